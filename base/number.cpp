@@ -1,0 +1,34 @@
+#include "base/number.h"
+
+#include <charconv>
+#include <fast_float/fast_float.h>
+
+template <typename Real>
+static const char *read_number(const char *start, const char *end, Real *value) {
+    auto result = fast_float::from_chars(start, end, *value);
+    return result.ec == std::errc::invalid_argument ? nullptr : result.ptr;
+}
+
+const char *number_read_double(const char *start, const char *end, double *value) {
+    return read_number(start, end, value);
+}
+
+const char *number_read_float(const char *start, const char *end, float *value) {
+    return read_number(start, end, value);
+}
+
+char *number_write_double(char *out, double value) {
+    return std::to_chars(out, out + LONGEST_DOUBLE, value).ptr;
+}
+
+char *number_write_float(char *out, float value) {
+    return std::to_chars(out, out + LONGEST_FLOAT, value).ptr;
+}
+
+char *number_write_signed(char *out, int64_t value) {
+    return std::to_chars(out, out + LONGEST_INTEGER, value).ptr;
+}
+
+char *number_write_unsigned(char *out, uint64_t value) {
+    return std::to_chars(out, out + LONGEST_INTEGER, value).ptr;
+}

@@ -1,0 +1,43 @@
+// Marks for code that runs on both the CPU and the GPU. NVRTC reads this file too.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+typedef unsigned int uint32_t;
+typedef unsigned long long uint64_t;
+#define INFINITY __longlong_as_double(0x7ff0000000000000)
+#define NAN __longlong_as_double(0x7ff8000000000000)
+#define PORTABLE static __device__ __forceinline__
+#define PORTABLE_OUTLINED static __device__ __noinline__
+#else
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+// A helper of a VECTORIZED function must be inlined to be built for the same instructions.
+#define INLINED static inline __attribute__((always_inline))
+
+#ifdef __CUDACC__
+#define PORTABLE static __host__ __device__ __forceinline__
+#else
+#define PORTABLE INLINED
+#endif
+#define PORTABLE_OUTLINED static inline
+#endif
+
+#if defined(__CUDA_ARCH__)
+#define UNROLLED _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
+
+// Builds a function once for each width of vector, and lets the loader pick the widest that runs.
+#if !defined(__x86_64__)
+#define VECTORIZED
+#elif !defined(__clang__) && __GNUC__ >= 12
+#define VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
+#endif

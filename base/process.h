@@ -1,0 +1,11 @@
+// Kiln's own programs: where they lie, and how they end.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+// Finds a program beside the running one (the build tree, libexec) or in the installed libexec.
+bool process_find(const char *program, char path[PATH_MAX]);
+
+// Asks the kernel to kill this process when the thread that started it ends.
+bool process_die_with_parent(void);

@@ -1,0 +1,32 @@
+// Sizes saturate: a sum or product that overflows is SIZE_MAX, which every limit then refuses.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h> // MIN and MAX
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+static inline size_t size_add(size_t a, size_t b) {
+    return a > SIZE_MAX - b ? SIZE_MAX : a + b;
+}
+
+static inline size_t size_multiply(size_t a, size_t b) {
+    return b && a > SIZE_MAX / b ? SIZE_MAX : a * b;
+}
+
+static inline size_t divide_up(size_t size, size_t unit) {
+    return size / unit + (size % unit != 0);
+}
+
+static inline size_t round_up(size_t size, size_t unit) {
+    return size_multiply(divide_up(size, unit), unit);
+}
+
+// The largest power of two that is at most `size`, and 1 for 0.
+static inline size_t floor_power_of_two(size_t size) {
+    return (size_t)1 << (63 - __builtin_clzll(size | 1));
+}

@@ -1,0 +1,92 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/size.h"
+
+enum { LONGEST_COMPARED = 32 };
+
+Text text_of(const char *string) {
+    return (Text){string, strlen(string)};
+}
+
+bool text_is(Text text, const char *string) {
+    return text.size == strlen(string) && text_starts_with(text, string);
+}
+
+bool text_is_any_case(Text text, const char *string) {
+    return text.size == strlen(string) &&
+           (!text.size || !strncasecmp(text.data, string, text.size));
+}
+
+bool text_starts_with(Text text, const char *prefix) {
+    size_t size = strlen(prefix);
+    return text.size >= size && (!size || !memcmp(text.data, prefix, size));
+}
+
+Text text_after(Text text, size_t count) {
+    return (Text){text.data + count, text.size - count};
+}
+
+Text text_trim(Text text) {
+    while (text.size && isspace((unsigned char)text.data[0]))
+        text = text_after(text, 1);
+    while (text.size && isspace((unsigned char)text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+Text text_without_bom(Text text) {
+    return text_starts_with(text, "\xEF\xBB\xBF") ? text_after(text, 3) : text;
+}
+
+Text text_split(Text *rest, Text separator) {
+    Text head = *rest;
+    const char *found =
+        head.size ? memmem(head.data, head.size, separator.data, separator.size) : NULL;
+    if (!found) {
+        *rest = (Text){0};
+        return head;
+    }
+    head.size = (size_t)(found - head.data);
+    *rest = text_after(*rest, head.size + separator.size);
+    return head;
+}
+
+// Levenshtein's distance, blind to letter case.
+static size_t edit_distance(Text a, Text b) {
+    size_t row[LONGEST_COMPARED + 1];
+    size_t width = MIN(b.size, LONGEST_COMPARED);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; i < MIN(a.size, LONGEST_COMPARED); i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < width; j++) {
+            bool differs = tolower((unsigned char)a.data[i]) != tolower((unsigned char)b.data[j]);
+            size_t replaced = diagonal + differs;
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(replaced, MIN(row[j], diagonal) + 1);
+        }
+    }
+    return row[width];
+}
+
+void nearest_offer(Nearest *nearest, Text name) {
+    size_t distance = edit_distance(nearest->word, name);
+    if (!nearest->best.size || distance < nearest->distance) {
+        nearest->best = name;
+        nearest->distance = distance;
+    }
+}
+
+bool nearest_is_close(const Nearest *nearest) {
+    return nearest->best.size && nearest->distance <= (nearest->word.size + 1) / 2 &&
+           nearest->distance < MAX(nearest->word.size, nearest->best.size);
+}
+
+bool stream_finish(FILE *stream) {
+    bool whole = !ferror(stream);
+    return fclose(stream) == 0 && whole;
+}

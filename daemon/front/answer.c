@@ -1,0 +1,80 @@
+#include "daemon/front/answer.h"
+
+#include <math.h>
+
+#include "base/size.h"
+#include "protocol/json.h"
+
+enum { LONGEST_FACTS = 1024, MOST_VALUES_ENCODED_QUICKLY = 1024 };
+
+bool answer_reserve(Job *job, Error *error) {
+    const Plan *plan = &job->plan;
+    size_t bytes;
+    if (!plan->output_count)
+        return true;
+    if (plan->output_count > 1 && !plan->format->holds_several)
+        return fail_invalid(
+            error, "format",
+            "%s holds one array, and the job has %zu outputs. Ask for one, or for format=json.",
+            plan->format->name, plan->output_count);
+    if (!plan->format->measure(&(Contents){plan->outputs, plan->output_count}, &bytes, error))
+        return error_blame(error, "format");
+    job->answer_room = lease_take(&job->lease, size_add(bytes, LONGEST_FACTS), error);
+    return job->answer_room != NULL;
+}
+
+bool is_slow_to_encode(const Job *job) {
+    size_t values = 0;
+    for (size_t i = 0; i < job->plan.output_count; i++)
+        values += shape_extent(&job->plan.outputs[i].array.shape);
+    return values > MOST_VALUES_ENCODED_QUICKLY || job->kind->slow_to_plan;
+}
+
+static bool has_phase(const Job *job, Phase phase) {
+    return phase != PHASE_COMPILE || job->seconds[phase] > 0;
+}
+
+static double milliseconds(const Job *job, Phase phase) {
+    return round(job->seconds[phase] * 1e7) / 1e4;
+}
+
+ServerTiming answer_timing(const Job *job) {
+    ServerTiming timing;
+    char *end = timing.text;
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (has_phase(job, phase))
+            end += sprintf(end, "%s%s;dur=%.4f", phase ? ", " : "", phase_names[phase],
+                           milliseconds(job, phase));
+    return timing;
+}
+
+static json_t *timing_of(const Job *job) {
+    json_auto_t *timing = json_object();
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (has_phase(job, phase) &&
+            !json_put(timing, phase_names[phase], json_real(milliseconds(job, phase))))
+            return NULL;
+    return json_incref(timing);
+}
+
+// All of the answer but its arrays.
+static char *facts_of(const Job *job) {
+    const Driver *driver = job->kind->driver;
+    json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : json_object();
+    bool whole = json_put(facts, "job", json_string(job->name)) &&
+                 json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
+                 json_put(facts, "device", json_string(job->device)) &&
+                 json_put(facts, "timing_ms", timing_of(job));
+    return whole ? json_text(facts) : NULL;
+}
+
+void answer_encode(Job *job) {
+    const Plan *plan = &job->plan;
+    if (!(job->text = facts_of(job))) {
+        (void)fail_no_memory(&job->error);
+        return;
+    }
+    Contents contents = {plan->outputs, plan->output_count, text_of(job->text)};
+    job->answer = plan->output_count ? plan->format->encode(&contents, job->answer_room)
+                                     : (Encoded){.written = contents.facts};
+}

@@ -1,0 +1,169 @@
+#include "daemon/front/exchange.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "daemon/front/answer.h"
+#include "daemon/front/http.h"
+#include "daemon/front/respond.h"
+#include "daemon/front/routes.h"
+#include "daemon/front/upload.h"
+
+typedef struct {
+    Listener *listener;
+    struct MHD_Connection *connection;
+    Route route;
+    Upload upload;
+    Request request;
+    Job *job;
+    Error refusal; // of the request, before its job could be prepared
+    bool has_begun_job;
+    uv_work_t work;
+} Exchange;
+
+static Scheduler *scheduler_of(const Exchange *exchange) {
+    return exchange->listener->server->scheduler;
+}
+
+// Large texts and formulas go to libuv's threads, so that they hold up no other connection.
+static void run_step(Exchange *exchange, bool is_slow, uv_work_cb step, uv_after_work_cb next) {
+    exchange->work.data = exchange;
+    if (is_slow &&
+        uv_queue_work(exchange->listener->server->loop, &exchange->work, step, next) == 0)
+        return;
+    step(&exchange->work);
+    next(&exchange->work, 0);
+}
+
+static void resume(Exchange *exchange) {
+    exchange->listener->server->suspended--;
+    MHD_resume_connection(exchange->connection);
+    listener_wake(exchange->listener);
+}
+
+static void encode(uv_work_t *work) {
+    answer_encode(((Exchange *)work->data)->job);
+}
+
+static void on_encoded(uv_work_t *work, int status) {
+    (void)status;
+    resume(work->data);
+}
+
+static void on_job_end(Job *job) {
+    if (job->error.code)
+        resume(job->owner);
+    else
+        run_step(job->owner, is_slow_to_encode(job), encode, on_encoded);
+}
+
+static void prepare(uv_work_t *work) {
+    Exchange *exchange = work->data;
+    job_prepare(exchange->job, &exchange->request);
+}
+
+static void on_prepared(uv_work_t *work, int status) {
+    (void)status;
+    Exchange *exchange = work->data;
+    if (exchange->job->error.code)
+        resume(exchange);
+    else
+        scheduler_submit(scheduler_of(exchange), exchange->job);
+}
+
+static void begin_job(Exchange *exchange) {
+    Server *server = exchange->listener->server;
+    Job *job = exchange->job;
+    job->received_at = clock_seconds();
+    job->socket = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                      ->connect_fd;
+    job->on_end = on_job_end;
+    job->owner = exchange;
+    job->plan.most_tasks = scheduler_width(server->scheduler);
+    exchange->request.backend = server->scheduler->fleet.chosen;
+    exchange->has_begun_job = true;
+    server->unanswered++;
+    server->suspended++;
+    MHD_suspend_connection(exchange->connection);
+    run_step(exchange, is_slow_to_prepare(job, &exchange->request), prepare, on_prepared);
+}
+
+static bool open_exchange(Exchange *exchange, const char *method, const char *path, Error *error) {
+    Scheduler *scheduler = scheduler_of(exchange);
+    if (!upload_start(&exchange->upload, exchange->connection, scheduler->options->max_body,
+                      error) ||
+        !route_find(method, path, scheduler->options->allow_faults, &exchange->route, error))
+        return false;
+    if (exchange->route.page)
+        return true;
+    return scheduler_admits(scheduler, error) &&
+           ((exchange->job = job_create(exchange->route.job_kind, scheduler->arena)) ||
+            fail_no_memory(error));
+}
+
+static enum MHD_Result refuse(const Exchange *exchange, const Error *error) {
+    return respond_with_problem(exchange->connection, error, exchange->job,
+                                exchange->route.methods);
+}
+
+static enum MHD_Result on_headers(Listener *listener, struct MHD_Connection *connection,
+                                  const char *method, const char *path, void **state) {
+    Exchange *exchange = *state = calloc(1, sizeof *exchange);
+    if (!exchange)
+        return MHD_NO;
+    exchange->listener = listener;
+    exchange->connection = connection;
+    if (open_exchange(exchange, method, path, &exchange->refusal) ||
+        upload_is_worth_draining(&exchange->upload, connection))
+        return MHD_YES;
+    return refuse(exchange, &exchange->refusal);
+}
+
+// No response can be queued in the middle of a body, so the rest of a refused one is dropped.
+static void on_body(Exchange *exchange, Text part) {
+    if (exchange->job &&
+        !upload_append(&exchange->upload, &exchange->job->lease, part, &exchange->refusal))
+        job_release(take_pointer(&exchange->job));
+}
+
+static enum MHD_Result on_complete(Exchange *exchange) {
+    Job *job = exchange->job;
+    Error *refusal = &exchange->refusal;
+    if (refusal->code)
+        return refuse(exchange, refusal);
+    if (exchange->route.page) {
+        json_auto_t *page = exchange->route.page(scheduler_of(exchange), refusal);
+        return page ? respond_with_json(exchange->connection, page) : refuse(exchange, refusal);
+    }
+    if (exchange->has_begun_job)
+        return job->error.code ? refuse(exchange, &job->error)
+                               : respond_with_answer(exchange->connection, job);
+    if (!upload_finish(&exchange->upload, exchange->connection, &exchange->request, refusal))
+        return refuse(exchange, refusal);
+    begin_job(exchange);
+    return MHD_YES;
+}
+
+enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *connection,
+                                 const char *path, const char *method, const char *version,
+                                 const char *data, size_t *size, void **state) {
+    (void)version;
+    if (!*state)
+        return on_headers(listener, connection, method, path, state);
+    if (!*size)
+        return on_complete(*state);
+    on_body(*state, (Text){data, *size});
+    *size = 0;
+    return MHD_YES;
+}
+
+void exchange_end(void *listener, struct MHD_Connection *connection, void **state,
+                  enum MHD_RequestTerminationCode reason) {
+    (void)connection, (void)reason;
+    Server *server = ((Listener *)listener)->server;
+    AUTO_FREE Exchange *exchange = take_pointer(state);
+    if (!exchange)
+        return;
+    server->unanswered -= exchange->has_begun_job;
+    job_release(exchange->job);
+    scheduler_trim_later(server->scheduler);
+}

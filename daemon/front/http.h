@@ -1,0 +1,36 @@
+// libmicrohttpd on the event loop. Nothing here waits: a connection is suspended while its job
+// runs.
+#pragma once
+
+#include <microhttpd.h>
+
+#include "daemon/front/scheduler.h"
+
+typedef struct Server Server;
+
+typedef struct {
+    Server *server;
+    const char *address;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll;
+    uv_timer_t timer;
+    uv_idle_t idle;
+} Listener;
+
+struct Server {
+    uv_loop_t *loop;
+    Scheduler *scheduler;
+    Listener listeners[MAX_LISTENERS];
+    size_t listener_count;
+    size_t suspended;  // connections
+    size_t unanswered; // jobs whose body has come, and whose answer has not all gone
+};
+
+// On failure too, server_stop closes what was opened.
+bool server_start(Server *server, uv_loop_t *loop, Scheduler *scheduler, Error *error);
+
+// No connection may be suspended. The server must outlast the loop.
+void server_stop(Server *server);
+
+// Has libmicrohttpd look at the listener's connections in this turn of the loop or the next.
+void listener_wake(Listener *listener);

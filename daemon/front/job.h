@@ -1,0 +1,51 @@
+// One request for a job, from its first byte to the last of its answer.
+#pragma once
+
+#include "daemon/front/worker.h"
+#include "kernels/job.h"
+
+// A task that has been made and whose result the job has not yet taken.
+typedef struct Assignment {
+    TAILQ_ENTRY(Assignment) link;
+    Task task;
+    Worker *worker; // NULL unless it is out
+    bool is_done;
+    bool is_suspect; // a worker died under it
+    Report report;
+} Assignment;
+
+typedef struct Job Job;
+struct Job {
+    int references; // held on the event loop's thread only
+    uint64_t id;
+    char name[17]; // the id in hexadecimal
+    const JobKind *kind;
+    Lease lease;
+    Error error;
+
+    Plan plan;
+    double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
+    double seconds[PHASE_COUNT];
+    char *answer_room;
+    Encoded answer;
+    char *text; // that the answer may point into
+
+    // Whoever waits for it.
+    int socket; // whose closing cancels it
+    void (*on_end)(Job *job);
+    void *owner;
+
+    // The scheduler's.
+    TAILQ_ENTRY(Job) link;
+    TAILQ_HEAD(, Assignment) assignments;
+    int assignment_count;
+    Worker *home;                               // that holds its buffers between slices
+    char device[sizeof((Greeting *)0)->device]; // empty until it has started
+    bool has_ended;
+    uint64_t suspect_slice; // 1 + the slice of a resident job that a worker died under; or 0
+};
+
+// Returns NULL if memory is short.
+Job *job_create(int kind, Arena *arena);
+Job *job_hold(Job *job);
+void job_release(Job *job);

@@ -1,0 +1,76 @@
+#include "daemon/front/pages.h"
+
+#include "config.h"
+#include "protocol/json.h"
+
+static json_t *checked(json_t *page, Error *error) {
+    if (!page)
+        (void)fail_no_memory(error);
+    return page;
+}
+
+json_t *health_page(const Scheduler *scheduler, Error *error) {
+    (void)scheduler;
+    return checked(json_pack("{ss}", "status", "alive"), error);
+}
+
+json_t *readiness_page(const Scheduler *scheduler, Error *error) {
+    const Fleet *fleet = &scheduler->fleet;
+    if (scheduler->is_stopping)
+        error_set(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
+    else if (fleet_has_ready(fleet, fleet->chosen))
+        return checked(json_pack("{ss}", "status", "ready"), error);
+    else if (fleet_can_serve(fleet, fleet->chosen, error))
+        error_set(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting.");
+    return NULL;
+}
+
+static json_t *worker_status(const Worker *worker) {
+    static const char *const states[] = {"starting", "ready", "down"};
+    char unnamed[32];
+    snprintf(unnamed, sizeof unnamed, "%s %d", backend_names[worker->backend], worker->ordinal);
+    return json_pack("{ss ss si so ss si ss*}", "backend", backend_names[worker->backend], "device",
+                     *worker->greeting.device ? worker->greeting.device : unnamed, "ordinal",
+                     worker->ordinal, "pid", worker->pid ? json_integer(worker->pid) : json_null(),
+                     "state", states[worker->state], "restarts", worker->restarts, "detail",
+                     worker->state == WORKER_DOWN ? worker->error.detail : NULL);
+}
+
+static json_t *workers_status(const Fleet *fleet) {
+    json_auto_t *workers = json_array();
+    for (size_t i = 1; i <= fleet->count; i++) { // GPUs first
+        const Worker *worker = &fleet->workers[i % fleet->count];
+        if (!worker->is_retired && !json_push(workers, worker_status(worker)))
+            return NULL;
+    }
+    return json_incref(workers);
+}
+
+static json_t *queue_status(const Scheduler *scheduler) {
+    json_int_t running = 0;
+    const Job *job;
+    TAILQ_FOREACH (job, &scheduler->jobs, link)
+        running += !job->has_ended && *job->device;
+    return json_pack("{sI sI}", "queued", (json_int_t)scheduler->unfinished - running, "running",
+                     running);
+}
+
+static json_t *limits_status(const Options *options) {
+    return json_pack("{sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
+                     (json_int_t)options->max_memory, "max_queue", (json_int_t)options->max_queue,
+                     "hang_timeout", options->hang_timeout, "drain_timeout",
+                     options->drain_timeout);
+}
+
+json_t *status_page(const Scheduler *scheduler, Error *error) {
+    const Fleet *fleet = &scheduler->fleet;
+    Error no_gpu;
+    return checked(json_pack("{ss ss ss* so so s{sI sI} so sO}", "version", KILN_VERSION, "backend",
+                             backend_names[fleet->chosen], "no_gpu",
+                             fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail,
+                             "workers", workers_status(fleet), "queue", queue_status(scheduler),
+                             "memory", "used", (json_int_t)arena_used(scheduler->arena), "limit",
+                             (json_int_t)scheduler->options->max_memory, "limits",
+                             limits_status(scheduler->options), "faults", scheduler->faults),
+                   error);
+}

@@ -1,0 +1,110 @@
+#include "daemon/front/scheduler.h"
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "daemon/front/turns.h"
+
+enum { WATCHDOG_MS = 25, IDLE_MEMORY_MS = 10000, MOST_SHARING_WORKERS = 8 };
+
+static void tell_of_dropped_segments(Scheduler *scheduler) {
+    for (;;) {
+        Order order = {.type = ORDER_FORGET, .serials = {0}};
+        if (!arena_take_dropped(scheduler->arena, order.serials, MAX_FORGOTTEN))
+            return;
+        FOR_EACH_WORKER (worker, &scheduler->fleet)
+            if (worker->backend == BACKEND_CUDA)
+                worker_send(worker, &order);
+    }
+}
+
+static void on_trimmer(uv_timer_t *timer) {
+    Scheduler *scheduler = timer->data;
+    if (arena_trim(scheduler->arena, IDLE_MEMORY_MS / 1e3))
+        scheduler_trim_later(scheduler);
+    tell_of_dropped_segments(scheduler);
+}
+
+void scheduler_trim_later(Scheduler *scheduler) {
+    uv_handle_t *handle = (uv_handle_t *)&scheduler->trimmer;
+    if (!uv_is_active(handle) && !uv_is_closing(handle))
+        uv_timer_start(&scheduler->trimmer, on_trimmer, IDLE_MEMORY_MS / 2, 0);
+}
+
+static void on_watchdog(uv_timer_t *timer) {
+    Scheduler *scheduler = timer->data;
+    check_the_clock(scheduler);
+    tell_of_dropped_segments(scheduler);
+    give_out_tasks(scheduler);
+    if (TAILQ_EMPTY(&scheduler->jobs))
+        uv_timer_stop(timer);
+}
+
+static void on_worker_changed(Worker *worker) {
+    Scheduler *scheduler = worker->owner;
+    fleet_note_change(&scheduler->fleet, worker);
+    review_backends(scheduler);
+    give_out_tasks(scheduler);
+}
+
+void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena) {
+    static const WorkerEvents events = {on_worker_changed, take_report, recover_from_death};
+    *scheduler = (Scheduler){.options = options, .arena = arena, .faults = json_array()};
+    TAILQ_INIT(&scheduler->jobs);
+    uv_timer_init(loop, &scheduler->watchdog);
+    uv_timer_init(loop, &scheduler->trimmer);
+    scheduler->watchdog.data = scheduler->trimmer.data = scheduler;
+    fleet_start(
+        &scheduler->fleet, options,
+        (Worker){
+            .loop = loop, .arena = arena_descriptor(arena), .events = &events, .owner = scheduler});
+}
+
+static bool refuse_as_stopping(Error *error) {
+    return fail(error, ERROR_SHUTTING_DOWN,
+                "The daemon is stopping. Send the job again later, or elsewhere.");
+}
+
+void scheduler_abandon_jobs(Scheduler *scheduler) {
+    Error error;
+    refuse_as_stopping(&error);
+    FOR_EACH_JOB (job, scheduler)
+        end_job(scheduler, job, &error);
+}
+
+void scheduler_stop(Scheduler *scheduler) {
+    fleet_stop(&scheduler->fleet);
+    uv_close((uv_handle_t *)&scheduler->watchdog, NULL);
+    uv_close((uv_handle_t *)&scheduler->trimmer, NULL);
+    json_decref(scheduler->faults);
+}
+
+bool scheduler_admits(const Scheduler *scheduler, Error *error) {
+    if (scheduler->is_stopping)
+        return refuse_as_stopping(error);
+    return scheduler->unfinished < scheduler->options->max_queue ||
+           fail(error, ERROR_OVERLOADED,
+                "The queue is full, with %zu jobs (--max-queue). Try again.",
+                scheduler->unfinished);
+}
+
+int scheduler_width(const Scheduler *scheduler) {
+    return TASKS_OF_A_JOB_ON_A_WORKER *
+           (int)MIN(MAX(scheduler->fleet.count - 1, 1), MOST_SHARING_WORKERS);
+}
+
+void scheduler_submit(Scheduler *scheduler, Job *job) {
+    if (job->plan.backend == BACKEND_AUTO)
+        job->plan.backend = scheduler->fleet.chosen;
+    if (!scheduler_admits(scheduler, &job->error) ||
+        !fleet_can_serve(&scheduler->fleet, job->plan.backend, &job->error)) {
+        job->on_end(job);
+        return;
+    }
+    job->accepted_at = clock_seconds();
+    scheduler->unfinished++;
+    job_hold(job);
+    TAILQ_INSERT_TAIL(&scheduler->jobs, job, link);
+    give_out_tasks(scheduler);
+    if (!uv_is_active((uv_handle_t *)&scheduler->watchdog))
+        uv_timer_start(&scheduler->watchdog, on_watchdog, WATCHDOG_MS, WATCHDOG_MS);
+}

@@ -1,0 +1,42 @@
+// Gives the jobs' tasks to workers in turn, so that a short job passes a long one, and sees every
+// job to an end: an answer, or an error that says what happened. All on the event loop's thread.
+#pragma once
+
+#include "daemon/front/fleet.h"
+#include "daemon/front/job.h"
+
+typedef struct {
+    const Options *options;
+    Arena *arena;
+    Fleet fleet;
+    TAILQ_HEAD(Jobs, Job) jobs; // in turn; an ended one stays until its tasks are back
+    size_t unfinished;
+    uint64_t last_task;
+    json_t *faults;
+    bool is_stopping;
+    uv_timer_t watchdog, trimmer; // neither runs while the daemon is idle
+} Scheduler;
+
+void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena);
+
+// Ends every job with `shutting_down`.
+void scheduler_abandon_jobs(Scheduler *scheduler);
+
+// Ends the workers. The scheduler must outlast the loop.
+void scheduler_stop(Scheduler *scheduler);
+
+// Whether there is room for another job.
+bool scheduler_admits(const Scheduler *scheduler, Error *error);
+
+// How many tasks a new job may have out at once.
+int scheduler_width(const Scheduler *scheduler);
+
+// The job's `on_end` is called once, perhaps at once.
+void scheduler_submit(Scheduler *scheduler, Job *job);
+
+// Some memory has fallen idle. It is given back if it stays so.
+void scheduler_trim_later(Scheduler *scheduler);
+
+#define FOR_EACH_JOB(job, scheduler)                                                               \
+    for (Job *job = TAILQ_FIRST(&(scheduler)->jobs), *next_job;                                    \
+         (job) && (next_job = TAILQ_NEXT(job, link), 1); (job) = next_job)

@@ -1,0 +1,61 @@
+// kiln-nvrtc ARCHITECTURE: compiles a generated kernel to machine code. It needs no GPU, and no
+// headers but Kiln's own, which are built in.
+#include <nvrtc.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "kernel_headers.h"
+#include "protocol/helper.h"
+
+#define NVRTC_OK(call, error) check_nvrtc(call, #call, error)
+
+static bool check_nvrtc(nvrtcResult status, const char *call, Error *error) {
+    if (status == NVRTC_SUCCESS)
+        return true;
+    const char *name = nvrtcGetErrorString(status);
+    error_set(error, ERROR_CUDA, "NVRTC could not compile the formula's kernel: %s.", name);
+    error_add_cuda(error, "nvrtc", call, (int)status, name, name);
+    return false;
+}
+
+static void destroy_program(nvrtcProgram *program) {
+    if (*program)
+        (void)nvrtcDestroyProgram(program);
+}
+
+static bool add_log(nvrtcProgram program, Error *error) {
+    size_t size;
+    AUTO_FREE char *log =
+        nvrtcGetProgramLogSize(program, &size) == NVRTC_SUCCESS ? malloc(size) : NULL;
+    if (log && nvrtcGetProgramLog(program, log) == NVRTC_SUCCESS)
+        error_append(error, " %s", log);
+    return false;
+}
+
+static bool compile(const char *architecture, Text source, FILE *out, Error *error) {
+    char target[64];
+    snprintf(target, sizeof target, "--gpu-architecture=%s", architecture);
+    // With its cache NVRTC would load the driver, and write to disk.
+    const char *options[] = {target, "--std=c++17", "--no-cache", "--disable-warnings"};
+    CLEANUP(destroy_program) nvrtcProgram program = NULL;
+    size_t size;
+    if (!NVRTC_OK(nvrtcCreateProgram(&program, source.data, "formula.cu", LENGTH(header_names),
+                                     header_texts, header_names),
+                  error))
+        return false;
+    if (!NVRTC_OK(nvrtcCompileProgram(program, LENGTH(options), options), error))
+        return add_log(program, error);
+    if (!NVRTC_OK(nvrtcGetCUBINSize(program, &size), error))
+        return false;
+    AUTO_FREE char *code = malloc(size);
+    if (!code)
+        return fail_no_memory(error);
+    if (!NVRTC_OK(nvrtcGetCUBIN(program, code), error))
+        return false;
+    fwrite(code, 1, size, out);
+    return true;
+}
+
+int main(int argc, char **argv) {
+    return helper_main(argc == 2 ? argv[1] : NULL, 4 * GIB, compile);
+}

@@ -1,0 +1,24 @@
+front_sources = files(
+  'front/answer.c', 'front/exchange.c', 'front/faults.c', 'front/fleet.c', 'front/http.c', 'front/job.c',
+  'front/listen.c', 'front/main.c', 'front/options.c', 'front/pages.c', 'front/prepare.c',
+  'front/recovery.c', 'front/respond.c', 'front/routes.c', 'front/scheduler.c', 'front/turns.c',
+  'front/upload.c', 'front/worker.c',
+)
+
+kilnd = executable('kilnd', front_sources, install: true,
+  dependencies: [descriptions, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('libuv', version: '>=1.41')])
+
+executable('kiln-cpu', 'worker/cpu_worker.c', 'worker/serve.c',
+  dependencies: cpu_kernels, install: true, install_dir: libexec)
+
+if has_cuda
+  executable('kiln-cuda', 'worker/buffers.c', 'worker/cuda_worker.c', 'worker/lane.c', 'worker/pins.c', 'worker/serve.c',
+    dependencies: cuda_kernels, install: true, install_dir: libexec,
+    build_rpath: cuda_rpath, install_rpath: cuda_rpath)
+
+  embedded_headers = custom_target(input: kernel_headers, output: 'kernel_headers.h',
+    command: [python, files('../scripts/embed_headers.py'), '@OUTPUT@', meson.project_source_root(), '@INPUT@'])
+  executable('kiln-nvrtc', 'helper/nvrtc.c', embedded_headers,
+    dependencies: [protocol, nvrtc], install: true, install_dir: libexec,
+    build_rpath: cuda_rpath, install_rpath: cuda_rpath)
+endif

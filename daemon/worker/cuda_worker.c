@@ -1,0 +1,80 @@
+// kiln-cuda: owns one GPU's context, so that the front can end it and start afresh.
+#include "base/text.h"
+#include "daemon/worker/lane.h"
+#include "daemon/worker/pins.h"
+#include "daemon/worker/serve.h"
+
+static Gpu gpu;
+static CudaLane lanes[WORKER_TASKS];
+
+static bool open_device(Greeting *greeting, Error *error) {
+    struct cudaDeviceProp properties;
+    if (!CUDA_OK(cudaGetDeviceCount(&greeting->device_count), error) ||
+        !CUDA_OK(cudaSetDevice(gpu.ordinal), error) ||
+        !CUDA_OK(cudaGetDeviceProperties(&properties, gpu.ordinal), error))
+        return false;
+    COPY_STRING(greeting->device, properties.name);
+    gpu.architecture = 10 * properties.major + properties.minor;
+    return CUDA_OK(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), error);
+}
+
+// The pool keeps what it has had, so a warm job asks the driver for nothing.
+static bool open_pool(Error *error) {
+    struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
+                                          .location = {cudaMemLocationTypeDevice, gpu.ordinal}};
+    return CUDA_OK(cudaMemPoolCreate(&gpu.pool, &properties), error) &&
+           CUDA_OK(cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold,
+                                           &(uint64_t){UINT64_MAX}),
+                   error);
+}
+
+static bool multiply_once(Error *error) {
+    double values[] = {6, 7, 0}, *on_device;
+    bool done =
+        gpu_allocate(&gpu, sizeof values, gpu.stream, (void **)&on_device, error) &&
+        CUDA_OK(
+            cudaMemcpyAsync(on_device, values, sizeof values, cudaMemcpyHostToDevice, gpu.stream),
+            error) &&
+        CUBLAS_OK(cublasDgemm(gpu.cublas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &(double){1},
+                              on_device, 1, on_device + 1, 1, &(double){0}, on_device + 2, 1),
+                  error) &&
+        CUDA_OK(
+            cudaMemcpyAsync(values, on_device, sizeof values, cudaMemcpyDeviceToHost, gpu.stream),
+            error) &&
+        CUDA_OK(cudaFreeAsync(on_device, gpu.stream), error) &&
+        CUDA_OK(cudaStreamSynchronize(gpu.stream), error);
+    return done && (values[2] == 42 || fail(error, ERROR_BACKEND_UNAVAILABLE,
+                                            "The GPU makes 6 times 7 %g.", values[2]));
+}
+
+static bool open_gpu(int device, Greeting *greeting, Error *error) {
+    gpu.ordinal = device;
+    bool is_open = open_device(greeting, error) && open_pool(error) &&
+                   CUBLAS_OK(cublasCreate(&gpu.cublas), error) &&
+                   CUBLAS_OK(cublasSetStream(gpu.cublas, gpu.stream), error) &&
+                   multiply_once(error);
+    for (int i = 0; i < WORKER_TASKS; i++)
+        is_open = is_open && lane_open(&lanes[i], &gpu, error);
+    error->cuda.device = device;
+    COPY_STRING(error->cuda.phase, "start");
+    return is_open;
+}
+
+static void run_on_gpu(int lane, const Work *work, Report *report) {
+    lane_run(&lanes[lane], work, report);
+}
+
+static bool release_job(int lane, uint64_t job, Error *error) {
+    return lane_release(&lanes[lane], job, error);
+}
+
+// Host memory is given back when jobs of its size have stopped coming, so the pool's can go too.
+static bool forget_segments(const uint64_t *serials, Error *error) {
+    return CUDA_OK(cudaSetDevice(gpu.ordinal), error) && unpin_segments(serials, error) &&
+           CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error);
+}
+
+int main(int argc, char **argv) {
+    static const Engine engine = {WORKER_TASKS, open_gpu, run_on_gpu, release_job, forget_segments};
+    return serve(&engine, argc, argv);
+}

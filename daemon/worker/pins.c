@@ -1,0 +1,85 @@
+#include "daemon/worker/pins.h"
+
+#include "base/lock.h"
+#include "daemon/worker/serve.h"
+
+typedef struct Pin {
+    TAILQ_ENTRY(Pin) link; // the last used stands first
+    size_t offset, size;
+    uint64_t serial;
+} Pin;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static TAILQ_HEAD(, Pin) pins = TAILQ_HEAD_INITIALIZER(pins);
+
+static bool unpin(Pin *pin, Error *error) {
+    AUTO_FREE Pin *gone = pin;
+    TAILQ_REMOVE(&pins, gone, link);
+    return CUDA_OK(cudaHostUnregister(shared_memory() + gone->offset), error);
+}
+
+static bool is_pinned(uint64_t serial) {
+    LOCK(&mutex);
+    Pin *pin;
+    TAILQ_FOREACH (pin, &pins, link) {
+        if (pin->serial == serial) {
+            TAILQ_REMOVE(&pins, pin, link);
+            TAILQ_INSERT_HEAD(&pins, pin, link);
+            return true;
+        }
+    }
+    return false;
+}
+
+// A segment in the same place is one that was given back, though the order to forget it is late.
+static bool unpin_overlapping(Region region, Error *error) {
+    LOCK(&mutex);
+    for (Pin *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
+        next = TAILQ_NEXT(pin, link);
+        if (pin->offset < region.segment_offset + region.segment_size &&
+            region.segment_offset < pin->offset + pin->size && !unpin(pin, error))
+            return false;
+    }
+    return true;
+}
+
+static void remember(Pin *pin) {
+    LOCK(&mutex);
+    TAILQ_INSERT_HEAD(&pins, pin, link);
+}
+
+// Pinning takes 40 ms a GiB. It has a lock of its own, so that jobs on warm segments need not wait.
+static bool pin_afresh(Region region, Error *error) {
+    static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
+    LOCK(&pinning);
+    if (is_pinned(region.serial))
+        return true;
+    AUTO_FREE Pin *pin = malloc(sizeof *pin);
+    if (!pin)
+        return fail_no_memory(error);
+    *pin = (Pin){
+        .offset = region.segment_offset, .size = region.segment_size, .serial = region.serial};
+    if (!unpin_overlapping(region, error) ||
+        !CUDA_OK(cudaHostRegister(shared_memory() + pin->offset, pin->size, cudaHostRegisterMapped),
+                 error))
+        return false;
+    remember(take_pointer(&pin));
+    return true;
+}
+
+bool pin_region(Region region, Error *error) {
+    return !region.size || is_pinned(region.serial) || pin_afresh(region, error);
+}
+
+bool unpin_segments(const uint64_t serials[MAX_FORGOTTEN], Error *error) {
+    LOCK(&mutex);
+    for (Pin *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
+        next = TAILQ_NEXT(pin, link);
+        bool is_gone = false;
+        for (int i = 0; i < MAX_FORGOTTEN; i++)
+            is_gone |= serials[i] == pin->serial;
+        if (is_gone && !unpin(pin, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,119 @@
+#include "formula/cpu/batch.h"
+
+#include "formula/arithmetic.h"
+
+// glibc has vector forms of these, but declares them only under -ffast-math.
+#if defined(__x86_64__) && !defined(__clang__)
+#define HAS_VECTOR_FORM(function) __attribute__((simd("notinbranch"))) double function(double);
+HAS_VECTOR_FORM(exp)
+HAS_VECTOR_FORM(log)
+HAS_VECTOR_FORM(sin)
+HAS_VECTOR_FORM(cos)
+#endif
+
+#define LOOP(id, name, arity, exact, cost, expression)                                             \
+    VECTORIZED static void loop_##id(const Input *inputs, double *restrict out) {                  \
+        const Input x = inputs[0], y = inputs[1], z = inputs[2];                                   \
+        for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {                                   \
+            _Pragma("omp simd") for (size_t i = 0; i < CHUNK; i++) {                               \
+                __attribute__((unused)) double a = x.values[chunk * x.step + i],                   \
+                                               b = y.values[chunk * y.step + i],                   \
+                                               c = z.values[chunk * z.step + i];                   \
+                out[chunk * CHUNK + i] = expression;                                               \
+            }                                                                                      \
+        }                                                                                          \
+    }
+#define LOOP_NAME(id, ...) loop_##id,
+
+FUNCTIONS(LOOP)
+
+void batch_apply(Function function, const Input inputs[3], Batch *out) {
+    static void (*const loops[FN_COUNT])(const Input *, double *) = {FUNCTIONS(LOOP_NAME)};
+    loops[function](inputs, out->lane);
+}
+
+// The lanes of one chunk, as the low bits of a word.
+INLINED uint64_t chunk_of(Mask mask, size_t chunk) {
+    return (uint64_t)(mask >> chunk * CHUNK);
+}
+
+VECTORIZED void batch_copy(Input input, Mask lanes, Batch *out) {
+    if (lanes == ALL_LANES) {
+        for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++)
+            memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(Chunk));
+        return;
+    }
+    for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
+        uint64_t bits = chunk_of(lanes, chunk);
+#pragma omp simd
+        for (size_t i = 0; i < CHUNK; i++) {
+            double fresh = input.values[chunk * input.step + i], old = out->lane[chunk * CHUNK + i];
+            out->lane[chunk * CHUNK + i] = bits >> i & 1 ? fresh : old;
+        }
+    }
+}
+
+VECTORIZED void batch_fill(double value, Batch *out) {
+#pragma omp simd
+    for (size_t i = 0; i < LANES; i++)
+        out->lane[i] = value;
+}
+
+VECTORIZED void batch_narrow(Batch *batch) {
+#pragma omp simd
+    for (size_t i = 0; i < LANES; i++)
+        batch->lane[i] = (float)batch->lane[i];
+}
+
+VECTORIZED void batch_normal_quantile(Batch *batch) {
+    Batch u = *batch, depth;
+#pragma omp simd
+    for (size_t i = 0; i < LANES; i++)
+        depth.lane[i] = normal_depth(u.lane[i]);
+#pragma omp simd
+    for (size_t i = 0; i < LANES; i++)
+        batch->lane[i] = normal_centre(u.lane[i], depth.lane[i]);
+    for (Mask rest = batch_above((Input){depth.lane, CHUNK}, NORMAL_TAIL); rest; rest &= rest - 1) {
+        int lane = first_lane(rest);
+        batch->lane[lane] = normal_tail(u.lane[lane], depth.lane[lane]);
+    }
+}
+
+#define LANES_WHERE(test)                                                                          \
+    uint64_t halves[2] = {0};                                                                      \
+    for (size_t half = 0; half < 2; half++) {                                                      \
+        uint64_t bits = 0;                                                                         \
+        _Pragma("omp simd reduction(|:bits)") for (uint64_t i = 0; i < 64; i++) {                  \
+            size_t lane = half * 64 + i;                                                           \
+            bits |= (uint64_t)(test) << i;                                                         \
+        }                                                                                          \
+        halves[half] = bits;                                                                       \
+    }                                                                                              \
+    return (Mask)halves[1] << 64 | halves[0]
+
+VECTORIZED Mask batch_unequal(Input input, double value) {
+    if (!input.step)
+        return *input.values != value ? ALL_LANES : 0;
+    LANES_WHERE(input.values[lane] != value);
+}
+
+VECTORIZED Mask batch_above(Input input, double bound) {
+    if (!input.step)
+        return *input.values > bound ? ALL_LANES : 0;
+    LANES_WHERE(input.values[lane] > bound);
+}
+
+VECTORIZED Mask batch_count(uint32_t *counts, Mask lanes, uint32_t limit) {
+    uint32_t most = 0;
+    for (size_t quarter = 0; quarter < 4; quarter++) {
+        uint32_t bits = (uint32_t)(lanes >> 32 * quarter), *part = counts + 32 * quarter;
+#pragma omp simd reduction(max : most)
+        for (uint32_t i = 0; i < 32; i++) {
+            part[i] += bits >> i & 1;
+            most = part[i] > most ? part[i] : most;
+        }
+    }
+    if (most <= limit)
+        return 0;
+    LANES_WHERE(counts[lane] > limit);
+}

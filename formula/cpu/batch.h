@@ -1,0 +1,25 @@
+// The evaluator's vector loops. For evaluator.c alone.
+#pragma once
+
+#include "formula/cpu/layout.h"
+
+// A batch, or a constant: `step` is how far apart its chunks are.
+typedef struct {
+    const double *values;
+    size_t step;
+} Input;
+
+static inline double input_lane(Input input, int lane) {
+    return input.values[(size_t)lane / CHUNK * input.step + (size_t)lane % CHUNK];
+}
+
+void batch_apply(Function function, const Input inputs[3], Batch *out);
+void batch_copy(Input input, Mask lanes, Batch *out);
+void batch_fill(double value, Batch *out);
+void batch_narrow(Batch *batch);
+void batch_normal_quantile(Batch *batch);
+Mask batch_unequal(Input input, double value);
+Mask batch_above(Input input, double bound);
+
+// Adds 1 to the counts of these lanes, and returns those that then pass `limit`.
+Mask batch_count(uint32_t *counts, Mask lanes, uint32_t limit);

@@ -1,0 +1,250 @@
+#include "formula/cpu/evaluator.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "formula/cpu/batch.h"
+#include "formula/failure.h"
+
+#define SAMPLER_ADDRESS(id, function) [DRAW_##id] = (function),
+
+typedef struct {
+    Mask waiting; // lanes that take up again at this scope's else or end
+    double turn;
+} OpenScope;
+
+struct Evaluator {
+    Batch narrowed[3];
+    uint32_t draws[LANES], steps[LANES];
+    const Layout *layout;
+    Batch *batches;
+    OpenScope *scopes;
+    double deadline;
+    uint32_t steps_taken;
+
+    Source *source;
+    Mask active, living; // the living have not failed
+    bool in_step;        // every living lane has made as many draws as the first
+    uint64_t failure;
+};
+
+Evaluator *evaluator_create(const Layout *layout, double deadline) {
+    Evaluator *evaluator = aligned_alloc(_Alignof(Evaluator), sizeof *evaluator);
+    if (!evaluator)
+        return NULL;
+    size_t bytes = (size_t)layout->batches * sizeof(Batch);
+    *evaluator = (Evaluator){.layout = layout,
+                             .deadline = deadline,
+                             .batches = aligned_alloc(_Alignof(Batch), bytes),
+                             .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
+    if (!evaluator->batches || !evaluator->scopes) {
+        evaluator_destroy(evaluator);
+        return NULL;
+    }
+    memset(evaluator->batches, 0, bytes); // idle lanes compute too, and subnormal litter is slow
+    return evaluator;
+}
+
+void evaluator_destroy(Evaluator *evaluator) {
+    if (!evaluator)
+        return;
+    free(evaluator->batches);
+    free(evaluator->scopes);
+    free(evaluator);
+}
+
+Batch *evaluator_outputs(Evaluator *evaluator) {
+    return &evaluator->batches[evaluator->layout->store_slots[OUTPUT_STORE]];
+}
+
+const uint32_t *evaluator_draws(const Evaluator *evaluator) {
+    return evaluator->draws;
+}
+
+static Input input_at(const Evaluator *evaluator, int slot) {
+    return slot < 0 ? (Input){evaluator->layout->constants[~slot].lane, 0}
+                    : (Input){evaluator->batches[slot].lane, CHUNK};
+}
+
+static void fail_lanes(Evaluator *evaluator, Mask lanes, const Instruction *instruction,
+                       Reason reason) {
+    lanes &= evaluator->active;
+    if (!lanes)
+        return;
+    evaluator->failure = MIN(evaluator->failure,
+                             FAILURE(first_lane(lanes), FAILURE_CAUSE(instruction->line, reason)));
+    evaluator->active &= ~lanes;
+    evaluator->living &= ~lanes;
+}
+
+// A float32 program holds its numbers as doubles, rounded as they go in and come out. For the
+// four operations and the square root that gives just what float32 arithmetic would.
+static Input narrow_input(Evaluator *evaluator, const Instruction *instruction, Input input,
+                          int which) {
+    Operand operand = instruction->operands[which];
+    if (operand.kind != OPERAND_TEMPORARY ||
+        !program_instructions(evaluator->layout->program)[operand.index].wide)
+        return input;
+    batch_copy(input, ALL_LANES, &evaluator->narrowed[which]);
+    batch_narrow(&evaluator->narrowed[which]);
+    return (Input){evaluator->narrowed[which].lane, CHUNK};
+}
+
+static void run_apply(Evaluator *evaluator, const Instruction *instruction, Input *inputs,
+                      Batch *out) {
+    for (int i = 0; i < 3 && evaluator->layout->program->single && !instruction->wide; i++)
+        inputs[i] = narrow_input(evaluator, instruction, inputs[i], i);
+    batch_apply((Function)instruction->subject, inputs, out);
+}
+
+static void run_draw(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
+                     Batch *out) {
+    static double (*const samplers[DRAW_COUNT])(Attempts *, double, double,
+                                                double) = {SAMPLERS(SAMPLER_ADDRESS)};
+    Source *source = evaluator->source;
+    source->uniform(source, evaluator->draws, evaluator->in_step, evaluator->active, out);
+    if (instruction->subject == DRAW_NORMAL)
+        batch_normal_quantile(out);
+    for (Mask rest = samplers[instruction->subject] ? evaluator->active : 0; rest;
+         rest &= rest - 1) {
+        int lane = first_lane(rest);
+        Attempts attempts = {source->seed, source->first_sample + (uint64_t)lane * source->stride,
+                             evaluator->draws[lane], 0};
+        out->lane[lane] = samplers[instruction->subject](
+            &attempts, out->lane[lane], input_lane(inputs[0], lane), input_lane(inputs[1], lane));
+    }
+    evaluator->in_step &= evaluator->active == evaluator->living;
+    batch_count(evaluator->draws, evaluator->in_step ? ALL_LANES : evaluator->active, UINT32_MAX);
+}
+
+// The cell that all active lanes name, or -1 if they differ.
+static int common_cell(const Evaluator *evaluator, const Instruction *instruction, Input position) {
+    double first = input_lane(position, first_lane(evaluator->active));
+    return batch_unequal(position, first) & evaluator->active ? -1
+                                                              : instruction->offset + (int)first;
+}
+
+static Batch *store_of(const Evaluator *evaluator, const Instruction *instruction) {
+    return &evaluator->batches[evaluator->layout->store_slots[instruction->subject]];
+}
+
+// Only active lanes have had their positions checked.
+static void run_get(const Evaluator *evaluator, const Instruction *instruction, Input position,
+                    Batch *out) {
+    const double *table = program_table(evaluator->layout->program);
+    bool from_table = instruction->op == OP_LOOKUP;
+    int cell = common_cell(evaluator, instruction, position);
+    if (cell >= 0 && from_table)
+        batch_fill(table[cell], out);
+    else if (cell >= 0)
+        batch_copy((Input){store_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES, out);
+    for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
+        int lane = first_lane(rest), at = instruction->offset + (int)input_lane(position, lane);
+        out->lane[lane] = from_table ? table[at] : store_of(evaluator, instruction)[at].lane[lane];
+    }
+}
+
+static void run_put(Evaluator *evaluator, const Instruction *instruction, const Input *inputs) {
+    const Program *program = evaluator->layout->program;
+    Batch *store = store_of(evaluator, instruction);
+    Input value = inputs[1];
+    if (program->single && !program_stores(program)[instruction->subject].wide)
+        value = narrow_input(evaluator, instruction, value, 1);
+    int cell = common_cell(evaluator, instruction, inputs[0]);
+    if (cell >= 0)
+        batch_copy(value, evaluator->active, &store[cell]);
+    for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
+        int lane = first_lane(rest);
+        store[instruction->offset + (int)input_lane(inputs[0], lane)].lane[lane] =
+            input_lane(value, lane);
+    }
+}
+
+static void run_step(Evaluator *evaluator, const Instruction *instruction) {
+    fail_lanes(evaluator, batch_count(evaluator->steps, evaluator->active, MAX_STEPS), instruction,
+               FAILED_STEPS);
+    if (++evaluator->steps_taken % STEPS_BETWEEN_CLOCKS == 0 &&
+        clock_seconds() > evaluator->deadline)
+        fail_lanes(evaluator, ALL_LANES, instruction, FAILED_TOO_SLOW);
+}
+
+static void keep_active(Evaluator *evaluator, OpenScope *scope, Mask lanes) {
+    scope->waiting |= evaluator->active & ~lanes;
+    evaluator->active &= lanes;
+}
+
+static void start_turn(Evaluator *evaluator, int loop) {
+    const Placement *placement = &evaluator->layout->placements[loop];
+    OpenScope *scope = &evaluator->scopes[placement->depth];
+    keep_active(evaluator, scope,
+                batch_above(input_at(evaluator, placement->slots[0]), scope->turn));
+    batch_fill(scope->turn++, &evaluator->batches[placement->result]);
+}
+
+// Returns the instruction after which to go on.
+static int run_control(Evaluator *evaluator, const Instruction *code, int at, Input test) {
+    OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
+    if (opens_scope(code[at].op))
+        *scope = (OpenScope){0};
+    Mask waiting = scope->waiting;
+    switch (code[at].op) {
+    case OP_IF: keep_active(evaluator, scope, batch_unequal(test, 0)); break;
+    case OP_LOOP: start_turn(evaluator, at); break;
+    case OP_EXIT: keep_active(evaluator, scope, 0); break;
+    case OP_ELSE:
+        scope->waiting = evaluator->active;
+        evaluator->active = waiting;
+        break;
+    case OP_END:
+        if (code[code[at].subject].op == OP_LOOP && evaluator->active) {
+            start_turn(evaluator, code[at].subject);
+            return code[at].subject;
+        }
+        evaluator->active |= waiting;
+        break;
+    default: break;
+    }
+    return at;
+}
+
+static int run_instruction(Evaluator *evaluator, const Instruction *code, int at) {
+    const Instruction *instruction = &code[at];
+    const Placement *placement = &evaluator->layout->placements[at];
+    Batch *out = &evaluator->batches[placement->result];
+    Input inputs[3];
+    for (int i = 0; i < 3; i++)
+        inputs[i] = input_at(evaluator, placement->slots[i]);
+    switch (instruction->op) {
+    case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
+    case OP_DRAW: run_draw(evaluator, instruction, inputs, out); break;
+    case OP_LOOKUP:
+    case OP_GET: run_get(evaluator, instruction, inputs[0], out); break;
+    case OP_PUT: run_put(evaluator, instruction, inputs); return at;
+    case OP_STEP: run_step(evaluator, instruction); return at;
+    case OP_CHECK:
+        fail_lanes(evaluator, ~batch_unequal(inputs[0], 0), instruction,
+                   (Reason)instruction->subject);
+        return at;
+    default: return run_control(evaluator, code, at, inputs[0]);
+    }
+    if (evaluator->layout->program->single && !instruction->wide)
+        batch_narrow(out);
+    return at;
+}
+
+uint64_t evaluator_run(Evaluator *evaluator, Source *source, Mask lanes) {
+    const Layout *layout = evaluator->layout;
+    const Instruction *code = program_instructions(layout->program);
+    evaluator->source = source;
+    evaluator->active = evaluator->living = lanes;
+    evaluator->in_step = true;
+    evaluator->failure = NO_FAILURE;
+    memset(evaluator->draws, 0, sizeof evaluator->draws);
+    memset(evaluator->steps, 0, sizeof evaluator->steps);
+    for (int at = 0; at < layout->program->instruction_count;) {
+        at = run_instruction(evaluator, code, at);
+        at = evaluator->active ? at + 1 : layout->placements[at].closer;
+    }
+    return evaluator->failure;
+}

@@ -1,0 +1,202 @@
+#include "formula/cuda_source.h"
+
+#include <math.h>
+
+#include "base/size.h"
+#include "formula/failure.h"
+
+#define SAMPLER_NAME(id, function) [DRAW_##id] = #function,
+
+enum { LONGEST_UNROLLED_BODY = 64 };
+
+typedef struct {
+    FILE *out;
+    const Program *program;
+    const Instruction *code;
+} Writer;
+
+static const char *type_name(bool wide) {
+    return wide ? "double" : "real";
+}
+
+static void write_operand(const Writer *writer, Operand operand, bool wide) {
+    const Program *program = writer->program;
+    FILE *out = writer->out;
+    fprintf(out, "(%s)", type_name(wide));
+    if (operand.kind == OPERAND_TEMPORARY)
+        fprintf(out, "t%d", operand.index);
+    else if (operand.kind == OPERAND_ARGUMENT && operand.index < NEAR_ARGUMENTS)
+        fprintf(out, "arguments.%s[%d]", program->single && !wide ? "narrow" : "wide",
+                operand.index);
+    else if (operand.kind == OPERAND_ARGUMENT)
+        fprintf(out, "arguments.table[%d]",
+                program->table_size - program->argument_count + operand.index);
+    else if (isfinite(operand.value))
+        fprintf(out, "%a", operand.value);
+    else
+        fputs(isnan(operand.value) ? "NAN" : operand.value > 0 ? "INFINITY" : "-INFINITY", out);
+}
+
+static bool is_wide(const Writer *writer, Operand operand) {
+    return operand.kind != OPERAND_TEMPORARY || writer->code[operand.index].wide;
+}
+
+// A test or a position is taken in the type that it has.
+static void write_as_it_is(const Writer *writer, Operand operand) {
+    write_operand(writer, operand, is_wide(writer, operand));
+}
+
+static void write_cell(const Writer *writer, const Instruction *instruction) {
+    Operand position = instruction->operands[0];
+    if (instruction->op == OP_LOOKUP)
+        fputs("arguments.table", writer->out);
+    else
+        fprintf(writer->out, "s%d", instruction->subject);
+    fprintf(writer->out, "[%d", instruction->offset);
+    if (position.kind == OPERAND_TEMPORARY && writer->code[position.index].op == OP_LOOP) {
+        fprintf(writer->out, " + turn%d", position.index);
+    } else if (position.kind != OPERAND_NONE) {
+        fputs(" + (int)", writer->out);
+        write_as_it_is(writer, position);
+    }
+    fputs("]", writer->out);
+}
+
+static void write_apply(const Writer *writer, const Instruction *instruction) {
+    const FunctionRow *row = &functions[instruction->subject];
+    fprintf(writer->out, "fn_%s(", row->id);
+    for (int i = 0; i < row->arity; i++) {
+        fputs(i ? ", " : "", writer->out);
+        write_operand(writer, instruction->operands[i], instruction->wide);
+    }
+    fputs(")", writer->out);
+}
+
+static void write_draw(const Writer *writer, const Instruction *instruction) {
+    static const char *const samplers[DRAW_COUNT] = {SAMPLERS(SAMPLER_NAME)};
+    if (!samplers[instruction->subject]) {
+        fputs(instruction->subject == DRAW_NORMAL ? "normal_quantile(draws.next())"
+                                                  : "draws.next()",
+              writer->out);
+        return;
+    }
+    fprintf(writer->out, "draws.sample<%s>(", samplers[instruction->subject]);
+    write_operand(writer, instruction->operands[0], true);
+    fputs(", ", writer->out);
+    write_operand(writer, instruction->operands[1], true);
+    fputs(")", writer->out);
+}
+
+// One run of Philox serves four float32 draws or two float64 ones. Unrolling a short loop of draws
+// that far lets the compiler see which of its words each draw takes.
+static bool is_short_loop_of_draws(const Writer *writer, int loop) {
+    bool draws = false;
+    for (int i = loop + 1; i < loop + LONGEST_UNROLLED_BODY; i++) {
+        const Instruction *instruction = &writer->code[i];
+        if (instruction->op == OP_END && instruction->subject == loop)
+            return draws;
+        if (instruction->op == OP_LOOP || instruction->op == OP_STEP || instruction->op == OP_EXIT)
+            return false;
+        draws |= instruction->op == OP_DRAW;
+    }
+    return false;
+}
+
+static void write_loop(const Writer *writer, int index) {
+    FILE *out = writer->out;
+    fprintf(out, "#pragma unroll %d\n",
+            !is_short_loop_of_draws(writer, index) ? 1
+            : writer->program->single              ? 4
+                                                   : 2);
+    fprintf(out, "for (int turn%d = 0, turns = (int)fmin(", index);
+    write_operand(writer, writer->code[index].operands[0], true);
+    fprintf(out, ", 1e9); turn%d < turns; turn%d++) {\nt%d = turn%d", index, index, index, index);
+}
+
+static void write_value(const Writer *writer, int index) {
+    const Instruction *instruction = &writer->code[index];
+    fprintf(writer->out, "t%d = ", index);
+    if (instruction->op == OP_APPLY)
+        write_apply(writer, instruction);
+    else if (instruction->op == OP_DRAW)
+        write_draw(writer, instruction);
+    else
+        write_cell(writer, instruction);
+}
+
+static void write_instruction(const Writer *writer, int index) {
+    const Instruction *instruction = &writer->code[index];
+    FILE *out = writer->out;
+    switch (instruction->op) {
+    case OP_PUT:
+        write_cell(writer, instruction);
+        fputs(" = ", out);
+        write_operand(writer, instruction->operands[1],
+                      program_stores(writer->program)[instruction->subject].wide);
+        break;
+    case OP_CHECK:
+    case OP_IF:
+        fputs("if (", out);
+        write_as_it_is(writer, instruction->operands[0]);
+        if (instruction->op == OP_IF)
+            fputs(" != 0) {", out);
+        else
+            fprintf(out, " == 0) return %u",
+                    FAILURE_CAUSE(instruction->line, (unsigned)instruction->subject));
+        break;
+    case OP_STEP:
+        fprintf(out, "if (++steps > %d) return %u;\n", MAX_STEPS,
+                FAILURE_CAUSE(instruction->line, FAILED_STEPS));
+        fprintf(out, "if (steps %% %d == 0 && draws.is_late()) return %u", STEPS_BETWEEN_CLOCKS,
+                FAILURE_CAUSE(instruction->line, FAILED_TOO_SLOW));
+        break;
+    case OP_ELSE: fputs("} else {", out); break;
+    case OP_LOOP: write_loop(writer, index); break;
+    case OP_BLOCK: break;
+    case OP_EXIT: fprintf(out, "goto end%d", instruction->subject); break;
+    case OP_END:
+        fprintf(out, writer->code[instruction->subject].op == OP_BLOCK ? "end%d:" : "} // %d",
+                instruction->subject);
+        break;
+    default: write_value(writer, index);
+    }
+    fputs(";\n", out);
+}
+
+static void write_functions(const Writer *writer) {
+    static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c"};
+    bool written[FN_COUNT] = {0};
+    for (int i = 0; i < writer->program->instruction_count; i++) {
+        const Instruction *instruction = &writer->code[i];
+        if (instruction->op != OP_APPLY || written[instruction->subject])
+            continue;
+        const FunctionRow *row = &functions[instruction->subject];
+        fprintf(writer->out, "template <typename T> PORTABLE T fn_%s(%s) { return %s; }\n", row->id,
+                parameters[row->arity], row->expression);
+        written[instruction->subject] = true;
+    }
+}
+
+// All declarations come first, so that no goto passes one.
+static void write_declarations(const Writer *writer) {
+    const StoreShape *stores = program_stores(writer->program);
+    fputs("uint32_t steps = 0;\n", writer->out);
+    for (int i = OUTPUT_STORE + 1; i < writer->program->store_count; i++)
+        if (stores[i].size)
+            fprintf(writer->out, "%s s%d[%d];\n", type_name(stores[i].wide), i, stores[i].size);
+    for (int i = 0; i < writer->program->instruction_count; i++)
+        if (gives_temporary(writer->code[i].op))
+            fprintf(writer->out, "%s t%d;\n", type_name(writer->code[i].wide), i);
+}
+
+void write_cuda_source(FILE *out, const Program *program) {
+    Writer writer = {out, program, program_instructions(program)};
+    write_functions(&writer);
+    fprintf(out,
+            "PORTABLE uint32_t evaluate(const Arguments &arguments, Draws &draws, double *s%d) {\n",
+            OUTPUT_STORE);
+    write_declarations(&writer);
+    for (int i = 0; i < program->instruction_count; i++)
+        write_instruction(&writer, i);
+    fputs("return 0;\n}\n", out);
+}

@@ -1,0 +1,155 @@
+#include "formula/formula.h"
+
+#include <stdlib.h>
+
+#include "formula/lower/compiler.h"
+#include "protocol/json.h"
+
+static void check_source(Workspace *workspace, Text source) {
+    if (source.size > MAX_FORMULA_BYTES)
+        refuse_at(workspace, workspace->place,
+                  "The formula has %zu bytes, and may have %d. Send long lists in `constants`.",
+                  source.size, MAX_FORMULA_BYTES);
+    json_t *text = json_stringn(source.size ? source.data : "", source.size);
+    bool is_utf8 = text != NULL;
+    json_decref(text);
+    if (!is_utf8)
+        refuse_at(workspace, workspace->place, "The formula is not UTF-8 text. Save it as UTF-8.");
+}
+
+static const Node *parse_formula(Workspace *workspace, Text source) {
+    check_source(workspace, source);
+    const Node *formula = parse(workspace, source);
+    if (!formula->count)
+        refuse_at(workspace, workspace->place,
+                  "The formula is empty, or all one comment. If curl joined your lines, send them "
+                  "with --data-binary, not -d.");
+    const Node *last = last_child(formula);
+    if (last->kind >= NODE_BODY && last->kind != NODE_RETURN)
+        refuse_at(workspace, last->place,
+                  "The formula must end in the value to estimate. Add a last line, not indented, "
+                  "with just that expression.");
+    return formula;
+}
+
+// A constant that the formula assigns to is a variable, with the constant as its first value.
+static void declare_globals(Compiler *compiler) {
+    enter_scope(compiler, NULL);
+    declare_assigned(compiler, compiler->formula);
+    const Scope *globals = compiler->context.scope;
+    for (int i = 0; i < globals->count; i++) {
+        const Variable *constant = find_constant(compiler, globals->variables[i]->name);
+        if (!constant)
+            continue;
+        globals->variables[i]->bindings++;
+        bind_name(compiler, compiler->formula, globals->variables[i], constant->value);
+    }
+}
+
+static Value lower_named_outputs(Compiler *compiler, const Node *dict) {
+    Value *items = NEW(compiler->workspace, Value, dict->count);
+    for (int i = 0; i < dict->count; i++) {
+        const Node *entry = dict->children[i];
+        spend(compiler->workspace, (size_t)i);
+        for (int j = 0; j < i; j++)
+            if (same_name(dict->children[j]->name, entry->name))
+                refuse(compiler, entry, "Two outputs are named `%.*s`.", SHOWN(entry->name));
+        items[i] = number_value(lower_number(compiler, entry->children[0]));
+    }
+    return list_of(compiler, dict, items, dict->count);
+}
+
+typedef struct {
+    Value result;
+    Number weight;
+} Outputs;
+
+static void write_output(Compiler *compiler, Number turn, void *data) {
+    const Outputs *outputs = data;
+    Value value = outputs->result;
+    if (value.type)
+        value = read_view(compiler, item_view(compiler, compiler->formula, value, turn));
+    put(compiler, compiler->stores[OUTPUT_STORE], turn,
+        WIDE(compiler, FN_MULTIPLY, value.number, outputs->weight));
+}
+
+static void write_outputs(Compiler *compiler, const Node *node, Value result) {
+    int count = size_of(result.type);
+    if ((result.type && result.type->depth > 1) || count < 1 || count > MAX_FORMULA_OUTPUTS)
+        refuse(compiler, node,
+               "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
+               MAX_FORMULA_OUTPUTS);
+    *compiler->stores[OUTPUT_STORE] =
+        (Store){.size = count, .wide = true, .cells = NEW(compiler->workspace, Knowledge, count)};
+    Outputs outputs = {result, get(compiler, compiler->weight, known(0))};
+    for_count(compiler, count, write_output, &outputs);
+}
+
+static void start_weight(Compiler *compiler) {
+    compiler->weight = new_store(compiler, 1);
+    compiler->weight->wide = true;
+    put(compiler, compiler->weight, known(0), known(1));
+    compiler->carried = NEW(compiler->workspace, Carried, 1);
+    compiler->carried->store = compiler->weight;
+}
+
+static void lower_formula(Setting *setting, const Node *tree, Formula *formula) {
+    Compiler *compiler = NEW(setting->workspace, Compiler, 1);
+    *compiler = (Compiler){.setting = setting,
+                           .workspace = setting->workspace,
+                           .formula = tree,
+                           .context = {.copies = 1, .most_turns = 1, .typical_turns = 1},
+                           .flow.reachable = true,
+                           .region = NEW(setting->workspace, Region, 1)};
+    new_store(compiler, 0); // for the outputs, whose number is not yet known
+    start_weight(compiler);
+    declare_globals(compiler);
+    const Node *last = last_child(tree);
+    for (int i = 0; i < tree->count - (last->kind != NODE_RETURN); i++)
+        lower_statement(compiler, tree->children[i]);
+    Value result = (last->kind == NODE_DICT ? lower_named_outputs : lower_value)(compiler, last);
+    write_outputs(compiler, last, result);
+    formula->is_scalar = !result.type;
+    formula->program = finish_program(compiler);
+}
+
+static bool name_outputs(const Node *dict, Formula *formula, Error *error) {
+    formula->names = json_array();
+    for (int i = 0; i < dict->count; i++)
+        if (!json_push(formula->names,
+                       json_stringn(dict->children[i]->name.data, dict->children[i]->name.size)))
+            return fail_no_memory(error);
+    return true;
+}
+
+// The one place that the compiler escapes to.
+static bool compile_once(Setting *setting, Text source, Formula *formula) {
+    if (setjmp(setting->workspace->escape))
+        return false;
+    check_constants(setting);
+    const Node *tree = parse_formula(setting->workspace, source);
+    lower_formula(setting, tree, formula);
+    return last_child(tree)->kind != NODE_DICT ||
+           name_outputs(last_child(tree), formula, setting->workspace->error);
+}
+
+bool formula_compile(Text source, json_t *constants, bool single, Formula *formula, Error *error) {
+    Workspace workspace = {.error = error, .place = {1, 1}};
+    Setting setting = {.workspace = &workspace, .constants = constants, .single = single};
+    *formula = (Formula){0};
+    bool compiled;
+    do {
+        setting.start_again = false;
+        compiled = compile_once(&setting, source, formula);
+        workspace_release(&workspace);
+    } while (setting.start_again);
+    if (!compiled)
+        formula_release(formula);
+    return compiled;
+}
+
+void formula_release(Formula *formula) {
+    free(formula->program);
+    json_decref(formula->names);
+    *formula = (Formula){0};
+}

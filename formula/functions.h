@@ -1,0 +1,78 @@
+// Every pure operation of a formula, one row each. A row's expression is the operation's only
+// definition: the compiler folds constants with it, the CPU loops over it, and its text goes to
+// NVRTC.
+#pragma once
+
+#include <stdbool.h>
+
+// X(id, name in formulas, arguments, keeps whole numbers exact, cost in additions, expression)
+// clang-format off
+#define FUNCTIONS(X) \
+    X(ADD,           NULL,     2, true,  1,  a + b) \
+    X(SUBTRACT,      NULL,     2, true,  1,  a - b) \
+    X(MULTIPLY,      NULL,     2, true,  1,  a * b) \
+    X(DIVIDE,        NULL,     2, false, 10, a / b) \
+    X(FLOOR_DIVIDE,  NULL,     2, true,  40, floor_divide(a, b)) \
+    X(MODULO,        NULL,     2, true,  40, modulo(a, b)) \
+    X(POWER,         NULL,     2, true,  90, power(a, b)) \
+    X(NEGATE,        NULL,     1, true,  1,  -a) \
+    X(LESS,          NULL,     2, true,  1,  a < b ? 1 : 0) \
+    X(AT_MOST,       NULL,     2, true,  1,  a <= b ? 1 : 0) \
+    X(GREATER,       NULL,     2, true,  1,  a > b ? 1 : 0) \
+    X(AT_LEAST,      NULL,     2, true,  1,  a >= b ? 1 : 0) \
+    X(EQUAL,         NULL,     2, true,  1,  a == b ? 1 : 0) \
+    X(UNEQUAL,       NULL,     2, true,  1,  a != b ? 1 : 0) \
+    X(NOT,           NULL,     1, true,  1,  a == 0 ? 1 : 0) \
+    X(SELECT,        NULL,     3, true,  1,  a != 0 ? b : c) \
+    X(MINIMUM,       NULL,     2, true,  1,  b < a ? b : a) \
+    X(MAXIMUM,       NULL,     2, true,  1,  b > a ? b : a) \
+    X(IS_FINITE,     NULL,     1, true,  1,  a - a == 0 ? 1 : 0) \
+    X(IS_WHOLE,      NULL,     1, true,  2,  a - floor(a) == 0 ? 1 : 0) \
+    X(IS_INDEX,      NULL,     2, true,  4,  a == floor(a) && a >= -b && a < b ? 1 : 0) \
+    X(FROM_END,      NULL,     2, true,  2,  a < 0 ? a + b : a) \
+    X(OVER_POINT,    NULL,     3, false, 20, over_point(a, b, c)) \
+    X(OVER_WEIGHT,   NULL,     3, false, 20, over_weight(a, b, c)) \
+    X(ABS,           "abs",    1, true,  1,  fabs(a)) \
+    X(SQRT,          "sqrt",   1, false, 10, sqrt(a)) \
+    X(CBRT,          "cbrt",   1, false, 30, cbrt(a)) \
+    X(EXP,           "exp",    1, false, 20, exp(a)) \
+    X(EXPM1,         "expm1",  1, false, 25, expm1(a)) \
+    X(LOG,           "log",    1, false, 30, log(a)) \
+    X(LOG1P,         "log1p",  1, false, 35, log1p(a)) \
+    X(LOG2,          "log2",   1, false, 30, log2(a)) \
+    X(LOG10,         "log10",  1, false, 30, log10(a)) \
+    X(SIN,           "sin",    1, false, 25, sin(a)) \
+    X(COS,           "cos",    1, false, 25, cos(a)) \
+    X(TAN,           "tan",    1, false, 40, tan(a)) \
+    X(ASIN,          "asin",   1, false, 40, asin(a)) \
+    X(ACOS,          "acos",   1, false, 40, acos(a)) \
+    X(ATAN,          "atan",   1, false, 40, atan(a)) \
+    X(ATAN2,         "atan2",  2, false, 50, atan2(a, b)) \
+    X(SINH,          "sinh",   1, false, 40, sinh(a)) \
+    X(COSH,          "cosh",   1, false, 40, cosh(a)) \
+    X(TANH,          "tanh",   1, false, 40, tanh(a)) \
+    X(ERF,           "erf",    1, false, 40, erf(a)) \
+    X(ERFC,          "erfc",   1, false, 60, erfc(a)) \
+    X(LGAMMA,        "lgamma", 1, false, 90, lgamma(a)) \
+    X(HYPOT,         "hypot",  2, false, 30, hypot(a, b)) \
+    X(FLOOR,         "floor",  1, true,  1,  floor(a)) \
+    X(CEIL,          "ceil",   1, true,  1,  ceil(a)) \
+    X(ROUND,         "round",  1, true,  1,  rint(a)) \
+    X(INT,           "int",    1, true,  1,  trunc(a)) \
+    X(FLOAT,         "float",  1, true,  1,  a)
+// clang-format on
+
+#define FUNCTION_ID(id, ...) FN_##id,
+typedef enum { FUNCTIONS(FUNCTION_ID) FN_COUNT } Function;
+
+typedef struct {
+    const char *id, *name;
+    int arity;
+    bool exact;
+    int cost;
+    const char *expression;
+} FunctionRow;
+
+extern const FunctionRow functions[FN_COUNT];
+
+double function_value(Function function, double a, double b, double c);

@@ -1,0 +1,228 @@
+// Assignment. Each name has a store of its own, and assigning a list copies it. That means what
+// Python's references mean as long as no list changes while two names reach it, which is refused.
+#include "base/size.h"
+#include "formula/lower/compiler.h"
+
+typedef struct {
+    char text[48];
+} TypeText;
+
+static TypeText describe(ValueKind kind, const Type *type) {
+    TypeText result = {"a number"};
+    if (kind == VALUE_FUNCTION)
+        COPY_STRING(result.text, "a function");
+    else if (type)
+        snprintf(result.text, sizeof result.text,
+                 type->depth > 1 ? "%d lists of %d numbers in all" : "a list of %d", type->length,
+                 type->size);
+    return result;
+}
+
+static void note_binding(Compiler *compiler, Variable *variable, const Link *origins) {
+    Flow *flow = &compiler->flow;
+    variable->bound_at = ++compiler->time;
+    flow->assigned = with_link(compiler, flow->assigned, variable, NULL);
+    flow->aliases = without_variable(compiler, flow->aliases, variable);
+    note_sharing(compiler, variable, origins);
+}
+
+static void count_items(Compiler *compiler, const Node *node, const Type *type) {
+    compiler->context.scope->list_items += type ? type->size : 0;
+    compiler->list_items += type ? type->size : 0;
+    if (compiler->list_items > MAX_LIST_ITEMS)
+        refuse(compiler, node,
+               "With this one the named lists have %d items, and a sample may hold %d.",
+               compiler->list_items, MAX_LIST_ITEMS);
+}
+
+static void make_alias(Variable *variable, Value value) {
+    variable->is_alias = true;
+    variable->value = value;
+}
+
+// A name that is assigned once can stand for a part of the table, which never changes.
+static bool can_stand_for(const Compiler *compiler, const Variable *variable, Value value) {
+    return value.type && value.store->values && value.number.known && variable->bindings == 1 &&
+           !variable->changes && !compiler->context.loops;
+}
+
+static void bind_first(Compiler *compiler, const Node *node, Variable *variable, Value value) {
+    if (value.kind == VALUE_FUNCTION || can_stand_for(compiler, variable, value)) {
+        make_alias(variable, value);
+        return;
+    }
+    count_items(compiler, node, value.type);
+    variable->value = value.fresh ? value : new_value(compiler, value.type);
+    if (!value.fresh)
+        write_view(compiler, variable->value, value);
+}
+
+void bind_name(Compiler *compiler, const Node *node, Variable *variable, Value value) {
+    Value old = variable->value;
+    if (old.kind == VALUE_NOTHING)
+        bind_first(compiler, node, variable, value);
+    else if (old.kind == VALUE_FUNCTION || value.kind == VALUE_FUNCTION ||
+             !same_type(old.type, value.type))
+        refuse(compiler, node,
+               "A name keeps one type and length. `%.*s` is %s, and cannot become %s: use another "
+               "name.",
+               SHOWN(variable->name), describe(old.kind, old.type).text,
+               describe(value.kind, value.type).text);
+    else
+        write_view(compiler, old, value);
+    note_binding(compiler, variable, value.origins);
+}
+
+void bind_parameter(Compiler *compiler, const Node *node, Variable *variable, Value value) {
+    if (variable->bindings > 1 || variable->changes) {
+        bind_name(compiler, node, variable, value);
+        return;
+    }
+    make_alias(variable, value);
+    note_binding(compiler, variable, value.origins);
+}
+
+static noreturn void refuse_shared(Compiler *compiler, const Node *node, const Variable *variable,
+                                   const Variable *other) {
+    if (other == &compiler->twice)
+        refuse(compiler, node,
+               "`%.*s` may hold one list twice, so this would change both. Make each row anew: "
+               "[[0] * n for _ in range(m)].",
+               SHOWN(variable->name));
+    refuse(compiler, node,
+           "`%.*s` cannot be changed while its list can also be reached as `%.*s`. Take a copy, as "
+           "in `b = a[:]`.",
+           SHOWN(variable->name), SHOWN(other->name));
+}
+
+// Replacing a whole row is harmless even if the list holds that row twice.
+static void check_unshared(Compiler *compiler, const Variable *variable) {
+    const Node *target = variable->change.node;
+    bool is_deep = target->children[0]->kind == NODE_INDEX;
+    for (const Link *pair = compiler->flow.aliases; pair; pair = pair->next)
+        if (pair->variable == variable && (pair->other != &compiler->twice || is_deep))
+            refuse_shared(compiler, target, variable, pair->other);
+}
+
+// A change early in a loop's body also comes after all that the previous turn did.
+void check_changes_since(Compiler *compiler, size_t time) {
+    for (const Link *pair = compiler->flow.aliases; pair; pair = pair->next)
+        if (pair->variable->change.time > time && pair->variable->change.bound_at <= time)
+            check_unshared(compiler, pair->variable);
+}
+
+// The view that an item's assignment writes to, and the variable that it is part of.
+static Value locate(Compiler *compiler, const Node *target, Variable **owner) {
+    if (target->kind == NODE_NAME) {
+        *owner = own_variable(compiler, target->name);
+        if (!*owner)
+            refuse_unknown(compiler, target);
+        return read_variable(compiler, target, *owner);
+    }
+    Value list = locate(compiler, target->children[0], owner);
+    if (!list.type)
+        refuse(compiler, target, "Only a list has items to assign to.");
+    Number index = lower_number(compiler, target->children[1]);
+    compiler->workspace->place = target->place;
+    return item_view(compiler, target, list, position_of(compiler, list, index));
+}
+
+static void write_item(Compiler *compiler, const Node *target, Variable *owner, Value view,
+                       Value value) {
+    if (!same_type(view.type, value.type))
+        refuse(compiler, target,
+               "A list's item keeps its type and length. This is %s, and cannot become %s.",
+               describe(VALUE_LIST, view.type).text, describe(value.kind, value.type).text);
+    owner->change.node = target;
+    owner->change.time = ++compiler->time;
+    owner->change.bound_at = owner->bound_at;
+    check_unshared(compiler, owner);
+    write_view(compiler, view, value);
+    if (value.origins)
+        note_sharing(compiler, owner, with_link(compiler, value.origins, &compiler->twice, NULL));
+}
+
+static void check_unpacking(Compiler *compiler, const Node *target, Value value) {
+    if (!value.type || value.type->length != target->count)
+        refuse(compiler, target, "There are %d targets here for %s.", target->count,
+               describe(value.kind, value.type).text);
+}
+
+static void assign_as(Compiler *compiler, const Node *target, Value value, bool by_reference) {
+    if (target->kind == NODE_NAME) {
+        Variable *variable = find_variable(compiler, target->name);
+        (by_reference ? bind_parameter : bind_name)(compiler, target, variable, value);
+    } else if (target->kind == NODE_LIST) {
+        check_unpacking(compiler, target, value);
+        value = by_reference ? value : copy_of(compiler, value);
+        for (int i = 0; i < target->count; i++)
+            assign_as(compiler, target->children[i],
+                      read_view(compiler, item_view(compiler, target, value, known(i))),
+                      by_reference);
+    } else {
+        Variable *owner;
+        Value view = locate(compiler, target, &owner);
+        write_item(compiler, target, owner, view, value);
+    }
+}
+
+void assign(Compiler *compiler, const Node *target, Value value) {
+    assign_as(compiler, target, value, false);
+}
+
+void assign_parameters(Compiler *compiler, const Node *target, Value value) {
+    assign_as(compiler, target, value, true);
+}
+
+// `a, b = b, a`: each value waits under a name of its own, so that swapping lists shares none.
+static void assign_in_parallel(Compiler *compiler, const Node *targets, const Node *sources) {
+    Variable *waiting = NEW(compiler->workspace, Variable, sources->count);
+    for (int i = 0; i < sources->count; i++) {
+        waiting[i].value = copy_of(compiler, lower_value(compiler, sources->children[i]));
+        waiting[i].name = text_of("the right side");
+        note_sharing(compiler, &waiting[i], waiting[i].value.origins);
+    }
+    for (int i = 0; i < sources->count; i++) {
+        Value value = waiting[i].value;
+        value.origins = sharers_of(compiler, &waiting[i]);
+        compiler->flow.aliases = without_variable(compiler, compiler->flow.aliases, &waiting[i]);
+        assign(compiler, targets->children[i], value);
+    }
+}
+
+void lower_assignment(Compiler *compiler, const Node *node) {
+    const Node *first = node->children[0], *source = last_child(node);
+    if (node->count == 2 && first->kind == NODE_LIST && source->kind == NODE_LIST &&
+        first->count == source->count) {
+        assign_in_parallel(compiler, first, source);
+        return;
+    }
+    Value value = lower_value(compiler, source);
+    if (value.type && node->count > 2) { // a = b = [0] gives one list two names
+        Variable *both = NEW(compiler->workspace, Variable, 1);
+        both->name = text_of("its other name");
+        value = copy_of(compiler, value);
+        value.fresh = false;
+        value.origins = with_link(compiler, value.origins, both, NULL);
+    }
+    for (int i = 0; i < node->count - 1; i++)
+        assign(compiler, node->children[i], value);
+}
+
+void lower_update(Compiler *compiler, const Node *node) {
+    const Node *target = node->children[0];
+    Variable *owner;
+    Value view = locate(compiler, target, &owner);
+    Value old = view.kind == VALUE_LIST ? read_view(compiler, view) : view;
+    if (old.kind != VALUE_NUMBER)
+        refuse(
+            compiler, node,
+            "A list keeps its length, so only its items can be updated. Make it with [0] * n, or "
+            "write [... for i in range(n)].");
+    Value updated = combine(compiler, node, node->function, old,
+                            number_value(lower_number(compiler, node->children[1])));
+    if (target->kind == NODE_NAME)
+        bind_name(compiler, target, owner, updated);
+    else
+        write_item(compiler, target, owner, view, updated);
+}

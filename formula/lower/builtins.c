@@ -1,0 +1,176 @@
+// The built-in functions that are more than a row of formula/functions.h.
+#include "base/size.h"
+#include "formula/lower/compiler.h"
+
+typedef struct Builtin Builtin;
+struct Builtin {
+    const char *name;
+    Number (*lower)(Compiler *compiler, const Node *call, const Builtin *builtin);
+    Function function; // that a reduction combines with
+    double start;      // and its result for no items
+};
+
+void expect_arguments(Compiler *compiler, const Node *call, int least, int most) {
+    if (call->count && last_child(call)->kind == NODE_KEYED)
+        refuse(compiler, last_child(call), "`%.*s` takes no argument by name.", SHOWN(call->name));
+    if (call->count < least || call->count > most) {
+        int bound = call->count < least ? least : most;
+        refuse(compiler, call, "`%.*s` takes %s%d argument%s, not %d.", SHOWN(call->name),
+               least == most         ? ""
+               : call->count < least ? "at least "
+                                     : "at most ",
+               bound, bound == 1 ? "" : "s", call->count);
+    }
+}
+
+static Number lower_operands(Compiler *compiler, const Node *call, Function function) {
+    Number result = lower_number(compiler, call->children[0]);
+    if (call->count == 1)
+        return APPLY(compiler, function, result);
+    for (int i = 1; i < call->count; i++)
+        result = APPLY(compiler, function, result, lower_number(compiler, call->children[i]));
+    return result;
+}
+
+typedef struct {
+    const Node *call;
+    const Builtin *builtin;
+    Store *result, *has_items;
+    Block end;
+} Reduction;
+
+static void accumulate(Compiler *compiler, Value item, void *data) {
+    const Reduction *reduction = data;
+    Number number = as_number(compiler, reduction->call, item);
+    Number result = APPLY(compiler, reduction->builtin->function,
+                          get(compiler, reduction->result, known(0)), number);
+    if (reduction->has_items) {
+        result = APPLY(compiler, FN_SELECT, get(compiler, reduction->has_items, known(0)), result,
+                       number);
+        put(compiler, reduction->has_items, known(0), known(1));
+    }
+    put(compiler, reduction->result, known(0), result);
+}
+
+// any and all stop at the first item that settles them, and draw no further.
+static void settle(Compiler *compiler, Value item, void *data) {
+    Reduction *reduction = data;
+    Number truth =
+        APPLY(compiler, FN_UNEQUAL, as_number(compiler, reduction->call, item), known(0));
+    put(compiler, reduction->result, known(0), truth);
+    leave_block_if(compiler, &reduction->end,
+                   APPLY(compiler, FN_UNEQUAL, truth, known(reduction->builtin->start)));
+}
+
+static Number reduce(Compiler *compiler, Reduction *reduction, Number start, Visit *visit) {
+    Carried *outside = compiler->carried;
+    reduction->result = new_store(compiler, 1);
+    put(compiler, reduction->result, known(0), start);
+    Carried result = {reduction->result, outside}, has_items = {reduction->has_items, &result};
+    compiler->carried = reduction->has_items ? &has_items : &result;
+    reduction->end = begin_block(compiler);
+    visit_items(compiler, reduction->call->children[0], visit, reduction);
+    end_block(compiler, &reduction->end);
+    compiler->carried = outside;
+    return get(compiler, reduction->result, known(0));
+}
+
+static Number lower_total(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    expect_arguments(compiler, call, 1, builtin->function == FN_ADD ? 2 : 1);
+    Number start =
+        call->count == 2 ? lower_number(compiler, call->children[1]) : known(builtin->start);
+    return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, start, accumulate);
+}
+
+static Number lower_quantifier(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    expect_arguments(compiler, call, 1, 1);
+    return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, known(builtin->start),
+                  settle);
+}
+
+static Number lower_extreme(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    expect_arguments(compiler, call, 1, MAX_LIST_ITEMS);
+    if (call->count > 1)
+        return lower_operands(compiler, call, builtin->function);
+    Reduction reduction = {.call = call, .builtin = builtin, .has_items = new_store(compiler, 1)};
+    put(compiler, reduction.has_items, known(0), known(0));
+    Number result = reduce(compiler, &reduction, known(0), accumulate);
+    compiler->workspace->place = call->place;
+    check(compiler, get(compiler, reduction.has_items, known(0)), FAILED_EMPTY);
+    return result;
+}
+
+static Number lower_len(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    (void)builtin;
+    expect_arguments(compiler, call, 1, 1);
+    return lower_sequence(compiler, call->children[0]).count;
+}
+
+static Number lower_pow(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    (void)builtin;
+    expect_arguments(compiler, call, 2, 2);
+    Number base = lower_number(compiler, call->children[0]);
+    return raise_to(compiler, base, lower_number(compiler, call->children[1]));
+}
+
+static Number lower_log(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    (void)builtin;
+    expect_arguments(compiler, call, 1, 2);
+    Number natural = APPLY(compiler, FN_LOG, lower_number(compiler, call->children[0]));
+    if (call->count == 1)
+        return natural;
+    return APPLY(compiler, FN_DIVIDE, natural,
+                 APPLY(compiler, FN_LOG, lower_number(compiler, call->children[1])));
+}
+
+static Number lower_hypot(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    expect_arguments(compiler, call, 2, MAX_LIST_ITEMS);
+    return lower_operands(compiler, call, builtin->function);
+}
+
+static Number refuse_outside_loop(Compiler *compiler, const Node *call, const Builtin *builtin) {
+    refuse(compiler, call, "`%s` can only be looped over. For a list, write [x for x in %s(...)].",
+           builtin->name, builtin->name);
+}
+
+static const Builtin builtins[] = {
+    {"sum", lower_total, FN_ADD, 0},
+    {"prod", lower_total, FN_MULTIPLY, 1},
+    {"any", lower_quantifier, .start = 0},
+    {"all", lower_quantifier, .start = 1},
+    {"min", lower_extreme, FN_MINIMUM},
+    {"max", lower_extreme, FN_MAXIMUM},
+    {"hypot", lower_hypot, FN_HYPOT},
+    {"len", lower_len},
+    {"pow", lower_pow},
+    {"log", lower_log},
+    {"range", refuse_outside_loop},
+    {"zip", refuse_outside_loop},
+    {"enumerate", refuse_outside_loop},
+};
+
+bool lower_builtin(Compiler *compiler, const Node *call, Value *result) {
+    for (const Builtin *builtin = builtins; builtin < builtins + LENGTH(builtins); builtin++) {
+        if (text_is(call->name, builtin->name)) {
+            *result = number_value(builtin->lower(compiler, call, builtin));
+            return true;
+        }
+    }
+    for (Function function = 0; function < FN_COUNT; function++) {
+        const FunctionRow *row = &functions[function];
+        if (row->name && text_is(call->name, row->name)) {
+            expect_arguments(compiler, call, row->arity, row->arity);
+            *result = number_value(lower_operands(compiler, call, function));
+            return true;
+        }
+    }
+    return false;
+}
+
+void offer_builtins(Nearest *nearest) {
+    for (size_t i = 0; i < LENGTH(builtins); i++)
+        nearest_offer(nearest, text_of(builtins[i].name));
+    for (Function function = 0; function < FN_COUNT; function++)
+        if (functions[function].name)
+            nearest_offer(nearest, text_of(functions[function].name));
+}

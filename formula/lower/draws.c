@@ -1,0 +1,214 @@
+// Draws and integrals. Each takes exactly one number from the sample's stream, whatever its
+// arguments, so that the k-th draw keeps its bits when a constant changes.
+#include <math.h>
+
+#include "base/size.h"
+#include "formula/lower/compiler.h"
+
+enum { MOST_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 400 };
+
+#define NEEDED NAN // in place of a default
+
+typedef struct {
+    const char *name;
+    Number (*lower)(Compiler *compiler, const Number *arguments);
+    struct {
+        const char *name;
+        double fallback;
+    } parameters[MOST_PARAMETERS];
+} Draw;
+
+static Number draw(Compiler *compiler, Distribution distribution, Number a, Number b) {
+    int cost = distribution == DRAW_UNIFORM  ? UNIFORM_COST
+               : distribution == DRAW_NORMAL ? NORMAL_COST
+                                             : SAMPLER_COST;
+    compiler->draws += compiler->context.most_turns;
+    compiler->cost += cost * compiler->context.typical_turns;
+    int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
+                           (Number[]){a, b});
+    return temporary_of(compiler, instruction, false, FROM_DRAW);
+}
+
+static Number draw_unit(Compiler *compiler) {
+    return draw(compiler, DRAW_UNIFORM, known(0), known(0));
+}
+
+static void require(Compiler *compiler, Function test, Number a, Number b) {
+    check(compiler, APPLY(compiler, test, a, b), FAILED_DRAW);
+}
+
+// Counts past 2^53 are no longer whole numbers apart, and the samplers' tests lose their meaning.
+static void require_moderate(Compiler *compiler, Function above, Number number) {
+    require(compiler, above, number, known(0));
+    require(compiler, FN_AT_MOST, number, known(0x1p53));
+}
+
+static Number scale_and_shift(Compiler *compiler, Number number, Number scale, Number shift) {
+    return APPLY(compiler, FN_ADD, shift, APPLY(compiler, FN_MULTIPLY, scale, number));
+}
+
+static Number lower_uniform(Compiler *compiler, const Number *bounds) {
+    Number width = APPLY(compiler, FN_SUBTRACT, bounds[1], bounds[0]);
+    require(compiler, FN_AT_LEAST, width, known(0));
+    require(compiler, FN_IS_FINITE, width, width);
+    return scale_and_shift(compiler, draw_unit(compiler), width, bounds[0]);
+}
+
+static Number lower_normal(Compiler *compiler, const Number *arguments) {
+    require(compiler, FN_AT_LEAST, arguments[1], known(0));
+    return scale_and_shift(compiler, draw(compiler, DRAW_NORMAL, known(0), known(0)), arguments[1],
+                           arguments[0]);
+}
+
+static Number lower_lognormal(Compiler *compiler, const Number *arguments) {
+    return APPLY(compiler, FN_EXP, lower_normal(compiler, arguments));
+}
+
+static Number lower_exponential(Compiler *compiler, const Number *scale) {
+    require(compiler, FN_AT_LEAST, *scale, known(0));
+    Number log = APPLY(compiler, FN_LOG, draw_unit(compiler));
+    return APPLY(compiler, FN_MULTIPLY, APPLY(compiler, FN_NEGATE, *scale), log);
+}
+
+static Number lower_gamma(Compiler *compiler, const Number *arguments) {
+    require_moderate(compiler, FN_AT_LEAST, arguments[0]);
+    require(compiler, FN_AT_LEAST, arguments[1], known(0));
+    return draw(compiler, DRAW_GAMMA, arguments[0], arguments[1]);
+}
+
+static Number lower_beta(Compiler *compiler, const Number *shapes) {
+    require_moderate(compiler, FN_GREATER, shapes[0]);
+    require_moderate(compiler, FN_GREATER, shapes[1]);
+    return draw(compiler, DRAW_BETA, shapes[0], shapes[1]);
+}
+
+static Number lower_student(Compiler *compiler, const Number *df) {
+    require_moderate(compiler, FN_GREATER, *df);
+    return draw(compiler, DRAW_STUDENT, *df, known(0));
+}
+
+static Number lower_poisson(Compiler *compiler, const Number *mean) {
+    require_moderate(compiler, FN_AT_LEAST, *mean);
+    return draw(compiler, DRAW_POISSON, *mean, known(0));
+}
+
+static Number lower_binomial(Compiler *compiler, const Number *arguments) {
+    require_moderate(compiler, FN_AT_LEAST, arguments[0]);
+    require(compiler, FN_IS_WHOLE, arguments[0], arguments[0]);
+    require(compiler, FN_AT_LEAST, arguments[1], known(0));
+    require(compiler, FN_AT_MOST, arguments[1], known(1));
+    return draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]);
+}
+
+static Number lower_triangular(Compiler *compiler, const Number *corners) {
+    Number left = corners[0], mode = corners[1], right = corners[2];
+    require(compiler, FN_AT_MOST, left, mode);
+    require(compiler, FN_AT_MOST, mode, right);
+    require(compiler, FN_LESS, left, right);
+    Number width = APPLY(compiler, FN_SUBTRACT, right, left);
+    Number rise = APPLY(compiler, FN_SUBTRACT, mode, left),
+           fall = APPLY(compiler, FN_SUBTRACT, right, mode);
+    Number below = APPLY(compiler, FN_MULTIPLY, draw_unit(compiler), width);
+    Number above = APPLY(compiler, FN_SUBTRACT, width, below),
+           rising = APPLY(compiler, FN_LESS, below, rise);
+    Number from_left = APPLY(compiler, FN_MULTIPLY, below, rise),
+           from_right = APPLY(compiler, FN_MULTIPLY, above, fall);
+    Number distance =
+        APPLY(compiler, FN_SQRT, APPLY(compiler, FN_SELECT, rising, from_left, from_right));
+    Number on_left = APPLY(compiler, FN_ADD, left, distance),
+           on_right = APPLY(compiler, FN_SUBTRACT, right, distance);
+    return APPLY(compiler, FN_SELECT, rising, on_left, on_right);
+}
+
+// One of 0 to count - 1. In float64 the product of count and a number below 1 is below count.
+static Number draw_below(Compiler *compiler, Number count) {
+    require_moderate(compiler, FN_GREATER, count);
+    return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
+}
+
+static Number lower_integers(Compiler *compiler, const Number *bounds) {
+    require(compiler, FN_IS_WHOLE, bounds[0], bounds[0]);
+    require(compiler, FN_IS_WHOLE, bounds[1], bounds[1]);
+    return WIDE(compiler, FN_ADD, bounds[0],
+                draw_below(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
+}
+
+static Number lower_over(Compiler *compiler, const Number *bounds) {
+    Number a = bounds[0], b = bounds[1], point, weight;
+    require(compiler, FN_EQUAL, a, a);
+    require(compiler, FN_EQUAL, b, b);
+    Number u = draw_unit(compiler);
+    if (a.known && b.known && isfinite(b.value - a.value)) {
+        weight = WIDE(compiler, FN_SUBTRACT, b, a);
+        point = scale_and_shift(compiler, u, weight, a);
+    } else {
+        weight = WIDE(compiler, FN_OVER_WEIGHT, a, b, u);
+        point = APPLY(compiler, FN_OVER_POINT, a, b, u);
+    }
+    put(compiler, compiler->weight, known(0),
+        WIDE(compiler, FN_MULTIPLY, get(compiler, compiler->weight, known(0)), weight));
+    return point;
+}
+
+static const Draw draws[] = {
+    {"uniform", lower_uniform, {{"low", 0}, {"high", 1}}},
+    {"normal", lower_normal, {{"loc", 0}, {"scale", 1}}},
+    {"lognormal", lower_lognormal, {{"mean", 0}, {"sigma", 1}}},
+    {"exponential", lower_exponential, {{"scale", 1}}},
+    {"gamma", lower_gamma, {{"shape", NEEDED}, {"scale", NEEDED}}},
+    {"beta", lower_beta, {{"a", NEEDED}, {"b", NEEDED}}},
+    {"standard_t", lower_student, {{"df", NEEDED}}},
+    {"triangular", lower_triangular, {{"left", NEEDED}, {"mode", NEEDED}, {"right", NEEDED}}},
+    {"poisson", lower_poisson, {{"lam", NEEDED}}},
+    {"binomial", lower_binomial, {{"n", NEEDED}, {"p", NEEDED}}},
+    {"integers", lower_integers, {{"low", NEEDED}, {"high", NEEDED}}},
+    {"over", lower_over, {{"a", NEEDED}, {"b", NEEDED}}},
+};
+
+static Number lower_described(Compiler *compiler, const Node *call, const Draw *row) {
+    Text names[MOST_PARAMETERS];
+    Value values[MOST_PARAMETERS] = {0};
+    Number arguments[MOST_PARAMETERS] = {0};
+    int count = 0;
+    for (; count < MOST_PARAMETERS && row->parameters[count].name; count++)
+        names[count] = text_of(row->parameters[count].name);
+    lower_arguments(compiler, call, names, count, values);
+    for (int i = 0; i < count; i++) {
+        bool is_given = values[i].kind != VALUE_NOTHING;
+        if (!is_given && isnan(row->parameters[i].fallback))
+            refuse(compiler, call, "The draw `%s` needs a value for `%s`.%s", row->name,
+                   row->parameters[i].name,
+                   row->lower == lower_gamma ? " For the gamma function write exp(lgamma(x))."
+                                             : "");
+        arguments[i] =
+            is_given ? as_number(compiler, call, values[i]) : known(row->parameters[i].fallback);
+    }
+    return row->lower(compiler, arguments);
+}
+
+static Value lower_choice(Compiler *compiler, const Node *call) {
+    expect_arguments(compiler, call, 1, 1);
+    Sequence items = lower_sequence(compiler, call->children[0]);
+    compiler->workspace->place = call->place;
+    return sequence_item(compiler, &items, draw_below(compiler, items.count));
+}
+
+bool lower_draw(Compiler *compiler, const Node *call, Value *result) {
+    if (text_is(call->name, "choice")) {
+        *result = lower_choice(compiler, call);
+        return true;
+    }
+    for (size_t i = 0; i < LENGTH(draws); i++) {
+        if (text_is(call->name, draws[i].name)) {
+            *result = number_value(lower_described(compiler, call, &draws[i]));
+            return true;
+        }
+    }
+    return false;
+}
+
+void offer_draws(Nearest *nearest) {
+    nearest_offer(nearest, text_of("choice"));
+    for (size_t i = 0; i < LENGTH(draws); i++)
+        nearest_offer(nearest, text_of(draws[i].name));
+}

@@ -1,0 +1,183 @@
+// Expressions.
+#include "formula/lower/compiler.h"
+
+enum { DEEPEST = 600, EFFORT_OF_A_NODE = 20 };
+
+void descend_into(Compiler *compiler, const Node *node) {
+    compiler->workspace->place = node->place;
+    spend(compiler->workspace, EFFORT_OF_A_NODE);
+    if (++compiler->depth > DEEPEST)
+        refuse(compiler, node, "Calls, loops and expressions nest too deeply here.");
+}
+
+Number as_number(Compiler *compiler, const Node *node, Value value) {
+    if (value.kind != VALUE_NUMBER)
+        refuse(
+            compiler, node,
+            "A number is needed here. To work on each item of a list, write [... for x in items].");
+    return value.number;
+}
+
+Number lower_number(Compiler *compiler, const Node *node) {
+    return as_number(compiler, node, lower_value(compiler, node));
+}
+
+Value lower_list(Compiler *compiler, const Node *node) {
+    Value value = lower_value(compiler, node);
+    if (value.kind != VALUE_LIST)
+        refuse(compiler, node, "A list is needed here, and this is a number.");
+    return value;
+}
+
+Value combine(Compiler *compiler, const Node *node, Function function, Value a, Value b) {
+    if (function == FN_ADD && a.type && b.type)
+        return concatenate(compiler, node, a, b);
+    if (function == FN_MULTIPLY && !a.type != !b.type)
+        return a.type ? repeat(compiler, node, a, b.number) : repeat(compiler, node, b, a.number);
+    Number left = as_number(compiler, node, a), right = as_number(compiler, node, b);
+    return number_value(function == FN_POWER ? raise_to(compiler, left, right)
+                                             : APPLY(compiler, function, left, right));
+}
+
+static Value lower_arithmetic(Compiler *compiler, const Node *node) {
+    Value value = lower_value(compiler, node->children[0]);
+    for (int i = 1; i < node->count; i++)
+        value = combine(compiler, node, node->children[i]->joint, value,
+                        lower_value(compiler, node->children[i]));
+    return value;
+}
+
+// `a and b`, `a or b` and `a < b < c` evaluate a later operand only if the result is still open.
+typedef struct {
+    const Node *node;
+    Number result, left; // `left` of the next comparison
+} Chain;
+
+static Number next_in_chain(Compiler *compiler, Chain *chain, const Node *operand) {
+    Number number = lower_number(compiler, operand), left = chain->left;
+    chain->left = number;
+    return chain->node->kind == NODE_COMPARISON ? APPLY(compiler, operand->joint, left, number)
+                                                : number;
+}
+
+static Number is_settled(Compiler *compiler, const Chain *chain) {
+    return chain->node->kind == NODE_OR ? chain->result : APPLY(compiler, FN_NOT, chain->result);
+}
+
+static Number finish_chain_lazily(Compiler *compiler, Chain *chain, int next) {
+    Store *result = new_store(compiler, 1);
+    Block end = begin_block(compiler);
+    put(compiler, result, known(0), chain->result);
+    for (; next < chain->node->count; next++) {
+        leave_block_if(compiler, &end, is_settled(compiler, chain));
+        if (!compiler->flow.reachable)
+            break;
+        chain->result = next_in_chain(compiler, chain, chain->node->children[next]);
+        put(compiler, result, known(0), chain->result);
+    }
+    end_block(compiler, &end);
+    return get(compiler, result, known(0));
+}
+
+static Number lower_chain(Compiler *compiler, const Node *node) {
+    Number first = lower_number(compiler, node->children[0]);
+    Chain chain = {node, first, first};
+    int next = 1;
+    if (node->kind == NODE_COMPARISON)
+        chain.result = next_in_chain(compiler, &chain, node->children[next++]);
+    for (; next < node->count; next++) {
+        if (!node->children[next]->is_plain || is_decided(compiler, chain.result))
+            return finish_chain_lazily(compiler, &chain, next);
+        Number later = next_in_chain(compiler, &chain, node->children[next]);
+        chain.result =
+            APPLY(compiler, FN_SELECT, is_settled(compiler, &chain), chain.result, later);
+    }
+    return chain.result;
+}
+
+static void check_alike(Compiler *compiler, const Node *node, Number test, Value a, Value b) {
+    if (same_type(a.type, b.type))
+        return;
+    try_pinning(compiler, test.sources);
+    refuse(compiler, node, "Both values of this `if` must be numbers, or lists of one length.");
+}
+
+static Value lower_conditional(Compiler *compiler, const Node *node) {
+    const Node *if_true = node->children[1], *if_false = node->children[2];
+    Number test = lower_number(compiler, node->children[0]);
+    if (is_decided(compiler, test))
+        return lower_value(compiler, test.value != 0 ? if_true : if_false);
+    if (if_true->is_plain && if_false->is_plain) {
+        Value a = lower_value(compiler, if_true), b = lower_value(compiler, if_false);
+        if (!a.type && !b.type)
+            return number_value(APPLY(compiler, FN_SELECT, test, a.number, b.number));
+    }
+    Branch branch = begin_if(compiler, test);
+    Value a = lower_value(compiler, if_true), result = new_value(compiler, a.type);
+    write_view(compiler, result, a);
+    begin_else(compiler, &branch);
+    Value b = lower_value(compiler, if_false);
+    check_alike(compiler, node, test, a, b);
+    write_view(compiler, result, b);
+    end_if(compiler, &branch);
+    result.origins = join_links(compiler, a.origins, b.origins);
+    return read_view(compiler, result);
+}
+
+static Value lower_literal_list(Compiler *compiler, const Node *node) {
+    Value *items = NEW(compiler->workspace, Value, node->count);
+    for (int i = 0; i < node->count; i++)
+        items[i] = lower_value(compiler, node->children[i]);
+    return list_of(compiler, node, items, node->count);
+}
+
+static Value lower_index(Compiler *compiler, const Node *node) {
+    Value list = lower_list(compiler, node->children[0]);
+    Number index = lower_number(compiler, node->children[1]);
+    compiler->workspace->place = node->place;
+    return read_view(compiler, item_view(compiler, node, list, position_of(compiler, list, index)));
+}
+
+static Value lower_by_kind(Compiler *compiler, const Node *node) {
+    switch (node->kind) {
+    case NODE_NUMBER: return number_value(known(node->number));
+    case NODE_NAME: return read_name(compiler, node);
+    case NODE_LIST: return lower_literal_list(compiler, node);
+    case NODE_UNARY:
+        return number_value(
+            APPLY(compiler, node->function, lower_number(compiler, node->children[0])));
+    case NODE_ARITHMETIC: return lower_arithmetic(compiler, node);
+    case NODE_COMPARISON:
+    case NODE_AND:
+    case NODE_OR: return number_value(lower_chain(compiler, node));
+    case NODE_CONDITIONAL: return lower_conditional(compiler, node);
+    case NODE_CALL: return lower_call(compiler, node);
+    case NODE_INDEX: return lower_index(compiler, node);
+    case NODE_SLICE: return lower_slice(compiler, node);
+    case NODE_COMPREHENSION: return lower_comprehension(compiler, node);
+    case NODE_GENERATOR:
+        refuse(compiler, node,
+               "A generator can only be the argument of sum, prod, min, max, any or all. Put it in "
+               "square brackets to make a list.");
+    case NODE_DICT:
+        refuse(compiler, node, "A dict can only be the formula's last line, to name its outputs.");
+    default:
+        refuse(compiler, node, "Text in quotes can only name an output. Infinity is written inf.");
+    }
+}
+
+Value lower_anything(Compiler *compiler, const Node *node) {
+    descend_into(compiler, node);
+    Value value = lower_by_kind(compiler, node);
+    compiler->depth--;
+    return value;
+}
+
+Value lower_value(Compiler *compiler, const Node *node) {
+    Value value = lower_anything(compiler, node);
+    if (value.kind == VALUE_FUNCTION)
+        refuse(compiler, node, "This is a function: call it with ( ).");
+    if (value.kind == VALUE_NOTHING)
+        refuse(compiler, node, "This function returns no value. End it with `return` and one.");
+    return value;
+}

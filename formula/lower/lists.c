@@ -1,0 +1,238 @@
+// Lists: their types, their items, and new ones made from others.
+#include <math.h>
+
+#include "base/size.h"
+#include "formula/lower/compiler.h"
+
+enum { LONGEST_UNROLLED_COPY = 64, DEEPEST_LIST = 32 };
+
+static const Type *type_of_item(const Type *list, int position) {
+    return list->items ? list->items[position] : list->item;
+}
+
+static int offset_of_item(const Type *list, int position) {
+    return list->items ? list->offsets[position] : position * size_of(list->item);
+}
+
+bool same_type(const Type *a, const Type *b) {
+    if (a == b || !a || !b)
+        return a == b;
+    if (a->length != b->length || a->size != b->size || !a->items != !b->items)
+        return false;
+    for (int i = 0; i < (a->items ? a->length : MIN(a->length, 1)); i++)
+        if (!same_type(type_of_item(a, i), type_of_item(b, i)))
+            return false;
+    return true;
+}
+
+void check_list_size(Compiler *compiler, const Node *node, double size) {
+    if (size > MAX_LIST_ITEMS)
+        refuse(compiler, node,
+               "This list would have %.0f items, and a sample may hold %d. A generator needs no "
+               "room: write sum(x for ...) without the square brackets.",
+               size, MAX_LIST_ITEMS);
+}
+
+static Type *new_type(Compiler *compiler, const Node *node, int length, int deepest_item) {
+    if (deepest_item == DEEPEST_LIST)
+        refuse(compiler, node, "Lists nest at most %d deep.", DEEPEST_LIST);
+    Type *type = NEW(compiler->workspace, Type, 1);
+    *type = (Type){.length = length, .depth = deepest_item + 1};
+    return type;
+}
+
+static int depth_of(const Type *type) {
+    return type ? type->depth : 0;
+}
+
+const Type *list_type(Compiler *compiler, const Node *node, const Type *const *items, int length) {
+    bool alike = true;
+    int deepest = 0;
+    for (int i = 0; i < length; i++) {
+        spend(compiler->workspace, (size_t)size_of(items[i]));
+        alike &= same_type(items[0], items[i]);
+        deepest = MAX(deepest, depth_of(items[i]));
+    }
+    Type *type = new_type(compiler, node, length, deepest);
+    if (alike) {
+        type->item = length ? items[0] : NULL;
+        type->size = length * size_of(type->item);
+        return type;
+    }
+    type->items = NEW(compiler->workspace, const Type *, length);
+    type->offsets = NEW(compiler->workspace, int, length);
+    for (int i = 0; i < length; i++) {
+        type->items[i] = items[i];
+        type->offsets[i] = type->size;
+        type->size += size_of(items[i]);
+    }
+    return type;
+}
+
+static Value view_of(const Type *type, Store *store) {
+    return (Value){.kind = VALUE_LIST, .type = type, .store = store, .number = known(0)};
+}
+
+Value new_value(Compiler *compiler, const Type *type) {
+    Value view = view_of(type, new_store(compiler, size_of(type)));
+    view.fresh = true;
+    return view;
+}
+
+Value new_list(Compiler *compiler, const Node *node, const Type *item, double length) {
+    check_list_size(compiler, node, length * MAX(size_of(item), 1));
+    Type *type = new_type(compiler, node, (int)length, depth_of(item));
+    type->item = length ? item : NULL;
+    type->size = type->length * size_of(item);
+    return new_value(compiler, type);
+}
+
+Value read_view(Compiler *compiler, Value view) {
+    return view.type ? view : number_value(get(compiler, view.store, view.number));
+}
+
+void for_count(Compiler *compiler, int count, Turn *body, void *data) {
+    if (count <= LONGEST_UNROLLED_COPY || compiler->setting->pinned & FROM_COPY) {
+        for (int turn = 0; turn < count; turn++)
+            body(compiler, known(turn), data);
+        return;
+    }
+    Loop loop = begin_loop(compiler, known(count), FROM_COPY);
+    body(compiler, loop.turn, data);
+    end_loop(compiler, &loop);
+}
+
+static void copy_cell(Compiler *compiler, Number turn, void *data) {
+    const Value *to = data, *from = to + 1;
+    Number number = get(compiler, from->store, WIDE(compiler, FN_ADD, from->number, turn));
+    put(compiler, to->store, WIDE(compiler, FN_ADD, to->number, turn), number);
+}
+
+void write_view(Compiler *compiler, Value view, Value value) {
+    if (value.kind == VALUE_NUMBER)
+        put(compiler, view.store, view.number, value.number);
+    else
+        for_count(compiler, size_of(value.type), copy_cell, (Value[]){view, value});
+}
+
+Number position_of(Compiler *compiler, Value list, Number index) {
+    Number length = known(list.type->length);
+    check(compiler, WIDE(compiler, FN_IS_INDEX, index, length), FAILED_INDEX);
+    return WIDE(compiler, FN_FROM_END, index, length);
+}
+
+Value item_view(Compiler *compiler, const Node *node, Value list, Number position) {
+    const Type *type = list.type;
+    Value item = view_of(type->item, list.store);
+    Number offset;
+    if (type->items) {
+        double at = decide(compiler, position, node,
+                           "This list's items differ in length, so a draw cannot pick among them.");
+        int which = at >= 0 && at < type->length ? (int)at : 0;
+        item.type = type_of_item(type, which);
+        offset = known(offset_of_item(type, which));
+    } else {
+        offset = WIDE(compiler, FN_MULTIPLY, position, known(size_of(type->item)));
+    }
+    item.number = WIDE(compiler, FN_ADD, list.number, offset);
+    item.origins = item.type ? list.origins : NULL;
+    return item;
+}
+
+// What a new list shares with the lists that became its items. It may hold one of them twice.
+static const Link *share(Compiler *compiler, const Link *origins, Value item) {
+    if (!item.origins)
+        return origins;
+    return with_link(compiler, join_links(compiler, origins, item.origins), &compiler->twice, NULL);
+}
+
+// A long list of known numbers goes into the table, so that no sample has to build it.
+static bool as_table(Compiler *compiler, const Type *type, const Value *items, Value *list) {
+    if (type->length <= LONGEST_UNROLLED_COPY)
+        return false;
+    double *values = NEW(compiler->workspace, double, type->length);
+    Sources sources = 0;
+    for (int i = 0; i < type->length; i++) {
+        if (items[i].kind != VALUE_NUMBER || !items[i].number.known)
+            return false;
+        values[i] = items[i].number.value;
+        sources |= items[i].number.sources;
+    }
+    *list = view_of(type, new_table(compiler, values, type->length, sources));
+    return true;
+}
+
+Value list_of(Compiler *compiler, const Node *node, const Value *items, int length) {
+    const Type **types = NEW(compiler->workspace, const Type *, length);
+    double size = 0;
+    for (int i = 0; i < length; i++) {
+        types[i] = items[i].type;
+        size += MAX(size_of(types[i]), 1);
+    }
+    check_list_size(compiler, node, size);
+    const Type *type = list_type(compiler, node, types, length);
+    Value list;
+    if (as_table(compiler, type, items, &list))
+        return list;
+    list = new_value(compiler, type);
+    for (int i = 0; i < length; i++) {
+        write_view(compiler, item_view(compiler, node, list, known(i)), items[i]);
+        list.origins = share(compiler, list.origins, items[i]);
+    }
+    return list;
+}
+
+Value copy_of(Compiler *compiler, Value value) {
+    if (value.kind != VALUE_LIST || value.fresh || value.store->values)
+        return value;
+    Value copy = new_value(compiler, value.type);
+    write_view(compiler, copy, value);
+    copy.origins = value.origins;
+    return copy;
+}
+
+const Link *share_items(Compiler *compiler, const Link *origins, Value list) {
+    return list.type->depth > 1 ? share(compiler, origins, list) : origins;
+}
+
+Value concatenate(Compiler *compiler, const Node *node, Value a, Value b) {
+    int length = a.type->length + b.type->length;
+    check_list_size(compiler, node, MAX(length, a.type->size + b.type->size));
+    const Type **types = NEW(compiler->workspace, const Type *, length);
+    for (int i = 0; i < length; i++)
+        types[i] =
+            i < a.type->length ? type_of_item(a.type, i) : type_of_item(b.type, i - a.type->length);
+    Value list = new_value(compiler, list_type(compiler, node, types, length)), rest = list;
+    rest.number = known(a.type->size);
+    write_view(compiler, list, a);
+    write_view(compiler, rest, b);
+    list.origins = share_items(compiler, share_items(compiler, NULL, a), b);
+    return list;
+}
+
+static void copy_again(Compiler *compiler, Number turn, void *data) {
+    const Value *lists = data;
+    Value part = lists[0];
+    part.number = WIDE(compiler, FN_MULTIPLY, turn, known(lists[1].type->size));
+    write_view(compiler, part, lists[1]);
+}
+
+Value repeat(Compiler *compiler, const Node *node, Value list, Number times) {
+    double count = decide(compiler, times, node, LENGTH_NEEDS_NO_DRAW);
+    if (count != floor(count))
+        refuse(compiler, node,
+               "* repeats a list, a whole number of times. To scale its items, write "
+               "[%g * x for x in items].",
+               count);
+    count = list.type->length ? fmax(count, 0) : 0;
+    check_list_size(compiler, node, count * MAX(list.type->length, list.type->size));
+    int length = (int)count * list.type->length;
+    const Type **types = NEW(compiler->workspace, const Type *, length);
+    for (int i = 0; i < length; i++)
+        types[i] = type_of_item(list.type, i % list.type->length);
+    Value result = new_value(compiler, list_type(compiler, node, types, length));
+    for_count(compiler, (int)count, copy_again, (Value[]){result, list});
+    if (list.type->depth > 1)
+        result.origins = with_link(compiler, list.origins, &compiler->twice, NULL);
+    return result;
+}

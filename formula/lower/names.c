@@ -1,0 +1,141 @@
+// Scopes, by Python's rule: a name that a function assigns to anywhere is that function's own.
+#include "base/size.h"
+#include "formula/lower/compiler.h"
+
+static const struct {
+    const char *name, *advice;
+} foreign_names[] = {
+    {"random", "Write uniform()."},
+    {"rand", "Write uniform()."},
+    {"randn", "Write normal()."},
+    {"gauss", "Write normal(loc, scale)."},
+    {"standard_normal", "Write normal()."},
+    {"randint", "Write integers(low, high), which leaves out high."},
+    {"ln", "Write log."},
+    {"mean", "Write sum(x) / len(x). The mean over the samples is what Kiln estimates."},
+    {"maximum", "Write max."},
+    {"minimum", "Write min."},
+    {"factorial", "Write exp(lgamma(n + 1))."},
+    {"list", "Write [x for x in ...], or items[:] for a copy."},
+    {"reversed", "Write items[::-1]."},
+    {"print", "The last line is the result, so write the value alone."},
+    {"true", "Write True."},
+    {"false", "Write False."},
+};
+
+void enter_scope(Compiler *compiler, Scope *parent) {
+    compiler->context.scope = NEW(compiler->workspace, Scope, 1);
+    compiler->context.scope->parent = parent;
+}
+
+void leave_scope(Compiler *compiler, const Context *outside, const Link *assigned, Value *result) {
+    const Scope *scope = compiler->context.scope;
+    for (int i = 0; i < scope->count; i++) {
+        compiler->flow.aliases =
+            without_variable(compiler, compiler->flow.aliases, scope->variables[i]);
+        if (result)
+            result->origins = without_variable(compiler, result->origins, scope->variables[i]);
+    }
+    compiler->flow.assigned = assigned;
+    compiler->list_items -= scope->list_items;
+    compiler->context = *outside;
+}
+
+Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name) {
+    spend(compiler->workspace, 1 + (size_t)scope->count / 4);
+    for (int i = scope->count - 1; i >= 0; i--)
+        if (same_name(scope->variables[i]->name, name))
+            return scope->variables[i];
+    return NULL;
+}
+
+Variable *add_to_scope(Compiler *compiler, Scope *scope, Text name) {
+    Variable *variable = NEW(compiler->workspace, Variable, 1);
+    variable->name = name;
+    *APPEND(compiler->workspace, scope->variables, scope->count) = variable;
+    return variable;
+}
+
+Variable *declare(Compiler *compiler, Text name) {
+    Variable *variable = find_in_scope(compiler, compiler->context.scope, name);
+    if (!variable)
+        variable = add_to_scope(compiler, compiler->context.scope, name);
+    variable->bindings++;
+    return variable;
+}
+
+Variable *find_variable(Compiler *compiler, Text name) {
+    for (const Scope *scope = compiler->context.scope; scope; scope = scope->parent) {
+        Variable *variable = find_in_scope(compiler, scope, name);
+        if (variable)
+            return variable;
+    }
+    return NULL;
+}
+
+Variable *own_variable(Compiler *compiler, Text name) {
+    Variable *variable = find_variable(compiler, name);
+    bool is_unborn =
+        variable && variable->value.kind == VALUE_NOTHING && !compiler->context.rolled_loops;
+    return is_unborn ? NULL : variable;
+}
+
+void refuse_unknown(Compiler *compiler, const Node *node) {
+    Text name = node->name;
+    if (find_variable(compiler, name))
+        refuse(compiler, node, "`%.*s` is used before it has a value. Assign to it first.",
+               SHOWN(name));
+    for (size_t i = 0; i < LENGTH(foreign_names); i++)
+        if (text_is(name, foreign_names[i].name))
+            refuse(compiler, node, "There is no `%.*s`. %s", SHOWN(name), foreign_names[i].advice);
+    Nearest nearest = {.word = name};
+    for (const Scope *scope = compiler->context.scope; scope; scope = scope->parent)
+        for (int i = 0; i < scope->count; i++)
+            nearest_offer(&nearest, scope->variables[i]->name);
+    offer_constants(compiler, &nearest);
+    offer_builtins(&nearest);
+    offer_draws(&nearest);
+    bool is_call = node->kind == NODE_CALL;
+    if (same_name(nearest.best, name))
+        refuse(compiler, node,
+               is_call ? "`%.*s` is not a function." : "`%.*s` is a function: call it with ( ).",
+               SHOWN(name));
+    const char *advice =
+        is_call ? "Define it with def." : "Assign to it, or send it in `constants`.";
+    if (nearest_is_close(&nearest))
+        refuse(compiler, node, "`%.*s` is not defined. Did you mean `%.*s`?", SHOWN(name),
+               SHOWN(nearest.best));
+    refuse(compiler, node, "`%.*s` is not defined. %s", SHOWN(name), advice);
+}
+
+Value read_variable(Compiler *compiler, const Node *node, Variable *variable) {
+    Value value = variable->value;
+    if (!has_link(compiler, compiler->flow.assigned, variable, NULL)) {
+        if (value.store)
+            try_pinning(compiler, value.store->sources & ~FROM_DRAW);
+        refuse(compiler, node,
+               "`%.*s` may have no value here. Give it one before the if or the loop that assigns "
+               "to it.",
+               SHOWN(variable->name));
+    }
+    if (value.kind != VALUE_LIST || !value.type)
+        return value.kind == VALUE_LIST ? read_view(compiler, value) : value;
+    value.fresh = false;
+    value.origins = with_link(compiler, sharers_of(compiler, variable), variable, NULL);
+    return value;
+}
+
+Value read_name(Compiler *compiler, const Node *node) {
+    Variable *variable = own_variable(compiler, node->name);
+    if (variable)
+        return read_variable(compiler, node, variable);
+    double number;
+    if (!find_variable(compiler, node->name) && (variable = find_constant(compiler, node->name))) {
+        Value value = variable->value;
+        value.origins = value.type ? with_link(compiler, NULL, variable, NULL) : NULL;
+        return value;
+    }
+    if (!find_builtin_number(node->name, &number))
+        refuse_unknown(compiler, node);
+    return number_value(known(number));
+}

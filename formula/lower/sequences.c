@@ -1,0 +1,160 @@
+// What a loop can run over: a range, a list or a slice of one, a zip, an enumerate. Each is a count
+// and a way to the n-th item, so none needs room, and a count may depend on draws.
+#include "formula/lower/compiler.h"
+
+static Number lower_whole(Compiler *compiler, const Node *node, Reason reason) {
+    Number number = lower_number(compiler, node);
+    check(compiler, WIDE(compiler, FN_IS_WHOLE, number), reason);
+    return number;
+}
+
+static void set_count(Compiler *compiler, Sequence *sequence, Number stop) {
+    check(compiler, WIDE(compiler, FN_UNEQUAL, sequence->step, known(0)), FAILED_RANGE);
+    Number count = WIDE(compiler, FN_SUBTRACT, stop, sequence->start);
+    if (!is_decided(compiler, sequence->step) || sequence->step.value != 1)
+        count = WIDE(compiler, FN_CEIL, WIDE(compiler, FN_DIVIDE, count, sequence->step));
+    sequence->count = WIDE(compiler, FN_MAXIMUM, known(0), count);
+}
+
+// Where a length is at stake a range's arguments cannot wait for a sample to find them wrong.
+static Number lower_range_argument(Compiler *compiler, const Node *node) {
+    Number number = lower_whole(compiler, node, FAILED_RANGE);
+    if (number.known && !compiler->region->sources &&
+        !function_value(FN_IS_WHOLE, number.value, 0, 0))
+        refuse(compiler, node, "range takes whole numbers, and this is %g. Use // or int().",
+               number.value);
+    return number;
+}
+
+static Sequence lower_range(Compiler *compiler, const Node *call) {
+    expect_arguments(compiler, call, 1, 3);
+    Number given[3] = {known(0), known(0), known(1)};
+    for (int i = 0; i < call->count; i++)
+        given[call->count == 1 ? 1 : i] = lower_range_argument(compiler, call->children[i]);
+    Sequence range = {.node = call, .start = given[0], .step = given[2]};
+    set_count(compiler, &range, given[1]);
+    return range;
+}
+
+static Sequence lower_zip(Compiler *compiler, const Node *call) {
+    expect_arguments(compiler, call, 1, MAX_LIST_ITEMS);
+    Sequence zip = {.node = call,
+                    .parts = NEW(compiler->workspace, Sequence, call->count),
+                    .part_count = call->count};
+    for (int i = 0; i < call->count; i++) {
+        zip.parts[i] = lower_sequence(compiler, call->children[i]);
+        zip.count =
+            i ? WIDE(compiler, FN_MINIMUM, zip.count, zip.parts[i].count) : zip.parts[i].count;
+    }
+    return zip;
+}
+
+static Sequence lower_enumerate(Compiler *compiler, const Node *call) {
+    const Node *start = call->count == 2 ? call->children[1] : NULL;
+    if (start && start->kind == NODE_KEYED && text_is(start->name, "start"))
+        start = start->children[0];
+    else
+        expect_arguments(compiler, call, 1, 2);
+    Sequence *parts = NEW(compiler->workspace, Sequence, 2);
+    parts[1] = lower_sequence(compiler, call->children[0]);
+    parts[0] = (Sequence){.start = start ? lower_whole(compiler, start, FAILED_RANGE) : known(0),
+                          .step = known(1)};
+    return (Sequence){.node = call, .count = parts[1].count, .parts = parts, .part_count = 2};
+}
+
+// Python's rule for a slice's bound: count from the end if negative, then keep within the list.
+static Number lower_bound(Compiler *compiler, const Node *node, const Sequence *slice,
+                          bool is_start) {
+    Number length = known(slice->list.type->length);
+    Number backwards = WIDE(compiler, FN_LESS, slice->step, known(0));
+    Number least = WIDE(compiler, FN_NEGATE, backwards),
+           most = WIDE(compiler, FN_SUBTRACT, length, backwards);
+    if (node->kind == NODE_OMITTED)
+        return WIDE(compiler, FN_SELECT, backwards, is_start ? most : least,
+                    is_start ? least : most);
+    Number bound = WIDE(compiler, FN_FROM_END, lower_whole(compiler, node, FAILED_INDEX), length);
+    return WIDE(compiler, FN_MINIMUM, WIDE(compiler, FN_MAXIMUM, bound, least), most);
+}
+
+static Sequence lower_slice_sequence(Compiler *compiler, const Node *node) {
+    Sequence slice = {
+        .node = node, .list = lower_list(compiler, node->children[0]), .step = known(1)};
+    if (node->children[3]->kind != NODE_OMITTED)
+        slice.step = lower_whole(compiler, node->children[3], FAILED_INDEX);
+    slice.start = lower_bound(compiler, node->children[1], &slice, true);
+    set_count(compiler, &slice, lower_bound(compiler, node->children[2], &slice, false));
+    return slice;
+}
+
+static bool calls_builtin(Compiler *compiler, const Node *node, const char *name) {
+    return node->kind == NODE_CALL && text_is(node->name, name) &&
+           !own_variable(compiler, node->name);
+}
+
+Sequence lower_sequence(Compiler *compiler, const Node *node) {
+    if (calls_builtin(compiler, node, "range"))
+        return lower_range(compiler, node);
+    if (calls_builtin(compiler, node, "zip"))
+        return lower_zip(compiler, node);
+    if (calls_builtin(compiler, node, "enumerate"))
+        return lower_enumerate(compiler, node);
+    if (node->kind == NODE_SLICE)
+        return lower_slice_sequence(compiler, node);
+    Value list = lower_value(compiler, node);
+    if (!list.type)
+        refuse(compiler, node,
+               "A list, a generator or range(n) is needed here, and this is a number.");
+    return (Sequence){node, known(list.type->length), known(0), known(1), list, NULL, 0};
+}
+
+Value sequence_item(Compiler *compiler, const Sequence *sequence, Number turn) {
+    if (sequence->parts) {
+        Value *items = NEW(compiler->workspace, Value, sequence->part_count);
+        for (int i = 0; i < sequence->part_count; i++)
+            items[i] = sequence_item(compiler, &sequence->parts[i], turn);
+        return list_of(compiler, sequence->node, items, sequence->part_count);
+    }
+    Number at =
+        WIDE(compiler, FN_ADD, sequence->start, WIDE(compiler, FN_MULTIPLY, sequence->step, turn));
+    if (!sequence->list.type)
+        return number_value(at);
+    return read_view(compiler, item_view(compiler, sequence->node, sequence->list, at));
+}
+
+void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *body) {
+    for (int i = 0; i < sequence->part_count; i++)
+        detach_sequence(compiler, &sequence->parts[i], body);
+    bool is_slice = sequence->node && sequence->node->kind == NODE_SLICE;
+    for (const Link *origin = sequence->list.origins; origin; origin = origin->next)
+        if (assigns_to(compiler, body, origin->variable->name, is_slice))
+            sequence->list = copy_of(compiler, sequence->list);
+}
+
+typedef struct {
+    Sequence slice;
+    Value copy;
+} SliceCopy;
+
+static void copy_item(Compiler *compiler, Number turn, void *data) {
+    const SliceCopy *job = data;
+    Value item = sequence_item(compiler, &job->slice, turn);
+    write_view(compiler, item_view(compiler, job->slice.node, job->copy, turn), item);
+}
+
+Value lower_slice(Compiler *compiler, const Node *node) {
+    SliceCopy job = {.slice = lower_slice_sequence(compiler, node)};
+    const Type *type = job.slice.list.type;
+    double count = decide(compiler, job.slice.count, node, LENGTH_NEEDS_NO_DRAW);
+    if (!(count <= type->length))
+        refuse(compiler, node, "A slice's step must be a whole number other than 0.");
+    if (type->items) {
+        Value *items = NEW(compiler->workspace, Value, count);
+        for (int i = 0; i < count; i++)
+            items[i] = sequence_item(compiler, &job.slice, known(i));
+        return list_of(compiler, node, items, (int)count);
+    }
+    job.copy = new_list(compiler, node, type->item, count);
+    for_count(compiler, (int)count, copy_item, &job);
+    job.copy.origins = share_items(compiler, NULL, job.slice.list);
+    return job.copy;
+}

@@ -1,0 +1,202 @@
+#include "formula/parse/lexer.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "base/size.h"
+
+enum { MOST_INDENTS = 100, TAB_WIDTH = 8 };
+
+typedef struct {
+    Workspace *workspace;
+    Text rest;
+    Place place;
+    Token *tokens;
+    size_t count;
+    int brackets; // open ones, inside which lines and indentation do not count
+    int indents[MOST_INDENTS], levels;
+} Lexer;
+
+static const char *const keywords[] = {
+    "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
+    "class", "continue", "def",   "del",    "elif", "else",   "except", "finally",  "for",
+    "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
+    "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield",
+};
+
+// The longest first.
+static const char *const long_symbols[] = {"**=", "//=", "**", "//", "<=", ">=", "==",
+                                           "!=",  "+=",  "-=", "*=", "/=", "%=", "->",
+                                           ":=",  "<<",  ">>", "&&", "||"};
+
+static int peek(const Lexer *lexer, size_t ahead) {
+    return ahead < lexer->rest.size ? (unsigned char)lexer->rest.data[ahead] : -1;
+}
+
+static bool is_line_end(int character) {
+    return character == '\n' || character == '\r';
+}
+
+static void advance(Lexer *lexer, size_t count) {
+    for (; count; count--, lexer->rest = text_after(lexer->rest, 1)) {
+        int next = peek(lexer, 0);
+        if (next == '\n' || (next == '\r' && peek(lexer, 1) != '\n'))
+            lexer->place = (Place){lexer->place.line + 1, 1};
+        else
+            lexer->place.column += (next & 0xC0) != 0x80;
+    }
+}
+
+static Token *add_token(Lexer *lexer, TokenKind kind, size_t size) {
+    Token *token = APPEND(lexer->workspace, lexer->tokens, lexer->count);
+    *token = (Token){.kind = kind, .text = {lexer->rest.data, size}, .place = lexer->place};
+    advance(lexer, size);
+    return token;
+}
+
+// The size of the character that starts here, in text that is known to be UTF-8.
+static size_t character_at(const Lexer *lexer, size_t ahead, unsigned *code) {
+    unsigned first = (unsigned)peek(lexer, ahead);
+    size_t size = first < 0x80 ? 1 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
+    *code = size == 1 ? first : first & 0xFFU >> (size + 1);
+    for (size_t i = 1; i < size; i++)
+        *code = *code << 6 | ((unsigned)peek(lexer, ahead + i) & 0x3F);
+    return size;
+}
+
+// Alphabets, without the signs and spaces that come with text pasted from a paper.
+static bool is_name_character(unsigned code) {
+    if (code < 0x80)
+        return isalnum((int)code) || code == '_';
+    return code == 0xB5 || (code >= 0xC0 && code < 0x2000 && code != 0xD7 && code != 0xF7) ||
+           code == 0x210F || (code >= 0x3040 && code < 0xD800);
+}
+
+static size_t name_size(const Lexer *lexer, size_t from) {
+    unsigned code;
+    for (size_t size; from < lexer->rest.size; from += size) {
+        size = character_at(lexer, from, &code);
+        if (!is_name_character(code))
+            break;
+    }
+    return from;
+}
+
+static void read_name(Lexer *lexer) {
+    Token *token = add_token(lexer, TOKEN_NAME, name_size(lexer, 0));
+    for (size_t i = 0; i < LENGTH(keywords); i++)
+        if (text_is(token->text, keywords[i]))
+            token->kind = TOKEN_SYMBOL;
+}
+
+static void read_number(Lexer *lexer) {
+    size_t size = 0, count = 0;
+    for (int next; (next = peek(lexer, size)) > 0; size++)
+        if (!isalnum(next) && next != '.' && next != '_' &&
+            !((next == '+' || next == '-') && tolower(peek(lexer, size - 1)) == 'e'))
+            break;
+    Token *token = add_token(lexer, TOKEN_NUMBER, name_size(lexer, size));
+    const char *text = token->text.data;
+    char *digits = NEW(lexer->workspace, char, token->text.size);
+    for (size_t i = 0; i < token->text.size; i++)
+        if (text[i] != '_' || i + 1 == token->text.size || !isdigit((unsigned char)text[i - 1]) ||
+            !isdigit((unsigned char)text[i + 1]))
+            digits[count++] = text[i];
+    if (number_read_double(digits, digits + count, &token->number) != digits + count)
+        refuse_at(lexer->workspace, token->place,
+                  "`%.*s` is not a number. Write numbers in decimal, and * for a product: 2 * x.",
+                  SHOWN(token->text));
+}
+
+static void read_string(Lexer *lexer) {
+    int mark = peek(lexer, 0);
+    Text quote = {lexer->rest.data, peek(lexer, 1) == mark && peek(lexer, 2) == mark ? 3 : 1};
+    Text after = text_after(lexer->rest, quote.size), inside = text_split(&after, quote);
+    if (!after.data || (quote.size == 1 && memchr(inside.data, '\n', inside.size)))
+        refuse_at(lexer->workspace, lexer->place, "This quote is never closed.");
+    if (quote.size == 1 && memchr(inside.data, '\\', inside.size))
+        refuse_at(lexer->workspace, lexer->place, "Write this name without a backslash.");
+    add_token(lexer, TOKEN_STRING, inside.size + 2 * quote.size)->text = inside;
+}
+
+static void read_symbol(Lexer *lexer) {
+    unsigned code;
+    size_t size = character_at(lexer, 0, &code);
+    if (code >= 0x80 || !ispunct((int)code))
+        refuse_at(lexer->workspace, lexer->place,
+                  "The character U+%04X is no part of a formula. Type plain spaces, quotes and "
+                  "signs: - * / ** <=.",
+                  code);
+    for (size_t i = 0; i < LENGTH(long_symbols) && size == 1; i++)
+        if (text_starts_with(lexer->rest, long_symbols[i]))
+            size = strlen(long_symbols[i]);
+    lexer->brackets += strchr("([{", (int)code) ? 1 : strchr(")]}", (int)code) ? -1 : 0;
+    add_token(lexer, TOKEN_SYMBOL, size);
+}
+
+// Skips spaces and a comment, and returns the width of the spaces.
+static int skip_blanks(Lexer *lexer) {
+    int width = 0;
+    for (int next; (next = peek(lexer, 0)) == ' ' || next == '\t' || next == '\f';
+         advance(lexer, 1))
+        width += next == '\t' ? TAB_WIDTH - width % TAB_WIDTH : next == ' ';
+    if (peek(lexer, 0) == '#')
+        while (lexer->rest.size && !is_line_end(peek(lexer, 0)))
+            advance(lexer, 1);
+    return width;
+}
+
+// The first line sets the margin, so a formula may be indented as a whole.
+static void indent_to(Lexer *lexer, int width) {
+    if (!lexer->levels || width > lexer->indents[lexer->levels - 1]) {
+        if (lexer->levels == MOST_INDENTS)
+            refuse_at(lexer->workspace, lexer->place, "Blocks nest at most %d deep.", MOST_INDENTS);
+        if (lexer->levels)
+            add_token(lexer, TOKEN_INDENT, 0);
+        lexer->indents[lexer->levels++] = width;
+    }
+    for (; lexer->levels > 1 && width < lexer->indents[lexer->levels - 1]; lexer->levels--)
+        add_token(lexer, TOKEN_DEDENT, 0);
+    if (width != lexer->indents[lexer->levels - 1])
+        refuse_at(lexer->workspace, lexer->place,
+                  "This line's indentation matches no block around it. Are tabs and spaces mixed?");
+}
+
+static void read_token(Lexer *lexer) {
+    int next = peek(lexer, 0);
+    unsigned code;
+    character_at(lexer, 0, &code);
+    if (next == '\\' && is_line_end(peek(lexer, 1)))
+        advance(lexer, peek(lexer, 1) == '\r' && peek(lexer, 2) == '\n' ? 3 : 2);
+    else if (is_line_end(next))
+        advance(lexer, 1);
+    else if (isdigit(next) || (next == '.' && isdigit(peek(lexer, 1))))
+        read_number(lexer);
+    else if (is_name_character(code))
+        read_name(lexer);
+    else if (next == '"' || next == '\'')
+        read_string(lexer);
+    else
+        read_symbol(lexer);
+}
+
+static bool at_end_of_statement(const Lexer *lexer) {
+    return !lexer->rest.size || (lexer->brackets <= 0 && is_line_end(peek(lexer, 0)));
+}
+
+const Token *tokenize(Workspace *workspace, Text source) {
+    Lexer lexer = {.workspace = workspace, .rest = source, .place = {1, 1}};
+    for (; lexer.rest.size; advance(&lexer, MIN(lexer.rest.size, 1))) {
+        int width = skip_blanks(&lexer);
+        if (at_end_of_statement(&lexer))
+            continue;
+        indent_to(&lexer, width);
+        for (; !at_end_of_statement(&lexer); skip_blanks(&lexer))
+            read_token(&lexer);
+        add_token(&lexer, TOKEN_NEWLINE, 0);
+    }
+    indent_to(&lexer, lexer.indents[0]);
+    add_token(&lexer, TOKEN_END, 0);
+    return lexer.tokens;
+}

@@ -1,0 +1,104 @@
+#include "formula/parse/parser.h"
+
+#include "base/size.h"
+
+static const struct {
+    const char *symbol, *advice;
+} mistakes[] = {
+    {"^", "Write ** for a power: ^ is not one in Python."},
+    {"&", "Write `and` in place of &."},
+    {"&&", "Write `and` in place of &&."},
+    {"|", "Write `or` in place of |."},
+    {"||", "Write `or` in place of ||."},
+    {"!", "Write `not` in place of !. A factorial is exp(lgamma(n + 1))."},
+    {"~", "Write `not` in place of ~."},
+    {"?", "Write `a if test else b` in place of `test ? a : b`."},
+    {"<<", "There are no bit operations. Write x * 2**n."},
+    {">>", "There are no bit operations. Write x // 2**n."},
+    {"@", "Write a dot product as sum(x * y for x, y in zip(a, b)). To send a file with curl, use "
+          "--data-binary @file."},
+    {"=", "Write == to compare. = assigns, and only to a name or a list's item."},
+    {":=", "Assign with = in a statement of its own."},
+    {"->", "Leave out the annotation: every number is a float."},
+    {"import", "Leave out the import: functions such as exp and normal are built in."},
+    {"from", "Leave out the import: functions such as exp and normal are built in."},
+    {"lambda", "Write a function with def in place of lambda."},
+    {"global", "A function cannot assign to a name outside it. Return the new value."},
+    {"nonlocal", "A function cannot assign to a name outside it. Return the new value."},
+    {"None", "There is no None: every value is a number or a list."},
+    {"is", "Write == in place of `is`."},
+    {"in", "Write any(x == item for item in items) in place of `x in items`."},
+    {"assert", "Leave out the assert."},
+    {"try", "There are no exceptions. Test with `if` first."},
+    {"raise", "There are no exceptions. Test with `if` first."},
+    {"class", "There are no classes. Use lists and functions."},
+    {"yield", "Return a list in place of yield."},
+    {"else", "This `else` follows no `if`. A loop cannot have one: set a flag before `break`."},
+};
+
+bool at_symbol(const Parser *parser, const char *symbol) {
+    return parser->token->kind == TOKEN_SYMBOL && text_is(parser->token->text, symbol);
+}
+
+bool accept(Parser *parser, const char *symbol) {
+    bool found = at_symbol(parser, symbol);
+    parser->token += found;
+    return found;
+}
+
+void expect(Parser *parser, const char *symbol) {
+    char quoted[8];
+    snprintf(quoted, sizeof quoted, "`%s`", symbol);
+    if (!accept(parser, symbol))
+        refuse_token(parser, quoted);
+}
+
+Text expect_name(Parser *parser) {
+    if (parser->token->kind != TOKEN_NAME)
+        refuse_token(parser, "a name");
+    return parser->token++->text;
+}
+
+void refuse_token(Parser *parser, const char *expected) {
+    const Token *token = parser->token;
+    for (size_t i = 0; i < LENGTH(mistakes); i++)
+        if (at_symbol(parser, mistakes[i].symbol))
+            refuse_at(parser->workspace, token->place, "%s", mistakes[i].advice);
+    if (token->kind == TOKEN_INDENT)
+        refuse_at(parser->workspace, token->place,
+                  "This line is indented, but no block starts here.");
+    if (token->kind > TOKEN_SYMBOL)
+        refuse_at(parser->workspace, token->place, "Expected %s, but the line ends.", expected);
+    refuse_at(parser->workspace, token->place, "Expected %s, but found `%.*s`.", expected,
+              SHOWN(token->text));
+}
+
+Node *new_node(Parser *parser, NodeKind kind, Place place) {
+    Node *node = NEW(parser->workspace, Node, 1);
+    bool is_plain = kind < NODE_CALL && kind != NODE_LIST;
+    *node = (Node){.kind = kind, .place = place, .weight = 1, .is_plain = is_plain};
+    return node;
+}
+
+Node *add_child(Parser *parser, Node *node, Node *child) {
+    *APPEND(parser->workspace, node->children, node->count) = child;
+    node->weight += child->weight;
+    node->is_plain &= child->is_plain;
+    return node;
+}
+
+void check_target(Parser *parser, const Node *target) {
+    if (target->kind == NODE_LIST) {
+        for (int i = 0; i < target->count; i++)
+            check_target(parser, target->children[i]);
+        return;
+    }
+    const Node *base = target;
+    while (base->kind == NODE_INDEX)
+        base = base->children[0];
+    if (base->kind != NODE_NAME)
+        refuse_at(
+            parser->workspace, target->place,
+            "Only a name or one item of a named list can be assigned to. Write == to compare. "
+            "If curl joined your lines, send them with --data-binary, not -d.");
+}

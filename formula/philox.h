@@ -1,0 +1,49 @@
+// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), bit for bit as in cuRAND, and its words as
+// numbers strictly between 0 and 1. The CPU and the GPU share this text.
+//
+// The key is the seed. The counter is (sample, draw, attempt), so no generator has a state, and no
+// result depends on which thread takes which sample.
+#pragma once
+
+#include "base/portable.h"
+
+typedef struct {
+    uint32_t word[4];
+} Bits;
+
+#define PHILOX_ROUNDS 10
+#define PHILOX_MULTIPLIER_0 0xD2511F53U
+#define PHILOX_MULTIPLIER_1 0xCD9E8D57U
+#define PHILOX_KEY_STEP_0 0x9E3779B9U
+#define PHILOX_KEY_STEP_1 0xBB67AE85U
+
+PORTABLE Bits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t attempt) {
+    uint32_t key0 = (uint32_t)seed, key1 = (uint32_t)(seed >> 32);
+    uint32_t a = (uint32_t)sample, b = (uint32_t)(sample >> 32), c = draw, d = attempt;
+    UNROLLED
+    for (int round = 0; round < PHILOX_ROUNDS; round++) {
+        uint64_t low = (uint64_t)PHILOX_MULTIPLIER_0 * a, high = (uint64_t)PHILOX_MULTIPLIER_1 * c;
+        a = (uint32_t)(high >> 32) ^ b ^ key0;
+        b = (uint32_t)high;
+        c = (uint32_t)(low >> 32) ^ d ^ key1;
+        d = (uint32_t)low;
+        key0 += PHILOX_KEY_STEP_0;
+        key1 += PHILOX_KEY_STEP_1;
+    }
+    Bits bits = {{a, b, c, d}};
+    return bits;
+}
+
+// The midpoints of 2^52 equal steps. The bits become the fraction of a number from 1 to 2.
+PORTABLE double unit_double(uint32_t high, uint32_t low) {
+    uint64_t bits = ((uint64_t)high << 32 | low) >> 12 | 0x3FF0000000000000;
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value - (1 - 0x1p-53);
+}
+
+// All 32 bits count near 0, where floats are dense.
+PORTABLE float unit_float(uint32_t bits) {
+    float value = (float)bits * 0x1p-32F + 0x1p-33F;
+    return value < 1 - 0x1p-24F ? value : 1 - 0x1p-24F;
+}

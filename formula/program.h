@@ -1,0 +1,100 @@
+// A checked formula, as the front hands it to workers: one block of memory without pointers.
+//
+// Each instruction that computes gives a temporary, named by the instruction's own index and never
+// changed. Whatever changes lives in stores, which are fixed rows of numbers. Control flow nests,
+// as in WebAssembly. Functions are inlined, and nothing of the user's text is left but line
+// numbers.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "formula/functions.h"
+
+enum { MAX_STEPS = 1000000, MAX_FORMULA_OUTPUTS = 1024 };
+enum { OUTPUT_STORE = 0 }; // holds the weighted outputs when the program ends
+
+typedef enum {
+    OP_APPLY,  // function `subject` of a, b and c
+    OP_DRAW,   // the next draw, from distribution `subject` with arguments a and b
+    OP_LOOKUP, // table[offset + a]
+    OP_GET,    // store `subject`[offset + a]
+    OP_PUT,    // store `subject`[offset + a] = b
+    OP_CHECK,  // the sample fails for reason `subject` if a is 0
+    OP_STEP,   // counts toward MAX_STEPS
+    OP_IF,     // a
+    OP_ELSE,
+    OP_LOOP,  // turns a times, and gives the number of turns before this one
+    OP_BLOCK, //
+    OP_EXIT,  // goes to the end of the enclosing block whose index is `subject`
+    OP_END,   // of the if, loop or block whose index is `subject`
+} Opcode;
+
+// X(id, function in formula/samplers.h)
+#define SAMPLERS(X)                                                                                \
+    X(GAMMA, sample_gamma)                                                                         \
+    X(BETA, sample_beta)                                                                           \
+    X(STUDENT, sample_student)                                                                     \
+    X(POISSON, sample_poisson)                                                                     \
+    X(BINOMIAL, sample_binomial)
+
+#define SAMPLER_ID(id, function) DRAW_##id,
+typedef enum { DRAW_UNIFORM, DRAW_NORMAL, SAMPLERS(SAMPLER_ID) DRAW_COUNT } Distribution;
+
+typedef enum { OPERAND_NONE, OPERAND_TEMPORARY, OPERAND_LITERAL, OPERAND_ARGUMENT } OperandKind;
+
+typedef struct {
+    OperandKind kind;
+    int index;    // of the temporary or the argument
+    double value; // of the literal or the argument
+} Operand;
+
+typedef struct {
+    Opcode op;
+    bool wide; // float64 even in a float32 program
+    int subject, offset, line;
+    Operand operands[3];
+} Instruction;
+
+typedef struct {
+    int size; // 0 if nothing reads it
+    bool wide;
+} StoreShape;
+
+// Arguments and the table hold all that comes from `constants` and sets no length. Their values
+// stay out of the generated code, so that a sweep over them compiles once.
+typedef struct {
+    bool single; // float32
+    int instruction_count, store_count, table_size, argument_count;
+    int outputs;
+    double draws; // the most that a sample makes; may be infinite
+    double cost;  // of a typical sample, in additions: a guess where loops depend on draws
+    bool cost_is_bounded;
+} Program;
+
+// The table holds the lists first, and then the arguments.
+static inline const double *program_table(const Program *program) {
+    return (const double *)(program + 1);
+}
+
+static inline const Instruction *program_instructions(const Program *program) {
+    return (const Instruction *)(program_table(program) + program->table_size);
+}
+
+static inline const StoreShape *program_stores(const Program *program) {
+    return (const StoreShape *)(program_instructions(program) + program->instruction_count);
+}
+
+static inline size_t program_bytes(const Program *program) {
+    return sizeof *program + (size_t)program->table_size * sizeof(double) +
+           (size_t)program->instruction_count * sizeof(Instruction) +
+           (size_t)program->store_count * sizeof(StoreShape);
+}
+
+static inline bool gives_temporary(Opcode op) {
+    return op <= OP_GET || op == OP_LOOP;
+}
+
+static inline bool opens_scope(Opcode op) {
+    return op == OP_IF || op == OP_LOOP || op == OP_BLOCK;
+}

@@ -1,0 +1,24 @@
+#include "kernels/faults/drill.h"
+#include "kernels/gpu.h"
+
+__global__ void illegal_address_drill(int *nowhere) {
+    *nowhere = 1;
+}
+
+static bool launch_drill(Launch *launch, Error *error) {
+    Drill drill;
+    GET_ARGUMENTS(launch->work.task, drill);
+    crash_or_hang(drill);
+    cudaStream_t stream = launch->gpu->stream;
+    if (drill == DRILL_OUT_OF_MEMORY) {
+        size_t free, total;
+        void *memory;
+        return CUDA_OK(cudaMemGetInfo(&free, &total), error) &&
+               gpu_allocate(launch->gpu, 2 * total, stream, &memory, error) &&
+               CUDA_OK(cudaFreeAsync(memory, stream), error);
+    }
+    illegal_address_drill<<<1, 1, 0, stream>>>(nullptr);
+    return check_launch(launch, "illegal_address_drill", error);
+}
+
+const CudaRunner faults_on_cuda = {nullptr, launch_drill, nullptr, false};

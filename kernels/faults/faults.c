@@ -1,0 +1,26 @@
+// POST /v1/faults
+#include "kernels/faults/drill.h"
+#include "kernels/job.h"
+#include "kernels/work.h"
+
+static const char *const drills[] = {"illegal_address", "out_of_memory", "crash", "hang", NULL};
+
+static const Field fields[] = {
+    {"kind", "the fault to cause", FIELD_CHOICE, .required = true, .choices = drills},
+    {0},
+};
+
+static bool plan_drill(Plan *plan, Fields *given, Error *error) {
+    (void)error;
+    Drill drill = (Drill)fields_use(given, "kind")->choice;
+    SET_ARGUMENTS(&plan->task, drill);
+    return true;
+}
+
+const JobKind faults_job = {
+    .name = "faults",
+    .fields = (const Field *const[]){fields, NULL},
+    .is_drill = true,
+    .plan = plan_drill,
+    .driver = &sliced_driver,
+};

@@ -1,0 +1,57 @@
+// correlate and convolve, which is correlate with the kernel turned around.
+#include "kernels/filter/planner.h"
+
+enum { LARGEST_KERNEL = 255 };
+
+const Field correlate_fields[] = {
+    {"kernel", "the weights: one axis for a signal, two for an image", FIELD_ARRAY,
+     .applies = "to op=correlate and op=convolve"},
+    {0},
+};
+const Field convolve_fields[] = {{0}};
+
+static bool read_size(Planner *planner, const Shape *kernel, double size[2]) {
+    Error *error = planner->error;
+    int rank = planner->is_signal ? 1 : 2;
+    if (kernel->rank != rank || !shape_count(kernel)) {
+        error_set(error, ERROR_SHAPE_MISMATCH,
+                  "The input has shape %s, so `kernel` must look like %s. It has shape %s.",
+                  shape_text(&planner->shape).text, rank == 1 ? "[1, 2, 1]" : "[[1, 2], [3, 4]]",
+                  shape_text(kernel).text);
+        return error_blame(error, "kernel");
+    }
+    size[VERTICAL] = rank == 1 ? 1 : (double)kernel->axes[0];
+    size[HORIZONTAL] = (double)kernel->axes[rank - 1];
+    if (rank == 1 || fmax(size[VERTICAL], size[HORIZONTAL]) <= LARGEST_KERNEL)
+        return true;
+    error_set_too_large(error, LARGEST_KERNEL,
+                        "`kernel` has shape %s, and may have %d along an axis.",
+                        shape_text(kernel).text, LARGEST_KERNEL);
+    return error_blame(error, "kernel");
+}
+
+static bool plan_kernel(Planner *planner, bool is_flipped) {
+    const FieldValue *given = fields_require(planner->fields, "kernel", planner->error);
+    double size[2];
+    if (planner->whole.border == BORDER_RENORMALIZE)
+        return refuse_renormalize(planner);
+    if (!given || !read_size(planner, &given->array.shape, size) ||
+        !set_window(planner, "kernel", size, is_flipped) ||
+        add_output(planner, "result") == BUFFER_NONE)
+        return false;
+    const Array *kernel = &given->array;
+    size_t count = shape_count(&kernel->shape);
+    double *weights = add_pass(planner, planner->whole, (int)count);
+    for (size_t i = 0; weights && i < count; i++)
+        weights[is_flipped ? count - 1 - i : i] =
+            dtype_load(kernel->dtype, (const char *)kernel->data + i * dtype_size(kernel->dtype));
+    return weights != NULL;
+}
+
+bool plan_correlate(Planner *planner) {
+    return plan_kernel(planner, false);
+}
+
+bool plan_convolve(Planner *planner) {
+    return plan_kernel(planner, true);
+}

@@ -1,0 +1,26 @@
+// Which passes a task runs, on either back end.
+#pragma once
+
+#include "kernels/filter/pass.h"
+#include "kernels/work.h"
+
+static inline void *buffer_of(const Work *work, int buffer) {
+    return buffer >= 0 ? work->outputs[buffer] : buffer == BUFFER_SCRATCH ? work->scratch : NULL;
+}
+
+// False if the task's slice has no part in pass `index`.
+static inline bool stencil_for(const Work *work, Backend backend, int index, Stencil *stencil) {
+    const Pipeline *pipeline = (const Pipeline *)work->plan;
+    const Pass *pass = &pipeline->passes[index];
+    stencil->pass = *pass;
+    stencil->weights = (const double *)((const Pipeline *)work->inputs[1] + 1) + pass->weights;
+    stencil->source =
+        pass->source == BUFFER_INPUT ? work->inputs[0] : buffer_of(work, pass->source);
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        stencil->targets[i] = buffer_of(work, pass->targets[i]);
+    stencil->pieces = pass->pieces[backend];
+    stencil->piece = work->task->slice;
+    for (int i = 0; i < index && !pipeline->in_one_slice[backend]; i++)
+        stencil->piece -= pipeline->passes[i].pieces[backend]; // wraps around for a later pass
+    return stencil->piece < stencil->pieces;
+}

@@ -1,0 +1,73 @@
+#include "kernels/gpu.h"
+
+#include "base/size.h"
+
+static const struct {
+    cudaError_t status;
+    bool kernel_fault;
+    const char *explanation;
+} explanations[] = {
+    {cudaErrorIllegalAddress, true, "A kernel touched memory outside its buffers."},
+    {cudaErrorMisalignedAddress, true, "A kernel used an address that is not aligned."},
+    {cudaErrorInvalidAddressSpace, true, "A kernel used an address of the wrong kind of memory."},
+    {cudaErrorIllegalInstruction, true, "A kernel met an illegal instruction."},
+    {cudaErrorInvalidPc, true, "A kernel jumped outside its code."},
+    {cudaErrorHardwareStackError, true, "A kernel overran its stack."},
+    {cudaErrorAssert, true, "An assertion failed in a kernel."},
+    {cudaErrorMemoryAllocation, false, "The GPU's memory is full."},
+    {cudaErrorNoDevice, false,
+     "No CUDA device is visible. See nvidia-smi and CUDA_VISIBLE_DEVICES."},
+    {cudaErrorInvalidDevice, false,
+     "There is no CUDA device of that number. See nvidia-smi and --devices."},
+    {cudaErrorInsufficientDriver, false,
+     "There is no NVIDIA driver, or it is older than Kiln's CUDA runtime. See nvidia-smi."},
+    {cudaErrorStubLibrary, false,
+     "The toolkit's stub of libcuda was loaded in place of the driver."},
+    {cudaErrorNoKernelImageForDevice, false,
+     "Kiln was built without code for this card. Add it to the gpu_architectures option."},
+    {cudaErrorLaunchTimeout, false,
+     "A display's watchdog stopped a kernel. Use a GPU with no display."},
+    {cudaErrorECCUncorrectable, false,
+     "The GPU's memory has an error that ECC could not correct. See nvidia-smi -q."},
+};
+
+bool check_cuda(cudaError_t status, const char *call, Error *error) {
+    if (status == cudaSuccess)
+        return true;
+    (void)cudaGetLastError(); // so that the next launch is not blamed for it
+    ErrorCode code = status == cudaErrorMemoryAllocation ? ERROR_OUT_OF_MEMORY : ERROR_CUDA;
+    error_set(error, code, "CUDA failed: %s.", cudaGetErrorString(status));
+    for (size_t i = 0; i < LENGTH(explanations); i++) {
+        if (explanations[i].status == status) {
+            error_set(error, code, "%s", explanations[i].explanation);
+            error->cuda.kernel_fault = explanations[i].kernel_fault;
+        }
+    }
+    error_add_cuda(error, "cudart", call, (int)status, cudaGetErrorName(status),
+                   cudaGetErrorString(status));
+    return false;
+}
+
+bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
+    if (status == CUBLAS_STATUS_SUCCESS)
+        return true;
+    error_set(error, status == CUBLAS_STATUS_ALLOC_FAILED ? ERROR_OUT_OF_MEMORY : ERROR_CUDA,
+              "cuBLAS failed: %s.", cublasGetStatusString(status));
+    error_add_cuda(error, "cublas", call, (int)status, cublasGetStatusName(status),
+                   cublasGetStatusString(status));
+    return false;
+}
+
+bool check_launch(Launch *launch, const char *kernel, Error *error) {
+    launch->kernel = kernel;
+    return check_cuda(cudaGetLastError(), "cudaLaunchKernel", error);
+}
+
+bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error) {
+    if (CUDA_OK(cudaMallocFromPoolAsync(memory, bytes, gpu->pool, stream), error))
+        return true;
+    *memory = NULL;
+    if (error->code == ERROR_OUT_OF_MEMORY)
+        error_append(error, " The job needs %zu bytes more.", bytes);
+    return error->code == ERROR_OUT_OF_MEMORY && error_add(error, FIGURE_BYTES_NEEDED, bytes);
+}

@@ -1,0 +1,71 @@
+#include "kernels/job.h"
+
+#define JOB_ADDRESS(name) &name##_job,
+
+const JobKind *const job_kinds[JOB_KIND_COUNT] = {JOB_KINDS(JOB_ADDRESS)};
+
+static void start_slices_over(Plan *plan) {
+    plan->slices_sent = plan->slices_done = 0;
+}
+
+static bool next_slice(Plan *plan, Task *task) {
+    if (plan->slices_sent > plan->slices_done)
+        return false;
+    task->slice = plan->slices_sent++;
+    task->first = task->slice == 0;
+    task->last = plan->slices_sent >= plan->slices[plan->backend];
+    return true;
+}
+
+static bool absorb_slice(Plan *plan, const Task *task, const Report *report, Error *error) {
+    (void)task, (void)report, (void)error;
+    plan->slices_done++;
+    return true;
+}
+
+static bool has_run_all_slices(const Plan *plan) {
+    return plan->slices_done && plan->slices_done >= plan->slices[plan->backend];
+}
+
+const Driver sliced_driver = {
+    .start_over = start_slices_over,
+    .next = next_slice,
+    .absorb = absorb_slice,
+    .is_finished = has_run_all_slices,
+};
+
+bool plan_input(Plan *plan, int index, FieldValue *value, Dtype dtype, Error *error) {
+    Array *array = &value->array;
+    bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array->data % dtype_size(dtype);
+    if ((array->dtype != dtype || misaligned) && !array_convert(array, dtype, plan->lease, error))
+        return error_blame(error, value->field->name);
+    plan->task.inputs[index] = lease_region(plan->lease, array->data, array_bytes(array));
+    return true;
+}
+
+bool plan_output(Plan *plan, const char *name, Dtype dtype, Shape shape, Error *error) {
+    Array array = {.dtype = dtype, .shape = shape};
+    if (!array_allocate(&array, plan->lease, error))
+        return false;
+    plan->task.outputs[plan->output_count] =
+        lease_region(plan->lease, array.data, array_bytes(&array));
+    plan->outputs[plan->output_count++] = (Output){name, array};
+    return true;
+}
+
+void *plan_share(Plan *plan, size_t size, Error *error) {
+    void *shared = lease_take(plan->lease, size, error);
+    if (shared)
+        plan->task.plan = lease_region(plan->lease, shared, size);
+    return shared;
+}
+
+bool plan_scratch(Plan *plan, size_t bytes, Error *error) {
+    plan->task.scratch = bytes;
+    if (!bytes || plan->backend == BACKEND_CUDA)
+        return true;
+    void *scratch = lease_take(plan->lease, bytes, error);
+    if (scratch)
+        plan->task.host_scratch = lease_region(plan->lease, scratch, bytes);
+    return scratch != NULL;
+}

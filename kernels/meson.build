@@ -1,0 +1,54 @@
+meson.get_compiler('cpp').has_header('boost/random/sobol.hpp', required: true)
+openblas = dependency('openblas')
+
+# What the front links: each job's description.
+description_sources = files(
+  'job.c',
+  'faults/faults.c',
+  'filter/filter.c', 'filter/planner.c',
+  'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c',
+  'matmul/matmul.c',
+  'montecarlo/answer.c', 'montecarlo/course.c', 'montecarlo/estimate.c', 'montecarlo/montecarlo.c',
+  'montecarlo/run.c', 'montecarlo/vegas.c',
+)
+descriptions = declare_dependency(
+  link_with: static_library('descriptions', description_sources, c_args: exact_args, dependencies: formula),
+  dependencies: formula)
+
+sobol = static_library('sobol', 'montecarlo/sobol.cpp', dependencies: base)
+
+cpu_sources = files(
+  'faults/cpu.c',
+  'filter/cpu.c', 'filter/cpu_correlate.c',
+  'matmul/cpu.c',
+  'montecarlo/cpu_points.c',
+)
+cpu_dependencies = [formula, openblas, openmp]
+cpu_kernels = declare_dependency(
+  link_with: [
+    static_library('cpu_exact', 'montecarlo/cpu.c', c_args: exact_args, dependencies: cpu_dependencies),
+    static_library('cpu_kernels', cpu_sources, dependencies: cpu_dependencies),
+    sobol,
+  ],
+  dependencies: cpu_dependencies)
+
+if has_cuda
+  cuda_sources = [
+    files('gpu.c', 'matmul/cuda.c', 'montecarlo/cuda.c', 'montecarlo/kernel_cache.c', 'montecarlo/source.c'),
+    compile_cuda.process('faults/cuda.cu', 'filter/cuda.cu', 'filter/cuda_tiles.cu',
+                         preserve_path_from: meson.current_source_dir()),
+    compile_cuda.process('montecarlo/merge.cu', extra_args: '-fmad=false'),
+  ]
+  cuda_kernels = declare_dependency(
+    link_with: [static_library('cuda_kernels', cuda_sources, dependencies: [formula, cuda]), sobol],
+    dependencies: [formula, cuda])
+
+  # All that a generated kernel includes.
+  kernel_headers = files(
+    '../base/portable.h',
+    '../formula/arithmetic.h', '../formula/failure.h', '../formula/normal.h', '../formula/philox.h',
+    '../formula/samplers.h',
+    'montecarlo/arguments.h', 'montecarlo/draws.cuh', 'montecarlo/moments.h', 'montecarlo/points.h',
+    'montecarlo/sample.cuh', 'montecarlo/slice.h',
+  )
+endif

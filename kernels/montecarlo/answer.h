@@ -1,0 +1,11 @@
+// A Monte Carlo job's answer. Each function returns NULL when memory is short.
+#pragma once
+
+#include "kernels/montecarlo/course.h"
+
+extern const char *const method_names[]; // ends in NULL
+
+// Before the end it is the estimate so far, which may be that of a trial.
+bool has_estimate(const Course *course);
+json_t *course_answer(const Course *course);
+json_t *history_entry(const Course *course);

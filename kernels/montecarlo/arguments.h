@@ -1,0 +1,18 @@
+// The one parameter of a generated kernel. The CPU and the GPU share this text.
+#pragma once
+
+#include "kernels/montecarlo/points.h"
+
+#define ARGUMENT_ROOM 128
+
+typedef struct {
+    Slice slice;
+    uint64_t time_limit; // in nanoseconds
+    const double *table;
+    const Bin *grid;
+    const SobolDimension *sobol;
+    Tally *tally;
+    Moments *blocks; // a row of columns for each block
+    double wide[ARGUMENT_ROOM];
+    float narrow[ARGUMENT_ROOM];
+} Arguments;

@@ -1,0 +1,51 @@
+// What is kept of a set of samples. The CPU and the GPU share this text.
+//
+// Sets merge in a fixed tree: neighbouring blocks in pairs, then pairs of pairs. A worker does the
+// lower levels and the front the upper ones, and where they meet depends on the clock. So a merge
+// uses only operations that IEEE 754 rounds exactly, and is built without fused multiply-adds.
+#pragma once
+
+#include "base/portable.h"
+
+typedef struct {
+    double count, mean;
+    double
+        spread; // the root of the summed squares about the mean: unlike the sum, it cannot overflow
+    double range; // about the largest difference between two samples; 0 only if all are equal
+} Moments;
+
+PORTABLE double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+PORTABLE Moments merge_moments(Moments a, Moments b) {
+    if (a.count == 0 || b.count == 0)
+        return a.count == 0 ? b : a;
+    double count = a.count + b.count, share = b.count / count, step = b.mean - a.mean;
+    double between = fabs(step) * sqrt(a.count * share);
+    double unit = larger(larger(a.spread, b.spread), larger(between, 0x1p-1000)), scale = 1 / unit;
+    double x = a.spread * scale, y = b.spread * scale, z = between * scale;
+    Moments both = {count, a.mean + step * share, unit * sqrt(x * x + y * y + z * z),
+                    larger(larger(a.range, b.range), fabs(step))};
+    return both;
+}
+
+#define BLOCK_THREADS 256
+
+#ifdef __CUDACC__
+// Merges what the threads of a block hold, in the fixed tree. Every thread gets the result.
+static __device__ __noinline__ Moments merge_across_block(Moments own) {
+    __shared__ Moments level[BLOCK_THREADS];
+    level[threadIdx.x] = own;
+    for (unsigned width = 1; width < BLOCK_THREADS; width *= 2) {
+        unsigned left = 2 * width * threadIdx.x;
+        __syncthreads();
+        if (left < BLOCK_THREADS)
+            level[left] = merge_moments(level[left], level[left + width]);
+    }
+    __syncthreads();
+    own = level[0];
+    __syncthreads();
+    return own;
+}
+#endif

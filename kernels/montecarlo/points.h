@@ -1,0 +1,60 @@
+// How Sobol and VEGAS place a draw. The CPU and the GPU share this text.
+#pragma once
+
+#include "formula/philox.h"
+#include "kernels/montecarlo/slice.h"
+
+// For one dimension: what each value of each byte of a point's index adds to the point, whose bits
+// are reversed.
+typedef struct {
+    uint32_t by_byte[4][256];
+} SobolDimension;
+
+PORTABLE uint32_t reverse_bits(uint32_t x) {
+#ifdef __CUDA_ARCH__
+    return __brev(x);
+#else
+    x = (x & 0x55555555) << 1 | (x >> 1 & 0x55555555);
+    x = (x & 0x33333333) << 2 | (x >> 2 & 0x33333333);
+    x = (x & 0x0F0F0F0F) << 4 | (x >> 4 & 0x0F0F0F0F);
+    return x << 24 | (x & 0xFF00) << 8 | (x >> 8 & 0xFF00) | x >> 24;
+#endif
+}
+
+// MurmurHash3's finaliser.
+PORTABLE uint32_t mix_bits(uint32_t x) {
+    x = (x ^ x >> 16) * 0x85EBCA6B;
+    x = (x ^ x >> 13) * 0xC2B2AE35;
+    return x ^ x >> 16;
+}
+
+// A replica's scramble. The sequence has 2^32 points, and starts again under a new one.
+PORTABLE Bits scramble_of(const Slice *slice, uint64_t point, uint32_t replica) {
+    return philox(slice->seed, slice->stream << 56 | point >> 32, replica, 0xFFFFFFFF);
+}
+
+// Owen's scramble by hashing (Burley, "Practical hash-based Owen scrambling", 2020), with
+// Vegdahl's constants. In reversed order a bit must depend only on lower ones, as in a product.
+PORTABLE uint32_t scramble(uint32_t reversed, const Bits *key, uint32_t dimension) {
+    uint32_t x = reversed ^ reversed * 0x3D20ADEA;
+    x += mix_bits(key->word[0] + dimension * 0x9E3779B9);
+    x *= mix_bits(key->word[1] + dimension * 0x9E3779B9) | 1;
+    x ^= x * 0x05526C56;
+    x ^= x * 0x53A22864;
+    return reverse_bits(x);
+}
+
+// Below the sequence's 32 bits a scrambled point is random.
+PORTABLE uint32_t low_bits(uint32_t scrambled, const Bits *key, uint32_t dimension) {
+    return mix_bits((scrambled ^ key->word[2]) + dimension * 0x9E3779B9);
+}
+
+PORTABLE int bin_of(double u) {
+    return (int)(u * VEGAS_BINS);
+}
+
+// Every bin is as likely as the next, so the sample's weight is multiplied by width * VEGAS_BINS.
+PORTABLE double place_in_bin(double u, double left, double width, double margin) {
+    double x = left + width * (u * VEGAS_BINS - bin_of(u));
+    return x < margin ? margin : x > 1 - margin ? 1 - margin : x;
+}

@@ -1,0 +1,37 @@
+#include "kernels/montecarlo/source.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "formula/cuda_source.h"
+#include "protocol/helper.h"
+
+char *kernel_source(const Program *program, Method method) {
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d;\n",
+            program->single ? "float" : "double", method, program->outputs);
+    fputs("#include \"kernels/montecarlo/draws.cuh\"\n", out);
+    write_cuda_source(out, program);
+    fputs("#include \"kernels/montecarlo/sample.cuh\"\n", out);
+    return stream_finish(out) ? take_pointer(&text) : NULL;
+}
+
+void *compile_kernel(const char *source, int architecture, Error *error) {
+    char target[16];
+    snprintf(target, sizeof target, "sm_%d", architecture);
+    size_t size;
+    void *code = helper_run("kiln-nvrtc", target, text_of(source), COMPILE_SECONDS, &size, error);
+    if (!code && error->code == ERROR_TIMEOUT) {
+        error_set(error, ERROR_FORMULA,
+                  "The formula took over %d s to compile for the GPU. Each call is replaced by its "
+                  "function's body, so call a function in a loop rather than many times over.",
+                  COMPILE_SECONDS);
+        error_add(error, FIGURE_LINE, 1);
+        error_add(error, FIGURE_COLUMN, 1);
+        error_set_field(error, "formula");
+    }
+    return code;
+}

@@ -1,0 +1,94 @@
+#include "kernels/montecarlo/vegas.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+#include "kernels/montecarlo/estimate.h"
+
+#define DAMPING 1.5 // Lepage's alpha
+
+static size_t bin_count(const Slice *slice) {
+    return (size_t)slice->dimensions * VEGAS_BINS;
+}
+
+static double *factors_of(Bin *grid, const Slice *slice) {
+    return (double *)(grid + bin_count(slice));
+}
+
+size_t grid_bytes(const Slice *slice) {
+    return bin_count(slice) * sizeof(Bin) + slice->outputs * sizeof(double);
+}
+
+void grid_make_uniform(Bin *grid, const Slice *slice) {
+    for (size_t i = 0; i < bin_count(slice); i++)
+        grid[i] = (Bin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
+    for (uint32_t output = 0; output < slice->outputs; output++)
+        factors_of(grid, slice)[output] = 1;
+}
+
+// Each bin's mean squared importance, smoothed, as a share of all. False if there is too little to
+// go by, as for a draw that few samples reach.
+static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
+    double unit = 0, samples = 0, squares[VEGAS_BINS], total = 0;
+    for (int i = 0; i < VEGAS_BINS; i++) {
+        unit = larger(unit, histogram[i].spread);
+        samples += histogram[i].count;
+    }
+    if (!(unit > 0 && isfinite(unit)) || samples < 4 * VEGAS_BINS)
+        return false;
+    for (int i = 0; i < VEGAS_BINS; i++)
+        squares[i] = histogram[i].spread / unit * (histogram[i].spread / unit);
+    for (int i = 0; i < VEGAS_BINS; i++) {
+        double sum = 0, count = 0;
+        for (int j = MAX(i - 2, 0); j <= MIN(i + 2, VEGAS_BINS - 1); j++) {
+            sum += (3 - abs(i - j)) * squares[j];
+            count += (3 - abs(i - j)) * histogram[j].count;
+        }
+        total += shares[i] = sum / larger(count, 1);
+    }
+    for (int i = 0; i < VEGAS_BINS; i++)
+        shares[i] /= total;
+    return true;
+}
+
+// The probability that the next grid gives to each present bin. Part of it is spread evenly:
+// without that, the far side of a step would starve, and the error would not show it.
+static void weigh_bins(const Bin *bins, double uniform_share, double masses[VEGAS_BINS]) {
+    double total = 0;
+    for (int i = 0; i < VEGAS_BINS; i++)
+        total += masses[i] = masses[i] > 0 ? pow((masses[i] - 1) / log(masses[i]), DAMPING) : 0;
+    for (int i = 0; i < VEGAS_BINS; i++)
+        masses[i] = (1 - uniform_share) * masses[i] / total + uniform_share * bins[i].width;
+}
+
+static void move_edges(Bin *bins, const double masses[VEGAS_BINS]) {
+    double edges[VEGAS_BINS + 1] = {[VEGAS_BINS] = 1}, passed = 0;
+    for (int edge = 1, old = 0; edge < VEGAS_BINS; edge++) {
+        double wanted = (double)edge / VEGAS_BINS;
+        while (old < VEGAS_BINS - 1 && passed + masses[old] < wanted)
+            passed += masses[old++];
+        edges[edge] = bins[old].left + bins[old].width * (wanted - passed) / masses[old];
+    }
+    for (int i = 0; i < VEGAS_BINS; i++)
+        bins[i] = (Bin){edges[i], edges[i + 1] - edges[i]};
+}
+
+void grid_refine(Bin *grid, const Run *run) {
+    const Slice *slice = &run->slice;
+    bool varied = false;
+    for (uint32_t output = 0; output < slice->outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        double size = larger(hypot(estimate.mean, estimate.deviation), 0x1p-900);
+        varied |= estimate.varied;
+        if (slice->outputs > 1 && estimate.varied)
+            factors_of(grid, slice)[output] = 1 / size;
+    }
+    // Every dimension's share multiplies the variance, so many dimensions get less each.
+    double uniform_share = fmin(0.1, 0.3 / slice->dimensions), masses[VEGAS_BINS];
+    for (size_t first = 0; varied && first < bin_count(slice); first += VEGAS_BINS) {
+        if (!measure_bins(run->total + slice->outputs + first, masses))
+            continue;
+        weigh_bins(grid + first, uniform_share, masses);
+        move_edges(grid + first, masses);
+    }
+}

@@ -1,0 +1,55 @@
+#include "protocol/body.h"
+
+#include <string.h>
+
+#include "protocol/multipart.h"
+
+static bool read_parts(Fields *fields, Text content_type, Text body, Error *error) {
+    Multipart multipart;
+    Part part;
+    if (!multipart_open(&multipart, content_type, body, error))
+        return false;
+    while (multipart_has_more(&multipart))
+        if (!multipart_next(&multipart, &part, error) ||
+            !fields_read_file(fields, part.name, part.value, error))
+            return false;
+    return true;
+}
+
+static bool is_array_object(const Members *members) {
+    for (size_t i = 0; i < members->count; i++)
+        if (!strcmp(members->items[i].name, "data") || !strcmp(members->items[i].name, "ref"))
+            return true;
+    return false;
+}
+
+static bool read_object(Fields *fields, Scanner object, const char *main_field, Error *error) {
+    Members members;
+    FieldType main_type = main_field ? fields_use(fields, main_field)->field->type : FIELD_OBJECT;
+    if (!scanner_split_object(object, &members, error)) {
+        if (main_type == FIELD_TEXT && error->code == ERROR_MALFORMED_BODY)
+            error_append(error, " If this is the %s itself, put it in parentheses.", main_field);
+        return false;
+    }
+    if (main_type == FIELD_ARRAY && is_array_object(&members))
+        return fields_read_json(fields, text_of(main_field), object, error);
+    for (const Member *member = members.items; member < members.items + members.count; member++)
+        if (!fields_read_json(fields, text_of(member->name), member->value, error))
+            return false;
+    return true;
+}
+
+bool body_read(Fields *fields, Text content_type, Text body, const char *main_field, Error *error) {
+    if (!body.size)
+        return true;
+    if (is_multipart(content_type))
+        return read_parts(fields, content_type, body, error);
+    Scanner scanner = scanner_of(body);
+    if (scanner_peek(&scanner) == '{')
+        return read_object(fields, scanner, main_field, error);
+    if (main_field)
+        return fields_read_file(fields, text_of(main_field), body, error);
+    error_set(error, ERROR_MALFORMED_BODY,
+              "This job takes a JSON object, or a multipart form with one field a part (curl -F).");
+    return error_add(error, FIGURE_POSITION, 0);
+}

@@ -1,0 +1,209 @@
+#include "protocol/field_value.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "protocol/json.h"
+
+FieldValue field_value_default(const Field *field) {
+    FieldValue value;
+    memset(&value, 0, sizeof value);
+    value.field = field;
+    if (field->type == FIELD_NUMBER)
+        value.per_axis[0] = value.per_axis[1] = field->fallback;
+    else if (field->type == FIELD_CHOICE)
+        value.choice = (int)field->fallback;
+    else if (field->type == FIELD_FLAG)
+        value.flag = field->fallback != 0;
+    return value;
+}
+
+void field_append_choices(const Field *field, Error *error) {
+    for (size_t i = 0; field->choices[i]; i++)
+        error_append(error, "%s%s", i ? ", " : " The choices are ", field->choices[i]);
+    error_append(error, ".");
+}
+
+static bool has_bounds(const Field *field) {
+    return field->min != 0 || field->max != 0;
+}
+
+static void append_number_rule(const Field *field, Error *error) {
+    error_append(error, field->whole ? "a whole number" : "a number");
+    if (has_bounds(field))
+        error_append(error, field->above_min ? " above %.17g" : " from %.17g", field->min);
+    if (has_bounds(field))
+        error_append(error, isinf(field->max) ? (field->above_min ? "" : " up") : " to %.17g",
+                     field->max);
+    if (field->per_axis)
+        error_append(error, ", or two as [vertical, horizontal]");
+}
+
+// Says what the field takes, and what it got.
+static bool refuse(const Field *field, Text found, Error *error) {
+    static const char *const rules[] = {
+        [FIELD_ARRAY] = "a list of numbers in JSON",
+        [FIELD_TEXT] = "UTF-8 text, or in JSON a list of lines",
+        [FIELD_CHOICE] = "one of its choices",
+        [FIELD_CHOICES] = "a list of its choices, each at most once",
+        [FIELD_FLAG] = "true or false",
+        [FIELD_OBJECT] = "a JSON object (in a URL, curl needs -g for braces and brackets)",
+    };
+    error_set(error, ERROR_INVALID_FIELD, "`%s` must be ", field->name);
+    if (field->type == FIELD_NUMBER)
+        append_number_rule(field, error);
+    else
+        error_append(error, "%s", rules[field->type]);
+    error_append(error, ", not `%.*s`.", SHOWN(found));
+    if (field->choices)
+        field_append_choices(field, error);
+    return false;
+}
+
+static bool take_number(const Field *field, const json_t *json, double *number) {
+    if (!json_to_double(json, number) || (field->whole && *number != floor(*number)))
+        return false;
+    return !has_bounds(field) ||
+           (isfinite(*number) && *number <= field->max &&
+            (field->above_min ? *number > field->min : *number >= field->min));
+}
+
+static bool take_numbers(FieldValue *value, const json_t *json) {
+    size_t count = value->field->per_axis ? json_array_size(json) : 0;
+    value->is_pair = count == 2;
+    for (size_t axis = 0; axis < 2; axis++)
+        if (!take_number(value->field, count ? json_array_get(json, axis % count) : json,
+                         &value->per_axis[axis]))
+            return false;
+    return count <= 2;
+}
+
+static bool take_choice(const Field *field, Text name, int *choice) {
+    for (*choice = 0; field->choices[*choice]; ++*choice)
+        if (text_is_any_case(text_trim(name), field->choices[*choice]))
+            return true;
+    return false;
+}
+
+static bool take_names(FieldValue *value, Text names) {
+    if (value->field->type == FIELD_CHOICE)
+        return take_choice(value->field, names, &value->choice);
+    for (int choice; names.data; value->chosen |= 1U << choice)
+        if (!take_choice(value->field, text_split(&names, text_of(",")), &choice) ||
+            value->chosen >> choice & 1)
+            return false;
+    return true;
+}
+
+static Text string_of(const json_t *json) {
+    return (Text){json_string_value(json), json_string_length(json)};
+}
+
+static bool take_name_list(FieldValue *value, const json_t *json) {
+    if (json_is_string(json))
+        return take_names(value, string_of(json));
+    bool valid = value->field->type == FIELD_CHOICES && json_array_size(json);
+    for (size_t i = 0; valid && i < json_array_size(json); i++)
+        valid = json_is_string(json_array_get(json, i)) &&
+                take_names(value, string_of(json_array_get(json, i)));
+    return valid;
+}
+
+// Joins a string or a list of lines in `out`, which is as long as their JSON.
+static bool take_lines(FieldValue *value, const json_t *json, char *out) {
+    size_t count = json_is_array(json) ? json_array_size(json) : 1;
+    value->text.data = out;
+    for (size_t i = 0; i < count; i++) {
+        Text line = string_of(json_is_array(json) ? json_array_get(json, i) : json);
+        if (!line.data)
+            return false;
+        out = mempcpy(out, line.data, line.size);
+        if (i + 1 < count && !(line.size && out[-1] == '\n'))
+            *out++ = '\n';
+    }
+    value->text.size = (size_t)(out - value->text.data);
+    value->text = text_without_bom(value->text);
+    return true;
+}
+
+static bool take_value(FieldValue *value, json_t *json, char *room_for_text) {
+    switch (value->field->type) {
+    case FIELD_TEXT: return take_lines(value, json, room_for_text);
+    case FIELD_NUMBER: return take_numbers(value, json);
+    case FIELD_FLAG: value->flag = json_is_true(json); return json_is_boolean(json);
+    case FIELD_OBJECT: value->object = json_incref(json); return json_is_object(json);
+    default: return take_name_list(value, json);
+    }
+}
+
+bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+    if (value->field->type == FIELD_ARRAY) {
+        value->format = &json_format;
+        return json_array_read(text, fields->lease, &value->array, error);
+    }
+    Text source = scanner_rest(&text);
+    fields->json_bytes = size_add(fields->json_bytes, source.size);
+    if (fields->json_bytes > MAX_JSON_BYTES)
+        return fail_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+    char *room = NULL;
+    if (value->field->type == FIELD_TEXT && !(room = lease_take(fields->lease, source.size, error)))
+        return false;
+    json_auto_t *json = scanner_parse(text, error);
+    return json && (take_value(value, json, room) || refuse(value->field, source, error));
+}
+
+// Outside a JSON body a flat list may drop its brackets, and in a query the + of 1e+09 has become
+// a space.
+static bool read_loose_json(Fields *fields, FieldValue *value, Text text, Error *error) {
+    if (text.size > MAX_JSON_BYTES)
+        return fail_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+    bool is_bare = !text_starts_with(text, "[") && !text_starts_with(text, "{");
+    bool is_bare_list = is_bare && memchr(text.data, ',', text.size);
+    AUTO_FREE char *json = malloc(text.size + 2);
+    if (!json)
+        return fail_no_memory(error);
+    char *end = json;
+    if (is_bare_list)
+        *end++ = '[';
+    for (size_t i = 0; i < text.size; i++) {
+        bool lost_plus = text.data[i] == ' ' && i > 1 && i + 1 < text.size &&
+                         tolower((unsigned char)text.data[i - 1]) == 'e' &&
+                         isdigit((unsigned char)text.data[i - 2]) &&
+                         isdigit((unsigned char)text.data[i + 1]);
+        *end++ = (char)(lost_plus ? '+' : text.data[i]);
+    }
+    if (is_bare_list)
+        *end++ = ']';
+    if (field_value_from_json(fields, value, scanner_of((Text){json, (size_t)(end - json)}), error))
+        return true;
+    if (error->code == ERROR_MALFORMED_BODY && !is_bare)
+        error->code = ERROR_INVALID_FIELD;
+    return error->code == ERROR_MALFORMED_BODY && refuse(value->field, text, error);
+}
+
+bool field_value_from_query(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+    Text whole = scanner_rest(&text), trimmed = text_trim(whole);
+    const Field *field = value->field;
+    if (field->type == FIELD_TEXT) {
+        value->text = whole;
+        return true;
+    }
+    if (field->choices && !text_starts_with(trimmed, "["))
+        return take_names(value, trimmed) || refuse(field, trimmed, error);
+    if (field->type == FIELD_FLAG) { // as Python's urlencode writes them, too
+        value->flag = text_is_any_case(trimmed, "true");
+        return value->flag || text_is_any_case(trimmed, "false") || refuse(field, trimmed, error);
+    }
+    return read_loose_json(fields, value, trimmed, error);
+}
+
+bool field_value_from_file(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+    if (value->field->type != FIELD_ARRAY)
+        return field_value_from_query(fields, value, text, error);
+    Text file = {text.document, (size_t)(text.end - text.document)};
+    value->format = format_of_file(file, error);
+    return value->format && value->format->decode(file, fields->lease, &value->array, error);
+}

@@ -1,0 +1,119 @@
+#include "protocol/fields.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "protocol/field_value.h"
+
+static FieldValue *find(Fields *fields, Text name) {
+    for (size_t i = 0; i < fields->count; i++)
+        if (text_is(name, fields->values[i].field->name))
+            return &fields->values[i];
+    return NULL;
+}
+
+void fields_start(Fields *fields, Lease *lease) {
+    fields->lease = lease;
+    fields->count = fields->json_bytes = 0;
+}
+
+void fields_describe(Fields *fields, const Field *table) {
+    for (const Field *field = table; field->name; field++) {
+        if (find(fields, text_of(field->name)))
+            continue;
+        assert(fields->count < MAX_FIELDS);
+        fields->values[fields->count++] = field_value_default(field);
+    }
+}
+
+void fields_release(Fields *fields) {
+    for (size_t i = 0; i < fields->count; i++)
+        if (fields->values[i].field->type == FIELD_OBJECT)
+            json_decref(fields->values[i].object);
+    fields->count = 0;
+}
+
+static void set_unknown(const Fields *fields, Text name, Error *error) {
+    Nearest nearest = {.word = name};
+    for (size_t i = 0; i < fields->count; i++)
+        nearest_offer(&nearest, text_of(fields->values[i].field->name));
+    error_set(error, ERROR_UNKNOWN_FIELD, "This job has no field `%.*s`. ", SHOWN(name));
+    if (nearest_is_close(&nearest))
+        error_append(error, "Did you mean `%.*s`? ", SHOWN(nearest.best));
+    for (size_t i = 0; i < fields->count; i++)
+        error_append(error, "%s%s", i ? ", " : "Its fields are ", fields->values[i].field->name);
+    error_append(error, ".");
+    snprintf(error->field, sizeof error->field, "%.*s", SHOWN(name));
+}
+
+typedef bool ReadValue(Fields *fields, FieldValue *value, Scanner text, Error *error);
+
+static bool read_field(Fields *fields, Text name, Scanner text, ReadValue *read, Error *error) {
+    FieldValue *value = find(fields, name);
+    if (!value)
+        return set_unknown(fields, name, error), false;
+    const Field *field = value->field;
+    bool takes_any_text = field->type == FIELD_TEXT && read != field_value_from_json;
+    if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
+        return true;
+    if (value->given)
+        return fail_invalid(error, field->name, "`%s` is given twice.", field->name);
+    if (!read(fields, value, text, error))
+        return error_blame(error, field->name);
+    value->given = true;
+    return true;
+}
+
+bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error) {
+    return read_field(fields, name, value, field_value_from_json, error);
+}
+
+bool fields_read_query(Fields *fields, Text name, Text value, Error *error) {
+    return read_field(fields, name, scanner_of(value), field_value_from_query, error);
+}
+
+bool fields_read_file(Fields *fields, Text name, Text value, Error *error) {
+    return read_field(fields, name, scanner_of(value), field_value_from_file, error);
+}
+
+static bool check_given(const FieldValue *value, Error *error) {
+    const Field *field = value->field;
+    if (value->given)
+        return true;
+    error_set(error, ERROR_MISSING_FIELD, "`%s` is missing: %s.", field->name, field->help);
+    if (field->choices)
+        field_append_choices(field, error);
+    return error_blame(error, field->name);
+}
+
+bool fields_check_required(const Fields *fields, Error *error) {
+    for (size_t i = 0; i < fields->count; i++)
+        if (fields->values[i].field->required && !check_given(&fields->values[i], error))
+            return false;
+    return true;
+}
+
+FieldValue *fields_use(Fields *fields, const char *name) {
+    FieldValue *value = find(fields, text_of(name));
+    assert(value);
+    value->used = true;
+    return value;
+}
+
+FieldValue *fields_require(Fields *fields, const char *name, Error *error) {
+    FieldValue *value = fields_use(fields, name);
+    return check_given(value, error) ? value : NULL;
+}
+
+bool fields_check_used(const Fields *fields, Error *error) {
+    for (const FieldValue *value = fields->values; value < fields->values + fields->count;
+         value++) {
+        const Field *field = value->field;
+        if (value->given && !value->used)
+            return fail_invalid(error, field->name,
+                                "`%s` would have no effect: it applies only %s.", field->name,
+                                field->applies ? field->applies : "to other requests");
+    }
+    return true;
+}

@@ -1,0 +1,81 @@
+// A job's named fields: how a kind describes them, and the checked values of one request.
+#pragma once
+
+#include "protocol/formats/format.h"
+
+typedef enum {
+    FIELD_ARRAY,
+    FIELD_TEXT,    // in JSON also a list of lines
+    FIELD_CHOICE,  // one of `choices`, in any letter case
+    FIELD_CHOICES, // several of them
+    FIELD_FLAG,
+    FIELD_NUMBER,
+    FIELD_OBJECT,
+} FieldType;
+
+typedef struct {
+    const char *name, *help;
+    FieldType type;
+    bool required;
+    const char *applies; // when the job uses it, as in "with border=constant"
+
+    const char *const *choices; // ends in NULL
+    double fallback;            // the default of a number, a flag or a choice
+
+    // For numbers. With min and max both 0 there are no bounds, and non-finite values pass.
+    double min, max;
+    bool above_min; // the minimum itself is refused
+    bool whole;
+    bool per_axis; // one number, or [vertical, horizontal]
+} Field;
+
+typedef struct {
+    const Field *field;
+    bool given, used;
+    bool is_pair; // of a per-axis number
+    union {
+        struct {
+            Array array;
+            const Format *format; // that it came in
+        };
+        Text text;
+        int choice;
+        unsigned chosen; // a bit for each choice
+        bool flag;
+        double number;
+        double per_axis[2];
+        json_t *object;
+    };
+} FieldValue;
+
+enum { MAX_FIELDS = 32 };
+
+typedef struct {
+    Lease *lease; // holds arrays and texts
+    FieldValue values[MAX_FIELDS];
+    size_t count;
+    size_t json_bytes; // read so far outside arrays
+} Fields;
+
+void fields_start(Fields *fields, Lease *lease);
+
+// Adds a table of fields, which ends in a row without a name. A name already there is passed over.
+void fields_describe(Fields *fields, const Field *table);
+void fields_release(Fields *fields);
+
+// Each reads and checks a field's value: a member of a JSON object, text from a query, and a part
+// or a whole body, which must lie in the lease.
+bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error);
+bool fields_read_query(Fields *fields, Text name, Text value, Error *error);
+bool fields_read_file(Fields *fields, Text name, Text value, Error *error);
+
+bool fields_check_required(const Fields *fields, Error *error);
+
+// A described field's value, or its default. This notes that the job uses the field.
+FieldValue *fields_use(Fields *fields, const char *name);
+
+// The same for a field that only some requests need; NULL with an error if it was not given.
+FieldValue *fields_require(Fields *fields, const char *name, Error *error);
+
+// A field that was given and never used would be ignored in silence, so it is an error.
+bool fields_check_used(const Fields *fields, Error *error);

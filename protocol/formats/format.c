@@ -1,0 +1,45 @@
+#include "protocol/formats/format.h"
+
+#include <ctype.h>
+
+#include "base/size.h"
+
+#define FORMAT_ADDRESS(name) &name##_format,
+#define FORMAT_NAME(name) #name,
+
+const Format *const formats[] = {FORMATS(FORMAT_ADDRESS) NULL};
+const char *const format_names[] = {FORMATS(FORMAT_NAME) NULL};
+
+static bool looks_like_a_file_name(Text text) {
+    bool has_dot = false;
+    for (size_t i = 0; i < MIN(text.size, 256); i++) {
+        if (!isgraph((unsigned char)text.data[i]))
+            return false;
+        has_dot |=
+            text.data[i] == '.' && i + 1 < text.size && isalpha((unsigned char)text.data[i + 1]);
+    }
+    return has_dot;
+}
+
+const Format *format_of_file(Text file, Error *error) {
+    for (size_t i = 0; formats[i]; i++)
+        if (formats[i]->recognizes(file))
+            return formats[i];
+    error_set(error, ERROR_INVALID_FIELD, "%s Kiln reads",
+              file.size ? "This is not an array in a known format." : "The file is empty.");
+    for (size_t i = 0; formats[i]; i++)
+        error_append(error, "%s %s", !i ? "" : formats[i + 1] ? "," : " and", formats[i]->name);
+    error_append(error, ".");
+    if (looks_like_a_file_name(file))
+        error_append(error, " To send a file with curl, put @ before its name: @%.*s", SHOWN(file));
+    return NULL;
+}
+
+const Format *format_accepted(Text accept) {
+    Text only = text_split(&accept, text_of(","));
+    Text type = text_trim(text_split(&only, text_of(";")));
+    for (size_t i = 0; formats[i] && !accept.size; i++)
+        if (text_is_any_case(type, formats[i]->media_type))
+            return formats[i];
+    return NULL;
+}

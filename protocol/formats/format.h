@@ -1,0 +1,60 @@
+// The file formats of arrays. A new one is a file in this folder and a row in FORMATS.
+#pragma once
+
+#include "base/text.h"
+#include "protocol/array.h"
+#include "protocol/scanner.h"
+
+// In the order in which they are tried on a file.
+#define FORMATS(X) X(npy) X(bmp) X(json)
+
+typedef struct {
+    const char *name;
+    Array array;
+} Output;
+
+// What an answer holds.
+typedef struct {
+    const Output *outputs;
+    size_t count;
+    Text facts; // a JSON object about the job, for a format with room for it
+} Contents;
+
+// An answer's bytes: what the format wrote, then values that are sent from where they lie.
+typedef struct {
+    Text written, values;
+} Encoded;
+
+typedef struct {
+    const char *name, *media_type;
+    bool holds_several;
+    bool is_image;
+    bool (*recognizes)(Text file);
+
+    // `file` lies in the lease, so the array may point into it.
+    bool (*decode)(Text file, Lease *lease, Array *array, Error *error);
+
+    // From shapes and types alone: the most bytes that `encode` writes, the facts apart, or why the
+    // format cannot hold these outputs.
+    bool (*measure)(const Contents *contents, size_t *bytes, Error *error);
+    Encoded (*encode)(const Contents *contents, char *room);
+} Format;
+
+#define DECLARE_FORMAT(name) extern const Format name##_format;
+FORMATS(DECLARE_FORMAT)
+
+extern const Format *const formats[];    // ends in NULL
+extern const char *const format_names[]; // likewise
+
+// The format that the file's first bytes announce, or NULL with an error.
+const Format *format_of_file(Text file, Error *error);
+
+// The format that an Accept header asks for, or NULL unless it names just one type, and one of
+// ours.
+const Format *format_accepted(Text accept);
+
+// Reads an array that is part of a larger JSON text.
+bool json_array_read(Scanner scanner, Lease *lease, Array *array, Error *error);
+
+// For a file that is shorter than its header says.
+#define CUT_FILE_ADVICE "If curl sent it, use --data-binary: -d cuts binary files."

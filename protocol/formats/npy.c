@@ -1,0 +1,174 @@
+// NumPy's .npy: a magic string, a version, the length of a Python dict, that dict, and the values.
+#include <ctype.h>
+#include <string.h>
+
+#include "base/size.h"
+#include "protocol/formats/format.h"
+
+#define MAGIC "\x93NUMPY"
+
+enum { MAGIC_SIZE = 6, HEADER_ALIGNMENT = 64, LONGEST_HEADER = 320 };
+
+typedef struct {
+    Array array;
+    bool big_endian, fortran_order;
+} Header;
+
+static bool recognizes(Text file) {
+    return text_starts_with(file, MAGIC);
+}
+
+// Leaves the scanner at the value of a key of the header's dict.
+static bool find_key(Text dict, const char *key, Scanner *value) {
+    text_split(&dict, text_of(key));
+    if (dict.size < 2)
+        return false;
+    *value = scanner_of(text_after(dict, 1));
+    return scanner_accept(value, ':') && scanner_peek(value) >= 0;
+}
+
+static bool read_length(Scanner *scanner, size_t *length) {
+    if (!isdigit(scanner_peek(scanner)))
+        return false;
+    for (*length = 0; scanner->at < scanner->end && isdigit((unsigned char)*scanner->at);)
+        *length = size_add(size_multiply(*length, 10), (size_t)(*scanner->at++ - '0'));
+    scanner_accept(scanner, 'L'); // as Python 2 wrote it
+    return true;
+}
+
+static bool read_shape(Scanner scanner, Shape *shape, Error *error) {
+    bool valid = scanner_accept(&scanner, '(');
+    while (valid && !scanner_accept(&scanner, ')')) {
+        if (shape->rank == MAX_RANK)
+            return fail(error, ERROR_INVALID_FIELD, "An array has at most %d axes.", MAX_RANK);
+        valid = read_length(&scanner, &shape->axes[shape->rank++]) &&
+                (scanner_accept(&scanner, ',') || scanner_peek(&scanner) == ')');
+    }
+    return valid || fail(error, ERROR_MALFORMED_BODY, "The npy header has a broken shape.");
+}
+
+static bool has_descr(Dtype dtype) {
+    return dtype != DTYPE_BFLOAT16;
+}
+
+// A descr such as '<f4' is a byte order, a kind and a size.
+static bool read_descr(Scanner scanner, Header *header, Error *error) {
+    Text descr = scanner_rest(&scanner);
+    const char *at = descr.data;
+    bool is_simple = descr.size >= 5 && at[0] == at[4] && at[1] && strchr("<>|=", at[1]);
+    for (Dtype dtype = 0; is_simple && dtype < DTYPE_COUNT; dtype++) {
+        if (has_descr(dtype) && at[2] == dtype_kind(dtype) &&
+            at[3] == '0' + (int)dtype_size(dtype)) {
+            header->array.dtype = dtype;
+            header->big_endian = at[1] == '>';
+            return true;
+        }
+    }
+    descr = text_split(&descr, text_of(", 'fortran_order"));
+    return fail(error, ERROR_INVALID_FIELD,
+                "The npy file holds values of type %.*s. Kiln reads real numbers and booleans: "
+                "save array.astype('float64').",
+                SHOWN(descr));
+}
+
+static bool read_header(Text *file, Header *header, Error *error) {
+    int version = file->size > MAGIC_SIZE ? (unsigned char)file->data[MAGIC_SIZE] : 1;
+    if (version < 1 || version > 3)
+        return fail(error, ERROR_MALFORMED_BODY, "Kiln reads npy versions 1 to 3, not %d.",
+                    version);
+    Dtype length_type = version == 1 ? DTYPE_UINT16 : DTYPE_UINT32;
+    size_t start = MAGIC_SIZE + 2 + dtype_size(length_type);
+    size_t length =
+        file->size < start ? 0 : (size_t)dtype_load(length_type, file->data + MAGIC_SIZE + 2);
+    if (file->size < start + length)
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "The npy file ends inside its header. " CUT_FILE_ADVICE);
+    Text dict = {file->data + start, length};
+    *file = text_after(*file, start + length);
+
+    Scanner descr, order, shape;
+    if (!find_key(dict, "descr", &descr) || !find_key(dict, "fortran_order", &order) ||
+        !find_key(dict, "shape", &shape))
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "The npy header lacks descr, fortran_order or shape.");
+    header->fortran_order = text_starts_with(scanner_rest(&order), "True");
+    return read_descr(descr, header, error) && read_shape(shape, &header->array.shape, error);
+}
+
+// Copies the values into row-major order and this machine's byte order.
+static void rearrange(const Header *header, const Array *to) {
+    const Shape *shape = &to->shape;
+    size_t size = dtype_size(to->dtype), count = shape_count(shape);
+    size_t strides[MAX_RANK], index[MAX_RANK] = {0}, stride = size, at = 0;
+    for (int i = 0; i < shape->rank; i++) {
+        int axis = header->fortran_order ? i : shape->rank - 1 - i;
+        strides[axis] = stride;
+        stride *= shape->axes[axis];
+    }
+    const char *from = header->array.data;
+    char *out = to->data;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t byte = 0; byte < size; byte++)
+            *out++ = from[at + (header->big_endian ? size - 1 - byte : byte)];
+        for (int axis = shape->rank - 1; axis >= 0; axis--) {
+            at += strides[axis];
+            if (++index[axis] < shape->axes[axis])
+                break;
+            at -= strides[axis] * index[axis];
+            index[axis] = 0;
+        }
+    }
+}
+
+static bool decode(Text file, Lease *lease, Array *array, Error *error) {
+    Header header = {0};
+    if (!read_header(&file, &header, error))
+        return false;
+    size_t bytes = array_bytes(&header.array);
+    if (file.size != bytes)
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "The npy header promises %zu bytes for %s of shape %s, but %zu follow it. %s",
+                    bytes, dtype_names[header.array.dtype], shape_text(&header.array.shape).text,
+                    file.size, file.size < bytes ? CUT_FILE_ADVICE : "Send one array a file.");
+    header.array.data = (void *)file.data;
+    *array = header.array;
+    if (!header.big_endian && !header.fortran_order)
+        return true;
+    if (!array_allocate(array, lease, error))
+        return false;
+    rearrange(&header, array);
+    return true;
+}
+
+static bool measure(const Contents *contents, size_t *bytes, Error *error) {
+    Dtype dtype = contents->outputs->array.dtype;
+    *bytes = LONGEST_HEADER;
+    return has_descr(dtype) ||
+           fail(error, ERROR_INVALID_FIELD, "npy has no type for %s.", dtype_names[dtype]);
+}
+
+static Encoded encode(const Contents *contents, char *room) {
+    const Array *array = &contents->outputs->array;
+    size_t size = dtype_size(array->dtype), start = MAGIC_SIZE + 4;
+    char *out = room + start;
+    out += sprintf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+                   size == 1 ? '|' : '<', dtype_kind(array->dtype), size);
+    for (int axis = 0; axis < array->shape.rank; axis++)
+        out += sprintf(out, "%zu, ", array->shape.axes[axis]);
+    out = stpcpy(out, "), }");
+    while ((out - room + 1) % HEADER_ALIGNMENT)
+        *out++ = ' ';
+    *out++ = '\n';
+    uint16_t length = (uint16_t)((size_t)(out - room) - start);
+    memcpy(mempcpy(room, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
+    return (Encoded){{room, start + length}, {array->data, array_bytes(array)}};
+}
+
+const Format npy_format = {
+    .name = "npy",
+    .media_type = "application/x-npy",
+    .recognizes = recognizes,
+    .decode = decode,
+    .measure = measure,
+    .encode = encode,
+};

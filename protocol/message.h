@@ -1,0 +1,76 @@
+// What the front and a worker say to each other. Both come from one build, so a message is a struct
+// in one packet of a SOCK_SEQPACKET socket. Arrays travel through the arena.
+#pragma once
+
+#include "protocol/arena.h"
+
+// Where a worker finds its ends of the socket and the arena.
+enum { WORKER_SOCKET = 3, WORKER_ARENA = 4 };
+
+enum { WORKER_TASKS = 4 }; // that a worker may hold at once
+enum { MAX_INPUTS = 3, MAX_OUTPUTS = 4, MAX_FORGOTTEN = 64 };
+
+typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU, BACKEND_COUNT } Backend;
+
+typedef enum {
+    PHASE_DECODE,
+    PHASE_QUEUE,
+    PHASE_COMPILE,
+    PHASE_UPLOAD,
+    PHASE_COMPUTE,
+    PHASE_DOWNLOAD,
+    PHASE_COUNT
+} Phase;
+
+extern const char *const backend_names[BACKEND_COUNT + 1]; // ends in NULL
+extern const char *const phase_names[PHASE_COUNT];
+
+// One slice of a job: a few milliseconds of work where that is possible.
+typedef struct {
+    uint64_t id, job;
+    int kind;
+    bool first, last;  // buffers live on the device from the first slice to the last
+    double time_limit; // seconds after which a slice of unknown cost must give up
+    size_t slice;      // which part of the plan
+    size_t scratch;    // bytes of working memory on a GPU
+    Region plan;       // read by the worker's own code, never uploaded
+    Region inputs[MAX_INPUTS];
+    Region outputs[MAX_OUTPUTS];
+    Region host_scratch;    // working memory on the CPU
+    uint64_t arguments[12]; // the kind's own
+} Task;
+
+typedef enum {
+    ORDER_RUN,     // run `task`, and answer with a Report
+    ORDER_RELEASE, // `job` ended before its last slice
+    ORDER_FORGET,  // these segments are gone
+} OrderType;
+
+typedef struct {
+    OrderType type;
+    union {
+        Task task;
+        uint64_t job;
+        uint64_t serials[MAX_FORGOTTEN]; // 0 where unused
+    };
+} Order;
+
+// A worker's first message, once it has run a real kernel or found that it cannot.
+typedef struct {
+    char device[96];
+    int device_count;
+    Error error;
+} Greeting;
+
+typedef struct {
+    uint64_t task;
+    bool postponed; // its kernel is still being compiled: send it again
+    double seconds[PHASE_COUNT];
+    Error error;
+} Report;
+
+// False unless the whole message went; errno then says why.
+bool message_send(int socket, const void *message, size_t size);
+
+// False unless a message of just this size came. Then errno is EAGAIN if there is none yet.
+bool message_receive(int socket, void *message, size_t size);

@@ -1,0 +1,12 @@
+// An Error as application/problem+json (RFC 9457).
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+unsigned problem_status(const Error *error);
+bool problem_is_retryable(const Error *error);
+
+// `job` is the job's id, or NULL. Returns NULL when memory is short.
+json_t *problem_report(const Error *error, const char *job);

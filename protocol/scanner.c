@@ -1,0 +1,161 @@
+#include "protocol/scanner.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "protocol/json.h"
+
+Scanner scanner_of(Text document) {
+    return (Scanner){document.data, text_without_bom(document).data, document.data + document.size};
+}
+
+static void set_malformed(const Scanner *scanner, Error *error) {
+    size_t line = 1, column = 1;
+    for (const char *at = scanner->document; at < scanner->at; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + ((*at & 0xC0) != 0x80);
+    }
+    error_set(error, ERROR_MALFORMED_BODY, "The JSON is broken at line %zu, column %zu: ", line,
+              column);
+    error_add(error, FIGURE_POSITION, (uint64_t)(scanner->at - scanner->document));
+    error_add(error, FIGURE_LINE, line);
+    error_add(error, FIGURE_COLUMN, column);
+}
+
+void scanner_set_error(const Scanner *scanner, const char *expected, Error *error) {
+    Text found = scanner_rest(scanner);
+    set_malformed(scanner, error);
+    if (found.size)
+        error_append(error, "expected %s, but found `%.*s`.", expected, (int)MIN(found.size, 16),
+                     found.data);
+    else
+        error_append(error, "expected %s, but the text ends.", expected);
+}
+
+bool scanner_expect_end(Scanner *scanner, Error *error) {
+    return scanner_peek(scanner) < 0 || fail_expected(scanner, "nothing more", error);
+}
+
+// From an opening quote to just after the closing one.
+static bool skip_string(Scanner *scanner, Error *error) {
+    for (scanner->at++; scanner->at < scanner->end; scanner->at++) {
+        if (*scanner->at == '"')
+            return scanner->at++, true;
+        if (*scanner->at == '\\' && scanner->at + 1 < scanner->end)
+            scanner->at++;
+    }
+    return fail_expected(scanner, "a closing quote", error);
+}
+
+// Only quotes and brackets are checked here; whoever reads the value checks the rest.
+static bool skip_brackets(Scanner *scanner, Error *error) {
+    char closers[MAX_JSON_DEPTH];
+    int depth = 0;
+    do {
+        int next = scanner->at < scanner->end ? *scanner->at : '}';
+        if (next == '"') {
+            if (!skip_string(scanner, error))
+                return false;
+            continue;
+        }
+        if (next == '[' || next == '{') {
+            if (depth == MAX_JSON_DEPTH)
+                return fail_too_large(error, MAX_JSON_DEPTH, "The JSON is nested over %d deep.",
+                                      MAX_JSON_DEPTH);
+            closers[depth++] = next == '[' ? ']' : '}';
+        } else if (next == ']' || next == '}') {
+            if (closers[--depth] != next || scanner->at == scanner->end)
+                return fail_expected(scanner, closers[depth] == ']' ? "`]`" : "`}`", error);
+        }
+        scanner->at++;
+    } while (depth);
+    return true;
+}
+
+static bool skip_value(Scanner *scanner, Scanner *value, Error *error) {
+    int first = scanner_peek(scanner);
+    *value = *scanner;
+    if (first == '"' || first == '[' || first == '{') {
+        if (!(first == '"' ? skip_string : skip_brackets)(scanner, error))
+            return false;
+    } else {
+        while (scanner->at < scanner->end && !strchr(",]} \t\r\n", *scanner->at))
+            scanner->at++;
+    }
+    value->end = scanner->at;
+    return value->at < value->end || fail_expected(scanner, "a value", error);
+}
+
+static bool read_member(Scanner *scanner, Member *member, Error *error) {
+    Scanner quoted;
+    if (scanner_peek(scanner) != '"')
+        return fail_expected(scanner, "a name in double quotes", error);
+    if (!skip_value(scanner, &quoted, error))
+        return false;
+    json_auto_t *name = scanner_parse(quoted, error);
+    if (!name)
+        return false;
+    COPY_STRING(member->name, json_string_value(name));
+    if (!scanner_accept(scanner, ':'))
+        return fail_expected(scanner, "`:`", error);
+    return skip_value(scanner, &member->value, error);
+}
+
+bool scanner_split_object(Scanner scanner, Members *members, Error *error) {
+    members->count = 0;
+    if (!scanner_accept(&scanner, '{'))
+        return fail_expected(&scanner, "`{`", error);
+    while (!scanner_accept(&scanner, '}')) {
+        if (members->count && !scanner_accept(&scanner, ','))
+            return fail_expected(&scanner, "`,` or `}`", error);
+        if (members->count == MAX_MEMBERS)
+            return fail_too_large(error, MAX_MEMBERS, "The JSON object has over %d members.",
+                                  MAX_MEMBERS);
+        if (!read_member(&scanner, &members->items[members->count++], error))
+            return false;
+    }
+    return scanner_expect_end(&scanner, error);
+}
+
+// Copies text whose strings are closed, with quotes around the bare words that Python writes.
+static char *quote_non_finite(Scanner scanner, char *out) {
+    Error unused;
+    double value;
+    while (scanner.at < scanner.end) {
+        const char *start = scanner.at;
+        size_t word = json_read_non_finite(scanner_rest(&scanner), &value);
+        if (word)
+            out = json_write_real(out, value, false);
+        if (*start != '"' || !skip_string(&scanner, &unused))
+            scanner.at = start + MAX(word, 1);
+        if (!word)
+            out = mempcpy(out, start, (size_t)(scanner.at - start));
+    }
+    return out;
+}
+
+json_t *scanner_parse(Scanner scanner, Error *error) {
+    Scanner value;
+    if (!skip_value(&scanner, &value, error) || !scanner_expect_end(&scanner, error))
+        return NULL;
+    size_t size = scanner_rest(&value).size;
+    if (size > MAX_JSON_BYTES) {
+        error_set_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+        return NULL;
+    }
+    AUTO_FREE char *text = malloc(2 * size + 1);
+    if (!text)
+        return (void)fail_no_memory(error), NULL;
+    json_error_t cause;
+    json_t *json =
+        json_loadb(text, (size_t)(quote_non_finite(value, text) - text),
+                   JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &cause);
+    if (!json) {
+        value.at += MIN((size_t)MAX(cause.position, 1), size) - 1;
+        set_malformed(&value, error);
+        error_append(error, "%s.", cause.text);
+    }
+    return json;
+}
