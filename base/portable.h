@@ -8,6 +8,7 @@ typedef unsigned long long uint64_t;
 #define NAN __longlong_as_double(0x7ff8000000000000)
 #define PORTABLE static __device__ __forceinline__
 #define PORTABLE_OUTLINED static __device__ __noinline__
+#define CONSTANT __constant__ // one load brings two doubles; a literal takes two instructions each
 #else
 #include <math.h>
 #include <stdbool.h>
@@ -23,6 +24,7 @@ typedef unsigned long long uint64_t;
 #define PORTABLE INLINED
 #endif
 #define PORTABLE_OUTLINED static inline
+#define CONSTANT static const
 #endif
 
 #if defined(__CUDA_ARCH__)

@@ -1,9 +1,11 @@
 #include "base/process.h"
 
 #include <libgen.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/size.h"
@@ -20,6 +22,11 @@ bool process_find(const char *program, char path[PATH_MAX]) {
             access(path, X_OK) == 0)
             return true;
     return false;
+}
+
+int process_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : get_nprocs();
 }
 
 bool process_die_with_parent(void) {

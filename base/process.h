@@ -7,5 +7,8 @@
 // Finds a program beside the running one (the build tree, libexec) or in the installed libexec.
 bool process_find(const char *program, char path[PATH_MAX]);
 
+// How many cores this process may use.
+int process_cores(void);
+
 // Asks the kernel to kill this process when the thread that started it ends.
 bool process_die_with_parent(void);

@@ -12,7 +12,8 @@ executable('kiln-cpu', 'worker/cpu_worker.c', 'worker/serve.c',
   dependencies: cpu_kernels, install: true, install_dir: libexec)
 
 if has_cuda
-  executable('kiln-cuda', 'worker/buffers.c', 'worker/cuda_worker.c', 'worker/lane.c', 'worker/pins.c', 'worker/serve.c',
+  executable('kiln-cuda', 'worker/buffers.c', 'worker/cuda_worker.c', 'worker/gpu_turns.c',
+    'worker/lane.c', 'worker/pins.c', 'worker/serve.c',
     dependencies: cuda_kernels, install: true, install_dir: libexec,
     build_rpath: cuda_rpath, install_rpath: cuda_rpath)
 

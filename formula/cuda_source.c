@@ -87,8 +87,6 @@ static void write_draw(const Writer *writer, const Instruction *instruction) {
     fputs(")", writer->out);
 }
 
-// One run of Philox serves four float32 draws or two float64 ones. Unrolling a short loop of draws
-// that far lets the compiler see which of its words each draw takes.
 static bool is_short_loop_of_draws(const Writer *writer, int loop) {
     bool draws = false;
     for (int i = loop + 1; i < loop + LONGEST_UNROLLED_BODY; i++) {
@@ -104,10 +102,8 @@ static bool is_short_loop_of_draws(const Writer *writer, int loop) {
 
 static void write_loop(const Writer *writer, int index) {
     FILE *out = writer->out;
-    fprintf(out, "#pragma unroll %d\n",
-            !is_short_loop_of_draws(writer, index) ? 1
-            : writer->program->single              ? 4
-                                                   : 2);
+    fprintf(out, "#pragma unroll %s\n",
+            is_short_loop_of_draws(writer, index) ? "DRAW_UNROLLING" : "1");
     fprintf(out, "for (int turn%d = 0, turns = (int)fmin(", index);
     write_operand(writer, writer->code[index].operands[0], true);
     fprintf(out, ", 1e9); turn%d < turns; turn%d++) {\nt%d = turn%d", index, index, index, index);

@@ -2,7 +2,8 @@
 //
 //     uint32_t evaluate(const Arguments &arguments, Draws &draws, double *outputs)
 //
-// which returns 0 or a FAILURE_CAUSE. The text around it supplies `real` and those two types.
+// which returns 0 or a FAILURE_CAUSE. The text around it supplies `real`, those two types and
+// DRAW_UNROLLING.
 #pragma once
 
 #include <stdio.h>

@@ -11,6 +11,7 @@
     X(ADD,           NULL,     2, true,  1,  a + b) \
     X(SUBTRACT,      NULL,     2, true,  1,  a - b) \
     X(MULTIPLY,      NULL,     2, true,  1,  a * b) \
+    X(MULTIPLY_ADD,  NULL,     3, true,  1,  a * b + c) \
     X(DIVIDE,        NULL,     2, false, 10, a / b) \
     X(FLOOR_DIVIDE,  NULL,     2, true,  40, floor_divide(a, b)) \
     X(MODULO,        NULL,     2, true,  40, modulo(a, b)) \

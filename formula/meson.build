@@ -5,9 +5,12 @@ formula_sources = files(
   'lower/draws.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flow.c', 'lower/generators.c',
   'lower/lists.c', 'lower/loops.c', 'lower/names.c', 'lower/numbers.c', 'lower/sequences.c',
   'lower/statements.c', 'lower/stores.c', 'lower/targets.c',
-  'cpu/batch.c', 'cpu/evaluator.c', 'cpu/layout.c',
+  'cpu/evaluator.c', 'cpu/functions.c', 'cpu/layout.c',
 )
 
 formula = declare_dependency(
-  link_with: static_library('formula', formula_sources, c_args: '-fopenmp-simd', dependencies: protocol),
+  link_with: [
+    static_library('formula', formula_sources, c_args: ['-fopenmp-simd', exact_args], dependencies: protocol),
+    static_library('batch', 'cpu/batch.c', c_args: '-fopenmp-simd', dependencies: protocol),
+  ],
   dependencies: protocol)

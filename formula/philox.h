@@ -17,16 +17,24 @@ typedef struct {
 #define PHILOX_KEY_STEP_0 0x9E3779B9U
 #define PHILOX_KEY_STEP_1 0xBB67AE85U
 
+PORTABLE uint32_t multiply_high(uint32_t a, uint32_t b) {
+#ifdef __CUDA_ARCH__
+    return __umulhi(a, b); // NVRTC makes the plain form one instruction longer
+#else
+    return (uint32_t)((uint64_t)a * b >> 32);
+#endif
+}
+
 PORTABLE Bits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t attempt) {
     uint32_t key0 = (uint32_t)seed, key1 = (uint32_t)(seed >> 32);
     uint32_t a = (uint32_t)sample, b = (uint32_t)(sample >> 32), c = draw, d = attempt;
     UNROLLED
     for (int round = 0; round < PHILOX_ROUNDS; round++) {
-        uint64_t low = (uint64_t)PHILOX_MULTIPLIER_0 * a, high = (uint64_t)PHILOX_MULTIPLIER_1 * c;
-        a = (uint32_t)(high >> 32) ^ b ^ key0;
-        b = (uint32_t)high;
-        c = (uint32_t)(low >> 32) ^ d ^ key1;
-        d = (uint32_t)low;
+        uint32_t a_high = multiply_high(PHILOX_MULTIPLIER_0, a), a_low = PHILOX_MULTIPLIER_0 * a;
+        a = multiply_high(PHILOX_MULTIPLIER_1, c) ^ b ^ key0;
+        b = PHILOX_MULTIPLIER_1 * c;
+        c = a_high ^ d ^ key1;
+        d = a_low;
         key0 += PHILOX_KEY_STEP_0;
         key1 += PHILOX_KEY_STEP_1;
     }
@@ -35,8 +43,8 @@ PORTABLE Bits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t att
 }
 
 // The midpoints of 2^52 equal steps. The bits become the fraction of a number from 1 to 2.
-PORTABLE double unit_double(uint32_t high, uint32_t low) {
-    uint64_t bits = ((uint64_t)high << 32 | low) >> 12 | 0x3FF0000000000000;
+PORTABLE double unit_double(uint64_t high, uint64_t low) {
+    uint64_t bits = (high << 32 | (low & 0xFFFFFFFF)) >> 12 | 0x3FF0000000000000;
     double value;
     memcpy(&value, &bits, sizeof value);
     return value - (1 - 0x1p-53);

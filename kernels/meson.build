@@ -21,7 +21,7 @@ cpu_sources = files(
   'faults/cpu.c',
   'filter/cpu.c', 'filter/cpu_correlate.c',
   'matmul/cpu.c',
-  'montecarlo/cpu_points.c',
+  'montecarlo/cpu_philox.c', 'montecarlo/cpu_points.c',
 )
 cpu_dependencies = [formula, openblas, openmp]
 cpu_kernels = declare_dependency(

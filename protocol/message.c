@@ -12,8 +12,9 @@ bool message_send(int socket, const void *message, size_t size) {
     return TEMP_FAILURE_RETRY(send(socket, message, size, MSG_NOSIGNAL)) == (ssize_t)size;
 }
 
-bool message_receive(int socket, void *message, size_t size) {
-    ssize_t received = TEMP_FAILURE_RETRY(recv(socket, message, size, MSG_TRUNC));
+bool message_receive(int socket, void *message, size_t size, bool wait) {
+    ssize_t received =
+        TEMP_FAILURE_RETRY(recv(socket, message, size, MSG_TRUNC | (wait ? 0 : MSG_DONTWAIT)));
     if (received >= 0 && received != (ssize_t)size)
         errno = received ? EPROTO : EPIPE;
     return received == (ssize_t)size;

@@ -1,6 +1,7 @@
 #include "daemon/front/scheduler.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/size.h"
 #include "daemon/front/turns.h"
 
@@ -39,6 +40,11 @@ static void on_watchdog(uv_timer_t *timer) {
         uv_timer_stop(timer);
 }
 
+static void on_alert(uv_idle_t *idle) {
+    if (clock_seconds() > ((Scheduler *)idle->data)->alert_until)
+        uv_idle_stop(idle);
+}
+
 static void on_worker_changed(Worker *worker) {
     Scheduler *scheduler = worker->owner;
     fleet_note_change(&scheduler->fleet, worker);
@@ -52,7 +58,9 @@ void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *optio
     TAILQ_INIT(&scheduler->jobs);
     uv_timer_init(loop, &scheduler->watchdog);
     uv_timer_init(loop, &scheduler->trimmer);
-    scheduler->watchdog.data = scheduler->trimmer.data = scheduler;
+    uv_idle_init(loop, &scheduler->alert);
+    scheduler->alert_seconds = process_cores() >= CORES_TO_STAY_ALERT ? ALERT_SECONDS : 0;
+    scheduler->alert.data = scheduler->watchdog.data = scheduler->trimmer.data = scheduler;
     fleet_start(
         &scheduler->fleet, options,
         (Worker){
@@ -75,6 +83,7 @@ void scheduler_stop(Scheduler *scheduler) {
     fleet_stop(&scheduler->fleet);
     uv_close((uv_handle_t *)&scheduler->watchdog, NULL);
     uv_close((uv_handle_t *)&scheduler->trimmer, NULL);
+    uv_close((uv_handle_t *)&scheduler->alert, NULL);
     json_decref(scheduler->faults);
 }
 
@@ -105,6 +114,8 @@ void scheduler_submit(Scheduler *scheduler, Job *job) {
     job_hold(job);
     TAILQ_INSERT_TAIL(&scheduler->jobs, job, link);
     give_out_tasks(scheduler);
+    scheduler->alert_until = job->accepted_at + scheduler->alert_seconds;
+    uv_idle_start(&scheduler->alert, on_alert);
     if (!uv_is_active((uv_handle_t *)&scheduler->watchdog))
         uv_timer_start(&scheduler->watchdog, on_watchdog, WATCHDOG_MS, WATCHDOG_MS);
 }

@@ -14,7 +14,9 @@ typedef struct {
     uint64_t last_task;
     json_t *faults;
     bool is_stopping;
-    uv_timer_t watchdog, trimmer; // neither runs while the daemon is idle
+    uv_idle_t alert; // keeps the loop from sleeping
+    double alert_seconds, alert_until;
+    uv_timer_t watchdog, trimmer; // none of the three runs while the daemon is idle
 } Scheduler;
 
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena);

@@ -57,7 +57,7 @@ static void on_overdue(uv_timer_t *timer) {
 }
 
 static bool receive_greeting(Worker *worker) {
-    if (!message_receive(worker->socket, &worker->greeting, sizeof worker->greeting))
+    if (!message_receive(worker->socket, &worker->greeting, sizeof worker->greeting, false))
         return false;
     worker->has_greeted = true;
     worker->error = worker->greeting.error;
@@ -71,7 +71,7 @@ static bool receive_greeting(Worker *worker) {
 
 static bool receive_report(Worker *worker) {
     Report report;
-    if (!message_receive(worker->socket, &report, sizeof report))
+    if (!message_receive(worker->socket, &report, sizeof report, false))
         return false;
     worker->events->reported(worker, &report);
     return true;

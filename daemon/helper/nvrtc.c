@@ -36,7 +36,8 @@ static bool compile(const char *architecture, Text source, FILE *out, Error *err
     char target[64];
     snprintf(target, sizeof target, "--gpu-architecture=%s", architecture);
     // With its cache NVRTC would load the driver, and write to disk.
-    const char *options[] = {target, "--std=c++17", "--no-cache", "--disable-warnings"};
+    const char *options[] = {target, "--std=c++17", "--no-cache", "--minimal",
+                             "--disable-warnings"};
     CLEANUP(destroy_program) nvrtcProgram program = NULL;
     size_t size;
     if (!NVRTC_OK(nvrtcCreateProgram(&program, source.data, "formula.cu", LENGTH(header_names),

@@ -3,7 +3,10 @@
 #include "base/lock.h"
 #include "base/size.h"
 
-enum { ALIGNMENT = 256 };
+enum {
+    ALIGNMENT = 256,
+    TAIL_BYTES = 8 << 20, // they take about as long to upload as a cold thread takes to launch
+};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Buffers) shelf;
@@ -23,9 +26,8 @@ static size_t bytes_of(const Task *task) {
     return bytes;
 }
 
-bool buffers_upload(Buffers *buffers, const Gpu *gpu, const Work *host, cudaStream_t stream,
-                    Error *error) {
-    const Task *task = host->task;
+bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Task *task, cudaStream_t stream,
+                      Error *error) {
     *buffers = (Buffers){.job = task->job};
     if (!gpu_allocate(gpu, bytes_of(task), stream, (void **)&buffers->memory, error))
         return false;
@@ -33,25 +35,41 @@ bool buffers_upload(Buffers *buffers, const Gpu *gpu, const Work *host, cudaStre
     buffers->scratch = carve(&next, task->scratch);
     for (int i = 0; i < MAX_OUTPUTS; i++)
         buffers->outputs[i] = carve(&next, task->outputs[i].size);
+    for (int i = 0; i < MAX_INPUTS; i++)
+        buffers->inputs[i] = carve(&next, task->inputs[i].size);
+    return true;
+}
+
+static bool copy(void *to, const void *from, size_t start, size_t end, cudaStream_t stream,
+                 Error *error) {
+    return start == end || CUDA_OK(cudaMemcpyAsync((char *)to + start, (const char *)from + start,
+                                                   end - start, cudaMemcpyDefault, stream),
+                                   error);
+}
+
+bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t stream,
+                    cudaEvent_t nearly_done, Error *error) {
+    size_t heads[MAX_INPUTS], all_heads = 0;
     for (int i = 0; i < MAX_INPUTS; i++) {
-        size_t size = task->inputs[i].size;
-        buffers->inputs[i] = carve(&next, size);
-        if (size && !CUDA_OK(cudaMemcpyAsync(buffers->inputs[i], host->inputs[i], size,
-                                             cudaMemcpyHostToDevice, stream),
-                             error))
+        size_t size = host->task->inputs[i].size;
+        all_heads += heads[i] = size > TAIL_BYTES ? (size - TAIL_BYTES) / ALIGNMENT * ALIGNMENT : 0;
+        if (!copy(buffers->inputs[i], host->inputs[i], 0, heads[i], stream, error))
             return false;
     }
+    if (all_heads && !CUDA_OK(cudaEventRecord(nearly_done, stream), error))
+        return false;
+    for (int i = 0; i < MAX_INPUTS; i++)
+        if (!copy(buffers->inputs[i], host->inputs[i], heads[i], host->task->inputs[i].size, stream,
+                  error))
+            return false;
     return true;
 }
 
 bool buffers_download(const Buffers *buffers, const Work *host, cudaStream_t stream, Error *error) {
-    for (int i = 0; i < MAX_OUTPUTS; i++) {
-        size_t size = host->task->outputs[i].size;
-        if (size && !CUDA_OK(cudaMemcpyAsync(host->outputs[i], buffers->outputs[i], size,
-                                             cudaMemcpyDeviceToHost, stream),
-                             error))
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        if (!copy(host->outputs[i], buffers->outputs[i], 0, host->task->outputs[i].size, stream,
+                  error))
             return false;
-    }
     return true;
 }
 

@@ -10,9 +10,12 @@ typedef struct Buffers {
     void *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS], *scratch;
 } Buffers;
 
-// Each only queues its work on `stream`. `host` is the task with the host's addresses.
-bool buffers_upload(Buffers *buffers, const Gpu *gpu, const Work *host, cudaStream_t stream,
-                    Error *error);
+// Each only queues its work on `stream`. `host` is the task with the host's addresses. An upload of
+// more than a few megabytes records `nearly_done` when so many are left.
+bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Task *task, cudaStream_t stream,
+                      Error *error);
+bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t stream,
+                    cudaEvent_t nearly_done, Error *error);
 bool buffers_download(const Buffers *buffers, const Work *host, cudaStream_t stream, Error *error);
 bool buffers_free(Buffers *buffers, cudaStream_t stream, Error *error);
 

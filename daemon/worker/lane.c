@@ -1,9 +1,10 @@
 #include "daemon/worker/lane.h"
 
 #include "base/clock.h"
-#include "base/lock.h"
+
 #include "base/text.h"
 #include "daemon/worker/buffers.h"
+#include "daemon/worker/gpu_turns.h"
 #include "daemon/worker/pins.h"
 
 #define RUNNER(name) &name##_on_cuda,
@@ -12,31 +13,13 @@ enum { TINY_BYTES = 4096 };
 
 static const CudaRunner *const runners[] = {JOB_KINDS(RUNNER)};
 
-// Turns go in the order of asking, which a plain mutex does not promise.
-static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    uint64_t asked, served;
-    bool context_is_lost;
-} turns = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-
-// Once the context is lost no turn comes. The front is about to replace this process.
-static void wait_for_turn(void) {
-    LOCK(&turns.mutex);
-    for (uint64_t ticket = turns.asked++; ticket != turns.served || turns.context_is_lost;)
-        pthread_cond_wait(&turns.changed, &turns.mutex);
-}
-
-static void end_turn(bool context_is_lost) {
-    LOCK(&turns.mutex);
-    turns.served++;
-    turns.context_is_lost = context_is_lost;
-    pthread_cond_broadcast(&turns.changed);
-}
-
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error) {
     lane->gpu = gpu;
     return CUDA_OK(cudaStreamCreateWithFlags(&lane->copies, cudaStreamNonBlocking), error) &&
+           CUDA_OK(cudaEventCreateWithFlags(&lane->nearly_uploaded, cudaEventDisableTiming),
+                   error) &&
+           CUDA_OK(cudaEventCreate(&lane->upload_started), error) &&
+           CUDA_OK(cudaEventCreate(&lane->uploaded), error) &&
            CUDA_OK(cudaEventCreate(&lane->started), error) &&
            CUDA_OK(cudaEventCreate(&lane->ended), error);
 }
@@ -79,6 +62,7 @@ static bool map_all(const Work *host, Buffers *buffers, Error *error) {
     return true;
 }
 
+// It returns just before the upload ends, so that the kernels are queued by the time it does.
 static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Error *error) {
     if (!host->task->first) {
         *buffers = buffers_take(host->task->job);
@@ -88,8 +72,12 @@ static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Err
         return false;
     if (runs_in_place(runners[host->task->kind], host))
         return map_all(host, buffers, error);
-    return buffers_upload(buffers, lane->gpu, host, lane->copies, error) &&
-           CUDA_OK(cudaStreamSynchronize(lane->copies), error);
+    cudaStream_t stream = lane->copies;
+    return buffers_allocate(buffers, lane->gpu, host->task, stream, error) &&
+           CUDA_OK(cudaEventRecord(lane->upload_started, stream), error) &&
+           buffers_upload(buffers, host, stream, lane->nearly_uploaded, error) &&
+           CUDA_OK(cudaEventRecord(lane->uploaded, stream), error) &&
+           CUDA_OK(cudaEventSynchronize(lane->nearly_uploaded), error);
 }
 
 // NVIDIA lists most sticky errors but not all. After any of them a synchronise fails too.
@@ -102,21 +90,34 @@ static bool has_lost_context(cudaStream_t stream, Error *error) {
     return error->cuda.sticky = true;
 }
 
+static bool time_between(cudaEvent_t start, cudaEvent_t end, double *seconds, Error *error) {
+    float milliseconds = 0;
+    bool timed = CUDA_OK(cudaEventElapsedTime(&milliseconds, start, end), error);
+    *seconds = milliseconds / 1e3;
+    return timed;
+}
+
 static bool compute(const CudaLane *lane, Launch *launch, const Buffers *buffers, Error *error) {
+    const Task *task = launch->work.task;
     cudaStream_t stream = lane->gpu->stream;
+    bool is_uploading = task->first && buffers->memory;
     memcpy(launch->work.inputs, buffers->inputs, sizeof buffers->inputs);
     memcpy(launch->work.outputs, buffers->outputs, sizeof buffers->outputs);
     launch->work.scratch = buffers->scratch;
-    wait_for_turn();
-    bool done = CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
-                runners[launch->work.task->kind]->launch(launch, error) &&
-                CUDA_OK(cudaEventRecord(lane->ended, stream), error) &&
-                CUDA_OK(cudaStreamSynchronize(stream), error);
-    end_turn(!done && has_lost_context(stream, error));
-    float milliseconds = 0;
-    done = done && CUDA_OK(cudaEventElapsedTime(&milliseconds, lane->started, lane->ended), error);
-    launch->report->seconds[PHASE_COMPUTE] = milliseconds / 1e3;
-    return done;
+
+    turn_await(task->job);
+    bool done = (!is_uploading || CUDA_OK(cudaStreamWaitEvent(stream, lane->uploaded, 0), error)) &&
+                CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
+                runners[task->kind]->launch(launch, error) &&
+                CUDA_OK(cudaEventRecord(lane->ended, stream), error);
+    turn_finish_launching();
+    done = done && CUDA_OK(cudaEventSynchronize(lane->ended), error);
+    turn_end(!done && has_lost_context(stream, error));
+
+    double *seconds = launch->report->seconds;
+    return done && time_between(lane->started, lane->ended, &seconds[PHASE_COMPUTE], error) &&
+           (!is_uploading ||
+            time_between(lane->upload_started, lane->uploaded, &seconds[PHASE_UPLOAD], error));
 }
 
 static bool download(const CudaLane *lane, const Work *host, Buffers *buffers, Error *error) {
@@ -137,13 +138,12 @@ static Phase run_phases(const CudaLane *lane, const Work *host, Launch *launch, 
     if (!CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) ||
         (runner->prepare && !runner->prepare(launch, error)) || report->postponed)
         return PHASE_COMPILE;
-    double start = clock_seconds();
     if (!upload(lane, host, buffers, error))
         return PHASE_UPLOAD;
-    report->seconds[PHASE_UPLOAD] = clock_seconds() - start;
+
     if (!compute(lane, launch, buffers, error))
         return PHASE_COMPUTE;
-    start = clock_seconds();
+    double start = clock_seconds();
     if (!download(lane, host, buffers, error))
         return PHASE_DOWNLOAD;
     report->seconds[PHASE_DOWNLOAD] = clock_seconds() - start;

@@ -8,7 +8,8 @@
 typedef struct {
     const Gpu *gpu;
     cudaStream_t copies;
-    cudaEvent_t started, ended;
+    cudaEvent_t upload_started, nearly_uploaded, uploaded;
+    cudaEvent_t started, ended; // the kernels
 } CudaLane;
 
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error);

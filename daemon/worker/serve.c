@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
 
@@ -58,12 +59,20 @@ static bool obey(const Lane *lane, const Order *order, Error *error) {
     return true;
 }
 
+static bool receive_order(Order *order, double alert_seconds) {
+    for (double until = clock_seconds() + alert_seconds; clock_seconds() < until;)
+        if (message_receive(WORKER_SOCKET, order, sizeof *order, false))
+            return true;
+    return message_receive(WORKER_SOCKET, order, sizeof *order, true);
+}
+
 // All lanes read the one socket, and the kernel hands each order to one of them. Other lanes may be
 // at work when the end comes, so no exit handler runs.
 static void *take_orders(void *lane) {
     Order order;
     Error error;
-    while (message_receive(WORKER_SOCKET, &order, sizeof order)) {
+    double alert_seconds = process_cores() >= CORES_TO_STAY_ALERT ? ALERT_SECONDS : 0;
+    while (receive_order(&order, alert_seconds)) {
         if (!obey(lane, &order, &error)) {
             log_line("%s", error.detail);
             _exit(EXIT_FAILURE);

@@ -1,36 +1,6 @@
 #include "formula/cpu/batch.h"
 
-#include "formula/arithmetic.h"
-
-// glibc has vector forms of these, but declares them only under -ffast-math.
-#if defined(__x86_64__) && !defined(__clang__)
-#define HAS_VECTOR_FORM(function) __attribute__((simd("notinbranch"))) double function(double);
-HAS_VECTOR_FORM(exp)
-HAS_VECTOR_FORM(log)
-HAS_VECTOR_FORM(sin)
-HAS_VECTOR_FORM(cos)
-#endif
-
-#define LOOP(id, name, arity, exact, cost, expression)                                             \
-    VECTORIZED static void loop_##id(const Input *inputs, double *restrict out) {                  \
-        const Input x = inputs[0], y = inputs[1], z = inputs[2];                                   \
-        for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {                                   \
-            _Pragma("omp simd") for (size_t i = 0; i < CHUNK; i++) {                               \
-                __attribute__((unused)) double a = x.values[chunk * x.step + i],                   \
-                                               b = y.values[chunk * y.step + i],                   \
-                                               c = z.values[chunk * z.step + i];                   \
-                out[chunk * CHUNK + i] = expression;                                               \
-            }                                                                                      \
-        }                                                                                          \
-    }
-#define LOOP_NAME(id, ...) loop_##id,
-
-FUNCTIONS(LOOP)
-
-void batch_apply(Function function, const Input inputs[3], Batch *out) {
-    static void (*const loops[FN_COUNT])(const Input *, double *) = {FUNCTIONS(LOOP_NAME)};
-    loops[function](inputs, out->lane);
-}
+#include "formula/cpu/vector_math.h"
 
 // The lanes of one chunk, as the low bits of a word.
 INLINED uint64_t chunk_of(Mask mask, size_t chunk) {
@@ -103,17 +73,11 @@ VECTORIZED Mask batch_above(Input input, double bound) {
     LANES_WHERE(input.values[lane] > bound);
 }
 
-VECTORIZED Mask batch_count(uint32_t *counts, Mask lanes, uint32_t limit) {
-    uint32_t most = 0;
+VECTORIZED void batch_count(uint32_t *counts, Mask lanes) {
     for (size_t quarter = 0; quarter < 4; quarter++) {
         uint32_t bits = (uint32_t)(lanes >> 32 * quarter), *part = counts + 32 * quarter;
-#pragma omp simd reduction(max : most)
-        for (uint32_t i = 0; i < 32; i++) {
+#pragma omp simd
+        for (uint32_t i = 0; i < 32; i++)
             part[i] += bits >> i & 1;
-            most = part[i] > most ? part[i] : most;
-        }
     }
-    if (most <= limit)
-        return 0;
-    LANES_WHERE(counts[lane] > limit);
 }

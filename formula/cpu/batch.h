@@ -13,7 +13,9 @@ static inline double input_lane(Input input, int lane) {
     return input.values[(size_t)lane / CHUNK * input.step + (size_t)lane % CHUNK];
 }
 
-void batch_apply(Function function, const Input inputs[3], Batch *out);
+typedef void BatchFunction(const Input inputs[3], double *out);
+extern BatchFunction *const batch_functions[FN_COUNT];
+
 void batch_copy(Input input, Mask lanes, Batch *out);
 void batch_fill(double value, Batch *out);
 void batch_narrow(Batch *batch);
@@ -21,5 +23,5 @@ void batch_normal_quantile(Batch *batch);
 Mask batch_unequal(Input input, double value);
 Mask batch_above(Input input, double bound);
 
-// Adds 1 to the counts of these lanes, and returns those that then pass `limit`.
-Mask batch_count(uint32_t *counts, Mask lanes, uint32_t limit);
+// Adds 1 to the counts of these lanes.
+void batch_count(uint32_t *counts, Mask lanes);

@@ -14,14 +14,22 @@ typedef struct {
     double turn;
 } OpenScope;
 
+// An instruction with this thread's addresses.
+typedef struct {
+    BatchFunction *function; // if calling it is all there is to do
+    Input inputs[3];
+    Batch *out;
+} Bound;
+
 struct Evaluator {
     Batch narrowed[3];
     uint32_t draws[LANES], steps[LANES];
     const Layout *layout;
     Batch *batches;
+    Bound *bound;
     OpenScope *scopes;
     double deadline;
-    uint32_t steps_taken;
+    uint64_t steps_taken; // by this batch
 
     Source *source;
     Mask active, living; // the living have not failed
@@ -29,20 +37,42 @@ struct Evaluator {
     uint64_t failure;
 };
 
+static Input input_at(const Evaluator *evaluator, int slot) {
+    return slot < 0 ? (Input){evaluator->layout->constants[~slot].lane, 0}
+                    : (Input){evaluator->batches[slot].lane, CHUNK};
+}
+
+static void bind_instructions(Evaluator *evaluator) {
+    const Program *program = evaluator->layout->program;
+    for (int at = 0; at < program->instruction_count; at++) {
+        const Instruction *instruction = &program_instructions(program)[at];
+        const Placement *placement = &evaluator->layout->placements[at];
+        Bound *bound = &evaluator->bound[at];
+        if (instruction->op == OP_APPLY && (!program->single || instruction->wide))
+            bound->function = batch_functions[instruction->subject];
+        for (int i = 0; i < 3; i++)
+            bound->inputs[i] = input_at(evaluator, placement->slots[i]);
+        bound->out = &evaluator->batches[placement->result];
+    }
+}
+
 Evaluator *evaluator_create(const Layout *layout, double deadline) {
     Evaluator *evaluator = aligned_alloc(_Alignof(Evaluator), sizeof *evaluator);
     if (!evaluator)
         return NULL;
     size_t bytes = (size_t)layout->batches * sizeof(Batch);
-    *evaluator = (Evaluator){.layout = layout,
-                             .deadline = deadline,
-                             .batches = aligned_alloc(_Alignof(Batch), bytes),
-                             .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
-    if (!evaluator->batches || !evaluator->scopes) {
+    *evaluator =
+        (Evaluator){.layout = layout,
+                    .deadline = deadline,
+                    .batches = aligned_alloc(_Alignof(Batch), bytes),
+                    .bound = calloc((size_t)layout->program->instruction_count, sizeof(Bound)),
+                    .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
+    if (!evaluator->batches || !evaluator->bound || !evaluator->scopes) {
         evaluator_destroy(evaluator);
         return NULL;
     }
     memset(evaluator->batches, 0, bytes); // idle lanes compute too, and subnormal litter is slow
+    bind_instructions(evaluator);
     return evaluator;
 }
 
@@ -50,6 +80,7 @@ void evaluator_destroy(Evaluator *evaluator) {
     if (!evaluator)
         return;
     free(evaluator->batches);
+    free(evaluator->bound);
     free(evaluator->scopes);
     free(evaluator);
 }
@@ -60,11 +91,6 @@ Batch *evaluator_outputs(Evaluator *evaluator) {
 
 const uint32_t *evaluator_draws(const Evaluator *evaluator) {
     return evaluator->draws;
-}
-
-static Input input_at(const Evaluator *evaluator, int slot) {
-    return slot < 0 ? (Input){evaluator->layout->constants[~slot].lane, 0}
-                    : (Input){evaluator->batches[slot].lane, CHUNK};
 }
 
 static void fail_lanes(Evaluator *evaluator, Mask lanes, const Instruction *instruction,
@@ -91,11 +117,12 @@ static Input narrow_input(Evaluator *evaluator, const Instruction *instruction, 
     return (Input){evaluator->narrowed[which].lane, CHUNK};
 }
 
-static void run_apply(Evaluator *evaluator, const Instruction *instruction, Input *inputs,
-                      Batch *out) {
-    for (int i = 0; i < 3 && evaluator->layout->program->single && !instruction->wide; i++)
-        inputs[i] = narrow_input(evaluator, instruction, inputs[i], i);
-    batch_apply((Function)instruction->subject, inputs, out);
+static void run_narrow_apply(Evaluator *evaluator, const Instruction *instruction,
+                             const Input *inputs, Batch *out) {
+    Input narrow[3];
+    for (int i = 0; i < 3; i++)
+        narrow[i] = narrow_input(evaluator, instruction, inputs[i], i);
+    batch_functions[instruction->subject](narrow, out->lane);
 }
 
 static void run_draw(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
@@ -115,11 +142,13 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction, const
             &attempts, out->lane[lane], input_lane(inputs[0], lane), input_lane(inputs[1], lane));
     }
     evaluator->in_step &= evaluator->active == evaluator->living;
-    batch_count(evaluator->draws, evaluator->in_step ? ALL_LANES : evaluator->active, UINT32_MAX);
+    batch_count(evaluator->draws, evaluator->in_step ? ALL_LANES : evaluator->active);
 }
 
 // The cell that all active lanes name, or -1 if they differ.
 static int common_cell(const Evaluator *evaluator, const Instruction *instruction, Input position) {
+    if (!position.step)
+        return instruction->offset + (int)*position.values;
     double first = input_lane(position, first_lane(evaluator->active));
     return batch_unequal(position, first) & evaluator->active ? -1
                                                               : instruction->offset + (int)first;
@@ -162,8 +191,11 @@ static void run_put(Evaluator *evaluator, const Instruction *instruction, const 
 }
 
 static void run_step(Evaluator *evaluator, const Instruction *instruction) {
-    fail_lanes(evaluator, batch_count(evaluator->steps, evaluator->active, MAX_STEPS), instruction,
-               FAILED_STEPS);
+    batch_count(evaluator->steps, evaluator->active);
+    // No lane has taken more steps than the batch as a whole.
+    for (int lane = 0; evaluator->steps_taken >= MAX_STEPS && lane < LANES; lane++)
+        if (evaluator->steps[lane] > MAX_STEPS)
+            fail_lanes(evaluator, (Mask)1 << lane, instruction, FAILED_STEPS);
     if (++evaluator->steps_taken % STEPS_BETWEEN_CLOCKS == 0 &&
         clock_seconds() > evaluator->deadline)
         fail_lanes(evaluator, ALL_LANES, instruction, FAILED_TOO_SLOW);
@@ -175,11 +207,9 @@ static void keep_active(Evaluator *evaluator, OpenScope *scope, Mask lanes) {
 }
 
 static void start_turn(Evaluator *evaluator, int loop) {
-    const Placement *placement = &evaluator->layout->placements[loop];
-    OpenScope *scope = &evaluator->scopes[placement->depth];
-    keep_active(evaluator, scope,
-                batch_above(input_at(evaluator, placement->slots[0]), scope->turn));
-    batch_fill(scope->turn++, &evaluator->batches[placement->result]);
+    OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
+    keep_active(evaluator, scope, batch_above(evaluator->bound[loop].inputs[0], scope->turn));
+    batch_fill(scope->turn++, evaluator->bound[loop].out);
 }
 
 // Returns the instruction after which to go on.
@@ -210,13 +240,10 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, In
 
 static int run_instruction(Evaluator *evaluator, const Instruction *code, int at) {
     const Instruction *instruction = &code[at];
-    const Placement *placement = &evaluator->layout->placements[at];
-    Batch *out = &evaluator->batches[placement->result];
-    Input inputs[3];
-    for (int i = 0; i < 3; i++)
-        inputs[i] = input_at(evaluator, placement->slots[i]);
+    const Input *inputs = evaluator->bound[at].inputs;
+    Batch *out = evaluator->bound[at].out;
     switch (instruction->op) {
-    case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
+    case OP_APPLY: run_narrow_apply(evaluator, instruction, inputs, out); break;
     case OP_DRAW: run_draw(evaluator, instruction, inputs, out); break;
     case OP_LOOKUP:
     case OP_GET: run_get(evaluator, instruction, inputs[0], out); break;
@@ -239,10 +266,14 @@ uint64_t evaluator_run(Evaluator *evaluator, Source *source, Mask lanes) {
     evaluator->source = source;
     evaluator->active = evaluator->living = lanes;
     evaluator->in_step = true;
+    evaluator->steps_taken = 0;
     evaluator->failure = NO_FAILURE;
     memset(evaluator->draws, 0, sizeof evaluator->draws);
     memset(evaluator->steps, 0, sizeof evaluator->steps);
     for (int at = 0; at < layout->program->instruction_count;) {
+        // A program ends in storing its outputs, so this stops in time.
+        for (const Bound *bound = &evaluator->bound[at]; bound->function; bound++, at++)
+            bound->function(bound->inputs, bound->out->lane);
         at = run_instruction(evaluator, code, at);
         at = evaluator->active ? at + 1 : layout->placements[at].closer;
     }

@@ -58,6 +58,33 @@ static Needed find_needed(Compiler *compiler) {
     return needed;
 }
 
+static bool is_apply(const Instruction *instruction, Function function) {
+    return instruction->op == OP_APPLY && instruction->subject == (int)function;
+}
+
+// A product that only one sum uses joins that sum, which saves the CPU a pass over its batch.
+static void join_products(Compiler *compiler, const Needed *needed) {
+    Instruction *code = compiler->instructions;
+    int *uses = NEW(compiler->workspace, int, compiler->instruction_count);
+    for (int i = 0; i < compiler->instruction_count; i++)
+        for (int j = 0; j < 3 && needed->instructions[i]; j++)
+            if (code[i].operands[j].kind == OPERAND_TEMPORARY)
+                uses[code[i].operands[j].index]++;
+    for (int i = 0; i < compiler->instruction_count; i++) {
+        for (int j = 1; j >= 0 && needed->instructions[i] && is_apply(&code[i], FN_ADD); j--) {
+            Operand term = code[i].operands[j];
+            const Instruction *product = &code[term.index];
+            if (term.kind != OPERAND_TEMPORARY || uses[term.index] > 1 ||
+                !is_apply(product, FN_MULTIPLY) || product->wide != code[i].wide)
+                continue;
+            code[i].subject = FN_MULTIPLY_ADD;
+            code[i].operands[2] = code[i].operands[1 - j];
+            memcpy(code[i].operands, product->operands, 2 * sizeof(Operand));
+            needed->instructions[term.index] = false;
+        }
+    }
+}
+
 // Moves the needed instructions together. Their arguments go to the end of the table.
 static int compact(Compiler *compiler, const Needed *needed) {
     int *moved_to = NEW(compiler->workspace, int, compiler->instruction_count);
@@ -109,6 +136,7 @@ static char *append(char *out, const void *items, int count, size_t size) {
 Program *finish_program(Compiler *compiler) {
     Needed needed = find_needed(compiler);
     const StoreShape *shapes = shape_stores(compiler, &needed);
+    join_products(compiler, &needed);
     int arguments = compact(compiler, &needed);
     Program header = {.single = compiler->setting->single,
                       .instruction_count = compiler->instruction_count,

@@ -1,21 +1,10 @@
 #include "kernels/montecarlo/cpu_points.h"
 
-VECTORIZED static void run_philox(Points *restrict points, const uint32_t *restrict draws) {
-    const Source source = points->source;
-    uint32_t shift = points->single ? 2 : 1, stride = (uint32_t)source.stride;
-    for (uint32_t lane = 0; lane < LANES; lane++) {
-        Bits bits = philox(source.seed, source.first_sample + (uint64_t)lane * stride,
-                           draws[lane] >> shift, 0);
-        for (int word = 0; word < 4; word++)
-            points->words[word][lane] = bits.word[word];
-    }
-}
-
-VECTORIZED static void to_unit(const uint32_t *high, const uint32_t *low, bool single, Batch *out) {
+VECTORIZED static void to_unit(const uint64_t *high, const uint64_t *low, bool single, Batch *out) {
     if (single) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
-            out->lane[lane] = unit_float(high[lane]);
+            out->lane[lane] = unit_float((uint32_t)high[lane]);
     } else {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
@@ -30,17 +19,17 @@ static uint32_t first_word(const Points *points, uint32_t draw) {
 static void from_philox(Points *points, const uint32_t *draws, bool in_step, Batch *out) {
     int64_t group = in_step ? (int64_t)(draws[0] >> (points->single ? 2 : 1)) : -1;
     if (group < 0 || group != points->group)
-        run_philox(points, draws);
+        philox_batch(&points->source, draws, points->single ? 2 : 1, &points->bits);
     points->group = group;
     if (in_step) {
         uint32_t word = first_word(points, draws[0]);
-        to_unit(points->words[word], points->words[word | 1], points->single, out);
+        to_unit(points->bits.word[word], points->bits.word[word | 1], points->single, out);
         return;
     }
-    uint32_t high[LANES], low[LANES];
+    uint64_t high[LANES], low[LANES];
     for (int lane = 0; lane < LANES; lane++) {
-        high[lane] = points->words[first_word(points, draws[lane])][lane];
-        low[lane] = points->words[first_word(points, draws[lane]) | 1][lane];
+        high[lane] = points->bits.word[first_word(points, draws[lane])][lane];
+        low[lane] = points->bits.word[first_word(points, draws[lane]) | 1][lane];
     }
     to_unit(high, low, points->single, out);
 }
@@ -55,11 +44,13 @@ VECTORIZED static void from_sobol_in_step(const Points *points, uint32_t draw, B
     const SobolDimension *dimension = &points->sobol[draw];
     const uint32_t *lowest = &dimension->by_byte[0][points->first_point & 255];
     const Bits key = points->scramble_key;
-    uint32_t upper = from_upper_bytes(dimension, points->first_point), high[LANES], low[LANES];
+    uint32_t upper = from_upper_bytes(dimension, points->first_point);
+    uint64_t high[LANES], low[LANES];
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++) {
-        high[lane] = scramble(upper ^ lowest[lane], &key, draw);
-        low[lane] = low_bits(high[lane], &key, draw);
+        uint32_t scrambled = scramble(upper ^ lowest[lane], &key, draw);
+        high[lane] = scrambled;
+        low[lane] = low_bits(scrambled, &key, draw);
     }
     to_unit(high, low, points->single, out);
 }
@@ -82,19 +73,34 @@ static void from_sobol(Points *points, const uint32_t *draws, Mask active, Batch
     }
 }
 
-INLINED void through_bin(Points *points, uint32_t draw, int lane, double *u) {
-    const Bin *bin = &points->grid[(int)draw * VEGAS_BINS + bin_of(*u)];
-    points->bins[draw][lane] = (uint8_t)bin_of(*u);
-    points->weight.lane[lane] *= bin->width * VEGAS_BINS;
-    double x = place_in_bin(*u, bin->left, bin->width, points->single ? 0x1p-24 : 0x1p-53);
-    *u = points->single ? (float)x : x;
+INLINED void through_bin(const Bin *bins, bool single, double *u, double *weight, int *bin) {
+    int at = *bin = bin_of(*u);
+    double x = place_in_bin(*u, bins[at].left, bins[at].width, single ? 0x1p-24 : 0x1p-53);
+    *weight *= bins[at].width * VEGAS_BINS;
+    *u = single ? (float)x : x;
 }
 
-VECTORIZED static void through_grid(Points *points, const uint32_t *draws, Mask active, Batch *u) {
+VECTORIZED static void through_grid_in_step(Points *points, uint32_t draw, Batch *u) {
+    const Bin *bins = points->grid + (size_t)draw * VEGAS_BINS;
+    bool single = points->single;
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++)
+        through_bin(bins, single, &u->lane[lane], &points->weight.lane[lane],
+                    &points->bins[draw][lane]);
+}
+
+static void through_grid(Points *points, const uint32_t *draws, bool in_step, Mask active,
+                         Batch *u) {
+    if (in_step && active == ALL_LANES) {
+        through_grid_in_step(points, draws[0], u);
+        return;
+    }
     for (Mask rest = active; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         if (draws[lane] < VEGAS_DIMENSIONS)
-            through_bin(points, draws[lane], lane, &u->lane[lane]);
+            through_bin(points->grid + (size_t)draws[lane] * VEGAS_BINS, points->single,
+                        &u->lane[lane], &points->weight.lane[lane],
+                        &points->bins[draws[lane]][lane]);
     }
 }
 
@@ -108,7 +114,7 @@ static void draw_uniform(Source *source, const uint32_t *draws, bool in_step, Ma
     else
         from_sobol(points, draws, active, out);
     if (points->slice->method == METHOD_VEGAS && !(in_step && draws[0] >= VEGAS_DIMENSIONS))
-        through_grid(points, draws, active, out);
+        through_grid(points, draws, in_step, active, out);
 }
 
 void points_start_batch(Points *points, uint64_t first_point, uint32_t replica) {

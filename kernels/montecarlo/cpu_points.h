@@ -1,7 +1,7 @@
 // The random numbers of one batch of samples on the CPU: the same as draws.cuh gives on the GPU.
 #pragma once
 
-#include "formula/cpu/evaluator.h"
+#include "kernels/montecarlo/cpu_philox.h"
 #include "kernels/montecarlo/points.h"
 
 typedef struct {
@@ -13,10 +13,10 @@ typedef struct {
 
     uint32_t first_point; // a multiple of LANES
     Bits scramble_key;
-    int64_t group; // of draws that `words` serves, or -1
-    _Alignas(64) uint32_t words[4][LANES];
-    Batch weight;                          // from the VEGAS grid
-    uint8_t bins[VEGAS_DIMENSIONS][LANES]; // that each draw fell into, when learning
+    int64_t group; // of draws that `bits` serves, or -1
+    Words bits;
+    Batch weight;                      // from the VEGAS grid
+    int bins[VEGAS_DIMENSIONS][LANES]; // that each draw fell into, when learning
 } Points;
 
 // The fields from `slice` to `sobol` must be set.

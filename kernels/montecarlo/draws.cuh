@@ -9,6 +9,10 @@
 constexpr bool SINGLE = sizeof(real) == sizeof(float);
 constexpr uint32_t DRAWS_PER_PHILOX = SINGLE ? 4 : 2;
 
+// A short loop unrolled so far shows the compiler which of Philox's words each draw takes. The
+// other methods gain too little for the time that it takes to compile.
+constexpr int DRAW_UNROLLING = METHOD == METHOD_PLAIN ? DRAWS_PER_PHILOX : 1;
+
 static __device__ uint64_t nanoseconds() {
     uint64_t now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));

@@ -37,6 +37,8 @@ PORTABLE Moments merge_moments(Moments a, Moments b) {
 static __device__ __noinline__ Moments merge_across_block(Moments own) {
     __shared__ Moments level[BLOCK_THREADS];
     level[threadIdx.x] = own;
+
+#pragma unroll 1
     for (unsigned width = 1; width < BLOCK_THREADS; width *= 2) {
         unsigned left = 2 * width * threadIdx.x;
         __syncthreads();

@@ -1,8 +1,8 @@
 #include "kernels/montecarlo/run.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
+#include "base/process.h"
 #include "base/size.h"
 
 enum {
@@ -66,10 +66,7 @@ static uint32_t block_points(const Run *run, const Program *program, Backend bac
 }
 
 static size_t blocks_to_fill(Backend backend) {
-    cpu_set_t cores;
-    if (backend == BACKEND_CUDA)
-        return BLOCKS_TO_FILL_A_GPU;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    return backend == BACKEND_CUDA ? BLOCKS_TO_FILL_A_GPU : (size_t)process_cores();
 }
 
 bool run_next(Run *run, const Program *program, Backend backend, double samples, Slice *slice) {

@@ -2,6 +2,10 @@
 // block of one replica's points, and writes its Moments.
 #pragma once
 
+static __device__ __noinline__ double rare_hypot(double a, double b) {
+    return hypot(a, b);
+}
+
 // One thread's sums for one output, about its first sample so that a large mean does not cancel.
 struct Sums {
     double origin = 0, sum = 0, squares = 0;
@@ -20,14 +24,14 @@ struct Sums {
             squares += step * step;
             return true;
         }
-        extremes = hypot(extremes, step);
+        extremes = rare_hypot(extremes, step);
         return isfinite(value);
     }
 
     __device__ Moments moments(double count) const {
         if (sum == 0 && largest == 0)
             return {count, origin, 0, 0};
-        double total = extremes == 0 ? sqrt(squares) : hypot(sqrt(squares), extremes);
+        double total = extremes == 0 ? sqrt(squares) : rare_hypot(sqrt(squares), extremes);
         double share = sum / total;
         return {count, origin + sum / count, total * sqrt(fmax(1 - share * share / count, 0.0)),
                 __hiloint2double(largest, 1)};
@@ -41,12 +45,16 @@ static __device__ __noinline__ void write_histogram(Draws draws, double importan
     __shared__ int bins[BLOCK_THREADS];
     double unit = fmax(merge_across_block({1, 0, importance, 0}).spread, 0x1p-1000);
     squares[threadIdx.x] = (importance / unit) * (importance / unit);
+
+#pragma unroll 1
     for (uint32_t draw = 0; draw < draws.arguments.slice.dimensions; draw++) {
         bins[threadIdx.x] = draw < draws.count ? bin_of(draws.from_philox(draw)) : -1;
         __syncthreads();
         if (threadIdx.x < VEGAS_BINS) {
             double sum = 0;
             int count = 0;
+
+#pragma unroll 4
             for (int i = 0; i < BLOCK_THREADS; i++) {
                 if (bins[i] == threadIdx.x) {
                     sum += squares[i];

@@ -1,0 +1,128 @@
+// What Kiln is measured against: a device copy, NPP, and Monte Carlo kernels as one would write
+// them by hand on cuRAND. Each function returns the milliseconds of one run, or a negative number.
+#include <cub/block/block_reduce.cuh>
+#include <curand_kernel.h>
+#include <nppi_filtering_functions.h>
+
+constexpr int THREADS = 256;
+
+template <typename Work>
+static float time_once(Work work) {
+    cudaEvent_t start, end;
+    float milliseconds = -1;
+    bool done = !cudaEventCreate(&start) && !cudaEventCreate(&end) && !cudaEventRecord(start) &&
+                work() && !cudaEventRecord(end) && !cudaEventSynchronize(end) &&
+                !cudaEventElapsedTime(&milliseconds, start, end) && !cudaEventDestroy(start) &&
+                !cudaEventDestroy(end);
+    return done ? milliseconds : -1;
+}
+
+extern "C" float copy(const void *from, void *to, size_t bytes) {
+    return time_once([&] { return !cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice); });
+}
+
+extern "C" float npp_filter(const float *from, float *to, int n, const float *weights, int size) {
+    cudaDeviceProp card;
+    if (cudaGetDeviceProperties(&card, 0))
+        return -1;
+    NppStreamContext context = {nullptr,
+                                0,
+                                card.multiProcessorCount,
+                                card.maxThreadsPerMultiProcessor,
+                                card.maxThreadsPerBlock,
+                                card.sharedMemPerBlock,
+                                card.major,
+                                card.minor};
+    int m = n - size + 1;
+    return time_once([&] {
+        return !nppiFilter_32f_C1R_Ctx(from, 4 * n, to, 4 * m, {m, m}, weights, {size, size},
+                                       {size - 1, size - 1}, context);
+    });
+}
+
+using State = curandStatePhilox4_32_10_t;
+
+__device__ void uniforms(State &state, double *out) {
+    for (int i = 0; i < 4; i += 2) {
+        double2 pair = curand_uniform2_double(&state);
+        out[i] = pair.x, out[i + 1] = pair.y;
+    }
+}
+
+__device__ void uniforms(State &state, float *out) {
+    float4 four = curand_uniform4(&state);
+    out[0] = four.x, out[1] = four.y, out[2] = four.z, out[3] = four.w;
+}
+
+__device__ void normals(State &state, double *out) {
+    for (int i = 0; i < 4; i += 2) {
+        double2 pair = curand_normal2_double(&state);
+        out[i] = pair.x, out[i + 1] = pair.y;
+    }
+}
+
+__device__ void normals(State &state, float *out) {
+    float4 four = curand_normal4(&state);
+    out[0] = four.x, out[1] = four.y, out[2] = four.z, out[3] = four.w;
+}
+
+// examples/models/path_integral.kiln, with its constants built in.
+template <typename Real>
+__device__ double path_integral(State &state) {
+    Real u[8], before = 0, action = 0;
+    uniforms(state, u);
+    uniforms(state, u + 4);
+    for (int t = 0; t < 8; t++) {
+        Real x = t < 7 ? 10 * u[t] - 5 : 0;
+        action += (x - before) * (x - before) + before * before / 4;
+        before = x;
+    }
+    return 1e7 / (M_PI * M_PI * M_PI * M_PI) * exp(-action);
+}
+
+// examples/models/asian.kiln, likewise.
+template <typename Real>
+__device__ double asian(State &state) {
+    const Real drift = 0.03 / 252, spread = 0.2 / sqrt(252.0);
+    Real price = 100, logs = 0, z[4];
+    for (int step = 0; step < 252; step += 4) {
+        normals(state, z);
+        for (Real draw : z) {
+            price *= exp(drift + spread * draw);
+            logs += log(price);
+        }
+    }
+    return exp(-0.05) * fmax(exp(logs / 252) - 100, Real{0});
+}
+
+template <double (*sample)(State &)>
+__global__ void __launch_bounds__(THREADS) estimate(int samples_each, double *sums) {
+    using Reduce = cub::BlockReduce<double, THREADS>;
+    __shared__ typename Reduce::TempStorage storage[2];
+    State state;
+    curand_init(1, blockIdx.x * THREADS + threadIdx.x, 0, &state);
+    double sum = 0, squares = 0;
+    for (int i = 0; i < samples_each; i++) {
+        double value = sample(state);
+        sum += value;
+        squares += value * value;
+    }
+    sum = Reduce(storage[0]).Sum(sum);
+    squares = Reduce(storage[1]).Sum(squares);
+    if (threadIdx.x == 0) {
+        atomicAdd(&sums[0], sum);
+        atomicAdd(&sums[1], squares);
+    }
+}
+
+// Adds the sum of blocks * THREADS * samples_each samples, and of their squares, to `sums`.
+extern "C" float monte_carlo(int is_asian, int is_single, int blocks, int samples_each,
+                             double *sums) {
+    void (*kernels[2][2])(int, double *) = {
+        {estimate<path_integral<double>>, estimate<path_integral<float>>},
+        {estimate<asian<double>>, estimate<asian<float>>}};
+    return time_once([&] {
+        kernels[is_asian][is_single]<<<blocks, THREADS>>>(samples_each, sums);
+        return !cudaGetLastError();
+    });
+}

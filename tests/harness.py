@@ -1,0 +1,167 @@
+"""Starts kilnd on loopback and talks to it. The tests and the benchmarks share this.
+
+KILN_BUILD names the build folder, and KILN_WRAPPER a command to run the daemon under.
+"""
+
+from __future__ import annotations
+
+import http.client
+import io
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import numpy as np
+
+T = TypeVar("T")
+ROOT = Path(__file__).parent.parent
+BUILD = Path(os.environ.get("KILN_BUILD", ROOT / "build")).resolve()
+MODELS = sorted(path.stem for path in (ROOT / "examples/models").glob("*.kiln"))
+
+
+def until(condition: Callable[[], T], seconds: float = 60) -> T:
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.01)
+    return value
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def npy(array: Any) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def model(name: str) -> tuple[dict[str, Any], Any]:
+    """An example's fields, and the exact answer that its comments give."""
+    text = (ROOT / "examples/models" / f"{name}.kiln").read_text()
+    notes = dict(re.findall(r"^# (constants|exact): (.*)", text, re.MULTILINE))
+    return {"formula": text, "constants": json.loads(notes["constants"])}, json.loads(notes["exact"])
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    def ok(self) -> Reply:
+        assert self.status == 200, (self.status, self.body[:600])
+        return self
+
+    def json(self) -> Any:
+        def refuse(word: str) -> None:
+            raise ValueError(f"{word} is not JSON")
+
+        return json.loads(self.body, parse_constant=refuse)
+
+    def array(self, name: str = "result") -> Any:
+        if self.ok().headers.get_content_type() == "application/x-npy":
+            return np.load(io.BytesIO(self.body))
+        value = self.json()[name]
+        return np.array(value["data"], "float64").astype(value["dtype"]).reshape(value["shape"])
+
+    def timing(self) -> dict[str, float]:
+        phases = re.findall(r"(\w+);dur=([\d.]+)", self.ok().headers["Server-Timing"])
+        return {name: float(milliseconds) for name, milliseconds in phases}
+
+    def problem(self, status: int, code: str, says: str = "", **members: Any) -> Any:
+        report = self.json()
+        assert (self.status, report.get("status"), report.get("code")) == (status, status, code), report
+        assert self.headers.get_content_type() == "application/problem+json"
+        assert says in report["detail"], report
+        assert {name: report.get(name) for name in members} == members, report
+        return report
+
+
+class Daemon:
+    def __init__(
+        self,
+        *options: object,
+        backend: str = "cpu",
+        awaits: str = "/readyz",
+        program: Path = BUILD / "daemon/kilnd",
+        env: dict[str, str] | None = None,
+    ) -> None:
+        self.backend, self.port = backend, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = [*shlex.split(os.environ.get("KILN_WRAPPER", "")), program]
+        command += ["--listen", f"127.0.0.1:{self.port}", "--backend", backend, *map(str, options)]  # type: ignore[list-item]
+        self.process = subprocess.Popen(command, env={**os.environ, **(env or {})})  # type: ignore[arg-type]
+        try:
+            until(lambda: self.answers(awaits), 120)
+        except BaseException:
+            self.process.kill()
+            raise
+
+    def __enter__(self) -> Daemon:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        try:
+            assert self.process.wait(20) == 0, "the daemon did not end cleanly"
+        finally:
+            self.process.kill()
+
+    def answers(self, path: str) -> bool:
+        assert self.process.poll() is None, "the daemon ended"
+        try:
+            return self.call("GET", path).status == 200
+        except OSError:
+            return False
+
+    def connect(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
+
+    def call(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Reply:
+        body = json.dumps(body) if isinstance(body, dict) else body
+        link = self.connect()
+        try:
+            link.request(method, path, body.encode() if isinstance(body, str) else body, headers or {})
+            response = link.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            link.close()
+
+    def post(self, job: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any) -> Reply:
+        return self.call("POST", f"/v1/{job}?{urlencode(query)}", body, headers)
+
+    def form(self, job: str, **fields: Any) -> Reply:
+        """A multipart request: arrays go as .npy, bytes and text as they are, the rest as JSON."""
+        parts = []
+        for name, value in fields.items():
+            value = npy(value) if isinstance(value, np.ndarray) else value
+            value = value if isinstance(value, (str, bytes)) else json.dumps(value)
+            head = f'--kiln-7d1e\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n'
+            parts += [head.encode(), value.encode() if isinstance(value, str) else value, b"\r\n"]
+        body = b"".join([*parts, b"--kiln-7d1e--\r\n"])
+        return self.post(job, body, {"Content-Type": "multipart/form-data; boundary=kiln-7d1e"})
+
+    def estimate(self, formula: str, **fields: Any) -> Any:
+        defaults = {"formula": formula, "seed": 1, "method": "plain", "samples": 1e5}
+        return self.post("montecarlo", {**defaults, **fields}).ok().json()
+
+    def status(self) -> Any:
+        return self.call("GET", "/v1/status").ok().json()
+
+    def worker(self) -> Any:
+        return next(each for each in self.status()["workers"] if each["backend"] == self.backend)
+
+    def works(self) -> bool:
+        return bool(self.post("matmul", {"a": [2, 3], "b": [4, 5]}).array() == 23)
