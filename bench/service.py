@@ -4,7 +4,7 @@ Usage: python3 -m bench.service
 """
 
 import json
-import re
+
 import socket
 import subprocess
 import sys
@@ -59,8 +59,11 @@ def round_trip(port: int) -> float:
                 reply += link.recv(65536)
             return reply
 
-        np.testing.assert_allclose(json.loads(re.split(b"\r\n\r\n", call())[1])["result"]["data"], a @ a)
-        return 1e3 * median_of(3000, lambda: seconds_of(call))
+        milliseconds = 1e3 * median_of(3000, lambda: seconds_of(call))
+        answer = json.loads(call().split(b"\r\n\r\n")[1])
+        np.testing.assert_allclose(answer["result"]["data"], a @ a)
+        print(answer.get("timing_ms", ""))
+        return milliseconds
 
 
 def is_listening(port: int) -> bool:

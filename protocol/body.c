@@ -23,20 +23,27 @@ static bool is_array_object(const Members *members) {
     return false;
 }
 
-static bool read_object(Fields *fields, Scanner object, const char *main_field, Error *error) {
+static bool read_members(Fields *fields, Scanner object, const char *main_array, Error *error) {
     Members members;
-    FieldType main_type = main_field ? fields_use(fields, main_field)->field->type : FIELD_OBJECT;
-    if (!scanner_split_object(object, &members, error)) {
-        if (main_type == FIELD_TEXT && error->code == ERROR_MALFORMED_BODY)
-            error_append(error, " If this is the %s itself, put it in parentheses.", main_field);
+    if (!scanner_split_object(object, &members, error))
         return false;
-    }
-    if (main_type == FIELD_ARRAY && is_array_object(&members))
-        return fields_read_json(fields, text_of(main_field), object, error);
+    if (main_array && is_array_object(&members))
+        return fields_read_json(fields, text_of(main_array), object, error);
     for (const Member *member = members.items; member < members.items + members.count; member++)
         if (!fields_read_json(fields, text_of(member->name), member->value, error))
             return false;
     return true;
+}
+
+static bool read_object(Fields *fields, Scanner object, const char *main_field, Error *error) {
+    const FieldValue *main = main_field ? fields_use(fields, main_field) : NULL;
+    bool is_array = main && main->field->type == FIELD_ARRAY;
+    if (read_members(fields, object, is_array ? main_field : NULL, error))
+        return true;
+    if (main && !is_array && !main->given &&
+        (error->code == ERROR_MALFORMED_BODY || error->code == ERROR_UNKNOWN_FIELD))
+        error_append(error, " If this is the %s itself, put it in parentheses.", main_field);
+    return false;
 }
 
 bool body_read(Fields *fields, Text content_type, Text body, const char *main_field, Error *error) {

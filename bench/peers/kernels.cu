@@ -33,10 +33,11 @@ extern "C" float npp_filter(const float *from, float *to, int n, const float *we
                                 card.sharedMemPerBlock,
                                 card.major,
                                 card.minor};
-    int m = n - size + 1;
+    // Its tuned kernels are those with a border, about the window's centre.
     return time_once([&] {
-        return !nppiFilter_32f_C1R_Ctx(from, 4 * n, to, 4 * m, {m, m}, weights, {size, size},
-                                       {size - 1, size - 1}, context);
+        return !nppiFilterBorder_32f_C1R_Ctx(from, 4 * n, {n, n}, {0, 0}, to, 4 * n, {n, n},
+                                             weights, {size, size}, {size / 2, size / 2},
+                                             NPP_BORDER_REPLICATE, context);
     });
 }
 

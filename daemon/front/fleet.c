@@ -1,5 +1,7 @@
 #include "daemon/front/fleet.h"
 
+#include <stdlib.h>
+
 #include "base/log.h"
 #include "base/size.h"
 
@@ -14,6 +16,8 @@ static void add_worker(Fleet *fleet, Backend backend, int ordinal) {
 // The front does not touch CUDA, so it learns from the first GPU's worker how many there are.
 void fleet_start(Fleet *fleet, const Options *options, Worker template) {
     *fleet = (Fleet){.options = options, .template = template, .chosen = options->backend};
+    // OpenMP's threads would spin at every barrier, which on a busy machine stalls the rest.
+    (void)setenv("OMP_WAIT_POLICY", "passive", false);
     add_worker(fleet, BACKEND_CPU, 0);
     for (size_t i = 0; options->backend != BACKEND_CPU && i < MAX(options->devices.count, 1); i++)
         add_worker(fleet, BACKEND_CUDA, options->devices.count ? options->devices.items[i] : 0);

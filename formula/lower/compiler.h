@@ -302,7 +302,12 @@ Variable *own_variable(Compiler *compiler, Text name);
 void declare_target(Compiler *compiler, const Node *target);
 void declare_assigned(Compiler *compiler, const Node *statement);
 void note_changes_of(Compiler *compiler, const Node *definition);
-bool assigns_to(Compiler *compiler, const Node *statement, Text name, bool items_too);
+
+typedef struct {
+    bool rebinds, changes; // the name, and its items
+} Effects;
+
+Effects effects_on(Compiler *compiler, const Node *statement, const Variable *variable);
 
 // Before a loop: voids what is known of all that a turn of it may change.
 void forget_assigned(Compiler *compiler, const Node *statement, Sources sources);
@@ -349,9 +354,9 @@ Sequence lower_sequence(Compiler *compiler, const Node *node);
 Value sequence_item(Compiler *compiler, const Sequence *sequence, Number turn);
 Value lower_slice(Compiler *compiler, const Node *node);
 
-// Copies the lists that `body` would pull from under the loop. Python's loop keeps the old list
+// Copies the lists that the loop would pull from under itself. Python's loop keeps the old list
 // when its name is assigned to, and a slice is a copy.
-void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *body);
+void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *loop);
 
 // loops.c
 

@@ -45,6 +45,7 @@ static void run_if_clause(Compiler *compiler, Clauses clauses) {
 static void run_for_clause(Compiler *compiler, Clauses clauses) {
     const Node *clause = clauses.node->children[clauses.clause];
     clauses.sequence = lower_sequence(compiler, clause->children[1]);
+    detach_sequence(compiler, &clauses.sequence, clause);
     Number count = clauses.sequence.count;
     if (clauses.needs_length)
         unroll(compiler, decide(compiler, count, clause, LENGTH_NEEDS_NO_DRAW), run_clause_turn,
@@ -124,6 +125,7 @@ Value lower_comprehension(Compiler *compiler, const Node *node) {
     *clauses = (Clauses){
         .node = node, .clause = 1, .needs_length = true, .visit = gather_item, .data = &builder};
     clauses->sequence = lower_sequence(compiler, first->children[1]);
+    detach_sequence(compiler, &clauses->sequence, first);
     builder.length = decide(compiler, clauses->sequence.count, first, LENGTH_NEEDS_NO_DRAW);
     if (node->count == 2 && !unrolls(compiler, first, known(builder.length), node->weight)) {
         clauses->visit = store_item;

@@ -3,7 +3,8 @@
 
 #include "formula/lower/compiler.h"
 
-enum { MOST_UNROLLED_TURNS = 32, MOST_UNROLLED_NODES = 1500, LOOP_BITS = 30 };
+// Unrolling keeps short lists in registers, but NVRTC's time grows faster than the code.
+enum { MOST_UNROLLED_TURNS = 32, MOST_UNROLLED_NODES = 1500, LARGE_PROGRAM = 4000, LOOP_BITS = 30 };
 
 static Sources source_of(const Node *loop) {
     return (Sources)1 << (32 + (loop->place.line * 7 + loop->place.column) % LOOP_BITS);
@@ -16,7 +17,7 @@ static bool is_pinned(const Compiler *compiler, const Node *loop) {
 bool unrolls(const Compiler *compiler, const Node *loop, Number count, double weight) {
     return is_decided(compiler, count) &&
            (count.value == 0 || is_pinned(compiler, loop) ||
-            (count.value <= MOST_UNROLLED_TURNS &&
+            (count.value <= MOST_UNROLLED_TURNS && compiler->instruction_count < LARGE_PROGRAM &&
              count.value * weight * compiler->context.copies <= MOST_UNROLLED_NODES));
 }
 

@@ -121,13 +121,19 @@ Value sequence_item(Compiler *compiler, const Sequence *sequence, Number turn) {
     return read_view(compiler, item_view(compiler, sequence->node, sequence->list, at));
 }
 
-void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *body) {
+void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *loop) {
     for (int i = 0; i < sequence->part_count; i++)
-        detach_sequence(compiler, &sequence->parts[i], body);
+        detach_sequence(compiler, &sequence->parts[i], loop);
     bool is_slice = sequence->node && sequence->node->kind == NODE_SLICE;
-    for (const Link *origin = sequence->list.origins; origin; origin = origin->next)
-        if (assigns_to(compiler, body, origin->variable->name, is_slice))
+    for (const Link *origin = sequence->list.origins; origin; origin = origin->next) {
+        Effects effects = effects_on(compiler, loop, origin->variable);
+        if (effects.rebinds && effects.changes && !is_slice)
+            refuse(compiler, sequence->node,
+                   "The loop both changes `%.*s` and assigns it anew. Loop over a copy: `%.*s[:]`.",
+                   SHOWN(origin->variable->name), SHOWN(origin->variable->name));
+        if (effects.rebinds || (effects.changes && is_slice))
             sequence->list = copy_of(compiler, sequence->list);
+    }
 }
 
 typedef struct {

@@ -93,17 +93,19 @@ void note_changes_of(Compiler *compiler, const Node *definition) {
 
 typedef struct {
     Text name;
-    bool items_too, found;
+    Effects effects;
 } Wanted;
 
 static void match_name(Compiler *compiler, Text name, bool is_item, void *data) {
     (void)compiler;
     Wanted *wanted = data;
-    wanted->found |= same_name(name, wanted->name) && (!is_item || wanted->items_too);
+    if (same_name(name, wanted->name))
+        *(is_item ? &wanted->effects.changes : &wanted->effects.rebinds) = true;
 }
 
-bool assigns_to(Compiler *compiler, const Node *statement, Text name, bool items_too) {
-    Wanted wanted = {name, items_too, false};
+Effects effects_on(Compiler *compiler, const Node *statement, const Variable *variable) {
+    Wanted wanted = {variable->name,
+                     {.changes = has_link(compiler, compiler->changed_by_calls, variable, NULL)}};
     visit_targets(compiler, statement, (TargetSearch){.visit = match_name, .data = &wanted});
-    return wanted.found;
+    return wanted.effects;
 }

@@ -14,7 +14,8 @@ enum {
     LEAST_ITERATION = 1 << 10,
     FIRST_ITERATION = 1 << 13,
     LARGEST_ITERATION = 1 << 20,
-    MOST_ITERATIONS = 30,
+    MOST_ITERATIONS = 24,
+    ITERATIONS_WITHOUT_A_HIT = 10,
 };
 
 // A method must beat a simpler one by so much in variance to make up for what it costs.
@@ -136,25 +137,26 @@ static double tolerance_for(const Course *course, Estimate estimate) {
     return fmax(course->abs_error, course->rel_error * fabs(estimate.mean));
 }
 
-// Learning ends when the grid has stopped improving, or has cost as much as the estimate will.
+// Learning goes on while a few samples still make the mean, and while it is cheap beside the
+// estimate. Then it ends when the grid stops improving, or has cost as much as the estimate will.
 static bool score_iteration(Course *course) {
-    bool improved = false, varied = false;
-    double needed = 0;
-    course->vegas.rests_on_few = false;
+    bool improved = false, varied = false, is_searching = false;
+    double needed = 0, spent = (double)course_samples(course);
     for (uint32_t output = 0; output < course->slice.outputs; output++) {
         Estimate estimate = estimate_output(&course->run, output);
         improved |= estimate.deviation < 0.95 * course->vegas.errors[output];
         varied |= estimate.varied;
+        is_searching |= estimate.has_outliers && estimate.std_error > 0.1 * fabs(estimate.mean);
         course->vegas.errors[output] = estimate.deviation;
-        course->vegas.rests_on_few |= estimate.has_outliers;
         needed = fmax(needed, pow(estimate.deviation / tolerance_for(course, estimate), 2));
     }
     course->iterations++;
-    if (!varied || course->vegas.rests_on_few)
-        return !varied && course->iterations >= 10;
-    course->stalls = improved ? 0 : course->stalls + 1;
-    return course->stalls >= 3 ||
-           (course->iterations > 2 && needed < (double)course_samples(course));
+    course->vegas.rests_on_few = is_searching;
+    if (!varied || is_searching)
+        return !varied && course->iterations >= ITERATIONS_WITHOUT_A_HIT;
+    course->stalls += !improved;
+    bool is_cheap = spent < fmin(needed, (double)course->samples) / 200;
+    return (course->stalls >= 4 && !is_cheap) || (course->iterations > 2 && 4 * spent > needed);
 }
 
 // An output that has not varied says nothing of its error, and is left out.

@@ -33,7 +33,7 @@ static const Field fields[] = {
 // Slices are short enough for other jobs to pass, and long enough that the gaps cost little.
 static const struct {
     double slice_seconds, additions_per_second;
-} paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.005, 1e12}, [BACKEND_CPU] = {0.02, 1e9}};
+} paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.005, 2e11}, [BACKEND_CPU] = {0.02, 1e9}};
 
 typedef struct {
     Course course;
@@ -111,13 +111,13 @@ static Tally *tally_of(const Plan *plan, uint64_t task) {
     return (Tally *)(state->tallies + task % (uint64_t)plan->most_tasks * state->tally_bytes);
 }
 
+// The guess is on the slow side. It is also a floor, since a small slice measures mostly overhead.
 // Nothing is known of a formula whose loops depend on draws, so its first slice is the least.
 static double samples_for_a_slice(const State *state, Backend backend) {
     const Program *program = state->course.formula.program;
     double guess =
         program->cost_is_bounded ? paces[backend].additions_per_second / program->cost : 0;
-    return paces[backend].slice_seconds *
-           (state->samples_per_second ? state->samples_per_second : guess);
+    return paces[backend].slice_seconds * fmax(state->samples_per_second, guess);
 }
 
 static bool next_task(Plan *plan, Task *task) {

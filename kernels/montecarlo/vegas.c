@@ -5,7 +5,9 @@
 #include "base/size.h"
 #include "kernels/montecarlo/estimate.h"
 
-#define DAMPING 1.5 // Lepage's alpha
+// Lepage's alpha: how boldly the grid follows a histogram. One that a few samples made is noisy.
+#define BOLD 1.5
+#define CAUTIOUS 1.0
 
 static size_t bin_count(const Slice *slice) {
     return (size_t)slice->dimensions * VEGAS_BINS;
@@ -53,10 +55,11 @@ static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
 
 // The probability that the next grid gives to each present bin. Part of it is spread evenly:
 // without that, the far side of a step would starve, and the error would not show it.
-static void weigh_bins(const Bin *bins, double uniform_share, double masses[VEGAS_BINS]) {
+static void weigh_bins(const Bin *bins, double alpha, double uniform_share,
+                       double masses[VEGAS_BINS]) {
     double total = 0;
     for (int i = 0; i < VEGAS_BINS; i++)
-        total += masses[i] = masses[i] > 0 ? pow((masses[i] - 1) / log(masses[i]), DAMPING) : 0;
+        total += masses[i] = masses[i] > 0 ? pow((masses[i] - 1) / log(masses[i]), alpha) : 0;
     for (int i = 0; i < VEGAS_BINS; i++)
         masses[i] = (1 - uniform_share) * masses[i] / total + uniform_share * bins[i].width;
 }
@@ -75,20 +78,21 @@ static void move_edges(Bin *bins, const double masses[VEGAS_BINS]) {
 
 void grid_refine(Bin *grid, const Run *run) {
     const Slice *slice = &run->slice;
-    bool varied = false;
+    bool varied = false, is_noisy = false;
     for (uint32_t output = 0; output < slice->outputs; output++) {
         Estimate estimate = estimate_output(run, output);
         double size = larger(hypot(estimate.mean, estimate.deviation), 0x1p-900);
         varied |= estimate.varied;
+        is_noisy |= estimate.has_outliers;
         if (slice->outputs > 1 && estimate.varied)
             factors_of(grid, slice)[output] = 1 / size;
     }
     // Every dimension's share multiplies the variance, so many dimensions get less each.
-    double uniform_share = fmin(0.1, 0.3 / slice->dimensions), masses[VEGAS_BINS];
+    double uniform_share = fmin(0.1, 0.2 / slice->dimensions), masses[VEGAS_BINS];
     for (size_t first = 0; varied && first < bin_count(slice); first += VEGAS_BINS) {
         if (!measure_bins(run->total + slice->outputs + first, masses))
             continue;
-        weigh_bins(grid + first, uniform_share, masses);
+        weigh_bins(grid + first, is_noisy ? CAUTIOUS : BOLD, uniform_share, masses);
         move_edges(grid + first, masses);
     }
 }

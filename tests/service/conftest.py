@@ -1,0 +1,43 @@
+import functools
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness import Daemon, until
+
+
+@functools.cache
+def why_no_gpu():
+    """Only a missing GPU skips a test. A GPU that Kiln cannot use must fail it."""
+    with Daemon(backend="auto") as daemon:
+        until(lambda: daemon.status()["backend"] != "auto")
+        reason = daemon.status().get("no_gpu")
+    assert not reason or not any(Path("/dev").glob("nvidia[0-9]*")) or "without CUDA" in reason, reason
+    return reason
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def backend(request):
+    if request.param == "cuda" and why_no_gpu():
+        pytest.skip(f"needs a GPU: {why_no_gpu()}")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def kiln(backend):
+    """A daemon for each back end."""
+    with Daemon(backend=backend) as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def front():
+    """A daemon for tests of what never reaches a worker."""
+    with Daemon() as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
