@@ -47,12 +47,22 @@ def main() -> None:
     with Daemon() as kiln:
         print(kiln.worker()["device"])
         ours = median_of(5, lambda: seconds_of(lambda: kiln.estimate(**FIELDS, samples=SAMPLES)))
-        numpy = min(median_of(3, lambda: seconds_of(lambda: with_numpy(2**power))) for power in range(10, 15))  # noqa: B023
+        numpy = min(
+            median_of(3, lambda: seconds_of(lambda: with_numpy(2**power)))
+            for power in range(10, 15)
+        )  # noqa: B023
         report("plain sampling", "M samples/s", SAMPLES / ours / 1e6, NumPy=SAMPLES / numpy / 1e6)
 
         request = {**FIELDS, "rel_error": REL_ERROR}
-        ours = statistics.median(seconds_of(lambda: kiln.post("montecarlo", request).ok()) for _ in range(9))
-        report(f"time to rel_error {REL_ERROR}", "s", ours, vegas=median_of(5, lambda: seconds_of(with_vegas)))
+        ours = statistics.median(
+            seconds_of(lambda: kiln.post("montecarlo", request).ok()) for _ in range(9)
+        )
+        report(
+            f"time to rel_error {REL_ERROR}",
+            "s",
+            ours,
+            vegas=median_of(5, lambda: seconds_of(with_vegas)),
+        )
 
 
 if __name__ == "__main__":

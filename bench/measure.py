@@ -18,5 +18,8 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def report(title: str, unit: str, kiln: float, **peers: float) -> None:
-    beside = (f"{name} {value:.4g} (Kiln is {kiln / value:.2f} times that)" for name, value in peers.items())
+    beside = (
+        f"{name} {value:.4g} (Kiln is {kiln / value:.2f} times that)"
+        for name, value in peers.items()
+    )
     print(f"{title}: {', '.join([f'{kiln:.4g} {unit}', *beside])}", flush=True)

@@ -32,19 +32,32 @@ def check(mean: float, squares: float, samples: int, name: str) -> None:
 def by_hand(name: str, dtype: str) -> float:
     blocks = 2**15
     sums, each = cupy.zeros(2), SAMPLES[name] // (256 * blocks)
-    taken = median_of(3, lambda: milliseconds("monte_carlo", name == "asian", dtype == "float32", blocks, each, sums))
+    taken = median_of(
+        3,
+        lambda: milliseconds(
+            "monte_carlo", name == "asian", dtype == "float32", blocks, each, sums
+        ),
+    )
     check(*(sums.get() / (4 * SAMPLES[name])), SAMPLES[name], name)  # type: ignore[call-arg]
     return SAMPLES[name] / taken / 1e6
 
 
 def jax_path_integral(key: Any, count: int, dtype: str) -> Any:
-    x = [0, *(jax.random.uniform(part, (count,), dtype, -5, 5) for part in jax.random.split(key, 7)), 0]
-    return 1e7 / math.pi**4 * jnp.exp(-sum((x[t + 1] - x[t]) ** 2 + x[t] ** 2 / 4 for t in range(8)))
+    x = [
+        0,
+        *(jax.random.uniform(part, (count,), dtype, -5, 5) for part in jax.random.split(key, 7)),
+        0,
+    ]
+    return (
+        1e7 / math.pi**4 * jnp.exp(-sum((x[t + 1] - x[t]) ** 2 + x[t] ** 2 / 4 for t in range(8)))
+    )
 
 
 def jax_asian(key: Any, count: int, dtype: str) -> Any:
     def step(state: Any, part: Any) -> Any:
-        price = state[0] * jnp.exp(0.03 / 252 + 0.2 / math.sqrt(252) * jax.random.normal(part, (count,), dtype))
+        price = state[0] * jnp.exp(
+            0.03 / 252 + 0.2 / math.sqrt(252) * jax.random.normal(part, (count,), dtype)
+        )
         return (price, state[1] + jnp.log(price)), None
 
     start = jnp.full(count, 100, dtype), jnp.zeros(count, dtype)
@@ -57,12 +70,16 @@ def by_jax(name: str, dtype: str) -> float:
 
     @jax.jit
     def moments(key: Any) -> Any:
-        values = (jax_asian if name == "asian" else jax_path_integral)(key, count, dtype).astype("float64")
+        values = (jax_asian if name == "asian" else jax_path_integral)(key, count, dtype).astype(
+            "float64"
+        )
         return values.mean(), (values * values).mean()
 
     mean, squares = moments(key)
     check(float(mean), float(squares), count, name)
-    return count / median_of(7, lambda: seconds_of(lambda: jax.block_until_ready(moments(key)))) / 1e9
+    return (
+        count / median_of(7, lambda: seconds_of(lambda: jax.block_until_ready(moments(key)))) / 1e9
+    )
 
 
 def plain_sampling(kiln: Daemon, name: str, dtype: str) -> None:
@@ -73,7 +90,13 @@ def plain_sampling(kiln: Daemon, name: str, dtype: str) -> None:
         assert abs(answer["mean"] - exact) < 6 * answer["std_error"], answer
 
     rate = SAMPLES[name] / median_of(3, lambda: seconds_of(run)) / 1e9
-    report(f"{name}, {dtype}, whole request", "G samples/s", rate, hand_written=by_hand(name, dtype), JAX=by_jax(name, dtype))
+    report(
+        f"{name}, {dtype}, whole request",
+        "G samples/s",
+        rate,
+        hand_written=by_hand(name, dtype),
+        JAX=by_jax(name, dtype),
+    )
 
 
 def first_answers(kiln: Daemon) -> None:
@@ -92,14 +115,19 @@ def time_to_tolerance(kiln: Daemon) -> None:
         request = {**fields, "rel_error": 1e-4, "seed": seed}
         times.append(seconds_of(lambda: kiln.post("montecarlo", request).ok()))  # noqa: B023
         answer = kiln.post("montecarlo", request).json()
-        assert answer["stopped"] == "tolerance" and abs(answer["mean"] - exact) < 5 * answer["std_error"]
+        assert (
+            answer["stopped"] == "tolerance"
+            and abs(answer["mean"] - exact) < 5 * answer["std_error"]
+        )
     print(f"path_integral to rel_error 1e-4: {answer['method']}, {answer['samples']:.3g} samples")
     report("path_integral to rel_error 1e-4, median of 21 seeds", "s", statistics.median(times))
     report("path_integral to rel_error 1e-4, worst of them", "s", max(times))
 
 
 def peak_memory(kiln: Daemon) -> float:
-    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (kiln.process.pid, kiln.worker()["pid"]))
+    statuses = (
+        Path(f"/proc/{pid}/status").read_text() for pid in (kiln.process.pid, kiln.worker()["pid"])
+    )
     return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
 
 

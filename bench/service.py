@@ -24,7 +24,11 @@ SIDE = 8192
 def filters(kiln: Daemon, size: int, border: str) -> None:
     rng = np.random.default_rng(1)
     image, kernel = rng.random((SIDE, SIDE), "float32"), rng.random((size, size), "float32")
-    source, weights, target = cupy.asarray(image), cupy.asarray(kernel), cupy.empty((SIDE, SIDE), "float32")
+    source, weights, target = (
+        cupy.asarray(image),
+        cupy.asarray(kernel),
+        cupy.empty((SIDE, SIDE), "float32"),
+    )
     body, fields = npy(image), {"op": "correlate", "kernel": kernel.tolist(), "border": border}
 
     def with_cupy() -> None:
@@ -34,7 +38,9 @@ def filters(kiln: Daemon, size: int, border: str) -> None:
     result = kiln.post("filter", body, None, **fields).array()
     with_cupy()
     margin = size // 2 if border == "valid" else 0
-    np.testing.assert_allclose(result[::97], target.get()[margin : SIDE - margin : 97, margin : SIDE - margin], rtol=1e-5)
+    np.testing.assert_allclose(
+        result[::97], target.get()[margin : SIDE - margin : 97, margin : SIDE - margin], rtol=1e-5
+    )
     report(
         f"correlate {size}x{size} {border}, {SIDE}^2 float32, compute",
         "ms",
@@ -62,7 +68,7 @@ def round_trip(port: int) -> float:
         milliseconds = 1e3 * median_of(3000, lambda: seconds_of(call))
         answer = json.loads(call().split(b"\r\n\r\n")[1])
         np.testing.assert_allclose(answer["result"]["data"], a @ a)
-        print(answer.get("timing_ms", ""))
+
         return milliseconds
 
 
@@ -76,7 +82,12 @@ def small_call(kiln: Daemon) -> None:
     with subprocess.Popen([sys.executable, "-m", "bench.peers.python_service", str(port)]) as peer:
         try:
             until(lambda: is_listening(port))
-            report("4x4 product, round trip", "ms", round_trip(kiln.port), aiohttp_CuPy=round_trip(port))
+            report(
+                "4x4 product, round trip",
+                "ms",
+                round_trip(kiln.port),
+                aiohttp_CuPy=round_trip(port),
+            )
         finally:
             peer.terminate()
 
@@ -96,7 +107,11 @@ def main() -> None:
         filters(kiln, 5, "valid")
         filters(kiln, 3, "reflect")
         filters(kiln, 7, "reflect")
-        report("sticky error to the next good answer, worst of 3", "s", max(recovery(kiln) for _ in range(3)))
+        report(
+            "sticky error to the next good answer, worst of 3",
+            "s",
+            max(recovery(kiln) for _ in range(3)),
+        )
 
 
 if __name__ == "__main__":

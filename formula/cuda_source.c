@@ -7,7 +7,7 @@
 
 #define SAMPLER_NAME(id, function) [DRAW_##id] = #function,
 
-enum { LONGEST_UNROLLED_BODY = 64 };
+enum { LONGEST_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MOST_INLINED_COST = 600 };
 
 typedef struct {
     FILE *out;
@@ -159,17 +159,21 @@ static void write_instruction(const Writer *writer, int index) {
     fputs(";\n", out);
 }
 
+// Many inlined copies of a long function would cost NVRTC more than the calls cost the GPU.
 static void write_functions(const Writer *writer) {
     static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c"};
-    bool written[FN_COUNT] = {0};
-    for (int i = 0; i < writer->program->instruction_count; i++) {
-        const Instruction *instruction = &writer->code[i];
-        if (instruction->op != OP_APPLY || written[instruction->subject])
-            continue;
-        const FunctionRow *row = &functions[instruction->subject];
-        fprintf(writer->out, "template <typename T> PORTABLE T fn_%s(%s) { return %s; }\n", row->id,
-                parameters[row->arity], row->expression);
-        written[instruction->subject] = true;
+    int uses[FN_COUNT] = {0};
+    for (int i = 0; i < writer->program->instruction_count; i++)
+        if (writer->code[i].op == OP_APPLY)
+            uses[writer->code[i].subject]++;
+    for (Function function = 0; function < FN_COUNT; function++) {
+        const FunctionRow *row = &functions[function];
+        bool is_outlined =
+            row->cost >= COST_OF_A_CALL && uses[function] * row->cost > MOST_INLINED_COST;
+        if (uses[function])
+            fprintf(writer->out, "template <typename T> %s T fn_%s(%s) { return %s; }\n",
+                    is_outlined ? "PORTABLE_OUTLINED" : "PORTABLE", row->id, parameters[row->arity],
+                    row->expression);
     }
 }
 

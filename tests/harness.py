@@ -51,7 +51,9 @@ def model(name: str) -> tuple[dict[str, Any], Any]:
     """An example's fields, and the exact answer that its comments give."""
     text = (ROOT / "examples/models" / f"{name}.kiln").read_text()
     notes = dict(re.findall(r"^# (constants|exact): (.*)", text, re.MULTILINE))
-    return {"formula": text, "constants": json.loads(notes["constants"])}, json.loads(notes["exact"])
+    return {"formula": text, "constants": json.loads(notes["constants"])}, json.loads(
+        notes["exact"]
+    )
 
 
 @dataclass
@@ -82,7 +84,9 @@ class Reply:
 
     def problem(self, status: int, code: str, says: str = "", **members: Any) -> Any:
         report = self.json()
-        assert (self.status, report.get("status"), report.get("code")) == (status, status, code), report
+        assert (self.status, report.get("status"), report.get("code")) == (status, status, code), (
+            report
+        )
         assert self.headers.get_content_type() == "application/problem+json"
         assert says in report["detail"], report
         assert {name: report.get(name) for name in members} == members, report
@@ -129,17 +133,23 @@ class Daemon:
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
 
-    def call(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Reply:
+    def call(
+        self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None
+    ) -> Reply:
         body = json.dumps(body) if isinstance(body, dict) else body
         link = self.connect()
         try:
-            link.request(method, path, body.encode() if isinstance(body, str) else body, headers or {})
+            link.request(
+                method, path, body.encode() if isinstance(body, str) else body, headers or {}
+            )
             response = link.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:
             link.close()
 
-    def post(self, job: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any) -> Reply:
+    def post(
+        self, job: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
+    ) -> Reply:
         return self.call("POST", f"/v1/{job}?{urlencode(query)}", body, headers)
 
     def form(self, job: str, **fields: Any) -> Reply:

@@ -20,7 +20,9 @@ def library() -> ctypes.CDLL:
 def milliseconds(name: str, *arguments: Any) -> float:
     function = getattr(library(), name)
     function.restype = ctypes.c_float
-    words = (ctypes.c_size_t(each if isinstance(each, int) else each.data.ptr) for each in arguments)
+    words = (
+        ctypes.c_size_t(each if isinstance(each, int) else each.data.ptr) for each in arguments
+    )
     result: float = function(*words)
     assert result >= 0, f"{name} failed"
     return result

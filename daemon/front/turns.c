@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/size.h"
 
 void drop_assignment(Job *job, Assignment *assignment) {
     TAILQ_REMOVE(&job->assignments, assignment, link);
@@ -117,8 +118,11 @@ static void absorb_in_order(Scheduler *scheduler, Job *job) {
     const Driver *driver = job->kind->driver;
     for (Assignment *first; (first = TAILQ_FIRST(&job->assignments)) && first->is_done;) {
         Error error = first->report.error;
-        for (Phase phase = PHASE_COMPILE; phase < PHASE_COUNT; phase++)
-            job->seconds[phase] += first->report.seconds[phase];
+        const double *seconds = first->report.seconds;
+        job->seconds[PHASE_COMPILE] =
+            MAX(job->seconds[PHASE_COMPILE], seconds[PHASE_COMPILE]); // they overlap
+        for (Phase phase = PHASE_UPLOAD; phase < PHASE_COUNT; phase++)
+            job->seconds[phase] += seconds[phase];
         bool is_sound =
             !error.code && driver->absorb(&job->plan, &first->task, &first->report, &error);
         drop_assignment(job, first);

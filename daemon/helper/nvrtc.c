@@ -1,5 +1,6 @@
 // kiln-nvrtc ARCHITECTURE: compiles a generated kernel to machine code. It needs no GPU, and no
 // headers but Kiln's own, which are built in.
+#include <malloc.h>
 #include <nvrtc.h>
 
 #include "base/cleanup.h"
@@ -58,5 +59,6 @@ static bool compile(const char *architecture, Text source, FILE *out, Error *err
 }
 
 int main(int argc, char **argv) {
+    mallopt(M_TOP_PAD, 64 << 20); // NVRTC would grow and shrink the heap all the time
     return helper_main(argc == 2 ? argv[1] : NULL, 4 * GIB, compile);
 }

@@ -5,7 +5,12 @@
 #include "base/size.h"
 #include "kernels/filter/cuda_tiles.cuh"
 
-constexpr int WIDTH = 4, ROWS = 8, THREADS_ACROSS = 32, THREADS_DOWN = 4;
+constexpr int WIDTH = 4, ROWS = 4, THREADS_ACROSS = 128, THREADS_DOWN = 2;
+constexpr int THREADS = THREADS_ACROSS * THREADS_DOWN;
+constexpr int RESIDENT_BLOCKS =
+    4; // holds a thread to 64 registers, which keeps enough loads in flight
+
+constexpr int NARROWEST_IMAGE = 32;
 
 template <int SIZE>
 struct Weights {
@@ -51,12 +56,13 @@ __device__ __forceinline__ int place_of(int at, int n, Border border) {
     return at >= 0 && at < n ? at : inside_of(at, n, border);
 }
 
+// The stores are marked as streaming, so that they push no input out of the cache.
 __device__ __forceinline__ void store_tile(float *out, int width, int columns, int rows,
                                            const float (&sums)[ROWS][WIDTH]) {
     UNROLLED
     for (int row = 0; row < ROWS; row++, out += width) {
         if (row < rows && width % 4 == 0)
-            *(float4 *)out = {sums[row][0], sums[row][1], sums[row][2], sums[row][3]};
+            __stcs((float4 *)out, {sums[row][0], sums[row][1], sums[row][2], sums[row][3]});
         UNROLLED
         for (int column = 0; column < WIDTH; column++)
             if (row < rows && width % 4 != 0 && column < columns)
@@ -65,7 +71,7 @@ __device__ __forceinline__ void store_tile(float *out, int width, int columns, i
 }
 
 template <int SIZE, int BEFORE>
-__global__ void __launch_bounds__(THREADS_ACROSS *THREADS_DOWN)
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     correlate_tiles(const __grid_constant__ Stencil stencil,
                     const __grid_constant__ Weights<SIZE> weights, unsigned first, unsigned across,
                     unsigned down) {
@@ -133,7 +139,7 @@ bool has_tile_kernel(const Pass &pass) {
     int size = pass.x.size;
     return pass.kind == PASS_correlate && pass.from == DTYPE_FLOAT32 && pass.to == DTYPE_FLOAT32 &&
            pass.channels == 1 && pass.x.stride == 1 && pass.y.stride == 1 && pass.y.size == size &&
-           (size == 3 || size == 5 || size == 7) && pass.x.inputs >= THREADS_ACROSS &&
+           (size == 3 || size == 5 || size == 7) && pass.x.inputs >= NARROWEST_IMAGE &&
            MAX(pass.x.inputs, pass.images * pass.y.inputs) < 1 << 30;
 }
 

@@ -13,7 +13,9 @@ def why_no_gpu():
     with Daemon(backend="auto") as daemon:
         until(lambda: daemon.status()["backend"] != "auto")
         reason = daemon.status().get("no_gpu")
-    assert not reason or not any(Path("/dev").glob("nvidia[0-9]*")) or "without CUDA" in reason, reason
+    assert not reason or not any(Path("/dev").glob("nvidia[0-9]*")) or "without CUDA" in reason, (
+        reason
+    )
     return reason
 
 

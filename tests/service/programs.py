@@ -40,7 +40,9 @@ class Writer:
         )
 
     def generator(self, depth):
-        name, source, (item, test) = self.over(self.source(), lambda: (self.number(depth), self.number(1)))
+        name, source, (item, test) = self.over(
+            self.source(), lambda: (self.number(depth), self.number(1))
+        )
         return f"{item} for {name} in {source}" + self.random.choice(["", f" if {test}"])
 
     def number(self, depth):
@@ -66,15 +68,26 @@ class Writer:
         )
 
     def block(self, depth, exits):
-        return ["    " + line for _ in range(self.random.randint(1, 2)) for line in self.statement(depth, exits)]
+        return [
+            "    " + line
+            for _ in range(self.random.randint(1, 2))
+            for line in self.statement(depth, exits)
+        ]
 
     def loop(self, depth, exits):
         exits = [*exits, "break", "continue"]
         source = self.source()
-        name, source, body = self.over("x[:]" if source == "x" else source, lambda: self.block(depth, exits))
+        name, source, body = self.over(
+            "x[:]" if source == "x" else source, lambda: self.block(depth, exits)
+        )
         if self.random.random() < 0.7:
             return [f"for {name} in {source}:", *body]
-        return [f"{name} = 0", f"while {name} < 3 and {self.number(1)} != 1:", f"    {name} += 1", *body]
+        return [
+            f"{name} = 0",
+            f"while {name} < 3 and {self.number(1)} != 1:",
+            f"    {name} += 1",
+            *body,
+        ]
 
     def branch(self, depth, exits):
         lines = [f"if {self.number(2)}:", *self.block(depth, exits)]
@@ -94,9 +107,13 @@ class Writer:
                 lambda: f"{first} = {self.number(3)} % 16",
                 lambda: f"{first} {self.random.choice(['+=', '-='])} {self.number(2)} % 4",
                 lambda: f"{first}, {second} = {second}, {first} + 1",
-                lambda: f"x[{self.whole(4)}] {self.random.choice(['=', '+='])} {self.number(2)} % 8",
+                lambda: (
+                    f"x[{self.whole(4)}] {self.random.choice(['=', '+='])} {self.number(2)} % 8"
+                ),
                 lambda: f"x = x[1:] + [{self.number(1)} % 8]",
-                lambda: "x = [{2} % 8 for {0} in {1}]".format(*self.over("x[::-1]", lambda: self.number(2))),
+                lambda: "x = [{2} % 8 for {0} in {1}]".format(
+                    *self.over("x[::-1]", lambda: self.number(2))
+                ),
             )
         ]
 
@@ -113,11 +130,18 @@ def write_program(seed):
     lines += ["p = integers(0, 4); q, r = 0.5, -3", "case = p", "x = [1, p, 2.25, -c]"]
     lines += [line for _ in range(2) for line in writer.statement(3, [])]
     results = "[1, p, q, r] + x"
-    return "\n".join([*lines, f"results = {results}", "[(case == k) * v for k in range(4) for v in results]"])
+    return "\n".join(
+        [*lines, f"results = {results}", "[(case == k) * v for k in range(4) for v in results]"]
+    )
 
 
 def run_in_cpython(program, draw):
     *statements, _ = program.split("\n")
-    names = {**CONSTANTS, "floor": math.floor, "ceil": math.ceil, "integers": lambda low, high: draw}
+    names = {
+        **CONSTANTS,
+        "floor": math.floor,
+        "ceil": math.ceil,
+        "integers": lambda low, high: draw,
+    }
     exec("\n".join(statements), names)
     return names["results"]

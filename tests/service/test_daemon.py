@@ -38,8 +38,16 @@ def test_an_illegal_address_is_reported_and_a_bystander_unharmed(backend):
         reply = daemon.post("faults", {"kind": "illegal_address"})
         if backend == "cuda":
             cuda = reply.problem(500, "cuda_error", "outside its buffers")["cuda"]
-            assert (cuda["code"], cuda["name"], cuda["sticky"]) == (700, "cudaErrorIllegalAddress", True)
-            assert (cuda["kernel"], cuda["phase"], cuda["recovery"]) == ("illegal_address_drill", "compute", "worker_restarted")
+            assert (cuda["code"], cuda["name"], cuda["sticky"]) == (
+                700,
+                "cudaErrorIllegalAddress",
+                True,
+            )
+            assert (cuda["kernel"], cuda["phase"], cuda["recovery"]) == (
+                "illegal_address_drill",
+                "compute",
+                "worker_restarted",
+            )
         else:
             reply.problem(500, "worker_crashed", signal="SIGSEGV")
         assert daemon.works() and daemon.worker()["pid"] != before and daemon.status()["faults"]
@@ -51,7 +59,9 @@ def test_the_other_drills(backend):
     with Daemon("--allow-faults", "--hang-timeout", 0.5, backend=backend) as daemon:
         report = daemon.post("faults", {"kind": "out_of_memory"}).problem(507, "out_of_memory")
         assert report["bytes_needed"] > report["bytes_free"] and daemon.worker()["restarts"] == 0
-        daemon.post("faults", {"kind": "crash"}).problem(500, "worker_crashed", "twice", signal="SIGABRT")
+        daemon.post("faults", {"kind": "crash"}).problem(
+            500, "worker_crashed", "twice", signal="SIGABRT"
+        )
         daemon.post("faults", {"kind": "hang"}).problem(500, "worker_hung")
         assert daemon.works() and daemon.worker()["restarts"] == 4
 
@@ -84,7 +94,9 @@ def test_a_short_job_passes_a_long_one_and_hanging_up_cancels(kiln):
 
 
 def test_a_deadline_stops_a_filter(kiln):
-    kiln.form("filter", input=np.ones((3000, 3000), "uint8"), op="gaussian", sigma=500, timeout=0.01).problem(504, "timeout")
+    kiln.form(
+        "filter", input=np.ones((3000, 3000), "uint8"), op="gaussian", sigma=500, timeout=0.01
+    ).problem(504, "timeout")
 
 
 def test_a_full_queue_refuses_and_recovers():
@@ -120,32 +132,56 @@ def test_workers_die_with_the_front():
 def test_without_a_gpu_auto_says_why_and_cuda_refuses():
     with Daemon(backend="auto", env=NO_GPU) as daemon:
         assert daemon.works() and daemon.status()["backend"] == "cpu" and daemon.status()["no_gpu"]
-        daemon.post("montecarlo", "1", backend="cuda").problem(503, "backend_unavailable", daemon.status()["no_gpu"])
+        daemon.post("montecarlo", "1", backend="cuda").problem(
+            503, "backend_unavailable", daemon.status()["no_gpu"]
+        )
     with Daemon(backend="cuda", awaits="/healthz", env=NO_GPU) as daemon:
         daemon.post("montecarlo", "1").problem(503, "backend_unavailable", retryable=True)
         daemon.call("GET", "/readyz").problem(503, "backend_unavailable")
-        assert daemon.worker()["state"] == "down" and daemon.post("montecarlo", "1", backend="cpu").ok()
+        assert (
+            daemon.worker()["state"] == "down"
+            and daemon.post("montecarlo", "1", backend="cpu").ok()
+        )
 
 
 def test_a_unix_socket(tmp_path):
     path = tmp_path / "kiln"
     with Daemon("--listen", f"unix:{path}"):
-        assert b"alive" in subprocess.check_output(["curl", "-sS", "--unix-socket", path, "localhost/healthz"])
+        assert b"alive" in subprocess.check_output(
+            ["curl", "-sS", "--unix-socket", path, "localhost/healthz"]
+        )
     assert not path.exists()
 
 
-@pytest.mark.parametrize("options,says", [
-    (["--listen", "0.0.0.0:5456"], "--no-auth"), (["--listen", "5456"], "HOST:PORT"), (["--max-body", "4X"], "such as 512M"),
-    (["--devices", "0,a"], "--devices"), (["--backend"], "needs a value"), (["--fast"], "--help")])
+@pytest.mark.parametrize(
+    "options,says",
+    [
+        (["--listen", "0.0.0.0:5456"], "--no-auth"),
+        (["--listen", "5456"], "HOST:PORT"),
+        (["--max-body", "4X"], "such as 512M"),
+        (["--devices", "0,a"], "--devices"),
+        (["--backend"], "needs a value"),
+        (["--fast"], "--help"),
+    ],
+)
 def test_wrong_options_are_named(options, says):
-    result = subprocess.run([BUILD / "daemon/kilnd", *options], capture_output=True, text=True, timeout=20)
+    result = subprocess.run(
+        [BUILD / "daemon/kilnd", *options], capture_output=True, text=True, timeout=20
+    )
     assert result.returncode in (1, 2) and says in result.stderr
 
 
 @pytest.mark.skipif(not (BUILD / "build.ninja").exists(), reason="needs the build tree")
 def test_an_installed_daemon_finds_its_workers(tmp_path):
-    subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", tmp_path], check=True)
+    subprocess.run(
+        ["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", tmp_path],
+        check=True,
+    )
     (program,) = tmp_path.glob("**/bin/kilnd")
     with Daemon(program=program, backend="auto") as daemon:
         assert daemon.works()
-        assert Path(f"/proc/{daemon.status()['workers'][0]['pid']}/exe").resolve().is_relative_to(tmp_path)
+        assert (
+            Path(f"/proc/{daemon.status()['workers'][0]['pid']}/exe")
+            .resolve()
+            .is_relative_to(tmp_path)
+        )

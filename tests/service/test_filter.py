@@ -16,35 +16,54 @@ def correlate(image, kernel, border, fill=FILL, flipped=False):
     image = image.astype("float64")
     margins = [((k - flipped) // 2, k - 1 - (k - flipped) // 2) for k in kernel.shape]
     if border == "renormalize":
-        return correlate(image, kernel, "constant", 0) / correlate(image * 0 + 1, kernel, "constant", 0)
+        return correlate(image, kernel, "constant", 0) / correlate(
+            image * 0 + 1, kernel, "constant", 0
+        )
     if border == "constant":
         image = np.pad(image, margins, constant_values=fill)
     elif border != "valid":
-        places = (np.pad(np.arange(n), margin, PADDING[border]) for n, margin in zip(image.shape, margins, strict=True))
+        places = (
+            np.pad(np.arange(n), margin, PADDING[border])
+            for n, margin in zip(image.shape, margins, strict=True)
+        )
         image = image[np.ix_(*places)]
     return np.einsum("ijkl,kl->ij", sliding_window_view(image, kernel.shape), kernel)
 
 
 def bell(sigma, size=None):
     radius = size // 2 if size else int(4 * sigma + 0.5)
-    weights = np.exp(-(np.arange(-radius, radius + 1) ** 2) / (2 * sigma**2)) if sigma else np.ones(1)
+    weights = (
+        np.exp(-(np.arange(-radius, radius + 1) ** 2) / (2 * sigma**2)) if sigma else np.ones(1)
+    )
     return weights / weights.sum()
 
 
 def noise(rng, shape, dtype):
-    return (rng.random(shape) * {"uint8": 256, "uint16": 65536, "int16": 3e4, "int32": 2e9}.get(dtype, 1)).astype(dtype)
+    return (
+        rng.random(shape)
+        * {"uint8": 256, "uint16": 65536, "int16": 3e4, "int32": 2e9}.get(dtype, 1)
+    ).astype(dtype)
 
 
 def assert_rounded_from(result, exact):
     assert result.shape == exact.shape
     slack = np.abs(exact).max() * (1e-13 if result.dtype in ("float64", "int32") else 1e-6)
     if result.dtype.kind != "f":
-        exact, slack = exact.clip(np.iinfo(result.dtype).min, np.iinfo(result.dtype).max), slack + 0.5
+        exact, slack = (
+            exact.clip(np.iinfo(result.dtype).min, np.iinfo(result.dtype).max),
+            slack + 0.5,
+        )
     assert np.all(np.abs(result - exact) <= slack)
 
 
 def run(kiln, image, border, **fields):
-    return kiln.form("filter", input=image, border=border, **fields, **({"fill": FILL} if border == "constant" else {}))
+    return kiln.form(
+        "filter",
+        input=image,
+        border=border,
+        **fields,
+        **({"fill": FILL} if border == "constant" else {}),
+    )
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "int32", "float32", "float64"])
@@ -56,32 +75,66 @@ def test_kernels(kiln, rng, border, dtype):
         for op, weights in (("correlate", kernel), ("convolve", kernel[::-1, ::-1])):
             result = run(kiln, image, border, op=op, kernel=kernel, stride=stride).array()
             assert result.dtype == dtype
-            assert_rounded_from(result, correlate(image, weights, border, flipped=op == "convolve")[:: stride[0], :: stride[1]])
+            assert_rounded_from(
+                result,
+                correlate(image, weights, border, flipped=op == "convolve")[
+                    :: stride[0], :: stride[1]
+                ],
+            )
 
 
 @pytest.mark.parametrize("size", [3, 5, 7])
 @pytest.mark.parametrize("border", BORDERS)
 def test_sizes_around_the_edges_of_tiles(kiln, rng, border, size):
     kernel = rng.standard_normal((size, size))
-    for shape in [(7, 32), (8, 33), (9, 127), (31, 128), (33, 132), (65, 134), (40, 511), (70, 516), (12, 4100)]:
+    for shape in [
+        (7, 32),
+        (8, 33),
+        (9, 127),
+        (31, 128),
+        (33, 132),
+        (65, 134),
+        (40, 511),
+        (70, 516),
+        (12, 4100),
+    ]:
         image = noise(rng, shape, "float32")
-        assert_rounded_from(run(kiln, image, border, op="correlate", kernel=kernel).array(), correlate(image, kernel, border))
+        assert_rounded_from(
+            run(kiln, image, border, op="correlate", kernel=kernel).array(),
+            correlate(image, kernel, border),
+        )
 
 
 @pytest.mark.parametrize("border", BORDERS[:-1])
 def test_windows_wider_than_the_image(kiln, rng, border):
     for shape in [(1, 1), (2, 3), (1, 40)]:
-        image, kernel = noise(rng, shape, "float32"), rng.random((7, 7) if shape[1] == 40 else (19, 24))
-        assert_rounded_from(run(kiln, image, border, op="correlate", kernel=kernel).array(), correlate(image, kernel, border))
+        image, kernel = (
+            noise(rng, shape, "float32"),
+            rng.random((7, 7) if shape[1] == 40 else (19, 24)),
+        )
+        assert_rounded_from(
+            run(kiln, image, border, op="correlate", kernel=kernel).array(),
+            correlate(image, kernel, border),
+        )
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float64"])
 @pytest.mark.parametrize("border", [*BORDERS, "renormalize"])
 def test_gaussian(kiln, rng, border, dtype):
     image = noise(rng, (45, 61), dtype)
-    for sigma, size, stride in [((0.4, 0.4), 3, 1), ((0.4, 0.4), 5, 2), ((2, 0), None, 1), ((0, 3), None, 3)]:
-        result = run(kiln, image, border, op="gaussian", sigma=sigma, size=size, stride=stride).array()
-        assert_rounded_from(result, correlate(image, np.outer(*(bell(s, size) for s in sigma)), border)[::stride, ::stride])
+    for sigma, size, stride in [
+        ((0.4, 0.4), 3, 1),
+        ((0.4, 0.4), 5, 2),
+        ((2, 0), None, 1),
+        ((0, 3), None, 3),
+    ]:
+        result = run(
+            kiln, image, border, op="gaussian", sigma=sigma, size=size, stride=stride
+        ).array()
+        assert_rounded_from(
+            result,
+            correlate(image, np.outer(*(bell(s, size) for s in sigma)), border)[::stride, ::stride],
+        )
 
 
 def test_a_filter_of_several_slices(kiln, rng):
@@ -92,43 +145,85 @@ def test_a_filter_of_several_slices(kiln, rng):
     assert_rounded_from(result, np.outer(*smooth))
 
 
-@pytest.mark.parametrize("operator,across", [("central", [0, 1, 0]), ("sobel", [1, 2, 1]), ("scharr", [3, 10, 3])])
+@pytest.mark.parametrize(
+    "operator,across", [("central", [0, 1, 0]), ("sobel", [1, 2, 1]), ("scharr", [3, 10, 3])]
+)
 @pytest.mark.parametrize("signed", [True, False])
 def test_gradient(kiln, rng, operator, across, signed):
     image, kernel = noise(rng, (33, 50), "uint8") // 64, np.outer(across, [-1, 0, 1])
-    reply = run(kiln, image, "nearest", op="gradient", operator=operator, signed=signed, format="json")
+    reply = run(
+        kiln, image, "nearest", op="gradient", operator=operator, signed=signed, format="json"
+    )
     gx, gy = correlate(image, kernel, "nearest") + 0.0, correlate(image, kernel.T, "nearest") + 0.0
     assert np.array_equal(reply.array("gx"), gx) and np.array_equal(reply.array("gy"), gy)
     assert_rounded_from(reply.array("magnitude"), np.hypot(gx, gy))
-    assert_rounded_from(reply.array("orientation"), np.arctan2(gy, gx) if signed else np.arctan2(gy, gx) % np.pi)
+    assert_rounded_from(
+        reply.array("orientation"), np.arctan2(gy, gx) if signed else np.arctan2(gy, gx) % np.pi
+    )
 
 
 @pytest.mark.parametrize("operator,reached", [("central", 2), ("sobel", 9)])
 def test_a_nan_reaches_the_windows_that_hold_it(kiln, operator, reached):
     image = np.ones((7, 7))
     image[3, 3] = NAN
-    assert np.isnan(kiln.form("filter", input=image, op="gradient", operator=operator, outputs="gx").array()).sum() == reached
+    assert (
+        np.isnan(
+            kiln.form("filter", input=image, op="gradient", operator=operator, outputs="gx").array()
+        ).sum()
+        == reached
+    )
 
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_stacks_and_channels_are_filtered_alone(kiln, rng, channels):
     stack, kernel = noise(rng, (3, 21, 40, channels), "float32"), rng.random((3, 3))
-    exact = np.stack([np.dstack([correlate(image[..., c], kernel, "wrap") for c in range(channels)]) for image in stack])
+    exact = np.stack(
+        [
+            np.dstack([correlate(image[..., c], kernel, "wrap") for c in range(channels)])
+            for image in stack
+        ]
+    )
     assert_rounded_from(run(kiln, stack, "wrap", op="correlate", kernel=kernel).array(), exact)
 
 
 def test_alpha_comes_from_the_centre(kiln, rng):
     image = noise(rng, (12, 14, 4), "uint8")
-    result = run(kiln, image, "valid", op="gaussian", sigma=1, size=5, stride=2, keep_alpha=True).array()
+    result = run(
+        kiln, image, "valid", op="gaussian", sigma=1, size=5, stride=2, keep_alpha=True
+    ).array()
     assert np.array_equal(result[..., 3], image[2:-2:2, 2:-2:2, 3])
-    assert_rounded_from(result[..., 0], correlate(image[..., 0], np.outer(bell(1, 5), bell(1, 5)), "valid")[::2, ::2])
+    assert_rounded_from(
+        result[..., 0],
+        correlate(image[..., 0], np.outer(bell(1, 5), bell(1, 5)), "valid")[::2, ::2],
+    )
 
 
-@pytest.mark.parametrize("fields,expected", [
-    ({"input": [1, 2, 3], "op": "correlate", "kernel": [1, 10], "border": "constant", "fill": "NaN"}, [NAN, 21, 32]),
-    ({"input": [0.5, 1.5, 2.5, -9, 999, NAN], "op": "correlate", "kernel": [1], "dtype": "uint8"}, [0, 2, 2, 0, 255, 0]),
-    ({"input": [4, 5], "op": "Gaussian", "sigma": 0, "size": 3}, [4, 5]),
-    ({"input": [1, NAN, 1, 1], "op": "correlate", "kernel": [0, 1, 0]}, [NAN, NAN, NAN, 1])])
+@pytest.mark.parametrize(
+    "fields,expected",
+    [
+        (
+            {
+                "input": [1, 2, 3],
+                "op": "correlate",
+                "kernel": [1, 10],
+                "border": "constant",
+                "fill": "NaN",
+            },
+            [NAN, 21, 32],
+        ),
+        (
+            {
+                "input": [0.5, 1.5, 2.5, -9, 999, NAN],
+                "op": "correlate",
+                "kernel": [1],
+                "dtype": "uint8",
+            },
+            [0, 2, 2, 0, 255, 0],
+        ),
+        ({"input": [4, 5], "op": "Gaussian", "sigma": 0, "size": 3}, [4, 5]),
+        ({"input": [1, NAN, 1, 1], "op": "correlate", "kernel": [0, 1, 0]}, [NAN, NAN, NAN, 1]),
+    ],
+)
 def test_signals(kiln, fields, expected):
     np.testing.assert_array_equal(kiln.post("filter", fields).array(), expected)
 
@@ -136,4 +231,6 @@ def test_signals(kiln, fields, expected):
 def test_a_flat_image_stays_flat(kiln):
     stack = np.arange(256, dtype="uint8").repeat(20).reshape(256, 4, 5, 1)
     for border in ("reflect", "renormalize"):
-        assert np.array_equal(kiln.post("filter", npy(stack), op="gaussian", sigma=7, border=border).array(), stack)
+        assert np.array_equal(
+            kiln.post("filter", npy(stack), op="gaussian", sigma=7, border=border).array(), stack
+        )

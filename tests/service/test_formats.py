@@ -22,7 +22,9 @@ def bmp(image):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("dtype", ["bool", "u1", "i1", "<u2", ">i2", "<u4", ">i4", "<u8", ">i8", "<f2", ">f4", "<f8"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "u1", "i1", "<u2", ">i2", "<u4", ">i4", "<u8", ">i8", "<f2", ">f4", "<f8"]
+)
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_npy(front, rng, dtype, order, version):
@@ -31,9 +33,13 @@ def test_npy(front, rng, dtype, order, version):
     assert np.array_equal(read(front, file.getvalue()), array)
 
 
-@pytest.mark.parametrize("array", [np.ones(2, "complex64"), np.array([{}]), np.array(["a"]), np.zeros(1, "i4,f4")])
+@pytest.mark.parametrize(
+    "array", [np.ones(2, "complex64"), np.array([{}]), np.array(["a"]), np.zeros(1, "i4,f4")]
+)
 def test_npy_of_other_things(front, array):
-    front.post("filter", npy(array), **UNCHANGED).problem(400, "invalid_field", "astype", field="input")
+    front.post("filter", npy(array), **UNCHANGED).problem(
+        400, "invalid_field", "astype", field="input"
+    )
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 4, 37])
@@ -72,12 +78,22 @@ def test_bmp_rarer_headers(front):
 
     top_down = bitmap(info(1, -2, 24), b"", bytes([1, 2, 3, 0, 4, 5, 6, 0]))
     assert read(front, top_down).tolist() == [[[3, 2, 1]], [[6, 5, 4]]]
-    rgb565 = bitmap(info(2, 1, 16, 3), struct.pack("<III", 0xF800, 0x7E0, 0x1F), struct.pack("<HH", 0xF800, 0x7FF))
+    rgb565 = bitmap(
+        info(2, 1, 16, 3),
+        struct.pack("<III", 0xF800, 0x7E0, 0x1F),
+        struct.pack("<HH", 0xF800, 0x7FF),
+    )
     assert read(front, rgb565).tolist() == [[[255, 0, 0], [0, 255, 255]]]
-    os2 = bitmap(struct.pack("<IHHHH", 12, 2, 1, 1, 4), bytes([9, 9, 9, 70, 70, 70]), bytes([0x10, 0, 0, 0]))
+    os2 = bitmap(
+        struct.pack("<IHHHH", 12, 2, 1, 1, 4), bytes([9, 9, 9, 70, 70, 70]), bytes([0x10, 0, 0, 0])
+    )
     assert read(front, os2).tolist() == [[70, 9]]
-    front.post("filter", bitmap(info(2**30, 2**30, 24), b"", b"1234"), **UNCHANGED).problem(400, "malformed_body", "cut")
-    front.post("filter", bitmap(info(1, 1, 8, 1), b"", b"1234"), **UNCHANGED).problem(400, "invalid_field", "compressed")
+    front.post("filter", bitmap(info(2**30, 2**30, 24), b"", b"1234"), **UNCHANGED).problem(
+        400, "malformed_body", "cut"
+    )
+    front.post("filter", bitmap(info(1, 1, 8, 1), b"", b"1234"), **UNCHANGED).problem(
+        400, "invalid_field", "compressed"
+    )
 
 
 def test_no_cut_file_is_taken(front):
@@ -89,8 +105,12 @@ def test_no_cut_file_is_taken(front):
 
 def test_what_an_image_cannot_hold_is_refused(front):
     file = bmp(Image.fromarray(np.eye(4, dtype="uint8")))
-    front.post("filter", file, op="gradient", outputs="gx").problem(400, "invalid_field", "float32", field="format")
-    front.post("filter", file, op="gradient", outputs="gx,gy", format="npy").problem(400, "invalid_field", field="format")
+    front.post("filter", file, op="gradient", outputs="gx").problem(
+        400, "invalid_field", "float32", field="format"
+    )
+    front.post("filter", file, op="gradient", outputs="gx,gy", format="npy").problem(
+        400, "invalid_field", field="format"
+    )
     assert front.post("filter", file, op="gradient").ok().body[28] == 8
 
 
@@ -103,16 +123,32 @@ def test_json_floats_read_back_exactly(front, rng, dtype):
 
 
 def test_json_floats_are_short_and_never_bare_words(front):
-    reply = front.post("filter", '{"data": [0.1, NaN, "-Infinity", 1e30], "dtype": "float32"}', **UNCHANGED)
+    reply = front.post(
+        "filter", '{"data": [0.1, NaN, "-Infinity", 1e30], "dtype": "float32"}', **UNCHANGED
+    )
     assert b'[0.1,"NaN","-Infinity",1e+30]' in reply.ok().body
 
 
-@pytest.mark.parametrize("array,says", [
-    ([[1, 2], [3]], "index [1]"), ([[1], 2], "ragged"), ([1, [2]], "ragged"), ([[], [1]], "ragged"), ([1, None], "index [1]"),
-    (["1"], "not a number"), ({"data": [0, 300], "dtype": "uint8"}, "300 at index [1]"), ({"data": [1.5], "dtype": "int8"}, "int8"),
-    ({"data": [1e40], "dtype": "float32"}, "float32"), ({"data": [2**63], "dtype": "int64"}, "int64"),
-    ({"data": [1, 2, 3], "shape": [2, 2]}, "[2, 2]"), ({"data": [[1, 2]], "shape": [2, 1]}, "[2, 1]"),
-    ({"data": [1], "dtype": "real"}, "no dtype"), ({"data": [1], "type": "int8"}, "`type`"), ([[[[[[[[[1]]]]]]]]], "8 axes")])
+@pytest.mark.parametrize(
+    "array,says",
+    [
+        ([[1, 2], [3]], "index [1]"),
+        ([[1], 2], "ragged"),
+        ([1, [2]], "ragged"),
+        ([[], [1]], "ragged"),
+        ([1, None], "index [1]"),
+        (["1"], "not a number"),
+        ({"data": [0, 300], "dtype": "uint8"}, "300 at index [1]"),
+        ({"data": [1.5], "dtype": "int8"}, "int8"),
+        ({"data": [1e40], "dtype": "float32"}, "float32"),
+        ({"data": [2**63], "dtype": "int64"}, "int64"),
+        ({"data": [1, 2, 3], "shape": [2, 2]}, "[2, 2]"),
+        ({"data": [[1, 2]], "shape": [2, 1]}, "[2, 1]"),
+        ({"data": [1], "dtype": "real"}, "no dtype"),
+        ({"data": [1], "type": "int8"}, "`type`"),
+        ([[[[[[[[[1]]]]]]]]], "8 axes"),
+    ],
+)
 def test_doubtful_json_arrays(front, array, says):
     front.post("matmul", {"a": array, "b": [1]}).problem(400, "invalid_field", says, field="a")
 

@@ -11,7 +11,17 @@ def test_small_integers_are_exact_at_awkward_sizes(kiln, rng, n):
     assert c.dtype == "float32" and np.array_equal(c, a.astype("float64") @ b)
 
 
-@pytest.mark.parametrize("left,right", [((5,), (5,)), ((5,), (5, 3)), ((4, 5), (5,)), ((2, 0), (0, 3)), ((0, 4), (4, 3)), ((3, 7), (7, 2))])
+@pytest.mark.parametrize(
+    "left,right",
+    [
+        ((5,), (5,)),
+        ((5,), (5, 3)),
+        ((4, 5), (5,)),
+        ((2, 0), (0, 3)),
+        ((0, 4), (4, 3)),
+        ((3, 7), (7, 2)),
+    ],
+)
 def test_shapes_follow_numpy(kiln, rng, left, right):
     a, b = rng.standard_normal(left), rng.standard_normal(right)
     for answer_format in ("npy", "json"):
@@ -23,7 +33,9 @@ def test_shapes_follow_numpy(kiln, rng, left, right):
 def test_float32_is_not_rounded_for_speed(kiln, rng):
     a, b = rng.standard_normal((2, 512, 512), "float32")
     exact = a.astype("float64") @ b
-    assert np.linalg.norm(kiln.form("matmul", a=a, b=b).array() - exact) < 1e-6 * np.linalg.norm(exact)
+    assert np.linalg.norm(kiln.form("matmul", a=a, b=b).array() - exact) < 1e-6 * np.linalg.norm(
+        exact
+    )
 
 
 def test_a_product_of_several_slices(kiln, rng):
@@ -33,9 +45,17 @@ def test_a_product_of_several_slices(kiln, rng):
     assert np.array_equal(kiln.form("matmul", a=a, b=b).array() @ probe, a @ (b @ probe))
 
 
-@pytest.mark.parametrize("a,b,result", [
-    ("float32", None, "float32"), ("float32", "float64", "float64"), ("int16", "float32", "float64"),
-    ("float16", "float32", "float32"), ("bool", "uint8", "float64"), (None, None, "float64")])
+@pytest.mark.parametrize(
+    "a,b,result",
+    [
+        ("float32", None, "float32"),
+        ("float32", "float64", "float64"),
+        ("int16", "float32", "float64"),
+        ("float16", "float32", "float32"),
+        ("bool", "uint8", "float64"),
+        (None, None, "float64"),
+    ],
+)
 def test_the_typed_operands_decide(kiln, a, b, result):
     left, right = (np.ones((2, 2), dtype) if dtype else [[1, 1], [1, 1]] for dtype in (a, b))
     product = kiln.form("matmul", a=left, b=right).array()

@@ -16,7 +16,10 @@ def listed(figures):
 
 
 def assert_near(answer, truth):
-    assert np.all(abs(listed(answer["mean"]) - listed(truth)) <= 5 * listed(answer["std_error"]) + 1e-8 * abs(listed(truth))), answer
+    assert np.all(
+        abs(listed(answer["mean"]) - listed(truth))
+        <= 5 * listed(answer["std_error"]) + 1e-8 * abs(listed(truth))
+    ), answer
 
 
 def warnings(answer):
@@ -52,28 +55,37 @@ def poisson_cdf(mean, top):
 
 
 def binomial_cdf(n, p, top):
-    return pmf_cdf(lambda k: math.log(math.comb(n, k)) + k * math.log(p) + (n - k) * math.log1p(-p), top)
+    return pmf_cdf(
+        lambda k: math.log(math.comb(n, k)) + k * math.log(p) + (n - k) * math.log1p(-p), top
+    )
 
 
-@pytest.mark.parametrize("draw,mean,variance,point,below", [
-    ("uniform(2, high=5)", 3.5, 0.75, 3, 1 / 3),
-    ("normal(1, 3)", 1, 9, -9.5, math.erfc(3.5 / math.sqrt(2)) / 2),
-    ("lognormal(0, 0.5)", math.exp(0.125), math.exp(0.5) - math.exp(0.25), 1, 0.5),
-    ("exponential(2)", 2, 4, 1, 1 - math.exp(-0.5)),
-    ("gamma(0.5, 2)", 1, 2, 1, math.erf(math.sqrt(0.5))),
-    ("gamma(3, 1)", 3, 3, 2, 1 - 5 * math.exp(-2)),
-    ("beta(0.01, 1)", 1 / 101, 0.01 / (1.01**2 * 2.01), 1e-30, 10**-0.3),
-    ("standard_t(12)", 0, 1.2, 2.178812830, 0.975),
-    ("triangular(0, 1, 4)", 5 / 3, 13 / 18, 2, 2 / 3),
-    ("poisson(2)", 2, 2, 1, poisson_cdf(2, 1)),
-    ("poisson(31)", 31, 31, 22, poisson_cdf(31, 22)),
-    ("poisson(1e15)", 1e15, 1e15, 1e15, 0.5),
-    ("binomial(10, 0.9)", 9, 0.9, 8, binomial_cdf(10, 0.9, 8)),
-    ("binomial(400, 0.3)", 120, 84, 105, binomial_cdf(400, 0.3, 105)),
-    ("integers(-1, 5)", 1.5, 35 / 12, -1, 1 / 6),
-    ("choice([1, 2, 6])", 3, 14 / 3, 2, 2 / 3)])
+@pytest.mark.parametrize(
+    "draw,mean,variance,point,below",
+    [
+        ("uniform(2, high=5)", 3.5, 0.75, 3, 1 / 3),
+        ("normal(1, 3)", 1, 9, -9.5, math.erfc(3.5 / math.sqrt(2)) / 2),
+        ("lognormal(0, 0.5)", math.exp(0.125), math.exp(0.5) - math.exp(0.25), 1, 0.5),
+        ("exponential(2)", 2, 4, 1, 1 - math.exp(-0.5)),
+        ("gamma(0.5, 2)", 1, 2, 1, math.erf(math.sqrt(0.5))),
+        ("gamma(3, 1)", 3, 3, 2, 1 - 5 * math.exp(-2)),
+        ("beta(0.01, 1)", 1 / 101, 0.01 / (1.01**2 * 2.01), 1e-30, 10**-0.3),
+        ("standard_t(12)", 0, 1.2, 2.178812830, 0.975),
+        ("triangular(0, 1, 4)", 5 / 3, 13 / 18, 2, 2 / 3),
+        ("poisson(2)", 2, 2, 1, poisson_cdf(2, 1)),
+        ("poisson(31)", 31, 31, 22, poisson_cdf(31, 22)),
+        ("poisson(1e15)", 1e15, 1e15, 1e15, 0.5),
+        ("binomial(10, 0.9)", 9, 0.9, 8, binomial_cdf(10, 0.9, 8)),
+        ("binomial(400, 0.3)", 120, 84, 105, binomial_cdf(400, 0.3, 105)),
+        ("integers(-1, 5)", 1.5, 35 / 12, -1, 1 / 6),
+        ("choice([1, 2, 6])", 3, 14 / 3, 2, 2 / 3),
+    ],
+)
 def test_draws(kiln, draw, mean, variance, point, below):
-    formula, constants = f"x = {draw}; [x, (x - mean)**2, x <= point]", {"mean": mean, "point": point}
+    formula, constants = (
+        f"x = {draw}; [x, (x - mean)**2, x <= point]",
+        {"mean": mean, "point": point},
+    )
     assert_near(kiln.estimate(formula, constants=constants, samples=1e6), [mean, variance, below])
 
 
@@ -87,17 +99,28 @@ def test_draws_at_the_ends_of_their_ranges(kiln):
 def test_back_ends_draw_the_same_numbers(kiln, front, method, dtype, agreement):
     """Samples part ways here, and go past Sobol's dimensions. On the CPU it shows a seed repeating."""
     formula = "k = integers(0, 4)\n[sum(normal() for _ in range(k)), gamma(2, 1), sum(uniform() for _ in range(1030)) / 999, exp(normal())]"
-    ours, cpu = (each.estimate(formula, method=method, dtype=dtype, samples=3000) for each in (kiln, front))
-    np.testing.assert_allclose([ours["mean"], ours["std_error"]], [cpu["mean"], cpu["std_error"]], rtol=0, atol=agreement)
+    ours, cpu = (
+        each.estimate(formula, method=method, dtype=dtype, samples=3000) for each in (kiln, front)
+    )
+    np.testing.assert_allclose(
+        [ours["mean"], ours["std_error"]], [cpu["mean"], cpu["std_error"]], rtol=0, atol=agreement
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_bits_depend_on_neither_load_nor_workers(kiln, method):
     """The other daemon has two workers on the one GPU, or one thread on the CPU."""
     on_gpu = kiln.backend == "cuda"
-    request = {**model("genz_peak")[0], "method": method, "samples": 3e9 + 77 if on_gpu else 3e6 + 77}
+    request = {
+        **model("genz_peak")[0],
+        "method": method,
+        "samples": 3e9 + 77 if on_gpu else 3e6 + 77,
+    }
     alone = kiln.estimate(**request)
-    with Daemon("--devices", "0,0", backend=kiln.backend, env={"OMP_NUM_THREADS": "1"}) as other, ThreadPoolExecutor(3) as pool:
+    with (
+        Daemon("--devices", "0,0", backend=kiln.backend, env={"OMP_NUM_THREADS": "1"}) as other,
+        ThreadPoolExecutor(3) as pool,
+    ):
         until(lambda: all(worker["state"] == "ready" for worker in other.status()["workers"]))
         for answer in pool.map(lambda _: other.estimate(**request), range(3)):
             assert (answer["history"], answer["method"]) == (alone["history"], alone["method"])
@@ -106,27 +129,46 @@ def test_bits_depend_on_neither_load_nor_workers(kiln, method):
 @pytest.mark.parametrize("scale,shift", [(1, 1e9), (1e300, 0), (1e-300, 0)])
 def test_the_variance_neither_cancels_nor_overflows(kiln, scale, shift):
     base = kiln.estimate("uniform()")["std_error"]
-    assert kiln.estimate("shift + scale * uniform()", constants={"shift": shift, "scale": scale})["std_error"] / scale == pytest.approx(base, rel=1e-6)
+    assert kiln.estimate("shift + scale * uniform()", constants={"shift": shift, "scale": scale})[
+        "std_error"
+    ] / scale == pytest.approx(base, rel=1e-6)
 
 
 def test_float32_sums_in_float64(kiln):
-    assert_near(kiln.estimate("u = uniform(); [3e38 * u, log(u), log(1 - u)]", dtype="float32", samples=2**25), [1.5e38, -1, -1])
+    assert_near(
+        kiln.estimate(
+            "u = uniform(); [3e38 * u, log(u), log(1 - u)]", dtype="float32", samples=2**25
+        ),
+        [1.5e38, -1, -1],
+    )
 
 
 @pytest.mark.parametrize("samples", [2, 17, 257, 16385, 123457])
 def test_sample_counts(kiln, samples):
     for method in METHODS:
         answer = kiln.estimate("uniform()", method=method, samples=samples)
-        assert answer["samples"] == samples if method == "plain" else samples / 2 < answer["samples"] <= samples
+        assert (
+            answer["samples"] == samples
+            if method == "plain"
+            else samples / 2 < answer["samples"] <= samples
+        )
         assert answer["stopped"] == "samples" and answer["history"][-1]["mean"] == answer["mean"]
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_tolerances(kiln, method):
-    answer = kiln.estimate('z = normal()\n{"square": z * z, "zero": z, "flat": 0}', method=method, samples=None, rel_error=1e-3, abs_error=2e-3)
+    answer = kiln.estimate(
+        'z = normal()\n{"square": z * z, "zero": z, "flat": 0}',
+        method=method,
+        samples=None,
+        rel_error=1e-3,
+        abs_error=2e-3,
+    )
     assert answer["stopped"] == "tolerance" and max(answer["std_error"].values()) <= 2e-3
     assert {"code": "no_variation", "output": "flat"}.items() <= answer["warnings"][-1].items()
-    assert "tolerance_not_met" in warnings(kiln.estimate("uniform() < 1e-30", method=method, rel_error=0.1))
+    assert "tolerance_not_met" in warnings(
+        kiln.estimate("uniform() < 1e-30", method=method, rel_error=0.1)
+    )
     assert kiln.estimate("2", method=method, samples=None, rel_error=0.1)["stopped"] == "tolerance"
 
 
@@ -140,7 +182,10 @@ def test_history_doubles_and_time_runs_out(kiln):
 
 def test_auto_picks_what_suits(kiln):
     assert kiln.estimate("exp(uniform() * uniform())", method="auto")["method"] == "sobol"
-    assert kiln.estimate("sin(1e9 * uniform()) * sin(1e9 * uniform())", method="auto")["method"] == "plain"
+    assert (
+        kiln.estimate("sin(1e9 * uniform()) * sin(1e9 * uniform())", method="auto")["method"]
+        == "plain"
+    )
     tail = kiln.estimate("normal() > 3.5 and normal() > 1", method="auto", samples=2e6)
     assert tail["method"] == "vegas"
     assert_near(tail, math.erfc(3.5 / math.sqrt(2)) * math.erfc(1 / math.sqrt(2)) / 4)
@@ -160,12 +205,22 @@ def test_warnings_come_when_few_samples_count(kiln):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_intervals_hold_the_truth(kiln, method):
-    intervals = (kiln.estimate("uniform()**2 + uniform()**2 < 1", method=method, seed=seed, samples=2**14)["ci95"] for seed in range(300))
+    intervals = (
+        kiln.estimate("uniform()**2 + uniform()**2 < 1", method=method, seed=seed, samples=2**14)[
+            "ci95"
+        ]
+        for seed in range(300)
+    )
     assert 273 <= sum(low <= math.pi / 4 <= high for low, high in intervals) <= 295
 
 
 def test_a_sweep_compiles_once_and_keeps_its_samples(kiln):
     fields = model("european")[0]
-    up, down = (kiln.estimate(fields["formula"], constants={**fields["constants"], "S0": 100 + h}) for h in (1e-4, -1e-4))
+    up, down = (
+        kiln.estimate(fields["formula"], constants={**fields["constants"], "S0": 100 + h})
+        for h in (1e-4, -1e-4)
+    )
     assert "compile" not in down["timing_ms"]
-    assert (up["mean"]["call"] - down["mean"]["call"]) / 2e-4 == pytest.approx(model("greeks")[1]["delta"], abs=0.01)
+    assert (up["mean"]["call"] - down["mean"]["call"]) / 2e-4 == pytest.approx(
+        model("greeks")[1]["delta"], abs=0.01
+    )

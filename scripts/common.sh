@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# What scripts/demo and scripts/test share. Sourcing it moves to the root of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_packages=(build-essential curl libboost-dev libfast-float-dev libjansson-dev libmicrohttpd-dev
+    libopenblas-dev libuv1-dev meson pkg-config python3 python3-numpy python3-pil)
+
+install_missing() {
+    local package missing=() as_root=()
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build FOLDER [MESON OPTION]...: compiles for the GPUs in this machine, or for one kind if it has none.
+build() {
+    local cards
+    cards=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | sort -nu | paste -sd,) || cards=90
+    if [[ -f $1/build.ninja ]]; then
+        meson configure "$@" "-Dgpu_architectures=$cards"
+    else
+        meson setup "$@" "-Dgpu_architectures=$cards"
+    fi
+    ninja -C "$1"
+}

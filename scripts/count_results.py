@@ -1,0 +1,30 @@
+"""Adds up the reports of Check and pytest into one closing line.
+
+Usage: count_results.py FOLDER STATUS. A failed STATUS with no failed test counts as one failure: a
+linter's or a sanitizer's.
+"""
+
+import re
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def main(folder: str, status: str) -> None:
+    tap = "".join(path.read_text() for path in Path(folder).glob("*.tap"))
+    passed, failed = (len(re.findall(f"^{word} ", tap, re.MULTILINE)) for word in ("ok", "not ok"))
+    skipped = 0
+    for path in Path(folder).glob("*.xml"):
+        for case in ElementTree.parse(path).iter("testcase"):
+            outcomes = {child.tag for child in case}
+            failed += bool(outcomes & {"failure", "error"})
+            skipped += "skipped" in outcomes
+            passed += not outcomes & {"failure", "error", "skipped"}
+    print(
+        f"{passed} passed, {max(failed, int(status))} failed"
+        + f", {skipped} skipped" * bool(skipped)
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

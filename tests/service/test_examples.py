@@ -1,0 +1,17 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness import ROOT
+
+
+@pytest.mark.parametrize(
+    "name", ["matmul", "sliding-window", "gaussian", "gradient", "path-integral"]
+)
+def test_an_example_checks_its_own_answer(kiln, tmp_path, name):
+    settings = {"KILN_SERVER": kiln.url, "KILN_OUTPUT": str(tmp_path), "PYTHON": sys.executable}
+    assert (
+        subprocess.run([ROOT / "examples" / name], env={**os.environ, **settings}).returncode == 0
+    )

@@ -1,0 +1,107 @@
+// Every reader, given seeded damage to a good input, must take it or name an error. Each input lies
+// in a block of its own size, so that AddressSanitizer sees a read past its end.
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "formula/formula.h"
+#include "protocol/body.h"
+#include "tests/unit/suites.h"
+
+#define BYTES(literal)                                                                             \
+    { literal, sizeof(literal) - 1 }
+#define MULTIPART "multipart/form-data; boundary=b"
+
+enum { TRIALS = 20000 };
+
+static const Text bodies[] = {
+    BYTES("{\"input\": {\"data\": [[1, -2.5e3], [NaN, \"Infinity\"]], \"shape\": [2, 2], "
+          "\"dtype\": \"float32\"}, \"size\": [1, 2]}"),
+    BYTES("\x93NUMPY\x01\x00\x39\x00{'descr': '>u2', 'fortran_order': True, 'shape': (2, "
+          "2)}\n12345678"),
+    BYTES("BM\0\0\0\0\0\0\0\0\x3E\0\0\0\x28\0\0\0\3\0\0\0\1\0\0\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+          "\0\0\0\0\0\0\0\0\0\0\0abc\0def\0\xA0\0\0\0"),
+    BYTES("--b\r\nContent-Disposition: form-data; "
+          "name=\"input\"\r\n\r\n[1]\r\n--b\r\nContent-Disposition: form-data; "
+          "name=size\r\n\r\n1,2\r\n--b--"),
+};
+
+static const Text formulas[] = {
+    BYTES("def f(v, k=2):\n    while v[0] < k:\n        if normal() > 1: return [v[0], 1]\n        "
+          "break\n    return v[:2]\n"
+          "a, b = f([uniform(), 2, 3])\n{'x': a**2 if b else -a, 'y': 1 < a <= 2 or b}"),
+    BYTES("A = [[i * j for i in range(3)] for j in range(70)]\nfor i, (r, s) in "
+          "enumerate(zip(A[1::2], [1] * 9)):\n"
+          "\tif s: continue\n\ts += r[-1] % 2\nt = [[1], [2, 3]] + [[]]\n[max(v for v in t[1] if "
+          "v), choice(A)[0], over(0, inf)]"),
+};
+
+// Changes a byte, cuts the end or copies a piece over another, up to three times.
+static char *damaged(Text good, size_t *size) {
+    char *copy = memcpy(malloc(good.size), good.data, good.size);
+    *size = good.size;
+    for (long changes = lrand48() % 4; changes && *size > 1; changes--) {
+        size_t at = (size_t)lrand48() % *size, from = (size_t)lrand48() % *size,
+               length = 1 + (size_t)lrand48() % 8;
+        long kind = lrand48() % 8;
+        if (kind == 0)
+            *size = MAX(at, 1);
+        else if (kind == 1)
+            copy[at] = (char)lrand48();
+        else
+            memmove(copy + at, copy + from, MIN(kind < 6 ? 1 : length, *size - MAX(at, from)));
+    }
+    return realloc(copy, *size);
+}
+
+static bool read_body(Lease *lease, const char *content_type, Text body, Error *error) {
+    static const Field table[] = {
+        {"input", "", FIELD_ARRAY}, {"size", "", FIELD_NUMBER, .per_axis = true}, {0}};
+    CLEANUP(fields_release) Fields fields;
+    fields_start(&fields, lease);
+    fields_describe(&fields, table);
+    return body_read(&fields, text_of(content_type), body, "input", error);
+}
+
+START_TEST(damaged_bodies) {
+    Error error;
+    Lease lease = {arena_create(16 * MIB, &error)};
+    const char *content_type = bodies[_i].data[0] == '-' ? MULTIPART : "";
+    ck_assert_msg(read_body(&lease, content_type, bodies[_i], &error), "%s", error.detail);
+    srand48(_i);
+    for (int trial = 0; trial < TRIALS; trial++) {
+        size_t size;
+        AUTO_FREE char *body = damaged(bodies[_i], &size);
+        error.code = ERROR_NONE;
+        if (!read_body(&lease, content_type, (Text){body, size}, &error) &&
+            (!error.code || error.code > ERROR_TOO_LARGE))
+            ck_abort_msg("trial %d: %s", trial, error.detail);
+        lease_release(&lease);
+    }
+    arena_destroy(lease.arena);
+}
+END_TEST
+
+static bool compiles(Text source, Error *error) {
+    CLEANUP(formula_release) Formula formula;
+    return formula_compile(source, NULL, false, &formula, error);
+}
+
+START_TEST(damaged_formulas) {
+    Error error;
+    ck_assert_msg(compiles(formulas[_i], &error), "%s", error.detail);
+    srand48(_i);
+    for (int trial = 0; trial < TRIALS; trial++) {
+        size_t size;
+        AUTO_FREE char *source = damaged(formulas[_i], &size);
+        if (!compiles((Text){source, size}, &error) &&
+            (error.code != ERROR_FORMULA || !error.figures[FIGURE_LINE]))
+            ck_abort_msg("trial %d: %s", trial, error.detail);
+    }
+}
+END_TEST
+
+void add_readers_tests(TCase *tests) {
+    tcase_add_loop_test(tests, damaged_bodies, 0, LENGTH(bodies));
+    tcase_add_loop_test(tests, damaged_formulas, 0, LENGTH(formulas));
+}
