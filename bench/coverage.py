@@ -2,8 +2,8 @@
 
 Usage: python3 -m bench.coverage [BACKEND [SEEDS [SAMPLES]]]
 
-`held` is the share of all seeds, and `warned` the share whose answer carried a warning. A cell passes
-if `held` is 92 to 98%, or if it is lower and the unwarned misses are at most 8% of the seeds.
+A cell gives the share of seeds whose interval held, and the share that carried a warning. It
+passes if at most 98% held, and at most 8% missed without a warning.
 """
 
 import math

@@ -36,6 +36,10 @@ def with_numpy(block: int) -> None:
     assert abs(1e7 * total / SAMPLES - EXACT) < 6e7 * math.sqrt(squares) / SAMPLES
 
 
+def numpy_seconds(block: int) -> float:
+    return median_of(3, lambda: seconds_of(lambda: with_numpy(block)))
+
+
 def with_vegas() -> None:
     function, integrator = vegas.rbatchintegrand(integrand), vegas.Integrator(7 * [[-5, 5]])
     integrator(function, nitn=10, neval=5e4)
@@ -47,10 +51,7 @@ def main() -> None:
     with Daemon() as kiln:
         print(kiln.worker()["device"])
         ours = median_of(5, lambda: seconds_of(lambda: kiln.estimate(**FIELDS, samples=SAMPLES)))
-        numpy = min(
-            median_of(3, lambda: seconds_of(lambda: with_numpy(2**power)))
-            for power in range(10, 15)
-        )  # noqa: B023
+        numpy = min(numpy_seconds(2**power) for power in range(10, 15))
         report("plain sampling", "M samples/s", SAMPLES / ours / 1e6, NumPy=SAMPLES / numpy / 1e6)
 
         request = {**FIELDS, "rel_error": REL_ERROR}

@@ -102,7 +102,7 @@ def plain_sampling(kiln: Daemon, name: str, dtype: str) -> None:
 def first_answers(kiln: Daemon) -> None:
     for name in SAMPLES:
         fields = model(name)[0]
-        first = seconds_of(lambda: print(kiln.post("montecarlo", fields).timing()))  # noqa: B023
+        first = seconds_of(lambda: kiln.post("montecarlo", fields).ok())  # noqa: B023
         fields["constants"].update(T=5, sigma=0.3)
         assert "compile" not in kiln.post("montecarlo", fields).timing()
         report(f"{name}, new formula, first answer by auto", "s", first)

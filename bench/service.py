@@ -4,7 +4,6 @@ Usage: python3 -m bench.service
 """
 
 import json
-
 import socket
 import subprocess
 import sys
@@ -55,7 +54,9 @@ def round_trip(port: int) -> float:
     """In milliseconds, over one bare connection, so that the client adds little."""
     a = np.random.default_rng(1).random((4, 4)).round(6)
     body = json.dumps({"a": a.tolist(), "b": a.tolist()})
-    request = f"POST /v1/matmul HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    request = (
+        f"POST /v1/matmul HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    ).encode()
     with socket.create_connection(("127.0.0.1", port)) as link:
 
         def call() -> bytes:

@@ -141,9 +141,9 @@ static void write_instruction(const Writer *writer, int index) {
                     FAILURE_CAUSE(instruction->line, (unsigned)instruction->subject));
         break;
     case OP_STEP:
-        fprintf(out, "if (++steps > %d) return %u;\n", MAX_STEPS,
+        fprintf(out, "if ((steps += %d) > %d) return %u;\n", instruction->subject, MAX_STEPS,
                 FAILURE_CAUSE(instruction->line, FAILED_STEPS));
-        fprintf(out, "if (steps %% %d == 0 && draws.is_late()) return %u", STEPS_BETWEEN_CLOCKS,
+        fprintf(out, "if (++ticks %% %d == 0 && draws.is_late()) return %u", STEPS_BETWEEN_CLOCKS,
                 FAILURE_CAUSE(instruction->line, FAILED_TOO_SLOW));
         break;
     case OP_ELSE: fputs("} else {", out); break;
@@ -180,7 +180,7 @@ static void write_functions(const Writer *writer) {
 // All declarations come first, so that no goto passes one.
 static void write_declarations(const Writer *writer) {
     const StoreShape *stores = program_stores(writer->program);
-    fputs("uint32_t steps = 0;\n", writer->out);
+    fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
     for (int i = OUTPUT_STORE + 1; i < writer->program->store_count; i++)
         if (stores[i].size)
             fprintf(writer->out, "%s s%d[%d];\n", type_name(stores[i].wide), i, stores[i].size);

@@ -100,6 +100,7 @@ static void lower_formula(Setting *setting, const Node *tree, Formula *formula) 
                            .formula = tree,
                            .context = {.copies = 1, .most_turns = 1, .typical_turns = 1},
                            .flow.reachable = true,
+                           .other_name.name = text_of("the other target"),
                            .region = NEW(setting->workspace, Region, 1)};
     new_store(compiler, 0); // for the outputs, whose number is not yet known
     start_weight(compiler);

@@ -21,7 +21,7 @@ typedef enum {
     OP_GET,    // store `subject`[offset + a]
     OP_PUT,    // store `subject`[offset + a] = b
     OP_CHECK,  // the sample fails for reason `subject` if a is 0
-    OP_STEP,   // counts toward MAX_STEPS
+    OP_STEP,   // counts `subject` steps toward MAX_STEPS, and now and then looks at the clock
     OP_IF,     // a
     OP_ELSE,
     OP_LOOP,  // turns a times, and gives the number of turns before this one
@@ -36,7 +36,8 @@ typedef enum {
     X(BETA, sample_beta)                                                                           \
     X(STUDENT, sample_student)                                                                     \
     X(POISSON, sample_poisson)                                                                     \
-    X(BINOMIAL, sample_binomial)
+    X(BINOMIAL, sample_binomial)                                                                   \
+    X(BELOW, sample_below)
 
 #define SAMPLER_ID(id, function) DRAW_##id,
 typedef enum { DRAW_UNIFORM, DRAW_NORMAL, SAMPLERS(SAMPLER_ID) DRAW_COUNT } Distribution;
@@ -92,7 +93,12 @@ static inline size_t program_bytes(const Program *program) {
 }
 
 static inline bool gives_temporary(Opcode op) {
-    return op <= OP_GET || op == OP_LOOP;
+    return op == OP_APPLY || op == OP_DRAW || op == OP_LOOKUP || op == OP_GET || op == OP_LOOP;
+}
+
+// Its `subject` is the instruction that opened the scope.
+static inline bool refers_to_scope(Opcode op) {
+    return op == OP_ELSE || op == OP_EXIT || op == OP_END;
 }
 
 static inline bool opens_scope(Opcode op) {

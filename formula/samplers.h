@@ -107,3 +107,9 @@ PORTABLE_OUTLINED double sample_binomial(Attempts *attempts, double u, double n,
     double count = count_rarer(attempts, p > 0.5 ? 1 - u : u, n, p > 0.5 ? 1 - p : p);
     return p > 0.5 ? n - count : count;
 }
+
+// One of 0 to count - 1, where `u` is a float and has too few bits. It still gives the first ones.
+PORTABLE_OUTLINED double sample_below(Attempts *attempts, double u, double count, double unused) {
+    (void)unused;
+    return fmin(floor((floor(u * 4096) + attempt(attempts)) / 4096 * count), count - 1);
+}

@@ -47,6 +47,7 @@ struct Node {
     Text name;
     double number;
     Function function, joint;
+    int serial; // of a loop or a for-clause, from 1; else 0
     Node **children;
     int count;
     double weight; // nodes in its tree, those of functions that it calls included

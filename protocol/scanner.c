@@ -51,10 +51,10 @@ static bool skip_string(Scanner *scanner, Error *error) {
 
 // Only quotes and brackets are checked here; whoever reads the value checks the rest.
 static bool skip_brackets(Scanner *scanner, Error *error) {
-    char closers[MAX_JSON_DEPTH];
-    int depth = 0;
-    do {
-        int next = scanner->at < scanner->end ? *scanner->at : '}';
+    char closers[MAX_JSON_DEPTH] = {*scanner->at++ == '[' ? ']' : '}'};
+    for (int depth = 1; depth;) {
+        bool at_end = scanner->at == scanner->end;
+        int next = at_end ? '}' : *scanner->at;
         if (next == '"') {
             if (!skip_string(scanner, error))
                 return false;
@@ -65,12 +65,11 @@ static bool skip_brackets(Scanner *scanner, Error *error) {
                 return fail_too_large(error, MAX_JSON_DEPTH, "The JSON is nested over %d deep.",
                                       MAX_JSON_DEPTH);
             closers[depth++] = next == '[' ? ']' : '}';
-        } else if (next == ']' || next == '}') {
-            if (closers[--depth] != next || scanner->at == scanner->end)
-                return fail_expected(scanner, closers[depth] == ']' ? "`]`" : "`}`", error);
+        } else if ((next == ']' || next == '}') && (closers[--depth] != next || at_end)) {
+            return fail_expected(scanner, closers[depth] == ']' ? "`]`" : "`}`", error);
         }
         scanner->at++;
-    } while (depth);
+    }
     return true;
 }
 

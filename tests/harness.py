@@ -1,6 +1,6 @@
 """Starts kilnd on loopback and talks to it. The tests and the benchmarks share this.
 
-KILN_BUILD names the build folder, and KILN_WRAPPER a command to run the daemon under.
+KILN_BUILD names the build folder.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import io
 import json
 import os
 import re
-import shlex
 import socket
 import subprocess
 import time
@@ -104,9 +103,8 @@ class Daemon:
     ) -> None:
         self.backend, self.port = backend, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        command = [*shlex.split(os.environ.get("KILN_WRAPPER", "")), program]
-        command += ["--listen", f"127.0.0.1:{self.port}", "--backend", backend, *map(str, options)]  # type: ignore[list-item]
-        self.process = subprocess.Popen(command, env={**os.environ, **(env or {})})  # type: ignore[arg-type]
+        command = [program, "--listen", f"127.0.0.1:{self.port}", "--backend", backend, *options]
+        self.process = subprocess.Popen(list(map(str, command)), env={**os.environ, **(env or {})})
         try:
             until(lambda: self.answers(awaits), 120)
         except BaseException:

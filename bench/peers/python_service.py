@@ -1,4 +1,4 @@
-"""The service that one would write in an afternoon, with aiohttp and CuPy. Its argument is a port."""
+"""The service that one would write with aiohttp and CuPy. Its argument is a port."""
 
 import sys
 

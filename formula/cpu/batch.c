@@ -35,20 +35,6 @@ VECTORIZED void batch_narrow(Batch *batch) {
         batch->lane[i] = (float)batch->lane[i];
 }
 
-VECTORIZED void batch_normal_quantile(Batch *batch) {
-    Batch u = *batch, depth;
-#pragma omp simd
-    for (size_t i = 0; i < LANES; i++)
-        depth.lane[i] = normal_depth(u.lane[i]);
-#pragma omp simd
-    for (size_t i = 0; i < LANES; i++)
-        batch->lane[i] = normal_centre(u.lane[i], depth.lane[i]);
-    for (Mask rest = batch_above((Input){depth.lane, CHUNK}, NORMAL_TAIL); rest; rest &= rest - 1) {
-        int lane = first_lane(rest);
-        batch->lane[lane] = normal_tail(u.lane[lane], depth.lane[lane]);
-    }
-}
-
 #define LANES_WHERE(test)                                                                          \
     uint64_t halves[2] = {0};                                                                      \
     for (size_t half = 0; half < 2; half++) {                                                      \
@@ -79,5 +65,19 @@ VECTORIZED void batch_count(uint32_t *counts, Mask lanes) {
 #pragma omp simd
         for (uint32_t i = 0; i < 32; i++)
             part[i] += bits >> i & 1;
+    }
+}
+
+VECTORIZED void batch_normal_quantile(Batch *batch) {
+    Batch u = *batch, depth;
+#pragma omp simd
+    for (size_t i = 0; i < LANES; i++)
+        depth.lane[i] = normal_depth(u.lane[i]);
+#pragma omp simd
+    for (size_t i = 0; i < LANES; i++)
+        batch->lane[i] = normal_centre(u.lane[i], depth.lane[i]);
+    for (Mask rest = batch_above((Input){depth.lane, CHUNK}, NORMAL_TAIL); rest; rest &= rest - 1) {
+        int lane = first_lane(rest);
+        batch->lane[lane] = normal_tail(u.lane[lane], depth.lane[lane]);
     }
 }

@@ -191,9 +191,11 @@ static void run_put(Evaluator *evaluator, const Instruction *instruction, const 
 }
 
 static void run_step(Evaluator *evaluator, const Instruction *instruction) {
-    batch_count(evaluator->steps, evaluator->active);
+    if (instruction->subject)
+        batch_count(evaluator->steps, evaluator->active);
     // No lane has taken more steps than the batch as a whole.
-    for (int lane = 0; evaluator->steps_taken >= MAX_STEPS && lane < LANES; lane++)
+    for (int lane = 0; instruction->subject && evaluator->steps_taken >= MAX_STEPS && lane < LANES;
+         lane++)
         if (evaluator->steps[lane] > MAX_STEPS)
             fail_lanes(evaluator, (Mask)1 << lane, instruction, FAILED_STEPS);
     if (++evaluator->steps_taken % STEPS_BETWEEN_CLOCKS == 0 &&

@@ -25,7 +25,7 @@ static void find_scopes(Layout *layout, Life *lives) {
             layout->placements[i].depth = depth++;
             layout->depth = MAX(layout->depth, depth);
             scope = i;
-        } else if (code[i].op >= OP_ELSE) {
+        } else if (refers_to_scope(code[i].op)) {
             layout->placements[i].depth = layout->placements[code[i].subject].depth;
         }
         if (code[i].op == OP_END) {

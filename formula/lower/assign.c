@@ -20,7 +20,7 @@ static TypeText describe(ValueKind kind, const Type *type) {
 
 static void note_binding(Compiler *compiler, Variable *variable, const Link *origins) {
     Flow *flow = &compiler->flow;
-    variable->bound_at = ++compiler->time;
+
     flow->assigned = with_link(compiler, flow->assigned, variable, NULL);
     flow->aliases = without_variable(compiler, flow->aliases, variable);
     note_sharing(compiler, variable, origins);
@@ -62,7 +62,7 @@ void bind_name(Compiler *compiler, const Node *node, Variable *variable, Value v
     if (old.kind == VALUE_NOTHING)
         bind_first(compiler, node, variable, value);
     else if (old.kind == VALUE_FUNCTION || value.kind == VALUE_FUNCTION ||
-             !same_type(old.type, value.type))
+             !same_type(compiler, old.type, value.type))
         refuse(compiler, node,
                "A name keeps one type and length. `%.*s` is %s, and cannot become %s: use another "
                "name.",
@@ -96,19 +96,11 @@ static noreturn void refuse_shared(Compiler *compiler, const Node *node, const V
 }
 
 // Replacing a whole row is harmless even if the list holds that row twice.
-static void check_unshared(Compiler *compiler, const Variable *variable) {
-    const Node *target = variable->change.node;
+static void check_unshared(Compiler *compiler, const Node *target, const Variable *variable) {
     bool is_deep = target->children[0]->kind == NODE_INDEX;
     for (const Link *pair = compiler->flow.aliases; pair; pair = pair->next)
         if (pair->variable == variable && (pair->other != &compiler->twice || is_deep))
             refuse_shared(compiler, target, variable, pair->other);
-}
-
-// A change early in a loop's body also comes after all that the previous turn did.
-void check_changes_since(Compiler *compiler, size_t time) {
-    for (const Link *pair = compiler->flow.aliases; pair; pair = pair->next)
-        if (pair->variable->change.time > time && pair->variable->change.bound_at <= time)
-            check_unshared(compiler, pair->variable);
 }
 
 // The view that an item's assignment writes to, and the variable that it is part of.
@@ -129,14 +121,15 @@ static Value locate(Compiler *compiler, const Node *target, Variable **owner) {
 
 static void write_item(Compiler *compiler, const Node *target, Variable *owner, Value view,
                        Value value) {
-    if (!same_type(view.type, value.type))
+    if (!same_type(compiler, view.type, value.type))
         refuse(compiler, target,
                "A list's item keeps its type and length. This is %s, and cannot become %s.",
                describe(VALUE_LIST, view.type).text, describe(value.kind, value.type).text);
-    owner->change.node = target;
-    owner->change.time = ++compiler->time;
-    owner->change.bound_at = owner->bound_at;
-    check_unshared(compiler, owner);
+    if (view.type && find_in_scope(compiler, compiler->context.scope, owner->name) != owner)
+        refuse(compiler, target,
+               "A function cannot replace a row of a list outside it, since its caller may hold "
+               "that row. Assign to the row's items.");
+    check_unshared(compiler, target, owner);
     write_view(compiler, view, value);
     if (value.origins)
         note_sharing(compiler, owner, with_link(compiler, value.origins, &compiler->twice, NULL));
@@ -199,11 +192,10 @@ void lower_assignment(Compiler *compiler, const Node *node) {
     }
     Value value = lower_value(compiler, source);
     if (value.type && node->count > 2) { // a = b = [0] gives one list two names
-        Variable *both = NEW(compiler->workspace, Variable, 1);
-        both->name = text_of("its other name");
+
         value = copy_of(compiler, value);
         value.fresh = false;
-        value.origins = with_link(compiler, value.origins, both, NULL);
+        value.origins = with_link(compiler, value.origins, &compiler->other_name, NULL);
     }
     for (int i = 0; i < node->count - 1; i++)
         assign(compiler, node->children[i], value);

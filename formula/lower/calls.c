@@ -39,7 +39,7 @@ void lower_return(Compiler *compiler, const Node *node) {
         if (call->returns == 1)
             call->result = new_value(compiler, value.type);
         if (value.kind == VALUE_NOTHING || call->result.kind == VALUE_NOTHING ||
-            !same_type(call->result.type, value.type))
+            !same_type(compiler, call->result.type, value.type))
             refuse_mixed_returns(compiler, node);
         write_view(compiler, call->result, value);
         call->result.origins = join_links(compiler, call->result.origins, value.origins);

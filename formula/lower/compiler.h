@@ -88,11 +88,6 @@ struct Variable {
     bool changes;  // some statement assigns to an item
     bool is_alias; // it stands for `value` itself, and has no store of its own
     Value value;   // where it lives; VALUE_NOTHING until first assigned
-    size_t bound_at;
-    struct {
-        const Node *node;
-        size_t time, bound_at;
-    } change; // the last one to an item
 };
 
 typedef struct Scope Scope;
@@ -168,13 +163,15 @@ typedef struct {
     Store *weight;    // of the sample, from over()
     Carried *carried; // stores without a name that loops change
     const Link *changed_by_calls;
-    Variable twice; // stands among the origins of a list that holds one list twice
+    Variable twice;      // stands among the origins of a list that holds one list twice
+    Variable other_name; // likewise, of one that was assigned to two targets at once
 
     Instruction *instructions;
     Store **stores;
     double *table;
     int instruction_count, store_count, table_size;
     double steps, draws, cost;
+    bool has_open_loop; // whose count depends on draws
 } Compiler;
 
 #define refuse(compiler, node, ...) refuse_at((compiler)->workspace, (node)->place, __VA_ARGS__)
@@ -264,7 +261,7 @@ const Link *sharers_of(Compiler *compiler, const Variable *variable);
 
 const Type *list_type(Compiler *compiler, const Node *node, const Type *const *items, int length);
 void check_list_size(Compiler *compiler, const Node *node, double size);
-bool same_type(const Type *a, const Type *b);
+bool same_type(Compiler *compiler, const Type *a, const Type *b);
 Value new_value(Compiler *compiler, const Type *type); // room for one, as a view even of a number
 Value new_list(Compiler *compiler, const Node *node, const Type *item, double length);
 Value read_view(Compiler *compiler, Value view);
@@ -272,7 +269,9 @@ void write_view(Compiler *compiler, Value view, Value value);
 Value item_view(Compiler *compiler, const Node *node, Value list, Number position);
 Number position_of(Compiler *compiler, Value list, Number index);
 Value list_of(Compiler *compiler, const Node *node, const Value *items, int length);
-// Adds to `origins` what a new list shares with the list whose items it took.
+// These add to `origins` what a new list shares with a list that became its item, which it may then
+// hold twice, and with a list whose items it took.
+const Link *share_item(Compiler *compiler, const Link *origins, Value item);
 const Link *share_items(Compiler *compiler, const Link *origins, Value list);
 Value copy_of(Compiler *compiler, Value value);
 Value concatenate(Compiler *compiler, const Node *node, Value a, Value b);
@@ -327,7 +326,6 @@ void assign(Compiler *compiler, const Node *target, Value value);
 void assign_parameters(Compiler *compiler, const Node *target, Value value);
 void lower_assignment(Compiler *compiler, const Node *node);
 void lower_update(Compiler *compiler, const Node *node);
-void check_changes_since(Compiler *compiler, size_t time);
 
 // expressions.c
 

@@ -92,6 +92,7 @@ Loop begin_loop(Compiler *compiler, Number count, Sources sources) {
     context->most_turns *= is_counted ? fmax(count.value, 1) : INFINITY;
     context->typical_turns *= is_counted ? fmin(fmax(count.value, 1), MAX_STEPS) : GUESSED_TURNS;
     context->rolled_loops++;
+    compiler->has_open_loop |= !is_counted;
     compiler->cost += context->typical_turns;
     sources |= count.sources;
     loop.turn = temporary_of(compiler, emit(compiler, OP_LOOP, 0, 1, &count), true, sources);

@@ -6,6 +6,7 @@
 #include "formula/lower/compiler.h"
 
 enum { MOST_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 400 };
+enum { MOST_CHOICES_OF_A_FLOAT = 4096 };
 
 #define NEEDED NAN // in place of a default
 
@@ -123,6 +124,9 @@ static Number lower_triangular(Compiler *compiler, const Number *corners) {
 // One of 0 to count - 1. In float64 the product of count and a number below 1 is below count.
 static Number draw_below(Compiler *compiler, Number count) {
     require_moderate(compiler, FN_GREATER, count);
+    if (compiler->setting->single && !(count.known && count.value <= MOST_CHOICES_OF_A_FLOAT))
+        return temporary_of(compiler, draw(compiler, DRAW_BELOW, count, known(0)).temporary, true,
+                            FROM_DRAW);
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
 

@@ -96,7 +96,7 @@ static Number lower_chain(Compiler *compiler, const Node *node) {
 }
 
 static void check_alike(Compiler *compiler, const Node *node, Number test, Value a, Value b) {
-    if (same_type(a.type, b.type))
+    if (same_type(compiler, a.type, b.type))
         return;
     try_pinning(compiler, test.sources);
     refuse(compiler, node, "Both values of this `if` must be numbers, or lists of one length.");

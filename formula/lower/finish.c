@@ -48,7 +48,8 @@ static Needed find_needed(Compiler *compiler) {
     Needed needed = {NEW(compiler->workspace, bool, compiler->instruction_count),
                      NEW(compiler->workspace, bool, compiler->store_count)};
     // Steps are also where a sample looks at the clock.
-    bool counts_steps = compiler->steps > MAX_STEPS || compiler->cost > MAX_STEPS;
+    bool counts_steps =
+        compiler->has_open_loop || compiler->steps > MAX_STEPS || compiler->cost > MAX_STEPS;
     needed.stores[OUTPUT_STORE] = true;
     while (mark_backwards(compiler, &needed, counts_steps))
         spend(compiler->workspace, (size_t)compiler->instruction_count);
@@ -103,7 +104,7 @@ static int compact(Compiler *compiler, const Needed *needed) {
                     operand->value;
             }
         }
-        if (instruction.op == OP_ELSE || instruction.op == OP_EXIT || instruction.op == OP_END)
+        if (refers_to_scope(instruction.op))
             instruction.subject = moved_to[instruction.subject];
         moved_to[i] = count;
         compiler->instructions[count++] = instruction;
@@ -146,7 +147,7 @@ Program *finish_program(Compiler *compiler) {
                       .outputs = shapes[OUTPUT_STORE].size,
                       .draws = compiler->draws,
                       .cost = fmin(compiler->cost, 1e12) + 10 * shapes[OUTPUT_STORE].size,
-                      .cost_is_bounded = isfinite(compiler->steps)};
+                      .cost_is_bounded = !compiler->has_open_loop};
     Program *program = malloc(program_bytes(&header));
     if (!program) {
         (void)fail_no_memory(compiler->workspace->error);

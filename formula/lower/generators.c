@@ -70,6 +70,8 @@ static void visit_item(Compiler *compiler, Number turn, void *data) {
     const Clauses *bare = data;
     if (!bare->sequence.list.type)
         count_turn(compiler, bare->node);
+    else if (!turn.known) // sum(items) takes no steps, but it does take time
+        emit(compiler, OP_STEP, 0, 0, NULL);
     bare->visit(compiler, sequence_item(compiler, &bare->sequence, turn), bare->data);
 }
 
@@ -113,9 +115,7 @@ static void store_item(Compiler *compiler, Value item, void *data) {
     const Node *node = builder->clauses.node;
     builder->list = new_list(compiler, node, item.type, builder->length);
     write_view(compiler, item_view(compiler, node, builder->list, builder->clauses.turn), item);
-    item = without_own_names(compiler, builder, item);
-    if (item.origins)
-        builder->list.origins = with_link(compiler, item.origins, &compiler->twice, NULL);
+    builder->list.origins = share_item(compiler, NULL, without_own_names(compiler, builder, item));
 }
 
 Value lower_comprehension(Compiler *compiler, const Node *node) {

@@ -1,4 +1,5 @@
 // Lists: their types, their items, and new ones made from others.
+#include <assert.h>
 #include <math.h>
 
 #include "base/size.h"
@@ -14,13 +15,14 @@ static int offset_of_item(const Type *list, int position) {
     return list->items ? list->offsets[position] : position * size_of(list->item);
 }
 
-bool same_type(const Type *a, const Type *b) {
+bool same_type(Compiler *compiler, const Type *a, const Type *b) {
+    spend(compiler->workspace, 1);
     if (a == b || !a || !b)
         return a == b;
     if (a->length != b->length || a->size != b->size || !a->items != !b->items)
         return false;
     for (int i = 0; i < (a->items ? a->length : MIN(a->length, 1)); i++)
-        if (!same_type(type_of_item(a, i), type_of_item(b, i)))
+        if (!same_type(compiler, type_of_item(a, i), type_of_item(b, i)))
             return false;
     return true;
 }
@@ -49,8 +51,8 @@ const Type *list_type(Compiler *compiler, const Node *node, const Type *const *i
     bool alike = true;
     int deepest = 0;
     for (int i = 0; i < length; i++) {
-        spend(compiler->workspace, (size_t)size_of(items[i]));
-        alike &= same_type(items[0], items[i]);
+
+        alike &= same_type(compiler, items[0], items[i]);
         deepest = MAX(deepest, depth_of(items[i]));
     }
     Type *type = new_type(compiler, node, length, deepest);
@@ -123,6 +125,7 @@ Number position_of(Compiler *compiler, Value list, Number index) {
 
 Value item_view(Compiler *compiler, const Node *node, Value list, Number position) {
     const Type *type = list.type;
+    assert(type);
     Value item = view_of(type->item, list.store);
     Number offset;
     if (type->items) {
@@ -139,8 +142,13 @@ Value item_view(Compiler *compiler, const Node *node, Value list, Number positio
     return item;
 }
 
-// What a new list shares with the lists that became its items. It may hold one of them twice.
-static const Link *share(Compiler *compiler, const Link *origins, Value item) {
+const Link *share_item(Compiler *compiler, const Link *origins, Value item) {
+    for (const Link *origin = item.origins; origin; origin = origin->next)
+        if (has_link(compiler, compiler->changed_by_calls, origin->variable, NULL))
+            refuse_at(compiler->workspace, compiler->workspace->place,
+                      "A function changes `%.*s`, so another list cannot hold it too. Put in a "
+                      "copy: `[:]`.",
+                      SHOWN(origin->variable->name));
     if (!item.origins)
         return origins;
     return with_link(compiler, join_links(compiler, origins, item.origins), &compiler->twice, NULL);
@@ -177,7 +185,7 @@ Value list_of(Compiler *compiler, const Node *node, const Value *items, int leng
     list = new_value(compiler, type);
     for (int i = 0; i < length; i++) {
         write_view(compiler, item_view(compiler, node, list, known(i)), items[i]);
-        list.origins = share(compiler, list.origins, items[i]);
+        list.origins = share_item(compiler, list.origins, items[i]);
     }
     return list;
 }
@@ -192,7 +200,7 @@ Value copy_of(Compiler *compiler, Value value) {
 }
 
 const Link *share_items(Compiler *compiler, const Link *origins, Value list) {
-    return list.type->depth > 1 ? share(compiler, origins, list) : origins;
+    return list.type->depth > 1 ? share_item(compiler, origins, list) : origins;
 }
 
 Value concatenate(Compiler *compiler, const Node *node, Value a, Value b) {
@@ -229,10 +237,11 @@ Value repeat(Compiler *compiler, const Node *node, Value list, Number times) {
     int length = (int)count * list.type->length;
     const Type **types = NEW(compiler->workspace, const Type *, length);
     for (int i = 0; i < length; i++)
-        types[i] = type_of_item(list.type, i % list.type->length);
+        types[i] = type_of_item(list.type, i % MAX(list.type->length, 1));
     Value result = new_value(compiler, list_type(compiler, node, types, length));
     for_count(compiler, (int)count, copy_again, (Value[]){result, list});
     if (list.type->depth > 1)
-        result.origins = with_link(compiler, list.origins, &compiler->twice, NULL);
+        result.origins =
+            with_link(compiler, share_item(compiler, NULL, list), &compiler->twice, NULL);
     return result;
 }

@@ -7,7 +7,7 @@
 enum { MOST_UNROLLED_TURNS = 32, MOST_UNROLLED_NODES = 1500, LARGE_PROGRAM = 4000, LOOP_BITS = 30 };
 
 static Sources source_of(const Node *loop) {
-    return (Sources)1 << (32 + (loop->place.line * 7 + loop->place.column) % LOOP_BITS);
+    return (Sources)1 << (32 + loop->serial % LOOP_BITS);
 }
 
 static bool is_pinned(const Compiler *compiler, const Node *loop) {
@@ -29,17 +29,31 @@ void unroll(Compiler *compiler, double count, Turn *body, void *data) {
     compiler->context.copies = copies;
 }
 
-// Afterwards the flow is that of a loop that ran to its count.
-void roll(Compiler *compiler, const Node *node, Number count, Turn *body, void *data) {
-    Flow before = compiler->flow;
-    size_t start = compiler->time;
+// Returns whether a turn leaves lists shared that were not shared when it began.
+static bool roll_once(Compiler *compiler, const Node *node, Number count, Turn *body, void *data,
+                      Flow *entry) {
     forget_assigned(compiler, node, source_of(node) | count.sources);
     Loop loop = begin_loop(compiler, count, source_of(node));
     body(compiler, loop.turn, data);
-    check_changes_since(compiler, start);
     end_loop(compiler, &loop);
+    const Link *aliases = entry->aliases;
+    if (compiler->flow.reachable)
+        entry->aliases = join_links(compiler, aliases, compiler->flow.aliases);
+    if (entry->aliases == aliases)
+        return false;
+    compiler->instructions[loop.turn.temporary].operands[0] =
+        (Operand){.kind = OPERAND_LITERAL, .value = 0};
+    return true;
+}
+
+// A turn must be sound after any earlier one. So while turns add sharing, the loop is given no
+// turns and lowered again with that sharing. Afterwards the flow is that of a loop that ran out.
+void roll(Compiler *compiler, const Node *node, Number count, Turn *body, void *data) {
+    Flow entry = compiler->flow;
+    while (roll_once(compiler, node, count, body, data, &entry))
+        compiler->flow = entry;
     if (!count.known || count.value < 1)
-        compiler->flow = merge_flows(compiler, before, compiler->flow);
+        compiler->flow = merge_flows(compiler, entry, compiler->flow);
 }
 
 void run_turns(Compiler *compiler, const Node *node, Number count, double weight, Turn *body,
@@ -107,26 +121,30 @@ static bool surely_holds(Compiler *compiler, const Node *test, bool *is_known) {
     return number.known && number.value != 0;
 }
 
+// The test ends the loop after a whole turn, or at once. A loop with no way out at all ends in the
+// step limit, but the code after it is still checked.
+static void settle_flow_after_while(Compiler *compiler, Statement *loop, bool is_entered) {
+    const Call *call = compiler->context.call;
+    if (is_entered && compiler->flow.reachable)
+        loop->finished.flow.assigned = compiler->flow.assigned;
+    bool leaves_otherwise = loop->end.flow.reachable || (call && call->returns);
+    if (!loop->finished.flow.reachable && leaves_otherwise)
+        compiler->flow.reachable = false;
+}
+
 void lower_while(Compiler *compiler, const Node *node) {
     Statement loop = {.node = node, .end = begin_block(compiler)};
     loop.finished = begin_block(compiler);
     compiler->context.loops++;
-    bool is_known, enters = surely_holds(compiler, node->children[0], &is_known);
+    bool is_known, is_entered = surely_holds(compiler, node->children[0], &is_known);
     while (is_known && is_pinned(compiler, node) && compiler->flow.reachable) {
         lower_while_turn(compiler, known(0), &loop);
-        enters = compiler->flow.reachable && surely_holds(compiler, node->children[0], &is_known);
+        is_entered =
+            compiler->flow.reachable && surely_holds(compiler, node->children[0], &is_known);
     }
     if (compiler->flow.reachable)
         roll(compiler, node, known(INFINITY), lower_while_turn, &loop);
-
-    // The test ends the loop after a whole turn, or at once. A loop with no way out ends in the
-    // step limit; the code after it is still checked.
-    Flow after_a_turn = compiler->flow;
-    if (enters && after_a_turn.reachable)
-        loop.finished.flow.assigned = after_a_turn.assigned;
-    compiler->flow.reachable &= loop.finished.flow.reachable || !loop.end.flow.reachable;
-    if (!loop.finished.flow.reachable && compiler->context.call && compiler->context.call->returns)
-        compiler->flow.reachable = false;
+    settle_flow_after_while(compiler, &loop, is_entered);
     compiler->context.loops--;
     end_block(compiler, &loop.finished);
     end_block(compiler, &loop.end);

@@ -128,5 +128,5 @@ void check(Compiler *compiler, Number condition, Reason reason) {
 
 void count_step(Compiler *compiler) {
     compiler->steps += compiler->context.most_turns;
-    emit(compiler, OP_STEP, 0, 0, NULL);
+    emit(compiler, OP_STEP, 1, 0, NULL);
 }

@@ -57,7 +57,8 @@ static Sequence lower_enumerate(Compiler *compiler, const Node *call) {
         expect_arguments(compiler, call, 1, 2);
     Sequence *parts = NEW(compiler->workspace, Sequence, 2);
     parts[1] = lower_sequence(compiler, call->children[0]);
-    parts[0] = (Sequence){.start = start ? lower_whole(compiler, start, FAILED_RANGE) : known(0),
+    parts[0] = (Sequence){.node = call,
+                          .start = start ? lower_whole(compiler, start, FAILED_RANGE) : known(0),
                           .step = known(1)};
     return (Sequence){.node = call, .count = parts[1].count, .parts = parts, .part_count = 2};
 }
@@ -124,7 +125,7 @@ Value sequence_item(Compiler *compiler, const Sequence *sequence, Number turn) {
 void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *loop) {
     for (int i = 0; i < sequence->part_count; i++)
         detach_sequence(compiler, &sequence->parts[i], loop);
-    bool is_slice = sequence->node && sequence->node->kind == NODE_SLICE;
+    bool is_slice = sequence->node->kind == NODE_SLICE;
     for (const Link *origin = sequence->list.origins; origin; origin = origin->next) {
         Effects effects = effects_on(compiler, loop, origin->variable);
         if (effects.rebinds && effects.changes && !is_slice)

@@ -1,30 +1,34 @@
 // Statements.
 #include "formula/lower/compiler.h"
 
-// Each taken branch but the last leaves one block, so a long chain of elif does not nest.
+// Each taken branch leaves one block, so that a long chain of elif does not nest. The last test
+// needs no exit: what remains of the statement is its else.
 static void lower_if(Compiler *compiler, const Node *node) {
+    const Node *otherwise = node->count % 2 ? last_child(node) : NULL;
     Block end = begin_block(compiler);
-    int next = 0;
-    for (; next + 1 < node->count && compiler->flow.reachable; next += 2) {
+    for (int next = 0; next + 1 < node->count && compiler->flow.reachable; next += 2) {
+        const Node *body = node->children[next + 1];
         Number test = lower_number(compiler, node->children[next]);
-        if (is_decided(compiler, test)) {
-            if (test.value == 0)
-                continue;
-            next++;
+        if (is_decided(compiler, test) && test.value != 0) {
+            otherwise = body;
             break;
         }
+        if (is_decided(compiler, test))
+            continue;
+        bool is_last_test = next + 3 >= node->count;
         Branch branch = begin_if(compiler, test);
-        lower_statement(compiler, node->children[next + 1]);
-        if (next + 3 == node->count) {
-            begin_else(compiler, &branch);
-            lower_statement(compiler, node->children[++next + 1]);
-        } else if (next + 2 < node->count && compiler->flow.reachable) {
+        lower_statement(compiler, body);
+        if (!is_last_test && compiler->flow.reachable)
             leave_block(compiler, &end);
+        if (is_last_test && otherwise) {
+            begin_else(compiler, &branch);
+            lower_statement(compiler, otherwise);
+            otherwise = NULL;
         }
         end_if(compiler, &branch);
     }
-    if (next < node->count && compiler->flow.reachable)
-        lower_statement(compiler, node->children[next]);
+    if (otherwise && compiler->flow.reachable)
+        lower_statement(compiler, otherwise);
     end_block(compiler, &end);
 }
 

@@ -77,6 +77,8 @@ Node *new_node(Parser *parser, NodeKind kind, Place place) {
     Node *node = NEW(parser->workspace, Node, 1);
     bool is_plain = kind < NODE_CALL && kind != NODE_LIST;
     *node = (Node){.kind = kind, .place = place, .weight = 1, .is_plain = is_plain};
+    if (kind == NODE_FOR || kind == NODE_WHILE || kind == NODE_FOR_CLAUSE)
+        node->serial = ++parser->loops;
     return node;
 }
 

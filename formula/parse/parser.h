@@ -7,7 +7,7 @@
 typedef struct {
     Workspace *workspace;
     const Token *token; // the next one
-    int depth;
+    int depth, loops;
     Node **definitions; // the functions so far
     int definition_count;
 } Parser;

@@ -90,7 +90,7 @@ PORTABLE int64_t inside(int64_t at, int64_t n, Border border) {
         return at;
     if (border >= BORDER_CONSTANT)
         return -1;
-    if (border == BORDER_NEAREST || n == 1)
+    if (border == BORDER_NEAREST || n <= 1)
         return at < 0 ? 0 : n - 1;
     int64_t period = border == BORDER_WRAP ? n : border == BORDER_REFLECT ? 2 * n : 2 * n - 2;
     if (at < -period || at >= period)

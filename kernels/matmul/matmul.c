@@ -13,17 +13,21 @@ static const Field fields[] = {
     {0},
 };
 
+static Dtype dtype_for(const Array *operand) {
+    return dtype_kind(operand->dtype) == 'f' ? operand->dtype : DTYPE_FLOAT64;
+}
+
 static bool choose_dtype(Fields *given, const Array *a, const Array *b, Dtype *dtype,
                          Error *error) {
     const FieldValue *asked = fields_use(given, "dtype");
-    const Array *operands[] = {a, b};
-    *dtype = a->untyped && b->untyped ? DTYPE_FLOAT64 : DTYPE_FLOAT16;
-    for (size_t i = 0; i < LENGTH(operands); i++)
-        if (!operands[i]->untyped)
-            *dtype = dtype_kind(operands[i]->dtype) == 'f' ? MAX(*dtype, operands[i]->dtype)
-                                                           : DTYPE_FLOAT64;
     if (asked->given)
         *dtype = DTYPE_FLOAT32 + asked->choice;
+    else if (a->untyped && b->untyped)
+        *dtype = DTYPE_FLOAT64;
+    else if (!a->untyped && !b->untyped && a->dtype != b->dtype) // float16 with bfloat16 too
+        *dtype = MAX(MAX(dtype_for(a), dtype_for(b)), DTYPE_FLOAT32);
+    else
+        *dtype = dtype_for(a->untyped ? b : a);
     return *dtype >= DTYPE_FLOAT32 ||
            fail_invalid(error, "dtype",
                         "Kiln does not multiply in 16-bit floats. Add dtype=float32.");

@@ -1,14 +1,12 @@
 #include "kernels/montecarlo/course.h"
 
-#include <stdlib.h>
-
 #include "base/size.h"
 #include "kernels/montecarlo/answer.h"
 #include "kernels/montecarlo/vegas.h"
 #include "protocol/json.h"
 
 enum {
-    LEAST_REPLICAS = 16,
+
     LEAST_FOR_TRIALS = 1 << 13, // samples; with fewer, `auto` is `plain`
     TRIAL_SAMPLES = 1 << 15,
     LEAST_ITERATION = 1 << 10,
@@ -64,14 +62,15 @@ static uint64_t next_iteration_size(const Course *course) {
 static double variance_ratio(const Course *course, const Score *a, const Score *b) {
     double logarithms = 0;
     for (uint32_t output = 0; output < course->slice.outputs; output++)
-        if (a->errors[output] != b->errors[output])
-            logarithms += 2 * log(fmin(fmax(a->errors[output] / b->errors[output], 1e-3), 1e3));
+        if (a->deviations[output] != b->deviations[output])
+            logarithms +=
+                2 * log(fmin(fmax(a->deviations[output] / b->deviations[output], 1e-3), 1e3));
     return exp(logarithms / course->slice.outputs);
 }
 
 static bool has_varied(const Course *course, const Score *score) {
     for (uint32_t output = 0; output < course->slice.outputs; output++)
-        if (score->errors[output] > 0)
+        if (score->deviations[output] > 0)
             return true;
     return false;
 }
@@ -80,9 +79,9 @@ static bool has_varied(const Course *course, const Score *score) {
 static Method choose_method(const Course *course) {
     bool sobol_wins = SOBOL_HANDICAP * variance_ratio(course, &course->sobol, &course->plain) < 1;
     const Score *best = sobol_wins ? &course->sobol : &course->plain;
-    bool trial_missed = course->plain.rests_on_few || !has_varied(course, &course->plain);
+    bool trial_missed = course->plain.is_doubtful || !has_varied(course, &course->plain);
     if (course->iterations > 1 && has_varied(course, &course->vegas) &&
-        (trial_missed || (!course->vegas.rests_on_few &&
+        (trial_missed || (!course->vegas.is_doubtful &&
                           VEGAS_HANDICAP * variance_ratio(course, &course->vegas, best) < 1)))
         return METHOD_VEGAS;
     return sobol_wins ? METHOD_SOBOL : METHOD_PLAIN;
@@ -97,13 +96,8 @@ static bool learn_or_estimate(Course *course, bool has_learnt, Error *error) {
 }
 
 bool course_start(Course *course, Error *error) {
-    size_t outputs = course->slice.outputs;
-    course->history = json_array();
-    course->plain.errors = calloc(3 * outputs, sizeof(double));
-    if (!course->history || !course->plain.errors)
+    if (!(course->history = json_array()))
         return fail_no_memory(error);
-    course->sobol.errors = course->plain.errors + outputs;
-    course->vegas.errors = course->sobol.errors + outputs;
     if (course->method == METHOD_VEGAS)
         return learn_or_estimate(course, false, error);
     if (course->method != METHOD_AUTO)
@@ -118,7 +112,7 @@ void course_release(Course *course) {
     formula_release(&course->formula);
     run_release(&course->run);
     run_release(&course->previous);
-    free(course->plain.errors);
+
     json_decref(course->history);
 }
 
@@ -127,9 +121,9 @@ static void score_trial(Course *course) {
     double samples = (double)course->run.done * course->run.slice.replicas;
     for (uint32_t output = 0; output < course->slice.outputs; output++) {
         Estimate estimate = estimate_output(&course->run, output);
-        course->plain.errors[output] = estimate.deviation;
-        course->sobol.errors[output] = estimate.std_error * sqrt(samples);
-        course->plain.rests_on_few |= estimate.has_outliers;
+        course->plain.deviations[output] = estimate.deviation;
+        course->sobol.deviations[output] = estimate.std_error * sqrt(samples);
+        course->plain.is_doubtful |= estimate.has_outliers;
     }
 }
 
@@ -137,21 +131,22 @@ static double tolerance_for(const Course *course, Estimate estimate) {
     return fmax(course->abs_error, course->rel_error * fabs(estimate.mean));
 }
 
-// Learning goes on while a few samples still make the mean, and while it is cheap beside the
-// estimate. Then it ends when the grid stops improving, or has cost as much as the estimate will.
-static bool score_iteration(Course *course) {
+// Returns whether the grid is learnt. Learning goes on while a few samples still make the mean, and
+// while it is cheap beside the estimate. Then it ends when the grid stops improving, or has cost as
+// much as the estimate will.
+static bool finish_iteration(Course *course) {
     bool improved = false, varied = false, is_searching = false;
     double needed = 0, spent = (double)course_samples(course);
     for (uint32_t output = 0; output < course->slice.outputs; output++) {
         Estimate estimate = estimate_output(&course->run, output);
-        improved |= estimate.deviation < 0.95 * course->vegas.errors[output];
+        improved |= estimate.deviation < 0.95 * course->vegas.deviations[output];
         varied |= estimate.varied;
         is_searching |= estimate.has_outliers && estimate.std_error > 0.1 * fabs(estimate.mean);
-        course->vegas.errors[output] = estimate.deviation;
+        course->vegas.deviations[output] = estimate.deviation;
         needed = fmax(needed, pow(estimate.deviation / tolerance_for(course, estimate), 2));
     }
     course->iterations++;
-    course->vegas.rests_on_few = is_searching;
+    course->vegas.is_doubtful = is_searching;
     if (!varied || is_searching)
         return !varied && course->iterations >= ITERATIONS_WITHOUT_A_HIT;
     course->stalls += !improved;
@@ -190,7 +185,7 @@ bool course_advance(Course *course, Error *error) {
         score_trial(course);
         return learn_or_estimate(course, false, error);
     }
-    bool has_learnt = score_iteration(course);
+    bool has_learnt = finish_iteration(course);
     grid_refine(course->grid, &course->run);
     return learn_or_estimate(course, has_learnt, error);
 }

@@ -10,10 +10,10 @@ enum { REPLICAS = 32 }; // of Sobol points; up to twice as many, to use up the s
 
 typedef enum { STAGE_TRIAL, STAGE_LEARNING, STAGE_ESTIMATE, STAGE_DONE } Stage;
 
-// How well a method did: its errors, as if from one sample.
+// How well a method did in its trial.
 typedef struct {
-    double *errors; // for each output
-    bool rests_on_few;
+    double deviations[MAX_FORMULA_OUTPUTS]; // its errors, as if from one sample
+    bool is_doubtful;                       // it may not have found what matters
 } Score;
 
 typedef struct {

@@ -1,9 +1,12 @@
 #include "kernels/montecarlo/estimate.h"
 
+#include <assert.h>
+
 #define NORMAL_975 1.959963984540054
 
 // Student's quantile by Fisher's expansion (Abramowitz and Stegun 26.7.5): six digits from 15 up.
 static double student_975(double df) {
+    assert(df >= LEAST_REPLICAS - 1);
     const double z = NORMAL_975, s = z * z;
     double terms[] = {(s + 1) / 4, ((5 * s + 16) * s + 3) / 96,
                       (((3 * s + 19) * s + 17) * s - 15) / 384,
@@ -40,6 +43,9 @@ Estimate estimate_output(const Run *run, uint32_t output) {
                          .std_error = units.spread / sqrt(units.count * (units.count - 1)),
                          .deviation = all.spread / sqrt(all.count - 1),
                          .varied = all.range > 0};
+    // Scrambles that all agree would still differ by a sample, once there were enough of them.
+    if (by_replicas && means.range == 0)
+        estimate.std_error = all.range / all.count;
     estimate.half_width =
         estimate.std_error * (by_replicas ? student_975(units.count - 1) : NORMAL_975);
     estimate.has_outliers = estimate.varied && has_outliers(all);

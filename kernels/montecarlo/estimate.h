@@ -3,6 +3,8 @@
 
 #include "kernels/montecarlo/run.h"
 
+enum { LEAST_REPLICAS = 16 };
+
 typedef struct {
     double mean, std_error;
     double half_width; // of the 95% interval

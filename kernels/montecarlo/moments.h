@@ -9,9 +9,8 @@
 
 typedef struct {
     double count, mean;
-    double
-        spread; // the root of the summed squares about the mean: unlike the sum, it cannot overflow
-    double range; // about the largest difference between two samples; 0 only if all are equal
+    double spread; // the root of the summed squares about the mean, which cannot overflow
+    double range;  // about the largest difference between two samples; 0 only if all are equal
 } Moments;
 
 PORTABLE double larger(double a, double b) {

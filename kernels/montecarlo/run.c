@@ -61,7 +61,7 @@ static uint32_t block_points(const Run *run, const Program *program, Backend bac
     if (run->slice.learning)
         return backend == BACKEND_CUDA ? BLOCK_THREADS : 8 * BLOCK_THREADS;
     size_t by_cost = MIN((size_t)(COST_OF_A_THREAD / program->cost), MOST_SAMPLES_OF_A_THREAD);
-    size_t by_round = round.size * run->slice.replicas / (BLOCK_THREADS * 2 * BLOCKS_TO_FILL_A_GPU);
+    size_t by_round = round.size * run->slice.replicas / BLOCK_THREADS / BLOCKS_TO_FILL_A_GPU / 2;
     return BLOCK_THREADS * (uint32_t)floor_power_of_two(MIN(by_cost, by_round));
 }
 

@@ -33,20 +33,34 @@ def test_random_programs_agree_with_cpython(kiln):
 @pytest.mark.parametrize(
     "program",
     [
-        "[-(z + 2)**2, (z + 2)**-1, 2**(z + 3)**2, (z - 7) // 2, (z - 7) % 3, (z + 1) // 0.1, (z + 1) % 0.1, (z + 10)**(z + 15), (z + 2)**1.5]",
-        "v = z + 0.7\n[sqrt(v), cbrt(v), exp(v), expm1(v), log(v), log(v, 3), log1p(v), log2(v), log10(v), pow(v, v), sin(v), cos(v), tan(v)]",
-        "v = z + 0.7\n[asin(v), acos(v), atan(v), atan2(v, -1), sinh(v), cosh(v), tanh(v), erf(v), erfc(v), lgamma(v), hypot(v, 2, 3), float(v)]",
-        "[round(z + 2.5), round(z + 3.5), int(z - 2.7), z or 5, z + 3 and 4, 1 < z + 2 < 2, pi, e, 1_000, .5e1, prod([z + 2, 3]), sum([1], z + 1)]",
-        "x = [z + i for i in range(100)]\nfor i in range(1, 100): x[i] += x[i - 1]\n[x[-1], max(x[:50]), min(v for v in x if v > 7)] + x[3::40]",
-        "A = [[z + i * j for j in range(3)] for i in range(2)]\nA[1][2] = 9\nA[0] = A[1][::-1]\n[v for row in A for v in row]",
+        "[-(z + 2)**2, (z + 2)**-1, 2**(z + 3)**2, (z - 7) // 2, (z - 7) % 3, "
+        "(z + 1) // 0.1, (z + 1) % 0.1, (z + 10)**(z + 15), "
+        "(z + 2)**1.5]",
+        "v = z + 0.7\n[sqrt(v), cbrt(v), exp(v), expm1(v), log(v), log(v, 3), log1p(v), "
+        "log2(v), log10(v), pow(v, v), sin(v), cos(v), tan(v)]",
+        "v = z + 0.7\n[asin(v), acos(v), atan(v), atan2(v, -1), sinh(v), cosh(v), tanh(v), "
+        "erf(v), erfc(v), lgamma(v), hypot(v, 2, 3), float(v)]",
+        "[round(z + 2.5), round(z + 3.5), int(z - 2.7), "
+        "z or 5, z + 3 and 4, 1 < z + 2 < 2, pi, e, 1_000, .5e1, prod([z + 2, 3]), sum([1], "
+        "z + 1)]",
+        "x = [z + i for i in range(100)]\nfor i in range(1, 100): x[i] += x[i - 1]\n[x[-1], "
+        "max(x[:50]), min(v for v in x if v > 7)] + x[3::40]",
+        "A = [[z + i * j for j in range(3)] for i in range(2)]\nA[1][2] = 9\nA[0] = A[1][::-1]\n"
+        "[v for row in A for v in row]",
         "L = [[1], [z + 2, 3], [4, 5, 6]]\n[sum(row) for row in L] + [len(L[2]), L[1][0]]",
         "[sum([z + 1] * i) for i in range(0, 80, 2)]",
+        "t = z\nfor i in range(40): t += len([0] * i)"
+        + "\n" * 30
+        + "for j in range(10**5): t += 1\n[t]",
         "n = 1\nwhile n < 50: n *= 3\n[len([z] * n)]",
         "a, b = [z, 1], [2, 3]\nfor _ in range(41):\n    a[0] += b[1]\n    a, b = b, a\na + b",
-        "old = [z] * 3\nfor _ in range(99):\n    new = [0] * 3\n    new[1] = old[1] + 1\n    old = new\nold",
+        "old = [z] * 3\nfor _ in range(99):\n    new = [0] * 3\n    new[1] = old[1] + 1\n"
+        "    old = new\nold",
         "h = [z, 0]\ndef count(k): h[k] += 1\nfor i in range(99): count(i % 2)\nh",
-        "def apply(f, v, times=2):\n    'Twice.'\n    for _ in range(times): v = f(v)\n    return v, [v]\ndef twice(v): return 2 * v\na, (b,) = apply(twice, v=z + 1)\n[a, b]",
-        "def first(v):\n    while True:\n        v += 1\n        if v > 3: return v\nwhile True:\n    k = first(z)\n    if k: break\n[k]",
+        "def apply(f, v, times=2):\n    'Twice.'\n    for _ in range(times): v = f(v)\n"
+        "    return v, [v]\ndef twice(v): return 2 * v\na, (b,) = apply(twice, v=z + 1)\n[a, b]",
+        "def first(v):\n    while True:\n        v += 1\n        if v > 3: return v\n"
+        "while True:\n    k = first(z)\n    if k: break\n[k]",
         "σ = z + 2; e = σ \\\n  + 1\nmax = (3,\n  # both\n  4)\n[σ, e, max[1]]",
     ],
     ids=lambda text: text[:30],
@@ -62,7 +76,10 @@ def test_it_means_what_python_means(kiln, program, hidden):
 
 
 def test_constants(kiln):
-    formula = "x = [0] * (n if wide else 1)\nK += 1\ntable[0] = 5\n[len(x), K, table[integers(0, 1)], sum(table), top > 1e308]"
+    formula = (
+        "x = [0] * (n if wide else 1)\nK += 1\ntable[0] = 5\n[len(x), K, table[integers(0, 1)], "
+        "sum(table), top > 1e308]"
+    )
     constants = {"wide": True, "n": 3, "K": 1, "table": [1, 2], "top": math.inf}
     assert kiln.estimate(formula, constants=constants)["mean"] == [3, 2, 5, 7, 1]
     many = {f"k{i}": i for i in range(300)}
@@ -77,7 +94,10 @@ def test_constants(kiln):
 
 
 def test_float32_rounds_but_counts_exactly(kiln):
-    formula = "u = uniform() * 0\n[u + 1 + 1e-9 - 1, u + 0.1, sum(i - 2**25 for i in range(2**25, 2**25 + 100))]"
+    formula = (
+        "u = uniform() * 0\n"
+        "[u + 1 + 1e-9 - 1, u + 0.1, sum(i - 2**25 for i in range(2**25, 2**25 + 100))]"
+    )
     assert kiln.estimate(formula, dtype="float32", samples=2)["mean"] == [
         0,
         float(np.float32(0.1)),
@@ -92,6 +112,9 @@ def test_the_longest_list(kiln):
     assert abs(answer["mean"] - 0.5) < 0.06
 
 
+TWINS = "a0 = []; b0 = []\n" + "".join(
+    f"{v}{i + 1} = [{v}{i}] * 10 + [[[], []]]\n" for i in range(30) for v in "ab"
+)
 DOUBLING = "def f0(x): return sin(x)\n" + "".join(
     f"def f{i + 1}(x): return f{i}(f{i}(x))\n" for i in range(40)
 )
@@ -130,6 +153,26 @@ DOUBLING = "def f0(x): return sin(x)\n" + "".join(
         ("A = [[0] * 2] * 2\nA[0][0] = 1\n1", 2, 1, "twice"),
         ("a = [0]; b = [1]\nfor _ in range(99):\n    a[0] += 1\n    b = a\nb[0]", 3, 5, "a[:]"),
         ("x = [1, 2]\nfor v in x:\n    x[1] = 5\n    x = [0, v]\n1", 2, 10, "x[:]"),
+        (
+            "a = [0]; b = [0]\nfor _ in range(99):\n    a[0] += 1; a = [0]; a[0] = 5; b = a\n1",
+            3,
+            5,
+            "a[:]",
+        ),
+        (
+            "a = [0]; b = [0]; c = [0]\nfor _ in range(99): c = b; b = a\nb = [1]\na[0] = 7\n1",
+            4,
+            1,
+            "`c`",
+        ),
+        ("m = [[1], [2]]\ndef f(): m[0] = [9]; return 0\nm[0][f()]", 2, 10, "row"),
+        (
+            "a = [0]\ndef f(): a[0] += 1; return a\n[f() for _ in range(99)][0][0]",
+            None,
+            None,
+            "copy",
+        ),
+        (TWINS + "len([a30, b30])", None, None, "too large"),
         ("[0] * 4097", 1, 1, "4096"),
         ("a = [0] * 3000\nb = [0] * 3000\n1", 2, 1, "4096"),
         ("[0] * 1025", 1, 1, "1024"),
@@ -201,6 +244,9 @@ def test_a_slow_sample_cannot_hang_a_worker(backend):
     formula = "x = uniform()\nfor _ in range(999_999):\n" + "    x = lgamma(x + 3)\n" * 30 + "x"
     with Daemon("--hang-timeout", 1, backend=backend) as daemon:
         daemon.post("montecarlo", formula, samples=2).problem(422, "sample_error", "--hang-timeout")
+        long_sums = "sum(sum(c[: integers(99_000, 100_000)]) for _ in range(10**5))"
+        reply = daemon.post("montecarlo", {"formula": long_sums, "constants": {"c": [1] * 10**5}})
+        reply.problem(422, "sample_error", "--hang-timeout")
         assert daemon.works() and daemon.worker()["restarts"] == 0
 
 

@@ -39,7 +39,8 @@ def test_an_answer_tells_of_its_job(kiln):
         ("filter?input=1,2&op=correlate&kernel=1,10&border=valid&stride=3.0", None),
         (
             "filter?op=correlate",
-            '\ufeff\r\n{"input": [1, 2],\r\n"kernel": [1, 10], "border": "valid", "dtype": null}\r\n',
+            '\ufeff\r\n{"input": [1, 2],\r\n"kernel": [1, 10], '
+            '"border": "valid", "dtype": null}\r\n',
         ),
     ],
 )
@@ -56,7 +57,8 @@ def test_ways_to_write_fields(front, path, body):
 )
 def test_multipart_as_clients_write_it(front, content_type, disposition):
     parts = (
-        f"--x y\r\nContent-Type: text/plain\r\ncontent-disposition: {disposition % name}\r\n\r\n[3]\r\n"
+        f"--x y\r\nContent-Type: text/plain\r\ncontent-disposition: {disposition % name}\r\n\r\n"
+        "[3]\r\n"
         for name in "ab"
     )
     body, headers = "".join(parts) + "--x y--", {"Content-Type": content_type}
@@ -182,7 +184,8 @@ def test_methods_and_encodings(front):
 def test_two_lengths_are_refused(front):
     with socket.create_connection(("127.0.0.1", front.port)) as link:
         link.sendall(
-            b"POST /v1/matmul HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\n{} "
+            b"POST /v1/matmul HTTP/1.1\r\nHost: x\r\n"
+            b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{} "
         )
         assert b" 400 " in link.recv(4096)
 

@@ -90,15 +90,21 @@ def test_draws(kiln, draw, mean, variance, point, below):
 
 
 def test_draws_at_the_ends_of_their_ranges(kiln):
-    formula = "[poisson(0), binomial(0, 0.5), binomial(7, 1), binomial(7, 0), gamma(0, 1), normal(2, 0), uniform(3, 3)]"
+    formula = (
+        "[poisson(0), binomial(0, 0.5), binomial(7, 1), binomial(7, 0), gamma(0, 1), "
+        "normal(2, 0), uniform(3, 3)]"
+    )
     assert kiln.estimate(formula, samples=1000)["mean"] == [0, 0, 7, 0, 0, 2, 3]
 
 
 @pytest.mark.parametrize("dtype,agreement", [("float64", 1e-12), ("float32", 1e-5)])
 @pytest.mark.parametrize("method", ["plain", "sobol"])
 def test_back_ends_draw_the_same_numbers(kiln, front, method, dtype, agreement):
-    """Samples part ways here, and go past Sobol's dimensions. On the CPU it shows a seed repeating."""
-    formula = "k = integers(0, 4)\n[sum(normal() for _ in range(k)), gamma(2, 1), sum(uniform() for _ in range(1030)) / 999, exp(normal())]"
+    """Samples part ways here, and go past Sobol's dimensions."""
+    formula = (
+        "k = integers(0, 4)\n[sum(normal() for _ in range(k)), gamma(2, 1), "
+        "sum(uniform() for _ in range(1030)) / 999, exp(normal())]"
+    )
     ours, cpu = (
         each.estimate(formula, method=method, dtype=dtype, samples=3000) for each in (kiln, front)
     )
@@ -170,6 +176,16 @@ def test_tolerances(kiln, method):
         kiln.estimate("uniform() < 1e-30", method=method, rel_error=0.1)
     )
     assert kiln.estimate("2", method=method, samples=None, rel_error=0.1)["stopped"] == "tolerance"
+
+
+def test_scrambles_that_agree_do_not_claim_no_error(kiln):
+    answer = kiln.estimate("uniform() < 0.5 + 1e-5", method="sobol", rel_error=1e-6, samples=1e8)
+    assert answer["std_error"] > 0
+    assert_near(answer, 0.5 + 1e-5)
+
+
+def test_float32_integers_have_all_their_bits(kiln):
+    assert_near(kiln.estimate("integers(0, 2**40) % 2", dtype="float32"), 0.5)
 
 
 def test_history_doubles_and_time_runs_out(kiln):
