@@ -29,8 +29,8 @@ configure_file(output: 'config.h', configuration: config)
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 has_cuda = nvcc.found()
 if has_cuda
-  cuda = dependency('cuda', version: '>=12.8', modules: ['cudart', 'cublas'], static: false)
-  nvrtc = dependency('cuda', version: '>=12.8', modules: ['nvrtc'], static: false)
+  cuda = dependency('cuda', version: '>=12.9', modules: ['cudart', 'cublas'], static: false)
+  nvrtc = dependency('cuda', version: '>=12.9', modules: ['nvrtc'], static: false)
   fs = import('fs')
   toolkit = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
   cuda_rpath = toolkit / 'lib64'

@@ -26,9 +26,10 @@ static const Node *parse_formula(Workspace *workspace, Text source) {
                   "with --data-binary, not -d.");
     const Node *last = last_child(formula);
     if (last->kind >= NODE_BODY && last->kind != NODE_RETURN)
-        refuse_at(workspace, last->place,
-                  "The formula must end in the value to estimate. Add a last line, not indented, "
-                  "with just that expression.");
+        refuse_at(
+            workspace, last->place,
+            "The formula must end in the value to estimate. Add a last line, not indented, with "
+            "just that expression. If curl -F cut the text at a `;`, use --form-string.");
     return formula;
 }
 
@@ -100,7 +101,7 @@ static void lower_formula(Setting *setting, const Node *tree, Formula *formula) 
                            .formula = tree,
                            .context = {.copies = 1, .most_turns = 1, .typical_turns = 1},
                            .flow.reachable = true,
-                           .other_name.name = text_of("the other target"),
+                           .other_name.name = text_of("a = b = ..."),
                            .region = NEW(setting->workspace, Region, 1)};
     new_store(compiler, 0); // for the outputs, whose number is not yet known
     start_weight(compiler);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/size.h"
 #include "kernels/kinds.h"
 #include "protocol/message.h"
 
@@ -21,6 +23,11 @@ typedef struct {
         memcpy((task)->arguments, &(value), sizeof(value));                                        \
     } while (0)
 #define GET_ARGUMENTS(task, value) memcpy(&(value), (task)->arguments, sizeof(value))
+
+// How long a task of unknown cost may run if it starts now.
+static inline double seconds_allowed(const Task *task) {
+    return MAX(MIN(task->time_limit, task->deadline - clock_seconds()), 0);
+}
 
 typedef bool CpuRunner(const Work *work, Error *error);
 

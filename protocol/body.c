@@ -58,5 +58,6 @@ bool body_read(Fields *fields, Text content_type, Text body, const char *main_fi
         return fields_read_file(fields, text_of(main_field), body, error);
     error_set(error, ERROR_MALFORMED_BODY,
               "This job takes a JSON object, or a multipart form with one field a part (curl -F).");
+    append_how_it_starts(body, error);
     return error_add(error, FIGURE_POSITION, 0);
 }

@@ -47,8 +47,8 @@ static bool refuse(const Field *field, Text found, Error *error) {
     static const char *const rules[] = {
         [FIELD_ARRAY] = "a list of numbers in JSON",
         [FIELD_TEXT] = "UTF-8 text, or in JSON a list of lines",
-        [FIELD_CHOICE] = "one of its choices",
-        [FIELD_CHOICES] = "a list of its choices, each at most once",
+        [FIELD_CHOICE] = "a known name",
+        [FIELD_CHOICES] = "a list of known names, each at most once",
         [FIELD_FLAG] = "true or false",
         [FIELD_OBJECT] = "a JSON object (in a URL, curl needs -g for braces and brackets)",
     };
@@ -146,8 +146,8 @@ bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Erro
     }
     Text source = scanner_rest(&text);
     fields->json_bytes = size_add(fields->json_bytes, source.size);
-    if (fields->json_bytes > MAX_JSON_BYTES)
-        return fail_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+    if (!check_json_size(fields->json_bytes, error))
+        return false;
     char *room = NULL;
     if (value->field->type == FIELD_TEXT && !(room = lease_take(fields->lease, source.size, error)))
         return false;
@@ -158,8 +158,8 @@ bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Erro
 // Outside a JSON body a flat list may drop its brackets, and in a query the + of 1e+09 has become
 // a space.
 static bool read_loose_json(Fields *fields, FieldValue *value, Text text, Error *error) {
-    if (text.size > MAX_JSON_BYTES)
-        return fail_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+    if (!check_json_size(text.size, error))
+        return false;
     bool is_bare = !text_starts_with(text, "[") && !text_starts_with(text, "{");
     bool is_bare_list = is_bare && memchr(text.data, ',', text.size);
     AUTO_FREE char *json = malloc(text.size + 2);
@@ -181,7 +181,11 @@ static bool read_loose_json(Fields *fields, FieldValue *value, Text text, Error 
         return true;
     if (error->code == ERROR_MALFORMED_BODY && !is_bare)
         error->code = ERROR_INVALID_FIELD;
-    return error->code == ERROR_MALFORMED_BODY && refuse(value->field, text, error);
+    if (error->code == ERROR_MALFORMED_BODY) {
+        refuse(value->field, text, error);
+        error_append(error, " Write numbers as JSON does: 0.5, 2, 1e9.");
+    }
+    return false;
 }
 
 bool field_value_from_query(Fields *fields, FieldValue *value, Scanner text, Error *error) {

@@ -51,12 +51,13 @@ typedef bool ReadValue(Fields *fields, FieldValue *value, Scanner text, Error *e
 
 static bool read_field(Fields *fields, Text name, Scanner text, ReadValue *read, Error *error) {
     FieldValue *value = find(fields, name);
+    bool takes_any_text =
+        value && value->field->type == FIELD_TEXT && read != field_value_from_json;
+    if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
+        return true;
     if (!value)
         return set_unknown(fields, name, error), false;
     const Field *field = value->field;
-    bool takes_any_text = field->type == FIELD_TEXT && read != field_value_from_json;
-    if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
-        return true;
     if (value->given)
         return fail_invalid(error, field->name, "`%s` is given twice.", field->name);
     if (!read(fields, value, text, error))

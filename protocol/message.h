@@ -35,6 +35,7 @@ typedef struct {
     uint64_t id, job;
     int kind;
     bool first, last;  // buffers live on the device from the first slice to the last
+    double deadline;   // of the job, by clock_seconds
     double time_limit; // seconds after which a slice of unknown cost must give up
     size_t slice;      // which part of the plan
     size_t scratch;    // bytes of working memory on a GPU

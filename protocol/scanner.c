@@ -135,15 +135,18 @@ static char *quote_non_finite(Scanner scanner, char *out) {
     return out;
 }
 
+bool check_json_size(size_t size, Error *error) {
+    return size <= MAX_JSON_BYTES ||
+           fail_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+}
+
 json_t *scanner_parse(Scanner scanner, Error *error) {
     Scanner value;
     if (!skip_value(&scanner, &value, error) || !scanner_expect_end(&scanner, error))
         return NULL;
     size_t size = scanner_rest(&value).size;
-    if (size > MAX_JSON_BYTES) {
-        error_set_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
+    if (!check_json_size(size, error))
         return NULL;
-    }
     AUTO_FREE char *text = malloc(2 * size + 1);
     if (!text)
         return (void)fail_no_memory(error), NULL;

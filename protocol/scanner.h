@@ -53,6 +53,9 @@ void scanner_set_error(const Scanner *scanner, const char *expected, Error *erro
 
 bool scanner_expect_end(Scanner *scanner, Error *error);
 
+// Refuses more JSON than jansson may see.
+bool check_json_size(size_t size, Error *error);
+
 // Splits the object that is all the scanner holds.
 bool scanner_split_object(Scanner scanner, Members *members, Error *error);
 

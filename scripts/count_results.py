@@ -1,7 +1,7 @@
 """Adds up the reports of Check and pytest into one closing line.
 
 Usage: count_results.py FOLDER STATUS. A failed STATUS with no failed test counts as one failure: a
-linter's or a sanitizer's.
+build's, a linter's or a sanitizer's.
 """
 
 import re
@@ -21,7 +21,7 @@ def main(folder: str, status: str) -> None:
             skipped += "skipped" in outcomes
             passed += not outcomes & {"failure", "error", "skipped"}
     print(
-        f"{passed} passed, {max(failed, int(status))} failed"
+        f"{passed} passed, {max(failed, int(status != '0'))} failed"
         + f", {skipped} skipped" * bool(skipped)
     )
 

@@ -5,11 +5,10 @@
 #include "base/size.h"
 #include "protocol/json.h"
 
-enum { LONGEST_FACTS = 1024, MOST_VALUES_ENCODED_QUICKLY = 1024 };
+enum { LONGEST_FACTS = 1024, MOST_BYTES_ENCODED_QUICKLY = 32 << 10 };
 
 bool answer_reserve(Job *job, Error *error) {
     const Plan *plan = &job->plan;
-    size_t bytes;
     if (!plan->output_count)
         return true;
     if (plan->output_count > 1 && !plan->format->holds_several)
@@ -17,17 +16,15 @@ bool answer_reserve(Job *job, Error *error) {
             error, "format",
             "%s holds one array, and the job has %zu outputs. Ask for one, or for format=json.",
             plan->format->name, plan->output_count);
-    if (!plan->format->measure(&(Contents){plan->outputs, plan->output_count}, &bytes, error))
+    if (!plan->format->measure(&(Contents){plan->outputs, plan->output_count}, &job->answer_bytes,
+                               error))
         return error_blame(error, "format");
-    job->answer_room = lease_take(&job->lease, size_add(bytes, LONGEST_FACTS), error);
+    job->answer_room = lease_take(&job->lease, size_add(job->answer_bytes, LONGEST_FACTS), error);
     return job->answer_room != NULL;
 }
 
 bool is_slow_to_encode(const Job *job) {
-    size_t values = 0;
-    for (size_t i = 0; i < job->plan.output_count; i++)
-        values += shape_extent(&job->plan.outputs[i].array.shape);
-    return values > MOST_VALUES_ENCODED_QUICKLY || job->kind->slow_to_plan;
+    return job->answer_bytes > MOST_BYTES_ENCODED_QUICKLY || job->kind->slow_to_plan;
 }
 
 static bool has_phase(const Job *job, Phase phase) {

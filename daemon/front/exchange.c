@@ -95,9 +95,11 @@ static bool open_exchange(Exchange *exchange, const char *method, const char *pa
         return false;
     if (exchange->route.page)
         return true;
-    return scheduler_admits(scheduler, error) &&
-           ((exchange->job = job_create(exchange->route.job_kind, scheduler->arena)) ||
-            fail_no_memory(error));
+    if (!scheduler_admits(scheduler, error))
+        return false;
+    if (!(exchange->job = job_create(exchange->route.job_kind, scheduler->arena)))
+        return fail_no_memory(error);
+    return upload_reserve(&exchange->upload, &exchange->job->lease, error);
 }
 
 static enum MHD_Result refuse(const Exchange *exchange, const Error *error) {
@@ -119,10 +121,12 @@ static enum MHD_Result on_headers(Listener *listener, struct MHD_Connection *con
 }
 
 // No response can be queued in the middle of a body, so the rest of a refused one is dropped.
-static void on_body(Exchange *exchange, Text part) {
-    if (exchange->job &&
-        !upload_append(&exchange->upload, &exchange->job->lease, part, &exchange->refusal))
-        job_release(take_pointer(&exchange->job));
+static enum MHD_Result on_body(Exchange *exchange, Text part) {
+    if (!exchange->job || exchange->refusal.code)
+        return upload_drop(&exchange->upload, part.size) ? MHD_YES : MHD_NO;
+    if (!upload_append(&exchange->upload, &exchange->job->lease, part, &exchange->refusal))
+        lease_release(&exchange->job->lease);
+    return MHD_YES;
 }
 
 static enum MHD_Result on_complete(Exchange *exchange) {
@@ -151,9 +155,9 @@ enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *connecti
         return on_headers(listener, connection, method, path, state);
     if (!*size)
         return on_complete(*state);
-    on_body(*state, (Text){data, *size});
+    Text part = {data, *size};
     *size = 0;
-    return MHD_YES;
+    return on_body(*state, part);
 }
 
 void exchange_end(void *listener, struct MHD_Connection *connection, void **state,

@@ -9,6 +9,7 @@ typedef struct Assignment {
     TAILQ_ENTRY(Assignment) link;
     Task task;
     Worker *worker; // NULL unless it is out
+    double sent_at;
     bool is_done;
     bool is_suspect; // a worker died under it
     Report report;
@@ -27,6 +28,7 @@ struct Job {
     double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
     double seconds[PHASE_COUNT];
     char *answer_room;
+    size_t answer_bytes; // the most that its format writes
     Encoded answer;
     char *text; // that the answer may point into
 
@@ -42,7 +44,8 @@ struct Job {
     Worker *home;                               // that holds its buffers between slices
     char device[sizeof((Greeting *)0)->device]; // empty until it has started
     bool has_ended;
-    uint64_t suspect_slice; // 1 + the slice of a resident job that a worker died under; or 0
+    size_t suspect_slices; // that run alone after starting over: up to the one that a worker died
+                           // under
 };
 
 // Returns NULL if memory is short.

@@ -45,7 +45,7 @@ static void on_signal(uv_signal_t *signal, int number) {
     Daemon *daemon = signal->data;
     Scheduler *scheduler = &daemon->scheduler;
     double grace = scheduler->is_stopping ? 0 : scheduler->options->drain_timeout;
-    log_line("stopping; %zu jobs have %g s to finish", scheduler->unfinished, grace);
+    log_line("stopping within %g s; unfinished jobs: %zu", grace, scheduler->unfinished);
     daemon->drain_deadline = clock_seconds() + grace;
     scheduler->is_stopping = true;
     uv_timer_start(&daemon->drain, on_drain_check, 0, DRAIN_CHECK_MS);

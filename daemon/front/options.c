@@ -132,8 +132,10 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     for (size_t row = 0; row < LENGTH(table); row++)
         known[row] = (struct option){table[row].name, table[row].type != &flag, NULL, (int)row + 1};
     *options = (Options){.max_memory = half_of_memory()};
-    for (int found; (found = getopt_long(argc, argv, ":", known, NULL)) >= 0;
+    for (int found; (found = getopt_long(argc, argv, ":h", known, NULL)) >= 0;
          given[found - 1] = true) {
+        if (found == 'h')
+            return options->help = true;
         if (found == '?' || found == ':')
             return fail(error, ERROR_UNKNOWN_FIELD, "%s %s; see --help", argv[optind - 1],
                         found == ':' ? "needs a value" : "is not an option");

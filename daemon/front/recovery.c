@@ -23,7 +23,7 @@ static bool take_back_tasks(Job *job, Worker *worker) {
         assignment->worker = NULL;
         assignment->is_suspect |= !worker->has_known_culprit;
         if (assignment->is_suspect && job->kind->driver->start_over)
-            job->suspect_slice = assignment->task.slice + 1;
+            job->suspect_slices = assignment->task.slice + 1;
     }
     if (was_there)
         job->home = NULL;
@@ -73,6 +73,19 @@ static bool caller_has_left(const Job *job) {
     return poll(&(struct pollfd){.fd = job->socket, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
+// A task may wait behind the others that its worker holds, but not for ever while they answer.
+static bool is_hung(const Scheduler *scheduler, const Worker *worker, double limit) {
+    double now = clock_seconds();
+    const Job *job;
+    const Assignment *assignment;
+    TAILQ_FOREACH (job, &scheduler->jobs, link)
+        TAILQ_FOREACH (assignment, &job->assignments, link)
+            if (assignment->worker == worker && (now > worker->silent_since + limit ||
+                                                 now > assignment->sent_at + WORKER_TASKS * limit))
+                return true;
+    return false;
+}
+
 void check_the_clock(Scheduler *scheduler) {
     Error error;
     error_set(&error, ERROR_CANCELLED, "The caller closed its side of the connection.");
@@ -83,7 +96,6 @@ void check_the_clock(Scheduler *scheduler) {
     double limit = scheduler->options->hang_timeout;
     error_set(&error, ERROR_WORKER_HUNG, "The worker was silent for %g s (--hang-timeout).", limit);
     FOR_EACH_WORKER (worker, &scheduler->fleet)
-        if (worker->state == WORKER_READY && worker->tasks &&
-            clock_seconds() > worker->silent_since + limit)
+        if (worker->state == WORKER_READY && is_hung(scheduler, worker, limit))
             worker_replace(worker, &error);
 }

@@ -91,8 +91,7 @@ bool scheduler_admits(const Scheduler *scheduler, Error *error) {
     if (scheduler->is_stopping)
         return refuse_as_stopping(error);
     return scheduler->unfinished < scheduler->options->max_queue ||
-           fail(error, ERROR_OVERLOADED,
-                "The queue is full, with %zu jobs (--max-queue). Try again.",
+           fail(error, ERROR_OVERLOADED, "The queue is full (--max-queue %zu). Try again.",
                 scheduler->unfinished);
 }
 

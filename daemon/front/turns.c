@@ -57,7 +57,7 @@ static Assignment *next_assignment(Job *job, const Worker *worker) {
         free(assignment);
         return NULL;
     }
-    assignment->is_suspect = job->suspect_slice == assignment->task.slice + 1;
+    assignment->is_suspect = assignment->task.slice < job->suspect_slices;
     TAILQ_INSERT_TAIL(&job->assignments, assignment, link);
     job->assignment_count++;
     return assignment;
@@ -75,6 +75,8 @@ static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignme
     worker->runs_a_suspect = assignment->is_suspect;
     assignment->worker = worker;
     assignment->task.id = ++scheduler->last_task;
+    assignment->sent_at = now;
+    assignment->task.deadline = job->received_at + job->timeout;
     assignment->task.time_limit = scheduler->options->hang_timeout / 2;
     TAILQ_REMOVE(&scheduler->jobs, job, link);
     TAILQ_INSERT_TAIL(&scheduler->jobs, job, link);
@@ -116,6 +118,8 @@ static Assignment *find_assignment(const Scheduler *scheduler, const Worker *wor
 
 static void absorb_in_order(Scheduler *scheduler, Job *job) {
     const Driver *driver = job->kind->driver;
+    if (end_if_overdue(scheduler, job)) // and then the task may have given up
+        return;
     for (Assignment *first; (first = TAILQ_FIRST(&job->assignments)) && first->is_done;) {
         Error error = first->report.error;
         const double *seconds = first->report.seconds;
@@ -131,7 +135,6 @@ static void absorb_in_order(Scheduler *scheduler, Job *job) {
             return;
         }
     }
-    end_if_overdue(scheduler, job);
 }
 
 // Where the job's own kernel lost the context, running it again would only cost another restart.

@@ -42,13 +42,15 @@ bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limi
     return check_size(upload, upload->announced, error);
 }
 
-// A chunked body, whose size is not announced, moves to twice the room when it outgrows its own.
+// A chunked body, whose size is not announced, moves to more room when it outgrows its own.
 static bool make_room(Upload *upload, Lease *lease, size_t size, Error *error) {
-    size_t room = upload->announced >= size ? upload->announced
-                                            : MIN(MAX(2 * size, FIRST_ROOM), upload->limit);
+    size_t room = MIN(MAX(size + size / 2, FIRST_ROOM), upload->limit);
     char *data = check_size(upload, size, error) ? lease_take(lease, room, error) : NULL;
-    if (!data)
+    if (!data) {
+        if (size <= upload->limit)
+            error_append(error, " With a Content-Length the body would need less.");
         return false;
+    }
     if (upload->data) {
         memcpy(data, upload->data, upload->size);
         lease_return(lease, upload->data);
@@ -56,6 +58,16 @@ static bool make_room(Upload *upload, Lease *lease, size_t size, Error *error) {
     upload->data = data;
     upload->room = room;
     return true;
+}
+
+bool upload_reserve(Upload *upload, Lease *lease, Error *error) {
+    upload->room = upload->announced;
+    return !upload->room || (upload->data = lease_take(lease, upload->room, error));
+}
+
+bool upload_drop(Upload *upload, size_t size) {
+    upload->dropped += size;
+    return upload->dropped <= LARGEST_DRAINED;
 }
 
 bool upload_append(Upload *upload, Lease *lease, Text part, Error *error) {

@@ -9,17 +9,23 @@ typedef struct {
     size_t announced; // by Content-Length
     size_t limit;
     char *data;
-    size_t size, room;
+    size_t size, room, dropped;
 } Upload;
 
 // Checks how the body is framed, encoded and sized.
 bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limit, Error *error);
+
+// Takes the memory for a body of announced size, so that a refusal comes before it is sent.
+bool upload_reserve(Upload *upload, Lease *lease, Error *error);
 
 // Copies the next part of the body into shared memory: its one copy on the way to the GPU.
 bool upload_append(Upload *upload, Lease *lease, Text part, Error *error);
 
 // Whether to read and drop a refused body. Many clients see no answer until they have sent it all.
 bool upload_is_worth_draining(const Upload *upload, struct MHD_Connection *connection);
+
+// Counts a part of a refused body. False once it is no longer worth draining.
+bool upload_drop(Upload *upload, size_t size);
 
 // The request points into the connection's memory and the upload's.
 bool upload_finish(const Upload *upload, struct MHD_Connection *connection, Request *request,

@@ -16,18 +16,27 @@ enum {
     EXIT_MS = 2000,
 };
 
+typedef struct Letter {
+    STAILQ_ENTRY(Letter) link;
+    Order order;
+} Letter;
+
 static void spawn(Worker *worker);
+
+static void drop_first_letter(Worker *worker) {
+    AUTO_FREE Letter *first = STAILQ_FIRST(&worker->backlog);
+    STAILQ_REMOVE_HEAD(&worker->backlog, link);
+}
 
 static void on_back_off_over(uv_timer_t *timer) {
     spawn(timer->data);
 }
 
 static void start_again(Worker *worker) {
-    unsigned doublings = MIN(worker->failures - FAILURES_FORGIVEN - 1, 10);
-    uint64_t delay = worker->failures <= FAILURES_FORGIVEN
-                         ? 0
-                         : MIN(FIRST_BACK_OFF_MS << doublings, LONGEST_BACK_OFF_MS);
-    uv_timer_start(&worker->timer, on_back_off_over, delay, 0);
+    uint64_t delay = 0;
+    if (worker->failures > FAILURES_FORGIVEN)
+        delay = FIRST_BACK_OFF_MS << MIN(worker->failures - FAILURES_FORGIVEN - 1, 10);
+    uv_timer_start(&worker->timer, on_back_off_over, MIN(delay, LONGEST_BACK_OFF_MS), 0);
 }
 
 static void go_down(Worker *worker) {
@@ -42,6 +51,8 @@ static void hang_up(Worker *worker) {
     if (worker->socket >= 0)
         uv_close((uv_handle_t *)&worker->poll, NULL);
     close_descriptor(&worker->socket);
+    while (!STAILQ_EMPTY(&worker->backlog))
+        drop_first_letter(worker);
     if (worker->state == WORKER_READY)
         worker->state = WORKER_STARTING;
 }
@@ -87,9 +98,15 @@ static void receive_all(Worker *worker) {
     }
 }
 
-static void on_readable(uv_poll_t *poll, int status, int events) {
-    (void)status, (void)events;
-    receive_all(poll->data);
+static void on_socket(uv_poll_t *poll, int status, int events) {
+    (void)status;
+    Worker *worker = poll->data;
+    while (!STAILQ_EMPTY(&worker->backlog) &&
+           message_send(worker->socket, &STAILQ_FIRST(&worker->backlog)->order, sizeof(Order)))
+        drop_first_letter(worker);
+    if (events & UV_WRITABLE && STAILQ_EMPTY(&worker->backlog))
+        uv_poll_start(poll, UV_READABLE, on_socket);
+    receive_all(worker);
 }
 
 static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
@@ -150,7 +167,7 @@ static int connect_process(Worker *worker, char *path) {
         return failure;
     worker->poll.data = worker;
     worker->socket = take_descriptor(&ours);
-    failure = uv_poll_start(&worker->poll, UV_READABLE, on_readable);
+    failure = uv_poll_start(&worker->poll, UV_READABLE, on_socket);
     return failure ? failure : spawn_process(worker, path, theirs);
 }
 
@@ -175,16 +192,27 @@ static void spawn(Worker *worker) {
 
 void worker_start(Worker *worker) {
     worker->socket = -1;
+    STAILQ_INIT(&worker->backlog);
     uv_timer_init(worker->loop, &worker->timer);
     worker->timer.data = worker;
     uv_timer_start(&worker->timer, on_back_off_over, 0, 0);
 }
 
+// If the worker has gone, reading its socket will tell.
 void worker_send(Worker *worker, const Order *order) {
     if (order->type == ORDER_RUN)
         worker->failures = 0;
-    if (worker->state == WORKER_READY && !message_send(worker->socket, order, sizeof *order))
+    if (worker->state != WORKER_READY ||
+        (STAILQ_EMPTY(&worker->backlog) && message_send(worker->socket, order, sizeof *order)))
+        return;
+    Letter *letter = malloc(sizeof *letter);
+    if (!letter) {
         kill_process(worker);
+        return;
+    }
+    letter->order = *order;
+    STAILQ_INSERT_TAIL(&worker->backlog, letter, link);
+    uv_poll_start(&worker->poll, UV_READABLE | UV_WRITABLE, on_socket);
 }
 
 void worker_replace(Worker *worker, const Error *cause) {

@@ -41,7 +41,8 @@ struct Worker {
     double silent_since;
 
     int socket;
-    unsigned failures; // in a row: processes that ended before they had any work
+    STAILQ_HEAD(, Letter) backlog; // orders that the socket has had no room for
+    unsigned failures;             // in a row: processes that ended before they had any work
     bool has_greeted, is_retired;
     uv_process_t process;
     uv_poll_t poll;
@@ -50,7 +51,6 @@ struct Worker {
 
 void worker_start(Worker *worker);
 
-// A worker that cannot take the order is replaced.
 void worker_send(Worker *worker, const Order *order);
 void worker_replace(Worker *worker, const Error *cause);
 

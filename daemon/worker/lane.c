@@ -111,13 +111,13 @@ static bool compute(const CudaLane *lane, Launch *launch, const Buffers *buffers
                 runners[task->kind]->launch(launch, error) &&
                 CUDA_OK(cudaEventRecord(lane->ended, stream), error);
     turn_finish_launching();
-    done = done && CUDA_OK(cudaEventSynchronize(lane->ended), error);
-    turn_end(!done && has_lost_context(stream, error));
-
     double *seconds = launch->report->seconds;
-    return done && time_between(lane->started, lane->ended, &seconds[PHASE_COMPUTE], error) &&
+    done = done && CUDA_OK(cudaEventSynchronize(lane->ended), error) &&
+           time_between(lane->started, lane->ended, &seconds[PHASE_COMPUTE], error) &&
            (!is_uploading ||
             time_between(lane->upload_started, lane->uploaded, &seconds[PHASE_UPLOAD], error));
+    turn_end(!done && has_lost_context(stream, error));
+    return done;
 }
 
 static bool download(const CudaLane *lane, const Work *host, Buffers *buffers, Error *error) {

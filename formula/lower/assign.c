@@ -90,8 +90,8 @@ static noreturn void refuse_shared(Compiler *compiler, const Node *node, const V
                "[[0] * n for _ in range(m)].",
                SHOWN(variable->name));
     refuse(compiler, node,
-           "`%.*s` cannot be changed while its list can also be reached as `%.*s`. Take a copy, as "
-           "in `b = a[:]`.",
+           "`%.*s` cannot be changed while `%.*s` may reach the same list. Take a copy: `b = "
+           "a[:]`, or for nested lists `[row[:] for row in a]`.",
            SHOWN(variable->name), SHOWN(other->name));
 }
 

@@ -23,6 +23,13 @@ void expect_arguments(Compiler *compiler, const Node *call, int least, int most)
     }
 }
 
+const Node *take_keyword(Node *call, const char *name) {
+    if (!call->count || last_child(call)->kind != NODE_KEYED ||
+        !text_is(last_child(call)->name, name))
+        return NULL;
+    return call->children[--call->count]->children[0];
+}
+
 static Number lower_operands(Compiler *compiler, const Node *call, Function function) {
     Number result = lower_number(compiler, call->children[0]);
     if (call->count == 1)
@@ -76,9 +83,11 @@ static Number reduce(Compiler *compiler, Reduction *reduction, Number start, Vis
 }
 
 static Number lower_total(Compiler *compiler, const Node *call, const Builtin *builtin) {
-    expect_arguments(compiler, call, 1, builtin->function == FN_ADD ? 2 : 1);
-    Number start =
-        call->count == 2 ? lower_number(compiler, call->children[1]) : known(builtin->start);
+    Node rest = *call;
+    const Node *given = take_keyword(&rest, "start");
+    expect_arguments(compiler, &rest, 1, builtin->function == FN_ADD && !given ? 2 : 1);
+    given = rest.count == 2 ? rest.children[1] : given;
+    Number start = given ? lower_number(compiler, given) : known(builtin->start);
     return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, start, accumulate);
 }
 
@@ -89,14 +98,18 @@ static Number lower_quantifier(Compiler *compiler, const Node *call, const Built
 }
 
 static Number lower_extreme(Compiler *compiler, const Node *call, const Builtin *builtin) {
-    expect_arguments(compiler, call, 1, MAX_LIST_ITEMS);
-    if (call->count > 1)
+    Node rest = *call;
+    const Node *fallback = take_keyword(&rest, "default");
+    expect_arguments(compiler, &rest, 1, fallback ? 1 : MAX_LIST_ITEMS);
+    if (rest.count > 1)
         return lower_operands(compiler, call, builtin->function);
     Reduction reduction = {.call = call, .builtin = builtin, .has_items = new_store(compiler, 1)};
     put(compiler, reduction.has_items, known(0), known(0));
-    Number result = reduce(compiler, &reduction, known(0), accumulate);
+    Number result = reduce(compiler, &reduction,
+                           fallback ? lower_number(compiler, fallback) : known(0), accumulate);
     compiler->workspace->place = call->place;
-    check(compiler, get(compiler, reduction.has_items, known(0)), FAILED_EMPTY);
+    if (!fallback)
+        check(compiler, get(compiler, reduction.has_items, known(0)), FAILED_EMPTY);
     return result;
 }
 

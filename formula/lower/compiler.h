@@ -394,6 +394,10 @@ void lower_arguments(Compiler *compiler, const Node *call, const Text *names, in
 bool lower_builtin(Compiler *compiler, const Node *call, Value *result);
 void offer_builtins(Nearest *nearest);
 void expect_arguments(Compiler *compiler, const Node *call, int least, int most);
+
+// Takes the last argument off a copy of a call if it has this name, and returns its value; or NULL.
+const Node *take_keyword(Node *call, const char *name);
+
 bool lower_draw(Compiler *compiler, const Node *call, Value *result);
 void offer_draws(Nearest *nearest);
 

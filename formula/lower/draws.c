@@ -27,7 +27,9 @@ static Number draw(Compiler *compiler, Distribution distribution, Number a, Numb
     compiler->cost += cost * compiler->context.typical_turns;
     int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
                            (Number[]){a, b});
-    return temporary_of(compiler, instruction, false, FROM_DRAW);
+    bool is_a_count =
+        distribution == DRAW_POISSON || distribution == DRAW_BINOMIAL || distribution == DRAW_BELOW;
+    return temporary_of(compiler, instruction, is_a_count, FROM_DRAW);
 }
 
 static Number draw_unit(Compiler *compiler) {
@@ -125,8 +127,7 @@ static Number lower_triangular(Compiler *compiler, const Number *corners) {
 static Number draw_below(Compiler *compiler, Number count) {
     require_moderate(compiler, FN_GREATER, count);
     if (compiler->setting->single && !(count.known && count.value <= MOST_CHOICES_OF_A_FLOAT))
-        return temporary_of(compiler, draw(compiler, DRAW_BELOW, count, known(0)).temporary, true,
-                            FROM_DRAW);
+        return draw(compiler, DRAW_BELOW, count, known(0));
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
 

@@ -162,7 +162,9 @@ static Value lower_by_kind(Compiler *compiler, const Node *node) {
     case NODE_DICT:
         refuse(compiler, node, "A dict can only be the formula's last line, to name its outputs.");
     default:
-        refuse(compiler, node, "Text in quotes can only name an output. Infinity is written inf.");
+        refuse(compiler, node,
+               "Text in quotes can only name an output. Use a number to stand for a choice, and "
+               "inf for infinity.");
     }
 }
 

@@ -11,6 +11,15 @@ static const struct {
     {"gauss", "Write normal(loc, scale)."},
     {"standard_normal", "Write normal()."},
     {"randint", "Write integers(low, high), which leaves out high."},
+    {"asinh", "Write log(x + hypot(x, 1))."},
+    {"acosh", "Write log(x + sqrt(x * x - 1))."},
+    {"atanh", "Write log((1 + x) / (1 - x)) / 2."},
+    {"sign", "Write (x > 0) - (x < 0)."},
+    {"nan", "A sample that ends in NaN fails, so none is needed."},
+    {"sorted", "Use min and max, or sort a list in place with loops."},
+    {"dict", "Write {\"name\": value}."},
+    {"zeros", "Write [0] * n."},
+    {"cdf", "The normal one is erfc(-x / sqrt(2)) / 2."},
     {"ln", "Write log."},
     {"mean", "Write sum(x) / len(x). The mean over the samples is what Kiln estimates."},
     {"maximum", "Write max."},
@@ -93,13 +102,16 @@ void refuse_unknown(Compiler *compiler, const Node *node) {
         for (int i = 0; i < scope->count; i++)
             nearest_offer(&nearest, scope->variables[i]->name);
     offer_constants(compiler, &nearest);
-    offer_builtins(&nearest);
-    offer_draws(&nearest);
     bool is_call = node->kind == NODE_CALL;
-    if (same_name(nearest.best, name))
+    Nearest function = {.word = name};
+    offer_builtins(is_call ? &nearest : &function);
+    offer_draws(is_call ? &nearest : &function);
+    if (same_name(function.best, name))
         refuse(compiler, node,
-               is_call ? "`%.*s` is not a function." : "`%.*s` is a function: call it with ( ).",
+               "`%.*s` is a built-in function. Call it with ( ); to pass it on, wrap it in a def.",
                SHOWN(name));
+    if (same_name(nearest.best, name))
+        refuse(compiler, node, "`%.*s` is not a function.", SHOWN(name));
     const char *advice =
         is_call ? "Define it with def." : "Assign to it, or send it in `constants`.";
     if (nearest_is_close(&nearest))

@@ -1,4 +1,5 @@
-// Instructions, and arithmetic that folds where its operands are known.
+// Instructions, and arithmetic that folds where its operands are known. Folding is in float64 even
+// for a float32 formula, so that int(T / dt) counts the steps that Python would.
 #include <math.h>
 
 #include "base/size.h"
@@ -52,12 +53,6 @@ double decide(Compiler *compiler, Number number, const Node *node, const char *c
     return number.value;
 }
 
-// A float32 formula rounds as it goes, but leaves whole numbers exact: they count and index.
-static double narrowed(const Compiler *compiler, double value) {
-    bool is_whole = value == floor(value) && fabs(value) <= 0x1p53;
-    return compiler->setting->single && !is_whole ? (float)value : value;
-}
-
 static bool is_literally(const Compiler *compiler, Number number, double value) {
     return is_decided(compiler, number) && number.value == value;
 }
@@ -84,14 +79,13 @@ static Number apply_as(Compiler *compiler, Function function, const Number *oper
     bool any_wide = false, any_narrow = false;
     for (int i = 0; i < row->arity; i++) {
         sources |= operands[i].sources;
-        values[i] = wide ? operands[i].value : narrowed(compiler, operands[i].value);
+        values[i] = operands[i].value;
         any_wide |= !operands[i].known && operands[i].wide;
         any_narrow |= !operands[i].known && !operands[i].wide;
     }
     if (!any_wide && !any_narrow) {
         double value = function_value(function, values[0], values[1], values[2]);
-        return (Number){
-            .known = true, .value = wide ? value : narrowed(compiler, value), .sources = sources};
+        return (Number){.known = true, .value = value, .sources = sources};
     }
     compiler->cost += row->cost * compiler->context.typical_turns;
     int instruction = emit(compiler, OP_APPLY, (int)function, row->arity, operands);

@@ -21,7 +21,7 @@ static Number lower_range_argument(Compiler *compiler, const Node *node) {
     Number number = lower_whole(compiler, node, FAILED_RANGE);
     if (number.known && !compiler->region->sources &&
         !function_value(FN_IS_WHOLE, number.value, 0, 0))
-        refuse(compiler, node, "range takes whole numbers, and this is %g. Use // or int().",
+        refuse(compiler, node, "range takes whole numbers, and this is %.17g. Use round() or //.",
                number.value);
     return number;
 }
@@ -50,11 +50,10 @@ static Sequence lower_zip(Compiler *compiler, const Node *call) {
 }
 
 static Sequence lower_enumerate(Compiler *compiler, const Node *call) {
-    const Node *start = call->count == 2 ? call->children[1] : NULL;
-    if (start && start->kind == NODE_KEYED && text_is(start->name, "start"))
-        start = start->children[0];
-    else
-        expect_arguments(compiler, call, 1, 2);
+    Node rest = *call;
+    const Node *start = take_keyword(&rest, "start");
+    expect_arguments(compiler, &rest, 1, start ? 1 : 2);
+    start = rest.count == 2 ? rest.children[1] : start;
     Sequence *parts = NEW(compiler->workspace, Sequence, 2);
     parts[1] = lower_sequence(compiler, call->children[0]);
     parts[0] = (Sequence){.node = call,

@@ -164,10 +164,10 @@ static noreturn void refuse_attribute(Parser *parser, const Node *owner) {
         refuse_at(parser->workspace, owner->place,
                   "A list keeps its length. Make it with [0] * n and assign to its items, or write "
                   "[... for i in range(n)].");
-    refuse_at(
-        parser->workspace, owner->place,
-        "There are no modules or methods. Write `%.*s` alone, without what stands before the dot.",
-        SHOWN(last));
+    refuse_at(parser->workspace, owner->place,
+              "There are no modules or methods. If `%.*s` is one of the built-in functions, write "
+              "it without what stands before the dot.",
+              SHOWN(last));
 }
 
 static Node *parse_power(Parser *parser) {

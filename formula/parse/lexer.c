@@ -65,12 +65,16 @@ static size_t character_at(const Lexer *lexer, size_t ahead, unsigned *code) {
     return size;
 }
 
-// Alphabets, without the signs and spaces that come with text pasted from a paper.
+// Letters that Python takes as they are. It would read µ as μ and ϕ as φ, so those are left out.
 static bool is_name_character(unsigned code) {
-    if (code < 0x80)
-        return isalnum((int)code) || code == '_';
-    return code == 0xB5 || (code >= 0xC0 && code < 0x2000 && code != 0xD7 && code != 0xF7) ||
-           code == 0x210F || (code >= 0x3040 && code < 0xD800);
+    static const unsigned letters[][2] = {{0xC0, 0xD6},     {0xD8, 0xF6},     {0xF8, 0x131},
+                                          {0x141, 0x148},   {0x14A, 0x17E},   {0x391, 0x3CE},
+                                          {0x400, 0x481},   {0x3041, 0x3096}, {0x30A1, 0x30FA},
+                                          {0x4E00, 0x9FFF}, {0xAC00, 0xD7A3}};
+    for (size_t i = 0; i < LENGTH(letters); i++)
+        if (code >= letters[i][0] && code <= letters[i][1])
+            return true;
+    return code < 0x80 && (isalnum((int)code) || code == '_');
 }
 
 static size_t name_size(const Lexer *lexer, size_t from) {
@@ -125,8 +129,8 @@ static void read_symbol(Lexer *lexer) {
     size_t size = character_at(lexer, 0, &code);
     if (code >= 0x80 || !ispunct((int)code))
         refuse_at(lexer->workspace, lexer->place,
-                  "The character U+%04X is no part of a formula. Type plain spaces, quotes and "
-                  "signs: - * / ** <=.",
+                  "The character U+%04X is no part of a formula. Type plain spaces, quotes, signs "
+                  "(- * / ** <=) and letters (μ and φ, not µ and ϕ).",
                   code);
     for (size_t i = 0; i < LENGTH(long_symbols) && size == 1; i++)
         if (text_starts_with(lexer->rest, long_symbols[i]))

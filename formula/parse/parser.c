@@ -6,7 +6,7 @@ static const struct {
     const char *symbol, *advice;
 } mistakes[] = {
     {"^", "Write ** for a power: ^ is not one in Python."},
-    {"&", "Write `and` in place of &."},
+    {"&", "Write `and` in place of &. Other fields go into the URL: ?samples=1e6&seed=1."},
     {"&&", "Write `and` in place of &&."},
     {"|", "Write `or` in place of |."},
     {"||", "Write `or` in place of ||."},
@@ -22,17 +22,21 @@ static const struct {
     {"->", "Leave out the annotation: every number is a float."},
     {"import", "Leave out the import: functions such as exp and normal are built in."},
     {"from", "Leave out the import: functions such as exp and normal are built in."},
-    {"lambda", "Write a function with def in place of lambda."},
+    {"lambda", "`lambda` is a reserved word. Call a number `lam`, and write a function with def."},
     {"global", "A function cannot assign to a name outside it. Return the new value."},
     {"nonlocal", "A function cannot assign to a name outside it. Return the new value."},
     {"None", "There is no None: every value is a number or a list."},
+    {":", "Leave out any annotation: every number is a float."},
+    {"*", "A value is missing before this *. A list cannot be unpacked with it: use indexes."},
+    {"not", "Write all(x != item for item in items) in place of `x not in items`."},
     {"is", "Write == in place of `is`."},
     {"in", "Write any(x == item for item in items) in place of `x in items`."},
     {"assert", "Leave out the assert."},
     {"try", "There are no exceptions. Test with `if` first."},
     {"raise", "There are no exceptions. Test with `if` first."},
     {"class", "There are no classes. Use lists and functions."},
-    {"yield", "Return a list in place of yield."},
+    {"yield",
+     "`yield` is a reserved word. Give a number another name, and have a function return a list."},
     {"else", "This `else` follows no `if`. A loop cannot have one: set a flag before `break`."},
 };
 

@@ -2,6 +2,8 @@
 // with the border filled in. The inner loop then knows no borders and no types.
 #include "kernels/filter/cpu_correlate.h"
 
+#include <omp.h>
+
 #include "base/cleanup.h"
 #include "base/size.h"
 
@@ -10,6 +12,7 @@ enum {
     TILE_ROWS = 64,          // unless the window is taller
     WINDOW_VALUES = 1 << 15, // in all the kept rows, so that they stay in the second-level cache
     WIDEST_TILE = 4096,
+    NARROW_TILE = 2 * RUN,
 };
 
 typedef struct {
@@ -23,13 +26,27 @@ typedef struct {
     int64_t image, x, width;
 } Strip;
 
+static size_t count_tiles(Tiling *tiling) {
+    const Pass *pass = &tiling->stencil->pass;
+    tiling->down = divide_up((size_t)pass->y.outputs, (size_t)tiling->height);
+    tiling->across = divide_up((size_t)pass->x.outputs, (size_t)tiling->width);
+    return (size_t)pass->images * tiling->down * tiling->across;
+}
+
+// Tiles shrink until every slice has some for each thread.
 static Tiling tiling_of(const Stencil *stencil) {
     const Pass *pass = &stencil->pass;
-    int64_t span = MAX(MIN(WINDOW_VALUES / pass->y.size, WIDEST_TILE), 2 * RUN) / pass->channels;
-    Tiling tiling = {stencil, MAX(TILE_ROWS, pass->y.size),
+    int64_t span =
+        MAX(MIN(WINDOW_VALUES / pass->y.size, WIDEST_TILE), NARROW_TILE) / pass->channels;
+    Tiling tiling = {stencil, MIN(MAX(TILE_ROWS, pass->y.size), pass->y.outputs),
                      MIN(MAX(span / pass->x.stride, 1), pass->x.outputs)};
-    tiling.down = divide_up((size_t)pass->y.outputs, (size_t)tiling.height);
-    tiling.across = divide_up((size_t)pass->x.outputs, (size_t)tiling.width);
+    size_t wanted = stencil->pieces > 1 ? stencil->pieces * 2 * (size_t)omp_get_max_threads() : 1;
+    while (count_tiles(&tiling) < wanted && (tiling.width > NARROW_TILE || tiling.height > 1)) {
+        if (tiling.width > NARROW_TILE)
+            tiling.width = (int64_t)round_up((size_t)tiling.width / 2, RUN);
+        else
+            tiling.height /= 2;
+    }
     tiling.pitch =
         (size_t)(((tiling.width - 1) * pass->x.stride + pass->x.size) * pass->channels) + RUN;
     return tiling;
@@ -105,9 +122,10 @@ INLINED void sum_run(const Stencil *stencil, Window window, int64_t first, int c
 VECTORIZED static void sum_row(const Stencil *stencil, Window window, int64_t width,
                                double *restrict sums) {
     int64_t channels = stencil->pass.channels, stride = stencil->pass.x.stride;
-    for (int64_t at = 0; stride == 1 && at < width * channels; at += RUN)
+    bool by_runs = stride == 1 && width > 4;
+    for (int64_t at = 0; by_runs && at < width * channels; at += RUN)
         sum_run(stencil, window, at, RUN, sums + at);
-    for (int64_t x = 0; stride > 1 && x < width; x++)
+    for (int64_t x = 0; !by_runs && x < width; x++)
         sum_run(stencil, window, x * stride * channels, 4, sums + x * channels);
 }
 
@@ -145,7 +163,7 @@ static void run_tile(const Tiling *tiling, size_t tile, double *memory) {
 
 bool correlate_by_rows(const Stencil *stencil) {
     Tiling tiling = tiling_of(stencil);
-    Share share = share_of(stencil, (size_t)stencil->pass.images * tiling.down * tiling.across);
+    Share share = share_of(stencil, count_tiles(&tiling));
     bool has_memory = true;
 #pragma omp parallel reduction(&& : has_memory) if (share.end - share.first > 1)
     {

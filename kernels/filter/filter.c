@@ -7,7 +7,7 @@
 #define OP_FIELDS(name) name##_fields,
 #define OP_PLANNER(name) plan_##name,
 
-enum { MOST_CHANNELS = 4, COST_OF_A_VALUE = 8 };
+enum { MOST_CHANNELS = 4, COST_OF_A_VALUE = 8, COST_OF_A_BORDER_VALUE = 30, NARROWEST_ROW = 16 };
 
 static const char *const op_names[] = {FILTER_OPS(OP_NAME) NULL};
 static PlanOp *const op_planners[] = {FILTER_OPS(OP_PLANNER)};
@@ -48,9 +48,9 @@ static bool read_shape(Planner *planner) {
     size_t channels = shape->rank > 2 ? shape->axes[shape->rank - 1] : 1;
     if (shape->rank < 1 || shape->rank > 4 || !shape_count(shape) || channels > MOST_CHANNELS) {
         error_set(planner->error, ERROR_SHAPE_MISMATCH,
-                  "`input` has shape %s. It must be [n], [height, width], [height, width, "
-                  "channels] or [count, "
-                  "height, width, channels], with 1 to %d channels and no empty axis.",
+                  "`input` has shape %s. It must be [n], [height, width], "
+                  "[height, width, channels] or [count, height, width, channels], "
+                  "with 1 to %d channels and no empty axis.",
                   shape_text(shape).text, MOST_CHANNELS);
         return error_blame(planner->error, "input");
     }
@@ -79,8 +79,8 @@ static bool read_common_fields(Planner *planner, Dtype input) {
     return true;
 }
 
-static Axis centre_of(Axis axis, Border border) {
-    axis.before = border == BORDER_VALID ? -(axis.size / 2) : 0;
+static Axis centre_of(Axis axis) {
+    axis.before -= axis.centre;
     axis.size = 1;
     return axis;
 }
@@ -94,16 +94,28 @@ static bool plan_alpha(Planner *planner, bool by_default) {
         return fail_invalid(planner->error, "keep_alpha",
                             "`keep_alpha` needs an input of 2 to 4 channels.");
     pass.kind = PASS_alpha;
-    pass.y = centre_of(pass.y, pass.border);
-    pass.x = centre_of(pass.x, pass.border);
+    pass.y = centre_of(pass.y);
+    pass.x = centre_of(pass.x);
     return add_pass(planner, pass, 0) != NULL;
+}
+
+// In multiplications. A narrow row costs as much as a wider one, and a small image mostly border.
+static double cost_of(const Pass *pass) {
+    double rows = (double)pass->y.outputs,
+           row = fmax((double)pass->x.outputs * pass->channels, NARROWEST_ROW);
+    double rows_read = rows * fmin((double)pass->y.stride, pass->y.size) + pass->y.size;
+    double rows_outside = fmin(rows_read, pass->y.size);
+    double border =
+        (rows_read * pass->x.size + rows_outside * (double)pass->x.inputs) * pass->channels;
+    return (double)pass->images * (rows * row * (pass->y.size * pass->x.size + COST_OF_A_VALUE) +
+                                   border * COST_OF_A_BORDER_VALUE);
 }
 
 static void cut_into_slices(Pipeline *pipeline, Backend backend, size_t *slices) {
     double total = 0;
     *slices = 0;
     for (Pass *pass = pipeline->passes; pass < pipeline->passes + pipeline->count; pass++) {
-        double cost = (double)output_values(pass) * (pass->y.size * pass->x.size + COST_OF_A_VALUE);
+        double cost = cost_of(pass);
         *slices += pass->pieces[backend] = (size_t)ceil(cost / slice_costs[backend]);
         total += cost;
     }

@@ -26,6 +26,7 @@ typedef enum { PASSES(PASS_ID) } PassKind;
 typedef struct {
     int64_t inputs, outputs, stride;
     int size, before;
+    int centre; // of the window
 } Axis;
 
 // Where a pass reads or writes: the task's input, its scratch memory, or output 0, 1, ...

@@ -24,7 +24,8 @@ bool set_window(Planner *planner, const char *field, const double size[2], bool 
             return error_blame(planner->error, field);
         }
         axis->size = (int)size[i];
-        axis->before = whole->border == BORDER_VALID ? 0 : (axis->size - is_flipped) / 2;
+        axis->centre = (axis->size - is_flipped) / 2;
+        axis->before = whole->border == BORDER_VALID ? 0 : axis->centre;
         int64_t places = axis->inputs - (whole->border == BORDER_VALID ? axis->size - 1 : 0);
         if (places < 1)
             return fail(planner->error, ERROR_SHAPE_MISMATCH,

@@ -12,16 +12,12 @@ bool matmul_on_cpu(const Work *work, Error *error) {
         memset(work->outputs[0], 0, work->task->outputs[0].size);
         return true;
     }
-    Tile tile = tile_of(&product, BACKEND_CPU, work->task->slice);
-    const void *a = (const char *)work->inputs[0] + tile.a,
-               *b = (const char *)work->inputs[1] + tile.b;
-    void *c = (char *)work->outputs[0] + tile.c;
-    int rows = (int)tile.rows, columns = (int)tile.columns, n = (int)product.n, k = (int)product.k;
+    Tile t = tile_of(&product, BACKEND_CPU, work);
     if (product.dtype == DTYPE_FLOAT32)
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, k, 1, a, k, b, n, 0,
-                    c, n);
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, t.rows, t.columns, t.k, 1, t.a, t.k,
+                    t.b, t.n, 0, t.c, t.n);
     else
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, k, 1, a, k, b, n, 0,
-                    c, n);
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, t.rows, t.columns, t.k, 1, t.a, t.k,
+                    t.b, t.n, 0, t.c, t.n);
     return true;
 }

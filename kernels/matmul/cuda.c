@@ -12,19 +12,15 @@ static bool launch_product(Launch *launch, Error *error) {
         return CUDA_OK(
             cudaMemsetAsync(work->outputs[0], 0, work->task->outputs[0].size, launch->gpu->stream),
             error);
-    Tile tile = tile_of(&product, BACKEND_CUDA, work->task->slice);
-    const void *a = (const char *)work->inputs[0] + tile.a,
-               *b = (const char *)work->inputs[1] + tile.b;
-    void *c = (char *)work->outputs[0] + tile.c;
-    int rows = (int)tile.rows, columns = (int)tile.columns, n = (int)product.n, k = (int)product.k;
+    Tile t = tile_of(&product, BACKEND_CUDA, work);
     cublasHandle_t cublas = launch->gpu->cublas;
     launch->kernel = "gemm";
     if (product.dtype == DTYPE_FLOAT32)
-        return CUBLAS_OK(cublasSgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, k,
-                                     &(float){1}, b, n, a, k, &(float){0}, c, n),
+        return CUBLAS_OK(cublasSgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, t.columns, t.rows, t.k,
+                                     &(float){1}, t.b, t.n, t.a, t.k, &(float){0}, t.c, t.n),
                          error);
-    return CUBLAS_OK(cublasDgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, k, &(double){1},
-                                 b, n, a, k, &(double){0}, c, n),
+    return CUBLAS_OK(cublasDgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, t.columns, t.rows, t.k,
+                                 &(double){1}, t.b, t.n, t.a, t.k, &(double){0}, t.c, t.n),
                      error);
 }
 

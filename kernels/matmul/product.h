@@ -10,10 +10,11 @@ typedef struct {
     size_t m, n, k;
 } Product;
 
-// The part of c that one slice computes, with the byte offsets at which it starts in each array.
+// The part of c that one slice computes, in the terms of BLAS.
 typedef struct {
-    size_t rows, columns;
-    size_t a, b, c;
+    int rows, columns, k, n;
+    const void *a, *b;
+    void *c;
 } Tile;
 
 // The side of the square tiles: as large as a slice's operations allow, since large ones run
@@ -34,10 +35,16 @@ static inline size_t tile_count(const Product *product, Backend backend) {
 }
 
 // For a product that is not empty.
-static inline Tile tile_of(const Product *product, Backend backend, size_t slice) {
-    size_t side = tile_side(product, backend), across = divide_up(product->n, side);
+static inline Tile tile_of(const Product *product, Backend backend, const Work *work) {
+    size_t side = tile_side(product, backend), across = divide_up(product->n, side),
+           slice = work->task->slice;
     size_t row = slice / across * side, column = slice % across * side,
            size = dtype_size(product->dtype);
-    return (Tile){MIN(side, product->m - row), MIN(side, product->n - column),
-                  row * product->k * size, column * size, (row * product->n + column) * size};
+    return (Tile){.rows = (int)MIN(side, product->m - row),
+                  .columns = (int)MIN(side, product->n - column),
+                  .k = (int)product->k,
+                  .n = (int)product->n,
+                  .a = (const char *)work->inputs[0] + row * product->k * size,
+                  .b = (const char *)work->inputs[1] + column * size,
+                  .c = (char *)work->outputs[0] + (row * product->n + column) * size};
 }

@@ -7,7 +7,8 @@
 
 enum {
 
-    LEAST_FOR_TRIALS = 1 << 13, // samples; with fewer, `auto` is `plain`
+    LEAST_FOR_TRIALS = 1 << 13,     // samples; with fewer, `auto` is `plain`
+    COSTLIEST_FOR_TRIALS = 1 << 20, // additions a sample; a first estimate would come too late
     TRIAL_SAMPLES = 1 << 15,
     LEAST_ITERATION = 1 << 10,
     FIRST_ITERATION = 1 << 13,
@@ -102,7 +103,8 @@ bool course_start(Course *course, Error *error) {
         return learn_or_estimate(course, false, error);
     if (course->method != METHOD_AUTO)
         return start_estimate(course, course->method, error);
-    if (course->samples < LEAST_FOR_TRIALS || !course->slice.dimensions)
+    if (course->samples < LEAST_FOR_TRIALS ||
+        course->formula.program->cost > COSTLIEST_FOR_TRIALS || !course->slice.dimensions)
         return start_estimate(course, METHOD_PLAIN, error);
     uint64_t samples = MIN(floor_power_of_two(course->samples / 8), TRIAL_SAMPLES);
     return start_run(course, STAGE_TRIAL, METHOD_SOBOL, REPLICAS, samples / REPLICAS, error);

@@ -158,7 +158,7 @@ bool montecarlo_on_cpu(const Work *work, Error *error) {
     CLEANUP(destroy_layout) Layout *layout = layout_create(program);
     AUTO_FREE Moments *rows = calloc(blocks_of(&slice), columns_of(&slice) * sizeof(Moments));
     if (!layout || !rows || (slice.method == METHOD_SOBOL && !points.sobol) ||
-        !run_blocks(layout, &points, clock_seconds() + work->task->time_limit, rows, tally))
+        !run_blocks(layout, &points, clock_seconds() + seconds_allowed(work->task), rows, tally))
         return fail_no_memory(error);
     merge_rows(rows, blocks_of(&slice), columns_of(&slice));
     memcpy(tally + 1, rows, columns_of(&slice) * sizeof(Moments));

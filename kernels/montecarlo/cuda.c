@@ -64,7 +64,7 @@ static bool launch_slice(Launch *launch, Error *error) {
     const Work *work = &launch->work;
     cudaStream_t stream = launch->gpu->stream;
     Tally *tally = work->outputs[0];
-    Arguments arguments = {.time_limit = (uint64_t)(work->task->time_limit * 1e9),
+    Arguments arguments = {.time_limit = (uint64_t)(seconds_allowed(work->task) * 1e9),
                            .table = work->inputs[0],
                            .grid = work->inputs[1],
                            .tally = tally,

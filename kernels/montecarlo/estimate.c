@@ -48,8 +48,9 @@ Estimate estimate_output(const Run *run, uint32_t output) {
         estimate.std_error = all.range / all.count;
     estimate.half_width =
         estimate.std_error * (by_replicas ? student_975(units.count - 1) : NORMAL_975);
-    estimate.has_outliers = estimate.varied && has_outliers(all);
+    bool is_past_rounding = estimate.deviation > 1e-14 * fabs(all.mean);
+    estimate.has_outliers = is_past_rounding && has_outliers(all);
     estimate.rests_on_few = estimate.has_outliers ||
-                            (estimate.varied && by_replicas && is_lopsided(run, output, means));
+                            (is_past_rounding && by_replicas && is_lopsided(run, output, means));
     return estimate;
 }

@@ -141,11 +141,12 @@ static bool next_task(Plan *plan, Task *task) {
 static bool refuse_sample(const Course *course, const Slice *slice, uint64_t failure,
                           Error *error) {
     static const char *const reasons[] = {
-        [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for an overflow, a division by 0, or "
-                              "a log or sqrt of a negative number",
+        [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for a division by 0, a log or sqrt "
+                              "of a negative number, or an overflow. An infinite `over` reaches "
+                              "huge values, so write exp(-x) rather than dividing by exp(x)",
         [FAILED_INDEX] = "indexed outside a list, or by a fraction",
         [FAILED_RANGE] = "gave range a fraction, or a step of 0",
-        [FAILED_EMPTY] = "took the min or max of nothing",
+        [FAILED_EMPTY] = "took the min or max of nothing. Give it a default=0",
         [FAILED_DRAW] =
             "gave a draw impossible arguments, such as a negative scale or low above high",
         [FAILED_STEPS] = "took over a million steps (loop turns and calls)",

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/number.h"
 #include "base/size.h"
 
 #define FORMAT_ADDRESS(name) &name##_format,
@@ -21,6 +22,17 @@ static bool looks_like_a_file_name(Text text) {
     return has_dot;
 }
 
+void append_how_it_starts(Text file, Error *error) {
+    if (text_starts_with(file, "\xFF\xFE") || text_starts_with(file, "\xFE\xFF")) {
+        error_append(error, " This is UTF-16 text: save it as UTF-8.");
+        return;
+    }
+    error_append(error, " This starts with `");
+    for (size_t i = 0; i < MIN(file.size, 12); i++)
+        error_append(error, "%c", isprint((unsigned char)file.data[i]) ? file.data[i] : '.');
+    error_append(error, "`, where JSON would start with a bracket or a brace.");
+}
+
 const Format *format_of_file(Text file, Error *error) {
     for (size_t i = 0; formats[i]; i++)
         if (formats[i]->recognizes(file))
@@ -32,13 +44,19 @@ const Format *format_of_file(Text file, Error *error) {
     error_append(error, ".");
     if (looks_like_a_file_name(file))
         error_append(error, " To send a file with curl, put @ before its name: @%.*s", SHOWN(file));
+    else if (file.size)
+        append_how_it_starts(file, error);
     return NULL;
 }
 
 const Format *format_accepted(Text accept) {
     Text only = text_split(&accept, text_of(","));
     Text type = text_trim(text_split(&only, text_of(";")));
-    for (size_t i = 0; formats[i] && !accept.size; i++)
+    text_split(&only, text_of("q="));
+    double quality = 1;
+    if (only.size)
+        number_read_double(only.data, only.data + only.size, &quality);
+    for (size_t i = 0; formats[i] && !accept.size && quality > 0; i++)
         if (text_is_any_case(type, formats[i]->media_type))
             return formats[i];
     return NULL;

@@ -49,6 +49,9 @@ extern const char *const format_names[]; // likewise
 // The format that the file's first bytes announce, or NULL with an error.
 const Format *format_of_file(Text file, Error *error);
 
+// Adds to an error what stands where JSON or a known format should.
+void append_how_it_starts(Text file, Error *error);
+
 // The format that an Accept header asks for, or NULL unless it names just one type, and one of
 // ours.
 const Format *format_accepted(Text accept);

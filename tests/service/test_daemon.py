@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.harness import BUILD, Daemon, until
+from tests.harness import BUILD, Daemon, npy, until
 
 ENDLESS = {"formula": "sin(normal())", "samples": 1e15, "method": "plain"}
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -91,6 +91,33 @@ def test_a_short_job_passes_a_long_one_and_hanging_up_cancels(kiln):
     assert kiln.works() and jobs(kiln) == 1
     link.close()
     until(lambda: not jobs(kiln) and not kiln.status()["memory"]["used"], 5)
+
+
+def test_many_callers_leaving_cost_no_worker():
+    with Daemon() as daemon:
+        links = [daemon.connect() for _ in range(300)]
+        for link in links:
+            link.request("POST", "/v1/filter?op=gaussian&sigma=500", npy(np.ones(200_000, "uint8")))
+        until(lambda: not daemon.status()["queue"]["queued"])
+        for link in links:
+            link.close()
+        until(lambda: not jobs(daemon))
+        assert daemon.works() and daemon.worker()["restarts"] == 0
+
+
+def test_a_job_out_of_time_frees_its_worker(kiln):
+    slow = "sum(lgamma(9 + normal()) + lgamma(uniform()) for _ in range(900_000))"
+    kiln.post("montecarlo", slow, timeout=0.5, method="sobol").problem(504, "timeout")
+    assert kiln.post("matmul", {"a": [1], "b": [1], "timeout": 10}).ok()
+
+
+@pytest.mark.parametrize("shape", [(100_000, 1), (300, 1, 1, 1)])
+def test_narrow_inputs_are_sliced_by_what_they_cost(shape):
+    with Daemon("--hang-timeout", 2) as daemon:
+        assert (
+            daemon.form("filter", input=np.ones(shape, "uint8"), op="gaussian", sigma=300).array()
+            == 1
+        ).all()
 
 
 def test_a_deadline_stops_a_filter(kiln):

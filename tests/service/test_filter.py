@@ -192,6 +192,8 @@ def test_alpha_comes_from_the_centre(kiln, rng):
         kiln, image, "valid", op="gaussian", sigma=1, size=5, stride=2, keep_alpha=True
     ).array()
     assert np.array_equal(result[..., 3], image[2:-2:2, 2:-2:2, 3])
+    flipped = run(kiln, image, "valid", op="convolve", kernel=np.ones((2, 2)), keep_alpha=True)
+    assert np.array_equal(flipped.array()[..., 3], image[:-1, :-1, 3])
     assert_rounded_from(
         result[..., 0],
         correlate(image[..., 0], np.outer(bell(1, 5), bell(1, 5)), "valid")[::2, ::2],

@@ -52,6 +52,7 @@ def test_random_programs_agree_with_cpython(kiln):
         "t = z\nfor i in range(40): t += len([0] * i)"
         + "\n" * 30
         + "for j in range(10**5): t += 1\n[t]",
+        "[max([z][1:], default=7), min([z], default=7), sum([z], start=2), prod([3], start=z + 2)]",
         "n = 1\nwhile n < 50: n *= 3\n[len([z] * n)]",
         "a, b = [z, 1], [2, 3]\nfor _ in range(41):\n    a[0] += b[1]\n    a, b = b, a\na + b",
         "old = [z] * 3\nfor _ in range(99):\n    new = [0] * 3\n    new[1] = old[1] + 1\n"
@@ -105,6 +106,13 @@ def test_float32_rounds_but_counts_exactly(kiln):
     ]
 
 
+def test_float32_counts_the_steps_that_python_would(kiln):
+    answer = kiln.estimate(
+        "len(range(int(T / dt)))", constants={"T": 1, "dt": 0.001}, dtype="float32"
+    )
+    assert answer["mean"] == 1000
+
+
 def test_the_longest_list(kiln):
     answer = kiln.estimate(
         "x = [uniform() for _ in range(4096)]\nx[integers(0, 4096)]", samples=500
@@ -131,6 +139,8 @@ DOUBLING = "def f0(x): return sin(x)\n" + "".join(
         ("random()", 1, 1, "uniform()"),
         ("gamma(2.5)", 1, 1, "lgamma"),
         ("normal(size=3)", 1, 8, "range(n)"),
+        ("µ = 1; µ", 1, 1, "μ"),
+        ("asinh(1)", 1, 1, "hypot"),
         ("2x", 1, 1, "*"),
         ("1 − 2", 1, 3, "U+2212"),
         ("x = 1y = 2", 1, 5, "not a number"),

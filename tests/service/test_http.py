@@ -80,6 +80,7 @@ def test_a_chunked_body(front):
         ("Application/X-NPY; q=0.9", "application/x-npy"),
         ("application/x-npy, */*", "application/json"),
         ("text/html", "application/json"),
+        ("application/x-npy;q=0", "application/json"),
     ],
 )
 def test_accept(front, accept, answer):
@@ -95,6 +96,8 @@ def test_accept(front, accept, answer):
         ("matmul", '{"a": [1], "b": [1,]}', 400, "malformed_body", "expected a number", "b"),
         ("matmul", '{"a": [1], "b": [1],}', 400, "malformed_body", "a name", None),
         ("matmul", "{'a': [1]}", 400, "malformed_body", "double quotes", None),
+        ("matmul", '{"a": [1]}'.encode("utf-16"), 400, "malformed_body", "UTF-16", None),
+        ("matmul", "// mine\n{}", 400, "malformed_body", "`// mine", None),
         ("matmul", "a=1&b=2", 400, "malformed_body", "-F", None),
         ("matmul", '{"a": ' + "[" * 99, 413, "too_large", "nested", None),
         ("matmul", '{"a": [1], "a": [1]}', 400, "invalid_field", "twice", "a"),
@@ -179,6 +182,16 @@ def test_methods_and_encodings(front):
     assert reply.problem(405, "method_not_allowed") and reply.headers["Allow"] == "POST"
     assert front.call("HEAD", "/healthz").ok().body == b""
     front.post("matmul", PRODUCT, {"Content-Encoding": "gzip"}).problem(415, "unsupported_encoding")
+
+
+def test_a_body_too_large_for_memory_is_refused_unsent():
+    head = b"POST /v1/filter HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\n"
+    with (
+        Daemon("--max-memory", "4M") as daemon,
+        socket.create_connection(("127.0.0.1", daemon.port)) as link,
+    ):
+        link.sendall(head + b"Content-Length: 9000000\r\n\r\n")
+        assert b" 413 " in link.recv(4096)
 
 
 def test_two_lengths_are_refused(front):

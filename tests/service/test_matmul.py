@@ -62,6 +62,12 @@ def test_the_typed_operands_decide(kiln, a, b, result):
     assert product.dtype == result and (product == 2).all()
 
 
+def test_the_two_16_bit_floats_meet_in_float32(kiln):
+    a, b = ({"data": [1.5], "dtype": dtype} for dtype in ("float16", "bfloat16"))
+    product = kiln.post("matmul", {"a": a, "b": b}).array()
+    assert product.dtype == "float32" and product == 2.25
+
+
 @pytest.mark.parametrize("padding", range(8))
 def test_operands_at_any_alignment(kiln, rng, padding):
     a = rng.standard_normal((3, 3))
