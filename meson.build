@@ -44,8 +44,6 @@ if has_cuda
   if get_option('werror')
     nvcc_args += ['-Werror=all-warnings', '-Xcompiler=-Werror']
   endif
-  compile_cuda = generator(nvcc, output: '@BASENAME@.o', depfile: '@BASENAME@.d',
-    arguments: nvcc_args + ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endif
 
 subdir('base')

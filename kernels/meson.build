@@ -33,12 +33,17 @@ cpu_kernels = declare_dependency(
   dependencies: cpu_dependencies)
 
 if has_cuda
-  cuda_sources = [
-    files('gpu.c', 'matmul/cuda.c', 'montecarlo/cuda.c', 'montecarlo/kernel_cache.c', 'montecarlo/source.c'),
-    compile_cuda.process('faults/cuda.cu', 'filter/cuda.cu', 'filter/cuda_tiles.cu',
-                         preserve_path_from: meson.current_source_dir()),
-    compile_cuda.process('montecarlo/merge.cu', extra_args: '-fmad=false'),
-  ]
+  cuda_sources = files('gpu.c', 'matmul/cuda.c', 'montecarlo/cuda.c', 'montecarlo/kernel_cache.c', 'montecarlo/source.c')
+  foreach source, own_args : {
+    'faults/cuda.cu': [],
+    'filter/cuda.cu': [],
+    'filter/cuda_tiles.cu': [],
+    'montecarlo/merge.cu': ['-fmad=false'],
+  }
+    name = source.underscorify()
+    cuda_sources += custom_target(input: source, output: name + '.o', depfile: name + '.d',
+      command: [nvcc, nvcc_args, own_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  endforeach
   cuda_kernels = declare_dependency(
     link_with: [static_library('cuda_kernels', cuda_sources, dependencies: [formula, cuda]), sobol],
     dependencies: [formula, cuda])

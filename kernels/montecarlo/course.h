@@ -6,7 +6,7 @@
 #include "formula/formula.h"
 #include "kernels/montecarlo/estimate.h"
 
-enum { REPLICAS = 32 }; // of Sobol points; up to twice as many, to use up the samples
+enum { REPLICAS = 64 }; // of Sobol points; up to twice as many, to use up the samples
 
 typedef enum { STAGE_TRIAL, STAGE_LEARNING, STAGE_ESTIMATE, STAGE_DONE } Stage;
 

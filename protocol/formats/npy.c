@@ -99,7 +99,7 @@ static bool read_header(Text *file, Header *header, Error *error) {
 static void rearrange(const Header *header, const Array *to) {
     const Shape *shape = &to->shape;
     size_t size = dtype_size(to->dtype), count = shape_count(shape);
-    size_t strides[MAX_RANK], index[MAX_RANK] = {0}, stride = size, at = 0;
+    size_t strides[MAX_RANK] = {0}, index[MAX_RANK] = {0}, stride = size, at = 0;
     for (int i = 0; i < shape->rank; i++) {
         int axis = header->fortran_order ? i : shape->rank - 1 - i;
         strides[axis] = stride;
