@@ -93,6 +93,7 @@ def test_a_short_job_passes_a_long_one_and_hanging_up_cancels(kiln):
     until(lambda: not jobs(kiln) and not kiln.status()["memory"]["used"], 5)
 
 
+@pytest.mark.skipif("sanitized" in BUILD.name, reason="300 slices take minutes under ASan")
 def test_many_callers_leaving_cost_no_worker():
     with Daemon() as daemon:
         links = [daemon.connect() for _ in range(300)]
