@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/size.h"
 
@@ -89,4 +90,11 @@ bool nearest_is_close(const Nearest *nearest) {
 bool stream_finish(FILE *stream) {
     bool whole = !ferror(stream);
     return fclose(stream) == 0 && whole;
+}
+
+bool write_all(int file, Text text) {
+    for (ssize_t count; text.size; text = text_after(text, (size_t)count))
+        if ((count = write(file, text.data, text.size)) <= 0)
+            return false;
+    return true;
 }

@@ -41,3 +41,5 @@ bool nearest_is_close(const Nearest *nearest);
 
 // Closes a stream from open_memstream, and tells whether all that was written is in its buffer.
 bool stream_finish(FILE *stream);
+
+bool write_all(int file, Text text);

@@ -11,6 +11,11 @@ kilnd = executable('kilnd', front_sources, install: true,
 executable('kiln-cpu', 'worker/cpu_worker.c', 'worker/serve.c',
   dependencies: cpu_kernels, install: true, install_dir: libexec)
 
+codec_sources = files('helper/codec/jpeg.c', 'helper/codec/main.c', 'helper/codec/picture.c', 'helper/codec/png.c',
+                      'helper/codec/tiff.c')
+executable('kiln-codec', codec_sources, install: true, install_dir: libexec,
+  dependencies: [protocol, dependency('spng'), dependency('libturbojpeg'), dependency('libtiff-4'), dependency('libexif')])
+
 if has_cuda
   executable('kiln-cuda', 'worker/buffers.c', 'worker/cuda_worker.c', 'worker/gpu_turns.c',
     'worker/lane.c', 'worker/pins.c', 'worker/serve.c',

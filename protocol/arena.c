@@ -213,6 +213,10 @@ void *lease_take(Lease *lease, size_t size, Error *error) {
     return arena->base + segment->offset;
 }
 
+size_t lease_room(const Lease *lease) {
+    return lease->arena->limit - lease->bytes;
+}
+
 static Segment *segment_holding(const Lease *lease, const void *data) {
     uintptr_t offset = (uintptr_t)data - (uintptr_t)lease->arena->base;
     Segment *segment;

@@ -42,6 +42,9 @@ size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t room);
 // `overloaded`, or with `too_large` if this lease alone would pass it.
 void *lease_take(Lease *lease, size_t size, Error *error);
 
+// The most that the lease could still take, were it alone.
+size_t lease_room(const Lease *lease);
+
 // Releases the one segment that holds `data`, if any does.
 void lease_return(Lease *lease, const void *data);
 void lease_release(Lease *lease);

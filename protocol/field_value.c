@@ -50,6 +50,7 @@ static bool refuse(const Field *field, Text found, Error *error) {
         [FIELD_CHOICE] = "a known name",
         [FIELD_CHOICES] = "a list of known names, each at most once",
         [FIELD_FLAG] = "true or false",
+        [FIELD_LIST] = "a JSON list (in a URL, curl needs -g for braces and brackets)",
         [FIELD_OBJECT] = "a JSON object (in a URL, curl needs -g for braces and brackets)",
     };
     error_set(error, ERROR_INVALID_FIELD, "`%s` must be ", field->name);
@@ -139,7 +140,18 @@ static bool take_value(FieldValue *value, json_t *json, char *room_for_text) {
     }
 }
 
+static bool keep_list(Fields *fields, FieldValue *value, Text list, Error *error) {
+    if (!text_starts_with(list, "["))
+        return refuse(value->field, list, error);
+    char *copy = lease_take(fields->lease, list.size, error);
+    if (copy)
+        value->text = (Text){memcpy(copy, list.data, list.size), list.size};
+    return copy != NULL;
+}
+
 bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+    if (value->field->type == FIELD_LIST)
+        return keep_list(fields, value, scanner_rest(&text), error);
     if (value->field->type == FIELD_ARRAY) {
         value->format = &json_format;
         return json_array_read(text, fields->lease, &value->array, error);

@@ -102,6 +102,10 @@ FieldValue *fields_use(Fields *fields, const char *name) {
     return value;
 }
 
+const FieldValue *fields_peek(Fields *fields, const char *name) {
+    return find(fields, text_of(name));
+}
+
 FieldValue *fields_require(Fields *fields, const char *name, Error *error) {
     FieldValue *value = fields_use(fields, name);
     return check_given(value, error) ? value : NULL;

@@ -11,6 +11,7 @@ typedef enum {
     FIELD_FLAG,
     FIELD_NUMBER,
     FIELD_OBJECT,
+    FIELD_LIST, // kept as JSON text, since its items may hold arrays
 } FieldType;
 
 typedef struct {
@@ -74,7 +75,10 @@ bool fields_check_required(const Fields *fields, Error *error);
 // A described field's value, or its default. This notes that the job uses the field.
 FieldValue *fields_use(Fields *fields, const char *name);
 
-// The same for a field that only some requests need; NULL with an error if it was not given.
+// The same without that note.
+const FieldValue *fields_peek(Fields *fields, const char *name);
+
+// As fields_use, for a field that only some requests need; NULL with an error if it was not given.
 FieldValue *fields_require(Fields *fields, const char *name, Error *error);
 
 // A field that was given and never used would be ignored in silence, so it is an error.

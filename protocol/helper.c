@@ -8,11 +8,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/process.h"
+#include "base/size.h"
 
 enum { LIFELINE = 3, LOADER_FAILED = 127 };
 
@@ -29,13 +30,14 @@ void set_death_error(Error *error, const char *who, int exit_status, int signal)
     snprintf(error->signal, sizeof error->signal, "SIG%s", name ? name : "RT");
 }
 
-static char *read_whole(int file, size_t *size) {
-    struct stat status;
-    if (fstat(file, &status) < 0)
-        return NULL;
-    *size = (size_t)status.st_size;
-    AUTO_FREE char *bytes = calloc(*size + 1, 1);
-    return bytes && pread(file, bytes, *size, 0) == (ssize_t)*size ? take_pointer(&bytes) : NULL;
+bool helper_read(int result, size_t start, size_t size, void *out, Error *error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(result, (char *)out + done, size - done, (off_t)(start + done));
+        if (count <= 0)
+            return fail(error, ERROR_WORKER_CRASHED, "A helper's result is cut short.");
+        done += (size_t)count;
+    }
+    return true;
 }
 
 static int spawn(char *const *arguments, int input, int output, int lifeline, pid_t *pid) {
@@ -76,42 +78,43 @@ static bool run_to_end(const char *program, const char *argument, int input, int
     return in_time || fail(error, ERROR_TIMEOUT, "%s took over %d s.", program, seconds);
 }
 
-void *helper_run(const char *program, const char *argument, Text input, int seconds, size_t *size,
-                 Error *error) {
+int helper_run(const char *program, const char *argument, Text head, Text rest, int seconds,
+               size_t *size, Error *error) {
     AUTO_CLOSE int in = memfd_create("input", MFD_CLOEXEC),
                    out = memfd_create("output", MFD_CLOEXEC);
-    if (in < 0 || out < 0 || write(in, input.data, input.size) != (ssize_t)input.size)
-        return (void)refuse_start(program, errno, error), NULL;
+    if (in < 0 || out < 0 || !write_all(in, head) || !write_all(in, rest))
+        return (void)refuse_start(program, errno, error), -1;
     int status;
     if (!run_to_end(program, argument, in, out, seconds, &status, error))
-        return NULL;
-    AUTO_FREE char *result = read_whole(out, size);
-    if (!result)
-        (void)fail_no_memory(error);
-    else if (status == 0)
-        return take_pointer(&result);
-    else if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_FAILED && *size == sizeof *error)
-        memcpy(error, result, sizeof *error);
+        return -1;
+    *size = (size_t)MAX(lseek(out, 0, SEEK_END), 0);
+    if (status == 0)
+        return take_descriptor(&out);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_FAILED)
+        helper_read(out, 0, sizeof *error, error, error);
     else
         set_death_error(error, program, WEXITSTATUS(status),
                         WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-    return NULL;
+    return -1;
 }
 
-int helper_main(const char *argument, size_t memory_limit, HelperWork *work) {
+void helper_limit_memory(size_t bytes) {
 #ifdef __SANITIZE_ADDRESS__
-    memory_limit = RLIM_INFINITY; // its shadow memory counts as data
+    bytes = RLIM_INFINITY; // its shadow memory counts as data
 #endif
-    Text input;
-    AUTO_FREE char *bytes = read_whole(STDIN_FILENO, &input.size);
-    input.data = bytes;
-    if (!argument || !bytes || !process_die_with_parent())
+    (void)setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}); // fails if it is already lower
+}
+
+int helper_main(const char *argument, HelperWork *work) {
+    off_t size = lseek(STDIN_FILENO, 0, SEEK_END);
+    const char *input =
+        size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0) : MAP_FAILED;
+    if (!argument || input == MAP_FAILED || !process_die_with_parent())
         return EXIT_FAILURE;
-    (void)setrlimit(RLIMIT_DATA,
-                    &(struct rlimit){memory_limit, memory_limit}); // fails if already lower
     Error error;
-    bool done = work(argument, input, stdout, &error);
-    if (!done)
-        fwrite(&error, sizeof error, 1, stdout);
-    return fflush(stdout) || ferror(stdout) ? EXIT_FAILURE : done ? EXIT_SUCCESS : HELPER_FAILED;
+    if (work(argument, (Text){input, (size_t)size}, stdout, &error))
+        return fflush(stdout) || ferror(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+    rewind(stdout);
+    return fwrite(&error, sizeof error, 1, stdout) == 1 && !fflush(stdout) ? HELPER_FAILED
+                                                                           : EXIT_FAILURE;
 }

@@ -9,13 +9,16 @@
 
 enum { HELPER_FAILED = 3 };
 
-// Runs one, and returns its result for the caller to free. Past `seconds` the error is a `timeout`.
-void *helper_run(const char *program, const char *argument, Text input, int seconds, size_t *size,
-                 Error *error);
+// Runs one on the two parts of its input, and returns the file that holds its result; or -1. Past
+// `seconds` the error is a `timeout`.
+int helper_run(const char *program, const char *argument, Text head, Text rest, int seconds,
+               size_t *size, Error *error);
+bool helper_read(int result, size_t start, size_t size, void *out, Error *error);
 
-// A helper's main function. `work` gets the input with a NUL after it, and prints its result.
+// A helper's main function. `work` prints its result.
 typedef bool HelperWork(const char *argument, Text input, FILE *out, Error *error);
-int helper_main(const char *argument, size_t memory_limit, HelperWork *work);
+int helper_main(const char *argument, HelperWork *work);
+void helper_limit_memory(size_t bytes);
 
 // Describes the end of a process that was not meant to end, as a `worker_crashed`.
 void set_death_error(Error *error, const char *who, int exit_status, int signal);

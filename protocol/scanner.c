@@ -118,6 +118,22 @@ bool scanner_split_object(Scanner scanner, Members *members, Error *error) {
     return scanner_expect_end(&scanner, error);
 }
 
+bool scanner_split_list(Scanner scanner, size_t most, Members *items, Error *error) {
+    items->count = 0;
+    if (!scanner_accept(&scanner, '['))
+        return fail_expected(&scanner, "`[`", error);
+    while (!scanner_accept(&scanner, ']')) {
+        if (items->count && !scanner_accept(&scanner, ','))
+            return fail_expected(&scanner, "`,` or `]`", error);
+        if (items->count == MIN(most, MAX_MEMBERS))
+            return fail_too_large(error, items->count, "The list may have %zu items.",
+                                  items->count);
+        if (!skip_value(&scanner, &items->items[items->count++].value, error))
+            return false;
+    }
+    return scanner_expect_end(&scanner, error);
+}
+
 // Copies text whose strings are closed, with quotes around the bare words that Python writes.
 static char *quote_non_finite(Scanner scanner, char *out) {
     Error unused;

@@ -59,6 +59,9 @@ bool check_json_size(size_t size, Error *error);
 // Splits the object that is all the scanner holds.
 bool scanner_split_object(Scanner scanner, Members *members, Error *error);
 
+// Likewise a list of at most `most` items, which get no names.
+bool scanner_split_list(Scanner scanner, size_t most, Members *items, Error *error);
+
 // Parses the value that is all the scanner holds. Every number becomes a real, and the bare words
 // for non-finite ones become strings. The caller owns the result.
 json_t *scanner_parse(Scanner scanner, Error *error);

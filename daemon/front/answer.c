@@ -24,7 +24,8 @@ bool answer_reserve(Job *job, Error *error) {
 }
 
 bool is_slow_to_encode(const Job *job) {
-    return job->answer_bytes > MOST_BYTES_ENCODED_QUICKLY || job->kind->slow_to_plan;
+    return job->answer_bytes > MOST_BYTES_ENCODED_QUICKLY || job->plan.format->uses_helper ||
+           job->kind->slow_to_plan;
 }
 
 static bool has_phase(const Job *job, Phase phase) {
@@ -72,6 +73,7 @@ void answer_encode(Job *job) {
         return;
     }
     Contents contents = {plan->outputs, plan->output_count, text_of(job->text)};
-    job->answer = plan->output_count ? plan->format->encode(&contents, job->answer_room)
-                                     : (Encoded){.written = contents.facts};
+    job->answer = (Encoded){.written = contents.facts};
+    if (plan->output_count)
+        plan->format->encode(&contents, job->answer_room, &job->answer, &job->error);
 }

@@ -7,6 +7,7 @@
 #include "base/size.h"
 #include "daemon/front/answer.h"
 #include "protocol/body.h"
+#include "protocol/multipart.h"
 
 enum { LARGEST_QUICK_BODY = 16 << 10 };
 
@@ -23,7 +24,11 @@ static const Field array_answer_fields[] = {
 };
 
 bool is_slow_to_prepare(const Job *job, const Request *request) {
-    return job->kind->slow_to_plan || request->body.size > LARGEST_QUICK_BODY;
+    Text body = request->body;
+    bool is_plain = !body.size || json_format.recognizes(body) ||
+                    npy_format.recognizes(body); // needs no helper
+    return job->kind->slow_to_plan || body.size > LARGEST_QUICK_BODY || !is_plain ||
+           is_multipart(request->content_type);
 }
 
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {

@@ -2,6 +2,7 @@
 // headers but Kiln's own, which are built in.
 #include <malloc.h>
 #include <nvrtc.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/size.h"
@@ -39,9 +40,12 @@ static bool compile(const char *architecture, Text source, FILE *out, Error *err
     // With its cache NVRTC would load the driver, and write to disk.
     const char *options[] = {target, "--std=c++17", "--no-cache", "--minimal",
                              "--disable-warnings"};
+    AUTO_FREE char *text = strndup(source.data, source.size);
+    if (!text)
+        return fail_no_memory(error);
     CLEANUP(destroy_program) nvrtcProgram program = NULL;
     size_t size;
-    if (!NVRTC_OK(nvrtcCreateProgram(&program, source.data, "formula.cu", LENGTH(header_names),
+    if (!NVRTC_OK(nvrtcCreateProgram(&program, text, "formula.cu", LENGTH(header_names),
                                      header_texts, header_names),
                   error))
         return false;
@@ -60,5 +64,6 @@ static bool compile(const char *architecture, Text source, FILE *out, Error *err
 
 int main(int argc, char **argv) {
     mallopt(M_TOP_PAD, 64 << 20); // NVRTC would grow and shrink the heap all the time
-    return helper_main(argc == 2 ? argv[1] : NULL, 4 * GIB, compile);
+    helper_limit_memory(4 * GIB);
+    return helper_main(argc == 2 ? argv[1] : NULL, compile);
 }

@@ -17,20 +17,20 @@ typedef enum {
 } Border;
 
 // X(name): kernels/filter/passes.h has NAME_at, which computes one value.
-#define PASSES(X) X(correlate) X(gradient) X(alpha)
+#define PASSES(X) X(correlate) X(gradient) X(minimum) X(maximum) X(median) X(alpha)
 
 #define PASS_ID(name) PASS_##name,
 typedef enum { PASSES(PASS_ID) } PassKind;
 
 // Output i reads the `size` inputs from i * stride - before on.
 typedef struct {
-    int64_t inputs, outputs, stride;
-    int size, before;
-    int centre; // of the window
+    int64_t inputs, outputs, stride, before;
+    int size, centre; // of the window
 } Axis;
 
-// Where a pass reads or writes: the task's input, its scratch memory, or output 0, 1, ...
-enum { BUFFER_NONE = -3, BUFFER_INPUT, BUFFER_SCRATCH };
+// Where a pass reads or writes: the task's input, a scratch buffer, or output 0, 1, ...
+enum { SCRATCH_BUFFERS = 3 }; // a step's input, its output, and what lies between its passes
+enum { BUFFER_NONE = -2 - SCRATCH_BUFFERS, BUFFER_INPUT, BUFFER_SCRATCH };
 
 typedef struct {
     PassKind kind;
@@ -46,12 +46,13 @@ typedef struct {
     size_t pieces[BACKEND_COUNT]; // slices that it takes
 } Pass;
 
-enum { MAX_PASSES = 4 };
+enum { MAX_STEPS_OF_A_FILTER = 32, MAX_PASSES = 2 * MAX_STEPS_OF_A_FILTER + 1 };
 
 // The task's `plan`, and also its input 1. The passes' weights follow it.
 typedef struct {
     int count;
     bool in_one_slice[BACKEND_COUNT];
+    size_t scratch_offsets[SCRATCH_BUFFERS];
     Pass passes[MAX_PASSES];
 } Pipeline;
 
@@ -77,12 +78,6 @@ PORTABLE Share share_of(const Stencil *stencil, size_t count) {
 
 PORTABLE size_t output_values(const Pass *pass) {
     return (size_t)(pass->images * pass->y.outputs * pass->x.outputs * pass->channels);
-}
-
-// Else float32 is precise enough for its sums.
-PORTABLE bool needs_float64(const Pass *pass) {
-    return pass->from == DTYPE_FLOAT64 || pass->from == DTYPE_INT32 || pass->to == DTYPE_FLOAT64 ||
-           pass->to == DTYPE_INT32;
 }
 
 // The place inside 0 to n - 1 that the border puts at `at`, or -1 for the fill.

@@ -73,6 +73,59 @@ PORTABLE void gradient_at(const Stencil *stencil, Spot spot) {
                     orientation_of(&stencil->pass, gx, gy));
 }
 
+// The least value in the window for `sign` 1, and minus the greatest for -1. A NaN stays.
+PORTABLE double least_in_window(const Stencil *stencil, Spot spot, double sign) {
+    double least = INFINITY;
+    for (int row = 0; row < stencil->pass.y.size; row++) {
+        for (int column = 0; column < stencil->pass.x.size; column++) {
+            double value = sign * window_at(stencil, spot, row, column);
+            least = value < least || value != value ? value : least;
+        }
+    }
+    return least;
+}
+
+PORTABLE void minimum_at(const Stencil *stencil, Spot spot) {
+    store_value(stencil->pass.to, stencil->targets[0], spot.index,
+                least_in_window(stencil, spot, 1));
+}
+
+PORTABLE void maximum_at(const Stencil *stencil, Spot spot) {
+    store_value(stencil->pass.to, stencil->targets[0], spot.index,
+                -least_in_window(stencil, spot, -1));
+}
+
+// From `low` up to below `high`, halfway through the doubles between them: so 64 halvings are
+// enough.
+PORTABLE double halfway(double low, double high) {
+    if (low < 0 && high >= 0)
+        return high > 0 ? 0 : -0x1p-1074;
+    double sizes[] = {fabs(low), fabs(high)}, middle;
+    uint64_t bits[2];
+    memcpy(bits, sizes, sizeof bits);
+    bits[0] = (bits[0] + bits[1] + (low < 0)) / 2;
+    memcpy(&middle, bits, sizeof middle);
+    return low < 0 ? -middle : middle;
+}
+
+// Narrows in on the middle value by counting, which needs no room for the window.
+PORTABLE void median_at(const Stencil *stencil, Spot spot) {
+    const Pass *pass = &stencil->pass;
+    double low = least_in_window(stencil, spot, 1), high = -least_in_window(stencil, spot, -1);
+    while (low < high) {
+        double pivot = halfway(low, high), below = low, above = high;
+        int balance = 0;
+        for (int i = 0; i < pass->y.size * pass->x.size; i++) {
+            double value = window_at(stencil, spot, i / pass->x.size, i % pass->x.size);
+            balance += value <= pivot ? 1 : -1;
+            below = value <= pivot && value > below ? value : below;
+            above = value > pivot && value < above ? value : above;
+        }
+        *(balance > 0 ? &high : &low) = balance > 0 ? below : above;
+    }
+    store_value(pass->to, stencil->targets[0], spot.index, low);
+}
+
 // Writes the last channel again, unfiltered. Its window is the one place at the filter's centre.
 PORTABLE void alpha_at(const Stencil *stencil, Spot spot) {
     for (int i = 0; i < MAX_OUTPUTS && spot.channel == stencil->pass.channels - 1; i++)

@@ -4,18 +4,24 @@
 #include "kernels/filter/pass.h"
 #include "kernels/job.h"
 
-#define FILTER_OPS(X) X(correlate) X(convolve) X(gaussian) X(gradient)
+#define FILTER_OPS(X)                                                                              \
+    X(correlate) X(convolve) X(gaussian) X(box) X(minimum) X(maximum) X(median) X(gradient)
 
 enum { VERTICAL, HORIZONTAL };
 enum { LARGEST_WINDOW = 4095 };
 
 typedef struct {
     Plan *plan;
-    Fields *fields;
+    Fields *job_fields, *fields; // the second are the present step's
     Error *error;
     Shape shape;    // of the input
     bool is_signal; // which is planned as an image of one row
-    Pass whole;     // the op as if it were one pass, from the input to output 0
+    Dtype input_dtype;
+    Dtype result_dtype;          // unless a `dtype` is given
+    bool is_last, has_own_dtype; // of the present step
+    Pass whole;                  // that step, as if it were one pass
+    Pass alpha;                  // from the input to where the steps so far have their centres
+    size_t scratch_bytes[SCRATCH_BUFFERS];
     Pipeline pipeline;
     double *weights;
     int weight_count;
@@ -34,10 +40,31 @@ bool read_per_axis(Planner *planner, const FieldValue *value, double for_signal,
 // Sets the window of `whole`, and with it the output's shape. `field` is what set the window.
 bool set_window(Planner *planner, const char *field, const double size[2], bool is_flipped);
 
-// Adds an output with the type and shape of `whole`, and returns its buffer; or BUFFER_NONE.
+// Adds an output with the type and shape of `whole`, and returns its buffer; or BUFFER_NONE. Before
+// the last step it is a scratch buffer.
 int add_output(Planner *planner, const char *name);
+bool add_result(Planner *planner); // as the one target of `whole`
 
 // Adds a pass, and returns room for its weights; or NULL.
 double *add_pass(Planner *planner, Pass pass, int weights);
 
+// Adds the result, a pass along the rows and one down the columns, with nothing rounded between
+// them. `weigh`, if any, gets each axis's parameter, and its weights are scaled to sum to 1.
+typedef double Weigh(int distance, double parameter);
+bool add_separable(Planner *planner, Weigh *weigh, const double parameters[2]);
+
+// The step's field if it is given; else the job's, where that `counts`.
+const FieldValue *step_setting(Planner *planner, const char *name, bool counts);
+
+// A pass that leaves such images as they are, and has no target yet.
+Pass pass_over(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype,
+               int source);
+
+// The floating-point type that is wide enough to stand between these two.
+Dtype float_for(Dtype from, Dtype to);
+
+// The array's shape, but one axis for one row or column of CSV, which cannot say so itself.
+Shape shape_as_line(const FieldValue *value);
+
+bool check_odd(Planner *planner, const double size[2]);
 bool refuse_renormalize(Planner *planner);

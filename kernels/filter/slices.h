@@ -5,7 +5,10 @@
 #include "kernels/work.h"
 
 static inline void *buffer_of(const Work *work, int buffer) {
-    return buffer >= 0 ? work->outputs[buffer] : buffer == BUFFER_SCRATCH ? work->scratch : NULL;
+    if (buffer >= 0 || buffer == BUFFER_NONE)
+        return buffer >= 0 ? work->outputs[buffer] : NULL;
+    return (char *)work->scratch +
+           ((const Pipeline *)work->plan)->scratch_offsets[buffer - BUFFER_SCRATCH];
 }
 
 // False if the task's slice has no part in pass `index`.

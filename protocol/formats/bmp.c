@@ -198,7 +198,8 @@ static void write_row(uint8_t *out, const uint8_t *row, size_t size, size_t chan
     }
 }
 
-static Encoded encode(const Contents *contents, char *room) {
+static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+    (void)error;
     const Array *array = &contents->outputs->array;
     size_t height = array->shape.axes[0], width = array->shape.axes[1],
            channels = channels_of(array);
@@ -222,7 +223,8 @@ static Encoded encode(const Contents *contents, char *room) {
     for (size_t y = 0; y < height; y++)
         write_row((uint8_t *)out + stride * (height - 1 - y),
                   (const uint8_t *)array->data + y * width * channels, width * channels, channels);
-    return (Encoded){.written = {room, header.file_size}};
+    *encoded = (Encoded){.written = {room, header.file_size}};
+    return true;
 }
 
 const Format bmp_format = {

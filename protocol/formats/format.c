@@ -11,7 +11,7 @@
 const Format *const formats[] = {FORMATS(FORMAT_ADDRESS) NULL};
 const char *const format_names[] = {FORMATS(FORMAT_NAME) NULL};
 
-static bool looks_like_a_file_name(Text text) {
+bool looks_like_a_file_name(Text text) {
     bool has_dot = false;
     for (size_t i = 0; i < MIN(text.size, 256); i++) {
         if (!isgraph((unsigned char)text.data[i]))

@@ -6,7 +6,7 @@
 #include "protocol/scanner.h"
 
 // In the order in which they are tried on a file.
-#define FORMATS(X) X(npy) X(bmp) X(json)
+#define FORMATS(X) X(npy) X(bmp) X(png) X(jpeg) X(tiff) X(json) X(csv)
 
 typedef struct {
     const char *name;
@@ -29,6 +29,7 @@ typedef struct {
     const char *name, *media_type;
     bool holds_several;
     bool is_image;
+    bool uses_helper; // and so takes milliseconds, however small the file
     bool (*recognizes)(Text file);
 
     // `file` lies in the lease, so the array may point into it.
@@ -37,7 +38,7 @@ typedef struct {
     // From shapes and types alone: the most bytes that `encode` writes, the facts apart, or why the
     // format cannot hold these outputs.
     bool (*measure)(const Contents *contents, size_t *bytes, Error *error);
-    Encoded (*encode)(const Contents *contents, char *room);
+    bool (*encode)(const Contents *contents, char *room, Encoded *encoded, Error *error);
 } Format;
 
 #define DECLARE_FORMAT(name) extern const Format name##_format;
@@ -48,6 +49,9 @@ extern const char *const format_names[]; // likewise
 
 // The format that the file's first bytes announce, or NULL with an error.
 const Format *format_of_file(Text file, Error *error);
+
+// Whether someone typed a file's name where its contents belong.
+bool looks_like_a_file_name(Text text);
 
 // Adds to an error what stands where JSON or a known format should.
 void append_how_it_starts(Text file, Error *error);

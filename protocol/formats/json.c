@@ -69,7 +69,8 @@ static char *write_data(char *out, const Array *array, int axis, const char **fr
     return out;
 }
 
-static Encoded encode(const Contents *contents, char *room) {
+static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+    (void)error;
     char *out = stpcpy(room, "{");
     for (size_t i = 0; i < contents->count; i++) {
         const Array *array = &contents->outputs[i].array;
@@ -81,7 +82,8 @@ static Encoded encode(const Contents *contents, char *room) {
     }
     Text members = text_after(contents->facts, 1); // they close the object too
     out = mempcpy(out, members.data, members.size);
-    return (Encoded){.written = {room, (size_t)(out - room)}};
+    *encoded = (Encoded){.written = {room, (size_t)(out - room)}};
+    return true;
 }
 
 const Format json_format = {

@@ -147,7 +147,8 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
            fail(error, ERROR_INVALID_FIELD, "npy has no type for %s.", dtype_names[dtype]);
 }
 
-static Encoded encode(const Contents *contents, char *room) {
+static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+    (void)error;
     const Array *array = &contents->outputs->array;
     size_t size = dtype_size(array->dtype), start = MAGIC_SIZE + 4;
     char *out = room + start;
@@ -161,7 +162,8 @@ static Encoded encode(const Contents *contents, char *room) {
     *out++ = '\n';
     uint16_t length = (uint16_t)((size_t)(out - room) - start);
     memcpy(mempcpy(room, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
-    return (Encoded){{room, start + length}, {array->data, array_bytes(array)}};
+    *encoded = (Encoded){{room, start + length}, {array->data, array_bytes(array)}};
+    return true;
 }
 
 const Format npy_format = {

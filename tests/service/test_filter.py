@@ -12,13 +12,9 @@ FILL = 3
 NAN = float("nan")
 
 
-def correlate(image, kernel, border, fill=FILL, flipped=False):
+def windows(image, size, border, fill=FILL, flipped=False):
     image = image.astype("float64")
-    margins = [((k - flipped) // 2, k - 1 - (k - flipped) // 2) for k in kernel.shape]
-    if border == "renormalize":
-        return correlate(image, kernel, "constant", 0) / correlate(
-            image * 0 + 1, kernel, "constant", 0
-        )
+    margins = [((k - flipped) // 2, k - 1 - (k - flipped) // 2) for k in size]
     if border == "constant":
         image = np.pad(image, margins, constant_values=fill)
     elif border != "valid":
@@ -27,7 +23,15 @@ def correlate(image, kernel, border, fill=FILL, flipped=False):
             for n, margin in zip(image.shape, margins, strict=True)
         )
         image = image[np.ix_(*places)]
-    return np.einsum("ijkl,kl->ij", sliding_window_view(image, kernel.shape), kernel)
+    return sliding_window_view(image, size)
+
+
+def correlate(image, kernel, border, fill=FILL, flipped=False):
+    if border == "renormalize":
+        return correlate(image, kernel, "constant", 0) / correlate(
+            image * 0 + 1, kernel, "constant", 0
+        )
+    return np.einsum("ijkl,kl->ij", windows(image, kernel.shape, border, fill, flipped), kernel)
 
 
 def bell(sigma, size=None):
@@ -236,3 +240,86 @@ def test_a_flat_image_stays_flat(kiln):
         assert np.array_equal(
             kiln.post("filter", npy(stack), op="gaussian", sigma=7, border=border).array(), stack
         )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("border", BORDERS)
+def test_windows(kiln, rng, border, dtype):
+    image = noise(rng, (23, 41), dtype) - (0 if dtype == "uint8" else noise(rng, (23, 41), dtype))
+    for op, reduce, size in [
+        ("box", np.mean, (6, 3)),
+        ("minimum", np.min, (4, 9)),
+        ("maximum", np.max, (1, 2)),
+        ("maximum", np.max, (5, 1)),
+        ("median", np.median, (3, 3)),
+        ("median", np.median, (9, 13)),
+    ]:
+        result = run(kiln, image, border, op=op, size=size, stride=[1, 2]).array()
+        assert_rounded_from(result, reduce(windows(image, size, border), axis=(2, 3))[:, ::2])
+
+
+def test_a_median_of_extremes(kiln, rng):
+    values = [-np.inf, -1e308, -1, -5e-324, -0.0, 0, 5e-324, 1, 1 + 2**-52, np.inf]
+    signal = rng.choice(values, 2000)
+    result = kiln.form("filter", input=signal, op="median", size=5, border="valid").array()
+    assert np.array_equal(result, np.sort(sliding_window_view(signal, 5))[:, 2])
+
+
+@pytest.mark.parametrize("op", ["box", "minimum", "maximum", "median"])
+def test_a_nan_spoils_its_windows(kiln, op):
+    result = kiln.post("filter", {"input": [3, 3, NAN, 3, 3], "op": op, "size": 3}).array()
+    assert np.isnan(result).tolist() == [False, True, True, True, False]
+
+
+def test_steps_round_only_where_asked(kiln, rng):
+    image, kernel = noise(rng, (30, 44), "uint8"), rng.random((3, 3)) / 5
+    steps = [
+        {"op": "gaussian", "sigma": 1, "stride": 2},
+        {"op": "correlate", "kernel": kernel.tolist(), "border": "wrap"},
+        {"op": "box", "size": 3},
+        {"op": "gradient", "outputs": "gx"},
+        {"op": "maximum", "size": 2},
+    ]
+    exact = correlate(image, np.outer(bell(1), bell(1)), "constant")[::2, ::2]
+    exact = correlate(correlate(exact, kernel, "wrap"), np.ones((3, 3)) / 9, "constant")
+    exact = windows(correlate(exact, np.array([[-1, 0, 1]]), "constant"), (2, 2), "constant").max(
+        axis=(2, 3)
+    )
+    result = run(kiln, image, "constant", steps=steps).array()
+    assert result.dtype == "float32"
+    np.testing.assert_allclose(result, exact, atol=2e-4)
+    halves = [
+        {"op": "correlate", "kernel": [0.5], "dtype": "uint8"},
+        {"op": "correlate", "kernel": [2]},
+    ]
+    assert kiln.post("filter", {"input": [1, 3, 4], "steps": halves}).array().tolist() == [0, 4, 4]
+
+
+def test_steps_carry_alpha_from_the_input(kiln, rng):
+    image = noise(rng, (20, 20, 2), "uint8")
+    steps = [{"op": "box", "size": 3, "stride": 2}, {"op": "median", "size": 5}]
+    result = run(kiln, image, "valid", steps=steps, keep_alpha=True).array()
+    assert result.dtype == "uint8" and np.array_equal(result[..., 1], image[5:14:2, 5:14:2, 1])
+
+
+@pytest.mark.parametrize(
+    "fields,status,field",
+    [
+        ({"steps": []}, 400, "steps"),
+        ({"steps": [{"op": "box", "size": 1}] * 33}, 413, "steps"),
+        ({"steps": [{"op": "box"}]}, 400, "size"),
+        ({"steps": [{"op": "box", "size": 1}], "stride": 2}, 400, "stride"),
+        ({"steps": [{"op": "box", "size": 1}], "op": "box"}, 400, "op"),
+        (
+            {"steps": [{"op": "gradient", "outputs": "gx,gy"}, {"op": "box", "size": 1}]},
+            400,
+            "outputs",
+        ),
+        ({"op": "median", "size": 129}, 413, "size"),
+        ({"op": "median", "size": 2}, 400, "size"),
+        ({"op": "minimum", "size": 3, "border": "renormalize"}, 400, "border"),
+    ],
+)
+def test_mistakes_in_steps_and_windows(front, fields, status, field):
+    reply = front.post("filter", {"input": [[1, 2]], **fields})
+    assert (reply.status, reply.json()["field"]) == (status, field)

@@ -157,3 +157,44 @@ def test_an_answer_is_an_input(front):
     flat = {"data": [1, 1, 1, 0], "shape": [2, 2], "dtype": "Float32"}
     square = front.post("matmul", {"a": flat, "b": flat}).ok().json()["result"]
     assert front.post("matmul", {"a": square, "b": square}).array().tolist() == [[5, 3], [3, 2]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2\n3,-4\n",
+        "\ufeffx,y\r\n1.5,2\r\n\r\n3,-4",
+        "Run A, day two\n\na;b\n1,5;2\n3;-4\n;\n",
+        "1.5\t+2\r3\t-4\r",
+        '"a, b","c"\n"1.5","2"\n"3","-4"\n',
+        "# by NumPy\n 1.500e+00   2.0\n 3.000e+00  -4.0\n",
+    ],
+)
+def test_csv(front, text):
+    assert front.post("filter", text, **UNCHANGED).ok().body == b"1.5,2\n3,-4\n"
+
+
+@pytest.mark.parametrize(
+    "text,says",
+    [
+        ("1,NA\n3,4\n", "row 1, column 2"),
+        ("1,2\n\n3\n", "row 3"),
+        (",a\n0,1\n", "labels"),
+        ("1,2\n3,\n", "row 2, column 2"),
+        ("1,2\ntotal,x\n", "`total`"),
+        ("1e999\n2\n", "float64"),
+        ("1.234,5;2.345,6\n1,5;2\n", "row 1"),
+        ("a b\n", "no numbers"),
+    ],
+)
+def test_doubtful_csv(front, text, says):
+    front.post("filter", text, **UNCHANGED).problem(400, "invalid_field", says, field="input")
+
+
+def test_one_line_of_csv_is_a_signal(front):
+    assert (
+        front.form("filter", input="1,2,3", kernel="1\n10\n", op="correlate", border="valid")
+        .ok()
+        .body
+        == b"21\n32\n"
+    )

@@ -15,6 +15,8 @@
 enum { TRIALS = 20000 };
 
 static const Text bodies[] = {
+    BYTES("a;\"b; c\"\r\n1,5;-2\r\n\r\n\"3\";4e1\n"),
+    BYTES("1 2  3\n4 5 6"),
     BYTES("{\"input\": {\"data\": [[1, -2.5e3], [NaN, \"Infinity\"]], \"shape\": [2, 2], "
           "\"dtype\": \"float32\"}, \"size\": [1, 2]}"),
     BYTES("\x93NUMPY\x01\x00\x39\x00{'descr': '>u2', 'fortran_order': True, 'shape': (2, "

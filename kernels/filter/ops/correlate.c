@@ -35,9 +35,11 @@ static bool plan_kernel(Planner *planner, bool is_flipped) {
     double size[2];
     if (planner->whole.border == BORDER_RENORMALIZE)
         return refuse_renormalize(planner);
-    if (!given || !read_size(planner, &given->array.shape, size) ||
-        !set_window(planner, "kernel", size, is_flipped) ||
-        add_output(planner, "result") == BUFFER_NONE)
+    if (!given)
+        return false;
+    Shape shape = planner->is_signal ? shape_as_line(given) : given->array.shape;
+    if (!read_size(planner, &shape, size) || !set_window(planner, "kernel", size, is_flipped) ||
+        !add_result(planner))
         return false;
     const Array *kernel = &given->array;
     size_t count = shape_count(&kernel->shape);

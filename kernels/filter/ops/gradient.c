@@ -16,19 +16,23 @@ const Field gradient_fields[] = {
     {0},
 };
 
-static unsigned chosen_outputs(Planner *planner) {
-    const FieldValue *outputs = fields_use(planner->fields, "outputs");
-    return outputs->given                         ? outputs->chosen
-           : planner->plan->format->holds_several ? 0xF
-                                                  : 1 << GRADIENT_MAGNITUDE;
+static bool choose_outputs(Planner *planner, unsigned *chosen) {
+    const FieldValue *outputs = step_setting(planner, "outputs", planner->is_last);
+    bool has_room_for_all = planner->is_last && planner->plan->format->holds_several;
+    *chosen = outputs->given ? outputs->chosen : has_room_for_all ? 0xF : 1 << GRADIENT_MAGNITUDE;
+    return planner->is_last || __builtin_popcount(*chosen) == 1 ||
+           fail_invalid(planner->error, "outputs",
+                        "A gradient hands one output on to the next step.");
 }
 
 // An image file shows a magnitude in the input's type. Anything else would be clipped unseen.
-static Dtype default_dtype(const Planner *planner, unsigned chosen) {
-    Dtype from = planner->whole.from;
-    if (planner->plan->format->is_image && chosen == 1 << GRADIENT_MAGNITUDE)
-        return from;
-    return from == DTYPE_FLOAT64 || from == DTYPE_INT32 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+static void choose_dtype(Planner *planner, unsigned chosen) {
+    bool is_shown =
+        planner->is_last && planner->plan->format->is_image && chosen == 1 << GRADIENT_MAGNITUDE;
+    planner->result_dtype =
+        is_shown ? planner->input_dtype : float_for(planner->input_dtype, planner->input_dtype);
+    if (planner->is_last && !planner->has_own_dtype)
+        planner->whole.to = planner->result_dtype;
 }
 
 bool plan_gradient(Planner *planner) {
@@ -38,16 +42,14 @@ bool plan_gradient(Planner *planner) {
     if (planner->is_signal)
         return fail(planner->error, ERROR_SHAPE_MISMATCH,
                     "A gradient needs an image. For a signal use op=correlate with kernel=-1,0,1.");
-    if (!set_window(planner, "op", (double[]){3, 3}, false))
+    unsigned chosen;
+    if (!set_window(planner, "op", (double[]){3, 3}, false) || !choose_outputs(planner, &chosen))
         return false;
-    unsigned chosen = chosen_outputs(planner);
     whole->kind = PASS_gradient;
     whole->is_signed =
         !(chosen >> GRADIENT_ORIENTATION & 1) || fields_use(planner->fields, "signed")->flag;
-    if (!fields_use(planner->fields, "dtype")->given)
-        whole->to = default_dtype(planner, chosen);
+    choose_dtype(planner, chosen);
     for (int i = 0; i < MAX_OUTPUTS; i++) {
-        whole->targets[i] = BUFFER_NONE;
         if (chosen >> i & 1 &&
             (whole->targets[i] = add_output(planner, output_names[i])) == BUFFER_NONE)
             return false;

@@ -1,0 +1,66 @@
+// JPEG by libjpeg-turbo.
+#include <string.h>
+#include <turbojpeg.h>
+
+#include "base/cleanup.h"
+#include "daemon/helper/codec/picture.h"
+
+enum { QUALITY = 95 };
+
+static void destroy_codec(tjhandle *codec) {
+    if (*codec)
+        tjDestroy(*codec);
+}
+
+static void free_file(unsigned char **file) {
+    tjFree(*file);
+}
+
+// Adobe's programs store each ink inverted, so a colour is its ink times the black.
+static void inks_to_colours(Picture *picture) {
+    uint8_t *pixel = (uint8_t *)picture->values;
+    for (size_t i = 0; i < picture->extents.height * picture->extents.width; i++, pixel += 4)
+        for (int channel = 0; channel < 3; channel++)
+            pixel[channel] = (uint8_t)((pixel[channel] * pixel[3] + 127) / 255);
+}
+
+// A warning counts as an error: that is how a cut file shows.
+bool decode_jpeg(Text file, size_t most_bytes, Picture *picture, Error *error) {
+    CLEANUP(destroy_codec) tjhandle codec = tjInitDecompress();
+    const unsigned char *bytes = (const unsigned char *)file.data;
+    int width = 0, height = 0, subsampling, space;
+    if (!codec ||
+        tjDecompressHeader3(codec, bytes, file.size, &width, &height, &subsampling, &space) ||
+        !width || !height)
+        return refuse_file("JPEG", tjGetErrorStr2(codec), error);
+    int layout = space == TJCS_GRAY                         ? TJPF_GRAY
+                 : space == TJCS_CMYK || space == TJCS_YCCK ? TJPF_CMYK
+                                                            : TJPF_RGB;
+    *picture = (Picture){.dtype = DTYPE_UINT8,
+                         .extents = {1, (size_t)height, (size_t)width, layout == TJPF_GRAY ? 1 : 3},
+                         .stored_channels = (size_t)tjPixelSize[layout],
+                         .orientation = exif_orientation(file)};
+    if (!picture_allocate(picture, most_bytes, error))
+        return false;
+    if (tjDecompress2(codec, bytes, file.size, (unsigned char *)picture->values, width, 0, height,
+                      layout, TJFLAG_ACCURATEDCT | TJFLAG_STOPONWARNING | TJFLAG_LIMITSCANS))
+        return refuse_file("JPEG", tjGetErrorStr2(codec), error);
+    if (layout == TJPF_CMYK)
+        inks_to_colours(picture);
+    return true;
+}
+
+bool encode_jpeg(const Array *array, FILE *out, Error *error) {
+    CLEANUP(destroy_codec) tjhandle codec = tjInitCompress();
+    CLEANUP(free_file) unsigned char *file = NULL;
+    unsigned long size = 0;
+    Extents extents = extents_of(&array->shape);
+    bool is_grey = extents.channels == 1;
+    if (!codec || tjCompress2(codec, array->data, (int)extents.width, 0, (int)extents.height,
+                              is_grey ? TJPF_GRAY : TJPF_RGB, &file, &size,
+                              is_grey ? TJSAMP_GRAY : TJSAMP_444, QUALITY, TJFLAG_ACCURATEDCT))
+        return fail_invalid(error, "format", "The JPEG cannot be written: %s.",
+                            tjGetErrorStr2(codec));
+    fwrite(file, 1, size, out);
+    return true;
+}

@@ -1,0 +1,85 @@
+// PNG by libspng, which leaves 16-bit samples as they are whatever the gamma.
+#include <spng.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/helper/codec/picture.h"
+
+#define LAST_CHUNK "IEND\xAE\x42\x60\x82"
+
+static void free_context(spng_ctx **context) {
+    spng_ctx_free(*context);
+}
+
+static bool is_grey(spng_ctx *context, const struct spng_ihdr *header) {
+    struct spng_plte palette;
+    if (header->color_type != SPNG_COLOR_TYPE_INDEXED || spng_get_plte(context, &palette))
+        return header->color_type == SPNG_COLOR_TYPE_GRAYSCALE ||
+               header->color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA;
+    for (const struct spng_plte_entry *entry = palette.entries;
+         entry < palette.entries + palette.n_entries; entry++)
+        if (entry->red != entry->green || entry->green != entry->blue)
+            return false;
+    return true;
+}
+
+static int orientation_of(spng_ctx *context) {
+    static const char start[] = {'E', 'x', 'i', 'f', 0, 0};
+    struct spng_exif exif;
+    AUTO_FREE char *data =
+        spng_get_exif(context, &exif) ? NULL : malloc(sizeof start + exif.length);
+    if (!data)
+        return 1;
+    memcpy(mempcpy(data, start, sizeof start), exif.data, exif.length);
+    return exif_orientation((Text){data, sizeof start + exif.length});
+}
+
+bool decode_png(Text file, size_t most_bytes, Picture *picture, Error *error) {
+    CLEANUP(free_context) spng_ctx *context = spng_ctx_new(0);
+    struct spng_ihdr header;
+    int failure;
+    if ((failure = spng_set_png_buffer(context, file.data, file.size)) ||
+        (failure = spng_get_ihdr(context, &header)))
+        return refuse_file("PNG", spng_strerror(failure), error);
+    bool has_alpha = header.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||
+                     header.color_type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA ||
+                     !spng_get_trns(context, &(struct spng_trns){0});
+    bool is_deep = header.bit_depth == 16;
+    *picture = (Picture){.dtype = is_deep ? DTYPE_UINT16 : DTYPE_UINT8,
+                         .extents = {1, header.height, header.width,
+                                     (is_grey(context, &header) ? 1U : 3U) + has_alpha},
+                         .stored_channels = 4,
+                         .has_alpha = has_alpha};
+    if (!picture_allocate(picture, most_bytes, error))
+        return false;
+    size_t bytes = (size_t)header.height * header.width * (is_deep ? 8 : 4);
+    if ((failure =
+             spng_decode_image(context, picture->values, bytes,
+                               is_deep ? SPNG_FMT_RGBA16 : SPNG_FMT_RGBA8, SPNG_DECODE_TRNS)) ||
+        (failure = spng_decode_chunks(context)))
+        return refuse_file("PNG", spng_strerror(failure), error);
+    if (!memmem(file.data, file.size, LAST_CHUNK,
+                strlen(LAST_CHUNK))) // libspng does not read to its end
+        return refuse_file("PNG", "it has no end", error);
+    picture->orientation = orientation_of(context);
+    return true;
+}
+
+bool encode_png(const Array *array, FILE *out, Error *error) {
+    static const uint8_t colour_types[] = {
+        SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA, SPNG_COLOR_TYPE_TRUECOLOR,
+        SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
+    CLEANUP(free_context) spng_ctx *context = spng_ctx_new(SPNG_CTX_ENCODER);
+    Extents extents = extents_of(&array->shape);
+    struct spng_ihdr header = {(uint32_t)extents.width, (uint32_t)extents.height,
+                               (uint8_t)(8 * dtype_size(array->dtype)),
+                               colour_types[extents.channels - 1]};
+    int failure;
+    if ((failure = spng_set_png_file(context, out)) ||
+        (failure = spng_set_ihdr(context, &header)) ||
+        (failure = spng_encode_image(context, array->data, array_bytes(array), SPNG_FMT_PNG,
+                                     SPNG_ENCODE_FINALIZE)))
+        return fail_invalid(error, "format", "The PNG cannot be written: %s.",
+                            spng_strerror(failure));
+    return true;
+}

@@ -1,0 +1,223 @@
+// TIFF by libtiff. Grey and RGB samples of 8 bits or more are read as they are. Everything else
+// (palettes, fewer bits, YCbCr, CMYK) goes through libtiff's conversion to 8-bit RGBA.
+#include <string.h>
+#include <sys/mman.h>
+#include <tiffio.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "daemon/helper/codec/picture.h"
+
+// libtiff tells of errors only through a global handler.
+static char complaint[200];
+
+static void note_complaint(const char *module, const char *format, va_list arguments) {
+    (void)module;
+    if (!*complaint)
+        vsnprintf(complaint, sizeof complaint, format, arguments);
+}
+
+static TIFF *open_tiff(int descriptor, const char *mode) {
+    TIFFSetErrorHandler(note_complaint);
+    TIFFSetWarningHandler(NULL);
+    return TIFFFdOpen(descriptor, "the file", mode);
+}
+
+static void close_tiff(TIFF **tiff) {
+    if (*tiff)
+        TIFFClose(*tiff);
+}
+
+static bool refuse(Error *error) {
+    return refuse_file("TIFF", *complaint ? complaint : "its data is shorter than its header says",
+                       error);
+}
+
+static unsigned short_field(TIFF *tiff, uint32_t tag) {
+    uint16_t value = 0;
+    TIFFGetFieldDefaulted(tiff, tag, &value);
+    return value;
+}
+
+static uint32_t long_field(TIFF *tiff, uint32_t tag) {
+    uint32_t value = 0;
+    TIFFGetFieldDefaulted(tiff, tag, &value);
+    return value;
+}
+
+static bool is_grey(TIFF *tiff) {
+    uint16_t *red, *green, *blue;
+    if (short_field(tiff, TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE ||
+        !TIFFGetField(tiff, TIFFTAG_COLORMAP, &red, &green, &blue))
+        return short_field(tiff, TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_MINISBLACK;
+    size_t bytes = sizeof *red << short_field(tiff, TIFFTAG_BITSPERSAMPLE);
+    return !memcmp(red, green, bytes) && !memcmp(red, blue, bytes);
+}
+
+static bool is_read_as_it_is(TIFF *tiff) {
+    unsigned meaning = short_field(tiff, TIFFTAG_PHOTOMETRIC),
+             bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
+    return bits > 8 ||
+           (bits == 8 && (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB));
+}
+
+static bool describe_page(TIFF *tiff, Picture *page, Error *error) {
+    unsigned format = short_field(tiff, TIFFTAG_SAMPLEFORMAT),
+             bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
+    unsigned meaning = short_field(tiff, TIFFTAG_PHOTOMETRIC),
+             samples = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
+    uint16_t extras = 0, *kinds = NULL;
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+    *page = (Picture){.dtype = DTYPE_UINT8,
+                      .extents = {1, long_field(tiff, TIFFTAG_IMAGELENGTH),
+                                  long_field(tiff, TIFFTAG_IMAGEWIDTH), samples},
+                      .stored_channels = samples,
+                      .has_alpha = extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED,
+                      .orientation = (int)short_field(tiff, TIFFTAG_ORIENTATION)};
+    if (!is_read_as_it_is(tiff)) {
+        page->extents.channels = (is_grey(tiff) ? 1U : 3U) + page->has_alpha;
+        page->stored_channels = 4;
+        return true;
+    }
+    int kind = format == SAMPLEFORMAT_IEEEFP ? 'f'
+               : format == SAMPLEFORMAT_INT  ? 'i'
+               : format == SAMPLEFORMAT_UINT ? 'u'
+                                             : 0;
+    while (page->dtype < DTYPE_COUNT &&
+           (dtype_kind(page->dtype) != kind || 8 * dtype_size(page->dtype) != bits))
+        page->dtype++;
+    return (page->dtype < DTYPE_COUNT &&
+            (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB)) ||
+           fail(error, ERROR_INVALID_FIELD,
+                "The TIFF file has %u-bit samples of format %u and photometric interpretation %u. "
+                "Save it as grey or RGB, with 8, 16, 32 or 64 bits.",
+                bits, format, meaning);
+}
+
+// A strip is a tile as wide as the page.
+typedef struct {
+    size_t width, height, planes, sample_bytes; // the last of one pixel in one plane
+} Blocks;
+
+static void place_block(const Picture *picture, Blocks blocks, const char *block, size_t y,
+                        size_t x, char *plane) {
+    const Extents *page = &picture->extents;
+    size_t pixel = blocks.sample_bytes * blocks.planes;
+    for (size_t row = 0; row < MIN(blocks.height, page->height - y); row++)
+        for (size_t column = 0; column < MIN(blocks.width, page->width - x); column++)
+            memcpy(plane + ((y + row) * page->width + x + column) * pixel,
+                   block + (row * blocks.width + column) * blocks.sample_bytes,
+                   blocks.sample_bytes);
+}
+
+static bool read_samples(TIFF *tiff, const Picture *picture, char *out, Error *error) {
+    const Extents *page = &picture->extents;
+    bool tiled = TIFFIsTiled(tiff);
+    Blocks blocks = {
+        tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page->width,
+        tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
+              : MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), page->height),
+        short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? page->channels : 1};
+    blocks.sample_bytes = dtype_size(picture->dtype) * page->channels / blocks.planes;
+    size_t bytes = size_multiply(size_multiply(blocks.width, blocks.height), blocks.sample_bytes);
+    AUTO_FREE char *block = bytes ? calloc(bytes, 1) : NULL;
+    uint32_t index = 0;
+    for (size_t plane = 0; plane < blocks.planes; plane++) {
+        for (size_t y = 0; y < page->height; y += blocks.height) {
+            for (size_t x = 0; x < page->width; x += blocks.width) {
+                if (!block || (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
+                                  tiff, index++, block, (tmsize_t)bytes) < 0)
+                    return refuse(error);
+                place_block(picture, blocks, block, y, x, out + plane * blocks.sample_bytes);
+            }
+        }
+    }
+    return true;
+}
+
+// Asking for the page's own orientation leaves its rows as they are stored.
+static bool read_page(TIFF *tiff, const Picture *picture, size_t number, Error *error) {
+    Picture page;
+    if (!describe_page(tiff, &page, error))
+        return false;
+    const Extents *own = &page.extents, *first = &picture->extents;
+    if (page.dtype != picture->dtype || page.stored_channels != picture->stored_channels ||
+        page.orientation != picture->orientation || own->height != first->height ||
+        own->width != first->width || own->channels != first->channels)
+        return fail(error, ERROR_INVALID_FIELD,
+                    "Page %zu of the TIFF file differs from the first in size or type.",
+                    number + 1);
+    char *out = picture->values +
+                number * own->height * own->width * page.stored_channels * dtype_size(page.dtype);
+    if (is_read_as_it_is(tiff))
+        return read_samples(tiff, picture, out, error);
+    return TIFFReadRGBAImageOriented(tiff, (uint32_t)own->width, (uint32_t)own->height,
+                                     (uint32_t *)out, page.orientation, true) ||
+           refuse(error);
+}
+
+// Goes to the next page that is no thumbnail.
+static bool next_page(TIFF *tiff) {
+    while (TIFFReadDirectory(tiff))
+        if (!(long_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
+            return true;
+    return false;
+}
+
+bool decode_tiff(Text file, size_t most_bytes, Picture *picture, Error *error) {
+    int copy = memfd_create("tiff", MFD_CLOEXEC); // libtiff reads from a descriptor's start
+    if (copy < 0 || !write_all(copy, file) || lseek(copy, 0, SEEK_SET) < 0)
+        return fail_no_memory(error);
+    CLEANUP(close_tiff) TIFF *tiff = open_tiff(copy, "r");
+    if (!tiff)
+        return refuse(error);
+    if (!describe_page(tiff, picture, error))
+        return false;
+    *complaint = '\0';
+    while (next_page(tiff))
+        picture->extents.pages++;
+    if (*complaint || !TIFFSetDirectory(tiff, 0))
+        return refuse(error);
+    if (!picture_allocate(picture, most_bytes, error))
+        return false;
+    for (size_t page = 0; page < picture->extents.pages; page++) {
+        if (page && !next_page(tiff))
+            return refuse(error);
+        if (!read_page(tiff, picture, page, error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_page(TIFF *tiff, Dtype dtype, Extents extents, char *values, size_t bytes) {
+    char kind = dtype_kind(dtype);
+    return TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)extents.width) &&
+           TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)extents.height) &&
+           TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)extents.height) &&
+           TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, (int)extents.channels) &&
+           TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * (int)dtype_size(dtype)) &&
+           TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
+                        kind == 'f'   ? SAMPLEFORMAT_IEEEFP
+                        : kind == 'i' ? SAMPLEFORMAT_INT
+                                      : SAMPLEFORMAT_UINT) &&
+           TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC,
+                        extents.channels > 2 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK) &&
+           TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&
+           (extents.channels % 2 ||
+            TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_UNASSALPHA})) &&
+           TIFFWriteRawStrip(tiff, 0, values, (tmsize_t)bytes) >= 0 && TIFFWriteDirectory(tiff);
+}
+
+// Uncompressed, and as BigTIFF where 32-bit offsets might not reach.
+bool encode_tiff(const Array *array, FILE *out, Error *error) {
+    Extents extents = extents_of(&array->shape);
+    size_t bytes = array_bytes(array) / extents.pages;
+    CLEANUP(close_tiff)
+    TIFF *tiff =
+        open_tiff(dup(fileno(out)), (bytes + KIB) * extents.pages > UINT32_MAX ? "w8" : "w");
+    for (size_t page = 0; page < extents.pages; page++)
+        if (!tiff ||
+            !write_page(tiff, array->dtype, extents, (char *)array->data + page * bytes, bytes))
+            return fail_invalid(error, "format", "The TIFF cannot be written: %s.", complaint);
+    return true;
+}

@@ -1,0 +1,56 @@
+// box, minimum, maximum and median: the ops that take nothing but a window's size.
+#include "kernels/filter/planner.h"
+
+enum { LARGEST_MEDIAN = 127 };
+
+const Field box_fields[] = {
+    {"size", "the window's length", FIELD_NUMBER,
+     .applies = "to op=gaussian, box, minimum, maximum and median", .min = 1, .max = INFINITY,
+     .whole = true, .per_axis = true},
+    {0},
+};
+const Field minimum_fields[] = {{0}}, maximum_fields[] = {{0}}, median_fields[] = {{0}};
+
+static bool read_size(Planner *planner, PassKind kind, double size[2]) {
+    if (kind != PASS_correlate && planner->whole.border == BORDER_RENORMALIZE)
+        return refuse_renormalize(planner);
+    planner->whole.kind = kind;
+    const FieldValue *given = fields_require(planner->fields, "size", planner->error);
+    return given && read_per_axis(planner, given, 1, size);
+}
+
+static bool plan_by_axes(Planner *planner, PassKind kind, Weigh *weigh) {
+    double size[2];
+    return read_size(planner, kind, size) && set_window(planner, "size", size, false) &&
+           add_separable(planner, weigh, (double[]){0, 0});
+}
+
+static double weigh_evenly(int distance, double unused) {
+    (void)distance, (void)unused;
+    return 1;
+}
+
+bool plan_box(Planner *planner) {
+    return plan_by_axes(planner, PASS_correlate, weigh_evenly);
+}
+
+bool plan_minimum(Planner *planner) {
+    return plan_by_axes(planner, PASS_minimum, NULL);
+}
+
+bool plan_maximum(Planner *planner) {
+    return plan_by_axes(planner, PASS_maximum, NULL);
+}
+
+bool plan_median(Planner *planner) {
+    double size[2];
+    if (!read_size(planner, PASS_median, size) || !check_odd(planner, size))
+        return false;
+    if (fmax(size[VERTICAL], size[HORIZONTAL]) > LARGEST_MEDIAN) {
+        error_set_too_large(planner->error, LARGEST_MEDIAN, "A median's `size` may be up to %d.",
+                            LARGEST_MEDIAN);
+        return error_blame(planner->error, "size");
+    }
+    return set_window(planner, "size", size, false) && add_result(planner) &&
+           add_pass(planner, planner->whole, 0);
+}

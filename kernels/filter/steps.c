@@ -1,0 +1,123 @@
+#include "kernels/filter/steps.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+
+#define OP_NAME(name) #name,
+#define OP_PLANNER(name) plan_##name,
+
+static const char *const op_names[] = {FILTER_OPS(OP_NAME) NULL};
+static PlanOp *const op_planners[] = {FILTER_OPS(OP_PLANNER)};
+static const char *const borders[] = {"reflect",  "mirror", "nearest",     "wrap",
+                                      "constant", "valid",  "renormalize", NULL};
+static const char *const dtype_choices[] = {"uint8",   "uint16",  "int16", "int32",
+                                            "float32", "float64", NULL};
+static const Dtype dtypes[] = {DTYPE_UINT8, DTYPE_UINT16,  DTYPE_INT16,
+                               DTYPE_INT32, DTYPE_FLOAT32, DTYPE_FLOAT64};
+
+const Field step_fields[] = {
+    {"op", "the filter", FIELD_CHOICE, .applies = "without `steps`", .choices = op_names},
+    {"border", "what lies outside the input", FIELD_CHOICE,
+     .applies = "to steps without a border of their own", .choices = borders},
+    {"fill", "the value outside", FIELD_NUMBER, .applies = "with border=constant"},
+    {"stride", "keep every so-many-th output", FIELD_NUMBER,
+     .applies = "beside `op`, so put it inside a step", .fallback = 1, .min = 1, .max = INT32_MAX,
+     .whole = true, .per_axis = true},
+    {"dtype", "the output's type", FIELD_CHOICE, .applies = "once to the last step",
+     .choices = dtype_choices},
+    {0},
+};
+
+Dtype working_dtype(Dtype input) {
+    for (size_t i = 0; i < LENGTH(dtypes); i++)
+        if (dtypes[i] == input)
+            return input;
+    return input == DTYPE_BOOL        ? DTYPE_UINT8
+           : dtype_kind(input) == 'f' ? DTYPE_FLOAT32
+                                      : DTYPE_FLOAT64;
+}
+
+// Between steps values stay in floating point, as wide as the input or the last output needs.
+static Dtype dtype_of_step(Planner *planner) {
+    const FieldValue *own = step_setting(planner, "dtype", planner->is_last);
+    planner->has_own_dtype = own->given;
+    if (own->given)
+        return dtypes[own->choice];
+    if (planner->is_last)
+        return planner->result_dtype;
+    const FieldValue *last = fields_peek(planner->job_fields, "dtype");
+    return float_for(planner->input_dtype,
+                     last->given ? dtypes[last->choice] : planner->whole.from);
+}
+
+// The alpha of every output comes from the centre of the centre of ... its window.
+static void follow_centre(Axis *alpha, const Axis *step) {
+    alpha->before += alpha->stride * (step->before - step->centre);
+    alpha->stride *= step->outputs > 1 ? step->stride : 1;
+    alpha->outputs = step->outputs;
+}
+
+static bool plan_step(Planner *planner) {
+    Pass *whole = &planner->whole;
+    const FieldValue *op = fields_require(planner->fields, "op", planner->error);
+    double stride[2];
+    if (!op || !read_per_axis(planner, fields_use(planner->fields, "stride"), 1, stride))
+        return false;
+    whole->to = dtype_of_step(planner);
+    whole->border = (Border)step_setting(planner, "border", true)->choice;
+    whole->fill =
+        whole->border == BORDER_CONSTANT ? step_setting(planner, "fill", true)->number : 0;
+    whole->y.stride = (int64_t)stride[VERTICAL];
+    whole->x.stride = (int64_t)stride[HORIZONTAL];
+    if (!op_planners[op->choice](planner))
+        return false;
+    follow_centre(&planner->alpha.y, &whole->y);
+    follow_centre(&planner->alpha.x, &whole->x);
+    return true;
+}
+
+static void start_from_output(Planner *planner) {
+    const Pass *done = &planner->whole;
+    int source = BUFFER_NONE;
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        source = done->targets[i] != BUFFER_NONE ? done->targets[i] : source;
+    planner->whole =
+        pass_over(done->images, done->y.outputs, done->x.outputs, done->channels, done->to, source);
+}
+
+static bool plan_step_from(Planner *planner, Scanner object) {
+    static const Field *const tables[] = {STEP_FIELDS};
+    CLEANUP(fields_release) Fields fields;
+    fields_start(&fields, planner->plan->lease);
+    for (size_t i = 0; i < LENGTH(tables); i++)
+        fields_describe(&fields, tables[i]);
+    Members members;
+    bool planned = scanner_split_object(object, &members, planner->error);
+    for (size_t i = 0; planned && i < members.count; i++)
+        planned = fields_read_json(&fields, text_of(members.items[i].name), members.items[i].value,
+                                   planner->error);
+    planner->fields = &fields;
+    planned = planned && plan_step(planner) && fields_check_used(&fields, planner->error);
+    planner->fields = planner->job_fields;
+    return planned;
+}
+
+bool plan_steps(Planner *planner) {
+    const FieldValue *steps = fields_use(planner->job_fields, "steps");
+    Members list;
+    planner->is_last = !steps->given;
+    if (!steps->given)
+        return plan_step(planner);
+    if (!scanner_split_list(scanner_of(steps->text), MAX_STEPS_OF_A_FILTER, &list, planner->error))
+        return error_blame(planner->error, "steps");
+    for (size_t i = 0; i < list.count; i++) {
+        if (i)
+            start_from_output(planner);
+        planner->is_last = i + 1 == list.count;
+        if (!plan_step_from(planner, list.items[i].value)) {
+            error_append(planner->error, " That is in step %zu of %zu.", i + 1, list.count);
+            return false;
+        }
+    }
+    return list.count || fail_invalid(planner->error, "steps", "`steps` needs at least one step.");
+}
