@@ -1,4 +1,4 @@
-// The operations of the formula language that C has no name for. The CPU and the GPU share this
+// The language's operations that C has no name for. The CPU and the GPU share this
 // text.
 #pragma once
 

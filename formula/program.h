@@ -25,7 +25,7 @@ typedef enum {
     OP_IF,     // a
     OP_ELSE,
     OP_LOOP,  // turns a times, and gives the number of turns before this one
-    OP_BLOCK, //
+    OP_BLOCK, // opens a scope that OP_EXIT can leave
     OP_EXIT,  // goes to the end of the enclosing block whose index is `subject`
     OP_END,   // of the if, loop or block whose index is `subject`
 } Opcode;

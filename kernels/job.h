@@ -20,8 +20,7 @@ typedef struct {
     void *state; // for any other driver
 } Plan;
 
-// Cuts a job into tasks. The scheduler hands results back in the order in which the tasks were
-// made.
+// Cuts a job into tasks. The scheduler hands results back in the order of their making.
 typedef struct {
     // For tasks that build on each other's buffers, which are lost when their worker dies. Without
     // it only the tasks that the worker held run again.

@@ -39,6 +39,5 @@ size_t array_bytes(const Array *array);
 // Gives the array, whose type and shape are set, room for its values.
 bool array_allocate(Array *array, Lease *lease, Error *error);
 
-// Points the array at an aligned copy of its values as `dtype`. The old values are left as they
-// are.
+// Points the array at an aligned copy of its values as `dtype`. The old ones stay.
 bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error);

@@ -1,5 +1,4 @@
-// libmicrohttpd on the event loop. Nothing here waits: a connection is suspended while its job
-// runs.
+// libmicrohttpd on the event loop. A connection is suspended while its job runs.
 #pragma once
 
 #include <microhttpd.h>

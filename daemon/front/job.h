@@ -44,8 +44,7 @@ struct Job {
     Worker *home;                               // that holds its buffers between slices
     char device[sizeof((Greeting *)0)->device]; // empty until it has started
     bool has_ended;
-    size_t suspect_slices; // that run alone after starting over: up to the one that a worker died
-                           // under
+    size_t suspect_slices; // that run alone after starting over, up to the fatal one
 };
 
 // Returns NULL if memory is short.

@@ -3,8 +3,7 @@
 
 #include "daemon/front/scheduler.h"
 
-// With one task running and one waiting a long job leaves no gaps, and still leaves room for
-// others.
+// With one task running and one waiting a long job leaves no gaps, but room for others.
 enum { TASKS_OF_A_JOB_ON_A_WORKER = 2 };
 
 #define REPLACED_NOTE " The worker was replaced; other jobs were not affected."

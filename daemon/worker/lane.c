@@ -140,7 +140,6 @@ static Phase run_phases(const CudaLane *lane, const Work *host, Launch *launch, 
         return PHASE_COMPILE;
     if (!upload(lane, host, buffers, error))
         return PHASE_UPLOAD;
-
     if (!compute(lane, launch, buffers, error))
         return PHASE_COMPUTE;
     double start = clock_seconds();

@@ -1,6 +1,5 @@
 // One task's way through the GPU. Each lane is a thread with a stream of its own for copies, which
-// overlap the others' kernels. Kernels take turns, so a fault is always the fault of whoever has
-// it.
+// overlap the others' kernels. Kernels take turns: see gpu_turns.h.
 #pragma once
 
 #include "kernels/gpu.h"

@@ -12,7 +12,7 @@ typedef struct {
     int end;        // of the scope that it opens
     int last_use;   // of its temporary
     int first_dead; // a list of the temporaries whose last use it is; -1 ends it
-    int next_dead;  //
+    int next_dead;  // in that list
     int next_free;  // a list of the dead temporaries whose batches are free
 } Life;
 

@@ -95,8 +95,7 @@ PORTABLE void maximum_at(const Stencil *stencil, Spot spot) {
                 -least_in_window(stencil, spot, -1));
 }
 
-// From `low` up to below `high`, halfway through the doubles between them: so 64 halvings are
-// enough.
+// From `low` up to below `high`, halfway through the doubles between them: 64 halvings will do.
 PORTABLE double halfway(double low, double high) {
     if (low < 0 && high >= 0)
         return high > 0 ? 0 : -0x1p-1074;

@@ -17,8 +17,7 @@ typedef struct {
     void *c;
 } Tile;
 
-// The side of the square tiles: as large as a slice's operations allow, since large ones run
-// faster.
+// The side of the square tiles: as large as a slice allows, since large ones run faster.
 static inline size_t tile_side(const Product *product, Backend backend) {
     double most = backend == BACKEND_CUDA ? 1.2e12 : 2e10;
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;

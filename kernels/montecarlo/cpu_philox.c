@@ -5,35 +5,36 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-enum { CHAINS = 2 }; // vectors under way at once, so that one's latency hides behind another
+// One round on four vectors of words.
+#define ROUND(x, round, multiply)                                                                  \
+    do {                                                                                           \
+        Vector low = (Vector)multiply((Signed)x[0], (Signed){0} + PHILOX_MULTIPLIER_0);            \
+        Vector high = (Vector)multiply((Signed)x[2], (Signed){0} + PHILOX_MULTIPLIER_1);           \
+        x[0] = high >> 32 ^ (x[1] ^ (key0 + (round)*PHILOX_KEY_STEP_0));                           \
+        x[1] = high;                                                                               \
+        x[2] = low >> 32 ^ (x[3] ^ (key1 + (round)*PHILOX_KEY_STEP_1));                            \
+        x[3] = low;                                                                                \
+    } while (0)
 
-#define DEFINE_PHILOX(name, instructions, width, multiply_low_halves)                              \
+// It takes two vectors of lanes at a time, so that one's latency hides behind the other.
+#define DEFINE_PHILOX(name, instructions, width, multiply)                                         \
     __attribute__((target(instructions))) static void name(const Source *source, Words *words) {   \
         typedef uint64_t Vector __attribute__((vector_size(8 * (width)), may_alias));              \
         typedef long long Signed __attribute__((vector_size(8 * (width))));                        \
-        Vector *a = (Vector *)words->word[0], *b = (Vector *)words->word[1];                       \
-        Vector *c = (Vector *)words->word[2], *d = (Vector *)words->word[3];                       \
+        Vector(*word)[LANES / (width)] = (void *)words->word;                                      \
         uint32_t key0 = (uint32_t)source->seed, key1 = (uint32_t)(source->seed >> 32);             \
-        for (size_t first = 0; first < LANES / (width); first += CHAINS) {                         \
-            Vector v[CHAINS][4];                                                                   \
-            for (size_t i = 0; i < CHAINS; i++)                                                    \
-                v[i][0] = a[first + i], v[i][1] = v[i][0] >> 32, v[i][2] = c[first + i],           \
-                v[i][3] = (Vector){0};                                                             \
+        for (size_t i = 0; i < LANES / (width); i += 2) {                                          \
+            Vector one[4] = {word[0][i], word[0][i] >> 32, word[2][i]};                            \
+            Vector other[4] = {word[0][i + 1], word[0][i + 1] >> 32, word[2][i + 1]};              \
             UNROLLED                                                                               \
-            for (uint32_t step = 0; step < PHILOX_ROUNDS * CHAINS; step++) {                       \
-                Vector *x = v[step % CHAINS];                                                      \
-                Vector low =                                                                       \
-                    (Vector)multiply_low_halves((Signed)x[0], (Signed){0} + PHILOX_MULTIPLIER_0);  \
-                Vector high =                                                                      \
-                    (Vector)multiply_low_halves((Signed)x[2], (Signed){0} + PHILOX_MULTIPLIER_1);  \
-                x[0] = high >> 32 ^ (x[1] ^ (key0 + step / CHAINS * PHILOX_KEY_STEP_0)),           \
-                x[1] = high;                                                                       \
-                x[2] = low >> 32 ^ (x[3] ^ (key1 + step / CHAINS * PHILOX_KEY_STEP_1)),            \
-                x[3] = low;                                                                        \
+            for (uint32_t round = 0; round < PHILOX_ROUNDS; round++) {                             \
+                ROUND(one, round, multiply);                                                       \
+                ROUND(other, round, multiply);                                                     \
             }                                                                                      \
-            for (size_t i = 0; i < CHAINS; i++)                                                    \
-                a[first + i] = v[i][0], b[first + i] = v[i][1], c[first + i] = v[i][2],            \
-                          d[first + i] = v[i][3];                                                  \
+            for (int j = 0; j < 4; j++) {                                                          \
+                word[j][i] = one[j];                                                               \
+                word[j][i + 1] = other[j];                                                         \
+            }                                                                                      \
         }                                                                                          \
     }
 

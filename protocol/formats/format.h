@@ -56,8 +56,7 @@ bool looks_like_a_file_name(Text text);
 // Adds to an error what stands where JSON or a known format should.
 void append_how_it_starts(Text file, Error *error);
 
-// The format that an Accept header asks for, or NULL unless it names just one type, and one of
-// ours.
+// The format that an Accept header asks for, if it names just one type; else NULL.
 const Format *format_accepted(Text accept);
 
 // Reads an array that is part of a larger JSON text.

@@ -5,8 +5,7 @@
 #include "kernels/montecarlo/run.h"
 #include "tests/unit/suites.h"
 
-// What a worker makes of `count` blocks, a power of two, whose Moments follow from where they
-// start.
+// What a worker makes of `count` blocks, a power of two, with Moments made from their places.
 static Moments merge_branch(const Slice *slice, uint64_t first, uint64_t count) {
     uint64_t start = first * slice->block_points;
     if (start >= slice->points)

@@ -7,8 +7,7 @@
 typedef struct {
     Dtype dtype;
     Extents extents;
-    size_t
-        stored_channels; // of each pixel in `values`; if more than the picture has, they are RGBA
+    size_t stored_channels; // in `values`: as many as the picture has, or RGBA
     bool has_alpha;
     int orientation; // as EXIF and TIFF count, 1 to 8
     char *values;
