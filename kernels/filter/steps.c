@@ -86,10 +86,10 @@ static void start_from_output(Planner *planner) {
 }
 
 static bool plan_step_from(Planner *planner, Scanner object) {
-    static const Field *const tables[] = {STEP_FIELDS};
+    static const Field *const tables[] = {STEP_FIELDS NULL};
     CLEANUP(fields_release) Fields fields;
     fields_start(&fields, planner->plan->lease);
-    for (size_t i = 0; i < LENGTH(tables); i++)
+    for (size_t i = 0; tables[i]; i++)
         fields_describe(&fields, tables[i]);
     Members members;
     bool planned = scanner_split_object(object, &members, planner->error);

@@ -19,7 +19,11 @@ bool picture_allocate(Picture *picture, size_t most_bytes, Error *error) {
                               "The file's header tells of %zu by %zu pixels and %zu bytes in all. "
                               "The daemon has %zu to give (--max-memory).",
                               picture->extents.width, picture->extents.height, bytes, most_bytes);
-    picture->values = calloc(bytes_with(picture, picture->stored_channels), 1);
+    size_t stored = bytes_with(picture, picture->stored_channels);
+    if (!stored)
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "The file's header tells of a picture with no pixels.");
+    picture->values = calloc(stored, 1);
     return picture->values || fail_no_memory(error);
 }
 

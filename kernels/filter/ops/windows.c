@@ -20,7 +20,7 @@ static bool read_size(Planner *planner, PassKind kind, double size[2]) {
 }
 
 static bool plan_by_axes(Planner *planner, PassKind kind, Weigh *weigh) {
-    double size[2];
+    double size[2] = {0};
     return read_size(planner, kind, size) && set_window(planner, "size", size, false) &&
            add_separable(planner, weigh, (double[]){0, 0});
 }
@@ -43,7 +43,7 @@ bool plan_maximum(Planner *planner) {
 }
 
 bool plan_median(Planner *planner) {
-    double size[2];
+    double size[2] = {0};
     if (!read_size(planner, PASS_median, size) || !check_odd(planner, size))
         return false;
     if (fmax(size[VERTICAL], size[HORIZONTAL]) > LARGEST_MEDIAN) {
