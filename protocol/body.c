@@ -29,10 +29,7 @@ static bool read_members(Fields *fields, Scanner object, const char *main_array,
         return false;
     if (main_array && is_array_object(&members))
         return fields_read_json(fields, text_of(main_array), object, error);
-    for (const Member *member = members.items; member < members.items + members.count; member++)
-        if (!fields_read_json(fields, text_of(member->name), member->value, error))
-            return false;
-    return true;
+    return fields_read_members(fields, &members, error);
 }
 
 static bool read_object(Fields *fields, Scanner object, const char *main_field, Error *error) {

@@ -78,6 +78,14 @@ bool fields_read_file(Fields *fields, Text name, Text value, Error *error) {
     return read_field(fields, name, scanner_of(value), field_value_from_file, error);
 }
 
+bool fields_read_members(Fields *fields, const Members *members, Error *error) {
+    for (size_t i = 0; i < members->count; i++)
+        if (!fields_read_json(fields, text_of(members->items[i].name), members->items[i].value,
+                              error))
+            return false;
+    return true;
+}
+
 static bool check_given(const FieldValue *value, Error *error) {
     const Field *field = value->field;
     if (value->given)

@@ -70,6 +70,8 @@ bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error);
 bool fields_read_query(Fields *fields, Text name, Text value, Error *error);
 bool fields_read_file(Fields *fields, Text name, Text value, Error *error);
 
+bool fields_read_members(Fields *fields, const Members *members, Error *error);
+
 bool fields_check_required(const Fields *fields, Error *error);
 
 // A described field's value, or its default. This notes that the job uses the field.

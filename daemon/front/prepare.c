@@ -23,12 +23,16 @@ static const Field array_answer_fields[] = {
     {0},
 };
 
+static bool may_need_a_helper(const Request *request) {
+    for (size_t i = 0; formats[i]; i++)
+        if (formats[i]->uses_helper && formats[i]->recognizes(request->body))
+            return true;
+    return is_multipart(request->content_type);
+}
+
 bool is_slow_to_prepare(const Job *job, const Request *request) {
-    Text body = request->body;
-    bool is_plain = !body.size || json_format.recognizes(body) ||
-                    npy_format.recognizes(body); // needs no helper
-    return job->kind->slow_to_plan || body.size > LARGEST_QUICK_BODY || !is_plain ||
-           is_multipart(request->content_type);
+    return job->kind->slow_to_plan || request->body.size > LARGEST_QUICK_BODY ||
+           may_need_a_helper(request);
 }
 
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {

@@ -45,10 +45,11 @@ bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limi
 // A chunked body, whose size is not announced, moves to more room when it outgrows its own.
 static bool make_room(Upload *upload, Lease *lease, size_t size, Error *error) {
     size_t room = MIN(MAX(size + size / 2, FIRST_ROOM), upload->limit);
-    char *data = check_size(upload, size, error) ? lease_take(lease, room, error) : NULL;
+    if (!check_size(upload, size, error))
+        return false;
+    char *data = lease_take(lease, room, error);
     if (!data) {
-        if (size <= upload->limit)
-            error_append(error, " With a Content-Length the body would need less.");
+        error_append(error, " With a Content-Length the body would need less.");
         return false;
     }
     if (upload->data) {

@@ -92,12 +92,11 @@ static bool plan_step_from(Planner *planner, Scanner object) {
     for (size_t i = 0; tables[i]; i++)
         fields_describe(&fields, tables[i]);
     Members members;
-    bool planned = scanner_split_object(object, &members, planner->error);
-    for (size_t i = 0; planned && i < members.count; i++)
-        planned = fields_read_json(&fields, text_of(members.items[i].name), members.items[i].value,
-                                   planner->error);
+    if (!scanner_split_object(object, &members, planner->error) ||
+        !fields_read_members(&fields, &members, planner->error))
+        return false;
     planner->fields = &fields;
-    planned = planned && plan_step(planner) && fields_check_used(&fields, planner->error);
+    bool planned = plan_step(planner) && fields_check_used(&fields, planner->error);
     planner->fields = planner->job_fields;
     return planned;
 }
