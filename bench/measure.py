@@ -1,8 +1,14 @@
 """What the benchmarks share."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tests.harness import Daemon, npy
 
 
 def median_of(count: int, measure: Callable[[], float]) -> float:
@@ -23,3 +29,18 @@ def report(title: str, unit: str, kiln: float, **peers: float) -> None:
         for name, value in peers.items()
     )
     print(f"{title}: {', '.join([f'{kiln:.4g} {unit}', *beside])}", flush=True)
+
+
+@functools.cache
+def noise(shape: tuple[int, ...], dtype: str) -> Any:
+    values = np.random.default_rng(1).random(shape, "float32")
+    return (values * 256 if dtype == "uint8" else values).astype(dtype)
+
+
+def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
+    """The result, and the milliseconds of `compute`."""
+    query = {name: np.asarray(value).tolist() for name, value in fields.items()}
+    body = npy(image)
+    result = kiln.post("filter", body, None, **query).array()
+    times = (kiln.post("filter", body, None, **query).timing()["compute"] for _ in range(3))
+    return result, statistics.median(times)

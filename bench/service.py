@@ -1,4 +1,4 @@
-"""A filter, a small call and a recovery through the daemon, beside their peers. Needs a GPU.
+"""A small call and a recovery through the daemon, beside their peers. Needs a GPU.
 
 Usage: python3 -m bench.service
 """
@@ -9,45 +9,13 @@ import subprocess
 import sys
 import time
 
-import cupy
+
 import numpy as np
-from cupyx.scipy import ndimage
+
 
 from bench.measure import median_of, report, seconds_of
-from bench.peers.library import milliseconds
-from tests.harness import Daemon, free_port, npy, until
 
-SIDE = 8192
-
-
-def filters(kiln: Daemon, size: int, border: str) -> None:
-    rng = np.random.default_rng(1)
-    image, kernel = rng.random((SIDE, SIDE), "float32"), rng.random((size, size), "float32")
-    source, weights, target = (
-        cupy.asarray(image),
-        cupy.asarray(kernel),
-        cupy.empty((SIDE, SIDE), "float32"),
-    )
-    body, fields = npy(image), {"op": "correlate", "kernel": kernel.tolist(), "border": border}
-
-    def with_cupy() -> None:
-        ndimage.correlate(source, weights, target)
-        cupy.cuda.Device().synchronize()
-
-    result = kiln.post("filter", body, None, **fields).array()
-    with_cupy()
-    margin = size // 2 if border == "valid" else 0
-    np.testing.assert_allclose(
-        result[::97], target.get()[margin : SIDE - margin : 97, margin : SIDE - margin], rtol=1e-5
-    )
-    report(
-        f"correlate {size}x{size} {border}, {SIDE}^2 float32, compute",
-        "ms",
-        median_of(7, lambda: kiln.post("filter", body, None, **fields).timing()["compute"]),
-        copy=median_of(21, lambda: milliseconds("copy", source, target, image.nbytes)),
-        NPP=median_of(21, lambda: milliseconds("npp_filter", source, target, SIDE, weights, size)),
-        CuPy=1e3 * median_of(21, lambda: seconds_of(with_cupy)),
-    )
+from tests.harness import Daemon, free_port, until
 
 
 def round_trip(port: int) -> float:
@@ -105,9 +73,6 @@ def main() -> None:
     with Daemon("--allow-faults", backend="cuda") as kiln:
         print(kiln.worker()["device"])
         small_call(kiln)
-        filters(kiln, 5, "valid")
-        filters(kiln, 3, "reflect")
-        filters(kiln, 7, "reflect")
         report(
             "sticky error to the next good answer, worst of 3",
             "s",

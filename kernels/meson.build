@@ -5,7 +5,7 @@ openblas = dependency('openblas')
 description_sources = files(
   'job.c',
   'faults/faults.c',
-  'filter/filter.c', 'filter/planner.c', 'filter/steps.c',
+  'filter/cost.c', 'filter/filter.c', 'filter/planner.c', 'filter/steps.c',
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
   'matmul/matmul.c',
   'montecarlo/answer.c', 'montecarlo/course.c', 'montecarlo/estimate.c', 'montecarlo/montecarlo.c',
@@ -19,7 +19,8 @@ sobol = static_library('sobol', 'montecarlo/sobol.cpp', dependencies: base)
 
 cpu_sources = files(
   'faults/cpu.c',
-  'filter/cpu.c', 'filter/cpu_correlate.c',
+  'filter/cpu/filter.c', 'filter/cpu/histograms.c', 'filter/cpu/in_double.c', 'filter/cpu/in_float.c',
+  'filter/cpu/tiles.c',
   'matmul/cpu.c',
   'montecarlo/cpu_philox.c', 'montecarlo/cpu_points.c',
 )
@@ -36,8 +37,10 @@ if has_cuda
   cuda_sources = files('gpu.c', 'matmul/cuda.c', 'montecarlo/cuda.c', 'montecarlo/kernel_cache.c', 'montecarlo/source.c')
   foreach source, own_args : {
     'faults/cuda.cu': [],
-    'filter/cuda.cu': [],
-    'filter/cuda_tiles.cu': [],
+    'filter/cuda/correlation.cu': [],
+    'filter/cuda/filter.cu': [],
+    'filter/cuda/lines.cu': [],
+    'filter/cuda/squares.cu': [],
     'montecarlo/merge.cu': ['-fmad=false'],
   }
     name = source.underscorify()

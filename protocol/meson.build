@@ -1,7 +1,7 @@
 protocol_sources = files(
   'arena.c', 'array.c', 'body.c', 'dtype.c', 'field_value.c', 'fields.c', 'helper.c', 'json.c',
   'message.c', 'multipart.c', 'problem.c', 'scanner.c',
-  'formats/bmp.c', 'formats/coded.c', 'formats/csv.c', 'formats/format.c', 'formats/json.c', 'formats/json_read.c', 'formats/npy.c',
+  'formats/bmp.c', 'formats/bmp_runs.c', 'formats/coded.c', 'formats/csv.c', 'formats/format.c', 'formats/json.c', 'formats/json_read.c', 'formats/npy.c',
 )
 
 protocol = declare_dependency(

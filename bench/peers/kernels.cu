@@ -21,23 +21,52 @@ extern "C" float copy(const void *from, void *to, size_t bytes) {
     return time_once([&] { return !cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice); });
 }
 
-extern "C" float npp_filter(const float *from, float *to, int n, const float *weights, int size) {
-    cudaDeviceProp card;
-    if (cudaGetDeviceProperties(&card, 0))
-        return -1;
-    NppStreamContext context = {nullptr,
-                                0,
-                                card.multiProcessorCount,
-                                card.maxThreadsPerMultiProcessor,
-                                card.maxThreadsPerBlock,
-                                card.sharedMemPerBlock,
-                                card.major,
-                                card.minor};
-    // Its tuned kernels are those with a border, about the window's centre.
-    return time_once([&] {
+static NppStreamContext context() {
+    static cudaDeviceProp card;
+    if (!card.major && cudaGetDeviceProperties(&card, 0))
+        return {}; // which NPP refuses
+    return {nullptr,
+            0,
+            card.multiProcessorCount,
+            card.maxThreadsPerMultiProcessor,
+            card.maxThreadsPerBlock,
+            card.sharedMemPerBlock,
+            card.major,
+            card.minor};
+}
+
+// NPP's tuned kernels are those with a border, about the window's centre. Images are n by n.
+extern "C" float npp_correlate(const float *from, float *to, int n, const float *weights,
+                               int size) {
+    return time_once([&, on = context()] {
         return !nppiFilterBorder_32f_C1R_Ctx(from, 4 * n, {n, n}, {0, 0}, to, 4 * n, {n, n},
                                              weights, {size, size}, {size / 2, size / 2},
-                                             NPP_BORDER_REPLICATE, context);
+                                             NPP_BORDER_REPLICATE, on);
+    });
+}
+
+extern "C" float npp_gaussian_float32(const float *from, float *to, int n, const float *weights,
+                                      int size) {
+    return time_once([&, on = context()] {
+        return !nppiFilterGaussAdvancedBorder_32f_C1R_Ctx(from, 4 * n, {n, n}, {0, 0}, to, 4 * n,
+                                                          {n, n}, size, weights,
+                                                          NPP_BORDER_REPLICATE, on);
+    });
+}
+
+extern "C" float npp_gaussian_uint8(const Npp8u *from, Npp8u *to, int n, const float *weights,
+                                    int size) {
+    return time_once([&, on = context()] {
+        return !nppiFilterGaussAdvancedBorder_8u_C1R_Ctx(from, n, {n, n}, {0, 0}, to, n, {n, n},
+                                                         size, weights, NPP_BORDER_REPLICATE, on);
+    });
+}
+
+// It leaves the border out.
+extern "C" float npp_median(const Npp8u *from, Npp8u *to, int n, Npp8u *scratch, int size) {
+    return time_once([&, on = context()] {
+        return !nppiFilterMedian_8u_C1R_Ctx(from, n, to, n, {n - size + 1, n - size + 1},
+                                            {size, size}, {0, 0}, scratch, on);
     });
 }
 

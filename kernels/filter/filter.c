@@ -1,18 +1,10 @@
 // POST /v1/filter: what all ops have in common.
 #include "base/cleanup.h"
 #include "base/size.h"
+#include "kernels/filter/cost.h"
 #include "kernels/filter/steps.h"
 
-enum {
-    MOST_CHANNELS = 4,
-    COST_OF_A_VALUE = 8,
-    COST_OF_A_BORDER_VALUE = 30,
-    NARROWEST_ROW = 16,
-    SCRATCH_ALIGNMENT = 256
-};
-
-// Multiplications that one slice may make.
-static const double slice_costs[BACKEND_COUNT] = {[BACKEND_CUDA] = 4e9, [BACKEND_CPU] = 2e8};
+enum { SCRATCH_ALIGNMENT = 256 };
 
 static const Field fields[] = {
     {"input", "a signal, an image or a stack of images", FIELD_ARRAY, .required = true},
@@ -49,35 +41,21 @@ static bool plan_alpha(Planner *planner, bool by_default) {
     if (pass.channels < 2)
         return fail_invalid(planner->error, "keep_alpha",
                             "`keep_alpha` needs an input of 2 to 4 channels.");
-    pass.kind = PASS_alpha;
+    pass.kind = PASS_ALPHA;
     pass.to = planner->whole.to;
     memcpy(pass.targets, planner->whole.targets, sizeof pass.targets);
     return add_pass(planner, pass, 0) != NULL;
-}
-
-// In multiplications. A narrow row costs as much as a wider one, and a small image mostly border.
-static double cost_of(const Pass *pass) {
-    double rows = (double)pass->y.outputs,
-           row = fmax((double)pass->x.outputs * pass->channels, NARROWEST_ROW);
-    double rows_read = rows * fmin((double)pass->y.stride, pass->y.size) + pass->y.size;
-    double cost_of_a_tap = pass->kind == PASS_correlate ? 1 : pass->kind == PASS_median ? 200 : 20;
-    double rows_outside = fmin(rows_read, pass->y.size);
-    double border =
-        (rows_read * pass->x.size + rows_outside * (double)pass->x.inputs) * pass->channels;
-    return (double)pass->images *
-           (rows * row * (pass->y.size * pass->x.size * cost_of_a_tap + COST_OF_A_VALUE) +
-            border * COST_OF_A_BORDER_VALUE);
 }
 
 static void cut_into_slices(Pipeline *pipeline, Backend backend, size_t *slices) {
     double total = 0;
     *slices = 0;
     for (Pass *pass = pipeline->passes; pass < pipeline->passes + pipeline->count; pass++) {
-        double cost = cost_of(pass);
-        *slices += pass->pieces[backend] = (size_t)ceil(cost / slice_costs[backend]);
+        double cost = cost_of(pass, backend);
+        *slices += pass->pieces[backend] = (size_t)ceil(cost);
         total += cost;
     }
-    pipeline->in_one_slice[backend] = total <= slice_costs[backend];
+    pipeline->in_one_slice[backend] = total <= 1;
     if (pipeline->in_one_slice[backend])
         *slices = 1;
 }
@@ -93,15 +71,19 @@ static bool reserve_scratch(Planner *planner) {
 
 static bool share_pipeline(Planner *planner) {
     Plan *plan = planner->plan;
+    Pipeline *pipeline = &planner->pipeline;
     for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
-        cut_into_slices(&planner->pipeline, backend, &plan->slices[backend]);
-    size_t weight_bytes = (size_t)planner->weight_count * sizeof(double);
+        cut_into_slices(pipeline, backend, &plan->slices[backend]);
+    size_t count = (size_t)pipeline->weight_count,
+           weight_bytes = count * (sizeof(double) + sizeof(float));
     Pipeline *shared = plan_share(plan, sizeof *shared + weight_bytes, planner->error);
     if (!shared)
         return false;
-    *shared = planner->pipeline;
-    memcpy(shared + 1, planner->weights, weight_bytes);
-    plan->task.inputs[1] = plan->task.plan;
+    *shared = *pipeline;
+    float *rounded = mempcpy(shared + 1, planner->weights, count * sizeof(double));
+    for (size_t i = 0; i < count; i++)
+        rounded[i] = (float)planner->weights[i];
+    plan->task.inputs[1] = lease_region(plan->lease, shared + 1, weight_bytes);
     return true;
 }
 

@@ -37,13 +37,17 @@ bool set_window(Planner *planner, const char *field, const double size[2], bool 
     return true;
 }
 
+static void need_scratch(Planner *planner, int buffer, size_t values, size_t value_size) {
+    size_t *bytes = &planner->scratch_bytes[buffer - BUFFER_SCRATCH];
+    *bytes = MAX(*bytes, size_multiply(values, value_size));
+}
+
 // A scratch buffer for the pass's output, other than these two.
 static int add_scratch(Planner *planner, const Pass *pass, int one, int other) {
     int buffer = BUFFER_SCRATCH;
     while (buffer == one || buffer == other)
         buffer++;
-    size_t *bytes = &planner->scratch_bytes[buffer - BUFFER_SCRATCH];
-    *bytes = MAX(*bytes, size_multiply(output_values(pass), dtype_size(pass->to)));
+    need_scratch(planner, buffer, output_pixels(pass), pass->channels * dtype_size(pass->to));
     return buffer;
 }
 
@@ -64,29 +68,70 @@ bool add_result(Planner *planner) {
     return (planner->whole.targets[0] = add_output(planner, "result")) != BUFFER_NONE;
 }
 
+static bool is_one_row(const Pass *pass) {
+    return pass->y.inputs == 1 && pass->y.size == 1;
+}
+
+// A float's sum of n terms may be off by n / 2^24 of itself. That must not move a flat image of
+// 16-bit integers, nor cost a float more than a few digits.
+static bool needs_double(const Pass *pass, int terms) {
+    int most_terms = dtype_size(pass->to) == 2 ? 120 : MOST_FLOAT_TERMS;
+    return float_for(pass->from, pass->to) == DTYPE_FLOAT64 || terms > most_terms;
+}
+
 double *add_pass(Planner *planner, Pass pass, int weights) {
+    Pipeline *pipeline = &planner->pipeline;
     double *grown = reallocarray(
-        planner->weights, (size_t)planner->weight_count + (size_t)weights + 1, sizeof(double));
+        planner->weights, (size_t)pipeline->weight_count + (size_t)weights + 1, sizeof(double));
     if (!grown)
         return (void)fail_no_memory(planner->error), NULL;
     planner->weights = grown;
-    pass.weights = planner->weight_count;
-    planner->weight_count += weights;
-    planner->pipeline.passes[planner->pipeline.count++] = pass;
-    return grown + pass.weights;
+    pass.y.weights = pass.x.weights = pipeline->weight_count;
+    pipeline->weight_count += weights;
+    if (pass.direction == BOTH_WAYS && is_one_row(&pass))
+        pass.direction = ALONG;
+    pass.in_double |=
+        needs_double(&pass, pass.kind == PASS_CORRELATE ? pass.y.size * pass.x.size : 1);
+    size_t lines = (size_t)(pass.images * (pass.direction == DOWN ? pass.x.inputs : pass.y.inputs));
+    if (planner->plan->backend != BACKEND_CPU)
+        need_scratch(planner, BUFFER_SUMMARY,
+                     size_multiply(lines, 2 * (size_t)summary_length(&pass)),
+                     pass.channels * (pass.in_double ? sizeof(double) : sizeof(float)));
+    pipeline->passes[pipeline->count++] = pass;
+    return grown + pass.x.weights;
+}
+
+static int room_for_weights(const Axis *axis) {
+    return 2 * axis->size + 1;
 }
 
 // The running sums of the weights follow them, for `renormalize`.
-static bool add_axis(Planner *planner, Pass pass, int size, Weigh *weigh, double parameter) {
-    double *weights = add_pass(planner, pass, weigh ? 2 * size + 1 : 0), total = 0;
-    if (!weights || !weigh)
-        return weights != NULL;
+static void weigh_axis(double *weights, int size, Weigh *weigh, double parameter) {
+    double total = 0, *sums = weights + size;
     for (int i = 0; i < size; i++)
         total += weights[i] = weigh(i - size / 2, parameter);
-    double *sums = weights + size;
     sums[0] = 0;
     for (int i = 0; i < size; i++)
         sums[i + 1] = sums[i] + (weights[i] /= total);
+}
+
+static bool add_one_way(Planner *planner, Pass pass, Weigh *weigh, double parameter) {
+    const Axis *axis = pass.direction == DOWN ? &pass.y : &pass.x;
+    double *weights = add_pass(planner, pass, weigh ? room_for_weights(axis) : 0);
+    if (weights && weigh)
+        weigh_axis(weights, axis->size, weigh, parameter);
+    return weights != NULL;
+}
+
+static bool add_both_ways(Planner *planner, Pass pass, Weigh *weigh, const double parameters[2]) {
+    int vertical = room_for_weights(&pass.y);
+    pass.kind = PASS_SEPARABLE;
+    double *weights = add_pass(planner, pass, vertical + room_for_weights(&pass.x));
+    if (!weights)
+        return false;
+    planner->pipeline.passes[planner->pipeline.count - 1].x.weights += vertical;
+    weigh_axis(weights, pass.y.size, weigh, parameters[VERTICAL]);
+    weigh_axis(weights + vertical, pass.x.size, weigh, parameters[HORIZONTAL]);
     return true;
 }
 
@@ -95,18 +140,23 @@ static Axis untouched(int64_t length) {
 }
 
 bool add_separable(Planner *planner, Weigh *weigh, const double parameters[2]) {
-    const Pass *whole = &planner->whole;
     if (!add_result(planner))
         return false;
-    if (whole->y.size == 1)
-        return add_axis(planner, *whole, whole->x.size, weigh, parameters[HORIZONTAL]);
-    Pass along = *whole, down = *whole;
-    along.y = untouched(whole->y.inputs);
-    down.x = untouched(whole->x.outputs);
-    along.to = down.from = float_for(whole->from, whole->to);
-    along.targets[0] = down.source = add_scratch(planner, &along, whole->source, whole->targets[0]);
-    return add_axis(planner, along, whole->x.size, weigh, parameters[HORIZONTAL]) &&
-           add_axis(planner, down, whole->y.size, weigh, parameters[VERTICAL]);
+    Pass whole = planner->whole;
+    whole.in_double = needs_double(&whole, weigh ? whole.y.size + whole.x.size : 1);
+    if (is_one_row(&whole))
+        return add_one_way(planner, whole, weigh, parameters[HORIZONTAL]);
+    if (weigh && MAX(whole.y.size, whole.x.size) <= LARGEST_BAND)
+        return add_both_ways(planner, whole, weigh, parameters);
+    Pass down = whole, along = whole;
+    down.direction = DOWN;
+    down.x = untouched(whole.x.inputs);
+    along.direction = ALONG;
+    along.y = untouched(whole.y.outputs);
+    down.to = along.from = float_for(whole.from, whole.to);
+    down.targets[0] = along.source = add_scratch(planner, &down, whole.source, whole.targets[0]);
+    return add_one_way(planner, down, weigh, parameters[VERTICAL]) &&
+           add_one_way(planner, along, weigh, parameters[HORIZONTAL]);
 }
 
 const FieldValue *step_setting(Planner *planner, const char *name, bool counts) {

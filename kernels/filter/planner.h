@@ -24,7 +24,6 @@ typedef struct {
     size_t scratch_bytes[SCRATCH_BUFFERS];
     Pipeline pipeline;
     double *weights;
-    int weight_count;
 } Planner;
 
 typedef bool PlanOp(Planner *planner);
@@ -48,8 +47,9 @@ bool add_result(Planner *planner); // as the one target of `whole`
 // Adds a pass, and returns room for its weights; or NULL.
 double *add_pass(Planner *planner, Pass pass, int weights);
 
-// Adds the result, a pass along the rows and one down the columns, with nothing rounded between
-// them. `weigh`, if any, gets each axis's parameter, and its weights are scaled to sum to 1.
+// Adds the result, and passes that apply the window down the columns and then along the rows, with
+// nothing rounded to an integer between them. `weigh`, if any, gets each axis's parameter, and its
+// weights are scaled to sum to 1.
 typedef double Weigh(int distance, double parameter);
 bool add_separable(Planner *planner, Weigh *weigh, const double parameters[2]);
 

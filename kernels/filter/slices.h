@@ -16,7 +16,9 @@ static inline bool stencil_for(const Work *work, Backend backend, int index, Ste
     const Pipeline *pipeline = (const Pipeline *)work->plan;
     const Pass *pass = &pipeline->passes[index];
     stencil->pass = *pass;
-    stencil->weights = (const double *)((const Pipeline *)work->inputs[1] + 1) + pass->weights;
+    stencil->exact_weights = (const double *)work->inputs[1];
+    stencil->weights = stencil->exact_weights + (pass->in_double ? 0 : pipeline->weight_count);
+    stencil->summary = buffer_of(work, BUFFER_SUMMARY);
     stencil->source =
         pass->source == BUFFER_INPUT ? work->inputs[0] : buffer_of(work, pass->source);
     for (int i = 0; i < MAX_OUTPUTS; i++)

@@ -1,8 +1,9 @@
-// Windows bitmaps without compression: palettes of 1 to 8 bits, and 16 to 32 bits with bit fields.
-// Rows are padded to four bytes, and stand bottom first unless the height is negative.
+// Windows bitmaps: palettes of 1 to 8 bits, run-length coded too, and 16 to 32 bits with bit
+// fields. Rows are padded to four bytes, and stand bottom first unless the height is negative.
 #include <string.h>
 
 #include "base/size.h"
+#include "protocol/formats/bmp_runs.h"
 #include "protocol/formats/format.h"
 
 typedef struct __attribute__((packed)) {
@@ -18,7 +19,14 @@ typedef struct __attribute__((packed)) {
 } Header;
 
 enum { FILE_HEADER = 14, CORE_INFO = 12, BASIC_INFO = 40, INFO_WITH_ALPHA = 56, V4_INFO = 108 };
-enum { UNCOMPRESSED = 0, BIT_FIELDS = 3, ALPHA_BIT_FIELDS = 6 };
+enum { MOST_BYTES_FROM_A_BYTE = 1024 }; // runs give 128; only skipping most of a picture gives more
+enum {
+    UNCOMPRESSED = 0,
+    RUNS_OF_8_BITS = 1,
+    RUNS_OF_4_BITS = 2,
+    BIT_FIELDS = 3,
+    ALPHA_BIT_FIELDS = 6
+};
 
 typedef struct {
     Header header;
@@ -28,6 +36,11 @@ typedef struct {
 
 static size_t row_bytes(size_t width, size_t depth) {
     return divide_up(width * depth, 32) * 4;
+}
+
+static bool has_runs(const Header *header) {
+    return (header->compression == RUNS_OF_8_BITS && header->depth == 8) ||
+           (header->compression == RUNS_OF_4_BITS && header->depth == 4);
 }
 
 static bool recognizes(Text file) {
@@ -62,7 +75,7 @@ static bool read_header(Text file, Header *header, Error *error) {
         return fail(error, ERROR_MALFORMED_BODY, "The BMP header has the unknown size %u.",
                     header->info_size);
     bool has_masks = header->compression == BIT_FIELDS || header->compression == ALPHA_BIT_FIELDS;
-    if (header->compression != UNCOMPRESSED && !has_masks)
+    if (header->compression != UNCOMPRESSED && !has_masks && !has_runs(header))
         return fail(error, ERROR_INVALID_FIELD,
                     "The BMP file is compressed (method %u). Save it without compression.",
                     header->compression);
@@ -129,6 +142,19 @@ static void read_direct_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *o
     }
 }
 
+static bool read_rows(const Bitmap *bitmap, const uint8_t *rows, uint8_t *out, Error *error) {
+    const Header *header = &bitmap->header;
+    for (size_t y = 0; y < bitmap->height; y++, out += bitmap->width * bitmap->channels) {
+        const uint8_t *row = rows + row_bytes(bitmap->width, header->depth) *
+                                        (header->height < 0 ? y : bitmap->height - 1 - y);
+        if (header->depth > 8)
+            read_direct_row(bitmap, row, out);
+        else if (!read_indexed_row(bitmap, row, out, error))
+            return false;
+    }
+    return true;
+}
+
 static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     Bitmap bitmap = {0};
     const Header *header = &bitmap.header;
@@ -138,7 +164,9 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     bitmap.height = (size_t)llabs(header->height);
     bitmap.channels = header->masks[3] ? 4 : 3;
     size_t stride = row_bytes(bitmap.width, header->depth);
-    size_t end = size_add(header->pixel_offset, size_multiply(stride, bitmap.height));
+    size_t plain_bytes = size_multiply(stride, bitmap.height);
+    size_t end = size_add(header->pixel_offset,
+                          has_runs(header) ? plain_bytes / MOST_BYTES_FROM_A_BYTE : plain_bytes);
     if (file.size < end)
         return refuse_cut(file, end, error);
     if (header->depth <= 8)
@@ -150,16 +178,15 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
         .has_alpha = bitmap.channels == 4};
     if (!array_allocate(array, lease, error))
         return false;
-    for (size_t y = 0; y < bitmap.height; y++) {
-        const uint8_t *row = (const uint8_t *)file.data + header->pixel_offset +
-                             stride * (header->height < 0 ? y : bitmap.height - 1 - y);
-        uint8_t *out = (uint8_t *)array->data + y * bitmap.width * bitmap.channels;
-        if (header->depth > 8)
-            read_direct_row(&bitmap, row, out);
-        else if (!read_indexed_row(&bitmap, row, out, error))
-            return false;
-    }
-    return true;
+    Text pixels = {file.data + header->pixel_offset, file.size - header->pixel_offset};
+    if (!has_runs(header))
+        return read_rows(&bitmap, (const uint8_t *)pixels.data, array->data, error);
+    uint8_t *plain = lease_take(lease, plain_bytes, error);
+    bool is_read = plain &&
+                   bmp_expand_runs(pixels, header->depth, stride, bitmap.height, plain, error) &&
+                   read_rows(&bitmap, plain, array->data, error);
+    lease_return(lease, plain);
+    return is_read;
 }
 
 static size_t channels_of(const Array *array) {

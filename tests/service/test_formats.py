@@ -72,9 +72,35 @@ def bitmap(info, table, pixels):
     return b"BM" + struct.pack("<III", start + len(pixels), 0, start) + info + table + pixels
 
 
+def info(width, height, depth, compression=0):
+    return struct.pack("<IiiHHI20x", 40, width, height, 1, depth, compression)
+
+
+@pytest.mark.parametrize(
+    "depth,runs,rows",
+    [
+        (
+            8,
+            "0307 0003 010203 00 0000  0002 0200 0209 0001",
+            [[0, 0, 9, 9, 0, 0], [7, 7, 7, 1, 2, 3]],
+        ),
+        (
+            4,
+            "0312 0003 4560 0000  0005 abcde000 0001",
+            [[10, 11, 12, 13, 14, 0], [1, 2, 1, 4, 5, 6]],
+        ),
+    ],
+)
+def test_bmp_runs(front, depth, runs, rows):
+    greys = bytes(np.arange(16, dtype="uint8").repeat(4))
+    file = bitmap(info(6, 2, depth, 8 // depth), greys, bytes.fromhex(runs))
+    assert read(front, file).tolist() == rows
+    huge = bitmap(info(50000, 50000, depth, 8 // depth), greys, bytes.fromhex(runs))
+    for bad in (file[:-3], huge):
+        front.post("filter", bad, **UNCHANGED).problem(400, "malformed_body", "BMP file is cut")
+
+
 def test_bmp_rarer_headers(front):
-    def info(width, height, depth, compression=0):
-        return struct.pack("<IiiHHI20x", 40, width, height, 1, depth, compression)
 
     top_down = bitmap(info(1, -2, 24), b"", bytes([1, 2, 3, 0, 4, 5, 6, 0]))
     assert read(front, top_down).tolist() == [[[3, 2, 1]], [[6, 5, 4]]]
@@ -91,7 +117,7 @@ def test_bmp_rarer_headers(front):
     front.post("filter", bitmap(info(2**30, 2**30, 24), b"", b"1234"), **UNCHANGED).problem(
         400, "malformed_body", "cut"
     )
-    front.post("filter", bitmap(info(1, 1, 8, 1), b"", b"1234"), **UNCHANGED).problem(
+    front.post("filter", bitmap(info(1, 1, 8, 4), b"", b"1234"), **UNCHANGED).problem(
         400, "invalid_field", "compressed"
     )
 

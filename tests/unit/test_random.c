@@ -4,7 +4,7 @@
 #include "kernels/montecarlo/sobol.h"
 #include "tests/unit/suites.h"
 
-#ifdef HAS_CURAND
+#ifdef HAS_CUDA
 #include <curand.h>
 #endif
 
@@ -61,7 +61,7 @@ START_TEST(scrambled_sobol_points_fill_every_cell_once) {
 }
 END_TEST
 
-#ifdef HAS_CURAND
+#ifdef HAS_CUDA
 // The host generator gives each subsequence's first four words in turn.
 START_TEST(philox_equals_curand) {
     enum { RUNS = 1000 };
@@ -97,7 +97,7 @@ void add_random_tests(TCase *tests) {
     tcase_add_test(tests, a_uniform_number_is_never_0_or_1);
     tcase_add_test(tests, the_normal_quantile_inverts_erfc);
     tcase_add_loop_test(tests, scrambled_sobol_points_fill_every_cell_once, 0, 3);
-#ifdef HAS_CURAND
+#ifdef HAS_CUDA
     tcase_add_test(tests, philox_equals_curand);
     tcase_add_test(tests, direction_numbers_equal_curand);
 #endif

@@ -1,8 +1,6 @@
 // correlate and convolve, which is correlate with the kernel turned around.
 #include "kernels/filter/planner.h"
 
-enum { LARGEST_KERNEL = 255 };
-
 const Field correlate_fields[] = {
     {"kernel", "the weights: one axis for a signal, two for an image", FIELD_ARRAY,
      .applies = "to op=correlate and op=convolve"},

@@ -1,9 +1,9 @@
 // gradient: up to four outputs from one pass.
-#include "kernels/filter/passes.h"
+
 #include "kernels/filter/planner.h"
 
 static const char *const operators[] = {"central", "sobel", "scharr", NULL};
-static const double weights_across[][3] = {{0, 1, 0}, {1, 2, 1}, {3, 10, 3}};
+static const double weights_across[][2] = {{0, 1}, {1, 2}, {3, 10}}; // at a side, and in the middle
 static const char *const output_names[] = {"gx", "gy", "magnitude", "orientation", NULL};
 
 const Field gradient_fields[] = {
@@ -45,7 +45,7 @@ bool plan_gradient(Planner *planner) {
     unsigned chosen;
     if (!set_window(planner, "op", (double[]){3, 3}, false) || !choose_outputs(planner, &chosen))
         return false;
-    whole->kind = PASS_gradient;
+    whole->kind = PASS_GRADIENT;
     whole->is_signed =
         !(chosen >> GRADIENT_ORIENTATION & 1) || fields_use(planner->fields, "signed")->flag;
     choose_dtype(planner, chosen);
@@ -54,7 +54,7 @@ bool plan_gradient(Planner *planner) {
             (whole->targets[i] = add_output(planner, output_names[i])) == BUFFER_NONE)
             return false;
     }
-    double *weights = add_pass(planner, *whole, 3);
+    double *weights = add_pass(planner, *whole, 2);
     if (weights)
         memcpy(weights, weights_across[fields_use(planner->fields, "operator")->choice],
                sizeof *weights_across);

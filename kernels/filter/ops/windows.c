@@ -12,39 +12,34 @@ const Field box_fields[] = {
 const Field minimum_fields[] = {{0}}, maximum_fields[] = {{0}}, median_fields[] = {{0}};
 
 static bool read_size(Planner *planner, PassKind kind, double size[2]) {
-    if (kind != PASS_correlate && planner->whole.border == BORDER_RENORMALIZE)
+    if (kind != PASS_MEAN && planner->whole.border == BORDER_RENORMALIZE)
         return refuse_renormalize(planner);
     planner->whole.kind = kind;
     const FieldValue *given = fields_require(planner->fields, "size", planner->error);
     return given && read_per_axis(planner, given, 1, size);
 }
 
-static bool plan_by_axes(Planner *planner, PassKind kind, Weigh *weigh) {
+static bool plan_by_axes(Planner *planner, PassKind kind) {
     double size[2] = {0};
     return read_size(planner, kind, size) && set_window(planner, "size", size, false) &&
-           add_separable(planner, weigh, (double[]){0, 0});
-}
-
-static double weigh_evenly(int distance, double unused) {
-    (void)distance, (void)unused;
-    return 1;
+           add_separable(planner, NULL, (double[]){0, 0});
 }
 
 bool plan_box(Planner *planner) {
-    return plan_by_axes(planner, PASS_correlate, weigh_evenly);
+    return plan_by_axes(planner, PASS_MEAN);
 }
 
 bool plan_minimum(Planner *planner) {
-    return plan_by_axes(planner, PASS_minimum, NULL);
+    return plan_by_axes(planner, PASS_MINIMUM);
 }
 
 bool plan_maximum(Planner *planner) {
-    return plan_by_axes(planner, PASS_maximum, NULL);
+    return plan_by_axes(planner, PASS_MAXIMUM);
 }
 
 bool plan_median(Planner *planner) {
     double size[2] = {0};
-    if (!read_size(planner, PASS_median, size) || !check_odd(planner, size))
+    if (!read_size(planner, PASS_MEDIAN, size) || !check_odd(planner, size))
         return false;
     if (fmax(size[VERTICAL], size[HORIZONTAL]) > LARGEST_MEDIAN) {
         error_set_too_large(planner->error, LARGEST_MEDIAN, "A median's `size` may be up to %d.",

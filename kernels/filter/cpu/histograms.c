@@ -1,0 +1,117 @@
+#include "kernels/filter/cpu/histograms.h"
+
+#include "base/size.h"
+
+enum { GROUP = 16, BYTE_BINS = GROUP * GROUP + GROUP, WORD_BITS = 64 };
+
+// The counts of each byte, and after them those of each GROUP of bytes.
+typedef struct {
+    uint16_t counts[BYTE_BINS];
+} Histogram;
+
+// Which ranks the window holds, and a place among them near its median.
+typedef struct {
+    uint64_t *words;
+    uint32_t word, numbers;
+    int below, nans; // ranks in the words before `word`, and from `numbers` on
+} RankSet;
+
+size_t histogram_bytes(const Pass *pass, Keys keys) {
+    return meets_only_bytes(pass)
+               ? (size_t)keys.pitch * sizeof(Histogram)
+               : ((size_t)(keys.rows * keys.pitch) / WORD_BITS + 2) * sizeof(uint64_t);
+}
+
+static void count_row(Histogram *columns, Keys keys, int64_t y, int change) {
+    for (int64_t x = 0; x < keys.pitch; x++) {
+        uint32_t key = keys.keys[y * keys.pitch + x];
+        columns[x].counts[key] += (uint16_t)change;
+        columns[x].counts[BYTE_BINS - GROUP + key / GROUP] += (uint16_t)change;
+    }
+}
+
+// How many of a group's counts fit into `*rest`, which they are taken from.
+INLINED uint32_t counts_within(const uint16_t *counts, int *rest) {
+    uint32_t fit = 0;
+    while (counts[fit] <= *rest)
+        *rest -= counts[fit++];
+    return fit;
+}
+
+VECTORIZED static void row_of_bytes(const Pass *pass, const Histogram *columns, int64_t count,
+                                    uint32_t *medians) {
+    Histogram window = {0}, none = {0};
+    for (int64_t x = 0, next = pass->x.size - 1; count; x++) {
+        const Histogram *leaving = x >= pass->x.size ? &columns[x - pass->x.size] : &none;
+        for (int i = 0; i < BYTE_BINS; i++)
+            window.counts[i] += (uint16_t)(columns[x].counts[i] - leaving->counts[i]);
+        if (x < next)
+            continue;
+        int rest = pass->y.size * pass->x.size / 2;
+        uint32_t first = GROUP * counts_within(window.counts + BYTE_BINS - GROUP, &rest);
+        *medians++ = first + counts_within(window.counts + first, &rest);
+        next += pass->x.stride;
+        count--;
+    }
+}
+
+// Each column has a histogram of its own, and the window's is their sum (Perreault and Hébert,
+// 2007).
+void medians_of_bytes(const Pass *pass, Keys keys) {
+    Histogram *columns = memset(keys.room, 0, histogram_bytes(pass, keys));
+    for (int64_t y = 0; y < keys.rows; y++) {
+        int64_t top = y + 1 - pass->y.size;
+        count_row(columns, keys, y, 1);
+        if (top >= 0 && top % pass->y.stride == 0)
+            row_of_bytes(pass, columns, keys.size.width,
+                         keys.medians + top / pass->y.stride * keys.size.width);
+        if (top >= 0)
+            count_row(columns, keys, top, -1);
+    }
+}
+
+INLINED void toggle_column(RankSet *set, const uint32_t *column, int64_t pitch, int height,
+                           int change) {
+    for (int y = 0; y < height; y++) {
+        uint32_t rank = column[y * pitch];
+        set->words[rank / WORD_BITS] ^= (uint64_t)1 << rank % WORD_BITS;
+        set->below += rank / WORD_BITS < set->word ? change : 0;
+        set->nans += rank >= set->numbers ? change : 0;
+    }
+}
+
+// The rank that has `wanted` of the set's below it.
+INLINED uint32_t select_rank(RankSet *set, int wanted) {
+    while (set->below > wanted)
+        set->below -= __builtin_popcountll(set->words[--set->word]);
+    while (set->below + __builtin_popcountll(set->words[set->word]) <= wanted)
+        set->below += __builtin_popcountll(set->words[set->word++]);
+    uint64_t word = set->words[set->word];
+    for (int passed = set->below; passed < wanted; passed++)
+        word &= word - 1;
+    return set->word * WORD_BITS + (uint32_t)__builtin_ctzll(word);
+}
+
+VECTORIZED static void row_of_ranks(const Pass *pass, Keys keys, int64_t y, uint32_t numbers) {
+    uint64_t *words = (uint64_t *)((char *)keys.room + (uintptr_t)keys.room % sizeof *words);
+    RankSet set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
+                   .numbers = numbers};
+    const uint32_t *row = keys.keys + y * pass->y.stride * keys.pitch;
+    uint32_t *medians = keys.medians + y * keys.size.width,
+             last = (uint32_t)(keys.rows * keys.pitch - 1);
+    for (int64_t x = 0, next = pass->x.size - 1; x < keys.pitch; x++) {
+        toggle_column(&set, row + x, keys.pitch, pass->y.size, 1);
+        if (x == next) {
+            *medians++ = set.nans ? last : select_rank(&set, pass->y.size * pass->x.size / 2);
+            next += pass->x.stride;
+        }
+        if (x + 1 >= pass->x.size)
+            toggle_column(&set, row + x + 1 - pass->x.size, keys.pitch, pass->y.size, -1);
+    }
+}
+
+// The histogram of ranks is a set of bits .
+void medians_of_ranks(const Pass *pass, Keys keys, uint32_t numbers) {
+    for (int64_t y = 0; y < keys.size.height; y++)
+        row_of_ranks(pass, keys, y, numbers);
+}

@@ -1,0 +1,11 @@
+#include <stdint.h>
+
+typedef float Real;
+typedef uint32_t RealBits;
+
+#include "kernels/filter/cpu/in_real.h"
+#include "kernels/filter/cpu/run.h"
+
+bool run_in_float(const Stencil *stencil) {
+    return run_pass(stencil);
+}

@@ -1,0 +1,120 @@
+// Moves a window down a tile, with the rows under it in a ring that stays in the cache.
+//
+// With a stride, a row is kept as its phases: pixels 0, stride, ..., then 1, stride + 1, ... So
+// each column of the window meets consecutive values, as it does without one.
+#pragma once
+
+#include "kernels/filter/cpu/rows.h"
+#include "kernels/filter/cpu/window.h"
+
+enum { RING_BYTES = 128 << 10, WIDEST_RING = 32 * RUN, SHORTEST_RING_TILE = 64, SPARE_ROWS = 4 };
+
+typedef struct {
+    Tile tile;
+    int slots, phases;
+    int64_t phase_pixels, pitch;
+    Real **rows; // each slot twice, so that any window's rows are consecutive
+    int *columns;
+    Real *spare[SPARE_ROWS];
+    int64_t loaded; // input rows up to here
+} Ring;
+
+static TileSize ring_tile_size(const Pass *pass) {
+    int64_t row_bytes = RING_BYTES / (pass->y.size + 1) / MIN(pass->x.stride, pass->x.size);
+    int64_t values = MIN(MAX(row_bytes / (int64_t)sizeof(Real) / RUN, 1) * RUN, WIDEST_RING);
+    return (TileSize){MAX(SHORTEST_RING_TILE, 8 * pass->y.size), values / pass->channels};
+}
+
+static bool open_ring(Ring *ring, Workspace *workspace) {
+    const Pass *pass = &ring->tile.stencil->pass;
+    ring->slots = pass->y.size + 1;
+    ring->phases = (int)MIN(pass->x.stride, pass->x.size);
+    ring->phase_pixels = ring->tile.width + (pass->x.size - 1) / pass->x.stride;
+    ring->pitch =
+        (int64_t)round_up((size_t)(ring->phases * ring->phase_pixels * pass->channels), RUN) + RUN;
+    size_t slots = (size_t)ring->slots, values = (slots + SPARE_ROWS) * (size_t)ring->pitch;
+    Real *memory = workspace_of(workspace, values * sizeof(Real) + 2 * slots * sizeof(Real *) +
+                                               (size_t)pass->x.size * sizeof(int));
+    if (!memory)
+        return false;
+    ring->rows = (Real **)(memory + values);
+    ring->columns = (int *)(ring->rows + 2 * slots);
+    for (size_t i = 0; i < 2 * slots; i++)
+        ring->rows[i] = memory + (SPARE_ROWS + i % slots) * (size_t)ring->pitch;
+    for (int i = 0; i < SPARE_ROWS; i++)
+        ring->spare[i] = memory + i * ring->pitch;
+    for (int x = 0; x < pass->x.size; x++)
+        ring->columns[x] =
+            (int)(x % pass->x.stride * ring->phase_pixels + x / pass->x.stride) * pass->channels;
+    return true;
+}
+
+// Loads what is missing under the tile's row `y`, and under the next too if it `is_pair`.
+static Window window_at(Ring *ring, int64_t y, bool is_pair) {
+    const Tile *tile = &ring->tile;
+    const Pass *pass = &tile->stencil->pass;
+    int64_t top = y * pass->y.stride, left = window_start(&pass->x, tile->x);
+    for (ring->loaded = MAX(ring->loaded, top); ring->loaded < top + pass->y.size + is_pair;
+         ring->loaded++) {
+        for (int phase = 0; phase < ring->phases; phase++)
+            load_pixels(tile, window_start(&pass->y, tile->y) + ring->loaded,
+                        (Pixels){left + phase, pass->x.stride, ring->phase_pixels},
+                        ring->rows[ring->loaded % ring->slots] +
+                            phase * ring->phase_pixels * pass->channels);
+    }
+    return (Window){ring->rows + top % ring->slots, ring->columns, pass->y.size, pass->x.size,
+                    tile->width * pass->channels,   is_pair};
+}
+
+static void separable_rows(const Ring *ring, Window window) {
+    const Stencil *stencil = ring->tile.stencil;
+    const Real *weights = stencil->weights;
+    Real *const *between = ring->spare + 2;
+    Window down = window, along = window;
+    down.width = along.height = 1;
+    down.count = ring->pitch - RUN;
+    along.is_pair = false;
+    correlate_rows(down, weights + stencil->pass.y.weights, between);
+    for (int i = 0; i <= window.is_pair; i++) {
+        along.rows = between + i;
+        correlate_rows(along, weights + stencil->pass.x.weights, ring->spare + i);
+    }
+}
+
+static void gradient_row(const Ring *ring, Window window, int64_t y) {
+    const Stencil *stencil = ring->tile.stencil;
+    Real *const *out = ring->spare, *gx = out[GRADIENT_X], *gy = out[GRADIENT_Y];
+    slope_rows(window, (const Real *)stencil->weights + stencil->pass.x.weights, gx, gy);
+    for (int64_t i = 0; stencil->targets[GRADIENT_MAGNITUDE] && i < window.count; i++)
+        out[GRADIENT_MAGNITUDE][i] = magnitude_of(gx[i], gy[i]);
+    for (int64_t i = 0; stencil->targets[GRADIENT_ORIENTATION] && i < window.count; i++)
+        out[GRADIENT_ORIENTATION][i] = orientation_of(&stencil->pass, gx[i], gy[i]);
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        if (stencil->targets[i])
+            store_row(&ring->tile, i, y, out[i]);
+}
+
+static bool ring_tile(Tile tile, Workspace *workspace) {
+    const Pass *pass = &tile.stencil->pass;
+    Ring ring = {tile};
+    if (!open_ring(&ring, workspace))
+        return false;
+    bool takes_pairs = pass->y.stride == 1 && pass->kind != PASS_GRADIENT;
+    for (int64_t y = 0; y < tile.height; y += 1 + takes_pairs) {
+        Window window = window_at(&ring, y, takes_pairs && y + 1 < tile.height);
+        if (pass->kind == PASS_GRADIENT) {
+            gradient_row(&ring, window, y);
+            continue;
+        }
+        if (pass->kind == PASS_MEDIAN)
+            median_rows(window, ring.spare);
+        else if (pass->kind == PASS_SEPARABLE)
+            separable_rows(&ring, window);
+        else
+            correlate_rows(window, (const Real *)tile.stencil->weights + pass->x.weights,
+                           ring.spare);
+        for (int i = 0; i <= window.is_pair; i++)
+            store_sums(&tile, y + i, ring.spare[i]);
+    }
+    return true;
+}

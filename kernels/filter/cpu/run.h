@@ -1,0 +1,23 @@
+#pragma once
+
+#include "kernels/filter/cpu/median.h"
+#include "kernels/filter/cpu/ring.h"
+#include "kernels/filter/cpu/sweep.h"
+
+static void run_alpha(const Stencil *stencil) {
+    Share share = share_of(stencil, output_pixels(&stencil->pass));
+#pragma omp parallel for if (share.end - share.first > VALUES_FOR_A_THREAD)
+    for (size_t pixel = share.first; pixel < share.end; pixel++)
+        copy_alpha(stencil, (int64_t)pixel, &(Real){0});
+}
+
+static bool run_pass(const Stencil *stencil) {
+    const Pass *pass = &stencil->pass;
+    if (pass->kind == PASS_ALPHA)
+        return run_alpha(stencil), true;
+    if (is_sweep(pass))
+        return run_tiles(stencil, sweep_tile_size(pass), sweep_tile);
+    if (pass->kind == PASS_MEDIAN && !is_small_median(pass))
+        return run_tiles(stencil, median_tile_size(pass), median_tile);
+    return run_tiles(stencil, ring_tile_size(pass), ring_tile);
+}

@@ -1,0 +1,105 @@
+// Sums, minima and maxima in one direction, in three operations a value whatever the window (van
+// Herk, 1992; Gil and Werman, 1993). A line is cut into blocks as long as the window, so that each
+// window is the end of one block and the start of the next. Nothing is ever subtracted, so a NaN or
+// a huge value spoils only its own windows.
+#pragma once
+
+#include "kernels/filter/cpu/rows.h"
+
+enum { SWEEP_BYTES = 256 << 10, LEAST_COLUMNS = 96, ROWS_AT_ONCE = 8, SHORTEST_SWEEP = 64 };
+
+// Lines that lie side by side, so that a vector holds one place of several.
+typedef struct {
+    Real *values, *running;
+    int64_t lanes;
+} Bundle;
+
+static TileSize sweep_tile_size(const Pass *pass) {
+    const Axis *axis = pass->direction == DOWN ? &pass->y : &pass->x;
+    int64_t values = SWEEP_BYTES / sizeof(Real), places = MAX(SHORTEST_SWEEP, 2 * axis->size);
+    int64_t lines = MAX(values / places, LEAST_COLUMNS) / pass->channels;
+    if (pass->direction == DOWN)
+        return (TileSize){outputs_within(axis, places), lines};
+    return (TileSize){(ROWS_AT_ONCE - 1) / pass->channels + 1,
+                      outputs_within(axis, MAX(places, values / ROWS_AT_ONCE))};
+}
+
+INLINED void combine_lanes(PassKind kind, Real *restrict into, const Real *restrict other,
+                           int64_t lanes) {
+    for (int64_t i = 0; i < lanes; i++)
+        into[i] = combined(kind, into[i], other[i]);
+}
+
+INLINED void sweep_as(PassKind kind, Bundle bundle, int64_t places, int64_t size) {
+    int64_t lanes = bundle.lanes;
+    for (int64_t start = 0; start < places; start += size) {
+        Real *block = bundle.values + start * lanes, *next = block + size * lanes;
+        for (int64_t i = size - 2; i >= 0; i--)
+            combine_lanes(kind, block + i * lanes, block + (i + 1) * lanes, lanes);
+        for (int64_t i = 0; i < lanes; i++)
+            bundle.running[i] = neutral_of(kind);
+        for (int64_t i = 1; i < MIN(size, places - start); i++) {
+            combine_lanes(kind, bundle.running, next + (i - 1) * lanes, lanes);
+            combine_lanes(kind, block + i * lanes, bundle.running, lanes);
+        }
+    }
+}
+
+// Replaces each of the first `places` values of the lines by the result of the window from there.
+VECTORIZED static void sweep(PassKind kind, Bundle bundle, int64_t places, int64_t size) {
+    if (kind == PASS_MEAN)
+        sweep_as(PASS_MEAN, bundle, places, size);
+    else if (kind == PASS_MINIMUM)
+        sweep_as(PASS_MINIMUM, bundle, places, size);
+    else
+        sweep_as(PASS_MAXIMUM, bundle, places, size);
+}
+
+static void sweep_down(const Tile *tile, Bundle bundle) {
+    const Pass *pass = &tile->stencil->pass;
+    for (int64_t y = 0; y < span_of(&pass->y, tile->height); y++)
+        load_row(tile, window_start(&pass->y, tile->y) + y, bundle.values + y * bundle.lanes);
+    sweep(pass->kind, bundle, places_of(&pass->y, tile->height), pass->y.size);
+    for (int64_t y = 0; y < tile->height; y++)
+        store_sums(tile, y, bundle.values + y * pass->y.stride * bundle.lanes);
+}
+
+static void copy_pixels(Real *to, int64_t to_step, const Real *from, int64_t from_step,
+                        int64_t count, int channels) {
+    for (int channel = 0; channel < channels; channel++)
+        for (int64_t i = 0; i < count; i++)
+            to[i * to_step + channel] = from[i * from_step + channel];
+}
+
+static void sweep_along(const Tile *tile, Bundle bundle, Real *row) {
+    const Pass *pass = &tile->stencil->pass;
+    int channels = pass->channels;
+    for (int64_t y = 0; y < tile->height; y++) {
+        load_row(tile, window_start(&pass->y, tile->y + y), row);
+        copy_pixels(bundle.values + y * channels, bundle.lanes, row, channels,
+                    span_of(&pass->x, tile->width), channels);
+    }
+    sweep(pass->kind, bundle, places_of(&pass->x, tile->width), pass->x.size);
+    for (int64_t y = 0; y < tile->height; y++) {
+        copy_pixels(row, channels, bundle.values + y * channels, bundle.lanes * pass->x.stride,
+                    tile->width, channels);
+        store_sums(tile, y, row);
+    }
+}
+
+static bool sweep_tile(Tile tile, Workspace *workspace) {
+    const Pass *pass = &tile.stencil->pass;
+    bool is_down = pass->direction == DOWN;
+    int64_t lanes = (is_down ? tile.width : tile.height) * pass->channels;
+    int64_t span = is_down ? span_of(&pass->y, tile.height) : span_of(&pass->x, tile.width);
+    Real *values =
+        workspace_of(workspace, (size_t)((span + 1) * (lanes + pass->channels)) * sizeof(Real));
+    if (!values)
+        return false;
+    Bundle bundle = {values, values + span * lanes, lanes};
+    if (is_down)
+        sweep_down(&tile, bundle);
+    else
+        sweep_along(&tile, bundle, bundle.running + lanes);
+    return true;
+}

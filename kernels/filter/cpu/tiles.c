@@ -1,0 +1,76 @@
+#include "kernels/filter/cpu/tiles.h"
+
+#include <omp.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+
+enum { ALIGNMENT = 64, NARROWEST_TILE = 48 };
+
+void *workspace_of(Workspace *workspace, size_t size) {
+    if (size > workspace->size) {
+        free(workspace->memory);
+        workspace->memory = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
+        workspace->size = workspace->memory ? size : 0;
+        if (workspace->memory)
+            memset(workspace->memory, 0, size); // stray denormals would slow unused lanes down
+    }
+    return workspace->memory;
+}
+
+static void release_workspace(Workspace *workspace) {
+    free(workspace->memory);
+}
+
+static int64_t tiles_along(const Axis *axis, int64_t length) {
+    return (axis->outputs - 1) / length + 1;
+}
+
+static size_t count_tiles(const Pass *pass, TileSize size) {
+    return (size_t)(pass->images * tiles_along(&pass->y, size.height) *
+                    tiles_along(&pass->x, size.width));
+}
+
+// Halves tiles until every slice has some for each thread, where their overlap grows least by it.
+static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
+    const Pass *pass = &stencil->pass;
+    size = (TileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};
+    size_t threads = (size_t)omp_get_max_threads();
+    size_t wanted = stencil->pieces > 1
+                        ? stencil->pieces * 2 * threads
+                        : MIN(output_pixels(pass) / VALUES_FOR_A_THREAD, 2 * threads);
+    while (count_tiles(pass, size) < wanted && (size.width > NARROWEST_TILE || size.height > 1)) {
+        bool is_wide = size.width * pass->y.size > size.height * pass->x.size;
+        if (size.width > NARROWEST_TILE && (is_wide || size.height == 1))
+            size.width = (int64_t)round_up((size_t)size.width / 2, NARROWEST_TILE);
+        else
+            size.height = (size.height + 1) / 2;
+    }
+    return size;
+}
+
+static Tile tile_at(const Stencil *stencil, TileSize size, int64_t index) {
+    const Pass *pass = &stencil->pass;
+    int64_t across = tiles_along(&pass->x, size.width), down = tiles_along(&pass->y, size.height);
+    int64_t y = index / across % down * size.height, x = index % across * size.width;
+    return (Tile){stencil,
+                  index / across / down,
+                  y,
+                  x,
+                  MIN(size.height, pass->y.outputs - y),
+                  MIN(size.width, pass->x.outputs - x)};
+}
+
+bool run_tiles(const Stencil *stencil, TileSize size, RunTile *run) {
+    size = fit_tiles(stencil, size);
+    Share share = share_of(stencil, count_tiles(&stencil->pass, size));
+    bool has_memory = true;
+#pragma omp parallel reduction(&& : has_memory) if (share.end - share.first > 1)
+    {
+        CLEANUP(release_workspace) Workspace workspace = {0};
+#pragma omp for schedule(guided)
+        for (size_t index = share.first; index < share.end; index++)
+            has_memory = has_memory && run(tile_at(stencil, size, (int64_t)index), &workspace);
+    }
+    return has_memory;
+}

@@ -1,0 +1,267 @@
+// What all of a GPU's filter kernels are made of.
+//
+// A thread works on one column of values, which is one channel of a column of pixels, and makes a
+// strip of ROWS outputs down it. Its neighbours have the columns beside it, so loads and stores are
+// coalesced for any width, any channels and any alignment. It slides the window down in registers.
+// It makes every row of a strip, and a vertical stride only chooses which of them it stores.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/filter/values.h"
+#include "kernels/gpu.h"
+
+#define DEVICE __device__ __forceinline__
+
+constexpr int THREADS = 256, GATHERED_AT_ONCE = 8;
+
+template <typename Real>
+constexpr int ROWS = STRIP_BYTES / sizeof(Real);
+
+template <typename Real>
+using Strip = Real[ROWS<Real>];
+
+// A thread holds the inputs for so many rows of a window at once. A kernel for low windows is the
+// faster for holding few, and for having no loop over them.
+template <typename Real, int MOST_TAPS>
+struct Span {
+    static constexpr bool REPEATS = MOST_TAPS > ROWS<Real> + 1;
+    static constexpr int TAPS = REPEATS ? ROWS<Real> + 1 : MOST_TAPS,
+                         LENGTH = ROWS<Real> + TAPS - 1;
+};
+
+constexpr int ANY_TAPS = INT_MAX;
+
+template <int N>
+using Constant = std::integral_constant<int, N>;
+
+template <typename Real, typename Use>
+static auto with_most_taps(int taps, Use use) {
+    return taps <= 5                ? use(Constant<5>())
+           : taps <= 9              ? use(Constant<9>())
+           : taps <= ROWS<Real> + 1 ? use(Constant<ROWS<Real> + 1>())
+                                    : use(Constant<ANY_TAPS>());
+}
+
+// Images as a kernel reads them.
+struct Source {
+    const void *values;
+    Dtype dtype;
+    Border border;
+    double fill;
+    int64_t height, pitch;
+};
+
+static inline Source source_of(const Stencil &stencil) {
+    const Pass &pass = stencil.pass;
+    return {stencil.source, pass.from,     pass.border,
+            pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
+}
+
+// Where a column starts in its source, or OUTSIDE for one that is all fill.
+using Column = int64_t;
+constexpr Column OUTSIDE = -1;
+
+static __device__ __noinline__ int64_t place_in_border(int64_t at, int64_t n, Border border) {
+    return inside(at, n, border);
+}
+
+DEVICE Column column_at(const Pass &pass, int64_t image, int64_t x, int channel) {
+    if ((uint64_t)x >= (uint64_t)pass.x.inputs)
+        x = place_in_border(x, pass.x.inputs, pass.border);
+    return x < 0 ? OUTSIDE : (image * pass.y.inputs * pass.x.inputs + x) * pass.channels + channel;
+}
+
+template <Dtype ID, typename T>
+struct Typed {
+    static constexpr Dtype id = ID;
+    using Type = T;
+};
+
+// Calls `use` with the type as a constant. A pass in float meets no wider types.
+template <typename Real, typename Use>
+DEVICE void with_type(Dtype dtype, Use use) {
+    if (dtype == DTYPE_FLOAT32)
+        return use(Typed<DTYPE_FLOAT32, float>());
+    if constexpr (sizeof(Real) == sizeof(double)) {
+        if (dtype == DTYPE_FLOAT64)
+            return use(Typed<DTYPE_FLOAT64, double>());
+        if (dtype == DTYPE_INT32)
+            return use(Typed<DTYPE_INT32, int32_t>());
+    }
+    if (dtype == DTYPE_UINT8)
+        return use(Typed<DTYPE_UINT8, uint8_t>());
+    if (dtype == DTYPE_UINT16)
+        return use(Typed<DTYPE_UINT16, uint16_t>());
+    use(Typed<DTYPE_INT16, int16_t>());
+}
+
+// Calls `use` with a number from 1 to MOST as a constant.
+template <int MOST, int LEAST = 1, typename Use>
+DEVICE void with_constant(int number, Use use) {
+    constexpr int MIDDLE = (LEAST + MOST) / 2;
+    if constexpr (LEAST == MOST)
+        use(Constant<LEAST>());
+    else if (number <= MIDDLE)
+        with_constant<MIDDLE, LEAST>(number, use);
+    else
+        with_constant<MOST, MIDDLE + 1>(number, use);
+}
+
+// The slow way to load, for values of which some lie in the border.
+template <typename Real>
+__device__ __noinline__ void gather(Source source, Column column, int64_t top, int count,
+                                    Real *values) {
+    for (int done = 0; done < count; done += GATHERED_AT_ONCE) {
+        int64_t rows[GATHERED_AT_ONCE];
+        UNROLLED
+        for (int i = 0; i < GATHERED_AT_ONCE; i++)
+            rows[i] = inside(top + done + i, source.height, source.border);
+        with_type<Real>(source.dtype, [&](auto typed) {
+            typename decltype(typed)::Type loaded[GATHERED_AT_ONCE];
+            UNROLLED
+            for (int i = 0; i < GATHERED_AT_ONCE; i++)
+                loaded[i] = __ldg((const typename decltype(typed)::Type *)source.values +
+                                  (rows[i] < 0 ? 0 : column + rows[i] * source.pitch));
+            UNROLLED
+            for (int i = 0; i < GATHERED_AT_ONCE; i++)
+                values[done + i] = rows[i] < 0 ? (Real)source.fill : (Real)loaded[i];
+        });
+    }
+}
+
+// Moves a pointer down a row. Were the compiler to see through this, it would work out every row's
+// offset ahead of a loop, and spill.
+template <typename T>
+DEVICE T *below(T *row, int64_t pitch) {
+    row += pitch;
+    asm("" : "+l"(row));
+
+    return row;
+}
+
+// Rows of a source that follow each other evenly. With a `first` of -1 there are none such.
+struct Walk {
+    int64_t first, step;
+};
+
+// Most of a wide border is the image once more, upright or upside down, or else one row of it.
+static __device__ __noinline__ Walk walk_in_border(int64_t top, int count, int64_t n,
+                                                   Border border) {
+    int64_t first = inside(top, n, border), last = inside(top + count - 1, n, border);
+    int64_t step = border == BORDER_NEAREST ? 0 : border == BORDER_WRAP || last > first ? 1 : -1;
+    return {last >= 0 && last == first + step * (count - 1) ? first : -1, step};
+}
+
+// Loads values down a column, from row `top` on.
+template <typename Real, int N>
+DEVICE void load(const Source &source, Column column, int64_t top, Real (&values)[N]) {
+    Walk walk = {top, 1};
+    if (top < 0 || top + N > source.height)
+        walk = walk_in_border(top, N, source.height, source.border);
+    if ((column | walk.first) >= 0) {
+        return with_type<Real>(source.dtype, [&](auto typed) {
+            auto *row = (const typename decltype(typed)::Type *)source.values + column +
+                        walk.first * source.pitch;
+            UNROLLED
+            for (int i = 0; i < N; i++, row = below(row, walk.step * source.pitch))
+                values[i] = (Real)__ldg(row);
+        });
+    }
+    Real gathered[N + GATHERED_AT_ONCE];
+    bool is_fill = column == OUTSIDE ||
+                   (source.border >= BORDER_CONSTANT && (top + N <= 0 || top >= source.height));
+    if (!is_fill)
+        gather(source, column, top, N, gathered);
+    UNROLLED
+    for (int i = 0; i < N; i++)
+        values[i] = is_fill ? (Real)source.fill : gathered[i];
+}
+
+// Calls `visit(tap, under)` for each of a window's `size` rows. `under[i]` is the value that this
+// row of the window meets for the strip's output i.
+template <typename Real, int MOST_TAPS, typename Visit>
+DEVICE void slide(const Source &source, Column column, int64_t top, int size, Visit visit) {
+    constexpr int AT_ONCE = Span<Real, MOST_TAPS>::TAPS;
+    int done = 0;
+    do {
+        Real values[Span<Real, MOST_TAPS>::LENGTH];
+        load(source, column, top + done, values);
+        if (size - done >= AT_ONCE) {
+            UNROLLED
+            for (int tap = 0; tap < AT_ONCE; tap++)
+                visit(done + tap, values + tap);
+            continue;
+        }
+        UNROLLED
+        for (int tap = 0; tap < AT_ONCE - 1; tap++) {
+            visit(done + tap, values + tap);
+            if (tap + 1 == size - done)
+                break;
+        }
+    } while (Span<Real, MOST_TAPS>::REPEATS && (done += AT_ONCE) < size);
+}
+
+// Which of a strip's rows are outputs.
+struct Kept {
+    int64_t first; // output
+    unsigned rows; // a bit for each
+};
+
+template <typename Real>
+DEVICE Kept kept_from(const Axis &y, int64_t place) {
+    int64_t room = min(places_of(&y, y.outputs) - place, (int64_t)ROWS<Real>);
+    if (y.stride == 1)
+        return {place, room > 0 ? (1U << room) - 1 : 0};
+    Kept kept = {(place + y.stride - 1) / y.stride, 0};
+
+#pragma unroll 1
+    for (int64_t row = kept.first * y.stride - place; row < room; row += y.stride)
+        kept.rows |= 1U << row;
+    return kept;
+}
+
+template <typename Real, typename Visit>
+DEVICE void for_each_kept(Kept kept, Visit visit) {
+    if (kept.rows == (1U << ROWS<Real>)-1) {
+        UNROLLED
+        for (int i = 0; i < ROWS<Real>; i++)
+            visit(i);
+        return;
+    }
+    UNROLLED
+    for (int i = 0; i < ROWS<Real>; i++)
+        if (kept.rows >> i & 1)
+            visit(i);
+}
+
+// Writes the kept rows of a strip to one of the pass's outputs.
+template <typename Real>
+DEVICE void store(const Stencil &stencil, int target, int64_t image, Kept kept, int64_t column,
+                  const Strip<Real> &strip) {
+    const Pass &pass = stencil.pass;
+    int64_t pitch = pass.x.outputs * pass.channels;
+    with_type<Real>(pass.to, [&](auto typed) {
+        auto *row = (typename decltype(typed)::Type *)stencil.targets[target] +
+                    (image * pass.y.outputs + kept.first) * pitch + column;
+        for_each_kept<Real>(kept, [&](int i) {
+            store_value(typed.id, row, 0, strip[i]);
+            row += pitch;
+        });
+    });
+}
+
+// Divides each sum of a strip as its window asks. The first window starts at `top`.
+template <typename Real>
+DEVICE void divide(const Stencil &stencil, int64_t top, Strip<Real> &sums) {
+    const Axis &y = stencil.pass.y;
+    UNROLLED
+    for (int i = 0; i < ROWS<Real>; i++)
+        sums[i] /= (Real)divisor_of(&stencil, &y, min(top + i, y.inputs - 1));
+}
+
+template <typename Real>
+DEVICE bool needs_renormalizing(const Pass &pass, int64_t top) {
+    return pass.border == BORDER_RENORMALIZE &&
+           (top < 0 || top + ROWS<Real> + pass.y.size > pass.y.inputs);
+}

@@ -1,0 +1,52 @@
+// How a launch's blocks are laid over the images.
+#pragma once
+
+#include "kernels/filter/cuda/column.cuh"
+
+// Divides numbers below 2^32 - 1 by a multiplication.
+struct Divisor {
+    unsigned value;
+    uint64_t reciprocal;
+
+    Divisor(size_t of) : value((unsigned)of), reciprocal(UINT64_MAX / of) {
+    }
+
+    DEVICE unsigned into(unsigned number) const {
+        return (unsigned)__umul64hi(reciprocal, number + 1);
+    }
+};
+
+// A launch's blocks cover the images row by row. It starts at block `first` of image `image`.
+struct Grid {
+    Divisor across, down; // blocks in an image
+    size_t image;
+    unsigned first;
+};
+
+struct Block {
+    int64_t image;
+    unsigned row, column;
+};
+
+DEVICE Block this_block(const Grid &grid) {
+
+    unsigned index = grid.first + blockIdx.x, row = grid.across.into(index),
+             image = grid.down.into(row);
+    return {(int64_t)(grid.image + image), row - image * grid.down.value,
+            index - row * grid.across.value};
+}
+
+// Launches this piece's share of the grid. A slice has far fewer than 2^31 blocks, and so has an
+// image that fits a GPU.
+template <typename Kernel, typename Layout, typename... More>
+static void launch_share(Kernel kernel, cudaStream_t stream, const Stencil &stencil, Layout layout,
+                         const More &...more) {
+    Grid &grid = layout.grid;
+    size_t in_an_image = (size_t)grid.down.value * grid.across.value;
+    Share share = share_of(&stencil, stencil.pass.images * in_an_image);
+    grid.image = share.first / in_an_image;
+    grid.first = share.first % in_an_image;
+    if (share.first < share.end)
+        kernel<<<share.end - share.first, THREADS, 0, stream>>>(stencil, source_of(stencil), layout,
+                                                                more...);
+}

@@ -1,0 +1,140 @@
+// Gradients and small medians, whose square windows a thread holds whole.
+#include <cuda_fp16.h>
+
+#include "kernels/filter/cuda/kernels.cuh"
+#include "kernels/filter/cuda/tiles.cuh"
+#include "kernels/filter/gradient.h"
+#include "kernels/filter/network.h"
+
+// Gives a thread all the values under its strip's square windows, after `pack` has had those of
+// its own column. False if it makes no outputs.
+template <typename Real, typename Value, int SIZE, int HEIGHT, typename Pack>
+DEVICE bool load_windows(const Part<Real> &part, const Source &source, Pack pack,
+                         Value (&columns)[SIZE][HEIGHT]) {
+    __shared__ Shelf<Value, HEIGHT> shelf;
+    if (!part.kept.rows)
+        return false;
+    if (part.loads(SIZE)) {
+        Real values[ROWS<Real> + SIZE - 1];
+        load(source, part.column(), part.top, values);
+        UNROLLED
+        for (int i = 0; i < HEIGHT; i++)
+            columns[0][i] = pack(values + i);
+        shelf.put(columns[0]);
+    }
+    __syncthreads();
+    if (!part.stores())
+        return false;
+    UNROLLED
+    for (int x = 0; x < SIZE; x++)
+        shelf.get(part.under(x), columns[x]);
+    return true;
+}
+
+// The compiler sorts each row once, for all the pairs that hold it.
+template <typename Value, int SIZE, int HEIGHT>
+DEVICE void medians_down(const Value (&columns)[SIZE][HEIGHT], Value *medians) {
+    UNROLLED
+    for (int y = 0; y + SIZE < HEIGHT; y += 2) {
+        Value rows[(SIZE + 1) * SIZE];
+        UNROLLED
+        for (int i = 0; i < (SIZE + 1) * SIZE; i++)
+            rows[i] = columns[i % SIZE][y + i / SIZE];
+        two_medians(rows, SIZE, &medians[y], &medians[y + 1]);
+    }
+}
+
+template <typename Real, int SIZE>
+__global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 2)
+    filter_small_median(const __grid_constant__ Stencil stencil,
+                        const __grid_constant__ Source source,
+                        const __grid_constant__ Tiling tiling) {
+    Part<Real> part(stencil, tiling);
+    Real columns[SIZE][ROWS<Real> + SIZE - 1];
+    Strip<Real> medians;
+    if (!load_windows(
+            part, source, [](const Real *value) { return *value; }, columns))
+        return;
+    medians_down(columns, medians);
+    part.store(medians);
+}
+
+DEVICE half2 lesser(half2 a, half2 b) {
+    return __hmin2(a, b);
+}
+
+DEVICE half2 greater(half2 a, half2 b) {
+    return __hmax2(a, b);
+}
+
+// Bytes are exact as halves, so one comparison serves the upper and the lower half of a strip.
+template <int SIZE>
+__global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
+    filter_byte_median(const __grid_constant__ Stencil stencil,
+                       const __grid_constant__ Source source,
+                       const __grid_constant__ Tiling tiling) {
+    constexpr int HALF = ROWS<float> / 2;
+    Part<float> part(stencil, tiling);
+    half2 columns[SIZE][HALF + SIZE - 1], pairs[HALF];
+    auto pack = [](const float *value) { return __floats2half2_rn(value[0], value[HALF]); };
+    if (!load_windows(part, source, pack, columns))
+        return;
+    medians_down(columns, pairs);
+    Strip<float> medians;
+    UNROLLED
+    for (int i = 0; i < ROWS<float>; i++)
+        medians[i] = i < HALF ? __low2float(pairs[i]) : __high2float(pairs[i - HALF]);
+    part.store(medians);
+}
+
+template <typename Real>
+__global__ void __launch_bounds__(THREADS, 3)
+    filter_gradient(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
+                    const __grid_constant__ Tiling tiling) {
+    Part<Real> part(stencil, tiling);
+    constexpr int HEIGHT = ROWS<Real> + 2;
+    const Real *weights = (const Real *)stencil.weights + stencil.pass.x.weights;
+    Real columns[3][HEIGHT], side = __ldg(weights), middle = __ldg(weights + 1);
+    if (!load_windows(
+            part, source, [](const Real *value) { return *value; }, columns))
+        return;
+    Strip<Real> gx, gy;
+    UNROLLED
+    for (int i = 0; i < ROWS<Real>; i++) {
+        gx[i] = slope((const Real *)columns + i, HEIGHT, 1, side, middle);
+        gy[i] = slope((const Real *)columns + i, 1, HEIGHT, side, middle);
+    }
+    auto store_if_wanted = [&](int target, auto output) {
+        if (!stencil.targets[target])
+            return;
+        Strip<Real> strip;
+        UNROLLED
+        for (int i = 0; i < ROWS<Real>; i++)
+            strip[i] = output(gx[i], gy[i]);
+        part.store(strip, target);
+    };
+    store_if_wanted(GRADIENT_X, [](Real x, Real) { return x; });
+    store_if_wanted(GRADIENT_Y, [](Real, Real y) { return y; });
+    store_if_wanted(GRADIENT_MAGNITUDE, [](Real x, Real y) { return magnitude_of(x, y); });
+    store_if_wanted(GRADIENT_ORIENTATION,
+                    [&](Real x, Real y) { return orientation_of(&stencil.pass, x, y); });
+}
+
+template <typename Real>
+static bool launch_in(Launch *launch, const Stencil &stencil, Error *error) {
+    const Pass &pass = stencil.pass;
+    if (pass.kind == PASS_GRADIENT)
+        return launch_tiles<Real>(launch, stencil, filter_gradient<Real>, "filter_gradient", error);
+    if (!pass.in_double && meets_only_bytes(&pass))
+        return launch_tiles<Real>(launch, stencil,
+                                  pass.x.size == 3 ? filter_byte_median<3> : filter_byte_median<5>,
+                                  "filter_byte_median", error);
+    return launch_tiles<Real>(launch, stencil,
+                              pass.x.size == 3 ? filter_small_median<Real, 3>
+                                               : filter_small_median<Real, 5>,
+                              "filter_small_median", error);
+}
+
+bool launch_squares(Launch *launch, const Stencil &stencil, Error *error) {
+    return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
+}

@@ -1,0 +1,128 @@
+// Sums, minima and maxima down a column, at a cost that hardly grows with the window.
+//
+// All the windows of a strip share a core, which is combined once; each adds some of the rows
+// before it and some of those after it. A long core is read from a summary, which is
+// this same sweep over the input's values combined ROWS at a time. Nothing is ever subtracted, so a
+// NaN or a huge value spoils only its own windows.
+#pragma once
+
+#include "kernels/filter/cuda/column.cuh"
+#include "kernels/gpu.h"
+
+// Combines `count` values down a column, in pairs and then in double, lest a long sum drift.
+template <PassKind KIND, typename Real>
+DEVICE Real fold(const Source &source, Column column, int64_t top, int count) {
+    std::conditional_t<KIND == PASS_MEAN, double, Real> total = neutral_of(KIND);
+    for (int done = 0; done < count; done += ROWS<Real>) {
+        Strip<Real> values;
+        load(source, column, top + done, values);
+        UNROLLED
+        for (int i = 1; i < ROWS<Real>; i++)
+            values[i] = done + i < count ? values[i] : neutral_of(KIND);
+        UNROLLED
+        for (int i = ROWS<Real> - 1; i > 0; i--)
+            values[i & (i - 1)] = combined(KIND, values[i & (i - 1)], values[i]);
+        total = combined(KIND, total, (decltype(total))values[0]);
+    }
+    return (Real)total;
+}
+
+// For a window of more than ROWS rows, with its `core` from row top + ROWS to top + size - 1.
+template <PassKind KIND, typename Real>
+DEVICE void add_ends(const Source &source, Column column, int64_t top, int size, Real core,
+                     Strip<Real> &strip) {
+    Real after[ROWS<Real> - 1];
+    load(source, column, top, strip);
+    load(source, column, top + size, after);
+    UNROLLED
+    for (int i = ROWS<Real> - 1; i >= 0; i--)
+        core = strip[i] = combined(KIND, strip[i], core);
+    UNROLLED
+    for (int i = 1; i < ROWS<Real>; i++) {
+        core = i == 1 ? after[0] : combined(KIND, core, after[i - 1]);
+        strip[i] = combined(KIND, strip[i], core);
+    }
+}
+
+// For a window of up to ROWS rows.
+template <PassKind KIND, typename Real>
+DEVICE void sweep_directly(const Source &source, Column column, int64_t top, int size,
+                           Strip<Real> &strip) {
+    UNROLLED
+    for (Real &value : strip)
+        value = neutral_of(KIND);
+    slide<Real, ROWS<Real>>(source, column, top, size, [&](int, const Real *under) {
+        UNROLLED
+        for (int i = 0; i < ROWS<Real>; i++)
+            strip[i] = combined(KIND, strip[i], under[i]);
+    });
+}
+
+// The strip's windows start at `top`. `known` combines the `known_rows` from top + ROWS on.
+template <PassKind KIND, typename Real>
+DEVICE void sweep(const Source &source, Column column, int64_t top, int size, Strip<Real> &strip,
+                  int known_rows = 0, Real known = neutral_of(KIND)) {
+    if (size <= ROWS<Real>)
+        return sweep_directly<KIND>(source, column, top, size, strip);
+    int skipped = ROWS<Real> + known_rows;
+    Real rest = fold<KIND, Real>(source, column, top + skipped, size - skipped);
+    add_ends<KIND>(source, column, top, size, combined(KIND, known, rest), strip);
+}
+
+// A summary, as images with a row for each strip of the source's.
+template <typename Real>
+struct Summary {
+    Real *totals; // of the strip's first ROWS inputs
+    Real *cores;  // of the `core_strips` totals after it
+    int64_t height;
+    int core_strips;
+};
+
+template <typename Real, PassKind KIND>
+__global__ void __launch_bounds__(THREADS)
+    filter_totals(const __grid_constant__ Source source, Summary<Real> summary, int64_t before,
+                  size_t count) {
+    size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / source.pitch;
+    size_t image = row / summary.height;
+    if (index < count)
+        summary.totals[index] = fold<KIND, Real>(
+            source, image * source.height * source.pitch + (index - row * source.pitch),
+            (int64_t)(row - image * summary.height) * ROWS<Real> - before, ROWS<Real>);
+}
+
+template <typename Real, PassKind KIND>
+__global__ void __launch_bounds__(THREADS)
+    filter_cores(const __grid_constant__ Source totals, Summary<Real> summary, size_t strips,
+                 size_t count) {
+    size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / totals.pitch;
+    int64_t top = row % strips * ROWS<Real>;
+    Column column = row / strips * totals.height * totals.pitch + index % totals.pitch;
+    if (index >= count)
+        return;
+    Strip<Real> cores;
+    sweep<KIND>(totals, column, top + 1, summary.core_strips, cores);
+    UNROLLED
+    for (int i = 0; i < ROWS<Real>; i++)
+        if (top + i < totals.height)
+            summary.cores[column + (top + i) * totals.pitch] = cores[i];
+}
+
+template <PassKind KIND, typename Real>
+static bool launch_summary(Launch *launch, const Stencil &stencil, Summary<Real> summary,
+                           Error *error) {
+    const Pass &pass = stencil.pass;
+    Source source = source_of(stencil);
+    Source totals = {summary.totals, pass.in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
+                     BORDER_NEAREST, 0,
+                     summary.height, source.pitch};
+    size_t columns = pass.images * source.pitch, strips = divide_up(summary.height, ROWS<Real>);
+    filter_totals<Real, KIND>
+        <<<divide_up(columns * summary.height, THREADS), THREADS, 0, launch->gpu->stream>>>(
+            source, summary, pass.y.before, columns * summary.height);
+    if (!check_launch(launch, "filter_totals", error))
+        return false;
+    filter_cores<Real, KIND>
+        <<<divide_up(columns * strips, THREADS), THREADS, 0, launch->gpu->stream>>>(
+            totals, summary, strips, columns * strips);
+    return check_launch(launch, "filter_cores", error);
+}

@@ -1,0 +1,143 @@
+// Windows that reach across columns. Each thread of a block puts one column of the input into
+// shared memory, and then makes its strip from the columns under its window. The last few threads
+// only load. A column lies along the memory there, so one instruction reads 16 bytes of it.
+#pragma once
+
+#include "kernels/filter/cuda/grid.cuh"
+
+constexpr int RESIDENT_BLOCKS = 4; // holds a thread to 64 registers
+constexpr size_t CACHE_LINE = 128;
+
+// Each block asks the cache for a piece of the input that later blocks will read. That keeps the
+// memory busy while all the blocks of a multiprocessor are computing.
+struct Prefetch {
+    const char *start, *end;
+    unsigned piece; // in bytes
+
+    DEVICE void ask() const {
+        unsigned own = threadIdx.x * CACHE_LINE;
+        const char *line = start + (size_t)blockIdx.x * piece + own;
+        if (own < piece && line < end)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+    }
+};
+
+struct Tiling {
+    Grid grid;
+
+    int width; // pixels of output
+    Prefetch prefetch;
+};
+
+// N values of each column. An odd count of vectors keeps neighbours out of each other's banks.
+template <typename Real, int N>
+struct Shelf {
+    static constexpr int LANES = 16 / sizeof(Real), VECTORS = (N + LANES - 1) / LANES;
+    struct alignas(16) Vector {
+        Real at[LANES];
+    };
+    Vector columns[THREADS][VECTORS | 1];
+
+    DEVICE void put(const Real (&values)[N]) {
+        UNROLLED
+        for (int i = 0; i < VECTORS; i++) {
+            Vector vector = {};
+            UNROLLED
+            for (int lane = 0; lane < LANES && i * LANES + lane < N; lane++)
+                vector.at[lane] = values[i * LANES + lane];
+
+            columns[threadIdx.x][i] = vector;
+        }
+    }
+
+    template <int COUNT>
+    DEVICE void get(int column, Real (&values)[COUNT]) const {
+        UNROLLED
+        for (int i = 0; i * LANES < COUNT; i++) {
+            Vector vector = columns[column][i];
+            UNROLLED
+            for (int lane = 0; lane < LANES && i * LANES + lane < COUNT; lane++)
+                values[i * LANES + lane] = vector.at[lane];
+        }
+    }
+};
+
+// A thread's part in its block's tile.
+template <typename Real>
+struct Part {
+    const Stencil &stencil;
+    int64_t image, left, top; // `left` is the tile's first output, and `top` its first input
+    Kept kept;
+    int pixel, channel, width;
+
+    DEVICE Part(const Stencil &of, const Tiling &tiling) : stencil(of) {
+        const Pass &pass = stencil.pass;
+        tiling.prefetch.ask();
+        Block block = this_block(tiling.grid);
+        image = block.image;
+        left = block.column * (int64_t)tiling.width;
+
+        top = (int64_t)block.row * ROWS<Real> - pass.y.before;
+        pixel = pass.channels == 3 ? threadIdx.x / 3 : threadIdx.x >> pass.channels / 2;
+        channel = threadIdx.x - pixel * pass.channels;
+        width = (int)min((int64_t)tiling.width, pass.x.outputs - left);
+        kept = kept_from<Real>(pass.y, top + pass.y.before);
+    }
+
+    DEVICE bool loads(int window_width) const {
+        return pixel < (width - 1) * (int)stencil.pass.x.stride + window_width;
+    }
+
+    DEVICE Column column(int first_tap = 0) const {
+        return column_at(stencil.pass, image,
+                         window_start(&stencil.pass.x, left) + first_tap + pixel, channel);
+    }
+
+    DEVICE bool stores() const {
+        return pixel < width;
+    }
+
+    // The column of the shelf that lies under this column of the thread's window.
+    DEVICE int under(int tap) const {
+        return ((stores() ? pixel : 0) * (int)stencil.pass.x.stride + tap) * stencil.pass.channels +
+               channel;
+    }
+
+    DEVICE void store(const Strip<Real> &strip, int target = 0) const {
+        ::store(stencil, target, image, kept, left * stencil.pass.channels + threadIdx.x, strip);
+    }
+};
+
+// It runs two rows of tiles and a mebibyte ahead. Much further, and the cache drops what it
+// fetched.
+static Prefetch prefetch_for(const Stencil &stencil, const Grid &grid) {
+    Source source = source_of(stencil);
+    size_t images = stencil.pass.images,
+           bytes = source.height * source.pitch * dtype_size(source.dtype);
+    size_t blocks = (size_t)grid.across.value * grid.down.value, piece = bytes / blocks;
+    size_t start =
+        share_of(&stencil, images * blocks).first * piece + 2 * bytes / grid.down.value + MIB;
+    return {(const char *)source.values + MIN(start, images * bytes),
+            (const char *)source.values + images * bytes,
+            piece <= THREADS * CACHE_LINE ? (unsigned)piece : 0};
+}
+
+// A multiple of 8 floats fills whole sectors of memory.
+template <typename Real>
+static Tiling tiling_of(const Stencil &stencil) {
+    const Pass &pass = stencil.pass;
+
+    int band = MIN(pass.x.size, (int)LARGEST_BAND);
+    int width = (int)((THREADS / pass.channels - band) / pass.x.stride) + 1;
+    width -= width > 48 && dtype_size(pass.to) >= sizeof(float) ? width % 8 : 0;
+    Grid grid = {divide_up(pass.x.outputs, width),
+                 divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>)};
+    return {grid, width, prefetch_for(stencil, grid)};
+}
+
+template <typename Real, typename Kernel, typename... More>
+static bool launch_tiles(Launch *launch, const Stencil &stencil, Kernel kernel, const char *name,
+                         Error *error, const More &...more) {
+    launch_share(kernel, launch->gpu->stream, stencil, tiling_of<Real>(stencil), more...);
+    return check_launch(launch, name, error);
+}

@@ -1,0 +1,87 @@
+// A pass's weights as a kernel reads them.
+//
+// Floats travel among the kernel's arguments. A multiplication can take one from there without a
+// third register, for which it would often have to wait. Doubles may be too many, and stay in
+// memory.
+#pragma once
+
+#include "kernels/filter/cuda/column.cuh"
+#include "kernels/gpu.h"
+
+// `at(x, y)` is the weight in the window's column x and row y. A separable pass has two columns:
+// its vertical weights and its horizontal ones.
+template <typename Real>
+struct Weights;
+
+template <>
+struct Weights<double> {
+    const double *values;
+    int across, down; // from one weight to the next
+
+    Weights(const Stencil &stencil, const double *values_of_all)
+        : values(values_of_all + stencil.pass.y.weights) {
+        const Pass &pass = stencil.pass;
+        bool is_kernel = pass.kind == PASS_CORRELATE && pass.direction == BOTH_WAYS;
+        across = is_kernel ? 1 : pass.x.weights - pass.y.weights;
+        down = is_kernel ? pass.x.size : 1;
+    }
+
+    Weights(const Launch *, const Stencil &stencil) : Weights(stencil, stencil.exact_weights) {
+    }
+
+    __host__ DEVICE double at(int x, int y) const {
+        return values[x * across + y * down];
+    }
+
+    DEVICE double horizontal(int x) const {
+        return at(1, x);
+    }
+};
+
+template <>
+struct Weights<float> {
+    // Columns have an even length, so that weights can be read in pairs.
+    float2 pairs[MOST_FLOAT_TERMS / 2 + LARGEST_KERNEL];
+    int pitch;
+
+    Weights(const Launch *launch, const Stencil &stencil) {
+        const Pass &pass = stencil.pass;
+        Weights<double> exact(stencil, weights_in((const Pipeline *)launch->work.plan));
+        bool is_separable = pass.kind == PASS_SEPARABLE;
+        pitch = ((is_separable ? LARGEST_BAND : pass.y.size) + 1) / 2;
+        for (int x = 0; x < (is_separable ? 2 : pass.x.size); x++)
+            for (int y = 0; y < (is_separable && x ? pass.x.size : pass.y.size); y++)
+                (y % 2 ? pairs[x * pitch + y / 2].y : pairs[x * pitch + y / 2].x) =
+                    (float)exact.at(x, y);
+    }
+
+    DEVICE float at(int x, int y) const {
+        return ((const float *)&pairs[x * pitch])[y];
+    }
+
+    DEVICE float horizontal(int x) const {
+        return at(0, LARGEST_BAND + 1 + x);
+    }
+};
+
+// Whether it holds for any thread of the warp. Weights reach a multiplication directly only where
+// the compiler can see that a whole warp takes the same way, so threads with no part compute too.
+DEVICE bool in_warp(bool holds) {
+    return __any_sync(~0U, holds);
+}
+
+// Adds the vertical weights, times the column's values, to the strip's sums.
+template <int MOST_TAPS, typename Real>
+DEVICE void correlate_down(const Stencil &stencil, const Source &source,
+                           const Weights<Real> &weights, Column column, int64_t top,
+                           Strip<Real> &sums) {
+    slide<Real, MOST_TAPS>(source, column, top, stencil.pass.y.size,
+                           [&](int tap, const Real *under) {
+                               Real weight = weights.at(0, tap);
+                               UNROLLED
+                               for (int i = 0; i < ROWS<Real>; i++)
+                                   sums[i] += weight * under[i];
+                           });
+    if (needs_renormalizing<Real>(stencil.pass, top))
+        divide(stencil, top, sums);
+}

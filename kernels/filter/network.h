@@ -1,0 +1,59 @@
+// Medians of 3 by 3 and 5 by 5 windows, by a network of comparisons, for both back ends.
+//
+// Two windows, one above the other, share all their rows but one each. So the shared rows are
+// merged once (the idea is from Adams, "Fast median filters using separable sorting networks",
+// 2021). The loops unroll fully, and the compiler drops each comparison that the two medians do not
+// need.
+#pragma once
+
+#include "kernels/filter/values.h"
+
+enum { LARGEST_NETWORK = 5, LONGEST_MERGED_BITS = 4 };
+
+// Batcher's odd-even merge of two sorted runs that stand side by side. It is the network for two
+// runs of 16, with those of its comparisons that fall within these.
+GENERIC void merge(Real *values, int left, int right) {
+    UNROLLED
+    for (int bit = LONGEST_MERGED_BITS; bit >= 0; bit--) {
+        UNROLLED
+        for (int low = 0; low < left + right; low++) {
+            int high = low + (1 << bit), place = low + (1 << LONGEST_MERGED_BITS) - left;
+            if (high < left + right && (place >> bit & 1) == (bit < LONGEST_MERGED_BITS)) {
+                Real least = lesser(values[low], values[high]);
+                values[high] = greater(values[low], values[high]);
+                values[low] = least;
+            }
+        }
+    }
+}
+
+// Sorts `count` sorted runs of `length` into one. There are 2 or 4.
+GENERIC void merge_runs(Real *values, int count, int length) {
+    merge(values, length, length);
+    if (count == 4) {
+        merge(values + length + length, length, length);
+        merge(values, 2 * length, 2 * length);
+    }
+}
+
+// The middle of two sorted runs: the `shared` rows of a window, and its own.
+GENERIC Real middle_of(const Real *shared, const Real *own, int size) {
+    Real middle = shared[size * size / 2];
+    UNROLLED
+    for (int i = 0; i < size; i++)
+        middle = lesser(middle, greater(shared[size * size / 2 - 1 - i], own[i]));
+    return middle;
+}
+
+// `rows` has size + 1 rows of `size` values, and is reordered.
+GENERIC void two_medians(Real *rows, int size, Real *upper, Real *lower) {
+    Real *row = rows;
+    UNROLLED
+    for (int i = 0; i <= size; i++, row += size) {
+        merge_runs(row, size - 1, 1);
+        merge(row, size - 1, 1);
+    }
+    merge_runs(rows + size, size - 1, size);
+    *upper = middle_of(rows + size, rows, size);
+    *lower = middle_of(rows + size, row - size, size);
+}

@@ -1,0 +1,44 @@
+// Each code is a count and a byte to repeat, or a zero and then an escape.
+#include "protocol/formats/bmp_runs.h"
+
+#include <string.h>
+
+#include "base/size.h"
+#include "protocol/formats/format.h"
+
+enum { END_OF_ROW, END_OF_IMAGE, JUMP }; // any greater escape counts pixels that follow as they are
+
+// The bytes after a code that belong to it.
+static size_t bytes_after(const uint8_t *code, size_t depth) {
+    return code[0] || code[1] < JUMP ? 0 : code[1] == JUMP ? 2 : divide_up(code[1] * depth, 16) * 2;
+}
+
+// Writes a code's pixels from `x` on, and returns their count. Some writers run past a row's end.
+static size_t expand(const uint8_t *code, size_t depth, uint8_t *row, size_t stride, size_t x) {
+    size_t count = code[0] ? code[0] : code[1];
+    for (size_t i = 0, bit = x * depth; i < count && bit / 8 < stride; i++, bit += depth) {
+        unsigned byte = code[0] ? code[1] : code[2 + i * depth / 8];
+        unsigned index = byte >> (8 - depth - i * depth % 8) & ((1U << depth) - 1);
+        row[bit / 8] |= (uint8_t)(index << (8 - depth - bit % 8));
+    }
+    return count;
+}
+
+bool bmp_expand_runs(Text coded, size_t depth, size_t stride, size_t height, uint8_t *rows,
+                     Error *error) {
+    memset(rows, 0, stride * height);
+    const uint8_t *code = (const uint8_t *)coded.data, *end = code + coded.size;
+    for (size_t x = 0, y = 0; y < height; code += 2 + bytes_after(code, depth)) {
+        if (end - code < 2 || (size_t)(end - code) < 2 + bytes_after(code, depth))
+            return fail(error, ERROR_MALFORMED_BODY,
+                        "The BMP file is cut: its runs end in row %zu of %zu. " CUT_FILE_ADVICE,
+                        y + 1, height);
+        if (code[0] || code[1] > JUMP)
+            x += expand(code, depth, rows + y * stride, stride, x);
+        else if (code[1] == JUMP)
+            x += code[2], y += code[3];
+        else
+            x = 0, y = code[1] == END_OF_IMAGE ? height : y + 1;
+    }
+    return true;
+}

@@ -1,0 +1,29 @@
+// Plans a job and runs it on a back end within this process, with guard bytes around every buffer.
+#pragma once
+
+#include "kernels/job.h"
+#include "kernels/work.h"
+
+typedef struct {
+    Arena *arena;
+    Lease lease;
+    Fields fields;
+    Plan plan;
+    const JobKind *kind;
+} Rig;
+
+// Whether the back end can run here.
+bool rig_has(Backend backend);
+
+void rig_open(Rig *rig, const JobKind *kind, Backend backend);
+void rig_close(Rig *rig);
+
+// Gives a field as a query would.
+__attribute__((format(printf, 3, 4))) void rig_set(Rig *rig, const char *name, const char *format,
+                                                   ...);
+
+// Gives an array field, and returns the array for its values to be written.
+Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape);
+
+// Fills in the plan's outputs. The test fails if the job does, or if it touches a guard byte.
+void rig_run(Rig *rig);
