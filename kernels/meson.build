@@ -5,7 +5,7 @@ openblas = dependency('openblas')
 description_sources = files(
   'job.c',
   'faults/faults.c',
-  'filter/cost.c', 'filter/filter.c', 'filter/planner.c', 'filter/steps.c',
+  'filter/cost.c', 'filter/filter.c', 'filter/planner.c', 'filter/separable.c', 'filter/steps.c',
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
   'matmul/matmul.c',
   'montecarlo/answer.c', 'montecarlo/course.c', 'montecarlo/estimate.c', 'montecarlo/montecarlo.c',

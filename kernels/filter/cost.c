@@ -1,21 +1,25 @@
 #include "kernels/filter/cost.h"
 
+#include "kernels/filter/strips.h"
+
+enum { THREADS_TO_FILL_A_GPU = 1 << 16, WARP = 32 };
+
 // All in multiplications of floats.
 static const struct {
     double slice;
     double value, border_value; // to load and store one
     double in_double;           // as a factor; most GPUs are far slower at it than an H100
-    double least_rows, least_columns;
+    double least_columns;
 } prices[BACKEND_COUNT] = {
-    [BACKEND_CUDA] = {1e11, 80, 200, 8, 16, 128},
-    [BACKEND_CPU] = {2e9, 20, 100, 2, 1, 48},
+    [BACKEND_CUDA] = {1e11, 80, 200, 8, 128},
+    [BACKEND_CPU] = {2e9, 20, 100, 2, 48},
 };
 
 static double cost_of_a_median(const Pass *pass, Backend backend) {
     if (is_small_median(pass))
         return 300;
     if (backend == BACKEND_CUDA)
-        return 3.0 * 8 * (double)dtype_size(pass->from) * pass->y.size * pass->x.size;
+        return 3.0 * median_bits(pass) * pass->y.size * pass->x.size;
     return meets_only_bytes(pass) ? 1000 : 1e4 + 200.0 * pass->y.size;
 }
 
@@ -32,18 +36,33 @@ static double cost_of_a_window(const Pass *pass, Backend backend) {
     }
 }
 
-// Places between outputs may cost as much as the outputs, and a thin image as much as a fuller one.
+// The windows that are worked out in an image. Some lie between its outputs, or beside a thin one.
+static double windows_of(const Pass *pass, const Axis *y, const Axis *x, Backend backend) {
+    double rows = (double)y->outputs, columns = (double)x->outputs * pass->channels;
+    if (backend == BACKEND_CUDA) {
+        double strip = strip_length(pass);
+        rows = fmax(rows * fmin((double)y->stride, strip), strip);
+        if (pass->direction != BOTH_WAYS)
+            return fmax(rows * columns, WARP * strip);
+        columns *=
+            pass->kind == PASS_MEDIAN && !is_small_median(pass) ? 1 : fmin((double)x->stride, WARP);
+    } else if (is_sweep(pass) || (pass->kind == PASS_MEDIAN && !is_small_median(pass))) {
+        rows = (double)places_of(y, y->outputs);
+        columns = (double)places_of(x, x->outputs) * pass->channels;
+    }
+    return rows * fmax(columns, prices[backend].least_columns);
+}
+
 double cost_of(const Pass *pass, Backend backend) {
     bool is_turned = backend == BACKEND_CUDA && pass->direction == ALONG;
     const Axis *y = is_turned ? &pass->x : &pass->y, *x = is_turned ? &pass->y : &pass->x;
-    double rows = (double)places_of(y, y->outputs);
-    double columns = (double)places_of(x, x->outputs) * pass->channels;
-    bool takes_any_width = backend == BACKEND_CUDA && pass->direction != BOTH_WAYS;
-    double windows = fmax(rows, prices[backend].least_rows) *
-                     fmax(columns, takes_any_width ? 1 : prices[backend].least_columns);
-    double border = (rows + y->size) * (columns + x->size * pass->channels) - rows * columns;
-    double image = windows * (cost_of_a_window(pass, backend) + prices[backend].value) +
-                   border * prices[backend].border_value;
-    return (double)pass->images * image * (pass->in_double ? prices[backend].in_double : 1) /
-           prices[backend].slice;
+    double height = (double)places_of(y, y->outputs), width = (double)places_of(x, x->outputs);
+    double border = ((height + y->size) * (width + x->size) - height * width) * pass->channels;
+    double windows = (double)pass->images * windows_of(pass, y, x, backend);
+    double cost = windows * (cost_of_a_window(pass, backend) + prices[backend].value) +
+                  (double)pass->images * border * prices[backend].border_value;
+    cost *= (pass->in_double ? prices[backend].in_double : 1) / prices[backend].slice;
+    // A slice that leaves most of a GPU idle ends no sooner than one that fills it.
+    double fillings = ceil(windows / strip_length(pass) / THREADS_TO_FILL_A_GPU);
+    return backend == BACKEND_CUDA && pass->kind == PASS_MEDIAN ? fmin(cost, fillings) : cost;
 }

@@ -1,4 +1,6 @@
 // POST /v1/filter: what all ops have in common.
+#include <float.h>
+
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "kernels/filter/cost.h"
@@ -69,9 +71,21 @@ static bool reserve_scratch(Planner *planner) {
     return plan_scratch(planner->plan, bytes, planner->error);
 }
 
+// As a float such a weight would be infinite, or zero and so turn an infinity into NaN.
+static void use_double_for_extreme_weights(Pipeline *pipeline, const double *weights) {
+    Pass *pass = pipeline->passes + pipeline->count - 1;
+    for (int i = pipeline->weight_count - 1; i >= 0; i--) {
+        while (pass->y.weights > i)
+            pass--;
+        pass->in_double |=
+            fabs(weights[i]) > FLT_MAX || (weights[i] != 0 && fabs(weights[i]) < FLT_MIN);
+    }
+}
+
 static bool share_pipeline(Planner *planner) {
     Plan *plan = planner->plan;
     Pipeline *pipeline = &planner->pipeline;
+    use_double_for_extreme_weights(pipeline, planner->weights);
     for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         cut_into_slices(pipeline, backend, &plan->slices[backend]);
     size_t count = (size_t)pipeline->weight_count,
@@ -101,7 +115,8 @@ static bool plan_filter(Plan *plan, Fields *given, Error *error) {
                        .error = error,
                        .shape = shape_as_line(input),
                        .input_dtype = dtype,
-                       .result_dtype = dtype};
+                       .result_dtype = dtype,
+                       .last_dtype = dtype};
     return read_shape(&planner) && plan_steps(&planner) &&
            plan_alpha(&planner, input->array.has_alpha) && reserve_scratch(&planner) &&
            share_pipeline(&planner) && plan_input(plan, 0, input, dtype, error);

@@ -1,5 +1,4 @@
-// A filter is planned as passes over a stack of images, the same for both back ends. This file has
-// their geometry, borders included; values.h has their types and rounding.
+// A filter is planned as passes over a stack of images, the same for both back ends.
 #pragma once
 
 #include "base/portable.h"
@@ -33,9 +32,11 @@ typedef enum {
     PASS_ALPHA, // writes the last channel again, unfiltered
 } PassKind;
 
-// A kernel may have this many weights along an axis. A sum of more terms than the second is in
-// double.
-enum { LARGEST_KERNEL = 255, MOST_FLOAT_TERMS = 2000 };
+enum { LARGEST_KERNEL = 255 }; // along an axis
+
+// A float's sum of n terms may be off by n / 2^24 of itself. Longer sums than these are taken in
+// double, lest a float lose more than a few digits, or a flat image of 16-bit integers move.
+enum { MOST_FLOAT_TERMS = 2000, MOST_FLOAT_TERMS_FOR_16_BITS = 120 };
 
 // The widest window of a separable pass, and the columns of a wider kernel that a GPU takes at
 // once.
@@ -63,7 +64,7 @@ typedef struct {
     PassKind kind;
     Direction direction;
     Dtype from, to;
-    bool in_double; // else it computes in float
+    bool in_double; // else float will do
     bool is_signed; // a gradient's orientation
     int channels;
     int64_t images;
@@ -117,39 +118,14 @@ PORTABLE int64_t window_start(const Axis *axis, int64_t output) {
     return output * axis->stride - axis->before;
 }
 
+// How many outputs along an axis have their windows within so many places.
+PORTABLE int64_t outputs_within(const Axis *axis, int64_t places) {
+    return (places - 1) / axis->stride + 1;
+}
+
 // How many windows there are from the first output's to the last's, had they no stride.
 PORTABLE int64_t places_of(const Axis *axis, int64_t outputs) {
     return (outputs - 1) * axis->stride + 1;
-}
-
-// The place inside 0 to n - 1 that the border puts at `at`, or -1 for the fill.
-PORTABLE int64_t inside(int64_t at, int64_t n, Border border) {
-    if (at >= 0 && at < n)
-        return at;
-    if (border >= BORDER_CONSTANT)
-        return -1;
-    if (border == BORDER_NEAREST || n <= 1)
-        return at < 0 ? 0 : n - 1;
-    int64_t period = border == BORDER_WRAP ? n : border == BORDER_REFLECT ? 2 * n : 2 * n - 2;
-    if (at < -period || at >= period)
-        at %= period;
-    at += at < 0 ? period : 0;
-    return at < n ? at : period - at - (border == BORDER_REFLECT);
-}
-
-// What a sum over the window from `start` must be divided by.
-PORTABLE double divisor_of(const Stencil *stencil, const Axis *axis, int64_t start) {
-    int64_t first = 0, end = axis->size;
-    if (stencil->pass.border == BORDER_RENORMALIZE) {
-        first = start < 0 ? -start : 0;
-        end = start + end > axis->inputs ? axis->inputs - start : end;
-    }
-    if (stencil->pass.kind == PASS_MEAN)
-        return (double)(end - first);
-    if (end - first == axis->size)
-        return 1;
-    const double *sums = stencil->exact_weights + axis->weights + axis->size;
-    return sums[end] - sums[first];
 }
 
 PORTABLE bool is_sweep(const Pass *pass) {
@@ -165,17 +141,4 @@ PORTABLE bool is_small_median(const Pass *pass) {
 PORTABLE bool meets_only_bytes(const Pass *pass) {
     return pass->from == DTYPE_UINT8 && pass->fill >= 0 && pass->fill <= UINT8_MAX &&
            pass->fill == floor(pass->fill);
-}
-
-// A thread of a GPU makes a strip of outputs, this many bytes long. To sweep with a long window it
-// reads a summary of the input, which has two values for each strip.
-enum { STRIP_BYTES = 64, LONGEST_DIRECT_SWEEP = 80 };
-
-// The strips in the summary of one row or column; or 0, where a summary would not pay.
-PORTABLE int64_t summary_length(const Pass *pass) {
-    const Axis *axis = pass->direction == DOWN ? &pass->y : &pass->x;
-    int64_t strip = STRIP_BYTES / (pass->in_double ? sizeof(double) : sizeof(float));
-    bool pays =
-        is_sweep(pass) && axis->size > LONGEST_DIRECT_SWEEP && axis->size / strip < axis->inputs;
-    return pays ? (places_of(axis, axis->outputs) + axis->size) / strip + 1 : 0;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "kernels/filter/strips.h"
 
 bool read_per_axis(Planner *planner, const FieldValue *value, double for_signal, double pair[2]) {
     pair[VERTICAL] = planner->is_signal ? for_signal : value->per_axis[VERTICAL];
@@ -27,12 +28,14 @@ bool set_window(Planner *planner, const char *field, const double size[2], bool 
         axis->centre = (axis->size - is_flipped) / 2;
         axis->before = whole->border == BORDER_VALID ? 0 : axis->centre;
         int64_t places = axis->inputs - (whole->border == BORDER_VALID ? axis->size - 1 : 0);
-        if (places < 1)
-            return fail(planner->error, ERROR_SHAPE_MISMATCH,
-                        "With border=valid the window must fit the input, but it is %d long on an "
-                        "axis of %lld.",
-                        axis->size, (long long)axis->inputs);
-        axis->outputs = (places - 1) / axis->stride + 1;
+        if (places < 1) {
+            error_set(planner->error, ERROR_SHAPE_MISMATCH,
+                      "With border=valid the window must fit the input, but it is %d long on an "
+                      "axis of %lld.",
+                      axis->size, (long long)axis->inputs);
+            return error_blame(planner->error, field);
+        }
+        axis->outputs = outputs_within(axis, places);
     }
     return true;
 }
@@ -42,8 +45,7 @@ static void need_scratch(Planner *planner, int buffer, size_t values, size_t val
     *bytes = MAX(*bytes, size_multiply(values, value_size));
 }
 
-// A scratch buffer for the pass's output, other than these two.
-static int add_scratch(Planner *planner, const Pass *pass, int one, int other) {
+int add_scratch(Planner *planner, const Pass *pass, int one, int other) {
     int buffer = BUFFER_SCRATCH;
     while (buffer == one || buffer == other)
         buffer++;
@@ -68,15 +70,14 @@ bool add_result(Planner *planner) {
     return (planner->whole.targets[0] = add_output(planner, "result")) != BUFFER_NONE;
 }
 
-static bool is_one_row(const Pass *pass) {
+bool is_one_row(const Pass *pass) {
     return pass->y.inputs == 1 && pass->y.size == 1;
 }
 
-// A float's sum of n terms may be off by n / 2^24 of itself. That must not move a flat image of
-// 16-bit integers, nor cost a float more than a few digits.
-static bool needs_double(const Pass *pass, int terms) {
-    int most_terms = dtype_size(pass->to) == 2 ? 120 : MOST_FLOAT_TERMS;
-    return float_for(pass->from, pass->to) == DTYPE_FLOAT64 || terms > most_terms;
+bool needs_double(const Planner *planner, const Pass *pass, int terms) {
+    bool has_16_bits = dtype_size(pass->to) == 2 || dtype_size(planner->last_dtype) == 2;
+    return float_for(pass->from, pass->to) == DTYPE_FLOAT64 ||
+           terms > (has_16_bits ? MOST_FLOAT_TERMS_FOR_16_BITS : MOST_FLOAT_TERMS);
 }
 
 double *add_pass(Planner *planner, Pass pass, int weights) {
@@ -91,7 +92,7 @@ double *add_pass(Planner *planner, Pass pass, int weights) {
     if (pass.direction == BOTH_WAYS && is_one_row(&pass))
         pass.direction = ALONG;
     pass.in_double |=
-        needs_double(&pass, pass.kind == PASS_CORRELATE ? pass.y.size * pass.x.size : 1);
+        needs_double(planner, &pass, pass.kind == PASS_CORRELATE ? pass.y.size * pass.x.size : 1);
     size_t lines = (size_t)(pass.images * (pass.direction == DOWN ? pass.x.inputs : pass.y.inputs));
     if (planner->plan->backend != BACKEND_CPU)
         need_scratch(planner, BUFFER_SUMMARY,
@@ -101,62 +102,8 @@ double *add_pass(Planner *planner, Pass pass, int weights) {
     return grown + pass.x.weights;
 }
 
-static int room_for_weights(const Axis *axis) {
-    return 2 * axis->size + 1;
-}
-
-// The running sums of the weights follow them, for `renormalize`.
-static void weigh_axis(double *weights, int size, Weigh *weigh, double parameter) {
-    double total = 0, *sums = weights + size;
-    for (int i = 0; i < size; i++)
-        total += weights[i] = weigh(i - size / 2, parameter);
-    sums[0] = 0;
-    for (int i = 0; i < size; i++)
-        sums[i + 1] = sums[i] + (weights[i] /= total);
-}
-
-static bool add_one_way(Planner *planner, Pass pass, Weigh *weigh, double parameter) {
-    const Axis *axis = pass.direction == DOWN ? &pass.y : &pass.x;
-    double *weights = add_pass(planner, pass, weigh ? room_for_weights(axis) : 0);
-    if (weights && weigh)
-        weigh_axis(weights, axis->size, weigh, parameter);
-    return weights != NULL;
-}
-
-static bool add_both_ways(Planner *planner, Pass pass, Weigh *weigh, const double parameters[2]) {
-    int vertical = room_for_weights(&pass.y);
-    pass.kind = PASS_SEPARABLE;
-    double *weights = add_pass(planner, pass, vertical + room_for_weights(&pass.x));
-    if (!weights)
-        return false;
-    planner->pipeline.passes[planner->pipeline.count - 1].x.weights += vertical;
-    weigh_axis(weights, pass.y.size, weigh, parameters[VERTICAL]);
-    weigh_axis(weights + vertical, pass.x.size, weigh, parameters[HORIZONTAL]);
-    return true;
-}
-
-static Axis untouched(int64_t length) {
+Axis untouched(int64_t length) {
     return (Axis){.inputs = length, .outputs = length, .stride = 1, .size = 1};
-}
-
-bool add_separable(Planner *planner, Weigh *weigh, const double parameters[2]) {
-    if (!add_result(planner))
-        return false;
-    Pass whole = planner->whole;
-    whole.in_double = needs_double(&whole, weigh ? whole.y.size + whole.x.size : 1);
-    if (is_one_row(&whole))
-        return add_one_way(planner, whole, weigh, parameters[HORIZONTAL]);
-    if (weigh && MAX(whole.y.size, whole.x.size) <= LARGEST_BAND)
-        return add_both_ways(planner, whole, weigh, parameters);
-    Pass down = whole, along = whole;
-    down.direction = DOWN;
-    down.x = untouched(whole.x.inputs);
-    along.direction = ALONG;
-    along.y = untouched(whole.y.outputs);
-    down.to = along.from = float_for(whole.from, whole.to);
-    down.targets[0] = along.source = add_scratch(planner, &down, whole.source, whole.targets[0]);
-    return add_one_way(planner, down, weigh, parameters[VERTICAL]) &&
-           add_one_way(planner, along, weigh, parameters[HORIZONTAL]);
 }
 
 const FieldValue *step_setting(Planner *planner, const char *name, bool counts) {
@@ -166,7 +113,8 @@ const FieldValue *step_setting(Planner *planner, const char *name, bool counts) 
 
 Pass pass_over(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype,
                int source) {
-    return (Pass){.from = dtype,
+    return (Pass){.kind = PASS_CORRELATE,
+                  .from = dtype,
                   .to = dtype,
                   .images = images,
                   .channels = channels,
@@ -191,7 +139,8 @@ Shape shape_as_line(const FieldValue *value) {
 bool check_odd(Planner *planner, const double size[2]) {
     return (fmod(size[VERTICAL], 2) == 1 && fmod(size[HORIZONTAL], 2) == 1) ||
            fail_invalid(planner->error, "size",
-                        "This op's `size` must be odd, so that its window has a middle.");
+                        "This op's `size` must be odd, so that its window has a middle, not %g.",
+                        size[fmod(size[VERTICAL], 2) == 1]);
 }
 
 bool refuse_renormalize(Planner *planner) {

@@ -18,6 +18,7 @@ typedef struct {
     bool is_signal; // which is planned as an image of one row
     Dtype input_dtype;
     Dtype result_dtype;          // unless a `dtype` is given
+    Dtype last_dtype;            // the last step's `dtype`, or else the input's
     bool is_last, has_own_dtype; // of the present step
     Pass whole;                  // that step, as if it were one pass
     Pass alpha;                  // from the input to where the steps so far have their centres
@@ -44,6 +45,13 @@ bool set_window(Planner *planner, const char *field, const double size[2], bool 
 int add_output(Planner *planner, const char *name);
 bool add_result(Planner *planner); // as the one target of `whole`
 
+// A scratch buffer for the pass's output, other than these two.
+int add_scratch(Planner *planner, const Pass *pass, int one, int other);
+
+// Whether the pass must take a sum of so many terms in double.
+bool needs_double(const Planner *planner, const Pass *pass, int terms);
+bool is_one_row(const Pass *pass);
+
 // Adds a pass, and returns room for its weights; or NULL.
 double *add_pass(Planner *planner, Pass pass, int weights);
 
@@ -55,6 +63,8 @@ bool add_separable(Planner *planner, Weigh *weigh, const double parameters[2]);
 
 // The step's field if it is given; else the job's, where that `counts`.
 const FieldValue *step_setting(Planner *planner, const char *name, bool counts);
+
+Axis untouched(int64_t length);
 
 // A pass that leaves such images as they are, and has no target yet.
 Pass pass_over(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype,

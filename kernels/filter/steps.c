@@ -45,9 +45,7 @@ static Dtype dtype_of_step(Planner *planner) {
         return dtypes[own->choice];
     if (planner->is_last)
         return planner->result_dtype;
-    const FieldValue *last = fields_peek(planner->job_fields, "dtype");
-    return float_for(planner->input_dtype,
-                     last->given ? dtypes[last->choice] : planner->whole.from);
+    return float_for(float_for(planner->input_dtype, planner->last_dtype), planner->whole.from);
 }
 
 // The alpha of every output comes from the centre of the centre of ... its window.
@@ -101,14 +99,35 @@ static bool plan_step_from(Planner *planner, Scanner object) {
     return planned;
 }
 
+static void note_last_dtype(Planner *planner, Fields *fields) {
+    const FieldValue *given = fields_peek(fields, "dtype");
+    planner->last_dtype = given->given ? dtypes[given->choice] : planner->last_dtype;
+}
+
+// A mistake in the step is reported when its turn comes.
+static void look_ahead(Planner *planner, Scanner last_step) {
+    CLEANUP(fields_release) Fields fields;
+    fields_start(&fields, planner->plan->lease);
+    fields_describe(&fields, step_fields);
+    Members members;
+    Error unused;
+    bool is_object = scanner_split_object(last_step, &members, &unused);
+    for (size_t i = 0; is_object && i < members.count; i++)
+        fields_read_json(&fields, text_of(members.items[i].name), members.items[i].value, &unused);
+    note_last_dtype(planner, &fields);
+}
+
 bool plan_steps(Planner *planner) {
     const FieldValue *steps = fields_use(planner->job_fields, "steps");
     Members list;
     planner->is_last = !steps->given;
+    note_last_dtype(planner, planner->job_fields);
     if (!steps->given)
         return plan_step(planner);
     if (!scanner_split_list(scanner_of(steps->text), MAX_STEPS_OF_A_FILTER, &list, planner->error))
         return error_blame(planner->error, "steps");
+    if (list.count)
+        look_ahead(planner, list.items[list.count - 1].value);
     for (size_t i = 0; i < list.count; i++) {
         if (i)
             start_from_output(planner);

@@ -4,7 +4,7 @@
 // file defines Real, and RealBits as an integer of its size, before it includes one.
 #pragma once
 
-#include "kernels/filter/pass.h"
+#include "kernels/filter/border.h"
 
 #ifdef __CUDACC__
 #define GENERIC                                                                                    \
@@ -59,7 +59,8 @@ GENERIC void store_value(Dtype dtype, void *values, int64_t index, Real value) {
     }
 }
 
-// Of two values that are equal, or one of them NaN. With no test in it, a loop still vectorises.
+// Given two equal values, returns that value; and NaN if either is NaN. On the CPU it has no test,
+// which would keep a loop from vectorising.
 GENERIC Real either(Real a, Real b) {
 #ifdef __CUDACC__
     return a != a ? a : b;
@@ -104,7 +105,7 @@ PORTABLE float neutral_of(PassKind kind) {
     return kind == PASS_MEAN ? 0 : kind == PASS_MINIMUM ? INFINITY : -INFINITY;
 }
 
-// PASS_ALPHA for one pixel. `alpha` is room for the value.
+// PASS_ALPHA for one pixel, by way of `alpha`.
 GENERIC void copy_alpha(const Stencil *stencil, int64_t pixel, Real *alpha) {
     const Pass *pass = &stencil->pass;
     int64_t row = pixel / pass->x.outputs, image = row / pass->y.outputs;

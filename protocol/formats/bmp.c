@@ -43,8 +43,10 @@ static bool has_runs(const Header *header) {
            (header->compression == RUNS_OF_4_BITS && header->depth == 4);
 }
 
+// The zero in the header's size tells it from a table about BMI. curl's -d cuts a file before that.
 static bool recognizes(Text file) {
-    return text_starts_with(file, "BM");
+    return text_starts_with(file, "BM") &&
+           (file.size <= 6 || memchr(file.data, 0, MIN(file.size, FILE_HEADER + 4)));
 }
 
 static bool refuse_cut(Text file, size_t needed, Error *error) {
@@ -74,7 +76,8 @@ static bool read_header(Text file, Header *header, Error *error) {
     else if (header->info_size < BASIC_INFO)
         return fail(error, ERROR_MALFORMED_BODY, "The BMP header has the unknown size %u.",
                     header->info_size);
-    bool has_masks = header->compression == BIT_FIELDS || header->compression == ALPHA_BIT_FIELDS;
+    bool has_masks = header->depth > 8 &&
+                     (header->compression == BIT_FIELDS || header->compression == ALPHA_BIT_FIELDS);
     if (header->compression != UNCOMPRESSED && !has_masks && !has_runs(header))
         return fail(error, ERROR_INVALID_FIELD,
                     "The BMP file is compressed (method %u). Save it without compression.",

@@ -57,9 +57,11 @@ static bool measure_if(bool (*fits)(Dtype, Extents), const char *holds, const Co
     if (shape->rank < 2 || shape->rank > 4 || !shape_count(shape) || extents.channels > 4 ||
         MAX(extents.height, extents.width) > LARGEST_SIDE || !fits(array->dtype, extents))
         return fail(error, ERROR_INVALID_FIELD,
-                    "%s, and the output is %s of shape %s. Ask for format=npy, or give a filter "
-                    "another `dtype`.",
-                    holds, dtype_names[array->dtype], shape_text(shape).text);
+                    "%s, and the output is %s of shape %s. Ask for format=npy%s.", holds,
+                    dtype_names[array->dtype], shape_text(shape).text,
+                    shape->rank > 1 && !fits(array->dtype, extents) && fits(DTYPE_UINT8, extents)
+                        ? ", or give a filter another `dtype`"
+                        : "");
     *bytes = longest_file(array);
     return true;
 }

@@ -34,17 +34,20 @@ static Text next_line(Text *rest) {
     return line;
 }
 
-// Titles may hold anything, so the last line with a digit and a separator decides.
+// Titles may hold anything, so the last line with a digit and a separator decides. Only
+// the last with a digit may speak for spaces, which one column's title may have too.
 static char find_separator(Text file) {
+    const char *separators = ";\t, ";
     for (size_t end = file.size, start; end; end = start ? start - 1 : 0) {
         bool has_digit = false;
         for (start = end; start && file.data[start - 1] != '\n' && file.data[start - 1] != '\r';
              start--)
             has_digit |= isdigit((unsigned char)file.data[start - 1]);
         Text line = text_trim((Text){file.data + start, end - start});
-        for (const char *separator = ";\t, "; has_digit && *separator; separator++)
+        for (const char *separator = separators; has_digit && *separator; separator++)
             if (memchr(line.data, *separator, line.size))
                 return *separator;
+        separators = has_digit ? ";\t," : separators;
     }
     return ',';
 }

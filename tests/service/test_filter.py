@@ -323,3 +323,19 @@ def test_steps_carry_alpha_from_the_input(kiln, rng):
 def test_mistakes_in_steps_and_windows(front, fields, status, field):
     reply = front.post("filter", {"input": [[1, 2]], **fields})
     assert (reply.status, reply.json()["field"]) == (status, field)
+
+
+def test_steps_are_as_wide_as_the_last_one_needs(kiln, rng):
+    flat, mean = np.full((50, 50), 60000, "uint16"), np.full((41, 41), 41**-2).tolist()
+    steps = [{"op": "correlate", "kernel": mean}, {"op": "box", "size": 1}]
+    assert np.array_equal(run(kiln, flat, "wrap", steps=steps).array(), flat)
+    image = noise(rng, (20, 20), "uint8")
+    steps = [{"op": "gaussian", "sigma": 1}, {"op": "box", "size": 1, "dtype": "float64"}]
+    exact = correlate(image, np.outer(bell(1), bell(1)), "wrap")
+    assert_rounded_from(run(kiln, image, "wrap", steps=steps).array(), exact)
+
+
+def test_a_weight_too_small_for_a_float_still_carries_an_infinity(kiln):
+    signal = np.array([1, np.inf, 1, 1], "float32")
+    result = kiln.form("filter", input=signal, op="gaussian", sigma=0.06, size=3).array()
+    assert result.tolist() == [np.inf, np.inf, np.inf, 1]

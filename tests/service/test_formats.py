@@ -224,3 +224,8 @@ def test_one_line_of_csv_is_a_signal(front):
         .body
         == b"21\n32\n"
     )
+
+
+@pytest.mark.parametrize("title", ["BMI", "Channel 1"])
+def test_titles_that_look_like_something_else(front, title):
+    assert read(front, f"{title}\n20\n21\n22\n23\n24\n25".encode()).tolist() == [*range(20, 26)]

@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -157,3 +158,45 @@ def test_what_a_format_cannot_hold(front, kind, array):
     front.post("filter", npy(array), **UNCHANGED, format=kind).problem(
         400, "invalid_field", field="format"
     )
+
+
+def tiff(array, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, array, **options)
+    return file.getvalue()
+
+
+def test_tiff_samples_are_made_plain(front):
+    premultiplied = tiff(
+        np.array([[[50, 50, 0, 128]]], "uint8"), photometric="rgb", extrasamples=[1]
+    )
+    assert read(front, premultiplied).tolist() == [[[100, 100, 0, 128]]]
+    inverted = tiff(np.array([[0, 535]], "uint16"), photometric="miniswhite")
+    assert read(front, inverted).tolist() == [[65535, 65000]]
+
+
+def test_the_fourth_sample_of_a_tiff_from_opencv_is_alpha(front, rng):
+    image = rng.integers(0, 256, (5, 5, 4), "uint8")
+    file = cv2.imencode(".tif", image)[1].tobytes()
+    result = front.post("filter", file, op="box", size=3, format="npy").array()
+    assert np.array_equal(result[..., 3], image[..., 3])
+
+
+@pytest.mark.parametrize(
+    "layout", [{"imagej": True, "truncate": True}, {"volumetric": True, "tile": (1, 16, 16)}]
+)
+def test_no_slice_of_a_tiff_is_lost_in_silence(front, layout):
+    front.post("filter", tiff(np.zeros((5, 8, 8), "uint8"), **layout), **UNCHANGED).problem(
+        400, "invalid_field", "several images"
+    )
+
+
+def test_harmless_quirks_of_a_jpeg(front, rng):
+    file = save(rng.integers(0, 256, (90, 90, 3), "uint8"), "jpeg")
+    for quirky in (
+        file[:-2] + bytes(16) + file[-2:],
+        file[:20] + b"ab" + file[20:],
+        file[:11] + b"\2" + file[12:],
+    ):
+        assert np.array_equal(read(front, quirky), read(front, file))
+        front.post("filter", quirky[:-200], **UNCHANGED).problem(400, "malformed_body", "JPEG")

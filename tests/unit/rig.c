@@ -136,6 +136,8 @@ void rig_run(Rig *rig) {
     const Device *device = &devices[plan->backend];
     Error error = {0};
     ck_assert_msg(rig->kind->plan(plan, &rig->fields, &error), "%s", error.detail);
+    if (rig->adjust)
+        rig->adjust(plan, on_host(rig, plan->task.plan));
     Task task = plan->task;
     Work work = {&task, on_host(rig, task.plan),
                  .scratch = guarded_copy(device, NULL, task.scratch)};

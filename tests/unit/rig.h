@@ -10,6 +10,7 @@ typedef struct {
     Fields fields;
     Plan plan;
     const JobKind *kind;
+    void (*adjust)(Plan *plan, void *shared); // optional; between planning and running
 } Rig;
 
 // Whether the back end can run here.

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/cleanup.h"
+#include "kernels/filter/pass.h"
 #include "tests/unit/filter_reference.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/suites.h"
@@ -145,6 +146,15 @@ static void check_output(const Trial *trial, size_t index) {
                      trial->stride[1], shape_text(&at).text, got, expected.value);
 }
 
+static void cut_into_many_slices(Plan *plan, void *shared) {
+    Pipeline *pipeline = shared;
+    pipeline->in_one_slice[plan->backend] = false;
+    plan->slices[plan->backend] = 0;
+    for (int i = 0; i < pipeline->count; i++)
+        plan->slices[plan->backend] += pipeline->passes[i].pieces[plan->backend] =
+            2 + (size_t)lrand48() % 6;
+}
+
 static void run_trial(Case window, Backend backend) {
     Trial trial = {.filter = {window.op, .height = window.height, .width = window.width},
                    {ANY(strides), ANY(strides)}};
@@ -158,6 +168,7 @@ static void run_trial(Case window, Backend backend) {
             dtype_names[lrand48() % 3 ? trial.filter.input.dtype : ANY(dtypes)]);
     AUTO_FREE double *weights = draw_window(&trial);
     trial.filter.weights = weights;
+    rig->adjust = lrand48() % 3 ? NULL : cut_into_many_slices;
     rig_run(rig);
     size_t count = shape_count(&rig->plan.outputs[0].array.shape);
     size_t checked = MIN(TAPS_CHECKED / ((size_t)window.height * window.width), count);

@@ -3,6 +3,7 @@
 #include <turbojpeg.h>
 
 #include "base/cleanup.h"
+#include "base/size.h"
 #include "daemon/helper/codec/picture.h"
 
 enum { QUALITY = 95 };
@@ -24,13 +25,24 @@ static void inks_to_colours(Picture *picture) {
             pixel[channel] = (uint8_t)((pixel[channel] * pixel[3] + 127) / 255);
 }
 
-// A warning counts as an error: that is how a cut file shows.
+// A cut or damaged file shows only as a warning, so all but two count. Only the first is told, and
+// it might hide a cut.
+static bool has_failed(int result, tjhandle codec, Text file) {
+    const char *cause = tjGetErrorStr2(codec);
+    Text end = text_after(file, file.size - MIN(file.size, KIB));
+    return result &&
+           !(tjGetErrorCode(codec) == TJERR_WARNING && memmem(end.data, end.size, "\xFF\xD9", 2) &&
+             (strstr(cause, "extraneous bytes") || strstr(cause, "JFIF revision")));
+}
+
 bool decode_jpeg(Text file, size_t most_bytes, Picture *picture, Error *error) {
     CLEANUP(destroy_codec) tjhandle codec = tjInitDecompress();
     const unsigned char *bytes = (const unsigned char *)file.data;
     int width = 0, height = 0, subsampling, space;
     if (!codec ||
-        tjDecompressHeader3(codec, bytes, file.size, &width, &height, &subsampling, &space) ||
+        has_failed(
+            tjDecompressHeader3(codec, bytes, file.size, &width, &height, &subsampling, &space),
+            codec, file) ||
         !width || !height)
         return refuse_file("JPEG", tjGetErrorStr2(codec), error);
     int layout = space == TJCS_GRAY                         ? TJPF_GRAY
@@ -42,8 +54,9 @@ bool decode_jpeg(Text file, size_t most_bytes, Picture *picture, Error *error) {
                          .orientation = exif_orientation(file)};
     if (!picture_allocate(picture, most_bytes, error))
         return false;
-    if (tjDecompress2(codec, bytes, file.size, (unsigned char *)picture->values, width, 0, height,
-                      layout, TJFLAG_ACCURATEDCT | TJFLAG_STOPONWARNING | TJFLAG_LIMITSCANS))
+    if (has_failed(tjDecompress2(codec, bytes, file.size, (unsigned char *)picture->values, width,
+                                 0, height, layout, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS),
+                   codec, file))
         return refuse_file("JPEG", tjGetErrorStr2(codec), error);
     if (layout == TJPF_CMYK)
         inks_to_colours(picture);

@@ -1,5 +1,6 @@
 // TIFF by libtiff. Grey and RGB samples of 8 bits or more are read as they are. Everything else
 // (palettes, fewer bits, YCbCr, CMYK) goes through libtiff's conversion to 8-bit RGBA.
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <tiffio.h>
@@ -72,7 +73,10 @@ static bool describe_page(TIFF *tiff, Picture *page, Error *error) {
                       .extents = {1, long_field(tiff, TIFFTAG_IMAGELENGTH),
                                   long_field(tiff, TIFFTAG_IMAGEWIDTH), samples},
                       .stored_channels = samples,
-                      .has_alpha = extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED,
+                      .has_alpha =
+                          (extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED) ||
+                          (meaning == PHOTOMETRIC_RGB && samples == 4), // OpenCV does not say so
+
                       .orientation = (int)short_field(tiff, TIFFTAG_ORIENTATION)};
     if (!is_read_as_it_is(tiff)) {
         page->extents.channels = (is_grey(tiff) ? 1U : 3U) + page->has_alpha;
@@ -87,11 +91,13 @@ static bool describe_page(TIFF *tiff, Picture *page, Error *error) {
            (dtype_kind(page->dtype) != kind || 8 * dtype_size(page->dtype) != bits))
         page->dtype++;
     return (page->dtype < DTYPE_COUNT &&
-            (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB)) ||
-           fail(error, ERROR_INVALID_FIELD,
-                "The TIFF file has %u-bit samples of format %u and photometric interpretation %u. "
-                "Save it as grey or RGB, with 8, 16, 32 or 64 bits.",
-                bits, format, meaning);
+            (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB ||
+             (meaning == PHOTOMETRIC_MINISWHITE && kind == 'u' && samples == 1))) ||
+           fail(
+               error, ERROR_INVALID_FIELD,
+               "The TIFF file has %u-bit samples of format %u and photometric interpretation %u%s. "
+               "Save it as grey with 0 for black, or as RGB, with 8, 16, 32 or 64 bits.",
+               bits, format, meaning, meaning == PHOTOMETRIC_LOGLUV ? " (LogLuv compression)" : "");
 }
 
 // A strip is a tile as wide as the page.
@@ -135,6 +141,30 @@ static bool read_samples(TIFF *tiff, const Picture *picture, char *out, Error *e
     return true;
 }
 
+static bool is_premultiplied(TIFF *tiff) {
+    uint16_t extras = 0, *kinds = NULL;
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+    return extras && kinds[extras - 1] == EXTRASAMPLE_ASSOCALPHA;
+}
+
+// Makes 0 black, and colours independent of their alpha, as they are in every other format.
+static void make_plain(TIFF *tiff, const Picture *page, char *values) {
+    size_t size = dtype_size(page->dtype), pixel = size * page->stored_channels;
+    char *end = values + page->extents.height * page->extents.width * pixel;
+    if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MINISWHITE)
+        for (char *byte = values; byte < end; byte++)
+            *byte = (char)~*byte;
+    bool is_float = dtype_kind(page->dtype) == 'f';
+    double opaque = is_float ? 1 : ldexp(1, 8 * (int)size) - 1;
+    for (char *at = is_premultiplied(tiff) ? values : end; at < end; at += pixel) {
+        double alpha = dtype_load(page->dtype, at + pixel - size) / opaque;
+        for (char *sample = at; alpha > 0 && sample < at + pixel - size; sample += size) {
+            double plain = dtype_load(page->dtype, sample) / alpha;
+            dtype_store(page->dtype, is_float ? plain : fmin(rint(plain), opaque), sample);
+        }
+    }
+}
+
 // Asking for the page's own orientation leaves its rows as they are stored.
 static bool read_page(TIFF *tiff, const Picture *picture, size_t number, Error *error) {
     Picture page;
@@ -149,8 +179,11 @@ static bool read_page(TIFF *tiff, const Picture *picture, size_t number, Error *
                     number + 1);
     char *out = picture->values +
                 number * own->height * own->width * page.stored_channels * dtype_size(page.dtype);
-    if (is_read_as_it_is(tiff))
-        return read_samples(tiff, picture, out, error);
+    if (is_read_as_it_is(tiff)) {
+        bool is_read = read_samples(tiff, picture, out, error);
+        make_plain(tiff, &page, out);
+        return is_read;
+    }
     return TIFFReadRGBAImageOriented(tiff, (uint32_t)own->width, (uint32_t)own->height,
                                      (uint32_t *)out, page.orientation, true) ||
            refuse(error);
@@ -162,6 +195,21 @@ static bool next_page(TIFF *tiff) {
         if (!(long_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
             return true;
     return false;
+}
+
+// Volumes, and ImageJ's largest stacks, have slices that no page describes.
+static bool check_all_are_pages(TIFF *tiff, size_t pages, Error *error) {
+    const char *about = "", *count = NULL;
+    if (TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &about) &&
+        text_starts_with(text_of(about), "ImageJ="))
+        count = strstr(about, "\nimages=");
+    bool has_more =
+        pages == 1 && count &&
+        strtoull(strchr(count, '=') + 1, NULL, 10) > short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
+    return (!has_more && long_field(tiff, TIFFTAG_IMAGEDEPTH) <= 1) ||
+           fail(error, ERROR_INVALID_FIELD,
+                "The TIFF file holds several images in one page. Save it with a page for each, or "
+                "as .npy.");
 }
 
 bool decode_tiff(Text file, size_t most_bytes, Picture *picture, Error *error) {
@@ -178,7 +226,8 @@ bool decode_tiff(Text file, size_t most_bytes, Picture *picture, Error *error) {
         picture->extents.pages++;
     if (*complaint || !TIFFSetDirectory(tiff, 0))
         return refuse(error);
-    if (!picture_allocate(picture, most_bytes, error))
+    if (!check_all_are_pages(tiff, picture->extents.pages, error) ||
+        !picture_allocate(picture, most_bytes, error))
         return false;
     for (size_t page = 0; page < picture->extents.pages; page++) {
         if (page && !next_page(tiff))

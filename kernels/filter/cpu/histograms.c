@@ -110,7 +110,7 @@ VECTORIZED static void row_of_ranks(const Pass *pass, Keys keys, int64_t y, uint
     }
 }
 
-// The histogram of ranks is a set of bits .
+// The histogram of ranks is a set of bits.
 void medians_of_ranks(const Pass *pass, Keys keys, uint32_t numbers) {
     for (int64_t y = 0; y < keys.size.height; y++)
         row_of_ranks(pass, keys, y, numbers);

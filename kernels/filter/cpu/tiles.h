@@ -27,11 +27,6 @@ void *workspace_of(Workspace *workspace, size_t size);
 typedef bool RunTile(Tile tile, Workspace *workspace);
 bool run_tiles(const Stencil *stencil, TileSize size, RunTile *run);
 
-// How many outputs along an axis have their windows within so many places.
-static inline int64_t outputs_within(const Axis *axis, int64_t places) {
-    return (places - 1) / axis->stride + 1;
-}
-
 // How many inputs along an axis the windows of so many outputs span.
 static inline int64_t span_of(const Axis *axis, int64_t outputs) {
     return places_of(axis, outputs) + axis->size - 1;

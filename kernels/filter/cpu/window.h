@@ -74,6 +74,7 @@ INLINED void medians_of_size(const Window *window, const int size, Real *restric
     for (int tap = 0; tap < (size + 1) * size; tap++)
         under[tap] = window->rows[tap / size] + window->columns[tap % size];
 #pragma GCC ivdep
+
     for (int64_t i = 0, count = window->count; i < count; i++) {
         Real values[LENGTH(under)];
         UNROLLED

@@ -6,15 +6,12 @@
 
 // Numbers the values that a pass can meet, in their order.
 template <typename Real>
-struct Keys {
+struct Numbering {
     using Key = std::conditional_t<sizeof(Real) == sizeof(float), uint32_t, uint64_t>;
     static constexpr int ALL_BITS = 8 * sizeof(Real);
     int bits;
 
-    DEVICE explicit Keys(const Pass &pass)
-        : bits(meets_only_bytes(&pass)                       ? 8
-               : pass.from == DTYPE_UINT16 && pass.fill == 0 ? 16
-                                                             : ALL_BITS) {
+    DEVICE explicit Numbering(const Pass &pass) : bits(median_bits(&pass)) {
     }
 
     // Keys below that of minus infinity give it too, and those above that of infinity give NaN.
@@ -44,8 +41,8 @@ DEVICE void visit_windows(const Pass &pass, const Source &source, int64_t image,
 template <typename Real>
 DEVICE void bisect(const Pass &pass, const Source &source, int64_t image, int64_t left, int channel,
                    int64_t top, Strip<Real> &medians) {
-    using Key = typename Keys<Real>::Key;
-    Keys<Real> keys(pass);
+    using Key = typename Numbering<Real>::Key;
+    Numbering<Real> keys(pass);
     Key found[ROWS<Real>] = {};
     float counts[ROWS<Real>];
     for (int bit = keys.bits - 1; bit >= (keys.bits == keys.ALL_BITS ? -1 : 0); bit--) {

@@ -8,6 +8,7 @@
 
 #include <type_traits>
 
+#include "kernels/filter/strips.h"
 #include "kernels/filter/values.h"
 #include "kernels/gpu.h"
 
@@ -56,6 +57,11 @@ static inline Source source_of(const Stencil &stencil) {
     const Pass &pass = stencil.pass;
     return {stencil.source, pass.from,     pass.border,
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
+}
+
+// `column / channels` for 1 to 4 channels, without a division.
+DEVICE int pixel_of(unsigned column, int channels) {
+    return channels == 3 ? column / 3 : column >> channels / 2;
 }
 
 // Where a column starts in its source, or OUTSIDE for one that is all fill.
@@ -169,8 +175,8 @@ DEVICE void load(const Source &source, Column column, int64_t top, Real (&values
         });
     }
     Real gathered[N + GATHERED_AT_ONCE];
-    bool is_fill = column == OUTSIDE ||
-                   (source.border >= BORDER_CONSTANT && (top + N <= 0 || top >= source.height));
+    bool is_fill =
+        column == OUTSIDE || (is_filled(source.border) && (top + N <= 0 || top >= source.height));
     if (!is_fill)
         gather(source, column, top, N, gathered);
     UNROLLED

@@ -89,10 +89,10 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     if (!part.stores())
         return;
     if (pass.border == BORDER_RENORMALIZE) {
-        Real share = divisor_of(&stencil, &pass.x, window_start(&pass.x, part.left + part.pixel));
+        Real divisor = divisor_of(&stencil, &pass.x, window_start(&pass.x, part.left + part.pixel));
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
-            sums[i] /= share;
+            sums[i] /= divisor;
     }
     part.store(sums);
 }

@@ -29,7 +29,6 @@ struct Block {
 };
 
 DEVICE Block this_block(const Grid &grid) {
-
     unsigned index = grid.first + blockIdx.x, row = grid.across.into(index),
              image = grid.down.into(row);
     return {(int64_t)(grid.image + image), row - image * grid.down.value,

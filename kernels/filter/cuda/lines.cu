@@ -31,7 +31,7 @@ struct Place {
     DEVICE Place(const Pass &pass, const Lines &lines) : block(this_block(lines.grid)) {
         unsigned row = lines.columns.into(threadIdx.x);
         unsigned column = threadIdx.x - row * lines.columns.value;
-        pixel = pass.channels == 3 ? column / 3 : column >> pass.channels / 2;
+        pixel = pixel_of(column, pass.channels);
         channel = column - pixel * pass.channels;
         x = block.column * (int64_t)lines.width + pixel;
         strip = block.row * (int64_t)lines.strips + row;
@@ -185,7 +185,7 @@ static bool launch_in(Launch *launch, Stencil stencil, Error *error) {
     case PASS_MEAN: return launch_sweep<Real, PASS_MEAN>(launch, stencil, summary, error);
     case PASS_MINIMUM: return launch_sweep<Real, PASS_MINIMUM>(launch, stencil, summary, error);
     case PASS_MAXIMUM: return launch_sweep<Real, PASS_MAXIMUM>(launch, stencil, summary, error);
-    default:
+    default: // a median
         launch_share(filter_median<Real>, launch->gpu->stream, stencil, lines_of<Real>(pass));
         return check_launch(launch, "filter_median", error);
     }

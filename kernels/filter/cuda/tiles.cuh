@@ -45,7 +45,6 @@ struct Shelf {
             UNROLLED
             for (int lane = 0; lane < LANES && i * LANES + lane < N; lane++)
                 vector.at[lane] = values[i * LANES + lane];
-
             columns[threadIdx.x][i] = vector;
         }
     }
@@ -76,9 +75,8 @@ struct Part {
         Block block = this_block(tiling.grid);
         image = block.image;
         left = block.column * (int64_t)tiling.width;
-
         top = (int64_t)block.row * ROWS<Real> - pass.y.before;
-        pixel = pass.channels == 3 ? threadIdx.x / 3 : threadIdx.x >> pass.channels / 2;
+        pixel = pixel_of(threadIdx.x, pass.channels);
         channel = threadIdx.x - pixel * pass.channels;
         width = (int)min((int64_t)tiling.width, pass.x.outputs - left);
         kept = kept_from<Real>(pass.y, top + pass.y.before);

@@ -1,0 +1,38 @@
+// What lies outside an image, for every pass on both back ends.
+#pragma once
+
+#include "kernels/filter/pass.h"
+
+PORTABLE bool is_filled(Border border) {
+    return border == BORDER_CONSTANT || border == BORDER_VALID || border == BORDER_RENORMALIZE;
+}
+
+// The place inside 0 to n - 1 that the border puts at `at`, or -1 for the fill.
+PORTABLE int64_t inside(int64_t at, int64_t n, Border border) {
+    if (at >= 0 && at < n)
+        return at;
+    if (is_filled(border))
+        return -1;
+    if (border == BORDER_NEAREST || n <= 1)
+        return at < 0 ? 0 : n - 1;
+    int64_t period = border == BORDER_WRAP ? n : border == BORDER_REFLECT ? 2 * n : 2 * n - 2;
+    if (at < -period || at >= period)
+        at %= period;
+    at += at < 0 ? period : 0;
+    return at < n ? at : period - at - (border == BORDER_REFLECT);
+}
+
+// What a sum over the window from `start` must be divided by.
+PORTABLE double divisor_of(const Stencil *stencil, const Axis *axis, int64_t start) {
+    int64_t first = 0, end = axis->size;
+    if (stencil->pass.border == BORDER_RENORMALIZE) {
+        first = start < 0 ? -start : 0;
+        end = start + end > axis->inputs ? axis->inputs - start : end;
+    }
+    if (stencil->pass.kind == PASS_MEAN)
+        return (double)(end - first);
+    if (end - first == axis->size)
+        return 1;
+    const double *sums = stencil->exact_weights + axis->weights + axis->size;
+    return sums[end] - sums[first];
+}

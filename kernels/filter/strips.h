@@ -1,0 +1,28 @@
+// What planning must know of how a GPU runs a pass.
+#pragma once
+
+#include "kernels/filter/pass.h"
+
+// A thread of a GPU makes a strip of outputs, this many bytes long. To sweep with a long window it
+// reads a summary of the input, which has two values for each strip.
+enum { STRIP_BYTES = 64, LONGEST_DIRECT_SWEEP = 80 };
+
+PORTABLE int strip_length(const Pass *pass) {
+    return STRIP_BYTES / (int)(pass->in_double ? sizeof(double) : sizeof(float));
+}
+
+// The strips in the summary of one row or column; or 0, where a summary would not pay.
+PORTABLE int64_t summary_length(const Pass *pass) {
+    const Axis *axis = pass->direction == DOWN ? &pass->y : &pass->x;
+    int64_t strip = strip_length(pass);
+    bool pays =
+        is_sweep(pass) && axis->size > LONGEST_DIRECT_SWEEP && axis->size / strip < axis->inputs;
+    return pays ? (places_of(axis, axis->outputs) + axis->size) / strip + 1 : 0;
+}
+
+// A large median is found one bit at a time, among this many.
+PORTABLE int median_bits(const Pass *pass) {
+    if (meets_only_bytes(pass))
+        return 8;
+    return pass->from == DTYPE_UINT16 && pass->fill == 0 ? 16 : pass->in_double ? 64 : 32;
+}
