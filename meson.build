@@ -38,7 +38,8 @@ if has_cuda
   # meson's own `cuda` language misses changed headers and ignores werror.
   nvcc_args = ['-std=c++17', '-O3', '-lineinfo', '-Xcompiler=-fPIC,-Wall', '-I' + meson.project_source_root()]
   foreach architecture : get_option('gpu_architectures')
-    nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
+    # Hopper's matrix instructions need its own target.
+    nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '90' ? '90a' : architecture)
   endforeach
   nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpu_architectures')[-1])
   if get_option('werror')

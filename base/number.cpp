@@ -32,3 +32,11 @@ char *number_write_signed(char *out, int64_t value) {
 char *number_write_unsigned(char *out, uint64_t value) {
     return std::to_chars(out, out + LONGEST_INTEGER, value).ptr;
 }
+
+double number_round(double value, int digits) {
+    char text[LONGEST_DOUBLE];
+    auto written =
+        std::to_chars(text, text + sizeof text, value, std::chars_format::scientific, digits - 1);
+    read_number(text, written.ptr, &value);
+    return value;
+}

@@ -19,6 +19,9 @@ char *number_write_float(char *out, float value);
 char *number_write_signed(char *out, int64_t value);
 char *number_write_unsigned(char *out, uint64_t value);
 
+// The double nearest to a finite value's first so many digits.
+double number_round(double value, int digits);
+
 #ifdef __cplusplus
 }
 #endif

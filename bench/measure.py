@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.harness import Daemon, npy
+from tests.harness import Daemon
 
 
 def median_of(count: int, measure: Callable[[], float]) -> float:
@@ -39,8 +39,9 @@ def noise(shape: tuple[int, ...], dtype: str) -> Any:
 
 def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
     """The result, and the milliseconds of `compute`."""
-    query = {name: np.asarray(value).tolist() for name, value in fields.items()}
-    body = npy(image)
-    result = kiln.post("filter", body, None, **query).array()
-    times = (kiln.post("filter", body, None, **query).timing()["compute"] for _ in range(3))
-    return result, statistics.median(times)
+    arrays = {
+        name: value.tolist() for name, value in fields.items() if isinstance(value, np.ndarray)
+    }
+    request = {**fields, **arrays, "input": kiln.keep("image", image), "store": "filtered"}
+    milliseconds = median_of(7, lambda: kiln.post("filter", request).timing()["compute"])
+    return kiln.kept("filtered"), milliseconds

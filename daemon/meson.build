@@ -1,8 +1,8 @@
 front_sources = files(
-  'front/answer.c', 'front/exchange.c', 'front/faults.c', 'front/fleet.c', 'front/http.c', 'front/job.c',
+  'front/answer.c', 'front/arrays.c', 'front/exchange.c', 'front/faults.c', 'front/fleet.c', 'front/http.c', 'front/job.c',
   'front/listen.c', 'front/main.c', 'front/options.c', 'front/pages.c', 'front/prepare.c',
-  'front/recovery.c', 'front/respond.c', 'front/routes.c', 'front/scheduler.c', 'front/turns.c',
-  'front/upload.c', 'front/worker.c',
+  'front/recovery.c', 'front/respond.c', 'front/routes.c', 'front/scheduler.c', 'front/store.c',
+  'front/turns.c', 'front/upload.c', 'front/worker.c',
 )
 
 kilnd = executable('kilnd', front_sources, install: true,
@@ -17,7 +17,7 @@ executable('kiln-codec', codec_sources, install: true, install_dir: libexec,
   dependencies: [protocol, dependency('spng'), dependency('libturbojpeg'), dependency('libtiff-4'), dependency('libexif')])
 
 if has_cuda
-  executable('kiln-cuda', 'worker/buffers.c', 'worker/cuda_worker.c', 'worker/gpu_turns.c',
+  executable('kiln-cuda', 'worker/buffers.c', 'worker/cache.c', 'worker/cuda_worker.c', 'worker/gpu_turns.c',
     'worker/lane.c', 'worker/pins.c', 'worker/serve.c',
     dependencies: cuda_kernels, install: true, install_dir: libexec,
     build_rpath: cuda_rpath, install_rpath: cuda_rpath)

@@ -64,8 +64,12 @@ bool check_launch(Launch *launch, const char *kernel, Error *error) {
 }
 
 bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error) {
-    if (CUDA_OK(cudaMallocFromPoolAsync(memory, bytes, gpu->pool, stream), error))
-        return true;
+    Error cause;
+    do {
+        if (CUDA_OK(cudaMallocFromPoolAsync(memory, bytes, gpu->pool, stream), &cause))
+            return true;
+    } while (cause.code == ERROR_OUT_OF_MEMORY && gpu->make_room && gpu->make_room(stream));
+    *error = cause;
     *memory = NULL;
     if (error->code == ERROR_OUT_OF_MEMORY)
         error_append(error, " The job needs %zu bytes more.", bytes);

@@ -16,6 +16,8 @@ typedef struct {
     cudaStream_t stream; // for kernels, which only the lane whose turn it is may launch
     cublasHandle_t cublas;
     cudaMemPool_t pool;
+    size_t memory_limit;                    // of the pool
+    bool (*make_room)(cudaStream_t stream); // optional; false if it can free no more
 } Gpu;
 
 typedef struct {
@@ -47,7 +49,7 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error);
 // After <<<...>>>: notes the kernel's name, and checks that it was launched.
 bool check_launch(Launch *launch, const char *kernel, Error *error);
 
-// Takes memory from the pool, in the stream's order.
+// Takes memory from the pool, in the stream's order, and makes room for it if need be.
 bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error);
 
 #ifdef __cplusplus

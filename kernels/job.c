@@ -1,5 +1,7 @@
 #include "kernels/job.h"
 
+#include "protocol/convert.h"
+
 #define JOB_ADDRESS(name) &name##_job,
 
 const JobKind *const job_kinds[JOB_KIND_COUNT] = {JOB_KINDS(JOB_ADDRESS)};

@@ -1,18 +1,21 @@
 meson.get_compiler('cpp').has_header('boost/random/sobol.hpp', required: true)
 openblas = dependency('openblas')
 
+# The front cuts a product into slices just as the workers do.
+product = static_library('product', 'matmul/product.c', c_args: exact_args, dependencies: protocol)
+
 # What the front links: each job's description.
 description_sources = files(
   'job.c',
   'faults/faults.c',
   'filter/cost.c', 'filter/filter.c', 'filter/planner.c', 'filter/separable.c', 'filter/steps.c',
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
-  'matmul/matmul.c',
+  'matmul/matmul.c', 'matmul/shapes.c',
   'montecarlo/answer.c', 'montecarlo/course.c', 'montecarlo/estimate.c', 'montecarlo/montecarlo.c',
   'montecarlo/run.c', 'montecarlo/vegas.c',
 )
 descriptions = declare_dependency(
-  link_with: static_library('descriptions', description_sources, c_args: exact_args, dependencies: formula),
+  link_with: [static_library('descriptions', description_sources, c_args: exact_args, dependencies: formula), product],
   dependencies: formula)
 
 sobol = static_library('sobol', 'montecarlo/sobol.cpp', dependencies: base)
@@ -29,18 +32,23 @@ cpu_kernels = declare_dependency(
   link_with: [
     static_library('cpu_exact', 'montecarlo/cpu.c', c_args: exact_args, dependencies: cpu_dependencies),
     static_library('cpu_kernels', cpu_sources, dependencies: cpu_dependencies),
+    product,
     sobol,
   ],
   dependencies: cpu_dependencies)
 
 if has_cuda
-  cuda_sources = files('gpu.c', 'matmul/cuda.c', 'montecarlo/cuda.c', 'montecarlo/kernel_cache.c', 'montecarlo/source.c')
+  cuda_sources = files('gpu.c',  'montecarlo/cuda.c', 'montecarlo/kernel_cache.c', 'montecarlo/source.c')
   foreach source, own_args : {
     'faults/cuda.cu': [],
     'filter/cuda/correlation.cu': [],
     'filter/cuda/filter.cu': [],
     'filter/cuda/lines.cu': [],
     'filter/cuda/squares.cu': [],
+    'matmul/cuda.cu': [],
+    'matmul/split/halves.cu': [],
+    'matmul/split/hopper.cu': ['-DBUILT_FOR_HOPPER=@0@'.format('90' in get_option('gpu_architectures'))],
+    'matmul/split/split.cu': [],
     'montecarlo/merge.cu': ['-fmad=false'],
   }
     name = source.underscorify()
@@ -48,7 +56,7 @@ if has_cuda
       command: [nvcc, nvcc_args, own_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
   endforeach
   cuda_kernels = declare_dependency(
-    link_with: [static_library('cuda_kernels', cuda_sources, dependencies: [formula, cuda]), sobol],
+    link_with: [static_library('cuda_kernels', cuda_sources, dependencies: [formula, cuda]), product, sobol],
     dependencies: [formula, cuda])
 
   # All that a generated kernel includes.

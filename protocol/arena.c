@@ -16,13 +16,21 @@ enum {
     ALWAYS_KEPT_BYTES = 1 << 20,
 };
 
+typedef struct Segment Segment;
 struct Segment {
     size_t offset, size;
     uint64_t serial;
     double idle_since;
+    size_t holders;
+    Segment *contents; // while it is kept: only a serial, to be dropped when it no longer is
     TAILQ_ENTRY(Segment) by_offset, by_age, by_size;
-    SLIST_ENTRY(Segment) next; // in its lease, or among the dropped
+    SLIST_ENTRY(Segment) next; // among the dropped
 };
+
+typedef struct Hold {
+    SLIST_ENTRY(Hold) next;
+    Segment *segment;
+} Hold;
 
 TAILQ_HEAD(Segments, Segment);
 
@@ -31,7 +39,7 @@ struct Arena {
     char *base;
     size_t span, limit, page;
     pthread_mutex_t mutex;
-    size_t used, idle; // bytes
+    size_t used, idle, kept; // bytes; the kept are among the used
     uint64_t last_serial;
     struct Segments all, idle_by_age, idle_by_size[SIZE_CLASSES];
     SLIST_HEAD(, Segment) dropped;
@@ -119,9 +127,12 @@ static void drop_oldest(Arena *arena) {
 
 // Puts the segment into the first gap that holds it.
 static bool place(Arena *arena, Segment *segment) {
-    Segment *other;
-    segment->offset = 0;
-    TAILQ_FOREACH (other, &arena->all, by_offset) {
+    const Segment *last = TAILQ_LAST(&arena->all, Segments);
+    size_t end = last ? last->offset + last->size : 0;
+    bool may_fit = end - arena->used - arena->idle >= segment->size;
+    segment->offset = may_fit ? 0 : end;
+    for (Segment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
+         other = TAILQ_NEXT(other, by_offset)) {
         if (other->offset - segment->offset >= segment->size) {
             TAILQ_INSERT_BEFORE(other, segment, by_offset);
             return true;
@@ -155,13 +166,22 @@ static Segment *take_segment(Arena *arena, size_t size) {
         stop_idling(arena, segment);
     else
         segment = create_segment(arena, size);
-    if (segment)
+    if (segment) {
         arena->used += size;
+        segment->holders = 1;
+    }
     return segment;
 }
 
 static void release_segment(Arena *arena, Segment *segment) {
     LOCK(&arena->mutex);
+    if (--segment->holders)
+        return;
+    if (segment->contents) {
+        SLIST_INSERT_HEAD(&arena->dropped, segment->contents, next);
+        segment->contents = NULL;
+        arena->kept -= segment->size;
+    }
     segment->idle_since = clock_seconds();
     TAILQ_INSERT_TAIL(&arena->idle_by_age, segment, by_age);
     TAILQ_INSERT_HEAD(idle_of_size(arena, segment->size), segment, by_size);
@@ -189,6 +209,34 @@ size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t room) {
     return count;
 }
 
+static void add_hold(Lease *lease, Hold *hold, Segment *segment) {
+    hold->segment = segment;
+    SLIST_INSERT_HEAD(&lease->holds, hold, next);
+    lease->bytes += segment->size;
+}
+
+static void explain_shortage(const Lease *lease, size_t size, Error *error) {
+    Arena *arena = lease->arena;
+    LOCK(&arena->mutex);
+    size_t needed = size, room = arena->limit - arena->kept;
+    const Hold *hold;
+    SLIST_FOREACH (hold, &lease->holds, next)
+        needed += hold->segment->contents ? 0 : hold->segment->size;
+    if (needed <= room) {
+        error_set(error, ERROR_OVERLOADED,
+                  "Other requests hold too much of the daemon's %zu bytes (--max-memory) for this "
+                  "one to get %zu more. Try again.",
+                  arena->limit, size);
+        return;
+    }
+    error_set(error, ERROR_OUT_OF_MEMORY,
+              "This request needs at least %zu bytes, and kept arrays leave %zu of --max-memory. "
+              "Delete some.",
+              needed, room);
+    error_add(error, FIGURE_BYTES_NEEDED, needed);
+    error_add(error, FIGURE_BYTES_FREE, room);
+}
+
 void *lease_take(Lease *lease, size_t size, Error *error) {
     Arena *arena = lease->arena;
     size = segment_size(arena, size);
@@ -200,57 +248,85 @@ void *lease_take(Lease *lease, size_t size, Error *error) {
                             total, arena->limit);
         return NULL;
     }
-    Segment *segment = take_segment(arena, size);
-    if (!segment) {
-        error_set(error, ERROR_OVERLOADED,
-                  "Other requests hold too much of the daemon's %zu bytes (--max-memory) for this "
-                  "one to get %zu more. Try again.",
-                  arena->limit, size);
-        return NULL;
-    }
-    SLIST_INSERT_HEAD(&lease->segments, segment, next);
-    lease->bytes = total;
+    AUTO_FREE Hold *hold = malloc(sizeof *hold);
+    Segment *segment = hold ? take_segment(arena, size) : NULL;
+    if (!segment)
+        return explain_shortage(lease, size, error), NULL;
+    add_hold(lease, take_pointer(&hold), segment);
     return arena->base + segment->offset;
+}
+
+static Hold *hold_of(const Lease *lease, const void *data) {
+    uintptr_t offset = (uintptr_t)data - (uintptr_t)lease->arena->base;
+    Hold *hold;
+    SLIST_FOREACH (hold, &lease->holds, next)
+        if (offset - hold->segment->offset < hold->segment->size)
+            break;
+    return hold;
+}
+
+bool lease_share(Lease *lease, const Lease *other, const void *data, Error *error) {
+    if (hold_of(lease, data))
+        return true;
+    Hold *hold = malloc(sizeof *hold);
+    if (!hold)
+        return fail_no_memory(error);
+    add_hold(lease, hold, hold_of(other, data)->segment);
+    LOCK(&lease->arena->mutex);
+    hold->segment->holders++;
+    return true;
+}
+
+bool lease_mark_kept(const Lease *lease, const void *data, Error *error) {
+    Arena *arena = lease->arena;
+    Segment *segment = hold_of(lease, data)->segment;
+    LOCK(&arena->mutex);
+    if (segment->contents)
+        return true;
+    if (!(segment->contents = calloc(1, sizeof *segment)))
+        return fail_no_memory(error);
+    segment->contents->serial = ++arena->last_serial;
+    arena->kept += segment->size;
+    return true;
+}
+
+size_t lease_segment_size(const Lease *lease, const void *data) {
+    const Hold *hold = hold_of(lease, data);
+    return hold ? hold->segment->size : 0;
 }
 
 size_t lease_room(const Lease *lease) {
     return lease->arena->limit - lease->bytes;
 }
 
-static Segment *segment_holding(const Lease *lease, const void *data) {
-    uintptr_t offset = (uintptr_t)data - (uintptr_t)lease->arena->base;
-    Segment *segment;
-    SLIST_FOREACH (segment, &lease->segments, next)
-        if (offset - segment->offset < segment->size)
-            break;
-    return segment;
-}
-
-static void return_segment(Lease *lease, Segment *segment) {
-    SLIST_REMOVE(&lease->segments, segment, Segment, next);
-    lease->bytes -= segment->size;
-    release_segment(lease->arena, segment);
+static void let_go(Lease *lease, Hold *hold) {
+    SLIST_REMOVE(&lease->holds, hold, Hold, next);
+    lease->bytes -= hold->segment->size;
+    release_segment(lease->arena, hold->segment);
+    free(hold);
 }
 
 void lease_return(Lease *lease, const void *data) {
-    Segment *segment = segment_holding(lease, data);
-    if (segment)
-        return_segment(lease, segment);
+    Hold *hold = hold_of(lease, data);
+    if (hold)
+        let_go(lease, hold);
 }
 
 void lease_release(Lease *lease) {
-    while (!SLIST_EMPTY(&lease->segments))
-        return_segment(lease, SLIST_FIRST(&lease->segments));
+    while (!SLIST_EMPTY(&lease->holds))
+        let_go(lease, SLIST_FIRST(&lease->holds));
 }
 
 Region lease_region(const Lease *lease, const void *data, size_t size) {
     if (!size)
         return (Region){0};
-    const Segment *segment = segment_holding(lease, data);
-    assert(segment);
+    const Hold *hold = hold_of(lease, data);
+    assert(hold);
+    const Segment *segment = hold->segment;
     return (Region){.offset = (size_t)((const char *)data - lease->arena->base),
                     .size = size,
                     .segment_offset = segment->offset,
                     .segment_size = segment->size,
-                    .serial = segment->serial};
+                    .serial = segment->serial,
+                    .contents = segment->contents ? segment->contents->serial : 0};
 }

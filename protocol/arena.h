@@ -10,12 +10,11 @@
 #include "base/error.h"
 
 typedef struct Arena Arena;
-typedef struct Segment Segment;
 
-// The segments that one request holds. They are released together.
+// The segments that one request, or one kept array, holds. They are released together.
 typedef struct {
     Arena *arena;
-    SLIST_HEAD(, Segment) segments;
+    SLIST_HEAD(, Hold) holds;
     size_t bytes;
 } Lease;
 
@@ -24,6 +23,8 @@ typedef struct {
     size_t offset, size;
     size_t segment_offset, segment_size; // what to pin
     uint64_t serial;                     // tells the segment from a later one in the same place
+    uint64_t
+        contents; // not 0 for a kept array, of which a worker may keep a copy under this serial
 } Region;
 
 Arena *arena_create(size_t limit, Error *error);
@@ -35,12 +36,22 @@ size_t arena_used(Arena *arena);
 // Returns whether there are more that a later call could give back.
 bool arena_trim(Arena *arena, double seconds);
 
-// Takes up to `room` serials of segments that were given back, for workers to unpin.
+// Takes up to `room` serials of segments and contents that are gone, for workers to forget.
 size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t room);
 
 // Returns page-aligned memory with anything in it. Never waits: past the limit it fails with
-// `overloaded`, or with `too_large` if this lease alone would pass it.
+// `overloaded`, or with `out_of_memory` if kept arrays alone are in the way, or with `too_large` if
+// this lease alone would pass it.
 void *lease_take(Lease *lease, size_t size, Error *error);
+
+// Has `lease` hold the segment of `other` that `data` lies in, too.
+bool lease_share(Lease *lease, const Lease *other, const void *data, Error *error);
+
+// Marks the segment as one that is kept beyond its request. Once written, it must not change.
+bool lease_mark_kept(const Lease *lease, const void *data, Error *error);
+
+// The size of the segment that `data` lies in; or 0, if the lease holds none such.
+size_t lease_segment_size(const Lease *lease, const void *data);
 
 // The most that the lease could still take, were it alone.
 size_t lease_room(const Lease *lease);

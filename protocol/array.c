@@ -1,9 +1,9 @@
 #include "protocol/array.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/size.h"
+#include "protocol/json.h"
 
 size_t shape_count(const Shape *shape) {
     size_t count = 1;
@@ -37,6 +37,24 @@ Shape shape_subscripts(const Shape *shape, size_t index) {
     return subscripts;
 }
 
+bool shape_from_json(const json_t *list, Shape *shape) {
+    bool valid = json_is_array(list) && json_array_size(list) <= MAX_RANK;
+    for (shape->rank = 0; valid && (size_t)shape->rank < json_array_size(list); shape->rank++) {
+        const json_t *length = json_array_get(list, (size_t)shape->rank);
+        valid = json_is_number(length) &&
+                dtype_store(DTYPE_UINT64, json_number_value(length), &shape->axes[shape->rank]);
+    }
+    return valid;
+}
+
+json_t *shape_to_json(const Shape *shape) {
+    json_auto_t *list = json_array();
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!json_push(list, json_integer((json_int_t)shape->axes[axis])))
+            return NULL;
+    return json_incref(list);
+}
+
 size_t array_bytes(const Array *array) {
     return size_multiply(shape_count(&array->shape), dtype_size(array->dtype));
 }
@@ -45,31 +63,4 @@ bool array_allocate(Array *array, Lease *lease, Error *error) {
     size_t bytes = size_multiply(shape_extent(&array->shape), dtype_size(array->dtype));
     array->data = lease_take(lease, bytes, error);
     return array->data != NULL;
-}
-
-static bool convert_values(const Array *from, const Array *to, Error *error) {
-    size_t count = shape_count(&from->shape);
-    size_t from_size = dtype_size(from->dtype), to_size = dtype_size(to->dtype);
-    for (size_t i = 0; i < count; i++) {
-        double value = dtype_load(from->dtype, (const char *)from->data + i * from_size);
-        if (!dtype_store(to->dtype, value, (char *)to->data + i * to_size)) {
-            Shape at = shape_subscripts(&from->shape, i);
-            return fail(error, ERROR_INVALID_FIELD, "The value %g at index %s does not fit %s.",
-                        value, shape_text(&at).text, dtype_names[to->dtype]);
-        }
-    }
-    return true;
-}
-
-bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error) {
-    Array copy = *array;
-    copy.dtype = dtype;
-    if (!array_allocate(&copy, lease, error))
-        return false;
-    if (dtype == array->dtype)
-        memcpy(copy.data, array->data, array_bytes(array));
-    else if (!convert_values(array, &copy, error))
-        return false;
-    *array = copy;
-    return true;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "protocol/formats/safetensors.h"
 #include "protocol/multipart.h"
 
 static bool read_parts(Fields *fields, Text content_type, Text body, Error *error) {
@@ -12,6 +13,20 @@ static bool read_parts(Fields *fields, Text content_type, Text body, Error *erro
     while (multipart_has_more(&multipart))
         if (!multipart_next(&multipart, &part, error) ||
             !fields_read_file(fields, part.name, part.value, error))
+            return false;
+    return true;
+}
+
+// A lone tensor is the main field, whatever its name, if that is an array and still missing.
+static bool read_tensors(Fields *fields, Text body, const char *main_field, Error *error) {
+    const FieldValue *main = main_field ? fields_peek(fields, main_field) : NULL;
+    Tensors tensors;
+    if (!safetensors_read(body, &tensors, error))
+        return false;
+    bool is_main = tensors.count == 1 && main && main->field->type == FIELD_ARRAY && !main->given;
+    for (size_t i = 0; i < tensors.count; i++)
+        if (!fields_take_array(fields, text_of(is_main ? main_field : tensors.items[i].name),
+                               tensors.items[i].array, &safetensors_format, error))
             return false;
     return true;
 }
@@ -48,13 +63,16 @@ bool body_read(Fields *fields, Text content_type, Text body, const char *main_fi
         return true;
     if (is_multipart(content_type))
         return read_parts(fields, content_type, body, error);
+    if (safetensors_format.recognizes(body))
+        return read_tensors(fields, body, main_field, error);
     Scanner scanner = scanner_of(body);
     if (scanner_peek(&scanner) == '{')
         return read_object(fields, scanner, main_field, error);
     if (main_field)
         return fields_read_file(fields, text_of(main_field), body, error);
     error_set(error, ERROR_MALFORMED_BODY,
-              "This job takes a JSON object, or a multipart form with one field a part (curl -F).");
+              "This job takes a JSON object, a safetensors file, or a multipart form with one "
+              "field a part (curl -F).");
     append_how_it_starts(body, error);
     return error_add(error, FIGURE_POSITION, 0);
 }

@@ -3,5 +3,5 @@
 
 #include "protocol/fields.h"
 
-// `main_field` takes a body that is neither multipart nor a JSON object; it may be NULL.
+// `main_field` takes a body that is no set of fields; it may be NULL.
 bool body_read(Fields *fields, Text content_type, Text body, const char *main_field, Error *error);

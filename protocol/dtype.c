@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "protocol/half.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are kept little-endian");
 
 const char *const dtype_names[DTYPE_COUNT + 1] = {
@@ -14,14 +16,21 @@ const char *const dtype_names[DTYPE_COUNT + 1] = {
 static const struct {
     char kind;
     unsigned char size;
-    unsigned char fraction_bits; // of the 16-bit floats, which C has no type for
+
 } traits[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = {'b', 1},        [DTYPE_UINT8] = {'u', 1},   [DTYPE_INT8] = {'i', 1},
-    [DTYPE_UINT16] = {'u', 2},      [DTYPE_INT16] = {'i', 2},   [DTYPE_UINT32] = {'u', 4},
-    [DTYPE_INT32] = {'i', 4},       [DTYPE_UINT64] = {'u', 8},  [DTYPE_INT64] = {'i', 8},
-    [DTYPE_FLOAT16] = {'f', 2, 10}, [DTYPE_FLOAT32] = {'f', 4}, [DTYPE_BFLOAT16] = {'f', 2, 7},
+    [DTYPE_BOOL] = {'b', 1},    [DTYPE_UINT8] = {'u', 1},   [DTYPE_INT8] = {'i', 1},
+    [DTYPE_UINT16] = {'u', 2},  [DTYPE_INT16] = {'i', 2},   [DTYPE_UINT32] = {'u', 4},
+    [DTYPE_INT32] = {'i', 4},   [DTYPE_UINT64] = {'u', 8},  [DTYPE_INT64] = {'i', 8},
+    [DTYPE_FLOAT16] = {'f', 2}, [DTYPE_FLOAT32] = {'f', 4}, [DTYPE_BFLOAT16] = {'f', 2},
     [DTYPE_FLOAT64] = {'f', 8},
 };
+
+Dtype dtype_named(const char *name) {
+    Dtype dtype = 0;
+    while (dtype < DTYPE_COUNT && strcasecmp(name, dtype_names[dtype]) != 0)
+        dtype++;
+    return dtype;
+}
 
 size_t dtype_size(Dtype dtype) {
     return traits[dtype].size;
@@ -31,32 +40,13 @@ char dtype_kind(Dtype dtype) {
     return traits[dtype].kind;
 }
 
-static double from_half(uint16_t bits, int fraction_bits) {
-    int top = 0x7FFF >> fraction_bits; // the exponent of infinities
-    int exponent = (bits & 0x7FFF) >> fraction_bits;
-    int fraction = bits & ((1 << fraction_bits) - 1);
-    int unit = (exponent ? exponent : 1) - top / 2 - fraction_bits;
-    double size = exponent == top ? (fraction ? NAN : INFINITY)
-                                  : ldexp(fraction + (exponent ? 1 << fraction_bits : 0), unit);
-    return bits >> 15 ? -size : size;
-}
-
-static uint16_t to_half(double value, int fraction_bits) {
-    int top = 0x7FFF >> fraction_bits;
-    int infinity = top << fraction_bits;
-    int sign = signbit(value) ? 0x8000 : 0;
-    if (!isfinite(value))
-        return (uint16_t)(sign | (isnan(value) ? 0x7FFF : infinity));
-    int exponent = ilogb(fmax(fabs(value), ldexp(1, 1 - top / 2)));
-    // The leading bit, and any carry from rounding, add themselves to the exponent.
-    int bits = ((exponent + top / 2 - 1) << fraction_bits) +
-               (int)rint(ldexp(fabs(value), fraction_bits - exponent));
-    return (uint16_t)(sign | (bits < infinity ? bits : infinity));
+INLINED int fraction_bits(Dtype dtype) {
+    return dtype == DTYPE_FLOAT16 ? FLOAT16_FRACTION : BFLOAT16_FRACTION;
 }
 
 #define LOAD(type) (double)*(type *)memcpy(&(type){0}, from, sizeof(type))
 
-double dtype_load(Dtype dtype, const void *from) {
+INLINED double load(Dtype dtype, const void *from) {
     switch (dtype) {
     case DTYPE_BOOL: return LOAD(uint8_t) != 0;
     case DTYPE_UINT8: return LOAD(uint8_t);
@@ -69,11 +59,11 @@ double dtype_load(Dtype dtype, const void *from) {
     case DTYPE_INT64: return LOAD(int64_t);
     case DTYPE_FLOAT32: return LOAD(float);
     case DTYPE_FLOAT64: return LOAD(double);
-    default: return from_half((uint16_t)LOAD(uint16_t), traits[dtype].fraction_bits);
+    default: return from_half((uint16_t)LOAD(uint16_t), fraction_bits(dtype));
     }
 }
 
-static bool store_integer(Dtype dtype, double value, void *to) {
+INLINED bool store_integer(Dtype dtype, double value, void *to) {
     bool is_signed = dtype_kind(dtype) == 'i';
     int bits = dtype == DTYPE_BOOL ? 1 : 8 * traits[dtype].size - is_signed;
     double end = 2 * (double)((uint64_t)1 << (bits - 1));
@@ -84,7 +74,7 @@ static bool store_integer(Dtype dtype, double value, void *to) {
     return true;
 }
 
-bool dtype_store(Dtype dtype, double value, void *to) {
+INLINED bool store(Dtype dtype, double value, void *to) {
     if (dtype_kind(dtype) != 'f')
         return store_integer(dtype, value, to);
     if (dtype == DTYPE_FLOAT64)
@@ -92,6 +82,42 @@ bool dtype_store(Dtype dtype, double value, void *to) {
     else if (dtype == DTYPE_FLOAT32)
         memcpy(to, &(float){(float)value}, sizeof(float));
     else
-        memcpy(to, &(uint16_t){to_half(value, traits[dtype].fraction_bits)}, sizeof(uint16_t));
-    return !isfinite(value) || isfinite(dtype_load(dtype, to));
+        memcpy(to, &(uint16_t){to_half(value, fraction_bits(dtype))}, sizeof(uint16_t));
+    return !isfinite(value) || isfinite(load(dtype, to));
+}
+
+double dtype_load(Dtype dtype, const void *from) {
+    return load(dtype, from);
+}
+
+bool dtype_store(Dtype dtype, double value, void *to) {
+    return store(dtype, value, to);
+}
+
+// With the type a constant, a loop loses its switch.
+#define WITH_COMMON_DTYPE(dtype, function, ...)                                                    \
+    (dtype == DTYPE_FLOAT64    ? function(DTYPE_FLOAT64, __VA_ARGS__)                              \
+     : dtype == DTYPE_FLOAT32  ? function(DTYPE_FLOAT32, __VA_ARGS__)                              \
+     : dtype == DTYPE_FLOAT16  ? function(DTYPE_FLOAT16, __VA_ARGS__)                              \
+     : dtype == DTYPE_BFLOAT16 ? function(DTYPE_BFLOAT16, __VA_ARGS__)                             \
+                               : function(dtype, __VA_ARGS__))
+
+INLINED void load_many(Dtype dtype, const char *from, size_t count, double *restrict values) {
+    for (size_t i = 0; i < count; i++)
+        values[i] = load(dtype, from + i * traits[dtype].size);
+}
+
+void dtype_load_many(Dtype dtype, const void *from, size_t count, double *values) {
+    WITH_COMMON_DTYPE(dtype, load_many, from, count, values);
+}
+
+INLINED size_t store_many(Dtype dtype, const double *values, size_t count, char *restrict to) {
+    size_t stored = 0;
+    while (stored < count && store(dtype, values[stored], to + stored * traits[dtype].size))
+        stored++;
+    return stored;
+}
+
+size_t dtype_store_many(Dtype dtype, const double *values, size_t count, void *to) {
+    return WITH_COMMON_DTYPE(dtype, store_many, values, count, to);
 }

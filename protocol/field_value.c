@@ -149,13 +149,22 @@ static bool keep_list(Fields *fields, FieldValue *value, Text list, Error *error
     return copy != NULL;
 }
 
+static bool read_array(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+    const FieldValue *type =
+        value->field->typed_by ? fields_peek(fields, value->field->typed_by) : NULL;
+    JsonSetting setting = {fields->lease, DTYPE_FLOAT64, fields->finder};
+    if (type && type->given)
+        setting.untyped_as = dtype_named(type->field->choices[type->choice]);
+    bool is_read = json_array_read(text, setting, &value->array, error);
+    value->format = value->array.is_kept ? NULL : &json_format;
+    return is_read;
+}
+
 bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Error *error) {
     if (value->field->type == FIELD_LIST)
         return keep_list(fields, value, scanner_rest(&text), error);
-    if (value->field->type == FIELD_ARRAY) {
-        value->format = &json_format;
-        return json_array_read(text, fields->lease, &value->array, error);
-    }
+    if (value->field->type == FIELD_ARRAY)
+        return read_array(fields, value, text, error);
     Text source = scanner_rest(&text);
     fields->json_bytes = size_add(fields->json_bytes, source.size);
     if (!check_json_size(fields->json_bytes, error))
@@ -221,5 +230,7 @@ bool field_value_from_file(Fields *fields, FieldValue *value, Scanner text, Erro
         return field_value_from_query(fields, value, text, error);
     Text file = {text.document, (size_t)(text.end - text.document)};
     value->format = format_of_file(file, error);
+    if (value->format == &json_format)
+        return read_array(fields, value, text, error);
     return value->format && value->format->decode(file, fields->lease, &value->array, error);
 }

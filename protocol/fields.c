@@ -15,6 +15,7 @@ static FieldValue *find(Fields *fields, Text name) {
 
 void fields_start(Fields *fields, Lease *lease) {
     fields->lease = lease;
+    fields->finder = (Finder){0};
     fields->count = fields->json_bytes = 0;
 }
 
@@ -49,19 +50,25 @@ static void set_unknown(const Fields *fields, Text name, Error *error) {
 
 typedef bool ReadValue(Fields *fields, FieldValue *value, Scanner text, Error *error);
 
+static FieldValue *find_unset(Fields *fields, Text name, Error *error) {
+    FieldValue *value = find(fields, name);
+    if (!value)
+        set_unknown(fields, name, error);
+    else if (value->given)
+        error_set_invalid(error, value->field->name, "`%s` is given twice.", value->field->name);
+    return value && !value->given ? value : NULL;
+}
+
 static bool read_field(Fields *fields, Text name, Scanner text, ReadValue *read, Error *error) {
     FieldValue *value = find(fields, name);
     bool takes_any_text =
         value && value->field->type == FIELD_TEXT && read != field_value_from_json;
     if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
         return true;
-    if (!value)
-        return set_unknown(fields, name, error), false;
-    const Field *field = value->field;
-    if (value->given)
-        return fail_invalid(error, field->name, "`%s` is given twice.", field->name);
+    if (!(value = find_unset(fields, name, error)))
+        return false;
     if (!read(fields, value, text, error))
-        return error_blame(error, field->name);
+        return error_blame(error, value->field->name);
     value->given = true;
     return true;
 }
@@ -78,11 +85,29 @@ bool fields_read_file(Fields *fields, Text name, Text value, Error *error) {
     return read_field(fields, name, scanner_of(value), field_value_from_file, error);
 }
 
+bool fields_take_array(Fields *fields, Text name, Array array, const Format *format, Error *error) {
+    FieldValue *value = find_unset(fields, name, error);
+    if (!value)
+        return false;
+    if (value->field->type != FIELD_ARRAY)
+        return fail_invalid(error, value->field->name, "`%s` is no array, so give it in the query.",
+                            value->field->name);
+    value->array = array;
+    value->format = format;
+    return value->given = true;
+}
+
+// Arrays that take their type from another field come last.
 bool fields_read_members(Fields *fields, const Members *members, Error *error) {
-    for (size_t i = 0; i < members->count; i++)
-        if (!fields_read_json(fields, text_of(members->items[i].name), members->items[i].value,
-                              error))
-            return false;
+    for (int round = 0; round < 2; round++) {
+        for (const Member *member = members->items; member < members->items + members->count;
+             member++) {
+            const FieldValue *value = find(fields, text_of(member->name));
+            if ((value && value->field->typed_by) == round &&
+                !fields_read_json(fields, text_of(member->name), member->value, error))
+                return false;
+        }
+    }
     return true;
 }
 

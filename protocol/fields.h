@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/formats/format.h"
+#include "protocol/formats/json_read.h"
 
 typedef enum {
     FIELD_ARRAY,
@@ -23,6 +24,9 @@ typedef struct {
     const char *const *choices; // ends in NULL
     double fallback;            // the default of a number, a flag or a choice
 
+    // For arrays: the field that names the type into which JSON without one is read directly.
+    const char *typed_by;
+
     // For numbers. With min and max both 0 there are no bounds, and non-finite values pass.
     double min, max;
     bool above_min; // the minimum itself is refused
@@ -37,7 +41,7 @@ typedef struct {
     union {
         struct {
             Array array;
-            const Format *format; // that it came in
+            const Format *format; // that it came in; NULL for a `ref`
         };
         Text text;
         int choice;
@@ -52,7 +56,8 @@ typedef struct {
 enum { MAX_FIELDS = 32 };
 
 typedef struct {
-    Lease *lease; // holds arrays and texts
+    Lease *lease;  // holds arrays and texts
+    Finder finder; // optional
     FieldValue values[MAX_FIELDS];
     size_t count;
     size_t json_bytes; // read so far outside arrays
@@ -69,6 +74,9 @@ void fields_release(Fields *fields);
 bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error);
 bool fields_read_query(Fields *fields, Text name, Text value, Error *error);
 bool fields_read_file(Fields *fields, Text name, Text value, Error *error);
+
+// For an array that came under its own name.
+bool fields_take_array(Fields *fields, Text name, Array array, const Format *format, Error *error);
 
 bool fields_read_members(Fields *fields, const Members *members, Error *error);
 

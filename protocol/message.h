@@ -49,7 +49,7 @@ typedef struct {
 typedef enum {
     ORDER_RUN,     // run `task`, and answer with a Report
     ORDER_RELEASE, // `job` ended before its last slice
-    ORDER_FORGET,  // these segments are gone
+    ORDER_FORGET,  // these segments, or the contents of kept ones, are gone
 } OrderType;
 
 typedef struct {
@@ -70,7 +70,7 @@ typedef struct {
 
 typedef struct {
     uint64_t task;
-    bool postponed; // its kernel is still being compiled: send it again
+    bool postponed; // its kernel is being compiled, or others hold the memory: send it again
     double seconds[PHASE_COUNT];
     Error error;
 } Report;

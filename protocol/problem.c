@@ -16,6 +16,7 @@ static const struct {
     [ERROR_INVALID_FIELD] = {400, "invalid_field", "Invalid field"},
     [ERROR_NOT_FOUND] = {404, "not_found", "Not found"},
     [ERROR_METHOD_NOT_ALLOWED] = {405, "method_not_allowed", "Method not allowed"},
+    [ERROR_NOT_FINISHED] = {409, "not_finished", "Not finished"},
     [ERROR_CANCELLED] = {409, "cancelled", "Cancelled"},
     [ERROR_TOO_LARGE] = {413, "too_large", "Too large"},
     [ERROR_UNSUPPORTED_ENCODING] = {415, "unsupported_encoding", "Unsupported encoding"},

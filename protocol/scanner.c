@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/portable.h"
 #include "base/size.h"
 #include "protocol/json.h"
+
+enum { BLOCK = 64 };
 
 Scanner scanner_of(Text document) {
     return (Scanner){document.data, text_without_bom(document).data, document.data + document.size};
@@ -49,10 +52,27 @@ static bool skip_string(Scanner *scanner, Error *error) {
     return fail_expected(scanner, "a closing quote", error);
 }
 
+// Passes over whole blocks that have neither. `| 0x20` turns a square bracket into a curly one.
+VECTORIZED static const char *near_next_quote_or_bracket(const char *at, const char *end) {
+    for (; end - at >= BLOCK; at += BLOCK) {
+        char found = 0;
+        for (int i = 0; i < BLOCK; i++)
+            found |= (at[i] == '"') | ((at[i] | 0x20) == '{') | ((at[i] | 0x20) == '}');
+        if (found)
+            break;
+    }
+    return at;
+}
+
 // Only quotes and brackets are checked here; whoever reads the value checks the rest.
 static bool skip_brackets(Scanner *scanner, Error *error) {
     char closers[MAX_JSON_DEPTH] = {*scanner->at++ == '[' ? ']' : '}'};
+    const char *block_end = scanner->at;
     for (int depth = 1; depth;) {
+        if (scanner->at >= block_end) {
+            scanner->at = near_next_quote_or_bracket(scanner->at, scanner->end);
+            block_end = scanner->at + MIN(BLOCK, scanner->end - scanner->at);
+        }
         bool at_end = scanner->at == scanner->end;
         int next = at_end ? '}' : *scanner->at;
         if (next == '"') {

@@ -19,6 +19,15 @@ install_with_build_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# What Debian does not have, or not in one version everywhere, beside the Python packages that it has.
+tools=$PWD/build/python-tools
+install_python_tools() {
+    cmp -s scripts/requirements.txt "$tools/requirements.txt" && return
+    /usr/bin/python3 -m venv --clear --system-site-packages "$tools"
+    "$tools/bin/pip" install -q --ignore-installed -r scripts/requirements.txt
+    cp scripts/requirements.txt "$tools"
+}
+
 # build FOLDER [MESON OPTION]...: compiles for the GPUs in this machine, or for one kind if it has none.
 build() {
     local cards

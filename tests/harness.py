@@ -61,8 +61,8 @@ class Reply:
     headers: http.client.HTTPMessage
     body: bytes
 
-    def ok(self) -> Reply:
-        assert self.status == 200, (self.status, self.body[:600])
+    def ok(self, status: int = 200) -> Reply:
+        assert self.status == status, (self.status, self.body[:600])
         return self
 
     def json(self) -> Any:
@@ -164,6 +164,14 @@ class Daemon:
     def estimate(self, formula: str, **fields: Any) -> Any:
         defaults = {"formula": formula, "seed": 1, "method": "plain", "samples": 1e5}
         return self.post("montecarlo", {**defaults, **fields}).ok().json()
+
+    def keep(self, name: str, array: Any) -> dict[str, str]:
+        """Returns the `ref` object for it."""
+        assert self.call("PUT", f"/v1/arrays/{name}", npy(array)).status in (200, 201)
+        return {"ref": name}
+
+    def kept(self, name: str) -> Any:
+        return self.call("GET", f"/v1/arrays/{name}?format=npy").array()
 
     def status(self) -> Any:
         return self.call("GET", "/v1/status").ok().json()

@@ -1,6 +1,8 @@
-// What Kiln is measured against: a device copy, NPP, and Monte Carlo kernels as one would write
-// them by hand on cuRAND. Each function returns the milliseconds of one run, or a negative number.
+// What Kiln is measured against: a device copy, cuBLAS, NPP, and Monte Carlo kernels as one would
+// write them by hand on cuRAND. Each function returns the milliseconds of one run, or a negative
+// number.
 #include <cub/block/block_reduce.cuh>
+#include <cublas_v2.h>
 #include <curand_kernel.h>
 #include <nppi_filtering_functions.h>
 
@@ -19,6 +21,27 @@ static float time_once(Work work) {
 
 extern "C" float copy(const void *from, void *to, size_t bytes) {
     return time_once([&] { return !cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice); });
+}
+
+// `kind` counts float16, bfloat16, float32, float64 and tf32.
+extern "C" float gemm(const void *a, const void *b, void *c, int count, int m, int n, int k,
+                      int kind) {
+    static cublasHandle_t cublas;
+    if (!cublas && cublasCreate(&cublas))
+        return -1;
+    const cudaDataType types[] = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_R_32F},
+                       type = types[kind];
+    auto sums = type == CUDA_R_64F ? CUBLAS_COMPUTE_64F
+                : kind == 4        ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                   : CUBLAS_COMPUTE_32F;
+    const double one = 1, zero = 0;
+    const float single_one = 1;
+    const void *alpha = type == CUDA_R_64F ? (const void *)&one : &single_one;
+    return time_once([&] {
+        return !cublasGemmStridedBatchedEx(cublas, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, alpha, b,
+                                           type, n, 1L * k * n, a, type, k, 1L * m * k, &zero, c,
+                                           type, n, 1L * m * n, count, sums, CUBLAS_GEMM_DEFAULT);
+    });
 }
 
 static NppStreamContext context() {
@@ -45,12 +68,23 @@ extern "C" float npp_correlate(const float *from, float *to, int n, const float 
     });
 }
 
+// Beyond a small window, a pass along the rows and one down the columns is NPP's fastest way.
 extern "C" float npp_gaussian_float32(const float *from, float *to, int n, const float *weights,
                                       int size) {
+    static float *between;
+    if (!between && cudaMalloc(&between, sizeof(float) * n * n))
+        return -1;
     return time_once([&, on = context()] {
-        return !nppiFilterGaussAdvancedBorder_32f_C1R_Ctx(from, 4 * n, {n, n}, {0, 0}, to, 4 * n,
-                                                          {n, n}, size, weights,
-                                                          NPP_BORDER_REPLICATE, on);
+        if (size <= 5)
+            return !nppiFilterGaussAdvancedBorder_32f_C1R_Ctx(from, 4 * n, {n, n}, {0, 0}, to,
+                                                              4 * n, {n, n}, size, weights,
+                                                              NPP_BORDER_REPLICATE, on);
+        return !nppiFilterRowBorder_32f_C1R_Ctx(from, 4 * n, {n, n}, {0, 0}, between, 4 * n, {n, n},
+                                                weights, size, size / 2, NPP_BORDER_REPLICATE,
+                                                on) &&
+               !nppiFilterColumnBorder_32f_C1R_Ctx(between, 4 * n, {n, n}, {0, 0}, to, 4 * n,
+                                                   {n, n}, weights, size, size / 2,
+                                                   NPP_BORDER_REPLICATE, on);
     });
 }
 

@@ -1,4 +1,4 @@
-"""Builds kernels.cu for this machine's GPU, and calls it with CuPy's arrays."""
+"""Builds the peers that are written in C and CUDA, and calls them."""
 
 import ctypes
 import functools
@@ -7,18 +7,23 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+COMPILERS = {
+    "kernels.cu": "nvcc -O3 -arch=native -shared -Xcompiler=-fPIC -lnppif -lnppc -lcublas",
+    "wire.c": "cc -O2 -shared -fPIC",
+}
+
 
 @functools.cache
-def library() -> ctypes.CDLL:
-    source = Path(__file__).with_name("kernels.cu")
+def library(source: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-lnppif", "-lnppc"]
-        subprocess.run(["nvcc", str(source), *flags, "-o", f"{folder}/peers.so"], check=True)
-        return ctypes.CDLL(f"{folder}/peers.so")
+        path = Path(__file__).with_name(source)
+        subprocess.run([*COMPILERS[source].split(), path, "-o", f"{folder}/peer.so"], check=True)
+        return ctypes.CDLL(f"{folder}/peer.so")
 
 
 def milliseconds(name: str, *arguments: Any) -> float:
-    function = getattr(library(), name)
+    """Runs a function of kernels.cu on whole numbers and CuPy's arrays."""
+    function = getattr(library("kernels.cu"), name)
     function.restype = ctypes.c_float
     words = (
         ctypes.c_size_t(each if isinstance(each, int) else each.data.ptr) for each in arguments

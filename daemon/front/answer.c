@@ -55,10 +55,19 @@ static json_t *timing_of(const Job *job) {
     return json_incref(timing);
 }
 
-// All of the answer but its arrays.
+static json_t *stored_outputs(const Job *job) {
+    json_auto_t *outputs = json_object();
+    for (size_t i = 0; job->stores && i < job->plan.output_count; i++)
+        if (!json_put(outputs, job->plan.outputs[i].name,
+                      store_describe(job->claims[i].name, &job->claims[i].array)))
+            return NULL;
+    return json_incref(outputs);
+}
+
+// All of the answer but the values of its arrays.
 static char *facts_of(const Job *job) {
     const Driver *driver = job->kind->driver;
-    json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : json_object();
+    json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
     bool whole = json_put(facts, "job", json_string(job->name)) &&
                  json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
                  json_put(facts, "device", json_string(job->device)) &&
@@ -74,6 +83,6 @@ void answer_encode(Job *job) {
     }
     Contents contents = {plan->outputs, plan->output_count, text_of(job->text)};
     job->answer = (Encoded){.written = contents.facts};
-    if (plan->output_count)
+    if (plan->output_count && !job->stores)
         plan->format->encode(&contents, job->answer_room, &job->answer, &job->error);
 }

@@ -12,6 +12,7 @@ typedef struct {
     Listener *listener;
     struct MHD_Connection *connection;
     Route route;
+    Shelf shelf;
     Upload upload;
     Request request;
     Job *job;
@@ -50,6 +51,7 @@ static void on_encoded(uv_work_t *work, int status) {
 }
 
 static void on_job_end(Job *job) {
+    job_settle_claims(job);
     if (job->error.code)
         resume(job->owner);
     else
@@ -58,14 +60,17 @@ static void on_job_end(Job *job) {
 
 static void prepare(uv_work_t *work) {
     Exchange *exchange = work->data;
-    job_prepare(exchange->job, &exchange->request);
+    Errand *errand = exchange->route.errand ? exchange->route.errand : job_prepare;
+    errand(exchange->job, &exchange->request, &exchange->job->error);
 }
 
 static void on_prepared(uv_work_t *work, int status) {
     (void)status;
     Exchange *exchange = work->data;
-    if (exchange->job->error.code)
+    if (exchange->route.errand)
         resume(exchange);
+    else if (exchange->job->error.code)
+        on_job_end(exchange->job);
     else
         scheduler_submit(scheduler_of(exchange), exchange->job);
 }
@@ -80,6 +85,7 @@ static void begin_job(Exchange *exchange) {
     job->owner = exchange;
     job->plan.most_tasks = scheduler_width(server->scheduler);
     exchange->request.backend = server->scheduler->fleet.chosen;
+    exchange->request.name = exchange->route.name;
     exchange->has_begun_job = true;
     server->unanswered++;
     server->suspended++;
@@ -89,15 +95,16 @@ static void begin_job(Exchange *exchange) {
 
 static bool open_exchange(Exchange *exchange, const char *method, const char *path, Error *error) {
     Scheduler *scheduler = scheduler_of(exchange);
+    exchange->shelf = (Shelf){&scheduler->store, ""};
     if (!upload_start(&exchange->upload, exchange->connection, scheduler->options->max_body,
                       error) ||
         !route_find(method, path, scheduler->options->allow_faults, &exchange->route, error))
         return false;
     if (exchange->route.page)
         return true;
-    if (!scheduler_admits(scheduler, error))
+    if (exchange->route.job && !scheduler_admits(scheduler, error))
         return false;
-    if (!(exchange->job = job_create(exchange->route.job_kind, scheduler->arena)))
+    if (!(exchange->job = job_create(exchange->route.job, scheduler->arena, exchange->shelf)))
         return fail_no_memory(error);
     return upload_reserve(&exchange->upload, &exchange->job->lease, error);
 }
@@ -135,7 +142,8 @@ static enum MHD_Result on_complete(Exchange *exchange) {
     if (refusal->code)
         return refuse(exchange, refusal);
     if (exchange->route.page) {
-        json_auto_t *page = exchange->route.page(scheduler_of(exchange), refusal);
+        Call call = {scheduler_of(exchange), exchange->shelf, exchange->route.name};
+        json_auto_t *page = exchange->route.page(&call, refusal);
         return page ? respond_with_json(exchange->connection, page) : refuse(exchange, refusal);
     }
     if (exchange->has_begun_job)

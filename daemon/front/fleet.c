@@ -10,6 +10,7 @@ static void add_worker(Fleet *fleet, Backend backend, int ordinal) {
     *worker = fleet->template;
     worker->backend = backend;
     worker->ordinal = ordinal;
+    worker->device_memory = fleet->options->max_device_memory;
     worker_start(worker);
 }
 

@@ -5,17 +5,25 @@
 
 #include "base/cleanup.h"
 
-Job *job_create(int kind, Arena *arena) {
+Job *job_create(const JobKind *kind, Arena *arena, Shelf shelf) {
     AUTO_FREE Job *job = calloc(1, sizeof *job);
     if (!job || getrandom(&job->id, sizeof job->id, 0) != sizeof job->id)
         return NULL;
     snprintf(job->name, sizeof job->name, "%016" PRIx64, job->id);
     job->references = 1;
-    job->kind = job_kinds[kind];
+    job->kind = kind;
+    job->shelf = shelf;
     job->lease.arena = arena;
-    job->plan = (Plan){.lease = &job->lease, .task = {.job = job->id, .kind = kind}};
+    job->plan = (Plan){.lease = &job->lease, .task = {.job = job->id}};
+    while (kind && job_kinds[job->plan.task.kind] != kind)
+        job->plan.task.kind++;
     TAILQ_INIT(&job->assignments);
     return take_pointer(&job);
+}
+
+void job_settle_claims(Job *job) {
+    if (job->stores)
+        store_settle(job->shelf.store, job->claims, job->plan.output_count, !job->error.code);
 }
 
 Job *job_hold(Job *job) {
@@ -26,7 +34,7 @@ Job *job_hold(Job *job) {
 void job_release(Job *job) {
     if (!job || --job->references)
         return;
-    if (job->kind->driver->release)
+    if (job->kind && job->kind->driver->release)
         job->kind->driver->release(&job->plan);
     lease_release(&job->lease);
     free(job->text);

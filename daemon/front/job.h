@@ -1,6 +1,7 @@
-// One request for a job, from its first byte to the last of its answer.
+// One request that needs memory, from its first byte to the last of its answer. Most are for a job.
 #pragma once
 
+#include "daemon/front/store.h"
 #include "daemon/front/worker.h"
 #include "kernels/job.h"
 
@@ -19,14 +20,17 @@ typedef struct Job Job;
 struct Job {
     int references; // held on the event loop's thread only
     uint64_t id;
-    char name[17]; // the id in hexadecimal
-    const JobKind *kind;
+    char name[17];       // the id in hexadecimal
+    const JobKind *kind; // NULL for an errand
+    Shelf shelf;
     Lease lease;
     Error error;
 
     Plan plan;
     double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
     double seconds[PHASE_COUNT];
+    Claim claims[MAX_OUTPUTS]; // for its outputs, if it `stores` them
+    bool stores, has_created;
     char *answer_room;
     size_t answer_bytes; // the most that its format writes
     Encoded answer;
@@ -48,6 +52,10 @@ struct Job {
 };
 
 // Returns NULL if memory is short.
-Job *job_create(int kind, Arena *arena);
+Job *job_create(const JobKind *kind, Arena *arena, Shelf shelf);
+
+// Once it has ended: keeps the outputs that it was to store, unless it has an error.
+void job_settle_claims(Job *job);
+
 Job *job_hold(Job *job);
 void job_release(Job *job);

@@ -95,6 +95,7 @@ static bool run(const Options *options, Error *error) {
         stop(&daemon);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon.loop);
+    store_close(&daemon.scheduler.store);
     return is_serving;
 }
 

@@ -105,6 +105,8 @@ static const struct {
     {"max-body", &size, AT(max_body), "4G", "the largest request"},
     {"max-memory", &size, AT(max_memory), NULL,
      "for all requests together (half of the machine's)"},
+    {"max-device-memory", &size, AT(max_device_memory), NULL,
+     "of each GPU (90% of what is free at the start)"},
     {"max-queue", &count, AT(max_queue), "1024", "jobs accepted and not finished"},
     {"hang-timeout", &positive_seconds, AT(hang_timeout), "30",
      "until a silent worker is replaced"},

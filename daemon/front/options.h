@@ -20,7 +20,7 @@ typedef struct {
     Backend backend;
     Devices devices;
     bool no_auth, allow_faults;
-    size_t max_body, max_memory, max_queue;
+    size_t max_body, max_memory, max_device_memory, max_queue;
     double hang_timeout, drain_timeout;
     bool help, version;
 } Options;

@@ -3,23 +3,24 @@
 #include "config.h"
 #include "protocol/json.h"
 
-static json_t *checked(json_t *page, Error *error) {
+json_t *page_or_error(json_t *page, Error *error) {
     if (!page)
         (void)fail_no_memory(error);
     return page;
 }
 
-json_t *health_page(const Scheduler *scheduler, Error *error) {
-    (void)scheduler;
-    return checked(json_pack("{ss}", "status", "alive"), error);
+json_t *health_page(const Call *call, Error *error) {
+    (void)call;
+    return page_or_error(json_pack("{ss}", "status", "alive"), error);
 }
 
-json_t *readiness_page(const Scheduler *scheduler, Error *error) {
+json_t *readiness_page(const Call *call, Error *error) {
+    const Scheduler *scheduler = call->scheduler;
     const Fleet *fleet = &scheduler->fleet;
     if (scheduler->is_stopping)
         error_set(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
     else if (fleet_has_ready(fleet, fleet->chosen))
-        return checked(json_pack("{ss}", "status", "ready"), error);
+        return page_or_error(json_pack("{ss}", "status", "ready"), error);
     else if (fleet_can_serve(fleet, fleet->chosen, error))
         error_set(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting.");
     return NULL;
@@ -62,15 +63,17 @@ static json_t *limits_status(const Options *options) {
                      options->drain_timeout);
 }
 
-json_t *status_page(const Scheduler *scheduler, Error *error) {
+json_t *status_page(const Call *call, Error *error) {
+    const Scheduler *scheduler = call->scheduler;
     const Fleet *fleet = &scheduler->fleet;
     Error no_gpu;
-    return checked(json_pack("{ss ss ss* so so s{sI sI} so sO}", "version", KILN_VERSION, "backend",
-                             backend_names[fleet->chosen], "no_gpu",
-                             fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail,
-                             "workers", workers_status(fleet), "queue", queue_status(scheduler),
-                             "memory", "used", (json_int_t)arena_used(scheduler->arena), "limit",
-                             (json_int_t)scheduler->options->max_memory, "limits",
-                             limits_status(scheduler->options), "faults", scheduler->faults),
-                   error);
+    return page_or_error(
+        json_pack("{ss ss ss* so so s{sI sI} so sO}", "version", KILN_VERSION, "backend",
+                  backend_names[fleet->chosen], "no_gpu",
+                  fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail, "workers",
+                  workers_status(fleet), "queue", queue_status(scheduler), "memory", "used",
+                  (json_int_t)arena_used(scheduler->arena), "limit",
+                  (json_int_t)scheduler->options->max_memory, "limits",
+                  limits_status(scheduler->options), "faults", scheduler->faults),
+        error);
 }

@@ -1,6 +1,7 @@
 #include "daemon/front/prepare.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -18,10 +19,24 @@ static const Field job_fields[] = {
     {0},
 };
 
-static const Field array_answer_fields[] = {
-    {"format", "of the answer", FIELD_CHOICE, .choices = format_names},
+const Field format_fields[] = {
+    {"format", "of the answer", FIELD_CHOICE, .applies = "without `store`",
+     .choices = format_names},
     {0},
 };
+
+static const Field store_fields[] = {
+    {"store", "the name to keep the output under", FIELD_TEXT},
+    {0},
+};
+
+// A kept array of any size may have to be converted.
+static bool may_name_a_kept_array(const Request *request) {
+    for (size_t i = 0; i < request->query_count; i++)
+        if (memchr(request->query[i].value.data, '{', request->query[i].value.size))
+            return true;
+    return request->body.size && memmem(request->body.data, request->body.size, "\"ref\"", 5);
+}
 
 static bool may_need_a_helper(const Request *request) {
     for (size_t i = 0; formats[i]; i++)
@@ -31,47 +46,87 @@ static bool may_need_a_helper(const Request *request) {
 }
 
 bool is_slow_to_prepare(const Job *job, const Request *request) {
-    return job->kind->slow_to_plan || request->body.size > LARGEST_QUICK_BODY ||
-           may_need_a_helper(request);
+    return !job->kind || job->kind->slow_to_plan || request->body.size > LARGEST_QUICK_BODY ||
+           may_need_a_helper(request) || may_name_a_kept_array(request);
+}
+
+static bool find_kept(const void *shelf, Text name, Lease *lease, Array *array, Error *error) {
+    return store_find(*(const Shelf *)shelf, name, false, lease, array, error);
+}
+
+void start_fields(Job *job, Fields *fields) {
+    fields_start(fields, &job->lease);
+    fields->finder = (Finder){find_kept, &job->shelf};
+}
+
+bool read_query(const Request *request, Fields *fields, Error *error) {
+    for (size_t i = 0; i < request->query_count; i++)
+        if (!fields_read_query(fields, request->query[i].name, request->query[i].value, error))
+            return false;
+    return true;
 }
 
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(fields, kind->fields[i]);
-    if (kind->answers_with_arrays)
-        fields_describe(fields, array_answer_fields);
+    if (kind->answers_with_arrays) {
+        fields_describe(fields, format_fields);
+        fields_describe(fields, store_fields);
+    }
     fields_describe(fields, job_fields);
-    for (size_t i = 0; i < request->query_count; i++)
-        if (!fields_read_query(fields, request->query[i].name, request->query[i].value, error))
-            return false;
-    return body_read(fields, request->content_type, request->body, kind->main_field, error) &&
+    return read_query(request, fields, error) &&
+           body_read(fields, request->content_type, request->body, kind->main_field, error) &&
            fields_check_required(fields, error);
 }
 
-// The one asked for, else the one accepted, else that of the first array that the job needs.
-static const Format *choose_format(const Request *request, Fields *fields) {
+// The one asked for, else the one accepted, else that of the first operand that was sent.
+const Format *choose_format(const Request *request, Fields *fields) {
     const FieldValue *asked = fields_use(fields, "format");
     const Format *format = asked->given ? formats[asked->choice] : format_accepted(request->accept);
-    for (size_t i = 0; !format && i < fields->count; i++)
-        if (fields->values[i].field->type == FIELD_ARRAY && fields->values[i].field->required)
-            format = fields->values[i].format;
+    for (const FieldValue *value = fields->values;
+         !format && value < fields->values + fields->count; value++)
+        if (value->field->type == FIELD_ARRAY && !value->field->applies)
+            format = value->format;
     return format ? format : &json_format;
+}
+
+// An output other than `result` adds its own name. The worker learns that it may keep a copy.
+static bool claim_outputs(Job *job, Text stem, Error *error) {
+    Plan *plan = &job->plan;
+    if (!store_check_name(stem, error))
+        return error_blame(error, "store");
+    for (size_t i = 0; i < plan->output_count; i++) {
+        const Output *output = &plan->outputs[i];
+        bool is_result = !strcmp(output->name, "result");
+        char name[2 * LONGEST_NAME];
+        snprintf(name, sizeof name, "%.*s%s%s", (int)stem.size, stem.data, is_result ? "" : ".",
+                 is_result ? "" : output->name);
+        if (!store_claim(job->shelf, text_of(name), output->array, &job->lease, &job->claims[i],
+                         error))
+            return error_blame(error, "store");
+        plan->task.outputs[i] =
+            lease_region(&job->lease, output->array.data, array_bytes(&output->array));
+    }
+    return true;
 }
 
 static bool plan_job(Job *job, const Request *request, Fields *fields, Error *error) {
     Backend backend = (Backend)fields_use(fields, "backend")->choice;
+    const FieldValue *store = job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
+    job->stores = store && store->given;
     job->timeout = fields_use(fields, "timeout")->number;
     job->plan.backend = backend == BACKEND_AUTO ? request->backend : backend;
-    job->plan.format =
-        job->kind->answers_with_arrays ? choose_format(request, fields) : &json_format;
+    job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
     return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
-           answer_reserve(job, error);
+           (store && store->given ? claim_outputs(job, store->text, error)
+                                  : answer_reserve(job, error));
 }
 
-void job_prepare(Job *job, const Request *request) {
+bool job_prepare(Job *job, const Request *request, Error *error) {
     CLEANUP(fields_release) Fields fields;
-    fields_start(&fields, &job->lease);
-    if (read_fields(job->kind, request, &fields, &job->error))
-        plan_job(job, request, &fields, &job->error);
+    start_fields(job, &fields);
+    bool is_planned =
+        read_fields(job->kind, request, &fields, error) && plan_job(job, request, &fields, error);
     job->seconds[PHASE_DECODE] = clock_seconds() - job->received_at;
+    return is_planned;
 }

@@ -31,6 +31,10 @@ static struct MHD_Response *response_of(json_t *json) {
 }
 
 enum MHD_Result respond_with_json(struct MHD_Connection *connection, json_t *json) {
+    if (json_is_null(json))
+        return send_response(connection, MHD_HTTP_NO_CONTENT,
+                             MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT),
+                             (Header[]){{0}});
     return send_response(connection, MHD_HTTP_OK, response_of(json),
                          (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}});
 }
@@ -56,19 +60,22 @@ static void release_job(void *job) {
 
 enum MHD_Result respond_with_answer(struct MHD_Connection *connection, Job *job) {
     const Encoded *answer = &job->answer;
-    struct MHD_IoVec parts[] = {{answer->written.data, answer->written.size},
-                                {answer->values.data, answer->values.size}};
-    struct MHD_Response *response =
-        MHD_create_response_from_iovec(parts, answer->values.size ? 2 : 1, release_job, job);
+    struct MHD_IoVec parts[1 + MAX_OUTPUTS] = {{answer->written.data, answer->written.size}};
+    unsigned count = 1;
+    for (const Text *values = answer->values; values < answer->values + MAX_OUTPUTS; values++)
+        if (values->size)
+            parts[count++] = (struct MHD_IoVec){values->data, values->size};
+    struct MHD_Response *response = MHD_create_response_from_iovec(parts, count, release_job, job);
     if (response)
         job_hold(job);
     ServerTiming timing = answer_timing(job);
     Header headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, job->plan.format->media_type},
-        {"Kiln-Job", job->name},
-        {"Kiln-Backend", backend_names[job->plan.backend]},
-        {"Server-Timing", timing.text},
+        {"Kiln-Job", job->kind ? job->name : NULL},
+        {"Kiln-Backend", job->kind ? backend_names[job->plan.backend] : NULL},
+        {"Server-Timing", job->kind ? timing.text : NULL},
         {0},
     };
-    return send_response(connection, MHD_HTTP_OK, response, headers);
+    return send_response(connection, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK, response,
+                         headers);
 }

@@ -6,6 +6,7 @@
 
 #include "daemon/front/job.h"
 
+// JSON's null stands for no content.
 enum MHD_Result respond_with_json(struct MHD_Connection *connection, json_t *json);
 
 // `job` and `methods`, for an Allow header, may be NULL.

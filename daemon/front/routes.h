@@ -2,11 +2,16 @@
 #pragma once
 
 #include "daemon/front/pages.h"
+#include "daemon/front/prepare.h"
 
 typedef struct {
-    Page *page; // or else
-    int job_kind;
-    const char *methods; // for an Allow header; NULL if the path is unknown
+    // One of these three answers it.
+    Page *page;
+    Errand *errand;
+    const JobKind *job;
+
+    const char *name; // the end of the path, where that names something
+    char methods[32]; // that the path takes, for an Allow header
 } Route;
 
 bool route_find(const char *method, const char *path, bool allow_faults, Route *route,

@@ -27,6 +27,7 @@ static void on_trimmer(uv_timer_t *timer) {
 
 void scheduler_trim_later(Scheduler *scheduler) {
     uv_handle_t *handle = (uv_handle_t *)&scheduler->trimmer;
+    tell_of_dropped_segments(scheduler);
     if (!uv_is_active(handle) && !uv_is_closing(handle))
         uv_timer_start(&scheduler->trimmer, on_trimmer, IDLE_MEMORY_MS / 2, 0);
 }
@@ -56,6 +57,7 @@ void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *optio
     static const WorkerEvents events = {on_worker_changed, take_report, recover_from_death};
     *scheduler = (Scheduler){.options = options, .arena = arena, .faults = json_array()};
     TAILQ_INIT(&scheduler->jobs);
+    store_open(&scheduler->store, options->max_memory / 4 * 3);
     uv_timer_init(loop, &scheduler->watchdog);
     uv_timer_init(loop, &scheduler->trimmer);
     uv_idle_init(loop, &scheduler->alert);

@@ -8,6 +8,7 @@
 typedef struct {
     const Options *options;
     Arena *arena;
+    Store store;
     Fleet fleet;
     TAILQ_HEAD(Jobs, Job) jobs; // in turn; an ended one stays until its tasks are back
     size_t unfinished;
@@ -36,7 +37,8 @@ int scheduler_width(const Scheduler *scheduler);
 // The job's `on_end` is called once, perhaps at once.
 void scheduler_submit(Scheduler *scheduler, Job *job);
 
-// Some memory has fallen idle. It is given back if it stays so.
+// Some memory has fallen idle. It is given back if it stays so, and workers drop their copies of
+// it.
 void scheduler_trim_later(Scheduler *scheduler);
 
 #define FOR_EACH_JOB(job, scheduler)                                                               \

@@ -133,7 +133,8 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
 
 // In a session of its own, so that Ctrl-C reaches the front alone and jobs can finish.
 static int spawn_process(Worker *worker, char *path, int socket) {
-    char ordinal[16];
+    char ordinal[16], memory[32];
+    snprintf(memory, sizeof memory, "%zu", worker->device_memory);
     snprintf(ordinal, sizeof ordinal, "%d", worker->ordinal);
     uv_stdio_container_t descriptors[] = {
         [STDOUT_FILENO] = {UV_INHERIT_FD, {.fd = STDERR_FILENO}},
@@ -143,7 +144,7 @@ static int spawn_process(Worker *worker, char *path, int socket) {
     };
     uv_process_options_t options = {.exit_cb = on_exit_of,
                                     .file = path,
-                                    .args = (char *[]){path, ordinal, NULL},
+                                    .args = (char *[]){path, ordinal, memory, NULL},
                                     .flags = UV_PROCESS_DETACHED,
                                     .stdio_count = LENGTH(descriptors),
                                     .stdio = descriptors};

@@ -26,6 +26,7 @@ struct Worker {
     int arena;
     Backend backend;
     int ordinal;
+    size_t device_memory; // 0 for the worker's own default
     const WorkerEvents *events;
     void *owner;
 

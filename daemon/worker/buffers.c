@@ -1,5 +1,7 @@
 #include "daemon/worker/buffers.h"
 
+#include <stdatomic.h>
+
 #include "base/lock.h"
 #include "base/size.h"
 
@@ -10,6 +12,7 @@ enum {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Buffers) shelf;
+static atomic_int jobs_with_buffers;
 
 static void *carve(char **next, size_t size) {
     void *part = size ? *next : NULL;
@@ -17,26 +20,43 @@ static void *carve(char **next, size_t size) {
     return part;
 }
 
+static size_t own_bytes(Region region) {
+    return region.contents ? 0 : region.size;
+}
+
 static size_t bytes_of(const Task *task) {
     size_t bytes = round_up(MAX(task->scratch, 1), ALIGNMENT);
     for (int i = 0; i < MAX_INPUTS; i++)
-        bytes = size_add(bytes, round_up(task->inputs[i].size, ALIGNMENT));
+        bytes = size_add(bytes, round_up(own_bytes(task->inputs[i]), ALIGNMENT));
     for (int i = 0; i < MAX_OUTPUTS; i++)
-        bytes = size_add(bytes, round_up(task->outputs[i].size, ALIGNMENT));
+        bytes = size_add(bytes, round_up(own_bytes(task->outputs[i]), ALIGNMENT));
     return bytes;
 }
 
-bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Task *task, cudaStream_t stream,
+// Kept inputs come first, so that making room for the rest does not drop them.
+bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Work *host, cudaStream_t stream,
                       Error *error) {
+    const Task *task = host->task;
     *buffers = (Buffers){.job = task->job};
+    for (int i = 0; i < MAX_INPUTS; i++)
+        if (task->inputs[i].contents && !cache_use(gpu, task->inputs[i], host->inputs[i], stream,
+                                                   &buffers->kept_inputs[i], error))
+            return false;
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        if (task->outputs[i].contents &&
+            !cache_begin(gpu, task->outputs[i], stream, &buffers->kept_outputs[i], error))
+            return false;
     if (!gpu_allocate(gpu, bytes_of(task), stream, (void **)&buffers->memory, error))
         return false;
+    jobs_with_buffers++;
     char *next = buffers->memory;
     buffers->scratch = carve(&next, task->scratch);
     for (int i = 0; i < MAX_OUTPUTS; i++)
-        buffers->outputs[i] = carve(&next, task->outputs[i].size);
+        buffers->outputs[i] = buffers->kept_outputs[i] ? copy_values(buffers->kept_outputs[i])
+                                                       : carve(&next, task->outputs[i].size);
     for (int i = 0; i < MAX_INPUTS; i++)
-        buffers->inputs[i] = carve(&next, task->inputs[i].size);
+        buffers->inputs[i] = buffers->kept_inputs[i] ? copy_values(buffers->kept_inputs[i])
+                                                     : carve(&next, task->inputs[i].size);
     return true;
 }
 
@@ -51,7 +71,7 @@ bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t strea
                     cudaEvent_t nearly_done, Error *error) {
     size_t heads[MAX_INPUTS], all_heads = 0;
     for (int i = 0; i < MAX_INPUTS; i++) {
-        size_t size = host->task->inputs[i].size;
+        size_t size = own_bytes(host->task->inputs[i]);
         all_heads += heads[i] = size > TAIL_BYTES ? (size - TAIL_BYTES) / ALIGNMENT * ALIGNMENT : 0;
         if (!copy(buffers->inputs[i], host->inputs[i], 0, heads[i], stream, error))
             return false;
@@ -59,8 +79,8 @@ bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t strea
     if (all_heads && !CUDA_OK(cudaEventRecord(nearly_done, stream), error))
         return false;
     for (int i = 0; i < MAX_INPUTS; i++)
-        if (!copy(buffers->inputs[i], host->inputs[i], heads[i], host->task->inputs[i].size, stream,
-                  error))
+        if (!copy(buffers->inputs[i], host->inputs[i], heads[i], own_bytes(host->task->inputs[i]),
+                  stream, error))
             return false;
     return true;
 }
@@ -73,9 +93,24 @@ bool buffers_download(const Buffers *buffers, const Work *host, cudaStream_t str
     return true;
 }
 
-bool buffers_free(Buffers *buffers, cudaStream_t stream, Error *error) {
-    void *memory = take_pointer(&buffers->memory);
-    return !memory || CUDA_OK(cudaFreeAsync(memory, stream), error);
+bool buffers_free(Buffers *buffers, bool has_succeeded, cudaStream_t stream, Error *error) {
+    Buffers gone = *buffers;
+    *buffers = (Buffers){0};
+    bool is_freed = true;
+    for (int i = 0; i < MAX_INPUTS; i++)
+        is_freed &= cache_let_go(gone.kept_inputs[i], stream, error);
+    for (int i = 0; i < MAX_OUTPUTS; i++) {
+        if (has_succeeded && gone.kept_outputs[i])
+            cache_publish(gone.kept_outputs[i]);
+        is_freed &= cache_let_go(gone.kept_outputs[i], stream, error);
+    }
+    is_freed &= !gone.memory || CUDA_OK(cudaFreeAsync(gone.memory, stream), error);
+    jobs_with_buffers -= gone.memory != NULL;
+    return is_freed;
+}
+
+bool buffers_are_in_use(void) {
+    return jobs_with_buffers > 0;
 }
 
 bool buffers_shelve(Buffers *buffers, Error *error) {
@@ -83,7 +118,7 @@ bool buffers_shelve(Buffers *buffers, Error *error) {
     if (!shelved)
         return fail_no_memory(error);
     *shelved = *buffers;
-    buffers->memory = NULL;
+    *buffers = (Buffers){0};
     LOCK(&mutex);
     LIST_INSERT_HEAD(&shelf, shelved, link);
     return true;

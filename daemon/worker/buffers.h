@@ -1,23 +1,29 @@
 // A job's memory on the GPU, from its first slice to its last.
 #pragma once
 
-#include "kernels/gpu.h"
+#include "daemon/worker/cache.h"
 
 typedef struct Buffers {
     LIST_ENTRY(Buffers) link;
     uint64_t job;
-    char *memory; // one allocation from the pool, which holds all the rest
+    char *memory; // one allocation from the pool, which holds all but the kept arrays
+    Copy *kept_inputs[MAX_INPUTS], *kept_outputs[MAX_OUTPUTS];
     void *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS], *scratch;
 } Buffers;
 
 // Each only queues its work on `stream`. `host` is the task with the host's addresses. An upload of
 // more than a few megabytes records `nearly_done` when so many are left.
-bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Task *task, cudaStream_t stream,
+bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Work *host, cudaStream_t stream,
                       Error *error);
 bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t stream,
                     cudaEvent_t nearly_done, Error *error);
 bool buffers_download(const Buffers *buffers, const Work *host, cudaStream_t stream, Error *error);
-bool buffers_free(Buffers *buffers, cudaStream_t stream, Error *error);
+
+// Once the GPU is done with them. The outputs of a job that `has_succeeded` stay in the cache.
+bool buffers_free(Buffers *buffers, bool has_succeeded, cudaStream_t stream, Error *error);
+
+// Whether any job has buffers, which it will free in time.
+bool buffers_are_in_use(void);
 
 // Between slices the buffers wait on a shelf. Taking those of a job that has none gives empty ones.
 bool buffers_shelve(Buffers *buffers, Error *error);

@@ -8,7 +8,7 @@
 
 #define RUNNER(name) name##_on_cpu,
 
-static bool open_cpu(int device, Greeting *greeting, Error *error) {
+static bool open_cpu(Device device, Greeting *greeting, Error *error) {
     (void)device;
     snprintf(greeting->device, sizeof greeting->device, "CPU (%s, %d threads)",
              openblas_get_corename(), omp_get_max_threads());

@@ -1,10 +1,11 @@
 // kiln-cuda: owns one GPU's context, so that the front can end it and start afresh.
 #include "base/text.h"
+#include "daemon/worker/cache.h"
 #include "daemon/worker/lane.h"
 #include "daemon/worker/pins.h"
 #include "daemon/worker/serve.h"
 
-static Gpu gpu;
+static Gpu gpu = {.make_room = cache_evict};
 static CudaLane lanes[WORKER_TASKS];
 
 static bool open_device(Greeting *greeting, Error *error) {
@@ -19,9 +20,14 @@ static bool open_device(Greeting *greeting, Error *error) {
 }
 
 // The pool keeps what it has had, so a warm job asks the driver for nothing.
-static bool open_pool(Error *error) {
+static bool open_pool(size_t limit, Error *error) {
+    size_t free, total;
+    if (!CUDA_OK(cudaMemGetInfo(&free, &total), error))
+        return false;
+    gpu.memory_limit = limit ? limit : free / 10 * 9;
     struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
-                                          .location = {cudaMemLocationTypeDevice, gpu.ordinal}};
+                                          .location = {cudaMemLocationTypeDevice, gpu.ordinal},
+                                          .maxSize = gpu.memory_limit};
     return CUDA_OK(cudaMemPoolCreate(&gpu.pool, &properties), error) &&
            CUDA_OK(cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold,
                                            &(uint64_t){UINT64_MAX}),
@@ -47,15 +53,18 @@ static bool multiply_once(Error *error) {
                                             "The GPU makes 6 times 7 %g.", values[2]));
 }
 
-static bool open_gpu(int device, Greeting *greeting, Error *error) {
-    gpu.ordinal = device;
-    bool is_open = open_device(greeting, error) && open_pool(error) &&
-                   CUBLAS_OK(cublasCreate(&gpu.cublas), error) &&
-                   CUBLAS_OK(cublasSetStream(gpu.cublas, gpu.stream), error) &&
-                   multiply_once(error);
+static bool open_gpu(Device device, Greeting *greeting, Error *error) {
+    gpu.ordinal = device.ordinal;
+    bool is_open =
+        open_device(greeting, error) && open_pool(device.memory_limit, error) &&
+        CUBLAS_OK(cublasCreate(&gpu.cublas), error) &&
+        CUBLAS_OK(cublasSetStream(gpu.cublas, gpu.stream), error) &&
+        CUBLAS_OK(cublasSetMathMode(gpu.cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+                  error) &&
+        multiply_once(error);
     for (int i = 0; i < WORKER_TASKS; i++)
         is_open = is_open && lane_open(&lanes[i], &gpu, error);
-    error->cuda.device = device;
+    error->cuda.device = device.ordinal;
     COPY_STRING(error->cuda.phase, "start");
     return is_open;
 }
@@ -69,9 +78,13 @@ static bool release_job(int lane, uint64_t job, Error *error) {
 }
 
 // Host memory is given back when jobs of its size have stopped coming, so the pool's can go too.
-static bool forget_segments(const uint64_t *serials, Error *error) {
-    return CUDA_OK(cudaSetDevice(gpu.ordinal), error) && unpin_segments(serials, error) &&
-           CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error);
+static bool forget_segments(int lane, const uint64_t *serials, Error *error) {
+    bool has_unpinned = false;
+    return CUDA_OK(cudaSetDevice(gpu.ordinal), error) &&
+           cache_forget(serials, lanes[lane].copies, error) &&
+           unpin_segments(serials, &has_unpinned, error) &&
+           CUDA_OK(cudaStreamSynchronize(lanes[lane].copies), error) &&
+           (!has_unpinned || CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error));
 }
 
 int main(int argc, char **argv) {

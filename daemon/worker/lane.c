@@ -1,7 +1,8 @@
 #include "daemon/worker/lane.h"
 
-#include "base/clock.h"
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "daemon/worker/buffers.h"
 #include "daemon/worker/gpu_turns.h"
@@ -9,7 +10,7 @@
 
 #define RUNNER(name) &name##_on_cuda,
 
-enum { TINY_BYTES = 4096 };
+enum { TINY_BYTES = 4096, RETRY_MICROSECONDS = 2000 };
 
 static const CudaRunner *const runners[] = {JOB_KINDS(RUNNER)};
 
@@ -38,9 +39,10 @@ static bool runs_in_place(const CudaRunner *runner, const Work *host) {
            !task->scratch;
 }
 
-static bool pin_all(const Task *task, Error *error) {
+// A kept input that has a copy on the GPU needs no pin.
+static bool pin_all(const Task *task, bool in_place, Error *error) {
     for (int i = 0; i < MAX_INPUTS; i++)
-        if (!pin_region(task->inputs[i], error))
+        if ((in_place || !task->inputs[i].contents) && !pin_region(task->inputs[i], error))
             return false;
     for (int i = 0; i < MAX_OUTPUTS; i++)
         if (!pin_region(task->outputs[i], error))
@@ -68,13 +70,14 @@ static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Err
         *buffers = buffers_take(host->task->job);
         return true;
     }
-    if (!pin_all(host->task, error))
+    bool in_place = runs_in_place(runners[host->task->kind], host);
+    if (!pin_all(host->task, in_place, error))
         return false;
-    if (runs_in_place(runners[host->task->kind], host))
+    if (in_place)
         return map_all(host, buffers, error);
     cudaStream_t stream = lane->copies;
-    return buffers_allocate(buffers, lane->gpu, host->task, stream, error) &&
-           CUDA_OK(cudaEventRecord(lane->upload_started, stream), error) &&
+    return CUDA_OK(cudaEventRecord(lane->upload_started, stream), error) &&
+           buffers_allocate(buffers, lane->gpu, host, stream, error) &&
            buffers_upload(buffers, host, stream, lane->nearly_uploaded, error) &&
            CUDA_OK(cudaEventRecord(lane->uploaded, stream), error) &&
            CUDA_OK(cudaEventSynchronize(lane->nearly_uploaded), error);
@@ -126,8 +129,8 @@ static bool download(const CudaLane *lane, const Work *host, Buffers *buffers, E
     if (!host->task->last)
         return buffers_shelve(buffers, error);
     return buffers_download(buffers, host, lane->copies, error) &&
-           buffers_free(buffers, lane->copies, error) &&
-           CUDA_OK(cudaStreamSynchronize(lane->copies), error);
+           CUDA_OK(cudaStreamSynchronize(lane->copies), error) &&
+           buffers_free(buffers, true, lane->copies, error);
 }
 
 // Returns the phase in which it stopped, or PHASE_COUNT.
@@ -151,13 +154,28 @@ static Phase run_phases(const CudaLane *lane, const Work *host, Launch *launch, 
 
 static void complete_report(const CudaLane *lane, const Launch *launch, Phase phase, Error *error) {
     size_t free, total;
+    uint64_t used, reserved;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
         error->cuda.kernel_fault = false; // some other lane's kernel did it
-    if (error->code == ERROR_OUT_OF_MEMORY && cudaMemGetInfo(&free, &total) == cudaSuccess)
-        error_add(error, FIGURE_BYTES_FREE, free);
+    if (error->code == ERROR_OUT_OF_MEMORY && cudaMemGetInfo(&free, &total) == cudaSuccess &&
+        cudaMemPoolGetAttribute(lane->gpu->pool, cudaMemPoolAttrUsedMemCurrent, &used) ==
+            cudaSuccess &&
+        cudaMemPoolGetAttribute(lane->gpu->pool, cudaMemPoolAttrReservedMemCurrent, &reserved) ==
+            cudaSuccess)
+        error_add(error, FIGURE_BYTES_FREE,
+                  MIN(free + reserved, MAX(lane->gpu->memory_limit, used)) - used);
     error->cuda.device = lane->gpu->ordinal;
     COPY_STRING(error->cuda.phase, phase_names[phase]);
     COPY_STRING(error->cuda.kernel, launch->kernel ? launch->kernel : "");
+}
+
+// The job holds nothing while it waits, and the others need nothing more to finish.
+static void postpone_if_others_hold_the_memory(Report *report) {
+    if (report->error.code != ERROR_OUT_OF_MEMORY || report->error.cuda.sticky ||
+        !buffers_are_in_use())
+        return;
+    *report = (Report){report->task, .postponed = true};
+    usleep(RETRY_MICROSECONDS);
 }
 
 void lane_run(const CudaLane *lane, const Work *host, Report *report) {
@@ -166,8 +184,10 @@ void lane_run(const CudaLane *lane, const Work *host, Report *report) {
     Phase phase = run_phases(lane, host, &launch, &buffers);
     if (report->error.code) {
         Error first_error_stands;
-        buffers_free(&buffers, lane->copies, &first_error_stands);
         complete_report(lane, &launch, phase, &report->error);
+        buffers_free(&buffers, false, lane->copies, &first_error_stands);
+        if (phase == PHASE_UPLOAD)
+            postpone_if_others_hold_the_memory(report);
     }
     if (launch.prepared)
         runners[host->task->kind]->finish(&launch);
@@ -176,5 +196,5 @@ void lane_run(const CudaLane *lane, const Work *host, Report *report) {
 bool lane_release(const CudaLane *lane, uint64_t job, Error *error) {
     Buffers buffers = buffers_take(job);
     return CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) &&
-           buffers_free(&buffers, lane->copies, error);
+           buffers_free(&buffers, false, lane->copies, error);
 }

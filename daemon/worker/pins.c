@@ -71,13 +71,14 @@ bool pin_region(Region region, Error *error) {
     return !region.size || is_pinned(region.serial) || pin_afresh(region, error);
 }
 
-bool unpin_segments(const uint64_t serials[MAX_FORGOTTEN], Error *error) {
+bool unpin_segments(const uint64_t serials[MAX_FORGOTTEN], bool *has_unpinned, Error *error) {
     LOCK(&mutex);
     for (Pin *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
         next = TAILQ_NEXT(pin, link);
         bool is_gone = false;
         for (int i = 0; i < MAX_FORGOTTEN; i++)
             is_gone |= serials[i] == pin->serial;
+        *has_unpinned |= is_gone;
         if (is_gone && !unpin(pin, error))
             return false;
     }

@@ -54,7 +54,7 @@ static bool obey(const Lane *lane, const Order *order, Error *error) {
     if (order->type == ORDER_RELEASE)
         return !engine->release || engine->release(lane->index, order->job, error);
     if (order->type == ORDER_FORGET)
-        return !engine->forget || engine->forget(order->serials, error);
+        return !engine->forget || engine->forget(lane->index, order->serials, error);
     run_task(lane, &order->task);
     return true;
 }
@@ -82,13 +82,15 @@ static void *take_orders(void *lane) {
 }
 
 int serve(const Engine *engine, int argc, char **argv) {
-    if (argc != 2 || !process_die_with_parent() || !map_arena() ||
+    if (argc != 3 || !process_die_with_parent() || !map_arena() ||
         fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC) < 0) {
-        log_line("only kilnd can start this program (%s)", strerror(argc == 2 ? errno : EINVAL));
+        log_line("only kilnd can start this program (%s)", strerror(argc == 3 ? errno : EINVAL));
         return EXIT_FAILURE;
     }
     Greeting greeting = {0};
-    bool is_open = engine->open((int)strtol(argv[1], NULL, 10), &greeting, &greeting.error);
+    bool is_open =
+        engine->open((Device){(int)strtol(argv[1], NULL, 10), strtoull(argv[2], NULL, 10)},
+                     &greeting, &greeting.error);
     static Lane lanes[WORKER_TASKS];
     for (int i = 0; i < engine->threads && is_open; i++) {
         pthread_t thread;

@@ -87,6 +87,7 @@ static bool plan_step_from(Planner *planner, Scanner object) {
     static const Field *const tables[] = {STEP_FIELDS NULL};
     CLEANUP(fields_release) Fields fields;
     fields_start(&fields, planner->plan->lease);
+    fields.finder = planner->job_fields->finder;
     for (size_t i = 0; tables[i]; i++)
         fields_describe(&fields, tables[i]);
     Members members;

@@ -1,23 +1,112 @@
 #include <cblas.h>
 
+#include "base/cleanup.h"
 #include "kernels/matmul/product.h"
+#include "protocol/convert.h"
+
+enum { DEPTH_AT_ONCE = 1024, VALUES_FOR_THREADS = 1 << 16 };
+
+static CBLAS_TRANSPOSE op(bool is_transposed) {
+    return is_transposed ? CblasTrans : CblasNoTrans;
+}
+
+static void call_blas(const Product *p, Dtype dtype, const Gemm *g) {
+    if (dtype == DTYPE_FLOAT64)
+        cblas_dgemm(CblasRowMajor, op(p->transpose_a), op(p->transpose_b), g->rows, g->columns,
+                    g->k, g->alpha, (const double *)g->a, g->a_pitch, (const double *)g->b,
+                    g->b_pitch, g->beta, (double *)g->result, g->result_pitch);
+    else
+        cblas_sgemm(CblasRowMajor, op(p->transpose_a), op(p->transpose_b), g->rows, g->columns,
+                    g->k, (float)g->alpha, (const float *)g->a, g->a_pitch, (const float *)g->b,
+                    g->b_pitch, (float)g->beta, (float *)g->result, g->result_pitch);
+}
+
+// Copies a block of 16-bit floats into `wide`, with no gaps between its rows. Returns their length.
+static int widen(Dtype dtype, const char *block, int pitch, int rows, int columns, float *wide) {
+#pragma omp parallel for if (rows * columns > VALUES_FOR_THREADS)
+    for (size_t row = 0; row < (size_t)rows; row++)
+        convert_values(dtype, block + 2 * row * pitch, DTYPE_FLOAT32, wide + row * columns,
+                       columns);
+    return columns;
+}
+
+static void narrow(Dtype dtype, const float *wide, const Gemm *gemm) {
+#pragma omp parallel for if (gemm->rows * gemm->columns > VALUES_FOR_THREADS)
+    for (size_t row = 0; row < (size_t)gemm->rows; row++)
+        for (size_t i = 0; i < (size_t)gemm->columns; i++) // one that does not fit becomes infinite
+            dtype_store(dtype, wide[row * gemm->columns + i],
+                        gemm->result + 2 * (row * gemm->result_pitch + i));
+}
+
+// BLAS has no 16-bit floats. So a tile is summed in float32, a part of k at a time, and rounded
+// once.
+static void multiply_halves(const Product *p, const Gemm *g, float *room) {
+    size_t depth = MIN(g->k, DEPTH_AT_ONCE);
+    float *a = room, *b = a + g->rows * depth, *sums = b + depth * g->columns;
+    Gemm wide = {g->rows,
+                 g->columns,
+                 .result_pitch = g->columns,
+                 .alpha = g->alpha,
+                 .beta = g->beta,
+                 .a = (char *)a,
+                 .b = (char *)b,
+                 .result = (char *)sums};
+    if (g->beta != 0)
+        widen(p->dtype, g->result, g->result_pitch, g->rows, g->columns, sums);
+    for (size_t done = 0; done < (size_t)g->k; done += depth, wide.beta = 1) {
+        wide.k = (int)MIN(g->k - done, depth);
+        wide.a_pitch =
+            p->transpose_a
+                ? widen(p->dtype, g->a + 2 * done * g->a_pitch, g->a_pitch, wide.k, g->rows, a)
+                : widen(p->dtype, g->a + 2 * done, g->a_pitch, g->rows, wide.k, a);
+        wide.b_pitch =
+            p->transpose_b
+                ? widen(p->dtype, g->b + 2 * done, g->b_pitch, g->columns, wide.k, b)
+                : widen(p->dtype, g->b + 2 * done * g->b_pitch, g->b_pitch, wide.k, g->columns, b);
+        call_blas(p, DTYPE_FLOAT32, &wide);
+    }
+    narrow(p->dtype, sums, g);
+}
+
+static bool multiply(void *work, const Product *product, Gemm gemm, Error *error) {
+    (void)work;
+    size_t size = dtype_size(product->dtype), rows = gemm.rows, columns = gemm.columns;
+    AUTO_FREE float *room = NULL;
+    if (size == 2 &&
+        !(room = reallocarray(NULL, (rows + columns) * MIN(gemm.k, DEPTH_AT_ONCE) + rows * columns,
+                              sizeof *room)))
+        return fail_no_memory(error);
+    for (int i = 0; i < gemm.count; i++) {
+        if (room)
+            multiply_halves(product, &gemm, room);
+        else
+            call_blas(product, product->dtype, &gemm);
+        gemm.a += gemm.step.a * size;
+        gemm.b += gemm.step.b * size;
+        gemm.result += gemm.step.result * size;
+    }
+    return true;
+}
+
+static bool blend_result(void *context, const Product *product, Blend blend, Error *error) {
+    (void)error;
+    const Work *work = context;
+    Dtype dtype = product->dtype;
+    size_t size = dtype_size(dtype), count = shape_count(&product->c.shape);
+#pragma omp parallel for if (count > VALUES_FOR_THREADS)
+    for (size_t i = 0; i < count; i++) {
+        char *out = (char *)work->outputs[0] + i * size;
+        double value =
+            blend.of_c == 0
+                ? 0
+                : blend.of_c * dtype_load(dtype, (const char *)work->inputs[2] +
+                                                     spread_index(&product->c, i) * size);
+        dtype_store(dtype, blend.keeps_nan ? value + 0 * dtype_load(dtype, out) : value, out);
+    }
+    return true;
+}
 
 bool matmul_on_cpu(const Work *work, Error *error) {
-    (void)error;
-    Product product;
-    GET_ARGUMENTS(work->task, product);
-    if (!product.m || !product.n)
-        return true;
-    if (!product.k) {
-        memset(work->outputs[0], 0, work->task->outputs[0].size);
-        return true;
-    }
-    Tile t = tile_of(&product, BACKEND_CPU, work);
-    if (product.dtype == DTYPE_FLOAT32)
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, t.rows, t.columns, t.k, 1, t.a, t.k,
-                    t.b, t.n, 0, t.c, t.n);
-    else
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, t.rows, t.columns, t.k, 1, t.a, t.k,
-                    t.b, t.n, 0, t.c, t.n);
-    return true;
+    return product_run(work, (Multiplier){BACKEND_CPU, multiply, blend_result, (void *)work},
+                       error);
 }

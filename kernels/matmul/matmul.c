@@ -1,76 +1,61 @@
 // POST /v1/matmul
-#include <limits.h>
-
 #include "kernels/job.h"
-#include "kernels/matmul/product.h"
+#include "kernels/matmul/shapes.h"
 
-static const char *const dtype_choices[] = {"float32", "float64", NULL};
+static const char *const precisions[] = {"full", "strict", "tf32", NULL};
+static const char *const operand_names[] = {"a", "b", "c"};
 
 static const Field fields[] = {
-    {"a", "the left matrix or vector", FIELD_ARRAY, .required = true},
-    {"b", "the right matrix or vector", FIELD_ARRAY, .required = true},
-    {"dtype", "the type to compute in", FIELD_CHOICE, .choices = dtype_choices},
+    {"a", "the left matrix, vector or stack", FIELD_ARRAY, .required = true, .typed_by = "dtype"},
+    {"b", "the right matrix, vector or stack", FIELD_ARRAY, .required = true, .typed_by = "dtype"},
+    {"c", "added to the product, and broadcast to it", FIELD_ARRAY, .typed_by = "dtype"},
+    {"transpose_a", "swap the last two axes of a", FIELD_FLAG},
+    {"transpose_b", "swap the last two axes of b", FIELD_FLAG},
+    {"alpha", "scales the product", FIELD_NUMBER, .fallback = 1},
+    {"beta", "scales c", FIELD_NUMBER, .applies = "with `c`", .fallback = 1},
+    {"dtype", "the type to compute in", FIELD_CHOICE, .choices = dtype_names + DTYPE_FLOAT16},
+    {"precision", "what may be traded for speed", FIELD_CHOICE, .choices = precisions},
     {0},
 };
 
-static Dtype dtype_for(const Array *operand) {
-    return dtype_kind(operand->dtype) == 'f' ? operand->dtype : DTYPE_FLOAT64;
-}
-
-static bool choose_dtype(Fields *given, const Array *a, const Array *b, Dtype *dtype,
-                         Error *error) {
+// The types from float16 on are the floats, the wider after the narrower.
+static Dtype choose_dtype(Fields *given) {
     const FieldValue *asked = fields_use(given, "dtype");
     if (asked->given)
-        *dtype = DTYPE_FLOAT32 + asked->choice;
-    else if (a->untyped && b->untyped)
-        *dtype = DTYPE_FLOAT64;
-    else if (!a->untyped && !b->untyped && a->dtype != b->dtype) // float16 with bfloat16 too
-        *dtype = MAX(MAX(dtype_for(a), dtype_for(b)), DTYPE_FLOAT32);
-    else
-        *dtype = dtype_for(a->untyped ? b : a);
-    return *dtype >= DTYPE_FLOAT32 ||
-           fail_invalid(error, "dtype",
-                        "Kiln does not multiply in 16-bit floats. Add dtype=float32.");
-}
-
-// A vector on the left is a row and one on the right a column, and the result drops that axis.
-static bool fit_shapes(const Shape *a, const Shape *b, Product *product, Shape *result,
-                       Error *error) {
-    if (a->rank < 1 || a->rank > 2 || b->rank < 1 || b->rank > 2)
-        return fail(error, ERROR_SHAPE_MISMATCH,
-                    "`a` has shape %s and `b` %s. Each must be a matrix or a vector.",
-                    shape_text(a).text, shape_text(b).text);
-    product->m = a->rank == 2 ? a->axes[0] : 1;
-    product->n = b->rank == 2 ? b->axes[1] : 1;
-    product->k = a->axes[a->rank - 1];
-    if (b->axes[0] != product->k)
-        return fail(error, ERROR_SHAPE_MISMATCH,
-                    "`a` has shape %s and `b` %s. The columns of `a` (%zu) must be as many as the "
-                    "rows of `b` (%zu).",
-                    shape_text(a).text, shape_text(b).text, product->k, b->axes[0]);
-    if (MAX(MAX(product->m, product->n), product->k) > INT_MAX)
-        return fail_too_large(error, INT_MAX, "An axis of a product may have %d values.", INT_MAX);
-    *result = (Shape){0};
-    if (a->rank == 2)
-        result->axes[result->rank++] = product->m;
-    if (b->rank == 2)
-        result->axes[result->rank++] = product->n;
-    return true;
+        return DTYPE_FLOAT16 + asked->choice;
+    Dtype widest = DTYPE_COUNT;
+    for (size_t i = 0; i < LENGTH(operand_names); i++) {
+        const FieldValue *operand = fields_use(given, operand_names[i]);
+        Dtype own = dtype_kind(operand->array.dtype) == 'f' ? operand->array.dtype : DTYPE_FLOAT64;
+        if (operand->given && !operand->array.untyped)
+            widest =
+                widest == DTYPE_COUNT || widest == own ? own : MAX(MAX(widest, own), DTYPE_FLOAT32);
+    }
+    return widest == DTYPE_COUNT ? DTYPE_FLOAT64 : widest;
 }
 
 static bool plan_product(Plan *plan, Fields *given, Error *error) {
-    FieldValue *a = fields_use(given, "a"), *b = fields_use(given, "b");
-    Product product = {0};
-    Shape shape;
-    if (!choose_dtype(given, &a->array, &b->array, &product.dtype, error) ||
-        !fit_shapes(&a->array.shape, &b->array.shape, &product, &shape, error))
+    FieldValue *a = fields_use(given, "a"), *b = fields_use(given, "b"),
+               *c = fields_use(given, "c");
+    Product *product = plan_share(plan, sizeof *product, error);
+    if (!product)
         return false;
-    SET_ARGUMENTS(&plan->task, product);
+    *product = (Product){.dtype = choose_dtype(given),
+                         .precision = (Precision)fields_use(given, "precision")->choice,
+                         .transpose_a = fields_use(given, "transpose_a")->flag,
+                         .transpose_b = fields_use(given, "transpose_b")->flag,
+                         .alpha = fields_use(given, "alpha")->number,
+                         .beta = c->given ? fields_use(given, "beta")->number : 0};
+    Shape shape;
+    if (!fit_operands(a->array.shape, b->array.shape, product, &shape, error) ||
+        !spread_over(&c->array.shape, &shape, &product->c, error) ||
+        !plan_output(plan, "result", product->dtype, shape, error))
+        return false;
     for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
-        plan->slices[backend] = tile_count(&product, backend);
-    return plan_output(plan, "result", product.dtype, shape, error) &&
-           plan_input(plan, 0, a, product.dtype, error) &&
-           plan_input(plan, 1, b, product.dtype, error);
+        plan->slices[backend] = product_slices(product, backend);
+    return plan_input(plan, 0, a, product->dtype, error) &&
+           plan_input(plan, 1, b, product->dtype, error) &&
+           (product->beta == 0 || plan_input(plan, 2, c, product->dtype, error));
 }
 
 const JobKind matmul_job = {

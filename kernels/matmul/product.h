@@ -1,49 +1,79 @@
-// A matrix product as its tasks describe it: c[m, n] = a[m, k] @ b[k, n], all row-major.
+// A product as its tasks describe it: result = alpha * op(a) @ op(b) + beta * c, all row-major,
+// for each matrix of a stack. It is the task's `plan`, and a, b and c are its inputs.
 #pragma once
 
-#include "base/size.h"
+#include "base/portable.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #include "kernels/work.h"
-#include "protocol/dtype.h"
+#include "protocol/array.h"
+
+typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } Precision;
+
+// An axis of the stack, with the distances in values between its matrices. One of 0 broadcasts.
+typedef struct {
+    size_t length, a, b, result;
+} StackAxis;
+
+// How `c` is spread over the result. An axis along which it is repeated has a stride of 0.
+typedef struct {
+    Shape shape;
+    size_t strides[MAX_RANK];
+} Spread;
 
 typedef struct {
     Dtype dtype;
+    Precision precision;
+    bool transpose_a, transpose_b;
     size_t m, n, k;
+    double alpha, beta; // the second is 0 without `c`
+    Spread c;
+    int stack_rank;            // 1 or more
+    StackAxis stack[MAX_RANK]; // the longest stands first
 } Product;
 
-// The part of c that one slice computes, in the terms of BLAS.
+// One call of BLAS: `count` matrices, or a tile of one.
 typedef struct {
-    int rows, columns, k, n;
-    const void *a, *b;
-    void *c;
-} Tile;
+    int rows, columns, k, count;
+    int a_pitch, b_pitch, result_pitch;
+    StackAxis step;
+    double alpha, beta;
+    const char *a, *b;
+    char *result;
+} Gemm;
 
-// The side of the square tiles: as large as a slice allows, since large ones run faster.
-static inline size_t tile_side(const Product *product, Backend backend) {
-    double most = backend == BACKEND_CUDA ? 1.2e12 : 2e10;
-    size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
-    while (side > 1 && 2.0 * (double)MIN(side, product->m) * (double)MIN(side, product->n) *
-                               (double)product->k >
-                           most)
-        side /= 2;
-    return side;
+// Sets each value of the result to `of_c` times its value of c; plus 0 times itself, if it
+// `keeps_nan`.
+typedef struct {
+    double of_c;
+    bool keeps_nan;
+} Blend;
+
+typedef struct {
+    Backend backend;
+    bool (*multiply)(void *context, const Product *product, Gemm gemm, Error *error);
+    bool (*blend)(void *context, const Product *product, Blend blend, Error *error);
+    void *context;
+} Multiplier;
+
+size_t product_slices(const Product *product, Backend backend);
+
+// Runs the task's slice of its product.
+bool product_run(const Work *work, Multiplier multiplier, Error *error);
+
+// Where the value of c lies that belongs to this value of the result.
+PORTABLE size_t spread_index(const Spread *spread, size_t index) {
+    size_t offset = 0;
+    for (int axis = spread->shape.rank - 1; axis > 0; axis--) {
+        offset += index % spread->shape.axes[axis] * spread->strides[axis];
+        index /= spread->shape.axes[axis];
+    }
+    return offset + index * spread->strides[0];
 }
 
-static inline size_t tile_count(const Product *product, Backend backend) {
-    size_t side = tile_side(product, backend);
-    return divide_up(product->m, side) * divide_up(product->n, side);
+#ifdef __cplusplus
 }
-
-// For a product that is not empty.
-static inline Tile tile_of(const Product *product, Backend backend, const Work *work) {
-    size_t side = tile_side(product, backend), across = divide_up(product->n, side),
-           slice = work->task->slice;
-    size_t row = slice / across * side, column = slice % across * side,
-           size = dtype_size(product->dtype);
-    return (Tile){.rows = (int)MIN(side, product->m - row),
-                  .columns = (int)MIN(side, product->n - column),
-                  .k = (int)product->k,
-                  .n = (int)product->n,
-                  .a = (const char *)work->inputs[0] + row * product->k * size,
-                  .b = (const char *)work->inputs[1] + column * size,
-                  .c = (char *)work->outputs[0] + (row * product->n + column) * size};
-}
+#endif

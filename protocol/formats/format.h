@@ -3,10 +3,11 @@
 
 #include "base/text.h"
 #include "protocol/array.h"
+#include "protocol/message.h"
 #include "protocol/scanner.h"
 
 // In the order in which they are tried on a file.
-#define FORMATS(X) X(npy) X(bmp) X(png) X(jpeg) X(tiff) X(json) X(csv)
+#define FORMATS(X) X(safetensors) X(npy) X(bmp) X(png) X(jpeg) X(tiff) X(json) X(csv)
 
 typedef struct {
     const char *name;
@@ -17,12 +18,13 @@ typedef struct {
 typedef struct {
     const Output *outputs;
     size_t count;
-    Text facts; // a JSON object about the job, for a format with room for it
+    Text
+        facts; // a JSON object about the job, for a format with room for it; empty for a kept array
 } Contents;
 
 // An answer's bytes: what the format wrote, then values that are sent from where they lie.
 typedef struct {
-    Text written, values;
+    Text written, values[MAX_OUTPUTS];
 } Encoded;
 
 typedef struct {
@@ -58,9 +60,6 @@ void append_how_it_starts(Text file, Error *error);
 
 // The format that an Accept header asks for, if it names just one type; else NULL.
 const Format *format_accepted(Text accept);
-
-// Reads an array that is part of a larger JSON text.
-bool json_array_read(Scanner scanner, Lease *lease, Array *array, Error *error);
 
 // For a file that is shorter than its header says.
 #define CUT_FILE_ADVICE "If curl sent it, use --data-binary: -d cuts binary files."

@@ -1,12 +1,15 @@
 // The JSON answer: each output as an array object, then the facts about the job.
 #include <string.h>
 
-#include "base/number.h"
+#include "base/parallel.h"
 #include "base/size.h"
 #include "protocol/formats/format.h"
-#include "protocol/json.h"
+#include "protocol/formats/json_pieces.h"
+#include "protocol/formats/json_read.h"
+#include "protocol/formats/json_value.h"
 
 enum { LONGEST_ENVELOPE = sizeof(ShapeText) + 128 }; // of one output, around its values
+enum { VALUES_FOR_A_THREAD = 1 << 14 };
 
 static bool recognizes(Text file) {
     Scanner scanner = scanner_of(file);
@@ -15,17 +18,11 @@ static bool recognizes(Text file) {
 }
 
 static bool decode(Text file, Lease *lease, Array *array, Error *error) {
-    return json_array_read(scanner_of(file), lease, array, error);
-}
-
-static size_t longest_value(Dtype dtype) {
-    if (dtype_kind(dtype) != 'f')
-        return MIN(3 * dtype_size(dtype) + 2, LONGEST_INTEGER);
-    return dtype == DTYPE_FLOAT64 ? LONGEST_DOUBLE : LONGEST_FLOAT;
+    return json_array_read(scanner_of(file), (JsonSetting){lease, DTYPE_FLOAT64}, array, error);
 }
 
 static size_t longest_data(const Array *array) {
-    size_t bytes = longest_value(array->dtype);
+    size_t bytes = json_value_longest(array->dtype);
     for (int axis = array->shape.rank - 1; axis >= 0; axis--)
         bytes = size_add(size_multiply(array->shape.axes[axis], size_add(bytes, 1)), 2);
     return bytes;
@@ -40,49 +37,89 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
     return true;
 }
 
-static char *write_integer(char *out, Dtype dtype, const char *from) {
-    uint64_t bits = 0;
-    memcpy(&bits, from, dtype_size(dtype));
-    if (dtype == DTYPE_BOOL)
-        return stpcpy(out, bits ? "true" : "false");
-    int unused = 64 - 8 * (int)dtype_size(dtype);
-    return dtype_kind(dtype) == 'i' ? number_write_signed(out, (int64_t)(bits << unused) >> unused)
-                                    : number_write_unsigned(out, bits);
+// Pieces of an array's values, each of which is written where it would start were all at their
+// longest.
+typedef struct {
+    const Array *array;
+    size_t count, piece; // values
+    char *start;
+    Text written[MOST_PIECES];
+} Writing;
+
+static char *repeat(char *out, char bracket, int count) {
+    while (count--)
+        *out++ = bracket;
+    return out;
 }
 
-static char *write_data(char *out, const Array *array, int axis, const char **from) {
-    Dtype dtype = array->dtype;
-    if (axis == array->shape.rank) {
-        const char *value = *from;
-        *from += dtype_size(dtype);
-        return dtype_kind(dtype) == 'f'
-                   ? json_write_real(out, dtype_load(dtype, value), dtype != DTYPE_FLOAT64)
-                   : write_integer(out, dtype, value);
+// A value's text is followed by the brackets and the comma that lead to the next.
+static size_t most_bytes_before(const Array *array, size_t index) {
+    size_t bytes = index * (json_value_longest(array->dtype) + 1);
+    for (int axis = array->shape.rank - 1; axis > 0; axis--)
+        bytes += 2 * (index /= array->shape.axes[axis]);
+    return bytes;
+}
+
+static void write_piece(void *context, size_t number) {
+    Writing *writing = context;
+    const Array *array = writing->array;
+    size_t first = number * writing->piece, size = dtype_size(array->dtype);
+    char *start = writing->start + most_bytes_before(array, first), *out = start;
+    Shape at = shape_subscripts(&array->shape, first);
+    for (size_t i = first; i < MIN(first + writing->piece, writing->count); i++) {
+        out = json_value_write(out, array->dtype, (const char *)array->data + i * size);
+        int brackets = shape_advance(&array->shape, &at);
+        out = repeat(out, ']', brackets);
+        if (i + 1 < writing->count)
+            out = repeat(repeat(out, ',', 1), '[', brackets);
     }
-    *out++ = '[';
-    for (size_t i = 0; i < array->shape.axes[axis]; i++) {
-        if (i)
-            *out++ = ',';
-        out = write_data(out, array, axis + 1, from);
-    }
-    *out++ = ']';
+    writing->written[number] = (Text){start, (size_t)(out - start)};
+}
+
+static char *write_values(char *out, const Array *array) {
+    Writing writing;
+    writing.array = array;
+    writing.count = shape_count(&array->shape);
+    writing.piece = MAX(divide_up(writing.count, MOST_PIECES), VALUES_FOR_A_THREAD);
+    writing.start = out = repeat(out, '[', array->shape.rank);
+    size_t pieces = divide_up(writing.count, writing.piece);
+    parallel_for(pieces, write_piece, &writing);
+    for (const Text *piece = writing.written; piece < writing.written + pieces; piece++)
+        out = (char *)memmove(out, piece->data, piece->size) + piece->size;
     return out;
+}
+
+static char *write_empty(char *out, const Shape *shape, int axis) {
+    *out++ = '[';
+    for (size_t i = 0; i < shape->axes[axis]; i++)
+        out = write_empty(repeat(out, ',', i > 0), shape, axis + 1);
+    return repeat(out, ']', 1);
+}
+
+static char *write_array(char *out, const Array *array) {
+    out += sprintf(out,
+                   "{\"shape\": %s, \"dtype\": \"%s\", \"data\": ", shape_text(&array->shape).text,
+                   dtype_names[array->dtype]);
+    out =
+        shape_count(&array->shape) ? write_values(out, array) : write_empty(out, &array->shape, 0);
+    return stpcpy(out, "}");
+}
+
+static char *write_answer(char *out, const Contents *contents) {
+    *out++ = '{';
+    for (const Output *output = contents->outputs; output < contents->outputs + contents->count;
+         output++)
+        out =
+            stpcpy(write_array(out + sprintf(out, "\"%s\": ", output->name), &output->array), ", ");
+    Text members = text_after(contents->facts, 1); // they close the object too
+    return mempcpy(out, members.data, members.size);
 }
 
 static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
     (void)error;
-    char *out = stpcpy(room, "{");
-    for (size_t i = 0; i < contents->count; i++) {
-        const Array *array = &contents->outputs[i].array;
-        const char *from = array->data;
-        out += sprintf(
-            out, "\"%s\": {\"shape\": %s, \"dtype\": \"%s\", \"data\": ", contents->outputs[i].name,
-            shape_text(&array->shape).text, dtype_names[array->dtype]);
-        out = stpcpy(write_data(out, array, 0, &from), "}, ");
-    }
-    Text members = text_after(contents->facts, 1); // they close the object too
-    out = mempcpy(out, members.data, members.size);
-    *encoded = (Encoded){.written = {room, (size_t)(out - room)}};
+    char *end = contents->facts.size ? write_answer(room, contents)
+                                     : stpcpy(write_array(room, &contents->outputs->array), "\n");
+    *encoded = (Encoded){.written = {room, (size_t)(end - room)}};
     return true;
 }
 

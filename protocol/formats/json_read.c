@@ -1,16 +1,14 @@
-// Arrays in JSON: a nested list, a number, or {"data": ..., "shape": ..., "dtype": ...}.
-#include <ctype.h>
-#include <errno.h>
-#include <math.h>
+#include "protocol/formats/json_read.h"
+
 #include <string.h>
 
-#include "base/number.h"
 #include "base/size.h"
-#include "protocol/formats/format.h"
-#include "protocol/json.h"
+#include "protocol/formats/json_pieces.h"
+#include "protocol/formats/json_value.h"
 
 #define UNSEEN SIZE_MAX // the length of an axis until its first list closes
 
+// Reads a list item by item, and so can say what is wrong with it.
 typedef struct {
     Scanner scanner;
     Array array;
@@ -40,64 +38,9 @@ static bool refuse_ragged(Reader *reader, const char *what) {
                 shape_text(&reader->index).text, what);
 }
 
-// A double would lose the last digits of a 64-bit integer.
-static bool store_long_integer(Reader *reader, Text digits) {
-    char text[24] = "", *end;
-    if (digits.size >= sizeof text)
-        return false;
-    memcpy(text, digits.data, digits.size);
-    errno = 0;
-    uint64_t value = reader->array.dtype == DTYPE_INT64 ? (uint64_t)strtoll(text, &end, 10)
-                                                        : strtoull(text, &end, 10);
-    memcpy(reader->out, &value, sizeof value);
-    return !errno && !*end && (reader->array.dtype == DTYPE_INT64 || text[0] != '-');
-}
-
-static bool read_digits(Reader *reader) {
-    Scanner *scanner = &reader->scanner;
-    Dtype dtype = reader->array.dtype;
-    double value = 0;
-    float single = 0;
-    const char *end = dtype == DTYPE_FLOAT32
-                          ? number_read_float(scanner->at, scanner->end, &single)
-                          : number_read_double(scanner->at, scanner->end, &value);
-    if (dtype == DTYPE_FLOAT32)
-        value = single;
-    Text digits = {scanner->at, (size_t)(end - scanner->at)};
-    bool is_long = (dtype == DTYPE_INT64 || dtype == DTYPE_UINT64) && fabs(value) >= 0x1p53 &&
-                   !memchr(digits.data, '.', digits.size) &&
-                   !memchr(digits.data, 'e', digits.size) && !memchr(digits.data, 'E', digits.size);
-    if (is_long ? !store_long_integer(reader, digits)
-                : isinf(value) || !dtype_store(dtype, value, reader->out))
-        return refuse_misfit(reader);
-    scanner->at = end;
-    return true;
-}
-
-// The length of true, false, or a non-finite word with or without quotes; else 0.
-static size_t word_length(Text text, double *value) {
-    if (text_starts_with(text, "true") || text_starts_with(text, "false")) {
-        *value = text.data[0] == 't';
-        return *value ? 4 : 5;
-    }
-    if (!text_starts_with(text, "\""))
-        return json_read_non_finite(text, value);
-    size_t length = json_read_non_finite(text_after(text, 1), value);
-    return length && text_starts_with(text_after(text, length + 1), "\"") ? length + 2 : 0;
-}
-
-static bool read_word(Reader *reader) {
-    Text rest = scanner_rest(&reader->scanner);
-    double value;
-    size_t length = word_length(rest, &value);
-    if (length) {
-        if (!dtype_store(reader->array.dtype, value, reader->out))
-            return refuse_misfit(reader);
-        reader->scanner.at += length;
-        return true;
-    }
-    if (text_starts_with(rest, "null") || text_starts_with(rest, "\"") ||
-        text_starts_with(rest, "{"))
+static bool refuse_word(Reader *reader) {
+    int first = scanner_peek(&reader->scanner);
+    if (text_starts_with(scanner_rest(&reader->scanner), "null") || first == '"' || first == '{')
         return refuse_item(reader, "is not a number");
     return fail_expected(&reader->scanner, "a number", reader->error);
 }
@@ -106,11 +49,9 @@ static bool read_number(Reader *reader) {
     if (!reader->rank_is_known)
         reader->array.shape.rank = reader->index.rank;
     reader->rank_is_known = true;
-    bool negative = scanner_peek(&reader->scanner) == '-';
-    const char *digit = reader->scanner.at + negative;
-    bool is_digits = digit < reader->scanner.end && isdigit((unsigned char)*digit);
-    if (!(is_digits ? read_digits(reader) : read_word(reader)))
-        return false;
+    ValueResult result = json_value_read(&reader->scanner, reader->array.dtype, reader->out);
+    if (result != VALUE_READ)
+        return result == VALUE_DOES_NOT_FIT ? refuse_misfit(reader) : refuse_word(reader);
     reader->out += dtype_size(reader->array.dtype);
     return reader->index.rank == reader->array.shape.rank || refuse_ragged(reader, "a number");
 }
@@ -148,15 +89,16 @@ static bool read_item(Reader *reader) {
 }
 
 static bool read_values(Scanner scanner, Lease *lease, Array *array, Error *error) {
-    size_t most = 1; // a comma stands before every value but the first
-    for (const char *at = scanner.at; at < scanner.end; at++)
-        most += *at == ',';
-    Reader reader = {.scanner = scanner, .array = *array, .error = error};
+    Pieces pieces;
+    size_t most = json_pieces_cut(scanner, &pieces);
+    if (!(array->data = lease_take(lease, size_multiply(most, dtype_size(array->dtype)), error)))
+        return false;
+    if (pieces.count > 1 && json_pieces_read(&pieces, array))
+        return true;
+    Reader reader = {.scanner = scanner, .array = *array, .out = array->data, .error = error};
     for (int axis = 0; axis < MAX_RANK; axis++)
         reader.array.shape.axes[axis] = UNSEEN;
-    reader.out = lease_take(lease, size_multiply(most, dtype_size(array->dtype)), error);
-    reader.array.data = reader.out;
-    if (!reader.out || !read_item(&reader) || !scanner_expect_end(&reader.scanner, error))
+    if (!read_item(&reader) || !scanner_expect_end(&reader.scanner, error))
         return false;
     *array = reader.array;
     return true;
@@ -166,10 +108,9 @@ static bool read_dtype(Scanner scanner, Array *array, Error *error) {
     json_auto_t *name = scanner_parse(scanner, error);
     if (!name)
         return false;
-    for (array->dtype = 0; array->dtype < DTYPE_COUNT; array->dtype++)
-        if (json_is_string(name) && !strcasecmp(json_string_value(name), dtype_names[array->dtype]))
-            return true;
-    return fail(error, ERROR_INVALID_FIELD,
+    array->dtype = dtype_named(json_is_string(name) ? json_string_value(name) : "");
+    return array->dtype < DTYPE_COUNT ||
+           fail(error, ERROR_INVALID_FIELD,
                 "%.*s is no dtype. Use one of NumPy's names, such as \"float32\" or \"uint8\".",
                 SHOWN(scanner_rest(&scanner)));
 }
@@ -178,15 +119,10 @@ static bool read_shape(Scanner scanner, Shape *shape, Error *error) {
     json_auto_t *list = scanner_parse(scanner, error);
     if (!list)
         return false;
-    bool valid = json_is_array(list) && json_array_size(list) <= MAX_RANK;
-    for (shape->rank = 0; valid && (size_t)shape->rank < json_array_size(list); shape->rank++) {
-        const json_t *length = json_array_get(list, (size_t)shape->rank);
-        valid = json_is_number(length) &&
-                dtype_store(DTYPE_UINT64, json_number_value(length), &shape->axes[shape->rank]);
-    }
-    return valid || fail(error, ERROR_INVALID_FIELD,
-                         "A shape is a list of up to %d whole numbers, not %.*s.", MAX_RANK,
-                         SHOWN(scanner_rest(&scanner)));
+    return shape_from_json(list, shape) ||
+           fail(error, ERROR_INVALID_FIELD,
+                "A shape is a list of up to %d whole numbers, not %.*s.", MAX_RANK,
+                SHOWN(scanner_rest(&scanner)));
 }
 
 // Flat data takes any shape of its size. Nested data stops short only at an empty axis.
@@ -214,20 +150,38 @@ static bool find_parts(const Members *members, const Scanner *parts[PARTS], Erro
         while (part < PARTS && strcmp(member->name, names[part]) != 0)
             part++;
         if (part == PARTS || parts[part])
-            return fail(error, ERROR_INVALID_FIELD,
-                        "An array object has `data`, and may have `shape` and `dtype`, each once. "
-                        "This one has %s `%s`.",
-                        part == PARTS ? "a member" : "a second", member->name);
+            return fail(
+                error, ERROR_INVALID_FIELD,
+                "An array object has `data` or `ref`, and may have `shape` and `dtype`, each once. "
+                "This one has %s `%s`.",
+                part == PARTS ? "a member" : "a second", member->name);
         if (!text_is(scanner_rest(&member->value), "null"))
             parts[part] = &member->value;
     }
-    if (parts[REF])
-        return fail(error, ERROR_NOT_FOUND, "No array is kept as %.*s. Send its `data` instead.",
-                    SHOWN(scanner_rest(parts[REF])));
-    return parts[DATA] || fail(error, ERROR_INVALID_FIELD, "An array object needs `data`.");
+    return !parts[DATA] != !parts[REF] ||
+           fail(error, ERROR_INVALID_FIELD, "An array object needs `data` or `ref`, and not both.");
 }
 
-static bool read_object(Scanner scanner, Lease *lease, Array *array, Error *error) {
+// A `dtype` beside the `ref` is already the array's.
+static bool read_ref(Scanner scanner, JsonSetting setting, Array *array, Error *error) {
+    json_auto_t *name = scanner_parse(scanner, error);
+    Array kept;
+    if (!name)
+        return false;
+    if (!json_is_string(name) || !setting.finder.find)
+        return fail(error, ERROR_INVALID_FIELD, "The `ref` %.*s is not the name of a kept array.",
+                    SHOWN(scanner_rest(&scanner)));
+    if (!setting.finder.find(setting.finder.context, text_of(json_string_value(name)),
+                             setting.lease, &kept, error))
+        return false;
+    if (!array->untyped && array->dtype != kept.dtype)
+        return fail(error, ERROR_INVALID_FIELD, "The kept array `%s` is %s, not %s.",
+                    json_string_value(name), dtype_names[kept.dtype], dtype_names[array->dtype]);
+    *array = kept;
+    return true;
+}
+
+static bool read_object(Scanner scanner, JsonSetting setting, Array *array, Error *error) {
     Members members;
     const Scanner *parts[PARTS] = {0};
     Shape shape;
@@ -236,14 +190,15 @@ static bool read_object(Scanner scanner, Lease *lease, Array *array, Error *erro
     array->untyped = !parts[DTYPE];
     if (parts[DTYPE] && !read_dtype(*parts[DTYPE], array, error))
         return false;
-    if (!read_values(*parts[DATA], lease, array, error))
+    if (!(parts[REF] ? read_ref(*parts[REF], setting, array, error)
+                     : read_values(*parts[DATA], setting.lease, array, error)))
         return false;
     return !parts[SHAPE] ||
            (read_shape(*parts[SHAPE], &shape, error) && reshape(array, &shape, error));
 }
 
-bool json_array_read(Scanner scanner, Lease *lease, Array *array, Error *error) {
-    *array = (Array){.dtype = DTYPE_FLOAT64, .untyped = true};
-    return (scanner_peek(&scanner) == '{' ? read_object : read_values)(scanner, lease, array,
-                                                                       error);
+bool json_array_read(Scanner scanner, JsonSetting setting, Array *array, Error *error) {
+    *array = (Array){.dtype = setting.untyped_as, .untyped = true};
+    return scanner_peek(&scanner) == '{' ? read_object(scanner, setting, array, error)
+                                         : read_values(scanner, setting.lease, array, error);
 }

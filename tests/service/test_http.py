@@ -143,7 +143,7 @@ def test_accept(front, accept, answer):
         ("filter", {**BLUR, "stride": 1.5}, 400, "invalid_field", "whole", "stride"),
         ("filter", {**BLUR, "sigma": "1"}, 400, "invalid_field", "a number", "sigma"),
         ("filter", {**BLUR, "sigma": 1e9}, 413, "too_large", "4095", "sigma"),
-        ("filter", {**BLUR, "border": "valid"}, 422, "shape_mismatch", "must fit", None),
+        ("filter", {**BLUR, "border": "valid"}, 422, "shape_mismatch", "must fit", "sigma"),
         ("filter", {**BLUR, "input": [[[0] * 5]]}, 422, "shape_mismatch", "channels", "input"),
         ("filter", {"input": [1], "op": "gaussian"}, 400, "missing_field", "", "sigma"),
         ("filter", "photo.bmp", 400, "invalid_field", "@photo.bmp", "input"),

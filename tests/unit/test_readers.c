@@ -16,6 +16,8 @@ enum { TRIALS = 20000 };
 
 static const Text bodies[] = {
     BYTES("a;\"b; c\"\r\n1,5;-2\r\n\r\n\"3\";4e1\n"),
+    BYTES("\x3B\0\0\0\0\0\0\0{\"x\":{\"dtype\":\"U8\",\"shape\":[2,2],\"data_offsets\":[0,4]}}    "
+          "1234"),
     BYTES("1 2  3\n4 5 6"),
     BYTES("{\"input\": {\"data\": [[1, -2.5e3], [NaN, \"Infinity\"]], \"shape\": [2, 2], "
           "\"dtype\": \"float32\"}, \"size\": [1, 2]}"),

@@ -1,0 +1,8 @@
+// The routes under /v1/arrays.
+#pragma once
+
+#include "daemon/front/pages.h"
+#include "daemon/front/prepare.h"
+
+Errand put_array, get_array;
+Page list_arrays, delete_array;

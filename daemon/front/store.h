@@ -1,0 +1,55 @@
+// The kept arrays. Each lies in a segment of the arena that it shares with the jobs that use it, so
+// replacing or deleting it disturbs none of them. All functions may be called from any thread.
+#pragma once
+
+#include <pthread.h>
+
+#include "base/text.h"
+#include "protocol/array.h"
+
+enum { LONGEST_NAME = 128 };
+
+typedef struct {
+    pthread_mutex_t mutex;
+    void *entries;       // a tree for tsearch
+    size_t bytes, limit; // of arrays kept and claimed
+} Store;
+
+// The part of a store that one caller sees.
+typedef struct {
+    Store *store;
+    const char *owner; // must outlast the store
+} Shelf;
+
+// An array that will be kept if its job succeeds. Its room is already taken.
+typedef struct {
+    struct Entry *entry; // NULL unless the claim stands
+    char name[LONGEST_NAME + 1];
+    Array array;
+    Lease lease;
+} Claim;
+
+void store_open(Store *store, size_t limit);
+void store_close(Store *store);
+
+bool store_check_name(Text name, Error *error);
+
+// Has the lease hold the array. One that a job will store is `not_finished`, unless there is an
+// older one and that `will_do`.
+bool store_find(Shelf shelf, Text name, bool older_will_do, Lease *lease, Array *array,
+                Error *error);
+
+// The array must have a segment of the lease to itself.
+bool store_put(Shelf shelf, Text name, Array array, const Lease *lease, bool *has_replaced,
+               Error *error);
+bool store_claim(Shelf shelf, Text name, Array array, const Lease *lease, Claim *claim,
+                 Error *error);
+
+// Keeps all the claimed arrays at once, or none.
+void store_settle(Store *store, Claim *claims, size_t count, bool keeps);
+
+bool store_delete(Shelf shelf, Text name, Error *error);
+
+// {"ref", "shape", "dtype"}, and a list of those with "bytes" too. NULL if memory is short.
+json_t *store_describe(const char *name, const Array *array);
+json_t *store_list(Shelf shelf);

@@ -1,0 +1,123 @@
+// The instructions of sm_90a that hopper.cu uses, as NVIDIA's PTX manual describes them.
+#pragma once
+
+#include <stdint.h>
+
+#define DEVICE __device__ __forceinline__
+
+DEVICE unsigned shared_address(const void *pointer) {
+    return (unsigned)__cvta_generic_to_shared(pointer);
+}
+
+// An mbarrier. A phase ends when all the arrivals, and all the bytes that they announced, have
+// come.
+struct Barrier {
+    uint64_t state;
+
+    DEVICE void open(int arrivals) {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
+                     "r"(arrivals)
+                     : "memory");
+        asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    }
+
+    DEVICE void arrive_and_expect(int bytes) {
+        asm volatile(
+            "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+            "r"(bytes)
+            : "memory");
+    }
+
+    // At this barrier's twin in a block of the cluster.
+    DEVICE void arrive_in(unsigned block) {
+        asm volatile("{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+                     "mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(shared_address(this)),
+                     "r"(block)
+                     : "memory");
+    }
+
+    DEVICE void wait(unsigned parity) {
+        for (unsigned has_ended = 0; !has_ended;)
+            asm volatile(
+                "{ .reg .pred ended; mbarrier.try_wait.parity.shared::cta.b64 ended, [%1], %2;"
+                "selp.b32 %0, 1, 0, ended; }"
+                : "=r"(has_ended)
+                : "r"(shared_address(this)), "r"(parity)
+                : "memory");
+    }
+};
+
+// Copies from global memory to the same place in each of the cluster's `blocks`, a bit for each.
+DEVICE void copy_to_blocks(void *to, const void *from, int bytes, Barrier *arrived,
+                           uint16_t blocks) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+                 "cluster [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
+                 "l"(from), "r"(bytes), "r"(shared_address(arrived)), "h"(blocks)
+                 : "memory");
+}
+
+DEVICE void copy_to_own_block(void *to, const void *from, int bytes, Barrier *arrived) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+            "r"(shared_address(to)),
+        "l"(from), "r"(bytes), "r"(shared_address(arrived))
+        : "memory");
+}
+
+DEVICE void sync_cluster() {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+// Describes lines of 128 bytes with the 128-byte swizzle, in groups of eight 1024 bytes apart.
+DEVICE uint64_t describe(const void *lines) {
+    return (shared_address(lines) & 0x3FFFF) >> 4 | 1ULL << 16 | (1024ULL >> 4) << 32 | 1ULL << 62;
+}
+
+// A thread's part of 64 by 128 sums, which a group of four warps holds.
+struct Sums {
+    static constexpr int COUNT = 64;
+    float at[COUNT];
+
+    DEVICE static int row_of(int i) {
+        return threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4 + i / 2 % 2 * 8;
+    }
+
+    DEVICE static int column_of(int i) {
+        return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
+    }
+
+#define FOUR(i) "+f"(at[i]), "+f"(at[i + 1]), "+f"(at[i + 2]), "+f"(at[i + 3])
+#define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
+
+    // Starts a product over 16 values of each line, which replaces the sums unless it `adds`.
+    DEVICE void multiply(uint64_t a, uint64_t b, bool adds) {
+        asm volatile(
+            "{ .reg .pred adds; setp.ne.b32 adds, %66, 0;"
+            "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
+            "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
+            "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31,"
+            "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47,"
+            "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+            "}, %64, %65, adds, 1, 1, 0, 0; }"
+            : SIXTEEN(0), SIXTEEN(16), SIXTEEN(32), SIXTEEN(48)
+            : "l"(a), "l"(b), "r"((int)adds));
+    }
+
+    // Keeps the compiler from moving a use of the sums across this point.
+    DEVICE void pin() {
+        asm volatile("" : SIXTEEN(0), SIXTEEN(16), SIXTEEN(32), SIXTEEN(48)::"memory");
+    }
+};
+
+DEVICE void begin_products() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+DEVICE void end_group() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int STILL_RUNNING>
+DEVICE void await_groups() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(STILL_RUNNING) : "memory");
+}

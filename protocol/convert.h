@@ -1,0 +1,10 @@
+// Turns values of one type into another, many at a time.
+#pragma once
+
+#include "protocol/array.h"
+
+// Returns how many were converted: fewer than `count` if the next does not fit, as in dtype_store.
+size_t convert_values(Dtype from, const void *source, Dtype to, void *target, size_t count);
+
+// Points the array at an aligned copy of its values as `dtype`. The old ones stay.
+bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error);

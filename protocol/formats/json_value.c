@@ -1,0 +1,113 @@
+#include "protocol/formats/json_value.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "base/size.h"
+#include "protocol/half.h"
+#include "protocol/json.h"
+
+enum { MOST_DIGITS_OF_A_HALF = 5 };
+
+// A double would lose the last digits of a 64-bit integer.
+static bool store_long_integer(Text digits, Dtype dtype, void *out) {
+    char text[24] = "", *end;
+    if (digits.size >= sizeof text)
+        return false;
+    memcpy(text, digits.data, digits.size);
+    errno = 0;
+    uint64_t value =
+        dtype == DTYPE_INT64 ? (uint64_t)strtoll(text, &end, 10) : strtoull(text, &end, 10);
+    memcpy(out, &value, sizeof value);
+    return !errno && !*end && (dtype == DTYPE_INT64 || text[0] != '-');
+}
+
+// Returns the end of the number, or NULL if it does not fit.
+static const char *read_digits(const Scanner *scanner, Dtype dtype, void *out) {
+    double value;
+    if (dtype == DTYPE_FLOAT32) { // by way of a double it would be rounded twice
+        const char *end = number_read_float(scanner->at, scanner->end, out);
+        return isinf(*(float *)out) ? NULL : end;
+    }
+    const char *end = number_read_double(scanner->at, scanner->end, &value);
+    Text digits = {scanner->at, (size_t)(end - scanner->at)};
+    bool is_long = dtype_is_long_integer(dtype) && fabs(value) >= 0x1p53 &&
+                   !memchr(digits.data, '.', digits.size) &&
+                   !memchr(digits.data, 'e', digits.size) && !memchr(digits.data, 'E', digits.size);
+    return (is_long ? store_long_integer(digits, dtype, out)
+                    : !isinf(value) && dtype_store(dtype, value, out))
+               ? end
+               : NULL;
+}
+
+// The length of true, false, or a non-finite word with or without quotes; else 0.
+static size_t word_length(Text text, double *value) {
+    if (text_starts_with(text, "true") || text_starts_with(text, "false")) {
+        *value = text.data[0] == 't';
+        return *value ? 4 : 5;
+    }
+    if (!text_starts_with(text, "\""))
+        return json_read_non_finite(text, value);
+    size_t length = json_read_non_finite(text_after(text, 1), value);
+    return length && text_starts_with(text_after(text, length + 1), "\"") ? length + 2 : 0;
+}
+
+ValueResult json_value_read(Scanner *scanner, Dtype dtype, void *out) {
+    bool is_negative = scanner_peek(scanner) == '-';
+    const char *digit = scanner->at + is_negative, *end;
+    if (digit < scanner->end && *digit >= '0' && *digit <= '9') {
+        end = read_digits(scanner, dtype, out);
+    } else {
+        double value;
+        size_t length = word_length(scanner_rest(scanner), &value);
+        if (!length)
+            return VALUE_IS_NO_NUMBER;
+        end = dtype_store(dtype, value, out) ? scanner->at + length : NULL;
+    }
+    scanner->at = end ? end : scanner->at;
+    return end ? VALUE_READ : VALUE_DOES_NOT_FIT;
+}
+
+size_t json_value_longest(Dtype dtype) {
+    if (dtype_kind(dtype) != 'f')
+        return MIN(3 * dtype_size(dtype) + 2, LONGEST_INTEGER);
+    return dtype == DTYPE_FLOAT64 ? LONGEST_DOUBLE : LONGEST_FLOAT;
+}
+
+static char *write_integer(char *out, Dtype dtype, const void *from) {
+    uint64_t bits = 0;
+    memcpy(&bits, from, dtype_size(dtype));
+    if (dtype == DTYPE_BOOL)
+        return stpcpy(out, bits ? "true" : "false");
+    int unused = 64 - 8 * (int)dtype_size(dtype);
+    return dtype_kind(dtype) == 'i' ? number_write_signed(out, (int64_t)(bits << unused) >> unused)
+                                    : number_write_unsigned(out, bits);
+}
+
+// The number of fewest digits that is read as this 16-bit float. Whole numbers that would be no
+// shorter for it stay as they are.
+static double shortest_half(double value, Dtype dtype, const void *bits) {
+    // The numbers that round to a power of two reach twice as far above it as below.
+    int exponent, fraction_bits = dtype == DTYPE_FLOAT16 ? FLOAT16_FRACTION : BFLOAT16_FRACTION;
+    double centre =
+        fabs(frexp(value, &exponent)) == 0.5 ? value + ldexp(value, -fraction_bits - 3) : value;
+    if (!isfinite(value) || (value == rint(value) && fabs(value) < 1e7))
+        return value;
+    for (int digits = 1; digits <= MOST_DIGITS_OF_A_HALF; digits++) {
+        double rounded = number_round(centre, digits);
+        uint16_t back;
+        if (dtype_store(dtype, rounded, &back) && !memcmp(&back, bits, sizeof back))
+            return rounded;
+    }
+    return value;
+}
+
+char *json_value_write(char *out, Dtype dtype, const void *value) {
+    if (dtype_kind(dtype) != 'f')
+        return write_integer(out, dtype, value);
+    double real = dtype_load(dtype, value);
+    return dtype_size(dtype) == 2 ? json_write_real(out, shortest_half(real, dtype, value), false)
+                                  : json_write_real(out, real, dtype == DTYPE_FLOAT32);
+}

@@ -1,0 +1,158 @@
+// The length of a header in 8 bytes; that header, a JSON object that gives each tensor's dtype,
+// shape and data_offsets; and the values (https://github.com/huggingface/safetensors#format).
+#include "protocol/formats/safetensors.h"
+
+#include <string.h>
+
+#include "base/size.h"
+
+enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8, LONGEST_ENTRY = sizeof(ShapeText) + 256 };
+
+static const char *const codes[DTYPE_COUNT] = {
+    [DTYPE_BOOL] = "BOOL",   [DTYPE_UINT8] = "U8",      [DTYPE_INT8] = "I8",
+    [DTYPE_UINT16] = "U16",  [DTYPE_INT16] = "I16",     [DTYPE_UINT32] = "U32",
+    [DTYPE_INT32] = "I32",   [DTYPE_UINT64] = "U64",    [DTYPE_INT64] = "I64",
+    [DTYPE_FLOAT16] = "F16", [DTYPE_BFLOAT16] = "BF16", [DTYPE_FLOAT32] = "F32",
+    [DTYPE_FLOAT64] = "F64",
+};
+
+static size_t header_length(Text file) {
+    uint64_t length;
+    memcpy(&length, file.data, sizeof length);
+    return length;
+}
+
+// A file that is cut within its header counts too, if that is of a likely length.
+static bool recognizes(Text file) {
+    return file.size > LENGTH_BYTES && file.data[LENGTH_BYTES] == '{' &&
+           header_length(file) <= MAX(file.size - LENGTH_BYTES, MAX_JSON_BYTES);
+}
+
+static bool refuse_cut(Text file, size_t needed, Error *error) {
+    return fail(
+        error, ERROR_MALFORMED_BODY,
+        "The safetensors file is cut: it has %zu bytes, and needs at least %zu. " CUT_FILE_ADVICE,
+        file.size, needed);
+}
+
+static bool read_tensor(Text file, const char *name, json_t *entry, Array *array, Error *error) {
+    const char *code;
+    json_t *shape, *offsets;
+    Shape range;
+    *array = (Array){0};
+    if (json_unpack(entry, "{ss so so}", "dtype", &code, "shape", &shape, "data_offsets",
+                    &offsets) != 0 ||
+        !shape_from_json(shape, &array->shape) || !shape_from_json(offsets, &range) ||
+        range.rank != 2)
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "In the safetensors header, `%.60s` needs a `dtype`, a `shape` of up to %d "
+                    "axes and two `data_offsets`.",
+                    name, MAX_RANK);
+    while (array->dtype < DTYPE_COUNT && strcmp(codes[array->dtype], code) != 0)
+        array->dtype++;
+    if (array->dtype == DTYPE_COUNT)
+        return fail_invalid(error, name,
+                            "The tensor `%.60s` has the safetensors type %.20s. Convert it to F16, "
+                            "BF16, F32, F64 or an integer type.",
+                            name, code);
+    size_t start = LENGTH_BYTES + header_length(file), bytes = array_bytes(array);
+    if (size_add(range.axes[0], bytes) != range.axes[1])
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "In the safetensors header, `%.60s` has %s of shape %s, which do not fill its "
+                    "data_offsets %s.",
+                    name, code, shape_text(&array->shape).text, shape_text(&range).text);
+    if (size_add(start, range.axes[1]) > file.size)
+        return refuse_cut(file, size_add(start, range.axes[1]), error);
+    array->data = (void *)(file.data + start + range.axes[0]);
+    return true;
+}
+
+// The format allows no gaps and no overlaps.
+static bool check_layout(Text file, const Tensors *tensors, Error *error) {
+    const char *end = file.data + LENGTH_BYTES + header_length(file);
+    size_t total = 0;
+    for (size_t round = 0; round < tensors->count; round++) {
+        total += array_bytes(&tensors->items[round].array);
+        for (size_t i = 0; i < tensors->count; i++)
+            end += tensors->items[i].array.data == end ? array_bytes(&tensors->items[i].array) : 0;
+    }
+    size_t room = file.size - LENGTH_BYTES - header_length(file);
+    return (end == file.data + file.size && total == room) ||
+           fail(error, ERROR_MALFORMED_BODY,
+                "The safetensors file has %zu bytes of values, and its tensors must cover each of "
+                "them once. They have %zu.",
+                room, total);
+}
+
+bool safetensors_read(Text file, Tensors *tensors, Error *error) {
+    size_t length = header_length(file);
+    if (length > file.size - LENGTH_BYTES)
+        return refuse_cut(file, LENGTH_BYTES + length, error);
+    const char *start = file.data + LENGTH_BYTES, *name;
+    json_auto_t *header = scanner_parse((Scanner){file.data, start, start + length}, error);
+    if (!header)
+        return error_append(error, " That is in the safetensors header."), false;
+    json_object_del(header, "__metadata__");
+    if (json_object_size(header) > MAX_TENSORS)
+        return fail(error, ERROR_INVALID_FIELD,
+                    "The safetensors file has %zu tensors. Send only those that the job takes.",
+                    json_object_size(header));
+    tensors->count = 0;
+    json_t *entry;
+    json_object_foreach (header, name, entry) {
+        COPY_STRING(tensors->items[tensors->count].name, name);
+        if (!read_tensor(file, name, entry, &tensors->items[tensors->count++].array, error))
+            return false;
+    }
+    return check_layout(file, tensors, error);
+}
+
+static bool decode(Text file, Lease *lease, Array *array, Error *error) {
+    (void)lease;
+    Tensors tensors;
+    if (!safetensors_read(file, &tensors, error))
+        return false;
+    if (tensors.count != 1)
+        return fail(error, ERROR_INVALID_FIELD,
+                    "The safetensors file has %zu tensors, where one array belongs.",
+                    tensors.count);
+    *array = tensors.items[0].array;
+    return true;
+}
+
+static bool measure(const Contents *contents, size_t *bytes, Error *error) {
+    (void)error;
+    *bytes = LENGTH_BYTES + HEADER_ALIGNMENT + contents->count * LONGEST_ENTRY;
+    return true;
+}
+
+// The names are those of outputs and kept arrays, which need no escapes.
+static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+    (void)error;
+    char *out = room + LENGTH_BYTES;
+    *encoded = (Encoded){0};
+    for (size_t i = 0, offset = 0; i < contents->count; i++) {
+        const Array *array = &contents->outputs[i].array;
+        size_t bytes = array_bytes(array);
+        out += sprintf(out, "%c\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
+                       i ? ',' : '{', contents->outputs[i].name, codes[array->dtype],
+                       shape_text(&array->shape).text, offset, offset + bytes);
+        encoded->values[i] = (Text){array->data, bytes};
+        offset += bytes;
+    }
+    for (*out++ = '}'; (out - room) % HEADER_ALIGNMENT;)
+        *out++ = ' ';
+    encoded->written = (Text){room, (size_t)(out - room)};
+    memcpy(room, &(uint64_t){encoded->written.size - LENGTH_BYTES}, LENGTH_BYTES);
+    return true;
+}
+
+const Format safetensors_format = {
+    .name = "safetensors",
+    .media_type = "application/x-safetensors",
+    .holds_several = true,
+    .recognizes = recognizes,
+    .decode = decode,
+    .measure = measure,
+    .encode = encode,
+};

@@ -1,0 +1,16 @@
+// safetensors, which alone among the formats names several arrays in one file.
+#pragma once
+
+#include "protocol/formats/format.h"
+
+enum { MAX_TENSORS = 8 }; // more than any job has array fields
+
+typedef struct {
+    struct {
+        char name[64];
+        Array array; // points into the file
+    } items[MAX_TENSORS];
+    size_t count;
+} Tensors;
+
+bool safetensors_read(Text file, Tensors *tensors, Error *error);

@@ -1,0 +1,37 @@
+// The two 16-bit floats, which C has no type for. They differ only in the bits of their fraction.
+#pragma once
+
+#include "base/portable.h"
+
+enum { FLOAT16_FRACTION = 10, BFLOAT16_FRACTION = 7 };
+
+INLINED double power_of_two(int exponent) {
+    double power;
+    memcpy(&power, &(uint64_t){(uint64_t)(exponent + 1023) << 52}, sizeof power);
+    return power;
+}
+
+INLINED double from_half(uint16_t bits, int fraction_bits) {
+    int top = 0x7FFF >> fraction_bits; // the exponent of infinities
+    int exponent = (bits & 0x7FFF) >> fraction_bits;
+    int fraction = bits & ((1 << fraction_bits) - 1);
+    int unit = (exponent ? exponent : 1) - top / 2 - fraction_bits;
+    double size = exponent == top
+                      ? (fraction ? NAN : INFINITY)
+                      : (fraction + (exponent ? 1 << fraction_bits : 0)) * power_of_two(unit);
+    return copysign(size, 0x7FFF - bits);
+}
+
+// To nearest, with ties to even.
+INLINED uint16_t to_half(double value, int fraction_bits) {
+    int top = 0x7FFF >> fraction_bits, infinity = top << fraction_bits;
+    uint64_t wide;
+    memcpy(&wide, &value, sizeof wide);
+    int sign = (int)(wide >> 48 & 0x8000), exponent = (int)(wide >> 52 & 0x7FF) - 1023;
+    if (exponent > top / 2)
+        return (uint16_t)(sign | (isnan(value) ? 0x7FFF : infinity));
+    exponent = exponent > 1 - top / 2 ? exponent : 1 - top / 2;
+    // The leading bit, and any carry from rounding, add themselves to the exponent.
+    return (uint16_t)(sign | (((exponent + top / 2 - 1) << fraction_bits) +
+                              (int)rint(fabs(value) * power_of_two(fraction_bits - exponent))));
+}
