@@ -29,6 +29,12 @@ int process_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : get_nprocs();
 }
 
+double process_alert_seconds(void) {
+    static _Thread_local int cores;
+    cores = cores ? cores : process_cores();
+    return cores >= 4 ? 1e-3 : 0;
+}
+
 bool process_die_with_parent(void) {
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
 }

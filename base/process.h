@@ -10,5 +10,9 @@ bool process_find(const char *program, char path[PATH_MAX]);
 // How many cores this process may use.
 int process_cores(void);
 
+// Waking a thread takes as long as a small job. So for this long after one, a thread looks for what
+// comes next without sleeping. It is 0 unless there are cores to spare.
+double process_alert_seconds(void);
+
 // Asks the kernel to kill this process when the thread that started it ends.
 bool process_die_with_parent(void);

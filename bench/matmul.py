@@ -6,6 +6,8 @@ Usage: python3 -m bench.matmul
 from typing import Any
 
 import cupy
+from safetensors.numpy import save
+
 
 from bench.measure import median_of, report
 from bench.peers.library import milliseconds
@@ -16,16 +18,15 @@ KINDS = ["float16", "bfloat16", "float32", "float64", "tf32"]  # as kernels.cu c
 
 def timed(kiln: Daemon, a: Any, b: Any, kind: str) -> tuple[Any, float, float]:
     """cuBLAS's result, Kiln's milliseconds and cuBLAS's. Kiln's result is kept as `c`."""
-    dtype = "float32" if kind == "tf32" else kind
-    for name, array in (("a", a), ("b", b)):
-        assert kiln.call("PUT", f"/v1/arrays/{name}?dtype={dtype}", npy(array.get())).status < 300
-    fields = {
-        "a": {"ref": "a"},
-        "b": {"ref": "b"},
-        "store": "c",
-        "precision": "tf32" if kind == "tf32" else "full",
-    }
-    ours = median_of(7, lambda: kiln.post("matmul", fields).timing()["compute"])
+    dtype, precision = ("float32", kind) if kind == "tf32" else (kind, "full")
+    kiln.call("PUT", f"/v1/arrays/a?dtype={dtype}", npy(a.get()))
+    body, fields = (
+        save({"b": b.get()}),
+        {"a": '{"ref": "a"}', "dtype": dtype, "precision": precision},
+    )
+    ours = median_of(
+        3, lambda: kiln.post("matmul", body, None, store="c", **fields).timing()["compute"]
+    )
     if kind == "bfloat16":
         a, b = ((each.view("uint32") >> 16).astype("uint16") for each in (a, b))
     (count, m, k), n = a.shape, b.shape[-1]
@@ -75,7 +76,7 @@ def main() -> None:
         for n in (8192, 4096):
             for data in ("normal", "uniform", "ill-scaled"):
                 float32(kiln, n, data)
-        for n in (2048, 1536, 1024):
+        for n in (2048, 1536):
             float32(kiln, n, "normal")
         for kind in ("float16", "bfloat16", "tf32", "float64"):
             other(kiln, kind, 1, 6144, 6144, 6144)

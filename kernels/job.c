@@ -37,11 +37,29 @@ const Driver sliced_driver = {
 };
 
 bool plan_input(Plan *plan, int index, FieldValue *value, Dtype dtype, Error *error) {
-    Array *array = &value->array;
-    bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array->data % dtype_size(dtype);
-    if ((array->dtype != dtype || misaligned) && !array_convert(array, dtype, plan->lease, error))
-        return error_blame(error, value->field->name);
-    plan->task.inputs[index] = lease_region(plan->lease, array->data, array_bytes(array));
+    Array array = value->array;
+    bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array.data % dtype_size(dtype);
+    if (array.dtype != dtype || misaligned) {
+        array.dtype = dtype;
+        if (!array_allocate(&array, plan->lease, error))
+            return error_blame(error, value->field->name);
+        plan->copies[index] = (InputCopy){value->field->name, value->array, array};
+    }
+    plan->task.inputs[index] = lease_region(plan->lease, array.data, array_bytes(&array));
+    return true;
+}
+
+size_t plan_values_to_copy(const Plan *plan) {
+    size_t values = 0;
+    for (const InputCopy *copy = plan->copies; copy < plan->copies + MAX_INPUTS; copy++)
+        values += copy->field ? shape_count(&copy->to.shape) : 0;
+    return values;
+}
+
+bool plan_make_copies(Plan *plan, Error *error) {
+    for (const InputCopy *copy = plan->copies; copy < plan->copies + MAX_INPUTS; copy++)
+        if (copy->field && !array_convert_into(&copy->from, &copy->to, error))
+            return error_blame(error, copy->field);
     return true;
 }
 

@@ -5,6 +5,12 @@
 #include "protocol/fields.h"
 #include "protocol/message.h"
 
+// A copy of an input that is still to be made.
+typedef struct {
+    const char *field; // NULL if there is none
+    Array from, to;
+} InputCopy;
+
 typedef struct {
     // The front sets these before planning.
     Lease *lease;
@@ -13,6 +19,7 @@ typedef struct {
     int most_tasks;       // that the job may have out at once
 
     Task task; // what all its tasks have in common
+    InputCopy copies[MAX_INPUTS];
     Output outputs[MAX_OUTPUTS];
     size_t output_count;
     size_t slices[BACKEND_COUNT]; // for sliced_driver
@@ -60,6 +67,10 @@ extern const Driver sliced_driver;
 // Makes the array the task's input `index`. It is copied only to change its type, or to align it
 // for the CPU.
 bool plan_input(Plan *plan, int index, FieldValue *value, Dtype dtype, Error *error);
+
+// Those copies are made after planning, which so takes no time however large the arrays are.
+size_t plan_values_to_copy(const Plan *plan);
+bool plan_make_copies(Plan *plan, Error *error);
 
 // Adds an output, and reserves its memory.
 bool plan_output(Plan *plan, const char *name, Dtype dtype, Shape shape, Error *error);

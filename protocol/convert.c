@@ -49,22 +49,25 @@ static void convert_part(void *context, size_t part) {
         atomic_compare_exchange_weak(&job->first_misfit, &known, stop);
 }
 
+bool array_convert_into(const Array *from, const Array *to, Error *error) {
+    size_t count = shape_count(&from->shape);
+    Conversion conversion = {from, to, count, count};
+    parallel_for(divide_up(count, VALUES_FOR_A_THREAD), convert_part, &conversion);
+    size_t misfit = conversion.first_misfit;
+    if (misfit == count)
+        return true;
+    Shape at = shape_subscripts(&from->shape, misfit);
+    return fail(
+        error, ERROR_INVALID_FIELD, "The value %g at index %s does not fit %s.",
+        dtype_load(from->dtype, (const char *)from->data + misfit * dtype_size(from->dtype)),
+        shape_text(&at).text, dtype_names[to->dtype]);
+}
+
 bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error) {
     Array copy = *array;
     copy.dtype = dtype;
-    if (!array_allocate(&copy, lease, error))
+    if (!array_allocate(&copy, lease, error) || !array_convert_into(array, &copy, error))
         return false;
-    size_t count = shape_count(&array->shape);
-    Conversion conversion = {array, &copy, count, count};
-    parallel_for(divide_up(count, VALUES_FOR_A_THREAD), convert_part, &conversion);
-    size_t misfit = conversion.first_misfit;
-    if (misfit < count) {
-        Shape at = shape_subscripts(&array->shape, misfit);
-        return fail(
-            error, ERROR_INVALID_FIELD, "The value %g at index %s does not fit %s.",
-            dtype_load(array->dtype, (const char *)array->data + misfit * dtype_size(array->dtype)),
-            shape_text(&at).text, dtype_names[dtype]);
-    }
     *array = copy;
     return true;
 }

@@ -7,11 +7,6 @@
 // Where a worker finds its ends of the socket and the arena.
 enum { WORKER_SOCKET = 3, WORKER_ARENA = 4 };
 
-// Waking a thread takes as long as a small job. So for this long after one, where there are cores
-// to spare, the front and the worker look for the next message without sleeping.
-#define ALERT_SECONDS 250e-6
-enum { CORES_TO_STAY_ALERT = 4 };
-
 enum { WORKER_TASKS = 4 }; // that a worker may hold at once
 enum { MAX_INPUTS = 3, MAX_OUTPUTS = 4, MAX_FORGOTTEN = 64 };
 

@@ -8,6 +8,8 @@
 #include "daemon/front/routes.h"
 #include "daemon/front/upload.h"
 
+enum { MOST_VALUES_COPIED_QUICKLY = 1 << 14 };
+
 typedef struct {
     Listener *listener;
     struct MHD_Connection *connection;
@@ -64,6 +66,21 @@ static void prepare(uv_work_t *work) {
     errand(exchange->job, &exchange->request, &exchange->job->error);
 }
 
+static void copy_inputs(uv_work_t *work) {
+    Job *job = ((Exchange *)work->data)->job;
+    plan_make_copies(&job->plan, &job->error);
+    job->seconds[PHASE_DECODE] = clock_seconds() - job->received_at;
+}
+
+static void on_copied(uv_work_t *work, int status) {
+    (void)status;
+    Exchange *exchange = work->data;
+    if (exchange->job->error.code)
+        on_job_end(exchange->job);
+    else
+        scheduler_submit(scheduler_of(exchange), exchange->job);
+}
+
 static void on_prepared(uv_work_t *work, int status) {
     (void)status;
     Exchange *exchange = work->data;
@@ -72,7 +89,8 @@ static void on_prepared(uv_work_t *work, int status) {
     else if (exchange->job->error.code)
         on_job_end(exchange->job);
     else
-        scheduler_submit(scheduler_of(exchange), exchange->job);
+        run_step(exchange, plan_values_to_copy(&exchange->job->plan) > MOST_VALUES_COPIED_QUICKLY,
+                 copy_inputs, on_copied);
 }
 
 static void begin_job(Exchange *exchange) {
@@ -178,4 +196,5 @@ void exchange_end(void *listener, struct MHD_Connection *connection, void **stat
     server->unanswered -= exchange->has_begun_job;
     job_release(exchange->job);
     scheduler_trim_later(server->scheduler);
+    scheduler_take_reports(server->scheduler);
 }

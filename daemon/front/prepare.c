@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
+
 #include "base/size.h"
 #include "daemon/front/answer.h"
 #include "protocol/body.h"
+#include "protocol/formats/safetensors.h"
 #include "protocol/multipart.h"
 
 enum { LARGEST_QUICK_BODY = 16 << 10 };
@@ -30,14 +31,6 @@ static const Field store_fields[] = {
     {0},
 };
 
-// A kept array of any size may have to be converted.
-static bool may_name_a_kept_array(const Request *request) {
-    for (size_t i = 0; i < request->query_count; i++)
-        if (memchr(request->query[i].value.data, '{', request->query[i].value.size))
-            return true;
-    return request->body.size && memmem(request->body.data, request->body.size, "\"ref\"", 5);
-}
-
 static bool may_need_a_helper(const Request *request) {
     for (size_t i = 0; formats[i]; i++)
         if (formats[i]->uses_helper && formats[i]->recognizes(request->body))
@@ -45,9 +38,13 @@ static bool may_need_a_helper(const Request *request) {
     return is_multipart(request->content_type);
 }
 
+static size_t bytes_to_parse(Text body) {
+    return safetensors_format.recognizes(body) ? safetensors_header_length(body) : body.size;
+}
+
 bool is_slow_to_prepare(const Job *job, const Request *request) {
-    return !job->kind || job->kind->slow_to_plan || request->body.size > LARGEST_QUICK_BODY ||
-           may_need_a_helper(request) || may_name_a_kept_array(request);
+    return !job->kind || job->kind->slow_to_plan ||
+           bytes_to_parse(request->body) > LARGEST_QUICK_BODY || may_need_a_helper(request);
 }
 
 static bool find_kept(const void *shelf, Text name, Lease *lease, Array *array, Error *error) {
@@ -125,8 +122,6 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
 bool job_prepare(Job *job, const Request *request, Error *error) {
     CLEANUP(fields_release) Fields fields;
     start_fields(job, &fields);
-    bool is_planned =
-        read_fields(job->kind, request, &fields, error) && plan_job(job, request, &fields, error);
-    job->seconds[PHASE_DECODE] = clock_seconds() - job->received_at;
-    return is_planned;
+    return read_fields(job->kind, request, &fields, error) &&
+           plan_job(job, request, &fields, error);
 }

@@ -61,7 +61,7 @@ void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *optio
     uv_timer_init(loop, &scheduler->watchdog);
     uv_timer_init(loop, &scheduler->trimmer);
     uv_idle_init(loop, &scheduler->alert);
-    scheduler->alert_seconds = process_cores() >= CORES_TO_STAY_ALERT ? ALERT_SECONDS : 0;
+
     scheduler->alert.data = scheduler->watchdog.data = scheduler->trimmer.data = scheduler;
     fleet_start(
         &scheduler->fleet, options,
@@ -102,6 +102,12 @@ int scheduler_width(const Scheduler *scheduler) {
            (int)MIN(MAX(scheduler->fleet.count - 1, 1), MOST_SHARING_WORKERS);
 }
 
+void scheduler_take_reports(Scheduler *scheduler) {
+    FOR_EACH_WORKER (worker, &scheduler->fleet)
+        if (worker->state == WORKER_READY && worker->tasks == WORKER_TASKS)
+            worker_receive(worker);
+}
+
 void scheduler_submit(Scheduler *scheduler, Job *job) {
     if (job->plan.backend == BACKEND_AUTO)
         job->plan.backend = scheduler->fleet.chosen;
@@ -115,8 +121,9 @@ void scheduler_submit(Scheduler *scheduler, Job *job) {
     job_hold(job);
     TAILQ_INSERT_TAIL(&scheduler->jobs, job, link);
     give_out_tasks(scheduler);
-    scheduler->alert_until = job->accepted_at + scheduler->alert_seconds;
+    scheduler->alert_until = clock_seconds() + process_alert_seconds();
     uv_idle_start(&scheduler->alert, on_alert);
     if (!uv_is_active((uv_handle_t *)&scheduler->watchdog))
         uv_timer_start(&scheduler->watchdog, on_watchdog, WATCHDOG_MS, WATCHDOG_MS);
+    scheduler_take_reports(scheduler);
 }

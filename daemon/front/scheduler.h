@@ -16,7 +16,7 @@ typedef struct {
     json_t *faults;
     bool is_stopping;
     uv_idle_t alert; // keeps the loop from sleeping
-    double alert_seconds, alert_until;
+    double alert_until;
     uv_timer_t watchdog, trimmer; // none of the three runs while the daemon is idle
 } Scheduler;
 
@@ -36,6 +36,9 @@ int scheduler_width(const Scheduler *scheduler);
 
 // The job's `on_end` is called once, perhaps at once.
 void scheduler_submit(Scheduler *scheduler, Job *job);
+
+// One turn of the loop may serve many connections. Between them, this keeps full workers in work.
+void scheduler_take_reports(Scheduler *scheduler);
 
 // Some memory has fallen idle. It is given back if it stays so, and workers drop their copies of
 // it.

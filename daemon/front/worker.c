@@ -89,7 +89,7 @@ static bool receive_report(Worker *worker) {
 }
 
 // A worker whose socket has closed is on its way out. How it ends will say why.
-static void receive_all(Worker *worker) {
+void worker_receive(Worker *worker) {
     while (worker->socket >= 0 && (worker->has_greeted ? receive_report : receive_greeting)(worker))
         continue;
     if (worker->socket >= 0 && errno != EAGAIN) {
@@ -106,13 +106,13 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
         drop_first_letter(worker);
     if (events & UV_WRITABLE && STAILQ_EMPTY(&worker->backlog))
         uv_poll_start(poll, UV_READABLE, on_socket);
-    receive_all(worker);
+    worker_receive(worker);
 }
 
 static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
     Worker *worker = process->data;
     worker->pid = 0;
-    receive_all(worker);
+    worker_receive(worker);
     hang_up(worker);
     uv_close((uv_handle_t *)process, NULL);
     bool refused = worker->has_greeted && worker->greeting.error.code,

@@ -53,6 +53,8 @@ struct Worker {
 void worker_start(Worker *worker);
 
 void worker_send(Worker *worker, const Order *order);
+// Takes the reports that have come, without waiting for the loop to notice them.
+void worker_receive(Worker *worker);
 void worker_replace(Worker *worker, const Error *cause);
 
 // Ends it for good. Its handles close once its process has been reaped.

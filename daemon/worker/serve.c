@@ -59,8 +59,8 @@ static bool obey(const Lane *lane, const Order *order, Error *error) {
     return true;
 }
 
-static bool receive_order(Order *order, double alert_seconds) {
-    for (double until = clock_seconds() + alert_seconds; clock_seconds() < until;)
+static bool receive_order(Order *order) {
+    for (double until = clock_seconds() + process_alert_seconds(); clock_seconds() < until;)
         if (message_receive(WORKER_SOCKET, order, sizeof *order, false))
             return true;
     return message_receive(WORKER_SOCKET, order, sizeof *order, true);
@@ -71,8 +71,8 @@ static bool receive_order(Order *order, double alert_seconds) {
 static void *take_orders(void *lane) {
     Order order;
     Error error;
-    double alert_seconds = process_cores() >= CORES_TO_STAY_ALERT ? ALERT_SECONDS : 0;
-    while (receive_order(&order, alert_seconds)) {
+
+    while (receive_order(&order)) {
         if (!obey(lane, &order, &error)) {
             log_line("%s", error.detail);
             _exit(EXIT_FAILURE);

@@ -16,7 +16,7 @@ static const char *const codes[DTYPE_COUNT] = {
     [DTYPE_FLOAT64] = "F64",
 };
 
-static size_t header_length(Text file) {
+size_t safetensors_header_length(Text file) {
     uint64_t length;
     memcpy(&length, file.data, sizeof length);
     return length;
@@ -25,7 +25,7 @@ static size_t header_length(Text file) {
 // A file that is cut within its header counts too, if that is of a likely length.
 static bool recognizes(Text file) {
     return file.size > LENGTH_BYTES && file.data[LENGTH_BYTES] == '{' &&
-           header_length(file) <= MAX(file.size - LENGTH_BYTES, MAX_JSON_BYTES);
+           safetensors_header_length(file) <= MAX(file.size - LENGTH_BYTES, MAX_JSON_BYTES);
 }
 
 static bool refuse_cut(Text file, size_t needed, Error *error) {
@@ -55,7 +55,7 @@ static bool read_tensor(Text file, const char *name, json_t *entry, Array *array
                             "The tensor `%.60s` has the safetensors type %.20s. Convert it to F16, "
                             "BF16, F32, F64 or an integer type.",
                             name, code);
-    size_t start = LENGTH_BYTES + header_length(file), bytes = array_bytes(array);
+    size_t start = LENGTH_BYTES + safetensors_header_length(file), bytes = array_bytes(array);
     if (size_add(range.axes[0], bytes) != range.axes[1])
         return fail(error, ERROR_MALFORMED_BODY,
                     "In the safetensors header, `%.60s` has %s of shape %s, which do not fill its "
@@ -69,14 +69,14 @@ static bool read_tensor(Text file, const char *name, json_t *entry, Array *array
 
 // The format allows no gaps and no overlaps.
 static bool check_layout(Text file, const Tensors *tensors, Error *error) {
-    const char *end = file.data + LENGTH_BYTES + header_length(file);
+    const char *end = file.data + LENGTH_BYTES + safetensors_header_length(file);
     size_t total = 0;
     for (size_t round = 0; round < tensors->count; round++) {
         total += array_bytes(&tensors->items[round].array);
         for (size_t i = 0; i < tensors->count; i++)
             end += tensors->items[i].array.data == end ? array_bytes(&tensors->items[i].array) : 0;
     }
-    size_t room = file.size - LENGTH_BYTES - header_length(file);
+    size_t room = file.size - LENGTH_BYTES - safetensors_header_length(file);
     return (end == file.data + file.size && total == room) ||
            fail(error, ERROR_MALFORMED_BODY,
                 "The safetensors file has %zu bytes of values, and its tensors must cover each of "
@@ -85,7 +85,7 @@ static bool check_layout(Text file, const Tensors *tensors, Error *error) {
 }
 
 bool safetensors_read(Text file, Tensors *tensors, Error *error) {
-    size_t length = header_length(file);
+    size_t length = safetensors_header_length(file);
     if (length > file.size - LENGTH_BYTES)
         return refuse_cut(file, LENGTH_BYTES + length, error);
     const char *start = file.data + LENGTH_BYTES, *name;

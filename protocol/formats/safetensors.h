@@ -13,4 +13,6 @@ typedef struct {
     size_t count;
 } Tensors;
 
+// Both are for a file that the format recognizes.
+size_t safetensors_header_length(Text file);
 bool safetensors_read(Text file, Tensors *tensors, Error *error);

@@ -135,7 +135,8 @@ void rig_run(Rig *rig) {
     Plan *plan = &rig->plan;
     const Device *device = &devices[plan->backend];
     Error error = {0};
-    ck_assert_msg(rig->kind->plan(plan, &rig->fields, &error), "%s", error.detail);
+    ck_assert_msg(rig->kind->plan(plan, &rig->fields, &error) && plan_make_copies(plan, &error),
+                  "%s", error.detail);
     if (rig->adjust)
         rig->adjust(plan, on_host(rig, plan->task.plan));
     Task task = plan->task;

@@ -8,10 +8,7 @@
 // high halves are added to ordinary registers, while the units work on the two small products.
 #include "kernels/matmul/split/operand.cuh"
 
-#ifndef CLUSTER
-#define CLUSTER 2
-#endif
-constexpr int GROUP = 128, THREADS = 3 * GROUP, STAGES = 3;
+constexpr int GROUP = 128, THREADS = 3 * GROUP, STAGES = 3, CLUSTER = 2;
 constexpr int SWIZZLE_ALIGNMENT = 1024;
 
 struct Stage {
