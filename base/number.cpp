@@ -1,7 +1,9 @@
 #include "base/number.h"
 
 #include <charconv>
+#include <cmath>
 #include <fast_float/fast_float.h>
+#include <limits>
 
 template <typename Real>
 static const char *read_number(const char *start, const char *end, Real *value) {
@@ -17,12 +19,20 @@ const char *number_read_float(const char *start, const char *end, float *value) 
     return read_number(start, end, value);
 }
 
+// Beyond the integers that are all exact, a plain form would show digits that say nothing.
+template <typename Real>
+static char *write_number(char *out, char *end, Real value) {
+    if (std::abs(value) <= Real(1ULL << std::numeric_limits<Real>::digits))
+        return std::to_chars(out, end, value).ptr;
+    return std::to_chars(out, end, value, std::chars_format::scientific).ptr;
+}
+
 char *number_write_double(char *out, double value) {
-    return std::to_chars(out, out + LONGEST_DOUBLE, value).ptr;
+    return write_number(out, out + LONGEST_DOUBLE, value);
 }
 
 char *number_write_float(char *out, float value) {
-    return std::to_chars(out, out + LONGEST_FLOAT, value).ptr;
+    return write_number(out, out + LONGEST_FLOAT, value);
 }
 
 char *number_write_signed(char *out, int64_t value) {

@@ -1,7 +1,7 @@
 front_sources = files(
   'front/answer.c', 'front/arrays.c', 'front/exchange.c', 'front/faults.c', 'front/fleet.c', 'front/http.c', 'front/job.c',
   'front/listen.c', 'front/main.c', 'front/options.c', 'front/pages.c', 'front/prepare.c',
-  'front/recovery.c', 'front/respond.c', 'front/routes.c', 'front/scheduler.c', 'front/store.c',
+  'front/recovery.c', 'front/request.c', 'front/respond.c', 'front/routes.c', 'front/scheduler.c', 'front/store.c',
   'front/turns.c', 'front/upload.c', 'front/worker.c',
 )
 

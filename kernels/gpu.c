@@ -1,6 +1,7 @@
 #include "kernels/gpu.h"
 
 #include "base/size.h"
+#include "kernels/gate.h"
 
 static const struct {
     cudaError_t status;
@@ -60,6 +61,7 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
 
 bool check_launch(Launch *launch, const char *kernel, Error *error) {
     launch->kernel = kernel;
+    gate_open();
     return check_cuda(cudaGetLastError(), "cudaLaunchKernel", error);
 }
 
@@ -68,10 +70,14 @@ bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memo
     do {
         if (CUDA_OK(cudaMallocFromPoolAsync(memory, bytes, gpu->pool, stream), &cause))
             return true;
-    } while (cause.code == ERROR_OUT_OF_MEMORY && gpu->make_room && gpu->make_room(stream));
+    } while (cause.code == ERROR_OUT_OF_MEMORY && bytes <= gpu->memory_limit && gpu->make_room &&
+             gpu->make_room(stream));
     *error = cause;
     *memory = NULL;
-    if (error->code == ERROR_OUT_OF_MEMORY)
-        error_append(error, " The job needs %zu bytes more.", bytes);
-    return error->code == ERROR_OUT_OF_MEMORY && error_add(error, FIGURE_BYTES_NEEDED, bytes);
+    if (error->code != ERROR_OUT_OF_MEMORY)
+        return false;
+    error_append(error,
+                 " The job needs %zu bytes more, and all jobs may take %zu (--max-device-memory).",
+                 bytes, gpu->memory_limit);
+    return error_add(error, FIGURE_BYTES_NEEDED, bytes);
 }

@@ -12,7 +12,8 @@ extern "C" {
 
 typedef struct {
     int ordinal;
-    int architecture;    // 90 for compute capability 9.0
+    int architecture; // 90 for compute capability 9.0
+    int multiprocessors;
     cudaStream_t stream; // for kernels, which only the lane whose turn it is may launch
     cublasHandle_t cublas;
     cudaMemPool_t pool;
@@ -36,6 +37,10 @@ typedef struct {
 
     // A tiny task may use the host's memory in place, which takes less time than three copies.
     bool in_place_when_tiny;
+
+    // Optional. Scratch that would make the job faster. It gets none if the GPU could never hold
+    // that.
+    size_t (*workspace)(const Gpu *gpu, const Work *work);
 } CudaRunner;
 
 #define DECLARE_CUDA_RUNNER(name) extern const CudaRunner name##_on_cuda;

@@ -45,6 +45,7 @@ if has_cuda
     'filter/cuda/filter.cu': [],
     'filter/cuda/lines.cu': [],
     'filter/cuda/squares.cu': [],
+    'gate.cu': [],
     'matmul/cuda.cu': [],
     'matmul/split/halves.cu': [],
     'matmul/split/hopper.cu': ['-DBUILT_FOR_HOPPER=@0@'.format('90' in get_option('gpu_architectures'))],

@@ -40,10 +40,6 @@ char dtype_kind(Dtype dtype) {
     return traits[dtype].kind;
 }
 
-INLINED int fraction_bits(Dtype dtype) {
-    return dtype == DTYPE_FLOAT16 ? FLOAT16_FRACTION : BFLOAT16_FRACTION;
-}
-
 #define LOAD(type) (double)*(type *)memcpy(&(type){0}, from, sizeof(type))
 
 INLINED double load(Dtype dtype, const void *from) {
@@ -59,7 +55,7 @@ INLINED double load(Dtype dtype, const void *from) {
     case DTYPE_INT64: return LOAD(int64_t);
     case DTYPE_FLOAT32: return LOAD(float);
     case DTYPE_FLOAT64: return LOAD(double);
-    default: return from_half((uint16_t)LOAD(uint16_t), fraction_bits(dtype));
+    default: return from_half((uint16_t)LOAD(uint16_t), fraction_bits_of(dtype));
     }
 }
 
@@ -82,7 +78,7 @@ INLINED bool store(Dtype dtype, double value, void *to) {
     else if (dtype == DTYPE_FLOAT32)
         memcpy(to, &(float){(float)value}, sizeof(float));
     else
-        memcpy(to, &(uint16_t){to_half(value, fraction_bits(dtype))}, sizeof(uint16_t));
+        memcpy(to, &(uint16_t){to_half(value, fraction_bits_of(dtype))}, sizeof(uint16_t));
     return !isfinite(value) || isfinite(load(dtype, to));
 }
 

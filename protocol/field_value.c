@@ -46,7 +46,7 @@ static void append_number_rule(const Field *field, Error *error) {
 static bool refuse(const Field *field, Text found, Error *error) {
     static const char *const rules[] = {
         [FIELD_ARRAY] = "a list of numbers in JSON",
-        [FIELD_TEXT] = "UTF-8 text, or in JSON a list of lines",
+        [FIELD_TEXT] = "UTF-8 text (in JSON a string, or a list of lines)",
         [FIELD_CHOICE] = "a known name",
         [FIELD_CHOICES] = "a list of known names, each at most once",
         [FIELD_FLAG] = "true or false",

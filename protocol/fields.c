@@ -39,7 +39,7 @@ static void set_unknown(const Fields *fields, Text name, Error *error) {
     Nearest nearest = {.word = name};
     for (size_t i = 0; i < fields->count; i++)
         nearest_offer(&nearest, text_of(fields->values[i].field->name));
-    error_set(error, ERROR_UNKNOWN_FIELD, "This job has no field `%.*s`. ", SHOWN(name));
+    error_set(error, ERROR_UNKNOWN_FIELD, "This request has no field `%.*s`. ", SHOWN(name));
     if (nearest_is_close(&nearest))
         error_append(error, "Did you mean `%.*s`? ", SHOWN(nearest.best));
     for (size_t i = 0; i < fields->count; i++)

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "base/portable.h"
+#include "protocol/dtype.h"
 
-enum { FLOAT16_FRACTION = 10, BFLOAT16_FRACTION = 7 };
+INLINED int fraction_bits_of(Dtype dtype) {
+    return dtype == DTYPE_FLOAT16 ? 10 : 7;
+}
 
 INLINED double power_of_two(int exponent) {
     double power;

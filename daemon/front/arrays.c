@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "daemon/front/answer.h"
 #include "protocol/convert.h"
+#include "protocol/formats/json_value.h"
 #include "protocol/json.h"
 #include "protocol/multipart.h"
 
@@ -28,6 +29,15 @@ static bool file_of(const Request *request, Text *file, Error *error) {
     return true;
 }
 
+// A lone number is JSON, though it would pass for CSV.
+static bool read_file(Fields *fields, Text file, Error *error) {
+    Scanner text = scanner_of(file), rest = text;
+    if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
+        scanner_peek(&rest) < 0)
+        return fields_read_json(fields, text_of("array"), text, error);
+    return fields_read_file(fields, text_of("array"), file, error);
+}
+
 // Values that lie in the body stay there, unless that would waste room or they are not aligned.
 static bool make_fit_to_keep(Array *array, Dtype dtype, Lease *lease, Error *error) {
     size_t bytes = array_bytes(array), room = lease_segment_size(lease, array->data);
@@ -42,8 +52,7 @@ bool put_array(Job *job, const Request *request, Error *error) {
     start_fields(job, &fields);
     fields_describe(&fields, put_fields);
     if (!store_check_name(name, error) || !read_query(request, &fields, error) ||
-        !file_of(request, &file, error) ||
-        (file.size && !fields_read_file(&fields, text_of("array"), file, error)) ||
+        !file_of(request, &file, error) || (file.size && !read_file(&fields, file, error)) ||
         !fields_check_required(&fields, error))
         return false;
     Array array = fields_use(&fields, "array")->array;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "daemon/front/answer.h"
 #include "daemon/front/http.h"
+#include "daemon/front/prepare.h"
 #include "daemon/front/respond.h"
 #include "daemon/front/routes.h"
 #include "daemon/front/upload.h"

@@ -20,12 +20,6 @@ static const Field job_fields[] = {
     {0},
 };
 
-const Field format_fields[] = {
-    {"format", "of the answer", FIELD_CHOICE, .applies = "without `store`",
-     .choices = format_names},
-    {0},
-};
-
 static const Field store_fields[] = {
     {"store", "the name to keep the output under", FIELD_TEXT},
     {0},
@@ -47,22 +41,6 @@ bool is_slow_to_prepare(const Job *job, const Request *request) {
            bytes_to_parse(request->body) > LARGEST_QUICK_BODY || may_need_a_helper(request);
 }
 
-static bool find_kept(const void *shelf, Text name, Lease *lease, Array *array, Error *error) {
-    return store_find(*(const Shelf *)shelf, name, false, lease, array, error);
-}
-
-void start_fields(Job *job, Fields *fields) {
-    fields_start(fields, &job->lease);
-    fields->finder = (Finder){find_kept, &job->shelf};
-}
-
-bool read_query(const Request *request, Fields *fields, Error *error) {
-    for (size_t i = 0; i < request->query_count; i++)
-        if (!fields_read_query(fields, request->query[i].name, request->query[i].value, error))
-            return false;
-    return true;
-}
-
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(fields, kind->fields[i]);
@@ -74,17 +52,6 @@ static bool read_fields(const JobKind *kind, const Request *request, Fields *fie
     return read_query(request, fields, error) &&
            body_read(fields, request->content_type, request->body, kind->main_field, error) &&
            fields_check_required(fields, error);
-}
-
-// The one asked for, else the one accepted, else that of the first operand that was sent.
-const Format *choose_format(const Request *request, Fields *fields) {
-    const FieldValue *asked = fields_use(fields, "format");
-    const Format *format = asked->given ? formats[asked->choice] : format_accepted(request->accept);
-    for (const FieldValue *value = fields->values;
-         !format && value < fields->values + fields->count; value++)
-        if (value->field->type == FIELD_ARRAY && !value->field->applies)
-            format = value->format;
-    return format ? format : &json_format;
 }
 
 // An output other than `result` adds its own name. The worker learns that it may keep a copy.

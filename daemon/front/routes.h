@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/front/pages.h"
-#include "daemon/front/prepare.h"
+#include "daemon/front/request.h"
 
 typedef struct {
     // One of these three answers it.

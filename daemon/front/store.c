@@ -40,11 +40,11 @@ bool store_check_name(Text name, Error *error) {
     for (size_t i = 0; is_valid && i < name.size; i++)
         is_valid =
             isalnum((unsigned char)name.data[i]) || (name.data[i] && strchr("._-", name.data[i]));
-    return is_valid ||
-           fail(error, ERROR_INVALID_FIELD,
-                "`%.*s` cannot name an array. A name has 1 to %d of A-Z, a-z, 0-9, dot, "
-                "underscore and hyphen, and does not start with a dot.",
-                SHOWN(name), LONGEST_NAME);
+    return is_valid || fail(error, ERROR_INVALID_FIELD,
+                            "`%.*s` (%zu characters) cannot name an array. A name has 1 to %d of "
+                            "A-Z, a-z, 0-9, dot, "
+                            "underscore and hyphen, and does not start with a dot.",
+                            SHOWN(name), name.size, LONGEST_NAME);
 }
 
 static Entry key_of(Shelf shelf, Text name) {

@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "daemon/front/prepare.h"
+#include "daemon/front/request.h"
 
 typedef struct {
     size_t announced; // by Content-Length

@@ -15,6 +15,7 @@ static bool open_device(Greeting *greeting, Error *error) {
         !CUDA_OK(cudaGetDeviceProperties(&properties, gpu.ordinal), error))
         return false;
     COPY_STRING(greeting->device, properties.name);
+    gpu.multiprocessors = properties.multiProcessorCount;
     gpu.architecture = 10 * properties.major + properties.minor;
     return CUDA_OK(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), error);
 }

@@ -7,6 +7,7 @@
 #include "daemon/worker/buffers.h"
 #include "daemon/worker/gpu_turns.h"
 #include "daemon/worker/pins.h"
+#include "kernels/gate.h"
 
 #define RUNNER(name) &name##_on_cuda,
 
@@ -64,6 +65,14 @@ static bool map_all(const Work *host, Buffers *buffers, Error *error) {
     return true;
 }
 
+static size_t scratch_for(const Gpu *gpu, const Work *host) {
+    const CudaRunner *runner = runners[host->task->kind];
+    size_t workspace = runner->workspace ? runner->workspace(gpu, host) : 0;
+    size_t spare = gpu->memory_limit / 8; // the pool's blocks do not pack perfectly
+    return host->task->scratch +
+           (buffers_needed(host->task) + workspace + spare <= gpu->memory_limit ? workspace : 0);
+}
+
 // It returns just before the upload ends, so that the kernels are queued by the time it does.
 static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Error *error) {
     if (!host->task->first) {
@@ -77,7 +86,8 @@ static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Err
         return map_all(host, buffers, error);
     cudaStream_t stream = lane->copies;
     return CUDA_OK(cudaEventRecord(lane->upload_started, stream), error) &&
-           buffers_allocate(buffers, lane->gpu, host, stream, error) &&
+           buffers_allocate(buffers, lane->gpu, host, scratch_for(lane->gpu, host), stream,
+                            error) &&
            buffers_upload(buffers, host, stream, lane->nearly_uploaded, error) &&
            CUDA_OK(cudaEventRecord(lane->uploaded, stream), error) &&
            CUDA_OK(cudaEventSynchronize(lane->nearly_uploaded), error);
@@ -108,11 +118,14 @@ static bool compute(const CudaLane *lane, Launch *launch, const Buffers *buffers
     memcpy(launch->work.outputs, buffers->outputs, sizeof buffers->outputs);
     launch->work.scratch = buffers->scratch;
 
+    // With a kept input there may be no upload for the launch to hide behind.
     turn_await(task->job);
     bool done = (!is_uploading || CUDA_OK(cudaStreamWaitEvent(stream, lane->uploaded, 0), error)) &&
+                (!buffers_have_kept_input(buffers) || gate_close(lane->gpu, error)) &&
                 CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
                 runners[task->kind]->launch(launch, error) &&
                 CUDA_OK(cudaEventRecord(lane->ended, stream), error);
+    gate_open();
     turn_finish_launching();
     double *seconds = launch->report->seconds;
     done = done && CUDA_OK(cudaEventSynchronize(lane->ended), error) &&
@@ -169,13 +182,11 @@ static void complete_report(const CudaLane *lane, const Launch *launch, Phase ph
     COPY_STRING(error->cuda.kernel, launch->kernel ? launch->kernel : "");
 }
 
-// The job holds nothing while it waits, and the others need nothing more to finish.
-static void postpone_if_others_hold_the_memory(Report *report) {
-    if (report->error.code != ERROR_OUT_OF_MEMORY || report->error.cuda.sticky ||
-        !buffers_are_in_use())
-        return;
-    *report = (Report){report->task, .postponed = true};
-    usleep(RETRY_MICROSECONDS);
+// Then it waits, holding nothing, for others that need nothing more to finish.
+static bool will_fit_later(const CudaLane *lane, const Task *task, const Buffers *buffers,
+                           const Error *error) {
+    return error->code == ERROR_OUT_OF_MEMORY && !error->cuda.sticky &&
+           !buffers_were_alone(buffers) && buffers_needed(task) <= lane->gpu->memory_limit;
 }
 
 void lane_run(const CudaLane *lane, const Work *host, Report *report) {
@@ -185,9 +196,13 @@ void lane_run(const CudaLane *lane, const Work *host, Report *report) {
     if (report->error.code) {
         Error first_error_stands;
         complete_report(lane, &launch, phase, &report->error);
+        report->postponed =
+            phase == PHASE_UPLOAD && will_fit_later(lane, host->task, &buffers, &report->error);
         buffers_free(&buffers, false, lane->copies, &first_error_stands);
-        if (phase == PHASE_UPLOAD)
-            postpone_if_others_hold_the_memory(report);
+        if (report->postponed) {
+            report->error = (Error){0};
+            usleep(RETRY_MICROSECONDS);
+        }
     }
     if (launch.prepared)
         runners[host->task->kind]->finish(&launch);

@@ -11,10 +11,9 @@ static bool launch_drill(Launch *launch, Error *error) {
     crash_or_hang(drill);
     cudaStream_t stream = launch->gpu->stream;
     if (drill == DRILL_OUT_OF_MEMORY) {
-        size_t free, total;
         void *memory;
-        return CUDA_OK(cudaMemGetInfo(&free, &total), error) &&
-               gpu_allocate(launch->gpu, 2 * total, stream, &memory, error) &&
+        return gpu_allocate(launch->gpu, 2 * launch->gpu->memory_limit + GIB, stream, &memory,
+                            error) &&
                CUDA_OK(cudaFreeAsync(memory, stream), error);
     }
     illegal_address_drill<<<1, 1, 0, stream>>>(nullptr);

@@ -10,19 +10,21 @@ static CBLAS_TRANSPOSE op(bool is_transposed) {
     return is_transposed ? CblasTrans : CblasNoTrans;
 }
 
-static void call_blas(const Product *p, Dtype dtype, const Gemm *g) {
+static void call_blas(Dtype dtype, const Gemm *g) {
     if (dtype == DTYPE_FLOAT64)
-        cblas_dgemm(CblasRowMajor, op(p->transpose_a), op(p->transpose_b), g->rows, g->columns,
+        cblas_dgemm(CblasRowMajor, op(g->transpose_a), op(g->transpose_b), g->rows, g->columns,
                     g->k, g->alpha, (const double *)g->a, g->a_pitch, (const double *)g->b,
                     g->b_pitch, g->beta, (double *)g->result, g->result_pitch);
     else
-        cblas_sgemm(CblasRowMajor, op(p->transpose_a), op(p->transpose_b), g->rows, g->columns,
+        cblas_sgemm(CblasRowMajor, op(g->transpose_a), op(g->transpose_b), g->rows, g->columns,
                     g->k, (float)g->alpha, (const float *)g->a, g->a_pitch, (const float *)g->b,
                     g->b_pitch, (float)g->beta, (float *)g->result, g->result_pitch);
 }
 
 // Copies a block of 16-bit floats into `wide`, with no gaps between its rows. Returns their length.
 static int widen(Dtype dtype, const char *block, int pitch, int rows, int columns, float *wide) {
+    if (pitch == columns && rows * columns <= VALUES_FOR_THREADS)
+        return convert_values(dtype, block, DTYPE_FLOAT32, wide, (size_t)rows * columns), columns;
 #pragma omp parallel for if (rows * columns > VALUES_FOR_THREADS)
     for (size_t row = 0; row < (size_t)rows; row++)
         convert_values(dtype, block + 2 * row * pitch, DTYPE_FLOAT32, wide + row * columns,
@@ -40,32 +42,34 @@ static void narrow(Dtype dtype, const float *wide, const Gemm *gemm) {
 
 // BLAS has no 16-bit floats. So a tile is summed in float32, a part of k at a time, and rounded
 // once.
-static void multiply_halves(const Product *p, const Gemm *g, float *room) {
+static void multiply_halves(Dtype dtype, const Gemm *g, float *room) {
     size_t depth = MIN(g->k, DEPTH_AT_ONCE);
     float *a = room, *b = a + g->rows * depth, *sums = b + depth * g->columns;
     Gemm wide = {g->rows,
                  g->columns,
                  .result_pitch = g->columns,
+                 .transpose_a = g->transpose_a,
+                 .transpose_b = g->transpose_b,
                  .alpha = g->alpha,
                  .beta = g->beta,
                  .a = (char *)a,
                  .b = (char *)b,
                  .result = (char *)sums};
     if (g->beta != 0)
-        widen(p->dtype, g->result, g->result_pitch, g->rows, g->columns, sums);
+        widen(dtype, g->result, g->result_pitch, g->rows, g->columns, sums);
     for (size_t done = 0; done < (size_t)g->k; done += depth, wide.beta = 1) {
         wide.k = (int)MIN(g->k - done, depth);
         wide.a_pitch =
-            p->transpose_a
-                ? widen(p->dtype, g->a + 2 * done * g->a_pitch, g->a_pitch, wide.k, g->rows, a)
-                : widen(p->dtype, g->a + 2 * done, g->a_pitch, g->rows, wide.k, a);
+            g->transpose_a
+                ? widen(dtype, g->a + 2 * done * g->a_pitch, g->a_pitch, wide.k, g->rows, a)
+                : widen(dtype, g->a + 2 * done, g->a_pitch, g->rows, wide.k, a);
         wide.b_pitch =
-            p->transpose_b
-                ? widen(p->dtype, g->b + 2 * done, g->b_pitch, g->columns, wide.k, b)
-                : widen(p->dtype, g->b + 2 * done * g->b_pitch, g->b_pitch, wide.k, g->columns, b);
-        call_blas(p, DTYPE_FLOAT32, &wide);
+            g->transpose_b
+                ? widen(dtype, g->b + 2 * done, g->b_pitch, g->columns, wide.k, b)
+                : widen(dtype, g->b + 2 * done * g->b_pitch, g->b_pitch, wide.k, g->columns, b);
+        call_blas(DTYPE_FLOAT32, &wide);
     }
-    narrow(p->dtype, sums, g);
+    narrow(dtype, sums, g);
 }
 
 static bool multiply(void *work, const Product *product, Gemm gemm, Error *error) {
@@ -76,14 +80,11 @@ static bool multiply(void *work, const Product *product, Gemm gemm, Error *error
         !(room = reallocarray(NULL, (rows + columns) * MIN(gemm.k, DEPTH_AT_ONCE) + rows * columns,
                               sizeof *room)))
         return fail_no_memory(error);
-    for (int i = 0; i < gemm.count; i++) {
+    for (; gemm.count; gemm_advance(&gemm, product->dtype)) {
         if (room)
-            multiply_halves(product, &gemm, room);
+            multiply_halves(product->dtype, &gemm, room);
         else
-            call_blas(product, product->dtype, &gemm);
-        gemm.a += gemm.step.a * size;
-        gemm.b += gemm.step.b * size;
-        gemm.result += gemm.step.result * size;
+            call_blas(product->dtype, &gemm);
     }
     return true;
 }
@@ -92,9 +93,9 @@ static bool blend_result(void *context, const Product *product, Blend blend, Err
     (void)error;
     const Work *work = context;
     Dtype dtype = product->dtype;
-    size_t size = dtype_size(dtype), count = shape_count(&product->c.shape);
-#pragma omp parallel for if (count > VALUES_FOR_THREADS)
-    for (size_t i = 0; i < count; i++) {
+    size_t size = dtype_size(dtype);
+#pragma omp parallel for if (blend.end - blend.first > VALUES_FOR_THREADS)
+    for (size_t i = blend.first; i < blend.end; i++) {
         char *out = (char *)work->outputs[0] + i * size;
         double value =
             blend.of_c == 0

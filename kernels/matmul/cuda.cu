@@ -8,11 +8,10 @@ constexpr int THREADS = 256;
 
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
-    matmul_blend(T *result, const T *c, const __grid_constant__ Spread spread, Blend blend,
-                 size_t count) {
+    matmul_blend(T *result, const T *c, const __grid_constant__ Spread spread, Blend blend) {
     using Real = std::conditional_t<sizeof(T) == 2, float, T>;
-    size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x;
-    if (index >= count)
+    size_t index = blend.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
+    if (index >= blend.end)
         return;
     Real value = blend.of_c == 0 ? 0 : (Real)blend.of_c * (Real)c[spread_index(&spread, index)];
     result[index] = (T)(blend.keeps_nan ? value + 0 * (Real)result[index] : value);
@@ -20,9 +19,9 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename T>
 static void launch_blend(const Launch *launch, const Product *product, Blend blend) {
-    size_t count = shape_count(&product->c.shape);
-    matmul_blend<<<divide_up(count, THREADS), THREADS, 0, launch->gpu->stream>>>(
-        (T *)launch->work.outputs[0], (const T *)launch->work.inputs[2], product->c, blend, count);
+
+    matmul_blend<<<divide_up(blend.end - blend.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
+        (T *)launch->work.outputs[0], (const T *)launch->work.inputs[2], product->c, blend);
 }
 
 static const struct {
@@ -41,10 +40,9 @@ static bool blend_result(void *launch, const Product *product, Blend blend, Erro
 // cuBLAS is column-major, and sees each array transposed. So it is asked for c' = b' a'.
 static bool call_cublas(Launch *launch, const Product *p, const Gemm &g, Error *error) {
     cudaDataType type = from_float16_on[p->dtype - DTYPE_FLOAT16].type;
-    cublasOperation_t op_a = p->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N,
-                      op_b = p->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
-    bool is_double = p->dtype == DTYPE_FLOAT64,
-         may_round = p->dtype == DTYPE_FLOAT32 && p->precision == PRECISION_TF32;
+    cublasOperation_t op_a = g.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N,
+                      op_b = g.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
+    bool is_double = p->dtype == DTYPE_FLOAT64, may_round = p->precision == PRECISION_TF32;
     cublasComputeType_t sums = is_double   ? CUBLAS_COMPUTE_64F
                                : may_round ? CUBLAS_COMPUTE_32F_FAST_TF32
                                            : CUBLAS_COMPUTE_32F;
@@ -66,15 +64,13 @@ static bool call_cublas(Launch *launch, const Product *p, const Gemm &g, Error *
 
 static bool multiply(void *context, const Product *product, Gemm gemm, Error *error) {
     Launch *launch = (Launch *)context;
-    for (; gemm.count && split_would_pay(launch->gpu, product, gemm); gemm.count--) {
+    for (; gemm.count && launch->work.scratch && split_workspace(launch->gpu, product, gemm);
+         gemm_advance(&gemm, product->dtype)) {
         bool suits;
-        if (!split_multiply(launch, product, gemm, &suits, error))
+        if (!split_multiply(launch, gemm, &suits, error))
             return false;
         if (!suits)
             break;
-        gemm.a += gemm.step.a * sizeof(float);
-        gemm.b += gemm.step.b * sizeof(float);
-        gemm.result += gemm.step.result * sizeof(float);
     }
     return !gemm.count || call_cublas(launch, product, gemm, error);
 }
@@ -83,4 +79,11 @@ static bool launch_product(Launch *launch, Error *error) {
     return product_run(&launch->work, {BACKEND_CUDA, multiply, blend_result, launch}, error);
 }
 
-const CudaRunner matmul_on_cuda = {nullptr, launch_product, nullptr, true};
+static size_t workspace_of(const Gpu *gpu, const Work *work) {
+    const Product *product = (const Product *)work->plan;
+    bool is_empty = !product->k || !work->task->outputs[0].size;
+    return is_empty ? 0
+                    : split_workspace(gpu, product, product_largest_gemm(product, BACKEND_CUDA));
+}
+
+const CudaRunner matmul_on_cuda = {nullptr, launch_product, nullptr, true, workspace_of};

@@ -34,6 +34,12 @@ static Dtype choose_dtype(Fields *given) {
     return widest == DTYPE_COUNT ? DTYPE_FLOAT64 : widest;
 }
 
+static bool check_scale(const Product *product, const char *name, double scale, Error *error) {
+    return product->dtype == DTYPE_FLOAT64 || dtype_store(DTYPE_FLOAT32, scale, &(float){0}) ||
+           fail_invalid(error, name, "`%s` is %g, which does not fit float32. Add dtype=float64.",
+                        name, scale);
+}
+
 static bool plan_product(Plan *plan, Fields *given, Error *error) {
     FieldValue *a = fields_use(given, "a"), *b = fields_use(given, "b"),
                *c = fields_use(given, "c");
@@ -47,7 +53,13 @@ static bool plan_product(Plan *plan, Fields *given, Error *error) {
                          .alpha = fields_use(given, "alpha")->number,
                          .beta = c->given ? fields_use(given, "beta")->number : 0};
     Shape shape;
-    if (!fit_operands(a->array.shape, b->array.shape, product, &shape, error) ||
+    product->precision = product->dtype == DTYPE_FLOAT32 ? product->precision : PRECISION_STRICT;
+    if (c->format == &csv_format && shape_count(&c->array.shape) == 1)
+        c->array.shape.rank = 0; // as curl's -F c=5 means it
+
+    if (!check_scale(product, "alpha", product->alpha, error) ||
+        !check_scale(product, "beta", product->beta, error) ||
+        !fit_operands(a->array.shape, b->array.shape, product, &shape, error) ||
         !spread_over(&c->array.shape, &shape, &product->c, error) ||
         !plan_output(plan, "result", product->dtype, shape, error))
         return false;

@@ -20,13 +20,13 @@ typedef struct {
 
 // How `c` is spread over the result. An axis along which it is repeated has a stride of 0.
 typedef struct {
-    Shape shape;
+    Shape result;
     size_t strides[MAX_RANK];
 } Spread;
 
 typedef struct {
     Dtype dtype;
-    Precision precision;
+    Precision precision; // strict for all but float32
     bool transpose_a, transpose_b;
     size_t m, n, k;
     double alpha, beta; // the second is 0 without `c`
@@ -39,17 +39,19 @@ typedef struct {
 typedef struct {
     int rows, columns, k, count;
     int a_pitch, b_pitch, result_pitch;
+    bool transpose_a, transpose_b;
     StackAxis step;
     double alpha, beta;
     const char *a, *b;
     char *result;
 } Gemm;
 
-// Sets each value of the result to `of_c` times its value of c; plus 0 times itself, if it
-// `keeps_nan`.
+// Sets a range of the result's values, each to `of_c` times its value of c; plus 0 times itself, if
+// it `keeps_nan`.
 typedef struct {
     double of_c;
     bool keeps_nan;
+    size_t first, end;
 } Blend;
 
 typedef struct {
@@ -59,6 +61,12 @@ typedef struct {
     void *context;
 } Multiplier;
 
+// The largest call, with no addresses.
+Gemm product_largest_gemm(const Product *product, Backend backend);
+
+// Moves on to the call's next matrix.
+void gemm_advance(Gemm *gemm, Dtype dtype);
+
 size_t product_slices(const Product *product, Backend backend);
 
 // Runs the task's slice of its product.
@@ -67,9 +75,9 @@ bool product_run(const Work *work, Multiplier multiplier, Error *error);
 // Where the value of c lies that belongs to this value of the result.
 PORTABLE size_t spread_index(const Spread *spread, size_t index) {
     size_t offset = 0;
-    for (int axis = spread->shape.rank - 1; axis > 0; axis--) {
-        offset += index % spread->shape.axes[axis] * spread->strides[axis];
-        index /= spread->shape.axes[axis];
+    for (int axis = spread->result.rank - 1; axis > 0; axis--) {
+        offset += index % spread->result.axes[axis] * spread->strides[axis];
+        index /= spread->result.axes[axis];
     }
     return offset + index * spread->strides[0];
 }

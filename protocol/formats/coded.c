@@ -60,7 +60,7 @@ static bool measure_if(bool (*fits)(Dtype, Extents), const char *holds, const Co
                     "%s, and the output is %s of shape %s. Ask for format=npy%s.", holds,
                     dtype_names[array->dtype], shape_text(shape).text,
                     shape->rank > 1 && !fits(array->dtype, extents) && fits(DTYPE_UINT8, extents)
-                        ? ", or give a filter another `dtype`"
+                        ? ", or for another `dtype`"
                         : "");
     *bytes = longest_file(array);
     return true;

@@ -30,7 +30,7 @@ void append_how_it_starts(Text file, Error *error) {
     error_append(error, " This starts with `");
     for (size_t i = 0; i < MIN(file.size, 12); i++)
         error_append(error, "%c", isprint((unsigned char)file.data[i]) ? file.data[i] : '.');
-    error_append(error, "`, where JSON would start with a bracket or a brace.");
+    error_append(error, "`.");
 }
 
 const Format *format_of_file(Text file, Error *error) {

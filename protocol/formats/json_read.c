@@ -41,7 +41,9 @@ static bool refuse_ragged(Reader *reader, const char *what) {
 static bool refuse_word(Reader *reader) {
     int first = scanner_peek(&reader->scanner);
     if (text_starts_with(scanner_rest(&reader->scanner), "null") || first == '"' || first == '{')
-        return refuse_item(reader, "is not a number");
+        return refuse_item(reader, first == '"' && !reader->index.rank
+                                       ? "is not a number. A kept array is {\"ref\": \"NAME\"}"
+                                       : "is not a number");
     return fail_expected(&reader->scanner, "a number", reader->error);
 }
 

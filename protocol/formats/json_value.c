@@ -13,7 +13,7 @@ enum { MOST_DIGITS_OF_A_HALF = 5 };
 
 // A double would lose the last digits of a 64-bit integer.
 static bool store_long_integer(Text digits, Dtype dtype, void *out) {
-    char text[24] = "", *end;
+    char text[48] = "", *end;
     if (digits.size >= sizeof text)
         return false;
     memcpy(text, digits.data, digits.size);
@@ -21,6 +21,7 @@ static bool store_long_integer(Text digits, Dtype dtype, void *out) {
     uint64_t value =
         dtype == DTYPE_INT64 ? (uint64_t)strtoll(text, &end, 10) : strtoull(text, &end, 10);
     memcpy(out, &value, sizeof value);
+    end += *end == '.' ? 1 + strspn(end + 1, "0") : 0;
     return !errno && !*end && (dtype == DTYPE_INT64 || text[0] != '-');
 }
 
@@ -34,7 +35,6 @@ static const char *read_digits(const Scanner *scanner, Dtype dtype, void *out) {
     const char *end = number_read_double(scanner->at, scanner->end, &value);
     Text digits = {scanner->at, (size_t)(end - scanner->at)};
     bool is_long = dtype_is_long_integer(dtype) && fabs(value) >= 0x1p53 &&
-                   !memchr(digits.data, '.', digits.size) &&
                    !memchr(digits.data, 'e', digits.size) && !memchr(digits.data, 'E', digits.size);
     return (is_long ? store_long_integer(digits, dtype, out)
                     : !isinf(value) && dtype_store(dtype, value, out))
@@ -90,7 +90,7 @@ static char *write_integer(char *out, Dtype dtype, const void *from) {
 // shorter for it stay as they are.
 static double shortest_half(double value, Dtype dtype, const void *bits) {
     // The numbers that round to a power of two reach twice as far above it as below.
-    int exponent, fraction_bits = dtype == DTYPE_FLOAT16 ? FLOAT16_FRACTION : BFLOAT16_FRACTION;
+    int exponent, fraction_bits = fraction_bits_of(dtype);
     double centre =
         fabs(frexp(value, &exponent)) == 0.5 ? value + ldexp(value, -fraction_bits - 3) : value;
     if (!isfinite(value) || (value == rint(value) && fabs(value) < 1e7))

@@ -144,7 +144,8 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
     Dtype dtype = contents->outputs->array.dtype;
     *bytes = LONGEST_HEADER;
     return has_descr(dtype) ||
-           fail(error, ERROR_INVALID_FIELD, "npy has no type for %s.", dtype_names[dtype]);
+           fail(error, ERROR_INVALID_FIELD, "npy has no type for %s. Ask for format=safetensors.",
+                dtype_names[dtype]);
 }
 
 static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {

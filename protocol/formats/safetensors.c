@@ -6,6 +6,8 @@
 
 #include "base/size.h"
 
+#define METADATA "__metadata__"
+
 enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8, LONGEST_ENTRY = sizeof(ShapeText) + 256 };
 
 static const char *const codes[DTYPE_COUNT] = {
@@ -92,7 +94,7 @@ bool safetensors_read(Text file, Tensors *tensors, Error *error) {
     json_auto_t *header = scanner_parse((Scanner){file.data, start, start + length}, error);
     if (!header)
         return error_append(error, " That is in the safetensors header."), false;
-    json_object_del(header, "__metadata__");
+    json_object_del(header, METADATA);
     if (json_object_size(header) > MAX_TENSORS)
         return fail(error, ERROR_INVALID_FIELD,
                     "The safetensors file has %zu tensors. Send only those that the job takes.",
@@ -121,9 +123,10 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
 }
 
 static bool measure(const Contents *contents, size_t *bytes, Error *error) {
-    (void)error;
     *bytes = LENGTH_BYTES + HEADER_ALIGNMENT + contents->count * LONGEST_ENTRY;
-    return true;
+    return strcmp(contents->outputs->name, METADATA) != 0 ||
+           fail(error, ERROR_INVALID_FIELD,
+                "safetensors has another use for the name " METADATA ".");
 }
 
 // The names are those of outputs and kept arrays, which need no escapes.

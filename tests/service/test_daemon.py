@@ -87,10 +87,10 @@ def test_a_sliced_job_starts_over_on_the_next_worker(kiln):
 
 
 def test_a_short_job_passes_a_long_one_and_hanging_up_cancels(kiln):
-    link = start_endless(kiln)
+    kept, link = kiln.status()["memory"]["used"], start_endless(kiln)
     assert kiln.works() and jobs(kiln) == 1
     link.close()
-    until(lambda: not jobs(kiln) and not kiln.status()["memory"]["used"], 5)
+    until(lambda: not jobs(kiln) and kiln.status()["memory"]["used"] <= kept, 5)
 
 
 @pytest.mark.skipif("sanitized" in BUILD.name, reason="300 slices take minutes under ASan")

@@ -27,6 +27,8 @@ def test_small_integers_are_exact_at_awkward_sizes(kiln, rng, n):
         ((2, 1, 4, 5), (3, 5, 6)),
         ((3, 1, 9, 1, 2, 2, 3), (4, 1, 2, 2, 3, 1)),
         ((0, 2, 3), (1, 3, 2)),
+        ((4, 5), (9, 5, 1)),
+        ((2, 1, 4, 5), (9, 5, 1)),
         ((2, 3, 0), (0, 4)),
     ],
 )
@@ -125,6 +127,7 @@ def test_the_whole_product(kiln, rng, dtype, transposes, c_shape):
         ({"a": [[]], "b": {"data": [], "shape": [0, 2]}, "c": [1, 2], "beta": 3}, [[3, 6]]),
         ({"a": [1, 2], "b": [3, 4], "c": 1, "transpose_a": True}, 12),
         ({"a": [300], "b": [300], "dtype": "float16"}, "Infinity"),
+        ({"a": [300], "b": [300], "alpha": 0, "c": 2, "dtype": "float16"}, 2),
         ({"a": [300], "b": [300], "alpha": 0.25, "dtype": "float16"}, 22496),
     ],
 )
@@ -147,6 +150,13 @@ def test_a_stack_of_several_slices(kiln, rng):
     assert np.array_equal(kiln.form("matmul", a=a, b=b, c=b[:, :2]).array(), a @ b + b[:, :2])
 
 
+@pytest.mark.parametrize("alpha", [0, 2])
+def test_c_is_spread_over_several_slices(kiln, alpha):
+    column = np.arange(4600, dtype="float32")[:, None] % 7
+    result = kiln.form("matmul", a=column, b=column.T, c=column[:, 0], alpha=alpha).array()
+    assert np.array_equal(result, alpha * column * column.T + column.T)
+
+
 def test_tf32_is_only_a_little_coarser(kiln, rng):
     a, b = rng.standard_normal((2, 512, 512), "float32")
     result = kiln.form("matmul", a=a, b=b, precision="TF32").array()
@@ -157,6 +167,7 @@ def test_tf32_is_only_a_little_coarser(kiln, rng):
     "fields,status,says",
     [
         ({"a": [[1, 2]], "b": [[1, 2]]}, 422, "columns of `a` (2)"),
+        ({"a": [1], "b": [1], "alpha": 1e40, "dtype": "float32"}, 400, "`alpha`"),
         ({"a": 2, "b": [1]}, 422, "at least one axis"),
         ({"a": [[[1]]] * 2, "b": [[[1]]] * 3}, 422, "before the last two"),
         ({"a": [[1]], "b": [[1]], "c": [1, 2]}, 422, "broadcast"),

@@ -104,3 +104,16 @@ def test_every_float16_has_its_fewest_digits(front):
     ).sum() == 0
     assert put(front, json.dumps(written.tolist()), "dtype=float16").status == 200
     assert np.array_equal(front.kept("x"), halves)
+
+
+@pytest.mark.parametrize(
+    "text,dtype,data",
+    [
+        ("5", "uint8", "5"),
+        ("[9007199254740993.0]", "int64", "[9007199254740993]"),
+        ("[1.2345679e11, 16777216]", "float32", "[1.2345679e+11,16777216]"),
+    ],
+)
+def test_numbers_as_they_are_written(front, text, dtype, data):
+    assert put(front, text, f"dtype={dtype}").status < 300
+    assert front.call("GET", "/v1/arrays/x").body.endswith(f'"data": {data}}}\n'.encode())

@@ -5,8 +5,7 @@
 
 constexpr int THREADS = 256;
 
-// A piece is 16 bytes of halves. A thread has PIECES of them in a block, which is launched for
-// each.
+// A piece is 16 bytes of halves. Each thread makes PIECES of them.
 constexpr int PIECE = 8, PIECES_IN_A_LINE = DEPTH / PIECE,
               PIECES = TILE * PIECES_IN_A_LINE / THREADS;
 
@@ -79,7 +78,7 @@ __device__ __noinline__ void note_small_value(Findings *findings, SmallValue *li
 }
 
 // The pieces of a line are shuffled by its number: the matrix units' 128-byte swizzle.
-__global__ void __launch_bounds__(THREADS) matmul_halve(const Operand operand) {
+__global__ void __launch_bounds__(THREADS) matmul_split(const Operand operand) {
     __shared__ uint4 block[2][TILE][PIECES_IN_A_LINE];
     float values[PIECES][PIECE];
     load_pieces(operand, values);
@@ -116,8 +115,8 @@ bool launch_halving(Launch *launch, const Operand &operand, Error *error) {
     matmul_find_largest<<<blocks, THREADS, 0, launch->gpu->stream>>>(operand);
     if (!check_launch(launch, "matmul_find_largest", error))
         return false;
-    matmul_halve<<<blocks, THREADS, 0, launch->gpu->stream>>>(operand);
-    return check_launch(launch, "matmul_halve", error);
+    matmul_split<<<blocks, THREADS, 0, launch->gpu->stream>>>(operand);
+    return check_launch(launch, "matmul_split", error);
 }
 
 // The blocks of a line's first small value take all of that line's, so the order of sums is fixed.

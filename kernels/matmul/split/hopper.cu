@@ -142,8 +142,8 @@ DEVICE void make_tile(const Operand &a, const Operand &b, int row, int column, R
 #endif
 
 __global__ void __launch_bounds__(THREADS, 1)
-    matmul_halves(const __grid_constant__ Operand a, const __grid_constant__ Operand b,
-                  Target target) {
+    matmul_on_halves(const __grid_constant__ Operand a, const __grid_constant__ Operand b,
+                     Target target) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char memory[];
     __shared__ Barrier filled[STAGES], emptied[STAGES];
@@ -179,13 +179,13 @@ bool launch_hopper_kernel(Launch *launch, const Operand &a, const Operand &b, Ta
     cudaLaunchConfig_t layout = {CLUSTER,      THREADS, SHARED_BYTES, launch->gpu->stream,
                                  &in_clusters, 1};
     static int resident; // clusters
-    launch->kernel = "matmul_halves";
+    launch->kernel = "matmul_on_halves";
     if (!resident &&
-        !(CUDA_OK(cudaFuncSetAttribute(matmul_halves, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       SHARED_BYTES),
+        !(CUDA_OK(cudaFuncSetAttribute(matmul_on_halves,
+                                       cudaFuncAttributeMaxDynamicSharedMemorySize, SHARED_BYTES),
                   error) &&
-          CUDA_OK(cudaOccupancyMaxActiveClusters(&resident, matmul_halves, &layout), error)))
+          CUDA_OK(cudaOccupancyMaxActiveClusters(&resident, matmul_on_halves, &layout), error)))
         return false;
     layout.gridDim.x = CLUSTER * MIN(resident, a.tiles() * clusters_across(b));
-    return CUDA_OK(cudaLaunchKernelEx(&layout, matmul_halves, a, b, target), error);
+    return CUDA_OK(cudaLaunchKernelEx(&layout, matmul_on_halves, a, b, target), error);
 }

@@ -47,6 +47,10 @@ struct Operand {
     __host__ __device__ int depths() const {
         return (k - 1) / DEPTH + 1;
     }
+
+    size_t block_bytes() const {
+        return (size_t)tiles() * depths() * BLOCK_BYTES;
+    }
 };
 
 // In two steps, since a line's power of two may be too large for a float.

@@ -12,20 +12,19 @@ constexpr double TO_BEGIN = 50e-6;       // launches, and the wait for the findi
 constexpr double TO_SPLIT = 5e-12;       // a value
 constexpr double FOR_A_BLOCK = 1.3e-6;   // on each multiprocessor
 constexpr double FOR_A_SMALL_TERM = 3e-11;
-constexpr int MULTIPROCESSORS = 132, BLOCKS_TO_STORE_A_TILE = 4;
+constexpr int BLOCKS_TO_STORE_A_TILE = 4;
 
 static double seconds_for_cublas(const Gemm &gemm) {
     return FOR_CUBLAS * gemm.rows * gemm.columns * gemm.k;
 }
 
-bool split_would_pay(const Gpu *gpu, const Product *product, const Gemm &gemm) {
+static bool would_pay(const Gpu *gpu, const Product *product, const Gemm &gemm) {
     size_t tiles = divide_up(gemm.rows, TILE) * round_up(divide_up(gemm.columns, TILE), 2);
     double seconds = TO_BEGIN + TO_SPLIT * ((double)gemm.rows + gemm.columns) * gemm.k +
-                     FOR_A_BLOCK * divide_up(tiles, MULTIPROCESSORS) *
+                     FOR_A_BLOCK * divide_up(tiles, gpu->multiprocessors) *
                          (divide_up(gemm.k, DEPTH) + BLOCKS_TO_STORE_A_TILE);
-    return product->dtype == DTYPE_FLOAT32 && product->precision == PRECISION_FULL &&
-           has_hopper_kernel(gpu) && gemm.k >= LEAST_DEPTH &&
-           seconds < 0.9 * seconds_for_cublas(gemm);
+    return product->precision == PRECISION_FULL && has_hopper_kernel(gpu) &&
+           gemm.k >= LEAST_DEPTH && seconds < 0.9 * seconds_for_cublas(gemm);
 }
 
 static Operand operand_of(const char *values, int lines, int k, int pitch, bool lines_are_rows) {
@@ -33,7 +32,7 @@ static Operand operand_of(const char *values, int lines, int k, int pitch, bool 
             lines_are_rows ? 1 : (size_t)pitch};
 }
 
-// What both operands need on the device, in one allocation. All that starts as 0 lies in its head.
+// What both operands need on the device, in the scratch. All that starts as 0 lies in its head.
 struct Room {
     struct Head {
         Findings findings[2];
@@ -44,7 +43,7 @@ struct Room {
     explicit Room(const Operand (&operands)[2]) {
         for (const Operand &operand : operands) {
             head_bytes += operand.tiles() * TILE * sizeof *operand.largest;
-            bytes += (size_t)operand.tiles() * operand.depths() * BLOCK_BYTES;
+            bytes += operand.block_bytes();
         }
         head_bytes = round_up(head_bytes, BLOCK_BYTES);
         bytes += head_bytes;
@@ -60,7 +59,7 @@ struct Room {
             operands[i].largest = largest;
             operands[i].blocks = blocks;
             largest += operands[i].tiles() * TILE;
-            blocks += (size_t)operands[i].tiles() * operands[i].depths() * BLOCK_BYTES;
+            blocks += operands[i].block_bytes();
         }
     }
 };
@@ -111,19 +110,17 @@ static bool multiply_in(Launch *launch, const Operand (&operands)[2], const Gemm
                        add_small_terms(launch, operands, found, target, error));
 }
 
-bool split_multiply(Launch *launch, const Product *product, const Gemm &gemm, bool *suits,
-                    Error *error) {
-    Operand operands[] = {
-        operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !product->transpose_a),
-        operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, product->transpose_b)};
-    cudaStream_t stream = launch->gpu->stream;
+size_t split_workspace(const Gpu *gpu, const Product *product, const Gemm &gemm) {
+    Operand operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
+    return would_pay(gpu, product, gemm) ? Room(operands).bytes : 0;
+}
+
+bool split_multiply(Launch *launch, const Gemm &gemm, bool *suits, Error *error) {
+    Operand operands[] = {operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
+                          operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};
     Room room(operands);
-    void *memory;
-    if (!gpu_allocate(launch->gpu, room.bytes, stream, &memory, error))
-        return false;
-    room.share_out((char *)memory, operands);
-    Error first_error_stands;
-    bool is_done = CUDA_OK(cudaMemsetAsync(memory, 0, room.head_bytes, stream), error) &&
-                   multiply_in(launch, operands, gemm, suits, error);
-    return CUDA_OK(cudaFreeAsync(memory, stream), is_done ? error : &first_error_stands) && is_done;
+    room.share_out((char *)launch->work.scratch, operands);
+    return CUDA_OK(cudaMemsetAsync(launch->work.scratch, 0, room.head_bytes, launch->gpu->stream),
+                   error) &&
+           multiply_in(launch, operands, gemm, suits, error);
 }
