@@ -36,7 +36,8 @@ typedef unsigned long long uint64_t;
 #endif
 
 // Builds a function once for each width of vector, and lets the loader pick the widest that runs.
-#if !defined(__x86_64__)
+// That choice is made before ThreadSanitizer has started, which it does not survive.
+#if !defined(__x86_64__) || defined(__SANITIZE_THREAD__)
 #define VECTORIZED
 #elif !defined(__clang__) && __GNUC__ >= 12
 #define VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))

@@ -8,7 +8,6 @@ from typing import Any
 import cupy
 from safetensors.numpy import save
 
-
 from bench.measure import median_of, report
 from bench.peers.library import milliseconds
 from tests.harness import Daemon, npy

@@ -1,9 +1,13 @@
 """What the benchmarks share."""
 
+import contextlib
 import functools
+import re
 import statistics
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,3 +49,26 @@ def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
     request = {**fields, **arrays, "input": kiln.keep("image", image), "store": "filtered"}
     milliseconds = median_of(7, lambda: kiln.post("filter", request).timing()["compute"])
     return kiln.kept("filtered"), milliseconds
+
+
+def memory_of(kiln: Daemon, figure: str) -> int:
+    """One of the front's figures in /proc, such as VmRSS, in bytes."""
+    status = Path(f"/proc/{kiln.process.pid}/status").read_text()
+    return int(re.findall(rf"{figure}:\s*(\d+)", status)[0]) * 1024
+
+
+@contextlib.contextmanager
+def wrk(url: str, body: str, connections: int, seconds: int) -> Iterator[list[str]]:
+    """The command that posts the body again and again."""
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+        print(f"wrk.method = 'POST'; wrk.body = '{body}'", file=script, flush=True)
+        yield [
+            "wrk",
+            "-t2",
+            f"-c{connections}",
+            f"-d{seconds}",
+            "--timeout=30",
+            "-s",
+            script.name,
+            url,
+        ]

@@ -10,7 +10,6 @@ import re
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ import cupy
 import numpy as np
 from safetensors.numpy import load, save
 
-from bench.measure import median_of, noise, report, seconds_of
+from bench.measure import median_of, memory_of, noise, report, seconds_of, wrk
 from bench.peers.library import library, milliseconds
 from tests.harness import Daemon, free_port, until
 
@@ -92,20 +91,13 @@ def check(result: Any, a: Any, b: Any) -> None:
     np.testing.assert_allclose(np.asarray(result)[-1], a[-1].astype("float64") @ b, rtol=1e-5)
 
 
-def peak_memory(kiln: Daemon) -> float:
-    """Of the front, in MB."""
-    with open(f"/proc/{kiln.process.pid}/status") as status:
-        return int(re.findall(r"VmHWM:\s*(\d+)", status.read())[0]) / 1e3
-
-
 def by_safetensors(n: int, peer: int | None) -> None:
     a = noise((n, n), "float32")
     request = request_of(save({"a": a, "b": a}), TENSORS)
     with Daemon(backend="cuda") as kiln:
         ours, body = round_trip(kiln.port, request, 7 if peer else 2)
-        print(
-            f"peak memory over the bytes sent both ways: {1e6 * peak_memory(kiln) / (len(request) + len(body)):.2f}"
-        )
+        peak = memory_of(kiln, "VmHWM")
+    print(f"peak memory over the bytes sent both ways: {peak / (len(request) + len(body)):.2f}")
     check(load(body)["result"], a, a)
     peers = {"aiohttp_CuPy": round_trip(peer, request, 2)[0]} if peer else {}
     report(f"{n}^2 float32 by safetensors", "ms", ours, bare_TCP=bare_tcp(request, body), **peers)
@@ -117,10 +109,9 @@ def by_json(n: int, peer: int | None) -> None:
     request = request_of(f'{{"a": {rows}, "b": {rows}, "dtype": "float32"}}'.encode())
     with Daemon(backend="cuda") as kiln:
         ours, body = round_trip(kiln.port, request, 7 if peer else 2)
-        allowed = len(request) + len(body) + 2 * 3 * 4 * n * n
-        print(
-            f"peak memory over the text and twice the arrays: {1e6 * peak_memory(kiln) / allowed:.2f}"
-        )
+        peak = memory_of(kiln, "VmHWM")
+    allowed = len(request) + len(body) + 2 * 3 * a.size * 4
+    print(f"peak memory over the text and twice the arrays: {peak / allowed:.2f}")
     check([json.loads(body[body.rindex(b"[") : body.rindex(b"]")])], a, a)
     peers = {"aiohttp_CuPy": round_trip(peer, request, 2)[0]} if peer else {}
     report(f"{n}^2 float32 as JSON", "ms", ours, **peers)
@@ -144,17 +135,7 @@ def kept_matrix(kiln: Daemon, small_call: float) -> None:
 
 
 def rate(port: int) -> float:
-    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        print(f"wrk.method = 'POST'; wrk.body = '{SMALL}'", file=script, flush=True)
-        command = [
-            "wrk",
-            "-t2",
-            "-c64",
-            "-d2",
-            "-s",
-            script.name,
-            f"http://127.0.0.1:{port}/v1/matmul",
-        ]
+    with wrk(f"http://127.0.0.1:{port}/v1/matmul", SMALL, 64, 2) as command:
         output = subprocess.check_output(command, text=True)
     assert "Non-2xx" not in output
     return float(re.findall(r"Requests/sec:\s*(\S+)", output)[0])

@@ -1,12 +1,16 @@
-front_sources = files(
-  'front/answer.c', 'front/arrays.c', 'front/exchange.c', 'front/faults.c', 'front/fleet.c', 'front/http.c', 'front/job.c',
-  'front/listen.c', 'front/main.c', 'front/options.c', 'front/pages.c', 'front/prepare.c',
-  'front/recovery.c', 'front/request.c', 'front/respond.c', 'front/routes.c', 'front/scheduler.c', 'front/store.c',
-  'front/turns.c', 'front/upload.c', 'front/worker.c',
+settings_sources = files('front/options.c', 'front/settings_file.c')
+front_sources = settings_sources + files(
+  'front/answer.c', 'front/arrays.c', 'front/control.c', 'front/exchange.c', 'front/faults.c',
+  'front/fleet.c', 'front/http.c', 'front/job.c', 'front/listen.c', 'front/main.c', 'front/origins.c',
+  'front/pace.c', 'front/pages.c', 'front/prepare.c', 'front/recovery.c', 'front/request.c',
+  'front/respond.c', 'front/results.c', 'front/routes.c', 'front/scheduler.c', 'front/socket_bytes.c',
+  'front/stages.c', 'front/store.c', 'front/tls.c', 'front/tokens.c', 'front/turns.c', 'front/upload.c',
+  'front/worker.c',
 )
+libuv = dependency('libuv', version: '>=1.41')
+front_dependencies = [descriptions, libuv, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('gnutls')]
 
-kilnd = executable('kilnd', front_sources, install: true,
-  dependencies: [descriptions, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('libuv', version: '>=1.41')])
+kilnd = executable('kilnd', front_sources, dependencies: front_dependencies, install: true)
 
 executable('kiln-cpu', 'worker/cpu_worker.c', 'worker/serve.c',
   dependencies: cpu_kernels, install: true, install_dir: libexec)

@@ -1,5 +1,7 @@
 #include "formula/formula.h"
 
+#include <errno.h>
+
 #include <stdlib.h>
 
 #include "formula/lower/compiler.h"
@@ -10,9 +12,12 @@ static void check_source(Workspace *workspace, Text source) {
         refuse_at(workspace, workspace->place,
                   "The formula has %zu bytes, and may have %d. Send long lists in `constants`.",
                   source.size, MAX_FORMULA_BYTES);
+    errno = 0;
     json_t *text = json_stringn(source.size ? source.data : "", source.size);
     bool is_utf8 = text != NULL;
     json_decref(text);
+    if (!is_utf8 && errno == ENOMEM)
+        refuse_for_want_of_memory(workspace);
     if (!is_utf8)
         refuse_at(workspace, workspace->place, "The formula is not UTF-8 text. Save it as UTF-8.");
 }

@@ -21,10 +21,8 @@ void *allocate(Workspace *workspace, size_t count, size_t size) {
         if (workspace->bytes > MOST_BYTES)
             refuse_as_too_large(workspace);
         Chunk *chunk = calloc(1, sizeof *chunk + room);
-        if (!chunk) {
-            (void)fail_no_memory(workspace->error);
-            escape(workspace);
-        }
+        if (!chunk)
+            refuse_for_want_of_memory(workspace);
         *chunk = (Chunk){workspace->chunks, room};
         workspace->chunks = chunk;
     }
@@ -65,6 +63,11 @@ void refuse_as_too_large(Workspace *workspace) {
 
 void escape(Workspace *workspace) {
     longjmp(workspace->escape, 1);
+}
+
+_Noreturn void refuse_for_want_of_memory(Workspace *workspace) {
+    (void)fail_no_memory(workspace->error);
+    escape(workspace);
 }
 
 void workspace_release(Workspace *workspace) {

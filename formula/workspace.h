@@ -43,3 +43,5 @@ noreturn void refuse_as_too_large(Workspace *workspace);
 noreturn void escape(Workspace *workspace);
 
 void workspace_release(Workspace *workspace);
+
+_Noreturn void refuse_for_want_of_memory(Workspace *workspace);

@@ -22,6 +22,20 @@ static const struct {
      "There is no CUDA device of that number. See nvidia-smi and --devices."},
     {cudaErrorInsufficientDriver, false,
      "There is no NVIDIA driver, or it is older than Kiln's CUDA runtime. See nvidia-smi."},
+    {cudaErrorSystemDriverMismatch, false,
+     "The NVIDIA driver's library and its kernel module differ, as after an upgrade. Reboot."},
+    {cudaErrorCompatNotSupportedOnDevice, false,
+     "CUDA's forward compatibility package does not serve this card. Upgrade the driver."},
+    {cudaErrorUnsupportedPtxVersion, false,
+     "The driver is too old to compile Kiln's kernels for this card. Upgrade it."},
+    {cudaErrorSystemNotReady, false,
+     "The GPUs are not ready. On NVSwitch, start nvidia-fabricmanager."},
+    {cudaErrorDevicesUnavailable, false,
+     "Another process has the GPU to itself. See the compute mode in nvidia-smi -q."},
+    {cudaErrorLaunchFailure, false,
+     "A kernel failed. If that recurs, look for Xid in the system's log."},
+    {cudaErrorUnknown, false,
+     "The driver is in a bad state, as it can be after a suspend. Reload nvidia_uvm, or reboot."},
     {cudaErrorStubLibrary, false,
      "The toolkit's stub of libcuda was loaded in place of the driver."},
     {cudaErrorNoKernelImageForDevice, false,
@@ -29,7 +43,8 @@ static const struct {
     {cudaErrorLaunchTimeout, false,
      "A display's watchdog stopped a kernel. Use a GPU with no display."},
     {cudaErrorECCUncorrectable, false,
-     "The GPU's memory has an error that ECC could not correct. See nvidia-smi -q."},
+     "The GPU's memory has an error that ECC could not correct. See nvidia-smi -q, and reset the "
+     "card."},
 };
 
 bool check_cuda(cudaError_t status, const char *call, Error *error) {

@@ -29,11 +29,17 @@ static bool has_run_all_slices(const Plan *plan) {
     return plan->slices_done && plan->slices_done >= plan->slices[plan->backend];
 }
 
+static double share_of_slices(const Plan *plan) {
+    size_t slices = plan->slices[plan->backend];
+    return slices ? (double)plan->slices_done / (double)slices : 0;
+}
+
 const Driver sliced_driver = {
     .start_over = start_slices_over,
     .next = next_slice,
     .absorb = absorb_slice,
     .is_finished = has_run_all_slices,
+    .progress = share_of_slices,
 };
 
 bool plan_input(Plan *plan, int index, FieldValue *value, Dtype dtype, Error *error) {

@@ -37,10 +37,12 @@ typedef struct {
     bool (*next)(Plan *plan, Task *task);
     bool (*absorb)(Plan *plan, const Task *task, const Report *report, Error *error);
     bool (*is_finished)(const Plan *plan);
+    double (*progress)(const Plan *plan); // from 0 to 1
 
     // For a job whose answer is JSON and no array. It may be asked for early, when time is up.
     bool (*has_answer)(const Plan *plan);
     json_t *(*answer)(const Plan *plan);
+    json_t *(*estimate)(const Plan *plan); // the gist of the answer so far
 
     void (*release)(Plan *plan); // optional; takes a half-built plan too
 } Driver;

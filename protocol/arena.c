@@ -41,6 +41,8 @@ struct Arena {
     pthread_mutex_t mutex;
     size_t used, idle, kept; // bytes; the kept are among the used
     uint64_t last_serial;
+    bool (*make_room)(void *context, size_t shortage);
+    void *context;
     struct Segments all, idle_by_age, idle_by_size[SIZE_CLASSES];
     SLIST_HEAD(, Segment) dropped;
 };
@@ -97,6 +99,12 @@ int arena_descriptor(const Arena *arena) {
 size_t arena_used(Arena *arena) {
     LOCK(&arena->mutex);
     return arena->used;
+}
+
+void arena_when_short(Arena *arena, bool (*make_room)(void *context, size_t shortage),
+                      void *context) {
+    arena->make_room = make_room;
+    arena->context = context;
 }
 
 // Sizes are rounded up by at most an eighth, so that requests of about one size share segments.
@@ -171,6 +179,16 @@ static Segment *take_segment(Arena *arena, size_t size) {
         segment->holders = 1;
     }
     return segment;
+}
+
+static Segment *find_segment(Arena *arena, size_t size) {
+    for (;;) {
+        Segment *segment = take_segment(arena, size);
+        size_t wanted = segment ? 0 : arena_used(arena) + size;
+        if (wanted <= arena->limit || !arena->make_room ||
+            !arena->make_room(arena->context, wanted - arena->limit))
+            return segment;
+    }
 }
 
 static void release_segment(Arena *arena, Segment *segment) {
@@ -249,7 +267,7 @@ void *lease_take(Lease *lease, size_t size, Error *error) {
         return NULL;
     }
     AUTO_FREE Hold *hold = malloc(sizeof *hold);
-    Segment *segment = hold ? take_segment(arena, size) : NULL;
+    Segment *segment = hold ? find_segment(arena, size) : NULL;
     if (!segment)
         return explain_shortage(lease, size, error), NULL;
     add_hold(lease, take_pointer(&hold), segment);

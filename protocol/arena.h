@@ -32,6 +32,11 @@ void arena_destroy(Arena *arena);
 int arena_descriptor(const Arena *arena);
 size_t arena_used(Arena *arena);
 
+// `make_room` is called, on any thread, while a lease is short of so many bytes. False if it frees
+// none.
+void arena_when_short(Arena *arena, bool (*make_room)(void *context, size_t shortage),
+                      void *context);
+
 // Gives segments that were idle for `seconds` back to the system, but for a few small ones.
 // Returns whether there are more that a later call could give back.
 bool arena_trim(Arena *arena, double seconds);

@@ -14,6 +14,8 @@ static const struct {
     [ERROR_UNKNOWN_FIELD] = {400, "unknown_field", "Unknown field"},
     [ERROR_MISSING_FIELD] = {400, "missing_field", "Missing field"},
     [ERROR_INVALID_FIELD] = {400, "invalid_field", "Invalid field"},
+    [ERROR_UNAUTHORIZED] = {401, "unauthorized", "Unauthorized"},
+    [ERROR_FORBIDDEN] = {403, "forbidden", "Forbidden"},
     [ERROR_NOT_FOUND] = {404, "not_found", "Not found"},
     [ERROR_METHOD_NOT_ALLOWED] = {405, "method_not_allowed", "Method not allowed"},
     [ERROR_NOT_FINISHED] = {409, "not_finished", "Not finished"},

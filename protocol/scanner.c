@@ -1,6 +1,7 @@
 #include "protocol/scanner.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -55,7 +56,7 @@ static bool skip_string(Scanner *scanner, Error *error) {
 // Passes over whole blocks that have neither. `| 0x20` turns a square bracket into a curly one.
 VECTORIZED static const char *near_next_quote_or_bracket(const char *at, const char *end) {
     for (; end - at >= BLOCK; at += BLOCK) {
-        char found = 0;
+        uint8_t found = 0;
         for (int i = 0; i < BLOCK; i++)
             found |= (at[i] == '"') | ((at[i] | 0x20) == '{') | ((at[i] | 0x20) == '}');
         if (found)
@@ -187,9 +188,14 @@ json_t *scanner_parse(Scanner scanner, Error *error) {
     if (!text)
         return (void)fail_no_memory(error), NULL;
     json_error_t cause;
+    errno = 0;
     json_t *json =
         json_loadb(text, (size_t)(quote_non_finite(value, text) - text),
                    JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &cause);
+    if (errno == ENOMEM) { // jansson would blame the text
+        json_decref(json);
+        return (void)fail_no_memory(error), NULL;
+    }
     if (!json) {
         value.at += MIN((size_t)MAX(cause.position, 1), size) - 1;
         set_malformed(&value, error);

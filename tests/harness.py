@@ -5,6 +5,7 @@ KILN_BUILD names the build folder.
 
 from __future__ import annotations
 
+import copy
 import http.client
 import io
 import json
@@ -25,6 +26,7 @@ T = TypeVar("T")
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("KILN_BUILD", ROOT / "build")).resolve()
 MODELS = sorted(path.stem for path in (ROOT / "examples/models").glob("*.kiln"))
+ENDLESS = {"formula": "sin(normal())", "samples": 1e15, "method": "plain"}
 
 
 def until(condition: Callable[[], T], seconds: float = 60) -> T:
@@ -102,6 +104,8 @@ class Daemon:
         env: dict[str, str] | None = None,
     ) -> None:
         self.backend, self.port = backend, free_port()
+        self.headers: dict[str, str] = {}
+        self.link: http.client.HTTPConnection | None = None
         self.url = f"http://127.0.0.1:{self.port}"
         command = [program, "--listen", f"127.0.0.1:{self.port}", "--backend", backend, *options]
         self.process = subprocess.Popen(list(map(str, command)), env={**os.environ, **(env or {})})
@@ -135,15 +139,19 @@ class Daemon:
         self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None
     ) -> Reply:
         body = json.dumps(body) if isinstance(body, dict) else body
-        link = self.connect()
+        link = self.link or self.connect()
         try:
             link.request(
-                method, path, body.encode() if isinstance(body, str) else body, headers or {}
+                method,
+                path,
+                body.encode() if isinstance(body, str) else body,
+                {**self.headers, **(headers or {})},
             )
             response = link.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:
-            link.close()
+            if not self.link:
+                link.close()
 
     def post(
         self, job: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
@@ -165,6 +173,30 @@ class Daemon:
         defaults = {"formula": formula, "seed": 1, "method": "plain", "samples": 1e5}
         return self.post("montecarlo", {**defaults, **fields}).ok().json()
 
+    def with_token(self, token: str) -> Daemon:
+        caller = copy.copy(self)
+        caller.headers = {"Authorization": f"Bearer {token}"}
+        return caller
+
+    def on_one_connection(self) -> Daemon:
+        caller = copy.copy(self)
+        caller.link = self.connect()
+        return caller
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path).ok().json()
+
+    def submit(self, job: str, body: Any, **query: Any) -> str:
+        """Returns the path of the asynchronous job."""
+        return (
+            self.post(job, body, {"Prefer": "respond-async"}, **query).ok(202).headers["Location"]
+        )
+
+    def finished(self, job: str) -> Any:
+        return until(
+            lambda: (status := self.get(job))["state"] not in ("queued", "running") and status
+        )
+
     def keep(self, name: str, array: Any) -> dict[str, str]:
         """Returns the `ref` object for it."""
         assert self.call("PUT", f"/v1/arrays/{name}", npy(array)).status in (200, 201)
@@ -174,7 +206,7 @@ class Daemon:
         return self.call("GET", f"/v1/arrays/{name}?format=npy").array()
 
     def status(self) -> Any:
-        return self.call("GET", "/v1/status").ok().json()
+        return self.get("/v1/status")
 
     def worker(self) -> Any:
         return next(each for each in self.status()["workers"] if each["backend"] == self.backend)

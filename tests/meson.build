@@ -1,3 +1,8 @@
+if get_option('fuzz')
+  executable('fuzz', 'fuzz/fuzz.c', 'fuzz/heap_lease.c', settings_sources,
+             dependencies: [descriptions, libuv], link_args: '-fsanitize=fuzzer')
+endif
+
 check = dependency('check', required: get_option('tests'))
 if not check.found()
   subdir_done()
@@ -13,3 +18,11 @@ test('unit', executable('unit-tests', unit_sources, dependencies: [check, descri
      timeout: 600)
 
 executable('emit-kernel', 'tools/emit_kernel.c', '../kernels/montecarlo/source.c', dependencies: descriptions)
+
+
+failing_args = []
+foreach function : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'open_memstream', 'tsearch']
+  failing_args += '-Wl,--wrap=' + function
+endforeach
+executable('kilnd-failing', 'tools/failing_memory.c', objects: kilnd.extract_all_objects(recursive: false),
+           dependencies: front_dependencies, link_args: failing_args)

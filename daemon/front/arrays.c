@@ -87,10 +87,14 @@ bool get_array(Job *job, const Request *request, Error *error) {
            plan->format->encode(&(Contents){output, 1}, job->answer_room, &job->answer, error);
 }
 
+static Shelf shelf_of(const Call *call) {
+    return (Shelf){&call->scheduler->store, call->caller->name};
+}
+
 json_t *list_arrays(const Call *call, Error *error) {
-    return page_or_error(json_pack("{so}", "arrays", store_list(call->shelf)), error);
+    return page_or_error(json_pack("{so}", "arrays", store_list(shelf_of(call))), error);
 }
 
 json_t *delete_array(const Call *call, Error *error) {
-    return store_delete(call->shelf, text_of(call->name), error) ? json_null() : NULL;
+    return store_delete(shelf_of(call), text_of(call->name), error) ? json_null() : NULL;
 }

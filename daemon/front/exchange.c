@@ -1,175 +1,195 @@
 #include "daemon/front/exchange.h"
 
+#include <string.h>
+
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "daemon/front/answer.h"
+#include "daemon/front/control.h"
 #include "daemon/front/http.h"
-#include "daemon/front/prepare.h"
+#include "daemon/front/origins.h"
 #include "daemon/front/respond.h"
 #include "daemon/front/routes.h"
+#include "daemon/front/stages.h"
 #include "daemon/front/upload.h"
 
-enum { MOST_VALUES_COPIED_QUICKLY = 1 << 14 };
+enum { SMALL_BODY = 16 << 10 };
 
 typedef struct {
     Listener *listener;
-    struct MHD_Connection *connection;
+    Link *link;
+    Client client;
+    Call call;
     Route route;
-    Shelf shelf;
+    bool is_preflight;
     Upload upload;
     Request request;
     Job *job;
     Error refusal; // of the request, before its job could be prepared
     bool has_begun_job;
-    uv_work_t work;
 } Exchange;
 
-static Scheduler *scheduler_of(const Exchange *exchange) {
-    return exchange->listener->server->scheduler;
-}
-
-// Large texts and formulas go to libuv's threads, so that they hold up no other connection.
-static void run_step(Exchange *exchange, bool is_slow, uv_work_cb step, uv_after_work_cb next) {
-    exchange->work.data = exchange;
-    if (is_slow &&
-        uv_queue_work(exchange->listener->server->loop, &exchange->work, step, next) == 0)
-        return;
-    step(&exchange->work);
-    next(&exchange->work, 0);
-}
-
-static void resume(Exchange *exchange) {
+static void resume(void *waiter) {
+    Exchange *exchange = waiter;
     exchange->listener->server->suspended--;
-    MHD_resume_connection(exchange->connection);
+    MHD_resume_connection(exchange->client.connection);
     listener_wake(exchange->listener);
-}
-
-static void encode(uv_work_t *work) {
-    answer_encode(((Exchange *)work->data)->job);
-}
-
-static void on_encoded(uv_work_t *work, int status) {
-    (void)status;
-    resume(work->data);
-}
-
-static void on_job_end(Job *job) {
-    job_settle_claims(job);
-    if (job->error.code)
-        resume(job->owner);
-    else
-        run_step(job->owner, is_slow_to_encode(job), encode, on_encoded);
-}
-
-static void prepare(uv_work_t *work) {
-    Exchange *exchange = work->data;
-    Errand *errand = exchange->route.errand ? exchange->route.errand : job_prepare;
-    errand(exchange->job, &exchange->request, &exchange->job->error);
-}
-
-static void copy_inputs(uv_work_t *work) {
-    Job *job = ((Exchange *)work->data)->job;
-    plan_make_copies(&job->plan, &job->error);
-    job->seconds[PHASE_DECODE] = clock_seconds() - job->received_at;
-}
-
-static void on_copied(uv_work_t *work, int status) {
-    (void)status;
-    Exchange *exchange = work->data;
-    if (exchange->job->error.code)
-        on_job_end(exchange->job);
-    else
-        scheduler_submit(scheduler_of(exchange), exchange->job);
-}
-
-static void on_prepared(uv_work_t *work, int status) {
-    (void)status;
-    Exchange *exchange = work->data;
-    if (exchange->route.errand)
-        resume(exchange);
-    else if (exchange->job->error.code)
-        on_job_end(exchange->job);
-    else
-        run_step(exchange, plan_values_to_copy(&exchange->job->plan) > MOST_VALUES_COPIED_QUICKLY,
-                 copy_inputs, on_copied);
 }
 
 static void begin_job(Exchange *exchange) {
     Server *server = exchange->listener->server;
     Job *job = exchange->job;
-    job->received_at = clock_seconds();
-    job->socket = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-                      ->connect_fd;
-    job->on_end = on_job_end;
-    job->owner = exchange;
-    job->plan.most_tasks = scheduler_width(server->scheduler);
+    job->is_async = job->kind && prefers_async(exchange->client.connection);
+    job->socket = job->is_async ? -1 : exchange->link->socket;
     exchange->request.backend = server->scheduler->fleet.chosen;
     exchange->request.name = exchange->route.name;
     exchange->has_begun_job = true;
     server->unanswered++;
     server->suspended++;
-    MHD_suspend_connection(exchange->connection);
-    run_step(exchange, is_slow_to_prepare(job, &exchange->request), prepare, on_prepared);
+    link_enter(exchange->link, LINK_WAITING);
+    MHD_suspend_connection(exchange->client.connection);
+    stages_begin(server->scheduler, job, &exchange->request, exchange->route.errand, resume,
+                 exchange);
+}
+
+// Who may not call learns nothing else, not even whether the path exists.
+static bool admit(Exchange *exchange, const char *method, const char *path, Error *error) {
+    Server *server = exchange->listener->server;
+    const Options *options = server->scheduler->options;
+    struct MHD_Connection *connection = exchange->client.connection;
+    Text origin = request_header(connection, MHD_HTTP_HEADER_ORIGIN),
+         host = request_header(connection, MHD_HTTP_HEADER_HOST);
+    bool is_found = route_find(method, path, options->allow_faults, &exchange->route, error);
+    bool is_public = is_found && exchange->route.is_public;
+    exchange->client.origin = origin_is_listed(options, origin) ? origin.data : NULL;
+    exchange->is_preflight = exchange->client.origin && !strcmp(method, MHD_HTTP_METHOD_OPTIONS);
+    if (!check_origin(options, origin, host, error) ||
+        (exchange->listener->is_loopback && !server->tokens->count && !is_public &&
+         !check_host(options, host, error)))
+        return false;
+    if (exchange->is_preflight || is_public)
+        return *error = (Error){0}, true;
+    exchange->call.caller = tokens_identify(
+        server->tokens, request_header(connection, MHD_HTTP_HEADER_AUTHORIZATION), error);
+    return exchange->call.caller && is_found;
+}
+
+static void give_up_body(Exchange *exchange) {
+    lease_release(&exchange->job->lease);
+    exchange->link->drop_body = NULL;
+}
+
+static void drop_stalled_body(void *stalled) {
+    Exchange *exchange = stalled;
+    error_set(&exchange->refusal, ERROR_OVERLOADED,
+              "The body stalled while other requests needed its memory. Try again.");
+    give_up_body(exchange);
+}
+
+// Bodies that are only announced must not take the last of the memory from small requests.
+static bool reserve_body(Exchange *exchange, Error *error) {
+    const Scheduler *scheduler = exchange->call.scheduler;
+    size_t limit = scheduler->options->max_memory;
+    if (!upload_reserve(&exchange->upload, &exchange->job->lease, error))
+        return false;
+    if (exchange->upload.announced <= SMALL_BODY ||
+        arena_used(scheduler->arena) <= limit - limit / 16 ||
+        !pace_has_other_uploads(exchange->link))
+        return true;
+    give_up_body(exchange);
+    return fail(error, ERROR_OVERLOADED,
+                "Other uploads hold the daemon's memory (--max-memory). Try again.");
+}
+
+static bool open_job(Exchange *exchange, Error *error) {
+    Scheduler *scheduler = exchange->call.scheduler;
+    if (exchange->route.job && !scheduler_admits(scheduler, error))
+        return false;
+    if (!(exchange->job = job_create(exchange->route.job, scheduler->arena, &scheduler->store,
+                                     exchange->call.caller)))
+        return fail_no_memory(error);
+    if (!reserve_body(exchange, error)) {
+        if (error->code != ERROR_OVERLOADED)
+            return false;
+        pace_shed(exchange->link->pace);
+        if (!reserve_body(exchange, error))
+            return false;
+        *error = (Error){0};
+    }
+    exchange->link->drop_body = drop_stalled_body;
+    exchange->link->exchange = exchange;
+    return true;
 }
 
 static bool open_exchange(Exchange *exchange, const char *method, const char *path, Error *error) {
-    Scheduler *scheduler = scheduler_of(exchange);
-    exchange->shelf = (Shelf){&scheduler->store, ""};
-    if (!upload_start(&exchange->upload, exchange->connection, scheduler->options->max_body,
-                      error) ||
-        !route_find(method, path, scheduler->options->allow_faults, &exchange->route, error))
-        return false;
-    if (exchange->route.page)
-        return true;
-    if (exchange->route.job && !scheduler_admits(scheduler, error))
-        return false;
-    if (!(exchange->job = job_create(exchange->route.job, scheduler->arena, exchange->shelf)))
-        return fail_no_memory(error);
-    return upload_reserve(&exchange->upload, &exchange->job->lease, error);
+    return upload_start(&exchange->upload, exchange->client.connection,
+                        exchange->call.scheduler->options->max_body, error) &&
+           admit(exchange, method, path, error) &&
+           upload_check(&exchange->upload, exchange->client.connection, error) &&
+           (!(exchange->route.job || exchange->route.errand) || open_job(exchange, error));
 }
 
-static enum MHD_Result refuse(const Exchange *exchange, const Error *error) {
-    return respond_with_problem(exchange->connection, error, exchange->job,
+static enum MHD_Result refuse(const Exchange *exchange) {
+    return respond_with_problem(exchange->client, &exchange->refusal, NULL,
                                 exchange->route.methods);
 }
 
 static enum MHD_Result on_headers(Listener *listener, struct MHD_Connection *connection,
                                   const char *method, const char *path, void **state) {
-    Exchange *exchange = *state = calloc(1, sizeof *exchange);
+    Link *link = link_of(connection);
+    Exchange *exchange = *state = link ? calloc(1, sizeof *exchange) : NULL;
     if (!exchange)
-        return MHD_NO;
+        return respond_with_json((Client){connection}, NULL);
     exchange->listener = listener;
-    exchange->connection = connection;
+    exchange->link = link;
+    exchange->client.connection = connection;
+    exchange->call = (Call){listener->server->scheduler, .name = exchange->route.name};
+    link_enter(link, LINK_RECEIVING);
     if (open_exchange(exchange, method, path, &exchange->refusal) ||
         upload_is_worth_draining(&exchange->upload, connection))
         return MHD_YES;
-    return refuse(exchange, &exchange->refusal);
+    return refuse(exchange);
 }
 
 // No response can be queued in the middle of a body, so the rest of a refused one is dropped.
 static enum MHD_Result on_body(Exchange *exchange, Text part) {
+    exchange->link->received += part.size;
     if (!exchange->job || exchange->refusal.code)
         return upload_drop(&exchange->upload, part.size) ? MHD_YES : MHD_NO;
     if (!upload_append(&exchange->upload, &exchange->job->lease, part, &exchange->refusal))
-        lease_release(&exchange->job->lease);
+        give_up_body(exchange);
     return MHD_YES;
 }
 
-static enum MHD_Result on_complete(Exchange *exchange) {
+static enum MHD_Result respond_with_result(Exchange *exchange) {
+    exchange->job = find_result(&exchange->call, &exchange->refusal);
+    return exchange->job ? respond_with_outcome(exchange->client, exchange->job) : refuse(exchange);
+}
+
+static enum MHD_Result respond(Exchange *exchange) {
     Job *job = exchange->job;
-    Error *refusal = &exchange->refusal;
-    if (refusal->code)
-        return refuse(exchange, refusal);
+    link_enter(exchange->link, LINK_SENDING);
+    if (exchange->refusal.code)
+        return refuse(exchange);
+    if (exchange->is_preflight)
+        return respond_to_preflight(exchange->client);
+    if (exchange->route.gives_a_result)
+        return respond_with_result(exchange);
     if (exchange->route.page) {
-        Call call = {scheduler_of(exchange), exchange->shelf, exchange->route.name};
-        json_auto_t *page = exchange->route.page(&call, refusal);
-        return page ? respond_with_json(exchange->connection, page) : refuse(exchange, refusal);
+        json_auto_t *page = exchange->route.page(&exchange->call, &exchange->refusal);
+        return page ? respond_with_json(exchange->client, page) : refuse(exchange);
     }
-    if (exchange->has_begun_job)
-        return job->error.code ? refuse(exchange, &job->error)
-                               : respond_with_answer(exchange->connection, job);
-    if (!upload_finish(&exchange->upload, exchange->connection, &exchange->request, refusal))
-        return refuse(exchange, refusal);
+    if (job->is_async && job->accepted_at)
+        return respond_as_accepted(exchange->client, job);
+    if (job->error.code == ERROR_OVERLOADED)
+        pace_shed(exchange->link->pace);
+    return respond_with_outcome(exchange->client, job);
+}
+
+static enum MHD_Result on_complete(Exchange *exchange) {
+    exchange->link->drop_body = NULL;
+    if (!exchange->job || exchange->has_begun_job || exchange->refusal.code ||
+        !upload_finish(&exchange->upload, exchange->client.connection, &exchange->request,
+                       &exchange->refusal))
+        return respond(exchange);
     begin_job(exchange);
     return MHD_YES;
 }
@@ -194,6 +214,8 @@ void exchange_end(void *listener, struct MHD_Connection *connection, void **stat
     AUTO_FREE Exchange *exchange = take_pointer(state);
     if (!exchange)
         return;
+    exchange->link->drop_body = NULL;
+    link_enter(exchange->link, LINK_IDLE);
     server->unanswered -= exchange->has_begun_job;
     job_release(exchange->job);
     scheduler_trim_later(server->scheduler);

@@ -1,5 +1,5 @@
-// One HTTP request and its response: upload, prepare, run, encode, send. These are libmicrohttpd's
-// two callbacks, and their `listener` is a Listener.
+// One HTTP request and its response: who may call, the upload, and what is sent back. These are
+// libmicrohttpd's two callbacks, and their `listener` is a Listener.
 #pragma once
 
 #include <microhttpd.h>

@@ -7,8 +7,7 @@
 enum {
     // Larger buffers speed up uploads a little, but libmicrohttpd clears one for every request.
     CONNECTION_BYTES = 128 << 10,
-    MOST_CONNECTIONS = 4096,
-    IDLE_SECONDS = 120,
+
 };
 
 static void on_timer(uv_timer_t *timer);
@@ -44,18 +43,62 @@ void listener_wake(Listener *listener) {
     uv_idle_start(&listener->idle, on_idle);
 }
 
+Link *link_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void on_connection(void *pace, struct MHD_Connection *connection, void **link,
+                          enum MHD_ConnectionNotificationCode event) {
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *link = link_open(
+            pace,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else
+        link_close(*link);
+}
+
+static void *on_request_line(void *unused, const char *target, struct MHD_Connection *connection) {
+    (void)unused, (void)target;
+    Link *link = link_of(connection);
+    if (link && link->state == LINK_IDLE)
+        link_enter(link, LINK_GREETING);
+    return NULL;
+}
+
+// A Unix socket is guarded by its folder, and gets no TLS.
+static struct MHD_Daemon *start_daemon(Listener *listener, int socket) {
+    const Tls *tls = listener->server->tls;
+    bool is_secure = listen_family(socket, &listener->is_loopback) != AF_UNIX && tls->key;
+    struct MHD_OptionItem for_tls[] = {
+        {is_secure ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END},
+    };
+    // clang-format off
+    return MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (is_secure ? MHD_USE_TLS : 0), 0, NULL, NULL,
+        exchange_advance, listener,
+        MHD_OPTION_LISTEN_SOCKET, socket,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, &listener->server->pace,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, exchange_end, listener,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+        MHD_OPTION_ARRAY, for_tls,
+        MHD_OPTION_END);
+    // clang-format on
+}
+
 static bool start_listener(Server *server, const char *address, Error *error) {
-    int socket = listen_on(address, server->scheduler->options->no_auth, error);
+    int socket =
+        listen_on(address, server->scheduler->options->no_auth || server->tokens->count, error);
     if (socket < 0)
         return false;
     Listener *listener = &server->listeners[server->listener_count];
     *listener = (Listener){.server = server, .address = address};
-    listener->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, exchange_advance, listener,
-        MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, listener,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-        MHD_OPTION_END);
+    listener->daemon = start_daemon(listener, socket);
     if (!listener->daemon ||
         uv_poll_init(server->loop, &listener->poll,
                      MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd))
@@ -69,9 +112,9 @@ static bool start_listener(Server *server, const char *address, Error *error) {
     return true;
 }
 
-bool server_start(Server *server, uv_loop_t *loop, Scheduler *scheduler, Error *error) {
-    const Addresses *addresses = &scheduler->options->listen;
-    *server = (Server){.loop = loop, .scheduler = scheduler};
+bool server_start(Server *server, Error *error) {
+    const Strings *addresses = &server->scheduler->options->listen;
+    pace_start(&server->pace, server->loop);
     for (size_t i = 0; i < addresses->count; i++)
         if (!start_listener(server, addresses->items[i], error))
             return false;
@@ -87,4 +130,5 @@ void server_stop(Server *server) {
         MHD_stop_daemon(listener->daemon);
         listen_clean_up(listener->address);
     }
+    pace_stop(&server->pace);
 }

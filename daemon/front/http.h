@@ -3,13 +3,16 @@
 
 #include <microhttpd.h>
 
+#include "daemon/front/pace.h"
 #include "daemon/front/scheduler.h"
+#include "daemon/front/tls.h"
 
 typedef struct Server Server;
 
 typedef struct {
     Server *server;
     const char *address;
+    bool is_loopback; // and TCP
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
     uv_timer_t timer;
@@ -19,17 +22,23 @@ typedef struct {
 struct Server {
     uv_loop_t *loop;
     Scheduler *scheduler;
-    Listener listeners[MAX_LISTENERS];
+    Tokens *tokens;
+    const Tls *tls;
+    Pace pace;
+    Listener listeners[MAX_REPEATS];
     size_t listener_count;
     size_t suspended;  // connections
     size_t unanswered; // jobs whose body has come, and whose answer has not all gone
 };
 
-// On failure too, server_stop closes what was opened.
-bool server_start(Server *server, uv_loop_t *loop, Scheduler *scheduler, Error *error);
+// Its fields down to `tls` must be set. On failure too, server_stop closes what was opened.
+bool server_start(Server *server, Error *error);
 
 // No connection may be suspended. The server must outlast the loop.
 void server_stop(Server *server);
 
 // Has libmicrohttpd look at the listener's connections in this turn of the loop or the next.
 void listener_wake(Listener *listener);
+
+// NULL if memory was short when it came.
+Link *link_of(struct MHD_Connection *connection);

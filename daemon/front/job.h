@@ -1,7 +1,10 @@
 // One request that needs memory, from its first byte to the last of its answer. Most are for a job.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "daemon/front/store.h"
+#include "daemon/front/tokens.h"
 #include "daemon/front/worker.h"
 #include "kernels/job.h"
 
@@ -18,10 +21,11 @@ typedef struct Assignment {
 
 typedef struct Job Job;
 struct Job {
-    int references; // held on the event loop's thread only
+    atomic_int references;
     uint64_t id;
     char name[17];       // the id in hexadecimal
     const JobKind *kind; // NULL for an errand
+    Caller *caller;
     Shelf shelf;
     Lease lease;
     Error error;
@@ -37,7 +41,8 @@ struct Job {
     char *text; // that the answer may point into
 
     // Whoever waits for it.
-    int socket; // whose closing cancels it
+    bool is_async;
+    int socket; // whose closing cancels it; or -1
     void (*on_end)(Job *job);
     void *owner;
 
@@ -47,12 +52,24 @@ struct Job {
     int assignment_count;
     Worker *home;                               // that holds its buffers between slices
     char device[sizeof((Greeting *)0)->device]; // empty until it has started
-    bool has_ended;
+    bool has_ended, is_cancelled;
     size_t suspect_slices; // that run alone after starting over, up to the fatal one
+
+    // For /v1/jobs.
+    TAILQ_ENTRY(Job) open_link, result_link;
+    bool is_over; // its answer or its error is final
+    bool is_a_result;
+    double progress, ended_at;
 };
 
 // Returns NULL if memory is short.
-Job *job_create(const JobKind *kind, Arena *arena, Shelf shelf);
+Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller);
+
+// A job that has only the answer or the error of one that is over. It is that job, held once more,
+// if memory is short.
+Job *job_remains(Job *job);
+
+bool job_is(const Job *job, const Caller *caller, const char *name);
 
 // Once it has ended: keeps the outputs that it was to store, unless it has an error.
 void job_settle_claims(Job *job);

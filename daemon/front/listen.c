@@ -74,11 +74,18 @@ int listen_on(const char *address, bool beyond_loopback, Error *error) {
     if (failure)
         return refuse(address, gai_strerror(failure), error);
     if (!beyond_loopback && !is_loopback(found->ai_addr))
-        return refuse(
-            address,
-            "anyone who can reach it could use the GPU; add --no-auth if that is what you want",
-            error);
+        return refuse(address,
+                      "anyone who can reach it could use the GPU; give --tokens, or --no-auth if "
+                      "that is what you want",
+                      error);
     return open_socket(address, found->ai_addr, found->ai_addrlen, error);
+}
+
+int listen_family(int socket, bool *is_on_loopback) {
+    struct sockaddr_storage where = {0};
+    (void)getsockname(socket, (struct sockaddr *)&where, &(socklen_t){sizeof where}); // it is bound
+    *is_on_loopback = where.ss_family != AF_UNIX && is_loopback((struct sockaddr *)&where);
+    return where.ss_family;
 }
 
 void listen_clean_up(const char *address) {

@@ -33,7 +33,9 @@ static void stop(Daemon *daemon) {
 static void on_drain_check(uv_timer_t *timer) {
     Daemon *daemon = timer->data;
     double overdue = clock_seconds() - daemon->drain_deadline;
-    if (!daemon->server.unanswered || (overdue > LAST_WORDS_SECONDS && !daemon->server.suspended))
+    bool has_sent_all =
+        !daemon->server.unanswered || (overdue > LAST_WORDS_SECONDS && !daemon->server.suspended);
+    if (has_sent_all && TAILQ_EMPTY(&daemon->scheduler.open_jobs))
         stop(daemon);
     else if (overdue > 0)
         scheduler_abandon_jobs(&daemon->scheduler);
@@ -79,6 +81,10 @@ static void destroy_arena(Arena **arena) {
 
 static bool run(const Options *options, Error *error) {
     static Daemon daemon;
+    CLEANUP(tokens_release) Tokens tokens = {0};
+    CLEANUP(tls_release) Tls tls = {0};
+    if (!tokens_read(&tokens, options->tokens, error) || !tls_read(&tls, options, error))
+        return false;
     CLEANUP(destroy_arena) Arena *arena = arena_create(options->max_memory, error);
     if (!arena)
         return false;
@@ -90,7 +96,8 @@ static bool run(const Options *options, Error *error) {
         return false;
     allow_many_connections();
     scheduler_start(&daemon.scheduler, &daemon.loop, options, arena);
-    bool is_serving = server_start(&daemon.server, &daemon.loop, &daemon.scheduler, error);
+    daemon.server = (Server){&daemon.loop, &daemon.scheduler, &tokens, &tls};
+    bool is_serving = server_start(&daemon.server, error);
     if (!is_serving)
         stop(&daemon);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
@@ -100,7 +107,7 @@ static bool run(const Options *options, Error *error) {
 }
 
 int main(int argc, char **argv) {
-    Options options;
+    CLEANUP(options_release) Options options;
     Error error;
     if (!options_parse(&options, argc, argv, &error)) {
         log_line("%s", error.detail);

@@ -3,29 +3,48 @@
 #include <ctype.h>
 #include <getopt.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <uv.h>
 
 #include "base/number.h"
 #include "base/size.h"
-#include "base/text.h"
+#include "daemon/front/settings_file.h"
 
 typedef struct {
     const char *placeholder, *rule;
     bool (*read)(const char *text, void *value);
+    bool repeats;
 } OptionType;
 
 static bool read_flag(const char *text, void *value) {
-    (void)text;
-    return *(bool *)value = true;
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        *(bool *)value = i % 2;
+        if (!strcasecmp(text ? text : "true", words[i]))
+            return true;
+    }
+    return false;
 }
 
-static bool read_address(const char *text, void *value) {
-    Addresses *addresses = value;
-    if (addresses->count == MAX_LISTENERS)
+static bool read_another(const char *text, void *value) {
+    Strings *strings = value;
+    if (strings->count == MAX_REPEATS || !*text)
         return false;
-    addresses->items[addresses->count++] = text;
+    strings->items[strings->count++] = text;
     return true;
+}
+
+// As a browser sends it: with a scheme, and without a path.
+static bool read_origin(const char *text, void *value) {
+    const char *host = strstr(text, "://");
+    return host && host > text && host[3] && !strpbrk(host + 3, "/*, ") &&
+           read_another(text, value);
+}
+
+static bool read_path(const char *text, void *value) {
+    *(const char **)value = text;
+    return *text;
 }
 
 static bool read_backend(const char *text, void *value) {
@@ -80,8 +99,13 @@ static bool read_positive_seconds(const char *text, void *value) {
     return read_seconds(text, value) && *(double *)value > 0;
 }
 
-static const OptionType flag = {"", "", read_flag};
-static const OptionType address = {"ADDRESS", "at most 16 addresses", read_address};
+static const OptionType flag = {"", "true or false", read_flag};
+static const OptionType address = {"ADDRESS", "HOST:PORT or unix:PATH, at most 16 times",
+                                   read_another, true};
+static const OptionType origin = {
+    "ORIGIN", "at most 16 origins such as https://example.org, with no slash at the end",
+    read_origin, true};
+static const OptionType path = {"FILE", "a file's path", read_path};
 static const OptionType backend = {"NAME", "auto, cuda or cpu", read_backend};
 static const OptionType devices = {"LIST", "`all`, or up to 32 numbers such as 0,1", read_devices};
 static const OptionType size = {"SIZE", "a size such as 512M or 4G", read_size};
@@ -98,8 +122,14 @@ static const struct {
     size_t offset;
     const char *fallback, *help;
 } table[] = {
+    {"config", &path, AT(config), NULL, "more options, as lines such as `max-body = 1G`"},
     {"listen", &address, AT(listen), "127.0.0.1:5456", "HOST:PORT or unix:PATH; may be repeated"},
     {"no-auth", &flag, AT(no_auth), NULL, "let anyone who can reach a non-loopback address use it"},
+    {"tokens", &path, AT(tokens), NULL,
+     "name:token lines; callers must then send one of the tokens"},
+    {"allow-origin", &origin, AT(allow_origin), NULL, "a web page that may call; may be repeated"},
+    {"tls-cert", &path, AT(tls_cert), NULL, "serve HTTPS with this certificate, in PEM"},
+    {"tls-key", &path, AT(tls_key), NULL, "and this key"},
     {"backend", &backend, AT(backend), "auto", "where jobs run: auto, cuda or cpu"},
     {"devices", &devices, AT(devices), "all", "CUDA device numbers; each gets a worker"},
     {"max-body", &size, AT(max_body), "4G", "the largest request"},
@@ -123,6 +153,68 @@ static bool set_option(Options *options, size_t row, const char *text, Error *er
                 table[row].type->rule, text);
 }
 
+static bool is_for_files(size_t row) {
+    return table[row].offset != AT(config) && table[row].offset != AT(help) &&
+           table[row].offset != AT(version);
+}
+
+static bool find_setting(const char *name, size_t *row, Error *error) {
+    Nearest nearest = {.word = text_of(name)};
+    for (*row = 0; *row < LENGTH(table); ++*row) {
+        if (is_for_files(*row) && !strcmp(name, table[*row].name))
+            return true;
+        if (is_for_files(*row))
+            nearest_offer(&nearest, text_of(table[*row].name));
+    }
+    error_set(error, ERROR_UNKNOWN_FIELD, "`%.60s` is not a setting; write `name = value`", name);
+    if (nearest_is_close(&nearest))
+        error_append(error, ". Did you mean `%.*s`?", SHOWN(nearest.best));
+    return false;
+}
+
+// A comment may follow a value, and quotes may stand around one.
+static char *bare_value(char *value) {
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    char *end = closing ? closing + 1 : value;
+    while (*end && !(*end == '#' && (end == value || isblank((unsigned char)end[-1]))))
+        end++;
+    while (end > value && isblank((unsigned char)end[-1]))
+        end--;
+    bool is_quoted = closing && end == closing + 1;
+    end[-is_quoted] = '\0';
+    return value + is_quoted;
+}
+
+// An option that the command line gave is still checked, in `unused`.
+static bool read_setting(Options *options, char *line, unsigned overridden, unsigned *seen,
+                         Error *error) {
+    Options unused = {0};
+    size_t row;
+    char *value = line_split(line, '=');
+    if (!find_setting(bare_value(line), &row, error))
+        return false;
+    if (*seen >> row & 1 && !table[row].type->repeats)
+        return fail(error, ERROR_INVALID_FIELD, "%s is set on an earlier line too",
+                    table[row].name);
+    *seen |= 1U << row;
+    const char *text = value ? bare_value(value) : table[row].type == &flag ? NULL : "";
+    return set_option(overridden >> row & 1 ? &unused : options, row, text, error);
+}
+
+bool options_read_config(Options *options, char *text, unsigned *given, Error *error) {
+    Lines lines = {options->config, text};
+    unsigned overridden = *given, seen = 0;
+    for (char *line; (line = lines_next(&lines));)
+        if (!read_setting(options, line, overridden, &seen, error))
+            return lines_blame(&lines, error);
+    *given |= seen;
+    return true;
+}
+
+void options_release(Options *options) {
+    free(options->config_text);
+}
+
 static size_t half_of_memory(void) {
     uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
     return (cgroup ? MIN(machine, cgroup) : machine) / 2;
@@ -130,12 +222,12 @@ static size_t half_of_memory(void) {
 
 bool options_parse(Options *options, int argc, char **argv, Error *error) {
     struct option known[LENGTH(table) + 1] = {0};
-    bool given[LENGTH(table)] = {0};
+    unsigned given = 0;
     for (size_t row = 0; row < LENGTH(table); row++)
         known[row] = (struct option){table[row].name, table[row].type != &flag, NULL, (int)row + 1};
     *options = (Options){.max_memory = half_of_memory()};
     for (int found; (found = getopt_long(argc, argv, ":h", known, NULL)) >= 0;
-         given[found - 1] = true) {
+         given |= 1U << (found - 1)) {
         if (found == 'h')
             return options->help = true;
         if (found == '?' || found == ':')
@@ -144,8 +236,11 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
         if (!set_option(options, (size_t)found - 1, optarg, error))
             return false;
     }
+    if (options->config && !((options->config_text = settings_file_read(options->config, error)) &&
+                             options_read_config(options, options->config_text, &given, error)))
+        return false;
     for (size_t row = 0; row < LENGTH(table); row++)
-        if (!given[row] && table[row].fallback &&
+        if (!(given >> row & 1) && table[row].fallback &&
             !set_option(options, row, table[row].fallback, error))
             return false;
     return optind == argc ||

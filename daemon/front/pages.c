@@ -56,11 +56,13 @@ static json_t *queue_status(const Scheduler *scheduler) {
                      running);
 }
 
-static json_t *limits_status(const Options *options) {
-    return json_pack("{sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
-                     (json_int_t)options->max_memory, "max_queue", (json_int_t)options->max_queue,
-                     "hang_timeout", options->hang_timeout, "drain_timeout",
-                     options->drain_timeout);
+static json_t *limits_status(const Scheduler *scheduler) {
+    const Options *options = scheduler->options;
+    return json_pack("{sI sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
+                     (json_int_t)options->max_memory, "max_kept",
+                     (json_int_t)scheduler->store.limit, "max_queue",
+                     (json_int_t)options->max_queue, "hang_timeout", options->hang_timeout,
+                     "drain_timeout", options->drain_timeout);
 }
 
 json_t *status_page(const Call *call, Error *error) {
@@ -73,7 +75,7 @@ json_t *status_page(const Call *call, Error *error) {
                   fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail, "workers",
                   workers_status(fleet), "queue", queue_status(scheduler), "memory", "used",
                   (json_int_t)arena_used(scheduler->arena), "limit",
-                  (json_int_t)scheduler->options->max_memory, "limits",
-                  limits_status(scheduler->options), "faults", scheduler->faults),
+                  (json_int_t)scheduler->options->max_memory, "limits", limits_status(scheduler),
+                  "faults", scheduler->faults),
         error);
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     Scheduler *scheduler;
-    Shelf shelf;
+    Caller *caller;   // NULL on a public route
     const char *name; // in the path
 } Call;
 

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/front/answer.h"
+#include "daemon/front/control.h"
 #include "protocol/json.h"
 #include "protocol/problem.h"
 
@@ -12,17 +13,30 @@ typedef struct {
     const char *name, *value;
 } Header;
 
-static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status,
-                                     struct MHD_Response *response, const Header *headers) {
-    if (!response)
-        return MHD_NO;
+static bool add_headers(struct MHD_Response *response, const Header *headers) {
     bool whole = true;
     for (; headers->name; headers++)
         whole &= !headers->value ||
                  MHD_add_response_header(response, headers->name, headers->value) == MHD_YES;
-    enum MHD_Result result = whole ? MHD_queue_response(connection, status, response) : MHD_NO;
+    return whole;
+}
+
+static bool send_response(Client client, unsigned status, struct MHD_Response *response,
+                          const Header *headers) {
+    const Header for_pages[] = {
+        {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, client.origin},
+        {"Access-Control-Expose-Headers",
+         "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After"},
+        {MHD_HTTP_HEADER_VARY, "Origin"},
+        {0},
+    };
+    if (!response)
+        return false;
+    bool is_queued = add_headers(response, headers) &&
+                     (!client.origin || add_headers(response, for_pages)) &&
+                     MHD_queue_response(client.connection, status, response) == MHD_YES;
     MHD_destroy_response(response);
-    return result;
+    return is_queued;
 }
 
 static struct MHD_Response *response_of(json_t *json) {
@@ -30,35 +44,52 @@ static struct MHD_Response *response_of(json_t *json) {
     return text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY) : NULL;
 }
 
-enum MHD_Result respond_with_json(struct MHD_Connection *connection, json_t *json) {
-    if (json_is_null(json))
-        return send_response(connection, MHD_HTTP_NO_CONTENT,
-                             MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT),
-                             (Header[]){{0}});
-    return send_response(connection, MHD_HTTP_OK, response_of(json),
-                         (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}});
+static struct MHD_Response *empty_response(void) {
+    return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
 }
 
-enum MHD_Result respond_with_problem(struct MHD_Connection *connection, const Error *error,
-                                     const Job *job, const char *methods) {
+static bool send_problem(Client client, const Error *error, const Job *job, const char *methods) {
     const char *name = job && job->accepted_at ? job->name : NULL;
     json_auto_t *report = problem_report(error, name);
     Header headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, "application/problem+json"},
         {MHD_HTTP_HEADER_RETRY_AFTER, problem_is_retryable(error) ? "1" : NULL},
         {MHD_HTTP_HEADER_ALLOW, error->code == ERROR_METHOD_NOT_ALLOWED ? methods : NULL},
+        {MHD_HTTP_HEADER_WWW_AUTHENTICATE, error->code == ERROR_UNAUTHORIZED ? "Bearer" : NULL},
         {"Kiln-Job", name},
         {"Kiln-Backend", name ? backend_names[job->plan.backend] : NULL},
         {0},
     };
-    return send_response(connection, problem_status(error), response_of(report), headers);
+    return send_response(client, problem_status(error), response_of(report), headers);
+}
+
+static enum MHD_Result or_no_memory(Client client, bool is_sent) {
+    Error error;
+    return is_sent || fail_no_memory(&error) || send_problem(client, &error, NULL, NULL) ? MHD_YES
+                                                                                         : MHD_NO;
+}
+
+enum MHD_Result respond_with_problem(Client client, const Error *error, const Job *job,
+                                     const char *methods) {
+    return or_no_memory(client, send_problem(client, error, job, methods));
+}
+
+enum MHD_Result respond_with_json(Client client, json_t *json) {
+    if (json_is_null(json))
+        return or_no_memory(
+            client, send_response(client, MHD_HTTP_NO_CONTENT, empty_response(), (Header[]){{0}}));
+    return or_no_memory(
+        client, send_response(client, MHD_HTTP_OK, response_of(json),
+                              (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
 }
 
 static void release_job(void *job) {
     job_release(job);
 }
 
-enum MHD_Result respond_with_answer(struct MHD_Connection *connection, Job *job) {
+enum MHD_Result respond_with_outcome(Client client, Job *job) {
+    if (job->error.code)
+        return respond_with_problem(client, &job->error, job, NULL);
     const Encoded *answer = &job->answer;
     struct MHD_IoVec parts[1 + MAX_OUTPUTS] = {{answer->written.data, answer->written.size}};
     unsigned count = 1;
@@ -76,6 +107,33 @@ enum MHD_Result respond_with_answer(struct MHD_Connection *connection, Job *job)
         {"Server-Timing", job->kind ? timing.text : NULL},
         {0},
     };
-    return send_response(connection, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK, response,
-                         headers);
+    return or_no_memory(client,
+                        send_response(client, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK,
+                                      response, headers));
+}
+
+enum MHD_Result respond_as_accepted(Client client, Job *job) {
+    json_auto_t *status = job_status(job);
+    char location[sizeof "/v1/jobs/" + sizeof job->name];
+    snprintf(location, sizeof location, "/v1/jobs/%s", job->name);
+    Header headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"},
+        {MHD_HTTP_HEADER_LOCATION, location},
+        {MHD_HTTP_HEADER_PREFERENCE_APPLIED, "respond-async"},
+        {"Kiln-Job", job->name},
+        {0},
+    };
+    return or_no_memory(client,
+                        send_response(client, MHD_HTTP_ACCEPTED, response_of(status), headers));
+}
+
+enum MHD_Result respond_to_preflight(Client client) {
+    Header headers[] = {
+        {"Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"},
+        {"Access-Control-Allow-Headers", "Accept, Authorization, Content-Type, Prefer"},
+        {"Access-Control-Max-Age", "600"},
+        {0},
+    };
+    return or_no_memory(client,
+                        send_response(client, MHD_HTTP_NO_CONTENT, empty_response(), headers));
 }

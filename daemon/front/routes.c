@@ -4,29 +4,43 @@
 
 #include "base/size.h"
 #include "daemon/front/arrays.h"
+#include "daemon/front/control.h"
 
 #define JOB_PREFIX "/v1/"
 
-// The rows of one path stand together. A path that ends in a slash goes on with a name.
+// The first path that fits counts, and its rows stand together. NAME stands for any text.
 static const struct {
     const char *method, *path;
     Route route;
 } table[] = {
     {"GET", "/v1/arrays", {.page = list_arrays}},
-    {"GET", "/v1/arrays/", {.errand = get_array}},
-    {"PUT", "/v1/arrays/", {.errand = put_array}},
-    {"DELETE", "/v1/arrays/", {.page = delete_array}},
+    {"GET", "/v1/arrays/NAME", {.errand = get_array}},
+    {"PUT", "/v1/arrays/NAME", {.errand = put_array}},
+    {"DELETE", "/v1/arrays/NAME", {.page = delete_array}},
+    {"GET", "/v1/jobs", {.page = list_jobs}},
+    {"GET", "/v1/jobs/NAME/result", {.gives_a_result = true}},
+    {"GET", "/v1/jobs/NAME", {.page = show_job}},
+    {"DELETE", "/v1/jobs/NAME", {.page = delete_job}},
     {"GET", "/v1/status", {.page = status_page}},
-    {"GET", "/healthz", {.page = health_page}},
-    {"GET", "/readyz", {.page = readiness_page}},
+    {"GET", "/healthz", {.page = health_page, .is_public = true}},
+    {"GET", "/readyz", {.page = readiness_page, .is_public = true}},
 };
 
 static bool is_offered(int kind, bool allow_faults) {
     return !job_kinds[kind]->is_drill || allow_faults;
 }
 
-static bool takes_a_name(const char *pattern) {
-    return pattern[strlen(pattern) - 1] == '/';
+static bool fits(const char *pattern, const char *path, Text *name) {
+    const char *gap = strstr(pattern, "NAME");
+    *name = text_of("");
+    if (!gap)
+        return !strcmp(pattern, path);
+    const char *tail = gap + strlen("NAME");
+    size_t head = (size_t)(gap - pattern), length = strlen(path);
+    if (length < head + strlen(tail) || strncmp(path, pattern, head) != 0)
+        return false;
+    *name = (Text){path + head, length - head - strlen(tail)};
+    return !strcmp(name->data + name->size, tail);
 }
 
 static bool refuse_path(const char *path, bool allow_faults, Error *error) {
@@ -35,8 +49,8 @@ static bool refuse_path(const char *path, bool allow_faults, Error *error) {
         if (is_offered(kind, allow_faults))
             error_append(error, " POST " JOB_PREFIX "%s,", job_kinds[kind]->name);
     for (size_t i = 0; i < LENGTH(table); i++)
-        error_append(error, " %s %s%s%s", table[i].method, table[i].path,
-                     takes_a_name(table[i].path) ? "NAME" : "", i + 1 < LENGTH(table) ? "," : ".");
+        error_append(error, " %s %s%s", table[i].method, table[i].path,
+                     i + 1 < LENGTH(table) ? "," : ".");
     return false;
 }
 
@@ -61,12 +75,12 @@ bool route_find(const char *method, const char *path, bool allow_faults, Route *
         }
     }
     for (size_t i = 0; i < LENGTH(table); i++) {
-        size_t length = strlen(table[i].path);
-        if (!strncmp(path, table[i].path, length) &&
-            (!path[length] || takes_a_name(table[i].path)) &&
-            offer(route, table[i].method, method)) {
+        Text name;
+        if (*route->methods && i && strcmp(table[i].path, table[i - 1].path) != 0)
+            break;
+        if (fits(table[i].path, path, &name) && offer(route, table[i].method, method)) {
             *route = table[i].route;
-            route->name = path + length;
+            memcpy(route->name, name.data, MIN(name.size, sizeof route->name - 1));
             return true;
         }
     }

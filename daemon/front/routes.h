@@ -5,13 +5,15 @@
 #include "daemon/front/request.h"
 
 typedef struct {
-    // One of these three answers it.
+    // One of these four answers it.
     Page *page;
     Errand *errand;
     const JobKind *job;
+    bool gives_a_result;
 
-    const char *name; // the end of the path, where that names something
-    char methods[32]; // that the path takes, for an Allow header
+    bool is_public;              // it needs no token, and answers to any host
+    char name[2 * LONGEST_NAME]; // in the path; cut if it is longer than any can be
+    char methods[32];            // that the path takes, for an Allow header
 } Route;
 
 bool route_find(const char *method, const char *path, bool allow_faults, Route *route,

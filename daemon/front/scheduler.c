@@ -58,6 +58,8 @@ void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *optio
     *scheduler = (Scheduler){.options = options, .arena = arena, .faults = json_array()};
     TAILQ_INIT(&scheduler->jobs);
     store_open(&scheduler->store, options->max_memory / 4 * 3);
+    results_start(&scheduler->results, loop, arena, &scheduler->store);
+    TAILQ_INIT(&scheduler->open_jobs);
     uv_timer_init(loop, &scheduler->watchdog);
     uv_timer_init(loop, &scheduler->trimmer);
     uv_idle_init(loop, &scheduler->alert);
@@ -83,6 +85,7 @@ void scheduler_abandon_jobs(Scheduler *scheduler) {
 
 void scheduler_stop(Scheduler *scheduler) {
     fleet_stop(&scheduler->fleet);
+    results_stop(&scheduler->results);
     uv_close((uv_handle_t *)&scheduler->watchdog, NULL);
     uv_close((uv_handle_t *)&scheduler->trimmer, NULL);
     uv_close((uv_handle_t *)&scheduler->alert, NULL);
@@ -108,22 +111,51 @@ void scheduler_take_reports(Scheduler *scheduler) {
             worker_receive(worker);
 }
 
-void scheduler_submit(Scheduler *scheduler, Job *job) {
+bool scheduler_accept(Scheduler *scheduler, Job *job) {
     if (job->plan.backend == BACKEND_AUTO)
         job->plan.backend = scheduler->fleet.chosen;
     if (!scheduler_admits(scheduler, &job->error) ||
-        !fleet_can_serve(&scheduler->fleet, job->plan.backend, &job->error)) {
-        job->on_end(job);
-        return;
-    }
+        !fleet_can_serve(&scheduler->fleet, job->plan.backend, &job->error))
+        return false;
     job->accepted_at = clock_seconds();
     scheduler->unfinished++;
     job_hold(job);
     TAILQ_INSERT_TAIL(&scheduler->jobs, job, link);
+    TAILQ_INSERT_TAIL(&scheduler->open_jobs, job, open_link);
+    return true;
+}
+
+void scheduler_run(Scheduler *scheduler) {
     give_out_tasks(scheduler);
     scheduler->alert_until = clock_seconds() + process_alert_seconds();
     uv_idle_start(&scheduler->alert, on_alert);
     if (!uv_is_active((uv_handle_t *)&scheduler->watchdog))
         uv_timer_start(&scheduler->watchdog, on_watchdog, WATCHDOG_MS, WATCHDOG_MS);
     scheduler_take_reports(scheduler);
+}
+
+static void set_cancelled(Error *error) {
+    error_set(error, ERROR_CANCELLED, "The job was cancelled by a DELETE.");
+}
+
+// One that has ended is being encoded, and another thread has its error.
+void scheduler_cancel(Scheduler *scheduler, Job *job) {
+    Error error;
+    set_cancelled(&error);
+    job->is_cancelled = true;
+    if (!job->has_ended)
+        end_job(scheduler, job, &error);
+}
+
+void scheduler_close_job(Scheduler *scheduler, Job *job) {
+    if (job->is_cancelled)
+        set_cancelled(&job->error);
+    job_settle_claims(job);
+    job->is_over = true;
+    if (job->accepted_at)
+        TAILQ_REMOVE(&scheduler->open_jobs, job, open_link);
+    if (job->accepted_at && job->is_async)
+        results_add(&scheduler->results, job);
+    results_trim(&scheduler->results);
+    scheduler_trim_later(scheduler);
 }

@@ -3,14 +3,16 @@
 #pragma once
 
 #include "daemon/front/fleet.h"
-#include "daemon/front/job.h"
+#include "daemon/front/results.h"
 
 typedef struct {
     const Options *options;
     Arena *arena;
     Store store;
+    Results results;
     Fleet fleet;
     TAILQ_HEAD(Jobs, Job) jobs; // in turn; an ended one stays until its tasks are back
+    struct Jobs open_jobs;      // accepted and not over, the oldest first
     size_t unfinished;
     uint64_t last_task;
     json_t *faults;
@@ -34,8 +36,15 @@ bool scheduler_admits(const Scheduler *scheduler, Error *error);
 // How many tasks a new job may have out at once.
 int scheduler_width(const Scheduler *scheduler);
 
-// The job's `on_end` is called once, perhaps at once.
-void scheduler_submit(Scheduler *scheduler, Job *job);
+// False with the job's error. Else its `on_end` is called once, at the earliest by scheduler_run.
+bool scheduler_accept(Scheduler *scheduler, Job *job);
+void scheduler_run(Scheduler *scheduler);
+
+// For a job that is not over.
+void scheduler_cancel(Scheduler *scheduler, Job *job);
+
+// The job's answer is encoded, or its error final. That of an asynchronous one joins the results.
+void scheduler_close_job(Scheduler *scheduler, Job *job);
 
 // One turn of the loop may serve many connections. Between them, this keeps full workers in work.
 void scheduler_take_reports(Scheduler *scheduler);

@@ -35,6 +35,11 @@ void store_close(Store *store) {
     tdestroy(take_pointer(&store->entries), free_entry);
 }
 
+size_t store_room(Store *store) {
+    LOCK(&store->mutex);
+    return store->bytes < store->limit ? store->limit - store->bytes : 0;
+}
+
 bool store_check_name(Text name, Error *error) {
     bool is_valid = name.size && name.size <= LONGEST_NAME && name.data[0] != '.';
     for (size_t i = 0; is_valid && i < name.size; i++)

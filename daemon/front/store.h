@@ -32,6 +32,9 @@ typedef struct {
 void store_open(Store *store, size_t limit);
 void store_close(Store *store);
 
+// What the kept arrays leave of its limit.
+size_t store_room(Store *store);
+
 bool store_check_name(Text name, Error *error);
 
 // Has the lease hold the array. One that a job will store is `not_finished`, unless there is an

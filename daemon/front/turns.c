@@ -74,7 +74,7 @@ static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignme
         worker->silent_since = now;
     worker->runs_a_suspect = assignment->is_suspect;
     assignment->worker = worker;
-    assignment->task.id = ++scheduler->last_task;
+    assignment->task.id = job->caller->last_turn = ++scheduler->last_task;
     assignment->sent_at = now;
     assignment->task.deadline = job->received_at + job->timeout;
     assignment->task.time_limit = scheduler->options->hang_timeout / 2;
@@ -83,19 +83,21 @@ static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignme
     worker_send(worker, &(Order){.type = ORDER_RUN, .task = assignment->task});
 }
 
-// A suspect runs alone, so that a second death leaves no doubt. The worker empties for it.
+// The caller who has waited longest goes first, with its first job that has a task to give. A
+// suspect runs alone, so that a second death leaves no doubt, and the worker empties for it.
 static void give_task(Scheduler *scheduler, Worker *worker) {
-    Job *job;
+    Job *job, *chosen = NULL;
+    Assignment *its_task = NULL;
     TAILQ_FOREACH (job, &scheduler->jobs, link) {
-        if (job->has_ended || job->plan.backend != worker->backend ||
-            (job->home && job->home != worker))
+        if ((chosen && job->caller->last_turn >= chosen->caller->last_turn) || job->has_ended ||
+            job->plan.backend != worker->backend || (job->home && job->home != worker))
             continue;
         Assignment *assignment = next_assignment(job, worker);
-        if (assignment && !(assignment->is_suspect && worker->tasks))
-            send_assignment(scheduler, job, assignment, worker);
-        if (assignment)
-            return;
+        chosen = assignment ? job : chosen;
+        its_task = assignment ? assignment : its_task;
     }
+    if (chosen && !(its_task->is_suspect && worker->tasks))
+        send_assignment(scheduler, chosen, its_task, worker);
 }
 
 // The least busy workers come first.

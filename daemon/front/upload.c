@@ -7,7 +7,7 @@
 
 enum { FIRST_ROOM = 64 << 10, LARGEST_DRAINED = 256 << 20 };
 
-static Text header(struct MHD_Connection *connection, const char *name) {
+Text request_header(struct MHD_Connection *connection, const char *name) {
     const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
     return text_of(value ? value : "");
 }
@@ -34,8 +34,13 @@ bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limi
     if (framings > 1) // a proxy might read it otherwise, so nothing after it can be trusted
         return fail(error, ERROR_MALFORMED_BODY,
                     "Send one Content-Length or one Transfer-Encoding, not several.");
-    upload->announced = strtoull(header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH).data, NULL, 10);
-    Text encoding = text_trim(header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING));
+    upload->announced =
+        strtoull(request_header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH).data, NULL, 10);
+    return true;
+}
+
+bool upload_check(const Upload *upload, struct MHD_Connection *connection, Error *error) {
+    Text encoding = text_trim(request_header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING));
     if (encoding.size && !text_is_any_case(encoding, "identity"))
         return fail(error, ERROR_UNSUPPORTED_ENCODING,
                     "Send the body as it is, without Content-Encoding: %.*s.", SHOWN(encoding));
@@ -81,7 +86,25 @@ bool upload_append(Upload *upload, Lease *lease, Text part, Error *error) {
 }
 
 bool upload_is_worth_draining(const Upload *upload, struct MHD_Connection *connection) {
-    return upload->announced <= LARGEST_DRAINED && !header(connection, MHD_HTTP_HEADER_EXPECT).size;
+    return upload->announced <= LARGEST_DRAINED &&
+           !request_header(connection, MHD_HTTP_HEADER_EXPECT).size;
+}
+
+static enum MHD_Result find_async(void *found, enum MHD_ValueKind kind, const char *name,
+                                  const char *value) {
+    (void)kind;
+    for (Text rest = text_of(!strcasecmp(name, "Prefer") && value ? value : ""); rest.size;) {
+        Text preference = text_split(&rest, text_of(","));
+        *(bool *)found |=
+            text_is_any_case(text_trim(text_split(&preference, text_of(";"))), "respond-async");
+    }
+    return MHD_YES;
+}
+
+bool prefers_async(struct MHD_Connection *connection) {
+    bool found = false;
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, find_async, &found);
+    return found;
 }
 
 static enum MHD_Result add_to_query(void *data, enum MHD_ValueKind kind, const char *name,
@@ -102,8 +125,8 @@ bool upload_finish(const Upload *upload, struct MHD_Connection *connection, Requ
         return fail_too_large(error, MAX_QUERY_FIELDS, "The query has over %d fields.",
                               MAX_QUERY_FIELDS);
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_to_query, request);
-    request->content_type = header(connection, MHD_HTTP_HEADER_CONTENT_TYPE);
-    request->accept = header(connection, MHD_HTTP_HEADER_ACCEPT);
+    request->content_type = request_header(connection, MHD_HTTP_HEADER_CONTENT_TYPE);
+    request->accept = request_header(connection, MHD_HTTP_HEADER_ACCEPT);
     request->body = (Text){upload->data, upload->size};
     return true;
 }

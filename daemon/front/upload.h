@@ -12,8 +12,13 @@ typedef struct {
     size_t size, room, dropped;
 } Upload;
 
-// Checks how the body is framed, encoded and sized.
+// Empty if there is none.
+Text request_header(struct MHD_Connection *connection, const char *name);
+bool prefers_async(struct MHD_Connection *connection);
+
+// The first checks how the body is framed, and the second how it is encoded and sized.
 bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limit, Error *error);
+bool upload_check(const Upload *upload, struct MHD_Connection *connection, Error *error);
 
 // Takes the memory for a body of announced size, so that a refusal comes before it is sent.
 bool upload_reserve(Upload *upload, Lease *lease, Error *error);

@@ -12,6 +12,21 @@ bool has_estimate(const Course *course) {
     return best_run(course)->done > 0;
 }
 
+// The error falls with the root of the samples, so the tolerance too tells how far there is to go.
+double course_progress(const Course *course) {
+    bool can_tell = course->has_tolerance && course->stage == STAGE_ESTIMATE && course->run.done;
+    double toward_tolerance = INFINITY;
+    for (uint32_t output = 0; can_tell && output < course->slice.outputs; output++) {
+        Estimate estimate = estimate_output(&course->run, output);
+        double ratio =
+            fmax(course->abs_error, course->rel_error * fabs(estimate.mean)) / estimate.std_error;
+        toward_tolerance =
+            estimate.varied ? fmin(toward_tolerance, ratio * ratio) : toward_tolerance;
+    }
+    double spent = (double)course_samples(course) / (double)course->samples;
+    return fmin(fmax(spent, isinf(toward_tolerance) ? 0 : toward_tolerance), 1);
+}
+
 static json_t *mean_of(Estimate estimate) {
     return json_from_double(estimate.mean);
 }

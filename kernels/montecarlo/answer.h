@@ -9,3 +9,6 @@ extern const char *const method_names[]; // ends in NULL
 bool has_estimate(const Course *course);
 json_t *course_answer(const Course *course);
 json_t *history_entry(const Course *course);
+
+// From 0 to 1.
+double course_progress(const Course *course);

@@ -33,7 +33,7 @@ static const Field fields[] = {
 // Slices are short enough for other jobs to pass, and long enough that the gaps cost little.
 static const struct {
     double slice_seconds, additions_per_second;
-} paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.005, 2e11}, [BACKEND_CPU] = {0.02, 1e9}};
+} paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.003, 2e11}, [BACKEND_CPU] = {0.02, 1e9}};
 
 typedef struct {
     Course course;
@@ -190,6 +190,14 @@ static bool has_answer(const Plan *plan) {
     return has_estimate(course_of(plan));
 }
 
+static double progress(const Plan *plan) {
+    return course_progress(course_of(plan));
+}
+
+static json_t *estimate(const Plan *plan) {
+    return history_entry(course_of(plan));
+}
+
 static json_t *answer(const Plan *plan) {
     return course_answer(course_of(plan));
 }
@@ -207,6 +215,8 @@ static const Driver driver = {
     .is_finished = is_finished,
     .has_answer = has_answer,
     .answer = answer,
+    .progress = progress,
+    .estimate = estimate,
     .release = release,
 };
 

@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "base/size.h"
 #include "protocol/formats/format.h"
+#include "protocol/formats/json_value.h"
 #include "protocol/json.h"
 
 enum { SPACES = ' ', LONGEST_CELL = 400 };
@@ -177,12 +178,11 @@ static bool encode(const Contents *contents, char *room, Encoded *encoded, Error
            width = array->shape.rank == 2 ? array->shape.axes[1] : 1;
     char *out = room;
     for (size_t i = 0; i < count; i++) {
-        double value =
-            dtype_load(array->dtype, (const char *)array->data + i * dtype_size(array->dtype));
-        out = !isfinite(value) ? stpcpy(out, json_non_finite_word(value))
-              : dtype_kind(array->dtype) == 'f'
-                  ? json_write_real(out, value, array->dtype != DTYPE_FLOAT64)
-                  : number_write_signed(out, (int64_t)value);
+        const char *at = (const char *)array->data + i * dtype_size(array->dtype);
+        double value = dtype_load(array->dtype, at);
+        out = !isfinite(value)             ? stpcpy(out, json_non_finite_word(value))
+              : array->dtype == DTYPE_BOOL ? number_write_unsigned(out, value != 0)
+                                           : json_value_write(out, array->dtype, at);
         *out++ = (i + 1) % width ? ',' : '\n';
     }
     *encoded = (Encoded){.written = {room, (size_t)(out - room)}};

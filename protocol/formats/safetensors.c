@@ -38,14 +38,11 @@ static bool refuse_cut(Text file, size_t needed, Error *error) {
 }
 
 static bool read_tensor(Text file, const char *name, json_t *entry, Array *array, Error *error) {
-    const char *code;
-    json_t *shape, *offsets;
+    const char *code = json_string_value(json_object_get(entry, "dtype"));
     Shape range;
     *array = (Array){0};
-    if (json_unpack(entry, "{ss so so}", "dtype", &code, "shape", &shape, "data_offsets",
-                    &offsets) != 0 ||
-        !shape_from_json(shape, &array->shape) || !shape_from_json(offsets, &range) ||
-        range.rank != 2)
+    if (!code || !shape_from_json(json_object_get(entry, "shape"), &array->shape) ||
+        !shape_from_json(json_object_get(entry, "data_offsets"), &range) || range.rank != 2)
         return fail(error, ERROR_MALFORMED_BODY,
                     "In the safetensors header, `%.60s` needs a `dtype`, a `shape` of up to %d "
                     "axes and two `data_offsets`.",

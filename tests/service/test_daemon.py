@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.harness import BUILD, Daemon, npy, until
+from tests.harness import BUILD, ENDLESS, Daemon, npy, until
 
-ENDLESS = {"formula": "sin(normal())", "samples": 1e15, "method": "plain"}
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 

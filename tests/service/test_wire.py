@@ -117,3 +117,8 @@ def test_every_float16_has_its_fewest_digits(front):
 def test_numbers_as_they_are_written(front, text, dtype, data):
     assert put(front, text, f"dtype={dtype}").status < 300
     assert front.call("GET", "/v1/arrays/x").body.endswith(f'"data": {data}}}\n'.encode())
+
+
+def test_csv_keeps_every_digit_of_an_integer(front):
+    front.keep("x", np.array([2**64 - 1], "uint64"))
+    assert front.call("GET", "/v1/arrays/x?format=csv").body == b"18446744073709551615\n"

@@ -1,0 +1,24 @@
+// Who may call: the names and tokens of --tokens.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+// A name, with its own arrays, jobs and turns. Without tokens all callers are one.
+typedef struct {
+    char name[64];
+    uint64_t last_turn; // the scheduler's
+} Caller;
+
+typedef struct {
+    struct Token *items; // NULL without --tokens
+    size_t count;
+    Caller anyone;
+} Tokens;
+
+// `path` may be NULL. No error quotes a token.
+bool tokens_read(Tokens *tokens, const char *path, Error *error);
+void tokens_release(Tokens *tokens);
+
+// From an Authorization header; or NULL. The time that it takes says nothing of any token.
+Caller *tokens_identify(Tokens *tokens, Text authorization, Error *error);

@@ -1,0 +1,105 @@
+// libFuzzer's way into each parser that Kiln has of its own. KILN_FUZZ names the one to run.
+// Whatever the input, a parser must take it, or say why not.
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "daemon/front/options.h"
+#include "formula/formula.h"
+#include "kernels/job.h"
+#include "protocol/body.h"
+#include "protocol/formats/json_pieces.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+// An array that was read is written in each format that can hold it, which reads all its values.
+static void write_in_all(const Array *array, Lease *lease) {
+    Contents contents = {&(Output){"x", *array}, 1};
+    for (const Format *const *format = formats; *format; format++) {
+        size_t bytes;
+        Error error;
+        char *room = !(*format)->uses_helper && (*format)->measure(&contents, &bytes, &error) &&
+                             bytes < 64 * KIB
+                         ? lease_take(lease, bytes, &error)
+                         : NULL;
+        if (room && !(*format)->encode(&contents, room, &(Encoded){0}, &error))
+            abort();
+    }
+}
+
+static bool read_array(const Format *format, Text file, Lease *lease, Error *error) {
+    Array array;
+    if (!format->recognizes(file))
+        return true;
+    if (!format->decode(file, lease, &array, error))
+        return false;
+    write_in_all(&array, lease);
+    return true;
+}
+
+// The reader for threads must agree with the careful one wherever it takes a text.
+static void compare_json_readers(Text file, Lease *lease) {
+    Pieces pieces;
+    Error error;
+    Array careful, quick = {.dtype = DTYPE_FLOAT64};
+    quick.data =
+        lease_take(lease, json_pieces_cut(scanner_of(file), &pieces) * sizeof(double), &error);
+    if (quick.data && json_pieces_read(&pieces, &quick) &&
+        !(json_format.decode(file, lease, &careful, &error) &&
+          !strcmp(shape_text(&careful.shape).text, shape_text(&quick.shape).text) &&
+          !memcmp(careful.data, quick.data, array_bytes(&quick))))
+        abort();
+}
+
+// The first line is a query, and the rest a body. Both go on to a product's plan or a filter's.
+static bool read_fields(Text input, Lease *lease, Error *error) {
+    Text query = text_split(&input, text_of("\n"));
+    const JobKind *kind = text_starts_with(query, "&") ? &matmul_job : &filter_job;
+    CLEANUP(fields_release) Fields fields;
+    fields_start(&fields, lease);
+    for (size_t i = 0; kind->fields[i]; i++)
+        fields_describe(&fields, kind->fields[i]);
+    while (query.size) {
+        Text value = text_split(&query, text_of("&")), name = text_split(&value, text_of("="));
+        if (name.size && !fields_read_query(&fields, name, value.data ? value : text_of(""), error))
+            return false;
+    }
+    Text type = text_of(text_starts_with(input, "--b") ? "multipart/form-data; boundary=b" : "");
+    Plan plan = {lease, BACKEND_CPU, &json_format};
+    return body_read(&fields, type, input, kind->main_field, error) &&
+           fields_check_required(&fields, error) && kind->plan(&plan, &fields, error) &&
+           plan_make_copies(&plan, error);
+}
+
+static bool read_formula(Text source, Error *error) {
+    CLEANUP(formula_release) Formula formula;
+    return formula_compile(source, NULL, false, &formula, error);
+}
+
+static bool read_configuration(Text file, Error *error) {
+    AUTO_FREE char *text = strndup(file.data, file.size);
+    return options_read_config(&(Options){.config = "file"}, text, &(unsigned){0}, error);
+}
+
+static bool parse(const char *parser, Text input, Lease *lease, Error *error) {
+    if (!strcmp(parser, "json"))
+        compare_json_readers(input, lease);
+    for (const Format *const *format = formats; *format; format++)
+        if (!strcmp(parser, (*format)->name))
+            return read_array(*format, input, lease, error);
+    if (!strcmp(parser, "fields"))
+        return read_fields(input, lease, error);
+    if (!strcmp(parser, "formula"))
+        return read_formula(input, error);
+    return !strcmp(parser, "configuration") && read_configuration(input, error);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    CLEANUP(lease_release) Lease lease = {0};
+    Error error = {0};
+    const char *parser = getenv("KILN_FUZZ");
+    if (!parser || (!parse(parser, (Text){(const char *)data, size}, &lease, &error) &&
+                    !(error.code && *error.detail)))
+        abort();
+    return 0;
+}
