@@ -65,7 +65,7 @@ void escape(Workspace *workspace) {
     longjmp(workspace->escape, 1);
 }
 
-_Noreturn void refuse_for_want_of_memory(Workspace *workspace) {
+void refuse_for_want_of_memory(Workspace *workspace) {
     (void)fail_no_memory(workspace->error);
     escape(workspace);
 }

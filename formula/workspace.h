@@ -41,7 +41,6 @@ noreturn void refuse_as_too_large(Workspace *workspace);
 
 // Leaves with the Error as it stands.
 noreturn void escape(Workspace *workspace);
+noreturn void refuse_for_want_of_memory(Workspace *workspace);
 
 void workspace_release(Workspace *workspace);
-
-_Noreturn void refuse_for_want_of_memory(Workspace *workspace);

@@ -167,8 +167,9 @@ static Segment *create_segment(Arena *arena, size_t size) {
     return take_pointer(&segment);
 }
 
-static Segment *take_segment(Arena *arena, size_t size) {
+static Segment *take_segment(Arena *arena, size_t size, size_t *wanted) {
     LOCK(&arena->mutex);
+    *wanted = arena->used + size;
     Segment *segment = TAILQ_FIRST(idle_of_size(arena, size));
     if (segment)
         stop_idling(arena, segment);
@@ -183,9 +184,9 @@ static Segment *take_segment(Arena *arena, size_t size) {
 
 static Segment *find_segment(Arena *arena, size_t size) {
     for (;;) {
-        Segment *segment = take_segment(arena, size);
-        size_t wanted = segment ? 0 : arena_used(arena) + size;
-        if (wanted <= arena->limit || !arena->make_room ||
+        size_t wanted;
+        Segment *segment = take_segment(arena, size, &wanted);
+        if (segment || wanted <= arena->limit || !arena->make_room ||
             !arena->make_room(arena->context, wanted - arena->limit))
             return segment;
     }

@@ -7,6 +7,8 @@
 #include "protocol/problem.h"
 
 static const char *state_of(const Job *job) {
+    if (job->is_cancelled)
+        return "cancelled";
     if (!job->is_over)
         return *job->device ? "running" : "queued";
     return !job->error.code ? "done" : job->error.code == ERROR_CANCELLED ? "cancelled" : "failed";

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/size.h"
 #include "daemon/front/control.h"
 #include "daemon/front/http.h"
 #include "daemon/front/origins.h"
@@ -23,8 +24,8 @@ typedef struct {
     Upload upload;
     Request request;
     Job *job;
-    Error refusal; // of the request, before its job could be prepared
-    bool has_begun_job;
+    Error refusal;       // of the request, before its job could be prepared
+    bool owes_an_answer; // which a daemon that is stopping waits for
 } Exchange;
 
 static void resume(void *waiter) {
@@ -34,6 +35,11 @@ static void resume(void *waiter) {
     listener_wake(exchange->listener);
 }
 
+static void owe_an_answer(Exchange *exchange) {
+    exchange->owes_an_answer = true;
+    exchange->listener->server->unanswered++;
+}
+
 static void begin_job(Exchange *exchange) {
     Server *server = exchange->listener->server;
     Job *job = exchange->job;
@@ -41,8 +47,7 @@ static void begin_job(Exchange *exchange) {
     job->socket = job->is_async ? -1 : exchange->link->socket;
     exchange->request.backend = server->scheduler->fleet.chosen;
     exchange->request.name = exchange->route.name;
-    exchange->has_begun_job = true;
-    server->unanswered++;
+    owe_an_answer(exchange);
     server->suspended++;
     link_enter(exchange->link, LINK_WAITING);
     MHD_suspend_connection(exchange->client.connection);
@@ -65,8 +70,10 @@ static bool admit(Exchange *exchange, const char *method, const char *path, Erro
         (exchange->listener->is_loopback && !server->tokens->count && !is_public &&
          !check_host(options, host, error)))
         return false;
-    if (exchange->is_preflight || is_public)
-        return *error = (Error){0}, true;
+    if (exchange->is_preflight || is_public) {
+        *error = (Error){0}; // no route takes OPTIONS
+        return true;
+    }
     exchange->call.caller = tokens_identify(
         server->tokens, request_header(connection, MHD_HTTP_HEADER_AUTHORIZATION), error);
     return exchange->call.caller && is_found;
@@ -84,35 +91,35 @@ static void drop_stalled_body(void *stalled) {
     give_up_body(exchange);
 }
 
-// Bodies that are only announced must not take the last of the memory from small requests.
-static bool reserve_body(Exchange *exchange, Error *error) {
+// Stalled transfers make way before any result has to.
+static void shed_if_short(const Exchange *exchange, size_t wanted) {
     const Scheduler *scheduler = exchange->call.scheduler;
-    size_t limit = scheduler->options->max_memory;
-    if (!upload_reserve(&exchange->upload, &exchange->job->lease, error))
-        return false;
-    if (exchange->upload.announced <= SMALL_BODY ||
-        arena_used(scheduler->arena) <= limit - limit / 16 ||
-        !pace_has_other_uploads(exchange->link))
-        return true;
-    give_up_body(exchange);
-    return fail(error, ERROR_OVERLOADED,
+    if (size_add(arena_used(scheduler->arena), wanted) > scheduler->options->max_memory / 16 * 15)
+        pace_shed(exchange->link->pace);
+}
+
+// Bodies on their way must not take the last of the memory from small requests.
+static bool leaves_room(const Exchange *exchange, Error *error) {
+    const Scheduler *scheduler = exchange->call.scheduler;
+    return exchange->upload.room <= SMALL_BODY ||
+           arena_used(scheduler->arena) <= scheduler->options->max_memory / 16 * 15 ||
+           !pace_has_other_uploads(exchange->link) ||
+           fail(error, ERROR_OVERLOADED,
                 "Other uploads hold the daemon's memory (--max-memory). Try again.");
 }
 
 static bool open_job(Exchange *exchange, Error *error) {
     Scheduler *scheduler = exchange->call.scheduler;
-    if (exchange->route.job && !scheduler_admits(scheduler, error))
+    if (!(exchange->route.job ? scheduler_admits : scheduler_admits_errand)(scheduler, error))
         return false;
     if (!(exchange->job = job_create(exchange->route.job, scheduler->arena, &scheduler->store,
                                      exchange->call.caller)))
         return fail_no_memory(error);
-    if (!reserve_body(exchange, error)) {
-        if (error->code != ERROR_OVERLOADED)
-            return false;
-        pace_shed(exchange->link->pace);
-        if (!reserve_body(exchange, error))
-            return false;
-        *error = (Error){0};
+    shed_if_short(exchange, exchange->upload.announced);
+    if (!upload_reserve(&exchange->upload, &exchange->job->lease, error) ||
+        !leaves_room(exchange, error)) {
+        give_up_body(exchange);
+        return false;
     }
     exchange->link->drop_body = drop_stalled_body;
     exchange->link->exchange = exchange;
@@ -154,13 +161,21 @@ static enum MHD_Result on_body(Exchange *exchange, Text part) {
     exchange->link->received += part.size;
     if (!exchange->job || exchange->refusal.code)
         return upload_drop(&exchange->upload, part.size) ? MHD_YES : MHD_NO;
-    if (!upload_append(&exchange->upload, &exchange->job->lease, part, &exchange->refusal))
+    Upload *upload = &exchange->upload;
+    bool grows = upload->size + part.size > upload->room;
+    if (grows) {
+        exchange->link->is_stalled = false;
+        shed_if_short(exchange, 2 * (upload->size + part.size));
+    }
+    if (!upload_append(upload, &exchange->job->lease, part, &exchange->refusal) ||
+        (grows && !leaves_room(exchange, &exchange->refusal)))
         give_up_body(exchange);
     return MHD_YES;
 }
 
 static enum MHD_Result respond_with_result(Exchange *exchange) {
     exchange->job = find_result(&exchange->call, &exchange->refusal);
+    owe_an_answer(exchange);
     return exchange->job ? respond_with_outcome(exchange->client, exchange->job) : refuse(exchange);
 }
 
@@ -186,7 +201,7 @@ static enum MHD_Result respond(Exchange *exchange) {
 
 static enum MHD_Result on_complete(Exchange *exchange) {
     exchange->link->drop_body = NULL;
-    if (!exchange->job || exchange->has_begun_job || exchange->refusal.code ||
+    if (!exchange->job || exchange->owes_an_answer || exchange->refusal.code ||
         !upload_finish(&exchange->upload, exchange->client.connection, &exchange->request,
                        &exchange->refusal))
         return respond(exchange);
@@ -216,7 +231,7 @@ void exchange_end(void *listener, struct MHD_Connection *connection, void **stat
         return;
     exchange->link->drop_body = NULL;
     link_enter(exchange->link, LINK_IDLE);
-    server->unanswered -= exchange->has_begun_job;
+    server->unanswered -= exchange->owes_an_answer;
     job_release(exchange->job);
     scheduler_trim_later(server->scheduler);
     scheduler_take_reports(server->scheduler);

@@ -9,15 +9,15 @@
 #include "config.h"
 #include "daemon/front/http.h"
 
-enum { DRAIN_CHECK_MS = 10, LAST_WORDS_SECONDS = 1, EXIT_USAGE = 2 };
+enum { DRAIN_CHECK_MS = 10, LAST_WORDS_SECONDS = 1, SECONDS_TO_FETCH = 2, EXIT_USAGE = 2 };
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
+static const int watched_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 typedef struct {
     uv_loop_t loop;
     Scheduler scheduler;
     Server server;
-    uv_signal_t signals[LENGTH(stop_signals)];
+    uv_signal_t signals[LENGTH(watched_signals)];
     uv_timer_t drain;
     double drain_deadline;
 } Daemon;
@@ -26,7 +26,7 @@ static void stop(Daemon *daemon) {
     server_stop(&daemon->server);
     scheduler_stop(&daemon->scheduler);
     uv_close((uv_handle_t *)&daemon->drain, NULL);
-    for (size_t i = 0; i < LENGTH(stop_signals); i++)
+    for (size_t i = 0; i < LENGTH(watched_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
 }
 
@@ -35,7 +35,9 @@ static void on_drain_check(uv_timer_t *timer) {
     double overdue = clock_seconds() - daemon->drain_deadline;
     bool has_sent_all =
         !daemon->server.unanswered || (overdue > LAST_WORDS_SECONDS && !daemon->server.suspended);
-    if (has_sent_all && TAILQ_EMPTY(&daemon->scheduler.open_jobs))
+    bool awaits_a_fetch =
+        overdue < 0 && clock_seconds() < daemon->scheduler.last_result_at + SECONDS_TO_FETCH;
+    if (has_sent_all && !awaits_a_fetch && TAILQ_EMPTY(&daemon->scheduler.open_jobs))
         stop(daemon);
     else if (overdue > 0)
         scheduler_abandon_jobs(&daemon->scheduler);
@@ -43,7 +45,10 @@ static void on_drain_check(uv_timer_t *timer) {
 
 // A second signal does not wait for the jobs.
 static void on_signal(uv_signal_t *signal, int number) {
-    (void)number;
+    if (number == SIGHUP) {
+        log_line("SIGHUP does nothing; settings and tokens are read at the start");
+        return;
+    }
     Daemon *daemon = signal->data;
     Scheduler *scheduler = &daemon->scheduler;
     double grace = scheduler->is_stopping ? 0 : scheduler->options->drain_timeout;
@@ -57,11 +62,11 @@ static bool watch_signals(Daemon *daemon, Error *error) {
     uv_timer_init(&daemon->loop, &daemon->drain);
     daemon->drain.data = daemon;
     int failure = 0;
-    for (size_t i = 0; i < LENGTH(stop_signals) && !failure; i++) {
+    for (size_t i = 0; i < LENGTH(watched_signals) && !failure; i++) {
         failure = uv_signal_init(&daemon->loop, &daemon->signals[i]);
         daemon->signals[i].data = daemon;
         failure =
-            failure ? failure : uv_signal_start(&daemon->signals[i], on_signal, stop_signals[i]);
+            failure ? failure : uv_signal_start(&daemon->signals[i], on_signal, watched_signals[i]);
     }
     signal(SIGPIPE, SIG_IGN);
     return !failure ||

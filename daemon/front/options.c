@@ -35,10 +35,11 @@ static bool read_another(const char *text, void *value) {
     return true;
 }
 
-// As a browser sends it: with a scheme, and without a path.
+// As a browser sends it: with a scheme, and without a path or a default port.
 static bool read_origin(const char *text, void *value) {
     const char *host = strstr(text, "://");
     return host && host > text && host[3] && !strpbrk(host + 3, "/*, ") &&
+           strcmp(strrchr(text, ':'), host[-1] == 's' ? ":443" : ":80") != 0 &&
            read_another(text, value);
 }
 
@@ -90,6 +91,10 @@ static bool read_size(const char *text, void *value) {
     return size >= 1 && (unit || !rest.size);
 }
 
+static bool read_count(const char *text, void *value) {
+    return !strchr(text, '.') && read_size(text, value);
+}
+
 static bool read_seconds(const char *text, void *value) {
     Text rest = text_of(text);
     return read_amount(&rest, value) && !rest.size;
@@ -103,13 +108,14 @@ static const OptionType flag = {"", "true or false", read_flag};
 static const OptionType address = {"ADDRESS", "HOST:PORT or unix:PATH, at most 16 times",
                                    read_another, true};
 static const OptionType origin = {
-    "ORIGIN", "at most 16 origins such as https://example.org, with no slash at the end",
+    "ORIGIN",
+    "at most 16 origins such as https://example.org, with no slash at the end and no default port",
     read_origin, true};
 static const OptionType path = {"FILE", "a file's path", read_path};
 static const OptionType backend = {"NAME", "auto, cuda or cpu", read_backend};
 static const OptionType devices = {"LIST", "`all`, or up to 32 numbers such as 0,1", read_devices};
 static const OptionType size = {"SIZE", "a size such as 512M or 4G", read_size};
-static const OptionType count = {"COUNT", "a number from 1 up", read_size};
+static const OptionType count = {"COUNT", "a whole number from 1 up", read_count};
 static const OptionType seconds = {"SECONDS", "a number of seconds", read_seconds};
 static const OptionType positive_seconds = {"SECONDS", "a number of seconds above 0",
                                             read_positive_seconds};
@@ -147,6 +153,8 @@ static const struct {
     {"version", &flag, AT(version), NULL, "show the version"},
 };
 
+_Static_assert(LENGTH(table) <= 32, "a set of options has a bit for each");
+
 static bool set_option(Options *options, size_t row, const char *text, Error *error) {
     return table[row].type->read(text, (char *)options + table[row].offset) ||
            fail(error, ERROR_INVALID_FIELD, "--%s takes %s, not `%s`", table[row].name,
@@ -166,23 +174,11 @@ static bool find_setting(const char *name, size_t *row, Error *error) {
         if (is_for_files(*row))
             nearest_offer(&nearest, text_of(table[*row].name));
     }
-    error_set(error, ERROR_UNKNOWN_FIELD, "`%.60s` is not a setting; write `name = value`", name);
+    error_set(error, ERROR_UNKNOWN_FIELD, "`%.*s` is not a setting; write `name = value`",
+              (int)MIN(strcspn(name, ":"), 60), name); // what follows a colon may be a token
     if (nearest_is_close(&nearest))
         error_append(error, ". Did you mean `%.*s`?", SHOWN(nearest.best));
     return false;
-}
-
-// A comment may follow a value, and quotes may stand around one.
-static char *bare_value(char *value) {
-    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-    char *end = closing ? closing + 1 : value;
-    while (*end && !(*end == '#' && (end == value || isblank((unsigned char)end[-1]))))
-        end++;
-    while (end > value && isblank((unsigned char)end[-1]))
-        end--;
-    bool is_quoted = closing && end == closing + 1;
-    end[-is_quoted] = '\0';
-    return value + is_quoted;
 }
 
 // An option that the command line gave is still checked, in `unused`.
@@ -233,6 +229,8 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
         if (found == '?' || found == ':')
             return fail(error, ERROR_UNKNOWN_FIELD, "%s %s; see --help", argv[optind - 1],
                         found == ':' ? "needs a value" : "is not an option");
+        if (table[found - 1].offset == AT(config) && options->config)
+            return fail(error, ERROR_INVALID_FIELD, "--config may be given once");
         if (!set_option(options, (size_t)found - 1, optarg, error))
             return false;
     }

@@ -68,7 +68,8 @@ void pace_stop(Pace *pace) {
 static void end_the_laziest(Pace *pace) {
     Link *link;
     TAILQ_FOREACH (link, &pace->links, link) {
-        if (link->state <= LINK_GREETING || (link->state != LINK_WAITING && link->is_stalled)) {
+        if (link->state == LINK_IDLE || link->state == LINK_GREETING ||
+            (link->state != LINK_WAITING && link->is_stalled)) {
             hang_up(link);
             return;
         }

@@ -26,7 +26,7 @@ static bool send_response(Client client, unsigned status, struct MHD_Response *r
     const Header for_pages[] = {
         {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, client.origin},
         {"Access-Control-Expose-Headers",
-         "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After"},
+         "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After, Preference-Applied"},
         {MHD_HTTP_HEADER_VARY, "Origin"},
         {0},
     };
@@ -65,8 +65,10 @@ static bool send_problem(Client client, const Error *error, const Job *job, cons
 
 static enum MHD_Result or_no_memory(Client client, bool is_sent) {
     Error error;
-    return is_sent || fail_no_memory(&error) || send_problem(client, &error, NULL, NULL) ? MHD_YES
-                                                                                         : MHD_NO;
+    if (is_sent)
+        return MHD_YES;
+    (void)fail_no_memory(&error);
+    return send_problem(client, &error, NULL, NULL) ? MHD_YES : MHD_NO;
 }
 
 enum MHD_Result respond_with_problem(Client client, const Error *error, const Job *job,
@@ -83,7 +85,7 @@ enum MHD_Result respond_with_json(Client client, json_t *json) {
                               (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
 }
 
-static void release_job(void *job) {
+static void on_sent(void *job) {
     job_release(job);
 }
 
@@ -96,7 +98,7 @@ enum MHD_Result respond_with_outcome(Client client, Job *job) {
     for (const Text *values = answer->values; values < answer->values + MAX_OUTPUTS; values++)
         if (values->size)
             parts[count++] = (struct MHD_IoVec){values->data, values->size};
-    struct MHD_Response *response = MHD_create_response_from_iovec(parts, count, release_job, job);
+    struct MHD_Response *response = MHD_create_response_from_iovec(parts, count, on_sent, job);
     if (response)
         job_hold(job);
     ServerTiming timing = answer_timing(job);

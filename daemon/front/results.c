@@ -16,7 +16,7 @@ static void drop(Results *results, Job *job) {
     job_release(job);
 }
 
-// None goes in vain.
+// None goes unless all of them together would be enough.
 static bool make_room(void *context, size_t shortage) {
     Results *results = context;
     LOCK(&results->mutex);

@@ -79,6 +79,7 @@ static bool refuse_as_stopping(Error *error) {
 void scheduler_abandon_jobs(Scheduler *scheduler) {
     Error error;
     refuse_as_stopping(&error);
+    scheduler->has_given_up = true;
     FOR_EACH_JOB (job, scheduler)
         end_job(scheduler, job, &error);
 }
@@ -98,6 +99,10 @@ bool scheduler_admits(const Scheduler *scheduler, Error *error) {
     return scheduler->unfinished < scheduler->options->max_queue ||
            fail(error, ERROR_OVERLOADED, "The queue is full (--max-queue %zu). Try again.",
                 scheduler->unfinished);
+}
+
+bool scheduler_admits_errand(const Scheduler *scheduler, Error *error) {
+    return !scheduler->has_given_up || refuse_as_stopping(error);
 }
 
 int scheduler_width(const Scheduler *scheduler) {
@@ -138,7 +143,8 @@ static void set_cancelled(Error *error) {
     error_set(error, ERROR_CANCELLED, "The job was cancelled by a DELETE.");
 }
 
-// One that has ended is being encoded, and another thread has its error.
+// One that has ended is being encoded. That thread may write its error, so closing it sets this
+// one.
 void scheduler_cancel(Scheduler *scheduler, Job *job) {
     Error error;
     set_cancelled(&error);
@@ -154,8 +160,10 @@ void scheduler_close_job(Scheduler *scheduler, Job *job) {
     job->is_over = true;
     if (job->accepted_at)
         TAILQ_REMOVE(&scheduler->open_jobs, job, open_link);
-    if (job->accepted_at && job->is_async)
+    if (job->accepted_at && job->is_async) {
         results_add(&scheduler->results, job);
+        scheduler->last_result_at = job->error.code == ERROR_CANCELLED ? 0 : clock_seconds();
+    }
     results_trim(&scheduler->results);
     scheduler_trim_later(scheduler);
 }

@@ -16,7 +16,8 @@ typedef struct {
     size_t unfinished;
     uint64_t last_task;
     json_t *faults;
-    bool is_stopping;
+    bool is_stopping, has_given_up;
+    double last_result_at;
     uv_idle_t alert; // keeps the loop from sleeping
     double alert_until;
     uv_timer_t watchdog, trimmer; // none of the three runs while the daemon is idle
@@ -24,7 +25,7 @@ typedef struct {
 
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena);
 
-// Ends every job with `shutting_down`.
+// Ends every job with `shutting_down`, and from then on admits nothing that needs work.
 void scheduler_abandon_jobs(Scheduler *scheduler);
 
 // Ends the workers. The scheduler must outlast the loop.
@@ -32,6 +33,7 @@ void scheduler_stop(Scheduler *scheduler);
 
 // Whether there is room for another job.
 bool scheduler_admits(const Scheduler *scheduler, Error *error);
+bool scheduler_admits_errand(const Scheduler *scheduler, Error *error);
 
 // How many tasks a new job may have out at once.
 int scheduler_width(const Scheduler *scheduler);

@@ -1,5 +1,6 @@
 #include "daemon/front/settings_file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -20,7 +21,8 @@ char *settings_file_read(const char *path, Error *error) {
     else if (size == MIB)
         error_set(error, ERROR_INVALID_FIELD, "%s must be under 1 MiB", path);
     else if (strlen(text) < size)
-        error_set(error, ERROR_INVALID_FIELD, "%s is binary or UTF-16; save it as UTF-8 text",
+        error_set(error, ERROR_INVALID_FIELD,
+                  "%s is binary or UTF-16; save it as UTF-8 text, or a certificate or key as PEM",
                   path);
     else
         return take_pointer(&text);
@@ -54,6 +56,18 @@ char *line_split(char *line, char separator) {
     *second = '\0';
     trimmed(line);
     return trimmed(second + 1);
+}
+
+char *bare_value(char *value) {
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    char *end = closing ? closing + 1 : value;
+    while (*end && !(*end == '#' && (end == value || isblank((unsigned char)end[-1]))))
+        end++;
+    while (end > value && isblank((unsigned char)end[-1]))
+        end--;
+    bool is_quoted = closing && end == closing + 1;
+    end[-is_quoted] = '\0';
+    return value + is_quoted;
 }
 
 bool lines_blame(const Lines *lines, Error *error) {

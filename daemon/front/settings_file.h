@@ -19,5 +19,8 @@ char *lines_next(Lines *lines);
 // Cuts the line at its first `separator`, trims both parts, and returns the second; or NULL.
 char *line_split(char *line, char separator);
 
+// Cuts off a comment after the value, and quotes around it.
+char *bare_value(char *value);
+
 // Puts the file and the line before what the error says. It is false.
 bool lines_blame(const Lines *lines, Error *error);

@@ -28,7 +28,8 @@ static bool is_one_word(const char *text) {
 }
 
 static bool add_token(Tokens *tokens, char *line, Error *error) {
-    const char *secret = line_split(line, ':');
+    char *secret = line_split(line, ':');
+    secret = secret ? bare_value(secret) : NULL;
     Token token = {.first_of_its_name = tokens->count};
     if (!secret || !*line || strlen(line) >= sizeof token.caller.name || !is_one_word(secret))
         return fail(

@@ -1,13 +1,12 @@
 // Who may call: the names and tokens of --tokens.
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
+#include "daemon/front/options.h"
 
 // A name, with its own arrays, jobs and turns. Without tokens all callers are one.
 typedef struct {
     char name[64];
-    uint64_t last_turn; // the scheduler's
+    uint64_t last_turns[1 + MAX_GPUS]; // the scheduler's, for each worker
 } Caller;
 
 typedef struct {

@@ -39,7 +39,7 @@ void end_job(Scheduler *scheduler, Job *job, const Error *error) {
     sweep_job(scheduler, job);
 }
 
-// A task that came back undone goes out again before any new one.
+// A task that came back undone, or was made and not sent, goes out again before any new one.
 static Assignment *next_assignment(Job *job, const Worker *worker) {
     Assignment *assignment, *undone = NULL;
     int on_this_worker = 0;
@@ -63,6 +63,10 @@ static Assignment *next_assignment(Job *job, const Worker *worker) {
     return assignment;
 }
 
+static uint64_t *last_turn(const Scheduler *scheduler, const Job *job, const Worker *worker) {
+    return &job->caller->last_turns[worker - scheduler->fleet.workers];
+}
+
 static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignment,
                             Worker *worker) {
     double now = clock_seconds();
@@ -74,7 +78,7 @@ static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignme
         worker->silent_since = now;
     worker->runs_a_suspect = assignment->is_suspect;
     assignment->worker = worker;
-    assignment->task.id = job->caller->last_turn = ++scheduler->last_task;
+    assignment->task.id = *last_turn(scheduler, job, worker) = ++scheduler->last_task;
     assignment->sent_at = now;
     assignment->task.deadline = job->received_at + job->timeout;
     assignment->task.time_limit = scheduler->options->hang_timeout / 2;
@@ -89,8 +93,10 @@ static void give_task(Scheduler *scheduler, Worker *worker) {
     Job *job, *chosen = NULL;
     Assignment *its_task = NULL;
     TAILQ_FOREACH (job, &scheduler->jobs, link) {
-        if ((chosen && job->caller->last_turn >= chosen->caller->last_turn) || job->has_ended ||
-            job->plan.backend != worker->backend || (job->home && job->home != worker))
+        if ((chosen &&
+             *last_turn(scheduler, job, worker) >= *last_turn(scheduler, chosen, worker)) ||
+            job->has_ended || job->plan.backend != worker->backend ||
+            (job->home && job->home != worker))
             continue;
         Assignment *assignment = next_assignment(job, worker);
         chosen = assignment ? job : chosen;

@@ -1,6 +1,7 @@
 """Tokens, origins, hosts, TLS and the configuration file."""
 
 import os
+import signal
 import subprocess
 
 import numpy as np
@@ -15,7 +16,9 @@ PRODUCT = {"a": [1], "b": [1]}
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     path = tmp_path_factory.mktemp("tokens") / "tokens"
-    path.write_text("\ufeff# who may call\r\nlab : one:1\r\n\r\ndesk:two\nlab:three", newline="")
+    path.write_text(
+        '\ufeff# who may call\r\nlab : one:1\r\n\r\ndesk:"two" # hers\nlab:three', newline=""
+    )
     with Daemon("--tokens", path, "--allow-origin", PAGE) as daemon:
         yield daemon
 
@@ -164,6 +167,7 @@ def test_the_command_line_wins_over_the_configuration(tmp_path):
     with Daemon("--hang-timeout", 9, "--config", tmp_path / "conf") as daemon:
         limits = daemon.status()["limits"]
         assert (limits["max_body"], limits["max_queue"], limits["hang_timeout"]) == (2**20, 7, 9)
+        daemon.process.send_signal(signal.SIGHUP)
         daemon.post("faults", {}).problem(400, "missing_field")
 
 
@@ -176,6 +180,8 @@ def test_the_command_line_wins_over_the_configuration(tmp_path):
         ),
         (b"max-body = 1 GB", "line 1: --max-body takes a size"),
         (b"max-body", "line 1"),
+        (b"lab:SECRET", "`lab` is not"),
+        (b"allow-origin = https://a:443", "no default port"),
         (b"backend = cpu\rbackend = cuda", "line 2: backend is set on an earlier line"),
         (b"allow-origin = https://a/", "no slash"),
         ("backend = cpu".encode("utf-16"), "UTF-16"),
@@ -184,4 +190,5 @@ def test_the_command_line_wins_over_the_configuration(tmp_path):
 def test_mistakes_in_the_configuration_are_named_by_line(tmp_path, text, says):
     (tmp_path / "conf").write_bytes(text)
     assert says in refusal("--config", tmp_path / "conf")
+    assert "once" in refusal("--config", tmp_path / "conf", "--config", os.devnull)
     assert "No such file" in refusal("--config", os.devnull + "-not")

@@ -111,5 +111,5 @@ def test_sigterm_waits_for_an_asynchronous_job():
         job = kiln.submit("montecarlo", {**ENDLESS, "timeout": 1.5})
         kiln.process.terminate()
         until(lambda: not kiln.answers("/readyz"))
-        assert kiln.get(job)["state"] == "running"
+        assert kiln.finished(job)["state"] == "done" and kiln.get(job + "/result")["samples"]
         assert kiln.process.wait(10) == 0

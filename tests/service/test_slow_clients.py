@@ -13,8 +13,9 @@ def announce(daemon, size):
 
 
 def is_closed(link):
+    link.setblocking(False)
     try:
-        while link.recv(1 << 20, socket.MSG_DONTWAIT):
+        while link.recv(1 << 20):
             pass
     except BlockingIOError:
         return False
