@@ -16,7 +16,6 @@ const char *const dtype_names[DTYPE_COUNT + 1] = {
 static const struct {
     char kind;
     unsigned char size;
-
 } traits[DTYPE_COUNT] = {
     [DTYPE_BOOL] = {'b', 1},    [DTYPE_UINT8] = {'u', 1},   [DTYPE_INT8] = {'i', 1},
     [DTYPE_UINT16] = {'u', 2},  [DTYPE_INT16] = {'i', 2},   [DTYPE_UINT32] = {'u', 4},

@@ -188,7 +188,7 @@ static enum MHD_Result respond(Exchange *exchange) {
         return respond_to_preflight(exchange->client);
     if (exchange->route.gives_a_result)
         return respond_with_result(exchange);
-    if (exchange->route.page) {
+    if (!job) { // then the route is a page
         json_auto_t *page = exchange->route.page(&exchange->call, &exchange->refusal);
         return page ? respond_with_json(exchange->client, page) : refuse(exchange);
     }

@@ -7,7 +7,6 @@
 enum {
     // Larger buffers speed up uploads a little, but libmicrohttpd clears one for every request.
     CONNECTION_BYTES = 128 << 10,
-
 };
 
 static void on_timer(uv_timer_t *timer);

@@ -82,7 +82,8 @@ int listen_on(const char *address, bool beyond_loopback, Error *error) {
 }
 
 int listen_family(int socket, bool *is_on_loopback) {
-    struct sockaddr_storage where = {0};
+    struct sockaddr_storage where;
+    memset(&where, 0, sizeof where);
     (void)getsockname(socket, (struct sockaddr *)&where, &(socklen_t){sizeof where}); // it is bound
     *is_on_loopback = where.ss_family != AF_UNIX && is_loopback((struct sockaddr *)&where);
     return where.ss_family;

@@ -19,7 +19,6 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename T>
 static void launch_blend(const Launch *launch, const Product *product, Blend blend) {
-
     matmul_blend<<<divide_up(blend.end - blend.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
         (T *)launch->work.outputs[0], (const T *)launch->work.inputs[2], product->c, blend);
 }
