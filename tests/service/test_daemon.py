@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -212,3 +213,15 @@ def test_an_installed_daemon_finds_its_workers(tmp_path):
             .resolve()
             .is_relative_to(tmp_path)
         )
+
+
+def test_a_gpu_that_comes_late_is_picked_up(tmp_path):
+    """Its worker is missing at first, and then the CPU's stands in for it."""
+    program = shutil.copy(BUILD / "daemon/kilnd", tmp_path)
+    (tmp_path / "kiln-cpu").symlink_to(BUILD / "daemon/kiln-cpu")
+    with Daemon(program=program, backend="cuda", awaits="/healthz") as daemon:
+        until(lambda: daemon.worker()["state"] == "down")
+        daemon.call("GET", "/readyz").problem(503, "backend_unavailable")
+        (tmp_path / "kiln-cuda").symlink_to(BUILD / "daemon/kiln-cpu")
+        until(lambda: daemon.answers("/readyz"))
+        assert daemon.works()

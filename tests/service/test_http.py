@@ -185,7 +185,7 @@ def test_methods_and_encodings(front):
 
 
 def test_a_body_too_large_for_memory_is_refused_unsent():
-    head = b"POST /v1/filter HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\n"
+    head = b"POST /v1/filter HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
     with (
         Daemon("--max-memory", "4M") as daemon,
         socket.create_connection(("127.0.0.1", daemon.port)) as link,
@@ -197,7 +197,7 @@ def test_a_body_too_large_for_memory_is_refused_unsent():
 def test_two_lengths_are_refused(front):
     with socket.create_connection(("127.0.0.1", front.port)) as link:
         link.sendall(
-            b"POST /v1/matmul HTTP/1.1\r\nHost: x\r\n"
+            b"POST /v1/matmul HTTP/1.1\r\nHost: localhost\r\n"
             b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{} "
         )
         assert b" 400 " in link.recv(4096)

@@ -1,7 +1,10 @@
+import contextlib
+import resource
 import socket
 import time
 
 import numpy as np
+import pytest
 
 from tests.harness import Daemon, npy, until
 
@@ -58,3 +61,18 @@ def test_slow_transfers_are_closed_and_patient_callers_are_not(front):
     assert steady.recv(4096).startswith(b"HTTP/1.1 20") and not is_closed(idle.sock)
     assert [is_closed(link) for link in (silent, heading, uploading)] == [True] * 3
     until(lambda: is_closed(reading), 5)
+
+
+def test_silent_connections_cannot_take_every_place():
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most < 5000:
+        pytest.skip("too few descriptors")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with Daemon() as daemon, contextlib.ExitStack() as links:
+        address = "127.0.0.1", daemon.port
+        first = links.enter_context(socket.create_connection(address))
+        for _ in range(42):
+            for _ in range(100):
+                links.enter_context(socket.create_connection(address, timeout=10))
+            assert daemon.answers("/healthz")
+        assert daemon.works() and is_closed(first)

@@ -17,7 +17,7 @@ typedef struct {
 // Ranks are found fastest among few values, but tiles overlap by a window.
 static TileSize median_tile_size(const Pass *pass) {
     int64_t side = MIN(4L * MAX(pass->y.size, pass->x.size) + 16, MEDIAN_TILE_SIDE);
-    side = meets_only_bytes(pass) ? 2 * MEDIAN_TILE_SIDE : side;
+    side = meets_only_bytes(pass) ? 2L * MEDIAN_TILE_SIDE : side;
     return (TileSize){outputs_within(&pass->y, side),
                       outputs_within(&pass->x, pass->y.inputs == 1 ? 4 * side : side)};
 }
