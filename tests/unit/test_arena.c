@@ -15,6 +15,7 @@ START_TEST(a_released_segment_serves_the_next_request_of_its_size) {
     ck_assert_uint_eq(arena_used(lease.arena), 0);
     ck_assert_ptr_eq(lease_take(&lease, 3 * MIB - 5000, &error), first);
     ck_assert_uint_eq(lease_region(&lease, first, 1).serial, serial);
+    lease_release(&lease);
     arena_destroy(lease.arena);
 }
 END_TEST
@@ -29,7 +30,24 @@ START_TEST(the_limit_tells_never_from_not_now) {
     ck_assert_ptr_nonnull(lease_take(&other, 3 * MIB, &error));
     uint64_t serials[2];
     ck_assert_uint_eq(arena_take_dropped(one.arena, serials, 2), 1);
+    lease_release(&other);
     arena_destroy(one.arena);
+}
+END_TEST
+
+START_TEST(a_kept_segment_is_forgotten_when_its_last_holder_lets_go) {
+    Lease job = {arena_create(8 * MIB, &error)}, keeper = {job.arena};
+    void *data = lease_take(&job, 6 * MIB, &error);
+    ck_assert(lease_mark_kept(&job, data, &error) && lease_share(&keeper, &job, data, &error));
+    uint64_t contents = lease_region(&keeper, data, 1).contents, dropped = 0;
+    lease_release(&job);
+    ck_assert(!lease_take(&job, 3 * MIB, &error) && error.code == ERROR_OUT_OF_MEMORY);
+    ck_assert_uint_eq(arena_take_dropped(job.arena, &dropped, 1), 0);
+    lease_release(&keeper);
+    ck_assert(arena_take_dropped(job.arena, &dropped, 1) && dropped == contents);
+    ck_assert_uint_eq(lease_region(&job, lease_take(&job, 6 * MIB, &error), 1).contents, 0);
+    lease_release(&job);
+    arena_destroy(job.arena);
 }
 END_TEST
 
@@ -64,6 +82,8 @@ START_TEST(live_segments_never_overlap) {
             memset(held[i].data, (int)i, held[i].size);
         ck_assert_uint_le(arena_used(arena), 4 * MIB);
     }
+    for (int i = 0; i < LEASES; i++)
+        lease_release(&leases[i]);
     arena_destroy(arena);
 }
 END_TEST
@@ -71,6 +91,7 @@ END_TEST
 void add_arena_tests(TCase *tests) {
     tcase_add_test(tests, a_released_segment_serves_the_next_request_of_its_size);
     tcase_add_test(tests, the_limit_tells_never_from_not_now);
+    tcase_add_test(tests, a_kept_segment_is_forgotten_when_its_last_holder_lets_go);
     tcase_add_test(tests, idle_memory_goes_back_only_when_old);
     tcase_add_test(tests, live_segments_never_overlap);
 }
