@@ -51,6 +51,8 @@ subdir('base')
 subdir('protocol')
 subdir('formula')
 subdir('kernels')
+subdir('clients/web')
+subdir('generate')
 subdir('daemon')
 subdir('tests')
 

@@ -1,6 +1,6 @@
 settings_sources = files('front/options.c', 'front/settings_file.c')
 front_sources = settings_sources + files(
-  'front/answer.c', 'front/arrays.c', 'front/control.c', 'front/exchange.c', 'front/faults.c',
+  'front/answer.c', 'front/arrays.c', 'front/control.c', 'front/documents.c', 'front/exchange.c', 'front/faults.c',
   'front/fleet.c', 'front/http.c', 'front/job.c', 'front/listen.c', 'front/main.c', 'front/origins.c',
   'front/pace.c', 'front/pages.c', 'front/prepare.c', 'front/recovery.c', 'front/request.c',
   'front/respond.c', 'front/results.c', 'front/routes.c', 'front/scheduler.c', 'front/socket_bytes.c',
@@ -10,7 +10,7 @@ front_sources = settings_sources + files(
 libuv = dependency('libuv', version: '>=1.41')
 front_dependencies = [descriptions, libuv, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('gnutls')]
 
-kilnd = executable('kilnd', front_sources, dependencies: front_dependencies, install: true)
+kilnd = executable('kilnd', front_sources, documents, dependencies: front_dependencies, install: true)
 
 executable('kiln-cpu', 'worker/cpu_worker.c', 'worker/serve.c',
   dependencies: cpu_kernels, install: true, install_dir: libexec)
@@ -27,7 +27,7 @@ if has_cuda
     build_rpath: cuda_rpath, install_rpath: cuda_rpath)
 
   embedded_headers = custom_target(input: kernel_headers, output: 'kernel_headers.h',
-    command: [python, files('../scripts/embed_headers.py'), '@OUTPUT@', meson.project_source_root(), '@INPUT@'])
+    command: [embed, 'header', meson.project_source_root(), '@INPUT@'])
   executable('kiln-nvrtc', 'helper/nvrtc.c', embedded_headers,
     dependencies: [protocol, nvrtc], install: true, install_dir: libexec,
     build_rpath: cuda_rpath, install_rpath: cuda_rpath)

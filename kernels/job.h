@@ -48,7 +48,7 @@ typedef struct {
 } Driver;
 
 typedef struct {
-    const char *name;
+    const char *name, *help;
     const Field *const *fields; // tables, ending in NULL
     const char *main_field;     // takes a body that is no set of fields
     bool answers_with_arrays;
@@ -62,6 +62,10 @@ typedef struct {
 JOB_KINDS(DECLARE_JOB)
 
 extern const JobKind *const job_kinds[JOB_KIND_COUNT];
+
+// Adds the kind's own fields, and those that it shares with other kinds.
+void job_describe_fields(const JobKind *kind, Fields *fields);
+extern const Field format_fields[];
 
 // Runs the plan's `slices` one after the other.
 extern const Driver sliced_driver;

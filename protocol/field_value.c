@@ -27,15 +27,11 @@ void field_append_choices(const Field *field, Error *error) {
     error_append(error, ".");
 }
 
-static bool has_bounds(const Field *field) {
-    return field->min != 0 || field->max != 0;
-}
-
 static void append_number_rule(const Field *field, Error *error) {
     error_append(error, field->whole ? "a whole number" : "a number");
-    if (has_bounds(field))
+    if (field_has_bounds(field))
         error_append(error, field->above_min ? " above %.17g" : " from %.17g", field->min);
-    if (has_bounds(field))
+    if (field_has_bounds(field))
         error_append(error, isinf(field->max) ? (field->above_min ? "" : " up") : " to %.17g",
                      field->max);
     if (field->per_axis)
@@ -67,7 +63,7 @@ static bool refuse(const Field *field, Text found, Error *error) {
 static bool take_number(const Field *field, const json_t *json, double *number) {
     if (!json_to_double(json, number) || (field->whole && *number != floor(*number)))
         return false;
-    return !has_bounds(field) ||
+    return !field_has_bounds(field) ||
            (isfinite(*number) && *number <= field->max &&
             (field->above_min ? *number > field->min : *number >= field->min));
 }

@@ -23,6 +23,7 @@ typedef struct {
 
     const char *const *choices; // ends in NULL
     double fallback;            // the default of a number, a flag or a choice
+    bool has_no_default;        // that a document could state: the request decides
 
     // For arrays: the field that names the type into which JSON without one is read directly.
     const char *typed_by;
@@ -33,6 +34,10 @@ typedef struct {
     bool whole;
     bool per_axis; // one number, or [vertical, horizontal]
 } Field;
+
+static inline bool field_has_bounds(const Field *field) {
+    return field->min != 0 || field->max != 0;
+}
 
 typedef struct {
     const Field *field;

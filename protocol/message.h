@@ -63,8 +63,19 @@ typedef struct {
     Error error;
 } Greeting;
 
+// What a GPU's worker keeps warm, and so may find or miss.
+typedef enum { CACHE_DEVICE_POOL, CACHE_KERNELS, CACHE_COUNT } Cache;
+typedef enum { LOOKUP_NONE, LOOKUP_HIT, LOOKUP_MISS, LOOKUP_COUNT } Lookup;
+
+// Of a GPU's pool, in bytes. All are 0 on the CPU.
 typedef struct {
-    uint64_t task;
+    uint64_t used, reserved, limit;
+} DeviceMemory;
+
+typedef struct {
+    uint64_t task; // 0 in a report that only brings `memory` up to date
+    Lookup lookups[CACHE_COUNT];
+    DeviceMemory memory;
     bool postponed; // its kernel is being compiled, or others hold the memory: send it again
     double seconds[PHASE_COUNT];
     Error error;

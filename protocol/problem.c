@@ -39,6 +39,10 @@ static const char *const figure_names[FIGURE_COUNT] = {
     "position", "line", "column", "sample", "limit", "bytes_needed", "bytes_free",
 };
 
+const char *problem_code(ErrorCode code) {
+    return problems[code].code;
+}
+
 unsigned problem_status(const Error *error) {
     return problems[error->code].status;
 }

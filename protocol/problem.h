@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 
+const char *problem_code(ErrorCode code);
 unsigned problem_status(const Error *error);
 bool problem_is_retryable(const Error *error);
 

@@ -63,14 +63,14 @@ static bool admit(Exchange *exchange, const char *method, const char *path, Erro
     Text origin = request_header(connection, MHD_HTTP_HEADER_ORIGIN),
          host = request_header(connection, MHD_HTTP_HEADER_HOST);
     bool is_found = route_find(method, path, options->allow_faults, &exchange->route, error);
-    bool is_public = is_found && exchange->route.is_public;
+    Audience audience = exchange->route.audience;
     exchange->client.origin = origin_is_listed(options, origin) ? origin.data : NULL;
     exchange->is_preflight = exchange->client.origin && !strcmp(method, MHD_HTTP_METHOD_OPTIONS);
     if (!check_origin(options, origin, host, error) ||
-        (exchange->listener->is_loopback && !server->tokens->count && !is_public &&
+        (exchange->listener->is_loopback && !server->tokens->count && audience != FOR_PROBES &&
          !check_host(options, host, error)))
         return false;
-    if (exchange->is_preflight || is_public) {
+    if (exchange->is_preflight || audience != FOR_CALLERS) {
         *error = (Error){0}; // no route takes OPTIONS
         return true;
     }
@@ -188,6 +188,9 @@ static enum MHD_Result respond(Exchange *exchange) {
         return respond_to_preflight(exchange->client);
     if (exchange->route.gives_a_result)
         return respond_with_result(exchange);
+    if (exchange->route.document)
+        return respond_with_document(exchange->client, exchange->route.document,
+                                     exchange->call.scheduler);
     if (!job) { // then the route is a page
         json_auto_t *page = exchange->route.page(&exchange->call, &exchange->refusal);
         return page ? respond_with_json(exchange->client, page) : refuse(exchange);

@@ -1,10 +1,8 @@
 #include "daemon/front/prepare.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/cleanup.h"
-
 #include "base/size.h"
 #include "daemon/front/answer.h"
 #include "protocol/body.h"
@@ -12,18 +10,6 @@
 #include "protocol/multipart.h"
 
 enum { LARGEST_QUICK_BODY = 16 << 10 };
-
-static const Field job_fields[] = {
-    {"backend", "where to run it", FIELD_CHOICE, .choices = backend_names},
-    {"timeout", "seconds from the end of the upload", FIELD_NUMBER, .fallback = 600,
-     .above_min = true, .max = INFINITY},
-    {0},
-};
-
-static const Field store_fields[] = {
-    {"store", "the name to keep the output under", FIELD_TEXT},
-    {0},
-};
 
 static bool may_need_a_helper(const Request *request) {
     for (size_t i = 0; formats[i]; i++)
@@ -42,13 +28,7 @@ bool is_slow_to_prepare(const Job *job, const Request *request) {
 }
 
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
-    for (size_t i = 0; kind->fields[i]; i++)
-        fields_describe(fields, kind->fields[i]);
-    if (kind->answers_with_arrays) {
-        fields_describe(fields, format_fields);
-        fields_describe(fields, store_fields);
-    }
-    fields_describe(fields, job_fields);
+    job_describe_fields(kind, fields);
     return read_query(request, fields, error) &&
            body_read(fields, request->content_type, request->body, kind->main_field, error) &&
            fields_check_required(fields, error);

@@ -1,11 +1,5 @@
 #include "daemon/front/request.h"
 
-const Field format_fields[] = {
-    {"format", "of the answer", FIELD_CHOICE, .applies = "without `store`",
-     .choices = format_names},
-    {0},
-};
-
 static bool find_kept(const void *shelf, Text name, Lease *lease, Array *array, Error *error) {
     return store_find(*(const Shelf *)shelf, name, false, lease, array, error);
 }

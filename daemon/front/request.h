@@ -19,7 +19,6 @@ typedef struct {
 // Prepares a job; or, for a request that needs no worker, makes its whole answer.
 typedef bool Errand(Job *job, const Request *request, Error *error);
 
-extern const Field format_fields[];
 void start_fields(Job *job, Fields *fields);
 bool read_query(const Request *request, Fields *fields, Error *error);
 const Format *choose_format(const Request *request, Fields *fields);

@@ -39,9 +39,13 @@ static bool send_response(Client client, unsigned status, struct MHD_Response *r
     return is_queued;
 }
 
+static struct MHD_Response *copy_of(char *text) {
+    return text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY) : NULL;
+}
+
 static struct MHD_Response *response_of(json_t *json) {
     AUTO_FREE char *text = json ? json_text(json) : NULL;
-    return text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY) : NULL;
+    return copy_of(text);
 }
 
 static struct MHD_Response *empty_response(void) {
@@ -83,6 +87,23 @@ enum MHD_Result respond_with_json(Client client, json_t *json) {
     return or_no_memory(
         client, send_response(client, MHD_HTTP_OK, response_of(json),
                               (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
+}
+
+enum MHD_Result respond_with_document(Client client, const Document *document,
+                                      const Scheduler *scheduler) {
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (out)
+        document->write(scheduler, out);
+    Header headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, document->media_type},
+        {MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache"},
+        {MHD_HTTP_HEADER_X_FRAME_OPTIONS, "DENY"},
+        {0},
+    };
+    return or_no_memory(client, out && stream_finish(out) &&
+                                    send_response(client, MHD_HTTP_OK, copy_of(text), headers));
 }
 
 static void on_sent(void *job) {

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <microhttpd.h>
 
-#include "daemon/front/job.h"
+#include "daemon/front/documents.h"
 
 typedef struct {
     struct MHD_Connection *connection;
@@ -14,6 +14,9 @@ typedef struct {
 
 // JSON's null stands for no content.
 enum MHD_Result respond_with_json(Client client, json_t *json);
+
+enum MHD_Result respond_with_document(Client client, const Document *document,
+                                      const Scheduler *scheduler);
 
 // `job` and `methods`, for an Allow header, may be NULL.
 enum MHD_Result respond_with_problem(Client client, const Error *error, const Job *job,

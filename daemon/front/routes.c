@@ -22,8 +22,9 @@ static const struct {
     {"GET", "/v1/jobs/NAME", {.page = show_job}},
     {"DELETE", "/v1/jobs/NAME", {.page = delete_job}},
     {"GET", "/v1/status", {.page = status_page}},
-    {"GET", "/healthz", {.page = health_page, .is_public = true}},
-    {"GET", "/readyz", {.page = readiness_page, .is_public = true}},
+    {"GET", "/", {.document = &console_document, .audience = FOR_VISITORS}},
+    {"GET", "/healthz", {.page = health_page, .audience = FOR_PROBES}},
+    {"GET", "/readyz", {.page = readiness_page, .audience = FOR_PROBES}},
 };
 
 static bool is_offered(int kind, bool allow_faults) {

@@ -1,17 +1,24 @@
 // What each path means.
 #pragma once
 
-#include "daemon/front/pages.h"
+#include "daemon/front/documents.h"
 #include "daemon/front/request.h"
 
+typedef enum {
+    FOR_CALLERS,
+    FOR_VISITORS, // who need no token
+    FOR_PROBES,   // which need none either, and may name any host
+} Audience;
+
 typedef struct {
-    // One of these four answers it.
+    // One of these five answers it.
     Page *page;
+    const Document *document;
     Errand *errand;
     const JobKind *job;
     bool gives_a_result;
 
-    bool is_public;              // it needs no token, and answers to any host
+    Audience audience;
     char name[2 * LONGEST_NAME]; // in the path; cut if it is longer than any can be
     char methods[32];            // that the path takes, for an Allow header
 } Route;

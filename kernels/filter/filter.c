@@ -12,7 +12,7 @@ static const Field fields[] = {
     {"input", "a signal, an image or a stack of images", FIELD_ARRAY, .required = true},
     {"steps", "filters to run one after the other, each an object with `op` and its fields",
      FIELD_LIST},
-    {"keep_alpha", "leave the last channel unfiltered", FIELD_FLAG},
+    {"keep_alpha", "leave the last channel unfiltered", FIELD_FLAG, .has_no_default = true},
     {0},
 };
 
@@ -124,6 +124,7 @@ static bool plan_filter(Plan *plan, Fields *given, Error *error) {
 
 const JobKind filter_job = {
     .name = "filter",
+    .help = "Filter a signal, an image or a stack of images",
     .fields = (const Field *const[]){fields, STEP_FIELDS NULL},
     .main_field = "input",
     .answers_with_arrays = true,

@@ -16,7 +16,8 @@ static const Dtype dtypes[] = {DTYPE_UINT8, DTYPE_UINT16,  DTYPE_INT16,
                                DTYPE_INT32, DTYPE_FLOAT32, DTYPE_FLOAT64};
 
 const Field step_fields[] = {
-    {"op", "the filter", FIELD_CHOICE, .applies = "without `steps`", .choices = op_names},
+    {"op", "the filter", FIELD_CHOICE, .applies = "without `steps`", .choices = op_names,
+     .has_no_default = true},
     {"border", "what lies outside the input", FIELD_CHOICE,
      .applies = "to steps without a border of their own", .choices = borders},
     {"fill", "the value outside", FIELD_NUMBER, .applies = "with border=constant"},
@@ -24,7 +25,7 @@ const Field step_fields[] = {
      .applies = "beside `op`, so put it inside a step", .fallback = 1, .min = 1, .max = INT32_MAX,
      .whole = true, .per_axis = true},
     {"dtype", "the output's type", FIELD_CHOICE, .applies = "once to the last step",
-     .choices = dtype_choices},
+     .choices = dtype_choices, .has_no_default = true},
     {0},
 };
 

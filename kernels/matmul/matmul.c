@@ -13,7 +13,8 @@ static const Field fields[] = {
     {"transpose_b", "swap the last two axes of b", FIELD_FLAG},
     {"alpha", "scales the product", FIELD_NUMBER, .fallback = 1},
     {"beta", "scales c", FIELD_NUMBER, .applies = "with `c`", .fallback = 1},
-    {"dtype", "the type to compute in", FIELD_CHOICE, .choices = dtype_names + DTYPE_FLOAT16},
+    {"dtype", "the type to compute in", FIELD_CHOICE, .choices = dtype_names + DTYPE_FLOAT16,
+     .has_no_default = true},
     {"precision", "what may be traded for speed", FIELD_CHOICE, .choices = precisions},
     {0},
 };
@@ -72,6 +73,7 @@ static bool plan_product(Plan *plan, Fields *given, Error *error) {
 
 const JobKind matmul_job = {
     .name = "matmul",
+    .help = "Multiply matrices, vectors or stacks of them",
     .fields = (const Field *const[]){fields, NULL},
     .answers_with_arrays = true,
     .plan = plan_product,

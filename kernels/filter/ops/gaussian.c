@@ -3,7 +3,7 @@
 
 const Field gaussian_fields[] = {
     {"sigma", "the standard deviation, in pixels", FIELD_NUMBER, .applies = "to op=gaussian",
-     .max = INFINITY, .per_axis = true},
+     .max = INFINITY, .per_axis = true, .has_no_default = true},
     {0},
 };
 

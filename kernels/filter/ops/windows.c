@@ -6,7 +6,7 @@ enum { LARGEST_MEDIAN = 127 };
 const Field box_fields[] = {
     {"size", "the window's length", FIELD_NUMBER,
      .applies = "to op=gaussian, box, minimum, maximum and median", .min = 1, .max = INFINITY,
-     .whole = true, .per_axis = true},
+     .whole = true, .per_axis = true, .has_no_default = true},
     {0},
 };
 const Field minimum_fields[] = {{0}}, maximum_fields[] = {{0}}, median_fields[] = {{0}};

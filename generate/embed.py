@@ -1,19 +1,19 @@
-"""Writes files as C strings, so that NVRTC can include them where no headers are installed.
+"""Writes files as C strings, in the arrays PREFIX_names and PREFIX_texts.
 
-Usage: embed_headers.py OUTPUT ROOT FILE...
+Usage: embed.py OUTPUT PREFIX ROOT FILE...
 """
 
 import sys
 from pathlib import Path
 
 
-def main(output: str, root: str, *files: str) -> None:
+def main(output: str, prefix: str, root: str, *files: str) -> None:
     paths = [Path(file).resolve() for file in files]
     names = (f'"{path.relative_to(Path(root).resolve())}"' for path in paths)
     texts = (f"(const char[]){{{','.join(map(str, path.read_bytes()))},0}}" for path in paths)
     Path(output).write_text(
-        f"static const char *const header_names[] = {{{', '.join(names)}}};\n"
-        f"static const char *const header_texts[] = {{{', '.join(texts)}}};\n"
+        f"static const char *const {prefix}_names[] = {{{', '.join(names)}}};\n"
+        f"static const char *const {prefix}_texts[] = {{{', '.join(texts)}}};\n"
     )
 
 

@@ -1,0 +1,2 @@
+# The page stands first.
+console_sources = files('index.html')

@@ -1,0 +1,78 @@
+// Prints the jobs' descriptions as JSON, from which the build makes /openapi.json and the options
+// of `kiln`.
+#include <math.h>
+
+#include "base/cleanup.h"
+#include "config.h"
+#include "kernels/job.h"
+#include "protocol/json.h"
+#include "protocol/problem.h"
+
+static json_t *list_of(const char *const *names) {
+    json_auto_t *list = json_array();
+    for (; names && *names; names++)
+        if (!json_push(list, json_string(*names)))
+            return NULL;
+    return json_incref(list);
+}
+
+static json_t *bounds_of(const Field *field) {
+    json_auto_t *bounds = json_object();
+    bool is_whole = !field_has_bounds(field) ||
+                    (json_put(bounds, field->above_min ? "exclusiveMinimum" : "minimum",
+                              json_real(field->min)) &&
+                     (isinf(field->max) || json_put(bounds, "maximum", json_real(field->max))));
+    return is_whole ? json_incref(bounds) : NULL;
+}
+
+static json_t *default_of(const Field *field) {
+    if (field->required || field->has_no_default)
+        return json_null();
+    switch (field->type) {
+    case FIELD_NUMBER: return json_real(field->fallback);
+    case FIELD_FLAG: return json_boolean(field->fallback != 0);
+    case FIELD_CHOICE: return json_string(field->choices[(int)field->fallback]);
+    default: return json_null();
+    }
+}
+
+static json_t *describe_field(const Field *field) {
+    static const char *const types[] = {
+        [FIELD_ARRAY] = "array",     [FIELD_TEXT] = "text", [FIELD_CHOICE] = "choice",
+        [FIELD_CHOICES] = "choices", [FIELD_FLAG] = "flag", [FIELD_NUMBER] = "number",
+        [FIELD_OBJECT] = "object",   [FIELD_LIST] = "list",
+    };
+    return json_pack("{ss ss ss ss? sb sb sb so so so}", "name", field->name, "help", field->help,
+                     "type", types[field->type], "applies", field->applies, "required",
+                     field->required, "whole", field->whole, "per_axis", field->per_axis, "choices",
+                     list_of(field->choices), "bounds", bounds_of(field), "default",
+                     default_of(field));
+}
+
+static json_t *describe_job(const JobKind *kind) {
+    Fields fields;
+    json_auto_t *list = json_array();
+    fields_start(&fields, NULL);
+    job_describe_fields(kind, &fields);
+    for (size_t i = 0; i < fields.count; i++)
+        if (!json_push(list, describe_field(fields.values[i].field)))
+            return NULL;
+    return json_pack("{ss ss? sb sO}", "help", kind->help, "main_field", kind->main_field,
+                     "answers_with_arrays", kind->answers_with_arrays, "fields", list);
+}
+
+int main(void) {
+    json_auto_t *jobs = json_object(), *media_types = json_object(), *statuses = json_object();
+    bool is_whole = true;
+    for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
+        is_whole &= json_put(jobs, job_kinds[kind]->name, describe_job(job_kinds[kind]));
+    for (size_t i = 0; formats[i]; i++)
+        is_whole &= json_put(media_types, formats[i]->name, json_string(formats[i]->media_type));
+    for (Error error = {ERROR_NONE + 1}; error.code < ERROR_CODE_COUNT; error.code++)
+        is_whole &=
+            json_put(statuses, problem_code(error.code), json_integer(problem_status(&error)));
+    json_auto_t *all =
+        json_pack("{ss sO sO sO so}", "version", KILN_VERSION, "jobs", jobs, "formats", media_types,
+                  "errors", statuses, "dtypes", list_of(dtype_names));
+    return is_whole && json_dumpf(all, stdout, JSON_INDENT(1)) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
