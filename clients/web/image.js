@@ -1,0 +1,137 @@
+// Shows an image before and after a filter.
+'use strict';
+
+const imageForm = byId('image-form');
+
+/** @type {File} */
+let inputImage;
+
+/** Aborting it cancels the job under way, whose answer must not replace a newer one. */
+let filtering = new AbortController();
+
+/**
+ * Shows a file, with a link that saves it, or empties the figure.
+ * @param {'before'|'after'} id
+ * @param {?File} file
+ */
+function showPicture(id, file) {
+    const [picture, note, link] = byId(id).querySelectorAll('img, p, a');
+    URL.revokeObjectURL(link.href);
+    picture.hidden = link.hidden = !file;
+    note.textContent = '';
+    if (!file)
+        return;
+    picture.onerror = () => {
+        picture.hidden = true;
+        note.textContent = 'This browser cannot show this file. The link below saves it.';
+    };
+    // Without its type, a file such as an SVG cannot be opened as a page of this origin.
+    const bytes = new Blob([ file ], {type : 'application/octet-stream'});
+    picture.src = link.href = URL.createObjectURL(bytes);
+    link.textContent = link.download = file.name;
+}
+
+/** The daemon refuses fields that the op would not use, so they are disabled too. */
+function showOpFields() {
+    for (const label of imageForm.querySelectorAll('[data-ops]')) {
+        const isUsed = label.dataset.ops.split(' ').includes(imageForm.elements.op.value);
+        label.hidden = label.control.disabled = !isUsed;
+    }
+}
+
+/**
+ * Asks for PNG, which loses nothing and which every browser shows. What PNG cannot hold, such as
+ * floats or several pages, comes in the input's own format.
+ * @param {Fields} fields
+ * @param {AbortSignal} signal
+ */
+async function requestFilter(fields, signal) {
+    const send = sent => request('v1/filter', {...posting(sent), signal});
+    const asPng = {...fields, format : 'png'};
+    try {
+        return {...await send(asPng), sent : asPng};
+    } catch (problem) {
+        if (problem.field !== 'format')
+            throw problem;
+        return {...await send(fields), sent : fields};
+    }
+}
+
+/** @param {Headers} headers */
+function filterSummary(headers) {
+    const time = headers.get('Server-Timing').match(/compute;dur=([^,]+)/)[1];
+    const device = deviceOf(headers.get('Kiln-Backend'));
+    return `Filtered in ${formatDuration(Number(time))} on ${device}`;
+}
+
+async function applyFilter() {
+    filtering.abort();
+    const {signal} = filtering = new AbortController();
+    const fields = {input : inputImage, ...fieldsOf(imageForm)};
+    fill('image-problem');
+    fill('image-summary', 'Filtering\u2026');
+    try {
+        const {headers, body, sent} = await requestFilter(fields, signal);
+        signal.throwIfAborted();
+        const name = `kiln-${fields.op}.${body.type.match(/\/(?:x-)?(\w+)/)[1]}`;
+        showPicture('after', new File([ body ], name));
+        fill('image-summary', filterSummary(headers));
+        showCurl('v1/filter', sent, name === inputImage.name ? `again-${name}` : name);
+    } catch (problem) {
+        if (signal.aborted)
+            return;
+        showPicture('after', null);
+        fill('image-summary');
+        fill('image-problem', problem.message);
+        showCurl('v1/filter', fields, 'kiln-answer');
+    }
+}
+
+/** @param {File} file */
+function takeImage(file) {
+    inputImage = file;
+    showPicture('before', file);
+    showPicture('after', null);
+    applyFilter();
+}
+
+/**
+ * Takes a file that is dropped or pasted anywhere, and leaves text to the browser.
+ * @param {DragEvent|ClipboardEvent} event
+ */
+function takeTransfer(event) {
+    const [file] = (event.dataTransfer ?? event.clipboardData).files;
+    document.body.classList.remove('dragging');
+    if (file) {
+        event.preventDefault();
+        takeImage(file);
+    }
+}
+
+/** @param {DragEvent} event */
+function welcomeDrag(event) {
+    if (event.dataTransfer.types.includes('Files')) {
+        event.preventDefault();
+        document.body.classList.add('dragging');
+    }
+}
+
+imageForm.addEventListener('change', () => {
+    showOpFields();
+    imageForm.requestSubmit();
+});
+imageForm.addEventListener('submit', event => {
+    event.preventDefault();
+    applyFilter();
+});
+byId('choose').addEventListener('click', () => byId('file').click());
+byId('file').addEventListener('change', ({target}) => {
+    Array.from(target.files).forEach(takeImage);
+    target.value = ''; // so that the same file can be chosen again
+});
+addEventListener('dragover', welcomeDrag);
+addEventListener('dragleave', () => document.body.classList.remove('dragging'));
+addEventListener('drop', takeTransfer);
+addEventListener('paste', takeTransfer);
+showOpFields();
+takeImage(sampleImage());
