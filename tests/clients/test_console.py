@@ -1,0 +1,439 @@
+"""The console in headless Chromium, against the real daemon."""
+
+import base64
+import io
+import json
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+from selenium.webdriver import ActionChains, Keys
+
+from tests.browser import Browser
+from tests.harness import ENDLESS, Daemon, until
+
+MARKUP = "<img src=x onerror=alert(1) class=injected>"
+TOKEN = "s3cret-of-the-lab"
+PIXELS = np.random.default_rng(7).integers(0, 256, (12, 16, 3), "uint8")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def daemon():
+    with Daemon("--allow-faults") as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    chromium.driver.get("about:blank")
+    assert chromium.errors() == []
+
+
+@pytest.fixture
+def page(browser, daemon):
+    load(browser, daemon)
+    return browser
+
+
+@pytest.fixture
+def guarded(tmp_path):
+    (tmp_path / "tokens").write_text(f"lab:{TOKEN}\n")
+    (tmp_path / "tokens").chmod(0o600)
+    with Daemon("--tokens", tmp_path / "tokens") as daemon:
+        yield daemon
+
+
+def load(browser, daemon):
+    browser.driver.get(daemon.url)
+    browser.awaits("#connection", "Live")
+    browser.awaits("#image-summary", "Filtered")
+
+
+def press(page, *keys):
+    page.driver.switch_to.active_element.send_keys(*keys)
+
+
+def focused(page):
+    return page.script("return document.activeElement.id || document.activeElement.name")
+
+
+def start(page, formula, **fields):
+    page.enter(formula=formula, **{"samples": "1e5", **fields})
+    page.find("#run").click()
+
+
+def estimate(page, formula, **fields):
+    start(page, formula, **fields)
+    return answer_rows(page)
+
+
+def answer_rows(page):
+    page.awaits("#formula-summary", "stopped on")
+    cells = page.texts("#output-rows td")
+    return dict(zip(cells[::3], cells[1::3], strict=True))
+
+
+def start_endless(page):
+    start(page, **ENDLESS)
+    page.awaits("#formula-summary", "Running")
+
+
+def plotted(page, shape):
+    points = page.script(f"return document.querySelector('#plot {shape}').getAttribute('points')")
+    return np.array([pair.split(",") for pair in points.split()], float)
+
+
+def encoded(pixels, kind="png"):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind)
+    return file.getvalue()
+
+
+def hand_over(page, name, data, how="drop"):
+    source = """const [name, bytes, how] = arguments, data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(bytes)], name));
+        const options = {dataTransfer: data, clipboardData: data, bubbles: true, cancelable: true};
+        document.body.dispatchEvent(new (how == 'drop' ? DragEvent : ClipboardEvent)(how, options));
+    """
+    page.script(source, name, list(data), how)
+
+
+def shown(page, figure="after"):
+    """The pixels that the browser has decoded, once the filter has answered."""
+    page.awaits("#image-summary", "Filtered")
+    source = """const image = arguments[0], canvas = document.createElement('canvas');
+        return image.decode().then(() => {
+            [canvas.width, canvas.height] = [image.naturalWidth, image.naturalHeight];
+            canvas.getContext('2d').drawImage(image, 0, 0);
+            return canvas.toDataURL().split(',')[1];
+        });
+    """
+    data = base64.b64decode(page.script(source, page.find(f"#{figure} img")))
+    return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+def run_curl(page, folder, **variables):
+    return subprocess.run(
+        ["bash", "-c", page.text("#curl")],
+        cwd=folder,
+        env={"PATH": os.environ["PATH"], **variables},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=True,
+        timeout=60,
+    ).stdout
+
+
+def test_the_page_loads_nothing_from_elsewhere(page, daemon):
+    loaded = page.script("return performance.getEntriesByType('resource').map(each => each.name)")
+    assert set(loaded) == {f"{daemon.url}/v1/status", f"{daemon.url}/v1/filter"}
+    assert (shown(page, "before") != shown(page, "after")).any()
+
+
+def test_the_status_is_live(page, daemon):
+    assert daemon.worker()["device"] in page.text("#workers")
+    assert page.text("#no-gpu") == daemon.status()["no_gpu"]
+    assert re.fullmatch(r"[\d.]+ \w+ of [\d.]+ [MGT]iB", page.text("#memory"))
+    daemon.post("faults", kind="crash").problem(500, "worker_crashed")
+    job = daemon.submit("montecarlo", ENDLESS)
+    page.awaits("#running", "1")
+    daemon.call("DELETE", job).ok(204)
+    assert daemon.status()["faults"][-1]["detail"] in page.text("#faults")
+    assert f"ready · {daemon.worker()['restarts']} restarts" in page.text("#workers")
+    daemon.finished(job)
+    until(lambda: daemon.call("DELETE", job).status == 404)
+
+
+def test_a_gpu_shows_its_memory_and_why_it_is_down(page):
+    memory = {"used": 1536, "reserved": 2**21, "limit": 2**36}
+    worker = {"backend": "cuda", "device": "H100", "state": "down", "restarts": 1}
+    source = "return workerItem(arguments[0]).textContent"
+    text = page.script(source, {**worker, "detail": MARKUP, "memory": memory})
+    assert text == f"H100 cuda · down · 1 restart{MARKUP}1.5 KiB used and 2 MiB reserved, of 64 GiB"
+
+
+def test_a_hidden_tab_stops_polling_until_it_is_shown(page):
+    page.script("""Object.defineProperty(document, 'hidden', {value: true, configurable: true});
+        document.addEventListener = (...all) => {
+            window.isPaused = true;
+            EventTarget.prototype.addEventListener.apply(document, all);
+        };""")
+    until(lambda: page.script("return window.isPaused"))
+    page.script("""fill('connection', 'Paused');
+        delete document.hidden;
+        document.dispatchEvent(new Event('visibilitychange'));""")
+    assert page.awaits("#connection", "Live") == "Live"
+
+
+def test_a_daemon_that_goes_away_and_comes_back(browser, monkeypatch):
+    with Daemon("--drain-timeout", 0.01) as first:
+        load(browser, first)
+    browser.awaits("#connection", "cannot be reached")
+    start(browser, "uniform()")
+    browser.awaits("#formula-problem", "cannot be reached")
+    browser.find("#image-form button").click()
+    browser.awaits("#image-problem", "cannot be reached")
+    assert not browser.find("#after img").is_displayed()
+
+    monkeypatch.setattr("tests.harness.free_port", lambda: first.port)
+    with Daemon("--drain-timeout", 0.01):
+        browser.awaits("#connection", "Live")
+        assert estimate(browser, "2") == {"value": "2 ± 0"}
+        assert browser.text("#formula-problem") == ""
+        start_endless(browser)
+    until(lambda: browser.text("#formula-problem"))
+    assert not browser.find("#cancel").is_enabled()
+
+
+def test_each_example_gives_the_answer_in_its_comment(page):
+    exact = {
+        "Pi from darts": [np.pi],
+        "European options": [8.02135, 7.90044],
+        "Insurance losses": [3000, 139.374],
+        "Moments of a normal": [1, 5, 13, 73],
+        "Path integral": [0.0791225],
+    }
+    assert page.texts("#example option") == list(exact)
+    assert "darts" in page.find("[name=formula]").get_property("value")
+    for name, values in exact.items():
+        page.choose("#example", name)
+        page.enter(seed=1, samples="3e5")
+        page.find("#run").click()
+        for figures, value in zip(answer_rows(page).values(), values, strict=True):
+            mean, error = map(float, figures.split(" ± "))
+            assert abs(mean - value) < 5 * error, name
+
+
+def test_the_chosen_output_is_plotted_inside_its_band(page, daemon):
+    formula = '{"a": uniform(), "b": 1000 + normal()}'
+    assert list(estimate(page, formula, seed=1, samples="1e6")) == ["a", "b"]
+    assert float(page.texts("#plot .level")[0]) == pytest.approx(0.5, abs=0.1)
+    page.choose("#plotted", "b")
+    assert float(page.texts("#plot .level")[0]) == pytest.approx(1000, abs=0.1)
+    mean, (high, low) = plotted(page, ".mean"), np.split(plotted(page, ".band")[:, 1], 2)
+    assert len(mean) == len(daemon.estimate(formula, samples=1e6)["history"])
+    assert (high < mean[:, 1]).all() and (mean[:, 1] < low[::-1]).all()
+    assert low[0] - high[-1] < (low[-1] - high[0]) / 4
+    assert np.diff(mean[:3, 0], 2) == pytest.approx(0, abs=1e-6)  # doublings are evenly spaced
+    until(lambda: daemon.get("/v1/jobs") == {"jobs": []})
+
+
+def test_figures_are_rounded_to_their_error(page):
+    cases = {
+        (3.14159265, 0.00052): "3.14159",
+        (6674230.19, 4321): "6674200",
+        (-0.5, 0.25): "-0.50",
+        (1.23456e-20, 3e-23): "1.2346e-20",
+        (1.23456e20, 3e17): "1.2346e+20",
+        (0.1, 0): "0.1",
+    }
+    source = "return arguments[0].map(pair => formatToError(...pair))"
+    assert page.script(source, list(cases)) == list(cases.values())
+
+
+def test_warnings_name_their_output(page):
+    assert estimate(page, "[0, uniform()]")["0"] == "0 ± 0"
+    assert page.text("#warnings").startswith("0: Every sample gave the same value.")
+    assert np.isfinite(plotted(page, ".band")).all()
+
+
+def test_a_run_is_plotted_live_and_can_be_replaced_or_cancelled(page, daemon):
+    start_endless(page)
+    until(lambda: len(plotted(page, ".mean")) > 2)
+    [first] = daemon.get("/v1/jobs")["jobs"]
+    start_endless(page)
+    until(lambda: daemon.call("GET", f"/v1/jobs/{first['job']}").status == 404)
+    page.find("#cancel").click()
+    until(lambda: daemon.get("/v1/jobs") == {"jobs": []})
+    assert (page.text("#formula-summary"), focused(page)) == ("Cancelled.", "run")
+
+
+def test_leaving_the_page_cancels_its_run(page, daemon):
+    start_endless(page)
+    [job] = daemon.get("/v1/jobs")["jobs"]
+    page.driver.refresh()
+    assert job["state"] == "running"
+    until(lambda: daemon.status()["queue"] == {"queued": 0, "running": 0})
+    daemon.call("DELETE", f"/v1/jobs/{job['job']}")
+
+
+def test_a_formula_error_points_at_its_place(page):
+    formula = 'x = 1\n{"é": x + nothing}'
+    start(page, formula)
+    page.awaits("#formula-problem", "nothing")
+    assert page.text("#formula-problem pre").split("\n") == [
+        '2 | {"é": x + nothing}',
+        "              ^",
+    ]
+    assert focused(page) == "formula"
+    assert page.find("[name=formula]").get_property("selectionStart") == formula.index("nothing")
+
+
+def test_other_errors_give_the_daemons_words(page, daemon):
+    for fields in (
+        {"formula": "log(-uniform())", "constants": "{}"},
+        {"formula": "uniform()", "constants": '{"a": }'},
+    ):
+        report = daemon.form("montecarlo", seed=1, samples=100, **fields).json()
+        start(page, seed=1, samples=100, **fields)
+        page.awaits("#formula-problem", report["detail"])
+        assert page.texts("#formula-problem pre") == []
+    assert page.text("#formula-problem").startswith("Invalid field (constants)")
+
+
+def test_users_text_stays_text(page):
+    assert list(estimate(page, f'{{"{MARKUP}": 0, "b": uniform()}}')) == [MARKUP, "b"]
+    for place in ("#warnings", "#plotted", "#curl"):
+        assert MARKUP in page.text(place)
+    start(page, MARKUP)
+    page.awaits("#formula-problem pre", MARKUP)
+    page.enter(size="<b class=injected>")
+    hand_over(page, MARKUP, encoded(PIXELS))
+    page.awaits("#image-problem", "size")
+    assert page.text("#before a") == MARKUP
+    assert page.texts(".injected") == []
+
+
+def test_each_op_sends_its_own_fields(page, daemon):
+    kernel = "[[-2,-1,0],[-1,1,1],[0,1,2]]"
+    ops = {
+        **dict.fromkeys(["median", "box", "minimum", "maximum"], {"size": 5}),
+        **dict.fromkeys(["correlate", "convolve"], {"kernel": kernel}),
+        "gaussian": {"sigma": 3},
+        "gradient": {"operator": "sobel"},
+    }
+    assert set(page.texts("[name=op] option")) == set(ops)
+    hand_over(page, "noise.png", encoded(PIXELS))
+    assert (shown(page, "before") == PIXELS).all()
+    for op, fields in ops.items():
+        page.choose("[name=op]", op)
+        answer = daemon.post("filter", encoded(PIXELS), op=op, **fields).ok().body
+        assert (shown(page) == np.array(Image.open(io.BytesIO(answer)))).all(), op
+    assert daemon.worker()["device"] in page.text("#image-summary")
+
+
+def test_a_pasted_jpeg_and_a_chosen_deep_png(page, tmp_path):
+    hand_over(page, "photo.jpg", encoded(PIXELS, "jpeg"), "paste")
+    assert shown(page).shape == shown(page, "before").shape == PIXELS.shape
+    (tmp_path / "deep.png").write_bytes(encoded(np.full((5, 7), 0x8080, "uint16")))
+    page.find("#file").send_keys(str(tmp_path / "deep.png"))
+    page.awaits("#before a", "deep.png")
+    assert np.array_equal(shown(page), np.full((5, 7, 3), 0x80))
+
+
+def test_files_that_a_browser_cannot_show(page):
+    hand_over(page, "scan.tif", encoded(PIXELS, "tiff"))
+    page.awaits("#before", "cannot show")
+    assert shown(page).shape == PIXELS.shape
+    hand_over(page, "floats.tif", encoded(np.ones((6, 6), "float32"), "tiff"))
+    page.awaits("#after", "cannot show")
+    assert page.text("#after a") == "kiln-median.tiff"
+    hand_over(page, "cut.png", encoded(PIXELS)[:80])
+    assert "PNG" in until(lambda: page.text("#image-problem"))
+    assert not page.find("#after a").is_displayed()
+
+
+def test_a_late_answer_does_not_replace_a_newer_one(page):
+    page.script("""const real = fetch, revoke = URL.revokeObjectURL;
+        window.revoked = [];
+        URL.revokeObjectURL = url => revoked.push(url) && revoke(url);
+        window.fetch = async (path, options) => {
+            if (options.body?.get('input').name != 'old.png')
+                return real(path, options);
+            const response = await real(path, {...options, signal: null});
+            const body = await response.blob();
+            response.blob = () => new Promise(done => window.release = () => done(body));
+            return response;
+        };""")
+    urls = {page.find(f"#{figure} a").get_property("href") for figure in ("before", "after")}
+    hand_over(page, "old.png", encoded(PIXELS[:5]))
+    until(lambda: page.script("return 'release' in window"))
+    hand_over(page, "new.png", encoded(PIXELS))
+    page.awaits("#image-summary", "Filtered")
+    page.script("release()")
+    assert shown(page).shape == PIXELS.shape
+    assert urls <= set(page.script("return revoked"))
+
+
+def test_the_curl_command_repeats_an_estimate(page, tmp_path):
+    formula = """(1); x = normal(m)  # `touch a` $(touch b) \\ !! é\n{"it's $HOME": x}"""
+    rows = estimate(page, formula, constants='{"m": 2}')
+    answer = json.loads(run_curl(page, tmp_path))
+    mean, error = answer["mean"]["it's $HOME"], answer["std_error"]["it's $HOME"]
+    assert rows == {"it's $HOME": f"{mean:.4f} ± {error:.4f}"}
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_curl_command_repeats_a_filter(page, tmp_path):
+    page.choose("[name=op]", "convolve")
+    for name in ("plain.png", "-", """it's "a";type=b,c \\ $(touch d) é.png"""):
+        (tmp_path / name).write_bytes(encoded(PIXELS))
+        hand_over(page, name, encoded(PIXELS))
+        expected = shown(page)
+        run_curl(page, tmp_path)
+        assert (np.array(Image.open(tmp_path / "kiln-convolve.png")) == expected).all(), name
+        (tmp_path / "kiln-convolve.png").unlink()
+
+
+def test_copy_puts_the_command_on_the_clipboard(page):
+    page.find("#copy").click()
+    page.awaits("#copied", "Copied")
+    page.enter(formula="")
+    page.find("[name=formula]").send_keys(Keys.CONTROL, "v")
+    assert page.find("[name=formula]").get_property("value") == page.text("#curl")
+
+
+def test_a_token_is_asked_for_and_kept_by_the_tab(browser, guarded, tmp_path):
+    browser.driver.get(guarded.url)
+    until(lambda: focused(browser) == "token")
+    assert browser.text("#token-problem") == ""
+    press(browser, "wrong", Keys.ENTER)
+    browser.awaits("#token-problem", "does not know")
+    press(browser, Keys.ESCAPE)
+    assert not browser.find("dialog").is_displayed()
+    assert browser.text("#connection") == "Locked"
+    browser.find("#token-open").send_keys(Keys.ENTER)
+    press(browser, TOKEN, Keys.ENTER)
+    browser.awaits("#image-summary", "Filtered")
+
+    load(browser, guarded)
+    assert estimate(browser, "2") == {"value": "2 ± 0"}
+    assert TOKEN not in browser.driver.page_source
+    assert json.loads(run_curl(browser, tmp_path, KILN_TOKEN=TOKEN))["mean"] == 2
+    stores = "return [Object.values(sessionStorage), localStorage.length, document.cookie]"
+    assert browser.script(stores) == [[TOKEN], 0, ""]
+
+
+def test_the_keyboard_reaches_every_control(page):
+    names = []
+    while "Copy" not in names and len(names) < 30:
+        ActionChains(page.driver).send_keys(Keys.TAB).perform()
+        names.append(page.driver.switch_to.active_element.accessible_name.strip())
+    assert ", ".join(names).lower() == (
+        "recent faults, example, method, formula, constants, as json, samples, relative error, "
+        "seed, run ctrl+enter, filter, size, border, apply, sample.png, kiln-median.png, "
+        "choose a file, copy"
+    )
+    page.enter(formula="", samples=100)
+    page.find("[name=formula]").send_keys("6 * 7", Keys.CONTROL, Keys.ENTER)
+    assert answer_rows(page) == {"value": "42 ± 0"}
+
+
+def test_a_phone_needs_no_sideways_scrolling(page):
+    page.emulate(360, 740, "dark")
+    try:
+        estimate(page, f'{{"{"long" * 15}": normal(), "b": 0}}')
+        hand_over(page, "long" * 40 + ".png", encoded(PIXELS))
+        assert page.script("return document.documentElement.scrollWidth") == 360
+    finally:
+        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
