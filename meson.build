@@ -54,6 +54,7 @@ subdir('kernels')
 subdir('clients/web')
 subdir('generate')
 subdir('daemon')
+subdir('clients/c')
 subdir('tests')
 
 summary('CUDA worker', has_cuda, bool_yn: true)

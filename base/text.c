@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -85,6 +86,15 @@ void nearest_offer(Nearest *nearest, Text name) {
 bool nearest_is_close(const Nearest *nearest) {
     return nearest->best.size && nearest->distance <= (nearest->word.size + 1) / 2 &&
            nearest->distance < MAX(nearest->word.size, nearest->best.size);
+}
+
+char *text_format(const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
 }
 
 bool stream_finish(FILE *stream) {

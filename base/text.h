@@ -39,6 +39,9 @@ typedef struct {
 void nearest_offer(Nearest *nearest, Text name);
 bool nearest_is_close(const Nearest *nearest);
 
+// Returns the text, for the caller to free; or NULL.
+__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
+
 // Closes a stream from open_memstream, and tells whether all that was written is in its buffer.
 bool stream_finish(FILE *stream);
 

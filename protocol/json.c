@@ -36,6 +36,17 @@ bool json_to_double(const json_t *json, double *value) {
     return word.size && json_read_non_finite(word, value) == word.size;
 }
 
+json_t *json_from_any_text(const char *text) {
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    AUTO_FREE char *plain = strdup(text);
+    for (char *at = plain; at && *at; at++)
+        if (*at & 0x80)
+            *at = '?';
+    return json_string(plain);
+}
+
 bool json_put(json_t *object, const char *key, json_t *value) {
     return json_object_set_new(object, key, value) == 0;
 }

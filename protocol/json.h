@@ -14,6 +14,10 @@ const char *json_non_finite_word(double value);
 json_t *json_from_double(double value);
 bool json_to_double(const json_t *json, double *value);
 
+// For a message that may quote a user's bytes, which need not be UTF-8 or may be cut inside a
+// character.
+json_t *json_from_any_text(const char *text);
+
 // Both take over `value`, and fail if it or its container is NULL.
 bool json_put(json_t *object, const char *key, json_t *value);
 bool json_push(json_t *array, json_t *value);

@@ -1,8 +1,5 @@
 #include "protocol/problem.h"
 
-#include <string.h>
-
-#include "base/cleanup.h"
 #include "base/size.h"
 #include "protocol/json.h"
 
@@ -51,18 +48,6 @@ bool problem_is_retryable(const Error *error) {
     return problem_status(error) == 503;
 }
 
-// A message may quote a user's bytes, which need not be UTF-8 or may be cut inside a character.
-static json_t *quoting_string(const char *text) {
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    AUTO_FREE char *plain = strdup(text);
-    for (char *at = plain; at && *at; at++)
-        if (*at & 0x80)
-            *at = '?';
-    return json_string(plain);
-}
-
 static const char *unless_empty(const char *text) {
     return *text ? text : NULL;
 }
@@ -73,19 +58,19 @@ static json_t *cuda_report(const Error *error) {
                            : cuda->sticky                           ? "worker_restarted"
                                                                     : "not_needed";
     return json_pack("{si ss so ss ss ss ss? si sb ss}", "code", cuda->code, "name", cuda->name,
-                     "message", quoting_string(cuda->message), "library", cuda->library, "call",
+                     "message", json_from_any_text(cuda->message), "library", cuda->library, "call",
                      cuda->call, "phase", cuda->phase, "kernel", unless_empty(cuda->kernel),
                      "device", cuda->device, "sticky", cuda->sticky, "recovery", recovery);
 }
 
 json_t *problem_report(const Error *error, const char *job) {
     const char *code = problems[error->code].code;
-    json_auto_t *report =
-        json_pack("{ss+ ss si ss sb so ss* ss*}", "type", "urn:kiln:error:", code, "title",
-                  problems[error->code].title, "status", problem_status(error), "code", code,
-                  "retryable", problem_is_retryable(error), "detail", quoting_string(error->detail),
-                  "job", job, "signal", unless_empty(error->signal));
-    bool whole = !*error->field || json_put(report, "field", quoting_string(error->field));
+    json_auto_t *report = json_pack(
+        "{ss+ ss si ss sb so ss* ss*}", "type", "urn:kiln:error:", code, "title",
+        problems[error->code].title, "status", problem_status(error), "code", code, "retryable",
+        problem_is_retryable(error), "detail", json_from_any_text(error->detail), "job", job,
+        "signal", unless_empty(error->signal));
+    bool whole = !*error->field || json_put(report, "field", json_from_any_text(error->field));
     for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
         if (error->figures_set >> figure & 1)
             whole &= json_put(report, figure_names[figure],

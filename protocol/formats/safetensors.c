@@ -37,7 +37,8 @@ static bool refuse_cut(Text file, size_t needed, Error *error) {
         file.size, needed);
 }
 
-static bool read_tensor(Text file, const char *name, json_t *entry, Array *array, Error *error) {
+bool safetensors_read_entry(const char *name, const json_t *entry, Array *array, size_t *offset,
+                            Error *error) {
     const char *code = json_string_value(json_object_get(entry, "dtype"));
     Shape range;
     *array = (Array){0};
@@ -54,15 +55,25 @@ static bool read_tensor(Text file, const char *name, json_t *entry, Array *array
                             "The tensor `%.60s` has the safetensors type %.20s. Convert it to F16, "
                             "BF16, F32, F64 or an integer type.",
                             name, code);
-    size_t start = LENGTH_BYTES + safetensors_header_length(file), bytes = array_bytes(array);
-    if (size_add(range.axes[0], bytes) != range.axes[1])
+    if (size_add(range.axes[0], array_bytes(array)) != range.axes[1])
         return fail(error, ERROR_MALFORMED_BODY,
                     "In the safetensors header, `%.60s` has %s of shape %s, which do not fill its "
                     "data_offsets %s.",
                     name, code, shape_text(&array->shape).text, shape_text(&range).text);
-    if (size_add(start, range.axes[1]) > file.size)
-        return refuse_cut(file, size_add(start, range.axes[1]), error);
-    array->data = (void *)(file.data + start + range.axes[0]);
+    *offset = range.axes[0];
+    return true;
+}
+
+static bool read_tensor(Text file, const char *name, const json_t *entry, Array *array,
+                        Error *error) {
+    size_t offset;
+    if (!safetensors_read_entry(name, entry, array, &offset, error))
+        return false;
+    size_t start = size_add(LENGTH_BYTES + safetensors_header_length(file), offset),
+           end = size_add(start, array_bytes(array));
+    if (end > file.size)
+        return refuse_cut(file, end, error);
+    array->data = (void *)(file.data + start);
     return true;
 }
 
@@ -119,37 +130,47 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     return true;
 }
 
+size_t safetensors_header_room(size_t count) {
+    return LENGTH_BYTES + HEADER_ALIGNMENT + count * LONGEST_ENTRY;
+}
+
 static bool measure(const Contents *contents, size_t *bytes, Error *error) {
-    *bytes = LENGTH_BYTES + HEADER_ALIGNMENT + contents->count * LONGEST_ENTRY;
+    *bytes = safetensors_header_room(contents->count);
     return strcmp(contents->outputs->name, METADATA) != 0 ||
            fail(error, ERROR_INVALID_FIELD,
                 "safetensors has another use for the name " METADATA ".");
 }
 
-// The names are those of outputs and kept arrays, which need no escapes.
-static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
-    (void)error;
+Text safetensors_write_header(const Output *tensors, size_t count, char *room) {
     char *out = room + LENGTH_BYTES;
-    *encoded = (Encoded){0};
-    for (size_t i = 0, offset = 0; i < contents->count; i++) {
-        const Array *array = &contents->outputs[i].array;
+    for (size_t i = 0, offset = 0; i < count; i++) {
+        const Array *array = &tensors[i].array;
         size_t bytes = array_bytes(array);
         out += sprintf(out, "%c\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
-                       i ? ',' : '{', contents->outputs[i].name, codes[array->dtype],
+                       i ? ',' : '{', tensors[i].name, codes[array->dtype],
                        shape_text(&array->shape).text, offset, offset + bytes);
-        encoded->values[i] = (Text){array->data, bytes};
         offset += bytes;
     }
     for (*out++ = '}'; (out - room) % HEADER_ALIGNMENT;)
         *out++ = ' ';
-    encoded->written = (Text){room, (size_t)(out - room)};
-    memcpy(room, &(uint64_t){encoded->written.size - LENGTH_BYTES}, LENGTH_BYTES);
+    Text header = {room, (size_t)(out - room)};
+    memcpy(room, &(uint64_t){header.size - LENGTH_BYTES}, LENGTH_BYTES);
+    return header;
+}
+
+static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+    (void)error;
+    *encoded = (Encoded){safetensors_write_header(contents->outputs, contents->count, room)};
+    for (size_t i = 0; i < contents->count; i++) {
+        const Array *array = &contents->outputs[i].array;
+        encoded->values[i] = (Text){array->data, array_bytes(array)};
+    }
     return true;
 }
 
 const Format safetensors_format = {
     .name = "safetensors",
-    .media_type = "application/x-safetensors",
+    .media_type = SAFETENSORS_TYPE,
     .holds_several = true,
     .recognizes = recognizes,
     .decode = decode,

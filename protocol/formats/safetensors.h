@@ -3,6 +3,8 @@
 
 #include "protocol/formats/format.h"
 
+#define SAFETENSORS_TYPE "application/x-safetensors"
+
 enum { MAX_TENSORS = 8 }; // more than any job has array fields
 
 typedef struct {
@@ -16,3 +18,11 @@ typedef struct {
 // Both are for a file that the format recognizes.
 size_t safetensors_header_length(Text file);
 bool safetensors_read(Text file, Tensors *tensors, Error *error);
+
+// One member of the header: a type and a shape, and where the values start among all values.
+bool safetensors_read_entry(const char *name, const json_t *entry, Array *array, size_t *offset,
+                            Error *error);
+
+// All that stands before the values. The names must need no escapes in JSON.
+size_t safetensors_header_room(size_t count);
+Text safetensors_write_header(const Output *tensors, size_t count, char *room);

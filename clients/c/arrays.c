@@ -1,0 +1,133 @@
+#include "clients/c/arrays.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "protocol/formats/safetensors.h"
+#include "protocol/json.h"
+
+enum { FIRST_ARRAY_SIZE = offsetof(kiln_array, file_size) + sizeof(size_t) };
+
+_Static_assert((int)KILN_FLOAT64 == (int)DTYPE_FLOAT64 && (int)KILN_MAX_RANK == (int)MAX_RANK,
+               "kiln.h is a promise, so a change to the server's types needs a mapping here");
+
+Shape array_shape(const kiln_array *array) {
+    Shape shape = {array->rank};
+    memcpy(shape.axes, array->shape, sizeof shape.axes);
+    return shape;
+}
+
+size_t array_size(const kiln_array *array) {
+    return array_bytes(&(Array){(Dtype)array->dtype, array_shape(array)});
+}
+
+const char *array_adopt(const kiln_array *given, kiln_array *array) {
+    if (!given || given->struct_size < FIRST_ARRAY_SIZE)
+        return "must be made by kiln_tensor or a function like it";
+    for (size_t i = sizeof *array; i < given->struct_size; i++)
+        if (((const char *)given)[i])
+            return "uses a member that this version of libkiln does not know";
+    *array = (kiln_array){0};
+    memcpy(array, given, MIN(given->struct_size, sizeof *array));
+    array->struct_size = sizeof *array;
+    if ((unsigned)array->dtype >= DTYPE_COUNT || (unsigned)array->rank > MAX_RANK)
+        return "needs a kiln_dtype, and 0 to 8 axes";
+    if (array_size(array) > PTRDIFF_MAX / (1 + MOST_ARRAYS))
+        return "has a shape that no memory could hold";
+    return array->data || !array_size(array) ? NULL : "has NULL for its data";
+}
+
+const kiln_array *arrays_find(const Arrays *arrays, const char *name) {
+    for (size_t i = 0; i < arrays->count; i++)
+        if (!strcmp(arrays->items[i].name, name))
+            return &arrays->items[i].array;
+    return NULL;
+}
+
+bool arrays_set(Arrays *arrays, const char *name, kiln_array array) {
+    size_t at = 0;
+    while (at < arrays->count && strcmp(arrays->items[at].name, name) != 0)
+        at++;
+    if (at == MOST_ARRAYS || strlen(name) >= sizeof arrays->items->name)
+        return false;
+    COPY_STRING(arrays->items[at].name, name);
+    arrays->items[at].array = array;
+    arrays->count = MAX(arrays->count, at + 1);
+    return true;
+}
+
+void arrays_remove(Arrays *arrays, const char *name) {
+    for (size_t i = 0; i < arrays->count; i++)
+        if (!strcmp(arrays->items[i].name, name))
+            arrays->items[i] = arrays->items[--arrays->count];
+}
+
+char *arrays_lay_out(const Arrays *arrays, Pieces *file) {
+    Output outputs[MOST_ARRAYS];
+    *file = (Pieces){.count = 1 + arrays->count};
+    for (size_t i = 0; i < arrays->count; i++) {
+        const kiln_array *array = &arrays->items[i].array;
+        outputs[i] = (Output){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
+        file->pieces[1 + i] = (Text){array->data, array_size(array)};
+    }
+    char *header = malloc(safetensors_header_room(arrays->count));
+    if (header)
+        file->pieces[0] = safetensors_write_header(outputs, arrays->count, header);
+    return header;
+}
+
+size_t arrays_header_size(Text start) {
+    return size_add(sizeof(uint64_t),
+                    start.size < sizeof(uint64_t) ? 0 : safetensors_header_length(start));
+}
+
+// Kiln writes the tensors in the order of their entries, which jansson keeps.
+bool arrays_read_header(Text header, Arrays *arrays) {
+    Text object = text_after(header, sizeof(uint64_t));
+    json_auto_t *entries = json_loadb(object.data, object.size, 0, NULL);
+    const char *name;
+    json_t *entry;
+    size_t offset = 0;
+    json_object_foreach (entries, name, entry) {
+        Array array;
+        size_t start;
+        if (!safetensors_read_entry(name, entry, &array, &start, &(Error){0}) || start != offset ||
+            !arrays_set(
+                arrays, name,
+                kiln_tensor((kiln_dtype)array.dtype, array.shape.rank, array.shape.axes, NULL)))
+            return false;
+        offset += array_bytes(&array);
+    }
+    return arrays->count > 0;
+}
+
+size_t pieces_size(const Pieces *pieces) {
+    size_t size = 0;
+    for (size_t i = 0; i < pieces->count; i++)
+        size = size_add(size, pieces->pieces[i].size);
+    return size;
+}
+
+Text pieces_next(Pieces *pieces, size_t most) {
+    for (; pieces->piece < pieces->count; pieces->piece++, pieces->offset = 0) {
+        Text piece = pieces->pieces[pieces->piece];
+        if (pieces->offset == piece.size)
+            continue;
+        Text next = {piece.data + pieces->offset, MIN(piece.size - pieces->offset, most)};
+        pieces->offset += next.size;
+        return next;
+    }
+    return (Text){0};
+}
+
+char *array_lay_out(const kiln_array *array, Pieces *file) {
+    if (array_has_values(array))
+        return arrays_lay_out(&(Arrays){{{"array", *array}}, 1}, file);
+    char *head = array->kept ? reference_to(array->kept) : strdup("");
+    *file = (Pieces){{text_of(head ? head : ""), {array->file, array->file_size}}, 2};
+    return head;
+}
+
+char *reference_to(const char *kept) {
+    json_auto_t *reference = json_pack("{so}", "ref", json_from_any_text(kept));
+    return json_dumps(reference, JSON_COMPACT);
+}

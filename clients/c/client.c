@@ -1,0 +1,136 @@
+#include "clients/c/client.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <pthread.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define DEFAULT_SERVER "http://127.0.0.1:5456"
+#define UNIX_PREFIX "unix:"
+
+enum { DEFAULT_RETRIES = 10, CONNECT_SECONDS = 10, PROBE_SECONDS = 5, BUFFER_BYTES = 512 << 10 };
+
+static CURLcode curl_start;
+
+static void start_curl(void) {
+    curl_start = curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+static const char *setting(const char *given, const char *variable, const char *fallback) {
+    const char *value = given ? given : getenv(variable);
+    return value && *value ? value : fallback;
+}
+
+static bool set_server(kiln_client *client, const char *server) {
+    bool is_unix = text_starts_with(text_of(server), UNIX_PREFIX);
+    if (!(client->server = strdup(server)) ||
+        !(client->url = strdup(is_unix ? "http://localhost" : server)))
+        return false;
+    for (char *end = strchr(client->url, '\0'); end > client->url && end[-1] == '/';)
+        *--end = '\0';
+    return !is_unix ||
+           !curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, server + strlen(UNIX_PREFIX));
+}
+
+static bool add_header(struct curl_slist **headers, const char *header) {
+    struct curl_slist *longer = curl_slist_append(*headers, header);
+    *headers = longer ? longer : *headers;
+    return longer != NULL;
+}
+
+static bool set_headers(kiln_client *client, Text token) {
+    for (size_t i = 0; i < token.size; i++)
+        if (!isgraph((unsigned char)token.data[i]))
+            client->mistake = "A token is one word of ASCII.";
+    AUTO_FREE char *bearer = text_format("Authorization: Bearer %.*s", (int)token.size, token.data);
+    return bearer && add_header(&client->async_headers, "Prefer: respond-async") &&
+           (!token.size ||
+            (add_header(&client->headers, bearer) && add_header(&client->async_headers, bearer)));
+}
+
+// TCP's probes notice a machine that has gone, while a long job keeps the connection silent.
+static bool set_options(kiln_client *client) {
+    CURL *curl = client->curl;
+    const char *authorities = setting(NULL, "KILN_CA_FILE", NULL);
+    return !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error) &&
+           !curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) &&
+           !curl_easy_setopt(curl, CURLOPT_PROXY, "") &&
+           !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") &&
+           !curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L) &&
+           !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS) &&
+           !curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L) &&
+           !curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, (long)PROBE_SECONDS) &&
+           !curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, (long)PROBE_SECONDS) &&
+           !curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES) &&
+           !curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)BUFFER_BYTES) &&
+           (!authorities || (!curl_easy_setopt(curl, CURLOPT_CAINFO, authorities) &&
+                             !curl_easy_setopt(curl, CURLOPT_CAPATH, NULL)));
+}
+
+kiln_client *kiln_open(const char *server, const char *token) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    kiln_client *client = calloc(1, sizeof *client);
+    if (!client)
+        return NULL;
+    client->retries = DEFAULT_RETRIES;
+    report_clear(&client->report);
+    if (pthread_once(&once, start_curl) == 0 && curl_start == CURLE_OK &&
+        (client->multi = curl_multi_init()) && (client->curl = curl_easy_init()) &&
+        set_server(client, setting(server, "KILN_SERVER", DEFAULT_SERVER)) &&
+        set_headers(client, text_trim(text_of(setting(token, "KILN_TOKEN", "")))) &&
+        set_options(client))
+        return client;
+    kiln_close(client);
+    return NULL;
+}
+
+void kiln_close(kiln_client *client) {
+    if (!client)
+        return;
+    curl_easy_cleanup(client->curl);
+    curl_multi_cleanup(client->multi);
+    curl_slist_free_all(client->headers);
+    curl_slist_free_all(client->async_headers);
+    free(client->server);
+    free(client->url);
+    report_clear(&client->report);
+    answer_clear(&client->answer);
+    free(client);
+}
+
+void kiln_set_retries(kiln_client *client, unsigned retries) {
+    if (client)
+        client->retries = retries;
+}
+
+void kiln_set_timeout(kiln_client *client, double seconds) {
+    if (client)
+        client->timeout = fmin(fmax(seconds, 0), INT_MAX / 1000); // libcurl's limit
+}
+
+const kiln_error *kiln_last_error(const kiln_client *client) {
+    return client ? &client->report.error : &no_memory_error;
+}
+
+// Waking is one write to a socket.
+void kiln_interrupt(kiln_client *client) {
+    if (!client)
+        return;
+    client->is_interrupted = true;
+    (void)curl_multi_wakeup(client->multi); // else the wait ends within a second
+}
+
+bool client_goes_on(kiln_client *client) {
+    return !atomic_exchange(&client->is_interrupted, false) ||
+           report_fail(&client->report, "cancelled", "The call was interrupted.");
+}
+
+bool client_sleep(kiln_client *client, double seconds) {
+    double end = clock_seconds() + seconds;
+    for (; seconds > 0 && !client->is_interrupted; seconds = end - clock_seconds())
+        if (curl_multi_poll(client->multi, NULL, 0, (int)ceil(1e3 * fmin(seconds, 1)), NULL))
+            return report_no_memory(&client->report);
+    return client_goes_on(client);
+}

@@ -1,0 +1,26 @@
+// A client: where its server is, and the connection to it.
+#pragma once
+
+#include <curl/curl.h>
+#include <stdatomic.h>
+
+#include "clients/c/answer.h"
+
+struct kiln_client {
+    CURLM *multi; // which holds the connection, and whose waits can be broken off
+    CURL *curl;
+    char *server; // as it was given, for messages
+    char *url;    // without a slash at the end
+    struct curl_slist *headers, *async_headers;
+    const char *mistake; // in its settings, which every request reports
+    unsigned retries;
+    double timeout;
+    atomic_bool is_interrupted;
+    char curl_error[CURL_ERROR_SIZE];
+    ErrorReport report;
+    Answer answer; // to the last request that was no job's
+};
+
+// False, with `cancelled`, if kiln_interrupt was called before or meanwhile.
+bool client_sleep(kiln_client *client, double seconds);
+bool client_goes_on(kiln_client *client);

@@ -1,0 +1,70 @@
+#include "clients/c/estimates.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "protocol/json.h"
+
+void estimates_clear(Estimates *estimates) {
+    free(estimates->items);
+    json_decref(estimates->json);
+    *estimates = (Estimates){0};
+}
+
+static double number_of(const json_t *json) {
+    double number;
+    return json && json_to_double(json, &number) ? number : NAN;
+}
+
+static uint64_t count_at(const json_t *object, const char *key) {
+    return (uint64_t)fmin(fmax(number_of(json_object_get(object, key)), 0), 0x1p63);
+}
+
+// The members have the shape of `mean`: a number, a list or an object.
+static const json_t *figure_of(const json_t *json, const char *member, size_t index,
+                               const char *name) {
+    const json_t *all = json_object_get(json, member);
+    if (name)
+        return json_object_get(all, name);
+    return json_is_array(json_object_get(json, "mean")) ? json_array_get(all, index) : all;
+}
+
+static const char *warning_of(const json_t *json, size_t index, const char *name) {
+    size_t i;
+    const json_t *warning;
+    json_array_foreach (json_object_get(json, "warnings"), i, warning) {
+        const json_t *output = json_object_get(warning, "output");
+        if (!output || (name ? !strcmp(string_at(warning, "output"), name)
+                             : number_of(output) == (double)index))
+            return string_at(warning, "detail");
+    }
+    return NULL;
+}
+
+static kiln_estimate estimate_of(const json_t *json, size_t index, const char *name) {
+    const json_t *interval = figure_of(json, "ci95", index, name);
+    return (kiln_estimate){.name = name,
+                           .mean = number_of(figure_of(json, "mean", index, name)),
+                           .std_error = number_of(figure_of(json, "std_error", index, name)),
+                           .low = number_of(json_array_get(interval, 0)),
+                           .high = number_of(json_array_get(interval, 1)),
+                           .samples = count_at(json, "samples"),
+                           .seed = count_at(json, "seed"),
+                           .warning = warning_of(json, index, name)};
+}
+
+bool estimates_read(Estimates *estimates, json_t *json, ErrorReport *report) {
+    json_t *means = json_object_get(json, "mean");
+    size_t count = json_is_object(means)  ? json_object_size(means)
+                   : json_is_array(means) ? json_array_size(means)
+                                          : means != NULL;
+    estimates_clear(estimates);
+    if (count && !(estimates->items = calloc(count, sizeof *estimates->items)))
+        return report_no_memory(report);
+    estimates->count = count;
+    estimates->json = json_incref(json);
+    void *member = json_object_iter(means); // NULL unless they have names
+    for (size_t i = 0; i < count; i++, member = json_object_iter_next(means, member))
+        estimates->items[i] = estimate_of(json, i, json_object_iter_key(member));
+    return true;
+}

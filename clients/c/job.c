@@ -1,0 +1,162 @@
+#include "clients/c/job.h"
+
+#include "base/cleanup.h"
+#include "base/number.h"
+#include "protocol/json.h"
+
+static void note_no_memory(kiln_job *job, bool has_memory) {
+    if (!has_memory && !*job->mistake.error.code)
+        report_no_memory(&job->mistake);
+}
+
+static bool refuse(kiln_job *job, const char *name, const char *mistake) {
+    return !*job->mistake.error.code && report_fail(&job->mistake, "invalid_argument", "`%s` %s.",
+                                                    name ? name : "NULL", mistake);
+}
+
+// The names of kinds, fields and outputs go into paths and headers as they are.
+static bool takes_name(kiln_job *job, const char *name) {
+    size_t length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") : 0;
+    return job && ((length && !name[length]) ||
+                   refuse(job, name, "is no name of Kiln's: they have a to z, digits and _"));
+}
+
+kiln_job *kiln_job_new(kiln_client *client, const char *kind) {
+    kiln_job *job = client ? calloc(1, sizeof *job) : NULL;
+    if (job) {
+        job->client = client;
+        report_clear(&job->mistake);
+        note_no_memory(job, (job->texts = json_object()) != NULL);
+        note_no_memory(job, (job->kind = strdup(takes_name(job, kind) ? kind : "")) != NULL);
+    } else if (client) {
+        report_no_memory(&client->report);
+    }
+    return job;
+}
+
+void kiln_job_free(kiln_job *job) {
+    if (!job)
+        return;
+    free(job->kind);
+    free(job->id);
+    json_decref(job->texts);
+    json_decref(job->constants);
+    report_clear(&job->mistake);
+    answer_clear(&job->answer);
+    estimates_clear(&job->estimates);
+    free(job);
+}
+
+void kiln_set_text(kiln_job *job, const char *field, const char *text) {
+    if (!takes_name(job, field))
+        return;
+    arrays_remove(&job->arrays, field);
+    json_object_del(job->texts, field);
+    note_no_memory(job, !text || json_put(job->texts, field, json_string_nocheck(text)));
+}
+
+void kiln_set_number(kiln_job *job, const char *field, double number) {
+    char text[LONGEST_DOUBLE + 1];
+    *json_write_real(text, number, false) = '\0';
+    kiln_set_text(job, field, text);
+}
+
+static bool adopt(kiln_job *job, const char *name, const kiln_array *given, kiln_array *array) {
+    const char *mistake = array_adopt(given, array);
+    return takes_name(job, name) && (!mistake || refuse(job, name, mistake));
+}
+
+static void add(kiln_job *job, Arrays *arrays, const char *name, kiln_array array) {
+    if (!arrays_set(arrays, name, array))
+        refuse(job, name, "is an array too many, or too long a name");
+}
+
+void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
+    kiln_array own;
+    if (!adopt(job, field, array, &own))
+        return;
+    AUTO_FREE char *reference = own.kept ? reference_to(own.kept) : NULL;
+    note_no_memory(job, reference || !own.kept);
+    kiln_set_text(job, field, reference);
+    if (!own.kept)
+        add(job, &job->arrays, field, own);
+}
+
+void kiln_receive(kiln_job *job, const char *output, const kiln_array *array) {
+    kiln_array own;
+    if (adopt(job, output, array, &own) &&
+        (array_has_values(&own) || refuse(job, output, "needs an array in memory to receive it")))
+        add(job, &job->wanted, output, own);
+}
+
+static void set_constant(kiln_job *job, const char *name, json_t *value) {
+    json_auto_t *held = value;
+    if (!job || (!name && !refuse(job, name, "cannot name a constant")))
+        return;
+    job->constants = job->constants ? job->constants : json_object();
+    note_no_memory(job, json_object_set_nocheck(job->constants, name, held) == 0);
+}
+
+void kiln_set_constant(kiln_job *job, const char *name, double number) {
+    set_constant(job, name, json_from_double(number));
+}
+
+void kiln_set_constant_list(kiln_job *job, const char *name, const double *numbers, size_t count) {
+    json_auto_t *list = json_array();
+    bool is_whole = true;
+    for (size_t i = 0; i < count && is_whole; i++)
+        is_whole = json_push(list, json_from_double(numbers[i]));
+    set_constant(job, name, is_whole ? json_incref(list) : NULL);
+}
+
+const Arrays *job_wanted(const kiln_job *job) {
+    return json_object_get(job->texts, "format") ? NULL : &job->wanted;
+}
+
+bool job_read_answer(kiln_job *job) {
+    ErrorReport *report = &job->client->report;
+    estimates_clear(&job->estimates);
+    if (!strcmp(job->kind, "montecarlo")) {
+        json_auto_t *answer = answer_json(&job->answer, "mean", report);
+        return answer && estimates_read(&job->estimates, answer, report);
+    }
+    return job->answer.values.count || !job->wanted.count ||
+           report_fail(report, "invalid_argument",
+                       "The answer has no arrays to receive. Leave out `format` and `store`.");
+}
+
+bool kiln_run(kiln_job *job) {
+    return job && job_send(job, false) && job_read_answer(job);
+}
+
+const kiln_array *kiln_output(const kiln_job *job, const char *name) {
+    return job && name ? arrays_find(&job->answer.arrays, name) : NULL;
+}
+
+const kiln_estimate *kiln_estimate_of(const kiln_job *job, size_t output) {
+    return job && output < job->estimates.count ? &job->estimates.items[output] : NULL;
+}
+
+const char *kiln_answer(const kiln_job *job, size_t *size) {
+    Text text = job && !job->answer.values.count ? answer_text(&job->answer) : text_of("");
+    if (size)
+        *size = text.size;
+    return text.data;
+}
+
+bool kiln_matmul(kiln_client *client, const kiln_array *a, const kiln_array *b,
+                 const kiln_array *result) {
+    kiln_job *job = kiln_job_new(client, "matmul");
+    kiln_array own;
+    kiln_set_array(job, "a", a);
+    kiln_set_array(job, "b", b);
+    if (adopt(job, "result", result, &own)) {
+        kiln_set_text(job, own.kept ? "store" : "dtype",
+                      own.kept ? own.kept : dtype_names[own.dtype]);
+        if (!own.kept)
+            kiln_receive(job, "result", &own);
+    }
+    bool is_done = kiln_run(job);
+    kiln_job_free(job);
+    return is_done;
+}

@@ -1,0 +1,11 @@
+libkiln = shared_library('kiln',
+  'answer.c', 'arrays.c', 'client.c', 'estimates.c', 'job.c', 'kept.c', 'later.c', 'report.c', 'send.c',
+  'transfer.c',
+  dependencies: [protocol, dependency('libcurl', version: '>=7.85')],
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map', version: '1.0.0', install: true)
+install_headers('kiln.h')
+import('pkgconfig').generate(libraries: ['-L${libdir}', '-lkiln'], name: 'kiln', version: meson.project_version(),
+  description: 'Matrix products, filters and Monte Carlo estimates on a Kiln server')
+
+kiln = declare_dependency(link_with: libkiln, include_directories: include_directories('.'))
