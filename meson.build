@@ -16,6 +16,7 @@ threads = dependency('threads')
 jansson = dependency('jansson', version: '>=2.14')
 openmp = dependency('openmp', language: 'c')
 python = find_program('python3')
+help2man = find_program('help2man')
 
 libexec = get_option('libexecdir') / 'kiln'
 config = configuration_data()
@@ -55,6 +56,7 @@ subdir('clients/web')
 subdir('generate')
 subdir('daemon')
 subdir('clients/c')
+subdir('clients/cli')
 subdir('tests')
 
 summary('CUDA worker', has_cuda, bool_yn: true)

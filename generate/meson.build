@@ -1,5 +1,9 @@
 embed = [python, files('embed.py'), '@OUTPUT@']
 
+# For a target that is what one of these modules prints.
+by_generator = {'env': {'PYTHONPATH': meson.project_source_root()}, 'capture': true,
+                'depend_files': files('cli_options.py', 'description.py')}
+
 describe = executable('describe', 'describe.c', dependencies: descriptions)
 description = custom_target(output: 'description.json', command: describe, capture: true)
 

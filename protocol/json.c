@@ -36,6 +36,20 @@ bool json_to_double(const json_t *json, double *value) {
     return word.size && json_read_non_finite(word, value) == word.size;
 }
 
+double json_to_number(const json_t *json) {
+    double number;
+    return json_to_double(json, &number) ? number : NAN;
+}
+
+double json_number_at(const json_t *object, const char *key) {
+    return json_to_number(json_object_get(object, key));
+}
+
+const char *json_string_at(const json_t *object, const char *key) {
+    const char *string = json_string_value(json_object_get(object, key));
+    return string ? string : "";
+}
+
 json_t *json_from_any_text(const char *text) {
     json_t *string = json_string(text);
     if (string)

@@ -14,6 +14,11 @@ const char *json_non_finite_word(double value);
 json_t *json_from_double(double value);
 bool json_to_double(const json_t *json, double *value);
 
+// For what a server has sent. What is missing, or of another type, is NaN or empty.
+double json_to_number(const json_t *json);
+double json_number_at(const json_t *object, const char *key);
+const char *json_string_at(const json_t *object, const char *key);
+
 // For a message that may quote a user's bytes, which need not be UTF-8 or may be cut inside a
 // character.
 json_t *json_from_any_text(const char *text);

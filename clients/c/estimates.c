@@ -11,13 +11,8 @@ void estimates_clear(Estimates *estimates) {
     *estimates = (Estimates){0};
 }
 
-static double number_of(const json_t *json) {
-    double number;
-    return json && json_to_double(json, &number) ? number : NAN;
-}
-
 static uint64_t count_at(const json_t *object, const char *key) {
-    return (uint64_t)fmin(fmax(number_of(json_object_get(object, key)), 0), 0x1p63);
+    return (uint64_t)fmin(fmax(json_number_at(object, key), 0), 0x1p63);
 }
 
 // The members have the shape of `mean`: a number, a list or an object.
@@ -34,9 +29,9 @@ static const char *warning_of(const json_t *json, size_t index, const char *name
     const json_t *warning;
     json_array_foreach (json_object_get(json, "warnings"), i, warning) {
         const json_t *output = json_object_get(warning, "output");
-        if (!output || (name ? !strcmp(string_at(warning, "output"), name)
-                             : number_of(output) == (double)index))
-            return string_at(warning, "detail");
+        if (!output || (name ? !strcmp(json_string_at(warning, "output"), name)
+                             : json_to_number(output) == (double)index))
+            return json_string_at(warning, "detail");
     }
     return NULL;
 }
@@ -44,10 +39,10 @@ static const char *warning_of(const json_t *json, size_t index, const char *name
 static kiln_estimate estimate_of(const json_t *json, size_t index, const char *name) {
     const json_t *interval = figure_of(json, "ci95", index, name);
     return (kiln_estimate){.name = name,
-                           .mean = number_of(figure_of(json, "mean", index, name)),
-                           .std_error = number_of(figure_of(json, "std_error", index, name)),
-                           .low = number_of(json_array_get(interval, 0)),
-                           .high = number_of(json_array_get(interval, 1)),
+                           .mean = json_to_number(figure_of(json, "mean", index, name)),
+                           .std_error = json_to_number(figure_of(json, "std_error", index, name)),
+                           .low = json_to_number(json_array_get(interval, 0)),
+                           .high = json_to_number(json_array_get(interval, 1)),
                            .samples = count_at(json, "samples"),
                            .seed = count_at(json, "seed"),
                            .warning = warning_of(json, index, name)};

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "clients/c/job.h"
+#include "protocol/json.h"
 
 #define FIRST_PAUSE 0.001
 #define LONGEST_PAUSE 0.1
@@ -31,7 +32,7 @@ bool kiln_submit(kiln_job *job) {
     if (!job || !job_send(job, true))
         return false;
     json_auto_t *status = answer_json(&job->answer, "job", &job->client->report);
-    return status && set_text(job, &job->id, string_at(status, "job"));
+    return status && set_text(job, &job->id, json_string_at(status, "job"));
 }
 
 static bool is_submitted(kiln_job *job) {
@@ -69,10 +70,10 @@ static bool await_end(kiln_job *job, kiln_progress *progress, void *context) {
     AUTO_FREE char *path = path_of(job, "");
     for (double pause = FIRST_PAUSE;; pause = fmin(2 * pause, LONGEST_PAUSE)) {
         json_auto_t *status = transfer_json(job->client, path, "state");
-        if (!status || !set_text(job, &job->kind, string_at(status, "kind")) ||
+        if (!status || !set_text(job, &job->kind, json_string_at(status, "kind")) ||
             !estimates_read(&job->estimates, json_object_get(status, "estimate"), report))
             return false;
-        Text state = text_of(string_at(status, "state"));
+        Text state = text_of(json_string_at(status, "state"));
         if (!text_is(state, "queued") && !text_is(state, "running"))
             return true;
         if (progress &&

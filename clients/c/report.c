@@ -10,11 +10,6 @@ const kiln_error no_memory_error = {"no_memory", NO_MEMORY, "", "",
                                     .json = "{\"code\": \"no_memory\", \"detail\": \"" NO_MEMORY
                                             "\", \"retryable\": false}"};
 
-const char *string_at(const json_t *object, const char *key) {
-    const char *string = json_string_value(json_object_get(object, key));
-    return string ? string : "";
-}
-
 static int integer_at(const json_t *object, const char *key) {
     return (int)json_integer_value(json_object_get(object, key));
 }
@@ -33,13 +28,13 @@ bool report_no_memory(ErrorReport *report) {
 
 static kiln_cuda_error cuda_error_of(const json_t *cuda) {
     return (kiln_cuda_error){.code = integer_at(cuda, "code"),
-                             .name = string_at(cuda, "name"),
-                             .message = string_at(cuda, "message"),
-                             .library = string_at(cuda, "library"),
-                             .call = string_at(cuda, "call"),
-                             .phase = string_at(cuda, "phase"),
-                             .kernel = string_at(cuda, "kernel"),
-                             .recovery = string_at(cuda, "recovery"),
+                             .name = json_string_at(cuda, "name"),
+                             .message = json_string_at(cuda, "message"),
+                             .library = json_string_at(cuda, "library"),
+                             .call = json_string_at(cuda, "call"),
+                             .phase = json_string_at(cuda, "phase"),
+                             .kernel = json_string_at(cuda, "kernel"),
+                             .recovery = json_string_at(cuda, "recovery"),
                              .device = integer_at(cuda, "device"),
                              .sticky = json_is_true(json_object_get(cuda, "sticky"))};
 }
@@ -51,10 +46,10 @@ static bool take_report(ErrorReport *report, long status, json_t *json) {
         return report_no_memory(report);
     const json_t *cuda = json_object_get(json, "cuda");
     report->cuda = cuda_error_of(cuda);
-    report->error = (kiln_error){.code = string_at(json, "code"),
-                                 .detail = string_at(json, "detail"),
-                                 .field = string_at(json, "field"),
-                                 .job = string_at(json, "job"),
+    report->error = (kiln_error){.code = json_string_at(json, "code"),
+                                 .detail = json_string_at(json, "detail"),
+                                 .field = json_string_at(json, "field"),
+                                 .job = json_string_at(json, "job"),
                                  .status = (int)status,
                                  .retryable = json_is_true(json_object_get(json, "retryable")),
                                  .line = integer_at(json, "line"),
@@ -77,7 +72,7 @@ bool report_fail(ErrorReport *report, const char *code, const char *format, ...)
 
 bool report_from_server(ErrorReport *report, long status, Text body) {
     json_auto_t *json = json_loadb(body.data, body.size, 0, NULL);
-    if (*string_at(json, "code") && *string_at(json, "detail"))
+    if (*json_string_at(json, "code") && *json_string_at(json, "detail"))
         return take_report(report, status, json_incref(json));
     report_fail(report, "bad_answer", "The server answered %ld, but not as Kiln does.", status);
     report->error.status = (int)status;

@@ -23,6 +23,3 @@ void report_clear(ErrorReport *report);
 PRINTF_LIKE(3) bool report_fail(ErrorReport *report, const char *code, const char *format, ...);
 bool report_no_memory(ErrorReport *report);
 bool report_from_server(ErrorReport *report, long status, Text body);
-
-// Empty if the object has no such string.
-const char *string_at(const json_t *object, const char *key);

@@ -1,0 +1,84 @@
+#include "clients/cli/constants.h"
+
+#include <ctype.h>
+
+#include "base/cleanup.h"
+#include "base/number.h"
+#include "clients/cli/complain.h"
+#include "protocol/json.h"
+
+static json_t *number_in(Text text) {
+    double number;
+    text = text_trim(text);
+    const char *end = text.data + text.size;
+    return text.size && number_read_double(text.data, end, &number) == end
+               ? json_from_double(number)
+               : NULL;
+}
+
+// A number, numbers apart by commas, or a list in JSON.
+static json_t *value_in(Text text) {
+    if (text_starts_with(text_trim(text), "["))
+        return json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, NULL);
+    if (!memchr(text.data, ',', text.size))
+        return number_in(text);
+    json_auto_t *list = json_array();
+    while (text.data)
+        if (!json_push(list, number_in(text_split(&text, text_of(",")))))
+            return NULL;
+    return json_incref(list);
+}
+
+static bool is_in_a_name(const char *at, Text text) {
+    return at >= text.data && at < text.data + text.size &&
+           (isalnum((unsigned char)*at) || *at == '_');
+}
+
+// The server takes a constant that has no effect, and the answer would not show it.
+static void warn_if_unused(Text formula, Text name) {
+    const char *end = formula.data + formula.size;
+    bool is_named = false;
+    for (const char *at = formula.data; (at = memmem(at, (size_t)(end - at), name.data, name.size));
+         at++) {
+        Text after = text_trim((Text){at + name.size, (size_t)(end - at) - name.size});
+        if (is_in_a_name(at - 1, formula) || is_in_a_name(at + name.size, formula))
+            continue;
+        is_named = true;
+        if ((at == formula.data || at[-1] == '\n') && text_starts_with(after, "=") &&
+            !text_starts_with(after, "==")) {
+            remark("Warning: the formula sets %.*s itself, which hides --set.", SHOWN(name));
+            return;
+        }
+    }
+    if (!is_named)
+        remark("Warning: the formula does not use %.*s.", SHOWN(name));
+}
+
+static bool set_constant(Cli *cli, json_t *constants, const char *setting) {
+    Text value = text_of(setting), name = text_trim(text_split(&value, text_of("=")));
+    if (!name.size || !value.data ||
+        json_object_setn_new(constants, name.data, name.size, value_in(value)) < 0)
+        return refuse(cli, "--set takes NAME=VALUE, as in K=100 or w=1,2,3, not `%s`.", setting);
+    warn_if_unused(text_without_bom(cli->formula), name);
+    return true;
+}
+
+char *gather_constants(Cli *cli, const Inputs *inputs) {
+    Text given = text_without_bom(input_text(inputs, "constants"));
+    json_error_t mistake = {0};
+    json_auto_t *constants =
+        given.size ? json_loadb(given.data, given.size,
+                                JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &mistake)
+                   : json_object();
+    if (!json_is_object(constants))
+        return refuse(cli, "--constants must be a JSON object in UTF-8%s%s.", constants ? "" : ": ",
+                      constants ? "" : mistake.text),
+               NULL;
+    for (const Given *each = cli->given; each < cli->given + cli->given_count; each++)
+        if (!strcmp(each->option->name, "set") && !set_constant(cli, constants, each->value))
+            return NULL;
+    char *text = json_text(constants);
+    if (!text)
+        refuse_for_memory(cli);
+    return text;
+}

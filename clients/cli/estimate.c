@@ -1,0 +1,107 @@
+// kiln montecarlo
+#include "base/cleanup.h"
+#include "clients/cli/arguments.h"
+#include "clients/cli/complain.h"
+#include "clients/cli/constants.h"
+#include "clients/cli/figures.h"
+#include "clients/cli/progress.h"
+#include "clients/cli/shards.h"
+#include "protocol/json.h"
+
+static const Option options[] = {
+    {"set", "NAME=VALUE", "a constant: a number, or a list such as 1,2,3; may be repeated",
+     VALUE_TEXT, .repeats = true},
+    {"formula", "TEXT", "the formula itself, in place of a file", VALUE_TEXT, "formula", 'e'},
+    {"shards", "COUNT", "run it as so many jobs at once, for a balancer to spread", VALUE_TEXT},
+    PROGRESS_OPTION,
+    {0},
+};
+
+static void print_estimate(const json_t *mean, const json_t *error) {
+    puts(rounded_estimate(json_to_number(mean), json_to_number(error)).text);
+}
+
+static void print_estimates(json_t *means, const json_t *errors) {
+    const char *name;
+    json_t *mean;
+    size_t index;
+    json_object_foreach (means, name, mean) {
+        print_plain(stdout, text_of(name));
+        fputs(": ", stdout);
+        print_estimate(mean, json_object_get(errors, name));
+    }
+    json_array_foreach (means, index, mean) {
+        printf("[%zu]: ", index);
+        print_estimate(mean, json_array_get(errors, index));
+    }
+    if (!json_is_object(means) && !json_is_array(means))
+        print_estimate(means, errors);
+}
+
+static void print_warnings(const json_t *answer) {
+    size_t index;
+    json_t *warning;
+    json_array_foreach (json_object_get(answer, "warnings"), index, warning) {
+        json_t *output = json_object_get(warning, "output");
+        AUTO_FREE char *name = output ? json_text(output) : NULL;
+        remark("Warning%s%.*s: %s", name ? " about " : "", name ? (int)strlen(name) - 1 : 0,
+               name ? name : "", json_string_at(warning, "detail"));
+    }
+    if (!strcmp(json_string_at(answer, "stopped"), "timeout"))
+        remark("Warning: the job stopped at its timeout.");
+}
+
+static bool print_answer(Cli *cli, const char *text) {
+    json_auto_t *answer = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
+    if (!answer)
+        return refuse_for_memory(cli);
+    if (argument(cli, "json")) {
+        fputs(text, stdout);
+    } else {
+        print_estimates(json_object_get(answer, "mean"), json_object_get(answer, "std_error"));
+        printf("%.0f samples, seed %.0f, ", json_number_at(answer, "samples"),
+               json_number_at(answer, "seed"));
+        print_plain(stdout, text_of(json_string_at(answer, "method")));
+        fputs(" on ", stdout);
+        print_plain(stdout, text_of(json_string_at(answer, "device")));
+        putchar('\n');
+    }
+    fflush(stdout);
+    print_warnings(answer);
+    return true;
+}
+
+static bool run_estimate(Cli *cli) {
+    CLEANUP(inputs_release) Inputs inputs = {0};
+    if (!cli->operand_count == !argument(cli, "formula"))
+        return refuse(cli, "Give one formula: a file, - for standard input, or -e TEXT.");
+    if ((cli->operand_count && !add_file(cli, &inputs, "formula", cli->operands[0])) ||
+        !add_options(cli, &inputs))
+        return false;
+    cli->formula = input_text(&inputs, "formula");
+    AUTO_FREE char *constants = NULL;
+    if (argument(cli, "set") && !(constants = gather_constants(cli, &inputs)))
+        return false;
+    if (constants)
+        add_text(&inputs, "constants", constants);
+    if (argument(cli, "shards")) {
+        AUTO_FREE char *merged = run_shards(cli, &inputs);
+        return merged && print_answer(cli, merged);
+    }
+    CLEANUP(release_job) kiln_job *job = job_from(cli->client, "montecarlo", &inputs);
+    return run_with_bar(cli, job) && print_answer(cli, kiln_answer(job, NULL));
+}
+
+const Command montecarlo_command = {
+    "montecarlo",
+    "FILE",
+    "Estimate the expected value of a formula",
+    "The formula is a subset of Python that draws random numbers. Each estimate is\n"
+    "shown with its standard error.\n\n"
+    "  $ kiln montecarlo -e '4 * (uniform()**2 + uniform()**2 < 1)'\n"
+    "  $ kiln montecarlo model.py --set K=100 --rel-error 1e-4",
+    .most_operands = 1,
+    options,
+    montecarlo_options,
+    run_estimate,
+};

@@ -1,0 +1,148 @@
+#include "clients/cli/inputs.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/number.h"
+#include "base/size.h"
+#include "clients/cli/complain.h"
+
+#define LONGEST_STREAM (4 * GIB)
+#define ANSWER_START "{\"result\": {"
+
+void inputs_release(Inputs *inputs) {
+    for (struct Input *input = inputs->items; input < inputs->items + inputs->count; input++)
+        if (input->mapping.size)
+            munmap((void *)input->mapping.data, input->mapping.size);
+}
+
+static void add(Inputs *inputs, struct Input input) {
+    assert(inputs->count < MOST_INPUTS);
+    inputs->items[inputs->count++] = input;
+}
+
+void add_text(Inputs *inputs, const char *field, const char *text) {
+    add(inputs, (struct Input){field, .text = text});
+}
+
+// A pipe cannot be mapped, so what it brings goes into a file in memory. Returns that, or -1.
+static int drain(int stream) {
+    AUTO_CLOSE int copy = memfd_create("input", MFD_CLOEXEC);
+    char block[64 * KIB];
+    ssize_t count = -1;
+    for (size_t size = 0; copy >= 0 && (count = read(stream, block, sizeof block)) > 0;) {
+        errno = EFBIG;
+        if ((size += (size_t)count) > LONGEST_STREAM ||
+            !write_all(copy, (Text){block, (size_t)count}))
+            return -1;
+    }
+    return count == 0 ? take_descriptor(&copy) : -1;
+}
+
+static bool map_file(int file, Text *mapping) {
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0)
+        return false;
+    if (!S_ISREG(status.st_mode)) {
+        AUTO_CLOSE int copy = drain(file);
+        return map_file(copy, mapping);
+    }
+    size_t size = (size_t)status.st_size;
+    *mapping = (Text){size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "", size};
+    return mapping->data != MAP_FAILED;
+}
+
+// So that what `-o c.json` wrote can be read again. An array object holds no other braces.
+static Text array_within(Text file) {
+    if (!text_starts_with(file, ANSWER_START))
+        return file;
+    Text array = text_after(file, strlen(ANSWER_START) - 1);
+    const char *end = memchr(array.data, '}', array.size);
+    return end ? (Text){array.data, (size_t)(end + 1 - array.data)} : file;
+}
+
+static bool read_file(Cli *cli, Inputs *inputs, const char *path, Text *contents) {
+    bool is_stdin = !strcmp(path, "-");
+    if (is_stdin && inputs->has_read_stdin)
+        return refuse(cli, "Only one input can come from standard input.");
+    inputs->has_read_stdin |= is_stdin;
+    AUTO_CLOSE int file = is_stdin ? drain(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    const char *name = is_stdin ? "standard input" : path;
+    if (!map_file(file, contents))
+        return refuse(cli, "Cannot read %s: %s.", name, strerror(errno));
+    return contents->size || refuse(cli, "There is nothing in %s.", name);
+}
+
+bool add_file(Cli *cli, Inputs *inputs, const char *field, const char *path) {
+    Text contents = {0};
+    if (!read_file(cli, inputs, path, &contents))
+        return false;
+    add(inputs,
+        (struct Input){field, kiln_file(contents.data, contents.size), .mapping = contents});
+    return true;
+}
+
+static bool is_typed_out(const char *operand) {
+    const char *end = strchr(operand, '\0');
+    return *operand == '[' || *operand == '{' ||
+           number_read_double(operand, end, &(double){0}) == end;
+}
+
+bool add_array(Cli *cli, Inputs *inputs, const char *field, const char *operand) {
+    if (*operand == '@' || is_typed_out(operand)) {
+        add(inputs, (struct Input){field, *operand == '@' ? kiln_kept(operand + 1)
+                                                          : kiln_file(operand, strlen(operand))});
+        return true;
+    }
+    if (!add_file(cli, inputs, field, operand))
+        return false;
+    struct Input *input = &inputs->items[inputs->count - 1];
+    Text array = array_within(input->mapping);
+    input->value = kiln_file(array.data, array.size);
+    return true;
+}
+
+static bool add_option(Cli *cli, Inputs *inputs, Given given) {
+    const Option *option = given.option;
+    if (option->kind == VALUE_ARRAY)
+        return add_array(cli, inputs, option->field, given.value);
+    if (option->kind == VALUE_JSON && !is_typed_out(given.value))
+        return add_file(cli, inputs, option->field, given.value);
+    add_text(inputs, option->field, given.value);
+    return true;
+}
+
+bool add_options(Cli *cli, Inputs *inputs) {
+    for (size_t i = 0; i < cli->given_count; i++)
+        if (cli->given[i].option->field && !add_option(cli, inputs, cli->given[i]))
+            return false;
+    return true;
+}
+
+// The last one counts, as it does in a job.
+Text input_text(const Inputs *inputs, const char *field) {
+    for (const struct Input *input = inputs->items + inputs->count; input-- > inputs->items;)
+        if (!strcmp(input->field, field))
+            return input->text ? text_of(input->text) : input->mapping;
+    return (Text){0};
+}
+
+kiln_job *job_from(kiln_client *client, const char *kind, const Inputs *inputs) {
+    kiln_job *job = kiln_job_new(client, kind);
+    for (const struct Input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        if (input->text)
+            kiln_set_text(job, input->field, input->text);
+        else
+            kiln_set_array(job, input->field, &input->value);
+    }
+    return job;
+}
+
+void release_job(kiln_job **job) {
+    kiln_job_free(*job);
+}

@@ -1,0 +1,87 @@
+// What changes or fetches the things that a server keeps: kiln put, get, rm and cancel.
+#include <limits.h>
+
+#include "base/cleanup.h"
+#include "clients/cli/arguments.h"
+#include "clients/cli/complain.h"
+#include "clients/cli/inputs.h"
+#include "clients/cli/output.h"
+
+static const Option put_options[] = {
+    {"dtype", "TYPE", "the type to keep it in, such as float32", VALUE_TEXT}, {0}};
+static const Option get_options[] = {
+    OUTPUT_OPTION, {"format", "FORMAT", "in place of the extension's (json)", VALUE_TEXT}, {0}};
+
+// It may be written as a job's operand is.
+static const char *name_in(const char *operand) {
+    return operand + (*operand == '@');
+}
+
+static bool run_put(Cli *cli) {
+    CLEANUP(inputs_release) Inputs inputs = {0};
+    return add_array(cli, &inputs, "array", cli->operands[1]) &&
+           succeeded(cli, kiln_put(cli->client, name_in(cli->operands[0]), &inputs.items->value,
+                                   argument(cli, "dtype")));
+}
+
+static bool run_get(Cli *cli) {
+    const char *format = output_format(cli);
+    Text file = {0};
+    if (!format)
+        return false;
+    file.data = kiln_get_file(cli->client, name_in(cli->operands[0]), format, &file.size);
+    return succeeded(cli, file.data != NULL) && output_write(cli, file);
+}
+
+// As rm does, it goes on past one that is not there.
+static bool for_each_operand(Cli *cli, bool (*act)(kiln_client *client, const char *name)) {
+    for (int i = 0; i < cli->operand_count && cli->status != STATUS_AWAY && !stop_signal; i++)
+        succeeded(cli, act(cli->client, name_in(cli->operands[i])));
+    return !cli->status;
+}
+
+static bool run_rm(Cli *cli) {
+    return for_each_operand(cli, kiln_remove);
+}
+
+static bool cancel(kiln_client *client, const char *id) {
+    CLEANUP(release_job) kiln_job *job = kiln_job_find(client, id);
+    return kiln_cancel(job);
+}
+
+static bool run_cancel(Cli *cli) {
+    return for_each_operand(cli, cancel);
+}
+
+const Command put_command = {
+    "put",
+    "NAME ARRAY",
+    "Keep an array on the server, for jobs to name as @NAME",
+    "  $ kiln put w weights.npy",
+    .least_operands = 2,
+    .most_operands = 2,
+    put_options,
+    .run = run_put,
+};
+const Command get_command = {
+    "get",
+    "NAME",
+    "Fetch a kept array",
+    "  $ kiln get w -o weights.csv",
+    .least_operands = 1,
+    .most_operands = 1,
+    get_options,
+    .run = run_get,
+};
+const Command rm_command = {
+    "rm",          "NAME...", "Delete kept arrays", .least_operands = 1, .most_operands = INT_MAX,
+    .run = run_rm,
+};
+const Command cancel_command = {
+    "cancel",
+    "ID...",
+    "Cancel jobs, or forget finished ones",
+    .least_operands = 1,
+    .most_operands = INT_MAX,
+    .run = run_cancel,
+};

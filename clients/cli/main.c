@@ -1,0 +1,81 @@
+// kiln: the command line, on libkiln.
+#include <errno.h>
+#include <stdlib.h>
+
+#include "clients/cli/arguments.h"
+#include "clients/cli/complain.h"
+#include "clients/cli/help.h"
+#include "config.h"
+
+static const Command *const commands[] = {
+    &matmul_command, &filter_command, &montecarlo_command, &status_command,
+    &jobs_command,   &cancel_command, &ls_command,         &put_command,
+    &get_command,    &rm_command,     &check_command,      NULL,
+};
+
+volatile sig_atomic_t stop_signal;
+static kiln_client *volatile interruptible;
+
+static void on_stop_signal(int number) {
+    stop_signal = number;
+    kiln_interrupt(interruptible); // NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe
+}
+
+// A second signal ends the program at once. One that nohup has had ignored stays so.
+static void cancel_on(int number) {
+    struct sigaction before, action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESETHAND};
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        (void)sigaction(number, &action, NULL);
+}
+
+static bool find_command(Cli *cli, const char *name) {
+    Nearest nearest = {.word = text_of(name)};
+    for (const Command *const *each = commands; *each; each++) {
+        nearest_offer(&nearest, text_of((*each)->name));
+        cli->command = strcmp(name, (*each)->name) != 0 ? cli->command : *each;
+    }
+    if (cli->command)
+        return true;
+    if (*name != '-' && nearest_is_close(&nearest))
+        return refuse(cli, "`%s` is not a command. Did you mean `%.*s`?", name,
+                      SHOWN(nearest.best));
+    return refuse(cli, "A command comes first, and `%s` is none. See `kiln --help`.", name);
+}
+
+static void run_command(Cli *cli, int argc, char **argv) {
+    if (!find_command(cli, argv[0]) || !arguments_read(cli, argc, argv))
+        return;
+    if (argument(cli, "help")) {
+        print_command_help(cli->command);
+        return;
+    }
+    interruptible = cli->client = open_client(cli);
+    cancel_on(SIGINT);
+    cancel_on(SIGTERM);
+    cancel_on(SIGHUP);
+    if (succeeded(cli, cli->client != NULL))
+        cli->command->run(cli);
+    interruptible = NULL;
+    kiln_close(cli->client);
+}
+
+int main(int argc, char **argv) {
+    Cli cli = {.status = argc < 2 ? STATUS_USAGE : EXIT_SUCCESS};
+    Text first = text_of(argc < 2 ? "--help" : argv[1]);
+    bool wants_all = text_is(first, "--help-all");
+    if (text_is(first, "--version"))
+        puts("kiln " KILN_VERSION);
+    else if (text_is(first, "help") && argc > 2)
+        run_command(&cli, 2, (char *[]){argv[2], "--help", NULL});
+    else if (wants_all || text_is(first, "--help") || text_is(first, "-h") ||
+             text_is(first, "help"))
+        print_overview(commands, wants_all);
+    else
+        run_command(&cli, argc - 1, argv + 1);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !cli.status)
+        refuse(&cli, "Cannot write the output: %s.", strerror(errno));
+    free(cli.given);
+    if (stop_signal && cli.status) // so that a shell's loop stops too
+        raise(stop_signal);
+    return (int)cli.status;
+}

@@ -1,0 +1,14 @@
+job_options = custom_target(input: description, output: 'job_options.c',
+  command: [python, '-Bm', 'generate.cli_options', '@INPUT@'], kwargs: by_generator)
+
+cli = executable('kiln',
+  'arguments.c', 'array_jobs.c', 'check.c', 'complain.c', 'constants.c', 'estimate.c', 'figures.c', 'help.c',
+  'inputs.c', 'kept.c', 'listings.c', 'main.c', 'merge.c', 'output.c', 'progress.c', 'shards.c', 'trials.c',
+  job_options,
+  dependencies: [kiln, protocol], install: true,
+  install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..' / get_option('libdir'))
+
+custom_target(output: 'kiln.1', capture: true, install: true, install_dir: get_option('mandir') / 'man1',
+  command: [help2man, '--no-info', '--help-option=--help-all', '--name=run jobs on a Kiln server', cli])
+
+install_data('completion.bash', rename: 'kiln', install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -1,0 +1,106 @@
+#include "clients/cli/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "clients/cli/arguments.h"
+#include "clients/cli/complain.h"
+#include "protocol/formats/format.h"
+
+#define FORMAT_ROW(name) {#name, #name},
+#define LISTED(name) " ." #name
+
+static const struct {
+    const char *extension, *format;
+} extensions[] = {{"jpg", "jpeg"}, {"tif", "tiff"}, FORMATS(FORMAT_ROW){0}};
+
+static const char *output_path(const Cli *cli) {
+    const char *path = argument(cli, "output");
+    return path && strcmp(path, "-") != 0 ? path : NULL;
+}
+
+// As opposed to a device or a pipe, which is written as it is.
+static bool is_replaced(const char *path) {
+    struct stat status;
+    return stat(path, &status) < 0 || S_ISREG(status.st_mode);
+}
+
+// A link stays, and the file that it leads to is replaced. For the caller to free.
+static char *real_path(const char *path) {
+    char *real = realpath(path, NULL);
+    return real ? real : strdup(path);
+}
+
+static bool can_write(const char *path) {
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return errno = EISDIR, false;
+    if (access(path, W_OK) < 0 && errno != ENOENT)
+        return false;
+    AUTO_FREE char *real = real_path(path);
+    return !is_replaced(path) || (real && access(dirname(real), W_OK) == 0);
+}
+
+static bool refuse_path(Cli *cli, const char *path) {
+    return refuse(cli, "Cannot write %s: %s.", path, strerror(errno));
+}
+
+static const char *format_of_path(const char *path) {
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && extensions[i].format; i++)
+        if (!strcasecmp(dot + 1, extensions[i].extension))
+            return extensions[i].format;
+    return NULL;
+}
+
+const char *output_format(Cli *cli) {
+    const char *path = output_path(cli), *format = argument(cli, "format");
+    if (!path && format && isatty(STDOUT_FILENO) && strcasecmp(format, "json") != 0 &&
+        strcasecmp(format, "csv") != 0)
+        return refuse(cli, "A terminal cannot show %s. Give -o FILE.", format), NULL;
+    if (!path)
+        return format ? format : "json";
+    if (!can_write(path))
+        return refuse_path(cli, path), NULL;
+    if (!format && !(format = format_of_path(path)))
+        refuse(
+            cli,
+            "The name %s picks no format. Give --format, or end it in one of" FORMATS(LISTED) ".",
+            path);
+    return format;
+}
+
+static mode_t mode_for(const char *path) {
+    struct stat status;
+    mode_t mask = umask(0);
+    umask(mask);
+    return stat(path, &status) == 0 ? status.st_mode & ACCESSPERMS : DEFFILEMODE & ~mask;
+}
+
+static bool replace(const char *given, Text contents) {
+    AUTO_FREE char *path = real_path(given), *folder = real_path(given);
+    AUTO_FREE char *draft = path && folder ? text_format("%s/.kiln-XXXXXX", dirname(folder)) : NULL;
+    AUTO_CLOSE int file = draft ? mkostemp(draft, O_CLOEXEC) : -1;
+    if (file < 0)
+        return false;
+    if (fchmod(file, mode_for(path)) == 0 && write_all(file, contents) && fsync(file) == 0 &&
+        rename(draft, path) == 0)
+        return true;
+    int cause = errno;
+    unlink(draft);
+    return errno = cause, false;
+}
+
+bool output_write(Cli *cli, Text contents) {
+    const char *path = output_path(cli);
+    if (!path)
+        return write_all(STDOUT_FILENO, contents) || refuse_path(cli, "the output");
+    signal(SIGXFSZ, SIG_IGN); // so that a limit on sizes leaves no draft behind
+    if (is_replaced(path))
+        return replace(path, contents) || refuse_path(cli, path);
+    AUTO_CLOSE int device = open(path, O_WRONLY | O_CLOEXEC);
+    return (device >= 0 && write_all(device, contents)) || refuse_path(cli, path);
+}

@@ -1,0 +1,44 @@
+"""Prints, in C, an option of `kiln` for each field of a job that is not one of its operands.
+
+Usage: cli_options.py DESCRIPTION
+"""
+
+import json
+import sys
+
+from generate.description import Field, explanation, read
+
+KINDS = {"array": "ARRAY", "flag": "FLAG", "object": "JSON", "list": "JSON"}
+
+
+def placeholder(field: Field) -> str:
+    if field["choices"]:
+        return "|".join(field["choices"])
+    if field["type"] == "number":
+        return "N[,N]" if field["per_axis"] else "N"
+    return "[=false]" if field["type"] == "flag" else KINDS.get(field["type"], "NAME")
+
+
+def help_of(field: Field) -> str:
+    default = field["default"]
+    if default is None or default is False:
+        return explanation(field)
+    shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
+    return f"{explanation(field)} ({shown})"
+
+
+def row(field: Field) -> str:
+    name = field["name"]
+    texts = map(json.dumps, [name.replace("_", "-"), placeholder(field), help_of(field)])
+    return f'    {{{", ".join(texts)}, VALUE_{KINDS.get(field["type"], "TEXT")}, "{name}"}},'
+
+
+def main(description: str) -> None:
+    print('#include "clients/cli/cli.h"')
+    for name, job in read(description)["jobs"].items():
+        rows = (row(field) for field in job["fields"] if not field["required"])
+        print(f"const Option {name}_options[] = {{", *rows, "    {0},", "};", sep="\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

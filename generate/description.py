@@ -1,0 +1,42 @@
+"""What describe.c prints."""
+
+import json
+from pathlib import Path
+from typing import Any, TypedDict
+
+
+class Field(TypedDict):
+    name: str
+    help: str
+    type: str
+    applies: str | None
+    required: bool
+    whole: bool
+    per_axis: bool
+    choices: list[str]
+    bounds: dict[str, float]
+    default: Any
+
+
+class Job(TypedDict):
+    help: str
+    main_field: str | None
+    answers_with_arrays: bool
+    fields: list[Field]
+
+
+class Description(TypedDict):
+    version: str
+    jobs: dict[str, Job]
+    formats: dict[str, str]  # their media types
+    errors: dict[str, int]  # the status of each code
+    dtypes: list[str]
+
+
+def read(path: str) -> Description:
+    description: Description = json.loads(Path(path).read_text())
+    return description
+
+
+def explanation(field: Field) -> str:
+    return field["help"] + (f"; applies {field['applies']}" if field["applies"] else "")
