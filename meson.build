@@ -57,6 +57,7 @@ subdir('generate')
 subdir('daemon')
 subdir('clients/c')
 subdir('clients/cli')
+subdir('examples')
 subdir('tests')
 
 summary('CUDA worker', has_cuda, bool_yn: true)

@@ -41,6 +41,11 @@ def noise(shape: tuple[int, ...], dtype: str) -> Any:
     return (values * 256 if dtype == "uint8" else values).astype(dtype)
 
 
+def request_of(body: bytes, kind: str = "application/json", query: str = "") -> bytes:
+    head = f"POST /v1/matmul{query} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
 def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
     """The result, and the milliseconds of `compute`."""
     arrays = {

@@ -19,7 +19,7 @@ import cupy
 import numpy as np
 from safetensors.numpy import load, save
 
-from bench.measure import median_of, memory_of, noise, report, seconds_of, wrk
+from bench.measure import median_of, memory_of, noise, report, request_of, seconds_of, wrk
 from bench.peers.library import library, milliseconds
 from tests.harness import Daemon, free_port, until
 
@@ -27,11 +27,6 @@ TENSORS = "application/x-safetensors"
 SMALL = json.dumps(
     {"a": (m := np.arange(16).reshape(4, 4) / 7).round(6).tolist(), "b": m.round(6).tolist()}
 )
-
-
-def request_of(body: bytes, kind: str = "application/json", query: str = "") -> bytes:
-    head = f"POST /v1/matmul{query} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
-    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 def round_trip(port: int, request: bytes, count: int) -> tuple[float, bytes]:

@@ -12,6 +12,7 @@ import json
 import os
 import re
 import socket
+import ssl
 import subprocess
 import time
 from collections.abc import Callable
@@ -35,6 +36,14 @@ def until(condition: Callable[[], T], seconds: float = 60) -> T:
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(0.01)
     return value
+
+
+def run(*command: object, env: dict[str, str] | None = None, **options: Any) -> str:
+    """Returns what it prints, which must be without failing."""
+    words, settings = list(map(str, command)), {**os.environ, **(env or {})}
+    done = subprocess.run(words, env=settings, capture_output=True, text=True, **options)
+    assert done.returncode == 0, (words, done.stdout[-4000:], done.stderr[-4000:])
+    return str(done.stdout)
 
 
 def free_port() -> int:
@@ -102,13 +111,18 @@ class Daemon:
         awaits: str = "/readyz",
         program: Path = BUILD / "daemon/kilnd",
         env: dict[str, str] | None = None,
+        port: int | None = None,
+        certificate: Path | None = None,  # with its key in the same file
+        **process: Any,
     ) -> None:
-        self.backend, self.port = backend, free_port()
+        self.backend, self.port, self.certificate = backend, port or free_port(), certificate
         self.headers: dict[str, str] = {}
         self.link: http.client.HTTPConnection | None = None
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https://localhost' if certificate else 'http://127.0.0.1'}:{self.port}"
         command = [program, "--listen", f"127.0.0.1:{self.port}", "--backend", backend, *options]
-        self.process = subprocess.Popen(list(map(str, command)), env={**os.environ, **(env or {})})
+        command += ["--tls-cert", certificate, "--tls-key", certificate] if certificate else []
+        settings = {**os.environ, **(env or {})}
+        self.process = subprocess.Popen(list(map(str, command)), env=settings, **process)
         try:
             until(lambda: self.answers(awaits), 120)
         except BaseException:
@@ -133,7 +147,10 @@ class Daemon:
             return False
 
     def connect(self) -> http.client.HTTPConnection:
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
+        if not self.certificate:
+            return http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
+        trust = ssl.create_default_context(cafile=self.certificate)
+        return http.client.HTTPSConnection("localhost", self.port, timeout=300, context=trust)
 
     def call(
         self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None

@@ -7,7 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from tests.harness import BUILD, ROOT
+
+LIBKILN = f"-I{ROOT}/clients/c -L{BUILD}/clients/c -Wl,-rpath,{BUILD}/clients/c -lkiln"
 COMPILERS = {
+    "client.c": f"cc -O2 -shared -fPIC {LIBKILN}",
     "kernels.cu": "nvcc -O3 -arch=native -shared -Xcompiler=-fPIC -lnppif -lnppc -lcublas",
     "wire.c": "cc -O2 -shared -fPIC",
 }
@@ -17,7 +21,8 @@ COMPILERS = {
 def library(source: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(__file__).with_name(source)
-        subprocess.run([*COMPILERS[source].split(), path, "-o", f"{folder}/peer.so"], check=True)
+        compiler, *flags = COMPILERS[source].split()
+        subprocess.run([compiler, path, *flags, "-o", f"{folder}/peer.so"], check=True)
         return ctypes.CDLL(f"{folder}/peer.so")
 
 

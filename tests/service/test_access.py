@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.harness import BUILD, Daemon, free_port, npy
+from tests.harness import BUILD, Daemon, run
 
 PAGE = "https://lab.example:8443"
 PRODUCT = {"a": [1], "b": [1]}
@@ -85,48 +85,12 @@ def test_without_tokens_only_loopback_is_a_host(front, host, status):
     assert front.call("GET", "/healthz", headers={"Host": host}).ok()
 
 
-def test_tls(tmp_path):
-    cert, key, port = tmp_path / "cert", tmp_path / "key", free_port()
-    make = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    )
-    subprocess.run([*make.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
-    array = npy(np.arange(10**6))
-    command = [
-        "curl",
-        "-sSf",
-        "--cacert",
-        cert,
-        "--retry",
-        "9",
-        "--retry-connrefused",
-        "--retry-delay",
-        "1",
-        "--data-binary",
-        "@-",
-    ]
-    with subprocess.Popen(
-        [
-            BUILD / "daemon/kilnd",
-            "--listen",
-            f"127.0.0.1:{port}",
-            "--backend",
-            "cpu",
-            "--tls-cert",
-            cert,
-            "--tls-key",
-            key,
-        ]
-    ) as daemon:
-        try:
-            url = f"https://localhost:{port}/v1/filter?op=box&size=1"
-            assert subprocess.check_output([*command, url], input=array).endswith(
-                np.arange(1e6).tobytes()
-            )
-        finally:
-            daemon.terminate()
-    assert "in PEM" in refusal("--tls-cert", cert, "--tls-key", cert)
-    assert "need each other" in refusal("--tls-cert", cert)
+def test_tls(certificate):
+    array = np.arange(10**6)
+    with Daemon(certificate=certificate) as daemon:
+        daemon.keep("a", array)
+        np.testing.assert_array_equal(daemon.kept("a"), array)
+        assert "ready" in run("curl", "-sSf", "--cacert", certificate, f"{daemon.url}/readyz")
 
 
 def refusal(*options):

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.harness import Daemon, until
+from tests.harness import Daemon, run, until
+from tests.installed import Installed
 
 
 @functools.cache
@@ -43,3 +44,19 @@ def front():
 @pytest.fixture
 def rng():
     return np.random.default_rng(7)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    return Installed(tmp_path_factory.mktemp("installed"))
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A file with a certificate for localhost, and its key."""
+    path = tmp_path_factory.mktemp("tls") / "localhost.pem"
+    make = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    )
+    path.write_text(run(*make.split(), "-keyout", "-"))
+    return path

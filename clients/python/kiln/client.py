@@ -1,0 +1,130 @@
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, Literal, overload
+from urllib.parse import quote, urlencode
+
+from numpy.typing import ArrayLike
+
+from kiln.connection import Connection, Request
+from kiln.handles import Estimate, Job, Kept, Progress, result_of
+from kiln.request import file_of, job_request, plain
+from kiln.tensors import Array
+
+DEFAULT_SERVER = "http://127.0.0.1:5456"
+File = bytes | os.PathLike[str]
+Operand = ArrayLike | Kept | File
+
+
+def array_path(name: str, **query: Any) -> str:
+    given = {field: plain(value) for field, value in query.items() if value is not None}
+    return f"/v1/arrays/{quote(name, safe='')}?{urlencode(given)}"
+
+
+class Client:
+    """A Kiln server. Threads may share it, and each request reuses an idle connection.
+
+    `server` is a URL or unix:PATH, by default $KILN_SERVER, and `token` by default $KILN_TOKEN.
+    A `retryable` error is tried again up to `retries` times. `timeout` is the longest silence
+    to bear, in seconds.
+
+    A job's keyword arguments are its fields in the HTTP reference. An operand is an array, a
+    Kept one, or a file in any of Kiln's formats, as bytes or a Path.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        token: str | None = None,
+        *,
+        retries: int = 10,
+        timeout: float | None = None,
+    ) -> None:
+        server = server or os.environ.get("KILN_SERVER") or DEFAULT_SERVER
+        token = (os.environ.get("KILN_TOKEN", "") if token is None else token).strip()
+        if not re.fullmatch("[!-~]*", token):
+            raise ValueError("A token is one word of ASCII.")
+        self._settings = server, token, retries, timeout
+        self._idle = deque([Connection(*self._settings)])
+        self._process = os.getpid()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().link.close()
+
+    def send(self, request: Request) -> Any:
+        if self._process != os.getpid():  # a forked child would read its parent's answers
+            self._idle, self._process = deque(), os.getpid()
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = Connection(*self._settings)
+        try:
+            return connection.exchange(request)
+        finally:
+            self._idle.append(connection)
+
+    def run(self, kind: str, /, progress: Progress | None = None, **fields: Any) -> Any:
+        """Runs a job of any kind. `progress` is as for Job.wait."""
+        if progress:
+            return self.submit(kind, **fields).wait(progress)
+        return result_of(self, self.send(job_request(kind, fields)))
+
+    def submit(self, kind: str, /, **fields: Any) -> Job:
+        """Returns once the server has accepted the job."""
+        request = job_request(kind, fields)
+        request.headers["Prefer"] = "respond-async"
+        return Job(self, self.send(request)["job"])
+
+    @overload
+    def matmul(self, a: Operand, b: Operand, *, store: str, **fields: Any) -> Kept: ...
+    @overload
+    def matmul(self, a: Operand, b: Operand, *, store: None = None, **fields: Any) -> Array: ...
+    def matmul(self, a: Operand, b: Operand, **fields: Any) -> Any:
+        """a @ b. With `store`, the result stays on the server under that name."""
+        return self.run("matmul", a=a, b=b, **fields)
+
+    @overload
+    def filter(self, input: Operand, op: Literal["gradient"], **fields: Any) -> dict[str, Any]: ...
+    @overload
+    def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any: ...
+    def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any:
+        """Gives an array, or a gradient's arrays by their names. With `store` they are Kept."""
+        return self.run("filter", input=input, op=op, **fields)
+
+    def montecarlo(
+        self, formula: str | File, constants: Mapping[str, ArrayLike] | None = None, **fields: Any
+    ) -> Estimate:
+        estimate: Estimate = self.run("montecarlo", formula=formula, constants=constants, **fields)
+        return estimate
+
+    def put(self, name: str, array: Operand, dtype: Any = None) -> Kept:
+        """Keeps the array on the server, converted to `dtype` if that is given."""
+        request = Request("PUT", array_path(name, dtype=dtype), file_of("array", array))
+        return Kept.described(self, self.send(request))
+
+    def get(self, name: str) -> Array:
+        array: Array = self.send(Request("GET", array_path(name, format="safetensors")))[name]
+        return array
+
+    def delete(self, name: str) -> None:
+        self.send(Request("DELETE", array_path(name)))
+
+    def arrays(self) -> dict[str, Kept]:
+        listed = self.send(Request("GET", "/v1/arrays"))["arrays"]
+        return {about["ref"]: Kept.described(self, about) for about in listed}
+
+    def jobs(self) -> list[Job]:
+        return [Job(self, each["job"]) for each in self.send(Request("GET", "/v1/jobs"))["jobs"]]
+
+    def status(self) -> dict[str, Any]:
+        return dict(self.send(Request("GET", "/v1/status")))

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+from typing import Any
+
+
+class KilnError(Exception):
+    """A request that failed. `report` is the whole report, and the rest are its members."""
+
+    def __init__(self, report: dict[str, Any]) -> None:
+        super().__init__(report)
+        self.report = report
+        self.code: str = report["code"]
+        self.detail: str = report["detail"]
+        self.status: int | None = report.get("status")
+        self.retryable: bool = report.get("retryable", False)
+        self.field: str | None = report.get("field")
+        self.job: str | None = report.get("job")
+        self.line: int | None = report.get("line")
+        self.column: int | None = report.get("column")
+        self.cuda: dict[str, Any] | None = report.get("cuda")
+
+    def __str__(self) -> str:
+        place = f", line {self.line}" if self.line else ""
+        cuda = f", {self.cuda['name']}" if self.cuda else ""
+        return f"{self.detail} ({self.code}{place}{cuda})"
+
+
+class ConnectionFailed(KilnError, ConnectionError):
+    """No answer came. Its `code` is unreachable, connection_lost or timeout."""
+
+
+def bad_answer(what: str, status: int | None = None) -> KilnError:
+    detail = f"The server does not answer as Kiln does: {what}."
+    return KilnError({"code": "bad_answer", "detail": detail, "status": status})

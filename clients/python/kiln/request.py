@@ -1,0 +1,94 @@
+"""A job's fields as a request.
+
+Arrays make a safetensors body, which the server uses where it lies, and the rest a query.
+Anything that does not suit those makes a multipart form.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import numpy as np
+
+from kiln import tensors
+from kiln.connection import Body, Request
+from kiln.handles import Kept
+
+ARRAY_FIELDS = {"a", "b", "c", "input", "kernel"}
+LONGEST_QUERY = 2048  # before escaping
+
+
+def plain(value: Any) -> Any:
+    """The value in the types that JSON has."""
+    if isinstance(value, Kept):
+        return {"ref": value.name}
+    if isinstance(value, Mapping):
+        return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple, range)):
+        return [plain(item) for item in value]
+    if isinstance(value, (type, np.dtype)):
+        return np.dtype(value).name
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return plain(value.tolist()) if hasattr(value, "tolist") else value
+
+
+def is_file(value: Any) -> bool:
+    return isinstance(value, (bytes, os.PathLike))
+
+
+def text_of(value: Any) -> str:
+    value = plain(value)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def array_of(name: str, value: Any) -> tensors.Array:
+    if isinstance(value, str):
+        raise TypeError(f"`{name}` is a str. For a file give a pathlib.Path, and else an array.")
+    array: tensors.Array = np.asanyarray(value)
+    return array
+
+
+def file_of(name: str, value: Any, is_array: bool = True) -> Body:
+    """One field alone."""
+    if is_file(value):
+        return [value if isinstance(value, bytes) else Path(value).read_bytes()]
+    if is_array and not isinstance(value, Kept):
+        return tensors.write({name: array_of(name, value)})
+    return [text_of(value).encode()]
+
+
+def form_request(path: str, fields: Mapping[str, Any]) -> Request:
+    boundary = secrets.token_hex(16)
+    body: Body = []
+    for name, value in fields.items():
+        head = f'--{boundary}\r\nContent-Disposition: form-data; name="{quote(name)}"\r\n\r\n'
+        body += [head.encode(), *file_of(name, value, name in ARRAY_FIELDS), b"\r\n"]
+    body.append(f"--{boundary}--\r\n".encode())
+    headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+    return Request("POST", path, body, headers)
+
+
+def job_request(kind: str, given: Mapping[str, Any]) -> Request:
+    path = f"/v1/{quote(kind, safe='')}"
+    fields = {name: value for name, value in given.items() if value is not None}
+    if kind in ("matmul", "filter") and "store" not in fields:
+        fields.setdefault("format", "safetensors")
+    if "formula" in fields or any(map(is_file, fields.values())):
+        return form_request(path, fields)
+    arrays = {
+        name: array_of(name, value)
+        for name, value in fields.items()
+        if name in ARRAY_FIELDS and not isinstance(value, Kept)
+    }
+    texts = {name: text_of(value) for name, value in fields.items() if name not in arrays}
+    if sum(map(len, texts.values())) > LONGEST_QUERY:
+        return form_request(path, fields)
+    return Request("POST", f"{path}?{urlencode(texts)}", tensors.write(arrays) if arrays else [])

@@ -1,0 +1,3 @@
+foreach name : ['filter', 'matmul', 'montecarlo']
+  executable(name, name + '.c', dependencies: kiln)
+endforeach

@@ -1,0 +1,236 @@
+import json
+import os
+import pty
+import re
+import resource
+import signal
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.clients.mock import CUDA, mock, problem, tensors
+from tests.harness import ROOT, Daemon, model, until
+
+ENDLESS = ["montecarlo", "-e", "uniform()", "--samples", "1e15", "--method", "plain"]
+
+
+@pytest.fixture
+def cli(installed, front, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *words, server=front, **options: installed.run(server, "kiln", *words, **options)
+
+
+@pytest.mark.parametrize("extension", ["npy", "JSON", "csv", "safetensors", "tif"])
+def test_the_extension_picks_a_format_that_reads_back(cli, rng, extension):
+    a = rng.normal(size=(3, 3))
+    np.save("a.npy", a)
+    assert cli("matmul", "a.npy", "a.npy", "-o", f"c.{extension}") == ("", "")
+    cli("matmul", "--transpose-a", f"c.{extension}", "a.npy", "--c", "1", "--beta=-2", "-od.npy")
+    np.testing.assert_allclose(np.load("d.npy"), (a @ a).T @ a - 2, atol=1e-12)
+    assert sorted(os.listdir()) == ["a.npy", f"c.{extension}", "d.npy"]
+
+
+def test_filters(cli, front, rng, tmp_path):
+    image = rng.integers(0, 256, (20, 30, 3), "uint8")
+    Image.fromarray(image).save("in.bmp")
+    cli("filter", "gaussian", "in.bmp", "--sigma", "0.4", "-o", "out.png")
+    right = front.form("filter", input=image, op="gaussian", sigma=0.4).array()
+    assert (
+        Image.open("out.png").format == "PNG" and (np.array(Image.open("out.png")) == right).all()
+    )
+    (tmp_path / "steps.json").write_text('\ufeff[{"op": "convolve",\r\n "kernel": [1, 1]}]\r\n')
+    out = cli("filter", "--steps", "steps.json", "-", "--format", "csv", input=b"1\n2\n4")[0]
+    assert out.split() == ["3", "6", "8"]
+    out = cli("filter", "gradient", "[[2, 1]]", "--outputs=orientation", "--signed=false")[0]
+    assert json.loads(out)["orientation"]["data"] == [[0, 0]]
+
+
+def test_kept_arrays(cli):
+    cli("put", "w", "[[1, 2], [3, 4]]", "--dtype", "float32")
+    assert cli("matmul", "@w", "@w", "--store", "w2") == ("", "")
+    assert re.search(r"w2 +float32 +16 bytes +\[2, 2\]", cli("ls")[0])
+    assert cli("get", "w2", "--format", "csv")[0] == "7,10\n15,22\n"
+    assert "nothing" in cli("rm", "w", "nothing", "w2", status=1)[1]
+    assert not {"w", "w2"} & {each["ref"] for each in json.loads(cli("ls", "--json")[0])["arrays"]}
+
+
+def test_a_failure_leaves_the_file_as_it_was(cli, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
+
+    old = tmp_path / "c.npy"
+    old.write_text("precious")
+    old.chmod(0o640)
+    cli("matmul", "[1]", "[1, 2]", "-o", old, status=1)
+    assert "large" in cli("matmul", "[1]", "[1]", "-o", old, status=2, preexec_fn=small_disk)[1]
+    with mock(tensors(lambda file: file[:9], **{"Content-Length": "99"})) as server:
+        cli("matmul", "[1]", "[1]", "-o", old, server=server, status=3)
+    assert old.read_text() == "precious" and os.listdir() == ["c.npy"]
+    os.symlink(old, "link.npy")
+    cli("matmul", "[2]", "[3]", "-o", "link.npy")
+    assert np.load(old) == 6 and old.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    "words,status,says",
+    [
+        ("matmull", 2, "Did you mean `matmul`"),
+        ("matmul [1]", 2, "Usage: kiln matmul"),
+        ("matmul [1] b.npy", 2, "Cannot read b.npy: No such file"),
+        ("matmul [1] .", 2, "Is a directory"),
+        ("matmul - -", 2, "nothing in standard input"),
+        ("matmul [1] [1] -o c.xls", 2, "picks no format"),
+        ("matmul [1] [1] -o no/c.npy", 2, "Cannot write no/c.npy"),
+        ("matmul [1] [1] -o /dev/full --format npy", 2, "No space"),
+        ("matmul [1] [1] --alpha 1 --alpha 2", 2, "twice"),
+        ("matmul [1] [1] --alpha", 2, "needs a value"),
+        ("matmul [1] [1] --alpha x", 1, "`alpha` must be a number"),
+        ("filter gaussian [1] --simga 1", 2, "Did you mean --sigma"),
+        ("filter gaussian", 2, "one filter and an input"),
+        ("montecarlo", 2, "one formula"),
+        ("montecarlo -e K --set K", 2, "NAME=VALUE"),
+        ("montecarlo -e K --set K=1;5", 2, "NAME=VALUE"),
+        ("montecarlo -e 1 --shards 4 --samples 7", 2, "from 8"),
+        ("montecarlo -e 1/0 --shards 3", 1, "NaN or infinity"),
+        ("status --retries -1", 2, "whole number"),
+        ("status --server ftp://127.0.0.1", 2, "unix:PATH"),
+        ("status --server unix:none", 3, "No server answers at unix:none"),
+    ],
+)
+def test_mistakes(cli, words, status, says):
+    out, errors = cli(*words.split(), status=status)
+    assert not out and says in errors
+
+
+def test_an_estimate_with_constants(cli, tmp_path):
+    fields, exact = model("european")
+    (tmp_path / "k.json").write_text(json.dumps({**fields["constants"], "K": 1}))
+    words = [ROOT / "examples/models/european.kiln", "--constants", "k.json", "--set", "K=105"]
+    out, errors = cli("montecarlo", *words, "--rel-error", "1e-4", "--seed", "1")
+    mean, error = re.match(r"call: (\S+) ± (\S+)\nput: ", out).groups()
+    assert abs(float(mean) - exact["call"]) < 5 * float(error) and not errors
+    assert json.loads(cli("montecarlo", *words, "--json", "--seed=2")[0])["seed"] == 2
+
+
+def test_a_constant_without_effect_is_remarked(cli):
+    words = ["-e", "K = 2\nK * sum(w) * uniform()", "--set=K=3", "--set=w=1,.5", "--set=su=1"]
+    out, errors = cli("montecarlo", *words)
+    assert out.startswith(("1.5000", "1.4999")) and len(errors.splitlines()) == 2
+    assert "sets K itself" in errors and "does not use su" in errors
+
+
+@pytest.mark.parametrize(
+    "mean,error,shown",
+    [
+        (3.14159265, 0.000178, "3.14159 ± 0.00018"),
+        (1.23456, 0.0996, "1.23 ± 0.10"),
+        (123456.7, 321, "123460 ± 320"),
+        (-0.00001, 0.02, "0.000 ± 0.020"),
+        (1.23456e-20, 4.56e-23, "1.2346e-20 ± 4.6e-23"),
+        (6.02214e23, 1e21, "6.022e+23 ± 1.0e+21"),
+        (0.1, 0, "0.1 ± 0"),
+    ],
+)
+def test_estimates_are_rounded_to_their_error(cli, mean, error, shown):
+    answer = json.dumps({"mean": {"\x1b[2J": mean}, "std_error": {"\x1b[2J": error}}).encode()
+    with mock((200, {}, answer)) as server:
+        assert cli("montecarlo", "-e1", server=server)[0].splitlines()[0] == f" [2J: {shown}"
+
+
+@pytest.mark.parametrize("start,end", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_a_formula_error_has_a_caret(cli, start, end):
+    formula = f"{start}# é{end}if True:{end}\té = 1 + nromal(){end}é{end}".encode()
+    out, errors = cli("montecarlo", "-", "--json", input=formula, status=1)
+    assert errors.splitlines()[1:] == ["    3 |  é = 1 + nromal()", "      |          ^"]
+    assert json.loads(out)["code"] == "formula_error"
+
+
+def test_cudas_part_is_shown_and_a_busy_server_has_its_own_status(cli):
+    with mock(problem(500, "cuda_error", cuda=CUDA), problem(503, "overloaded", "1")) as server:
+        errors = cli("matmul", "[1]", "[1]", server=server, status=1)[1]
+        cli("status", "--retries", "1", server=server, status=3)
+    assert "GPU 1: cudaErrorIllegalAddress (700) from cudaEventSynchronize" in errors
+    assert len(server.calls) == 3
+
+
+def test_a_terminal_gets_a_bar_and_ctrl_c_cancels(installed, front):
+    terminal, its_end = pty.openpty()
+    process, shown = installed.start(front, "kiln", *ENDLESS, stderr=its_end), b""
+    while not re.search(r"\[ +\] +0% .* 0\.[45]\d+ ± 0\.0", shown.decode(errors="replace")):
+        shown += os.read(terminal, 4096)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == -signal.SIGINT and b"Cancelled" in os.read(terminal, 4096)
+    assert front.status()["queue"] == {"queued": 0, "running": 0}
+    os.close(terminal), os.close(its_end)
+
+
+@pytest.mark.parametrize("more", [[], ["--shards", "3"], ["--progress"]])
+@pytest.mark.parametrize("victim", ["client", "server", "job"])
+def test_a_long_job_is_ended(installed, cli, more, victim):
+    daemon = Daemon()
+    try:
+        process = installed.start(daemon, "kiln", *ENDLESS, *more)
+        until(lambda: daemon.status()["queue"]["running"])
+        if victim == "job":
+            cli("cancel", cli("jobs", server=daemon)[0].split()[0], server=daemon)
+        else:
+            (process.terminate if victim == "client" else daemon.process.kill)()
+        out, errors = process.communicate(timeout=30)
+        status = {"client": -signal.SIGTERM, "server": 3, "job": 1}[victim]
+        assert (process.returncode, out) == (status, b"") and b"kiln: " in errors
+        until(lambda: victim == "server" or not any(daemon.status()["queue"].values()))
+    finally:
+        daemon.process.kill()
+        daemon.process.wait()
+
+
+def test_check_and_status(cli, kiln):
+    report = json.loads(cli("check", "--json", server=kiln)[0])
+    assert report["passed"] and {(each["backend"], each["kind"]) for each in report["checks"]} == {
+        (backend, kind)
+        for backend in ("cpu", kiln.backend)
+        for kind in ("matmul", "filter", "montecarlo")
+    }
+    assert f"{kiln.worker()['device']} is ready" in cli("status", server=kiln)[0]
+
+
+def test_check_fails_a_server_that_is_wrong(cli):
+    status = (200, {}, b'{"workers": [], "backend": "cpu", "no_gpu": "None is here."}')
+    estimate = (200, {}, b'{"mean": 3.2, "std_error": 0.001}')
+    with mock(problem(500, "worker_hung"), status, *[tensors()] * 13, estimate) as server:
+        out, errors = cli("check", server=server, status=1)
+    assert "0 of 16 are right" in out and "It made pi 3.2" in out and "None is here" in errors
+
+
+def test_tokens_tls_and_unix_sockets(cli, tmp_path, certificate):
+    (tmp_path / "tokens").write_text("lab:secret")
+    token = {"KILN_TOKEN": " secret\r\n", "http_proxy": "127.0.0.1:1"}
+    with Daemon("--tokens=tokens", "--listen=unix:socket"):
+        assert "KILN_TOKEN" in cli("status", server="unix:socket", status=1)[1]
+        assert "ready" in cli("status", server="unix:socket", env=token)[0]
+        cli("status", server="unix:socket", env={"KILN_TOKEN": "a\r\nX: b"}, status=2)
+    with Daemon(certificate=certificate) as daemon:
+        url = f"{daemon.url}/"
+        assert "certificate" in cli("status", server=url, status=3)[1]
+        cli("matmul", "[1]", "[1]", server=url, env={"KILN_CA_FILE": str(certificate)})
+
+
+def test_help_manual_and_completion(installed, cli):
+    def completed(*words):
+        script = installed.prefix / "share/bash-completion/completions/kiln"
+        call = (
+            '. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _kiln kiln "${@: -1}" "${@: -2:1}"'
+        )
+        command = ["bash", "-c", call + '; echo "${COMPREPLY[@]}"', script, "kiln", *words]
+        return installed.run("", *command)[0].split()
+
+    assert completed("m") == ["matmul", "montecarlo"]
+    assert completed("filter", "g") == ["gaussian", "gradient"]
+    assert completed("filter", "box", "--border", "re") == ["reflect", "renormalize"]
+    assert completed("montecarlo", "--re") == ["--rel-error", "--retries"]
+    assert completed("matmul", "") == []
+    for command in completed(""):
+        assert cli(command, "--help") == cli("help", command) and command in cli(status=2)[0]
+    page = installed.run("", "man", "-l", installed.prefix / "share/man/man1/kiln.1")[0]
+    assert "--rel-error" in page and "KILN_SERVER" in page

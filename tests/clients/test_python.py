@@ -1,0 +1,184 @@
+import concurrent.futures
+import multiprocessing
+import pickle
+import signal
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from tests.clients.mock import BAD_ANSWERS, CUDA, mock, problem
+from tests.harness import ENDLESS, ROOT, Daemon, model, npy, run, until
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    """Installed from a wheel, and imported from there."""
+    folder = tmp_path_factory.mktemp("python")
+    pip = [sys.executable, "-m", "pip", "-q"]
+    run(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, ROOT)
+    run(*pip, "install", "--no-deps", "--target", folder, *folder.glob("*.whl"))
+    sys.path.insert(0, str(folder))
+    return __import__("kiln")
+
+
+@pytest.fixture
+def client(package, kiln):
+    with package.Client(kiln.url) as client:
+        yield client
+
+
+def test_pip_installs_it_from_git_and_it_is_typed(front, tmp_path):
+    target = tmp_path / "site"
+    options = ["--no-deps", "--no-build-isolation", "--target", target]
+    run(sys.executable, "-m", "pip", "install", "-q", *options, f"git+{ROOT.as_uri()}")
+    settings = {"PYTHONPATH": str(target), "KILN_SERVER": front.url}
+    script = "import kiln; print(kiln.__file__, kiln.Client().matmul([1, 2], [3, 4]))"
+    out = run(sys.executable, "-c", script, env=settings, cwd=tmp_path)
+    assert out == f"{target}/kiln/__init__.py 11.0\n" and (target / "kiln/py.typed").exists()
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i2", "i8", "u8", "f2", "f4", ">f8"])
+@pytest.mark.parametrize("shape", [(), (0, 3), (5, 4, 3)])
+def test_any_layout_goes_there_and_back(client, rng, dtype, shape):
+    array = rng.integers(0, 100, shape).astype(dtype)
+    for view in (array, array.T, np.flip(array)):
+        kept = client.put("any", view)
+        assert (kept.shape, kept.dtype) == (view.shape, view.dtype.name)
+        back = np.asarray(kept)
+        assert back.dtype.name == view.dtype.name and back.flags.writeable
+        np.testing.assert_array_equal(back, view)
+    kept.delete()
+
+
+def test_products(client, rng, tmp_path):
+    a, b = rng.integers(0, 9, (2, 700, 700)).astype("float32")
+    (tmp_path / "b.npy").write_bytes(npy(b))
+    kept = client.put("b", b.astype(int), np.float32)
+    for other in (b, kept, npy(b), tmp_path / "b.npy"):
+        result = client.matmul(a, other, transpose_a=True, alpha=np.float32(2), c=1)
+        np.testing.assert_array_equal(result, 2 * a.T @ b + 1)
+    stored = client.matmul(kept, kept, store="bb")
+    assert client.arrays()["bb"] == stored and (stored.numpy() == b @ b).all()
+    assert client.matmul([1.5], [3], dtype="bfloat16") == np.float32(4.5)
+
+
+def test_filters(client, rng):
+    image, kernel = rng.random((40, 40)), rng.random((25, 25))
+    direct = client.filter(image, "correlate", kernel=kernel, border="valid")
+    assert direct[0, 0] == pytest.approx((image[:25, :25] * kernel).sum())
+    steps = [{"op": "correlate", "kernel": kernel}]
+    np.testing.assert_array_equal(client.filter(image, steps=steps, border="valid"), direct)
+    assert list(client.filter(image, "gradient", outputs=("gx", "gy"))) == ["gx", "gy"]
+    assert client.filter(image, "gradient", store="g")["gx"].name == "g.gx"
+    assert np.isnan(client.filter([1], "box", size=3, border="constant", fill=np.nan))
+    assert client.filter(image, "box", size=(1, 3), dtype="uint8", format="png")[:4] == b"\x89PNG"
+
+
+def test_estimates_and_jobs(package, client):
+    fields, exact = model("european")
+    estimate = client.montecarlo(**fields, seed=1)
+    assert abs(estimate.mean["put"] - exact["put"]) < 5 * estimate.std_error["put"]
+    job = client.submit("montecarlo", **fields, seed=1)
+    assert job in client.jobs() and package.Job(client, job.id).wait().mean == estimate.mean
+    assert job not in client.jobs()
+    assert client.montecarlo("sum(w)", {"w": np.arange(4)}).mean == 6
+    assert client.submit("matmul", a=[2], b=[3], store="six").wait().numpy() == 6
+
+
+def test_an_exception_from_progress_cancels(client):
+    def stop_at_an_estimate(status):
+        if "estimate" in status:
+            raise StopIteration
+
+    with pytest.raises(StopIteration):
+        client.montecarlo(**ENDLESS, progress=stop_at_an_estimate)
+    assert not any(client.status()["queue"].values())
+
+
+def test_ctrl_c_cancels(client, kiln):
+    def interrupt():
+        until(lambda: kiln.status()["queue"]["running"])
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        client.montecarlo(**ENDLESS)
+    until(lambda: not any(client.status()["queue"].values()))
+
+
+def test_threads_and_forks_share_a_client(client):
+    def square(n):
+        return client.matmul([n], [n])
+
+    assert square(2) == 4
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(any(square(n) != n * n for n in range(200)))
+    )
+    child.start()
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(square, range(200))) == [n * n for n in range(200)]
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_errors_carry_the_report(package, client):
+    with pytest.raises(package.KilnError, match=r"`y`.*formula_error, line 2") as caught:
+        client.montecarlo("x = 1\ny")
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.status, error.field, error.column) == (422, "formula", 1)
+    assert error.report["type"] == "urn:kiln:error:formula_error"
+    for wrong in ([1j], "a.npy", np.ma.array([1], mask=[True])):
+        with pytest.raises(TypeError, match="`a`"):
+            client.matmul(wrong, [1])
+
+
+def test_retries_and_cudas_part(package):
+    with (
+        mock(problem(503, "overloaded", "2"), problem(500, "cuda_error", cuda=CUDA)) as server,
+        pytest.raises(package.KilnError, match="cudaErrorIllegalAddress") as caught,
+    ):
+        package.Client(server.url).matmul([1], [1])
+    (start, *first), (end, *second) = server.calls
+    assert first == second and end - start >= 2 and caught.value.cuda == CUDA
+
+
+@pytest.mark.parametrize("answer", BAD_ANSWERS)
+def test_a_bad_answer_is_an_error(package, answer):
+    with mock(BAD_ANSWERS[answer]) as server, pytest.raises(package.KilnError) as caught:
+        package.Client(server.url).matmul([1], [1])
+    assert caught.value.code in ("bad_answer", "connection_lost")
+
+
+def test_a_server_that_goes_away_and_comes_back(package, tmp_path):
+    address = f"unix:{tmp_path}/socket"
+    client, daemon = package.Client(address), Daemon("--listen", address)
+    threading.Thread(
+        target=lambda: until(lambda: daemon.status()["queue"]["running"]) and daemon.process.kill()
+    ).start()
+    with pytest.raises(package.ConnectionFailed, match="connection_lost"):
+        client.montecarlo(**ENDLESS)
+    daemon.process.wait()
+    with pytest.raises(ConnectionError, match="unreachable"):
+        client.status()
+    for _ in range(2):
+        with Daemon("--listen", address, "--max-body=1K"):
+            with pytest.raises(package.KilnError, match="too_large"):
+                client.put("huge", np.zeros(300 << 20, "uint8"))
+            assert client.matmul([2], [3]) == 6
+
+
+def test_tokens_tls_and_timeouts(package, tmp_path, monkeypatch, certificate):
+    (tmp_path / "tokens").write_text("lab:secret")
+    with Daemon("--tokens", tmp_path / "tokens", certificate=certificate) as daemon:
+        monkeypatch.setenv("KILN_SERVER", daemon.url)
+        with pytest.raises(package.ConnectionFailed, match="certificate"):
+            package.Client().status()
+        monkeypatch.setenv("KILN_CA_FILE", str(certificate))
+        with pytest.raises(package.KilnError, match="unauthorized"):
+            package.Client().status()
+        monkeypatch.setenv("KILN_TOKEN", "secret")
+        assert package.Client().matmul([2], [3]) == 6
+        with pytest.raises(package.ConnectionFailed, match="timeout"):
+            package.Client(timeout=0.1).montecarlo(**ENDLESS)
