@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "protocol/formats/safetensors.h"
 
 #define DEFAULT_SERVER "http://127.0.0.1:5456"
 #define UNIX_PREFIX "unix:"
@@ -45,9 +46,11 @@ static bool set_headers(kiln_client *client, Text token) {
         if (!isgraph((unsigned char)token.data[i]))
             client->mistake = "A token is one word of ASCII.";
     AUTO_FREE char *bearer = text_format("Authorization: Bearer %.*s", (int)token.size, token.data);
-    return bearer && add_header(&client->async_headers, "Prefer: respond-async") &&
-           (!token.size ||
-            (add_header(&client->headers, bearer) && add_header(&client->async_headers, bearer)));
+    const char *common[] = {"Accept: " SAFETENSORS_TYPE, token.size ? bearer : NULL, NULL};
+    for (const char **header = common; *header; header++)
+        if (!add_header(&client->headers, *header) || !add_header(&client->async_headers, *header))
+            return false;
+    return bearer && add_header(&client->async_headers, "Prefer: respond-async");
 }
 
 // TCP's probes notice a machine that has gone, while a long job keeps the connection silent.

@@ -37,7 +37,7 @@ const kiln_array *kiln_get(kiln_client *client, const char *name, const kiln_arr
         return NULL;
     if (into && name)
         arrays_set(&wanted, name, own); // the server refuses a name that is too long
-    AUTO_FREE char *path = path_of(name, "format", "safetensors");
+    AUTO_FREE char *path = path_of(name, NULL, NULL);
     Answer *answer = &client->answer;
     return transfer(client, &(Request){"GET", path, .wanted = &wanted, .answer = answer}) &&
                    answer_check_tensors(answer, &client->report)

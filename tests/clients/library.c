@@ -103,7 +103,7 @@ START_TEST(a_result_can_be_stored_and_fetched_as_a_file) {
     ck_assert_str_eq(kiln_get_file(kiln, "y", "csv", &size), "14\n32\n");
     ck_assert_uint_eq(size, 6);
     ck_assert_ptr_nonnull(strstr(kiln_list_arrays(kiln), "\"y\""));
-    FAILS(kiln_remove(kiln, "../jobs?y"), "invalid_field", "../jobs?y");
+    FAILS(kiln_remove(kiln, "../jobs?y"), "not_found", "../jobs?y");
 }
 END_TEST
 

@@ -50,7 +50,7 @@ BAD_ANSWERS = {
 
 @contextlib.contextmanager
 def mock(*answers):
-    """Gives the answers in turn, and the last again and again. Its `calls` are (time, port, body)."""
+    """Gives the answers in turn, and repeats the last. Its `calls` are (time, port, body)."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.harness import BUILD, Daemon, run
+from tests.harness import BUILD, Daemon, npy, run
 
 PAGE = "https://lab.example:8443"
 PRODUCT = {"a": [1], "b": [1]}
@@ -91,6 +91,8 @@ def test_tls(certificate):
         daemon.keep("a", array)
         np.testing.assert_array_equal(daemon.kept("a"), array)
         assert "ready" in run("curl", "-sSf", "--cacert", certificate, f"{daemon.url}/readyz")
+    assert "in PEM" in refusal("--tls-cert", certificate, "--tls-key", __file__)
+    assert "need each other" in refusal("--tls-cert", certificate)
 
 
 def refusal(*options):

@@ -55,7 +55,7 @@ def read_array(stream: io.BufferedIOBase, dtype: str, shape: list[int]) -> Array
         raise EOFError("the answer is cut short")
     if dtype == "bfloat16":
         array = array.astype("uint32")
-        array <<= 16
+        array <<= np.uint32(16)
         return array.view("float32")
     return array
 
