@@ -5,9 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # install_with_build_packages [PACKAGE]...: installs those that are missing.
 install_with_build_packages() {
-    set -- "$@" build-essential curl libboost-dev libfast-float-dev libjansson-dev libmicrohttpd-dev \
-        libexif-dev libgnutls28-dev libopenblas-dev libspng-dev libtiff-dev libturbojpeg0-dev \
-        libuv1-dev meson pkg-config python3 python3-numpy python3-pil
+    set -- "$@" build-essential curl help2man libboost-dev libcurl4-gnutls-dev libexif-dev libfast-float-dev \
+        libgnutls28-dev libjansson-dev libmicrohttpd-dev libopenblas-dev libspng-dev libtiff-dev \
+        libturbojpeg0-dev libuv1-dev meson pkg-config python3 python3-numpy python3-pil
     local package missing=() as_root=()
     for package; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")

@@ -6,6 +6,9 @@
 
 #include "clients/c/answer.h"
 
+// libcurl sends a body of up to this size together with the headers, if it is in one piece.
+enum { SMALL_BODY = (64 << 10) - 1 };
+
 struct kiln_client {
     CURLM *multi; // which holds the connection, and whose waits can be broken off
     CURL *curl;
@@ -17,6 +20,7 @@ struct kiln_client {
     double timeout;
     atomic_bool is_interrupted;
     char curl_error[CURL_ERROR_SIZE];
+    char small_body[SMALL_BODY];
     ErrorReport report;
     Answer answer; // to the last request that was no job's
 };

@@ -6,13 +6,9 @@
 #include "base/size.h"
 #include "protocol/formats/safetensors.h"
 
-// libcurl sends a body of up to this size in one packet with the headers, if it is in one piece.
-enum { SMALL_BODY = 32 << 10 };
-
 typedef struct {
     kiln_client *client;
     const Request *request;
-    char small_body[SMALL_BODY];
 } Transfer;
 
 static size_t read_pieces(char *out, size_t one, size_t room, void *pieces) {
@@ -78,10 +74,10 @@ static bool set_body(Transfer *transfer) {
     size_t size = pieces_size(body);
     rewind_pieces(body, 0, SEEK_SET);
     if (size <= SMALL_BODY)
-        read_pieces(transfer->small_body, 1, size, body);
+        read_pieces(transfer->client->small_body, 1, size, body);
     return !curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size) &&
            !curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
-                             size <= SMALL_BODY ? transfer->small_body : NULL) &&
+                             size <= SMALL_BODY ? transfer->client->small_body : NULL) &&
            !curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_pieces) &&
            !curl_easy_setopt(curl, CURLOPT_READDATA, body) &&
            !curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_pieces) &&
@@ -169,9 +165,7 @@ static bool is_worth_repeating(const Request *request, const kiln_error *error) 
 }
 
 bool transfer(kiln_client *client, const Request *request) {
-    Transfer transfer; // its buffer is not worth clearing
-    transfer.client = client;
-    transfer.request = request;
+    Transfer transfer = {client, request};
     if (!client || !client_goes_on(client))
         return false;
     for (unsigned retries = 0; !attempt(&transfer); retries++) {

@@ -49,7 +49,8 @@ void print_overview(const Command *const *commands, bool with_all_options) {
     puts("\nOptions of every command:");
     print_options(common_options);
     for (const Command *const *each = commands; *each && with_all_options; each++) {
-        printf("\n*kiln %s%s%s*\n", (*each)->name, *(*each)->operands ? " " : "", (*each)->operands);
+        printf("\n*kiln %s%s%s*\n", (*each)->name, *(*each)->operands ? " " : "",
+               (*each)->operands);
         print_own_help(*each);
     }
     puts("\nEnvironment:\n"

@@ -1,0 +1,47 @@
+"""Runs the manual's examples. `...` is any text, and a comment after a print is its output."""
+
+import re
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.harness import ROOT
+
+SNIPPETS = [
+    pytest.param(language, text, id=f"{page}-{language}")
+    for page in ("README.md", "docs/clients.md")
+    for language, text in re.findall(
+        r"^```(console|c|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S
+    )
+]
+
+
+def steps(installed, language, text, folder):
+    """Each command, with what it should print."""
+    if language == "console":
+        for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.M):
+            yield ["bash", "-ec", command], shown
+        return
+    shown = "\n".join(re.findall(r"print.*\s(?:#|//) (.*)", text))
+    if language == "python":
+        yield [sys.executable, "-c", text], shown
+    else:
+        (folder / "snippet.c").write_text(text)
+        yield [installed.compile(folder / "snippet.c", folder / "snippet")], shown
+
+
+@pytest.mark.parametrize("language,text", SNIPPETS)
+def test_a_snippet_prints_what_it_shows(installed, front, tmp_path, language, text):
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", np.eye(3))
+    Image.new("L", (8, 8)).save(tmp_path / "in.png")
+    settings = {"PYTHONPATH": str(ROOT / "clients/python"), "no_proxy": "*"}
+    text = text.replace("localhost:5456", f"localhost:{front.port}")
+    for command, shown in steps(installed, language, text, tmp_path):
+        out = installed.run(front, *command, cwd=tmp_path, env=settings)[0]
+        pattern = ".*".join(map(re.escape, shown.strip().split("...")))
+        assert re.fullmatch(pattern, out.strip(), re.S), (command, out)
+    for output in tmp_path.iterdir():
+        assert not output.read_bytes().startswith(b'{"type": "urn:kiln:error'), output
