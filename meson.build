@@ -1,4 +1,4 @@
-project('kiln', 'c', 'cpp', version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
+project('kiln', 'c', 'cpp', version: '0.2.0', license: 'MIT', meson_version: '>=0.61',
         default_options: ['c_std=gnu17', 'cpp_std=c++17', 'warning_level=2', 'optimization=3', 'debug=true'])
 
 cc = meson.get_compiler('c')
@@ -19,6 +19,7 @@ python = find_program('python3')
 help2man = find_program('help2man')
 
 libexec = get_option('libexecdir') / 'kiln'
+etc = get_option('prefix') / get_option('sysconfdir') / 'kiln'
 config = configuration_data()
 config.set_quoted('KILN_VERSION', meson.project_version())
 config.set_quoted('KILN_LIBEXEC_FROM_BIN', run_command(
@@ -57,6 +58,8 @@ subdir('generate')
 subdir('daemon')
 subdir('clients/c')
 subdir('clients/cli')
+subdir('etc')
+subdir('systemd')
 subdir('examples')
 subdir('tests')
 

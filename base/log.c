@@ -2,16 +2,66 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-void log_line(const char *format, ...) {
-    char line[1024];
+#include "base/text.h"
+
+enum { LONGEST_LINE = 2048 }; // under PIPE_BUF, so that a pipe with any room takes all of it
+
+static int level = LOG_DEBUG;
+static bool is_journal;
+
+// As systemd.exec(5) says under $JOURNAL_STREAM.
+__attribute__((constructor)) static void notice_journal(void) {
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    char own[48];
+    if (!stream || fstat(STDERR_FILENO, &status) < 0)
+        return;
+    snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    is_journal = !strcmp(stream, own);
+}
+
+void log_set_level(int priority) {
+    level = priority;
+}
+
+bool log_wants(int priority) {
+    return priority <= level;
+}
+
+static bool write_line(int priority, const char *message) {
+    char line[LONGEST_LINE + 64];
+    struct pollfd out = {STDERR_FILENO, POLLOUT};
+    if (is_journal)
+        snprintf(line, sizeof line, "<%d>%s\n", priority, message);
+    else
+        snprintf(line, sizeof line, "%.40s: %s\n", program_invocation_short_name, message);
+    return poll(&out, 1, 0) > 0 && out.revents & POLLOUT && write_all(STDERR_FILENO, text_of(line));
+}
+
+void log_line(int priority, const char *format, ...) {
+    static atomic_size_t lost;
+    char message[LONGEST_LINE];
+    if (!log_wants(priority))
+        return;
+    size_t untold = lost ? atomic_exchange(&lost, 0) : 0;
+    if (untold) {
+        snprintf(message, sizeof message, "%zu lines were lost: the log was not being read",
+                 untold);
+        lost += write_line(LOG_WARNING, message) ? 0 : untold;
+    }
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    for (char *at = line; *at; at++)
+    for (char *at = message; *at; at++)
         if (iscntrl((unsigned char)*at))
             *at = ' ';
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
+    lost += !write_line(priority, message);
 }

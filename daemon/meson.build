@@ -1,6 +1,6 @@
 settings_sources = files('front/options.c', 'front/settings_file.c')
 front_sources = settings_sources + files(
-  'front/answer.c', 'front/arrays.c', 'front/control.c', 'front/documents.c', 'front/exchange.c', 'front/faults.c',
+  'front/answer.c', 'front/arrays.c', 'front/control.c', 'front/documents.c', 'front/exchange.c', 'front/records.c', 'front/credentials.c', 'front/drain.c', 'front/metrics.c', 'front/notify.c',
   'front/fleet.c', 'front/http.c', 'front/job.c', 'front/listen.c', 'front/main.c', 'front/origins.c',
   'front/pace.c', 'front/pages.c', 'front/prepare.c', 'front/recovery.c', 'front/request.c',
   'front/respond.c', 'front/results.c', 'front/routes.c', 'front/scheduler.c', 'front/socket_bytes.c',
@@ -8,9 +8,14 @@ front_sources = settings_sources + files(
   'front/worker.c',
 )
 libuv = dependency('libuv', version: '>=1.41')
-front_dependencies = [descriptions, libuv, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('gnutls')]
+front_dependencies = [descriptions, libuv, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('gnutls'),
+                      dependency('libsystemd')]
 
 kilnd = executable('kilnd', front_sources, documents, dependencies: front_dependencies, install: true)
+
+custom_target(input: 'kilnd.h2m', output: 'kilnd.8', capture: true,
+  command: [help2man, '--no-info', '--section=8', '--include', '@INPUT@', kilnd],
+  install: true, install_dir: get_option('mandir') / 'man8')
 
 executable('kiln-cpu', 'worker/cpu_worker.c', 'worker/serve.c',
   dependencies: cpu_kernels, install: true, install_dir: libexec)

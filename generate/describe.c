@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "config.h"
-#include "kernels/job.h"
+#include "kernels/filter/steps.h"
 #include "protocol/json.h"
 #include "protocol/problem.h"
 
@@ -49,16 +49,28 @@ static json_t *describe_field(const Field *field) {
                      default_of(field));
 }
 
+static json_t *describe_fields(const Fields *fields) {
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < fields->count; i++)
+        if (!json_push(list, describe_field(fields->values[i].field)))
+            return NULL;
+    return json_incref(list);
+}
+
 static json_t *describe_job(const JobKind *kind) {
     Fields fields;
-    json_auto_t *list = json_array();
     fields_start(&fields, NULL);
     job_describe_fields(kind, &fields);
-    for (size_t i = 0; i < fields.count; i++)
-        if (!json_push(list, describe_field(fields.values[i].field)))
-            return NULL;
-    return json_pack("{ss ss? sb sO}", "help", kind->help, "main_field", kind->main_field,
-                     "answers_with_arrays", kind->answers_with_arrays, "fields", list);
+    return json_pack("{ss ss ss? sb so}", "help", kind->help, "example", kind->example,
+                     "main_field", kind->main_field, "answers_with_arrays",
+                     kind->answers_with_arrays, "fields", describe_fields(&fields));
+}
+
+static json_t *describe_step(void) {
+    Fields fields;
+    fields_start(&fields, NULL);
+    describe_step_fields(&fields);
+    return describe_fields(&fields);
 }
 
 int main(void) {
@@ -72,7 +84,8 @@ int main(void) {
         is_whole &=
             json_put(statuses, problem_code(error.code), json_integer(problem_status(&error)));
     json_auto_t *all =
-        json_pack("{ss sO sO sO so}", "version", KILN_VERSION, "jobs", jobs, "formats", media_types,
-                  "errors", statuses, "dtypes", list_of(dtype_names));
+        json_pack("{ss sO sO sO so so so}", "version", KILN_VERSION, "jobs", jobs, "formats",
+                  media_types, "errors", statuses, "dtypes", list_of(dtype_names), "figures",
+                  list_of(figure_names), "step_fields", describe_step());
     return is_whole && json_dumpf(all, stdout, JSON_INDENT(1)) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

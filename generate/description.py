@@ -20,6 +20,7 @@ class Field(TypedDict):
 
 class Job(TypedDict):
     help: str
+    example: str  # a request in JSON
     main_field: str | None
     answers_with_arrays: bool
     fields: list[Field]
@@ -30,7 +31,9 @@ class Description(TypedDict):
     jobs: dict[str, Job]
     formats: dict[str, str]  # their media types
     errors: dict[str, int]  # the status of each code
+    figures: list[str]  # the numbers that an error may carry
     dtypes: list[str]
+    step_fields: list[Field]
 
 
 def read(path: str) -> Description:

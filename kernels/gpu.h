@@ -54,6 +54,9 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error);
 // After <<<...>>>: notes the kernel's name, and checks that it was launched.
 bool check_launch(Launch *launch, const char *kernel, Error *error);
 
+// All zeros if the context is lost.
+DeviceMemory gpu_memory(const Gpu *gpu);
+
 // Takes memory from the pool, in the stream's order, and makes room for it if need be.
 bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error);
 

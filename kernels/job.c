@@ -8,6 +8,13 @@
 
 const JobKind *const job_kinds[JOB_KIND_COUNT] = {JOB_KINDS(JOB_ADDRESS)};
 
+int job_kind_index(const JobKind *kind) {
+    int index = 0;
+    while (job_kinds[index] != kind)
+        index++;
+    return index;
+}
+
 static const Field job_fields[] = {
     {"backend", "where to run it", FIELD_CHOICE, .choices = backend_names},
     {"timeout", "seconds from the end of the upload", FIELD_NUMBER, .fallback = 600,

@@ -49,6 +49,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *help;
+    const char *example;        // a request in JSON
     const Field *const *fields; // tables, ending in NULL
     const char *main_field;     // takes a body that is no set of fields
     bool answers_with_arrays;
@@ -62,6 +63,12 @@ typedef struct {
 JOB_KINDS(DECLARE_JOB)
 
 extern const JobKind *const job_kinds[JOB_KIND_COUNT];
+
+int job_kind_index(const JobKind *kind);
+
+static inline bool job_is_offered(int kind, bool allow_faults) {
+    return !job_kinds[kind]->is_drill || allow_faults;
+}
 
 // Adds the kind's own fields, and those that it shares with other kinds.
 void job_describe_fields(const JobKind *kind, Fields *fields);

@@ -40,7 +40,7 @@ struct Arena {
     size_t span, limit, page;
     pthread_mutex_t mutex;
     size_t used, idle, kept; // bytes; the kept are among the used
-    uint64_t last_serial;
+    uint64_t last_serial, reused, created;
     bool (*make_room)(void *context, size_t shortage);
     void *context;
     struct Segments all, idle_by_age, idle_by_size[SIZE_CLASSES];
@@ -96,9 +96,13 @@ int arena_descriptor(const Arena *arena) {
     return arena->descriptor;
 }
 
-size_t arena_used(Arena *arena) {
+ArenaFigures arena_figures(Arena *arena) {
     LOCK(&arena->mutex);
-    return arena->used;
+    return (ArenaFigures){arena->used, arena->idle, arena->kept, arena->reused, arena->created};
+}
+
+size_t arena_used(Arena *arena) {
+    return arena_figures(arena).used;
 }
 
 void arena_when_short(Arena *arena, bool (*make_room)(void *context, size_t shortage),
@@ -164,6 +168,7 @@ static Segment *create_segment(Arena *arena, size_t size) {
             return NULL;
         drop_oldest(arena);
     }
+    arena->created++;
     return take_pointer(&segment);
 }
 
@@ -171,6 +176,7 @@ static Segment *take_segment(Arena *arena, size_t size, size_t *wanted) {
     LOCK(&arena->mutex);
     *wanted = arena->used + size;
     Segment *segment = TAILQ_FIRST(idle_of_size(arena, size));
+    arena->reused += segment != NULL;
     if (segment)
         stop_idling(arena, segment);
     else

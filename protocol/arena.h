@@ -27,10 +27,16 @@ typedef struct {
         contents; // not 0 for a kept array, of which a worker may keep a copy under this serial
 } Region;
 
+typedef struct {
+    size_t used, idle, kept;  // bytes; the kept are among the used
+    uint64_t reused, created; // segments, since the start
+} ArenaFigures;
+
 Arena *arena_create(size_t limit, Error *error);
 void arena_destroy(Arena *arena);
 int arena_descriptor(const Arena *arena);
 size_t arena_used(Arena *arena);
+ArenaFigures arena_figures(Arena *arena);
 
 // `make_room` is called, on any thread, while a lease is short of so many bytes. False if it frees
 // none.

@@ -32,7 +32,7 @@ static const struct {
     [ERROR_OUT_OF_MEMORY] = {507, "out_of_memory", "Out of memory"},
 };
 
-static const char *const figure_names[FIGURE_COUNT] = {
+const char *const figure_names[FIGURE_COUNT + 1] = {
     "position", "line", "column", "sample", "limit", "bytes_needed", "bytes_free",
 };
 

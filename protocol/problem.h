@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+extern const char *const figure_names[FIGURE_COUNT + 1]; // ends in NULL
+
 const char *problem_code(ErrorCode code);
 unsigned problem_status(const Error *error);
 bool problem_is_retryable(const Error *error);

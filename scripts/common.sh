@@ -1,13 +1,14 @@
 # shellcheck shell=bash
-# What scripts/demo and scripts/test share. Sourcing it moves to the root of the checkout.
+# What the scripts share. Sourcing it moves to the root of the checkout.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# install_with_build_packages [PACKAGE]...: installs those that are missing.
+# install_with_build_packages [PACKAGE]...: installs those that are missing, and what debian/control
+# says that the build needs.
 install_with_build_packages() {
-    set -- "$@" build-essential curl help2man libboost-dev libcurl4-gnutls-dev libexif-dev libfast-float-dev \
-        libgnutls28-dev libjansson-dev libmicrohttpd-dev libopenblas-dev libspng-dev libtiff-dev \
-        libturbojpeg0-dev libuv1-dev meson pkg-config python3 python3-numpy python3-pil
+    local for_the_build
+    read -ra for_the_build < <(sed -n '/^Build-Depends:/,/^[A-Z]/p' debian/control | sed '$d; s/.*(= 13)//' | tr ',\n' '  ' && echo)
+    set -- "$@" build-essential "${for_the_build[@]}"
     local package missing=() as_root=()
     for package; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")

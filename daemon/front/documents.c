@@ -14,4 +14,10 @@ static void write_console(const Scheduler *scheduler, FILE *out) {
     write_embedded("console.html", out);
 }
 
+static void write_openapi(const Scheduler *scheduler, FILE *out) {
+    (void)scheduler;
+    write_embedded("openapi.json", out);
+}
+
+const Document openapi_document = {"application/json", write_openapi};
 const Document console_document = {"text/html; charset=utf-8", write_console};

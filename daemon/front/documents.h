@@ -1,4 +1,4 @@
-// The routes that are answered at once, in text that is no JSON value of the moment.
+// The routes that are answered at once with a text: the console, /openapi.json and /metrics.
 #pragma once
 
 #include "daemon/front/pages.h"
@@ -8,4 +8,4 @@ typedef struct {
     void (*write)(const Scheduler *scheduler, FILE *out);
 } Document;
 
-extern const Document console_document;
+extern const Document console_document, openapi_document, metrics_document;

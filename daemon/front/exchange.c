@@ -67,8 +67,8 @@ static bool admit(Exchange *exchange, const char *method, const char *path, Erro
     exchange->client.origin = origin_is_listed(options, origin) ? origin.data : NULL;
     exchange->is_preflight = exchange->client.origin && !strcmp(method, MHD_HTTP_METHOD_OPTIONS);
     if (!check_origin(options, origin, host, error) ||
-        (exchange->listener->is_loopback && !server->tokens->count && audience != FOR_PROBES &&
-         !check_host(options, host, error)))
+        (exchange->listener->socket.is_loopback && !server->tokens->count &&
+         audience != FOR_PROBES && !check_host(options, host, error)))
         return false;
     if (exchange->is_preflight || audience != FOR_CALLERS) {
         *error = (Error){0}; // no route takes OPTIONS
@@ -91,18 +91,21 @@ static void drop_stalled_body(void *stalled) {
     give_up_body(exchange);
 }
 
+// The last sixteenth is for small requests.
+static bool would_be_short(const Exchange *exchange, size_t wanted) {
+    const Scheduler *scheduler = exchange->call.scheduler;
+    return size_add(arena_used(scheduler->arena), wanted) >
+           scheduler->options->max_memory / 16 * 15;
+}
+
 // Stalled transfers make way before any result has to.
 static void shed_if_short(const Exchange *exchange, size_t wanted) {
-    const Scheduler *scheduler = exchange->call.scheduler;
-    if (size_add(arena_used(scheduler->arena), wanted) > scheduler->options->max_memory / 16 * 15)
+    if (would_be_short(exchange, wanted))
         pace_shed(exchange->link->pace);
 }
 
-// Bodies on their way must not take the last of the memory from small requests.
 static bool leaves_room(const Exchange *exchange, Error *error) {
-    const Scheduler *scheduler = exchange->call.scheduler;
-    return exchange->upload.room <= SMALL_BODY ||
-           arena_used(scheduler->arena) <= scheduler->options->max_memory / 16 * 15 ||
+    return exchange->upload.room <= SMALL_BODY || !would_be_short(exchange, 0) ||
            !pace_has_other_uploads(exchange->link) ||
            fail(error, ERROR_OVERLOADED,
                 "Other uploads hold the daemon's memory (--max-memory). Try again.");
@@ -135,6 +138,9 @@ static bool open_exchange(Exchange *exchange, const char *method, const char *pa
 }
 
 static enum MHD_Result refuse(const Exchange *exchange) {
+    if (exchange->route.job)
+        record_refusal(&exchange->call.scheduler->records, exchange->route.job,
+                       exchange->call.caller, &exchange->refusal);
     return respond_with_problem(exchange->client, &exchange->refusal, NULL,
                                 exchange->route.methods);
 }

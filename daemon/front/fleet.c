@@ -35,7 +35,7 @@ static void choose_backend(Fleet *fleet) {
         fleet->chosen = BACKEND_CUDA;
     } else if (!fleet_can_serve(fleet, BACKEND_CUDA, &why)) {
         fleet->chosen = BACKEND_CPU;
-        log_line("jobs will run on the CPU. %s", why.detail);
+        log_line(LOG_WARNING, "jobs will run on the CPU. %s", why.detail);
         FOR_EACH_WORKER (worker, fleet)
             if (worker->backend == BACKEND_CUDA)
                 worker_retire(worker);
@@ -44,9 +44,9 @@ static void choose_backend(Fleet *fleet) {
 
 void fleet_note_change(Fleet *fleet, Worker *worker) {
     if (worker->state == WORKER_READY)
-        log_line("ready: %s, process %d", worker->greeting.device, worker->pid);
+        log_line(LOG_NOTICE, "ready: %s, process %d", worker->greeting.device, worker->pid);
     else if (fleet->chosen != BACKEND_AUTO || worker->backend == BACKEND_CPU)
-        log_line("the worker for %s %d is down. %s", backend_names[worker->backend],
+        log_line(LOG_ERR, "the worker for %s %d is down. %s", backend_names[worker->backend],
                  worker->ordinal, worker->error.detail);
     while (!fleet->options->devices.count &&
            fleet->count <= (size_t)MIN(worker->greeting.device_count, MAX_GPUS))

@@ -2,11 +2,11 @@
 
 #include "base/log.h"
 #include "daemon/front/exchange.h"
-#include "daemon/front/listen.h"
 
 enum {
     // Larger buffers speed up uploads a little, but libmicrohttpd clears one for every request.
     CONNECTION_BYTES = 128 << 10,
+    ACCEPTED_AT_ONCE = 64,
 };
 
 static void on_timer(uv_timer_t *timer);
@@ -65,9 +65,9 @@ static void *on_request_line(void *unused, const char *target, struct MHD_Connec
 }
 
 // A Unix socket is guarded by its folder, and gets no TLS.
-static struct MHD_Daemon *start_daemon(Listener *listener, int socket) {
+static struct MHD_Daemon *start_daemon(Listener *listener) {
     const Tls *tls = listener->server->tls;
-    bool is_secure = listen_family(socket, &listener->is_loopback) != AF_UNIX && tls->key;
+    bool is_secure = !listener->socket.is_unix && tls->key;
     struct MHD_OptionItem for_tls[] = {
         {is_secure ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls->certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key},
@@ -78,7 +78,7 @@ static struct MHD_Daemon *start_daemon(Listener *listener, int socket) {
     return MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (is_secure ? MHD_USE_TLS : 0), 0, NULL, NULL,
         exchange_advance, listener,
-        MHD_OPTION_LISTEN_SOCKET, socket,
+        MHD_OPTION_LISTEN_SOCKET, listener->socket.descriptor,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, &listener->server->pace,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_end, listener,
@@ -90,44 +90,80 @@ static struct MHD_Daemon *start_daemon(Listener *listener, int socket) {
     // clang-format on
 }
 
-static bool start_listener(Server *server, const char *address, Error *error) {
-    int socket =
-        listen_on(address, server->scheduler->options->no_auth || server->tokens->count, error);
-    if (socket < 0)
-        return false;
+static bool start_listener(Server *server, ListeningSocket socket, Error *error) {
     Listener *listener = &server->listeners[server->listener_count];
-    *listener = (Listener){.server = server, .address = address};
-    listener->daemon = start_daemon(listener, socket);
+    *listener = (Listener){.server = server, .socket = socket};
+    listener->daemon = start_daemon(listener);
     if (!listener->daemon ||
         uv_poll_init(server->loop, &listener->poll,
                      MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd))
-        return fail(error, ERROR_OVERLOADED, "cannot serve HTTP on %s", address);
+        return fail(error, ERROR_OVERLOADED, "cannot serve HTTP on %s", socket.address);
     server->listener_count++;
     uv_timer_init(server->loop, &listener->timer);
     uv_idle_init(server->loop, &listener->idle);
     listener->poll.data = listener->timer.data = listener->idle.data = listener;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
-    log_line("listening on %s", address);
+    log_line(LOG_NOTICE, "listening on %s%s", socket.address,
+             socket.is_inherited ? ", from systemd" : "");
     return true;
 }
 
 bool server_start(Server *server, Error *error) {
-    const Strings *addresses = &server->scheduler->options->listen;
+    const Options *options = server->scheduler->options;
+    bool beyond_loopback = options->no_auth || server->tokens->count;
+    size_t inherited = listen_count_inherited();
     pace_start(&server->pace, server->loop);
-    for (size_t i = 0; i < addresses->count; i++)
-        if (!start_listener(server, addresses->items[i], error))
+    if (inherited > MAX_REPEATS)
+        return fail(error, ERROR_INVALID_FIELD, "the socket unit may have %d addresses",
+                    MAX_REPEATS);
+    for (size_t i = 0; i < (inherited ? inherited : options->listen.count); i++) {
+        ListeningSocket socket;
+        if (!(inherited ? listen_inherit(i, beyond_loopback, &socket, error)
+                        : listen_on(options->listen.items[i], beyond_loopback, &socket, error)) ||
+            !start_listener(server, socket, error))
             return false;
+    }
     return true;
 }
 
+#define FOR_EACH_LISTENER(listener, server)                                                        \
+    for (Listener *listener = (server)->listeners;                                                 \
+         (listener) < (server)->listeners + (server)->listener_count; (listener)++)
+
+void server_quiesce(Server *server) {
+    FOR_EACH_LISTENER (listener, server)
+        MHD_quiesce_daemon(listener->daemon);
+}
+
+// libmicrohttpd closes a connection that it cannot take.
+static void accept_waiting(Listener *listener) {
+    for (int count = 0; count < ACCEPTED_AT_ONCE; count++) {
+        struct sockaddr_storage peer;
+        socklen_t size = sizeof peer;
+        int socket = accept4(listener->socket.descriptor, (struct sockaddr *)&peer, &size,
+                             SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (socket < 0)
+            return;
+        (void)MHD_add_connection(listener->daemon, socket, (struct sockaddr *)&peer, size);
+        run(listener);
+    }
+}
+
+void server_accept(Server *server, bool from_inherited_too) {
+    FOR_EACH_LISTENER (listener, server)
+        if (from_inherited_too || !listener->socket.is_inherited)
+            accept_waiting(listener);
+}
+
+// Unless it is quiesced, libmicrohttpd shuts its socket down, for systemd and the next daemon too.
 void server_stop(Server *server) {
-    for (Listener *listener = server->listeners;
-         listener < server->listeners + server->listener_count; listener++) {
+    server_quiesce(server);
+    FOR_EACH_LISTENER (listener, server) {
         uv_close((uv_handle_t *)&listener->poll, NULL);
         uv_close((uv_handle_t *)&listener->timer, NULL);
         uv_close((uv_handle_t *)&listener->idle, NULL);
         MHD_stop_daemon(listener->daemon);
-        listen_clean_up(listener->address);
+        listen_close(&listener->socket);
     }
     pace_stop(&server->pace);
 }

@@ -3,6 +3,7 @@
 
 #include <microhttpd.h>
 
+#include "daemon/front/listen.h"
 #include "daemon/front/pace.h"
 #include "daemon/front/scheduler.h"
 #include "daemon/front/tls.h"
@@ -11,8 +12,7 @@ typedef struct Server Server;
 
 typedef struct {
     Server *server;
-    const char *address;
-    bool is_loopback; // and TCP
+    ListeningSocket socket;
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
     uv_timer_t timer;
@@ -33,6 +33,10 @@ struct Server {
 
 // Its fields down to `tls` must be set. On failure too, server_stop closes what was opened.
 bool server_start(Server *server, Error *error);
+
+// From then on new connections wait until server_accept takes them.
+void server_quiesce(Server *server);
+void server_accept(Server *server, bool from_inherited_too);
 
 // No connection may be suspended. The server must outlast the loop.
 void server_stop(Server *server);

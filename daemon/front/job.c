@@ -16,9 +16,8 @@ Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller)
     job->caller = caller;
     job->shelf = (Shelf){store, caller->name};
     job->lease.arena = arena;
-    job->plan = (Plan){.lease = &job->lease, .task = {.job = job->id}};
-    while (kind && job_kinds[job->plan.task.kind] != kind)
-        job->plan.task.kind++;
+    job->plan = (Plan){.lease = &job->lease,
+                       .task = {.job = job->id, .kind = kind ? job_kind_index(kind) : 0}};
     TAILQ_INIT(&job->assignments);
     return take_pointer(&job);
 }

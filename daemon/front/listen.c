@@ -1,15 +1,21 @@
 #include "daemon/front/listen.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 
 #define UNIX_PREFIX "unix:"
+#define UNGUARDED                                                                                  \
+    "anyone who can reach it could use the GPU; give --tokens, or --no-auth if that is what you "  \
+    "want"
 
 static int refuse(const char *address, const char *cause, Error *error) {
     error_set(error, ERROR_INVALID_FIELD, "cannot listen on %s: %s", address, cause);
@@ -58,9 +64,7 @@ static void free_addresses(struct addrinfo **addresses) {
         freeaddrinfo(*addresses);
 }
 
-int listen_on(const char *address, bool beyond_loopback, Error *error) {
-    if (text_starts_with(text_of(address), UNIX_PREFIX))
-        return listen_on_path(address, error);
+static int listen_on_port(const char *address, bool beyond_loopback, Error *error) {
     const char *colon = strrchr(address, ':');
     long port = colon ? strtol(colon + 1, NULL, 10) : 0;
     if (port < 1 || port > UINT16_MAX)
@@ -74,22 +78,63 @@ int listen_on(const char *address, bool beyond_loopback, Error *error) {
     if (failure)
         return refuse(address, gai_strerror(failure), error);
     if (!beyond_loopback && !is_loopback(found->ai_addr))
-        return refuse(address,
-                      "anyone who can reach it could use the GPU; give --tokens, or --no-auth if "
-                      "that is what you want",
-                      error);
+        return refuse(address, UNGUARDED, error);
     return open_socket(address, found->ai_addr, found->ai_addrlen, error);
 }
 
-int listen_family(int socket, bool *is_on_loopback) {
-    struct sockaddr_storage where;
+static ListeningSocket describe(int descriptor) {
+    ListeningSocket socket = {descriptor};
+    union {
+        struct sockaddr any;
+        struct sockaddr_un local;
+        char ends_in_a_nul[sizeof(struct sockaddr_storage)];
+    } where;
+    socklen_t size = sizeof where - 1;
+    char host[INET6_ADDRSTRLEN + IF_NAMESIZE] = "", port[8] = "";
     memset(&where, 0, sizeof where);
-    (void)getsockname(socket, (struct sockaddr *)&where, &(socklen_t){sizeof where}); // it is bound
-    *is_on_loopback = where.ss_family != AF_UNIX && is_loopback((struct sockaddr *)&where);
-    return where.ss_family;
+    (void)getsockname(descriptor, &where.any, &size); // it is bound
+    if ((socket.is_unix = where.any.sa_family == AF_UNIX)) {
+        snprintf(socket.address, sizeof socket.address, UNIX_PREFIX "%s", where.local.sun_path);
+        return socket;
+    }
+    socket.is_loopback = is_loopback(&where.any);
+    (void)getnameinfo(&where.any, size, host, sizeof host, port, sizeof port,
+                      NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(socket.address, sizeof socket.address, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host,
+             port);
+    return socket;
 }
 
-void listen_clean_up(const char *address) {
-    if (text_starts_with(text_of(address), UNIX_PREFIX))
-        unlink(address + strlen(UNIX_PREFIX));
+bool listen_on(const char *address, bool beyond_loopback, ListeningSocket *socket, Error *error) {
+    int descriptor = text_starts_with(text_of(address), UNIX_PREFIX)
+                         ? listen_on_path(address, error)
+                         : listen_on_port(address, beyond_loopback, error);
+    if (descriptor >= 0)
+        *socket = describe(descriptor);
+    return descriptor >= 0;
+}
+
+size_t listen_count_inherited(void) {
+    int count = sd_listen_fds(true);
+    return count > 0 ? (size_t)count : 0;
+}
+
+bool listen_inherit(size_t index, bool beyond_loopback, ListeningSocket *socket, Error *error) {
+    int descriptor = SD_LISTEN_FDS_START + (int)index;
+    if (sd_is_socket(descriptor, AF_UNSPEC, SOCK_STREAM, true) <= 0 ||
+        fcntl(descriptor, F_SETFL, O_NONBLOCK) < 0)
+        return fail(error, ERROR_INVALID_FIELD,
+                    "the socket unit needs ListenStream=, and Accept=no");
+    *socket = describe(descriptor);
+    socket->is_inherited = true;
+    if (beyond_loopback || socket->is_unix || socket->is_loopback)
+        return true;
+    refuse(socket->address, UNGUARDED, error);
+    return false;
+}
+
+void listen_close(ListeningSocket *socket) {
+    close_descriptor(&socket->descriptor);
+    if (socket->is_unix && !socket->is_inherited)
+        unlink(socket->address + strlen(UNIX_PREFIX));
 }

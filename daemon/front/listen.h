@@ -1,12 +1,20 @@
+// Listening sockets: those that --listen names, or those that systemd hands over.
 #pragma once
 
 #include "base/error.h"
 
-// Returns a listening socket for HOST:PORT or unix:PATH, or -1.
-int listen_on(const char *address, bool beyond_loopback, Error *error);
+typedef struct {
+    int descriptor;
+    char address[128];         // HOST:PORT or unix:PATH
+    bool is_unix, is_loopback; // the second is for TCP
+    bool is_inherited;
+} ListeningSocket;
 
-// Removes the file of a Unix socket that listen_on made.
-void listen_clean_up(const char *address);
+bool listen_on(const char *address, bool beyond_loopback, ListeningSocket *socket, Error *error);
 
-// AF_UNIX, AF_INET or AF_INET6.
-int listen_family(int socket, bool *is_on_loopback);
+// How many systemd has handed over. It can be asked once.
+size_t listen_count_inherited(void);
+bool listen_inherit(size_t index, bool beyond_loopback, ListeningSocket *socket, Error *error);
+
+// Also removes the file of a Unix socket, unless that is systemd's.
+void listen_close(ListeningSocket *socket);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <uv.h>
 
+#include "base/log.h"
 #include "base/number.h"
 #include "base/size.h"
 #include "daemon/front/settings_file.h"
@@ -52,6 +53,19 @@ static bool read_backend(const char *text, void *value) {
     for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
         *(Backend *)value = backend;
         if (!strcasecmp(text, backend_names[backend]))
+            return true;
+    }
+    return false;
+}
+
+static bool read_level(const char *text, void *value) {
+    static const char *const names[] = {[LOG_ERR] = "error",
+                                        [LOG_WARNING] = "warning",
+                                        [LOG_NOTICE] = "notice",
+                                        [LOG_INFO] = "info"};
+    for (int level = LOG_ERR; level <= LOG_INFO; level++) {
+        *(int *)value = level;
+        if (!strcasecmp(text, names[level]))
             return true;
     }
     return false;
@@ -113,6 +127,7 @@ static const OptionType origin = {
     read_origin, true};
 static const OptionType path = {"FILE", "a file's path", read_path};
 static const OptionType backend = {"NAME", "auto, cuda or cpu", read_backend};
+static const OptionType level = {"LEVEL", "error, warning, notice or info", read_level};
 static const OptionType devices = {"LIST", "`all`, or up to 32 numbers such as 0,1", read_devices};
 static const OptionType size = {"SIZE", "a size such as 512M or 4G", read_size};
 static const OptionType count = {"COUNT", "a whole number from 1 up", read_count};
@@ -149,6 +164,9 @@ static const struct {
     {"drain-timeout", &seconds, AT(drain_timeout), "30", "that SIGTERM gives accepted jobs"},
     {"allow-faults", &flag, AT(allow_faults), NULL,
      "offer POST /v1/faults, which breaks workers on purpose"},
+    {"log-level", &level, AT(log_level), "info",
+     "notice leaves out the jobs that succeed; or warning, error"},
+    {"check", &flag, AT(check), NULL, "read the settings, tokens and keys, and exit"},
     {"help", &flag, AT(help), NULL, "show this text"},
     {"version", &flag, AT(version), NULL, "show the version"},
 };
@@ -162,8 +180,8 @@ static bool set_option(Options *options, size_t row, const char *text, Error *er
 }
 
 static bool is_for_files(size_t row) {
-    return table[row].offset != AT(config) && table[row].offset != AT(help) &&
-           table[row].offset != AT(version);
+    return table[row].offset != AT(config) && table[row].offset != AT(check) &&
+           table[row].offset != AT(help) && table[row].offset != AT(version);
 }
 
 static bool find_setting(const char *name, size_t *row, Error *error) {
@@ -247,7 +265,7 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
 
 void options_print_help(void) {
     puts("Usage: kilnd [OPTION]...\nRuns matrix products, filters and Monte Carlo estimates on a "
-         "GPU, over HTTP.\n");
+         "GPU, over HTTP.\n\nOptions:");
     for (size_t row = 0; row < LENGTH(table); row++) {
         int width = printf("  --%s %s", table[row].name, table[row].type->placeholder);
         printf("%*s%s", 28 - width, "", table[row].help);

@@ -24,7 +24,8 @@ typedef struct {
     bool no_auth, allow_faults;
     size_t max_body, max_memory, max_device_memory, max_queue;
     double hang_timeout, drain_timeout;
-    bool help, version;
+    int log_level; // a priority of syslog's
+    bool check, help, version;
     char *config_text; // which the strings may point into
 } Options;
 

@@ -126,3 +126,11 @@ bool pace_has_other_uploads(const Link *link) {
             return true;
     return false;
 }
+
+bool pace_is_quiet(const Pace *pace) {
+    const Link *link;
+    TAILQ_FOREACH (link, &pace->links, link)
+        if (link->state != LINK_IDLE)
+            return false;
+    return true;
+}

@@ -52,3 +52,6 @@ void link_enter(Link *link, LinkState state);
 void pace_shed(Pace *pace);
 
 bool pace_has_other_uploads(const Link *link);
+
+// Whether every connection is between requests.
+bool pace_is_quiet(const Pace *pace);

@@ -15,26 +15,27 @@ json_t *health_page(const Call *call, Error *error) {
 }
 
 json_t *readiness_page(const Call *call, Error *error) {
-    const Scheduler *scheduler = call->scheduler;
-    const Fleet *fleet = &scheduler->fleet;
-    if (scheduler->is_stopping)
-        error_set(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
-    else if (fleet_has_ready(fleet, fleet->chosen))
-        return page_or_error(json_pack("{ss}", "status", "ready"), error);
-    else if (fleet_can_serve(fleet, fleet->chosen, error))
-        error_set(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting.");
-    return NULL;
+    return scheduler_is_ready(call->scheduler, error)
+               ? page_or_error(json_pack("{ss}", "status", "ready"), error)
+               : NULL;
+}
+
+static json_t *device_memory_status(DeviceMemory memory) {
+    return json_pack("{sI sI sI}", "used", (json_int_t)memory.used, "reserved",
+                     (json_int_t)memory.reserved, "limit", (json_int_t)memory.limit);
 }
 
 static json_t *worker_status(const Worker *worker) {
     static const char *const states[] = {"starting", "ready", "down"};
     char unnamed[32];
     snprintf(unnamed, sizeof unnamed, "%s %d", backend_names[worker->backend], worker->ordinal);
-    return json_pack("{ss ss si so ss si ss*}", "backend", backend_names[worker->backend], "device",
-                     *worker->greeting.device ? worker->greeting.device : unnamed, "ordinal",
-                     worker->ordinal, "pid", worker->pid ? json_integer(worker->pid) : json_null(),
-                     "state", states[worker->state], "restarts", worker->restarts, "detail",
-                     worker->state == WORKER_DOWN ? worker->error.detail : NULL);
+    return json_pack("{ss ss si so ss si ss* so*}", "backend", backend_names[worker->backend],
+                     "device", *worker->greeting.device ? worker->greeting.device : unnamed,
+                     "ordinal", worker->ordinal, "pid",
+                     worker->pid ? json_integer(worker->pid) : json_null(), "state",
+                     states[worker->state], "restarts", worker->restarts, "detail",
+                     worker->state == WORKER_DOWN ? worker->error.detail : NULL, "memory",
+                     worker->memory.limit ? device_memory_status(worker->memory) : NULL);
 }
 
 static json_t *workers_status(const Fleet *fleet) {
@@ -48,10 +49,7 @@ static json_t *workers_status(const Fleet *fleet) {
 }
 
 static json_t *queue_status(const Scheduler *scheduler) {
-    json_int_t running = 0;
-    const Job *job;
-    TAILQ_FOREACH (job, &scheduler->jobs, link)
-        running += !job->has_ended && *job->device;
+    json_int_t running = (json_int_t)scheduler_running(scheduler);
     return json_pack("{sI sI}", "queued", (json_int_t)scheduler->unfinished - running, "running",
                      running);
 }
@@ -76,6 +74,6 @@ json_t *status_page(const Call *call, Error *error) {
                   workers_status(fleet), "queue", queue_status(scheduler), "memory", "used",
                   (json_int_t)arena_used(scheduler->arena), "limit",
                   (json_int_t)scheduler->options->max_memory, "limits", limits_status(scheduler),
-                  "faults", scheduler->faults),
+                  "faults", scheduler->records.faults),
         error);
 }

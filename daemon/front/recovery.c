@@ -1,8 +1,8 @@
 // What happens to jobs when a worker dies or hangs, their time runs out, or their caller leaves.
 #include <poll.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "daemon/front/faults.h"
 #include "daemon/front/turns.h"
 
 static void start_over(Job *job) {
@@ -32,10 +32,28 @@ static bool take_back_tasks(Job *job, Worker *worker) {
     return is_guilty;
 }
 
+static bool has_a_task_on(const Job *job, const Worker *worker) {
+    const Assignment *assignment;
+    TAILQ_FOREACH (assignment, &job->assignments, link)
+        if (assignment->worker == worker)
+            return true;
+    return false;
+}
+
+static void record_death(Scheduler *scheduler, const Worker *worker) {
+    char jobs[WORKER_TASKS * sizeof((Job *)0)->name] = "";
+    FOR_EACH_JOB (job, scheduler) {
+        size_t used = strlen(jobs);
+        if (has_a_task_on(job, worker))
+            snprintf(jobs + used, sizeof jobs - used, "%s%s", used ? "," : "", job->name);
+    }
+    record_fault(&scheduler->records, worker, jobs);
+}
+
 void recover_from_death(Worker *worker) {
     Scheduler *scheduler = worker->owner;
     if (!worker->is_retired)
-        faults_record(scheduler->faults, worker);
+        record_death(scheduler, worker);
     Error error = worker->error;
     error_append(
         &error, " That happened twice with this job, the second time running alone." REPLACED_NOTE);

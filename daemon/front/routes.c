@@ -22,14 +22,12 @@ static const struct {
     {"GET", "/v1/jobs/NAME", {.page = show_job}},
     {"DELETE", "/v1/jobs/NAME", {.page = delete_job}},
     {"GET", "/v1/status", {.page = status_page}},
+    {"GET", "/metrics", {.document = &metrics_document}},
+    {"GET", "/openapi.json", {.document = &openapi_document, .audience = FOR_VISITORS}},
     {"GET", "/", {.document = &console_document, .audience = FOR_VISITORS}},
     {"GET", "/healthz", {.page = health_page, .audience = FOR_PROBES}},
     {"GET", "/readyz", {.page = readiness_page, .audience = FOR_PROBES}},
 };
-
-static bool is_offered(int kind, bool allow_faults) {
-    return !job_kinds[kind]->is_drill || allow_faults;
-}
 
 static bool fits(const char *pattern, const char *path, Text *name) {
     const char *gap = strstr(pattern, "NAME");
@@ -47,7 +45,7 @@ static bool fits(const char *pattern, const char *path, Text *name) {
 static bool refuse_path(const char *path, bool allow_faults, Error *error) {
     error_set(error, ERROR_NOT_FOUND, "There is nothing at %.60s. The routes are", path);
     for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
-        if (is_offered(kind, allow_faults))
+        if (job_is_offered(kind, allow_faults))
             error_append(error, " POST " JOB_PREFIX "%s,", job_kinds[kind]->name);
     for (size_t i = 0; i < LENGTH(table); i++)
         error_append(error, " %s %s%s", table[i].method, table[i].path,
@@ -70,7 +68,7 @@ bool route_find(const char *method, const char *path, bool allow_faults, Route *
     for (int kind = 0; kind < JOB_KIND_COUNT && text_starts_with(text_of(path), JOB_PREFIX);
          kind++) {
         if (!strcmp(path + strlen(JOB_PREFIX), job_kinds[kind]->name) &&
-            is_offered(kind, allow_faults) && offer(route, "POST", method)) {
+            job_is_offered(kind, allow_faults) && offer(route, "POST", method)) {
             route->job = job_kinds[kind];
             return true;
         }

@@ -49,13 +49,16 @@ static void on_alert(uv_idle_t *idle) {
 static void on_worker_changed(Worker *worker) {
     Scheduler *scheduler = worker->owner;
     fleet_note_change(&scheduler->fleet, worker);
+    if (worker->state == WORKER_DOWN && !worker->is_retired)
+        record_cuda_error(&scheduler->records, &worker->error);
     review_backends(scheduler);
     give_out_tasks(scheduler);
 }
 
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena) {
     static const WorkerEvents events = {on_worker_changed, take_report, recover_from_death};
-    *scheduler = (Scheduler){.options = options, .arena = arena, .faults = json_array()};
+    *scheduler = (Scheduler){.options = options, .arena = arena};
+    records_open(&scheduler->records);
     TAILQ_INIT(&scheduler->jobs);
     store_open(&scheduler->store, options->max_memory / 4 * 3);
     results_start(&scheduler->results, loop, arena, &scheduler->store);
@@ -63,7 +66,6 @@ void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *optio
     uv_timer_init(loop, &scheduler->watchdog);
     uv_timer_init(loop, &scheduler->trimmer);
     uv_idle_init(loop, &scheduler->alert);
-
     scheduler->alert.data = scheduler->watchdog.data = scheduler->trimmer.data = scheduler;
     fleet_start(
         &scheduler->fleet, options,
@@ -90,7 +92,24 @@ void scheduler_stop(Scheduler *scheduler) {
     uv_close((uv_handle_t *)&scheduler->watchdog, NULL);
     uv_close((uv_handle_t *)&scheduler->trimmer, NULL);
     uv_close((uv_handle_t *)&scheduler->alert, NULL);
-    json_decref(scheduler->faults);
+    records_close(&scheduler->records);
+}
+
+bool scheduler_is_ready(const Scheduler *scheduler, Error *error) {
+    const Fleet *fleet = &scheduler->fleet;
+    if (scheduler->is_stopping)
+        return fail(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
+    return fleet_has_ready(fleet, fleet->chosen) ||
+           (fleet_can_serve(fleet, fleet->chosen, error) &&
+            fail(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting."));
+}
+
+size_t scheduler_running(const Scheduler *scheduler) {
+    size_t running = 0;
+    const Job *job;
+    TAILQ_FOREACH (job, &scheduler->jobs, link)
+        running += !job->has_ended && *job->device;
+    return running;
 }
 
 bool scheduler_admits(const Scheduler *scheduler, Error *error) {
@@ -158,11 +177,14 @@ void scheduler_close_job(Scheduler *scheduler, Job *job) {
         set_cancelled(&job->error);
     job_settle_claims(job);
     job->is_over = true;
+    if (job->kind)
+        record_job(&scheduler->records, job);
     if (job->accepted_at)
         TAILQ_REMOVE(&scheduler->open_jobs, job, open_link);
     if (job->accepted_at && job->is_async) {
         results_add(&scheduler->results, job);
-        scheduler->last_result_at = job->error.code == ERROR_CANCELLED ? 0 : clock_seconds();
+        if (job->error.code != ERROR_CANCELLED)
+            scheduler->last_result_at = clock_seconds();
     }
     results_trim(&scheduler->results);
     scheduler_trim_later(scheduler);

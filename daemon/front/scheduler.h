@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/front/fleet.h"
+#include "daemon/front/records.h"
 #include "daemon/front/results.h"
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
     struct Jobs open_jobs;      // accepted and not over, the oldest first
     size_t unfinished;
     uint64_t last_task;
-    json_t *faults;
+    Records records;
     bool is_stopping, has_given_up;
     double last_result_at;
     uv_idle_t alert; // keeps the loop from sleeping
@@ -30,6 +31,12 @@ void scheduler_abandon_jobs(Scheduler *scheduler);
 
 // Ends the workers. The scheduler must outlast the loop.
 void scheduler_stop(Scheduler *scheduler);
+
+// Whether a worker is fit and the daemon is not stopping, however long the queue.
+bool scheduler_is_ready(const Scheduler *scheduler, Error *error);
+
+// How many of the unfinished jobs have started.
+size_t scheduler_running(const Scheduler *scheduler);
 
 // Whether there is room for another job.
 bool scheduler_admits(const Scheduler *scheduler, Error *error);

@@ -35,7 +35,6 @@ static void tell_waiter(Passage *passage) {
 
 static void finish(Passage *passage) {
     AUTO_FREE Passage *done = passage;
-
     scheduler_close_job(done->scheduler, done->job);
     tell_waiter(done);
     job_release(done->job);

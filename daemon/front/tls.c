@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/front/credentials.h"
 #include "daemon/front/settings_file.h"
 
 static gnutls_datum_t datum_of(char *text) {
@@ -12,11 +13,13 @@ static gnutls_datum_t datum_of(char *text) {
 
 bool tls_read(Tls *tls, const Options *options, Error *error) {
     *tls = (Tls){0};
-    if (!options->tls_cert || !options->tls_key)
-        return options->tls_cert == options->tls_key ||
+    Path certificate_file = credential_path(options->tls_cert, "tls-cert"),
+         key_file = credential_path(options->tls_key, "tls-key");
+    if (!*certificate_file.text || !*key_file.text)
+        return *certificate_file.text == *key_file.text ||
                fail(error, ERROR_MISSING_FIELD, "--tls-cert and --tls-key need each other");
-    if (!(tls->certificate = settings_file_read(options->tls_cert, error)) ||
-        !(tls->key = settings_file_read(options->tls_key, error)))
+    if (!(tls->certificate = settings_file_read(certificate_file.text, error)) ||
+        !(tls->key = settings_file_read(key_file.text, error)))
         return false;
     gnutls_certificate_credentials_t trial;
     gnutls_datum_t certificate = datum_of(tls->certificate), key = datum_of(tls->key);
@@ -28,7 +31,7 @@ bool tls_read(Tls *tls, const Options *options, Error *error) {
     return result >= 0 ||
            fail(error, ERROR_INVALID_FIELD,
                 "%s and %s must be a certificate and its unencrypted key, in PEM. %s",
-                options->tls_cert, options->tls_key, gnutls_strerror(result));
+                certificate_file.text, key_file.text, gnutls_strerror(result));
 }
 
 void tls_release(Tls *tls) {

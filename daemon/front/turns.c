@@ -163,6 +163,7 @@ void take_report(Worker *worker, const Report *report) {
     Assignment *assignment = find_assignment(scheduler, worker, report->task, &job);
     if (!assignment)
         return;
+    record_report(&scheduler->records, report);
     if (report->error.cuda.sticky) {
         take_sticky_error(scheduler, worker, job, report);
         return;

@@ -84,6 +84,7 @@ static bool receive_report(Worker *worker) {
     Report report;
     if (!message_receive(worker->socket, &report, sizeof report, false))
         return false;
+    worker->memory = report.memory;
     worker->events->reported(worker, &report);
     return true;
 }
@@ -114,6 +115,7 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
     worker->pid = 0;
     worker_receive(worker);
     hang_up(worker);
+    worker->memory = (DeviceMemory){0};
     uv_close((uv_handle_t *)process, NULL);
     bool refused = worker->has_greeted && worker->greeting.error.code,
          was_ready = worker->has_greeted && !refused;

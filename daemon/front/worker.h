@@ -35,6 +35,7 @@ struct Worker {
     Error error; // why it is down, or being replaced
     int pid;     // 0 while it has no process
     unsigned restarts;
+    DeviceMemory memory; // as last reported
 
     // The scheduler's.
     int tasks;

@@ -88,7 +88,12 @@ static bool forget_segments(int lane, const uint64_t *serials, Error *error) {
            (!has_unpinned || CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error));
 }
 
+static DeviceMemory measure_pool(void) {
+    return gpu_memory(&gpu);
+}
+
 int main(int argc, char **argv) {
-    static const Engine engine = {WORKER_TASKS, open_gpu, run_on_gpu, release_job, forget_segments};
+    static const Engine engine = {WORKER_TASKS, open_gpu,        run_on_gpu,
+                                  release_job,  forget_segments, measure_pool};
     return serve(&engine, argc, argv);
 }

@@ -73,8 +73,19 @@ static size_t scratch_for(const Gpu *gpu, const Work *host) {
            (buffers_needed(host->task) + workspace + spare <= gpu->memory_limit ? workspace : 0);
 }
 
+static bool allocate(const CudaLane *lane, const Work *host, Buffers *buffers, Report *report) {
+    uint64_t before = gpu_memory(lane->gpu).reserved;
+    if (!buffers_allocate(buffers, lane->gpu, host, scratch_for(lane->gpu, host), lane->copies,
+                          &report->error))
+        return false;
+    report->lookups[CACHE_DEVICE_POOL] =
+        gpu_memory(lane->gpu).reserved > before ? LOOKUP_MISS : LOOKUP_HIT;
+    return true;
+}
+
 // It returns just before the upload ends, so that the kernels are queued by the time it does.
-static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Error *error) {
+static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Report *report) {
+    Error *error = &report->error;
     if (!host->task->first) {
         *buffers = buffers_take(host->task->job);
         return true;
@@ -86,8 +97,7 @@ static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Err
         return map_all(host, buffers, error);
     cudaStream_t stream = lane->copies;
     return CUDA_OK(cudaEventRecord(lane->upload_started, stream), error) &&
-           buffers_allocate(buffers, lane->gpu, host, scratch_for(lane->gpu, host), stream,
-                            error) &&
+           allocate(lane, host, buffers, report) &&
            buffers_upload(buffers, host, stream, lane->nearly_uploaded, error) &&
            CUDA_OK(cudaEventRecord(lane->uploaded, stream), error) &&
            CUDA_OK(cudaEventSynchronize(lane->nearly_uploaded), error);
@@ -154,7 +164,7 @@ static Phase run_phases(const CudaLane *lane, const Work *host, Launch *launch, 
     if (!CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) ||
         (runner->prepare && !runner->prepare(launch, error)) || report->postponed)
         return PHASE_COMPILE;
-    if (!upload(lane, host, buffers, error))
+    if (!upload(lane, host, buffers, report))
         return PHASE_UPLOAD;
     if (!compute(lane, launch, buffers, error))
         return PHASE_COMPUTE;
@@ -167,16 +177,13 @@ static Phase run_phases(const CudaLane *lane, const Work *host, Launch *launch, 
 
 static void complete_report(const CudaLane *lane, const Launch *launch, Phase phase, Error *error) {
     size_t free, total;
-    uint64_t used, reserved;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
         error->cuda.kernel_fault = false; // some other lane's kernel did it
-    if (error->code == ERROR_OUT_OF_MEMORY && cudaMemGetInfo(&free, &total) == cudaSuccess &&
-        cudaMemPoolGetAttribute(lane->gpu->pool, cudaMemPoolAttrUsedMemCurrent, &used) ==
-            cudaSuccess &&
-        cudaMemPoolGetAttribute(lane->gpu->pool, cudaMemPoolAttrReservedMemCurrent, &reserved) ==
-            cudaSuccess)
+    DeviceMemory pool = gpu_memory(lane->gpu);
+    if (error->code == ERROR_OUT_OF_MEMORY && pool.limit &&
+        cudaMemGetInfo(&free, &total) == cudaSuccess)
         error_add(error, FIGURE_BYTES_FREE,
-                  MIN(free + reserved, MAX(lane->gpu->memory_limit, used)) - used);
+                  MIN(free + pool.reserved, MAX(pool.limit, pool.used)) - pool.used);
     error->cuda.device = lane->gpu->ordinal;
     COPY_STRING(error->cuda.phase, phase_names[phase]);
     COPY_STRING(error->cuda.kernel, launch->kernel ? launch->kernel : "");

@@ -36,26 +36,31 @@ static void *address_of(Region region) {
     return region.size ? arena + region.offset : NULL;
 }
 
-static void run_task(const Lane *lane, const Task *task) {
+static void send_report(const Engine *engine, Report *report) {
+    if (engine->measure)
+        report->memory = engine->measure();
+    if (!message_send(WORKER_SOCKET, report, sizeof *report))
+        _exit(EXIT_SUCCESS);
+}
+
+static void run_task(const Lane *lane, const Task *task, Report *report) {
     Work work = {
         .task = task, .plan = address_of(task->plan), .scratch = address_of(task->host_scratch)};
     for (int i = 0; i < MAX_INPUTS; i++)
         work.inputs[i] = address_of(task->inputs[i]);
     for (int i = 0; i < MAX_OUTPUTS; i++)
         work.outputs[i] = address_of(task->outputs[i]);
-    Report report = {.task = task->id};
-    lane->engine->run(lane->index, &work, &report);
-    if (!message_send(WORKER_SOCKET, &report, sizeof report))
-        _exit(EXIT_SUCCESS);
+    report->task = task->id;
+    lane->engine->run(lane->index, &work, report);
 }
 
-static bool obey(const Lane *lane, const Order *order, Error *error) {
+static bool obey(const Lane *lane, const Order *order, Report *report, Error *error) {
     const Engine *engine = lane->engine;
     if (order->type == ORDER_RELEASE)
         return !engine->release || engine->release(lane->index, order->job, error);
     if (order->type == ORDER_FORGET)
         return !engine->forget || engine->forget(lane->index, order->serials, error);
-    run_task(lane, &order->task);
+    run_task(lane, &order->task, report);
     return true;
 }
 
@@ -68,15 +73,18 @@ static bool receive_order(Order *order) {
 
 // All lanes read the one socket, and the kernel hands each order to one of them. Other lanes may be
 // at work when the end comes, so no exit handler runs.
-static void *take_orders(void *lane) {
+static void *take_orders(void *data) {
+    const Lane *lane = data;
     Order order;
     Error error;
-
     while (receive_order(&order)) {
-        if (!obey(lane, &order, &error)) {
-            log_line("%s", error.detail);
+        Report report = {0};
+        if (!obey(lane, &order, &report, &error)) {
+            log_line(LOG_ERR, "%s", error.detail);
             _exit(EXIT_FAILURE);
         }
+        if (order.type == ORDER_RUN || lane->engine->measure)
+            send_report(lane->engine, &report);
     }
     _exit(EXIT_SUCCESS);
 }
@@ -84,7 +92,8 @@ static void *take_orders(void *lane) {
 int serve(const Engine *engine, int argc, char **argv) {
     if (argc != 3 || !process_die_with_parent() || !map_arena() ||
         fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC) < 0) {
-        log_line("only kilnd can start this program (%s)", strerror(argc == 3 ? errno : EINVAL));
+        log_line(LOG_ERR, "only kilnd can start this program (%s)",
+                 strerror(argc == 3 ? errno : EINVAL));
         return EXIT_FAILURE;
     }
     Greeting greeting = {0};
@@ -99,7 +108,9 @@ int serve(const Engine *engine, int argc, char **argv) {
             is_open = fail(&greeting.error, ERROR_BACKEND_UNAVAILABLE,
                            "The worker cannot start a thread.");
     }
-    if (message_send(WORKER_SOCKET, &greeting, sizeof greeting) && is_open)
+    if (message_send(WORKER_SOCKET, &greeting, sizeof greeting) && is_open) {
+        send_report(engine, &(Report){0});
         take_orders(&lanes[0]);
+    }
     _exit(EXIT_FAILURE);
 }

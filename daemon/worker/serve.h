@@ -20,6 +20,8 @@ typedef struct {
     // Both optional. A failure ends the worker, and the front replaces it.
     bool (*release)(int lane, uint64_t job, Error *error);
     bool (*forget)(int lane, const uint64_t *serials, Error *error);
+
+    DeviceMemory (*measure)(void); // optional
 } Engine;
 
 // The worker's main function. Its two arguments are its Device.

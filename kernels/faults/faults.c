@@ -20,6 +20,7 @@ static bool plan_drill(Plan *plan, Fields *given, Error *error) {
 const JobKind faults_job = {
     .name = "faults",
     .help = "Break a worker on purpose; offered only under --allow-faults",
+    .example = "{\"kind\": \"out_of_memory\"}",
     .fields = (const Field *const[]){fields, NULL},
     .is_drill = true,
     .plan = plan_drill,

@@ -125,6 +125,7 @@ static bool plan_filter(Plan *plan, Fields *given, Error *error) {
 const JobKind filter_job = {
     .name = "filter",
     .help = "Filter a signal, an image or a stack of images",
+    .example = "{\"input\": [[1, 2, 3], [4, 9, 6]], \"op\": \"gaussian\", \"sigma\": 0.4}",
     .fields = (const Field *const[]){fields, STEP_FIELDS NULL},
     .main_field = "input",
     .answers_with_arrays = true,

@@ -84,13 +84,17 @@ static void start_from_output(Planner *planner) {
         pass_over(done->images, done->y.outputs, done->x.outputs, done->channels, done->to, source);
 }
 
-static bool plan_step_from(Planner *planner, Scanner object) {
+void describe_step_fields(Fields *fields) {
     static const Field *const tables[] = {STEP_FIELDS NULL};
+    for (size_t i = 0; tables[i]; i++)
+        fields_describe(fields, tables[i]);
+}
+
+static bool plan_step_from(Planner *planner, Scanner object) {
     CLEANUP(fields_release) Fields fields;
     fields_start(&fields, planner->plan->lease);
     fields.finder = planner->job_fields->finder;
-    for (size_t i = 0; tables[i]; i++)
-        fields_describe(&fields, tables[i]);
+    describe_step_fields(&fields);
     Members members;
     if (!scanner_split_object(object, &members, planner->error) ||
         !fields_read_members(&fields, &members, planner->error))

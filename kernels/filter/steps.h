@@ -8,6 +8,7 @@
 #define STEP_FIELDS step_fields, FILTER_OPS(OP_FIELDS)
 extern const Field step_fields[];
 
+void describe_step_fields(Fields *fields);
 bool plan_steps(Planner *planner);
 
 // The type in which filters see an input, and by default give their output.

@@ -74,6 +74,7 @@ static bool plan_product(Plan *plan, Fields *given, Error *error) {
 const JobKind matmul_job = {
     .name = "matmul",
     .help = "Multiply matrices, vectors or stacks of them",
+    .example = "{\"a\": [[1, 2], [3, 4]], \"b\": [[5, 6], [7, 8]]}",
     .fields = (const Field *const[]){fields, NULL},
     .answers_with_arrays = true,
     .plan = plan_product,

@@ -106,6 +106,7 @@ static Kernel *find_by_source(const Launch *launch, char **source, Method method
     TAILQ_FOREACH (kernel, &cache.kernels, link)
         if (!strcmp(kernel->source, *source))
             break;
+    launch->report->lookups[CACHE_KERNELS] = kernel ? LOOKUP_HIT : LOOKUP_MISS;
     if (kernel && kernel->state == READY)
         kernel->unreported_seconds = 0;
     if (kernel)

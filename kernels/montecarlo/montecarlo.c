@@ -225,6 +225,7 @@ static const Driver driver = {
 const JobKind montecarlo_job = {
     .name = "montecarlo",
     .help = "Estimate the expected value of a formula that draws random numbers",
+    .example = "{\"formula\": \"max(normal() - K, 0)\", \"constants\": {\"K\": 1}}",
     .fields = (const Field *const[]){fields, NULL},
     .main_field = "formula",
     .slow_to_plan = true,

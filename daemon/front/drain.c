@@ -1,0 +1,50 @@
+#include "daemon/front/drain.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum { CHECK_MS = 10, LAST_WORDS_SECONDS = 1, SECONDS_TO_FETCH = 2, SECONDS_TO_HAND_OVER = 1 };
+
+static bool has_work(const Drain *drain, double now) {
+    const Server *server = drain->server;
+    double overdue = now - drain->deadline;
+    bool has_sent_all = !server->unanswered || (overdue > LAST_WORDS_SECONDS && !server->suspended);
+    bool awaits_a_fetch = overdue < 0 && now < server->scheduler->last_result_at + SECONDS_TO_FETCH;
+    return !has_sent_all || awaits_a_fetch || !TAILQ_EMPTY(&server->scheduler->open_jobs);
+}
+
+// New connections to systemd's sockets wait there for the next daemon, which saves their jobs a
+// 503. In a long drain they are taken after all, since results and /readyz must stay within reach.
+static void on_check(uv_timer_t *timer) {
+    Drain *drain = timer->data;
+    double now = clock_seconds();
+    if (has_work(drain, now)) {
+        drain->last_work = now;
+        server_accept(drain->server, now > drain->start + SECONDS_TO_HAND_OVER);
+        if (now > drain->deadline)
+            scheduler_abandon_jobs(drain->server->scheduler);
+    } else if (pace_is_quiet(&drain->server->pace) || now > drain->last_work + LAST_WORDS_SECONDS) {
+        drain->on_end(drain->owner);
+    }
+}
+
+void drain_prepare(Drain *drain) {
+    uv_timer_init(drain->server->loop, &drain->timer);
+    drain->timer.data = drain;
+}
+
+void drain_begin(Drain *drain) {
+    Scheduler *scheduler = drain->server->scheduler;
+    double grace = scheduler->is_stopping ? 0 : scheduler->options->drain_timeout;
+    log_line(LOG_NOTICE, "stopping within %g s; unfinished jobs: %zu", grace,
+             scheduler->unfinished);
+    drain->start = drain->last_work = clock_seconds();
+    drain->deadline = drain->start + grace;
+    scheduler->is_stopping = true;
+    server_quiesce(drain->server);
+    uv_timer_start(&drain->timer, on_check, 0, CHECK_MS);
+}
+
+void drain_close(Drain *drain) {
+    uv_close((uv_handle_t *)&drain->timer, NULL);
+}

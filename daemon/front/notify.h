@@ -1,0 +1,16 @@
+// What systemd is told: that the daemon is ready, how it is, and that its loop still turns.
+#pragma once
+
+#include "daemon/front/scheduler.h"
+
+typedef struct {
+    const Scheduler *scheduler;
+    uv_prepare_t before_waiting;
+    uv_timer_t heartbeat;
+    uint64_t told; // the condition of which it last told
+    bool has_been_ready;
+} Notifier;
+
+// Outside systemd it does nothing. It must outlast the loop.
+void notifier_start(Notifier *notifier, uv_loop_t *loop, const Scheduler *scheduler);
+void notifier_stop(Notifier *notifier);
