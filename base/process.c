@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -33,6 +34,12 @@ double process_alert_seconds(void) {
     static _Thread_local int cores;
     cores = cores ? cores : process_cores();
     return cores >= 4 ? 1e-3 : 0;
+}
+
+void process_allow_many_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 bool process_die_with_parent(void) {

@@ -14,5 +14,8 @@ int process_cores(void);
 // comes next without sleeping. It is 0 unless there are cores to spare.
 double process_alert_seconds(void);
 
+// The usual soft limit of 1024 is for programs that use select().
+void process_allow_many_files(void);
+
 // Asks the kernel to kill this process when the thread that started it ends.
 bool process_die_with_parent(void);

@@ -18,11 +18,11 @@ static json_t *list_of(const char *const *names) {
 
 static json_t *bounds_of(const Field *field) {
     json_auto_t *bounds = json_object();
-    bool is_whole = !field_has_bounds(field) ||
-                    (json_put(bounds, field->above_min ? "exclusiveMinimum" : "minimum",
-                              json_real(field->min)) &&
-                     (isinf(field->max) || json_put(bounds, "maximum", json_real(field->max))));
-    return is_whole ? json_incref(bounds) : NULL;
+    bool has_memory = !field_has_bounds(field) ||
+                      (json_put(bounds, field->above_min ? "exclusiveMinimum" : "minimum",
+                                json_real(field->min)) &&
+                       (isinf(field->max) || json_put(bounds, "maximum", json_real(field->max))));
+    return has_memory ? json_incref(bounds) : NULL;
 }
 
 static json_t *default_of(const Field *field) {
@@ -75,17 +75,17 @@ static json_t *describe_step(void) {
 
 int main(void) {
     json_auto_t *jobs = json_object(), *media_types = json_object(), *statuses = json_object();
-    bool is_whole = true;
+    bool has_memory = true;
     for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
-        is_whole &= json_put(jobs, job_kinds[kind]->name, describe_job(job_kinds[kind]));
+        has_memory &= json_put(jobs, job_kinds[kind]->name, describe_job(job_kinds[kind]));
     for (size_t i = 0; formats[i]; i++)
-        is_whole &= json_put(media_types, formats[i]->name, json_string(formats[i]->media_type));
+        has_memory &= json_put(media_types, formats[i]->name, json_string(formats[i]->media_type));
     for (Error error = {ERROR_NONE + 1}; error.code < ERROR_CODE_COUNT; error.code++)
-        is_whole &=
+        has_memory &=
             json_put(statuses, problem_code(error.code), json_integer(problem_status(&error)));
     json_auto_t *all =
         json_pack("{ss sO sO sO so so so}", "version", KILN_VERSION, "jobs", jobs, "formats",
                   media_types, "errors", statuses, "dtypes", list_of(dtype_names), "figures",
                   list_of(figure_names), "step_fields", describe_step());
-    return is_whole && json_dumpf(all, stdout, JSON_INDENT(1)) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return has_memory && json_dumpf(all, stdout, JSON_INDENT(1)) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

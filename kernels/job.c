@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "protocol/convert.h"
+#include "protocol/limits.h"
 
 #define JOB_ADDRESS(name) &name##_job,
 
@@ -17,7 +18,7 @@ int job_kind_index(const JobKind *kind) {
 
 static const Field job_fields[] = {
     {"backend", "where to run it", FIELD_CHOICE, .choices = backend_names},
-    {"timeout", "seconds from the end of the upload", FIELD_NUMBER, .fallback = 600,
+    {"timeout", "seconds from the end of the upload", FIELD_NUMBER, .fallback = DEFAULT_TIMEOUT,
      .above_min = true, .max = INFINITY},
     {0},
 };

@@ -13,6 +13,14 @@ void answer_clear(Answer *answer) {
     *answer = (Answer){0};
 }
 
+bool answer_holds(const Answer *answer, const kiln_array *array) {
+    uintptr_t at = (uintptr_t)(array->file ? array->file : array->data);
+    for (size_t i = 0; i < answer->values.count; i++)
+        if (answer->owned[i] && at - (uintptr_t)answer->owned[i] < answer->values.pieces[i].size)
+            return true;
+    return at - (uintptr_t)answer->text < answer->size;
+}
+
 bool answer_take_text(Answer *answer, Text part, ErrorReport *report) {
     size_t size = answer->size + part.size;
     if (size >= answer->room) {

@@ -18,6 +18,9 @@ static inline Text answer_text(const Answer *answer) {
     return (Text){answer->text ? answer->text : "", answer->size};
 }
 
+// Whether the array points into memory that clearing the answer would free.
+bool answer_holds(const Answer *answer, const kiln_array *array);
+
 // Each takes the next part of the body.
 bool answer_take_text(Answer *answer, Text part, ErrorReport *report);
 bool answer_take_tensors(Answer *answer, Text part, const Arrays *wanted, ErrorReport *report);

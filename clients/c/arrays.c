@@ -61,7 +61,7 @@ void arrays_remove(Arrays *arrays, const char *name) {
             arrays->items[i] = arrays->items[--arrays->count];
 }
 
-char *arrays_lay_out(const Arrays *arrays, Pieces *file) {
+char *lay_out_as_tensors(const Arrays *arrays, Pieces *file) {
     Output outputs[MOST_ARRAYS];
     *file = (Pieces){.count = 1 + arrays->count};
     for (size_t i = 0; i < arrays->count; i++) {
@@ -90,10 +90,13 @@ bool arrays_read_header(Text header, Arrays *arrays) {
     json_object_foreach (entries, name, entry) {
         Array array;
         size_t start;
-        if (!safetensors_read_entry(name, entry, &array, &start, &(Error){0}) || start != offset ||
-            !arrays_set(
-                arrays, name,
-                kiln_tensor((kiln_dtype)array.dtype, array.shape.rank, array.shape.axes, NULL)))
+        if (!safetensors_read_entry(name, entry, &array, &start, &(Error){0}) || start != offset)
+            return false;
+        kiln_array output =
+            kiln_tensor((kiln_dtype)array.dtype, array.shape.rank, array.shape.axes, NULL);
+        output.struct_size =
+            FIRST_ARRAY_SIZE; // all that a copy made by an older program would hold
+        if (!arrays_set(arrays, name, output))
             return false;
         offset += array_bytes(&array);
     }
@@ -119,9 +122,9 @@ Text pieces_next(Pieces *pieces, size_t most) {
     return (Text){0};
 }
 
-char *array_lay_out(const kiln_array *array, Pieces *file) {
+char *lay_out_alone(const kiln_array *array, Pieces *file) {
     if (array_has_values(array))
-        return arrays_lay_out(&(Arrays){{{"array", *array}}, 1}, file);
+        return lay_out_as_tensors(&(Arrays){{{"array", *array}}, 1}, file);
     char *head = array->kept ? reference_to(array->kept) : strdup("");
     *file = (Pieces){{text_of(head ? head : ""), {array->file, array->file_size}}, 2};
     return head;

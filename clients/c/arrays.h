@@ -44,8 +44,8 @@ void arrays_remove(Arrays *arrays, const char *name);
 
 // Each returns the first of the pieces, for the caller to free; or NULL. A lone array may also be a
 // file or a kept one.
-char *array_lay_out(const kiln_array *array, Pieces *file);
-char *arrays_lay_out(const Arrays *arrays, Pieces *file);
+char *lay_out_alone(const kiln_array *array, Pieces *file);
+char *lay_out_as_tensors(const Arrays *arrays, Pieces *file);
 
 // {"ref": NAME}, for the caller to free; or NULL.
 char *reference_to(const char *kept);

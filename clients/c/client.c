@@ -1,8 +1,10 @@
 #include "clients/c/client.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -78,8 +80,9 @@ kiln_client *kiln_open(const char *server, const char *token) {
     if (!client)
         return NULL;
     client->retries = DEFAULT_RETRIES;
+    client->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     report_clear(&client->report);
-    if (pthread_once(&once, start_curl) == 0 && curl_start == CURLE_OK &&
+    if (client->alarm >= 0 && pthread_once(&once, start_curl) == 0 && curl_start == CURLE_OK &&
         (client->multi = curl_multi_init()) && (client->curl = curl_easy_init()) &&
         set_server(client, setting(server, "KILN_SERVER", DEFAULT_SERVER)) &&
         set_headers(client, text_trim(text_of(setting(token, "KILN_TOKEN", "")))) &&
@@ -96,6 +99,7 @@ void kiln_close(kiln_client *client) {
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
     curl_slist_free_all(client->async_headers);
+    close_descriptor(&client->alarm);
     free(client->server);
     free(client->url);
     report_clear(&client->report);
@@ -110,19 +114,20 @@ void kiln_set_retries(kiln_client *client, unsigned retries) {
 
 void kiln_set_timeout(kiln_client *client, double seconds) {
     if (client)
-        client->timeout = fmin(fmax(seconds, 0), INT_MAX / 1000); // libcurl's limit
+        client->timeout = fmax(seconds, 0);
 }
 
 const kiln_error *kiln_last_error(const kiln_client *client) {
     return client ? &client->report.error : &no_memory_error;
 }
 
-// Waking is one write to a socket.
 void kiln_interrupt(kiln_client *client) {
     if (!client)
         return;
+    int before = errno;
     client->is_interrupted = true;
-    (void)curl_multi_wakeup(client->multi); // else the wait ends within a second
+    (void)eventfd_write(client->alarm, 1);
+    errno = before;
 }
 
 bool client_goes_on(kiln_client *client) {
@@ -130,10 +135,21 @@ bool client_goes_on(kiln_client *client) {
            report_fail(&client->report, "cancelled", "The call was interrupted.");
 }
 
-bool client_sleep(kiln_client *client, double seconds) {
-    double end = clock_seconds() + seconds;
-    for (; seconds > 0 && !client->is_interrupted; seconds = end - clock_seconds())
-        if (curl_multi_poll(client->multi, NULL, 0, (int)ceil(1e3 * fmin(seconds, 1)), NULL))
-            return report_no_memory(&client->report);
+bool client_wait(kiln_client *client, double seconds, double *last_heard) {
+    struct curl_waitfd alarm = {client->alarm, CURL_WAIT_POLLIN};
+    int ready = 0;
+    if (curl_multi_poll(client->multi, &alarm, 1, (int)ceil(1e3 * fmin(seconds, 1)), &ready))
+        return report_no_memory(&client->report);
+    if (alarm.revents)
+        (void)eventfd_read(client->alarm, &(eventfd_t){0});
+    else if (ready)
+        *last_heard = clock_seconds();
     return client_goes_on(client);
+}
+
+bool client_sleep(kiln_client *client, double seconds) {
+    for (double end = clock_seconds() + seconds; seconds > 0; seconds = end - clock_seconds())
+        if (!client_wait(client, seconds, &(double){0}))
+            return false;
+    return true;
 }

@@ -5,13 +5,13 @@
 #include "protocol/json.h"
 
 static void note_no_memory(kiln_job *job, bool has_memory) {
-    if (!has_memory && !*job->mistake.error.code)
-        report_no_memory(&job->mistake);
+    job->has_lacked_memory |= !has_memory;
 }
 
 static bool refuse(kiln_job *job, const char *name, const char *mistake) {
-    return !*job->mistake.error.code && report_fail(&job->mistake, "invalid_argument", "`%s` %s.",
-                                                    name ? name : "NULL", mistake);
+    note_no_memory(job, json_object_set_new_nocheck(job->mistakes, name ? name : "NULL",
+                                                    json_string(mistake)) == 0);
+    return false;
 }
 
 // The names of kinds, fields and outputs go into paths and headers as they are.
@@ -25,8 +25,7 @@ kiln_job *kiln_job_new(kiln_client *client, const char *kind) {
     kiln_job *job = client ? calloc(1, sizeof *job) : NULL;
     if (job) {
         job->client = client;
-        report_clear(&job->mistake);
-        note_no_memory(job, (job->texts = json_object()) != NULL);
+        note_no_memory(job, (job->texts = json_object()) && (job->mistakes = json_object()));
         note_no_memory(job, (job->kind = strdup(takes_name(job, kind) ? kind : "")) != NULL);
     } else if (client) {
         report_no_memory(&client->report);
@@ -41,7 +40,7 @@ void kiln_job_free(kiln_job *job) {
     free(job->id);
     json_decref(job->texts);
     json_decref(job->constants);
-    report_clear(&job->mistake);
+    json_decref(job->mistakes);
     answer_clear(&job->answer);
     estimates_clear(&job->estimates);
     free(job);
@@ -52,6 +51,7 @@ void kiln_set_text(kiln_job *job, const char *field, const char *text) {
         return;
     arrays_remove(&job->arrays, field);
     json_object_del(job->texts, field);
+    json_object_del(job->mistakes, field);
     note_no_memory(job, !text || json_put(job->texts, field, json_string_nocheck(text)));
 }
 
@@ -63,6 +63,9 @@ void kiln_set_number(kiln_job *job, const char *field, double number) {
 
 static bool adopt(kiln_job *job, const char *name, const kiln_array *given, kiln_array *array) {
     const char *mistake = array_adopt(given, array);
+    if (job && !mistake && answer_holds(&job->answer, array))
+        mistake =
+            "lies in this job's last answer, which the next replaces. Copy it, or use another job";
     return takes_name(job, name) && (!mistake || refuse(job, name, mistake));
 }
 
@@ -73,7 +76,8 @@ static void add(kiln_job *job, Arrays *arrays, const char *name, kiln_array arra
 
 void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
     kiln_array own;
-    if (!adopt(job, field, array, &own))
+    kiln_set_text(job, field, NULL);
+    if (!array || !adopt(job, field, array, &own))
         return;
     AUTO_FREE char *reference = own.kept ? reference_to(own.kept) : NULL;
     note_no_memory(job, reference || !own.kept);
@@ -84,7 +88,11 @@ void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
 
 void kiln_receive(kiln_job *job, const char *output, const kiln_array *array) {
     kiln_array own;
-    if (adopt(job, output, array, &own) &&
+    if (!takes_name(job, output))
+        return;
+    arrays_remove(&job->wanted, output);
+    json_object_del(job->mistakes, output);
+    if (array && adopt(job, output, array, &own) &&
         (array_has_values(&own) || refuse(job, output, "needs an array in memory to receive it")))
         add(job, &job->wanted, output, own);
 }
@@ -116,13 +124,14 @@ const Arrays *job_wanted(const kiln_job *job) {
 bool job_read_answer(kiln_job *job) {
     ErrorReport *report = &job->client->report;
     estimates_clear(&job->estimates);
-    if (!strcmp(job->kind, "montecarlo")) {
-        json_auto_t *answer = answer_json(&job->answer, "mean", report);
-        return answer && estimates_read(&job->estimates, answer, report);
-    }
-    return job->answer.values.count || !job->wanted.count ||
-           report_fail(report, "invalid_argument",
-                       "The answer has no arrays to receive. Leave out `format` and `store`.");
+    if (job->wanted.count && !job->answer.values.count)
+        return report_fail(report, "invalid_argument",
+                           "The answer has no arrays to receive. An estimate has none, nor has a "
+                           "job with `format` or `store`.");
+    if (strcmp(job->kind, "montecarlo") != 0)
+        return true;
+    json_auto_t *answer = answer_json(&job->answer, "mean", report);
+    return answer && estimates_read(&job->estimates, answer, report);
 }
 
 bool kiln_run(kiln_job *job) {

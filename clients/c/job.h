@@ -10,7 +10,8 @@ struct kiln_job {
     json_t *texts;     // by field; their bytes need not be UTF-8
     json_t *constants; // NULL while there are none
     Arrays arrays, wanted;
-    ErrorReport mistake; // the first in setting it up
+    json_t *mistakes; // in setting it up, by the name that setting again would mend
+    bool has_lacked_memory;
 
     char *id;
     Answer answer;

@@ -1,4 +1,4 @@
-// Kept arrays, and what the server says of itself.
+// Arrays that the server keeps.
 #include "base/cleanup.h"
 #include "clients/c/transfer.h"
 
@@ -23,7 +23,7 @@ bool kiln_put(kiln_client *client, const char *name, const kiln_array *array, co
     if (!adopt(client, array, &own))
         return false;
     AUTO_FREE char *path = path_of(name, "dtype", dtype);
-    AUTO_FREE char *head = array_lay_out(&own, &body);
+    AUTO_FREE char *head = lay_out_alone(&own, &body);
     // The values may be those of the client's last answer, so that lasts until they are sent.
     CLEANUP(answer_clear) Answer answer = {0};
     return transfer(client,
@@ -35,6 +35,10 @@ const kiln_array *kiln_get(kiln_client *client, const char *name, const kiln_arr
     kiln_array own;
     if (!client || (into && !adopt(client, into, &own)))
         return NULL;
+    if (into && answer_holds(&client->answer, &own))
+        return report_fail(&client->report, "invalid_argument",
+                           "The array lies in the client's last answer, which this one replaces."),
+               NULL;
     if (into && name)
         arrays_set(&wanted, name, own); // the server refuses a name that is too long
     AUTO_FREE char *path = path_of(name, NULL, NULL);
@@ -56,21 +60,4 @@ const char *kiln_get_file(kiln_client *client, const char *name, const char *for
 bool kiln_remove(kiln_client *client, const char *name) {
     AUTO_FREE char *path = path_of(name, NULL, NULL);
     return transfer_text(client, "DELETE", path) != NULL;
-}
-
-static const char *get_object(kiln_client *client, const char *path, const char *member) {
-    json_auto_t *object = transfer_json(client, path, member);
-    return object ? client->answer.text : NULL;
-}
-
-const char *kiln_status(kiln_client *client) {
-    return get_object(client, "/v1/status", "workers");
-}
-
-const char *kiln_list_arrays(kiln_client *client) {
-    return get_object(client, "/v1/arrays", "arrays");
-}
-
-const char *kiln_list_jobs(kiln_client *client) {
-    return get_object(client, "/v1/jobs", "jobs");
 }

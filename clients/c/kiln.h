@@ -15,8 +15,8 @@
  *
  * Ownership. Strings and kiln_array structs that you pass are copied, but the values that an array
  * points to are not: they must last until they have been sent or received. What the library returns
- * is its own. It lasts until the next call that sends a request with the same client, or, if it
- * came from a job, with the same job.
+ * is its own, to be read through the pointer. It lasts until the next call that sends a request
+ * with the same client, or, if it came from a job, with the same job.
  *
  * Later versions may add members to the end of any struct. */
 #ifndef KILN_H
@@ -46,11 +46,13 @@ void kiln_close(kiln_client *client);
 /* How often to try again after a `retryable` error, each time after its Retry-After. Default 10. */
 void kiln_set_retries(kiln_client *client, unsigned retries);
 
-/* The most seconds that one request may take. The default, 0, leaves it to the job's `timeout`. */
+/* The longest that the server may be silent, as it is while it runs a job. By default 0, no limit.
+ */
 void kiln_set_timeout(kiln_client *client, double seconds);
 
 /* Makes the client's present request, or else its next, fail with `cancelled`. A job that was being
- * run or waited for is cancelled on the server. Safe in any thread, and in a signal handler. */
+ * run or waited for is cancelled on the server; one that was just being submitted may have been
+ * accepted. Safe in any thread, and in a signal handler. */
 void kiln_interrupt(kiln_client *client);
 
 /* ---- Errors. A string that the report lacks is empty, never NULL. ---- */
@@ -166,8 +168,8 @@ kiln_job *kiln_job_find(kiln_client *client, const char *id);
 /* A job that was submitted goes on. */
 void kiln_job_free(kiln_job *job);
 
-/* Each replaces what the field had, and a mistake is reported when the job is sent. Text is written
- * as in a query: "gaussian", "1,2", "true", or JSON. */
+/* Each replaces what the field had, and NULL removes it. A mistake is reported when the job is
+ * sent. Text is written as in a query: "gaussian", "1,2", "true", or JSON. */
 void kiln_set_text(kiln_job *job, const char *field, const char *text);
 void kiln_set_number(kiln_job *job, const char *field, double number);
 void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array);
@@ -177,7 +179,8 @@ void kiln_set_constant(kiln_job *job, const char *name, double number);
 void kiln_set_constant_list(kiln_job *job, const char *name, const double *numbers, size_t count);
 
 /* Has an output ("result", or a gradient's "gx" and so on) written straight into the array, whose
- * type and shape must be the output's. If the connection is lost, it may be partly written. */
+ * type and shape must be the output's. If the connection is lost, it may be partly written. NULL
+ * undoes this. */
 void kiln_receive(kiln_job *job, const char *output, const kiln_array *array);
 
 /* Sends the job and waits for its answer. It may be changed, and run again. */
@@ -199,7 +202,8 @@ bool kiln_cancel(kiln_job *job);
 /* NULL until it is submitted. */
 const char *kiln_job_id(const kiln_job *job);
 
-/* An output of the last answer, or NULL. One that you gave no array for belongs to the job. */
+/* An output of the last answer, or NULL. One that you gave no array for belongs to the job, and may
+ * be an input of any other job. */
 const kiln_array *kiln_output(const kiln_job *job, const char *name);
 
 typedef struct {

@@ -52,14 +52,17 @@ bool kiln_cancel(kiln_job *job) {
     return transfer_text(job->client, "DELETE", path) != NULL;
 }
 
-// Cancels or forgets it, and leaves the client's report as it was.
-static void part_with(kiln_job *job) {
+// Has the server forget it, which for an unfinished job takes a DELETE that cancels it first. This
+// leaves the client's report as it was.
+static void part_with(kiln_job *job, bool is_finished) {
     kiln_client *client = job->client;
     ErrorReport report = client->report;
     double timeout = client->timeout;
     client->report = (ErrorReport){0};
     client->timeout = PARTING_SECONDS;
-    (void)kiln_cancel(job);
+    client->is_interrupted = false;
+    if (kiln_cancel(job) && !is_finished)
+        (void)kiln_cancel(job);
     report_clear(&client->report);
     client->report = report;
     client->timeout = timeout;
@@ -70,6 +73,9 @@ static bool await_end(kiln_job *job, kiln_progress *progress, void *context) {
     AUTO_FREE char *path = path_of(job, "");
     for (double pause = FIRST_PAUSE;; pause = fmin(2 * pause, LONGEST_PAUSE)) {
         json_auto_t *status = transfer_json(job->client, path, "state");
+        if (!status && pause > FIRST_PAUSE && report->error.status == 404)
+            return report_fail(report, "connection_lost",
+                               "The server has lost the job. It may have been restarted.");
         if (!status || !set_text(job, &job->kind, json_string_at(status, "kind")) ||
             !estimates_read(&job->estimates, json_object_get(status, "estimate"), report))
             return false;
@@ -94,6 +100,6 @@ bool kiln_wait(kiln_job *job, kiln_progress *progress, void *context) {
                    job_read_answer(job);
     const kiln_error *error = kiln_last_error(job->client);
     if (is_done || *error->job || !strcmp(error->code, "cancelled"))
-        part_with(job);
+        part_with(job, is_done || *error->job);
     return is_done;
 }

@@ -33,7 +33,7 @@ static bool fill_form(Form *form, const Arrays *arrays, json_t *texts) {
             return false;
     }
     for (size_t i = 0; i < arrays->count; i++)
-        if (!(form->heads[i] = array_lay_out(&arrays->items[i].array, &form->values[i])) ||
+        if (!(form->heads[i] = lay_out_alone(&arrays->items[i].array, &form->values[i])) ||
             !form_add(form->mime, arrays->items[i].name, &form->values[i]))
             return false;
     return true;
@@ -61,7 +61,8 @@ static char *path_with_query(const char *kind, json_t *texts) {
 
 static bool send_as_tensors(kiln_job *job, json_t *texts, Request request) {
     Pieces body = {0};
-    AUTO_FREE char *header = job->arrays.count ? arrays_lay_out(&job->arrays, &body) : strdup("");
+    AUTO_FREE char *header =
+        job->arrays.count ? lay_out_as_tensors(&job->arrays, &body) : strdup("");
     AUTO_FREE char *path = path_with_query(job->kind, texts);
     request.path = header ? path : NULL;
     request.body = &body;
@@ -91,20 +92,21 @@ static json_t *texts_to_send(const kiln_job *job) {
 
 bool job_send(kiln_job *job, bool is_async) {
     ErrorReport *report = &job->client->report;
-    if (*job->mistake.error.code)
-        return report_fail(report, job->mistake.error.code, "%s", job->mistake.error.detail);
+    void *mistake = json_object_iter(job->mistakes);
+    free(take_pointer(&job->id));
+    if (mistake)
+        return report_fail(report, "invalid_argument", "`%s` %s.", json_object_iter_key(mistake),
+                           json_string_value(json_object_iter_value(mistake)));
     if (job->constants && json_object_get(job->texts, "constants"))
         return report_fail(report, "invalid_argument",
                            "Set `constants` as text or one by one, not both.");
     json_auto_t *texts = texts_to_send(job);
-    if (!texts)
+    if (!texts || job->has_lacked_memory)
         return report_no_memory(report);
-    // An input may be an output of the job's last answer, so that lasts until the next has come.
-    CLEANUP(answer_clear) Answer last = job->answer;
-    job->answer = (Answer){0};
     estimates_clear(&job->estimates);
-    Request request = {"POST", .is_async = is_async, .wanted = job_wanted(job),
-                       .answer = &job->answer};
+    Request request = {"POST", .is_async = is_async,
+                       .must_go_once = is_async || json_object_get(texts, "store"),
+                       .wanted = job_wanted(job), .answer = &job->answer};
     return (needs_a_form(&job->arrays, texts) ? send_as_form : send_as_tensors)(job, texts,
                                                                                 request);
 }

@@ -1,14 +1,14 @@
 #include "clients/c/transfer.h"
 
-#include <math.h>
-
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/size.h"
 #include "protocol/formats/safetensors.h"
 
 typedef struct {
     kiln_client *client;
     const Request *request;
+    int sendings; // in this attempt
 } Transfer;
 
 static size_t read_pieces(char *out, size_t one, size_t room, void *pieces) {
@@ -64,6 +64,14 @@ static size_t write_answer(char *data, size_t one, size_t size, void *context) {
     return is_taken ? size : 0;
 }
 
+// libcurl sends a request again if a kept connection closes without a word.
+static int before_sending(void *context, char *peer, char *own, int peer_port, int own_port) {
+    (void)peer, (void)own, (void)peer_port, (void)own_port;
+    Transfer *transfer = context;
+    return transfer->sendings++ && transfer->request->must_go_once ? CURL_PREREQFUNC_ABORT
+                                                                   : CURL_PREREQFUNC_OK;
+}
+
 static bool set_body(Transfer *transfer) {
     CURL *curl = transfer->client->curl;
     Pieces *body = transfer->request->body;
@@ -93,7 +101,8 @@ static bool set_request(Transfer *transfer) {
            !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) &&
            !curl_easy_setopt(curl, CURLOPT_HTTPHEADER,
                              request->is_async ? client->async_headers : client->headers) &&
-           !curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)ceil(client->timeout * 1e3)) &&
+           !curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_sending) &&
+           !curl_easy_setopt(curl, CURLOPT_PREREQDATA, transfer) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write_answer) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
 }
@@ -101,39 +110,47 @@ static bool set_request(Transfer *transfer) {
 // Taking out a handle that has not finished closes its connection, which cancels its job.
 static CURLcode perform(kiln_client *client) {
     int running = 1;
-    CURLMcode failure = curl_multi_add_handle(client->multi, client->curl);
-    while (!failure && !(failure = curl_multi_perform(client->multi, &running)) && running &&
-           client_goes_on(client))
-        failure = curl_multi_poll(client->multi, NULL, 0, 1000, NULL);
+    bool goes_on = !curl_multi_add_handle(client->multi, client->curl);
+    double last_heard = clock_seconds();
+    while (goes_on && !curl_multi_perform(client->multi, &running) && running) {
+        double patience = client->timeout ? last_heard + client->timeout - clock_seconds() : 1;
+        goes_on =
+            patience > 0
+                ? client_wait(client, patience, &last_heard)
+                : report_fail(&client->report, "timeout",
+                              "The server at %s did not answer in time: it was silent for %g s.",
+                              client->server, client->timeout);
+    }
     const CURLMsg *end = curl_multi_info_read(client->multi, &(int){0});
     CURLcode result = end ? end->data.result : CURLE_OUT_OF_MEMORY;
     (void)curl_multi_remove_handle(client->multi, client->curl);
     return result;
 }
 
-static bool explain(kiln_client *client, CURLcode result) {
+static bool explain(const Transfer *transfer, CURLcode result) {
+    kiln_client *client = transfer->client;
     ErrorReport *report = &client->report;
-    const char *cause = *client->curl_error ? client->curl_error : curl_easy_strerror(result);
-    long bytes_sent = 0;
-    (void)curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &bytes_sent);
-    if (*report->error.code) // a callback has said why
+    long number = 0;
+    (void)curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &number);
+    const char *cause = result == CURLE_COULDNT_CONNECT && number ? strerrordesc_np((int)number)
+                        : *client->curl_error                     ? client->curl_error
+                                                                  : curl_easy_strerror(result);
+    if (*report->error.code) // it has been said why
         return false;
     if (result == CURLE_OUT_OF_MEMORY)
         return report_no_memory(report);
-    if (result == CURLE_URL_MALFORMAT || (result == CURLE_UNSUPPORTED_PROTOCOL && !bytes_sent))
+    if (transfer->sendings)
+        return report_fail(
+            report, "connection_lost", "The server at %s went away before it had answered (%s).",
+            client->server,
+            result == CURLE_ABORTED_BY_CALLBACK ? "it closed the connection" : cause);
+    if (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL)
         return report_fail(
             report, "invalid_argument",
             "A server is http://HOST:PORT, https://HOST:PORT or unix:PATH, not `%s`.",
             client->server);
-    if (!bytes_sent)
-        return report_fail(report, "unreachable", "No server answers at %s: %s.", client->server,
-                           cause);
-    if (result == CURLE_OPERATION_TIMEDOUT)
-        return report_fail(report, "timeout", "The server at %s did not answer in time: %s.",
-                           client->server, cause);
-    return report_fail(report, "connection_lost",
-                       "The server at %s went away before it had answered: %s.", client->server,
-                       cause);
+    return report_fail(report, "unreachable", "No server answers at %s (%s).%s", client->server,
+                       cause, result == CURLE_SSL_CONNECT_ERROR ? " Does it speak https?" : "");
 }
 
 static bool attempt(Transfer *transfer) {
@@ -145,9 +162,10 @@ static bool attempt(Transfer *transfer) {
     if (!set_request(transfer))
         return report_no_memory(&client->report);
     answer_clear(answer);
+    transfer->sendings = 0;
     CURLcode result = perform(client);
     if (result != CURLE_OK)
-        return explain(client, result);
+        return explain(transfer, result);
     if (status_of(client->curl) / 100 != 2)
         return report_from_server(&client->report, status_of(client->curl), answer_text(answer));
     return !brings_tensors(transfer) || answer_check_tensors(answer, &client->report);

@@ -7,6 +7,7 @@ typedef struct {
     const char *method;
     const char *path; // with its query; NULL if memory was short
     bool is_async;
+    bool must_go_once;    // since a second one would have an effect of its own
     Pieces *body;         // or
     curl_mime *form;      // or neither
     const Arrays *wanted; // where tensors go; with NULL they stay text

@@ -8,7 +8,10 @@
 
 #include "base/number.h"
 #include "clients/cli/complain.h"
+#include "protocol/limits.h"
 
+// A server that is silent for so long after a job's timeout has hung.
+enum { GRACE_SECONDS = 30 };
 enum { MOST_OPTIONS = 48, FIRST_LONG_CODE = 256 };
 
 const Option common_options[] = {
@@ -114,8 +117,11 @@ bool count_argument(Cli *cli, const char *name, uint64_t least, uint64_t most, u
 
 kiln_client *open_client(const Cli *cli) {
     kiln_client *client = kiln_open(argument(cli, "server"), NULL);
-    double retries;
+    double retries, timeout;
     if (number_argument(cli, "retries", &retries))
         kiln_set_retries(client, (unsigned)retries);
+    if (!number_argument(cli, "timeout", &timeout))
+        timeout = DEFAULT_TIMEOUT;
+    kiln_set_timeout(client, timeout + GRACE_SECONDS);
     return client;
 }

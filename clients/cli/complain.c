@@ -72,6 +72,11 @@ static Status status_for(const kiln_error *error) {
     return is_away || error->retryable ? STATUS_AWAY : STATUS_FAILED;
 }
 
+// The server does not say whose file it was reading.
+static bool is_about_a_file(const kiln_error *error) {
+    return error->field && *error->field && !strcmp(error->code, "malformed_body");
+}
+
 bool report_error(Cli *cli, const kiln_error *error) {
     const kiln_cuda_error *cuda = error->cuda;
     cli->status = status_for(error);
@@ -79,11 +84,15 @@ bool report_error(Cli *cli, const kiln_error *error) {
         puts(error->json);
     if (error->status == 401)
         remark("This server needs a valid token in KILN_TOKEN.");
+    else if (is_about_a_file(error))
+        remark("In `%s`: %s", error->field, error->detail);
     else
-        remark("%s", stop_signal ? "Cancelled." : error->detail);
+        remark("%s", stop_signal ? "Interrupted." : error->detail);
     if (error->line && cli->formula.size &&
         (!strcmp(error->code, "formula_error") || !strcmp(error->code, "sample_error")))
         point_into(cli->formula, error);
+    if (cli->formula.size && error->line && strstr(error->detail, "`constants`"))
+        remark("A constant is given by --set NAME=VALUE.");
     if (cuda)
         remark("GPU %d: %s (%d) from %s, in the %s phase%s%s", cuda->device, cuda->name, cuda->code,
                cuda->call, cuda->phase, *cuda->kernel ? " of " : "", cuda->kernel);

@@ -73,7 +73,9 @@ static bool print_answer(Cli *cli, const char *text) {
 
 static bool run_estimate(Cli *cli) {
     CLEANUP(inputs_release) Inputs inputs = {0};
-    if (!cli->operand_count == !argument(cli, "formula"))
+    bool is_typed_out =
+        cli->operand_count && strchr(cli->operands[0], '(') && access(cli->operands[0], F_OK) < 0;
+    if (is_typed_out || !cli->operand_count == !argument(cli, "formula"))
         return refuse(cli, "Give one formula: a file, - for standard input, or -e TEXT.");
     if ((cli->operand_count && !add_file(cli, &inputs, "formula", cli->operands[0])) ||
         !add_options(cli, &inputs))

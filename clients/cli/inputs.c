@@ -88,8 +88,8 @@ bool add_file(Cli *cli, Inputs *inputs, const char *field, const char *path) {
 
 static bool is_typed_out(const char *operand) {
     const char *end = strchr(operand, '\0');
-    return *operand == '[' || *operand == '{' ||
-           number_read_double(operand, end, &(double){0}) == end;
+    return access(operand, F_OK) < 0 && (*operand == '[' || *operand == '{' ||
+                                         number_read_double(operand, end, &(double){0}) == end);
 }
 
 bool add_array(Cli *cli, Inputs *inputs, const char *field, const char *operand) {

@@ -1,4 +1,4 @@
-// What changes or fetches the things that a server keeps: kiln put, get, rm and cancel.
+// What a server keeps, arrays and jobs alike: kiln put, get, rm and cancel.
 #include <limits.h>
 
 #include "base/cleanup.h"

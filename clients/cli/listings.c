@@ -7,7 +7,7 @@
 #include "protocol/json.h"
 
 // These are answered at once, so a server that takes so long has hung.
-enum { PATIENCE_SECONDS = 20 };
+enum { PATIENCE_SECONDS = 10 };
 
 // Prints a member that is text, and at least a space after it.
 static void print_cell(const json_t *object, const char *key, int width) {

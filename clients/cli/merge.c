@@ -24,6 +24,28 @@ kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t 
     return merged;
 }
 
+// As on the server, an output that has not varied is left out.
+double excess_error(const kiln_job *const *jobs, size_t count, const Whole *whole) {
+    double excess = 0;
+    for (size_t output = 0; kiln_estimate_of(*jobs, output); output++) {
+        kiln_estimate estimate = merged_estimate(jobs, count, output);
+        if (estimate.std_error > 0)
+            excess =
+                fmax(excess, estimate.std_error /
+                                 fmax(whole->abs_error, whole->rel_error * fabs(estimate.mean)));
+    }
+    return excess;
+}
+
+bool has_timed_out(const kiln_job *const *jobs, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        json_auto_t *answer = json_loads(kiln_answer(jobs[i], NULL), JSON_DECODE_INT_AS_REAL, NULL);
+        if (!strcmp(json_string_at(answer, "stopped"), "timeout"))
+            return true;
+    }
+    return false;
+}
+
 typedef struct {
     const kiln_job *const *jobs;
     size_t count;
@@ -56,42 +78,51 @@ static json_t *per_output(Parts parts, json_t *(*figure)(kiln_estimate)) {
     return json_incref(all);
 }
 
-static bool has_met_tolerance(Parts parts, const Whole *whole) {
-    for (size_t output = 0; kiln_estimate_of(*parts.jobs, output); output++) {
-        kiln_estimate estimate = merged_estimate(parts.jobs, parts.count, output);
-        if (estimate.std_error > fmax(whole->abs_error, whole->rel_error * fabs(estimate.mean)))
+static bool holds(const json_t *list, const json_t *item) {
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(item, json_array_get(list, i)))
+            return true;
+    return false;
+}
+
+static bool all_give(Parts parts, json_t *warning) {
+    size_t i;
+    json_t *answer;
+    json_array_foreach (parts.answers, i, answer)
+        if (!holds(json_object_get(answer, "warnings"), warning))
             return false;
-    }
     return true;
 }
 
-static bool add_once(json_t *list, json_t *item) {
-    size_t index;
-    json_t *other;
-    json_array_foreach (list, index, other)
-        if (json_equal(item, other))
-            return true;
-    return json_array_append(list, item) == 0;
+// A warning about any part is one about the whole. Where only some have not varied, the rest have
+// seen a rare event a few times.
+static json_t *warning_for_all(Parts parts, json_t *warning) {
+    if (strcmp(json_string_at(warning, "code"), "no_variation") != 0 || all_give(parts, warning))
+        return json_incref(warning);
+    return json_pack(
+        "{ss ss sO*}", "code", "few_effective_samples", "detail",
+        "Some shards saw no variation at all, so distrust the error. Take more samples.", "output",
+        json_object_get(warning, "output"));
 }
 
-// A warning about any part is one about the whole.
 static json_t *warnings_of(Parts parts, const Whole *whole) {
     json_auto_t *warnings = json_array();
-    bool is_whole = true, is_told = false;
     size_t i, j;
-    json_t *answer, *warning;
+    json_t *answer, *own;
     json_array_foreach (parts.answers, i, answer) {
-        json_array_foreach (json_object_get(answer, "warnings"), j, warning) {
-            is_told |= !strcmp(json_string_at(warning, "code"), "tolerance_not_met");
-            is_whole &= add_once(warnings, warning);
+        json_array_foreach (json_object_get(answer, "warnings"), j, own) {
+            json_auto_t *warning = warning_for_all(parts, own);
+            if (!holds(warnings, warning) && !json_push(warnings, json_incref(warning)))
+                return NULL;
         }
     }
-    if (whole->has_tolerance && !is_told && !has_met_tolerance(parts, whole))
-        is_whole &= json_push(
+    if (whole->has_tolerance && excess_error(parts.jobs, parts.count, whole) > 1 &&
+        !json_push(
             warnings,
             json_pack("{ss ss}", "code", "tolerance_not_met", "detail",
-                      "The shards' means differ too much for the error to be as small as asked."));
-    return is_whole ? json_incref(warnings) : NULL;
+                      "The samples or the time ran out before the error was as small as asked.")))
+        return NULL;
+    return json_incref(warnings);
 }
 
 // What they all say, or else "mixed".
@@ -103,11 +134,11 @@ static const char *agreed(Parts parts, const char *member) {
     return first;
 }
 
-static const char *why_stopped(Parts parts) {
-    for (size_t i = 0; i < parts.count; i++)
-        if (!strcmp(json_string_at(json_array_get(parts.answers, i), "stopped"), "timeout"))
-            return "timeout";
-    return strcmp(agreed(parts, "stopped"), "tolerance") != 0 ? "samples" : "tolerance";
+static const char *why_stopped(Parts parts, const Whole *whole) {
+    if (has_timed_out(parts.jobs, parts.count))
+        return "timeout";
+    return whole->has_tolerance && excess_error(parts.jobs, parts.count, whole) <= 1 ? "tolerance"
+                                                                                     : "samples";
 }
 
 static json_t *summary_of(const kiln_job *job) {
@@ -131,7 +162,7 @@ char *merged_answer(const kiln_job *const *jobs, size_t count, const Whole *whol
                   "std_error", per_output(parts, error_of), "ci95", per_output(parts, interval_of),
                   "samples", (json_int_t)merged_estimate(jobs, count, 0).samples, "seed",
                   (json_int_t)whole->seed, "method", agreed(parts, "method"), "stopped",
-                  why_stopped(parts), "warnings", warnings_of(parts, whole), "backend",
+                  why_stopped(parts, whole), "warnings", warnings_of(parts, whole), "backend",
                   agreed(parts, "backend"), "device", agreed(parts, "device"), "shards", answers);
     return merged ? json_text(merged) : NULL;
 }

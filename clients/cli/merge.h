@@ -12,5 +12,9 @@ typedef struct {
 
 kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t output);
 
+// The merged error over the tolerance, for the output where that is greatest.
+double excess_error(const kiln_job *const *jobs, size_t count, const Whole *whole);
+bool has_timed_out(const kiln_job *const *jobs, size_t count);
+
 // The JSON of an answer, with the jobs' own under `shards`. For the caller to free; or NULL.
 char *merged_answer(const kiln_job *const *jobs, size_t count, const Whole *whole);

@@ -1,3 +1,6 @@
+// Each shard gets a number of samples, and never a tolerance: those that stopped early by luck
+// would bias the mean by more, the more of them there are. A pilot job tells how many a tolerance
+// needs.
 #include "clients/cli/shards.h"
 
 #include <math.h>
@@ -6,20 +9,18 @@
 #include <sys/random.h>
 
 #include "base/cleanup.h"
+#include "base/process.h"
+#include "base/size.h"
 #include "clients/cli/arguments.h"
 #include "clients/cli/complain.h"
 #include "clients/cli/merge.h"
 #include "clients/cli/progress.h"
+#include "protocol/limits.h"
 
-#define LARGEST_EXACT ((UINT64_C(1) << 53) - 1)
-#define FRESH_SEEDS UINT64_C(1000000000000000)
+#define LOOSEST_PILOT 0.1 // relative error; past it the pilot's own error is mostly noise
+#define SPARE_SAMPLES 1.4 // so that a second round is rare
 
-enum {
-    MOST_SHARDS = 256,
-    DEFAULT_SAMPLES = 1000000,
-    LOOK_MICROSECONDS = 5000,
-    LOOKS_FOR_A_BAR = 20
-};
+enum { MOST_SHARDS = 256, LOOK_MICROSECONDS = 5000, LOOKS_FOR_A_BAR = 20 };
 
 typedef enum { RUNNING, DONE, FAILED } State;
 
@@ -32,17 +33,14 @@ typedef struct {
 
 typedef struct {
     Shard items[MOST_SHARDS];
-    uint64_t count, started;
-    uint64_t samples; // 0 for no bound
+    const kiln_job *done[MOST_SHARDS];
+    uint64_t count, jobs_sent;
+    uint64_t samples_left;
     Whole whole;
 } Shards;
 
 static void shards_release(Shards *shards) {
-    for (size_t i = 0; i < shards->started; i++)
-        kiln_interrupt(shards->items[i].client);
     for (size_t i = 0; i < shards->count; i++) {
-        if (i < shards->started)
-            pthread_join(shards->items[i].thread, NULL);
         kiln_job_free(shards->items[i].job);
         kiln_close(shards->items[i].client);
     }
@@ -59,10 +57,11 @@ static bool read_settings(Cli *cli, Shards *shards) {
         return refuse(cli, "The system has no random seed to give.");
     whole->seed %= FRESH_SEEDS;
     whole->has_tolerance = argument(cli, "rel-error") || argument(cli, "abs-error");
-    shards->samples = whole->has_tolerance ? 0 : DEFAULT_SAMPLES;
+    shards->samples_left = whole->has_tolerance ? INT64_MAX : DEFAULT_SAMPLES;
     return count_argument(cli, "shards", 1, MOST_SHARDS, &shards->count) &&
-           count_argument(cli, "seed", 0, LARGEST_EXACT, &whole->seed) &&
-           count_argument(cli, "samples", 2 * shards->count, INT64_MAX, &shards->samples) &&
+           count_argument(cli, "seed", 0, LARGEST_SEED, &whole->seed) &&
+           count_argument(cli, "samples", 2 * (shards->count + whole->has_tolerance), INT64_MAX,
+                          &shards->samples_left) &&
            read_tolerance(cli, "rel-error", &whole->rel_error) &&
            read_tolerance(cli, "abs-error", &whole->abs_error);
 }
@@ -73,22 +72,7 @@ static uint64_t derived_seed(uint64_t seed, uint64_t index) {
     uint64_t mixed = seed + (index + 1) * 0x9E3779B97F4A7C15;
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-    return (mixed ^ mixed >> 31) & LARGEST_EXACT;
-}
-
-// The mean of n estimates has their error over the root of n. The margin is for their means, by
-// which each one judges a relative error, and which scatter around the whole's.
-static void set_share(kiln_job *job, const Shards *shards, uint64_t index) {
-    const Whole *whole = &shards->whole;
-    double root = sqrt((double)shards->count), relative = root * whole->rel_error;
-    uint64_t samples = (shards->samples + index) / shards->count;
-    kiln_set_number(job, "seed", (double)derived_seed(whole->seed, index));
-    if (shards->samples)
-        kiln_set_number(job, "samples", (double)samples);
-    if (whole->has_tolerance) {
-        kiln_set_number(job, "rel_error", relative / hypot(1, 2 * relative));
-        kiln_set_number(job, "abs_error", root * whole->abs_error);
-    }
+    return (mixed ^ mixed >> 31) & LARGEST_SEED;
 }
 
 static void *run_shard(void *data) {
@@ -97,48 +81,106 @@ static void *run_shard(void *data) {
     return NULL;
 }
 
-static bool start_shards(Cli *cli, const Inputs *inputs, Shards *shards) {
-    for (; shards->started < shards->count; shards->started++) {
-        Shard *shard = &shards->items[shards->started];
-        shard->client = open_client(cli);
-        shard->job = job_from(shard->client, "montecarlo", inputs);
-        set_share(shard->job, shards, shards->started);
-        if (pthread_create(&shard->thread, NULL, run_shard, shard) != 0)
-            return refuse_for_memory(cli);
-    }
-    return true;
-}
-
-// Returns the first that has failed, or NULL once all are in `jobs`. To merge only those that
-// succeeded would bias the estimate.
-static const Shard *await_shards(const Cli *cli, Shards *shards, const kiln_job **jobs) {
+// Returns the first that has failed, or NULL once all are done. To merge only those that succeeded
+// would bias the estimate.
+static const Shard *await_shards(const Cli *cli, Shards *shards, size_t count) {
     CLEANUP(bar_remove) Bar bar = bar_start(cli);
-    for (size_t look = 1, done = 0; done < shards->count; look++) {
+    for (size_t look = 1, done = 0; done < count; look++) {
         usleep(LOOK_MICROSECONDS);
         done = 0;
-        for (const Shard *shard = shards->items; shard < shards->items + shards->count; shard++) {
+        for (const Shard *shard = shards->items; shard < shards->items + count; shard++) {
             if (stop_signal)
                 kiln_interrupt(shard->client);
             if (shard->state == FAILED)
                 return shard;
             if (shard->state == DONE)
-                jobs[done++] = shard->job;
+                shards->done[done++] = shard->job;
         }
-        kiln_estimate so_far = merged_estimate(jobs, done, 0);
+        kiln_estimate so_far = merged_estimate(shards->done, done, 0);
         if (look % LOOKS_FOR_A_BAR == 0)
-            bar_show(&bar, (double)done / (double)shards->count, done ? &so_far : NULL);
+            bar_show(&bar, (double)done / (double)count, done ? &so_far : NULL);
     }
     return NULL;
 }
 
+static bool start_shard(Shards *shards, Shard *shard, uint64_t samples) {
+    kiln_set_number(shard->job, "seed",
+                    (double)derived_seed(shards->whole.seed, shards->jobs_sent++));
+    kiln_set_number(shard->job, "samples", (double)samples);
+    shard->state = RUNNING;
+    return pthread_create(&shard->thread, NULL, run_shard, shard) == 0;
+}
+
+// Shares the samples among the first `count` shards, which all get fresh seeds.
+static bool run_round(Cli *cli, Shards *shards, size_t count, uint64_t samples) {
+    size_t started = 0;
+    while (started < count &&
+           start_shard(shards, &shards->items[started], (samples + started) / count))
+        started++;
+    const Shard *failed = started == count ? await_shards(cli, shards, count) : NULL;
+    for (size_t i = 0; i < started && (failed || started < count); i++)
+        kiln_interrupt(shards->items[i].client);
+    for (size_t i = 0; i < started; i++)
+        pthread_join(shards->items[i].thread, NULL);
+    if (failed || started < count)
+        return failed ? report_error(cli, kiln_last_error(failed->client)) : refuse_for_memory(cli);
+    shards->samples_left -= MIN(merged_estimate(shards->done, count, 0).samples, samples);
+    return true;
+}
+
+// It takes about a quarter of one shard's work.
+static bool run_pilot(Cli *cli, Shards *shards) {
+    kiln_job *pilot = shards->items->job;
+    double looser = 2 * sqrt((double)shards->count);
+    kiln_set_number(pilot, "rel_error", fmin(looser * shards->whole.rel_error, LOOSEST_PILOT));
+    kiln_set_number(pilot, "abs_error", looser * shards->whole.abs_error);
+    bool is_done = run_round(cli, shards, 1, shards->samples_left / (shards->count + 1));
+    kiln_set_text(pilot, "rel_error", NULL);
+    kiln_set_text(pilot, "abs_error", NULL);
+    return is_done;
+}
+
+// From the last round, of `count` jobs. No shard gets fewer than one of those had.
+static uint64_t samples_for_tolerance(const Shards *shards, size_t count) {
+    double had = (double)merged_estimate(shards->done, count, 0).samples;
+    double excess = excess_error(shards->done, count, &shards->whole);
+    double needed =
+        had * fmax(SPARE_SAMPLES * excess * excess, (double)shards->count / (double)count);
+    return MIN((uint64_t)fmin(needed, 0x1p62), shards->samples_left);
+}
+
+static bool run_to_tolerance(Cli *cli, Shards *shards) {
+    size_t count = shards->count;
+    if (!run_pilot(cli, shards))
+        return false;
+    for (uint64_t samples = samples_for_tolerance(shards, 1), more;; samples = more) {
+        if (!run_round(cli, shards, count, samples))
+            return false;
+        if (excess_error(shards->done, count, &shards->whole) <= 1 ||
+            has_timed_out(shards->done, count))
+            return true;
+        if ((more = MIN(MAX(samples_for_tolerance(shards, count), 2 * samples),
+                        shards->samples_left)) <= samples)
+            return true;
+    }
+}
+
 char *run_shards(Cli *cli, const Inputs *inputs) {
     CLEANUP(shards_release) Shards shards = {0};
-    const kiln_job *jobs[MOST_SHARDS];
-    if (!read_settings(cli, &shards) || !start_shards(cli, inputs, &shards))
+    if (!read_settings(cli, &shards))
         return NULL;
-    const Shard *failed = await_shards(cli, &shards, jobs);
-    char *merged = failed ? NULL : merged_answer(jobs, shards.count, &shards.whole);
+    process_allow_many_files();
+    for (Shard *shard = shards.items; shard < shards.items + shards.count; shard++) {
+        shard->client = open_client(cli);
+        shard->job = job_from(shard->client, "montecarlo", inputs);
+        kiln_set_text(shard->job, "rel_error", NULL);
+        kiln_set_text(shard->job, "abs_error", NULL);
+    }
+    if (!(shards.whole.has_tolerance ? run_to_tolerance(cli, &shards)
+                                     : run_round(cli, &shards, shards.count, shards.samples_left)))
+        return NULL;
+    char *merged = merged_answer(shards.done, shards.count, &shards.whole);
     if (!merged)
-        report_error(cli, kiln_last_error(failed ? failed->client : NULL));
+        refuse_for_memory(cli);
     return merged;
 }

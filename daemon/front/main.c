@@ -1,9 +1,9 @@
 // kilnd: the front. It links neither CUDA nor BLAS, and so starts on any machine.
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/size.h"
 #include "config.h"
 #include "daemon/front/drain.h"
@@ -63,13 +63,6 @@ static bool watch_signals(Daemon *daemon, Error *error) {
            fail(error, ERROR_OVERLOADED, "cannot watch signals: %s", uv_strerror(failure));
 }
 
-// The usual soft limit of 1024 is for programs that use select().
-static void allow_many_connections(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-}
-
 static void destroy_arena(Arena **arena) {
     arena_destroy(*arena);
 }
@@ -85,7 +78,7 @@ static bool serve(const Options *options, Tokens *tokens, const Tls *tls, Error 
                     uv_strerror(failure));
     if (!watch_signals(&daemon, error))
         return false;
-    allow_many_connections();
+    process_allow_many_files();
     scheduler_start(&daemon.scheduler, &daemon.loop, options, arena);
     daemon.server = (Server){&daemon.loop, &daemon.scheduler, tokens, tls};
     daemon.drain = (Drain){&daemon.server, stop, &daemon};

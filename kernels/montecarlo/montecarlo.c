@@ -9,8 +9,7 @@
 #include "kernels/montecarlo/answer.h"
 #include "kernels/montecarlo/vegas.h"
 #include "kernels/work.h"
-
-#define LARGEST_EXACT (0x1p53 - 1)
+#include "protocol/limits.h"
 
 static const char *const dtype_choices[] = {"float64", "float32", NULL};
 
@@ -19,14 +18,14 @@ static const Field fields[] = {
      .required = true},
     {"constants", "numbers or lists of them, by name", FIELD_OBJECT},
     {"samples", "the most evaluations to make: 1e6, or no bound with a tolerance", FIELD_NUMBER,
-     .fallback = 1e6, .min = 2, .max = INFINITY, .whole = true, .has_no_default = true},
+     .fallback = DEFAULT_SAMPLES, .min = 2, .max = INFINITY, .whole = true, .has_no_default = true},
     {"rel_error", "stop at this standard error, over the mean", FIELD_NUMBER, .max = INFINITY,
      .has_no_default = true},
     {"abs_error", "stop at this standard error", FIELD_NUMBER, .max = INFINITY,
      .has_no_default = true},
     {"method", "how to place the samples", FIELD_CHOICE, .choices = method_names,
      .fallback = METHOD_AUTO},
-    {"seed", "the same seed gives the same answer", FIELD_NUMBER, .max = LARGEST_EXACT,
+    {"seed", "the same seed gives the same answer", FIELD_NUMBER, .max = LARGEST_SEED,
      .whole = true, .has_no_default = true},
     {"dtype", "the type of the formula's arithmetic", FIELD_CHOICE, .choices = dtype_choices},
     {0},
@@ -58,7 +57,7 @@ static bool read_settings(Course *course, Fields *given, Error *error) {
     uint64_t fresh = 0;
     if (!seed->given && getrandom(&fresh, sizeof fresh, 0) != sizeof fresh)
         return fail(error, ERROR_OVERLOADED, "The system has no random seed to give. Send one.");
-    course->slice.seed = seed->given ? (uint64_t)seed->number : fresh % 1000000000000000;
+    course->slice.seed = seed->given ? (uint64_t)seed->number : fresh % FRESH_SEEDS;
     return true;
 }
 

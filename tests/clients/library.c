@@ -66,6 +66,7 @@ START_TEST(operands_may_be_values_kept_or_files) {
 END_TEST
 
 START_TEST(every_type_goes_there_and_back) {
+    static const size_t sizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
     static unsigned char sent[3 << 20];
     for (size_t i = 0; i < sizeof sent; i++)
         sent[i] = (unsigned char)(i * i % 251 % 2);
@@ -76,7 +77,7 @@ START_TEST(every_type_goes_there_and_back) {
     ck_assert(back->dtype == array.dtype && back->rank == 3 && back->shape[2] == 1 << 7);
     OK(kiln_put(kiln, "typed", back, NULL));
     OK(back = kiln_get(kiln, "typed", NULL));
-    ck_assert(!memcmp(back->data, sent, (size_t)(_i == KILN_FLOAT64 ? 8 : 1) * 3 << 17));
+    ck_assert(!memcmp(back->data, sent, sizes[_i] * 3 << 17));
     OK(kiln_remove(kiln, "typed"));
     FAILS(kiln_get(kiln, "typed", NULL), "not_found", "typed");
 }
@@ -120,7 +121,7 @@ START_TEST(an_array_that_does_not_fit_is_left_alone) {
 }
 END_TEST
 
-START_TEST(an_output_can_feed_its_own_job) {
+START_TEST(an_output_can_feed_only_another_job) {
     job = kiln_job_new(kiln, "filter");
     kiln_set_array(job, "input", &matrix);
     kiln_set_text(job, "op", "gradient");
@@ -128,6 +129,11 @@ START_TEST(an_output_can_feed_its_own_job) {
     OK(kiln_run(job));
     ck_assert_double_eq(((double *)kiln_output(job, "gy")->data)[0], 3);
     kiln_set_array(job, "input", kiln_output(job, "gx")); // 1, 2, 1
+    FAILS(kiln_run(job), "invalid_argument", "another job");
+    OK(kiln_put(kiln, "gx", kiln_output(job, "gx"), NULL));
+    FAILS(kiln_get(kiln, "gx", kiln_get(kiln, "gx", NULL)), "invalid_argument", "last answer");
+    kiln_array kept = kiln_kept("gx");
+    kiln_set_array(job, "input", &kept);
     OK(kiln_run(job));
     ck_assert_double_eq(((double *)kiln_output(job, "gx")->data)[2], -1);
     ck_assert_ptr_null(kiln_output(job, "result"));
@@ -165,6 +171,8 @@ static bool until_an_estimate(const kiln_job *running, double done, void *seen) 
     const kiln_estimate *estimate = kiln_estimate_of(running, 0);
     ck_assert(done >= 0 && done < 1);
     *(bool *)seen = estimate && estimate->samples && fabs(estimate->mean - 0.5) < 0.1;
+    if (*(bool *)seen)
+        kiln_interrupt(kiln); // which must not stop the job from being cancelled
     return !*(bool *)seen;
 }
 
@@ -173,9 +181,12 @@ START_TEST(progress_can_cancel) {
     start_formula("uniform()", 1e15);
     OK(kiln_submit(job));
     FAILS(kiln_wait(job, until_an_estimate, &seen), "cancelled", "callback");
-    ck_assert(seen && !has_jobs_at_work());
+    ck_assert(seen && !strstr(kiln_list_jobs(kiln), kiln_job_id(job)));
     OK(kiln_submit(job) && kiln_cancel(job));
     FAILS(kiln_wait(job, NULL, NULL), "cancelled", "DELETE");
+    kiln_set_text(job, "formula", NULL);
+    FAILS(kiln_submit(job), "missing_field", "formula");
+    ck_assert_ptr_null(kiln_job_id(job));
 }
 END_TEST
 
@@ -276,7 +287,7 @@ static void add_array_cases(TCase *cases) {
     tcase_add_test(cases, empty_and_scalar_products);
     tcase_add_test(cases, a_result_can_be_stored_and_fetched_as_a_file);
     tcase_add_loop_test(cases, an_array_that_does_not_fit_is_left_alone, 0, 3);
-    tcase_add_test(cases, an_output_can_feed_its_own_job);
+    tcase_add_test(cases, an_output_can_feed_only_another_job);
     tcase_add_loop_test(cases, mistakes_are_errors, 0, 5);
     tcase_add_test(cases, a_newer_struct_passes_unless_it_says_more);
     tcase_add_test(cases, null_handles_fail_quietly);

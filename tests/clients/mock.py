@@ -50,16 +50,22 @@ BAD_ANSWERS = {
 
 @contextlib.contextmanager
 def mock(*answers):
-    """Gives the answers in turn, and repeats the last. Its `calls` are (time, port, body)."""
+    """Gives the answers in turn, and repeats the last. For None it hangs up.
+
+    Its `calls` are (time, port, body).
+    """
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, headers, answer = answers[min(len(server.calls), len(answers) - 1)]
+            reply = answers[min(len(server.calls), len(answers) - 1)]
             server.calls.append((time.monotonic(), self.client_address[1], body))
-            self.close_connection = "Content-Length" in headers
+            self.close_connection = not reply or "Content-Length" in reply[1]
+            if not reply:
+                return
+            status, headers, answer = reply
             self.send_response(status)
             for header in {"Content-Length": len(answer), **headers}.items():
                 self.send_header(*header)

@@ -160,7 +160,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_cancels(installed, front):
     while not re.search(r"\[ +\] +0% .* 0\.[45]\d+ ± 0\.0", shown.decode(errors="replace")):
         shown += os.read(terminal, 4096)
     process.send_signal(signal.SIGINT)
-    assert process.wait(30) == -signal.SIGINT and b"Cancelled" in os.read(terminal, 4096)
+    assert process.wait(30) == -signal.SIGINT and b"Interrupted" in os.read(terminal, 4096)
     assert front.status()["queue"] == {"queued": 0, "running": 0}
     os.close(terminal), os.close(its_end)
 

@@ -61,3 +61,9 @@ def test_a_bad_answer_is_an_error(installed, examples, answer):
     with mock(BAD_ANSWERS[answer]) as server:
         errors = installed.run(server, examples["matmul"], status=1)[1]
     assert re.search("malformed|not as Kiln|no arrays|went away", errors)
+
+
+def test_a_job_with_an_effect_is_not_sent_twice(installed, examples):
+    with mock(problem(503, "overloaded", "1"), None) as server:
+        assert "went away" in installed.run(server, examples["montecarlo"], status=1)[1]
+    assert len(server.calls) == 2

@@ -16,10 +16,12 @@ from kiln.tensors import Array
 
 DEFAULT_SERVER = "http://127.0.0.1:5456"
 File = bytes | os.PathLike[str]
+Op = Literal["correlate", "convolve", "gaussian", "box", "minimum", "maximum", "median"]
 Operand = ArrayLike | Kept | File
 
 
-def array_path(name: str, **query: Any) -> str:
+def array_path(array: str | Kept, **query: Any) -> str:
+    name = array.name if isinstance(array, Kept) else array
     given = {field: plain(value) for field, value in query.items() if value is not None}
     return f"/v1/arrays/{quote(name, safe='')}?{urlencode(given)}"
 
@@ -88,13 +90,19 @@ class Client:
     @overload
     def matmul(self, a: Operand, b: Operand, *, store: str, **fields: Any) -> Kept: ...
     @overload
+    def matmul(self, a: Operand, b: Operand, *, format: str, **fields: Any) -> Any: ...
+    @overload
     def matmul(self, a: Operand, b: Operand, *, store: None = None, **fields: Any) -> Array: ...
     def matmul(self, a: Operand, b: Operand, **fields: Any) -> Any:
         """a @ b. With `store`, the result stays on the server under that name."""
         return self.run("matmul", a=a, b=b, **fields)
 
     @overload
-    def filter(self, input: Operand, op: Literal["gradient"], **fields: Any) -> dict[str, Any]: ...
+    def filter(self, input: Operand, op: Op, *, store: str, **fields: Any) -> Kept: ...
+    @overload
+    def filter(self, input: Operand, op: Op, *, format: str, **fields: Any) -> Any: ...
+    @overload
+    def filter(self, input: Operand, op: Op, *, store: None = None, **fields: Any) -> Array: ...
     @overload
     def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any: ...
     def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any:
@@ -104,6 +112,7 @@ class Client:
     def montecarlo(
         self, formula: str | File, constants: Mapping[str, ArrayLike] | None = None, **fields: Any
     ) -> Estimate:
+        """`formula` is its text, or the Path of a file."""
         estimate: Estimate = self.run("montecarlo", formula=formula, constants=constants, **fields)
         return estimate
 
@@ -112,11 +121,11 @@ class Client:
         request = Request("PUT", array_path(name, dtype=dtype), file_of("array", array))
         return Kept.described(self, self.send(request))
 
-    def get(self, name: str) -> Array:
-        array: Array = self.send(Request("GET", array_path(name, format="safetensors")))[name]
-        return array
+    def get(self, name: str | Kept) -> Array:
+        arrays: dict[str, Array] = self.send(Request("GET", array_path(name, format="safetensors")))
+        return arrays.popitem()[1]
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str | Kept) -> None:
         self.send(Request("DELETE", array_path(name)))
 
     def arrays(self) -> dict[str, Kept]:

@@ -27,6 +27,7 @@ class Request:
     path: str
     body: Body = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
+    timeout: float | None = None  # in place of the client's
 
 
 class UnixHTTP(http.client.HTTPConnection):
@@ -104,7 +105,6 @@ class Connection:
         self.link.close()
         try:
             self.link.connect()
-            self.link.sock.settimeout(self.timeout)
             notice_a_lost_machine(self.link.sock)
         except OSError as cause:
             self.link.close()
@@ -120,6 +120,7 @@ class Connection:
 
     def attempt(self, request: Request) -> Any:
         self.connect()
+        self.link.sock.settimeout(request.timeout or self.timeout)
         try:
             response = self.send(request)
             self.retry_after = response.headers.get("Retry-After", "")

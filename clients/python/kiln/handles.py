@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kiln.client import Client
 
 Progress = Callable[[dict[str, Any]], object]
-FIRST_PAUSE, LONGEST_PAUSE = 0.001, 0.1
+FIRST_PAUSE, LONGEST_PAUSE, PARTING_SECONDS = 0.001, 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,9 @@ class Job:
     client: Client = dataclasses.field(repr=False, compare=False)
     id: str
 
-    def _call(self, method: str, tail: str = "") -> Any:
-        return self.client.send(Request(method, f"/v1/jobs/{quote(self.id, safe='')}{tail}"))
+    def _call(self, method: str, tail: str = "", timeout: float | None = None) -> Any:
+        path = f"/v1/jobs/{quote(self.id, safe='')}{tail}"
+        return self.client.send(Request(method, path, timeout=timeout))
 
     def status(self) -> dict[str, Any]:
         """Its `state` and `progress`, and a running estimate's `estimate`."""
@@ -104,9 +105,11 @@ class Job:
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _part(self) -> None:
+    def _forget(self, is_finished: bool) -> None:
+        """A server that does not answer must not hold up a caller who wants to leave."""
         with contextlib.suppress(KilnError):
-            self.cancel()
+            for _ in range(1 if is_finished else 2):  # the first DELETE only cancels
+                self._call("DELETE", timeout=PARTING_SECONDS)
 
     def wait(self, progress: Progress | None = None) -> Any:
         """Takes its result, and has the server forget it.
@@ -119,7 +122,7 @@ class Job:
             answer = self._call("GET", "/result")
         except BaseException as error:
             if not isinstance(error, KilnError) or error.job:  # else it is worth another try
-                self._part()
+                self._forget(is_finished=isinstance(error, KilnError))
             raise
-        self._part()
+        self._forget(is_finished=True)
         return result_of(self.client, answer)

@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def estimate(installed, front):
+    def run(formula, options):
+        command = ["kiln", "montecarlo", "--json", "-e", formula, *options.split()]
+        return json.loads(installed.run(front, *command)[0])
+
+    return run
+
+
+@pytest.mark.parametrize("formula", ["normal()", "[normal(), 2]", "{'y': normal(), 'x': 2}"])
+def test_shards_merge_in_the_formulas_shape(estimate, formula):
+    def numbers(figure):
+        return np.array(list(figure.values()) if isinstance(figure, dict) else figure)
+
+    whole = estimate(formula, "--shards 7 --samples 10000 --method plain --seed 1")
+    means, errors = ([numbers(s[key]) for s in whole["shards"]] for key in ("mean", "std_error"))
+    assert type(whole["mean"]) is type(whole["shards"][0]["mean"]) and whole["samples"] == 10000
+    np.testing.assert_allclose(numbers(whole["mean"]), np.mean(means, 0))
+    np.testing.assert_allclose(numbers(whole["std_error"]), np.linalg.norm(errors, axis=0) / 7)
+    np.testing.assert_allclose(
+        np.ptp(numbers(whole["ci95"]), -1) / 2, 1.96 * numbers(whole["std_error"]), rtol=1e-4
+    )
+
+
+def test_seeds_repeat_and_never_overlap(estimate):
+    first, again, neighbour = (estimate("normal()", f"--shards 9 --seed {n}") for n in (1, 1, 2))
+    assert first["mean"] == again["mean"] and first["seed"] == 1
+    assert len({shard["seed"] for shard in first["shards"] + neighbour["shards"]}) == 18
+
+
+@pytest.mark.parametrize(
+    "formula,truth,options",
+    [
+        ("uniform() < 1e-3", 1e-3, "--method plain --shards 64 --rel-error 0.03"),
+        ("exp(uniform())", np.e - 1, "--method sobol --shards 4 --abs-error 1e-5"),
+    ],
+)
+def test_a_tolerance_is_met_with_an_honest_error(estimate, formula, truth, options):
+    answers = [estimate(formula, f"{options} --seed {seed}") for seed in range(30)]
+    misses = [(each["mean"] - truth) / each["std_error"] for each in answers]
+    assert {each["stopped"] for each in answers} == {"tolerance"}
+    assert abs(np.mean(misses)) < 0.55 and 0.65 < np.std(misses) < 1.35
+
+
+@pytest.mark.parametrize("limit,stopped", [("samples 1e5", "samples"), ("timeout 0.3", "timeout")])
+def test_a_tolerance_out_of_reach_is_a_warning(estimate, limit, stopped):
+    whole = estimate("uniform()", f"--shards 3 --method plain --rel-error 1e-9 --{limit}")
+    assert whole["stopped"] == stopped and (stopped == "timeout" or whole["samples"] <= 1e5)
+    assert [warning["code"] for warning in whole["warnings"]] == ["tolerance_not_met"]
+
+
+def test_only_all_shards_can_say_that_nothing_varied(estimate):
+    whole = estimate("[uniform() < 1e-4, 1]", "--shards 20 --samples 1e5 --method plain --seed 1")
+    assert {(each["output"], each["code"]) for each in whole["warnings"]} == {
+        (0, "few_effective_samples"),
+        (1, "no_variation"),
+    }
