@@ -1,11 +1,15 @@
-settings_sources = files('front/options.c', 'front/settings_file.c')
+settings_sources = files('front/settings/options.c', 'front/settings/settings_file.c')
 front_sources = settings_sources + files(
-  'front/answer.c', 'front/arrays.c', 'front/control.c', 'front/documents.c', 'front/exchange.c', 'front/records.c', 'front/credentials.c', 'front/drain.c', 'front/metrics.c', 'front/notify.c',
-  'front/fleet.c', 'front/http.c', 'front/job.c', 'front/listen.c', 'front/main.c', 'front/origins.c',
-  'front/pace.c', 'front/pages.c', 'front/prepare.c', 'front/recovery.c', 'front/request.c',
-  'front/respond.c', 'front/results.c', 'front/routes.c', 'front/scheduler.c', 'front/socket_bytes.c',
-  'front/stages.c', 'front/store.c', 'front/tls.c', 'front/tokens.c', 'front/turns.c', 'front/upload.c',
-  'front/worker.c',
+  'front/drain.c', 'front/main.c', 'front/notify.c',
+  'front/http/exchange.c', 'front/http/http.c', 'front/http/listen.c', 'front/http/origins.c',
+  'front/http/pace.c', 'front/http/respond.c', 'front/http/socket_bytes.c', 'front/http/upload.c',
+  'front/jobs/answer.c', 'front/jobs/job.c', 'front/jobs/prepare.c', 'front/jobs/request.c',
+  'front/jobs/results.c', 'front/jobs/stages.c', 'front/jobs/store.c',
+  'front/routes/arrays.c', 'front/routes/control.c', 'front/routes/documents.c', 'front/routes/metrics.c',
+  'front/routes/pages.c', 'front/routes/routes.c',
+  'front/scheduler/fleet.c', 'front/scheduler/records.c', 'front/scheduler/recovery.c',
+  'front/scheduler/scheduler.c', 'front/scheduler/turns.c', 'front/scheduler/worker.c',
+  'front/settings/credentials.c', 'front/settings/tls.c', 'front/settings/tokens.c',
 )
 libuv = dependency('libuv', version: '>=1.41')
 front_dependencies = [descriptions, libuv, dependency('libmicrohttpd', version: '>=0.9.75'), dependency('gnutls'),

@@ -1,7 +1,7 @@
 // The time from SIGTERM until the daemon may end, in which accepted jobs finish and are fetched.
 #pragma once
 
-#include "daemon/front/http.h"
+#include "daemon/front/http/http.h"
 
 typedef struct {
     Server *server;

@@ -1,7 +1,7 @@
 // What systemd is told: that the daemon is ready, how it is, and that its loop still turns.
 #pragma once
 
-#include "daemon/front/scheduler.h"
+#include "daemon/front/scheduler/scheduler.h"
 
 typedef struct {
     const Scheduler *scheduler;

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include "daemon/front/options.h"
+#include "daemon/front/settings/options.h"
 #include "formula/formula.h"
 #include "kernels/job.h"
 #include "protocol/body.h"

@@ -1,0 +1,162 @@
+#include "daemon/front/http/respond.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/front/jobs/answer.h"
+#include "daemon/front/routes/control.h"
+#include "protocol/json.h"
+#include "protocol/problem.h"
+
+// A list of them ends in one without a name. One without a value is left out.
+typedef struct {
+    const char *name, *value;
+} Header;
+
+static bool add_headers(struct MHD_Response *response, const Header *headers) {
+    bool whole = true;
+    for (; headers->name; headers++)
+        whole &= !headers->value ||
+                 MHD_add_response_header(response, headers->name, headers->value) == MHD_YES;
+    return whole;
+}
+
+static bool send_response(Client client, unsigned status, struct MHD_Response *response,
+                          const Header *headers) {
+    const Header for_pages[] = {
+        {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, client.origin},
+        {"Access-Control-Expose-Headers",
+         "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After, Preference-Applied"},
+        {MHD_HTTP_HEADER_VARY, "Origin"},
+        {0},
+    };
+    if (!response)
+        return false;
+    bool is_queued = add_headers(response, headers) &&
+                     (!client.origin || add_headers(response, for_pages)) &&
+                     MHD_queue_response(client.connection, status, response) == MHD_YES;
+    MHD_destroy_response(response);
+    return is_queued;
+}
+
+static struct MHD_Response *copy_of(char *text) {
+    return text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY) : NULL;
+}
+
+static struct MHD_Response *response_of(json_t *json) {
+    AUTO_FREE char *text = json ? json_text(json) : NULL;
+    return copy_of(text);
+}
+
+static struct MHD_Response *empty_response(void) {
+    return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+}
+
+static bool send_problem(Client client, const Error *error, const Job *job, const char *methods) {
+    const char *name = job && job->accepted_at ? job->name : NULL;
+    json_auto_t *report = problem_report(error, name);
+    Header headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, "application/problem+json"},
+        {MHD_HTTP_HEADER_RETRY_AFTER, problem_is_retryable(error) ? "1" : NULL},
+        {MHD_HTTP_HEADER_ALLOW, error->code == ERROR_METHOD_NOT_ALLOWED ? methods : NULL},
+        {MHD_HTTP_HEADER_WWW_AUTHENTICATE, error->code == ERROR_UNAUTHORIZED ? "Bearer" : NULL},
+        {"Kiln-Job", name},
+        {"Kiln-Backend", name ? backend_names[job->plan.backend] : NULL},
+        {0},
+    };
+    return send_response(client, problem_status(error), response_of(report), headers);
+}
+
+static enum MHD_Result or_no_memory(Client client, bool is_sent) {
+    Error error;
+    if (is_sent)
+        return MHD_YES;
+    (void)fail_no_memory(&error);
+    return send_problem(client, &error, NULL, NULL) ? MHD_YES : MHD_NO;
+}
+
+enum MHD_Result respond_with_problem(Client client, const Error *error, const Job *job,
+                                     const char *methods) {
+    return or_no_memory(client, send_problem(client, error, job, methods));
+}
+
+enum MHD_Result respond_with_json(Client client, json_t *json) {
+    if (json_is_null(json))
+        return or_no_memory(
+            client, send_response(client, MHD_HTTP_NO_CONTENT, empty_response(), (Header[]){{0}}));
+    return or_no_memory(
+        client, send_response(client, MHD_HTTP_OK, response_of(json),
+                              (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
+}
+
+enum MHD_Result respond_with_document(Client client, const Document *document,
+                                      const Scheduler *scheduler) {
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (out)
+        document->write(scheduler, out);
+    Header headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, document->media_type},
+        {MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache"},
+        {MHD_HTTP_HEADER_X_FRAME_OPTIONS, "DENY"},
+        {0},
+    };
+    return or_no_memory(client, out && stream_finish(out) &&
+                                    send_response(client, MHD_HTTP_OK, copy_of(text), headers));
+}
+
+static void on_sent(void *job) {
+    job_release(job);
+}
+
+enum MHD_Result respond_with_outcome(Client client, Job *job) {
+    if (job->error.code)
+        return respond_with_problem(client, &job->error, job, NULL);
+    const Encoded *answer = &job->answer;
+    struct MHD_IoVec parts[1 + MAX_OUTPUTS] = {{answer->written.data, answer->written.size}};
+    unsigned count = 1;
+    for (const Text *values = answer->values; values < answer->values + MAX_OUTPUTS; values++)
+        if (values->size)
+            parts[count++] = (struct MHD_IoVec){values->data, values->size};
+    struct MHD_Response *response = MHD_create_response_from_iovec(parts, count, on_sent, job);
+    if (response)
+        job_hold(job);
+    ServerTiming timing = answer_timing(job);
+    Header headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, job->plan.format->media_type},
+        {"Kiln-Job", job->kind ? job->name : NULL},
+        {"Kiln-Backend", job->kind ? backend_names[job->plan.backend] : NULL},
+        {"Server-Timing", job->kind ? timing.text : NULL},
+        {0},
+    };
+    return or_no_memory(client,
+                        send_response(client, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK,
+                                      response, headers));
+}
+
+enum MHD_Result respond_as_accepted(Client client, Job *job) {
+    json_auto_t *status = job_status(job);
+    char location[sizeof "/v1/jobs/" + sizeof job->name];
+    snprintf(location, sizeof location, "/v1/jobs/%s", job->name);
+    Header headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"},
+        {MHD_HTTP_HEADER_LOCATION, location},
+        {MHD_HTTP_HEADER_PREFERENCE_APPLIED, "respond-async"},
+        {"Kiln-Job", job->name},
+        {0},
+    };
+    return or_no_memory(client,
+                        send_response(client, MHD_HTTP_ACCEPTED, response_of(status), headers));
+}
+
+enum MHD_Result respond_to_preflight(Client client) {
+    Header headers[] = {
+        {"Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"},
+        {"Access-Control-Allow-Headers", "Accept, Authorization, Content-Type, Prefer"},
+        {"Access-Control-Max-Age", "600"},
+        {0},
+    };
+    return or_no_memory(client,
+                        send_response(client, MHD_HTTP_NO_CONTENT, empty_response(), headers));
+}

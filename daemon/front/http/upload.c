@@ -1,0 +1,132 @@
+#include "daemon/front/http/upload.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/size.h"
+
+enum { FIRST_ROOM = 64 << 10, LARGEST_DRAINED = 256 << 20 };
+
+Text request_header(struct MHD_Connection *connection, const char *name) {
+    const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return text_of(value ? value : "");
+}
+
+static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const char *name,
+                                     const char *value) {
+    (void)kind, (void)value;
+    *(int *)count += !strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) ||
+                     !strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    return MHD_YES;
+}
+
+static bool check_size(const Upload *upload, size_t size, Error *error) {
+    return size <= upload->limit ||
+           fail_too_large(error, upload->limit,
+                          "The body has at least %zu bytes, and may have %zu (--max-body).", size,
+                          upload->limit);
+}
+
+bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limit, Error *error) {
+    int framings = 0;
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, count_framing, &framings);
+    *upload = (Upload){.limit = limit, .announced = SIZE_MAX};
+    if (framings > 1) // a proxy might read it otherwise, so nothing after it can be trusted
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "Send one Content-Length or one Transfer-Encoding, not several.");
+    upload->announced =
+        strtoull(request_header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH).data, NULL, 10);
+    return true;
+}
+
+bool upload_check(const Upload *upload, struct MHD_Connection *connection, Error *error) {
+    Text encoding = text_trim(request_header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING));
+    if (encoding.size && !text_is_any_case(encoding, "identity"))
+        return fail(error, ERROR_UNSUPPORTED_ENCODING,
+                    "Send the body as it is, without Content-Encoding: %.*s.", SHOWN(encoding));
+    return check_size(upload, upload->announced, error);
+}
+
+// A chunked body, whose size is not announced, moves to more room when it outgrows its own.
+static bool make_room(Upload *upload, Lease *lease, size_t size, Error *error) {
+    size_t room = MIN(MAX(size + size / 2, FIRST_ROOM), upload->limit);
+    if (!check_size(upload, size, error))
+        return false;
+    char *data = lease_take(lease, room, error);
+    if (!data) {
+        error_append(error, " With a Content-Length the body would need less.");
+        return false;
+    }
+    if (upload->data) {
+        memcpy(data, upload->data, upload->size);
+        lease_return(lease, upload->data);
+    }
+    upload->data = data;
+    upload->room = room;
+    return true;
+}
+
+bool upload_reserve(Upload *upload, Lease *lease, Error *error) {
+    upload->room = upload->announced;
+    return !upload->room || (upload->data = lease_take(lease, upload->room, error));
+}
+
+bool upload_drop(Upload *upload, size_t size) {
+    upload->dropped += size;
+    return upload->dropped <= LARGEST_DRAINED;
+}
+
+bool upload_append(Upload *upload, Lease *lease, Text part, Error *error) {
+    size_t size = upload->size + part.size;
+    if (size > upload->room && !make_room(upload, lease, size, error))
+        return false;
+    memcpy(upload->data + upload->size, part.data, part.size);
+    upload->size = size;
+    return true;
+}
+
+bool upload_is_worth_draining(const Upload *upload, struct MHD_Connection *connection) {
+    return upload->announced <= LARGEST_DRAINED &&
+           !request_header(connection, MHD_HTTP_HEADER_EXPECT).size;
+}
+
+static enum MHD_Result find_async(void *found, enum MHD_ValueKind kind, const char *name,
+                                  const char *value) {
+    (void)kind;
+    for (Text rest = text_of(!strcasecmp(name, "Prefer") && value ? value : ""); rest.size;) {
+        Text preference = text_split(&rest, text_of(","));
+        *(bool *)found |=
+            text_is_any_case(text_trim(text_split(&preference, text_of(";"))), "respond-async");
+    }
+    return MHD_YES;
+}
+
+bool prefers_async(struct MHD_Connection *connection) {
+    bool found = false;
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, find_async, &found);
+    return found;
+}
+
+static enum MHD_Result add_to_query(void *data, enum MHD_ValueKind kind, const char *name,
+                                    size_t name_size, const char *value, size_t value_size) {
+    (void)kind;
+    Request *request = data;
+    if (name_size || value_size) {
+        request->query[request->query_count].name = (Text){name, name_size};
+        request->query[request->query_count++].value = (Text){value ? value : "", value_size};
+    }
+    return MHD_YES;
+}
+
+bool upload_finish(const Upload *upload, struct MHD_Connection *connection, Request *request,
+                   Error *error) {
+    if (MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, NULL, NULL) >
+        MAX_QUERY_FIELDS)
+        return fail_too_large(error, MAX_QUERY_FIELDS, "The query has over %d fields.",
+                              MAX_QUERY_FIELDS);
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_to_query, request);
+    request->content_type = request_header(connection, MHD_HTTP_HEADER_CONTENT_TYPE);
+    request->accept = request_header(connection, MHD_HTTP_HEADER_ACCEPT);
+    request->body = (Text){upload->data, upload->size};
+    return true;
+}

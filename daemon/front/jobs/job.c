@@ -1,0 +1,83 @@
+#include "daemon/front/jobs/job.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/cleanup.h"
+
+Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller) {
+    AUTO_FREE Job *job = calloc(1, sizeof *job);
+    if (!job || getrandom(&job->id, sizeof job->id, 0) != sizeof job->id)
+        return NULL;
+    snprintf(job->name, sizeof job->name, "%016" PRIx64, job->id);
+    job->references = 1;
+    job->kind = kind;
+    job->caller = caller;
+    job->shelf = (Shelf){store, caller->name};
+    job->lease.arena = arena;
+    job->plan = (Plan){.lease = &job->lease,
+                       .task = {.job = job->id, .kind = kind ? job_kind_index(kind) : 0}};
+    TAILQ_INIT(&job->assignments);
+    return take_pointer(&job);
+}
+
+static bool take_over_answer(Job *remains, const Job *job) {
+    Error unused;
+    Encoded *answer = &remains->answer;
+    *answer = job->answer;
+    for (const Text *values = answer->values; values < answer->values + MAX_OUTPUTS; values++)
+        if (values->size && !lease_share(&remains->lease, &job->lease, values->data, &unused))
+            return false;
+    if (answer->written.data != job->text)
+        return lease_share(&remains->lease, &job->lease, answer->written.data, &unused);
+    char *text = lease_take(&remains->lease, answer->written.size, &unused);
+    answer->written.data = text ? memcpy(text, job->text, answer->written.size) : NULL;
+    return text != NULL;
+}
+
+Job *job_remains(Job *job) {
+    Job *remains = malloc(sizeof *remains);
+    if (!remains)
+        return job_hold(job);
+    *remains = (Job){.references = 1,
+                     .kind = job->kind,
+                     .caller = job->caller,
+                     .lease = {job->lease.arena},
+                     .error = job->error,
+                     .plan = {.backend = job->plan.backend, .format = job->plan.format},
+                     .accepted_at = job->accepted_at,
+                     .has_ended = true,
+                     .is_over = true,
+                     .progress = job->progress};
+    memcpy(remains->name, job->name, sizeof job->name);
+    memcpy(remains->seconds, job->seconds, sizeof job->seconds);
+    if (job->error.code || take_over_answer(remains, job))
+        return remains;
+    job_release(remains);
+    return job_hold(job);
+}
+
+bool job_is(const Job *job, const Caller *caller, const char *name) {
+    return job->caller == caller && !strcmp(job->name, name);
+}
+
+void job_settle_claims(Job *job) {
+    if (job->stores)
+        store_settle(job->shelf.store, job->claims, job->plan.output_count, !job->error.code);
+}
+
+Job *job_hold(Job *job) {
+    job->references++;
+    return job;
+}
+
+void job_release(Job *job) {
+    if (!job || --job->references)
+        return;
+    if (job->kind && job->kind->driver->release)
+        job->kind->driver->release(&job->plan);
+    lease_release(&job->lease);
+    free(job->text);
+    free(job);
+}

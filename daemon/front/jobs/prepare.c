@@ -1,0 +1,74 @@
+#include "daemon/front/jobs/prepare.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "daemon/front/jobs/answer.h"
+#include "protocol/body.h"
+#include "protocol/formats/safetensors.h"
+#include "protocol/multipart.h"
+
+enum { LARGEST_QUICK_BODY = 16 << 10 };
+
+static bool may_need_a_helper(const Request *request) {
+    for (size_t i = 0; formats[i]; i++)
+        if (formats[i]->uses_helper && formats[i]->recognizes(request->body))
+            return true;
+    return is_multipart(request->content_type);
+}
+
+static size_t bytes_to_parse(Text body) {
+    return safetensors_format.recognizes(body) ? safetensors_header_length(body) : body.size;
+}
+
+bool is_slow_to_prepare(const Job *job, const Request *request) {
+    return !job->kind || job->kind->slow_to_plan ||
+           bytes_to_parse(request->body) > LARGEST_QUICK_BODY || may_need_a_helper(request);
+}
+
+static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
+    job_describe_fields(kind, fields);
+    return read_query(request, fields, error) &&
+           body_read(fields, request->content_type, request->body, kind->main_field, error) &&
+           fields_check_required(fields, error);
+}
+
+// An output other than `result` adds its own name. The worker learns that it may keep a copy.
+static bool claim_outputs(Job *job, Text stem, Error *error) {
+    Plan *plan = &job->plan;
+    if (!store_check_name(stem, error))
+        return error_blame(error, "store");
+    for (size_t i = 0; i < plan->output_count; i++) {
+        const Output *output = &plan->outputs[i];
+        bool is_result = !strcmp(output->name, "result");
+        char name[2 * LONGEST_NAME];
+        snprintf(name, sizeof name, "%.*s%s%s", (int)stem.size, stem.data, is_result ? "" : ".",
+                 is_result ? "" : output->name);
+        if (!store_claim(job->shelf, text_of(name), output->array, &job->lease, &job->claims[i],
+                         error))
+            return error_blame(error, "store");
+        plan->task.outputs[i] =
+            lease_region(&job->lease, output->array.data, array_bytes(&output->array));
+    }
+    return true;
+}
+
+static bool plan_job(Job *job, const Request *request, Fields *fields, Error *error) {
+    Backend backend = (Backend)fields_use(fields, "backend")->choice;
+    const FieldValue *store = job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
+    job->stores = store && store->given;
+    job->timeout = fields_use(fields, "timeout")->number;
+    job->plan.backend = backend == BACKEND_AUTO ? request->backend : backend;
+    job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
+    return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
+           (store && store->given ? claim_outputs(job, store->text, error)
+                                  : answer_reserve(job, error));
+}
+
+bool job_prepare(Job *job, const Request *request, Error *error) {
+    CLEANUP(fields_release) Fields fields;
+    start_fields(job, &fields);
+    return read_fields(job->kind, request, &fields, error) &&
+           plan_job(job, request, &fields, error);
+}

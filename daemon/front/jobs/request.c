@@ -1,0 +1,28 @@
+#include "daemon/front/jobs/request.h"
+
+static bool find_kept(const void *shelf, Text name, Lease *lease, Array *array, Error *error) {
+    return store_find(*(const Shelf *)shelf, name, false, lease, array, error);
+}
+
+void start_fields(Job *job, Fields *fields) {
+    fields_start(fields, &job->lease);
+    fields->finder = (Finder){find_kept, &job->shelf};
+}
+
+bool read_query(const Request *request, Fields *fields, Error *error) {
+    for (size_t i = 0; i < request->query_count; i++)
+        if (!fields_read_query(fields, request->query[i].name, request->query[i].value, error))
+            return false;
+    return true;
+}
+
+// The one asked for, else the one accepted, else that of the first operand that was sent.
+const Format *choose_format(const Request *request, Fields *fields) {
+    const FieldValue *asked = fields_use(fields, "format");
+    const Format *format = asked->given ? formats[asked->choice] : format_accepted(request->accept);
+    for (const FieldValue *value = fields->values;
+         !format && value < fields->values + fields->count; value++)
+        if (value->field->type == FIELD_ARRAY && !value->field->applies)
+            format = value->format;
+    return format ? format : &json_format;
+}

@@ -1,0 +1,100 @@
+#include "daemon/front/routes/arrays.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "daemon/front/jobs/answer.h"
+#include "protocol/convert.h"
+#include "protocol/formats/json_value.h"
+#include "protocol/json.h"
+#include "protocol/multipart.h"
+
+static const Field put_fields[] = {
+    {"array", "send it as the body", FIELD_ARRAY, .required = true, .typed_by = "dtype"},
+    {"dtype", "the type to keep it in", FIELD_CHOICE, .choices = dtype_names},
+    {0},
+};
+
+// curl's -F sends a form, whose one part is then the array, whatever it is called.
+static bool file_of(const Request *request, Text *file, Error *error) {
+    Multipart form;
+    Part part = {.value = request->body};
+    if (is_multipart(request->content_type)) {
+        if (!multipart_open(&form, request->content_type, request->body, error) ||
+            (multipart_has_more(&form) && !multipart_next(&form, &part, error)))
+            return false;
+        if (multipart_has_more(&form))
+            return fail(error, ERROR_INVALID_FIELD, "Send one array, and `dtype` in the query.");
+    }
+    *file = part.value;
+    return true;
+}
+
+// A lone number is JSON, though it would pass for CSV.
+static bool read_file(Fields *fields, Text file, Error *error) {
+    Scanner text = scanner_of(file), rest = text;
+    if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
+        scanner_peek(&rest) < 0)
+        return fields_read_json(fields, text_of("array"), text, error);
+    return fields_read_file(fields, text_of("array"), file, error);
+}
+
+// Values that lie in the body stay there, unless that would waste room or they are not aligned.
+static bool make_fit_to_keep(Array *array, Dtype dtype, Lease *lease, Error *error) {
+    size_t bytes = array_bytes(array), room = lease_segment_size(lease, array->data);
+    bool can_stay = dtype == array->dtype && bytes && room <= bytes + bytes / 4 + 8 * KIB &&
+                    (uintptr_t)array->data % dtype_size(dtype) == 0;
+    return can_stay || array_convert(array, dtype, lease, error);
+}
+
+bool put_array(Job *job, const Request *request, Error *error) {
+    CLEANUP(fields_release) Fields fields;
+    Text file, name = text_of(request->name);
+    start_fields(job, &fields);
+    fields_describe(&fields, put_fields);
+    if (!store_check_name(name, error) || !read_query(request, &fields, error) ||
+        !file_of(request, &file, error) || (file.size && !read_file(&fields, file, error)) ||
+        !fields_check_required(&fields, error))
+        return false;
+    Array array = fields_use(&fields, "array")->array;
+    const FieldValue *dtype = fields_use(&fields, "dtype");
+    if (!make_fit_to_keep(&array, dtype->given ? (Dtype)dtype->choice : array.dtype, &job->lease,
+                          error))
+        return false;
+    json_auto_t *about = store_describe(request->name, &array);
+    bool has_replaced;
+    if (!about || !(job->text = json_text(about)))
+        return fail_no_memory(error);
+    if (!store_put(job->shelf, name, array, &job->lease, &has_replaced, error))
+        return false;
+    job->plan.format = &json_format;
+    job->answer.written = text_of(job->text);
+    job->has_created = !has_replaced;
+    return true;
+}
+
+bool get_array(Job *job, const Request *request, Error *error) {
+    CLEANUP(fields_release) Fields fields;
+    Plan *plan = &job->plan;
+    Output *output = &plan->outputs[plan->output_count++];
+    output->name = request->name;
+    start_fields(job, &fields);
+    fields_describe(&fields, format_fields);
+    if (!read_query(request, &fields, error) ||
+        !store_find(job->shelf, text_of(request->name), true, &job->lease, &output->array, error))
+        return false;
+    plan->format = choose_format(request, &fields);
+    return answer_reserve(job, error) &&
+           plan->format->encode(&(Contents){output, 1}, job->answer_room, &job->answer, error);
+}
+
+static Shelf shelf_of(const Call *call) {
+    return (Shelf){&call->scheduler->store, call->caller->name};
+}
+
+json_t *list_arrays(const Call *call, Error *error) {
+    return page_or_error(json_pack("{so}", "arrays", store_list(shelf_of(call))), error);
+}
+
+json_t *delete_array(const Call *call, Error *error) {
+    return store_delete(shelf_of(call), text_of(call->name), error) ? json_null() : NULL;
+}

@@ -1,0 +1,8 @@
+// The routes under /v1/arrays.
+#pragma once
+
+#include "daemon/front/jobs/request.h"
+#include "daemon/front/routes/pages.h"
+
+Errand put_array, get_array;
+Page list_arrays, delete_array;

@@ -1,0 +1,23 @@
+#include "daemon/front/routes/documents.h"
+
+#include "base/size.h"
+#include "generate/embedded_documents.h"
+
+static void write_embedded(const char *name, FILE *out) {
+    for (size_t i = 0; i < LENGTH(document_names); i++)
+        if (text_is(text_of(name), document_names[i]))
+            fputs(document_texts[i], out);
+}
+
+static void write_console(const Scheduler *scheduler, FILE *out) {
+    (void)scheduler;
+    write_embedded("console.html", out);
+}
+
+static void write_openapi(const Scheduler *scheduler, FILE *out) {
+    (void)scheduler;
+    write_embedded("openapi.json", out);
+}
+
+const Document openapi_document = {"application/json", write_openapi};
+const Document console_document = {"text/html; charset=utf-8", write_console};

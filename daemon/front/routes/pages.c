@@ -1,0 +1,79 @@
+#include "daemon/front/routes/pages.h"
+
+#include "config.h"
+#include "protocol/json.h"
+
+json_t *page_or_error(json_t *page, Error *error) {
+    if (!page)
+        (void)fail_no_memory(error);
+    return page;
+}
+
+json_t *health_page(const Call *call, Error *error) {
+    (void)call;
+    return page_or_error(json_pack("{ss}", "status", "alive"), error);
+}
+
+json_t *readiness_page(const Call *call, Error *error) {
+    return scheduler_is_ready(call->scheduler, error)
+               ? page_or_error(json_pack("{ss}", "status", "ready"), error)
+               : NULL;
+}
+
+static json_t *device_memory_status(DeviceMemory memory) {
+    return json_pack("{sI sI sI}", "used", (json_int_t)memory.used, "reserved",
+                     (json_int_t)memory.reserved, "limit", (json_int_t)memory.limit);
+}
+
+static json_t *worker_status(const Worker *worker) {
+    static const char *const states[] = {"starting", "ready", "down"};
+    char unnamed[32];
+    snprintf(unnamed, sizeof unnamed, "%s %d", backend_names[worker->backend], worker->ordinal);
+    return json_pack("{ss ss si so ss si ss* so*}", "backend", backend_names[worker->backend],
+                     "device", *worker->greeting.device ? worker->greeting.device : unnamed,
+                     "ordinal", worker->ordinal, "pid",
+                     worker->pid ? json_integer(worker->pid) : json_null(), "state",
+                     states[worker->state], "restarts", worker->restarts, "detail",
+                     worker->state == WORKER_DOWN ? worker->error.detail : NULL, "memory",
+                     worker->memory.limit ? device_memory_status(worker->memory) : NULL);
+}
+
+static json_t *workers_status(const Fleet *fleet) {
+    json_auto_t *workers = json_array();
+    for (size_t i = 1; i <= fleet->count; i++) { // GPUs first
+        const Worker *worker = &fleet->workers[i % fleet->count];
+        if (!worker->is_retired && !json_push(workers, worker_status(worker)))
+            return NULL;
+    }
+    return json_incref(workers);
+}
+
+static json_t *queue_status(const Scheduler *scheduler) {
+    json_int_t running = (json_int_t)scheduler_running(scheduler);
+    return json_pack("{sI sI}", "queued", (json_int_t)scheduler->unfinished - running, "running",
+                     running);
+}
+
+static json_t *limits_status(const Scheduler *scheduler) {
+    const Options *options = scheduler->options;
+    return json_pack("{sI sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
+                     (json_int_t)options->max_memory, "max_kept",
+                     (json_int_t)scheduler->store.limit, "max_queue",
+                     (json_int_t)options->max_queue, "hang_timeout", options->hang_timeout,
+                     "drain_timeout", options->drain_timeout);
+}
+
+json_t *status_page(const Call *call, Error *error) {
+    const Scheduler *scheduler = call->scheduler;
+    const Fleet *fleet = &scheduler->fleet;
+    Error no_gpu;
+    return page_or_error(
+        json_pack("{ss ss ss* so so s{sI sI} so sO}", "version", KILN_VERSION, "backend",
+                  backend_names[fleet->chosen], "no_gpu",
+                  fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail, "workers",
+                  workers_status(fleet), "queue", queue_status(scheduler), "memory", "used",
+                  (json_int_t)arena_used(scheduler->arena), "limit",
+                  (json_int_t)scheduler->options->max_memory, "limits", limits_status(scheduler),
+                  "faults", scheduler->records.faults),
+        error);
+}

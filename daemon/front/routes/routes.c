@@ -1,0 +1,90 @@
+#include "daemon/front/routes/routes.h"
+
+#include <string.h>
+
+#include "base/size.h"
+#include "daemon/front/routes/arrays.h"
+#include "daemon/front/routes/control.h"
+
+#define JOB_PREFIX "/v1/"
+
+// The first path that fits counts, and its rows stand together. NAME stands for any text.
+static const struct {
+    const char *method, *path;
+    Route route;
+} table[] = {
+    {"GET", "/v1/arrays", {.page = list_arrays}},
+    {"GET", "/v1/arrays/NAME", {.errand = get_array}},
+    {"PUT", "/v1/arrays/NAME", {.errand = put_array}},
+    {"DELETE", "/v1/arrays/NAME", {.page = delete_array}},
+    {"GET", "/v1/jobs", {.page = list_jobs}},
+    {"GET", "/v1/jobs/NAME/result", {.gives_a_result = true}},
+    {"GET", "/v1/jobs/NAME", {.page = show_job}},
+    {"DELETE", "/v1/jobs/NAME", {.page = delete_job}},
+    {"GET", "/v1/status", {.page = status_page}},
+    {"GET", "/metrics", {.document = &metrics_document}},
+    {"GET", "/openapi.json", {.document = &openapi_document, .audience = FOR_VISITORS}},
+    {"GET", "/", {.document = &console_document, .audience = FOR_VISITORS}},
+    {"GET", "/healthz", {.page = health_page, .audience = FOR_PROBES}},
+    {"GET", "/readyz", {.page = readiness_page, .audience = FOR_PROBES}},
+};
+
+static bool fits(const char *pattern, const char *path, Text *name) {
+    const char *gap = strstr(pattern, "NAME");
+    *name = text_of("");
+    if (!gap)
+        return !strcmp(pattern, path);
+    const char *tail = gap + strlen("NAME");
+    size_t head = (size_t)(gap - pattern), length = strlen(path);
+    if (length < head + strlen(tail) || strncmp(path, pattern, head) != 0)
+        return false;
+    *name = (Text){path + head, length - head - strlen(tail)};
+    return !strcmp(name->data + name->size, tail);
+}
+
+static bool refuse_path(const char *path, bool allow_faults, Error *error) {
+    error_set(error, ERROR_NOT_FOUND, "There is nothing at %.60s. The routes are", path);
+    for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
+        if (job_is_offered(kind, allow_faults))
+            error_append(error, " POST " JOB_PREFIX "%s,", job_kinds[kind]->name);
+    for (size_t i = 0; i < LENGTH(table); i++)
+        error_append(error, " %s %s%s", table[i].method, table[i].path,
+                     i + 1 < LENGTH(table) ? "," : ".");
+    return false;
+}
+
+// Notes that the path takes `offered`, and returns whether the request asks for that.
+static bool offer(Route *route, const char *offered, const char *method) {
+    bool is_get = !strcmp(offered, "GET");
+    size_t used = strlen(route->methods);
+    snprintf(route->methods + used, sizeof route->methods - used, "%s%s", used ? ", " : "",
+             is_get ? "GET, HEAD" : offered);
+    return !strcmp(method, offered) || (is_get && !strcmp(method, "HEAD"));
+}
+
+bool route_find(const char *method, const char *path, bool allow_faults, Route *route,
+                Error *error) {
+    *route = (Route){0};
+    for (int kind = 0; kind < JOB_KIND_COUNT && text_starts_with(text_of(path), JOB_PREFIX);
+         kind++) {
+        if (!strcmp(path + strlen(JOB_PREFIX), job_kinds[kind]->name) &&
+            job_is_offered(kind, allow_faults) && offer(route, "POST", method)) {
+            route->job = job_kinds[kind];
+            return true;
+        }
+    }
+    for (size_t i = 0; i < LENGTH(table); i++) {
+        Text name;
+        if (*route->methods && i && strcmp(table[i].path, table[i - 1].path) != 0)
+            break;
+        if (fits(table[i].path, path, &name) && offer(route, table[i].method, method)) {
+            *route = table[i].route;
+            memcpy(route->name, name.data, MIN(name.size, sizeof route->name - 1));
+            return true;
+        }
+    }
+    if (!*route->methods)
+        return refuse_path(path, allow_faults, error);
+    return fail(error, ERROR_METHOD_NOT_ALLOWED, "%.60s takes %s, not %.20s.", path, route->methods,
+                method);
+}

@@ -1,0 +1,77 @@
+#include "daemon/front/scheduler/fleet.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/size.h"
+
+static void add_worker(Fleet *fleet, Backend backend, int ordinal) {
+    Worker *worker = &fleet->workers[fleet->count++];
+    *worker = fleet->template;
+    worker->backend = backend;
+    worker->ordinal = ordinal;
+    worker->device_memory = fleet->options->max_device_memory;
+    worker_start(worker);
+}
+
+// The front does not touch CUDA, so it learns from the first GPU's worker how many there are.
+void fleet_start(Fleet *fleet, const Options *options, Worker template) {
+    *fleet = (Fleet){.options = options, .template = template, .chosen = options->backend};
+    // OpenMP's threads would spin at every barrier, which on a busy machine stalls the rest.
+    (void)setenv("OMP_WAIT_POLICY", "passive", false);
+    add_worker(fleet, BACKEND_CPU, 0);
+    for (size_t i = 0; options->backend != BACKEND_CPU && i < MAX(options->devices.count, 1); i++)
+        add_worker(fleet, BACKEND_CUDA, options->devices.count ? options->devices.items[i] : 0);
+}
+
+void fleet_stop(Fleet *fleet) {
+    FOR_EACH_WORKER (worker, fleet)
+        worker_retire(worker);
+}
+
+static void choose_backend(Fleet *fleet) {
+    Error why;
+    if (fleet_has_ready(fleet, BACKEND_CUDA)) {
+        fleet->chosen = BACKEND_CUDA;
+    } else if (!fleet_can_serve(fleet, BACKEND_CUDA, &why)) {
+        fleet->chosen = BACKEND_CPU;
+        log_line(LOG_WARNING, "jobs will run on the CPU. %s", why.detail);
+        FOR_EACH_WORKER (worker, fleet)
+            if (worker->backend == BACKEND_CUDA)
+                worker_retire(worker);
+    }
+}
+
+void fleet_note_change(Fleet *fleet, Worker *worker) {
+    if (worker->state == WORKER_READY)
+        log_line(LOG_NOTICE, "ready: %s, process %d", worker->greeting.device, worker->pid);
+    else if (fleet->chosen != BACKEND_AUTO || worker->backend == BACKEND_CPU)
+        log_line(LOG_ERR, "the worker for %s %d is down. %s", backend_names[worker->backend],
+                 worker->ordinal, worker->error.detail);
+    while (!fleet->options->devices.count &&
+           fleet->count <= (size_t)MIN(worker->greeting.device_count, MAX_GPUS))
+        add_worker(fleet, BACKEND_CUDA, (int)fleet->count - 1);
+    if (fleet->chosen == BACKEND_AUTO)
+        choose_backend(fleet);
+}
+
+bool fleet_has_ready(const Fleet *fleet, Backend backend) {
+    FOR_EACH_WORKER (worker, fleet)
+        if (worker->backend == backend && worker->state == WORKER_READY)
+            return true;
+    return false;
+}
+
+bool fleet_can_serve(const Fleet *fleet, Backend backend, Error *error) {
+    const Worker *down = NULL;
+    FOR_EACH_WORKER (worker, fleet) {
+        if (backend == BACKEND_AUTO || (worker->backend == backend && worker->state != WORKER_DOWN))
+            return true;
+        down = !down && worker->backend == backend ? worker : down;
+    }
+    if (!down)
+        return fail(error, ERROR_BACKEND_UNAVAILABLE,
+                    "This daemon uses no GPU: it was started with --backend cpu.");
+    *error = down->error;
+    return false;
+}

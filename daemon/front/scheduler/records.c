@@ -1,0 +1,142 @@
+// The lines are in logfmt: name=value, with free text quoted as in JSON.
+#include "daemon/front/scheduler/records.h"
+
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "protocol/json.h"
+#include "protocol/problem.h"
+
+enum { FAULTS_KEPT = 16 };
+
+const double duration_bounds[DURATION_BUCKETS] = {0.0003, 0.001, 0.003, 0.01, 0.03, 0.1,     0.3,
+                                                  1,      3,     10,    60,   600,  INFINITY};
+
+typedef struct {
+    char text[1536];
+} Line;
+
+PRINTF_LIKE(2) static void add(Line *line, const char *format, ...) {
+    size_t used = strlen(line->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line->text + used, sizeof line->text - used, format, arguments);
+    va_end(arguments);
+}
+
+static void add_word(Line *line, const char *name, const char *word) {
+    if (*word)
+        add(line, " %s=%s", name, word);
+}
+
+static void add_quoted(Line *line, const char *name, const char *text) {
+    json_auto_t *string = *text ? json_from_any_text(text) : NULL;
+    AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    add_word(line, name, quoted ? quoted : "");
+}
+
+static void add_outcome(Line *line, const Error *error) {
+    add_word(line, "outcome", outcome_name(error->code));
+    if (!error->code)
+        return;
+    add_word(line, "cuda", error->cuda.name);
+    add_word(line, "signal", error->signal);
+    add_quoted(line, "detail", error->detail);
+}
+
+// A caller's own mistake is no trouble of the service's.
+static int priority_of(const Error *error) {
+    unsigned status = problem_status(error);
+    return !error->code   ? LOG_INFO
+           : status < 500 ? LOG_NOTICE
+           : status > 500 ? LOG_WARNING
+                          : LOG_ERR;
+}
+
+void records_open(Records *records) {
+    *records = (Records){.cuda_errors = json_object(), .faults = json_array()};
+}
+
+void records_close(Records *records) {
+    json_decref(records->cuda_errors);
+    json_decref(records->faults);
+}
+
+void record_refusal(Records *records, const JobKind *kind, const Caller *caller,
+                    const Error *error) {
+    records->kinds[job_kind_index(kind)].outcomes[error->code]++;
+    Line line = {"event=refusal"};
+    add_word(&line, "kind", kind->name);
+    add_quoted(&line, "caller", caller ? caller->name : "");
+    add_outcome(&line, error);
+    log_line(priority_of(error), "%s", line.text);
+}
+
+static void log_job(const Job *job, double seconds) {
+    Line line = {"event=job"};
+    add(&line, " job=%s kind=%s backend=%s", job->name, job->kind->name,
+        backend_names[job->plan.backend]);
+    add_quoted(&line, "caller", job->caller->name);
+    add(&line, " us=%lld queue_us=%lld compute_us=%lld", llround(seconds * 1e6),
+        llround(job->seconds[PHASE_QUEUE] * 1e6), llround(job->seconds[PHASE_COMPUTE] * 1e6));
+    add_outcome(&line, &job->error);
+    log_line(priority_of(&job->error), "%s", line.text);
+}
+
+void record_job(Records *records, const Job *job) {
+    if (!job->accepted_at) {
+        record_refusal(records, job->kind, job->caller, &job->error);
+        return;
+    }
+    KindRecord *record = &records->kinds[job_kind_index(job->kind)];
+    double seconds = clock_seconds() - job->received_at;
+    int bucket = 0;
+    while (seconds > duration_bounds[bucket])
+        bucket++;
+    record->outcomes[job->error.code]++;
+    record->durations[bucket]++;
+    record->seconds += seconds;
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        record->phase_seconds[phase] += job->seconds[phase];
+    if (log_wants(priority_of(&job->error)))
+        log_job(job, seconds);
+}
+
+// If memory is short, one goes uncounted.
+void record_cuda_error(Records *records, const Error *error) {
+    const char *name = error->cuda.name;
+    if (error->cuda.code)
+        json_put(records->cuda_errors, name,
+                 json_integer(json_integer_value(json_object_get(records->cuda_errors, name)) + 1));
+}
+
+void record_report(Records *records, const Report *report) {
+    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+        records->lookups[cache][report->lookups[cache]]++;
+    record_cuda_error(records, &report->error);
+}
+
+static void remember_fault(json_t *faults, const Worker *worker) {
+    char when[32];
+    struct tm parts;
+    strftime(when, sizeof when, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &parts));
+    json_auto_t *fault = problem_report(&worker->error, NULL);
+    if (json_put(fault, "time", json_string(when)) &&
+        json_put(fault, "backend", json_string(backend_names[worker->backend])))
+        json_push(faults, json_incref(fault));
+    if (json_array_size(faults) > FAULTS_KEPT)
+        json_array_remove(faults, 0);
+}
+
+void record_fault(Records *records, const Worker *worker, const char *jobs) {
+    Line line = {"event=fault"};
+    add_word(&line, "job", jobs);
+    add(&line, " backend=%s device=%d", backend_names[worker->backend], worker->ordinal);
+    add_outcome(&line, &worker->error);
+    log_line(LOG_ERR, "%s", line.text);
+    remember_fault(records->faults, worker);
+}

@@ -1,0 +1,44 @@
+// What has happened, for whoever runs the daemon: a log line for each job and fault, counts for
+// /metrics, and the last few faults for /v1/status.
+#pragma once
+
+#include "daemon/front/jobs/job.h"
+#include "protocol/problem.h"
+
+enum { DURATION_BUCKETS = 13 };
+extern const double duration_bounds[DURATION_BUCKETS]; // in seconds; the last is infinite
+
+typedef struct {
+    uint64_t outcomes[ERROR_CODE_COUNT];
+    uint64_t durations[DURATION_BUCKETS]; // of the jobs that were accepted, each in one bucket
+    double seconds, phase_seconds[PHASE_COUNT];
+} KindRecord;
+
+typedef struct {
+    KindRecord kinds[JOB_KIND_COUNT];
+    uint64_t lookups[CACHE_COUNT][LOOKUP_COUNT];
+    json_t *cuda_errors; // a count for each name
+    json_t *faults;      // the oldest first
+} Records;
+
+static inline const char *outcome_name(ErrorCode code) {
+    return code ? problem_code(code) : "ok";
+}
+
+void records_open(Records *records);
+void records_close(Records *records);
+
+// For a job that is over.
+void record_job(Records *records, const Job *job);
+
+// For a request that never became a job. `caller` may be NULL.
+void record_refusal(Records *records, const JobKind *kind, const Caller *caller,
+                    const Error *error);
+
+void record_report(Records *records, const Report *report);
+
+// Counts it if CUDA had a part in it.
+void record_cuda_error(Records *records, const Error *error);
+
+// For a worker that has died of its `error`, with the ids of the jobs that it held.
+void record_fault(Records *records, const Worker *worker, const char *jobs);

@@ -1,0 +1,237 @@
+#include "daemon/front/scheduler/worker.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/process.h"
+#include "base/size.h"
+#include "protocol/helper.h"
+
+enum {
+    FAILURES_FORGIVEN = 2,
+    FIRST_BACK_OFF_MS = 250,
+    LONGEST_BACK_OFF_MS = 30000,
+    START_MS = 120000, // CUDA's libraries take seconds to come from a cold disk
+    EXIT_MS = 2000,
+};
+
+typedef struct Letter {
+    STAILQ_ENTRY(Letter) link;
+    Order order;
+} Letter;
+
+static void spawn(Worker *worker);
+
+static void drop_first_letter(Worker *worker) {
+    AUTO_FREE Letter *first = STAILQ_FIRST(&worker->backlog);
+    STAILQ_REMOVE_HEAD(&worker->backlog, link);
+}
+
+static void on_back_off_over(uv_timer_t *timer) {
+    spawn(timer->data);
+}
+
+static void start_again(Worker *worker) {
+    uint64_t delay = 0;
+    if (worker->failures > FAILURES_FORGIVEN)
+        delay = FIRST_BACK_OFF_MS << MIN(worker->failures - FAILURES_FORGIVEN - 1, 10);
+    uv_timer_start(&worker->timer, on_back_off_over, MIN(delay, LONGEST_BACK_OFF_MS), 0);
+}
+
+static void go_down(Worker *worker) {
+    worker->failures = MAX(worker->failures, FAILURES_FORGIVEN + 1);
+    worker->state = WORKER_DOWN;
+    worker->error.code = ERROR_BACKEND_UNAVAILABLE;
+    start_again(worker);
+    worker->events->changed(worker);
+}
+
+static void hang_up(Worker *worker) {
+    if (worker->socket >= 0)
+        uv_close((uv_handle_t *)&worker->poll, NULL);
+    close_descriptor(&worker->socket);
+    while (!STAILQ_EMPTY(&worker->backlog))
+        drop_first_letter(worker);
+    if (worker->state == WORKER_READY)
+        worker->state = WORKER_STARTING;
+}
+
+static void kill_process(Worker *worker) {
+    hang_up(worker);
+    if (worker->pid)
+        uv_process_kill(&worker->process, SIGKILL);
+}
+
+static void on_overdue(uv_timer_t *timer) {
+    kill_process(timer->data);
+}
+
+static bool receive_greeting(Worker *worker) {
+    if (!message_receive(worker->socket, &worker->greeting, sizeof worker->greeting, false))
+        return false;
+    worker->has_greeted = true;
+    worker->error = worker->greeting.error;
+    if (!worker->error.code) {
+        uv_timer_stop(&worker->timer);
+        worker->state = WORKER_READY;
+        worker->events->changed(worker);
+    }
+    return true;
+}
+
+static bool receive_report(Worker *worker) {
+    Report report;
+    if (!message_receive(worker->socket, &report, sizeof report, false))
+        return false;
+    worker->memory = report.memory;
+    worker->events->reported(worker, &report);
+    return true;
+}
+
+// A worker whose socket has closed is on its way out. How it ends will say why.
+void worker_receive(Worker *worker) {
+    while (worker->socket >= 0 && (worker->has_greeted ? receive_report : receive_greeting)(worker))
+        continue;
+    if (worker->socket >= 0 && errno != EAGAIN) {
+        hang_up(worker);
+        uv_timer_start(&worker->timer, on_overdue, EXIT_MS, 0);
+    }
+}
+
+static void on_socket(uv_poll_t *poll, int status, int events) {
+    (void)status;
+    Worker *worker = poll->data;
+    while (!STAILQ_EMPTY(&worker->backlog) &&
+           message_send(worker->socket, &STAILQ_FIRST(&worker->backlog)->order, sizeof(Order)))
+        drop_first_letter(worker);
+    if (events & UV_WRITABLE && STAILQ_EMPTY(&worker->backlog))
+        uv_poll_start(poll, UV_READABLE, on_socket);
+    worker_receive(worker);
+}
+
+static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
+    Worker *worker = process->data;
+    worker->pid = 0;
+    worker_receive(worker);
+    hang_up(worker);
+    worker->memory = (DeviceMemory){0};
+    uv_close((uv_handle_t *)process, NULL);
+    bool refused = worker->has_greeted && worker->greeting.error.code,
+         was_ready = worker->has_greeted && !refused;
+    if (!worker->has_greeted || !worker->error.code)
+        set_death_error(&worker->error, "The worker", (int)status, signal);
+    if (worker->is_retired) {
+        uv_close((uv_handle_t *)&worker->timer, NULL);
+    } else if (refused || (!was_ready && worker->failures > FAILURES_FORGIVEN)) {
+        go_down(worker);
+    } else {
+        worker->restarts += was_ready;
+        start_again(worker);
+    }
+    if (was_ready)
+        worker->events->ended(worker);
+}
+
+// In a session of its own, so that Ctrl-C reaches the front alone and jobs can finish.
+static int spawn_process(Worker *worker, char *path, int socket) {
+    char ordinal[16], memory[32];
+    snprintf(memory, sizeof memory, "%zu", worker->device_memory);
+    snprintf(ordinal, sizeof ordinal, "%d", worker->ordinal);
+    uv_stdio_container_t descriptors[] = {
+        [STDOUT_FILENO] = {UV_INHERIT_FD, {.fd = STDERR_FILENO}},
+        [STDERR_FILENO] = {UV_INHERIT_FD, {.fd = STDERR_FILENO}},
+        [WORKER_SOCKET] = {UV_INHERIT_FD, {.fd = socket}},
+        [WORKER_ARENA] = {UV_INHERIT_FD, {.fd = worker->arena}},
+    };
+    uv_process_options_t options = {.exit_cb = on_exit_of,
+                                    .file = path,
+                                    .args = (char *[]){path, ordinal, memory, NULL},
+                                    .flags = UV_PROCESS_DETACHED,
+                                    .stdio_count = LENGTH(descriptors),
+                                    .stdio = descriptors};
+    int failure = uv_spawn(worker->loop, &worker->process, &options);
+    worker->process.data = worker;
+    if (failure)
+        uv_close((uv_handle_t *)&worker->process, NULL);
+    else
+        worker->pid = worker->process.pid;
+    return failure;
+}
+
+// Returns 0 or one of libuv's errors.
+static int connect_process(Worker *worker, char *path) {
+    int ends[2];
+    int failure = uv_socketpair(SOCK_SEQPACKET, 0, ends, UV_NONBLOCK_PIPE, 0);
+    if (failure)
+        return failure;
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    if ((failure = uv_poll_init(worker->loop, &worker->poll, ours)))
+        return failure;
+    worker->poll.data = worker;
+    worker->socket = take_descriptor(&ours);
+    failure = uv_poll_start(&worker->poll, UV_READABLE, on_socket);
+    return failure ? failure : spawn_process(worker, path, theirs);
+}
+
+static void spawn(Worker *worker) {
+    const char *program = worker->backend == BACKEND_CUDA ? "kiln-cuda" : "kiln-cpu";
+    char path[PATH_MAX];
+    worker->has_greeted = false;
+    worker->failures++;
+    int failure = process_find(program, path) ? connect_process(worker, path) : UV_ENOENT;
+    if (!failure) {
+        uv_timer_start(&worker->timer, on_overdue, START_MS, 0);
+        return;
+    }
+    hang_up(worker);
+    error_set(&worker->error, ERROR_BACKEND_UNAVAILABLE, "Cannot start %s: %s.%s", program,
+              uv_strerror(failure),
+              failure == UV_ENOENT && worker->backend == BACKEND_CUDA
+                  ? " Kiln was built without CUDA; install the toolkit and build again."
+                  : "");
+    go_down(worker);
+}
+
+void worker_start(Worker *worker) {
+    worker->socket = -1;
+    STAILQ_INIT(&worker->backlog);
+    uv_timer_init(worker->loop, &worker->timer);
+    worker->timer.data = worker;
+    uv_timer_start(&worker->timer, on_back_off_over, 0, 0);
+}
+
+// If the worker has gone, reading its socket will tell.
+void worker_send(Worker *worker, const Order *order) {
+    if (order->type == ORDER_RUN)
+        worker->failures = 0;
+    if (worker->state != WORKER_READY ||
+        (STAILQ_EMPTY(&worker->backlog) && message_send(worker->socket, order, sizeof *order)))
+        return;
+    Letter *letter = malloc(sizeof *letter);
+    if (!letter) {
+        kill_process(worker);
+        return;
+    }
+    letter->order = *order;
+    STAILQ_INSERT_TAIL(&worker->backlog, letter, link);
+    uv_poll_start(&worker->poll, UV_READABLE | UV_WRITABLE, on_socket);
+}
+
+void worker_replace(Worker *worker, const Error *cause) {
+    worker->error = *cause;
+    kill_process(worker);
+}
+
+// An idle worker exits by itself when its socket closes.
+void worker_retire(Worker *worker) {
+    if (worker->is_retired)
+        return;
+    worker->is_retired = true;
+    bool is_idle = worker->state == WORKER_READY && !worker->tasks;
+    hang_up(worker);
+    if (worker->pid)
+        uv_timer_start(&worker->timer, on_overdue, is_idle ? EXIT_MS : 0, 0);
+    else
+        uv_close((uv_handle_t *)&worker->timer, NULL);
+}

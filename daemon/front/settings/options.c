@@ -1,0 +1,276 @@
+#include "daemon/front/settings/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+#include "base/log.h"
+#include "base/number.h"
+#include "base/size.h"
+#include "daemon/front/settings/settings_file.h"
+
+typedef struct {
+    const char *placeholder, *rule;
+    bool (*read)(const char *text, void *value);
+    bool repeats;
+} OptionType;
+
+static bool read_flag(const char *text, void *value) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        *(bool *)value = i % 2;
+        if (!strcasecmp(text ? text : "true", words[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool read_another(const char *text, void *value) {
+    Strings *strings = value;
+    if (strings->count == MAX_REPEATS || !*text)
+        return false;
+    strings->items[strings->count++] = text;
+    return true;
+}
+
+// As a browser sends it: with a scheme, and without a path or a default port.
+static bool read_origin(const char *text, void *value) {
+    const char *host = strstr(text, "://");
+    return host && host > text && host[3] && !strpbrk(host + 3, "/*, ") &&
+           strcmp(strrchr(text, ':'), host[-1] == 's' ? ":443" : ":80") != 0 &&
+           read_another(text, value);
+}
+
+static bool read_path(const char *text, void *value) {
+    *(const char **)value = text;
+    return *text;
+}
+
+static bool read_backend(const char *text, void *value) {
+    for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        *(Backend *)value = backend;
+        if (!strcasecmp(text, backend_names[backend]))
+            return true;
+    }
+    return false;
+}
+
+static bool read_level(const char *text, void *value) {
+    static const char *const names[] = {[LOG_ERR] = "error",
+                                        [LOG_WARNING] = "warning",
+                                        [LOG_NOTICE] = "notice",
+                                        [LOG_INFO] = "info"};
+    for (int level = LOG_ERR; level <= LOG_INFO; level++) {
+        *(int *)value = level;
+        if (!strcasecmp(text, names[level]))
+            return true;
+    }
+    return false;
+}
+
+// Reads a number that is not negative, and leaves what follows it.
+static bool read_amount(Text *text, double *amount) {
+    const char *end = number_read_double(text->data, text->data + text->size, amount);
+    if (end)
+        *text = text_after(*text, (size_t)(end - text->data));
+    return end && *amount >= 0 && *amount < 0x1p44;
+}
+
+static bool read_devices(const char *text, void *value) {
+    Devices *devices = value;
+    devices->count = 0;
+    for (Text rest = text_of(text); rest.data && strcmp(text, "all") != 0;) {
+        Text item = text_trim(text_split(&rest, text_of(",")));
+        double number;
+        if (devices->count == MAX_GPUS || !read_amount(&item, &number) || item.size ||
+            number > 1024 || number != floor(number))
+            return false;
+        devices->items[devices->count++] = (int)number;
+    }
+    return true;
+}
+
+static bool read_size(const char *text, void *value) {
+    static const char units[] = "KMGT";
+    Text rest = text_of(text);
+    double size;
+    if (!read_amount(&rest, &size) || rest.size > 1)
+        return false;
+    const char *unit = rest.size ? strchr(units, toupper((unsigned char)*rest.data)) : NULL;
+    size = unit ? ldexp(size, 10 * (int)(unit - units + 1)) : size;
+    *(size_t *)value = (size_t)fmin(size, 0x1p44);
+    return size >= 1 && (unit || !rest.size);
+}
+
+static bool read_count(const char *text, void *value) {
+    return !strchr(text, '.') && read_size(text, value);
+}
+
+static bool read_seconds(const char *text, void *value) {
+    Text rest = text_of(text);
+    return read_amount(&rest, value) && !rest.size;
+}
+
+static bool read_positive_seconds(const char *text, void *value) {
+    return read_seconds(text, value) && *(double *)value > 0;
+}
+
+static const OptionType flag = {"", "true or false", read_flag};
+static const OptionType address = {"ADDRESS", "HOST:PORT or unix:PATH, at most 16 times",
+                                   read_another, true};
+static const OptionType origin = {
+    "ORIGIN",
+    "at most 16 origins such as https://example.org, with no slash at the end and no default port",
+    read_origin, true};
+static const OptionType path = {"FILE", "a file's path", read_path};
+static const OptionType backend = {"NAME", "auto, cuda or cpu", read_backend};
+static const OptionType level = {"LEVEL", "error, warning, notice or info", read_level};
+static const OptionType devices = {"LIST", "`all`, or up to 32 numbers such as 0,1", read_devices};
+static const OptionType size = {"SIZE", "a size such as 512M or 4G", read_size};
+static const OptionType count = {"COUNT", "a whole number from 1 up", read_count};
+static const OptionType seconds = {"SECONDS", "a number of seconds", read_seconds};
+static const OptionType positive_seconds = {"SECONDS", "a number of seconds above 0",
+                                            read_positive_seconds};
+
+#define AT(member) offsetof(Options, member)
+
+static const struct {
+    const char *name;
+    const OptionType *type;
+    size_t offset;
+    const char *fallback, *help;
+} table[] = {
+    {"config", &path, AT(config), NULL, "more options, as lines such as `max-body = 1G`"},
+    {"listen", &address, AT(listen), "127.0.0.1:5456", "HOST:PORT or unix:PATH; may be repeated"},
+    {"no-auth", &flag, AT(no_auth), NULL, "let anyone who can reach a non-loopback address use it"},
+    {"tokens", &path, AT(tokens), NULL,
+     "name:token lines; callers must then send one of the tokens"},
+    {"allow-origin", &origin, AT(allow_origin), NULL, "a web page that may call; may be repeated"},
+    {"tls-cert", &path, AT(tls_cert), NULL, "serve HTTPS with this certificate, in PEM"},
+    {"tls-key", &path, AT(tls_key), NULL, "and this key"},
+    {"backend", &backend, AT(backend), "auto", "where jobs run: auto, cuda or cpu"},
+    {"devices", &devices, AT(devices), "all", "CUDA device numbers; each gets a worker"},
+    {"max-body", &size, AT(max_body), "4G", "the largest request"},
+    {"max-memory", &size, AT(max_memory), NULL,
+     "for all requests together (half of the machine's)"},
+    {"max-device-memory", &size, AT(max_device_memory), NULL,
+     "of each GPU (90% of what is free at the start)"},
+    {"max-queue", &count, AT(max_queue), "1024", "jobs accepted and not finished"},
+    {"hang-timeout", &positive_seconds, AT(hang_timeout), "30",
+     "until a silent worker is replaced"},
+    {"drain-timeout", &seconds, AT(drain_timeout), "30", "that SIGTERM gives accepted jobs"},
+    {"allow-faults", &flag, AT(allow_faults), NULL,
+     "offer POST /v1/faults, which breaks workers on purpose"},
+    {"log-level", &level, AT(log_level), "info",
+     "notice leaves out the jobs that succeed; or warning, error"},
+    {"check", &flag, AT(check), NULL, "read the settings, tokens and keys, and exit"},
+    {"help", &flag, AT(help), NULL, "show this text"},
+    {"version", &flag, AT(version), NULL, "show the version"},
+};
+
+_Static_assert(LENGTH(table) <= 32, "a set of options has a bit for each");
+
+static bool set_option(Options *options, size_t row, const char *text, Error *error) {
+    return table[row].type->read(text, (char *)options + table[row].offset) ||
+           fail(error, ERROR_INVALID_FIELD, "--%s takes %s, not `%s`", table[row].name,
+                table[row].type->rule, text);
+}
+
+static bool is_for_files(size_t row) {
+    return table[row].offset != AT(config) && table[row].offset != AT(check) &&
+           table[row].offset != AT(help) && table[row].offset != AT(version);
+}
+
+static bool find_setting(const char *name, size_t *row, Error *error) {
+    Nearest nearest = {.word = text_of(name)};
+    for (*row = 0; *row < LENGTH(table); ++*row) {
+        if (is_for_files(*row) && !strcmp(name, table[*row].name))
+            return true;
+        if (is_for_files(*row))
+            nearest_offer(&nearest, text_of(table[*row].name));
+    }
+    error_set(error, ERROR_UNKNOWN_FIELD, "`%.*s` is not a setting; write `name = value`",
+              (int)MIN(strcspn(name, ":"), 60), name); // what follows a colon may be a token
+    if (nearest_is_close(&nearest))
+        error_append(error, ". Did you mean `%.*s`?", SHOWN(nearest.best));
+    return false;
+}
+
+// An option that the command line gave is still checked, in `unused`.
+static bool read_setting(Options *options, char *line, unsigned overridden, unsigned *seen,
+                         Error *error) {
+    Options unused = {0};
+    size_t row;
+    char *value = line_split(line, '=');
+    if (!find_setting(bare_value(line), &row, error))
+        return false;
+    if (*seen >> row & 1 && !table[row].type->repeats)
+        return fail(error, ERROR_INVALID_FIELD, "%s is set on an earlier line too",
+                    table[row].name);
+    *seen |= 1U << row;
+    const char *text = value ? bare_value(value) : table[row].type == &flag ? NULL : "";
+    return set_option(overridden >> row & 1 ? &unused : options, row, text, error);
+}
+
+bool options_read_config(Options *options, char *text, unsigned *given, Error *error) {
+    Lines lines = {options->config, text};
+    unsigned overridden = *given, seen = 0;
+    for (char *line; (line = lines_next(&lines));)
+        if (!read_setting(options, line, overridden, &seen, error))
+            return lines_blame(&lines, error);
+    *given |= seen;
+    return true;
+}
+
+void options_release(Options *options) {
+    free(options->config_text);
+}
+
+static size_t half_of_memory(void) {
+    uint64_t machine = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
+    return (cgroup ? MIN(machine, cgroup) : machine) / 2;
+}
+
+bool options_parse(Options *options, int argc, char **argv, Error *error) {
+    struct option known[LENGTH(table) + 1] = {0};
+    unsigned given = 0;
+    for (size_t row = 0; row < LENGTH(table); row++)
+        known[row] = (struct option){table[row].name, table[row].type != &flag, NULL, (int)row + 1};
+    *options = (Options){.max_memory = half_of_memory()};
+    for (int found; (found = getopt_long(argc, argv, ":h", known, NULL)) >= 0;
+         given |= 1U << (found - 1)) {
+        if (found == 'h')
+            return options->help = true;
+        if (found == '?' || found == ':')
+            return fail(error, ERROR_UNKNOWN_FIELD, "%s %s; see --help", argv[optind - 1],
+                        found == ':' ? "needs a value" : "is not an option");
+        if (table[found - 1].offset == AT(config) && options->config)
+            return fail(error, ERROR_INVALID_FIELD, "--config may be given once");
+        if (!set_option(options, (size_t)found - 1, optarg, error))
+            return false;
+    }
+    if (options->config && !((options->config_text = settings_file_read(options->config, error)) &&
+                             options_read_config(options, options->config_text, &given, error)))
+        return false;
+    for (size_t row = 0; row < LENGTH(table); row++)
+        if (!(given >> row & 1) && table[row].fallback &&
+            !set_option(options, row, table[row].fallback, error))
+            return false;
+    return optind == argc ||
+           fail(error, ERROR_UNKNOWN_FIELD, "%s is not an option; see --help", argv[optind]);
+}
+
+void options_print_help(void) {
+    puts("Usage: kilnd [OPTION]...\nRuns matrix products, filters and Monte Carlo estimates on a "
+         "GPU, over HTTP.\n\nOptions:");
+    for (size_t row = 0; row < LENGTH(table); row++) {
+        int width = printf("  --%s %s", table[row].name, table[row].type->placeholder);
+        printf("%*s%s", 28 - width, "", table[row].help);
+        if (table[row].fallback)
+            printf(" (%s)", table[row].fallback);
+        putchar('\n');
+    }
+}

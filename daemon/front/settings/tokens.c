@@ -1,0 +1,112 @@
+#include "daemon/front/settings/tokens.h"
+
+#include <ctype.h>
+#include <gnutls/crypto.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/front/settings/credentials.h"
+#include "daemon/front/settings/settings_file.h"
+
+enum { DIGEST_BYTES = 32 };
+
+// Only digests are kept, and they are all of one length.
+typedef struct Token {
+    unsigned char digest[DIGEST_BYTES];
+    Caller *caller;
+} Token;
+
+static bool digest_of(Text token, unsigned char digest[DIGEST_BYTES]) {
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, token.data, token.size, digest) == 0;
+}
+
+static bool is_one_word(const char *text) {
+    const char *end = text;
+    while (isgraph((unsigned char)*end))
+        end++;
+    return end > text && !*end;
+}
+
+static Caller *caller_named(Tokens *tokens, const char *name) {
+    Caller *caller;
+    SLIST_FOREACH (caller, &tokens->callers, next)
+        if (!strcmp(caller->name, name))
+            return caller;
+    if ((caller = calloc(1, sizeof *caller))) {
+        COPY_STRING(caller->name, name);
+        SLIST_INSERT_HEAD(&tokens->callers, caller, next);
+    }
+    return caller;
+}
+
+static bool read_token(Tokens *tokens, char *line, Token *token, Error *error) {
+    char *secret = line_split(line, ':');
+    secret = secret ? bare_value(secret) : NULL;
+    if (!secret || !*line || strlen(line) >= sizeof token->caller->name || !is_one_word(secret))
+        return fail(
+            error, ERROR_INVALID_FIELD,
+            "write name:token, with a name of 1 to %zu bytes and a token of ASCII without spaces",
+            sizeof token->caller->name - 1);
+    return ((token->caller = caller_named(tokens, line)) &&
+            digest_of(text_of(secret), token->digest)) ||
+           fail_no_memory(error);
+}
+
+static bool check_is_new(const Token *items, size_t index, Error *error) {
+    for (size_t i = 0; i < index; i++)
+        if (!memcmp(items[i].digest, items[index].digest, DIGEST_BYTES))
+            return fail(error, ERROR_INVALID_FIELD, "this token stands on an earlier line too");
+    return true;
+}
+
+bool tokens_read(Tokens *tokens, const Options *options, Error *error) {
+    Path path = credential_path(options->tokens, "tokens");
+    if (!*path.text)
+        return !tokens->count || fail(error, ERROR_NOT_FOUND, "their file has gone");
+    AUTO_FREE char *text = settings_file_read(path.text, error);
+    if (!text)
+        return false;
+    AUTO_FREE Token *items = NULL;
+    size_t count = 0;
+    Lines lines = {path.text, text};
+    for (char *line; (line = lines_next(&lines)); count++) {
+        Token *grown = reallocarray(items, count + 1, sizeof *items);
+        if (!grown)
+            return fail_no_memory(error);
+        items = grown;
+        if (!read_token(tokens, line, &items[count], error) || !check_is_new(items, count, error))
+            return lines_blame(&lines, error);
+    }
+    if (!count)
+        return fail(error, ERROR_INVALID_FIELD, "%s has no name:token line", path.text);
+    free(tokens->items);
+    tokens->items = take_pointer(&items);
+    tokens->count = count;
+    return true;
+}
+
+void tokens_release(Tokens *tokens) {
+    free(tokens->items);
+    while (!SLIST_EMPTY(&tokens->callers)) {
+        AUTO_FREE Caller *first = SLIST_FIRST(&tokens->callers);
+        SLIST_REMOVE_HEAD(&tokens->callers, next);
+    }
+}
+
+Caller *tokens_identify(Tokens *tokens, Text authorization, Error *error) {
+    if (!tokens->count)
+        return &tokens->anyone;
+    Text secret = text_trim(authorization);
+    bool is_bearer = text_is_any_case(text_split(&secret, text_of(" ")), "Bearer") && secret.size;
+    unsigned char digest[DIGEST_BYTES];
+    Caller *found = NULL;
+    if (is_bearer && digest_of(text_trim(secret), digest))
+        for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++)
+            if (gnutls_memcmp(token->digest, digest, DIGEST_BYTES) == 0)
+                found = token->caller;
+    if (!found)
+        error_set(error, ERROR_UNAUTHORIZED,
+                  is_bearer ? "This token is not known."
+                            : "Send the header `Authorization: Bearer TOKEN`.");
+    return found;
+}
