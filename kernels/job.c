@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "protocol/convert.h"
-#include "protocol/limits.h"
+#include "protocol/defaults.h"
 
 #define JOB_ADDRESS(name) &name##_job,
 

@@ -14,6 +14,7 @@ import re
 import socket
 import ssl
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -122,6 +123,8 @@ class Daemon:
         command = [program, "--listen", f"127.0.0.1:{self.port}", "--backend", backend, *options]
         command += ["--tls-cert", certificate, "--tls-key", certificate] if certificate else []
         settings = {**os.environ, **(env or {})}
+        self.log_file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the daemon
+        process.setdefault("stderr", self.log_file)
         self.process = subprocess.Popen(list(map(str, command)), env=settings, **process)
         try:
             until(lambda: self.answers(awaits), 120)
@@ -135,12 +138,15 @@ class Daemon:
     def __exit__(self, *_: object) -> None:
         self.process.terminate()
         try:
-            assert self.process.wait(20) == 0, "the daemon did not end cleanly"
+            assert self.process.wait(20) == 0, self.log()[-8000:]
         finally:
             self.process.kill()
 
+    def log(self) -> str:
+        return Path(f"/dev/fd/{self.log_file.fileno()}").read_text(errors="replace")
+
     def answers(self, path: str) -> bool:
-        assert self.process.poll() is None, "the daemon ended"
+        assert self.process.poll() is None, self.log()[-8000:]
         try:
             return self.call("GET", path).status == 200
         except OSError:

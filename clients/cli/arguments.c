@@ -8,7 +8,7 @@
 
 #include "base/number.h"
 #include "clients/cli/complain.h"
-#include "protocol/limits.h"
+#include "protocol/defaults.h"
 
 // A server that is silent for so long after a job's timeout has hung.
 enum { GRACE_SECONDS = 30 };

@@ -15,7 +15,7 @@
 #include "clients/cli/complain.h"
 #include "clients/cli/merge.h"
 #include "clients/cli/progress.h"
-#include "protocol/limits.h"
+#include "protocol/defaults.h"
 
 #define LOOSEST_PILOT 0.1 // relative error; past it the pilot's own error is mostly noise
 #define SPARE_SAMPLES 1.4 // so that a second round is rare

@@ -24,9 +24,10 @@ typedef struct {
 
 static void stop(void *data) {
     Daemon *daemon = data;
+    notifier_stop(&daemon->notifier);
     server_stop(&daemon->server);
     scheduler_stop(&daemon->scheduler);
-    notifier_stop(&daemon->notifier);
+
     drain_close(&daemon->drain);
     for (size_t i = 0; i < LENGTH(watched_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);

@@ -74,6 +74,7 @@ void notifier_start(Notifier *notifier, uv_loop_t *loop, const Scheduler *schedu
 }
 
 void notifier_stop(Notifier *notifier) {
+    on_turn(&notifier->before_waiting); // an idle daemon stops within one turn
     uv_close((uv_handle_t *)&notifier->before_waiting, NULL);
     uv_close((uv_handle_t *)&notifier->heartbeat, NULL);
 }

@@ -9,7 +9,7 @@
 #include "kernels/montecarlo/answer.h"
 #include "kernels/montecarlo/vegas.h"
 #include "kernels/work.h"
-#include "protocol/limits.h"
+#include "protocol/defaults.h"
 
 static const char *const dtype_choices[] = {"float64", "float32", NULL};
 
