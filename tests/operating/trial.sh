@@ -1,0 +1,114 @@
+#!/usr/bin/env bash
+# An administrator's first day with /kiln.deb. scripts/try-package runs this as root in a container.
+set -Eeuo pipefail
+exec >/trial.log 2>&1
+trap 'echo "Line $LINENO failed."; journalctl -n 30 --no-pager -u kilnd' ERR
+export DEBIAN_FRONTEND=noninteractive
+credentials=/etc/kiln/credentials
+
+property() {
+    systemctl show --value -p "$1" kilnd
+}
+
+works() {
+    [[ $(kiln matmul '[2]' '[3]' --format json "$@") == *'"data": 6'* ]]
+}
+
+is_refused() {
+    [[ $(kiln status --json 2>/dev/null) == *unauthorized* ]]
+}
+
+has_logged() {
+    [[ $(journalctl -q -u kilnd "$@") ]]
+}
+
+soon() {
+    for _ in {1..600}; do
+        "$@" && return
+        sleep 0.1
+    done
+    false
+}
+
+# under_load COMMAND...: every job meanwhile must be answered, if only with a 503 to try again.
+under_load() {
+    local before load
+    before=$(property MainPID)
+    rm -f /tmp/enough
+    until [[ -e /tmp/enough ]]; do
+        curl -s -o /dev/null -w '%{http_code}\n' localhost:5456/v1/matmul -d '{"a": [2], "b": [3]}' || true
+    done >/tmp/statuses &
+    load=$!
+    "$@"
+    sleep 1
+    touch /tmp/enough
+    wait "$load"
+    sort /tmp/statuses | uniq -c
+    [[ $(property MainPID) != "$before" && $(grep -cv '^200$' /tmp/statuses) -le 3 && $(grep -cvE '^(200|503)$' /tmp/statuses) == 0 ]]
+}
+
+echo '== Installed, it serves on the CPU'
+apt-get install -qq /kiln.deb >/dev/null
+[[ $(property ActiveState) == active && $(property StatusText) == 'Serving on CPU'* ]]
+kiln check | tail -n 1
+kiln filter box '[[1, 2]]' --size 3 --dtype uint8 -o /tmp/box.png
+[[ -f /usr/share/man/man8/kilnd.8.gz && -f /usr/include/kiln.h ]]
+systemd-analyze verify --man=no kilnd.service
+systemd-analyze security --threshold=15 kilnd | tail -n 1
+
+echo '== A restart refuses no connection'
+under_load systemctl restart kilnd
+
+echo '== A job outlasts the SIGTERM'
+kiln montecarlo -e 'sin(normal())' --samples 1e15 --timeout 3 --retries 0 &
+soon eval 'kiln jobs | grep running'
+systemctl restart kilnd
+wait $!
+
+echo '== An upgrade keeps the settings'
+printf 'max-queue = 77\nallow-faults\n' >>/etc/kiln/kilnd.conf
+dpkg-deb -R /kiln.deb /tmp/newer
+sed -i 's/^Version: .*/&+1/' /tmp/newer/DEBIAN/control
+dpkg-deb -Znone -b /tmp/newer /tmp/newer.deb >/dev/null
+under_load dpkg -i /tmp/newer.deb
+[[ $(kiln status --json) == *'"max_queue": 77'* ]]
+
+echo '== A fault is an error in the journal'
+job=$(curl -s -o /dev/null -w '%header{kiln-job}' 'localhost:5456/v1/faults?kind=crash' -X POST)
+soon has_logged -p err -g "event=fault job=$job"
+works
+
+echo '== The watchdog replaces a daemon that hangs'
+kill -STOP "$(property MainPID)"
+soon has_logged -g 'Watchdog timeout'
+works --timeout 100
+
+echo '== Tokens are credentials, and a reload reads them again'
+(umask 077 && echo lab:first >$credentials/tokens)
+systemctl restart kilnd
+export KILN_TOKEN=first
+kiln put w '[1]'
+KILN_TOKEN='' is_refused
+echo lab:second >$credentials/tokens
+systemctl reload kilnd
+soon is_refused
+export KILN_TOKEN=second
+echo mistake >$credentials/tokens
+if systemctl reload kilnd; then false; fi
+kiln get w
+
+echo '== So is a key, for an address beyond loopback'
+echo lab:third >$credentials/tokens
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
+    -out $credentials/tls-cert -keyout $credentials/tls-key 2>/dev/null
+mkdir /etc/systemd/system/kilnd.socket.d
+printf '[Socket]\nListenStream=\nListenStream=5456\n' >/etc/systemd/system/kilnd.socket.d/override.conf
+systemctl daemon-reload
+systemctl restart kilnd.socket kilnd
+systemctl reload kilnd
+KILN_TOKEN=third KILN_CA_FILE=$credentials/tls-cert works --server https://localhost:5456
+
+echo '== Removed, it stops'
+apt-get remove -qq kiln >/dev/null
+[[ $(property ActiveState) == inactive && ! -e /run/kilnd-reloaded && -f $credentials/tokens ]]
+echo 'All is well.'
