@@ -33,7 +33,8 @@ struct Job {
     Plan plan;
     double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
     double seconds[PHASE_COUNT];
-    Claim claims[MAX_OUTPUTS]; // for its outputs, if it `stores` them
+    Lookup lookups[CACHE_COUNT]; // the worst of its tasks'
+    Claim claims[MAX_OUTPUTS];   // for its outputs, if it `stores` them
     bool stores, has_created;
     char *answer_room;
     size_t answer_bytes; // the most that its format writes

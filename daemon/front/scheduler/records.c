@@ -102,6 +102,8 @@ void record_job(Records *records, const Job *job) {
     record->seconds += seconds;
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         record->phase_seconds[phase] += job->seconds[phase];
+    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+        records->lookups[cache][job->lookups[cache]]++;
     if (log_wants(priority_of(&job->error)))
         log_job(job, seconds);
 }
@@ -112,12 +114,6 @@ void record_cuda_error(Records *records, const Error *error) {
     if (error->cuda.code)
         json_put(records->cuda_errors, name,
                  json_integer(json_integer_value(json_object_get(records->cuda_errors, name)) + 1));
-}
-
-void record_report(Records *records, const Report *report) {
-    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
-        records->lookups[cache][report->lookups[cache]]++;
-    record_cuda_error(records, &report->error);
 }
 
 static void remember_fault(json_t *faults, const Worker *worker) {

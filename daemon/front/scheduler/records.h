@@ -35,8 +35,6 @@ void record_job(Records *records, const Job *job);
 void record_refusal(Records *records, const JobKind *kind, const Caller *caller,
                     const Error *error);
 
-void record_report(Records *records, const Report *report);
-
 // Counts it if CUDA had a part in it.
 void record_cuda_error(Records *records, const Error *error);
 

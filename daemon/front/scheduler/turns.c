@@ -163,7 +163,9 @@ void take_report(Worker *worker, const Report *report) {
     Assignment *assignment = find_assignment(scheduler, worker, report->task, &job);
     if (!assignment)
         return;
-    record_report(&scheduler->records, report);
+    record_cuda_error(&scheduler->records, &report->error);
+    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+        job->lookups[cache] = MAX(job->lookups[cache], report->lookups[cache]);
     if (report->error.cuda.sticky) {
         take_sticky_error(scheduler, worker, job, report);
         return;
