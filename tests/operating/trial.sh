@@ -30,7 +30,7 @@ soon() {
     false
 }
 
-# under_load COMMAND...: every job meanwhile must be answered, if only with a 503 to try again.
+# under_load COMMAND...: every job meanwhile must succeed, but for one that may be told to try again.
 under_load() {
     local before load
     before=$(property MainPID)
@@ -44,7 +44,8 @@ under_load() {
     touch /tmp/enough
     wait "$load"
     sort /tmp/statuses | uniq -c
-    [[ $(property MainPID) != "$before" && $(grep -cv '^200$' /tmp/statuses) -le 3 && $(grep -cvE '^(200|503)$' /tmp/statuses) == 0 ]]
+    [[ $(property MainPID) != "$before" ]]
+    awk '$1 == 503 { busy++; next } $1 != 200 { lost++ } END { exit lost || busy > 1 }' /tmp/statuses
 }
 
 echo '== Installed, it serves on the CPU'
