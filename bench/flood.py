@@ -23,7 +23,7 @@ def watch(kiln: Daemon, meanwhile: Callable[[], object]) -> str:
         times.append(seconds_of(lambda: kiln.get("/healthz")))
         meanwhile()
         time.sleep(0.05)
-    memory = memory_of(kiln, "VmHWM") / 1e6
+    memory = memory_of(kiln.process.pid, "VmHWM") / 1e6
     return f"/healthz took at most {1e3 * max(times):.0f} ms; the front's peak was {memory:.0f} MB"
 
 

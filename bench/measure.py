@@ -56,9 +56,9 @@ def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
     return kiln.kept("filtered"), milliseconds
 
 
-def memory_of(kiln: Daemon, figure: str) -> int:
-    """One of the front's figures in /proc, such as VmRSS, in bytes."""
-    status = Path(f"/proc/{kiln.process.pid}/status").read_text()
+def memory_of(pid: int, figure: str) -> int:
+    """One of a process's figures in /proc, such as VmRSS, in bytes."""
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(rf"{figure}:\s*(\d+)", status)[0]) * 1024
 
 

@@ -6,7 +6,6 @@ Usage: python3 -m bench.montecarlo
 import math
 import os
 import statistics
-from pathlib import Path
 from typing import Any
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -15,7 +14,7 @@ import cupy
 import jax
 import jax.numpy as jnp
 
-from bench.measure import median_of, report, seconds_of
+from bench.measure import median_of, memory_of, report, seconds_of
 from bench.peers.library import milliseconds
 from tests.harness import Daemon, model
 
@@ -125,10 +124,7 @@ def time_to_tolerance(kiln: Daemon) -> None:
 
 
 def peak_memory(kiln: Daemon) -> float:
-    statuses = (
-        Path(f"/proc/{pid}/status").read_text() for pid in (kiln.process.pid, kiln.worker()["pid"])
-    )
-    return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+    return sum(memory_of(pid, "VmHWM") for pid in (kiln.process.pid, kiln.worker()["pid"])) / 2**20
 
 
 def memory_growth(kiln: Daemon) -> None:

@@ -91,7 +91,7 @@ def by_safetensors(n: int, peer: int | None) -> None:
     request = request_of(save({"a": a, "b": a}), TENSORS)
     with Daemon(backend="cuda") as kiln:
         ours, body = round_trip(kiln.port, request, 7 if peer else 2)
-        peak = memory_of(kiln, "VmHWM")
+        peak = memory_of(kiln.process.pid, "VmHWM")
     print(f"peak memory over the bytes sent both ways: {peak / (len(request) + len(body)):.2f}")
     check(load(body)["result"], a, a)
     peers = {"aiohttp_CuPy": round_trip(peer, request, 2)[0]} if peer else {}
@@ -104,7 +104,7 @@ def by_json(n: int, peer: int | None) -> None:
     request = request_of(f'{{"a": {rows}, "b": {rows}, "dtype": "float32"}}'.encode())
     with Daemon(backend="cuda") as kiln:
         ours, body = round_trip(kiln.port, request, 7 if peer else 2)
-        peak = memory_of(kiln, "VmHWM")
+        peak = memory_of(kiln.process.pid, "VmHWM")
     allowed = len(request) + len(body) + 2 * 3 * a.size * 4
     print(f"peak memory over the text and twice the arrays: {peak / allowed:.2f}")
     check([json.loads(body[body.rindex(b"[") : body.rindex(b"]")])], a, a)

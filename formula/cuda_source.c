@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/size.h"
 #include "formula/failure.h"
 
 #define SAMPLER_NAME(id, function) [DRAW_##id] = #function,

@@ -37,8 +37,9 @@ def row(field: Field) -> str:
 
 def main(description: str) -> None:
     print('#include "clients/cli/cli.h"')
-    for name, job in read(description)["jobs"].items():
-        rows = (row(field) for field in job["fields"] if not field["required"])
+    jobs = read(description)["jobs"]
+    for name in ("matmul", "filter", "montecarlo"):
+        rows = (row(field) for field in jobs[name]["fields"] if not field["required"])
         print(f"const Option {name}_options[] = {{", *rows, "    {0},", "};", sep="\n")
 
 

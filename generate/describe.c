@@ -1,8 +1,8 @@
 // Prints the jobs' descriptions as JSON, from which the build makes /openapi.json and the options
 // of `kiln`.
 #include <math.h>
+#include <stdlib.h>
 
-#include "base/cleanup.h"
 #include "config.h"
 #include "kernels/filter/steps.h"
 #include "protocol/json.h"

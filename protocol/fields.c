@@ -1,7 +1,6 @@
 #include "protocol/fields.h"
 
 #include <assert.h>
-#include <string.h>
 
 #include "base/cleanup.h"
 #include "protocol/field_value.h"

@@ -1,6 +1,5 @@
 #include "protocol/scanner.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 

@@ -3,14 +3,13 @@
 Usage: python3 -m scripts.pictures
 """
 
-import io
 import json
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tests.harness import ROOT, Daemon
+from tests.images import image_file
 
 FILTERS: dict[str, dict[str, Any]] = {
     "correlate": {"kernel": json.dumps([[-2, -1, 0], [-1, 1, 1], [0, 1, 2]])},
@@ -33,9 +32,7 @@ def scene() -> bytes:
     picture[(x < 100) & (y > 88) & (y < 112) & ((x % 12 < 3) | (y % 12 == 1))] = 245, 240, 225
     specks = np.random.default_rng(1).random(y.shape)
     picture[specks < 0.004], picture[specks > 0.996] = 0, 255
-    file = io.BytesIO()
-    Image.fromarray(picture.astype("uint8")).save(file, "PNG")
-    return file.getvalue()
+    return image_file(picture.astype("uint8"))
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ class Browser:
     """Elements are named by CSS selectors."""
 
     def __init__(self) -> None:
-        options = ChromeOptions()
+        options: Any = ChromeOptions()
         for switch in SWITCHES:
             options.add_argument(switch)
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
@@ -70,7 +70,8 @@ class Browser:
             self.script("arguments[0].value = arguments[1]", self.find(f"[name={name}]"), value)
 
     def choose(self, selector: str, option: str) -> None:
-        Select(self.find(selector)).select_by_visible_text(option)
+        menu: Any = Select(self.find(selector))
+        menu.select_by_visible_text(option)
 
     def emulate(self, width: int, height: int, scheme: str = "light") -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}

@@ -11,6 +11,7 @@ import io
 import json
 import os
 import re
+import signal
 import socket
 import ssl
 import subprocess
@@ -233,6 +234,10 @@ class Daemon:
 
     def worker(self) -> Any:
         return next(each for each in self.status()["workers"] if each["backend"] == self.backend)
+
+    def kill_worker(self) -> None:
+        until(lambda: self.worker()["state"] == "ready")
+        os.kill(self.worker()["pid"], signal.SIGKILL)
 
     def works(self) -> bool:
         return bool(self.post("matmul", {"a": [2, 3], "b": [4, 5]}).array() == 23)

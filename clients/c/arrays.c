@@ -1,6 +1,7 @@
 #include "clients/c/arrays.h"
 
-#include "base/cleanup.h"
+#include <stdlib.h>
+
 #include "base/size.h"
 #include "protocol/formats/safetensors.h"
 #include "protocol/json.h"

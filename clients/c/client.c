@@ -148,7 +148,8 @@ bool client_wait(kiln_client *client, double seconds, double *last_heard) {
 }
 
 bool client_sleep(kiln_client *client, double seconds) {
-    for (double end = clock_seconds() + seconds; seconds > 0; seconds = end - clock_seconds())
+    double end = clock_seconds() + seconds;
+    while ((seconds = end - clock_seconds()) > 0)
         if (!client_wait(client, seconds, &(double){0}))
             return false;
     return true;

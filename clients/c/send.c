@@ -1,7 +1,6 @@
 // A job's fields as a request. Arrays in memory make a safetensors body, which the server uses
 // where it lies, and the rest a query. Anything that does not suit those makes a multipart form.
 #include "base/cleanup.h"
-#include "base/size.h"
 #include "clients/c/job.h"
 #include "protocol/json.h"
 

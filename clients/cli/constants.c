@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "base/cleanup.h"
 #include "base/number.h"
 #include "clients/cli/complain.h"
 #include "protocol/json.h"

@@ -21,7 +21,7 @@ void inputs_release(Inputs *inputs) {
 }
 
 static void add(Inputs *inputs, struct Input input) {
-    assert(inputs->count < MOST_INPUTS);
+    assert(inputs->count < MOST_FIELDS);
     inputs->items[inputs->count++] = input;
 }
 

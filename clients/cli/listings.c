@@ -1,5 +1,4 @@
 // kiln status, kiln jobs, kiln ls
-#include "base/cleanup.h"
 #include "clients/cli/arguments.h"
 #include "clients/cli/complain.h"
 #include "clients/cli/figures.h"

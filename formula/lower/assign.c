@@ -1,6 +1,5 @@
 // Assignment. Each name has a store of its own, and assigning a list copies it. That means what
 // Python's references mean as long as no list changes while two names reach it, which is refused.
-#include "base/size.h"
 #include "formula/lower/compiler.h"
 
 typedef struct {

@@ -2,7 +2,6 @@
 // for a float32 formula, so that int(T / dt) counts the steps that Python would.
 #include <math.h>
 
-#include "base/size.h"
 #include "formula/lower/compiler.h"
 
 enum { MOST_INSTRUCTIONS = 1 << 18, LARGEST_MULTIPLIED_POWER = 16 };

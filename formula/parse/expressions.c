@@ -1,5 +1,4 @@
 // Expressions, by recursive descent with Python's precedence.
-#include "base/size.h"
 #include "formula/parse/parser.h"
 
 enum { MOST_NESTING = 200 };

@@ -44,9 +44,8 @@ static double windows_of(const Pass *pass, const Axis *y, const Axis *x, Backend
         rows = fmax(rows * fmin((double)y->stride, strip), strip);
         if (pass->direction != BOTH_WAYS)
             return fmax(rows * columns, WARP * strip);
-        columns *=
-            pass->kind == PASS_MEDIAN && !is_small_median(pass) ? 1 : fmin((double)x->stride, WARP);
-    } else if (is_sweep(pass) || (pass->kind == PASS_MEDIAN && !is_small_median(pass))) {
+        columns *= is_large_median(pass) ? 1 : fmin((double)x->stride, WARP);
+    } else if (is_sweep(pass) || is_large_median(pass)) {
         rows = (double)places_of(y, y->outputs);
         columns = (double)places_of(x, x->outputs) * pass->channels;
     }

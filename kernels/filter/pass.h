@@ -137,6 +137,10 @@ PORTABLE bool is_small_median(const Pass *pass) {
            (pass->x.size == 3 || pass->x.size == 5);
 }
 
+PORTABLE bool is_large_median(const Pass *pass) {
+    return pass->kind == PASS_MEDIAN && !is_small_median(pass);
+}
+
 // Whether every value that the pass meets, the fill too, is an integer from 0 to 255.
 PORTABLE bool meets_only_bytes(const Pass *pass) {
     return pass->from == DTYPE_UINT8 && pass->fill >= 0 && pass->fill <= UINT8_MAX &&

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "base/size.h"
 #include "kernels/job.h"
 #include "kernels/montecarlo/answer.h"
 #include "kernels/montecarlo/vegas.h"

@@ -14,6 +14,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from tests.browser import Browser
 from tests.harness import ENDLESS, Daemon, until
+from tests.images import image_file
 
 MARKUP = "<img src=x onerror=alert(1) class=injected>"
 TOKEN = "s3cret-of-the-lab"
@@ -91,12 +92,6 @@ def start_endless(page):
 def plotted(page, shape):
     points = page.script(f"return document.querySelector('#plot {shape}').getAttribute('points')")
     return np.array([pair.split(",") for pair in points.split()], float)
-
-
-def encoded(pixels, kind="png"):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, kind)
-    return file.getvalue()
 
 
 def hand_over(page, name, data, how="drop"):
@@ -298,7 +293,7 @@ def test_users_text_stays_text(page):
     start(page, MARKUP)
     page.awaits("#formula-problem pre", MARKUP)
     page.enter(size="<b class=injected>")
-    hand_over(page, MARKUP, encoded(PIXELS))
+    hand_over(page, MARKUP, image_file(PIXELS))
     page.awaits("#image-problem", "size")
     assert page.text("#before a") == MARKUP
     assert page.texts(".injected") == []
@@ -313,32 +308,32 @@ def test_each_op_sends_its_own_fields(page, daemon):
         "gradient": {"operator": "sobel"},
     }
     assert set(page.texts("[name=op] option")) == set(ops)
-    hand_over(page, "noise.png", encoded(PIXELS))
+    hand_over(page, "noise.png", image_file(PIXELS))
     assert (shown(page, "before") == PIXELS).all()
     for op, fields in ops.items():
         page.choose("[name=op]", op)
-        answer = daemon.post("filter", encoded(PIXELS), op=op, **fields).ok().body
+        answer = daemon.post("filter", image_file(PIXELS), op=op, **fields).ok().body
         assert (shown(page) == np.array(Image.open(io.BytesIO(answer)))).all(), op
     assert daemon.worker()["device"] in page.text("#image-summary")
 
 
 def test_a_pasted_jpeg_and_a_chosen_deep_png(page, tmp_path):
-    hand_over(page, "photo.jpg", encoded(PIXELS, "jpeg"), "paste")
+    hand_over(page, "photo.jpg", image_file(PIXELS, "jpeg"), "paste")
     assert shown(page).shape == shown(page, "before").shape == PIXELS.shape
-    (tmp_path / "deep.png").write_bytes(encoded(np.full((5, 7), 0x8080, "uint16")))
+    (tmp_path / "deep.png").write_bytes(image_file(np.full((5, 7), 0x8080, "uint16")))
     page.find("#file").send_keys(str(tmp_path / "deep.png"))
     page.awaits("#before a", "deep.png")
     assert np.array_equal(shown(page), np.full((5, 7, 3), 0x80))
 
 
 def test_files_that_a_browser_cannot_show(page):
-    hand_over(page, "scan.tif", encoded(PIXELS, "tiff"))
+    hand_over(page, "scan.tif", image_file(PIXELS, "tiff"))
     page.awaits("#before", "cannot show")
     assert shown(page).shape == PIXELS.shape
-    hand_over(page, "floats.tif", encoded(np.ones((6, 6), "float32"), "tiff"))
+    hand_over(page, "floats.tif", image_file(np.ones((6, 6), "float32"), "tiff"))
     page.awaits("#after", "cannot show")
     assert page.text("#after a") == "kiln-median.tiff"
-    hand_over(page, "cut.png", encoded(PIXELS)[:80])
+    hand_over(page, "cut.png", image_file(PIXELS)[:80])
     assert "PNG" in until(lambda: page.text("#image-problem"))
     assert not page.find("#after a").is_displayed()
 
@@ -356,9 +351,9 @@ def test_a_late_answer_does_not_replace_a_newer_one(page):
             return response;
         };""")
     urls = {page.find(f"#{figure} a").get_property("href") for figure in ("before", "after")}
-    hand_over(page, "old.png", encoded(PIXELS[:5]))
+    hand_over(page, "old.png", image_file(PIXELS[:5]))
     until(lambda: page.script("return 'release' in window"))
-    hand_over(page, "new.png", encoded(PIXELS))
+    hand_over(page, "new.png", image_file(PIXELS))
     page.awaits("#image-summary", "Filtered")
     page.script("release()")
     assert shown(page).shape == PIXELS.shape
@@ -377,8 +372,8 @@ def test_the_curl_command_repeats_an_estimate(page, tmp_path):
 def test_the_curl_command_repeats_a_filter(page, tmp_path):
     page.choose("[name=op]", "convolve")
     for name in ("plain.png", "-", """it's "a";type=b,c \\ $(touch d) é.png"""):
-        (tmp_path / name).write_bytes(encoded(PIXELS))
-        hand_over(page, name, encoded(PIXELS))
+        (tmp_path / name).write_bytes(image_file(PIXELS))
+        hand_over(page, name, image_file(PIXELS))
         expected = shown(page)
         run_curl(page, tmp_path)
         assert (np.array(Image.open(tmp_path / "kiln-convolve.png")) == expected).all(), name
@@ -433,7 +428,7 @@ def test_a_phone_needs_no_sideways_scrolling(page):
     page.emulate(360, 740, "dark")
     try:
         estimate(page, f'{{"{"long" * 15}": normal(), "b": 0}}')
-        hand_over(page, "long" * 40 + ".png", encoded(PIXELS))
+        hand_over(page, "long" * 40 + ".png", image_file(PIXELS))
         assert page.script("return document.documentElement.scrollWidth") == 360
     finally:
         page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

@@ -4,7 +4,6 @@ ever broken one stands here too.
 Usage: python3 -m tests.fuzz.seeds FOLDER
 """
 
-import io
 import struct
 import sys
 from pathlib import Path
@@ -14,15 +13,14 @@ from PIL import Image
 from safetensors.numpy import save
 
 from tests.harness import ROOT, npy
+from tests.images import image_file
 
 GREY = np.arange(12, dtype="uint8").reshape(3, 4)
 PART = b'--b\r\nContent-Disposition: form-data; name="%s"\r\n\r\n%s\r\n'
 
 
 def bmp(mode):
-    file = io.BytesIO()
-    Image.fromarray(GREY).convert(mode).save(file, "BMP")
-    return file.getvalue()
+    return image_file(Image.fromarray(GREY).convert(mode), "BMP")
 
 
 def bmp_of(depth, compression, table, pixels):

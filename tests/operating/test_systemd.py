@@ -53,7 +53,7 @@ def test_it_is_ready_only_once_a_worker_has_run(tmp_path, notices):
         assert "READY" not in await_notice(notices, "STATUS=Cannot start kiln-cpu")
         (tmp_path / "kiln-cpu").symlink_to(BUILD / "daemon/kiln-cpu")
         assert "STATUS=Serving on CPU" in await_notice(notices, "READY=1") and daemon.works()
-        os.kill(daemon.worker()["pid"], signal.SIGKILL)
+        daemon.kill_worker()
         assert "READY" not in await_notice(notices, "Restarts: 1")
     assert "is stopping" in await_notice(notices, "STOPPING=1")
 

@@ -1,9 +1,7 @@
 """Starting, stopping, and what happens when a worker or a caller goes."""
 
 import json
-import os
 import shutil
-import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,11 +23,6 @@ def start_endless(daemon, **fields):
     link.request("POST", "/v1/montecarlo", json.dumps({**ENDLESS, **fields}))
     until(lambda: jobs(daemon) > before)
     return link
-
-
-def kill_worker(daemon):
-    until(lambda: daemon.worker()["state"] == "ready")
-    os.kill(daemon.worker()["pid"], signal.SIGKILL)
 
 
 def test_an_illegal_address_is_reported_and_a_bystander_unharmed(backend):
@@ -72,7 +65,7 @@ def test_a_killed_worker_changes_no_bit(kiln):
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(kiln.estimate, **request)
         until(lambda: kiln.status()["queue"]["running"])
-        kill_worker(kiln)
+        kiln.kill_worker()
         assert answer.result()["history"] == expected["history"]
     assert kiln.worker()["restarts"] == restarts + 1
 
@@ -82,7 +75,7 @@ def test_a_sliced_job_starts_over_on_the_next_worker(kiln):
     with ThreadPoolExecutor(1) as pool:
         reply = pool.submit(kiln.form, "filter", input=image, op="gaussian", sigma=200)
         until(lambda: kiln.status()["queue"]["running"] or reply.done())
-        kill_worker(kiln)
+        kiln.kill_worker()
         assert np.array_equal(reply.result().array(), image)
 
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.harness import npy
+from tests.images import image_file
 
 UNCHANGED = {"op": "gaussian", "sigma": 0}
 
@@ -17,9 +18,7 @@ def read(front, file):
 
 
 def bmp(image):
-    file = io.BytesIO()
-    image.save(file, "BMP")
-    return file.getvalue()
+    return image_file(image, "BMP")
 
 
 @pytest.mark.parametrize(

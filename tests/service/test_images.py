@@ -11,16 +11,9 @@ import tifffile
 from PIL import Image, ImageOps
 
 from tests.harness import Daemon, npy
+from tests.images import image_file
 
 UNCHANGED = {"op": "box", "size": 1}
-
-
-def save(image, kind, **options):
-    file = io.BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
-        file, kind, **options
-    )
-    return file.getvalue()
 
 
 def read(front, file):
@@ -52,7 +45,7 @@ def png(width, height, depth, colour_type, rows, interlaced=0):
 @pytest.mark.parametrize("channels", [(), (2,), (3,), (4,)])
 def test_lossless_round_trips(front, rng, kind, channels):
     image = rng.integers(0, 256, (7, 13, *channels), "uint8")
-    assert np.array_equal(read(front, save(image, kind)), image)
+    assert np.array_equal(read(front, image_file(image, kind)), image)
     assert np.array_equal(Image.open(io.BytesIO(write(front, image, kind))), image)
     deep = rng.integers(0, 65536, image.shape, "uint16")
     assert np.array_equal(read(front, write(front, deep, kind)), deep)
@@ -77,11 +70,11 @@ def test_palettes_and_single_bits(front, rng, kind):
         (noise.convert("L").quantize(9), "L"),
         (noise.convert("1"), "L"),
     ]:
-        assert np.array_equal(read(front, save(image, kind)), image.convert(mode))
+        assert np.array_equal(read(front, image_file(image, kind)), image.convert(mode))
 
 
 def test_a_transparent_palette_entry_gives_alpha(front, rng):
-    file = save(
+    file = image_file(
         Image.fromarray(rng.integers(0, 256, (6, 11, 3), "uint8")).quantize(4),
         "png",
         transparency=1,
@@ -94,7 +87,7 @@ def test_a_transparent_palette_entry_gives_alpha(front, rng):
 )
 def test_jpeg(front, rng, mode, progressive):
     image = Image.fromarray(rng.integers(0, 256, (4, 5, 3), "uint8")).resize((50, 37)).convert(mode)
-    file = save(image, "jpeg", progressive=progressive)
+    file = image_file(image, "jpeg", progressive=progressive)
     expected = np.array(Image.open(io.BytesIO(file)).convert("L" if mode == "L" else "RGB"), int)
     assert np.abs(read(front, file) - expected).max() <= 2
     answer = Image.open(io.BytesIO(front.post("filter", file, **UNCHANGED).ok().body))
@@ -107,14 +100,14 @@ def test_pictures_come_upright(front, rng, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     for kind in ("png", "jpeg"):
-        file = save(image, kind, exif=exif)
+        file = image_file(image, kind, exif=exif)
         assert np.array_equal(
             read(front, file), ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
         )
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(save(image, "png", exif=exif))))
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(image_file(image, "png", exif=exif))))
     for stored in (image, image.convert("P")):
         assert np.array_equal(
-            read(front, save(stored, "tiff", tiffinfo={0x0112: orientation})), upright
+            read(front, image_file(stored, "tiff", tiffinfo={0x0112: orientation})), upright
         )
 
 
@@ -134,7 +127,7 @@ def test_tiff_layouts(front, rng, dtype, options):
 
 @pytest.mark.parametrize("kind", ["png", "jpeg", "tiff"])
 def test_cut_files_are_refused(front, rng, kind):
-    file = save(rng.integers(0, 256, (40, 40, 3), "uint8"), kind)
+    file = image_file(rng.integers(0, 256, (40, 40, 3), "uint8"), kind)
     for size in [*range(5, len(file) - 2, len(file) // 12), len(file) - 3]:
         front.post("filter", file[:size], **UNCHANGED).problem(400, "malformed_body", kind.upper())
 
@@ -192,7 +185,7 @@ def test_no_slice_of_a_tiff_is_lost_in_silence(front, layout):
 
 
 def test_harmless_quirks_of_a_jpeg(front, rng):
-    file = save(rng.integers(0, 256, (90, 90, 3), "uint8"), "jpeg")
+    file = image_file(rng.integers(0, 256, (90, 90, 3), "uint8"), "jpeg")
     for quirky in (
         file[:-2] + bytes(16) + file[-2:],
         file[:20] + b"ab" + file[20:],

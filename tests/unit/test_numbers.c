@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "base/size.h"
 #include "protocol/dtype.h"

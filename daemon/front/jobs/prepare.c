@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/size.h"
 #include "daemon/front/jobs/answer.h"
 #include "protocol/body.h"
 #include "protocol/formats/safetensors.h"

@@ -1,7 +1,5 @@
 #include "daemon/front/jobs/results.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/size.h"

@@ -38,7 +38,7 @@ size_t store_room(Store *store);
 bool store_check_name(Text name, Error *error);
 
 // Has the lease hold the array. One that a job will store is `not_finished`, unless there is an
-// older one and that `will_do`.
+// older one and `older_will_do`.
 bool store_find(Shelf shelf, Text name, bool older_will_do, Lease *lease, Array *array,
                 Error *error);
 

@@ -12,7 +12,8 @@ void drop_assignment(Job *job, Assignment *assignment) {
     free(assignment);
 }
 
-void sweep_job(Scheduler *scheduler, Job *job) {
+// Lets go of an ended job once no worker can touch its memory. The job may be gone afterwards.
+static void sweep_job(Scheduler *scheduler, Job *job) {
     for (Assignment *assignment = TAILQ_FIRST(&job->assignments), *next; assignment;
          assignment = next) {
         next = TAILQ_NEXT(assignment, link);

@@ -16,9 +16,6 @@ void give_out_tasks(Scheduler *scheduler);
 // Tells whoever waits, with `error` unless that is NULL. The job may be gone afterwards.
 void end_job(Scheduler *scheduler, Job *job, const Error *error);
 
-// Lets go of an ended job once no worker can touch its memory. The job may be gone afterwards.
-void sweep_job(Scheduler *scheduler, Job *job);
-
 void drop_assignment(Job *job, Assignment *assignment);
 void take_report(Worker *worker, const Report *report);
 

@@ -1,7 +1,6 @@
 #include "daemon/front/scheduler/worker.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/process.h"

@@ -1,7 +1,5 @@
 #include "kernels/filter/cpu/histograms.h"
 
-#include "base/size.h"
-
 enum { GROUP = 16, BYTE_BINS = GROUP * GROUP + GROUP, WORD_BITS = 64 };
 
 // The counts of each byte, and after them those of each GROUP of bytes.

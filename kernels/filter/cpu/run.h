@@ -17,7 +17,7 @@ static bool run_pass(const Stencil *stencil) {
         return run_alpha(stencil), true;
     if (is_sweep(pass))
         return run_tiles(stencil, sweep_tile_size(pass), sweep_tile);
-    if (pass->kind == PASS_MEDIAN && !is_small_median(pass))
+    if (is_large_median(pass))
         return run_tiles(stencil, median_tile_size(pass), median_tile);
     return run_tiles(stencil, ring_tile_size(pass), ring_tile);
 }
