@@ -60,7 +60,8 @@ def exhaustion(kiln: Daemon) -> None:
 
 def levels(kiln: Daemon) -> str:
     descriptors = len(os.listdir(f"/proc/{kiln.process.pid}/fd"))
-    return f"{memory_of(kiln.process.pid, 'VmRSS') / 1e6:.1f} MB and {descriptors} descriptors in the front"
+    memory = memory_of(kiln.process.pid, "VmRSS")
+    return f"{memory / 1e6:.1f} MB and {descriptors} descriptors in the front"
 
 
 def soak(kiln: Daemon, jobs: int, faults: list[Any]) -> None:

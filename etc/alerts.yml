@@ -47,12 +47,12 @@ groups:
 
       - alert: KilnJobsFail
         expr: |
-          sum by (instance) (rate(kiln_jobs_total{outcome=~"cuda_error|worker_crashed|worker_hung|backend_unavailable|timeout|out_of_memory"}[5m]))
-            / sum by (instance) (rate(kiln_jobs_total[5m])) > 0.05
+          sum by (instance) (rate(kiln_jobs_total{outcome=~"cuda_error|worker_crashed|worker_hung|backend_unavailable"}[5m]))
+            > 0.05 * sum by (instance) (rate(kiln_jobs_total{outcome="ok"}[5m]))
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Over 5% of the jobs on {{ $labels.instance }} fail, by no mistake in the request."
+          summary: "On {{ $labels.instance }}, workers fail more than one job for every 20 that succeed."
 
       - alert: KilnOverloaded
         expr: sum by (instance) (rate(kiln_jobs_total{outcome="overloaded"}[2m])) > 0

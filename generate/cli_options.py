@@ -20,13 +20,8 @@ def placeholder(field: Field) -> str:
 
 
 def help_of(field: Field) -> str:
-    default = field["default"]
-    if KINDS.get(field["type"]) == "JSON":
-        return f"{explanation(field)}; in JSON, or a file of it"
-    if default is None or default is False:
-        return explanation(field)
-    shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
-    return f"{explanation(field)} ({shown})"
+    is_json = KINDS.get(field["type"]) == "JSON"
+    return explanation(field) + ("; in JSON, or a file of it" if is_json else "")
 
 
 def row(field: Field) -> str:

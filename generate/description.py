@@ -42,4 +42,12 @@ def read(path: str) -> Description:
 
 
 def explanation(field: Field) -> str:
-    return field["help"] + (f"; applies {field['applies']}" if field["applies"] else "")
+    default = field["default"]
+    text = field["help"] + (f"; applies {field['applies']}" if field["applies"] else "")
+    if default is None or default is False:
+        return text
+    return (
+        f"{text} ({default:g})"
+        if isinstance(default, float)
+        else f"{text} ({str(default).lower()})"
+    )

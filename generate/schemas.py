@@ -55,8 +55,8 @@ def field_schema(field: Field) -> Schema:
         "object": map_of(ref("Numbers")),
         "list": list_of(ref("Step"), minItems=1, maxItems=32),
     }[field["type"]]
-    default = {} if field["default"] is None else {"default": field["default"]}
-    return {**schema, "description": explanation(field), **default}
+    # With the keyword `default`, tools would send fields that the job does not use.
+    return {**schema, "description": explanation(field)}
 
 
 def fields_schema(fields: list[Field], *required: str) -> Schema:

@@ -235,9 +235,9 @@ class Daemon:
     def worker(self) -> Any:
         return next(each for each in self.status()["workers"] if each["backend"] == self.backend)
 
-    def kill_worker(self) -> None:
+    def kill_worker(self, how: int = signal.SIGKILL) -> None:
         until(lambda: self.worker()["state"] == "ready")
-        os.kill(self.worker()["pid"], signal.SIGKILL)
+        os.kill(self.worker()["pid"], how)
 
     def works(self) -> bool:
         return bool(self.post("matmul", {"a": [2, 3], "b": [4, 5]}).array() == 23)

@@ -37,10 +37,10 @@ double excess_error(const kiln_job *const *jobs, size_t count, const Whole *whol
     return excess;
 }
 
-bool has_timed_out(const kiln_job *const *jobs, size_t count) {
+bool has_any_stopped_on(const char *reason, const kiln_job *const *jobs, size_t count) {
     for (size_t i = 0; i < count; i++) {
         json_auto_t *answer = json_loads(kiln_answer(jobs[i], NULL), JSON_DECODE_INT_AS_REAL, NULL);
-        if (!strcmp(json_string_at(answer, "stopped"), "timeout"))
+        if (!strcmp(json_string_at(answer, "stopped"), reason))
             return true;
     }
     return false;
@@ -76,6 +76,11 @@ static json_t *per_output(Parts parts, json_t *(*figure)(kiln_estimate)) {
             return NULL;
     }
     return json_incref(all);
+}
+
+static bool has_met_tolerance(Parts parts, const Whole *whole) {
+    double excess = excess_error(parts.jobs, parts.count, whole);
+    return excess > 0 ? excess <= 1 : whole->pilot_met_tolerance;
 }
 
 static bool holds(const json_t *list, const json_t *item) {
@@ -116,7 +121,7 @@ static json_t *warnings_of(Parts parts, const Whole *whole) {
                 return NULL;
         }
     }
-    if (whole->has_tolerance && excess_error(parts.jobs, parts.count, whole) > 1 &&
+    if (whole->has_tolerance && !has_met_tolerance(parts, whole) &&
         !json_push(
             warnings,
             json_pack("{ss ss}", "code", "tolerance_not_met", "detail",
@@ -135,10 +140,9 @@ static const char *agreed(Parts parts, const char *member) {
 }
 
 static const char *why_stopped(Parts parts, const Whole *whole) {
-    if (has_timed_out(parts.jobs, parts.count))
+    if (has_any_stopped_on("timeout", parts.jobs, parts.count))
         return "timeout";
-    return whole->has_tolerance && excess_error(parts.jobs, parts.count, whole) <= 1 ? "tolerance"
-                                                                                     : "samples";
+    return whole->has_tolerance && has_met_tolerance(parts, whole) ? "tolerance" : "samples";
 }
 
 static json_t *summary_of(const kiln_job *job) {

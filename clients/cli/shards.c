@@ -137,6 +137,7 @@ static bool run_pilot(Cli *cli, Shards *shards) {
     bool is_done = run_round(cli, shards, 1, shards->samples_left / (shards->count + 1));
     kiln_set_text(pilot, "rel_error", NULL);
     kiln_set_text(pilot, "abs_error", NULL);
+    shards->whole.pilot_met_tolerance = is_done && has_any_stopped_on("tolerance", shards->done, 1);
     return is_done;
 }
 
@@ -157,7 +158,7 @@ static bool run_to_tolerance(Cli *cli, Shards *shards) {
         if (!run_round(cli, shards, count, samples))
             return false;
         if (excess_error(shards->done, count, &shards->whole) <= 1 ||
-            has_timed_out(shards->done, count))
+            has_any_stopped_on("timeout", shards->done, count))
             return true;
         if ((more = MIN(MAX(samples_for_tolerance(shards, count), 2 * samples),
                         shards->samples_left)) <= samples)

@@ -98,24 +98,30 @@ static bool run(const Options *options, Error *error) {
     CLEANUP(tokens_release) Tokens tokens = {0};
     CLEANUP(tls_release) Tls tls = {0};
     log_set_level(options->log_level);
-    return tokens_read(&tokens, options, error) && tls_read(&tls, options, error) &&
-           (options->check || serve(options, &tokens, &tls, error));
+    if (!tokens_read(&tokens, options, error) || !tls_read(&tls, options, error))
+        return false;
+    log_line(LOG_NOTICE, "tokens: %zu; TLS: %s", tokens.count, tls.key ? "on" : "off");
+    return options->check || serve(options, &tokens, &tls, error);
+}
+
+static int give_up(const Error *error, int status) {
+    log_line(LOG_ERR, "%s", error->detail);
+    notify_of_failure(error);
+    return status;
 }
 
 int main(int argc, char **argv) {
     CLEANUP(options_release) Options options;
     Error error;
     if (!options_parse(&options, argc, argv, &error)) {
-        log_line(LOG_ERR, "%s", error.detail);
-        return EXIT_USAGE;
+        return give_up(&error, EXIT_USAGE);
     }
     if (options.help) {
         options_print_help();
     } else if (options.version) {
         puts("kilnd " KILN_VERSION);
     } else if (!run(&options, &error)) {
-        log_line(LOG_ERR, "%s", error.detail);
-        return EXIT_FAILURE;
+        return give_up(&error, EXIT_FAILURE);
     }
     return EXIT_SUCCESS;
 }

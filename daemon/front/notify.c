@@ -78,3 +78,7 @@ void notifier_stop(Notifier *notifier) {
     uv_close((uv_handle_t *)&notifier->before_waiting, NULL);
     uv_close((uv_handle_t *)&notifier->heartbeat, NULL);
 }
+
+void notify_of_failure(const Error *error) {
+    (void)sd_notifyf(false, "STATUS=%.*s", (int)strcspn(error->detail, "\n"), error->detail);
+}

@@ -14,3 +14,6 @@ typedef struct {
 // Outside systemd it does nothing. It must outlast the loop.
 void notifier_start(Notifier *notifier, uv_loop_t *loop, const Scheduler *scheduler);
 void notifier_stop(Notifier *notifier);
+
+// Why the daemon could not start, for its status line.
+void notify_of_failure(const Error *error);

@@ -61,3 +61,11 @@ def test_only_all_shards_can_say_that_nothing_varied(estimate):
         (0, "few_effective_samples"),
         (1, "no_variation"),
     }
+
+
+@pytest.mark.parametrize("formula", ["uniform() < 1e-13", "2"])
+def test_without_variation_they_stop_as_one_job_does(estimate, formula):
+    one, many = (
+        estimate(formula, f"--rel-error 0.1 --samples 1e5 {more}") for more in ("", "--shards 4")
+    )
+    assert (one["stopped"], one["warnings"]) == (many["stopped"], many["warnings"])

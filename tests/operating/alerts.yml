@@ -11,7 +11,7 @@ tests:
       - {series: 'kiln_worker_restarts_total{instance="a"}', values: 0x18 1x11}
       - {series: 'kiln_jobs_total{instance="a", outcome="ok"}', values: 0+100x30}
       - {series: 'kiln_jobs_total{instance="a", outcome="formula_error"}', values: 0+100x30}
-      - {series: 'kiln_jobs_total{instance="a", outcome="timeout"}', values: 0+1x30}
+      - {series: 'kiln_jobs_total{instance="a", outcome="worker_crashed"}', values: 0+1x30}
       - {series: 'kiln_cuda_errors_total{instance="a", name="cudaErrorMemoryAllocation"}', values: 0+1x30}
       - {series: 'kiln_cuda_errors_total{instance="a", name="cudaErrorIllegalAddress"}', values: 1x30}
     promql_expr_test:
@@ -31,6 +31,7 @@ tests:
       - {series: 'kiln_cuda_errors_total{instance="again", name="cudaErrorECCUncorrectable"}', values: 1x18 2x11}
       - {series: 'kiln_jobs_total{instance="failing", outcome="ok"}', values: 0+90x30}
       - {series: 'kiln_jobs_total{instance="failing", outcome="worker_hung"}', values: 0+10x30}
+      - {series: 'kiln_jobs_total{instance="failing", outcome="unauthorized"}', values: 0+9000x30}
       - {series: 'kiln_jobs_total{instance="busy", outcome="overloaded"}', values: 0+5x30}
       - {series: 'kiln_kept_arrays_bytes{instance="full"}', values: 95x30}
       - {series: 'kiln_kept_arrays_limit_bytes{instance="full"}', values: 100x30}

@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 import shutil
+import signal
 import subprocess
 import threading
 
@@ -17,6 +18,10 @@ from tests.harness import ENDLESS, ROOT, Daemon, free_port, npy, until
 
 NAMES = [f"user{i}" for i in range(8)]
 LARGE = np.ones((400, 400))  # more than HAProxy can hold
+
+
+def as_json(arrays):
+    return {name: array.tolist() for name, array in arrays.items()}
 
 
 class Cluster:
@@ -74,12 +79,14 @@ def test_stateless_jobs_spread_and_the_rest_stay_with_their_token(cluster):
         lambda: kiln.post("matmul", {"a": [1], "b": [1]}),
         lambda: kiln.form("matmul", a=np.ones(9), b=np.ones(9)),
         lambda: kiln.post("matmul", save({"a": LARGE, "b": LARGE[0]})),
-        lambda: kiln.post("filter", npy(LARGE), op="box", size=3),
+        lambda: kiln.post("filter", npy(LARGE), op="box", size=3, border="reflect"),
         lambda: kiln.post("montecarlo", "store = ref = 1\nstore", samples=9),
     ]
     stateful = [
         lambda: kiln.post("matmul", {"a": kept, "b": kept}),
         lambda: kiln.post("matmul", {"a": far, "b": kept}),
+        lambda: kiln.post("matmul", {"a": far[:350], "b": kept}),
+        lambda: kiln.post("matmul", {"a": far[:240], "b": kept}),
         lambda: kiln.post("matmul", rb'{"a": [1], "b": [1], "\u0073tore": "x"}'),
         lambda: kiln.post("matmul", iter([b'{"a": [1], "b": [1],', b'"store": "x"}'])),
         lambda: kiln.form("matmul", a=np.ones(400), b=kept),
@@ -135,13 +142,16 @@ def test_no_stateless_request_fails_when_a_node_is_killed_or_restarted(cluster):
     assert [caller.result() for caller in callers] == [None] * 8
 
 
-def test_a_request_too_large_for_haproxy_to_repeat_is_retryable(cluster):
-    request = save({"a": np.ones((2500, 2500)), "b": np.ones((2500, 2500))})
+@pytest.mark.parametrize("encode,query", [(save, {}), (as_json, {}), (as_json, {"store": "x"})])
+def test_a_request_too_large_to_repeat_is_retryable_unless_it_has_state(cluster, encode, query):
+    request = encode({"a": LARGE, "b": LARGE})
+    for node in cluster.nodes:
+        node.kill_worker(signal.SIGSTOP)
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        reply = pool.submit(cluster.balancer.post, "matmul", request)
+        reply = pool.submit(cluster.balancer.post, "matmul", request, **query)
         busy = until(lambda: [n for n in cluster.nodes if n.status()["queue"]["running"]])
         busy[0].process.kill()
-    reply.result().problem(502, "backend_unavailable", retryable=True)
+    reply.result().problem(502, "backend_unavailable", retryable=not query)
 
 
 def test_a_token_stays_through_a_drain_and_moves_once(cluster):
@@ -161,11 +171,13 @@ def test_a_token_stays_through_a_drain_and_moves_once(cluster):
 
 
 def test_shards_spread_and_outlive_a_node(installed, cluster):
-    command = "kiln montecarlo -e exp(uniform()) --shards 6 --samples 4e8 --method plain --seed 1"
+    command = "kiln montecarlo -e exp(uniform()) --shards 6 --samples 6e6 --method plain --seed 1"
     token = {"KILN_TOKEN": NAMES[0]}
+    cluster.nodes[0].kill_worker(signal.SIGSTOP)
     process = installed.start(cluster.balancer, *command.split(), "--json", env=token)
-    until(lambda: all(node.status()["queue"]["running"] for node in cluster.nodes))
+    until(lambda: cluster.nodes[0].status()["queue"]["running"])
     cluster.nodes[0].process.kill()
     whole = json.loads(process.communicate(timeout=150)[0])
-    assert whole["samples"] == 4e8 and abs(whole["mean"] - (np.e - 1)) < 5 * whole["std_error"]
-    assert whole["std_error"] == pytest.approx(0.49197 / 4e8**0.5, rel=0.01)
+    assert all(cluster.jobs_done()[1:])
+    assert whole["samples"] == 6e6 and abs(whole["mean"] - (np.e - 1)) < 5 * whole["std_error"]
+    assert whole["std_error"] == pytest.approx(0.49197 / 6e6**0.5, rel=0.01)

@@ -157,6 +157,7 @@ def test_credentials_stand_for_options(tmp_path, certificate):
     fresh = tmp_path / "fresh"
     fresh.mkdir()
     settings = {"CREDENTIALS_DIRECTORY": str(tmp_path), "KILN_RELOADED_CREDENTIALS": str(fresh)}
+    (tmp_path / "kiln_tokens").write_text("absent")
     with Daemon(env=settings) as daemon:
         (fresh / "kiln_tokens").write_text("lab:late")
         daemon.process.send_signal(signal.SIGHUP)

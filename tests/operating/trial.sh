@@ -84,8 +84,12 @@ kill -STOP "$(property MainPID)"
 soon has_logged -g 'Watchdog timeout'
 works --timeout 100
 
+systemctl reload kilnd
+
 echo '== Tokens are credentials, and a reload reads them again'
-(umask 077 && echo lab:first >$credentials/tokens)
+ln -s /root/tokens $credentials/tokens
+if systemctl restart kilnd; then false; fi
+(umask 077 && echo lab:first >/root/tokens)
 systemctl restart kilnd
 export KILN_TOKEN=first
 kiln put w '[1]'
@@ -95,6 +99,8 @@ systemctl reload kilnd
 soon is_refused
 export KILN_TOKEN=second
 echo mistake >$credentials/tokens
+if systemctl reload kilnd; then false; fi
+rm $credentials/tokens
 if systemctl reload kilnd; then false; fi
 kiln get w
 
@@ -108,6 +114,16 @@ systemctl daemon-reload
 systemctl restart kilnd.socket kilnd
 systemctl reload kilnd
 KILN_TOKEN=third KILN_CA_FILE=$credentials/tls-cert works --server https://localhost:5456
+
+echo '== With a mistake in its settings, it says so and callers are not left waiting'
+echo 'max-body = lots' >>/etc/kiln/kilnd.conf
+if systemctl restart kilnd; then false; fi
+if curl -s --max-time 60 localhost:5456/healthz; then false; fi
+systemctl -q is-failed kilnd.socket
+has_logged -p err -g 'line .*lots'
+sed -i /lots/d /etc/kiln/kilnd.conf
+systemctl reset-failed kilnd kilnd.socket
+systemctl restart kilnd
 
 echo '== Removed, it stops'
 apt-get remove -qq kiln >/dev/null
