@@ -27,7 +27,6 @@ static void stop(void *data) {
     notifier_stop(&daemon->notifier);
     server_stop(&daemon->server);
     scheduler_stop(&daemon->scheduler);
-
     drain_close(&daemon->drain);
     for (size_t i = 0; i < LENGTH(watched_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
@@ -113,15 +112,13 @@ static int give_up(const Error *error, int status) {
 int main(int argc, char **argv) {
     CLEANUP(options_release) Options options;
     Error error;
-    if (!options_parse(&options, argc, argv, &error)) {
+    if (!options_parse(&options, argc, argv, &error))
         return give_up(&error, EXIT_USAGE);
-    }
-    if (options.help) {
+    if (options.help)
         options_print_help();
-    } else if (options.version) {
+    else if (options.version)
         puts("kilnd " KILN_VERSION);
-    } else if (!run(&options, &error)) {
+    else if (!run(&options, &error))
         return give_up(&error, EXIT_FAILURE);
-    }
     return EXIT_SUCCESS;
 }

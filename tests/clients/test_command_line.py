@@ -154,6 +154,13 @@ def test_cudas_part_is_shown_and_a_busy_server_has_its_own_status(cli):
     assert len(server.calls) == 3
 
 
+def test_a_form_is_sent_whole_again(cli):
+    np.save("a.npy", np.arange(9999))
+    with mock(problem(503, "overloaded", "1"), (200, {}, b"answer")) as server:
+        assert cli("matmul", "a.npy", "@b", server=server)[0] == "answer"
+    assert server.calls[0][2] == server.calls[1][2] and len(server.calls[1][2]) > 8 * 9999
+
+
 def test_a_terminal_gets_a_bar_and_ctrl_c_cancels(installed, front):
     terminal, its_end = pty.openpty()
     process, shown = installed.start(front, "kiln", *ENDLESS, stderr=its_end), b""
