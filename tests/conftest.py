@@ -1,4 +1,5 @@
 import functools
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,9 @@ import pytest
 
 from tests.harness import Daemon, run, until
 from tests.installed import Installed
+
+# A shell has its background jobs ignore Ctrl-C, and the clients under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @functools.cache
