@@ -6,8 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/number.h"
 #include "clients/cli/complain.h"
+#include "clients/cli/figures.h"
 #include "protocol/defaults.h"
 
 // A server that is silent for so long after a job's timeout has hung.
@@ -99,8 +99,8 @@ const char *argument(const Cli *cli, const char *name) {
 }
 
 bool number_argument(const Cli *cli, const char *name, double *number) {
-    const char *text = argument(cli, name), *end = text ? strchr(text, '\0') : NULL;
-    return text && number_read_double(text, end, number) == end;
+    const char *text = argument(cli, name);
+    return text && read_figure(text_of(text), number);
 }
 
 bool count_argument(Cli *cli, const char *name, uint64_t least, uint64_t most, uint64_t *count) {

@@ -2,17 +2,13 @@
 
 #include <ctype.h>
 
-#include "base/number.h"
 #include "clients/cli/complain.h"
+#include "clients/cli/figures.h"
 #include "protocol/json.h"
 
 static json_t *number_in(Text text) {
     double number;
-    text = text_trim(text);
-    const char *end = text.data + text.size;
-    return text.size && number_read_double(text.data, end, &number) == end
-               ? json_from_double(number)
-               : NULL;
+    return read_figure(text_trim(text), &number) ? json_from_double(number) : NULL;
 }
 
 // A number, numbers apart by commas, or a list in JSON.

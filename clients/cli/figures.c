@@ -9,6 +9,11 @@
 
 enum { MOST_DECIMALS = 10, LARGEST_PLAIN_POWER = 12 };
 
+bool read_figure(Text text, double *number) {
+    const char *end = text.data + text.size;
+    return number_read_double(text.data, end, number) == end;
+}
+
 static int power_of(double number) {
     return (int)floor(log10(fabs(number)));
 }

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/number.h"
 #include "base/size.h"
 #include "clients/cli/complain.h"
+#include "clients/cli/figures.h"
 
 #define LONGEST_STREAM (4 * GIB)
 #define ANSWER_START "{\"result\": {"
@@ -87,9 +87,8 @@ bool add_file(Cli *cli, Inputs *inputs, const char *field, const char *path) {
 }
 
 static bool is_typed_out(const char *operand) {
-    const char *end = strchr(operand, '\0');
-    return access(operand, F_OK) < 0 && (*operand == '[' || *operand == '{' ||
-                                         number_read_double(operand, end, &(double){0}) == end);
+    return access(operand, F_OK) < 0 &&
+           (*operand == '[' || *operand == '{' || read_figure(text_of(operand), &(double){0}));
 }
 
 bool add_array(Cli *cli, Inputs *inputs, const char *field, const char *operand) {

@@ -96,9 +96,10 @@ static const Shard *await_shards(const Cli *cli, Shards *shards, size_t count) {
             if (shard->state == DONE)
                 shards->done[done++] = shard->job;
         }
-        kiln_estimate so_far = merged_estimate(shards->done, done, 0);
-        if (look % LOOKS_FOR_A_BAR == 0)
+        if (look % LOOKS_FOR_A_BAR == 0) {
+            kiln_estimate so_far = merged_estimate(shards->done, done, 0);
             bar_show(&bar, (double)done / (double)count, done ? &so_far : NULL);
+        }
     }
     return NULL;
 }
