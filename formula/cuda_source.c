@@ -4,7 +4,7 @@
 
 #include "formula/failure.h"
 
-#define SAMPLER_NAME(id, function) [DRAW_##id] = #function,
+#define SAMPLER_NAME(id, name) [DRAW_##id] = "sample_" #name ", quantile_" #name,
 
 enum { LONGEST_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MOST_INLINED_COST = 600 };
 
@@ -74,8 +74,7 @@ static void write_apply(const Writer *writer, const Instruction *instruction) {
 static void write_draw(const Writer *writer, const Instruction *instruction) {
     static const char *const samplers[DRAW_COUNT] = {SAMPLERS(SAMPLER_NAME)};
     if (!samplers[instruction->subject]) {
-        fputs(instruction->subject == DRAW_NORMAL ? "normal_quantile(draws.next())"
-                                                  : "draws.next()",
+        fputs(instruction->subject == DRAW_NORMAL ? "draws.normal()" : "draws.uniform()",
               writer->out);
         return;
     }
@@ -108,8 +107,20 @@ static void write_loop(const Writer *writer, int index) {
     fprintf(out, ", 1e9); turn%d < turns; turn%d++) {\nt%d = turn%d", index, index, index, index);
 }
 
+static void write_margin(const Writer *writer, const Instruction *instruction) {
+    int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
+    bool is_equality = writer->program->comparisons[index].kind == COMPARISON_EQUALITY;
+    fprintf(writer->out, "margins.add(%d, %s(", index, is_equality ? "fabs" : "");
+    write_operand(writer, instruction->operands[minuend], instruction->wide);
+    fputs(" - ", writer->out);
+    write_operand(writer, instruction->operands[!minuend], instruction->wide);
+    fputs("));\n", writer->out);
+}
+
 static void write_value(const Writer *writer, int index) {
     const Instruction *instruction = &writer->code[index];
+    if (instruction->comparison)
+        write_margin(writer, instruction);
     fprintf(writer->out, "t%d = ", index);
     if (instruction->op == OP_APPLY)
         write_apply(writer, instruction);
@@ -192,7 +203,8 @@ void write_cuda_source(FILE *out, const Program *program) {
     Writer writer = {out, program, program_instructions(program)};
     write_functions(&writer);
     fprintf(out,
-            "PORTABLE uint32_t evaluate(const Arguments &arguments, Draws &draws, double *s%d) {\n",
+            "PORTABLE uint32_t evaluate(const Arguments &arguments, Draws &draws, "
+            "Margins &margins, double *s%d) {\n",
             OUTPUT_STORE);
     write_declarations(&writer);
     for (int i = 0; i < program->instruction_count; i++)

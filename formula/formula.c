@@ -65,18 +65,11 @@ static Value lower_named_outputs(Compiler *compiler, const Node *dict) {
     return list_of(compiler, dict, items, dict->count);
 }
 
-typedef struct {
-    Value result;
-    Number weight;
-} Outputs;
-
-static void write_output(Compiler *compiler, Number turn, void *data) {
-    const Outputs *outputs = data;
-    Value value = outputs->result;
+static void write_output(Compiler *compiler, Number turn, void *result) {
+    Value value = *(const Value *)result;
     if (value.type)
         value = read_view(compiler, item_view(compiler, compiler->formula, value, turn));
-    put(compiler, compiler->stores[OUTPUT_STORE], turn,
-        WIDE(compiler, FN_MULTIPLY, value.number, outputs->weight));
+    put(compiler, compiler->stores[OUTPUT_STORE], turn, value.number);
 }
 
 static void write_outputs(Compiler *compiler, const Node *node, Value result) {
@@ -85,10 +78,11 @@ static void write_outputs(Compiler *compiler, const Node *node, Value result) {
         refuse(compiler, node,
                "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
                MAX_FORMULA_OUTPUTS);
-    *compiler->stores[OUTPUT_STORE] =
-        (Store){.size = count, .wide = true, .cells = NEW(compiler->workspace, Knowledge, count)};
-    Outputs outputs = {result, get(compiler, compiler->weight, known(0))};
-    for_count(compiler, count, write_output, &outputs);
+    Store *outputs = compiler->stores[OUTPUT_STORE];
+    *outputs = (Store){
+        .size = count + 1, .wide = true, .cells = NEW(compiler->workspace, Knowledge, count + 1)};
+    for_count(compiler, count, write_output, &result);
+    put(compiler, outputs, known(count), get(compiler, compiler->weight, known(0)));
 }
 
 static void start_weight(Compiler *compiler) {

@@ -11,8 +11,11 @@
 
 #include "formula/functions.h"
 
-enum { MAX_STEPS = 1000000, MAX_FORMULA_OUTPUTS = 1024 };
-enum { OUTPUT_STORE = 0 }; // holds the weighted outputs when the program ends
+enum { MAX_STEPS = 1000000, MAX_FORMULA_OUTPUTS = 1024, MAX_COMPARISONS = 32 };
+
+// When the program ends, this store holds the outputs, not yet weighted, and after them the weight
+// that `over` gave the sample.
+enum { OUTPUT_STORE = 0 };
 
 typedef enum {
     OP_APPLY,  // function `subject` of a, b and c
@@ -30,16 +33,16 @@ typedef enum {
     OP_END,   // of the if, loop or block whose index is `subject`
 } Opcode;
 
-// X(id, function in formula/samplers.h)
+// X(id, name): sample_NAME is in formula/samplers.h, and quantile_NAME in formula/quantiles.h.
 #define SAMPLERS(X)                                                                                \
-    X(GAMMA, sample_gamma)                                                                         \
-    X(BETA, sample_beta)                                                                           \
-    X(STUDENT, sample_student)                                                                     \
-    X(POISSON, sample_poisson)                                                                     \
-    X(BINOMIAL, sample_binomial)                                                                   \
-    X(BELOW, sample_below)
+    X(GAMMA, gamma)                                                                         \
+    X(BETA, beta)                                                                           \
+    X(STUDENT, student)                                                                     \
+    X(POISSON, poisson)                                                                     \
+    X(BINOMIAL, binomial)                                                                   \
+    X(BELOW, below)
 
-#define SAMPLER_ID(id, function) DRAW_##id,
+#define SAMPLER_ID(id, name) DRAW_##id,
 typedef enum { DRAW_UNIFORM, DRAW_NORMAL, SAMPLERS(SAMPLER_ID) DRAW_COUNT } Distribution;
 
 typedef enum { OPERAND_NONE, OPERAND_TEMPORARY, OPERAND_LITERAL, OPERAND_ARGUMENT } OperandKind;
@@ -54,6 +57,7 @@ typedef struct {
     Opcode op;
     bool wide; // float64 even in a float32 program
     int subject, offset, line;
+    int comparison; // 1 + the index of the Comparison that this OP_APPLY reports to, or 0
     Operand operands[3];
 } Instruction;
 
@@ -61,6 +65,21 @@ typedef struct {
     int size; // 0 if nothing reads it
     bool wide;
 } StoreShape;
+
+typedef enum {
+    COMPARISON_ORDER,    // <, <=, > or >=
+    COMPARISON_EQUALITY, // == or !=
+    COMPARISON_EXTREME,  // min or max, whose value has no jump where the outcome changes
+} ComparisonKind;
+
+// A comparison in the user's text whose outcome depends on draws. Each time it runs it has a
+// margin: the difference of its operands, signed so that one outcome is `margin > 0` and the other
+// is `margin <= 0`. An evaluator reports the least and the greatest margin.
+typedef struct {
+    ComparisonKind kind;
+    int line;
+    bool repeats; // it may run more than once in a sample
+} Comparison;
 
 // Arguments and the table hold all that comes from `constants` and sets no length. Their values
 // stay out of the generated code, so that a sweep over them compiles once.
@@ -71,6 +90,9 @@ typedef struct {
     double draws; // the most that a sample makes; may be infinite
     double cost;  // of a typical sample, in additions: a guess where loops depend on draws
     bool cost_is_bounded;
+    bool has_jumps; // its values may jump as a draw changes smoothly
+    int comparison_count;
+    Comparison comparisons[MAX_COMPARISONS];
 } Program;
 
 // The table holds the lists first, and then the arguments.
@@ -90,6 +112,20 @@ static inline size_t program_bytes(const Program *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
            (size_t)program->instruction_count * sizeof(Instruction) +
            (size_t)program->store_count * sizeof(StoreShape);
+}
+
+// Which operand of a comparison the other is subtracted from to give the margin. Equal operands
+// must give the outcome that `margin <= 0` stands for, and max(x, 0) has a positive margin just
+// where x is positive. The margin of an equality is the absolute difference.
+static inline int margin_minuend(const Instruction *comparison) {
+    bool second_is_constant = comparison->operands[1].kind != OPERAND_TEMPORARY;
+    switch (comparison->subject) {
+    case FN_LESS:
+    case FN_AT_LEAST: return 1;
+    case FN_MAXIMUM: return !second_is_constant;
+    case FN_MINIMUM: return second_is_constant;
+    default: return 0;
+    }
 }
 
 static inline bool gives_temporary(Opcode op) {

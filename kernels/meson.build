@@ -11,26 +11,30 @@ description_sources = files(
   'filter/cost.c', 'filter/filter.c', 'filter/planner.c', 'filter/separable.c', 'filter/steps.c',
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
   'matmul/matmul.c', 'matmul/shapes.c',
-  'montecarlo/answer.c', 'montecarlo/course.c', 'montecarlo/estimate.c', 'montecarlo/montecarlo.c',
-  'montecarlo/run.c', 'montecarlo/vegas.c',
+  'montecarlo/answer.c', 'montecarlo/choice.c', 'montecarlo/estimate.c', 'montecarlo/estimator.c',
+  'montecarlo/montecarlo.c', 'montecarlo/run.c', 'montecarlo/warnings.c',
+  'montecarlo/learn/cluster.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/findings.c',
+  'montecarlo/learn/fit.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/search.c',
+  'montecarlo/learn/profiles.c', 'montecarlo/learn/targets.c', 'montecarlo/learn/vegas.c',
 )
 descriptions = declare_dependency(
   link_with: [static_library('descriptions', description_sources, c_args: exact_args, dependencies: formula), product],
   dependencies: formula)
 
-sobol = static_library('sobol', 'montecarlo/sobol.cpp', dependencies: base)
+sobol = static_library('sobol', 'montecarlo/samplers/sobol.cpp', dependencies: base)
 
 cpu_sources = files(
   'faults/cpu.c',
   'filter/cpu/filter.c', 'filter/cpu/histograms.c', 'filter/cpu/in_double.c', 'filter/cpu/in_float.c',
   'filter/cpu/tiles.c',
   'matmul/cpu.c',
-  'montecarlo/cpu_philox.c', 'montecarlo/cpu_points.c',
+  'montecarlo/samplers/cpu_mixture.c', 'montecarlo/samplers/cpu_philox.c', 'montecarlo/samplers/cpu_points.c',
 )
 cpu_dependencies = [formula, openblas, openmp]
 cpu_kernels = declare_dependency(
   link_with: [
-    static_library('cpu_exact', 'montecarlo/cpu.c', c_args: exact_args, dependencies: cpu_dependencies),
+    static_library('cpu_exact', 'montecarlo/cpu.c', 'montecarlo/reducers/cpu.c',
+      c_args: exact_args, dependencies: cpu_dependencies),
     static_library('cpu_kernels', cpu_sources, dependencies: cpu_dependencies),
     product,
     sobol,
@@ -50,7 +54,7 @@ if has_cuda
     'matmul/split/halves.cu': [],
     'matmul/split/hopper.cu': ['-DBUILT_FOR_HOPPER=@0@'.format('90' in get_option('gpu_architectures'))],
     'matmul/split/split.cu': [],
-    'montecarlo/merge.cu': ['-fmad=false'],
+    'montecarlo/reducers/merge.cu': ['-fmad=false'],
   }
     name = source.underscorify()
     cuda_sources += custom_target(input: source, output: name + '.o', depfile: name + '.d',
@@ -64,8 +68,11 @@ if has_cuda
   kernel_headers = files(
     '../base/portable.h',
     '../formula/arithmetic.h', '../formula/failure.h', '../formula/normal.h', '../formula/philox.h',
-    '../formula/samplers.h',
-    'montecarlo/arguments.h', 'montecarlo/draws.cuh', 'montecarlo/moments.h', 'montecarlo/points.h',
-    'montecarlo/sample.cuh', 'montecarlo/slice.h',
+    '../formula/quantiles.h', '../formula/samplers.h',
+    'montecarlo/arguments.h', 'montecarlo/sample.cuh', 'montecarlo/slice.h',
+    'montecarlo/reducers/extremes.h', 'montecarlo/reducers/moments.h', 'montecarlo/reducers/records.h',
+    'montecarlo/reducers/reducers.cuh',
+    'montecarlo/samplers/draws.cuh', 'montecarlo/samplers/grid.h', 'montecarlo/samplers/mixture.h',
+    'montecarlo/samplers/scramble.h',
   )
 endif

@@ -59,6 +59,23 @@ VECTORIZED Mask batch_above(Input input, double bound) {
     LANES_WHERE(input.values[lane] > bound);
 }
 
+VECTORIZED void batch_extend_range(Input a, Input b, bool absolute, Mask lanes, Batch *least,
+                                   Batch *greatest) {
+    double sign = absolute ? -1 : 1;
+    for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
+        uint64_t bits = chunk_of(lanes, chunk);
+        double *low = least->lane + chunk * CHUNK, *high = greatest->lane + chunk * CHUNK;
+#pragma omp simd
+        for (size_t i = 0; i < CHUNK; i++) {
+            double difference = a.values[chunk * a.step + i] - b.values[chunk * b.step + i];
+            double flipped = sign * difference, value = flipped > difference ? flipped : difference;
+            value = bits >> i & 1 ? value : NAN;
+            low[i] = value < low[i] ? value : low[i];
+            high[i] = value > high[i] ? value : high[i];
+        }
+    }
+}
+
 VECTORIZED void batch_count(uint32_t *counts, Mask lanes) {
     for (size_t quarter = 0; quarter < 4; quarter++) {
         uint32_t bits = (uint32_t)(lanes >> 32 * quarter), *part = counts + 32 * quarter;

@@ -1,4 +1,4 @@
-// The evaluator's vector loops. For evaluator.c alone.
+// The vector loops of the evaluator, and of the sources that feed it.
 #pragma once
 
 #include "formula/cpu/layout.h"
@@ -22,6 +22,9 @@ void batch_narrow(Batch *batch);
 void batch_normal_quantile(Batch *batch);
 Mask batch_unequal(Input input, double value);
 Mask batch_above(Input input, double bound);
+
+// In these lanes, widens [least, greatest] to hold a - b, or its absolute value. NaN is ignored.
+void batch_extend_range(Input a, Input b, bool absolute, Mask lanes, Batch *least, Batch *greatest);
 
 // Adds 1 to the counts of these lanes.
 void batch_count(uint32_t *counts, Mask lanes);

@@ -6,8 +6,12 @@
 #include "base/size.h"
 #include "formula/cpu/batch.h"
 #include "formula/failure.h"
+#include "formula/quantiles.h"
 
-#define SAMPLER_ADDRESS(id, function) [DRAW_##id] = (function),
+#define SAMPLER_ADDRESS(id, name) [DRAW_##id] = sample_##name,
+#define QUANTILE_ADDRESS(id, name) [DRAW_##id] = quantile_##name,
+
+typedef double Sampler(Attempts *attempts, double first, double a, double b);
 
 typedef struct {
     Mask waiting; // lanes that take up again at this scope's else or end
@@ -23,6 +27,7 @@ typedef struct {
 
 struct Evaluator {
     Batch narrowed[3];
+    Margins margins;
     uint32_t draws[LANES], steps[LANES];
     const Layout *layout;
     Batch *batches;
@@ -48,7 +53,8 @@ static void bind_instructions(Evaluator *evaluator) {
         const Instruction *instruction = &program_instructions(program)[at];
         const Placement *placement = &evaluator->layout->placements[at];
         Bound *bound = &evaluator->bound[at];
-        if (instruction->op == OP_APPLY && (!program->single || instruction->wide))
+        if (instruction->op == OP_APPLY && !instruction->comparison &&
+            (!program->single || instruction->wide))
             bound->function = batch_functions[instruction->subject];
         for (int i = 0; i < 3; i++)
             bound->inputs[i] = input_at(evaluator, placement->slots[i]);
@@ -73,6 +79,7 @@ Evaluator *evaluator_create(const Layout *layout, double deadline) {
     }
     memset(evaluator->batches, 0, bytes); // idle lanes compute too, and subnormal litter is slow
     bind_instructions(evaluator);
+    evaluator_clear_margins(evaluator);
     return evaluator;
 }
 
@@ -91,6 +98,19 @@ Batch *evaluator_outputs(Evaluator *evaluator) {
 
 const uint32_t *evaluator_draws(const Evaluator *evaluator) {
     return evaluator->draws;
+}
+
+const Margins *evaluator_margins(const Evaluator *evaluator) {
+    return &evaluator->margins;
+}
+
+void evaluator_clear_margins(Evaluator *evaluator) {
+    Margins *margins = &evaluator->margins;
+    memset(margins->runs, 0, sizeof margins->runs);
+    for (int i = 0; i < evaluator->layout->program->comparison_count; i++) {
+        batch_fill(INFINITY, &margins->of[i].least);
+        batch_fill(-INFINITY, &margins->of[i].greatest);
+    }
 }
 
 static void fail_lanes(Evaluator *evaluator, Mask lanes, const Instruction *instruction,
@@ -117,21 +137,40 @@ static Input narrow_input(Evaluator *evaluator, const Instruction *instruction, 
     return (Input){evaluator->narrowed[which].lane, CHUNK};
 }
 
-static void run_narrow_apply(Evaluator *evaluator, const Instruction *instruction,
-                             const Input *inputs, Batch *out) {
-    Input narrow[3];
+static void note_margins(Evaluator *evaluator, const Instruction *instruction,
+                         const Input *inputs) {
+    int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
+    bool is_equality = evaluator->layout->program->comparisons[index].kind == COMPARISON_EQUALITY;
+    Margins *margins = &evaluator->margins;
+    batch_extend_range(inputs[minuend], inputs[!minuend], is_equality, evaluator->active,
+                       &margins->of[index].least, &margins->of[index].greatest);
+    if (evaluator->source->steered)
+        batch_count(margins->runs, evaluator->active);
+}
+
+static void run_apply(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
+                      Batch *out) {
+    bool is_narrow = evaluator->layout->program->single && !instruction->wide;
+    Input operands[3];
     for (int i = 0; i < 3; i++)
-        narrow[i] = narrow_input(evaluator, instruction, inputs[i], i);
-    batch_functions[instruction->subject](narrow, out->lane);
+        operands[i] = is_narrow ? narrow_input(evaluator, instruction, inputs[i], i) : inputs[i];
+    if (instruction->comparison)
+        note_margins(evaluator, instruction, operands);
+    batch_functions[instruction->subject](operands, out->lane);
 }
 
 static void run_draw(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
                      Batch *out) {
-    static double (*const samplers[DRAW_COUNT])(Attempts *, double, double,
-                                                double) = {SAMPLERS(SAMPLER_ADDRESS)};
+    static Sampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
+    static Sampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
     Source *source = evaluator->source;
-    source->uniform(source, evaluator->draws, evaluator->in_step, evaluator->active, out);
-    if (instruction->subject == DRAW_NORMAL)
+    Sampler *const *samplers = source->steered ? from_score : from_uniform;
+    if (source->steered)
+        source->steered(source, evaluator->draws, evaluator->in_step, evaluator->active,
+                        instruction->subject == DRAW_UNIFORM, out);
+    else
+        source->uniform(source, evaluator->draws, evaluator->in_step, evaluator->active, out);
+    if (instruction->subject == DRAW_NORMAL && !source->steered)
         batch_normal_quantile(out);
     for (Mask rest = samplers[instruction->subject] ? evaluator->active : 0; rest;
          rest &= rest - 1) {
@@ -245,7 +284,7 @@ static int run_instruction(Evaluator *evaluator, const Instruction *code, int at
     const Input *inputs = evaluator->bound[at].inputs;
     Batch *out = evaluator->bound[at].out;
     switch (instruction->op) {
-    case OP_APPLY: run_narrow_apply(evaluator, instruction, inputs, out); break;
+    case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
     case OP_DRAW: run_draw(evaluator, instruction, inputs, out); break;
     case OP_LOOKUP:
     case OP_GET: run_get(evaluator, instruction, inputs[0], out); break;

@@ -21,6 +21,10 @@ struct Source {
     // Gives each active lane the uniform number for its draw `draw[lane]`. `in_step` says that all
     // lanes' counts equal the first's.
     void (*uniform)(Source *source, const uint32_t *draw, bool in_step, Mask active, Batch *out);
+    // A source that steers has this too. It gives each lane a standard normal score instead, which
+    // reaches far into both tails, or with `as_uniform` the uniform number of that score.
+    void (*steered)(Source *source, const uint32_t *draw, bool in_step, Mask active,
+                    bool as_uniform, Batch *out);
     uint64_t seed, first_sample, stride; // lane i has sample first_sample + i * stride
 };
 
@@ -35,9 +39,20 @@ void evaluator_destroy(Evaluator *evaluator);
 // Returns NO_FAILURE, or the FAILURE of the lowest lane that failed.
 uint64_t evaluator_run(Evaluator *evaluator, Source *source, Mask lanes);
 
-// After a run: one batch for each output, and how many draws each lane made.
+// After a run: the cells of OUTPUT_STORE, and how many draws each lane made.
 Batch *evaluator_outputs(Evaluator *evaluator);
 const uint32_t *evaluator_draws(const Evaluator *evaluator);
+
+// What each lane's comparisons did in all runs since the margins were last cleared.
+typedef struct {
+    uint32_t runs[LANES]; // of all comparisons together
+    struct {
+        Batch least, greatest; // infinity and -infinity if the comparison never ran
+    } of[MAX_COMPARISONS];
+} Margins;
+
+const Margins *evaluator_margins(const Evaluator *evaluator);
+void evaluator_clear_margins(Evaluator *evaluator);
 
 // Of a mask that is not empty.
 static inline int first_lane(Mask mask) {

@@ -30,12 +30,20 @@ const Node *take_keyword(Node *call, const char *name) {
     return call->children[--call->count]->children[0];
 }
 
+static Number apply_to_pair(Compiler *compiler, const Node *node, Function function, Number a,
+                            Number b) {
+    return function == FN_MINIMUM || function == FN_MAXIMUM
+               ? compare(compiler, node, function, a, b)
+               : APPLY(compiler, function, a, b);
+}
+
 static Number lower_operands(Compiler *compiler, const Node *call, Function function) {
     Number result = lower_number(compiler, call->children[0]);
     if (call->count == 1)
         return APPLY(compiler, function, result);
     for (int i = 1; i < call->count; i++)
-        result = APPLY(compiler, function, result, lower_number(compiler, call->children[i]));
+        result = apply_to_pair(compiler, call->children[i], function, result,
+                               lower_number(compiler, call->children[i]));
     return result;
 }
 
@@ -49,7 +57,7 @@ typedef struct {
 static void accumulate(Compiler *compiler, Value item, void *data) {
     const Reduction *reduction = data;
     Number number = as_number(compiler, reduction->call, item);
-    Number result = APPLY(compiler, reduction->builtin->function,
+    Number result = apply_to_pair(compiler, reduction->call, reduction->builtin->function,
                           get(compiler, reduction->result, known(0)), number);
     if (reduction->has_items) {
         result = APPLY(compiler, FN_SELECT, get(compiler, reduction->has_items, known(0)), result,

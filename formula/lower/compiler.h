@@ -401,6 +401,14 @@ const Node *take_keyword(Node *call, const char *name);
 bool lower_draw(Compiler *compiler, const Node *call, Value *result);
 void offer_draws(Nearest *nearest);
 
+// comparisons.c
+
+// Applies a comparison, min or max that the user wrote at `node`, and marks it to be watched.
+Number compare(Compiler *compiler, const Node *node, Function function, Number a, Number b);
+
+// Fills the program's table of comparisons from the marked instructions, after dead code has gone.
+void number_comparisons(Compiler *compiler, Program *program);
+
 // finish.c
 
 // Drops what nothing needs, and packs the rest into memory that the caller frees.

@@ -56,8 +56,9 @@ typedef struct {
 static Number next_in_chain(Compiler *compiler, Chain *chain, const Node *operand) {
     Number number = lower_number(compiler, operand), left = chain->left;
     chain->left = number;
-    return chain->node->kind == NODE_COMPARISON ? APPLY(compiler, operand->joint, left, number)
-                                                : number;
+    return chain->node->kind == NODE_COMPARISON
+               ? compare(compiler, operand, operand->joint, left, number)
+               : number;
 }
 
 static Number is_settled(Compiler *compiler, const Chain *chain) {

@@ -119,7 +119,8 @@ static StoreShape *shape_stores(Compiler *compiler, const Needed *needed) {
     for (int i = 0; i < compiler->store_count; i++) {
         shapes[i] = (StoreShape){needed->stores[i] ? compiler->stores[i]->size : 0,
                                  compiler->stores[i]->wide};
-        cells += shapes[i].size > 1 ? shapes[i].size : 0;
+        int items = shapes[i].size - (i == OUTPUT_STORE); // the weight is no list's item
+        cells += items > 1 ? items : 0;
         if (cells > MOST_CELLS)
             refuse(
                 compiler, last_child(compiler->formula),
@@ -144,10 +145,11 @@ Program *finish_program(Compiler *compiler) {
                       .store_count = compiler->store_count,
                       .table_size = compiler->table_size,
                       .argument_count = arguments,
-                      .outputs = shapes[OUTPUT_STORE].size,
+                      .outputs = shapes[OUTPUT_STORE].size - 1,
                       .draws = compiler->draws,
-                      .cost = fmin(compiler->cost, 1e12) + 10 * shapes[OUTPUT_STORE].size,
+                      .cost = fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_STORE].size - 1),
                       .cost_is_bounded = !compiler->has_open_loop};
+    number_comparisons(compiler, &header);
     Program *program = malloc(program_bytes(&header));
     if (!program) {
         (void)fail_no_memory(compiler->workspace->error);

@@ -1,7 +1,7 @@
 // The one parameter of a generated kernel. The CPU and the GPU share this text.
 #pragma once
 
-#include "kernels/montecarlo/points.h"
+#include "kernels/montecarlo/samplers/scramble.h"
 
 #define ARGUMENT_ROOM 128
 
@@ -9,10 +9,11 @@ typedef struct {
     Slice slice;
     uint64_t time_limit; // in nanoseconds
     const double *table;
-    const Bin *grid;
+    const OutputScale *proposal;
     const SobolDimension *sobol;
     Tally *tally;
     Moments *blocks; // a row of columns for each block
+    char *records;   // with EXTRA_RECORDS
     double wide[ARGUMENT_ROOM];
     float narrow[ARGUMENT_ROOM];
 } Arguments;

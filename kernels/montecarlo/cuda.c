@@ -3,8 +3,8 @@
 #include "formula/cuda_source.h"
 #include "kernels/montecarlo/arguments.h"
 #include "kernels/montecarlo/kernel_cache.h"
-#include "kernels/montecarlo/merge.h"
-#include "kernels/montecarlo/sobol.h"
+#include "kernels/montecarlo/reducers/merge.h"
+#include "kernels/montecarlo/samplers/sobol.h"
 
 _Static_assert(ARGUMENT_ROOM == NEAR_ARGUMENTS, "the generated code reads so many");
 
@@ -66,9 +66,10 @@ static bool launch_slice(Launch *launch, Error *error) {
     Tally *tally = work->outputs[0];
     Arguments arguments = {.time_limit = (uint64_t)(seconds_allowed(work->task) * 1e9),
                            .table = work->inputs[0],
-                           .grid = work->inputs[1],
+                           .proposal = work->inputs[1],
                            .tally = tally,
-                           .blocks = work->scratch};
+                           .blocks = work->scratch,
+.records = work->outputs[1]};
     const Slice *slice = GET_ARGUMENTS(work->task, arguments.slice);
     pass_arguments(work->plan, &arguments);
     if (slice->method == METHOD_SOBOL && !find_sobol_table(launch->gpu, &arguments.sobol, error))
@@ -79,6 +80,7 @@ static bool launch_slice(Launch *launch, Error *error) {
     bool launched =
         kernel_await(launch->prepared, launch->report, &function, error) &&
         CUDA_OK(cudaMemsetAsync(tally, 0xFF, sizeof *tally, stream), error) &&
+        CUDA_OK(cudaMemsetAsync(tally_extremes(tally, slice), 0, extremes_of(slice) * sizeof(Extremes), stream), error) &&
         CUDA_OK(cudaLaunchKernel(function, grid, block, (void *[]){&arguments}, 0, stream),
                 error) &&
         launch_merge(launch, arguments.blocks, blocks_of(slice), columns_of(slice),

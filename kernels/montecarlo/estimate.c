@@ -1,12 +1,15 @@
 #include "kernels/montecarlo/estimate.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #define NORMAL_975 1.959963984540054
 
+enum { MIN_EFFECTIVE_SAMPLES = 30 };
+
 // Student's quantile by Fisher's expansion (Abramowitz and Stegun 26.7.5): six digits from 15 up.
 static double student_975(double df) {
-    assert(df >= LEAST_REPLICAS - 1);
+    assert(df >= MIN_REPLICAS - 1);
     const double z = NORMAL_975, s = z * z;
     double terms[] = {(s + 1) / 4, ((5 * s + 16) * s + 3) / 96,
                       (((3 * s + 19) * s + 17) * s - 15) / 384,
@@ -14,20 +17,59 @@ static double student_975(double df) {
     return z * (1 + (terms[0] + (terms[1] + (terms[2] + terms[3] / df) / df) / df) / df);
 }
 
-// One sample makes a twenty-fifth of the variance, and lies farther out than a normal one would.
-static bool has_outliers(Moments all) {
-    double share = all.range / all.spread * (all.range / all.spread);
-    return all.count < 30 || (share > 1.0 / 25 && share * all.count > 50);
+static int larger_first(const void *a, const void *b) {
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first < second) - (first > second);
 }
 
-// Student's interval fails where a few replicas stand to one side of all the rest, or none does.
-static bool is_lopsided(const Run *run, uint32_t output, Moments means) {
-    double cubes = 0;
+int sort_extremes(const Extremes *extremes, double sorted[STRIPES]) {
+    int count = 0;
+    for (int stripe = 0; stripe < STRIPES; stripe++)
+        if (extremes->keys[stripe])
+            sorted[count++] = value_of_key(extremes->keys[stripe]);
+    qsort(sorted, (size_t)count, sizeof *sorted, larger_first);
+    return count;
+}
+
+// The variance rests on about 1 / sum(share^2) samples, where `share` is each sample's part in it.
+// The stripes' maxima stand for the largest samples. With few stripes they cannot, and then no
+// sample may have more than its due. A normal sample's share is large too if the run is short.
+static bool has_outliers(Moments all, const double *maxima, int stripes) {
+    double largest_share = all.range / all.spread * (all.range / all.spread), squared_shares = 0;
+    for (int i = 0; i < stripes; i++)
+        squared_shares += pow(maxima[i] / all.spread, 4);
+    double few = stripes < STRIPES / 2 ? largest_share : squared_shares;
+    return all.count < MIN_EFFECTIVE_SAMPLES ||
+           (few > 1.0 / MIN_EFFECTIVE_SAMPLES && largest_share * all.count > 50);
+}
+
+// Hill's estimate of 1 / a, for a tail that falls as x^-a, from the `top` largest maxima.
+static double hill_estimate(const double *maxima, int top) {
+    double sum = 0;
+    for (int i = 0; i < top; i++)
+        sum += log(maxima[i] / maxima[top]);
+    return sum / top;
+}
+
+// The variance is infinite from a = 2 down. A rare jump of one size would pass the first test, but
+// leaves the very largest maxima alike.
+static bool has_power_tail(const double *maxima, int stripes) {
+    return stripes >= STRIPES / 4 && maxima[stripes / 2] > 0 &&
+           hill_estimate(maxima, stripes / 2) > 0.55 && hill_estimate(maxima, stripes / 8) > 0.15;
+}
+
+// The spread of the replicas' means understates the error in two cases. Where a few stand far to
+// one side, more such are due than came. And where the formula jumps, all may have put equally
+// many points on each side of a jump, though one more or less was as good as due.
+static double error_of_replicas(const Run *run, uint32_t output, Moments all, Moments means) {
+    double farthest = 0;
     for (size_t replica = 0; replica < run->slice.replicas; replica++)
-        cubes += pow((run_column(run, replica * run->slice.outputs + output).mean - means.mean) /
-                         means.spread,
-                     3);
-    return !(fabs(cubes) * sqrt(means.count) < 2);
+        farthest = larger(
+            farthest, fabs(run_column(run, replica * run->slice.outputs + output).mean - means.mean));
+    double share = means.spread > 0 ? pow(farthest / means.spread, 2) : 0;
+    double widening = sqrt(1 + 2 * larger(share - 8 / means.count, 0));
+    double error = widening * means.spread / sqrt(means.count * (means.count - 1));
+    return run->program->has_jumps || means.range == 0 ? larger(error, 2 * all.range / all.count) : error;
 }
 
 Estimate estimate_output(const Run *run, uint32_t output) {
@@ -37,20 +79,30 @@ Estimate estimate_output(const Run *run, uint32_t output) {
         all = merge_moments(all, own);
         means = merge_moments(means, (Moments){.count = 1, .mean = own.mean});
     }
-    bool by_replicas = run->slice.replicas > 1;
-    Moments units = by_replicas ? means : all;
     Estimate estimate = {.mean = all.mean,
-                         .std_error = units.spread / sqrt(units.count * (units.count - 1)),
+                         .std_error = all.spread / sqrt(all.count * (all.count - 1)),
+                         .quantile = NORMAL_975,
                          .deviation = all.spread / sqrt(all.count - 1),
+                         .range = all.range,
                          .varied = all.range > 0};
-    // Scrambles that all agree would still differ by a sample, once there were enough of them.
-    if (by_replicas && means.range == 0)
-        estimate.std_error = all.range / all.count;
-    estimate.half_width =
-        estimate.std_error * (by_replicas ? student_975(units.count - 1) : NORMAL_975);
-    bool is_past_rounding = estimate.deviation > 1e-14 * fabs(all.mean);
-    estimate.has_outliers = is_past_rounding && has_outliers(all);
-    estimate.rests_on_few = estimate.has_outliers ||
-                            (is_past_rounding && by_replicas && is_lopsided(run, output, means));
+    if (run->slice.replicas > 1) {
+        estimate.std_error = error_of_replicas(run, output, all, means);
+        estimate.quantile = student_975(means.count - 1);
+    }
+    if (estimate.deviation > 1e-14 * fabs(all.mean)) { // else the samples differ only by rounding
+        double maxima[STRIPES];
+        int stripes = sort_extremes(&run->extremes[output], maxima);
+        estimate.has_outliers = has_outliers(all, maxima, stripes);
+        estimate.has_power_tail = has_power_tail(maxima, stripes);
+    }
     return estimate;
+}
+
+bool is_erratic(const Run *run) {
+    for (uint32_t output = 0; output < run->slice.outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        if (estimate.has_outliers || estimate.has_power_tail)
+            return true;
+    }
+    return false;
 }

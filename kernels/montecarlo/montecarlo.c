@@ -6,7 +6,7 @@
 
 #include "kernels/job.h"
 #include "kernels/montecarlo/answer.h"
-#include "kernels/montecarlo/vegas.h"
+#include "kernels/montecarlo/warnings.h"
 #include "kernels/work.h"
 #include "protocol/defaults.h"
 
@@ -36,58 +36,50 @@ static const struct {
 } paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.003, 2e11}, [BACKEND_CPU] = {0.02, 1e9}};
 
 typedef struct {
-    Course course;
+    Estimator estimator;
     char *tallies; // room for each task that may be out, used in turn
     size_t tally_bytes;
     uint64_t tasks_made, tasks_absorbed;
-    double samples_per_second; // 0 until measured
+    uint64_t stale_tasks;      // so many first ones belong to runs that were given up
+    double samples_per_second[METHOD_AUTO]; // 0 until measured
 } State;
 
-static bool read_settings(Course *course, Fields *given, Error *error) {
+static bool read_settings(Estimator *estimator, Fields *given, Error *error) {
     const FieldValue *samples = fields_use(given, "samples"), *seed = fields_use(given, "seed");
     const FieldValue *relative = fields_use(given, "rel_error"),
                      *absolute = fields_use(given, "abs_error");
-    course->method = (Method)fields_use(given, "method")->choice;
-    course->has_tolerance = relative->given || absolute->given;
-    course->rel_error = relative->number;
-    course->abs_error = absolute->number;
-    bool is_unbounded = course->has_tolerance && !samples->given;
-    course->samples = (uint64_t)(is_unbounded ? 0x1p53 : fmin(samples->number, 0x1p53));
+    estimator->method = (Method)fields_use(given, "method")->choice;
+    estimator->budget.has_tolerance = relative->given || absolute->given;
+    estimator->budget.rel_error = relative->number;
+    estimator->budget.abs_error = absolute->number;
+    bool is_unbounded = estimator->budget.has_tolerance && !samples->given;
+    estimator->budget.samples = (uint64_t)(is_unbounded ? 0x1p53 : fmin(samples->number, 0x1p53));
     uint64_t fresh = 0;
     if (!seed->given && getrandom(&fresh, sizeof fresh, 0) != sizeof fresh)
         return fail(error, ERROR_OVERLOADED, "The system has no random seed to give. Send one.");
-    course->slice.seed = seed->given ? (uint64_t)seed->number : fresh % FRESH_SEEDS;
+    estimator->slice.seed = seed->given ? (uint64_t)seed->number : fresh % FRESH_SEEDS;
     return true;
 }
 
-static bool share_program(Plan *plan, Course *course, Error *error) {
-    size_t bytes = program_bytes(course->formula.program);
+static bool share_program(Plan *plan, Estimator *estimator, Error *error) {
+    size_t bytes = program_bytes(estimator->formula.program);
     Program *program = plan_share(plan, bytes, error);
     if (!program)
         return false;
-    memcpy(program, course->formula.program, bytes);
+    memcpy(program, estimator->formula.program, bytes);
     plan->task.inputs[0] = lease_region(plan->lease, program_table(program),
                                         (size_t)program->table_size * sizeof(double));
-    course->slice.outputs = (uint32_t)program->outputs;
-    if (course->method < METHOD_VEGAS)
-        return true;
-    course->slice.dimensions = (uint32_t)fmin(program->draws, VEGAS_DIMENSIONS);
-    course->grid = lease_take(plan->lease, grid_bytes(&course->slice), error);
-    if (course->grid)
-        grid_make_uniform(course->grid, &course->slice);
-    return course->grid != NULL;
+    return true;
 }
 
-static size_t tally_bytes(const Slice *slice) {
-    return sizeof(Tally) + columns_of(slice) * sizeof(Moments);
-}
-
+// Each has room for the widest slice of any run that the job may come to.
 static bool reserve_tallies(Plan *plan, State *state, Error *error) {
-    Slice widest = state->course.slice;
-    widest.replicas = state->course.method == METHOD_SOBOL || state->course.method == METHOD_AUTO
-                          ? 2 * REPLICAS
-                          : 1;
-    widest.learning = 1;
+    const Estimator *estimator = &state->estimator;
+    Slice widest = estimator->slice;
+    bool may_be_sobol = estimator->method == METHOD_SOBOL || estimator->method == METHOD_AUTO;
+    widest.replicas = may_be_sobol ? 2 * REPLICAS : 1;
+    widest.dimensions = estimator->vegas.slice.dimensions;
+    widest.extra = EXTRA_HISTOGRAM;
     state->tally_bytes = tally_bytes(&widest);
     state->tallies = lease_take(plan->lease, state->tally_bytes * (size_t)plan->most_tasks, error);
     return state->tallies != NULL;
@@ -97,13 +89,13 @@ static bool plan_estimate(Plan *plan, Fields *given, Error *error) {
     State *state = plan->state = calloc(1, sizeof *state);
     if (!state)
         return fail_no_memory(error);
-    Course *course = &state->course;
-    return read_settings(course, given, error) &&
+    Estimator *estimator = &state->estimator;
+    return read_settings(estimator, given, error) &&
            formula_compile(fields_use(given, "formula")->text,
                            fields_use(given, "constants")->object,
-                           fields_use(given, "dtype")->choice == 1, &course->formula, error) &&
-           share_program(plan, course, error) && reserve_tallies(plan, state, error) &&
-           course_start(course, error);
+                           fields_use(given, "dtype")->choice == 1, &estimator->formula, error) &&
+           share_program(plan, estimator, error) && estimator_start(estimator, plan->lease, error) &&
+           reserve_tallies(plan, state, error);
 }
 
 static Tally *tally_of(const Plan *plan, uint64_t task) {
@@ -114,52 +106,63 @@ static Tally *tally_of(const Plan *plan, uint64_t task) {
 // The guess is on the slow side. It is also a floor, since a small slice measures mostly overhead.
 // Nothing is known of a formula whose loops depend on draws, so its first slice is the least.
 static double samples_for_a_slice(const State *state, Backend backend) {
-    const Program *program = state->course.formula.program;
+    const Program *program = state->estimator.formula.program;
     double guess =
         program->cost_is_bounded ? paces[backend].additions_per_second / program->cost : 0;
-    return paces[backend].slice_seconds * fmax(state->samples_per_second, guess);
+    double measured = state->samples_per_second[state->estimator.run.slice.method];
+    return paces[backend].slice_seconds * fmax(measured, guess);
 }
 
+// An adaptive sampler reads its proposal, and a pilot writes its records.
+static void add_sampler_regions(const Plan *plan, const Slice *slice, Task *task) {
+    const Estimator *estimator = &((const State *)plan->state)->estimator;
+    const Search *search = &estimator->search;
+    const Vegas *vegas = &estimator->vegas;
+    bool is_rare = slice->method == METHOD_RARE;
+    task->inputs[1] =
+        is_rare ? lease_region(plan->lease, search->proposal,
+                               search_proposal_bytes(slice, search_mixture(search)->count))
+                : lease_region(plan->lease, vegas->proposal, vegas_proposal_bytes(slice));
+    if (slice->extra != EXTRA_RECORDS)
+        return;
+    const Pilot *pilot = is_rare ? &search->pilot : &vegas->pilot;
+    task->outputs[1] = lease_region(plan->lease, pilot->records + slice->first * record_bytes(slice),
+                                    slice->points * record_bytes(slice));
+}
+
+// A run waits for the tasks of one that was given up, which may still write to the same records.
 static bool next_task(Plan *plan, Task *task) {
-    Backend backend = plan->backend;
     State *state = plan->state;
-    Course *course = &state->course;
     Slice slice;
-    if (!run_next(&course->run, course->formula.program, backend,
-                  samples_for_a_slice(state, backend), &slice))
+    if (state->tasks_absorbed < state->stale_tasks ||
+        !run_next(&state->estimator.run, plan->backend, samples_for_a_slice(state, plan->backend),
+                  &slice))
         return false;
     SET_ARGUMENTS(task, slice);
     task->first = task->last = true;
     task->scratch = blocks_of(&slice) * columns_of(&slice) * sizeof(Moments);
     task->outputs[0] =
         lease_region(plan->lease, tally_of(plan, state->tasks_made++), tally_bytes(&slice));
-    if (slice.method == METHOD_VEGAS)
-        task->inputs[1] = lease_region(plan->lease, course->grid, grid_bytes(&slice));
+    if (is_adaptive(slice.method))
+        add_sampler_regions(plan, &slice, task);
     return true;
 }
 
-static bool refuse_sample(const Course *course, const Slice *slice, uint64_t failure,
-                          Error *error) {
-    static const char *const reasons[] = {
-        [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for a division by 0, a log or sqrt "
-                              "of a negative number, or an overflow. An infinite `over` reaches "
-                              "huge values, so write exp(-x) rather than dividing by exp(x)",
-        [FAILED_INDEX] = "indexed outside a list, or by a fraction",
-        [FAILED_RANGE] = "gave range a fraction, or a step of 0",
-        [FAILED_EMPTY] = "took the min or max of nothing. Give it a default=0",
-        [FAILED_DRAW] =
-            "gave a draw impossible arguments, such as a negative scale or low above high",
-        [FAILED_STEPS] = "took over a million steps (loop turns and calls)",
-        [FAILED_TOO_SLOW] =
-            "ran for over half of the daemon's --hang-timeout. Give a sample less to do",
-    };
-    uint64_t sample = course->spent + slice->first * slice->replicas + FAILURE_SAMPLE(failure);
+static bool take_failure(State *state, const Slice *slice, uint64_t failure, Error *error) {
+    Estimator *estimator = &state->estimator;
+    uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
+    uint32_t cause = (uint32_t)(failure - FAILURE(FAILURE_SAMPLE(failure), 0));
+    if (estimator_can_recover(estimator, in_run, cause)) {
+        state->stale_tasks = state->tasks_made;
+        return estimator_recover(estimator, in_run, cause, error);
+    }
+    uint64_t sample = estimator->spent + in_run;
     error_set(error, ERROR_SAMPLE, "With seed %" PRIu64 ", sample %" PRIu64, slice->seed, sample);
     if (FAILURE_LINE(failure)) {
         error_append(error, ", on line %" PRIu64 ",", FAILURE_LINE(failure));
         error_add(error, FIGURE_LINE, FAILURE_LINE(failure));
     }
-    error_append(error, " %s.", reasons[FAILURE_REASON(failure)]);
+    error_append(error, " %s.", failure_text(FAILURE_REASON(failure)));
     return error_add(error, FIGURE_SAMPLE, sample);
 }
 
@@ -167,45 +170,47 @@ static bool absorb_task(Plan *plan, const Task *task, const Report *report, Erro
     State *state = plan->state;
     Slice slice;
     GET_ARGUMENTS(task, slice);
-    const Tally *tally = tally_of(plan, state->tasks_absorbed++);
+    Tally *tally = tally_of(plan, state->tasks_absorbed++);
+    if (state->tasks_absorbed <= state->stale_tasks)
+        return true;
     if (tally->failure != NO_FAILURE)
-        return refuse_sample(&state->course, &slice, tally->failure, error);
-    state->samples_per_second =
+        return take_failure(state, &slice, tally->failure, error);
+    state->samples_per_second[slice.method] =
         (double)slice.points * slice.replicas / fmax(report->seconds[PHASE_COMPUTE], 1e-6);
     bool ended_round;
-    return run_absorb(&state->course.run, &slice, (const Moments *)(tally + 1), &ended_round,
+    return run_absorb(&state->estimator.run, &slice, tally, &ended_round,
                       error) &&
-           (!ended_round || course_advance(&state->course, error));
+           (!ended_round || estimator_advance(&state->estimator, error));
 }
 
-static const Course *course_of(const Plan *plan) {
-    return &((const State *)plan->state)->course;
+static const Estimator *estimator_of(const Plan *plan) {
+    return &((const State *)plan->state)->estimator;
 }
 
 static bool is_finished(const Plan *plan) {
-    return course_of(plan)->stage == STAGE_DONE;
+    return estimator_of(plan)->stage == STAGE_DONE;
 }
 
 static bool has_answer(const Plan *plan) {
-    return has_estimate(course_of(plan));
+    return has_estimate(estimator_of(plan));
 }
 
 static double progress(const Plan *plan) {
-    return course_progress(course_of(plan));
+    return estimator_progress(estimator_of(plan));
 }
 
 static json_t *estimate(const Plan *plan) {
-    return history_entry(course_of(plan));
+    return history_entry(estimator_of(plan));
 }
 
 static json_t *answer(const Plan *plan) {
-    return course_answer(course_of(plan));
+    return estimator_answer(estimator_of(plan));
 }
 
 static void release(Plan *plan) {
     State *state = plan->state;
     if (state)
-        course_release(&state->course);
+        estimator_release(&state->estimator);
     free(state);
 }
 

@@ -1,45 +1,98 @@
 // One task of a Monte Carlo job, and what comes back. The CPU and the GPU share this text.
+//
+// A task has three parts that vary alone. A sampler (samplers/) gives each sample its draws and a
+// weight. The formula turns the draws into values. Reducers (reducers/) sum up the weighted values.
 #pragma once
 
 #include "formula/failure.h"
-#include "kernels/montecarlo/moments.h"
+#include "kernels/montecarlo/reducers/extremes.h"
+#include "kernels/montecarlo/reducers/moments.h"
+#include "kernels/montecarlo/reducers/records.h"
 
-typedef enum { METHOD_PLAIN, METHOD_SOBOL, METHOD_VEGAS, METHOD_AUTO } Method;
+typedef enum { METHOD_PLAIN, METHOD_SOBOL, METHOD_VEGAS, METHOD_RARE, METHOD_AUTO } Method;
 
-#define SOBOL_DIMENSIONS 1024 // later draws take Philox
-#define VEGAS_DIMENSIONS 64   // later draws stay uniform
+// What a slice brings back beside the moments and the extremes, which every slice does.
+typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } Extra;
+
+// Draws past these counts are plain.
+#define SOBOL_DIMENSIONS 1024
+#define VEGAS_DIMENSIONS 64
+#define RARE_DIMENSIONS 1024
+
 #define VEGAS_BINS 128
 
 // Points `first` to `first + points` of each replica, in blocks. Sample numbers run across the
 // replicas first. A trial run has a stream of its own, so it shares no bits with the estimate.
 typedef struct {
     uint64_t seed, stream, first, points;
-    uint32_t block_points, replicas, outputs;
-    uint32_t method;
-    uint32_t dimensions;    // of the VEGAS grid
-    uint32_t learning;      // 1 if the VEGAS histogram is wanted
+    uint32_t block_points, replicas, outputs, comparisons;
+    uint32_t method, extra;
+    uint32_t dimensions;    // the draws that an adaptive sampler steers
+    uint32_t plain_eighths; // the share of VEGAS's samples that ignore its grid
     uint32_t later_methods; // a bit for each whose kernel is worth compiling already
 } Slice;
 
-// A slice's result: this, then its columns of Moments. They are each replica's outputs, and when
-// learning each bin of each dimension, with the root of its summed squared importances as `spread`.
+// A slice's result is this, then its columns of Moments, then its extremes. The columns are each
+// replica's outputs, and with EXTRA_HISTOGRAM each bin of each dimension, whose `spread` is the
+// root of its summed squared importances.
 typedef struct {
     uint64_t failure; // its sample counts from the slice's first
     uint64_t started; // on the GPU's clock; all ones until a sample looks at it
 } Tally;
 
-// A bin of the VEGAS grid. After the bins stands a factor for each output, which makes the outputs
-// comparable: a sample's importance is the largest of their products.
+// An adaptive sampler's table, its proposal, starts with one of these for each output. Its grid or
+// its mixture follows.
 typedef struct __attribute__((aligned(16))) {
-    double left, width;
-} Bin;
+    double baseline; // see `weigh`
+    double factor;   // makes outputs comparable: a sample's importance is the largest product
+} OutputScale;
+
+PORTABLE bool is_adaptive(uint32_t method) {
+    return method == METHOD_VEGAS || method == METHOD_RARE;
+}
+
+// Only the distance from the baseline is weighted. The weights average 1, so any baseline leaves
+// the mean right; this is the weight used as a control variate (Hesterberg 1995). A good baseline
+// keeps the weights' own noise out of the estimate, and gives a constant back exactly.
+PORTABLE double weigh(double value, double baseline, double weight) {
+    return baseline + (value - baseline) * weight;
+}
+
+PORTABLE uint32_t histogram_bins(const Slice *slice) {
+    return slice->extra == EXTRA_HISTOGRAM ? slice->dimensions * VEGAS_BINS : 0;
+}
 
 PORTABLE uint32_t columns_of(const Slice *slice) {
-    return slice->replicas * slice->outputs + slice->learning * slice->dimensions * VEGAS_BINS;
+    return slice->replicas * slice->outputs + histogram_bins(slice);
+}
+
+// A set of Extremes for each output's distance from the others in its block. Then two for each
+// comparison: its margins, and its margins negated.
+PORTABLE uint32_t extremes_of(const Slice *slice) {
+    return slice->outputs + 2 * slice->comparisons;
+}
+
+PORTABLE Extremes *tally_extremes(Tally *tally, const Slice *slice) {
+    return (Extremes *)((Moments *)(tally + 1) + columns_of(slice));
+}
+
+PORTABLE uint64_t tally_bytes(const Slice *slice) {
+    return sizeof(Tally) + columns_of(slice) * sizeof(Moments) +
+           extremes_of(slice) * sizeof(Extremes);
+}
+
+PORTABLE uint64_t record_bytes(const Slice *slice) {
+    uint64_t margins = slice->method == METHOD_RARE ? 2 * (uint64_t)slice->comparisons : 0;
+    return sizeof(Record) + (slice->outputs + margins) * sizeof(double);
 }
 
 PORTABLE uint64_t blocks_of(const Slice *slice) {
     return (slice->points + slice->block_points - 1) / slice->block_points;
+}
+
+// Blocks take the stripes in turn, by their place in the run and not in the slice.
+PORTABLE uint32_t stripe_of(const Slice *slice, uint64_t block, uint32_t replica) {
+    return ((slice->first / slice->block_points + block) * slice->replicas + replica) % STRIPES;
 }
 
 PORTABLE uint64_t sample_number(const Slice *slice, uint64_t point, uint32_t replica) {

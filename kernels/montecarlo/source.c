@@ -11,9 +11,10 @@ char *kernel_source(const Program *program, Method method) {
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
-    fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d;\n",
-            program->single ? "float" : "double", method, program->outputs);
-    fputs("#include \"kernels/montecarlo/draws.cuh\"\n", out);
+    fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d, COMPARISONS = %d;\n",
+            program->single ? "float" : "double", method, program->outputs, program->comparison_count);
+    fputs("#include \"kernels/montecarlo/samplers/draws.cuh\"\n", out);
+    fputs("#include \"kernels/montecarlo/reducers/reducers.cuh\"\n", out);
     write_cuda_source(out, program);
     fputs("#include \"kernels/montecarlo/sample.cuh\"\n", out);
     return stream_finish(out) ? take_pointer(&text) : NULL;

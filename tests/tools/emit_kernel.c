@@ -14,7 +14,7 @@ int main(void) {
                     &dtype, "constants", &constants) != 0)
         return EXIT_FAILURE;
     Method method = METHOD_PLAIN;
-    while (method < METHOD_VEGAS && strcmp(method_names[method], method_name) != 0)
+    while (method < METHOD_RARE && strcmp(method_names[method], method_name) != 0)
         method++;
     CLEANUP(formula_release) Formula formula;
     Error error;

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "kernels/montecarlo/cpu_philox.h"
-#include "kernels/montecarlo/sobol.h"
+#include "kernels/montecarlo/samplers/cpu_philox.h"
+#include "kernels/montecarlo/samplers/sobol.h"
 #include "tests/unit/suites.h"
 
 #ifdef HAS_CUDA

@@ -25,10 +25,14 @@ static Moments run_in_slices(uint64_t points, long seed) {
     Error error;
     bool ended_round = false;
     srand48(seed);
-    ck_assert(run_start(&run, (Slice){.replicas = 1, .outputs = 1}, points, &error));
-    while (run_next(&run, &program, BACKEND_CPU, exp2(24 * drand48()), &slice)) {
-        Moments branch = merge_branch(&slice, 0, floor_power_of_two(2 * blocks_of(&slice) - 1));
-        ck_assert(run_absorb(&run, &slice, &branch, &ended_round, &error));
+    ck_assert(run_start(&run, &program, (Slice){.replicas = 1, .outputs = 1}, points, &error));
+    while (run_next(&run, BACKEND_CPU, exp2(24 * drand48()), &slice)) {
+        struct {
+            Tally tally;
+            Moments branch;
+            Extremes extremes;
+        } result = {.branch = merge_branch(&slice, 0, floor_power_of_two(2 * blocks_of(&slice) - 1))};
+        ck_assert(run_absorb(&run, &slice, &result.tally, &ended_round, &error));
     }
     Moments all = run_column(&run, 0);
     run_release(&run);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/gpu.h"
-#include "kernels/montecarlo/moments.h"
+#include "kernels/montecarlo/reducers/moments.h"
 
 #ifdef __cplusplus
 extern "C" {

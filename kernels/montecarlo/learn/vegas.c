@@ -1,9 +1,17 @@
-#include "kernels/montecarlo/vegas.h"
+#include "kernels/montecarlo/learn/vegas.h"
 
 #include <stdlib.h>
 
 #include "base/size.h"
-#include "kernels/montecarlo/estimate.h"
+#include "kernels/montecarlo/samplers/grid.h"
+
+enum {
+    SMALLEST_ITERATION = 1 << 10,
+    FIRST_ITERATION = 1 << 13,
+    LARGEST_ITERATION = 1 << 20,
+    MAX_ITERATIONS = 24,
+    ITERATIONS_WITHOUT_A_HIT = 10,
+};
 
 // Lepage's alpha: how boldly the grid follows a histogram. One that a few samples made is noisy.
 #define BOLD 1.5
@@ -13,19 +21,23 @@ static size_t bin_count(const Slice *slice) {
     return (size_t)slice->dimensions * VEGAS_BINS;
 }
 
-static double *factors_of(Bin *grid, const Slice *slice) {
-    return (double *)(grid + bin_count(slice));
+size_t vegas_proposal_bytes(const Slice *slice) {
+    return slice->outputs * sizeof(OutputScale) + bin_count(slice) * sizeof(Bin);
 }
 
-size_t grid_bytes(const Slice *slice) {
-    return bin_count(slice) * sizeof(Bin) + slice->outputs * sizeof(double);
-}
-
-void grid_make_uniform(Bin *grid, const Slice *slice) {
-    for (size_t i = 0; i < bin_count(slice); i++)
+void vegas_make_uniform(Vegas *vegas) {
+    Bin *grid = grid_of(vegas->proposal, &vegas->slice);
+    for (size_t i = 0; i < bin_count(&vegas->slice); i++)
         grid[i] = (Bin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
-    for (uint32_t output = 0; output < slice->outputs; output++)
-        factors_of(grid, slice)[output] = 1;
+    for (uint32_t output = 0; output < vegas->slice.outputs; output++)
+        vegas->proposal[output] = (OutputScale){.factor = 1};
+}
+
+uint64_t vegas_iteration_size(const Vegas *vegas, uint64_t samples) {
+    if (vegas->is_learnt || vegas->iterations == MAX_ITERATIONS)
+        return 0;
+    uint64_t grown = MIN((uint64_t)FIRST_ITERATION << vegas->iterations / 2, LARGEST_ITERATION);
+    return MIN(grown, MAX(floor_power_of_two(samples / 40), SMALLEST_ITERATION));
 }
 
 // Each bin's mean squared importance, smoothed, as a share of all. False if there is too little to
@@ -76,16 +88,17 @@ static void move_edges(Bin *bins, const double masses[VEGAS_BINS]) {
         bins[i] = (Bin){edges[i], edges[i + 1] - edges[i]};
 }
 
-void grid_refine(Bin *grid, const Run *run) {
+static void refine_grid(OutputScale *scales, const Run *run) {
     const Slice *slice = &run->slice;
+    Bin *grid = grid_of(scales, slice);
     bool varied = false, is_noisy = false;
     for (uint32_t output = 0; output < slice->outputs; output++) {
         Estimate estimate = estimate_output(run, output);
-        double size = larger(hypot(estimate.mean, estimate.deviation), 0x1p-900);
+        double size = larger(hypot(estimate.mean - scales[output].baseline, estimate.deviation), 0x1p-900);
         varied |= estimate.varied;
         is_noisy |= estimate.has_outliers;
         if (slice->outputs > 1 && estimate.varied)
-            factors_of(grid, slice)[output] = 1 / size;
+            scales[output].factor = 1 / size;
     }
     // Every dimension's share multiplies the variance, so many dimensions get less each.
     double uniform_share = fmin(0.1, 0.2 / slice->dimensions), masses[VEGAS_BINS];
@@ -95,4 +108,32 @@ void grid_refine(Bin *grid, const Run *run) {
         weigh_bins(grid + first, is_noisy ? CAUTIOUS : BOLD, uniform_share, masses);
         move_edges(grid + first, masses);
     }
+}
+
+// Learning goes on while a few samples still make the mean, and while it is cheap beside the
+// estimate. Then it ends when the grid stops improving, or has cost as much as the estimate will.
+static bool is_learnt(Vegas *vegas, const Run *run, const Budget *budget, double spent) {
+    bool improved = false, varied = false, is_searching = false;
+    double needed = 0;
+    for (uint32_t output = 0; output < run->slice.outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        double size = fabs(estimate.mean - vegas->proposal[output].baseline);
+        improved |= estimate.deviation < 0.95 * vegas->deviations[output];
+        varied |= estimate.varied;
+        is_searching |= estimate.has_outliers && estimate.std_error > 0.1 * size;
+        vegas->deviations[output] = estimate.deviation;
+        needed = fmax(needed, pow(estimate.deviation / tolerance_for(budget, estimate.mean), 2));
+    }
+    if (!varied || is_searching)
+        return !varied && vegas->iterations >= ITERATIONS_WITHOUT_A_HIT;
+    vegas->stalls += !improved;
+    bool is_cheap = spent < fmin(needed, (double)budget->samples) / 200;
+    return (vegas->stalls >= 4 && !is_cheap) || (vegas->iterations > 2 && 4 * spent > needed);
+}
+
+void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t spent) {
+    vegas->iterations++;
+    vegas->is_learnt = is_learnt(vegas, run, budget, (double)spent);
+    vegas->is_erratic = is_erratic(run);
+    refine_grid(vegas->proposal, run);
 }

@@ -1,5 +1,5 @@
 #include "base/size.h"
-#include "kernels/montecarlo/merge.h"
+#include "kernels/montecarlo/reducers/merge.h"
 
 // Eight levels of the tree. The rows still in play lie `stride` Moments apart.
 __global__ void merge_rows(const Moments *rows, size_t count, size_t stride, Moments *out) {

@@ -1,4 +1,4 @@
-#include "kernels/montecarlo/sobol.h"
+#include "kernels/montecarlo/samplers/sobol.h"
 
 #include <boost/random/sobol.hpp>
 #include <new>

@@ -1,4 +1,4 @@
-// How Sobol and VEGAS place a draw. The CPU and the GPU share this text.
+// How the Sobol sampler scrambles its points. The CPU and the GPU share this text.
 #pragma once
 
 #include "formula/philox.h"
@@ -47,14 +47,4 @@ PORTABLE uint32_t scramble(uint32_t reversed, const Bits *key, uint32_t dimensio
 // Below the sequence's 32 bits a scrambled point is random.
 PORTABLE uint32_t low_bits(uint32_t scrambled, const Bits *key, uint32_t dimension) {
     return mix_bits((scrambled ^ key->word[2]) + dimension * 0x9E3779B9);
-}
-
-PORTABLE int bin_of(double u) {
-    return (int)(u * VEGAS_BINS);
-}
-
-// Every bin is as likely as the next, so the sample's weight is multiplied by width * VEGAS_BINS.
-PORTABLE double place_in_bin(double u, double left, double width, double margin) {
-    double x = left + width * (u * VEGAS_BINS - bin_of(u));
-    return x < margin ? margin : x > 1 - margin ? 1 - margin : x;
 }

@@ -1,4 +1,6 @@
-#include "kernels/montecarlo/cpu_points.h"
+#include "kernels/montecarlo/samplers/cpu_points.h"
+
+#include "kernels/montecarlo/samplers/grid.h"
 
 VECTORIZED static void to_unit(const uint64_t *high, const uint64_t *low, bool single, Batch *out) {
     if (single) {
@@ -12,26 +14,27 @@ VECTORIZED static void to_unit(const uint64_t *high, const uint64_t *low, bool s
     }
 }
 
-static uint32_t first_word(const Points *points, uint32_t draw) {
-    return points->single ? draw % 4 : draw % 2 * 2;
+static uint32_t first_word(bool single, uint32_t draw) {
+    return single ? draw % 4 : draw % 2 * 2;
 }
 
 static void from_philox(Points *points, const uint32_t *draws, bool in_step, Batch *out) {
-    int64_t group = in_step ? (int64_t)(draws[0] >> (points->single ? 2 : 1)) : -1;
+    bool single = points->single && !points->source.steered;
+    int64_t group = in_step ? (int64_t)(draws[0] >> (single ? 2 : 1)) : -1;
     if (group < 0 || group != points->group)
-        philox_batch(&points->source, draws, points->single ? 2 : 1, &points->bits);
+        philox_batch(&points->source, draws, single ? 2 : 1, &points->bits);
     points->group = group;
     if (in_step) {
-        uint32_t word = first_word(points, draws[0]);
-        to_unit(points->bits.word[word], points->bits.word[word | 1], points->single, out);
+        uint32_t word = first_word(single, draws[0]);
+        to_unit(points->bits.word[word], points->bits.word[word | 1], single, out);
         return;
     }
     uint64_t high[LANES], low[LANES];
     for (int lane = 0; lane < LANES; lane++) {
-        high[lane] = points->bits.word[first_word(points, draws[lane])][lane];
-        low[lane] = points->bits.word[first_word(points, draws[lane]) | 1][lane];
+        high[lane] = points->bits.word[first_word(single, draws[lane])][lane];
+        low[lane] = points->bits.word[first_word(single, draws[lane]) | 1][lane];
     }
-    to_unit(high, low, points->single, out);
+    to_unit(high, low, single, out);
 }
 
 INLINED uint32_t from_upper_bytes(const SobolDimension *dimension, uint32_t point) {
@@ -73,19 +76,29 @@ static void from_sobol(Points *points, const uint32_t *draws, Mask active, Batch
     }
 }
 
-INLINED void through_bin(const Bin *bins, bool single, double *u, double *weight, int *bin) {
+INLINED void through_bin(const Bin *bins, bool single, double *u, double *stretch, int *bin) {
     int at = *bin = bin_of(*u);
     double x = place_in_bin(*u, bins[at].left, bins[at].width, single ? 0x1p-24 : 0x1p-53);
-    *weight *= bins[at].width * VEGAS_BINS;
+    *stretch *= bins[at].width * VEGAS_BINS;
     *u = single ? (float)x : x;
 }
 
+INLINED const Bin *bins_of(const Points *points, uint32_t draw) {
+    return grid_of(points->proposal, points->slice) + (size_t)draw * VEGAS_BINS;
+}
+
 VECTORIZED static void through_grid_in_step(Points *points, uint32_t draw, Batch *u) {
-    const Bin *bins = points->grid + (size_t)draw * VEGAS_BINS;
+    const Bin *bins = bins_of(points, draw);
     bool single = points->single;
+    if (ignores_grid(points->slice, points->first_point)) {
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++)
+            points->stretch.lane[lane] *= bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
+        return;
+    }
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
-        through_bin(bins, single, &u->lane[lane], &points->weight.lane[lane],
+        through_bin(bins, single, &u->lane[lane], &points->stretch.lane[lane],
                     &points->bins[draw][lane]);
 }
 
@@ -97,9 +110,13 @@ static void through_grid(Points *points, const uint32_t *draws, bool in_step, Ma
     }
     for (Mask rest = active; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
-        if (draws[lane] < VEGAS_DIMENSIONS)
-            through_bin(points->grid + (size_t)draws[lane] * VEGAS_BINS, points->single,
-                        &u->lane[lane], &points->weight.lane[lane],
+        if (draws[lane] >= VEGAS_DIMENSIONS)
+            continue;
+        const Bin *bins = bins_of(points, draws[lane]);
+        if (ignores_grid(points->slice, points->first_point))
+            points->stretch.lane[lane] *= bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
+        else
+            through_bin(bins, points->single, &u->lane[lane], &points->stretch.lane[lane],
                         &points->bins[draws[lane]][lane]);
     }
 }
@@ -117,14 +134,42 @@ static void draw_uniform(Source *source, const uint32_t *draws, bool in_step, Ma
         through_grid(points, draws, in_step, active, out);
 }
 
+static void draw_steered(Source *source, const uint32_t *draws, bool in_step, Mask active,
+                         bool as_uniform, Batch *out) {
+    Points *points = (Points *)source;
+    from_philox(points, draws, in_step, out);
+    steering_scores(&points->steering, draws, in_step && active == ALL_LANES, active, out);
+    if (as_uniform)
+        steering_uniforms(&points->steering, points->single, active, out);
+}
+
 void points_start_batch(Points *points, uint64_t first_point, uint32_t replica) {
     const Slice *slice = points->slice;
-    points->source = (Source){draw_uniform, slice->seed, sample_number(slice, first_point, replica),
-                              slice->replicas};
+    points->source = (Source){.uniform = draw_uniform,
+                              .steered = slice->method == METHOD_RARE ? draw_steered : NULL,
+                              .seed = slice->seed,
+                              .first_sample = sample_number(slice, first_point, replica),
+                              .stride = slice->replicas};
     points->first_point = (uint32_t)first_point;
     points->group = -1;
     if (slice->method == METHOD_SOBOL)
         points->scramble_key = scramble_of(slice, first_point, replica);
+    if (slice->method == METHOD_RARE)
+        steering_start(&points->steering, mixture_of(points->proposal, slice), &points->source);
     for (int lane = 0; slice->method == METHOD_VEGAS && lane < LANES; lane++)
-        points->weight.lane[lane] = 1;
+        points->stretch.lane[lane] = 1;
+}
+
+VECTORIZED void points_weights(const Points *points, const uint32_t *draws, Batch *weights) {
+    const Steering *steering = &points->steering;
+    if (points->slice->method == METHOD_VEGAS) {
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++)
+            weights->lane[lane] = grid_weight(points->slice, points->stretch.lane[lane]);
+        return;
+    }
+    for (int lane = 0; lane < LANES; lane++)
+        weights->lane[lane] =
+            mixture_weight(steering->mixture, draws[lane], steering->tail_ratios.lane[lane],
+                           (const double *)steering->log_ratios + lane, LANES);
 }

@@ -1,6 +1,6 @@
 // Compilers do not find the multiplication of low halves in plain C, and without it Philox takes
 // four times as long. So this one loop names the instruction.
-#include "kernels/montecarlo/cpu_philox.h"
+#include "kernels/montecarlo/samplers/cpu_philox.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/montecarlo/points.h"
+#include "kernels/montecarlo/samplers/scramble.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,0 +1,182 @@
+// The quantile functions of the distributions in formula/samplers.h, for samples that are steered.
+// The CPU and the GPU share this text.
+//
+// A rejection sampler cannot be steered: what it draws after a rejection ignores the first number,
+// so part of a far tail would never be visited. These functions are slower, but rise steadily with
+// their argument `z`, a standard normal score, and keep their relative precision in both tails.
+#pragma once
+
+#include "formula/samplers.h"
+
+// Past this shape or variance the exact sums grow long, and a near-normal form takes over. Those
+// of gamma and beta are the rejection samplers, which then reject under one draw in a million.
+#define NEARLY_NORMAL 1e5
+#define NEWTON_STEPS 200
+#define FRACTION_TERMS 5000
+
+PORTABLE double normal_cdf(double z) {
+    return erfc(z * -0.7071067811865476) / 2;
+}
+
+// The uniform number of a score, kept off 0 and 1.
+PORTABLE double uniform_of_score(double z, bool single) {
+    return fmin(fmax(normal_cdf(z), single ? 0x1p-126 : 0x1p-1000), 1 - (single ? 0x1p-24 : 0x1p-53));
+}
+
+// The number that a rejection sampler starts from.
+PORTABLE double first_attempt(double z) {
+    return fmax(uniform_of_score(z, false), 0x1p-53);
+}
+
+// A continued fraction b0 + a1 / (b1 + a2 / (b2 + ...)), by Lentz's method.
+typedef struct {
+    double value, c, d;
+} Fraction;
+
+// Takes the next term. False once terms no longer change the value.
+PORTABLE bool fraction_extend(Fraction *fraction, double a, double b) {
+    fraction->d = 1 / (b + a * fraction->d);
+    fraction->c = b + a / fraction->c;
+    fraction->value *= fraction->c * fraction->d;
+    return fabs(fraction->c * fraction->d - 1) > 1e-15;
+}
+
+// The logarithm of the gamma distribution's upper or lower tail at x, where x times the density is
+// exp(log_density). DLMF 8.7.1 and 8.9.2.
+PORTABLE double log_gamma_tail(double shape, double x, double log_density, bool upper) {
+    bool by_series = x < shape + 1;
+    double factor = 1 / shape, term = factor, start = x + 1 - shape;
+    for (int n = 1; by_series && n < FRACTION_TERMS && term > 1e-16 * factor; n++)
+        factor += term *= x / (shape + n);
+    Fraction fraction = {start, start, 0};
+    for (int n = 1; !by_series && n < FRACTION_TERMS; n++)
+        if (!fraction_extend(&fraction, n * (shape - n), start + 2 * n))
+            break;
+    double near_tail = log_density + log(by_series ? factor : 1 / fraction.value);
+    return by_series != upper ? near_tail : log(-expm1(fmin(near_tail, -0x1p-60)));
+}
+
+// Newton's method in t = log(x). A tail's logarithm is concave in t, so the steps do not overshoot
+// once they start from beyond the answer. For the upper tail a Chernoff bound gives such a start.
+PORTABLE_OUTLINED double quantile_gamma(Attempts *attempts, double z, double shape, double scale) {
+    if (shape > NEARLY_NORMAL || shape < 1e-10)
+        return sample_gamma(attempts, first_attempt(z), shape, scale);
+    double depth = -log(uniform_of_score(-fabs(z), false)), normalizer = lgamma(shape);
+    double t = log(z > 0 ? shape + sqrt(2 * shape * depth) + depth : shape), miss = 1;
+    for (int step = 0; step < NEWTON_STEPS && fabs(miss) > 1e-7; step++) {
+        double x = exp(t), log_density = shape * t - x - normalizer;
+        double log_tail = log_gamma_tail(shape, x, log_density, z > 0);
+        miss = log_tail + depth;
+        t += (z > 0 ? miss : -miss) * exp(log_tail - log_density);
+    }
+    return scale * exp(t);
+}
+
+// The beta distribution's lower tail at x, over x (1 - x) times its density. DLMF 8.17.22.
+PORTABLE double beta_tail_ratio(double a, double b, double x) {
+    Fraction fraction = {1, 1, 0};
+    for (int m = 0; m < FRACTION_TERMS; m++) {
+        double n = a + 2 * m;
+        fraction_extend(&fraction, -(a + m) * (a + b + m) * x / (n * (n + 1)), 1);
+        if (!fraction_extend(&fraction, (m + 1) * (b - m - 1) * x / ((n + 1) * (n + 2)), 1))
+            break;
+    }
+    return 1 / (a * fraction.value);
+}
+
+PORTABLE double log_logistic(double t) {
+    return fmin(t, 0.0) - log1p(exp(-fabs(t)));
+}
+
+// The t = log(x / (1 - x)) below which the beta distribution has probability p, for p up to a half.
+// Newton's method again: this tail's logarithm is concave in t too.
+PORTABLE_OUTLINED double beta_logit(double p, double a, double b) {
+    double target = log(fmax(p, 0x1p-1000)), normalizer = lgamma(a) + lgamma(b) - lgamma(a + b);
+    double t = log(a / b), miss = 1;
+    for (int step = 0; step < NEWTON_STEPS && fabs(miss) > 1e-6; step++) {
+        double log_x = log_logistic(t), log_rest = log_x - t;
+        double log_density = a * log_x + b * log_rest - normalizer;
+        double log_tail =
+            exp(log_x) < (a + 1) / (a + b + 2)
+                ? log_density + log(beta_tail_ratio(a, b, exp(log_x)))
+                : log1p(-exp(log_density) * beta_tail_ratio(b, a, exp(log_rest)));
+        miss = log_tail - target;
+        t -= miss * exp(log_tail - log_density);
+    }
+    return t;
+}
+
+PORTABLE_OUTLINED double quantile_beta(Attempts *attempts, double z, double a, double b) {
+    if (fmin(a, b) > NEARLY_NORMAL || fmax(a, b) > 1e8 || fmin(a, b) < 1e-6)
+        return sample_beta(attempts, first_attempt(z), a, b);
+    double t = z > 0 ? -beta_logit(normal_cdf(-z), b, a) : beta_logit(normal_cdf(z), a, b);
+    return exp(log_logistic(t));
+}
+
+// For a Student variate s, df / (df + s^2) has the beta distribution of df / 2 and 1 / 2.
+PORTABLE_OUTLINED double quantile_student(Attempts *attempts, double z, double df, double unused) {
+    (void)attempts, (void)unused;
+    if (df > NEARLY_NORMAL)
+        return z + z * (z * z + 1) / (4 * df);
+    double outside = 2 * normal_cdf(-fabs(z));
+    double t = outside < 0.5 ? beta_logit(outside, df / 2, 0.5)
+                             : -beta_logit(erf(fabs(z) * 0.7071067811865476), 0.5, df / 2);
+    return copysign(sqrt(df) * exp(-t / 2), z);
+}
+
+// The quantile of a count whose masses obey mass(k + 1) = mass(k) * (a - b * k) / (k + 1), from the
+// mass at some k near the mean. It walks out until the masses no longer matter, and sums them on
+// the way back, so that a small tail is never the difference of large sums.
+PORTABLE double quantile_of_count(double z, double k, double mass, double a, double b) {
+    double tail = uniform_of_score(-fabs(z), false), negligible = 1e-14 * tail;
+    if (z > 0) {
+        for (; mass > negligible && a - b * k > 0.5 * b; k++)
+            mass *= (a - b * k) / (k + 1);
+        for (; mass < tail && k > 0; k--) {
+            tail -= mass;
+            mass *= k / (a - b * (k - 1));
+        }
+        return k;
+    }
+    for (; mass > negligible && k > 0; k--)
+        mass *= k / (a - b * (k - 1));
+    for (; mass < tail && mass > 0; k++) {
+        tail -= mass;
+        mass *= (a - b * k) / (k + 1);
+    }
+    return k;
+}
+
+// Cornish and Fisher's expansion for a large count; `skew` is the third cumulant over the variance.
+PORTABLE double quantile_of_large_count(double z, double mean, double variance, double skew) {
+    return fmax(floor(mean + sqrt(variance) * z + skew * (z * z - 1) / 6 + 0.5), 0.0);
+}
+
+PORTABLE_OUTLINED double quantile_poisson(Attempts *attempts, double z, double mean,
+                                          double unused) {
+    (void)attempts, (void)unused;
+    if (mean > NEARLY_NORMAL)
+        return quantile_of_large_count(z, mean, mean, 1);
+    double mode = floor(mean);
+    return mean > 0 ? quantile_of_count(z, mode, exp(log_poisson(mode, mean)), mean, 0) : 0;
+}
+
+PORTABLE_OUTLINED double quantile_binomial(Attempts *attempts, double z, double n, double p) {
+    (void)attempts;
+    double rarer = fmin(p, 1 - p), score = p > 0.5 ? -z : z, odds = rarer / (1 - rarer);
+    double mean = n * rarer, mode = floor(mean), count = 0;
+    if (mean > NEARLY_NORMAL) {
+        count = quantile_of_large_count(score, mean, mean * (1 - rarer), 1 - 2 * rarer);
+    } else if (mean > 0) {
+        // A binomial count is one of two Poisson counts, given their sum.
+        double log_mass =
+            log_poisson(mode, mean) + log_poisson(n - mode, n - mean) - log_poisson(n, n);
+        count = quantile_of_count(score, mode, exp(log_mass), n * odds, odds);
+    }
+    return p > 0.5 ? n - count : count;
+}
+
+PORTABLE_OUTLINED double quantile_below(Attempts *attempts, double z, double count, double unused) {
+    (void)attempts, (void)unused;
+    return fmin(floor(normal_cdf(z) * count), count - 1);
+}

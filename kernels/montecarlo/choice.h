@@ -1,0 +1,31 @@
+// Which method `auto` takes for the estimate.
+//
+// Each method is judged on fresh samples. A method that has missed what matters reports too small a
+// variance, so each is also charged with what the others found and it did not. Time plays no part:
+// a method's cost is counted from the formula.
+#pragma once
+
+#include "kernels/montecarlo/learn/search.h"
+#include "kernels/montecarlo/learn/vegas.h"
+
+// One output in the trial of Sobol points.
+typedef struct {
+    double plain_deviation; // the spread among its samples is what plain sampling would have
+    double sobol_deviation; // its error, as if from one sample
+    double mean, range;
+} TrialOutput;
+
+typedef struct {
+    double samples;
+    TrialOutput outputs[MAX_FORMULA_OUTPUTS];
+} Trial;
+
+void trial_absorb(Trial *trial, const Run *run);
+
+typedef struct {
+    Method method;
+    bool leaves_much; // some output would still rest on few of that method's samples
+} Choice;
+
+// A sampler whose pilot has no samples is left out. The budget is what is left for the estimate.
+Choice choose_method(const Trial *trial, const Search *search, const Vegas *vegas, Budget budget);

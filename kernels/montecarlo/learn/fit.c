@@ -1,0 +1,141 @@
+#include "kernels/montecarlo/learn/fit.h"
+
+#include "base/cleanup.h"
+#include "kernels/montecarlo/learn/profiles.h"
+
+enum { MIN_FOR_POOLING = 8 }; // draws, and effective elites in each
+
+#define NARROW 0.85 // a scale below this is no accident of sampling
+
+// One figure of every draw, as estimated from the elites.
+typedef struct {
+    double values[RARE_DIMENSIONS];
+    double noises[RARE_DIMENSIONS]; // variances of the estimates; infinite where there is none
+} Figures;
+
+// What the draws have in common: the median, where there are enough of them and it is clear of 0.
+static double common_value(const Figures *figures, uint32_t dimensions) {
+    double known[RARE_DIMENSIONS], precision = 0;
+    size_t count = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        if (figures->noises[draw] > 2.0 / MIN_FOR_POOLING)
+            continue;
+        known[count++] = figures->values[draw];
+        precision += 1 / figures->noises[draw];
+    }
+    double median = count < MIN_FOR_POOLING ? 0 : select_largest(known, count, count / 2);
+    return median * median * precision > 6 ? median : 0;
+}
+
+// The noise in each draw's figure multiplies the weights' variance, which over hundreds of draws
+// would ruin them. So the figures are pulled towards their common value: all by James and Stein's
+// factor, except that one which stands far out of the noise keeps most of its own.
+static void shrink(Figures *figures, uint32_t dimensions) {
+    double common = common_value(figures, dimensions), squares = 0, count = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        double step = figures->values[draw] - common, square = step * step / figures->noises[draw];
+        if (isfinite(figures->noises[draw]) && square < 16) {
+            squares += square;
+            count++;
+        }
+    }
+    double kept_by_all = squares > 0 ? 1 - (count + sqrt(2 * count)) / squares : 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        double step = figures->values[draw] - common, square = step * step / figures->noises[draw];
+        double kept_alone = square > 0 ? 1 - 2 * log(dimensions + 1.0) / square : 0;
+        figures->values[draw] = common + step * larger(larger(kept_by_all, kept_alone), 0);
+    }
+}
+
+// Whether the elites' scores trail off away from 0, as they do past a threshold.
+static bool trails_outward(const Cluster *cluster, uint32_t draw) {
+    const Marginal *marginal = &cluster->marginals[draw];
+    double cubes = 0, scale = copysign(sqrt(marginal->variance), marginal->mean);
+    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+        double step = draw < elite->draws ? (elite->scores[draw] - marginal->mean) / scale : 0;
+        cubes += elite->weight * step * step * step;
+    }
+    return cubes > 0.6 * marginal->weight;
+}
+
+// A component as narrow as its elites would give huge weights just outside them. Widening loses
+// samples in every narrow draw at once, so many such draws are widened less. A tail that trails
+// outward needs a scale above the root of a half, or the weights' variance is infinite.
+static double widen(const Cluster *cluster, uint32_t draw, double scale, int narrow_draws) {
+    if (scale >= 1)
+        return scale;
+    double wider = scale * larger(pow(4, 1.0 / larger(narrow_draws, 1)), 1.2);
+    if (wider < 0.75 && trails_outward(cluster, draw))
+        wider = larger(wider, fmin(5 * scale, 0.75));
+    return fmin(wider, 1);
+}
+
+static Axis axis_with(double mean, double scale) {
+    return (Axis){mean, scale, 1 / scale, log(scale), NO_PROFILE};
+}
+
+// Adds a component that leaves every draw plain, and returns its Axes.
+static Axis *add_component(Mixture *mixture, double share) {
+    Axis *axes = axis_of(mixture, mixture->count, 0);
+    for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
+        axes[draw] = axis_with(0, 1);
+    mixture->shares[mixture->count++] = share;
+    return axes;
+}
+
+static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
+    Figures means, log_variances;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        const Marginal *marginal = &cluster->marginals[draw];
+        means.values[draw] = marginal->mean;
+        means.noises[draw] = marginal->variance / marginal->effective;
+        log_variances.values[draw] = log(marginal->variance);
+        log_variances.noises[draw] = 3 / larger(marginal->effective - 3, 0);
+    }
+    shrink(&means, dimensions);
+    shrink(&log_variances, dimensions);
+    int narrow_draws = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++)
+        narrow_draws += log_variances.values[draw] < 2 * log(NARROW);
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        double scale = widen(cluster, draw, exp(log_variances.values[draw] / 2), narrow_draws);
+        if (cluster->marginals[draw].effective > 0)
+            axes[draw] = axis_with(means.values[draw], scale);
+    }
+}
+
+// The first component is fitted to all the elites, and covers what falls between the clusters. A
+// light cluster gets more than its weight, which is itself only an estimate.
+bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error) {
+    if (!elites->count)
+        return true;
+    CLEANUP(clusters_release) Clusters clusters;
+    if (!clusters_find(&clusters, elites, room > 2 ? room - 1 : 1, error))
+        return false;
+    double for_clusters = clusters.count > 1 ? 0.6 * share : 0;
+    fit_axes(add_component(mixture, share - for_clusters), &clusters.whole, elites->dimensions);
+    if (!fit_profiles(mixture, mixture->count - 1, &clusters.whole, elites->dimensions, error))
+        return false;
+    for (uint32_t i = 0; clusters.count > 1 && i < clusters.count; i++) {
+        double part = 0.75 * clusters.items[i].weight / clusters.whole.weight + 0.25 / clusters.count;
+        fit_axes(add_component(mixture, part * for_clusters), &clusters.items[i], elites->dimensions);
+    }
+    return true;
+}
+
+void add_scouts(Mixture *mixture, uint32_t model, uint32_t draws, double share) {
+    const Axis *axes = axis_of(mixture, model, 0);
+    Axis *mirror = add_component(mixture, share / SCOUTS), *ball = add_component(mixture, share / SCOUTS);
+    Axis *halo = add_component(mixture, share / SCOUTS);
+    double squares = 0, narrow_draws = 0;
+    for (uint32_t draw = 0; draw < draws; draw++) {
+        squares += pow(axes[draw].mean, 2) + pow(larger(axes[draw].scale, 1), 2);
+        narrow_draws += axes[draw].scale < NARROW;
+    }
+    double widening = 1 + 2 / sqrt(narrow_draws + 1);
+    for (uint32_t draw = 0; draw < draws; draw++) {
+        mirror[draw] = axis_with(-axes[draw].mean, axes[draw].scale);
+        halo[draw] = axis_with(axes[draw].mean, larger(fmin(axes[draw].scale * widening, 1), axes[draw].scale));
+        ball[draw] = axis_with(0, sqrt(squares / draws));
+    }
+}

@@ -1,0 +1,189 @@
+#include "kernels/montecarlo/learn/targets.h"
+
+#include <float.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "kernels/montecarlo/samplers/mixture.h"
+
+enum { SAMPLES_PER_ELITE = 24, MIN_ELITES = 32, ENOUGH_HITS = 50, MAX_STALLS = 3 };
+
+#define UNLIKELY 0.3        // an outcome this seldom is part of GOAL_JOINT
+#define GAPS_IF_NOT_RUN 3.0 // what a comparison that did not run lacks there, in typical gaps
+
+// Minus infinity if the comparison did not run.
+static double comparison_score(const Target *target, const Pilot *pilot, const Record *record) {
+    const double *margins =
+        record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
+    if (margins[0] > margins[1])
+        return -INFINITY;
+    double margin = margins[target->above == (target->goal == GOAL_ONCE)];
+    return target->above ? margin : margin == 0 ? DBL_MIN : -margin;
+}
+
+static bool is_joined(const Target *target) {
+    return target->goal == GOAL_ONCE && target->plain_rate < UNLIKELY &&
+           target->state != TARGET_ABANDONED && target->typical_gap > 0;
+}
+
+static double joint_score(const Targets *targets, const Pilot *pilot, const Record *record) {
+    double lack = 0;
+    for (const Target *part = targets->items; part->goal == GOAL_ONCE; part++) {
+        double score = is_joined(part) ? comparison_score(part, pilot, record) : 1;
+        if (score <= 0)
+            lack += isinf(score) ? GAPS_IF_NOT_RUN : larger(-score / part->typical_gap, DBL_MIN);
+    }
+    return lack > 0 ? -lack : 1;
+}
+
+static double score_of(const Targets *targets, const Target *target, const Pilot *pilot,
+                       size_t sample) {
+    const Record *record = pilot_record(pilot, sample);
+    switch (target->goal) {
+    case GOAL_JOINT: return joint_score(targets, pilot, record);
+    case GOAL_LONGER: return (double)record->comparisons_run - targets->longest + 0.5;
+    default: return comparison_score(target, pilot, record);
+    }
+}
+
+// The tail component's samples lie along the axes, and would lead a climb away from a likelier
+// cause that lies between them.
+static bool can_lead(const Pilot *pilot, size_t sample) {
+    return pilot_record(pilot, sample)->component != COMPONENT_TAIL;
+}
+
+static void judge_by_plain_samples(const Targets *targets, Target *target, const Pilot *pilot,
+                                   double *scratch) {
+    size_t plain = 0, hits = 0, misses = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (pilot_record(pilot, i)->component != COMPONENT_PLAIN)
+            continue;
+        double score = score_of(targets, target, pilot, i);
+        plain++;
+        hits += score > 0;
+        if (score <= 0 && isfinite(score))
+            scratch[misses++] = -score;
+    }
+    target->plain_rate = (double)hits / (double)MAX(plain, 1);
+    target->typical_gap = misses ? select_largest(scratch, misses, misses / 2) : 0;
+    target->level_probability = 1;
+    target->state = hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
+}
+
+static void list_targets(Targets *targets, const Pilot *pilot, double *scratch) {
+    const Program *program = targets->program;
+    for (Goal goal = GOAL_ONCE; goal <= GOAL_ALWAYS; goal++)
+        for (int i = 0; i < 2 * program->comparison_count; i++)
+            if (goal == GOAL_ONCE || program->comparisons[i / 2].repeats)
+                targets->items[targets->count++] = (Target){goal, i / 2, i % 2 == 0};
+    targets->items[targets->count++] = (Target){GOAL_JOINT};
+    targets->items[targets->count++] = (Target){GOAL_LONGER};
+    for (int i = 0; i < targets->count; i++)
+        judge_by_plain_samples(targets, &targets->items[i], pilot, scratch);
+}
+
+// The score of the last of the `wanted` best. Where many share that score, as counts do, it is the
+// next score up. NaN if there are too few scores, or all are equal.
+static double find_level(double *scores, size_t count, size_t wanted) {
+    if (count < MIN_ELITES / 4)
+        return NAN;
+    wanted = MIN(wanted, count / 2);
+    double level = select_largest(scores, count, wanted - 1), next_up = INFINITY;
+    size_t at_least = 0;
+    for (size_t i = 0; i < count; i++) {
+        at_least += scores[i] >= level;
+        next_up = scores[i] > level && scores[i] < next_up ? scores[i] : next_up;
+    }
+    if (isfinite(next_up) && (at_least > 3 * wanted || at_least == count))
+        return next_up;
+    return at_least < count ? level : NAN;
+}
+
+// Numbers that vary smoothly are never equal, so that outcome is not looked for.
+static bool is_hopeless(const Targets *targets, const Target *target, double level) {
+    return target->goal <= GOAL_ALWAYS && !target->above && level < 0 && level != floor(level) &&
+           targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
+}
+
+static void climb(const Targets *targets, Target *target, const Pilot *pilot, const double *scores,
+                  size_t wanted, double *scratch) {
+    size_t count = 0, hits = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (can_lead(pilot, i) && scores[i] > -INFINITY)
+            scratch[count++] = scores[i];
+        hits += can_lead(pilot, i) && scores[i] > 0;
+    }
+    bool is_reached = hits >= wanted / 2;
+    double level = is_reached ? DBL_MIN : find_level(scratch, count, wanted), weights = 0;
+    if (!(target->has_elites = !isnan(level)))
+        return;
+    target->level = fmin(level, DBL_MIN);
+    for (size_t i = 0; i < pilot->count; i++)
+        if (can_lead(pilot, i) && scores[i] >= target->level)
+            weights += pilot_record(pilot, i)->weight;
+    double probability = is_hopeless(targets, target, level) ? 0 : weights / (double)pilot->count;
+    bool has_risen = probability < target->level_probability / 2;
+    target->stalls = has_risen ? 0 : target->stalls + target->is_served;
+    target->level_probability = fmin(target->level_probability, probability);
+    target->state = is_reached ? TARGET_REACHED : TARGET_CLIMBING;
+}
+
+static void note_hits(Target *target, const Pilot *pilot, const double *scores, double *rarities) {
+    target->probability = 0;
+    for (size_t i = 0; i < pilot->count; i++)
+        if (scores[i] > 0)
+            target->probability += pilot_record(pilot, i)->weight / (double)pilot->count;
+    for (size_t i = 0; i < pilot->count; i++)
+        if (scores[i] > 0 && target->probability < rarities[i])
+            rarities[i] = target->probability;
+}
+
+static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
+    size_t climbers = 0;
+    for (int i = 0; i < targets->count; i++)
+        climbers += targets->items[i].is_served && targets->items[i].state == TARGET_CLIMBING;
+    return MAX(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), MIN_ELITES);
+}
+
+bool targets_update(Targets *targets, const Pilot *pilot, double negligible, double *rarities,
+                    Error *error) {
+    AUTO_FREE double *scores = calloc(2 * pilot->count, sizeof *scores);
+    if (!scores)
+        return fail_no_memory(error);
+    double *scratch = scores + pilot->count;
+    targets->longest = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        rarities[i] = 1;
+        if (can_lead(pilot, i))
+            targets->longest =
+                larger(targets->longest, (double)pilot_record(pilot, i)->comparisons_run);
+    }
+    if (!targets->count)
+        list_targets(targets, pilot, scratch);
+    size_t wanted = elites_wanted(targets, pilot);
+    for (Target *target = targets->items; target < targets->items + targets->count; target++) {
+        if (target->state == TARGET_COMMON)
+            continue;
+        for (size_t i = 0; i < pilot->count; i++)
+            scores[i] = score_of(targets, target, pilot, i);
+        note_hits(target, pilot, scores, rarities);
+        if (target->state == TARGET_CLIMBING)
+            climb(targets, target, pilot, scores, wanted, scratch);
+        if (target->state == TARGET_CLIMBING && target->level_probability < negligible)
+            target->state = TARGET_ABANDONED;
+    }
+    return true;
+}
+
+bool target_can_climb(const Target *target) {
+    return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
+}
+
+void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,
+                        double *importances) {
+    for (size_t i = 0; i < pilot->count; i++) {
+        bool is_elite = (target->state == TARGET_REACHED || can_lead(pilot, i)) &&
+                        score_of(targets, target, pilot, i) >= target->level;
+        importances[i] = is_elite ? pilot_record(pilot, i)->weight : 0;
+    }
+}

@@ -1,0 +1,61 @@
+// The outcomes of a formula's comparisons that plain samples seldom or never have, and how far the
+// search has come towards each.
+//
+// A target gives every sample a score, which is positive if the sample has the outcome and else
+// says how far it fell short. The best few samples of a pilot set a level, the next mixture is
+// fitted to those, and so the level climbs by a few powers of ten in probability with each pilot.
+// Since each comparison is a target of its own, the causes in `a or b` cannot crowd each other out,
+// whatever their units.
+#pragma once
+
+#include "base/error.h"
+#include "formula/program.h"
+#include "kernels/montecarlo/learn/pilot.h"
+
+typedef enum {
+    GOAL_ONCE,   // a comparison has the outcome at least once in a sample
+    GOAL_ALWAYS, // a comparison in a loop has it every time
+    GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
+    GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
+} Goal;
+
+// CLIMBING -> REACHED or ABANDONED. One that is COMMON in the first pilot stays so.
+typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED } TargetState;
+
+typedef struct {
+    Goal goal;
+    int comparison;
+    bool above; // the outcome is a positive margin
+    TargetState state;
+    double plain_rate, typical_gap; // in the first pilot's plain samples
+    double probability;             // of the outcome, by the last pilot; 0 if no sample had it
+    double level;                   // the least score of an elite
+    double level_probability;       // the least so far, which bounds that of the outcome
+    int stalls;                     // pilots since that last fell
+    bool has_elites;                // its scores differ enough to climb by
+    bool is_served;                 // the present mixture has components for it
+} Target;
+
+typedef struct {
+    const Program *program;
+    Target items[4 * MAX_COMPARISONS + 2]; // those of GOAL_ONCE first, as target_once finds them
+    int count;
+    double longest; // the most comparisons that a sample of the last pilot ran
+} Targets;
+
+// Judges the targets by a new pilot. A level less likely than `negligible` is abandoned. `rarities`
+// gets, for each sample, the probability of the least likely uncommon outcome that it has, or 1.
+bool targets_update(Targets *targets, const Pilot *pilot, double negligible, double *rarities,
+                    Error *error);
+
+// Whether another pilot may raise its level.
+bool target_can_climb(const Target *target);
+
+// Each sample's weight if it is an elite of this target, and else 0.
+void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,
+                        double *importances);
+
+// NULL before the first update.
+static inline const Target *target_once(const Targets *targets, int comparison, bool above) {
+    return targets->count ? &targets->items[2 * comparison + !above] : NULL;
+}

@@ -1,0 +1,106 @@
+#include "kernels/montecarlo/reducers/cpu.h"
+
+#include "base/size.h"
+
+VECTORIZED Moments moments_of(const Batch *batch, int lanes) {
+    const double *values = batch->lane;
+    double origin = values[0], sum = 0, range = 0, squares = 0;
+#pragma omp simd reduction(+ : sum) reduction(max : range)
+    for (int i = 0; i < lanes; i++) {
+        sum += values[i] - origin;
+        range = larger(range, fabs(values[i] - origin));
+    }
+    double mean = sum / lanes, unit = larger(range, 0x1p-1000), scale = 1 / unit;
+#pragma omp simd reduction(+ : squares)
+    for (int i = 0; i < lanes; i++) {
+        double step = (values[i] - origin - mean) * scale;
+        squares += step * step;
+    }
+    return (Moments){lanes, origin + mean, unit * sqrt(squares), range};
+}
+
+VECTORIZED static void raise_to_greatest(const Batch *values, double sign, uint32_t *key) {
+    double greatest = -INFINITY;
+#pragma omp simd reduction(max : greatest)
+    for (int lane = 0; lane < LANES; lane++)
+        greatest = larger(greatest, sign * values->lane[lane]);
+    if (isfinite(greatest))
+        *key = MAX(*key, key_of(greatest));
+}
+
+void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
+                    Extremes *extremes) {
+    const Margins *margins = evaluator_margins(evaluator);
+    for (size_t i = 0; i < comparisons; i++) {
+        raise_to_greatest(&margins->of[i].greatest, 1, &extremes[2 * i].keys[stripe]);
+        raise_to_greatest(&margins->of[i].least, -1, &extremes[2 * i + 1].keys[stripe]);
+    }
+}
+
+static void write_steering(const Evaluator *evaluator, const Points *points, int lane,
+                           Record *record) {
+    const Steering *steering = &points->steering;
+    const Margins *margins = evaluator_margins(evaluator);
+    record->farthest_score = (float)steering->farthest_score.lane[lane];
+    record->highest_uniform = (float)steering->highest_uniform.lane[lane];
+    record->component = steering->origins[lane].component;
+    record->draws = evaluator_draws(evaluator)[lane];
+    record->comparisons_run = margins->runs[lane];
+    double *numbers = record_numbers(record) + points->slice->outputs;
+    for (size_t i = 0; i < points->slice->comparisons; i++) {
+        numbers[2 * i] = margins->of[i].least.lane[lane];
+        numbers[2 * i + 1] = margins->of[i].greatest.lane[lane];
+    }
+}
+
+void write_records(Evaluator *evaluator, const Points *points, const Batch *weights, int lanes,
+                   char *records) {
+    const Slice *slice = points->slice;
+    const Batch *values = evaluator_outputs(evaluator), *from_over = &values[slice->outputs];
+    for (int lane = 0; lane < lanes; lane++) {
+        Record *record = (Record *)(records + (size_t)lane * record_bytes(slice));
+        *record = (Record){.weight = weights->lane[lane]};
+        for (uint32_t output = 0; output < slice->outputs; output++)
+            record_numbers(record)[output] = values[output].lane[lane] * from_over->lane[lane];
+        if (slice->method == METHOD_RARE)
+            write_steering(evaluator, points, lane, record);
+    }
+}
+
+Histogram histogram_start(const Slice *slice, Moments *bins) {
+    return (Histogram){bins, histogram_bins(slice), 0x1p-1000};
+}
+
+static void rescale(Histogram *histogram, double unit) {
+    double ratio = histogram->unit / unit;
+    for (size_t i = 0; i < histogram->count; i++)
+        histogram->bins[i].spread *= ratio * ratio;
+    histogram->unit = unit;
+}
+
+void histogram_add(Histogram *histogram, Evaluator *evaluator, const Points *points, int lanes) {
+    const Slice *slice = points->slice;
+    const Batch *weighted = evaluator_outputs(evaluator);
+    for (int lane = 0; lane < lanes; lane++) {
+        double importance = 0;
+        for (uint32_t output = 0; output < slice->outputs; output++) {
+            OutputScale scale = points->proposal[output];
+            importance = larger(importance,
+                                fabs(weighted[output].lane[lane] - scale.baseline) * scale.factor);
+        }
+        if (importance > 0x1p100 * histogram->unit)
+            rescale(histogram, importance);
+        importance /= histogram->unit;
+        for (size_t draw = 0; draw < MIN(evaluator_draws(evaluator)[lane], slice->dimensions);
+             draw++) {
+            Moments *bin = &histogram->bins[draw * VEGAS_BINS + points->bins[draw][lane]];
+            bin->count++;
+            bin->spread += importance * importance;
+        }
+    }
+}
+
+void histogram_finish(Histogram *histogram) {
+    for (size_t i = 0; i < histogram->count; i++)
+        histogram->bins[i].spread = histogram->unit * sqrt(histogram->bins[i].spread);
+}

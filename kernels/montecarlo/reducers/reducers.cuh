@@ -1,0 +1,124 @@
+// The reducers on the GPU. NVRTC compiles this after samplers/draws.cuh.
+#pragma once
+
+static __device__ __noinline__ double outlined_hypot(double a, double b) {
+    return hypot(a, b);
+}
+
+// One thread's sums for one output, about its first sample so that a large mean does not cancel.
+struct Sums {
+    double origin = 0, sum = 0, squares = 0;
+    double outsized = 0;  // the root of the summed squares of steps too large or small to square
+    uint32_t largest = 0; // the high word of the largest step
+
+    // False if the value is not finite.
+    __device__ __forceinline__ bool add(double value, bool is_first) {
+        constexpr uint32_t MIN_SIZE = (1023 - 450) << 20, MAX_SIZE = (1023 + 450) << 20;
+        origin = is_first ? value : origin;
+        double step = value - origin;
+        uint32_t size = __double2hiint(step) & 0x7FFFFFFF;
+        sum += step;
+        largest = max(largest, size);
+        if (size - MIN_SIZE < MAX_SIZE - MIN_SIZE || step == 0) {
+            squares += step * step;
+            return true;
+        }
+        outsized = outlined_hypot(outsized, step);
+        return isfinite(value);
+    }
+
+    __device__ Moments moments(double count) const {
+        if (sum == 0 && largest == 0)
+            return {count, origin, 0, 0};
+        double total = outsized == 0 ? sqrt(squares) : outlined_hypot(sqrt(squares), outsized);
+        double share = sum / total;
+        return {count, origin + sum / count, total * sqrt(fmax(1 - share * share / count, 0.0)),
+                __hiloint2double(largest, 1)};
+    }
+};
+
+// Most values are no record, and reading is cheaper than an atomic.
+static __device__ __forceinline__ void raise_extreme(Extremes *extremes, uint32_t stripe,
+                                                     double value) {
+    if (key_of(value) > extremes->keys[stripe])
+        atomicMax(&extremes->keys[stripe], key_of(value));
+}
+
+// The least and the greatest margin of each comparison, in one thread's samples.
+struct Margins {
+    // Greatest margins, and greatest negated ones. In a float64 formula these floats hold the upper
+    // halves of doubles, which sort the same way and take a third of the instructions.
+    float rough[2 * COMPARISONS + 1];
+    double exact[2 * COMPARISONS + 1]; // for a Record, so only under `rare`
+    uint32_t runs = 0;
+
+    __device__ __forceinline__ Margins() {
+        UNROLLED
+        for (int i = 0; i < 2 * COMPARISONS; i++)
+            exact[i] = rough[i] = -INFINITY;
+    }
+
+    template <typename T> __device__ __forceinline__ void add(int comparison, T margin) {
+        float kept = SINGLE ? (float)margin : __int_as_float(__double2hiint(margin));
+        rough[2 * comparison] = fmaxf(rough[2 * comparison], kept);
+        rough[2 * comparison + 1] = fmaxf(rough[2 * comparison + 1], -kept);
+        if (METHOD != METHOD_RARE)
+            return;
+        exact[2 * comparison] = fmax(exact[2 * comparison], (double)margin);
+        exact[2 * comparison + 1] = fmax(exact[2 * comparison + 1], -(double)margin);
+        runs++;
+    }
+
+    __device__ __forceinline__ void write(Extremes *extremes, uint32_t stripe) const {
+        UNROLLED
+        for (int i = 0; i < 2 * COMPARISONS; i++)
+            if (rough[i] != -INFINITY)
+                raise_extreme(&extremes[i], stripe,
+                              SINGLE ? rough[i] : __hiloint2double(__float_as_int(rough[i]), 0));
+    }
+};
+
+// All of a Record but its values. A thread that records makes only one sample.
+static __device__ __forceinline__ void write_record(Record *record, const Draws &draws,
+                                                    const Margins &margins, double weight) {
+    *record = {weight};
+    if constexpr (METHOD == METHOD_RARE) {
+        const Steering &steering = *draws.steering;
+        *record = {weight, steering.farthest_score, steering.highest_uniform,
+                   steering.origin.component, draws.count, margins.runs};
+        UNROLLED
+        for (int i = 0; i < COMPARISONS; i++) {
+            record_numbers(record)[OUTPUTS + 2 * i] = -margins.exact[2 * i + 1];
+            record_numbers(record)[OUTPUTS + 2 * i + 1] = margins.exact[2 * i];
+        }
+    }
+}
+
+// Each thread has made one sample. A thread for each bin adds up those that fell into it, in order.
+static __device__ __noinline__ void write_histogram(Draws draws, double importance,
+                                                    Moments *columns) {
+    __shared__ double squares[BLOCK_THREADS];
+    __shared__ int bins[BLOCK_THREADS];
+    double unit = fmax(merge_across_block({1, 0, importance, 0}).spread, 0x1p-1000);
+    squares[threadIdx.x] = (importance / unit) * (importance / unit);
+
+#pragma unroll 1
+    for (uint32_t draw = 0; draw < draws.arguments.slice.dimensions; draw++) {
+        bins[threadIdx.x] = draw < draws.count ? bin_of(draws.from_philox(draw)) : -1;
+        __syncthreads();
+        if (threadIdx.x < VEGAS_BINS) {
+            double sum = 0;
+            int count = 0;
+
+#pragma unroll 4
+            for (int i = 0; i < BLOCK_THREADS; i++) {
+                if (bins[i] == threadIdx.x) {
+                    sum += squares[i];
+                    count++;
+                }
+            }
+            columns[draw * VEGAS_BINS + threadIdx.x] = {(double)count, 0, unit * sqrt(sum), 0};
+        }
+        __syncthreads();
+    }
+}

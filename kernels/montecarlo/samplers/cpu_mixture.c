@@ -1,0 +1,71 @@
+// The sampler of `rare` (mixture.h) on the CPU.
+#include "formula/cpu/batch.h"
+#include "formula/cpu/vector_math.h"
+#include "kernels/montecarlo/samplers/cpu_points.h"
+
+void steering_start(Steering *steering, const Mixture *mixture, const Source *source) {
+    steering->mixture = mixture;
+    for (int lane = 0; lane < LANES; lane++)
+        steering->origins[lane] =
+            origin_of(mixture, source->seed, source->first_sample + (uint64_t)lane);
+    steering->farthest_score = steering->highest_uniform = steering->tail_ratios = (Batch){0};
+    memset(steering->log_ratios, 0, mixture->count * sizeof(Batch));
+}
+
+VECTORIZED static void add_ratios_in_step(Steering *steering, uint32_t draw, const Batch *z) {
+    const Mixture *mixture = steering->mixture;
+    double reach = mixture->reach;
+    if (draw < mixture->tail_draws) {
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++)
+            steering->tail_ratios.lane[lane] += tail_ratio(reach, z->lane[lane]);
+    }
+    for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++) {
+        const Axis axis = *axis_of(mixture, i, draw);
+        double *sums = steering->log_ratios[i].lane;
+        if (axis.profile == NO_PROFILE) {
+#pragma omp simd
+            for (int lane = 0; lane < LANES; lane++)
+                sums[lane] += axis_log_ratio(&axis, z->lane[lane]);
+        } else {
+            const Profile *profile = profiles_of(mixture, i) + axis.profile;
+#pragma omp simd
+            for (int lane = 0; lane < LANES; lane++)
+                sums[lane] += profile_log_ratio(profile, z->lane[lane]);
+        }
+    }
+}
+
+static void add_ratios_of_lane(Steering *steering, int lane, uint32_t draw, double z) {
+    const Mixture *mixture = steering->mixture;
+    if (draw < mixture->tail_draws)
+        steering->tail_ratios.lane[lane] += tail_ratio(mixture->reach, z);
+    for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++)
+        steering->log_ratios[i].lane[lane] += log_ratio(mixture, i, draw, z);
+}
+
+void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Mask active,
+                     Batch *numbers) {
+    Batch plain = *numbers;
+    batch_normal_quantile(&plain);
+    for (int lane = 0; lane < LANES; lane++) {
+        if (!in_step && !(active >> lane & 1))
+            continue;
+        double z = numbers->lane[lane] = steer(steering->mixture, steering->origins[lane],
+                                               draws[lane], numbers->lane[lane], plain.lane[lane]);
+        steering->farthest_score.lane[lane] = larger(steering->farthest_score.lane[lane], fabs(z));
+        if (!in_step)
+            add_ratios_of_lane(steering, lane, draws[lane], z);
+    }
+    if (in_step)
+        add_ratios_in_step(steering, draws[0], numbers);
+}
+
+void steering_uniforms(Steering *steering, bool single, Mask active, Batch *numbers) {
+    for (Mask rest = active; rest; rest &= rest - 1) {
+        int lane = first_lane(rest);
+        double z = numbers->lane[lane];
+        steering->highest_uniform.lane[lane] = larger(steering->highest_uniform.lane[lane], z);
+        numbers->lane[lane] = uniform_of_score(z, single);
+    }
+}

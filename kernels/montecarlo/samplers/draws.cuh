@@ -1,0 +1,148 @@
+// The samplers on the GPU: one sample's random numbers, and its weight. NVRTC compiles this first,
+// after definitions of `real`, METHOD, OUTPUTS and COMPARISONS.
+#pragma once
+
+#include "formula/arithmetic.h"
+#include "kernels/montecarlo/arguments.h"
+#include "kernels/montecarlo/samplers/grid.h"
+#include "kernels/montecarlo/samplers/mixture.h"
+
+constexpr bool SINGLE = sizeof(real) == sizeof(float);
+constexpr uint32_t DRAWS_PER_PHILOX = SINGLE ? 4 : 2;
+
+// A short loop unrolled so far shows the compiler which of Philox's words each draw takes. The
+// other methods gain too little for the time that it takes to compile.
+constexpr int DRAW_UNROLLING = METHOD == METHOD_PLAIN ? DRAWS_PER_PHILOX : 1;
+
+static __device__ uint64_t nanoseconds() {
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+// One sample under `rare`. Its draws are doubles whatever the formula's type.
+struct Steering {
+    const Mixture *mixture;
+    uint64_t seed, sample_id;
+    Origin origin;
+    Bits bits;
+    float farthest_score, highest_uniform;
+    double tail_ratios, log_ratios[MAX_COMPONENTS];
+
+    __device__ void start(const Arguments &arguments, uint64_t sample) {
+        mixture = mixture_of(arguments.proposal, &arguments.slice);
+        seed = arguments.slice.seed;
+        sample_id = sample;
+        origin = origin_of(mixture, seed, sample);
+        tail_ratios = farthest_score = highest_uniform = 0;
+        for (uint32_t component = 0; component < mixture->count; component++)
+            log_ratios[component] = 0;
+    }
+
+    __device__ __noinline__ double score(uint32_t draw) {
+        if (draw % 2 == 0)
+            bits = philox(seed, sample_id, draw / 2, 0);
+        double u = unit_double(bits.word[draw % 2 * 2], bits.word[draw % 2 * 2 + 1]);
+        double z = steer(mixture, origin, draw, u, normal_quantile(u));
+        farthest_score = fmaxf(farthest_score, fabs(z));
+        if (draw < mixture->tail_draws)
+            tail_ratios += tail_ratio(mixture->reach, z);
+        uint32_t components = draw < mixture->dimensions ? mixture->count : 0;
+#pragma unroll 1
+        for (uint32_t component = 0; component < components; component++)
+            log_ratios[component] += log_ratio(mixture, component, draw, z);
+        return z;
+    }
+
+    __device__ __noinline__ double uniform(uint32_t draw) {
+        double z = score(draw);
+        highest_uniform = fmaxf(highest_uniform, z);
+        return uniform_of_score(z, SINGLE);
+    }
+};
+
+typedef double Sampler(Attempts *attempts, double first, double a, double b);
+
+struct Draws {
+    const Arguments &arguments;
+    uint64_t sample_id;
+    uint32_t point;
+    Bits scramble_key;
+    Steering *steering;
+    uint32_t count = 0;
+    double stretch = 1; // of the VEGAS grid
+    Bits bits = {};
+
+    // Draws must be asked for in order, since one run of Philox serves several.
+    __device__ __forceinline__ real from_philox(uint32_t draw) {
+        if (draw % DRAWS_PER_PHILOX == 0)
+            bits = philox(arguments.slice.seed, sample_id, draw / DRAWS_PER_PHILOX, 0);
+        bool later_half = draw & DRAWS_PER_PHILOX / 2;
+        uint32_t first = later_half ? bits.word[2] : bits.word[0];
+        uint32_t second = later_half ? bits.word[3] : bits.word[1];
+        return SINGLE ? (real)unit_float(draw & 1 ? second : first)
+                      : (real)unit_double(first, second);
+    }
+
+    __device__ __forceinline__ real from_sobol(uint32_t draw) const {
+        uint32_t reversed = 0;
+        UNROLLED
+        for (int byte = 0; byte < 4; byte++)
+            reversed ^= __ldg(&arguments.sobol[draw].by_byte[byte][point >> 8 * byte & 255]);
+        uint32_t high = scramble(reversed, &scramble_key, draw);
+        return SINGLE ? (real)unit_float(high)
+                      : (real)unit_double(high, low_bits(high, &scramble_key, draw));
+    }
+
+    __device__ __forceinline__ real through_grid(uint32_t draw, real u) {
+        const Bin *bins = (const Bin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
+        if (ignores_grid(&arguments.slice, point)) {
+            stretch *= bins[bin_holding(bins, u)].width * VEGAS_BINS;
+            return u;
+        }
+        double2 bin = __ldg((const double2 *)&bins[bin_of(u)]);
+        stretch *= bin.y * VEGAS_BINS;
+        return (real)place_in_bin(u, bin.x, bin.y, SINGLE ? 0x1p-24 : 0x1p-53);
+    }
+
+    __device__ __forceinline__ real uniform() {
+        uint32_t draw = count++;
+        if constexpr (METHOD == METHOD_RARE)
+            return (real)steering->uniform(draw);
+        if (METHOD == METHOD_SOBOL && draw < SOBOL_DIMENSIONS)
+            return from_sobol(draw);
+        real u = from_philox(draw);
+        return METHOD == METHOD_VEGAS && draw < VEGAS_DIMENSIONS ? through_grid(draw, u) : u;
+    }
+
+    __device__ __forceinline__ real normal() {
+        if constexpr (METHOD == METHOD_RARE)
+            return (real)steering->score(count++);
+        return normal_quantile(uniform());
+    }
+
+    template <Sampler from_uniform, Sampler from_score>
+    __device__ __forceinline__ double sample(double a, double b) {
+        Attempts attempts = {arguments.slice.seed, sample_id, count, 0};
+        if constexpr (METHOD == METHOD_RARE)
+            return from_score(&attempts, steering->score(count++), a, b);
+        else
+            return from_uniform(&attempts, uniform(), a, b);
+    }
+
+    // Of an adaptive sampler, after the sample's last draw.
+    __device__ __forceinline__ double weight() const {
+        if constexpr (METHOD == METHOD_RARE)
+            return mixture_weight(steering->mixture, count, steering->tail_ratios,
+                                  steering->log_ratios, 1);
+        return grid_weight(&arguments.slice, stretch);
+    }
+
+    // The clock starts when any sample first looks at it.
+    __device__ bool is_late() const {
+        uint64_t now = nanoseconds(), started = *(volatile uint64_t *)&arguments.tally->started;
+        if (started == ~0ULL)
+            atomicMin(&arguments.tally->started, now);
+        return now > started && now - started > arguments.time_limit;
+    }
+};

@@ -1,0 +1,147 @@
+// How `rare` places a draw. The CPU and the GPU share this text.
+//
+// Every draw is a standard normal score, which the formula's distribution then maps to a value. A
+// sample takes all its scores from one component of a mixture:
+//
+//   plain    leaves them alone. Its share bounds every weight, as in samplers/grid.h.
+//   tail     spreads one draw, picked at random, evenly out to `reach`. This visits every decade of
+//            every draw's tails, with nothing to learn, and suits events that one draw can cause.
+//   learnt   gives each draw a mean and a scale, or a histogram that it shares with draws like it.
+//            Each separate cause of an event has such a component.
+//
+// The weight is the plain density over the whole mixture's, for the draws that the sample made.
+#pragma once
+
+#include "formula/quantiles.h"
+#include "kernels/montecarlo/slice.h"
+
+#define MAX_COMPONENTS 32
+#define FULL_REACH 8.2 // the score of 2^-53, which is as far as a plain draw can go
+
+#define MAX_PROFILES 4 // in one component
+#define PROFILE_BINS 128
+#define PROFILE_REACH 8.0 // the bins lie evenly between this score and its negative
+#define PROFILE_WIDTH (2 * PROFILE_REACH / PROFILE_BINS)
+#define LOG_ROOT_TWO_PI 0.9189385332046728
+
+enum { NO_PROFILE = -1 };
+enum { COMPONENT_PLAIN = -2, COMPONENT_TAIL = -1 }; // the learnt ones count from 0
+
+// What a learnt component does to one draw.
+typedef struct {
+    double mean, scale, inverse_scale, log_scale;
+    int profile; // which of the component's Profiles takes the place of those, or NO_PROFILE
+} Axis;
+
+// A histogram of scores.
+typedef struct {
+    double below[PROFILE_BINS + 1];     // the chance of all earlier bins
+    double log_densities[PROFILE_BINS]; // plus LOG_ROOT_TWO_PI
+} Profile;
+
+// After it stand the learnt components: each is MAX_PROFILES Profiles and then `dimensions` Axes.
+typedef struct {
+    double plain_share, tail_share, shares[MAX_COMPONENTS]; // they sum to 1
+    double reach;
+    uint32_t tail_draws; // the tail component picks among this many first draws; at least 1
+    uint32_t count, dimensions;
+} Mixture;
+
+PORTABLE Mixture *mixture_of(const OutputScale *proposal, const Slice *slice) {
+    return (Mixture *)(proposal + slice->outputs);
+}
+
+PORTABLE uint64_t component_bytes(uint32_t dimensions) {
+    return MAX_PROFILES * sizeof(Profile) + dimensions * sizeof(Axis);
+}
+
+PORTABLE Profile *profiles_of(const Mixture *mixture, uint32_t component) {
+    return (Profile *)((char *)(mixture + 1) + component * component_bytes(mixture->dimensions));
+}
+
+PORTABLE Axis *axis_of(const Mixture *mixture, uint32_t component, uint32_t draw) {
+    return (Axis *)(profiles_of(mixture, component) + MAX_PROFILES) + draw;
+}
+
+PORTABLE double profile_left(int bin) {
+    return bin * PROFILE_WIDTH - PROFILE_REACH;
+}
+
+// For a score within PROFILE_REACH.
+PORTABLE int profile_bin(double z) {
+    int bin = (int)((z + PROFILE_REACH) / PROFILE_WIDTH);
+    return bin < PROFILE_BINS ? bin : PROFILE_BINS - 1;
+}
+
+PORTABLE double profile_quantile(const Profile *profile, double u) {
+    int bin = 0;
+    for (int step = PROFILE_BINS / 2; step; step /= 2)
+        bin += profile->below[bin + step] <= u ? step : 0;
+    double into_bin = (u - profile->below[bin]) / (profile->below[bin + 1] - profile->below[bin]);
+    return profile_left(bin) + PROFILE_WIDTH * into_bin;
+}
+
+// Where a sample comes from.
+typedef struct {
+    int component;
+    uint32_t tail_draw;
+} Origin;
+
+PORTABLE Origin origin_of(const Mixture *mixture, uint64_t seed, uint64_t sample) {
+    Bits bits = philox(seed, sample, 0xFFFFFFFF, 0); // no sample makes so many draws
+    double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
+    Origin origin = {COMPONENT_TAIL, multiply_high(bits.word[2], mixture->tail_draws)};
+    while (rest >= 0 && ++origin.component < (int)mixture->count)
+        rest -= mixture->shares[origin.component];
+    if (rest >= 0)
+        origin.component = COMPONENT_PLAIN;
+    return origin;
+}
+
+// The score of a draw whose uniform number is u, and whose plain score is z.
+PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, double u, double z) {
+    if (origin.component == COMPONENT_TAIL && draw == origin.tail_draw)
+        return mixture->reach * (2 * u - 1);
+    if (origin.component < 0 || draw >= mixture->dimensions)
+        return z;
+    const Axis *axis = axis_of(mixture, (uint32_t)origin.component, draw);
+    if (axis->profile != NO_PROFILE)
+        return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile, u);
+    return axis->mean + axis->scale * z;
+}
+
+// These give the logarithm of a learnt component's density over the plain one, at a draw's score.
+PORTABLE double axis_log_ratio(const Axis *axis, double z) {
+    double own = (z - axis->mean) * axis->inverse_scale;
+    return (z - own) * (z + own) / 2 - axis->log_scale;
+}
+
+PORTABLE double profile_log_ratio(const Profile *profile, double z) {
+    double log_density = profile->log_densities[profile_bin(fabs(z) < PROFILE_REACH ? z : 0)];
+    return fabs(z) < PROFILE_REACH ? z * z / 2 + log_density : -INFINITY;
+}
+
+PORTABLE double log_ratio(const Mixture *mixture, uint32_t component, uint32_t draw, double z) {
+    const Axis *axis = axis_of(mixture, component, draw);
+    return axis->profile == NO_PROFILE ? axis_log_ratio(axis, z)
+                                   : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
+}
+
+// The even density over the plain one.
+PORTABLE double tail_ratio(double reach, double z) {
+    double square = z * z < reach * reach ? z * z : 0;
+    double ratio = 1.2533141373155003 / reach * exp(square / 2);
+    return z * z < reach * reach ? ratio : 0;
+}
+
+// `tail_ratios` is summed over the first `tail_draws` draws, and each of `log_ratios`, which lie
+// `stride` apart, over the first `dimensions`. A draw that the sample never made has the ratio 1.
+PORTABLE double mixture_weight(const Mixture *mixture, uint32_t draws, double tail_ratios,
+                               const double *log_ratios, uint64_t stride) {
+    uint32_t unmade = draws < mixture->tail_draws ? mixture->tail_draws - draws : 0;
+    double density =
+        mixture->plain_share + mixture->tail_share * (tail_ratios + unmade) / mixture->tail_draws;
+    for (uint32_t component = 0; component < mixture->count; component++)
+        density += mixture->shares[component] * exp(log_ratios[component * stride]);
+    return 1 / density;
+}

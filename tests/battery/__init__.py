@@ -1,0 +1,9 @@
+"""Monte Carlo problems with exact answers, for tests/service/test_trust.py and bench/trust.py."""
+
+from tests.battery import events, finance, integrals, tails
+
+PROBLEMS = {
+    problem.name: problem
+    for family in (integrals, events, finance, tails)
+    for problem in family.PROBLEMS
+}

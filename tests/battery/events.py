@@ -1,0 +1,150 @@
+"""Rare events: structural reliability, queues, and counts.
+
+The limit states are the usual benchmarks of reliability analysis. See Engelund and Rackwitz, "A
+benchmark study on importance sampling techniques in structural reliability" (1993), Der Kiureghian
+and Dakessian, "Multiple design points in first and second-order reliability" (1998), and Schueremans
+and Van Gemert (2005) for the four branches. Ruin and queues follow Asmussen and Glynn, "Stochastic
+Simulation" (2007).
+"""
+
+import math
+
+import numpy as np
+from scipy import special, stats
+
+from tests.battery.problem import Problem, integral, over_normal, tail
+
+
+def linear(d: int, beta: float) -> Problem:
+    return Problem(
+        f"linear limit state at {beta}, {d} draws",
+        f"sum(normal() for _ in range({d})) > {beta} * sqrt({d})",
+        tail(beta),
+    )
+
+
+def four_branches(beta: float) -> Problem:
+    """In axes turned by 45 degrees, two branches bound each coordinate."""
+    side = beta + 0.5
+    return Problem(
+        f"four branches at {beta}",
+        f"x = normal(); y = normal(); bend = {beta} + 0.1 * (x - y)**2\n"
+        f"min(bend - (x + y) / sqrt(2), bend + (x + y) / sqrt(2),\n"
+        f"    x - y + {side} * sqrt(2), y - x + {side} * sqrt(2)) < 0",
+        2 * tail(side)
+        + integral(lambda v: stats.norm.pdf(v) * 2 * tail(beta + 0.2 * v * v), -side, 0, side),
+    )
+
+
+def walk_reaches(height: int, steps: int, up: float) -> float:
+    """The chance that a walk of steps of 1 or -1 gets to `height`."""
+    chances, reached = np.zeros(steps + height + 1), 0.0
+    chances[steps] = 1
+    for _ in range(steps):
+        chances = up * np.roll(chances, 1) + (1 - up) * np.roll(chances, -1)
+        reached, chances[-1] = reached + chances[-1], 0
+    return reached
+
+
+def compound_poisson_tail(rate: float, shape: float, level: float) -> float:
+    counts = np.arange(1, 200)
+    return float(stats.poisson.pmf(counts, rate) @ stats.gamma.sf(level, shape * counts))
+
+
+def waits_longer(customers: int, load: float, time: float) -> float:
+    """The last customer of an M/M/1 queue that starts empty, where a service takes 1 on average."""
+    ahead = np.eye(customers + 1)[0]
+    for _ in range(customers):
+        present, ahead = np.roll(ahead, 1), np.zeros(customers + 1)
+        for count, chance in enumerate(present):  # each is served before the next arrival, or not
+            served = np.arange(count)
+            ahead[count - served] += chance * load / (1 + load) ** (served + 1)
+            ahead[0] += chance / (1 + load) ** count
+    return float(ahead[1:] @ stats.gamma.sf(time, np.arange(1, customers + 1)))
+
+
+QUEUE = """wait = 0
+for _ in range(40):
+    wait = max(wait + exponential() - exponential(2), 0)
+[wait > 0, wait > 8, wait > 25]"""
+
+WALK = """height = 0; reached = 0
+for _ in range(100):
+    height += 1 if uniform() < 0.4 else -1
+    if height >= 25:
+        reached = 1
+        break
+reached"""
+
+UNITS = """a = sum(normal() for _ in range(9)) / 3
+b = sum(normal() for _ in range(9)) / 3
+min(1e6 * (4.5 - a), 5.5 - b) < 0"""
+
+PROBLEMS = [
+    linear(2, 5),
+    linear(50, 6),
+    linear(64, 3),
+    linear(250, 4.5),
+    four_branches(3),
+    four_branches(5),
+    Problem("resistance and load", "lognormal(5, 0.1) < lognormal(4, 0.2)", tail(1 / math.sqrt(0.05))),
+    Problem(
+        "two design points",
+        "x = normal()\n5 - normal() - 0.5 * (x - 0.1)**2 < 0",
+        over_normal(lambda x: tail(5 - 0.5 * (x - 0.1) ** 2)),
+    ),
+    Problem(
+        "convex limit state, 100 draws",
+        "x = normal(); y = normal()\n"
+        "(x + y + sum(normal() for _ in range(98))) / 10 > 4 + 2.5 * (x - y)**2",
+        over_normal(lambda v: tail(4 + 5 * v * v)),
+    ),
+    Problem(
+        "product of two normals",
+        "normal() * normal() > 12",
+        integral(special.k0, 12, 60) / math.pi,
+    ),
+    Problem("twenty exponentials, short", "sum(exponential() for _ in range(20)) < 5", stats.gamma.cdf(5, 20)),
+    Problem("ten exponentials, long", "sum(exponential() for _ in range(10)) > 40", stats.gamma.sf(40, 10)),
+    Problem("outside a sphere", "sum(normal()**2 for _ in range(20)) > 75", stats.chi2.sf(75, 20)),
+    Problem("either side of a sum", "abs(sum(normal() for _ in range(36))) > 30", 2 * tail(5)),
+    Problem("two causes", "normal() > 4.9 or normal() > 4.9", 1 - (1 - tail(4.9)) ** 2),
+    Problem("two causes in unlike units", UNITS, 1 - (1 - tail(4.5)) * (1 - tail(5.5))),
+    Problem("series of 200 parts", "any(normal() > 5.5 for _ in range(200))", -math.expm1(200 * math.log1p(-tail(5.5)))),
+    Problem(
+        "series of 8 sums",
+        "any(sum(normal() for _ in range(4)) > 10 for _ in range(8))",
+        -math.expm1(8 * math.log1p(-tail(5))),
+    ),
+    Problem("parallel of 12 parts", "all(normal() > 1 for _ in range(12))", tail(1) ** 12),
+    Problem(
+        "parallel of 4 parts, and a mean",
+        "a, b, c, d = [normal() for _ in range(4)]\na + 1e8 * (a > 2 and b > 2 and c > 2 and d > 2)",
+        1e8 * tail(2) ** 4,
+    ),
+    Problem("3 out of 10", "sum(normal() > 3 for _ in range(10)) >= 3", stats.binom.sf(2, 10, tail(3))),
+    Problem("a narrow window", "abs(normal() - 3) < 1e-5", tail(3 - 1e-5) - tail(3 + 1e-5)),
+    Problem(
+        "an exceedance curve",
+        "x = sum(normal() for _ in range(16)) / 4\n[x > k for k in range(7)]",
+        tail(np.arange(7)).tolist(),
+    ),
+    Problem("a constant beside a tail", "[1, sum(normal() for _ in range(49)) > 21]", [1, tail(3)]),
+    Problem(
+        "a mean beside a tail",
+        "z = [normal() for _ in range(25)]\n[sum(v * v for v in z), sum(z) > 25]",
+        [25, tail(5)],
+    ),
+    Problem("waiting in a queue", QUEUE, [waits_longer(40, 0.5, time) for time in (0, 8, 25)]),
+    Problem("a walk against its drift", WALK, walk_reaches(25, 100, 0.4)),
+    Problem("renewals", "s = 0; k = 0\nwhile s < 1:\n    s += uniform(); k += 1\n[k, k > 10]", [math.e, 1 / math.factorial(10)]),
+    Problem(
+        "a year's claims",
+        "total = sum(gamma(2, 1) for _ in range(poisson(3)))\n[total, total > 45]",
+        [6, compound_poisson_tail(3, 2, 45)],
+    ),
+    Problem("a large Poisson count", "poisson(200) > 280", stats.poisson.sf(280, 200)),
+    Problem("a binomial count", "binomial(1000, 0.001) >= 12", stats.binom.sf(11, 1000, 0.001)),
+    Problem("gamma and beta tails", "[gamma(1.5, 1) > 20, beta(2, 5) > 0.98]", [stats.gamma.sf(20, 1.5), stats.beta.sf(0.98, 2, 5)]),
+    Problem("ten dice", "sum(integers(1, 7) for _ in range(10)) >= 59", 11 / 6**10),
+]
