@@ -100,7 +100,9 @@ def summarize(results: list[Result]) -> bool:
     wrong, wrongest = max((silently_wrong(r.verdicts()), r.name) for r in results)
     judged = [r for r in results if not math.isnan(coverage(r.verdicts()))]
     held, least_held = min((coverage(r.verdicts()), r.name) for r in judged)
-    ratio, worst = max((r.error_over_plains(), r.name) for r in results if r.error_over_plains() > 0)
+    ratio, worst = max(
+        (r.error_over_plains(), r.name) for r in results if r.error_over_plains() > 0
+    )
     warned = share([verdict.warned for verdict in sound])
     print(f"{len(results)} problems, {len(every)} verdicts, {len(sound)} where plain is sound")
     return all(

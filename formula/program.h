@@ -35,11 +35,11 @@ typedef enum {
 
 // X(id, name): sample_NAME is in formula/samplers.h, and quantile_NAME in formula/quantiles.h.
 #define SAMPLERS(X)                                                                                \
-    X(GAMMA, gamma)                                                                         \
-    X(BETA, beta)                                                                           \
-    X(STUDENT, student)                                                                     \
-    X(POISSON, poisson)                                                                     \
-    X(BINOMIAL, binomial)                                                                   \
+    X(GAMMA, gamma)                                                                                \
+    X(BETA, beta)                                                                                  \
+    X(STUDENT, student)                                                                            \
+    X(POISSON, poisson)                                                                            \
+    X(BINOMIAL, binomial)                                                                          \
     X(BELOW, below)
 
 #define SAMPLER_ID(id, name) DRAW_##id,

@@ -20,7 +20,8 @@ PORTABLE double normal_cdf(double z) {
 
 // The uniform number of a score, kept off 0 and 1.
 PORTABLE double uniform_of_score(double z, bool single) {
-    return fmin(fmax(normal_cdf(z), single ? 0x1p-126 : 0x1p-1000), 1 - (single ? 0x1p-24 : 0x1p-53));
+    return fmin(fmax(normal_cdf(z), single ? 0x1p-126 : 0x1p-1000),
+                1 - (single ? 0x1p-24 : 0x1p-53));
 }
 
 // The number that a rejection sampler starts from.
@@ -96,10 +97,9 @@ PORTABLE_OUTLINED double beta_logit(double p, double a, double b) {
     for (int step = 0; step < NEWTON_STEPS && fabs(miss) > 1e-6; step++) {
         double log_x = log_logistic(t), log_rest = log_x - t;
         double log_density = a * log_x + b * log_rest - normalizer;
-        double log_tail =
-            exp(log_x) < (a + 1) / (a + b + 2)
-                ? log_density + log(beta_tail_ratio(a, b, exp(log_x)))
-                : log1p(-exp(log_density) * beta_tail_ratio(b, a, exp(log_rest)));
+        double log_tail = exp(log_x) < (a + 1) / (a + b + 2)
+                              ? log_density + log(beta_tail_ratio(a, b, exp(log_x)))
+                              : log1p(-exp(log_density) * beta_tail_ratio(b, a, exp(log_rest)));
         miss = log_tail - target;
         t -= miss * exp(log_tail - log_density);
     }

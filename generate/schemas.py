@@ -100,9 +100,11 @@ def answer_schemas() -> dict[str, Schema]:
             ci95=per_output(list_of(ref("Number"), minItems=2, maxItems=2)),
             samples=COUNT,
             seed=COUNT,
-            method=one_of("plain", "sobol", "vegas"),
+            method=one_of("plain", "sobol", "vegas", "rare"),
             stopped=one_of("samples", "tolerance", "timeout"),
-            warnings=list_of(record({"output": any_of(COUNT, TEXT)}, code=TEXT, detail=TEXT)),
+            warnings=list_of(
+                record({"output": any_of(COUNT, TEXT), "line": COUNT}, code=TEXT, detail=TEXT)
+            ),
             history=list_of(ref("Gist")),
             **facts,
         ),

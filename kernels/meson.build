@@ -12,13 +12,14 @@ description_sources = files(
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
   'matmul/matmul.c', 'matmul/shapes.c',
   'montecarlo/answer.c', 'montecarlo/choice.c', 'montecarlo/estimate.c', 'montecarlo/estimator.c',
-  'montecarlo/montecarlo.c', 'montecarlo/run.c', 'montecarlo/warnings.c',
+  'montecarlo/montecarlo.c', 'montecarlo/run.c', 'montecarlo/stopping.c', 'montecarlo/warnings.c',
   'montecarlo/learn/cluster.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/findings.c',
-  'montecarlo/learn/fit.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/search.c',
-  'montecarlo/learn/profiles.c', 'montecarlo/learn/targets.c', 'montecarlo/learn/vegas.c',
+  'montecarlo/learn/fit.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c',
+  'montecarlo/learn/refit.c', 'montecarlo/learn/search.c', 'montecarlo/learn/targets.c',
+  'montecarlo/learn/vegas.c',
 )
 descriptions = declare_dependency(
-  link_with: [static_library('descriptions', description_sources, c_args: exact_args, dependencies: formula), product],
+  link_with: [static_library('descriptions', description_sources, c_args: ['-fopenmp-simd', exact_args], dependencies: formula), product],
   dependencies: formula)
 
 sobol = static_library('sobol', 'montecarlo/samplers/sobol.cpp', dependencies: base)

@@ -104,5 +104,6 @@ const Trial trials[] = {
     {"montecarlo", "plain", {{"method", "plain"}}, run_estimate},
     {"montecarlo", "sobol", {{"method", "sobol"}}, run_estimate},
     {"montecarlo", "vegas", {{"method", "vegas"}}, run_estimate},
+    {"montecarlo", "rare", {{"method", "rare"}}, run_estimate},
     {0},
 };

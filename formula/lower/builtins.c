@@ -58,7 +58,7 @@ static void accumulate(Compiler *compiler, Value item, void *data) {
     const Reduction *reduction = data;
     Number number = as_number(compiler, reduction->call, item);
     Number result = apply_to_pair(compiler, reduction->call, reduction->builtin->function,
-                          get(compiler, reduction->result, known(0)), number);
+                                  get(compiler, reduction->result, known(0)), number);
     if (reduction->has_items) {
         result = APPLY(compiler, FN_SELECT, get(compiler, reduction->has_items, known(0)), result,
                        number);

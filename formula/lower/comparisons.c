@@ -42,9 +42,9 @@ static bool propagate_randomness(const Compiler *compiler, Random *random) {
         bool is_random = op == OP_DRAW || has_random_operand(instruction, random) ||
                          (op == OP_GET && random->stores[instruction->subject]) ||
                          ((op == OP_PUT || op == OP_LOOP) && depth && random->control);
-        bool *flag = op == OP_PUT                    ? &random->stores[instruction->subject]
+        bool *flag = op == OP_PUT                   ? &random->stores[instruction->subject]
                      : op == OP_IF || op == OP_LOOP ? &random->control
-                                                     : NULL;
+                                                    : NULL;
         random->temporaries[i] = is_random;
         if (flag && is_random && !*flag)
             found = *flag = true;
@@ -106,8 +106,8 @@ void number_comparisons(Compiler *compiler, Program *program) {
     bool copies_share = unmark_fixed(compiler, &program->has_jumps) > MAX_SEPARATE_COPIES;
     Instruction firsts[MAX_COMPARISONS], *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
-        loops += (code[i].op == OP_END && code[code[i].subject].op == OP_LOOP) -
-                 (code[i].op == OP_LOOP);
+        loops +=
+            (code[i].op == OP_END && code[code[i].subject].op == OP_LOOP) - (code[i].op == OP_LOOP);
         if (!code[i].comparison)
             continue;
         int entry = copies_share ? find_copy(program, firsts, &code[i]) : program->comparison_count;

@@ -11,12 +11,12 @@ bool has_estimate(const Estimator *estimator) {
 
 // The error falls with the root of the samples, so the tolerance too tells how far there is to go.
 double estimator_progress(const Estimator *estimator) {
-    bool can_tell = estimator->budget.has_tolerance && estimator->stage == STAGE_ESTIMATE && estimator->run.done;
+    bool can_tell = estimator->budget.has_tolerance && estimator->stage == STAGE_ESTIMATE &&
+                    estimator->run.done;
     double toward_tolerance = INFINITY;
     for (uint32_t output = 0; can_tell && output < estimator->slice.outputs; output++) {
         Estimate estimate = estimator_output(estimator, output);
-        double ratio =
-            tolerance_for(&estimator->budget, estimate.mean) / estimate.std_error;
+        double ratio = tolerance_for(&estimator->budget, estimate.mean) / estimate.std_error;
         toward_tolerance =
             estimate.varied ? fmin(toward_tolerance, ratio * ratio) : toward_tolerance;
     }
@@ -60,18 +60,19 @@ json_t *history_entry(const Estimator *estimator) {
 
 static json_t *history_of(const Estimator *estimator) {
     json_auto_t *history = json_copy(estimator->history);
-    bool is_current = estimator->stage >= STAGE_ESTIMATE && estimator->run.done && estimator->points_in_history == estimator->run.done;
+    bool is_current = estimator->stage >= STAGE_ESTIMATE && estimator->run.done &&
+                      estimator->points_in_history == estimator->run.done;
     return is_current || json_push(history, history_entry(estimator)) ? json_incref(history) : NULL;
 }
 
 json_t *estimator_answer(const Estimator *estimator) {
     const char *stopped = estimator->met_tolerance         ? "tolerance"
                           : estimator->stage == STAGE_DONE ? "samples"
-                                                        : "timeout";
-    return json_pack("{so so so sI sI ss ss so so}", "mean", per_output(estimator, mean_of),
-                     "std_error", per_output(estimator, error_of), "ci95",
-                     per_output(estimator, interval_of), "samples", (json_int_t)estimator_samples(estimator),
-                     "seed", (json_int_t)estimator->slice.seed, "method",
-                     method_names[estimator_best_run(estimator)->slice.method], "stopped", stopped, "warnings",
-                     estimator_warnings(estimator), "history", history_of(estimator));
+                                                           : "timeout";
+    return json_pack(
+        "{so so so sI sI ss ss so so}", "mean", per_output(estimator, mean_of), "std_error",
+        per_output(estimator, error_of), "ci95", per_output(estimator, interval_of), "samples",
+        (json_int_t)estimator_samples(estimator), "seed", (json_int_t)estimator->slice.seed,
+        "method", method_names[estimator_best_run(estimator)->slice.method], "stopped", stopped,
+        "warnings", estimator_warnings(estimator), "history", history_of(estimator));
 }

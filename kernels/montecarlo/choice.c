@@ -1,5 +1,7 @@
 #include "kernels/montecarlo/choice.h"
 
+#include "kernels/montecarlo/samplers/grid.h"
+
 enum { METHODS = METHOD_AUTO };
 
 // An output with fewer samples that matter than this, if they were plain, decides the choice.
@@ -10,8 +12,9 @@ void trial_absorb(Trial *trial, const Run *run) {
     trial->samples = (double)run_samples(run);
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
-        trial->outputs[output] = (TrialOutput){
-            estimate.deviation, estimate.std_error * sqrt(trial->samples), estimate.mean, estimate.range};
+        trial->outputs[output] =
+            (TrialOutput){estimate.deviation, estimate.std_error * sqrt(trial->samples),
+                          estimate.mean, estimate.range};
     }
 }
 
@@ -36,8 +39,9 @@ static double charged_deviation(const Evidence *evidence, int which, double plai
     if (!evidence->pilots[which]->count)
         return INFINITY;
     double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
+    double reached = own->is_capped ? 2 * own->largest : own->largest; // the top of a peak is near
     double deviation = hypot(own->deviation * (own->rests_on_few ? 2 : 1),
-                             excess_in(evidence, !which, own->largest) / sqrt(plain_share));
+                             excess_in(evidence, !which, reached) / sqrt(plain_share));
     return larger(deviation, lack * sqrt((double)evidence->pilots[which]->count));
 }
 
@@ -63,7 +67,7 @@ static bool outruns_grid(const Evidence *evidence) {
 }
 
 static Scores score_output(const Trial *trial, const Search *search, const Vegas *vegas,
-const Budget *budget, uint32_t output) {
+                           const Budget *budget, uint32_t output) {
     const Findings *findings = &search->findings[output];
     const TrialOutput *tried = &trial->outputs[output];
     Evidence evidence = {output, findings->centre, {&search->pilot, &vegas->pilot}};
@@ -71,13 +75,14 @@ const Budget *budget, uint32_t output) {
     double unseen = 0, jumps = deviation_of_rare_jumps(findings, trial->samples);
     for (int which = BY_RARE; which <= BY_VEGAS; which++) {
         Summary *summary = &evidence.summaries[which];
-        *summary = pilot_summarize(evidence.pilots[which], output, findings->centre);
+        if (evidence.pilots[which]->count)
+            *summary = which == BY_RARE ? findings->summary : vegas->summaries[output];
         scores.deviations[METHOD_PLAIN] =
             larger(scores.deviations[METHOD_PLAIN], summary->plain_deviation);
         scores.mass = larger(scores.mass, summary->mass);
         unseen = larger(unseen, excess_in(&evidence, which, tried->range));
     }
-    double vegas_share = vegas->slice.plain_eighths / 8.0;
+    double vegas_share = vegas_plain_share(&vegas->slice);
     scores.deviations[METHOD_SOBOL] = hypot(tried->sobol_deviation, larger(unseen, jumps));
     scores.deviations[METHOD_VEGAS] =
         hypot(charged_deviation(&evidence, BY_VEGAS, vegas_share), jumps / sqrt(vegas_share));
@@ -86,7 +91,7 @@ const Budget *budget, uint32_t output) {
     scores.is_doubtful[METHOD_PLAIN] = scores.is_doubtful[METHOD_SOBOL] =
         meets_outliers(&evidence, scores.deviations[METHOD_PLAIN],
                        tolerance_for(budget, tried->mean), (double)budget->samples);
-    scores.is_doubtful[METHOD_VEGAS] = vegas->is_erratic || vegas->pilot.is_erratic || outruns_grid(&evidence);
+    scores.is_doubtful[METHOD_VEGAS] = vegas->is_erratic || outruns_grid(&evidence);
     scores.is_doubtful[METHOD_RARE] = search->pilot.is_erratic;
     return scores;
 }
@@ -109,13 +114,16 @@ typedef struct {
 } Standing;
 
 // A doubtful method counts as far worse than a sound plain run, however small its variance seemed.
-// But it may still be the best there is: `rare` always, and a grid where plain samples would starve.
+// But it may still be the best there is: `rare` always, and a grid where plain samples would
+// starve.
 static void add_output(Standing *standing, const Scores *scores, bool is_starved) {
     standing->outputs++;
     for (Method method = 0; method < METHOD_AUTO; method++) {
         double ratio = larger(scores->deviations[method] / scores->deviations[METHOD_PLAIN], 1e-30);
         if (scores->is_doubtful[method])
-            ratio = method == METHOD_RARE || (method == METHOD_VEGAS && is_starved) ? 3 * ratio : hypot(ratio, 8);
+            ratio = method == METHOD_RARE || (method == METHOD_VEGAS && is_starved)
+                        ? 3 * ratio
+                        : hypot(ratio, 8);
         standing->log_ratios[method] += 2 * log(ratio);
     }
 }

@@ -8,6 +8,8 @@
 #include "kernels/montecarlo/learn/search.h"
 #include "kernels/montecarlo/learn/vegas.h"
 
+enum { TRIAL_SAMPLES = 1 << 15 }; // at most
+
 // One output in the trial of Sobol points.
 typedef struct {
     double plain_deviation; // the spread among its samples is what plain sampling would have

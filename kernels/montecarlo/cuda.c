@@ -69,7 +69,7 @@ static bool launch_slice(Launch *launch, Error *error) {
                            .proposal = work->inputs[1],
                            .tally = tally,
                            .blocks = work->scratch,
-.records = work->outputs[1]};
+                           .records = work->outputs[1]};
     const Slice *slice = GET_ARGUMENTS(work->task, arguments.slice);
     pass_arguments(work->plan, &arguments);
     if (slice->method == METHOD_SOBOL && !find_sobol_table(launch->gpu, &arguments.sobol, error))
@@ -80,7 +80,9 @@ static bool launch_slice(Launch *launch, Error *error) {
     bool launched =
         kernel_await(launch->prepared, launch->report, &function, error) &&
         CUDA_OK(cudaMemsetAsync(tally, 0xFF, sizeof *tally, stream), error) &&
-        CUDA_OK(cudaMemsetAsync(tally_extremes(tally, slice), 0, extremes_of(slice) * sizeof(Extremes), stream), error) &&
+        CUDA_OK(cudaMemsetAsync(tally_extremes(tally, slice), 0,
+                                extremes_of(slice) * sizeof(Extremes), stream),
+                error) &&
         CUDA_OK(cudaLaunchKernel(function, grid, block, (void *[]){&arguments}, 0, stream),
                 error) &&
         launch_merge(launch, arguments.blocks, blocks_of(slice), columns_of(slice),

@@ -64,12 +64,14 @@ static bool has_power_tail(const double *maxima, int stripes) {
 static double error_of_replicas(const Run *run, uint32_t output, Moments all, Moments means) {
     double farthest = 0;
     for (size_t replica = 0; replica < run->slice.replicas; replica++)
-        farthest = larger(
-            farthest, fabs(run_column(run, replica * run->slice.outputs + output).mean - means.mean));
+        farthest =
+            larger(farthest,
+                   fabs(run_column(run, replica * run->slice.outputs + output).mean - means.mean));
     double share = means.spread > 0 ? pow(farthest / means.spread, 2) : 0;
     double widening = sqrt(1 + 2 * larger(share - 8 / means.count, 0));
     double error = widening * means.spread / sqrt(means.count * (means.count - 1));
-    return run->program->has_jumps || means.range == 0 ? larger(error, 2 * all.range / all.count) : error;
+    return run->program->has_jumps || means.range == 0 ? larger(error, 2 * all.range / all.count)
+                                                       : error;
 }
 
 Estimate estimate_output(const Run *run, uint32_t output) {

@@ -3,15 +3,12 @@
 #include "base/size.h"
 #include "kernels/montecarlo/answer.h"
 #include "kernels/montecarlo/samplers/grid.h"
+#include "kernels/montecarlo/stopping.h"
 #include "protocol/json.h"
 
 enum {
-    MIN_FOR_LEARNING = 1 << 13,     // samples; with fewer, `auto` is `plain`
-    MAX_COST_FOR_TRIALS = 1 << 20,  // additions a sample; a first estimate would come too late
-    TRIAL_SAMPLES = 1 << 15,
-    MIN_SEARCH_PILOT = 512,
+    MAX_COST_FOR_TRIALS = 1 << 20, // additions a sample; a first estimate would come too late
     MAX_SEARCH_PILOTS = 40,
-    PATIENCE = 16, // times the samples that met the tolerance, for an error that is in doubt
 };
 
 // The shares of the samples after which no more pilots or iterations start.
@@ -46,19 +43,15 @@ static bool start_run(Estimator *estimator, Stage stage, Slice slice, uint64_t p
 static bool start_estimate(Estimator *estimator, Method method, Error *error) {
     uint64_t points = samples_left(estimator);
     Slice slice = method == METHOD_RARE    ? estimator->search.slice
-                  : method == METHOD_VEGAS ? estimator->vegas.slice
+                  : method == METHOD_VEGAS ? vegas_final_slice(&estimator->vegas)
                                            : estimator->slice;
     if (method == METHOD_SOBOL && points >= MIN_REPLICAS) {
         slice.method = METHOD_SOBOL;
         slice.replicas = (uint32_t)(points / floor_power_of_two(points / REPLICAS));
         points = floor_power_of_two(points / REPLICAS);
     }
-    if (method == METHOD_VEGAS && !estimator->vegas.pilot.count) {
-        vegas_make_uniform(&estimator->vegas);
-        slice.plain_eighths = 0;
-    }
-    if (slice.plain_eighths)
-        points -= points % VEGAS_PERIOD;
+    if (slice.plain_shift)
+        points -= points % vegas_period(&slice);
     return start_run(estimator, STAGE_ESTIMATE, slice, points, error);
 }
 
@@ -103,36 +96,17 @@ static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
     }
     Slice slice = vegas->slice;
     slice.extra = EXTRA_HISTOGRAM;
-    slice.plain_eighths = 0;
+    slice.plain_shift = 0;
     return start_run(estimator, STAGE_GRID, slice, size, error);
-}
-
-// A grid that does worse than none is thrown away.
-static void finish_grid_test(Estimator *estimator) {
-    Vegas *vegas = &estimator->vegas;
-    pilot_finish(&vegas->pilot, &estimator->run);
-    double log_ratios = 0;
-    for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
-        const Findings *findings = &estimator->search.findings[output];
-        Summary summary = pilot_summarize(&vegas->pilot, output, findings->centre);
-        double plain = larger(summary.plain_deviation, findings->summary.plain_deviation);
-        vegas->proposal[output].baseline = summary.baseline;
-        bool has_lost_mass = summary.mass + 4 * summary.mass_error <
-                             findings->summary.mass - 2 * findings->summary.mass_error;
-        if (plain > 0)
-            log_ratios += has_lost_mass ? 1 : log(larger(summary.deviation / plain, 1e-3));
-    }
-    if (log_ratios > 0) {
-        vegas->pilot.count = 0;
-        estimator->has_dropped[METHOD_VEGAS] = true;
-    }
 }
 
 static bool choose_and_start(Estimator *estimator, Error *error) {
     Search *search = &estimator->search;
     if (estimator->method != METHOD_AUTO)
         return start_estimate(estimator, estimator->method, error);
-    Choice choice = choose_method(&estimator->trial, search, &estimator->vegas, (Budget){samples_left(estimator), estimator->budget.has_tolerance, estimator->budget.rel_error, estimator->budget.abs_error});
+    Budget left = estimator->budget;
+    left.samples = samples_left(estimator);
+    Choice choice = choose_method(&estimator->trial, search, &estimator->vegas, left);
     if (choice.leaves_much && !search->fits_mass && search_pilots_left(estimator)) {
         search->fits_mass = true;
         if (search_wants_pilot(search))
@@ -153,44 +127,6 @@ static bool start_next_run(Estimator *estimator, Error *error) {
     if (vegas->iterations)
         return start_pilot(estimator, STAGE_GRID_TEST, &vegas->pilot, vegas->slice, error);
     return choose_and_start(estimator, error);
-}
-
-static bool reserve_pilot(Pilot *pilot, const Slice *slice, uint64_t samples, size_t least,
-                          Lease *lease, Error *error) {
-    if (!slice->dimensions || samples < 3 * least)
-        return true;
-    pilot->room = pilot_size(slice, samples, least);
-    pilot->records = lease_take(lease, pilot->room * record_bytes(slice), error);
-    return pilot->records != NULL;
-}
-
-static bool reserve_search(Estimator *estimator, Lease *lease, Error *error) {
-    Search *search = &estimator->search;
-    const Program *program = estimator->formula.program;
-    search->slice = estimator->slice;
-    search->slice.method = METHOD_RARE;
-    search->slice.dimensions = (uint32_t)fmin(program->draws, RARE_DIMENSIONS);
-    search->fits_mass = estimator->method == METHOD_RARE;
-    search->proposal =
-        lease_take(lease, search_proposal_bytes(&search->slice, MAX_COMPONENTS), error);
-    return search->proposal && search_start(search, program, error) &&
-           reserve_pilot(&search->pilot, &search->slice, estimator->budget.samples,
-                         MIN_SEARCH_PILOT, lease, error);
-}
-
-// Several outputs pull the grid their own ways, so half of the samples stay plain.
-static bool reserve_vegas(Estimator *estimator, Lease *lease, Error *error) {
-    Vegas *vegas = &estimator->vegas;
-    vegas->slice = estimator->slice;
-    vegas->slice.method = METHOD_VEGAS;
-    vegas->slice.dimensions = (uint32_t)fmin(estimator->formula.program->draws, VEGAS_DIMENSIONS);
-    vegas->slice.plain_eighths = vegas->slice.outputs > 1 ? 4 : 1;
-    if (!(vegas->proposal = lease_take(lease, vegas_proposal_bytes(&vegas->slice), error)))
-        return false;
-    vegas_make_uniform(vegas);
-    return estimator->budget.samples < MIN_FOR_LEARNING ||
-           reserve_pilot(&vegas->pilot, &vegas->slice, estimator->budget.samples, VEGAS_PERIOD,
-                         lease, error);
 }
 
 static bool start_trial(Estimator *estimator, Error *error) {
@@ -217,8 +153,11 @@ bool estimator_start(Estimator *estimator, Lease *lease, Error *error) {
         method = METHOD_PLAIN;
     if (method == METHOD_PLAIN || method == METHOD_SOBOL)
         return start_estimate(estimator, method, error);
-    return reserve_search(estimator, lease, error) &&
-           (method == METHOD_RARE || reserve_vegas(estimator, lease, error)) &&
+    uint64_t samples = estimator->budget.samples;
+    estimator->search.fits_mass = method == METHOD_RARE;
+    return search_start(&estimator->search, program, estimator->slice, samples, lease, error) &&
+           (method == METHOD_RARE ||
+            vegas_start(&estimator->vegas, program, estimator->slice, samples, lease, error)) &&
            (method == METHOD_AUTO ? start_trial : start_next_run)(estimator, error);
 }
 
@@ -235,39 +174,11 @@ Estimate estimator_output(const Estimator *estimator, uint32_t output) {
     Estimate estimate = estimate_output(run, output);
     if (!estimator->search.pilots || !estimate.varied || run->slice.method == METHOD_RARE)
         return estimate;
-    double plain_samples =
-        (double)run_samples(run) * (run->slice.plain_eighths ? run->slice.plain_eighths / 8.0 : 1);
-    estimate.std_error = hypot(
-        estimate.std_error, error_of_rare_jumps(&estimator->search.findings[output], plain_samples));
+    double plain_samples = (double)(run_samples(run) >> run->slice.plain_shift);
+    estimate.std_error =
+        hypot(estimate.std_error,
+              error_of_rare_jumps(&estimator->search.findings[output], plain_samples));
     return estimate;
-}
-
-// After a trial, an estimate must have had as many plain samples, to have met what the trial did.
-static uint64_t fewest_samples(const Estimator *estimator) {
-    const Slice *slice = &estimator->run.slice;
-    if (!estimator->search.pilots)
-        return 0;
-    return (uint64_t)TRIAL_SAMPLES * (slice->method == METHOD_VEGAS ? 8 : slice->method == METHOD_RARE ? 4 : 1);
-}
-
-// An output that has not varied says nothing of its error, and is left out. An error that is in
-// doubt is given more samples, which either bear it out or show that it was too small.
-static bool meets_tolerance(Estimator *estimator) {
-    bool any_varied = estimator->formula.program->draws == 0, is_in_doubt = false;
-    for (uint32_t output = 0; output < estimator->slice.outputs; output++) {
-        Estimate estimate = estimator_output(estimator, output);
-        if (estimate.varied &&
-            !(estimate.std_error <= tolerance_for(&estimator->budget, estimate.mean)))
-            return false;
-        any_varied |= estimate.varied;
-        is_in_doubt |= estimate.has_outliers;
-    }
-    uint64_t samples = run_samples(&estimator->run);
-    if (any_varied && !estimator->first_met)
-        estimator->first_met = samples;
-    bool is_early = samples < fewest_samples(estimator) ||
-                    (is_in_doubt && samples < PATIENCE * estimator->first_met);
-    return any_varied && (!is_early || estimator->run.done == estimator->run.points);
 }
 
 static bool advance_estimate(Estimator *estimator, Error *error) {
@@ -292,7 +203,10 @@ bool estimator_advance(Estimator *estimator, Error *error) {
     case STAGE_GRID:
         vegas_absorb(&estimator->vegas, run, &estimator->budget, estimator_samples(estimator));
         break;
-    case STAGE_GRID_TEST: finish_grid_test(estimator); break;
+    case STAGE_GRID_TEST:
+        estimator->has_dropped[METHOD_VEGAS] =
+            !vegas_test(&estimator->vegas, run, estimator->search.findings);
+        break;
     default:
         if (!search_absorb(&estimator->search, run, error))
             return false;
@@ -311,7 +225,7 @@ static int component_of(const Estimator *estimator, uint64_t sample) {
 bool estimator_can_recover(const Estimator *estimator, uint64_t sample, uint32_t cause) {
     Method method = estimator->run.slice.method;
     if (!is_adaptive(method) || FAILURE_REASON(cause) == FAILED_TOO_SLOW ||
-        estimator->budget.samples - estimator->spent - sample <= 2 * (uint64_t)VEGAS_PERIOD)
+        estimator->budget.samples - estimator->spent - sample <= 2 * (uint64_t)MIN_VEGAS_PILOT)
         return false;
     if (method == METHOD_VEGAS)
         return estimator->method == METHOD_AUTO;
@@ -330,7 +244,8 @@ bool estimator_recover(Estimator *estimator, uint64_t sample, uint32_t cause, Er
     estimator->spent += sample + 1;
     if (search_is_exploring(search, component)) {
         search_explore_less(search, component);
-        return estimator->stage == STAGE_ESTIMATE || samples_left(estimator) < 2 * search->pilot.room
+        return estimator->stage == STAGE_ESTIMATE ||
+                       samples_left(estimator) < 2 * search->pilot.room
                    ? choose_and_start(estimator, error)
                    : start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
     }

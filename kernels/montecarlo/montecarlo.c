@@ -40,7 +40,7 @@ typedef struct {
     char *tallies; // room for each task that may be out, used in turn
     size_t tally_bytes;
     uint64_t tasks_made, tasks_absorbed;
-    uint64_t stale_tasks;      // so many first ones belong to runs that were given up
+    uint64_t stale_tasks;                   // so many first ones belong to runs that were given up
     double samples_per_second[METHOD_AUTO]; // 0 until measured
 } State;
 
@@ -94,8 +94,8 @@ static bool plan_estimate(Plan *plan, Fields *given, Error *error) {
            formula_compile(fields_use(given, "formula")->text,
                            fields_use(given, "constants")->object,
                            fields_use(given, "dtype")->choice == 1, &estimator->formula, error) &&
-           share_program(plan, estimator, error) && estimator_start(estimator, plan->lease, error) &&
-           reserve_tallies(plan, state, error);
+           share_program(plan, estimator, error) &&
+           estimator_start(estimator, plan->lease, error) && reserve_tallies(plan, state, error);
 }
 
 static Tally *tally_of(const Plan *plan, uint64_t task) {
@@ -126,8 +126,9 @@ static void add_sampler_regions(const Plan *plan, const Slice *slice, Task *task
     if (slice->extra != EXTRA_RECORDS)
         return;
     const Pilot *pilot = is_rare ? &search->pilot : &vegas->pilot;
-    task->outputs[1] = lease_region(plan->lease, pilot->records + slice->first * record_bytes(slice),
-                                    slice->points * record_bytes(slice));
+    task->outputs[1] =
+        lease_region(plan->lease, pilot->records + slice->first * record_bytes(slice),
+                     slice->points * record_bytes(slice));
 }
 
 // A run waits for the tasks of one that was given up, which may still write to the same records.
@@ -178,8 +179,7 @@ static bool absorb_task(Plan *plan, const Task *task, const Report *report, Erro
     state->samples_per_second[slice.method] =
         (double)slice.points * slice.replicas / fmax(report->seconds[PHASE_COMPUTE], 1e-6);
     bool ended_round;
-    return run_absorb(&state->estimator.run, &slice, tally, &ended_round,
-                      error) &&
+    return run_absorb(&state->estimator.run, &slice, tally, &ended_round, error) &&
            (!ended_round || estimator_advance(&state->estimator, error));
 }
 

@@ -27,7 +27,8 @@ typedef struct {
 
 bool run_start(Run *run, const Program *program, Slice slice, uint64_t points, Error *error) {
     run_release(run);
-    *run = (Run){.program = program, .slice = slice,
+    *run = (Run){.program = program,
+                 .slice = slice,
                  .points = points,
                  .total = calloc(columns_of(&slice), sizeof(Moments)),
                  .extremes = calloc(extremes_of(&slice), sizeof(Extremes))};
@@ -84,8 +85,7 @@ bool run_next(Run *run, Backend backend, double samples, Slice *slice) {
     slice->block_points = block_points(run, backend, round);
     size_t blocks =
         MAX((size_t)(samples / slice->block_points), blocks_to_fill(backend)) / slice->replicas;
-    blocks =
-        floor_power_of_two(MIN(blocks, MAX_ROW_BYTES / (columns_of(slice) * sizeof(Moments))));
+    blocks = floor_power_of_two(MIN(blocks, MAX_ROW_BYTES / (columns_of(slice) * sizeof(Moments))));
     uint64_t into_round = (run->sent - round.start) | round.size,
              aligned = into_round & -into_round;
     slice->points = MIN(MIN(blocks * slice->block_points, aligned), run->points - run->sent);

@@ -28,7 +28,7 @@ typedef struct {
     uint32_t block_points, replicas, outputs, comparisons;
     uint32_t method, extra;
     uint32_t dimensions;    // the draws that an adaptive sampler steers
-    uint32_t plain_eighths; // the share of VEGAS's samples that ignore its grid
+    uint32_t plain_shift;   // one in 2^this of VEGAS's samples ignores its grid; 0 for none
     uint32_t later_methods; // a bit for each whose kernel is worth compiling already
 } Slice;
 

@@ -12,7 +12,8 @@ char *kernel_source(const Program *program, Method method) {
     if (!out)
         return NULL;
     fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d, COMPARISONS = %d;\n",
-            program->single ? "float" : "double", method, program->outputs, program->comparison_count);
+            program->single ? "float" : "double", method, program->outputs,
+            program->comparison_count);
     fputs("#include \"kernels/montecarlo/samplers/draws.cuh\"\n", out);
     fputs("#include \"kernels/montecarlo/reducers/reducers.cuh\"\n", out);
     write_cuda_source(out, program);

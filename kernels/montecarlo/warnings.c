@@ -49,7 +49,8 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
     const Search *search = &estimator->search;
     const Findings *findings = search->pilots ? &search->findings[output] : &nothing;
     Estimate estimate = estimator_output(estimator, output);
-    bool is_heavy = (estimate.has_power_tail && !findings->summary.is_capped) ||
+    bool is_capped = findings->summary.is_capped || estimator->vegas.summaries[output].is_capped;
+    bool is_heavy = (estimate.has_power_tail && !is_capped) ||
                     (estimate.varied && mass_beyond_reach(findings) > 0.3 * estimate.std_error);
     bool rests_on_few = estimate.has_outliers || (estimate.has_power_tail && !is_heavy);
     if (!estimate.varied)
@@ -62,10 +63,9 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
                     "Look for a division by nearly 0. Scale the variable of an infinite `over` so "
                     "that what matters lies near 1.",
                     warnings)) &&
-           (!rests_on_few ||
-            warn_of(estimator, output, "few_effective_samples",
-                    "A handful of samples carry the sum, so distrust the error.",
-                    advice_on_method(estimator), warnings));
+           (!rests_on_few || warn_of(estimator, output, "few_effective_samples",
+                                     "A handful of samples carry the sum, so distrust the error.",
+                                     advice_on_method(estimator), warnings));
 }
 
 // Whether no sample had this outcome, though more samples well might. The stripes' nearest margins
@@ -95,8 +95,8 @@ static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
     const Run *run = estimator_best_run(estimator);
     const Extremes *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
     const Target *target = target_once(&estimator->search.targets, comparison, above);
-    if (target && (target->probability > 0 ||
-                   target->level_probability * (double)run_samples(run) < 1e-5))
+    if (target &&
+        (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
         return false;
     return is_near_miss(&pair[!above], &pair[above],
                         estimator->formula.program->comparisons[comparison].kind, above);
@@ -110,9 +110,10 @@ static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
         if (line == last_line || !(is_unseen(estimator, i, true) || is_unseen(estimator, i, false)))
             continue;
         last_line = line;
-        json_t *detail = json_sprintf("A comparison on line %d had the same outcome in every sample, "
-                                      "but came so near the other that it may move the answer. %s",
-                                      line, advice_on_method(estimator));
+        json_t *detail =
+            json_sprintf("A comparison on line %d had the same outcome in every sample, "
+                         "but came so near the other that it may move the answer. %s",
+                         line, advice_on_method(estimator));
         if (!warn(warnings, "unseen_branch", detail, "line", json_integer(line)))
             return false;
     }
@@ -130,9 +131,9 @@ static bool warn_of_steering(uint32_t cause, json_t *warnings) {
 
 json_t *estimator_warnings(const Estimator *estimator) {
     json_auto_t *warnings = json_array();
-    bool is_whole = warn_of_branches(estimator, warnings) &&
-                    (!estimator->steering_failure ||
-                     warn_of_steering(estimator->steering_failure, warnings));
+    bool is_whole =
+        warn_of_branches(estimator, warnings) &&
+        (!estimator->steering_failure || warn_of_steering(estimator->steering_failure, warnings));
     for (uint32_t output = 0; is_whole && output < estimator->slice.outputs; output++)
         is_whole = warn_of_output(estimator, output, warnings);
     if (is_whole && estimator->budget.has_tolerance && !estimator->met_tolerance)

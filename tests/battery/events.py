@@ -1,10 +1,10 @@
 """Rare events: structural reliability, queues, and counts.
 
 The limit states are the usual benchmarks of reliability analysis. See Engelund and Rackwitz, "A
-benchmark study on importance sampling techniques in structural reliability" (1993), Der Kiureghian
-and Dakessian, "Multiple design points in first and second-order reliability" (1998), and Schueremans
-and Van Gemert (2005) for the four branches. Ruin and queues follow Asmussen and Glynn, "Stochastic
-Simulation" (2007).
+benchmark study on importance sampling techniques in structural reliability" (1993), Der
+Kiureghian and Dakessian, "Multiple design points in first and second-order reliability" (1998),
+and Schueremans and Van Gemert (2005) for the four branches. Ruin and queues follow Asmussen and
+Glynn, "Stochastic Simulation" (2007).
 """
 
 import math
@@ -87,7 +87,9 @@ PROBLEMS = [
     linear(250, 4.5),
     four_branches(3),
     four_branches(5),
-    Problem("resistance and load", "lognormal(5, 0.1) < lognormal(4, 0.2)", tail(1 / math.sqrt(0.05))),
+    Problem(
+        "resistance and load", "lognormal(5, 0.1) < lognormal(4, 0.2)", tail(1 / math.sqrt(0.05))
+    ),
     Problem(
         "two design points",
         "x = normal()\n5 - normal() - 0.5 * (x - 0.1)**2 < 0",
@@ -104,13 +106,25 @@ PROBLEMS = [
         "normal() * normal() > 12",
         integral(special.k0, 12, 60) / math.pi,
     ),
-    Problem("twenty exponentials, short", "sum(exponential() for _ in range(20)) < 5", stats.gamma.cdf(5, 20)),
-    Problem("ten exponentials, long", "sum(exponential() for _ in range(10)) > 40", stats.gamma.sf(40, 10)),
+    Problem(
+        "twenty exponentials, short",
+        "sum(exponential() for _ in range(20)) < 5",
+        stats.gamma.cdf(5, 20),
+    ),
+    Problem(
+        "ten exponentials, long",
+        "sum(exponential() for _ in range(10)) > 40",
+        stats.gamma.sf(40, 10),
+    ),
     Problem("outside a sphere", "sum(normal()**2 for _ in range(20)) > 75", stats.chi2.sf(75, 20)),
     Problem("either side of a sum", "abs(sum(normal() for _ in range(36))) > 30", 2 * tail(5)),
     Problem("two causes", "normal() > 4.9 or normal() > 4.9", 1 - (1 - tail(4.9)) ** 2),
     Problem("two causes in unlike units", UNITS, 1 - (1 - tail(4.5)) * (1 - tail(5.5))),
-    Problem("series of 200 parts", "any(normal() > 5.5 for _ in range(200))", -math.expm1(200 * math.log1p(-tail(5.5)))),
+    Problem(
+        "series of 200 parts",
+        "any(normal() > 5.5 for _ in range(200))",
+        -math.expm1(200 * math.log1p(-tail(5.5))),
+    ),
     Problem(
         "series of 8 sums",
         "any(sum(normal() for _ in range(4)) > 10 for _ in range(8))",
@@ -119,10 +133,13 @@ PROBLEMS = [
     Problem("parallel of 12 parts", "all(normal() > 1 for _ in range(12))", tail(1) ** 12),
     Problem(
         "parallel of 4 parts, and a mean",
-        "a, b, c, d = [normal() for _ in range(4)]\na + 1e8 * (a > 2 and b > 2 and c > 2 and d > 2)",
+        "a, b, c, d = [normal() for _ in range(4)]\n"
+        "a + 1e8 * (a > 2 and b > 2 and c > 2 and d > 2)",
         1e8 * tail(2) ** 4,
     ),
-    Problem("3 out of 10", "sum(normal() > 3 for _ in range(10)) >= 3", stats.binom.sf(2, 10, tail(3))),
+    Problem(
+        "3 out of 10", "sum(normal() > 3 for _ in range(10)) >= 3", stats.binom.sf(2, 10, tail(3))
+    ),
     Problem("a narrow window", "abs(normal() - 3) < 1e-5", tail(3 - 1e-5) - tail(3 + 1e-5)),
     Problem(
         "an exceedance curve",
@@ -137,7 +154,11 @@ PROBLEMS = [
     ),
     Problem("waiting in a queue", QUEUE, [waits_longer(40, 0.5, time) for time in (0, 8, 25)]),
     Problem("a walk against its drift", WALK, walk_reaches(25, 100, 0.4)),
-    Problem("renewals", "s = 0; k = 0\nwhile s < 1:\n    s += uniform(); k += 1\n[k, k > 10]", [math.e, 1 / math.factorial(10)]),
+    Problem(
+        "renewals",
+        "s = 0; k = 0\nwhile s < 1:\n    s += uniform(); k += 1\n[k, k > 10]",
+        [math.e, 1 / math.factorial(10)],
+    ),
     Problem(
         "a year's claims",
         "total = sum(gamma(2, 1) for _ in range(poisson(3)))\n[total, total > 45]",
@@ -145,6 +166,10 @@ PROBLEMS = [
     ),
     Problem("a large Poisson count", "poisson(200) > 280", stats.poisson.sf(280, 200)),
     Problem("a binomial count", "binomial(1000, 0.001) >= 12", stats.binom.sf(11, 1000, 0.001)),
-    Problem("gamma and beta tails", "[gamma(1.5, 1) > 20, beta(2, 5) > 0.98]", [stats.gamma.sf(20, 1.5), stats.beta.sf(0.98, 2, 5)]),
+    Problem(
+        "gamma and beta tails",
+        "[gamma(1.5, 1) > 20, beta(2, 5) > 0.98]",
+        [stats.gamma.sf(20, 1.5), stats.beta.sf(0.98, 2, 5)],
+    ),
     Problem("ten dice", "sum(integers(1, 7) for _ in range(10)) >= 59", 11 / 6**10),
 ]

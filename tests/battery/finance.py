@@ -42,7 +42,9 @@ def portfolio(names: int, correlation: float, defaults: int) -> Problem:
         f"[k, k >= {defaults}]",
         [
             names * tail(2.5),
-            over_normal(lambda z: stats.binom.sf(defaults - 1, names, tail((2.5 - shared * z) / own))),
+            over_normal(
+                lambda z: stats.binom.sf(defaults - 1, names, tail((2.5 - shared * z) / own))
+            ),
         ],
     )
 

@@ -56,7 +56,8 @@ def genz(d: int, difficulty: float) -> list[Problem]:
             "discontinuous",
             step,
             f"x = [uniform() for _ in range({d})]\n"
-            f"exp(sum(a * v for a, v in zip({step.tolist()}, x))) if x[0] < 0.3 and x[1] < 0.7 else 0",
+            f"exp(sum(a * v for a, v in zip({step.tolist()}, x)))"
+            " if x[0] < 0.3 and x[1] < 0.7 else 0",
             np.prod(np.expm1(step * np.array([0.3, 0.7] + [1] * (d - 2))) / step),
         ),
     ]
@@ -94,13 +95,25 @@ PROBLEMS = [
     peaks(4, [0.23, 0.39, 0.74]),
     peaks(6, [1 / 3, 2 / 3]),
     keister(25),
-    Problem("g function, 100 draws", "prod((abs(4 * uniform() - 2) + i) / (1 + i) for i in range(100))", 1),
-    Problem("path integral, 7 draws", PATH_INTEGRAL, 1 / math.sqrt(math.pi * np.linalg.det(ACTION))),
+    Problem(
+        "g function, 100 draws",
+        "prod((abs(4 * uniform() - 2) + i) / (1 + i) for i in range(100))",
+        1,
+    ),
+    Problem(
+        "path integral, 7 draws", PATH_INTEGRAL, 1 / math.sqrt(math.pi * np.linalg.det(ACTION))
+    ),
     Problem("disc", "4 * (uniform()**2 + uniform()**2 < 1)", math.pi),
-    Problem("ball, 20 draws", "sum(over(-1, 1)**2 for _ in range(20)) < 1", math.pi**10 / math.factorial(10)),
+    Problem(
+        "ball, 20 draws",
+        "sum(over(-1, 1)**2 for _ in range(20)) < 1",
+        math.pi**10 / math.factorial(10),
+    ),
     Problem("simplex, 12 draws", "sum(uniform() for _ in range(12)) < 1", 1 / math.factorial(12)),
     Problem("a step beside a half", "u = uniform()\nu + (u < 0.500001)", 1.000001),
     Problem("a rare step on a slope", "u = uniform()\nu + (u < 1e-6)", 0.500001),
     Problem("Planck's integral", "x = over(0, inf)\nx**3 * exp(-x) / -expm1(-x)", math.pi**4 / 15),
-    Problem("moments on a large offset", "u = uniform()\n[1e9 + u, u * u, 7]", [1e9 + 0.5, 1 / 3, 7]),
+    Problem(
+        "moments on a large offset", "u = uniform()\n[1e9 + u, u * u, 7]", [1e9 + 0.5, 1 / 3, 7]
+    ),
 ]

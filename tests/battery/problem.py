@@ -57,7 +57,9 @@ def tail(z: Any) -> Any:
 def integral(function: Callable[[float], Any], *edges: float) -> float:
     """Piece by piece, so that a narrow peak between two edges is found."""
     pieces = zip(edges, edges[1:], strict=False)
-    return sum(integrate.quad(function, a, b, epsabs=0, epsrel=1e-10, limit=200)[0] for a, b in pieces)
+    return sum(
+        integrate.quad(function, a, b, epsabs=0, epsrel=1e-10, limit=200)[0] for a, b in pieces
+    )
 
 
 def over_normal(function: Callable[[float], Any]) -> float:

@@ -19,7 +19,9 @@ PROBLEMS = [
     Problem("30 Paretos of index 1.8", "sum(uniform()**(-1 / 1.8) for _ in range(30))", 67.5),
     Problem("Student's t of 3", "abs(standard_t(3))", 2 * math.sqrt(3) / math.pi),
     Problem("a tail of Student's t", "standard_t(4) > 100", stats.t.sf(100, 4)),
-    Problem("a sum of 10 Cauchys", "sum(standard_t(1) for _ in range(10)) > 1e7", stats.cauchy.sf(1e6)),
+    Problem(
+        "a sum of 10 Cauchys", "sum(standard_t(1) for _ in range(10)) > 1e7", stats.cauchy.sf(1e6)
+    ),
     Problem("singular at two edges", "-log(uniform()) / uniform()**0.25", 4 / 3),
     Problem("singular inside", "abs(uniform() - 0.3)**-0.4", (0.3**0.6 + 0.7**0.6) / 0.6),
     Problem("singular on a diagonal", "abs(uniform() - uniform())**-0.7", 2 / (0.3 * 1.3)),
@@ -31,7 +33,11 @@ PROBLEMS = [
     Problem("a far bell", "exp(-(over(-inf, inf) - 100)**2 / 200)", math.sqrt(200 * math.pi)),
     Problem("a spike on a slope", "u = uniform()\nu + 1e6 * exp(-1e7 * u)", 0.6),
     Problem("1 / u", "1 / uniform()", math.inf),
-    Problem("1 / u among 20 draws", "sum(normal() for _ in range(19)) + 1e-3 / (1 - uniform())", math.inf),
+    Problem(
+        "1 / u among 20 draws",
+        "sum(normal() for _ in range(19)) + 1e-3 / (1 - uniform())",
+        math.inf,
+    ),
     Problem("a whole half line", "over(0, inf)", math.inf),
     Problem("the harmonic integral", "1 / over(1, inf)", math.inf),
     Problem("Cauchy's distribution", "abs(standard_t(1))", math.inf),

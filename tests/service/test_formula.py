@@ -282,6 +282,7 @@ def test_nvrtc_compiles_the_examples(name):
         ("plain", "float32", "sm_75"),
         ("sobol", "float64", "sm_90"),
         ("vegas", "float32", "sm_120"),
+        ("rare", "float64", "sm_80"),
     ]:
         assert_compiles(architecture, **model(name)[0], method=method, dtype=dtype)
 

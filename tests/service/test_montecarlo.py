@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import MODELS, Daemon, model, until
 
-METHODS = ["plain", "sobol", "vegas", "auto"]
+METHODS = ["plain", "sobol", "vegas", "rare", "auto"]
 
 
 def listed(figures):
@@ -35,7 +35,7 @@ def test_examples_give_their_known_answers(kiln, name):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize("method", METHODS[:3])
+@pytest.mark.parametrize("method", METHODS[:4])
 def test_integrals(kiln, method, dtype):
     for formula, truth in [
         ("x = over(2, 0); y = over(0, x); [x * y, 1]", [-2, -2]),
@@ -81,20 +81,25 @@ def binomial_cdf(n, p, top):
         ("choice([1, 2, 6])", 3, 14 / 3, 2, 2 / 3),
     ],
 )
-def test_draws(kiln, draw, mean, variance, point, below):
+@pytest.mark.parametrize("method", ["plain", "rare"])
+def test_draws(kiln, method, draw, mean, variance, point, below):
     formula, constants = (
         f"x = {draw}; [x, (x - mean)**2, x <= point]",
         {"mean": mean, "point": point},
     )
-    assert_near(kiln.estimate(formula, constants=constants, samples=1e6), [mean, variance, below])
+    assert_near(
+        kiln.estimate(formula, constants=constants, method=method, samples=1e6),
+        [mean, variance, below],
+    )
 
 
-def test_draws_at_the_ends_of_their_ranges(kiln):
+@pytest.mark.parametrize("method", ["plain", "rare"])
+def test_draws_at_the_ends_of_their_ranges(kiln, method):
     formula = (
         "[poisson(0), binomial(0, 0.5), binomial(7, 1), binomial(7, 0), gamma(0, 1), "
         "normal(2, 0), uniform(3, 3)]"
     )
-    assert kiln.estimate(formula, samples=1000)["mean"] == [0, 0, 7, 0, 0, 2, 3]
+    assert kiln.estimate(formula, method=method, samples=1e4)["mean"] == [0, 0, 7, 0, 0, 2, 3]
 
 
 @pytest.mark.parametrize("dtype,agreement", [("float64", 1e-12), ("float32", 1e-5)])
@@ -173,7 +178,7 @@ def test_tolerances(kiln, method):
     assert answer["stopped"] == "tolerance" and max(answer["std_error"].values()) <= 2e-3
     assert {"code": "no_variation", "output": "flat"}.items() <= answer["warnings"][-1].items()
     assert "tolerance_not_met" in warnings(
-        kiln.estimate("uniform() < 1e-30", method=method, rel_error=0.1)
+        kiln.estimate("uniform() < -1", method=method, rel_error=0.1)
     )
     assert kiln.estimate("2", method=method, samples=None, rel_error=0.1)["stopped"] == "tolerance"
 
@@ -202,8 +207,9 @@ def test_auto_picks_what_suits(kiln):
         kiln.estimate("sin(1e9 * uniform()) * sin(1e9 * uniform())", method="auto")["method"]
         == "plain"
     )
+    assert kiln.estimate(**model("genz_peak")[0], method="auto", samples=1e6)["method"] == "vegas"
     tail = kiln.estimate("normal() > 3.5 and normal() > 1", method="auto", samples=2e6)
-    assert tail["method"] == "vegas"
+    assert tail["method"] == "rare"
     assert_near(tail, math.erfc(3.5 / math.sqrt(2)) * math.erfc(1 / math.sqrt(2)) / 4)
 
 
@@ -214,7 +220,7 @@ def test_vegas_does_not_starve_a_step(kiln):
 
 def test_warnings_come_when_few_samples_count(kiln):
     assert warnings(kiln.estimate("uniform() < 5e-5")) == {"few_effective_samples"}
-    assert warnings(kiln.estimate("uniform()**-0.9")) == {"few_effective_samples"}
+    assert warnings(kiln.estimate("uniform()**-0.9")) == {"few_effective_samples", "heavy_tail"}
     for samples in (100, 1e4, 1e6):
         assert not warnings(kiln.estimate("normal()", samples=samples))
 

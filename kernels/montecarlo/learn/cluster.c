@@ -21,16 +21,19 @@ static void measure_means(Cluster *cluster) {
             cluster->marginals[draw].effective += elite->weight * elite->weight;
         }
     }
-    cluster->effective = squared_weights > 0 ? cluster->weight * cluster->weight / squared_weights : 0;
+    cluster->effective =
+        squared_weights > 0 ? cluster->weight * cluster->weight / squared_weights : 0;
 }
 
 static Cluster measure(Elite *items, size_t count, Marginal *marginals, uint32_t dimensions) {
-    Cluster cluster = {items, count, .marginals = memset(marginals, 0, dimensions * sizeof(Marginal))};
+    Cluster cluster = {items, count,
+                       .marginals = memset(marginals, 0, dimensions * sizeof(Marginal))};
     measure_means(&cluster);
     for (Marginal *marginal = marginals; marginal < marginals + dimensions; marginal++) {
         bool is_drawn = marginal->effective > 0;
         marginal->mean = is_drawn ? marginal->mean / marginal->weight : 0;
-        marginal->effective = is_drawn ? marginal->weight * marginal->weight / marginal->effective : 0;
+        marginal->effective =
+            is_drawn ? marginal->weight * marginal->weight / marginal->effective : 0;
     }
     for (const Elite *elite = items; elite < items + count; elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
@@ -45,27 +48,41 @@ static Cluster measure(Elite *items, size_t count, Marginal *marginals, uint32_t
     return cluster;
 }
 
+INLINED void add_offsets(double *sums, const Elite *elite, const double *means, double factor) {
+#pragma omp simd
+    for (uint32_t draw = 0; draw < elite->draws; draw++)
+        sums[draw] += factor * (elite->scores[draw] - means[draw]);
+}
+
+// It keeps four sums, whatever the width of the host's vectors, so that its bits are the same.
+INLINED double offset_along(const double *axis, const Elite *elite, const double *means) {
+    double sums[4] = {0};
+    size_t draw = 0;
+    for (; draw + 4 <= elite->draws; draw += 4)
+        for (size_t i = 0; i < 4; i++)
+            sums[i] += axis[draw + i] * (elite->scores[draw + i] - means[draw + i]);
+    for (; draw < elite->draws; draw++)
+        sums[0] += axis[draw] * (elite->scores[draw] - means[draw]);
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
 // Gives each elite its position along the principal axis, found by power iteration.
-static void project(const Cluster *cluster, uint32_t dimensions) {
-    double axis[RARE_DIMENSIONS];
+VECTORIZED static void project(const Cluster *cluster, uint32_t dimensions) {
+    double axis[RARE_DIMENSIONS], means[RARE_DIMENSIONS];
+    for (uint32_t draw = 0; draw < dimensions; draw++)
+        means[draw] = cluster->marginals[draw].mean;
     for (size_t i = 0; i < cluster->count; i++)
         cluster->items[i].position = i % 2 ? 1 : -1; // the order of the elites is random
     for (int step = 0; step < POWER_STEPS; step++) {
         double length = 0;
         memset(axis, 0, dimensions * sizeof *axis);
         for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
-            for (uint32_t draw = 0; draw < elite->draws; draw++)
-                axis[draw] += elite->weight * elite->position *
-                              (elite->scores[draw] - cluster->marginals[draw].mean);
+            add_offsets(axis, elite, means, elite->weight * elite->position);
         for (uint32_t draw = 0; draw < dimensions; draw++)
             length += axis[draw] * axis[draw];
         length = larger(sqrt(length), 0x1p-500);
-        for (Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
-            double sum = 0;
-            for (uint32_t draw = 0; draw < elite->draws; draw++)
-                sum += axis[draw] * (elite->scores[draw] - cluster->marginals[draw].mean);
-            elite->position = sum / length;
-        }
+        for (Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
+            elite->position = offset_along(axis, elite, means) / length;
     }
 }
 
@@ -74,7 +91,8 @@ static double find_border(const Cluster *cluster) {
     double border = 0;
     for (int step = 0; step < BORDER_STEPS; step++) {
         double sums[2] = {0}, weights[2] = {0};
-        for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+        for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count;
+             elite++) {
             sums[elite->position > border] += elite->weight * elite->position;
             weights[elite->position > border] += elite->weight;
         }

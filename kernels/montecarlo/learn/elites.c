@@ -35,17 +35,36 @@ static void resample(double *importances, size_t count, size_t marks) {
     }
 }
 
-static void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample, uint32_t draws,
-                       double *scores) {
+INLINED void draw_pair(uint64_t seed, uint64_t sample, uint32_t pair, double uniforms[2]) {
+    Bits bits = philox(seed, sample, pair, 0);
+    uniforms[0] = unit_double(bits.word[0], bits.word[1]);
+    uniforms[1] = unit_double(bits.word[2], bits.word[3]);
+}
+
+// The logarithm is the scalar one, whose bits do not depend on the width of the host's vectors.
+VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, double *scores) {
+    double depths[RARE_DIMENSIONS];
+    for (uint32_t i = 0; i < count; i++)
+        depths[i] = normal_depth(uniforms[i]);
+#pragma omp simd
+    for (uint32_t i = 0; i < count; i++)
+        scores[i] = normal_centre(uniforms[i], depths[i]);
+    for (uint32_t i = 0; i < count; i++)
+        if (depths[i] >= NORMAL_TAIL)
+            scores[i] = normal_tail(uniforms[i], depths[i]);
+}
+
+VECTORIZED static void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample,
+                                  uint32_t draws, double *scores) {
     uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, sample, 0);
+    double uniforms[RARE_DIMENSIONS];
+#pragma omp simd simdlen(8)
+    for (size_t pair = 0; pair < (draws + 1) / 2; pair++)
+        draw_pair(seed, number, (uint32_t)pair, uniforms + 2 * pair);
+    normal_quantiles(uniforms, draws, scores);
     Origin origin = origin_of(mixture, seed, number);
-    Bits bits = {0};
-    for (uint32_t draw = 0; draw < draws; draw++) {
-        if (draw % 2 == 0)
-            bits = philox(seed, number, draw / 2, 0);
-        double u = unit_double(bits.word[draw % 2 ? 2 : 0], bits.word[draw % 2 ? 3 : 1]);
-        scores[draw] = steer(mixture, origin, draw, u, normal_quantile(u));
-    }
+    for (uint32_t draw = 0; draw < draws; draw++)
+        scores[draw] = steer(mixture, origin, draw, uniforms[draw], scores[draw]);
 }
 
 bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, double *importances,

@@ -64,10 +64,11 @@ double error_of_rare_jumps(const Findings *findings, double samples) {
     return error;
 }
 
-// The steps beyond are taken to shrink as the last one did, and to add at most ten times as much.
+// The steps beyond are taken to shrink half as fast as the last one did, which few samples
+// measured, and to add at most ten times as much.
 double mass_beyond_reach(const Findings *findings) {
     if (findings->outer_edge == 0)
         return 0;
-    double ratio = fmin(findings->outer_edge / findings->inner_edge, 10.0 / 11);
+    double ratio = fmin(2 * findings->outer_edge / findings->inner_edge, 10.0 / 11);
     return findings->outer_edge / findings->edge_pilots * ratio / (1 - ratio);
 }

@@ -117,15 +117,18 @@ bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double shar
     if (!fit_profiles(mixture, mixture->count - 1, &clusters.whole, elites->dimensions, error))
         return false;
     for (uint32_t i = 0; clusters.count > 1 && i < clusters.count; i++) {
-        double part = 0.75 * clusters.items[i].weight / clusters.whole.weight + 0.25 / clusters.count;
-        fit_axes(add_component(mixture, part * for_clusters), &clusters.items[i], elites->dimensions);
+        double part =
+            0.75 * clusters.items[i].weight / clusters.whole.weight + 0.25 / clusters.count;
+        fit_axes(add_component(mixture, part * for_clusters), &clusters.items[i],
+                 elites->dimensions);
     }
     return true;
 }
 
 void add_scouts(Mixture *mixture, uint32_t model, uint32_t draws, double share) {
     const Axis *axes = axis_of(mixture, model, 0);
-    Axis *mirror = add_component(mixture, share / SCOUTS), *ball = add_component(mixture, share / SCOUTS);
+    Axis *mirror = add_component(mixture, share / SCOUTS),
+         *ball = add_component(mixture, share / SCOUTS);
     Axis *halo = add_component(mixture, share / SCOUTS);
     double squares = 0, narrow_draws = 0;
     for (uint32_t draw = 0; draw < draws; draw++) {
@@ -135,7 +138,8 @@ void add_scouts(Mixture *mixture, uint32_t model, uint32_t draws, double share) 
     double widening = 1 + 2 / sqrt(narrow_draws + 1);
     for (uint32_t draw = 0; draw < draws; draw++) {
         mirror[draw] = axis_with(-axes[draw].mean, axes[draw].scale);
-        halo[draw] = axis_with(axes[draw].mean, larger(fmin(axes[draw].scale * widening, 1), axes[draw].scale));
+        halo[draw] = axis_with(axes[draw].mean,
+                               larger(fmin(axes[draw].scale * widening, 1), axes[draw].scale));
         ball[draw] = axis_with(0, sqrt(squares / draws));
     }
 }

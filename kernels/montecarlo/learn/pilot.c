@@ -5,9 +5,14 @@
 
 enum { PILOTS_IN_A_JOB = 24, MAX_PILOT = 1 << 14, MAX_PILOT_BYTES = 8 << 20 };
 
-size_t pilot_size(const Slice *slice, uint64_t samples, size_t least) {
+bool pilot_reserve(Pilot *pilot, const Slice *slice, uint64_t samples, size_t least, Lease *lease,
+                   Error *error) {
+    if (!slice->dimensions || samples < 3 * least)
+        return true;
     size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / record_bytes(slice));
-    return MAX(floor_power_of_two(MIN(samples / PILOTS_IN_A_JOB, most)), least);
+    pilot->room = MAX(floor_power_of_two(MIN(samples / PILOTS_IN_A_JOB, most)), least);
+    pilot->records = lease_take(lease, pilot->room * record_bytes(slice), error);
+    return pilot->records != NULL;
 }
 
 void pilot_finish(Pilot *pilot, const Run *run) {
@@ -18,38 +23,39 @@ void pilot_finish(Pilot *pilot, const Run *run) {
 
 // Sums are taken in these units, so that their squares neither overflow nor vanish.
 typedef struct {
-    double offset, weighted, rooted; // the largest offset; times its weight; times that one's root
+    double offset, weighted; // the largest offset, and the largest times its weight
 } Units;
 
 static Units units_of(const Pilot *pilot, uint32_t output, double centre) {
     Units units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = fabs(pilot_value(pilot, i, output) - centre);
-        double weight = pilot_record(pilot, i)->weight;
-        units = (Units){larger(units.offset, offset), larger(units.weighted, offset * weight),
-                        larger(units.rooted, offset * sqrt(weight))};
+        units = (Units){larger(units.offset, offset),
+                        larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
     }
     return units;
 }
 
 // With y for a signed offset times its weight, and c for the weight less 1, whose mean is 0.
 typedef struct {
-    double y, size_of_y, y_y, y_c, c_c, plain_squares;
+    double y, size_of_y, y_y, y_c, c_c;
+    double plain_squares;              // of y times the offset
     int within_a_tenth, within_a_half; // of the largest offset
 } Sums;
 
 static Sums sums_of(const Pilot *pilot, uint32_t output, double centre, Units units) {
     Sums sums = {0};
+    double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = pilot_value(pilot, i, output) - centre;
         double weight = pilot_record(pilot, i)->weight, c = weight - 1;
-        double y = offset * weight / units.weighted, plain = offset * sqrt(weight) / units.rooted;
+        double y = offset * weight * per_weighted;
         sums.y += y;
         sums.size_of_y += fabs(y);
         sums.y_y += y * y;
         sums.y_c += y * c;
         sums.c_c += c * c;
-        sums.plain_squares += plain * plain;
+        sums.plain_squares += y * (offset * per_offset);
         sums.within_a_tenth += fabs(offset) > 0.9 * units.offset;
         sums.within_a_half += fabs(offset) > 0.5 * units.offset;
     }
@@ -60,7 +66,7 @@ static Sums sums_of(const Pilot *pilot, uint32_t output, double centre, Units un
 // gains something, so that the samples which miss a rare event are all exactly equal.
 Summary pilot_summarize(const Pilot *pilot, uint32_t output, double centre) {
     Units units = units_of(pilot, output, centre);
-    if (!(units.weighted > 0 && isfinite(units.weighted)))
+    if (!isnormal(units.weighted) || !isnormal(units.offset))
         return (Summary){.baseline = centre};
     Sums sums = sums_of(pilot, output, centre, units);
     double count = (double)pilot->count, mean = sums.y / count, mass = sums.size_of_y / count;
@@ -68,13 +74,14 @@ Summary pilot_summarize(const Pilot *pilot, uint32_t output, double centre) {
     if (slope * sums.y_c < 0.05 * squares)
         slope = 0;
     double residual = larger(squares - slope * sums.y_c, 0.01 * squares);
-    double plain_mean = mean * (units.weighted / units.rooted);
+    double plain_unit = sqrt(units.weighted) * sqrt(units.offset);
+    double plain_mean = mean * (units.weighted / plain_unit);
     double plain_variance = larger(sums.plain_squares / count - plain_mean * plain_mean, 0);
     return (Summary){.mass = units.weighted * mass,
                      .mass_error =
                          units.weighted * sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
                      .largest = units.offset,
-                     .plain_deviation = units.rooted * sqrt(plain_variance),
+                     .plain_deviation = plain_unit * sqrt(plain_variance),
                      .baseline = centre + units.weighted * slope,
                      .deviation = units.weighted * sqrt(larger(residual, 0) / count),
                      .rests_on_few = sums.y_y < 5,
@@ -86,7 +93,8 @@ double pilot_excess(const Pilot *pilot, uint32_t output, double centre, double l
     for (size_t i = 0; i < pilot->count; i++) {
         double excess = fabs(pilot_value(pilot, i, output) - centre) - level;
         if (excess > 0)
-            root = hypot(root, excess * sqrt(pilot_record(pilot, i)->weight / (double)pilot->count));
+            root =
+                hypot(root, excess * sqrt(pilot_record(pilot, i)->weight / (double)pilot->count));
     }
     return root;
 }

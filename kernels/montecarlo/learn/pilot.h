@@ -5,17 +5,20 @@
 #include <stddef.h>
 
 #include "kernels/montecarlo/run.h"
+#include "protocol/arena.h"
 
 typedef struct {
-    Slice slice;   // that made it
-    char *records; // in shared memory, where workers write them
-    size_t room;   // for records
-    size_t count;  // 0 while there is no finished run
+    Slice slice;     // that made it
+    char *records;   // in shared memory, where workers write them
+    size_t room;     // for records
+    size_t count;    // 0 while there is no finished run
     bool is_erratic; // a few samples carried some output
 } Pilot;
 
-// How many samples a pilot of a job of so many `samples` takes. It is a power of two.
-size_t pilot_size(const Slice *slice, uint64_t samples, size_t least);
+// Takes room for a power of two of records, and at least `least`. A job of too few `samples`, or
+// with nothing to steer, gets none.
+bool pilot_reserve(Pilot *pilot, const Slice *slice, uint64_t samples, size_t least, Lease *lease,
+                   Error *error);
 
 // To be called when the run that writes the records has ended.
 void pilot_finish(Pilot *pilot, const Run *run);

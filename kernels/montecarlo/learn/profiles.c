@@ -31,7 +31,8 @@ static void count_scores(const Scores *scores, const Axis *axes) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
             const Marginal *marginal = &cluster->marginals[draw];
             Histogram *histogram = &scores->draws[draw];
-            double z = elite->scores[draw], count = elite->weight * marginal->effective / marginal->weight;
+            double z = elite->scores[draw],
+                   count = elite->weight * marginal->effective / marginal->weight;
             double own = (z - axes[draw].mean) * axes[draw].inverse_scale;
             if (fabs(z) >= PROFILE_REACH)
                 histogram->by_axis += 10 * count;
@@ -70,7 +71,8 @@ static bool pool(Group *group, const Scores *scores) {
             counts[bin + 1] += scores->draws[draw].counts[bin];
     }
     for (int bin = 0; bin < PROFILE_BINS; bin++)
-        group->count += group->chances[bin] = (counts[bin] + 8 * counts[bin + 1] + counts[bin + 2]) / 10;
+        group->count += group->chances[bin] =
+            (counts[bin] + 8 * counts[bin + 1] + counts[bin + 2]) / 10;
     if (members < MIN_SHARING_DRAWS || group->count < PROFILE_BINS)
         return false;
     add_floor(group, scores->dimensions);
@@ -87,7 +89,8 @@ static double let_draws_choose(const Group *group, const Scores *scores) {
     }
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
         Histogram *histogram = &scores->draws[draw];
-        double gain = 0.5 - histogram->by_axis; // the mean and scale were fitted to these scores too
+        double gain =
+            0.5 - histogram->by_axis; // the mean and scale were fitted to these scores too
         for (int bin = 0; bin < PROFILE_BINS; bin++)
             gain += histogram->counts[bin] * log_densities[bin];
         histogram->takes_profile = gain > 0;
@@ -135,7 +138,7 @@ static void write_profile(Profile *profile, const Group *group) {
 }
 
 bool fit_profiles(Mixture *mixture, uint32_t component, const Cluster *cluster, uint32_t dimensions,
-                Error *error) {
+                  Error *error) {
     AUTO_FREE Histogram *draws = calloc(dimensions, sizeof *draws);
     if (!draws)
         return fail_no_memory(error);

@@ -9,4 +9,4 @@
 
 // The component's Axes must be set. Each that a Profile describes better takes that instead.
 bool fit_profiles(Mixture *mixture, uint32_t component, const Cluster *cluster, uint32_t dimensions,
-                Error *error);
+                  Error *error);

@@ -17,9 +17,9 @@ typedef struct {
     Findings *findings; // for each output
     Targets targets;
 
-    int pilots;       // that have been absorbed
-    double probes;    // samples of the tail component in those, for each draw
-    uint32_t scouts;  // so many last components are scouts (fit.h)
+    int pilots;      // that have been absorbed
+    double probes;   // samples of the tail component in those, for each draw
+    uint32_t scouts; // so many last components are scouts (fit.h)
     bool has_lost_scouts;
     bool fits_mass;   // components are to be fitted to the outputs' mass too
     int settled;      // pilots that had such components, since a target was last climbed
@@ -28,8 +28,9 @@ typedef struct {
 
 size_t search_proposal_bytes(const Slice *slice, uint32_t components);
 
-// `slice` and `proposal` must be set. The mixture is then plain, until search_prepare.
-bool search_start(Search *search, const Program *program, Error *error);
+// For a job of so many `samples`. The mixture is plain, until search_prepare.
+bool search_start(Search *search, const Program *program, Slice slice, uint64_t samples,
+                  Lease *lease, Error *error);
 void search_release(Search *search);
 
 // Makes the mixture of the next pilot. If few are left, climbing gives way to the outputs' mass.
@@ -41,7 +42,8 @@ bool search_absorb(Search *search, const Run *run, Error *error);
 // Whether another pilot is likely to find or gain something.
 bool search_wants_pilot(const Search *search);
 
-// Whether the last pilot had an uncommon outcome of a comparison, and an output that needs steering.
+// Whether the last pilot had an uncommon outcome of a comparison, and an output that needs
+// steering.
 bool search_found_event(const Search *search);
 
 // Whether an answer without steering may lack something that the search was after.

@@ -6,7 +6,8 @@
 #include "base/size.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { SAMPLES_PER_ELITE = 24, MIN_ELITES = 32, ENOUGH_HITS = 50, MAX_STALLS = 3 };
+enum { SAMPLES_PER_ELITE = 24, MIN_ELITES = 32, MAX_STALLS = 3 };
+enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 }; // samples, to call an outcome common
 
 #define UNLIKELY 0.3        // an outcome this seldom is part of GOAL_JOINT
 #define GAPS_IF_NOT_RUN 3.0 // what a comparison that did not run lacks there, in typical gaps
@@ -55,7 +56,7 @@ static bool can_lead(const Pilot *pilot, size_t sample) {
 static void judge_by_plain_samples(const Targets *targets, Target *target, const Pilot *pilot,
                                    double *scratch) {
     size_t plain = 0, hits = 0, misses = 0;
-    for (size_t i = 0; i < pilot->count; i++) {
+    for (size_t i = 0; i < pilot->count && (hits < ENOUGH_HITS || plain < ENOUGH_PLAIN); i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_PLAIN)
             continue;
         double score = score_of(targets, target, pilot, i);
@@ -70,16 +71,28 @@ static void judge_by_plain_samples(const Targets *targets, Target *target, const
     target->state = hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
 }
 
-static void list_targets(Targets *targets, const Pilot *pilot, double *scratch) {
+static void add_target(Targets *targets, Target target, const Pilot *pilot, double *scratch) {
+    targets->items[targets->count] = target;
+    judge_by_plain_samples(targets, &targets->items[targets->count++], pilot, scratch);
+}
+
+// A min or max makes no jump, so an output that varies changes little if it always goes one way.
+static void list_targets(Targets *targets, const Pilot *pilot, bool has_flat_output,
+                         double *scratch) {
     const Program *program = targets->program;
-    for (Goal goal = GOAL_ONCE; goal <= GOAL_ALWAYS; goal++)
-        for (int i = 0; i < 2 * program->comparison_count; i++)
-            if (goal == GOAL_ONCE || program->comparisons[i / 2].repeats)
-                targets->items[targets->count++] = (Target){goal, i / 2, i % 2 == 0};
-    targets->items[targets->count++] = (Target){GOAL_JOINT};
-    targets->items[targets->count++] = (Target){GOAL_LONGER};
-    for (int i = 0; i < targets->count; i++)
-        judge_by_plain_samples(targets, &targets->items[i], pilot, scratch);
+    int joined = 0;
+    for (int i = 0; i < 2 * program->comparison_count; i++) {
+        add_target(targets, (Target){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
+        joined += is_joined(&targets->items[i]);
+    }
+    for (int i = 0; i < 2 * program->comparison_count; i++) {
+        const Comparison *comparison = &program->comparisons[i / 2];
+        if (comparison->repeats && (comparison->kind != COMPARISON_EXTREME || has_flat_output))
+            add_target(targets, (Target){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
+    }
+    if (joined > 1)
+        add_target(targets, (Target){GOAL_JOINT}, pilot, scratch);
+    add_target(targets, (Target){GOAL_LONGER}, pilot, scratch);
 }
 
 // The score of the last of the `wanted` best. Where many share that score, as counts do, it is the
@@ -145,7 +158,7 @@ static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
     return MAX(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), MIN_ELITES);
 }
 
-bool targets_update(Targets *targets, const Pilot *pilot, double negligible, double *rarities,
+bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,
                     Error *error) {
     AUTO_FREE double *scores = calloc(2 * pilot->count, sizeof *scores);
     if (!scores)
@@ -159,8 +172,9 @@ bool targets_update(Targets *targets, const Pilot *pilot, double negligible, dou
                 larger(targets->longest, (double)pilot_record(pilot, i)->comparisons_run);
     }
     if (!targets->count)
-        list_targets(targets, pilot, scratch);
+        list_targets(targets, pilot, has_flat_output, scratch);
     size_t wanted = elites_wanted(targets, pilot);
+    double negligible = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
     for (Target *target = targets->items; target < targets->items + targets->count; target++) {
         if (target->state == TARGET_COMMON)
             continue;
@@ -177,6 +191,13 @@ bool targets_update(Targets *targets, const Pilot *pilot, double negligible, dou
 
 bool target_can_climb(const Target *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
+}
+
+bool targets_can_climb(const Targets *targets) {
+    for (int i = 0; i < targets->count; i++)
+        if (target_can_climb(&targets->items[i]))
+            return true;
+    return false;
 }
 
 void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,

@@ -43,13 +43,21 @@ typedef struct {
     double longest; // the most comparisons that a sample of the last pilot ran
 } Targets;
 
-// Judges the targets by a new pilot. A level less likely than `negligible` is abandoned. `rarities`
-// gets, for each sample, the probability of the least likely uncommon outcome that it has, or 1.
-bool targets_update(Targets *targets, const Pilot *pilot, double negligible, double *rarities,
+// An outcome less likely than this is not looked for, unless an output may consist of it alone.
+#define NEGLIGIBLE 1e-15
+#define NEGLIGIBLE_ALONE 1e-60
+
+// Judges the targets by a new pilot. An output is flat if plain samples would all give it one
+// value. `rarities` gets, for each sample, the probability of its least likely uncommon outcome,
+// or 1.
+bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,
                     Error *error);
 
 // Whether another pilot may raise its level.
 bool target_can_climb(const Target *target);
+
+// Whether that holds for any of them.
+bool targets_can_climb(const Targets *targets);
 
 // Each sample's weight if it is an elite of this target, and else 0.
 void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,

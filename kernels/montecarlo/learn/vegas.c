@@ -11,6 +11,7 @@ enum {
     LARGEST_ITERATION = 1 << 20,
     MAX_ITERATIONS = 24,
     ITERATIONS_WITHOUT_A_HIT = 10,
+    LONG_ESTIMATE = 1 << 27, // samples; it meets an iteration's outliers a hundred times over
 };
 
 // Lepage's alpha: how boldly the grid follows a histogram. One that a few samples made is noisy.
@@ -25,12 +26,26 @@ size_t vegas_proposal_bytes(const Slice *slice) {
     return slice->outputs * sizeof(OutputScale) + bin_count(slice) * sizeof(Bin);
 }
 
-void vegas_make_uniform(Vegas *vegas) {
+static void make_uniform(Vegas *vegas) {
     Bin *grid = grid_of(vegas->proposal, &vegas->slice);
     for (size_t i = 0; i < bin_count(&vegas->slice); i++)
         grid[i] = (Bin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
     for (uint32_t output = 0; output < vegas->slice.outputs; output++)
         vegas->proposal[output] = (OutputScale){.factor = 1};
+}
+
+// Several outputs pull the grid their own ways, so half of their samples stay plain.
+bool vegas_start(Vegas *vegas, const Program *program, Slice slice, uint64_t samples, Lease *lease,
+                 Error *error) {
+    slice.method = METHOD_VEGAS;
+    slice.dimensions = (uint32_t)fmin(program->draws, VEGAS_DIMENSIONS);
+    slice.plain_shift = slice.outputs > 1 ? 1 : 3;
+    vegas->slice = slice;
+    if (!(vegas->proposal = lease_take(lease, vegas_proposal_bytes(&slice), error)))
+        return false;
+    make_uniform(vegas);
+    return samples < MIN_FOR_LEARNING ||
+           pilot_reserve(&vegas->pilot, &slice, samples, MIN_VEGAS_PILOT, lease, error);
 }
 
 uint64_t vegas_iteration_size(const Vegas *vegas, uint64_t samples) {
@@ -94,7 +109,8 @@ static void refine_grid(OutputScale *scales, const Run *run) {
     bool varied = false, is_noisy = false;
     for (uint32_t output = 0; output < slice->outputs; output++) {
         Estimate estimate = estimate_output(run, output);
-        double size = larger(hypot(estimate.mean - scales[output].baseline, estimate.deviation), 0x1p-900);
+        double size =
+            larger(hypot(estimate.mean - scales[output].baseline, estimate.deviation), 0x1p-900);
         varied |= estimate.varied;
         is_noisy |= estimate.has_outliers;
         if (slice->outputs > 1 && estimate.varied)
@@ -124,10 +140,11 @@ static bool is_learnt(Vegas *vegas, const Run *run, const Budget *budget, double
         vegas->deviations[output] = estimate.deviation;
         needed = fmax(needed, pow(estimate.deviation / tolerance_for(budget, estimate.mean), 2));
     }
+    vegas->needed = fmin(needed, (double)budget->samples);
     if (!varied || is_searching)
         return !varied && vegas->iterations >= ITERATIONS_WITHOUT_A_HIT;
     vegas->stalls += !improved;
-    bool is_cheap = spent < fmin(needed, (double)budget->samples) / 200;
+    bool is_cheap = spent < vegas->needed / 200;
     return (vegas->stalls >= 4 && !is_cheap) || (vegas->iterations > 2 && 4 * spent > needed);
 }
 
@@ -135,5 +152,46 @@ void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t s
     vegas->iterations++;
     vegas->is_learnt = is_learnt(vegas, run, budget, (double)spent);
     vegas->is_erratic = is_erratic(run);
+    vegas->last_size = run->points;
     refine_grid(vegas->proposal, run);
+}
+
+// The logarithm of the grid's deviation over plain sampling's. Losing mass counts as doing worse.
+static double log_of_ratio(const Summary *grid, const Summary *search) {
+    double plain = larger(grid->plain_deviation, search->plain_deviation);
+    if (grid->mass + 4 * grid->mass_error < search->mass - 2 * search->mass_error)
+        return 1;
+    return plain > 0 ? log(larger(grid->deviation / plain, 1e-3)) : 0;
+}
+
+bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings) {
+    pilot_finish(&vegas->pilot, run);
+    if (run->points >= vegas->last_size)
+        vegas->is_erratic = vegas->pilot.is_erratic;
+    vegas->is_erratic &= vegas->needed < LONG_ESTIMATE;
+    vegas->is_far_ahead = true;
+    double log_ratios = 0;
+    for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
+        Summary *summary = &vegas->summaries[output];
+        *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
+        vegas->proposal[output].baseline = summary->baseline;
+        double log_ratio = log_of_ratio(summary, &findings[output].summary);
+        log_ratios += log_ratio;
+        vegas->is_far_ahead &= log_ratio < -log(16);
+    }
+    if (log_ratios > 0)
+        vegas->pilot.count = 0;
+    return vegas->pilot.count > 0;
+}
+
+// Plain samples are the slower kind, and a long estimate has millions even with a small share.
+Slice vegas_final_slice(Vegas *vegas) {
+    Slice slice = vegas->slice;
+    if (!vegas->pilot.count) {
+        make_uniform(vegas);
+        slice.plain_shift = 0;
+    } else if (slice.outputs == 1 && vegas->is_far_ahead && vegas->needed >= LONG_ESTIMATE) {
+        slice.plain_shift += 2;
+    }
+    return slice;
 }

@@ -8,7 +8,12 @@
 
 #include "kernels/montecarlo/budget.h"
 #include "kernels/montecarlo/estimate.h"
-#include "kernels/montecarlo/learn/pilot.h"
+#include "kernels/montecarlo/learn/findings.h"
+
+enum {
+    MIN_FOR_LEARNING = 1 << 13, // samples of a job
+    MIN_VEGAS_PILOT = 1024,
+};
 
 typedef struct {
     Slice slice;           // what its runs have in common
@@ -17,16 +22,28 @@ typedef struct {
     int iterations, stalls;
     double deviations[MAX_FORMULA_OUTPUTS]; // in the last iteration
     bool is_learnt;
-    bool is_erratic; // the last iteration was
+    uint64_t last_size; // of the last iteration
+    double needed;      // samples that the estimate will take, by that iteration
+    bool is_erratic;    // a few samples are likely to carry the estimate
+    bool is_far_ahead;  // of plain sampling, for every output
+    Summary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot
 } Vegas;
 
 size_t vegas_proposal_bytes(const Slice *slice);
 
-// Makes the sampler the same as a plain one. `slice` and `proposal` must be set.
-void vegas_make_uniform(Vegas *vegas);
+// For a job of so many `samples`. The grid starts uniform, and stays so if they are too few.
+bool vegas_start(Vegas *vegas, const Program *program, Slice slice, uint64_t samples, Lease *lease,
+                 Error *error);
 
 // Iterations grow, so that the grid gets finer. 0 if no more are wanted.
 uint64_t vegas_iteration_size(const Vegas *vegas, uint64_t samples);
 
 // Learns from a finished iteration. `spent` counts all of the job's samples so far.
 void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t spent);
+
+// The slice of the estimate. A grid that was not tested is made uniform.
+Slice vegas_final_slice(Vegas *vegas);
+
+// Judges the grid by its finished pilot, beside what the search found. If it does worse than no
+// grid, this empties the pilot and returns false.
+bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings);

@@ -58,7 +58,8 @@ struct Margins {
             exact[i] = rough[i] = -INFINITY;
     }
 
-    template <typename T> __device__ __forceinline__ void add(int comparison, T margin) {
+    template <typename T>
+    __device__ __forceinline__ void add(int comparison, T margin) {
         float kept = SINGLE ? (float)margin : __int_as_float(__double2hiint(margin));
         rough[2 * comparison] = fmaxf(rough[2 * comparison], kept);
         rough[2 * comparison + 1] = fmaxf(rough[2 * comparison + 1], -kept);
@@ -84,8 +85,12 @@ static __device__ __forceinline__ void write_record(Record *record, const Draws 
     *record = {weight};
     if constexpr (METHOD == METHOD_RARE) {
         const Steering &steering = *draws.steering;
-        *record = {weight, steering.farthest_score, steering.highest_uniform,
-                   steering.origin.component, draws.count, margins.runs};
+        *record = {weight,
+                   steering.farthest_score,
+                   steering.highest_uniform,
+                   steering.origin.component,
+                   draws.count,
+                   margins.runs};
         UNROLLED
         for (int i = 0; i < COMPARISONS; i++) {
             record_numbers(record)[OUTPUTS + 2 * i] = -margins.exact[2 * i + 1];

@@ -8,8 +8,8 @@
 
 #include "kernels/montecarlo/slice.h"
 
-// A run's length must be a multiple of this, for the plain share to be exact.
-#define VEGAS_PERIOD 1024
+// Samples go in groups, so that a warp or a batch is all of one kind.
+#define VEGAS_GROUP 128
 
 typedef struct __attribute__((aligned(16))) {
     double left, width;
@@ -19,10 +19,19 @@ PORTABLE Bin *grid_of(const OutputScale *proposal, const Slice *slice) {
     return (Bin *)(proposal + slice->outputs);
 }
 
-// Samples go in groups of 128, so that a warp or a batch is all of one kind. The pattern shifts in
-// each period, so that a GPU's warps get the slower kind equally often.
+// One group in each period is plain, so a run's length must be a multiple of it.
+PORTABLE uint32_t vegas_period(const Slice *slice) {
+    return VEGAS_GROUP << slice->plain_shift;
+}
+
+PORTABLE double vegas_plain_share(const Slice *slice) {
+    return slice->plain_shift ? (double)(256U >> slice->plain_shift) / 256 : 0;
+}
+
+// The plain group moves on in each period, so that a GPU's warps get the slower kind equally often.
 PORTABLE bool ignores_grid(const Slice *slice, uint32_t point) {
-    return (point / 128 + point / VEGAS_PERIOD) % 8 < slice->plain_eighths;
+    uint32_t group = point / VEGAS_GROUP, shift = slice->plain_shift;
+    return shift && ((group + (group >> shift)) & ((1U << shift) - 1)) == 0;
 }
 
 // The bin that a sample on the grid takes for the uniform number u.
@@ -46,6 +55,6 @@ PORTABLE int bin_holding(const Bin *bins, double x) {
 
 // `stretch` is the product, over the sample's draws, of the bin's width times VEGAS_BINS.
 PORTABLE double grid_weight(const Slice *slice, double stretch) {
-    double plain_share = slice->plain_eighths / 8.0;
+    double plain_share = vegas_plain_share(slice);
     return stretch / (plain_share * stretch + (1 - plain_share));
 }

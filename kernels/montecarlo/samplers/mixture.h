@@ -106,7 +106,8 @@ PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, doub
         return z;
     const Axis *axis = axis_of(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
-        return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile, u);
+        return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
+                                u);
     return axis->mean + axis->scale * z;
 }
 
@@ -123,8 +124,9 @@ PORTABLE double profile_log_ratio(const Profile *profile, double z) {
 
 PORTABLE double log_ratio(const Mixture *mixture, uint32_t component, uint32_t draw, double z) {
     const Axis *axis = axis_of(mixture, component, draw);
-    return axis->profile == NO_PROFILE ? axis_log_ratio(axis, z)
-                                   : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
+    return axis->profile == NO_PROFILE
+               ? axis_log_ratio(axis, z)
+               : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
 }
 
 // The even density over the plain one.

@@ -1,0 +1,155 @@
+// Makes the mixture of the search's next pilot from its last one.
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "kernels/montecarlo/learn/fit.h"
+#include "kernels/montecarlo/learn/search.h"
+
+enum {
+    TARGET_COMPONENTS = 13,
+    MASS_COMPONENTS = MAX_COMPONENTS - TARGET_COMPONENTS - SCOUTS,
+    MAX_MASS_FITS = 4,
+    // The front draws elites again on its event loop, so their scores are bounded, for each pilot.
+    MAX_SCORES = 1 << 18,
+    MIN_ELITES_PICKED = 96,
+    MAX_ELITES_PICKED = 1024,
+};
+
+#define TAIL_SHARE 0.125
+
+// Targets that are still climbing come first. Returns how many are served.
+static uint32_t serve_targets(Targets *targets) {
+    uint32_t served = 0;
+    for (Target *target = targets->items; target < targets->items + targets->count; target++)
+        served += target->is_served = served < TARGET_COMPONENTS && target_can_climb(target);
+    for (Target *target = targets->items; target < targets->items + targets->count; target++)
+        if (served < TARGET_COMPONENTS && target->state == TARGET_REACHED)
+            served += target->is_served = true;
+    return served;
+}
+
+// Each of these outputs counts alike, whatever its size.
+static void mass_importances(const Search *search, const uint32_t *outputs, uint32_t count,
+                             double *importances) {
+    const Pilot *pilot = &search->pilot;
+    memset(importances, 0, pilot->count * sizeof *importances);
+    for (const uint32_t *output = outputs; output < outputs + count; output++) {
+        const Findings *findings = &search->findings[*output];
+        for (size_t i = 0; i < pilot->count; i++)
+            importances[i] += fabs(pilot_value(pilot, i, *output) - findings->centre) *
+                              pilot_record(pilot, i)->weight / findings->summary.mass;
+    }
+}
+
+// What goes into the making of the next mixture.
+typedef struct {
+    Mixture *next;
+    double *importances;
+    size_t elites;    // for each fit
+    uint32_t targets; // that are served
+    // The outputs whose mass is to be fitted. The plain share serves the others.
+    uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
+} Refit;
+
+static bool add_components(const Search *search, const Refit *refit, size_t most_elites,
+                           uint32_t room, double share, Error *error) {
+    CLEANUP(elites_release) Elites elites;
+    return elites_pick(&elites, &search->pilot, search_mixture(search), refit->importances,
+                       most_elites, error) &&
+           fit_components(refit->next, &elites, room, share, error);
+}
+
+// Shares are relative to the 1 that the outputs' mass gets, until share_out.
+static bool fit_targets(const Search *search, const Refit *refit, bool is_settling, Error *error) {
+    const Targets *targets = &search->targets;
+    bool may_matter = search_may_matter(search);
+    for (const Target *target = targets->items; target < targets->items + targets->count;
+         target++) {
+        if (!target->is_served)
+            continue;
+        target_importances(targets, target, &search->pilot, refit->importances);
+        bool is_climbing = target->state == TARGET_CLIMBING;
+        double share = is_climbing && !is_settling ? 2 : 0.25 / refit->targets;
+        size_t elites = MAX(refit->elites / (is_climbing && may_matter ? 2 : 4), MIN_ELITES_PICKED);
+        if (!add_components(search, refit, elites, TARGET_COMPONENTS / refit->targets, share,
+                            error))
+            return false;
+    }
+    return true;
+}
+
+// Where the outputs are too many for a fit each, neighbours share one. The scouts go by the fit of
+// the most concentrated output.
+static bool fit_mass(Search *search, const Refit *refit, Error *error) {
+    uint32_t model = 0;
+    double highest = 0;
+    for (uint32_t group = 0; group < refit->groups; group++) {
+        uint32_t first = group * refit->output_count / refit->groups, before = refit->next->count;
+        uint32_t end = (group + 1) * refit->output_count / refit->groups;
+        mass_importances(search, refit->outputs + first, end - first, refit->importances);
+        if (!add_components(search, refit, refit->elites, MASS_COMPONENTS / refit->groups,
+                            1.0 / refit->groups, error))
+            return false;
+        double concentration = concentration_of(&search->findings[refit->outputs[first]].summary);
+        if (refit->next->count > before && concentration > highest) {
+            model = before;
+            highest = concentration;
+        }
+    }
+    search->scouts = highest > 0 && !search->has_lost_scouts ? SCOUTS : 0;
+    if (search->scouts)
+        add_scouts(refit->next, model, refit->next->tail_draws, 0.3);
+    return true;
+}
+
+static void plan_refit(Search *search, Refit *refit) {
+    for (uint32_t output = 0; search->fits_mass && output < search->slice.outputs; output++)
+        if (is_concentrated(&search->findings[output].summary))
+            refit->outputs[refit->output_count++] = output;
+    refit->groups = MIN(refit->output_count, MAX_MASS_FITS);
+    refit->targets = serve_targets(&search->targets);
+    size_t elites = MAX_SCORES / refit->next->tail_draws / MAX(refit->targets + refit->groups, 1);
+    refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);
+}
+
+// With half of the samples plain, no output's error is over 1.5 times that of plain sampling (Owen
+// and Zhou 2000). A lone output needs less, since it is steered only if that helps it.
+static void share_out(Mixture *mixture, uint32_t outputs, bool has_tail) {
+    double total = 0;
+    for (uint32_t i = 0; i < mixture->count; i++)
+        total += mixture->shares[i];
+    mixture->tail_share = !has_tail ? 0 : mixture->count ? TAIL_SHARE : 0.5;
+    mixture->plain_share = !mixture->count ? 1 - mixture->tail_share : outputs > 1 ? 0.5 : 0.25;
+    for (uint32_t i = 0; i < mixture->count; i++)
+        mixture->shares[i] *= (1 - mixture->plain_share - mixture->tail_share) / total;
+}
+
+static uint32_t most_draws(const Pilot *pilot) {
+    uint32_t most = 1;
+    for (size_t i = 0; i < pilot->count; i++)
+        most = MAX(most, pilot_record(pilot, i)->draws);
+    return MIN(most, RARE_DIMENSIONS);
+}
+
+bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
+    Mixture *mixture = search_mixture(search);
+    if (!search->pilots) {
+        share_out(mixture, search->slice.outputs, true);
+        return true;
+    }
+    size_t head = search->slice.outputs * sizeof(OutputScale);
+    AUTO_FREE Mixture *next = malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
+    AUTO_FREE double *importances = malloc(search->pilot.count * sizeof *importances);
+    if (!next || !importances)
+        return fail_no_memory(error);
+    *next = (Mixture){.reach = mixture->reach,
+                      .tail_draws = most_draws(&search->pilot),
+                      .dimensions = mixture->dimensions};
+    Refit refit = {next, importances};
+    plan_refit(search, &refit);
+    if (!fit_targets(search, &refit, pilots_left <= 2, error) || !fit_mass(search, &refit, error))
+        return false;
+    share_out(next, search->slice.outputs, mixture->tail_share > 0);
+    memcpy(mixture, next, search_proposal_bytes(&search->slice, next->count) - head);
+    search->settled = targets_can_climb(&search->targets) ? 0 : search->settled + 1;
+    return true;
+}

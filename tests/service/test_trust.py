@@ -1,0 +1,122 @@
+"""An estimate is right, or it says so. bench/trust.py runs the whole battery, at many seeds."""
+
+import math
+
+import pytest
+from scipy import stats
+
+from tests.battery import PROBLEMS
+from tests.battery.problem import tail
+
+RIGHT = [
+    "Genz Gaussian, 8 draws",
+    "Genz discontinuous, 2 draws",
+    "a rare step on a slope",
+    "ball, 20 draws",
+    "linear limit state at 3, 64 draws",
+    "linear limit state at 6, 50 draws",
+    "four branches at 5",
+    "two causes",
+    "two causes in unlike units",
+    "either side of a sum",
+    "parallel of 4 parts, and a mean",
+    "3 out of 10",
+    "an exceedance curve",
+    "a constant beside a tail",
+    "a walk against its drift",
+    "a year's claims",
+    "Asian call at 130, 64 draws",
+    "calls at five strikes",
+    "lognormal of sigma 4",
+    "Pareto of index 1.5",
+    "a fast decay",
+    "two scales",
+    "a spike on a slope",
+]
+HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
+FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
+
+
+def warnings(answer):
+    return {warning["code"]: warning for warning in answer["warnings"]}
+
+
+def auto(kiln, formula, **fields):
+    return kiln.estimate(formula, **{"method": "auto", "samples": 1e6, **fields})
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_auto_is_right_and_does_not_warn(kiln, name):
+    answer = auto(kiln, PROBLEMS[name].formula)
+    assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
+
+
+@pytest.mark.parametrize("name", HEAVY)
+def test_a_mean_out_of_reach_is_called_so(kiln, name):
+    assert "heavy_tail" in warnings(auto(kiln, PROBLEMS[name].formula))
+
+
+@pytest.mark.parametrize("method", ["plain", "sobol", "auto"])
+def test_a_lognormal_gets_no_warning(kiln, method):
+    for seed in range(10):
+        assert not auto(kiln, "exp(normal())", method=method, seed=seed)["warnings"]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_tolerance_is_met_with_both_causes(kiln, dtype):
+    problem = PROBLEMS["two causes"]
+    for seed in range(5):
+        answer = auto(kiln, problem.formula, rel_error=0.05, samples=None, seed=seed, dtype=dtype)
+        assert (answer["method"], answer["stopped"]) == ("rare", "tolerance")
+        assert not problem.judge(answer)[0].wrong
+
+
+@pytest.mark.parametrize("method", ["vegas", "rare", "auto"])
+def test_weights_do_not_collapse_or_blur_a_constant(kiln, method):
+    answer = kiln.estimate("[0.1, sum(normal() for _ in range(64)) > 24]", method=method)
+    assert (answer["mean"][0], answer["std_error"][0]) == (0.1, 0)
+    assert abs(answer["mean"][1] - tail(3)) < 5 * answer["std_error"][1] < tail(3)
+
+
+@pytest.mark.parametrize(
+    "event,exact",
+    [
+        ("gamma(0.3, 2) > 35", stats.gamma.sf(35, 0.3, scale=2)),
+        ("gamma(400, 1) < 300", stats.gamma.cdf(300, 400)),
+        ("beta(2, 5) < 1e-5", stats.beta.cdf(1e-5, 2, 5)),
+        ("standard_t(2.5) < -1e3", stats.t.cdf(-1e3, 2.5)),
+        ("poisson(2) >= 17", stats.poisson.sf(16, 2)),
+        ("binomial(400, 0.3) <= 70", stats.binom.cdf(70, 400, 0.3)),
+        ("exponential() > 25", math.exp(-25)),
+        ("integers(0, 10**9) < 3", 3e-9),
+        ("normal() > 12", tail(12)),
+    ],
+)
+def test_rare_draws_agree_with_scipy_far_out(kiln, event, exact):
+    answer = kiln.estimate(event, method="rare", samples=3e5)
+    assert abs(answer["mean"] - exact) < 5 * answer["std_error"] < 0.1 * exact
+
+
+def test_a_near_miss_is_named_by_its_line(kiln):
+    formula = "z = normal()\nloss = 1e9 if z > 5 else 0\nz + loss"
+    assert warnings(kiln.estimate(formula))["unseen_branch"]["line"] == 2
+    assert not kiln.estimate(formula.replace("z > 5", "z > 50"))["warnings"]
+
+
+def test_a_steered_sample_that_fails_stops_only_rare(kiln):
+    assert warnings(auto(kiln, FAILS_FAR_OUT))["steering_failed"]["line"] == 3
+    problem = kiln.post("montecarlo", {"formula": FAILS_FAR_OUT, "method": "rare"}).json()
+    assert (problem["code"], problem["line"]) == ("sample_error", 3)
+
+
+@pytest.mark.parametrize("method", ["vegas", "rare", "auto"])
+def test_a_failure_in_a_tail_that_nothing_asks_for_costs_nothing(kiln, method):
+    answer = auto(kiln, "sqrt(1 + 0.14 * normal())**2", method=method)
+    assert abs(answer["mean"] - 1) < 5 * answer["std_error"] and not answer["warnings"]
+
+
+@pytest.mark.parametrize("method", ["plain", "sobol", "vegas", "rare", "auto"])
+def test_advice_does_not_name_the_method_that_failed(kiln, method):
+    answer = kiln.estimate("normal() / normal()", method=method)
+    assert answer["warnings"]
+    assert not any(f"method={method}" in warning["detail"] for warning in answer["warnings"])
