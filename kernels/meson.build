@@ -13,6 +13,7 @@ description_sources = files(
   'matmul/matmul.c', 'matmul/shapes.c',
   'montecarlo/answer.c', 'montecarlo/choice.c', 'montecarlo/estimate.c', 'montecarlo/estimator.c',
   'montecarlo/montecarlo.c', 'montecarlo/run.c', 'montecarlo/stopping.c', 'montecarlo/warnings.c',
+  'montecarlo/learn/blind_spots.c',
   'montecarlo/learn/cluster.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/findings.c',
   'montecarlo/learn/fit.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c',
   'montecarlo/learn/refit.c', 'montecarlo/learn/search.c', 'montecarlo/learn/targets.c',

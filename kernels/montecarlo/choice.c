@@ -85,7 +85,8 @@ static Scores score_output(const Trial *trial, const Search *search, const Vegas
     double vegas_share = vegas_plain_share(&vegas->slice);
     scores.deviations[METHOD_SOBOL] = hypot(tried->sobol_deviation, larger(unseen, jumps));
     scores.deviations[METHOD_VEGAS] =
-        hypot(charged_deviation(&evidence, BY_VEGAS, vegas_share), jumps / sqrt(vegas_share));
+        hypot(charged_deviation(&evidence, BY_VEGAS, vegas_share),
+              larger(jumps / sqrt(vegas_share), vegas->blind_spots[output].deviation));
     scores.deviations[METHOD_RARE] =
         charged_deviation(&evidence, BY_RARE, search_mixture(search)->plain_share);
     scores.is_doubtful[METHOD_PLAIN] = scores.is_doubtful[METHOD_SOBOL] =

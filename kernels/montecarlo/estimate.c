@@ -51,11 +51,21 @@ static double hill_estimate(const double *maxima, int top) {
     return sum / top;
 }
 
+// The same from all the maxima, and so with half the noise. Their logarithms have Gumbel's
+// distribution, whose scale is 1 / a, and that is found from their second L-moment (Hosking 1990).
+static double gumbel_estimate(const double *maxima, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += (count - 1 - 2 * i) * log(maxima[i] / maxima[count / 2]);
+    return sum / (count * (count - 1)) / M_LN2;
+}
+
 // The variance is infinite from a = 2 down. A rare jump of one size would pass the first test, but
-// leaves the very largest maxima alike.
+// leaves the largest maxima alike.
 static bool has_power_tail(const double *maxima, int stripes) {
-    return stripes >= STRIPES / 4 && maxima[stripes / 2] > 0 &&
-           hill_estimate(maxima, stripes / 2) > 0.55 && hill_estimate(maxima, stripes / 8) > 0.15;
+    return stripes >= STRIPES / 4 && maxima[stripes - 1] > 0 &&
+           gumbel_estimate(maxima, stripes) > 0.48 && hill_estimate(maxima, stripes / 2) > 0.4 &&
+           hill_estimate(maxima, stripes / 8) > 0.15;
 }
 
 // The spread of the replicas' means understates the error in two cases. Where a few stand far to

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "kernels/montecarlo/answer.h"
+#include "kernels/montecarlo/learn/blind_spots.h"
 #include "kernels/montecarlo/samplers/grid.h"
 #include "kernels/montecarlo/stopping.h"
 #include "protocol/json.h"
@@ -102,6 +103,7 @@ static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
 
 static bool choose_and_start(Estimator *estimator, Error *error) {
     Search *search = &estimator->search;
+    find_blind_spots(&estimator->vegas, search);
     if (estimator->method != METHOD_AUTO)
         return start_estimate(estimator, estimator->method, error);
     Budget left = estimator->budget;
@@ -174,10 +176,13 @@ Estimate estimator_output(const Estimator *estimator, uint32_t output) {
     Estimate estimate = estimate_output(run, output);
     if (!estimator->search.pilots || !estimate.varied || run->slice.method == METHOD_RARE)
         return estimate;
-    double plain_samples = (double)(run_samples(run) >> run->slice.plain_shift);
-    estimate.std_error =
-        hypot(estimate.std_error,
-              error_of_rare_jumps(&estimator->search.findings[output], plain_samples));
+    double samples = (double)run_samples(run);
+    double unseen = error_of_rare_jumps(&estimator->search.findings[output],
+                                        ldexp(samples, -(int)run->slice.plain_shift));
+    if (run->slice.plain_shift)
+        unseen =
+            hypot(unseen, error_of_blind_spots(&estimator->vegas.blind_spots[output], samples));
+    estimate.std_error = hypot(estimate.std_error, unseen);
     return estimate;
 }
 

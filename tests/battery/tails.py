@@ -29,6 +29,18 @@ PROBLEMS = [
     Problem("a slow decay", "exp(-over(0, inf) / 1e12) / 1e12", 1),
     Problem("a decay over a million", "exp(-over(0, inf) / 1e6) / 1e6", 1),
     Problem("a fast decay", "1e9 * exp(-1e9 * over(0, inf))", 1),
+    Problem("a bump near 0", "v = over(0, inf)\nv * exp(-v / 1e-9) / 1e-18", 1),
+    Problem("a bump at a billion", "v = over(0, inf)\nv * exp(-v / 1e9) / 1e18", 1),
+    Problem(
+        "Planck's law in hertz",
+        "f = over(0, inf); x = f / 5.68e10\nx**3 * exp(-x) / -expm1(-x)",
+        5.68e10 * math.pi**4 / 15,
+    ),
+    Problem(
+        "evidence far from the prior",
+        "exp(-(normal() - 6)**2 / 0.08)",
+        math.exp(-36 / 2.08) * 0.2 / math.sqrt(1.04),
+    ),
     Problem("two scales", "t = over(0, inf)\nexp(-t) + exp(-t / 1e8) / 1e8", 2),
     Problem("a far bell", "exp(-(over(-inf, inf) - 100)**2 / 200)", math.sqrt(200 * math.pi)),
     Problem("a spike on a slope", "u = uniform()\nu + 1e6 * exp(-1e7 * u)", 0.6),

@@ -29,8 +29,10 @@ static void resample(double *importances, size_t count, size_t marks) {
     for (size_t i = 0; i < count; i++)
         total += importances[i];
     for (size_t i = 0; i < count; i++) {
-        passed += importances[i] / total * (double)marks;
-        importances[i] = floor(passed);
+        if (importances[i] == 0)
+            continue;
+        passed += importances[i] * ((double)marks / total);
+        importances[i] = (int)passed;
         passed -= importances[i];
     }
 }
@@ -54,8 +56,8 @@ VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, 
             scores[i] = normal_tail(uniforms[i], depths[i]);
 }
 
-VECTORIZED static void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample,
-                                  uint32_t draws, double *scores) {
+VECTORIZED void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample,
+                           uint32_t draws, double *scores) {
     uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, sample, 0);
     double uniforms[RARE_DIMENSIONS];
 #pragma omp simd simdlen(8)

@@ -25,3 +25,7 @@ typedef struct {
 bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, double *importances,
                  size_t most, Error *error);
 void elites_release(Elites *elites);
+
+// The scores of a sample's first `draws` draws.
+void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample, uint32_t draws,
+                double *scores);

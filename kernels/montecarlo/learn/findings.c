@@ -3,7 +3,7 @@
 #include "base/size.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { MEDIAN_SAMPLES = 255, FEW_HITS = 30 };
+enum { MEDIAN_SAMPLES = 255 };
 
 #define LARGE_OFFSET 30 // times the mean one
 

@@ -4,7 +4,10 @@
 
 #include "kernels/montecarlo/learn/pilot.h"
 
-enum { RARITY_CLASSES = 64 };
+enum {
+    RARITY_CLASSES = 64,
+    FEW_HITS = 30, // a run with fewer cannot tell the error that they make
+};
 
 typedef struct {
     double centre;   // the median

@@ -81,6 +81,7 @@ Summary pilot_summarize(const Pilot *pilot, uint32_t output, double centre) {
                      .mass_error =
                          units.weighted * sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
                      .largest = units.offset,
+                     .largest_weighted = units.weighted,
                      .plain_deviation = plain_unit * sqrt(plain_variance),
                      .baseline = centre + units.weighted * slope,
                      .deviation = units.weighted * sqrt(larger(residual, 0) / count),

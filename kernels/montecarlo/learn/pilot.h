@@ -36,6 +36,7 @@ static inline double pilot_value(const Pilot *pilot, size_t sample, uint32_t out
 typedef struct {
     double mass, mass_error; // the mean offset, and its standard error
     double largest;          // offset
+    double largest_weighted; // offset times its weight
     double plain_deviation;  // of one sample, were the samples plain
     double baseline;         // for `weigh`, that gives this pilot's sampler the least variance
     double deviation;        // of one sample of that sampler, with that baseline

@@ -59,21 +59,20 @@ static bool add_components(const Search *search, const Refit *refit, size_t most
 }
 
 // Shares are relative to the 1 that the outputs' mass gets, until share_out.
-static bool fit_targets(const Search *search, const Refit *refit, bool is_settling, Error *error) {
-    const Targets *targets = &search->targets;
-    bool may_matter = search_may_matter(search);
-    for (const Target *target = targets->items; target < targets->items + targets->count;
-         target++) {
-        if (!target->is_served)
-            continue;
-        target_importances(targets, target, &search->pilot, refit->importances);
+static bool fit_target(const Search *search, const Refit *refit, Target *target, bool is_settling,
+                       Error *error) {
+    int first = (int)refit->next->count;
+    if (target->is_served) {
         bool is_climbing = target->state == TARGET_CLIMBING;
         double share = is_climbing && !is_settling ? 2 : 0.25 / refit->targets;
-        size_t elites = MAX(refit->elites / (is_climbing && may_matter ? 2 : 4), MIN_ELITES_PICKED);
-        if (!add_components(search, refit, elites, TARGET_COMPONENTS / refit->targets, share,
-                            error))
+        size_t elites = refit->elites / (is_climbing && search_may_matter(search) ? 2 : 4);
+        target_importances(&search->targets, target, &search->pilot, refit->importances);
+        if (!add_components(search, refit, MAX(elites, MIN_ELITES_PICKED),
+                            TARGET_COMPONENTS / refit->targets, share, error))
             return false;
     }
+    target->first_component = first;
+    target->end_component = (int)refit->next->count;
     return true;
 }
 
@@ -146,7 +145,10 @@ bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
                       .dimensions = mixture->dimensions};
     Refit refit = {next, importances};
     plan_refit(search, &refit);
-    if (!fit_targets(search, &refit, pilots_left <= 2, error) || !fit_mass(search, &refit, error))
+    for (int i = 0; i < search->targets.count; i++)
+        if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))
+            return false;
+    if (!fit_mass(search, &refit, error))
         return false;
     share_out(next, search->slice.outputs, mixture->tail_share > 0);
     memcpy(mixture, next, search_proposal_bytes(&search->slice, next->count) - head);

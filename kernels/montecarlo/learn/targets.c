@@ -47,10 +47,13 @@ static double score_of(const Targets *targets, const Target *target, const Pilot
     }
 }
 
-// The tail component's samples lie along the axes, and would lead a climb away from a likelier
-// cause that lies between them.
-static bool can_lead(const Pilot *pilot, size_t sample) {
-    return pilot_record(pilot, sample)->component != COMPONENT_TAIL;
+// A target that has no components yet takes its lead from the others'. But the tail component's
+// samples lie along the axes, and would lead away from a likelier cause that lies between them.
+static bool can_lead(const Target *target, const Pilot *pilot, size_t sample) {
+    int component = pilot_record(pilot, sample)->component;
+    if (target->first_component == target->end_component || target->goal == GOAL_LONGER)
+        return component != COMPONENT_TAIL;
+    return component >= target->first_component && component < target->end_component;
 }
 
 static void judge_by_plain_samples(const Targets *targets, Target *target, const Pilot *pilot,
@@ -122,9 +125,9 @@ static void climb(const Targets *targets, Target *target, const Pilot *pilot, co
                   size_t wanted, double *scratch) {
     size_t count = 0, hits = 0;
     for (size_t i = 0; i < pilot->count; i++) {
-        if (can_lead(pilot, i) && scores[i] > -INFINITY)
+        if (can_lead(target, pilot, i) && scores[i] > -INFINITY)
             scratch[count++] = scores[i];
-        hits += can_lead(pilot, i) && scores[i] > 0;
+        hits += can_lead(target, pilot, i) && scores[i] > 0;
     }
     bool is_reached = hits >= wanted / 2;
     double level = is_reached ? DBL_MIN : find_level(scratch, count, wanted), weights = 0;
@@ -132,7 +135,7 @@ static void climb(const Targets *targets, Target *target, const Pilot *pilot, co
         return;
     target->level = fmin(level, DBL_MIN);
     for (size_t i = 0; i < pilot->count; i++)
-        if (can_lead(pilot, i) && scores[i] >= target->level)
+        if (can_lead(target, pilot, i) && scores[i] >= target->level)
             weights += pilot_record(pilot, i)->weight;
     double probability = is_hopeless(targets, target, level) ? 0 : weights / (double)pilot->count;
     bool has_risen = probability < target->level_probability / 2;
@@ -167,7 +170,7 @@ bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, 
     targets->longest = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         rarities[i] = 1;
-        if (can_lead(pilot, i))
+        if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
             targets->longest =
                 larger(targets->longest, (double)pilot_record(pilot, i)->comparisons_run);
     }
@@ -203,8 +206,8 @@ bool targets_can_climb(const Targets *targets) {
 void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,
                         double *importances) {
     for (size_t i = 0; i < pilot->count; i++) {
-        bool is_elite = (target->state == TARGET_REACHED || can_lead(pilot, i)) &&
-                        score_of(targets, target, pilot, i) >= target->level;
+        bool is_elite =
+            can_lead(target, pilot, i) && score_of(targets, target, pilot, i) >= target->level;
         importances[i] = is_elite ? pilot_record(pilot, i)->weight : 0;
     }
 }

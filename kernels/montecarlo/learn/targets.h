@@ -4,8 +4,8 @@
 // A target gives every sample a score, which is positive if the sample has the outcome and else
 // says how far it fell short. The best few samples of a pilot set a level, the next mixture is
 // fitted to those, and so the level climbs by a few powers of ten in probability with each pilot.
-// Since each comparison is a target of its own, the causes in `a or b` cannot crowd each other out,
-// whatever their units.
+// Each comparison is a target of its own, and follows the samples of its own components. So the
+// causes in `a or b` and in `min(a, b) < 0` cannot crowd each other out, whatever their units.
 #pragma once
 
 #include "base/error.h"
@@ -27,13 +27,14 @@ typedef struct {
     int comparison;
     bool above; // the outcome is a positive margin
     TargetState state;
-    double plain_rate, typical_gap; // in the first pilot's plain samples
-    double probability;             // of the outcome, by the last pilot; 0 if no sample had it
-    double level;                   // the least score of an elite
-    double level_probability;       // the least so far, which bounds that of the outcome
-    int stalls;                     // pilots since that last fell
-    bool has_elites;                // its scores differ enough to climb by
-    bool is_served;                 // the present mixture has components for it
+    double plain_rate, typical_gap;     // in the first pilot's plain samples
+    double probability;                 // of the outcome, by the last pilot; 0 if no sample had it
+    double level;                       // the least score of an elite
+    double level_probability;           // the least so far, which bounds that of the outcome
+    int stalls;                         // pilots since that last fell
+    bool has_elites;                    // its scores differ enough to climb by
+    bool is_served;                     // the present mixture has components for it
+    int first_component, end_component; // those components
 } Target;
 
 typedef struct {

@@ -175,6 +175,10 @@ bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings) {
         Summary *summary = &vegas->summaries[output];
         *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
         vegas->proposal[output].baseline = summary->baseline;
+        if (summary->rests_on_few && vegas->last_size >= 16 * run->points) { // an outlier's luck
+            summary->deviation = fmin(summary->deviation, 2 * vegas->deviations[output]);
+            summary->rests_on_few = false;
+        }
         double log_ratio = log_of_ratio(summary, &findings[output].summary);
         log_ratios += log_ratio;
         vegas->is_far_ahead &= log_ratio < -log(16);

@@ -15,6 +15,11 @@ enum {
     MIN_VEGAS_PILOT = 1024,
 };
 
+// The samples of one output whose weighted offsets are far larger than any in the grid's pilot.
+typedef struct {
+    double mass, deviation; // what they add to the mean offset, and to one sample's deviation
+} BlindSpots;
+
 typedef struct {
     Slice slice;           // what its runs have in common
     OutputScale *proposal; // in shared memory, with room for vegas_proposal_bytes
@@ -27,6 +32,7 @@ typedef struct {
     bool is_erratic;    // a few samples are likely to carry the estimate
     bool is_far_ahead;  // of plain sampling, for every output
     Summary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot
+    BlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
 } Vegas;
 
 size_t vegas_proposal_bytes(const Slice *slice);

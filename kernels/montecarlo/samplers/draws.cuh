@@ -94,15 +94,28 @@ struct Draws {
                       : (real)unit_double(high, low_bits(high, &scramble_key, draw));
     }
 
+    __device__ __forceinline__ const Bin *bins_of(uint32_t draw) const {
+        return (const Bin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
+    }
+
+    // A branch here would keep the draws' loads from overlapping. So a plain sample goes through
+    // the motions, and finds its true stretch afterwards.
     __device__ __forceinline__ real through_grid(uint32_t draw, real u) {
-        const Bin *bins = (const Bin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
-        if (ignores_grid(&arguments.slice, point)) {
-            stretch *= bins[bin_holding(bins, u)].width * VEGAS_BINS;
-            return u;
-        }
-        double2 bin = __ldg((const double2 *)&bins[bin_of(u)]);
+        double2 bin = __ldg((const double2 *)&bins_of(draw)[bin_of(u)]);
         stretch *= bin.y * VEGAS_BINS;
-        return (real)place_in_bin(u, bin.x, bin.y, SINGLE ? 0x1p-24 : 0x1p-53);
+        real placed = (real)place_in_bin(u, bin.x, bin.y, SINGLE ? 0x1p-24 : 0x1p-53);
+        return ignores_grid(&arguments.slice, point) ? u : placed;
+    }
+
+    static __device__ __noinline__ double plain_stretch(const Arguments &arguments,
+                                                        uint64_t sample_id, uint32_t count) {
+        Draws again = {arguments, sample_id};
+#pragma unroll 1
+        for (uint32_t draw = 0; draw < min(count, VEGAS_DIMENSIONS); draw++) {
+            const Bin *bins = again.bins_of(draw);
+            again.stretch *= bins[bin_holding(bins, again.from_philox(draw))].width * VEGAS_BINS;
+        }
+        return again.stretch;
     }
 
     __device__ __forceinline__ real uniform() {
@@ -135,7 +148,9 @@ struct Draws {
         if constexpr (METHOD == METHOD_RARE)
             return mixture_weight(steering->mixture, count, steering->tail_ratios,
                                   steering->log_ratios, 1);
-        return grid_weight(&arguments.slice, stretch);
+        bool is_plain = ignores_grid(&arguments.slice, point);
+        return grid_weight(&arguments.slice,
+                           is_plain ? plain_stretch(arguments, sample_id, count) : stretch);
     }
 
     // The clock starts when any sample first looks at it.
