@@ -70,7 +70,8 @@ static bool has_power_tail(const double *maxima, int stripes) {
 
 // The spread of the replicas' means understates the error in two cases. Where a few stand far to
 // one side, more such are due than came. And where the formula jumps, all may have put equally
-// many points on each side of a jump, though one more or less was as good as due.
+// many points on each side of a jump, though one more or less was as good as due. The range is
+// rough and differs between back ends, so it stands for the jump only if that is a rare one.
 static double error_of_replicas(const Run *run, uint32_t output, Moments all, Moments means) {
     double farthest = 0;
     for (size_t replica = 0; replica < run->slice.replicas; replica++)
@@ -80,7 +81,9 @@ static double error_of_replicas(const Run *run, uint32_t output, Moments all, Mo
     double share = means.spread > 0 ? pow(farthest / means.spread, 2) : 0;
     double widening = sqrt(1 + 2 * larger(share - 8 / means.count, 0));
     double error = widening * means.spread / sqrt(means.count * (means.count - 1));
-    return run->program->has_jumps || means.range == 0 ? larger(error, 2 * all.range / all.count)
+    double deviation = all.spread / sqrt(all.count);
+    double jump = all.range > 16 * deviation ? all.range : 2 * deviation;
+    return run->program->has_jumps || means.range == 0 ? larger(error, 2 * jump / all.count)
                                                        : error;
 }
 

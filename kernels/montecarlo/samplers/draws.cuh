@@ -72,6 +72,7 @@ struct Draws {
     uint32_t count = 0;
     double stretch = 1; // of the VEGAS grid
     Bits bits = {};
+    bool is_plain = METHOD == METHOD_VEGAS && ignores_grid(&arguments.slice, point);
 
     // Draws must be asked for in order, since one run of Philox serves several.
     __device__ __forceinline__ real from_philox(uint32_t draw) {
@@ -104,7 +105,7 @@ struct Draws {
         double2 bin = __ldg((const double2 *)&bins_of(draw)[bin_of(u)]);
         stretch *= bin.y * VEGAS_BINS;
         real placed = (real)place_in_bin(u, bin.x, bin.y, SINGLE ? 0x1p-24 : 0x1p-53);
-        return ignores_grid(&arguments.slice, point) ? u : placed;
+        return is_plain ? u : placed;
     }
 
     static __device__ __noinline__ double plain_stretch(const Arguments &arguments,
@@ -148,7 +149,6 @@ struct Draws {
         if constexpr (METHOD == METHOD_RARE)
             return mixture_weight(steering->mixture, count, steering->tail_ratios,
                                   steering->log_ratios, 1);
-        bool is_plain = ignores_grid(&arguments.slice, point);
         return grid_weight(&arguments.slice,
                            is_plain ? plain_stretch(arguments, sample_id, count) : stretch);
     }

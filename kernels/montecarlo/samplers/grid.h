@@ -31,7 +31,7 @@ PORTABLE double vegas_plain_share(const Slice *slice) {
 // The plain group moves on in each period, so that a GPU's warps get the slower kind equally often.
 PORTABLE bool ignores_grid(const Slice *slice, uint32_t point) {
     uint32_t group = point / VEGAS_GROUP, shift = slice->plain_shift;
-    return shift && ((group + (group >> shift)) & ((1U << shift) - 1)) == 0;
+    return (((group + (group >> shift)) & ((1U << shift) - 1)) | !shift) == 0;
 }
 
 // The bin that a sample on the grid takes for the uniform number u.
