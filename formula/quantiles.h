@@ -8,9 +8,6 @@
 
 #include "formula/samplers.h"
 
-// Past this shape or variance the exact sums grow long, and a near-normal form takes over. Those
-// of gamma and beta are the rejection samplers, which then reject under one draw in a million.
-#define NEARLY_NORMAL 1e5
 #define NEWTON_STEPS 200
 #define FRACTION_TERMS 5000
 
@@ -27,6 +24,22 @@ PORTABLE double uniform_of_score(double z, bool single) {
 // The number that a rejection sampler starts from.
 PORTABLE double first_attempt(double z) {
     return fmax(uniform_of_score(z, false), 0x1p-53);
+}
+
+// The exact sums grow long with the shape or the variance, and then the expansion below takes over.
+// In the centre its probabilities are right to about 1e-7, and in the tails to 1e-3 of themselves.
+PORTABLE bool is_nearly_normal(double z, double size) {
+    return size > 200 && size > 16 * z * z;
+}
+
+// Cornish and Fisher's expansion of a quantile's distance from the mean (Abramowitz and Stegun
+// 26.2.49). The third to the fifth cumulant are given over the variance.
+PORTABLE double cornish_fisher(double z, double variance, double k3, double k4, double k5) {
+    double s = z * z, deviation = sqrt(variance);
+    double second = z * (k4 * (s - 3) / 24 - k3 * k3 * (2 * s - 5) / 36);
+    double third = k5 * ((s - 6) * s + 3) / 120 - k3 * k4 * ((s - 5) * s + 2) / 24 +
+                   k3 * k3 * k3 * ((12 * s - 53) * s + 17) / 324;
+    return deviation * z + k3 * (s - 1) / 6 + second / deviation + third / variance;
 }
 
 // A continued fraction b0 + a1 / (b1 + a2 / (b2 + ...)), by Lentz's method.
@@ -60,7 +73,9 @@ PORTABLE double log_gamma_tail(double shape, double x, double log_density, bool 
 // Newton's method in t = log(x). A tail's logarithm is concave in t, so the steps do not overshoot
 // once they start from beyond the answer. For the upper tail a Chernoff bound gives such a start.
 PORTABLE_OUTLINED double quantile_gamma(Attempts *attempts, double z, double shape, double scale) {
-    if (shape > NEARLY_NORMAL || shape < 1e-10)
+    if (is_nearly_normal(z, shape))
+        return scale * (shape + cornish_fisher(z, shape, 2, 6, 24));
+    if (shape < 1e-10)
         return sample_gamma(attempts, first_attempt(z), shape, scale);
     double depth = -log(uniform_of_score(-fabs(z), false)), normalizer = lgamma(shape);
     double t = log(z > 0 ? shape + sqrt(2 * shape * depth) + depth : shape), miss = 1;
@@ -106,8 +121,20 @@ PORTABLE_OUTLINED double beta_logit(double p, double a, double b) {
     return t;
 }
 
+// That t is the difference of the logarithms of two gamma variates. Their cumulants are polygamma
+// functions, here by their first terms (DLMF 5.15.9).
+PORTABLE double logit_of_large_beta(double z, double a, double b) {
+    double p = 1 / (a - 0.5), q = 1 / (b - 0.5), cubes = p * p * p + q * q * q;
+    double variance = p + q - cubes / 12;
+    return log(q / p) + (p * p - q * q) / 24 +
+           cornish_fisher(z, variance, (q * q - p * p) / variance, 2 * cubes / variance,
+                          6 * (q * q * q * q - p * p * p * p) / variance);
+}
+
 PORTABLE_OUTLINED double quantile_beta(Attempts *attempts, double z, double a, double b) {
-    if (fmin(a, b) > NEARLY_NORMAL || fmax(a, b) > 1e8 || fmin(a, b) < 1e-6)
+    if (is_nearly_normal(z, fmin(a, b)))
+        return exp(log_logistic(logit_of_large_beta(z, a, b)));
+    if (fmax(a, b) > 1e8 || fmin(a, b) < 1e-6)
         return sample_beta(attempts, first_attempt(z), a, b);
     double t = z > 0 ? -beta_logit(normal_cdf(-z), b, a) : beta_logit(normal_cdf(z), a, b);
     return exp(log_logistic(t));
@@ -116,8 +143,8 @@ PORTABLE_OUTLINED double quantile_beta(Attempts *attempts, double z, double a, d
 // For a Student variate s, df / (df + s^2) has the beta distribution of df / 2 and 1 / 2.
 PORTABLE_OUTLINED double quantile_student(Attempts *attempts, double z, double df, double unused) {
     (void)attempts, (void)unused;
-    if (df > NEARLY_NORMAL)
-        return z + z * (z * z + 1) / (4 * df);
+    if (is_nearly_normal(z, df)) // Abramowitz and Stegun 26.7.5
+        return z + z * ((z * z + 1) / 4 + ((5 * z * z + 16) * z * z + 3) / (96 * df)) / df;
     double outside = 2 * normal_cdf(-fabs(z));
     double t = outside < 0.5 ? beta_logit(outside, df / 2, 0.5)
                              : -beta_logit(erf(fabs(z) * 0.7071067811865476), 0.5, df / 2);
@@ -147,16 +174,19 @@ PORTABLE double quantile_of_count(double z, double k, double mass, double a, dou
     return k;
 }
 
-// Cornish and Fisher's expansion for a large count; `skew` is the third cumulant over the variance.
-PORTABLE double quantile_of_large_count(double z, double mean, double variance, double skew) {
-    return fmax(floor(mean + sqrt(variance) * z + skew * (z * z - 1) / 6 + 0.5), 0.0);
+// Of a binomial count, or of a Poisson count where p is 0. Rounding adds 1 / 12 to the variance.
+PORTABLE double quantile_of_large_count(double z, double mean, double p) {
+    double both = p * (1 - p), variance = mean * (1 - p) - 1.0 / 12;
+    double ratio = mean * (1 - p) / variance, skew = ratio * (1 - 2 * p);
+    return floor(mean + 0.5 +
+                 cornish_fisher(z, variance, skew, ratio * (1 - 6 * both), skew * (1 - 12 * both)));
 }
 
 PORTABLE_OUTLINED double quantile_poisson(Attempts *attempts, double z, double mean,
                                           double unused) {
     (void)attempts, (void)unused;
-    if (mean > NEARLY_NORMAL)
-        return quantile_of_large_count(z, mean, mean, 1);
+    if (is_nearly_normal(z, mean))
+        return quantile_of_large_count(z, mean, 0);
     double mode = floor(mean);
     return mean > 0 ? quantile_of_count(z, mode, exp(log_poisson(mode, mean)), mean, 0) : 0;
 }
@@ -165,8 +195,8 @@ PORTABLE_OUTLINED double quantile_binomial(Attempts *attempts, double z, double 
     (void)attempts;
     double rarer = fmin(p, 1 - p), score = p > 0.5 ? -z : z, odds = rarer / (1 - rarer);
     double mean = n * rarer, mode = floor(mean), count = 0;
-    if (mean > NEARLY_NORMAL) {
-        count = quantile_of_large_count(score, mean, mean * (1 - rarer), 1 - 2 * rarer);
+    if (is_nearly_normal(z, mean * (1 - rarer))) {
+        count = quantile_of_large_count(score, mean, rarer);
     } else if (mean > 0) {
         // A binomial count is one of two Poisson counts, given their sum.
         double log_mass =

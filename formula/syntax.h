@@ -50,8 +50,9 @@ struct Node {
     int serial; // of a loop or a for-clause, from 1; else 0
     Node **children;
     int count;
-    double weight; // nodes in its tree, those of functions that it calls included
-    bool is_plain; // evaluating it can neither draw nor fail
+    double weight;       // nodes in its tree, those of functions that it calls included
+    bool is_plain;       // evaluating it can neither draw nor fail
+    bool has_comparison; // it is one, or holds one
 };
 
 // Returns a NODE_BODY.

@@ -16,8 +16,8 @@ description_sources = files(
   'montecarlo/learn/blind_spots.c',
   'montecarlo/learn/cluster.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/findings.c',
   'montecarlo/learn/fit.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c',
-  'montecarlo/learn/refit.c', 'montecarlo/learn/search.c', 'montecarlo/learn/targets.c',
-  'montecarlo/learn/vegas.c',
+  'montecarlo/learn/refit.c', 'montecarlo/learn/scouts.c', 'montecarlo/learn/search.c',
+  'montecarlo/learn/targets.c', 'montecarlo/learn/vegas.c',
 )
 descriptions = declare_dependency(
   link_with: [static_library('descriptions', description_sources, c_args: ['-fopenmp-simd', exact_args], dependencies: formula), product],

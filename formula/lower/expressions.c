@@ -47,6 +47,12 @@ static Value lower_arithmetic(Compiler *compiler, const Node *node) {
     return value;
 }
 
+// Whether a node that `test` guards may be evaluated anyway, which saves a branch. A comparison may
+// not: its margins must come only from the samples that reach it, or its rare outcome looks common.
+static bool needs_no_guard(const Node *node, Number test) {
+    return node->is_plain && (test.known || !node->has_comparison);
+}
+
 // `a and b`, `a or b` and `a < b < c` evaluate a later operand only if the result is still open.
 typedef struct {
     const Node *node;
@@ -87,7 +93,9 @@ static Number lower_chain(Compiler *compiler, const Node *node) {
     if (node->kind == NODE_COMPARISON)
         chain.result = next_in_chain(compiler, &chain, node->children[next++]);
     for (; next < node->count; next++) {
-        if (!node->children[next]->is_plain || is_decided(compiler, chain.result))
+        if (!needs_no_guard(node->children[next], chain.result) ||
+            (node->kind == NODE_COMPARISON && !chain.result.known) ||
+            is_decided(compiler, chain.result))
             return finish_chain_lazily(compiler, &chain, next);
         Number later = next_in_chain(compiler, &chain, node->children[next]);
         chain.result =
@@ -108,7 +116,7 @@ static Value lower_conditional(Compiler *compiler, const Node *node) {
     Number test = lower_number(compiler, node->children[0]);
     if (is_decided(compiler, test))
         return lower_value(compiler, test.value != 0 ? if_true : if_false);
-    if (if_true->is_plain && if_false->is_plain) {
+    if (needs_no_guard(if_true, test) && needs_no_guard(if_false, test)) {
         Value a = lower_value(compiler, if_true), b = lower_value(compiler, if_false);
         if (!a.type && !b.type)
             return number_value(APPLY(compiler, FN_SELECT, test, a.number, b.number));

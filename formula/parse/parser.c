@@ -80,7 +80,11 @@ void refuse_token(Parser *parser, const char *expected) {
 Node *new_node(Parser *parser, NodeKind kind, Place place) {
     Node *node = NEW(parser->workspace, Node, 1);
     bool is_plain = kind < NODE_CALL && kind != NODE_LIST;
-    *node = (Node){.kind = kind, .place = place, .weight = 1, .is_plain = is_plain};
+    *node = (Node){.kind = kind,
+                   .place = place,
+                   .weight = 1,
+                   .is_plain = is_plain,
+                   .has_comparison = kind == NODE_COMPARISON};
     if (kind == NODE_FOR || kind == NODE_WHILE || kind == NODE_FOR_CLAUSE)
         node->serial = ++parser->loops;
     return node;
@@ -90,6 +94,7 @@ Node *add_child(Parser *parser, Node *node, Node *child) {
     *APPEND(parser->workspace, node->children, node->count) = child;
     node->weight += child->weight;
     node->is_plain &= child->is_plain;
+    node->has_comparison |= child->has_comparison;
     return node;
 }
 

@@ -130,6 +130,33 @@ PROBLEMS = [
         "any(sum(normal() for _ in range(4)) > 10 for _ in range(8))",
         -math.expm1(8 * math.log1p(-tail(5))),
     ),
+    Problem(
+        "series of 40 sums",
+        "any(sum(normal() for _ in range(4)) > 11 for _ in range(40))",
+        -math.expm1(40 * math.log1p(-tail(5.5))),
+    ),
+    Problem(
+        "30 loads and their resistances",
+        "loads = [normal(4, 1) for _ in range(30)]\n"
+        "min(normal(11, 1) - load for load in loads) < 0",
+        -math.expm1(30 * math.log1p(-tail(7 / math.sqrt(2)))),
+    ),
+    Problem(
+        "one load on 20 resistances",
+        "load = normal()\nany(load > normal(7, 1) for _ in range(20))",
+        over_normal(lambda z: -math.expm1(20 * stats.norm.logsf(z - 7))),
+    ),
+    Problem(
+        "two failures at nearly one time",
+        "a = uniform(); b = uniform()\na + 1e7 * (a < b < a + 1e-7)",
+        1.5 - 5e-8,
+    ),
+    Problem(
+        "a jackpot on five reels",
+        "a, b, c, d, e = [integers(0, 64) for _ in range(5)]\n"
+        "1e7 * (a == b == c == d == e) + 10 * (a == b)",
+        1e7 / 64**4 + 10 / 64,
+    ),
     Problem("parallel of 12 parts", "all(normal() > 1 for _ in range(12))", tail(1) ** 12),
     Problem(
         "parallel of 4 parts, and a mean",
@@ -139,6 +166,14 @@ PROBLEMS = [
     ),
     Problem(
         "3 out of 10", "sum(normal() > 3 for _ in range(10)) >= 3", stats.binom.sf(2, 10, tail(3))
+    ),
+    Problem(
+        "a thin band", "u = uniform()\n1 if u < 0.5 else 1e8 if u < 0.5000001 else 2", 11.4999998
+    ),
+    Problem(
+        "two common outcomes that seldom meet",
+        "x = normal()\nx + 1e7 * (1 < x < 1.000001)",
+        1e7 * (tail(1) - tail(1.000001)),
     ),
     Problem("a narrow window", "abs(normal() - 3) < 1e-5", tail(3 - 1e-5) - tail(3 + 1e-5)),
     Problem(

@@ -8,8 +8,6 @@
 
 enum { POWER_STEPS = 6, BORDER_STEPS = 4, MIN_EFFECTIVE = 6 };
 
-#define MIN_VARIANCE 1e-26 // scores differ by rounding below this
-
 static void measure_means(Cluster *cluster) {
     double squared_weights = 0;
     for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {

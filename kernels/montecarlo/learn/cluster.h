@@ -3,6 +3,8 @@
 
 #include "kernels/montecarlo/learn/elites.h"
 
+#define MIN_VARIANCE 1e-26 // scores differ by rounding below this
+
 // One draw's scores in a cluster.
 typedef struct {
     double mean, variance;

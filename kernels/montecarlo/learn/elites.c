@@ -66,7 +66,8 @@ VECTORIZED void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sa
     normal_quantiles(uniforms, draws, scores);
     Origin origin = origin_of(mixture, seed, number);
     for (uint32_t draw = 0; draw < draws; draw++)
-        scores[draw] = steer(mixture, origin, draw, uniforms[draw], scores[draw]);
+        scores[draw] =
+            steer(mixture, origin, draw, uniforms[draw], scores[draw], draw ? scores[draw - 1] : 0);
 }
 
 bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, double *importances,

@@ -26,24 +26,34 @@ static double steps_from_edge(const Record *record, Reach reach, double rarity) 
 
 // The size of a jump is not known, only the value after it. Twice its distance from a typical
 // value is a generous guess.
+static void note_jumps(Findings *findings, const Pilot *pilot, uint32_t output,
+                       const double *rarities) {
+    memset(findings->jumps, 0, sizeof findings->jumps);
+    findings->largest = findings->summary.largest;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (!(rarities[i] < 1 && rarities[i] > 0))
+            continue;
+        double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
+        double share = pilot_record(pilot, i)->weight / (double)pilot->count;
+        double *jumps = &findings->jumps[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1];
+        *jumps = hypot(*jumps, 2 * (offset + findings->summary.mass) * sqrt(share));
+    }
+}
+
 void findings_update(Findings *findings, const Pilot *pilot, uint32_t output, Reach reach,
                      const double *rarities) {
-    const Summary *summary = &findings->summary;
-    memset(findings->jumps, 0, sizeof findings->jumps);
+    if (findings->summary.largest >= findings->largest / 10)
+        note_jumps(findings, pilot, output, rarities);
     findings->edge_pilots++;
     for (size_t i = 0; i < pilot->count; i++) {
         const Record *record = pilot_record(pilot, i);
         double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
-        double share = record->weight / (double)pilot->count;
-        if (rarities[i] < 1 && rarities[i] > 0) {
-            double *jumps = &findings->jumps[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1];
-            *jumps = hypot(*jumps, 2 * (offset + summary->mass) * sqrt(share));
-        }
-        double steps = offset > LARGE_OFFSET * summary->mass
+        double steps = offset > LARGE_OFFSET * findings->summary.mass
                            ? steps_from_edge(record, reach, rarities[i])
                            : INFINITY;
         if (steps < 2)
-            *(steps < 1 ? &findings->outer_edge : &findings->inner_edge) += offset * share;
+            *(steps < 1 ? &findings->outer_edge : &findings->inner_edge) +=
+                offset * record->weight / (double)pilot->count;
     }
 }
 

@@ -14,7 +14,9 @@ typedef struct {
     Summary summary; // of the last pilot
 
     // For each k, the deviation that comes of outcomes with a probability of about 2^-k.
+    // They are the last pilot's, unless that has lost the large offsets of an earlier one.
     double jumps[RARITY_CLASSES];
+    double largest; // offset in the pilot that they are from
 
     // The mass of large offsets in the last two steps that draws can take, each one standard
     // normal score wide, summed over so many pilots.

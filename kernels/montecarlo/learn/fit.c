@@ -1,11 +1,13 @@
 #include "kernels/montecarlo/learn/fit.h"
 
 #include "base/cleanup.h"
+#include "base/size.h"
 #include "kernels/montecarlo/learn/profiles.h"
 
-enum { MIN_FOR_POOLING = 8 }; // draws, and effective elites in each
-
-#define NARROW 0.85 // a scale below this is no accident of sampling
+enum {
+    MIN_FOR_POOLING = 8, // draws, and effective elites in each
+    SLOPED_DRAWS = 16,
+};
 
 // One figure of every draw, as estimated from the elites.
 typedef struct {
@@ -59,28 +61,84 @@ static bool trails_outward(const Cluster *cluster, uint32_t draw) {
 }
 
 // A component as narrow as its elites would give huge weights just outside them. Widening loses
-// samples in every narrow draw at once, so many such draws are widened less. A tail that trails
-// outward needs a scale above the root of a half, or the weights' variance is infinite.
+// samples in every narrow draw at once, so many such draws are widened less.
+static double widening_of(int narrow_draws) {
+    return larger(pow(4, 1.0 / larger(narrow_draws, 1)), 1.2);
+}
+
+// A tail that trails outward needs a scale above the root of a half, or the weights' variance is
+// infinite.
 static double widen(const Cluster *cluster, uint32_t draw, double scale, int narrow_draws) {
     if (scale >= 1)
         return scale;
-    double wider = scale * larger(pow(4, 1.0 / larger(narrow_draws, 1)), 1.2);
+    double wider = scale * widening_of(narrow_draws);
     if (wider < 0.75 && trails_outward(cluster, draw))
         wider = larger(wider, fmin(5 * scale, 0.75));
     return fmin(wider, 1);
 }
 
-static Axis axis_with(double mean, double scale) {
-    return (Axis){mean, scale, 1 / scale, log(scale), NO_PROFILE};
+Axis axis_with(double mean, double scale) {
+    return (Axis){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
 }
 
-// Adds a component that leaves every draw plain, and returns its Axes.
-static Axis *add_component(Mixture *mixture, double share) {
+Axis *add_component(Mixture *mixture, double share) {
     Axis *axes = axis_of(mixture, mixture->count, 0);
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
         axes[draw] = axis_with(0, 1);
     mixture->shares[mixture->count++] = share;
     return axes;
+}
+
+// The regression of a draw's score on the one before it.
+typedef struct {
+    double mean, slope, variance; // as in an Axis; the variance is that about the line
+} Line;
+
+static Line fit_line(const Cluster *cluster, uint32_t draw) {
+    const Marginal *own = &cluster->marginals[draw];
+    const Elite *end = cluster->items + cluster->count;
+    double before = cluster->marginals[draw - 1].mean, sum = 0, squares = 0, products = 0;
+    for (const Elite *elite = cluster->items; elite < end; elite++) {
+        double step = draw < elite->draws ? elite->scores[draw - 1] - before : 0;
+        sum += elite->weight * step;
+        squares += elite->weight * step * step;
+        products +=
+            draw < elite->draws ? elite->weight * step * (elite->scores[draw] - own->mean) : 0;
+    }
+    double slope = products / larger(squares - sum * sum / own->weight, MIN_VARIANCE);
+    Line line = {own->mean - slope * (before + sum / own->weight), slope, MIN_VARIANCE};
+    for (const Elite *elite = cluster->items; elite < end; elite++)
+        if (draw < elite->draws)
+            line.variance +=
+                elite->weight / own->weight *
+                pow(elite->scores[draw] - line.mean - slope * elite->scores[draw - 1], 2);
+    return line;
+}
+
+// An event may lie along a diagonal, as a < b < a + 0.001 does. With no slope, its component could
+// narrow only by giving up most of that diagonal. Few draws have one, so only first ones are tried.
+static void fit_slopes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
+    Line lines[SLOPED_DRAWS] = {0};
+    int count = 0;
+    for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
+        const Marginal *marginal = &cluster->marginals[draw];
+        if (marginal->effective < 2 * MIN_FOR_POOLING)
+            continue;
+        Line line = fit_line(cluster, draw);
+        double explained = 1 - line.variance / marginal->variance;
+        if (explained > 0.25 && explained * marginal->effective > 12 && fabs(line.slope) < 30) {
+            lines[draw] = line;
+            count++;
+        }
+    }
+    for (uint32_t draw = 1; draw < SLOPED_DRAWS; draw++) {
+        if (lines[draw].slope == 0)
+            continue;
+        double scale = sqrt(lines[draw].variance);
+        axes[draw] =
+            axis_with(lines[draw].mean, larger(scale, fmin(scale * widening_of(2 * count), 1)));
+        axes[draw].slope = lines[draw].slope;
+    }
 }
 
 static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
@@ -102,6 +160,7 @@ static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
         if (cluster->marginals[draw].effective > 0)
             axes[draw] = axis_with(means.values[draw], scale);
     }
+    fit_slopes(axes, cluster, dimensions);
 }
 
 // The first component is fitted to all the elites, and covers what falls between the clusters. A
@@ -123,23 +182,4 @@ bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double shar
                  elites->dimensions);
     }
     return true;
-}
-
-void add_scouts(Mixture *mixture, uint32_t model, uint32_t draws, double share) {
-    const Axis *axes = axis_of(mixture, model, 0);
-    Axis *mirror = add_component(mixture, share / SCOUTS),
-         *ball = add_component(mixture, share / SCOUTS);
-    Axis *halo = add_component(mixture, share / SCOUTS);
-    double squares = 0, narrow_draws = 0;
-    for (uint32_t draw = 0; draw < draws; draw++) {
-        squares += pow(axes[draw].mean, 2) + pow(larger(axes[draw].scale, 1), 2);
-        narrow_draws += axes[draw].scale < NARROW;
-    }
-    double widening = 1 + 2 / sqrt(narrow_draws + 1);
-    for (uint32_t draw = 0; draw < draws; draw++) {
-        mirror[draw] = axis_with(-axes[draw].mean, axes[draw].scale);
-        halo[draw] = axis_with(axes[draw].mean,
-                               larger(fmin(axes[draw].scale * widening, 1), axes[draw].scale));
-        ball[draw] = axis_with(0, sqrt(squares / draws));
-    }
 }

@@ -7,9 +7,10 @@
 // Adds at most `room` components to the mixture, whose shares sum to `share`; none without elites.
 bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error);
 
-// Scouts are components that look for what the component `model` has lost. One is its mirror image,
-// for a cause on the other side, as in abs(x) > c. One goes as far out in every direction. One is
-// wider, for mass that lies slantwise to the draws.
-enum { SCOUTS = 3 };
+#define NARROW 0.85 // a scale below this is no accident of sampling
 
-void add_scouts(Mixture *mixture, uint32_t model, uint32_t draws, double share);
+// With no slope and no profile.
+Axis axis_with(double mean, double scale);
+
+// Adds a component that leaves every draw plain, and returns its Axes.
+Axis *add_component(Mixture *mixture, double share);

@@ -33,7 +33,9 @@ static void count_scores(const Scores *scores, const Axis *axes) {
             Histogram *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
-            double own = (z - axes[draw].mean) * axes[draw].inverse_scale;
+            double centre =
+                axes[draw].mean + (draw ? axes[draw].slope * elite->scores[draw - 1] : 0);
+            double own = (z - centre) * axes[draw].inverse_scale;
             if (fabs(z) >= PROFILE_REACH)
                 histogram->by_axis += 10 * count;
             else

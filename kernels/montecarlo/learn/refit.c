@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "kernels/montecarlo/learn/fit.h"
+#include "kernels/montecarlo/learn/scouts.h"
 #include "kernels/montecarlo/learn/search.h"
 
 enum {
@@ -17,12 +18,13 @@ enum {
 #define TAIL_SHARE 0.125
 
 // Targets that are still climbing come first. Returns how many are served.
-static uint32_t serve_targets(Targets *targets) {
+static uint32_t serve_targets(Targets *targets, uint32_t draws) {
+    uint32_t most = MIN(TARGET_COMPONENTS, 2 * MAX_SCORES / MIN_ELITES_PICKED / draws);
     uint32_t served = 0;
     for (Target *target = targets->items; target < targets->items + targets->count; target++)
-        served += target->is_served = served < TARGET_COMPONENTS && target_can_climb(target);
+        served += target->is_served = served < most && target_can_climb(target);
     for (Target *target = targets->items; target < targets->items + targets->count; target++)
-        if (served < TARGET_COMPONENTS && target->state == TARGET_REACHED)
+        if (served < most && target->state == TARGET_REACHED)
             served += target->is_served = true;
     return served;
 }
@@ -73,7 +75,22 @@ static bool fit_target(const Search *search, const Refit *refit, Target *target,
     }
     target->first_component = first;
     target->end_component = (int)refit->next->count;
+    bool has_causes = target->goal == GOAL_ONCE && target->state == TARGET_REACHED;
+    for (int i = first; has_causes && i < target->end_component; i++)
+        offer_pattern(refit->next, (uint32_t)i);
     return true;
+}
+
+// It grows with the part of the mass that the sliding component's samples had in the last pilot.
+static double sliding_share(const Search *search, const Refit *refit) {
+    mass_importances(search, refit->outputs, refit->output_count, refit->importances);
+    double own = 0, all = 0;
+    for (size_t i = 0; i < search->pilot.count; i++) {
+        all += refit->importances[i];
+        if (pilot_record(&search->pilot, i)->component == COMPONENT_SLIDING)
+            own += refit->importances[i];
+    }
+    return 0.3 + 3 * own / all;
 }
 
 // Where the outputs are too many for a fit each, neighbours share one. The scouts go by the fit of
@@ -95,8 +112,12 @@ static bool fit_mass(Search *search, const Refit *refit, Error *error) {
         }
     }
     search->scouts = highest > 0 && !search->has_lost_scouts ? SCOUTS : 0;
-    if (search->scouts)
-        add_scouts(refit->next, model, refit->next->tail_draws, 0.3);
+    if (!search->scouts)
+        return true;
+    for (uint32_t i = model; i < refit->next->count; i++)
+        offer_pattern(refit->next, i);
+    refit->next->sliding_share = refit->next->pattern.count ? sliding_share(search, refit) : 0;
+    add_scouts(refit->next, model, 0.3);
     return true;
 }
 
@@ -105,7 +126,7 @@ static void plan_refit(Search *search, Refit *refit) {
         if (is_concentrated(&search->findings[output].summary))
             refit->outputs[refit->output_count++] = output;
     refit->groups = MIN(refit->output_count, MAX_MASS_FITS);
-    refit->targets = serve_targets(&search->targets);
+    refit->targets = serve_targets(&search->targets, refit->next->tail_draws);
     size_t elites = MAX_SCORES / refit->next->tail_draws / MAX(refit->targets + refit->groups, 1);
     refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);
 }
@@ -113,13 +134,15 @@ static void plan_refit(Search *search, Refit *refit) {
 // With half of the samples plain, no output's error is over 1.5 times that of plain sampling (Owen
 // and Zhou 2000). A lone output needs less, since it is steered only if that helps it.
 static void share_out(Mixture *mixture, uint32_t outputs, bool has_tail) {
-    double total = 0;
+    double total = mixture->sliding_share;
     for (uint32_t i = 0; i < mixture->count; i++)
         total += mixture->shares[i];
     mixture->tail_share = !has_tail ? 0 : mixture->count ? TAIL_SHARE : 0.5;
     mixture->plain_share = !mixture->count ? 1 - mixture->tail_share : outputs > 1 ? 0.5 : 0.25;
+    double factor = mixture->count ? (1 - mixture->plain_share - mixture->tail_share) / total : 0;
+    mixture->sliding_share *= factor;
     for (uint32_t i = 0; i < mixture->count; i++)
-        mixture->shares[i] *= (1 - mixture->plain_share - mixture->tail_share) / total;
+        mixture->shares[i] *= factor;
 }
 
 static uint32_t most_draws(const Pilot *pilot) {

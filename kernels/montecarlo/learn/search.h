@@ -19,7 +19,7 @@ typedef struct {
 
     int pilots;      // that have been absorbed
     double probes;   // samples of the tail component in those, for each draw
-    uint32_t scouts; // so many last components are scouts (fit.h)
+    uint32_t scouts; // so many last components are scouts (scouts.h)
     bool has_lost_scouts;
     bool fits_mass;   // components are to be fitted to the outputs' mass too
     int settled;      // pilots that had such components, since a target was last climbed

@@ -6,7 +6,7 @@
 #include "base/size.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { SAMPLES_PER_ELITE = 24, MIN_ELITES = 32, MAX_STALLS = 3 };
+enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
 enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 }; // samples, to call an outcome common
 
 #define UNLIKELY 0.3        // an outcome this seldom is part of GOAL_JOINT
@@ -154,11 +154,13 @@ static void note_hits(Target *target, const Pilot *pilot, const double *scores, 
             rarities[i] = target->probability;
 }
 
+// The fewer they are, the faster a level climbs, and the noisier is the fit.
 static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
     size_t climbers = 0;
     for (int i = 0; i < targets->count; i++)
         climbers += targets->items[i].is_served && targets->items[i].state == TARGET_CLIMBING;
-    return MAX(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), MIN_ELITES);
+    size_t enough = 4 * MIN_ELITES + ELITES_PER_DRAW * (size_t)pilot->slice.dimensions;
+    return MAX(MIN(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), enough), MIN_ELITES);
 }
 
 bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,

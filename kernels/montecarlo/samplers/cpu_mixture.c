@@ -8,7 +8,8 @@ void steering_start(Steering *steering, const Mixture *mixture, const Source *so
     for (int lane = 0; lane < LANES; lane++)
         steering->origins[lane] =
             origin_of(mixture, source->seed, source->first_sample + (uint64_t)lane);
-    steering->farthest_score = steering->highest_uniform = steering->tail_ratios = (Batch){0};
+    steering->farthest_score = steering->highest_uniform = (Batch){0};
+    steering->previous = steering->tail_ratios = (Batch){0};
     memset(steering->log_ratios, 0, mixture->count * sizeof(Batch));
 }
 
@@ -26,7 +27,7 @@ VECTORIZED static void add_ratios_in_step(Steering *steering, uint32_t draw, con
         if (axis.profile == NO_PROFILE) {
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
-                sums[lane] += axis_log_ratio(&axis, z->lane[lane]);
+                sums[lane] += axis_log_ratio(&axis, z->lane[lane], steering->previous.lane[lane]);
         } else {
             const Profile *profile = profiles_of(mixture, i) + axis.profile;
 #pragma omp simd
@@ -34,6 +35,7 @@ VECTORIZED static void add_ratios_in_step(Steering *steering, uint32_t draw, con
                 sums[lane] += profile_log_ratio(profile, z->lane[lane]);
         }
     }
+    steering->previous = *z;
 }
 
 static void add_ratios_of_lane(Steering *steering, int lane, uint32_t draw, double z) {
@@ -41,7 +43,9 @@ static void add_ratios_of_lane(Steering *steering, int lane, uint32_t draw, doub
     if (draw < mixture->tail_draws)
         steering->tail_ratios.lane[lane] += tail_ratio(mixture->reach, z);
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++)
-        steering->log_ratios[i].lane[lane] += log_ratio(mixture, i, draw, z);
+        steering->log_ratios[i].lane[lane] +=
+            log_ratio(mixture, i, draw, z, steering->previous.lane[lane]);
+    steering->previous.lane[lane] = z;
 }
 
 void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Mask active,
@@ -51,8 +55,11 @@ void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Ma
     for (int lane = 0; lane < LANES; lane++) {
         if (!in_step && !(active >> lane & 1))
             continue;
-        double z = numbers->lane[lane] = steer(steering->mixture, steering->origins[lane],
-                                               draws[lane], numbers->lane[lane], plain.lane[lane]);
+        double z = numbers->lane[lane] =
+            steer(steering->mixture, steering->origins[lane], draws[lane], numbers->lane[lane],
+                  plain.lane[lane], steering->previous.lane[lane]);
+        if (steering->mixture->sliding_share > 0 && draws[lane] < SLIDING_DRAWS)
+            steering->scores[draws[lane]][lane] = (float)z;
         steering->farthest_score.lane[lane] = larger(steering->farthest_score.lane[lane], fabs(z));
         if (!in_step)
             add_ratios_of_lane(steering, lane, draws[lane], z);

@@ -169,7 +169,8 @@ VECTORIZED void points_weights(const Points *points, const uint32_t *draws, Batc
         return;
     }
     for (int lane = 0; lane < LANES; lane++)
-        weights->lane[lane] =
-            mixture_weight(steering->mixture, draws[lane], steering->tail_ratios.lane[lane],
-                           (const double *)steering->log_ratios + lane, LANES);
+        weights->lane[lane] = mixture_weight(
+            steering->mixture, (Trace){draws[lane], steering->tail_ratios.lane[lane],
+                                       (const double *)steering->log_ratios + lane,
+                                       (const float *)steering->scores + lane, LANES});
 }

@@ -6,12 +6,14 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 #include "kernels/montecarlo/samplers/scramble.h"
 
-// A batch under `rare`. The sums are those that mixture_weight takes.
+// A batch under `rare`. The sums and `scores` are those of a Trace.
 typedef struct {
     const Mixture *mixture;
     Origin origins[LANES];
     Batch farthest_score, highest_uniform; // as in a Record
+    Batch previous;                        // score
     Batch tail_ratios, log_ratios[MAX_COMPONENTS];
+    float scores[SLIDING_DRAWS][LANES];
 } Steering;
 
 typedef struct {

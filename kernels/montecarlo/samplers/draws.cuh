@@ -27,14 +27,15 @@ struct Steering {
     Origin origin;
     Bits bits;
     float farthest_score, highest_uniform;
-    double tail_ratios, log_ratios[MAX_COMPONENTS];
+    double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
+    float scores[SLIDING_DRAWS];
 
     __device__ void start(const Arguments &arguments, uint64_t sample) {
         mixture = mixture_of(arguments.proposal, &arguments.slice);
         seed = arguments.slice.seed;
         sample_id = sample;
         origin = origin_of(mixture, seed, sample);
-        tail_ratios = farthest_score = highest_uniform = 0;
+        previous = tail_ratios = farthest_score = highest_uniform = 0;
         for (uint32_t component = 0; component < mixture->count; component++)
             log_ratios[component] = 0;
     }
@@ -43,15 +44,17 @@ struct Steering {
         if (draw % 2 == 0)
             bits = philox(seed, sample_id, draw / 2, 0);
         double u = unit_double(bits.word[draw % 2 * 2], bits.word[draw % 2 * 2 + 1]);
-        double z = steer(mixture, origin, draw, u, normal_quantile(u));
+        double z = steer(mixture, origin, draw, u, normal_quantile(u), previous);
         farthest_score = fmaxf(farthest_score, fabs(z));
         if (draw < mixture->tail_draws)
             tail_ratios += tail_ratio(mixture->reach, z);
         uint32_t components = draw < mixture->dimensions ? mixture->count : 0;
 #pragma unroll 1
         for (uint32_t component = 0; component < components; component++)
-            log_ratios[component] += log_ratio(mixture, component, draw, z);
-        return z;
+            log_ratios[component] += log_ratio(mixture, component, draw, z, previous);
+        if (mixture->sliding_share > 0 && draw < SLIDING_DRAWS)
+            scores[draw] = (float)z;
+        return previous = z;
     }
 
     __device__ __noinline__ double uniform(uint32_t draw) {
@@ -147,8 +150,8 @@ struct Draws {
     // Of an adaptive sampler, after the sample's last draw.
     __device__ __forceinline__ double weight() const {
         if constexpr (METHOD == METHOD_RARE)
-            return mixture_weight(steering->mixture, count, steering->tail_ratios,
-                                  steering->log_ratios, 1);
+            return mixture_weight(steering->mixture, {count, steering->tail_ratios,
+                                                      steering->log_ratios, steering->scores, 1});
         return grid_weight(&arguments.slice,
                            is_plain ? plain_stretch(arguments, sample_id, count) : stretch);
     }

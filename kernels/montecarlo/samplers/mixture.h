@@ -7,7 +7,9 @@
 //   tail     spreads one draw, picked at random, evenly out to `reach`. This visits every decade of
 //            every draw's tails, with nothing to learn, and suits events that one draw can cause.
 //   learnt   gives each draw a mean and a scale, or a histogram that it shares with draws like it.
-//            Each separate cause of an event has such a component.
+//            The mean may follow the draw before. Each separate cause of an event has such a one.
+//   sliding  moves a few draws as a learnt one does, but at a random place among the draws. The
+//            turns of a loop are often more causes than could each be learnt, and all alike.
 //
 // The weight is the plain density over the whole mixture's, for the draws that the sample made.
 #pragma once
@@ -18,6 +20,9 @@
 #define MAX_COMPONENTS 32
 #define FULL_REACH 8.2 // the score of 2^-53, which is as far as a plain draw can go
 
+#define MAX_PATTERN 16    // draws that the sliding component moves
+#define SLIDING_DRAWS 256 // so many first ones it slides over
+
 #define MAX_PROFILES 4 // in one component
 #define PROFILE_BINS 128
 #define PROFILE_REACH 8.0 // the bins lie evenly between this score and its negative
@@ -25,11 +30,13 @@
 #define LOG_ROOT_TWO_PI 0.9189385332046728
 
 enum { NO_PROFILE = -1 };
-enum { COMPONENT_PLAIN = -2, COMPONENT_TAIL = -1 }; // the learnt ones count from 0
+// The learnt components count from 0.
+enum { COMPONENT_PLAIN = -3, COMPONENT_TAIL = -2, COMPONENT_SLIDING = -1 };
 
 // What a learnt component does to one draw.
 typedef struct {
-    double mean, scale, inverse_scale, log_scale;
+    double mean, slope; // the score's centre is `mean` plus `slope` times the score before it
+    double scale, inverse_scale, log_scale;
     int profile; // which of the component's Profiles takes the place of those, or NO_PROFILE
 } Axis;
 
@@ -39,12 +46,20 @@ typedef struct {
     double log_densities[PROFILE_BINS]; // plus LOG_ROOT_TWO_PI
 } Profile;
 
+// What the sliding component does.
+typedef struct {
+    uint32_t count, places;        // its first draw is one of so many first ones
+    uint32_t offsets[MAX_PATTERN]; // of its draws from that one
+    Axis axes[MAX_PATTERN];        // with no slope and no profile
+} Pattern;
+
 // After it stand the learnt components: each is MAX_PROFILES Profiles and then `dimensions` Axes.
 typedef struct {
-    double plain_share, tail_share, shares[MAX_COMPONENTS]; // they sum to 1
+    double plain_share, tail_share, sliding_share, shares[MAX_COMPONENTS]; // they sum to 1
     double reach;
     uint32_t tail_draws; // the tail component picks among this many first draws; at least 1
     uint32_t count, dimensions;
+    Pattern pattern;
 } Mixture;
 
 PORTABLE Mixture *mixture_of(const OutputScale *proposal, const Slice *slice) {
@@ -84,36 +99,50 @@ PORTABLE double profile_quantile(const Profile *profile, double u) {
 // Where a sample comes from.
 typedef struct {
     int component;
-    uint32_t tail_draw;
+    uint32_t place; // the draw that the tail component spreads, or that the pattern starts at
 } Origin;
 
 PORTABLE Origin origin_of(const Mixture *mixture, uint64_t seed, uint64_t sample) {
     Bits bits = philox(seed, sample, 0xFFFFFFFF, 0); // no sample makes so many draws
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
-    Origin origin = {COMPONENT_TAIL, multiply_high(bits.word[2], mixture->tail_draws)};
+    Origin origin = {COMPONENT_TAIL, 0};
     while (rest >= 0 && ++origin.component < (int)mixture->count)
-        rest -= mixture->shares[origin.component];
+        rest -= origin.component < 0 ? mixture->sliding_share : mixture->shares[origin.component];
     if (rest >= 0)
         origin.component = COMPONENT_PLAIN;
+    origin.place =
+        multiply_high(bits.word[2], origin.component == COMPONENT_TAIL ? mixture->tail_draws
+                                                                       : mixture->pattern.places);
     return origin;
 }
 
-// The score of a draw whose uniform number is u, and whose plain score is z.
-PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, double u, double z) {
-    if (origin.component == COMPONENT_TAIL && draw == origin.tail_draw)
+PORTABLE double slide(const Pattern *pattern, uint32_t offset, double z) {
+    for (uint32_t i = 0; i < pattern->count; i++)
+        if (pattern->offsets[i] == offset)
+            return pattern->axes[i].mean + pattern->axes[i].scale * z;
+    return z;
+}
+
+// The score of a draw whose uniform number is u, and whose plain score is z. `previous` is the
+// score of the draw before, or 0.
+PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, double u, double z,
+                      double previous) {
+    if (origin.component == COMPONENT_TAIL && draw == origin.place)
         return mixture->reach * (2 * u - 1);
+    if (origin.component == COMPONENT_SLIDING)
+        return slide(&mixture->pattern, draw - origin.place, z);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
     const Axis *axis = axis_of(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
         return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
                                 u);
-    return axis->mean + axis->scale * z;
+    return axis->mean + axis->slope * previous + axis->scale * z;
 }
 
 // These give the logarithm of a learnt component's density over the plain one, at a draw's score.
-PORTABLE double axis_log_ratio(const Axis *axis, double z) {
-    double own = (z - axis->mean) * axis->inverse_scale;
+PORTABLE double axis_log_ratio(const Axis *axis, double z, double previous) {
+    double own = (z - (axis->mean + axis->slope * previous)) * axis->inverse_scale;
     return (z - own) * (z + own) / 2 - axis->log_scale;
 }
 
@@ -122,10 +151,11 @@ PORTABLE double profile_log_ratio(const Profile *profile, double z) {
     return fabs(z) < PROFILE_REACH ? z * z / 2 + log_density : -INFINITY;
 }
 
-PORTABLE double log_ratio(const Mixture *mixture, uint32_t component, uint32_t draw, double z) {
+PORTABLE double log_ratio(const Mixture *mixture, uint32_t component, uint32_t draw, double z,
+                          double previous) {
     const Axis *axis = axis_of(mixture, component, draw);
     return axis->profile == NO_PROFILE
-               ? axis_log_ratio(axis, z)
+               ? axis_log_ratio(axis, z, previous)
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
 }
 
@@ -136,14 +166,38 @@ PORTABLE double tail_ratio(double reach, double z) {
     return z * z < reach * reach ? ratio : 0;
 }
 
-// `tail_ratios` is summed over the first `tail_draws` draws, and each of `log_ratios`, which lie
-// `stride` apart, over the first `dimensions`. A draw that the sample never made has the ratio 1.
-PORTABLE double mixture_weight(const Mixture *mixture, uint32_t draws, double tail_ratios,
-                               const double *log_ratios, uint64_t stride) {
-    uint32_t unmade = draws < mixture->tail_draws ? mixture->tail_draws - draws : 0;
-    double density =
-        mixture->plain_share + mixture->tail_share * (tail_ratios + unmade) / mixture->tail_draws;
+// The sliding component's density over the plain one. The sample's scores lie `stride` apart.
+PORTABLE double sliding_ratio(const Pattern *pattern, const float *scores, uint64_t stride,
+                              uint32_t draws) {
+    double ratios = 0;
+    for (uint32_t place = 0; place < pattern->places; place++) {
+        double sum = 0;
+        for (uint32_t i = 0; i < pattern->count && place + pattern->offsets[i] < draws; i++)
+            sum += axis_log_ratio(&pattern->axes[i], scores[(place + pattern->offsets[i]) * stride],
+                                  0);
+        ratios += exp(sum);
+    }
+    return ratios / pattern->places;
+}
+
+// What a sampler has kept of a sample's draws. The items of each array lie `stride` apart.
+typedef struct {
+    uint32_t draws;
+    double tail_ratios;       // summed over the first `tail_draws` draws
+    const double *log_ratios; // for each learnt component, summed over the first `dimensions`
+    const float *scores;      // of the first SLIDING_DRAWS, if there is a sliding component
+    uint64_t stride;
+} Trace;
+
+// A draw that the sample never made has the ratio 1.
+PORTABLE double mixture_weight(const Mixture *mixture, Trace trace) {
+    uint32_t unmade = trace.draws < mixture->tail_draws ? mixture->tail_draws - trace.draws : 0;
+    double density = mixture->plain_share +
+                     mixture->tail_share * (trace.tail_ratios + unmade) / mixture->tail_draws;
+    if (mixture->sliding_share > 0)
+        density += mixture->sliding_share *
+                   sliding_ratio(&mixture->pattern, trace.scores, trace.stride, trace.draws);
     for (uint32_t component = 0; component < mixture->count; component++)
-        density += mixture->shares[component] * exp(log_ratios[component * stride]);
+        density += mixture->shares[component] * exp(trace.log_ratios[component * trace.stride]);
     return 1 / density;
 }
