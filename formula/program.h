@@ -69,7 +69,8 @@ typedef struct {
 typedef enum {
     COMPARISON_ORDER,    // <, <=, > or >=
     COMPARISON_EQUALITY, // == or !=
-    COMPARISON_EXTREME,  // min or max, whose value has no jump where the outcome changes
+    COMPARISON_MIN_MAX,  // min or max, whose value has no jump where the outcome changes
+    COMPARISON_COUNT,    // whether a Poisson or binomial draw is above 0, which no user wrote
 } ComparisonKind;
 
 // A comparison in the user's text whose outcome depends on draws. Each time it runs it has a
@@ -87,8 +88,9 @@ typedef struct {
     bool single; // float32
     int instruction_count, store_count, table_size, argument_count;
     int outputs;
-    double draws; // the most that a sample makes; may be infinite
-    double cost;  // of a typical sample, in additions: a guess where loops depend on draws
+    double draws;         // the most that a sample makes; may be infinite
+    double cost;          // of a typical sample, in additions: a guess where loops depend on draws
+    double quantile_cost; // what a steered sample costs more, for draws from quantiles.h
     bool cost_is_bounded;
     bool has_jumps; // its values may jump as a draw changes smoothly
     int comparison_count;

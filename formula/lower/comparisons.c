@@ -1,10 +1,11 @@
 // Finds the comparisons whose margins an evaluator must report (Comparison, in formula/program.h).
-// They are those that the user wrote and whose operands depend on draws.
+// They are those that the user wrote and whose operands depend on draws, and one for each count.
 #include "formula/lower/compiler.h"
 
 // Unrolled copies of a comparison are watched apart while there are at most this many in all.
 // Past that the copies share an entry, since each entry takes registers on a GPU.
 enum { MAX_SEPARATE_COPIES = 16, COST_OF_WATCHING = 3 };
+enum { COUNT_MARK = -1 };
 
 // Until the comparisons are numbered, the mark on an instruction is its column in the text.
 Number compare(Compiler *compiler, const Node *node, Function function, Number a, Number b) {
@@ -16,6 +17,13 @@ Number compare(Compiler *compiler, const Node *node, Function function, Number a
     instruction->comparison = node->place.column;
     compiler->cost += COST_OF_WATCHING * compiler->context.typical_turns;
     return result;
+}
+
+// The count is made to depend on the comparison, which would otherwise be dead code.
+Number watch_count(Compiler *compiler, Number count) {
+    Number is_positive = apply_wide(compiler, FN_GREATER, (Number[]){count, known(0.5)});
+    compiler->instructions[is_positive.temporary].comparison = COUNT_MARK;
+    return apply_wide(compiler, FN_MULTIPLY, (Number[]){count, is_positive});
 }
 
 // Which temporaries and stores may differ from one sample to the next.
@@ -81,11 +89,13 @@ static int unmark_fixed(Compiler *compiler, bool *has_jumps) {
 }
 
 static ComparisonKind kind_of(const Instruction *instruction) {
+    if (instruction->comparison == COUNT_MARK)
+        return COMPARISON_COUNT;
     switch (instruction->subject) {
     case FN_EQUAL:
     case FN_UNEQUAL: return COMPARISON_EQUALITY;
     case FN_MINIMUM:
-    case FN_MAXIMUM: return COMPARISON_EXTREME;
+    case FN_MAXIMUM: return COMPARISON_MIN_MAX;
     default: return COMPARISON_ORDER;
     }
 }

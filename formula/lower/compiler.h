@@ -170,7 +170,7 @@ typedef struct {
     Store **stores;
     double *table;
     int instruction_count, store_count, table_size;
-    double steps, draws, cost;
+    double steps, draws, cost, quantile_cost;
     bool has_open_loop; // whose count depends on draws
 } Compiler;
 
@@ -405,6 +405,10 @@ void offer_draws(Nearest *nearest);
 
 // Applies a comparison, min or max that the user wrote at `node`, and marks it to be watched.
 Number compare(Compiler *compiler, const Node *node, Function function, Number a, Number b);
+
+// Returns the count, after watching whether it is above 0. It often stands for a rare event, as in
+// loss * binomial(1, 1e-6).
+Number watch_count(Compiler *compiler, Number count);
 
 // Fills the program's table of comparisons from the marked instructions, after dead code has gone.
 void number_comparisons(Compiler *compiler, Program *program);

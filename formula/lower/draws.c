@@ -6,6 +6,7 @@
 #include "formula/lower/compiler.h"
 
 enum { MOST_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 400 };
+enum { QUANTILE_COST = 3000 };
 enum { MOST_CHOICES_OF_A_FLOAT = 4096 };
 
 #define NEEDED NAN // in place of a default
@@ -25,6 +26,8 @@ static Number draw(Compiler *compiler, Distribution distribution, Number a, Numb
                                              : SAMPLER_COST;
     compiler->draws += compiler->context.most_turns;
     compiler->cost += cost * compiler->context.typical_turns;
+    if (cost == SAMPLER_COST && distribution != DRAW_BELOW)
+        compiler->quantile_cost += QUANTILE_COST * compiler->context.typical_turns;
     int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
                            (Number[]){a, b});
     bool is_a_count =
@@ -92,7 +95,7 @@ static Number lower_student(Compiler *compiler, const Number *df) {
 
 static Number lower_poisson(Compiler *compiler, const Number *mean) {
     require_moderate(compiler, FN_AT_LEAST, *mean);
-    return draw(compiler, DRAW_POISSON, *mean, known(0));
+    return watch_count(compiler, draw(compiler, DRAW_POISSON, *mean, known(0)));
 }
 
 static Number lower_binomial(Compiler *compiler, const Number *arguments) {
@@ -100,7 +103,7 @@ static Number lower_binomial(Compiler *compiler, const Number *arguments) {
     require(compiler, FN_IS_WHOLE, arguments[0], arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     require(compiler, FN_AT_MOST, arguments[1], known(1));
-    return draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]);
+    return watch_count(compiler, draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]));
 }
 
 static Number lower_triangular(Compiler *compiler, const Number *corners) {

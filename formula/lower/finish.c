@@ -147,6 +147,7 @@ Program *finish_program(Compiler *compiler) {
                       .argument_count = arguments,
                       .outputs = shapes[OUTPUT_STORE].size - 1,
                       .draws = compiler->draws,
+                      .quantile_cost = fmin(compiler->quantile_cost, 1e12),
                       .cost = fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_STORE].size - 1),
                       .cost_is_bounded = !compiler->has_open_loop};
     number_comparisons(compiler, &header);

@@ -33,7 +33,7 @@ static json_t *error_of(Estimate estimate) {
 }
 
 static json_t *interval_of(Estimate estimate) {
-    double half_width = estimate.quantile * estimate.std_error;
+    double half_width = estimate.critical_value * estimate.std_error;
     return json_pack("[oo]", json_from_double(estimate.mean - half_width),
                      json_from_double(estimate.mean + half_width));
 }

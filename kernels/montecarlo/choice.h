@@ -26,8 +26,11 @@ void trial_absorb(Trial *trial, const Run *run);
 
 typedef struct {
     Method method;
-    bool leaves_much; // some output would still rest on few of that method's samples
+    bool needs_more_search; // some output would still rest on few of that method's samples
 } Choice;
+
+// Whether the search should follow the outputs' mass before any grid is learnt.
+bool needs_search_first(const Search *search, const Budget *budget);
 
 // A sampler whose pilot has no samples is left out. The budget is what is left for the estimate.
 Choice choose_method(const Trial *trial, const Search *search, const Vegas *vegas, Budget budget);

@@ -96,13 +96,13 @@ Estimate estimate_output(const Run *run, uint32_t output) {
     }
     Estimate estimate = {.mean = all.mean,
                          .std_error = all.spread / sqrt(all.count * (all.count - 1)),
-                         .quantile = NORMAL_975,
+                         .critical_value = NORMAL_975,
                          .deviation = all.spread / sqrt(all.count - 1),
                          .range = all.range,
                          .varied = all.range > 0};
     if (run->slice.replicas > 1) {
         estimate.std_error = error_of_replicas(run, output, all, means);
-        estimate.quantile = student_975(means.count - 1);
+        estimate.critical_value = student_975(means.count - 1);
     }
     if (estimate.deviation > 1e-14 * fabs(all.mean)) { // else the samples differ only by rounding
         double maxima[STRIPES];

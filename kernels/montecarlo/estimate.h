@@ -7,9 +7,9 @@ enum { MIN_REPLICAS = 16 };
 
 typedef struct {
     double mean, std_error;
-    double quantile;  // half the width of the 95% interval, in standard errors
-    double deviation; // of one sample, were they independent
-    double range;     // about the largest difference between two samples
+    double critical_value; // half the width of the 95% interval, in standard errors
+    double deviation;      // of one sample, were they independent
+    double range;          // about the largest difference between two samples
     bool varied;
     bool has_outliers; // a few samples make much of the variance, so the error itself is uncertain
     bool has_power_tail; // the largest samples fall off too slowly for a finite variance

@@ -10,6 +10,7 @@
 enum {
     MAX_COST_FOR_TRIALS = 1 << 20, // additions a sample; a first estimate would come too late
     MAX_SEARCH_PILOTS = 40,
+    MIN_FOR_A_RESTART = 2 * MIN_VEGAS_PILOT, // samples
 };
 
 // The shares of the samples after which no more pilots or iterations start.
@@ -25,6 +26,16 @@ static uint64_t samples_left(const Estimator *estimator) {
 static uint64_t runs_left(const Estimator *estimator, double share, uint64_t size) {
     uint64_t limit = (uint64_t)(share * (double)estimator->budget.samples);
     return (limit - MIN(estimator_samples(estimator), limit)) / size;
+}
+
+// A pilot is too short to be better than the trial, unless an output needs steering.
+const Run *estimator_best_run(const Estimator *estimator) {
+    const Run *run = &estimator->run;
+    if (!run->done || estimator->stage == STAGE_GRID)
+        return &estimator->previous;
+    bool is_better = estimator->stage >= STAGE_ESTIMATE || !estimator->previous.done ||
+                     (run->done == run->points && search_may_matter(&estimator->search));
+    return is_better ? run : &estimator->previous;
 }
 
 static bool start_run(Estimator *estimator, Stage stage, Slice slice, uint64_t points,
@@ -61,17 +72,18 @@ static bool start_pilot(Estimator *estimator, Stage stage, Pilot *pilot, Slice s
     slice.extra = EXTRA_RECORDS;
     slice.later_methods = estimator->method == METHOD_VEGAS ? 1 << METHOD_VEGAS : 0;
     pilot->count = 0;
-    return start_run(estimator, stage, slice, pilot->room, error);
+    return start_run(estimator, stage, slice, pilot->capacity, error);
 }
 
 static uint64_t search_pilots_left(const Estimator *estimator) {
     const Search *search = &estimator->search;
-    if (!search->pilot.room || estimator->has_dropped[METHOD_RARE] ||
-        (estimator->method == METHOD_VEGAS && search->pilots))
+    if (!search->pilot.capacity || estimator->has_dropped[METHOD_RARE] ||
+        (estimator->method == METHOD_VEGAS && (search->pilots || !estimator->vegas.pilot.capacity)))
         return 0;
     bool is_last = estimator->method == METHOD_RARE || estimator->vegas.iterations;
-    return MIN(runs_left(estimator, is_last ? LEARNING_SHARE : SEARCH_SHARE, search->pilot.room),
-               (uint64_t)(MAX_SEARCH_PILOTS - search->pilots));
+    return MIN(
+        runs_left(estimator, is_last ? LEARNING_SHARE : SEARCH_SHARE, search->pilot.capacity),
+        (uint64_t)(MAX_SEARCH_PILOTS - search->pilots));
 }
 
 static bool start_search(Estimator *estimator, Error *error) {
@@ -82,7 +94,7 @@ static bool start_search(Estimator *estimator, Error *error) {
 
 static bool wants_grid(const Estimator *estimator) {
     const Vegas *vegas = &estimator->vegas;
-    return vegas->pilot.room && !vegas->pilot.count && !estimator->has_dropped[METHOD_VEGAS] &&
+    return vegas->pilot.capacity && !vegas->pilot.count && !estimator->has_dropped[METHOD_VEGAS] &&
            estimator->search.pilots &&
            (estimator->method == METHOD_VEGAS || !search_found_event(&estimator->search));
 }
@@ -109,7 +121,7 @@ static bool choose_and_start(Estimator *estimator, Error *error) {
     Budget left = estimator->budget;
     left.samples = samples_left(estimator);
     Choice choice = choose_method(&estimator->trial, search, &estimator->vegas, left);
-    if (choice.leaves_much && !search->fits_mass && search_pilots_left(estimator)) {
+    if (choice.needs_more_search && !search->fits_mass && search_pilots_left(estimator)) {
         search->fits_mass = true;
         if (search_wants_pilot(search))
             return start_search(estimator, error);
@@ -150,8 +162,9 @@ bool estimator_start(Estimator *estimator, Lease *lease, Error *error) {
                                .method = METHOD_PLAIN};
     if (!(estimator->history = json_array()))
         return fail_no_memory(error);
-    if (method == METHOD_AUTO && (estimator->budget.samples < MIN_FOR_LEARNING ||
-                                  program->cost > MAX_COST_FOR_TRIALS || program->draws == 0))
+    if (method == METHOD_AUTO &&
+        (estimator->budget.samples < MIN_FOR_LEARNING ||
+         program->cost + program->quantile_cost / 4 > MAX_COST_FOR_TRIALS || program->draws == 0))
         method = METHOD_PLAIN;
     if (method == METHOD_PLAIN || method == METHOD_SOBOL)
         return start_estimate(estimator, method, error);
@@ -204,7 +217,11 @@ bool estimator_advance(Estimator *estimator, Error *error) {
     if (run->done < run->points)
         return true;
     switch (estimator->stage) {
-    case STAGE_TRIAL: trial_absorb(&estimator->trial, run); break;
+    case STAGE_TRIAL:
+        trial_absorb(&estimator->trial, run);
+        for (uint32_t output = 0; output < run->slice.outputs; output++)
+            estimator->search.proposal[output].baseline = estimator->trial.outputs[output].mean;
+        break;
     case STAGE_GRID:
         vegas_absorb(&estimator->vegas, run, &estimator->budget, estimator_samples(estimator));
         break;
@@ -215,6 +232,8 @@ bool estimator_advance(Estimator *estimator, Error *error) {
     default:
         if (!search_absorb(&estimator->search, run, error))
             return false;
+        estimator->search.fits_mass |= estimator->method == METHOD_AUTO &&
+                                       needs_search_first(&estimator->search, &estimator->budget);
     }
     return start_next_run(estimator, error);
 }
@@ -226,11 +245,10 @@ static int component_of(const Estimator *estimator, uint64_t sample) {
         .component;
 }
 
-// A sample that ran out of time says nothing about the sampler, and may not fail again.
-bool estimator_can_recover(const Estimator *estimator, uint64_t sample, uint32_t cause) {
+bool estimator_can_recover(const Estimator *estimator, uint64_t sample) {
     Method method = estimator->run.slice.method;
-    if (!is_adaptive(method) || FAILURE_REASON(cause) == FAILED_TOO_SLOW ||
-        estimator->budget.samples - estimator->spent - sample <= 2 * (uint64_t)MIN_VEGAS_PILOT)
+    uint64_t left = estimator->budget.samples - estimator->spent - sample - 1;
+    if (!is_adaptive(method) || (left < 2 && !estimator->previous.done))
         return false;
     if (method == METHOD_VEGAS)
         return estimator->method == METHOD_AUTO;
@@ -239,24 +257,35 @@ bool estimator_can_recover(const Estimator *estimator, uint64_t sample, uint32_t
            (component != COMPONENT_PLAIN && estimator->method == METHOD_AUTO);
 }
 
+static void drop_method(Estimator *estimator, Method method, uint32_t cause) {
+    if (method == METHOD_RARE && search_may_matter(&estimator->search))
+        estimator->steering_failure = cause;
+    estimator->has_dropped[method] = true;
+    (method == METHOD_RARE ? &estimator->search.pilot : &estimator->vegas.pilot)->count = 0;
+}
+
 bool estimator_recover(Estimator *estimator, uint64_t sample, uint32_t cause, Error *error) {
     Search *search = &estimator->search;
     Method method = estimator->run.slice.method;
     int component = method == METHOD_RARE ? component_of(estimator, sample) : COMPONENT_PLAIN;
+    bool was_exploring = search_is_exploring(search, component);
     run_release(&estimator->run);
     json_array_clear(estimator->history);
     estimator->points_in_history = estimator->first_met = 0;
     estimator->spent += sample + 1;
-    if (search_is_exploring(search, component)) {
+    if (was_exploring)
         search_explore_less(search, component);
-        return estimator->stage == STAGE_ESTIMATE ||
-                       samples_left(estimator) < 2 * search->pilot.room
-                   ? choose_and_start(estimator, error)
-                   : start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
+    else
+        drop_method(estimator, method, cause);
+    if (estimator->previous.done && samples_left(estimator) < MIN_FOR_A_RESTART) {
+        estimator->stage = STAGE_DONE;
+        return true;
     }
-    if (method == METHOD_RARE && search_may_matter(search))
-        estimator->steering_failure = cause;
-    estimator->has_dropped[method] = true;
-    (method == METHOD_RARE ? &search->pilot : &estimator->vegas.pilot)->count = 0;
-    return start_next_run(estimator, error);
+    if (!was_exploring)
+        return start_next_run(estimator, error);
+    if (estimator->stage == STAGE_ESTIMATE)
+        return start_estimate(estimator, METHOD_RARE, error);
+    return samples_left(estimator) < 2 * search->pilot.capacity
+               ? choose_and_start(estimator, error)
+               : start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
 }

@@ -30,11 +30,10 @@ typedef struct {
     Budget budget;
     Slice slice; // what all its runs have in common
 
-    // A sampler that the job will not use has no `proposal`.
     Trial trial;
     Search search;
     Vegas vegas;
-    bool has_dropped[METHOD_AUTO]; // a sample that this method steered has failed
+    bool has_dropped[METHOD_AUTO]; // for a sample that failed, or a grid that failed its test
     uint32_t steering_failure;     // the FAILURE_CAUSE that the answer must warn of, or 0
 
     Stage stage;
@@ -57,16 +56,14 @@ void estimator_release(Estimator *estimator);
 bool estimator_advance(Estimator *estimator, Error *error);
 
 // Whether the job can go on after this sample of the present run failed, because it was steered.
-bool estimator_can_recover(const Estimator *estimator, uint64_t sample, uint32_t cause);
+bool estimator_can_recover(const Estimator *estimator, uint64_t sample);
 
-// Then this gives up the present run, and starts one that steers less.
+// Gives up the present run after such a failure, and starts one that steers less. If too few
+// samples are left for that, the job ends with an earlier run.
 bool estimator_recover(Estimator *estimator, uint64_t sample, uint32_t cause, Error *error);
 
-// The run that the answer comes from. Before the end that may be a trial or a pilot.
-static inline const Run *estimator_best_run(const Estimator *estimator) {
-    bool is_sound = estimator->run.done && estimator->stage != STAGE_GRID;
-    return is_sound ? &estimator->run : &estimator->previous;
-}
+// The run that the answer comes from. Before the estimate has begun, that is the trial or a pilot.
+const Run *estimator_best_run(const Estimator *estimator);
 
 // That run's estimate, whose error allows for what the search found and the run may have missed.
 Estimate estimator_output(const Estimator *estimator, uint32_t output);

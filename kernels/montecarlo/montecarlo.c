@@ -107,9 +107,10 @@ static Tally *tally_of(const Plan *plan, uint64_t task) {
 // Nothing is known of a formula whose loops depend on draws, so its first slice is the least.
 static double samples_for_a_slice(const State *state, Backend backend) {
     const Program *program = state->estimator.formula.program;
-    double guess =
-        program->cost_is_bounded ? paces[backend].additions_per_second / program->cost : 0;
-    double measured = state->samples_per_second[state->estimator.run.slice.method];
+    Method method = state->estimator.run.slice.method;
+    double cost = program->cost + (method == METHOD_RARE ? program->quantile_cost : 0);
+    double guess = program->cost_is_bounded ? paces[backend].additions_per_second / cost : 0;
+    double measured = state->samples_per_second[method];
     return paces[backend].slice_seconds * fmax(measured, guess);
 }
 
@@ -153,7 +154,7 @@ static bool take_failure(State *state, const Slice *slice, uint64_t failure, Err
     Estimator *estimator = &state->estimator;
     uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
     uint32_t cause = (uint32_t)(failure - FAILURE(FAILURE_SAMPLE(failure), 0));
-    if (estimator_can_recover(estimator, in_run, cause)) {
+    if (estimator_can_recover(estimator, in_run)) {
         state->stale_tasks = state->tasks_made;
         return estimator_recover(estimator, in_run, cause, error);
     }

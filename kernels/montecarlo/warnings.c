@@ -1,5 +1,7 @@
 #include "kernels/montecarlo/warnings.h"
 
+#include <limits.h>
+
 #include "protocol/json.h"
 
 const char *failure_text(Reason reason) {
@@ -49,6 +51,11 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
     const Search *search = &estimator->search;
     const Findings *findings = search->pilots ? &search->findings[output] : &nothing;
     Estimate estimate = estimator_output(estimator, output);
+    const char *advice_on_tail =
+        estimator->formula.program->single
+            ? "Use dtype=float64, whose draws reach much farther."
+            : "Look for a division by nearly 0, or a distribution with a very long tail. Scale the "
+              "variable of an infinite `over` so that what matters lies near 1.";
     bool is_capped = findings->summary.is_capped || estimator->vegas.summaries[output].is_capped;
     bool is_heavy = (estimate.has_power_tail && !is_capped) ||
                     (estimate.varied && mass_beyond_reach(findings) > 0.3 * estimate.std_error);
@@ -60,9 +67,7 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
             warn_of(estimator, output, "heavy_tail",
                     "So much lies in the farthest draws that the mean may be infinite, or beyond "
                     "their reach.",
-                    "Look for a division by nearly 0. Scale the variable of an infinite `over` so "
-                    "that what matters lies near 1.",
-                    warnings)) &&
+                    advice_on_tail, warnings)) &&
            (!rests_on_few || warn_of(estimator, output, "few_effective_samples",
                                      "A handful of samples carry the sum, so distrust the error.",
                                      advice_on_method(estimator), warnings));
@@ -77,6 +82,8 @@ static bool is_near_miss(const Extremes *margins, const Extremes *negated, Compa
     if (!stripes || !sort_extremes(negated, farthest) || nearest[0] > 0 ||
         (!above && nearest[0] == 0))
         return false;
+    if (kind == COMPARISON_COUNT)
+        return above;
     Moments scatter = {0};
     for (int i = 0; i < stripes; i++)
         scatter = merge_moments(scatter, (Moments){.count = 1, .mean = nearest[i]});
@@ -84,7 +91,7 @@ static bool is_near_miss(const Extremes *margins, const Extremes *negated, Compa
     double step = stripes < 8 ? range / 16 : scatter.spread / sqrt(stripes);
     if (kind == COMPARISON_EQUALITY && gap != floor(gap))
         return false; // numbers that vary smoothly are never equal
-    if (kind == COMPARISON_EXTREME && step < range / 100)
+    if (kind == COMPARISON_MIN_MAX && step < range / 100)
         return false; // the margins end about here, and a min or max changes little just past them
     return gap < 8 * step;
 }
@@ -102,17 +109,24 @@ static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
                         estimator->formula.program->comparisons[comparison].kind, above);
 }
 
-// One warning for each line, in the order of the text.
-static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
+// The first line after `after` with an outcome that was not seen, or INT_MAX.
+static int next_unseen_line(const Estimator *estimator, int after) {
     const Program *program = estimator->formula.program;
-    for (int i = program->comparison_count - 1, last_line = 0; i >= 0; i--) {
+    int first = INT_MAX;
+    for (int i = 0; i < program->comparison_count; i++) {
         int line = program->comparisons[i].line;
-        if (line == last_line || !(is_unseen(estimator, i, true) || is_unseen(estimator, i, false)))
-            continue;
-        last_line = line;
+        if (line > after && line < first &&
+            (is_unseen(estimator, i, true) || is_unseen(estimator, i, false)))
+            first = line;
+    }
+    return first;
+}
+
+static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
+    for (int line = 0; (line = next_unseen_line(estimator, line)) < INT_MAX;) {
         json_t *detail =
-            json_sprintf("A comparison on line %d had the same outcome in every sample, "
-                         "but came so near the other that it may move the answer. %s",
+            json_sprintf("A comparison or a count on line %d went the same way in every sample, "
+                         "but came so near the other way that it may move the answer. %s",
                          line, advice_on_method(estimator));
         if (!warn(warnings, "unseen_branch", detail, "line", json_integer(line)))
             return false;

@@ -74,6 +74,21 @@ PROBLEMS = [
         "max(lognormal(0, 0.2) - lognormal(1.5, 0.25), 0)",
         over_normal(lambda z: call(0, 0.2, math.exp(1.5 + 0.25 * z))),
     ),
+    Problem(
+        "a digital's delta by bumping",
+        "g = lognormal(0, 0.2)\n((g * 100.0001 > 100) - (g * 100 > 100)) / 1e-4 + g",
+        (0.5 - tail(math.log(1.000001) / 0.2)) / 1e-4 + math.exp(0.02),
+    ),
+    Problem(
+        "a claim thinned twice",
+        "n = poisson(0.1); k = binomial(binomial(n, 1e-3), 1e-3)\n1000 * n + 1e9 * k",
+        200,
+    ),
+    Problem(
+        "two Bernoulli draws together",
+        "normal(100, 10) + 1e9 * binomial(1, 1e-4) * binomial(1, 1e-3)",
+        200,
+    ),
     asian(16, 100),
     asian(64, 130),
     asian(64, 190),

@@ -83,6 +83,19 @@ def keister(d: int) -> Problem:
     )
 
 
+def double_well(sites: int) -> Problem:
+    """A ring of a field with two ground states. Its transfer matrix gives the integral."""
+    nodes, weights = np.polynomial.legendre.leggauss(200)
+    x, own = 3 * nodes, 3 * weights * np.exp(-3 * (9 * nodes**2 - 1) ** 2)
+    transfer = own * np.exp(-5 * np.subtract.outer(x, x) ** 2)
+    return Problem(
+        f"double well, {sites} draws",
+        f"x = [over(-3, 3) for _ in range({sites})]\n"
+        f"exp(-sum(5 * (x[i] - x[i - 1])**2 + 3 * (x[i]**2 - 1)**2 for i in range({sites})))",
+        float(np.trace(np.linalg.matrix_power(transfer, sites))),
+    )
+
+
 PATH_INTEGRAL = """x = [0] + [over(-5, 5) for _ in range(7)] + [0]
 exp(-sum((x[t + 1] - x[t])**2 + x[t]**2 / 4 for t in range(8))) / pi**4"""
 ACTION = 2.25 * np.eye(7) - np.eye(7, k=1) - np.eye(7, k=-1)
@@ -94,6 +107,13 @@ PROBLEMS = [
     *genz(30, 2)[3:5],
     peaks(4, [0.23, 0.39, 0.74]),
     peaks(6, [1 / 3, 2 / 3]),
+    Problem(
+        "two mirrored peaks, 16 draws",
+        "x = [over(-3, 3) for _ in range(16)]\n"
+        "exp(-3 * sum((v - 1)**2 for v in x)) + exp(-3 * sum((v + 1)**2 for v in x))",
+        2 * (math.sqrt(math.pi / 12) * (math.erf(2 * 3**0.5) + math.erf(4 * 3**0.5))) ** 16,
+    ),
+    double_well(8),
     keister(25),
     Problem(
         "g function, 100 draws",

@@ -17,6 +17,12 @@ RIGHT = [
     "linear limit state at 6, 50 draws",
     "four branches at 5",
     "two causes",
+    "series of 40 sums",
+    "a thin band",
+    "two mirrored peaks, 16 draws",
+    "a digital's delta by bumping",
+    "a claim thinned twice",
+    "Planck's law in hertz",
     "two causes in unlike units",
     "either side of a sum",
     "parallel of 4 parts, and a mean",
@@ -95,6 +101,44 @@ def test_weights_do_not_collapse_or_blur_a_constant(kiln, method):
 def test_rare_draws_agree_with_scipy_far_out(kiln, event, exact):
     answer = kiln.estimate(event, method="rare", samples=3e5)
     assert abs(answer["mean"] - exact) < 5 * answer["std_error"] < 0.1 * exact
+
+
+def test_large_counts_and_shapes_are_steered_rightly(kiln):
+    draws = {
+        "gamma(2000, 1)": stats.gamma(2000),
+        "poisson(5e4)": stats.poisson(5e4),
+        "binomial(9000, 0.7)": stats.binom(9000, 0.7),
+        "beta(500, 4000)": stats.beta(500, 4000),
+        "standard_t(500)": stats.t(500),
+    }
+    for draw, law in draws.items():
+        level = law.isf(1e-7)
+        answer = kiln.estimate(f"{draw} > {float(level)}", method="rare", samples=1e6)
+        assert abs(answer["mean"] - law.sf(level)) < 5 * answer["std_error"] < 3e-9, draw
+
+
+def test_a_count_that_was_always_0_is_named(kiln):
+    answer = kiln.estimate("z = normal()\nz + 1e9 * poisson(1e-8)")
+    assert warnings(answer)["unseen_branch"]["line"] == 2
+
+
+def test_a_line_is_named_once(kiln):
+    formula = "def f(x):\n return x > 5\ndef g(x):\n return x > 5\n"
+    formula += "f(normal()) + g(normal()) + f(normal())"
+    assert [w["line"] for w in kiln.estimate(formula)["warnings"] if "line" in w] == [2, 4]
+
+
+def test_a_steered_failure_near_the_end_leaves_an_answer(kiln):
+    formula = "x = sum(normal() for _ in range(4)) / 2\n[x > 4.5, sqrt(abs(x - 4.8) - 1e-4)]"
+    for seed in range(150):
+        assert auto(kiln, formula, samples=2e4, seed=seed)["samples"] <= 2e4
+
+
+@pytest.mark.parametrize("samples", [1536, 2000, 3000, 8192])
+@pytest.mark.parametrize("method", ["vegas", "rare", "auto"])
+def test_few_samples_survive_a_failure_in_a_tail(kiln, method, samples):
+    answer = auto(kiln, "sqrt(1 + 0.15 * normal())**2", method=method, samples=samples)
+    assert abs(answer["mean"] - 1) < 5 * answer["std_error"]
 
 
 def test_a_near_miss_is_named_by_its_line(kiln):

@@ -14,6 +14,9 @@ void findings_start(Findings *findings, const Pilot *pilot, uint32_t output) {
         if (pilot_record(pilot, i)->component == COMPONENT_PLAIN)
             values[count++] = pilot_value(pilot, i, output);
     *findings = (Findings){.centre = count ? select_largest(values, count, count / 2) : 0};
+    for (size_t i = 0; i < count; i++)
+        values[i] = fabs(values[i] - findings->centre);
+    findings->typical_offset = count ? select_largest(values, count, count / 2) : 0;
 }
 
 // How many scores a sample lies short of the reach. The draws of a sample that was steered to a

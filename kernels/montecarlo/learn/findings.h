@@ -10,8 +10,9 @@ enum {
 };
 
 typedef struct {
-    double centre;   // the median
-    Summary summary; // of the last pilot
+    double centre;         // the median
+    double typical_offset; // the median distance from it
+    Summary summary;       // of the last pilot
 
     // For each k, the deviation that comes of outcomes with a probability of about 2^-k.
     // They are the last pilot's, unless that has lost the large offsets of an earlier one.

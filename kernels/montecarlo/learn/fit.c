@@ -9,43 +9,45 @@ enum {
     SLOPED_DRAWS = 16,
 };
 
-// One figure of every draw, as estimated from the elites.
+// One parameter of every draw, as estimated from the elites.
 typedef struct {
     double values[RARE_DIMENSIONS];
     double noises[RARE_DIMENSIONS]; // variances of the estimates; infinite where there is none
-} Figures;
+} Parameters;
 
 // What the draws have in common: the median, where there are enough of them and it is clear of 0.
-static double common_value(const Figures *figures, uint32_t dimensions) {
+static double common_value(const Parameters *parameters, uint32_t dimensions) {
     double known[RARE_DIMENSIONS], precision = 0;
     size_t count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
-        if (figures->noises[draw] > 2.0 / MIN_FOR_POOLING)
+        if (parameters->noises[draw] > 2.0 / MIN_FOR_POOLING)
             continue;
-        known[count++] = figures->values[draw];
-        precision += 1 / figures->noises[draw];
+        known[count++] = parameters->values[draw];
+        precision += 1 / parameters->noises[draw];
     }
     double median = count < MIN_FOR_POOLING ? 0 : select_largest(known, count, count / 2);
     return median * median * precision > 6 ? median : 0;
 }
 
-// The noise in each draw's figure multiplies the weights' variance, which over hundreds of draws
-// would ruin them. So the figures are pulled towards their common value: all by James and Stein's
-// factor, except that one which stands far out of the noise keeps most of its own.
-static void shrink(Figures *figures, uint32_t dimensions) {
-    double common = common_value(figures, dimensions), squares = 0, count = 0;
+// The noise in each draw's parameter multiplies the weights' variance, which over hundreds of draws
+// would ruin them. So the parameters are pulled towards their common value: all by James and
+// Stein's factor, except that one which stands far out of the noise keeps most of its own.
+static void shrink(Parameters *parameters, uint32_t dimensions) {
+    double common = common_value(parameters, dimensions), squares = 0, count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
-        double step = figures->values[draw] - common, square = step * step / figures->noises[draw];
-        if (isfinite(figures->noises[draw]) && square < 16) {
+        double step = parameters->values[draw] - common,
+               square = step * step / parameters->noises[draw];
+        if (isfinite(parameters->noises[draw]) && square < 16) {
             squares += square;
             count++;
         }
     }
     double kept_by_all = squares > 0 ? 1 - (count + sqrt(2 * count)) / squares : 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
-        double step = figures->values[draw] - common, square = step * step / figures->noises[draw];
+        double step = parameters->values[draw] - common,
+               square = step * step / parameters->noises[draw];
         double kept_alone = square > 0 ? 1 - 2 * log(dimensions + 1.0) / square : 0;
-        figures->values[draw] = common + step * larger(larger(kept_by_all, kept_alone), 0);
+        parameters->values[draw] = common + step * larger(larger(kept_by_all, kept_alone), 0);
     }
 }
 
@@ -142,7 +144,7 @@ static void fit_slopes(Axis *axes, const Cluster *cluster, uint32_t dimensions) 
 }
 
 static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
-    Figures means, log_variances;
+    Parameters means, log_variances;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         const Marginal *marginal = &cluster->marginals[draw];
         means.values[draw] = marginal->mean;

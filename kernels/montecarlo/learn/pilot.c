@@ -10,8 +10,8 @@ bool pilot_reserve(Pilot *pilot, const Slice *slice, uint64_t samples, size_t le
     if (!slice->dimensions || samples < 3 * least)
         return true;
     size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / record_bytes(slice));
-    pilot->room = MAX(floor_power_of_two(MIN(samples / PILOTS_IN_A_JOB, most)), least);
-    pilot->records = lease_take(lease, pilot->room * record_bytes(slice), error);
+    pilot->capacity = MAX(floor_power_of_two(MIN(samples / PILOTS_IN_A_JOB, most)), least);
+    pilot->records = lease_take(lease, pilot->capacity * record_bytes(slice), error);
     return pilot->records != NULL;
 }
 

@@ -10,7 +10,7 @@
 typedef struct {
     Slice slice;     // that made it
     char *records;   // in shared memory, where workers write them
-    size_t room;     // for records
+    size_t capacity; // for records
     size_t count;    // 0 while there is no finished run
     bool is_erratic; // a few samples carried some output
 } Pilot;

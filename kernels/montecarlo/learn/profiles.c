@@ -9,13 +9,13 @@ typedef struct {
     double counts[PROFILE_BINS];
     double by_axis; // their log likelihood under the draw's mean and scale
     bool takes_profile;
-} Histogram;
+} BinCounts;
 
 typedef struct {
     const Cluster *cluster;
-    Histogram *draws;
+    BinCounts *draws;
     uint32_t dimensions;
-} Scores;
+} DrawCounts;
 
 // The draws `first`, `first + period` and so on: the same line in each turn of a loop.
 typedef struct {
@@ -24,13 +24,13 @@ typedef struct {
     double count;
 } Group;
 
-// Scores beyond the bins count against the Profile, whose density is 0 there.
-static void count_scores(const Scores *scores, const Axis *axes) {
+// DrawCounts beyond the bins count against the Profile, whose density is 0 there.
+static void count_scores(const DrawCounts *scores, const Axis *axes) {
     const Cluster *cluster = scores->cluster;
     for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
             const Marginal *marginal = &cluster->marginals[draw];
-            Histogram *histogram = &scores->draws[draw];
+            BinCounts *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
             double centre =
@@ -63,7 +63,7 @@ static void add_floor(Group *group, uint32_t dimensions) {
 }
 
 // Pools the group's draws that take the Profile. Returns false if they are too few.
-static bool pool(Group *group, const Scores *scores) {
+static bool pool(Group *group, const DrawCounts *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
     group->count = 0;
@@ -83,14 +83,14 @@ static bool pool(Group *group, const Scores *scores) {
 
 // Lets each draw choose, and returns the log likelihood that the Profile gains. A bin's chance is
 // taken without the score that it is judged on, or every histogram would look good.
-static double let_draws_choose(const Group *group, const Scores *scores) {
+static double let_draws_choose(const Group *group, const DrawCounts *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         double chance = group->chances[bin];
         log_densities[bin] = log(larger(chance - 0.8 / group->count, chance / 8) / PROFILE_WIDTH);
     }
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
-        Histogram *histogram = &scores->draws[draw];
+        BinCounts *histogram = &scores->draws[draw];
         double gain =
             0.5 - histogram->by_axis; // the mean and scale were fitted to these scores too
         for (int bin = 0; bin < PROFILE_BINS; bin++)
@@ -102,7 +102,7 @@ static double let_draws_choose(const Group *group, const Scores *scores) {
 }
 
 // Pools twice, so that draws unlike the rest leave no trace. Returns the gain.
-static double fit_group(Group *group, const Scores *scores) {
+static double fit_group(Group *group, const DrawCounts *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;
     double gain = 0;
@@ -114,7 +114,7 @@ static double fit_group(Group *group, const Scores *scores) {
     return gain;
 }
 
-static uint32_t best_period(const Scores *scores) {
+static uint32_t best_period(const DrawCounts *scores) {
     uint32_t best = 1;
     double best_gain = 0;
     for (uint32_t period = 1; period <= MAX_PROFILES; period++) {
@@ -141,10 +141,10 @@ static void write_profile(Profile *profile, const Group *group) {
 
 bool fit_profiles(Mixture *mixture, uint32_t component, const Cluster *cluster, uint32_t dimensions,
                   Error *error) {
-    AUTO_FREE Histogram *draws = calloc(dimensions, sizeof *draws);
+    AUTO_FREE BinCounts *draws = calloc(dimensions, sizeof *draws);
     if (!draws)
         return fail_no_memory(error);
-    Scores scores = {cluster, draws, dimensions};
+    DrawCounts scores = {cluster, draws, dimensions};
     count_scores(&scores, axis_of(mixture, component, 0));
     for (Group group = {0, best_period(&scores)}; group.first < group.period; group.first++) {
         if (!(fit_group(&group, &scores) > 0))

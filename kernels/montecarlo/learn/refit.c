@@ -17,28 +17,32 @@ enum {
 
 #define TAIL_SHARE 0.125
 
-// Targets that are still climbing come first. Returns how many are served.
-static uint32_t serve_targets(Targets *targets, uint32_t draws) {
+// Targets that are still climbing come first. Returns how many are followed.
+static uint32_t pick_targets(Targets *targets, uint32_t draws) {
     uint32_t most = MIN(TARGET_COMPONENTS, 2 * MAX_SCORES / MIN_ELITES_PICKED / draws);
-    uint32_t served = 0;
+    uint32_t followed = 0;
     for (Target *target = targets->items; target < targets->items + targets->count; target++)
-        served += target->is_served = served < most && target_can_climb(target);
+        followed += target->is_followed = followed < most && target_can_climb(target);
     for (Target *target = targets->items; target < targets->items + targets->count; target++)
-        if (served < most && target->state == TARGET_REACHED)
-            served += target->is_served = true;
-    return served;
+        if (followed < most && target->state == TARGET_REACHED)
+            followed += target->is_followed = true;
+    return followed;
 }
 
-// Each of these outputs counts alike, whatever its size.
+// Each of these outputs counts alike, whatever its size. Ordinary offsets are left to the plain
+// share: they would drown the few samples that have found something.
 static void mass_importances(const Search *search, const uint32_t *outputs, uint32_t count,
                              double *importances) {
     const Pilot *pilot = &search->pilot;
     memset(importances, 0, pilot->count * sizeof *importances);
     for (const uint32_t *output = outputs; output < outputs + count; output++) {
         const Findings *findings = &search->findings[*output];
-        for (size_t i = 0; i < pilot->count; i++)
-            importances[i] += fabs(pilot_value(pilot, i, *output) - findings->centre) *
-                              pilot_record(pilot, i)->weight / findings->summary.mass;
+        double mass = findings->summary.mass, ordinary = fmin(6 * findings->typical_offset, mass);
+        for (size_t i = 0; i < pilot->count; i++) {
+            double offset = fabs(pilot_value(pilot, i, *output) - findings->centre);
+            if (offset > ordinary)
+                importances[i] += offset * pilot_record(pilot, i)->weight / mass;
+        }
     }
 }
 
@@ -47,7 +51,7 @@ typedef struct {
     Mixture *next;
     double *importances;
     size_t elites;    // for each fit
-    uint32_t targets; // that are served
+    uint32_t targets; // that are followed
     // The outputs whose mass is to be fitted. The plain share serves the others.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
 } Refit;
@@ -60,11 +64,27 @@ static bool add_components(const Search *search, const Refit *refit, size_t most
            fit_components(refit->next, &elites, room, share, error);
 }
 
+// Outcomes that give no direction, as counts do not, are not reached together by small steps. So
+// each draw goes as far as the component of any of those outcomes takes it.
+static void join_components(const Targets *targets, Mixture *next, uint32_t joint) {
+    for (uint32_t draw = 0; draw < next->dimensions; draw++) {
+        Axis farthest = axis_with(0, 1);
+        for (const Target *part = targets->items; part->goal == GOAL_ONCE; part++) {
+            if (!is_joined(part) || part->first_component == part->end_component)
+                continue;
+            const Axis *axis = axis_of(next, (uint32_t)part->first_component, draw);
+            if (fabs(axis->mean) > fabs(farthest.mean) && axis->slope == 0)
+                farthest = axis_with(axis->mean, axis->scale);
+        }
+        *axis_of(next, joint, draw) = farthest;
+    }
+}
+
 // Shares are relative to the 1 that the outputs' mass gets, until share_out.
 static bool fit_target(const Search *search, const Refit *refit, Target *target, bool is_settling,
                        Error *error) {
     int first = (int)refit->next->count;
-    if (target->is_served) {
+    if (target->is_followed) {
         bool is_climbing = target->state == TARGET_CLIMBING;
         double share = is_climbing && !is_settling ? 2 : 0.25 / refit->targets;
         size_t elites = refit->elites / (is_climbing && search_may_matter(search) ? 2 : 4);
@@ -72,6 +92,9 @@ static bool fit_target(const Search *search, const Refit *refit, Target *target,
         if (!add_components(search, refit, MAX(elites, MIN_ELITES_PICKED),
                             TARGET_COMPONENTS / refit->targets, share, error))
             return false;
+        if (target->goal == GOAL_JOINT && is_climbing && target->stalls == 1 &&
+            first < (int)refit->next->count)
+            join_components(&search->targets, refit->next, (uint32_t)first);
     }
     target->first_component = first;
     target->end_component = (int)refit->next->count;
@@ -90,7 +113,7 @@ static double sliding_share(const Search *search, const Refit *refit) {
         if (pilot_record(&search->pilot, i)->component == COMPONENT_SLIDING)
             own += refit->importances[i];
     }
-    return 0.3 + 3 * own / all;
+    return 0.3 + 3 * own / larger(all, 1);
 }
 
 // Where the outputs are too many for a fit each, neighbours share one. The scouts go by the fit of
@@ -126,7 +149,7 @@ static void plan_refit(Search *search, Refit *refit) {
         if (is_concentrated(&search->findings[output].summary))
             refit->outputs[refit->output_count++] = output;
     refit->groups = MIN(refit->output_count, MAX_MASS_FITS);
-    refit->targets = serve_targets(&search->targets, refit->next->tail_draws);
+    refit->targets = pick_targets(&search->targets, refit->next->tail_draws);
     size_t elites = MAX_SCORES / refit->next->tail_draws / MAX(refit->targets + refit->groups, 1);
     refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);
 }

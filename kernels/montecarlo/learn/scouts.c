@@ -3,6 +3,7 @@
 #include "base/size.h"
 #include "kernels/montecarlo/learn/fit.h"
 
+#define THIN 0.01             // a scale
 #define MOVED 0.7             // a draw's mean, from which it is part of a pattern
 #define MIN_PATTERN_SCALE 0.3 // the scores that a pattern is weighed by are only floats
 
@@ -22,7 +23,9 @@ void add_scouts(Mixture *mixture, uint32_t model, double share) {
     for (uint32_t draw = 0; draw < draws; draw++) {
         Axis axis = axes[draw];
         mirror[draw] = axis_with(-axis.mean, axis.scale);
-        wider[draw] = axis_with(axis.mean, larger(fmin(axis.scale * widening, 1), axis.scale));
+        // A thin band of even width grows much wider in the scores, towards its ends.
+        double factor = axis.slope != 0 && axis.scale < THIN ? pow(widening, 4) : widening;
+        wider[draw] = axis_with(axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
         mirror[draw].slope = wider[draw].slope = axis.slope;
         ball[draw] = axis_with(0, sqrt(squares / draws));
     }

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include <stdio.h> //DBG
 
 enum {
     MIN_PILOT = 512,
@@ -145,21 +144,6 @@ bool search_absorb(Search *search, const Run *run, Error *error) {
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);
     search->pilots++;
-    if (getenv("DBG")) {
-        fprintf(stderr, "# p%d n=%zu comps=%d mass=%.3g dev=%.3g pdev=%.3g |", search->pilots,
-                pilot->count, mixture->count,
-                search->findings[search->slice.outputs - 1].summary.mass,
-                search->findings[search->slice.outputs - 1].summary.deviation,
-                search->findings[search->slice.outputs - 1].summary.plain_deviation);
-        for (int i = 0; i < search->targets.count; i++) {
-            Target *t = &search->targets.items[i];
-            if (t->state)
-                fprintf(stderr, " [g%d c%d%c s%d lv=%.3g lp=%.2g p=%.2g st%d e%d]", t->goal,
-                        t->comparison, t->above ? '+' : '-', t->state, t->level,
-                        t->level_probability, t->probability, t->stalls, t->has_elites);
-        }
-        fprintf(stderr, "\n");
-    } // DBG
     search->probes += (double)pilot->count * mixture->tail_share / mixture->tail_draws;
     search->fits_mass |= search_found_event(search);
     return true;

@@ -33,7 +33,8 @@ bool search_start(Search *search, const Program *program, Slice slice, uint64_t 
                   Lease *lease, Error *error);
 void search_release(Search *search);
 
-// Makes the mixture of the next pilot. If few are left, climbing gives way to the outputs' mass.
+// In refit.c. Makes the mixture of the next pilot. If few are left, climbing gives way to the
+// outputs' mass.
 bool search_prepare(Search *search, uint64_t pilots_left, Error *error);
 
 // Learns from the pilot that has just run.

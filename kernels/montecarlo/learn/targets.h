@@ -1,7 +1,7 @@
 // The outcomes of a formula's comparisons that plain samples seldom or never have, and how far the
 // search has come towards each.
 //
-// A target gives every sample a score, which is positive if the sample has the outcome and else
+// A target gives every sample a closeness, which is positive if the sample has the outcome and else
 // says how far it fell short. The best few samples of a pilot set a level, the next mixture is
 // fitted to those, and so the level climbs by a few powers of ten in probability with each pilot.
 // Each comparison is a target of its own, and follows the samples of its own components. So the
@@ -12,12 +12,19 @@
 #include "formula/program.h"
 #include "kernels/montecarlo/learn/pilot.h"
 
+enum { MAX_TWINS = 4 };
+
 typedef enum {
     GOAL_ONCE,   // a comparison has the outcome at least once in a sample
     GOAL_ALWAYS, // a comparison in a loop has it every time
+    GOAL_APART,  // two comparisons with nearly equal margins disagree, as when a price is bumped
     GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
 } Goal;
+
+// Which samples of a pilot a target takes its elites from. The tail component's lie along the axes,
+// and would lead away from a likelier cause between them, so they are the last resort.
+typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSource;
 
 // CLIMBING -> REACHED or ABANDONED. One that is COMMON in the first pilot stays so.
 typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED } TargetState;
@@ -26,20 +33,23 @@ typedef struct {
     Goal goal;
     int comparison;
     bool above; // the outcome is a positive margin
+    int twin; // the other comparison of GOAL_APART. `above` says that their margins have one sign.
     TargetState state;
     double plain_rate, typical_gap;     // in the first pilot's plain samples
     double probability;                 // of the outcome, by the last pilot; 0 if no sample had it
-    double level;                       // the least score of an elite
+    double level;                       // the least closeness of an elite
     double level_probability;           // the least so far, which bounds that of the outcome
-    int stalls;                         // pilots since that last fell
-    bool has_elites;                    // its scores differ enough to climb by
-    bool is_served;                     // the present mixture has components for it
+    int stalls;                         // pilots since level_probability last halved
+    bool has_elites;                    // its closenesses differ enough to climb by
+    bool is_followed;                   // the present mixture has components for it
     int first_component, end_component; // those components
+    EliteSource source;
 } Target;
 
 typedef struct {
     const Program *program;
-    Target items[4 * MAX_COMPARISONS + 2]; // those of GOAL_ONCE first, as target_once finds them
+    Target items[4 * MAX_COMPARISONS + MAX_TWINS +
+                 2]; // those of GOAL_ONCE first, as target_once finds them
     int count;
     double longest; // the most comparisons that a sample of the last pilot ran
 } Targets;
@@ -53,6 +63,9 @@ typedef struct {
 // or 1.
 bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,
                     Error *error);
+
+// Whether its outcome is one of those that GOAL_JOINT wants together.
+bool is_joined(const Target *target);
 
 // Whether another pilot may raise its level.
 bool target_can_climb(const Target *target);
