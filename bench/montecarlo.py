@@ -107,20 +107,22 @@ def first_answers(kiln: Daemon) -> None:
         report(f"{name}, new formula, first answer by auto", "s", first)
 
 
-def time_to_tolerance(kiln: Daemon) -> None:
-    fields, exact = model("path_integral")
-    times = []
+def time_to_tolerance(
+    kiln: Daemon, name: str, fields: dict[str, Any], exact: float, rel_error: float
+) -> None:
+    title, times = f"{name} to rel_error {rel_error}", []
+    kiln.post("montecarlo", {**fields, "rel_error": rel_error}).ok()
     for seed in range(21):
-        request = {**fields, "rel_error": 1e-4, "seed": seed}
+        request = {**fields, "rel_error": rel_error, "seed": seed}
         times.append(seconds_of(lambda: kiln.post("montecarlo", request).ok()))  # noqa: B023
         answer = kiln.post("montecarlo", request).json()
         assert (
             answer["stopped"] == "tolerance"
             and abs(answer["mean"] - exact) < 5 * answer["std_error"]
         )
-    print(f"path_integral to rel_error 1e-4: {answer['method']}, {answer['samples']:.3g} samples")
-    report("path_integral to rel_error 1e-4, median of 21 seeds", "s", statistics.median(times))
-    report("path_integral to rel_error 1e-4, worst of them", "s", max(times))
+    print(f"{title}: {answer['method']}, {answer['samples']:.3g} samples")
+    report(f"{title}, median of 21 seeds", "s", statistics.median(times))
+    report(f"{title}, worst of them", "s", max(times))
 
 
 def peak_memory(kiln: Daemon) -> float:
@@ -139,7 +141,8 @@ def main() -> None:
         print(kiln.worker()["device"])
         memory_growth(kiln)
         first_answers(kiln)
-        time_to_tolerance(kiln)
+        time_to_tolerance(kiln, "path_integral", *model("path_integral"), 1e-4)
+        time_to_tolerance(kiln, "six_sigma", *model("six_sigma"), 1e-2)
         for name in SAMPLES:
             for dtype in ("float64", "float32"):
                 plain_sampling(kiln, name, dtype)

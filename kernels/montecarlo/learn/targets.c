@@ -173,6 +173,19 @@ static bool is_hopeless(const Targets *targets, const Target *target, double lev
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
 
+// A few elites may all happen to have tiny weights, so they are not believed, and this gives 1.
+static double chance_of_level(const Target *target, const Pilot *pilot, const double *closenesses) {
+    double weights = 0;
+    size_t elites = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (may_be_elite(target, pilot, i) && closenesses[i] >= target->level) {
+            weights += pilot_record(pilot, i)->weight;
+            elites++;
+        }
+    }
+    return elites < MIN_ELITES / 4 ? 1 : weights / (double)pilot->count;
+}
+
 static void climb(const Targets *targets, Target *target, const Pilot *pilot,
                   const double *closenesses, size_t wanted, double *scratch) {
     size_t count = 0, hits = 0;
@@ -182,14 +195,12 @@ static void climb(const Targets *targets, Target *target, const Pilot *pilot,
         hits += may_be_elite(target, pilot, i) && closenesses[i] > 0;
     }
     bool is_reached = hits >= wanted / 2;
-    double level = is_reached ? DBL_MIN : find_level(scratch, count, wanted), weights = 0;
+    double level = is_reached ? DBL_MIN : find_level(scratch, count, wanted);
     if (!(target->has_elites = !isnan(level)))
         return;
     target->level = fmin(level, DBL_MIN);
-    for (size_t i = 0; i < pilot->count; i++)
-        if (may_be_elite(target, pilot, i) && closenesses[i] >= target->level)
-            weights += pilot_record(pilot, i)->weight;
-    double probability = is_hopeless(targets, target, level) ? 0 : weights / (double)pilot->count;
+    double probability =
+        is_hopeless(targets, target, level) ? 0 : chance_of_level(target, pilot, closenesses);
     bool has_risen = probability < target->level_probability / 2;
     target->stalls = has_risen ? 0 : target->stalls + target->is_followed;
     target->level_probability = fmin(target->level_probability, probability);
@@ -247,7 +258,8 @@ bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, 
             target->source = FROM_ALL;
             climb(targets, target, pilot, closenesses, wanted, scratch);
         }
-        if (target->state == TARGET_CLIMBING && target->level_probability < negligible)
+        if (target->state == TARGET_CLIMBING &&
+            larger(target->level_probability, target->probability) < negligible)
             target->state = TARGET_ABANDONED;
     }
     return true;
