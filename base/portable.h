@@ -2,6 +2,7 @@
 #pragma once
 
 #ifdef __CUDACC_RTC__
+typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
 typedef unsigned long long uint64_t;
 #define INFINITY __longlong_as_double(0x7ff0000000000000)

@@ -16,6 +16,7 @@ description_sources = files(
   'montecarlo/learn/blind_spots.c',
   'montecarlo/learn/cluster.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/findings.c',
   'montecarlo/learn/fit.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c',
+  'montecarlo/learn/faults.c',
   'montecarlo/learn/refit.c', 'montecarlo/learn/scouts.c', 'montecarlo/learn/search.c',
   'montecarlo/learn/targets.c', 'montecarlo/learn/vegas.c',
 )

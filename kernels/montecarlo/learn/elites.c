@@ -43,6 +43,12 @@ INLINED void draw_pair(uint64_t seed, uint64_t sample, uint32_t pair, double uni
     uniforms[1] = unit_double(bits.word[2], bits.word[3]);
 }
 
+double uniform_again(uint64_t seed, uint64_t sample, uint32_t draw) {
+    double pair[2];
+    draw_pair(seed, sample, draw / 2, pair);
+    return pair[draw % 2];
+}
+
 // The logarithm is the scalar one, whose bits do not depend on the width of the host's vectors.
 VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, double *scores) {
     double depths[RARE_DIMENSIONS];

@@ -26,6 +26,9 @@ bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, dou
                  size_t most, Error *error);
 void elites_release(Elites *elites);
 
+// The uniform number of one draw, before it is steered.
+double uniform_again(uint64_t seed, uint64_t sample, uint32_t draw);
+
 // The scores of a sample's first `draws` draws.
 void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample, uint32_t draws,
                 double *scores);

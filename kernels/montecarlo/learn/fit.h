@@ -8,6 +8,7 @@
 bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error);
 
 #define NARROW 0.85 // a scale below this is no accident of sampling
+#define MOVED 0.7   // nor is a mean beyond this
 
 // With no slope and no profile.
 Axis axis_with(double mean, double scale);

@@ -104,13 +104,13 @@ static bool fit_target(const Search *search, const Refit *refit, Target *target,
     return true;
 }
 
-// It grows with the part of the mass that the sliding component's samples had in the last pilot.
-static double sliding_share(const Search *search, const Refit *refit) {
+// It grows with the part of the mass that the component's samples had in the last pilot.
+static double earned_share(const Search *search, const Refit *refit, int component) {
     mass_importances(search, refit->outputs, refit->output_count, refit->importances);
     double own = 0, all = 0;
     for (size_t i = 0; i < search->pilot.count; i++) {
         all += refit->importances[i];
-        if (pilot_record(&search->pilot, i)->component == COMPONENT_SLIDING)
+        if (pilot_record(&search->pilot, i)->component == component)
             own += refit->importances[i];
     }
     return 0.3 + 3 * own / larger(all, 1);
@@ -139,7 +139,8 @@ static bool fit_mass(Search *search, const Refit *refit, Error *error) {
         return true;
     for (uint32_t i = model; i < refit->next->count; i++)
         offer_pattern(refit->next, i);
-    refit->next->sliding_share = refit->next->pattern.count ? sliding_share(search, refit) : 0;
+    refit->next->sliding_share =
+        refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
     add_scouts(refit->next, model, 0.3);
     return true;
 }
@@ -157,12 +158,13 @@ static void plan_refit(Search *search, Refit *refit) {
 // With half of the samples plain, no output's error is over 1.5 times that of plain sampling (Owen
 // and Zhou 2000). A lone output needs less, since it is steered only if that helps it.
 static void share_out(Mixture *mixture, uint32_t outputs, bool has_tail) {
-    double total = mixture->sliding_share;
+    double total = mixture->faults_share + mixture->sliding_share;
     for (uint32_t i = 0; i < mixture->count; i++)
         total += mixture->shares[i];
-    mixture->tail_share = !has_tail ? 0 : mixture->count ? TAIL_SHARE : 0.5;
-    mixture->plain_share = !mixture->count ? 1 - mixture->tail_share : outputs > 1 ? 0.5 : 0.25;
-    double factor = mixture->count ? (1 - mixture->plain_share - mixture->tail_share) / total : 0;
+    mixture->tail_share = !has_tail ? 0 : total > 0 ? TAIL_SHARE : 0.5;
+    mixture->plain_share = total == 0 ? 1 - mixture->tail_share : outputs > 1 ? 0.5 : 0.25;
+    double factor = total > 0 ? (1 - mixture->plain_share - mixture->tail_share) / total : 0;
+    mixture->faults_share *= factor;
     mixture->sliding_share *= factor;
     for (uint32_t i = 0; i < mixture->count; i++)
         mixture->shares[i] *= factor;
@@ -196,6 +198,9 @@ bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
             return false;
     if (!fit_mass(search, &refit, error))
         return false;
+    search->fault_pilots += search_wants_faults(search);
+    if (search_wants_faults(search) && faults_write(&search->faults, &search->targets, next) > 1)
+        next->faults_share = 0.7 + earned_share(search, &refit, COMPONENT_FAULTS);
     share_out(next, search->slice.outputs, mixture->tail_share > 0);
     memcpy(mixture, next, search_proposal_bytes(&search->slice, next->count) - head);
     search->settled = targets_can_climb(&search->targets) ? 0 : search->settled + 1;

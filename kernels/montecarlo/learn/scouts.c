@@ -3,9 +3,7 @@
 #include "base/size.h"
 #include "kernels/montecarlo/learn/fit.h"
 
-#define THIN 0.01             // a scale
-#define MOVED 0.7             // a draw's mean, from which it is part of a pattern
-#define MIN_PATTERN_SCALE 0.3 // the scores that a pattern is weighed by are only floats
+#define THIN 0.01 // a scale
 
 void add_scouts(Mixture *mixture, uint32_t model, double share) {
     const Axis *axes = axis_of(mixture, model, 0);
@@ -40,7 +38,7 @@ static double squared_length(const Pattern *pattern) {
 
 void offer_pattern(Mixture *mixture, uint32_t model) {
     Pattern pattern = {0};
-    uint32_t draws = MIN(mixture->tail_draws, SLIDING_DRAWS), first = 0;
+    uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES), first = 0;
     double mean = 0;
     for (uint32_t draw = 0; draw < draws; draw++) {
         const Axis *axis = axis_of(mixture, model, draw);
@@ -51,7 +49,7 @@ void offer_pattern(Mixture *mixture, uint32_t model) {
             return;
         first = pattern.count ? first : draw;
         pattern.offsets[pattern.count] = draw - first;
-        pattern.axes[pattern.count++] = axis_with(mean, larger(axis->scale, MIN_PATTERN_SCALE));
+        pattern.axes[pattern.count++] = axis_with(mean, larger(axis->scale, MIN_KEPT_SCALE));
         pattern.places = draws - (draw - first);
     }
     if (3 * pattern.count <= draws && squared_length(&pattern) > squared_length(&mixture->pattern))

@@ -43,7 +43,7 @@ void search_release(Search *search) {
 }
 
 bool search_is_exploring(const Search *search, int component) {
-    return component == COMPONENT_TAIL || component == COMPONENT_SLIDING ||
+    return (component < 0 && component != COMPONENT_PLAIN) ||
            component >= (int)(search_mixture(search)->count - search->scouts);
 }
 
@@ -51,8 +51,8 @@ void search_explore_less(Search *search, int component) {
     Mixture *mixture = search_mixture(search);
     if (component != COMPONENT_TAIL) {
         search->has_lost_scouts = true;
-        mixture->plain_share += mixture->sliding_share;
-        mixture->sliding_share = 0;
+        mixture->plain_share += mixture->faults_share + mixture->sliding_share;
+        mixture->faults_share = mixture->sliding_share = 0;
         for (; search->scouts; search->scouts--)
             mixture->plain_share += mixture->shares[--mixture->count];
     } else if (mixture->reach > SHORT_REACH) {
@@ -102,7 +102,14 @@ static bool wants_probes(const Search *search) {
     return false;
 }
 
+bool search_wants_faults(const Search *search) {
+    return faults_are_several(&search->faults, &search->targets) && !search->has_lost_scouts &&
+           search_may_matter(search);
+}
+
 bool search_wants_pilot(const Search *search) {
+    if (search_wants_faults(search) && search->fault_pilots < 2)
+        return true;
     if (!search->pilots || targets_can_climb(&search->targets) || wants_probes(search))
         return true;
     if (!search->fits_mass || !any_concentrated(search) || search->settled >= MAX_SETTLING)
@@ -140,6 +147,9 @@ bool search_absorb(Search *search, const Run *run, Error *error) {
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
     const Mixture *mixture = search_mixture(search);
+    if (search_may_matter(search) &&
+        !faults_update(&search->faults, &search->targets, pilot, mixture, error))
+        return false;
     Reach reach = {mixture->reach, search->targets.program->single ? FLOAT_REACH : FULL_REACH};
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);

@@ -6,6 +6,7 @@
 // follow. So the last pilot is a fresh test of just the mixture that an estimate would use.
 #pragma once
 
+#include "kernels/montecarlo/learn/faults.h"
 #include "kernels/montecarlo/learn/findings.h"
 #include "kernels/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
@@ -16,10 +17,12 @@ typedef struct {
     Pilot pilot;
     Findings *findings; // for each output
     Targets targets;
+    Faults faults;
 
-    int pilots;      // that have been absorbed
-    double probes;   // samples of the tail component in those, for each draw
-    uint32_t scouts; // so many last components are scouts (scouts.h)
+    int pilots;       // that have been absorbed
+    double probes;    // samples of the tail component in those, for each draw
+    uint32_t scouts;  // so many last components are scouts (scouts.h)
+    int fault_pilots; // that were prepared while search_wants_faults
     bool has_lost_scouts;
     bool fits_mass;   // components are to be fitted to the outputs' mass too
     int settled;      // pilots that had such components, since a target was last climbed
@@ -39,6 +42,9 @@ bool search_prepare(Search *search, uint64_t pilots_left, Error *error);
 
 // Learns from the pilot that has just run.
 bool search_absorb(Search *search, const Run *run, Error *error);
+
+// Whether the mixture should have the faults component.
+bool search_wants_faults(const Search *search);
 
 // Whether another pilot is likely to find or gain something.
 bool search_wants_pilot(const Search *search);

@@ -10,7 +10,6 @@ enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS
 enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 }; // samples, to call an outcome common
 enum { TWIN_SAMPLES = 256 };
 
-#define UNLIKELY 0.3        // an outcome this seldom is part of GOAL_JOINT
 #define GAPS_IF_NOT_RUN 3.0 // what a comparison that did not run lacks there, in typical gaps
 
 // Minus infinity if the comparison did not run.
@@ -61,6 +60,11 @@ static double closeness_of(const Targets *targets, const Target *target, const P
     case GOAL_LONGER: return (double)record->comparisons_run - targets->longest + 0.5;
     default: return comparison_closeness(target, pilot, record);
     }
+}
+
+bool target_is_hit(const Targets *targets, const Target *target, const Pilot *pilot,
+                   size_t sample) {
+    return closeness_of(targets, target, pilot, sample) > 0;
 }
 
 static bool may_be_elite(const Target *target, const Pilot *pilot, size_t sample) {

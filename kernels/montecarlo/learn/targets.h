@@ -54,6 +54,8 @@ typedef struct {
     double longest; // the most comparisons that a sample of the last pilot ran
 } Targets;
 
+#define UNLIKELY 0.3 // an outcome this seldom may be one of several that an event needs
+
 // An outcome less likely than this is not looked for, unless an output may consist of it alone.
 #define NEGLIGIBLE 1e-15
 #define NEGLIGIBLE_ALONE 1e-60
@@ -66,6 +68,9 @@ bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, 
 
 // Whether its outcome is one of those that GOAL_JOINT wants together.
 bool is_joined(const Target *target);
+
+// Whether the sample has the target's outcome.
+bool target_is_hit(const Targets *targets, const Target *target, const Pilot *pilot, size_t sample);
 
 // Whether another pilot may raise its level.
 bool target_can_climb(const Target *target);

@@ -58,7 +58,7 @@ void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Ma
         double z = numbers->lane[lane] =
             steer(steering->mixture, steering->origins[lane], draws[lane], numbers->lane[lane],
                   plain.lane[lane], steering->previous.lane[lane]);
-        if (steering->mixture->sliding_share > 0 && draws[lane] < SLIDING_DRAWS)
+        if (needs_scores(steering->mixture) && draws[lane] < KEPT_SCORES)
             steering->scores[draws[lane]][lane] = (float)z;
         steering->farthest_score.lane[lane] = larger(steering->farthest_score.lane[lane], fabs(z));
         if (!in_step)

@@ -28,7 +28,7 @@ struct Steering {
     Bits bits;
     float farthest_score, highest_uniform;
     double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
-    float scores[SLIDING_DRAWS];
+    float scores[KEPT_SCORES];
 
     __device__ void start(const Arguments &arguments, uint64_t sample) {
         mixture = mixture_of(arguments.proposal, &arguments.slice);
@@ -52,7 +52,7 @@ struct Steering {
 #pragma unroll 1
         for (uint32_t component = 0; component < components; component++)
             log_ratios[component] += log_ratio(mixture, component, draw, z, previous);
-        if (mixture->sliding_share > 0 && draw < SLIDING_DRAWS)
+        if (needs_scores(mixture) && draw < KEPT_SCORES)
             scores[draw] = (float)z;
         return previous = z;
     }

@@ -6,6 +6,8 @@
 //   plain    leaves them alone. Its share bounds every weight, as in samplers/grid.h.
 //   tail     spreads one draw, picked at random, evenly out to `reach`. This visits every decade of
 //            every draw's tails, with nothing to learn, and suits events that one draw can cause.
+//   faults   tosses a coin for each unlikely outcome, and pushes the draws that cause it if that
+//            wins. This is failure biasing: it finds the few faults that together fail a system.
 //   learnt   gives each draw a mean and a scale, or a histogram that it shares with draws like it.
 //            The mean may follow the draw before. Each separate cause of an event has such a one.
 //   sliding  moves a few draws as a learnt one does, but at a random place among the draws. The
@@ -20,8 +22,9 @@
 #define MAX_COMPONENTS 32
 #define FULL_REACH 8.2 // the score of 2^-53, which is as far as a plain draw can go
 
-#define MAX_PATTERN 16    // draws that the sliding component moves
-#define SLIDING_DRAWS 256 // so many first ones it slides over
+#define MAX_PATTERN 16     // draws that the sliding component moves
+#define KEPT_SCORES 256    // the sliding and the faults component work on so many first draws
+#define MIN_KEPT_SCALE 0.3 // in those two, which are weighed by scores that are only floats
 
 #define MAX_PROFILES 4 // in one component
 #define PROFILE_BINS 128
@@ -31,7 +34,7 @@
 
 enum { NO_PROFILE = -1 };
 // The learnt components count from 0.
-enum { COMPONENT_PLAIN = -3, COMPONENT_TAIL = -2, COMPONENT_SLIDING = -1 };
+enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING };
 
 // What a learnt component does to one draw.
 typedef struct {
@@ -53,14 +56,28 @@ typedef struct {
     Axis axes[MAX_PATTERN];        // with no slope and no profile
 } Pattern;
 
+// What the faults component does to one draw. The draws of one fault are pushed together.
+typedef struct {
+    float chance; // of the push, a multiple of 2^-24; 0 for a draw that is part of no fault
+    // A pushed score has this mean and scale. With a scale of 0 it lies beyond `score` instead, by
+    // an exponential distance, much as a plain score that passes a threshold does.
+    float score, scale;
+    uint16_t first, next; // the fault's first draw, and its next one or 0
+} Push;
+
 // After it stand the learnt components: each is MAX_PROFILES Profiles and then `dimensions` Axes.
 typedef struct {
-    double plain_share, tail_share, sliding_share, shares[MAX_COMPONENTS]; // they sum to 1
+    double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS]; // sum to 1
     double reach;
     uint32_t tail_draws; // the tail component picks among this many first draws; at least 1
     uint32_t count, dimensions;
     Pattern pattern;
+    Push pushes[KEPT_SCORES];
 } Mixture;
+
+PORTABLE bool needs_scores(const Mixture *mixture) {
+    return mixture->faults_share > 0 || mixture->sliding_share > 0;
+}
 
 PORTABLE Mixture *mixture_of(const OutputScale *proposal, const Slice *slice) {
     return (Mixture *)(proposal + slice->outputs);
@@ -100,14 +117,17 @@ PORTABLE double profile_quantile(const Profile *profile, double u) {
 typedef struct {
     int component;
     uint32_t place; // the draw that the tail component spreads, or that the pattern starts at
+    uint64_t coins; // the seed of the faults component's tosses
 } Origin;
 
 PORTABLE Origin origin_of(const Mixture *mixture, uint64_t seed, uint64_t sample) {
     Bits bits = philox(seed, sample, 0xFFFFFFFF, 0); // no sample makes so many draws
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
-    Origin origin = {COMPONENT_TAIL, 0};
+    Origin origin = {COMPONENT_TAIL, 0, (uint64_t)bits.word[2] << 32 | bits.word[3]};
     while (rest >= 0 && ++origin.component < (int)mixture->count)
-        rest -= origin.component < 0 ? mixture->sliding_share : mixture->shares[origin.component];
+        rest -= origin.component == COMPONENT_FAULTS    ? mixture->faults_share
+                : origin.component == COMPONENT_SLIDING ? mixture->sliding_share
+                                                        : mixture->shares[origin.component];
     if (rest >= 0)
         origin.component = COMPONENT_PLAIN;
     origin.place =
@@ -123,12 +143,24 @@ PORTABLE double slide(const Pattern *pattern, uint32_t offset, double z) {
     return z;
 }
 
+PORTABLE double tail_score(const Mixture *mixture, double u) {
+    return mixture->reach * (2 * u - 1);
+}
+
+PORTABLE_OUTLINED double maybe_push(const Push *push, uint64_t coins, double u, double z) {
+    if (push->chance == 0 || philox(coins, push->first, 0, 0).word[0] * 0x1p-32 >= push->chance)
+        return z;
+    return push->score + (push->scale > 0 ? push->scale * z : -log(u) / push->score);
+}
+
 // The score of a draw whose uniform number is u, and whose plain score is z. `previous` is the
 // score of the draw before, or 0.
 PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, double u, double z,
                       double previous) {
     if (origin.component == COMPONENT_TAIL && draw == origin.place)
-        return mixture->reach * (2 * u - 1);
+        return tail_score(mixture, u);
+    if (origin.component == COMPONENT_FAULTS && draw < KEPT_SCORES)
+        return maybe_push(&mixture->pushes[draw], origin.coins, u, z);
     if (origin.component == COMPONENT_SLIDING)
         return slide(&mixture->pattern, draw - origin.place, z);
     if (origin.component < 0 || draw >= mixture->dimensions)
@@ -180,12 +212,37 @@ PORTABLE double sliding_ratio(const Pattern *pattern, const float *scores, uint6
     return ratios / pattern->places;
 }
 
+// A pushed score's density over the plain one.
+PORTABLE double push_ratio(const Push *push, double z) {
+    if (push->scale > 0) {
+        double own = (z - push->score) / push->scale;
+        return exp((z - own) * (z + own) / 2) / push->scale;
+    }
+    double rate = push->score, beyond = (z - push->score) * rate;
+    return beyond < 0 ? 0 : fabs(rate) * exp(z * z / 2 + LOG_ROOT_TWO_PI - beyond);
+}
+
+// As sliding_ratio, for the faults component.
+PORTABLE double faults_ratio(const Push *pushes, const float *scores, uint64_t stride,
+                             uint32_t draws) {
+    double ratio = 1;
+    for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
+        if (pushes[first].chance == 0 || pushes[first].first != first)
+            continue;
+        double pushed = push_ratio(&pushes[first], scores[first * stride]);
+        for (uint32_t draw = pushes[first].next; draw && draw < draws; draw = pushes[draw].next)
+            pushed *= push_ratio(&pushes[draw], scores[draw * stride]);
+        ratio *= 1 + pushes[first].chance * (pushed - 1);
+    }
+    return ratio;
+}
+
 // What a sampler has kept of a sample's draws. The items of each array lie `stride` apart.
 typedef struct {
     uint32_t draws;
     double tail_ratios;       // summed over the first `tail_draws` draws
     const double *log_ratios; // for each learnt component, summed over the first `dimensions`
-    const float *scores;      // of the first SLIDING_DRAWS, if there is a sliding component
+    const float *scores;      // of the first KEPT_SCORES, if the mixture needs_scores
     uint64_t stride;
 } Trace;
 
@@ -194,6 +251,9 @@ PORTABLE double mixture_weight(const Mixture *mixture, Trace trace) {
     uint32_t unmade = trace.draws < mixture->tail_draws ? mixture->tail_draws - trace.draws : 0;
     double density = mixture->plain_share +
                      mixture->tail_share * (trace.tail_ratios + unmade) / mixture->tail_draws;
+    if (mixture->faults_share > 0)
+        density += mixture->faults_share *
+                   faults_ratio(mixture->pushes, trace.scores, trace.stride, trace.draws);
     if (mixture->sliding_share > 0)
         density += mixture->sliding_share *
                    sliding_ratio(&mixture->pattern, trace.scores, trace.stride, trace.draws);
