@@ -110,6 +110,35 @@ static json_t *warning_for_all(Parts parts, json_t *warning) {
         json_object_get(warning, "output"));
 }
 
+// A chi-squared test, which shards with honest errors fail about once in 10^5 runs.
+static bool disagree_on(Parts parts, size_t output) {
+    kiln_estimate merged = merged_estimate(parts.jobs, parts.count, output);
+    double squares = 0, freedom = (double)parts.count - 1;
+    for (size_t i = 0; merged.std_error > 0 && i < parts.count; i++)
+        squares += pow(
+            (kiln_estimate_of(parts.jobs[i], output)->mean - merged.mean) / merged.std_error, 2);
+    return squares / (double)parts.count > freedom + 6 * sqrt(2 * freedom) + 12;
+}
+
+static bool warn_of_disagreement(Parts parts, json_t *warnings) {
+    bool is_scalar = json_is_number(json_object_get(json_array_get(parts.answers, 0), "mean"));
+    for (size_t output = 0; kiln_estimate_of(*parts.jobs, output); output++) {
+        if (!disagree_on(parts, output))
+            continue;
+        const char *name = kiln_estimate_of(*parts.jobs, output)->name;
+        json_auto_t *warning =
+            json_pack("{ss ss}", "code", "few_effective_samples", "detail",
+                      "The shards differ by more than their errors allow, so some have missed "
+                      "something. Take more samples, or fewer shards.");
+        if ((!is_scalar &&
+             !json_put(warning, "output",
+                       name ? json_string(name) : json_integer((json_int_t)output))) ||
+            !json_push(warnings, json_incref(warning)))
+            return false;
+    }
+    return true;
+}
+
 static json_t *warnings_of(Parts parts, const Whole *whole) {
     json_auto_t *warnings = json_array();
     size_t i, j;
@@ -121,6 +150,8 @@ static json_t *warnings_of(Parts parts, const Whole *whole) {
                 return NULL;
         }
     }
+    if (!warn_of_disagreement(parts, warnings))
+        return NULL;
     if (whole->has_tolerance && !has_met_tolerance(parts, whole) &&
         !json_push(
             warnings,

@@ -69,7 +69,8 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
                     "their reach.",
                     advice_on_tail, warnings)) &&
            (!rests_on_few || warn_of(estimator, output, "few_effective_samples",
-                                     "A handful of samples carry the sum, so distrust the error.",
+                                     "A handful of samples carry the sum, so the mean may be off "
+                                     "by far more than its error.",
                                      advice_on_method(estimator), warnings));
 }
 

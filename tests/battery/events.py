@@ -7,7 +7,9 @@ and Schueremans and Van Gemert (2005) for the four branches. Ruin and queues fol
 Glynn, "Stochastic Simulation" (2007).
 """
 
+import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special, stats
@@ -63,6 +65,28 @@ def waits_longer(customers: int, load: float, time: float) -> float:
     return float(ahead[1:] @ stats.gamma.sf(time, np.arange(1, customers + 1)))
 
 
+def fault_tree(
+    name: str, fault: Callable[[float], str], chances: list[float], cut_sets: list[tuple[int, ...]]
+) -> Problem:
+    """The system fails if all the faults of any cut set occur. They are kept in names."""
+    lines = [f"f{i} = {fault(chance)}" for i, chance in enumerate(chances)]
+    lines.append(" or ".join(" and ".join(f"f{i}" for i in cut) for cut in cut_sets))
+    exact = -sum(
+        (-1) ** size * math.prod(chances[i] for i in set().union(*chosen))
+        for size in range(1, len(cut_sets) + 1)
+        for chosen in itertools.combinations(cut_sets, size)
+    )
+    return Problem(name, "\n".join(lines), exact)
+
+
+def by_one_draw(chance: float) -> str:
+    return f"uniform() < {chance}"
+
+
+def by_overload(chance: float) -> str:
+    return f"normal() > normal({stats.norm.isf(chance) * math.sqrt(2)}, 1)"
+
+
 QUEUE = """wait = 0
 for _ in range(40):
     wait = max(wait + exponential() - exponential(2), 0)
@@ -79,6 +103,8 @@ reached"""
 UNITS = """a = sum(normal() for _ in range(9)) / 3
 b = sum(normal() for _ in range(9)) / 3
 min(1e6 * (4.5 - a), 5.5 - b) < 0"""
+
+BRIDGE = [(0, 1), (2, 3), (0, 4, 3), (1, 4, 2)]
 
 PROBLEMS = [
     linear(2, 5),
@@ -166,6 +192,19 @@ PROBLEMS = [
     ),
     Problem(
         "3 out of 10", "sum(normal() > 3 for _ in range(10)) >= 3", stats.binom.sf(2, 10, tail(3))
+    ),
+    Problem(
+        "2 out of 30",
+        "sum(uniform() < 1e-6 for _ in range(30)) >= 2",
+        stats.binom.sf(1, 30, 1e-6),
+    ),
+    fault_tree("a bridge network", by_one_draw, [1e-6] * 5, BRIDGE),
+    fault_tree("a bridge of loaded parts", by_overload, [1e-5] * 5, BRIDGE),
+    fault_tree(
+        "a fault tree of unlike parts",
+        by_one_draw,
+        [1e-7, 1e-3, 1e-5, 1e-5, 2e-2, 1e-4, 5e-5],
+        [(0, 1), (2, 3), (4, 5, 6)],
     ),
     Problem(
         "a thin band", "u = uniform()\n1 if u < 0.5 else 1e8 if u < 0.5000001 else 2", 11.4999998

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from tests.clients.mock import mock
+
 
 @pytest.fixture
 def estimate(installed, front):
@@ -57,7 +59,8 @@ def test_a_tolerance_out_of_reach_is_a_warning(estimate, limit, stopped):
 
 def test_only_all_shards_can_say_that_nothing_varied(estimate):
     whole = estimate("[uniform() < 1e-4, 1]", "--shards 20 --samples 1e5 --method plain --seed 1")
-    assert {(each["output"], each["code"]) for each in whole["warnings"]} == {
+    assert {(each.get("output"), each["code"]) for each in whole["warnings"]} == {
+        (None, "unseen_branch"),
         (0, "few_effective_samples"),
         (1, "no_variation"),
     }
@@ -69,3 +72,15 @@ def test_without_variation_they_stop_as_one_job_does(estimate, formula):
         estimate(formula, f"--rel-error 0.1 --samples 1e5 {more}") for more in ("", "--shards 4")
     )
     assert (one["stopped"], one["warnings"]) == (many["stopped"], many["warnings"])
+
+
+@pytest.mark.parametrize(("second", "codes"), [(1.03, []), (2, ["few_effective_samples"])])
+def test_shards_that_disagree_are_a_warning(installed, second, codes):
+    def answer(mean):
+        whole = {"mean": mean, "std_error": 0.01, "ci95": [mean - 0.02, mean + 0.02]}
+        whole |= {"samples": 500, "seed": 1, "method": "rare", "stopped": "samples", "warnings": []}
+        return 200, {}, json.dumps(whole).encode()
+
+    with mock(answer(1), answer(second)) as server:
+        out, _ = installed.run(server, "kiln", "montecarlo", "--json", "-e", "1", "--shards", "2")
+    assert [each["code"] for each in json.loads(out)["warnings"]] == codes

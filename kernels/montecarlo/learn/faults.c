@@ -50,7 +50,7 @@ static void find_faults(Faults *faults, const Targets *targets, int index, const
         float *threshold = &faults->thresholds[tail / 2];
         float depth = fmaxf(farthest_miss[tail], NEAREST_THRESHOLD);
         if (!hits_beyond[tail] || pow(target->plain_rate + 0.002, hits_beyond[tail]) > 1e-4 ||
-            (*threshold != 0 && fabsf(*threshold) <= depth))
+            (*threshold != 0 && fabsf(*threshold) < depth))
             continue;
         faults->count += *threshold == 0;
         faults->targets[tail / 2] = index;
@@ -104,7 +104,9 @@ bool faults_are_several(const Faults *faults, const Targets *targets) {
 
 // Makes a fault of the free draws that the target's component moves, if it moves more than one.
 // Until set_chances, a push's chance is its fault's probability.
-static bool write_from_component(const Target *target, Mixture *mixture) {
+static bool write_from_component(const Faults *faults, const Targets *targets, int index,
+                                 Mixture *mixture) {
+    const Target *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
     Push found[KEPT_SCORES];
     int count = 0, moved = 0;
@@ -113,7 +115,9 @@ static bool write_from_component(const Target *target, Mixture *mixture) {
         const Axis *axis = axis_of(mixture, (uint32_t)target->first_component, draw);
         mean = axis->mean + axis->slope * mean;
         moved += fabs(mean) >= MOVED;
-        if (fabs(mean) < MOVED || mixture->pushes[draw].chance > 0)
+        bool is_free = mixture->pushes[draw].chance == 0 &&
+                       (faults->thresholds[draw] == 0 || faults->targets[draw] == index);
+        if (fabs(mean) < MOVED || !is_free)
             continue;
         draws[count] = draw;
         found[count++] = (Push){(float)larger(target->probability, FLT_MIN), (float)mean,
@@ -148,11 +152,15 @@ static int set_chances(Push *pushes) {
     return count;
 }
 
+// Comparisons early in the formula, whose targets are the last, choose their draws first. A later
+// one may only be counting their faults.
 int faults_write(const Faults *faults, const Targets *targets, Mixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
-    for (const Target *target = targets->items; target->goal == GOAL_ONCE; target++)
+    for (int i = 2 * targets->program->comparison_count - 1; i >= 0; i--) {
+        const Target *target = &targets->items[i];
         if (has_own_cause(targets, target) && target->first_component < target->end_component)
-            takes_several_draws[target - targets->items] = write_from_component(target, mixture);
+            takes_several_draws[i] = write_from_component(faults, targets, i, mixture);
+    }
     for (uint16_t draw = 0; draw < KEPT_SCORES; draw++) {
         float threshold = faults->thresholds[draw];
         if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
