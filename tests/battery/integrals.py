@@ -8,6 +8,7 @@ integral is from "Multidimensional quadrature algorithms" (1996), and the g func
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special, stats
 
 from tests.battery.problem import Problem, integral
@@ -18,7 +19,7 @@ def genz(d: int, difficulty: float) -> list[Problem]:
     weights = np.arange(1, d + 1) / (d * (d + 1) / 2) * difficulty
     centres = np.round(0.2 + 0.6 * (np.arange(d) * 0.618 % 1), 3)
 
-    def problem(family: str, a: np.ndarray, text: str, exact: float) -> Problem:
+    def problem(family: str, a: NDArray[np.float64], text: str, exact: float) -> Problem:
         terms = f"for a, c in zip({a.tolist()}, {centres.tolist()})"
         return Problem(f"Genz {family}, {d} draws", text.replace("...", terms), float(exact))
 
@@ -85,7 +86,7 @@ def keister(d: int) -> Problem:
 
 def double_well(sites: int) -> Problem:
     """A ring of a field with two ground states. Its transfer matrix gives the integral."""
-    nodes, weights = np.polynomial.legendre.leggauss(200)
+    nodes, weights = special.roots_legendre(200)
     x, own = 3 * nodes, 3 * weights * np.exp(-3 * (9 * nodes**2 - 1) ** 2)
     transfer = own * np.exp(-5 * np.subtract.outer(x, x) ** 2)
     return Problem(

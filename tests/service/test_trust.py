@@ -132,6 +132,18 @@ def test_a_line_is_named_once(kiln):
     assert [w["line"] for w in kiln.estimate(formula)["warnings"] if "line" in w] == [2, 4]
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_steered_pair_of_unlike_faults_has_the_right_weight(kiln, dtype):
+    formula = (
+        "a = uniform() < 1e-4; b = normal() > 4; c = normal() > normal(5, 1)\n"
+        "d = exponential() > 9\na * b + c * d"
+    )
+    answer = auto(kiln, formula, samples=4e5, dtype=dtype)
+    exact = 1e-4 * tail(4) + tail(5 / math.sqrt(2)) * math.exp(-9)
+    assert abs(answer["mean"] - exact) < 4 * answer["std_error"] < 0.1 * exact
+    assert not answer["warnings"]
+
+
 def test_a_steered_failure_near_the_end_leaves_an_answer(kiln):
     formula = "x = sum(normal() for _ in range(4)) / 2\n[x > 4.5, sqrt(abs(x - 4.8) - 1e-4)]"
     for seed in range(150):

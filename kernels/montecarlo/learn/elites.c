@@ -88,7 +88,7 @@ bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, dou
         if (importances[i] > 0)
             elites->dimensions = MAX(elites->dimensions, pilot_record(pilot, i)->draws);
     elites->dimensions = MIN(elites->dimensions, mixture->dimensions);
-    if (!elites->dimensions)
+    if (!elites->dimensions || !most)
         return true;
     elites->items = calloc(most, sizeof(Elite));
     elites->scores = calloc(most, elites->dimensions * sizeof(double));

@@ -111,7 +111,7 @@ static bool write_from_component(const Faults *faults, const Targets *targets, i
     Push found[KEPT_SCORES];
     int count = 0, moved = 0;
     double mean = 0;
-    for (uint16_t draw = 0; draw < MIN(mixture->tail_draws, KEPT_SCORES); draw++) {
+    for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
         const Axis *axis = axis_of(mixture, (uint32_t)target->first_component, draw);
         mean = axis->mean + axis->slope * mean;
         moved += fabs(mean) >= MOVED;

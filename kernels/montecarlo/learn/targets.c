@@ -227,7 +227,7 @@ static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
     size_t climbers = 0;
     for (int i = 0; i < targets->count; i++)
         climbers += targets->items[i].is_followed && targets->items[i].state == TARGET_CLIMBING;
-    size_t enough = 4 * MIN_ELITES + ELITES_PER_DRAW * (size_t)pilot->slice.dimensions;
+    size_t enough = (size_t)4 * MIN_ELITES + ELITES_PER_DRAW * (size_t)pilot->slice.dimensions;
     return MAX(MIN(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), enough), MIN_ELITES);
 }
 
