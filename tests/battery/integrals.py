@@ -6,6 +6,7 @@ integral is from "Multidimensional quadrature algorithms" (1996), and the g func
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ def genz(d: int, difficulty: float) -> list[Problem]:
     weights = np.arange(1, d + 1) / (d * (d + 1) / 2) * difficulty
     centres = np.round(0.2 + 0.6 * (np.arange(d) * 0.618 % 1), 3)
 
-    def problem(family: str, a: NDArray[np.float64], text: str, exact: float) -> Problem:
+    def problem(family: str, a: NDArray[Any], text: str, exact: float) -> Problem:
         terms = f"for a, c in zip({a.tolist()}, {centres.tolist()})"
         return Problem(f"Genz {family}, {d} draws", text.replace("...", terms), float(exact))
 
