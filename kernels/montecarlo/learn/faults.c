@@ -84,7 +84,7 @@ bool faults_update(Faults *faults, const Targets *targets, const Pilot *pilot,
         return fail_no_memory(error);
     tighten(faults, targets, pilot, mixture);
     size_t count = list_probes(faults, pilot, mixture, probes);
-    for (int i = 0; targets->items[i].goal == GOAL_ONCE; i++)
+    for (int i = 0; i < targets->once_count; i++)
         if (targets->items[i].plain_rate < UNLIKELY)
             find_faults(faults, targets, i, pilot, probes, count);
     return true;
@@ -97,7 +97,8 @@ static bool has_own_cause(const Targets *targets, const Target *target) {
 
 bool faults_are_several(const Faults *faults, const Targets *targets) {
     int reached = 0;
-    for (const Target *target = targets->items; target->goal == GOAL_ONCE; target++)
+    for (const Target *target = targets->items; target < targets->items + targets->once_count;
+         target++)
         reached += has_own_cause(targets, target);
     return faults->count > 1 || reached > 1;
 }
@@ -156,7 +157,7 @@ static int set_chances(Push *pushes) {
 // one may only be counting their faults.
 int faults_write(const Faults *faults, const Targets *targets, Mixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
-    for (int i = 2 * targets->program->comparison_count - 1; i >= 0; i--) {
+    for (int i = targets->once_count - 1; i >= 0; i--) {
         const Target *target = &targets->items[i];
         if (has_own_cause(targets, target) && target->first_component < target->end_component)
             takes_several_draws[i] = write_from_component(faults, targets, i, mixture);

@@ -69,7 +69,8 @@ static bool add_components(const Search *search, const Refit *refit, size_t most
 static void join_components(const Targets *targets, Mixture *next, uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
         Axis farthest = axis_with(0, 1);
-        for (const Target *part = targets->items; part->goal == GOAL_ONCE; part++) {
+        for (const Target *part = targets->items; part < targets->items + targets->once_count;
+             part++) {
             if (!is_joined(part) || part->first_component == part->end_component)
                 continue;
             const Axis *axis = axis_of(next, (uint32_t)part->first_component, draw);

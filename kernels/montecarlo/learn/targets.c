@@ -29,7 +29,7 @@ bool is_joined(const Target *target) {
 
 static double joint_closeness(const Targets *targets, const Pilot *pilot, const Record *record) {
     double lack = 0;
-    for (const Target *part = targets->items; part->goal == GOAL_ONCE; part++) {
+    for (const Target *part = targets->items; part < targets->items + targets->once_count; part++) {
         double closeness = is_joined(part) ? comparison_closeness(part, pilot, record) : 1;
         if (closeness <= 0)
             lack += isinf(closeness) ? GAPS_IF_NOT_RUN
@@ -139,7 +139,8 @@ static void list_targets(Targets *targets, const Pilot *pilot, bool has_flat_out
                          double *scratch) {
     const Program *program = targets->program;
     int joined = 0;
-    for (int i = 0; i < 2 * program->comparison_count; i++) {
+    targets->once_count = 2 * program->comparison_count;
+    for (int i = 0; i < targets->once_count; i++) {
         add_target(targets, (Target){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
         joined += is_joined(&targets->items[i]);
     }

@@ -48,10 +48,9 @@ typedef struct {
 
 typedef struct {
     const Program *program;
-    Target items[4 * MAX_COMPARISONS + MAX_TWINS +
-                 2]; // those of GOAL_ONCE first, as target_once finds them
-    int count;
-    double longest; // the most comparisons that a sample of the last pilot ran
+    Target items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
+    int count, once_count; // the first `once_count` have GOAL_ONCE, as target_once finds them
+    double longest;        // the most comparisons that a sample of the last pilot ran
 } Targets;
 
 #define UNLIKELY 0.3 // an outcome this seldom may be one of several that an event needs
