@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "base/size.h"
 
-enum { MOST_THREADS = 16 }; // more would only wait for memory
+enum { MAX_THREADS = 16 }; // more would only wait for memory
 
 typedef struct {
     size_t count;
@@ -25,8 +25,8 @@ static void *take_turns(void *shared) {
 // If no thread can be started, the caller does it all.
 void parallel_for(size_t count, void (*run)(void *context, size_t index), void *context) {
     Loop loop = {count, run, context};
-    pthread_t threads[MOST_THREADS];
-    size_t wanted = count > 1 ? MIN(MIN(count, MOST_THREADS), (size_t)process_cores()) - 1 : 0,
+    pthread_t threads[MAX_THREADS];
+    size_t wanted = count > 1 ? MIN(MIN(count, MAX_THREADS), (size_t)process_cores()) - 1 : 0,
            started = 0;
     while (started < wanted && pthread_create(&threads[started], NULL, take_turns, &loop) == 0)
         started++;

@@ -6,7 +6,7 @@
 
 #define SAMPLER_NAME(id, name) [DRAW_##id] = "sample_" #name ", quantile_" #name,
 
-enum { LONGEST_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MOST_INLINED_COST = 600 };
+enum { LONGEST_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MAX_INLINED_COST = 600 };
 
 typedef struct {
     FILE *out;
@@ -179,7 +179,7 @@ static void write_functions(const Writer *writer) {
     for (Function function = 0; function < FN_COUNT; function++) {
         const FunctionRow *row = &functions[function];
         bool is_outlined =
-            row->cost >= COST_OF_A_CALL && uses[function] * row->cost > MOST_INLINED_COST;
+            row->cost >= COST_OF_A_CALL && uses[function] * row->cost > MAX_INLINED_COST;
         if (uses[function])
             fprintf(writer->out, "template <typename T> %s T fn_%s(%s) { return %s; }\n",
                     is_outlined ? "PORTABLE_OUTLINED" : "PORTABLE", row->id, parameters[row->arity],

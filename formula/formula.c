@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "formula/lower/compiler.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 static void check_source(Workspace *workspace, Text source) {
     if (source.size > MAX_FORMULA_BYTES)

@@ -5,7 +5,7 @@
 
 #include "base/size.h"
 
-enum { CHUNK_BYTES = 32 << 10, MOST_BYTES = 128 << 20, MOST_EFFORT = 100000000, FIRST_ROOM = 8 };
+enum { CHUNK_BYTES = 32 << 10, MAX_BYTES = 128 << 20, MAX_EFFORT = 100000000, FIRST_ROOM = 8 };
 
 struct Chunk {
     Chunk *next;
@@ -18,7 +18,7 @@ void *allocate(Workspace *workspace, size_t count, size_t size) {
     if (!workspace->chunks || workspace->chunks->free < size) {
         size_t room = MAX(size, CHUNK_BYTES);
         workspace->bytes = size_add(workspace->bytes, room);
-        if (workspace->bytes > MOST_BYTES)
+        if (workspace->bytes > MAX_BYTES)
             refuse_as_too_large(workspace);
         Chunk *chunk = calloc(1, sizeof *chunk + room);
         if (!chunk)
@@ -40,7 +40,7 @@ void *with_room(Workspace *workspace, void *items, size_t count, size_t size) {
 
 void spend(Workspace *workspace, size_t effort) {
     workspace->effort += effort;
-    if (workspace->effort > MOST_EFFORT)
+    if (workspace->effort > MAX_EFFORT)
         refuse_as_too_large(workspace);
 }
 

@@ -5,8 +5,8 @@
 
 #include "config.h"
 #include "kernels/filter/steps.h"
-#include "protocol/json.h"
-#include "protocol/problem.h"
+#include "protocol/api/problem.h"
+#include "protocol/json/json.h"
 
 static json_t *list_of(const char *const *names) {
     json_auto_t *list = json_array();

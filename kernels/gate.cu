@@ -1,12 +1,12 @@
 #include "kernels/gate.h"
 
-constexpr long long MOST_CYCLES = 200000;
+constexpr long long MAX_CYCLES = 200000;
 
 static volatile uint64_t *openings; // in the host's memory, where the GPU can read it
 static uint64_t closings;
 
 __global__ void gate(const volatile uint64_t *opened, uint64_t closed) {
-    for (long long start = clock64(); *opened < closed && clock64() - start < MOST_CYCLES;)
+    for (long long start = clock64(); *opened < closed && clock64() - start < MAX_CYCLES;)
         continue;
 }
 

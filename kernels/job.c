@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "protocol/convert.h"
-#include "protocol/defaults.h"
+#include "protocol/api/defaults.h"
+#include "protocol/arrays/convert.h"
 
 #define JOB_ADDRESS(name) &name##_job,
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/kinds.h"
-#include "protocol/fields.h"
-#include "protocol/message.h"
+#include "protocol/api/fields.h"
+#include "protocol/ipc/message.h"
 
 // A copy of an input that is still to be made.
 typedef struct {

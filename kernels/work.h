@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "kernels/kinds.h"
-#include "protocol/message.h"
+#include "protocol/ipc/message.h"
 
 typedef struct {
     const Task *task;

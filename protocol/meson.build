@@ -1,9 +1,11 @@
 protocol_sources = files(
-  'arena.c', 'array.c', 'body.c', 'convert.c', 'dtype.c', 'field_value.c', 'fields.c', 'helper.c',
-  'json.c', 'message.c', 'multipart.c', 'problem.c', 'scanner.c',
+  'ipc/arena.c', 'ipc/helper.c', 'ipc/message.c',
+  'json/json.c', 'json/scanner.c',
+  'arrays/array.c', 'arrays/convert.c', 'arrays/dtype.c',
   'formats/bmp.c', 'formats/bmp_runs.c', 'formats/coded.c', 'formats/csv.c', 'formats/format.c',
-  'formats/json.c', 'formats/json_pieces.c', 'formats/json_read.c', 'formats/json_value.c',
-  'formats/npy.c', 'formats/safetensors.c',
+  'formats/json.c', 'formats/json_pieces.c', 'formats/json_read.c', 'formats/json_value.c', 'formats/npy.c',
+  'formats/safetensors.c',
+  'api/body.c', 'api/field_value.c', 'api/fields.c', 'api/multipart.c', 'api/problem.c',
 )
 
 protocol = declare_dependency(

@@ -8,7 +8,7 @@ enum { LONGEST_HEADER = 1 << 20 };
 
 void answer_clear(Answer *answer) {
     free(answer->text);
-    for (size_t i = 0; i < MOST_ARRAYS; i++)
+    for (size_t i = 0; i < MAX_ARRAYS; i++)
         free(answer->owned[i]);
     *answer = (Answer){0};
 }

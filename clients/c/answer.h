@@ -7,7 +7,7 @@ typedef struct {
     char *text; // with a NUL after it; of tensors, only their header
     size_t size, room;
     Arrays arrays;
-    void *owned[MOST_ARRAYS]; // the values of those that the caller had no array for
+    void *owned[MAX_ARRAYS]; // the values of those that the caller had no array for
     Pieces values;
 } Answer;
 

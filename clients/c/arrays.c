@@ -4,7 +4,7 @@
 
 #include "base/size.h"
 #include "protocol/formats/safetensors.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum { FIRST_ARRAY_SIZE = offsetof(kiln_array, file_size) + sizeof(size_t) };
 
@@ -32,7 +32,7 @@ const char *array_adopt(const kiln_array *given, kiln_array *array) {
     array->struct_size = sizeof *array;
     if ((unsigned)array->dtype >= DTYPE_COUNT || (unsigned)array->rank > MAX_RANK)
         return "needs a kiln_dtype, and 0 to 8 axes";
-    if (array_size(array) > PTRDIFF_MAX / (1 + MOST_ARRAYS))
+    if (array_size(array) > PTRDIFF_MAX / (1 + MAX_ARRAYS))
         return "has a shape that no memory could hold";
     return array->data || !array_size(array) ? NULL : "has NULL for its data";
 }
@@ -48,7 +48,7 @@ bool arrays_set(Arrays *arrays, const char *name, kiln_array array) {
     size_t at = 0;
     while (at < arrays->count && strcmp(arrays->items[at].name, name) != 0)
         at++;
-    if (at == MOST_ARRAYS || strlen(name) >= sizeof arrays->items->name)
+    if (at == MAX_ARRAYS || strlen(name) >= sizeof arrays->items->name)
         return false;
     COPY_STRING(arrays->items[at].name, name);
     arrays->items[at].array = array;
@@ -63,7 +63,7 @@ void arrays_remove(Arrays *arrays, const char *name) {
 }
 
 char *lay_out_as_tensors(const Arrays *arrays, Pieces *file) {
-    Output outputs[MOST_ARRAYS];
+    Output outputs[MAX_ARRAYS];
     *file = (Pieces){.count = 1 + arrays->count};
     for (size_t i = 0; i < arrays->count; i++) {
         const kiln_array *array = &arrays->items[i].array;

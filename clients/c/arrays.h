@@ -3,9 +3,9 @@
 #pragma once
 
 #include "clients/c/report.h"
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
-enum { MOST_ARRAYS = 8 };
+enum { MAX_ARRAYS = 8 };
 
 typedef struct {
     char name[129];
@@ -13,13 +13,13 @@ typedef struct {
 } NamedArray;
 
 typedef struct {
-    NamedArray items[MOST_ARRAYS];
+    NamedArray items[MAX_ARRAYS];
     size_t count;
 } Arrays;
 
 // Bytes that lie in several places, to be read or written in order.
 typedef struct {
-    Text pieces[1 + MOST_ARRAYS];
+    Text pieces[1 + MAX_ARRAYS];
     size_t count;
     size_t piece, offset; // how far that has come
 } Pieces;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 void estimates_clear(Estimates *estimates) {
     free(estimates->items);

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/number.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 static void note_no_memory(kiln_job *job, bool has_memory) {
     job->has_lacked_memory |= !has_memory;

@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "clients/c/job.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 #define FIRST_PAUSE 0.001
 #define LONGEST_PAUSE 0.1

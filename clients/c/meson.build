@@ -1,6 +1,5 @@
 libkiln = shared_library('kiln',
   'answer.c', 'arrays.c', 'client.c', 'estimates.c', 'job.c', 'kept.c', 'later.c', 'report.c', 'send.c', 'status.c',
- 
   'transfer.c',
   dependencies: [protocol, dependency('libcurl', version: '>=7.88')],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',

@@ -1,7 +1,7 @@
 #include "clients/c/report.h"
 
 #include "base/cleanup.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 #define NO_MEMORY "The client is out of memory."
 

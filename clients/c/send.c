@@ -2,21 +2,21 @@
 // where it lies, and the rest a query. Anything that does not suit those makes a multipart form.
 #include "base/cleanup.h"
 #include "clients/c/job.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum { LONGEST_QUERY = 2048 }; // before escaping
 
 typedef struct {
     curl_mime *mime;
     CURL *curl;
-    Pieces values[MOST_ARRAYS];
-    char *heads[MOST_ARRAYS];
+    Pieces values[MAX_ARRAYS];
+    char *heads[MAX_ARRAYS];
 } Form;
 
 static void form_release(Form *form) {
     (void)curl_easy_setopt(form->curl, CURLOPT_MIMEPOST, NULL);
     curl_mime_free(form->mime);
-    for (size_t i = 0; i < MOST_ARRAYS; i++)
+    for (size_t i = 0; i < MAX_ARRAYS; i++)
         free(form->heads[i]);
 }
 

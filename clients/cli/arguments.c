@@ -8,11 +8,11 @@
 
 #include "clients/cli/complain.h"
 #include "clients/cli/figures.h"
-#include "protocol/defaults.h"
+#include "protocol/api/defaults.h"
 
 // A server that is silent for so long after a job's timeout has hung.
 enum { GRACE_SECONDS = 30 };
-enum { MOST_OPTIONS = 48, FIRST_LONG_CODE = 256 };
+enum { MAX_OPTIONS = 48, FIRST_LONG_CODE = 256 };
 
 const Option common_options[] = {
     {"server", "URL", "a URL or unix:PATH, in place of $KILN_SERVER", VALUE_TEXT},
@@ -23,9 +23,9 @@ const Option common_options[] = {
 };
 
 typedef struct {
-    const Option *options[MOST_OPTIONS];
-    struct option longs[MOST_OPTIONS + 1];
-    char letters[2 * MOST_OPTIONS + 2];
+    const Option *options[MAX_OPTIONS];
+    struct option longs[MAX_OPTIONS + 1];
+    char letters[2 * MAX_OPTIONS + 2];
     size_t count;
 } Known;
 
@@ -34,7 +34,7 @@ static void add_known(Known *known, const Option *table) {
         int takes = option->kind == VALUE_NONE   ? no_argument
                     : option->kind == VALUE_FLAG ? optional_argument
                                                  : required_argument;
-        assert(known->count < MOST_OPTIONS);
+        assert(known->count < MAX_OPTIONS);
         known->longs[known->count] =
             (struct option){option->name, takes, NULL,
                             option->letter ? option->letter : FIRST_LONG_CODE + (int)known->count};

@@ -5,7 +5,7 @@
 #include "clients/cli/complain.h"
 #include "clients/cli/inputs.h"
 #include "clients/cli/trials.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 typedef struct {
     Cli *cli;

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "clients/cli/arguments.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum { LONGEST_MESSAGE = 2048 };
 

@@ -4,7 +4,7 @@
 
 #include "clients/cli/complain.h"
 #include "clients/cli/figures.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 static json_t *number_in(Text text) {
     double number;

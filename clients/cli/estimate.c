@@ -6,7 +6,7 @@
 #include "clients/cli/figures.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/shards.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 static const Option options[] = {
     {"set", "NAME=VALUE", "a constant: a number, or a list such as 1,2,3; may be repeated",

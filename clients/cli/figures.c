@@ -7,7 +7,7 @@
 #include "base/number.h"
 #include "base/size.h"
 
-enum { MOST_DECIMALS = 10, LARGEST_PLAIN_POWER = 12 };
+enum { MAX_DECIMALS = 10, LARGEST_PLAIN_POWER = 12 };
 
 bool read_figure(Text text, double *number) {
     const char *end = text.data + text.size;
@@ -29,7 +29,7 @@ Figures rounded_estimate(double mean, double error) {
     int place = power_of(error * 1.001) - 1, power = power_of(fmax(fabs(mean), error));
     double unit = pow(10, place),
            rounded = power - place < DBL_DIG ? round(mean / unit) * unit + 0.0 : mean;
-    if (place >= -MOST_DECIMALS && power <= LARGEST_PLAIN_POWER)
+    if (place >= -MAX_DECIMALS && power <= LARGEST_PLAIN_POWER)
         snprintf(out, sizeof figures.text, "%.*f ± %.*f", MAX(-place, 0), rounded, MAX(-place, 0),
                  error);
     else

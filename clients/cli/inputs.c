@@ -21,7 +21,7 @@ void inputs_release(Inputs *inputs) {
 }
 
 static void add(Inputs *inputs, struct Input input) {
-    assert(inputs->count < MOST_FIELDS);
+    assert(inputs->count < MAX_INPUT_FIELDS);
     inputs->items[inputs->count++] = input;
 }
 

@@ -3,7 +3,7 @@
 
 #include "clients/cli/cli.h"
 
-enum { MOST_FIELDS = 48 };
+enum { MAX_INPUT_FIELDS = 48 };
 
 typedef struct {
     struct Input {
@@ -11,7 +11,7 @@ typedef struct {
         kiln_array value; // a file's bytes, or a kept array; or
         const char *text;
         Text mapping;
-    } items[MOST_FIELDS];
+    } items[MAX_INPUT_FIELDS];
     size_t count;
     bool has_read_stdin;
 } Inputs;

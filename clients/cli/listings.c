@@ -2,8 +2,8 @@
 #include "clients/cli/arguments.h"
 #include "clients/cli/complain.h"
 #include "clients/cli/figures.h"
-#include "protocol/array.h"
-#include "protocol/json.h"
+#include "protocol/arrays/array.h"
+#include "protocol/json/json.h"
 
 // These are answered at once, so a server that takes so long has hung.
 enum { PATIENCE_SECONDS = 10 };

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 // All count alike. Weights from their own errors would favour those that missed a rare event. The
 // intervals add as the errors do, which keeps what Student's t has widened them by.

@@ -15,12 +15,12 @@
 #include "clients/cli/complain.h"
 #include "clients/cli/merge.h"
 #include "clients/cli/progress.h"
-#include "protocol/defaults.h"
+#include "protocol/api/defaults.h"
 
 #define LOOSEST_PILOT 0.1 // relative error; past it the pilot's own error is mostly noise
 #define SPARE_SAMPLES 1.4 // so that a second round is rare
 
-enum { MOST_SHARDS = 256, LOOK_MICROSECONDS = 5000, LOOKS_FOR_A_BAR = 20 };
+enum { MAX_SHARDS = 256, LOOK_MICROSECONDS = 5000, LOOKS_FOR_A_BAR = 20 };
 
 typedef enum { RUNNING, DONE, FAILED } State;
 
@@ -32,8 +32,8 @@ typedef struct {
 } Shard;
 
 typedef struct {
-    Shard items[MOST_SHARDS];
-    const kiln_job *done[MOST_SHARDS];
+    Shard items[MAX_SHARDS];
+    const kiln_job *done[MAX_SHARDS];
     uint64_t count, jobs_sent;
     uint64_t samples_left;
     Whole whole;
@@ -58,7 +58,7 @@ static bool read_settings(Cli *cli, Shards *shards) {
     whole->seed %= FRESH_SEEDS;
     whole->has_tolerance = argument(cli, "rel-error") || argument(cli, "abs-error");
     shards->samples_left = whole->has_tolerance ? INT64_MAX : DEFAULT_SAMPLES;
-    return count_argument(cli, "shards", 1, MOST_SHARDS, &shards->count) &&
+    return count_argument(cli, "shards", 1, MAX_SHARDS, &shards->count) &&
            count_argument(cli, "seed", 0, LARGEST_SEED, &whole->seed) &&
            count_argument(cli, "samples", 2 * (shards->count + whole->has_tolerance), INT64_MAX,
                           &shards->samples_left) &&

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "protocol/dtype.h"
+#include "protocol/arrays/dtype.h"
 
 enum { M = 96, K = 160, N = 72, HEIGHT = 37, WIDTH = 45, WINDOW = 9 };
 

@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "kernel_headers.h"
-#include "protocol/helper.h"
+#include "protocol/ipc/helper.h"
 
 #define NVRTC_OK(call, error) check_nvrtc(call, #call, error)
 

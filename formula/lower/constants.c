@@ -3,7 +3,7 @@
 
 #include "base/size.h"
 #include "formula/lower/compiler.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum { CONSTANT_BITS = 32 };
 

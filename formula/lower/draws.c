@@ -5,9 +5,9 @@
 #include "base/size.h"
 #include "formula/lower/compiler.h"
 
-enum { MOST_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 400 };
+enum { MAX_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 400 };
 enum { QUANTILE_COST = 3000 };
-enum { MOST_CHOICES_OF_A_FLOAT = 4096 };
+enum { MAX_CHOICES_OF_A_FLOAT = 4096 };
 
 #define NEEDED NAN // in place of a default
 
@@ -17,7 +17,7 @@ typedef struct {
     struct {
         const char *name;
         double fallback;
-    } parameters[MOST_PARAMETERS];
+    } parameters[MAX_PARAMETERS];
 } Draw;
 
 static Number draw(Compiler *compiler, Distribution distribution, Number a, Number b) {
@@ -129,7 +129,7 @@ static Number lower_triangular(Compiler *compiler, const Number *corners) {
 // One of 0 to count - 1. In float64 the product of count and a number below 1 is below count.
 static Number draw_below(Compiler *compiler, Number count) {
     require_moderate(compiler, FN_GREATER, count);
-    if (compiler->setting->single && !(count.known && count.value <= MOST_CHOICES_OF_A_FLOAT))
+    if (compiler->setting->single && !(count.known && count.value <= MAX_CHOICES_OF_A_FLOAT))
         return draw(compiler, DRAW_BELOW, count, known(0));
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
@@ -174,11 +174,11 @@ static const Draw draws[] = {
 };
 
 static Number lower_described(Compiler *compiler, const Node *call, const Draw *row) {
-    Text names[MOST_PARAMETERS];
-    Value values[MOST_PARAMETERS] = {0};
-    Number arguments[MOST_PARAMETERS] = {0};
+    Text names[MAX_PARAMETERS];
+    Value values[MAX_PARAMETERS] = {0};
+    Number arguments[MAX_PARAMETERS] = {0};
     int count = 0;
-    for (; count < MOST_PARAMETERS && row->parameters[count].name; count++)
+    for (; count < MAX_PARAMETERS && row->parameters[count].name; count++)
         names[count] = text_of(row->parameters[count].name);
     lower_arguments(compiler, call, names, count, values);
     for (int i = 0; i < count; i++) {

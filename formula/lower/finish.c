@@ -6,7 +6,7 @@
 #include "formula/lower/compiler.h"
 
 // Every thread of a GPU has its own copy of the stores, temporary lists included.
-enum { MOST_CELLS = 4 * MAX_LIST_ITEMS };
+enum { MAX_CELLS = 4 * MAX_LIST_ITEMS };
 
 typedef struct {
     bool *instructions, *stores;
@@ -121,12 +121,12 @@ static StoreShape *shape_stores(Compiler *compiler, const Needed *needed) {
                                  compiler->stores[i]->wide};
         int items = shapes[i].size - (i == OUTPUT_STORE); // the weight is no list's item
         cells += items > 1 ? items : 0;
-        if (cells > MOST_CELLS)
+        if (cells > MAX_CELLS)
             refuse(
                 compiler, last_child(compiler->formula),
                 "With the copies that they need, this formula's lists have over %d items. Change "
                 "a list's items in place rather than building new lists.",
-                MOST_CELLS);
+                MAX_CELLS);
     }
     return shapes;
 }

@@ -4,7 +4,7 @@
 #include "formula/lower/compiler.h"
 
 // Unrolling keeps short lists in registers, but NVRTC's time grows faster than the code.
-enum { MOST_UNROLLED_TURNS = 32, MOST_UNROLLED_NODES = 1500, LARGE_PROGRAM = 4000, LOOP_BITS = 30 };
+enum { MAX_UNROLLED_TURNS = 32, MAX_UNROLLED_NODES = 1500, LARGE_PROGRAM = 4000, LOOP_BITS = 30 };
 
 static Sources source_of(const Node *loop) {
     return (Sources)1 << (32 + loop->serial % LOOP_BITS);
@@ -17,8 +17,8 @@ static bool is_pinned(const Compiler *compiler, const Node *loop) {
 bool unrolls(const Compiler *compiler, const Node *loop, Number count, double weight) {
     return is_decided(compiler, count) &&
            (count.value == 0 || is_pinned(compiler, loop) ||
-            (count.value <= MOST_UNROLLED_TURNS && compiler->instruction_count < LARGE_PROGRAM &&
-             count.value * weight * compiler->context.copies <= MOST_UNROLLED_NODES));
+            (count.value <= MAX_UNROLLED_TURNS && compiler->instruction_count < LARGE_PROGRAM &&
+             count.value * weight * compiler->context.copies <= MAX_UNROLLED_NODES));
 }
 
 void unroll(Compiler *compiler, double count, Turn *body, void *data) {

@@ -4,7 +4,7 @@
 
 #include "formula/lower/compiler.h"
 
-enum { MOST_INSTRUCTIONS = 1 << 18, LARGEST_MULTIPLIED_POWER = 16 };
+enum { MAX_INSTRUCTIONS = 1 << 18, LARGEST_MULTIPLIED_POWER = 16 };
 
 static Operand operand_of(Compiler *compiler, Number number) {
     if (!number.known)
@@ -14,7 +14,7 @@ static Operand operand_of(Compiler *compiler, Number number) {
 }
 
 int emit(Compiler *compiler, Opcode op, int subject, int count, const Number *operands) {
-    if (compiler->instruction_count == MOST_INSTRUCTIONS)
+    if (compiler->instruction_count == MAX_INSTRUCTIONS)
         refuse_as_too_large(compiler->workspace);
     Instruction *instruction =
         APPEND(compiler->workspace, compiler->instructions, compiler->instruction_count);

@@ -1,7 +1,7 @@
 // Expressions, by recursive descent with Python's precedence.
 #include "formula/parse/parser.h"
 
-enum { MOST_NESTING = 200 };
+enum { MAX_NESTING = 200 };
 
 typedef struct {
     const char *symbol;
@@ -14,9 +14,9 @@ static Node *parse_disjunction(Parser *parser);
 static Node *parse_unary(Parser *parser);
 
 static void descend(Parser *parser) {
-    if (++parser->depth > MOST_NESTING)
+    if (++parser->depth > MAX_NESTING)
         refuse_at(parser->workspace, parser->token->place,
-                  "The expression nests over %d deep. Give its parts names.", MOST_NESTING);
+                  "The expression nests over %d deep. Give its parts names.", MAX_NESTING);
 }
 
 static Node *parse_nested(Parser *parser, ParsePart *parse_part) {

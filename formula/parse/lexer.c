@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "base/size.h"
 
-enum { MOST_INDENTS = 100, TAB_WIDTH = 8 };
+enum { MAX_INDENTS = 100, TAB_WIDTH = 8 };
 
 typedef struct {
     Workspace *workspace;
@@ -15,7 +15,7 @@ typedef struct {
     Token *tokens;
     size_t count;
     int brackets; // open ones, inside which lines and indentation do not count
-    int indents[MOST_INDENTS], levels;
+    int indents[MAX_INDENTS], levels;
 } Lexer;
 
 static const char *const keywords[] = {
@@ -154,8 +154,8 @@ static int skip_blanks(Lexer *lexer) {
 // The first line sets the margin, so a formula may be indented as a whole.
 static void indent_to(Lexer *lexer, int width) {
     if (!lexer->levels || width > lexer->indents[lexer->levels - 1]) {
-        if (lexer->levels == MOST_INDENTS)
-            refuse_at(lexer->workspace, lexer->place, "Blocks nest at most %d deep.", MOST_INDENTS);
+        if (lexer->levels == MAX_INDENTS)
+            refuse_at(lexer->workspace, lexer->place, "Blocks nest at most %d deep.", MAX_INDENTS);
         if (lexer->levels)
             add_token(lexer, TOKEN_INDENT, 0);
         lexer->indents[lexer->levels++] = width;

@@ -19,12 +19,12 @@ static const Field fields[] = {
 static bool read_shape(Planner *planner) {
     const Shape *shape = &planner->shape;
     size_t channels = shape->rank > 2 ? shape->axes[shape->rank - 1] : 1;
-    if (shape->rank < 1 || shape->rank > 4 || !shape_count(shape) || channels > MOST_CHANNELS) {
+    if (shape->rank < 1 || shape->rank > 4 || !shape_count(shape) || channels > MAX_CHANNELS) {
         error_set(planner->error, ERROR_SHAPE_MISMATCH,
                   "`input` has shape %s. It must be [n], [height, width], "
                   "[height, width, channels] or [count, height, width, channels], "
                   "with 1 to %d channels and no empty axis.",
-                  shape_text(shape).text, MOST_CHANNELS);
+                  shape_text(shape).text, MAX_CHANNELS);
         return error_blame(planner->error, "input");
     }
     const size_t *image = shape->axes + (shape->rank == 4);

@@ -5,8 +5,8 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-#include "protocol/dtype.h"
-#include "protocol/message.h"
+#include "protocol/arrays/dtype.h"
+#include "protocol/ipc/message.h"
 #ifdef __cplusplus
 }
 #endif
@@ -36,7 +36,7 @@ enum { LARGEST_KERNEL = 255 }; // along an axis
 
 // A float's sum of n terms may be off by n / 2^24 of itself. Longer sums than these are taken in
 // double, lest a float lose more than a few digits, or a flat image of 16-bit integers move.
-enum { MOST_FLOAT_TERMS = 2000, MOST_FLOAT_TERMS_FOR_16_BITS = 120 };
+enum { MAX_FLOAT_TERMS = 2000, MAX_FLOAT_TERMS_FOR_16_BITS = 120 };
 
 // The widest window of a separable pass, and the columns of a wider kernel that a GPU takes at
 // once.
@@ -75,7 +75,7 @@ typedef struct {
     size_t pieces[BACKEND_COUNT]; // slices that it takes
 } Pass;
 
-enum { MOST_CHANNELS = 4, MAX_STEPS_OF_A_FILTER = 32, MAX_PASSES = 2 * MAX_STEPS_OF_A_FILTER + 1 };
+enum { MAX_CHANNELS = 4, MAX_STEPS_OF_A_FILTER = 32, MAX_PASSES = 2 * MAX_STEPS_OF_A_FILTER + 1 };
 
 // The task's `plan`. The weights follow it, as doubles and then as floats, and are its input 1.
 typedef struct {

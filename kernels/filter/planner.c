@@ -77,7 +77,7 @@ bool is_one_row(const Pass *pass) {
 bool needs_double(const Planner *planner, const Pass *pass, int terms) {
     bool has_16_bits = dtype_size(pass->to) == 2 || dtype_size(planner->last_dtype) == 2;
     return float_for(pass->from, pass->to) == DTYPE_FLOAT64 ||
-           terms > (has_16_bits ? MOST_FLOAT_TERMS_FOR_16_BITS : MOST_FLOAT_TERMS);
+           terms > (has_16_bits ? MAX_FLOAT_TERMS_FOR_16_BITS : MAX_FLOAT_TERMS);
 }
 
 double *add_pass(Planner *planner, Pass pass, int weights) {

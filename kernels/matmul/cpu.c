@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "kernels/matmul/product.h"
-#include "protocol/convert.h"
+#include "protocol/arrays/convert.h"
 
 enum { DEPTH_AT_ONCE = 1024, VALUES_FOR_THREADS = 1 << 16 };
 

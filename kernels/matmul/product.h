@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 #include "kernels/work.h"
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
 typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } Precision;
 

@@ -1,7 +1,7 @@
 #include "kernels/montecarlo/answer.h"
 
 #include "kernels/montecarlo/warnings.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 const char *const method_names[] = {"plain", "sobol", "vegas", "rare", "auto", NULL};
 

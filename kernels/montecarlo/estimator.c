@@ -5,7 +5,7 @@
 #include "kernels/montecarlo/learn/blind_spots.h"
 #include "kernels/montecarlo/samplers/grid.h"
 #include "kernels/montecarlo/stopping.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum {
     MAX_COST_FOR_TRIALS = 1 << 20, // additions a sample; a first estimate would come too late

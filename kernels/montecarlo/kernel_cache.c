@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 
-enum { MOST_KERNELS = 256, MOST_COMPILERS = 6, PATIENCE_NANOSECONDS = 5000000 };
+enum { MAX_KERNELS = 256, MAX_COMPILERS = 6, PATIENCE_NANOSECONDS = 5000000 };
 
 typedef enum { WAITING, COMPILING, READY, FAILED } State;
 
@@ -54,7 +54,7 @@ static void *compile_in_background(void *data) {
 // With no compiler free the kernel waits, and its job's next task tries again.
 static void start_compiling(Kernel *kernel) {
     pthread_t thread;
-    if (kernel->state != WAITING || cache.compilers == MOST_COMPILERS ||
+    if (kernel->state != WAITING || cache.compilers == MAX_COMPILERS ||
         pthread_create(&thread, NULL, compile_in_background, kernel) != 0)
         return;
     pthread_detach(thread);
@@ -78,7 +78,7 @@ static bool make_room(Error *error) {
     Kernel *oldest = TAILQ_LAST(&cache.kernels, Kernels);
     while (oldest && !is_idle(oldest))
         oldest = TAILQ_PREV(oldest, Kernels, link);
-    return cache.count < MOST_KERNELS || !oldest || evict(oldest, error);
+    return cache.count < MAX_KERNELS || !oldest || evict(oldest, error);
 }
 
 static Kernel *use(Kernel *kernel, uint64_t job) {

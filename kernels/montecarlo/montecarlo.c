@@ -8,7 +8,7 @@
 #include "kernels/montecarlo/answer.h"
 #include "kernels/montecarlo/warnings.h"
 #include "kernels/work.h"
-#include "protocol/defaults.h"
+#include "protocol/api/defaults.h"
 
 static const char *const dtype_choices[] = {"float64", "float32", NULL};
 

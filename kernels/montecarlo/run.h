@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "formula/program.h"
 #include "kernels/montecarlo/slice.h"
-#include "protocol/message.h"
+#include "protocol/ipc/message.h"
 
 typedef struct Branch Branch;
 

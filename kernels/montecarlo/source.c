@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "formula/cuda_source.h"
-#include "protocol/helper.h"
+#include "protocol/ipc/helper.h"
 
 char *kernel_source(const Program *program, Method method) {
     AUTO_FREE char *text = NULL;

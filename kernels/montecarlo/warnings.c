@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 const char *failure_text(Reason reason) {
     static const char *const texts[] = {

@@ -19,7 +19,7 @@ typedef struct __attribute__((packed)) {
 } Header;
 
 enum { FILE_HEADER = 14, CORE_INFO = 12, BASIC_INFO = 40, INFO_WITH_ALPHA = 56, V4_INFO = 108 };
-enum { MOST_BYTES_FROM_A_BYTE = 1024 }; // runs give 128; only skipping most of a picture gives more
+enum { MAX_BYTES_FROM_A_BYTE = 1024 }; // runs give 128; only skipping most of a picture gives more
 enum {
     UNCOMPRESSED = 0,
     RUNS_OF_8_BITS = 1,
@@ -169,7 +169,7 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     size_t stride = row_bytes(bitmap.width, header->depth);
     size_t plain_bytes = size_multiply(stride, bitmap.height);
     size_t end = size_add(header->pixel_offset,
-                          has_runs(header) ? plain_bytes / MOST_BYTES_FROM_A_BYTE : plain_bytes);
+                          has_runs(header) ? plain_bytes / MAX_BYTES_FROM_A_BYTE : plain_bytes);
     if (file.size < end)
         return refuse_cut(file, end, error);
     if (header->depth <= 8)

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "protocol/formats/format.h"
-#include "protocol/helper.h"
+#include "protocol/ipc/helper.h"
 
 enum { CODEC_SECONDS = 120, LARGEST_JPEG_SIDE = 65500, LARGEST_SIDE = INT32_MAX };
 

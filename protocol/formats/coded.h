@@ -5,7 +5,7 @@
 // values. It gives an Array and then its values, or the file.
 #pragma once
 
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
 typedef struct {
     bool encode;

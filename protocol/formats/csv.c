@@ -7,7 +7,7 @@
 #include "base/size.h"
 #include "protocol/formats/format.h"
 #include "protocol/formats/json_value.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum { SPACES = ' ', LONGEST_CELL = 400 };
 

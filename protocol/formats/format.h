@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/text.h"
-#include "protocol/array.h"
-#include "protocol/message.h"
-#include "protocol/scanner.h"
+#include "protocol/arrays/array.h"
+#include "protocol/ipc/message.h"
+#include "protocol/json/scanner.h"
 
 // In the order in which they are tried on a file.
 #define FORMATS(X) X(safetensors) X(npy) X(bmp) X(png) X(jpeg) X(tiff) X(json) X(csv)

@@ -43,7 +43,7 @@ typedef struct {
     const Array *array;
     size_t count, piece; // values
     char *start;
-    Text written[MOST_PIECES];
+    Text written[MAX_PIECES];
 } Writing;
 
 static char *repeat(char *out, char bracket, int count) {
@@ -80,7 +80,7 @@ static char *write_values(char *out, const Array *array) {
     Writing writing;
     writing.array = array;
     writing.count = shape_count(&array->shape);
-    writing.piece = MAX(divide_up(writing.count, MOST_PIECES), VALUES_FOR_A_THREAD);
+    writing.piece = MAX(divide_up(writing.count, MAX_PIECES), VALUES_FOR_A_THREAD);
     writing.start = out = repeat(out, '[', array->shape.rank);
     size_t pieces = divide_up(writing.count, writing.piece);
     parallel_for(pieces, write_piece, &writing);

@@ -28,7 +28,7 @@ static void count_piece(void *context, size_t index) {
 }
 
 size_t json_pieces_cut(Scanner text, Pieces *pieces) {
-    size_t size = MAX(divide_up(scanner_rest(&text).size, MOST_PIECES), SMALLEST_PIECE);
+    size_t size = MAX(divide_up(scanner_rest(&text).size, MAX_PIECES), SMALLEST_PIECE);
     pieces->whole = text;
     pieces->count = pieces->commas_before[0] = 0;
     for (const char *start = text.at; start;

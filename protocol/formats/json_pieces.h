@@ -1,18 +1,18 @@
 // Reads a large nested list on several threads.
 #pragma once
 
-#include "protocol/array.h"
-#include "protocol/scanner.h"
+#include "protocol/arrays/array.h"
+#include "protocol/json/scanner.h"
 
-enum { MOST_PIECES = 256 };
+enum { MAX_PIECES = 256 };
 
 // The text cut at commas. One stands before every value but the first, so counting them tells where
 // each piece's values belong.
 typedef struct {
     Scanner whole;
     size_t count;
-    const char *starts[MOST_PIECES + 1];
-    size_t commas_before[MOST_PIECES + 1];
+    const char *starts[MAX_PIECES + 1];
+    size_t commas_before[MAX_PIECES + 1];
 } Pieces;
 
 // Returns the most values that the text can hold.

@@ -2,8 +2,8 @@
 // `shape` and `dtype` too.
 #pragma once
 
-#include "protocol/array.h"
-#include "protocol/scanner.h"
+#include "protocol/arrays/array.h"
+#include "protocol/json/scanner.h"
 
 // Finds a kept array by its name, and has the lease hold its values.
 typedef struct {

@@ -6,10 +6,10 @@
 
 #include "base/number.h"
 #include "base/size.h"
-#include "protocol/half.h"
-#include "protocol/json.h"
+#include "protocol/arrays/half.h"
+#include "protocol/json/json.h"
 
-enum { MOST_DIGITS_OF_A_HALF = 5 };
+enum { MAX_DIGITS_OF_A_HALF = 5 };
 
 // A double would lose the last digits of a 64-bit integer.
 static bool store_long_integer(Text digits, Dtype dtype, void *out) {
@@ -95,7 +95,7 @@ static double shortest_half(double value, Dtype dtype, const void *bits) {
         fabs(frexp(value, &exponent)) == 0.5 ? value + ldexp(value, -fraction_bits - 3) : value;
     if (!isfinite(value) || (value == rint(value) && fabs(value) < 1e7))
         return value;
-    for (int digits = 1; digits <= MOST_DIGITS_OF_A_HALF; digits++) {
+    for (int digits = 1; digits <= MAX_DIGITS_OF_A_HALF; digits++) {
         double rounded = number_round(centre, digits);
         uint16_t back;
         if (dtype_store(dtype, rounded, &back) && !memcmp(&back, bits, sizeof back))

@@ -1,8 +1,8 @@
 // One value of an array, as JSON. Both ways are exact.
 #pragma once
 
-#include "protocol/dtype.h"
-#include "protocol/scanner.h"
+#include "protocol/arrays/dtype.h"
+#include "protocol/json/scanner.h"
 
 typedef enum { VALUE_READ, VALUE_DOES_NOT_FIT, VALUE_IS_NO_NUMBER } ValueResult;
 

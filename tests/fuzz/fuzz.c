@@ -7,7 +7,7 @@
 #include "daemon/front/settings/options.h"
 #include "formula/formula.h"
 #include "kernels/job.h"
-#include "protocol/body.h"
+#include "protocol/api/body.h"
 #include "protocol/formats/json_pieces.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

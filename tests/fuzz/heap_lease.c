@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
-#include "protocol/arena.h"
+#include "protocol/ipc/arena.h"
 
 enum { LIMIT = 4 << 20 };
 

@@ -2,7 +2,7 @@
 // kernels.
 #pragma once
 
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
 typedef struct {
     const char *op, *border;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/size.h"
-#include "protocol/arena.h"
+#include "protocol/ipc/arena.h"
 #include "tests/unit/suites.h"
 
 static Error error;

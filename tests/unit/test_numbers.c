@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "base/size.h"
-#include "protocol/dtype.h"
+#include "protocol/arrays/dtype.h"
 #include "tests/unit/suites.h"
 
 START_TEST(sizes_saturate) {

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "formula/formula.h"
-#include "protocol/body.h"
+#include "protocol/api/body.h"
 #include "tests/unit/suites.h"
 
 #define BYTES(literal)                                                                             \

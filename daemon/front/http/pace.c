@@ -77,7 +77,7 @@ static void end_the_laziest(Pace *pace) {
 }
 
 Link *link_open(Pace *pace, int socket) {
-    if (pace->count >= MOST_CONNECTIONS - SPARE_CONNECTIONS)
+    if (pace->count >= MAX_CONNECTIONS - SPARE_CONNECTIONS)
         end_the_laziest(pace);
     Link *link = malloc(sizeof *link);
     if (!link)

@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 #include <uv.h>
 
-enum { MOST_CONNECTIONS = 4096, SLOW_SECONDS = 30, IDLE_SECONDS = 120 };
+enum { MAX_CONNECTIONS = 4096, SLOW_SECONDS = 30, IDLE_SECONDS = 120 };
 
 typedef enum {
     LINK_IDLE,      // between requests
@@ -43,7 +43,7 @@ typedef struct Pace {
 void pace_start(Pace *pace, uv_loop_t *loop);
 void pace_stop(Pace *pace);
 
-// With nearly MOST_CONNECTIONS open, a new one ends the one that has done nothing for the longest.
+// With nearly MAX_CONNECTIONS open, a new one ends the one that has done nothing for the longest.
 Link *link_open(Pace *pace, int socket);
 void link_close(Link *link);
 void link_enter(Link *link, LinkState state);

@@ -5,8 +5,8 @@
 #include "base/cleanup.h"
 #include "daemon/front/jobs/answer.h"
 #include "daemon/front/routes/control.h"
-#include "protocol/json.h"
-#include "protocol/problem.h"
+#include "protocol/api/problem.h"
+#include "protocol/json/json.h"
 
 // A list of them ends in one without a name. One without a value is left out.
 typedef struct {

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/size.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
-enum { LONGEST_FACTS = 1024, MOST_BYTES_ENCODED_QUICKLY = 32 << 10 };
+enum { LONGEST_FACTS = 1024, MAX_BYTES_ENCODED_QUICKLY = 32 << 10 };
 
 bool answer_reserve(Job *job, Error *error) {
     const Plan *plan = &job->plan;
@@ -24,7 +24,7 @@ bool answer_reserve(Job *job, Error *error) {
 }
 
 bool is_slow_to_encode(const Job *job) {
-    return job->answer_bytes > MOST_BYTES_ENCODED_QUICKLY || job->plan.format->uses_helper ||
+    return job->answer_bytes > MAX_BYTES_ENCODED_QUICKLY || job->plan.format->uses_helper ||
            job->kind->slow_to_plan;
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/cleanup.h"
 #include "daemon/front/jobs/answer.h"
-#include "protocol/body.h"
+#include "protocol/api/body.h"
+#include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
-#include "protocol/multipart.h"
 
 enum { LARGEST_QUICK_BODY = 16 << 10 };
 

@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "base/size.h"
 
-enum { KEPT_SECONDS = 3600, MOST_RESULTS = 16384, LEAST_ROOM_FOR_ONE = 48 << 10 };
+enum { KEPT_SECONDS = 3600, MAX_RESULTS = 16384, LEAST_ROOM_FOR_ONE = 48 << 10 };
 
 static void drop(Results *results, Job *job) {
     TAILQ_REMOVE(&results->jobs, job, result_link);
@@ -38,7 +38,7 @@ static void on_expiry(uv_timer_t *timer) {
 void results_start(Results *results, uv_loop_t *loop, Arena *arena, Store *store) {
     *results =
         (Results){PTHREAD_MUTEX_INITIALIZER,
-                  .most = MIN(store->limit / LEAST_ROOM_FOR_ONE + 1, MOST_RESULTS), .store = store};
+                  .most = MIN(store->limit / LEAST_ROOM_FOR_ONE + 1, MAX_RESULTS), .store = store};
     TAILQ_INIT(&results->jobs);
     uv_timer_init(loop, &results->expiry);
     results->expiry.data = results;

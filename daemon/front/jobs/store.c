@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/lock.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 // A name that has an array, or claims on it, or both.
 typedef struct Entry {

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/text.h"
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
 enum { LONGEST_NAME = 128 };
 

@@ -3,10 +3,10 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "daemon/front/jobs/answer.h"
-#include "protocol/convert.h"
+#include "protocol/api/multipart.h"
+#include "protocol/arrays/convert.h"
 #include "protocol/formats/json_value.h"
-#include "protocol/json.h"
-#include "protocol/multipart.h"
+#include "protocol/json/json.h"
 
 static const Field put_fields[] = {
     {"array", "send it as the body", FIELD_ARRAY, .required = true, .typed_by = "dtype"},

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/cleanup.h"
-#include "protocol/json.h"
-#include "protocol/problem.h"
+#include "protocol/api/problem.h"
+#include "protocol/json/json.h"
 
 static const char *state_of(const Job *job) {
     if (job->is_cancelled)

@@ -1,7 +1,7 @@
 #include "daemon/front/routes/pages.h"
 
 #include "config.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 json_t *page_or_error(json_t *page, Error *error) {
     if (!page)

@@ -8,8 +8,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "protocol/json.h"
-#include "protocol/problem.h"
+#include "protocol/api/problem.h"
+#include "protocol/json/json.h"
 
 enum { FAULTS_KEPT = 16 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/front/jobs/job.h"
-#include "protocol/problem.h"
+#include "protocol/api/problem.h"
 
 enum { DURATION_BUCKETS = 13 };
 extern const double duration_bounds[DURATION_BUCKETS]; // in seconds; the last is infinite

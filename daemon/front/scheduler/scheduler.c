@@ -5,7 +5,7 @@
 #include "base/size.h"
 #include "daemon/front/scheduler/turns.h"
 
-enum { WATCHDOG_MS = 25, IDLE_MEMORY_MS = 10000, MOST_SHARING_WORKERS = 8 };
+enum { WATCHDOG_MS = 25, IDLE_MEMORY_MS = 10000, MAX_SHARING_WORKERS = 8 };
 
 static void tell_of_dropped_segments(Scheduler *scheduler) {
     for (;;) {
@@ -126,7 +126,7 @@ bool scheduler_admits_errand(const Scheduler *scheduler, Error *error) {
 
 int scheduler_width(const Scheduler *scheduler) {
     return TASKS_OF_A_JOB_ON_A_WORKER *
-           (int)MIN(MAX(scheduler->fleet.count - 1, 1), MOST_SHARING_WORKERS);
+           (int)MIN(MAX(scheduler->fleet.count - 1, 1), MAX_SHARING_WORKERS);
 }
 
 void scheduler_take_reports(Scheduler *scheduler) {

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/process.h"
 #include "base/size.h"
-#include "protocol/helper.h"
+#include "protocol/ipc/helper.h"
 
 enum {
     FAILURES_FORGIVEN = 2,

@@ -4,7 +4,7 @@
 
 #include <uv.h>
 
-#include "protocol/message.h"
+#include "protocol/ipc/message.h"
 
 typedef enum {
     WORKER_STARTING, // or being replaced: its jobs wait

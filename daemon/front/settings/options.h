@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "protocol/message.h"
+#include "protocol/ipc/message.h"
 
 enum { MAX_REPEATS = 16, MAX_GPUS = 32 };
 

@@ -5,12 +5,12 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "daemon/helper/codec/picture.h"
-#include "protocol/helper.h"
+#include "protocol/ipc/helper.h"
 
 #define CODEC_ROW(name) {#name, decode_##name, encode_##name},
 
 // A grey picture may be decoded as RGBA, and a progressive JPEG keeps its coefficients too.
-enum { MOST_EXPANSION = 6 };
+enum { MAX_EXPANSION = 6 };
 
 static const struct {
     const char *name;
@@ -32,7 +32,7 @@ static bool obey(const char *name, Text input, FILE *out, Error *error) {
     memcpy(&order, input.data, sizeof order);
     Text data = text_after(input, sizeof order);
     helper_limit_memory(
-        size_add(size_multiply(MAX(order.most_bytes, data.size), MOST_EXPANSION), 256 * MIB));
+        size_add(size_multiply(MAX(order.most_bytes, data.size), MAX_EXPANSION), 256 * MIB));
     order.array.data = (void *)data.data;
     if (order.encode)
         return codecs[row].encode(&order.array, out, error);

@@ -34,7 +34,7 @@ INLINED void load_pixels_of(Dtype dtype, const Pass *pass, const void *source, i
             continue;
         }
         UNROLLED
-        for (int64_t i = 0; i < MOST_CHANNELS; i++) {
+        for (int64_t i = 0; i < MAX_CHANNELS; i++) {
             if (i < channels && at < 0)
                 out[i] = (Real)pass->fill;
             else if (i < channels)

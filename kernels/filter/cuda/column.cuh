@@ -24,11 +24,10 @@ using Strip = Real[ROWS<Real>];
 
 // A thread holds the inputs for so many rows of a window at once. A kernel for low windows is the
 // faster for holding few, and for having no loop over them.
-template <typename Real, int MOST_TAPS>
+template <typename Real, int MAX_TAPS>
 struct Span {
-    static constexpr bool REPEATS = MOST_TAPS > ROWS<Real> + 1;
-    static constexpr int TAPS = REPEATS ? ROWS<Real> + 1 : MOST_TAPS,
-                         LENGTH = ROWS<Real> + TAPS - 1;
+    static constexpr bool REPEATS = MAX_TAPS > ROWS<Real> + 1;
+    static constexpr int TAPS = REPEATS ? ROWS<Real> + 1 : MAX_TAPS, LENGTH = ROWS<Real> + TAPS - 1;
 };
 
 constexpr int ANY_TAPS = INT_MAX;
@@ -186,12 +185,12 @@ DEVICE void load(const Source &source, Column column, int64_t top, Real (&values
 
 // Calls `visit(tap, under)` for each of a window's `size` rows. `under[i]` is the value that this
 // row of the window meets for the strip's output i.
-template <typename Real, int MOST_TAPS, typename Visit>
+template <typename Real, int MAX_TAPS, typename Visit>
 DEVICE void slide(const Source &source, Column column, int64_t top, int size, Visit visit) {
-    constexpr int AT_ONCE = Span<Real, MOST_TAPS>::TAPS;
+    constexpr int AT_ONCE = Span<Real, MAX_TAPS>::TAPS;
     int done = 0;
     do {
-        Real values[Span<Real, MOST_TAPS>::LENGTH];
+        Real values[Span<Real, MAX_TAPS>::LENGTH];
         load(source, column, top + done, values);
         if (size - done >= AT_ONCE) {
             UNROLLED
@@ -205,7 +204,7 @@ DEVICE void slide(const Source &source, Column column, int64_t top, int size, Vi
             if (tap + 1 == size - done)
                 break;
         }
-    } while (Span<Real, MOST_TAPS>::REPEATS && (done += AT_ONCE) < size);
+    } while (Span<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
 }
 
 // Which of a strip's rows are outputs.

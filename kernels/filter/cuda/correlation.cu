@@ -26,12 +26,12 @@ DEVICE void add_band(const Part<Real> &part, const Shelf<Real, SPAN> &shelf,
 }
 
 // A large kernel is taken in bands of up to ROWS + 1 rows and LARGEST_BAND columns.
-template <typename Real, int MOST_TAPS>
+template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                      const __grid_constant__ Tiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
-    constexpr int SPAN = Span<Real, MOST_TAPS>::LENGTH, HIGHEST = Span<Real, MOST_TAPS>::TAPS;
+    constexpr int SPAN = Span<Real, MAX_TAPS>::LENGTH, HIGHEST = Span<Real, MAX_TAPS>::TAPS;
     __shared__ Shelf<Real, SPAN> shelf;
     const Pass &pass = stencil.pass;
     Part<Real> part(stencil, tiling);
@@ -52,14 +52,14 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
             });
         x = x + LARGEST_BAND < pass.x.size ? x + LARGEST_BAND : 0;
         y += x ? 0 : HIGHEST;
-        if (!Span<Real, MOST_TAPS>::REPEATS || y >= pass.y.size)
+        if (!Span<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
             break;
     }
     if (part.stores())
         part.store(sums);
 }
 
-template <typename Real, int MOST_TAPS>
+template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_separable(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                      const __grid_constant__ Tiling tiling,
@@ -71,13 +71,13 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
         return;
     if (in_warp(part.loads(pass.x.size))) {
         Strip<Real> down = {};
-        correlate_down<MOST_TAPS>(stencil, source, weights, part.column(), part.top, down);
+        correlate_down<MAX_TAPS>(stencil, source, weights, part.column(), part.top, down);
         shelf.put(down);
     }
     __syncthreads();
     Strip<Real> sums = {}, values;
     UNROLLED
-    for (int tap = 0; tap < MIN(MOST_TAPS, LARGEST_BAND); tap++) {
+    for (int tap = 0; tap < MIN(MAX_TAPS, LARGEST_BAND); tap++) {
         if (tap % 2 && tap == pass.x.size) // which is odd
             break;
         Real weight = weights.horizontal(tap);

@@ -41,7 +41,7 @@ struct Weights<double> {
 template <>
 struct Weights<float> {
     // Columns have an even length, so that weights can be read in pairs.
-    float2 pairs[MOST_FLOAT_TERMS / 2 + LARGEST_KERNEL];
+    float2 pairs[MAX_FLOAT_TERMS / 2 + LARGEST_KERNEL];
     int pitch;
 
     Weights(const Launch *launch, const Stencil &stencil) {
@@ -71,17 +71,17 @@ DEVICE bool in_warp(bool holds) {
 }
 
 // Adds the vertical weights, times the column's values, to the strip's sums.
-template <int MOST_TAPS, typename Real>
+template <int MAX_TAPS, typename Real>
 DEVICE void correlate_down(const Stencil &stencil, const Source &source,
                            const Weights<Real> &weights, Column column, int64_t top,
                            Strip<Real> &sums) {
-    slide<Real, MOST_TAPS>(source, column, top, stencil.pass.y.size,
-                           [&](int tap, const Real *under) {
-                               Real weight = weights.at(0, tap);
-                               UNROLLED
-                               for (int i = 0; i < ROWS<Real>; i++)
-                                   sums[i] += weight * under[i];
-                           });
+    slide<Real, MAX_TAPS>(source, column, top, stencil.pass.y.size,
+                          [&](int tap, const Real *under) {
+                              Real weight = weights.at(0, tap);
+                              UNROLLED
+                              for (int i = 0; i < ROWS<Real>; i++)
+                                  sums[i] += weight * under[i];
+                          });
     if (needs_renormalizing<Real>(stencil.pass, top))
         divide(stencil, top, sums);
 }

@@ -70,10 +70,10 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const Operand ope
 
 __device__ __noinline__ void note_small_value(Findings *findings, SmallValue *list,
                                               SmallValue found) {
-    if (__ldcg(&findings->small_values) > MOST_SMALL_VALUES)
+    if (__ldcg(&findings->small_values) > MAX_SMALL_VALUES)
         return;
     unsigned place = atomicAdd(&findings->small_values, 1);
-    if (place < MOST_SMALL_VALUES)
+    if (place < MAX_SMALL_VALUES)
         list[place] = found;
 }
 

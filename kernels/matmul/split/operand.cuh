@@ -9,14 +9,14 @@ constexpr int TILE = 128, DEPTH = 64;
 constexpr int HALVES_BYTES = TILE * DEPTH * 2, BLOCK_BYTES = 2 * HALVES_BYTES;
 constexpr float LOW_SCALE = 2048;
 
-constexpr int MOST_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
+constexpr int MAX_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
 
 struct SmallValue {
     int line, depth;
 };
 
 struct Findings {
-    unsigned small_values; // past MOST_SMALL_VALUES the count is not exact
+    unsigned small_values; // past MAX_SMALL_VALUES the count is not exact
     bool has_non_finite;
 };
 

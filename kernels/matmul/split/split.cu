@@ -36,7 +36,7 @@ static Operand operand_of(const char *values, int lines, int k, int pitch, bool 
 struct Room {
     struct Head {
         Findings findings[2];
-        SmallValue small_values[2][MOST_SMALL_VALUES];
+        SmallValue small_values[2][MAX_SMALL_VALUES];
     };
     size_t head_bytes = sizeof(Head), bytes = 0;
 
@@ -88,7 +88,7 @@ static bool does_suit(const Findings (&found)[2], const Gemm &gemm) {
     double terms =
         (double)found[0].small_values * gemm.columns + (double)found[1].small_values * gemm.rows;
     return !found[0].has_non_finite && !found[1].has_non_finite &&
-           MAX(found[0].small_values, found[1].small_values) <= MOST_SMALL_VALUES &&
+           MAX(found[0].small_values, found[1].small_values) <= MAX_SMALL_VALUES &&
            terms * FOR_A_SMALL_TERM < 0.1 * seconds_for_cublas(gemm);
 }
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "kernels/montecarlo/run.h"
-#include "protocol/arena.h"
+#include "protocol/ipc/arena.h"
 
 typedef struct {
     Slice slice;     // that made it

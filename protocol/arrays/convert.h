@@ -1,7 +1,7 @@
 // Turns values of one type into another, many at a time.
 #pragma once
 
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
 // Returns how many were converted: fewer than `count` if the next does not fit, as in dtype_store.
 size_t convert_values(Dtype from, const void *source, Dtype to, void *target, size_t count);

@@ -1,4 +1,4 @@
-#include "protocol/arena.h"
+#include "protocol/ipc/arena.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "protocol/helper.h"
+#include "protocol/ipc/helper.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 // in one packet of a SOCK_SEQPACKET socket. Arrays travel through the arena.
 #pragma once
 
-#include "protocol/arena.h"
+#include "protocol/ipc/arena.h"
 
 // Where a worker finds its ends of the socket and the arena.
 enum { WORKER_SOCKET = 3, WORKER_ARENA = 4 };

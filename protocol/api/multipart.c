@@ -1,4 +1,4 @@
-#include "protocol/multipart.h"
+#include "protocol/api/multipart.h"
 
 enum { LONGEST_BOUNDARY = 70 };
 

@@ -1,9 +1,9 @@
-#include "protocol/array.h"
+#include "protocol/arrays/array.h"
 
 #include <stdio.h>
 
 #include "base/size.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 size_t shape_count(const Shape *shape) {
     size_t count = 1;

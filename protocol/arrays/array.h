@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "protocol/arena.h"
-#include "protocol/dtype.h"
+#include "protocol/arrays/dtype.h"
+#include "protocol/ipc/arena.h"
 
 enum { MAX_RANK = 8 };
 

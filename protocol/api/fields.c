@@ -1,9 +1,9 @@
-#include "protocol/fields.h"
+#include "protocol/api/fields.h"
 
 #include <assert.h>
 
 #include "base/cleanup.h"
-#include "protocol/field_value.h"
+#include "protocol/api/field_value.h"
 
 static FieldValue *find(Fields *fields, Text name) {
     for (size_t i = 0; i < fields->count; i++)

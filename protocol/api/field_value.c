@@ -1,4 +1,4 @@
-#include "protocol/field_value.h"
+#include "protocol/api/field_value.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 FieldValue field_value_default(const Field *field) {
     FieldValue value;

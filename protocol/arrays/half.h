@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/portable.h"
-#include "protocol/dtype.h"
+#include "protocol/arrays/dtype.h"
 
 INLINED int fraction_bits_of(Dtype dtype) {
     return dtype == DTYPE_FLOAT16 ? 10 : 7;

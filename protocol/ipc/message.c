@@ -1,4 +1,4 @@
-#include "protocol/message.h"
+#include "protocol/ipc/message.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 // Reads one value by its field's type and bounds. For fields.c alone.
 #pragma once
 
-#include "protocol/fields.h"
+#include "protocol/api/fields.h"
 
 FieldValue field_value_default(const Field *field);
 

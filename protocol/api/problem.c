@@ -1,7 +1,7 @@
-#include "protocol/problem.h"
+#include "protocol/api/problem.h"
 
 #include "base/size.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 static const struct {
     unsigned status;

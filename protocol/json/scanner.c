@@ -1,4 +1,4 @@
-#include "protocol/scanner.h"
+#include "protocol/json/scanner.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/portable.h"
 #include "base/size.h"
-#include "protocol/json.h"
+#include "protocol/json/json.h"
 
 enum { BLOCK = 64 };
 

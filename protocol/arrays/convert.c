@@ -1,4 +1,4 @@
-#include "protocol/convert.h"
+#include "protocol/arrays/convert.h"
 
 #include <stdatomic.h>
 #include <string.h>

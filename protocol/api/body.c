@@ -1,9 +1,9 @@
-#include "protocol/body.h"
+#include "protocol/api/body.h"
 
 #include <string.h>
 
+#include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
-#include "protocol/multipart.h"
 
 static bool read_parts(Fields *fields, Text content_type, Text body, Error *error) {
     Multipart multipart;

@@ -1,10 +1,10 @@
-#include "protocol/dtype.h"
+#include "protocol/arrays/dtype.h"
 
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
 
-#include "protocol/half.h"
+#include "protocol/arrays/half.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are kept little-endian");
 
