@@ -22,9 +22,11 @@ typedef struct {
         facts; // a JSON object about the job, for a format with room for it; empty for a kept array
 } Contents;
 
-// An answer's bytes: what the format wrote, then values that are sent from where they lie.
+// A file as a format encodes it. The file is `written` alone, unless `values_follow`: then the
+// memory of each output follows in order, and can be sent without a copy.
 typedef struct {
-    Text written, values[MAX_OUTPUTS];
+    Text written;
+    bool values_follow;
 } Encoded;
 
 typedef struct {

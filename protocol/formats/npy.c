@@ -163,7 +163,7 @@ static bool encode(const Contents *contents, char *room, Encoded *encoded, Error
     *out++ = '\n';
     uint16_t length = (uint16_t)((size_t)(out - room) - start);
     memcpy(mempcpy(room, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
-    *encoded = (Encoded){{room, start + length}, {{array->data, array_bytes(array)}}};
+    *encoded = (Encoded){{room, start + length}, .values_follow = true};
     return true;
 }
 

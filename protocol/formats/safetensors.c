@@ -160,11 +160,8 @@ Text safetensors_write_header(const Output *tensors, size_t count, char *room) {
 
 static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
     (void)error;
-    *encoded = (Encoded){safetensors_write_header(contents->outputs, contents->count, room)};
-    for (size_t i = 0; i < contents->count; i++) {
-        const Array *array = &contents->outputs[i].array;
-        encoded->values[i] = (Text){array->data, array_bytes(array)};
-    }
+    *encoded = (Encoded){safetensors_write_header(contents->outputs, contents->count, room),
+                         .values_follow = true};
     return true;
 }
 

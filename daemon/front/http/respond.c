@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "daemon/front/jobs/answer.h"
+#include "daemon/front/jobs/encode.h"
 #include "daemon/front/routes/control.h"
 #include "protocol/api/problem.h"
 #include "protocol/json/json.h"
@@ -110,21 +110,26 @@ static void on_sent(void *job) {
     job_release(job);
 }
 
+static struct MHD_Response *response_from_answer(Job *job) {
+    const Answer *answer = &job->answer;
+    AUTO_FREE struct MHD_IoVec *parts = calloc(1 + answer->value_count, sizeof *parts);
+    if (!parts)
+        return NULL;
+    parts[0] = (struct MHD_IoVec){answer->written.data, answer->written.size};
+    for (size_t i = 0; i < answer->value_count; i++)
+        parts[1 + i] = (struct MHD_IoVec){answer->values[i].data, answer->values[i].size};
+    return MHD_create_response_from_iovec(parts, (unsigned)(1 + answer->value_count), on_sent, job);
+}
+
 enum MHD_Result respond_with_outcome(Client client, Job *job) {
     if (job->error.code)
         return respond_with_problem(client, &job->error, job, NULL);
-    const Encoded *answer = &job->answer;
-    struct MHD_IoVec parts[1 + MAX_OUTPUTS] = {{answer->written.data, answer->written.size}};
-    unsigned count = 1;
-    for (const Text *values = answer->values; values < answer->values + MAX_OUTPUTS; values++)
-        if (values->size)
-            parts[count++] = (struct MHD_IoVec){values->data, values->size};
-    struct MHD_Response *response = MHD_create_response_from_iovec(parts, count, on_sent, job);
+    struct MHD_Response *response = response_from_answer(job);
     if (response)
         job_hold(job);
     ServerTiming timing = answer_timing(job);
     Header headers[] = {
-        {MHD_HTTP_HEADER_CONTENT_TYPE, job->plan.format->media_type},
+        {MHD_HTTP_HEADER_CONTENT_TYPE, job->answer.format->media_type},
         {"Kiln-Job", job->kind ? job->name : NULL},
         {"Kiln-Backend", job->kind ? backend_names[job->plan.backend] : NULL},
         {"Server-Timing", job->kind ? timing.text : NULL},

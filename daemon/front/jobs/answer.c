@@ -1,88 +1,75 @@
 #include "daemon/front/jobs/answer.h"
 
-#include <math.h>
+#include <string.h>
 
+#include "base/cleanup.h"
 #include "base/size.h"
 #include "protocol/json/json.h"
 
-enum { LONGEST_FACTS = 1024, MAX_BYTES_ENCODED_QUICKLY = 32 << 10 };
+enum { MAX_FACTS_BYTES = 1024 };
 
-bool answer_reserve(Job *job, Error *error) {
-    const Plan *plan = &job->plan;
-    if (!plan->output_count)
-        return true;
-    if (plan->output_count > 1 && !plan->format->holds_several)
+bool answer_reserve(Answer *answer, const Contents *contents, Lease *lease, Error *error) {
+    if (contents->count > 1 && !answer->format->holds_several)
         return fail_invalid(
             error, "format",
             "%s holds one array, and the job has %zu outputs. Ask for one, or for format=json.",
-            plan->format->name, plan->output_count);
-    if (!plan->format->measure(&(Contents){plan->outputs, plan->output_count}, &job->answer_bytes,
-                               error))
+            answer->format->name, contents->count);
+    if (!answer->format->measure(contents, &answer->max_written, error))
         return error_blame(error, "format");
-    job->answer_room = lease_take(&job->lease, size_add(job->answer_bytes, LONGEST_FACTS), error);
-    return job->answer_room != NULL;
+    answer->room = lease_take(lease, size_add(answer->max_written, MAX_FACTS_BYTES), error);
+    return answer->room != NULL;
 }
 
-bool is_slow_to_encode(const Job *job) {
-    return job->answer_bytes > MAX_BYTES_ENCODED_QUICKLY || job->plan.format->uses_helper ||
-           job->kind->slow_to_plan;
-}
-
-static bool has_phase(const Job *job, Phase phase) {
-    return phase != PHASE_COMPILE || job->seconds[phase] > 0;
-}
-
-static double milliseconds(const Job *job, Phase phase) {
-    return round(job->seconds[phase] * 1e7) / 1e4;
-}
-
-ServerTiming answer_timing(const Job *job) {
-    ServerTiming timing;
-    char *end = timing.text;
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (has_phase(job, phase))
-            end += sprintf(end, "%s%s;dur=%.4f", phase ? ", " : "", phase_names[phase],
-                           milliseconds(job, phase));
-    return timing;
-}
-
-static json_t *timing_of(const Job *job) {
-    json_auto_t *timing = json_object();
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (has_phase(job, phase) &&
-            !json_put(timing, phase_names[phase], json_real(milliseconds(job, phase))))
-            return NULL;
-    return json_incref(timing);
-}
-
-static json_t *stored_outputs(const Job *job) {
-    json_auto_t *outputs = json_object();
-    for (size_t i = 0; job->stores && i < job->plan.output_count; i++)
-        if (!json_put(outputs, job->plan.outputs[i].name,
-                      store_describe(job->claims[i].name, &job->claims[i].array)))
-            return NULL;
-    return json_incref(outputs);
-}
-
-// All of the answer but the values of its arrays.
-static char *facts_of(const Job *job) {
-    const Driver *driver = job->kind->driver;
-    json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
-    bool whole = json_put(facts, "job", json_string(job->name)) &&
-                 json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
-                 json_put(facts, "device", json_string(job->device)) &&
-                 json_put(facts, "timing_ms", timing_of(job));
-    return whole ? json_text(facts) : NULL;
-}
-
-void answer_encode(Job *job) {
-    const Plan *plan = &job->plan;
-    if (!(job->text = facts_of(job))) {
-        (void)fail_no_memory(&job->error);
-        return;
+bool answer_encode(Answer *answer, const Contents *contents, Error *error) {
+    Encoded encoded;
+    if (!answer->format->encode(contents, answer->room, &encoded, error))
+        return false;
+    answer->written = encoded.written;
+    if (!encoded.values_follow)
+        return true;
+    if (!(answer->values = calloc(contents->count, sizeof *answer->values)))
+        return fail_no_memory(error);
+    for (size_t i = 0; i < contents->count; i++) {
+        const Array *array = &contents->outputs[i].array;
+        if (array_bytes(array))
+            answer->values[answer->value_count++] = (Text){array->data, array_bytes(array)};
     }
-    Contents contents = {plan->outputs, plan->output_count, text_of(job->text)};
-    job->answer = (Encoded){.written = contents.facts};
-    if (plan->output_count && !job->stores)
-        plan->format->encode(&contents, job->answer_room, &job->answer, &job->error);
+    return true;
+}
+
+bool answer_set_json(Answer *answer, json_t *json, Error *error) {
+    if (!json || !(answer->text = json_text(json)))
+        return fail_no_memory(error);
+    answer->written = text_of(answer->text);
+    return true;
+}
+
+static bool share_values(Answer *copy, Lease *copy_lease, const Answer *answer,
+                         const Lease *lease) {
+    if (answer->value_count && !(copy->values = calloc(answer->value_count, sizeof *copy->values)))
+        return false;
+    for (size_t i = 0; i < answer->value_count; i++) {
+        copy->values[copy->value_count++] = answer->values[i];
+        if (!lease_share(copy_lease, lease, answer->values[i].data, &(Error){0}))
+            return false;
+    }
+    return true;
+}
+
+// Text on the heap is copied into the lease, so that the text counts against --max-memory.
+bool answer_share(Answer *copy, Lease *copy_lease, const Answer *answer, const Lease *lease) {
+    Error unused;
+    *copy = (Answer){.format = answer->format, .written = answer->written};
+    if (!share_values(copy, copy_lease, answer, lease))
+        return false;
+    if (answer->written.data != answer->text)
+        return lease_share(copy_lease, lease, answer->written.data, &unused);
+    char *text = lease_take(copy_lease, answer->written.size, &unused);
+    copy->written.data = text ? memcpy(text, answer->text, answer->written.size) : NULL;
+    return text != NULL;
+}
+
+void answer_release(Answer *answer) {
+    free(answer->values);
+    free(answer->text);
 }

@@ -1,18 +1,34 @@
-// The bytes of a finished job's answer. Each function may run on any thread.
+// The body of a successful response, made of pieces that are sent without being copied.
+// Every function here may run on any thread.
 #pragma once
 
-#include "daemon/front/jobs/job.h"
+#include "protocol/formats/format.h"
 
-// Before the job runs: refuses outputs that the format cannot hold, and reserves room for the rest.
-bool answer_reserve(Job *job, Error *error);
-
-bool is_slow_to_encode(const Job *job);
-
-// Sets the job's `answer`, or its `error`.
-void answer_encode(Job *job);
-
+// A response's body: `written`, and then each of `values`. The pieces point into `text` or into the
+// segments of a lease, which must outlive the answer. An answer that is all zeros is empty.
 typedef struct {
-    char text[PHASE_COUNT * 40];
-} ServerTiming;
+    const Format *format;
+    Text written; // by the format: a header, or the whole file
+    Text *values; // the arrays' own memory, if the format stores values as they are
+    size_t value_count;
+    char *room;         // in the lease, for the format to write into
+    size_t max_written; // the most bytes that the format writes for the arrays
+    char *text;         // JSON on the heap, which the answer owns
+} Answer;
 
-ServerTiming answer_timing(const Job *job);
+// Checks that `answer->format` can hold the arrays, and takes the memory that encoding will need.
+// Only the arrays' names, shapes and types are read, so a job can call this before it runs.
+bool answer_reserve(Answer *answer, const Contents *contents, Lease *lease, Error *error);
+
+// Encodes the arrays for which answer_reserve was called. The answer keeps no pointer to `contents`
+// or to its list of outputs.
+bool answer_encode(Answer *answer, const Contents *contents, Error *error);
+
+// Makes the JSON value's text the whole answer. `json` may be NULL, which means out of memory.
+bool answer_set_json(Answer *answer, json_t *json, Error *error);
+
+// Makes `copy` an answer with the same bytes that depends on `copy_lease` alone. The arrays'
+// segments are shared, not copied. Returns false if memory is short; `copy` must still be released.
+bool answer_share(Answer *copy, Lease *copy_lease, const Answer *answer, const Lease *lease);
+
+void answer_release(Answer *answer);

@@ -22,20 +22,6 @@ Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller)
     return take_pointer(&job);
 }
 
-static bool take_over_answer(Job *remains, const Job *job) {
-    Error unused;
-    Encoded *answer = &remains->answer;
-    *answer = job->answer;
-    for (const Text *values = answer->values; values < answer->values + MAX_OUTPUTS; values++)
-        if (values->size && !lease_share(&remains->lease, &job->lease, values->data, &unused))
-            return false;
-    if (answer->written.data != job->text)
-        return lease_share(&remains->lease, &job->lease, answer->written.data, &unused);
-    char *text = lease_take(&remains->lease, answer->written.size, &unused);
-    answer->written.data = text ? memcpy(text, job->text, answer->written.size) : NULL;
-    return text != NULL;
-}
-
 Job *job_remains(Job *job) {
     Job *remains = malloc(sizeof *remains);
     if (!remains)
@@ -52,7 +38,8 @@ Job *job_remains(Job *job) {
                      .progress = job->progress};
     memcpy(remains->name, job->name, sizeof job->name);
     memcpy(remains->seconds, job->seconds, sizeof job->seconds);
-    if (job->error.code || take_over_answer(remains, job))
+    if (job->error.code ||
+        answer_share(&remains->answer, &remains->lease, &job->answer, &job->lease))
         return remains;
     job_release(remains);
     return job_hold(job);
@@ -63,8 +50,8 @@ bool job_is(const Job *job, const Caller *caller, const char *name) {
 }
 
 void job_settle_claims(Job *job) {
-    if (job->stores)
-        store_settle(job->shelf.store, job->claims, job->plan.output_count, !job->error.code);
+    if (job->claims)
+        store_settle(job->shelf.store, job->claims, job->claim_count, !job->error.code);
 }
 
 Job *job_hold(Job *job) {
@@ -78,6 +65,7 @@ void job_release(Job *job) {
     if (job->kind && job->kind->driver->release)
         job->kind->driver->release(&job->plan);
     lease_release(&job->lease);
-    free(job->text);
+    answer_release(&job->answer);
+    free(job->claims);
     free(job);
 }

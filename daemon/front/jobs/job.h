@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "daemon/front/jobs/answer.h"
 #include "daemon/front/jobs/store.h"
 #include "daemon/front/scheduler/worker.h"
 #include "daemon/front/settings/tokens.h"
@@ -34,12 +35,10 @@ struct Job {
     double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
     double seconds[PHASE_COUNT];
     Lookup lookups[CACHE_COUNT]; // the worst of its tasks'
-    Claim claims[MAX_OUTPUTS];   // for its outputs, if it `stores` them
-    bool stores, has_created;
-    char *answer_room;
-    size_t answer_bytes; // the most that its format writes
-    Encoded answer;
-    char *text; // that the answer may point into
+    Claim *claims;               // one for each output; NULL unless the job has `store`
+    size_t claim_count;
+    bool has_created;
+    Answer answer;
 
     // Whoever waits for it.
     bool is_async;

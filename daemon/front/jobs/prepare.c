@@ -38,6 +38,9 @@ static bool claim_outputs(Job *job, Text stem, Error *error) {
     Plan *plan = &job->plan;
     if (!store_check_name(stem, error))
         return error_blame(error, "store");
+    if (!(job->claims = calloc(plan->output_count, sizeof *job->claims)))
+        return fail_no_memory(error);
+    job->claim_count = plan->output_count;
     for (size_t i = 0; i < plan->output_count; i++) {
         const Output *output = &plan->outputs[i];
         bool is_result = !strcmp(output->name, "result");
@@ -53,16 +56,21 @@ static bool claim_outputs(Job *job, Text stem, Error *error) {
     return true;
 }
 
+static bool reserve_answer(Job *job, Error *error) {
+    Contents contents = {job->plan.outputs, job->plan.output_count};
+    return !contents.count || answer_reserve(&job->answer, &contents, &job->lease, error);
+}
+
 static bool plan_job(Job *job, const Request *request, Fields *fields, Error *error) {
     Backend backend = (Backend)fields_use(fields, "backend")->choice;
     const FieldValue *store = job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
-    job->stores = store && store->given;
     job->timeout = fields_use(fields, "timeout")->number;
     job->plan.backend = backend == BACKEND_AUTO ? request->backend : backend;
     job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
+    job->answer.format = job->plan.format;
     return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
            (store && store->given ? claim_outputs(job, store->text, error)
-                                  : answer_reserve(job, error));
+                                  : reserve_answer(job, error));
 }
 
 bool job_prepare(Job *job, const Request *request, Error *error) {

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "daemon/front/jobs/answer.h"
+#include "daemon/front/jobs/encode.h"
 #include "daemon/front/jobs/prepare.h"
 
 enum { MAX_VALUES_COPIED_QUICKLY = 1 << 14 };
@@ -41,7 +41,7 @@ static void finish(Passage *passage) {
 }
 
 static void encode(uv_work_t *work) {
-    answer_encode(((Passage *)work->data)->job);
+    job_encode(((Passage *)work->data)->job);
 }
 
 static void on_encoded(uv_work_t *work, int status) {

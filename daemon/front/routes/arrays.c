@@ -62,29 +62,26 @@ bool put_array(Job *job, const Request *request, Error *error) {
         return false;
     json_auto_t *about = store_describe(request->name, &array);
     bool has_replaced;
-    if (!about || !(job->text = json_text(about)))
-        return fail_no_memory(error);
-    if (!store_put(job->shelf, name, array, &job->lease, &has_replaced, error))
+    if (!answer_set_json(&job->answer, about, error) ||
+        !store_put(job->shelf, name, array, &job->lease, &has_replaced, error))
         return false;
-    job->plan.format = &json_format;
-    job->answer.written = text_of(job->text);
+    job->answer.format = &json_format;
     job->has_created = !has_replaced;
     return true;
 }
 
 bool get_array(Job *job, const Request *request, Error *error) {
     CLEANUP(fields_release) Fields fields;
-    Plan *plan = &job->plan;
-    Output *output = &plan->outputs[plan->output_count++];
-    output->name = request->name;
+    Output output = {.name = request->name};
+    Contents contents = {&output, 1};
     start_fields(job, &fields);
     fields_describe(&fields, format_fields);
     if (!read_query(request, &fields, error) ||
-        !store_find(job->shelf, text_of(request->name), true, &job->lease, &output->array, error))
+        !store_find(job->shelf, text_of(request->name), true, &job->lease, &output.array, error))
         return false;
-    plan->format = choose_format(request, &fields);
-    return answer_reserve(job, error) &&
-           plan->format->encode(&(Contents){output, 1}, job->answer_room, &job->answer, error);
+    job->answer.format = choose_format(request, &fields);
+    return answer_reserve(&job->answer, &contents, &job->lease, error) &&
+           answer_encode(&job->answer, &contents, error);
 }
 
 static Shelf shelf_of(const Call *call) {

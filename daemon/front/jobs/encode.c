@@ -1,0 +1,69 @@
+#include "daemon/front/jobs/encode.h"
+
+#include <math.h>
+
+#include "base/size.h"
+#include "protocol/json/json.h"
+
+enum { MAX_BYTES_ENCODED_QUICKLY = 32 << 10 };
+
+bool is_slow_to_encode(const Job *job) {
+    return job->answer.max_written > MAX_BYTES_ENCODED_QUICKLY || job->plan.format->uses_helper ||
+           job->kind->slow_to_plan;
+}
+
+static bool has_phase(const Job *job, Phase phase) {
+    return phase != PHASE_COMPILE || job->seconds[phase] > 0;
+}
+
+static double milliseconds(const Job *job, Phase phase) {
+    return round(job->seconds[phase] * 1e7) / 1e4;
+}
+
+ServerTiming answer_timing(const Job *job) {
+    ServerTiming timing;
+    char *end = timing.text;
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (has_phase(job, phase))
+            end += sprintf(end, "%s%s;dur=%.4f", phase ? ", " : "", phase_names[phase],
+                           milliseconds(job, phase));
+    return timing;
+}
+
+static json_t *timing_of(const Job *job) {
+    json_auto_t *timing = json_object();
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (has_phase(job, phase) &&
+            !json_put(timing, phase_names[phase], json_real(milliseconds(job, phase))))
+            return NULL;
+    return json_incref(timing);
+}
+
+static json_t *stored_outputs(const Job *job) {
+    json_auto_t *outputs = json_object();
+    for (size_t i = 0; i < job->claim_count; i++)
+        if (!json_put(outputs, job->plan.outputs[i].name,
+                      store_describe(job->claims[i].name, &job->claims[i].array)))
+            return NULL;
+    return json_incref(outputs);
+}
+
+// All of the answer but the values of its arrays.
+static json_t *facts_of(const Job *job) {
+    const Driver *driver = job->kind->driver;
+    json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
+    bool whole = json_put(facts, "job", json_string(job->name)) &&
+                 json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
+                 json_put(facts, "device", json_string(job->device)) &&
+                 json_put(facts, "timing_ms", timing_of(job));
+    return whole ? json_incref(facts) : NULL;
+}
+
+void job_encode(Job *job) {
+    const Plan *plan = &job->plan;
+    Answer *answer = &job->answer;
+    json_auto_t *facts = facts_of(job);
+    if (answer_set_json(answer, facts, &job->error) && plan->output_count && !job->claims)
+        answer_encode(answer, &(Contents){plan->outputs, plan->output_count, answer->written},
+                      &job->error);
+}
