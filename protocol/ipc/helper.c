@@ -1,5 +1,7 @@
 #include "protocol/ipc/helper.h"
 
+#include <assert.h>
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -8,14 +10,39 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/process.h"
 #include "base/size.h"
 
-enum { LIFELINE = 3, LOADER_FAILED = 127 };
+enum { EXIT_PIPE_DESCRIPTOR = 3 }; // where a helper holds the pipe that signals its exit
+enum { HELPER_FAILED = 3, LOADER_FAILED = 127 }; // exit statuses
+
+#define CODE_BIT(code) (1U << (code))
+
+// The limits on what one helper program may send back.
+typedef struct {
+    const char *program;
+    size_t max_result_bytes;
+    unsigned error_codes; // a CODE_BIT for each ErrorCode that the helper may report
+} HelperLimits;
+
+static const HelperLimits helper_limits[] = {
+    // protocol/formats/images.c compares each result's size with the shape of the image.
+    {"kiln-codec", SIZE_MAX,
+     CODE_BIT(ERROR_MALFORMED_BODY) | CODE_BIT(ERROR_INVALID_FIELD) | CODE_BIT(ERROR_TOO_LARGE) |
+         CODE_BIT(ERROR_OVERLOADED) | CODE_BIT(ERROR_WORKER_CRASHED)},
+    {"kiln-nvrtc", 256 * MIB, CODE_BIT(ERROR_CUDA) | CODE_BIT(ERROR_OVERLOADED)},
+};
+
+static const HelperLimits *limits_of(const char *program) {
+    size_t row = 0;
+    while (row < LENGTH(helper_limits) && strcmp(helper_limits[row].program, program) != 0)
+        row++;
+    assert(row < LENGTH(helper_limits));
+    return &helper_limits[row];
+}
 
 void set_death_error(Error *error, const char *who, int exit_status, int signal) {
     if (!signal) {
@@ -40,14 +67,14 @@ bool helper_read(int result, size_t start, size_t size, void *out, Error *error)
     return true;
 }
 
-static int spawn(char *const *arguments, int input, int output, int lifeline, pid_t *pid) {
+static int spawn(char *const *arguments, int input, int output, int exit_pipe, pid_t *pid) {
     posix_spawn_file_actions_t actions;
     int failure = posix_spawn_file_actions_init(&actions);
     if (failure)
         return failure;
     if (!(failure = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)) &&
         !(failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)) &&
-        !(failure = posix_spawn_file_actions_adddup2(&actions, lifeline, LIFELINE)))
+        !(failure = posix_spawn_file_actions_adddup2(&actions, exit_pipe, EXIT_PIPE_DESCRIPTOR)))
         failure = posix_spawn(pid, arguments[0], &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -71,11 +98,61 @@ static bool run_to_end(const char *program, const char *argument, int input, int
     if (failure)
         return refuse_start(program, failure, error);
     bool in_time = TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = watched}, 1, seconds * 1000)) > 0;
-    if (!in_time)
-        kill(pid, SIGKILL);
+    // A helper that has closed the pipe and kept running must not block waitpid. The signal does
+    // not change the status of a helper that is already exiting.
+    kill(pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
         return refuse_start(program, errno, error);
     return in_time || fail(error, ERROR_TIMEOUT, "%s took over %d s.", program, seconds);
+}
+
+#define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
+#define IS_PRINTABLE(array) is_printable(array, sizeof(array))
+
+// True if a buffer holds a NUL-terminated string of printable ASCII.
+static bool is_printable(const char *buffer, size_t capacity) {
+    size_t length = 0;
+    while (length < capacity && isprint((unsigned char)buffer[length]))
+        length++;
+    return length < capacity && !buffer[length];
+}
+
+static bool is_valid_error(const Error *sent, const HelperLimits *limits) {
+    const CudaReport *cuda = &sent->cuda;
+    return (unsigned)sent->code < ERROR_CODE_COUNT && limits->error_codes & CODE_BIT(sent->code) &&
+           *sent->detail && IS_TERMINATED(sent->detail) && IS_PRINTABLE(sent->field) &&
+           sent->figures_set < 1U << FIGURE_COUNT && IS_PRINTABLE(cuda->library) &&
+           IS_PRINTABLE(cuda->call) && IS_PRINTABLE(cuda->name) && IS_PRINTABLE(cuda->message);
+}
+
+// Sets `error` from the Error that a failed helper wrote. Only the members that a helper has a use
+// for are copied, so a helper cannot claim, say, that the CUDA context is lost.
+static void read_helper_error(int result, const HelperLimits *limits, Error *error) {
+    Error sent;
+    if (!helper_read(result, 0, sizeof sent, &sent, error))
+        return;
+    if (!is_valid_error(&sent, limits)) {
+        (void)fail_bad_reply(error, limits->program, "a malformed error");
+        return;
+    }
+    error_set(error, sent.code, "%s", sent.detail);
+    error_set_field(error, sent.field);
+    for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
+        if (sent.figures_set >> figure & 1)
+            error_add(error, figure, sent.figures[figure]);
+    if (sent.code == ERROR_CUDA)
+        error_add_cuda(error, sent.cuda.library, sent.cuda.call, sent.cuda.code, sent.cuda.name,
+                       sent.cuda.message);
+}
+
+static bool check_result_size(int result, const HelperLimits *limits, size_t *size, Error *error) {
+    off_t end = lseek(result, 0, SEEK_END);
+    if (end <= 0)
+        return fail_bad_reply(error, limits->program, "an empty result");
+    if ((size_t)end > limits->max_result_bytes)
+        return fail_bad_reply(error, limits->program, "a result that is too large");
+    *size = (size_t)end;
+    return true;
 }
 
 int helper_run(const char *program, const char *argument, Text head, Text rest, int seconds,
@@ -87,11 +164,10 @@ int helper_run(const char *program, const char *argument, Text head, Text rest, 
     int status;
     if (!run_to_end(program, argument, in, out, seconds, &status, error))
         return -1;
-    *size = (size_t)MAX(lseek(out, 0, SEEK_END), 0);
     if (status == 0)
-        return take_descriptor(&out);
+        return check_result_size(out, limits_of(program), size, error) ? take_descriptor(&out) : -1;
     if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_FAILED)
-        helper_read(out, 0, sizeof *error, error, error);
+        read_helper_error(out, limits_of(program), error);
     else
         set_death_error(error, program, WEXITSTATUS(status),
                         WIFSIGNALED(status) ? WTERMSIG(status) : 0);

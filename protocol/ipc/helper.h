@@ -1,24 +1,38 @@
-// Helpers run code that may crash or run away, so that it costs one request and no more.
+// A helper is a short-lived child process for code that may crash or run away, such as an image
+// decoder or NVRTC. A failure there costs one request.
 //
-// A helper's input is a file on its standard input. It writes its result to standard output and
-// exits with 0, or writes an Error and exits with HELPER_FAILED.
+// A helper's standard input is a file that holds its whole input. On success the helper writes its
+// result to standard output and exits with 0. On failure it writes an Error there instead.
+//
+// A hostile input may have taken a helper over, so nothing that a helper writes is trusted.
+// helper_run checks an Error and bounds the size of a result. Its caller must check the contents.
 #pragma once
 
 #include "base/error.h"
 #include "base/text.h"
 
-enum { HELPER_FAILED = 3 };
-
-// Runs one on the two parts of its input, and returns the file that holds its result; or -1. Past
-// `seconds` the error is a `timeout`.
+// Runs `program`, which needs a row of limits in helper.c, with `head` and then `rest` as its
+// input. Returns a descriptor of the result, which the caller closes, and sets `size`, which is
+// never 0. Returns -1 on failure. A helper that runs longer than `seconds` is killed, with a
+// `timeout` error.
 int helper_run(const char *program, const char *argument, Text head, Text rest, int seconds,
                size_t *size, Error *error);
+
+// Copies `size` bytes of a helper's result from the offset `start`. Fails if the result is shorter.
 bool helper_read(int result, size_t start, size_t size, void *out, Error *error);
 
-// A helper's main function. `work` prints its result.
+// Sets the error for a helper whose reply failed a check, and is false. `what` names the reply.
+#define fail_bad_reply(error, program, what)                                                       \
+    fail(error, ERROR_WORKER_CRASHED, "%s misbehaved: it sent %s.", program, what)
+
+// The body of a helper's main function. helper_main maps the input, calls `work` to write the
+// result to `out`, and returns the exit status.
 typedef bool HelperWork(const char *argument, Text input, FILE *out, Error *error);
 int helper_main(const char *argument, HelperWork *work);
+
+// Limits the heap of the calling process.
 void helper_limit_memory(size_t bytes);
 
-// Describes the end of a process that was not meant to end, as a `worker_crashed`.
+// Sets a `worker_crashed` error that says how the process named `who` ended. `signal` is 0 if the
+// process exited by itself.
 void set_death_error(Error *error, const char *who, int exit_status, int signal);
