@@ -2,7 +2,7 @@ protocol_sources = files(
   'ipc/arena.c', 'ipc/helper.c', 'ipc/message.c',
   'json/json.c', 'json/scanner.c',
   'arrays/array.c', 'arrays/convert.c', 'arrays/dtype.c',
-  'formats/bmp.c', 'formats/bmp_runs.c', 'formats/coded.c', 'formats/csv.c', 'formats/format.c',
+  'formats/csv.c', 'formats/format.c', 'formats/images.c',
   'formats/json.c', 'formats/json_pieces.c', 'formats/json_read.c', 'formats/json_value.c', 'formats/npy.c',
   'formats/safetensors.c',
   'api/body.c', 'api/field_value.c', 'api/fields.c', 'api/multipart.c', 'api/problem.c',

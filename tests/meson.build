@@ -1,5 +1,5 @@
 if get_option('fuzz')
-  executable('fuzz', 'fuzz/fuzz.c', 'fuzz/heap_lease.c', settings_sources,
+  executable('fuzz', 'fuzz/fuzz.c', 'fuzz/heap_lease.c', bmp_sources, settings_sources,
              dependencies: [descriptions, libuv], link_args: '-fsanitize=fuzzer')
 endif
 
@@ -12,12 +12,14 @@ unit_sources = files(
   'unit/filter_reference.c', 'unit/main.c', 'unit/rig.c', 'unit/test_arena.c', 'unit/test_filters.c',
   'unit/test_numbers.c', 'unit/test_random.c', 'unit/test_readers.c', 'unit/test_run.c',
 )
+unit_sources += bmp_sources
 for_gpu = has_cuda ? [cuda_kernels, dependency('cuda', modules: ['curand'], static: false)] : []
 test('unit', executable('unit-tests', unit_sources, dependencies: [check, descriptions, cpu_kernels, for_gpu],
                         c_args: [exact_args, has_cuda ? '-DHAS_CUDA' : []], build_rpath: has_cuda ? cuda_rpath : ''),
      timeout: 600)
 
 executable('emit-kernel', 'tools/emit_kernel.c', '../kernels/montecarlo/source.c', dependencies: descriptions)
+executable('run-helper', 'tools/run_helper.c', dependencies: protocol)
 
 
 failing_args = []

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "daemon/front/settings/options.h"
+#include "daemon/helper/codec/image.h"
 #include "formula/formula.h"
 #include "kernels/job.h"
 #include "protocol/api/body.h"
@@ -34,6 +35,28 @@ static bool read_array(const Format *format, Text file, Lease *lease, Error *err
     if (!format->decode(file, lease, &array, error))
         return false;
     write_in_all(&array, lease);
+    return true;
+}
+
+// Calls kiln-codec's BMP decoder in this process, where the fuzzer can see its coverage, and then
+// encodes the image again.
+static bool read_bmp(Text file, Lease *lease, Error *error) {
+    CLEANUP(image_release) DecodedImage image = {0};
+    if (!bmp_format.recognizes(file))
+        return true;
+    if (!decode_bmp(file, lease_room(lease), &image, error))
+        return false;
+    if (!image.values)
+        return true;
+    Array array = image_header_to_array(&(ImageHeader){image.size, image.dtype});
+    array.data = image.values;
+    AUTO_FREE char *written = NULL;
+    size_t size, measured;
+    FILE *out = open_memstream(&written, &size);
+    if (!out || !encode_bmp(&array, out, error) || !stream_finish(out) ||
+        !bmp_format.measure(&(Contents){&(Output){"x", array}, 1}, &measured, error) ||
+        size != measured)
+        abort();
     return true;
 }
 
@@ -82,6 +105,8 @@ static bool read_configuration(Text file, Error *error) {
 }
 
 static bool parse(const char *parser, Text input, Lease *lease, Error *error) {
+    if (!strcmp(parser, "bmp"))
+        return read_bmp(input, lease, error);
     if (!strcmp(parser, "json"))
         compare_json_readers(input, lease);
     for (const Format *const *format = formats; *format; format++)

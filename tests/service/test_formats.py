@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.harness import npy
+from tests.harness import Daemon, npy
 from tests.images import image_file
 
 UNCHANGED = {"op": "gaussian", "sigma": 0}
@@ -99,8 +99,15 @@ def test_bmp_runs(front, depth, runs, rows):
         front.post("filter", bad, **UNCHANGED).problem(400, "malformed_body", "BMP file is cut")
 
 
-def test_bmp_rarer_headers(front):
+def test_a_bmp_that_expands_beyond_the_memory_limit():
+    file = bitmap(info(10000, 10000, 8, 1), bytes(4), b"\0\1" + bytes(100000))
+    with Daemon("--max-memory", "64M") as daemon:
+        daemon.post("filter", file, **UNCHANGED).problem(
+            413, "too_large", "This request needs at least", limit=64 << 20, field="input"
+        )
 
+
+def test_bmp_rarer_headers(front):
     top_down = bitmap(info(1, -2, 24), b"", bytes([1, 2, 3, 0, 4, 5, 6, 0]))
     assert read(front, top_down).tolist() == [[[3, 2, 1]], [[6, 5, 4]]]
     rgb565 = bitmap(

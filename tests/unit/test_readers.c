@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
+#include "daemon/helper/codec/image.h"
 #include "formula/formula.h"
 #include "protocol/api/body.h"
 #include "tests/unit/suites.h"
@@ -23,13 +24,16 @@ static const Text bodies[] = {
           "\"dtype\": \"float32\"}, \"size\": [1, 2]}"),
     BYTES("\x93NUMPY\x01\x00\x39\x00{'descr': '>u2', 'fortran_order': True, 'shape': (2, "
           "2)}\n12345678"),
+    BYTES("--b\r\nContent-Disposition: form-data; "
+          "name=\"input\"\r\n\r\n[1]\r\n--b\r\nContent-Disposition: form-data; "
+          "name=size\r\n\r\n1,2\r\n--b--"),
+};
+
+static const Text bitmaps[] = {
     BYTES("BM\0\0\0\0\0\0\0\0\x3E\0\0\0\x28\0\0\0\3\0\0\0\1\0\0\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
           "\0\0\0\0\0\0\0\0\0\0\0abc\0def\0\xA0\0\0\0"),
     BYTES("BM\0\0\0\0\0\0\0\0\x3E\0\0\0\x28\0\0\0\5\0\0\0\2\0\0\0\1\0\4\0\2\0\0\0\0\0\0\0\0\0\0\0\0"
           "\0\0\0\0\0\0\0\0\0\0\0abc\0def\0\5\x10\0\0\0\2\1\0\0\3\x11\0\0\1"),
-    BYTES("--b\r\nContent-Disposition: form-data; "
-          "name=\"input\"\r\n\r\n[1]\r\n--b\r\nContent-Disposition: form-data; "
-          "name=size\r\n\r\n1,2\r\n--b--"),
 };
 
 static const Text formulas[] = {
@@ -88,6 +92,27 @@ START_TEST(damaged_bodies) {
 }
 END_TEST
 
+// The front passes a bitmap to kiln-codec, so this test calls the helper's decoder directly.
+static bool read_bitmap(Text file, Error *error) {
+    CLEANUP(image_release) DecodedImage image = {0};
+    return decode_bmp(file, 16 * MIB, &image, error);
+}
+
+START_TEST(damaged_bitmaps) {
+    Error error;
+    ck_assert_msg(read_bitmap(bitmaps[_i], &error), "%s", error.detail);
+    srand48(_i);
+    for (int trial = 0; trial < TRIALS; trial++) {
+        size_t size;
+        AUTO_FREE char *file = damaged(bitmaps[_i], &size);
+        error.code = ERROR_NONE;
+        if (!read_bitmap((Text){file, size}, &error) && error.code != ERROR_MALFORMED_BODY &&
+            error.code != ERROR_INVALID_FIELD)
+            ck_abort_msg("trial %d: %s", trial, error.detail);
+    }
+}
+END_TEST
+
 static bool compiles(Text source, Error *error) {
     CLEANUP(formula_release) Formula formula;
     return formula_compile(source, NULL, false, &formula, error);
@@ -109,5 +134,6 @@ END_TEST
 
 void add_readers_tests(TCase *tests) {
     tcase_add_loop_test(tests, damaged_bodies, 0, LENGTH(bodies));
+    tcase_add_loop_test(tests, damaged_bitmaps, 0, LENGTH(bitmaps));
     tcase_add_loop_test(tests, damaged_formulas, 0, LENGTH(formulas));
 }

@@ -4,7 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include "daemon/helper/codec/picture.h"
+#include "daemon/helper/codec/exif.h"
+#include "daemon/helper/codec/image.h"
 
 enum { QUALITY = 95 };
 
@@ -18,9 +19,9 @@ static void free_file(unsigned char **file) {
 }
 
 // Adobe's programs store each ink inverted, so a colour is its ink times the black.
-static void inks_to_colours(Picture *picture) {
-    uint8_t *pixel = (uint8_t *)picture->values;
-    for (size_t i = 0; i < picture->extents.height * picture->extents.width; i++, pixel += 4)
+static void inks_to_colours(DecodedImage *image) {
+    uint8_t *pixel = (uint8_t *)image->values;
+    for (size_t i = 0; i < image->size.height * image->size.width; i++, pixel += 4)
         for (int channel = 0; channel < 3; channel++)
             pixel[channel] = (uint8_t)((pixel[channel] * pixel[3] + 127) / 255);
 }
@@ -35,7 +36,7 @@ static bool has_failed(int result, tjhandle codec, Text file) {
              (strstr(cause, "extraneous bytes") || strstr(cause, "JFIF revision")));
 }
 
-bool decode_jpeg(Text file, size_t most_bytes, Picture *picture, Error *error) {
+bool decode_jpeg(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
     CLEANUP(destroy_codec) tjhandle codec = tjInitDecompress();
     const unsigned char *bytes = (const unsigned char *)file.data;
     int width = 0, height = 0, subsampling, space;
@@ -48,32 +49,32 @@ bool decode_jpeg(Text file, size_t most_bytes, Picture *picture, Error *error) {
     int layout = space == TJCS_GRAY                         ? TJPF_GRAY
                  : space == TJCS_CMYK || space == TJCS_YCCK ? TJPF_CMYK
                                                             : TJPF_RGB;
-    *picture = (Picture){.dtype = DTYPE_UINT8,
-                         .extents = {1, (size_t)height, (size_t)width, layout == TJPF_GRAY ? 1 : 3},
-                         .stored_channels = (size_t)tjPixelSize[layout],
-                         .orientation = exif_orientation(file)};
-    if (!picture_allocate(picture, most_bytes, error))
+    *image = (DecodedImage){.dtype = DTYPE_UINT8,
+                            .size = {1, (size_t)height, (size_t)width, layout == TJPF_GRAY ? 1 : 3},
+                            .stored_channels = (size_t)tjPixelSize[layout],
+                            .orientation = exif_orientation(file)};
+    if (!image_allocate(image, max_bytes, error))
         return false;
-    if (has_failed(tjDecompress2(codec, bytes, file.size, (unsigned char *)picture->values, width,
-                                 0, height, layout, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS),
+    if (has_failed(tjDecompress2(codec, bytes, file.size, (unsigned char *)image->values, width, 0,
+                                 height, layout, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS),
                    codec, file))
         return refuse_file("JPEG", tjGetErrorStr2(codec), error);
     if (layout == TJPF_CMYK)
-        inks_to_colours(picture);
+        inks_to_colours(image);
     return true;
 }
 
 bool encode_jpeg(const Array *array, FILE *out, Error *error) {
     CLEANUP(destroy_codec) tjhandle codec = tjInitCompress();
     CLEANUP(free_file) unsigned char *file = NULL;
-    unsigned long size = 0;
-    Extents extents = extents_of(&array->shape);
-    bool is_grey = extents.channels == 1;
-    if (!codec || tjCompress2(codec, array->data, (int)extents.width, 0, (int)extents.height,
-                              is_grey ? TJPF_GRAY : TJPF_RGB, &file, &size,
+    unsigned long file_bytes = 0;
+    ImageSize size = image_size_of(&array->shape);
+    bool is_grey = size.channels == 1;
+    if (!codec || tjCompress2(codec, array->data, (int)size.width, 0, (int)size.height,
+                              is_grey ? TJPF_GRAY : TJPF_RGB, &file, &file_bytes,
                               is_grey ? TJSAMP_GRAY : TJSAMP_444, QUALITY, TJFLAG_ACCURATEDCT))
         return fail_invalid(error, "format", "The JPEG cannot be written: %s.",
                             tjGetErrorStr2(codec));
-    fwrite(file, 1, size, out);
+    fwrite(file, 1, file_bytes, out);
     return true;
 }

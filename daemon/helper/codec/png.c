@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "daemon/helper/codec/picture.h"
+#include "daemon/helper/codec/exif.h"
+#include "daemon/helper/codec/image.h"
 
 #define LAST_CHUNK "IEND\xAE\x42\x60\x82"
 
@@ -34,7 +35,7 @@ static int orientation_of(spng_ctx *context) {
     return exif_orientation((Text){data, sizeof start + exif.length});
 }
 
-bool decode_png(Text file, size_t most_bytes, Picture *picture, Error *error) {
+bool decode_png(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
     CLEANUP(free_context) spng_ctx *context = spng_ctx_new(0);
     struct spng_ihdr header;
     int failure;
@@ -45,23 +46,23 @@ bool decode_png(Text file, size_t most_bytes, Picture *picture, Error *error) {
                      header.color_type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA ||
                      !spng_get_trns(context, &(struct spng_trns){0});
     bool is_deep = header.bit_depth == 16;
-    *picture = (Picture){.dtype = is_deep ? DTYPE_UINT16 : DTYPE_UINT8,
-                         .extents = {1, header.height, header.width,
-                                     (is_grey(context, &header) ? 1U : 3U) + has_alpha},
-                         .stored_channels = 4,
-                         .has_alpha = has_alpha};
-    if (!picture_allocate(picture, most_bytes, error))
+    *image = (DecodedImage){
+        .dtype = is_deep ? DTYPE_UINT16 : DTYPE_UINT8,
+        .size = {1, header.height, header.width, (is_grey(context, &header) ? 1U : 3U) + has_alpha},
+        .stored_channels = 4,
+        .has_alpha = has_alpha};
+    if (!image_allocate(image, max_bytes, error))
         return false;
     size_t bytes = (size_t)header.height * header.width * (is_deep ? 8 : 4);
     if ((failure =
-             spng_decode_image(context, picture->values, bytes,
+             spng_decode_image(context, image->values, bytes,
                                is_deep ? SPNG_FMT_RGBA16 : SPNG_FMT_RGBA8, SPNG_DECODE_TRNS)) ||
         (failure = spng_decode_chunks(context)))
         return refuse_file("PNG", spng_strerror(failure), error);
     if (!memmem(file.data, file.size, LAST_CHUNK,
                 strlen(LAST_CHUNK))) // libspng does not read to its end
         return refuse_file("PNG", "it has no end", error);
-    picture->orientation = orientation_of(context);
+    image->orientation = orientation_of(context);
     return true;
 }
 
@@ -70,10 +71,10 @@ bool encode_png(const Array *array, FILE *out, Error *error) {
         SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA, SPNG_COLOR_TYPE_TRUECOLOR,
         SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     CLEANUP(free_context) spng_ctx *context = spng_ctx_new(SPNG_CTX_ENCODER);
-    Extents extents = extents_of(&array->shape);
-    struct spng_ihdr header = {(uint32_t)extents.width, (uint32_t)extents.height,
+    ImageSize size = image_size_of(&array->shape);
+    struct spng_ihdr header = {(uint32_t)size.width, (uint32_t)size.height,
                                (uint8_t)(8 * dtype_size(array->dtype)),
-                               colour_types[extents.channels - 1]};
+                               colour_types[size.channels - 1]};
     int failure;
     if ((failure = spng_set_png_file(context, out)) ||
         (failure = spng_set_ihdr(context, &header)) ||

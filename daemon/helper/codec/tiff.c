@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include "daemon/helper/codec/picture.h"
+#include "daemon/helper/codec/image.h"
 
 // libtiff tells of errors only through a global handler.
 static char complaint[200];
@@ -62,24 +62,24 @@ static bool is_read_as_it_is(TIFF *tiff) {
            (bits == 8 && (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB));
 }
 
-static bool describe_page(TIFF *tiff, Picture *page, Error *error) {
+static bool describe_page(TIFF *tiff, DecodedImage *page, Error *error) {
     unsigned format = short_field(tiff, TIFFTAG_SAMPLEFORMAT),
              bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
     unsigned meaning = short_field(tiff, TIFFTAG_PHOTOMETRIC),
              samples = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
     uint16_t extras = 0, *kinds = NULL;
     TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
-    *page = (Picture){.dtype = DTYPE_UINT8,
-                      .extents = {1, long_field(tiff, TIFFTAG_IMAGELENGTH),
-                                  long_field(tiff, TIFFTAG_IMAGEWIDTH), samples},
-                      .stored_channels = samples,
-                      .has_alpha =
-                          (extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED) ||
-                          (meaning == PHOTOMETRIC_RGB && samples == 4), // OpenCV does not say so
+    *page = (DecodedImage){
+        .dtype = DTYPE_UINT8,
+        .size = {1, long_field(tiff, TIFFTAG_IMAGELENGTH), long_field(tiff, TIFFTAG_IMAGEWIDTH),
+                 samples},
+        .stored_channels = samples,
+        .has_alpha = (extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED) ||
+                     (meaning == PHOTOMETRIC_RGB && samples == 4), // OpenCV does not say so
 
-                      .orientation = (int)short_field(tiff, TIFFTAG_ORIENTATION)};
+        .orientation = (int)short_field(tiff, TIFFTAG_ORIENTATION)};
     if (!is_read_as_it_is(tiff)) {
-        page->extents.channels = (is_grey(tiff) ? 1U : 3U) + page->has_alpha;
+        page->size.channels = (is_grey(tiff) ? 1U : 3U) + page->has_alpha;
         page->stored_channels = 4;
         return true;
     }
@@ -105,9 +105,9 @@ typedef struct {
     size_t width, height, planes, sample_bytes; // the last of one pixel in one plane
 } Blocks;
 
-static void place_block(const Picture *picture, Blocks blocks, const char *block, size_t y,
+static void place_block(const DecodedImage *image, Blocks blocks, const char *block, size_t y,
                         size_t x, char *plane) {
-    const Extents *page = &picture->extents;
+    const ImageSize *page = &image->size;
     size_t pixel = blocks.sample_bytes * blocks.planes;
     for (size_t row = 0; row < MIN(blocks.height, page->height - y); row++)
         for (size_t column = 0; column < MIN(blocks.width, page->width - x); column++)
@@ -116,15 +116,15 @@ static void place_block(const Picture *picture, Blocks blocks, const char *block
                    blocks.sample_bytes);
 }
 
-static bool read_samples(TIFF *tiff, const Picture *picture, char *out, Error *error) {
-    const Extents *page = &picture->extents;
+static bool read_samples(TIFF *tiff, const DecodedImage *image, char *out, Error *error) {
+    const ImageSize *page = &image->size;
     bool tiled = TIFFIsTiled(tiff);
     Blocks blocks = {
         tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page->width,
         tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
               : MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), page->height),
         short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? page->channels : 1};
-    blocks.sample_bytes = dtype_size(picture->dtype) * page->channels / blocks.planes;
+    blocks.sample_bytes = dtype_size(image->dtype) * page->channels / blocks.planes;
     size_t bytes = size_multiply(size_multiply(blocks.width, blocks.height), blocks.sample_bytes);
     AUTO_FREE char *block = bytes ? calloc(bytes, 1) : NULL;
     uint32_t index = 0;
@@ -134,7 +134,7 @@ static bool read_samples(TIFF *tiff, const Picture *picture, char *out, Error *e
                 if (!block || (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
                                   tiff, index++, block, (tmsize_t)bytes) < 0)
                     return refuse(error);
-                place_block(picture, blocks, block, y, x, out + plane * blocks.sample_bytes);
+                place_block(image, blocks, block, y, x, out + plane * blocks.sample_bytes);
             }
         }
     }
@@ -148,9 +148,9 @@ static bool is_premultiplied(TIFF *tiff) {
 }
 
 // Makes 0 black, and colours independent of their alpha, as they are in every other format.
-static void make_plain(TIFF *tiff, const Picture *page, char *values) {
+static void make_plain(TIFF *tiff, const DecodedImage *page, char *values) {
     size_t size = dtype_size(page->dtype), pixel = size * page->stored_channels;
-    char *end = values + page->extents.height * page->extents.width * pixel;
+    char *end = values + page->size.height * page->size.width * pixel;
     if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MINISWHITE)
         for (char *byte = values; byte < end; byte++)
             *byte = (char)~*byte;
@@ -166,21 +166,21 @@ static void make_plain(TIFF *tiff, const Picture *page, char *values) {
 }
 
 // Asking for the page's own orientation leaves its rows as they are stored.
-static bool read_page(TIFF *tiff, const Picture *picture, size_t number, Error *error) {
-    Picture page;
+static bool read_page(TIFF *tiff, const DecodedImage *image, size_t number, Error *error) {
+    DecodedImage page;
     if (!describe_page(tiff, &page, error))
         return false;
-    const Extents *own = &page.extents, *first = &picture->extents;
-    if (page.dtype != picture->dtype || page.stored_channels != picture->stored_channels ||
-        page.orientation != picture->orientation || own->height != first->height ||
+    const ImageSize *own = &page.size, *first = &image->size;
+    if (page.dtype != image->dtype || page.stored_channels != image->stored_channels ||
+        page.orientation != image->orientation || own->height != first->height ||
         own->width != first->width || own->channels != first->channels)
         return fail(error, ERROR_INVALID_FIELD,
                     "Page %zu of the TIFF file differs from the first in size or type.",
                     number + 1);
-    char *out = picture->values +
+    char *out = image->values +
                 number * own->height * own->width * page.stored_channels * dtype_size(page.dtype);
     if (is_read_as_it_is(tiff)) {
-        bool is_read = read_samples(tiff, picture, out, error);
+        bool is_read = read_samples(tiff, image, out, error);
         make_plain(tiff, &page, out);
         return is_read;
     }
@@ -212,61 +212,60 @@ static bool check_all_are_pages(TIFF *tiff, size_t pages, Error *error) {
                 "as .npy.");
 }
 
-bool decode_tiff(Text file, size_t most_bytes, Picture *picture, Error *error) {
+bool decode_tiff(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
     int copy = memfd_create("tiff", MFD_CLOEXEC); // libtiff reads from a descriptor's start
     if (copy < 0 || !write_all(copy, file) || lseek(copy, 0, SEEK_SET) < 0)
         return fail_no_memory(error);
     CLEANUP(close_tiff) TIFF *tiff = open_tiff(copy, "r");
     if (!tiff)
         return refuse(error);
-    if (!describe_page(tiff, picture, error))
+    if (!describe_page(tiff, image, error))
         return false;
     *complaint = '\0';
     while (next_page(tiff))
-        picture->extents.pages++;
+        image->size.pages++;
     if (*complaint || !TIFFSetDirectory(tiff, 0))
         return refuse(error);
-    if (!check_all_are_pages(tiff, picture->extents.pages, error) ||
-        !picture_allocate(picture, most_bytes, error))
+    if (!check_all_are_pages(tiff, image->size.pages, error) ||
+        !image_allocate(image, max_bytes, error))
         return false;
-    for (size_t page = 0; page < picture->extents.pages; page++) {
+    for (size_t page = 0; page < image->size.pages; page++) {
         if (page && !next_page(tiff))
             return refuse(error);
-        if (!read_page(tiff, picture, page, error))
+        if (!read_page(tiff, image, page, error))
             return false;
     }
     return true;
 }
 
-static bool write_page(TIFF *tiff, Dtype dtype, Extents extents, char *values, size_t bytes) {
+static bool write_page(TIFF *tiff, Dtype dtype, ImageSize size, char *values, size_t bytes) {
     char kind = dtype_kind(dtype);
-    return TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)extents.width) &&
-           TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)extents.height) &&
-           TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)extents.height) &&
-           TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, (int)extents.channels) &&
+    return TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)size.width) &&
+           TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)size.height) &&
+           TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)size.height) &&
+           TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, (int)size.channels) &&
            TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * (int)dtype_size(dtype)) &&
            TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
                         kind == 'f'   ? SAMPLEFORMAT_IEEEFP
                         : kind == 'i' ? SAMPLEFORMAT_INT
                                       : SAMPLEFORMAT_UINT) &&
            TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC,
-                        extents.channels > 2 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK) &&
+                        size.channels > 2 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK) &&
            TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&
-           (extents.channels % 2 ||
+           (size.channels % 2 ||
             TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_UNASSALPHA})) &&
            TIFFWriteRawStrip(tiff, 0, values, (tmsize_t)bytes) >= 0 && TIFFWriteDirectory(tiff);
 }
 
 // Uncompressed, and as BigTIFF where 32-bit offsets might not reach.
 bool encode_tiff(const Array *array, FILE *out, Error *error) {
-    Extents extents = extents_of(&array->shape);
-    size_t bytes = array_bytes(array) / extents.pages;
+    ImageSize size = image_size_of(&array->shape);
+    size_t bytes = array_bytes(array) / size.pages;
     CLEANUP(close_tiff)
-    TIFF *tiff =
-        open_tiff(dup(fileno(out)), (bytes + KIB) * extents.pages > UINT32_MAX ? "w8" : "w");
-    for (size_t page = 0; page < extents.pages; page++)
+    TIFF *tiff = open_tiff(dup(fileno(out)), (bytes + KIB) * size.pages > UINT32_MAX ? "w8" : "w");
+    for (size_t page = 0; page < size.pages; page++)
         if (!tiff ||
-            !write_page(tiff, array->dtype, extents, (char *)array->data + page * bytes, bytes))
+            !write_page(tiff, array->dtype, size, (char *)array->data + page * bytes, bytes))
             return fail_invalid(error, "format", "The TIFF cannot be written: %s.", complaint);
     return true;
 }

@@ -1,7 +1,5 @@
 // Each code is a count and a byte to repeat, or a zero and then an escape.
-#include "protocol/formats/bmp_runs.h"
-
-#include <string.h>
+#include "daemon/helper/codec/bmp_runs.h"
 
 #include "base/size.h"
 #include "protocol/formats/format.h"
@@ -26,7 +24,6 @@ static size_t expand(const uint8_t *code, size_t depth, uint8_t *row, size_t str
 
 bool bmp_expand_runs(Text coded, size_t depth, size_t stride, size_t height, uint8_t *rows,
                      Error *error) {
-    memset(rows, 0, stride * height);
     const uint8_t *code = (const uint8_t *)coded.data, *end = code + coded.size;
     for (size_t x = 0, y = 0; y < height; code += 2 + bytes_after(code, depth)) {
         if (end - code < 2 || (size_t)(end - code) < 2 + bytes_after(code, depth))

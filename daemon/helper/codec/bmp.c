@@ -1,0 +1,230 @@
+// Windows bitmaps: palettes of 1 to 8 bits, run-length coded too, and 16 to 32 bits with bit
+// fields. Rows are padded to four bytes, and stand bottom first unless the height is negative.
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "daemon/helper/codec/bmp_runs.h"
+#include "daemon/helper/codec/image.h"
+#include "protocol/formats/format.h"
+
+typedef struct __attribute__((packed)) {
+    char magic[2];
+    uint32_t file_size, reserved, pixel_offset;
+    uint32_t info_size; // counts from itself, and tells the kinds of header apart
+    int32_t width, height;
+    uint16_t planes, depth;
+    uint32_t compression, pixel_bytes, resolution[2], colours, important_colours;
+    uint32_t masks[4]; // red, green, blue, alpha
+    char colour_space[4];
+    uint32_t calibration[12];
+} BmpHeader;
+
+// The sizes that identify OS/2's header, and the first Windows header that has a mask for alpha.
+enum { CORE_INFO_BYTES = 12, ALPHA_INFO_BYTES = 56 };
+
+enum { MAX_COMPRESSION_RATIO = 1024 }; // runs give 128; only skipping most of a picture gives more
+enum { UNCOMPRESSED = 0, RLE8 = 1, RLE4 = 2, BIT_FIELDS = 3, ALPHA_BIT_FIELDS = 6 };
+
+typedef struct {
+    BmpHeader header;
+    size_t width, height, channels;
+    uint8_t palette[256][3]; // red, green, blue
+} Bitmap;
+
+static bool is_run_length_coded(const BmpHeader *header) {
+    return (header->compression == RLE8 && header->depth == 8) ||
+           (header->compression == RLE4 && header->depth == 4);
+}
+
+static bool refuse_truncated(Text file, size_t needed, Error *error) {
+    return fail(error, ERROR_MALFORMED_BODY,
+                "The BMP file is cut: it has %zu bytes, and needs at least %zu. " CUT_FILE_ADVICE,
+                file.size, needed);
+}
+
+// OS/2's header has 16-bit sizes, and ends after the depth.
+static void widen_core_header(BmpHeader *header) {
+    uint16_t fields[4];
+    memcpy(fields, (char *)header + offsetof(BmpHeader, width), sizeof fields);
+    *header = (BmpHeader){.pixel_offset = header->pixel_offset,
+                          .info_size = CORE_INFO_BYTES,
+                          .width = fields[0],
+                          .height = fields[1],
+                          .depth = fields[3]};
+}
+
+static bool read_header(Text file, BmpHeader *header, Error *error) {
+    memcpy(header, file.data, MIN(file.size, sizeof *header));
+    size_t end = BMP_FILE_HEADER_BYTES + (size_t)MAX(header->info_size, CORE_INFO_BYTES);
+    if (file.size < end)
+        return refuse_truncated(file, end, error);
+    if (header->info_size == CORE_INFO_BYTES)
+        widen_core_header(header);
+    else if (header->info_size < BMP_BASIC_INFO_BYTES)
+        return fail(error, ERROR_MALFORMED_BODY, "The BMP header has the unknown size %u.",
+                    header->info_size);
+    bool has_masks = header->depth > 8 &&
+                     (header->compression == BIT_FIELDS || header->compression == ALPHA_BIT_FIELDS);
+    if (header->compression != UNCOMPRESSED && !has_masks && !is_run_length_coded(header))
+        return fail(error, ERROR_INVALID_FIELD,
+                    "The BMP file is compressed (method %u). Save it without compression.",
+                    header->compression);
+    unsigned depth = header->depth;
+    if (header->width <= 0 || !header->height || !depth || depth > 32 ||
+        (depth != 24 && depth != floor_power_of_two(depth)) || header->pixel_offset < end)
+        return fail(error, ERROR_MALFORMED_BODY,
+                    "The BMP header makes no sense: %d by %d pixels of %u bits, from byte %u.",
+                    header->width, header->height, depth, header->pixel_offset);
+    if (!has_masks)
+        memcpy((char *)header + offsetof(BmpHeader, masks),
+               depth == 16 ? (uint32_t[4]){0x7C00, 0x3E0, 0x1F}
+                           : (uint32_t[4]){0xFF0000, 0xFF00, 0xFF},
+               sizeof header->masks);
+    else if (header->compression == BIT_FIELDS && header->info_size < ALPHA_INFO_BYTES)
+        header->masks[3] = 0;
+    return true;
+}
+
+// The palette lies between the header and the pixels, which the file is known to reach.
+static void read_palette(Text file, Bitmap *bitmap) {
+    BmpHeader *header = &bitmap->header;
+    size_t start = BMP_FILE_HEADER_BYTES + header->info_size,
+           entry = header->info_size == CORE_INFO_BYTES ? 3 : 4;
+    size_t max_colours = MIN((size_t)1 << header->depth, (header->pixel_offset - start) / entry);
+    header->colours = (uint32_t)(header->colours ? MIN(header->colours, max_colours) : max_colours);
+    bitmap->channels = 1;
+    for (size_t i = 0; i < header->colours; i++) {
+        const uint8_t *bgr = (const uint8_t *)file.data + start + i * entry;
+        memcpy(bitmap->palette[i], (uint8_t[]){bgr[2], bgr[1], bgr[0]}, 3);
+        if (bgr[0] != bgr[1] || bgr[1] != bgr[2])
+            bitmap->channels = 3;
+    }
+}
+
+static bool read_indexed_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *out, Error *error) {
+    size_t depth = bitmap->header.depth;
+    for (size_t bit = 0; bit < bitmap->width * depth; bit += depth) {
+        unsigned index = row[bit / 8] >> (8 - depth - bit % 8) & ((1U << depth) - 1);
+        if (index >= bitmap->header.colours)
+            return fail(error, ERROR_MALFORMED_BODY,
+                        "The BMP file uses colour %u of a palette of %u.", index,
+                        bitmap->header.colours);
+        for (size_t channel = 0; channel < bitmap->channels; channel++)
+            *out++ = bitmap->palette[index][channel];
+    }
+    return true;
+}
+
+static uint8_t read_bit_field(uint32_t pixel, uint32_t mask) {
+    if (!mask)
+        return 0;
+    uint64_t value = (pixel & mask) >> __builtin_ctz(mask), top = mask >> __builtin_ctz(mask);
+    return (uint8_t)(top == 255 ? value : (value * 255 + top / 2) / top);
+}
+
+static void read_direct_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *out) {
+    size_t size = bitmap->header.depth / 8;
+    for (size_t x = 0; x < bitmap->width; x++) {
+        uint32_t pixel = 0;
+        for (size_t byte = 0; byte < size; byte++)
+            pixel |= (uint32_t)*row++ << 8 * byte;
+        for (size_t channel = 0; channel < bitmap->channels; channel++)
+            *out++ = read_bit_field(pixel, bitmap->header.masks[channel]);
+    }
+}
+
+static bool read_rows(const Bitmap *bitmap, const uint8_t *rows, uint8_t *out, Error *error) {
+    const BmpHeader *header = &bitmap->header;
+    for (size_t y = 0; y < bitmap->height; y++, out += bitmap->width * bitmap->channels) {
+        const uint8_t *row = rows + bmp_row_bytes(bitmap->width, header->depth) *
+                                        (header->height < 0 ? y : bitmap->height - 1 - y);
+        if (header->depth > 8)
+            read_direct_row(bitmap, row, out);
+        else if (!read_indexed_row(bitmap, row, out, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_pixels(Text file, const Bitmap *bitmap, uint8_t *out, Error *error) {
+    const BmpHeader *header = &bitmap->header;
+    Text pixels = text_after(file, header->pixel_offset);
+    if (!is_run_length_coded(header))
+        return read_rows(bitmap, (const uint8_t *)pixels.data, out, error);
+    size_t stride = bmp_row_bytes(bitmap->width, header->depth);
+    AUTO_FREE uint8_t *rows = calloc(bitmap->height, stride);
+    if (!rows)
+        return fail_no_memory(error);
+    return bmp_expand_runs(pixels, header->depth, stride, bitmap->height, rows, error) &&
+           read_rows(bitmap, rows, out, error);
+}
+
+bool decode_bmp(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
+    Bitmap bitmap = {0};
+    const BmpHeader *header = &bitmap.header;
+    if (!read_header(file, &bitmap.header, error))
+        return false;
+    bitmap.width = (size_t)header->width;
+    bitmap.height = (size_t)llabs(header->height);
+    bitmap.channels = header->masks[3] ? 4 : 3;
+    size_t row_total = size_multiply(bmp_row_bytes(bitmap.width, header->depth), bitmap.height);
+    size_t end =
+        size_add(header->pixel_offset,
+                 is_run_length_coded(header) ? row_total / MAX_COMPRESSION_RATIO : row_total);
+    if (file.size < end)
+        return refuse_truncated(file, end, error);
+    if (header->depth <= 8)
+        read_palette(file, &bitmap);
+
+    *image = (DecodedImage){.dtype = DTYPE_UINT8,
+                            .size = {1, bitmap.height, bitmap.width, bitmap.channels},
+                            .stored_channels = bitmap.channels,
+                            .has_alpha = bitmap.channels == 4};
+    // A bitmap that is too large goes to the front without its values. The front then refuses the
+    // bitmap with the error that any other array of that size gets.
+    if (image_bytes(image) > max_bytes)
+        return true;
+    return image_allocate(image, max_bytes, error) &&
+           read_pixels(file, &bitmap, (uint8_t *)image->values, error);
+}
+
+// Copies a row of `size` bytes, changing RGB to the BGR that BMP stores.
+static void copy_row_as_bgr(uint8_t *out, const uint8_t *row, size_t size, size_t channels) {
+    memcpy(out, row, size);
+    for (size_t at = 0; channels > 1 && at < size; at += channels) {
+        out[at] = row[at + 2];
+        out[at + 2] = row[at];
+    }
+}
+
+bool encode_bmp(const Array *array, FILE *out, Error *error) {
+    ImageSize size = image_size_of(&array->shape);
+    size_t height = size.height, width = size.width, channels = size.channels;
+    size_t start = bmp_pixel_offset(channels), stride = bmp_row_bytes(width, 8 * channels);
+    AUTO_FREE uint8_t *padded_row = calloc(stride, 1);
+    if (!padded_row)
+        return fail_no_memory(error);
+    BmpHeader header = {.magic = {'B', 'M'},
+                        .file_size = (uint32_t)(start + stride * height),
+                        .pixel_offset = (uint32_t)start,
+                        .info_size = channels == 4 ? BMP_V4_INFO_BYTES : BMP_BASIC_INFO_BYTES,
+                        .width = (int32_t)width,
+                        .height = (int32_t)height,
+                        .planes = 1,
+                        .depth = (uint16_t)(8 * channels),
+                        .compression = channels == 4 ? BIT_FIELDS : UNCOMPRESSED,
+                        .pixel_bytes = (uint32_t)(stride * height),
+                        .colours = channels == 1 ? 256 : 0,
+                        .masks = {0xFF0000, 0xFF00, 0xFF, 0xFF000000},
+                        .colour_space = {'B', 'G', 'R', 's'}};
+    fwrite(&header, BMP_FILE_HEADER_BYTES + header.info_size, 1, out);
+    for (uint32_t grey = 0; grey < header.colours; grey++)
+        fwrite(&(uint32_t){grey * 0x010101}, 4, 1, out);
+    for (size_t y = height; y--;) {
+        copy_row_as_bgr(padded_row, (const uint8_t *)array->data + y * width * channels,
+                        width * channels, channels);
+        fwrite(padded_row, stride, 1, out);
+    }
+    return true;
+}

@@ -1,0 +1,201 @@
+// The image formats: BMP, PNG, JPEG and TIFF. This file only recognizes them and knows what each
+// can hold; kiln-codec decodes and encodes them (see codec.h). A hostile file may have taken
+// kiln-codec over, so every size and type that it reports is checked before use.
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "protocol/formats/codec.h"
+#include "protocol/formats/format.h"
+#include "protocol/ipc/helper.h"
+
+#define CODEC_PROGRAM "kiln-codec"
+
+enum { CODEC_SECONDS = 120, MAX_JPEG_SIDE = 65500, MAX_SIDE = INT32_MAX };
+
+// Tells whether an image format can hold values of this type and size.
+typedef bool ImageFits(Dtype dtype, ImageSize size);
+
+static int run_codec(const Format *format, const CodecRequest *request, Text data, size_t *size,
+                     Error *error) {
+    return helper_run(CODEC_PROGRAM, format->name, (Text){(const char *)request, sizeof *request},
+                      data, CODEC_SECONDS, size, error);
+}
+
+static bool check_header(const ImageHeader *header, ImageFits *fits, Error *error) {
+    ImageSize size = header->size;
+    if (!size.pages || !size.height || !size.width || !size.channels)
+        return fail_bad_reply(error, CODEC_PROGRAM, "an image with no pixels");
+    return (header->dtype < DTYPE_COUNT && header->has_alpha <= 1 &&
+            fits((Dtype)header->dtype, size)) ||
+           fail_bad_reply(error, CODEC_PROGRAM, "a type or shape that the format cannot hold");
+}
+
+static bool decode_image(const Format *format, ImageFits *fits, Text file, Lease *lease,
+                         Array *array, Error *error) {
+    CodecRequest request = {CODEC_DECODE, lease_room(lease)};
+    size_t size;
+    ImageHeader header;
+    AUTO_CLOSE int result = run_codec(format, &request, file, &size, error);
+    if (result < 0 || !helper_read(result, 0, sizeof header, &header, error) ||
+        !check_header(&header, fits, error))
+        return false;
+    Array decoded = image_header_to_array(&header);
+    size_t bytes = array_bytes(&decoded);
+    // An image over the limit may come without its values. array_allocate then refuses the image.
+    if (bytes <= request.max_bytes && size != size_add(sizeof header, bytes))
+        return fail_bad_reply(error, CODEC_PROGRAM, "more or fewer values than the shape holds");
+    if (!array_allocate(&decoded, lease, error) ||
+        !helper_read(result, sizeof header, bytes, decoded.data, error))
+        return false;
+    *array = decoded;
+    return true;
+}
+
+// `buffer` has as many bytes as the format's `measure` asked for.
+static bool encode_image(const Format *format, const Contents *contents, char *buffer,
+                         Encoded *encoded, Error *error) {
+    const Array *array = &contents->outputs->array;
+    CodecRequest request = {CODEC_ENCODE, .image = {image_size_of(&array->shape), array->dtype}};
+    size_t size, capacity;
+    if (!format->measure(contents, &capacity, error))
+        return false;
+    AUTO_CLOSE int result =
+        run_codec(format, &request, (Text){array->data, array_bytes(array)}, &size, error);
+    if (result < 0)
+        return false;
+    if (size > capacity)
+        return fail_bad_reply(error, CODEC_PROGRAM, "a file that is too large for the image");
+    if (!helper_read(result, 0, size, buffer, error))
+        return false;
+    if (!format->recognizes((Text){buffer, size}))
+        return fail_bad_reply(error, CODEC_PROGRAM, "a file of another format");
+    *encoded = (Encoded){.written = {buffer, size}};
+    return true;
+}
+
+// An upper bound on the size of a PNG, JPEG or TIFF file. JPEG is the worst case: it pads an image
+// to blocks of 16 by 16 pixels, and may need two bytes for each value.
+static size_t max_file_bytes(Dtype dtype, ImageSize size) {
+    size_t pixels = size_multiply(round_up(size.height, 16), round_up(size.width, 16));
+    size_t page =
+        size_add(size_multiply(pixels, size.channels * MAX(dtype_size(dtype) + 1, 2)), 4 * KIB);
+    return size_multiply(page, size.pages);
+}
+
+// `limits` is a sentence on what the format can hold. The error starts with that sentence.
+static bool measure_image(ImageFits *fits, const char *limits, const Contents *contents,
+                          size_t *bytes, Error *error) {
+    const Array *array = &contents->outputs->array;
+    const Shape *shape = &array->shape;
+    ImageSize size = image_size_of(shape);
+    if (shape->rank < 2 || shape->rank > 4 || !shape_count(shape) || size.channels > 4 ||
+        MAX(size.height, size.width) > MAX_SIDE || !fits(array->dtype, size))
+        return fail(error, ERROR_INVALID_FIELD,
+                    "%s, and the output is %s of shape %s. Ask for format=npy%s.", limits,
+                    dtype_names[array->dtype], shape_text(shape).text,
+                    shape->rank > 1 && !fits(array->dtype, size) && fits(DTYPE_UINT8, size)
+                        ? ", or for another `dtype`"
+                        : "");
+    *bytes = max_file_bytes(array->dtype, size);
+    return true;
+}
+
+// A CSV table about BMI starts with "BM" too, but only a bitmap has a zero byte in its first 18.
+// curl's -d cuts a bitmap at that zero, so a very short file also counts as a bitmap.
+static bool is_bmp(Text file) {
+    return text_starts_with(file, "BM") &&
+           (file.size <= 6 || memchr(file.data, 0, MIN(file.size, BMP_FILE_HEADER_BYTES + 4)));
+}
+
+static bool fits_bmp(Dtype dtype, ImageSize size) {
+    return size.pages == 1 && dtype == DTYPE_UINT8 && size.channels != 2 && size.channels <= 4;
+}
+
+static bool measure_bmp(const Contents *contents, size_t *bytes, Error *error) {
+    const Array *array = &contents->outputs->array;
+    const Shape *shape = &array->shape;
+    ImageSize size = image_size_of(shape);
+    if (shape->rank < 2 || shape->rank > 3 || !shape_count(shape) || !fits_bmp(DTYPE_UINT8, size))
+        return fail(error, ERROR_INVALID_FIELD,
+                    "BMP holds one image of 1, 3 or 4 channels, not shape %s. Ask for format=npy.",
+                    shape_text(shape).text);
+    if (array->dtype != DTYPE_UINT8)
+        return fail(error, ERROR_INVALID_FIELD,
+                    "BMP holds uint8, and the output is %s. Ask for format=npy, or for a filter's "
+                    "dtype=uint8 to round and clamp it.",
+                    dtype_names[array->dtype]);
+    *bytes = size_add(bmp_pixel_offset(size.channels),
+                      size_multiply(bmp_row_bytes(size.width, 8 * size.channels), size.height));
+    return *bytes <= INT32_MAX ||
+           fail(error, ERROR_INVALID_FIELD, "BMP holds at most 2 GiB. Ask for format=npy.");
+}
+
+static bool is_png(Text file) {
+    return text_starts_with(file, "\x89PNG");
+}
+
+static bool fits_png(Dtype dtype, ImageSize size) {
+    return size.pages == 1 && (dtype == DTYPE_UINT8 || dtype == DTYPE_UINT16);
+}
+
+static bool measure_png(const Contents *contents, size_t *bytes, Error *error) {
+    return measure_image(fits_png, "PNG holds one image of uint8 or uint16", contents, bytes,
+                         error);
+}
+
+static bool is_jpeg(Text file) {
+    return text_starts_with(file, "\xFF\xD8\xFF");
+}
+
+static bool fits_jpeg(Dtype dtype, ImageSize size) {
+    return size.pages == 1 && dtype == DTYPE_UINT8 && size.channels % 2 == 1 &&
+           MAX(size.height, size.width) <= MAX_JPEG_SIDE;
+}
+
+static bool measure_jpeg(const Contents *contents, size_t *bytes, Error *error) {
+    return measure_image(fits_jpeg,
+                         "JPEG holds one image of uint8, grey or RGB, up to 65500 a side", contents,
+                         bytes, error);
+}
+
+static bool is_tiff(Text file) {
+    static const char signatures[][4] = {
+        {'I', 'I', 42, 0}, {'M', 'M', 0, 42}, {'I', 'I', 43, 0}, {'M', 'M', 0, 43}};
+    for (size_t i = 0; i < LENGTH(signatures) && file.size >= sizeof *signatures; i++)
+        if (!memcmp(file.data, signatures[i], sizeof *signatures))
+            return true;
+    return false;
+}
+
+static bool fits_tiff(Dtype dtype, ImageSize size) {
+    (void)size;
+    return dtype != DTYPE_BOOL && dtype != DTYPE_BFLOAT16;
+}
+
+static bool measure_tiff(const Contents *contents, size_t *bytes, Error *error) {
+    return measure_image(fits_tiff, "TIFF holds images of up to 4 channels", contents, bytes,
+                         error);
+}
+
+// Defines NAME_format from the functions is_NAME, fits_NAME and measure_NAME.
+#define IMAGE_FORMAT(id)                                                                           \
+    static bool decode_##id(Text file, Lease *lease, Array *array, Error *error) {                 \
+        return decode_image(&id##_format, fits_##id, file, lease, array, error);                   \
+    }                                                                                              \
+    static bool encode_##id(const Contents *contents, char *buffer, Encoded *encoded,              \
+                            Error *error) {                                                        \
+        return encode_image(&id##_format, contents, buffer, encoded, error);                       \
+    }                                                                                              \
+    const Format id##_format = {.name = #id,                                                       \
+                                .media_type = "image/" #id,                                        \
+                                .is_image = true,                                                  \
+                                .uses_helper = true,                                               \
+                                .recognizes = is_##id,                                             \
+                                .decode = decode_##id,                                             \
+                                .measure = measure_##id,                                           \
+                                .encode = encode_##id}
+
+IMAGE_FORMAT(bmp);
+IMAGE_FORMAT(png);
+IMAGE_FORMAT(jpeg);
+IMAGE_FORMAT(tiff);
