@@ -136,37 +136,36 @@ static bool take_value(FieldValue *value, json_t *json, char *room_for_text) {
     }
 }
 
-static bool keep_list(Fields *fields, FieldValue *value, Text list, Error *error) {
+static bool keep_list(const FieldParseContext *context, FieldValue *value, Text list,
+                      Error *error) {
     if (!text_starts_with(list, "["))
         return refuse(value->field, list, error);
-    char *copy = lease_take(fields->lease, list.size, error);
+    char *copy = lease_take(context->arrays.lease, list.size, error);
     if (copy)
         value->text = (Text){memcpy(copy, list.data, list.size), list.size};
     return copy != NULL;
 }
 
-static bool read_array(Fields *fields, FieldValue *value, Scanner text, Error *error) {
-    const FieldValue *type =
-        value->field->typed_by ? fields_peek(fields, value->field->typed_by) : NULL;
-    JsonSetting setting = {fields->lease, DTYPE_FLOAT64, fields->finder};
-    if (type && type->given)
-        setting.untyped_as = dtype_named(type->field->choices[type->choice]);
-    bool is_read = json_array_read(text, setting, &value->array, error);
+static bool read_array(const FieldParseContext *context, FieldValue *value, Scanner text,
+                       Error *error) {
+    bool is_read = json_array_read(text, context->arrays, &value->array, error);
     value->format = value->array.is_kept ? NULL : &json_format;
     return is_read;
 }
 
-bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+bool field_value_from_json(const FieldParseContext *context, FieldValue *value, Scanner text,
+                           Error *error) {
     if (value->field->type == FIELD_LIST)
-        return keep_list(fields, value, scanner_rest(&text), error);
+        return keep_list(context, value, scanner_rest(&text), error);
     if (value->field->type == FIELD_ARRAY)
-        return read_array(fields, value, text, error);
+        return read_array(context, value, text, error);
     Text source = scanner_rest(&text);
-    fields->json_bytes = size_add(fields->json_bytes, source.size);
-    if (!check_json_size(fields->json_bytes, error))
+    *context->json_bytes = size_add(*context->json_bytes, source.size);
+    if (!check_json_size(*context->json_bytes, error))
         return false;
     char *room = NULL;
-    if (value->field->type == FIELD_TEXT && !(room = lease_take(fields->lease, source.size, error)))
+    if (value->field->type == FIELD_TEXT &&
+        !(room = lease_take(context->arrays.lease, source.size, error)))
         return false;
     json_auto_t *json = scanner_parse(text, error);
     return json && (take_value(value, json, room) || refuse(value->field, source, error));
@@ -174,7 +173,8 @@ bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Erro
 
 // Outside a JSON body a flat list may drop its brackets, and in a query the + of 1e+09 has become
 // a space.
-static bool read_loose_json(Fields *fields, FieldValue *value, Text text, Error *error) {
+static bool read_loose_json(const FieldParseContext *context, FieldValue *value, Text text,
+                            Error *error) {
     if (!check_json_size(text.size, error))
         return false;
     bool is_bare = !text_starts_with(text, "[") && !text_starts_with(text, "{");
@@ -194,7 +194,8 @@ static bool read_loose_json(Fields *fields, FieldValue *value, Text text, Error 
     }
     if (is_bare_list)
         *end++ = ']';
-    if (field_value_from_json(fields, value, scanner_of((Text){json, (size_t)(end - json)}), error))
+    if (field_value_from_json(context, value, scanner_of((Text){json, (size_t)(end - json)}),
+                              error))
         return true;
     if (error->code == ERROR_MALFORMED_BODY && !is_bare)
         error->code = ERROR_INVALID_FIELD;
@@ -205,7 +206,8 @@ static bool read_loose_json(Fields *fields, FieldValue *value, Text text, Error 
     return false;
 }
 
-bool field_value_from_query(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+bool field_value_from_query(const FieldParseContext *context, FieldValue *value, Scanner text,
+                            Error *error) {
     Text whole = scanner_rest(&text), trimmed = text_trim(whole);
     const Field *field = value->field;
     if (field->type == FIELD_TEXT) {
@@ -218,15 +220,17 @@ bool field_value_from_query(Fields *fields, FieldValue *value, Scanner text, Err
         value->flag = text_is_any_case(trimmed, "true");
         return value->flag || text_is_any_case(trimmed, "false") || refuse(field, trimmed, error);
     }
-    return read_loose_json(fields, value, trimmed, error);
+    return read_loose_json(context, value, trimmed, error);
 }
 
-bool field_value_from_file(Fields *fields, FieldValue *value, Scanner text, Error *error) {
+bool field_value_from_file(const FieldParseContext *context, FieldValue *value, Scanner text,
+                           Error *error) {
     if (value->field->type != FIELD_ARRAY)
-        return field_value_from_query(fields, value, text, error);
+        return field_value_from_query(context, value, text, error);
     Text file = {text.document, (size_t)(text.end - text.document)};
     value->format = format_of_file(file, error);
     if (value->format == &json_format)
-        return read_array(fields, value, text, error);
-    return value->format && value->format->decode(file, fields->lease, &value->array, error);
+        return read_array(context, value, text, error);
+    return value->format &&
+           value->format->decode(file, context->arrays.lease, &value->array, error);
 }

@@ -1,12 +1,24 @@
-// Reads one value by its field's type and bounds. For fields.c alone.
+// Parses the value of one field, and checks it against the field's type and bounds. Only fields.c
+// uses this header.
 #pragma once
 
-#include "protocol/api/fields.h"
+#include "protocol/api/field.h"
+#include "protocol/formats/json_read.h"
+
+// What the parser of one field's value needs from the rest of the request.
+typedef struct {
+    JsonSetting arrays; // how to read a JSON array; its lease also holds copies of text
+    size_t *json_bytes; // the request's running total of JSON outside arrays, which is limited
+} FieldParseContext;
 
 FieldValue field_value_default(const Field *field);
 
-bool field_value_from_json(Fields *fields, FieldValue *value, Scanner text, Error *error);
-bool field_value_from_query(Fields *fields, FieldValue *value, Scanner text, Error *error);
-bool field_value_from_file(Fields *fields, FieldValue *value, Scanner text, Error *error);
+// Parses `text` into `value`, whose `field` is already set. There is one parser for each place that
+// a value can come from: a member of a JSON object, a query parameter, and a file (a multipart part
+// or the whole body).
+typedef bool FieldParser(const FieldParseContext *context, FieldValue *value, Scanner text,
+                         Error *error);
+FieldParser field_value_from_json, field_value_from_query, field_value_from_file;
 
+// Adds a sentence that lists the field's choices to an error's text.
 void field_append_choices(const Field *field, Error *error);

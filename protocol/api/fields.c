@@ -47,8 +47,6 @@ static void set_unknown(const Fields *fields, Text name, Error *error) {
     snprintf(error->field, sizeof error->field, "%.*s", SHOWN(name));
 }
 
-typedef bool ReadValue(Fields *fields, FieldValue *value, Scanner text, Error *error);
-
 static FieldValue *find_unset(Fields *fields, Text name, Error *error) {
     FieldValue *value = find(fields, name);
     if (!value)
@@ -58,15 +56,23 @@ static FieldValue *find_unset(Fields *fields, Text name, Error *error) {
     return value && !value->given ? value : NULL;
 }
 
-static bool read_field(Fields *fields, Text name, Scanner text, ReadValue *read, Error *error) {
+// The type into which a JSON array without a `dtype` of its own is parsed.
+static Dtype default_dtype(Fields *fields, const Field *field) {
+    const FieldValue *type = field->typed_by ? fields_peek(fields, field->typed_by) : NULL;
+    return type && type->given ? dtype_named(type->field->choices[type->choice]) : DTYPE_FLOAT64;
+}
+
+static bool read_field(Fields *fields, Text name, Scanner text, FieldParser *parse, Error *error) {
     FieldValue *value = find(fields, name);
     bool takes_any_text =
-        value && value->field->type == FIELD_TEXT && read != field_value_from_json;
+        value && value->field->type == FIELD_TEXT && parse != field_value_from_json;
     if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
         return true;
     if (!(value = find_unset(fields, name, error)))
         return false;
-    if (!read(fields, value, text, error))
+    FieldParseContext context = {
+        {fields->lease, default_dtype(fields, value->field), fields->finder}, &fields->json_bytes};
+    if (!parse(&context, value, text, error))
         return error_blame(error, value->field->name);
     value->given = true;
     return true;

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "protocol/arrays/array.h"
-#include "protocol/ipc/message.h"
 #include "protocol/json/scanner.h"
 
 // In the order in which they are tried on a file.
