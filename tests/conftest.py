@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.harness import Daemon, run, until
+from tests.harness import FAKE_DEVICE, Daemon, run, until
 from tests.installed import Installed
 
 # A shell has its background jobs ignore Ctrl-C, and the clients under test would inherit that.
@@ -18,6 +18,8 @@ def why_no_gpu():
     with Daemon(backend="auto") as daemon:
         until(lambda: daemon.status()["backend"] != "auto")
         reason = daemon.status().get("no_gpu")
+        devices = [worker["device"] for worker in daemon.status()["workers"]]
+    assert FAKE_DEVICE not in devices, "the fake CUDA runtime must not count as a GPU"
     assert not reason or not any(Path("/dev").glob("nvidia[0-9]*")) or "without CUDA" in reason, (
         reason
     )

@@ -30,6 +30,7 @@ ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("KILN_BUILD", ROOT / "build")).resolve()
 MODELS = sorted(path.stem for path in (ROOT / "examples/models").glob("*.kiln"))
 ENDLESS = {"formula": "sin(normal())", "samples": 1e15, "method": "plain"}
+FAKE_DEVICE = "Fake CUDA runtime (not a GPU)"  # the name that tests/fake_cuda gives its device
 
 
 def until(condition: Callable[[], T], seconds: float = 60) -> T:

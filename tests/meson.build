@@ -28,3 +28,7 @@ foreach function : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'op
 endforeach
 executable('kilnd-failing', 'tools/failing_memory.c', objects: kilnd.extract_all_objects(recursive: false),
            dependencies: front_dependencies, link_args: failing_args)
+
+if has_cuda
+  subdir('fake_cuda')
+endif

@@ -1,0 +1,138 @@
+// The one fake device, and its kernels. A launch is checked and queued, and then does nothing.
+#include "tests/fake_cuda/fake_cuda.h"
+
+enum { MULTIPROCESSORS = 4, MAX_BLOCK_THREADS = 1024, MAX_GRID_Y_OR_Z = 65535 };
+
+cudaError_t cudaGetDeviceCount(int *count) {
+    BEGIN_CALL();
+    *count = 1;
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    BEGIN_CALL();
+    return set_last_error(device ? cudaErrorInvalidDevice : cudaSuccess);
+}
+
+// On compute capability 8.0 Kiln gives every product to cuBLAS, so its result is real.
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
+    BEGIN_CALL();
+    if (device)
+        return set_last_error(cudaErrorInvalidDevice);
+    *properties = (struct cudaDeviceProp){.name = "Fake CUDA runtime (not a GPU)",
+                                          .major = 8,
+                                          .multiProcessorCount = MULTIPROCESSORS,
+                                          .totalGlobalMem = (size_t)fake_gpu->device_bytes};
+    return cudaSuccess;
+}
+
+// Every way to launch a kernel fails under the name cudaLaunchKernel.
+static cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream) {
+    BEGIN_CALL_NAMED("cudaLaunchKernel");
+    uint64_t threads = (uint64_t)block.x * block.y * block.z;
+    if (!threads || threads > MAX_BLOCK_THREADS || !grid.x || !grid.y || !grid.z ||
+        grid.x > INT32_MAX || grid.y > MAX_GRID_Y_OR_Z || grid.z > MAX_GRID_Y_OR_Z)
+        return set_last_error(cudaErrorInvalidConfiguration);
+    enqueue(stream, OPERATION_KERNEL, NULL, NULL, 0);
+    return cudaSuccess;
+}
+
+// The rest of this file has CUDA's signatures, and needs few of their parameters.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+    return launch(grid, block, stream);
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function,
+                                void **arguments) {
+    return launch(config->gridDim, config->blockDim, config->stream);
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function) {
+    BEGIN_CALL();
+    *attributes = (struct cudaFuncAttributes){.maxThreadsPerBlock = MAX_BLOCK_THREADS};
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute,
+                                 int value) {
+    BEGIN_CALL();
+    return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *function,
+                                           const cudaLaunchConfig_t *config) {
+    misuse("compute capability 8.0 has no clusters");
+}
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code,
+                                enum cudaJitOption *jit_options, void **jit_values,
+                                unsigned jit_count, enum cudaLibraryOption *options, void **values,
+                                unsigned count) {
+    BEGIN_CALL();
+    *library = allocate_or_abort(1);
+    fake_gpu->libraries++;
+    return cudaSuccess;
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t *kernel, cudaLibrary_t library, const char *name) {
+    BEGIN_CALL();
+    *kernel = (cudaKernel_t)library;
+    return cudaSuccess;
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
+    BEGIN_CALL();
+    free(library);
+    fake_gpu->libraries--;
+    return cudaSuccess;
+}
+
+// nvcc generates calls of the functions below, to register kernels and for <<<...>>>. Their
+// declarations are in crt/host_runtime.h and crt/device_functions.h, which only C++ can include.
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+static _Thread_local cudaLaunchConfig_t pushed_config;
+
+void **__cudaRegisterFatBinary(void *binary) {
+    static void *handle;
+    return &handle;
+}
+
+void __cudaRegisterFatBinaryEnd(void **handle) {
+}
+
+void __cudaUnregisterFatBinary(void **handle) {
+}
+
+void __cudaRegisterFunction(void **handle, const char *host_function, char *device_function,
+                            const char *name, int thread_limit, uint3 *thread, uint3 *block,
+                            dim3 *block_size, dim3 *grid_size, int *warp_size) {
+}
+
+cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *function) {
+    *kernel = (cudaKernel_t)function;
+    return cudaSuccess;
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream) {
+    pushed_config = (cudaLaunchConfig_t){grid, block, shared_bytes, stream};
+    return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                                       void *stream) {
+    *grid = pushed_config.gridDim;
+    *block = pushed_config.blockDim;
+    *shared_bytes = pushed_config.dynamicSmemBytes;
+    *(cudaStream_t *)stream = pushed_config.stream;
+    return cudaSuccess;
+}
+
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void **arguments,
+                               size_t shared_bytes, cudaStream_t stream) {
+    return launch(grid, block, stream);
+}
