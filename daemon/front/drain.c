@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-enum { CHECK_MS = 10, LAST_WORDS_SECONDS = 1, SECONDS_TO_FETCH = 2, SECONDS_TO_HAND_OVER = 1 };
+enum { CHECK_MS = 10, LINGER_SECONDS = 1, SECONDS_TO_FETCH = 2, SECONDS_TO_HAND_OVER = 1 };
 
-static bool has_work(const Drain *drain, double now) {
-    const Server *server = drain->server;
+static bool has_work(const ShutdownDrain *drain, double now) {
+    const HttpServer *server = drain->server;
     double overdue = now - drain->deadline;
-    bool has_sent_all = !server->unanswered || (overdue > LAST_WORDS_SECONDS && !server->suspended);
+    bool has_sent_all = !server->unanswered || (overdue > LINGER_SECONDS && !server->suspended);
     bool awaits_a_fetch = overdue < 0 && now < server->scheduler->last_result_at + SECONDS_TO_FETCH;
     return !has_sent_all || awaits_a_fetch || !TAILQ_EMPTY(&server->scheduler->open_jobs);
 }
@@ -16,24 +16,25 @@ static bool has_work(const Drain *drain, double now) {
 // New connections to systemd's sockets wait there for the next daemon, which saves their jobs a
 // 503. In a long drain they are taken after all, since results and /readyz must stay within reach.
 static void on_check(uv_timer_t *timer) {
-    Drain *drain = timer->data;
+    ShutdownDrain *drain = timer->data;
     double now = clock_seconds();
     if (has_work(drain, now)) {
         drain->last_work = now;
         server_accept(drain->server, now > drain->start + SECONDS_TO_HAND_OVER);
         if (now > drain->deadline)
             scheduler_abandon_jobs(drain->server->scheduler);
-    } else if (pace_is_quiet(&drain->server->pace) || now > drain->last_work + LAST_WORDS_SECONDS) {
+    } else if (connections_are_idle(&drain->server->connections) ||
+               now > drain->last_work + LINGER_SECONDS) {
         drain->on_end(drain->owner);
     }
 }
 
-void drain_prepare(Drain *drain) {
+void drain_prepare(ShutdownDrain *drain) {
     uv_timer_init(drain->server->loop, &drain->timer);
     drain->timer.data = drain;
 }
 
-void drain_begin(Drain *drain) {
+void drain_begin(ShutdownDrain *drain) {
     Scheduler *scheduler = drain->server->scheduler;
     double grace = scheduler->is_stopping ? 0 : scheduler->options->drain_timeout;
     log_line(LOG_NOTICE, "stopping within %g s; unfinished jobs: %zu", grace,
@@ -45,6 +46,6 @@ void drain_begin(Drain *drain) {
     uv_timer_start(&drain->timer, on_check, 0, CHECK_MS);
 }
 
-void drain_close(Drain *drain) {
+void drain_close(ShutdownDrain *drain) {
     uv_close((uv_handle_t *)&drain->timer, NULL);
 }

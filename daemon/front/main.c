@@ -16,9 +16,9 @@ static const int watched_signals[] = {SIGTERM, SIGINT, SIGHUP};
 typedef struct {
     uv_loop_t loop;
     Scheduler scheduler;
-    Server server;
-    Notifier notifier;
-    Drain drain;
+    HttpServer server;
+    SystemdNotifier notifier;
+    ShutdownDrain drain;
     uv_signal_t signals[LENGTH(watched_signals)];
 } Daemon;
 
@@ -33,7 +33,7 @@ static void stop(void *data) {
 }
 
 static void reload(Daemon *daemon) {
-    Tokens *tokens = daemon->server.tokens;
+    TokenTable *tokens = daemon->server.tokens;
     Error error;
     if (tokens_read(tokens, daemon->scheduler.options, &error))
         log_line(LOG_NOTICE, "reloaded; tokens: %zu. Other settings need a restart.",
@@ -67,7 +67,8 @@ static void destroy_arena(Arena **arena) {
     arena_destroy(*arena);
 }
 
-static bool serve(const Options *options, Tokens *tokens, const Tls *tls, Error *error) {
+static bool serve(const Options *options, TokenTable *tokens, const TlsCredentials *tls,
+                  Error *error) {
     static Daemon daemon;
     CLEANUP(destroy_arena) Arena *arena = arena_create(options->max_memory, error);
     if (!arena)
@@ -80,8 +81,8 @@ static bool serve(const Options *options, Tokens *tokens, const Tls *tls, Error 
         return false;
     process_allow_many_files();
     scheduler_start(&daemon.scheduler, &daemon.loop, options, arena);
-    daemon.server = (Server){&daemon.loop, &daemon.scheduler, tokens, tls};
-    daemon.drain = (Drain){&daemon.server, stop, &daemon};
+    daemon.server = (HttpServer){&daemon.loop, &daemon.scheduler, tokens, tls};
+    daemon.drain = (ShutdownDrain){&daemon.server, stop, &daemon};
     drain_prepare(&daemon.drain);
     notifier_start(&daemon.notifier, &daemon.loop, &daemon.scheduler);
     bool is_serving = server_start(&daemon.server, error);
@@ -94,8 +95,8 @@ static bool serve(const Options *options, Tokens *tokens, const Tls *tls, Error 
 }
 
 static bool run(const Options *options, Error *error) {
-    CLEANUP(tokens_release) Tokens tokens = {0};
-    CLEANUP(tls_release) Tls tls = {0};
+    CLEANUP(tokens_release) TokenTable tokens = {0};
+    CLEANUP(tls_release) TlsCredentials tls = {0};
     log_set_level(options->log_level);
     if (!tokens_read(&tokens, options, error) || !tls_read(&tls, options, error))
         return false;

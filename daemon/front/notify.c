@@ -5,10 +5,10 @@
 #include <string.h>
 #include <systemd/sd-daemon.h>
 
-enum { BEATS_FOR_A_TIMEOUT = 4 };
+enum { HEARTBEATS_PER_TIMEOUT = 4 };
 
 static void describe(const Scheduler *scheduler, char *text, size_t room) {
-    const Fleet *fleet = &scheduler->fleet;
+    const WorkerFleet *fleet = &scheduler->fleet;
     Error why;
     if (!scheduler_is_ready(scheduler, &why)) {
         snprintf(text, room, "%s Unfinished jobs: %zu.", why.detail, scheduler->unfinished);
@@ -17,7 +17,7 @@ static void describe(const Scheduler *scheduler, char *text, size_t room) {
     unsigned ready = 0, all = 0, restarts = 0;
     const char *device = "";
     FOR_EACH_WORKER (worker, fleet) {
-        bool counts = worker->backend == fleet->chosen;
+        bool counts = worker->backend == fleet->auto_backend;
         all += counts;
         restarts += worker->restarts;
         if (counts && worker->state == WORKER_READY)
@@ -28,7 +28,7 @@ static void describe(const Scheduler *scheduler, char *text, size_t room) {
 }
 
 // A worker greets the front only once it has run a kernel.
-static void tell(Notifier *notifier, const char *more) {
+static void send_status(SystemdNotifier *notifier, const char *more) {
     const Scheduler *scheduler = notifier->scheduler;
     char status[1024];
     describe(scheduler, status, sizeof status);
@@ -40,41 +40,41 @@ static void tell(Notifier *notifier, const char *more) {
 }
 
 // Changes when the workers do, but not with each job.
-static uint64_t condition_of(const Scheduler *scheduler) {
-    uint64_t condition = 1 + 2 * scheduler->fleet.chosen + scheduler->is_stopping;
+static uint64_t fingerprint_of(const Scheduler *scheduler) {
+    uint64_t fingerprint = 1 + 2 * scheduler->fleet.auto_backend + scheduler->is_stopping;
     FOR_EACH_WORKER (worker, &scheduler->fleet)
-        condition = 3 * condition + worker->state;
-    return condition;
+        fingerprint = 3 * fingerprint + worker->state;
+    return fingerprint;
 }
 
-static void on_turn(uv_prepare_t *handle) {
-    Notifier *notifier = handle->data;
-    uint64_t condition = condition_of(notifier->scheduler);
-    if (condition != notifier->told)
-        tell(notifier, "");
-    notifier->told = condition;
+static void on_loop_iteration(uv_prepare_t *handle) {
+    SystemdNotifier *notifier = handle->data;
+    uint64_t fingerprint = fingerprint_of(notifier->scheduler);
+    if (fingerprint != notifier->last_fingerprint)
+        send_status(notifier, "");
+    notifier->last_fingerprint = fingerprint;
 }
 
 // The scheduler runs on this loop, so whatever blocks it stops the beat.
 static void on_heartbeat(uv_timer_t *timer) {
-    tell(timer->data, "\nWATCHDOG=1");
+    send_status(timer->data, "\nWATCHDOG=1");
 }
 
-void notifier_start(Notifier *notifier, uv_loop_t *loop, const Scheduler *scheduler) {
-    *notifier = (Notifier){scheduler};
+void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Scheduler *scheduler) {
+    *notifier = (SystemdNotifier){scheduler};
     uv_prepare_init(loop, &notifier->before_waiting);
     uv_timer_init(loop, &notifier->heartbeat);
     notifier->before_waiting.data = notifier->heartbeat.data = notifier;
     if (getenv("NOTIFY_SOCKET"))
-        uv_prepare_start(&notifier->before_waiting, on_turn);
+        uv_prepare_start(&notifier->before_waiting, on_loop_iteration);
     uint64_t microseconds;
     if (sd_watchdog_enabled(true, &microseconds) > 0)
         uv_timer_start(&notifier->heartbeat, on_heartbeat, 0,
-                       microseconds / 1000 / BEATS_FOR_A_TIMEOUT + 1);
+                       microseconds / 1000 / HEARTBEATS_PER_TIMEOUT + 1);
 }
 
-void notifier_stop(Notifier *notifier) {
-    on_turn(&notifier->before_waiting); // an idle daemon stops within one turn
+void notifier_stop(SystemdNotifier *notifier) {
+    on_loop_iteration(&notifier->before_waiting); // an idle daemon stops within one turn
     uv_close((uv_handle_t *)&notifier->before_waiting, NULL);
     uv_close((uv_handle_t *)&notifier->heartbeat, NULL);
 }

@@ -7,13 +7,13 @@ typedef struct {
     const Scheduler *scheduler;
     uv_prepare_t before_waiting;
     uv_timer_t heartbeat;
-    uint64_t told; // the condition of which it last told
+    uint64_t last_fingerprint; // the condition of which it last told
     bool has_been_ready;
-} Notifier;
+} SystemdNotifier;
 
 // Outside systemd it does nothing. It must outlast the loop.
-void notifier_start(Notifier *notifier, uv_loop_t *loop, const Scheduler *scheduler);
-void notifier_stop(Notifier *notifier);
+void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Scheduler *scheduler);
+void notifier_stop(SystemdNotifier *notifier);
 
 // Why the daemon could not start, for its status line.
 void notify_of_failure(const Error *error);

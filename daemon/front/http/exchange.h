@@ -4,8 +4,8 @@
 
 #include <microhttpd.h>
 
-enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *connection,
-                                 const char *path, const char *method, const char *version,
-                                 const char *data, size_t *size, void **state);
-void exchange_end(void *listener, struct MHD_Connection *connection, void **state,
+enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *mhd, const char *path,
+                                 const char *method, const char *version, const char *data,
+                                 size_t *size, void **state);
+void exchange_end(void *listener, struct MHD_Connection *mhd, void **state,
                   enum MHD_RequestTerminationCode reason);

@@ -13,7 +13,7 @@
 #include "base/text.h"
 
 #define UNIX_PREFIX "unix:"
-#define UNGUARDED                                                                                  \
+#define NO_AUTH_WARNING                                                                            \
     "anyone who can reach it could use the GPU; give --tokens, or --no-auth if that is what you "  \
     "want"
 
@@ -64,7 +64,7 @@ static void free_addresses(struct addrinfo **addresses) {
         freeaddrinfo(*addresses);
 }
 
-static int listen_on_port(const char *address, bool beyond_loopback, Error *error) {
+static int listen_on_port(const char *address, bool allows_remote, Error *error) {
     const char *colon = strrchr(address, ':');
     long port = colon ? strtol(colon + 1, NULL, 10) : 0;
     if (port < 1 || port > UINT16_MAX)
@@ -77,8 +77,8 @@ static int listen_on_port(const char *address, bool beyond_loopback, Error *erro
     int failure = getaddrinfo(*host ? host : NULL, colon + 1, &hints, &found);
     if (failure)
         return refuse(address, gai_strerror(failure), error);
-    if (!beyond_loopback && !is_loopback(found->ai_addr))
-        return refuse(address, UNGUARDED, error);
+    if (!allows_remote && !is_loopback(found->ai_addr))
+        return refuse(address, NO_AUTH_WARNING, error);
     return open_socket(address, found->ai_addr, found->ai_addrlen, error);
 }
 
@@ -105,10 +105,10 @@ static ListeningSocket describe(int descriptor) {
     return socket;
 }
 
-bool listen_on(const char *address, bool beyond_loopback, ListeningSocket *socket, Error *error) {
+bool listen_on(const char *address, bool allows_remote, ListeningSocket *socket, Error *error) {
     int descriptor = text_starts_with(text_of(address), UNIX_PREFIX)
                          ? listen_on_path(address, error)
-                         : listen_on_port(address, beyond_loopback, error);
+                         : listen_on_port(address, allows_remote, error);
     if (descriptor >= 0)
         *socket = describe(descriptor);
     return descriptor >= 0;
@@ -119,7 +119,7 @@ size_t listen_count_inherited(void) {
     return count > 0 ? (size_t)count : 0;
 }
 
-bool listen_inherit(size_t index, bool beyond_loopback, ListeningSocket *socket, Error *error) {
+bool listen_inherit(size_t index, bool allows_remote, ListeningSocket *socket, Error *error) {
     int descriptor = SD_LISTEN_FDS_START + (int)index;
     if (sd_is_socket(descriptor, AF_UNSPEC, SOCK_STREAM, true) <= 0 ||
         fcntl(descriptor, F_SETFL, O_NONBLOCK) < 0)
@@ -127,9 +127,9 @@ bool listen_inherit(size_t index, bool beyond_loopback, ListeningSocket *socket,
                     "the socket unit needs ListenStream=, and Accept=no");
     *socket = describe(descriptor);
     socket->is_inherited = true;
-    if (beyond_loopback || socket->is_unix || socket->is_loopback)
+    if (allows_remote || socket->is_unix || socket->is_loopback)
         return true;
-    refuse(socket->address, UNGUARDED, error);
+    refuse(socket->address, NO_AUTH_WARNING, error);
     return false;
 }
 

@@ -10,11 +10,11 @@ typedef struct {
     bool is_inherited;
 } ListeningSocket;
 
-bool listen_on(const char *address, bool beyond_loopback, ListeningSocket *socket, Error *error);
+bool listen_on(const char *address, bool allows_remote, ListeningSocket *socket, Error *error);
 
 // How many systemd has handed over. It can be asked once.
 size_t listen_count_inherited(void);
-bool listen_inherit(size_t index, bool beyond_loopback, ListeningSocket *socket, Error *error);
+bool listen_inherit(size_t index, bool allows_remote, ListeningSocket *socket, Error *error);
 
 // Also removes the file of a Unix socket, unless that is systemd's.
 void listen_close(ListeningSocket *socket);

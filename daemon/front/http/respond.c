@@ -4,16 +4,16 @@
 
 #include "base/cleanup.h"
 #include "daemon/front/jobs/encode.h"
-#include "daemon/front/routes/control.h"
+#include "daemon/front/routes/job_control.h"
 #include "protocol/api/problem.h"
 #include "protocol/json/json.h"
 
 // A list of them ends in one without a name. One without a value is left out.
 typedef struct {
     const char *name, *value;
-} Header;
+} HttpHeader;
 
-static bool add_headers(struct MHD_Response *response, const Header *headers) {
+static bool add_headers(struct MHD_Response *response, const HttpHeader *headers) {
     bool whole = true;
     for (; headers->name; headers++)
         whole &= !headers->value ||
@@ -21,10 +21,10 @@ static bool add_headers(struct MHD_Response *response, const Header *headers) {
     return whole;
 }
 
-static bool send_response(Client client, unsigned status, struct MHD_Response *response,
-                          const Header *headers) {
-    const Header for_pages[] = {
-        {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, client.origin},
+static bool send_response(ResponseTarget target, unsigned status, struct MHD_Response *response,
+                          const HttpHeader *headers) {
+    const HttpHeader for_pages[] = {
+        {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, target.origin},
         {"Access-Control-Expose-Headers",
          "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After, Preference-Applied"},
         {MHD_HTTP_HEADER_VARY, "Origin"},
@@ -33,8 +33,8 @@ static bool send_response(Client client, unsigned status, struct MHD_Response *r
     if (!response)
         return false;
     bool is_queued = add_headers(response, headers) &&
-                     (!client.origin || add_headers(response, for_pages)) &&
-                     MHD_queue_response(client.connection, status, response) == MHD_YES;
+                     (!target.origin || add_headers(response, for_pages)) &&
+                     MHD_queue_response(target.mhd, status, response) == MHD_YES;
     MHD_destroy_response(response);
     return is_queued;
 }
@@ -52,10 +52,11 @@ static struct MHD_Response *empty_response(void) {
     return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
 }
 
-static bool send_problem(Client client, const Error *error, const Job *job, const char *methods) {
+static bool send_problem(ResponseTarget target, const Error *error, const Job *job,
+                         const char *methods) {
     const char *name = job && job->accepted_at ? job->name : NULL;
     json_auto_t *report = problem_report(error, name);
-    Header headers[] = {
+    HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, "application/problem+json"},
         {MHD_HTTP_HEADER_RETRY_AFTER, problem_is_retryable(error) ? "1" : NULL},
         {MHD_HTTP_HEADER_ALLOW, error->code == ERROR_METHOD_NOT_ALLOWED ? methods : NULL},
@@ -64,46 +65,47 @@ static bool send_problem(Client client, const Error *error, const Job *job, cons
         {"Kiln-Backend", name ? backend_names[job->plan.backend] : NULL},
         {0},
     };
-    return send_response(client, problem_status(error), response_of(report), headers);
+    return send_response(target, problem_status(error), response_of(report), headers);
 }
 
-static enum MHD_Result or_no_memory(Client client, bool is_sent) {
+static enum MHD_Result or_no_memory(ResponseTarget target, bool is_sent) {
     Error error;
     if (is_sent)
         return MHD_YES;
     (void)fail_no_memory(&error);
-    return send_problem(client, &error, NULL, NULL) ? MHD_YES : MHD_NO;
+    return send_problem(target, &error, NULL, NULL) ? MHD_YES : MHD_NO;
 }
 
-enum MHD_Result respond_with_problem(Client client, const Error *error, const Job *job,
+enum MHD_Result respond_with_problem(ResponseTarget target, const Error *error, const Job *job,
                                      const char *methods) {
-    return or_no_memory(client, send_problem(client, error, job, methods));
+    return or_no_memory(target, send_problem(target, error, job, methods));
 }
 
-enum MHD_Result respond_with_json(Client client, json_t *json) {
+enum MHD_Result respond_with_json(ResponseTarget target, json_t *json) {
     if (json_is_null(json))
-        return or_no_memory(
-            client, send_response(client, MHD_HTTP_NO_CONTENT, empty_response(), (Header[]){{0}}));
+        return or_no_memory(target, send_response(target, MHD_HTTP_NO_CONTENT, empty_response(),
+                                                  (HttpHeader[]){{0}}));
     return or_no_memory(
-        client, send_response(client, MHD_HTTP_OK, response_of(json),
-                              (Header[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
+        target,
+        send_response(target, MHD_HTTP_OK, response_of(json),
+                      (HttpHeader[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
 }
 
-enum MHD_Result respond_with_document(Client client, const Document *document,
-                                      const Scheduler *scheduler) {
+enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *text_handler,
+                                  const Scheduler *scheduler) {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (out)
-        document->write(scheduler, out);
-    Header headers[] = {
-        {MHD_HTTP_HEADER_CONTENT_TYPE, document->media_type},
+        text_handler->write(scheduler, out);
+    HttpHeader headers[] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, text_handler->media_type},
         {MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache"},
         {MHD_HTTP_HEADER_X_FRAME_OPTIONS, "DENY"},
         {0},
     };
-    return or_no_memory(client, out && stream_finish(out) &&
-                                    send_response(client, MHD_HTTP_OK, copy_of(text), headers));
+    return or_no_memory(target, out && stream_finish(out) &&
+                                    send_response(target, MHD_HTTP_OK, copy_of(text), headers));
 }
 
 static void on_sent(void *job) {
@@ -121,47 +123,47 @@ static struct MHD_Response *response_from_answer(Job *job) {
     return MHD_create_response_from_iovec(parts, (unsigned)(1 + answer->value_count), on_sent, job);
 }
 
-enum MHD_Result respond_with_outcome(Client client, Job *job) {
+enum MHD_Result respond_with_outcome(ResponseTarget target, Job *job) {
     if (job->error.code)
-        return respond_with_problem(client, &job->error, job, NULL);
+        return respond_with_problem(target, &job->error, job, NULL);
     struct MHD_Response *response = response_from_answer(job);
     if (response)
         job_hold(job);
     ServerTiming timing = answer_timing(job);
-    Header headers[] = {
+    HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, job->answer.format->media_type},
         {"Kiln-Job", job->kind ? job->name : NULL},
         {"Kiln-Backend", job->kind ? backend_names[job->plan.backend] : NULL},
         {"Server-Timing", job->kind ? timing.text : NULL},
         {0},
     };
-    return or_no_memory(client,
-                        send_response(client, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK,
+    return or_no_memory(target,
+                        send_response(target, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK,
                                       response, headers));
 }
 
-enum MHD_Result respond_as_accepted(Client client, Job *job) {
+enum MHD_Result respond_as_accepted(ResponseTarget target, Job *job) {
     json_auto_t *status = job_status(job);
     char location[sizeof "/v1/jobs/" + sizeof job->name];
     snprintf(location, sizeof location, "/v1/jobs/%s", job->name);
-    Header headers[] = {
+    HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"},
         {MHD_HTTP_HEADER_LOCATION, location},
         {MHD_HTTP_HEADER_PREFERENCE_APPLIED, "respond-async"},
         {"Kiln-Job", job->name},
         {0},
     };
-    return or_no_memory(client,
-                        send_response(client, MHD_HTTP_ACCEPTED, response_of(status), headers));
+    return or_no_memory(target,
+                        send_response(target, MHD_HTTP_ACCEPTED, response_of(status), headers));
 }
 
-enum MHD_Result respond_to_preflight(Client client) {
-    Header headers[] = {
+enum MHD_Result respond_to_preflight(ResponseTarget target) {
+    HttpHeader headers[] = {
         {"Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"},
         {"Access-Control-Allow-Headers", "Accept, Authorization, Content-Type, Prefer"},
         {"Access-Control-Max-Age", "600"},
         {0},
     };
-    return or_no_memory(client,
-                        send_response(client, MHD_HTTP_NO_CONTENT, empty_response(), headers));
+    return or_no_memory(target,
+                        send_response(target, MHD_HTTP_NO_CONTENT, empty_response(), headers));
 }

@@ -8,24 +8,24 @@
 #include "daemon/front/routes/documents.h"
 
 typedef struct {
-    struct MHD_Connection *connection;
+    struct MHD_Connection *mhd;
     const char *origin; // of a page that may read the response; or NULL
-} Client;
+} ResponseTarget;
 
 // JSON's null stands for no content.
-enum MHD_Result respond_with_json(Client client, json_t *json);
+enum MHD_Result respond_with_json(ResponseTarget target, json_t *json);
 
-enum MHD_Result respond_with_document(Client client, const Document *document,
-                                      const Scheduler *scheduler);
+enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *text_handler,
+                                  const Scheduler *scheduler);
 
 // `job` and `methods`, for an Allow header, may be NULL.
-enum MHD_Result respond_with_problem(Client client, const Error *error, const Job *job,
+enum MHD_Result respond_with_problem(ResponseTarget target, const Error *error, const Job *job,
                                      const char *methods);
 
 // Sends the job's error; or its answer, from where it lies, and holds the job until that has gone.
-enum MHD_Result respond_with_outcome(Client client, Job *job);
+enum MHD_Result respond_with_outcome(ResponseTarget target, Job *job);
 
-enum MHD_Result respond_as_accepted(Client client, Job *job);
+enum MHD_Result respond_as_accepted(ResponseTarget target, Job *job);
 
 // To a browser that asks what a listed page may send.
-enum MHD_Result respond_to_preflight(Client client);
+enum MHD_Result respond_to_preflight(ResponseTarget target);

@@ -5,10 +5,10 @@
 
 #include "base/size.h"
 
-enum { FIRST_ROOM = 64 << 10, LARGEST_DRAINED = 256 << 20 };
+enum { MIN_CHUNKED_CAPACITY = 64 << 10, MAX_DISCARDED_BYTES = 256 << 20 };
 
-Text request_header(struct MHD_Connection *connection, const char *name) {
-    const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+Text request_header(struct MHD_Connection *mhd, const char *name) {
+    const char *value = MHD_lookup_connection_value(mhd, MHD_HEADER_KIND, name);
     return text_of(value ? value : "");
 }
 
@@ -20,27 +20,27 @@ static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const
     return MHD_YES;
 }
 
-static bool check_size(const Upload *upload, size_t size, Error *error) {
+static bool check_size(const BodyUpload *upload, size_t size, Error *error) {
     return size <= upload->limit ||
            fail_too_large(error, upload->limit,
                           "The body has at least %zu bytes, and may have %zu (--max-body).", size,
                           upload->limit);
 }
 
-bool upload_start(Upload *upload, struct MHD_Connection *connection, size_t limit, Error *error) {
+bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, Error *error) {
     int framings = 0;
-    MHD_get_connection_values(connection, MHD_HEADER_KIND, count_framing, &framings);
-    *upload = (Upload){.limit = limit, .announced = SIZE_MAX};
+    MHD_get_connection_values(mhd, MHD_HEADER_KIND, count_framing, &framings);
+    *upload = (BodyUpload){.limit = limit, .announced = SIZE_MAX};
     if (framings > 1) // a proxy might read it otherwise, so nothing after it can be trusted
         return fail(error, ERROR_MALFORMED_BODY,
                     "Send one Content-Length or one Transfer-Encoding, not several.");
     upload->announced =
-        strtoull(request_header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH).data, NULL, 10);
+        strtoull(request_header(mhd, MHD_HTTP_HEADER_CONTENT_LENGTH).data, NULL, 10);
     return true;
 }
 
-bool upload_check(const Upload *upload, struct MHD_Connection *connection, Error *error) {
-    Text encoding = text_trim(request_header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING));
+bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *error) {
+    Text encoding = text_trim(request_header(mhd, MHD_HTTP_HEADER_CONTENT_ENCODING));
     if (encoding.size && !text_is_any_case(encoding, "identity"))
         return fail(error, ERROR_UNSUPPORTED_ENCODING,
                     "Send the body as it is, without Content-Encoding: %.*s.", SHOWN(encoding));
@@ -48,11 +48,11 @@ bool upload_check(const Upload *upload, struct MHD_Connection *connection, Error
 }
 
 // A chunked body, whose size is not announced, moves to more room when it outgrows its own.
-static bool make_room(Upload *upload, Lease *lease, size_t size, Error *error) {
-    size_t room = MIN(MAX(size + size / 2, FIRST_ROOM), upload->limit);
+static bool grow(BodyUpload *upload, Lease *lease, size_t size, Error *error) {
+    size_t capacity = MIN(MAX(size + size / 2, MIN_CHUNKED_CAPACITY), upload->limit);
     if (!check_size(upload, size, error))
         return false;
-    char *data = lease_take(lease, room, error);
+    char *data = lease_take(lease, capacity, error);
     if (!data) {
         error_append(error, " With a Content-Length the body would need less.");
         return false;
@@ -62,32 +62,32 @@ static bool make_room(Upload *upload, Lease *lease, size_t size, Error *error) {
         lease_return(lease, upload->data);
     }
     upload->data = data;
-    upload->room = room;
+    upload->capacity = capacity;
     return true;
 }
 
-bool upload_reserve(Upload *upload, Lease *lease, Error *error) {
-    upload->room = upload->announced;
-    return !upload->room || (upload->data = lease_take(lease, upload->room, error));
+bool upload_reserve(BodyUpload *upload, Lease *lease, Error *error) {
+    upload->capacity = upload->announced;
+    return !upload->capacity || (upload->data = lease_take(lease, upload->capacity, error));
 }
 
-bool upload_drop(Upload *upload, size_t size) {
-    upload->dropped += size;
-    return upload->dropped <= LARGEST_DRAINED;
+bool upload_discard(BodyUpload *upload, size_t size) {
+    upload->discarded += size;
+    return upload->discarded <= MAX_DISCARDED_BYTES;
 }
 
-bool upload_append(Upload *upload, Lease *lease, Text part, Error *error) {
+bool upload_append(BodyUpload *upload, Lease *lease, Text part, Error *error) {
     size_t size = upload->size + part.size;
-    if (size > upload->room && !make_room(upload, lease, size, error))
+    if (size > upload->capacity && !grow(upload, lease, size, error))
         return false;
     memcpy(upload->data + upload->size, part.data, part.size);
     upload->size = size;
     return true;
 }
 
-bool upload_is_worth_draining(const Upload *upload, struct MHD_Connection *connection) {
-    return upload->announced <= LARGEST_DRAINED &&
-           !request_header(connection, MHD_HTTP_HEADER_EXPECT).size;
+bool upload_is_worth_discarding(const BodyUpload *upload, struct MHD_Connection *mhd) {
+    return upload->announced <= MAX_DISCARDED_BYTES &&
+           !request_header(mhd, MHD_HTTP_HEADER_EXPECT).size;
 }
 
 static enum MHD_Result find_async(void *found, enum MHD_ValueKind kind, const char *name,
@@ -101,9 +101,9 @@ static enum MHD_Result find_async(void *found, enum MHD_ValueKind kind, const ch
     return MHD_YES;
 }
 
-bool prefers_async(struct MHD_Connection *connection) {
+bool prefers_async(struct MHD_Connection *mhd) {
     bool found = false;
-    MHD_get_connection_values(connection, MHD_HEADER_KIND, find_async, &found);
+    MHD_get_connection_values(mhd, MHD_HEADER_KIND, find_async, &found);
     return found;
 }
 
@@ -118,15 +118,14 @@ static enum MHD_Result add_to_query(void *data, enum MHD_ValueKind kind, const c
     return MHD_YES;
 }
 
-bool upload_finish(const Upload *upload, struct MHD_Connection *connection, Request *request,
+bool upload_finish(const BodyUpload *upload, struct MHD_Connection *mhd, Request *request,
                    Error *error) {
-    if (MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, NULL, NULL) >
-        MAX_QUERY_FIELDS)
+    if (MHD_get_connection_values_n(mhd, MHD_GET_ARGUMENT_KIND, NULL, NULL) > MAX_QUERY_FIELDS)
         return fail_too_large(error, MAX_QUERY_FIELDS, "The query has over %d fields.",
                               MAX_QUERY_FIELDS);
-    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_to_query, request);
-    request->content_type = request_header(connection, MHD_HTTP_HEADER_CONTENT_TYPE);
-    request->accept = request_header(connection, MHD_HTTP_HEADER_ACCEPT);
+    MHD_get_connection_values_n(mhd, MHD_GET_ARGUMENT_KIND, add_to_query, request);
+    request->content_type = request_header(mhd, MHD_HTTP_HEADER_CONTENT_TYPE);
+    request->accept = request_header(mhd, MHD_HTTP_HEADER_ACCEPT);
     request->body = (Text){upload->data, upload->size};
     return true;
 }

@@ -5,10 +5,10 @@
 #include "base/size.h"
 #include "protocol/json/json.h"
 
-enum { MAX_BYTES_ENCODED_QUICKLY = 32 << 10 };
+enum { MAX_BYTES_ENCODED_ON_LOOP = 32 << 10 };
 
 bool is_slow_to_encode(const Job *job) {
-    return job->answer.max_written > MAX_BYTES_ENCODED_QUICKLY || job->plan.format->uses_helper ||
+    return job->answer.max_written > MAX_BYTES_ENCODED_ON_LOOP || job->plan.format->uses_helper ||
            job->kind->slow_to_plan;
 }
 
@@ -41,9 +41,9 @@ static json_t *timing_of(const Job *job) {
 
 static json_t *stored_outputs(const Job *job) {
     json_auto_t *outputs = json_object();
-    for (size_t i = 0; i < job->claim_count; i++)
+    for (size_t i = 0; i < job->reservation_count; i++)
         if (!json_put(outputs, job->plan.outputs[i].name,
-                      store_describe(job->claims[i].name, &job->claims[i].array)))
+                      store_describe(job->reservations[i].name, &job->reservations[i].array)))
             return NULL;
     return json_incref(outputs);
 }
@@ -63,7 +63,7 @@ void job_encode(Job *job) {
     const Plan *plan = &job->plan;
     Answer *answer = &job->answer;
     json_auto_t *facts = facts_of(job);
-    if (answer_set_json(answer, facts, &job->error) && plan->output_count && !job->claims)
+    if (answer_set_json(answer, facts, &job->error) && plan->output_count && !job->reservations)
         answer_encode(answer, &(Contents){plan->outputs, plan->output_count, answer->written},
                       &job->error);
 }

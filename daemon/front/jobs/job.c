@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 
-Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller) {
+Job *job_create(const JobKind *kind, Arena *arena, ArrayStore *store, Caller *caller) {
     AUTO_FREE Job *job = calloc(1, sizeof *job);
     if (!job || getrandom(&job->id, sizeof job->id, 0) != sizeof job->id)
         return NULL;
@@ -14,7 +14,7 @@ Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller)
     job->references = 1;
     job->kind = kind;
     job->caller = caller;
-    job->shelf = (Shelf){store, caller->name};
+    job->arrays = (Namespace){store, caller->name};
     job->lease.arena = arena;
     job->plan = (Plan){.lease = &job->lease,
                        .task = {.job = job->id, .kind = kind ? job_kind_index(kind) : 0}};
@@ -49,9 +49,10 @@ bool job_is(const Job *job, const Caller *caller, const char *name) {
     return job->caller == caller && !strcmp(job->name, name);
 }
 
-void job_settle_claims(Job *job) {
-    if (job->claims)
-        store_settle(job->shelf.store, job->claims, job->claim_count, !job->error.code);
+void job_settle_reservations(Job *job) {
+    if (job->reservations)
+        store_settle(job->arrays.store, job->reservations, job->reservation_count,
+                     !job->error.code);
 }
 
 Job *job_hold(Job *job) {
@@ -66,6 +67,6 @@ void job_release(Job *job) {
         job->kind->driver->release(&job->plan);
     lease_release(&job->lease);
     answer_release(&job->answer);
-    free(job->claims);
+    free(job->reservations);
     free(job);
 }

@@ -10,15 +10,15 @@
 #include "kernels/job.h"
 
 // A task that has been made and whose result the job has not yet taken.
-typedef struct Assignment {
-    TAILQ_ENTRY(Assignment) link;
+typedef struct PendingTask {
+    TAILQ_ENTRY(PendingTask) link;
     Task task;
     Worker *worker; // NULL unless it is out
     double sent_at;
     bool is_done;
     bool is_suspect; // a worker died under it
     Report report;
-} Assignment;
+} PendingTask;
 
 typedef struct Job Job;
 struct Job {
@@ -27,16 +27,16 @@ struct Job {
     char name[17];       // the id in hexadecimal
     const JobKind *kind; // NULL for an errand
     Caller *caller;
-    Shelf shelf;
+    Namespace arrays;
     Lease lease;
     Error error;
 
     Plan plan;
     double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
     double seconds[PHASE_COUNT];
-    Lookup lookups[CACHE_COUNT]; // the worst of its tasks'
-    Claim *claims;               // one for each output; NULL unless the job has `store`
-    size_t claim_count;
+    Lookup lookups[CACHE_COUNT];    // the worst of its tasks'
+    StoreReservation *reservations; // one for each output; NULL unless the job has `store`
+    size_t reservation_count;
     bool has_created;
     Answer answer;
 
@@ -48,7 +48,7 @@ struct Job {
 
     // The scheduler's.
     TAILQ_ENTRY(Job) link;
-    TAILQ_HEAD(, Assignment) assignments;
+    TAILQ_HEAD(, PendingTask) assignments;
     int assignment_count;
     Worker *home;                               // that holds its buffers between slices
     char device[sizeof((Greeting *)0)->device]; // empty until it has started
@@ -63,7 +63,7 @@ struct Job {
 };
 
 // Returns NULL if memory is short.
-Job *job_create(const JobKind *kind, Arena *arena, Store *store, Caller *caller);
+Job *job_create(const JobKind *kind, Arena *arena, ArrayStore *store, Caller *caller);
 
 // A job that has only the answer or the error of one that is over. It is that job, held once more,
 // if memory is short.
@@ -72,7 +72,7 @@ Job *job_remains(Job *job);
 bool job_is(const Job *job, const Caller *caller, const char *name);
 
 // Once it has ended: keeps the outputs that it was to store, unless it has an error.
-void job_settle_claims(Job *job);
+void job_settle_reservations(Job *job);
 
 Job *job_hold(Job *job);
 void job_release(Job *job);

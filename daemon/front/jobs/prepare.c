@@ -8,7 +8,7 @@
 #include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
 
-enum { LARGEST_QUICK_BODY = 16 << 10 };
+enum { MAX_BODY_PARSED_ON_LOOP = 16 << 10 };
 
 static bool may_need_a_helper(const Request *request) {
     for (size_t i = 0; formats[i]; i++)
@@ -23,7 +23,7 @@ static size_t bytes_to_parse(Text body) {
 
 bool is_slow_to_prepare(const Job *job, const Request *request) {
     return !job->kind || job->kind->slow_to_plan ||
-           bytes_to_parse(request->body) > LARGEST_QUICK_BODY || may_need_a_helper(request);
+           bytes_to_parse(request->body) > MAX_BODY_PARSED_ON_LOOP || may_need_a_helper(request);
 }
 
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
@@ -34,21 +34,21 @@ static bool read_fields(const JobKind *kind, const Request *request, Fields *fie
 }
 
 // An output other than `result` adds its own name. The worker learns that it may keep a copy.
-static bool claim_outputs(Job *job, Text stem, Error *error) {
+static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
     Plan *plan = &job->plan;
     if (!store_check_name(stem, error))
         return error_blame(error, "store");
-    if (!(job->claims = calloc(plan->output_count, sizeof *job->claims)))
+    if (!(job->reservations = calloc(plan->output_count, sizeof *job->reservations)))
         return fail_no_memory(error);
-    job->claim_count = plan->output_count;
+    job->reservation_count = plan->output_count;
     for (size_t i = 0; i < plan->output_count; i++) {
         const Output *output = &plan->outputs[i];
         bool is_result = !strcmp(output->name, "result");
-        char name[2 * LONGEST_NAME];
+        char name[2 * MAX_ARRAY_NAME];
         snprintf(name, sizeof name, "%.*s%s%s", (int)stem.size, stem.data, is_result ? "" : ".",
                  is_result ? "" : output->name);
-        if (!store_claim(job->shelf, text_of(name), output->array, &job->lease, &job->claims[i],
-                         error))
+        if (!store_reserve(job->arrays, text_of(name), output->array, &job->lease,
+                           &job->reservations[i], error))
             return error_blame(error, "store");
         plan->task.outputs[i] =
             lease_region(&job->lease, output->array.data, array_bytes(&output->array));
@@ -69,7 +69,7 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
     job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
     job->answer.format = job->plan.format;
     return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
-           (store && store->given ? claim_outputs(job, store->text, error)
+           (store && store->given ? reserve_stored_outputs(job, store->text, error)
                                   : reserve_answer(job, error));
 }
 

@@ -1,12 +1,12 @@
 #include "daemon/front/jobs/request.h"
 
-static bool find_kept(const void *shelf, Text name, Lease *lease, Array *array, Error *error) {
-    return store_find(*(const Shelf *)shelf, name, false, lease, array, error);
+static bool find_kept(const void *arrays, Text name, Lease *lease, Array *array, Error *error) {
+    return store_find(*(const Namespace *)arrays, name, false, lease, array, error);
 }
 
 void start_fields(Job *job, Fields *fields) {
     fields_start(fields, &job->lease);
-    fields->finder = (Finder){find_kept, &job->shelf};
+    fields->finder = (Finder){find_kept, &job->arrays};
 }
 
 bool read_query(const Request *request, Fields *fields, Error *error) {

@@ -5,7 +5,7 @@
 #include "daemon/front/jobs/encode.h"
 #include "daemon/front/jobs/prepare.h"
 
-enum { MAX_VALUES_COPIED_QUICKLY = 1 << 14 };
+enum { MAX_VALUES_COPIED_ON_LOOP = 1 << 14 };
 
 typedef struct Passage {
     Scheduler *scheduler;
@@ -87,7 +87,7 @@ static void on_prepared(uv_work_t *work, int status) {
     if (passage->errand || passage->job->error.code)
         finish(passage);
     else
-        run_stage(passage, plan_values_to_copy(&passage->job->plan) > MAX_VALUES_COPIED_QUICKLY,
+        run_stage(passage, plan_values_to_copy(&passage->job->plan) > MAX_VALUES_COPIED_ON_LOOP,
                   copy_inputs, on_copied);
 }
 

@@ -7,52 +7,52 @@
 #include "base/text.h"
 #include "protocol/arrays/array.h"
 
-enum { LONGEST_NAME = 128 };
+enum { MAX_ARRAY_NAME = 128 };
 
 typedef struct {
     pthread_mutex_t mutex;
     void *entries;       // a tree for tsearch
     size_t bytes, limit; // of arrays kept and claimed
-} Store;
+} ArrayStore;
 
 // The part of a store that one caller sees.
 typedef struct {
-    Store *store;
+    ArrayStore *store;
     const char *owner; // must outlast the store
-} Shelf;
+} Namespace;
 
 // An array that will be kept if its job succeeds. Its room is already taken.
 typedef struct {
-    struct Entry *entry; // NULL unless the claim stands
-    char name[LONGEST_NAME + 1];
+    struct StoreEntry *entry; // NULL unless the claim stands
+    char name[MAX_ARRAY_NAME + 1];
     Array array;
     Lease lease;
-} Claim;
+} StoreReservation;
 
-void store_open(Store *store, size_t limit);
-void store_close(Store *store);
+void store_open(ArrayStore *store, size_t limit);
+void store_close(ArrayStore *store);
 
 // What the kept arrays leave of its limit.
-size_t store_room(Store *store);
+size_t store_room(ArrayStore *store);
 
 bool store_check_name(Text name, Error *error);
 
 // Has the lease hold the array. One that a job will store is `not_finished`, unless there is an
-// older one and `older_will_do`.
-bool store_find(Shelf shelf, Text name, bool older_will_do, Lease *lease, Array *array,
+// older one and `accepts_older`.
+bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, Array *array,
                 Error *error);
 
 // The array must have a segment of the lease to itself.
-bool store_put(Shelf shelf, Text name, Array array, const Lease *lease, bool *has_replaced,
+bool store_put(Namespace arrays, Text name, Array array, const Lease *lease, bool *has_replaced,
                Error *error);
-bool store_claim(Shelf shelf, Text name, Array array, const Lease *lease, Claim *claim,
-                 Error *error);
+bool store_reserve(Namespace arrays, Text name, Array array, const Lease *lease,
+                   StoreReservation *reservation, Error *error);
 
 // Keeps all the claimed arrays at once, or none.
-void store_settle(Store *store, Claim *claims, size_t count, bool keeps);
+void store_settle(ArrayStore *store, StoreReservation *reservations, size_t count, bool commits);
 
-bool store_delete(Shelf shelf, Text name, Error *error);
+bool store_delete(Namespace arrays, Text name, Error *error);
 
 // {"ref", "shape", "dtype"}, and a list of those with "bytes" too. NULL if memory is short.
 json_t *store_describe(const char *name, const Array *array);
-json_t *store_list(Shelf shelf);
+json_t *store_list(Namespace arrays);

@@ -39,7 +39,7 @@ static bool read_file(Fields *fields, Text file, Error *error) {
 }
 
 // Values that lie in the body stay there, unless that would waste room or they are not aligned.
-static bool make_fit_to_keep(Array *array, Dtype dtype, Lease *lease, Error *error) {
+static bool convert_or_compact(Array *array, Dtype dtype, Lease *lease, Error *error) {
     size_t bytes = array_bytes(array), room = lease_segment_size(lease, array->data);
     bool can_stay = dtype == array->dtype && bytes && room <= bytes + bytes / 4 + 8 * KIB &&
                     (uintptr_t)array->data % dtype_size(dtype) == 0;
@@ -57,13 +57,13 @@ bool put_array(Job *job, const Request *request, Error *error) {
         return false;
     Array array = fields_use(&fields, "array")->array;
     const FieldValue *dtype = fields_use(&fields, "dtype");
-    if (!make_fit_to_keep(&array, dtype->given ? (Dtype)dtype->choice : array.dtype, &job->lease,
-                          error))
+    if (!convert_or_compact(&array, dtype->given ? (Dtype)dtype->choice : array.dtype, &job->lease,
+                            error))
         return false;
     json_auto_t *about = store_describe(request->name, &array);
     bool has_replaced;
     if (!answer_set_json(&job->answer, about, error) ||
-        !store_put(job->shelf, name, array, &job->lease, &has_replaced, error))
+        !store_put(job->arrays, name, array, &job->lease, &has_replaced, error))
         return false;
     job->answer.format = &json_format;
     job->has_created = !has_replaced;
@@ -77,21 +77,21 @@ bool get_array(Job *job, const Request *request, Error *error) {
     start_fields(job, &fields);
     fields_describe(&fields, format_fields);
     if (!read_query(request, &fields, error) ||
-        !store_find(job->shelf, text_of(request->name), true, &job->lease, &output.array, error))
+        !store_find(job->arrays, text_of(request->name), true, &job->lease, &output.array, error))
         return false;
     job->answer.format = choose_format(request, &fields);
     return answer_reserve(&job->answer, &contents, &job->lease, error) &&
            answer_encode(&job->answer, &contents, error);
 }
 
-static Shelf shelf_of(const Call *call) {
-    return (Shelf){&call->scheduler->store, call->caller->name};
+static Namespace namespace_of(const RouteContext *context) {
+    return (Namespace){&context->scheduler->store, context->caller->name};
 }
 
-json_t *list_arrays(const Call *call, Error *error) {
-    return page_or_error(json_pack("{so}", "arrays", store_list(shelf_of(call))), error);
+json_t *list_arrays(const RouteContext *context, Error *error) {
+    return json_or_no_memory(json_pack("{so}", "arrays", store_list(namespace_of(context))), error);
 }
 
-json_t *delete_array(const Call *call, Error *error) {
-    return store_delete(shelf_of(call), text_of(call->name), error) ? json_null() : NULL;
+json_t *delete_array(const RouteContext *context, Error *error) {
+    return store_delete(namespace_of(context), text_of(context->name), error) ? json_null() : NULL;
 }

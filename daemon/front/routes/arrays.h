@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/front/jobs/request.h"
-#include "daemon/front/routes/pages.h"
+#include "daemon/front/routes/status.h"
 
 Errand put_array, get_array;
-Page list_arrays, delete_array;
+JsonHandler list_arrays, delete_array;

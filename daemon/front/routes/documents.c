@@ -19,5 +19,5 @@ static void write_openapi(const Scheduler *scheduler, FILE *out) {
     write_embedded("openapi.json", out);
 }
 
-const Document openapi_document = {"application/json", write_openapi};
-const Document console_document = {"text/html; charset=utf-8", write_console};
+const TextHandler openapi_handler = {"application/json", write_openapi};
+const TextHandler console_handler = {"text/html; charset=utf-8", write_console};

@@ -1,11 +1,11 @@
 // The routes that are answered at once with a text: the console, /openapi.json and /metrics.
 #pragma once
 
-#include "daemon/front/routes/pages.h"
+#include "daemon/front/routes/status.h"
 
 typedef struct {
     const char *media_type;
     void (*write)(const Scheduler *scheduler, FILE *out);
-} Document;
+} TextHandler;
 
-extern const Document console_document, openapi_document, metrics_document;
+extern const TextHandler console_handler, openapi_handler, metrics_handler;

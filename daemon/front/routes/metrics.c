@@ -8,15 +8,15 @@
 typedef struct {
     FILE *out;
     const char *name;
-} Family;
+} MetricFamily;
 
-static Family family(FILE *out, const char *name, const char *type, const char *help) {
+static MetricFamily family(FILE *out, const char *name, const char *type, const char *help) {
     fprintf(out, "# HELP kiln_%s %s\n# TYPE kiln_%s %s\n", name, help, name, type);
-    return (Family){out, name};
+    return (MetricFamily){out, name};
 }
 
 // `labels` is all that follows the family's name.
-PRINTF_LIKE(3) static void sample(Family family, double value, const char *labels, ...) {
+PRINTF_LIKE(3) static void sample(MetricFamily family, double value, const char *labels, ...) {
     va_list arguments;
     va_start(arguments, labels);
     fprintf(family.out, "kiln_%s", family.name);
@@ -33,7 +33,8 @@ static void gauge(FILE *out, const char *name, double value, const char *help) {
     for (int kind = 0; (kind) < JOB_KIND_COUNT; (kind)++)                                          \
         if (job_is_offered(kind, (scheduler)->options->allow_faults))
 
-static void write_durations(Family durations, const char *kind, const KindRecord *record) {
+static void write_durations(MetricFamily durations, const char *kind,
+                            const JobKindMetrics *record) {
     double count = 0;
     for (int bucket = 0; bucket < DURATION_BUCKETS; bucket++) {
         count += (double)record->durations[bucket];
@@ -49,27 +50,28 @@ static void write_durations(Family durations, const char *kind, const KindRecord
 
 // Every outcome is there from the start, since Prometheus sees no increase in a new series.
 static void write_jobs(const Scheduler *scheduler, FILE *out) {
-    const KindRecord *records = scheduler->records.kinds;
-    Family jobs = family(out, "jobs_total", "counter", "Jobs that are over, or were refused.");
+    const JobKindMetrics *telemetry = scheduler->telemetry.kinds;
+    MetricFamily jobs =
+        family(out, "jobs_total", "counter", "Jobs that are over, or were refused.");
     FOR_EACH_KIND (kind, scheduler)
         for (ErrorCode code = 0; code < ERROR_CODE_COUNT; code++)
-            sample(jobs, (double)records[kind].outcomes[code], "{kind=\"%s\",outcome=\"%s\"}",
+            sample(jobs, (double)telemetry[kind].outcomes[code], "{kind=\"%s\",outcome=\"%s\"}",
                    job_kinds[kind]->name, outcome_name(code));
-    Family phases =
+    MetricFamily phases =
         family(out, "job_phase_seconds_total", "counter", "Time that jobs took, by phase.");
     FOR_EACH_KIND (kind, scheduler)
         for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-            sample(phases, records[kind].phase_seconds[phase], "{kind=\"%s\",phase=\"%s\"}",
+            sample(phases, telemetry[kind].phase_seconds[phase], "{kind=\"%s\",phase=\"%s\"}",
                    job_kinds[kind]->name, phase_names[phase]);
-    Family durations = family(out, "job_duration_seconds", "histogram",
-                              "From the end of the upload until the answer is ready.");
+    MetricFamily durations = family(out, "job_duration_seconds", "histogram",
+                                    "From the end of the upload until the answer is ready.");
     FOR_EACH_KIND (kind, scheduler)
-        write_durations(durations, job_kinds[kind]->name, &records[kind]);
+        write_durations(durations, job_kinds[kind]->name, &telemetry[kind]);
 }
 
 static void write_queue(const Scheduler *scheduler, FILE *out) {
     size_t running = scheduler_running(scheduler);
-    Family queue = family(out, "queue_jobs", "gauge", "Jobs accepted and not finished.");
+    MetricFamily queue = family(out, "queue_jobs", "gauge", "Jobs accepted and not finished.");
     sample(queue, (double)(scheduler->unfinished - running), "{state=\"queued\"}");
     sample(queue, (double)running, "{state=\"running\"}");
     gauge(out, "queue_limit_jobs", (double)scheduler->options->max_queue, "--max-queue");
@@ -85,23 +87,23 @@ static void write_host_memory(const Scheduler *scheduler, ArenaFigures arena, FI
           "The most for kept arrays.");
 }
 
-static void write_lookups(const Records *records, ArenaFigures arena, FILE *out) {
+static void write_lookups(const Telemetry *telemetry, ArenaFigures arena, FILE *out) {
     static const char *const names[CACHE_COUNT] = {
         [CACHE_DEVICE_POOL] = "device_pool", [CACHE_KERNELS] = "kernels"};
-    Family hits =
+    MetricFamily hits =
         family(out, "cache_hits_total", "counter", "Memory or a compiled formula was ready.");
     sample(hits, (double)arena.reused, "{cache=\"host_pool\"}");
     for (Cache cache = 0; cache < CACHE_COUNT; cache++)
-        sample(hits, (double)records->lookups[cache][LOOKUP_HIT], "{cache=\"%s\"}", names[cache]);
-    Family misses =
+        sample(hits, (double)telemetry->lookups[cache][LOOKUP_HIT], "{cache=\"%s\"}", names[cache]);
+    MetricFamily misses =
         family(out, "cache_misses_total", "counter", "It had to be allocated, or compiled.");
     sample(misses, (double)arena.created, "{cache=\"host_pool\"}");
     for (Cache cache = 0; cache < CACHE_COUNT; cache++)
-        sample(misses, (double)records->lookups[cache][LOOKUP_MISS], "{cache=\"%s\"}",
+        sample(misses, (double)telemetry->lookups[cache][LOOKUP_MISS], "{cache=\"%s\"}",
                names[cache]);
 }
 
-static void write_workers(const Fleet *fleet, FILE *out) {
+static void write_workers(const WorkerFleet *fleet, FILE *out) {
     static const struct {
         const char *name, *type, *help;
         bool is_for_gpus;
@@ -113,7 +115,7 @@ static void write_workers(const Fleet *fleet, FILE *out) {
         {"device_memory_limit_bytes", "gauge", "--max-device-memory", true},
     };
     for (size_t row = 0; row < LENGTH(rows); row++) {
-        Family figure = family(out, rows[row].name, rows[row].type, rows[row].help);
+        MetricFamily figure = family(out, rows[row].name, rows[row].type, rows[row].help);
         FOR_EACH_WORKER (worker, fleet) {
             uint64_t values[LENGTH(rows)] = {worker->state == WORKER_READY, worker->restarts,
                                              worker->memory.used, worker->memory.reserved,
@@ -125,27 +127,27 @@ static void write_workers(const Fleet *fleet, FILE *out) {
     }
 }
 
-static void write_cuda_errors(const Records *records, FILE *out) {
-    Family errors = family(out, "cuda_errors_total", "counter", "By CUDA's own names.");
+static void write_cuda_errors(const Telemetry *telemetry, FILE *out) {
+    MetricFamily errors = family(out, "cuda_errors_total", "counter", "By CUDA's own names.");
     const char *name;
     json_t *count;
-    json_object_foreach (records->cuda_errors, name, count)
+    json_object_foreach (telemetry->cuda_errors, name, count)
         sample(errors, json_number_value(count), "{name=\"%s\"}", name);
 }
 
 static void write_metrics(const Scheduler *scheduler, FILE *out) {
-    const Fleet *fleet = &scheduler->fleet;
+    const WorkerFleet *fleet = &scheduler->fleet;
     ArenaFigures arena = arena_figures(scheduler->arena);
     sample(family(out, "info", "gauge", "The version, and the back end asked for and chosen."), 1,
            "{version=\"" KILN_VERSION "\",asked=\"%s\",backend=\"%s\"}",
-           backend_names[scheduler->options->backend], backend_names[fleet->chosen]);
+           backend_names[scheduler->options->backend], backend_names[fleet->auto_backend]);
     gauge(out, "ready", scheduler_is_ready(scheduler, &(Error){0}), "1 while /readyz answers 200.");
     write_jobs(scheduler, out);
     write_queue(scheduler, out);
     write_host_memory(scheduler, arena, out);
-    write_lookups(&scheduler->records, arena, out);
+    write_lookups(&scheduler->telemetry, arena, out);
     write_workers(fleet, out);
-    write_cuda_errors(&scheduler->records, out);
+    write_cuda_errors(&scheduler->telemetry, out);
 }
 
-const Document metrics_document = {"text/plain; version=0.0.4; charset=utf-8", write_metrics};
+const TextHandler metrics_handler = {"text/plain; version=0.0.4; charset=utf-8", write_metrics};

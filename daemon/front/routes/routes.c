@@ -4,7 +4,7 @@
 
 #include "base/size.h"
 #include "daemon/front/routes/arrays.h"
-#include "daemon/front/routes/control.h"
+#include "daemon/front/routes/job_control.h"
 
 #define JOB_PREFIX "/v1/"
 
@@ -13,23 +13,23 @@ static const struct {
     const char *method, *path;
     Route route;
 } table[] = {
-    {"GET", "/v1/arrays", {.page = list_arrays}},
+    {"GET", "/v1/arrays", {.json_handler = list_arrays}},
     {"GET", "/v1/arrays/NAME", {.errand = get_array}},
     {"PUT", "/v1/arrays/NAME", {.errand = put_array}},
-    {"DELETE", "/v1/arrays/NAME", {.page = delete_array}},
-    {"GET", "/v1/jobs", {.page = list_jobs}},
-    {"GET", "/v1/jobs/NAME/result", {.gives_a_result = true}},
-    {"GET", "/v1/jobs/NAME", {.page = show_job}},
-    {"DELETE", "/v1/jobs/NAME", {.page = delete_job}},
-    {"GET", "/v1/status", {.page = status_page}},
-    {"GET", "/metrics", {.document = &metrics_document}},
-    {"GET", "/openapi.json", {.document = &openapi_document, .audience = FOR_VISITORS}},
-    {"GET", "/", {.document = &console_document, .audience = FOR_VISITORS}},
-    {"GET", "/healthz", {.page = health_page, .audience = FOR_PROBES}},
-    {"GET", "/readyz", {.page = readiness_page, .audience = FOR_PROBES}},
+    {"DELETE", "/v1/arrays/NAME", {.json_handler = delete_array}},
+    {"GET", "/v1/jobs", {.json_handler = list_jobs}},
+    {"GET", "/v1/jobs/NAME/result", {.sends_job_result = true}},
+    {"GET", "/v1/jobs/NAME", {.json_handler = show_job}},
+    {"DELETE", "/v1/jobs/NAME", {.json_handler = delete_job}},
+    {"GET", "/v1/status", {.json_handler = show_status}},
+    {"GET", "/metrics", {.text_handler = &metrics_handler}},
+    {"GET", "/openapi.json", {.text_handler = &openapi_handler, .access = ACCESS_PUBLIC}},
+    {"GET", "/", {.text_handler = &console_handler, .access = ACCESS_PUBLIC}},
+    {"GET", "/healthz", {.json_handler = show_health, .access = ACCESS_PROBE}},
+    {"GET", "/readyz", {.json_handler = show_readiness, .access = ACCESS_PROBE}},
 };
 
-static bool fits(const char *pattern, const char *path, Text *name) {
+static bool matches_pattern(const char *pattern, const char *path, Text *name) {
     const char *gap = strstr(pattern, "NAME");
     *name = text_of("");
     if (!gap)
@@ -77,7 +77,7 @@ bool route_find(const char *method, const char *path, bool allow_faults, Route *
         Text name;
         if (*route->methods && i && strcmp(table[i].path, table[i - 1].path) != 0)
             break;
-        if (fits(table[i].path, path, &name) && offer(route, table[i].method, method)) {
+        if (matches_pattern(table[i].path, path, &name) && offer(route, table[i].method, method)) {
             *route = table[i].route;
             memcpy(route->name, name.data, MIN(name.size, sizeof route->name - 1));
             return true;

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/size.h"
 
-static void add_worker(Fleet *fleet, Backend backend, int ordinal) {
+static void add_worker(WorkerFleet *fleet, Backend backend, int ordinal) {
     Worker *worker = &fleet->workers[fleet->count++];
     *worker = fleet->template;
     worker->backend = backend;
@@ -15,8 +15,9 @@ static void add_worker(Fleet *fleet, Backend backend, int ordinal) {
 }
 
 // The front does not touch CUDA, so it learns from the first GPU's worker how many there are.
-void fleet_start(Fleet *fleet, const Options *options, Worker template) {
-    *fleet = (Fleet){.options = options, .template = template, .chosen = options->backend};
+void fleet_start(WorkerFleet *fleet, const Options *options, Worker template) {
+    *fleet =
+        (WorkerFleet){.options = options, .template = template, .auto_backend = options->backend};
     // OpenMP's threads would spin at every barrier, which on a busy machine stalls the rest.
     (void)setenv("OMP_WAIT_POLICY", "passive", false);
     add_worker(fleet, BACKEND_CPU, 0);
@@ -24,17 +25,17 @@ void fleet_start(Fleet *fleet, const Options *options, Worker template) {
         add_worker(fleet, BACKEND_CUDA, options->devices.count ? options->devices.items[i] : 0);
 }
 
-void fleet_stop(Fleet *fleet) {
+void fleet_stop(WorkerFleet *fleet) {
     FOR_EACH_WORKER (worker, fleet)
         worker_retire(worker);
 }
 
-static void choose_backend(Fleet *fleet) {
+static void choose_backend(WorkerFleet *fleet) {
     Error why;
     if (fleet_has_ready(fleet, BACKEND_CUDA)) {
-        fleet->chosen = BACKEND_CUDA;
+        fleet->auto_backend = BACKEND_CUDA;
     } else if (!fleet_can_serve(fleet, BACKEND_CUDA, &why)) {
-        fleet->chosen = BACKEND_CPU;
+        fleet->auto_backend = BACKEND_CPU;
         log_line(LOG_WARNING, "jobs will run on the CPU. %s", why.detail);
         FOR_EACH_WORKER (worker, fleet)
             if (worker->backend == BACKEND_CUDA)
@@ -42,27 +43,27 @@ static void choose_backend(Fleet *fleet) {
     }
 }
 
-void fleet_note_change(Fleet *fleet, Worker *worker) {
+void fleet_note_change(WorkerFleet *fleet, Worker *worker) {
     if (worker->state == WORKER_READY)
         log_line(LOG_NOTICE, "ready: %s, process %d", worker->greeting.device, worker->pid);
-    else if (fleet->chosen != BACKEND_AUTO || worker->backend == BACKEND_CPU)
+    else if (fleet->auto_backend != BACKEND_AUTO || worker->backend == BACKEND_CPU)
         log_line(LOG_ERR, "the worker for %s %d is down. %s", backend_names[worker->backend],
                  worker->ordinal, worker->error.detail);
     while (!fleet->options->devices.count &&
            fleet->count <= (size_t)MIN(worker->greeting.device_count, MAX_GPUS))
         add_worker(fleet, BACKEND_CUDA, (int)fleet->count - 1);
-    if (fleet->chosen == BACKEND_AUTO)
+    if (fleet->auto_backend == BACKEND_AUTO)
         choose_backend(fleet);
 }
 
-bool fleet_has_ready(const Fleet *fleet, Backend backend) {
+bool fleet_has_ready(const WorkerFleet *fleet, Backend backend) {
     FOR_EACH_WORKER (worker, fleet)
         if (worker->backend == backend && worker->state == WORKER_READY)
             return true;
     return false;
 }
 
-bool fleet_can_serve(const Fleet *fleet, Backend backend, Error *error) {
+bool fleet_can_serve(const WorkerFleet *fleet, Backend backend, Error *error) {
     const Worker *down = NULL;
     FOR_EACH_WORKER (worker, fleet) {
         if (backend == BACKEND_AUTO || (worker->backend == backend && worker->state != WORKER_DOWN))

@@ -9,20 +9,20 @@ typedef struct {
     Worker template;
     Worker workers[1 + MAX_GPUS]; // the CPU's stands first
     size_t count;
-    Backend chosen; // BACKEND_AUTO until the GPUs have answered
-} Fleet;
+    Backend auto_backend; // BACKEND_AUTO until the GPUs have answered
+} WorkerFleet;
 
 // `template` has the owner's fields of a Worker, but for the back end and the ordinal.
-void fleet_start(Fleet *fleet, const Options *options, Worker template);
-void fleet_stop(Fleet *fleet);
+void fleet_start(WorkerFleet *fleet, const Options *options, Worker template);
+void fleet_stop(WorkerFleet *fleet);
 
 // To be called whenever a worker is ready or down.
-void fleet_note_change(Fleet *fleet, Worker *worker);
+void fleet_note_change(WorkerFleet *fleet, Worker *worker);
 
-bool fleet_has_ready(const Fleet *fleet, Backend backend);
+bool fleet_has_ready(const WorkerFleet *fleet, Backend backend);
 
 // False, with the reason, if no worker of the back end is ready or on its way.
-bool fleet_can_serve(const Fleet *fleet, Backend backend, Error *error);
+bool fleet_can_serve(const WorkerFleet *fleet, Backend backend, Error *error);
 
 #define FOR_EACH_WORKER(worker, fleet)                                                             \
     for (__typeof__(&(fleet)->workers[0]) worker = (fleet)->workers;                               \

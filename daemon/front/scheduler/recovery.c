@@ -14,14 +14,14 @@ static void start_over(Job *job) {
 // Returns whether the worker died under a task that had already seen one die.
 static bool take_back_tasks(Job *job, Worker *worker) {
     bool is_guilty = false, was_there = job->home == worker;
-    Assignment *assignment;
+    PendingTask *assignment;
     TAILQ_FOREACH (assignment, &job->assignments, link) {
         if (assignment->worker != worker)
             continue;
         was_there = true;
         is_guilty |= assignment->is_suspect;
         assignment->worker = NULL;
-        assignment->is_suspect |= !worker->has_known_culprit;
+        assignment->is_suspect |= !worker->has_blamed_a_job;
         if (assignment->is_suspect && job->kind->driver->start_over)
             job->suspect_slices = assignment->task.slice + 1;
     }
@@ -33,7 +33,7 @@ static bool take_back_tasks(Job *job, Worker *worker) {
 }
 
 static bool has_a_task_on(const Job *job, const Worker *worker) {
-    const Assignment *assignment;
+    const PendingTask *assignment;
     TAILQ_FOREACH (assignment, &job->assignments, link)
         if (assignment->worker == worker)
             return true;
@@ -47,7 +47,7 @@ static void record_death(Scheduler *scheduler, const Worker *worker) {
         if (has_a_task_on(job, worker))
             snprintf(jobs + used, sizeof jobs - used, "%s%s", used ? "," : "", job->name);
     }
-    record_fault(&scheduler->records, worker, jobs);
+    record_fault(&scheduler->telemetry, worker, jobs);
 }
 
 void recover_from_death(Worker *worker) {
@@ -61,7 +61,7 @@ void recover_from_death(Worker *worker) {
         if (take_back_tasks(job, worker) || job->has_ended)
             end_job(scheduler, job, &error);
     worker->tasks = 0;
-    worker->runs_a_suspect = worker->has_known_culprit = false;
+    worker->runs_suspect_task = worker->has_blamed_a_job = false;
     give_out_tasks(scheduler);
 }
 
@@ -69,7 +69,7 @@ void review_backends(Scheduler *scheduler) {
     Error error;
     FOR_EACH_JOB (job, scheduler) {
         if (job->plan.backend == BACKEND_AUTO)
-            job->plan.backend = scheduler->fleet.chosen;
+            job->plan.backend = scheduler->fleet.auto_backend;
         if (!fleet_can_serve(&scheduler->fleet, job->plan.backend, &error))
             end_job(scheduler, job, &error);
     }
@@ -95,7 +95,7 @@ static bool caller_has_left(const Job *job) {
 static bool is_hung(const Scheduler *scheduler, const Worker *worker, double limit) {
     double now = clock_seconds();
     const Job *job;
-    const Assignment *assignment;
+    const PendingTask *assignment;
     TAILQ_FOREACH (job, &scheduler->jobs, link)
         TAILQ_FOREACH (assignment, &job->assignments, link)
             if (assignment->worker == worker && (now > worker->silent_since + limit ||

@@ -50,7 +50,7 @@ static void on_worker_changed(Worker *worker) {
     Scheduler *scheduler = worker->owner;
     fleet_note_change(&scheduler->fleet, worker);
     if (worker->state == WORKER_DOWN && !worker->is_retired)
-        record_cuda_error(&scheduler->records, &worker->error);
+        record_cuda_error(&scheduler->telemetry, &worker->error);
     review_backends(scheduler);
     give_out_tasks(scheduler);
 }
@@ -58,7 +58,7 @@ static void on_worker_changed(Worker *worker) {
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena) {
     static const WorkerEvents events = {on_worker_changed, take_report, recover_from_death};
     *scheduler = (Scheduler){.options = options, .arena = arena};
-    records_open(&scheduler->records);
+    telemetry_open(&scheduler->telemetry);
     TAILQ_INIT(&scheduler->jobs);
     store_open(&scheduler->store, options->max_memory / 4 * 3);
     results_start(&scheduler->results, loop, arena, &scheduler->store);
@@ -92,15 +92,15 @@ void scheduler_stop(Scheduler *scheduler) {
     uv_close((uv_handle_t *)&scheduler->watchdog, NULL);
     uv_close((uv_handle_t *)&scheduler->trimmer, NULL);
     uv_close((uv_handle_t *)&scheduler->alert, NULL);
-    records_close(&scheduler->records);
+    telemetry_close(&scheduler->telemetry);
 }
 
 bool scheduler_is_ready(const Scheduler *scheduler, Error *error) {
-    const Fleet *fleet = &scheduler->fleet;
+    const WorkerFleet *fleet = &scheduler->fleet;
     if (scheduler->is_stopping)
         return fail(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
-    return fleet_has_ready(fleet, fleet->chosen) ||
-           (fleet_can_serve(fleet, fleet->chosen, error) &&
+    return fleet_has_ready(fleet, fleet->auto_backend) ||
+           (fleet_can_serve(fleet, fleet->auto_backend, error) &&
             fail(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting."));
 }
 
@@ -137,7 +137,7 @@ void scheduler_take_reports(Scheduler *scheduler) {
 
 bool scheduler_accept(Scheduler *scheduler, Job *job) {
     if (job->plan.backend == BACKEND_AUTO)
-        job->plan.backend = scheduler->fleet.chosen;
+        job->plan.backend = scheduler->fleet.auto_backend;
     if (!scheduler_admits(scheduler, &job->error) ||
         !fleet_can_serve(&scheduler->fleet, job->plan.backend, &job->error))
         return false;
@@ -175,10 +175,10 @@ void scheduler_cancel(Scheduler *scheduler, Job *job) {
 void scheduler_close_job(Scheduler *scheduler, Job *job) {
     if (job->is_cancelled)
         set_cancelled(&job->error);
-    job_settle_claims(job);
+    job_settle_reservations(job);
     job->is_over = true;
     if (job->kind)
-        record_job(&scheduler->records, job);
+        record_job(&scheduler->telemetry, job);
     if (job->accepted_at)
         TAILQ_REMOVE(&scheduler->open_jobs, job, open_link);
     if (job->accepted_at && job->is_async) {

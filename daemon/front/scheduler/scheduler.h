@@ -4,19 +4,19 @@
 
 #include "daemon/front/jobs/results.h"
 #include "daemon/front/scheduler/fleet.h"
-#include "daemon/front/scheduler/records.h"
+#include "daemon/front/scheduler/telemetry.h"
 
 typedef struct {
     const Options *options;
     Arena *arena;
-    Store store;
-    Results results;
-    Fleet fleet;
+    ArrayStore store;
+    ResultStore results;
+    WorkerFleet fleet;
     TAILQ_HEAD(Jobs, Job) jobs; // in turn; an ended one stays until its tasks are back
     struct Jobs open_jobs;      // accepted and not over, the oldest first
     size_t unfinished;
     uint64_t last_task;
-    Records records;
+    Telemetry telemetry;
     bool is_stopping, has_given_up;
     double last_result_at;
     uv_idle_t alert; // keeps the loop from sleeping

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 
-void drop_assignment(Job *job, Assignment *assignment) {
+void drop_assignment(Job *job, PendingTask *assignment) {
     TAILQ_REMOVE(&job->assignments, assignment, link);
     job->assignment_count--;
     free(assignment);
@@ -14,7 +14,7 @@ void drop_assignment(Job *job, Assignment *assignment) {
 
 // Lets go of an ended job once no worker can touch its memory. The job may be gone afterwards.
 static void sweep_job(Scheduler *scheduler, Job *job) {
-    for (Assignment *assignment = TAILQ_FIRST(&job->assignments), *next; assignment;
+    for (PendingTask *assignment = TAILQ_FIRST(&job->assignments), *next; assignment;
          assignment = next) {
         next = TAILQ_NEXT(assignment, link);
         if (!assignment->worker)
@@ -41,8 +41,8 @@ void end_job(Scheduler *scheduler, Job *job, const Error *error) {
 }
 
 // A task that came back undone, or was made and not sent, goes out again before any new one.
-static Assignment *next_assignment(Job *job, const Worker *worker) {
-    Assignment *assignment, *undone = NULL;
+static PendingTask *next_assignment(Job *job, const Worker *worker) {
+    PendingTask *assignment, *undone = NULL;
     int on_this_worker = 0;
     TAILQ_FOREACH (assignment, &job->assignments, link) {
         on_this_worker += assignment->worker == worker;
@@ -65,10 +65,10 @@ static Assignment *next_assignment(Job *job, const Worker *worker) {
 }
 
 static uint64_t *last_turn(const Scheduler *scheduler, const Job *job, const Worker *worker) {
-    return &job->caller->last_turns[worker - scheduler->fleet.workers];
+    return &job->caller->last_task_ids[worker - scheduler->fleet.workers];
 }
 
-static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignment,
+static void send_assignment(Scheduler *scheduler, Job *job, PendingTask *assignment,
                             Worker *worker) {
     double now = clock_seconds();
     if (!*job->device)
@@ -77,7 +77,7 @@ static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignme
     job->home = assignment->task.last ? NULL : worker;
     if (!worker->tasks++)
         worker->silent_since = now;
-    worker->runs_a_suspect = assignment->is_suspect;
+    worker->runs_suspect_task = assignment->is_suspect;
     assignment->worker = worker;
     assignment->task.id = *last_turn(scheduler, job, worker) = ++scheduler->last_task;
     assignment->sent_at = now;
@@ -92,14 +92,14 @@ static void send_assignment(Scheduler *scheduler, Job *job, Assignment *assignme
 // suspect runs alone, so that a second death leaves no doubt, and the worker empties for it.
 static void give_task(Scheduler *scheduler, Worker *worker) {
     Job *job, *chosen = NULL;
-    Assignment *its_task = NULL;
+    PendingTask *its_task = NULL;
     TAILQ_FOREACH (job, &scheduler->jobs, link) {
         if ((chosen &&
              *last_turn(scheduler, job, worker) >= *last_turn(scheduler, chosen, worker)) ||
             job->has_ended || job->plan.backend != worker->backend ||
             (job->home && job->home != worker))
             continue;
-        Assignment *assignment = next_assignment(job, worker);
+        PendingTask *assignment = next_assignment(job, worker);
         chosen = assignment ? job : chosen;
         its_task = assignment ? assignment : its_task;
     }
@@ -111,13 +111,14 @@ static void give_task(Scheduler *scheduler, Worker *worker) {
 void give_out_tasks(Scheduler *scheduler) {
     for (int load = 0; load < WORKER_TASKS; load++)
         FOR_EACH_WORKER (worker, &scheduler->fleet)
-            if (worker->state == WORKER_READY && worker->tasks == load && !worker->runs_a_suspect)
+            if (worker->state == WORKER_READY && worker->tasks == load &&
+                !worker->runs_suspect_task)
                 give_task(scheduler, worker);
 }
 
-static Assignment *find_assignment(const Scheduler *scheduler, const Worker *worker, uint64_t task,
-                                   Job **owner) {
-    Assignment *assignment;
+static PendingTask *find_assignment(const Scheduler *scheduler, const Worker *worker, uint64_t task,
+                                    Job **owner) {
+    PendingTask *assignment;
     TAILQ_FOREACH_REVERSE (*owner, &scheduler->jobs, Jobs, link)
         TAILQ_FOREACH (assignment, &(*owner)->assignments, link)
             if (assignment->worker == worker && assignment->task.id == task)
@@ -129,7 +130,7 @@ static void absorb_in_order(Scheduler *scheduler, Job *job) {
     const Driver *driver = job->kind->driver;
     if (end_if_overdue(scheduler, job)) // and then the task may have given up
         return;
-    for (Assignment *first; (first = TAILQ_FIRST(&job->assignments)) && first->is_done;) {
+    for (PendingTask *first; (first = TAILQ_FIRST(&job->assignments)) && first->is_done;) {
         Error error = first->report.error;
         const double *seconds = first->report.seconds;
         job->seconds[PHASE_COMPILE] =
@@ -152,19 +153,19 @@ static void take_sticky_error(Scheduler *scheduler, Worker *worker, Job *job,
                               const Report *report) {
     Error error = report->error;
     worker_replace(worker, &error);
-    worker->has_known_culprit = error.cuda.kernel_fault;
+    worker->has_blamed_a_job = error.cuda.kernel_fault;
     error_append(&error, REPLACED_NOTE);
-    if (worker->has_known_culprit)
+    if (worker->has_blamed_a_job)
         end_job(scheduler, job, &error);
 }
 
 void take_report(Worker *worker, const Report *report) {
     Scheduler *scheduler = worker->owner;
     Job *job;
-    Assignment *assignment = find_assignment(scheduler, worker, report->task, &job);
+    PendingTask *assignment = find_assignment(scheduler, worker, report->task, &job);
     if (!assignment)
         return;
-    record_cuda_error(&scheduler->records, &report->error);
+    record_cuda_error(&scheduler->telemetry, &report->error);
     for (Cache cache = 0; cache < CACHE_COUNT; cache++)
         job->lookups[cache] = MAX(job->lookups[cache], report->lookups[cache]);
     if (report->error.cuda.sticky) {
@@ -172,7 +173,7 @@ void take_report(Worker *worker, const Report *report) {
         return;
     }
     worker->tasks--;
-    worker->runs_a_suspect = false;
+    worker->runs_suspect_task = false;
     worker->silent_since = clock_seconds();
     assignment->worker = NULL;
     assignment->is_done = !report->postponed;

@@ -16,7 +16,7 @@ void give_out_tasks(Scheduler *scheduler);
 // Tells whoever waits, with `error` unless that is NULL. The job may be gone afterwards.
 void end_job(Scheduler *scheduler, Job *job, const Error *error);
 
-void drop_assignment(Job *job, Assignment *assignment);
+void drop_assignment(Job *job, PendingTask *assignment);
 void take_report(Worker *worker, const Report *report);
 
 // recovery.c

@@ -8,22 +8,22 @@
 #include "protocol/ipc/helper.h"
 
 enum {
-    FAILURES_FORGIVEN = 2,
+    MAX_FAILURES_WITHOUT_BACK_OFF = 2,
     FIRST_BACK_OFF_MS = 250,
-    LONGEST_BACK_OFF_MS = 30000,
-    START_MS = 120000, // CUDA's libraries take seconds to come from a cold disk
-    EXIT_MS = 2000,
+    MAX_BACK_OFF_MS = 30000,
+    START_TIMEOUT_MS = 120000, // CUDA's libraries take seconds to come from a cold disk
+    EXIT_TIMEOUT_MS = 2000,
 };
 
-typedef struct Letter {
-    STAILQ_ENTRY(Letter) link;
+typedef struct QueuedMessage {
+    STAILQ_ENTRY(QueuedMessage) link;
     Order order;
-} Letter;
+} QueuedMessage;
 
 static void spawn(Worker *worker);
 
-static void drop_first_letter(Worker *worker) {
-    AUTO_FREE Letter *first = STAILQ_FIRST(&worker->backlog);
+static void drop_first_message(Worker *worker) {
+    AUTO_FREE QueuedMessage *first = STAILQ_FIRST(&worker->backlog);
     STAILQ_REMOVE_HEAD(&worker->backlog, link);
 }
 
@@ -33,36 +33,36 @@ static void on_back_off_over(uv_timer_t *timer) {
 
 static void start_again(Worker *worker) {
     uint64_t delay = 0;
-    if (worker->failures > FAILURES_FORGIVEN)
-        delay = FIRST_BACK_OFF_MS << MIN(worker->failures - FAILURES_FORGIVEN - 1, 10);
-    uv_timer_start(&worker->timer, on_back_off_over, MIN(delay, LONGEST_BACK_OFF_MS), 0);
+    if (worker->failures > MAX_FAILURES_WITHOUT_BACK_OFF)
+        delay = FIRST_BACK_OFF_MS << MIN(worker->failures - MAX_FAILURES_WITHOUT_BACK_OFF - 1, 10);
+    uv_timer_start(&worker->timer, on_back_off_over, MIN(delay, MAX_BACK_OFF_MS), 0);
 }
 
 static void go_down(Worker *worker) {
-    worker->failures = MAX(worker->failures, FAILURES_FORGIVEN + 1);
+    worker->failures = MAX(worker->failures, MAX_FAILURES_WITHOUT_BACK_OFF + 1);
     worker->state = WORKER_DOWN;
     worker->error.code = ERROR_BACKEND_UNAVAILABLE;
     start_again(worker);
     worker->events->changed(worker);
 }
 
-static void hang_up(Worker *worker) {
+static void close_socket(Worker *worker) {
     if (worker->socket >= 0)
         uv_close((uv_handle_t *)&worker->poll, NULL);
     close_descriptor(&worker->socket);
     while (!STAILQ_EMPTY(&worker->backlog))
-        drop_first_letter(worker);
+        drop_first_message(worker);
     if (worker->state == WORKER_READY)
         worker->state = WORKER_STARTING;
 }
 
 static void kill_process(Worker *worker) {
-    hang_up(worker);
+    close_socket(worker);
     if (worker->pid)
         uv_process_kill(&worker->process, SIGKILL);
 }
 
-static void on_overdue(uv_timer_t *timer) {
+static void on_timeout(uv_timer_t *timer) {
     kill_process(timer->data);
 }
 
@@ -93,8 +93,8 @@ void worker_receive(Worker *worker) {
     while (worker->socket >= 0 && (worker->has_greeted ? receive_report : receive_greeting)(worker))
         continue;
     if (worker->socket >= 0 && errno != EAGAIN) {
-        hang_up(worker);
-        uv_timer_start(&worker->timer, on_overdue, EXIT_MS, 0);
+        close_socket(worker);
+        uv_timer_start(&worker->timer, on_timeout, EXIT_TIMEOUT_MS, 0);
     }
 }
 
@@ -103,17 +103,17 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
     Worker *worker = poll->data;
     while (!STAILQ_EMPTY(&worker->backlog) &&
            message_send(worker->socket, &STAILQ_FIRST(&worker->backlog)->order, sizeof(Order)))
-        drop_first_letter(worker);
+        drop_first_message(worker);
     if (events & UV_WRITABLE && STAILQ_EMPTY(&worker->backlog))
         uv_poll_start(poll, UV_READABLE, on_socket);
     worker_receive(worker);
 }
 
-static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
+static void on_process_exit(uv_process_t *process, int64_t status, int signal) {
     Worker *worker = process->data;
     worker->pid = 0;
     worker_receive(worker);
-    hang_up(worker);
+    close_socket(worker);
     worker->memory = (DeviceMemory){0};
     uv_close((uv_handle_t *)process, NULL);
     bool refused = worker->has_greeted && worker->greeting.error.code,
@@ -122,7 +122,7 @@ static void on_exit_of(uv_process_t *process, int64_t status, int signal) {
         set_death_error(&worker->error, "The worker", (int)status, signal);
     if (worker->is_retired) {
         uv_close((uv_handle_t *)&worker->timer, NULL);
-    } else if (refused || (!was_ready && worker->failures > FAILURES_FORGIVEN)) {
+    } else if (refused || (!was_ready && worker->failures > MAX_FAILURES_WITHOUT_BACK_OFF)) {
         go_down(worker);
     } else {
         worker->restarts += was_ready;
@@ -143,7 +143,7 @@ static int spawn_process(Worker *worker, char *path, int socket) {
         [WORKER_SOCKET] = {UV_INHERIT_FD, {.fd = socket}},
         [WORKER_ARENA] = {UV_INHERIT_FD, {.fd = worker->arena}},
     };
-    uv_process_options_t options = {.exit_cb = on_exit_of,
+    uv_process_options_t options = {.exit_cb = on_process_exit,
                                     .file = path,
                                     .args = (char *[]){path, ordinal, memory, NULL},
                                     .flags = UV_PROCESS_DETACHED,
@@ -180,10 +180,10 @@ static void spawn(Worker *worker) {
     worker->failures++;
     int failure = process_find(program, path) ? connect_process(worker, path) : UV_ENOENT;
     if (!failure) {
-        uv_timer_start(&worker->timer, on_overdue, START_MS, 0);
+        uv_timer_start(&worker->timer, on_timeout, START_TIMEOUT_MS, 0);
         return;
     }
-    hang_up(worker);
+    close_socket(worker);
     error_set(&worker->error, ERROR_BACKEND_UNAVAILABLE, "Cannot start %s: %s.%s", program,
               uv_strerror(failure),
               failure == UV_ENOENT && worker->backend == BACKEND_CUDA
@@ -207,13 +207,13 @@ void worker_send(Worker *worker, const Order *order) {
     if (worker->state != WORKER_READY ||
         (STAILQ_EMPTY(&worker->backlog) && message_send(worker->socket, order, sizeof *order)))
         return;
-    Letter *letter = malloc(sizeof *letter);
-    if (!letter) {
+    QueuedMessage *message = malloc(sizeof *message);
+    if (!message) {
         kill_process(worker);
         return;
     }
-    letter->order = *order;
-    STAILQ_INSERT_TAIL(&worker->backlog, letter, link);
+    message->order = *order;
+    STAILQ_INSERT_TAIL(&worker->backlog, message, link);
     uv_poll_start(&worker->poll, UV_READABLE | UV_WRITABLE, on_socket);
 }
 
@@ -228,9 +228,9 @@ void worker_retire(Worker *worker) {
         return;
     worker->is_retired = true;
     bool is_idle = worker->state == WORKER_READY && !worker->tasks;
-    hang_up(worker);
+    close_socket(worker);
     if (worker->pid)
-        uv_timer_start(&worker->timer, on_overdue, is_idle ? EXIT_MS : 0, 0);
+        uv_timer_start(&worker->timer, on_timeout, is_idle ? EXIT_TIMEOUT_MS : 0, 0);
     else
         uv_close((uv_handle_t *)&worker->timer, NULL);
 }

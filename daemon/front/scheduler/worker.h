@@ -39,12 +39,12 @@ struct Worker {
 
     // The scheduler's.
     int tasks;
-    bool runs_a_suspect, has_known_culprit;
+    bool runs_suspect_task, has_blamed_a_job;
     double silent_since;
 
     int socket;
-    STAILQ_HEAD(, Letter) backlog; // orders that the socket has had no room for
-    unsigned failures;             // in a row: processes that ended before they had any work
+    STAILQ_HEAD(, QueuedMessage) backlog; // orders that the socket has had no room for
+    unsigned failures;                    // in a row: processes that ended before they had any work
     bool has_greeted, is_retired;
     uv_process_t process;
     uv_poll_t poll;

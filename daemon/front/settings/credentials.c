@@ -20,8 +20,8 @@ static bool is_there(const char *path) {
     return !text || !text_is(text_of(text), "absent");
 }
 
-Path credential_path(const char *given, const char *name) {
-    Path path;
+CredentialPath credential_path(const char *given, const char *name) {
+    CredentialPath path;
     for (size_t i = 0; !given && i < LENGTH(folder_variables); i++) {
         const char *folder = getenv(folder_variables[i]);
         snprintf(path.text, sizeof path.text, "%s/kiln_%s", folder ? folder : "", name);

@@ -5,8 +5,8 @@
 
 typedef struct {
     char text[PATH_MAX]; // empty if there is none
-} Path;
+} CredentialPath;
 
 // `given` is the option's value, and wins. `name` is the option's, and a file's in
 // /etc/kiln/credentials.
-Path credential_path(const char *given, const char *name);
+CredentialPath credential_path(const char *given, const char *name);

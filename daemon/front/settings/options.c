@@ -29,7 +29,7 @@ static bool read_flag(const char *text, void *value) {
 }
 
 static bool read_another(const char *text, void *value) {
-    Strings *strings = value;
+    StringList *strings = value;
     if (strings->count == MAX_REPEATS || !*text)
         return false;
     strings->items[strings->count++] = text;
@@ -80,7 +80,7 @@ static bool read_amount(Text *text, double *amount) {
 }
 
 static bool read_devices(const char *text, void *value) {
-    Devices *devices = value;
+    DeviceList *devices = value;
     devices->count = 0;
     for (Text rest = text_of(text); rest.data && strcmp(text, "all") != 0;) {
         Text item = text_trim(text_split(&rest, text_of(",")));
@@ -216,7 +216,7 @@ static bool read_setting(Options *options, char *line, unsigned overridden, unsi
 }
 
 bool options_read_config(Options *options, char *text, unsigned *given, Error *error) {
-    Lines lines = {options->config, text};
+    LineReader lines = {options->config, text};
     unsigned overridden = *given, seen = 0;
     for (char *line; (line = lines_next(&lines));)
         if (!read_setting(options, line, overridden, &seen, error))

@@ -9,18 +9,18 @@ enum { MAX_REPEATS = 16, MAX_GPUS = 32 };
 typedef struct {
     const char *items[MAX_REPEATS];
     size_t count;
-} Strings;
+} StringList;
 
 typedef struct {
     int items[MAX_GPUS];
     size_t count; // 0 for all
-} Devices;
+} DeviceList;
 
 typedef struct {
-    Strings listen, allow_origin;
+    StringList listen, allow_origin;
     const char *config, *tokens, *tls_cert, *tls_key; // paths, or NULL
     Backend backend;
-    Devices devices;
+    DeviceList devices;
     bool no_auth, allow_faults;
     size_t max_body, max_memory, max_device_memory, max_queue;
     double hang_timeout, drain_timeout;

@@ -36,7 +36,7 @@ static char *trimmed(char *string) {
     return string;
 }
 
-char *lines_next(Lines *lines) {
+char *lines_next(LineReader *lines) {
     while (*lines->rest) {
         char *line = lines->rest, *end = line + strcspn(line, "\r\n");
         lines->rest = end + (end[0] == '\r' && end[1] == '\n') + (*end != '\0');
@@ -70,7 +70,7 @@ char *bare_value(char *value) {
     return value + is_quoted;
 }
 
-bool lines_blame(const Lines *lines, Error *error) {
+bool lines_blame(const LineReader *lines, Error *error) {
     Error cause = *error;
     return fail(error, cause.code, "%s, line %d: %s", lines->path, lines->number, cause.detail);
 }

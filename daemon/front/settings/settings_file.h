@@ -11,10 +11,10 @@ typedef struct {
     const char *path;
     char *rest;
     int number; // of the line last returned
-} Lines;
+} LineReader;
 
 // The next line that says something, trimmed and ended by a NUL where it lies; or NULL.
-char *lines_next(Lines *lines);
+char *lines_next(LineReader *lines);
 
 // Cuts the line at its first `separator`, trims both parts, and returns the second; or NULL.
 char *line_split(char *line, char separator);
@@ -23,4 +23,4 @@ char *line_split(char *line, char separator);
 char *bare_value(char *value);
 
 // Puts the file and the line before what the error says. It is false.
-bool lines_blame(const Lines *lines, Error *error);
+bool lines_blame(const LineReader *lines, Error *error);

@@ -11,10 +11,10 @@ static gnutls_datum_t datum_of(char *text) {
     return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
 }
 
-bool tls_read(Tls *tls, const Options *options, Error *error) {
-    *tls = (Tls){0};
-    Path certificate_file = credential_path(options->tls_cert, "tls-cert"),
-         key_file = credential_path(options->tls_key, "tls-key");
+bool tls_read(TlsCredentials *tls, const Options *options, Error *error) {
+    *tls = (TlsCredentials){0};
+    CredentialPath certificate_file = credential_path(options->tls_cert, "tls-cert"),
+                   key_file = credential_path(options->tls_key, "tls-key");
     if (!*certificate_file.text || !*key_file.text)
         return *certificate_file.text == *key_file.text ||
                fail(error, ERROR_MISSING_FIELD, "--tls-cert and --tls-key need each other");
@@ -34,7 +34,7 @@ bool tls_read(Tls *tls, const Options *options, Error *error) {
                 certificate_file.text, key_file.text, gnutls_strerror(result));
 }
 
-void tls_release(Tls *tls) {
+void tls_release(TlsCredentials *tls) {
     free(tls->certificate);
     free(tls->key);
 }

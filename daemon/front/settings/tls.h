@@ -5,8 +5,8 @@
 
 typedef struct {
     char *certificate, *key; // in PEM; both NULL without TLS
-} Tls;
+} TlsCredentials;
 
 // Checks that they belong together, since libmicrohttpd would not say what is wrong.
-bool tls_read(Tls *tls, const Options *options, Error *error);
-void tls_release(Tls *tls);
+bool tls_read(TlsCredentials *tls, const Options *options, Error *error);
+void tls_release(TlsCredentials *tls);

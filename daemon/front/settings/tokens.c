@@ -27,7 +27,7 @@ static bool is_one_word(const char *text) {
     return end > text && !*end;
 }
 
-static Caller *caller_named(Tokens *tokens, const char *name) {
+static Caller *caller_named(TokenTable *tokens, const char *name) {
     Caller *caller;
     SLIST_FOREACH (caller, &tokens->callers, next)
         if (!strcmp(caller->name, name))
@@ -39,7 +39,7 @@ static Caller *caller_named(Tokens *tokens, const char *name) {
     return caller;
 }
 
-static bool read_token(Tokens *tokens, char *line, Token *token, Error *error) {
+static bool read_token(TokenTable *tokens, char *line, Token *token, Error *error) {
     char *secret = line_split(line, ':');
     secret = secret ? bare_value(secret) : NULL;
     if (!secret || !*line || strlen(line) >= sizeof token->caller->name || !is_one_word(secret))
@@ -59,8 +59,8 @@ static bool check_is_new(const Token *items, size_t index, Error *error) {
     return true;
 }
 
-bool tokens_read(Tokens *tokens, const Options *options, Error *error) {
-    Path path = credential_path(options->tokens, "tokens");
+bool tokens_read(TokenTable *tokens, const Options *options, Error *error) {
+    CredentialPath path = credential_path(options->tokens, "tokens");
     if (!*path.text)
         return !tokens->count || fail(error, ERROR_NOT_FOUND, "their file has gone");
     AUTO_FREE char *text = settings_file_read(path.text, error);
@@ -68,7 +68,7 @@ bool tokens_read(Tokens *tokens, const Options *options, Error *error) {
         return false;
     AUTO_FREE Token *items = NULL;
     size_t count = 0;
-    Lines lines = {path.text, text};
+    LineReader lines = {path.text, text};
     for (char *line; (line = lines_next(&lines)); count++) {
         Token *grown = reallocarray(items, count + 1, sizeof *items);
         if (!grown)
@@ -85,7 +85,7 @@ bool tokens_read(Tokens *tokens, const Options *options, Error *error) {
     return true;
 }
 
-void tokens_release(Tokens *tokens) {
+void tokens_release(TokenTable *tokens) {
     free(tokens->items);
     while (!SLIST_EMPTY(&tokens->callers)) {
         AUTO_FREE Caller *first = SLIST_FIRST(&tokens->callers);
@@ -93,7 +93,7 @@ void tokens_release(Tokens *tokens) {
     }
 }
 
-Caller *tokens_identify(Tokens *tokens, Text authorization, Error *error) {
+Caller *tokens_identify(TokenTable *tokens, Text authorization, Error *error) {
     if (!tokens->count)
         return &tokens->anyone;
     Text secret = text_trim(authorization);

@@ -7,7 +7,7 @@
 typedef struct Caller {
     SLIST_ENTRY(Caller) next;
     char name[64];
-    uint64_t last_turns[1 + MAX_GPUS]; // the scheduler's, for each worker
+    uint64_t last_task_ids[1 + MAX_GPUS]; // the scheduler's, for each worker
 } Caller;
 
 typedef struct {
@@ -15,11 +15,11 @@ typedef struct {
     size_t count;
     Caller anyone;
     SLIST_HEAD(, Caller) callers; // every name there has been, since its arrays and jobs may remain
-} Tokens;
+} TokenTable;
 
 // Replaces all tokens, or none. They are all zeros before the first call. No error quotes a token.
-bool tokens_read(Tokens *tokens, const Options *options, Error *error);
-void tokens_release(Tokens *tokens);
+bool tokens_read(TokenTable *tokens, const Options *options, Error *error);
+void tokens_release(TokenTable *tokens);
 
 // From an Authorization header; or NULL. The time that it takes says nothing of any token.
-Caller *tokens_identify(Tokens *tokens, Text authorization, Error *error);
+Caller *tokens_identify(TokenTable *tokens, Text authorization, Error *error);

@@ -7,12 +7,12 @@ typedef struct {
     Scheduler *scheduler;
     Caller *caller;   // NULL on a public route
     const char *name; // in the path
-} Call;
+} RouteContext;
 
 // Returns NULL with an error, or JSON's null for an answer without content.
-typedef json_t *Page(const Call *call, Error *error);
+typedef json_t *JsonHandler(const RouteContext *context, Error *error);
 
 // For a page that is NULL if memory was short.
-json_t *page_or_error(json_t *page, Error *error);
+json_t *json_or_no_memory(json_t *json, Error *error);
 
-Page health_page, readiness_page, status_page;
+JsonHandler show_health, show_readiness, show_status;

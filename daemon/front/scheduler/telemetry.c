@@ -1,5 +1,5 @@
 // The lines are in logfmt: name=value, with free text quoted as in JSON.
-#include "daemon/front/scheduler/records.h"
+#include "daemon/front/scheduler/telemetry.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,16 +11,16 @@
 #include "protocol/api/problem.h"
 #include "protocol/json/json.h"
 
-enum { FAULTS_KEPT = 16 };
+enum { MAX_RECENT_FAULTS = 16 };
 
 const double duration_bounds[DURATION_BUCKETS] = {0.0003, 0.001, 0.003, 0.01, 0.03, 0.1,     0.3,
                                                   1,      3,     10,    60,   600,  INFINITY};
 
 typedef struct {
     char text[1536];
-} Line;
+} LogLine;
 
-PRINTF_LIKE(2) static void add(Line *line, const char *format, ...) {
+PRINTF_LIKE(2) static void add(LogLine *line, const char *format, ...) {
     size_t used = strlen(line->text);
     va_list arguments;
     va_start(arguments, format);
@@ -28,18 +28,18 @@ PRINTF_LIKE(2) static void add(Line *line, const char *format, ...) {
     va_end(arguments);
 }
 
-static void add_word(Line *line, const char *name, const char *word) {
+static void add_word(LogLine *line, const char *name, const char *word) {
     if (*word)
         add(line, " %s=%s", name, word);
 }
 
-static void add_quoted(Line *line, const char *name, const char *text) {
+static void add_quoted(LogLine *line, const char *name, const char *text) {
     json_auto_t *string = *text ? json_from_any_text(text) : NULL;
     AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
     add_word(line, name, quoted ? quoted : "");
 }
 
-static void add_outcome(Line *line, const Error *error) {
+static void add_outcome(LogLine *line, const Error *error) {
     add_word(line, "outcome", outcome_name(error->code));
     if (!error->code)
         return;
@@ -57,19 +57,19 @@ static int priority_of(const Error *error) {
                           : LOG_ERR;
 }
 
-void records_open(Records *records) {
-    *records = (Records){.cuda_errors = json_object(), .faults = json_array()};
+void telemetry_open(Telemetry *telemetry) {
+    *telemetry = (Telemetry){.cuda_errors = json_object(), .faults = json_array()};
 }
 
-void records_close(Records *records) {
-    json_decref(records->cuda_errors);
-    json_decref(records->faults);
+void telemetry_close(Telemetry *telemetry) {
+    json_decref(telemetry->cuda_errors);
+    json_decref(telemetry->faults);
 }
 
-void record_refusal(Records *records, const JobKind *kind, const Caller *caller,
+void record_refusal(Telemetry *telemetry, const JobKind *kind, const Caller *caller,
                     const Error *error) {
-    records->kinds[job_kind_index(kind)].outcomes[error->code]++;
-    Line line = {"event=refusal"};
+    telemetry->kinds[job_kind_index(kind)].outcomes[error->code]++;
+    LogLine line = {"event=refusal"};
     add_word(&line, "kind", kind->name);
     add_quoted(&line, "caller", caller ? caller->name : "");
     add_outcome(&line, error);
@@ -77,7 +77,7 @@ void record_refusal(Records *records, const JobKind *kind, const Caller *caller,
 }
 
 static void log_job(const Job *job, double seconds) {
-    Line line = {"event=job"};
+    LogLine line = {"event=job"};
     add(&line, " job=%s kind=%s backend=%s", job->name, job->kind->name,
         backend_names[job->plan.backend]);
     add_quoted(&line, "caller", job->caller->name);
@@ -87,12 +87,12 @@ static void log_job(const Job *job, double seconds) {
     log_line(priority_of(&job->error), "%s", line.text);
 }
 
-void record_job(Records *records, const Job *job) {
+void record_job(Telemetry *telemetry, const Job *job) {
     if (!job->accepted_at) {
-        record_refusal(records, job->kind, job->caller, &job->error);
+        record_refusal(telemetry, job->kind, job->caller, &job->error);
         return;
     }
-    KindRecord *record = &records->kinds[job_kind_index(job->kind)];
+    JobKindMetrics *record = &telemetry->kinds[job_kind_index(job->kind)];
     double seconds = clock_seconds() - job->received_at;
     int bucket = 0;
     while (seconds > duration_bounds[bucket])
@@ -103,17 +103,18 @@ void record_job(Records *records, const Job *job) {
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         record->phase_seconds[phase] += job->seconds[phase];
     for (Cache cache = 0; cache < CACHE_COUNT; cache++)
-        records->lookups[cache][job->lookups[cache]]++;
+        telemetry->lookups[cache][job->lookups[cache]]++;
     if (log_wants(priority_of(&job->error)))
         log_job(job, seconds);
 }
 
 // If memory is short, one goes uncounted.
-void record_cuda_error(Records *records, const Error *error) {
+void record_cuda_error(Telemetry *telemetry, const Error *error) {
     const char *name = error->cuda.name;
     if (error->cuda.code)
-        json_put(records->cuda_errors, name,
-                 json_integer(json_integer_value(json_object_get(records->cuda_errors, name)) + 1));
+        json_put(
+            telemetry->cuda_errors, name,
+            json_integer(json_integer_value(json_object_get(telemetry->cuda_errors, name)) + 1));
 }
 
 static void remember_fault(json_t *faults, const Worker *worker) {
@@ -124,15 +125,15 @@ static void remember_fault(json_t *faults, const Worker *worker) {
     if (json_put(fault, "time", json_string(when)) &&
         json_put(fault, "backend", json_string(backend_names[worker->backend])))
         json_push(faults, json_incref(fault));
-    if (json_array_size(faults) > FAULTS_KEPT)
+    if (json_array_size(faults) > MAX_RECENT_FAULTS)
         json_array_remove(faults, 0);
 }
 
-void record_fault(Records *records, const Worker *worker, const char *jobs) {
-    Line line = {"event=fault"};
+void record_fault(Telemetry *telemetry, const Worker *worker, const char *jobs) {
+    LogLine line = {"event=fault"};
     add_word(&line, "job", jobs);
     add(&line, " backend=%s device=%d", backend_names[worker->backend], worker->ordinal);
     add_outcome(&line, &worker->error);
     log_line(LOG_ERR, "%s", line.text);
-    remember_fault(records->faults, worker);
+    remember_fault(telemetry->faults, worker);
 }

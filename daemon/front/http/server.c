@@ -1,4 +1,4 @@
-#include "daemon/front/http/http.h"
+#include "daemon/front/http/server.h"
 
 #include "base/log.h"
 #include "daemon/front/http/exchange.h"
@@ -11,7 +11,7 @@ enum {
 
 static void on_timer(uv_timer_t *timer);
 
-static void run(Listener *listener) {
+static void run(HttpListener *listener) {
     MHD_UNSIGNED_LONG_LONG milliseconds;
     uv_timer_stop(&listener->timer);
     MHD_run(listener->daemon);
@@ -38,35 +38,35 @@ static void on_idle(uv_idle_t *idle) {
     run(idle->data);
 }
 
-void listener_wake(Listener *listener) {
+void listener_wake(HttpListener *listener) {
     uv_idle_start(&listener->idle, on_idle);
 }
 
-Link *link_of(struct MHD_Connection *connection) {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+Connection *connection_of(struct MHD_Connection *mhd) {
+    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-static void on_connection(void *pace, struct MHD_Connection *connection, void **link,
+static void on_connection(void *connections, struct MHD_Connection *mhd, void **connection,
                           enum MHD_ConnectionNotificationCode event) {
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *link = link_open(
-            pace,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *connection = connection_open(
+            connections,
+            MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else
-        link_close(*link);
+        connection_close(*connection);
 }
 
-static void *on_request_line(void *unused, const char *target, struct MHD_Connection *connection) {
+static void *on_request_line(void *unused, const char *target, struct MHD_Connection *mhd) {
     (void)unused, (void)target;
-    Link *link = link_of(connection);
-    if (link && link->state == LINK_IDLE)
-        link_enter(link, LINK_GREETING);
+    Connection *connection = connection_of(mhd);
+    if (connection && connection->state == CONNECTION_IDLE)
+        connection_set_state(connection, CONNECTION_READING_HEADERS);
     return NULL;
 }
 
 // A Unix socket is guarded by its folder, and gets no TLS.
-static struct MHD_Daemon *start_daemon(Listener *listener) {
-    const Tls *tls = listener->server->tls;
+static struct MHD_Daemon *start_daemon(HttpListener *listener) {
+    const TlsCredentials *tls = listener->server->tls;
     bool is_secure = !listener->socket.is_unix && tls->key;
     struct MHD_OptionItem for_tls[] = {
         {is_secure ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls->certificate},
@@ -79,7 +79,7 @@ static struct MHD_Daemon *start_daemon(Listener *listener) {
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (is_secure ? MHD_USE_TLS : 0), 0, NULL, NULL,
         exchange_advance, listener,
         MHD_OPTION_LISTEN_SOCKET, listener->socket.descriptor,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, &listener->server->pace,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, &listener->server->connections,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_end, listener,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
@@ -90,9 +90,9 @@ static struct MHD_Daemon *start_daemon(Listener *listener) {
     // clang-format on
 }
 
-static bool start_listener(Server *server, ListeningSocket socket, Error *error) {
-    Listener *listener = &server->listeners[server->listener_count];
-    *listener = (Listener){.server = server, .socket = socket};
+static bool start_listener(HttpServer *server, ListeningSocket socket, Error *error) {
+    HttpListener *listener = &server->listeners[server->listener_count];
+    *listener = (HttpListener){.server = server, .socket = socket};
     listener->daemon = start_daemon(listener);
     if (!listener->daemon ||
         uv_poll_init(server->loop, &listener->poll,
@@ -108,18 +108,18 @@ static bool start_listener(Server *server, ListeningSocket socket, Error *error)
     return true;
 }
 
-bool server_start(Server *server, Error *error) {
+bool server_start(HttpServer *server, Error *error) {
     const Options *options = server->scheduler->options;
-    bool beyond_loopback = options->no_auth || server->tokens->count;
+    bool allows_remote = options->no_auth || server->tokens->count;
     size_t inherited = listen_count_inherited();
-    pace_start(&server->pace, server->loop);
+    connections_start(&server->connections, server->loop);
     if (inherited > MAX_REPEATS)
         return fail(error, ERROR_INVALID_FIELD, "the socket unit may have %d addresses",
                     MAX_REPEATS);
     for (size_t i = 0; i < (inherited ? inherited : options->listen.count); i++) {
         ListeningSocket socket;
-        if (!(inherited ? listen_inherit(i, beyond_loopback, &socket, error)
-                        : listen_on(options->listen.items[i], beyond_loopback, &socket, error)) ||
+        if (!(inherited ? listen_inherit(i, allows_remote, &socket, error)
+                        : listen_on(options->listen.items[i], allows_remote, &socket, error)) ||
             !start_listener(server, socket, error))
             return false;
     }
@@ -127,16 +127,16 @@ bool server_start(Server *server, Error *error) {
 }
 
 #define FOR_EACH_LISTENER(listener, server)                                                        \
-    for (Listener *listener = (server)->listeners;                                                 \
+    for (HttpListener *listener = (server)->listeners;                                             \
          (listener) < (server)->listeners + (server)->listener_count; (listener)++)
 
-void server_quiesce(Server *server) {
+void server_quiesce(HttpServer *server) {
     FOR_EACH_LISTENER (listener, server)
         MHD_quiesce_daemon(listener->daemon);
 }
 
 // libmicrohttpd closes a connection that it cannot take.
-static void accept_waiting(Listener *listener) {
+static void accept_waiting(HttpListener *listener) {
     for (int count = 0; count < ACCEPTED_AT_ONCE; count++) {
         struct sockaddr_storage peer;
         socklen_t size = sizeof peer;
@@ -149,14 +149,14 @@ static void accept_waiting(Listener *listener) {
     }
 }
 
-void server_accept(Server *server, bool from_inherited_too) {
+void server_accept(HttpServer *server, bool from_inherited_too) {
     FOR_EACH_LISTENER (listener, server)
         if (from_inherited_too || !listener->socket.is_inherited)
             accept_waiting(listener);
 }
 
 // Unless it is quiesced, libmicrohttpd shuts its socket down, for systemd and the next daemon too.
-void server_stop(Server *server) {
+void server_stop(HttpServer *server) {
     server_quiesce(server);
     FOR_EACH_LISTENER (listener, server) {
         uv_close((uv_handle_t *)&listener->poll, NULL);
@@ -165,5 +165,5 @@ void server_stop(Server *server) {
         MHD_stop_daemon(listener->daemon);
         listen_close(&listener->socket);
     }
-    pace_stop(&server->pace);
+    connections_stop(&server->connections);
 }

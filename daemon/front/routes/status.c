@@ -1,22 +1,22 @@
-#include "daemon/front/routes/pages.h"
+#include "daemon/front/routes/status.h"
 
 #include "config.h"
 #include "protocol/json/json.h"
 
-json_t *page_or_error(json_t *page, Error *error) {
-    if (!page)
+json_t *json_or_no_memory(json_t *json, Error *error) {
+    if (!json)
         (void)fail_no_memory(error);
-    return page;
+    return json;
 }
 
-json_t *health_page(const Call *call, Error *error) {
-    (void)call;
-    return page_or_error(json_pack("{ss}", "status", "alive"), error);
+json_t *show_health(const RouteContext *context, Error *error) {
+    (void)context;
+    return json_or_no_memory(json_pack("{ss}", "status", "alive"), error);
 }
 
-json_t *readiness_page(const Call *call, Error *error) {
-    return scheduler_is_ready(call->scheduler, error)
-               ? page_or_error(json_pack("{ss}", "status", "ready"), error)
+json_t *show_readiness(const RouteContext *context, Error *error) {
+    return scheduler_is_ready(context->scheduler, error)
+               ? json_or_no_memory(json_pack("{ss}", "status", "ready"), error)
                : NULL;
 }
 
@@ -38,7 +38,7 @@ static json_t *worker_status(const Worker *worker) {
                      worker->memory.limit ? device_memory_status(worker->memory) : NULL);
 }
 
-static json_t *workers_status(const Fleet *fleet) {
+static json_t *workers_status(const WorkerFleet *fleet) {
     json_auto_t *workers = json_array();
     for (size_t i = 1; i <= fleet->count; i++) { // GPUs first
         const Worker *worker = &fleet->workers[i % fleet->count];
@@ -63,17 +63,17 @@ static json_t *limits_status(const Scheduler *scheduler) {
                      "drain_timeout", options->drain_timeout);
 }
 
-json_t *status_page(const Call *call, Error *error) {
-    const Scheduler *scheduler = call->scheduler;
-    const Fleet *fleet = &scheduler->fleet;
+json_t *show_status(const RouteContext *context, Error *error) {
+    const Scheduler *scheduler = context->scheduler;
+    const WorkerFleet *fleet = &scheduler->fleet;
     Error no_gpu;
-    return page_or_error(
+    return json_or_no_memory(
         json_pack("{ss ss ss* so so s{sI sI} so sO}", "version", KILN_VERSION, "backend",
-                  backend_names[fleet->chosen], "no_gpu",
+                  backend_names[fleet->auto_backend], "no_gpu",
                   fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail, "workers",
                   workers_status(fleet), "queue", queue_status(scheduler), "memory", "used",
                   (json_int_t)arena_used(scheduler->arena), "limit",
                   (json_int_t)scheduler->options->max_memory, "limits", limits_status(scheduler),
-                  "faults", scheduler->records.faults),
+                  "faults", scheduler->telemetry.faults),
         error);
 }

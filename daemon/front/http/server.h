@@ -3,46 +3,46 @@
 
 #include <microhttpd.h>
 
+#include "daemon/front/http/connections.h"
 #include "daemon/front/http/listen.h"
-#include "daemon/front/http/pace.h"
 #include "daemon/front/scheduler/scheduler.h"
 #include "daemon/front/settings/tls.h"
 
-typedef struct Server Server;
+typedef struct HttpServer HttpServer;
 
 typedef struct {
-    Server *server;
+    HttpServer *server;
     ListeningSocket socket;
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
     uv_timer_t timer;
     uv_idle_t idle;
-} Listener;
+} HttpListener;
 
-struct Server {
+struct HttpServer {
     uv_loop_t *loop;
     Scheduler *scheduler;
-    Tokens *tokens;
-    const Tls *tls;
-    Pace pace;
-    Listener listeners[MAX_REPEATS];
+    TokenTable *tokens;
+    const TlsCredentials *tls;
+    ConnectionTable connections;
+    HttpListener listeners[MAX_REPEATS];
     size_t listener_count;
     size_t suspended;  // connections
     size_t unanswered; // jobs whose body has come, and whose answer has not all gone
 };
 
 // Its fields down to `tls` must be set. On failure too, server_stop closes what was opened.
-bool server_start(Server *server, Error *error);
+bool server_start(HttpServer *server, Error *error);
 
 // From then on new connections wait until server_accept takes them.
-void server_quiesce(Server *server);
-void server_accept(Server *server, bool from_inherited_too);
+void server_quiesce(HttpServer *server);
+void server_accept(HttpServer *server, bool from_inherited_too);
 
 // No connection may be suspended. The server must outlast the loop.
-void server_stop(Server *server);
+void server_stop(HttpServer *server);
 
 // Has libmicrohttpd look at the listener's connections in this turn of the loop or the next.
-void listener_wake(Listener *listener);
+void listener_wake(HttpListener *listener);
 
 // NULL if memory was short when it came.
-Link *link_of(struct MHD_Connection *connection);
+Connection *connection_of(struct MHD_Connection *mhd);

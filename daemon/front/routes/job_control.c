@@ -1,4 +1,4 @@
-#include "daemon/front/routes/control.h"
+#include "daemon/front/routes/job_control.h"
 
 #include <math.h>
 
@@ -23,24 +23,24 @@ json_t *job_status(Job *job) {
     json_auto_t *status =
         json_pack("{ss ss ss sf}", "job", job->name, "kind", job->kind->name, "state",
                   state_of(job), "progress", job->is_over && !job->error.code ? 1 : job->progress);
-    bool is_whole = true;
+    bool is_complete = true;
     if (is_at_work && driver->estimate && driver->has_answer(&job->plan))
-        is_whole = json_put(status, "estimate", driver->estimate(&job->plan));
+        is_complete = json_put(status, "estimate", driver->estimate(&job->plan));
     if (job->is_over && job->error.code && job->error.code != ERROR_CANCELLED)
-        is_whole = json_put(status, "error", problem_report(&job->error, job->name));
-    return is_whole ? json_incref(status) : NULL;
+        is_complete = json_put(status, "error", problem_report(&job->error, job->name));
+    return is_complete ? json_incref(status) : NULL;
 }
 
-static Job *find_job(const Call *call, Error *error) {
+static Job *find_job(const RouteContext *context, Error *error) {
     Job *job;
-    TAILQ_FOREACH (job, &call->scheduler->open_jobs, open_link)
-        if (job_is(job, call->caller, call->name))
+    TAILQ_FOREACH (job, &context->scheduler->open_jobs, open_link)
+        if (job_is(job, context->caller, context->name))
             return job_hold(job);
-    if (!(job = results_find(&call->scheduler->results, call->caller, call->name)))
+    if (!(job = results_find(&context->scheduler->results, context->caller, context->name)))
         error_set(error, ERROR_NOT_FOUND,
                   "There is no job %.40s. A finished one is kept only if it was asynchronous, for "
                   "an hour, and while there is room.",
-                  call->name);
+                  context->name);
     return job;
 }
 
@@ -48,24 +48,24 @@ static void release_job(Job **job) {
     job_release(*job);
 }
 
-json_t *show_job(const Call *call, Error *error) {
-    CLEANUP(release_job) Job *job = find_job(call, error);
-    return job ? page_or_error(job_status(job), error) : NULL;
+json_t *show_job(const RouteContext *context, Error *error) {
+    CLEANUP(release_job) Job *job = find_job(context, error);
+    return job ? json_or_no_memory(job_status(job), error) : NULL;
 }
 
-json_t *delete_job(const Call *call, Error *error) {
-    CLEANUP(release_job) Job *job = find_job(call, error);
+json_t *delete_job(const RouteContext *context, Error *error) {
+    CLEANUP(release_job) Job *job = find_job(context, error);
     if (!job)
         return NULL;
     if (job->is_over)
-        results_forget(&call->scheduler->results, job);
+        results_forget(&context->scheduler->results, job);
     else
-        scheduler_cancel(call->scheduler, job);
+        scheduler_cancel(context->scheduler, job);
     return json_null();
 }
 
-Job *find_result(const Call *call, Error *error) {
-    CLEANUP(release_job) Job *job = find_job(call, error);
+Job *find_result(const RouteContext *context, Error *error) {
+    CLEANUP(release_job) Job *job = find_job(context, error);
     if (!job || job->is_over)
         return take_pointer(&job);
     error_set(error, ERROR_NOT_FINISHED, "The job is still %s. GET /v1/jobs/%s shows its progress.",
@@ -76,19 +76,19 @@ Job *find_result(const Call *call, Error *error) {
 typedef struct {
     const Caller *caller;
     json_t *list;
-} Listing;
+} JobListing;
 
 static bool add_to_listing(Job *job, void *context) {
-    const Listing *listing = context;
+    const JobListing *listing = context;
     return job->caller != listing->caller || json_push(listing->list, job_status(job));
 }
 
-json_t *list_jobs(const Call *call, Error *error) {
+json_t *list_jobs(const RouteContext *context, Error *error) {
     json_auto_t *list = json_array();
-    Listing listing = {call->caller, list};
-    bool is_whole = results_visit(&call->scheduler->results, add_to_listing, &listing);
+    JobListing listing = {context->caller, list};
+    bool is_complete = results_visit(&context->scheduler->results, add_to_listing, &listing);
     Job *job;
-    TAILQ_FOREACH (job, &call->scheduler->open_jobs, open_link)
-        is_whole = is_whole && add_to_listing(job, &listing);
-    return page_or_error(is_whole ? json_pack("{sO}", "jobs", list) : NULL, error);
+    TAILQ_FOREACH (job, &context->scheduler->open_jobs, open_link)
+        is_complete = is_complete && add_to_listing(job, &listing);
+    return json_or_no_memory(is_complete ? json_pack("{sO}", "jobs", list) : NULL, error);
 }

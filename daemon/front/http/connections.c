@@ -1,0 +1,141 @@
+#include "daemon/front/http/connections.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "daemon/front/http/socket_bytes.h"
+
+enum {
+    MIN_BYTES_PER_SECOND = 16 << 10,
+    STALLED_SECONDS = 2,
+    CHECK_MS = 500,
+    SPARE_CONNECTIONS = 64
+};
+
+// libmicrohttpd then finds the socket closed. The link counts as waiting, so it is hung up only
+// once.
+static void disconnect(Connection *connection) {
+    shutdown(connection->socket, SHUT_RDWR);
+    connection->state = CONNECTION_WAITING;
+}
+
+// A Unix socket does not say how much has gone. There it is enough that anything does.
+static bool bytes_moved(const Connection *connection, uint64_t *bytes) {
+    *bytes = connection->received;
+    return connection->state != CONNECTION_SENDING ||
+           socket_bytes_delivered(connection->socket, bytes);
+}
+
+// Once `seconds` have passed since the mark, judges the speed and moves the mark.
+static bool measure_window(struct TransferSnapshot *start, struct TransferSnapshot now,
+                           double seconds, bool *is_slow) {
+    if (now.time - start->time < seconds)
+        return false;
+    *is_slow = (double)(now.bytes - start->bytes) < MIN_BYTES_PER_SECOND * (now.time - start->time);
+    *start = now;
+    return true;
+}
+
+static void check_speed(Connection *connection, double time) {
+    struct TransferSnapshot now = {time};
+    bool is_slow;
+    if (connection->state == CONNECTION_WAITING || !bytes_moved(connection, &now.bytes))
+        return;
+    measure_window(&connection->short_window, now, STALLED_SECONDS, &connection->is_stalled);
+    if (measure_window(&connection->long_window, now,
+                       connection->state == CONNECTION_IDLE ? IDLE_SECONDS : SLOW_SECONDS,
+                       &is_slow) &&
+        is_slow)
+        disconnect(connection);
+}
+
+static void on_timer(uv_timer_t *timer) {
+    ConnectionTable *table = timer->data;
+    double now = clock_seconds();
+    Connection *connection;
+    TAILQ_FOREACH (connection, &table->list, link)
+        check_speed(connection, now);
+}
+
+void connections_start(ConnectionTable *table, uv_loop_t *loop) {
+    TAILQ_INIT(&table->list);
+    uv_timer_init(loop, &table->timer);
+    table->timer.data = table;
+}
+
+void connections_stop(ConnectionTable *table) {
+    uv_close((uv_handle_t *)&table->timer, NULL);
+}
+
+static void disconnect_least_active(ConnectionTable *table) {
+    Connection *connection;
+    TAILQ_FOREACH (connection, &table->list, link) {
+        if (connection->state == CONNECTION_IDLE ||
+            connection->state == CONNECTION_READING_HEADERS ||
+            (connection->state != CONNECTION_WAITING && connection->is_stalled)) {
+            disconnect(connection);
+            return;
+        }
+    }
+}
+
+Connection *connection_open(ConnectionTable *table, int socket) {
+    if (table->count >= MAX_CONNECTIONS - SPARE_CONNECTIONS)
+        disconnect_least_active(table);
+    Connection *connection = malloc(sizeof *connection);
+    if (!connection)
+        return NULL;
+    *connection = (Connection){.table = table, .socket = socket};
+    TAILQ_INSERT_TAIL(&table->list, connection, link);
+    connection_set_state(connection, CONNECTION_READING_HEADERS);
+    if (!table->count++)
+        uv_timer_start(&table->timer, on_timer, CHECK_MS, CHECK_MS);
+    return connection;
+}
+
+void connection_close(Connection *connection) {
+    if (!connection)
+        return;
+    TAILQ_REMOVE(&connection->table->list, connection, link);
+    if (!--connection->table->count)
+        uv_timer_stop(&connection->table->timer);
+    free(connection);
+}
+
+// What a socket delivered before this answer is counted in its favour once, which saves asking.
+void connection_set_state(Connection *connection, ConnectionState state) {
+    connection->state = state;
+    connection->received = 0;
+    connection->is_stalled = false;
+    connection->long_window = connection->short_window = (struct TransferSnapshot){clock_seconds()};
+    TAILQ_REMOVE(&connection->table->list, connection, link);
+    TAILQ_INSERT_TAIL(&connection->table->list, connection, link);
+}
+
+void connections_drop_stalled(ConnectionTable *table) {
+    Connection *connection;
+    TAILQ_FOREACH (connection, &table->list, link) {
+        if (connection->is_stalled && connection->state == CONNECTION_READING_BODY &&
+            connection->drop_body)
+            connection->drop_body(connection->exchange);
+        else if (connection->is_stalled && connection->state == CONNECTION_SENDING)
+            disconnect(connection);
+    }
+}
+
+bool connections_have_other_uploads(const Connection *connection) {
+    const Connection *other;
+    TAILQ_FOREACH (other, &connection->table->list, link)
+        if (other != connection && other->state == CONNECTION_READING_BODY && other->drop_body)
+            return true;
+    return false;
+}
+
+bool connections_are_idle(const ConnectionTable *table) {
+    const Connection *connection;
+    TAILQ_FOREACH (connection, &table->list, link)
+        if (connection->state != CONNECTION_IDLE)
+            return false;
+    return true;
+}
