@@ -1,14 +1,17 @@
 settings_sources = files('front/settings/options.c', 'front/settings/settings_file.c')
 front_sources = settings_sources + files(
   'front/drain.c', 'front/main.c', 'front/notify.c',
-  'front/http/exchange.c', 'front/http/server.c', 'front/http/listen.c', 'front/http/origins.c',
-  'front/http/connections.c', 'front/http/respond.c', 'front/http/socket_bytes.c', 'front/http/upload.c',
+  'front/http/connections.c', 'front/http/exchange.c', 'front/http/listener.c', 'front/http/listening_socket.c',
+  'front/http/origins.c', 'front/http/respond.c', 'front/http/server.c', 'front/http/socket_bytes.c',
+  'front/http/upload.c',
   'front/jobs/answer.c', 'front/jobs/encode.c', 'front/jobs/job.c', 'front/jobs/prepare.c',
-  'front/jobs/request.c', 'front/jobs/results.c', 'front/jobs/stages.c', 'front/jobs/store.c',
-  'front/routes/arrays.c', 'front/routes/job_control.c', 'front/routes/documents.c', 'front/routes/metrics.c',
-  'front/routes/status.c', 'front/routes/routes.c',
-  'front/scheduler/fleet.c', 'front/scheduler/telemetry.c', 'front/scheduler/recovery.c',
-  'front/scheduler/scheduler.c', 'front/scheduler/turns.c', 'front/scheduler/worker.c',
+  'front/jobs/request.c', 'front/jobs/results.c', 'front/jobs/store.c',
+  'front/routes/arrays.c', 'front/routes/documents.c', 'front/routes/job_control.c', 'front/routes/metrics.c',
+  'front/routes/routes.c', 'front/routes/status.c',
+  'front/scheduler/dispatch.c', 'front/scheduler/fleet.c', 'front/scheduler/queue.c',
+  'front/scheduler/recovery.c', 'front/scheduler/scheduler.c', 'front/scheduler/telemetry.c',
+  'front/scheduler/trimmer.c', 'front/scheduler/worker.c',
+  'front/service/array_transfer.c', 'front/service/service.c', 'front/service/stages.c',
   'front/settings/credentials.c', 'front/settings/tls.c', 'front/settings/tokens.c',
 )
 libuv = dependency('libuv', version: '>=1.41')

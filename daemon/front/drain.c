@@ -6,11 +6,11 @@
 enum { CHECK_MS = 10, LINGER_SECONDS = 1, SECONDS_TO_FETCH = 2, SECONDS_TO_HAND_OVER = 1 };
 
 static bool has_work(const ShutdownDrain *drain, double now) {
-    const HttpServer *server = drain->server;
+    const HttpServerState *server = &drain->server->state;
     double overdue = now - drain->deadline;
     bool has_sent_all = !server->unanswered || (overdue > LINGER_SECONDS && !server->suspended);
-    bool awaits_a_fetch = overdue < 0 && now < server->scheduler->last_result_at + SECONDS_TO_FETCH;
-    return !has_sent_all || awaits_a_fetch || !TAILQ_EMPTY(&server->scheduler->open_jobs);
+    bool awaits_a_fetch = overdue < 0 && now < server->service->last_result_at + SECONDS_TO_FETCH;
+    return !has_sent_all || awaits_a_fetch || !TAILQ_EMPTY(&server->service->open_jobs);
 }
 
 // New connections to systemd's sockets wait there for the next daemon, which saves their jobs a
@@ -22,26 +22,26 @@ static void on_check(uv_timer_t *timer) {
         drain->last_work = now;
         server_accept(drain->server, now > drain->start + SECONDS_TO_HAND_OVER);
         if (now > drain->deadline)
-            scheduler_abandon_jobs(drain->server->scheduler);
-    } else if (connections_are_idle(&drain->server->connections) ||
+            service_abandon_jobs(drain->server->state.service);
+    } else if (connections_are_idle(&drain->server->state.connections) ||
                now > drain->last_work + LINGER_SECONDS) {
         drain->on_end(drain->owner);
     }
 }
 
 void drain_prepare(ShutdownDrain *drain) {
-    uv_timer_init(drain->server->loop, &drain->timer);
+    uv_timer_init(drain->server->state.service->loop, &drain->timer);
     drain->timer.data = drain;
 }
 
 void drain_begin(ShutdownDrain *drain) {
-    Scheduler *scheduler = drain->server->scheduler;
-    double grace = scheduler->is_stopping ? 0 : scheduler->options->drain_timeout;
+    Service *service = drain->server->state.service;
+    double grace = service->is_stopping ? 0 : service->options->drain_timeout;
     log_line(LOG_NOTICE, "stopping within %g s; unfinished jobs: %zu", grace,
-             scheduler->unfinished);
+             scheduler_active_jobs(&service->scheduler));
     drain->start = drain->last_work = clock_seconds();
     drain->deadline = drain->start + grace;
-    scheduler->is_stopping = true;
+    service->is_stopping = true;
     server_quiesce(drain->server);
     uv_timer_start(&drain->timer, on_check, 0, CHECK_MS);
 }

@@ -15,7 +15,7 @@ static const int watched_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 typedef struct {
     uv_loop_t loop;
-    Scheduler scheduler;
+    Service service;
     HttpServer server;
     SystemdNotifier notifier;
     ShutdownDrain drain;
@@ -26,16 +26,16 @@ static void stop(void *data) {
     Daemon *daemon = data;
     notifier_stop(&daemon->notifier);
     server_stop(&daemon->server);
-    scheduler_stop(&daemon->scheduler);
+    service_stop(&daemon->service);
     drain_close(&daemon->drain);
     for (size_t i = 0; i < LENGTH(watched_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
 }
 
 static void reload(Daemon *daemon) {
-    TokenTable *tokens = daemon->server.tokens;
+    TokenTable *tokens = daemon->server.state.tokens;
     Error error;
-    if (tokens_read(tokens, daemon->scheduler.options, &error))
+    if (tokens_read(tokens, daemon->service.options, &error))
         log_line(LOG_NOTICE, "reloaded; tokens: %zu. Other settings need a restart.",
                  tokens->count);
     else
@@ -80,17 +80,17 @@ static bool serve(const Options *options, TokenTable *tokens, const TlsCredentia
     if (!watch_signals(&daemon, error))
         return false;
     process_allow_many_files();
-    scheduler_start(&daemon.scheduler, &daemon.loop, options, arena);
-    daemon.server = (HttpServer){&daemon.loop, &daemon.scheduler, tokens, tls};
+    service_start(&daemon.service, &daemon.loop, options, arena);
+    daemon.server = (HttpServer){{&daemon.service, tokens, tls}};
     daemon.drain = (ShutdownDrain){&daemon.server, stop, &daemon};
     drain_prepare(&daemon.drain);
-    notifier_start(&daemon.notifier, &daemon.loop, &daemon.scheduler);
+    notifier_start(&daemon.notifier, &daemon.loop, &daemon.service);
     bool is_serving = server_start(&daemon.server, error);
     if (!is_serving)
         stop(&daemon);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon.loop);
-    store_close(&daemon.scheduler.store);
+    service_release(&daemon.service);
     return is_serving;
 }
 

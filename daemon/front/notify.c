@@ -7,11 +7,12 @@
 
 enum { HEARTBEATS_PER_TIMEOUT = 4 };
 
-static void describe(const Scheduler *scheduler, char *text, size_t room) {
-    const WorkerFleet *fleet = &scheduler->fleet;
+static void describe(const Service *service, char *text, size_t room) {
+    const WorkerFleet *fleet = &service->scheduler.fleet;
     Error why;
-    if (!scheduler_is_ready(scheduler, &why)) {
-        snprintf(text, room, "%s Unfinished jobs: %zu.", why.detail, scheduler->unfinished);
+    if (!service_is_ready(service, &why)) {
+        snprintf(text, room, "%s Unfinished jobs: %zu.", why.detail,
+                 scheduler_active_jobs(&service->scheduler));
         return;
     }
     unsigned ready = 0, all = 0, restarts = 0;
@@ -24,32 +25,31 @@ static void describe(const Scheduler *scheduler, char *text, size_t room) {
             ready++, device = worker->greeting.device;
     }
     snprintf(text, room, "Serving on %s, %u of %u ready. Unfinished jobs: %zu. Restarts: %u.",
-             device, ready, all, scheduler->unfinished, restarts);
+             device, ready, all, scheduler_active_jobs(&service->scheduler), restarts);
 }
 
 // A worker greets the front only once it has run a kernel.
 static void send_status(SystemdNotifier *notifier, const char *more) {
-    const Scheduler *scheduler = notifier->scheduler;
+    const Service *service = notifier->service;
     char status[1024];
-    describe(scheduler, status, sizeof status);
-    bool is_newly_ready = !notifier->has_been_ready && scheduler_is_ready(scheduler, &(Error){0});
+    describe(service, status, sizeof status);
+    bool is_newly_ready = !notifier->has_been_ready && service_is_ready(service, &(Error){0});
     notifier->has_been_ready |= is_newly_ready;
     (void)sd_notifyf(false, "STATUS=%.*s%s%s%s", (int)strcspn(status, "\n"), status, more,
-                     is_newly_ready ? "\nREADY=1" : "",
-                     scheduler->is_stopping ? "\nSTOPPING=1" : "");
+                     is_newly_ready ? "\nREADY=1" : "", service->is_stopping ? "\nSTOPPING=1" : "");
 }
 
 // Changes when the workers do, but not with each job.
-static uint64_t fingerprint_of(const Scheduler *scheduler) {
-    uint64_t fingerprint = 1 + 2 * scheduler->fleet.auto_backend + scheduler->is_stopping;
-    FOR_EACH_WORKER (worker, &scheduler->fleet)
+static uint64_t fingerprint_of(const Service *service) {
+    uint64_t fingerprint = 1 + 2 * service->scheduler.fleet.auto_backend + service->is_stopping;
+    FOR_EACH_WORKER (worker, &service->scheduler.fleet)
         fingerprint = 3 * fingerprint + worker->state;
     return fingerprint;
 }
 
 static void on_loop_iteration(uv_prepare_t *handle) {
     SystemdNotifier *notifier = handle->data;
-    uint64_t fingerprint = fingerprint_of(notifier->scheduler);
+    uint64_t fingerprint = fingerprint_of(notifier->service);
     if (fingerprint != notifier->last_fingerprint)
         send_status(notifier, "");
     notifier->last_fingerprint = fingerprint;
@@ -60,8 +60,8 @@ static void on_heartbeat(uv_timer_t *timer) {
     send_status(timer->data, "\nWATCHDOG=1");
 }
 
-void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Scheduler *scheduler) {
-    *notifier = (SystemdNotifier){scheduler};
+void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *service) {
+    *notifier = (SystemdNotifier){service};
     uv_prepare_init(loop, &notifier->before_waiting);
     uv_timer_init(loop, &notifier->heartbeat);
     notifier->before_waiting.data = notifier->heartbeat.data = notifier;

@@ -1,10 +1,10 @@
 // What systemd is told: that the daemon is ready, how it is, and that its loop still turns.
 #pragma once
 
-#include "daemon/front/scheduler/scheduler.h"
+#include "daemon/front/service/service.h"
 
 typedef struct {
-    const Scheduler *scheduler;
+    const Service *service;
     uv_prepare_t before_waiting;
     uv_timer_t heartbeat;
     uint64_t last_fingerprint; // the condition of which it last told
@@ -12,7 +12,7 @@ typedef struct {
 } SystemdNotifier;
 
 // Outside systemd it does nothing. It must outlast the loop.
-void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Scheduler *scheduler);
+void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *service);
 void notifier_stop(SystemdNotifier *notifier);
 
 // Why the daemon could not start, for its status line.

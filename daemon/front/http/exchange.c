@@ -6,59 +6,87 @@
 #include "base/size.h"
 #include "daemon/front/http/origins.h"
 #include "daemon/front/http/respond.h"
-#include "daemon/front/http/server.h"
 #include "daemon/front/http/upload.h"
-#include "daemon/front/jobs/stages.h"
 #include "daemon/front/routes/job_control.h"
 #include "daemon/front/routes/routes.h"
+#include "daemon/front/service/stages.h"
 
-enum { SMALL_BODY = 16 << 10 };
+enum { MAX_SMALL_BODY = 16 << 10 };
 
+// HTTP's record of one request, from its headers until its response has been sent.
 typedef struct {
     HttpListener *listener;
     Connection *connection;
     ResponseTarget target;
     RouteContext context;
     Route route;
-    bool is_preflight;
+    bool is_preflight, is_async;
+    bool is_unanswered; // the request is counted in the server's `unanswered`
+    Error refusal;      // why the request failed before it became a job or an array transfer
+
+    Lease lease; // holds the body, until a job takes the body over
     BodyUpload upload;
     Request request;
-    Job *job;
-    Error refusal;       // of the request, before its job could be prepared
-    bool owes_an_answer; // which a daemon that is stopping waits for
+    Job *job;               // that the request started, or whose result it fetches; or NULL
+    ArrayTransfer transfer; // all zeros unless the route has an `array_handler`
 } HttpExchange;
 
-static void resume(void *waiter) {
-    HttpExchange *exchange = waiter;
+// True for the routes that get their body in shared memory, and whose connection is suspended while
+// the response is prepared. All other routes discard the body and respond at once.
+static bool is_deferred(const Route *route) {
+    return route->job || route->array_handler;
+}
+
+static void count_as_unanswered(HttpExchange *exchange) {
+    exchange->is_unanswered = true;
+    exchange->listener->server->unanswered++;
+}
+
+static void suspend(HttpExchange *exchange) {
+    count_as_unanswered(exchange);
+    exchange->listener->server->suspended++;
+    connection_set_state(exchange->connection, CONNECTION_WAITING);
+    MHD_suspend_connection(exchange->target.mhd);
+}
+
+static void resume(void *suspended) {
+    HttpExchange *exchange = suspended;
     exchange->listener->server->suspended--;
     MHD_resume_connection(exchange->target.mhd);
     listener_wake(exchange->listener);
 }
 
-static void owe_an_answer(HttpExchange *exchange) {
-    exchange->owes_an_answer = true;
-    exchange->listener->server->unanswered++;
+static bool begin_job(HttpExchange *exchange, Error *error) {
+    Service *service = exchange->context.service;
+    exchange->job = job_create(exchange->route.job, exchange->context.caller, &service->store,
+                               &exchange->lease);
+    if (!exchange->job)
+        return fail_no_memory(error);
+    exchange->is_async = prefers_async(exchange->target.mhd);
+    suspend(exchange);
+    stages_begin(service, exchange->job, &exchange->request,
+                 (JobWaiter){exchange->is_async, exchange->connection->socket, resume, exchange});
+    return true;
 }
 
-static void begin_job(HttpExchange *exchange) {
-    HttpServer *server = exchange->listener->server;
-    Job *job = exchange->job;
-    job->is_async = job->kind && prefers_async(exchange->target.mhd);
-    job->socket = job->is_async ? -1 : exchange->connection->socket;
-    exchange->request.backend = server->scheduler->fleet.auto_backend;
-    exchange->request.name = exchange->route.name;
-    owe_an_answer(exchange);
-    server->suspended++;
-    connection_set_state(exchange->connection, CONNECTION_WAITING);
-    MHD_suspend_connection(exchange->target.mhd);
-    stages_begin(server->scheduler, job, &exchange->request, exchange->route.errand, resume,
-                 exchange);
+static void begin_array_transfer(HttpExchange *exchange) {
+    exchange->transfer = (ArrayTransfer){.service = exchange->context.service,
+                                         .handler = exchange->route.array_handler,
+                                         .request = &exchange->request,
+                                         .arrays = caller_arrays(&exchange->context),
+                                         .name = exchange->route.name,
+                                         .lease = &exchange->lease,
+                                         .on_ready = resume,
+                                         .context = exchange};
+    suspend(exchange);
+    array_transfer_begin(&exchange->transfer);
 }
 
-// Who may not call learns nothing else, not even whether the path exists.
+// Finds the route, and checks the request's origin, host and token. An access error replaces a
+// routing error, so a client without access does not learn whether the path exists.
 static bool admit(HttpExchange *exchange, const char *method, const char *path, Error *error) {
-    HttpServer *server = exchange->listener->server;
-    const Options *options = server->scheduler->options;
+    HttpServerState *server = exchange->listener->server;
+    const Options *options = server->service->options;
     struct MHD_Connection *mhd = exchange->target.mhd;
     Text origin = request_header(mhd, MHD_HTTP_HEADER_ORIGIN),
          host = request_header(mhd, MHD_HTTP_HEADER_HOST);
@@ -71,7 +99,7 @@ static bool admit(HttpExchange *exchange, const char *method, const char *path, 
          access != ACCESS_PROBE && !check_host(options, host, error)))
         return false;
     if (exchange->is_preflight || access != ACCESS_BY_TOKEN) {
-        *error = (Error){0}; // no route takes OPTIONS
+        *error = (Error){0}; // clears route_find's error, since no route takes OPTIONS
         return true;
     }
     exchange->context.caller =
@@ -79,8 +107,8 @@ static bool admit(HttpExchange *exchange, const char *method, const char *path, 
     return exchange->context.caller && is_found;
 }
 
-static void give_up_body(HttpExchange *exchange) {
-    lease_release(&exchange->job->lease);
+static void release_body(HttpExchange *exchange) {
+    lease_release(&exchange->lease);
     exchange->connection->drop_body = NULL;
 }
 
@@ -88,40 +116,39 @@ static void drop_stalled_body(void *stalled) {
     HttpExchange *exchange = stalled;
     error_set(&exchange->refusal, ERROR_OVERLOADED,
               "The body stalled while other requests needed its memory. Try again.");
-    give_up_body(exchange);
+    release_body(exchange);
 }
 
-// The last sixteenth is for small requests.
+// True if taking `wanted` more bytes would reach into the last sixteenth of --max-memory, which
+// large uploads leave to small requests.
 static bool would_be_short(const HttpExchange *exchange, size_t wanted) {
-    const Scheduler *scheduler = exchange->context.scheduler;
-    return size_add(arena_used(scheduler->arena), wanted) >
-           scheduler->options->max_memory / 16 * 15;
+    const Service *service = exchange->context.service;
+    return size_add(arena_used(service->arena), wanted) > service->options->max_memory / 16 * 15;
 }
 
-// Stalled transfers make way before any result has to.
-static void shed_if_short(const HttpExchange *exchange, size_t wanted) {
+// Frees the memory of stalled uploads and downloads first, so that a shortage does not evict the
+// results of finished jobs.
+static void drop_stalled_if_short(const HttpExchange *exchange, size_t wanted) {
     if (would_be_short(exchange, wanted))
         connections_drop_stalled(exchange->connection->table);
 }
 
+// Back-pressure: refuses a large upload while memory is short and other uploads are under way.
 static bool leaves_room(const HttpExchange *exchange, Error *error) {
-    return exchange->upload.capacity <= SMALL_BODY || !would_be_short(exchange, 0) ||
+    return exchange->upload.capacity <= MAX_SMALL_BODY || !would_be_short(exchange, 0) ||
            !connections_have_other_uploads(exchange->connection) ||
            fail(error, ERROR_OVERLOADED,
                 "Other uploads hold the daemon's memory (--max-memory). Try again.");
 }
 
-static bool open_job(HttpExchange *exchange, Error *error) {
-    Scheduler *scheduler = exchange->context.scheduler;
-    if (!(exchange->route.job ? scheduler_admits : scheduler_admits_errand)(scheduler, error))
+static bool reserve_body(HttpExchange *exchange, Error *error) {
+    const Service *service = exchange->context.service;
+    if (!(exchange->route.job ? service_admits_job : service_admits_array_transfer)(service, error))
         return false;
-    if (!(exchange->job = job_create(exchange->route.job, scheduler->arena, &scheduler->store,
-                                     exchange->context.caller)))
-        return fail_no_memory(error);
-    shed_if_short(exchange, exchange->upload.announced);
-    if (!upload_reserve(&exchange->upload, &exchange->job->lease, error) ||
+    drop_stalled_if_short(exchange, exchange->upload.announced);
+    if (!upload_reserve(&exchange->upload, &exchange->lease, error) ||
         !leaves_room(exchange, error)) {
-        give_up_body(exchange);
+        release_body(exchange);
         return false;
     }
     exchange->connection->drop_body = drop_stalled_body;
@@ -132,18 +159,17 @@ static bool open_job(HttpExchange *exchange, Error *error) {
 static bool open_exchange(HttpExchange *exchange, const char *method, const char *path,
                           Error *error) {
     return upload_start(&exchange->upload, exchange->target.mhd,
-                        exchange->context.scheduler->options->max_body, error) &&
+                        exchange->context.service->options->max_body, error) &&
            admit(exchange, method, path, error) &&
            upload_check(&exchange->upload, exchange->target.mhd, error) &&
-           (!(exchange->route.job || exchange->route.errand) || open_job(exchange, error));
+           (!is_deferred(&exchange->route) || reserve_body(exchange, error));
 }
 
 static enum MHD_Result refuse(const HttpExchange *exchange) {
     if (exchange->route.job)
-        record_refusal(&exchange->context.scheduler->telemetry, exchange->route.job,
+        record_refusal(&exchange->context.service->telemetry, exchange->route.job,
                        exchange->context.caller, &exchange->refusal);
-    return respond_with_problem(exchange->target, &exchange->refusal, NULL,
-                                exchange->route.methods);
+    return respond_with_problem(exchange->target, &exchange->refusal, exchange->route.methods);
 }
 
 static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection *mhd,
@@ -155,7 +181,8 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
     exchange->listener = listener;
     exchange->connection = connection;
     exchange->target.mhd = mhd;
-    exchange->context = (RouteContext){listener->server->scheduler, .name = exchange->route.name};
+    exchange->context = (RouteContext){listener->server->service, .name = exchange->route.name};
+    exchange->lease = (Lease){listener->server->service->arena};
     connection_set_state(connection, CONNECTION_READING_BODY);
     if (open_exchange(exchange, method, path, &exchange->refusal) ||
         upload_is_worth_discarding(&exchange->upload, mhd))
@@ -163,31 +190,42 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
     return refuse(exchange);
 }
 
-// No response can be queued in the middle of a body, so the rest of a refused one is dropped.
+// libmicrohttpd cannot queue a response in the middle of a body, so the rest of a refused request's
+// body is read and discarded.
 static enum MHD_Result on_body(HttpExchange *exchange, Text part) {
     exchange->connection->received += part.size;
-    if (!exchange->job || exchange->refusal.code)
+    if (!is_deferred(&exchange->route) || exchange->refusal.code)
         return upload_discard(&exchange->upload, part.size) ? MHD_YES : MHD_NO;
     BodyUpload *upload = &exchange->upload;
     bool grows = upload->size + part.size > upload->capacity;
     if (grows) {
         exchange->connection->is_stalled = false;
-        shed_if_short(exchange, 2 * (upload->size + part.size));
+        drop_stalled_if_short(exchange, 2 * (upload->size + part.size));
     }
-    if (!upload_append(upload, &exchange->job->lease, part, &exchange->refusal) ||
+    if (!upload_append(upload, &exchange->lease, part, &exchange->refusal) ||
         (grows && !leaves_room(exchange, &exchange->refusal)))
-        give_up_body(exchange);
+        release_body(exchange);
     return MHD_YES;
 }
 
 static enum MHD_Result respond_with_result(HttpExchange *exchange) {
     exchange->job = find_result(&exchange->context, &exchange->refusal);
-    owe_an_answer(exchange);
-    return exchange->job ? respond_with_outcome(exchange->target, exchange->job) : refuse(exchange);
+    count_as_unanswered(exchange);
+    return exchange->job ? respond_with_job(exchange->target, exchange->job) : refuse(exchange);
+}
+
+// Responds once a suspended connection has been resumed.
+static enum MHD_Result respond_deferred(HttpExchange *exchange) {
+    Job *job = exchange->job;
+    if (exchange->is_async && job->state != JOB_REFUSED)
+        return respond_as_accepted(exchange->target, job);
+    if ((job ? job->error.code : exchange->transfer.error.code) == ERROR_OVERLOADED)
+        connections_drop_stalled(exchange->connection->table);
+    return job ? respond_with_job(exchange->target, job)
+               : respond_with_transfer(exchange->target, &exchange->transfer);
 }
 
 static enum MHD_Result respond(HttpExchange *exchange) {
-    Job *job = exchange->job;
     connection_set_state(exchange->connection, CONNECTION_SENDING);
     if (exchange->refusal.code)
         return refuse(exchange);
@@ -197,31 +235,33 @@ static enum MHD_Result respond(HttpExchange *exchange) {
         return respond_with_result(exchange);
     if (exchange->route.text_handler)
         return respond_with_text(exchange->target, exchange->route.text_handler,
-                                 exchange->context.scheduler);
-    if (!job) { // then the route is a page
-        json_auto_t *page = exchange->route.json_handler(&exchange->context, &exchange->refusal);
-        return page ? respond_with_json(exchange->target, page) : refuse(exchange);
-    }
-    if (job->is_async && job->accepted_at)
-        return respond_as_accepted(exchange->target, job);
-    if (job->error.code == ERROR_OVERLOADED)
-        connections_drop_stalled(exchange->connection->table);
-    return respond_with_outcome(exchange->target, job);
+                                 exchange->context.service);
+    if (is_deferred(&exchange->route))
+        return respond_deferred(exchange);
+    json_auto_t *json = exchange->route.json_handler(&exchange->context, &exchange->refusal);
+    return json ? respond_with_json(exchange->target, json) : refuse(exchange);
 }
 
+static bool begin_deferred(HttpExchange *exchange, Error *error) {
+    if (!upload_finish(&exchange->upload, exchange->target.mhd, &exchange->request, error))
+        return false;
+    if (exchange->route.job)
+        return begin_job(exchange, error);
+    begin_array_transfer(exchange);
+    return true;
+}
+
+// Called when the whole body has arrived, and again when a suspended connection is resumed.
 static enum MHD_Result on_complete(HttpExchange *exchange) {
     exchange->connection->drop_body = NULL;
-    if (!exchange->job || exchange->owes_an_answer || exchange->refusal.code ||
-        !upload_finish(&exchange->upload, exchange->target.mhd, &exchange->request,
-                       &exchange->refusal))
-        return respond(exchange);
-    begin_job(exchange);
-    return MHD_YES;
+    bool must_begin =
+        is_deferred(&exchange->route) && !exchange->is_unanswered && !exchange->refusal.code;
+    return must_begin && begin_deferred(exchange, &exchange->refusal) ? MHD_YES : respond(exchange);
 }
 
-enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *mhd, const char *path,
-                                 const char *method, const char *version, const char *data,
-                                 size_t *size, void **state) {
+static enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *mhd,
+                                        const char *path, const char *method, const char *version,
+                                        const char *data, size_t *size, void **state) {
     (void)version;
     if (!*state)
         return on_headers(listener, mhd, method, path, state);
@@ -232,17 +272,21 @@ enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *mhd, con
     return on_body(*state, part);
 }
 
-void exchange_end(void *listener, struct MHD_Connection *mhd, void **state,
-                  enum MHD_RequestTerminationCode reason) {
+static void exchange_end(void *listener, struct MHD_Connection *mhd, void **state,
+                         enum MHD_RequestTerminationCode reason) {
     (void)mhd, (void)reason;
-    HttpServer *server = ((HttpListener *)listener)->server;
+    HttpServerState *server = ((HttpListener *)listener)->server;
     AUTO_FREE HttpExchange *exchange = take_pointer(state);
     if (!exchange)
         return;
     exchange->connection->drop_body = NULL;
     connection_set_state(exchange->connection, CONNECTION_IDLE);
-    server->unanswered -= exchange->owes_an_answer;
+    server->unanswered -= exchange->is_unanswered;
     job_release(exchange->job);
-    scheduler_trim_later(server->scheduler);
-    scheduler_take_reports(server->scheduler);
+    answer_release(&exchange->transfer.answer);
+    lease_release(&exchange->lease);
+    trimmer_schedule(&server->service->scheduler.trimmer);
+    scheduler_poll_workers(&server->service->scheduler);
 }
+
+const RequestCallbacks exchange_callbacks = {exchange_advance, exchange_end};

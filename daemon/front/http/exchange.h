@@ -1,11 +1,7 @@
-// One HTTP request and its response: who may call, the upload, and what is sent back. These are
-// libmicrohttpd's two callbacks, and their `listener` is a Listener.
+// One HTTP request and its response: the access checks, the upload of the body, the call of the
+// route, and the choice of response.
 #pragma once
 
-#include <microhttpd.h>
+#include "daemon/front/http/listener.h"
 
-enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *mhd, const char *path,
-                                 const char *method, const char *version, const char *data,
-                                 size_t *size, void **state);
-void exchange_end(void *listener, struct MHD_Connection *mhd, void **state,
-                  enum MHD_RequestTerminationCode reason);
+extern const RequestCallbacks exchange_callbacks;

@@ -14,16 +14,16 @@ typedef struct {
 } HttpHeader;
 
 static bool add_headers(struct MHD_Response *response, const HttpHeader *headers) {
-    bool whole = true;
+    bool is_complete = true;
     for (; headers->name; headers++)
-        whole &= !headers->value ||
-                 MHD_add_response_header(response, headers->name, headers->value) == MHD_YES;
-    return whole;
+        is_complete &= !headers->value ||
+                       MHD_add_response_header(response, headers->name, headers->value) == MHD_YES;
+    return is_complete;
 }
 
 static bool send_response(ResponseTarget target, unsigned status, struct MHD_Response *response,
                           const HttpHeader *headers) {
-    const HttpHeader for_pages[] = {
+    const HttpHeader cors_headers[] = {
         {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, target.origin},
         {"Access-Control-Expose-Headers",
          "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After, Preference-Applied"},
@@ -33,7 +33,7 @@ static bool send_response(ResponseTarget target, unsigned status, struct MHD_Res
     if (!response)
         return false;
     bool is_queued = add_headers(response, headers) &&
-                     (!target.origin || add_headers(response, for_pages)) &&
+                     (!target.origin || add_headers(response, cors_headers)) &&
                      MHD_queue_response(target.mhd, status, response) == MHD_YES;
     MHD_destroy_response(response);
     return is_queued;
@@ -54,7 +54,7 @@ static struct MHD_Response *empty_response(void) {
 
 static bool send_problem(ResponseTarget target, const Error *error, const Job *job,
                          const char *methods) {
-    const char *name = job && job->accepted_at ? job->name : NULL;
+    const char *name = job && job->state != JOB_REFUSED ? job->name : NULL;
     json_auto_t *report = problem_report(error, name);
     HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, "application/problem+json"},
@@ -76,9 +76,9 @@ static enum MHD_Result or_no_memory(ResponseTarget target, bool is_sent) {
     return send_problem(target, &error, NULL, NULL) ? MHD_YES : MHD_NO;
 }
 
-enum MHD_Result respond_with_problem(ResponseTarget target, const Error *error, const Job *job,
+enum MHD_Result respond_with_problem(ResponseTarget target, const Error *error,
                                      const char *methods) {
-    return or_no_memory(target, send_problem(target, error, job, methods));
+    return or_no_memory(target, send_problem(target, error, NULL, methods));
 }
 
 enum MHD_Result respond_with_json(ResponseTarget target, json_t *json) {
@@ -91,15 +91,15 @@ enum MHD_Result respond_with_json(ResponseTarget target, json_t *json) {
                       (HttpHeader[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
 }
 
-enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *text_handler,
-                                  const Scheduler *scheduler) {
+enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *handler,
+                                  const Service *service) {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (out)
-        text_handler->write(scheduler, out);
+        handler->write(service, out);
     HttpHeader headers[] = {
-        {MHD_HTTP_HEADER_CONTENT_TYPE, text_handler->media_type},
+        {MHD_HTTP_HEADER_CONTENT_TYPE, handler->media_type},
         {MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache"},
         {MHD_HTTP_HEADER_X_FRAME_OPTIONS, "DENY"},
         {0},
@@ -108,38 +108,39 @@ enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *text
                                     send_response(target, MHD_HTTP_OK, copy_of(text), headers));
 }
 
-static void on_sent(void *job) {
-    job_release(job);
-}
-
-static struct MHD_Response *response_from_answer(Job *job) {
-    const Answer *answer = &job->answer;
+static struct MHD_Response *response_from_answer(const Answer *answer) {
     AUTO_FREE struct MHD_IoVec *parts = calloc(1 + answer->value_count, sizeof *parts);
     if (!parts)
         return NULL;
     parts[0] = (struct MHD_IoVec){answer->written.data, answer->written.size};
     for (size_t i = 0; i < answer->value_count; i++)
         parts[1 + i] = (struct MHD_IoVec){answer->values[i].data, answer->values[i].size};
-    return MHD_create_response_from_iovec(parts, (unsigned)(1 + answer->value_count), on_sent, job);
+    return MHD_create_response_from_iovec(parts, (unsigned)(1 + answer->value_count), NULL, NULL);
 }
 
-enum MHD_Result respond_with_outcome(ResponseTarget target, Job *job) {
-    if (job->error.code)
-        return respond_with_problem(target, &job->error, job, NULL);
-    struct MHD_Response *response = response_from_answer(job);
-    if (response)
-        job_hold(job);
-    ServerTiming timing = answer_timing(job);
+enum MHD_Result respond_with_job(ResponseTarget target, const Job *job) {
+    if (job->state != JOB_DONE)
+        return or_no_memory(target, send_problem(target, &job->error, job, NULL));
+    ServerTiming timing = job_server_timing(job);
     HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, job->answer.format->media_type},
-        {"Kiln-Job", job->kind ? job->name : NULL},
-        {"Kiln-Backend", job->kind ? backend_names[job->plan.backend] : NULL},
-        {"Server-Timing", job->kind ? timing.text : NULL},
+        {"Kiln-Job", job->name},
+        {"Kiln-Backend", backend_names[job->plan.backend]},
+        {"Server-Timing", timing.text},
         {0},
     };
-    return or_no_memory(target,
-                        send_response(target, job->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK,
-                                      response, headers));
+    return or_no_memory(
+        target, send_response(target, MHD_HTTP_OK, response_from_answer(&job->answer), headers));
+}
+
+enum MHD_Result respond_with_transfer(ResponseTarget target, const ArrayTransfer *transfer) {
+    if (transfer->error.code)
+        return respond_with_problem(target, &transfer->error, NULL);
+    HttpHeader headers[] = {{MHD_HTTP_HEADER_CONTENT_TYPE, transfer->answer.format->media_type},
+                            {0}};
+    unsigned status = transfer->has_created ? MHD_HTTP_CREATED : MHD_HTTP_OK;
+    return or_no_memory(
+        target, send_response(target, status, response_from_answer(&transfer->answer), headers));
 }
 
 enum MHD_Result respond_as_accepted(ResponseTarget target, Job *job) {

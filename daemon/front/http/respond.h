@@ -1,31 +1,39 @@
-// Responses. If memory is too short for one, each tries to say that instead; and returns MHD_NO,
-// which closes the connection, if it cannot.
+// Builds and queues HTTP responses. If memory is too short for a response, each function tries to
+// send a 503 instead. If that fails too, the function returns MHD_NO, which closes the connection.
 #pragma once
 
 #include <jansson.h>
 #include <microhttpd.h>
 
-#include "daemon/front/routes/documents.h"
+#include "daemon/front/routes/handler.h"
+#include "daemon/front/service/array_transfer.h"
 
+// The connection that a response goes to.
 typedef struct {
     struct MHD_Connection *mhd;
-    const char *origin; // of a page that may read the response; or NULL
+    const char *origin; // the web origin that CORS headers allow to read the response; or NULL
 } ResponseTarget;
 
-// JSON's null stands for no content.
+// Sends 200 with the JSON value, or 204 for JSON's null. A NULL pointer means out of memory.
 enum MHD_Result respond_with_json(ResponseTarget target, json_t *json);
 
-enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *text_handler,
-                                  const Scheduler *scheduler);
+enum MHD_Result respond_with_text(ResponseTarget target, const TextHandler *handler,
+                                  const Service *service);
 
-// `job` and `methods`, for an Allow header, may be NULL.
-enum MHD_Result respond_with_problem(ResponseTarget target, const Error *error, const Job *job,
+// Sends the error as application/problem+json. `methods` is the Allow header of a 405, or NULL.
+enum MHD_Result respond_with_problem(ResponseTarget target, const Error *error,
                                      const char *methods);
 
-// Sends the job's error; or its answer, from where it lies, and holds the job until that has gone.
-enum MHD_Result respond_with_outcome(ResponseTarget target, Job *job);
+// Sends the error or the answer of a job in a final state. The answer is not copied, so the caller
+// must hold the job until the request has ended.
+enum MHD_Result respond_with_job(ResponseTarget target, const Job *job);
 
+// Sends the error or the answer of a kept array's upload or download. The answer is not copied, so
+// the caller must keep the transfer and its lease until the request has ended.
+enum MHD_Result respond_with_transfer(ResponseTarget target, const ArrayTransfer *transfer);
+
+// Sends 202 with the status of an asynchronous job.
 enum MHD_Result respond_as_accepted(ResponseTarget target, Job *job);
 
-// To a browser that asks what a listed page may send.
+// Answers a browser's CORS preflight request.
 enum MHD_Result respond_to_preflight(ResponseTarget target);

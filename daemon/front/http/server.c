@@ -1,118 +1,21 @@
 #include "daemon/front/http/server.h"
 
-#include "base/log.h"
 #include "daemon/front/http/exchange.h"
 
-enum {
-    // Larger buffers speed up uploads a little, but libmicrohttpd clears one for every request.
-    CONNECTION_BYTES = 128 << 10,
-    ACCEPTED_AT_ONCE = 64,
-};
-
-static void on_timer(uv_timer_t *timer);
-
-static void run(HttpListener *listener) {
-    MHD_UNSIGNED_LONG_LONG milliseconds;
-    uv_timer_stop(&listener->timer);
-    MHD_run(listener->daemon);
-    // A timer that is due at once would run again before the loop has polled anything else.
-    if (MHD_get_timeout(listener->daemon, &milliseconds) != MHD_YES)
-        return;
-    if (milliseconds)
-        uv_timer_start(&listener->timer, on_timer, milliseconds, 0);
-    else
-        listener_wake(listener);
-}
-
-static void on_timer(uv_timer_t *timer) {
-    run(timer->data);
-}
-
-static void on_readable(uv_poll_t *poll, int status, int events) {
-    (void)status, (void)events;
-    run(poll->data);
-}
-
-static void on_idle(uv_idle_t *idle) {
-    uv_idle_stop(idle);
-    run(idle->data);
-}
-
-void listener_wake(HttpListener *listener) {
-    uv_idle_start(&listener->idle, on_idle);
-}
-
-Connection *connection_of(struct MHD_Connection *mhd) {
-    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-}
-
-static void on_connection(void *connections, struct MHD_Connection *mhd, void **connection,
-                          enum MHD_ConnectionNotificationCode event) {
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *connection = connection_open(
-            connections,
-            MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-    else
-        connection_close(*connection);
-}
-
-static void *on_request_line(void *unused, const char *target, struct MHD_Connection *mhd) {
-    (void)unused, (void)target;
-    Connection *connection = connection_of(mhd);
-    if (connection && connection->state == CONNECTION_IDLE)
-        connection_set_state(connection, CONNECTION_READING_HEADERS);
-    return NULL;
-}
-
-// A Unix socket is guarded by its folder, and gets no TLS.
-static struct MHD_Daemon *start_daemon(HttpListener *listener) {
-    const TlsCredentials *tls = listener->server->tls;
-    bool is_secure = !listener->socket.is_unix && tls->key;
-    struct MHD_OptionItem for_tls[] = {
-        {is_secure ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls->certificate},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
-        {MHD_OPTION_END},
-    };
-    // clang-format off
-    return MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (is_secure ? MHD_USE_TLS : 0), 0, NULL, NULL,
-        exchange_advance, listener,
-        MHD_OPTION_LISTEN_SOCKET, listener->socket.descriptor,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, &listener->server->connections,
-        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, exchange_end, listener,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-        MHD_OPTION_ARRAY, for_tls,
-        MHD_OPTION_END);
-    // clang-format on
-}
-
-static bool start_listener(HttpServer *server, ListeningSocket socket, Error *error) {
+static bool add_listener(HttpServer *server, ListeningSocket socket, Error *error) {
     HttpListener *listener = &server->listeners[server->listener_count];
-    *listener = (HttpListener){.server = server, .socket = socket};
-    listener->daemon = start_daemon(listener);
-    if (!listener->daemon ||
-        uv_poll_init(server->loop, &listener->poll,
-                     MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd))
-        return fail(error, ERROR_OVERLOADED, "cannot serve HTTP on %s", socket.address);
+    *listener = (HttpListener){&server->state, socket};
+    if (!listener_start(listener, exchange_callbacks, error))
+        return false;
     server->listener_count++;
-    uv_timer_init(server->loop, &listener->timer);
-    uv_idle_init(server->loop, &listener->idle);
-    listener->poll.data = listener->timer.data = listener->idle.data = listener;
-    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
-    log_line(LOG_NOTICE, "listening on %s%s", socket.address,
-             socket.is_inherited ? ", from systemd" : "");
     return true;
 }
 
 bool server_start(HttpServer *server, Error *error) {
-    const Options *options = server->scheduler->options;
-    bool allows_remote = options->no_auth || server->tokens->count;
+    const Options *options = server->state.service->options;
+    bool allows_remote = options->no_auth || server->state.tokens->count;
     size_t inherited = listen_count_inherited();
-    connections_start(&server->connections, server->loop);
+    connections_start(&server->state.connections, server->state.service->loop);
     if (inherited > MAX_REPEATS)
         return fail(error, ERROR_INVALID_FIELD, "the socket unit may have %d addresses",
                     MAX_REPEATS);
@@ -120,7 +23,7 @@ bool server_start(HttpServer *server, Error *error) {
         ListeningSocket socket;
         if (!(inherited ? listen_inherit(i, allows_remote, &socket, error)
                         : listen_on(options->listen.items[i], allows_remote, &socket, error)) ||
-            !start_listener(server, socket, error))
+            !add_listener(server, socket, error))
             return false;
     }
     return true;
@@ -132,38 +35,18 @@ bool server_start(HttpServer *server, Error *error) {
 
 void server_quiesce(HttpServer *server) {
     FOR_EACH_LISTENER (listener, server)
-        MHD_quiesce_daemon(listener->daemon);
-}
-
-// libmicrohttpd closes a connection that it cannot take.
-static void accept_waiting(HttpListener *listener) {
-    for (int count = 0; count < ACCEPTED_AT_ONCE; count++) {
-        struct sockaddr_storage peer;
-        socklen_t size = sizeof peer;
-        int socket = accept4(listener->socket.descriptor, (struct sockaddr *)&peer, &size,
-                             SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (socket < 0)
-            return;
-        (void)MHD_add_connection(listener->daemon, socket, (struct sockaddr *)&peer, size);
-        run(listener);
-    }
+        listener_quiesce(listener);
 }
 
 void server_accept(HttpServer *server, bool from_inherited_too) {
     FOR_EACH_LISTENER (listener, server)
         if (from_inherited_too || !listener->socket.is_inherited)
-            accept_waiting(listener);
+            listener_accept(listener);
 }
 
-// Unless it is quiesced, libmicrohttpd shuts its socket down, for systemd and the next daemon too.
 void server_stop(HttpServer *server) {
     server_quiesce(server);
-    FOR_EACH_LISTENER (listener, server) {
-        uv_close((uv_handle_t *)&listener->poll, NULL);
-        uv_close((uv_handle_t *)&listener->timer, NULL);
-        uv_close((uv_handle_t *)&listener->idle, NULL);
-        MHD_stop_daemon(listener->daemon);
-        listen_close(&listener->socket);
-    }
-    connections_stop(&server->connections);
+    FOR_EACH_LISTENER (listener, server)
+        listener_stop(listener);
+    connections_stop(&server->state.connections);
 }

@@ -13,14 +13,14 @@ bool is_slow_to_encode(const Job *job) {
 }
 
 static bool has_phase(const Job *job, Phase phase) {
-    return phase != PHASE_COMPILE || job->seconds[phase] > 0;
+    return phase != PHASE_COMPILE || job->statistics.seconds[phase] > 0;
 }
 
 static double milliseconds(const Job *job, Phase phase) {
-    return round(job->seconds[phase] * 1e7) / 1e4;
+    return round(job->statistics.seconds[phase] * 1e7) / 1e4;
 }
 
-ServerTiming answer_timing(const Job *job) {
+ServerTiming job_server_timing(const Job *job) {
     ServerTiming timing;
     char *end = timing.text;
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)

@@ -1,78 +1,105 @@
-// One request that needs memory, from its first byte to the last of its answer. Most are for a job.
+// A job is the work of one POST /v1/KIND, from the end of the upload until the answer has been sent
+// or has expired. This folder holds what is true of a job whoever schedules or serves it: its
+// state, its plan, its answer, and the kept arrays that it reads and writes.
+//
+// The states of a job, and all the moves between them:
+//
+//   PREPARING ──▶ QUEUED ──▶ RUNNING ──▶ ENCODING ──▶ DONE
+//       │           │           │         │    │
+//       ▼           └─────┬─────┘         │    └────▶ CANCELLING ──▶ CANCELLED
+//    REFUSED              ▼               ▼
+//                FAILED or CANCELLED    FAILED
+//
+// Invariants:
+// - Only the event loop's thread changes `state`, and only through job_move.
+// - While a job is PREPARING, ENCODING or CANCELLING, a thread of libuv's pool may be writing its
+//   `plan`, `lease`, `answer` and `error`. The event loop's thread must leave those fields alone.
+// - In a final state, `error` and `answer` no longer change.
+// - Releasing the last reference frees the job's shared memory. So the scheduler holds a reference
+//   for as long as any worker has a task of the job.
 #pragma once
 
 #include <stdatomic.h>
 
 #include "daemon/front/jobs/answer.h"
 #include "daemon/front/jobs/store.h"
-#include "daemon/front/scheduler/worker.h"
 #include "daemon/front/settings/tokens.h"
 #include "kernels/job.h"
 
-// A task that has been made and whose result the job has not yet taken.
-typedef struct PendingTask {
-    TAILQ_ENTRY(PendingTask) link;
-    Task task;
-    Worker *worker; // NULL unless it is out
-    double sent_at;
-    bool is_done;
-    bool is_suspect; // a worker died under it
-    Report report;
-} PendingTask;
+typedef enum {
+    JOB_PREPARING,  // the request is being parsed, checked and planned
+    JOB_QUEUED,     // the scheduler has accepted the job, and has not yet sent a task to a worker
+    JOB_RUNNING,    // the first task has been sent to a worker
+    JOB_ENCODING,   // the workers have finished, and the answer is being encoded
+    JOB_CANCELLING, // a DELETE came during encoding, which cannot be interrupted
 
-typedef struct Job Job;
-struct Job {
+    // The final states. A job in any of them but JOB_DONE has an `error`.
+    JOB_DONE,
+    JOB_FAILED,
+    JOB_CANCELLED,
+    JOB_REFUSED, // the scheduler never accepted the job, so the client is not told its id
+    JOB_STATE_COUNT
+} JobState;
+
+// What is measured of a job, for its answer, the log and /metrics. Times are from clock_seconds.
+typedef struct {
+    double received_at;          // when the upload ended
+    double seconds[PHASE_COUNT]; // spent in each phase
+    Lookup lookups[CACHE_COUNT]; // for each of a worker's caches: a miss if any task missed
+} JobStatistics;
+
+typedef struct {
     atomic_int references;
+    JobState state;
     uint64_t id;
-    char name[17];       // the id in hexadecimal
-    const JobKind *kind; // NULL for an errand
+    char name[17]; // the id in hexadecimal
+    const JobKind *kind;
     Caller *caller;
-    Namespace arrays;
-    Lease lease;
-    Error error;
+    Namespace arrays; // the caller's kept arrays
+    Lease lease;      // holds the request's body, the inputs, the outputs and the encoded answer
 
     Plan plan;
-    double timeout, received_at, accepted_at; // the last is 0 until the scheduler has it
-    double seconds[PHASE_COUNT];
-    Lookup lookups[CACHE_COUNT];    // the worst of its tasks'
-    StoreReservation *reservations; // one for each output; NULL unless the job has `store`
+    double timeout;                 // in seconds from the end of the upload
+    StoreReservation *reservations; // one for each output; NULL unless the request has `store`
     size_t reservation_count;
-    bool has_created;
+
+    char device[sizeof((Greeting *)0)->device]; // that ran the latest task
+    double progress;                            // the highest that a client has been shown
+    JobStatistics statistics;
     Answer answer;
+    Error error;
+} Job;
 
-    // Whoever waits for it.
-    bool is_async;
-    int socket; // whose closing cancels it; or -1
-    void (*on_end)(Job *job);
-    void *owner;
-
-    // The scheduler's.
-    TAILQ_ENTRY(Job) link;
-    TAILQ_HEAD(, PendingTask) assignments;
-    int assignment_count;
-    Worker *home;                               // that holds its buffers between slices
-    char device[sizeof((Greeting *)0)->device]; // empty until it has started
-    bool has_ended, is_cancelled;
-    size_t suspect_slices; // that run alone after starting over, up to the fatal one
-
-    // For /v1/jobs.
-    TAILQ_ENTRY(Job) open_link, result_link;
-    bool is_over; // its answer or its error is final
-    bool is_a_result;
-    double progress, ended_at;
-};
-
+// Returns a PREPARING job with one reference, which has taken over the segments of `body_lease`.
 // Returns NULL if memory is short.
-Job *job_create(const JobKind *kind, Arena *arena, ArrayStore *store, Caller *caller);
-
-// A job that has only the answer or the error of one that is over. It is that job, held once more,
-// if memory is short.
-Job *job_remains(Job *job);
-
-bool job_is(const Job *job, const Caller *caller, const char *name);
-
-// Once it has ended: keeps the outputs that it was to store, unless it has an error.
-void job_settle_reservations(Job *job);
+Job *job_create(const JobKind *kind, Caller *caller, ArrayStore *store, Lease *body_lease);
 
 Job *job_hold(Job *job);
 void job_release(Job *job);
+
+// Changes the job's state, and asserts that the move is in the drawing at the top of this file.
+void job_move(Job *job, JobState state);
+
+// Moves the job to the final state that its `error` implies. If the request has `store`, the
+// outputs become kept arrays when the job is DONE, and their reservations are dropped otherwise.
+void job_finish(Job *job);
+
+// Sets the error that a job gets when a client cancels it with DELETE.
+void set_cancelled_error(Error *error);
+
+// True while the job is QUEUED or RUNNING, which is when its tasks may be sent to workers.
+static inline bool job_is_active(const Job *job) {
+    return job->state == JOB_QUEUED || job->state == JOB_RUNNING;
+}
+
+static inline bool job_is_final(const Job *job) {
+    return job->state >= JOB_DONE;
+}
+
+// True if `name` is the job's id and the job belongs to `caller`.
+bool job_matches(const Job *job, const Caller *caller, const char *name);
+
+// Returns a copy of a job in a final state that holds the answer's memory and no other, so that
+// keeping a result does not keep the inputs. If memory is short, returns `job` with one more
+// reference.
+Job *job_copy_outcome(Job *job);

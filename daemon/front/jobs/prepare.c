@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "daemon/front/jobs/answer.h"
 #include "protocol/api/body.h"
 #include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
@@ -22,8 +21,8 @@ static size_t bytes_to_parse(Text body) {
 }
 
 bool is_slow_to_prepare(const Job *job, const Request *request) {
-    return !job->kind || job->kind->slow_to_plan ||
-           bytes_to_parse(request->body) > MAX_BODY_PARSED_ON_LOOP || may_need_a_helper(request);
+    return job->kind->slow_to_plan || bytes_to_parse(request->body) > MAX_BODY_PARSED_ON_LOOP ||
+           may_need_a_helper(request);
 }
 
 static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
@@ -65,7 +64,8 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
     Backend backend = (Backend)fields_use(fields, "backend")->choice;
     const FieldValue *store = job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
     job->timeout = fields_use(fields, "timeout")->number;
-    job->plan.backend = backend == BACKEND_AUTO ? request->backend : backend;
+    if (backend != BACKEND_AUTO)
+        job->plan.backend = backend;
     job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
     job->answer.format = job->plan.format;
     return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
@@ -75,7 +75,7 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
 
 bool job_prepare(Job *job, const Request *request, Error *error) {
     CLEANUP(fields_release) Fields fields;
-    start_fields(job, &fields);
+    start_fields(&fields, &job->lease, &job->arrays);
     return read_fields(job->kind, request, &fields, error) &&
            plan_job(job, request, &fields, error);
 }

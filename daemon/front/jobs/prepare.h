@@ -1,9 +1,12 @@
-// From a request's bytes to a planned job with all its memory reserved. May run on any thread.
+// The first stage of a job: parsing and checking the request, planning the work, and reserving all
+// the shared memory that the job will need. These functions may run on any thread.
 #pragma once
 
+#include "daemon/front/jobs/job.h"
 #include "daemon/front/jobs/request.h"
 
-// Whether it is too much work for the event loop's thread.
+// True if preparing the job could block the event loop for long, and so belongs on the thread pool.
 bool is_slow_to_prepare(const Job *job, const Request *request);
 
-Errand job_prepare;
+// Before the call, the job's plan must have the back end that `backend=auto` stands for.
+bool job_prepare(Job *job, const Request *request, Error *error);

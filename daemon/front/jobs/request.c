@@ -4,9 +4,9 @@ static bool find_kept(const void *arrays, Text name, Lease *lease, Array *array,
     return store_find(*(const Namespace *)arrays, name, false, lease, array, error);
 }
 
-void start_fields(Job *job, Fields *fields) {
-    fields_start(fields, &job->lease);
-    fields->finder = (Finder){find_kept, &job->arrays};
+void start_fields(Fields *fields, Lease *lease, Namespace *arrays) {
+    fields_start(fields, lease);
+    fields->finder = (Finder){find_kept, arrays};
 }
 
 bool read_query(const Request *request, Fields *fields, Error *error) {
@@ -16,7 +16,6 @@ bool read_query(const Request *request, Fields *fields, Error *error) {
     return true;
 }
 
-// The one asked for, else the one accepted, else that of the first operand that was sent.
 const Format *choose_format(const Request *request, Fields *fields) {
     const FieldValue *asked = fields_use(fields, "format");
     const Format *format = asked->given ? formats[asked->choice] : format_accepted(request->accept);

@@ -1,24 +1,27 @@
-// A whole request, and what is common to reading any.
+// An HTTP request whose body has arrived, and the first steps of reading its fields.
 #pragma once
 
-#include "daemon/front/jobs/job.h"
+#include "daemon/front/jobs/store.h"
+#include "protocol/api/fields.h"
 
 enum { MAX_QUERY_FIELDS = 64 };
 
+// A request points into its connection's memory, so it is valid only until the response is sent.
 typedef struct {
     struct {
         Text name, value;
     } query[MAX_QUERY_FIELDS];
     size_t query_count;
-    const char *name; // in the path
     Text content_type, accept;
-    Text body;       // in the job's lease
-    Backend backend; // that `auto` means
+    Text body; // in shared memory
 } Request;
 
-// Prepares a job; or, for a request that needs no worker, makes its whole answer.
-typedef bool Errand(Job *job, const Request *request, Error *error);
+// Starts an empty set of fields, in which {"ref": NAME} means a kept array in `arrays`. The lease
+// will hold the memory of all array fields. The namespace must outlive the fields.
+void start_fields(Fields *fields, Lease *lease, Namespace *arrays);
 
-void start_fields(Job *job, Fields *fields);
 bool read_query(const Request *request, Fields *fields, Error *error);
+
+// Returns the answer's format: the `format` field, else what the Accept header names, else the
+// format in which the first input array was sent, else JSON.
 const Format *choose_format(const Request *request, Fields *fields);

@@ -1,28 +1,43 @@
-// The finished asynchronous jobs. Each is kept for an hour, unless its room is needed sooner.
+// The results of finished asynchronous jobs, which wait here until clients fetch them. A result is
+// kept for an hour, unless its memory is needed sooner.
 #pragma once
+
+#include <uv.h>
 
 #include "daemon/front/jobs/job.h"
 
+typedef struct StoredResult {
+    TAILQ_ENTRY(StoredResult) link;
+    Job *job; // in a final state
+    double expires_at;
+} StoredResult;
+
 typedef struct {
-    pthread_mutex_t mutex;          // since any thread that is short of memory may drop some
-    TAILQ_HEAD(Finished, Job) jobs; // the oldest first
-    size_t count, most, bytes;
-    ArrayStore *store; // whose limit they share
+    pthread_mutex_t mutex; // because any thread that is short of shared memory may drop results
+    TAILQ_HEAD(StoredResults, StoredResult) list; // the oldest first
+    size_t count, max_count, bytes;
+    ArrayStore *store; // results and kept arrays share this store's limit on bytes
     uv_timer_t expiry;
 } ResultStore;
 
 void results_start(ResultStore *results, uv_loop_t *loop, Arena *arena, ArrayStore *store);
 void results_stop(ResultStore *results);
 
-// Keeps the job's answer or its error, but none of its other memory.
-void results_add(ResultStore *results, Job *job);
+// Keeps the job's answer or error, but none of its other memory. Takes over `entry`, which the
+// caller allocated with malloc before accepting the job, so that keeping a result cannot fail.
+void results_add(ResultStore *results, StoredResult *entry, Job *job);
 
-// Drops the oldest until they and the kept arrays are within the store's limit.
+// Drops the oldest results until their count is within `max_count`, and results and kept arrays
+// together are within the store's limit. The newest result always stays, so that it can be fetched.
 void results_trim(ResultStore *results);
 
-// Returns a job for the caller to release; or NULL.
+// Returns the caller's finished job of that name with a new reference, or NULL.
 Job *results_find(ResultStore *results, const Caller *caller, const char *name);
-void results_forget(ResultStore *results, Job *job);
 
-// Stops, and is false, as soon as `visit` is.
-bool results_visit(ResultStore *results, bool (*visit)(Job *job, void *context), void *context);
+// Drops the job's result. Does nothing if the result has been dropped already.
+void results_remove(ResultStore *results, const Job *job);
+
+typedef bool JobVisitor(Job *job, void *context);
+
+// Calls `visit` on each finished job, the oldest first. Stops and returns false if `visit` does.
+bool results_visit(ResultStore *results, JobVisitor *visit, void *context);

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include "daemon/front/jobs/answer.h"
 #include "protocol/api/multipart.h"
 #include "protocol/arrays/convert.h"
 #include "protocol/formats/json_value.h"
@@ -46,10 +45,11 @@ static bool convert_or_compact(Array *array, Dtype dtype, Lease *lease, Error *e
     return can_stay || array_convert(array, dtype, lease, error);
 }
 
-bool put_array(Job *job, const Request *request, Error *error) {
+bool put_array(ArrayTransfer *transfer, Error *error) {
+    const Request *request = transfer->request;
     CLEANUP(fields_release) Fields fields;
-    Text file, name = text_of(request->name);
-    start_fields(job, &fields);
+    Text file, name = text_of(transfer->name);
+    start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, put_fields);
     if (!store_check_name(name, error) || !read_query(request, &fields, error) ||
         !file_of(request, &file, error) || (file.size && !read_file(&fields, file, error)) ||
@@ -57,41 +57,40 @@ bool put_array(Job *job, const Request *request, Error *error) {
         return false;
     Array array = fields_use(&fields, "array")->array;
     const FieldValue *dtype = fields_use(&fields, "dtype");
-    if (!convert_or_compact(&array, dtype->given ? (Dtype)dtype->choice : array.dtype, &job->lease,
-                            error))
+    if (!convert_or_compact(&array, dtype->given ? (Dtype)dtype->choice : array.dtype,
+                            transfer->lease, error))
         return false;
-    json_auto_t *about = store_describe(request->name, &array);
+    json_auto_t *about = store_describe(transfer->name, &array);
     bool has_replaced;
-    if (!answer_set_json(&job->answer, about, error) ||
-        !store_put(job->arrays, name, array, &job->lease, &has_replaced, error))
+    if (!answer_set_json(&transfer->answer, about, error) ||
+        !store_put(transfer->arrays, name, array, transfer->lease, &has_replaced, error))
         return false;
-    job->answer.format = &json_format;
-    job->has_created = !has_replaced;
+    transfer->answer.format = &json_format;
+    transfer->has_created = !has_replaced;
     return true;
 }
 
-bool get_array(Job *job, const Request *request, Error *error) {
+bool get_array(ArrayTransfer *transfer, Error *error) {
+    const Request *request = transfer->request;
     CLEANUP(fields_release) Fields fields;
-    Output output = {.name = request->name};
+    Output output = {.name = transfer->name};
     Contents contents = {&output, 1};
-    start_fields(job, &fields);
+    start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, format_fields);
     if (!read_query(request, &fields, error) ||
-        !store_find(job->arrays, text_of(request->name), true, &job->lease, &output.array, error))
+        !store_find(transfer->arrays, text_of(transfer->name), true, transfer->lease, &output.array,
+                    error))
         return false;
-    job->answer.format = choose_format(request, &fields);
-    return answer_reserve(&job->answer, &contents, &job->lease, error) &&
-           answer_encode(&job->answer, &contents, error);
-}
-
-static Namespace namespace_of(const RouteContext *context) {
-    return (Namespace){&context->scheduler->store, context->caller->name};
+    transfer->answer.format = choose_format(request, &fields);
+    return answer_reserve(&transfer->answer, &contents, transfer->lease, error) &&
+           answer_encode(&transfer->answer, &contents, error);
 }
 
 json_t *list_arrays(const RouteContext *context, Error *error) {
-    return json_or_no_memory(json_pack("{so}", "arrays", store_list(namespace_of(context))), error);
+    return json_or_no_memory(json_pack("{so}", "arrays", store_list(caller_arrays(context))),
+                             error);
 }
 
 json_t *delete_array(const RouteContext *context, Error *error) {
-    return store_delete(namespace_of(context), text_of(context->name), error) ? json_null() : NULL;
+    return store_delete(caller_arrays(context), text_of(context->name), error) ? json_null() : NULL;
 }

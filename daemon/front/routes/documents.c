@@ -9,13 +9,13 @@ static void write_embedded(const char *name, FILE *out) {
             fputs(document_texts[i], out);
 }
 
-static void write_console(const Scheduler *scheduler, FILE *out) {
-    (void)scheduler;
+static void write_console(const Service *service, FILE *out) {
+    (void)service;
     write_embedded("console.html", out);
 }
 
-static void write_openapi(const Scheduler *scheduler, FILE *out) {
-    (void)scheduler;
+static void write_openapi(const Service *service, FILE *out) {
+    (void)service;
     write_embedded("openapi.json", out);
 }
 

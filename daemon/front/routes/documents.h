@@ -1,11 +1,6 @@
-// The routes that are answered at once with a text: the console, /openapi.json and /metrics.
+// The documents that are built into the daemon: the web console at /, and /openapi.json.
 #pragma once
 
-#include "daemon/front/routes/status.h"
+#include "daemon/front/routes/handler.h"
 
-typedef struct {
-    const char *media_type;
-    void (*write)(const Scheduler *scheduler, FILE *out);
-} TextHandler;
-
-extern const TextHandler console_handler, openapi_handler, metrics_handler;
+extern const TextHandler console_handler, openapi_handler;

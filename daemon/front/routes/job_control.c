@@ -6,37 +6,33 @@
 #include "protocol/api/problem.h"
 #include "protocol/json/json.h"
 
-static const char *state_of(const Job *job) {
-    if (job->is_cancelled)
-        return "cancelled";
-    if (!job->is_over)
-        return *job->device ? "running" : "queued";
-    return !job->error.code ? "done" : job->error.code == ERROR_CANCELLED ? "cancelled" : "failed";
-}
+// The states as the API names them. A client never sees a PREPARING or REFUSED job.
+static const char *const public_states[JOB_STATE_COUNT] = {
+    [JOB_QUEUED] = "queued",        [JOB_RUNNING] = "running", [JOB_ENCODING] = "running",
+    [JOB_CANCELLING] = "cancelled", [JOB_DONE] = "done",       [JOB_FAILED] = "failed",
+    [JOB_CANCELLED] = "cancelled",
+};
 
-// Progress never goes back, not even when a job starts over.
+// The progress that a client sees never falls, even if a worker's death makes the job start over.
 json_t *job_status(Job *job) {
     const Driver *driver = job->kind->driver;
-    bool is_at_work = !job->has_ended && *job->device;
-    if (is_at_work)
+    bool is_running = job->state == JOB_RUNNING;
+    if (is_running)
         job->progress = fmax(job->progress, driver->progress(&job->plan));
-    json_auto_t *status =
-        json_pack("{ss ss ss sf}", "job", job->name, "kind", job->kind->name, "state",
-                  state_of(job), "progress", job->is_over && !job->error.code ? 1 : job->progress);
+    json_auto_t *status = json_pack("{ss ss ss sf}", "job", job->name, "kind", job->kind->name,
+                                    "state", public_states[job->state], "progress",
+                                    job->state == JOB_DONE ? 1 : job->progress);
     bool is_complete = true;
-    if (is_at_work && driver->estimate && driver->has_answer(&job->plan))
+    if (is_running && driver->estimate && driver->has_answer(&job->plan))
         is_complete = json_put(status, "estimate", driver->estimate(&job->plan));
-    if (job->is_over && job->error.code && job->error.code != ERROR_CANCELLED)
+    if (job->state == JOB_FAILED)
         is_complete = json_put(status, "error", problem_report(&job->error, job->name));
     return is_complete ? json_incref(status) : NULL;
 }
 
 static Job *find_job(const RouteContext *context, Error *error) {
-    Job *job;
-    TAILQ_FOREACH (job, &context->scheduler->open_jobs, open_link)
-        if (job_is(job, context->caller, context->name))
-            return job_hold(job);
-    if (!(job = results_find(&context->scheduler->results, context->caller, context->name)))
+    Job *job = service_find_job(context->service, context->caller, context->name);
+    if (!job)
         error_set(error, ERROR_NOT_FOUND,
                   "There is no job %.40s. A finished one is kept only if it was asynchronous, for "
                   "an hour, and while there is room.",
@@ -57,19 +53,16 @@ json_t *delete_job(const RouteContext *context, Error *error) {
     CLEANUP(release_job) Job *job = find_job(context, error);
     if (!job)
         return NULL;
-    if (job->is_over)
-        results_forget(&context->scheduler->results, job);
-    else
-        scheduler_cancel(context->scheduler, job);
+    service_delete_job(context->service, job);
     return json_null();
 }
 
 Job *find_result(const RouteContext *context, Error *error) {
     CLEANUP(release_job) Job *job = find_job(context, error);
-    if (!job || job->is_over)
+    if (!job || job_is_final(job))
         return take_pointer(&job);
     error_set(error, ERROR_NOT_FINISHED, "The job is still %s. GET /v1/jobs/%s shows its progress.",
-              state_of(job), job->name);
+              public_states[job->state], job->name);
     return NULL;
 }
 
@@ -86,9 +79,6 @@ static bool add_to_listing(Job *job, void *context) {
 json_t *list_jobs(const RouteContext *context, Error *error) {
     json_auto_t *list = json_array();
     JobListing listing = {context->caller, list};
-    bool is_complete = results_visit(&context->scheduler->results, add_to_listing, &listing);
-    Job *job;
-    TAILQ_FOREACH (job, &context->scheduler->open_jobs, open_link)
-        is_complete = is_complete && add_to_listing(job, &listing);
+    bool is_complete = service_visit_jobs(context->service, add_to_listing, &listing);
     return json_or_no_memory(is_complete ? json_pack("{sO}", "jobs", list) : NULL, error);
 }

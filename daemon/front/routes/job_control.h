@@ -1,12 +1,12 @@
-// The routes under /v1/jobs.
+// The routes under /v1/jobs, which list, show and cancel a caller's jobs, and fetch their results.
 #pragma once
 
-#include "daemon/front/routes/status.h"
+#include "daemon/front/routes/handler.h"
 
 JsonHandler list_jobs, show_job, delete_job;
 
-// What GET /v1/jobs/ID gives. NULL if memory is short.
+// Returns the body of GET /v1/jobs/ID, or NULL if memory is short.
 json_t *job_status(Job *job);
 
-// The finished job, for the caller to answer with and release; or NULL.
+// Returns a new reference to the job that the path names. Fails unless the job is in a final state.
 Job *find_result(const RouteContext *context, Error *error);

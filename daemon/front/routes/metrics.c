@@ -1,9 +1,9 @@
-// GET /metrics, in Prometheus's text format. No label holds any text of a caller's.
+#include "daemon/front/routes/metrics.h"
+
 #include <math.h>
 
 #include "base/size.h"
 #include "config.h"
-#include "daemon/front/routes/documents.h"
 
 typedef struct {
     FILE *out;
@@ -29,9 +29,9 @@ static void gauge(FILE *out, const char *name, double value, const char *help) {
     sample(family(out, name, "gauge", help), value, "%s", "");
 }
 
-#define FOR_EACH_KIND(kind, scheduler)                                                             \
+#define FOR_EACH_KIND(kind, service)                                                               \
     for (int kind = 0; (kind) < JOB_KIND_COUNT; (kind)++)                                          \
-        if (job_is_offered(kind, (scheduler)->options->allow_faults))
+        if (job_is_offered(kind, (service)->options->allow_faults))
 
 static void write_durations(MetricFamily durations, const char *kind,
                             const JobKindMetrics *record) {
@@ -49,41 +49,42 @@ static void write_durations(MetricFamily durations, const char *kind,
 }
 
 // Every outcome is there from the start, since Prometheus sees no increase in a new series.
-static void write_jobs(const Scheduler *scheduler, FILE *out) {
-    const JobKindMetrics *telemetry = scheduler->telemetry.kinds;
+static void write_jobs(const Service *service, FILE *out) {
+    const JobKindMetrics *telemetry = service->telemetry.kinds;
     MetricFamily jobs =
         family(out, "jobs_total", "counter", "Jobs that are over, or were refused.");
-    FOR_EACH_KIND (kind, scheduler)
+    FOR_EACH_KIND (kind, service)
         for (ErrorCode code = 0; code < ERROR_CODE_COUNT; code++)
             sample(jobs, (double)telemetry[kind].outcomes[code], "{kind=\"%s\",outcome=\"%s\"}",
                    job_kinds[kind]->name, outcome_name(code));
     MetricFamily phases =
         family(out, "job_phase_seconds_total", "counter", "Time that jobs took, by phase.");
-    FOR_EACH_KIND (kind, scheduler)
+    FOR_EACH_KIND (kind, service)
         for (Phase phase = 0; phase < PHASE_COUNT; phase++)
             sample(phases, telemetry[kind].phase_seconds[phase], "{kind=\"%s\",phase=\"%s\"}",
                    job_kinds[kind]->name, phase_names[phase]);
     MetricFamily durations = family(out, "job_duration_seconds", "histogram",
                                     "From the end of the upload until the answer is ready.");
-    FOR_EACH_KIND (kind, scheduler)
+    FOR_EACH_KIND (kind, service)
         write_durations(durations, job_kinds[kind]->name, &telemetry[kind]);
 }
 
-static void write_queue(const Scheduler *scheduler, FILE *out) {
-    size_t running = scheduler_running(scheduler);
+static void write_queue(const Service *service, FILE *out) {
+    size_t running = scheduler_running_jobs(&service->scheduler);
     MetricFamily queue = family(out, "queue_jobs", "gauge", "Jobs accepted and not finished.");
-    sample(queue, (double)(scheduler->unfinished - running), "{state=\"queued\"}");
+    sample(queue, (double)(scheduler_active_jobs(&service->scheduler) - running),
+           "{state=\"queued\"}");
     sample(queue, (double)running, "{state=\"running\"}");
-    gauge(out, "queue_limit_jobs", (double)scheduler->options->max_queue, "--max-queue");
+    gauge(out, "queue_limit_jobs", (double)service->options->max_queue, "--max-queue");
 }
 
-static void write_host_memory(const Scheduler *scheduler, ArenaFigures arena, FILE *out) {
+static void write_host_memory(const Service *service, ArenaFigures arena, FILE *out) {
     gauge(out, "host_memory_used_bytes", (double)arena.used,
           "By requests, kept arrays and results.");
     gauge(out, "host_memory_idle_bytes", (double)arena.idle, "In the pool, for the next requests.");
-    gauge(out, "host_memory_limit_bytes", (double)scheduler->options->max_memory, "--max-memory");
+    gauge(out, "host_memory_limit_bytes", (double)service->options->max_memory, "--max-memory");
     gauge(out, "kept_arrays_bytes", (double)arena.kept, "By kept arrays alone.");
-    gauge(out, "kept_arrays_limit_bytes", (double)scheduler->store.limit,
+    gauge(out, "kept_arrays_limit_bytes", (double)service->store.limit,
           "The most for kept arrays.");
 }
 
@@ -135,19 +136,19 @@ static void write_cuda_errors(const Telemetry *telemetry, FILE *out) {
         sample(errors, json_number_value(count), "{name=\"%s\"}", name);
 }
 
-static void write_metrics(const Scheduler *scheduler, FILE *out) {
-    const WorkerFleet *fleet = &scheduler->fleet;
-    ArenaFigures arena = arena_figures(scheduler->arena);
+static void write_metrics(const Service *service, FILE *out) {
+    const WorkerFleet *fleet = &service->scheduler.fleet;
+    ArenaFigures arena = arena_figures(service->arena);
     sample(family(out, "info", "gauge", "The version, and the back end asked for and chosen."), 1,
            "{version=\"" KILN_VERSION "\",asked=\"%s\",backend=\"%s\"}",
-           backend_names[scheduler->options->backend], backend_names[fleet->auto_backend]);
-    gauge(out, "ready", scheduler_is_ready(scheduler, &(Error){0}), "1 while /readyz answers 200.");
-    write_jobs(scheduler, out);
-    write_queue(scheduler, out);
-    write_host_memory(scheduler, arena, out);
-    write_lookups(&scheduler->telemetry, arena, out);
+           backend_names[service->options->backend], backend_names[fleet->auto_backend]);
+    gauge(out, "ready", service_is_ready(service, &(Error){0}), "1 while /readyz answers 200.");
+    write_jobs(service, out);
+    write_queue(service, out);
+    write_host_memory(service, arena, out);
+    write_lookups(&service->telemetry, arena, out);
     write_workers(fleet, out);
-    write_cuda_errors(&scheduler->telemetry, out);
+    write_cuda_errors(&service->telemetry, out);
 }
 
 const TextHandler metrics_handler = {"text/plain; version=0.0.4; charset=utf-8", write_metrics};

@@ -4,7 +4,10 @@
 
 #include "base/size.h"
 #include "daemon/front/routes/arrays.h"
+#include "daemon/front/routes/documents.h"
 #include "daemon/front/routes/job_control.h"
+#include "daemon/front/routes/metrics.h"
+#include "daemon/front/routes/status.h"
 
 #define JOB_PREFIX "/v1/"
 
@@ -14,8 +17,8 @@ static const struct {
     Route route;
 } table[] = {
     {"GET", "/v1/arrays", {.json_handler = list_arrays}},
-    {"GET", "/v1/arrays/NAME", {.errand = get_array}},
-    {"PUT", "/v1/arrays/NAME", {.errand = put_array}},
+    {"GET", "/v1/arrays/NAME", {.array_handler = get_array}},
+    {"PUT", "/v1/arrays/NAME", {.array_handler = put_array}},
     {"DELETE", "/v1/arrays/NAME", {.json_handler = delete_array}},
     {"GET", "/v1/jobs", {.json_handler = list_jobs}},
     {"GET", "/v1/jobs/NAME/result", {.sends_job_result = true}},

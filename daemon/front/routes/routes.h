@@ -1,26 +1,32 @@
-// What each path means.
+// The routing table, which maps a method and a path to a handler. The other files in this folder
+// are the handlers.
+//
+// Invariants:
+// - No handler depends on libmicrohttpd: a handler gets a parsed request, and returns a body or an
+//   Error.
+// - A handler shows a caller only that caller's own jobs and kept arrays.
 #pragma once
 
-#include "daemon/front/jobs/request.h"
-#include "daemon/front/routes/documents.h"
+#include "daemon/front/routes/handler.h"
+#include "daemon/front/service/array_transfer.h"
 
 typedef enum {
-    ACCESS_BY_TOKEN,
-    ACCESS_PUBLIC, // who need no token
-    ACCESS_PROBE,  // which need none either, and may name any host
+    ACCESS_BY_TOKEN, // needs a bearer token, if the daemon has --tokens
+    ACCESS_PUBLIC,   // needs no token
+    ACCESS_PROBE,    // a health check, which needs no token and may have any Host header
 } RouteAccess;
 
 typedef struct {
-    // One of these five answers it.
+    // Exactly one of the next five fields is set, and says what answers the request.
     JsonHandler *json_handler;
     const TextHandler *text_handler;
-    Errand *errand;
+    ArrayHandler *array_handler;
     const JobKind *job;
     bool sends_job_result;
 
     RouteAccess access;
-    char name[2 * MAX_ARRAY_NAME]; // in the path; cut if it is longer than any can be
-    char methods[32];              // that the path takes, for an Allow header
+    char name[2 * MAX_ARRAY_NAME]; // from the path; a name that is cut to fit is invalid anyway
+    char methods[32];              // the methods that the path takes, for the Allow header of a 405
 } Route;
 
 bool route_find(const char *method, const char *path, bool allow_faults, Route *route,

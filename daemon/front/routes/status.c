@@ -3,19 +3,13 @@
 #include "config.h"
 #include "protocol/json/json.h"
 
-json_t *json_or_no_memory(json_t *json, Error *error) {
-    if (!json)
-        (void)fail_no_memory(error);
-    return json;
-}
-
 json_t *show_health(const RouteContext *context, Error *error) {
     (void)context;
     return json_or_no_memory(json_pack("{ss}", "status", "alive"), error);
 }
 
 json_t *show_readiness(const RouteContext *context, Error *error) {
-    return scheduler_is_ready(context->scheduler, error)
+    return service_is_ready(context->service, error)
                ? json_or_no_memory(json_pack("{ss}", "status", "ready"), error)
                : NULL;
 }
@@ -48,32 +42,32 @@ static json_t *workers_status(const WorkerFleet *fleet) {
     return json_incref(workers);
 }
 
-static json_t *queue_status(const Scheduler *scheduler) {
-    json_int_t running = (json_int_t)scheduler_running(scheduler);
-    return json_pack("{sI sI}", "queued", (json_int_t)scheduler->unfinished - running, "running",
+static json_t *queue_status(const Service *service) {
+    json_int_t running = (json_int_t)scheduler_running_jobs(&service->scheduler);
+    return json_pack("{sI sI}", "queued",
+                     (json_int_t)scheduler_active_jobs(&service->scheduler) - running, "running",
                      running);
 }
 
-static json_t *limits_status(const Scheduler *scheduler) {
-    const Options *options = scheduler->options;
+static json_t *limits_status(const Service *service) {
+    const Options *options = service->options;
     return json_pack("{sI sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
-                     (json_int_t)options->max_memory, "max_kept",
-                     (json_int_t)scheduler->store.limit, "max_queue",
-                     (json_int_t)options->max_queue, "hang_timeout", options->hang_timeout,
-                     "drain_timeout", options->drain_timeout);
+                     (json_int_t)options->max_memory, "max_kept", (json_int_t)service->store.limit,
+                     "max_queue", (json_int_t)options->max_queue, "hang_timeout",
+                     options->hang_timeout, "drain_timeout", options->drain_timeout);
 }
 
 json_t *show_status(const RouteContext *context, Error *error) {
-    const Scheduler *scheduler = context->scheduler;
-    const WorkerFleet *fleet = &scheduler->fleet;
+    const Service *service = context->service;
+    const WorkerFleet *fleet = &service->scheduler.fleet;
     Error no_gpu;
     return json_or_no_memory(
         json_pack("{ss ss ss* so so s{sI sI} so sO}", "version", KILN_VERSION, "backend",
                   backend_names[fleet->auto_backend], "no_gpu",
                   fleet_can_serve(fleet, BACKEND_CUDA, &no_gpu) ? NULL : no_gpu.detail, "workers",
-                  workers_status(fleet), "queue", queue_status(scheduler), "memory", "used",
-                  (json_int_t)arena_used(scheduler->arena), "limit",
-                  (json_int_t)scheduler->options->max_memory, "limits", limits_status(scheduler),
-                  "faults", scheduler->telemetry.faults),
+                  workers_status(fleet), "queue", queue_status(service), "memory", "used",
+                  (json_int_t)arena_used(service->arena), "limit",
+                  (json_int_t)service->options->max_memory, "limits", limits_status(service),
+                  "faults", service->telemetry.faults),
         error);
 }

@@ -1,119 +1,121 @@
-// What happens to jobs when a worker dies or hangs, their time runs out, or their caller leaves.
+#include "daemon/front/scheduler/recovery.h"
+
 #include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "daemon/front/scheduler/turns.h"
+#include "daemon/front/scheduler/dispatch.h"
 
-static void start_over(Job *job) {
-    while (job->assignment_count)
-        drop_assignment(job, TAILQ_FIRST(&job->assignments));
-    job->kind->driver->start_over(&job->plan);
+static void start_over(ScheduledJob *scheduled) {
+    while (scheduled->task_count)
+        drop_pending_task(scheduled, TAILQ_FIRST(&scheduled->tasks));
+    scheduled->job->kind->driver->start_over(&scheduled->job->plan);
 }
 
-// Returns whether the worker died under a task that had already seen one die.
-static bool take_back_tasks(Job *job, Worker *worker) {
-    bool is_guilty = false, was_there = job->home == worker;
-    PendingTask *assignment;
-    TAILQ_FOREACH (assignment, &job->assignments, link) {
-        if (assignment->worker != worker)
+// Takes the job's tasks back from a dead worker. Returns true if one of the tasks was a suspect
+// already, which means that two workers have now died while holding that task.
+static bool take_back_tasks(ScheduledJob *scheduled, Worker *worker) {
+    const Driver *driver = scheduled->job->kind->driver;
+    bool is_at_fault = false, used_the_worker = scheduled->bound_worker == worker;
+    PendingTask *pending;
+    TAILQ_FOREACH (pending, &scheduled->tasks, link) {
+        if (pending->worker != worker)
             continue;
-        was_there = true;
-        is_guilty |= assignment->is_suspect;
-        assignment->worker = NULL;
-        assignment->is_suspect |= !worker->has_blamed_a_job;
-        if (assignment->is_suspect && job->kind->driver->start_over)
-            job->suspect_slices = assignment->task.slice + 1;
+        used_the_worker = true;
+        is_at_fault |= pending->is_suspect;
+        pending->worker = NULL;
+        pending->is_suspect |= !worker->has_blamed_a_job;
+        if (pending->is_suspect && driver->start_over)
+            scheduled->suspect_slices = pending->task.slice + 1;
     }
-    if (was_there)
-        job->home = NULL;
-    if (was_there && job->kind->driver->start_over && !job->has_ended)
-        start_over(job);
-    return is_guilty;
+    if (used_the_worker)
+        scheduled->bound_worker = NULL;
+    if (used_the_worker && driver->start_over && job_is_active(scheduled->job))
+        start_over(scheduled);
+    return is_at_fault;
 }
 
-static bool has_a_task_on(const Job *job, const Worker *worker) {
-    const PendingTask *assignment;
-    TAILQ_FOREACH (assignment, &job->assignments, link)
-        if (assignment->worker == worker)
+static bool has_task_on(const ScheduledJob *scheduled, const Worker *worker) {
+    const PendingTask *pending;
+    TAILQ_FOREACH (pending, &scheduled->tasks, link)
+        if (pending->worker == worker)
             return true;
     return false;
 }
 
-static void record_death(Scheduler *scheduler, const Worker *worker) {
+static void record_death(RunQueue *queue, const Worker *worker) {
     char jobs[WORKER_TASKS * sizeof((Job *)0)->name] = "";
-    FOR_EACH_JOB (job, scheduler) {
+    FOR_EACH_JOB (scheduled, queue) {
         size_t used = strlen(jobs);
-        if (has_a_task_on(job, worker))
-            snprintf(jobs + used, sizeof jobs - used, "%s%s", used ? "," : "", job->name);
+        if (has_task_on(scheduled, worker))
+            snprintf(jobs + used, sizeof jobs - used, "%s%s", used ? "," : "",
+                     scheduled->job->name);
     }
-    record_fault(&scheduler->telemetry, worker, jobs);
+    record_fault(queue->telemetry, worker, jobs);
 }
 
-void recover_from_death(Worker *worker) {
-    Scheduler *scheduler = worker->owner;
+void recover_from_death(RunQueue *queue, Worker *worker) {
     if (!worker->is_retired)
-        record_death(scheduler, worker);
+        record_death(queue, worker);
     Error error = worker->error;
     error_append(
-        &error, " That happened twice with this job, the second time running alone." REPLACED_NOTE);
-    FOR_EACH_JOB (job, scheduler)
-        if (take_back_tasks(job, worker) || job->has_ended)
-            end_job(scheduler, job, &error);
+        &error,
+        " That happened twice with this job, the second time running alone." WORKER_REPLACED_NOTE);
+    FOR_EACH_JOB (scheduled, queue)
+        if (take_back_tasks(scheduled, worker) || !job_is_active(scheduled->job))
+            queue_end_job(queue, scheduled, &error);
     worker->tasks = 0;
     worker->runs_suspect_task = worker->has_blamed_a_job = false;
-    give_out_tasks(scheduler);
+    dispatch_tasks(queue);
 }
 
-void review_backends(Scheduler *scheduler) {
+void review_backends(RunQueue *queue) {
     Error error;
-    FOR_EACH_JOB (job, scheduler) {
-        if (job->plan.backend == BACKEND_AUTO)
-            job->plan.backend = scheduler->fleet.auto_backend;
-        if (!fleet_can_serve(&scheduler->fleet, job->plan.backend, &error))
-            end_job(scheduler, job, &error);
+    FOR_EACH_JOB (scheduled, queue) {
+        Plan *plan = &scheduled->job->plan;
+        if (!job_is_active(scheduled->job))
+            continue;
+        if (plan->backend == BACKEND_AUTO)
+            plan->backend = queue->fleet->auto_backend;
+        if (!fleet_can_serve(queue->fleet, plan->backend, &error))
+            queue_end_job(queue, scheduled, &error);
     }
 }
 
-bool end_if_overdue(Scheduler *scheduler, Job *job) {
-    const Driver *driver = job->kind->driver;
-    if (clock_seconds() < job->received_at + job->timeout)
-        return false;
+// libmicrohttpd does not watch a suspended connection, so the scheduler polls the socket itself.
+static bool client_has_left(const ScheduledJob *scheduled) {
+    int socket = scheduled->submitter.client_socket;
+    return socket >= 0 && poll(&(struct pollfd){.fd = socket, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+void end_expired_jobs(RunQueue *queue) {
     Error error;
-    error_set(&error, ERROR_TIMEOUT, "The job did not %s within its `timeout` of %g s.",
-              *job->device ? "finish" : "start", job->timeout);
-    end_job(scheduler, job, driver->has_answer && driver->has_answer(&job->plan) ? NULL : &error);
-    return true;
+    error_set(&error, ERROR_CANCELLED, "The caller closed its side of the connection.");
+    FOR_EACH_JOB (scheduled, queue)
+        if (job_is_active(scheduled->job) && !queue_end_if_overdue(queue, scheduled) &&
+            client_has_left(scheduled))
+            queue_end_job(queue, scheduled, &error);
 }
 
-// libmicrohttpd does not watch a suspended connection.
-static bool caller_has_left(const Job *job) {
-    return poll(&(struct pollfd){.fd = job->socket, .events = POLLRDHUP}, 1, 0) > 0;
-}
-
-// A task may wait behind the others that its worker holds, but not for ever while they answer.
-static bool is_hung(const Scheduler *scheduler, const Worker *worker, double limit) {
+// A worker also counts as hung if it keeps reporting on other tasks while one task never returns.
+// That task may have waited behind the worker's others, so it gets WORKER_TASKS times the limit.
+static bool is_hung(const RunQueue *queue, const Worker *worker, double limit) {
     double now = clock_seconds();
-    const Job *job;
-    const PendingTask *assignment;
-    TAILQ_FOREACH (job, &scheduler->jobs, link)
-        TAILQ_FOREACH (assignment, &job->assignments, link)
-            if (assignment->worker == worker && (now > worker->silent_since + limit ||
-                                                 now > assignment->sent_at + WORKER_TASKS * limit))
+    const ScheduledJob *scheduled;
+    const PendingTask *pending;
+    TAILQ_FOREACH (scheduled, &queue->jobs, link)
+        TAILQ_FOREACH (pending, &scheduled->tasks, link)
+            if (pending->worker == worker && (now > worker->silent_since + limit ||
+                                              now > pending->sent_at + WORKER_TASKS * limit))
                 return true;
     return false;
 }
 
-void check_the_clock(Scheduler *scheduler) {
+void replace_hung_workers(RunQueue *queue) {
+    double limit = queue->options->hang_timeout;
     Error error;
-    error_set(&error, ERROR_CANCELLED, "The caller closed its side of the connection.");
-    FOR_EACH_JOB (job, scheduler)
-        if (!job->has_ended && !end_if_overdue(scheduler, job) && caller_has_left(job))
-            end_job(scheduler, job, &error);
-
-    double limit = scheduler->options->hang_timeout;
     error_set(&error, ERROR_WORKER_HUNG, "The worker was silent for %g s (--hang-timeout).", limit);
-    FOR_EACH_WORKER (worker, &scheduler->fleet)
-        if (worker->state == WORKER_READY && is_hung(scheduler, worker, limit))
+    FOR_EACH_WORKER (worker, queue->fleet)
+        if (worker->state == WORKER_READY && is_hung(queue, worker, limit))
             worker_replace(worker, &error);
 }

@@ -1,67 +1,52 @@
-// Gives the jobs' tasks to workers in turn, so that a short job passes a long one, and sees every
-// job to an end: an answer, or an error that says what happened. All on the event loop's thread.
+// The scheduler runs the jobs' tasks on the worker processes. Callers get a fair share of each
+// worker, and a caller's jobs run round robin, one task at a time, so that a short job passes a
+// long one. When a worker dies or hangs, the scheduler replaces it and runs its tasks again.
+//
+// Invariants:
+// - Everything here runs on the event loop's thread, takes no lock, and never blocks on a worker.
+// - Every accepted job ends exactly once: with its outputs computed, or with an error.
+// - A job's memory is not released while a worker holds one of the job's tasks. A dead worker holds
+//   its tasks until its process has been reaped.
+// - While the daemon is idle, none of the scheduler's timers runs.
 #pragma once
 
-#include "daemon/front/jobs/results.h"
-#include "daemon/front/scheduler/fleet.h"
-#include "daemon/front/scheduler/telemetry.h"
+#include "daemon/front/scheduler/queue.h"
 
 typedef struct {
-    const Options *options;
-    Arena *arena;
-    ArrayStore store;
-    ResultStore results;
     WorkerFleet fleet;
-    TAILQ_HEAD(Jobs, Job) jobs; // in turn; an ended one stays until its tasks are back
-    struct Jobs open_jobs;      // accepted and not over, the oldest first
-    size_t unfinished;
-    uint64_t last_task;
-    Telemetry telemetry;
-    bool is_stopping, has_given_up;
-    double last_result_at;
-    uv_idle_t alert; // keeps the loop from sleeping
-    double alert_until;
-    uv_timer_t watchdog, trimmer; // none of the three runs while the daemon is idle
+    MemoryTrimmer trimmer;
+    RunQueue queue;
+    uv_timer_t watchdog; // checks deadlines, clients and hung workers while there are jobs
+    uv_idle_t spinner;   // keeps the event loop polling briefly, to see a short job's report sooner
+    double spin_until;
 } Scheduler;
 
-void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena);
+// Starts the workers. The scheduler must outlive the event loop.
+void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena,
+                     Telemetry *telemetry);
 
-// Ends every job with `shutting_down`, and from then on admits nothing that needs work.
-void scheduler_abandon_jobs(Scheduler *scheduler);
-
-// Ends the workers. The scheduler must outlast the loop.
+// Ends the workers.
 void scheduler_stop(Scheduler *scheduler);
 
-// Whether a worker is fit and the daemon is not stopping, however long the queue.
-bool scheduler_is_ready(const Scheduler *scheduler, Error *error);
+// The most tasks that a new job may have in flight at once, over all workers.
+int scheduler_max_tasks(const Scheduler *scheduler);
 
-// How many of the unfinished jobs have started.
-size_t scheduler_running(const Scheduler *scheduler);
+// Queues a prepared job, unless no worker can run it or memory is short. The submitter's `on_end`
+// is never called from within this function. Call scheduler_run next.
+bool scheduler_submit(Scheduler *scheduler, Job *job, JobSubmitter submitter, Error *error);
 
-// Whether there is room for another job.
-bool scheduler_admits(const Scheduler *scheduler, Error *error);
-bool scheduler_admits_errand(const Scheduler *scheduler, Error *error);
-
-// How many tasks a new job may have out at once.
-int scheduler_width(const Scheduler *scheduler);
-
-// False with the job's error. Else its `on_end` is called once, at the earliest by scheduler_run.
-bool scheduler_accept(Scheduler *scheduler, Job *job);
+// Sends newly queued jobs' tasks to the workers that have room, and starts the watchdog.
 void scheduler_run(Scheduler *scheduler);
 
-// For a job that is not over.
-void scheduler_cancel(Scheduler *scheduler, Job *job);
+// Ends a QUEUED or RUNNING job with the error.
+void scheduler_end_job(Scheduler *scheduler, const Job *job, const Error *error);
+void scheduler_end_all_jobs(Scheduler *scheduler, const Error *error);
 
-// The job's answer is encoded, or its error final. That of an asynchronous one joins the results.
-void scheduler_close_job(Scheduler *scheduler, Job *job);
+// Reads the reports of the workers that are full, and sends them new tasks. One iteration of the
+// event loop may serve many connections; calling this between them keeps the workers from running
+// dry.
+void scheduler_poll_workers(Scheduler *scheduler);
 
-// One turn of the loop may serve many connections. Between them, this keeps full workers in work.
-void scheduler_take_reports(Scheduler *scheduler);
-
-// Some memory has fallen idle. It is given back if it stays so, and workers drop their copies of
-// it.
-void scheduler_trim_later(Scheduler *scheduler);
-
-#define FOR_EACH_JOB(job, scheduler)                                                               \
-    for (Job *job = TAILQ_FIRST(&(scheduler)->jobs), *next_job;                                    \
-         (job) && (next_job = TAILQ_NEXT(job, link), 1); (job) = next_job)
+// The number of jobs that are QUEUED or RUNNING, and the number that are RUNNING.
+size_t scheduler_active_jobs(const Scheduler *scheduler);
+size_t scheduler_running_jobs(const Scheduler *scheduler);

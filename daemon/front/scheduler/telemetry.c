@@ -82,18 +82,19 @@ static void log_job(const Job *job, double seconds) {
         backend_names[job->plan.backend]);
     add_quoted(&line, "caller", job->caller->name);
     add(&line, " us=%lld queue_us=%lld compute_us=%lld", llround(seconds * 1e6),
-        llround(job->seconds[PHASE_QUEUE] * 1e6), llround(job->seconds[PHASE_COMPUTE] * 1e6));
+        llround(job->statistics.seconds[PHASE_QUEUE] * 1e6),
+        llround(job->statistics.seconds[PHASE_COMPUTE] * 1e6));
     add_outcome(&line, &job->error);
     log_line(priority_of(&job->error), "%s", line.text);
 }
 
 void record_job(Telemetry *telemetry, const Job *job) {
-    if (!job->accepted_at) {
+    if (job->state == JOB_REFUSED) {
         record_refusal(telemetry, job->kind, job->caller, &job->error);
         return;
     }
     JobKindMetrics *record = &telemetry->kinds[job_kind_index(job->kind)];
-    double seconds = clock_seconds() - job->received_at;
+    double seconds = clock_seconds() - job->statistics.received_at;
     int bucket = 0;
     while (seconds > duration_bounds[bucket])
         bucket++;
@@ -101,9 +102,9 @@ void record_job(Telemetry *telemetry, const Job *job) {
     record->durations[bucket]++;
     record->seconds += seconds;
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-        record->phase_seconds[phase] += job->seconds[phase];
+        record->phase_seconds[phase] += job->statistics.seconds[phase];
     for (Cache cache = 0; cache < CACHE_COUNT; cache++)
-        telemetry->lookups[cache][job->lookups[cache]]++;
+        telemetry->lookups[cache][job->statistics.lookups[cache]]++;
     if (log_wants(priority_of(&job->error)))
         log_job(job, seconds);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/front/jobs/job.h"
+#include "daemon/front/scheduler/worker.h"
 #include "protocol/api/problem.h"
 
 enum { DURATION_BUCKETS = 13 };

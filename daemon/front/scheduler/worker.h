@@ -2,6 +2,7 @@
 // Nothing here ever blocks on it.
 #pragma once
 
+#include <sys/queue.h>
 #include <uv.h>
 
 #include "protocol/ipc/message.h"

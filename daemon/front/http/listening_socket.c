@@ -1,4 +1,4 @@
-#include "daemon/front/http/listen.h"
+#include "daemon/front/http/listening_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>

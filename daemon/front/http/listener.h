@@ -1,0 +1,51 @@
+// Runs libmicrohttpd for one listening socket on libuv's event loop.
+#pragma once
+
+#include <microhttpd.h>
+
+#include "daemon/front/http/connections.h"
+#include "daemon/front/http/listening_socket.h"
+#include "daemon/front/service/service.h"
+#include "daemon/front/settings/tls.h"
+
+// What the listeners of one server, and all their requests, have in common.
+typedef struct {
+    Service *service;
+    TokenTable *tokens;
+    const TlsCredentials *tls;
+    ConnectionTable connections;
+    size_t suspended;  // connections that wait for a job or an array transfer
+    size_t unanswered; // requests whose response a stopping daemon still has to send
+} HttpServerState;
+
+typedef struct {
+    HttpServerState *server;
+    ListeningSocket socket;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll;
+    uv_timer_t timer;
+    uv_idle_t idle;
+} HttpListener;
+
+// libmicrohttpd passes the HttpListener as the first argument of both callbacks.
+typedef struct {
+    MHD_AccessHandlerCallback advance;
+    MHD_RequestCompletedCallback end;
+} RequestCallbacks;
+
+// The listener's `server` and `socket` must be set. The listener must outlive the event loop.
+bool listener_start(HttpListener *listener, RequestCallbacks callbacks, Error *error);
+
+// Stops accepting connections. New ones wait in the socket's backlog for listener_accept.
+void listener_quiesce(HttpListener *listener);
+void listener_accept(HttpListener *listener);
+
+// Closes the listener's connections and its socket. The listener must have been quiesced, or
+// libmicrohttpd would shut the socket down for systemd and the next daemon too.
+void listener_stop(HttpListener *listener);
+
+// Makes libmicrohttpd serve the listener's connections before the event loop next sleeps.
+void listener_wake(HttpListener *listener);
+
+// Returns Kiln's record of a connection, or NULL if memory was short when the client connected.
+Connection *connection_of(struct MHD_Connection *mhd);

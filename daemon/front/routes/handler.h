@@ -1,0 +1,29 @@
+// The kinds of handler that answer a request at once, on the event loop's thread.
+#pragma once
+
+#include "daemon/front/service/service.h"
+
+typedef struct {
+    Service *service;
+    Caller *caller;   // NULL on a route that needs no token
+    const char *name; // the array's name or the job's id, from the path
+} RouteContext;
+
+// Returns the response's body, or JSON's null for 204 No Content, or NULL with an error.
+typedef json_t *JsonHandler(const RouteContext *context, Error *error);
+
+typedef struct {
+    const char *media_type;
+    void (*write)(const Service *service, FILE *out);
+} TextHandler;
+
+static inline Namespace caller_arrays(const RouteContext *context) {
+    return (Namespace){&context->service->store, context->caller->name};
+}
+
+// Returns `json`, and sets an out-of-memory error if `json` is NULL.
+static inline json_t *json_or_no_memory(json_t *json, Error *error) {
+    if (!json)
+        (void)fail_no_memory(error);
+    return json;
+}

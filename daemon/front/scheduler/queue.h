@@ -1,0 +1,74 @@
+// The scheduler's own records: the jobs that it has accepted, and the tasks of each job that are in
+// flight. dispatch.c and recovery.c work on these records.
+#pragma once
+
+#include "daemon/front/jobs/job.h"
+#include "daemon/front/scheduler/telemetry.h"
+#include "daemon/front/scheduler/trimmer.h"
+
+// A task that a job's driver has made, and whose report the driver has not yet absorbed.
+typedef struct PendingTask {
+    TAILQ_ENTRY(PendingTask) link;
+    Task task;
+    Worker *worker; // that holds the task now; NULL before the task is sent and after its report
+    double sent_at;
+    bool is_done;    // `report` is the task's result
+    bool is_suspect; // a worker died while it held this task, so the task must now run alone
+    Report report;
+} PendingTask;
+
+// How the scheduler reaches whoever submitted a job.
+typedef struct {
+    // Called once, when the job has moved on from QUEUED or RUNNING to ENCODING or a final state.
+    void (*on_end)(void *context);
+    void *context;
+    int client_socket; // the job is cancelled when the client closes this socket; -1 for none
+} JobSubmitter;
+
+// The scheduler's record of a job. The record holds a reference to the job, and lasts until the job
+// has ended and no worker holds any of its tasks.
+typedef struct ScheduledJob {
+    TAILQ_ENTRY(ScheduledJob) link;
+    Job *job;
+    JobSubmitter submitter;
+    double queued_at;
+    TAILQ_HEAD(, PendingTask) tasks; // in the order in which the driver made them
+    int task_count;
+    Worker *bound_worker; // that holds the job's buffers between slices, and so must run the rest
+    // After a worker's death restarts the job, this many of its first slices run alone: all up to
+    // the slice that the worker died in.
+    size_t suspect_slices;
+} ScheduledJob;
+
+typedef struct {
+    const Options *options;
+    WorkerFleet *fleet;
+    MemoryTrimmer *trimmer;
+    Telemetry *telemetry;
+    TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // in round-robin order
+    size_t active_jobs;                           // that are QUEUED or RUNNING
+    uint64_t last_task_id;
+} RunQueue;
+
+// Moves a PREPARING job to QUEUED. Fails only if memory is short.
+bool queue_add(RunQueue *queue, Job *job, JobSubmitter submitter, Error *error);
+
+// Moves an active job to ENCODING if `error` is NULL, and else to a final state with that error,
+// and tells the submitter. For a job that has ended already, only does what queue_collect does.
+// `scheduled` may have been freed when this returns.
+void queue_end_job(RunQueue *queue, ScheduledJob *scheduled, const Error *error);
+
+// Ends an active job whose `timeout` has passed, and returns true if it did. A job that has a
+// partial answer, as a Monte Carlo estimate does, succeeds with that answer.
+bool queue_end_if_overdue(RunQueue *queue, ScheduledJob *scheduled);
+
+// Frees the record of a job that has ended, unless a worker still holds one of the job's tasks and
+// so can still write to the job's memory.
+void queue_collect(RunQueue *queue, ScheduledJob *scheduled);
+
+void drop_pending_task(ScheduledJob *scheduled, PendingTask *pending);
+
+// The loop's body may free the current record, but no other.
+#define FOR_EACH_JOB(scheduled, queue)                                                             \
+    for (ScheduledJob *scheduled = TAILQ_FIRST(&(queue)->jobs), *next_job;                         \
+         (scheduled) && (next_job = TAILQ_NEXT(scheduled, link), 1); (scheduled) = next_job)

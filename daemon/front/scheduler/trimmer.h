@@ -1,0 +1,21 @@
+// Returns idle shared memory to the operating system, and tells the GPU workers which segments are
+// gone, so that they unpin the segments and drop their cached copies of kept arrays.
+#pragma once
+
+#include "daemon/front/scheduler/fleet.h"
+
+typedef struct {
+    Arena *arena;
+    WorkerFleet *fleet;
+    uv_timer_t timer; // runs only while there is idle memory that may have to be returned
+} MemoryTrimmer;
+
+void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, Arena *arena, WorkerFleet *fleet);
+void trimmer_stop(MemoryTrimmer *trimmer);
+
+// Call this after releasing shared memory. Segments that then stay idle for ten seconds go back to
+// the operating system.
+void trimmer_schedule(MemoryTrimmer *trimmer);
+
+// Tells the GPU workers of the segments and kept arrays that are gone since the last call.
+void trimmer_notify_workers(MemoryTrimmer *trimmer);

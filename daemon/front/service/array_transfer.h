@@ -1,0 +1,31 @@
+// The upload or download of a kept array. A transfer needs shared memory but no worker, so it is
+// not a job. Decoding or encoding the array may be slow, and so always runs on libuv's thread pool.
+#pragma once
+
+#include "daemon/front/jobs/request.h"
+#include "daemon/front/service/service.h"
+
+typedef struct ArrayTransfer ArrayTransfer;
+
+// Runs on a thread of the pool, and sets the transfer's `answer`.
+typedef bool ArrayHandler(ArrayTransfer *transfer, Error *error);
+
+struct ArrayTransfer {
+    // The owner sets these fields, and zeroes the rest.
+    Service *service;
+    ArrayHandler *handler;
+    const Request *request;
+    Namespace arrays;
+    const char *name;                // of the array
+    Lease *lease;                    // holds the request's body, and will hold the answer's memory
+    void (*on_ready)(void *context); // called once, when there is an `answer` or an `error`
+    void *context;
+
+    Answer answer;    // the owner releases the answer
+    bool has_created; // an upload stored an array under a name that had none
+    Error error;
+    uv_work_t work;
+};
+
+// Until `on_ready` is called, the owner must neither touch nor free the transfer and its lease.
+void array_transfer_begin(ArrayTransfer *transfer);

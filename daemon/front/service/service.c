@@ -1,0 +1,116 @@
+#include "daemon/front/service/service.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+void service_start(Service *service, uv_loop_t *loop, const Options *options, Arena *arena) {
+    *service = (Service){loop, options, arena};
+    TAILQ_INIT(&service->open_jobs);
+    telemetry_open(&service->telemetry);
+    store_open(&service->store, options->max_memory / 4 * 3);
+    results_start(&service->results, loop, arena, &service->store);
+    scheduler_start(&service->scheduler, loop, options, arena, &service->telemetry);
+}
+
+void service_stop(Service *service) {
+    scheduler_stop(&service->scheduler);
+    results_stop(&service->results);
+}
+
+void service_release(Service *service) {
+    telemetry_close(&service->telemetry);
+    store_close(&service->store);
+}
+
+static bool refuse_as_stopping(Error *error) {
+    return fail(error, ERROR_SHUTTING_DOWN,
+                "The daemon is stopping. Send the job again later, or elsewhere.");
+}
+
+void service_abandon_jobs(Service *service) {
+    Error error;
+    refuse_as_stopping(&error);
+    service->has_abandoned_jobs = true;
+    scheduler_end_all_jobs(&service->scheduler, &error);
+}
+
+bool service_is_ready(const Service *service, Error *error) {
+    const WorkerFleet *fleet = &service->scheduler.fleet;
+    if (service->is_stopping)
+        return fail(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
+    return fleet_has_ready(fleet, fleet->auto_backend) ||
+           (fleet_can_serve(fleet, fleet->auto_backend, error) &&
+            fail(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting."));
+}
+
+bool service_admits_job(const Service *service, Error *error) {
+    size_t active = scheduler_active_jobs(&service->scheduler);
+    if (service->is_stopping)
+        return refuse_as_stopping(error);
+    return active < service->options->max_queue ||
+           fail(error, ERROR_OVERLOADED, "The queue is full (--max-queue %zu). Try again.", active);
+}
+
+bool service_admits_array_transfer(const Service *service, Error *error) {
+    return !service->has_abandoned_jobs || refuse_as_stopping(error);
+}
+
+bool service_accept_job(Service *service, OpenJob *open, JobSubmitter submitter) {
+    Job *job = open->job;
+    if (!service_admits_job(service, &job->error) ||
+        !scheduler_submit(&service->scheduler, job, submitter, &job->error))
+        return false;
+    TAILQ_INSERT_TAIL(&service->open_jobs, open, link);
+    return true;
+}
+
+void service_close_job(Service *service, OpenJob *open) {
+    Job *job = open->job;
+    AUTO_FREE StoredResult *result = take_pointer(&open->result);
+    record_job(&service->telemetry, job);
+    if (job->state != JOB_REFUSED)
+        TAILQ_REMOVE(&service->open_jobs, open, link);
+    if (job->state != JOB_REFUSED && result) {
+        results_add(&service->results, take_pointer(&result), job);
+        if (job->state != JOB_CANCELLED)
+            service->last_result_at = clock_seconds();
+    }
+    service_trim_memory(service);
+}
+
+// An ENCODING job may be with a thread of the pool, which owns `job->error`. So only the state
+// changes here, and job_finish sets the error when that thread is done.
+void service_delete_job(Service *service, Job *job) {
+    if (job_is_final(job)) {
+        results_remove(&service->results, job);
+    } else if (job_is_active(job)) {
+        Error error;
+        set_cancelled_error(&error);
+        scheduler_end_job(&service->scheduler, job, &error);
+    } else if (job->state == JOB_ENCODING) {
+        job_move(job, JOB_CANCELLING);
+    }
+}
+
+Job *service_find_job(Service *service, const Caller *caller, const char *name) {
+    const OpenJob *open;
+    TAILQ_FOREACH (open, &service->open_jobs, link)
+        if (job_matches(open->job, caller, name))
+            return job_hold(open->job);
+    return results_find(&service->results, caller, name);
+}
+
+bool service_visit_jobs(Service *service, JobVisitor *visit, void *context) {
+    if (!results_visit(&service->results, visit, context))
+        return false;
+    const OpenJob *open;
+    TAILQ_FOREACH (open, &service->open_jobs, link)
+        if (!visit(open->job, context))
+            return false;
+    return true;
+}
+
+void service_trim_memory(Service *service) {
+    results_trim(&service->results);
+    trimmer_schedule(&service->scheduler.trimmer);
+}

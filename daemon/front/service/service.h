@@ -1,0 +1,74 @@
+// The service is the daemon without HTTP: the kept arrays, the scheduler, the results of
+// asynchronous jobs and the metrics. It decides which requests are admitted, and this folder
+// carries the admitted ones through their stages, on libuv's thread pool where a stage is slow.
+//
+// Invariants:
+// - All functions in this folder are called on the event loop's thread.
+// - An accepted job is in `open_jobs` until it reaches a final state. At that moment an
+// asynchronous
+//   job moves to `results`, so a client that polls for the job never misses it.
+#pragma once
+
+#include "daemon/front/jobs/results.h"
+#include "daemon/front/scheduler/scheduler.h"
+
+// The service's record of a job that has not reached a final state.
+typedef struct OpenJob {
+    TAILQ_ENTRY(OpenJob) link;
+    Job *job;
+    StoredResult *result; // allocated in advance if the job is asynchronous, and else NULL
+} OpenJob;
+
+typedef struct {
+    uv_loop_t *loop;
+    const Options *options;
+    Arena *arena;
+    ArrayStore store;
+    ResultStore results;
+    Telemetry telemetry;
+    Scheduler scheduler;
+    TAILQ_HEAD(, OpenJob) open_jobs; // the oldest first
+    double last_result_at;           // when an asynchronous job last succeeded or failed
+    bool is_stopping;                // new jobs are refused
+    bool has_abandoned_jobs;         // uploads and downloads of kept arrays are refused too
+} Service;
+
+// The service must outlive the event loop. Call service_stop while the loop runs, and
+// service_release once the loop has ended.
+void service_start(Service *service, uv_loop_t *loop, const Options *options, Arena *arena);
+void service_stop(Service *service);
+void service_release(Service *service);
+
+// Fails every queued or running job with `shutting_down`.
+void service_abandon_jobs(Service *service);
+
+// True if a worker is ready and the daemon is not stopping, however long the queue is.
+bool service_is_ready(const Service *service, Error *error);
+
+// Fails if the queue is full or the daemon is stopping.
+bool service_admits_job(const Service *service, Error *error);
+
+// Fails once a stopping daemon has abandoned its jobs. Until then clients may still fetch the
+// arrays that their jobs have stored.
+bool service_admits_array_transfer(const Service *service, Error *error);
+
+// Queues a prepared job and lists it as open. On failure, sets the job's `error`.
+bool service_accept_job(Service *service, OpenJob *open, JobSubmitter submitter);
+
+// Logs and counts a job that has reached a final state, even a refused one, and keeps the result of
+// an asynchronous job. Takes over `open->result`.
+void service_close_job(Service *service, OpenJob *open);
+
+// Cancels a job that is not in a final state yet, or drops the result of a job that is.
+void service_delete_job(Service *service, Job *job);
+
+// Returns the caller's open or finished job of that name with a new reference, or NULL.
+Job *service_find_job(Service *service, const Caller *caller, const char *name);
+
+// Calls `visit` on the finished jobs and then on the open jobs, of all callers. Stops and returns
+// false if `visit` does.
+bool service_visit_jobs(Service *service, JobVisitor *visit, void *context);
+
+// Call this after a request has changed what memory is in use. Drops the results that no longer fit
+// beside the kept arrays, and schedules the return of idle memory to the operating system.
+void service_trim_memory(Service *service);

@@ -1,0 +1,115 @@
+#include "daemon/front/service/stages.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "daemon/front/jobs/encode.h"
+#include "daemon/front/jobs/prepare.h"
+
+enum { MAX_VALUES_COPIED_ON_LOOP = 1 << 14 };
+
+// What a job's stages pass on to each other. It is freed when the job reaches a final state.
+typedef struct {
+    Service *service;
+    OpenJob open;
+    const Request *request;
+    JobWaiter waiter; // its `on_ready` is NULL once it has been called
+    uv_work_t work;
+} JobStages;
+
+// Runs `stage`, on the thread pool if it is slow, and then `next` on the event loop's thread.
+static void run_stage(JobStages *stages, bool is_slow, uv_work_cb stage, uv_after_work_cb next) {
+    stages->work.data = stages;
+    if (is_slow && uv_queue_work(stages->service->loop, &stages->work, stage, next) == 0)
+        return;
+    stage(&stages->work);
+    next(&stages->work, 0);
+}
+
+static void wake_waiter(JobStages *stages) {
+    void (*on_ready)(void *) = stages->waiter.on_ready;
+    stages->waiter.on_ready = NULL;
+    if (on_ready)
+        on_ready(stages->waiter.context);
+}
+
+static void close_job(JobStages *stages) {
+    service_close_job(stages->service, &stages->open);
+    wake_waiter(stages);
+    job_release(stages->open.job);
+    free(stages);
+}
+
+static void finish_job(JobStages *stages) {
+    job_finish(stages->open.job);
+    close_job(stages);
+}
+
+static void encode(uv_work_t *work) {
+    job_encode(((JobStages *)work->data)->open.job);
+}
+
+static void on_encoded(uv_work_t *work, int status) {
+    (void)status;
+    finish_job(work->data);
+}
+
+static void on_run_ended(void *context) {
+    JobStages *stages = context;
+    if (job_is_final(stages->open.job))
+        close_job(stages);
+    else
+        run_stage(stages, is_slow_to_encode(stages->open.job), encode, on_encoded);
+}
+
+static void copy_inputs(uv_work_t *work) {
+    Job *job = ((JobStages *)work->data)->open.job;
+    plan_make_copies(&job->plan, &job->error);
+    job->statistics.seconds[PHASE_DECODE] = clock_seconds() - job->statistics.received_at;
+}
+
+static void on_copied(uv_work_t *work, int status) {
+    (void)status;
+    JobStages *stages = work->data;
+    const JobWaiter *waiter = &stages->waiter;
+    JobSubmitter submitter = {on_run_ended, stages, waiter->is_async ? -1 : waiter->socket};
+    if (stages->open.job->error.code ||
+        !service_accept_job(stages->service, &stages->open, submitter)) {
+        finish_job(stages);
+        return;
+    }
+    if (waiter->is_async)
+        wake_waiter(stages);
+    scheduler_run(&stages->service->scheduler);
+}
+
+static void prepare(uv_work_t *work) {
+    JobStages *stages = work->data;
+    job_prepare(stages->open.job, stages->request, &stages->open.job->error);
+}
+
+static void on_prepared(uv_work_t *work, int status) {
+    (void)status;
+    JobStages *stages = work->data;
+    const Job *job = stages->open.job;
+    if (job->error.code)
+        finish_job(stages);
+    else
+        run_stage(stages, plan_values_to_copy(&job->plan) > MAX_VALUES_COPIED_ON_LOOP, copy_inputs,
+                  on_copied);
+}
+
+void stages_begin(Service *service, Job *job, const Request *request, JobWaiter waiter) {
+    AUTO_FREE StoredResult *result = waiter.is_async ? malloc(sizeof *result) : NULL;
+    JobStages *stages = result || !waiter.is_async ? malloc(sizeof *stages) : NULL;
+    if (!stages) {
+        (void)fail_no_memory(&job->error);
+        job_finish(job);
+        waiter.on_ready(waiter.context);
+        return;
+    }
+    *stages = (JobStages){
+        service, {.job = job_hold(job), .result = take_pointer(&result)}, request, waiter};
+    job->plan.backend = service->scheduler.fleet.auto_backend;
+    job->plan.most_tasks = scheduler_max_tasks(&service->scheduler);
+    run_stage(stages, is_slow_to_prepare(job, request), prepare, on_prepared);
+}
