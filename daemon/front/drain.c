@@ -3,7 +3,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-enum { CHECK_MS = 10, LINGER_SECONDS = 1, SECONDS_TO_FETCH = 2, SECONDS_TO_HAND_OVER = 1 };
+enum {
+    CHECK_MS = 10,
+    LINGER_SECONDS = 1,       // how long unfinished requests and responses may delay the exit
+    SECONDS_TO_FETCH = 2,     // how long the daemon waits for a client to fetch the last result
+    SECONDS_TO_HAND_OVER = 1, // how long new connections are left for the next daemon
+};
 
 static bool has_work(const ShutdownDrain *drain, double now) {
     const HttpServerState *server = &drain->server->state;
@@ -13,8 +18,9 @@ static bool has_work(const ShutdownDrain *drain, double now) {
     return !has_sent_all || awaits_a_fetch || !TAILQ_EMPTY(&server->service->open_jobs);
 }
 
-// New connections to systemd's sockets wait there for the next daemon, which saves their jobs a
-// 503. In a long drain they are taken after all, since results and /readyz must stay within reach.
+// Early in the shutdown, new connections to systemd's sockets are left waiting for the next daemon,
+// so that their jobs do not get a 503. In a longer shutdown they are accepted after all, because
+// clients must still be able to reach results and /readyz.
 static void on_check(uv_timer_t *timer) {
     ShutdownDrain *drain = timer->data;
     double now = clock_seconds();

@@ -1,4 +1,5 @@
-// The time from SIGTERM until the daemon may end, in which accepted jobs finish and are fetched.
+// Graceful shutdown: after SIGTERM the daemon refuses new jobs, and stays up until the accepted
+// jobs have finished and their clients have had time to fetch the results.
 #pragma once
 
 #include "daemon/front/http/server.h"
@@ -9,12 +10,13 @@ typedef struct {
     void *owner;
     uv_timer_t timer;
     double start, deadline;
-    double last_work; // when there was last a job or an answer to wait for
+    double last_work; // when there was last a job or a response to wait for
 } ShutdownDrain;
 
-// Its fields down to `owner` must be set. It must outlast the loop.
+// The drain's `server`, `on_end` and `owner` must be set. The drain must outlive the event loop.
 void drain_prepare(ShutdownDrain *drain);
 
-// A second call does not wait for the jobs.
+// Begins the shutdown, and calls `on_end` when the daemon may exit. Jobs get --drain-timeout to
+// finish; a second call, for a second signal, fails them at once.
 void drain_begin(ShutdownDrain *drain);
 void drain_close(ShutdownDrain *drain);

@@ -1,4 +1,12 @@
-// kilnd: the front. It links neither CUDA nor BLAS, and so starts on any machine.
+// kilnd, the front process: it serves HTTP, owns the shared memory, and schedules jobs on worker
+// processes. The front links neither CUDA nor BLAS, so it starts on any machine and survives any
+// fault of a GPU.
+//
+// One thread runs libuv's event loop, libmicrohttpd and the scheduler, which therefore need no
+// locks. Only slow parsing, converting and encoding run on libuv's thread pool.
+//
+// Each folder includes only the folders before it in this list: settings, jobs, scheduler, service,
+// routes, http.
 #include <signal.h>
 
 #include "base/cleanup.h"

@@ -1,4 +1,4 @@
-// A message that cannot be sent is not reported: systemd's own timeouts deal with that.
+// Failures of sd_notify are ignored, because systemd's own timeouts deal with a lost message.
 #include "daemon/front/notify.h"
 
 #include <stdlib.h>
@@ -28,7 +28,8 @@ static void describe(const Service *service, char *text, size_t room) {
              device, ready, all, scheduler_active_jobs(&service->scheduler), restarts);
 }
 
-// A worker greets the front only once it has run a kernel.
+// READY=1 is sent when the first worker of the default back end is ready. By then that worker has
+// run a real kernel.
 static void send_status(SystemdNotifier *notifier, const char *more) {
     const Service *service = notifier->service;
     char status[1024];
@@ -39,7 +40,8 @@ static void send_status(SystemdNotifier *notifier, const char *more) {
                      is_newly_ready ? "\nREADY=1" : "", service->is_stopping ? "\nSTOPPING=1" : "");
 }
 
-// Changes when the workers do, but not with each job.
+// Returns a number that changes when a worker's state, the default back end or `is_stopping`
+// changes. The number ignores jobs, so that jobs cause no messages to systemd.
 static uint64_t fingerprint_of(const Service *service) {
     uint64_t fingerprint = 1 + 2 * service->scheduler.fleet.auto_backend + service->is_stopping;
     FOR_EACH_WORKER (worker, &service->scheduler.fleet)
@@ -55,7 +57,8 @@ static void on_loop_iteration(uv_prepare_t *handle) {
     notifier->last_fingerprint = fingerprint;
 }
 
-// The scheduler runs on this loop, so whatever blocks it stops the beat.
+// The heartbeat runs on the same event loop as the scheduler, so systemd's watchdog notices
+// anything that blocks the scheduler.
 static void on_heartbeat(uv_timer_t *timer) {
     send_status(timer->data, "\nWATCHDOG=1");
 }
@@ -74,7 +77,8 @@ void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *s
 }
 
 void notifier_stop(SystemdNotifier *notifier) {
-    on_loop_iteration(&notifier->before_waiting); // an idle daemon stops within one turn
+    // An idle daemon stops before the event loop's next iteration, so STOPPING=1 is sent from here.
+    on_loop_iteration(&notifier->before_waiting);
     uv_close((uv_handle_t *)&notifier->before_waiting, NULL);
     uv_close((uv_handle_t *)&notifier->heartbeat, NULL);
 }

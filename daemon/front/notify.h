@@ -1,4 +1,5 @@
-// What systemd is told: that the daemon is ready, how it is, and that its loop still turns.
+// Tells systemd, through sd_notify, that the daemon is ready or stopping, what its status is, and
+// that its event loop is still alive.
 #pragma once
 
 #include "daemon/front/service/service.h"
@@ -7,13 +8,13 @@ typedef struct {
     const Service *service;
     uv_prepare_t before_waiting;
     uv_timer_t heartbeat;
-    uint64_t last_fingerprint; // the condition of which it last told
+    uint64_t last_fingerprint; // the fingerprint of the daemon's state at the last message
     bool has_been_ready;
 } SystemdNotifier;
 
-// Outside systemd it does nothing. It must outlast the loop.
+// The notifier does nothing unless systemd started the daemon. It must outlive the event loop.
 void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *service);
 void notifier_stop(SystemdNotifier *notifier);
 
-// Why the daemon could not start, for its status line.
+// Gives systemd the reason that the daemon could not start, for `systemctl status` to show.
 void notify_of_failure(const Error *error);

@@ -13,23 +13,25 @@ enum {
     SPARE_CONNECTIONS = 64
 };
 
-// libmicrohttpd then finds the socket closed. The link counts as waiting, so it is hung up only
-// once.
+// Shuts the socket down, so that libmicrohttpd closes the connection. Until then the connection is
+// marked as waiting, which exempts it from further checks.
 static void disconnect(Connection *connection) {
     shutdown(connection->socket, SHUT_RDWR);
     connection->state = CONNECTION_WAITING;
 }
 
-// A Unix socket does not say how much has gone. There it is enough that anything does.
+// Gets the bytes that have been received or delivered. Returns false for a response on a Unix
+// socket, which has no such count; only libmicrohttpd's idle timeout applies there.
 static bool bytes_moved(const Connection *connection, uint64_t *bytes) {
     *bytes = connection->received;
     return connection->state != CONNECTION_SENDING ||
            socket_bytes_delivered(connection->socket, bytes);
 }
 
-// Once `seconds` have passed since the mark, judges the speed and moves the mark.
-static bool measure_window(struct TransferSnapshot *start, struct TransferSnapshot now,
-                           double seconds, bool *is_slow) {
+// If the window that began at `start` has lasted `seconds`, sets whether the transfer was too slow
+// in that window, begins the next window, and returns true.
+static bool measure_window(TransferSnapshot *start, TransferSnapshot now, double seconds,
+                           bool *is_slow) {
     if (now.time - start->time < seconds)
         return false;
     *is_slow = (double)(now.bytes - start->bytes) < MIN_BYTES_PER_SECOND * (now.time - start->time);
@@ -38,7 +40,7 @@ static bool measure_window(struct TransferSnapshot *start, struct TransferSnapsh
 }
 
 static void check_speed(Connection *connection, double time) {
-    struct TransferSnapshot now = {time};
+    TransferSnapshot now = {time};
     bool is_slow;
     if (connection->state == CONNECTION_WAITING || !bytes_moved(connection, &now.bytes))
         return;
@@ -103,12 +105,14 @@ void connection_close(Connection *connection) {
     free(connection);
 }
 
-// What a socket delivered before this answer is counted in its favour once, which saves asking.
+// The byte count restarts at 0, although TCP's count of delivered bytes runs on from earlier
+// responses. That overrates a response's speed in its first window, and saves a system call on each
+// request.
 void connection_set_state(Connection *connection, ConnectionState state) {
     connection->state = state;
     connection->received = 0;
     connection->is_stalled = false;
-    connection->long_window = connection->short_window = (struct TransferSnapshot){clock_seconds()};
+    connection->long_window = connection->short_window = (TransferSnapshot){clock_seconds()};
     TAILQ_REMOVE(&connection->table->list, connection, link);
     TAILQ_INSERT_TAIL(&connection->table->list, connection, link);
 }

@@ -1,57 +1,67 @@
-// Sees to it that slow, silent and half-finished clients hold nothing for long. libmicrohttpd's own
-// timeout counts only idle time, so a byte a second would pass it.
+// Tracks the open connections, and drops the clients that are too slow, so that they cannot hold
+// memory or a connection for long. libmicrohttpd's own timeout counts only idle time, so a client
+// that sends one byte a second would never reach it.
 #pragma once
 
 #include <stdbool.h>
 #include <sys/queue.h>
 #include <uv.h>
 
+// A connection is closed after a transfer has been too slow for SLOW_SECONDS, or after IDLE_SECONDS
+// without a request.
 enum { MAX_CONNECTIONS = 4096, SLOW_SECONDS = 30, IDLE_SECONDS = 120 };
 
 typedef enum {
-    CONNECTION_IDLE,            // between requests
-    CONNECTION_READING_HEADERS, // new, or within a request's headers
-    CONNECTION_READING_BODY,    // a body
-    CONNECTION_WAITING,         // for its job, which is no fault of the client's
+    CONNECTION_IDLE,            // the connection is kept alive between requests
+    CONNECTION_READING_HEADERS, // the connection is new, or a request has begun
+    CONNECTION_READING_BODY,
+    CONNECTION_WAITING, // the client waits for the daemon, so no speed limit applies
     CONNECTION_SENDING,
 } ConnectionState;
 
-// One connection.
+// How many bytes of an upload or a download had been moved at a certain time.
+typedef struct {
+    double time;
+    uint64_t bytes;
+} TransferSnapshot;
+
 typedef struct Connection {
     TAILQ_ENTRY(Connection) link;
     struct ConnectionTable *table;
     int socket;
     ConnectionState state;
     uint64_t received;
-    struct TransferSnapshot {
-        double time;
-        uint64_t bytes;
-    } long_window, short_window; // where the two periods began over which its speed is judged
+    // The starts of the two windows over which the transfer's speed is measured. A slow long window
+    // closes the connection; a slow short window only sets `is_stalled`.
+    TransferSnapshot long_window, short_window;
     bool is_stalled;
 
-    // Optional. Gives up the memory of the body so far.
+    // Releases the shared memory of a partly received body, and refuses the request. NULL unless
+    // the connection is uploading into shared memory.
     void (*drop_body)(void *exchange);
     void *exchange;
 } Connection;
 
 typedef struct ConnectionTable {
-    TAILQ_HEAD(, Connection) list; // the one that changed its state longest ago stands first
+    // Connections are in the order of their last change of state, the oldest first.
+    TAILQ_HEAD(, Connection) list;
     size_t count;
-    uv_timer_t timer; // runs only while there are connections
+    uv_timer_t timer; // the timer runs only while there are connections
 } ConnectionTable;
 
 void connections_start(ConnectionTable *table, uv_loop_t *loop);
 void connections_stop(ConnectionTable *table);
 
-// With nearly MAX_CONNECTIONS open, a new one ends the one that has done nothing for the longest.
+// Returns NULL if memory is short. When nearly MAX_CONNECTIONS are open, this also closes the
+// connection that has been idle, stalled or sending headers for the longest.
 Connection *connection_open(ConnectionTable *table, int socket);
 void connection_close(Connection *connection);
 void connection_set_state(Connection *connection, ConnectionState state);
 
-// When memory is short: takes it from the transfers that have stalled.
+// Frees shared memory by refusing the stalled uploads and closing the stalled downloads.
 void connections_drop_stalled(ConnectionTable *table);
 
 bool connections_have_other_uploads(const Connection *connection);
 
-// Whether every connection is between requests.
+// True if no connection is in the middle of a request.
 bool connections_are_idle(const ConnectionTable *table);

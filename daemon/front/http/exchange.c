@@ -24,11 +24,12 @@ typedef struct {
     bool is_unanswered; // the request is counted in the server's `unanswered`
     Error refusal;      // why the request failed before it became a job or an array transfer
 
-    Lease lease; // holds the body, until a job takes the body over
+    Lease lease; // the lease holds the body until a job takes the body over
     BodyUpload upload;
     Request request;
-    Job *job;               // that the request started, or whose result it fetches; or NULL
-    ArrayTransfer transfer; // all zeros unless the route has an `array_handler`
+    Job *job; // The job that the request started or whose result it fetches, or NULL.
+    // The transfer is all zeros unless the route has an `array_handler`.
+    ArrayTransfer transfer;
 } HttpExchange;
 
 // True for the routes that get their body in shared memory, and whose connection is suspended while
@@ -99,7 +100,7 @@ static bool admit(HttpExchange *exchange, const char *method, const char *path, 
          access != ACCESS_PROBE && !check_host(options, host, error)))
         return false;
     if (exchange->is_preflight || access != ACCESS_BY_TOKEN) {
-        *error = (Error){0}; // clears route_find's error, since no route takes OPTIONS
+        *error = (Error){0}; // no route takes OPTIONS, so route_find has set an error
         return true;
     }
     exchange->context.caller =

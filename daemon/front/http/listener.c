@@ -3,7 +3,8 @@
 #include "base/log.h"
 
 enum {
-    // Larger buffers speed up uploads a little, but libmicrohttpd clears one for every request.
+    // A larger buffer for each connection speeds up uploads a little, but libmicrohttpd clears the
+    // buffer for every request.
     CONNECTION_BYTES = 128 << 10,
     ACCEPTED_AT_ONCE = 64,
 };
@@ -14,7 +15,8 @@ static void run(HttpListener *listener) {
     MHD_UNSIGNED_LONG_LONG milliseconds;
     uv_timer_stop(&listener->timer);
     MHD_run(listener->daemon);
-    // A timer that is due at once would run again before the loop has polled anything else.
+    // A timeout of 0 uses the idle handle, because libuv would run a timer that is due at once
+    // again before polling any other socket.
     if (MHD_get_timeout(listener->daemon, &milliseconds) != MHD_YES)
         return;
     if (milliseconds)
@@ -63,7 +65,7 @@ static void *on_request_line(void *unused, const char *target, struct MHD_Connec
     return NULL;
 }
 
-// A Unix socket is guarded by its folder, and gets no TLS.
+// TLS applies only to TCP sockets. A Unix socket is protected by the permissions of its directory.
 static struct MHD_Daemon *start_daemon(HttpListener *listener, RequestCallbacks callbacks) {
     const TlsCredentials *tls = listener->server->tls;
     bool is_secure = !listener->socket.is_unix && tls->key;

@@ -14,8 +14,9 @@ typedef struct {
     TokenTable *tokens;
     const TlsCredentials *tls;
     ConnectionTable connections;
-    size_t suspended;  // connections that wait for a job or an array transfer
-    size_t unanswered; // requests whose response a stopping daemon still has to send
+    size_t suspended; // the number of connections that wait for a job or a transfer
+    // The number of requests whose responses a stopping daemon must still send.
+    size_t unanswered;
 } HttpServerState;
 
 typedef struct {

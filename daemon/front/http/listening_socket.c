@@ -33,7 +33,7 @@ static int open_socket(const char *address, const struct sockaddr *where, sockle
     return take_descriptor(&listener);
 }
 
-// A daemon that was killed leaves its socket's file, which refuses connections.
+// True if the path is a socket file that nothing listens on, as a killed daemon leaves behind.
 static bool is_abandoned(const struct sockaddr_un *where) {
     struct stat status;
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -92,7 +92,7 @@ static ListeningSocket describe(int descriptor) {
     socklen_t size = sizeof where - 1;
     char host[INET6_ADDRSTRLEN + IF_NAMESIZE] = "", port[8] = "";
     memset(&where, 0, sizeof where);
-    (void)getsockname(descriptor, &where.any, &size); // it is bound
+    (void)getsockname(descriptor, &where.any, &size); // cannot fail on a bound socket
     if ((socket.is_unix = where.any.sa_family == AF_UNIX)) {
         snprintf(socket.address, sizeof socket.address, UNIX_PREFIX "%s", where.local.sun_path);
         return socket;

@@ -1,4 +1,4 @@
-// Listening sockets: those that --listen names, or those that systemd hands over.
+// Opens the listening sockets that --listen names, or takes over those that systemd passes in.
 #pragma once
 
 #include "base/error.h"
@@ -6,15 +6,18 @@
 typedef struct {
     int descriptor;
     char address[128];         // HOST:PORT or unix:PATH
-    bool is_unix, is_loopback; // the second is for TCP
+    bool is_unix, is_loopback; // `is_loopback` is true only for TCP sockets
     bool is_inherited;
 } ListeningSocket;
 
+// Opens a socket on HOST:PORT or unix:PATH. An address other than loopback is refused unless
+// `allows_remote`.
 bool listen_on(const char *address, bool allows_remote, ListeningSocket *socket, Error *error);
 
-// How many systemd has handed over. It can be asked once.
+// Returns the number of sockets that systemd has passed in. Only the first call does, because it
+// clears systemd's environment variables.
 size_t listen_count_inherited(void);
 bool listen_inherit(size_t index, bool allows_remote, ListeningSocket *socket, Error *error);
 
-// Also removes the file of a Unix socket, unless that is systemd's.
+// Closes the socket, and removes the file of a Unix socket that the daemon itself created.
 void listen_close(ListeningSocket *socket);

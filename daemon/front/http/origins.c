@@ -7,7 +7,7 @@ static bool is_same(Text a, Text b) {
     return a.size == b.size && (!a.size || !strncasecmp(a.data, b.data, a.size));
 }
 
-// The host and the port.
+// Returns the HOST:PORT part of an origin.
 static Text authority_of(Text origin) {
     text_split(&origin, text_of("://"));
     return origin;

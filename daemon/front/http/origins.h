@@ -1,13 +1,15 @@
-// Keeps web pages from using the daemon through their visitors' browsers.
+// Checks of the Origin and Host headers, which keep foreign web pages from calling the daemon
+// through their visitors' browsers.
 #pragma once
 
 #include "daemon/front/settings/options.h"
 
-// Whether the origin is one of --allow-origin, and so gets CORS.
+// True if --allow-origin lists the origin, in which case responses carry CORS headers.
 bool origin_is_listed(const Options *options, Text origin);
 
-// A browser names the page in `Origin`, which must be the daemon's own or a listed one.
+// Refuses a request whose Origin header is neither the daemon's own origin nor in --allow-origin.
 bool check_origin(const Options *options, Text origin, Text host, Error *error);
 
-// A page whose own name has been pointed at loopback would pass for the daemon's, but for this.
+// Refuses a Host header that names neither loopback nor a host in --allow-origin. This stops DNS
+// rebinding, in which a foreign page points its own host name at loopback to pass the Origin check.
 bool check_host(const Options *options, Text host, Error *error);

@@ -8,7 +8,7 @@
 #include "protocol/api/problem.h"
 #include "protocol/json/json.h"
 
-// A list of them ends in one without a name. One without a value is left out.
+// A list of response headers ends with a NULL name. A header with a NULL value is left out.
 typedef struct {
     const char *name, *value;
 } HttpHeader;

@@ -11,7 +11,8 @@
 // The connection that a response goes to.
 typedef struct {
     struct MHD_Connection *mhd;
-    const char *origin; // the web origin that CORS headers allow to read the response; or NULL
+    // The origin of the web page that CORS headers allow to read the response, or NULL.
+    const char *origin;
 } ResponseTarget;
 
 // Sends 200 with the JSON value, or 204 for JSON's null. A NULL pointer means out of memory.

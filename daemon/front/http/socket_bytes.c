@@ -1,5 +1,5 @@
-// A file of its own, since only the kernel's header has this count, and libuv includes the C
-// library's.
+// This function needs a file of its own: only the kernel's <linux/tcp.h> has tcpi_bytes_acked, and
+// that header conflicts with the C library's <netinet/tcp.h>, which libuv includes.
 #include "daemon/front/http/socket_bytes.h"
 
 #include <linux/tcp.h>

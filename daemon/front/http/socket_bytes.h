@@ -3,5 +3,5 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// How many bytes the other side has acknowledged. False unless it is a TCP socket.
+// Gets the number of bytes that the peer has acknowledged. Returns false unless the socket is TCP.
 bool socket_bytes_delivered(int socket, uint64_t *bytes);

@@ -12,8 +12,8 @@ Text request_header(struct MHD_Connection *mhd, const char *name) {
     return text_of(value ? value : "");
 }
 
-static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const char *name,
-                                     const char *value) {
+static enum MHD_Result count_length_headers(void *count, enum MHD_ValueKind kind, const char *name,
+                                            const char *value) {
     (void)kind, (void)value;
     *(int *)count += !strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) ||
                      !strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING);
@@ -28,10 +28,11 @@ static bool check_size(const BodyUpload *upload, size_t size, Error *error) {
 }
 
 bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, Error *error) {
-    int framings = 0;
-    MHD_get_connection_values(mhd, MHD_HEADER_KIND, count_framing, &framings);
+    int length_headers = 0;
+    MHD_get_connection_values(mhd, MHD_HEADER_KIND, count_length_headers, &length_headers);
     *upload = (BodyUpload){.limit = limit, .announced = SIZE_MAX};
-    if (framings > 1) // a proxy might read it otherwise, so nothing after it can be trusted
+    // A proxy might see the body end elsewhere (request smuggling), so nothing more is read.
+    if (length_headers > 1)
         return fail(error, ERROR_MALFORMED_BODY,
                     "Send one Content-Length or one Transfer-Encoding, not several.");
     upload->announced =
@@ -47,7 +48,7 @@ bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *e
     return check_size(upload, upload->announced, error);
 }
 
-// A chunked body, whose size is not announced, moves to more room when it outgrows its own.
+// Moves a chunked body, whose size is not known in advance, into a larger segment.
 static bool grow(BodyUpload *upload, Lease *lease, size_t size, Error *error) {
     size_t capacity = MIN(MAX(size + size / 2, MIN_CHUNKED_CAPACITY), upload->limit);
     if (!check_size(upload, size, error))

@@ -1,4 +1,4 @@
-// A request's headers and body, as far as HTTP is concerned.
+// Reads a request's headers and query, and receives its body into shared memory.
 #pragma once
 
 #include <microhttpd.h>
@@ -6,32 +6,37 @@
 #include "daemon/front/jobs/request.h"
 
 typedef struct {
-    size_t announced; // by Content-Length
+    size_t announced; // the Content-Length header's value, or 0 for a chunked body
     size_t limit;
     char *data;
     size_t size, capacity, discarded;
 } BodyUpload;
 
-// Empty if there is none.
+// Returns the header's value, which is empty if the request has no such header.
 Text request_header(struct MHD_Connection *mhd, const char *name);
 bool prefers_async(struct MHD_Connection *mhd);
 
-// The first checks how the body is framed, and the second how it is encoded and sized.
+// upload_start refuses a request whose body's length is ambiguous. upload_check refuses a body that
+// is compressed, or announced as larger than `limit`.
 bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, Error *error);
 bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *error);
 
-// Takes the memory for a body of announced size, so that a refusal comes before it is sent.
+// Takes the shared memory for a body with a Content-Length, so that a request that does not fit is
+// refused before the client sends the body.
 bool upload_reserve(BodyUpload *upload, Lease *lease, Error *error);
 
-// Copies the next part of the body into shared memory: its one copy on the way to the GPU.
+// Copies the next part of the body into shared memory. For arrays in a binary format this is the
+// only copy in user space on the way to the GPU.
 bool upload_append(BodyUpload *upload, Lease *lease, Text part, Error *error);
 
-// Whether to read and drop a refused body. Many clients see no answer until they have sent it all.
+// True if the body of a refused request should be read and discarded before the response is sent.
+// Many clients read no response until they have sent their whole body.
 bool upload_is_worth_discarding(const BodyUpload *upload, struct MHD_Connection *mhd);
 
-// Counts a part of a refused body. False once it is no longer worth draining.
+// Counts a discarded part of a body. Returns false once so much has been discarded that the
+// connection should be closed instead.
 bool upload_discard(BodyUpload *upload, size_t size);
 
-// The request points into the connection's memory and the upload's.
+// Fills in the request, which then points into the connection's memory and at the uploaded body.
 bool upload_finish(const BodyUpload *upload, struct MHD_Connection *mhd, Request *request,
                    Error *error);

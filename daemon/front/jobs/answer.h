@@ -8,10 +8,10 @@
 // segments of a lease, which must outlive the answer. An answer that is all zeros is empty.
 typedef struct {
     const Format *format;
-    Text written; // by the format: a header, or the whole file
-    Text *values; // the arrays' own memory, if the format stores values as they are
+    Text written; // what the format wrote: a header, or the whole file
+    Text *values; // the arrays' own memory, if the format needs no conversion
     size_t value_count;
-    char *room;         // in the lease, for the format to write into
+    char *room;         // the buffer in shared memory that the format writes into
     size_t max_written; // the most bytes that the format writes for the arrays
     char *text;         // JSON on the heap, which the answer owns
 } Answer;

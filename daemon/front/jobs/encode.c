@@ -48,15 +48,15 @@ static json_t *stored_outputs(const Job *job) {
     return json_incref(outputs);
 }
 
-// All of the answer but the values of its arrays.
+// Returns the answer's JSON without the values of any arrays, or NULL if memory is short.
 static json_t *facts_of(const Job *job) {
     const Driver *driver = job->kind->driver;
     json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
-    bool whole = json_put(facts, "job", json_string(job->name)) &&
-                 json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
-                 json_put(facts, "device", json_string(job->device)) &&
-                 json_put(facts, "timing_ms", timing_of(job));
-    return whole ? json_incref(facts) : NULL;
+    bool is_complete = json_put(facts, "job", json_string(job->name)) &&
+                       json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
+                       json_put(facts, "device", json_string(job->device)) &&
+                       json_put(facts, "timing_ms", timing_of(job));
+    return is_complete ? json_incref(facts) : NULL;
 }
 
 void job_encode(Job *job) {

@@ -44,8 +44,9 @@ typedef enum {
 // What is measured of a job, for its answer, the log and /metrics. Times are from clock_seconds.
 typedef struct {
     double received_at;          // when the upload ended
-    double seconds[PHASE_COUNT]; // spent in each phase
-    Lookup lookups[CACHE_COUNT]; // for each of a worker's caches: a miss if any task missed
+    double seconds[PHASE_COUNT]; // the time spent in each phase
+    // For each of a worker's caches: a miss if any of the job's tasks missed that cache.
+    Lookup lookups[CACHE_COUNT];
 } JobStatistics;
 
 typedef struct {
@@ -56,15 +57,17 @@ typedef struct {
     const JobKind *kind;
     Caller *caller;
     Namespace arrays; // the caller's kept arrays
-    Lease lease;      // holds the request's body, the inputs, the outputs and the encoded answer
+    // The lease holds the request's body, the inputs, the outputs and the encoded answer.
+    Lease lease;
 
     Plan plan;
-    double timeout;                 // in seconds from the end of the upload
-    StoreReservation *reservations; // one for each output; NULL unless the request has `store`
+    double timeout; // the job's time limit, in seconds from the end of the upload
+    // There is a reservation for each output if the request has `store`, and else this is NULL.
+    StoreReservation *reservations;
     size_t reservation_count;
 
-    char device[sizeof((Greeting *)0)->device]; // that ran the latest task
-    double progress;                            // the highest that a client has been shown
+    char device[sizeof((Greeting *)0)->device]; // the device that got the latest task
+    double progress;                            // the highest progress that a client has been shown
     JobStatistics statistics;
     Answer answer;
     Error error;

@@ -32,7 +32,9 @@ static bool read_fields(const JobKind *kind, const Request *request, Fields *fie
            fields_check_required(fields, error);
 }
 
-// An output other than `result` adds its own name. The worker learns that it may keep a copy.
+// Reserves a kept array for each output. The output `result` is kept as STEM, and any other as
+// STEM.OUTPUT. The outputs' regions are then marked as kept, which lets a GPU worker cache its
+// copies.
 static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
     Plan *plan = &job->plan;
     if (!store_check_name(stem, error))

@@ -79,7 +79,7 @@ void results_trim(ResultStore *results) {
         drop(results, TAILQ_FIRST(&results->list));
 }
 
-// The mutex must be held.
+// The caller of this function must hold the result store's mutex.
 static StoredResult *find(ResultStore *results, const Caller *caller, const char *name) {
     StoredResult *entry;
     TAILQ_FOREACH_REVERSE (entry, &results->list, StoredResults, link)

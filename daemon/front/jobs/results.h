@@ -8,13 +8,14 @@
 
 typedef struct StoredResult {
     TAILQ_ENTRY(StoredResult) link;
-    Job *job; // in a final state
+    Job *job; // the job is in a final state
     double expires_at;
 } StoredResult;
 
 typedef struct {
-    pthread_mutex_t mutex; // because any thread that is short of shared memory may drop results
-    TAILQ_HEAD(StoredResults, StoredResult) list; // the oldest first
+    // The mutex is needed because any thread that is short of shared memory may drop results.
+    pthread_mutex_t mutex;
+    TAILQ_HEAD(StoredResults, StoredResult) list; // the oldest result is first
     size_t count, max_count, bytes;
     ArrayStore *store; // results and kept arrays share this store's limit on bytes
     uv_timer_t expiry;

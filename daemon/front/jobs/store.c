@@ -7,12 +7,12 @@
 #include "base/lock.h"
 #include "protocol/json/json.h"
 
-// A name that has an array, or claims on it, or both.
+// A name in the store. The entry exists while the name has an array or any reservations.
 typedef struct StoreEntry {
     const char *owner;
     char name[MAX_ARRAY_NAME + 1];
     Array array;
-    Lease lease; // holds nothing while there is no array
+    Lease lease; // the lease is empty while the name has no array
     size_t reservations;
 } StoreEntry;
 
@@ -84,7 +84,7 @@ static void release(ArrayStore *store, Lease *lease) {
     lease_release(lease);
 }
 
-static bool refuse_missing(Text name, Error *error) {
+static bool fail_not_found(Text name, Error *error) {
     return fail(error, ERROR_NOT_FOUND,
                 "No array is kept as `%.*s`. GET /v1/arrays lists those that are.", SHOWN(name));
 }
@@ -94,7 +94,7 @@ bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, A
     LOCK(&arrays.store->mutex);
     const StoreEntry *entry = find(arrays, name);
     if (!entry)
-        return refuse_missing(name, error);
+        return fail_not_found(name, error);
     if (entry->reservations && !(accepts_older && entry->lease.bytes))
         return fail(error, ERROR_NOT_FINISHED, "A job that will store `%s` has not finished.",
                     entry->name);
@@ -102,7 +102,8 @@ bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, A
     return lease_share(lease, &entry->lease, array->data, error);
 }
 
-// The room of the array that it would replace counts as free.
+// Checks that an array fits within the store's limit. The memory of the older array with the same
+// name counts as free, since the new array will replace it.
 static bool check_room(Namespace arrays, Text name, size_t needed, Error *error) {
     const ArrayStore *store = arrays.store;
     const StoreEntry *older = find(arrays, name);
@@ -182,7 +183,7 @@ bool store_delete(Namespace arrays, Text name, Error *error) {
     LOCK(&arrays.store->mutex);
     StoreEntry *entry = find(arrays, name);
     if (!entry || !entry->lease.bytes)
-        return refuse_missing(name, error);
+        return fail_not_found(name, error);
     release(arrays.store, &entry->lease);
     remove_if_unused(arrays.store, entry);
     return true;
@@ -202,7 +203,8 @@ typedef struct {
 static void list_entry(const void *node, VISIT visit, void *context) {
     const StoreEntry *entry = *(StoreEntry *const *)node;
     ArrayListing *listing = context;
-    bool is_in_order = visit == postorder || visit == leaf; // between a node's children
+    // in twalk, `postorder` is the visit between a node's children
+    bool is_in_order = visit == postorder || visit == leaf;
     if (!is_in_order || !entry->lease.bytes || strcmp(entry->owner, listing->owner) != 0)
         return;
     json_auto_t *item = store_describe(entry->name, &entry->array);

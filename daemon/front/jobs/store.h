@@ -1,5 +1,6 @@
-// The kept arrays. Each lies in a segment of the arena that it shares with the jobs that use it, so
-// replacing or deleting it disturbs none of them. All functions may be called from any thread.
+// The store of kept arrays, which clients save by name and use in later jobs. Each array is in a
+// segment of shared memory that the jobs using it hold too, so replacing or deleting the array does
+// not disturb those jobs. All functions may be called from any thread.
 #pragma once
 
 #include <pthread.h>
@@ -11,19 +12,20 @@ enum { MAX_ARRAY_NAME = 128 };
 
 typedef struct {
     pthread_mutex_t mutex;
-    void *entries;       // a tree for tsearch
-    size_t bytes, limit; // of arrays kept and claimed
+    void *entries;       // the root of a tsearch tree of StoreEntry
+    size_t bytes, limit; // `bytes` counts both kept and reserved arrays
 } ArrayStore;
 
-// The part of a store that one caller sees.
+// The kept arrays of one caller. Different callers may use the same names.
 typedef struct {
     ArrayStore *store;
-    const char *owner; // must outlast the store
+    const char *owner; // the caller's name, which must outlive the store
 } Namespace;
 
-// An array that will be kept if its job succeeds. Its room is already taken.
+// A job's output that becomes a kept array if the job succeeds. The output's size already counts
+// against the store's limit.
 typedef struct {
-    struct StoreEntry *entry; // NULL unless the claim stands
+    struct StoreEntry *entry; // NULL before store_reserve and after store_settle
     char name[MAX_ARRAY_NAME + 1];
     Array array;
     Lease lease;
@@ -32,27 +34,30 @@ typedef struct {
 void store_open(ArrayStore *store, size_t limit);
 void store_close(ArrayStore *store);
 
-// What the kept arrays leave of its limit.
+// Returns how many bytes of the store's limit are still free.
 size_t store_room(ArrayStore *store);
 
 bool store_check_name(Text name, Error *error);
 
-// Has the lease hold the array. One that a job will store is `not_finished`, unless there is an
-// older one and `accepts_older`.
+// Finds a kept array, and adds its segment to the lease. If an unfinished job has reserved the
+// name, this fails with `not_finished`, unless `accepts_older` is set and the name has an array
+// already.
 bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, Array *array,
                 Error *error);
 
-// The array must have a segment of the lease to itself.
+// store_put keeps the array at once, and store_reserve once store_settle commits it. For both, the
+// array must be alone in one of the lease's segments.
 bool store_put(Namespace arrays, Text name, Array array, const Lease *lease, bool *has_replaced,
                Error *error);
 bool store_reserve(Namespace arrays, Text name, Array array, const Lease *lease,
                    StoreReservation *reservation, Error *error);
 
-// Keeps all the claimed arrays at once, or none.
+// Atomically keeps all the reserved arrays if `commits`, and else drops them all.
 void store_settle(ArrayStore *store, StoreReservation *reservations, size_t count, bool commits);
 
 bool store_delete(Namespace arrays, Text name, Error *error);
 
-// {"ref", "shape", "dtype"}, and a list of those with "bytes" too. NULL if memory is short.
+// store_describe returns {"ref", "shape", "dtype"}. store_list returns such an object for each of
+// the caller's arrays, with "bytes" added. Both return NULL if memory is short.
 json_t *store_describe(const char *name, const Array *array);
 json_t *store_list(Namespace arrays);

@@ -13,7 +13,8 @@ static const Field put_fields[] = {
     {0},
 };
 
-// curl's -F sends a form, whose one part is then the array, whatever it is called.
+// Finds the array's file in the request. If the body is a multipart form, as curl's -F sends, the
+// file is the form's only part, whatever that part is named.
 static bool file_of(const Request *request, Text *file, Error *error) {
     Multipart form;
     Part part = {.value = request->body};
@@ -28,7 +29,7 @@ static bool file_of(const Request *request, Text *file, Error *error) {
     return true;
 }
 
-// A lone number is JSON, though it would pass for CSV.
+// A body that is a single number is read as a JSON scalar, although it would also be valid CSV.
 static bool read_file(Fields *fields, Text file, Error *error) {
     Scanner text = scanner_of(file), rest = text;
     if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
@@ -37,7 +38,8 @@ static bool read_file(Fields *fields, Text file, Error *error) {
     return fields_read_file(fields, text_of("array"), file, error);
 }
 
-// Values that lie in the body stay there, unless that would waste room or they are not aligned.
+// Keeps the array's values where they are in the request's body, unless they need another type, are
+// misaligned, or would hold a much larger segment. Then the values are copied to a new segment.
 static bool convert_or_compact(Array *array, Dtype dtype, Lease *lease, Error *error) {
     size_t bytes = array_bytes(array), room = lease_segment_size(lease, array->data);
     bool can_stay = dtype == array->dtype && bytes && room <= bytes + bytes / 4 + 8 * KIB &&

@@ -5,7 +5,7 @@
 
 typedef struct {
     Service *service;
-    Caller *caller;   // NULL on a route that needs no token
+    Caller *caller;   // the caller is NULL on a route that needs no token
     const char *name; // the array's name or the job's id, from the path
 } RouteContext;
 

@@ -15,7 +15,8 @@ static MetricFamily family(FILE *out, const char *name, const char *type, const 
     return (MetricFamily){out, name};
 }
 
-// `labels` is all that follows the family's name.
+// Writes one sample. `labels` is a printf format for all that follows the family's name: any suffix
+// such as _sum, and the labels.
 PRINTF_LIKE(3) static void sample(MetricFamily family, double value, const char *labels, ...) {
     va_list arguments;
     va_start(arguments, labels);
@@ -48,7 +49,8 @@ static void write_durations(MetricFamily durations, const char *kind,
     sample(durations, count, "_count{kind=\"%s\"}", kind);
 }
 
-// Every outcome is there from the start, since Prometheus sees no increase in a new series.
+// Every outcome's counter is written even while it is 0, because Prometheus sees no increase in a
+// series that has just appeared.
 static void write_jobs(const Service *service, FILE *out) {
     const JobKindMetrics *telemetry = service->telemetry.kinds;
     MetricFamily jobs =

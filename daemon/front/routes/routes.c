@@ -11,7 +11,8 @@
 
 #define JOB_PREFIX "/v1/"
 
-// The first path that fits counts, and its rows stand together. NAME stands for any text.
+// The first path that matches a request wins, and the rows of one path must be adjacent. NAME in a
+// path matches any text.
 static const struct {
     const char *method, *path;
     Route route;
@@ -56,7 +57,8 @@ static bool refuse_path(const char *path, bool allow_faults, Error *error) {
     return false;
 }
 
-// Notes that the path takes `offered`, and returns whether the request asks for that.
+// Adds the method `offered` to the route's Allow header, and returns true if the request uses that
+// method. GET also offers HEAD.
 static bool offer(Route *route, const char *offered, const char *method) {
     bool is_get = !strcmp(offered, "GET");
     size_t used = strlen(route->methods);

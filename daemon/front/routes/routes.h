@@ -11,8 +11,8 @@
 #include "daemon/front/service/array_transfer.h"
 
 typedef enum {
-    ACCESS_BY_TOKEN, // needs a bearer token, if the daemon has --tokens
-    ACCESS_PUBLIC,   // needs no token
+    ACCESS_BY_TOKEN, // the route needs a bearer token, if the daemon has --tokens
+    ACCESS_PUBLIC,   // the route needs no token
     ACCESS_PROBE,    // a health check, which needs no token and may have any Host header
 } RouteAccess;
 
@@ -25,8 +25,10 @@ typedef struct {
     bool sends_job_result;
 
     RouteAccess access;
-    char name[2 * MAX_ARRAY_NAME]; // from the path; a name that is cut to fit is invalid anyway
-    char methods[32];              // the methods that the path takes, for the Allow header of a 405
+    // The array's name or job's id from the path. A name too long to fit is cut, and is still
+    // invalid.
+    char name[2 * MAX_ARRAY_NAME];
+    char methods[32]; // The methods that the path takes, for the Allow header of a 405.
 } Route;
 
 bool route_find(const char *method, const char *path, bool allow_faults, Route *route,

@@ -14,11 +14,13 @@ static void add_worker(WorkerFleet *fleet, Backend backend, int ordinal) {
     worker_start(worker);
 }
 
-// The front does not touch CUDA, so it learns from the first GPU's worker how many there are.
+// The front never calls CUDA. So without --devices it starts a worker for GPU 0 only, and learns
+// the number of GPUs from that worker's first message.
 void fleet_start(WorkerFleet *fleet, const Options *options, Worker template) {
     *fleet =
         (WorkerFleet){.options = options, .template = template, .auto_backend = options->backend};
-    // OpenMP's threads would spin at every barrier, which on a busy machine stalls the rest.
+    // The CPU worker inherits this setting. By default OpenMP's threads spin at every barrier,
+    // which on a busy machine takes the cores from the threads that they wait for.
     (void)setenv("OMP_WAIT_POLICY", "passive", false);
     add_worker(fleet, BACKEND_CPU, 0);
     for (size_t i = 0; options->backend != BACKEND_CPU && i < MAX(options->devices.count, 1); i++)

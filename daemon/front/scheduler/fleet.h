@@ -1,4 +1,5 @@
-// All the workers: one for the CPU and one for each GPU, and which back end `auto` means.
+// The set of worker processes, one for the CPU and one for each GPU, and the choice of the back end
+// that `backend=auto` stands for.
 #pragma once
 
 #include "daemon/front/scheduler/worker.h"
@@ -7,21 +8,24 @@
 typedef struct {
     const Options *options;
     Worker template;
-    Worker workers[1 + MAX_GPUS]; // the CPU's stands first
+    Worker workers[1 + MAX_GPUS]; // the CPU worker is first
     size_t count;
-    Backend auto_backend; // BACKEND_AUTO until the GPUs have answered
+    // This is BACKEND_AUTO until a GPU worker is ready or all have failed to start.
+    Backend auto_backend;
 } WorkerFleet;
 
-// `template` has the owner's fields of a Worker, but for the back end and the ordinal.
+// Starts the workers as copies of `template`, which must have `loop`, `arena`, `events` and `owner`
+// set.
 void fleet_start(WorkerFleet *fleet, const Options *options, Worker template);
 void fleet_stop(WorkerFleet *fleet);
 
-// To be called whenever a worker is ready or down.
+// Call this whenever a worker becomes ready or goes down. Logs the change, starts workers for any
+// newly found GPUs, and decides `auto_backend` once that is possible.
 void fleet_note_change(WorkerFleet *fleet, Worker *worker);
 
 bool fleet_has_ready(const WorkerFleet *fleet, Backend backend);
 
-// False, with the reason, if no worker of the back end is ready or on its way.
+// Fails, with the reason, unless a worker of the back end is ready or starting.
 bool fleet_can_serve(const WorkerFleet *fleet, Backend backend, Error *error);
 
 #define FOR_EACH_WORKER(worker, fleet)                                                             \

@@ -10,7 +10,8 @@
 typedef struct PendingTask {
     TAILQ_ENTRY(PendingTask) link;
     Task task;
-    Worker *worker; // that holds the task now; NULL before the task is sent and after its report
+    // The worker that holds the task. NULL before the task is sent, and after its report.
+    Worker *worker;
     double sent_at;
     bool is_done;    // `report` is the task's result
     bool is_suspect; // a worker died while it held this task, so the task must now run alone
@@ -32,9 +33,12 @@ typedef struct ScheduledJob {
     Job *job;
     JobSubmitter submitter;
     double queued_at;
-    TAILQ_HEAD(, PendingTask) tasks; // in the order in which the driver made them
+    // The pending tasks, in the order in which the driver made them.
+    TAILQ_HEAD(, PendingTask) tasks;
     int task_count;
-    Worker *bound_worker; // that holds the job's buffers between slices, and so must run the rest
+    // The worker that holds the job's buffers between slices, and so must run the job's other
+    // slices.
+    Worker *bound_worker;
     // After a worker's death restarts the job, this many of its first slices run alone: all up to
     // the slice that the worker died in.
     size_t suspect_slices;
@@ -45,8 +49,8 @@ typedef struct {
     WorkerFleet *fleet;
     MemoryTrimmer *trimmer;
     Telemetry *telemetry;
-    TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // in round-robin order
-    size_t active_jobs;                           // that are QUEUED or RUNNING
+    TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // the jobs are in round-robin order
+    size_t active_jobs;                           // the number of jobs that are QUEUED or RUNNING
     uint64_t last_task_id;
 } RunQueue;
 

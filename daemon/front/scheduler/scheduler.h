@@ -16,8 +16,11 @@ typedef struct {
     WorkerFleet fleet;
     MemoryTrimmer trimmer;
     RunQueue queue;
-    uv_timer_t watchdog; // checks deadlines, clients and hung workers while there are jobs
-    uv_idle_t spinner;   // keeps the event loop polling briefly, to see a short job's report sooner
+    // The watchdog checks for deadlines, closed connections and hung workers while there are jobs.
+    uv_timer_t watchdog;
+    // The spinner keeps the event loop from sleeping just after a job is sent, so that a short
+    // job's report is seen sooner.
+    uv_idle_t spinner;
     double spin_until;
 } Scheduler;
 

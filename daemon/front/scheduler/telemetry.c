@@ -1,4 +1,4 @@
-// The lines are in logfmt: name=value, with free text quoted as in JSON.
+// Log lines are in logfmt: name=value pairs, with free text quoted as a JSON string.
 #include "daemon/front/scheduler/telemetry.h"
 
 #include <math.h>
@@ -48,7 +48,8 @@ static void add_outcome(LogLine *line, const Error *error) {
     add_quoted(line, "detail", error->detail);
 }
 
-// A caller's own mistake is no trouble of the service's.
+// Returns the syslog priority for a job's outcome. A client's mistake (4xx) is only a notice, since
+// the daemon is not at fault.
 static int priority_of(const Error *error) {
     unsigned status = problem_status(error);
     return !error->code   ? LOG_INFO
@@ -109,7 +110,7 @@ void record_job(Telemetry *telemetry, const Job *job) {
         log_job(job, seconds);
 }
 
-// If memory is short, one goes uncounted.
+// If memory is short, the CUDA error is not counted.
 void record_cuda_error(Telemetry *telemetry, const Error *error) {
     const char *name = error->cuda.name;
     if (error->cuda.code)

@@ -1,5 +1,5 @@
-// What has happened, for whoever runs the daemon: a log line for each job and fault, counts for
-// /metrics, and the last few faults for /v1/status.
+// What the daemon tells its operator: a log line for each job and each worker fault, counters for
+// /metrics, and the most recent faults for /v1/status.
 #pragma once
 
 #include "daemon/front/jobs/job.h"
@@ -7,19 +7,21 @@
 #include "protocol/api/problem.h"
 
 enum { DURATION_BUCKETS = 13 };
-extern const double duration_bounds[DURATION_BUCKETS]; // in seconds; the last is infinite
+// The upper bounds of the histogram of job durations, in seconds. The last bound is infinite.
+extern const double duration_bounds[DURATION_BUCKETS];
 
 typedef struct {
     uint64_t outcomes[ERROR_CODE_COUNT];
-    uint64_t durations[DURATION_BUCKETS]; // of the jobs that were accepted, each in one bucket
+    // A histogram of the accepted jobs' durations. The buckets are not cumulative.
+    uint64_t durations[DURATION_BUCKETS];
     double seconds, phase_seconds[PHASE_COUNT];
 } JobKindMetrics;
 
 typedef struct {
     JobKindMetrics kinds[JOB_KIND_COUNT];
     uint64_t lookups[CACHE_COUNT][LOOKUP_COUNT];
-    json_t *cuda_errors; // a count for each name
-    json_t *faults;      // the oldest first
+    json_t *cuda_errors; // a JSON object with a count for each CUDA error name
+    json_t *faults;      // a JSON array of the recent worker faults, the oldest first
 } Telemetry;
 
 static inline const char *outcome_name(ErrorCode code) {
@@ -29,15 +31,16 @@ static inline const char *outcome_name(ErrorCode code) {
 void telemetry_open(Telemetry *telemetry);
 void telemetry_close(Telemetry *telemetry);
 
-// For a job that is over.
+// Counts and logs a job that has reached a final state.
 void record_job(Telemetry *telemetry, const Job *job);
 
-// For a request that never became a job. `caller` may be NULL.
+// Counts and logs a job request that was refused before it was queued. `caller` may be NULL.
 void record_refusal(Telemetry *telemetry, const JobKind *kind, const Caller *caller,
                     const Error *error);
 
-// Counts it if CUDA had a part in it.
+// Counts the error under its CUDA name. Does nothing if the error did not come from CUDA.
 void record_cuda_error(Telemetry *telemetry, const Error *error);
 
-// For a worker that has died of its `error`, with the ids of the jobs that it held.
+// Logs a worker's death, and remembers it for /v1/status. `jobs` lists the ids of the jobs whose
+// tasks the worker held.
 void record_fault(Telemetry *telemetry, const Worker *worker, const char *jobs);

@@ -7,7 +7,7 @@
 typedef struct {
     Arena *arena;
     WorkerFleet *fleet;
-    uv_timer_t timer; // runs only while there is idle memory that may have to be returned
+    uv_timer_t timer; // the timer runs only while there is idle memory to return
 } MemoryTrimmer;
 
 void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, Arena *arena, WorkerFleet *fleet);

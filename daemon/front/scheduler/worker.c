@@ -11,7 +11,7 @@ enum {
     MAX_FAILURES_WITHOUT_BACK_OFF = 2,
     FIRST_BACK_OFF_MS = 250,
     MAX_BACK_OFF_MS = 30000,
-    START_TIMEOUT_MS = 120000, // CUDA's libraries take seconds to come from a cold disk
+    START_TIMEOUT_MS = 120000, // loading CUDA's libraries from a cold disk is slow
     EXIT_TIMEOUT_MS = 2000,
 };
 
@@ -31,7 +31,7 @@ static void on_back_off_over(uv_timer_t *timer) {
     spawn(timer->data);
 }
 
-static void start_again(Worker *worker) {
+static void schedule_restart(Worker *worker) {
     uint64_t delay = 0;
     if (worker->failures > MAX_FAILURES_WITHOUT_BACK_OFF)
         delay = FIRST_BACK_OFF_MS << MIN(worker->failures - MAX_FAILURES_WITHOUT_BACK_OFF - 1, 10);
@@ -42,7 +42,7 @@ static void go_down(Worker *worker) {
     worker->failures = MAX(worker->failures, MAX_FAILURES_WITHOUT_BACK_OFF + 1);
     worker->state = WORKER_DOWN;
     worker->error.code = ERROR_BACKEND_UNAVAILABLE;
-    start_again(worker);
+    schedule_restart(worker);
     worker->events->changed(worker);
 }
 
@@ -88,7 +88,8 @@ static bool receive_report(Worker *worker) {
     return true;
 }
 
-// A worker whose socket has closed is on its way out. How it ends will say why.
+// A worker that has closed its socket is about to exit. The process gets a moment to do so before
+// it is killed, because its exit status says what went wrong.
 void worker_receive(Worker *worker) {
     while (worker->socket >= 0 && (worker->has_greeted ? receive_report : receive_greeting)(worker))
         continue;
@@ -126,13 +127,14 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal) {
         go_down(worker);
     } else {
         worker->restarts += was_ready;
-        start_again(worker);
+        schedule_restart(worker);
     }
     if (was_ready)
         worker->events->ended(worker);
 }
 
-// In a session of its own, so that Ctrl-C reaches the front alone and jobs can finish.
+// The worker gets a session of its own, so that Ctrl-C reaches only the front and running jobs can
+// finish.
 static int spawn_process(Worker *worker, char *path, int socket) {
     char ordinal[16], memory[32];
     snprintf(memory, sizeof memory, "%zu", worker->device_memory);
@@ -158,7 +160,7 @@ static int spawn_process(Worker *worker, char *path, int socket) {
     return failure;
 }
 
-// Returns 0 or one of libuv's errors.
+// Creates the worker's socket and starts its process. Returns 0 or a libuv error code.
 static int connect_process(Worker *worker, char *path) {
     int ends[2];
     int failure = uv_socketpair(SOCK_SEQPACKET, 0, ends, UV_NONBLOCK_PIPE, 0);
@@ -200,7 +202,8 @@ void worker_start(Worker *worker) {
     uv_timer_start(&worker->timer, on_back_off_over, 0, 0);
 }
 
-// If the worker has gone, reading its socket will tell.
+// A failed send needs no handling here: if the worker has died, the next read of its socket shows
+// that.
 void worker_send(Worker *worker, const Order *order) {
     if (order->type == ORDER_RUN)
         worker->failures = 0;
@@ -222,7 +225,8 @@ void worker_replace(Worker *worker, const Error *cause) {
     kill_process(worker);
 }
 
-// An idle worker exits by itself when its socket closes.
+// An idle worker exits by itself when its socket closes, and is given time to. A busy worker is
+// killed at once.
 void worker_retire(Worker *worker) {
     if (worker->is_retired)
         return;

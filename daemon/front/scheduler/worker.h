@@ -1,5 +1,5 @@
-// One worker process, as the front supervises it: started, watched, and replaced when it ends.
-// Nothing here ever blocks on it.
+// Supervises one worker process: starts it, exchanges messages with it, and starts another when it
+// ends. No function here blocks on the worker.
 #pragma once
 
 #include <sys/queue.h>
@@ -8,44 +8,48 @@
 #include "protocol/ipc/message.h"
 
 typedef enum {
-    WORKER_STARTING, // or being replaced: its jobs wait
+    WORKER_STARTING, // the process is starting or being replaced, and jobs wait for it
     WORKER_READY,
-    WORKER_DOWN, // it could not start, and is tried again with back-off
+    WORKER_DOWN, // the process could not start, and is retried with back-off
 } WorkerState;
 
 typedef struct Worker Worker;
 
 typedef struct {
-    void (*changed)(Worker *worker); // it is now ready, or down
+    void (*changed)(Worker *worker); // the worker's state has become READY or DOWN
     void (*reported)(Worker *worker, const Report *report);
-    void (*ended)(Worker *worker); // it was ready, and has been reaped; `error` says why it ended
+    // A worker that had been ready has ended and been reaped. The worker's `error` says why.
+    void (*ended)(Worker *worker);
 } WorkerEvents;
 
 struct Worker {
-    // The owner sets these.
+    // The owner sets these fields before calling worker_start.
     uv_loop_t *loop;
     int arena;
     Backend backend;
     int ordinal;
-    size_t device_memory; // 0 for the worker's own default
+    size_t device_memory; // the limit in bytes on GPU memory; 0 for the default
     const WorkerEvents *events;
     void *owner;
 
     WorkerState state;
     Greeting greeting;
-    Error error; // why it is down, or being replaced
-    int pid;     // 0 while it has no process
+    Error error; // why the worker is down or being replaced
+    int pid;     // 0 while the worker has no process
     unsigned restarts;
-    DeviceMemory memory; // as last reported
+    DeviceMemory memory; // the GPU memory in use, as of the worker's last report
 
-    // The scheduler's.
-    int tasks;
-    bool runs_suspect_task, has_blamed_a_job;
-    double silent_since;
+    // The scheduler keeps these fields.
+    int tasks;              // the number of tasks that the worker holds
+    bool runs_suspect_task; // the worker holds a task that must run alone
+    bool has_blamed_a_job;  // the dying worker has said which job was at fault
+    double silent_since;    // when the worker last reported, or got a task while it was idle
 
     int socket;
-    STAILQ_HEAD(, QueuedMessage) backlog; // orders that the socket has had no room for
-    unsigned failures;                    // in a row: processes that ended before they had any work
+    // Messages to the worker that did not fit in the socket's buffer.
+    STAILQ_HEAD(, QueuedMessage) backlog;
+    // The number of processes that have been started since the worker was last sent a task.
+    unsigned failures;
     bool has_greeted, is_retired;
     uv_process_t process;
     uv_poll_t poll;
@@ -54,10 +58,17 @@ struct Worker {
 
 void worker_start(Worker *worker);
 
+// Sends the message, or queues it if the socket is full. Drops the message unless the worker is
+// ready.
 void worker_send(Worker *worker, const Order *order);
-// Takes the reports that have come, without waiting for the loop to notice them.
+
+// Handles the messages that have arrived from the worker, without waiting for the event loop to
+// poll its socket.
 void worker_receive(Worker *worker);
+
+// Kills the worker's process, and starts another once the process has been reaped.
 void worker_replace(Worker *worker, const Error *cause);
 
-// Ends it for good. Its handles close once its process has been reaped.
+// Ends the worker without replacing it. The worker's libuv handles close once its process has been
+// reaped.
 void worker_retire(Worker *worker);

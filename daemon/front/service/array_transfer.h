@@ -16,9 +16,10 @@ struct ArrayTransfer {
     ArrayHandler *handler;
     const Request *request;
     Namespace arrays;
-    const char *name;                // of the array
-    Lease *lease;                    // holds the request's body, and will hold the answer's memory
-    void (*on_ready)(void *context); // called once, when there is an `answer` or an `error`
+    const char *name; // the kept array's name
+    Lease *lease;     // The lease holds the request's body, and will hold the answer's memory.
+    // This is called once, when the transfer has an `answer` or an `error`.
+    void (*on_ready)(void *context);
     void *context;
 
     Answer answer;    // the owner releases the answer

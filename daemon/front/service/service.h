@@ -16,7 +16,8 @@
 typedef struct OpenJob {
     TAILQ_ENTRY(OpenJob) link;
     Job *job;
-    StoredResult *result; // allocated in advance if the job is asynchronous, and else NULL
+    // An asynchronous job's entry for the result store, allocated in advance. NULL for other jobs.
+    StoredResult *result;
 } OpenJob;
 
 typedef struct {
@@ -27,7 +28,7 @@ typedef struct {
     ResultStore results;
     Telemetry telemetry;
     Scheduler scheduler;
-    TAILQ_HEAD(, OpenJob) open_jobs; // the oldest first
+    TAILQ_HEAD(, OpenJob) open_jobs; // the oldest job is first
     double last_result_at;           // when an asynchronous job last succeeded or failed
     bool is_stopping;                // new jobs are refused
     bool has_abandoned_jobs;         // uploads and downloads of kept arrays are refused too

@@ -12,7 +12,7 @@ typedef struct {
     Service *service;
     OpenJob open;
     const Request *request;
-    JobWaiter waiter; // its `on_ready` is NULL once it has been called
+    JobWaiter waiter; // `on_ready` is set to NULL when it is called
     uv_work_t work;
 } JobStages;
 

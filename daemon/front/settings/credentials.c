@@ -6,14 +6,15 @@
 #include "base/size.h"
 #include "daemon/front/settings/settings_file.h"
 
-// systemd fixes a service's credentials when it starts. So the unit's reload leaves newer copies in
-// a folder of their own.
+// systemd never updates the credentials of a running service. So the unit's reload command puts
+// newer copies in a separate directory, which is searched first.
 static const char *const folder_variables[] = {"KILN_RELOADED_CREDENTIALS",
                                                "CREDENTIALS_DIRECTORY"};
 
-// systemd needs something to hand over for a missing file, and the unit gives it this word. One
-// that is there and cannot be read is an error for its reader, and no reason to go without.
-static bool is_there(const char *path) {
+// True unless the credential is missing. systemd needs a fallback for a missing file, and the unit
+// gives the word "absent". An unreadable credential counts as present, so that reading it fails and
+// the daemon does not start without its tokens or TLS.
+static bool is_present(const char *path) {
     if (access(path, F_OK) < 0)
         return errno != ENOENT;
     AUTO_FREE char *text = settings_file_read(path, &(Error){0});
@@ -25,7 +26,7 @@ CredentialPath credential_path(const char *given, const char *name) {
     for (size_t i = 0; !given && i < LENGTH(folder_variables); i++) {
         const char *folder = getenv(folder_variables[i]);
         snprintf(path.text, sizeof path.text, "%s/kiln_%s", folder ? folder : "", name);
-        if (folder && is_there(path.text))
+        if (folder && is_present(path.text))
             return path;
     }
     COPY_STRING(path.text, given ? given : "");

@@ -1,12 +1,14 @@
-// Secrets that systemd hands over, for a daemon that may not read their files itself.
+// Finds the tokens, the TLS certificate and the TLS key among systemd's credentials, which let the
+// daemon use files that its own user may not read.
 #pragma once
 
 #include <limits.h>
 
 typedef struct {
-    char text[PATH_MAX]; // empty if there is none
+    char text[PATH_MAX]; // the path is empty if there is no such file
 } CredentialPath;
 
-// `given` is the option's value, and wins. `name` is the option's, and a file's in
+// Returns `given`, the option's value, if that is not NULL. Otherwise returns the path of the
+// systemd credential for the option `name`, which comes from the file of that name in
 // /etc/kiln/credentials.
 CredentialPath credential_path(const char *given, const char *name);

@@ -28,7 +28,7 @@ static bool read_flag(const char *text, void *value) {
     return false;
 }
 
-static bool read_another(const char *text, void *value) {
+static bool append_string(const char *text, void *value) {
     StringList *strings = value;
     if (strings->count == MAX_REPEATS || !*text)
         return false;
@@ -36,12 +36,13 @@ static bool read_another(const char *text, void *value) {
     return true;
 }
 
-// As a browser sends it: with a scheme, and without a path or a default port.
+// An origin must be written as a browser sends it: with a scheme, and without a path or a default
+// port.
 static bool read_origin(const char *text, void *value) {
     const char *host = strstr(text, "://");
     return host && host > text && host[3] && !strpbrk(host + 3, "/*, ") &&
            strcmp(strrchr(text, ':'), host[-1] == 's' ? ":443" : ":80") != 0 &&
-           read_another(text, value);
+           append_string(text, value);
 }
 
 static bool read_path(const char *text, void *value) {
@@ -71,7 +72,7 @@ static bool read_level(const char *text, void *value) {
     return false;
 }
 
-// Reads a number that is not negative, and leaves what follows it.
+// Reads a non-negative number from the start of `text`, and moves `text` past the number.
 static bool read_amount(Text *text, double *amount) {
     const char *end = number_read_double(text->data, text->data + text->size, amount);
     if (end)
@@ -120,7 +121,7 @@ static bool read_positive_seconds(const char *text, void *value) {
 
 static const OptionType flag = {"", "true or false", read_flag};
 static const OptionType address = {"ADDRESS", "HOST:PORT or unix:PATH, at most 16 times",
-                                   read_another, true};
+                                   append_string, true};
 static const OptionType origin = {
     "ORIGIN",
     "at most 16 origins such as https://example.org, with no slash at the end and no default port",
@@ -179,7 +180,7 @@ static bool set_option(Options *options, size_t row, const char *text, Error *er
                 table[row].type->rule, text);
 }
 
-static bool is_for_files(size_t row) {
+static bool is_allowed_in_file(size_t row) {
     return table[row].offset != AT(config) && table[row].offset != AT(check) &&
            table[row].offset != AT(help) && table[row].offset != AT(version);
 }
@@ -187,31 +188,33 @@ static bool is_for_files(size_t row) {
 static bool find_setting(const char *name, size_t *row, Error *error) {
     Nearest nearest = {.word = text_of(name)};
     for (*row = 0; *row < LENGTH(table); ++*row) {
-        if (is_for_files(*row) && !strcmp(name, table[*row].name))
+        if (is_allowed_in_file(*row) && !strcmp(name, table[*row].name))
             return true;
-        if (is_for_files(*row))
+        if (is_allowed_in_file(*row))
             nearest_offer(&nearest, text_of(table[*row].name));
     }
+    // The message stops at a colon, because the rest of the line may be a secret token.
     error_set(error, ERROR_UNKNOWN_FIELD, "`%.*s` is not a setting; write `name = value`",
-              (int)MIN(strcspn(name, ":"), 60), name); // what follows a colon may be a token
+              (int)MIN(strcspn(name, ":"), 60), name);
     if (nearest_is_close(&nearest))
         error_append(error, ". Did you mean `%.*s`?", SHOWN(nearest.best));
     return false;
 }
 
-// An option that the command line gave is still checked, in `unused`.
+// Reads one line of the configuration file. A setting that the command line overrides is still
+// checked, but its value is discarded.
 static bool read_setting(Options *options, char *line, unsigned overridden, unsigned *seen,
                          Error *error) {
     Options unused = {0};
     size_t row;
     char *value = line_split(line, '=');
-    if (!find_setting(bare_value(line), &row, error))
+    if (!find_setting(unquote_value(line), &row, error))
         return false;
     if (*seen >> row & 1 && !table[row].type->repeats)
         return fail(error, ERROR_INVALID_FIELD, "%s is set on an earlier line too",
                     table[row].name);
     *seen |= 1U << row;
-    const char *text = value ? bare_value(value) : table[row].type == &flag ? NULL : "";
+    const char *text = value ? unquote_value(value) : table[row].type == &flag ? NULL : "";
     return set_option(overridden >> row & 1 ? &unused : options, row, text, error);
 }
 
@@ -220,7 +223,7 @@ bool options_read_config(Options *options, char *text, unsigned *given, Error *e
     unsigned overridden = *given, seen = 0;
     for (char *line; (line = lines_next(&lines));)
         if (!read_setting(options, line, overridden, &seen, error))
-            return lines_blame(&lines, error);
+            return lines_locate_error(&lines, error);
     *given |= seen;
     return true;
 }

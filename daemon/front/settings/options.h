@@ -1,4 +1,7 @@
-// The daemon's settings.
+// The daemon's settings. This folder reads what an administrator configures: the command line, the
+// configuration file, the tokens and the TLS key. Each option is one row of a table in options.c,
+// and the command line overrides the file. Settings never change after the start, except that
+// SIGHUP reloads the tokens.
 #pragma once
 
 #include "base/text.h"
@@ -13,27 +16,29 @@ typedef struct {
 
 typedef struct {
     int items[MAX_GPUS];
-    size_t count; // 0 for all
+    size_t count; // a count of 0 means all GPUs
 } DeviceList;
 
 typedef struct {
     StringList listen, allow_origin;
-    const char *config, *tokens, *tls_cert, *tls_key; // paths, or NULL
+    // paths of files, or NULL where not given
+    const char *config, *tokens, *tls_cert, *tls_key;
     Backend backend;
     DeviceList devices;
     bool no_auth, allow_faults;
     size_t max_body, max_memory, max_device_memory, max_queue;
     double hang_timeout, drain_timeout;
-    int log_level; // a priority of syslog's
+    int log_level; // the least severe syslog priority that is logged
     bool check, help, version;
-    char *config_text; // which the strings may point into
+    // The configuration file's text, which the string options may point into.
+    char *config_text;
 } Options;
 
 bool options_parse(Options *options, int argc, char **argv, Error *error);
 void options_release(Options *options);
 
-// Sets what the text of a configuration file says, but for the options that are `given`, a bit for
-// each.
+// Sets the options from a configuration file's text. `given` has a bit for each option: options
+// whose bit is set on entry keep their values, and the bits of the file's options are added.
 bool options_read_config(Options *options, char *text, unsigned *given, Error *error);
 
 void options_print_help(void);

@@ -58,7 +58,7 @@ char *line_split(char *line, char separator) {
     return trimmed(second + 1);
 }
 
-char *bare_value(char *value) {
+char *unquote_value(char *value) {
     char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
     char *end = closing ? closing + 1 : value;
     while (*end && !(*end == '#' && (end == value || isblank((unsigned char)end[-1]))))
@@ -70,7 +70,7 @@ char *bare_value(char *value) {
     return value + is_quoted;
 }
 
-bool lines_blame(const LineReader *lines, Error *error) {
+bool lines_locate_error(const LineReader *lines, Error *error) {
     Error cause = *error;
     return fail(error, cause.code, "%s, line %d: %s", lines->path, lines->number, cause.detail);
 }

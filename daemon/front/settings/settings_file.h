@@ -1,4 +1,5 @@
-// The files that an administrator writes: lines, blank ones, and comments that start with #.
+// Reads the configuration file and the tokens file. Both are text with one entry a line, and may
+// have blank lines and comments that start with #.
 #pragma once
 
 #include "base/error.h"
@@ -10,17 +11,19 @@ char *settings_file_read(const char *path, Error *error);
 typedef struct {
     const char *path;
     char *rest;
-    int number; // of the line last returned
+    int number; // the number of the line that was returned last
 } LineReader;
 
-// The next line that says something, trimmed and ended by a NUL where it lies; or NULL.
+// Returns the next line that is neither blank nor a comment, or NULL at the end of the file. The
+// line is trimmed and NUL-terminated in place.
 char *lines_next(LineReader *lines);
 
-// Cuts the line at its first `separator`, trims both parts, and returns the second; or NULL.
+// Cuts the line at its first `separator`, trims both parts, and returns the second part. Returns
+// NULL if the line has no separator.
 char *line_split(char *line, char separator);
 
-// Cuts off a comment after the value, and quotes around it.
-char *bare_value(char *value);
+// Returns the value without its surrounding quotes and without any comment after it.
+char *unquote_value(char *value);
 
-// Puts the file and the line before what the error says. It is false.
-bool lines_blame(const LineReader *lines, Error *error);
+// Prefixes the error's message with the file's path and the line's number. Always returns false.
+bool lines_locate_error(const LineReader *lines, Error *error);

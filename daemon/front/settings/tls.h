@@ -1,12 +1,13 @@
-// The certificate and the key of --tls-cert and --tls-key.
+// Loads the TLS certificate and key that --tls-cert and --tls-key name.
 #pragma once
 
 #include "daemon/front/settings/options.h"
 
 typedef struct {
-    char *certificate, *key; // in PEM; both NULL without TLS
+    char *certificate, *key; // PEM text; both are NULL if TLS is off
 } TlsCredentials;
 
-// Checks that they belong together, since libmicrohttpd would not say what is wrong.
+// Reads the certificate and the key, and checks that they match, because libmicrohttpd would fail
+// without saying why.
 bool tls_read(TlsCredentials *tls, const Options *options, Error *error);
 void tls_release(TlsCredentials *tls);

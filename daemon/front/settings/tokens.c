@@ -10,7 +10,8 @@
 
 enum { DIGEST_BYTES = 32 };
 
-// Only digests are kept, and they are all of one length.
+// Only the SHA-256 digest of a token is stored. Digests have one length, so comparing them reveals
+// nothing of a token's length.
 typedef struct Token {
     unsigned char digest[DIGEST_BYTES];
     Caller *caller;
@@ -41,7 +42,7 @@ static Caller *caller_named(TokenTable *tokens, const char *name) {
 
 static bool read_token(TokenTable *tokens, char *line, Token *token, Error *error) {
     char *secret = line_split(line, ':');
-    secret = secret ? bare_value(secret) : NULL;
+    secret = secret ? unquote_value(secret) : NULL;
     if (!secret || !*line || strlen(line) >= sizeof token->caller->name || !is_one_word(secret))
         return fail(
             error, ERROR_INVALID_FIELD,
@@ -75,7 +76,7 @@ bool tokens_read(TokenTable *tokens, const Options *options, Error *error) {
             return fail_no_memory(error);
         items = grown;
         if (!read_token(tokens, line, &items[count], error) || !check_is_new(items, count, error))
-            return lines_blame(&lines, error);
+            return lines_locate_error(&lines, error);
     }
     if (!count)
         return fail(error, ERROR_INVALID_FIELD, "%s has no name:token line", path.text);

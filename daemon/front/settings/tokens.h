@@ -1,25 +1,32 @@
-// Who may call: the names and tokens of --tokens.
+// Authentication: the callers' names and bearer tokens, from the file that --tokens names.
 #pragma once
 
 #include "daemon/front/settings/options.h"
 
-// A name, with its own arrays, jobs and turns. Without tokens all callers are one.
+// An identity from the tokens file, which has its own kept arrays, jobs and fair share of the
+// workers. Without --tokens, all clients are one caller.
 typedef struct Caller {
     SLIST_ENTRY(Caller) next;
     char name[64];
-    uint64_t last_task_ids[1 + MAX_GPUS]; // the scheduler's, for each worker
+    // For the scheduler's fair share: the id of the last task that each worker got from this
+    // caller.
+    uint64_t last_task_ids[1 + MAX_GPUS];
 } Caller;
 
 typedef struct {
-    struct Token *items; // NULL without --tokens
+    struct Token *items; // there are no tokens without --tokens
     size_t count;
     Caller anyone;
-    SLIST_HEAD(, Caller) callers; // every name there has been, since its arrays and jobs may remain
+    // Every caller that any version of the tokens file has named. A caller is never freed on a
+    // reload, because its arrays and jobs may remain.
+    SLIST_HEAD(, Caller) callers;
 } TokenTable;
 
-// Replaces all tokens, or none. They are all zeros before the first call. No error quotes a token.
+// Reads the tokens file, and replaces all tokens, or none on failure. The table must be zeroed
+// before the first call. No error message quotes a token.
 bool tokens_read(TokenTable *tokens, const Options *options, Error *error);
 void tokens_release(TokenTable *tokens);
 
-// From an Authorization header; or NULL. The time that it takes says nothing of any token.
+// Returns the caller whose token is in the Authorization header, or NULL with an error. Tokens are
+// compared in constant time.
 Caller *tokens_identify(TokenTable *tokens, Text authorization, Error *error);
