@@ -1,4 +1,5 @@
-// The one way to clean up: a variable names what releases it, and every path out of its scope does.
+// Scope-based cleanup. A variable's declaration names the function that releases it, and that
+// function runs on every path out of the scope.
 #pragma once
 
 #include <stdio.h>
@@ -19,7 +20,8 @@ static inline void close_descriptor(int *descriptor) {
     *descriptor = -1;
 }
 
-// These hand a value on to a new owner, leaving nothing for the cleanup to release.
+// take_pointer and take_descriptor pass a variable's value to a new owner. They clear the variable,
+// so that its cleanup function releases nothing.
 static inline void *take_pointer(void *pointer) {
     void *value = *(void **)pointer;
     *(void **)pointer = NULL;

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-// Seconds on a clock that never steps.
+// Returns the monotonic clock in seconds.
 static inline double clock_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

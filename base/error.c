@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-void error_set_list(Error *error, ErrorCode code, const char *format, va_list arguments) {
+void error_set_va(Error *error, ErrorCode code, const char *format, va_list arguments) {
     *error = (Error){.code = code};
     vsnprintf(error->detail, sizeof error->detail, format, arguments);
 }
@@ -13,14 +13,14 @@ void error_set_list(Error *error, ErrorCode code, const char *format, va_list ar
 void error_set(Error *error, ErrorCode code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    error_set_list(error, code, format, arguments);
+    error_set_va(error, code, format, arguments);
     va_end(arguments);
 }
 
 void error_set_invalid(Error *error, const char *field, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    error_set_list(error, ERROR_INVALID_FIELD, format, arguments);
+    error_set_va(error, ERROR_INVALID_FIELD, format, arguments);
     va_end(arguments);
     error_set_field(error, field);
 }
@@ -28,7 +28,7 @@ void error_set_invalid(Error *error, const char *field, const char *format, ...)
 void error_set_too_large(Error *error, uint64_t limit, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    error_set_list(error, ERROR_TOO_LARGE, format, arguments);
+    error_set_va(error, ERROR_TOO_LARGE, format, arguments);
     va_end(arguments);
     error_add(error, FIGURE_LIMIT, limit);
 }

@@ -1,5 +1,8 @@
-// The one way to report a failure: the function fills in its caller's Error and returns false (or
-// NULL). An Error holds no pointers, so a worker sends it to the front as it is.
+// Error reporting, which every other folder builds on. A function that fails fills in its caller's
+// Error and returns false (or NULL). An Error is meaningful only after a failure.
+//
+// An Error holds no pointers, so one process can send it to another as plain bytes. Each of its
+// strings is NUL-terminated, and text that does not fit is truncated.
 #pragma once
 
 #include <stdarg.h>
@@ -7,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The kinds of error. protocol/api/problem.c gives each its HTTP status and public name.
 typedef enum {
     ERROR_NONE,
     ERROR_MALFORMED_BODY,
@@ -35,7 +39,8 @@ typedef enum {
     ERROR_CODE_COUNT
 } ErrorCode;
 
-// Numbers that a report may carry beside its text.
+// The optional numbers that an Error can carry beside its text. Each becomes a member of the JSON
+// error response.
 typedef enum {
     FIGURE_POSITION,
     FIGURE_LINE,
@@ -48,10 +53,10 @@ typedef enum {
 } Figure;
 
 typedef struct {
-    int code; // 0 when CUDA had no part in the error
+    int code; // the failed call's status, or 0 if CUDA had no part in the error
     int device;
-    bool sticky;       // the context is lost, and the worker must be replaced
-    bool kernel_fault; // the running kernel caused it, so running it again would not help
+    bool sticky;       // the CUDA context is lost, and the worker must be replaced
+    bool kernel_fault; // the running kernel caused the error, so a retry would not help
     char name[48];
     char message[128];
     char library[8];
@@ -65,26 +70,26 @@ typedef struct {
     char detail[512];
     char field[64];
     char signal[16];
-    unsigned figures_set; // a bit for each Figure
+    unsigned figures_set; // bit i is set if figures[i] has a value
     uint64_t figures[FIGURE_COUNT];
     CudaReport cuda;
 } Error;
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
-// Each of these replaces all that the error held.
+// Each error_set function overwrites the whole Error.
 PRINTF_LIKE(3) void error_set(Error *error, ErrorCode code, const char *format, ...);
-void error_set_list(Error *error, ErrorCode code, const char *format, va_list arguments);
+void error_set_va(Error *error, ErrorCode code, const char *format, va_list arguments);
 PRINTF_LIKE(3) void error_set_invalid(Error *error, const char *field, const char *format, ...);
 PRINTF_LIKE(3) void error_set_too_large(Error *error, uint64_t limit, const char *format, ...);
 
-// The same as expressions that are false, for `return fail(...)`.
+// The fail macros set an error and evaluate to false, for use in `return fail(...)`.
 #define fail(...) (error_set(__VA_ARGS__), false)
 #define fail_invalid(...) (error_set_invalid(__VA_ARGS__), false)
 #define fail_too_large(...) (error_set_too_large(__VA_ARGS__), false)
 #define fail_no_memory(error) fail(error, ERROR_OVERLOADED, "The server is out of memory just now.")
 
-// These add to an error that is already set, and are false too.
+// Attaches a number to an error that is already set, and returns false.
 static inline bool error_add(Error *error, Figure figure, uint64_t value) {
     error->figures_set |= 1U << figure;
     error->figures[figure] = value;
@@ -93,6 +98,7 @@ static inline bool error_add(Error *error, Figure figure, uint64_t value) {
 
 void error_set_field(Error *error, const char *field);
 
+// Records which field of the request caused an error that is already set, and returns false.
 static inline bool error_blame(Error *error, const char *field) {
     error_set_field(error, field);
     return false;
@@ -100,6 +106,7 @@ static inline bool error_blame(Error *error, const char *field) {
 
 PRINTF_LIKE(2) void error_append(Error *error, const char *format, ...);
 
-// `call` is the text of the call that failed, of which the report keeps the function's name.
+// Attaches the details of a failed CUDA, cuBLAS or NVRTC call to an error. `call` is the source
+// text of the call, of which only the function's name is kept.
 void error_add_cuda(Error *error, const char *library, const char *call, int code, const char *name,
                     const char *message);

@@ -11,20 +11,23 @@
 
 #include "base/text.h"
 
-enum { LONGEST_LINE = 2048 }; // under PIPE_BUF, so that a pipe with any room takes all of it
+// A log line is shorter than PIPE_BUF, so a pipe that is ready for writing takes the whole line.
+enum { MAX_LINE_BYTES = 2048 };
 
 static int level = LOG_DEBUG;
 static bool is_journal;
 
-// As systemd.exec(5) says under $JOURNAL_STREAM.
-__attribute__((constructor)) static void notice_journal(void) {
+// Detects whether standard error goes to the systemd journal, by the method that systemd.exec(5)
+// gives under $JOURNAL_STREAM.
+__attribute__((constructor)) static void detect_journal(void) {
     const char *stream = getenv("JOURNAL_STREAM");
     struct stat status;
-    char own[48];
+    char our_stream[48];
     if (!stream || fstat(STDERR_FILENO, &status) < 0)
         return;
-    snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-    is_journal = !strcmp(stream, own);
+    snprintf(our_stream, sizeof our_stream, "%ju:%ju", (uintmax_t)status.st_dev,
+             (uintmax_t)status.st_ino);
+    is_journal = !strcmp(stream, our_stream);
 }
 
 void log_set_level(int priority) {
@@ -36,7 +39,7 @@ bool log_wants(int priority) {
 }
 
 static bool write_line(int priority, const char *message) {
-    char line[LONGEST_LINE + 64];
+    char line[MAX_LINE_BYTES + 64];
     struct pollfd out = {STDERR_FILENO, POLLOUT};
     if (is_journal)
         snprintf(line, sizeof line, "<%d>%s\n", priority, message);
@@ -47,14 +50,14 @@ static bool write_line(int priority, const char *message) {
 
 void log_line(int priority, const char *format, ...) {
     static atomic_size_t lost;
-    char message[LONGEST_LINE];
+    char message[MAX_LINE_BYTES];
     if (!log_wants(priority))
         return;
-    size_t untold = lost ? atomic_exchange(&lost, 0) : 0;
-    if (untold) {
+    size_t unreported = lost ? atomic_exchange(&lost, 0) : 0;
+    if (unreported) {
         snprintf(message, sizeof message, "%zu lines were lost: the log was not being read",
-                 untold);
-        lost += write_line(LOG_WARNING, message) ? 0 : untold;
+                 unreported);
+        lost += write_line(LOG_WARNING, message) ? 0 : unreported;
     }
     va_list arguments;
     va_start(arguments, format);

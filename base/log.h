@@ -1,14 +1,15 @@
-// Lines on standard error. Only the programs under daemon/ log; library code reports an Error.
+// Logging to standard error. Only the programs under daemon/ log; library code reports an Error.
 #pragma once
 
-#include <syslog.h> // for the priorities
+#include <syslog.h> // for LOG_INFO and the other priorities
 
 #include "base/error.h"
 
-// Lines of a lower priority than this are left out. At first none is.
+// Drops log lines that are less important than `priority`. By default every line is written.
 void log_set_level(int priority);
 bool log_wants(int priority);
 
-// Control characters in the line become spaces, so that no text can forge a second line. A reader
-// that has stalled loses lines and is told so, rather than holding up the daemon.
+// Writes one log line. Control characters become spaces, so that a client's text cannot forge a
+// second line. Logging never blocks: if the log's reader stalls, lines are dropped, and a later
+// line says how many.
 PRINTF_LIKE(2) void log_line(int priority, const char *format, ...);

@@ -19,7 +19,8 @@ const char *number_read_float(const char *start, const char *end, float *value) 
     return read_number(start, end, value);
 }
 
-// Beyond the integers that are all exact, a plain form would show digits that say nothing.
+// Numbers too large for every integer to be exact are written in scientific notation, because plain
+// notation would show meaningless digits.
 template <typename Real>
 static char *write_number(char *out, char *end, Real value) {
     if (std::abs(value) <= Real(1ULL << std::numeric_limits<Real>::digits))
@@ -32,15 +33,15 @@ char *number_write_double(char *out, double value) {
 }
 
 char *number_write_float(char *out, float value) {
-    return write_number(out, out + LONGEST_FLOAT, value);
+    return write_number(out, out + MAX_FLOAT_CHARS, value);
 }
 
 char *number_write_signed(char *out, int64_t value) {
-    return std::to_chars(out, out + LONGEST_INTEGER, value).ptr;
+    return std::to_chars(out, out + MAX_INTEGER_CHARS, value).ptr;
 }
 
 char *number_write_unsigned(char *out, uint64_t value) {
-    return std::to_chars(out, out + LONGEST_INTEGER, value).ptr;
+    return std::to_chars(out, out + MAX_INTEGER_CHARS, value).ptr;
 }
 
 double number_round(double value, int digits) {

@@ -7,19 +7,22 @@
 extern "C" {
 #endif
 
-enum { LONGEST_DOUBLE = 24, LONGEST_FLOAT = 15, LONGEST_INTEGER = 20 }; // in characters
+// The maximum number of characters that the number_write functions produce.
+enum { LONGEST_DOUBLE = 24, MAX_FLOAT_CHARS = 15, MAX_INTEGER_CHARS = 20 };
 
-// Each returns the end of the number, or NULL where none starts. Overflow gives an infinity.
+// The number_read functions return the end of the number, or NULL if the text does not start with a
+// number. Overflow gives an infinity.
 const char *number_read_double(const char *start, const char *end, double *value);
 const char *number_read_float(const char *start, const char *end, float *value);
 
-// Each writes the fewest digits that read back as the same finite value, and returns their end.
+// The number_write functions write the fewest digits that read back as the same finite value. They
+// return the end of the digits, and write no NUL.
 char *number_write_double(char *out, double value);
 char *number_write_float(char *out, float value);
 char *number_write_signed(char *out, int64_t value);
 char *number_write_unsigned(char *out, uint64_t value);
 
-// The double nearest to a finite value's first so many digits.
+// Rounds a finite value to `digits` significant decimal digits.
 double number_round(double value, int digits);
 
 #ifdef __cplusplus

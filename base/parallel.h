@@ -1,4 +1,5 @@
-// Shares a loop among threads that last only as long as it does, so that none is left spinning.
+// A parallel for loop. Its threads exit when the loop ends, so an idle process has no thread pool
+// left spinning.
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,5 @@
-// Marks for code that runs on both the CPU and the GPU. NVRTC reads this file too.
+// Function attributes for code that is compiled for both the CPU and the GPU. NVRTC reads this file
+// too.
 #pragma once
 
 #ifdef __CUDACC_RTC__
@@ -9,14 +10,17 @@ typedef unsigned long long uint64_t;
 #define NAN __longlong_as_double(0x7ff8000000000000)
 #define PORTABLE static __device__ __forceinline__
 #define PORTABLE_OUTLINED static __device__ __noinline__
-#define CONSTANT __constant__ // one load brings two doubles; a literal takes two instructions each
+// Constant memory is faster than literals: one load fetches two doubles, while a double literal
+// takes two instructions.
+#define CONSTANT __constant__
 #else
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
-// A helper of a VECTORIZED function must be inlined to be built for the same instructions.
+// A function called from a VECTORIZED function must be inlined to be compiled for the same
+// instruction set.
 #define INLINED static inline __attribute__((always_inline))
 
 #ifdef __CUDACC__
@@ -36,8 +40,9 @@ typedef unsigned long long uint64_t;
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
-// Builds a function once for each width of vector, and lets the loader pick the widest that runs.
-// That choice is made before ThreadSanitizer has started, which it does not survive.
+// VECTORIZED compiles a function once for each SIMD width, and the dynamic loader picks the widest
+// that the CPU supports. It is off under ThreadSanitizer, which crashes because the loader picks
+// before the sanitizer has started.
 #if !defined(__x86_64__) || defined(__SANITIZE_THREAD__)
 #define VECTORIZED
 #elif !defined(__clang__) && __GNUC__ >= 12

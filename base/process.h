@@ -1,20 +1,22 @@
-// Kiln's own programs: where they lie, and how they end.
+// Utilities for Kiln's processes: finding their executables, counting cores and setting limits.
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 
-// Finds a program beside the running one (the build tree, libexec) or in the installed libexec.
+// Finds one of Kiln's executables, either beside the running one (as in the build tree) or in the
+// installed libexec folder.
 bool process_find(const char *program, char path[PATH_MAX]);
 
-// How many cores this process may use.
+// Returns how many cores this process may use.
 int process_cores(void);
 
-// Waking a thread takes as long as a small job. So for this long after one, a thread looks for what
-// comes next without sleeping. It is 0 unless there are cores to spare.
+// Returns how long a thread should busy-poll for more work after a job before it sleeps. Waking a
+// thread takes as long as a small job does. The time is 0 on fewer than four cores.
 double process_alert_seconds(void);
 
-// The usual soft limit of 1024 is for programs that use select().
+// Raises the limit on open files to the hard limit. The usual soft limit of 1024 only protects
+// programs that use select().
 void process_allow_many_files(void);
 
 // Asks the kernel to kill this process when the thread that started it ends.

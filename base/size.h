@@ -1,4 +1,5 @@
-// Sizes saturate: a sum or product that overflows is SIZE_MAX, which every limit then refuses.
+// Saturating arithmetic on sizes. A sum or product that overflows gives SIZE_MAX, which then fails
+// any comparison with a limit.
 #pragma once
 
 #include <stddef.h>
@@ -26,7 +27,7 @@ static inline size_t round_up(size_t size, size_t unit) {
     return size_multiply(divide_up(size, unit), unit);
 }
 
-// The largest power of two that is at most `size`, and 1 for 0.
+// Returns the largest power of two that is at most `size`, or 1 if `size` is 0.
 static inline size_t floor_power_of_two(size_t size) {
     return (size_t)1 << (63 - __builtin_clzll(size | 1));
 }

@@ -8,7 +8,7 @@
 
 #include "base/size.h"
 
-enum { LONGEST_COMPARED = 32 };
+enum { MAX_COMPARED_CHARS = 32 };
 
 Text text_of(const char *string) {
     return (Text){string, strlen(string)};
@@ -57,13 +57,13 @@ Text text_split(Text *rest, Text separator) {
     return head;
 }
 
-// Levenshtein's distance, blind to letter case.
+// Returns the Levenshtein distance between two words, ignoring letter case.
 static size_t edit_distance(Text a, Text b) {
-    size_t row[LONGEST_COMPARED + 1];
-    size_t width = MIN(b.size, LONGEST_COMPARED);
+    size_t row[MAX_COMPARED_CHARS + 1];
+    size_t width = MIN(b.size, MAX_COMPARED_CHARS);
     for (size_t j = 0; j <= width; j++)
         row[j] = j;
-    for (size_t i = 0; i < MIN(a.size, LONGEST_COMPARED); i++) {
+    for (size_t i = 0; i < MIN(a.size, MAX_COMPARED_CHARS); i++) {
         size_t diagonal = row[0]++;
         for (size_t j = 0; j < width; j++) {
             bool differs = tolower((unsigned char)a.data[i]) != tolower((unsigned char)b.data[j]);
@@ -98,8 +98,8 @@ char *text_format(const char *format, ...) {
 }
 
 bool stream_finish(FILE *stream) {
-    bool whole = !ferror(stream);
-    return fclose(stream) == 0 && whole;
+    bool is_complete = !ferror(stream);
+    return fclose(stream) == 0 && is_complete;
 }
 
 bool write_all(int file, Text text) {

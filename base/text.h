@@ -1,4 +1,4 @@
-// A run of bytes that belongs to someone else, and need not end in a NUL.
+// Text is a string view: it points to bytes that it does not own, which need not end in a NUL.
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@ typedef struct {
     size_t size;
 } Text;
 
-// The arguments for "%.*s", cut to a length that suits a message.
+// Expands to the two arguments that "%.*s" takes, with the text truncated to suit an error message.
 #define SHOWN(text) (int)((text).size < 60 ? (text).size : 60), (text).data
 
 // Copies as much of a string as fits into a char array.
@@ -25,11 +25,12 @@ Text text_after(Text text, size_t count);
 Text text_trim(Text text);
 Text text_without_bom(Text text);
 
-// Returns what stands before the first `separator`, and leaves what follows it in `rest`. Without a
-// separator it returns everything, and `rest->data` becomes NULL.
+// Returns the text before the first `separator`, and leaves the text after the separator in `rest`.
+// If there is no separator, returns all of `rest` and sets `rest->data` to NULL.
 Text text_split(Text *rest, Text separator);
 
-// Finds the likeliest meaning of a mistyped word among the names that it is offered.
+// A search for a "Did you mean" suggestion. Call nearest_offer with each valid name, and `best`
+// becomes the name closest to the mistyped `word`.
 typedef struct {
     Text word;
     Text best; // empty until a name is offered
@@ -39,10 +40,10 @@ typedef struct {
 void nearest_offer(Nearest *nearest, Text name);
 bool nearest_is_close(const Nearest *nearest);
 
-// Returns the text, for the caller to free; or NULL.
+// Formats a string as printf does. The caller frees the result, which is NULL if memory is short.
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 
-// Closes a stream from open_memstream, and tells whether all that was written is in its buffer.
+// Closes a stream from open_memstream, and returns whether every write reached the stream's buffer.
 bool stream_finish(FILE *stream);
 
 bool write_all(int file, Text text);

@@ -47,7 +47,7 @@ void spend(Workspace *workspace, size_t effort) {
 void refuse_at(Workspace *workspace, Place place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    error_set_list(workspace->error, ERROR_FORMULA, format, arguments);
+    error_set_va(workspace->error, ERROR_FORMULA, format, arguments);
     va_end(arguments);
     error_set_field(workspace->error, "formula");
     error_add(workspace->error, FIGURE_LINE, (uint64_t)place.line);

@@ -3,7 +3,7 @@ protocol_sources = files(
   'json/json.c', 'json/scanner.c',
   'arrays/array.c', 'arrays/convert.c', 'arrays/dtype.c',
   'formats/csv.c', 'formats/format.c', 'formats/images.c',
-  'formats/json.c', 'formats/json_pieces.c', 'formats/json_read.c', 'formats/json_value.c', 'formats/npy.c',
+  'formats/json.c', 'formats/json_chunks.c', 'formats/json_read.c', 'formats/json_value.c', 'formats/npy.c',
   'formats/safetensors.c',
   'api/body.c', 'api/field_value.c', 'api/fields.c', 'api/multipart.c', 'api/problem.c',
 )

@@ -1,5 +1,6 @@
-// kiln-nvrtc ARCHITECTURE: compiles a generated kernel to machine code. It needs no GPU, and no
-// headers but Kiln's own, which are built in.
+// kiln-nvrtc ARCHITECTURE: a helper process that compiles generated CUDA source to a cubin. It
+// needs no GPU. The source may include only Kiln's own headers, which are embedded in this
+// executable.
 #include <malloc.h>
 #include <nvrtc.h>
 #include <string.h>
@@ -37,7 +38,7 @@ static bool add_log(nvrtcProgram program, Error *error) {
 static bool compile(const char *architecture, Text source, FILE *out, Error *error) {
     char target[64];
     snprintf(target, sizeof target, "--gpu-architecture=%s", architecture);
-    // With its cache NVRTC would load the driver, and write to disk.
+    // --no-cache stops NVRTC from loading the CUDA driver and writing to disk.
     const char *options[] = {target, "--std=c++17", "--no-cache", "--minimal",
                              "--disable-warnings"};
     AUTO_FREE char *text = strndup(source.data, source.size);
@@ -63,7 +64,8 @@ static bool compile(const char *architecture, Text source, FILE *out, Error *err
 }
 
 int main(int argc, char **argv) {
-    mallopt(M_TOP_PAD, 64 << 20); // NVRTC would grow and shrink the heap all the time
+    // Without this padding, NVRTC makes malloc grow and shrink the heap constantly.
+    mallopt(M_TOP_PAD, 64 << 20);
     helper_limit_memory(4 * GIB);
     return helper_main(argc == 2 ? argv[1] : NULL, compile);
 }

@@ -17,10 +17,11 @@ static bool read_parts(Fields *fields, Text content_type, Text body, Error *erro
     return true;
 }
 
-// A lone tensor is the main field, whatever its name, if that is an array and still missing.
+// Each tensor of a safetensors body sets the field of the same name. As an exception, a single
+// tensor of any name sets the main field, if that field is an array and has no value yet.
 static bool read_tensors(Fields *fields, Text body, const char *main_field, Error *error) {
     const FieldValue *main = main_field ? fields_peek(fields, main_field) : NULL;
-    Tensors tensors;
+    SafetensorsFile tensors;
     if (!safetensors_read(body, &tensors, error))
         return false;
     bool is_main = tensors.count == 1 && main && main->field->type == FIELD_ARRAY && !main->given;
@@ -73,6 +74,6 @@ bool body_read(Fields *fields, Text content_type, Text body, const char *main_fi
     error_set(error, ERROR_MALFORMED_BODY,
               "This job takes a JSON object, a safetensors file, or a multipart form with one "
               "field a part (curl -F).");
-    append_how_it_starts(body, error);
+    append_file_start(body, error);
     return error_add(error, FIGURE_POSITION, 0);
 }

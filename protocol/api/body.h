@@ -1,7 +1,8 @@
-// Turns a request's body into fields.
+// Parses a request's body into fields.
 #pragma once
 
 #include "protocol/api/fields.h"
 
-// `main_field` takes a body that is no set of fields; it may be NULL.
+// Reads a multipart form, a safetensors file or a JSON object as named fields. Any other body is
+// the value of `main_field`, or an error if `main_field` is NULL.
 bool body_read(Fields *fields, Text content_type, Text body, const char *main_field, Error *error);

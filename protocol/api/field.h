@@ -5,33 +5,35 @@
 
 typedef enum {
     FIELD_ARRAY,
-    FIELD_TEXT,    // in JSON also a list of lines
+    FIELD_TEXT,    // a string, or in JSON also a list of lines
     FIELD_CHOICE,  // one of `choices`, in any letter case
-    FIELD_CHOICES, // several of them
+    FIELD_CHOICES, // any number of `choices`, each at most once
     FIELD_FLAG,
     FIELD_NUMBER,
     FIELD_OBJECT,
-    FIELD_LIST, // kept as JSON text, since its items may hold arrays
+    FIELD_LIST, // a JSON list, left unparsed because its items may hold arrays
 } FieldType;
 
 typedef struct {
     const char *name, *help;
     FieldType type;
     bool required;
-    const char *applies; // when the job uses it, as in "with border=constant"
+    const char *applies; // when the field has an effect, as in "with border=constant"
 
-    const char *const *choices; // ends in NULL
-    double fallback;            // the default of a number, a flag or a choice
-    bool has_no_default;        // that a document could state: the request decides
+    const char *const *choices; // NULL-terminated
+    double fallback;            // the default value of a number, a flag or a choice
+    bool has_no_default;        // the default depends on the request, so the docs state none
 
-    // For arrays: the field that names the type into which JSON without one is read directly.
+    // For an array field: the name of the field that gives the dtype into which untyped JSON is
+    // parsed.
     const char *typed_by;
 
-    // For numbers. With min and max both 0 there are no bounds, and non-finite values pass.
+    // The bounds of a number field. If both are 0 there are no bounds, and NaN and infinities are
+    // accepted.
     double min, max;
     bool above_min; // the minimum itself is refused
     bool whole;
-    bool per_axis; // one number, or [vertical, horizontal]
+    bool per_axis; // takes one number, or [vertical, horizontal]
 } Field;
 
 static inline bool field_has_bounds(const Field *field) {
@@ -41,15 +43,15 @@ static inline bool field_has_bounds(const Field *field) {
 typedef struct {
     const Field *field;
     bool given, used;
-    bool is_pair; // of a per-axis number
+    bool is_pair; // a per-axis field was given two numbers
     union {
         struct {
             Array array;
-            const Format *format; // that it came in; NULL for a `ref`
+            const Format *format; // the format that the array arrived in; NULL for a kept array
         };
         Text text;
         int choice;
-        unsigned chosen; // a bit for each choice
+        unsigned chosen; // bit i is set if choices[i] was given
         bool flag;
         double number;
         double per_axis[2];

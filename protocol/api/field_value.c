@@ -38,7 +38,7 @@ static void append_number_rule(const Field *field, Error *error) {
         error_append(error, ", or two as [vertical, horizontal]");
 }
 
-// Says what the field takes, and what it got.
+// Sets an `invalid_field` error that says what the field accepts and what the request gave.
 static bool refuse(const Field *field, Text found, Error *error) {
     static const char *const rules[] = {
         [FIELD_ARRAY] = "a list of numbers in JSON",
@@ -109,7 +109,8 @@ static bool take_name_list(FieldValue *value, const json_t *json) {
     return valid;
 }
 
-// Joins a string or a list of lines in `out`, which is as long as their JSON.
+// Copies a JSON string to `out`, or joins a list of strings there with newlines. `out` is as long
+// as the JSON text, which is always enough.
 static bool take_lines(FieldValue *value, const json_t *json, char *out) {
     size_t count = json_is_array(json) ? json_array_size(json) : 1;
     value->text.data = out;
@@ -126,9 +127,9 @@ static bool take_lines(FieldValue *value, const json_t *json, char *out) {
     return true;
 }
 
-static bool take_value(FieldValue *value, json_t *json, char *room_for_text) {
+static bool take_value(FieldValue *value, json_t *json, char *text_buffer) {
     switch (value->field->type) {
-    case FIELD_TEXT: return take_lines(value, json, room_for_text);
+    case FIELD_TEXT: return take_lines(value, json, text_buffer);
     case FIELD_NUMBER: return take_numbers(value, json);
     case FIELD_FLAG: value->flag = json_is_true(json); return json_is_boolean(json);
     case FIELD_OBJECT: value->object = json_incref(json); return json_is_object(json);
@@ -136,8 +137,8 @@ static bool take_value(FieldValue *value, json_t *json, char *room_for_text) {
     }
 }
 
-static bool keep_list(const FieldParseContext *context, FieldValue *value, Text list,
-                      Error *error) {
+static bool copy_list_text(const FieldParseContext *context, FieldValue *value, Text list,
+                           Error *error) {
     if (!text_starts_with(list, "["))
         return refuse(value->field, list, error);
     char *copy = lease_take(context->arrays.lease, list.size, error);
@@ -156,24 +157,24 @@ static bool read_array(const FieldParseContext *context, FieldValue *value, Scan
 bool field_value_from_json(const FieldParseContext *context, FieldValue *value, Scanner text,
                            Error *error) {
     if (value->field->type == FIELD_LIST)
-        return keep_list(context, value, scanner_rest(&text), error);
+        return copy_list_text(context, value, scanner_rest(&text), error);
     if (value->field->type == FIELD_ARRAY)
         return read_array(context, value, text, error);
     Text source = scanner_rest(&text);
     *context->json_bytes = size_add(*context->json_bytes, source.size);
     if (!check_json_size(*context->json_bytes, error))
         return false;
-    char *room = NULL;
+    char *text_buffer = NULL;
     if (value->field->type == FIELD_TEXT &&
-        !(room = lease_take(context->arrays.lease, source.size, error)))
+        !(text_buffer = lease_take(context->arrays.lease, source.size, error)))
         return false;
     json_auto_t *json = scanner_parse(text, error);
-    return json && (take_value(value, json, room) || refuse(value->field, source, error));
+    return json && (take_value(value, json, text_buffer) || refuse(value->field, source, error));
 }
 
-// Outside a JSON body a flat list may drop its brackets, and in a query the + of 1e+09 has become
-// a space.
-static bool read_loose_json(const FieldParseContext *context, FieldValue *value, Text text,
+// Parses a JSON value from a query or a form, with two allowances. A flat list may omit its
+// brackets. A space in an exponent is read as +, because URL decoding changes 1e+09 to "1e 09".
+static bool read_query_json(const FieldParseContext *context, FieldValue *value, Text text,
                             Error *error) {
     if (!check_json_size(text.size, error))
         return false;
@@ -216,11 +217,11 @@ bool field_value_from_query(const FieldParseContext *context, FieldValue *value,
     }
     if (field->choices && !text_starts_with(trimmed, "["))
         return take_names(value, trimmed) || refuse(field, trimmed, error);
-    if (field->type == FIELD_FLAG) { // as Python's urlencode writes them, too
+    if (field->type == FIELD_FLAG) { // any letter case, since Python's urlencode writes True
         value->flag = text_is_any_case(trimmed, "true");
         return value->flag || text_is_any_case(trimmed, "false") || refuse(field, trimmed, error);
     }
-    return read_loose_json(context, value, trimmed, error);
+    return read_query_json(context, value, trimmed, error);
 }
 
 bool field_value_from_file(const FieldParseContext *context, FieldValue *value, Scanner text,

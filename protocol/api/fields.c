@@ -34,7 +34,7 @@ void fields_release(Fields *fields) {
     fields->count = 0;
 }
 
-static void set_unknown(const Fields *fields, Text name, Error *error) {
+static void set_unknown_field_error(const Fields *fields, Text name, Error *error) {
     Nearest nearest = {.word = name};
     for (size_t i = 0; i < fields->count; i++)
         nearest_offer(&nearest, text_of(fields->values[i].field->name));
@@ -50,7 +50,7 @@ static void set_unknown(const Fields *fields, Text name, Error *error) {
 static FieldValue *find_unset(Fields *fields, Text name, Error *error) {
     FieldValue *value = find(fields, name);
     if (!value)
-        set_unknown(fields, name, error);
+        set_unknown_field_error(fields, name, error);
     else if (value->given)
         error_set_invalid(error, value->field->name, "`%s` is given twice.", value->field->name);
     return value && !value->given ? value : NULL;
@@ -102,13 +102,14 @@ bool fields_take_array(Fields *fields, Text name, Array array, const Format *for
     return value->given = true;
 }
 
-// Arrays that take their type from another field come last.
+// Reads a JSON object's members in two passes, so that an array whose dtype comes from another
+// field is read after that field.
 bool fields_read_members(Fields *fields, const Members *members, Error *error) {
-    for (int round = 0; round < 2; round++) {
-        for (const Member *member = members->items; member < members->items + members->count;
+    for (int pass = 0; pass < 2; pass++) {
+        for (const JsonMember *member = members->items; member < members->items + members->count;
              member++) {
             const FieldValue *value = find(fields, text_of(member->name));
-            if ((value && value->field->typed_by) == round &&
+            if ((value && value->field->typed_by) == pass &&
                 !fields_read_json(fields, text_of(member->name), member->value, error))
                 return false;
         }

@@ -1,4 +1,10 @@
-// A job's named fields: how a kind describes them, and the checked values of one request.
+// Fields are the named parameters of a request. Each kind of job describes its fields once, in a
+// table of Field, and parsing, checking, error messages, OpenAPI and the CLI's help all follow from
+// that table.
+//
+// A field may come from the query, a JSON body, a multipart form or a safetensors file, but only
+// once. A value is checked as it is parsed, so a job sees only values that are within bounds. A
+// field that is given but never used is an error.
 #pragma once
 
 #include "protocol/api/field.h"
@@ -7,40 +13,45 @@
 enum { MAX_FIELDS = 32 };
 
 typedef struct {
-    Lease *lease;  // holds arrays and texts
-    Finder finder; // optional
+    Lease *lease;  // owns the memory of array and text values
+    Finder finder; // resolves {"ref": ...}; may be left empty
     FieldValue values[MAX_FIELDS];
     size_t count;
-    size_t json_bytes; // read so far outside arrays
+    size_t json_bytes; // bytes of JSON parsed so far, not counting arrays
 } Fields;
 
 void fields_start(Fields *fields, Lease *lease);
 
-// Adds a table of fields, which ends in a row without a name. A name already there is passed over.
+// Adds a table of field descriptions, which ends with a row that has no name. A field whose name
+// was already added is skipped.
 void fields_describe(Fields *fields, const Field *table);
 void fields_release(Fields *fields);
 
-// Each reads and checks a field's value: a member of a JSON object, text from a query, and a part
-// or a whole body, which must lie in the lease.
+// The fields_read functions parse and check one field's value: from a member of a JSON object, from
+// a query parameter, or from a file (a multipart part or the whole body). The lease must hold a
+// file's bytes, because the value may point into them.
 bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error);
 bool fields_read_query(Fields *fields, Text name, Text value, Error *error);
 bool fields_read_file(Fields *fields, Text name, Text value, Error *error);
 
-// For an array that came under its own name.
+// Sets a field to an array that is already decoded, such as a tensor of a safetensors body.
 bool fields_take_array(Fields *fields, Text name, Array array, const Format *format, Error *error);
 
 bool fields_read_members(Fields *fields, const Members *members, Error *error);
 
 bool fields_check_required(const Fields *fields, Error *error);
 
-// A described field's value, or its default. This notes that the job uses the field.
+// Returns a described field's value or default, and marks the field as used.
 FieldValue *fields_use(Fields *fields, const char *name);
 
-// The same without that note.
+// Returns a field's value or default without marking the field as used, or NULL for an unknown
+// name.
 const FieldValue *fields_peek(Fields *fields, const char *name);
 
-// As fields_use, for a field that only some requests need; NULL with an error if it was not given.
+// Like fields_use, but returns NULL with a `missing_field` error if the request did not give the
+// field.
 FieldValue *fields_require(Fields *fields, const char *name, Error *error);
 
-// A field that was given and never used would be ignored in silence, so it is an error.
+// Fails if the request gave a field that the job never used, since the field would otherwise be
+// silently ignored.
 bool fields_check_used(const Fields *fields, Error *error);

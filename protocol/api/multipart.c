@@ -1,6 +1,6 @@
 #include "protocol/api/multipart.h"
 
-enum { LONGEST_BOUNDARY = 70 };
+enum { MAX_BOUNDARY_BYTES = 70 };
 
 bool is_multipart(Text content_type) {
     return text_is_any_case(text_trim(text_split(&content_type, text_of(";"))),
@@ -37,7 +37,7 @@ static bool refuse(const Multipart *multipart, const char *at, const char *cause
 bool multipart_open(Multipart *multipart, Text content_type, Text body, Error *error) {
     Text boundary;
     *multipart = (Multipart){.body = body, .rest = body};
-    if (!find_parameter(content_type, "boundary", &boundary) || boundary.size > LONGEST_BOUNDARY)
+    if (!find_parameter(content_type, "boundary", &boundary) || boundary.size > MAX_BOUNDARY_BYTES)
         return refuse(multipart, body.data,
                       "its Content-Type names no boundary (let the client set that header)", error);
     snprintf(multipart->delimiter, sizeof multipart->delimiter, "\r\n--%.*s", (int)boundary.size,

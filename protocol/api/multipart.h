@@ -1,5 +1,6 @@
-// multipart/form-data (RFC 7578), split where it lies. libmicrohttpd's own reader copies each part
-// twice, and yields nothing for a boundary that another parameter follows.
+// A parser for multipart/form-data (RFC 7578) that splits the body in place. libmicrohttpd's own
+// parser copies each part twice, and finds no parts if another parameter follows the boundary in
+// Content-Type.
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +8,7 @@
 
 typedef struct {
     Text body;
-    Text rest;          // what follows the last delimiter
+    Text rest;          // the part of the body after the last delimiter that was read
     char delimiter[80]; // a line end, two dashes and the boundary
 } Multipart;
 

@@ -70,12 +70,12 @@ json_t *problem_report(const Error *error, const char *job) {
         problems[error->code].title, "status", problem_status(error), "code", code, "retryable",
         problem_is_retryable(error), "detail", json_from_any_text(error->detail), "job", job,
         "signal", unless_empty(error->signal));
-    bool whole = !*error->field || json_put(report, "field", json_from_any_text(error->field));
+    bool ok = !*error->field || json_put(report, "field", json_from_any_text(error->field));
     for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
         if (error->figures_set >> figure & 1)
-            whole &= json_put(report, figure_names[figure],
-                              json_integer((json_int_t)MIN(error->figures[figure], INT64_MAX)));
+            ok &= json_put(report, figure_names[figure],
+                           json_integer((json_int_t)MIN(error->figures[figure], INT64_MAX)));
     if (error->cuda.code)
-        whole &= json_put(report, "cuda", cuda_report(error));
-    return whole ? json_incref(report) : NULL;
+        ok &= json_put(report, "cuda", cuda_report(error));
+    return ok ? json_incref(report) : NULL;
 }

@@ -1,15 +1,16 @@
-// An Error as application/problem+json (RFC 9457).
+// Converts an Error to an HTTP status and an application/problem+json body (RFC 9457).
 #pragma once
 
 #include <jansson.h>
 
 #include "base/error.h"
 
-extern const char *const figure_names[FIGURE_COUNT + 1]; // ends in NULL
+extern const char *const figure_names[FIGURE_COUNT + 1]; // NULL-terminated
 
 const char *problem_code(ErrorCode code);
 unsigned problem_status(const Error *error);
 bool problem_is_retryable(const Error *error);
 
-// `job` is the job's id, or NULL. Returns NULL when memory is short.
+// Builds the JSON body of an error response. `job` is the job's id, or NULL. Returns NULL if memory
+// is short.
 json_t *problem_report(const Error *error, const char *job);

@@ -1,4 +1,6 @@
-// A row-major array. Its values belong to a Lease, and may lie at any alignment.
+// Arrays as requests and responses carry them. An Array is dense and row-major, with up to MAX_RANK
+// axes. It does not own its values: they belong to a Lease, and may be unaligned because they are
+// often used in place in a request's body. Element counts and byte sizes saturate at SIZE_MAX.
 #pragma once
 
 #include <jansson.h>
@@ -17,9 +19,10 @@ typedef struct {
     Dtype dtype;
     Shape shape;
     void *data;
-    bool untyped;   // from a bare JSON list: float64 only for want of a type
-    bool is_kept;   // on the server, where a `ref` found it
-    bool has_alpha; // from an image file whose last channel is opacity
+    // The source named no type (a plain JSON list or CSV), so `dtype` is only a default.
+    bool untyped;
+    bool is_kept;   // the array is stored on the server, and the request named it with `ref`
+    bool has_alpha; // the array came from an image file whose last channel is opacity
 } Array;
 
 typedef struct {
@@ -28,16 +31,18 @@ typedef struct {
 
 size_t shape_count(const Shape *shape);
 
-// The count with each empty axis taken as 1. Limits use it, since [[], [], ...] takes room too.
+// Returns the number of elements, counting each empty axis as length 1. Limits use this count,
+// because an empty array such as [[], [], ...] still takes space as text.
 size_t shape_extent(const Shape *shape);
 
-// As in "[2, 3]".
+// Formats a shape for a message, as in "[2, 3]".
 ShapeText shape_text(const Shape *shape);
 
-// The subscripts of the value that stands `index` values from the start.
+// Converts a flat row-major index to a subscript for each axis.
 Shape shape_subscripts(const Shape *shape, size_t index);
 
-// Moves subscripts on to the next value, and returns how many axes have started over.
+// Advances `subscripts` to the next element in row-major order, and returns how many axes wrapped
+// around to 0.
 static inline int shape_advance(const Shape *shape, Shape *subscripts) {
     int axis = shape->rank - 1;
     for (; axis >= 0 && ++subscripts->axes[axis] == shape->axes[axis]; axis--)
@@ -45,11 +50,11 @@ static inline int shape_advance(const Shape *shape, Shape *subscripts) {
     return shape->rank - 1 - axis;
 }
 
-// False unless it is a list of up to MAX_RANK whole numbers.
+// Reads a shape from JSON. Returns false unless `list` is a list of up to MAX_RANK whole numbers.
 bool shape_from_json(const json_t *list, Shape *shape);
 json_t *shape_to_json(const Shape *shape);
 
 size_t array_bytes(const Array *array);
 
-// Gives the array, whose type and shape are set, room for its values.
+// Allocates `data` from the lease for an array whose type and shape are already set.
 bool array_allocate(Array *array, Lease *lease, Error *error);

@@ -6,9 +6,10 @@
 #include "base/parallel.h"
 #include "base/size.h"
 
-enum { BATCH = 512, VALUES_FOR_A_THREAD = 1 << 19 };
+enum { BATCH = 512, VALUES_PER_CHUNK = 1 << 19 };
 
-// A double would lose their last digits.
+// Converts between int64 and uint64 directly, because going through a double would lose the low
+// digits. A value fits both types if its top bit is clear.
 static size_t convert_long_integers(const char *source, void *target, size_t count) {
     size_t fitting = 0;
     while (fitting < count && !(source[8 * fitting + 7] & 0x80))
@@ -35,31 +36,32 @@ size_t convert_values(Dtype from, const void *source, Dtype to, void *target, si
 typedef struct {
     const Array *from, *to;
     size_t count;
-    atomic_size_t first_misfit;
-} Conversion;
+    atomic_size_t first_bad_index;
+} ParallelConversion;
 
-static void convert_part(void *context, size_t part) {
-    Conversion *job = context;
-    size_t first = part * VALUES_FOR_A_THREAD, end = MIN(first + VALUES_FOR_A_THREAD, job->count);
-    Dtype from = job->from->dtype, to = job->to->dtype;
+static void convert_chunk(void *context, size_t chunk) {
+    ParallelConversion *conversion = context;
+    size_t first = chunk * VALUES_PER_CHUNK, end = MIN(first + VALUES_PER_CHUNK, conversion->count);
+    Dtype from = conversion->from->dtype, to = conversion->to->dtype;
     size_t stop =
-        first + convert_values(from, (const char *)job->from->data + first * dtype_size(from), to,
-                               (char *)job->to->data + first * dtype_size(to), end - first);
-    for (size_t known = job->first_misfit; stop < MIN(end, known);)
-        atomic_compare_exchange_weak(&job->first_misfit, &known, stop);
+        first + convert_values(from,
+                               (const char *)conversion->from->data + first * dtype_size(from), to,
+                               (char *)conversion->to->data + first * dtype_size(to), end - first);
+    for (size_t known = conversion->first_bad_index; stop < MIN(end, known);)
+        atomic_compare_exchange_weak(&conversion->first_bad_index, &known, stop);
 }
 
 bool array_convert_into(const Array *from, const Array *to, Error *error) {
     size_t count = shape_count(&from->shape);
-    Conversion conversion = {from, to, count, count};
-    parallel_for(divide_up(count, VALUES_FOR_A_THREAD), convert_part, &conversion);
-    size_t misfit = conversion.first_misfit;
-    if (misfit == count)
+    ParallelConversion conversion = {from, to, count, count};
+    parallel_for(divide_up(count, VALUES_PER_CHUNK), convert_chunk, &conversion);
+    size_t bad_index = conversion.first_bad_index;
+    if (bad_index == count)
         return true;
-    Shape at = shape_subscripts(&from->shape, misfit);
+    Shape at = shape_subscripts(&from->shape, bad_index);
     return fail(
         error, ERROR_INVALID_FIELD, "The value %g at index %s does not fit %s.",
-        dtype_load(from->dtype, (const char *)from->data + misfit * dtype_size(from->dtype)),
+        dtype_load(from->dtype, (const char *)from->data + bad_index * dtype_size(from->dtype)),
         shape_text(&at).text, dtype_names[to->dtype]);
 }
 

@@ -1,13 +1,16 @@
-// Turns values of one type into another, many at a time.
+// Bulk conversion of array values from one dtype to another.
 #pragma once
 
 #include "protocol/arrays/array.h"
 
-// Returns how many were converted: fewer than `count` if the next does not fit, as in dtype_store.
+// Converts values until one does not fit the target type (see dtype_store), and returns how many
+// were converted.
 size_t convert_values(Dtype from, const void *source, Dtype to, void *target, size_t count);
 
-// Into an array of the same shape, on several threads if it is large.
+// Converts the values of `from` into `to`, which has the same shape. A large array is converted on
+// several threads.
 bool array_convert_into(const Array *from, const Array *to, Error *error);
 
-// Points the array at an aligned copy of its values as `dtype`. The old ones stay.
+// Replaces the array's `data` with an aligned copy converted to `dtype`. The original values are
+// not freed or changed.
 bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error);

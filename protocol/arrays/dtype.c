@@ -89,7 +89,8 @@ bool dtype_store(Dtype dtype, double value, void *to) {
     return store(dtype, value, to);
 }
 
-// With the type a constant, a loop loses its switch.
+// Calls an inlined loop with the dtype as a constant for each float type, so that the compiler
+// removes the switch on dtype from the loop.
 #define WITH_COMMON_DTYPE(dtype, function, ...)                                                    \
     (dtype == DTYPE_FLOAT64    ? function(DTYPE_FLOAT64, __VA_ARGS__)                              \
      : dtype == DTYPE_FLOAT32  ? function(DTYPE_FLOAT32, __VA_ARGS__)                              \

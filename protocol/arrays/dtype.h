@@ -23,26 +23,27 @@ typedef enum {
 
 extern const char *const dtype_names[DTYPE_COUNT + 1]; // ends in NULL
 
-// In any letter case. DTYPE_COUNT if there is none.
+// Looks up a dtype by its name, in any letter case. Returns DTYPE_COUNT for an unknown name.
 Dtype dtype_named(const char *name);
 
 size_t dtype_size(Dtype dtype);
 
-// NumPy's letter for the kind of type: b, u, i or f.
+// Returns NumPy's letter for the kind of a dtype: b (bool), u (unsigned), i (signed) or f (float).
 char dtype_kind(Dtype dtype);
 
-// Whether a double cannot hold all its values.
+// True for the 64-bit integer types, whose values a double cannot all hold exactly.
 static inline bool dtype_is_long_integer(Dtype dtype) {
     return dtype == DTYPE_INT64 || dtype == DTYPE_UINT64;
 }
 
-// Reads one value, at any alignment.
+// Reads one array element as a double. `from` may be unaligned.
 double dtype_load(Dtype dtype, const void *from);
 
-// Writes one value, rounding it to a float type. Fails where the type cannot hold it: a fraction
-// in an integer, or a finite value out of range.
+// Writes one array element, rounding if `dtype` is a float type. Returns false if the type cannot
+// hold the value: a fraction for an integer type, or a finite value out of range.
 bool dtype_store(Dtype dtype, double value, void *to);
 
-// The same for many. The second returns how many fitted before one did not.
+// Bulk versions of dtype_load and dtype_store. dtype_store_many stops at the first value that does
+// not fit, and returns how many values it stored.
 void dtype_load_many(Dtype dtype, const void *from, size_t count, double *values);
 size_t dtype_store_many(Dtype dtype, const double *values, size_t count, void *to);

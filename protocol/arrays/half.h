@@ -1,4 +1,5 @@
-// The two 16-bit floats, which C has no type for. They differ only in the bits of their fraction.
+// Conversions for float16 and bfloat16, which C has no types for. The two formats differ only in
+// how many bits the fraction has.
 #pragma once
 
 #include "base/portable.h"
@@ -15,7 +16,7 @@ INLINED double power_of_two(int exponent) {
 }
 
 INLINED double from_half(uint16_t bits, int fraction_bits) {
-    int top = 0x7FFF >> fraction_bits; // the exponent of infinities
+    int top = 0x7FFF >> fraction_bits; // the all-ones exponent, which marks infinity and NaN
     int exponent = (bits & 0x7FFF) >> fraction_bits;
     int fraction = bits & ((1 << fraction_bits) - 1);
     int unit = (exponent ? exponent : 1) - top / 2 - fraction_bits;
@@ -25,7 +26,7 @@ INLINED double from_half(uint16_t bits, int fraction_bits) {
     return copysign(size, 0x7FFF - bits);
 }
 
-// To nearest, with ties to even.
+// Rounds a double to the nearest 16-bit float, with ties to even.
 INLINED uint16_t to_half(double value, int fraction_bits) {
     int top = 0x7FFF >> fraction_bits, infinity = top << fraction_bits;
     uint64_t wide;
@@ -34,7 +35,8 @@ INLINED uint16_t to_half(double value, int fraction_bits) {
     if (exponent > top / 2)
         return (uint16_t)(sign | (isnan(value) ? 0x7FFF : infinity));
     exponent = exponent > 1 - top / 2 ? exponent : 1 - top / 2;
-    // The leading bit, and any carry from rounding, add themselves to the exponent.
+    // The significand's leading bit, and any carry from rounding, overflow into the exponent field
+    // on purpose.
     return (uint16_t)(sign | (((exponent + top / 2 - 1) << fraction_bits) +
                               (int)rint(fabs(value) * power_of_two(fraction_bits - exponent))));
 }

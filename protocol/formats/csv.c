@@ -1,4 +1,4 @@
-// Tables of numbers as spreadsheets and NumPy save them.
+// CSV: tables of numbers as spreadsheets and NumPy save them.
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -9,15 +9,15 @@
 #include "protocol/formats/json_value.h"
 #include "protocol/json/json.h"
 
-enum { SPACES = ' ', LONGEST_CELL = 400 };
+enum { SPACES = ' ', MAX_CELL_BYTES = 400 };
 
 typedef struct {
     char separator;
-    size_t line; // from 1
+    size_t line; // the line being read, counted from 1
     Array array;
     double *out;
     Error *error;
-} Table;
+} CsvReader;
 
 static bool recognizes(Text file) {
     for (size_t i = 0; i < MIN(file.size, 256); i++)
@@ -35,8 +35,9 @@ static Text next_line(Text *rest) {
     return line;
 }
 
-// Titles may hold anything, so the last line with a digit and a separator decides. Only
-// the last with a digit may speak for spaces, which one column's title may have too.
+// Guesses a CSV file's separator from the last line that has both a digit and a separator, since
+// heading lines at the top may contain anything. A space counts only in the very last line with a
+// digit, because the heading of a single column may contain spaces.
 static char find_separator(Text file) {
     const char *separators = ";\t, ";
     for (size_t end = file.size, start; end; end = start ? start - 1 : 0) {
@@ -53,7 +54,8 @@ static char find_separator(Text file) {
     return ',';
 }
 
-// After the last cell `line->data` is NULL.
+// Removes the first cell from a CSV line and returns it without quotes. After the last cell,
+// `line->data` is NULL.
 static Text next_cell(Text *line, char separator) {
     size_t size = 0;
     if (separator == SPACES)
@@ -69,7 +71,7 @@ static Text next_cell(Text *line, char separator) {
 }
 
 static bool read_cell(Text cell, char separator, double *value) {
-    char digits[LONGEST_CELL];
+    char digits[MAX_CELL_BYTES];
     cell = text_starts_with(cell, "+") ? text_after(cell, 1) : cell;
     if (!cell.size || cell.size > sizeof digits)
         return false;
@@ -79,7 +81,8 @@ static bool read_cell(Text cell, char separator, double *value) {
            !(isinf(*value) && isdigit((unsigned char)digits[cell.size - 1]));
 }
 
-// Such as 1.234,5 or 1e999. A row of these must not pass for a title.
+// True if a cell that failed to parse still looks like a number, such as 1.234,5 or 1e999. A row of
+// such cells is an error, and must not be skipped as a heading.
 static bool is_meant_as_a_number(Text cell) {
     for (size_t i = 0; i < cell.size; i++)
         if (!strchr("0123456789.,eE+-", cell.data[i]) ||
@@ -89,24 +92,24 @@ static bool is_meant_as_a_number(Text cell) {
            tolower((unsigned char)cell.data[0]) != 'e';
 }
 
-static bool refuse_cell(const Table *table, size_t column, Text cell) {
+static bool refuse_cell(const CsvReader *reader, size_t column, Text cell) {
     if (!cell.size)
-        return fail(table->error, ERROR_INVALID_FIELD,
+        return fail(reader->error, ERROR_INVALID_FIELD,
                     "In the CSV, row %zu, column %zu is empty. Fill it in, and leave out any "
                     "column of labels.",
-                    table->line, column);
-    return fail(table->error, ERROR_INVALID_FIELD,
+                    reader->line, column);
+    return fail(reader->error, ERROR_INVALID_FIELD,
                 "In the CSV, row %zu, column %zu holds `%.*s`, which is not a float64 number.",
-                table->line, column, SHOWN(cell));
+                reader->line, column, SHOWN(cell));
 }
 
-static bool read_row(Table *table, Text line) {
-    size_t *rows = &table->array.shape.axes[0], *width = &table->array.shape.axes[1];
+static bool read_row(CsvReader *reader, Text line) {
+    size_t *rows = &reader->array.shape.axes[0], *width = &reader->array.shape.axes[1];
     size_t columns = 0, numbers = 0, filled = 0, first_wrong = 0;
     Text wrong = {0};
     while (line.data) {
-        Text cell = next_cell(&line, table->separator);
-        bool is_number = read_cell(cell, table->separator, &table->out[numbers]);
+        Text cell = next_cell(&line, reader->separator);
+        bool is_number = read_cell(cell, reader->separator, &reader->out[numbers]);
         numbers += is_number;
         filled += cell.size > 0;
         columns++;
@@ -115,23 +118,24 @@ static bool read_row(Table *table, Text line) {
             wrong = cell;
         }
     }
-    bool is_title = !numbers && !*rows && wrong.size && !is_meant_as_a_number(wrong);
-    if (!filled || is_title)
+    bool is_heading = !numbers && !*rows && wrong.size && !is_meant_as_a_number(wrong);
+    if (!filled || is_heading)
         return true;
     if (first_wrong)
-        return refuse_cell(table, first_wrong, wrong);
+        return refuse_cell(reader, first_wrong, wrong);
     if (*rows && columns != *width)
-        return fail(table->error, ERROR_INVALID_FIELD,
-                    "In the CSV, row %zu has %zu cells, and the rows above it %zu.", table->line,
+        return fail(reader->error, ERROR_INVALID_FIELD,
+                    "In the CSV, row %zu has %zu cells, and the rows above it %zu.", reader->line,
                     columns, *width);
     *width = columns;
     ++*rows;
-    table->out += columns;
+    reader->out += columns;
     return true;
 }
 
-// Every number but the last has a separator or a line end after it.
-static size_t most_values(Text file, char separator) {
+// Returns an upper bound on the count of numbers in a CSV file: every number but the last is
+// followed by a separator or a line end.
+static size_t max_value_count(Text file, char separator) {
     size_t count = 1;
     for (size_t i = 1; i < file.size; i++)
         count += (file.data[i] == separator || file.data[i] == '\n' || file.data[i] == '\r') &&
@@ -142,23 +146,23 @@ static size_t most_values(Text file, char separator) {
 
 static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     file = text_without_bom(file);
-    Table table = {find_separator(file), .array = {DTYPE_FLOAT64, {2}, .untyped = true},
-                   .error = error};
-    table.array.data = table.out =
-        lease_take(lease, size_multiply(most_values(file, table.separator), sizeof(double)), error);
-    if (!table.out)
+    CsvReader reader = {find_separator(file), .array = {DTYPE_FLOAT64, {2}, .untyped = true},
+                        .error = error};
+    reader.array.data = reader.out = lease_take(
+        lease, size_multiply(max_value_count(file, reader.separator), sizeof(double)), error);
+    if (!reader.out)
         return false;
     for (Text rest = file; rest.size;) {
-        table.line++;
-        if (!read_row(&table, next_line(&rest)))
+        reader.line++;
+        if (!read_row(&reader, next_line(&rest)))
             return false;
     }
-    *array = table.array;
+    *array = reader.array;
     if (array->shape.axes[0])
         return true;
     error_set(error, ERROR_INVALID_FIELD,
               "This is no array in a known format, and read as CSV it has no numbers.");
-    append_how_it_starts(file, error);
+    append_file_start(file, error);
     return false;
 }
 
@@ -171,12 +175,12 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
                 shape_text(&array->shape).text);
 }
 
-static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
     size_t count = shape_count(&array->shape),
            width = array->shape.rank == 2 ? array->shape.axes[1] : 1;
-    char *out = room;
+    char *out = buffer;
     for (size_t i = 0; i < count; i++) {
         const char *at = (const char *)array->data + i * dtype_size(array->dtype);
         double value = dtype_load(array->dtype, at);
@@ -185,7 +189,7 @@ static bool encode(const Contents *contents, char *room, Encoded *encoded, Error
                                            : json_value_write(out, array->dtype, at);
         *out++ = (i + 1) % width ? ',' : '\n';
     }
-    *encoded = (Encoded){.written = {room, (size_t)(out - room)}};
+    *encoded = (Encoded){.written = {buffer, (size_t)(out - buffer)}};
     return true;
 }
 

@@ -22,7 +22,7 @@ bool looks_like_a_file_name(Text text) {
     return has_dot;
 }
 
-void append_how_it_starts(Text file, Error *error) {
+void append_file_start(Text file, Error *error) {
     if (text_starts_with(file, "\xFF\xFE") || text_starts_with(file, "\xFE\xFF")) {
         error_append(error, " This is UTF-16 text: save it as UTF-8.");
         return;
@@ -45,7 +45,7 @@ const Format *format_of_file(Text file, Error *error) {
     if (looks_like_a_file_name(file))
         error_append(error, " To send a file with curl, put @ before its name: @%.*s", SHOWN(file));
     else if (file.size)
-        append_how_it_starts(file, error);
+        append_file_start(file, error);
     return NULL;
 }
 

@@ -1,24 +1,31 @@
-// The file formats of arrays. A new one is a file in this folder and a row in FORMATS.
+// The file formats in which arrays arrive and leave. Each format is a Format, listed in FORMATS.
+//
+// A file's format is detected from its first bytes, never from its name or Content-Type. Input is
+// untrusted, so a decoder checks every size before it reads or allocates. Encoding has two steps:
+// `measure` runs before the job, so that all memory is reserved early, and `encode` never writes
+// more than the measured bytes plus the job's metadata.
 #pragma once
 
 #include "base/text.h"
 #include "protocol/arrays/array.h"
 #include "protocol/json/scanner.h"
 
-// In the order in which they are tried on a file.
+// All formats, in the order in which format_of_file tries them.
 #define FORMATS(X) X(safetensors) X(npy) X(bmp) X(png) X(jpeg) X(tiff) X(json) X(csv)
 
+// One named array of a job's result.
 typedef struct {
     const char *name;
     Array array;
 } Output;
 
-// What an answer holds.
+// The arrays and metadata that a format encodes into a response body.
 typedef struct {
     const Output *outputs;
     size_t count;
-    Text
-        facts; // a JSON object about the job, for a format with room for it; empty for a kept array
+    // A JSON object of metadata about the job, which only the JSON format writes; empty when a kept
+    // array is downloaded.
+    Text facts;
 } Contents;
 
 // A file as a format encodes it. The file is `written` alone, unless `values_follow`: then the
@@ -32,35 +39,38 @@ typedef struct {
     const char *name, *media_type;
     bool holds_several;
     bool is_image;
-    bool uses_helper; // and so takes milliseconds, however small the file
+    bool uses_helper; // runs kiln-codec, which takes milliseconds even for a tiny file
     bool (*recognizes)(Text file);
 
-    // `file` lies in the lease, so the array may point into it.
+    // Reads a file as an array. The lease holds `file`, so the array may point into the file
+    // instead of copying it.
     bool (*decode)(Text file, Lease *lease, Array *array, Error *error);
 
-    // From shapes and types alone: the most bytes that `encode` writes, the facts apart, or why the
-    // format cannot hold these outputs.
+    // Computes an upper bound on the bytes that `encode` writes, not counting `facts`, from shapes
+    // and types alone. Fails if the format cannot hold the outputs.
     bool (*measure)(const Contents *contents, size_t *bytes, Error *error);
-    bool (*encode)(const Contents *contents, char *room, Encoded *encoded, Error *error);
+    bool (*encode)(const Contents *contents, char *buffer, Encoded *encoded, Error *error);
 } Format;
 
 #define DECLARE_FORMAT(name) extern const Format name##_format;
 FORMATS(DECLARE_FORMAT)
 
-extern const Format *const formats[];    // ends in NULL
-extern const char *const format_names[]; // likewise
+extern const Format *const formats[];    // NULL-terminated
+extern const char *const format_names[]; // NULL-terminated
 
-// The format that the file's first bytes announce, or NULL with an error.
+// Detects a file's format from its first bytes. Returns NULL with an error if no format matches.
 const Format *format_of_file(Text file, Error *error);
 
-// Whether someone typed a file's name where its contents belong.
+// True if the text looks like a file's name, which a user may have sent in place of the file's
+// contents.
 bool looks_like_a_file_name(Text text);
 
-// Adds to an error what stands where JSON or a known format should.
-void append_how_it_starts(Text file, Error *error);
+// Adds a sentence to an error that quotes the first bytes of an unrecognized file.
+void append_file_start(Text file, Error *error);
 
-// The format that an Accept header asks for, if it names just one type; else NULL.
+// Returns the format that an Accept header asks for, or NULL unless the header names exactly one
+// media type that Kiln writes.
 const Format *format_accepted(Text accept);
 
-// For a file that is shorter than its header says.
-#define CUT_FILE_ADVICE "If curl sent it, use --data-binary: -d cuts binary files."
+// The advice that ends the error message for a file that is shorter than its header says.
+#define TRUNCATED_FILE_ADVICE "If curl sent it, use --data-binary: -d cuts binary files."

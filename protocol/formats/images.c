@@ -32,7 +32,7 @@ static bool check_header(const ImageHeader *header, ImageFits *fits, Error *erro
 
 static bool decode_image(const Format *format, ImageFits *fits, Text file, Lease *lease,
                          Array *array, Error *error) {
-    CodecRequest request = {CODEC_DECODE, lease_room(lease)};
+    CodecRequest request = {CODEC_DECODE, lease_available_bytes(lease)};
     size_t size;
     ImageHeader header;
     AUTO_CLOSE int result = run_codec(format, &request, file, &size, error);
@@ -100,7 +100,7 @@ static bool measure_image(ImageFits *fits, const char *limits, const Contents *c
     return true;
 }
 
-// A CSV table about BMI starts with "BM" too, but only a bitmap has a zero byte in its first 18.
+// A CSV table about BMI starts with "BM" too, but only a bitmap has a zero in its first 18 bytes.
 // curl's -d cuts a bitmap at that zero, so a very short file also counts as a bitmap.
 static bool is_bmp(Text file) {
     return text_starts_with(file, "BM") &&

@@ -1,15 +1,17 @@
-// The JSON answer: each output as an array object, then the facts about the job.
+// The JSON format. A response is one object with a member for each output array, followed by the
+// job's metadata.
 #include <string.h>
 
 #include "base/parallel.h"
 #include "base/size.h"
 #include "protocol/formats/format.h"
-#include "protocol/formats/json_pieces.h"
+#include "protocol/formats/json_chunks.h"
 #include "protocol/formats/json_read.h"
 #include "protocol/formats/json_value.h"
 
-enum { LONGEST_ENVELOPE = sizeof(ShapeText) + 128 }; // of one output, around its values
-enum { VALUES_FOR_A_THREAD = 1 << 14 };
+// The most text that surrounds one output's values: its name, shape and dtype.
+enum { MAX_ENVELOPE_BYTES = sizeof(ShapeText) + 128 };
+enum { VALUES_PER_CHUNK = 1 << 14 };
 
 static bool recognizes(Text file) {
     Scanner scanner = scanner_of(file);
@@ -18,11 +20,12 @@ static bool recognizes(Text file) {
 }
 
 static bool decode(Text file, Lease *lease, Array *array, Error *error) {
-    return json_array_read(scanner_of(file), (JsonSetting){lease, DTYPE_FLOAT64}, array, error);
+    return json_array_read(scanner_of(file), (JsonArrayOptions){lease, DTYPE_FLOAT64}, array,
+                           error);
 }
 
-static size_t longest_data(const Array *array) {
-    size_t bytes = json_value_longest(array->dtype);
+static size_t max_data_bytes(const Array *array) {
+    size_t bytes = json_value_max_chars(array->dtype);
     for (int axis = array->shape.rank - 1; axis >= 0; axis--)
         bytes = size_add(size_multiply(array->shape.axes[axis], size_add(bytes, 1)), 2);
     return bytes;
@@ -32,19 +35,20 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
     (void)error;
     *bytes = 0;
     for (size_t i = 0; i < contents->count; i++)
-        *bytes =
-            size_add(size_add(*bytes, LONGEST_ENVELOPE), longest_data(&contents->outputs[i].array));
+        *bytes = size_add(size_add(*bytes, MAX_ENVELOPE_BYTES),
+                          max_data_bytes(&contents->outputs[i].array));
     return true;
 }
 
-// Pieces of an array's values, each of which is written where it would start were all at their
-// longest.
+// The shared state of the threads that write one array as JSON. Each thread writes a chunk of
+// values at the offset that the chunk would have if every earlier value took its maximum length.
+// The gaps between chunks are closed afterwards.
 typedef struct {
     const Array *array;
-    size_t count, piece; // values
+    size_t count, chunk; // the number of values in the array, and in each chunk
     char *start;
-    Text written[MAX_PIECES];
-} Writing;
+    Text written[MAX_JSON_CHUNKS];
+} ParallelWrite;
 
 static char *repeat(char *out, char bracket, int count) {
     while (count--)
@@ -52,40 +56,41 @@ static char *repeat(char *out, char bracket, int count) {
     return out;
 }
 
-// A value's text is followed by the brackets and the comma that lead to the next.
-static size_t most_bytes_before(const Array *array, size_t index) {
-    size_t bytes = index * (json_value_longest(array->dtype) + 1);
+// Returns an upper bound on the length of the JSON text before the value at `index`, with all
+// commas and brackets.
+static size_t max_bytes_before(const Array *array, size_t index) {
+    size_t bytes = index * (json_value_max_chars(array->dtype) + 1);
     for (int axis = array->shape.rank - 1; axis > 0; axis--)
         bytes += 2 * (index /= array->shape.axes[axis]);
     return bytes;
 }
 
-static void write_piece(void *context, size_t number) {
-    Writing *writing = context;
-    const Array *array = writing->array;
-    size_t first = number * writing->piece, size = dtype_size(array->dtype);
-    char *start = writing->start + most_bytes_before(array, first), *out = start;
+static void write_chunk(void *context, size_t number) {
+    ParallelWrite *state = context;
+    const Array *array = state->array;
+    size_t first = number * state->chunk, size = dtype_size(array->dtype);
+    char *start = state->start + max_bytes_before(array, first), *out = start;
     Shape at = shape_subscripts(&array->shape, first);
-    for (size_t i = first; i < MIN(first + writing->piece, writing->count); i++) {
+    for (size_t i = first; i < MIN(first + state->chunk, state->count); i++) {
         out = json_value_write(out, array->dtype, (const char *)array->data + i * size);
         int brackets = shape_advance(&array->shape, &at);
         out = repeat(out, ']', brackets);
-        if (i + 1 < writing->count)
+        if (i + 1 < state->count)
             out = repeat(repeat(out, ',', 1), '[', brackets);
     }
-    writing->written[number] = (Text){start, (size_t)(out - start)};
+    state->written[number] = (Text){start, (size_t)(out - start)};
 }
 
 static char *write_values(char *out, const Array *array) {
-    Writing writing;
-    writing.array = array;
-    writing.count = shape_count(&array->shape);
-    writing.piece = MAX(divide_up(writing.count, MAX_PIECES), VALUES_FOR_A_THREAD);
-    writing.start = out = repeat(out, '[', array->shape.rank);
-    size_t pieces = divide_up(writing.count, writing.piece);
-    parallel_for(pieces, write_piece, &writing);
-    for (const Text *piece = writing.written; piece < writing.written + pieces; piece++)
-        out = (char *)memmove(out, piece->data, piece->size) + piece->size;
+    ParallelWrite state;
+    state.array = array;
+    state.count = shape_count(&array->shape);
+    state.chunk = MAX(divide_up(state.count, MAX_JSON_CHUNKS), VALUES_PER_CHUNK);
+    state.start = out = repeat(out, '[', array->shape.rank);
+    size_t chunks = divide_up(state.count, state.chunk);
+    parallel_for(chunks, write_chunk, &state);
+    for (const Text *chunk = state.written; chunk < state.written + chunks; chunk++)
+        out = (char *)memmove(out, chunk->data, chunk->size) + chunk->size;
     return out;
 }
 
@@ -111,15 +116,15 @@ static char *write_answer(char *out, const Contents *contents) {
          output++)
         out =
             stpcpy(write_array(out + sprintf(out, "\"%s\": ", output->name), &output->array), ", ");
-    Text members = text_after(contents->facts, 1); // they close the object too
+    Text members = text_after(contents->facts, 1); // the metadata's closing brace ends the response
     return mempcpy(out, members.data, members.size);
 }
 
-static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
     (void)error;
-    char *end = contents->facts.size ? write_answer(room, contents)
-                                     : stpcpy(write_array(room, &contents->outputs->array), "\n");
-    *encoded = (Encoded){.written = {room, (size_t)(end - room)}};
+    char *end = contents->facts.size ? write_answer(buffer, contents)
+                                     : stpcpy(write_array(buffer, &contents->outputs->array), "\n");
+    *encoded = (Encoded){.written = {buffer, (size_t)(end - buffer)}};
     return true;
 }
 

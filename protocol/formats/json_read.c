@@ -3,22 +3,23 @@
 #include <string.h>
 
 #include "base/size.h"
-#include "protocol/formats/json_pieces.h"
+#include "protocol/formats/json_chunks.h"
 #include "protocol/formats/json_value.h"
 
-#define UNSEEN SIZE_MAX // the length of an axis until its first list closes
+#define UNKNOWN_LENGTH SIZE_MAX // an axis's length until its first list has been read
 
-// Reads a list item by item, and so can say what is wrong with it.
+// The state of the sequential parser for nested JSON lists. It is slower than the parallel parser,
+// but can say exactly what is wrong with a list.
 typedef struct {
     Scanner scanner;
     Array array;
     bool rank_is_known;
-    Shape index; // of the item being read
+    Shape index; // the subscripts of the item being read
     char *out;
     Error *error;
-} Reader;
+} JsonListReader;
 
-static bool refuse_item(Reader *reader, const char *reason) {
+static bool refuse_item(JsonListReader *reader, const char *reason) {
     Text item = scanner_rest(&reader->scanner);
     item = text_split(&item, text_of(","));
     item = text_trim(text_split(&item, text_of("]")));
@@ -26,19 +27,19 @@ static bool refuse_item(Reader *reader, const char *reason) {
                 shape_text(&reader->index).text, reason);
 }
 
-static bool refuse_misfit(Reader *reader) {
+static bool refuse_out_of_range(JsonListReader *reader) {
     char reason[32];
     snprintf(reason, sizeof reason, "does not fit %s", dtype_names[reader->array.dtype]);
     return refuse_item(reader, reason);
 }
 
-static bool refuse_ragged(Reader *reader, const char *what) {
+static bool refuse_ragged(JsonListReader *reader, const char *what) {
     return fail(reader->error, ERROR_INVALID_FIELD,
                 "The rows are ragged: at index %s stands %s, unlike the items before it.",
                 shape_text(&reader->index).text, what);
 }
 
-static bool refuse_word(Reader *reader) {
+static bool refuse_non_number(JsonListReader *reader) {
     int first = scanner_peek(&reader->scanner);
     if (text_starts_with(scanner_rest(&reader->scanner), "null") || first == '"' || first == '{')
         return refuse_item(reader, first == '"' && !reader->index.rank
@@ -47,20 +48,21 @@ static bool refuse_word(Reader *reader) {
     return fail_expected(&reader->scanner, "a number", reader->error);
 }
 
-static bool read_number(Reader *reader) {
+static bool read_number(JsonListReader *reader) {
     if (!reader->rank_is_known)
         reader->array.shape.rank = reader->index.rank;
     reader->rank_is_known = true;
-    ValueResult result = json_value_read(&reader->scanner, reader->array.dtype, reader->out);
+    JsonValueStatus result = json_value_read(&reader->scanner, reader->array.dtype, reader->out);
     if (result != VALUE_READ)
-        return result == VALUE_DOES_NOT_FIT ? refuse_misfit(reader) : refuse_word(reader);
+        return result == VALUE_DOES_NOT_FIT ? refuse_out_of_range(reader)
+                                            : refuse_non_number(reader);
     reader->out += dtype_size(reader->array.dtype);
     return reader->index.rank == reader->array.shape.rank || refuse_ragged(reader, "a number");
 }
 
-static bool read_item(Reader *reader);
+static bool read_item(JsonListReader *reader);
 
-static bool read_list(Reader *reader) {
+static bool read_list(JsonListReader *reader) {
     Shape *shape = &reader->array.shape;
     int axis = reader->index.rank;
     if (reader->rank_is_known && axis >= shape->rank)
@@ -78,7 +80,7 @@ static bool read_list(Reader *reader) {
         shape->rank = axis + 1;
     reader->rank_is_known = true;
     reader->index.rank = axis;
-    if (shape->axes[axis] == UNSEEN)
+    if (shape->axes[axis] == UNKNOWN_LENGTH)
         shape->axes[axis] = *length;
     return shape->axes[axis] == *length ||
            fail(reader->error, ERROR_INVALID_FIELD,
@@ -86,20 +88,22 @@ static bool read_list(Reader *reader) {
                 shape_text(&reader->index).text, *length, shape->axes[axis]);
 }
 
-static bool read_item(Reader *reader) {
+static bool read_item(JsonListReader *reader) {
     return scanner_accept(&reader->scanner, '[') ? read_list(reader) : read_number(reader);
 }
 
 static bool read_values(Scanner scanner, Lease *lease, Array *array, Error *error) {
-    Pieces pieces;
-    size_t most = json_pieces_cut(scanner, &pieces);
-    if (!(array->data = lease_take(lease, size_multiply(most, dtype_size(array->dtype)), error)))
+    JsonChunks chunks;
+    size_t max_values = json_chunks_split(scanner, &chunks);
+    if (!(array->data =
+              lease_take(lease, size_multiply(max_values, dtype_size(array->dtype)), error)))
         return false;
-    if (pieces.count > 1 && json_pieces_read(&pieces, array))
+    if (chunks.count > 1 && json_chunks_read(&chunks, array))
         return true;
-    Reader reader = {.scanner = scanner, .array = *array, .out = array->data, .error = error};
+    JsonListReader reader = {
+        .scanner = scanner, .array = *array, .out = array->data, .error = error};
     for (int axis = 0; axis < MAX_RANK; axis++)
-        reader.array.shape.axes[axis] = UNSEEN;
+        reader.array.shape.axes[axis] = UNKNOWN_LENGTH;
     if (!read_item(&reader) || !scanner_expect_end(&reader.scanner, error))
         return false;
     *array = reader.array;
@@ -127,7 +131,8 @@ static bool read_shape(Scanner scanner, Shape *shape, Error *error) {
                 SHOWN(scanner_rest(&scanner)));
 }
 
-// Flat data takes any shape of its size. Nested data stops short only at an empty axis.
+// Applies an explicit `shape` to parsed JSON data. Flat data may take any shape with the same count
+// of values. Nested data must match the shape, but may have fewer axes if one of its axes is empty.
 static bool reshape(Array *array, const Shape *shape, Error *error) {
     const Shape *found = &array->shape;
     bool fits = shape_count(found) == shape_count(shape);
@@ -142,39 +147,40 @@ static bool reshape(Array *array, const Shape *shape, Error *error) {
     return true;
 }
 
-enum { DATA, SHAPE, DTYPE, REF, PARTS };
+enum { DATA, SHAPE, DTYPE, REF, KEY_COUNT };
 
-static bool find_parts(const Members *members, const Scanner *parts[PARTS], Error *error) {
-    static const char *const names[PARTS] = {"data", "shape", "dtype", "ref"};
-    for (const Member *member = members->items; member < members->items + members->count;
+static bool find_keys(const Members *members, const Scanner *values[KEY_COUNT], Error *error) {
+    static const char *const names[KEY_COUNT] = {"data", "shape", "dtype", "ref"};
+    for (const JsonMember *member = members->items; member < members->items + members->count;
          member++) {
-        int part = 0;
-        while (part < PARTS && strcmp(member->name, names[part]) != 0)
-            part++;
-        if (part == PARTS || parts[part])
+        int key = 0;
+        while (key < KEY_COUNT && strcmp(member->name, names[key]) != 0)
+            key++;
+        if (key == KEY_COUNT || values[key])
             return fail(
                 error, ERROR_INVALID_FIELD,
                 "An array object has `data` or `ref`, and may have `shape` and `dtype`, each once. "
                 "This one has %s `%s`.",
-                part == PARTS ? "a member" : "a second", member->name);
+                key == KEY_COUNT ? "a member" : "a second", member->name);
         if (!text_is(scanner_rest(&member->value), "null"))
-            parts[part] = &member->value;
+            values[key] = &member->value;
     }
-    return !parts[DATA] != !parts[REF] ||
+    return !values[DATA] != !values[REF] ||
            fail(error, ERROR_INVALID_FIELD, "An array object needs `data` or `ref`, and not both.");
 }
 
-// A `dtype` beside the `ref` is already the array's.
-static bool read_ref(Scanner scanner, JsonSetting setting, Array *array, Error *error) {
+// Resolves {"ref": NAME} to a kept array. If the object also has a `dtype`, the caller has put it
+// in `array`, and the kept array must match.
+static bool read_ref(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     json_auto_t *name = scanner_parse(scanner, error);
     Array kept;
     if (!name)
         return false;
-    if (!json_is_string(name) || !setting.finder.find)
+    if (!json_is_string(name) || !options.finder.find)
         return fail(error, ERROR_INVALID_FIELD, "The `ref` %.*s is not the name of a kept array.",
                     SHOWN(scanner_rest(&scanner)));
-    if (!setting.finder.find(setting.finder.context, text_of(json_string_value(name)),
-                             setting.lease, &kept, error))
+    if (!options.finder.find(options.finder.context, text_of(json_string_value(name)),
+                             options.lease, &kept, error))
         return false;
     if (!array->untyped && array->dtype != kept.dtype)
         return fail(error, ERROR_INVALID_FIELD, "The kept array `%s` is %s, not %s.",
@@ -183,24 +189,24 @@ static bool read_ref(Scanner scanner, JsonSetting setting, Array *array, Error *
     return true;
 }
 
-static bool read_object(Scanner scanner, JsonSetting setting, Array *array, Error *error) {
+static bool read_object(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     Members members;
-    const Scanner *parts[PARTS] = {0};
+    const Scanner *values[KEY_COUNT] = {0};
     Shape shape;
-    if (!scanner_split_object(scanner, &members, error) || !find_parts(&members, parts, error))
+    if (!scanner_split_object(scanner, &members, error) || !find_keys(&members, values, error))
         return false;
-    array->untyped = !parts[DTYPE];
-    if (parts[DTYPE] && !read_dtype(*parts[DTYPE], array, error))
+    array->untyped = !values[DTYPE];
+    if (values[DTYPE] && !read_dtype(*values[DTYPE], array, error))
         return false;
-    if (!(parts[REF] ? read_ref(*parts[REF], setting, array, error)
-                     : read_values(*parts[DATA], setting.lease, array, error)))
+    if (!(values[REF] ? read_ref(*values[REF], options, array, error)
+                      : read_values(*values[DATA], options.lease, array, error)))
         return false;
-    return !parts[SHAPE] ||
-           (read_shape(*parts[SHAPE], &shape, error) && reshape(array, &shape, error));
+    return !values[SHAPE] ||
+           (read_shape(*values[SHAPE], &shape, error) && reshape(array, &shape, error));
 }
 
-bool json_array_read(Scanner scanner, JsonSetting setting, Array *array, Error *error) {
-    *array = (Array){.dtype = setting.untyped_as, .untyped = true};
-    return scanner_peek(&scanner) == '{' ? read_object(scanner, setting, array, error)
-                                         : read_values(scanner, setting.lease, array, error);
+bool json_array_read(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+    *array = (Array){.dtype = options.default_dtype, .untyped = true};
+    return scanner_peek(&scanner) == '{' ? read_object(scanner, options, array, error)
+                                         : read_values(scanner, options.lease, array, error);
 }

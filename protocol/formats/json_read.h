@@ -1,11 +1,12 @@
-// Arrays in JSON: a nested list, a number, {"data": ...} or {"ref": ...}. The two objects may have
-// `shape` and `dtype` too.
+// Parses an array from JSON. The array is a nested list, a single number, {"data": ...}, or {"ref":
+// ...} for a kept array. Either object may also have `shape` and `dtype`.
 #pragma once
 
 #include "protocol/arrays/array.h"
 #include "protocol/json/scanner.h"
 
-// Finds a kept array by its name, and has the lease hold its values.
+// A callback that resolves {"ref": NAME}. It looks up the kept array, and adds the array's memory
+// to the request's lease.
 typedef struct {
     bool (*find)(const void *context, Text name, Lease *lease, Array *array, Error *error);
     const void *context;
@@ -13,9 +14,10 @@ typedef struct {
 
 typedef struct {
     Lease *lease;
-    Dtype untyped_as;
-    Finder finder; // optional
-} JsonSetting;
+    // The type of an array that names no `dtype` of its own.
+    Dtype default_dtype;
+    Finder finder; // without a finder, {"ref": ...} is an error
+} JsonArrayOptions;
 
-// The array may be part of a larger text.
-bool json_array_read(Scanner scanner, JsonSetting setting, Array *array, Error *error);
+// Parses the JSON array that `scanner` holds, which may be a part of a larger document.
+bool json_array_read(Scanner scanner, JsonArrayOptions options, Array *array, Error *error);

@@ -9,9 +9,9 @@
 #include "protocol/arrays/half.h"
 #include "protocol/json/json.h"
 
-enum { MAX_DIGITS_OF_A_HALF = 5 };
+enum { MAX_HALF_DIGITS = 5 };
 
-// A double would lose the last digits of a 64-bit integer.
+// Parses a 64-bit integer directly, because going through a double would lose its low digits.
 static bool store_long_integer(Text digits, Dtype dtype, void *out) {
     char text[48] = "", *end;
     if (digits.size >= sizeof text)
@@ -25,10 +25,11 @@ static bool store_long_integer(Text digits, Dtype dtype, void *out) {
     return !errno && !*end && (dtype == DTYPE_INT64 || text[0] != '-');
 }
 
-// Returns the end of the number, or NULL if it does not fit.
+// Parses a JSON number as `dtype`. Returns the end of the number, or NULL if the value does not fit
+// the type.
 static const char *read_digits(const Scanner *scanner, Dtype dtype, void *out) {
     double value;
-    if (dtype == DTYPE_FLOAT32) { // by way of a double it would be rounded twice
+    if (dtype == DTYPE_FLOAT32) { // going through a double would round twice
         const char *end = number_read_float(scanner->at, scanner->end, out);
         return isinf(*(float *)out) ? NULL : end;
     }
@@ -42,7 +43,8 @@ static const char *read_digits(const Scanner *scanner, Dtype dtype, void *out) {
                : NULL;
 }
 
-// The length of true, false, or a non-finite word with or without quotes; else 0.
+// If `text` starts with true, false, NaN or an infinity (the last two with or without quotes), sets
+// `value` and returns the word's length. Otherwise returns 0.
 static size_t word_length(Text text, double *value) {
     if (text_starts_with(text, "true") || text_starts_with(text, "false")) {
         *value = text.data[0] == 't';
@@ -54,7 +56,7 @@ static size_t word_length(Text text, double *value) {
     return length && text_starts_with(text_after(text, length + 1), "\"") ? length + 2 : 0;
 }
 
-ValueResult json_value_read(Scanner *scanner, Dtype dtype, void *out) {
+JsonValueStatus json_value_read(Scanner *scanner, Dtype dtype, void *out) {
     bool is_negative = scanner_peek(scanner) == '-';
     const char *digit = scanner->at + is_negative, *end;
     if (digit < scanner->end && *digit >= '0' && *digit <= '9') {
@@ -63,17 +65,17 @@ ValueResult json_value_read(Scanner *scanner, Dtype dtype, void *out) {
         double value;
         size_t length = word_length(scanner_rest(scanner), &value);
         if (!length)
-            return VALUE_IS_NO_NUMBER;
+            return VALUE_NOT_A_NUMBER;
         end = dtype_store(dtype, value, out) ? scanner->at + length : NULL;
     }
     scanner->at = end ? end : scanner->at;
     return end ? VALUE_READ : VALUE_DOES_NOT_FIT;
 }
 
-size_t json_value_longest(Dtype dtype) {
+size_t json_value_max_chars(Dtype dtype) {
     if (dtype_kind(dtype) != 'f')
-        return MIN(3 * dtype_size(dtype) + 2, LONGEST_INTEGER);
-    return dtype == DTYPE_FLOAT64 ? LONGEST_DOUBLE : LONGEST_FLOAT;
+        return MIN(3 * dtype_size(dtype) + 2, MAX_INTEGER_CHARS);
+    return dtype == DTYPE_FLOAT64 ? LONGEST_DOUBLE : MAX_FLOAT_CHARS;
 }
 
 static char *write_integer(char *out, Dtype dtype, const void *from) {
@@ -86,16 +88,17 @@ static char *write_integer(char *out, Dtype dtype, const void *from) {
                                     : number_write_unsigned(out, bits);
 }
 
-// The number of fewest digits that is read as this 16-bit float. Whole numbers that would be no
-// shorter for it stay as they are.
+// Returns the number with the fewest decimal digits that rounds to the given 16-bit float. Whole
+// numbers below 1e7 are returned unchanged, since rounding would not shorten their text.
 static double shortest_half(double value, Dtype dtype, const void *bits) {
-    // The numbers that round to a power of two reach twice as far above it as below.
+    // The interval that rounds to a power of two extends twice as far above the power as below, so
+    // the search starts from the interval's centre.
     int exponent, fraction_bits = fraction_bits_of(dtype);
     double centre =
         fabs(frexp(value, &exponent)) == 0.5 ? value + ldexp(value, -fraction_bits - 3) : value;
     if (!isfinite(value) || (value == rint(value) && fabs(value) < 1e7))
         return value;
-    for (int digits = 1; digits <= MAX_DIGITS_OF_A_HALF; digits++) {
+    for (int digits = 1; digits <= MAX_HALF_DIGITS; digits++) {
         double rounded = number_round(centre, digits);
         uint16_t back;
         if (dtype_store(dtype, rounded, &back) && !memcmp(&back, bits, sizeof back))

@@ -1,15 +1,17 @@
-// One value of an array, as JSON. Both ways are exact.
+// Reads and writes a single array element as JSON text. A value that is written reads back exactly.
 #pragma once
 
 #include "protocol/arrays/dtype.h"
 #include "protocol/json/scanner.h"
 
-typedef enum { VALUE_READ, VALUE_DOES_NOT_FIT, VALUE_IS_NO_NUMBER } ValueResult;
+typedef enum { VALUE_READ, VALUE_DOES_NOT_FIT, VALUE_NOT_A_NUMBER } JsonValueStatus;
 
-// It skips white space, and moves past the value only if that was read.
-ValueResult json_value_read(Scanner *scanner, Dtype dtype, void *out);
+// Parses one array element into `out`, after skipping white space. The scanner moves past the
+// element only on success.
+JsonValueStatus json_value_read(Scanner *scanner, Dtype dtype, void *out);
 
-size_t json_value_longest(Dtype dtype);
+// Returns an upper bound on the characters that json_value_write produces for one element.
+size_t json_value_max_chars(Dtype dtype);
 
-// Returns the end of the text.
+// Writes one array element as JSON, and returns the end of the text.
 char *json_value_write(char *out, Dtype dtype, const void *value);

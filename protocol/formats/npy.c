@@ -7,18 +7,18 @@
 
 #define MAGIC "\x93NUMPY"
 
-enum { MAGIC_SIZE = 6, HEADER_ALIGNMENT = 64, LONGEST_HEADER = 320 };
+enum { MAGIC_SIZE = 6, HEADER_ALIGNMENT = 64, MAX_HEADER_BYTES = 320 };
 
 typedef struct {
     Array array;
     bool big_endian, fortran_order;
-} Header;
+} NpyHeader;
 
 static bool recognizes(Text file) {
     return text_starts_with(file, MAGIC);
 }
 
-// Leaves the scanner at the value of a key of the header's dict.
+// Finds a key in the Python dict of an npy header, and points the scanner at the key's value.
 static bool find_key(Text dict, const char *key, Scanner *value) {
     text_split(&dict, text_of(key));
     if (dict.size < 2)
@@ -32,7 +32,7 @@ static bool read_length(Scanner *scanner, size_t *length) {
         return false;
     for (*length = 0; scanner->at < scanner->end && isdigit((unsigned char)*scanner->at);)
         *length = size_add(size_multiply(*length, 10), (size_t)(*scanner->at++ - '0'));
-    scanner_accept(scanner, 'L'); // as Python 2 wrote it
+    scanner_accept(scanner, 'L'); // Python 2 wrote long integers with this suffix
     return true;
 }
 
@@ -51,8 +51,8 @@ static bool has_descr(Dtype dtype) {
     return dtype != DTYPE_BFLOAT16;
 }
 
-// A descr such as '<f4' is a byte order, a kind and a size.
-static bool read_descr(Scanner scanner, Header *header, Error *error) {
+// Parses the `descr` of an npy header, such as '<f4': a byte order, a kind of type and a size.
+static bool read_descr(Scanner scanner, NpyHeader *header, Error *error) {
     Text descr = scanner_rest(&scanner);
     const char *at = descr.data;
     bool is_simple = descr.size >= 5 && at[0] == at[4] && at[1] && strchr("<>|=", at[1]);
@@ -71,7 +71,7 @@ static bool read_descr(Scanner scanner, Header *header, Error *error) {
                 SHOWN(descr));
 }
 
-static bool read_header(Text *file, Header *header, Error *error) {
+static bool read_header(Text *file, NpyHeader *header, Error *error) {
     int version = file->size > MAGIC_SIZE ? (unsigned char)file->data[MAGIC_SIZE] : 1;
     if (version < 1 || version > 3)
         return fail(error, ERROR_MALFORMED_BODY, "Kiln reads npy versions 1 to 3, not %d.",
@@ -82,7 +82,7 @@ static bool read_header(Text *file, Header *header, Error *error) {
         file->size < start ? 0 : (size_t)dtype_load(length_type, file->data + MAGIC_SIZE + 2);
     if (file->size < start + length)
         return fail(error, ERROR_MALFORMED_BODY,
-                    "The npy file ends inside its header. " CUT_FILE_ADVICE);
+                    "The npy file ends inside its header. " TRUNCATED_FILE_ADVICE);
     Text dict = {file->data + start, length};
     *file = text_after(*file, start + length);
 
@@ -95,8 +95,8 @@ static bool read_header(Text *file, Header *header, Error *error) {
     return read_descr(descr, header, error) && read_shape(shape, &header->array.shape, error);
 }
 
-// Copies the values into row-major order and this machine's byte order.
-static void rearrange(const Header *header, const Array *to) {
+// Copies an npy file's values into row-major order and this machine's byte order.
+static void copy_to_native_layout(const NpyHeader *header, const Array *to) {
     const Shape *shape = &to->shape;
     size_t size = dtype_size(to->dtype), count = shape_count(shape);
     size_t strides[MAX_RANK] = {0}, index[MAX_RANK] = {0}, stride = size, at = 0;
@@ -121,7 +121,7 @@ static void rearrange(const Header *header, const Array *to) {
 }
 
 static bool decode(Text file, Lease *lease, Array *array, Error *error) {
-    Header header = {0};
+    NpyHeader header = {0};
     if (!read_header(&file, &header, error))
         return false;
     size_t bytes = array_bytes(&header.array);
@@ -129,41 +129,42 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
         return fail(error, ERROR_MALFORMED_BODY,
                     "The npy header promises %zu bytes for %s of shape %s, but %zu follow it. %s",
                     bytes, dtype_names[header.array.dtype], shape_text(&header.array.shape).text,
-                    file.size, file.size < bytes ? CUT_FILE_ADVICE : "Send one array a file.");
+                    file.size,
+                    file.size < bytes ? TRUNCATED_FILE_ADVICE : "Send one array a file.");
     header.array.data = (void *)file.data;
     *array = header.array;
     if (!header.big_endian && !header.fortran_order)
         return true;
     if (!array_allocate(array, lease, error))
         return false;
-    rearrange(&header, array);
+    copy_to_native_layout(&header, array);
     return true;
 }
 
 static bool measure(const Contents *contents, size_t *bytes, Error *error) {
     Dtype dtype = contents->outputs->array.dtype;
-    *bytes = LONGEST_HEADER;
+    *bytes = MAX_HEADER_BYTES;
     return has_descr(dtype) ||
            fail(error, ERROR_INVALID_FIELD, "npy has no type for %s. Ask for format=safetensors.",
                 dtype_names[dtype]);
 }
 
-static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
     size_t size = dtype_size(array->dtype), start = MAGIC_SIZE + 4;
-    char *out = room + start;
+    char *out = buffer + start;
     out += sprintf(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
                    size == 1 ? '|' : '<', dtype_kind(array->dtype), size);
     for (int axis = 0; axis < array->shape.rank; axis++)
         out += sprintf(out, "%zu, ", array->shape.axes[axis]);
     out = stpcpy(out, "), }");
-    while ((out - room + 1) % HEADER_ALIGNMENT)
+    while ((out - buffer + 1) % HEADER_ALIGNMENT)
         *out++ = ' ';
     *out++ = '\n';
-    uint16_t length = (uint16_t)((size_t)(out - room) - start);
-    memcpy(mempcpy(room, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
-    *encoded = (Encoded){{room, start + length}, .values_follow = true};
+    uint16_t length = (uint16_t)((size_t)(out - buffer) - start);
+    memcpy(mempcpy(buffer, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
+    *encoded = (Encoded){{buffer, start + length}, .values_follow = true};
     return true;
 }
 

@@ -1,5 +1,5 @@
-// The length of a header in 8 bytes; that header, a JSON object that gives each tensor's dtype,
-// shape and data_offsets; and the values (https://github.com/huggingface/safetensors#format).
+// A safetensors file is an 8-byte header length, a JSON header that gives each tensor's dtype,
+// shape and data_offsets, and then the values (https://github.com/huggingface/safetensors#format).
 #include "protocol/formats/safetensors.h"
 
 #include <string.h>
@@ -8,7 +8,7 @@
 
 #define METADATA "__metadata__"
 
-enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8, LONGEST_ENTRY = sizeof(ShapeText) + 256 };
+enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8, MAX_ENTRY_BYTES = sizeof(ShapeText) + 256 };
 
 static const char *const codes[DTYPE_COUNT] = {
     [DTYPE_BOOL] = "BOOL",   [DTYPE_UINT8] = "U8",      [DTYPE_INT8] = "I8",
@@ -24,17 +24,18 @@ size_t safetensors_header_length(Text file) {
     return length;
 }
 
-// A file that is cut within its header counts too, if that is of a likely length.
+// A file truncated inside its header still counts as safetensors if the header's length is
+// plausible, so that the error can say that the file is truncated.
 static bool recognizes(Text file) {
     return file.size > LENGTH_BYTES && file.data[LENGTH_BYTES] == '{' &&
            safetensors_header_length(file) <= MAX(file.size - LENGTH_BYTES, MAX_JSON_BYTES);
 }
 
-static bool refuse_cut(Text file, size_t needed, Error *error) {
-    return fail(
-        error, ERROR_MALFORMED_BODY,
-        "The safetensors file is cut: it has %zu bytes, and needs at least %zu. " CUT_FILE_ADVICE,
-        file.size, needed);
+static bool refuse_truncated(Text file, size_t needed, Error *error) {
+    return fail(error, ERROR_MALFORMED_BODY,
+                "The safetensors file is cut: it has %zu bytes, and needs at least "
+                "%zu. " TRUNCATED_FILE_ADVICE,
+                file.size, needed);
 }
 
 bool safetensors_read_entry(const char *name, const json_t *entry, Array *array, size_t *offset,
@@ -72,32 +73,32 @@ static bool read_tensor(Text file, const char *name, const json_t *entry, Array 
     size_t start = size_add(LENGTH_BYTES + safetensors_header_length(file), offset),
            end = size_add(start, array_bytes(array));
     if (end > file.size)
-        return refuse_cut(file, end, error);
+        return refuse_truncated(file, end, error);
     array->data = (void *)(file.data + start);
     return true;
 }
 
-// The format allows no gaps and no overlaps.
-static bool check_layout(Text file, const Tensors *tensors, Error *error) {
+// Checks that the tensors cover the file's values with no gap or overlap, as safetensors requires.
+static bool check_layout(Text file, const SafetensorsFile *tensors, Error *error) {
     const char *end = file.data + LENGTH_BYTES + safetensors_header_length(file);
     size_t total = 0;
-    for (size_t round = 0; round < tensors->count; round++) {
-        total += array_bytes(&tensors->items[round].array);
+    for (size_t pass = 0; pass < tensors->count; pass++) {
+        total += array_bytes(&tensors->items[pass].array);
         for (size_t i = 0; i < tensors->count; i++)
             end += tensors->items[i].array.data == end ? array_bytes(&tensors->items[i].array) : 0;
     }
-    size_t room = file.size - LENGTH_BYTES - safetensors_header_length(file);
-    return (end == file.data + file.size && total == room) ||
+    size_t value_bytes = file.size - LENGTH_BYTES - safetensors_header_length(file);
+    return (end == file.data + file.size && total == value_bytes) ||
            fail(error, ERROR_MALFORMED_BODY,
                 "The safetensors file has %zu bytes of values, and its tensors must cover each of "
                 "them once. They have %zu.",
-                room, total);
+                value_bytes, total);
 }
 
-bool safetensors_read(Text file, Tensors *tensors, Error *error) {
+bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error) {
     size_t length = safetensors_header_length(file);
     if (length > file.size - LENGTH_BYTES)
-        return refuse_cut(file, LENGTH_BYTES + length, error);
+        return refuse_truncated(file, LENGTH_BYTES + length, error);
     const char *start = file.data + LENGTH_BYTES, *name;
     json_auto_t *header = scanner_parse((Scanner){file.data, start, start + length}, error);
     if (!header)
@@ -119,7 +120,7 @@ bool safetensors_read(Text file, Tensors *tensors, Error *error) {
 
 static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     (void)lease;
-    Tensors tensors;
+    SafetensorsFile tensors;
     if (!safetensors_read(file, &tensors, error))
         return false;
     if (tensors.count != 1)
@@ -131,7 +132,7 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
 }
 
 size_t safetensors_header_room(size_t count) {
-    return LENGTH_BYTES + HEADER_ALIGNMENT + count * LONGEST_ENTRY;
+    return LENGTH_BYTES + HEADER_ALIGNMENT + count * MAX_ENTRY_BYTES;
 }
 
 static bool measure(const Contents *contents, size_t *bytes, Error *error) {
@@ -141,8 +142,8 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
                 "safetensors has another use for the name " METADATA ".");
 }
 
-Text safetensors_write_header(const Output *tensors, size_t count, char *room) {
-    char *out = room + LENGTH_BYTES;
+Text safetensors_write_header(const Output *tensors, size_t count, char *buffer) {
+    char *out = buffer + LENGTH_BYTES;
     for (size_t i = 0, offset = 0; i < count; i++) {
         const Array *array = &tensors[i].array;
         size_t bytes = array_bytes(array);
@@ -151,16 +152,16 @@ Text safetensors_write_header(const Output *tensors, size_t count, char *room) {
                        shape_text(&array->shape).text, offset, offset + bytes);
         offset += bytes;
     }
-    for (*out++ = '}'; (out - room) % HEADER_ALIGNMENT;)
+    for (*out++ = '}'; (out - buffer) % HEADER_ALIGNMENT;)
         *out++ = ' ';
-    Text header = {room, (size_t)(out - room)};
-    memcpy(room, &(uint64_t){header.size - LENGTH_BYTES}, LENGTH_BYTES);
+    Text header = {buffer, (size_t)(out - buffer)};
+    memcpy(buffer, &(uint64_t){header.size - LENGTH_BYTES}, LENGTH_BYTES);
     return header;
 }
 
-static bool encode(const Contents *contents, char *room, Encoded *encoded, Error *error) {
+static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
     (void)error;
-    *encoded = (Encoded){safetensors_write_header(contents->outputs, contents->count, room),
+    *encoded = (Encoded){safetensors_write_header(contents->outputs, contents->count, buffer),
                          .values_follow = true};
     return true;
 }

@@ -1,28 +1,30 @@
-// safetensors, which alone among the formats names several arrays in one file.
+// The safetensors format, the only binary format that holds several named arrays in one file.
 #pragma once
 
 #include "protocol/formats/format.h"
 
 #define SAFETENSORS_TYPE "application/x-safetensors"
 
-enum { MAX_TENSORS = 8 }; // more than any job has array fields
+enum { MAX_TENSORS = 8 }; // more than the number of array fields in any job
 
 typedef struct {
     struct {
         char name[64];
-        Array array; // points into the file
+        Array array; // its data points into the file
     } items[MAX_TENSORS];
     size_t count;
-} Tensors;
+} SafetensorsFile;
 
-// Both are for a file that the format recognizes.
+// safetensors_header_length and safetensors_read need a file that safetensors_format recognizes.
 size_t safetensors_header_length(Text file);
-bool safetensors_read(Text file, Tensors *tensors, Error *error);
+bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error);
 
-// One member of the header: a type and a shape, and where the values start among all values.
+// Parses one tensor's entry in a safetensors header. Sets the array's type and shape, and the
+// `offset` of its values from the end of the header.
 bool safetensors_read_entry(const char *name, const json_t *entry, Array *array, size_t *offset,
                             Error *error);
 
-// All that stands before the values. The names must need no escapes in JSON.
+// safetensors_write_header writes everything that precedes the values, in at most
+// safetensors_header_room bytes. The tensors' names must need no escaping in JSON.
 size_t safetensors_header_room(size_t count);
-Text safetensors_write_header(const Output *tensors, size_t count, char *room);
+Text safetensors_write_header(const Output *tensors, size_t count, char *buffer);

@@ -12,8 +12,11 @@
 enum {
     SIZES_PER_DOUBLING = 8,
     SIZE_CLASSES = 64 * SIZES_PER_DOUBLING,
-    SPARSENESS = 4, // addresses for each byte of the limit, so that gaps do no harm
-    ALWAYS_KEPT_BYTES = 1 << 20,
+    // The arena maps this many times its limit, so that fragmentation does not make allocations
+    // fail.
+    ADDRESS_SPACE_FACTOR = 4,
+    // arena_trim stops returning memory once no more than this many bytes are idle.
+    MIN_IDLE_BYTES = 1 << 20,
 };
 
 typedef struct Segment Segment;
@@ -21,16 +24,19 @@ struct Segment {
     size_t offset, size;
     uint64_t serial;
     double idle_since;
-    size_t holders;
-    Segment *contents; // while it is kept: only a serial, to be dropped when it no longer is
+    size_t ref_count;
+    // For a kept array, a dummy segment that holds only the cache key, and joins the `dropped` list
+    // when the array is freed.
+    Segment *contents;
     TAILQ_ENTRY(Segment) by_offset, by_age, by_size;
-    SLIST_ENTRY(Segment) next; // among the dropped
+    SLIST_ENTRY(Segment) next; // links the arena's `dropped` list
 };
 
-typedef struct Hold {
-    SLIST_ENTRY(Hold) next;
+// One lease's reference to one segment.
+typedef struct SegmentRef {
+    SLIST_ENTRY(SegmentRef) next;
     Segment *segment;
-} Hold;
+} SegmentRef;
 
 TAILQ_HEAD(Segments, Segment);
 
@@ -39,7 +45,7 @@ struct Arena {
     char *base;
     size_t span, limit, page;
     pthread_mutex_t mutex;
-    size_t used, idle, kept; // bytes; the kept are among the used
+    size_t used, idle, kept; // in bytes; `used` includes `kept`
     uint64_t last_serial, reused, created;
     bool (*make_room)(void *context, size_t shortage);
     void *context;
@@ -60,7 +66,7 @@ Arena *arena_create(size_t limit, Error *error) {
     if (!arena)
         return (void)fail_no_memory(error), NULL;
     *arena = (Arena){.base = MAP_FAILED,
-                     .span = size_multiply(limit, SPARSENESS),
+                     .span = size_multiply(limit, ADDRESS_SPACE_FACTOR),
                      .limit = limit,
                      .page = (size_t)getpagesize(),
                      .mutex = PTHREAD_MUTEX_INITIALIZER};
@@ -122,7 +128,7 @@ static struct Segments *idle_of_size(Arena *arena, size_t size) {
     return &arena->idle_by_size[(size_t)__builtin_ctzll(power) * SIZES_PER_DOUBLING + step];
 }
 
-static void stop_idling(Arena *arena, Segment *segment) {
+static void remove_from_idle(Arena *arena, Segment *segment) {
     TAILQ_REMOVE(&arena->idle_by_age, segment, by_age);
     TAILQ_REMOVE(idle_of_size(arena, segment->size), segment, by_size);
     arena->idle -= segment->size;
@@ -130,14 +136,14 @@ static void stop_idling(Arena *arena, Segment *segment) {
 
 static void drop_oldest(Arena *arena) {
     Segment *segment = TAILQ_FIRST(&arena->idle_by_age);
-    stop_idling(arena, segment);
-    // Should this fail, the pages stay until the next segment in their place is dropped.
+    remove_from_idle(arena, segment);
+    // If madvise fails, the pages stay resident until the next segment at this offset is dropped.
     (void)madvise(arena->base + segment->offset, segment->size, MADV_REMOVE);
     TAILQ_REMOVE(&arena->all, segment, by_offset);
     SLIST_INSERT_HEAD(&arena->dropped, segment, next);
 }
 
-// Puts the segment into the first gap that holds it.
+// Gives the segment an offset by first fit. Returns false if no gap in the arena is large enough.
 static bool place(Arena *arena, Segment *segment) {
     const Segment *last = TAILQ_LAST(&arena->all, Segments);
     size_t end = last ? last->offset + last->size : 0;
@@ -178,12 +184,12 @@ static Segment *take_segment(Arena *arena, size_t size, size_t *wanted) {
     Segment *segment = TAILQ_FIRST(idle_of_size(arena, size));
     arena->reused += segment != NULL;
     if (segment)
-        stop_idling(arena, segment);
+        remove_from_idle(arena, segment);
     else
         segment = create_segment(arena, size);
     if (segment) {
         arena->used += size;
-        segment->holders = 1;
+        segment->ref_count = 1;
     }
     return segment;
 }
@@ -200,7 +206,7 @@ static Segment *find_segment(Arena *arena, size_t size) {
 
 static void release_segment(Arena *arena, Segment *segment) {
     LOCK(&arena->mutex);
-    if (--segment->holders)
+    if (--segment->ref_count)
         return;
     if (segment->contents) {
         SLIST_INSERT_HEAD(&arena->dropped, segment->contents, next);
@@ -217,16 +223,15 @@ static void release_segment(Arena *arena, Segment *segment) {
 bool arena_trim(Arena *arena, double seconds) {
     LOCK(&arena->mutex);
     double before = clock_seconds() - seconds;
-    while (arena->idle > ALWAYS_KEPT_BYTES &&
-           TAILQ_FIRST(&arena->idle_by_age)->idle_since <= before)
+    while (arena->idle > MIN_IDLE_BYTES && TAILQ_FIRST(&arena->idle_by_age)->idle_since <= before)
         drop_oldest(arena);
-    return arena->idle > ALWAYS_KEPT_BYTES;
+    return arena->idle > MIN_IDLE_BYTES;
 }
 
-size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t room) {
+size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t capacity) {
     LOCK(&arena->mutex);
     size_t count = 0;
-    while (count < room && !SLIST_EMPTY(&arena->dropped)) {
+    while (count < capacity && !SLIST_EMPTY(&arena->dropped)) {
         AUTO_FREE Segment *segment = SLIST_FIRST(&arena->dropped);
         SLIST_REMOVE_HEAD(&arena->dropped, next);
         serials[count++] = segment->serial;
@@ -234,20 +239,20 @@ size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t room) {
     return count;
 }
 
-static void add_hold(Lease *lease, Hold *hold, Segment *segment) {
-    hold->segment = segment;
-    SLIST_INSERT_HEAD(&lease->holds, hold, next);
+static void add_ref(Lease *lease, SegmentRef *ref, Segment *segment) {
+    ref->segment = segment;
+    SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += segment->size;
 }
 
-static void explain_shortage(const Lease *lease, size_t size, Error *error) {
+static void set_shortage_error(const Lease *lease, size_t size, Error *error) {
     Arena *arena = lease->arena;
     LOCK(&arena->mutex);
-    size_t needed = size, room = arena->limit - arena->kept;
-    const Hold *hold;
-    SLIST_FOREACH (hold, &lease->holds, next)
-        needed += hold->segment->contents ? 0 : hold->segment->size;
-    if (needed <= room) {
+    size_t needed = size, capacity = arena->limit - arena->kept;
+    const SegmentRef *ref;
+    SLIST_FOREACH (ref, &lease->segments, next)
+        needed += ref->segment->contents ? 0 : ref->segment->size;
+    if (needed <= capacity) {
         error_set(error, ERROR_OVERLOADED,
                   "Other requests hold too much of the daemon's %zu bytes (--max-memory) for this "
                   "one to get %zu more. Try again.",
@@ -257,9 +262,9 @@ static void explain_shortage(const Lease *lease, size_t size, Error *error) {
     error_set(error, ERROR_OUT_OF_MEMORY,
               "This request needs at least %zu bytes, and kept arrays leave %zu of --max-memory. "
               "Delete some.",
-              needed, room);
+              needed, capacity);
     error_add(error, FIGURE_BYTES_NEEDED, needed);
-    error_add(error, FIGURE_BYTES_FREE, room);
+    error_add(error, FIGURE_BYTES_FREE, capacity);
 }
 
 void *lease_take(Lease *lease, size_t size, Error *error) {
@@ -273,38 +278,38 @@ void *lease_take(Lease *lease, size_t size, Error *error) {
                             total, arena->limit);
         return NULL;
     }
-    AUTO_FREE Hold *hold = malloc(sizeof *hold);
-    Segment *segment = hold ? find_segment(arena, size) : NULL;
+    AUTO_FREE SegmentRef *ref = malloc(sizeof *ref);
+    Segment *segment = ref ? find_segment(arena, size) : NULL;
     if (!segment)
-        return explain_shortage(lease, size, error), NULL;
-    add_hold(lease, take_pointer(&hold), segment);
+        return set_shortage_error(lease, size, error), NULL;
+    add_ref(lease, take_pointer(&ref), segment);
     return arena->base + segment->offset;
 }
 
-static Hold *hold_of(const Lease *lease, const void *data) {
+static SegmentRef *find_ref(const Lease *lease, const void *data) {
     uintptr_t offset = (uintptr_t)data - (uintptr_t)lease->arena->base;
-    Hold *hold;
-    SLIST_FOREACH (hold, &lease->holds, next)
-        if (offset - hold->segment->offset < hold->segment->size)
+    SegmentRef *ref;
+    SLIST_FOREACH (ref, &lease->segments, next)
+        if (offset - ref->segment->offset < ref->segment->size)
             break;
-    return hold;
+    return ref;
 }
 
 bool lease_share(Lease *lease, const Lease *other, const void *data, Error *error) {
-    if (hold_of(lease, data))
+    if (find_ref(lease, data))
         return true;
-    Hold *hold = malloc(sizeof *hold);
-    if (!hold)
+    SegmentRef *ref = malloc(sizeof *ref);
+    if (!ref)
         return fail_no_memory(error);
-    add_hold(lease, hold, hold_of(other, data)->segment);
+    add_ref(lease, ref, find_ref(other, data)->segment);
     LOCK(&lease->arena->mutex);
-    hold->segment->holders++;
+    ref->segment->ref_count++;
     return true;
 }
 
 bool lease_mark_kept(const Lease *lease, const void *data, Error *error) {
     Arena *arena = lease->arena;
-    Segment *segment = hold_of(lease, data)->segment;
+    Segment *segment = find_ref(lease, data)->segment;
     LOCK(&arena->mutex);
     if (segment->contents)
         return true;
@@ -316,38 +321,38 @@ bool lease_mark_kept(const Lease *lease, const void *data, Error *error) {
 }
 
 size_t lease_segment_size(const Lease *lease, const void *data) {
-    const Hold *hold = hold_of(lease, data);
-    return hold ? hold->segment->size : 0;
+    const SegmentRef *ref = find_ref(lease, data);
+    return ref ? ref->segment->size : 0;
 }
 
-size_t lease_room(const Lease *lease) {
+size_t lease_available_bytes(const Lease *lease) {
     return lease->arena->limit - lease->bytes;
 }
 
-static void let_go(Lease *lease, Hold *hold) {
-    SLIST_REMOVE(&lease->holds, hold, Hold, next);
-    lease->bytes -= hold->segment->size;
-    release_segment(lease->arena, hold->segment);
-    free(hold);
+static void drop_ref(Lease *lease, SegmentRef *ref) {
+    SLIST_REMOVE(&lease->segments, ref, SegmentRef, next);
+    lease->bytes -= ref->segment->size;
+    release_segment(lease->arena, ref->segment);
+    free(ref);
 }
 
 void lease_return(Lease *lease, const void *data) {
-    Hold *hold = hold_of(lease, data);
-    if (hold)
-        let_go(lease, hold);
+    SegmentRef *ref = find_ref(lease, data);
+    if (ref)
+        drop_ref(lease, ref);
 }
 
 void lease_release(Lease *lease) {
-    while (!SLIST_EMPTY(&lease->holds))
-        let_go(lease, SLIST_FIRST(&lease->holds));
+    while (!SLIST_EMPTY(&lease->segments))
+        drop_ref(lease, SLIST_FIRST(&lease->segments));
 }
 
 Region lease_region(const Lease *lease, const void *data, size_t size) {
     if (!size)
         return (Region){0};
-    const Hold *hold = hold_of(lease, data);
-    assert(hold);
-    const Segment *segment = hold->segment;
+    const SegmentRef *ref = find_ref(lease, data);
+    assert(ref);
+    const Segment *segment = ref->segment;
     return (Region){.offset = (size_t)((const char *)data - lease->arena->base),
                     .size = size,
                     .segment_offset = segment->offset,

@@ -1,8 +1,12 @@
-// The memory that the front shares with its workers: one sparse memfd that every process maps once.
+// The arena is the shared memory through which arrays pass between the front and its workers. It is
+// one sparse memfd that every process maps once.
 //
-// The front cuts it into segments and keeps the books. A released segment stays idle for the next
-// request of its size, because touching and pinning fresh pages costs far more than any kernel.
-// All functions may be called from any thread.
+// Only the front allocates. It cuts the arena into segments, and tracks them in its private memory.
+// Each segment is reference-counted by the leases that hold it. A released segment stays idle for
+// the next request of its size, because touching and pinning fresh pages costs far more than any
+// kernel. Used and idle segments together never exceed the arena's limit.
+//
+// The arena's functions may be called from any thread, but each Lease by one thread at a time.
 #pragma once
 
 #include <sys/queue.h>
@@ -11,25 +15,27 @@
 
 typedef struct Arena Arena;
 
-// The segments that one request, or one kept array, holds. They are released together.
+// The set of arena segments that one request, or one kept array, holds. lease_release releases them
+// together.
 typedef struct {
     Arena *arena;
-    SLIST_HEAD(, Hold) holds;
+    SLIST_HEAD(, SegmentRef) segments;
     size_t bytes;
 } Lease;
 
-// Some bytes of the arena, as a worker is told of them.
+// A range of bytes in the arena. It is given in offsets, so that it is valid in a worker too.
 typedef struct {
     size_t offset, size;
-    size_t segment_offset, segment_size; // what to pin
-    uint64_t serial;                     // tells the segment from a later one in the same place
-    uint64_t
-        contents; // not 0 for a kept array, of which a worker may keep a copy under this serial
+    size_t segment_offset, segment_size; // the enclosing segment, which a GPU worker pins
+    // Identifies the segment; a later segment at the same offset gets a new serial.
+    uint64_t serial;
+    // For a kept array, the key under which a worker may cache a copy; otherwise 0.
+    uint64_t contents;
 } Region;
 
 typedef struct {
-    size_t used, idle, kept;  // bytes; the kept are among the used
-    uint64_t reused, created; // segments, since the start
+    size_t used, idle, kept;  // in bytes; `used` includes `kept`
+    uint64_t reused, created; // counts of segments since the arena was created
 } ArenaFigures;
 
 Arena *arena_create(size_t limit, Error *error);
@@ -38,38 +44,42 @@ int arena_descriptor(const Arena *arena);
 size_t arena_used(Arena *arena);
 ArenaFigures arena_figures(Arena *arena);
 
-// `make_room` is called, on any thread, while a lease is short of so many bytes. False if it frees
-// none.
+// Registers a callback for when an allocation would exceed the arena's limit by `shortage` bytes.
+// The callback may run on any thread, and returns false if it could free nothing.
 void arena_when_short(Arena *arena, bool (*make_room)(void *context, size_t shortage),
                       void *context);
 
-// Gives segments that were idle for `seconds` back to the system, but for a few small ones.
-// Returns whether there are more that a later call could give back.
+// Returns to the system the segments that have been idle for `seconds`, except for up to 1 MiB of
+// them. The result is true if a later call could return more.
 bool arena_trim(Arena *arena, double seconds);
 
-// Takes up to `room` serials of segments and contents that are gone, for workers to forget.
-size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t room);
+// Removes up to `capacity` serials from the list of freed segments and deleted kept arrays, and
+// returns their count. The front passes the serials to its workers, which unpin or evict what they
+// name.
+size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t capacity);
 
-// Returns page-aligned memory with anything in it. Never waits: past the limit it fails with
-// `overloaded`, or with `out_of_memory` if kept arrays alone are in the way, or with `too_large` if
-// this lease alone would pass it.
+// Allocates uninitialized, page-aligned memory in the arena, and never waits. The error is
+// `too_large` if this lease alone would exceed the limit, `out_of_memory` if kept arrays leave too
+// little, and otherwise `overloaded`.
 void *lease_take(Lease *lease, size_t size, Error *error);
 
-// Has `lease` hold the segment of `other` that `data` lies in, too.
+// Makes `lease` a further holder of the segment of `other` that contains `data`.
 bool lease_share(Lease *lease, const Lease *other, const void *data, Error *error);
 
-// Marks the segment as one that is kept beyond its request. Once written, it must not change.
+// Marks the segment that contains `data` as a kept array, which outlives its request. Workers may
+// cache a kept array, so its bytes must not change once they are written.
 bool lease_mark_kept(const Lease *lease, const void *data, Error *error);
 
-// The size of the segment that `data` lies in; or 0, if the lease holds none such.
+// Returns the size of the lease's segment that contains `data`, or 0 if there is none.
 size_t lease_segment_size(const Lease *lease, const void *data);
 
-// The most that the lease could still take, were it alone.
-size_t lease_room(const Lease *lease);
+// Returns how many more bytes the lease could allocate if no other lease held any.
+size_t lease_available_bytes(const Lease *lease);
 
-// Releases the one segment that holds `data`, if any does.
+// Releases the lease's segment that contains `data`, if there is one.
 void lease_return(Lease *lease, const void *data);
 void lease_release(Lease *lease);
 
-// `data` must lie in one of the lease's segments, unless `size` is 0.
+// Converts a pointer and a size to a Region for a worker. Unless `size` is 0, `data` must be in one
+// of the lease's segments.
 Region lease_region(const Lease *lease, const void *data, size_t size);

@@ -80,29 +80,30 @@ static int spawn(char *const *arguments, int input, int output, int exit_pipe, p
     return failure;
 }
 
-static bool refuse_start(const char *program, int cause, Error *error) {
+static bool fail_to_start(const char *program, int cause, Error *error) {
     return fail(error, ERROR_BACKEND_UNAVAILABLE, "Cannot start %s: %s.", program, strerror(cause));
 }
 
-// The helper holds one end of a pipe, so its end can be waited for with a time limit.
-static bool run_to_end(const char *program, const char *argument, int input, int output,
-                       int seconds, int *status, Error *error) {
+// Starts a helper and waits for its exit. The helper inherits the write end of a pipe, which closes
+// when the helper exits, so poll can wait for the exit with a time limit.
+static bool run_and_wait(const char *program, const char *argument, int input, int output,
+                         int seconds, int *status, Error *error) {
     char path[PATH_MAX];
     int ends[2];
     if (!process_find(program, path) || pipe2(ends, O_CLOEXEC) < 0)
-        return refuse_start(program, errno, error);
+        return fail_to_start(program, errno, error);
     AUTO_CLOSE int watched = ends[0];
     pid_t pid = 0;
     int failure = spawn((char *[]){path, (char *)argument, NULL}, input, output, ends[1], &pid);
     close(ends[1]);
     if (failure)
-        return refuse_start(program, failure, error);
+        return fail_to_start(program, failure, error);
     bool in_time = TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = watched}, 1, seconds * 1000)) > 0;
     // A helper that has closed the pipe and kept running must not block waitpid. The signal does
     // not change the status of a helper that is already exiting.
     kill(pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
-        return refuse_start(program, errno, error);
+        return fail_to_start(program, errno, error);
     return in_time || fail(error, ERROR_TIMEOUT, "%s took over %d s.", program, seconds);
 }
 
@@ -160,9 +161,9 @@ int helper_run(const char *program, const char *argument, Text head, Text rest, 
     AUTO_CLOSE int in = memfd_create("input", MFD_CLOEXEC),
                    out = memfd_create("output", MFD_CLOEXEC);
     if (in < 0 || out < 0 || !write_all(in, head) || !write_all(in, rest))
-        return (void)refuse_start(program, errno, error), -1;
+        return (void)fail_to_start(program, errno, error), -1;
     int status;
-    if (!run_to_end(program, argument, in, out, seconds, &status, error))
+    if (!run_and_wait(program, argument, in, out, seconds, &status, error))
         return -1;
     if (status == 0)
         return check_result_size(out, limits_of(program), size, error) ? take_descriptor(&out) : -1;
@@ -176,9 +177,10 @@ int helper_run(const char *program, const char *argument, Text head, Text rest, 
 
 void helper_limit_memory(size_t bytes) {
 #ifdef __SANITIZE_ADDRESS__
-    bytes = RLIM_INFINITY; // its shadow memory counts as data
+    bytes = RLIM_INFINITY; // AddressSanitizer's shadow memory counts toward the limit
 #endif
-    (void)setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}); // fails if it is already lower
+    // Setrlimit fails only if the limit is already lower, which is fine.
+    (void)setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes});
 }
 
 int helper_main(const char *argument, HelperWork *work) {

@@ -54,11 +54,11 @@ json_t *json_from_any_text(const char *text) {
     json_t *string = json_string(text);
     if (string)
         return string;
-    AUTO_FREE char *plain = strdup(text);
-    for (char *at = plain; at && *at; at++)
+    AUTO_FREE char *ascii = strdup(text);
+    for (char *at = ascii; at && *at; at++)
         if (*at & 0x80)
             *at = '?';
-    return json_string(plain);
+    return json_string(ascii);
 }
 
 bool json_put(json_t *object, const char *key, json_t *value) {
@@ -73,7 +73,7 @@ char *json_write_real(char *out, double value, bool single) {
     if (!isfinite(value))
         return out + sprintf(out, "\"%s\"", json_non_finite_word(value));
     if (value == 0 && signbit(value))
-        return stpcpy(out, "-0.0"); // "-0" would be read as an integer, and lose its sign
+        return stpcpy(out, "-0.0"); // a parser would read "-0" as an integer, and lose the sign
     return single ? number_write_float(out, (float)value) : number_write_double(out, value);
 }
 
@@ -82,32 +82,32 @@ static bool write_value(FILE *out, json_t *json);
 static bool write_object(FILE *out, json_t *object) {
     const char *key, *separator = "";
     json_t *value;
-    bool whole = true;
+    bool ok = true;
     fputc('{', out);
     json_object_foreach (object, key, value) {
         json_auto_t *name = json_string(key);
         fputs(separator, out);
-        whole &= write_value(out, name);
+        ok &= write_value(out, name);
         fputs(": ", out);
-        whole &= write_value(out, value);
+        ok &= write_value(out, value);
         separator = ", ";
     }
     fputc('}', out);
-    return whole;
+    return ok;
 }
 
 static bool write_list(FILE *out, const json_t *list) {
-    bool whole = true;
+    bool ok = true;
     fputc('[', out);
     for (size_t i = 0; i < json_array_size(list); i++) {
         fputs(i ? ", " : "", out);
-        whole &= write_value(out, json_array_get(list, i));
+        ok &= write_value(out, json_array_get(list, i));
     }
     fputc(']', out);
-    return whole;
+    return ok;
 }
 
-// jansson itself would write 0.1 as 0.10000000000000001.
+// Kiln formats real numbers itself, because jansson would write 0.1 as 0.10000000000000001.
 static bool write_value(FILE *out, json_t *json) {
     if (json_is_object(json))
         return write_object(out, json);
@@ -126,7 +126,7 @@ char *json_text(json_t *json) {
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
-    bool whole = write_value(out, json);
+    bool ok = write_value(out, json);
     fputc('\n', out);
-    return stream_finish(out) && whole ? take_pointer(&text) : NULL;
+    return stream_finish(out) && ok ? take_pointer(&text) : NULL;
 }

@@ -1,34 +1,41 @@
-// Kiln's numbers in jansson's values: non-finite ones are words, the rest have the fewest digits.
+// Additions to jansson, Kiln's JSON library. JSON has no non-finite numbers, so Kiln writes them as
+// the strings "NaN", "Infinity" and "-Infinity". Every other number is written with the fewest
+// digits that read back exactly.
 #pragma once
 
 #include <jansson.h>
 
 #include "base/text.h"
 
-// The length of "NaN", "Infinity" or "-Infinity" if `text` starts with one, and else 0.
+// If `text` starts with NaN, Infinity or -Infinity, sets `value` and returns the word's length.
+// Otherwise returns 0.
 size_t json_read_non_finite(Text text, double *value);
 
-// The word for a value that is not finite.
+// Returns "NaN", "Infinity" or "-Infinity" for a value that is not finite.
 const char *json_non_finite_word(double value);
 
 json_t *json_from_double(double value);
 bool json_to_double(const json_t *json, double *value);
 
-// For what a server has sent. What is missing, or of another type, is NaN or empty.
+// Lenient getters with which a client reads a response. A value that is missing or of the wrong
+// type gives NaN or an empty string.
 double json_to_number(const json_t *json);
 double json_number_at(const json_t *object, const char *key);
 const char *json_string_at(const json_t *object, const char *key);
 
-// For a message that may quote a user's bytes, which need not be UTF-8 or may be cut inside a
-// character.
+// Makes a JSON string from text that may be invalid UTF-8, such as a message that quotes a user's
+// bytes. In invalid text, every non-ASCII byte becomes '?'.
 json_t *json_from_any_text(const char *text);
 
-// Both take over `value`, and fail if it or its container is NULL.
+// json_put and json_push take ownership of `value`. They fail if the value or its container is
+// NULL.
 bool json_put(json_t *object, const char *key, json_t *value);
 bool json_push(json_t *array, json_t *value);
 
-// Writes a number as JSON into room for LONGEST_DOUBLE characters, and returns its end.
+// Writes a number as JSON to `out`, which has space for LONGEST_DOUBLE characters, and returns the
+// end of the text.
 char *json_write_real(char *out, double value, bool single);
 
-// Returns the value's text with a line end after it, for the caller to free; or NULL.
+// Serializes a JSON value, followed by a newline. The caller frees the result, which is NULL if
+// memory is short.
 char *json_text(json_t *json);

@@ -8,7 +8,7 @@
 #include "base/size.h"
 #include "protocol/json/json.h"
 
-enum { BLOCK = 64 };
+enum { BLOCK_BYTES = 64 };
 
 Scanner scanner_of(Text document) {
     return (Scanner){document.data, text_without_bom(document).data, document.data + document.size};
@@ -41,7 +41,7 @@ bool scanner_expect_end(Scanner *scanner, Error *error) {
     return scanner_peek(scanner) < 0 || fail_expected(scanner, "nothing more", error);
 }
 
-// From an opening quote to just after the closing one.
+// Moves the scanner from a string's opening quote to just after its closing quote.
 static bool skip_string(Scanner *scanner, Error *error) {
     for (scanner->at++; scanner->at < scanner->end; scanner->at++) {
         if (*scanner->at == '"')
@@ -52,11 +52,12 @@ static bool skip_string(Scanner *scanner, Error *error) {
     return fail_expected(scanner, "a closing quote", error);
 }
 
-// Passes over whole blocks that have neither. `| 0x20` turns a square bracket into a curly one.
-VECTORIZED static const char *near_next_quote_or_bracket(const char *at, const char *end) {
-    for (; end - at >= BLOCK; at += BLOCK) {
+// Skips whole blocks of text that contain no quote or bracket. `| 0x20` maps a square bracket to
+// the matching curly one, so that one comparison finds both.
+VECTORIZED static const char *skip_plain_blocks(const char *at, const char *end) {
+    for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES) {
         uint8_t found = 0;
-        for (int i = 0; i < BLOCK; i++)
+        for (int i = 0; i < BLOCK_BYTES; i++)
             found |= (at[i] == '"') | ((at[i] | 0x20) == '{') | ((at[i] | 0x20) == '}');
         if (found)
             break;
@@ -64,14 +65,15 @@ VECTORIZED static const char *near_next_quote_or_bracket(const char *at, const c
     return at;
 }
 
-// Only quotes and brackets are checked here; whoever reads the value checks the rest.
+// Skips a JSON list or object, checking only that its quotes and brackets match. The code that
+// later parses the value checks the rest.
 static bool skip_brackets(Scanner *scanner, Error *error) {
     char closers[MAX_JSON_DEPTH] = {*scanner->at++ == '[' ? ']' : '}'};
     const char *block_end = scanner->at;
     for (int depth = 1; depth;) {
         if (scanner->at >= block_end) {
-            scanner->at = near_next_quote_or_bracket(scanner->at, scanner->end);
-            block_end = scanner->at + MIN(BLOCK, scanner->end - scanner->at);
+            scanner->at = skip_plain_blocks(scanner->at, scanner->end);
+            block_end = scanner->at + MIN(BLOCK_BYTES, scanner->end - scanner->at);
         }
         bool at_end = scanner->at == scanner->end;
         int next = at_end ? '}' : *scanner->at;
@@ -107,7 +109,7 @@ static bool skip_value(Scanner *scanner, Scanner *value, Error *error) {
     return value->at < value->end || fail_expected(scanner, "a value", error);
 }
 
-static bool read_member(Scanner *scanner, Member *member, Error *error) {
+static bool read_member(Scanner *scanner, JsonMember *member, Error *error) {
     Scanner quoted;
     if (scanner_peek(scanner) != '"')
         return fail_expected(scanner, "a name in double quotes", error);
@@ -138,14 +140,14 @@ bool scanner_split_object(Scanner scanner, Members *members, Error *error) {
     return scanner_expect_end(&scanner, error);
 }
 
-bool scanner_split_list(Scanner scanner, size_t most, Members *items, Error *error) {
+bool scanner_split_list(Scanner scanner, size_t max_items, Members *items, Error *error) {
     items->count = 0;
     if (!scanner_accept(&scanner, '['))
         return fail_expected(&scanner, "`[`", error);
     while (!scanner_accept(&scanner, ']')) {
         if (items->count && !scanner_accept(&scanner, ','))
             return fail_expected(&scanner, "`,` or `]`", error);
-        if (items->count == MIN(most, MAX_MEMBERS))
+        if (items->count == MIN(max_items, MAX_MEMBERS))
             return fail_too_large(error, items->count, "The list may have %zu items.",
                                   items->count);
         if (!skip_value(&scanner, &items->items[items->count++].value, error))
@@ -154,7 +156,8 @@ bool scanner_split_list(Scanner scanner, size_t most, Members *items, Error *err
     return scanner_expect_end(&scanner, error);
 }
 
-// Copies text whose strings are closed, with quotes around the bare words that Python writes.
+// Copies JSON text, adding quotes around the bare NaN and Infinity that Python writes. Every string
+// in the text must be closed.
 static char *quote_non_finite(Scanner scanner, char *out) {
     Error unused;
     double value;
@@ -191,7 +194,7 @@ json_t *scanner_parse(Scanner scanner, Error *error) {
     json_t *json =
         json_loadb(text, (size_t)(quote_non_finite(value, text) - text),
                    JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &cause);
-    if (errno == ENOMEM) { // jansson would blame the text
+    if (errno == ENOMEM) { // jansson reports a failed allocation as a syntax error
         json_decref(json);
         return (void)fail_no_memory(error), NULL;
     }

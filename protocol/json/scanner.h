@@ -1,5 +1,6 @@
-// Finds the values in JSON text without parsing them. Arrays of numbers then go straight to typed
-// memory, and jansson, which needs 75 times the room of its text, sees only the small rest.
+// A scanner finds where each value starts and ends in JSON text, without parsing the value. Arrays
+// of numbers can then be parsed straight into typed memory. jansson needs up to 75 times as much
+// memory as the text that it parses, so it gets only the small remainder.
 #pragma once
 
 #include <jansson.h>
@@ -10,21 +11,21 @@
 enum { MAX_JSON_BYTES = 1 << 20, MAX_JSON_DEPTH = 32, MAX_MEMBERS = 64 };
 
 typedef struct {
-    const char *document; // errors count their position from here
+    const char *document; // the start of the whole text, from which errors count positions
     const char *at, *end;
 } Scanner;
 
 typedef struct {
     char name[64];
     Scanner value;
-} Member;
+} JsonMember;
 
 typedef struct {
-    Member items[MAX_MEMBERS];
+    JsonMember items[MAX_MEMBERS];
     size_t count;
 } Members;
 
-// Skips a byte order mark.
+// Returns a scanner at the start of a document, after any byte order mark.
 Scanner scanner_of(Text document);
 
 static inline Text scanner_rest(const Scanner *scanner) {
@@ -47,21 +48,25 @@ static inline bool scanner_accept(Scanner *scanner, char expected) {
     return found;
 }
 
-// Sets a `malformed_body` that says what was expected here, and what stands here instead.
+// Sets a `malformed_body` error that gives the scanner's position, what was expected there, and
+// what was found.
 void scanner_set_error(const Scanner *scanner, const char *expected, Error *error);
 #define fail_expected(...) (scanner_set_error(__VA_ARGS__), false)
 
 bool scanner_expect_end(Scanner *scanner, Error *error);
 
-// Refuses more JSON than jansson may see.
+// Fails with `too_large` if `size` is over MAX_JSON_BYTES, the limit on the text that jansson
+// parses.
 bool check_json_size(size_t size, Error *error);
 
-// Splits the object that is all the scanner holds.
+// Splits a JSON object into its members, without parsing their values. The scanner must hold
+// nothing but the object.
 bool scanner_split_object(Scanner scanner, Members *members, Error *error);
 
-// Likewise a list of at most `most` items, which get no names.
-bool scanner_split_list(Scanner scanner, size_t most, Members *items, Error *error);
+// Splits a JSON list of at most `max_items` items, without parsing them. The items' names are not
+// set.
+bool scanner_split_list(Scanner scanner, size_t max_items, Members *items, Error *error);
 
-// Parses the value that is all the scanner holds. Every number becomes a real, and the bare words
-// for non-finite ones become strings. The caller owns the result.
+// Parses a JSON value with jansson. The scanner must hold nothing but the value. Every number
+// becomes a real, and bare NaN and Infinity become strings. The caller owns the result.
 json_t *scanner_parse(Scanner scanner, Error *error);

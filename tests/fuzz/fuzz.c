@@ -1,5 +1,5 @@
-// libFuzzer's way into each parser that Kiln has of its own. KILN_FUZZ names the one to run.
-// Whatever the input, a parser must take it, or say why not.
+// The libFuzzer entry point for each parser that is Kiln's own code. The environment variable
+// KILN_FUZZ names the parser. For any input, a parser must either succeed or set an error.
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -9,21 +9,22 @@
 #include "formula/formula.h"
 #include "kernels/job.h"
 #include "protocol/api/body.h"
-#include "protocol/formats/json_pieces.h"
+#include "protocol/formats/json_chunks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-// An array that was read is written in each format that can hold it, which reads all its values.
-static void write_in_all(const Array *array, Lease *lease) {
+// Encodes a decoded array in every format that can hold it, so that AddressSanitizer checks a read
+// of each value.
+static void encode_in_every_format(const Array *array, Lease *lease) {
     Contents contents = {&(Output){"x", *array}, 1};
     for (const Format *const *format = formats; *format; format++) {
         size_t bytes;
         Error error;
-        char *room = !(*format)->uses_helper && (*format)->measure(&contents, &bytes, &error) &&
-                             bytes < 64 * KIB
-                         ? lease_take(lease, bytes, &error)
-                         : NULL;
-        if (room && !(*format)->encode(&contents, room, &(Encoded){0}, &error))
+        char *buffer = !(*format)->uses_helper && (*format)->measure(&contents, &bytes, &error) &&
+                               bytes < 64 * KIB
+                           ? lease_take(lease, bytes, &error)
+                           : NULL;
+        if (buffer && !(*format)->encode(&contents, buffer, &(Encoded){0}, &error))
             abort();
     }
 }
@@ -34,7 +35,7 @@ static bool read_array(const Format *format, Text file, Lease *lease, Error *err
         return true;
     if (!format->decode(file, lease, &array, error))
         return false;
-    write_in_all(&array, lease);
+    encode_in_every_format(&array, lease);
     return true;
 }
 
@@ -44,7 +45,7 @@ static bool read_bmp(Text file, Lease *lease, Error *error) {
     CLEANUP(image_release) DecodedImage image = {0};
     if (!bmp_format.recognizes(file))
         return true;
-    if (!decode_bmp(file, lease_room(lease), &image, error))
+    if (!decode_bmp(file, lease_available_bytes(lease), &image, error))
         return false;
     if (!image.values)
         return true;
@@ -60,21 +61,22 @@ static bool read_bmp(Text file, Lease *lease, Error *error) {
     return true;
 }
 
-// The reader for threads must agree with the careful one wherever it takes a text.
+// Whenever the parallel JSON parser accepts a text, the sequential parser must give the same array.
 static void compare_json_readers(Text file, Lease *lease) {
-    Pieces pieces;
+    JsonChunks chunks;
     Error error;
-    Array careful, quick = {.dtype = DTYPE_FLOAT64};
-    quick.data =
-        lease_take(lease, json_pieces_cut(scanner_of(file), &pieces) * sizeof(double), &error);
-    if (quick.data && json_pieces_read(&pieces, &quick) &&
-        !(json_format.decode(file, lease, &careful, &error) &&
-          !strcmp(shape_text(&careful.shape).text, shape_text(&quick.shape).text) &&
-          !memcmp(careful.data, quick.data, array_bytes(&quick))))
+    Array sequential, parallel = {.dtype = DTYPE_FLOAT64};
+    parallel.data =
+        lease_take(lease, json_chunks_split(scanner_of(file), &chunks) * sizeof(double), &error);
+    if (parallel.data && json_chunks_read(&chunks, &parallel) &&
+        !(json_format.decode(file, lease, &sequential, &error) &&
+          !strcmp(shape_text(&sequential.shape).text, shape_text(&parallel.shape).text) &&
+          !memcmp(sequential.data, parallel.data, array_bytes(&parallel))))
         abort();
 }
 
-// The first line is a query, and the rest a body. Both go on to a product's plan or a filter's.
+// Treats the input's first line as a query and the rest as a body, then plans a matrix product or a
+// filter from them.
 static bool read_fields(Text input, Lease *lease, Error *error) {
     Text query = text_split(&input, text_of("\n"));
     const JobKind *kind = text_starts_with(query, "&") ? &matmul_job : &filter_job;

@@ -1,5 +1,5 @@
-// A lease on the heap, in place of the arena's, so that AddressSanitizer sees the end of every
-// block.
+// A stand-in for the arena that allocates on the heap, so that AddressSanitizer detects an overrun
+// of any block.
 #include <stdlib.h>
 
 #include "base/size.h"
@@ -7,22 +7,22 @@
 
 enum { LIMIT = 4 << 20 };
 
-typedef struct Hold {
-    SLIST_ENTRY(Hold) next;
+typedef struct SegmentRef {
+    SLIST_ENTRY(SegmentRef) next;
     void *block;
-} Hold;
+} SegmentRef;
 
 void *lease_take(Lease *lease, size_t size, Error *error) {
-    if (size > lease_room(lease))
+    if (size > lease_available_bytes(lease))
         return (void)fail_too_large(error, LIMIT, "Too large."), NULL;
-    Hold *hold = malloc(sizeof *hold);
-    hold->block = malloc(MAX(size, 1));
-    SLIST_INSERT_HEAD(&lease->holds, hold, next);
+    SegmentRef *ref = malloc(sizeof *ref);
+    ref->block = malloc(MAX(size, 1));
+    SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += size;
-    return hold->block;
+    return ref->block;
 }
 
-size_t lease_room(const Lease *lease) {
+size_t lease_available_bytes(const Lease *lease) {
     return LIMIT - lease->bytes;
 }
 
@@ -31,10 +31,10 @@ void lease_return(Lease *lease, const void *data) {
 }
 
 void lease_release(Lease *lease) {
-    for (Hold *hold = SLIST_FIRST(&lease->holds), *next; hold; hold = next) {
-        next = SLIST_NEXT(hold, next);
-        free(hold->block);
-        free(hold);
+    for (SegmentRef *ref = SLIST_FIRST(&lease->segments), *next; ref; ref = next) {
+        next = SLIST_NEXT(ref, next);
+        free(ref->block);
+        free(ref);
     }
 }
 

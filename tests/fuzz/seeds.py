@@ -1,5 +1,5 @@
-"""Writes the inputs that fuzzing starts from into a folder for each parser. Each input that has
-ever broken one stands here too.
+"""Writes the fuzzer's seed inputs, in a folder for each parser. Every input that has ever broken
+a parser is kept here too.
 
 Usage: python3 -m tests.fuzz.seeds FOLDER
 """

@@ -20,7 +20,7 @@ START_TEST(a_released_segment_serves_the_next_request_of_its_size) {
 }
 END_TEST
 
-START_TEST(the_limit_tells_never_from_not_now) {
+START_TEST(too_large_and_overloaded_are_told_apart) {
     Lease one = {arena_create(8 * MIB, &error)}, other = {one.arena};
     ck_assert_ptr_nonnull(lease_take(&one, 6 * MIB, &error));
     ck_assert(!lease_take(&one, 3 * MIB, &error) && error.code == ERROR_TOO_LARGE);
@@ -35,7 +35,7 @@ START_TEST(the_limit_tells_never_from_not_now) {
 }
 END_TEST
 
-START_TEST(a_kept_segment_is_forgotten_when_its_last_holder_lets_go) {
+START_TEST(a_kept_segment_is_dropped_when_its_last_lease_is_released) {
     Lease job = {arena_create(8 * MIB, &error)}, keeper = {job.arena};
     void *data = lease_take(&job, 6 * MIB, &error);
     ck_assert(lease_mark_kept(&job, data, &error) && lease_share(&keeper, &job, data, &error));
@@ -51,7 +51,7 @@ START_TEST(a_kept_segment_is_forgotten_when_its_last_holder_lets_go) {
 }
 END_TEST
 
-START_TEST(idle_memory_goes_back_only_when_old) {
+START_TEST(idle_memory_is_returned_only_when_old) {
     Lease lease = {arena_create(64 * MIB, &error)};
     char *bytes = memset(lease_take(&lease, 4 * MIB, &error), 1, 4 * MIB);
     lease_release(&lease);
@@ -72,7 +72,7 @@ START_TEST(live_segments_never_overlap) {
     for (int i = 0; i < LEASES; i++)
         leases[i] = (Lease){arena};
     srand48(1);
-    for (int turn = 0; turn < 3000; turn++) {
+    for (int iteration = 0; iteration < 3000; iteration++) {
         long i = lrand48() % LEASES;
         for (size_t at = 0; held[i].data && at < held[i].size; at += 4096)
             ck_assert(held[i].data[at] == i);
@@ -90,8 +90,8 @@ END_TEST
 
 void add_arena_tests(TCase *tests) {
     tcase_add_test(tests, a_released_segment_serves_the_next_request_of_its_size);
-    tcase_add_test(tests, the_limit_tells_never_from_not_now);
-    tcase_add_test(tests, a_kept_segment_is_forgotten_when_its_last_holder_lets_go);
-    tcase_add_test(tests, idle_memory_goes_back_only_when_old);
+    tcase_add_test(tests, too_large_and_overloaded_are_told_apart);
+    tcase_add_test(tests, a_kept_segment_is_dropped_when_its_last_lease_is_released);
+    tcase_add_test(tests, idle_memory_is_returned_only_when_old);
     tcase_add_test(tests, live_segments_never_overlap);
 }

@@ -40,10 +40,10 @@ static const struct {
 };
 
 START_TEST(a_type_refuses_what_it_cannot_hold) {
-    char room[8];
-    ck_assert(dtype_store(edges[_i].dtype, edges[_i].fits, room));
-    ck_assert(dtype_load(edges[_i].dtype, room) == edges[_i].fits);
-    ck_assert(!dtype_store(edges[_i].dtype, edges[_i].does_not, room));
+    char element[8];
+    ck_assert(dtype_store(edges[_i].dtype, edges[_i].fits, element));
+    ck_assert(dtype_load(edges[_i].dtype, element) == edges[_i].fits);
+    ck_assert(!dtype_store(edges[_i].dtype, edges[_i].does_not, element));
 }
 END_TEST
 

@@ -1,5 +1,6 @@
-// Every reader, given seeded damage to a good input, must take it or name an error. Each input lies
-// in a block of its own size, so that AddressSanitizer sees a read past its end.
+// Damages valid inputs at random, with fixed seeds. Every parser must either accept the result or
+// set an error. Each input is in a heap block of its exact size, so that AddressSanitizer detects a
+// read past its end.
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -46,7 +47,8 @@ static const Text formulas[] = {
           "v), choice(A)[0], over(0, inf)]"),
 };
 
-// Changes a byte, cuts the end or copies a piece over another, up to three times.
+// Returns a copy of an input with up to three random changes: a replaced byte, a truncation, or one
+// piece copied over another.
 static char *damaged(Text good, size_t *size) {
     char *copy = memcpy(malloc(good.size), good.data, good.size);
     *size = good.size;

@@ -1,5 +1,6 @@
-// Windows bitmaps: palettes of 1 to 8 bits, run-length coded too, and 16 to 32 bits with bit
-// fields. Rows are padded to four bytes, and stand bottom first unless the height is negative.
+// Reads and writes Windows bitmaps. Pixels are palette indices of 1 to 8 bits, possibly run-length
+// coded, or colours of 16 to 32 bits with a bit mask for each channel. Rows are padded to four
+// bytes, and are stored bottom first unless the height is negative.
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -11,11 +12,11 @@
 typedef struct __attribute__((packed)) {
     char magic[2];
     uint32_t file_size, reserved, pixel_offset;
-    uint32_t info_size; // counts from itself, and tells the kinds of header apart
+    uint32_t info_size; // the size of the header from here on, which identifies its version
     int32_t width, height;
     uint16_t planes, depth;
     uint32_t compression, pixel_bytes, resolution[2], colours, important_colours;
-    uint32_t masks[4]; // red, green, blue, alpha
+    uint32_t masks[4]; // the bits of a pixel that hold red, green, blue and alpha
     char colour_space[4];
     uint32_t calibration[12];
 } BmpHeader;
@@ -23,13 +24,15 @@ typedef struct __attribute__((packed)) {
 // The sizes that identify OS/2's header, and the first Windows header that has a mask for alpha.
 enum { CORE_INFO_BYTES = 12, ALPHA_INFO_BYTES = 56 };
 
-enum { MAX_COMPRESSION_RATIO = 1024 }; // runs give 128; only skipping most of a picture gives more
+// Run-length coding expands data at most 128 times, so a higher ratio means that the file skips
+// most of its image.
+enum { MAX_COMPRESSION_RATIO = 1024 };
 enum { UNCOMPRESSED = 0, RLE8 = 1, RLE4 = 2, BIT_FIELDS = 3, ALPHA_BIT_FIELDS = 6 };
 
 typedef struct {
     BmpHeader header;
     size_t width, height, channels;
-    uint8_t palette[256][3]; // red, green, blue
+    uint8_t palette[256][3]; // each entry is red, green, blue
 } Bitmap;
 
 static bool is_run_length_coded(const BmpHeader *header) {
@@ -38,12 +41,14 @@ static bool is_run_length_coded(const BmpHeader *header) {
 }
 
 static bool refuse_truncated(Text file, size_t needed, Error *error) {
-    return fail(error, ERROR_MALFORMED_BODY,
-                "The BMP file is cut: it has %zu bytes, and needs at least %zu. " CUT_FILE_ADVICE,
-                file.size, needed);
+    return fail(
+        error, ERROR_MALFORMED_BODY,
+        "The BMP file is cut: it has %zu bytes, and needs at least %zu. " TRUNCATED_FILE_ADVICE,
+        file.size, needed);
 }
 
-// OS/2's header has 16-bit sizes, and ends after the depth.
+// Converts an OS/2 bitmap header, which has 16-bit sizes and ends after the depth, to the Windows
+// layout.
 static void widen_core_header(BmpHeader *header) {
     uint16_t fields[4];
     memcpy(fields, (char *)header + offsetof(BmpHeader, width), sizeof fields);
@@ -86,7 +91,8 @@ static bool read_header(Text file, BmpHeader *header, Error *error) {
     return true;
 }
 
-// The palette lies between the header and the pixels, which the file is known to reach.
+// Reads a bitmap's palette, which is between the header and the pixels. The caller has checked that
+// the file reaches the pixels.
 static void read_palette(Text file, Bitmap *bitmap) {
     BmpHeader *header = &bitmap->header;
     size_t start = BMP_FILE_HEADER_BYTES + header->info_size,

@@ -1,17 +1,20 @@
-// Each code is a count and a byte to repeat, or a zero and then an escape.
+// BMP's run-length coding. Each two-byte code is either a count and a byte to repeat, or a zero and
+// an escape value.
 #include "daemon/helper/codec/bmp_runs.h"
 
 #include "base/size.h"
 #include "protocol/formats/format.h"
 
-enum { END_OF_ROW, END_OF_IMAGE, JUMP }; // any greater escape counts pixels that follow as they are
+// An escape value above JUMP is a count of literal pixels that follow.
+enum { END_OF_ROW, END_OF_IMAGE, JUMP };
 
-// The bytes after a code that belong to it.
+// Returns how many bytes of data follow a two-byte code: a jump's offsets, or literal pixels.
 static size_t bytes_after(const uint8_t *code, size_t depth) {
     return code[0] || code[1] < JUMP ? 0 : code[1] == JUMP ? 2 : divide_up(code[1] * depth, 16) * 2;
 }
 
-// Writes a code's pixels from `x` on, and returns their count. Some writers run past a row's end.
+// Writes the pixels of one run-length code from column `x` on, and returns their count. Pixels
+// beyond the row's end, which some programs write, are dropped.
 static size_t expand(const uint8_t *code, size_t depth, uint8_t *row, size_t stride, size_t x) {
     size_t count = code[0] ? code[0] : code[1];
     for (size_t i = 0, bit = x * depth; i < count && bit / 8 < stride; i++, bit += depth) {
@@ -27,9 +30,10 @@ bool bmp_expand_runs(Text coded, size_t depth, size_t stride, size_t height, uin
     const uint8_t *code = (const uint8_t *)coded.data, *end = code + coded.size;
     for (size_t x = 0, y = 0; y < height; code += 2 + bytes_after(code, depth)) {
         if (end - code < 2 || (size_t)(end - code) < 2 + bytes_after(code, depth))
-            return fail(error, ERROR_MALFORMED_BODY,
-                        "The BMP file is cut: its runs end in row %zu of %zu. " CUT_FILE_ADVICE,
-                        y + 1, height);
+            return fail(
+                error, ERROR_MALFORMED_BODY,
+                "The BMP file is cut: its runs end in row %zu of %zu. " TRUNCATED_FILE_ADVICE,
+                y + 1, height);
         if (code[0] || code[1] > JUMP)
             x += expand(code, depth, rows + y * stride, stride, x);
         else if (code[1] == JUMP)

@@ -34,7 +34,8 @@ void image_release(DecodedImage *image) {
     free(take_pointer(&image->values));
 }
 
-// Orientations from 5 up swap the axes. The rest of each is a mirroring of the stored picture.
+// Returns the stored pixel that appears at (y, x) in the upright image. EXIF orientations 5 to 8
+// transpose the image, and all but 1 and 5 also flip one axis or both.
 static const char *pixel_at(const DecodedImage *image, size_t page, size_t y, size_t x) {
     const ImageSize *stored = &image->size;
     int orientation = image->orientation;
@@ -50,14 +51,14 @@ static const char *pixel_at(const DecodedImage *image, size_t page, size_t y, si
 static void write_row(const DecodedImage *image, size_t page, size_t y, size_t width, char *row,
                       FILE *out) {
     size_t size = dtype_size(image->dtype), channels = image->size.channels;
-    bool is_as_stored = image->orientation <= 1 && channels == image->stored_channels;
-    for (size_t x = 0; x < width && !is_as_stored; x++) {
+    bool needs_no_copy = image->orientation <= 1 && channels == image->stored_channels;
+    for (size_t x = 0; x < width && !needs_no_copy; x++) {
         const char *pixel = pixel_at(image, page, y, x);
         memcpy(row + x * channels * size, pixel, channels * size);
-        if (channels == 2) // grey, and the last channel
+        if (channels == 2) // grey with alpha: the alpha is the last stored channel
             memcpy(row + (2 * x + 1) * size, pixel + (image->stored_channels - 1) * size, size);
     }
-    fwrite(is_as_stored ? pixel_at(image, page, y, 0) : row, channels * size, width, out);
+    fwrite(needs_no_copy ? pixel_at(image, page, y, 0) : row, channels * size, width, out);
 }
 
 bool image_write(const DecodedImage *image, FILE *out, Error *error) {

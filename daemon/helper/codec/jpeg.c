@@ -1,4 +1,4 @@
-// JPEG by libjpeg-turbo.
+// Reads and writes JPEG with libjpeg-turbo.
 #include <string.h>
 #include <turbojpeg.h>
 
@@ -18,16 +18,18 @@ static void free_file(unsigned char **file) {
     tjFree(*file);
 }
 
-// Adobe's programs store each ink inverted, so a colour is its ink times the black.
-static void inks_to_colours(DecodedImage *image) {
+// Converts CMYK pixels to RGB in place. Adobe's programs store CMYK inverted, so each RGB value is
+// the stored C, M or Y times the stored K.
+static void cmyk_to_rgb(DecodedImage *image) {
     uint8_t *pixel = (uint8_t *)image->values;
     for (size_t i = 0; i < image->size.height * image->size.width; i++, pixel += 4)
         for (int channel = 0; channel < 3; channel++)
             pixel[channel] = (uint8_t)((pixel[channel] * pixel[3] + 127) / 255);
 }
 
-// A cut or damaged file shows only as a warning, so all but two count. Only the first is told, and
-// it might hide a cut.
+// libjpeg reports a truncated or damaged file only as a warning, so warnings count as failures,
+// except for two harmless ones. libjpeg reports only the first warning, which could hide a
+// truncation, so the file must then also have its end marker.
 static bool has_failed(int result, tjhandle codec, Text file) {
     const char *cause = tjGetErrorStr2(codec);
     Text end = text_after(file, file.size - MIN(file.size, KIB));
@@ -60,7 +62,7 @@ bool decode_jpeg(Text file, size_t max_bytes, DecodedImage *image, Error *error)
                    codec, file))
         return refuse_file("JPEG", tjGetErrorStr2(codec), error);
     if (layout == TJPF_CMYK)
-        inks_to_colours(image);
+        cmyk_to_rgb(image);
     return true;
 }
 

@@ -1,4 +1,5 @@
-// PNG by libspng, which leaves 16-bit samples as they are whatever the gamma.
+// Reads and writes PNG with libspng, which leaves 16-bit samples unchanged whatever gamma the file
+// declares.
 #include <spng.h>
 #include <string.h>
 
@@ -45,22 +46,23 @@ bool decode_png(Text file, size_t max_bytes, DecodedImage *image, Error *error) 
     bool has_alpha = header.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||
                      header.color_type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA ||
                      !spng_get_trns(context, &(struct spng_trns){0});
-    bool is_deep = header.bit_depth == 16;
+    bool is_16_bit = header.bit_depth == 16;
     *image = (DecodedImage){
-        .dtype = is_deep ? DTYPE_UINT16 : DTYPE_UINT8,
+        .dtype = is_16_bit ? DTYPE_UINT16 : DTYPE_UINT8,
         .size = {1, header.height, header.width, (is_grey(context, &header) ? 1U : 3U) + has_alpha},
         .stored_channels = 4,
         .has_alpha = has_alpha};
     if (!image_allocate(image, max_bytes, error))
         return false;
-    size_t bytes = (size_t)header.height * header.width * (is_deep ? 8 : 4);
+    size_t bytes = (size_t)header.height * header.width * (is_16_bit ? 8 : 4);
     if ((failure =
              spng_decode_image(context, image->values, bytes,
-                               is_deep ? SPNG_FMT_RGBA16 : SPNG_FMT_RGBA8, SPNG_DECODE_TRNS)) ||
+                               is_16_bit ? SPNG_FMT_RGBA16 : SPNG_FMT_RGBA8, SPNG_DECODE_TRNS)) ||
         (failure = spng_decode_chunks(context)))
         return refuse_file("PNG", spng_strerror(failure), error);
     if (!memmem(file.data, file.size, LAST_CHUNK,
-                strlen(LAST_CHUNK))) // libspng does not read to its end
+                // Libspng stops before the end of the IEND chunk, so it can miss a truncation.
+                strlen(LAST_CHUNK)))
         return refuse_file("PNG", "it has no end", error);
     image->orientation = orientation_of(context);
     return true;

@@ -1,5 +1,6 @@
-// TIFF by libtiff. Grey and RGB samples of 8 bits or more are read as they are. Everything else
-// (palettes, fewer bits, YCbCr, CMYK) goes through libtiff's conversion to 8-bit RGBA.
+// Reads and writes TIFF with libtiff. Grey and RGB samples of 8 bits or more are read unchanged.
+// Everything else (palettes, fewer bits, YCbCr, CMYK) goes through libtiff's conversion to 8-bit
+// RGBA.
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,17 +10,17 @@
 #include "base/size.h"
 #include "daemon/helper/codec/image.h"
 
-// libtiff tells of errors only through a global handler.
-static char complaint[200];
+// The first error message from libtiff, which reports errors only through a global handler.
+static char first_error[200];
 
-static void note_complaint(const char *module, const char *format, va_list arguments) {
+static void record_error(const char *module, const char *format, va_list arguments) {
     (void)module;
-    if (!*complaint)
-        vsnprintf(complaint, sizeof complaint, format, arguments);
+    if (!*first_error)
+        vsnprintf(first_error, sizeof first_error, format, arguments);
 }
 
 static TIFF *open_tiff(int descriptor, const char *mode) {
-    TIFFSetErrorHandler(note_complaint);
+    TIFFSetErrorHandler(record_error);
     TIFFSetWarningHandler(NULL);
     return TIFFFdOpen(descriptor, "the file", mode);
 }
@@ -30,8 +31,8 @@ static void close_tiff(TIFF **tiff) {
 }
 
 static bool refuse(Error *error) {
-    return refuse_file("TIFF", *complaint ? complaint : "its data is shorter than its header says",
-                       error);
+    return refuse_file(
+        "TIFF", *first_error ? first_error : "its data is shorter than its header says", error);
 }
 
 static unsigned short_field(TIFF *tiff, uint32_t tag) {
@@ -55,30 +56,30 @@ static bool is_grey(TIFF *tiff) {
     return !memcmp(red, green, bytes) && !memcmp(red, blue, bytes);
 }
 
-static bool is_read_as_it_is(TIFF *tiff) {
-    unsigned meaning = short_field(tiff, TIFFTAG_PHOTOMETRIC),
+static bool has_direct_samples(TIFF *tiff) {
+    unsigned photometric = short_field(tiff, TIFFTAG_PHOTOMETRIC),
              bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
     return bits > 8 ||
-           (bits == 8 && (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB));
+           (bits == 8 && (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB));
 }
 
 static bool describe_page(TIFF *tiff, DecodedImage *page, Error *error) {
     unsigned format = short_field(tiff, TIFFTAG_SAMPLEFORMAT),
              bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
-    unsigned meaning = short_field(tiff, TIFFTAG_PHOTOMETRIC),
+    unsigned photometric = short_field(tiff, TIFFTAG_PHOTOMETRIC),
              samples = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
     uint16_t extras = 0, *kinds = NULL;
     TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
-    *page = (DecodedImage){
-        .dtype = DTYPE_UINT8,
-        .size = {1, long_field(tiff, TIFFTAG_IMAGELENGTH), long_field(tiff, TIFFTAG_IMAGEWIDTH),
-                 samples},
-        .stored_channels = samples,
-        .has_alpha = (extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED) ||
-                     (meaning == PHOTOMETRIC_RGB && samples == 4), // OpenCV does not say so
+    *page = (DecodedImage){.dtype = DTYPE_UINT8,
+                           .size = {1, long_field(tiff, TIFFTAG_IMAGELENGTH),
+                                    long_field(tiff, TIFFTAG_IMAGEWIDTH), samples},
+                           .stored_channels = samples,
+                           // OpenCV writes RGBA without marking the fourth sample as alpha.
+                           .has_alpha = (extras && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED) ||
+                                        (photometric == PHOTOMETRIC_RGB && samples == 4),
 
-        .orientation = (int)short_field(tiff, TIFFTAG_ORIENTATION)};
-    if (!is_read_as_it_is(tiff)) {
+                           .orientation = (int)short_field(tiff, TIFFTAG_ORIENTATION)};
+    if (!has_direct_samples(tiff)) {
         page->size.channels = (is_grey(tiff) ? 1U : 3U) + page->has_alpha;
         page->stored_channels = 4;
         return true;
@@ -91,50 +92,52 @@ static bool describe_page(TIFF *tiff, DecodedImage *page, Error *error) {
            (dtype_kind(page->dtype) != kind || 8 * dtype_size(page->dtype) != bits))
         page->dtype++;
     return (page->dtype < DTYPE_COUNT &&
-            (meaning == PHOTOMETRIC_MINISBLACK || meaning == PHOTOMETRIC_RGB ||
-             (meaning == PHOTOMETRIC_MINISWHITE && kind == 'u' && samples == 1))) ||
+            (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB ||
+             (photometric == PHOTOMETRIC_MINISWHITE && kind == 'u' && samples == 1))) ||
            fail(
                error, ERROR_INVALID_FIELD,
                "The TIFF file has %u-bit samples of format %u and photometric interpretation %u%s. "
                "Save it as grey with 0 for black, or as RGB, with 8, 16, 32 or 64 bits.",
-               bits, format, meaning, meaning == PHOTOMETRIC_LOGLUV ? " (LogLuv compression)" : "");
+               bits, format, photometric,
+               photometric == PHOTOMETRIC_LOGLUV ? " (LogLuv compression)" : "");
 }
 
-// A strip is a tile as wide as the page.
+// How a TIFF page's samples are divided into tiles. A strip is treated as a tile that is as wide as
+// the page.
 typedef struct {
-    size_t width, height, planes, sample_bytes; // the last of one pixel in one plane
-} Blocks;
+    // Sample_bytes is the size of one pixel in one plane.
+    size_t width, height, planes, sample_bytes;
+} TileLayout;
 
-static void place_block(const DecodedImage *image, Blocks blocks, const char *block, size_t y,
-                        size_t x, char *plane) {
+static void copy_tile(const DecodedImage *image, TileLayout tiles, const char *tile, size_t y,
+                      size_t x, char *plane) {
     const ImageSize *page = &image->size;
-    size_t pixel = blocks.sample_bytes * blocks.planes;
-    for (size_t row = 0; row < MIN(blocks.height, page->height - y); row++)
-        for (size_t column = 0; column < MIN(blocks.width, page->width - x); column++)
+    size_t pixel = tiles.sample_bytes * tiles.planes;
+    for (size_t row = 0; row < MIN(tiles.height, page->height - y); row++)
+        for (size_t column = 0; column < MIN(tiles.width, page->width - x); column++)
             memcpy(plane + ((y + row) * page->width + x + column) * pixel,
-                   block + (row * blocks.width + column) * blocks.sample_bytes,
-                   blocks.sample_bytes);
+                   tile + (row * tiles.width + column) * tiles.sample_bytes, tiles.sample_bytes);
 }
 
 static bool read_samples(TIFF *tiff, const DecodedImage *image, char *out, Error *error) {
     const ImageSize *page = &image->size;
     bool tiled = TIFFIsTiled(tiff);
-    Blocks blocks = {
+    TileLayout tiles = {
         tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page->width,
         tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
               : MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), page->height),
         short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? page->channels : 1};
-    blocks.sample_bytes = dtype_size(image->dtype) * page->channels / blocks.planes;
-    size_t bytes = size_multiply(size_multiply(blocks.width, blocks.height), blocks.sample_bytes);
-    AUTO_FREE char *block = bytes ? calloc(bytes, 1) : NULL;
+    tiles.sample_bytes = dtype_size(image->dtype) * page->channels / tiles.planes;
+    size_t bytes = size_multiply(size_multiply(tiles.width, tiles.height), tiles.sample_bytes);
+    AUTO_FREE char *tile = bytes ? calloc(bytes, 1) : NULL;
     uint32_t index = 0;
-    for (size_t plane = 0; plane < blocks.planes; plane++) {
-        for (size_t y = 0; y < page->height; y += blocks.height) {
-            for (size_t x = 0; x < page->width; x += blocks.width) {
-                if (!block || (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
-                                  tiff, index++, block, (tmsize_t)bytes) < 0)
+    for (size_t plane = 0; plane < tiles.planes; plane++) {
+        for (size_t y = 0; y < page->height; y += tiles.height) {
+            for (size_t x = 0; x < page->width; x += tiles.width) {
+                if (!tile || (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
+                                 tiff, index++, tile, (tmsize_t)bytes) < 0)
                     return refuse(error);
-                place_block(image, blocks, block, y, x, out + plane * blocks.sample_bytes);
+                copy_tile(image, tiles, tile, y, x, out + plane * tiles.sample_bytes);
             }
         }
     }
@@ -147,8 +150,9 @@ static bool is_premultiplied(TIFF *tiff) {
     return extras && kinds[extras - 1] == EXTRASAMPLE_ASSOCALPHA;
 }
 
-// Makes 0 black, and colours independent of their alpha, as they are in every other format.
-static void make_plain(TIFF *tiff, const DecodedImage *page, char *values) {
+// Brings TIFF samples in line with the other image formats: inverts an image in which 0 is white,
+// and divides premultiplied colours by their alpha.
+static void normalize_samples(TIFF *tiff, const DecodedImage *page, char *values) {
     size_t size = dtype_size(page->dtype), pixel = size * page->stored_channels;
     char *end = values + page->size.height * page->size.width * pixel;
     if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MINISWHITE)
@@ -159,13 +163,14 @@ static void make_plain(TIFF *tiff, const DecodedImage *page, char *values) {
     for (char *at = is_premultiplied(tiff) ? values : end; at < end; at += pixel) {
         double alpha = dtype_load(page->dtype, at + pixel - size) / opaque;
         for (char *sample = at; alpha > 0 && sample < at + pixel - size; sample += size) {
-            double plain = dtype_load(page->dtype, sample) / alpha;
-            dtype_store(page->dtype, is_float ? plain : fmin(rint(plain), opaque), sample);
+            double straight = dtype_load(page->dtype, sample) / alpha;
+            dtype_store(page->dtype, is_float ? straight : fmin(rint(straight), opaque), sample);
         }
     }
 }
 
-// Asking for the page's own orientation leaves its rows as they are stored.
+// Reads one TIFF page. libtiff is asked for the page's own orientation, so that it leaves the rows
+// as stored; image_write applies the orientation later.
 static bool read_page(TIFF *tiff, const DecodedImage *image, size_t number, Error *error) {
     DecodedImage page;
     if (!describe_page(tiff, &page, error))
@@ -179,9 +184,9 @@ static bool read_page(TIFF *tiff, const DecodedImage *image, size_t number, Erro
                     number + 1);
     char *out = image->values +
                 number * own->height * own->width * page.stored_channels * dtype_size(page.dtype);
-    if (is_read_as_it_is(tiff)) {
+    if (has_direct_samples(tiff)) {
         bool is_read = read_samples(tiff, image, out, error);
-        make_plain(tiff, &page, out);
+        normalize_samples(tiff, &page, out);
         return is_read;
     }
     return TIFFReadRGBAImageOriented(tiff, (uint32_t)own->width, (uint32_t)own->height,
@@ -189,7 +194,7 @@ static bool read_page(TIFF *tiff, const DecodedImage *image, size_t number, Erro
            refuse(error);
 }
 
-// Goes to the next page that is no thumbnail.
+// Moves to the next TIFF page that is not a thumbnail.
 static bool next_page(TIFF *tiff) {
     while (TIFFReadDirectory(tiff))
         if (!(long_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE))
@@ -197,7 +202,8 @@ static bool next_page(TIFF *tiff) {
     return false;
 }
 
-// Volumes, and ImageJ's largest stacks, have slices that no page describes.
+// Refuses a TIFF file that has more images than pages, since only the pages would be read.
+// Volumetric files and ImageJ's largest stacks are stored that way.
 static bool check_all_are_pages(TIFF *tiff, size_t pages, Error *error) {
     const char *about = "", *count = NULL;
     if (TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &about) &&
@@ -213,7 +219,8 @@ static bool check_all_are_pages(TIFF *tiff, size_t pages, Error *error) {
 }
 
 bool decode_tiff(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
-    int copy = memfd_create("tiff", MFD_CLOEXEC); // libtiff reads from a descriptor's start
+    // Libtiff needs a descriptor that starts with the TIFF file.
+    int copy = memfd_create("tiff", MFD_CLOEXEC);
     if (copy < 0 || !write_all(copy, file) || lseek(copy, 0, SEEK_SET) < 0)
         return fail_no_memory(error);
     CLEANUP(close_tiff) TIFF *tiff = open_tiff(copy, "r");
@@ -221,10 +228,10 @@ bool decode_tiff(Text file, size_t max_bytes, DecodedImage *image, Error *error)
         return refuse(error);
     if (!describe_page(tiff, image, error))
         return false;
-    *complaint = '\0';
+    *first_error = '\0';
     while (next_page(tiff))
         image->size.pages++;
-    if (*complaint || !TIFFSetDirectory(tiff, 0))
+    if (*first_error || !TIFFSetDirectory(tiff, 0))
         return refuse(error);
     if (!check_all_are_pages(tiff, image->size.pages, error) ||
         !image_allocate(image, max_bytes, error))
@@ -257,7 +264,7 @@ static bool write_page(TIFF *tiff, Dtype dtype, ImageSize size, char *values, si
            TIFFWriteRawStrip(tiff, 0, values, (tmsize_t)bytes) >= 0 && TIFFWriteDirectory(tiff);
 }
 
-// Uncompressed, and as BigTIFF where 32-bit offsets might not reach.
+// Writes an uncompressed TIFF, or a BigTIFF if the file might be too large for 32-bit offsets.
 bool encode_tiff(const Array *array, FILE *out, Error *error) {
     ImageSize size = image_size_of(&array->shape);
     size_t bytes = array_bytes(array) / size.pages;
@@ -266,6 +273,6 @@ bool encode_tiff(const Array *array, FILE *out, Error *error) {
     for (size_t page = 0; page < size.pages; page++)
         if (!tiff ||
             !write_page(tiff, array->dtype, size, (char *)array->data + page * bytes, bytes))
-            return fail_invalid(error, "format", "The TIFF cannot be written: %s.", complaint);
+            return fail_invalid(error, "format", "The TIFF cannot be written: %s.", first_error);
     return true;
 }

@@ -1,4 +1,4 @@
-#include "protocol/formats/json_pieces.h"
+#include "protocol/formats/json_chunks.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -8,43 +8,43 @@
 #include "base/size.h"
 #include "protocol/formats/json_value.h"
 
-enum { SMALLEST_PIECE = 256 << 10 };
+enum { MIN_CHUNK_BYTES = 256 << 10 };
 
 VECTORIZED static size_t count_commas(const char *start, const char *end) {
     size_t count = 0;
     for (; start < end; start += MIN(end - start, 128)) {
-        uint8_t few = 0;
+        uint8_t block_count = 0;
         for (ptrdiff_t i = 0; i < MIN(end - start, 128); i++)
-            few = (uint8_t)(few + (start[i] == ','));
-        count += few;
+            block_count = (uint8_t)(block_count + (start[i] == ','));
+        count += block_count;
     }
     return count;
 }
 
-static void count_piece(void *context, size_t index) {
-    Pieces *pieces = context;
-    pieces->commas_before[index + 1] =
-        count_commas(pieces->starts[index], pieces->starts[index + 1]);
+static void count_chunk_commas(void *context, size_t index) {
+    JsonChunks *chunks = context;
+    chunks->commas_before[index + 1] =
+        count_commas(chunks->starts[index], chunks->starts[index + 1]);
 }
 
-size_t json_pieces_cut(Scanner text, Pieces *pieces) {
-    size_t size = MAX(divide_up(scanner_rest(&text).size, MAX_PIECES), SMALLEST_PIECE);
-    pieces->whole = text;
-    pieces->count = pieces->commas_before[0] = 0;
+size_t json_chunks_split(Scanner text, JsonChunks *chunks) {
+    size_t size = MAX(divide_up(scanner_rest(&text).size, MAX_JSON_CHUNKS), MIN_CHUNK_BYTES);
+    chunks->whole = text;
+    chunks->count = chunks->commas_before[0] = 0;
     for (const char *start = text.at; start;
          start = (size_t)(text.end - start) > size
                      ? memchr(start + size, ',', (size_t)(text.end - start) - size)
                      : NULL)
-        pieces->starts[pieces->count++] = start;
-    pieces->starts[pieces->count] = text.end;
-    parallel_for(pieces->count, count_piece, pieces);
-    for (size_t i = 0; i < pieces->count; i++)
-        pieces->commas_before[i + 1] += pieces->commas_before[i];
-    return pieces->commas_before[pieces->count] + 1;
+        chunks->starts[chunks->count++] = start;
+    chunks->starts[chunks->count] = text.end;
+    parallel_for(chunks->count, count_chunk_commas, chunks);
+    for (size_t i = 0; i < chunks->count; i++)
+        chunks->commas_before[i + 1] += chunks->commas_before[i];
+    return chunks->commas_before[chunks->count] + 1;
 }
 
-// Moves past the next `count` closing brackets in a row.
-static bool find_closings(Scanner *scanner, int count) {
+// Moves the scanner past the next run of `count` consecutive closing brackets.
+static bool skip_closing_brackets(Scanner *scanner, int count) {
     for (int found = 0; found < count;) {
         if (!(scanner->at = memchr(scanner->at, ']', scanner_rest(scanner).size)))
             return false;
@@ -54,14 +54,15 @@ static bool find_closings(Scanner *scanner, int count) {
     return true;
 }
 
-// The first list of each depth gives an axis. Reading the values then checks all the others.
+// Infers a JSON array's shape from the first list at each depth. The other lists are checked
+// against that shape when their values are read.
 static bool guess_shape(Scanner text, size_t values, Shape *shape) {
     for (shape->rank = 0; shape->rank < MAX_RANK && scanner_accept(&text, '[');)
         shape->rank++;
     size_t inner = 1;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         Scanner end = text;
-        if (axis && !find_closings(&end, shape->rank - axis))
+        if (axis && !skip_closing_brackets(&end, shape->rank - axis))
             return false;
         size_t within = axis ? count_commas(text.at, end.at) + 1 : values;
         if (within % inner)
@@ -73,10 +74,10 @@ static bool guess_shape(Scanner text, size_t values, Shape *shape) {
 }
 
 typedef struct {
-    const Pieces *pieces;
+    const JsonChunks *chunks;
     const Array *array;
     atomic_bool has_failed;
-} Reading;
+} ParallelRead;
 
 static bool accept_many(Scanner *scanner, char bracket, int count) {
     while (count && scanner_accept(scanner, bracket))
@@ -102,20 +103,20 @@ static bool read_values(Scanner text, const Array *array, size_t first, size_t e
     return scanner_peek(&text) < 0;
 }
 
-static void read_piece(void *context, size_t index) {
-    Reading *reading = context;
-    const Pieces *pieces = reading->pieces;
-    Scanner text = {pieces->whole.document, pieces->starts[index], pieces->starts[index + 1]};
-    if (!reading->has_failed &&
-        !read_values(text, reading->array, index ? pieces->commas_before[index] + 1 : 0,
-                     pieces->commas_before[index + 1] + 1))
-        reading->has_failed = true;
+static void read_chunk(void *context, size_t index) {
+    ParallelRead *state = context;
+    const JsonChunks *chunks = state->chunks;
+    Scanner text = {chunks->whole.document, chunks->starts[index], chunks->starts[index + 1]};
+    if (!state->has_failed &&
+        !read_values(text, state->array, index ? chunks->commas_before[index] + 1 : 0,
+                     chunks->commas_before[index + 1] + 1))
+        state->has_failed = true;
 }
 
-bool json_pieces_read(const Pieces *pieces, Array *array) {
-    if (!guess_shape(pieces->whole, pieces->commas_before[pieces->count] + 1, &array->shape))
+bool json_chunks_read(const JsonChunks *chunks, Array *array) {
+    if (!guess_shape(chunks->whole, chunks->commas_before[chunks->count] + 1, &array->shape))
         return false;
-    Reading reading = {pieces, array};
-    parallel_for(pieces->count, read_piece, &reading);
-    return !reading.has_failed;
+    ParallelRead state = {chunks, array};
+    parallel_for(chunks->count, read_chunk, &state);
+    return !state.has_failed;
 }
