@@ -2,16 +2,18 @@
 
 enum { GROUP = 16, BYTE_BINS = GROUP * GROUP + GROUP, WORD_BITS = 64 };
 
-// The counts of each byte, and after them those of each GROUP of bytes.
+// A histogram of bytes in two levels: a count for each byte value, followed by a count for each
+// GROUP of consecutive values.
 typedef struct {
     uint16_t counts[BYTE_BINS];
 } Histogram;
 
-// Which ranks the window holds, and a place among them near its median.
+// The ranks inside a sliding window, as a bit set, with a cursor (`word`) that stays near the
+// median.
 typedef struct {
     uint64_t *words;
-    uint32_t word, numbers;
-    int below, nans; // ranks in the words before `word`, and from `numbers` on
+    uint32_t word, numbers; // ranks from `numbers` upward stand for NaN
+    int below, nans; // ranks in the words before the cursor; ranks that stand for NaN
 } RankSet;
 
 size_t histogram_bytes(const Pass *pass, Keys keys) {
@@ -28,7 +30,7 @@ static void count_row(Histogram *columns, Keys keys, int64_t y, int change) {
     }
 }
 
-// How many of a group's counts fit into `*rest`, which they are taken from.
+// Subtracts leading counts from `*rest` for as long as they fit, and returns how many did.
 INLINED uint32_t counts_within(const uint16_t *counts, int *rest) {
     uint32_t fit = 0;
     while (counts[fit] <= *rest)
@@ -53,8 +55,8 @@ VECTORIZED static void row_of_bytes(const Pass *pass, const Histogram *columns, 
     }
 }
 
-// Each column has a histogram of its own, and the window's is their sum (Perreault and Hébert,
-// 2007).
+// Each image column keeps a histogram, and the window's histogram is the sum of its columns'
+// (Perreault and Hébert, 2007).
 void medians_of_bytes(const Pass *pass, Keys keys) {
     Histogram *columns = memset(keys.room, 0, histogram_bytes(pass, keys));
     for (int64_t y = 0; y < keys.rows; y++) {
@@ -78,7 +80,7 @@ INLINED void toggle_column(RankSet *set, const uint32_t *column, int64_t pitch, 
     }
 }
 
-// The rank that has `wanted` of the set's below it.
+// Returns the rank in the set that has exactly `wanted` smaller ranks in the set.
 INLINED uint32_t select_rank(RankSet *set, int wanted) {
     while (set->below > wanted)
         set->below -= __builtin_popcountll(set->words[--set->word]);
@@ -108,7 +110,7 @@ VECTORIZED static void row_of_ranks(const Pass *pass, Keys keys, int64_t y, uint
     }
 }
 
-// The histogram of ranks is a set of bits.
+// No two ranks are equal, so a histogram of ranks needs only one bit for each.
 void medians_of_ranks(const Pass *pass, Keys keys, uint32_t numbers) {
     for (int64_t y = 0; y < keys.size.height; y++)
         row_of_ranks(pass, keys, y, numbers);

@@ -1,20 +1,21 @@
-// Medians of small whole numbers, from a histogram that slides with the window.
+// Median filters of small integer keys, computed from a histogram that slides with the window.
 #pragma once
 
 #include "kernels/filter/cpu/tiles.h"
 
+//  One channel of a tile as integer keys that sort as its values do, and the medians of the keys.
 typedef struct {
-    TileSize size;       // of `medians`
-    int64_t rows, pitch; // of `keys`, which hold every window whole
+    TileSize size; // the size of `medians`
+    int64_t rows, pitch; // the size of `keys`, which includes the halo
     uint32_t *keys, *medians;
-    void *room; // of histogram_bytes
+    void *room; // at least histogram_bytes() long
 } Keys;
 
 size_t histogram_bytes(const Pass *pass, Keys keys);
 
-// For keys below 256. Its cost does not grow with the window.
+// Computes the medians of keys below 256. The cost per output does not grow with the window.
 void medians_of_bytes(const Pass *pass, Keys keys);
 
-// For keys that all differ, counted from 0. Those from `numbers` on stand for NaN, and a window
-// that holds one gets the last.
+// Computes the medians of distinct keys numbered from 0. Keys from `numbers` upward stand for NaN,
+// and a window that holds such a key gets the highest key as its median.
 void medians_of_ranks(const Pass *pass, Keys keys, uint32_t numbers);

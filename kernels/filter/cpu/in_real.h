@@ -1,5 +1,6 @@
-// The CPU's passes are written once, for a type Real, in the headers that run.h includes. Each of
-// these two functions has a file that defines Real and compiles them. False if memory is short.
+// Entry points of the CPU's filter code, which is written once for a type Real in the headers that
+// run.h includes. in_float.c and in_double.c each define Real and compile those headers. Both
+// functions return false if memory runs out.
 #pragma once
 
 #include "kernels/filter/pass.h"

@@ -1,5 +1,6 @@
-// Medians of any window. Each channel of a tile becomes small whole numbers in the same order, of
-// which histograms can be kept: bytes stand for themselves, and other values are ranked.
+// Median filters with any window size. Each channel of a tile is mapped to small integer keys in
+// the same order, so that histograms can count them: a byte is its own key, and any other value is
+// replaced by its rank in the tile.
 #pragma once
 
 #include <stdlib.h>
@@ -9,12 +10,13 @@
 
 enum { MEDIAN_TILE_SIDE = 128 };
 
+//  An input value and its index in the tile, for sorting.
 typedef struct {
     Real value;
     uint32_t place;
 } Ranked;
 
-// Ranks are found fastest among few values, but tiles overlap by a window.
+// Chooses the tile size for a median. Small tiles are faster to rank, but spend more on their halo.
 static TileSize median_tile_size(const Pass *pass) {
     int64_t side = MIN(4L * MAX(pass->y.size, pass->x.size) + 16, MEDIAN_TILE_SIDE);
     side = meets_only_bytes(pass) ? 2L * MEDIAN_TILE_SIDE : side;
@@ -27,7 +29,7 @@ static int compare_ranked(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-// Returns how many values are numbers. Each NaN is ranked after those.
+// Ranks `count` values, with every NaN last, and returns how many of the values are not NaN.
 static uint32_t rank(const Real *values, int channels, uint32_t count, Ranked *sorted,
                      uint32_t *ranks) {
     uint32_t numbers = 0, last = count;
@@ -39,7 +41,8 @@ static uint32_t rank(const Real *values, int channels, uint32_t count, Ranked *s
     return numbers;
 }
 
-// `values` and `medians` point at the channel's first.
+// Filters one channel of a tile. `values` and `medians` are interleaved by channel, and point at
+// this channel's first value.
 static void median_of_channel(const Pass *pass, Keys keys, const Real *values, Ranked *sorted,
                               Real *medians) {
     uint32_t count = (uint32_t)(keys.rows * keys.pitch);

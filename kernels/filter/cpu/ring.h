@@ -1,7 +1,8 @@
-// Moves a window down a tile, with the rows under it in a ring that stays in the cache.
+// Slides a window down a tile, keeping the input rows under the window in a ring buffer that fits
+// the CPU's cache.
 //
-// With a stride, a row is kept as its phases: pixels 0, stride, ..., then 1, stride + 1, ... So
-// each column of the window meets consecutive values, as it does without one.
+// With a horizontal stride, each row is stored de-interleaved into phases: pixels 0, stride, ...,
+// then pixels 1, stride + 1, ... Each column of the window then reads consecutive values.
 #pragma once
 
 #include "kernels/filter/cpu/rows.h"
@@ -9,14 +10,15 @@
 
 enum { RING_BYTES = 128 << 10, WIDEST_RING = 32 * RUN, SHORTEST_RING_TILE = 64, SPARE_ROWS = 4 };
 
+//  A ring buffer of the input rows that a sliding window currently covers.
 typedef struct {
     Tile tile;
     int slots, phases;
     int64_t phase_pixels, pitch;
-    Real **rows; // each slot twice, so that any window's rows are consecutive
-    int *columns;
+    Real **rows; // each slot is listed twice, so that a window's rows never wrap around
+    int *columns; // the offset in a row of each column of the window
     Real *spare[SPARE_ROWS];
-    int64_t loaded; // input rows up to here
+    int64_t loaded; // the number of input rows loaded or skipped so far
 } Ring;
 
 static TileSize ring_tile_size(const Pass *pass) {
@@ -49,7 +51,8 @@ static bool open_ring(Ring *ring, Workspace *workspace) {
     return true;
 }
 
-// Loads what is missing under the tile's row `y`, and under the next too if it `is_pair`.
+// Returns the window for output row `y` of the tile, after loading any input rows that the ring
+// lacks. With `is_pair` the window also covers output row y + 1.
 static Window window_at(Ring *ring, int64_t y, bool is_pair) {
     const Tile *tile = &ring->tile;
     const Pass *pass = &tile->stencil->pass;

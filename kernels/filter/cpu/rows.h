@@ -1,12 +1,13 @@
-// Reads rows into Reals with their borders filled in, and writes them back. What lies between
-// knows no borders and no types.
+// Loads image rows as Reals with their borders filled in, and stores rows of results. The filter
+// loops in between therefore need not know about borders or element types.
 #pragma once
 
 #include "base/size.h"
 #include "kernels/filter/cpu/tiles.h"
 #include "kernels/filter/values.h"
 
-// With the type a constant, a loop loses its switch and vectorises.
+// Calls `function` with the element type as a constant, so that its loop has no switch and can be
+// vectorised.
 #define WITH_DTYPE(dtype, function, ...)                                                           \
     switch (dtype) {                                                                               \
     case DTYPE_UINT8: function(DTYPE_UINT8, __VA_ARGS__); break;                                   \
@@ -17,7 +18,7 @@
     default: function(DTYPE_FLOAT64, __VA_ARGS__);                                                 \
     }
 
-// `count` pixels of a row, `step` apart from `x` on.
+// A range of `count` pixels in a row, starting at column `x` and `step` pixels apart.
 typedef struct {
     int64_t x, step, count;
 } Pixels;
@@ -55,7 +56,7 @@ VECTORIZED static void load_pixels(const Tile *tile, int64_t y, Pixels pixels, R
         out[i] = (Real)pass->fill;
 }
 
-// All the pixels of input row `y` that lie under the tile's windows, or between them.
+// Loads the part of input row `y` that the tile's windows span, including the halo.
 static void load_row(const Tile *tile, int64_t y, Real *out) {
     const Axis *x = &tile->stencil->pass.x;
     load_pixels(tile, y, (Pixels){window_start(x, tile->x), 1, span_of(x, tile->width)}, out);
@@ -67,7 +68,7 @@ INLINED void store_values_of(Dtype dtype, void *target, int64_t first, int64_t c
         store_value(dtype, target, first + i, values[i]);
 }
 
-// Writes the tile's row `y`, counted from its top.
+// Stores output row `y`, counted from the top of the tile.
 VECTORIZED static void store_row(const Tile *tile, int target, int64_t y,
                                  const Real *restrict values) {
     const Pass *pass = &tile->stencil->pass;
@@ -81,7 +82,8 @@ INLINED void divide_values(Real *values, int64_t count, double divisor) {
         values[i] /= (Real)divisor;
 }
 
-// Divides the sums of the tile's row `y` as their windows ask, and writes them.
+// Divides the sums in output row `y` of the tile by their windows' divisors (for a mean, or for a
+// renormalized border), and stores the row.
 VECTORIZED static void store_sums(const Tile *tile, int64_t y, Real *sums) {
     const Stencil *stencil = tile->stencil;
     const Pass *pass = &stencil->pass;

@@ -1,14 +1,14 @@
-// Sums, minima and maxima in one direction, in three operations a value whatever the window (van
-// Herk, 1992; Gil and Werman, 1993). A line is cut into blocks as long as the window, so that each
-// window is the end of one block and the start of the next. Nothing is ever subtracted, so a NaN or
-// a huge value spoils only its own windows.
+// Sliding sums, minima and maxima along one axis, in three operations per value for any window size
+// (van Herk, 1992; Gil and Werman, 1993). A line is cut into blocks as long as the window, so each
+// window is a suffix of one block and a prefix of the next. Nothing is subtracted, so a NaN or a
+// huge value affects only the windows that contain it.
 #pragma once
 
 #include "kernels/filter/cpu/rows.h"
 
 enum { SWEEP_BYTES = 256 << 10, LEAST_COLUMNS = 96, ROWS_AT_ONCE = 8, SHORTEST_SWEEP = 64 };
 
-// Lines that lie side by side, so that a vector holds one place of several.
+// Several image lines, interleaved so that each SIMD lane works on a different line.
 typedef struct {
     Real *values, *running;
     int64_t lanes;
@@ -45,7 +45,8 @@ INLINED void sweep_as(PassKind kind, Bundle bundle, int64_t places, int64_t size
     }
 }
 
-// Replaces each of the first `places` values of the lines by the result of the window from there.
+// Replaces value i of each line, for i < `places`, by the sum, minimum or maximum of the window
+// that starts at i.
 VECTORIZED static void sweep(PassKind kind, Bundle bundle, int64_t places, int64_t size) {
     if (kind == PASS_MEAN)
         sweep_as(PASS_MEAN, bundle, places, size);

@@ -13,7 +13,7 @@ void *workspace_of(Workspace *workspace, size_t size) {
         workspace->memory = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
         workspace->size = workspace->memory ? size : 0;
         if (workspace->memory)
-            memset(workspace->memory, 0, size); // stray denormals would slow unused lanes down
+            memset(workspace->memory, 0, size); // denormals left in unused SIMD lanes would be slow
     }
     return workspace->memory;
 }
@@ -31,7 +31,8 @@ static size_t count_tiles(const Pass *pass, TileSize size) {
                     tiles_along(&pass->x, size.width));
 }
 
-// Halves tiles until every slice has some for each thread, where their overlap grows least by it.
+// Halves the tile size until every slice has tiles for each thread. Each step halves the side that
+// adds the least halo.
 static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
     const Pass *pass = &stencil->pass;
     size = (TileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};

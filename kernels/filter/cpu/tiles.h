@@ -1,33 +1,38 @@
-// Cuts a pass's outputs into tiles, and shares them among the threads.
+// Cuts a filter pass's output into tiles, and runs the tiles on OpenMP threads. Tiles write
+// disjoint outputs, so they may run in any order.
 #pragma once
 
 #include "kernels/filter/pass.h"
 
-enum { VALUES_FOR_A_THREAD = 1 << 14 }; // fewer are done before a thread has woken
+enum { VALUES_FOR_A_THREAD = 1 << 14 }; // less work than this takes less time than waking a thread
 
 typedef struct {
     int64_t height, width;
 } TileSize;
 
+//  A rectangle of one image's output, which one thread computes.
 typedef struct {
     const Stencil *stencil;
-    int64_t image, y, x, height, width; // in outputs
+    int64_t image, y, x, height, width; // in output pixels
 } Tile;
 
-// A thread's working memory, which its tiles use one after the other.
+// A thread's scratch memory, which is reused from one tile to the next.
 typedef struct {
     char *memory;
     size_t size;
 } Workspace;
 
-// Returns that many bytes, aligned for vectors and with anything in them; or NULL.
+// Returns at least `size` bytes of the scratch memory, aligned for SIMD and with arbitrary contents; or
+// NULL if memory runs out.
 void *workspace_of(Workspace *workspace, size_t size);
 
-// Whether there was memory enough. Tiles are of `size`, or smaller where that keeps threads busy.
+// Runs `run` on this slice's tiles, which have the given size, or are smaller if that keeps more
+// threads busy. Both functions return false if memory runs out.
 typedef bool RunTile(Tile tile, Workspace *workspace);
 bool run_tiles(const Stencil *stencil, TileSize size, RunTile *run);
 
-// How many inputs along an axis the windows of so many outputs span.
+// Returns how many inputs along an axis are spanned by the windows of `outputs` consecutive
+// outputs.
 static inline int64_t span_of(const Axis *axis, int64_t outputs) {
     return places_of(axis, outputs) + axis->size - 1;
 }

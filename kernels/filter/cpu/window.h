@@ -1,17 +1,20 @@
-// Correlations, gradients and small medians of one or two rows, in vectors.
+// SIMD loops that compute one or two output rows of a correlation, a gradient or a small median.
 #pragma once
 
 #include "kernels/filter/gradient.h"
 #include "kernels/filter/network.h"
 
-// AVX2's width, at any alignment. Left to choose, compilers keep such sums in memory.
+// A vector of AVX2's width, at any alignment. Without an explicit vector type, compilers keep the
+// sums in memory rather than in registers.
 typedef Real Vector __attribute__((vector_size(32), aligned(sizeof(Real)), may_alias));
 
-// The sums of a run of values in two rows fill 12 of 16 registers.
+// The inner loop computes RUN values in each of two rows, whose sums fill 12 of the 16 vector
+// registers.
 enum { VECTORS = 6, RUN = VECTORS * sizeof(Vector) / sizeof(Real) };
 
-// The value under the window's row y and column x, for output i, is rows[y][columns[x] + i]. With
-// `is_pair` there is one row more, for the outputs below. All rows have room for whole RUNs.
+// The input under a row of sliding windows. For output i, the value at window row y and column x is
+// rows[y][columns[x] + i]. With `is_pair`, `rows` has one more entry, for the next output row.
+// Every row is padded to a multiple of RUN values.
 typedef struct {
     Real *const *rows;
     const int *columns;
@@ -20,12 +23,13 @@ typedef struct {
     bool is_pair;
 } Window;
 
-// Adds the window's row `y` to the sums of the upper outputs, of the lower ones, or of both.
+// Adds the terms from input row `y` to the sums of the upper and the lower output row. Either
+// `upper` or `lower` may be NULL.
 INLINED void add_row(const Window *window, int y, int64_t at, const Real *weights, Vector *upper,
                      Vector *lower) {
     const Real *row = window->rows[y] + at, *own = weights + (int64_t)y * window->width;
     for (int x = 0; x < window->width; x++) {
-        // Volatile, or each vector is loaded once for each of its two uses.
+        // Without volatile, the compiler loads each vector twice, once for each output row.
         const volatile Vector *values = (const Vector *)(row + window->columns[x]);
         Real for_upper = upper ? own[x] : 0, for_lower = lower ? own[x - window->width] : 0;
         UNROLLED
@@ -56,7 +60,7 @@ INLINED void correlate_runs(Window window, const Real *weights, Real *const out[
     }
 }
 
-// Each call is compiled for its own constants.
+// Each branch passes constants, so that the compiler specialises the inlined loop for its case.
 VECTORIZED static void correlate_rows(Window w, const Real *weights, Real *const out[2]) {
     if (w.is_pair && w.width == 1)
         correlate_runs((Window){w.rows, w.columns, w.height, 1, w.count, true}, weights, out);
@@ -84,7 +88,7 @@ INLINED void medians_of_size(const Window *window, const int size, Real *restric
     }
 }
 
-// Without `is_pair` the lower row is made too, and means nothing.
+// Always computes two rows of medians. Without `is_pair`, the second row is garbage.
 VECTORIZED static void median_rows(Window window, Real *const out[2]) {
     if (window.width == 3)
         medians_of_size(&window, 3, out[0], out[1]);

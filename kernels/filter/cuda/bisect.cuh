@@ -1,10 +1,10 @@
-// Medians of any window, by counting: the median is the greatest value that has at most half of the
-// window below it, and each count fixes one of its bits.
+// Median filters with any window size, by bisection. The median is the largest value that has at
+// most half of the window below it, and each count over the window fixes one bit of that value.
 #pragma once
 
 #include "kernels/filter/cuda/column.cuh"
 
-// Numbers the values that a pass can meet, in their order.
+// Maps unsigned integer keys to pixel values, preserving their order, so that keys can be bisected.
 template <typename Real>
 struct Numbering {
     using Key = std::conditional_t<sizeof(Real) == sizeof(float), uint32_t, uint64_t>;
@@ -14,7 +14,8 @@ struct Numbering {
     DEVICE explicit Numbering(const Pass &pass) : bits(median_bits(&pass)) {
     }
 
-    // Keys below that of minus infinity give it too, and those above that of infinity give NaN.
+    // Keys below the key of minus infinity map to minus infinity, and keys above the key of
+    // infinity map to NaN.
     DEVICE Real value_of(Key key) const {
         constexpr Key SIGN = (Key)1 << (ALL_BITS - 1);
         Key pattern = key & SIGN ? key ^ SIGN : ~key;
@@ -24,7 +25,8 @@ struct Numbering {
     }
 };
 
-// Calls `visit(i, value)` for every value in the window of each of the strip's outputs.
+// Calls `visit(i, value)` for every value in the window of output i, for each output of a thread's
+// strip.
 template <typename Real, typename Visit>
 DEVICE void visit_windows(const Pass &pass, const Source &source, int64_t image, int64_t left,
                           int channel, int64_t top, Visit visit) {
@@ -37,7 +39,8 @@ DEVICE void visit_windows(const Pass &pass, const Source &source, int64_t image,
                               });
 }
 
-// A NaN is counted as if it were below everything, and in a last round found by itself.
+// Computes a strip of medians. NaN counts as less than every number, so one extra iteration, which
+// counts the values below minus infinity, finds the windows that hold a NaN.
 template <typename Real>
 DEVICE void bisect(const Pass &pass, const Source &source, int64_t image, int64_t left, int channel,
                    int64_t top, Strip<Real> &medians) {

@@ -1,9 +1,10 @@
-// What all of a GPU's filter kernels are made of.
+// Building blocks of all the GPU's filter kernels.
 //
-// A thread works on one column of values, which is one channel of a column of pixels, and makes a
-// strip of ROWS outputs down it. Its neighbours have the columns beside it, so loads and stores are
-// coalesced for any width, any channels and any alignment. It slides the window down in registers.
-// It makes every row of a strip, and a vertical stride only chooses which of them it stores.
+// A thread works on one column of values (one channel of a column of pixels), and computes a strip:
+// ROWS consecutive outputs down that column. Adjacent threads take adjacent columns, so loads and
+// stores are coalesced for any width, channel count and alignment. The window slides down the
+// column in registers. A thread computes every row of its strip; a vertical stride only selects
+// which rows are stored. A tap is one row (or column) of the window.
 #pragma once
 
 #include <type_traits>
@@ -22,8 +23,9 @@ constexpr int ROWS = STRIP_BYTES / sizeof(Real);
 template <typename Real>
 using Strip = Real[ROWS<Real>];
 
-// A thread holds the inputs for so many rows of a window at once. A kernel for low windows is the
-// faster for holding few, and for having no loop over them.
+// How many window rows (TAPS) a thread processes at once, and how many inputs (LENGTH) it holds in
+// registers for them. Kernels for short windows are faster because they hold fewer inputs and need
+// no outer loop (REPEATS).
 template <typename Real, int MAX_TAPS>
 struct Span {
     static constexpr bool REPEATS = MAX_TAPS > ROWS<Real> + 1;
@@ -35,6 +37,7 @@ constexpr int ANY_TAPS = INT_MAX;
 template <int N>
 using Constant = std::integral_constant<int, N>;
 
+//  Calls `use` with the smallest compiled bound on the window's height that is at least `taps`.
 template <typename Real, typename Use>
 static auto with_most_taps(int taps, Use use) {
     return taps <= 5                ? use(Constant<5>())
@@ -43,7 +46,7 @@ static auto with_most_taps(int taps, Use use) {
                                     : use(Constant<ANY_TAPS>());
 }
 
-// Images as a kernel reads them.
+// A stack of input images in device memory, with the rule for reading beyond their borders.
 struct Source {
     const void *values;
     Dtype dtype;
@@ -58,12 +61,12 @@ static inline Source source_of(const Stencil &stencil) {
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
 }
 
-// `column / channels` for 1 to 4 channels, without a division.
+// Computes `column / channels` for 1 to 4 channels, without a division instruction.
 DEVICE int pixel_of(unsigned column, int channels) {
     return channels == 3 ? column / 3 : column >> channels / 2;
 }
 
-// Where a column starts in its source, or OUTSIDE for one that is all fill.
+// The index of an input column's top value, or OUTSIDE for a column that lies in a constant border.
 using Column = int64_t;
 constexpr Column OUTSIDE = -1;
 
@@ -77,13 +80,15 @@ DEVICE Column column_at(const Pass &pass, int64_t image, int64_t x, int channel)
     return x < 0 ? OUTSIDE : (image * pass.y.inputs * pass.x.inputs + x) * pass.channels + channel;
 }
 
+//  Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
 template <Dtype ID, typename T>
 struct Typed {
     static constexpr Dtype id = ID;
     using Type = T;
 };
 
-// Calls `use` with the type as a constant. A pass in float meets no wider types.
+// Calls `use` with the element type as a compile-time constant. A pass that computes in float never
+// has float64 or int32 elements.
 template <typename Real, typename Use>
 DEVICE void with_type(Dtype dtype, Use use) {
     if (dtype == DTYPE_FLOAT32)
@@ -101,7 +106,7 @@ DEVICE void with_type(Dtype dtype, Use use) {
     use(Typed<DTYPE_INT16, int16_t>());
 }
 
-// Calls `use` with a number from 1 to MOST as a constant.
+// Calls `use` with `number`, which must lie from LOW to HIGH, as a compile-time constant.
 template <int MOST, int LEAST = 1, typename Use>
 DEVICE void with_constant(int number, Use use) {
     constexpr int MIDDLE = (LEAST + MOST) / 2;
@@ -113,7 +118,7 @@ DEVICE void with_constant(int number, Use use) {
         with_constant<MOST, MIDDLE + 1>(number, use);
 }
 
-// The slow way to load, for values of which some lie in the border.
+// Loads part of a column row by row. This is the slow path, for a range that crosses a border.
 template <typename Real>
 __device__ __noinline__ void gather(Source source, Column column, int64_t top, int count,
                                     Real *values) {
@@ -135,8 +140,8 @@ __device__ __noinline__ void gather(Source source, Column column, int64_t top, i
     }
 }
 
-// Moves a pointer down a row. Were the compiler to see through this, it would work out every row's
-// offset ahead of a loop, and spill.
+// Advances a pointer by one row. The empty asm stops the compiler from computing every row's offset
+// before the loop, which would spill registers.
 template <typename T>
 DEVICE T *below(T *row, int64_t pitch) {
     row += pitch;
@@ -145,12 +150,14 @@ DEVICE T *below(T *row, int64_t pitch) {
     return row;
 }
 
-// Rows of a source that follow each other evenly. With a `first` of -1 there are none such.
+// Evenly spaced input rows: first, first + step, and so on. A `first` of -1 means that the wanted
+// rows are not evenly spaced.
 struct Walk {
     int64_t first, step;
 };
 
-// Most of a wide border is the image once more, upright or upside down, or else one row of it.
+// Maps `count` rows in the border to rows of the image. Most of a wide border is a copy of the
+// image, upright or flipped, or one repeated row, so the rows are usually evenly spaced.
 static __device__ __noinline__ Walk walk_in_border(int64_t top, int count, int64_t n,
                                                    Border border) {
     int64_t first = inside(top, n, border), last = inside(top + count - 1, n, border);
@@ -158,7 +165,7 @@ static __device__ __noinline__ Walk walk_in_border(int64_t top, int count, int64
     return {last >= 0 && last == first + step * (count - 1) ? first : -1, step};
 }
 
-// Loads values down a column, from row `top` on.
+// Loads N consecutive values of a column, starting at row `top`, which may lie in the border.
 template <typename Real, int N>
 DEVICE void load(const Source &source, Column column, int64_t top, Real (&values)[N]) {
     Walk walk = {top, 1};
@@ -183,8 +190,8 @@ DEVICE void load(const Source &source, Column column, int64_t top, Real (&values
         values[i] = is_fill ? (Real)source.fill : gathered[i];
 }
 
-// Calls `visit(tap, under)` for each of a window's `size` rows. `under[i]` is the value that this
-// row of the window meets for the strip's output i.
+// Slides a window of `size` rows down a column, and calls `visit(tap, under)` for each window row.
+// `under[i]` is the input at that window row for output i of the strip.
 template <typename Real, int MAX_TAPS, typename Visit>
 DEVICE void slide(const Source &source, Column column, int64_t top, int size, Visit visit) {
     constexpr int AT_ONCE = Span<Real, MAX_TAPS>::TAPS;
@@ -207,10 +214,10 @@ DEVICE void slide(const Source &source, Column column, int64_t top, int size, Vi
     } while (Span<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
 }
 
-// Which of a strip's rows are outputs.
+// The rows of a thread's strip that are stored, given the vertical stride and the image's height.
 struct Kept {
-    int64_t first; // output
-    unsigned rows; // a bit for each
+    int64_t first; // the output row that the first stored row goes to
+    unsigned rows; // bit i is set if row i of the strip is stored
 };
 
 template <typename Real>
@@ -240,7 +247,7 @@ DEVICE void for_each_kept(Kept kept, Visit visit) {
             visit(i);
 }
 
-// Writes the kept rows of a strip to one of the pass's outputs.
+// Writes the stored rows of a strip to output number `target` of the pass.
 template <typename Real>
 DEVICE void store(const Stencil &stencil, int target, int64_t image, Kept kept, int64_t column,
                   const Strip<Real> &strip) {
@@ -256,7 +263,8 @@ DEVICE void store(const Stencil &stencil, int target, int64_t image, Kept kept, 
     });
 }
 
-// Divides each sum of a strip as its window asks. The first window starts at `top`.
+// Divides each sum in a strip by its window's divisor (see divisor_of). The strip's first window
+// starts at input row `top`.
 template <typename Real>
 DEVICE void divide(const Stencil &stencil, int64_t top, Strip<Real> &sums) {
     const Axis &y = stencil.pass.y;

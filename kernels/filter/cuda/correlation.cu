@@ -1,9 +1,10 @@
-// Correlations in two directions at once: with any kernel, and with a small separable one.
+// GPU kernels for two-dimensional correlation: with arbitrary weights, and with a small separable
+// window.
 #include "kernels/filter/cuda/kernels.cuh"
 #include "kernels/filter/cuda/tiles.cuh"
 #include "kernels/filter/cuda/weights.cuh"
 
-// The part of a kernel that is taken at once.
+// A rectangle of a correlation's weights that is processed with one load of shared memory.
 struct Band {
     int y, x, height, width;
 };
@@ -25,7 +26,8 @@ DEVICE void add_band(const Part<Real> &part, const Shelf<Real, SPAN> &shelf,
     }
 }
 
-// A large kernel is taken in bands of up to ROWS + 1 rows and LARGEST_BAND columns.
+// Correlates with arbitrary weights. A large window is processed in bands of up to ROWS + 1 rows
+// and LARGEST_BAND columns.
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
@@ -78,7 +80,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     Strip<Real> sums = {}, values;
     UNROLLED
     for (int tap = 0; tap < MIN(MAX_TAPS, LARGEST_BAND); tap++) {
-        if (tap % 2 && tap == pass.x.size) // which is odd
+        if (tap % 2 && tap == pass.x.size) // a separable window's width is always odd
             break;
         Real weight = weights.horizontal(tap);
         shelf.get(part.under(tap), values);

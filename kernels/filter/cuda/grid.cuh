@@ -1,9 +1,9 @@
-// How a launch's blocks are laid over the images.
+// Maps the thread blocks of a filter launch onto a stack of images.
 #pragma once
 
 #include "kernels/filter/cuda/column.cuh"
 
-// Divides numbers below 2^32 - 1 by a multiplication.
+// Divides numbers below 2^32 - 1 by a fixed divisor, using a multiplication by its reciprocal.
 struct Divisor {
     unsigned value;
     uint64_t reciprocal;
@@ -16,13 +16,15 @@ struct Divisor {
     }
 };
 
-// A launch's blocks cover the images row by row. It starts at block `first` of image `image`.
+// The thread blocks of a launch, which cover the images in row-major order. The launch starts at
+// block `first` of image `image`.
 struct Grid {
-    Divisor across, down; // blocks in an image
+    Divisor across, down; // blocks per image, horizontally and vertically
     size_t image;
     unsigned first;
 };
 
+//  The position of a thread block: its image, and its row and column among that image's blocks.
 struct Block {
     int64_t image;
     unsigned row, column;
@@ -35,8 +37,8 @@ DEVICE Block this_block(const Grid &grid) {
             index - row * grid.across.value};
 }
 
-// Launches this piece's share of the grid. A slice has far fewer than 2^31 blocks, and so has an
-// image that fits a GPU.
+// Launches the blocks that belong to the current slice. Block indexes fit 32 bits, because both a
+// slice and any image that fits a GPU have far fewer than 2^31 blocks.
 template <typename Kernel, typename Layout, typename... More>
 static void launch_share(Kernel kernel, cudaStream_t stream, const Stencil &stencil, Layout layout,
                          const More &...more) {

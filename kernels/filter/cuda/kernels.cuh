@@ -3,7 +3,8 @@
 #include "kernels/filter/pass.h"
 #include "kernels/gpu.h"
 
-// Each is in the .cu file of that name, which says what passes it is for.
+// Launchers of the filter kernels. Each launch_NAME is defined in NAME.cu, whose opening comment
+// says which passes it runs.
 bool launch_correlation(Launch *launch, const Stencil &stencil, Error *error);
 bool launch_squares(Launch *launch, const Stencil &stencil, Error *error);
 bool launch_lines(Launch *launch, const Stencil &stencil, Error *error);

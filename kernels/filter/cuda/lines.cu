@@ -1,8 +1,9 @@
-// Windows in one direction and large medians, for which a thread reads through the cache alone.
+// GPU kernels for one-dimensional windows and large medians. Their threads read the input through
+// the cache, and not through shared memory.
 //
-// Only columns can be slid along with coalesced loads. So a pass in one direction writes its images
-// turned, with their columns as rows, and the pass ALONG that follows slides down those and turns
-// them back. An image of one row lies in memory just as it would turned.
+// Loads are coalesced only when a window slides down columns. So a one-dimensional pass writes its
+// images transposed, and the horizontal (ALONG) pass that follows also slides down columns and
+// transposes the images back. An image with one row has the same layout as its transpose.
 #include <utility>
 
 #include "kernels/filter/cuda/bisect.cuh"
@@ -13,18 +14,19 @@
 
 constexpr int WARP = 32;
 
-// A block has `strips` strips, one below the other, in each column of `width` pixels.
+// The shape of a thread block for one-dimensional windows: `width` pixel columns, each with
+// `strips` strips stacked vertically.
 struct Lines {
     Grid grid;
     Divisor columns;
     int width, strips;
 };
 
-// Where a thread's strip lies. Its `kept` rows are none if it has no part.
+// The position of one thread's strip in the image. A thread with no work has no `stored` rows.
 template <typename Real>
 struct Place {
     Block block;
-    int pixel, channel; // in the block
+    int pixel, channel; // counted within the thread block
     int64_t x, strip, top;
     Kept kept;
 
@@ -45,30 +47,31 @@ struct Place {
     }
 };
 
-// Each column of pixels in the block becomes a run of one row of the target.
+// Stores a thread block's strips transposed, through shared memory. Each pixel column of the block
+// becomes a contiguous run in one output row.
 template <typename Real>
-DEVICE void store_turned(const Stencil &stencil, const Lines &lines, const Place<Real> &place,
+DEVICE void store_turned(const Stencil &stencil, const Lines &lines, const Place<Real> &position,
                          const Strip<Real> &strip) {
     __shared__ Real runs[THREADS * (ROWS<Real> + 1)];
     const Pass &pass = stencil.pass;
     int rows = lines.strips * ROWS<Real>, pitch = rows * pass.channels | 1;
-    int64_t first = kept_from<Real>(pass.y, place.block.row * (int64_t)rows).first;
+    int64_t first = kept_from<Real>(pass.y, position.block.row * (int64_t)rows).first;
     int64_t end =
-        min(kept_from<Real>(pass.y, (place.block.row + 1) * (int64_t)rows).first, pass.y.outputs);
-    Real *run = runs + place.pixel * pitch + (int)(place.kept.first - first) * pass.channels +
-                place.channel;
-    for_each_kept<Real>(place.kept, [&](int i) {
+        min(kept_from<Real>(pass.y, (position.block.row + 1) * (int64_t)rows).first, pass.y.outputs);
+    Real *run = runs + position.pixel * pitch + (int)(position.kept.first - first) * pass.channels +
+                position.channel;
+    for_each_kept<Real>(position.kept, [&](int i) {
         *run = strip[i];
         run += pass.channels;
     });
     __syncthreads();
-    int64_t left = place.block.column * (int64_t)lines.width,
+    int64_t left = position.block.column * (int64_t)lines.width,
             target_pitch = pass.y.outputs * pass.channels;
     int width = (int)min((int64_t)lines.width, pass.x.outputs - left),
         length = (int)(end - first) * pass.channels;
-    int team = lines.width >= THREADS / WARP ? WARP : THREADS; // that writes one run
+    int team = lines.width >= THREADS / WARP ? WARP : THREADS; // threads that write one run
     int64_t corner =
-        (place.block.image * pass.x.outputs + left) * target_pitch + first * pass.channels;
+        (position.block.image * pass.x.outputs + left) * target_pitch + first * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
         for (int pixel = team == WARP ? threadIdx.x / WARP : 0; pixel < width;
              pixel += team == WARP ? THREADS / WARP : 1) {
@@ -83,15 +86,15 @@ DEVICE void store_turned(const Stencil &stencil, const Lines &lines, const Place
 
 template <PassKind KIND, typename Real>
 DEVICE void sweep_strip(const Stencil &stencil, const Source &source, const Summary<Real> &summary,
-                        const Place<Real> &place, Column column, Strip<Real> &strip) {
+                        const Place<Real> &position, Column column, Strip<Real> &strip) {
     const Pass &pass = stencil.pass;
     int size = pass.y.size;
-    int64_t core = (place.block.image * summary.height + place.strip) * source.pitch +
-                   place.x * pass.channels + place.channel;
-    sweep<KIND>(source, column, place.top, size, strip, summary.core_strips * ROWS<Real>,
+    int64_t core = (position.block.image * summary.height + position.strip) * source.pitch +
+                   position.x * pass.channels + position.channel;
+    sweep<KIND>(source, column, position.top, size, strip, summary.core_strips * ROWS<Real>,
                 summary.height ? __ldg(summary.cores + core) : (Real)neutral_of(KIND));
-    if (KIND == PASS_MEAN && needs_renormalizing<Real>(pass, place.top)) {
-        divide(stencil, place.top, strip);
+    if (KIND == PASS_MEAN && needs_renormalizing<Real>(pass, position.top)) {
+        divide(stencil, position.top, strip);
     } else if (KIND == PASS_MEAN) {
         UNROLLED
         for (Real &sum : strip)
@@ -103,11 +106,11 @@ template <typename Real, PassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_sweep(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                  const __grid_constant__ Lines lines, Summary<Real> summary) {
-    Place<Real> place(stencil.pass, lines);
+    Place<Real> position(stencil.pass, lines);
     Strip<Real> strip = {};
-    if (place.kept.rows)
-        sweep_strip<KIND>(stencil, source, summary, place, place.column(stencil.pass), strip);
-    store_turned(stencil, lines, place, strip);
+    if (position.kept.rows)
+        sweep_strip<KIND>(stencil, source, summary, position, position.column(stencil.pass), strip);
+    store_turned(stencil, lines, position, strip);
 }
 
 template <typename Real>
@@ -115,13 +118,13 @@ __global__ void __launch_bounds__(THREADS, 4)
     filter_line(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                 const __grid_constant__ Lines lines,
                 const __grid_constant__ Weights<Real> weights) {
-    Place<Real> place(stencil.pass, lines);
+    Place<Real> position(stencil.pass, lines);
     Strip<Real> strip = {};
-    if (in_warp(place.kept.rows))
+    if (in_warp(position.kept.rows))
         correlate_down<ANY_TAPS>(stencil, source, weights,
-                                 place.kept.rows ? place.column(stencil.pass) : 0,
-                                 place.kept.rows ? place.top : 0, strip);
-    store_turned(stencil, lines, place, strip);
+                                 position.kept.rows ? position.column(stencil.pass) : 0,
+                                 position.kept.rows ? position.top : 0, strip);
+    store_turned(stencil, lines, position, strip);
 }
 
 template <typename Real>
@@ -129,17 +132,18 @@ __global__ void __launch_bounds__(THREADS, 2)
     filter_median(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                   const __grid_constant__ Lines lines) {
     const Pass &pass = stencil.pass;
-    Place<Real> place(pass, lines);
-    if (!place.kept.rows)
+    Place<Real> position(pass, lines);
+    if (!position.kept.rows)
         return;
     Strip<Real> medians;
-    bisect(pass, source, place.block.image, window_start(&pass.x, place.x), place.channel,
-           place.top, medians);
-    store(stencil, 0, place.block.image, place.kept, place.x * pass.channels + place.channel,
+    bisect(pass, source, position.block.image, window_start(&pass.x, position.x), position.channel,
+           position.top, medians);
+    store(stencil, 0, position.block.image, position.kept, position.x * pass.channels + position.channel,
           medians);
 }
 
-// A block is a warp wide, unless the images are too narrow or too low to fill that.
+// Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to
+// fill such a block.
 template <typename Real>
 static Lines lines_of(const Pass &pass) {
     size_t all_strips = divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>);

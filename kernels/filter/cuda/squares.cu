@@ -1,4 +1,4 @@
-// Gradients and small medians, whose square windows a thread holds whole.
+// GPU kernels for gradients and for 3x3 and 5x5 medians, whose windows fit in a thread's registers.
 #include <cuda_fp16.h>
 
 #include "kernels/filter/cuda/kernels.cuh"
@@ -6,8 +6,8 @@
 #include "kernels/filter/gradient.h"
 #include "kernels/filter/network.h"
 
-// Gives a thread all the values under its strip's square windows, after `pack` has had those of
-// its own column. False if it makes no outputs.
+// Loads all the inputs under a thread's strip of square windows, through shared memory. Each thread
+// first converts its own column with `pack`. Returns false if the thread has no outputs.
 template <typename Real, typename Value, int SIZE, int HEIGHT, typename Pack>
 DEVICE bool load_windows(const Part<Real> &part, const Source &source, Pack pack,
                          Value (&columns)[SIZE][HEIGHT]) {
@@ -31,7 +31,8 @@ DEVICE bool load_windows(const Part<Real> &part, const Source &source, Pack pack
     return true;
 }
 
-// The compiler sorts each row once, for all the pairs that hold it.
+// Computes a strip's medians, two at a time. After unrolling, the compiler sorts each input row
+// only once, although several pairs of windows share the row.
 template <typename Value, int SIZE, int HEIGHT>
 DEVICE void medians_down(const Value (&columns)[SIZE][HEIGHT], Value *medians) {
     UNROLLED
@@ -67,7 +68,8 @@ DEVICE half2 greater(half2 a, half2 b) {
     return __hmax2(a, b);
 }
 
-// Bytes are exact as halves, so one comparison serves the upper and the lower half of a strip.
+// A small median of bytes. Bytes are exact in float16, so one half2 comparison serves both the
+// upper and the lower half of a strip.
 template <int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
     filter_byte_median(const __grid_constant__ Stencil stencil,

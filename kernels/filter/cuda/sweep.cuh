@@ -1,15 +1,16 @@
-// Sums, minima and maxima down a column, at a cost that hardly grows with the window.
+// Sliding sums, minima and maxima down a column, at a cost that hardly grows with the window.
 //
-// All the windows of a strip share a core, which is combined once; each adds some of the rows
-// before it and some of those after it. A long core is read from a summary, which is
-// this same sweep over the input's values combined ROWS at a time. Nothing is ever subtracted, so a
-// NaN or a huge value spoils only its own windows.
+// All the windows of a thread's strip overlap in a core of rows, which is reduced once; each window
+// then adds some rows above the core and some below. A long core is read from a summary: the input
+// is reduced ROWS values at a time, and the same algorithm is run on those totals. Nothing is
+// subtracted, so a NaN or a huge value affects only the windows that contain it.
 #pragma once
 
 #include "kernels/filter/cuda/column.cuh"
 #include "kernels/gpu.h"
 
-// Combines `count` values down a column, in pairs and then in double, lest a long sum drift.
+// Reduces `count` values down a column. Sums are pairwise within a strip and in double across
+// strips, which limits the rounding error of a long sum.
 template <PassKind KIND, typename Real>
 DEVICE Real fold(const Source &source, Column column, int64_t top, int count) {
     std::conditional_t<KIND == PASS_MEAN, double, Real> total = neutral_of(KIND);
@@ -27,7 +28,8 @@ DEVICE Real fold(const Source &source, Column column, int64_t top, int count) {
     return (Real)total;
 }
 
-// For a window of more than ROWS rows, with its `core` from row top + ROWS to top + size - 1.
+// Completes a strip of windows taller than ROWS. `core` is the reduction of the rows that all of
+// the windows share, from top + ROWS to top + size - 1.
 template <PassKind KIND, typename Real>
 DEVICE void add_ends(const Source &source, Column column, int64_t top, int size, Real core,
                      Strip<Real> &strip) {
@@ -44,7 +46,7 @@ DEVICE void add_ends(const Source &source, Column column, int64_t top, int size,
     }
 }
 
-// For a window of up to ROWS rows.
+// Computes a strip of sums, minima or maxima term by term, for a window of at most ROWS rows.
 template <PassKind KIND, typename Real>
 DEVICE void sweep_directly(const Source &source, Column column, int64_t top, int size,
                            Strip<Real> &strip) {
@@ -58,7 +60,8 @@ DEVICE void sweep_directly(const Source &source, Column column, int64_t top, int
     });
 }
 
-// The strip's windows start at `top`. `known` combines the `known_rows` from top + ROWS on.
+// Computes a strip of sliding sums, minima or maxima, whose first window starts at row `top`.
+// `known` is the precomputed reduction of the `known_rows` rows from top + ROWS on.
 template <PassKind KIND, typename Real>
 DEVICE void sweep(const Source &source, Column column, int64_t top, int size, Strip<Real> &strip,
                   int known_rows = 0, Real known = neutral_of(KIND)) {
@@ -69,11 +72,12 @@ DEVICE void sweep(const Source &source, Column column, int64_t top, int size, St
     add_ends<KIND>(source, column, top, size, combined(KIND, known, rest), strip);
 }
 
-// A summary, as images with a row for each strip of the source's.
+// Precomputed partial reductions for long sliding windows: images with one row for each strip of
+// the input.
 template <typename Real>
 struct Summary {
-    Real *totals; // of the strip's first ROWS inputs
-    Real *cores;  // of the `core_strips` totals after it
+    Real *totals; // the reduction of each strip's first ROWS inputs
+    Real *cores; // the reduction of the `core_strips` totals that follow each strip
     int64_t height;
     int core_strips;
 };

@@ -1,18 +1,19 @@
-// Windows that reach across columns. Each thread of a block puts one column of the input into
-// shared memory, and then makes its strip from the columns under its window. The last few threads
-// only load. A column lies along the memory there, so one instruction reads 16 bytes of it.
+// Shared-memory tiles for two-dimensional windows. Each thread of a block loads one input column
+// into shared memory, and then computes its strip from the columns under its window. The last few
+// threads only load the halo. A column is contiguous in shared memory, so one instruction reads 16
+// bytes of it.
 #pragma once
 
 #include "kernels/filter/cuda/grid.cuh"
 
-constexpr int RESIDENT_BLOCKS = 4; // holds a thread to 64 registers
+constexpr int RESIDENT_BLOCKS = 4; // blocks per multiprocessor; limits a thread to 64 registers
 constexpr size_t CACHE_LINE = 128;
 
-// Each block asks the cache for a piece of the input that later blocks will read. That keeps the
-// memory busy while all the blocks of a multiprocessor are computing.
+// Each thread block prefetches into L2 a piece of the input that later blocks will read. That keeps
+// DRAM busy while all the blocks on a multiprocessor are computing.
 struct Prefetch {
     const char *start, *end;
-    unsigned piece; // in bytes
+    unsigned piece; // bytes per thread block
 
     DEVICE void ask() const {
         unsigned own = threadIdx.x * CACHE_LINE;
@@ -22,14 +23,16 @@ struct Prefetch {
     }
 };
 
+//  How a launch cuts its output into tiles, one for each thread block.
 struct Tiling {
     Grid grid;
 
-    int width; // pixels of output
+    int width; // a tile's width in output pixels
     Prefetch prefetch;
 };
 
-// N values of each column. An odd count of vectors keeps neighbours out of each other's banks.
+// A tile in shared memory, with N values of each input column. A column takes an odd number of
+// 16-byte vectors, which avoids bank conflicts between adjacent threads.
 template <typename Real, int N>
 struct Shelf {
     static constexpr int LANES = 16 / sizeof(Real), VECTORS = (N + LANES - 1) / LANES;
@@ -61,11 +64,12 @@ struct Shelf {
     }
 };
 
-// A thread's part in its block's tile.
+// One thread's position in its block's tile: which input column it loads, and which outputs it
+// stores.
 template <typename Real>
 struct Part {
     const Stencil &stencil;
-    int64_t image, left, top; // `left` is the tile's first output, and `top` its first input
+    int64_t image, left, top; // the tile's first output column (`left`) and first input row (`top`)
     Kept kept;
     int pixel, channel, width;
 
@@ -95,7 +99,7 @@ struct Part {
         return pixel < width;
     }
 
-    // The column of the shelf that lies under this column of the thread's window.
+    // Returns the shared-memory column that lies under column `tap` of this thread's window.
     DEVICE int under(int tap) const {
         return ((stores() ? pixel : 0) * (int)stencil.pass.x.stride + tap) * stencil.pass.channels +
                channel;
@@ -106,8 +110,8 @@ struct Part {
     }
 };
 
-// It runs two rows of tiles and a mebibyte ahead. Much further, and the cache drops what it
-// fetched.
+// Prefetching runs two rows of tiles plus one MiB ahead of the computation. Much further ahead, and
+// L2 would evict the lines before they are used.
 static Prefetch prefetch_for(const Stencil &stencil, const Grid &grid) {
     Source source = source_of(stencil);
     size_t images = stencil.pass.images,
@@ -120,7 +124,8 @@ static Prefetch prefetch_for(const Stencil &stencil, const Grid &grid) {
             piece <= THREADS * CACHE_LINE ? (unsigned)piece : 0};
 }
 
-// A multiple of 8 floats fills whole sectors of memory.
+// Chooses the tile width. A wide tile is rounded down to a multiple of 8 floats, so that its stores
+// fill whole 32-byte sectors.
 template <typename Real>
 static Tiling tiling_of(const Stencil &stencil) {
     const Pass &pass = stencil.pass;

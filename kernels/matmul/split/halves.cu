@@ -1,63 +1,67 @@
-// Scales and splits an operand, and adds the terms of the values that were too small for that.
+// Scales a float32 operand and splits it into pairs of float16. Also adds the product's terms for
+// the values that were too small to split.
 #include <cuda_fp16.h>
 
 #include "kernels/matmul/split/operand.cuh"
 
 constexpr int THREADS = 256;
 
-// A piece is 16 bytes of halves. Each thread makes PIECES of them.
-constexpr int PIECE = 8, PIECES_IN_A_LINE = DEPTH / PIECE,
-              PIECES = TILE * PIECES_IN_A_LINE / THREADS;
+// A chunk is 8 float16 values (16 bytes). Each thread converts CHUNKS_PER_THREAD chunks.
+constexpr int CHUNK = 8, CHUNKS_PER_LINE = DEPTH / CHUNK,
+              CHUNKS_PER_THREAD = TILE * CHUNKS_PER_LINE / THREADS;
 
-// Neighbours in a warp read neighbours in memory, whichever way the lines run.
-struct Piece {
-    int line, place; // in the block
+// The position of one chunk in an operand. Adjacent threads read adjacent memory, whether the
+// operand's lines are rows or columns.
+struct OperandChunk {
+    int line, place; // counted within the operand's block
     int whole_line, depth;
 
-    __device__ Piece(const Operand &operand, int number) {
+    __device__ OperandChunk(const SplitOperand &operand, int number) {
         int index = number * THREADS + threadIdx.x;
-        line = operand.depth_pitch == 1 ? index / PIECES_IN_A_LINE : index % TILE;
-        place = operand.depth_pitch == 1 ? index % PIECES_IN_A_LINE : index / TILE;
+        line = operand.depth_pitch == 1 ? index / CHUNKS_PER_LINE : index % TILE;
+        place = operand.depth_pitch == 1 ? index % CHUNKS_PER_LINE : index / TILE;
         whole_line = blockIdx.x / operand.depths() * TILE + line;
-        depth = blockIdx.x % operand.depths() * DEPTH + place * PIECE;
+        depth = blockIdx.x % operand.depths() * DEPTH + place * CHUNK;
     }
 
-    __device__ void load(const Operand &operand, float (&values)[PIECE]) const {
+    __device__ void load(const SplitOperand &operand, float (&values)[CHUNK]) const {
         const float *first =
             operand.values + whole_line * operand.line_pitch + depth * operand.depth_pitch;
         int count = whole_line < operand.lines ? operand.k - depth : 0;
-        if (operand.depth_pitch == 1 && count >= PIECE && (uintptr_t)first % sizeof(float4) == 0) {
+        if (operand.depth_pitch == 1 && count >= CHUNK && (uintptr_t)first % sizeof(float4) == 0) {
             float4 fours[] = {__ldg((const float4 *)first), __ldg((const float4 *)first + 1)};
             memcpy(values, fours, sizeof fours);
             return;
         }
         UNROLLED
-        for (int i = 0; i < PIECE; i++)
+        for (int i = 0; i < CHUNK; i++)
             values[i] = i < count ? __ldg(first + i * operand.depth_pitch) : 0;
     }
 };
 
-__device__ void load_pieces(const Operand &operand, float (&values)[PIECES][PIECE]) {
+__device__ void load_chunks(const SplitOperand &operand,
+                            float (&values)[CHUNKS_PER_THREAD][CHUNK]) {
     UNROLLED
-    for (int number = 0; number < PIECES; number++)
-        Piece(operand, number).load(operand, values[number]);
+    for (int number = 0; number < CHUNKS_PER_THREAD; number++)
+        OperandChunk(operand, number).load(operand, values[number]);
 }
 
-// As integers, the bits of magnitudes have their order, with NaN above infinity.
-__global__ void __launch_bounds__(THREADS) matmul_find_largest(const Operand operand) {
+// Finds each line's largest magnitude. The bits of a float's magnitude, compared as integers, sort
+// as the magnitudes do, with NaN above infinity.
+__global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperand operand) {
     __shared__ unsigned largest[TILE];
-    float values[PIECES][PIECE];
-    load_pieces(operand, values);
+    float values[CHUNKS_PER_THREAD][CHUNK];
+    load_chunks(operand, values);
     if (threadIdx.x < TILE)
         largest[threadIdx.x] = 0;
     __syncthreads();
     UNROLLED
-    for (int number = 0; number < PIECES; number++) {
+    for (int number = 0; number < CHUNKS_PER_THREAD; number++) {
         unsigned own = 0;
         UNROLLED
         for (float value : values[number])
             own = max(own, __float_as_uint(value) & 0x7FFFFFFF);
-        atomicMax(&largest[Piece(operand, number).line], own);
+        atomicMax(&largest[OperandChunk(operand, number).line], own);
     }
     __syncthreads();
     if (threadIdx.x >= TILE)
@@ -65,34 +69,35 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const Operand ope
     atomicMax(&operand.largest[blockIdx.x / operand.depths() * TILE + threadIdx.x],
               largest[threadIdx.x]);
     if (largest[threadIdx.x] >= __float_as_uint(INFINITY))
-        operand.findings->has_non_finite = true;
+        operand.report->has_non_finite = true;
 }
 
-__device__ __noinline__ void note_small_value(Findings *findings, SmallValue *list,
+__device__ __noinline__ void note_small_value(SplitReport *report, SmallValue *list,
                                               SmallValue found) {
-    if (__ldcg(&findings->small_values) > MAX_SMALL_VALUES)
+    if (__ldcg(&report->small_values) > MAX_SMALL_VALUES)
         return;
-    unsigned place = atomicAdd(&findings->small_values, 1);
+    unsigned place = atomicAdd(&report->small_values, 1);
     if (place < MAX_SMALL_VALUES)
         list[place] = found;
 }
 
-// The pieces of a line are shuffled by its number: the matrix units' 128-byte swizzle.
-__global__ void __launch_bounds__(THREADS) matmul_split(const Operand operand) {
-    __shared__ uint4 block[2][TILE][PIECES_IN_A_LINE];
-    float values[PIECES][PIECE];
-    load_pieces(operand, values);
+// Splits one block of an operand into high and low halves. The chunks of a line are permuted by the
+// line's number, which is the 128-byte swizzle that the tensor cores expect.
+__global__ void __launch_bounds__(THREADS) matmul_split(const SplitOperand operand) {
+    __shared__ uint4 block[2][TILE][CHUNKS_PER_LINE];
+    float values[CHUNKS_PER_THREAD][CHUNK];
+    load_chunks(operand, values);
     UNROLLED
-    for (int number = 0; number < PIECES; number++) {
-        Piece piece(operand, number);
-        int exponent = operand.exponent_of(piece.whole_line);
-        __align__(16) half halves[2][PIECE];
+    for (int number = 0; number < CHUNKS_PER_THREAD; number++) {
+        OperandChunk chunk(operand, number);
+        int exponent = operand.exponent_of(chunk.whole_line);
+        __align__(16) half halves[2][CHUNK];
         UNROLLED
-        for (int i = 0; i < PIECE; i++) {
+        for (int i = 0; i < CHUNK; i++) {
             float scaled = scaled_by(values[number][i], exponent);
             if (is_too_small(values[number][i], exponent)) {
-                note_small_value(operand.findings, operand.small_values,
-                                 {piece.whole_line, piece.depth + i});
+                note_small_value(operand.report, operand.small_values,
+                                 {chunk.whole_line, chunk.depth + i});
                 scaled = 0;
             }
             halves[0][i] = __float2half(scaled);
@@ -100,17 +105,17 @@ __global__ void __launch_bounds__(THREADS) matmul_split(const Operand operand) {
         }
         UNROLLED
         for (int part = 0; part < 2; part++)
-            memcpy(&block[part][piece.line][piece.place ^ piece.line % PIECES_IN_A_LINE],
+            memcpy(&block[part][chunk.line][chunk.place ^ chunk.line % CHUNKS_PER_LINE],
                    halves[part], sizeof(uint4));
     }
     __syncthreads();
     UNROLLED
-    for (int i = 0; i < 2 * PIECES; i++)
+    for (int i = 0; i < 2 * CHUNKS_PER_THREAD; i++)
         ((uint4 *)(operand.blocks + (size_t)blockIdx.x * BLOCK_BYTES))[i * THREADS + threadIdx.x] =
             ((uint4 *)block)[i * THREADS + threadIdx.x];
 }
 
-bool launch_halving(Launch *launch, const Operand &operand, Error *error) {
+bool launch_split(Launch *launch, const SplitOperand &operand, Error *error) {
     unsigned blocks = operand.tiles() * operand.depths();
     matmul_find_largest<<<blocks, THREADS, 0, launch->gpu->stream>>>(operand);
     if (!check_launch(launch, "matmul_find_largest", error))
@@ -119,10 +124,11 @@ bool launch_halving(Launch *launch, const Operand &operand, Error *error) {
     return check_launch(launch, "matmul_split", error);
 }
 
-// The blocks of a line's first small value take all of that line's, so the order of sums is fixed.
+// Adds the terms of the values that were too small to split. The thread blocks of a line's first
+// small value handle all of that line's small values, so the order of the sums is fixed.
 __global__ void __launch_bounds__(THREADS)
-    matmul_small_terms(const Operand own, const Operand other, int count, bool takes_both,
-                       Target target) {
+    matmul_small_terms(const SplitOperand own, const SplitOperand other, int count, bool takes_both,
+                       ResultMatrix target) {
     const SmallValue *small = own.small_values + blockIdx.y;
     int line = small->line, column = blockIdx.x * THREADS + threadIdx.x;
     if (column >= other.lines || (blockIdx.y && small[-1].line == line))
@@ -137,8 +143,8 @@ __global__ void __launch_bounds__(THREADS)
     *result = (float)(*result + target.alpha * sum);
 }
 
-bool launch_small_terms(Launch *launch, const Operand &own, const Operand &other, int count,
-                        bool takes_both, Target target, Error *error) {
+bool launch_small_terms(Launch *launch, const SplitOperand &own, const SplitOperand &other,
+                        int count, bool takes_both, ResultMatrix target, Error *error) {
     matmul_small_terms<<<dim3(divide_up(other.lines, THREADS), count), THREADS, 0,
                          launch->gpu->stream>>>(own, other, count, takes_both, target);
     return check_launch(launch, "matmul_small_terms", error);

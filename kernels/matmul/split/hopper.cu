@@ -1,35 +1,41 @@
-// The three products of halves, in one kernel.
+// The three float16 products of a split float32 product, in one kernel for Hopper.
 //
-// A block makes tiles of 128 by 128, one after the other. One thread fetches their operands through
-// a ring of stages, and two groups of four warps multiply. Two blocks form a cluster: their tiles
-// lie side by side, and each fetches half of the rows' block for both.
+// Each thread block computes 128 by 128 tiles of the result, one after another. One producer thread
+// copies the operands into a ring of shared-memory stages, and two warpgroups multiply them. Two
+// blocks form a cluster: their tiles lie side by side, and each block fetches half of the shared
+// block of `a` and multicasts it to both.
 //
-// The matrix units round their sums toward zero. So after every DEPTH values the products of the
-// high halves are added to ordinary registers, while the units work on the two small products.
+// Tensor cores round their sums toward zero. So after every DEPTH values, the product of the high
+// halves is added to a total by ordinary float32 additions, while the tensor cores work on the two
+// products that involve low halves.
 #include "kernels/matmul/split/operand.cuh"
 
-constexpr int GROUP = 128, THREADS = 3 * GROUP, STAGES = 3, CLUSTER = 2;
+constexpr int WARPGROUP = 128, THREADS = 3 * WARPGROUP, STAGES = 3, CLUSTER = 2;
 constexpr int SWIZZLE_ALIGNMENT = 1024;
 
-struct Stage {
+//  One stage of the shared-memory pipeline: a block of each operand.
+struct PipelineStage {
     char a[BLOCK_BYTES], b[BLOCK_BYTES];
 };
 
-constexpr int SHARED_BYTES = STAGES * sizeof(Stage) + SWIZZLE_ALIGNMENT;
+constexpr int SHARED_BYTES = STAGES * sizeof(PipelineStage) + SWIZZLE_ALIGNMENT;
 
-__host__ __device__ static int clusters_across(const Operand &b) {
+__host__ __device__ static int clusters_across(const SplitOperand &b) {
     return (b.tiles() - 1) / CLUSTER + 1;
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "kernels/matmul/split/wgmma.cuh"
 
-constexpr int STEP = 16, STEP_IN_A_DESCRIPTION = STEP * 2 / 16;
+constexpr int STEP = 16, DESCRIPTOR_STEP = STEP * 2 / 16;
 
-constexpr int BAND = 16; // rows of tiles that are made together, so that they share the cache
+// Rows of tiles that are computed together, so that they share the L2 cache.
+constexpr int BAND = 16;
 
-struct Ring {
-    Stage *stages;
+//  A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
+// is full or empty.
+struct StageRing {
+    PipelineStage *stages;
     Barrier *filled, *emptied;
     unsigned at, parity;
 
@@ -39,9 +45,10 @@ struct Ring {
     }
 };
 
-// Calls `visit(row, column)` for this block's tiles. The column may lie one past the last.
+// Calls `visit(row, column)` for each result tile of this thread block. With an odd number of tile
+// columns, `column` may be one past the last.
 template <typename Visit>
-DEVICE void for_each_tile(const Operand &a, const Operand &b, Visit visit) {
+DEVICE void for_each_tile(const SplitOperand &a, const SplitOperand &b, Visit visit) {
     int across = clusters_across(b);
     for (int index = blockIdx.x / CLUSTER; index < a.tiles() * across;
          index += gridDim.x / CLUSTER) {
@@ -51,62 +58,65 @@ DEVICE void for_each_tile(const Operand &a, const Operand &b, Visit visit) {
     }
 }
 
-DEVICE void fetch_tile(const Operand &a, const Operand &b, int row, int column, Ring &ring) {
+DEVICE void fetch_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
+                       StageRing &ring) {
     int own = blockIdx.x % CLUSTER * (BLOCK_BYTES / CLUSTER);
     const char *of_a = a.blocks + (size_t)row * a.depths() * BLOCK_BYTES;
     const char *of_b = b.blocks + (size_t)min(column, b.tiles() - 1) * a.depths() * BLOCK_BYTES;
     for (int depth = 0; depth < a.depths();
          depth++, of_a += BLOCK_BYTES, of_b += BLOCK_BYTES, ring.advance()) {
-        Stage &stage = ring.stages[ring.at];
+        PipelineStage &stage = ring.stages[ring.at];
         Barrier *filled = &ring.filled[ring.at];
         ring.emptied[ring.at].wait(ring.parity ^ 1);
         filled->arrive_and_expect(sizeof stage);
-        copy_to_blocks(stage.a + own, of_a + own, BLOCK_BYTES / CLUSTER, filled,
-                       (1 << CLUSTER) - 1);
+        multicast_to_blocks(stage.a + own, of_a + own, BLOCK_BYTES / CLUSTER, filled,
+                            (1 << CLUSTER) - 1);
         copy_to_own_block(stage.b, of_b, BLOCK_BYTES, filled);
     }
 }
 
-DEVICE void multiply_stage(const Stage &stage, int group, bool is_first, Sums &total, Sums &high,
-                           Sums &low) {
+DEVICE void multiply_stage(const PipelineStage &stage, int group, bool is_first, Accumulator &total,
+                           Accumulator &high, Accumulator &low) {
     const char *rows = stage.a + group * HALVES_BYTES / 2;
-    uint64_t a_high = describe(rows), a_low = describe(rows + HALVES_BYTES);
-    uint64_t b_high = describe(stage.b), b_low = describe(stage.b + HALVES_BYTES);
-    high.pin();
-    begin_products();
+    uint64_t a_high = matrix_descriptor(rows), a_low = matrix_descriptor(rows + HALVES_BYTES);
+    uint64_t b_high = matrix_descriptor(stage.b), b_low = matrix_descriptor(stage.b + HALVES_BYTES);
+    high.fence();
+    wgmma_fence();
     UNROLLED
-    for (int step = 0, at = 0; step < DEPTH / STEP; step++, at += STEP_IN_A_DESCRIPTION)
+    for (int step = 0, at = 0; step < DEPTH / STEP; step++, at += DESCRIPTOR_STEP)
         high.multiply(a_high + at, b_high + at, step > 0);
-    end_group();
+    wgmma_commit();
     UNROLLED
-    for (int step = 0, at = 0; step < DEPTH / STEP; step++, at += STEP_IN_A_DESCRIPTION) {
+    for (int step = 0, at = 0; step < DEPTH / STEP; step++, at += DESCRIPTOR_STEP) {
         low.multiply(a_high + at, b_low + at, step > 0 || !is_first);
         low.multiply(a_low + at, b_high + at, true);
     }
-    end_group();
-    await_groups<1>();
-    high.pin();
+    wgmma_commit();
+    wgmma_wait<1>();
+    high.fence();
     UNROLLED
-    for (int i = 0; i < Sums::COUNT; i++)
+    for (int i = 0; i < Accumulator::COUNT; i++)
         total.at[i] += high.at[i];
-    await_groups<0>();
-    low.pin();
+    wgmma_wait<0>();
+    low.fence();
 }
 
-// Two exponents together may be too large even for two floats.
+// Undoes the scaling of both operands. The work is done in double, because the two exponents
+// together may exceed the range of even two float factors.
 DEVICE float unscaled(float sum, int exponent) {
     return (float)(sum * __hiloint2double((1023 - exponent) << 20, 0));
 }
 
-// All the loads come before the first store, so that they need not wait for each other.
-DEVICE void store_tile(const Operand &a, const Operand &b, int top, int left, Sums &sums,
-                       Target target) {
+// Scales a tile of sums and writes it to the result. All the loads come before the first store, so
+// that the loads can be in flight together.
+DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, int left,
+                       Accumulator &sums, ResultMatrix target) {
     if (left >= b.lines)
         return;
     auto for_each_value = [&](auto visit) {
         UNROLLED
-        for (int i = 0; i < Sums::COUNT; i++) {
-            int row = top + Sums::row_of(i), column = left + Sums::column_of(i);
+        for (int i = 0; i < Accumulator::COUNT; i++) {
+            int row = top + Accumulator::row_of(i), column = left + Accumulator::column_of(i);
             visit(sums.at[i], row, column, row < a.lines && column < b.lines,
                   target.values + row * target.row_pitch + column);
         }
@@ -124,10 +134,10 @@ DEVICE void store_tile(const Operand &a, const Operand &b, int top, int left, Su
     });
 }
 
-DEVICE void make_tile(const Operand &a, const Operand &b, int row, int column, Ring &ring,
-                      Target target) {
-    int group = threadIdx.x / GROUP - 1;
-    Sums total = {}, high = {}, low = {};
+DEVICE void make_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
+                      StageRing &ring, ResultMatrix target) {
+    int group = threadIdx.x / WARPGROUP - 1;
+    Accumulator total = {}, high = {}, low = {};
     for (int depth = 0; depth < a.depths(); depth++, ring.advance()) {
         ring.filled[ring.at].wait(ring.parity);
         multiply_stage(ring.stages[ring.at], group, depth == 0, total, high, low);
@@ -135,30 +145,31 @@ DEVICE void make_tile(const Operand &a, const Operand &b, int row, int column, R
             ring.emptied[ring.at].arrive_in(threadIdx.x % 32);
     }
     UNROLLED
-    for (int i = 0; i < Sums::COUNT; i++)
+    for (int i = 0; i < Accumulator::COUNT; i++)
         total.at[i] += low.at[i] * (1 / LOW_SCALE);
     store_tile(a, b, row * TILE + group * TILE / 2, column * TILE, total, target);
 }
 #endif
 
 __global__ void __launch_bounds__(THREADS, 1)
-    matmul_on_halves(const __grid_constant__ Operand a, const __grid_constant__ Operand b,
-                     Target target) {
+    matmul_on_halves(const __grid_constant__ SplitOperand a, const __grid_constant__ SplitOperand b,
+                     ResultMatrix target) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char memory[];
     __shared__ Barrier filled[STAGES], emptied[STAGES];
-    Ring ring = {(Stage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))), filled,
-                 emptied};
+    StageRing ring = {
+        (PipelineStage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))), filled,
+        emptied};
     if (threadIdx.x < STAGES) {
-        filled[threadIdx.x].open(1);
-        emptied[threadIdx.x].open(CLUSTER * 2 * GROUP / 32); // each warp that multiplies
+        filled[threadIdx.x].init(1);
+        emptied[threadIdx.x].init(CLUSTER * 2 * WARPGROUP / 32); // one per consumer warp
     }
     sync_cluster();
-    if (threadIdx.x < GROUP) {
+    if (threadIdx.x < WARPGROUP) {
         asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
         if (threadIdx.x == 0)
             for_each_tile(a, b, [&](int row, int column) { fetch_tile(a, b, row, column, ring); });
-        sync_cluster(); // no block may end while the other still signals to it
+        sync_cluster(); // a block must not exit while its partner still signals its barriers
     } else {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
         for_each_tile(a, b,
@@ -172,13 +183,13 @@ bool has_hopper_kernel(const Gpu *gpu) {
     return BUILT_FOR_HOPPER && gpu->architecture == 90;
 }
 
-bool launch_hopper_kernel(Launch *launch, const Operand &a, const Operand &b, Target target,
-                          Error *error) {
+bool launch_hopper_kernel(Launch *launch, const SplitOperand &a, const SplitOperand &b,
+                          ResultMatrix target, Error *error) {
     cudaLaunchAttribute in_clusters = {cudaLaunchAttributeClusterDimension};
     in_clusters.val.clusterDim = {CLUSTER, 1, 1};
     cudaLaunchConfig_t layout = {CLUSTER,      THREADS, SHARED_BYTES, launch->gpu->stream,
                                  &in_clusters, 1};
-    static int resident; // clusters
+    static int resident; // how many clusters fit on the GPU at once
     launch->kernel = "matmul_on_halves";
     if (!resident &&
         !(CUDA_OK(cudaFuncSetAttribute(matmul_on_halves,

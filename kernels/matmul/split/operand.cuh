@@ -1,41 +1,47 @@
-// An operand on its way from float32 to pairs of halves.
+// A float32 operand and its split into pairs of float16. A line is a row of a or a column of b, and
+// a depth is an index along the inner axis.
 #pragma once
 
 #include "kernels/matmul/split/split.cuh"
 
-// The halves are kept in blocks of TILE lines by DEPTH values, first the high and then the low,
-// just as the matrix units want them in shared memory. Blocks are filled up with zeros.
+// The halves are stored in blocks of TILE lines by DEPTH values, high halves first and then low
+// halves, in the layout that the tensor cores read from shared memory. Blocks are padded with
+// zeros.
 constexpr int TILE = 128, DEPTH = 64;
 constexpr int HALVES_BYTES = TILE * DEPTH * 2, BLOCK_BYTES = 2 * HALVES_BYTES;
 constexpr float LOW_SCALE = 2048;
 
 constexpr int MAX_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
 
+//  The position of a value that is too small, next to its line's largest, to be split accurately.
 struct SmallValue {
     int line, depth;
 };
 
-struct Findings {
+//  What splitting an operand found: values too small to split, and infinities or NaNs.
+struct SplitReport {
     unsigned small_values; // past MAX_SMALL_VALUES the count is not exact
     bool has_non_finite;
 };
 
-struct Operand {
+//  One float32 matrix of a product, and the device buffers that hold its float16 halves.
+struct SplitOperand {
     const float *values;
     int lines, k;
-    size_t line_pitch, depth_pitch; // one of them is 1
+    size_t line_pitch, depth_pitch; // one of the two pitches is 1
 
-    unsigned *largest; // the bits of each line's largest magnitude, for whole tiles; at first 0
+    // The bits of each line's largest magnitude; padded to whole tiles, and zeroed before use.
+    unsigned *largest;
     char *blocks;
-    Findings *findings; // at first 0
+    SplitReport *report; // zeroed before use
     SmallValue *small_values;
 
     __device__ float at(int line, int depth) const {
         return __ldg(values + line * line_pitch + depth * depth_pitch);
     }
 
-    // The power of two that brings the line's largest value to between 2^14 and 2^15, or as far as
-    // that would bring the least normal float.
+    // Returns the power of two that scales the line's largest value to between 2^14 and 2^15. A
+    // line of zeros or denormals is scaled as if it held the smallest normal float.
     __device__ int exponent_of(int line) const {
         return 14 + FLOAT_BIAS - max((int)(__ldg(largest + line) >> 23), 1);
     }
@@ -53,33 +59,36 @@ struct Operand {
     }
 };
 
-// In two steps, since a line's power of two may be too large for a float.
+// Multiplies by 2^exponent in two steps, because that power of two may be too large for a float.
 __device__ inline float scaled_by(float value, int exponent) {
     int first = exponent >> 1;
     return value * __int_as_float((FLOAT_BIAS + first) << 23) *
            __int_as_float((FLOAT_BIAS + exponent - first) << 23);
 }
 
-// The two halves hold multiples of 2^-35, which is less than 23 bits of anything smaller than this.
+// The two halves of a scaled value represent multiples of 2^-35, so they would keep fewer than 23
+// bits of a scaled value below 2^-13.
 __device__ inline bool is_too_small(float value, int exponent) {
     return value != 0 && fabsf(scaled_by(value, exponent)) < 0x1p-13f;
 }
 
-struct Target {
+//  Where a product goes: values = alpha * product + beta * values.
+struct ResultMatrix {
     float *values;
     size_t row_pitch, column_pitch;
     float alpha, beta;
 };
 
-// halves.cu
-bool launch_halving(Launch *launch, const Operand &operand, Error *error);
+// Finds the scale of each line of the operand, and splits the operand into halves (halves.cu).
+bool launch_split(Launch *launch, const SplitOperand &operand, Error *error);
 
-// Adds the terms of the first `count` small values of `own`, which must be in order. The target has
-// a row for each line of `own`. Terms of two small values are added only if `takes_both`.
-bool launch_small_terms(Launch *launch, const Operand &own, const Operand &other, int count,
-                        bool takes_both, Target target, Error *error);
+// Adds to the result the terms of the first `count` small values of `own`, which must be sorted.
+// The result has a row for each line of `own`. A term whose two factors are both small is added
+// only if `takes_both`, so that two calls count that term once.
+bool launch_small_terms(Launch *launch, const SplitOperand &own, const SplitOperand &other,
+                        int count, bool takes_both, ResultMatrix target, Error *error);
 
-// hopper.cu
+// The tensor-core kernel that multiplies two split operands (hopper.cu).
 bool has_hopper_kernel(const Gpu *gpu);
-bool launch_hopper_kernel(Launch *launch, const Operand &a, const Operand &b, Target target,
-                          Error *error);
+bool launch_hopper_kernel(Launch *launch, const SplitOperand &a, const SplitOperand &b,
+                          ResultMatrix target, Error *error);

@@ -3,45 +3,48 @@
 
 #include "kernels/matmul/split/operand.cuh"
 
-// Below this depth a plain product rounds so little that the halves would be no more accurate.
-constexpr int LEAST_DEPTH = 512;
+// With a shorter inner axis than this, a plain float32 product rounds so little that the split
+// product would be no more accurate.
+constexpr int MIN_DEPTH = 512;
 
-// Seconds on an H100.
-constexpr double FOR_CUBLAS = 1 / 25e12; // a multiplication
-constexpr double TO_BEGIN = 50e-6;       // launches, and the wait for the findings
-constexpr double TO_SPLIT = 5e-12;       // a value
-constexpr double FOR_A_BLOCK = 1.3e-6;   // on each multiprocessor
-constexpr double FOR_A_SMALL_TERM = 3e-11;
+// The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
+constexpr double CUBLAS_SECONDS = 1 / 25e12; // for one multiply-add in cuBLAS
+constexpr double SETUP_SECONDS = 50e-6;  // for the launches, and for reading the SplitReport back
+constexpr double SPLIT_SECONDS = 5e-12;  // for splitting one value
+constexpr double BLOCK_SECONDS = 1.3e-6; // for one pair of blocks on one multiprocessor
+constexpr double SMALL_TERM_SECONDS = 3e-11;
 constexpr int BLOCKS_TO_STORE_A_TILE = 4;
 
 static double seconds_for_cublas(const Gemm &gemm) {
-    return FOR_CUBLAS * gemm.rows * gemm.columns * gemm.k;
+    return CUBLAS_SECONDS * gemm.rows * gemm.columns * gemm.k;
 }
 
-static bool would_pay(const Gpu *gpu, const Product *product, const Gemm &gemm) {
+static bool is_split_preferred(const Gpu *gpu, const Product *product, const Gemm &gemm) {
     size_t tiles = divide_up(gemm.rows, TILE) * round_up(divide_up(gemm.columns, TILE), 2);
-    double seconds = TO_BEGIN + TO_SPLIT * ((double)gemm.rows + gemm.columns) * gemm.k +
-                     FOR_A_BLOCK * divide_up(tiles, gpu->multiprocessors) *
+    double seconds = SETUP_SECONDS + SPLIT_SECONDS * ((double)gemm.rows + gemm.columns) * gemm.k +
+                     BLOCK_SECONDS * divide_up(tiles, gpu->multiprocessors) *
                          (divide_up(gemm.k, DEPTH) + BLOCKS_TO_STORE_A_TILE);
-    return product->precision == PRECISION_FULL && has_hopper_kernel(gpu) &&
-           gemm.k >= LEAST_DEPTH && seconds < 0.9 * seconds_for_cublas(gemm);
+    return product->precision == PRECISION_FULL && has_hopper_kernel(gpu) && gemm.k >= MIN_DEPTH &&
+           seconds < 0.9 * seconds_for_cublas(gemm);
 }
 
-static Operand operand_of(const char *values, int lines, int k, int pitch, bool lines_are_rows) {
+static SplitOperand operand_of(const char *values, int lines, int k, int pitch,
+                               bool lines_are_rows) {
     return {(const float *)values, lines, k, lines_are_rows ? (size_t)pitch : 1,
             lines_are_rows ? 1 : (size_t)pitch};
 }
 
-// What both operands need on the device, in the scratch. All that starts as 0 lies in its head.
-struct Room {
+// The layout of the split product's scratch memory on the device. Everything that must be zeroed
+// lies in the first `head_bytes`.
+struct ScratchLayout {
     struct Head {
-        Findings findings[2];
+        SplitReport report[2];
         SmallValue small_values[2][MAX_SMALL_VALUES];
     };
     size_t head_bytes = sizeof(Head), bytes = 0;
 
-    explicit Room(const Operand (&operands)[2]) {
-        for (const Operand &operand : operands) {
+    explicit ScratchLayout(const SplitOperand (&operands)[2]) {
+        for (const SplitOperand &operand : operands) {
             head_bytes += operand.tiles() * TILE * sizeof *operand.largest;
             bytes += operand.block_bytes();
         }
@@ -49,12 +52,12 @@ struct Room {
         bytes += head_bytes;
     }
 
-    void share_out(char *memory, Operand (&operands)[2]) const {
+    void assign(char *memory, SplitOperand (&operands)[2]) const {
         Head *head = (Head *)memory;
         unsigned *largest = (unsigned *)(head + 1);
         char *blocks = memory + head_bytes;
         for (int i = 0; i < 2; i++) {
-            operands[i].findings = &head->findings[i];
+            operands[i].report = &head->report[i];
             operands[i].small_values = head->small_values[i];
             operands[i].largest = largest;
             operands[i].blocks = blocks;
@@ -64,12 +67,13 @@ struct Room {
     }
 };
 
-// The small values were noted in any order. Sorted, they give the same bits every time.
-static bool add_small_terms(Launch *launch, const Operand (&operands)[2], Room::Head &found,
-                            Target target, Error *error) {
+// The GPU listed the small values in arbitrary order. Sorting them makes the result reproducible
+// bit for bit.
+static bool add_small_terms(Launch *launch, const SplitOperand (&operands)[2],
+                            ScratchLayout::Head &found, ResultMatrix target, Error *error) {
     for (int i = 0; i < 2; i++, std::swap(target.row_pitch, target.column_pitch)) {
         SmallValue *small = found.small_values[i];
-        int count = (int)found.findings[i].small_values;
+        int count = (int)found.report[i].small_values;
         std::sort(small, small + count, [](SmallValue x, SmallValue y) {
             return std::tie(x.line, x.depth) < std::tie(y.line, y.depth);
         });
@@ -84,43 +88,43 @@ static bool add_small_terms(Launch *launch, const Operand (&operands)[2], Room::
     return true;
 }
 
-static bool does_suit(const Findings (&found)[2], const Gemm &gemm) {
+static bool can_split(const SplitReport (&found)[2], const Gemm &gemm) {
     double terms =
         (double)found[0].small_values * gemm.columns + (double)found[1].small_values * gemm.rows;
     return !found[0].has_non_finite && !found[1].has_non_finite &&
            MAX(found[0].small_values, found[1].small_values) <= MAX_SMALL_VALUES &&
-           terms * FOR_A_SMALL_TERM < 0.1 * seconds_for_cublas(gemm);
+           terms * SMALL_TERM_SECONDS < 0.1 * seconds_for_cublas(gemm);
 }
 
-static bool multiply_in(Launch *launch, const Operand (&operands)[2], const Gemm &gemm, bool *suits,
-                        Error *error) {
+static bool split_and_multiply(Launch *launch, const SplitOperand (&operands)[2], const Gemm &gemm,
+                               bool *suits, Error *error) {
     cudaStream_t stream = launch->gpu->stream;
-    Room::Head found;
-    if (!launch_halving(launch, operands[0], error) ||
-        !launch_halving(launch, operands[1], error) ||
-        !CUDA_OK(cudaMemcpyAsync(&found, operands[0].findings, sizeof found, cudaMemcpyDeviceToHost,
+    ScratchLayout::Head found;
+    if (!launch_split(launch, operands[0], error) || !launch_split(launch, operands[1], error) ||
+        !CUDA_OK(cudaMemcpyAsync(&found, operands[0].report, sizeof found, cudaMemcpyDeviceToHost,
                                  stream),
                  error) ||
         !CUDA_OK(cudaStreamSynchronize(stream), error))
         return false;
-    Target target = {(float *)gemm.result, (size_t)gemm.result_pitch, 1, (float)gemm.alpha,
-                     (float)gemm.beta};
-    *suits = does_suit(found.findings, gemm);
+    ResultMatrix target = {(float *)gemm.result, (size_t)gemm.result_pitch, 1, (float)gemm.alpha,
+                           (float)gemm.beta};
+    *suits = can_split(found.report, gemm);
     return !*suits || (launch_hopper_kernel(launch, operands[0], operands[1], target, error) &&
                        add_small_terms(launch, operands, found, target, error));
 }
 
 size_t split_workspace(const Gpu *gpu, const Product *product, const Gemm &gemm) {
-    Operand operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
-    return would_pay(gpu, product, gemm) ? Room(operands).bytes : 0;
+    SplitOperand operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
+    return is_split_preferred(gpu, product, gemm) ? ScratchLayout(operands).bytes : 0;
 }
 
 bool split_multiply(Launch *launch, const Gemm &gemm, bool *suits, Error *error) {
-    Operand operands[] = {operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
-                          operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};
-    Room room(operands);
-    room.share_out((char *)launch->work.scratch, operands);
-    return CUDA_OK(cudaMemsetAsync(launch->work.scratch, 0, room.head_bytes, launch->gpu->stream),
+    SplitOperand operands[] = {
+        operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
+        operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};
+    ScratchLayout layout(operands);
+    layout.assign((char *)launch->work.scratch, operands);
+    return CUDA_OK(cudaMemsetAsync(launch->work.scratch, 0, layout.head_bytes, launch->gpu->stream),
                    error) &&
-           multiply_in(launch, operands, gemm, suits, error);
+           split_and_multiply(launch, operands, gemm, suits, error);
 }

@@ -1,4 +1,4 @@
-// The instructions of sm_90a that hopper.cu uses, as NVIDIA's PTX manual describes them.
+// Wrappers for the sm_90a instructions that hopper.cu uses, as NVIDIA's PTX manual describes them.
 #pragma once
 
 #include <stdint.h>
@@ -9,12 +9,12 @@ DEVICE unsigned shared_address(const void *pointer) {
     return (unsigned)__cvta_generic_to_shared(pointer);
 }
 
-// An mbarrier. A phase ends when all the arrivals, and all the bytes that they announced, have
-// come.
+// A PTX mbarrier. A phase completes when all the expected threads have arrived, and all the bytes
+// that they announced have been copied.
 struct Barrier {
     uint64_t state;
 
-    DEVICE void open(int arrivals) {
+    DEVICE void init(int arrivals) {
         asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
                      "r"(arrivals)
                      : "memory");
@@ -28,7 +28,7 @@ struct Barrier {
             : "memory");
     }
 
-    // At this barrier's twin in a block of the cluster.
+    // Arrives at the corresponding barrier in thread block `block` of the cluster.
     DEVICE void arrive_in(unsigned block) {
         asm volatile("{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
                      "mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(shared_address(this)),
@@ -47,9 +47,10 @@ struct Barrier {
     }
 };
 
-// Copies from global memory to the same place in each of the cluster's `blocks`, a bit for each.
-DEVICE void copy_to_blocks(void *to, const void *from, int bytes, Barrier *arrived,
-                           uint16_t blocks) {
+// Multicasts from global memory to the same shared-memory address in several blocks of the cluster.
+// `blocks` has one bit for each block.
+DEVICE void multicast_to_blocks(void *to, const void *from, int bytes, Barrier *arrived,
+                                uint16_t blocks) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
                  "cluster [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
                  "l"(from), "r"(bytes), "r"(shared_address(arrived)), "h"(blocks)
@@ -68,13 +69,14 @@ DEVICE void sync_cluster() {
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
-// Describes lines of 128 bytes with the 128-byte swizzle, in groups of eight 1024 bytes apart.
-DEVICE uint64_t describe(const void *lines) {
+// Returns the wgmma matrix descriptor for 128-byte lines with the 128-byte swizzle, in groups of
+// eight lines that lie 1024 bytes apart.
+DEVICE uint64_t matrix_descriptor(const void *lines) {
     return (shared_address(lines) & 0x3FFFF) >> 4 | 1ULL << 16 | (1024ULL >> 4) << 32 | 1ULL << 62;
 }
 
-// A thread's part of 64 by 128 sums, which a group of four warps holds.
-struct Sums {
+// One thread's share of a warpgroup's 64 by 128 wgmma accumulator.
+struct Accumulator {
     static constexpr int COUNT = 64;
     float at[COUNT];
 
@@ -89,7 +91,8 @@ struct Sums {
 #define FOUR(i) "+f"(at[i]), "+f"(at[i + 1]), "+f"(at[i + 2]), "+f"(at[i + 3])
 #define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
 
-    // Starts a product over 16 values of each line, which replaces the sums unless it `adds`.
+    // Starts an asynchronous product over 16 values of each line. With `adds` the product is added
+    // to the accumulator; otherwise the product replaces it.
     DEVICE void multiply(uint64_t a, uint64_t b, bool adds) {
         asm volatile(
             "{ .reg .pred adds; setp.ne.b32 adds, %66, 0;"
@@ -103,21 +106,21 @@ struct Sums {
             : "l"(a), "l"(b), "r"((int)adds));
     }
 
-    // Keeps the compiler from moving a use of the sums across this point.
-    DEVICE void pin() {
+    // Keeps the compiler from moving any use of the accumulator across this point.
+    DEVICE void fence() {
         asm volatile("" : SIXTEEN(0), SIXTEEN(16), SIXTEEN(32), SIXTEEN(48)::"memory");
     }
 };
 
-DEVICE void begin_products() {
+DEVICE void wgmma_fence() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-DEVICE void end_group() {
+DEVICE void wgmma_commit() {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
 template <int STILL_RUNNING>
-DEVICE void await_groups() {
+DEVICE void wgmma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(STILL_RUNNING) : "memory");
 }
