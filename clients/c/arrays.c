@@ -6,7 +6,7 @@
 #include "protocol/formats/safetensors.h"
 #include "protocol/json/json.h"
 
-enum { FIRST_ARRAY_SIZE = offsetof(kiln_array, file_size) + sizeof(size_t) };
+enum { MIN_ARRAY_STRUCT_SIZE = offsetof(kiln_array, file_size) + sizeof(size_t) };
 
 _Static_assert((int)KILN_FLOAT64 == (int)DTYPE_FLOAT64 && (int)KILN_MAX_RANK == (int)MAX_RANK,
                "kiln.h is a promise, so a change to the server's types needs a mapping here");
@@ -21,8 +21,8 @@ size_t array_size(const kiln_array *array) {
     return array_bytes(&(Array){(Dtype)array->dtype, array_shape(array)});
 }
 
-const char *array_adopt(const kiln_array *given, kiln_array *array) {
-    if (!given || given->struct_size < FIRST_ARRAY_SIZE)
+const char *array_import(const kiln_array *given, kiln_array *array) {
+    if (!given || given->struct_size < MIN_ARRAY_STRUCT_SIZE)
         return "must be made by kiln_tensor or a function like it";
     for (size_t i = sizeof *array; i < given->struct_size; i++)
         if (((const char *)given)[i])
@@ -37,14 +37,14 @@ const char *array_adopt(const kiln_array *given, kiln_array *array) {
     return array->data || !array_size(array) ? NULL : "has NULL for its data";
 }
 
-const kiln_array *arrays_find(const Arrays *arrays, const char *name) {
+const kiln_array *arrays_find(const NamedArrays *arrays, const char *name) {
     for (size_t i = 0; i < arrays->count; i++)
         if (!strcmp(arrays->items[i].name, name))
             return &arrays->items[i].array;
     return NULL;
 }
 
-bool arrays_set(Arrays *arrays, const char *name, kiln_array array) {
+bool arrays_set(NamedArrays *arrays, const char *name, kiln_array array) {
     size_t at = 0;
     while (at < arrays->count && strcmp(arrays->items[at].name, name) != 0)
         at++;
@@ -56,23 +56,23 @@ bool arrays_set(Arrays *arrays, const char *name, kiln_array array) {
     return true;
 }
 
-void arrays_remove(Arrays *arrays, const char *name) {
+void arrays_remove(NamedArrays *arrays, const char *name) {
     for (size_t i = 0; i < arrays->count; i++)
         if (!strcmp(arrays->items[i].name, name))
             arrays->items[i] = arrays->items[--arrays->count];
 }
 
-char *lay_out_as_tensors(const Arrays *arrays, Pieces *file) {
+char *encode_as_tensors(const NamedArrays *arrays, BufferList *file) {
     Output outputs[MAX_ARRAYS];
-    *file = (Pieces){.count = 1 + arrays->count};
+    *file = (BufferList){.count = 1 + arrays->count};
     for (size_t i = 0; i < arrays->count; i++) {
         const kiln_array *array = &arrays->items[i].array;
         outputs[i] = (Output){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
-        file->pieces[1 + i] = (Text){array->data, array_size(array)};
+        file->buffers[1 + i] = (Text){array->data, array_size(array)};
     }
     char *header = malloc(safetensors_header_room(arrays->count));
     if (header)
-        file->pieces[0] = safetensors_write_header(outputs, arrays->count, header);
+        file->buffers[0] = safetensors_write_header(outputs, arrays->count, header);
     return header;
 }
 
@@ -81,8 +81,8 @@ size_t arrays_header_size(Text start) {
                     start.size < sizeof(uint64_t) ? 0 : safetensors_header_length(start));
 }
 
-// Kiln writes the tensors in the order of their entries, which jansson keeps.
-bool arrays_read_header(Text header, Arrays *arrays) {
+// The server writes tensors in the order of their header entries, and jansson preserves that order.
+bool arrays_read_header(Text header, NamedArrays *arrays) {
     Text object = text_after(header, sizeof(uint64_t));
     json_auto_t *entries = json_loadb(object.data, object.size, 0, NULL);
     const char *name;
@@ -95,8 +95,8 @@ bool arrays_read_header(Text header, Arrays *arrays) {
             return false;
         kiln_array output =
             kiln_tensor((kiln_dtype)array.dtype, array.shape.rank, array.shape.axes, NULL);
-        output.struct_size =
-            FIRST_ARRAY_SIZE; // all that a copy made by an older program would hold
+        // A program built with an older kiln.h copies only this many bytes of the struct.
+        output.struct_size = MIN_ARRAY_STRUCT_SIZE;
         if (!arrays_set(arrays, name, output))
             return false;
         offset += array_bytes(&array);
@@ -104,30 +104,30 @@ bool arrays_read_header(Text header, Arrays *arrays) {
     return arrays->count > 0;
 }
 
-size_t pieces_size(const Pieces *pieces) {
+size_t buffers_size(const BufferList *buffers) {
     size_t size = 0;
-    for (size_t i = 0; i < pieces->count; i++)
-        size = size_add(size, pieces->pieces[i].size);
+    for (size_t i = 0; i < buffers->count; i++)
+        size = size_add(size, buffers->buffers[i].size);
     return size;
 }
 
-Text pieces_next(Pieces *pieces, size_t most) {
-    for (; pieces->piece < pieces->count; pieces->piece++, pieces->offset = 0) {
-        Text piece = pieces->pieces[pieces->piece];
-        if (pieces->offset == piece.size)
+Text buffers_next(BufferList *buffers, size_t max_size) {
+    for (; buffers->buffer < buffers->count; buffers->buffer++, buffers->offset = 0) {
+        Text buffer = buffers->buffers[buffers->buffer];
+        if (buffers->offset == buffer.size)
             continue;
-        Text next = {piece.data + pieces->offset, MIN(piece.size - pieces->offset, most)};
-        pieces->offset += next.size;
+        Text next = {buffer.data + buffers->offset, MIN(buffer.size - buffers->offset, max_size)};
+        buffers->offset += next.size;
         return next;
     }
     return (Text){0};
 }
 
-char *lay_out_alone(const kiln_array *array, Pieces *file) {
+char *encode_single_array(const kiln_array *array, BufferList *file) {
     if (array_has_values(array))
-        return lay_out_as_tensors(&(Arrays){{{"array", *array}}, 1}, file);
+        return encode_as_tensors(&(NamedArrays){{{"array", *array}}, 1}, file);
     char *head = array->kept ? reference_to(array->kept) : strdup("");
-    *file = (Pieces){{text_of(head ? head : ""), {array->file, array->file_size}}, 2};
+    *file = (BufferList){{text_of(head ? head : ""), {array->file, array->file_size}}, 2};
     return head;
 }
 

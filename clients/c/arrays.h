@@ -1,5 +1,5 @@
-// A caller's arrays as safetensors, which go out from where they lie and come in to where they
-// belong.
+// Converts between a caller's arrays and safetensors without copying values: they are sent from the
+// caller's memory, and received into it.
 #pragma once
 
 #include "clients/c/report.h"
@@ -7,26 +7,28 @@
 
 enum { MAX_ARRAYS = 8 };
 
+// An input or output array of a job, with its field name.
 typedef struct {
     char name[129];
     kiln_array array;
 } NamedArray;
 
+// A small set of arrays that are looked up by name.
 typedef struct {
     NamedArray items[MAX_ARRAYS];
     size_t count;
-} Arrays;
+} NamedArrays;
 
-// Bytes that lie in several places, to be read or written in order.
+// A scatter-gather list: separate ranges of bytes that are read or written as one stream.
 typedef struct {
-    Text pieces[1 + MAX_ARRAYS];
+    Text buffers[1 + MAX_ARRAYS];
     size_t count;
-    size_t piece, offset; // how far that has come
-} Pieces;
+    size_t buffer, offset; // the stream's current position
+} BufferList;
 
-// Copies a struct that the caller may have compiled at another size. Returns NULL, or what is wrong
-// with it.
-const char *array_adopt(const kiln_array *given, kiln_array *array);
+// Validates and copies a caller's kiln_array, which may have been compiled with another version of
+// kiln.h and so have another size. Returns NULL, or a phrase that says what is wrong.
+const char *array_import(const kiln_array *given, kiln_array *array);
 
 static inline bool array_has_values(const kiln_array *array) {
     return !array->kept && !array->file;
@@ -35,28 +37,32 @@ static inline bool array_has_values(const kiln_array *array) {
 Shape array_shape(const kiln_array *array);
 size_t array_size(const kiln_array *array);
 
-const kiln_array *arrays_find(const Arrays *arrays, const char *name);
+const kiln_array *arrays_find(const NamedArrays *arrays, const char *name);
 
-// Adds or replaces one. False if there is no room for it or its name.
-bool arrays_set(Arrays *arrays, const char *name, kiln_array array);
+// Adds an array, or replaces the one of the same name. False if the set is full or the name is too
+// long.
+bool arrays_set(NamedArrays *arrays, const char *name, kiln_array array);
 
-void arrays_remove(Arrays *arrays, const char *name);
+void arrays_remove(NamedArrays *arrays, const char *name);
 
-// Each returns the first of the pieces, for the caller to free; or NULL. A lone array may also be a
-// file or a kept one.
-char *lay_out_alone(const kiln_array *array, Pieces *file);
-char *lay_out_as_tensors(const Arrays *arrays, Pieces *file);
+// Both functions describe a request body in `file`. They return its first buffer (the header) for
+// the caller to free, or NULL if memory runs out. A single array may also be a file's bytes or a
+// reference to a kept array.
+char *encode_single_array(const kiln_array *array, BufferList *file);
+char *encode_as_tensors(const NamedArrays *arrays, BufferList *file);
 
-// {"ref": NAME}, for the caller to free; or NULL.
+// Returns the JSON text {"ref": NAME} for the caller to free, or NULL if memory runs out.
 char *reference_to(const char *kept);
 
-// How many bytes the header of a file has, as far as its start tells.
+// Returns the size in bytes of a safetensors header, given the start of the file. Until the 8-byte
+// length has arrived, the result is 8.
 size_t arrays_header_size(Text start);
 
-// Gives the names, types and shapes, in the order of their values.
-bool arrays_read_header(Text header, Arrays *arrays);
+// Parses a safetensors header into names, types and shapes, in the order of the tensors' data.
+bool arrays_read_header(Text header, NamedArrays *arrays);
 
-size_t pieces_size(const Pieces *pieces);
+size_t buffers_size(const BufferList *buffers);
 
-// The next bytes, at most so many. Empty at the end.
-Text pieces_next(Pieces *pieces, size_t most);
+// Returns the stream's next contiguous bytes, at most `max_size` of them, and advances past them.
+// The result is empty at the end.
+Text buffers_next(BufferList *buffers, size_t max_size);

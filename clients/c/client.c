@@ -46,7 +46,7 @@ static bool add_header(struct curl_slist **headers, const char *header) {
 static bool set_headers(kiln_client *client, Text token) {
     for (size_t i = 0; i < token.size; i++)
         if (!isgraph((unsigned char)token.data[i]))
-            client->mistake = "A token is one word of ASCII.";
+            client->settings_error = "A token is one word of ASCII.";
     AUTO_FREE char *bearer = text_format("Authorization: Bearer %.*s", (int)token.size, token.data);
     const char *common[] = {"Accept: " SAFETENSORS_TYPE, token.size ? bearer : NULL, NULL};
     for (const char **header = common; *header; header++)
@@ -55,7 +55,7 @@ static bool set_headers(kiln_client *client, Text token) {
     return bearer && add_header(&client->async_headers, "Prefer: respond-async");
 }
 
-// TCP's probes notice a machine that has gone, while a long job keeps the connection silent.
+// TCP keepalive detects a dead server machine while a long job keeps the connection silent.
 static bool set_options(kiln_client *client) {
     CURL *curl = client->curl;
     const char *authorities = setting(NULL, "KILN_CA_FILE", NULL);
@@ -80,9 +80,9 @@ kiln_client *kiln_open(const char *server, const char *token) {
     if (!client)
         return NULL;
     client->retries = DEFAULT_RETRIES;
-    client->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    client->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     report_clear(&client->report);
-    if (client->alarm >= 0 && pthread_once(&once, start_curl) == 0 && curl_start == CURLE_OK &&
+    if (client->wakeup_fd >= 0 && pthread_once(&once, start_curl) == 0 && curl_start == CURLE_OK &&
         (client->multi = curl_multi_init()) && (client->curl = curl_easy_init()) &&
         set_server(client, setting(server, "KILN_SERVER", DEFAULT_SERVER)) &&
         set_headers(client, text_trim(text_of(setting(token, "KILN_TOKEN", "")))) &&
@@ -99,11 +99,11 @@ void kiln_close(kiln_client *client) {
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
     curl_slist_free_all(client->async_headers);
-    close_descriptor(&client->alarm);
+    close_descriptor(&client->wakeup_fd);
     free(client->server);
     free(client->url);
     report_clear(&client->report);
-    answer_clear(&client->answer);
+    response_clear(&client->response);
     free(client);
 }
 
@@ -126,25 +126,25 @@ void kiln_interrupt(kiln_client *client) {
         return;
     int before = errno;
     client->is_interrupted = true;
-    (void)eventfd_write(client->alarm, 1);
+    (void)eventfd_write(client->wakeup_fd, 1);
     errno = before;
 }
 
-bool client_goes_on(kiln_client *client) {
+bool client_check_interrupt(kiln_client *client) {
     return !atomic_exchange(&client->is_interrupted, false) ||
            report_fail(&client->report, "cancelled", "The call was interrupted.");
 }
 
 bool client_wait(kiln_client *client, double seconds, double *last_heard) {
-    struct curl_waitfd alarm = {client->alarm, CURL_WAIT_POLLIN};
+    struct curl_waitfd wakeup_fd = {client->wakeup_fd, CURL_WAIT_POLLIN};
     int ready = 0;
-    if (curl_multi_poll(client->multi, &alarm, 1, (int)ceil(1e3 * fmin(seconds, 1)), &ready))
+    if (curl_multi_poll(client->multi, &wakeup_fd, 1, (int)ceil(1e3 * fmin(seconds, 1)), &ready))
         return report_no_memory(&client->report);
-    if (alarm.revents)
-        (void)eventfd_read(client->alarm, &(eventfd_t){0});
+    if (wakeup_fd.revents)
+        (void)eventfd_read(client->wakeup_fd, &(eventfd_t){0});
     else if (ready)
         *last_heard = clock_seconds();
-    return client_goes_on(client);
+    return client_check_interrupt(client);
 }
 
 bool client_sleep(kiln_client *client, double seconds) {

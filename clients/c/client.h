@@ -1,34 +1,38 @@
-// A client: where its server is, and the connection to it.
+// The internals of libkiln's client. A client holds one keep-alive connection and runs one request
+// at a time, on the caller's thread. Only `is_interrupted` and `wakeup_fd` are touched from other
+// threads or from signal handlers.
 #pragma once
 
 #include <curl/curl.h>
 #include <stdatomic.h>
 
-#include "clients/c/answer.h"
+#include "clients/c/response.h"
 
-// libcurl sends a body of up to this size together with the headers, if it is in one piece.
-enum { SMALL_BODY = (64 << 10) - 1 };
+// libcurl sends a contiguous body of up to this size in the same write as the headers.
+enum { MAX_SMALL_BODY = (64 << 10) - 1 };
 
 struct kiln_client {
-    CURLM *multi; // which holds the connection
+    CURLM *multi; // owns the keep-alive connection
     CURL *curl;
-    char *server; // as it was given, for messages
-    char *url;    // without a slash at the end
+    char *server; // the address as the caller gave it, for error messages
+    char *url;    // the base URL, without a trailing slash
     struct curl_slist *headers, *async_headers;
-    const char *mistake; // in its settings, which every request reports
+    const char *settings_error; // what is wrong with the settings; fails every request
     unsigned retries;
     double timeout;
     atomic_bool is_interrupted;
-    int alarm; // an eventfd, which ends a wait
+    int wakeup_fd; // an eventfd that kiln_interrupt writes to end a wait
     char curl_error[CURL_ERROR_SIZE];
-    char small_body[SMALL_BODY];
+    char small_body[MAX_SMALL_BODY];
     ErrorReport report;
-    Answer answer; // to the last request that was no job's
+    ResponseBody response; // the last response that does not belong to a kiln_job
 };
 
-// Each is false, with `cancelled`, if kiln_interrupt was called before or meanwhile.
-bool client_goes_on(kiln_client *client);
+// Both functions return false, with the error `cancelled`, if kiln_interrupt was called before or
+// during the call.
+bool client_check_interrupt(kiln_client *client);
 bool client_sleep(kiln_client *client, double seconds);
 
-// Ends sooner when the connection is ready, and then sets `last_heard` to the time.
+// Waits for up to `seconds` (at most one). Returns early if the connection has activity, and then
+// sets `last_heard` to the current time. False if the client was interrupted.
 bool client_wait(kiln_client *client, double seconds, double *last_heard);

@@ -5,19 +5,20 @@
 
 #include "protocol/json/json.h"
 
-void estimates_clear(Estimates *estimates) {
+void estimates_clear(EstimateList *estimates) {
     free(estimates->items);
     json_decref(estimates->json);
-    *estimates = (Estimates){0};
+    *estimates = (EstimateList){0};
 }
 
 static uint64_t count_at(const json_t *object, const char *key) {
     return (uint64_t)fmin(fmax(json_number_at(object, key), 0), 0x1p63);
 }
 
-// The members have the shape of `mean`: a number, a list or an object.
-static const json_t *figure_of(const json_t *json, const char *member, size_t index,
-                               const char *name) {
+// Returns one output's entry in `member`. Like `mean`, each member is a number, a list or an
+// object.
+static const json_t *statistic_of(const json_t *json, const char *member, size_t index,
+                                  const char *name) {
     const json_t *all = json_object_get(json, member);
     if (name)
         return json_object_get(all, name);
@@ -37,10 +38,11 @@ static const char *warning_of(const json_t *json, size_t index, const char *name
 }
 
 static kiln_estimate estimate_of(const json_t *json, size_t index, const char *name) {
-    const json_t *interval = figure_of(json, "ci95", index, name);
+    const json_t *interval = statistic_of(json, "ci95", index, name);
     return (kiln_estimate){.name = name,
-                           .mean = json_to_number(figure_of(json, "mean", index, name)),
-                           .std_error = json_to_number(figure_of(json, "std_error", index, name)),
+                           .mean = json_to_number(statistic_of(json, "mean", index, name)),
+                           .std_error =
+                               json_to_number(statistic_of(json, "std_error", index, name)),
                            .low = json_to_number(json_array_get(interval, 0)),
                            .high = json_to_number(json_array_get(interval, 1)),
                            .samples = count_at(json, "samples"),
@@ -48,7 +50,7 @@ static kiln_estimate estimate_of(const json_t *json, size_t index, const char *n
                            .warning = warning_of(json, index, name)};
 }
 
-bool estimates_read(Estimates *estimates, json_t *json, ErrorReport *report) {
+bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report) {
     json_t *means = json_object_get(json, "mean");
     size_t count = json_is_object(means)  ? json_object_size(means)
                    : json_is_array(means) ? json_array_size(means)
@@ -58,7 +60,7 @@ bool estimates_read(Estimates *estimates, json_t *json, ErrorReport *report) {
         return report_no_memory(report);
     estimates->count = count;
     estimates->json = json_incref(json);
-    void *member = json_object_iter(means); // NULL unless they have names
+    void *member = json_object_iter(means); // NULL unless the outputs have names
     for (size_t i = 0; i < count; i++, member = json_object_iter_next(means, member))
         estimates->items[i] = estimate_of(json, i, json_object_iter_key(member));
     return true;

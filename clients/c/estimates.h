@@ -1,16 +1,18 @@
-// A Monte Carlo answer, or a running job's estimate, as a row for each output.
+// Parses a Monte Carlo response, or a running job's partial estimate, into a kiln_estimate for each
+// output.
 #pragma once
 
 #include "clients/c/report.h"
 
+// The estimates of a Monte Carlo job, one for each output of its formula.
 typedef struct {
     kiln_estimate *items;
     size_t count;
-    json_t *json; // in which their strings lie
-} Estimates;
+    json_t *json; // owns the strings that `items` point to
+} EstimateList;
 
-// Leaves none. They may be all zeros before.
-void estimates_clear(Estimates *estimates);
+// Frees the estimates and leaves the list empty. A zeroed struct is valid input.
+void estimates_clear(EstimateList *estimates);
 
-// `json` may be NULL, for none.
-bool estimates_read(Estimates *estimates, json_t *json, ErrorReport *report);
+// Replaces the list with the estimates in `json`. A NULL `json` gives an empty list.
+bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report);

@@ -5,28 +5,30 @@
 #include "protocol/json/json.h"
 
 static void note_no_memory(kiln_job *job, bool has_memory) {
-    job->has_lacked_memory |= !has_memory;
+    job->is_out_of_memory |= !has_memory;
 }
 
-static bool refuse(kiln_job *job, const char *name, const char *mistake) {
-    note_no_memory(job, json_object_set_new_nocheck(job->mistakes, name ? name : "NULL",
-                                                    json_string(mistake)) == 0);
+static bool record_field_error(kiln_job *job, const char *name, const char *problem) {
+    note_no_memory(job, json_object_set_new_nocheck(job->field_errors, name ? name : "NULL",
+                                                    json_string(problem)) == 0);
     return false;
 }
 
-// The names of kinds, fields and outputs go into paths and headers as they are.
-static bool takes_name(kiln_job *job, const char *name) {
+// Names of job kinds, fields and outputs go into URLs and headers unescaped, so their characters
+// are restricted.
+static bool check_name(kiln_job *job, const char *name) {
     size_t length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") : 0;
-    return job && ((length && !name[length]) ||
-                   refuse(job, name, "is no name of Kiln's: they have a to z, digits and _"));
+    return job &&
+           ((length && !name[length]) ||
+            record_field_error(job, name, "is no name of Kiln's: they have a to z, digits and _"));
 }
 
 kiln_job *kiln_job_new(kiln_client *client, const char *kind) {
     kiln_job *job = client ? calloc(1, sizeof *job) : NULL;
     if (job) {
         job->client = client;
-        note_no_memory(job, (job->texts = json_object()) && (job->mistakes = json_object()));
-        note_no_memory(job, (job->kind = strdup(takes_name(job, kind) ? kind : "")) != NULL);
+        note_no_memory(job, (job->texts = json_object()) && (job->field_errors = json_object()));
+        note_no_memory(job, (job->kind = strdup(check_name(job, kind) ? kind : "")) != NULL);
     } else if (client) {
         report_no_memory(&client->report);
     }
@@ -40,18 +42,18 @@ void kiln_job_free(kiln_job *job) {
     free(job->id);
     json_decref(job->texts);
     json_decref(job->constants);
-    json_decref(job->mistakes);
-    answer_clear(&job->answer);
+    json_decref(job->field_errors);
+    response_clear(&job->response);
     estimates_clear(&job->estimates);
     free(job);
 }
 
 void kiln_set_text(kiln_job *job, const char *field, const char *text) {
-    if (!takes_name(job, field))
+    if (!check_name(job, field))
         return;
     arrays_remove(&job->arrays, field);
     json_object_del(job->texts, field);
-    json_object_del(job->mistakes, field);
+    json_object_del(job->field_errors, field);
     note_no_memory(job, !text || json_put(job->texts, field, json_string_nocheck(text)));
 }
 
@@ -61,23 +63,24 @@ void kiln_set_number(kiln_job *job, const char *field, double number) {
     kiln_set_text(job, field, text);
 }
 
-static bool adopt(kiln_job *job, const char *name, const kiln_array *given, kiln_array *array) {
-    const char *mistake = array_adopt(given, array);
-    if (job && !mistake && answer_holds(&job->answer, array))
-        mistake =
+static bool import_array(kiln_job *job, const char *name, const kiln_array *given,
+                         kiln_array *array) {
+    const char *problem = array_import(given, array);
+    if (job && !problem && response_owns(&job->response, array))
+        problem =
             "lies in this job's last answer, which the next replaces. Copy it, or use another job";
-    return takes_name(job, name) && (!mistake || refuse(job, name, mistake));
+    return check_name(job, name) && (!problem || record_field_error(job, name, problem));
 }
 
-static void add(kiln_job *job, Arrays *arrays, const char *name, kiln_array array) {
+static void add(kiln_job *job, NamedArrays *arrays, const char *name, kiln_array array) {
     if (!arrays_set(arrays, name, array))
-        refuse(job, name, "is an array too many, or too long a name");
+        record_field_error(job, name, "is an array too many, or too long a name");
 }
 
 void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
     kiln_array own;
     kiln_set_text(job, field, NULL);
-    if (!array || !adopt(job, field, array, &own))
+    if (!array || !import_array(job, field, array, &own))
         return;
     AUTO_FREE char *reference = own.kept ? reference_to(own.kept) : NULL;
     note_no_memory(job, reference || !own.kept);
@@ -88,18 +91,19 @@ void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
 
 void kiln_receive(kiln_job *job, const char *output, const kiln_array *array) {
     kiln_array own;
-    if (!takes_name(job, output))
+    if (!check_name(job, output))
         return;
-    arrays_remove(&job->wanted, output);
-    json_object_del(job->mistakes, output);
-    if (array && adopt(job, output, array, &own) &&
-        (array_has_values(&own) || refuse(job, output, "needs an array in memory to receive it")))
-        add(job, &job->wanted, output, own);
+    arrays_remove(&job->destinations, output);
+    json_object_del(job->field_errors, output);
+    if (array && import_array(job, output, array, &own) &&
+        (array_has_values(&own) ||
+         record_field_error(job, output, "needs an array in memory to receive it")))
+        add(job, &job->destinations, output, own);
 }
 
 static void set_constant(kiln_job *job, const char *name, json_t *value) {
     json_auto_t *held = value;
-    if (!job || (!name && !refuse(job, name, "cannot name a constant")))
+    if (!job || (!name && !record_field_error(job, name, "cannot name a constant")))
         return;
     job->constants = job->constants ? job->constants : json_object();
     note_no_memory(job, json_object_set_nocheck(job->constants, name, held) == 0);
@@ -117,29 +121,29 @@ void kiln_set_constant_list(kiln_job *job, const char *name, const double *numbe
     set_constant(job, name, is_whole ? json_incref(list) : NULL);
 }
 
-const Arrays *job_wanted(const kiln_job *job) {
-    return json_object_get(job->texts, "format") ? NULL : &job->wanted;
+const NamedArrays *job_destinations(const kiln_job *job) {
+    return json_object_get(job->texts, "format") ? NULL : &job->destinations;
 }
 
-bool job_read_answer(kiln_job *job) {
+bool job_read_response(kiln_job *job) {
     ErrorReport *report = &job->client->report;
     estimates_clear(&job->estimates);
-    if (job->wanted.count && !job->answer.values.count)
+    if (job->destinations.count && !job->response.values.count)
         return report_fail(report, "invalid_argument",
                            "The answer has no arrays to receive. An estimate has none, nor has a "
                            "job with `format` or `store`.");
     if (strcmp(job->kind, "montecarlo") != 0)
         return true;
-    json_auto_t *answer = answer_json(&job->answer, "mean", report);
-    return answer && estimates_read(&job->estimates, answer, report);
+    json_auto_t *response = response_json(&job->response, "mean", report);
+    return response && estimates_read(&job->estimates, response, report);
 }
 
 bool kiln_run(kiln_job *job) {
-    return job && job_send(job, false) && job_read_answer(job);
+    return job && job_send(job, false) && job_read_response(job);
 }
 
 const kiln_array *kiln_output(const kiln_job *job, const char *name) {
-    return job && name ? arrays_find(&job->answer.arrays, name) : NULL;
+    return job && name ? arrays_find(&job->response.arrays, name) : NULL;
 }
 
 const kiln_estimate *kiln_estimate_of(const kiln_job *job, size_t output) {
@@ -147,7 +151,7 @@ const kiln_estimate *kiln_estimate_of(const kiln_job *job, size_t output) {
 }
 
 const char *kiln_answer(const kiln_job *job, size_t *size) {
-    Text text = job && !job->answer.values.count ? answer_text(&job->answer) : text_of("");
+    Text text = job && !job->response.values.count ? response_text(&job->response) : text_of("");
     if (size)
         *size = text.size;
     return text.data;
@@ -159,7 +163,7 @@ bool kiln_matmul(kiln_client *client, const kiln_array *a, const kiln_array *b,
     kiln_array own;
     kiln_set_array(job, "a", a);
     kiln_set_array(job, "b", b);
-    if (adopt(job, "result", result, &own)) {
+    if (import_array(job, "result", result, &own)) {
         kiln_set_text(job, own.kept ? "store" : "dtype",
                       own.kept ? own.kept : dtype_names[own.dtype]);
         if (!own.kept)

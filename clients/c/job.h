@@ -1,4 +1,5 @@
-// A job as the library holds it: the fields to send, and what has come back.
+// The internals of a kiln_job: the fields to send, and the response. Setters never fail; they
+// record errors, which are reported when the job is sent.
 #pragma once
 
 #include "clients/c/estimates.h"
@@ -7,22 +8,24 @@
 struct kiln_job {
     kiln_client *client;
     char *kind;
-    json_t *texts;     // by field; their bytes need not be UTF-8
-    json_t *constants; // NULL while there are none
-    Arrays arrays, wanted;
-    json_t *mistakes; // in setting it up, by the name that setting again would mend
-    bool has_lacked_memory;
+    json_t *texts;     // the text fields, by name; values need not be UTF-8
+    json_t *constants; // NULL until a constant is set
+    NamedArrays arrays,
+        destinations;     // the input arrays, and the caller's arrays that receive outputs
+    json_t *field_errors; // by field name; setting that field again clears its error
+    bool is_out_of_memory;
 
     char *id;
-    Answer answer;
-    Estimates estimates;
+    ResponseBody response;
+    EstimateList estimates;
 };
 
-// Sends the job's fields, in whichever way suits them.
+// Sends the job as a safetensors body with a query, or else as a multipart form.
 bool job_send(kiln_job *job, bool is_async);
 
-// What to do once the job's `answer` is its final one.
-bool job_read_answer(kiln_job *job);
+// Checks a finished job's response, and parses its estimates if it is a Monte Carlo job.
+bool job_read_response(kiln_job *job);
 
-// Where its answer's tensors go; or NULL, if it has asked for a file.
-const Arrays *job_wanted(const kiln_job *job);
+// Returns the caller's arrays that receive the job's outputs; or NULL if the job asked for a file
+// by `format`.
+const NamedArrays *job_destinations(const kiln_job *job);

@@ -1,51 +1,53 @@
-// Arrays that the server keeps.
+// libkiln's functions for kept arrays, which the server stores under a name.
 #include "base/cleanup.h"
 #include "clients/c/transfer.h"
 
-// `value` may be NULL, for no query.
+// Returns the URL path of a kept array, with the query `field=value` unless `value` is NULL.
 static char *path_of(const char *name, const char *field, const char *value) {
-    AUTO_FREE char *safe_name = escaped(name), *safe_value = escaped(value);
+    AUTO_FREE char *safe_name = percent_encode(name), *safe_value = percent_encode(value);
     if (!safe_name || !safe_value)
         return NULL;
     return value ? text_format("/v1/arrays/%s?%s=%s", safe_name, field, safe_value)
                  : text_format("/v1/arrays/%s", safe_name);
 }
 
-static bool adopt(kiln_client *client, const kiln_array *given, kiln_array *array) {
-    const char *mistake = array_adopt(given, array);
+static bool import_array(kiln_client *client, const kiln_array *given, kiln_array *array) {
+    const char *problem = array_import(given, array);
     return client &&
-           (!mistake || report_fail(&client->report, "invalid_argument", "The array %s.", mistake));
+           (!problem || report_fail(&client->report, "invalid_argument", "The array %s.", problem));
 }
 
 bool kiln_put(kiln_client *client, const char *name, const kiln_array *array, const char *dtype) {
     kiln_array own;
-    Pieces body;
-    if (!adopt(client, array, &own))
+    BufferList body;
+    if (!import_array(client, array, &own))
         return false;
     AUTO_FREE char *path = path_of(name, "dtype", dtype);
-    AUTO_FREE char *head = lay_out_alone(&own, &body);
-    // The values may be those of the client's last answer, so that lasts until they are sent.
-    CLEANUP(answer_clear) Answer answer = {0};
-    return transfer(client,
-                    &(Request){"PUT", head ? path : NULL, .body = &body, .answer = &answer});
+    AUTO_FREE char *head = encode_single_array(&own, &body);
+    // The array may point into the client's last response, so this request must not replace that
+    // response.
+    CLEANUP(response_clear) ResponseBody response = {0};
+    return transfer(
+        client, &(HttpRequest){"PUT", head ? path : NULL, .body = &body, .response = &response});
 }
 
 const kiln_array *kiln_get(kiln_client *client, const char *name, const kiln_array *into) {
-    Arrays wanted = {0};
+    NamedArrays destinations = {0};
     kiln_array own;
-    if (!client || (into && !adopt(client, into, &own)))
+    if (!client || (into && !import_array(client, into, &own)))
         return NULL;
-    if (into && answer_holds(&client->answer, &own))
+    if (into && response_owns(&client->response, &own))
         return report_fail(&client->report, "invalid_argument",
                            "The array lies in the client's last answer, which this one replaces."),
                NULL;
     if (into && name)
-        arrays_set(&wanted, name, own); // the server refuses a name that is too long
+        arrays_set(&destinations, name, own); // the server refuses a name that is too long
     AUTO_FREE char *path = path_of(name, NULL, NULL);
-    Answer *answer = &client->answer;
-    return transfer(client, &(Request){"GET", path, .wanted = &wanted, .answer = answer}) &&
-                   answer_check_tensors(answer, &client->report)
-               ? &answer->arrays.items->array
+    ResponseBody *response = &client->response;
+    return transfer(client, &(HttpRequest){"GET", path, .destinations = &destinations,
+                                           .response = response}) &&
+                   response_check_tensors(response, &client->report)
+               ? &response->arrays.items->array
                : NULL;
 }
 
@@ -53,7 +55,7 @@ const char *kiln_get_file(kiln_client *client, const char *name, const char *for
     AUTO_FREE char *path = path_of(name, "format", format);
     const char *file = transfer_text(client, "GET", path);
     if (file && size)
-        *size = client->answer.size;
+        *size = client->response.size;
     return file;
 }
 

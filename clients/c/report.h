@@ -1,4 +1,4 @@
-// The error of a client's last request: the server's report, or one of the library's own.
+// The error of a client's last request: the server's problem report, or an error of libkiln's own.
 #pragma once
 
 #include <jansson.h>
@@ -7,8 +7,9 @@
 #include "base/text.h"
 #include "clients/c/kiln.h"
 
+// A kiln_error together with the memory that it points into.
 typedef struct {
-    kiln_error error; // its strings lie in `json`
+    kiln_error error; // its strings point into `json` and `text`
     kiln_cuda_error cuda;
     json_t *json;
     char *text;
@@ -16,10 +17,10 @@ typedef struct {
 
 extern const kiln_error no_memory_error;
 
-// Leaves it saying that nothing failed. It may be all zeros before.
+// Resets the report to "no error". A zeroed struct is valid input.
 void report_clear(ErrorReport *report);
 
-// Each of these replaces all that the report held, and is false.
+// These three functions replace the report with a new error, and always return false.
 PRINTF_LIKE(3) bool report_fail(ErrorReport *report, const char *code, const char *format, ...);
 bool report_no_memory(ErrorReport *report);
 bool report_from_server(ErrorReport *report, long status, Text body);

@@ -1,9 +1,9 @@
-// What the server says of itself.
+// libkiln's functions that return the server's status and listings as JSON.
 #include "clients/c/transfer.h"
 
 static const char *get_object(kiln_client *client, const char *path, const char *member) {
     json_auto_t *object = transfer_json(client, path, member);
-    return object ? client->answer.text : NULL;
+    return object ? client->response.text : NULL;
 }
 
 const char *kiln_status(kiln_client *client) {

@@ -5,35 +5,36 @@
 #include "base/size.h"
 #include "protocol/formats/safetensors.h"
 
+// The state that libcurl's callbacks share during one HTTP request.
 typedef struct {
     kiln_client *client;
-    const Request *request;
-    int sendings; // in this attempt
-} Transfer;
+    const HttpRequest *request;
+    int send_count; // how many times libcurl has sent the request in this attempt
+} TransferState;
 
-static size_t read_pieces(char *out, size_t one, size_t room, void *pieces) {
+static size_t read_buffers(char *out, size_t one, size_t capacity, void *buffers) {
     (void)one;
     size_t size = 0;
-    for (Text next; (next = pieces_next(pieces, room - size)).size; size += next.size)
+    for (Text next; (next = buffers_next(buffers, capacity - size)).size; size += next.size)
         memcpy(out + size, next.data, next.size);
     return size;
 }
 
-// libcurl goes back to the start if a kept connection turns out to be closed.
-static int rewind_pieces(void *data, curl_off_t offset, int origin) {
-    Pieces *pieces = data;
-    pieces->piece = pieces->offset = 0;
+// libcurl rewinds the body to send it again if a keep-alive connection proves to be closed.
+static int rewind_buffers(void *data, curl_off_t offset, int origin) {
+    BufferList *buffers = data;
+    buffers->buffer = buffers->offset = 0;
     return offset || origin != SEEK_SET ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
 }
 
-bool form_add(curl_mime *form, const char *name, Pieces *value) {
+bool form_add(curl_mime *form, const char *name, BufferList *value) {
     curl_mimepart *part = curl_mime_addpart(form);
     return part && !curl_mime_name(part, name) &&
-           !curl_mime_data_cb(part, (curl_off_t)pieces_size(value), read_pieces, rewind_pieces,
+           !curl_mime_data_cb(part, (curl_off_t)buffers_size(value), read_buffers, rewind_buffers,
                               NULL, value);
 }
 
-char *escaped(const char *text) {
+char *percent_encode(const char *text) {
     char *curls = curl_easy_escape(NULL, text ? text : "", 0);
     char *copy = curls ? strdup(curls) : NULL;
     curl_free(curls);
@@ -46,55 +47,57 @@ static long status_of(CURL *curl) {
     return status;
 }
 
-static bool brings_tensors(const Transfer *transfer) {
+static bool response_has_tensors(const TransferState *transfer) {
     const char *type = NULL;
     (void)curl_easy_getinfo(transfer->client->curl, CURLINFO_CONTENT_TYPE, &type);
-    return transfer->request->wanted && type && !strcmp(type, SAFETENSORS_TYPE);
+    return transfer->request->destinations && type && !strcmp(type, SAFETENSORS_TYPE);
 }
 
-static size_t write_answer(char *data, size_t one, size_t size, void *context) {
+static size_t write_response(char *data, size_t one, size_t size, void *context) {
     (void)one;
-    const Transfer *transfer = context;
-    const Request *request = transfer->request;
+    const TransferState *transfer = context;
+    const HttpRequest *request = transfer->request;
     ErrorReport *report = &transfer->client->report;
     Text part = {data, size};
-    bool is_taken = brings_tensors(transfer)
-                        ? answer_take_tensors(request->answer, part, request->wanted, report)
-                        : answer_take_text(request->answer, part, report);
+    bool is_taken =
+        response_has_tensors(transfer)
+            ? response_append_tensors(request->response, part, request->destinations, report)
+            : response_append_text(request->response, part, report);
     return is_taken ? size : 0;
 }
 
-// libcurl sends a request again if a kept connection closes without a word.
+// libcurl resends a request when a keep-alive connection closes without a response. This callback
+// forbids that for a request that must be sent at most once.
 static int before_sending(void *context, char *peer, char *own, int peer_port, int own_port) {
     (void)peer, (void)own, (void)peer_port, (void)own_port;
-    Transfer *transfer = context;
-    return transfer->sendings++ && transfer->request->must_go_once ? CURL_PREREQFUNC_ABORT
-                                                                   : CURL_PREREQFUNC_OK;
+    TransferState *transfer = context;
+    return transfer->send_count++ && transfer->request->is_at_most_once ? CURL_PREREQFUNC_ABORT
+                                                                        : CURL_PREREQFUNC_OK;
 }
 
-static bool set_body(Transfer *transfer) {
+static bool set_body(TransferState *transfer) {
     CURL *curl = transfer->client->curl;
-    Pieces *body = transfer->request->body;
+    BufferList *body = transfer->request->body;
     if (transfer->request->form)
         return !curl_easy_setopt(curl, CURLOPT_MIMEPOST, transfer->request->form);
     if (!body)
         return !curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    size_t size = pieces_size(body);
-    rewind_pieces(body, 0, SEEK_SET);
-    if (size <= SMALL_BODY)
-        read_pieces(transfer->client->small_body, 1, size, body);
+    size_t size = buffers_size(body);
+    rewind_buffers(body, 0, SEEK_SET);
+    if (size <= MAX_SMALL_BODY)
+        read_buffers(transfer->client->small_body, 1, size, body);
     return !curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size) &&
            !curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
-                             size <= SMALL_BODY ? transfer->client->small_body : NULL) &&
-           !curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_pieces) &&
+                             size <= MAX_SMALL_BODY ? transfer->client->small_body : NULL) &&
+           !curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_buffers) &&
            !curl_easy_setopt(curl, CURLOPT_READDATA, body) &&
-           !curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_pieces) &&
+           !curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_buffers) &&
            !curl_easy_setopt(curl, CURLOPT_SEEKDATA, body);
 }
 
-static bool set_request(Transfer *transfer) {
+static bool set_request(TransferState *transfer) {
     const kiln_client *client = transfer->client;
-    const Request *request = transfer->request;
+    const HttpRequest *request = transfer->request;
     CURL *curl = client->curl;
     AUTO_FREE char *url = request->path ? text_format("%s%s", client->url, request->path) : NULL;
     return url && !curl_easy_setopt(curl, CURLOPT_URL, url) && set_body(transfer) &&
@@ -103,20 +106,21 @@ static bool set_request(Transfer *transfer) {
                              request->is_async ? client->async_headers : client->headers) &&
            !curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_sending) &&
            !curl_easy_setopt(curl, CURLOPT_PREREQDATA, transfer) &&
-           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write_answer) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write_response) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
 }
 
-// Taking out a handle that has not finished closes its connection, which cancels its job.
+// Runs the transfer until it ends, times out or is interrupted. Removing an unfinished handle
+// closes its connection, which cancels the job on the server.
 static CURLcode perform(kiln_client *client) {
     int running = 1;
-    bool goes_on = !curl_multi_add_handle(client->multi, client->curl);
+    bool should_continue = !curl_multi_add_handle(client->multi, client->curl);
     double last_heard = clock_seconds();
-    while (goes_on && !curl_multi_perform(client->multi, &running) && running) {
-        double patience = client->timeout ? last_heard + client->timeout - clock_seconds() : 1;
-        goes_on =
-            patience > 0
-                ? client_wait(client, patience, &last_heard)
+    while (should_continue && !curl_multi_perform(client->multi, &running) && running) {
+        double seconds_left = client->timeout ? last_heard + client->timeout - clock_seconds() : 1;
+        should_continue =
+            seconds_left > 0
+                ? client_wait(client, seconds_left, &last_heard)
                 : report_fail(&client->report, "timeout",
                               "The server at %s did not answer in time: it was silent for %g s.",
                               client->server, client->timeout);
@@ -127,7 +131,7 @@ static CURLcode perform(kiln_client *client) {
     return result;
 }
 
-static bool explain(const Transfer *transfer, CURLcode result) {
+static bool report_curl_error(const TransferState *transfer, CURLcode result) {
     kiln_client *client = transfer->client;
     ErrorReport *report = &client->report;
     long number = 0;
@@ -135,11 +139,11 @@ static bool explain(const Transfer *transfer, CURLcode result) {
     const char *cause = result == CURLE_COULDNT_CONNECT && number ? strerrordesc_np((int)number)
                         : *client->curl_error                     ? client->curl_error
                                                                   : curl_easy_strerror(result);
-    if (*report->error.code) // it has been said why
+    if (*report->error.code) // a callback has already reported the cause
         return false;
     if (result == CURLE_OUT_OF_MEMORY)
         return report_no_memory(report);
-    if (transfer->sendings)
+    if (transfer->send_count)
         return report_fail(
             report, "connection_lost", "The server at %s went away before it had answered (%s).",
             client->server,
@@ -153,43 +157,44 @@ static bool explain(const Transfer *transfer, CURLcode result) {
                        cause, result == CURLE_SSL_CONNECT_ERROR ? " Does it speak https?" : "");
 }
 
-static bool attempt(Transfer *transfer) {
+static bool attempt(TransferState *transfer) {
     kiln_client *client = transfer->client;
-    Answer *answer = transfer->request->answer;
+    ResponseBody *response = transfer->request->response;
     report_clear(&client->report);
-    if (client->mistake)
-        return report_fail(&client->report, "invalid_argument", "%s", client->mistake);
+    if (client->settings_error)
+        return report_fail(&client->report, "invalid_argument", "%s", client->settings_error);
     if (!set_request(transfer))
         return report_no_memory(&client->report);
-    answer_clear(answer);
-    transfer->sendings = 0;
+    response_clear(response);
+    transfer->send_count = 0;
     CURLcode result = perform(client);
     if (result != CURLE_OK)
-        return explain(transfer, result);
+        return report_curl_error(transfer, result);
     if (status_of(client->curl) / 100 != 2)
-        return report_from_server(&client->report, status_of(client->curl), answer_text(answer));
-    return !brings_tensors(transfer) || answer_check_tensors(answer, &client->report);
+        return report_from_server(&client->report, status_of(client->curl),
+                                  response_text(response));
+    return !response_has_tensors(transfer) || response_check_tensors(response, &client->report);
 }
 
-static bool wait_as_asked(kiln_client *client) {
+static bool wait_for_retry_after(kiln_client *client) {
     curl_off_t seconds = 0;
     (void)curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &seconds);
     return client_sleep(client, (double)MAX(seconds, 1));
 }
 
-// Asking again for the result of a job that has failed would only bring the same.
-static bool is_worth_repeating(const Request *request, const kiln_error *error) {
+// A GET for the result of a failed job is not retried, because the stored error would never change.
+static bool should_retry(const HttpRequest *request, const kiln_error *error) {
     return error->retryable && !(*error->job && !strcmp(request->method, "GET"));
 }
 
-bool transfer(kiln_client *client, const Request *request) {
-    Transfer transfer = {client, request};
-    if (!client || !client_goes_on(client))
+bool transfer(kiln_client *client, const HttpRequest *request) {
+    TransferState transfer = {client, request};
+    if (!client || !client_check_interrupt(client))
         return false;
     for (unsigned retries = 0; !attempt(&transfer); retries++) {
-        if (!is_worth_repeating(request, &client->report.error) || retries == client->retries ||
-            !wait_as_asked(client)) {
-            answer_clear(request->answer);
+        if (!should_retry(request, &client->report.error) || retries == client->retries ||
+            !wait_for_retry_after(client)) {
+            response_clear(request->response);
             return false;
         }
     }
@@ -197,13 +202,13 @@ bool transfer(kiln_client *client, const Request *request) {
 }
 
 const char *transfer_text(kiln_client *client, const char *method, const char *path) {
-    return client && transfer(client, &(Request){method, path, .answer = &client->answer})
-               ? answer_text(&client->answer).data
+    return client && transfer(client, &(HttpRequest){method, path, .response = &client->response})
+               ? response_text(&client->response).data
                : NULL;
 }
 
 json_t *transfer_json(kiln_client *client, const char *path, const char *member) {
     return transfer_text(client, "GET", path)
-               ? answer_json(&client->answer, member, &client->report)
+               ? response_json(&client->response, member, &client->report)
                : NULL;
 }

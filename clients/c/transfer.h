@@ -1,30 +1,33 @@
-// One request and its response, sent again for as long as the server asks for that.
+// Performs one HTTP request, and retries it while the server's error is `retryable`.
 #pragma once
 
 #include "clients/c/client.h"
 
+// An HTTP request to send, and where its response goes.
 typedef struct {
     const char *method;
-    const char *path; // with its query; NULL if memory was short
+    const char *path; // includes the query; NULL reports that memory ran out
     bool is_async;
-    bool must_go_once;    // since a second one would have an effect of its own
-    Pieces *body;         // or
-    curl_mime *form;      // or neither
-    const Arrays *wanted; // where tensors go; with NULL they stay text
-    Answer *answer;
-} Request;
+    bool is_at_most_once; // sending the request twice would repeat its side effect
+    BufferList *body;     // at most one of `body` and `form` is set
+    curl_mime *form;
+    const NamedArrays
+        *destinations; // the arrays that receive tensors; with NULL the body is kept as text
+    ResponseBody *response;
+} HttpRequest;
 
-// False, with the client's report, unless the status is one of success.
-bool transfer(kiln_client *client, const Request *request);
+// Returns true for a 2xx response. Otherwise sets the client's error and returns false.
+bool transfer(kiln_client *client, const HttpRequest *request);
 
-// For a request without a body, whose answer is the client's. Returns that, or NULL.
+// Sends a request without a body. Returns the response text, which the client owns, or NULL.
 const char *transfer_text(kiln_client *client, const char *method, const char *path);
 
-// The same for a GET of a JSON object with this member.
+// Sends a GET and parses the response, which must be a JSON object that has `member`. Returns NULL
+// on failure.
 json_t *transfer_json(kiln_client *client, const char *path, const char *member);
 
-// The pieces must outlast the form.
-bool form_add(curl_mime *form, const char *name, Pieces *value);
+// Adds a part to a multipart form. `value` is not copied, so it must outlive the form.
+bool form_add(curl_mime *form, const char *name, BufferList *value);
 
-// Percent-encodes the text, for the caller to free; or NULL.
-char *escaped(const char *text);
+// Percent-encodes `text`. Returns a string for the caller to free, or NULL if memory runs out.
+char *percent_encode(const char *text);

@@ -6,11 +6,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "clients/cli/complain.h"
-#include "clients/cli/figures.h"
+#include "clients/cli/messages.h"
+#include "clients/cli/numbers.h"
 #include "protocol/api/defaults.h"
 
-// A server that is silent for so long after a job's timeout has hung.
+// A server that stays silent for this long after a job's timeout is taken to have hung.
 enum { GRACE_SECONDS = 30 };
 enum { MAX_OPTIONS = 48, FIRST_LONG_CODE = 256 };
 
@@ -22,73 +22,75 @@ const Option common_options[] = {
     {0},
 };
 
+// All the options that the current command accepts, in the forms that getopt_long needs.
 typedef struct {
     const Option *options[MAX_OPTIONS];
     struct option longs[MAX_OPTIONS + 1];
     char letters[2 * MAX_OPTIONS + 2];
     size_t count;
-} Known;
+} OptionParser;
 
-static void add_known(Known *known, const Option *table) {
+static void add_options_to_parser(OptionParser *parser, const Option *table) {
     for (const Option *option = table; option && option->name; option++) {
         int takes = option->kind == VALUE_NONE   ? no_argument
                     : option->kind == VALUE_FLAG ? optional_argument
                                                  : required_argument;
-        assert(known->count < MAX_OPTIONS);
-        known->longs[known->count] =
+        assert(parser->count < MAX_OPTIONS);
+        parser->longs[parser->count] =
             (struct option){option->name, takes, NULL,
-                            option->letter ? option->letter : FIRST_LONG_CODE + (int)known->count};
-        known->options[known->count++] = option;
+                            option->letter ? option->letter : FIRST_LONG_CODE + (int)parser->count};
+        parser->options[parser->count++] = option;
         if (option->letter)
-            sprintf(strchr(known->letters, '\0'), takes ? "%c:" : "%c", option->letter);
+            sprintf(strchr(parser->letters, '\0'), takes ? "%c:" : "%c", option->letter);
     }
 }
 
-static bool refuse_unknown(Cli *cli, const Known *known, const char *word) {
+static bool report_unknown_option(Cli *cli, const OptionParser *parser, const char *word) {
     Text rest = text_of(word + strspn(word, "-"));
     Nearest nearest = {.word = text_split(&rest, text_of("="))};
-    for (size_t i = 0; i < known->count; i++)
-        nearest_offer(&nearest, text_of(known->options[i]->name));
+    for (size_t i = 0; i < parser->count; i++)
+        nearest_offer(&nearest, text_of(parser->options[i]->name));
     if (nearest_is_close(&nearest))
-        return refuse(cli, "%s is not an option. Did you mean --%.*s?", word, SHOWN(nearest.best));
-    return refuse(cli, "%s is not an option. See `kiln %s --help`.", word, cli->command->name);
+        return usage_error(cli, "%s is not an option. Did you mean --%.*s?", word,
+                           SHOWN(nearest.best));
+    return usage_error(cli, "%s is not an option. See `kiln %s --help`.", word, cli->command->name);
 }
 
-static bool take_option(Cli *cli, const Known *known, int code, const char *word) {
+static bool take_option(Cli *cli, const OptionParser *parser, int code, const char *word) {
     if (code == ':')
-        return refuse(cli, "%s needs a value.", word);
-    for (size_t i = 0; i < known->count; i++) {
-        const Option *option = known->options[i];
-        if (known->longs[i].val != code)
+        return usage_error(cli, "%s needs a value.", word);
+    for (size_t i = 0; i < parser->count; i++) {
+        const Option *option = parser->options[i];
+        if (parser->longs[i].val != code)
             continue;
         if (!option->repeats && argument(cli, option->name))
-            return refuse(cli, "--%s is given twice.", option->name);
-        cli->given[cli->given_count++] = (Given){option, optarg ? optarg : "true"};
+            return usage_error(cli, "--%s is given twice.", option->name);
+        cli->given[cli->given_count++] = (GivenOption){option, optarg ? optarg : "true"};
         return true;
     }
     bool is_letter = optopt > 0 && optopt < FIRST_LONG_CODE;
-    return refuse_unknown(cli, known, is_letter ? (char[]){'-', (char)optopt, '\0'} : word);
+    return report_unknown_option(cli, parser, is_letter ? (char[]){'-', (char)optopt, '\0'} : word);
 }
 
 bool arguments_read(Cli *cli, int argc, char **argv) {
     const Command *command = cli->command;
-    Known known = {.letters = ":"};
-    add_known(&known, command->options);
-    add_known(&known, command->fields);
-    add_known(&known, common_options);
-    if (!(cli->given = calloc((size_t)argc + known.count, sizeof *cli->given)))
-        return refuse_for_memory(cli);
-    for (int code; (code = getopt_long(argc, argv, known.letters, known.longs, NULL)) >= 0;)
-        if (!take_option(cli, &known, code, argv[optind - 1]))
+    OptionParser parser = {.letters = ":"};
+    add_options_to_parser(&parser, command->options);
+    add_options_to_parser(&parser, command->fields);
+    add_options_to_parser(&parser, common_options);
+    if (!(cli->given = calloc((size_t)argc + parser.count, sizeof *cli->given)))
+        return report_out_of_memory(cli);
+    for (int code; (code = getopt_long(argc, argv, parser.letters, parser.longs, NULL)) >= 0;)
+        if (!take_option(cli, &parser, code, argv[optind - 1]))
             return false;
     cli->operands = argv + optind;
     cli->operand_count = argc - optind;
     uint64_t retries;
-    return argument(cli, "help") ||
-           ((cli->operand_count >= command->least_operands &&
-             cli->operand_count <= command->most_operands)
-                ? count_argument(cli, "retries", 0, UINT16_MAX, &retries)
-                : refuse(cli, "Usage: kiln %s [OPTION]... %s", command->name, command->operands));
+    return argument(cli, "help") || ((cli->operand_count >= command->min_operands &&
+                                      cli->operand_count <= command->max_operands)
+                                         ? count_argument(cli, "retries", 0, UINT16_MAX, &retries)
+                                         : usage_error(cli, "Usage: kiln %s [OPTION]... %s",
+                                                       command->name, command->operands));
 }
 
 const char *argument(const Cli *cli, const char *name) {
@@ -100,17 +102,18 @@ const char *argument(const Cli *cli, const char *name) {
 
 bool number_argument(const Cli *cli, const char *name, double *number) {
     const char *text = argument(cli, name);
-    return text && read_figure(text_of(text), number);
+    return text && parse_number(text_of(text), number);
 }
 
-bool count_argument(Cli *cli, const char *name, uint64_t least, uint64_t most, uint64_t *count) {
+bool count_argument(Cli *cli, const char *name, uint64_t min, uint64_t max, uint64_t *count) {
     double number;
     if (!argument(cli, name))
         return true;
-    if (!number_argument(cli, name, &number) || number != floor(number) || number < (double)least ||
-        number > (double)most)
-        return refuse(cli, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not `%s`.",
-                      name, least, most, argument(cli, name));
+    if (!number_argument(cli, name, &number) || number != floor(number) || number < (double)min ||
+        number > (double)max)
+        return usage_error(cli,
+                           "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not `%s`.",
+                           name, min, max, argument(cli, name));
     *count = (uint64_t)number;
     return true;
 }

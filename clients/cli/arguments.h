@@ -1,21 +1,23 @@
-// A command's options and operands.
+// Parses a command's options and operands, and looks up their values.
 #pragma once
 
 #include "clients/cli/cli.h"
 
 extern const Option common_options[];
 
-// `argv` starts with the command's name.
+// Parses the command line into `cli`. `argv` starts with the command's name.
 bool arguments_read(Cli *cli, int argc, char **argv);
 
-// The option's value, which is "true" for one that takes none; or NULL.
+// Returns the value of option `name`: "true" for an option that takes no value, or NULL if the
+// option was not given.
 const char *argument(const Cli *cli, const char *name);
 
-// False unless it is given, and a number.
+// Reads option `name` as a number. False if the option was not given or is not a number.
 bool number_argument(const Cli *cli, const char *name, double *number);
 
-// Leaves `count` as it is unless the option is given.
-bool count_argument(Cli *cli, const char *name, uint64_t least, uint64_t most, uint64_t *count);
+// Reads option `name` as a whole number from `min` to `max`, and reports an error for any other
+// value. Leaves `count` unchanged if the option was not given.
+bool count_argument(Cli *cli, const char *name, uint64_t min, uint64_t max, uint64_t *count);
 
-// A client for the server that the options or the environment name.
+// Opens a client for the server that the options or the environment name.
 kiln_client *open_client(const Cli *cli);

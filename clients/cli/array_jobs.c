@@ -1,8 +1,8 @@
-// kiln matmul, kiln filter
+// The commands `kiln matmul` and `kiln filter`.
 #include "base/cleanup.h"
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
 #include "clients/cli/inputs.h"
+#include "clients/cli/messages.h"
 #include "clients/cli/output.h"
 #include "clients/cli/progress.h"
 
@@ -12,10 +12,10 @@
 
 static const Option options[] = {OUTPUT_OPTION, PROGRESS_OPTION, {0}};
 
-static bool run_array_job(Cli *cli, Inputs *inputs) {
+static bool run_array_job(Cli *cli, JobFields *inputs) {
     bool stores = argument(cli, "store") != NULL;
     if (stores && argument(cli, "output"))
-        return refuse(cli, "--store keeps the output on the server, so leave out -o.");
+        return usage_error(cli, "--store keeps the output on the server, so leave out -o.");
     const char *format = stores ? NULL : output_format(cli);
     if ((!stores && !format) || !add_options(cli, inputs))
         return false;
@@ -30,17 +30,17 @@ static bool run_array_job(Cli *cli, Inputs *inputs) {
 }
 
 static bool run_matmul(Cli *cli) {
-    CLEANUP(inputs_release) Inputs inputs = {0};
+    CLEANUP(inputs_release) JobFields inputs = {0};
     return add_array(cli, &inputs, "a", cli->operands[0]) &&
            add_array(cli, &inputs, "b", cli->operands[1]) && run_array_job(cli, &inputs);
 }
 
 static bool run_filter(Cli *cli) {
-    CLEANUP(inputs_release) Inputs inputs = {0};
+    CLEANUP(inputs_release) JobFields inputs = {0};
     bool has_op = cli->operand_count == 2;
     if (has_op + !!argument(cli, "op") + !!argument(cli, "steps") != 1)
-        return refuse(cli, "Give one filter and an input, as in `kiln filter gaussian in.png "
-                           "--sigma 2 -o out.png`; or --steps and an input.");
+        return usage_error(cli, "Give one filter and an input, as in `kiln filter gaussian in.png "
+                                "--sigma 2 -o out.png`; or --steps and an input.");
     if (has_op)
         add_text(&inputs, "op", cli->operands[0]);
     return add_array(cli, &inputs, "input", cli->operands[has_op]) && run_array_job(cli, &inputs);
@@ -51,8 +51,8 @@ const Command matmul_command = {
     "A B",
     "Multiply matrices, vectors or stacks of them",
     ARRAY_NOTE "\n\n  $ kiln matmul a.npy b.npy -o c.npy",
-    .least_operands = 2,
-    .most_operands = 2,
+    .min_operands = 2,
+    .max_operands = 2,
     options,
     matmul_options,
     run_matmul,
@@ -64,8 +64,8 @@ const Command filter_command = {
     "Filter a signal, an image or a stack of images",
     "OP is one of the choices of --op. Leave it out with --steps.\n" ARRAY_NOTE
     "\n\n  $ kiln filter gaussian in.bmp --sigma 0.4 -o out.png",
-    .least_operands = 1,
-    .most_operands = 2,
+    .min_operands = 1,
+    .max_operands = 2,
     options,
     filter_options,
     run_filter,

@@ -1,4 +1,6 @@
-// `kiln`: its commands, and one run of one of them.
+// The `kiln` command line, built on libkiln. Each command is a Command with tables of options, and
+// one invocation's state is a Cli. A function that takes a Cli and fails has already printed the
+// error and set the exit status, unless its comment says otherwise.
 #pragma once
 
 #include <kiln.h>
@@ -7,59 +9,64 @@
 #include "base/error.h"
 #include "base/text.h"
 
+// The exit status of `kiln` after a failure.
 typedef enum {
-    STATUS_FAILED = 1, // the server refused the job, or it failed
-    STATUS_USAGE,      // the command line or a local file is at fault
-    STATUS_AWAY,       // no server could take it; it may work later
-} Status;
+    STATUS_FAILED = 1,  // the server refused the job, or it failed
+    STATUS_USAGE,       // the command line or a local file is at fault
+    STATUS_UNAVAILABLE, // no server could take the job; a later try may work
+} ExitStatus;
 
+// What sort of value a command-line option takes.
 typedef enum {
     VALUE_NONE,
     VALUE_FLAG, // --name, or --name=false
     VALUE_TEXT,
     VALUE_ARRAY, // a file, JSON, or @NAME
-    VALUE_JSON,  // JSON, or a file of it
-} ValueKind;
+    VALUE_JSON,  // JSON text, or the path of a JSON file
+} OptionValueKind;
 
-// A table of them ends in one without a name.
+// A command-line option. A table of options ends with an entry whose name is NULL.
 typedef struct {
     const char *name, *placeholder, *help;
-    ValueKind kind;
-    const char *field; // of the job, where it stands for one
+    OptionValueKind kind;
+    const char *field; // the job field that the option sets, or NULL
     char letter;
     bool repeats;
 } Option;
 
+// An option as it appeared on the command line, with its value.
 typedef struct {
     const Option *option;
     const char *value;
-} Given;
+} GivenOption;
 
 typedef struct Cli Cli;
 
+// A subcommand of `kiln`: its help text, its options, and the function that runs it.
 typedef struct {
     const char *name, *operands, *summary, *notes;
-    int least_operands, most_operands;
+    int min_operands, max_operands;
     const Option *options, *fields;
     bool (*run)(Cli *cli);
 } Command;
 
+// The state of one invocation of `kiln`.
 struct Cli {
     const Command *command;
-    Given *given;
+    GivenOption *given;
     size_t given_count;
     char **operands;
     int operand_count;
     kiln_client *client;
-    Text formula; // for an error to point into
-    Status status;
+    Text formula; // the formula's text, so that errors can quote a line
+    ExitStatus status;
 };
 
 extern const Command matmul_command, filter_command, montecarlo_command, status_command,
     jobs_command, cancel_command, ls_command, put_command, get_command, rm_command, check_command;
 
-// The build makes these from the daemon's own descriptions of the jobs.
+// The build generates these option tables from the daemon's descriptions of the jobs.
 extern const Option matmul_options[], filter_options[], montecarlo_options[];
 
-// The signal that asked the program to stop; or 0.
+// The signal that asked the program to stop, or 0 if none has.
 extern volatile sig_atomic_t stop_signal;

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Completes `kiln` from its own --help, so the two never differ.
+# Bash completion for `kiln`. It parses kiln's own --help, so it cannot go out of date.
 
-# _kiln_choices COMMAND OPTION: the a|b|c that the help shows after the option.
+# _kiln_choices COMMAND OPTION: prints the choices that the help lists as a|b|c after OPTION.
 _kiln_choices() {
     "${COMP_WORDS[0]}" "$1" --help 2>/dev/null | awk -v option="$2" '$1 == option && $2 ~ /\|/ { gsub(/\|/, " ", $2); print $2 }'
 }
@@ -20,5 +20,5 @@ _kiln() {
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }
 
-# With nothing else to offer, the shell offers files.
+# `-o default` makes the shell complete file names when nothing else matches.
 complete -o default -F _kiln kiln

@@ -2,16 +2,16 @@
 
 #include <ctype.h>
 
-#include "clients/cli/complain.h"
-#include "clients/cli/figures.h"
+#include "clients/cli/messages.h"
+#include "clients/cli/numbers.h"
 #include "protocol/json/json.h"
 
 static json_t *number_in(Text text) {
     double number;
-    return read_figure(text_trim(text), &number) ? json_from_double(number) : NULL;
+    return parse_number(text_trim(text), &number) ? json_from_double(number) : NULL;
 }
 
-// A number, numbers apart by commas, or a list in JSON.
+// Parses the value of --set: a number, numbers separated by commas, or a JSON list.
 static json_t *value_in(Text text) {
     if (text_starts_with(text_trim(text), "["))
         return json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, NULL);
@@ -29,7 +29,8 @@ static bool is_in_a_name(const char *at, Text text) {
            (isalnum((unsigned char)*at) || *at == '_');
 }
 
-// The server takes a constant that has no effect, and the answer would not show it.
+// Warns if a --set constant has no effect. The server accepts an unused constant silently, so a
+// misspelt name would go unnoticed.
 static void warn_if_unused(Text formula, Text name) {
     const char *end = formula.data + formula.size;
     bool is_named = false;
@@ -41,39 +42,40 @@ static void warn_if_unused(Text formula, Text name) {
         is_named = true;
         if ((at == formula.data || at[-1] == '\n') && text_starts_with(after, "=") &&
             !text_starts_with(after, "==")) {
-            remark("Warning: the formula sets %.*s itself, which hides --set.", SHOWN(name));
+            print_notice("Warning: the formula sets %.*s itself, which hides --set.", SHOWN(name));
             return;
         }
     }
     if (!is_named)
-        remark("Warning: the formula does not use %.*s.", SHOWN(name));
+        print_notice("Warning: the formula does not use %.*s.", SHOWN(name));
 }
 
 static bool set_constant(Cli *cli, json_t *constants, const char *setting) {
     Text value = text_of(setting), name = text_trim(text_split(&value, text_of("=")));
     if (!name.size || !value.data ||
         json_object_setn_new(constants, name.data, name.size, value_in(value)) < 0)
-        return refuse(cli, "--set takes NAME=VALUE, as in K=100 or w=1,2,3, not `%s`.", setting);
+        return usage_error(cli, "--set takes NAME=VALUE, as in K=100 or w=1,2,3, not `%s`.",
+                           setting);
     warn_if_unused(text_without_bom(cli->formula), name);
     return true;
 }
 
-char *gather_constants(Cli *cli, const Inputs *inputs) {
+char *gather_constants(Cli *cli, const JobFields *inputs) {
     Text given = text_without_bom(input_text(inputs, "constants"));
-    json_error_t mistake = {0};
+    json_error_t json_error = {0};
     json_auto_t *constants =
         given.size ? json_loadb(given.data, given.size,
-                                JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &mistake)
+                                JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &json_error)
                    : json_object();
     if (!json_is_object(constants))
-        return refuse(cli, "--constants must be a JSON object in UTF-8%s%s.", constants ? "" : ": ",
-                      constants ? "" : mistake.text),
+        return usage_error(cli, "--constants must be a JSON object in UTF-8%s%s.",
+                           constants ? "" : ": ", constants ? "" : json_error.text),
                NULL;
-    for (const Given *each = cli->given; each < cli->given + cli->given_count; each++)
+    for (const GivenOption *each = cli->given; each < cli->given + cli->given_count; each++)
         if (!strcmp(each->option->name, "set") && !set_constant(cli, constants, each->value))
             return NULL;
     char *text = json_text(constants);
     if (!text)
-        refuse_for_memory(cli);
+        report_out_of_memory(cli);
     return text;
 }

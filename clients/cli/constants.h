@@ -1,7 +1,8 @@
-// --set NAME=VALUE
+// The option --set NAME=VALUE, which gives a Monte Carlo formula a constant.
 #pragma once
 
 #include "clients/cli/inputs.h"
 
-// Returns the JSON of all constants, those of --constants too, for the caller to free; or NULL.
-char *gather_constants(Cli *cli, const Inputs *inputs);
+// Merges --constants and every --set into one JSON object. Returns its text for the caller to free,
+// or NULL.
+char *gather_constants(Cli *cli, const JobFields *inputs);

@@ -1,9 +1,9 @@
-// kiln montecarlo
+// The command `kiln montecarlo`.
 #include "base/cleanup.h"
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
 #include "clients/cli/constants.h"
-#include "clients/cli/figures.h"
+#include "clients/cli/messages.h"
+#include "clients/cli/numbers.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/shards.h"
 #include "protocol/json/json.h"
@@ -18,7 +18,7 @@ static const Option options[] = {
 };
 
 static void print_estimate(const json_t *mean, const json_t *error) {
-    puts(rounded_estimate(json_to_number(mean), json_to_number(error)).text);
+    puts(format_estimate(json_to_number(mean), json_to_number(error)).text);
 }
 
 static void print_estimates(json_t *means, const json_t *errors) {
@@ -26,7 +26,7 @@ static void print_estimates(json_t *means, const json_t *errors) {
     json_t *mean;
     size_t index;
     json_object_foreach (means, name, mean) {
-        print_plain(stdout, text_of(name));
+        print_sanitized(stdout, text_of(name));
         fputs(": ", stdout);
         print_estimate(mean, json_object_get(errors, name));
     }
@@ -44,26 +44,26 @@ static void print_warnings(const json_t *answer) {
     json_array_foreach (json_object_get(answer, "warnings"), index, warning) {
         json_t *output = json_object_get(warning, "output");
         AUTO_FREE char *name = output ? json_text(output) : NULL;
-        remark("Warning%s%.*s: %s", name ? " about " : "", name ? (int)strlen(name) - 1 : 0,
-               name ? name : "", json_string_at(warning, "detail"));
+        print_notice("Warning%s%.*s: %s", name ? " about " : "", name ? (int)strlen(name) - 1 : 0,
+                     name ? name : "", json_string_at(warning, "detail"));
     }
     if (!strcmp(json_string_at(answer, "stopped"), "timeout"))
-        remark("Warning: the job stopped at its timeout.");
+        print_notice("Warning: the job stopped at its timeout.");
 }
 
 static bool print_answer(Cli *cli, const char *text) {
     json_auto_t *answer = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
     if (!answer)
-        return refuse_for_memory(cli);
+        return report_out_of_memory(cli);
     if (argument(cli, "json")) {
         fputs(text, stdout);
     } else {
         print_estimates(json_object_get(answer, "mean"), json_object_get(answer, "std_error"));
         printf("%.0f samples, seed %.0f, ", json_number_at(answer, "samples"),
                json_number_at(answer, "seed"));
-        print_plain(stdout, text_of(json_string_at(answer, "method")));
+        print_sanitized(stdout, text_of(json_string_at(answer, "method")));
         fputs(" on ", stdout);
-        print_plain(stdout, text_of(json_string_at(answer, "device")));
+        print_sanitized(stdout, text_of(json_string_at(answer, "device")));
         putchar('\n');
     }
     fflush(stdout);
@@ -72,11 +72,11 @@ static bool print_answer(Cli *cli, const char *text) {
 }
 
 static bool run_estimate(Cli *cli) {
-    CLEANUP(inputs_release) Inputs inputs = {0};
-    bool is_typed_out =
+    CLEANUP(inputs_release) JobFields inputs = {0};
+    bool is_literal =
         cli->operand_count && strchr(cli->operands[0], '(') && access(cli->operands[0], F_OK) < 0;
-    if (is_typed_out || !cli->operand_count == !argument(cli, "formula"))
-        return refuse(cli, "Give one formula: a file, - for standard input, or -e TEXT.");
+    if (is_literal || !cli->operand_count == !argument(cli, "formula"))
+        return usage_error(cli, "Give one formula: a file, - for standard input, or -e TEXT.");
     if ((cli->operand_count && !add_file(cli, &inputs, "formula", cli->operands[0])) ||
         !add_options(cli, &inputs))
         return false;
@@ -102,7 +102,7 @@ const Command montecarlo_command = {
     "shown with its standard error.\n\n"
     "  $ kiln montecarlo -e '4 * (uniform()**2 + uniform()**2 < 1)'\n"
     "  $ kiln montecarlo model.py --set K=100 --rel-error 1e-4",
-    .most_operands = 1,
+    .max_operands = 1,
     options,
     montecarlo_options,
     run_estimate,

@@ -1,8 +1,8 @@
-// The text of --help, from which the build also makes the manual page.
+// Prints --help, from which the build also generates the manual page.
 #pragma once
 
 #include "clients/cli/cli.h"
 
-// `commands` ends in NULL.
+// Prints the help for `kiln` as a whole. `commands` ends with NULL.
 void print_overview(const Command *const *commands, bool with_all_options);
 void print_command_help(const Command *command);

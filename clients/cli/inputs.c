@@ -8,35 +8,35 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
-#include "clients/cli/complain.h"
-#include "clients/cli/figures.h"
+#include "clients/cli/messages.h"
+#include "clients/cli/numbers.h"
 
-#define LONGEST_STREAM (4 * GIB)
+#define MAX_STREAM_BYTES (4 * GIB)
 #define ANSWER_START "{\"result\": {"
 
-void inputs_release(Inputs *inputs) {
-    for (struct Input *input = inputs->items; input < inputs->items + inputs->count; input++)
+void inputs_release(JobFields *inputs) {
+    for (struct JobField *input = inputs->items; input < inputs->items + inputs->count; input++)
         if (input->mapping.size)
             munmap((void *)input->mapping.data, input->mapping.size);
 }
 
-static void add(Inputs *inputs, struct Input input) {
+static void add(JobFields *inputs, struct JobField input) {
     assert(inputs->count < MAX_INPUT_FIELDS);
     inputs->items[inputs->count++] = input;
 }
 
-void add_text(Inputs *inputs, const char *field, const char *text) {
-    add(inputs, (struct Input){field, .text = text});
+void add_text(JobFields *inputs, const char *field, const char *text) {
+    add(inputs, (struct JobField){field, .text = text});
 }
 
-// A pipe cannot be mapped, so what it brings goes into a file in memory. Returns that, or -1.
+// Copies a stream into a memfd, because a pipe cannot be mapped. Returns the memfd, or -1.
 static int drain(int stream) {
     AUTO_CLOSE int copy = memfd_create("input", MFD_CLOEXEC);
     char block[64 * KIB];
     ssize_t count = -1;
     for (size_t size = 0; copy >= 0 && (count = read(stream, block, sizeof block)) > 0;) {
         errno = EFBIG;
-        if ((size += (size_t)count) > LONGEST_STREAM ||
+        if ((size += (size_t)count) > MAX_STREAM_BYTES ||
             !write_all(copy, (Text){block, (size_t)count}))
             return -1;
     }
@@ -56,7 +56,8 @@ static bool map_file(int file, Text *mapping) {
     return mapping->data != MAP_FAILED;
 }
 
-// So that what `-o c.json` wrote can be read again. An array object holds no other braces.
+// If the file is a job's JSON answer, returns the array object inside it, so that the output of `-o
+// c.json` can be an input. An array object contains no nested braces.
 static Text array_within(Text file) {
     if (!text_starts_with(file, ANSWER_START))
         return file;
@@ -65,74 +66,75 @@ static Text array_within(Text file) {
     return end ? (Text){array.data, (size_t)(end + 1 - array.data)} : file;
 }
 
-static bool read_file(Cli *cli, Inputs *inputs, const char *path, Text *contents) {
+static bool read_file(Cli *cli, JobFields *inputs, const char *path, Text *contents) {
     bool is_stdin = !strcmp(path, "-");
     if (is_stdin && inputs->has_read_stdin)
-        return refuse(cli, "Only one input can come from standard input.");
+        return usage_error(cli, "Only one input can come from standard input.");
     inputs->has_read_stdin |= is_stdin;
     AUTO_CLOSE int file = is_stdin ? drain(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     const char *name = is_stdin ? "standard input" : path;
     if (!map_file(file, contents))
-        return refuse(cli, "Cannot read %s: %s.", name, strerror(errno));
-    return contents->size || refuse(cli, "There is nothing in %s.", name);
+        return usage_error(cli, "Cannot read %s: %s.", name, strerror(errno));
+    return contents->size || usage_error(cli, "There is nothing in %s.", name);
 }
 
-bool add_file(Cli *cli, Inputs *inputs, const char *field, const char *path) {
+bool add_file(Cli *cli, JobFields *inputs, const char *field, const char *path) {
     Text contents = {0};
     if (!read_file(cli, inputs, path, &contents))
         return false;
     add(inputs,
-        (struct Input){field, kiln_file(contents.data, contents.size), .mapping = contents});
+        (struct JobField){field, kiln_file(contents.data, contents.size), .mapping = contents});
     return true;
 }
 
-static bool is_typed_out(const char *operand) {
+static bool is_literal(const char *operand) {
     return access(operand, F_OK) < 0 &&
-           (*operand == '[' || *operand == '{' || read_figure(text_of(operand), &(double){0}));
+           (*operand == '[' || *operand == '{' || parse_number(text_of(operand), &(double){0}));
 }
 
-bool add_array(Cli *cli, Inputs *inputs, const char *field, const char *operand) {
-    if (*operand == '@' || is_typed_out(operand)) {
-        add(inputs, (struct Input){field, *operand == '@' ? kiln_kept(operand + 1)
-                                                          : kiln_file(operand, strlen(operand))});
+bool add_array(Cli *cli, JobFields *inputs, const char *field, const char *operand) {
+    if (*operand == '@' || is_literal(operand)) {
+        add(inputs,
+            (struct JobField){field, *operand == '@' ? kiln_kept(operand + 1)
+                                                     : kiln_file(operand, strlen(operand))});
         return true;
     }
     if (!add_file(cli, inputs, field, operand))
         return false;
-    struct Input *input = &inputs->items[inputs->count - 1];
+    struct JobField *input = &inputs->items[inputs->count - 1];
     Text array = array_within(input->mapping);
     input->value = kiln_file(array.data, array.size);
     return true;
 }
 
-static bool add_option(Cli *cli, Inputs *inputs, Given given) {
+static bool add_option(Cli *cli, JobFields *inputs, GivenOption given) {
     const Option *option = given.option;
     if (option->kind == VALUE_ARRAY)
         return add_array(cli, inputs, option->field, given.value);
-    if (option->kind == VALUE_JSON && !is_typed_out(given.value))
+    if (option->kind == VALUE_JSON && !is_literal(given.value))
         return add_file(cli, inputs, option->field, given.value);
     add_text(inputs, option->field, given.value);
     return true;
 }
 
-bool add_options(Cli *cli, Inputs *inputs) {
+bool add_options(Cli *cli, JobFields *inputs) {
     for (size_t i = 0; i < cli->given_count; i++)
         if (cli->given[i].option->field && !add_option(cli, inputs, cli->given[i]))
             return false;
     return true;
 }
 
-// The last one counts, as it does in a job.
-Text input_text(const Inputs *inputs, const char *field) {
-    for (const struct Input *input = inputs->items + inputs->count; input-- > inputs->items;)
+// If a field was added twice, the last value wins, as it does in a kiln_job.
+Text input_text(const JobFields *inputs, const char *field) {
+    for (const struct JobField *input = inputs->items + inputs->count; input-- > inputs->items;)
         if (!strcmp(input->field, field))
             return input->text ? text_of(input->text) : input->mapping;
     return (Text){0};
 }
 
-kiln_job *job_from(kiln_client *client, const char *kind, const Inputs *inputs) {
+kiln_job *job_from(kiln_client *client, const char *kind, const JobFields *inputs) {
     kiln_job *job = kiln_job_new(client, kind);
-    for (const struct Input *input = inputs->items; input < inputs->items + inputs->count;
+    for (const struct JobField *input = inputs->items; input < inputs->items + inputs->count;
          input++) {
         if (input->text)
             kiln_set_text(job, input->field, input->text);

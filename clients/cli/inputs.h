@@ -1,38 +1,39 @@
-// A job's fields, from the command line and the files that it names.
+// Collects a job's fields from the command line and from the files that it names.
 #pragma once
 
 #include "clients/cli/cli.h"
 
 enum { MAX_INPUT_FIELDS = 48 };
 
+// The fields to send with a job, and the mapped files that hold their bytes.
 typedef struct {
-    struct Input {
+    struct JobField {
         const char *field;
-        kiln_array value; // a file's bytes, or a kept array; or
+        kiln_array value; // a file's bytes or a kept array; unused if `text` is set
         const char *text;
         Text mapping;
     } items[MAX_INPUT_FIELDS];
     size_t count;
     bool has_read_stdin;
-} Inputs;
+} JobFields;
 
-void inputs_release(Inputs *inputs);
+void inputs_release(JobFields *inputs);
 
-void add_text(Inputs *inputs, const char *field, const char *text);
+void add_text(JobFields *inputs, const char *field, const char *text);
 
-// `path` may be - for standard input.
-bool add_file(Cli *cli, Inputs *inputs, const char *field, const char *path);
+// Adds a field whose value is the contents of a file. A `path` of - means standard input.
+bool add_file(Cli *cli, JobFields *inputs, const char *field, const char *path);
 
-// `operand` is a path, JSON, or @NAME.
-bool add_array(Cli *cli, Inputs *inputs, const char *field, const char *operand);
+// Adds an array field. `operand` is a path, JSON text, or @NAME for a kept array.
+bool add_array(Cli *cli, JobFields *inputs, const char *field, const char *operand);
 
-// Every option that stands for a field.
-bool add_options(Cli *cli, Inputs *inputs);
+// Adds a field for every given option that corresponds to a job field.
+bool add_options(Cli *cli, JobFields *inputs);
 
-// The text or the file's bytes; empty if there is no such field.
-Text input_text(const Inputs *inputs, const char *field);
+// Returns a field's text or its file's bytes. The result is empty if there is no such field.
+Text input_text(const JobFields *inputs, const char *field);
 
-// The inputs must outlast it.
-kiln_job *job_from(kiln_client *client, const char *kind, const Inputs *inputs);
+// Creates a job with the given fields. `inputs` must outlive the job.
+kiln_job *job_from(kiln_client *client, const char *kind, const JobFields *inputs);
 
 void release_job(kiln_job **job);

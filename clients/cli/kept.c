@@ -1,10 +1,10 @@
-// What a server keeps, arrays and jobs alike: kiln put, get, rm and cancel.
+// The commands that manage what a server keeps: `kiln put`, `get`, `rm` and `cancel`.
 #include <limits.h>
 
 #include "base/cleanup.h"
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
 #include "clients/cli/inputs.h"
+#include "clients/cli/messages.h"
 #include "clients/cli/output.h"
 
 static const Option put_options[] = {
@@ -12,13 +12,14 @@ static const Option put_options[] = {
 static const Option get_options[] = {
     OUTPUT_OPTION, {"format", "FORMAT", "in place of the extension's (json)", VALUE_TEXT}, {0}};
 
-// It may be written as a job's operand is.
+// Strips the optional @ from a kept array's name, so that the name can be written as in a job's
+// operand.
 static const char *name_in(const char *operand) {
     return operand + (*operand == '@');
 }
 
 static bool run_put(Cli *cli) {
-    CLEANUP(inputs_release) Inputs inputs = {0};
+    CLEANUP(inputs_release) JobFields inputs = {0};
     return add_array(cli, &inputs, "array", cli->operands[1]) &&
            succeeded(cli, kiln_put(cli->client, name_in(cli->operands[0]), &inputs.items->value,
                                    argument(cli, "dtype")));
@@ -33,9 +34,10 @@ static bool run_get(Cli *cli) {
     return succeeded(cli, file.data != NULL) && output_write(cli, file);
 }
 
-// As rm does, it goes on past one that is not there.
+// Applies `act` to each operand. Like rm(1), it continues past a name that does not exist.
 static bool for_each_operand(Cli *cli, bool (*act)(kiln_client *client, const char *name)) {
-    for (int i = 0; i < cli->operand_count && cli->status != STATUS_AWAY && !stop_signal; i++)
+    for (int i = 0; i < cli->operand_count && cli->status != STATUS_UNAVAILABLE && !stop_signal;
+         i++)
         succeeded(cli, act(cli->client, name_in(cli->operands[i])));
     return !cli->status;
 }
@@ -58,8 +60,8 @@ const Command put_command = {
     "NAME ARRAY",
     "Keep an array on the server, for jobs to name as @NAME",
     "  $ kiln put w weights.npy",
-    .least_operands = 2,
-    .most_operands = 2,
+    .min_operands = 2,
+    .max_operands = 2,
     put_options,
     .run = run_put,
 };
@@ -68,20 +70,20 @@ const Command get_command = {
     "NAME",
     "Fetch a kept array",
     "  $ kiln get w -o weights.csv",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     get_options,
     .run = run_get,
 };
 const Command rm_command = {
-    "rm",          "NAME...", "Delete kept arrays", .least_operands = 1, .most_operands = INT_MAX,
+    "rm",          "NAME...", "Delete kept arrays", .min_operands = 1, .max_operands = INT_MAX,
     .run = run_rm,
 };
 const Command cancel_command = {
     "cancel",
     "ID...",
     "Cancel jobs, or forget finished ones",
-    .least_operands = 1,
-    .most_operands = INT_MAX,
+    .min_operands = 1,
+    .max_operands = INT_MAX,
     .run = run_cancel,
 };

@@ -1,17 +1,18 @@
-// kiln status, kiln jobs, kiln ls
+// The commands `kiln status`, `kiln jobs` and `kiln ls`.
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
-#include "clients/cli/figures.h"
+#include "clients/cli/messages.h"
+#include "clients/cli/numbers.h"
 #include "protocol/arrays/array.h"
 #include "protocol/json/json.h"
 
-// These are answered at once, so a server that takes so long has hung.
-enum { PATIENCE_SECONDS = 10 };
+// The server answers a listing at once, so a server that takes this long is taken to have hung.
+enum { LISTING_TIMEOUT_SECONDS = 10 };
 
-// Prints a member that is text, and at least a space after it.
+// Prints a string member of `object`, padded to `width`. Unless `width` is 0, at least one space
+// follows.
 static void print_cell(const json_t *object, const char *key, int width) {
     Text text = text_of(json_string_at(object, key));
-    print_plain(stdout, text);
+    print_sanitized(stdout, text);
     printf("%*s", width > (int)text.size ? width - (int)text.size : width > 0, "");
 }
 
@@ -25,8 +26,8 @@ static void print_rows(const json_t *object, const char *key, void (*print)(cons
 }
 
 static void print_memory(const json_t *memory) {
-    printf("%s of %s", rounded_bytes(json_number_at(memory, "used")).text,
-           rounded_bytes(json_number_at(memory, "limit")).text);
+    printf("%s of %s", format_bytes(json_number_at(memory, "used")).text,
+           format_bytes(json_number_at(memory, "limit")).text);
 }
 
 static void print_worker(const json_t *worker) {
@@ -86,7 +87,7 @@ static void print_array(const json_t *array) {
     Shape shape;
     print_cell(array, "ref", 24);
     print_cell(array, "dtype", 10);
-    printf("%10s  %s", rounded_bytes(json_number_at(array, "bytes")).text,
+    printf("%10s  %s", format_bytes(json_number_at(array, "bytes")).text,
            shape_from_json(json_object_get(array, "shape"), &shape) ? shape_text(&shape).text : "");
 }
 
@@ -95,7 +96,7 @@ static void print_arrays(const json_t *page) {
 }
 
 static bool list(Cli *cli, const char *(*fetch)(kiln_client *), void (*print)(const json_t *page)) {
-    kiln_set_timeout(cli->client, PATIENCE_SECONDS);
+    kiln_set_timeout(cli->client, LISTING_TIMEOUT_SECONDS);
     const char *text = fetch(cli->client);
     if (!succeeded(cli, text != NULL))
         return false;
@@ -104,7 +105,7 @@ static bool list(Cli *cli, const char *(*fetch)(kiln_client *), void (*print)(co
         fputs(text, stdout);
     else if (page)
         print(page);
-    return page || refuse_for_memory(cli);
+    return page || report_out_of_memory(cli);
 }
 
 static bool run_status(Cli *cli) {

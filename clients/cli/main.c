@@ -1,10 +1,10 @@
-// kiln: the command line, on libkiln.
+// The entry point of `kiln`: finds the command, and cancels its job on a signal.
 #include <errno.h>
 #include <stdlib.h>
 
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
 #include "clients/cli/help.h"
+#include "clients/cli/messages.h"
 #include "config.h"
 
 static const Command *const commands[] = {
@@ -21,7 +21,8 @@ static void on_stop_signal(int number) {
     kiln_interrupt(interruptible); // NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe
 }
 
-// A second signal ends the program at once. One that nohup has had ignored stays so.
+// Makes the signal cancel the running job; a second such signal ends the program at once. A signal
+// that is already ignored, as under nohup, stays ignored.
 static void cancel_on(int number) {
     struct sigaction before, action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESETHAND};
     if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
@@ -37,9 +38,9 @@ static bool find_command(Cli *cli, const char *name) {
     if (cli->command)
         return true;
     if (*name != '-' && nearest_is_close(&nearest))
-        return refuse(cli, "`%s` is not a command. Did you mean `%.*s`?", name,
-                      SHOWN(nearest.best));
-    return refuse(cli, "A command comes first, and `%s` is none. See `kiln --help`.", name);
+        return usage_error(cli, "`%s` is not a command. Did you mean `%.*s`?", name,
+                           SHOWN(nearest.best));
+    return usage_error(cli, "A command comes first, and `%s` is none. See `kiln --help`.", name);
 }
 
 static void run_command(Cli *cli, int argc, char **argv) {
@@ -73,9 +74,9 @@ int main(int argc, char **argv) {
     else
         run_command(&cli, argc - 1, argv + 1);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !cli.status)
-        refuse(&cli, "Cannot write the output: %s.", strerror(errno));
+        usage_error(&cli, "Cannot write the output: %s.", strerror(errno));
     free(cli.given);
-    if (stop_signal && cli.status) // so that a shell's loop stops too
+    if (stop_signal && cli.status) // die by the signal, so that a shell's loop stops too
         raise(stop_signal);
     return (int)cli.status;
 }

@@ -4,8 +4,9 @@
 
 #include "protocol/json/json.h"
 
-// All count alike. Weights from their own errors would favour those that missed a rare event. The
-// intervals add as the errors do, which keeps what Student's t has widened them by.
+// All shards have equal weight. Weighting by their own errors would favour the shards that missed a
+// rare event. The confidence intervals add in quadrature like the errors, which preserves their
+// widening by Student's t.
 kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t output) {
     kiln_estimate merged = {0};
     double half_width = 0;
@@ -24,15 +25,15 @@ kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t 
     return merged;
 }
 
-// As on the server, an output that has not varied is left out.
-double excess_error(const kiln_job *const *jobs, size_t count, const Whole *whole) {
+// As on the server, an output with no variation is left out of the tolerance test.
+double excess_error(const kiln_job *const *jobs, size_t count, const MergeSettings *settings) {
     double excess = 0;
     for (size_t output = 0; kiln_estimate_of(*jobs, output); output++) {
         kiln_estimate estimate = merged_estimate(jobs, count, output);
         if (estimate.std_error > 0)
             excess =
-                fmax(excess, estimate.std_error /
-                                 fmax(whole->abs_error, whole->rel_error * fabs(estimate.mean)));
+                fmax(excess, estimate.std_error / fmax(settings->abs_error,
+                                                       settings->rel_error * fabs(estimate.mean)));
     }
     return excess;
 }
@@ -46,11 +47,12 @@ bool has_any_stopped_on(const char *reason, const kiln_job *const *jobs, size_t 
     return false;
 }
 
+// The finished jobs of a sharded estimate, with their answers parsed as JSON.
 typedef struct {
     const kiln_job *const *jobs;
     size_t count;
     json_t *answers;
-} Parts;
+} ShardAnswers;
 
 static json_t *mean_of(kiln_estimate estimate) {
     return json_from_double(estimate.mean);
@@ -64,45 +66,47 @@ static json_t *interval_of(kiln_estimate estimate) {
     return json_pack("[oo]", json_from_double(estimate.low), json_from_double(estimate.high));
 }
 
-// One figure for each output, in the shape that the jobs' means have.
-static json_t *per_output(Parts parts, json_t *(*figure)(kiln_estimate)) {
-    json_auto_t *all = json_copy(json_object_get(json_array_get(parts.answers, 0), "mean"));
-    for (size_t output = 0; kiln_estimate_of(*parts.jobs, output); output++) {
-        kiln_estimate estimate = merged_estimate(parts.jobs, parts.count, output);
+// Returns one statistic of each merged output, as a number, list or object shaped like the shards'
+// `mean`.
+static json_t *per_output(ShardAnswers shards, json_t *(*statistic)(kiln_estimate)) {
+    json_auto_t *all = json_copy(json_object_get(json_array_get(shards.answers, 0), "mean"));
+    for (size_t output = 0; kiln_estimate_of(*shards.jobs, output); output++) {
+        kiln_estimate estimate = merged_estimate(shards.jobs, shards.count, output);
         if (!estimate.name && !json_is_array(all))
-            return figure(estimate);
-        if (estimate.name ? !json_put(all, estimate.name, figure(estimate))
-                          : json_array_set_new(all, output, figure(estimate)) < 0)
+            return statistic(estimate);
+        if (estimate.name ? !json_put(all, estimate.name, statistic(estimate))
+                          : json_array_set_new(all, output, statistic(estimate)) < 0)
             return NULL;
     }
     return json_incref(all);
 }
 
-static bool has_met_tolerance(Parts parts, const Whole *whole) {
-    double excess = excess_error(parts.jobs, parts.count, whole);
-    return excess > 0 ? excess <= 1 : whole->pilot_met_tolerance;
+static bool has_met_tolerance(ShardAnswers shards, const MergeSettings *settings) {
+    double excess = excess_error(shards.jobs, shards.count, settings);
+    return excess > 0 ? excess <= 1 : settings->pilot_met_tolerance;
 }
 
-static bool holds(const json_t *list, const json_t *item) {
+static bool list_contains(const json_t *list, const json_t *item) {
     for (size_t i = 0; i < json_array_size(list); i++)
         if (json_equal(item, json_array_get(list, i)))
             return true;
     return false;
 }
 
-static bool all_give(Parts parts, json_t *warning) {
+static bool all_shards_warn(ShardAnswers shards, json_t *warning) {
     size_t i;
     json_t *answer;
-    json_array_foreach (parts.answers, i, answer)
-        if (!holds(json_object_get(answer, "warnings"), warning))
+    json_array_foreach (shards.answers, i, answer)
+        if (!list_contains(json_object_get(answer, "warnings"), warning))
             return false;
     return true;
 }
 
-// A warning about any part is one about the whole. Where only some have not varied, the rest have
-// seen a rare event a few times.
-static json_t *warning_for_all(Parts parts, json_t *warning) {
-    if (strcmp(json_string_at(warning, "code"), "no_variation") != 0 || all_give(parts, warning))
+// Turns one shard's warning into a warning about the merged estimate. If only some shards saw no
+// variation, then the others saw a rare event just a few times, which is `few_effective_samples`.
+static json_t *warning_for_all(ShardAnswers shards, json_t *warning) {
+    if (strcmp(json_string_at(warning, "code"), "no_variation") != 0 ||
+        all_shards_warn(shards, warning))
         return json_incref(warning);
     return json_pack(
         "{ss ss sO*}", "code", "few_effective_samples", "detail",
@@ -110,22 +114,23 @@ static json_t *warning_for_all(Parts parts, json_t *warning) {
         json_object_get(warning, "output"));
 }
 
-// A chi-squared test, which shards with honest errors fail about once in 10^5 runs.
-static bool disagree_on(Parts parts, size_t output) {
-    kiln_estimate merged = merged_estimate(parts.jobs, parts.count, output);
-    double squares = 0, freedom = (double)parts.count - 1;
-    for (size_t i = 0; merged.std_error > 0 && i < parts.count; i++)
+// A chi-squared test of whether the shards' means differ by more than their errors allow. Shards
+// with correct errors fail it about once in 10^5 runs.
+static bool disagree_on(ShardAnswers shards, size_t output) {
+    kiln_estimate merged = merged_estimate(shards.jobs, shards.count, output);
+    double squares = 0, freedom = (double)shards.count - 1;
+    for (size_t i = 0; merged.std_error > 0 && i < shards.count; i++)
         squares += pow(
-            (kiln_estimate_of(parts.jobs[i], output)->mean - merged.mean) / merged.std_error, 2);
-    return squares / (double)parts.count > freedom + 6 * sqrt(2 * freedom) + 12;
+            (kiln_estimate_of(shards.jobs[i], output)->mean - merged.mean) / merged.std_error, 2);
+    return squares / (double)shards.count > freedom + 6 * sqrt(2 * freedom) + 12;
 }
 
-static bool warn_of_disagreement(Parts parts, json_t *warnings) {
-    bool is_scalar = json_is_number(json_object_get(json_array_get(parts.answers, 0), "mean"));
-    for (size_t output = 0; kiln_estimate_of(*parts.jobs, output); output++) {
-        if (!disagree_on(parts, output))
+static bool warn_of_disagreement(ShardAnswers shards, json_t *warnings) {
+    bool is_scalar = json_is_number(json_object_get(json_array_get(shards.answers, 0), "mean"));
+    for (size_t output = 0; kiln_estimate_of(*shards.jobs, output); output++) {
+        if (!disagree_on(shards, output))
             continue;
-        const char *name = kiln_estimate_of(*parts.jobs, output)->name;
+        const char *name = kiln_estimate_of(*shards.jobs, output)->name;
         json_auto_t *warning =
             json_pack("{ss ss}", "code", "few_effective_samples", "detail",
                       "The shards differ by more than their errors allow, so some have missed "
@@ -139,20 +144,20 @@ static bool warn_of_disagreement(Parts parts, json_t *warnings) {
     return true;
 }
 
-static json_t *warnings_of(Parts parts, const Whole *whole) {
+static json_t *warnings_of(ShardAnswers shards, const MergeSettings *settings) {
     json_auto_t *warnings = json_array();
     size_t i, j;
     json_t *answer, *own;
-    json_array_foreach (parts.answers, i, answer) {
+    json_array_foreach (shards.answers, i, answer) {
         json_array_foreach (json_object_get(answer, "warnings"), j, own) {
-            json_auto_t *warning = warning_for_all(parts, own);
-            if (!holds(warnings, warning) && !json_push(warnings, json_incref(warning)))
+            json_auto_t *warning = warning_for_all(shards, own);
+            if (!list_contains(warnings, warning) && !json_push(warnings, json_incref(warning)))
                 return NULL;
         }
     }
-    if (!warn_of_disagreement(parts, warnings))
+    if (!warn_of_disagreement(shards, warnings))
         return NULL;
-    if (whole->has_tolerance && !has_met_tolerance(parts, whole) &&
+    if (settings->has_tolerance && !has_met_tolerance(shards, settings) &&
         !json_push(
             warnings,
             json_pack("{ss ss}", "code", "tolerance_not_met", "detail",
@@ -161,19 +166,20 @@ static json_t *warnings_of(Parts parts, const Whole *whole) {
     return json_incref(warnings);
 }
 
-// What they all say, or else "mixed".
-static const char *agreed(Parts parts, const char *member) {
-    const char *first = json_string_at(json_array_get(parts.answers, 0), member);
-    for (size_t i = 1; i < parts.count; i++)
-        if (strcmp(first, json_string_at(json_array_get(parts.answers, i), member)) != 0)
+// Returns the string `member` if every shard's answer has the same value for it, and otherwise
+// "mixed".
+static const char *common_value(ShardAnswers shards, const char *member) {
+    const char *first = json_string_at(json_array_get(shards.answers, 0), member);
+    for (size_t i = 1; i < shards.count; i++)
+        if (strcmp(first, json_string_at(json_array_get(shards.answers, i), member)) != 0)
             return "mixed";
     return first;
 }
 
-static const char *why_stopped(Parts parts, const Whole *whole) {
-    if (has_any_stopped_on("timeout", parts.jobs, parts.count))
+static const char *why_stopped(ShardAnswers shards, const MergeSettings *settings) {
+    if (has_any_stopped_on("timeout", shards.jobs, shards.count))
         return "timeout";
-    return whole->has_tolerance && has_met_tolerance(parts, whole) ? "tolerance" : "samples";
+    return settings->has_tolerance && has_met_tolerance(shards, settings) ? "tolerance" : "samples";
 }
 
 static json_t *summary_of(const kiln_job *job) {
@@ -186,18 +192,18 @@ static json_t *summary_of(const kiln_job *job) {
                : NULL;
 }
 
-char *merged_answer(const kiln_job *const *jobs, size_t count, const Whole *whole) {
+char *merged_answer(const kiln_job *const *jobs, size_t count, const MergeSettings *settings) {
     json_auto_t *answers = json_array();
     for (size_t i = 0; i < count; i++)
         if (!json_push(answers, summary_of(jobs[i])))
             return NULL;
-    Parts parts = {jobs, count, answers};
-    json_auto_t *merged =
-        json_pack("{so so so sI sI ss ss so ss ss sO}", "mean", per_output(parts, mean_of),
-                  "std_error", per_output(parts, error_of), "ci95", per_output(parts, interval_of),
-                  "samples", (json_int_t)merged_estimate(jobs, count, 0).samples, "seed",
-                  (json_int_t)whole->seed, "method", agreed(parts, "method"), "stopped",
-                  why_stopped(parts, whole), "warnings", warnings_of(parts, whole), "backend",
-                  agreed(parts, "backend"), "device", agreed(parts, "device"), "shards", answers);
+    ShardAnswers shards = {jobs, count, answers};
+    json_auto_t *merged = json_pack(
+        "{so so so sI sI ss ss so ss ss sO}", "mean", per_output(shards, mean_of), "std_error",
+        per_output(shards, error_of), "ci95", per_output(shards, interval_of), "samples",
+        (json_int_t)merged_estimate(jobs, count, 0).samples, "seed", (json_int_t)settings->seed,
+        "method", common_value(shards, "method"), "stopped", why_stopped(shards, settings),
+        "warnings", warnings_of(shards, settings), "backend", common_value(shards, "backend"),
+        "device", common_value(shards, "device"), "shards", answers);
     return merged ? json_text(merged) : NULL;
 }

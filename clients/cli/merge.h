@@ -1,21 +1,25 @@
-// Independent estimates of one formula, made into one.
+// Merges independent Monte Carlo estimates (shards) of one formula into a single estimate.
 #pragma once
 
 #include <kiln.h>
 
-// What was asked of them all together.
+// The seed and the tolerance that the user asked of the merged estimate.
 typedef struct {
     uint64_t seed;
     bool has_tolerance;
     double rel_error, abs_error;
-    bool pilot_met_tolerance; // without variation, it did so only if the formula draws nothing
-} Whole;
+    // Decides whether the tolerance is met when no output varies. The pilot job meets it then only
+    // if the formula draws no random numbers.
+    bool pilot_met_tolerance;
+} MergeSettings;
 
 kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t output);
 
-// The merged error over the tolerance, for the output where that is greatest.
-double excess_error(const kiln_job *const *jobs, size_t count, const Whole *whole);
+// Returns the merged standard error divided by the tolerance, for the output where that ratio is
+// largest.
+double excess_error(const kiln_job *const *jobs, size_t count, const MergeSettings *settings);
 bool has_any_stopped_on(const char *reason, const kiln_job *const *jobs, size_t count);
 
-// The JSON of an answer, with the jobs' own under `shards`. For the caller to free; or NULL.
-char *merged_answer(const kiln_job *const *jobs, size_t count, const Whole *whole);
+// Returns the merged answer as JSON text, with each shard's own answer under `shards`. The caller
+// frees the text; NULL means that memory ran out.
+char *merged_answer(const kiln_job *const *jobs, size_t count, const MergeSettings *settings);

@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
+#include "clients/cli/messages.h"
 #include "protocol/formats/format.h"
 
 #define FORMAT_ROW(name) {#name, #name},
@@ -22,13 +22,15 @@ static const char *output_path(const Cli *cli) {
     return path && strcmp(path, "-") != 0 ? path : NULL;
 }
 
-// As opposed to a device or a pipe, which is written as it is.
+// True if the path is a regular file or does not exist, so that it can be replaced by a rename. A
+// device or a pipe is written in place.
 static bool is_replaced(const char *path) {
     struct stat status;
     return stat(path, &status) < 0 || S_ISREG(status.st_mode);
 }
 
-// A link stays, and the file that it leads to is replaced. For the caller to free.
+// Resolves symbolic links, so that the link's target is replaced and the link stays. The caller
+// frees the result.
 static char *real_path(const char *path) {
     char *real = realpath(path, NULL);
     return real ? real : strdup(path);
@@ -44,8 +46,8 @@ static bool can_write(const char *path) {
     return !is_replaced(path) || (real && access(dirname(real), W_OK) == 0);
 }
 
-static bool refuse_path(Cli *cli, const char *path) {
-    return refuse(cli, "Cannot write %s: %s.", path, strerror(errno));
+static bool report_write_error(Cli *cli, const char *path) {
+    return usage_error(cli, "Cannot write %s: %s.", path, strerror(errno));
 }
 
 static const char *format_of_path(const char *path) {
@@ -60,13 +62,13 @@ const char *output_format(Cli *cli) {
     const char *path = output_path(cli), *format = argument(cli, "format");
     if (!path && format && isatty(STDOUT_FILENO) && strcasecmp(format, "json") != 0 &&
         strcasecmp(format, "csv") != 0)
-        return refuse(cli, "A terminal cannot show %s. Give -o FILE.", format), NULL;
+        return usage_error(cli, "A terminal cannot show %s. Give -o FILE.", format), NULL;
     if (!path)
         return format ? format : "json";
     if (!can_write(path))
-        return refuse_path(cli, path), NULL;
+        return report_write_error(cli, path), NULL;
     if (!format && !(format = format_of_path(path)))
-        refuse(
+        usage_error(
             cli,
             "The name %s picks no format. Give --format, or end it in one of" FORMATS(LISTED) ".",
             path);
@@ -82,25 +84,26 @@ static mode_t mode_for(const char *path) {
 
 static bool replace(const char *given, Text contents) {
     AUTO_FREE char *path = real_path(given), *folder = real_path(given);
-    AUTO_FREE char *draft = path && folder ? text_format("%s/.kiln-XXXXXX", dirname(folder)) : NULL;
-    AUTO_CLOSE int file = draft ? mkostemp(draft, O_CLOEXEC) : -1;
+    AUTO_FREE char *temporary =
+        path && folder ? text_format("%s/.kiln-XXXXXX", dirname(folder)) : NULL;
+    AUTO_CLOSE int file = temporary ? mkostemp(temporary, O_CLOEXEC) : -1;
     if (file < 0)
         return false;
     if (fchmod(file, mode_for(path)) == 0 && write_all(file, contents) && fsync(file) == 0 &&
-        rename(draft, path) == 0)
+        rename(temporary, path) == 0)
         return true;
     int cause = errno;
-    unlink(draft);
+    unlink(temporary);
     return errno = cause, false;
 }
 
 bool output_write(Cli *cli, Text contents) {
     const char *path = output_path(cli);
     if (!path)
-        return write_all(STDOUT_FILENO, contents) || refuse_path(cli, "the output");
-    signal(SIGXFSZ, SIG_IGN); // so that a limit on sizes leaves no draft behind
+        return write_all(STDOUT_FILENO, contents) || report_write_error(cli, "the output");
+    signal(SIGXFSZ, SIG_IGN); // so that hitting a file size limit leaves no temporary file
     if (is_replaced(path))
-        return replace(path, contents) || refuse_path(cli, path);
+        return replace(path, contents) || report_write_error(cli, path);
     AUTO_CLOSE int device = open(path, O_WRONLY | O_CLOEXEC);
-    return (device >= 0 && write_all(device, contents)) || refuse_path(cli, path);
+    return (device >= 0 && write_all(device, contents)) || report_write_error(cli, path);
 }

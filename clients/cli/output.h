@@ -1,4 +1,4 @@
-// Where an array goes: to the file of -o, or else to standard output.
+// Writes a job's output array to the file named by -o, or else to standard output.
 #pragma once
 
 #include "clients/cli/cli.h"
@@ -9,8 +9,9 @@
             .letter = 'o'                                                                          \
     }
 
-// Checks, before any work is done, that it can be written. Returns the format to ask for, or NULL.
+// Checks that the output can be written, before any work is done. Returns the format to request
+// from the server, or NULL after reporting an error.
 const char *output_format(Cli *cli);
 
-// A file is replaced whole, or not at all.
+// Writes the output. A regular file is replaced atomically.
 bool output_write(Cli *cli, Text contents);

@@ -6,41 +6,42 @@
 
 #include "base/clock.h"
 #include "clients/cli/arguments.h"
-#include "clients/cli/complain.h"
-#include "clients/cli/figures.h"
+#include "clients/cli/messages.h"
+#include "clients/cli/numbers.h"
 
-#define QUIET_SECONDS 0.3
+#define BAR_DELAY_SECONDS 0.3
 #define ERASE_REST "\033[K"
 
-enum { BAR_WIDTH = 24, USUAL_COLUMNS = 80 };
+enum { BAR_WIDTH = 24, DEFAULT_COLUMNS = 80 };
 
-Bar bar_start(const Cli *cli) {
+ProgressBar bar_start(const Cli *cli) {
     const char *asked = argument(cli, "progress");
-    return (Bar){asked ? !strcasecmp(asked, "true") : isatty(STDERR_FILENO),
-                 .start = clock_seconds()};
+    return (ProgressBar){asked ? !strcasecmp(asked, "true") : isatty(STDERR_FILENO),
+                         .start = clock_seconds()};
 }
 
-// A line that wraps cannot be written over.
+// Returns the terminal's width. The bar must fit in it, because a wrapped line cannot be
+// overwritten.
 static int columns(void) {
     struct winsize size;
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
-                                                                       : USUAL_COLUMNS;
+                                                                       : DEFAULT_COLUMNS;
 }
 
-void bar_show(Bar *bar, double done, const kiln_estimate *estimate) {
+void bar_show(ProgressBar *bar, double done, const kiln_estimate *estimate) {
     double seconds = clock_seconds() - bar->start;
-    if (!bar->is_wanted || seconds < QUIET_SECONDS)
+    if (!bar->is_wanted || seconds < BAR_DELAY_SECONDS)
         return;
     char filled[BAR_WIDTH + 1] = "", line[256];
     done = fmin(fmax(done, 0), 1);
     memset(filled, '#', (size_t)(done * BAR_WIDTH));
     snprintf(line, sizeof line, "[%-*s] %3.0f%% %4.0f s  %s", BAR_WIDTH, filled, floor(100 * done),
-             seconds, estimate ? rounded_estimate(estimate->mean, estimate->std_error).text : "");
+             seconds, estimate ? format_estimate(estimate->mean, estimate->std_error).text : "");
     fprintf(stderr, "\r%.*s" ERASE_REST, columns() - 1, line);
     bar->is_shown = true;
 }
 
-void bar_remove(Bar *bar) {
+void bar_remove(ProgressBar *bar) {
     if (bar->is_shown)
         fputs("\r" ERASE_REST, stderr);
 }
@@ -50,9 +51,10 @@ static bool on_progress(const kiln_job *job, double done, void *bar) {
     return true;
 }
 
-// Only a submitted job can be watched. The other kind ends even if this program is killed.
+// Only an asynchronous job can report progress. Without a bar the job runs synchronously, so the
+// server cancels it even if this program is killed.
 bool run_with_bar(Cli *cli, kiln_job *job) {
-    Bar bar = bar_start(cli);
+    ProgressBar bar = bar_start(cli);
     bool is_done =
         bar.is_wanted ? kiln_submit(job) && kiln_wait(job, on_progress, &bar) : kiln_run(job);
     bar_remove(&bar);

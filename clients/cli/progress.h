@@ -1,4 +1,4 @@
-// A bar on standard error, for a job that takes long enough to want one.
+// A progress bar on standard error, which appears only once a job has run for a while.
 #pragma once
 
 #include "clients/cli/cli.h"
@@ -6,16 +6,17 @@
 #define PROGRESS_OPTION                                                                            \
     { "progress", "[=false]", "show a bar while a long job runs (on a terminal)", VALUE_FLAG }
 
+// The state of the progress bar.
 typedef struct {
     bool is_wanted, is_shown;
     double start;
-} Bar;
+} ProgressBar;
 
-Bar bar_start(const Cli *cli);
+ProgressBar bar_start(const Cli *cli);
 
-// `estimate` may be NULL.
-void bar_show(Bar *bar, double done, const kiln_estimate *estimate);
-void bar_remove(Bar *bar);
+// Draws the bar. `done` runs from 0 to 1, and `estimate` may be NULL.
+void bar_show(ProgressBar *bar, double done, const kiln_estimate *estimate);
+void bar_remove(ProgressBar *bar);
 
-// Runs the job, and reports its error.
+// Runs the job with a progress bar if one is wanted, and reports the job's error if it fails.
 bool run_with_bar(Cli *cli, kiln_job *job);

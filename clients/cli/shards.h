@@ -1,7 +1,9 @@
-// --shards: one estimate as several independent jobs, each on a connection of its own.
+// The option --shards, which runs one estimate as several independent jobs, each on its own
+// connection.
 #pragma once
 
 #include "clients/cli/inputs.h"
 
-// Returns the JSON of the merged answer, for the caller to free; or NULL.
-char *run_shards(Cli *cli, const Inputs *inputs);
+// Runs the shards. Returns the merged answer as JSON text for the caller to free, or NULL after
+// reporting an error.
+char *run_shards(Cli *cli, const JobFields *inputs);

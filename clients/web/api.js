@@ -1,8 +1,8 @@
-// Talks to the daemon. Paths are relative, so the page also works under a proxy's prefix.
+// Sends requests to the daemon. Paths are relative, so the page also works under a proxy's prefix.
 'use strict';
 
 /** @typedef {Object<string, string|File>} Fields A job's fields. */
-/** @typedef {RequestInit & {patience?: number}} Options `patience` is in milliseconds. */
+/** @typedef {RequestInit & {timeout?: number}} RequestOptions `timeout` is in milliseconds. */
 
 /** An error with the members of the daemon's report, such as `field`, `line` and `column`. */
 class Problem extends Error {
@@ -20,16 +20,16 @@ function pause(milliseconds) {
 }
 
 /**
- * One attempt. It reads the body too, since the daemon may go away in the middle of it.
+ * Sends a request once and reads its whole body, since the daemon may go away during the body.
  * @param {string} path
- * @param {Options} options
+ * @param {RequestOptions} options
  * @param {?string} token
  */
 async function exchange(path, options, token) {
     const headers = new Headers(options.headers);
     if (token)
         headers.set('Authorization', `Bearer ${token}`);
-    const signal = options.patience ? AbortSignal.timeout(options.patience) : options.signal;
+    const signal = options.timeout ? AbortSignal.timeout(options.timeout) : options.signal;
     try {
         const response = await fetch(path, {...options, headers, signal, cache : 'no-store'});
         const isProblem = response.headers.get('Content-Type') === 'application/problem+json';
@@ -40,9 +40,9 @@ async function exchange(path, options, token) {
 }
 
 /**
- * Sends a request, with a token if it turns out to need one. Any failure throws a Problem.
+ * Sends a request, and asks the user for a token if one is needed. Any failure throws a Problem.
  * @param {string} path
- * @param {Options} options
+ * @param {RequestOptions} options
  * @returns {Promise<{headers: Headers, body: Blob}>}
  */
 async function request(path, options) {
@@ -51,7 +51,7 @@ async function request(path, options) {
     if (response.ok)
         return {headers : response.headers, body};
     if (response.status === 401) {
-        if (token === currentToken() || !currentToken()) // else a newer one has been entered
+        if (token === currentToken() || !currentToken()) // otherwise retry with the newer token
             await askForToken();
         return request(path, options);
     }
@@ -62,7 +62,7 @@ async function request(path, options) {
 
 /**
  * @param {string} path
- * @param {Options} options
+ * @param {RequestOptions} options
  */
 async function requestJson(path, options = {}) {
     const {body} = await request(path, options);
@@ -71,9 +71,9 @@ async function requestJson(path, options = {}) {
 
 /**
  * @param {Fields} fields
- * @returns {Options}
+ * @returns {RequestOptions}
  */
-function posting(fields) {
+function postOptions(fields) {
     const body = new FormData();
     for (const [name, value] of Object.entries(fields))
         body.append(name, value);

@@ -1,4 +1,4 @@
-// Shows the last job as a command for a POSIX shell.
+// Shows the last job as a curl command for a POSIX shell.
 'use strict';
 
 /** @param {string} word */
@@ -13,7 +13,8 @@ function shellQuote(word) {
 function curlField(name, value) {
     if (typeof value === 'string')
         return '--form-string ' + shellQuote(`${name}=${value}`);
-    // curl has quoting of its own: it reads `;` and `,` in a bare name, and `-` as standard input.
+    // A file name needs curl's own quoting too: curl treats `;` and `,` as separators, and `-` as
+    // standard input.
     const escaped = value.name.replace(/["\\]/g, '\\$&');
     const path = /^\w[\w.-]*$/.test(value.name) ? value.name : `"./${escaped}"`;
     return '-F ' + shellQuote(`${name}=@${path}`);
@@ -22,7 +23,7 @@ function curlField(name, value) {
 /**
  * @param {string} path
  * @param {Fields} fields
- * @param {string} [output] The file for the answer.
+ * @param {string} [output] The file that curl should write the answer to.
  */
 function showCurl(path, fields, output) {
     const url = new URL(path, location.origin + location.pathname).href;
@@ -47,7 +48,7 @@ async function copyCurl() {
     try {
         await navigator.clipboard.writeText(byId('curl').textContent);
         fill('copied', 'Copied');
-    } catch { // plain HTTP beyond loopback has no clipboard
+    } catch { // browsers deny the clipboard to plain HTTP pages, except on loopback
         getSelection().selectAllChildren(byId('curl'));
         fill('copied', 'Selected: press Ctrl+C');
     }

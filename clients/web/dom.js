@@ -1,4 +1,4 @@
-// Builds the page's changing parts. Strings only ever become text nodes, never markup.
+// Helpers that build DOM nodes. Strings only ever become text nodes, never markup.
 'use strict';
 
 /** @param {string} id */
@@ -18,8 +18,8 @@ function element(tag, className, ...children) {
 }
 
 /**
- * Sets an element's children, unless they are so already: that would undo a selection, close an
- * open list and make a screen reader say it all again.
+ * Sets an element's children, unless they are unchanged. Replacing equal children would undo a
+ * selection, close an open list and make a screen reader repeat them.
  * @param {string} id
  * @param {...(Node|string)} children
  */
@@ -31,7 +31,7 @@ function fill(id, ...children) {
 }
 
 /**
- * A form's enabled fields, without the blank ones, for which the daemon has defaults.
+ * Returns a form's enabled fields. Blank fields are left out, so that the daemon's defaults apply.
  * @param {HTMLFormElement} form
  * @returns {Fields}
  */

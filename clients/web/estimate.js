@@ -8,7 +8,8 @@
 let plottedHistory = [];
 
 /**
- * Gives a number, a list and a dict one shape. Non-finite figures come as strings.
+ * Lists an estimate's outputs, whether its `mean` is a number, a list or a dict. The daemon sends
+ * non-finite values as strings.
  * @param {Estimate} estimate
  * @returns {Output[]}
  */
@@ -16,7 +17,7 @@ function outputsOf(estimate) {
     const isScalar = typeof estimate.mean !== 'object';
     const names = isScalar ? [ 'value' ] : Object.keys(estimate.mean);
     return names.map(name => {
-        const own = figures => isScalar ? figures : figures[name];
+        const own = values => isScalar ? values : values[name];
         const mean = Number(own(estimate.mean)), error = Number(own(estimate.std_error));
         const normal = [ mean - 1.96 * error, mean + 1.96 * error ];
         const [low, high] = estimate.ci95 ? own(estimate.ci95).map(Number) : normal;
@@ -28,7 +29,7 @@ function outputsOf(estimate) {
 function outputRow({name, mean, error, low, high}) {
     const show = value => formatToError(value, error);
     const cells = [ name, `${show(mean)} \u00b1 ${show(error)}`, `${show(low)} to ${show(high)}` ];
-    return element('tr', '', ...cells.map(words => element('td', '', words)));
+    return element('tr', '', ...cells.map(text => element('td', '', text)));
 }
 
 function plotChosenOutput() {
@@ -38,14 +39,14 @@ function plotChosenOutput() {
     drawPlot(byId('plot'), points.filter(each => Number.isFinite(each.high - each.low)));
 }
 
-/** @param {Estimate[]} history The last is the present estimate. */
+/** @param {Estimate[]} history The estimates so far; the last is the current estimate. */
 function showHistory(history) {
     const outputs = history.slice(-1).flatMap(outputsOf);
     plottedHistory = history;
     byId('outputs').hidden = !outputs.length;
     byId('plotted-label').hidden = outputs.length < 2;
     fill('output-rows', ...outputs.map(outputRow));
-    if (outputs.length) // the choice outlives a run, if the next has the same outputs
+    if (outputs.length) // the user's choice survives if the next run has the same outputs
         fill('plotted', ...outputs.map(each => new Option(each.name)));
     plotChosenOutput();
 }
@@ -55,7 +56,7 @@ function warningItem({detail, output}) {
     return element('li', '', output === undefined ? detail : `${output}: ${detail}`);
 }
 
-/** @param {Object} answer Of `POST /v1/montecarlo`. */
+/** @param {Object} answer The response of `POST /v1/montecarlo`. */
 function showAnswer(answer) {
     const {samples, method, seed, stopped, device} = answer;
     showHistory([...answer.history.slice(0, -1), answer ]);

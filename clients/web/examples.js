@@ -1,4 +1,4 @@
-// Formulas to start from, each small enough for a CPU.
+// Example formulas for the editor, each small enough for a CPU.
 'use strict';
 
 /** @type {Object<string, Fields>} */

@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Formats numbers for people to read.
 'use strict';
 
 /** @param {...string} facts */
@@ -20,7 +20,7 @@ function formatDuration(milliseconds) {
 }
 
 /**
- * The power of ten of the first digit.
+ * Returns the power of ten of a number's first digit.
  * @param {number} value
  */
 function exponentOf(value) {
@@ -41,7 +41,7 @@ function formatToPlace(value, place) {
 }
 
 /**
- * Rounds to the second digit of the error, since the digits after it are noise.
+ * Rounds a value to the second digit of its error, since later digits are noise.
  * @param {number} value
  * @param {number} error
  */

@@ -1,11 +1,12 @@
-// The formula editor. It runs an asynchronous job, so as to follow the estimate on its way.
+// The formula editor. It runs each formula as an asynchronous job, so that it can show the estimate
+// as it converges.
 'use strict';
 
-/** @typedef {{path?: string, isFinished?: boolean}} Run `path` comes once the job is accepted. */
+/** @typedef {{path?: string, isFinished?: boolean}} FormulaRun `path` is set on acceptance. */
 
 const formulaForm = byId('formula-form');
 
-/** @type {?Run} The run that the panel shows. Any other has been cancelled or replaced. */
+/** @type {?FormulaRun} The run that the panel shows. Any other has been cancelled or replaced. */
 let currentRun = null;
 
 function loadExample() {
@@ -15,7 +16,7 @@ function loadExample() {
 }
 
 /**
- * @param {?Run} run
+ * @param {?FormulaRun} run
  * @param {string} summary
  */
 function setRun(run, summary) {
@@ -29,7 +30,7 @@ function setRun(run, summary) {
 }
 
 /**
- * Quotes the line at fault, and puts the cursor there unless the formula has been edited since.
+ * Quotes the line that has the error, and moves the cursor there unless the formula has changed.
  * @param {string} formula
  * @param {{line: number, column?: number}} place The column counts code points.
  */
@@ -48,7 +49,7 @@ function pointAt(formula, {line, column = 1}) {
 
 /**
  * Shows a job's estimates until it ends or is no longer wanted.
- * @param {Run} run
+ * @param {FormulaRun} run
  */
 async function followRun(run) {
     const history = [];
@@ -59,7 +60,8 @@ async function followRun(run) {
             return;
         byId('progress').value = progress;
         if (estimate) {
-            // The last point moves on until it is 5% past the one before, so the plot stays small.
+            // The newest point is replaced until it has 5% more samples than the previous point,
+            // which limits the number of points in the plot.
             if (history.length > 1 && history.at(-1).samples < 1.05 * history.at(-2).samples)
                 history.pop();
             history.push(estimate);
@@ -71,8 +73,8 @@ async function followRun(run) {
 }
 
 /**
- * DELETE cancels an unfinished job, and forgets it only after it has stopped.
- * @param {Run} run
+ * Removes a job from the daemon. DELETE only cancels an unfinished job, so it is repeated.
+ * @param {FormulaRun} run
  */
 async function forgetRun({path, isFinished}) {
     try {
@@ -80,17 +82,17 @@ async function forgetRun({path, isFinished}) {
         if (!isFinished)
             setTimeout(forgetRun, 250, {path});
     } catch {
-        // The job has gone, or the daemon has.
+        // Either the job no longer exists or the daemon is unreachable; nothing is left to do.
     }
 }
 
 /**
- * @param {Run} run
+ * @param {FormulaRun} run
  * @param {Fields} fields
- * @returns {Promise<?Object>} The answer, if it is still wanted.
+ * @returns {Promise<?Object>} The answer, or null if the run was cancelled or replaced.
  */
 async function answerOf(run, fields) {
-    const options = {...posting(fields), headers : {Prefer : 'respond-async'}};
+    const options = {...postOptions(fields), headers : {Prefer : 'respond-async'}};
     const {job} = await requestJson('v1/montecarlo', options);
     run.path = `v1/jobs/${job}`;
     try {
@@ -116,7 +118,8 @@ async function runFormula(event) {
             return;
         setRun(null, '');
         showAnswer(answer);
-        showCurl('v1/montecarlo', {...fields, seed : String(answer.seed)}); // for the same answer
+        // With the seed, the curl command reproduces this answer.
+        showCurl('v1/montecarlo', {...fields, seed : String(answer.seed)});
     } catch (problem) {
         if (run !== currentRun)
             return;
@@ -135,7 +138,7 @@ function runOnShortcut(event) {
     }
 }
 
-/** An asynchronous job would otherwise run on after its page has closed. */
+/** Cancels the current job, which would otherwise keep running after the page has closed. */
 function abandonRun() {
     if (currentRun?.path)
         forgetRun(currentRun);

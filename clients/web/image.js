@@ -6,11 +6,11 @@ const imageForm = byId('image-form');
 /** @type {File} */
 let inputImage;
 
-/** Aborting it cancels the job under way, whose answer must not replace a newer one. */
+/** Cancels the filter job in flight, so that its answer cannot replace a newer answer. */
 let filtering = new AbortController();
 
 /**
- * Shows a file, with a link that saves it, or empties the figure.
+ * Shows an image file with a link that saves it, or empties the figure if `file` is null.
  * @param {'before'|'after'} id
  * @param {?File} file
  */
@@ -25,13 +25,14 @@ function showPicture(id, file) {
         picture.hidden = true;
         note.textContent = 'This browser cannot show this file. The link below saves it.';
     };
-    // Without its type, a file such as an SVG cannot be opened as a page of this origin.
+    // The file's media type is dropped, so that an SVG, say, cannot be opened as a page of this
+    // origin.
     const bytes = new Blob([ file ], {type : 'application/octet-stream'});
     picture.src = link.href = URL.createObjectURL(bytes);
     link.textContent = link.download = file.name;
 }
 
-/** The daemon refuses fields that the op would not use, so they are disabled too. */
+/** Hides and disables the fields that the chosen op does not use, since the daemon refuses them. */
 function showOpFields() {
     for (const label of imageForm.querySelectorAll('[data-ops]')) {
         const isUsed = label.dataset.ops.split(' ').includes(imageForm.elements.op.value);
@@ -40,13 +41,13 @@ function showOpFields() {
 }
 
 /**
- * Asks for PNG, which loses nothing and which every browser shows. What PNG cannot hold, such as
- * floats or several pages, comes in the input's own format.
+ * Runs the filter and asks for PNG, which is lossless and which every browser shows. A result that
+ * PNG cannot hold, such as floats or several pages, is requested in the input's own format.
  * @param {Fields} fields
  * @param {AbortSignal} signal
  */
 async function requestFilter(fields, signal) {
-    const send = sent => request('v1/filter', {...posting(sent), signal});
+    const send = sent => request('v1/filter', {...postOptions(sent), signal});
     const asPng = {...fields, format : 'png'};
     try {
         return {...await send(asPng), sent : asPng};
@@ -109,7 +110,7 @@ function takeTransfer(event) {
 }
 
 /** @param {DragEvent} event */
-function welcomeDrag(event) {
+function acceptDrag(event) {
     if (event.dataTransfer.types.includes('Files')) {
         event.preventDefault();
         document.body.classList.add('dragging');
@@ -129,7 +130,7 @@ byId('file').addEventListener('change', ({target}) => {
     Array.from(target.files).forEach(takeImage);
     target.value = ''; // so that the same file can be chosen again
 });
-addEventListener('dragover', welcomeDrag);
+addEventListener('dragover', acceptDrag);
 addEventListener('dragleave', () => document.body.classList.remove('dragging'));
 addEventListener('drop', takeTransfer);
 addEventListener('paste', takeTransfer);

@@ -1,4 +1,4 @@
-# The page stands first.
+# index.html must come first, because generate/console.py is given the first input.
 console_sources = files(
   'index.html',
   'api.js',

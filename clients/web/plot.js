@@ -20,7 +20,7 @@ function shape(tag, attributes, ...text) {
 /**
  * Maps values to pixels.
  * @param {number[]} values
- * @param {number} slack How far to look to each side, if the values are all but equal.
+ * @param {number} slack The margin on each side if the values are (almost) all equal.
  * @param {number} start
  * @param {number} end
  * @returns {Scale}
@@ -33,7 +33,7 @@ function scaleOf(values, slack, start, end) {
 }
 
 /**
- * The multiples of a step that lie on a scale.
+ * Returns the multiples of `step` that lie within a scale.
  * @param {Scale} scale
  * @param {number} step
  */
@@ -43,7 +43,7 @@ function ticksOf({from, to}, step) {
 }
 
 /**
- * A round step that gives up to six ticks.
+ * Returns a round step (1, 2 or 5 times a power of ten) that gives up to six ticks.
  * @param {Scale} scale
  */
 function roundStep({from, to}) {
@@ -52,7 +52,7 @@ function roundStep({from, to}) {
 }
 
 /**
- * @param {Scale} x Of the samples' logarithm.
+ * @param {Scale} x The scale of log10(samples).
  * @param {Scale} y
  */
 function sampleAxis(x, y) {

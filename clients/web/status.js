@@ -1,4 +1,4 @@
-// Keeps the workers, the queue, the memory and the faults up to date.
+// Polls /v1/status, and shows the workers, the queue, the memory and the faults.
 'use strict';
 
 /** @typedef {{used: number, limit: number, reserved?: number}} Memory */
@@ -11,7 +11,7 @@
 let knownWorkers = [];
 
 /**
- * Names the device of an answer that gives only its back end, if there is just one model.
+ * Returns the device name for a back end if all its workers have the same model, else the back end.
  * @param {string} backend
  */
 function deviceOf(backend) {
@@ -35,8 +35,8 @@ function workerItem({backend, device, state, restarts, detail, memory}) {
         item.append(element('p', 'note', detail));
     if (memory) {
         const [used, held, limit] = [ memory.used, memory.reserved, memory.limit ].map(formatBytes);
-        const words = `${used} used and ${held} reserved, of ${limit}`;
-        item.append(memoryBar(memory), element('p', 'note', words));
+        const text = `${used} used and ${held} reserved, of ${limit}`;
+        item.append(memoryBar(memory), element('p', 'note', text));
     }
     return item;
 }
@@ -64,17 +64,17 @@ function showStatus({version, workers, no_gpu, queue, memory, faults}) {
 
 /**
  * @param {'ready'|'down'} state
- * @param {string} words
+ * @param {string} text
  */
-function showConnection(state, words) {
+function showConnection(state, text) {
     byId('connection').className = `state ${state}`;
     byId('status').classList.toggle('stale', state === 'down');
-    fill('connection', words);
+    fill('connection', text);
 }
 
 async function watchStatus() {
     try {
-        showStatus(await requestJson('v1/status', {patience : 5000}));
+        showStatus(await requestJson('v1/status', {timeout : 5000}));
         showConnection('ready', 'Live');
     } catch (problem) {
         showConnection('down', `${problem.message} Trying again.`);

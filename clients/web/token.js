@@ -1,4 +1,4 @@
-// Asks for the token, and keeps it for as long as the tab lives.
+// Asks the user for a bearer token, and keeps it until the tab closes.
 'use strict';
 
 /** @type {Array<() => void>} The requests that wait for a token. */

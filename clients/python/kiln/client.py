@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from kiln.connection import Connection, Request
 from kiln.handles import Estimate, Job, Kept, Progress, result_of
-from kiln.request import file_of, job_request, plain
+from kiln.request import encode_field, job_request, to_json_types
 from kiln.tensors import Array
 
 DEFAULT_SERVER = "http://127.0.0.1:5456"
@@ -22,19 +22,19 @@ Operand = ArrayLike | Kept | File
 
 def array_path(array: str | Kept, **query: Any) -> str:
     name = array.name if isinstance(array, Kept) else array
-    given = {field: plain(value) for field, value in query.items() if value is not None}
+    given = {field: to_json_types(value) for field, value in query.items() if value is not None}
     return f"/v1/arrays/{quote(name, safe='')}?{urlencode(given)}"
 
 
 class Client:
-    """A Kiln server. Threads may share it, and each request reuses an idle connection.
+    """A client of a Kiln server. Threads may share it, and each request reuses an idle connection.
 
     `server` is a URL or unix:PATH, by default $KILN_SERVER, and `token` by default $KILN_TOKEN.
-    A `retryable` error is tried again up to `retries` times. `timeout` is the longest silence
-    to bear, in seconds.
+    A request that gets a `retryable` error is retried up to `retries` times. `timeout` is how long
+    the server may be silent, in seconds.
 
     A job's keyword arguments are its fields in the HTTP reference. An operand is an array, a
-    Kept one, or a file in any of Kiln's formats, as bytes or a Path.
+    Kept array, or a file in any of Kiln's formats, as bytes or a Path.
     """
 
     def __init__(
@@ -61,10 +61,10 @@ class Client:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().link.close()
+            self._idle.pop().http.close()
 
     def send(self, request: Request) -> Any:
-        if self._process != os.getpid():  # a forked child would read its parent's answers
+        if self._process != os.getpid():  # a forked child must not share its parent's sockets
             self._idle, self._process = deque(), os.getpid()
         try:
             connection = self._idle.pop()
@@ -106,19 +106,19 @@ class Client:
     @overload
     def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any: ...
     def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any:
-        """Gives an array, or a gradient's arrays by their names. With `store` they are Kept."""
+        """Returns an array, or a dict of a gradient's arrays. With `store`, they are Kept."""
         return self.run("filter", input=input, op=op, **fields)
 
     def montecarlo(
         self, formula: str | File, constants: Mapping[str, ArrayLike] | None = None, **fields: Any
     ) -> Estimate:
-        """`formula` is its text, or the Path of a file."""
+        """Estimates the expected value of `formula`, which is text or the Path of a file."""
         estimate: Estimate = self.run("montecarlo", formula=formula, constants=constants, **fields)
         return estimate
 
     def put(self, name: str, array: Operand, dtype: Any = None) -> Kept:
         """Keeps the array on the server, converted to `dtype` if that is given."""
-        request = Request("PUT", array_path(name, dtype=dtype), file_of("array", array))
+        request = Request("PUT", array_path(name, dtype=dtype), encode_field("array", array))
         return Kept.described(self, self.send(request))
 
     def get(self, name: str | Kept) -> Array:

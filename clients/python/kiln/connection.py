@@ -1,4 +1,4 @@
-"""A kept connection to a server, and a request on it, sent again as often as the server asks."""
+"""A keep-alive connection to a server, which retries requests that get a `retryable` error."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ class Request:
     path: str
     body: Body = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
-    timeout: float | None = None  # in place of the client's
+    timeout: float | None = None  # overrides the client's timeout
 
 
-class UnixHTTP(http.client.HTTPConnection):
+class UnixHTTPConnection(http.client.HTTPConnection):
     def __init__(self, path: str) -> None:
         super().__init__("localhost")
         self.path = path
@@ -40,39 +40,39 @@ class UnixHTTP(http.client.HTTPConnection):
         self.sock.connect(self.path)
 
 
-def link_to(server: str) -> tuple[http.client.HTTPConnection, str]:
-    """Not yet connected; and what stands before each path."""
+def make_http_connection(server: str) -> tuple[http.client.HTTPConnection, str]:
+    """Returns an unopened HTTP connection to the server, and the prefix of its URL paths."""
     if server.startswith("unix:"):
-        return UnixHTTP(server.removeprefix("unix:")), ""
+        return UnixHTTPConnection(server.removeprefix("unix:")), ""
     url = urlsplit(server if "://" in server else f"http://{server}")
     if url.scheme not in ("http", "https") or not url.hostname:
         raise ValueError(f"A server is http://HOST:PORT, https://… or unix:PATH, not {server!r}.")
     prefix = url.path.rstrip("/")
     if url.scheme == "http":
         return http.client.HTTPConnection(url.hostname, url.port or 80, CONNECT_SECONDS), prefix
-    trust = ssl.create_default_context(cafile=os.environ.get("KILN_CA_FILE") or None)
+    tls_context = ssl.create_default_context(cafile=os.environ.get("KILN_CA_FILE") or None)
     return http.client.HTTPSConnection(
-        url.hostname, url.port or 443, timeout=CONNECT_SECONDS, context=trust
+        url.hostname, url.port or 443, timeout=CONNECT_SECONDS, context=tls_context
     ), prefix
 
 
-def notice_a_lost_machine(link: socket.socket) -> None:
-    """A long job keeps the connection silent."""
-    link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+def enable_keepalive(sock: socket.socket) -> None:
+    """Enables TCP keepalive, to detect a dead server while a long job keeps the socket silent."""
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
     for name in ("TCP_KEEPIDLE", "TCP_KEEPINTVL"):
-        if link.family != socket.AF_UNIX and hasattr(socket, name):
-            link.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), PROBE_SECONDS)
+        if sock.family != socket.AF_UNIX and hasattr(socket, name):
+            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), PROBE_SECONDS)
 
 
-def has_been_closed(link: socket.socket) -> bool:
-    """Between requests nothing else makes it readable."""
+def has_been_closed(sock: socket.socket) -> bool:
+    """True if the server has closed an idle socket. Nothing else makes such a socket readable."""
     poll = select.poll()
-    poll.register(link, select.POLLIN)
+    poll.register(sock, select.POLLIN)
     return bool(poll.poll(0))
 
 
 def read_answer(response: http.client.HTTPResponse) -> Any:
-    """Arrays by their names, JSON, or a file's bytes."""
+    """Reads a response as a dict of arrays, parsed JSON, or a file's bytes; or raises its error."""
     kind = response.headers.get_content_type()
     if kind == tensors.MEDIA_TYPE:
         arrays = tensors.read(response)
@@ -93,34 +93,35 @@ class Connection:
     def __init__(self, server: str, token: str, retries: int, timeout: float | None) -> None:
         self.server, self.retries, self.timeout = server, retries, timeout
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.link, self.prefix = link_to(server)
-        self.retry_after = ""  # of the last response
+        self.http, self.prefix = make_http_connection(server)
+        self.retry_after = ""  # the last response's Retry-After header
 
     def failure(self, code: str, what: str, cause: Exception) -> ConnectionFailed:
         return ConnectionFailed({"code": code, "detail": f"{self.server} {what}: {cause}."})
 
     def connect(self) -> None:
-        if self.link.sock and not has_been_closed(self.link.sock):
+        if self.http.sock and not has_been_closed(self.http.sock):
             return
-        self.link.close()
+        self.http.close()
         try:
-            self.link.connect()
-            notice_a_lost_machine(self.link.sock)
+            self.http.connect()
+            enable_keepalive(self.http.sock)
         except OSError as cause:
-            self.link.close()
+            self.http.close()
             raise self.failure("unreachable", "does not answer", cause) from None
 
     def send(self, request: Request) -> http.client.HTTPResponse:
         length = {"Content-Length": str(sum(map(len, request.body)))}
         headers = {**self.headers, **request.headers, **length}
-        # A server that refuses a large body does not wait for its end.
+        # The server may refuse a large body and close before the upload ends; its response can
+        # still be read.
         with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-            self.link.request(request.method, self.prefix + request.path, request.body, headers)
-        return self.link.getresponse()
+            self.http.request(request.method, self.prefix + request.path, request.body, headers)
+        return self.http.getresponse()
 
     def attempt(self, request: Request) -> Any:
         self.connect()
-        self.link.sock.settimeout(request.timeout or self.timeout)
+        self.http.sock.settimeout(request.timeout or self.timeout)
         try:
             response = self.send(request)
             self.retry_after = response.headers.get("Retry-After", "")
@@ -128,7 +129,7 @@ class Connection:
         except KilnError:
             raise
         except BaseException as cause:
-            self.link.close()  # which cancels the job, after Ctrl-C too
+            self.http.close()  # closing cancels the job on the server, as Ctrl-C should
             if isinstance(cause, TimeoutError):
                 raise self.failure("timeout", "did not answer in time", cause) from None
             if isinstance(cause, (OSError, EOFError, http.client.HTTPException)):
@@ -142,7 +143,8 @@ class Connection:
             try:
                 return self.attempt(request)
             except KilnError as error:
-                # Asking again for the result of a job that has failed would only bring the same.
+                # A GET for the result of a failed job is not retried, because the stored error
+                # would never change.
                 if not error.retryable or (error.job and request.method == "GET"):
                     raise
             time.sleep(int(self.retry_after) if self.retry_after.isdigit() else 1)

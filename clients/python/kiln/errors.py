@@ -4,7 +4,7 @@ from typing import Any
 
 
 class KilnError(Exception):
-    """A request that failed. `report` is the whole report, and the rest are its members."""
+    """A failed request. `report` is the server's error report; other attributes are its members."""
 
     def __init__(self, report: dict[str, Any]) -> None:
         super().__init__(report)
@@ -26,7 +26,7 @@ class KilnError(Exception):
 
 
 class ConnectionFailed(KilnError, ConnectionError):
-    """No answer came. Its `code` is unreachable, connection_lost or timeout."""
+    """The server gave no response. `code` is unreachable, connection_lost or timeout."""
 
 
 def bad_answer(what: str, status: int | None = None) -> KilnError:

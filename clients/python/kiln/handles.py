@@ -1,4 +1,4 @@
-"""What the server gives back, other than arrays."""
+"""Results other than arrays: handles for kept arrays and for jobs, and Monte Carlo estimates."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from kiln.client import Client
 
 Progress = Callable[[dict[str, Any]], object]
-FIRST_PAUSE, LONGEST_PAUSE, PARTING_SECONDS = 0.001, 0.1, 5
+MIN_POLL_SECONDS, MAX_POLL_SECONDS, DELETE_TIMEOUT_SECONDS = 0.001, 0.1, 5
 
 
 @dataclass(frozen=True)
 class Kept:
-    """An array on the server, which stands for it in any job. It stays until it is deleted."""
+    """A handle for an array on the server, usable in any job. The array stays until deleted."""
 
     client: Client = dataclasses.field(repr=False, compare=False)
     name: str
@@ -48,7 +48,10 @@ class Kept:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The first three are numbers, lists or dicts, as the formula's last line is."""
+    """The result of a Monte Carlo job.
+
+    `mean`, `std_error` and `ci95` are numbers, lists or dicts, like the formula's last line.
+    """
 
     mean: Any
     std_error: Any
@@ -64,7 +67,7 @@ class Estimate:
 
 
 def result_of(client: Client, answer: Any) -> Any:
-    """An array, a kept one, a dict of either, an estimate, or a file that `format` asked for."""
+    """Converts a response to an array, a Kept, a dict of either, an Estimate, or a file's bytes."""
     if isinstance(answer, bytes):
         return answer
     if "mean" in answer:
@@ -90,38 +93,40 @@ class Job:
         return self.client.send(Request(method, path, timeout=timeout))
 
     def status(self) -> dict[str, Any]:
-        """Its `state` and `progress`, and a running estimate's `estimate`."""
+        """Returns the job's `state` and `progress`, and a running Monte Carlo job's `estimate`."""
         return dict(self._call("GET"))
 
     def cancel(self) -> None:
-        """Cancels it, or has the server forget it if it has finished."""
+        """Cancels the job, or removes it from the server if it has finished."""
         self._call("DELETE")
 
     def _await_end(self, progress: Progress | None) -> None:
-        pause = FIRST_PAUSE
+        pause = MIN_POLL_SECONDS
         while (status := self.status())["state"] in ("queued", "running"):
             if progress:
                 progress(status)
             time.sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            pause = min(2 * pause, MAX_POLL_SECONDS)
 
     def _forget(self, is_finished: bool) -> None:
-        """A server that does not answer must not hold up a caller who wants to leave."""
+        """Removes the job from the server, with a short timeout so that the caller can exit."""
         with contextlib.suppress(KilnError):
             for _ in range(1 if is_finished else 2):  # the first DELETE only cancels
-                self._call("DELETE", timeout=PARTING_SECONDS)
+                self._call("DELETE", timeout=DELETE_TIMEOUT_SECONDS)
 
     def wait(self, progress: Progress | None = None) -> Any:
-        """Takes its result, and has the server forget it.
+        """Waits for the job, returns its result, and removes the job from the server.
 
-        `progress` gets its status about ten times a second. Ctrl-C, or an exception from
-        `progress`, cancels the job.
+        `progress` is called with the job's status about ten times a second. Ctrl-C, or an
+        exception from `progress`, cancels the job.
         """
         try:
             self._await_end(progress)
             answer = self._call("GET", "/result")
         except BaseException as error:
-            if not isinstance(error, KilnError) or error.job:  # else it is worth another try
+            # After a failure to reach the server, the job is left there so that the caller can
+            # wait again.
+            if not isinstance(error, KilnError) or error.job:
                 self._forget(is_finished=isinstance(error, KilnError))
             raise
         self._forget(is_finished=True)

@@ -1,7 +1,7 @@
-"""A job's fields as a request.
+"""Encodes a job's fields as an HTTP request.
 
-Arrays make a safetensors body, which the server uses where it lies, and the rest a query.
-Anything that does not suit those makes a multipart form.
+Arrays form a safetensors body, which the server uses without copying, and the other fields form the
+query. A job with a file, a formula or long text is sent as a multipart form instead.
 """
 
 from __future__ import annotations
@@ -22,22 +22,22 @@ from kiln.connection import Body, Request
 from kiln.handles import Kept
 
 ARRAY_FIELDS = {"a", "b", "c", "input", "kernel"}
-LONGEST_QUERY = 2048  # before escaping
+MAX_QUERY_LENGTH = 2048  # characters of field values, before percent-encoding
 
 
-def plain(value: Any) -> Any:
-    """The value in the types that JSON has."""
+def to_json_types(value: Any) -> Any:
+    """Converts a value to the types that JSON can hold."""
     if isinstance(value, Kept):
         return {"ref": value.name}
     if isinstance(value, Mapping):
-        return {name: plain(item) for name, item in value.items()}
+        return {name: to_json_types(item) for name, item in value.items()}
     if isinstance(value, (list, tuple, range)):
-        return [plain(item) for item in value]
+        return [to_json_types(item) for item in value]
     if isinstance(value, (type, np.dtype)):
         return np.dtype(value).name
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
-    return plain(value.tolist()) if hasattr(value, "tolist") else value
+    return to_json_types(value.tolist()) if hasattr(value, "tolist") else value
 
 
 def is_file(value: Any) -> bool:
@@ -45,7 +45,7 @@ def is_file(value: Any) -> bool:
 
 
 def text_of(value: Any) -> str:
-    value = plain(value)
+    value = to_json_types(value)
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -56,8 +56,8 @@ def array_of(name: str, value: Any) -> tensors.Array:
     return array
 
 
-def file_of(name: str, value: Any, is_array: bool = True) -> Body:
-    """One field alone."""
+def encode_field(name: str, value: Any, is_array: bool = True) -> Body:
+    """Encodes one field as the body of a PUT or of a part in a multipart form."""
     if is_file(value):
         return [value if isinstance(value, bytes) else Path(value).read_bytes()]
     if is_array and not isinstance(value, Kept):
@@ -70,7 +70,7 @@ def form_request(path: str, fields: Mapping[str, Any]) -> Request:
     body: Body = []
     for name, value in fields.items():
         head = f'--{boundary}\r\nContent-Disposition: form-data; name="{quote(name)}"\r\n\r\n'
-        body += [head.encode(), *file_of(name, value, name in ARRAY_FIELDS), b"\r\n"]
+        body += [head.encode(), *encode_field(name, value, name in ARRAY_FIELDS), b"\r\n"]
     body.append(f"--{boundary}--\r\n".encode())
     headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
     return Request("POST", path, body, headers)
@@ -89,6 +89,6 @@ def job_request(kind: str, given: Mapping[str, Any]) -> Request:
         if name in ARRAY_FIELDS and not isinstance(value, Kept)
     }
     texts = {name: text_of(value) for name, value in fields.items() if name not in arrays}
-    if sum(map(len, texts.values())) > LONGEST_QUERY:
+    if sum(map(len, texts.values())) > MAX_QUERY_LENGTH:
         return form_request(path, fields)
     return Request("POST", f"{path}?{urlencode(texts)}", tensors.write(arrays) if arrays else [])

@@ -1,4 +1,4 @@
-"""Arrays as safetensors. The package of that name would copy every array twice."""
+"""Reads and writes safetensors. The `safetensors` package would copy every array twice."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 MEDIA_TYPE = "application/x-safetensors"
-LONGEST_HEADER = 2**20
+MAX_HEADER_BYTES = 2**20
 CODES = {
     "bool": "BOOL",
     "bfloat16": "BF16",
@@ -24,12 +24,12 @@ DTYPES = {code: name for name, code in CODES.items()}
 
 
 def bytes_of(array: Array) -> memoryview:
-    """Of a C-contiguous array, without a copy."""
+    """Returns a view of a C-contiguous array's bytes, without copying them."""
     return array.reshape(-1).view("uint8").data
 
 
 def write(arrays: Mapping[str, Array]) -> list[bytes | memoryview]:
-    """The file in pieces. Only an array that is not row-major and little-endian is copied."""
+    """Returns a safetensors file as a list of buffers, copying only arrays in another layout."""
     entries, values, end = {}, [], 0
     for name, array in arrays.items():
         if np.any(getattr(array, "mask", False)):
@@ -49,7 +49,7 @@ def write(arrays: Mapping[str, Array]) -> list[bytes | memoryview]:
 
 
 def read_array(stream: io.BufferedIOBase, dtype: str, shape: list[int]) -> Array:
-    """NumPy has no bfloat16, so that becomes float32."""
+    """Reads one tensor. NumPy has no bfloat16, so bfloat16 values are widened to float32."""
     array = np.empty(shape, "uint16" if dtype == "bfloat16" else dtype)
     if stream.readinto(bytes_of(array)) != array.nbytes:
         raise EOFError("the answer is cut short")
@@ -61,8 +61,8 @@ def read_array(stream: io.BufferedIOBase, dtype: str, shape: list[int]) -> Array
 
 
 def read(stream: io.BufferedIOBase) -> dict[str, Array]:
-    """Kiln writes the values in the order of their entries."""
-    length = min(int.from_bytes(stream.read(8), "little"), LONGEST_HEADER)
+    """Reads a safetensors file from the server, which writes tensors in the header's order."""
+    length = min(int.from_bytes(stream.read(8), "little"), MAX_HEADER_BYTES)
     return {
         name: read_array(stream, DTYPES[entry["dtype"]], entry["shape"])
         for name, entry in json.loads(stream.read(length)).items()

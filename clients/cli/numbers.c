@@ -1,4 +1,4 @@
-#include "clients/cli/figures.h"
+#include "clients/cli/numbers.h"
 
 #include <float.h>
 #include <math.h>
@@ -7,9 +7,9 @@
 #include "base/number.h"
 #include "base/size.h"
 
-enum { MAX_DECIMALS = 10, LARGEST_PLAIN_POWER = 12 };
+enum { MAX_DECIMALS = 10, MAX_FIXED_EXPONENT = 12 };
 
-bool read_figure(Text text, double *number) {
+bool parse_number(Text text, double *number) {
     const char *end = text.data + text.size;
     return number_read_double(text.data, end, number) == end;
 }
@@ -18,33 +18,33 @@ static int power_of(double number) {
     return (int)floor(log10(fabs(number)));
 }
 
-Figures rounded_estimate(double mean, double error) {
-    Figures figures;
-    char *out = figures.text;
+NumberText format_estimate(double mean, double error) {
+    NumberText formatted;
+    char *out = formatted.text;
     if (!isnormal(error) || !isfinite(mean)) {
-        snprintf(out, sizeof figures.text, "%.*g ± %.2g", DBL_DIG, mean, error);
-        return figures;
+        snprintf(out, sizeof formatted.text, "%.*g ± %.2g", DBL_DIG, mean, error);
+        return formatted;
     }
     error = number_round(error, 2);
     int place = power_of(error * 1.001) - 1, power = power_of(fmax(fabs(mean), error));
     double unit = pow(10, place),
            rounded = power - place < DBL_DIG ? round(mean / unit) * unit + 0.0 : mean;
-    if (place >= -MAX_DECIMALS && power <= LARGEST_PLAIN_POWER)
-        snprintf(out, sizeof figures.text, "%.*f ± %.*f", MAX(-place, 0), rounded, MAX(-place, 0),
+    if (place >= -MAX_DECIMALS && power <= MAX_FIXED_EXPONENT)
+        snprintf(out, sizeof formatted.text, "%.*f ± %.*f", MAX(-place, 0), rounded, MAX(-place, 0),
                  error);
     else
-        snprintf(out, sizeof figures.text, "%.*e ± %.1e",
+        snprintf(out, sizeof formatted.text, "%.*e ± %.1e",
                  rounded == 0 ? 0 : MIN(power_of(rounded * (1 + DBL_EPSILON)) - place, DBL_DIG + 1),
                  rounded, error);
-    return figures;
+    return formatted;
 }
 
-Figures rounded_bytes(double bytes) {
+NumberText format_bytes(double bytes) {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
-    Figures figures;
+    NumberText formatted;
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < LENGTH(units); unit++)
         bytes /= 1024;
-    snprintf(figures.text, sizeof figures.text, "%.*f %s", unit > 0, bytes, units[unit]);
-    return figures;
+    snprintf(formatted.text, sizeof formatted.text, "%.*f %s", unit > 0, bytes, units[unit]);
+    return formatted;
 }

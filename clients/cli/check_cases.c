@@ -1,4 +1,4 @@
-#include "clients/cli/trials.h"
+#include "clients/cli/check_cases.h"
 
 #include <math.h>
 
@@ -6,7 +6,8 @@
 
 enum { M = 96, K = 160, N = 72, HEIGHT = 37, WIDTH = 45, WINDOW = 9 };
 
-// Returns the job's output if it has this shape.
+// Returns the job's output `name` if it is a matrix of the given shape. Otherwise sets `wrong` and
+// returns NULL.
 static const kiln_array *matrix_from(const kiln_job *job, const char *name, size_t rows,
                                      size_t columns, Error *wrong) {
     const kiln_array *output = kiln_output(job, name);
@@ -16,19 +17,20 @@ static const kiln_array *matrix_from(const kiln_job *job, const char *name, size
     return NULL;
 }
 
-static bool check_value(const kiln_array *matrix, int row, int column, double known,
+static bool check_value(const kiln_array *matrix, int row, int column, double expected,
                         double tolerance, Error *wrong) {
     Dtype dtype = (Dtype)matrix->dtype;
     size_t index = (size_t)row * matrix->shape[1] + (size_t)column;
     double value = dtype_load(dtype, (char *)matrix->data + index * dtype_size(dtype));
-    return fabs(value - known) <= tolerance ||
+    return fabs(value - expected) <= tolerance ||
            fail(wrong, ERROR_SAMPLE, "At [%d, %d] it gave %.9g, not %.9g.", row, column, value,
-                known);
+                expected);
 }
 
-// With values of -1, 0 and 1, every type holds the product exactly.
-static bool run_product(const Trial *trial, kiln_job *job, Error *wrong) {
-    (void)trial;
+// Checks a product of matrices whose values are -1, 0 and 1, so that every type holds the result
+// exactly.
+static bool run_product(const CheckCase *check, kiln_job *job, Error *wrong) {
+    (void)check;
     int8_t a[M][K], b[K][N];
     for (int k = 0; k < K; k++) {
         for (int i = 0; i < M; i++)
@@ -50,32 +52,33 @@ static bool run_product(const Trial *trial, kiln_job *job, Error *wrong) {
     return result != NULL;
 }
 
-// It rises along both axes, and a mean over it gains the window's variance.
-static double bowl(int row, int column) {
+// The test image. It increases along both axes, so a window's minimum and maximum lie at its
+// corners; and it is quadratic in the column, so a mean adds the window's variance.
+static double test_image(int row, int column) {
     return (column + 1) * (column + 1) + row / 4.0;
 }
 
-static bool run_filter(const Trial *trial, kiln_job *job, Error *wrong) {
+static bool run_filter(const CheckCase *check, kiln_job *job, Error *wrong) {
     float image[HEIGHT][WIDTH];
     for (int at = 0; at < HEIGHT * WIDTH; at++)
-        image[at / WIDTH][at % WIDTH] = (float)bowl(at / WIDTH, at % WIDTH);
+        image[at / WIDTH][at % WIDTH] = (float)test_image(at / WIDTH, at % WIDTH);
     kiln_array input = kiln_matrix(KILN_FLOAT32, HEIGHT, WIDTH, image);
     kiln_set_array(job, "input", &input);
-    kiln_set_text(job, "op", trial->name);
-    const char *name = trial->scale != 0 ? "result" : "gy";
+    kiln_set_text(job, "op", check->name);
+    const char *name = check->scale != 0 ? "result" : "gy";
     const kiln_array *result = kiln_run(job) ? matrix_from(job, name, HEIGHT, WIDTH, wrong) : NULL;
     for (int row = WINDOW / 2; result && row < HEIGHT - WINDOW / 2; row++)
         for (int column = WINDOW / 2; column < WIDTH - WINDOW / 2; column++)
             if (!check_value(result, row, column,
-                             trial->scale * bowl(row + trial->rows, column + trial->columns) +
-                                 trial->offset,
+                             check->scale * test_image(row + check->rows, column + check->columns) +
+                                 check->offset,
                              2e-3, wrong))
                 return false;
     return result != NULL;
 }
 
-static bool run_estimate(const Trial *trial, kiln_job *job, Error *wrong) {
-    (void)trial;
+static bool run_estimate(const CheckCase *check, kiln_job *job, Error *wrong) {
+    (void)check;
     kiln_set_text(job, "formula", "4 * sqrt(1 - uniform()**2) + normal() / 10");
     kiln_set_number(job, "samples", 2e5);
     kiln_set_number(job, "seed", 1);
@@ -87,7 +90,7 @@ static bool run_estimate(const Trial *trial, kiln_job *job, Error *wrong) {
 
 #define CORNER "[[2, 0, 0], [0, 0, 0], [0, 0, 0]]"
 
-const Trial trials[] = {
+const CheckCase check_cases[] = {
     {"matmul", "float64", {{"dtype", "float64"}}, run_product},
     {"matmul", "float32", {{"dtype", "float32"}}, run_product},
     {"matmul", "tf32", {{"dtype", "float32"}, {"precision", "tf32"}}, run_product},

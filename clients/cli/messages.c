@@ -1,4 +1,4 @@
-#include "clients/cli/complain.h"
+#include "clients/cli/messages.h"
 
 #include <ctype.h>
 
@@ -6,26 +6,26 @@
 #include "clients/cli/arguments.h"
 #include "protocol/json/json.h"
 
-enum { LONGEST_MESSAGE = 2048 };
+enum { MAX_MESSAGE_BYTES = 2048 };
 
-void print_plain(FILE *out, Text text) {
+void print_sanitized(FILE *out, Text text) {
     for (size_t i = 0; i < text.size; i++)
         fputc(iscntrl((unsigned char)text.data[i]) ? ' ' : text.data[i], out);
 }
 
-void remark(const char *format, ...) {
-    char message[LONGEST_MESSAGE];
+void print_notice(const char *format, ...) {
+    char message[MAX_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fputs("kiln: ", stderr);
-    print_plain(stderr, text_of(message));
+    print_sanitized(stderr, text_of(message));
     fputc('\n', stderr);
 }
 
-bool refuse(Cli *cli, const char *format, ...) {
-    char message[LONGEST_MESSAGE];
+bool usage_error(Cli *cli, const char *format, ...) {
+    char message[MAX_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
@@ -37,11 +37,12 @@ bool refuse(Cli *cli, const char *format, ...) {
                         &(kiln_error){"invalid_argument", message, .json = json ? json : "{}"});
 }
 
-bool refuse_for_memory(Cli *cli) {
+bool report_out_of_memory(Cli *cli) {
     return report_error(cli, kiln_last_error(NULL));
 }
 
-// Lines end in LF, CR or both, as the server counts them.
+// Returns line `number` of the text, counted from 1. As on the server, a line ends in LF, CR or
+// CRLF.
 static Text line_of(Text text, int number) {
     const char *start = text.data, *end = start, *last = text.data + text.size;
     for (; end < last; end++) {
@@ -55,24 +56,25 @@ static Text line_of(Text text, int number) {
     return (Text){start, (size_t)(end - start)};
 }
 
-static void point_into(Text formula, const kiln_error *error) {
+static void quote_formula_line(Text formula, const kiln_error *error) {
     int margin = fprintf(stderr, "%5d | ", error->line);
-    print_plain(stderr, line_of(text_without_bom(formula), error->line));
+    print_sanitized(stderr, line_of(text_without_bom(formula), error->line));
     fputc('\n', stderr);
     if (error->column)
         fprintf(stderr, "%*s%*s\n", margin, "| ", error->column, "^");
 }
 
-static Status status_for(const kiln_error *error) {
+static ExitStatus status_for(const kiln_error *error) {
     Text code = text_of(error->code);
     if (text_is(code, "invalid_argument"))
         return STATUS_USAGE;
-    bool is_away = text_is(code, "unreachable") || text_is(code, "connection_lost") ||
-                   (text_is(code, "timeout") && !error->status);
-    return is_away || error->retryable ? STATUS_AWAY : STATUS_FAILED;
+    bool is_unavailable = text_is(code, "unreachable") || text_is(code, "connection_lost") ||
+                          (text_is(code, "timeout") && !error->status);
+    return is_unavailable || error->retryable ? STATUS_UNAVAILABLE : STATUS_FAILED;
 }
 
-// The server does not say whose file it was reading.
+// True if the error is about a malformed input file. The server's message does not name the field,
+// so the caller adds it.
 static bool is_about_a_file(const kiln_error *error) {
     return error->field && *error->field && !strcmp(error->code, "malformed_body");
 }
@@ -83,19 +85,20 @@ bool report_error(Cli *cli, const kiln_error *error) {
     if (argument(cli, "json"))
         puts(error->json);
     if (error->status == 401)
-        remark("This server needs a valid token in KILN_TOKEN.");
+        print_notice("This server needs a valid token in KILN_TOKEN.");
     else if (is_about_a_file(error))
-        remark("In `%s`: %s", error->field, error->detail);
+        print_notice("In `%s`: %s", error->field, error->detail);
     else
-        remark("%s", stop_signal ? "Interrupted." : error->detail);
+        print_notice("%s", stop_signal ? "Interrupted." : error->detail);
     if (error->line && cli->formula.size &&
         (!strcmp(error->code, "formula_error") || !strcmp(error->code, "sample_error")))
-        point_into(cli->formula, error);
+        quote_formula_line(cli->formula, error);
     if (cli->formula.size && error->line && strstr(error->detail, "`constants`"))
-        remark("A constant is given by --set NAME=VALUE.");
+        print_notice("A constant is given by --set NAME=VALUE.");
     if (cuda)
-        remark("GPU %d: %s (%d) from %s, in the %s phase%s%s", cuda->device, cuda->name, cuda->code,
-               cuda->call, cuda->phase, *cuda->kernel ? " of " : "", cuda->kernel);
+        print_notice("GPU %d: %s (%d) from %s, in the %s phase%s%s", cuda->device, cuda->name,
+                     cuda->code, cuda->call, cuda->phase, *cuda->kernel ? " of " : "",
+                     cuda->kernel);
     return false;
 }
 

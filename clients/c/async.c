@@ -1,15 +1,16 @@
-// Jobs that are submitted now, and waited for later.
+// Asynchronous jobs: submitting, polling and cancelling.
 #include <math.h>
 
 #include "base/cleanup.h"
 #include "clients/c/job.h"
 #include "protocol/json/json.h"
 
-#define FIRST_PAUSE 0.001
-#define LONGEST_PAUSE 0.1
+#define MIN_POLL_SECONDS 0.001
+#define MAX_POLL_SECONDS 0.1
 
-// A server that does not answer must not hold up a caller who wants to leave.
-enum { PARTING_SECONDS = 5 };
+// The timeout for deleting a job. It is short so that a silent server cannot hold up a caller who
+// wants to exit.
+enum { DELETE_TIMEOUT_SECONDS = 5 };
 
 static bool set_text(kiln_job *job, char **text, const char *value) {
     free(*text);
@@ -17,7 +18,8 @@ static bool set_text(kiln_job *job, char **text, const char *value) {
 }
 
 kiln_job *kiln_job_find(kiln_client *client, const char *id) {
-    kiln_job *job = kiln_job_new(client, "unknown"); // until its status tells
+    // The first status response gives the real kind.
+    kiln_job *job = kiln_job_new(client, "unknown");
     if (!job || set_text(job, &job->id, id ? id : ""))
         return job;
     kiln_job_free(job);
@@ -31,7 +33,7 @@ const char *kiln_job_id(const kiln_job *job) {
 bool kiln_submit(kiln_job *job) {
     if (!job || !job_send(job, true))
         return false;
-    json_auto_t *status = answer_json(&job->answer, "job", &job->client->report);
+    json_auto_t *status = response_json(&job->response, "job", &job->client->report);
     return status && set_text(job, &job->id, json_string_at(status, "job"));
 }
 
@@ -41,7 +43,7 @@ static bool is_submitted(kiln_job *job) {
 }
 
 static char *path_of(const kiln_job *job, const char *tail) {
-    AUTO_FREE char *id = escaped(job->id);
+    AUTO_FREE char *id = percent_encode(job->id);
     return id ? text_format("/v1/jobs/%s%s", id, tail) : NULL;
 }
 
@@ -52,14 +54,14 @@ bool kiln_cancel(kiln_job *job) {
     return transfer_text(job->client, "DELETE", path) != NULL;
 }
 
-// Has the server forget it, which for an unfinished job takes a DELETE that cancels it first. This
-// leaves the client's report as it was.
-static void part_with(kiln_job *job, bool is_finished) {
+// Removes the job from the server. An unfinished job takes two DELETEs: the first cancels it, and
+// the second forgets it. The client's last error is preserved.
+static void delete_from_server(kiln_job *job, bool is_finished) {
     kiln_client *client = job->client;
     ErrorReport report = client->report;
     double timeout = client->timeout;
     client->report = (ErrorReport){0};
-    client->timeout = PARTING_SECONDS;
+    client->timeout = DELETE_TIMEOUT_SECONDS;
     client->is_interrupted = false;
     if (kiln_cancel(job) && !is_finished)
         (void)kiln_cancel(job);
@@ -71,9 +73,9 @@ static void part_with(kiln_job *job, bool is_finished) {
 static bool await_end(kiln_job *job, kiln_progress *progress, void *context) {
     ErrorReport *report = &job->client->report;
     AUTO_FREE char *path = path_of(job, "");
-    for (double pause = FIRST_PAUSE;; pause = fmin(2 * pause, LONGEST_PAUSE)) {
+    for (double pause = MIN_POLL_SECONDS;; pause = fmin(2 * pause, MAX_POLL_SECONDS)) {
         json_auto_t *status = transfer_json(job->client, path, "state");
-        if (!status && pause > FIRST_PAUSE && report->error.status == 404)
+        if (!status && pause > MIN_POLL_SECONDS && report->error.status == 404)
             return report_fail(report, "connection_lost",
                                "The server has lost the job. It may have been restarted.");
         if (!status || !set_text(job, &job->kind, json_string_at(status, "kind")) ||
@@ -90,16 +92,18 @@ static bool await_end(kiln_job *job, kiln_progress *progress, void *context) {
     }
 }
 
-// The server keeps an answer that could not be taken, for another try.
+// If the result cannot be downloaded, the job is left on the server so that the caller can try
+// again.
 bool kiln_wait(kiln_job *job, kiln_progress *progress, void *context) {
     if (!is_submitted(job))
         return false;
     AUTO_FREE char *path = path_of(job, "/result");
-    Request request = {"GET", path, .wanted = job_wanted(job), .answer = &job->answer};
+    HttpRequest request = {"GET", path, .destinations = job_destinations(job),
+                           .response = &job->response};
     bool is_done = await_end(job, progress, context) && transfer(job->client, &request) &&
-                   job_read_answer(job);
+                   job_read_response(job);
     const kiln_error *error = kiln_last_error(job->client);
     if (is_done || *error->job || !strcmp(error->code, "cancelled"))
-        part_with(job, is_done || *error->job);
+        delete_from_server(job, is_done || *error->job);
     return is_done;
 }

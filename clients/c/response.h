@@ -1,0 +1,36 @@
+// Receives the body of an HTTP response: as text, or as tensors that are written straight into the
+// caller's arrays.
+#pragma once
+
+#include "clients/c/arrays.h"
+
+// The body of one HTTP response, as far as it has been received.
+typedef struct {
+    char *text; // NUL-terminated; for a safetensors response, only the header
+    size_t size, capacity;
+    NamedArrays arrays;
+    void *owned[MAX_ARRAYS]; // buffers for the outputs that the caller gave no array for
+    BufferList values;       // where the tensors' bytes go, in order
+} ResponseBody;
+
+// Frees the response body and leaves the struct empty. A zeroed struct is valid input.
+void response_clear(ResponseBody *response);
+
+static inline Text response_text(const ResponseBody *response) {
+    return (Text){response->text ? response->text : "", response->size};
+}
+
+// True if the array points into memory that response_clear would free.
+bool response_owns(const ResponseBody *response, const kiln_array *array);
+
+// Both functions append the next bytes of the response body.
+bool response_append_text(ResponseBody *response, Text part, ErrorReport *report);
+bool response_append_tensors(ResponseBody *response, Text part, const NamedArrays *destinations,
+                             ErrorReport *report);
+
+// Checks that a finished safetensors response held all the values that its header announced.
+bool response_check_tensors(ResponseBody *response, ErrorReport *report);
+
+// Parses the response as JSON. Returns NULL, with an error, unless the body is an object that has
+// `member`.
+json_t *response_json(const ResponseBody *response, const char *member, ErrorReport *report);

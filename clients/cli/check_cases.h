@@ -1,0 +1,24 @@
+// The test cases of `kiln check`: jobs whose answers are known without any of the server's code.
+#pragma once
+
+#include <kiln.h>
+
+#include "base/error.h"
+
+typedef struct CheckCase CheckCase;
+// One job with a known answer.
+struct CheckCase {
+    const char *kind, *name;
+    const char *fields[2][2];
+
+    // Adds the job's inputs, runs it and checks the answer. On failure, `wrong` is set if the
+    // answer was wrong; otherwise the client holds the error.
+    bool (*run)(const CheckCase *check, kiln_job *job, Error *wrong);
+
+    // A filter's expected output: its input shifted by `rows` and `columns`, times `scale`, plus
+    // `offset`.
+    int rows, columns;
+    double scale, offset;
+};
+
+extern const CheckCase check_cases[]; // ends with an entry whose name is NULL

@@ -1,0 +1,18 @@
+// Prints errors and notices on standard error. Control characters in any text are printed as
+// spaces.
+#pragma once
+
+#include "clients/cli/cli.h"
+
+PRINTF_LIKE(1) void print_notice(const char *format, ...);
+
+// These three functions print an error, set the exit status, and return false.
+PRINTF_LIKE(2) bool usage_error(Cli *cli, const char *format, ...);
+bool report_out_of_memory(Cli *cli);
+bool report_error(Cli *cli, const kiln_error *error);
+
+// Returns `result`, which comes from a libkiln call on cli->client. If that is false, reports the
+// client's last error.
+bool succeeded(Cli *cli, bool result);
+
+void print_sanitized(FILE *out, Text text);
