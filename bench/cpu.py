@@ -1,4 +1,4 @@
-"""The CPU worker on the path integral, beside NumPy and the `vegas` package, all on one core.
+"""Times the CPU worker on the path integral against NumPy and `vegas`, all on one core.
 
 Usage: python3 -m bench.cpu
 """
@@ -8,7 +8,7 @@ import os
 import statistics
 from typing import Any
 
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # the daemon inherits it
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # the daemon inherits this affinity
 
 import numpy as np  # noqa: E402
 import vegas  # noqa: E402
@@ -22,7 +22,7 @@ REL_ERROR = 1e-3
 
 
 def integrand(x: Any) -> Any:
-    """x has a row for each of the seven free points."""
+    """The path integral's integrand. `x` has a row for each of the path's seven free points."""
     steps = x[1:] - x[:-1]
     action = (steps * steps).sum(0) + x[0] * x[0] + x[-1] * x[-1] + (x * x).sum(0) / 4
     return np.exp(-action) / math.pi**4

@@ -1,4 +1,4 @@
-"""Filters' `compute` beside a device copy, NPP and CuPy. Needs a GPU.
+"""Times the GPU's filters (`compute`) against a device copy, NPP and CuPy. Needs a GPU.
 
 Usage: python3 -m bench.filters
 """
@@ -23,10 +23,10 @@ def check(result: Any, expected: Any) -> None:
     assert abs(cupy.asarray(result, "float32") - expected).max() <= tolerance
 
 
-def beside_peers(
+def compare_with_peers(
     kiln: Daemon, dtype: str, npp: str, weights: Any, with_cupy: Callable[[Any], Any], **fields: Any
 ) -> None:
-    """`weights` are for NPP, which takes the window's size from them too."""
+    """Times one filter in Kiln and its peers. NPP takes its window size from `weights`."""
     image = noise(SQUARE, dtype)
     source, target = cupy.asarray(image), cupy.empty(SQUARE, dtype)
     result, ours = filtered(kiln, image, **fields)
@@ -50,7 +50,7 @@ def beside_peers(
 def correlate(kiln: Daemon, size: int) -> None:
     kernel = noise((size, size), "float32")
     weights = cupy.asarray(kernel)
-    beside_peers(
+    compare_with_peers(
         kiln,
         "float32",
         "npp_correlate",
@@ -64,7 +64,7 @@ def correlate(kiln: Daemon, size: int) -> None:
 def gaussian(kiln: Daemon, sigma: float, dtype: str) -> None:
     radius = int(4 * sigma + 0.5)
     bell = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    beside_peers(
+    compare_with_peers(
         kiln,
         dtype,
         f"npp_gaussian_{dtype}",
@@ -76,7 +76,7 @@ def gaussian(kiln: Daemon, sigma: float, dtype: str) -> None:
 
 
 def median(kiln: Daemon, size: int) -> None:
-    beside_peers(
+    compare_with_peers(
         kiln,
         "uint8",
         "npp_median",
@@ -87,8 +87,8 @@ def median(kiln: Daemon, size: int) -> None:
     )
 
 
-def neighbours(kiln: Daemon, dtype: str, **fields: Any) -> None:
-    """The same count of input values in other shapes."""
+def by_shape(kiln: Daemon, dtype: str, **fields: Any) -> None:
+    """Times a filter on images of equal size: square, of odd width, in colour, and strided."""
     times = {
         "square": filtered(kiln, noise(SQUARE, dtype), **fields)[1],
         "odd width": filtered(kiln, noise(ODD, dtype), **fields)[1],
@@ -115,9 +115,9 @@ def main() -> None:
         for size in (3, 5):
             median(kiln, size)
         for shape in ((5, 5), (4, 6), (31, 31)):
-            neighbours(kiln, "float32", op="correlate", kernel=noise(shape, "float32"))
-        neighbours(kiln, "float32", op="gaussian", sigma=2)
-        neighbours(kiln, "uint8", op="median", size=3)
+            by_shape(kiln, "float32", op="correlate", kernel=noise(shape, "float32"))
+        by_shape(kiln, "float32", op="gaussian", sigma=2)
+        by_shape(kiln, "uint8", op="median", size=3)
         for op in ("box", "minimum", "maximum"):
             by_size(kiln, op, noise(SQUARE, "float32"), [3, 31, 255, 4095])
         by_size(kiln, "median", noise((2160, 3840, 3), "uint8"), [7, 51])

@@ -1,4 +1,4 @@
-"""The CPU worker's `compute` for filters, beside OpenCV on the same cores. `taskset` picks those.
+"""Times the CPU worker's filters (`compute`) against OpenCV. `taskset` picks the cores for both.
 
 Usage: python3 -m bench.filters_cpu
 """
@@ -17,13 +17,14 @@ from tests.harness import Daemon
 SQUARE = (4096, 4096)
 
 
-def beside_opencv(
+def compare_with_opencv(
     kiln: Daemon, title: str, image: Any, peer: Callable[..., Any], **fields: Any
 ) -> None:
     result, ours = filtered(kiln, image, border="nearest", **fields)
     target = np.empty_like(image)
     theirs = 1e3 * median_of(5, lambda: seconds_of(lambda: peer(image, dst=target)))
-    tolerance = 2 if image.dtype == "uint8" else 1e-5 * target.max()  # OpenCV's has 8-bit weights
+    # OpenCV filters uint8 images with 8-bit weights, so its results may be off by 2.
+    tolerance = 2 if image.dtype == "uint8" else 1e-5 * target.max()
     assert abs(result.astype("float32") - target).max() <= tolerance
     report(f"{title}, {image.dtype}", "ms", ours, OpenCV=theirs)
 
@@ -37,14 +38,16 @@ def main() -> None:
             for size in (3, 5, 7, 15, 31):
                 kernel = noise((size, size), "float32") / size**2
                 peer = partial(cv2.filter2D, ddepth=-1, kernel=kernel, borderType=edge)
-                beside_opencv(
+                compare_with_opencv(
                     kiln, f"correlate of {size}", image, peer, op="correlate", kernel=kernel
                 )
             for sigma, size in ((0.4, 5), (2, 17), (8, 65)):
                 peer = partial(cv2.GaussianBlur, ksize=(size, size), sigmaX=sigma, borderType=edge)
-                beside_opencv(kiln, f"gaussian of {size}", image, peer, op="gaussian", sigma=sigma)
+                compare_with_opencv(
+                    kiln, f"gaussian of {size}", image, peer, op="gaussian", sigma=sigma
+                )
         photograph = noise((2160, 3840, 3), "uint8")
-        beside_opencv(
+        compare_with_opencv(
             kiln,
             "median of 51, 4K",
             photograph,

@@ -1,4 +1,4 @@
-"""Far more load than the daemon can serve, and then 1,000 idle or dripping connections. Needs wrk.
+"""Overloads the daemon, and then holds 1,000 idle or very slow connections open. Needs wrk.
 
 Usage: python3 -m bench.flood
 """
@@ -61,13 +61,13 @@ def dripping() -> None:
         b"PUT /v1/arrays/x HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n",
     ]
     with Daemon("--max-memory", "256M", "--drain-timeout", 0) as kiln:
-        links = [socket.create_connection(("127.0.0.1", kiln.port)) for _ in range(1000)]
-        for number, link in enumerate(links):
-            link.sendall(starts[number % 3])
+        connections = [socket.create_connection(("127.0.0.1", kiln.port)) for _ in range(1000)]
+        for number, connection in enumerate(connections):
+            connection.sendall(starts[number % 3])
 
         def drip() -> None:
-            for link in links[1::3] + links[2::3]:
-                link.sendall(b"1")
+            for connection in connections[1::3] + connections[2::3]:
+                connection.sendall(b"1")
             assert kiln.works()
 
         print("1,000 idle or dripping connections, with products answered:", watch(kiln, drip))

@@ -1,4 +1,4 @@
-"""Products' `compute` and error beside cuBLAS. Needs a GPU.
+"""Compares the time (`compute`) and the error of Kiln's products with cuBLAS's. Needs a GPU.
 
 Usage: python3 -m bench.matmul
 """
@@ -12,11 +12,12 @@ from bench.measure import median_of, report
 from bench.peers.library import milliseconds
 from tests.harness import Daemon, npy
 
-KINDS = ["float16", "bfloat16", "float32", "float64", "tf32"]  # as kernels.cu counts them
+# In the order of gemm's `kind` in peers/kernels.cu.
+KINDS = ["float16", "bfloat16", "float32", "float64", "tf32"]
 
 
 def timed(kiln: Daemon, a: Any, b: Any, kind: str) -> tuple[Any, float, float]:
-    """cuBLAS's result, Kiln's milliseconds and cuBLAS's. Kiln's result is kept as `c`."""
+    """Returns cuBLAS's result, Kiln's time and cuBLAS's in ms. Kiln's result is kept as `c`."""
     dtype, precision = ("float32", kind) if kind == "tf32" else (kind, "full")
     kiln.call("PUT", f"/v1/arrays/a?dtype={dtype}", npy(a.get()))
     body, fields = (
@@ -41,7 +42,7 @@ def square_of(data: str, n: int) -> Any:
     if data == "uniform":
         return cupy.random.random((1, n, n), "float32")
     values = cupy.random.standard_normal((1, n, n), "float32")
-    if data == "ill-scaled":  # over 20 decades from row to row, and 2 from column to column
+    if data == "ill-scaled":  # scales span 20 decades across rows, and 2 across columns
         values *= 10 ** cupy.random.uniform(-10, 10, (n, 1)) * 10 ** cupy.random.uniform(-1, 1, n)
     return values
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""Timing, reporting and test data that the benchmarks share."""
 
 import contextlib
 import functools
@@ -16,7 +16,7 @@ from tests.harness import Daemon
 
 
 def median_of(count: int, measure: Callable[[], float]) -> float:
-    """After one run to warm up."""
+    """Returns the median of `count` measurements, after one more to warm up."""
     measure()
     return statistics.median(measure() for _ in range(count))
 
@@ -47,7 +47,7 @@ def request_of(body: bytes, kind: str = "application/json", query: str = "") -> 
 
 
 def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
-    """The result, and the milliseconds of `compute`."""
+    """Runs a filter on a kept image. Returns the result, and the median `compute` in ms."""
     arrays = {
         name: value.tolist() for name, value in fields.items() if isinstance(value, np.ndarray)
     }
@@ -57,14 +57,14 @@ def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:
 
 
 def memory_of(pid: int, figure: str) -> int:
-    """One of a process's figures in /proc, such as VmRSS, in bytes."""
+    """Returns a memory field of /proc/PID/status, such as VmRSS, in bytes."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(rf"{figure}:\s*(\d+)", status)[0]) * 1024
 
 
 @contextlib.contextmanager
 def wrk(url: str, body: str, connections: int, seconds: int) -> Iterator[list[str]]:
-    """The command that posts the body again and again."""
+    """Yields a wrk command line that posts `body` to `url` repeatedly."""
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         print(f"wrk.method = 'POST'; wrk.body = '{body}'", file=script, flush=True)
         yield [

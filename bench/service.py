@@ -1,4 +1,4 @@
-"""Whole requests over loopback, beside a bare socket and aiohttp with CuPy. Needs a GPU, and wrk.
+"""Times whole requests against a bare socket and aiohttp with CuPy. Needs a GPU and wrk.
 
 Usage: python3 -m bench.service
 """
@@ -30,33 +30,33 @@ SMALL = json.dumps(
 
 
 def round_trip(port: int, request: bytes, count: int) -> tuple[float, bytes]:
-    """The milliseconds from the C client, and the answer's body."""
-    room = ctypes.create_string_buffer(max(len(request), 2**20))
+    """Returns the median round trip from the C client in ms, and the response's body."""
+    buffer = ctypes.create_string_buffer(max(len(request), 2**20))
     sizes: list[int] = []
-    with socket.create_connection(("127.0.0.1", port)) as link:
+    with socket.create_connection(("127.0.0.1", port)) as connection:
         arguments = (
-            link.fileno(),
+            connection.fileno(),
             request,
             ctypes.c_size_t(len(request)),
-            room,
-            ctypes.c_size_t(len(room)),
+            buffer,
+            ctypes.c_size_t(len(buffer)),
         )
         exchange = library("wire.c").exchange
         seconds = median_of(count, lambda: seconds_of(lambda: sizes.append(exchange(*arguments))))
     assert min(sizes) > 0
-    return 1e3 * seconds, room[: sizes[-1]]  # type: ignore[return-value]
+    return 1e3 * seconds, buffer[: sizes[-1]]  # type: ignore[return-value]
 
 
 def bare_tcp(request: bytes, body: bytes) -> float:
     answer = f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
-    room, serve = ctypes.create_string_buffer(len(request)), library("wire.c").serve
+    buffer, serve = ctypes.create_string_buffer(len(request)), library("wire.c").serve
     with socket.create_server(("127.0.0.1", 0)) as listener:
 
         def accept() -> None:
-            with listener.accept()[0] as link:
+            with listener.accept()[0] as connection:
                 serve(
-                    link.fileno(),
-                    room,
+                    connection.fileno(),
+                    buffer,
                     ctypes.c_size_t(len(request)),
                     answer,
                     ctypes.c_size_t(len(answer)),
@@ -137,7 +137,7 @@ def rate(port: int) -> float:
 
 
 def recovery(kiln: Daemon) -> float:
-    """From sending the faulting job to the next job's answer."""
+    """Returns the seconds from sending a job that faults to receiving the next job's answer."""
     start = time.perf_counter()
     kiln.post("faults", {"kind": "illegal_address"}).problem(500, "cuda_error")
     assert kiln.works()

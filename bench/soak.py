@@ -1,4 +1,4 @@
-"""Mixed jobs from 32 connections while the worker keeps breaking. Every answer is checked.
+"""Runs mixed jobs from 32 connections while the worker keeps failing, and checks every answer.
 
 Usage: python3 -m bench.soak cpu [JOBS [KILLS]]   kills the CPU worker
        python3 -m bench.soak cuda [JOBS]          causes illegal addresses and exhaustion

@@ -1,4 +1,4 @@
-"""A small product beside a long estimate, and what that loses to its slices. Needs a GPU.
+"""Times small products while a long estimate runs, and the estimate's use of the GPU. Needs a GPU.
 
 Usage: python3 -m bench.turns
 """

@@ -36,7 +36,8 @@ groups:
         annotations:
           summary: "{{ $labels.backend }} {{ $labels.device }} of {{ $labels.instance }} keeps dying. See journalctl -u kilnd -p err."
 
-      # A name's series begins with its first error, where there is no increase to see.
+      # An error name's time series starts at its first error, where increase() sees nothing. The
+      # `unless` clause catches that first error.
       - alert: KilnCudaError
         expr: |
           increase(kiln_cuda_errors_total{name!="cudaErrorMemoryAllocation"}[15m]) > 0

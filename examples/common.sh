@@ -6,7 +6,7 @@ server=${KILN_SERVER:-http://127.0.0.1:5456}
 mkdir -p "${KILN_OUTPUT:=kiln-examples}"
 cd "$KILN_OUTPUT"
 
-# post PATH [CURL ARGUMENT]...: shows the command, and runs it.
+# post PATH [CURL ARGUMENT]...: prints a curl command for the server, and runs it.
 post() {
     echo "\$ curl '$server$1' ${*:2}" >&2
     curl -sS --fail-with-body --noproxy '*' "$server$1" "${@:2}"

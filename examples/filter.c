@@ -1,4 +1,4 @@
-// A median takes the specks out of an image.
+// Removes specks from an image with a median filter.
 //     cc filter.c $(pkg-config --cflags --libs kiln)
 #include <kiln.h>
 #include <stdio.h>

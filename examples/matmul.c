@@ -1,4 +1,4 @@
-// A product, and then the same with its left side kept on the server.
+// Multiplies two matrices, and then does so again with the left matrix kept on the server.
 //     cc matmul.c $(pkg-config --cflags --libs kiln)
 #include <kiln.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@ enum { M = 300, K = 200, N = 100 };
 
 static float a[M][K], b[K][N], c[M][N];
 
-// Small whole numbers, so that the product is exact.
+// Fills the matrices with small integers, so that their product is exact.
 static void fill(void) {
     for (int k = 0; k < K; k++) {
         for (int i = 0; i < M; i++)

@@ -1,4 +1,5 @@
-// The price of an option, with its progress, against the formula of Black and Scholes.
+// Estimates the price of an option, shows the progress, and checks the result against the
+// Black-Scholes formula.
 //     cc montecarlo.c $(pkg-config --cflags --libs kiln)
 #include <kiln.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-"""Prints, in C, an option of `kiln` for each field of a job that is not one of its operands.
+"""Prints the C tables of `kiln`'s options: one option for each optional field of a job.
 
 Usage: cli_options.py DESCRIPTION
 """

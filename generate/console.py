@@ -1,8 +1,8 @@
-"""Makes the console one page, with its styles and scripts inside it, so that `/` is all it loads.
+"""Inlines the console's styles and scripts into its page, so that a browser loads only `/`.
 
 Usage: console.py INDEX OUTPUT
 
-The page's content security policy gets their digests, and so lets nothing else run.
+The page's content security policy lists the digests of the inlined code, so nothing else can run.
 """
 
 import base64

@@ -1,5 +1,5 @@
-// Prints the jobs' descriptions as JSON, from which the build makes /openapi.json and the options
-// of `kiln`.
+// Prints the descriptions of the job kinds as JSON. The build generates /openapi.json and the
+// options of `kiln` from that JSON.
 #include <math.h>
 #include <stdlib.h>
 

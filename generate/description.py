@@ -1,4 +1,4 @@
-"""What describe.c prints."""
+"""The types of the JSON that describe.c prints: job kinds, fields, formats and errors."""
 
 import json
 from pathlib import Path
@@ -20,7 +20,7 @@ class Field(TypedDict):
 
 class Job(TypedDict):
     help: str
-    example: str  # a request in JSON
+    example: str  # an example request, as JSON text
     main_field: str | None
     answers_with_arrays: bool
     fields: list[Field]
@@ -29,9 +29,9 @@ class Job(TypedDict):
 class Description(TypedDict):
     version: str
     jobs: dict[str, Job]
-    formats: dict[str, str]  # their media types
-    errors: dict[str, int]  # the status of each code
-    figures: list[str]  # the numbers that an error may carry
+    formats: dict[str, str]  # the media type of each format
+    errors: dict[str, int]  # the HTTP status of each error code
+    figures: list[str]  # the numeric members that an error report may have
     dtypes: list[str]
     step_fields: list[Field]
 

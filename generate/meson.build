@@ -1,6 +1,6 @@
 embed = [python, files('embed.py'), '@OUTPUT@']
 
-# For a target that is what one of these modules prints.
+# Keyword arguments for a custom_target whose output is what one of these Python modules prints.
 by_generator = {'env': {'PYTHONPATH': meson.project_source_root()}, 'capture': true,
                 'depend_files': files('cli_options.py', 'description.py', 'openapi.py', 'schemas.py')}
 

@@ -1,4 +1,4 @@
-"""Prints /openapi.json. The jobs' fields, the formats and the errors are the daemon's own.
+"""Prints /openapi.json, with the job fields, formats and error codes that the daemon describes.
 
 Usage: openapi.py DESCRIPTION
 """
@@ -46,7 +46,7 @@ def answer(what: str, content: Schema | None = None, *headers: str) -> Schema:
 
 
 def problems(description: Description) -> dict[str, Schema]:
-    """A response for each status, which names its codes."""
+    """Returns an OpenAPI response for each HTTP error status, which lists its error codes."""
     codes: dict[int, list[str]] = {}
     for code, status in description["errors"].items():
         codes.setdefault(status, []).append(code)
@@ -58,7 +58,7 @@ def problems(description: Description) -> dict[str, Schema]:
 
 
 def operation(name: str, summary: str, ok: Schema, *errors: int, **more: object) -> Schema:
-    """Any request may be malformed, refused, too large, encoded, or come when memory is short."""
+    """Builds an OpenAPI operation, adding the error statuses that any request can get."""
     statuses = sorted({400, 401, 403, 413, 415, 503, *errors})
     failures = {str(status): {"$ref": f"#/components/responses/{status}"} for status in statuses}
     return {"operationId": name, "summary": summary, **more, "responses": {**ok, **failures}}

@@ -32,7 +32,7 @@ def map_of(value: Schema) -> Schema:
 
 
 def record(optional: dict[str, Schema] | None = None, /, **required: Schema) -> Schema:
-    """Later releases may add members, so others are allowed."""
+    """Builds an object schema. Unknown members are allowed, since later releases may add some."""
     properties = {**required, **(optional or {})}
     return {"type": "object", "properties": properties, "required": list(required)}
 
@@ -55,7 +55,7 @@ def field_schema(field: Field) -> Schema:
         "object": map_of(ref("Numbers")),
         "list": list_of(ref("Step"), minItems=1, maxItems=32),
     }[field["type"]]
-    # With the keyword `default`, tools would send fields that the job does not use.
+    # The schema omits `default`, which would make tools send fields that the job does not use.
     return {**schema, "description": explanation(field)}
 
 
@@ -82,21 +82,21 @@ def array_schemas(description: Description) -> dict[str, Schema]:
     }
 
 
-def per_output(figure: Schema) -> Schema:
-    return any_of(figure, list_of(figure), map_of(figure))
+def per_output(statistic: Schema) -> Schema:
+    return any_of(statistic, list_of(statistic), map_of(statistic))
 
 
 def answer_schemas() -> dict[str, Schema]:
     facts = {"job": JOB_ID, "backend": ref("Backend"), "device": TEXT, "timing_ms": map_of(NUMBER)}
     output = any_of(ref("Values"), ref("Kept"))
     outputs = dict.fromkeys(["result", "gx", "gy", "magnitude", "orientation"], output)
-    gist = {"mean": per_output(ref("Number")), "std_error": per_output(ref("Number"))}
+    estimate = {"mean": per_output(ref("Number")), "std_error": per_output(ref("Number"))}
     return {
         "Backend": one_of("auto", "cuda", "cpu"),
         "ArrayAnswer": record(outputs, **facts),
-        "Gist": record(samples=COUNT, **gist),
+        "Gist": record(samples=COUNT, **estimate),
         "Estimate": record(
-            **gist,
+            **estimate,
             ci95=per_output(list_of(ref("Number"), minItems=2, maxItems=2)),
             samples=COUNT,
             seed=COUNT,

@@ -1,4 +1,4 @@
-// libkiln, as a program would call it.
+// A product through libkiln, as a user's program would call it, for bench/client.py to time.
 #include <kiln.h>
 
 bool multiply(kiln_client *client, size_t n, const float *a, const float *b, float *c) {

@@ -1,6 +1,6 @@
-// What Kiln is measured against: a device copy, cuBLAS, NPP, and Monte Carlo kernels as one would
-// write them by hand on cuRAND. Each function returns the milliseconds of one run, or a negative
-// number.
+// The baselines that Kiln is measured against: a device copy, cuBLAS, NPP, and Monte Carlo kernels
+// written directly on cuRAND. Each exported function returns the milliseconds of one run, or a
+// negative number on failure.
 #include <cub/block/block_reduce.cuh>
 #include <cublas_v2.h>
 #include <curand_kernel.h>
@@ -23,7 +23,8 @@ extern "C" float copy(const void *from, void *to, size_t bytes) {
     return time_once([&] { return !cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice); });
 }
 
-// `kind` counts float16, bfloat16, float32, float64 and tf32.
+// Times a batched cuBLAS product. `kind` is 0 to 4 for float16, bfloat16, float32, float64 and
+// tf32.
 extern "C" float gemm(const void *a, const void *b, void *c, int count, int m, int n, int k,
                       int kind) {
     static cublasHandle_t cublas;
@@ -47,7 +48,7 @@ extern "C" float gemm(const void *a, const void *b, void *c, int count, int m, i
 static NppStreamContext context() {
     static cudaDeviceProp card;
     if (!card.major && cudaGetDeviceProperties(&card, 0))
-        return {}; // which NPP refuses
+        return {}; // an empty context makes the NPP call fail
     return {nullptr,
             0,
             card.multiProcessorCount,
@@ -58,7 +59,8 @@ static NppStreamContext context() {
             card.minor};
 }
 
-// NPP's tuned kernels are those with a border, about the window's centre. Images are n by n.
+// NPP is fastest in its Border variants with the anchor at the window's centre, so those are used.
+// Images are n by n.
 extern "C" float npp_correlate(const float *from, float *to, int n, const float *weights,
                                int size) {
     return time_once([&, on = context()] {
@@ -68,7 +70,7 @@ extern "C" float npp_correlate(const float *from, float *to, int n, const float 
     });
 }
 
-// Beyond a small window, a pass along the rows and one down the columns is NPP's fastest way.
+// For a Gaussian wider than 5, NPP is fastest with a row pass followed by a column pass.
 extern "C" float npp_gaussian_float32(const float *from, float *to, int n, const float *weights,
                                       int size) {
     static float *between;
@@ -96,7 +98,7 @@ extern "C" float npp_gaussian_uint8(const Npp8u *from, Npp8u *to, int n, const f
     });
 }
 
-// It leaves the border out.
+// NPP's median has no Border variant, so only the image's interior is filtered.
 extern "C" float npp_median(const Npp8u *from, Npp8u *to, int n, Npp8u *scratch, int size) {
     return time_once([&, on = context()] {
         return !nppiFilterMedian_8u_C1R_Ctx(from, n, to, n, {n - size + 1, n - size + 1},
@@ -130,7 +132,7 @@ __device__ void normals(State &state, float *out) {
     out[0] = four.x, out[1] = four.y, out[2] = four.z, out[3] = four.w;
 }
 
-// examples/models/path_integral.kiln, with its constants built in.
+// One sample of examples/models/path_integral.kiln, with its constants built in.
 template <typename Real>
 __device__ double path_integral(State &state) {
     Real u[8], before = 0, action = 0;
@@ -144,7 +146,7 @@ __device__ double path_integral(State &state) {
     return 1e7 / (M_PI * M_PI * M_PI * M_PI) * exp(-action);
 }
 
-// examples/models/asian.kiln, likewise.
+// One sample of examples/models/asian.kiln, with its constants built in.
 template <typename Real>
 __device__ double asian(State &state) {
     const Real drift = 0.03 / 252, spread = 0.2 / sqrt(252.0);
@@ -179,7 +181,8 @@ __global__ void __launch_bounds__(THREADS) estimate(int samples_each, double *su
     }
 }
 
-// Adds the sum of blocks * THREADS * samples_each samples, and of their squares, to `sums`.
+// Draws blocks * THREADS * samples_each samples, and adds their sum to sums[0] and the sum of their
+// squares to sums[1].
 extern "C" float monte_carlo(int is_asian, int is_single, int blocks, int samples_each,
                              double *sums) {
     void (*kernels[2][2])(int, double *) = {

@@ -27,7 +27,7 @@ def library(source: str) -> ctypes.CDLL:
 
 
 def milliseconds(name: str, *arguments: Any) -> float:
-    """Runs a function of kernels.cu on whole numbers and CuPy's arrays."""
+    """Runs a function of kernels.cu with integers and CuPy arrays, and returns its time in ms."""
     function = getattr(library("kernels.cu"), name)
     function.restype = ctypes.c_float
     words = (

@@ -1,4 +1,4 @@
-"""The service that one would write with aiohttp and CuPy. Its argument is a port."""
+"""A baseline matmul service on aiohttp and CuPy. Its one argument is the port to listen on."""
 
 import sys
 

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     uint64_t *words;
     uint32_t word, numbers; // ranks from `numbers` upward stand for NaN
-    int below, nans; // ranks in the words before the cursor; ranks that stand for NaN
+    int below, nans;        // ranks in the words before the cursor; ranks that stand for NaN
 } RankSet;
 
 size_t histogram_bytes(const Pass *pass, Keys keys) {

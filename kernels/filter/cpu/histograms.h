@@ -3,9 +3,9 @@
 
 #include "kernels/filter/cpu/tiles.h"
 
-//  One channel of a tile as integer keys that sort as its values do, and the medians of the keys.
+// One channel of a tile as integer keys that sort as its values do, and the medians of the keys.
 typedef struct {
-    TileSize size; // the size of `medians`
+    TileSize size;       // the size of `medians`
     int64_t rows, pitch; // the size of `keys`, which includes the halo
     uint32_t *keys, *medians;
     void *room; // at least histogram_bytes() long

@@ -10,7 +10,7 @@
 
 enum { MEDIAN_TILE_SIDE = 128 };
 
-//  An input value and its index in the tile, for sorting.
+// An input value and its index in the tile, for sorting.
 typedef struct {
     Real value;
     uint32_t place;

@@ -10,12 +10,12 @@
 
 enum { RING_BYTES = 128 << 10, WIDEST_RING = 32 * RUN, SHORTEST_RING_TILE = 64, SPARE_ROWS = 4 };
 
-//  A ring buffer of the input rows that a sliding window currently covers.
+// A ring buffer of the input rows that a sliding window currently covers.
 typedef struct {
     Tile tile;
     int slots, phases;
     int64_t phase_pixels, pitch;
-    Real **rows; // each slot is listed twice, so that a window's rows never wrap around
+    Real **rows;  // each slot is listed twice, so that a window's rows never wrap around
     int *columns; // the offset in a row of each column of the window
     Real *spare[SPARE_ROWS];
     int64_t loaded; // the number of input rows loaded or skipped so far

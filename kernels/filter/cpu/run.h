@@ -1,4 +1,4 @@
-//  Chooses the CPU algorithm for a filter pass. The including file defines Real.
+// Chooses the CPU algorithm for a filter pass. The including file defines Real.
 #pragma once
 
 #include "kernels/filter/cpu/median.h"

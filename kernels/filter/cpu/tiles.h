@@ -10,7 +10,7 @@ typedef struct {
     int64_t height, width;
 } TileSize;
 
-//  A rectangle of one image's output, which one thread computes.
+// A rectangle of one image's output, which one thread computes.
 typedef struct {
     const Stencil *stencil;
     int64_t image, y, x, height, width; // in output pixels
@@ -22,8 +22,8 @@ typedef struct {
     size_t size;
 } Workspace;
 
-// Returns at least `size` bytes of the scratch memory, aligned for SIMD and with arbitrary contents; or
-// NULL if memory runs out.
+// Returns at least `size` bytes of the scratch memory, aligned for SIMD and with arbitrary
+// contents; or NULL if memory runs out.
 void *workspace_of(Workspace *workspace, size_t size);
 
 // Runs `run` on this slice's tiles, which have the given size, or are smaller if that keeps more

@@ -37,7 +37,7 @@ constexpr int ANY_TAPS = INT_MAX;
 template <int N>
 using Constant = std::integral_constant<int, N>;
 
-//  Calls `use` with the smallest compiled bound on the window's height that is at least `taps`.
+// Calls `use` with the smallest compiled bound on the window's height that is at least `taps`.
 template <typename Real, typename Use>
 static auto with_most_taps(int taps, Use use) {
     return taps <= 5                ? use(Constant<5>())
@@ -80,7 +80,7 @@ DEVICE Column column_at(const Pass &pass, int64_t image, int64_t x, int channel)
     return x < 0 ? OUTSIDE : (image * pass.y.inputs * pass.x.inputs + x) * pass.channels + channel;
 }
 
-//  Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
+// Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
 template <Dtype ID, typename T>
 struct Typed {
     static constexpr Dtype id = ID;

@@ -24,7 +24,7 @@ struct Grid {
     unsigned first;
 };
 
-//  The position of a thread block: its image, and its row and column among that image's blocks.
+// The position of a thread block: its image, and its row and column among that image's blocks.
 struct Block {
     int64_t image;
     unsigned row, column;

@@ -56,8 +56,8 @@ DEVICE void store_turned(const Stencil &stencil, const Lines &lines, const Place
     const Pass &pass = stencil.pass;
     int rows = lines.strips * ROWS<Real>, pitch = rows * pass.channels | 1;
     int64_t first = kept_from<Real>(pass.y, position.block.row * (int64_t)rows).first;
-    int64_t end =
-        min(kept_from<Real>(pass.y, (position.block.row + 1) * (int64_t)rows).first, pass.y.outputs);
+    int64_t end = min(kept_from<Real>(pass.y, (position.block.row + 1) * (int64_t)rows).first,
+                      pass.y.outputs);
     Real *run = runs + position.pixel * pitch + (int)(position.kept.first - first) * pass.channels +
                 position.channel;
     for_each_kept<Real>(position.kept, [&](int i) {
@@ -138,8 +138,8 @@ __global__ void __launch_bounds__(THREADS, 2)
     Strip<Real> medians;
     bisect(pass, source, position.block.image, window_start(&pass.x, position.x), position.channel,
            position.top, medians);
-    store(stencil, 0, position.block.image, position.kept, position.x * pass.channels + position.channel,
-          medians);
+    store(stencil, 0, position.block.image, position.kept,
+          position.x * pass.channels + position.channel, medians);
 }
 
 // Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to

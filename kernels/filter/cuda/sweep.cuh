@@ -77,7 +77,7 @@ DEVICE void sweep(const Source &source, Column column, int64_t top, int size, St
 template <typename Real>
 struct Summary {
     Real *totals; // the reduction of each strip's first ROWS inputs
-    Real *cores; // the reduction of the `core_strips` totals that follow each strip
+    Real *cores;  // the reduction of the `core_strips` totals that follow each strip
     int64_t height;
     int core_strips;
 };

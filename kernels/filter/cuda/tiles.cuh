@@ -23,7 +23,7 @@ struct Prefetch {
     }
 };
 
-//  How a launch cuts its output into tiles, one for each thread block.
+// How a launch cuts its output into tiles, one for each thread block.
 struct Tiling {
     Grid grid;
 

@@ -13,7 +13,7 @@
 constexpr int WARPGROUP = 128, THREADS = 3 * WARPGROUP, STAGES = 3, CLUSTER = 2;
 constexpr int SWIZZLE_ALIGNMENT = 1024;
 
-//  One stage of the shared-memory pipeline: a block of each operand.
+// One stage of the shared-memory pipeline: a block of each operand.
 struct PipelineStage {
     char a[BLOCK_BYTES], b[BLOCK_BYTES];
 };
@@ -32,7 +32,7 @@ constexpr int STEP = 16, DESCRIPTOR_STEP = STEP * 2 / 16;
 // Rows of tiles that are computed together, so that they share the L2 cache.
 constexpr int BAND = 16;
 
-//  A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
+// A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
 // is full or empty.
 struct StageRing {
     PipelineStage *stages;

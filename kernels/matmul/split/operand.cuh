@@ -13,18 +13,18 @@ constexpr float LOW_SCALE = 2048;
 
 constexpr int MAX_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
 
-//  The position of a value that is too small, next to its line's largest, to be split accurately.
+// The position of a value that is too small, next to its line's largest, to be split accurately.
 struct SmallValue {
     int line, depth;
 };
 
-//  What splitting an operand found: values too small to split, and infinities or NaNs.
+// What splitting an operand found: values too small to split, and infinities or NaNs.
 struct SplitReport {
     unsigned small_values; // past MAX_SMALL_VALUES the count is not exact
     bool has_non_finite;
 };
 
-//  One float32 matrix of a product, and the device buffers that hold its float16 halves.
+// One float32 matrix of a product, and the device buffers that hold its float16 halves.
 struct SplitOperand {
     const float *values;
     int lines, k;
@@ -72,7 +72,7 @@ __device__ inline bool is_too_small(float value, int exponent) {
     return value != 0 && fabsf(scaled_by(value, exponent)) < 0x1p-13f;
 }
 
-//  Where a product goes: values = alpha * product + beta * values.
+// Where a product goes: values = alpha * product + beta * values.
 struct ResultMatrix {
     float *values;
     size_t row_pitch, column_pitch;
