@@ -1,5 +1,5 @@
-// The language's operations that C has no name for. The CPU and the GPU share this
-// text.
+// The formula language's operations that C has no operator or function for. This file is compiled
+// for both the CPU and the GPU.
 #pragma once
 
 #include "base/portable.h"
@@ -19,7 +19,7 @@ PORTABLE double floor_divide(double a, double b) {
     return rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
 }
 
-// Whole powers by multiplication, so that 10**k is exact on every device.
+// Computes integer powers of integers by multiplication, so that 10**k is exact on every device.
 PORTABLE double power(double base, double exponent) {
     if (!(fabs(exponent) <= 64 && exponent == floor(exponent) && base == floor(base)))
         return pow(base, exponent);
@@ -30,7 +30,8 @@ PORTABLE double power(double base, double exponent) {
     return exponent < 0 ? 1 / result : result;
 }
 
-// over(a, b) maps u in (0, 1) to the interval. Each infinite end adds a term that has a pole there.
+// Maps a uniform number u in (0, 1) to a point between a and b, for integrating with over(a, b).
+// Each infinite end of the interval adds a term with a pole at that end.
 PORTABLE double over_point(double a, double b, double u) {
     if (isfinite(a) && isfinite(b))
         return a + (b - a) * u;
@@ -39,7 +40,7 @@ PORTABLE double over_point(double a, double b, double u) {
     return from_a + from_b;
 }
 
-// The derivative of that map.
+// The derivative of over_point in u, which is the weight that over(a, b) gives the sample.
 PORTABLE double over_weight(double a, double b, double u) {
     if (a == b || (isfinite(a) && isfinite(b)))
         return a == b ? 0 : b - a;

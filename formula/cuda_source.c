@@ -6,19 +6,19 @@
 
 #define SAMPLER_NAME(id, name) [DRAW_##id] = "sample_" #name ", quantile_" #name,
 
-enum { LONGEST_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MAX_INLINED_COST = 600 };
+enum { MAX_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MAX_INLINED_COST = 600 };
 
 typedef struct {
     FILE *out;
     const Program *program;
     const Instruction *code;
-} Writer;
+} CudaWriter;
 
 static const char *type_name(bool wide) {
     return wide ? "double" : "real";
 }
 
-static void write_operand(const Writer *writer, Operand operand, bool wide) {
+static void write_operand(const CudaWriter *writer, Operand operand, bool wide) {
     const Program *program = writer->program;
     FILE *out = writer->out;
     fprintf(out, "(%s)", type_name(wide));
@@ -36,16 +36,17 @@ static void write_operand(const Writer *writer, Operand operand, bool wide) {
         fputs(isnan(operand.value) ? "NAN" : operand.value > 0 ? "INFINITY" : "-INFINITY", out);
 }
 
-static bool is_wide(const Writer *writer, Operand operand) {
+static bool is_wide(const CudaWriter *writer, Operand operand) {
     return operand.kind != OPERAND_TEMPORARY || writer->code[operand.index].wide;
 }
 
-// A test or a position is taken in the type that it has.
-static void write_as_it_is(const Writer *writer, Operand operand) {
+// Writes an operand in its own precision, as a test or an index needs, without rounding it to
+// float32.
+static void write_in_own_type(const CudaWriter *writer, Operand operand) {
     write_operand(writer, operand, is_wide(writer, operand));
 }
 
-static void write_cell(const Writer *writer, const Instruction *instruction) {
+static void write_cell(const CudaWriter *writer, const Instruction *instruction) {
     Operand position = instruction->operands[0];
     if (instruction->op == OP_LOOKUP)
         fputs("arguments.table", writer->out);
@@ -56,13 +57,13 @@ static void write_cell(const Writer *writer, const Instruction *instruction) {
         fprintf(writer->out, " + turn%d", position.index);
     } else if (position.kind != OPERAND_NONE) {
         fputs(" + (int)", writer->out);
-        write_as_it_is(writer, position);
+        write_in_own_type(writer, position);
     }
     fputs("]", writer->out);
 }
 
-static void write_apply(const Writer *writer, const Instruction *instruction) {
-    const FunctionRow *row = &functions[instruction->subject];
+static void write_apply(const CudaWriter *writer, const Instruction *instruction) {
+    const MathFunctionRow *row = &functions[instruction->subject];
     fprintf(writer->out, "fn_%s(", row->id);
     for (int i = 0; i < row->arity; i++) {
         fputs(i ? ", " : "", writer->out);
@@ -71,9 +72,9 @@ static void write_apply(const Writer *writer, const Instruction *instruction) {
     fputs(")", writer->out);
 }
 
-static void write_draw(const Writer *writer, const Instruction *instruction) {
+static void write_draw(const CudaWriter *writer, const Instruction *instruction) {
     static const char *const samplers[DRAW_COUNT] = {SAMPLERS(SAMPLER_NAME)};
-    if (!samplers[instruction->subject]) {
+    if (instruction->subject == DRAW_UNIFORM || instruction->subject == DRAW_NORMAL) {
         fputs(instruction->subject == DRAW_NORMAL ? "draws.normal()" : "draws.uniform()",
               writer->out);
         return;
@@ -85,9 +86,9 @@ static void write_draw(const Writer *writer, const Instruction *instruction) {
     fputs(")", writer->out);
 }
 
-static bool is_short_loop_of_draws(const Writer *writer, int loop) {
+static bool is_short_loop_of_draws(const CudaWriter *writer, int loop) {
     bool draws = false;
-    for (int i = loop + 1; i < loop + LONGEST_UNROLLED_BODY; i++) {
+    for (int i = loop + 1; i < loop + MAX_UNROLLED_BODY; i++) {
         const Instruction *instruction = &writer->code[i];
         if (instruction->op == OP_END && instruction->subject == loop)
             return draws;
@@ -98,7 +99,7 @@ static bool is_short_loop_of_draws(const Writer *writer, int loop) {
     return false;
 }
 
-static void write_loop(const Writer *writer, int index) {
+static void write_loop(const CudaWriter *writer, int index) {
     FILE *out = writer->out;
     fprintf(out, "#pragma unroll %s\n",
             is_short_loop_of_draws(writer, index) ? "DRAW_UNROLLING" : "1");
@@ -107,7 +108,7 @@ static void write_loop(const Writer *writer, int index) {
     fprintf(out, ", 1e9); turn%d < turns; turn%d++) {\nt%d = turn%d", index, index, index, index);
 }
 
-static void write_margin(const Writer *writer, const Instruction *instruction) {
+static void write_margin(const CudaWriter *writer, const Instruction *instruction) {
     int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
     bool is_equality = writer->program->comparisons[index].kind == COMPARISON_EQUALITY;
     fprintf(writer->out, "margins.add(%d, %s(", index, is_equality ? "fabs" : "");
@@ -117,7 +118,7 @@ static void write_margin(const Writer *writer, const Instruction *instruction) {
     fputs("));\n", writer->out);
 }
 
-static void write_value(const Writer *writer, int index) {
+static void write_value(const CudaWriter *writer, int index) {
     const Instruction *instruction = &writer->code[index];
     if (instruction->comparison)
         write_margin(writer, instruction);
@@ -130,7 +131,7 @@ static void write_value(const Writer *writer, int index) {
         write_cell(writer, instruction);
 }
 
-static void write_instruction(const Writer *writer, int index) {
+static void write_instruction(const CudaWriter *writer, int index) {
     const Instruction *instruction = &writer->code[index];
     FILE *out = writer->out;
     switch (instruction->op) {
@@ -138,12 +139,12 @@ static void write_instruction(const Writer *writer, int index) {
         write_cell(writer, instruction);
         fputs(" = ", out);
         write_operand(writer, instruction->operands[1],
-                      program_stores(writer->program)[instruction->subject].wide);
+                      program_locals(writer->program)[instruction->subject].wide);
         break;
     case OP_CHECK:
     case OP_IF:
         fputs("if (", out);
-        write_as_it_is(writer, instruction->operands[0]);
+        write_in_own_type(writer, instruction->operands[0]);
         if (instruction->op == OP_IF)
             fputs(" != 0) {", out);
         else
@@ -169,15 +170,16 @@ static void write_instruction(const Writer *writer, int index) {
     fputs(";\n", out);
 }
 
-// Many inlined copies of a long function would cost NVRTC more than the calls cost the GPU.
-static void write_functions(const Writer *writer) {
+// Defines each mathematical function that the program uses. A costly function with many uses is not
+// inlined, because the copies would cost NVRTC more time than the calls cost the GPU.
+static void write_functions(const CudaWriter *writer) {
     static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c"};
     int uses[FN_COUNT] = {0};
     for (int i = 0; i < writer->program->instruction_count; i++)
         if (writer->code[i].op == OP_APPLY)
             uses[writer->code[i].subject]++;
-    for (Function function = 0; function < FN_COUNT; function++) {
-        const FunctionRow *row = &functions[function];
+    for (MathFunction function = 0; function < FN_COUNT; function++) {
+        const MathFunctionRow *row = &functions[function];
         bool is_outlined =
             row->cost >= COST_OF_A_CALL && uses[function] * row->cost > MAX_INLINED_COST;
         if (uses[function])
@@ -187,25 +189,26 @@ static void write_functions(const Writer *writer) {
     }
 }
 
-// All declarations come first, so that no goto passes one.
-static void write_declarations(const Writer *writer) {
-    const StoreShape *stores = program_stores(writer->program);
+// Declares all variables at the top of the generated function, because C++ forbids a goto past a
+// declaration.
+static void write_declarations(const CudaWriter *writer) {
+    const LocalShape *locals = program_locals(writer->program);
     fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
-    for (int i = OUTPUT_STORE + 1; i < writer->program->store_count; i++)
-        if (stores[i].size)
-            fprintf(writer->out, "%s s%d[%d];\n", type_name(stores[i].wide), i, stores[i].size);
+    for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
+        if (locals[i].size)
+            fprintf(writer->out, "%s s%d[%d];\n", type_name(locals[i].wide), i, locals[i].size);
     for (int i = 0; i < writer->program->instruction_count; i++)
         if (gives_temporary(writer->code[i].op))
             fprintf(writer->out, "%s t%d;\n", type_name(writer->code[i].wide), i);
 }
 
 void write_cuda_source(FILE *out, const Program *program) {
-    Writer writer = {out, program, program_instructions(program)};
+    CudaWriter writer = {out, program, program_instructions(program)};
     write_functions(&writer);
     fprintf(out,
             "PORTABLE uint32_t evaluate(const Arguments &arguments, Draws &draws, "
             "Margins &margins, double *s%d) {\n",
-            OUTPUT_STORE);
+            OUTPUT_LOCAL);
     write_declarations(&writer);
     for (int i = 0; i < program->instruction_count; i++)
         write_instruction(&writer, i);

@@ -1,16 +1,18 @@
-// Writes a Program as a CUDA function:
+// Generates the CUDA source of a Program, as the device function
 //
-//     uint32_t evaluate(const Arguments &arguments, Draws &draws, double *outputs)
+//     uint32_t evaluate(const Arguments &arguments, Draws &draws, Margins &margins,
+//                       double *outputs)
 //
-// which returns 0 or a FAILURE_CAUSE. The text around it supplies `real`, those two types and
-// DRAW_UNROLLING.
+// which returns 0 or a FAILURE_CAUSE. The surrounding source must define the types `real`,
+// Arguments, Draws and Margins, and the constant DRAW_UNROLLING.
 #pragma once
 
 #include <stdio.h>
 
 #include "formula/program.h"
 
-// So many arguments travel with the launch, where reading them is free. The rest are in the table.
+// The first NEAR_ARGUMENTS scalar constants are passed as kernel parameters, which cost nothing to
+// read. The rest are read from the table in device memory.
 enum { NEAR_ARGUMENTS = 128 };
 
 void write_cuda_source(FILE *out, const Program *program);

@@ -1,4 +1,4 @@
-// Why a sample failed. The CPU and the GPU share this text.
+// The reasons why a sample can fail, shared by the CPU evaluator and the generated CUDA code.
 #pragma once
 
 #include "base/portable.h"
@@ -13,7 +13,8 @@ typedef enum {
     FAILED_TOO_SLOW,
 } Reason;
 
-// The sample, line and reason in one number, so that the least one names the first failed sample.
+// A failure packs the sample's index, the formula's line and the Reason into one integer, so that
+// the minimum over all failures names the first sample that failed.
 #define NO_FAILURE (~(uint64_t)0)
 #define FAILURE_CAUSE(line, reason) ((uint32_t)(line) << 4 | (reason))
 #define FAILURE(sample, cause) ((uint64_t)(sample) << 24 | (cause))
@@ -21,5 +22,5 @@ typedef enum {
 #define FAILURE_LINE(failure) ((failure) >> 4 & 0xFFFFF)
 #define FAILURE_REASON(failure) ((Reason)((failure)&15))
 
-// A sample looks at the clock once in this many steps.
+// A running sample checks its deadline once in this many steps.
 #define STEPS_BETWEEN_CLOCKS 256

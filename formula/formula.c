@@ -9,7 +9,7 @@
 
 static void check_source(Workspace *workspace, Text source) {
     if (source.size > MAX_FORMULA_BYTES)
-        refuse_at(workspace, workspace->place,
+        refuse_at(workspace, workspace->location,
                   "The formula has %zu bytes, and may have %d. Send long lists in `constants`.",
                   source.size, MAX_FORMULA_BYTES);
     errno = 0;
@@ -17,28 +17,30 @@ static void check_source(Workspace *workspace, Text source) {
     bool is_utf8 = text != NULL;
     json_decref(text);
     if (!is_utf8 && errno == ENOMEM)
-        refuse_for_want_of_memory(workspace);
+        abort_out_of_memory(workspace);
     if (!is_utf8)
-        refuse_at(workspace, workspace->place, "The formula is not UTF-8 text. Save it as UTF-8.");
+        refuse_at(workspace, workspace->location,
+                  "The formula is not UTF-8 text. Save it as UTF-8.");
 }
 
-static const Node *parse_formula(Workspace *workspace, Text source) {
+static const AstNode *parse_formula(Workspace *workspace, Text source) {
     check_source(workspace, source);
-    const Node *formula = parse(workspace, source);
+    const AstNode *formula = parse(workspace, source);
     if (!formula->count)
-        refuse_at(workspace, workspace->place,
+        refuse_at(workspace, workspace->location,
                   "The formula is empty, or all one comment. If curl joined your lines, send them "
                   "with --data-binary, not -d.");
-    const Node *last = last_child(formula);
-    if (last->kind >= NODE_BODY && last->kind != NODE_RETURN)
+    const AstNode *last = last_child(formula);
+    if (last->kind >= AST_BODY && last->kind != AST_RETURN)
         refuse_at(
-            workspace, last->place,
+            workspace, last->location,
             "The formula must end in the value to estimate. Add a last line, not indented, with "
             "just that expression. If curl -F cut the text at a `;`, use --form-string.");
     return formula;
 }
 
-// A constant that the formula assigns to is a variable, with the constant as its first value.
+// Declares the formula's global variables. If the formula assigns to a name that is also a
+// constant, the constant becomes the variable's initial value.
 static void declare_globals(Compiler *compiler) {
     enter_scope(compiler, NULL);
     declare_assigned(compiler, compiler->formula);
@@ -52,11 +54,11 @@ static void declare_globals(Compiler *compiler) {
     }
 }
 
-static Value lower_named_outputs(Compiler *compiler, const Node *dict) {
+static Value lower_named_outputs(Compiler *compiler, const AstNode *dict) {
     Value *items = NEW(compiler->workspace, Value, dict->count);
     for (int i = 0; i < dict->count; i++) {
-        const Node *entry = dict->children[i];
-        spend(compiler->workspace, (size_t)i);
+        const AstNode *entry = dict->children[i];
+        charge_work(compiler->workspace, (size_t)i);
         for (int j = 0; j < i; j++)
             if (same_name(dict->children[j]->name, entry->name))
                 refuse(compiler, entry, "Two outputs are named `%.*s`.", SHOWN(entry->name));
@@ -65,56 +67,56 @@ static Value lower_named_outputs(Compiler *compiler, const Node *dict) {
     return list_of(compiler, dict, items, dict->count);
 }
 
-static void write_output(Compiler *compiler, Number turn, void *result) {
+static void write_output(Compiler *compiler, Number iteration, void *result) {
     Value value = *(const Value *)result;
     if (value.type)
-        value = read_view(compiler, item_view(compiler, compiler->formula, value, turn));
-    put(compiler, compiler->stores[OUTPUT_STORE], turn, value.number);
+        value = read_view(compiler, item_view(compiler, compiler->formula, value, iteration));
+    put(compiler, compiler->locals[OUTPUT_LOCAL], iteration, value.number);
 }
 
-static void write_outputs(Compiler *compiler, const Node *node, Value result) {
+static void write_outputs(Compiler *compiler, const AstNode *node, Value result) {
     int count = size_of(result.type);
     if ((result.type && result.type->depth > 1) || count < 1 || count > MAX_FORMULA_OUTPUTS)
         refuse(compiler, node,
                "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
                MAX_FORMULA_OUTPUTS);
-    Store *outputs = compiler->stores[OUTPUT_STORE];
-    *outputs = (Store){
-        .size = count + 1, .wide = true, .cells = NEW(compiler->workspace, Knowledge, count + 1)};
+    LocalArray *outputs = compiler->locals[OUTPUT_LOCAL];
+    *outputs = (LocalArray){
+        .size = count + 1, .wide = true, .cells = NEW(compiler->workspace, KnownCell, count + 1)};
     for_count(compiler, count, write_output, &result);
     put(compiler, outputs, known(count), get(compiler, compiler->weight, known(0)));
 }
 
 static void start_weight(Compiler *compiler) {
-    compiler->weight = new_store(compiler, 1);
+    compiler->weight = new_local(compiler, 1);
     compiler->weight->wide = true;
     put(compiler, compiler->weight, known(0), known(1));
-    compiler->carried = NEW(compiler->workspace, Carried, 1);
-    compiler->carried->store = compiler->weight;
+    compiler->carried = NEW(compiler->workspace, LoopCarriedLocal, 1);
+    compiler->carried->local = compiler->weight;
 }
 
-static void lower_formula(Setting *setting, const Node *tree, Formula *formula) {
-    Compiler *compiler = NEW(setting->workspace, Compiler, 1);
-    *compiler = (Compiler){.setting = setting,
-                           .workspace = setting->workspace,
+static void lower_formula(CompileSettings *settings, const AstNode *tree, Formula *formula) {
+    Compiler *compiler = NEW(settings->workspace, Compiler, 1);
+    *compiler = (Compiler){.settings = settings,
+                           .workspace = settings->workspace,
                            .formula = tree,
-                           .context = {.copies = 1, .most_turns = 1, .typical_turns = 1},
+                           .context = {.copies = 1, .max_iterations = 1, .typical_iterations = 1},
                            .flow.reachable = true,
-                           .other_name.name = text_of("a = b = ..."),
-                           .region = NEW(setting->workspace, Region, 1)};
-    new_store(compiler, 0); // for the outputs, whose number is not yet known
+                           .chained_targets.name = text_of("a = b = ..."),
+                           .region = NEW(settings->workspace, ControlRegion, 1)};
+    new_local(compiler, 0); // reserves OUTPUT_LOCAL, whose size is not yet known
     start_weight(compiler);
     declare_globals(compiler);
-    const Node *last = last_child(tree);
-    for (int i = 0; i < tree->count - (last->kind != NODE_RETURN); i++)
+    const AstNode *last = last_child(tree);
+    for (int i = 0; i < tree->count - (last->kind != AST_RETURN); i++)
         lower_statement(compiler, tree->children[i]);
-    Value result = (last->kind == NODE_DICT ? lower_named_outputs : lower_value)(compiler, last);
+    Value result = (last->kind == AST_DICT ? lower_named_outputs : lower_value)(compiler, last);
     write_outputs(compiler, last, result);
     formula->is_scalar = !result.type;
     formula->program = finish_program(compiler);
 }
 
-static bool name_outputs(const Node *dict, Formula *formula, Error *error) {
+static bool name_outputs(const AstNode *dict, Formula *formula, Error *error) {
     formula->names = json_array();
     for (int i = 0; i < dict->count; i++)
         if (!json_push(formula->names,
@@ -123,27 +125,28 @@ static bool name_outputs(const Node *dict, Formula *formula, Error *error) {
     return true;
 }
 
-// The one place that the compiler escapes to.
-static bool compile_once(Setting *setting, Text source, Formula *formula) {
-    if (setjmp(setting->workspace->escape))
+// Runs one attempt at compiling. abort_compilation jumps back to this function, after an error or
+// to ask for a restart.
+static bool compile_once(CompileSettings *settings, Text source, Formula *formula) {
+    if (setjmp(settings->workspace->abort_target))
         return false;
-    check_constants(setting);
-    const Node *tree = parse_formula(setting->workspace, source);
-    lower_formula(setting, tree, formula);
-    return last_child(tree)->kind != NODE_DICT ||
-           name_outputs(last_child(tree), formula, setting->workspace->error);
+    check_constants(settings);
+    const AstNode *tree = parse_formula(settings->workspace, source);
+    lower_formula(settings, tree, formula);
+    return last_child(tree)->kind != AST_DICT ||
+           name_outputs(last_child(tree), formula, settings->workspace->error);
 }
 
 bool formula_compile(Text source, json_t *constants, bool single, Formula *formula, Error *error) {
-    Workspace workspace = {.error = error, .place = {1, 1}};
-    Setting setting = {.workspace = &workspace, .constants = constants, .single = single};
+    Workspace workspace = {.error = error, .location = {1, 1}};
+    CompileSettings settings = {.workspace = &workspace, .constants = constants, .single = single};
     *formula = (Formula){0};
     bool compiled;
     do {
-        setting.start_again = false;
-        compiled = compile_once(&setting, source, formula);
+        settings.must_restart = false;
+        compiled = compile_once(&settings, source, formula);
         workspace_release(&workspace);
-    } while (setting.start_again);
+    } while (settings.must_restart);
     if (!compiled)
         formula_release(formula);
     return compiled;

@@ -8,9 +8,9 @@
 #define CASE(id, name, arity, exact, cost, expression)                                             \
     case FN_##id: return expression;
 
-const FunctionRow functions[FN_COUNT] = {FUNCTIONS(ROW)};
+const MathFunctionRow functions[FN_COUNT] = {FUNCTIONS(ROW)};
 
-double function_value(Function function, double a, double b, double c) {
+double function_value(MathFunction function, double a, double b, double c) {
     switch (function) {
         FUNCTIONS(CASE)
     default: return NAN;

@@ -1,11 +1,12 @@
-// Every pure operation of a formula, one row each. A row's expression is the operation's only
-// definition: the compiler folds constants with it, the CPU loops over it, and its text goes to
-// NVRTC.
+// The table of a formula's operators and mathematical functions. A row's expression is the only
+// definition of its operation: the compiler folds constants with the expression, the CPU evaluator
+// loops over it, and the CUDA generator copies its text.
 #pragma once
 
 #include <stdbool.h>
 
-// X(id, name in formulas, arguments, keeps whole numbers exact, cost in additions, expression)
+// The columns are: id, name in formulas, number of arguments, whether whole numbers stay exact,
+// cost in additions, and the C expression in a, b and c.
 // clang-format off
 #define FUNCTIONS(X) \
     X(ADD,           NULL,     2, true,  1,  a + b) \
@@ -64,7 +65,7 @@
 // clang-format on
 
 #define FUNCTION_ID(id, ...) FN_##id,
-typedef enum { FUNCTIONS(FUNCTION_ID) FN_COUNT } Function;
+typedef enum { FUNCTIONS(FUNCTION_ID) FN_COUNT } MathFunction;
 
 typedef struct {
     const char *id, *name;
@@ -72,8 +73,8 @@ typedef struct {
     bool exact;
     int cost;
     const char *expression;
-} FunctionRow;
+} MathFunctionRow;
 
-extern const FunctionRow functions[FN_COUNT];
+extern const MathFunctionRow functions[FN_COUNT];
 
-double function_value(Function function, double a, double b, double c);
+double function_value(MathFunction function, double a, double b, double c);

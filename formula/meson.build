@@ -3,8 +3,8 @@ formula_sources = files(
   'parse/expressions.c', 'parse/lexer.c', 'parse/parser.c', 'parse/statements.c',
   'lower/assign.c', 'lower/builtins.c', 'lower/calls.c', 'lower/comparisons.c', 'lower/constants.c',
   'lower/control.c', 'lower/draws.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flow.c',
-  'lower/generators.c', 'lower/lists.c', 'lower/loops.c', 'lower/names.c', 'lower/numbers.c',
-  'lower/sequences.c', 'lower/statements.c', 'lower/stores.c', 'lower/targets.c',
+  'lower/generators.c', 'lower/lists.c', 'lower/locals.c', 'lower/loops.c', 'lower/names.c', 'lower/numbers.c',
+  'lower/sequences.c', 'lower/statements.c', 'lower/targets.c',
   'cpu/evaluator.c', 'cpu/functions.c', 'cpu/layout.c',
 )
 

@@ -1,5 +1,6 @@
-// The normal distribution's quantile function. One uniform number gives one normal one, in order,
-// which is what Sobol points and VEGAS grids need. The CPU and the GPU share this text.
+// The quantile function (inverse CDF) of the normal distribution. It maps one uniform number to one
+// normal number and preserves their order, as Sobol points and VEGAS grids require. This file is
+// compiled for both the CPU and the GPU.
 //
 // The form is that of Giles, "Approximating the erfinv function" (2011): with x = 2u - 1 and
 // w = -log(1 - x^2), the quantile over x is smooth in w, and beyond w = 6.25 (one draw in a
@@ -27,7 +28,8 @@ CONSTANT double atanh_terms[] = {0.1683832517550956, 0.18121880601878923, 0.2222
                                  0.2857141599887074, 0.4000000006187787,  0.6666666666655262,
                                  2.0000000000000004};
 
-// CUDA's log takes twice the instructions, for special cases and last bits that do not matter here.
+// Computes -log(4u(1 - u)) with a polynomial. CUDA's own log takes twice as many instructions, for
+// special cases and final bits that the normal quantile does not need.
 PORTABLE double normal_depth(double u) {
     double product = u - u * u, reciprocal;
     int high = __double2hiint(product), exponent = (high - 0x3FE6A09E) >> 20;
@@ -71,7 +73,7 @@ PORTABLE_OUTLINED double normal_tail(double u, double depth) {
     return sum * (2 * u - 1);
 }
 
-// For u from 2^-53 to 1 - 2^-53.
+// The standard normal quantile in float64, for u from 2^-53 to 1 - 2^-53.
 PORTABLE double normal_quantile(double u) {
     double depth = normal_depth(u);
     return depth < NORMAL_TAIL ? normal_centre(u, depth) : normal_tail(u, depth);
@@ -83,7 +85,8 @@ PORTABLE float quick_log2(float x) {
     return x;
 }
 
-// For u from 2^-33. Floats need no branch for the tail: one fit in log2(6 + w / log(2)) serves.
+// The standard normal quantile in float32, for u of at least 2^-33. At this precision the tail
+// needs no branch: one polynomial in log2(6 + w / log(2)) covers the whole range.
 PORTABLE float normal_quantile(float u) {
     const float terms[] = {-8.32374841e-05F, 0.00244667762F, 5.39496674e-05F, -0.0095406265F,
                            0.00366588729F,   0.0218535056F,  -0.0232694751F,  -0.0229022607F,

@@ -1,8 +1,9 @@
-// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), bit for bit as in cuRAND, and its words as
-// numbers strictly between 0 and 1. The CPU and the GPU share this text.
+// The random number generator Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), bit for bit as
+// in cuRAND, and conversions of its output to numbers strictly between 0 and 1. This file is
+// compiled for both the CPU and the GPU.
 //
-// The key is the seed. The counter is (sample, draw, attempt), so no generator has a state, and no
-// result depends on which thread takes which sample.
+// Philox's key is the job's seed, and its counter is (sample, draw, attempt). The generator
+// therefore has no state, and no result depends on which thread computes which sample.
 #pragma once
 
 #include "base/portable.h"
@@ -19,7 +20,7 @@ typedef struct {
 
 PORTABLE uint32_t multiply_high(uint32_t a, uint32_t b) {
 #ifdef __CUDA_ARCH__
-    return __umulhi(a, b); // NVRTC makes the plain form one instruction longer
+    return __umulhi(a, b); // NVRTC compiles the portable form to one more instruction
 #else
     return (uint32_t)((uint64_t)a * b >> 32);
 #endif
@@ -42,7 +43,8 @@ PORTABLE Bits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t att
     return bits;
 }
 
-// The midpoints of 2^52 equal steps. The bits become the fraction of a number from 1 to 2.
+// Converts random bits to the midpoint of one of 2^52 equal intervals in (0, 1). The bits first
+// become the fraction of a double between 1 and 2.
 PORTABLE double unit_double(uint64_t high, uint64_t low) {
     uint64_t bits = (high << 32 | (low & 0xFFFFFFFF)) >> 12 | 0x3FF0000000000000;
     double value;
@@ -50,7 +52,8 @@ PORTABLE double unit_double(uint64_t high, uint64_t low) {
     return value - (1 - 0x1p-53);
 }
 
-// All 32 bits count near 0, where floats are dense.
+// Converts random bits to a float in (0, 1). Values near 0, where floats are dense, keep all 32
+// bits.
 PORTABLE float unit_float(uint32_t bits) {
     float value = (float)bits * 0x1p-32F + 0x1p-33F;
     return value < 1 - 0x1p-24F ? value : 1 - 0x1p-24F;

@@ -1,9 +1,10 @@
-// A checked formula, as the front hands it to workers: one block of memory without pointers.
+// A Program is a compiled formula, as the front sends it to workers: one block of memory with no
+// pointers.
 //
-// Each instruction that computes gives a temporary, named by the instruction's own index and never
-// changed. Whatever changes lives in stores, which are fixed rows of numbers. Control flow nests,
-// as in WebAssembly. Functions are inlined, and nothing of the user's text is left but line
-// numbers.
+// The form is close to SSA. An instruction that computes a value defines a temporary, which is
+// named by the instruction's index and never reassigned. Mutable state lives in locals, which are
+// fixed-length arrays of numbers. Control flow is structured, as in WebAssembly. All calls are
+// inlined, and only line numbers remain of the user's text.
 #pragma once
 
 #include <stddef.h>
@@ -13,27 +14,29 @@
 
 enum { MAX_STEPS = 1000000, MAX_FORMULA_OUTPUTS = 1024, MAX_COMPARISONS = 32 };
 
-// When the program ends, this store holds the outputs, not yet weighted, and after them the weight
-// that `over` gave the sample.
-enum { OUTPUT_STORE = 0 };
+// When a program ends, this local holds the sample's outputs, not yet weighted, followed by the
+// weight that calls of `over` gave the sample.
+enum { OUTPUT_LOCAL = 0 };
 
+// In the comments on opcodes, a, b and c are the instruction's operands.
 typedef enum {
-    OP_APPLY,  // function `subject` of a, b and c
-    OP_DRAW,   // the next draw, from distribution `subject` with arguments a and b
-    OP_LOOKUP, // table[offset + a]
-    OP_GET,    // store `subject`[offset + a]
-    OP_PUT,    // store `subject`[offset + a] = b
-    OP_CHECK,  // the sample fails for reason `subject` if a is 0
-    OP_STEP,   // counts `subject` steps toward MAX_STEPS, and now and then looks at the clock
-    OP_IF,     // a
+    OP_APPLY,  // applies the MathFunction `subject` to a, b and c
+    OP_DRAW,   // makes the next random draw, from distribution `subject` with parameters a and b
+    OP_LOOKUP, // reads table[offset + a] from the table of constants
+    OP_GET,    // reads cell offset + a of the local `subject`
+    OP_PUT,    // writes b to cell offset + a of the local `subject`
+    OP_CHECK,  // fails the sample with the Reason `subject` if a is 0
+    OP_STEP,   // counts `subject` steps toward MAX_STEPS, and periodically checks the deadline
+    OP_IF,     // opens a scope that runs if a is not 0
     OP_ELSE,
-    OP_LOOP,  // turns a times, and gives the number of turns before this one
+    OP_LOOP,  // opens a loop of a iterations; its temporary is the iteration's index
     OP_BLOCK, // opens a scope that OP_EXIT can leave
-    OP_EXIT,  // goes to the end of the enclosing block whose index is `subject`
-    OP_END,   // of the if, loop or block whose index is `subject`
+    OP_EXIT,  // jumps to the end of the enclosing block opened by instruction `subject`
+    OP_END,   // closes the if, loop or block opened by instruction `subject`
 } Opcode;
 
-// X(id, name): sample_NAME is in formula/samplers.h, and quantile_NAME in formula/quantiles.h.
+// The distributions that have their own sampling functions, as X(id, name). sample_NAME is in
+// formula/samplers.h, and quantile_NAME is in formula/quantiles.h.
 #define SAMPLERS(X)                                                                                \
     X(GAMMA, gamma)                                                                                \
     X(BETA, beta)                                                                                  \
@@ -49,55 +52,62 @@ typedef enum { OPERAND_NONE, OPERAND_TEMPORARY, OPERAND_LITERAL, OPERAND_ARGUMEN
 
 typedef struct {
     OperandKind kind;
-    int index;    // of the temporary or the argument
-    double value; // of the literal or the argument
+    int index;    // which temporary or argument this operand is
+    double value; // the value of a literal or an argument
 } Operand;
 
 typedef struct {
     Opcode op;
-    bool wide; // float64 even in a float32 program
+    bool wide; // the instruction computes in float64 even in a float32 program
     int subject, offset, line;
-    int comparison; // 1 + the index of the Comparison that this OP_APPLY reports to, or 0
+    // For an OP_APPLY, 1 + its index in the program's `comparisons`; 0 if not tracked.
+    int comparison;
     Operand operands[3];
 } Instruction;
 
 typedef struct {
-    int size; // 0 if nothing reads it
+    int size; // the number of cells; 0 if the program never reads this local
     bool wide;
-} StoreShape;
+} LocalShape;
 
 typedef enum {
     COMPARISON_ORDER,    // <, <=, > or >=
     COMPARISON_EQUALITY, // == or !=
     COMPARISON_MIN_MAX,  // min or max, whose value has no jump where the outcome changes
-    COMPARISON_COUNT,    // whether a Poisson or binomial draw is above 0, which no user wrote
+    COMPARISON_COUNT,    // added by the compiler: whether a Poisson or binomial draw is above 0
 } ComparisonKind;
 
-// A comparison in the user's text whose outcome depends on draws. Each time it runs it has a
-// margin: the difference of its operands, signed so that one outcome is `margin > 0` and the other
-// is `margin <= 0`. An evaluator reports the least and the greatest margin.
+// A comparison in the formula whose outcome depends on draws. The search for rare events tracks
+// such comparisons. Each run of a comparison has a margin: the difference of its operands, signed
+// so that one outcome is `margin > 0` and the other is `margin <= 0`. An evaluator reports the
+// least and the greatest margin.
 typedef struct {
     ComparisonKind kind;
     int line;
-    bool repeats; // it may run more than once in a sample
+    bool repeats; // the comparison may run more than once in a sample
 } Comparison;
 
-// Arguments and the table hold all that comes from `constants` and sets no length. Their values
-// stay out of the generated code, so that a sweep over them compiles once.
+// The header of a compiled formula, followed in memory by its table of constants, its instructions
+// and the shapes of its locals. A value from the request's `constants` goes into the table unless
+// it decides a list's length. The generated code does not contain the table's values, so a sweep
+// over constants compiles only once.
 typedef struct {
-    bool single; // float32
-    int instruction_count, store_count, table_size, argument_count;
+    bool single; // the program computes in float32
+    int instruction_count, local_count, table_size, argument_count;
     int outputs;
-    double draws;         // the most that a sample makes; may be infinite
-    double cost;          // of a typical sample, in additions: a guess where loops depend on draws
-    double quantile_cost; // what a steered sample costs more, for draws from quantiles.h
+    double draws; // an upper bound on the draws in one sample; may be infinite
+    // The cost of a typical sample, in additions; only a guess if loop counts depend on draws.
+    double cost;
+    // The extra cost of a sample whose draws use the slower functions in quantiles.h.
+    double quantile_cost;
     bool cost_is_bounded;
-    bool has_jumps; // its values may jump as a draw changes smoothly
+    bool has_jumps; // the outputs may be discontinuous functions of the draws
     int comparison_count;
     Comparison comparisons[MAX_COMPARISONS];
 } Program;
 
-// The table holds the lists first, and then the arguments.
+// Returns a program's table of constants, which holds the constant lists and then the scalar
+// arguments.
 static inline const double *program_table(const Program *program) {
     return (const double *)(program + 1);
 }
@@ -106,19 +116,19 @@ static inline const Instruction *program_instructions(const Program *program) {
     return (const Instruction *)(program_table(program) + program->table_size);
 }
 
-static inline const StoreShape *program_stores(const Program *program) {
-    return (const StoreShape *)(program_instructions(program) + program->instruction_count);
+static inline const LocalShape *program_locals(const Program *program) {
+    return (const LocalShape *)(program_instructions(program) + program->instruction_count);
 }
 
 static inline size_t program_bytes(const Program *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
            (size_t)program->instruction_count * sizeof(Instruction) +
-           (size_t)program->store_count * sizeof(StoreShape);
+           (size_t)program->local_count * sizeof(LocalShape);
 }
 
-// Which operand of a comparison the other is subtracted from to give the margin. Equal operands
-// must give the outcome that `margin <= 0` stands for, and max(x, 0) has a positive margin just
-// where x is positive. The margin of an equality is the absolute difference.
+// Returns the index of the operand from which the other is subtracted to give a comparison's
+// margin. The choice makes equal operands give the outcome of `margin <= 0`, and gives max(x, 0) a
+// positive margin exactly where x is positive. The margin of == or != is the absolute difference.
 static inline int margin_minuend(const Instruction *comparison) {
     bool second_is_constant = comparison->operands[1].kind != OPERAND_TEMPORARY;
     switch (comparison->subject) {
@@ -134,7 +144,7 @@ static inline bool gives_temporary(Opcode op) {
     return op == OP_APPLY || op == OP_DRAW || op == OP_LOOKUP || op == OP_GET || op == OP_LOOP;
 }
 
-// Its `subject` is the instruction that opened the scope.
+// True for the opcodes whose `subject` is the index of the instruction that opened a scope.
 static inline bool refers_to_scope(Opcode op) {
     return op == OP_ELSE || op == OP_EXIT || op == OP_END;
 }

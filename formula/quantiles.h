@@ -1,9 +1,10 @@
-// The quantile functions of the distributions in formula/samplers.h, for samples that are steered.
-// The CPU and the GPU share this text.
+// The quantile functions of the distributions in formula/samplers.h. They are used when importance
+// sampling steers draws toward a rare event. This file is compiled for both the CPU and the GPU.
 //
-// A rejection sampler cannot be steered: what it draws after a rejection ignores the first number,
-// so part of a far tail would never be visited. These functions are slower, but rise steadily with
-// their argument `z`, a standard normal score, and keep their relative precision in both tails.
+// A rejection sampler cannot be steered: after a rejection its result ignores the first random
+// number, so part of a far tail would never be visited. Quantile functions are slower, but they
+// increase with their argument `z`, a standard normal score, and keep their relative precision in
+// both tails.
 #pragma once
 
 #include "formula/samplers.h"
@@ -15,25 +16,27 @@ PORTABLE double normal_cdf(double z) {
     return erfc(z * -0.7071067811865476) / 2;
 }
 
-// The uniform number of a score, kept off 0 and 1.
+// Converts a standard normal score to a uniform number strictly between 0 and 1.
 PORTABLE double uniform_of_score(double z, bool single) {
     return fmin(fmax(normal_cdf(z), single ? 0x1p-126 : 0x1p-1000),
                 1 - (single ? 0x1p-24 : 0x1p-53));
 }
 
-// The number that a rejection sampler starts from.
+// Converts a normal score to the first uniform number of a rejection sampler. Quantile functions
+// fall back on a rejection sampler for extreme parameters.
 PORTABLE double first_attempt(double z) {
     return fmax(uniform_of_score(z, false), 0x1p-53);
 }
 
-// The exact sums grow long with the shape or the variance, and then the expansion below takes over.
-// In the centre its probabilities are right to about 1e-7, and in the tails to 1e-3 of themselves.
+// True where the Cornish-Fisher expansion replaces the exact sums, which grow long as a
+// distribution's shape or variance (`size`) grows. The expansion's probabilities are accurate to
+// about 1e-7 in the centre, and to a relative 1e-3 in the tails.
 PORTABLE bool is_nearly_normal(double z, double size) {
     return size > 200 && size > 16 * z * z;
 }
 
 // Cornish and Fisher's expansion of a quantile's distance from the mean (Abramowitz and Stegun
-// 26.2.49). The third to the fifth cumulant are given over the variance.
+// 26.2.49). k3, k4 and k5 are the third to fifth cumulants, each divided by the variance.
 PORTABLE double cornish_fisher(double z, double variance, double k3, double k4, double k5) {
     double s = z * z, deviation = sqrt(variance);
     double second = z * (k4 * (s - 3) / 24 - k3 * k3 * (2 * s - 5) / 36);
@@ -45,10 +48,10 @@ PORTABLE double cornish_fisher(double z, double variance, double k3, double k4, 
 // A continued fraction b0 + a1 / (b1 + a2 / (b2 + ...)), by Lentz's method.
 typedef struct {
     double value, c, d;
-} Fraction;
+} ContinuedFraction;
 
-// Takes the next term. False once terms no longer change the value.
-PORTABLE bool fraction_extend(Fraction *fraction, double a, double b) {
+// Adds the next term to a continued fraction. Returns false once terms no longer change its value.
+PORTABLE bool fraction_extend(ContinuedFraction *fraction, double a, double b) {
     fraction->d = 1 / (b + a * fraction->d);
     fraction->c = b + a / fraction->c;
     fraction->value *= fraction->c * fraction->d;
@@ -62,7 +65,7 @@ PORTABLE double log_gamma_tail(double shape, double x, double log_density, bool 
     double factor = 1 / shape, term = factor, start = x + 1 - shape;
     for (int n = 1; by_series && n < FRACTION_TERMS && term > 1e-16 * factor; n++)
         factor += term *= x / (shape + n);
-    Fraction fraction = {start, start, 0};
+    ContinuedFraction fraction = {start, start, 0};
     for (int n = 1; !by_series && n < FRACTION_TERMS; n++)
         if (!fraction_extend(&fraction, n * (shape - n), start + 2 * n))
             break;
@@ -70,8 +73,9 @@ PORTABLE double log_gamma_tail(double shape, double x, double log_density, bool 
     return by_series != upper ? near_tail : log(-expm1(fmin(near_tail, -0x1p-60)));
 }
 
-// Newton's method in t = log(x). A tail's logarithm is concave in t, so the steps do not overshoot
-// once they start from beyond the answer. For the upper tail a Chernoff bound gives such a start.
+// The gamma quantile, by Newton's method in t = log(x). The log of a tail probability is concave in
+// t, so steps that start beyond the answer do not overshoot. For the upper tail, a Chernoff bound
+// gives such a start.
 PORTABLE_OUTLINED double quantile_gamma(Attempts *attempts, double z, double shape, double scale) {
     if (is_nearly_normal(z, shape))
         return scale * (shape + cornish_fisher(z, shape, 2, 6, 24));
@@ -88,9 +92,10 @@ PORTABLE_OUTLINED double quantile_gamma(Attempts *attempts, double z, double sha
     return scale * exp(t);
 }
 
-// The beta distribution's lower tail at x, over x (1 - x) times its density. DLMF 8.17.22.
+// The beta distribution's lower tail probability at x, divided by x (1 - x) times its density. DLMF
+// 8.17.22.
 PORTABLE double beta_tail_ratio(double a, double b, double x) {
-    Fraction fraction = {1, 1, 0};
+    ContinuedFraction fraction = {1, 1, 0};
     for (int m = 0; m < FRACTION_TERMS; m++) {
         double n = a + 2 * m;
         fraction_extend(&fraction, -(a + m) * (a + b + m) * x / (n * (n + 1)), 1);
@@ -104,8 +109,9 @@ PORTABLE double log_logistic(double t) {
     return fmin(t, 0.0) - log1p(exp(-fabs(t)));
 }
 
-// The t = log(x / (1 - x)) below which the beta distribution has probability p, for p up to a half.
-// Newton's method again: this tail's logarithm is concave in t too.
+// Returns the logit, t = log(x / (1 - x)), of the beta distribution's quantile for a probability p
+// of at most 1/2. Newton's method converges because the log of the tail probability is concave in
+// t.
 PORTABLE_OUTLINED double beta_logit(double p, double a, double b) {
     double target = log(fmax(p, 0x1p-1000)), normalizer = lgamma(a) + lgamma(b) - lgamma(a + b);
     double t = log(a / b), miss = 1;
@@ -121,8 +127,9 @@ PORTABLE_OUTLINED double beta_logit(double p, double a, double b) {
     return t;
 }
 
-// That t is the difference of the logarithms of two gamma variates. Their cumulants are polygamma
-// functions, here by their first terms (DLMF 5.15.9).
+// Approximates the logit of a beta quantile for large a and b. The logit is the difference of the
+// logs of two gamma variates, whose cumulants are polygamma functions; their leading terms are used
+// here (DLMF 5.15.9).
 PORTABLE double logit_of_large_beta(double z, double a, double b) {
     double p = 1 / (a - 0.5), q = 1 / (b - 0.5), cubes = p * p * p + q * q * q;
     double variance = p + q - cubes / 12;
@@ -151,9 +158,10 @@ PORTABLE_OUTLINED double quantile_student(Attempts *attempts, double z, double d
     return copysign(sqrt(df) * exp(-t / 2), z);
 }
 
-// The quantile of a count whose masses obey mass(k + 1) = mass(k) * (a - b * k) / (k + 1), from the
-// mass at some k near the mean. It walks out until the masses no longer matter, and sums them on
-// the way back, so that a small tail is never the difference of large sums.
+// The quantile of a discrete distribution whose probabilities obey mass(k + 1) = mass(k) * (a - b *
+// k) / (k + 1), given the mass at some k near the mean. The search walks outward until the masses
+// are negligible and sums them on the way back, so that a small tail is never computed as the
+// difference of large sums.
 PORTABLE double quantile_of_count(double z, double k, double mass, double a, double b) {
     double tail = uniform_of_score(-fabs(z), false), negligible = 1e-14 * tail;
     if (z > 0) {
@@ -174,7 +182,8 @@ PORTABLE double quantile_of_count(double z, double k, double mass, double a, dou
     return k;
 }
 
-// Of a binomial count, or of a Poisson count where p is 0. Rounding adds 1 / 12 to the variance.
+// Approximates the quantile of a binomial count with a large mean, or of a Poisson count if p is 0.
+// The variance is reduced by 1/12, which rounding to an integer adds back.
 PORTABLE double quantile_of_large_count(double z, double mean, double p) {
     double both = p * (1 - p), variance = mean * (1 - p) - 1.0 / 12;
     double ratio = mean * (1 - p) / variance, skew = ratio * (1 - 2 * p);
@@ -198,7 +207,8 @@ PORTABLE_OUTLINED double quantile_binomial(Attempts *attempts, double z, double 
     if (is_nearly_normal(z, mean * (1 - rarer))) {
         count = quantile_of_large_count(score, mean, rarer);
     } else if (mean > 0) {
-        // A binomial count is one of two Poisson counts, given their sum.
+        // A binomial probability equals that of one of two Poisson counts, conditioned on their
+        // sum.
         double log_mass =
             log_poisson(mode, mean) + log_poisson(n - mode, n - mean) - log_poisson(n, n);
         count = quantile_of_count(score, mode, exp(log_mass), n * odds, odds);

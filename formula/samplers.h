@@ -1,11 +1,13 @@
-// The distributions that need more than arithmetic on one uniform number. Each starts from the
-// draw's own number `u`, and takes any more from that draw's attempts, so that a rejection never
-// shifts the draws after it. The CPU and the GPU share this text.
+// Samplers for the distributions that need more than one uniform number. Each starts from the
+// draw's own uniform number `u`, and takes any further numbers from a separate Philox stream for
+// that draw. A rejection therefore never changes the numbers of later draws. This file is compiled
+// for both the CPU and the GPU.
 #pragma once
 
 #include "formula/normal.h"
 #include "formula/philox.h"
 
+// The stream of extra uniform numbers for one draw. `made` counts the numbers taken so far.
 typedef struct {
     uint64_t seed, sample;
     uint32_t draw, made;
@@ -16,8 +18,9 @@ PORTABLE_OUTLINED double attempt(Attempts *attempts) {
     return unit_double(bits.word[0], bits.word[1]);
 }
 
-// The logarithm of a gamma variate, which for a small shape would itself underflow.
-// Marsaglia and Tsang, "A simple method for generating gamma variables" (2000).
+// Samples the logarithm of a gamma variate, since the variate itself would underflow for a small
+// shape. The method is Marsaglia and Tsang's, from "A simple method for generating gamma variables"
+// (2000).
 PORTABLE_OUTLINED double log_of_gamma(Attempts *attempts, double u, double shape) {
     double boost = shape < 1 ? log(attempt(attempts)) / shape : 0;
     double d = shape + (shape < 1) - 1.0 / 3, c = 1 / sqrt(9 * d);
@@ -46,7 +49,8 @@ PORTABLE_OUTLINED double sample_student(Attempts *attempts, double u, double df,
     return normal_quantile(u) * sqrt(df / 2) * exp(-chi / 2);
 }
 
-// log(mean^k e^-mean / k!), in a form that does not cancel when both are large.
+// The log of the Poisson probability, log(mean^k e^-mean / k!), in a form that avoids cancellation
+// when k and the mean are both large.
 PORTABLE double log_poisson(double k, double mean) {
     if (k < 100)
         return k * log(mean) - mean - lgamma(k + 1);
@@ -54,8 +58,9 @@ PORTABLE double log_poisson(double k, double mean) {
     return k * log1p((mean - k) / k) + (k - mean) - stirling;
 }
 
-// Small means walk up the distribution function. Large ones use Hormann's PTRS, from "The
-// transformed rejection method for generating Poisson random variables" (1993).
+// Samples a Poisson count. A small mean uses inversion by sequential search. A large mean uses
+// Hormann's PTRS, from "The transformed rejection method for generating Poisson random variables"
+// (1993).
 PORTABLE_OUTLINED double sample_poisson(Attempts *attempts, double u, double mean, double unused) {
     (void)unused;
     if (mean < 30) {
@@ -75,9 +80,9 @@ PORTABLE_OUTLINED double sample_poisson(Attempts *attempts, double u, double mea
     }
 }
 
-// For p up to a half. Large means use Hormann's BTRS, from "The generation of binomial random
-// variates" (1993).
-PORTABLE double count_rarer(Attempts *attempts, double u, double n, double p) {
+// Samples a binomial count for p of at most 1/2. A small mean uses inversion. A large mean uses
+// Hormann's BTRS, from "The generation of binomial random variates" (1993).
+PORTABLE double sample_rarer_outcome(Attempts *attempts, double u, double n, double p) {
     double mean = n * p, rest = n * (1 - p);
     if (mean < 30) {
         double k = 0;
@@ -104,11 +109,12 @@ PORTABLE double count_rarer(Attempts *attempts, double u, double n, double p) {
 }
 
 PORTABLE_OUTLINED double sample_binomial(Attempts *attempts, double u, double n, double p) {
-    double count = count_rarer(attempts, p > 0.5 ? 1 - u : u, n, p > 0.5 ? 1 - p : p);
+    double count = sample_rarer_outcome(attempts, p > 0.5 ? 1 - u : u, n, p > 0.5 ? 1 - p : p);
     return p > 0.5 ? n - count : count;
 }
 
-// One of 0 to count - 1, where `u` is a float and has too few bits. It still gives the first ones.
+// Samples an integer from 0 to count - 1 in a float32 program, where `u` has too few bits. `u`
+// supplies the leading 12 bits, and an extra uniform number supplies the rest.
 PORTABLE_OUTLINED double sample_below(Attempts *attempts, double u, double count, double unused) {
     (void)unused;
     return fmin(floor((floor(u * 4096) + attempt(attempts)) / 4096 * count), count - 1);

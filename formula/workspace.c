@@ -5,76 +5,77 @@
 
 #include "base/size.h"
 
-enum { CHUNK_BYTES = 32 << 10, MAX_BYTES = 128 << 20, MAX_EFFORT = 100000000, FIRST_ROOM = 8 };
+enum { BLOCK_BYTES = 32 << 10, MAX_BYTES = 128 << 20, MAX_WORK = 100000000, MIN_CAPACITY = 8 };
 
-struct Chunk {
-    Chunk *next;
+struct MemoryBlock {
+    MemoryBlock *next;
     size_t free;
     _Alignas(max_align_t) char memory[];
 };
 
 void *allocate(Workspace *workspace, size_t count, size_t size) {
     size = round_up(size_multiply(count, size), _Alignof(max_align_t));
-    if (!workspace->chunks || workspace->chunks->free < size) {
-        size_t room = MAX(size, CHUNK_BYTES);
-        workspace->bytes = size_add(workspace->bytes, room);
+    if (!workspace->blocks || workspace->blocks->free < size) {
+        size_t capacity = MAX(size, BLOCK_BYTES);
+        workspace->bytes = size_add(workspace->bytes, capacity);
         if (workspace->bytes > MAX_BYTES)
             refuse_as_too_large(workspace);
-        Chunk *chunk = calloc(1, sizeof *chunk + room);
-        if (!chunk)
-            refuse_for_want_of_memory(workspace);
-        *chunk = (Chunk){workspace->chunks, room};
-        workspace->chunks = chunk;
+        MemoryBlock *block = calloc(1, sizeof *block + capacity);
+        if (!block)
+            abort_out_of_memory(workspace);
+        *block = (MemoryBlock){workspace->blocks, capacity};
+        workspace->blocks = block;
     }
-    workspace->chunks->free -= size;
-    return workspace->chunks->memory + workspace->chunks->free;
+    workspace->blocks->free -= size;
+    return workspace->blocks->memory + workspace->blocks->free;
 }
 
-// The room doubles whenever the count reaches a power of two, so nothing need remember it.
-void *with_room(Workspace *workspace, void *items, size_t count, size_t size) {
-    if (count && (count < FIRST_ROOM || count != floor_power_of_two(count)))
+// An array's capacity doubles whenever its count reaches a power of two, so the capacity need not
+// be stored.
+void *grow_for_append(Workspace *workspace, void *items, size_t count, size_t size) {
+    if (count && (count < MIN_CAPACITY || count != floor_power_of_two(count)))
         return items;
-    void *larger = allocate(workspace, MAX(2 * count, FIRST_ROOM), size);
+    void *larger = allocate(workspace, MAX(2 * count, MIN_CAPACITY), size);
     return count ? memcpy(larger, items, count * size) : larger;
 }
 
-void spend(Workspace *workspace, size_t effort) {
-    workspace->effort += effort;
-    if (workspace->effort > MAX_EFFORT)
+void charge_work(Workspace *workspace, size_t work) {
+    workspace->work += work;
+    if (workspace->work > MAX_WORK)
         refuse_as_too_large(workspace);
 }
 
-void refuse_at(Workspace *workspace, Place place, const char *format, ...) {
+void refuse_at(Workspace *workspace, SourceLocation location, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     error_set_va(workspace->error, ERROR_FORMULA, format, arguments);
     va_end(arguments);
     error_set_field(workspace->error, "formula");
-    error_add(workspace->error, FIGURE_LINE, (uint64_t)place.line);
-    error_add(workspace->error, FIGURE_COLUMN, (uint64_t)place.column);
-    escape(workspace);
+    error_add(workspace->error, FIGURE_LINE, (uint64_t)location.line);
+    error_add(workspace->error, FIGURE_COLUMN, (uint64_t)location.column);
+    abort_compilation(workspace);
 }
 
 void refuse_as_too_large(Workspace *workspace) {
-    refuse_at(workspace, workspace->place,
+    refuse_at(workspace, workspace->location,
               "The formula grows too large to compile. Each call is replaced by its function's "
               "body, so call a function in a loop rather than many times over.");
 }
 
-void escape(Workspace *workspace) {
-    longjmp(workspace->escape, 1);
+void abort_compilation(Workspace *workspace) {
+    longjmp(workspace->abort_target, 1);
 }
 
-void refuse_for_want_of_memory(Workspace *workspace) {
+void abort_out_of_memory(Workspace *workspace) {
     (void)fail_no_memory(workspace->error);
-    escape(workspace);
+    abort_compilation(workspace);
 }
 
 void workspace_release(Workspace *workspace) {
-    for (Chunk *chunk = workspace->chunks, *next; chunk; chunk = next) {
-        next = chunk->next;
-        free(chunk);
+    for (MemoryBlock *block = workspace->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
     }
-    workspace->chunks = NULL;
+    workspace->blocks = NULL;
     workspace->bytes = 0;
 }

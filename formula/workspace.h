@@ -1,7 +1,8 @@
-// Memory and errors for one run of the compiler.
+// The memory pool and error handling of one run of the formula compiler.
 //
-// The compiler is deeply recursive and stops at its first error, so `refuse` fills in the Error and
-// jumps straight back to formula_compile. Nothing leaks, because the workspace owns all memory.
+// The compiler is deeply recursive and stops at its first error, so `refuse_at` fills in the Error
+// and uses longjmp to return to formula_compile. Nothing leaks, because the workspace owns all
+// memory.
 #pragma once
 
 #include <setjmp.h>
@@ -10,37 +11,39 @@
 #include "base/error.h"
 
 typedef struct {
-    int line, column; // from 1
-} Place;
+    int line, column; // both are counted from 1
+} SourceLocation;
 
-typedef struct Chunk Chunk;
+typedef struct MemoryBlock MemoryBlock;
 
 typedef struct {
-    jmp_buf escape;
+    jmp_buf abort_target;
     Error *error;
-    Place place; // being compiled
-    Chunk *chunks;
-    size_t bytes, effort;
+    SourceLocation location; // the part of the formula being compiled, for error messages
+    MemoryBlock *blocks;
+    size_t bytes, work;
 } Workspace;
 
-// Zeroed memory that lasts as long as the workspace.
+// Allocates zeroed memory that lasts until the workspace is released.
 void *allocate(Workspace *workspace, size_t count, size_t size);
 #define NEW(workspace, type, count) ((type *)allocate(workspace, (size_t)(count), sizeof(type)))
 
-// Returns `items`, or a copy of it, with room for one more than `count`.
-void *with_room(Workspace *workspace, void *items, size_t count, size_t size);
+// Returns the array `items`, or a larger copy of it, with space for `count` + 1 elements.
+void *grow_for_append(Workspace *workspace, void *items, size_t count, size_t size);
 #define APPEND(workspace, items, count)                                                            \
-    ((items) = with_room(workspace, items, (size_t)(count), sizeof(__typeof__(*(items)))),         \
+    ((items) = grow_for_append(workspace, items, (size_t)(count), sizeof(__typeof__(*(items)))),   \
      &(items)[(count)++])
 
-// Counts work, so that no formula keeps the compiler busy for long.
-void spend(Workspace *workspace, size_t effort);
+// Charges units of work to the compilation, and aborts it past a limit, so that no formula can keep
+// the compiler busy for long.
+void charge_work(Workspace *workspace, size_t work);
 
-PRINTF_LIKE(3) noreturn void refuse_at(Workspace *workspace, Place place, const char *format, ...);
+PRINTF_LIKE(3)
+noreturn void refuse_at(Workspace *workspace, SourceLocation location, const char *format, ...);
 noreturn void refuse_as_too_large(Workspace *workspace);
 
-// Leaves with the Error as it stands.
-noreturn void escape(Workspace *workspace);
-noreturn void refuse_for_want_of_memory(Workspace *workspace);
+// Jumps out of the compiler, leaving the workspace's Error as it is.
+noreturn void abort_compilation(Workspace *workspace);
+noreturn void abort_out_of_memory(Workspace *workspace);
 
 void workspace_release(Workspace *workspace);

@@ -2,7 +2,7 @@
 
 #include "formula/cpu/vector_math.h"
 
-// The lanes of one chunk, as the low bits of a word.
+// Returns the part of a mask that starts at one chunk, with that chunk's lanes in the low bits.
 INLINED uint64_t chunk_of(Mask mask, size_t chunk) {
     return (uint64_t)(mask >> chunk * CHUNK);
 }
@@ -10,7 +10,7 @@ INLINED uint64_t chunk_of(Mask mask, size_t chunk) {
 VECTORIZED void batch_copy(Input input, Mask lanes, Batch *out) {
     if (lanes == ALL_LANES) {
         for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++)
-            memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(Chunk));
+            memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(LaneChunk));
         return;
     }
     for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {

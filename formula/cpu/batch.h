@@ -1,9 +1,10 @@
-// The vector loops of the evaluator, and of the sources that feed it.
+// The SIMD loops over a batch that the CPU evaluator and the providers of random numbers use.
 #pragma once
 
 #include "formula/cpu/layout.h"
 
-// A batch, or a constant: `step` is how far apart its chunks are.
+// An operand of a SIMD loop. `step` is the distance between its chunks: CHUNK for a batch, or 0 for
+// a constant.
 typedef struct {
     const double *values;
     size_t step;
@@ -23,8 +24,9 @@ void batch_normal_quantile(Batch *batch);
 Mask batch_unequal(Input input, double value);
 Mask batch_above(Input input, double bound);
 
-// In these lanes, widens [least, greatest] to hold a - b, or its absolute value. NaN is ignored.
+// In each of `lanes`, extends the range [least, greatest] to include a - b, or its absolute value.
+// NaN is ignored.
 void batch_extend_range(Input a, Input b, bool absolute, Mask lanes, Batch *least, Batch *greatest);
 
-// Adds 1 to the counts of these lanes.
+// Adds 1 to counts[lane] for each lane in the mask.
 void batch_count(uint32_t *counts, Mask lanes);

@@ -11,19 +11,20 @@
 #define SAMPLER_ADDRESS(id, name) [DRAW_##id] = sample_##name,
 #define QUANTILE_ADDRESS(id, name) [DRAW_##id] = quantile_##name,
 
-typedef double Sampler(Attempts *attempts, double first, double a, double b);
+typedef double DistributionSampler(Attempts *attempts, double first, double a, double b);
 
 typedef struct {
-    Mask waiting; // lanes that take up again at this scope's else or end
-    double turn;
+    Mask waiting; // the inactive lanes that resume at this scope's else or end
+    double iteration;
 } OpenScope;
 
-// An instruction with this thread's addresses.
+// An instruction whose operands and result are resolved to addresses in one thread's evaluator.
 typedef struct {
-    BatchFunction *function; // if calling it is all there is to do
+    // Set if running the instruction needs nothing but a call of this function.
+    BatchFunction *function;
     Input inputs[3];
     Batch *out;
-} Bound;
+} BoundInstruction;
 
 struct Evaluator {
     Batch narrowed[3];
@@ -31,14 +32,14 @@ struct Evaluator {
     uint32_t draws[LANES], steps[LANES];
     const Layout *layout;
     Batch *batches;
-    Bound *bound;
+    BoundInstruction *bound;
     OpenScope *scopes;
     double deadline;
-    uint64_t steps_taken; // by this batch
+    uint64_t steps_taken; // how many OP_STEP instructions the current batch has run
 
     Source *source;
-    Mask active, living; // the living have not failed
-    bool in_step;        // every living lane has made as many draws as the first
+    Mask active, alive; // `active` lanes are in the current branch; `alive` lanes have not failed
+    bool in_step;       // every lane that is alive has made as many draws as the first lane
     uint64_t failure;
 };
 
@@ -51,8 +52,8 @@ static void bind_instructions(Evaluator *evaluator) {
     const Program *program = evaluator->layout->program;
     for (int at = 0; at < program->instruction_count; at++) {
         const Instruction *instruction = &program_instructions(program)[at];
-        const Placement *placement = &evaluator->layout->placements[at];
-        Bound *bound = &evaluator->bound[at];
+        const InstructionSlots *placement = &evaluator->layout->placements[at];
+        BoundInstruction *bound = &evaluator->bound[at];
         if (instruction->op == OP_APPLY && !instruction->comparison &&
             (!program->single || instruction->wide))
             bound->function = batch_functions[instruction->subject];
@@ -67,17 +68,18 @@ Evaluator *evaluator_create(const Layout *layout, double deadline) {
     if (!evaluator)
         return NULL;
     size_t bytes = (size_t)layout->batches * sizeof(Batch);
-    *evaluator =
-        (Evaluator){.layout = layout,
-                    .deadline = deadline,
-                    .batches = aligned_alloc(_Alignof(Batch), bytes),
-                    .bound = calloc((size_t)layout->program->instruction_count, sizeof(Bound)),
-                    .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
+    *evaluator = (Evaluator){
+        .layout = layout,
+        .deadline = deadline,
+        .batches = aligned_alloc(_Alignof(Batch), bytes),
+        .bound = calloc((size_t)layout->program->instruction_count, sizeof(BoundInstruction)),
+        .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
     if (!evaluator->batches || !evaluator->bound || !evaluator->scopes) {
         evaluator_destroy(evaluator);
         return NULL;
     }
-    memset(evaluator->batches, 0, bytes); // idle lanes compute too, and subnormal litter is slow
+    // Inactive lanes compute too, and uninitialized memory could hold subnormals, which are slow.
+    memset(evaluator->batches, 0, bytes);
     bind_instructions(evaluator);
     evaluator_clear_margins(evaluator);
     return evaluator;
@@ -93,7 +95,7 @@ void evaluator_destroy(Evaluator *evaluator) {
 }
 
 Batch *evaluator_outputs(Evaluator *evaluator) {
-    return &evaluator->batches[evaluator->layout->store_slots[OUTPUT_STORE]];
+    return &evaluator->batches[evaluator->layout->local_slots[OUTPUT_LOCAL]];
 }
 
 const uint32_t *evaluator_draws(const Evaluator *evaluator) {
@@ -121,11 +123,12 @@ static void fail_lanes(Evaluator *evaluator, Mask lanes, const Instruction *inst
     evaluator->failure = MIN(evaluator->failure,
                              FAILURE(first_lane(lanes), FAILURE_CAUSE(instruction->line, reason)));
     evaluator->active &= ~lanes;
-    evaluator->living &= ~lanes;
+    evaluator->alive &= ~lanes;
 }
 
-// A float32 program holds its numbers as doubles, rounded as they go in and come out. For the
-// four operations and the square root that gives just what float32 arithmetic would.
+// Rounds a float64 operand to float32. The evaluator stores a float32 program's numbers as doubles,
+// and rounds each operand and result. For +, -, *, / and the square root, this gives exactly the
+// result of float32 arithmetic.
 static Input narrow_input(Evaluator *evaluator, const Instruction *instruction, Input input,
                           int which) {
     Operand operand = instruction->operands[which];
@@ -161,10 +164,10 @@ static void run_apply(Evaluator *evaluator, const Instruction *instruction, cons
 
 static void run_draw(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
                      Batch *out) {
-    static Sampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
-    static Sampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
+    static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
+    static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
     Source *source = evaluator->source;
-    Sampler *const *samplers = source->steered ? from_score : from_uniform;
+    DistributionSampler *const *samplers = source->steered ? from_score : from_uniform;
     if (source->steered)
         source->steered(source, evaluator->draws, evaluator->in_step, evaluator->active,
                         instruction->subject == DRAW_UNIFORM, out);
@@ -180,11 +183,12 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction, const
         out->lane[lane] = samplers[instruction->subject](
             &attempts, out->lane[lane], input_lane(inputs[0], lane), input_lane(inputs[1], lane));
     }
-    evaluator->in_step &= evaluator->active == evaluator->living;
+    evaluator->in_step &= evaluator->active == evaluator->alive;
     batch_count(evaluator->draws, evaluator->in_step ? ALL_LANES : evaluator->active);
 }
 
-// The cell that all active lanes name, or -1 if they differ.
+// Returns the index of the cell that all active lanes access, or -1 if the lanes access different
+// cells.
 static int common_cell(const Evaluator *evaluator, const Instruction *instruction, Input position) {
     if (!position.step)
         return instruction->offset + (int)*position.values;
@@ -193,11 +197,12 @@ static int common_cell(const Evaluator *evaluator, const Instruction *instructio
                                                               : instruction->offset + (int)first;
 }
 
-static Batch *store_of(const Evaluator *evaluator, const Instruction *instruction) {
-    return &evaluator->batches[evaluator->layout->store_slots[instruction->subject]];
+static Batch *local_of(const Evaluator *evaluator, const Instruction *instruction) {
+    return &evaluator->batches[evaluator->layout->local_slots[instruction->subject]];
 }
 
-// Only active lanes have had their positions checked.
+// Runs a read from a local or from the table. Only the active lanes' indices have been
+// bounds-checked, so no other lane's index is used.
 static void run_get(const Evaluator *evaluator, const Instruction *instruction, Input position,
                     Batch *out) {
     const double *table = program_table(evaluator->layout->program);
@@ -206,25 +211,25 @@ static void run_get(const Evaluator *evaluator, const Instruction *instruction, 
     if (cell >= 0 && from_table)
         batch_fill(table[cell], out);
     else if (cell >= 0)
-        batch_copy((Input){store_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES, out);
+        batch_copy((Input){local_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES, out);
     for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
         int lane = first_lane(rest), at = instruction->offset + (int)input_lane(position, lane);
-        out->lane[lane] = from_table ? table[at] : store_of(evaluator, instruction)[at].lane[lane];
+        out->lane[lane] = from_table ? table[at] : local_of(evaluator, instruction)[at].lane[lane];
     }
 }
 
 static void run_put(Evaluator *evaluator, const Instruction *instruction, const Input *inputs) {
     const Program *program = evaluator->layout->program;
-    Batch *store = store_of(evaluator, instruction);
+    Batch *local = local_of(evaluator, instruction);
     Input value = inputs[1];
-    if (program->single && !program_stores(program)[instruction->subject].wide)
+    if (program->single && !program_locals(program)[instruction->subject].wide)
         value = narrow_input(evaluator, instruction, value, 1);
     int cell = common_cell(evaluator, instruction, inputs[0]);
     if (cell >= 0)
-        batch_copy(value, evaluator->active, &store[cell]);
+        batch_copy(value, evaluator->active, &local[cell]);
     for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
-        store[instruction->offset + (int)input_lane(inputs[0], lane)].lane[lane] =
+        local[instruction->offset + (int)input_lane(inputs[0], lane)].lane[lane] =
             input_lane(value, lane);
     }
 }
@@ -232,7 +237,8 @@ static void run_put(Evaluator *evaluator, const Instruction *instruction, const 
 static void run_step(Evaluator *evaluator, const Instruction *instruction) {
     if (instruction->subject)
         batch_count(evaluator->steps, evaluator->active);
-    // No lane has taken more steps than the batch as a whole.
+    // No lane has taken more steps than the batch as a whole, so lanes are checked only once the
+    // batch reaches MAX_STEPS.
     for (int lane = 0; instruction->subject && evaluator->steps_taken >= MAX_STEPS && lane < LANES;
          lane++)
         if (evaluator->steps[lane] > MAX_STEPS)
@@ -247,13 +253,14 @@ static void keep_active(Evaluator *evaluator, OpenScope *scope, Mask lanes) {
     evaluator->active &= lanes;
 }
 
-static void start_turn(Evaluator *evaluator, int loop) {
+static void start_iteration(Evaluator *evaluator, int loop) {
     OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
-    keep_active(evaluator, scope, batch_above(evaluator->bound[loop].inputs[0], scope->turn));
-    batch_fill(scope->turn++, evaluator->bound[loop].out);
+    keep_active(evaluator, scope, batch_above(evaluator->bound[loop].inputs[0], scope->iteration));
+    batch_fill(scope->iteration++, evaluator->bound[loop].out);
 }
 
-// Returns the instruction after which to go on.
+// Runs a control-flow instruction. Execution continues after the instruction whose index is
+// returned.
 static int run_control(Evaluator *evaluator, const Instruction *code, int at, Input test) {
     OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
@@ -261,7 +268,7 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, In
     Mask waiting = scope->waiting;
     switch (code[at].op) {
     case OP_IF: keep_active(evaluator, scope, batch_unequal(test, 0)); break;
-    case OP_LOOP: start_turn(evaluator, at); break;
+    case OP_LOOP: start_iteration(evaluator, at); break;
     case OP_EXIT: keep_active(evaluator, scope, 0); break;
     case OP_ELSE:
         scope->waiting = evaluator->active;
@@ -269,7 +276,7 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, In
         break;
     case OP_END:
         if (code[code[at].subject].op == OP_LOOP && evaluator->active) {
-            start_turn(evaluator, code[at].subject);
+            start_iteration(evaluator, code[at].subject);
             return code[at].subject;
         }
         evaluator->active |= waiting;
@@ -305,15 +312,16 @@ uint64_t evaluator_run(Evaluator *evaluator, Source *source, Mask lanes) {
     const Layout *layout = evaluator->layout;
     const Instruction *code = program_instructions(layout->program);
     evaluator->source = source;
-    evaluator->active = evaluator->living = lanes;
+    evaluator->active = evaluator->alive = lanes;
     evaluator->in_step = true;
     evaluator->steps_taken = 0;
     evaluator->failure = NO_FAILURE;
     memset(evaluator->draws, 0, sizeof evaluator->draws);
     memset(evaluator->steps, 0, sizeof evaluator->steps);
     for (int at = 0; at < layout->program->instruction_count;) {
-        // A program ends in storing its outputs, so this stops in time.
-        for (const Bound *bound = &evaluator->bound[at]; bound->function; bound++, at++)
+        // This loop cannot run past the program's end, because a program ends with an OP_PUT, which
+        // has no `function`.
+        for (const BoundInstruction *bound = &evaluator->bound[at]; bound->function; bound++, at++)
             bound->function(bound->inputs, bound->out->lane);
         at = run_instruction(evaluator, code, at);
         at = evaluator->active ? at + 1 : layout->placements[at].closer;

@@ -1,5 +1,6 @@
-// Runs a Program on the CPU, for a batch of samples at a time. Each instruction is one vector loop
-// over the batch, and a mask tells which samples have come this way, as in a GPU's warp.
+// Interprets a Program on the CPU, for a batch of LANES samples at a time. Each instruction is one
+// SIMD loop over the batch. As in a GPU's warp, a mask says which samples (lanes) are active in the
+// current branch.
 #pragma once
 
 #include "base/error.h"
@@ -15,37 +16,41 @@ typedef struct {
     _Alignas(64) double lane[LANES];
 } Batch;
 
-// Where a batch's random numbers come from.
+// The provider of a batch's random numbers.
 typedef struct Source Source;
 struct Source {
-    // Gives each active lane the uniform number for its draw `draw[lane]`. `in_step` says that all
-    // lanes' counts equal the first's.
+    // Gives each active lane the uniform number for its draw number `draw[lane]`. `in_step` is true
+    // if every lane has the same draw number as the first.
     void (*uniform)(Source *source, const uint32_t *draw, bool in_step, Mask active, Batch *out);
-    // A source that steers has this too. It gives each lane a standard normal score instead, which
-    // reaches far into both tails, or with `as_uniform` the uniform number of that score.
+    // Set only for importance sampling, and then called instead of `uniform`. Gives each lane a
+    // standard normal score, which can reach far into both tails, or with `as_uniform` the uniform
+    // number that corresponds to the score.
     void (*steered)(Source *source, const uint32_t *draw, bool in_step, Mask active,
                     bool as_uniform, Batch *out);
-    uint64_t seed, first_sample, stride; // lane i has sample first_sample + i * stride
+    uint64_t seed, first_sample, stride; // lane i computes sample first_sample + i * stride
 };
 
-typedef struct Layout Layout;       // of one program; shared by threads
-typedef struct Evaluator Evaluator; // one thread's memory
+typedef struct Layout Layout;       // where one program's values are kept; shared by all threads
+typedef struct Evaluator Evaluator; // one thread's working memory
 
 Layout *layout_create(const Program *program);
 void layout_destroy(Layout *layout);
 Evaluator *evaluator_create(const Layout *layout, double deadline);
 void evaluator_destroy(Evaluator *evaluator);
 
-// Returns NO_FAILURE, or the FAILURE of the lowest lane that failed.
+// Runs the program for the samples in `lanes`. Returns NO_FAILURE, or the FAILURE of the lowest
+// lane that failed.
 uint64_t evaluator_run(Evaluator *evaluator, Source *source, Mask lanes);
 
-// After a run: the cells of OUTPUT_STORE, and how many draws each lane made.
+// After evaluator_run, evaluator_outputs gives the cells of OUTPUT_LOCAL, and evaluator_draws gives
+// how many draws each lane made.
 Batch *evaluator_outputs(Evaluator *evaluator);
 const uint32_t *evaluator_draws(const Evaluator *evaluator);
 
-// What each lane's comparisons did in all runs since the margins were last cleared.
+// The range of each comparison's margin (see Comparison) in each lane, over all runs since
+// evaluator_clear_margins.
 typedef struct {
-    uint32_t runs[LANES]; // of all comparisons together
+    uint32_t runs[LANES]; // how many times each lane ran any tracked comparison
     struct {
         Batch least, greatest; // infinity and -infinity if the comparison never ran
     } of[MAX_COMPARISONS];
@@ -54,7 +59,7 @@ typedef struct {
 const Margins *evaluator_margins(const Evaluator *evaluator);
 void evaluator_clear_margins(Evaluator *evaluator);
 
-// Of a mask that is not empty.
+// Returns the lowest lane of a mask, which must not be empty.
 static inline int first_lane(Mask mask) {
     return (uint64_t)mask ? __builtin_ctzll((uint64_t)mask)
                           : 64 + __builtin_ctzll((uint64_t)(mask >> 64));

@@ -1,5 +1,5 @@
-// A vector loop for each row of formula/functions.h. This file is built without fused
-// multiply-adds, so that a formula's arithmetic rounds just as Python's does.
+// A SIMD loop for each row of formula/functions.h. This file is compiled without fused
+// multiply-adds, so that a formula's arithmetic rounds exactly as Python's does.
 #include "formula/arithmetic.h"
 #include "formula/cpu/batch.h"
 #include "formula/cpu/vector_math.h"

@@ -1,5 +1,5 @@
-// Gives each temporary a batch, and uses it again once the temporary is dead, so that a formula's
-// working set stays in the first-level cache.
+// Register allocation for the CPU evaluator. Each temporary gets a batch of memory, which is reused
+// after the temporary's last use so that a formula's working set stays in the L1 cache.
 #include "formula/cpu/layout.h"
 
 #include <stdlib.h>
@@ -8,19 +8,21 @@
 #include "base/size.h"
 
 typedef struct {
-    int scope;      // the instruction that opened the innermost scope around it, or -1
-    int end;        // of the scope that it opens
-    int last_use;   // of its temporary
-    int first_dead; // a list of the temporaries whose last use it is; -1 ends it
-    int next_dead;  // in that list
-    int next_free;  // a list of the dead temporaries whose batches are free
-} Life;
+    // The instruction that opened the innermost scope around this instruction, or -1.
+    int scope;
+    int end;      // the OP_END of the scope that this instruction opens
+    int last_use; // the last instruction that needs this instruction's temporary
+    // Heads a list of the temporaries that this instruction uses last; -1 ends the list.
+    int first_dead;
+    int next_dead; // the next temporary in the list that `first_dead` heads
+    int next_free; // the next temporary in the list of those whose batches are free for reuse
+} Liveness;
 
-static void find_scopes(Layout *layout, Life *lives) {
+static void find_scopes(Layout *layout, Liveness *lives) {
     const Instruction *code = program_instructions(layout->program);
     int count = layout->program->instruction_count, scope = -1, depth = 0;
     for (int i = 0; i < count; i++) {
-        lives[i] = (Life){.scope = scope, .last_use = i, .first_dead = -1};
+        lives[i] = (Liveness){.scope = scope, .last_use = i, .first_dead = -1};
         if (opens_scope(code[i].op)) {
             layout->placements[i].depth = depth++;
             layout->depth = MAX(layout->depth, depth);
@@ -45,8 +47,9 @@ static void find_scopes(Layout *layout, Life *lives) {
     }
 }
 
-// A temporary from outside a loop is needed until the loop ends. So are the loop's own two.
-static void find_last_uses(const Program *program, Life *lives) {
+// Finds each temporary's last use. A temporary defined outside a loop and used inside it stays live
+// until the loop ends, and so do the loop's own count and index.
+static void find_last_uses(const Program *program, Liveness *lives) {
     const Instruction *code = program_instructions(program);
     for (int i = 0; i < program->instruction_count; i++) {
         int use = code[i].op == OP_LOOP ? lives[i].end : i;
@@ -63,7 +66,7 @@ static void find_last_uses(const Program *program, Life *lives) {
     }
 }
 
-static void place_temporaries(Layout *layout, Life *lives) {
+static void place_temporaries(Layout *layout, Liveness *lives) {
     const Instruction *code = program_instructions(layout->program);
     int first_free = -1;
     for (int i = 0; i < layout->program->instruction_count; i++) {
@@ -84,15 +87,15 @@ static void place_temporaries(Layout *layout, Life *lives) {
 static bool takes_narrow(const Program *program, const Instruction *instruction, int operand) {
     if (instruction->op == OP_PUT)
         return program->single && operand == 1 &&
-               !program_stores(program)[instruction->subject].wide;
+               !program_locals(program)[instruction->subject].wide;
     return program->single && instruction->op == OP_APPLY && !instruction->wide;
 }
 
-// Constant 0 stands for an absent operand.
+// Assigns each operand a slot. An absent operand uses constant number 0.
 static void place_operands(Layout *layout) {
     const Instruction *code = program_instructions(layout->program);
     int constants = 1;
-    layout->constants[0] = (Chunk){0};
+    layout->constants[0] = (LaneChunk){0};
     for (int i = 0; i < layout->program->instruction_count; i++) {
         for (int j = 0; j < 3; j++) {
             Operand operand = code[i].operands[j];
@@ -112,21 +115,22 @@ static void place_operands(Layout *layout) {
 
 Layout *layout_create(const Program *program) {
     size_t count = (size_t)program->instruction_count;
-    AUTO_FREE Life *lives = calloc(count, sizeof *lives);
+    AUTO_FREE Liveness *lives = calloc(count, sizeof *lives);
     Layout *layout = malloc(sizeof *layout);
     if (!layout)
         return NULL;
     *layout = (Layout){.program = program,
-                       .placements = calloc(count, sizeof(Placement)),
-                       .store_slots = calloc((size_t)program->store_count, sizeof(int)),
-                       .constants = aligned_alloc(sizeof(Chunk), (3 * count + 1) * sizeof(Chunk))};
-    if (!lives || !layout->placements || !layout->store_slots || !layout->constants) {
+                       .placements = calloc(count, sizeof(InstructionSlots)),
+                       .local_slots = calloc((size_t)program->local_count, sizeof(int)),
+                       .constants =
+                           aligned_alloc(sizeof(LaneChunk), (3 * count + 1) * sizeof(LaneChunk))};
+    if (!lives || !layout->placements || !layout->local_slots || !layout->constants) {
         layout_destroy(layout);
         return NULL;
     }
-    for (int i = 0; i < program->store_count; i++) {
-        layout->store_slots[i] = layout->batches;
-        layout->batches += program_stores(program)[i].size;
+    for (int i = 0; i < program->local_count; i++) {
+        layout->local_slots[i] = layout->batches;
+        layout->batches += program_locals(program)[i].size;
     }
     find_scopes(layout, lives);
     find_last_uses(program, lives);
@@ -139,7 +143,7 @@ void layout_destroy(Layout *layout) {
     if (!layout)
         return;
     free(layout->placements);
-    free(layout->store_slots);
+    free(layout->local_slots);
     free(layout->constants);
     free(layout);
 }

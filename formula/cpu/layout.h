@@ -1,26 +1,31 @@
-// Where the CPU evaluator keeps a Program's values. For layout.c and evaluator.c alone.
+// The layout says in which batch of memory the CPU evaluator keeps each value of a Program. It is
+// private to formula/cpu/.
 #pragma once
 
 #include "formula/cpu/evaluator.h"
 
-// Loops take a batch in chunks. A constant is one chunk that they read again and again.
+// SIMD loops process a batch in chunks of this many lanes. A constant is stored as a single chunk,
+// which a loop reads repeatedly.
 enum { CHUNK = 8 };
 
 typedef struct {
     _Alignas(64) double lane[CHUNK];
-} Chunk;
+} LaneChunk;
 
 typedef struct {
-    int slots[3]; // of the operands: a batch, or if negative the constant ~slot
-    int result;   // a batch
-    int closer;   // the else or end of the innermost scope that is open after this instruction
-    int depth;    // of the scope that this instruction opens, continues, leaves or ends
-} Placement;
+    // For each operand, the index of its batch, or if negative the constant numbered ~slot.
+    int slots[3];
+    int result; // the index of the batch that holds the instruction's result
+    // Where to continue if no lane is active: the else or end of the innermost scope that is open
+    // after this instruction.
+    int closer;
+    int depth; // the nesting depth of the scope that this instruction opens, continues or closes
+} InstructionSlots;
 
 struct Layout {
     const Program *program;
-    Placement *placements;
-    int *store_slots; // the first batch of each store
-    Chunk *constants;
+    InstructionSlots *placements;
+    int *local_slots; // the index of each local's first batch
+    LaneChunk *constants;
     int batches, depth;
 };

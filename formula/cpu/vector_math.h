@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-// glibc has vector forms of these, but declares them only under -ffast-math.
+// glibc has SIMD versions of exp, log, sin and cos, but declares them only under -ffast-math.
 #if defined(__x86_64__) && !defined(__clang__)
 #define HAS_VECTOR_FORM(function) __attribute__((simd("notinbranch"))) double function(double);
 HAS_VECTOR_FORM(exp)

@@ -1,12 +1,13 @@
-// Assignment. Each name has a store of its own, and assigning a list copies it. That means what
-// Python's references mean as long as no list changes while two names reach it, which is refused.
+// Lowers assignments. Each variable has its own local, and assigning a list copies the list.
+// Copying behaves like Python's references as long as no list changes while two names refer to it,
+// so the compiler rejects such a change.
 #include "formula/lower/compiler.h"
 
 typedef struct {
     char text[48];
 } TypeText;
 
-static TypeText describe(ValueKind kind, const Type *type) {
+static TypeText describe(ValueKind kind, const ListType *type) {
     TypeText result = {"a number"};
     if (kind == VALUE_FUNCTION)
         COPY_STRING(result.text, "a function");
@@ -17,15 +18,15 @@ static TypeText describe(ValueKind kind, const Type *type) {
     return result;
 }
 
-static void note_binding(Compiler *compiler, Variable *variable, const Link *origins) {
-    Flow *flow = &compiler->flow;
+static void note_binding(Compiler *compiler, Variable *variable, const VariableSet *origins) {
+    FlowFacts *flow = &compiler->flow;
 
-    flow->assigned = with_link(compiler, flow->assigned, variable, NULL);
+    flow->assigned = set_with(compiler, flow->assigned, variable, NULL);
     flow->aliases = without_variable(compiler, flow->aliases, variable);
     note_sharing(compiler, variable, origins);
 }
 
-static void count_items(Compiler *compiler, const Node *node, const Type *type) {
+static void count_items(Compiler *compiler, const AstNode *node, const ListType *type) {
     compiler->context.scope->list_items += type ? type->size : 0;
     compiler->list_items += type ? type->size : 0;
     if (compiler->list_items > MAX_LIST_ITEMS)
@@ -39,13 +40,14 @@ static void make_alias(Variable *variable, Value value) {
     variable->value = value;
 }
 
-// A name that is assigned once can stand for a part of the table, which never changes.
+// True if a variable can refer directly to a constant list instead of copying it: the variable is
+// assigned once, outside any loop, and its items never change.
 static bool can_stand_for(const Compiler *compiler, const Variable *variable, Value value) {
-    return value.type && value.store->values && value.number.known && variable->bindings == 1 &&
+    return value.type && value.local->values && value.number.known && variable->bindings == 1 &&
            !variable->changes && !compiler->context.loops;
 }
 
-static void bind_first(Compiler *compiler, const Node *node, Variable *variable, Value value) {
+static void bind_first(Compiler *compiler, const AstNode *node, Variable *variable, Value value) {
     if (value.kind == VALUE_FUNCTION || can_stand_for(compiler, variable, value)) {
         make_alias(variable, value);
         return;
@@ -56,7 +58,7 @@ static void bind_first(Compiler *compiler, const Node *node, Variable *variable,
         write_view(compiler, variable->value, value);
 }
 
-void bind_name(Compiler *compiler, const Node *node, Variable *variable, Value value) {
+void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, Value value) {
     Value old = variable->value;
     if (old.kind == VALUE_NOTHING)
         bind_first(compiler, node, variable, value);
@@ -72,7 +74,7 @@ void bind_name(Compiler *compiler, const Node *node, Variable *variable, Value v
     note_binding(compiler, variable, value.origins);
 }
 
-void bind_parameter(Compiler *compiler, const Node *node, Variable *variable, Value value) {
+void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable, Value value) {
     if (variable->bindings > 1 || variable->changes) {
         bind_name(compiler, node, variable, value);
         return;
@@ -81,9 +83,9 @@ void bind_parameter(Compiler *compiler, const Node *node, Variable *variable, Va
     note_binding(compiler, variable, value.origins);
 }
 
-static noreturn void refuse_shared(Compiler *compiler, const Node *node, const Variable *variable,
-                                   const Variable *other) {
-    if (other == &compiler->twice)
+static noreturn void refuse_shared(Compiler *compiler, const AstNode *node,
+                                   const Variable *variable, const Variable *other) {
+    if (other == &compiler->repeated_row)
         refuse(compiler, node,
                "`%.*s` may hold one list twice, so this would change both. Make each row anew: "
                "[[0] * n for _ in range(m)].",
@@ -94,18 +96,20 @@ static noreturn void refuse_shared(Compiler *compiler, const Node *node, const V
            SHOWN(variable->name), SHOWN(other->name));
 }
 
-// Replacing a whole row is harmless even if the list holds that row twice.
-static void check_unshared(Compiler *compiler, const Node *target, const Variable *variable) {
-    bool is_deep = target->children[0]->kind == NODE_INDEX;
-    for (const Link *pair = compiler->flow.aliases; pair; pair = pair->next)
-        if (pair->variable == variable && (pair->other != &compiler->twice || is_deep))
+// Rejects a write to a list that another name may refer to. Replacing a whole row is allowed even
+// if the list contains that row twice.
+static void check_unshared(Compiler *compiler, const AstNode *target, const Variable *variable) {
+    bool is_deep = target->children[0]->kind == AST_INDEX;
+    for (const VariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
+        if (pair->variable == variable && (pair->other != &compiler->repeated_row || is_deep))
             refuse_shared(compiler, target, variable, pair->other);
 }
 
-// The view that an item's assignment writes to, and the variable that it is part of.
-static Value locate(Compiler *compiler, const Node *target, Variable **owner) {
-    if (target->kind == NODE_NAME) {
-        *owner = own_variable(compiler, target->name);
+// Returns the view that an assignment to `target` writes to, and sets `owner` to the variable that
+// contains the view.
+static Value locate(Compiler *compiler, const AstNode *target, Variable **owner) {
+    if (target->kind == AST_NAME) {
+        *owner = shadowing_variable(compiler, target->name);
         if (!*owner)
             refuse_unknown(compiler, target);
         return read_variable(compiler, target, *owner);
@@ -114,11 +118,11 @@ static Value locate(Compiler *compiler, const Node *target, Variable **owner) {
     if (!list.type)
         refuse(compiler, target, "Only a list has items to assign to.");
     Number index = lower_number(compiler, target->children[1]);
-    compiler->workspace->place = target->place;
+    compiler->workspace->location = target->location;
     return item_view(compiler, target, list, position_of(compiler, list, index));
 }
 
-static void write_item(Compiler *compiler, const Node *target, Variable *owner, Value view,
+static void write_item(Compiler *compiler, const AstNode *target, Variable *owner, Value view,
                        Value value) {
     if (!same_type(compiler, view.type, value.type))
         refuse(compiler, target,
@@ -131,20 +135,21 @@ static void write_item(Compiler *compiler, const Node *target, Variable *owner, 
     check_unshared(compiler, target, owner);
     write_view(compiler, view, value);
     if (value.origins)
-        note_sharing(compiler, owner, with_link(compiler, value.origins, &compiler->twice, NULL));
+        note_sharing(compiler, owner,
+                     set_with(compiler, value.origins, &compiler->repeated_row, NULL));
 }
 
-static void check_unpacking(Compiler *compiler, const Node *target, Value value) {
+static void check_unpacking(Compiler *compiler, const AstNode *target, Value value) {
     if (!value.type || value.type->length != target->count)
         refuse(compiler, target, "There are %d targets here for %s.", target->count,
                describe(value.kind, value.type).text);
 }
 
-static void assign_as(Compiler *compiler, const Node *target, Value value, bool by_reference) {
-    if (target->kind == NODE_NAME) {
+static void assign_as(Compiler *compiler, const AstNode *target, Value value, bool by_reference) {
+    if (target->kind == AST_NAME) {
         Variable *variable = find_variable(compiler, target->name);
         (by_reference ? bind_parameter : bind_name)(compiler, target, variable, value);
-    } else if (target->kind == NODE_LIST) {
+    } else if (target->kind == AST_LIST) {
         check_unpacking(compiler, target, value);
         value = by_reference ? value : copy_of(compiler, value);
         for (int i = 0; i < target->count; i++)
@@ -158,50 +163,53 @@ static void assign_as(Compiler *compiler, const Node *target, Value value, bool 
     }
 }
 
-void assign(Compiler *compiler, const Node *target, Value value) {
+void assign(Compiler *compiler, const AstNode *target, Value value) {
     assign_as(compiler, target, value, false);
 }
 
-void assign_parameters(Compiler *compiler, const Node *target, Value value) {
+void assign_parameters(Compiler *compiler, const AstNode *target, Value value) {
     assign_as(compiler, target, value, true);
 }
 
-// `a, b = b, a`: each value waits under a name of its own, so that swapping lists shares none.
-static void assign_in_parallel(Compiler *compiler, const Node *targets, const Node *sources) {
-    Variable *waiting = NEW(compiler->workspace, Variable, sources->count);
-    for (int i = 0; i < sources->count; i++) {
-        waiting[i].value = copy_of(compiler, lower_value(compiler, sources->children[i]));
-        waiting[i].name = text_of("the right side");
-        note_sharing(compiler, &waiting[i], waiting[i].value.origins);
+// Lowers a parallel assignment such as `a, b = b, a`. Each value is first saved in a hidden
+// variable, so that swapping two lists does not mark them as shared.
+static void assign_in_parallel(Compiler *compiler, const AstNode *targets,
+                               const AstNode *right_side) {
+    Variable *saved = NEW(compiler->workspace, Variable, right_side->count);
+    for (int i = 0; i < right_side->count; i++) {
+        saved[i].value = copy_of(compiler, lower_value(compiler, right_side->children[i]));
+        saved[i].name = text_of("the right side");
+        note_sharing(compiler, &saved[i], saved[i].value.origins);
     }
-    for (int i = 0; i < sources->count; i++) {
-        Value value = waiting[i].value;
-        value.origins = sharers_of(compiler, &waiting[i]);
-        compiler->flow.aliases = without_variable(compiler, compiler->flow.aliases, &waiting[i]);
+    for (int i = 0; i < right_side->count; i++) {
+        Value value = saved[i].value;
+        value.origins = sharers_of(compiler, &saved[i]);
+        compiler->flow.aliases = without_variable(compiler, compiler->flow.aliases, &saved[i]);
         assign(compiler, targets->children[i], value);
     }
 }
 
-void lower_assignment(Compiler *compiler, const Node *node) {
-    const Node *first = node->children[0], *source = last_child(node);
-    if (node->count == 2 && first->kind == NODE_LIST && source->kind == NODE_LIST &&
+void lower_assignment(Compiler *compiler, const AstNode *node) {
+    const AstNode *first = node->children[0], *source = last_child(node);
+    if (node->count == 2 && first->kind == AST_LIST && source->kind == AST_LIST &&
         first->count == source->count) {
         assign_in_parallel(compiler, first, source);
         return;
     }
     Value value = lower_value(compiler, source);
-    if (value.type && node->count > 2) { // a = b = [0] gives one list two names
+    // A = b = [0] gives one list two names, so the list is shared.
+    if (value.type && node->count > 2) {
 
         value = copy_of(compiler, value);
         value.fresh = false;
-        value.origins = with_link(compiler, value.origins, &compiler->other_name, NULL);
+        value.origins = set_with(compiler, value.origins, &compiler->chained_targets, NULL);
     }
     for (int i = 0; i < node->count - 1; i++)
         assign(compiler, node->children[i], value);
 }
 
-void lower_update(Compiler *compiler, const Node *node) {
-    const Node *target = node->children[0];
+void lower_update(Compiler *compiler, const AstNode *node) {
+    const AstNode *target = node->children[0];
     Variable *owner;
     Value view = locate(compiler, target, &owner);
     Value old = view.kind == VALUE_LIST ? read_view(compiler, view) : view;
@@ -212,7 +220,7 @@ void lower_update(Compiler *compiler, const Node *node) {
             "write [... for i in range(n)].");
     Value updated = combine(compiler, node, node->function, old,
                             number_value(lower_number(compiler, node->children[1])));
-    if (target->kind == NODE_NAME)
+    if (target->kind == AST_NAME)
         bind_name(compiler, target, owner, updated);
     else
         write_item(compiler, target, owner, view, updated);

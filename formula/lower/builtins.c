@@ -1,43 +1,44 @@
-// The built-in functions that are more than a row of formula/functions.h.
+// Lowers the built-in functions that need more than a row in formula/functions.h, such as sum, any
+// and len.
 #include "base/size.h"
 #include "formula/lower/compiler.h"
 
-typedef struct Builtin Builtin;
-struct Builtin {
+typedef struct BuiltinFunction BuiltinFunction;
+struct BuiltinFunction {
     const char *name;
-    Number (*lower)(Compiler *compiler, const Node *call, const Builtin *builtin);
-    Function function; // that a reduction combines with
-    double start;      // and its result for no items
+    Number (*lower)(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin);
+    MathFunction function; // the operation with which a reduction combines its items
+    double start;          // the result of a reduction over no items
 };
 
-void expect_arguments(Compiler *compiler, const Node *call, int least, int most) {
-    if (call->count && last_child(call)->kind == NODE_KEYED)
+void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count) {
+    if (call->count && last_child(call)->kind == AST_KEYED)
         refuse(compiler, last_child(call), "`%.*s` takes no argument by name.", SHOWN(call->name));
-    if (call->count < least || call->count > most) {
-        int bound = call->count < least ? least : most;
+    if (call->count < min_count || call->count > max_count) {
+        int bound = call->count < min_count ? min_count : max_count;
         refuse(compiler, call, "`%.*s` takes %s%d argument%s, not %d.", SHOWN(call->name),
-               least == most         ? ""
-               : call->count < least ? "at least "
-                                     : "at most ",
+               min_count == max_count    ? ""
+               : call->count < min_count ? "at least "
+                                         : "at most ",
                bound, bound == 1 ? "" : "s", call->count);
     }
 }
 
-const Node *take_keyword(Node *call, const char *name) {
-    if (!call->count || last_child(call)->kind != NODE_KEYED ||
+const AstNode *take_keyword(AstNode *call, const char *name) {
+    if (!call->count || last_child(call)->kind != AST_KEYED ||
         !text_is(last_child(call)->name, name))
         return NULL;
     return call->children[--call->count]->children[0];
 }
 
-static Number apply_to_pair(Compiler *compiler, const Node *node, Function function, Number a,
-                            Number b) {
+static Number apply_to_pair(Compiler *compiler, const AstNode *node, MathFunction function,
+                            Number a, Number b) {
     return function == FN_MINIMUM || function == FN_MAXIMUM
                ? compare(compiler, node, function, a, b)
                : APPLY(compiler, function, a, b);
 }
 
-static Number lower_operands(Compiler *compiler, const Node *call, Function function) {
+static Number lower_operands(Compiler *compiler, const AstNode *call, MathFunction function) {
     Number result = lower_number(compiler, call->children[0]);
     if (call->count == 1)
         return APPLY(compiler, function, result);
@@ -48,10 +49,10 @@ static Number lower_operands(Compiler *compiler, const Node *call, Function func
 }
 
 typedef struct {
-    const Node *call;
-    const Builtin *builtin;
-    Store *result, *has_items;
-    Block end;
+    const AstNode *call;
+    const BuiltinFunction *builtin;
+    LocalArray *result, *has_items;
+    JumpTarget end;
 } Reduction;
 
 static void accumulate(Compiler *compiler, Value item, void *data) {
@@ -67,8 +68,9 @@ static void accumulate(Compiler *compiler, Value item, void *data) {
     put(compiler, reduction->result, known(0), result);
 }
 
-// any and all stop at the first item that settles them, and draw no further.
-static void settle(Compiler *compiler, Value item, void *data) {
+// Lowers one item of any() or all(). As in Python, they stop at the first item that decides the
+// result, so later items make no draws.
+static void test_item(Compiler *compiler, Value item, void *data) {
     Reduction *reduction = data;
     Number truth =
         APPLY(compiler, FN_UNEQUAL, as_number(compiler, reduction->call, item), known(0));
@@ -77,11 +79,12 @@ static void settle(Compiler *compiler, Value item, void *data) {
                    APPLY(compiler, FN_UNEQUAL, truth, known(reduction->builtin->start)));
 }
 
-static Number reduce(Compiler *compiler, Reduction *reduction, Number start, Visit *visit) {
-    Carried *outside = compiler->carried;
-    reduction->result = new_store(compiler, 1);
+static Number reduce(Compiler *compiler, Reduction *reduction, Number start, ItemVisitor *visit) {
+    LoopCarriedLocal *outside = compiler->carried;
+    reduction->result = new_local(compiler, 1);
     put(compiler, reduction->result, known(0), start);
-    Carried result = {reduction->result, outside}, has_items = {reduction->has_items, &result};
+    LoopCarriedLocal result = {reduction->result, outside},
+                     has_items = {reduction->has_items, &result};
     compiler->carried = reduction->has_items ? &has_items : &result;
     reduction->end = begin_block(compiler);
     visit_items(compiler, reduction->call->children[0], visit, reduction);
@@ -90,51 +93,53 @@ static Number reduce(Compiler *compiler, Reduction *reduction, Number start, Vis
     return get(compiler, reduction->result, known(0));
 }
 
-static Number lower_total(Compiler *compiler, const Node *call, const Builtin *builtin) {
-    Node rest = *call;
-    const Node *given = take_keyword(&rest, "start");
+static Number lower_total(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
+    AstNode rest = *call;
+    const AstNode *given = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, builtin->function == FN_ADD && !given ? 2 : 1);
     given = rest.count == 2 ? rest.children[1] : given;
     Number start = given ? lower_number(compiler, given) : known(builtin->start);
     return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, start, accumulate);
 }
 
-static Number lower_quantifier(Compiler *compiler, const Node *call, const Builtin *builtin) {
+static Number lower_quantifier(Compiler *compiler, const AstNode *call,
+                               const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 1, 1);
     return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, known(builtin->start),
-                  settle);
+                  test_item);
 }
 
-static Number lower_extreme(Compiler *compiler, const Node *call, const Builtin *builtin) {
-    Node rest = *call;
-    const Node *fallback = take_keyword(&rest, "default");
+static Number lower_extreme(Compiler *compiler, const AstNode *call,
+                            const BuiltinFunction *builtin) {
+    AstNode rest = *call;
+    const AstNode *fallback = take_keyword(&rest, "default");
     expect_arguments(compiler, &rest, 1, fallback ? 1 : MAX_LIST_ITEMS);
     if (rest.count > 1)
         return lower_operands(compiler, call, builtin->function);
-    Reduction reduction = {.call = call, .builtin = builtin, .has_items = new_store(compiler, 1)};
+    Reduction reduction = {.call = call, .builtin = builtin, .has_items = new_local(compiler, 1)};
     put(compiler, reduction.has_items, known(0), known(0));
     Number result = reduce(compiler, &reduction,
                            fallback ? lower_number(compiler, fallback) : known(0), accumulate);
-    compiler->workspace->place = call->place;
+    compiler->workspace->location = call->location;
     if (!fallback)
         check(compiler, get(compiler, reduction.has_items, known(0)), FAILED_EMPTY);
     return result;
 }
 
-static Number lower_len(Compiler *compiler, const Node *call, const Builtin *builtin) {
+static Number lower_len(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 1);
     return lower_sequence(compiler, call->children[0]).count;
 }
 
-static Number lower_pow(Compiler *compiler, const Node *call, const Builtin *builtin) {
+static Number lower_pow(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 2, 2);
     Number base = lower_number(compiler, call->children[0]);
     return raise_to(compiler, base, lower_number(compiler, call->children[1]));
 }
 
-static Number lower_log(Compiler *compiler, const Node *call, const Builtin *builtin) {
+static Number lower_log(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 2);
     Number natural = APPLY(compiler, FN_LOG, lower_number(compiler, call->children[0]));
@@ -144,17 +149,18 @@ static Number lower_log(Compiler *compiler, const Node *call, const Builtin *bui
                  APPLY(compiler, FN_LOG, lower_number(compiler, call->children[1])));
 }
 
-static Number lower_hypot(Compiler *compiler, const Node *call, const Builtin *builtin) {
+static Number lower_hypot(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 2, MAX_LIST_ITEMS);
     return lower_operands(compiler, call, builtin->function);
 }
 
-static Number refuse_outside_loop(Compiler *compiler, const Node *call, const Builtin *builtin) {
+static Number refuse_outside_loop(Compiler *compiler, const AstNode *call,
+                                  const BuiltinFunction *builtin) {
     refuse(compiler, call, "`%s` can only be looped over. For a list, write [x for x in %s(...)].",
            builtin->name, builtin->name);
 }
 
-static const Builtin builtins[] = {
+static const BuiltinFunction builtins[] = {
     {"sum", lower_total, FN_ADD, 0},
     {"prod", lower_total, FN_MULTIPLY, 1},
     {"any", lower_quantifier, .start = 0},
@@ -170,15 +176,16 @@ static const Builtin builtins[] = {
     {"enumerate", refuse_outside_loop},
 };
 
-bool lower_builtin(Compiler *compiler, const Node *call, Value *result) {
-    for (const Builtin *builtin = builtins; builtin < builtins + LENGTH(builtins); builtin++) {
+bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result) {
+    for (const BuiltinFunction *builtin = builtins; builtin < builtins + LENGTH(builtins);
+         builtin++) {
         if (text_is(call->name, builtin->name)) {
             *result = number_value(builtin->lower(compiler, call, builtin));
             return true;
         }
     }
-    for (Function function = 0; function < FN_COUNT; function++) {
-        const FunctionRow *row = &functions[function];
+    for (MathFunction function = 0; function < FN_COUNT; function++) {
+        const MathFunctionRow *row = &functions[function];
         if (row->name && text_is(call->name, row->name)) {
             expect_arguments(compiler, call, row->arity, row->arity);
             *result = number_value(lower_operands(compiler, call, function));
@@ -191,7 +198,7 @@ bool lower_builtin(Compiler *compiler, const Node *call, Value *result) {
 void offer_builtins(Nearest *nearest) {
     for (size_t i = 0; i < LENGTH(builtins); i++)
         nearest_offer(nearest, text_of(builtins[i].name));
-    for (Function function = 0; function < FN_COUNT; function++)
+    for (MathFunction function = 0; function < FN_COUNT; function++)
         if (functions[function].name)
             nearest_offer(nearest, text_of(functions[function].name));
 }

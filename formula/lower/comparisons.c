@@ -1,38 +1,42 @@
-// Finds the comparisons whose margins an evaluator must report (Comparison, in formula/program.h).
-// They are those that the user wrote and whose operands depend on draws, and one for each count.
+// Finds the comparisons whose margins an evaluator must report (see Comparison in
+// formula/program.h). These are the comparisons in the formula whose operands depend on draws, plus
+// one for each Poisson or binomial draw.
 #include "formula/lower/compiler.h"
 
-// Unrolled copies of a comparison are watched apart while there are at most this many in all.
-// Past that the copies share an entry, since each entry takes registers on a GPU.
-enum { MAX_SEPARATE_COPIES = 16, COST_OF_WATCHING = 3 };
+// The unrolled copies of a comparison are tracked separately if the program has at most
+// MAX_SEPARATE_COPIES comparisons in all. Otherwise the copies share one entry, because each entry
+// takes registers on a GPU.
+enum { MAX_SEPARATE_COPIES = 16, TRACKING_COST = 3 };
 enum { COUNT_MARK = -1 };
 
-// Until the comparisons are numbered, the mark on an instruction is its column in the text.
-Number compare(Compiler *compiler, const Node *node, Function function, Number a, Number b) {
+// Until number_comparisons runs, an instruction's `comparison` member holds its column in the
+// formula, which identifies the copies of one comparison.
+Number compare(Compiler *compiler, const AstNode *node, MathFunction function, Number a, Number b) {
     Number result = APPLY(compiler, function, a, b);
     if (result.known)
         return result;
     Instruction *instruction = &compiler->instructions[result.temporary];
-    instruction->line = node->place.line;
-    instruction->comparison = node->place.column;
-    compiler->cost += COST_OF_WATCHING * compiler->context.typical_turns;
+    instruction->line = node->location.line;
+    instruction->comparison = node->location.column;
+    compiler->cost += TRACKING_COST * compiler->context.typical_iterations;
     return result;
 }
 
-// The count is made to depend on the comparison, which would otherwise be dead code.
-Number watch_count(Compiler *compiler, Number count) {
+// The count is multiplied by the result of the added comparison, which would otherwise be removed
+// as dead code.
+Number track_count(Compiler *compiler, Number count) {
     Number is_positive = apply_wide(compiler, FN_GREATER, (Number[]){count, known(0.5)});
     compiler->instructions[is_positive.temporary].comparison = COUNT_MARK;
     return apply_wide(compiler, FN_MULTIPLY, (Number[]){count, is_positive});
 }
 
-// Which temporaries and stores may differ from one sample to the next.
+// Flags the temporaries and locals whose values may differ from one sample to the next.
 typedef struct {
-    bool *temporaries, *stores;
+    bool *temporaries, *locals;
     bool control; // some branch or loop depends on draws
-} Random;
+} RandomValueFlags;
 
-static bool has_random_operand(const Instruction *instruction, const Random *random) {
+static bool has_random_operand(const Instruction *instruction, const RandomValueFlags *random) {
     for (const Operand *operand = instruction->operands; operand < instruction->operands + 3;
          operand++)
         if (operand->kind == OPERAND_TEMPORARY && random->temporaries[operand->index])
@@ -40,22 +44,23 @@ static bool has_random_operand(const Instruction *instruction, const Random *ran
     return false;
 }
 
-// Returns whether it found anything that earlier instructions may depend on, through a loop.
-static bool propagate_randomness(const Compiler *compiler, Random *random) {
+// Makes one forward pass that flags the values that depend on draws. Returns true if another pass
+// is needed, because a loop may carry a newly flagged value back to earlier instructions.
+static bool propagate_randomness(const Compiler *compiler, RandomValueFlags *random) {
     bool found = false;
     for (int i = 0, depth = 0; i < compiler->instruction_count; i++) {
         const Instruction *instruction = &compiler->instructions[i];
         Opcode op = instruction->op;
         depth += opens_scope(op) - (op == OP_END);
         bool is_random = op == OP_DRAW || has_random_operand(instruction, random) ||
-                         (op == OP_GET && random->stores[instruction->subject]) ||
+                         (op == OP_GET && random->locals[instruction->subject]) ||
                          ((op == OP_PUT || op == OP_LOOP) && depth && random->control);
-        bool *flag = op == OP_PUT                   ? &random->stores[instruction->subject]
-                     : op == OP_IF || op == OP_LOOP ? &random->control
-                                                    : NULL;
         random->temporaries[i] = is_random;
-        if (flag && is_random && !*flag)
-            found = *flag = true;
+        if (!is_random || (op != OP_PUT && op != OP_IF && op != OP_LOOP))
+            continue;
+        bool *flag = op == OP_PUT ? &random->locals[instruction->subject] : &random->control;
+        found |= !*flag;
+        *flag = true;
     }
     return found;
 }
@@ -71,12 +76,13 @@ static bool is_step_function(const Instruction *instruction) {
            subject == FN_MODULO;
 }
 
-// Takes the mark off comparisons that are the same in every sample, and counts the others.
-static int unmark_fixed(Compiler *compiler, bool *has_jumps) {
-    Random random = {NEW(compiler->workspace, bool, compiler->instruction_count),
-                     NEW(compiler->workspace, bool, compiler->store_count)};
+// Stops tracking the comparisons whose outcome is the same in every sample, and returns how many
+// comparisons remain.
+static int unmark_non_random(Compiler *compiler, bool *has_jumps) {
+    RandomValueFlags random = {NEW(compiler->workspace, bool, compiler->instruction_count),
+                               NEW(compiler->workspace, bool, compiler->local_count)};
     while (propagate_randomness(compiler, &random))
-        spend(compiler->workspace, (size_t)compiler->instruction_count);
+        charge_work(compiler->workspace, (size_t)compiler->instruction_count);
     int count = 0;
     for (int i = 0; i < compiler->instruction_count; i++) {
         if (!random.temporaries[i])
@@ -100,7 +106,8 @@ static ComparisonKind kind_of(const Instruction *instruction) {
     }
 }
 
-// The entry that an earlier copy of this instruction made, or the count of entries.
+// Returns the entry in the program's comparisons that another copy of this instruction created, or
+// the count of entries if there is none.
 static int find_copy(const Program *program, const Instruction *firsts, const Instruction *copy) {
     int i = 0;
     while (i < program->comparison_count &&
@@ -110,10 +117,10 @@ static int find_copy(const Program *program, const Instruction *firsts, const In
     return i;
 }
 
-// Entries go from the end of the formula backwards. So if they run out, those that remain unwatched
-// are the farthest from the outputs.
+// Comparisons are numbered from the end of the formula backwards. If there are more than
+// MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs.
 void number_comparisons(Compiler *compiler, Program *program) {
-    bool copies_share = unmark_fixed(compiler, &program->has_jumps) > MAX_SEPARATE_COPIES;
+    bool copies_share = unmark_non_random(compiler, &program->has_jumps) > MAX_SEPARATE_COPIES;
     Instruction firsts[MAX_COMPARISONS], *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops +=

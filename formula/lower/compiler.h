@@ -1,93 +1,114 @@
-// Lowers a syntax tree to a Program, by running the formula with whatever is known before any draw.
+// Lowers a syntax tree to a Program by partial evaluation: the compiler runs the formula with
+// everything that is known before the first draw, and emits instructions for the rest.
 //
-// Known numbers fold, lists become stores, calls are inlined and short loops are unrolled. Two
-// choices keep the generated code small and reusable: a constant stays an argument, and a long loop
-// stays a loop. Every number remembers the choices that it depends on, as its `sources`. When a
-// length turns out to need one of them, that choice is pinned (the constant is built in, the loop
-// unrolled) and, if code has already come of it, lowering starts again.
+// Known numbers are folded, lists become locals, calls are inlined and short loops are unrolled.
+// Two defaults keep the generated code small and reusable: a constant from the request stays a
+// run-time argument, and a long loop stays a loop. Every number records, in its `dependencies`, the
+// constants and loops that it derives from. When a list's length needs such a number at compile
+// time, those dependencies are specialized: the constant is built into the code, or the loop is
+// unrolled. If code has already been emitted without that specialization, lowering restarts.
 #pragma once
 
 #include "formula/failure.h"
 #include "formula/formula.h"
 #include "formula/syntax.h"
 
-// Constants share the low half of the bits, and loops the high half.
-typedef uint64_t Sources;
-#define FROM_DRAW ((Sources)1 << 63) // nothing can make it known
-#define FROM_COPY ((Sources)1 << 62) // a long list was copied in a loop
+// A bit set of what a number derives from. The request's constants share the low 32 bits, and the
+// formula's loops share the next 30.
+typedef uint64_t Dependencies;
+// The number is random, so no specialization can make it known.
+#define DEPENDS_ON_DRAW ((Dependencies)1 << 63)
+// The number passed through a loop that copies a long list.
+#define DEPENDS_ON_COPY ((Dependencies)1 << 62)
 
+// A scalar during lowering: either a `value` that is known at compile time, or the `temporary` that
+// will hold it at run time.
 typedef struct {
     bool known;
-    bool wide; // a temporary that stays float64: a counter, an index or a weight
+    // The temporary stays float64 in a float32 program, as counters, indices and weights do.
+    bool wide;
     int temporary;
     double value;
-    Sources sources;
+    Dependencies dependencies;
 } Number;
 
-// A stretch of code that may be skipped or repeated. What is learnt in it holds only in it.
-typedef struct Region Region;
-struct Region {
-    Region *parent;
+// A stretch of code that may be skipped or repeated at run time. What the compiler learns about a
+// local inside the region is valid only inside it.
+typedef struct ControlRegion ControlRegion;
+struct ControlRegion {
+    ControlRegion *parent;
     bool closed;
-    bool certain; // a block that nothing has left early, which is then one with its parent
-    Sources sources;
+    // The region is a block with no early exit so far, so what is learnt in it stays valid in its
+    // parent.
+    bool certain;
+    Dependencies dependencies;
 };
 
+// The number that one cell of a local is known to hold, and where and when that became known.
 typedef struct {
     Number number;
-    const Region *region;
+    const ControlRegion *region;
     size_t time;
-} Knowledge;
+} KnownCell;
 
+// The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
+// temporary list. A constant list has the same record, with `values` set.
 typedef struct {
     int index, size;
     bool wide;
-    Knowledge *cells;     // what each cell is known to hold
-    size_t forgotten_at;  // knowledge older than this is void
-    Sources sources;      // of all that was put into it
-    const double *values; // of a list that never changes, which lives in the table
-    int table_offset;     // -1 until it is indexed at run time
-} Store;
+    KnownCell *cells;          // what the compiler knows each cell to hold
+    size_t forgotten_at;       // a KnownCell whose `time` is not later than this is stale
+    Dependencies dependencies; // the dependencies of every number written to this local
+    // The values of a constant list, which lives in the program's table; otherwise NULL.
+    const double *values;
+    // A constant list's offset in the table; -1 until the list is indexed at run time.
+    int table_offset;
+} LocalArray;
 
-// A list's type. That of a number is NULL. Nested lists are laid out flat.
-typedef struct Type Type;
-struct Type {
+// The type of a list. The type of a number is NULL. A nested list is stored flat, so `size` counts
+// all of its numbers.
+typedef struct ListType ListType;
+struct ListType {
     int length, size, depth;
-    const Type *item;   // of every item, unless
-    const Type **items; // they differ
-    int *offsets;       // and then where each starts
+    const ListType *item;   // the type of every item, if all items have the same type
+    const ListType **items; // the type of each item if the types differ; otherwise NULL
+    int *offsets;           // the offset of each item if the types differ
 };
 
 typedef struct Variable Variable;
-typedef struct Definition Definition;
+typedef struct FunctionDefinition FunctionDefinition;
 
-// A persistent set of variables, or of pairs of them.
-typedef struct Link Link;
-struct Link {
+// An immutable set of variables, or of pairs of variables, as a linked list. Sets share their
+// tails.
+typedef struct VariableSet VariableSet;
+struct VariableSet {
     Variable *variable, *other;
-    const Link *next;
+    const VariableSet *next;
     int count;
 };
 
 typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } ValueKind;
 
-// A list is a view of a store, which is read only when an item is asked for.
+// The result of lowering an expression. A list is a view of a local, and no instruction reads the
+// local until an item is needed.
 typedef struct {
     ValueKind kind;
-    Number number; // for a list, where in the store it starts
-    const Type *type;
-    Store *store;
-    bool fresh;          // it is all of a store that nothing else refers to
-    const Link *origins; // the names by which it, or a list in it, can be reached
-    Definition *definition;
+    Number number; // the number itself, or for a list its starting offset in `local`
+    const ListType *type;
+    LocalArray *local;
+    // The list fills a local that nothing else refers to, so it need not be copied.
+    bool fresh;
+    // The variables through which this list, or a list inside it, can be reached.
+    const VariableSet *origins;
+    FunctionDefinition *definition;
 } Value;
 
 struct Variable {
     Text name;
-    int bindings;  // statements that assign to the name
-    bool changes;  // some statement assigns to an item
-    bool is_alias; // it stands for `value` itself, and has no store of its own
-    Value value;   // where it lives; VALUE_NOTHING until first assigned
+    int bindings;  // the number of statements that assign to this name
+    bool changes;  // some statement assigns to an item of this variable
+    bool is_alias; // the variable refers to `value` directly, and has no local of its own
+    Value value;   // a view of the variable's local; VALUE_NOTHING until the first assignment
 };
 
 typedef struct Scope Scope;
@@ -95,86 +116,95 @@ struct Scope {
     Scope *parent;
     Variable **variables;
     int count;
-    int list_items; // that its variables hold
+    int list_items; // the total number of list items in this scope's variables
 };
 
-struct Definition {
-    const Node *node;
+struct FunctionDefinition {
+    const AstNode *node;
     Scope *scope;
     Value *defaults;
     bool running;
 };
 
-// What holds on every path to this point of the formula.
+// The dataflow facts at one point of the formula. `assigned` holds the variables that have a value
+// on every path to that point.
 typedef struct {
     bool reachable;
-    const Link *assigned;
-    const Link *aliases; // pairs that may share a list
-} Flow;
+    const VariableSet *assigned;
+    // The pairs of variables that may refer to the same list on some path.
+    const VariableSet *aliases;
+} FlowFacts;
 
-// Where break, continue or return goes.
+// A block of code whose end is the target of a break, continue or return.
 typedef struct {
     int instruction;
-    Region *region;
-    Flow flow; // of the paths that left early
-} Block;
+    ControlRegion *region;
+    FlowFacts flow; // the merged facts of all paths that jump to the block's end
+} JumpTarget;
 
 typedef struct {
-    Block *end;
+    JumpTarget *end;
     Value result;
     int returns;
-} Call;
+} InlinedCall;
 
-typedef struct Carried Carried;
-struct Carried {
-    Store *store;
-    Carried *next;
+typedef struct LoopCarriedLocal LoopCarriedLocal;
+struct LoopCarriedLocal {
+    LocalArray *local;
+    LoopCarriedLocal *next;
 };
 
+// The inputs of a compilation, and the choices that survive when lowering restarts.
 typedef struct {
     Workspace *workspace;
     json_t *constants;
     bool single;
-    Sources pinned;
-    bool start_again;
-} Setting;
+    Dependencies specialized;
+    bool must_restart;
+} CompileSettings;
 
-// Where in the formula lowering stands. Calls and loops set it, and put it back.
+// The function and the loops that enclose the code being lowered. Lowering a call or a loop changes
+// the context, and restores it afterwards.
 typedef struct {
     Scope *scope;
-    Call *call;
-    Block *loop_end, *turn_end;
-    int loops, rolled_loops; // around this point; the first counts within the function only
-    double copies;           // of this code, that unrolling makes
-    double most_turns, typical_turns;
-} Context;
+    InlinedCall *call;
+    JumpTarget *loop_end, *iteration_end;
+    // `loops` counts the enclosing loops in the current function; `runtime_loops` counts all
+    // enclosing loops that were not unrolled.
+    int loops, runtime_loops;
+    double copies; // how many copies of the current code loop unrolling makes
+    double max_iterations, typical_iterations;
+} LoweringContext;
 
 typedef struct {
-    Setting *setting;
+    CompileSettings *settings;
     Workspace *workspace;
-    const Node *formula;
-    Context context;
-    Flow flow;
-    Region *region;
+    const AstNode *formula;
+    LoweringContext context;
+    FlowFacts flow;
+    ControlRegion *region;
     size_t time;
     int depth, list_items;
 
-    Scope constants;  // those that were used
-    Store *weight;    // of the sample, from over()
-    Carried *carried; // stores without a name that loops change
-    const Link *changed_by_calls;
-    Variable twice;      // stands among the origins of a list that holds one list twice
-    Variable other_name; // likewise, of one that was assigned to two targets at once
+    Scope constants;    // the request's constants that the formula has used so far
+    LocalArray *weight; // holds the sample's weight, which each over() multiplies
+    // The unnamed locals, such as the accumulator of sum(), that a loop may change.
+    LoopCarriedLocal *carried;
+    const VariableSet *changed_by_calls;
+    // A marker in a list's `origins`: the list may contain the same inner list twice.
+    Variable repeated_row;
+    // A marker in a list's `origins`: the list was assigned to several targets, as in a = b = [0].
+    Variable chained_targets;
 
     Instruction *instructions;
-    Store **stores;
+    LocalArray **locals;
     double *table;
-    int instruction_count, store_count, table_size;
+    int instruction_count, local_count, table_size;
     double steps, draws, cost, quantile_cost;
-    bool has_open_loop; // whose count depends on draws
+    bool has_unbounded_loop; // some loop's iteration count is not known at compile time
 } Compiler;
 
-#define refuse(compiler, node, ...) refuse_at((compiler)->workspace, (node)->place, __VA_ARGS__)
+#define refuse(compiler, node, ...) refuse_at((compiler)->workspace, (node)->location, __VA_ARGS__)
 
 static inline Number known(double value) {
     return (Number){.known = true, .value = value};
@@ -184,236 +214,258 @@ static inline Value number_value(Number number) {
     return (Value){.kind = VALUE_NUMBER, .number = number};
 }
 
-static inline int size_of(const Type *type) {
+static inline int size_of(const ListType *type) {
     return type ? type->size : 1;
 }
 
 // numbers.c
 
 int emit(Compiler *compiler, Opcode op, int subject, int count, const Number *operands);
-Number temporary_of(Compiler *compiler, int instruction, bool wide, Sources sources);
-Number apply(Compiler *compiler, Function function, const Number *operands);
-Number apply_wide(Compiler *compiler, Function function, const Number *operands);
+Number temporary_of(Compiler *compiler, int instruction, bool wide, Dependencies dependencies);
+Number apply(Compiler *compiler, MathFunction function, const Number *operands);
+Number apply_wide(Compiler *compiler, MathFunction function, const Number *operands);
 #define APPLY(compiler, function, ...) apply(compiler, function, (Number[3]){__VA_ARGS__})
 #define WIDE(compiler, function, ...) apply_wide(compiler, function, (Number[3]){__VA_ARGS__})
 Number raise_to(Compiler *compiler, Number base, Number exponent);
 void check(Compiler *compiler, Number condition, Reason reason);
 void count_step(Compiler *compiler);
 
-// Known, and the same whatever the arguments: code may depend on it.
-bool is_decided(const Compiler *compiler, Number number);
+// True if a number is known and stays the same for any values of the run-time arguments, so that
+// the generated code may depend on it.
+bool is_static(const Compiler *compiler, Number number);
 
-// Starts again if pinning these sources might help, and else returns.
-void try_pinning(Compiler *compiler, Sources sources);
+// Restarts lowering with these dependencies specialized, if that could make a number known.
+// Otherwise returns.
+void try_specializing(Compiler *compiler, Dependencies dependencies);
 
-// Makes the number decided, or refuses with `complaint`.
-double decide(Compiler *compiler, Number number, const Node *node, const char *complaint);
+// Returns the compile-time value of a number, and specializes the number's dependencies. Fails with
+// the message `message` if the number cannot be known.
+double require_static(Compiler *compiler, Number number, const AstNode *node, const char *message);
 
-// stores.c
+// locals.c
 
-Store *new_store(Compiler *compiler, int size);
-Store *new_table(Compiler *compiler, const double *values, int size, Sources sources);
-Number get(Compiler *compiler, Store *store, Number at);
-void put(Compiler *compiler, Store *store, Number at, Number number);
-void forget(Compiler *compiler, Store *store, Sources sources);
+LocalArray *new_local(Compiler *compiler, int size);
+LocalArray *new_table(Compiler *compiler, const double *values, int size,
+                      Dependencies dependencies);
+Number get(Compiler *compiler, LocalArray *local, Number at);
+void put(Compiler *compiler, LocalArray *local, Number at, Number number);
+void forget(Compiler *compiler, LocalArray *local, Dependencies dependencies);
 
 // control.c
 
 typedef struct {
     int instruction;
-    Flow other; // of the way not being lowered
-} Branch;
+    FlowFacts other; // the facts of the branch (then or else) that is not being lowered
+} IfState;
 
-Branch begin_if(Compiler *compiler, Number test);
-void begin_else(Compiler *compiler, Branch *branch);
-void end_if(Compiler *compiler, const Branch *branch);
+IfState begin_if(Compiler *compiler, Number test);
+void begin_else(Compiler *compiler, IfState *branch);
+void end_if(Compiler *compiler, const IfState *branch);
 
-Block begin_block(Compiler *compiler);
-void leave_block(Compiler *compiler, Block *block);
-void leave_block_if(Compiler *compiler, Block *block, Number test);
-bool is_sure_to_leave(const Compiler *compiler, const Block *block);
-void end_block(Compiler *compiler, const Block *block);
+JumpTarget begin_block(Compiler *compiler);
+void leave_block(Compiler *compiler, JumpTarget *block);
+void leave_block_if(Compiler *compiler, JumpTarget *block, Number test);
+bool is_sure_to_leave(const Compiler *compiler, const JumpTarget *block);
+void end_block(Compiler *compiler, const JumpTarget *block);
 
 typedef struct {
-    Number turn;
-    Context outside;
-} Loop;
+    Number iteration;
+    LoweringContext outside;
+} LoopState;
 
-Loop begin_loop(Compiler *compiler, Number count, Sources sources);
-void end_loop(Compiler *compiler, const Loop *loop);
+LoopState begin_loop(Compiler *compiler, Number count, Dependencies dependencies);
+void end_loop(Compiler *compiler, const LoopState *loop);
 
 // flow.c
 
-const Link *with_link(Compiler *compiler, const Link *set, Variable *variable, Variable *other);
-const Link *join_links(Compiler *compiler, const Link *a, const Link *b);
-const Link *without_variable(Compiler *compiler, const Link *set, const Variable *variable);
-bool has_link(Compiler *compiler, const Link *set, const Variable *variable, const Variable *other);
-Flow merge_flows(Compiler *compiler, Flow a, Flow b);
-void note_sharing(Compiler *compiler, Variable *variable, const Link *origins);
-const Link *sharers_of(Compiler *compiler, const Variable *variable);
+const VariableSet *set_with(Compiler *compiler, const VariableSet *set, Variable *variable,
+                            Variable *other);
+const VariableSet *set_union(Compiler *compiler, const VariableSet *a, const VariableSet *b);
+const VariableSet *without_variable(Compiler *compiler, const VariableSet *set,
+                                    const Variable *variable);
+bool set_contains(Compiler *compiler, const VariableSet *set, const Variable *variable,
+                  const Variable *other);
+FlowFacts merge_flows(Compiler *compiler, FlowFacts a, FlowFacts b);
+void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *origins);
+const VariableSet *sharers_of(Compiler *compiler, const Variable *variable);
 
 // lists.c
 
-#define LENGTH_NEEDS_NO_DRAW                                                                       \
+#define RANDOM_LENGTH_MESSAGE                                                                      \
     "A list's length must follow from the text and the constants, and this one depends on a "      \
     "draw. "                                                                                       \
     "A generator's may: write sum(x for ...) without the square brackets."
 
-const Type *list_type(Compiler *compiler, const Node *node, const Type *const *items, int length);
-void check_list_size(Compiler *compiler, const Node *node, double size);
-bool same_type(Compiler *compiler, const Type *a, const Type *b);
-Value new_value(Compiler *compiler, const Type *type); // room for one, as a view even of a number
-Value new_list(Compiler *compiler, const Node *node, const Type *item, double length);
+const ListType *list_type(Compiler *compiler, const AstNode *node, const ListType *const *items,
+                          int length);
+void check_list_size(Compiler *compiler, const AstNode *node, double size);
+bool same_type(Compiler *compiler, const ListType *a, const ListType *b);
+// Allocates a local for a value of this type, and returns a view of the local even for a number.
+Value new_value(Compiler *compiler, const ListType *type);
+Value new_list(Compiler *compiler, const AstNode *node, const ListType *item, double length);
 Value read_view(Compiler *compiler, Value view);
 void write_view(Compiler *compiler, Value view, Value value);
-Value item_view(Compiler *compiler, const Node *node, Value list, Number position);
+Value item_view(Compiler *compiler, const AstNode *node, Value list, Number position);
 Number position_of(Compiler *compiler, Value list, Number index);
-Value list_of(Compiler *compiler, const Node *node, const Value *items, int length);
-// These add to `origins` what a new list shares with a list that became its item, which it may then
-// hold twice, and with a list whose items it took.
-const Link *share_item(Compiler *compiler, const Link *origins, Value item);
-const Link *share_items(Compiler *compiler, const Link *origins, Value list);
+Value list_of(Compiler *compiler, const AstNode *node, const Value *items, int length);
+// share_item and share_items return `origins` plus the variables that a new list shares inner lists
+// with. share_item is for a list that becomes an item of the new list, and share_items for a list
+// whose items are copied into the new list.
+const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, Value item);
+const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, Value list);
 Value copy_of(Compiler *compiler, Value value);
-Value concatenate(Compiler *compiler, const Node *node, Value a, Value b);
-Value repeat(Compiler *compiler, const Node *node, Value list, Number times);
+Value concatenate(Compiler *compiler, const AstNode *node, Value a, Value b);
+Value repeat(Compiler *compiler, const AstNode *node, Value list, Number times);
 
-// Calls `body` with 0 to count - 1, unrolled if that is short. No steps are counted.
-typedef void Turn(Compiler *compiler, Number turn, void *data);
-void for_count(Compiler *compiler, int count, Turn *body, void *data);
+// for_count lowers `body` for the iterations 0 to count - 1, and unrolls a short loop. It is for
+// loops that the compiler adds, which do not count toward MAX_STEPS.
+typedef void LoopBodyCallback(Compiler *compiler, Number iteration, void *data);
+void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data);
 
 // names.c
 
 void enter_scope(Compiler *compiler, Scope *parent);
-void leave_scope(Compiler *compiler, const Context *outside, const Link *assigned, Value *result);
+void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
+                 Value *result);
 Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name);
 Variable *add_to_scope(Compiler *compiler, Scope *scope, Text name);
 Variable *declare(Compiler *compiler, Text name);
 Variable *find_variable(Compiler *compiler, Text name);
-Value read_variable(Compiler *compiler, const Node *node, Variable *variable);
-Value read_name(Compiler *compiler, const Node *node);
-noreturn void refuse_unknown(Compiler *compiler, const Node *node);
+Value read_variable(Compiler *compiler, const AstNode *node, Variable *variable);
+Value read_name(Compiler *compiler, const AstNode *node);
+noreturn void refuse_unknown(Compiler *compiler, const AstNode *node);
 
-// The variable that hides any built-in of its name: not one that cannot have been assigned yet.
-Variable *own_variable(Compiler *compiler, Text name);
+// Returns the variable that shadows any built-in of this name, or NULL. A variable that cannot have
+// been assigned yet shadows nothing.
+Variable *shadowing_variable(Compiler *compiler, Text name);
 
 // targets.c
 
-void declare_target(Compiler *compiler, const Node *target);
-void declare_assigned(Compiler *compiler, const Node *statement);
-void note_changes_of(Compiler *compiler, const Node *definition);
+void declare_target(Compiler *compiler, const AstNode *target);
+void declare_assigned(Compiler *compiler, const AstNode *statement);
+void note_changes_of(Compiler *compiler, const AstNode *definition);
 
 typedef struct {
-    bool rebinds, changes; // the name, and its items
-} Effects;
+    // Whether a statement assigns to the name, and whether to one of its items.
+    bool rebinds, changes;
+} AssignmentEffects;
 
-Effects effects_on(Compiler *compiler, const Node *statement, const Variable *variable);
+AssignmentEffects effects_on(Compiler *compiler, const AstNode *statement,
+                             const Variable *variable);
 
-// Before a loop: voids what is known of all that a turn of it may change.
-void forget_assigned(Compiler *compiler, const Node *statement, Sources sources);
+// Discards what the compiler knows about every local that a loop's body may change. Called before
+// the body is lowered.
+void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies dependencies);
 
 // constants.c
 
-void check_constants(Setting *setting);
+void check_constants(CompileSettings *settings);
 Variable *find_constant(Compiler *compiler, Text name);
 bool find_builtin_number(Text name, double *value);
 void offer_constants(const Compiler *compiler, Nearest *nearest);
 
 // assign.c
 
-void bind_name(Compiler *compiler, const Node *node, Variable *variable, Value value);
-void bind_parameter(Compiler *compiler, const Node *node, Variable *variable, Value value);
-void assign(Compiler *compiler, const Node *target, Value value);
-void assign_parameters(Compiler *compiler, const Node *target, Value value);
-void lower_assignment(Compiler *compiler, const Node *node);
-void lower_update(Compiler *compiler, const Node *node);
+void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, Value value);
+void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable, Value value);
+void assign(Compiler *compiler, const AstNode *target, Value value);
+void assign_parameters(Compiler *compiler, const AstNode *target, Value value);
+void lower_assignment(Compiler *compiler, const AstNode *node);
+void lower_update(Compiler *compiler, const AstNode *node);
 
 // expressions.c
 
-void descend_into(Compiler *compiler, const Node *node);
-Value lower_anything(Compiler *compiler, const Node *node);
-Value lower_value(Compiler *compiler, const Node *node); // a number or a list
-Number lower_number(Compiler *compiler, const Node *node);
-Number as_number(Compiler *compiler, const Node *node, Value value);
-Value lower_list(Compiler *compiler, const Node *node);
-Value combine(Compiler *compiler, const Node *node, Function function, Value a, Value b);
+void descend_into(Compiler *compiler, const AstNode *node);
+Value lower_anything(Compiler *compiler, const AstNode *node);
+// Fails unless the result is a number or a list.
+Value lower_value(Compiler *compiler, const AstNode *node);
+Number lower_number(Compiler *compiler, const AstNode *node);
+Number as_number(Compiler *compiler, const AstNode *node, Value value);
+Value lower_list(Compiler *compiler, const AstNode *node);
+Value combine(Compiler *compiler, const AstNode *node, MathFunction function, Value a, Value b);
 
 // sequences.c
 
 typedef struct Sequence Sequence;
 struct Sequence {
-    const Node *node;
-    Number count, start, step; // of a range, or of positions in `list`
+    const AstNode *node;
+    Number count, start, step; // describe a range of numbers, or the positions to visit in `list`
     Value list;
-    Sequence *parts; // of a zip
+    Sequence *parts; // the sequences that a zip or an enumerate combines
     int part_count;
 };
 
-Sequence lower_sequence(Compiler *compiler, const Node *node);
-Value sequence_item(Compiler *compiler, const Sequence *sequence, Number turn);
-Value lower_slice(Compiler *compiler, const Node *node);
+Sequence lower_sequence(Compiler *compiler, const AstNode *node);
+Value sequence_item(Compiler *compiler, const Sequence *sequence, Number iteration);
+Value lower_slice(Compiler *compiler, const AstNode *node);
 
-// Copies the lists that the loop would pull from under itself. Python's loop keeps the old list
-// when its name is assigned to, and a slice is a copy.
-void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *loop);
+// Copies any list in the sequence that the loop's body could overwrite while the loop runs. In
+// Python a loop keeps the old list when the list's name is reassigned, and a slice is a copy.
+void detach_sequence(Compiler *compiler, Sequence *sequence, const AstNode *loop);
 
 // loops.c
 
-bool unrolls(const Compiler *compiler, const Node *loop, Number count, double weight);
-void unroll(Compiler *compiler, double count, Turn *body, void *data);
-void roll(Compiler *compiler, const Node *node, Number count, Turn *body, void *data);
-void run_turns(Compiler *compiler, const Node *node, Number count, double weight, Turn *body,
-               void *data);
-void count_turn(Compiler *compiler, const Node *loop);
-void lower_for(Compiler *compiler, const Node *node);
-void lower_while(Compiler *compiler, const Node *node);
+bool should_unroll(const Compiler *compiler, const AstNode *loop, Number count, double body_nodes);
+void unroll(Compiler *compiler, double count, LoopBodyCallback *body, void *data);
+void emit_runtime_loop(Compiler *compiler, const AstNode *node, Number count,
+                       LoopBodyCallback *body, void *data);
+void lower_loop(Compiler *compiler, const AstNode *node, Number count, double body_nodes,
+                LoopBodyCallback *body, void *data);
+void count_iteration(Compiler *compiler, const AstNode *loop);
+void lower_for(Compiler *compiler, const AstNode *node);
+void lower_while(Compiler *compiler, const AstNode *node);
 
 // generators.c
 
-typedef void Visit(Compiler *compiler, Value item, void *data);
+typedef void ItemVisitor(Compiler *compiler, Value item, void *data);
 
-Value lower_comprehension(Compiler *compiler, const Node *node);
-void visit_items(Compiler *compiler, const Node *node, Visit *visit, void *data);
+Value lower_comprehension(Compiler *compiler, const AstNode *node);
+void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, void *data);
 
 // statements.c
 
-void lower_statement(Compiler *compiler, const Node *node);
+void lower_statement(Compiler *compiler, const AstNode *node);
 
 // calls.c
 
-void lower_definition(Compiler *compiler, const Node *node);
-void lower_return(Compiler *compiler, const Node *node);
-Value lower_call(Compiler *compiler, const Node *node);
+void lower_definition(Compiler *compiler, const AstNode *node);
+void lower_return(Compiler *compiler, const AstNode *node);
+Value lower_call(Compiler *compiler, const AstNode *node);
 
-// Lowers a call's arguments in the order written, into the places of the parameters so named.
-// Those not given stay VALUE_NOTHING.
-void lower_arguments(Compiler *compiler, const Node *call, const Text *names, int count,
+// Lowers a call's arguments in the order written, and puts each in `values` at the index of its
+// parameter in `names`. A parameter with no argument stays VALUE_NOTHING.
+void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names, int count,
                      Value *values);
 
-// builtins.c and draws.c. Each `lower` is false if the call is not to one of theirs.
+// builtins.c and draws.c. lower_builtin and lower_draw return false for a name that they do not
+// define.
 
-bool lower_builtin(Compiler *compiler, const Node *call, Value *result);
+bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result);
 void offer_builtins(Nearest *nearest);
-void expect_arguments(Compiler *compiler, const Node *call, int least, int most);
+void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count);
 
-// Takes the last argument off a copy of a call if it has this name, and returns its value; or NULL.
-const Node *take_keyword(Node *call, const char *name);
+// If a call's last argument is the keyword `name`, removes that argument from `call` (which must be
+// a copy) and returns its value. Otherwise returns NULL.
+const AstNode *take_keyword(AstNode *call, const char *name);
 
-bool lower_draw(Compiler *compiler, const Node *call, Value *result);
+bool lower_draw(Compiler *compiler, const AstNode *call, Value *result);
 void offer_draws(Nearest *nearest);
 
 // comparisons.c
 
-// Applies a comparison, min or max that the user wrote at `node`, and marks it to be watched.
-Number compare(Compiler *compiler, const Node *node, Function function, Number a, Number b);
+// Lowers a comparison, min or max that the user wrote at `node`, and marks the instruction so that
+// its margin is tracked.
+Number compare(Compiler *compiler, const AstNode *node, MathFunction function, Number a, Number b);
 
-// Returns the count, after watching whether it is above 0. It often stands for a rare event, as in
-// loss * binomial(1, 1e-6).
-Number watch_count(Compiler *compiler, Number count);
+// Returns a drawn count unchanged, and adds a tracked comparison of the count with 0. A count above
+// 0 is often the rare event of interest, as in loss * binomial(1, 1e-6).
+Number track_count(Compiler *compiler, Number count);
 
-// Fills the program's table of comparisons from the marked instructions, after dead code has gone.
+// Fills the program's table of comparisons from the marked instructions. Runs after dead code has
+// been removed.
 void number_comparisons(Compiler *compiler, Program *program);
 
 // finish.c
 
-// Drops what nothing needs, and packs the rest into memory that the caller frees.
+// Removes dead code, and packs the rest into a Program that the caller frees.
 Program *finish_program(Compiler *compiler);

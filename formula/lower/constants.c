@@ -1,4 +1,4 @@
-// The request's `constants`, and the built-in ones.
+// Looks up the constants of the request, and the built-in constants pi, e and inf.
 #include <math.h>
 
 #include "base/size.h"
@@ -25,62 +25,64 @@ static bool holds_only_numbers(const json_t *json) {
     return json_is_array(json) || read_scalar(json, &value);
 }
 
-void check_constants(Setting *setting) {
+void check_constants(CompileSettings *settings) {
     const char *name;
     json_t *value;
-    json_object_foreach (setting->constants, name, value) {
+    json_object_foreach (settings->constants, name, value) {
         if (holds_only_numbers(value))
             continue;
         error_set_invalid(
-            setting->workspace->error, "constants",
+            settings->workspace->error, "constants",
             "The constant `%.60s` must be a number or a list of numbers, without quotes.", name);
-        escape(setting->workspace);
+        abort_compilation(settings->workspace);
     }
 }
 
 typedef struct {
     double *values;
     int count;
-} Flattened;
+} FlatConstant;
 
-static const Type *flatten(Compiler *compiler, const json_t *json, Flattened *flat) {
+static const ListType *flatten(Compiler *compiler, const json_t *json, FlatConstant *flat) {
     if (!json_is_array(json)) {
         read_scalar(json, APPEND(compiler->workspace, flat->values, flat->count));
         return NULL;
     }
     int length = (int)json_array_size(json);
-    const Type **items = NEW(compiler->workspace, const Type *, length);
+    const ListType **items = NEW(compiler->workspace, const ListType *, length);
     for (int i = 0; i < length; i++)
         items[i] = flatten(compiler, json_array_get(json, (size_t)i), flat);
     return list_type(compiler, compiler->formula, items, length);
 }
 
-// A constant's bit comes from its place in the request, so it is the same at every new start.
-static Sources source_of(json_t *constants, const json_t *wanted) {
+// Returns a constant's dependency bit. The bit follows from the constant's position in the request,
+// so it stays the same when lowering restarts.
+static Dependencies dependency_bit(json_t *constants, const json_t *wanted) {
     const char *name;
     json_t *value;
-    int place = 0;
+    int index = 0;
     json_object_foreach (constants, name, value) {
         if (value == wanted)
             break;
-        place++;
+        index++;
     }
-    return (Sources)1 << place % CONSTANT_BITS;
+    return (Dependencies)1 << index % CONSTANT_BITS;
 }
 
 Variable *find_constant(Compiler *compiler, Text name) {
-    json_t *constants = compiler->setting->constants;
+    json_t *constants = compiler->settings->constants;
     Variable *variable = find_in_scope(compiler, &compiler->constants, name);
     const json_t *json = json_object_getn(constants, name.data, name.size);
     if (variable || !json)
         return variable;
-    spend(compiler->workspace, json_object_size(constants));
-    Flattened flat = {0};
-    const Type *type = flatten(compiler, json, &flat);
-    Store *table = new_table(compiler, flat.values, flat.count, source_of(constants, json));
+    charge_work(compiler->workspace, json_object_size(constants));
+    FlatConstant flat = {0};
+    const ListType *type = flatten(compiler, json, &flat);
+    LocalArray *table =
+        new_table(compiler, flat.values, flat.count, dependency_bit(constants, json));
     variable = add_to_scope(compiler, &compiler->constants, name);
     variable->value = read_view(
-        compiler, (Value){.kind = VALUE_LIST, .type = type, .store = table, .number = known(0)});
+        compiler, (Value){.kind = VALUE_LIST, .type = type, .local = table, .number = known(0)});
     return variable;
 }
 
@@ -97,7 +99,7 @@ bool find_builtin_number(Text name, double *value) {
 void offer_constants(const Compiler *compiler, Nearest *nearest) {
     const char *name;
     json_t *value;
-    json_object_foreach (compiler->setting->constants, name, value)
+    json_object_foreach (compiler->settings->constants, name, value)
         nearest_offer(nearest, text_of(name));
     for (size_t i = 0; i < LENGTH(builtin_numbers); i++)
         nearest_offer(nearest, text_of(builtin_numbers[i].name));

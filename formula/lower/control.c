@@ -1,23 +1,24 @@
-// Branches, blocks and loops that run at run time.
+// Emits the branches, blocks and loops that remain in the program at run time.
 #include <math.h>
 
 #include "formula/lower/compiler.h"
 
-enum { GUESSED_TURNS = 16 }; // of a loop that depends on draws
+// The iteration count assumed, for estimating cost, when a loop's count depends on draws.
+enum { GUESSED_ITERATIONS = 16 };
 
-static void open_region(Compiler *compiler, Sources sources, bool certain) {
-    Region *region = NEW(compiler->workspace, Region, 1);
-    *region = (Region){.parent = compiler->region,
-                       .certain = certain,
-                       .sources = compiler->region->sources | sources};
+static void open_region(Compiler *compiler, Dependencies dependencies, bool certain) {
+    ControlRegion *region = NEW(compiler->workspace, ControlRegion, 1);
+    *region = (ControlRegion){.parent = compiler->region,
+                              .certain = certain,
+                              .dependencies = compiler->region->dependencies | dependencies};
     compiler->region = region;
 }
 
-static Sources close_region(Compiler *compiler) {
-    Region *region = compiler->region;
+static Dependencies close_region(Compiler *compiler) {
+    ControlRegion *region = compiler->region;
     region->closed = true;
     compiler->region = region->parent;
-    return region->sources;
+    return region->dependencies;
 }
 
 static void end_construct(Compiler *compiler, int instruction) {
@@ -25,82 +26,87 @@ static void end_construct(Compiler *compiler, int instruction) {
     emit(compiler, OP_END, instruction, 0, NULL);
 }
 
-Branch begin_if(Compiler *compiler, Number test) {
-    Branch branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
-    open_region(compiler, test.sources, false);
+IfState begin_if(Compiler *compiler, Number test) {
+    IfState branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
+    open_region(compiler, test.dependencies, false);
     return branch;
 }
 
-void begin_else(Compiler *compiler, Branch *branch) {
+void begin_else(Compiler *compiler, IfState *branch) {
     open_region(compiler, close_region(compiler), false);
     emit(compiler, OP_ELSE, branch->instruction, 0, NULL);
-    Flow before = branch->other;
+    FlowFacts before = branch->other;
     branch->other = compiler->flow;
     compiler->flow = before;
 }
 
-void end_if(Compiler *compiler, const Branch *branch) {
+void end_if(Compiler *compiler, const IfState *branch) {
     end_construct(compiler, branch->instruction);
     compiler->flow = merge_flows(compiler, compiler->flow, branch->other);
 }
 
-Block begin_block(Compiler *compiler) {
+JumpTarget begin_block(Compiler *compiler) {
     open_region(compiler, 0, true);
-    return (Block){.instruction = emit(compiler, OP_BLOCK, 0, 0, NULL), .region = compiler->region};
+    return (JumpTarget){.instruction = emit(compiler, OP_BLOCK, 0, 0, NULL),
+                        .region = compiler->region};
 }
 
-bool is_sure_to_leave(const Compiler *compiler, const Block *block) {
-    for (const Region *region = compiler->region; region != block->region->parent;
+bool is_sure_to_leave(const Compiler *compiler, const JumpTarget *block) {
+    for (const ControlRegion *region = compiler->region; region != block->region->parent;
          region = region->parent)
         if (!region->certain)
             return false;
     return true;
 }
 
-// A sure exit needs no instruction: lowering just skips what follows it.
-void leave_block(Compiler *compiler, Block *block) {
+// Lowers a jump to the end of a block. A jump that is always taken needs no instruction, because
+// the code after it is simply not lowered.
+void leave_block(Compiler *compiler, JumpTarget *block) {
     if (!is_sure_to_leave(compiler, block)) {
         emit(compiler, OP_EXIT, block->instruction, 0, NULL);
         block->region->certain = false;
-        for (Region *region = compiler->region; region != block->region; region = region->parent)
-            region->parent->sources |= region->sources;
+        for (ControlRegion *region = compiler->region; region != block->region;
+             region = region->parent)
+            region->parent->dependencies |= region->dependencies;
     }
     block->flow = merge_flows(compiler, block->flow, compiler->flow);
     compiler->flow.reachable = false;
 }
 
-void leave_block_if(Compiler *compiler, Block *block, Number test) {
-    if (is_decided(compiler, test)) {
+void leave_block_if(Compiler *compiler, JumpTarget *block, Number test) {
+    if (is_static(compiler, test)) {
         if (test.value != 0)
             leave_block(compiler, block);
         return;
     }
-    Branch branch = begin_if(compiler, test);
+    IfState branch = begin_if(compiler, test);
     leave_block(compiler, block);
     end_if(compiler, &branch);
 }
 
-void end_block(Compiler *compiler, const Block *block) {
+void end_block(Compiler *compiler, const JumpTarget *block) {
     end_construct(compiler, block->instruction);
     compiler->flow = merge_flows(compiler, compiler->flow, block->flow);
 }
 
-Loop begin_loop(Compiler *compiler, Number count, Sources sources) {
-    Context *context = &compiler->context;
-    Loop loop = {.outside = *context};
+LoopState begin_loop(Compiler *compiler, Number count, Dependencies dependencies) {
+    LoweringContext *context = &compiler->context;
+    LoopState loop = {.outside = *context};
     bool is_counted = count.known && isfinite(count.value);
-    context->most_turns *= is_counted ? fmax(count.value, 1) : INFINITY;
-    context->typical_turns *= is_counted ? fmin(fmax(count.value, 1), MAX_STEPS) : GUESSED_TURNS;
-    context->rolled_loops++;
-    compiler->has_open_loop |= !is_counted;
-    compiler->cost += context->typical_turns;
-    sources |= count.sources;
-    loop.turn = temporary_of(compiler, emit(compiler, OP_LOOP, 0, 1, &count), true, sources);
-    open_region(compiler, sources, false);
+    context->max_iterations *= is_counted ? fmax(count.value, 1) : INFINITY;
+    context->typical_iterations *=
+        is_counted ? fmin(fmax(count.value, 1), MAX_STEPS) : GUESSED_ITERATIONS;
+    context->runtime_loops++;
+    compiler->has_unbounded_loop |= !is_counted;
+    compiler->cost += context->typical_iterations;
+    dependencies |= count.dependencies;
+    loop.iteration =
+        temporary_of(compiler, emit(compiler, OP_LOOP, 0, 1, &count), true, dependencies);
+    open_region(compiler, dependencies, false);
     return loop;
 }
 
-void end_loop(Compiler *compiler, const Loop *loop) {
-    end_construct(compiler, loop->turn.temporary);
+void end_loop(Compiler *compiler, const LoopState *loop) {
+    end_construct(compiler, loop->iteration.temporary);
     compiler->context = loop->outside;
 }

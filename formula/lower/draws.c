@@ -1,5 +1,6 @@
-// Draws and integrals. Each takes exactly one number from the sample's stream, whatever its
-// arguments, so that the k-th draw keeps its bits when a constant changes.
+// Lowers the random draws, and over(), which integrates. Each call takes exactly one number from
+// the sample's random stream, whatever its arguments, so the k-th draw gets the same bits when a
+// constant changes.
 #include <math.h>
 
 #include "base/size.h"
@@ -9,7 +10,7 @@ enum { MAX_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 4
 enum { QUANTILE_COST = 3000 };
 enum { MAX_CHOICES_OF_A_FLOAT = 4096 };
 
-#define NEEDED NAN // in place of a default
+#define REQUIRED NAN // marks a parameter that has no default value
 
 typedef struct {
     const char *name;
@@ -18,33 +19,34 @@ typedef struct {
         const char *name;
         double fallback;
     } parameters[MAX_PARAMETERS];
-} Draw;
+} DrawFunction;
 
 static Number draw(Compiler *compiler, Distribution distribution, Number a, Number b) {
     int cost = distribution == DRAW_UNIFORM  ? UNIFORM_COST
                : distribution == DRAW_NORMAL ? NORMAL_COST
                                              : SAMPLER_COST;
-    compiler->draws += compiler->context.most_turns;
-    compiler->cost += cost * compiler->context.typical_turns;
+    compiler->draws += compiler->context.max_iterations;
+    compiler->cost += cost * compiler->context.typical_iterations;
     if (cost == SAMPLER_COST && distribution != DRAW_BELOW)
-        compiler->quantile_cost += QUANTILE_COST * compiler->context.typical_turns;
+        compiler->quantile_cost += QUANTILE_COST * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
                            (Number[]){a, b});
     bool is_a_count =
         distribution == DRAW_POISSON || distribution == DRAW_BINOMIAL || distribution == DRAW_BELOW;
-    return temporary_of(compiler, instruction, is_a_count, FROM_DRAW);
+    return temporary_of(compiler, instruction, is_a_count, DEPENDS_ON_DRAW);
 }
 
 static Number draw_unit(Compiler *compiler) {
     return draw(compiler, DRAW_UNIFORM, known(0), known(0));
 }
 
-static void require(Compiler *compiler, Function test, Number a, Number b) {
+static void require(Compiler *compiler, MathFunction test, Number a, Number b) {
     check(compiler, APPLY(compiler, test, a, b), FAILED_DRAW);
 }
 
-// Counts past 2^53 are no longer whole numbers apart, and the samplers' tests lose their meaning.
-static void require_moderate(Compiler *compiler, Function above, Number number) {
+// Requires a distribution's parameter to be between 0 and 2^53. Above 2^53 a double cannot hold
+// consecutive integers, and the samplers' acceptance tests stop working.
+static void require_moderate(Compiler *compiler, MathFunction above, Number number) {
     require(compiler, above, number, known(0));
     require(compiler, FN_AT_MOST, number, known(0x1p53));
 }
@@ -95,7 +97,7 @@ static Number lower_student(Compiler *compiler, const Number *df) {
 
 static Number lower_poisson(Compiler *compiler, const Number *mean) {
     require_moderate(compiler, FN_AT_LEAST, *mean);
-    return watch_count(compiler, draw(compiler, DRAW_POISSON, *mean, known(0)));
+    return track_count(compiler, draw(compiler, DRAW_POISSON, *mean, known(0)));
 }
 
 static Number lower_binomial(Compiler *compiler, const Number *arguments) {
@@ -103,7 +105,7 @@ static Number lower_binomial(Compiler *compiler, const Number *arguments) {
     require(compiler, FN_IS_WHOLE, arguments[0], arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     require(compiler, FN_AT_MOST, arguments[1], known(1));
-    return watch_count(compiler, draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]));
+    return track_count(compiler, draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]));
 }
 
 static Number lower_triangular(Compiler *compiler, const Number *corners) {
@@ -126,10 +128,11 @@ static Number lower_triangular(Compiler *compiler, const Number *corners) {
     return APPLY(compiler, FN_SELECT, rising, on_left, on_right);
 }
 
-// One of 0 to count - 1. In float64 the product of count and a number below 1 is below count.
+// Draws an integer from 0 to count - 1. In float64, count times a number below 1 is always below
+// count, so the result is in range.
 static Number draw_below(Compiler *compiler, Number count) {
     require_moderate(compiler, FN_GREATER, count);
-    if (compiler->setting->single && !(count.known && count.value <= MAX_CHOICES_OF_A_FLOAT))
+    if (compiler->settings->single && !(count.known && count.value <= MAX_CHOICES_OF_A_FLOAT))
         return draw(compiler, DRAW_BELOW, count, known(0));
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
@@ -158,22 +161,22 @@ static Number lower_over(Compiler *compiler, const Number *bounds) {
     return point;
 }
 
-static const Draw draws[] = {
+static const DrawFunction draws[] = {
     {"uniform", lower_uniform, {{"low", 0}, {"high", 1}}},
     {"normal", lower_normal, {{"loc", 0}, {"scale", 1}}},
     {"lognormal", lower_lognormal, {{"mean", 0}, {"sigma", 1}}},
     {"exponential", lower_exponential, {{"scale", 1}}},
-    {"gamma", lower_gamma, {{"shape", NEEDED}, {"scale", NEEDED}}},
-    {"beta", lower_beta, {{"a", NEEDED}, {"b", NEEDED}}},
-    {"standard_t", lower_student, {{"df", NEEDED}}},
-    {"triangular", lower_triangular, {{"left", NEEDED}, {"mode", NEEDED}, {"right", NEEDED}}},
-    {"poisson", lower_poisson, {{"lam", NEEDED}}},
-    {"binomial", lower_binomial, {{"n", NEEDED}, {"p", NEEDED}}},
-    {"integers", lower_integers, {{"low", NEEDED}, {"high", NEEDED}}},
-    {"over", lower_over, {{"a", NEEDED}, {"b", NEEDED}}},
+    {"gamma", lower_gamma, {{"shape", REQUIRED}, {"scale", REQUIRED}}},
+    {"beta", lower_beta, {{"a", REQUIRED}, {"b", REQUIRED}}},
+    {"standard_t", lower_student, {{"df", REQUIRED}}},
+    {"triangular", lower_triangular, {{"left", REQUIRED}, {"mode", REQUIRED}, {"right", REQUIRED}}},
+    {"poisson", lower_poisson, {{"lam", REQUIRED}}},
+    {"binomial", lower_binomial, {{"n", REQUIRED}, {"p", REQUIRED}}},
+    {"integers", lower_integers, {{"low", REQUIRED}, {"high", REQUIRED}}},
+    {"over", lower_over, {{"a", REQUIRED}, {"b", REQUIRED}}},
 };
 
-static Number lower_described(Compiler *compiler, const Node *call, const Draw *row) {
+static Number lower_described(Compiler *compiler, const AstNode *call, const DrawFunction *row) {
     Text names[MAX_PARAMETERS];
     Value values[MAX_PARAMETERS] = {0};
     Number arguments[MAX_PARAMETERS] = {0};
@@ -194,14 +197,14 @@ static Number lower_described(Compiler *compiler, const Node *call, const Draw *
     return row->lower(compiler, arguments);
 }
 
-static Value lower_choice(Compiler *compiler, const Node *call) {
+static Value lower_choice(Compiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, 1);
     Sequence items = lower_sequence(compiler, call->children[0]);
-    compiler->workspace->place = call->place;
+    compiler->workspace->location = call->location;
     return sequence_item(compiler, &items, draw_below(compiler, items.count));
 }
 
-bool lower_draw(Compiler *compiler, const Node *call, Value *result) {
+bool lower_draw(Compiler *compiler, const AstNode *call, Value *result) {
     if (text_is(call->name, "choice")) {
         *result = lower_choice(compiler, call);
         return true;

@@ -1,16 +1,16 @@
-// Expressions.
+// Lowers expressions.
 #include "formula/lower/compiler.h"
 
-enum { DEEPEST = 600, EFFORT_OF_A_NODE = 20 };
+enum { MAX_DEPTH = 600, WORK_PER_NODE = 20 };
 
-void descend_into(Compiler *compiler, const Node *node) {
-    compiler->workspace->place = node->place;
-    spend(compiler->workspace, EFFORT_OF_A_NODE);
-    if (++compiler->depth > DEEPEST)
+void descend_into(Compiler *compiler, const AstNode *node) {
+    compiler->workspace->location = node->location;
+    charge_work(compiler->workspace, WORK_PER_NODE);
+    if (++compiler->depth > MAX_DEPTH)
         refuse(compiler, node, "Calls, loops and expressions nest too deeply here.");
 }
 
-Number as_number(Compiler *compiler, const Node *node, Value value) {
+Number as_number(Compiler *compiler, const AstNode *node, Value value) {
     if (value.kind != VALUE_NUMBER)
         refuse(
             compiler, node,
@@ -18,18 +18,18 @@ Number as_number(Compiler *compiler, const Node *node, Value value) {
     return value.number;
 }
 
-Number lower_number(Compiler *compiler, const Node *node) {
+Number lower_number(Compiler *compiler, const AstNode *node) {
     return as_number(compiler, node, lower_value(compiler, node));
 }
 
-Value lower_list(Compiler *compiler, const Node *node) {
+Value lower_list(Compiler *compiler, const AstNode *node) {
     Value value = lower_value(compiler, node);
     if (value.kind != VALUE_LIST)
         refuse(compiler, node, "A list is needed here, and this is a number.");
     return value;
 }
 
-Value combine(Compiler *compiler, const Node *node, Function function, Value a, Value b) {
+Value combine(Compiler *compiler, const AstNode *node, MathFunction function, Value a, Value b) {
     if (function == FN_ADD && a.type && b.type)
         return concatenate(compiler, node, a, b);
     if (function == FN_MULTIPLY && !a.type != !b.type)
@@ -39,41 +39,43 @@ Value combine(Compiler *compiler, const Node *node, Function function, Value a, 
                                              : APPLY(compiler, function, left, right));
 }
 
-static Value lower_arithmetic(Compiler *compiler, const Node *node) {
+static Value lower_arithmetic(Compiler *compiler, const AstNode *node) {
     Value value = lower_value(compiler, node->children[0]);
     for (int i = 1; i < node->count; i++)
-        value = combine(compiler, node, node->children[i]->joint, value,
+        value = combine(compiler, node, node->children[i]->operator_before, value,
                         lower_value(compiler, node->children[i]));
     return value;
 }
 
-// Whether a node that `test` guards may be evaluated anyway, which saves a branch. A comparison may
-// not: its margins must come only from the samples that reach it, or its rare outcome looks common.
-static bool needs_no_guard(const Node *node, Number test) {
-    return node->is_plain && (test.known || !node->has_comparison);
+// True if a node that `test` guards may be evaluated unconditionally, which saves a branch. A
+// comparison may not: its margins must come only from the samples that really reach it, or a rare
+// outcome would look common.
+static bool needs_no_guard(const AstNode *node, Number test) {
+    return node->is_pure && (test.known || !node->has_comparison);
 }
 
-// `a and b`, `a or b` and `a < b < c` evaluate a later operand only if the result is still open.
+// The state of lowering `a and b`, `a or b` or `a < b < c`. A later operand is evaluated only if
+// the earlier ones have not decided the result.
 typedef struct {
-    const Node *node;
-    Number result, left; // `left` of the next comparison
-} Chain;
+    const AstNode *node;
+    Number result, left; // `left` is the left operand of the chain's next comparison
+} ShortCircuitChain;
 
-static Number next_in_chain(Compiler *compiler, Chain *chain, const Node *operand) {
+static Number next_in_chain(Compiler *compiler, ShortCircuitChain *chain, const AstNode *operand) {
     Number number = lower_number(compiler, operand), left = chain->left;
     chain->left = number;
-    return chain->node->kind == NODE_COMPARISON
-               ? compare(compiler, operand, operand->joint, left, number)
+    return chain->node->kind == AST_COMPARISON
+               ? compare(compiler, operand, operand->operator_before, left, number)
                : number;
 }
 
-static Number is_settled(Compiler *compiler, const Chain *chain) {
-    return chain->node->kind == NODE_OR ? chain->result : APPLY(compiler, FN_NOT, chain->result);
+static Number is_settled(Compiler *compiler, const ShortCircuitChain *chain) {
+    return chain->node->kind == AST_OR ? chain->result : APPLY(compiler, FN_NOT, chain->result);
 }
 
-static Number finish_chain_lazily(Compiler *compiler, Chain *chain, int next) {
-    Store *result = new_store(compiler, 1);
-    Block end = begin_block(compiler);
+static Number finish_chain_lazily(Compiler *compiler, ShortCircuitChain *chain, int next) {
+    LocalArray *result = new_local(compiler, 1);
+    JumpTarget end = begin_block(compiler);
     put(compiler, result, known(0), chain->result);
     for (; next < chain->node->count; next++) {
         leave_block_if(compiler, &end, is_settled(compiler, chain));
@@ -86,16 +88,16 @@ static Number finish_chain_lazily(Compiler *compiler, Chain *chain, int next) {
     return get(compiler, result, known(0));
 }
 
-static Number lower_chain(Compiler *compiler, const Node *node) {
+static Number lower_chain(Compiler *compiler, const AstNode *node) {
     Number first = lower_number(compiler, node->children[0]);
-    Chain chain = {node, first, first};
+    ShortCircuitChain chain = {node, first, first};
     int next = 1;
-    if (node->kind == NODE_COMPARISON)
+    if (node->kind == AST_COMPARISON)
         chain.result = next_in_chain(compiler, &chain, node->children[next++]);
     for (; next < node->count; next++) {
         if (!needs_no_guard(node->children[next], chain.result) ||
-            (node->kind == NODE_COMPARISON && !chain.result.known) ||
-            is_decided(compiler, chain.result))
+            (node->kind == AST_COMPARISON && !chain.result.known) ||
+            is_static(compiler, chain.result))
             return finish_chain_lazily(compiler, &chain, next);
         Number later = next_in_chain(compiler, &chain, node->children[next]);
         chain.result =
@@ -104,24 +106,24 @@ static Number lower_chain(Compiler *compiler, const Node *node) {
     return chain.result;
 }
 
-static void check_alike(Compiler *compiler, const Node *node, Number test, Value a, Value b) {
+static void check_alike(Compiler *compiler, const AstNode *node, Number test, Value a, Value b) {
     if (same_type(compiler, a.type, b.type))
         return;
-    try_pinning(compiler, test.sources);
+    try_specializing(compiler, test.dependencies);
     refuse(compiler, node, "Both values of this `if` must be numbers, or lists of one length.");
 }
 
-static Value lower_conditional(Compiler *compiler, const Node *node) {
-    const Node *if_true = node->children[1], *if_false = node->children[2];
+static Value lower_conditional(Compiler *compiler, const AstNode *node) {
+    const AstNode *if_true = node->children[1], *if_false = node->children[2];
     Number test = lower_number(compiler, node->children[0]);
-    if (is_decided(compiler, test))
+    if (is_static(compiler, test))
         return lower_value(compiler, test.value != 0 ? if_true : if_false);
     if (needs_no_guard(if_true, test) && needs_no_guard(if_false, test)) {
         Value a = lower_value(compiler, if_true), b = lower_value(compiler, if_false);
         if (!a.type && !b.type)
             return number_value(APPLY(compiler, FN_SELECT, test, a.number, b.number));
     }
-    Branch branch = begin_if(compiler, test);
+    IfState branch = begin_if(compiler, test);
     Value a = lower_value(compiler, if_true), result = new_value(compiler, a.type);
     write_view(compiler, result, a);
     begin_else(compiler, &branch);
@@ -129,46 +131,46 @@ static Value lower_conditional(Compiler *compiler, const Node *node) {
     check_alike(compiler, node, test, a, b);
     write_view(compiler, result, b);
     end_if(compiler, &branch);
-    result.origins = join_links(compiler, a.origins, b.origins);
+    result.origins = set_union(compiler, a.origins, b.origins);
     return read_view(compiler, result);
 }
 
-static Value lower_literal_list(Compiler *compiler, const Node *node) {
+static Value lower_literal_list(Compiler *compiler, const AstNode *node) {
     Value *items = NEW(compiler->workspace, Value, node->count);
     for (int i = 0; i < node->count; i++)
         items[i] = lower_value(compiler, node->children[i]);
     return list_of(compiler, node, items, node->count);
 }
 
-static Value lower_index(Compiler *compiler, const Node *node) {
+static Value lower_index(Compiler *compiler, const AstNode *node) {
     Value list = lower_list(compiler, node->children[0]);
     Number index = lower_number(compiler, node->children[1]);
-    compiler->workspace->place = node->place;
+    compiler->workspace->location = node->location;
     return read_view(compiler, item_view(compiler, node, list, position_of(compiler, list, index)));
 }
 
-static Value lower_by_kind(Compiler *compiler, const Node *node) {
+static Value lower_by_kind(Compiler *compiler, const AstNode *node) {
     switch (node->kind) {
-    case NODE_NUMBER: return number_value(known(node->number));
-    case NODE_NAME: return read_name(compiler, node);
-    case NODE_LIST: return lower_literal_list(compiler, node);
-    case NODE_UNARY:
+    case AST_NUMBER: return number_value(known(node->number));
+    case AST_NAME: return read_name(compiler, node);
+    case AST_LIST: return lower_literal_list(compiler, node);
+    case AST_UNARY:
         return number_value(
             APPLY(compiler, node->function, lower_number(compiler, node->children[0])));
-    case NODE_ARITHMETIC: return lower_arithmetic(compiler, node);
-    case NODE_COMPARISON:
-    case NODE_AND:
-    case NODE_OR: return number_value(lower_chain(compiler, node));
-    case NODE_CONDITIONAL: return lower_conditional(compiler, node);
-    case NODE_CALL: return lower_call(compiler, node);
-    case NODE_INDEX: return lower_index(compiler, node);
-    case NODE_SLICE: return lower_slice(compiler, node);
-    case NODE_COMPREHENSION: return lower_comprehension(compiler, node);
-    case NODE_GENERATOR:
+    case AST_ARITHMETIC: return lower_arithmetic(compiler, node);
+    case AST_COMPARISON:
+    case AST_AND:
+    case AST_OR: return number_value(lower_chain(compiler, node));
+    case AST_CONDITIONAL: return lower_conditional(compiler, node);
+    case AST_CALL: return lower_call(compiler, node);
+    case AST_INDEX: return lower_index(compiler, node);
+    case AST_SLICE: return lower_slice(compiler, node);
+    case AST_COMPREHENSION: return lower_comprehension(compiler, node);
+    case AST_GENERATOR:
         refuse(compiler, node,
                "A generator can only be the argument of sum, prod, min, max, any or all. Put it in "
                "square brackets to make a list.");
-    case NODE_DICT:
+    case AST_DICT:
         refuse(compiler, node, "A dict can only be the formula's last line, to name its outputs.");
     default:
         refuse(compiler, node,
@@ -177,14 +179,14 @@ static Value lower_by_kind(Compiler *compiler, const Node *node) {
     }
 }
 
-Value lower_anything(Compiler *compiler, const Node *node) {
+Value lower_anything(Compiler *compiler, const AstNode *node) {
     descend_into(compiler, node);
     Value value = lower_by_kind(compiler, node);
     compiler->depth--;
     return value;
 }
 
-Value lower_value(Compiler *compiler, const Node *node) {
+Value lower_value(Compiler *compiler, const AstNode *node) {
     Value value = lower_anything(compiler, node);
     if (value.kind == VALUE_FUNCTION)
         refuse(compiler, node, "This is a function: call it with ( ).");

@@ -1,78 +1,83 @@
-// Drops the instructions and stores that no output needs, and packs the rest into a Program.
+// Removes the instructions and locals that no output needs, and packs the rest into a Program.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "formula/lower/compiler.h"
 
-// Every thread of a GPU has its own copy of the stores, temporary lists included.
+// The limit on the total size of a program's lists, including temporary ones. Every GPU thread has
+// its own copy of each.
 enum { MAX_CELLS = 4 * MAX_LIST_ITEMS };
 
 typedef struct {
-    bool *instructions, *stores;
-} Needed;
+    bool *instructions, *locals;
+} LiveCodeFlags;
 
-static bool has_effect(const Instruction *instruction, const Needed *needed, bool counts_steps) {
+static bool has_effect(const Instruction *instruction, const LiveCodeFlags *live,
+                       bool counts_steps) {
     switch (instruction->op) {
     case OP_APPLY:
     case OP_LOOKUP:
     case OP_GET:
     case OP_BLOCK:
     case OP_END: return false;
-    case OP_PUT: return needed->stores[instruction->subject];
+    case OP_PUT: return live->locals[instruction->subject];
     case OP_STEP: return counts_steps;
     default: return true;
     }
 }
 
-// Returns whether a store came to be needed: in a loop its writes may stand after its reads.
-static bool mark_backwards(const Compiler *compiler, const Needed *needed, bool counts_steps) {
+// Makes one backward pass that marks live instructions. Returns true if a local became live, which
+// needs another pass because in a loop the local's writes may come after its reads.
+static bool mark_backwards(const Compiler *compiler, const LiveCodeFlags *live, bool counts_steps) {
     bool found = false;
     for (int i = compiler->instruction_count - 1; i >= 0; i--) {
         const Instruction *instruction = &compiler->instructions[i];
-        needed->instructions[i] |= has_effect(instruction, needed, counts_steps);
-        if (!needed->instructions[i])
+        live->instructions[i] |= has_effect(instruction, live, counts_steps);
+        if (!live->instructions[i])
             continue;
         for (int j = 0; j < 3; j++)
             if (instruction->operands[j].kind == OPERAND_TEMPORARY)
-                needed->instructions[instruction->operands[j].index] = true;
+                live->instructions[instruction->operands[j].index] = true;
         if (instruction->op == OP_EXIT)
-            needed->instructions[instruction->subject] = true;
-        if (instruction->op == OP_GET && !needed->stores[instruction->subject])
-            found = needed->stores[instruction->subject] = true;
+            live->instructions[instruction->subject] = true;
+        if (instruction->op == OP_GET && !live->locals[instruction->subject])
+            found = live->locals[instruction->subject] = true;
     }
     return found;
 }
 
-static Needed find_needed(Compiler *compiler) {
-    Needed needed = {NEW(compiler->workspace, bool, compiler->instruction_count),
-                     NEW(compiler->workspace, bool, compiler->store_count)};
-    // Steps are also where a sample looks at the clock.
+static LiveCodeFlags find_live_code(Compiler *compiler) {
+    LiveCodeFlags live = {NEW(compiler->workspace, bool, compiler->instruction_count),
+                          NEW(compiler->workspace, bool, compiler->local_count)};
+    // OP_STEP also checks the deadline, so a costly program keeps it even if it cannot reach
+    // MAX_STEPS.
     bool counts_steps =
-        compiler->has_open_loop || compiler->steps > MAX_STEPS || compiler->cost > MAX_STEPS;
-    needed.stores[OUTPUT_STORE] = true;
-    while (mark_backwards(compiler, &needed, counts_steps))
-        spend(compiler->workspace, (size_t)compiler->instruction_count);
+        compiler->has_unbounded_loop || compiler->steps > MAX_STEPS || compiler->cost > MAX_STEPS;
+    live.locals[OUTPUT_LOCAL] = true;
+    while (mark_backwards(compiler, &live, counts_steps))
+        charge_work(compiler->workspace, (size_t)compiler->instruction_count);
     for (int i = 0; i < compiler->instruction_count; i++)
         if (compiler->instructions[i].op == OP_END)
-            needed.instructions[i] = needed.instructions[compiler->instructions[i].subject];
-    return needed;
+            live.instructions[i] = live.instructions[compiler->instructions[i].subject];
+    return live;
 }
 
-static bool is_apply(const Instruction *instruction, Function function) {
+static bool is_apply(const Instruction *instruction, MathFunction function) {
     return instruction->op == OP_APPLY && instruction->subject == (int)function;
 }
 
-// A product that only one sum uses joins that sum, which saves the CPU a pass over its batch.
-static void join_products(Compiler *compiler, const Needed *needed) {
+// Fuses a product into the addition that is its only use, which saves the CPU evaluator one pass
+// over a batch.
+static void fuse_multiply_adds(Compiler *compiler, const LiveCodeFlags *live) {
     Instruction *code = compiler->instructions;
     int *uses = NEW(compiler->workspace, int, compiler->instruction_count);
     for (int i = 0; i < compiler->instruction_count; i++)
-        for (int j = 0; j < 3 && needed->instructions[i]; j++)
+        for (int j = 0; j < 3 && live->instructions[i]; j++)
             if (code[i].operands[j].kind == OPERAND_TEMPORARY)
                 uses[code[i].operands[j].index]++;
     for (int i = 0; i < compiler->instruction_count; i++) {
-        for (int j = 1; j >= 0 && needed->instructions[i] && is_apply(&code[i], FN_ADD); j--) {
+        for (int j = 1; j >= 0 && live->instructions[i] && is_apply(&code[i], FN_ADD); j--) {
             Operand term = code[i].operands[j];
             const Instruction *product = &code[term.index];
             if (term.kind != OPERAND_TEMPORARY || uses[term.index] > 1 ||
@@ -81,17 +86,18 @@ static void join_products(Compiler *compiler, const Needed *needed) {
             code[i].subject = FN_MULTIPLY_ADD;
             code[i].operands[2] = code[i].operands[1 - j];
             memcpy(code[i].operands, product->operands, 2 * sizeof(Operand));
-            needed->instructions[term.index] = false;
+            live->instructions[term.index] = false;
         }
     }
 }
 
-// Moves the needed instructions together. Their arguments go to the end of the table.
-static int compact(Compiler *compiler, const Needed *needed) {
+// Removes dead instructions and renumbers the rest. Appends the values of argument operands to the
+// table, and returns their count.
+static int compact(Compiler *compiler, const LiveCodeFlags *live) {
     int *moved_to = NEW(compiler->workspace, int, compiler->instruction_count);
     int count = 0, arguments = 0;
     for (int i = 0; i < compiler->instruction_count; i++) {
-        if (!needed->instructions[i])
+        if (!live->instructions[i])
             continue;
         Instruction instruction = compiler->instructions[i];
         for (Operand *operand = instruction.operands; operand < instruction.operands + 3;
@@ -113,13 +119,14 @@ static int compact(Compiler *compiler, const Needed *needed) {
     return arguments;
 }
 
-static StoreShape *shape_stores(Compiler *compiler, const Needed *needed) {
-    StoreShape *shapes = NEW(compiler->workspace, StoreShape, compiler->store_count);
+static LocalShape *shape_locals(Compiler *compiler, const LiveCodeFlags *live) {
+    LocalShape *shapes = NEW(compiler->workspace, LocalShape, compiler->local_count);
     int cells = 0;
-    for (int i = 0; i < compiler->store_count; i++) {
-        shapes[i] = (StoreShape){needed->stores[i] ? compiler->stores[i]->size : 0,
-                                 compiler->stores[i]->wide};
-        int items = shapes[i].size - (i == OUTPUT_STORE); // the weight is no list's item
+    for (int i = 0; i < compiler->local_count; i++) {
+        shapes[i] = (LocalShape){live->locals[i] ? compiler->locals[i]->size : 0,
+                                 compiler->locals[i]->wide};
+        // The sample's weight does not count as a list item.
+        int items = shapes[i].size - (i == OUTPUT_LOCAL);
         cells += items > 1 ? items : 0;
         if (cells > MAX_CELLS)
             refuse(
@@ -136,29 +143,29 @@ static char *append(char *out, const void *items, int count, size_t size) {
 }
 
 Program *finish_program(Compiler *compiler) {
-    Needed needed = find_needed(compiler);
-    const StoreShape *shapes = shape_stores(compiler, &needed);
-    join_products(compiler, &needed);
-    int arguments = compact(compiler, &needed);
-    Program header = {.single = compiler->setting->single,
+    LiveCodeFlags live = find_live_code(compiler);
+    const LocalShape *shapes = shape_locals(compiler, &live);
+    fuse_multiply_adds(compiler, &live);
+    int arguments = compact(compiler, &live);
+    Program header = {.single = compiler->settings->single,
                       .instruction_count = compiler->instruction_count,
-                      .store_count = compiler->store_count,
+                      .local_count = compiler->local_count,
                       .table_size = compiler->table_size,
                       .argument_count = arguments,
-                      .outputs = shapes[OUTPUT_STORE].size - 1,
+                      .outputs = shapes[OUTPUT_LOCAL].size - 1,
                       .draws = compiler->draws,
                       .quantile_cost = fmin(compiler->quantile_cost, 1e12),
-                      .cost = fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_STORE].size - 1),
-                      .cost_is_bounded = !compiler->has_open_loop};
+                      .cost = fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_LOCAL].size - 1),
+                      .cost_is_bounded = !compiler->has_unbounded_loop};
     number_comparisons(compiler, &header);
     Program *program = malloc(program_bytes(&header));
     if (!program) {
         (void)fail_no_memory(compiler->workspace->error);
-        escape(compiler->workspace);
+        abort_compilation(compiler->workspace);
     }
     *program = header;
     char *out = append((char *)(program + 1), compiler->table, header.table_size, sizeof(double));
     out = append(out, compiler->instructions, header.instruction_count, sizeof(Instruction));
-    append(out, shapes, header.store_count, sizeof(StoreShape));
+    append(out, shapes, header.local_count, sizeof(LocalShape));
     return program;
 }

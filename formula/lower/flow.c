@@ -1,29 +1,32 @@
-// What is true on every path, or on some, where paths meet.
+// Dataflow facts about variables: which are assigned on every path, and which may share a list on
+// some path. The facts are merged where paths meet.
 #include "formula/lower/compiler.h"
 
-bool has_link(Compiler *compiler, const Link *set, const Variable *variable,
-              const Variable *other) {
+bool set_contains(Compiler *compiler, const VariableSet *set, const Variable *variable,
+                  const Variable *other) {
     size_t passed = 0;
     for (; set && (set->variable != variable || set->other != other); set = set->next)
         passed++;
-    spend(compiler->workspace, passed / 4);
+    charge_work(compiler->workspace, passed / 4);
     return set != NULL;
 }
 
-static int count_of(const Link *set) {
+static int count_of(const VariableSet *set) {
     return set ? set->count : 0;
 }
 
-const Link *with_link(Compiler *compiler, const Link *set, Variable *variable, Variable *other) {
-    if (has_link(compiler, set, variable, other))
+const VariableSet *set_with(Compiler *compiler, const VariableSet *set, Variable *variable,
+                            Variable *other) {
+    if (set_contains(compiler, set, variable, other))
         return set;
-    Link *added = NEW(compiler->workspace, Link, 1);
-    *added = (Link){variable, other, set, count_of(set) + 1};
+    VariableSet *added = NEW(compiler->workspace, VariableSet, 1);
+    *added = (VariableSet){variable, other, set, count_of(set) + 1};
     return added;
 }
 
-// Sets that grew from one have it as their common tail, so only their heads need comparing.
-static const Link *common_tail(const Link *a, const Link *b) {
+// Returns the tail that two variable sets share. Sets derived from the same set have it as their
+// tail, so only the elements before the tail need comparing.
+static const VariableSet *common_tail(const VariableSet *a, const VariableSet *b) {
     while (a && b && a != b) {
         if (a->count >= b->count)
             a = a->next;
@@ -33,56 +36,58 @@ static const Link *common_tail(const Link *a, const Link *b) {
     return a == b ? a : NULL;
 }
 
-const Link *join_links(Compiler *compiler, const Link *a, const Link *b) {
-    for (const Link *tail = common_tail(a, b); b && b != tail; b = b->next)
-        a = with_link(compiler, a, b->variable, b->other);
+const VariableSet *set_union(Compiler *compiler, const VariableSet *a, const VariableSet *b) {
+    for (const VariableSet *tail = common_tail(a, b); b && b != tail; b = b->next)
+        a = set_with(compiler, a, b->variable, b->other);
     return a;
 }
 
-static const Link *links_in_both(Compiler *compiler, const Link *a, const Link *b) {
-    const Link *tail = common_tail(a, b), *both = tail;
+static const VariableSet *set_intersection(Compiler *compiler, const VariableSet *a,
+                                           const VariableSet *b) {
+    const VariableSet *tail = common_tail(a, b), *both = tail;
     for (; a && a != tail; a = a->next)
-        if (has_link(compiler, b, a->variable, a->other))
-            both = with_link(compiler, both, a->variable, a->other);
+        if (set_contains(compiler, b, a->variable, a->other))
+            both = set_with(compiler, both, a->variable, a->other);
     return both;
 }
 
-const Link *without_variable(Compiler *compiler, const Link *set, const Variable *variable) {
-    const Link *last = NULL;
-    spend(compiler->workspace, (size_t)count_of(set));
-    for (const Link *at = set; at; at = at->next)
+const VariableSet *without_variable(Compiler *compiler, const VariableSet *set,
+                                    const Variable *variable) {
+    const VariableSet *last = NULL;
+    charge_work(compiler->workspace, (size_t)count_of(set));
+    for (const VariableSet *at = set; at; at = at->next)
         if (at->variable == variable || at->other == variable)
             last = at;
     if (!last)
         return set;
-    const Link *kept = last->next;
+    const VariableSet *kept = last->next;
     for (; set != last; set = set->next)
         if (set->variable != variable && set->other != variable)
-            kept = with_link(compiler, kept, set->variable, set->other);
+            kept = set_with(compiler, kept, set->variable, set->other);
     return kept;
 }
 
-Flow merge_flows(Compiler *compiler, Flow a, Flow b) {
+FlowFacts merge_flows(Compiler *compiler, FlowFacts a, FlowFacts b) {
     if (!a.reachable || !b.reachable)
         return a.reachable ? a : b;
-    return (Flow){true, links_in_both(compiler, a.assigned, b.assigned),
-                  join_links(compiler, a.aliases, b.aliases)};
+    return (FlowFacts){true, set_intersection(compiler, a.assigned, b.assigned),
+                       set_union(compiler, a.aliases, b.aliases)};
 }
 
-void note_sharing(Compiler *compiler, Variable *variable, const Link *origins) {
-    Flow *flow = &compiler->flow;
+void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *origins) {
+    FlowFacts *flow = &compiler->flow;
     for (; origins; origins = origins->next) {
         if (origins->variable == variable)
             continue;
-        flow->aliases = with_link(compiler, flow->aliases, variable, origins->variable);
-        flow->aliases = with_link(compiler, flow->aliases, origins->variable, variable);
+        flow->aliases = set_with(compiler, flow->aliases, variable, origins->variable);
+        flow->aliases = set_with(compiler, flow->aliases, origins->variable, variable);
     }
 }
 
-const Link *sharers_of(Compiler *compiler, const Variable *variable) {
-    const Link *sharers = NULL;
-    for (const Link *pair = compiler->flow.aliases; pair; pair = pair->next)
+const VariableSet *sharers_of(Compiler *compiler, const Variable *variable) {
+    const VariableSet *sharers = NULL;
+    for (const VariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
         if (pair->variable == variable)
-            sharers = with_link(compiler, sharers, pair->other, NULL);
+            sharers = set_with(compiler, sharers, pair->other, NULL);
     return sharers;
 }

@@ -1,22 +1,22 @@
-// Lists: their types, their items, and new ones made from others.
+// Lowers operations on lists: their types, access to their items, and building new lists.
 #include <assert.h>
 #include <math.h>
 
 #include "base/size.h"
 #include "formula/lower/compiler.h"
 
-enum { LONGEST_UNROLLED_COPY = 64, DEEPEST_LIST = 32 };
+enum { MAX_UNROLLED_COPY = 64, MAX_LIST_DEPTH = 32 };
 
-static const Type *type_of_item(const Type *list, int position) {
+static const ListType *type_of_item(const ListType *list, int position) {
     return list->items ? list->items[position] : list->item;
 }
 
-static int offset_of_item(const Type *list, int position) {
+static int offset_of_item(const ListType *list, int position) {
     return list->items ? list->offsets[position] : position * size_of(list->item);
 }
 
-bool same_type(Compiler *compiler, const Type *a, const Type *b) {
-    spend(compiler->workspace, 1);
+bool same_type(Compiler *compiler, const ListType *a, const ListType *b) {
+    charge_work(compiler->workspace, 1);
     if (a == b || !a || !b)
         return a == b;
     if (a->length != b->length || a->size != b->size || !a->items != !b->items)
@@ -27,7 +27,7 @@ bool same_type(Compiler *compiler, const Type *a, const Type *b) {
     return true;
 }
 
-void check_list_size(Compiler *compiler, const Node *node, double size) {
+void check_list_size(Compiler *compiler, const AstNode *node, double size) {
     if (size > MAX_LIST_ITEMS)
         refuse(compiler, node,
                "This list would have %.0f items, and a sample may hold %d. A generator needs no "
@@ -35,19 +35,20 @@ void check_list_size(Compiler *compiler, const Node *node, double size) {
                size, MAX_LIST_ITEMS);
 }
 
-static Type *new_type(Compiler *compiler, const Node *node, int length, int deepest_item) {
-    if (deepest_item == DEEPEST_LIST)
-        refuse(compiler, node, "Lists nest at most %d deep.", DEEPEST_LIST);
-    Type *type = NEW(compiler->workspace, Type, 1);
-    *type = (Type){.length = length, .depth = deepest_item + 1};
+static ListType *new_type(Compiler *compiler, const AstNode *node, int length, int deepest_item) {
+    if (deepest_item == MAX_LIST_DEPTH)
+        refuse(compiler, node, "Lists nest at most %d deep.", MAX_LIST_DEPTH);
+    ListType *type = NEW(compiler->workspace, ListType, 1);
+    *type = (ListType){.length = length, .depth = deepest_item + 1};
     return type;
 }
 
-static int depth_of(const Type *type) {
+static int depth_of(const ListType *type) {
     return type ? type->depth : 0;
 }
 
-const Type *list_type(Compiler *compiler, const Node *node, const Type *const *items, int length) {
+const ListType *list_type(Compiler *compiler, const AstNode *node, const ListType *const *items,
+                          int length) {
     bool alike = true;
     int deepest = 0;
     for (int i = 0; i < length; i++) {
@@ -55,13 +56,13 @@ const Type *list_type(Compiler *compiler, const Node *node, const Type *const *i
         alike &= same_type(compiler, items[0], items[i]);
         deepest = MAX(deepest, depth_of(items[i]));
     }
-    Type *type = new_type(compiler, node, length, deepest);
+    ListType *type = new_type(compiler, node, length, deepest);
     if (alike) {
         type->item = length ? items[0] : NULL;
         type->size = length * size_of(type->item);
         return type;
     }
-    type->items = NEW(compiler->workspace, const Type *, length);
+    type->items = NEW(compiler->workspace, const ListType *, length);
     type->offsets = NEW(compiler->workspace, int, length);
     for (int i = 0; i < length; i++) {
         type->items[i] = items[i];
@@ -71,48 +72,48 @@ const Type *list_type(Compiler *compiler, const Node *node, const Type *const *i
     return type;
 }
 
-static Value view_of(const Type *type, Store *store) {
-    return (Value){.kind = VALUE_LIST, .type = type, .store = store, .number = known(0)};
+static Value view_of(const ListType *type, LocalArray *local) {
+    return (Value){.kind = VALUE_LIST, .type = type, .local = local, .number = known(0)};
 }
 
-Value new_value(Compiler *compiler, const Type *type) {
-    Value view = view_of(type, new_store(compiler, size_of(type)));
+Value new_value(Compiler *compiler, const ListType *type) {
+    Value view = view_of(type, new_local(compiler, size_of(type)));
     view.fresh = true;
     return view;
 }
 
-Value new_list(Compiler *compiler, const Node *node, const Type *item, double length) {
+Value new_list(Compiler *compiler, const AstNode *node, const ListType *item, double length) {
     check_list_size(compiler, node, length * MAX(size_of(item), 1));
-    Type *type = new_type(compiler, node, (int)length, depth_of(item));
+    ListType *type = new_type(compiler, node, (int)length, depth_of(item));
     type->item = length ? item : NULL;
     type->size = type->length * size_of(item);
     return new_value(compiler, type);
 }
 
 Value read_view(Compiler *compiler, Value view) {
-    return view.type ? view : number_value(get(compiler, view.store, view.number));
+    return view.type ? view : number_value(get(compiler, view.local, view.number));
 }
 
-void for_count(Compiler *compiler, int count, Turn *body, void *data) {
-    if (count <= LONGEST_UNROLLED_COPY || compiler->setting->pinned & FROM_COPY) {
-        for (int turn = 0; turn < count; turn++)
-            body(compiler, known(turn), data);
+void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data) {
+    if (count <= MAX_UNROLLED_COPY || compiler->settings->specialized & DEPENDS_ON_COPY) {
+        for (int iteration = 0; iteration < count; iteration++)
+            body(compiler, known(iteration), data);
         return;
     }
-    Loop loop = begin_loop(compiler, known(count), FROM_COPY);
-    body(compiler, loop.turn, data);
+    LoopState loop = begin_loop(compiler, known(count), DEPENDS_ON_COPY);
+    body(compiler, loop.iteration, data);
     end_loop(compiler, &loop);
 }
 
-static void copy_cell(Compiler *compiler, Number turn, void *data) {
+static void copy_cell(Compiler *compiler, Number iteration, void *data) {
     const Value *to = data, *from = to + 1;
-    Number number = get(compiler, from->store, WIDE(compiler, FN_ADD, from->number, turn));
-    put(compiler, to->store, WIDE(compiler, FN_ADD, to->number, turn), number);
+    Number number = get(compiler, from->local, WIDE(compiler, FN_ADD, from->number, iteration));
+    put(compiler, to->local, WIDE(compiler, FN_ADD, to->number, iteration), number);
 }
 
 void write_view(Compiler *compiler, Value view, Value value) {
     if (value.kind == VALUE_NUMBER)
-        put(compiler, view.store, view.number, value.number);
+        put(compiler, view.local, view.number, value.number);
     else
         for_count(compiler, size_of(value.type), copy_cell, (Value[]){view, value});
 }
@@ -123,13 +124,14 @@ Number position_of(Compiler *compiler, Value list, Number index) {
     return WIDE(compiler, FN_FROM_END, index, length);
 }
 
-Value item_view(Compiler *compiler, const Node *node, Value list, Number position) {
-    const Type *type = list.type;
+Value item_view(Compiler *compiler, const AstNode *node, Value list, Number position) {
+    const ListType *type = list.type;
     assert(type);
-    Value item = view_of(type->item, list.store);
+    Value item = view_of(type->item, list.local);
     Number offset;
     if (type->items) {
-        double at = decide(compiler, position, node,
+        double at =
+            require_static(compiler, position, node,
                            "This list's items differ in length, so a draw cannot pick among them.");
         int which = at >= 0 && at < type->length ? (int)at : 0;
         item.type = type_of_item(type, which);
@@ -142,43 +144,45 @@ Value item_view(Compiler *compiler, const Node *node, Value list, Number positio
     return item;
 }
 
-const Link *share_item(Compiler *compiler, const Link *origins, Value item) {
-    for (const Link *origin = item.origins; origin; origin = origin->next)
-        if (has_link(compiler, compiler->changed_by_calls, origin->variable, NULL))
-            refuse_at(compiler->workspace, compiler->workspace->place,
+const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, Value item) {
+    for (const VariableSet *origin = item.origins; origin; origin = origin->next)
+        if (set_contains(compiler, compiler->changed_by_calls, origin->variable, NULL))
+            refuse_at(compiler->workspace, compiler->workspace->location,
                       "A function changes `%.*s`, so another list cannot hold it too. Put in a "
                       "copy: `[:]`.",
                       SHOWN(origin->variable->name));
     if (!item.origins)
         return origins;
-    return with_link(compiler, join_links(compiler, origins, item.origins), &compiler->twice, NULL);
+    return set_with(compiler, set_union(compiler, origins, item.origins), &compiler->repeated_row,
+                    NULL);
 }
 
-// A long list of known numbers goes into the table, so that no sample has to build it.
-static bool as_table(Compiler *compiler, const Type *type, const Value *items, Value *list) {
-    if (type->length <= LONGEST_UNROLLED_COPY)
+// Puts a long list of known numbers into the program's table, so that samples need not build it.
+// Returns false for any other list.
+static bool as_table(Compiler *compiler, const ListType *type, const Value *items, Value *list) {
+    if (type->length <= MAX_UNROLLED_COPY)
         return false;
     double *values = NEW(compiler->workspace, double, type->length);
-    Sources sources = 0;
+    Dependencies dependencies = 0;
     for (int i = 0; i < type->length; i++) {
         if (items[i].kind != VALUE_NUMBER || !items[i].number.known)
             return false;
         values[i] = items[i].number.value;
-        sources |= items[i].number.sources;
+        dependencies |= items[i].number.dependencies;
     }
-    *list = view_of(type, new_table(compiler, values, type->length, sources));
+    *list = view_of(type, new_table(compiler, values, type->length, dependencies));
     return true;
 }
 
-Value list_of(Compiler *compiler, const Node *node, const Value *items, int length) {
-    const Type **types = NEW(compiler->workspace, const Type *, length);
+Value list_of(Compiler *compiler, const AstNode *node, const Value *items, int length) {
+    const ListType **types = NEW(compiler->workspace, const ListType *, length);
     double size = 0;
     for (int i = 0; i < length; i++) {
         types[i] = items[i].type;
         size += MAX(size_of(types[i]), 1);
     }
     check_list_size(compiler, node, size);
-    const Type *type = list_type(compiler, node, types, length);
+    const ListType *type = list_type(compiler, node, types, length);
     Value list;
     if (as_table(compiler, type, items, &list))
         return list;
@@ -191,7 +195,7 @@ Value list_of(Compiler *compiler, const Node *node, const Value *items, int leng
 }
 
 Value copy_of(Compiler *compiler, Value value) {
-    if (value.kind != VALUE_LIST || value.fresh || value.store->values)
+    if (value.kind != VALUE_LIST || value.fresh || value.local->values)
         return value;
     Value copy = new_value(compiler, value.type);
     write_view(compiler, copy, value);
@@ -199,14 +203,14 @@ Value copy_of(Compiler *compiler, Value value) {
     return copy;
 }
 
-const Link *share_items(Compiler *compiler, const Link *origins, Value list) {
+const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, Value list) {
     return list.type->depth > 1 ? share_item(compiler, origins, list) : origins;
 }
 
-Value concatenate(Compiler *compiler, const Node *node, Value a, Value b) {
+Value concatenate(Compiler *compiler, const AstNode *node, Value a, Value b) {
     int length = a.type->length + b.type->length;
     check_list_size(compiler, node, MAX(length, a.type->size + b.type->size));
-    const Type **types = NEW(compiler->workspace, const Type *, length);
+    const ListType **types = NEW(compiler->workspace, const ListType *, length);
     for (int i = 0; i < length; i++)
         types[i] =
             i < a.type->length ? type_of_item(a.type, i) : type_of_item(b.type, i - a.type->length);
@@ -218,15 +222,15 @@ Value concatenate(Compiler *compiler, const Node *node, Value a, Value b) {
     return list;
 }
 
-static void copy_again(Compiler *compiler, Number turn, void *data) {
+static void copy_again(Compiler *compiler, Number iteration, void *data) {
     const Value *lists = data;
     Value part = lists[0];
-    part.number = WIDE(compiler, FN_MULTIPLY, turn, known(lists[1].type->size));
+    part.number = WIDE(compiler, FN_MULTIPLY, iteration, known(lists[1].type->size));
     write_view(compiler, part, lists[1]);
 }
 
-Value repeat(Compiler *compiler, const Node *node, Value list, Number times) {
-    double count = decide(compiler, times, node, LENGTH_NEEDS_NO_DRAW);
+Value repeat(Compiler *compiler, const AstNode *node, Value list, Number times) {
+    double count = require_static(compiler, times, node, RANDOM_LENGTH_MESSAGE);
     if (count != floor(count))
         refuse(compiler, node,
                "* repeats a list, a whole number of times. To scale its items, write "
@@ -235,13 +239,13 @@ Value repeat(Compiler *compiler, const Node *node, Value list, Number times) {
     count = list.type->length ? fmax(count, 0) : 0;
     check_list_size(compiler, node, count * MAX(list.type->length, list.type->size));
     int length = (int)count * list.type->length;
-    const Type **types = NEW(compiler->workspace, const Type *, length);
+    const ListType **types = NEW(compiler->workspace, const ListType *, length);
     for (int i = 0; i < length; i++)
         types[i] = type_of_item(list.type, i % MAX(list.type->length, 1));
     Value result = new_value(compiler, list_type(compiler, node, types, length));
     for_count(compiler, (int)count, copy_again, (Value[]){result, list});
     if (list.type->depth > 1)
         result.origins =
-            with_link(compiler, share_item(compiler, NULL, list), &compiler->twice, NULL);
+            set_with(compiler, share_item(compiler, NULL, list), &compiler->repeated_row, NULL);
     return result;
 }

@@ -1,4 +1,5 @@
-// Scopes, by Python's rule: a name that a function assigns to anywhere is that function's own.
+// Resolves names by Python's scoping rule: a name that a function assigns to anywhere is local to
+// that function.
 #include "base/size.h"
 #include "formula/lower/compiler.h"
 
@@ -37,7 +38,8 @@ void enter_scope(Compiler *compiler, Scope *parent) {
     compiler->context.scope->parent = parent;
 }
 
-void leave_scope(Compiler *compiler, const Context *outside, const Link *assigned, Value *result) {
+void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
+                 Value *result) {
     const Scope *scope = compiler->context.scope;
     for (int i = 0; i < scope->count; i++) {
         compiler->flow.aliases =
@@ -51,7 +53,7 @@ void leave_scope(Compiler *compiler, const Context *outside, const Link *assigne
 }
 
 Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name) {
-    spend(compiler->workspace, 1 + (size_t)scope->count / 4);
+    charge_work(compiler->workspace, 1 + (size_t)scope->count / 4);
     for (int i = scope->count - 1; i >= 0; i--)
         if (same_name(scope->variables[i]->name, name))
             return scope->variables[i];
@@ -82,14 +84,14 @@ Variable *find_variable(Compiler *compiler, Text name) {
     return NULL;
 }
 
-Variable *own_variable(Compiler *compiler, Text name) {
+Variable *shadowing_variable(Compiler *compiler, Text name) {
     Variable *variable = find_variable(compiler, name);
-    bool is_unborn =
-        variable && variable->value.kind == VALUE_NOTHING && !compiler->context.rolled_loops;
-    return is_unborn ? NULL : variable;
+    bool is_unassigned =
+        variable && variable->value.kind == VALUE_NOTHING && !compiler->context.runtime_loops;
+    return is_unassigned ? NULL : variable;
 }
 
-void refuse_unknown(Compiler *compiler, const Node *node) {
+void refuse_unknown(Compiler *compiler, const AstNode *node) {
     Text name = node->name;
     if (find_variable(compiler, name))
         refuse(compiler, node, "`%.*s` is used before it has a value. Assign to it first.",
@@ -102,7 +104,7 @@ void refuse_unknown(Compiler *compiler, const Node *node) {
         for (int i = 0; i < scope->count; i++)
             nearest_offer(&nearest, scope->variables[i]->name);
     offer_constants(compiler, &nearest);
-    bool is_call = node->kind == NODE_CALL;
+    bool is_call = node->kind == AST_CALL;
     Nearest function = {.word = name};
     offer_builtins(is_call ? &nearest : &function);
     offer_draws(is_call ? &nearest : &function);
@@ -120,11 +122,11 @@ void refuse_unknown(Compiler *compiler, const Node *node) {
     refuse(compiler, node, "`%.*s` is not defined. %s", SHOWN(name), advice);
 }
 
-Value read_variable(Compiler *compiler, const Node *node, Variable *variable) {
+Value read_variable(Compiler *compiler, const AstNode *node, Variable *variable) {
     Value value = variable->value;
-    if (!has_link(compiler, compiler->flow.assigned, variable, NULL)) {
-        if (value.store)
-            try_pinning(compiler, value.store->sources & ~FROM_DRAW);
+    if (!set_contains(compiler, compiler->flow.assigned, variable, NULL)) {
+        if (value.local)
+            try_specializing(compiler, value.local->dependencies & ~DEPENDS_ON_DRAW);
         refuse(compiler, node,
                "`%.*s` may have no value here. Give it one before the if or the loop that assigns "
                "to it.",
@@ -133,18 +135,18 @@ Value read_variable(Compiler *compiler, const Node *node, Variable *variable) {
     if (value.kind != VALUE_LIST || !value.type)
         return value.kind == VALUE_LIST ? read_view(compiler, value) : value;
     value.fresh = false;
-    value.origins = with_link(compiler, sharers_of(compiler, variable), variable, NULL);
+    value.origins = set_with(compiler, sharers_of(compiler, variable), variable, NULL);
     return value;
 }
 
-Value read_name(Compiler *compiler, const Node *node) {
-    Variable *variable = own_variable(compiler, node->name);
+Value read_name(Compiler *compiler, const AstNode *node) {
+    Variable *variable = shadowing_variable(compiler, node->name);
     if (variable)
         return read_variable(compiler, node, variable);
     double number;
     if (!find_variable(compiler, node->name) && (variable = find_constant(compiler, node->name))) {
         Value value = variable->value;
-        value.origins = value.type ? with_link(compiler, NULL, variable, NULL) : NULL;
+        value.origins = value.type ? set_with(compiler, NULL, variable, NULL) : NULL;
         return value;
     }
     if (!find_builtin_number(node->name, &number))

@@ -1,8 +1,9 @@
-// What a loop can run over: a range, a list or a slice of one, a zip, an enumerate. Each is a count
-// and a way to the n-th item, so none needs room, and a count may depend on draws.
+// A sequence is anything that a loop can iterate over: a range, a list, a slice, a zip or an
+// enumerate. Each is lowered to a count and a way to compute the n-th item, so it needs no memory
+// and its count may depend on draws.
 #include "formula/lower/compiler.h"
 
-static Number lower_whole(Compiler *compiler, const Node *node, Reason reason) {
+static Number lower_whole(Compiler *compiler, const AstNode *node, Reason reason) {
     Number number = lower_number(compiler, node);
     check(compiler, WIDE(compiler, FN_IS_WHOLE, number), reason);
     return number;
@@ -11,22 +12,23 @@ static Number lower_whole(Compiler *compiler, const Node *node, Reason reason) {
 static void set_count(Compiler *compiler, Sequence *sequence, Number stop) {
     check(compiler, WIDE(compiler, FN_UNEQUAL, sequence->step, known(0)), FAILED_RANGE);
     Number count = WIDE(compiler, FN_SUBTRACT, stop, sequence->start);
-    if (!is_decided(compiler, sequence->step) || sequence->step.value != 1)
+    if (!is_static(compiler, sequence->step) || sequence->step.value != 1)
         count = WIDE(compiler, FN_CEIL, WIDE(compiler, FN_DIVIDE, count, sequence->step));
     sequence->count = WIDE(compiler, FN_MAXIMUM, known(0), count);
 }
 
-// Where a length is at stake a range's arguments cannot wait for a sample to find them wrong.
-static Number lower_range_argument(Compiler *compiler, const Node *node) {
+// Lowers an argument of range(). A known argument that is not a whole number is a compile error in
+// code that always runs, because a list's length may depend on the range.
+static Number lower_range_argument(Compiler *compiler, const AstNode *node) {
     Number number = lower_whole(compiler, node, FAILED_RANGE);
-    if (number.known && !compiler->region->sources &&
+    if (number.known && !compiler->region->dependencies &&
         !function_value(FN_IS_WHOLE, number.value, 0, 0))
         refuse(compiler, node, "range takes whole numbers, and this is %.17g. Use round() or //.",
                number.value);
     return number;
 }
 
-static Sequence lower_range(Compiler *compiler, const Node *call) {
+static Sequence lower_range(Compiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, 3);
     Number given[3] = {known(0), known(0), known(1)};
     for (int i = 0; i < call->count; i++)
@@ -36,7 +38,7 @@ static Sequence lower_range(Compiler *compiler, const Node *call) {
     return range;
 }
 
-static Sequence lower_zip(Compiler *compiler, const Node *call) {
+static Sequence lower_zip(Compiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, MAX_LIST_ITEMS);
     Sequence zip = {.node = call,
                     .parts = NEW(compiler->workspace, Sequence, call->count),
@@ -49,9 +51,9 @@ static Sequence lower_zip(Compiler *compiler, const Node *call) {
     return zip;
 }
 
-static Sequence lower_enumerate(Compiler *compiler, const Node *call) {
-    Node rest = *call;
-    const Node *start = take_keyword(&rest, "start");
+static Sequence lower_enumerate(Compiler *compiler, const AstNode *call) {
+    AstNode rest = *call;
+    const AstNode *start = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, start ? 1 : 2);
     start = rest.count == 2 ? rest.children[1] : start;
     Sequence *parts = NEW(compiler->workspace, Sequence, 2);
@@ -62,43 +64,44 @@ static Sequence lower_enumerate(Compiler *compiler, const Node *call) {
     return (Sequence){.node = call, .count = parts[1].count, .parts = parts, .part_count = 2};
 }
 
-// Python's rule for a slice's bound: count from the end if negative, then keep within the list.
-static Number lower_bound(Compiler *compiler, const Node *node, const Sequence *slice,
+// Lowers a slice's start or stop by Python's rule: a negative bound counts from the end, and the
+// result is clamped to the list.
+static Number lower_bound(Compiler *compiler, const AstNode *node, const Sequence *slice,
                           bool is_start) {
     Number length = known(slice->list.type->length);
     Number backwards = WIDE(compiler, FN_LESS, slice->step, known(0));
-    Number least = WIDE(compiler, FN_NEGATE, backwards),
-           most = WIDE(compiler, FN_SUBTRACT, length, backwards);
-    if (node->kind == NODE_OMITTED)
-        return WIDE(compiler, FN_SELECT, backwards, is_start ? most : least,
-                    is_start ? least : most);
+    Number lowest = WIDE(compiler, FN_NEGATE, backwards),
+           highest = WIDE(compiler, FN_SUBTRACT, length, backwards);
+    if (node->kind == AST_OMITTED)
+        return WIDE(compiler, FN_SELECT, backwards, is_start ? highest : lowest,
+                    is_start ? lowest : highest);
     Number bound = WIDE(compiler, FN_FROM_END, lower_whole(compiler, node, FAILED_INDEX), length);
-    return WIDE(compiler, FN_MINIMUM, WIDE(compiler, FN_MAXIMUM, bound, least), most);
+    return WIDE(compiler, FN_MINIMUM, WIDE(compiler, FN_MAXIMUM, bound, lowest), highest);
 }
 
-static Sequence lower_slice_sequence(Compiler *compiler, const Node *node) {
+static Sequence lower_slice_sequence(Compiler *compiler, const AstNode *node) {
     Sequence slice = {
         .node = node, .list = lower_list(compiler, node->children[0]), .step = known(1)};
-    if (node->children[3]->kind != NODE_OMITTED)
+    if (node->children[3]->kind != AST_OMITTED)
         slice.step = lower_whole(compiler, node->children[3], FAILED_INDEX);
     slice.start = lower_bound(compiler, node->children[1], &slice, true);
     set_count(compiler, &slice, lower_bound(compiler, node->children[2], &slice, false));
     return slice;
 }
 
-static bool calls_builtin(Compiler *compiler, const Node *node, const char *name) {
-    return node->kind == NODE_CALL && text_is(node->name, name) &&
-           !own_variable(compiler, node->name);
+static bool calls_builtin(Compiler *compiler, const AstNode *node, const char *name) {
+    return node->kind == AST_CALL && text_is(node->name, name) &&
+           !shadowing_variable(compiler, node->name);
 }
 
-Sequence lower_sequence(Compiler *compiler, const Node *node) {
+Sequence lower_sequence(Compiler *compiler, const AstNode *node) {
     if (calls_builtin(compiler, node, "range"))
         return lower_range(compiler, node);
     if (calls_builtin(compiler, node, "zip"))
         return lower_zip(compiler, node);
     if (calls_builtin(compiler, node, "enumerate"))
         return lower_enumerate(compiler, node);
-    if (node->kind == NODE_SLICE)
+    if (node->kind == AST_SLICE)
         return lower_slice_sequence(compiler, node);
     Value list = lower_value(compiler, node);
     if (!list.type)
@@ -107,26 +110,26 @@ Sequence lower_sequence(Compiler *compiler, const Node *node) {
     return (Sequence){node, known(list.type->length), known(0), known(1), list, NULL, 0};
 }
 
-Value sequence_item(Compiler *compiler, const Sequence *sequence, Number turn) {
+Value sequence_item(Compiler *compiler, const Sequence *sequence, Number iteration) {
     if (sequence->parts) {
         Value *items = NEW(compiler->workspace, Value, sequence->part_count);
         for (int i = 0; i < sequence->part_count; i++)
-            items[i] = sequence_item(compiler, &sequence->parts[i], turn);
+            items[i] = sequence_item(compiler, &sequence->parts[i], iteration);
         return list_of(compiler, sequence->node, items, sequence->part_count);
     }
-    Number at =
-        WIDE(compiler, FN_ADD, sequence->start, WIDE(compiler, FN_MULTIPLY, sequence->step, turn));
+    Number at = WIDE(compiler, FN_ADD, sequence->start,
+                     WIDE(compiler, FN_MULTIPLY, sequence->step, iteration));
     if (!sequence->list.type)
         return number_value(at);
     return read_view(compiler, item_view(compiler, sequence->node, sequence->list, at));
 }
 
-void detach_sequence(Compiler *compiler, Sequence *sequence, const Node *loop) {
+void detach_sequence(Compiler *compiler, Sequence *sequence, const AstNode *loop) {
     for (int i = 0; i < sequence->part_count; i++)
         detach_sequence(compiler, &sequence->parts[i], loop);
-    bool is_slice = sequence->node->kind == NODE_SLICE;
-    for (const Link *origin = sequence->list.origins; origin; origin = origin->next) {
-        Effects effects = effects_on(compiler, loop, origin->variable);
+    bool is_slice = sequence->node->kind == AST_SLICE;
+    for (const VariableSet *origin = sequence->list.origins; origin; origin = origin->next) {
+        AssignmentEffects effects = effects_on(compiler, loop, origin->variable);
         if (effects.rebinds && effects.changes && !is_slice)
             refuse(compiler, sequence->node,
                    "The loop both changes `%.*s` and assigns it anew. Loop over a copy: `%.*s[:]`.",
@@ -141,26 +144,26 @@ typedef struct {
     Value copy;
 } SliceCopy;
 
-static void copy_item(Compiler *compiler, Number turn, void *data) {
-    const SliceCopy *job = data;
-    Value item = sequence_item(compiler, &job->slice, turn);
-    write_view(compiler, item_view(compiler, job->slice.node, job->copy, turn), item);
+static void copy_item(Compiler *compiler, Number iteration, void *data) {
+    const SliceCopy *state = data;
+    Value item = sequence_item(compiler, &state->slice, iteration);
+    write_view(compiler, item_view(compiler, state->slice.node, state->copy, iteration), item);
 }
 
-Value lower_slice(Compiler *compiler, const Node *node) {
-    SliceCopy job = {.slice = lower_slice_sequence(compiler, node)};
-    const Type *type = job.slice.list.type;
-    double count = decide(compiler, job.slice.count, node, LENGTH_NEEDS_NO_DRAW);
+Value lower_slice(Compiler *compiler, const AstNode *node) {
+    SliceCopy state = {.slice = lower_slice_sequence(compiler, node)};
+    const ListType *type = state.slice.list.type;
+    double count = require_static(compiler, state.slice.count, node, RANDOM_LENGTH_MESSAGE);
     if (!(count <= type->length))
         refuse(compiler, node, "A slice's step must be a whole number other than 0.");
     if (type->items) {
         Value *items = NEW(compiler->workspace, Value, count);
         for (int i = 0; i < count; i++)
-            items[i] = sequence_item(compiler, &job.slice, known(i));
+            items[i] = sequence_item(compiler, &state.slice, known(i));
         return list_of(compiler, node, items, (int)count);
     }
-    job.copy = new_list(compiler, node, type->item, count);
-    for_count(compiler, (int)count, copy_item, &job);
-    job.copy.origins = share_items(compiler, NULL, job.slice.list);
-    return job.copy;
+    state.copy = new_list(compiler, node, type->item, count);
+    for_count(compiler, (int)count, copy_item, &state);
+    state.copy.origins = share_items(compiler, NULL, state.slice.list);
+    return state.copy;
 }

@@ -11,10 +11,11 @@ enum { MAX_INDENTS = 100, TAB_WIDTH = 8 };
 typedef struct {
     Workspace *workspace;
     Text rest;
-    Place place;
+    SourceLocation location;
     Token *tokens;
     size_t count;
-    int brackets; // open ones, inside which lines and indentation do not count
+    // The number of open brackets; inside brackets, line ends and indentation are ignored.
+    int brackets;
     int indents[MAX_INDENTS], levels;
 } Lexer;
 
@@ -25,7 +26,7 @@ static const char *const keywords[] = {
     "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield",
 };
 
-// The longest first.
+// The operators of more than one character, longest first so that the first match is the right one.
 static const char *const long_symbols[] = {"**=", "//=", "**", "//", "<=", ">=", "==",
                                            "!=",  "+=",  "-=", "*=", "/=", "%=", "->",
                                            ":=",  "<<",  ">>", "&&", "||"};
@@ -42,20 +43,21 @@ static void advance(Lexer *lexer, size_t count) {
     for (; count; count--, lexer->rest = text_after(lexer->rest, 1)) {
         int next = peek(lexer, 0);
         if (next == '\n' || (next == '\r' && peek(lexer, 1) != '\n'))
-            lexer->place = (Place){lexer->place.line + 1, 1};
+            lexer->location = (SourceLocation){lexer->location.line + 1, 1};
         else
-            lexer->place.column += (next & 0xC0) != 0x80;
+            lexer->location.column += (next & 0xC0) != 0x80;
     }
 }
 
 static Token *add_token(Lexer *lexer, TokenKind kind, size_t size) {
     Token *token = APPEND(lexer->workspace, lexer->tokens, lexer->count);
-    *token = (Token){.kind = kind, .text = {lexer->rest.data, size}, .place = lexer->place};
+    *token = (Token){.kind = kind, .text = {lexer->rest.data, size}, .location = lexer->location};
     advance(lexer, size);
     return token;
 }
 
-// The size of the character that starts here, in text that is known to be UTF-8.
+// Decodes the UTF-8 character that starts `ahead` bytes on, and returns its size in bytes. The text
+// is already known to be valid UTF-8.
 static size_t character_at(const Lexer *lexer, size_t ahead, unsigned *code) {
     unsigned first = (unsigned)peek(lexer, ahead);
     size_t size = first < 0x80 ? 1 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
@@ -65,7 +67,8 @@ static size_t character_at(const Lexer *lexer, size_t ahead, unsigned *code) {
     return size;
 }
 
-// Letters that Python takes as they are. It would read µ as μ and ϕ as φ, so those are left out.
+// True for the characters allowed in a name. Letters that Python would normalize, such as µ to μ
+// and ϕ to φ, are not allowed, so that a name means what it would in Python.
 static bool is_name_character(unsigned code) {
     static const unsigned letters[][2] = {{0xC0, 0xD6},     {0xD8, 0xF6},     {0xF8, 0x131},
                                           {0x141, 0x148},   {0x14A, 0x17E},   {0x391, 0x3CE},
@@ -108,7 +111,7 @@ static void read_number(Lexer *lexer) {
             !isdigit((unsigned char)text[i + 1]))
             digits[count++] = text[i];
     if (number_read_double(digits, digits + count, &token->number) != digits + count)
-        refuse_at(lexer->workspace, token->place,
+        refuse_at(lexer->workspace, token->location,
                   "`%.*s` is not a number. Write numbers in decimal, and * for a product: 2 * x.",
                   SHOWN(token->text));
 }
@@ -118,9 +121,9 @@ static void read_string(Lexer *lexer) {
     Text quote = {lexer->rest.data, peek(lexer, 1) == mark && peek(lexer, 2) == mark ? 3 : 1};
     Text after = text_after(lexer->rest, quote.size), inside = text_split(&after, quote);
     if (!after.data || (quote.size == 1 && memchr(inside.data, '\n', inside.size)))
-        refuse_at(lexer->workspace, lexer->place, "This quote is never closed.");
+        refuse_at(lexer->workspace, lexer->location, "This quote is never closed.");
     if (quote.size == 1 && memchr(inside.data, '\\', inside.size))
-        refuse_at(lexer->workspace, lexer->place, "Write this name without a backslash.");
+        refuse_at(lexer->workspace, lexer->location, "Write this name without a backslash.");
     add_token(lexer, TOKEN_STRING, inside.size + 2 * quote.size)->text = inside;
 }
 
@@ -128,7 +131,7 @@ static void read_symbol(Lexer *lexer) {
     unsigned code;
     size_t size = character_at(lexer, 0, &code);
     if (code >= 0x80 || !ispunct((int)code))
-        refuse_at(lexer->workspace, lexer->place,
+        refuse_at(lexer->workspace, lexer->location,
                   "The character U+%04X is no part of a formula. Type plain spaces, quotes, signs "
                   "(- * / ** <=) and letters (μ and φ, not µ and ϕ).",
                   code);
@@ -151,11 +154,13 @@ static int skip_blanks(Lexer *lexer) {
     return width;
 }
 
-// The first line sets the margin, so a formula may be indented as a whole.
+// Adds the indent or dedent tokens for a line. The first line sets the left margin, so a whole
+// formula may be indented.
 static void indent_to(Lexer *lexer, int width) {
     if (!lexer->levels || width > lexer->indents[lexer->levels - 1]) {
         if (lexer->levels == MAX_INDENTS)
-            refuse_at(lexer->workspace, lexer->place, "Blocks nest at most %d deep.", MAX_INDENTS);
+            refuse_at(lexer->workspace, lexer->location, "Blocks nest at most %d deep.",
+                      MAX_INDENTS);
         if (lexer->levels)
             add_token(lexer, TOKEN_INDENT, 0);
         lexer->indents[lexer->levels++] = width;
@@ -163,7 +168,7 @@ static void indent_to(Lexer *lexer, int width) {
     for (; lexer->levels > 1 && width < lexer->indents[lexer->levels - 1]; lexer->levels--)
         add_token(lexer, TOKEN_DEDENT, 0);
     if (width != lexer->indents[lexer->levels - 1])
-        refuse_at(lexer->workspace, lexer->place,
+        refuse_at(lexer->workspace, lexer->location,
                   "This line's indentation matches no block around it. Are tabs and spaces mixed?");
 }
 
@@ -190,7 +195,7 @@ static bool at_end_of_statement(const Lexer *lexer) {
 }
 
 const Token *tokenize(Workspace *workspace, Text source) {
-    Lexer lexer = {.workspace = workspace, .rest = source, .place = {1, 1}};
+    Lexer lexer = {.workspace = workspace, .rest = source, .location = {1, 1}};
     for (; lexer.rest.size; advance(&lexer, MIN(lexer.rest.size, 1))) {
         int width = skip_blanks(&lexer);
         if (at_end_of_statement(&lexer))

@@ -1,4 +1,4 @@
-// Cuts a formula into tokens by Python's rules, indentation included.
+// Splits a formula into tokens by Python's rules, including its rules for indentation.
 #pragma once
 
 #include "base/text.h"
@@ -7,7 +7,7 @@
 typedef enum {
     TOKEN_NAME,
     TOKEN_NUMBER,
-    TOKEN_STRING, // its text is without the quotes
+    TOKEN_STRING, // the token's text excludes the quotes
     TOKEN_SYMBOL, // an operator, a bracket or a keyword
     TOKEN_NEWLINE,
     TOKEN_INDENT,
@@ -18,9 +18,9 @@ typedef enum {
 typedef struct {
     TokenKind kind;
     Text text;
-    Place place;
+    SourceLocation location;
     double number;
 } Token;
 
-// The last token is TOKEN_END.
+// Returns the formula's tokens, of which the last is TOKEN_END.
 const Token *tokenize(Workspace *workspace, Text source);

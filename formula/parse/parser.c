@@ -67,49 +67,49 @@ void refuse_token(Parser *parser, const char *expected) {
     const Token *token = parser->token;
     for (size_t i = 0; i < LENGTH(mistakes); i++)
         if (at_symbol(parser, mistakes[i].symbol))
-            refuse_at(parser->workspace, token->place, "%s", mistakes[i].advice);
+            refuse_at(parser->workspace, token->location, "%s", mistakes[i].advice);
     if (token->kind == TOKEN_INDENT)
-        refuse_at(parser->workspace, token->place,
+        refuse_at(parser->workspace, token->location,
                   "This line is indented, but no block starts here.");
     if (token->kind > TOKEN_SYMBOL)
-        refuse_at(parser->workspace, token->place, "Expected %s, but the line ends.", expected);
-    refuse_at(parser->workspace, token->place, "Expected %s, but found `%.*s`.", expected,
+        refuse_at(parser->workspace, token->location, "Expected %s, but the line ends.", expected);
+    refuse_at(parser->workspace, token->location, "Expected %s, but found `%.*s`.", expected,
               SHOWN(token->text));
 }
 
-Node *new_node(Parser *parser, NodeKind kind, Place place) {
-    Node *node = NEW(parser->workspace, Node, 1);
-    bool is_plain = kind < NODE_CALL && kind != NODE_LIST;
-    *node = (Node){.kind = kind,
-                   .place = place,
-                   .weight = 1,
-                   .is_plain = is_plain,
-                   .has_comparison = kind == NODE_COMPARISON};
-    if (kind == NODE_FOR || kind == NODE_WHILE || kind == NODE_FOR_CLAUSE)
+AstNode *new_node(Parser *parser, AstKind kind, SourceLocation location) {
+    AstNode *node = NEW(parser->workspace, AstNode, 1);
+    bool is_pure = kind < AST_CALL && kind != AST_LIST;
+    *node = (AstNode){.kind = kind,
+                      .location = location,
+                      .tree_size = 1,
+                      .is_pure = is_pure,
+                      .has_comparison = kind == AST_COMPARISON};
+    if (kind == AST_FOR || kind == AST_WHILE || kind == AST_FOR_CLAUSE)
         node->serial = ++parser->loops;
     return node;
 }
 
-Node *add_child(Parser *parser, Node *node, Node *child) {
+AstNode *add_child(Parser *parser, AstNode *node, AstNode *child) {
     *APPEND(parser->workspace, node->children, node->count) = child;
-    node->weight += child->weight;
-    node->is_plain &= child->is_plain;
+    node->tree_size += child->tree_size;
+    node->is_pure &= child->is_pure;
     node->has_comparison |= child->has_comparison;
     return node;
 }
 
-void check_target(Parser *parser, const Node *target) {
-    if (target->kind == NODE_LIST) {
+void check_target(Parser *parser, const AstNode *target) {
+    if (target->kind == AST_LIST) {
         for (int i = 0; i < target->count; i++)
             check_target(parser, target->children[i]);
         return;
     }
-    const Node *base = target;
-    while (base->kind == NODE_INDEX)
+    const AstNode *base = target;
+    while (base->kind == AST_INDEX)
         base = base->children[0];
-    if (base->kind != NODE_NAME)
+    if (base->kind != AST_NAME)
         refuse_at(
-            parser->workspace, target->place,
+            parser->workspace, target->location,
             "Only a name or one item of a named list can be assigned to. Write == to compare. "
             "If curl joined your lines, send them with --data-binary, not -d.");
 }

@@ -1,4 +1,4 @@
-// What the parsers of expressions and of statements share.
+// The state and utilities that the expression parser and the statement parser share.
 #pragma once
 
 #include "formula/parse/lexer.h"
@@ -6,9 +6,9 @@
 
 typedef struct {
     Workspace *workspace;
-    const Token *token; // the next one
+    const Token *token; // the next token to read
     int depth, loops;
-    Node **definitions; // the functions so far
+    AstNode **definitions; // the function definitions parsed so far
     int definition_count;
 } Parser;
 
@@ -17,13 +17,14 @@ bool accept(Parser *parser, const char *symbol);
 void expect(Parser *parser, const char *symbol);
 Text expect_name(Parser *parser);
 
-// Refuses the next token, with what to write instead where it is a known mistake.
+// Fails with a syntax error at the next token. For a common mistake, the message says what to write
+// instead.
 noreturn void refuse_token(Parser *parser, const char *expected);
 
-Node *new_node(Parser *parser, NodeKind kind, Place place);
-Node *add_child(Parser *parser, Node *node, Node *child); // returns `node`
+AstNode *new_node(Parser *parser, AstKind kind, SourceLocation location);
+AstNode *add_child(Parser *parser, AstNode *node, AstNode *child); // returns `node`
 
-Node *parse_expression(Parser *parser);
-Node *parse_expression_list(Parser *parser); // several with commas make a tuple
-Node *parse_loop_target(Parser *parser);
-void check_target(Parser *parser, const Node *target);
+AstNode *parse_expression(Parser *parser);
+AstNode *parse_expression_list(Parser *parser); // expressions separated by commas form a tuple
+AstNode *parse_loop_target(Parser *parser);
+void check_target(Parser *parser, const AstNode *target);
