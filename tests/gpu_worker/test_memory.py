@@ -58,9 +58,11 @@ def test_a_warm_job_neither_grows_the_pool_nor_pins(gpu, rng):
         check_product(daemon, a, VECTOR)
         assert daemon.worker()["memory"]["reserved"] >= a.nbytes <= gpu.pinned_bytes
         for _ in range(3):  # the front's idle segments may swap roles, and each is pinned once
+            assert daemon.works()
             check_product(daemon, a, VECTOR)
         warm = gpu.pool_growths, gpu.pins, gpu.events
         for _ in range(3):
+            assert daemon.works()  # a small job, during which the pool's memory is unused
             check_product(daemon, a, VECTOR)
         assert (gpu.pool_growths, gpu.pins, gpu.events) == warm
         assert gpu.pageable_bytes == pageable_bytes
