@@ -199,7 +199,6 @@ def test_host_memory_is_unpinned_when_its_addresses_are_reused(gpu, rng):
         assert gpu.pageable_bytes == pageable_bytes and daemon.worker()["restarts"] == 0
 
 
-@pytest.mark.slow
 def test_an_idle_daemon_unpins_and_empties_the_pool(gpu, rng):
     with gpu.daemon() as daemon:
         check_product(daemon, integers(rng, 4 * SIDE, SIDE), VECTOR)
