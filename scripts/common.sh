@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# What the scripts share. Sourcing it moves to the root of the checkout.
+# Functions that the scripts share. Sourcing this file changes to the root of the checkout.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# install_with_build_packages [PACKAGE]...: installs those that are missing, and what debian/control
-# says that the build needs.
+# install_with_build_packages [PACKAGE]...: installs whichever are missing of the given Debian packages
+# and the Build-Depends of debian/control.
 install_with_build_packages() {
     local for_the_build
     read -ra for_the_build < <(sed -n '/^Build-Depends:/,/^[A-Z]/p' debian/control | sed '$d; s/.*(= 13)//' | tr ',\n' '  ' && echo)
@@ -20,7 +20,8 @@ install_with_build_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# What Debian does not have, or not in one version everywhere, beside the Python packages that it has.
+# A virtual environment for the Python tools that Debian lacks, or whose version must be the same on every
+# machine. The environment also sees Debian's own Python packages.
 tools=$PWD/build/python-tools
 install_python_tools() {
     cmp -s scripts/requirements.txt "$tools/requirements.txt" && return
@@ -29,7 +30,8 @@ install_python_tools() {
     cp scripts/requirements.txt "$tools"
 }
 
-# build FOLDER [MESON OPTION]...: compiles for the GPUs in this machine, or for one kind if it has none.
+# build FOLDER [MESON OPTION]...: compiles for the GPUs in this machine, or for compute capability 9.0
+# if the machine has no GPU.
 build() {
     local cards
     cards=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | sort -nu | paste -sd,) || cards=90

@@ -1,7 +1,7 @@
 """Adds up the reports of Check and pytest into one closing line.
 
-Usage: count_results.py FOLDER STATUS. A failed STATUS with no failed test counts as one failure: a
-build's, a linter's or a sanitizer's.
+Usage: count_results.py FOLDER STATUS. STATUS is the exit status of scripts/test. If STATUS is not 0
+though no test failed, then the build, a linter or a sanitizer did, which counts as one failure.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Makes the pictures of docs/filters.md: a generated scene, and what Kiln makes of it.
+"""Makes the pictures of docs/filters.md: a generated scene, and each filter's result on it.
 
 Usage: python3 -m scripts.pictures
 """
@@ -24,7 +24,7 @@ FILTERS: dict[str, dict[str, Any]] = {
 
 
 def scene() -> bytes:
-    """A sun, hills and a fence, under specks of noise."""
+    """Returns a PNG of a sun, hills and a fence, with salt-and-pepper noise."""
     y, x = np.mgrid[:120, :180]
     picture = np.dstack([90 + y, 140 + y // 2, 230 - y // 3])
     picture[np.hypot(x - 135, y - 32) < 19] = 255, 205, 60

@@ -1,4 +1,4 @@
-"""Makes the README's picture of the console, from a daemon at work.
+"""Makes the README's picture of the console, from a daemon that is running jobs.
 
 Usage: python3 -m scripts.screenshot
 """
@@ -32,7 +32,7 @@ def main() -> None:
         browser.emulate(WIDTH, browser.script("return document.body.scrollHeight"))
         picture = Image.open(io.BytesIO(browser.driver.get_screenshot_as_png()))
         daemon.call("DELETE", job)
-    # A palette keeps the file small. Refining it by k-means keeps the pale shades apart.
+    # A palette keeps the file small. Refining the palette by k-means keeps the pale shades apart.
     small = picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
     small.save(ROOT / "docs/pictures/console.png", optimize=True)
 

@@ -8,13 +8,17 @@ import pytest
 from tests.harness import FAKE_DEVICE, Daemon, run, until
 from tests.installed import Installed
 
-# A shell has its background jobs ignore Ctrl-C, and the clients under test would inherit that.
+# A shell starts background jobs with SIGINT ignored. The clients under test would inherit that
+# setting, and some tests interrupt a client, so restore the default handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @functools.cache
 def why_no_gpu():
-    """Only a missing GPU skips a test. A GPU that Kiln cannot use must fail it."""
+    """Returns the daemon's reason for using no GPU, or None if the daemon uses one.
+
+    Tests are skipped only for a missing GPU. A GPU that Kiln cannot use makes them fail.
+    """
     with Daemon(backend="auto") as daemon:
         until(lambda: daemon.status()["backend"] != "auto")
         reason = daemon.status().get("no_gpu")
@@ -35,14 +39,14 @@ def backend(request):
 
 @pytest.fixture(scope="session")
 def kiln(backend):
-    """A daemon for each back end."""
+    """A shared daemon. A test that takes this fixture runs once on each back end."""
     with Daemon(backend=backend) as daemon:
         yield daemon
 
 
 @pytest.fixture(scope="session")
 def front():
-    """A daemon for tests of what never reaches a worker."""
+    """A shared daemon on the CPU, for tests that do not depend on the back end."""
     with Daemon() as daemon:
         yield daemon
 
@@ -59,7 +63,7 @@ def installed(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
-    """A file with a certificate for localhost, and its key."""
+    """The path of a PEM file with a self-signed certificate for localhost and its private key."""
     path = tmp_path_factory.mktemp("tls") / "localhost.pem"
     make = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"

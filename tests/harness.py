@@ -1,4 +1,4 @@
-"""Starts kilnd on loopback and talks to it. The tests and the benchmarks share this.
+"""Starts kilnd on loopback and sends it HTTP requests, for the tests and the benchmarks.
 
 KILN_BUILD names the build folder.
 """
@@ -34,6 +34,7 @@ FAKE_DEVICE = "Fake CUDA runtime (not a GPU)"  # the name that tests/fake_cuda g
 
 
 def until(condition: Callable[[], T], seconds: float = 60) -> T:
+    """Polls until the condition gives a true value, and returns that value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
@@ -42,7 +43,7 @@ def until(condition: Callable[[], T], seconds: float = 60) -> T:
 
 
 def run(*command: object, env: dict[str, str] | None = None, **options: Any) -> str:
-    """Returns what it prints, which must be without failing."""
+    """Runs a command, asserts that it succeeds, and returns its standard output."""
     words, settings = list(map(str, command)), {**os.environ, **(env or {})}
     done = subprocess.run(words, env=settings, capture_output=True, text=True, **options)
     assert done.returncode == 0, (words, done.stdout[-4000:], done.stderr[-4000:])
@@ -61,7 +62,7 @@ def npy(array: Any) -> bytes:
 
 
 def model(name: str) -> tuple[dict[str, Any], Any]:
-    """An example's fields, and the exact answer that its comments give."""
+    """Returns the request fields of examples/models/NAME.kiln, and the model's exact answer."""
     text = (ROOT / "examples/models" / f"{name}.kiln").read_text()
     notes = dict(re.findall(r"^# (constants|exact): (.*)", text, re.MULTILINE))
     return {"formula": text, "constants": json.loads(notes["constants"])}, json.loads(
@@ -71,6 +72,8 @@ def model(name: str) -> tuple[dict[str, Any], Any]:
 
 @dataclass
 class Reply:
+    """An HTTP response."""
+
     status: int
     headers: http.client.HTTPMessage
     body: bytes
@@ -107,6 +110,8 @@ class Reply:
 
 
 class Daemon:
+    """A running kilnd and its client. Leaving a `with` block checks that kilnd stops cleanly."""
+
     def __init__(
         self,
         *options: object,
@@ -115,17 +120,17 @@ class Daemon:
         program: Path = BUILD / "daemon/kilnd",
         env: dict[str, str] | None = None,
         port: int | None = None,
-        certificate: Path | None = None,  # with its key in the same file
+        certificate: Path | None = None,  # a PEM file that holds the private key too
         **process: Any,
     ) -> None:
         self.backend, self.port, self.certificate = backend, port or free_port(), certificate
         self.headers: dict[str, str] = {}
-        self.link: http.client.HTTPConnection | None = None
+        self.connection: http.client.HTTPConnection | None = None
         self.url = f"{'https://localhost' if certificate else 'http://127.0.0.1'}:{self.port}"
         command = [program, "--listen", f"127.0.0.1:{self.port}", "--backend", backend, *options]
         command += ["--tls-cert", certificate, "--tls-key", certificate] if certificate else []
         settings = {**os.environ, **(env or {})}
-        self.log_file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the daemon
+        self.log_file = tempfile.TemporaryFile()  # noqa: SIM115 - open for the daemon's life
         process.setdefault("stderr", self.log_file)
         self.process = subprocess.Popen(list(map(str, command)), env=settings, **process)
         try:
@@ -164,19 +169,19 @@ class Daemon:
         self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None
     ) -> Reply:
         body = json.dumps(body) if isinstance(body, dict) else body
-        link = self.link or self.connect()
+        connection = self.connection or self.connect()
         try:
-            link.request(
+            connection.request(
                 method,
                 path,
                 body.encode() if isinstance(body, str) else body,
                 {**self.headers, **(headers or {})},
             )
-            response = link.getresponse()
+            response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:
-            if not self.link:
-                link.close()
+            if not self.connection:
+                connection.close()
 
     def post(
         self, job: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
@@ -205,14 +210,14 @@ class Daemon:
 
     def on_one_connection(self) -> Daemon:
         caller = copy.copy(self)
-        caller.link = self.connect()
+        caller.connection = self.connect()
         return caller
 
     def get(self, path: str) -> Any:
         return self.call("GET", path).ok().json()
 
     def submit(self, job: str, body: Any, **query: Any) -> str:
-        """Returns the path of the asynchronous job."""
+        """Starts an asynchronous job, and returns the path of its status."""
         return (
             self.post(job, body, {"Prefer": "respond-async"}, **query).ok(202).headers["Location"]
         )
@@ -223,7 +228,7 @@ class Daemon:
         )
 
     def keep(self, name: str, array: Any) -> dict[str, str]:
-        """Returns the `ref` object for it."""
+        """Keeps the array on the server, and returns the field value that refers to it."""
         assert self.call("PUT", f"/v1/arrays/{name}", npy(array)).status in (200, 201)
         return {"ref": name}
 
