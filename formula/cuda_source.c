@@ -4,7 +4,8 @@
 
 #include "formula/failure.h"
 
-#define SAMPLER_NAME(id, name) [DRAW_##id] = "sample_" #name ", quantile_" #name,
+#define SAMPLER_CASE(id, name)                                                                     \
+    case DRAW_##id: return "sample_" #name ", quantile_" #name;
 
 enum { MAX_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MAX_INLINED_COST = 600 };
 
@@ -72,14 +73,23 @@ static void write_apply(const CudaWriter *writer, const Instruction *instruction
     fputs(")", writer->out);
 }
 
+// Returns the names of a distribution's sampler and quantile function, or NULL for the uniform and
+// normal distributions, which have neither.
+static const char *sampler_names(Distribution distribution) {
+    switch (distribution) {
+        SAMPLERS(SAMPLER_CASE)
+    default: return NULL;
+    }
+}
+
 static void write_draw(const CudaWriter *writer, const Instruction *instruction) {
-    static const char *const samplers[DRAW_COUNT] = {SAMPLERS(SAMPLER_NAME)};
-    if (instruction->subject == DRAW_UNIFORM || instruction->subject == DRAW_NORMAL) {
+    const char *names = sampler_names((Distribution)instruction->subject);
+    if (!names) {
         fputs(instruction->subject == DRAW_NORMAL ? "draws.normal()" : "draws.uniform()",
               writer->out);
         return;
     }
-    fprintf(writer->out, "draws.sample<%s>(", samplers[instruction->subject]);
+    fprintf(writer->out, "draws.sample<%s>(", names);
     write_operand(writer, instruction->operands[0], true);
     fputs(", ", writer->out);
     write_operand(writer, instruction->operands[1], true);

@@ -121,7 +121,7 @@ static int find_copy(const Program *program, const Instruction *firsts, const In
 // MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs.
 void number_comparisons(Compiler *compiler, Program *program) {
     bool copies_share = unmark_non_random(compiler, &program->has_jumps) > MAX_SEPARATE_COPIES;
-    Instruction firsts[MAX_COMPARISONS], *code = compiler->instructions;
+    Instruction firsts[MAX_COMPARISONS] = {0}, *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops +=
             (code[i].op == OP_END && code[code[i].subject].op == OP_LOOP) - (code[i].op == OP_LOOP);
