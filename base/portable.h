@@ -42,8 +42,10 @@ typedef unsigned long long uint64_t;
 
 // VECTORIZED compiles a function once for each SIMD width, and the dynamic loader picks the widest
 // that the CPU supports. It is off under ThreadSanitizer, which crashes because the loader picks
-// before the sanitizer has started.
-#if !defined(__x86_64__) || defined(__SANITIZE_THREAD__)
+// before the sanitizer has started. It is also off under Clang 14, which gives such a function no
+// symbol that another file can link to.
+#if !defined(__x86_64__) || defined(__SANITIZE_THREAD__) ||                                        \
+    (defined(__clang__) && __clang_major__ <= 14)
 #define VECTORIZED
 #elif !defined(__clang__) && __GNUC__ >= 12
 #define VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
