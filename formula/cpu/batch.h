@@ -8,25 +8,26 @@
 typedef struct {
     const double *values;
     size_t step;
-} Input;
+} BatchOperand;
 
-static inline double input_lane(Input input, int lane) {
+static inline double input_lane(BatchOperand input, int lane) {
     return input.values[(size_t)lane / CHUNK * input.step + (size_t)lane % CHUNK];
 }
 
-typedef void BatchFunction(const Input inputs[3], double *out);
+typedef void BatchFunction(const BatchOperand inputs[3], double *out);
 extern BatchFunction *const batch_functions[FN_COUNT];
 
-void batch_copy(Input input, Mask lanes, Batch *out);
+void batch_copy(BatchOperand input, Mask lanes, Batch *out);
 void batch_fill(double value, Batch *out);
 void batch_narrow(Batch *batch);
 void batch_normal_quantile(Batch *batch);
-Mask batch_unequal(Input input, double value);
-Mask batch_above(Input input, double bound);
+Mask batch_unequal(BatchOperand input, double value);
+Mask batch_above(BatchOperand input, double bound);
 
 // In each of `lanes`, extends the range [least, greatest] to include a - b, or its absolute value.
 // NaN is ignored.
-void batch_extend_range(Input a, Input b, bool absolute, Mask lanes, Batch *least, Batch *greatest);
+void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, Mask lanes, Batch *least,
+                        Batch *greatest);
 
 // Adds 1 to counts[lane] for each lane in the mask.
 void batch_count(uint32_t *counts, Mask lanes);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     // Set if running the instruction needs nothing but a call of this function.
     BatchFunction *function;
-    Input inputs[3];
+    BatchOperand inputs[3];
     Batch *out;
 } BoundInstruction;
 
@@ -43,9 +43,9 @@ struct Evaluator {
     uint64_t failure;
 };
 
-static Input input_at(const Evaluator *evaluator, int slot) {
-    return slot < 0 ? (Input){evaluator->layout->constants[~slot].lane, 0}
-                    : (Input){evaluator->batches[slot].lane, CHUNK};
+static BatchOperand input_at(const Evaluator *evaluator, int slot) {
+    return slot < 0 ? (BatchOperand){evaluator->layout->constants[~slot].lane, 0}
+                    : (BatchOperand){evaluator->batches[slot].lane, CHUNK};
 }
 
 static void bind_instructions(Evaluator *evaluator) {
@@ -129,19 +129,19 @@ static void fail_lanes(Evaluator *evaluator, Mask lanes, const Instruction *inst
 // Rounds a float64 operand to float32. The evaluator stores a float32 program's numbers as doubles,
 // and rounds each operand and result. For +, -, *, / and the square root, this gives exactly the
 // result of float32 arithmetic.
-static Input narrow_input(Evaluator *evaluator, const Instruction *instruction, Input input,
-                          int which) {
+static BatchOperand narrow_input(Evaluator *evaluator, const Instruction *instruction,
+                                 BatchOperand input, int which) {
     Operand operand = instruction->operands[which];
     if (operand.kind != OPERAND_TEMPORARY ||
         !program_instructions(evaluator->layout->program)[operand.index].wide)
         return input;
     batch_copy(input, ALL_LANES, &evaluator->narrowed[which]);
     batch_narrow(&evaluator->narrowed[which]);
-    return (Input){evaluator->narrowed[which].lane, CHUNK};
+    return (BatchOperand){evaluator->narrowed[which].lane, CHUNK};
 }
 
 static void note_margins(Evaluator *evaluator, const Instruction *instruction,
-                         const Input *inputs) {
+                         const BatchOperand *inputs) {
     int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
     bool is_equality = evaluator->layout->program->comparisons[index].kind == COMPARISON_EQUALITY;
     Margins *margins = &evaluator->margins;
@@ -151,10 +151,10 @@ static void note_margins(Evaluator *evaluator, const Instruction *instruction,
         batch_count(margins->runs, evaluator->active);
 }
 
-static void run_apply(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
-                      Batch *out) {
+static void run_apply(Evaluator *evaluator, const Instruction *instruction,
+                      const BatchOperand *inputs, Batch *out) {
     bool is_narrow = evaluator->layout->program->single && !instruction->wide;
-    Input operands[3];
+    BatchOperand operands[3];
     for (int i = 0; i < 3; i++)
         operands[i] = is_narrow ? narrow_input(evaluator, instruction, inputs[i], i) : inputs[i];
     if (instruction->comparison)
@@ -162,8 +162,8 @@ static void run_apply(Evaluator *evaluator, const Instruction *instruction, cons
     batch_functions[instruction->subject](operands, out->lane);
 }
 
-static void run_draw(Evaluator *evaluator, const Instruction *instruction, const Input *inputs,
-                     Batch *out) {
+static void run_draw(Evaluator *evaluator, const Instruction *instruction,
+                     const BatchOperand *inputs, Batch *out) {
     static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
     static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
     Source *source = evaluator->source;
@@ -189,7 +189,8 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction, const
 
 // Returns the index of the cell that all active lanes access, or -1 if the lanes access different
 // cells.
-static int common_cell(const Evaluator *evaluator, const Instruction *instruction, Input position) {
+static int common_cell(const Evaluator *evaluator, const Instruction *instruction,
+                       BatchOperand position) {
     if (!position.step)
         return instruction->offset + (int)*position.values;
     double first = input_lane(position, first_lane(evaluator->active));
@@ -203,25 +204,27 @@ static Batch *local_of(const Evaluator *evaluator, const Instruction *instructio
 
 // Runs a read from a local or from the table. Only the active lanes' indices have been
 // bounds-checked, so no other lane's index is used.
-static void run_get(const Evaluator *evaluator, const Instruction *instruction, Input position,
-                    Batch *out) {
+static void run_get(const Evaluator *evaluator, const Instruction *instruction,
+                    BatchOperand position, Batch *out) {
     const double *table = program_table(evaluator->layout->program);
     bool from_table = instruction->op == OP_LOOKUP;
     int cell = common_cell(evaluator, instruction, position);
     if (cell >= 0 && from_table)
         batch_fill(table[cell], out);
     else if (cell >= 0)
-        batch_copy((Input){local_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES, out);
+        batch_copy((BatchOperand){local_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES,
+                   out);
     for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
         int lane = first_lane(rest), at = instruction->offset + (int)input_lane(position, lane);
         out->lane[lane] = from_table ? table[at] : local_of(evaluator, instruction)[at].lane[lane];
     }
 }
 
-static void run_put(Evaluator *evaluator, const Instruction *instruction, const Input *inputs) {
+static void run_put(Evaluator *evaluator, const Instruction *instruction,
+                    const BatchOperand *inputs) {
     const Program *program = evaluator->layout->program;
     Batch *local = local_of(evaluator, instruction);
-    Input value = inputs[1];
+    BatchOperand value = inputs[1];
     if (program->single && !program_locals(program)[instruction->subject].wide)
         value = narrow_input(evaluator, instruction, value, 1);
     int cell = common_cell(evaluator, instruction, inputs[0]);
@@ -261,7 +264,7 @@ static void start_iteration(Evaluator *evaluator, int loop) {
 
 // Runs a control-flow instruction. Execution continues after the instruction whose index is
 // returned.
-static int run_control(Evaluator *evaluator, const Instruction *code, int at, Input test) {
+static int run_control(Evaluator *evaluator, const Instruction *code, int at, BatchOperand test) {
     OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
         *scope = (OpenScope){0};
@@ -288,7 +291,7 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, In
 
 static int run_instruction(Evaluator *evaluator, const Instruction *code, int at) {
     const Instruction *instruction = &code[at];
-    const Input *inputs = evaluator->bound[at].inputs;
+    const BatchOperand *inputs = evaluator->bound[at].inputs;
     Batch *out = evaluator->bound[at].out;
     switch (instruction->op) {
     case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
