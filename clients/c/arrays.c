@@ -68,11 +68,11 @@ char *encode_as_tensors(const NamedArrays *arrays, BufferList *file) {
     for (size_t i = 0; i < arrays->count; i++) {
         const kiln_array *array = &arrays->items[i].array;
         outputs[i] = (Output){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
-        file->buffers[1 + i] = (Text){array->data, array_size(array)};
+        file->items[1 + i] = (Text){array->data, array_size(array)};
     }
     char *header = malloc(safetensors_header_room(arrays->count));
     if (header)
-        file->buffers[0] = safetensors_write_header(outputs, arrays->count, header);
+        file->items[0] = safetensors_write_header(outputs, arrays->count, header);
     return header;
 }
 
@@ -107,13 +107,13 @@ bool arrays_read_header(Text header, NamedArrays *arrays) {
 size_t buffers_size(const BufferList *buffers) {
     size_t size = 0;
     for (size_t i = 0; i < buffers->count; i++)
-        size = size_add(size, buffers->buffers[i].size);
+        size = size_add(size, buffers->items[i].size);
     return size;
 }
 
 Text buffers_next(BufferList *buffers, size_t max_size) {
-    for (; buffers->buffer < buffers->count; buffers->buffer++, buffers->offset = 0) {
-        Text buffer = buffers->buffers[buffers->buffer];
+    for (; buffers->index < buffers->count; buffers->index++, buffers->offset = 0) {
+        Text buffer = buffers->items[buffers->index];
         if (buffers->offset == buffer.size)
             continue;
         Text next = {buffer.data + buffers->offset, MIN(buffer.size - buffers->offset, max_size)};

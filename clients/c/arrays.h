@@ -21,9 +21,9 @@ typedef struct {
 
 // A scatter-gather list: separate ranges of bytes that are read or written as one stream.
 typedef struct {
-    Text buffers[1 + MAX_ARRAYS];
+    Text items[1 + MAX_ARRAYS];
     size_t count;
-    size_t buffer, offset; // the stream's current position
+    size_t index, offset; // the stream's current position
 } BufferList;
 
 // Validates and copies a caller's kiln_array, which may have been compiled with another version of

@@ -17,7 +17,7 @@ bool response_owns(const ResponseBody *response, const kiln_array *array) {
     uintptr_t at = (uintptr_t)(array->file ? array->file : array->data);
     for (size_t i = 0; i < response->values.count; i++)
         if (response->owned[i] &&
-            at - (uintptr_t)response->owned[i] < response->values.buffers[i].size)
+            at - (uintptr_t)response->owned[i] < response->values.items[i].size)
             return true;
     return at - (uintptr_t)response->text < response->size;
 }
@@ -73,7 +73,7 @@ static bool place_values(ResponseBody *response, const NamedArrays *destinations
         if (!callers && !(response->owned[i] = malloc(MAX(size, 1))))
             return report_no_memory(report);
         output->array.data = callers ? callers->data : response->owned[i];
-        response->values.buffers[response->values.count++] = (Text){output->array.data, size};
+        response->values.items[response->values.count++] = (Text){output->array.data, size};
     }
     return true;
 }

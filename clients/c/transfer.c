@@ -23,7 +23,7 @@ static size_t read_buffers(char *out, size_t one, size_t capacity, void *buffers
 // libcurl rewinds the body to send it again if a keep-alive connection proves to be closed.
 static int rewind_buffers(void *data, curl_off_t offset, int origin) {
     BufferList *buffers = data;
-    buffers->buffer = buffers->offset = 0;
+    buffers->index = buffers->offset = 0;
     return offset || origin != SEEK_SET ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
 }
 

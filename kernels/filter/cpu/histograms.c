@@ -6,7 +6,7 @@ enum { GROUP = 16, BYTE_BINS = GROUP * GROUP + GROUP, WORD_BITS = 64 };
 // GROUP of consecutive values.
 typedef struct {
     uint16_t counts[BYTE_BINS];
-} Histogram;
+} ByteHistogram;
 
 // The ranks inside a sliding window, as a bit set, with a cursor (`word`) that stays near the
 // median.
@@ -16,13 +16,13 @@ typedef struct {
     int below, nans;        // ranks in the words before the cursor; ranks that stand for NaN
 } RankSet;
 
-size_t histogram_bytes(const Pass *pass, Keys keys) {
+size_t histogram_bytes(const Pass *pass, MedianKeys keys) {
     return meets_only_bytes(pass)
-               ? (size_t)keys.pitch * sizeof(Histogram)
+               ? (size_t)keys.pitch * sizeof(ByteHistogram)
                : ((size_t)(keys.rows * keys.pitch) / WORD_BITS + 2) * sizeof(uint64_t);
 }
 
-static void count_row(Histogram *columns, Keys keys, int64_t y, int change) {
+static void count_row(ByteHistogram *columns, MedianKeys keys, int64_t y, int change) {
     for (int64_t x = 0; x < keys.pitch; x++) {
         uint32_t key = keys.keys[y * keys.pitch + x];
         columns[x].counts[key] += (uint16_t)change;
@@ -38,11 +38,11 @@ INLINED uint32_t counts_within(const uint16_t *counts, int *rest) {
     return fit;
 }
 
-VECTORIZED static void row_of_bytes(const Pass *pass, const Histogram *columns, int64_t count,
+VECTORIZED static void row_of_bytes(const Pass *pass, const ByteHistogram *columns, int64_t count,
                                     uint32_t *medians) {
-    Histogram window = {0}, none = {0};
+    ByteHistogram window = {0}, none = {0};
     for (int64_t x = 0, next = pass->x.size - 1; count; x++) {
-        const Histogram *leaving = x >= pass->x.size ? &columns[x - pass->x.size] : &none;
+        const ByteHistogram *leaving = x >= pass->x.size ? &columns[x - pass->x.size] : &none;
         for (int i = 0; i < BYTE_BINS; i++)
             window.counts[i] += (uint16_t)(columns[x].counts[i] - leaving->counts[i]);
         if (x < next)
@@ -57,8 +57,8 @@ VECTORIZED static void row_of_bytes(const Pass *pass, const Histogram *columns, 
 
 // Each image column keeps a histogram, and the window's histogram is the sum of its columns'
 // (Perreault and Hébert, 2007).
-void medians_of_bytes(const Pass *pass, Keys keys) {
-    Histogram *columns = memset(keys.room, 0, histogram_bytes(pass, keys));
+void medians_of_bytes(const Pass *pass, MedianKeys keys) {
+    ByteHistogram *columns = memset(keys.scratch, 0, histogram_bytes(pass, keys));
     for (int64_t y = 0; y < keys.rows; y++) {
         int64_t top = y + 1 - pass->y.size;
         count_row(columns, keys, y, 1);
@@ -92,8 +92,9 @@ INLINED uint32_t select_rank(RankSet *set, int wanted) {
     return set->word * WORD_BITS + (uint32_t)__builtin_ctzll(word);
 }
 
-VECTORIZED static void row_of_ranks(const Pass *pass, Keys keys, int64_t y, uint32_t numbers) {
-    uint64_t *words = (uint64_t *)((char *)keys.room + (uintptr_t)keys.room % sizeof *words);
+VECTORIZED static void row_of_ranks(const Pass *pass, MedianKeys keys, int64_t y,
+                                    uint32_t numbers) {
+    uint64_t *words = (uint64_t *)((char *)keys.scratch + (uintptr_t)keys.scratch % sizeof *words);
     RankSet set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
                    .numbers = numbers};
     const uint32_t *row = keys.keys + y * pass->y.stride * keys.pitch;
@@ -111,7 +112,7 @@ VECTORIZED static void row_of_ranks(const Pass *pass, Keys keys, int64_t y, uint
 }
 
 // No two ranks are equal, so a histogram of ranks needs only one bit for each.
-void medians_of_ranks(const Pass *pass, Keys keys, uint32_t numbers) {
+void medians_of_ranks(const Pass *pass, MedianKeys keys, uint32_t numbers) {
     for (int64_t y = 0; y < keys.size.height; y++)
         row_of_ranks(pass, keys, y, numbers);
 }

@@ -14,7 +14,7 @@ enum { MEDIAN_TILE_SIDE = 128 };
 typedef struct {
     Real value;
     uint32_t place;
-} Ranked;
+} IndexedValue;
 
 // Chooses the tile size for a median. Small tiles are faster to rank, but spend more on their halo.
 static TileSize median_tile_size(const Pass *pass) {
@@ -25,16 +25,16 @@ static TileSize median_tile_size(const Pass *pass) {
 }
 
 static int compare_ranked(const void *left, const void *right) {
-    Real a = ((const Ranked *)left)->value, b = ((const Ranked *)right)->value;
+    Real a = ((const IndexedValue *)left)->value, b = ((const IndexedValue *)right)->value;
     return (a > b) - (a < b);
 }
 
 // Ranks `count` values, with every NaN last, and returns how many of the values are not NaN.
-static uint32_t rank(const Real *values, int channels, uint32_t count, Ranked *sorted,
+static uint32_t rank(const Real *values, int channels, uint32_t count, IndexedValue *sorted,
                      uint32_t *ranks) {
     uint32_t numbers = 0, last = count;
     for (uint32_t i = 0; i < count; i++, values += channels)
-        sorted[*values == *values ? numbers++ : --last] = (Ranked){*values, i};
+        sorted[*values == *values ? numbers++ : --last] = (IndexedValue){*values, i};
     qsort(sorted, numbers, sizeof *sorted, compare_ranked);
     for (uint32_t i = 0; i < count; i++)
         ranks[sorted[i].place] = i;
@@ -43,8 +43,8 @@ static uint32_t rank(const Real *values, int channels, uint32_t count, Ranked *s
 
 // Filters one channel of a tile. `values` and `medians` are interleaved by channel, and point at
 // this channel's first value.
-static void median_of_channel(const Pass *pass, Keys keys, const Real *values, Ranked *sorted,
-                              Real *medians) {
+static void median_of_channel(const Pass *pass, MedianKeys keys, const Real *values,
+                              IndexedValue *sorted, Real *medians) {
     uint32_t count = (uint32_t)(keys.rows * keys.pitch);
     bool are_bytes = meets_only_bytes(pass);
     if (are_bytes) {
@@ -59,21 +59,21 @@ static void median_of_channel(const Pass *pass, Keys keys, const Real *values, R
             are_bytes ? (Real)keys.medians[i] : sorted[keys.medians[i]].value;
 }
 
-static bool median_tile(Tile tile, Workspace *workspace) {
+static bool median_tile(Tile tile, ThreadScratch *scratch) {
     const Pass *pass = &tile.stencil->pass;
-    Keys keys = {
+    MedianKeys keys = {
         {tile.height, tile.width}, span_of(&pass->y, tile.height), span_of(&pass->x, tile.width)};
     size_t inputs = (size_t)(keys.rows * keys.pitch), outputs = (size_t)(tile.height * tile.width);
     size_t channels = (size_t)pass->channels;
-    Ranked *sorted = workspace_of(workspace, inputs * sizeof(Ranked) + histogram_bytes(pass, keys) +
-                                                 (inputs + outputs) *
-                                                     (channels * sizeof(Real) + sizeof(uint32_t)));
+    IndexedValue *sorted = scratch_reserve(
+        scratch, inputs * sizeof(IndexedValue) + histogram_bytes(pass, keys) +
+                     (inputs + outputs) * (channels * sizeof(Real) + sizeof(uint32_t)));
     if (!sorted)
         return false;
     Real *values = (Real *)(sorted + inputs), *medians = values + inputs * channels;
     keys.keys = (uint32_t *)(medians + outputs * channels);
     keys.medians = keys.keys + inputs;
-    keys.room = keys.medians + outputs;
+    keys.scratch = keys.medians + outputs;
     for (int64_t y = 0; y < keys.rows; y++)
         load_row(&tile, window_start(&pass->y, tile.y) + y,
                  values + y * keys.pitch * pass->channels);

@@ -8,7 +8,12 @@
 #include "kernels/filter/cpu/rows.h"
 #include "kernels/filter/cpu/window.h"
 
-enum { RING_BYTES = 128 << 10, WIDEST_RING = 32 * RUN, SHORTEST_RING_TILE = 64, SPARE_ROWS = 4 };
+enum {
+    RING_BYTES = 128 << 10,
+    MAX_RING_WIDTH = 32 * RUN,
+    MIN_RING_TILE_HEIGHT = 64,
+    SPARE_ROWS = 4
+};
 
 // A ring buffer of the input rows that a sliding window currently covers.
 typedef struct {
@@ -19,15 +24,15 @@ typedef struct {
     int *columns; // the offset in a row of each column of the window
     Real *spare[SPARE_ROWS];
     int64_t loaded; // the number of input rows loaded or skipped so far
-} Ring;
+} RowRing;
 
 static TileSize ring_tile_size(const Pass *pass) {
     int64_t row_bytes = RING_BYTES / (pass->y.size + 1) / MIN(pass->x.stride, pass->x.size);
-    int64_t values = MIN(MAX(row_bytes / (int64_t)sizeof(Real) / RUN, 1) * RUN, WIDEST_RING);
-    return (TileSize){MAX(SHORTEST_RING_TILE, 8 * pass->y.size), values / pass->channels};
+    int64_t values = MIN(MAX(row_bytes / (int64_t)sizeof(Real) / RUN, 1) * RUN, MAX_RING_WIDTH);
+    return (TileSize){MAX(MIN_RING_TILE_HEIGHT, 8 * pass->y.size), values / pass->channels};
 }
 
-static bool open_ring(Ring *ring, Workspace *workspace) {
+static bool open_ring(RowRing *ring, ThreadScratch *scratch) {
     const Pass *pass = &ring->tile.stencil->pass;
     ring->slots = pass->y.size + 1;
     ring->phases = (int)MIN(pass->x.stride, pass->x.size);
@@ -35,8 +40,8 @@ static bool open_ring(Ring *ring, Workspace *workspace) {
     ring->pitch =
         (int64_t)round_up((size_t)(ring->phases * ring->phase_pixels * pass->channels), RUN) + RUN;
     size_t slots = (size_t)ring->slots, values = (slots + SPARE_ROWS) * (size_t)ring->pitch;
-    Real *memory = workspace_of(workspace, values * sizeof(Real) + 2 * slots * sizeof(Real *) +
-                                               (size_t)pass->x.size * sizeof(int));
+    Real *memory = scratch_reserve(scratch, values * sizeof(Real) + 2 * slots * sizeof(Real *) +
+                                                (size_t)pass->x.size * sizeof(int));
     if (!memory)
         return false;
     ring->rows = (Real **)(memory + values);
@@ -53,7 +58,7 @@ static bool open_ring(Ring *ring, Workspace *workspace) {
 
 // Returns the window for output row `y` of the tile, after loading any input rows that the ring
 // lacks. With `is_pair` the window also covers output row y + 1.
-static Window window_at(Ring *ring, int64_t y, bool is_pair) {
+static WindowRows window_at(RowRing *ring, int64_t y, bool is_pair) {
     const Tile *tile = &ring->tile;
     const Pass *pass = &tile->stencil->pass;
     int64_t top = y * pass->y.stride, left = window_start(&pass->x, tile->x);
@@ -61,19 +66,19 @@ static Window window_at(Ring *ring, int64_t y, bool is_pair) {
          ring->loaded++) {
         for (int phase = 0; phase < ring->phases; phase++)
             load_pixels(tile, window_start(&pass->y, tile->y) + ring->loaded,
-                        (Pixels){left + phase, pass->x.stride, ring->phase_pixels},
+                        (PixelRange){left + phase, pass->x.stride, ring->phase_pixels},
                         ring->rows[ring->loaded % ring->slots] +
                             phase * ring->phase_pixels * pass->channels);
     }
-    return (Window){ring->rows + top % ring->slots, ring->columns, pass->y.size, pass->x.size,
-                    tile->width * pass->channels,   is_pair};
+    return (WindowRows){ring->rows + top % ring->slots, ring->columns, pass->y.size, pass->x.size,
+                        tile->width * pass->channels,   is_pair};
 }
 
-static void separable_rows(const Ring *ring, Window window) {
+static void separable_rows(const RowRing *ring, WindowRows window) {
     const Stencil *stencil = ring->tile.stencil;
     const Real *weights = stencil->weights;
     Real *const *between = ring->spare + 2;
-    Window down = window, along = window;
+    WindowRows down = window, along = window;
     down.width = along.height = 1;
     down.count = ring->pitch - RUN;
     along.is_pair = false;
@@ -84,7 +89,7 @@ static void separable_rows(const Ring *ring, Window window) {
     }
 }
 
-static void gradient_row(const Ring *ring, Window window, int64_t y) {
+static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
     const Stencil *stencil = ring->tile.stencil;
     Real *const *out = ring->spare, *gx = out[GRADIENT_X], *gy = out[GRADIENT_Y];
     slope_rows(window, (const Real *)stencil->weights + stencil->pass.x.weights, gx, gy);
@@ -97,14 +102,14 @@ static void gradient_row(const Ring *ring, Window window, int64_t y) {
             store_row(&ring->tile, i, y, out[i]);
 }
 
-static bool ring_tile(Tile tile, Workspace *workspace) {
+static bool ring_tile(Tile tile, ThreadScratch *scratch) {
     const Pass *pass = &tile.stencil->pass;
-    Ring ring = {tile};
-    if (!open_ring(&ring, workspace))
+    RowRing ring = {tile};
+    if (!open_ring(&ring, scratch))
         return false;
     bool takes_pairs = pass->y.stride == 1 && pass->kind != PASS_GRADIENT;
     for (int64_t y = 0; y < tile.height; y += 1 + takes_pairs) {
-        Window window = window_at(&ring, y, takes_pairs && y + 1 < tile.height);
+        WindowRows window = window_at(&ring, y, takes_pairs && y + 1 < tile.height);
         if (pass->kind == PASS_GRADIENT) {
             gradient_row(&ring, window, y);
             continue;

@@ -21,10 +21,10 @@
 // A range of `count` pixels in a row, starting at column `x` and `step` pixels apart.
 typedef struct {
     int64_t x, step, count;
-} Pixels;
+} PixelRange;
 
 INLINED void load_pixels_of(Dtype dtype, const Pass *pass, const void *source, int64_t row,
-                            Pixels pixels, Real *restrict out) {
+                            PixelRange pixels, Real *restrict out) {
     const int64_t width = pass->x.inputs, channels = pass->channels;
     for (int64_t done = 0, run; done < pixels.count; done += run, out += run * channels) {
         int64_t x = pixels.x + done * pixels.step, at = inside(x, width, pass->border);
@@ -44,7 +44,8 @@ INLINED void load_pixels_of(Dtype dtype, const Pass *pass, const void *source, i
     }
 }
 
-VECTORIZED static void load_pixels(const Tile *tile, int64_t y, Pixels pixels, Real *restrict out) {
+VECTORIZED static void load_pixels(const Tile *tile, int64_t y, PixelRange pixels,
+                                   Real *restrict out) {
     const Pass *pass = &tile->stencil->pass;
     y = inside(y, pass->y.inputs, pass->border);
     if (y >= 0) {
@@ -59,7 +60,7 @@ VECTORIZED static void load_pixels(const Tile *tile, int64_t y, Pixels pixels, R
 // Loads the part of input row `y` that the tile's windows span, including the halo.
 static void load_row(const Tile *tile, int64_t y, Real *out) {
     const Axis *x = &tile->stencil->pass.x;
-    load_pixels(tile, y, (Pixels){window_start(x, tile->x), 1, span_of(x, tile->width)}, out);
+    load_pixels(tile, y, (PixelRange){window_start(x, tile->x), 1, span_of(x, tile->width)}, out);
 }
 
 INLINED void store_values_of(Dtype dtype, void *target, int64_t first, int64_t count,

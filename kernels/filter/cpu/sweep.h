@@ -6,18 +6,18 @@
 
 #include "kernels/filter/cpu/rows.h"
 
-enum { SWEEP_BYTES = 256 << 10, LEAST_COLUMNS = 96, ROWS_AT_ONCE = 8, SHORTEST_SWEEP = 64 };
+enum { SWEEP_BYTES = 256 << 10, MIN_SWEEP_LINES = 96, ROWS_AT_ONCE = 8, MIN_SWEEP_LENGTH = 64 };
 
 // Several image lines, interleaved so that each SIMD lane works on a different line.
 typedef struct {
     Real *values, *running;
     int64_t lanes;
-} Bundle;
+} InterleavedLines;
 
 static TileSize sweep_tile_size(const Pass *pass) {
     const Axis *axis = pass->direction == DOWN ? &pass->y : &pass->x;
-    int64_t values = SWEEP_BYTES / sizeof(Real), places = MAX(SHORTEST_SWEEP, 2 * axis->size);
-    int64_t lines = MAX(values / places, LEAST_COLUMNS) / pass->channels;
+    int64_t values = SWEEP_BYTES / sizeof(Real), places = MAX(MIN_SWEEP_LENGTH, 2 * axis->size);
+    int64_t lines = MAX(values / places, MIN_SWEEP_LINES) / pass->channels;
     if (pass->direction == DOWN)
         return (TileSize){outputs_within(axis, places), lines};
     return (TileSize){(ROWS_AT_ONCE - 1) / pass->channels + 1,
@@ -30,39 +30,39 @@ INLINED void combine_lanes(PassKind kind, Real *restrict into, const Real *restr
         into[i] = combined(kind, into[i], other[i]);
 }
 
-INLINED void sweep_as(PassKind kind, Bundle bundle, int64_t places, int64_t size) {
-    int64_t lanes = bundle.lanes;
+INLINED void sweep_as(PassKind kind, InterleavedLines lines, int64_t places, int64_t size) {
+    int64_t lanes = lines.lanes;
     for (int64_t start = 0; start < places; start += size) {
-        Real *block = bundle.values + start * lanes, *next = block + size * lanes;
+        Real *block = lines.values + start * lanes, *next = block + size * lanes;
         for (int64_t i = size - 2; i >= 0; i--)
             combine_lanes(kind, block + i * lanes, block + (i + 1) * lanes, lanes);
         for (int64_t i = 0; i < lanes; i++)
-            bundle.running[i] = neutral_of(kind);
+            lines.running[i] = neutral_of(kind);
         for (int64_t i = 1; i < MIN(size, places - start); i++) {
-            combine_lanes(kind, bundle.running, next + (i - 1) * lanes, lanes);
-            combine_lanes(kind, block + i * lanes, bundle.running, lanes);
+            combine_lanes(kind, lines.running, next + (i - 1) * lanes, lanes);
+            combine_lanes(kind, block + i * lanes, lines.running, lanes);
         }
     }
 }
 
 // Replaces value i of each line, for i < `places`, by the sum, minimum or maximum of the window
 // that starts at i.
-VECTORIZED static void sweep(PassKind kind, Bundle bundle, int64_t places, int64_t size) {
+VECTORIZED static void sweep(PassKind kind, InterleavedLines lines, int64_t places, int64_t size) {
     if (kind == PASS_MEAN)
-        sweep_as(PASS_MEAN, bundle, places, size);
+        sweep_as(PASS_MEAN, lines, places, size);
     else if (kind == PASS_MINIMUM)
-        sweep_as(PASS_MINIMUM, bundle, places, size);
+        sweep_as(PASS_MINIMUM, lines, places, size);
     else
-        sweep_as(PASS_MAXIMUM, bundle, places, size);
+        sweep_as(PASS_MAXIMUM, lines, places, size);
 }
 
-static void sweep_down(const Tile *tile, Bundle bundle) {
+static void sweep_down(const Tile *tile, InterleavedLines lines) {
     const Pass *pass = &tile->stencil->pass;
     for (int64_t y = 0; y < span_of(&pass->y, tile->height); y++)
-        load_row(tile, window_start(&pass->y, tile->y) + y, bundle.values + y * bundle.lanes);
-    sweep(pass->kind, bundle, places_of(&pass->y, tile->height), pass->y.size);
+        load_row(tile, window_start(&pass->y, tile->y) + y, lines.values + y * lines.lanes);
+    sweep(pass->kind, lines, places_of(&pass->y, tile->height), pass->y.size);
     for (int64_t y = 0; y < tile->height; y++)
-        store_sums(tile, y, bundle.values + y * pass->y.stride * bundle.lanes);
+        store_sums(tile, y, lines.values + y * pass->y.stride * lines.lanes);
 }
 
 static void copy_pixels(Real *to, int64_t to_step, const Real *from, int64_t from_step,
@@ -72,35 +72,35 @@ static void copy_pixels(Real *to, int64_t to_step, const Real *from, int64_t fro
             to[i * to_step + channel] = from[i * from_step + channel];
 }
 
-static void sweep_along(const Tile *tile, Bundle bundle, Real *row) {
+static void sweep_along(const Tile *tile, InterleavedLines lines, Real *row) {
     const Pass *pass = &tile->stencil->pass;
     int channels = pass->channels;
     for (int64_t y = 0; y < tile->height; y++) {
         load_row(tile, window_start(&pass->y, tile->y + y), row);
-        copy_pixels(bundle.values + y * channels, bundle.lanes, row, channels,
+        copy_pixels(lines.values + y * channels, lines.lanes, row, channels,
                     span_of(&pass->x, tile->width), channels);
     }
-    sweep(pass->kind, bundle, places_of(&pass->x, tile->width), pass->x.size);
+    sweep(pass->kind, lines, places_of(&pass->x, tile->width), pass->x.size);
     for (int64_t y = 0; y < tile->height; y++) {
-        copy_pixels(row, channels, bundle.values + y * channels, bundle.lanes * pass->x.stride,
+        copy_pixels(row, channels, lines.values + y * channels, lines.lanes * pass->x.stride,
                     tile->width, channels);
         store_sums(tile, y, row);
     }
 }
 
-static bool sweep_tile(Tile tile, Workspace *workspace) {
+static bool sweep_tile(Tile tile, ThreadScratch *scratch) {
     const Pass *pass = &tile.stencil->pass;
     bool is_down = pass->direction == DOWN;
     int64_t lanes = (is_down ? tile.width : tile.height) * pass->channels;
     int64_t span = is_down ? span_of(&pass->y, tile.height) : span_of(&pass->x, tile.width);
     Real *values =
-        workspace_of(workspace, (size_t)((span + 1) * (lanes + pass->channels)) * sizeof(Real));
+        scratch_reserve(scratch, (size_t)((span + 1) * (lanes + pass->channels)) * sizeof(Real));
     if (!values)
         return false;
-    Bundle bundle = {values, values + span * lanes, lanes};
+    InterleavedLines lines = {values, values + span * lanes, lanes};
     if (is_down)
-        sweep_down(&tile, bundle);
+        sweep_down(&tile, lines);
     else
-        sweep_along(&tile, bundle, bundle.running + lanes);
+        sweep_along(&tile, lines, lines.running + lanes);
     return true;
 }

@@ -5,21 +5,21 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 
-enum { ALIGNMENT = 64, NARROWEST_TILE = 48 };
+enum { ALIGNMENT = 64, MIN_TILE_WIDTH = 48 };
 
-void *workspace_of(Workspace *workspace, size_t size) {
-    if (size > workspace->size) {
-        free(workspace->memory);
-        workspace->memory = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
-        workspace->size = workspace->memory ? size : 0;
-        if (workspace->memory)
-            memset(workspace->memory, 0, size); // denormals left in unused SIMD lanes would be slow
+void *scratch_reserve(ThreadScratch *scratch, size_t size) {
+    if (size > scratch->size) {
+        free(scratch->memory);
+        scratch->memory = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
+        scratch->size = scratch->memory ? size : 0;
+        if (scratch->memory)
+            memset(scratch->memory, 0, size); // denormals left in unused SIMD lanes would be slow
     }
-    return workspace->memory;
+    return scratch->memory;
 }
 
-static void release_workspace(Workspace *workspace) {
-    free(workspace->memory);
+static void scratch_release(ThreadScratch *scratch) {
+    free(scratch->memory);
 }
 
 static int64_t tiles_along(const Axis *axis, int64_t length) {
@@ -40,10 +40,10 @@ static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
     size_t wanted = stencil->pieces > 1
                         ? stencil->pieces * 2 * threads
                         : MIN(output_pixels(pass) / VALUES_FOR_A_THREAD, 2 * threads);
-    while (count_tiles(pass, size) < wanted && (size.width > NARROWEST_TILE || size.height > 1)) {
+    while (count_tiles(pass, size) < wanted && (size.width > MIN_TILE_WIDTH || size.height > 1)) {
         bool is_wide = size.width * pass->y.size > size.height * pass->x.size;
-        if (size.width > NARROWEST_TILE && (is_wide || size.height == 1))
-            size.width = (int64_t)round_up((size_t)size.width / 2, NARROWEST_TILE);
+        if (size.width > MIN_TILE_WIDTH && (is_wide || size.height == 1))
+            size.width = (int64_t)round_up((size_t)size.width / 2, MIN_TILE_WIDTH);
         else
             size.height = (size.height + 1) / 2;
     }
@@ -62,16 +62,16 @@ static Tile tile_at(const Stencil *stencil, TileSize size, int64_t index) {
                   MIN(size.width, pass->x.outputs - x)};
 }
 
-bool run_tiles(const Stencil *stencil, TileSize size, RunTile *run) {
+bool run_tiles(const Stencil *stencil, TileSize size, TileFunction *run) {
     size = fit_tiles(stencil, size);
     Share share = share_of(stencil, count_tiles(&stencil->pass, size));
     bool has_memory = true;
 #pragma omp parallel reduction(&& : has_memory) if (share.end - share.first > 1)
     {
-        CLEANUP(release_workspace) Workspace workspace = {0};
+        CLEANUP(scratch_release) ThreadScratch scratch = {0};
 #pragma omp for schedule(guided)
         for (size_t index = share.first; index < share.end; index++)
-            has_memory = has_memory && run(tile_at(stencil, size, (int64_t)index), &workspace);
+            has_memory = has_memory && run(tile_at(stencil, size, (int64_t)index), &scratch);
     }
     return has_memory;
 }

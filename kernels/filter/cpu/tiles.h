@@ -20,16 +20,16 @@ typedef struct {
 typedef struct {
     char *memory;
     size_t size;
-} Workspace;
+} ThreadScratch;
 
 // Returns at least `size` bytes of the scratch memory, aligned for SIMD and with arbitrary
 // contents; or NULL if memory runs out.
-void *workspace_of(Workspace *workspace, size_t size);
+void *scratch_reserve(ThreadScratch *scratch, size_t size);
 
 // Runs `run` on this slice's tiles, which have the given size, or are smaller if that keeps more
 // threads busy. Both functions return false if memory runs out.
-typedef bool RunTile(Tile tile, Workspace *workspace);
-bool run_tiles(const Stencil *stencil, TileSize size, RunTile *run);
+typedef bool TileFunction(Tile tile, ThreadScratch *scratch);
+bool run_tiles(const Stencil *stencil, TileSize size, TileFunction *run);
 
 // Returns how many inputs along an axis are spanned by the windows of `outputs` consecutive
 // outputs.

@@ -6,11 +6,11 @@
 
 // A vector of AVX2's width, at any alignment. Without an explicit vector type, compilers keep the
 // sums in memory rather than in registers.
-typedef Real Vector __attribute__((vector_size(32), aligned(sizeof(Real)), may_alias));
+typedef Real SimdVector __attribute__((vector_size(32), aligned(sizeof(Real)), may_alias));
 
 // The inner loop computes RUN values in each of two rows, whose sums fill 12 of the 16 vector
 // registers.
-enum { VECTORS = 6, RUN = VECTORS * sizeof(Vector) / sizeof(Real) };
+enum { VECTORS = 6, RUN = VECTORS * sizeof(SimdVector) / sizeof(Real) };
 
 // The input under a row of sliding windows. For output i, the value at window row y and column x is
 // rows[y][columns[x] + i]. With `is_pair`, `rows` has one more entry, for the next output row.
@@ -21,20 +21,20 @@ typedef struct {
     int height, width;
     int64_t count;
     bool is_pair;
-} Window;
+} WindowRows;
 
 // Adds the terms from input row `y` to the sums of the upper and the lower output row. Either
 // `upper` or `lower` may be NULL.
-INLINED void add_row(const Window *window, int y, int64_t at, const Real *weights, Vector *upper,
-                     Vector *lower) {
+INLINED void add_row(const WindowRows *window, int y, int64_t at, const Real *weights,
+                     SimdVector *upper, SimdVector *lower) {
     const Real *row = window->rows[y] + at, *own = weights + (int64_t)y * window->width;
     for (int x = 0; x < window->width; x++) {
         // Without volatile, the compiler loads each vector twice, once for each output row.
-        const volatile Vector *values = (const Vector *)(row + window->columns[x]);
+        const volatile SimdVector *values = (const SimdVector *)(row + window->columns[x]);
         Real for_upper = upper ? own[x] : 0, for_lower = lower ? own[x - window->width] : 0;
         UNROLLED
         for (int i = 0; i < VECTORS; i++) {
-            Vector value = values[i];
+            SimdVector value = values[i];
             if (upper)
                 upper[i] += for_upper * value;
             if (lower)
@@ -43,9 +43,9 @@ INLINED void add_row(const Window *window, int y, int64_t at, const Real *weight
     }
 }
 
-INLINED void correlate_runs(Window window, const Real *weights, Real *const out[2]) {
+INLINED void correlate_runs(WindowRows window, const Real *weights, Real *const out[2]) {
     for (int64_t at = 0; at < window.count; at += RUN) {
-        Vector upper[VECTORS] = {0}, lower[VECTORS] = {0};
+        SimdVector upper[VECTORS] = {0}, lower[VECTORS] = {0};
         add_row(&window, 0, at, weights, upper, NULL);
         for (int y = 1; y < window.height; y++)
             add_row(&window, y, at, weights, upper, window.is_pair ? lower : NULL);
@@ -53,25 +53,26 @@ INLINED void correlate_runs(Window window, const Real *weights, Real *const out[
             add_row(&window, window.height, at, weights, NULL, lower);
         UNROLLED
         for (int i = 0; i < VECTORS; i++) {
-            ((Vector *)(out[0] + at))[i] = upper[i];
+            ((SimdVector *)(out[0] + at))[i] = upper[i];
             if (window.is_pair)
-                ((Vector *)(out[1] + at))[i] = lower[i];
+                ((SimdVector *)(out[1] + at))[i] = lower[i];
         }
     }
 }
 
 // Each branch passes constants, so that the compiler specialises the inlined loop for its case.
-VECTORIZED static void correlate_rows(Window w, const Real *weights, Real *const out[2]) {
+VECTORIZED static void correlate_rows(WindowRows w, const Real *weights, Real *const out[2]) {
     if (w.is_pair && w.width == 1)
-        correlate_runs((Window){w.rows, w.columns, w.height, 1, w.count, true}, weights, out);
+        correlate_runs((WindowRows){w.rows, w.columns, w.height, 1, w.count, true}, weights, out);
     else if (w.is_pair)
-        correlate_runs((Window){w.rows, w.columns, w.height, w.width, w.count, true}, weights, out);
+        correlate_runs((WindowRows){w.rows, w.columns, w.height, w.width, w.count, true}, weights,
+                       out);
     else
-        correlate_runs((Window){w.rows, w.columns, w.height, w.width, w.count, false}, weights,
+        correlate_runs((WindowRows){w.rows, w.columns, w.height, w.width, w.count, false}, weights,
                        out);
 }
 
-INLINED void medians_of_size(const Window *window, const int size, Real *restrict upper,
+INLINED void medians_of_size(const WindowRows *window, const int size, Real *restrict upper,
                              Real *restrict lower) {
     const Real *under[(LARGEST_NETWORK + 1) * LARGEST_NETWORK];
     UNROLLED
@@ -89,14 +90,14 @@ INLINED void medians_of_size(const Window *window, const int size, Real *restric
 }
 
 // Always computes two rows of medians. Without `is_pair`, the second row is garbage.
-VECTORIZED static void median_rows(Window window, Real *const out[2]) {
+VECTORIZED static void median_rows(WindowRows window, Real *const out[2]) {
     if (window.width == 3)
         medians_of_size(&window, 3, out[0], out[1]);
     else
         medians_of_size(&window, LARGEST_NETWORK, out[0], out[1]);
 }
 
-VECTORIZED static void slope_rows(Window window, const Real *weights, Real *restrict gx,
+VECTORIZED static void slope_rows(WindowRows window, const Real *weights, Real *restrict gx,
                                   Real *restrict gy) {
     const Real *under[9], side = weights[0], middle = weights[1];
     UNROLLED

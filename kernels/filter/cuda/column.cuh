@@ -27,7 +27,7 @@ using Strip = Real[ROWS<Real>];
 // registers for them. Kernels for short windows are faster because they hold fewer inputs and need
 // no outer loop (REPEATS).
 template <typename Real, int MAX_TAPS>
-struct Span {
+struct TapBatch {
     static constexpr bool REPEATS = MAX_TAPS > ROWS<Real> + 1;
     static constexpr int TAPS = REPEATS ? ROWS<Real> + 1 : MAX_TAPS, LENGTH = ROWS<Real> + TAPS - 1;
 };
@@ -35,15 +35,15 @@ struct Span {
 constexpr int ANY_TAPS = INT_MAX;
 
 template <int N>
-using Constant = std::integral_constant<int, N>;
+using IntConstant = std::integral_constant<int, N>;
 
 // Calls `use` with the smallest compiled bound on the window's height that is at least `taps`.
 template <typename Real, typename Use>
-static auto with_most_taps(int taps, Use use) {
-    return taps <= 5                ? use(Constant<5>())
-           : taps <= 9              ? use(Constant<9>())
-           : taps <= ROWS<Real> + 1 ? use(Constant<ROWS<Real> + 1>())
-                                    : use(Constant<ANY_TAPS>());
+static auto with_max_taps(int taps, Use use) {
+    return taps <= 5                ? use(IntConstant<5>())
+           : taps <= 9              ? use(IntConstant<9>())
+           : taps <= ROWS<Real> + 1 ? use(IntConstant<ROWS<Real> + 1>())
+                                    : use(IntConstant<ANY_TAPS>());
 }
 
 // A stack of input images in device memory, with the rule for reading beyond their borders.
@@ -82,7 +82,7 @@ DEVICE Column column_at(const Pass &pass, int64_t image, int64_t x, int channel)
 
 // Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
 template <Dtype ID, typename T>
-struct Typed {
+struct TypeTag {
     static constexpr Dtype id = ID;
     using Type = T;
 };
@@ -92,30 +92,30 @@ struct Typed {
 template <typename Real, typename Use>
 DEVICE void with_type(Dtype dtype, Use use) {
     if (dtype == DTYPE_FLOAT32)
-        return use(Typed<DTYPE_FLOAT32, float>());
+        return use(TypeTag<DTYPE_FLOAT32, float>());
     if constexpr (sizeof(Real) == sizeof(double)) {
         if (dtype == DTYPE_FLOAT64)
-            return use(Typed<DTYPE_FLOAT64, double>());
+            return use(TypeTag<DTYPE_FLOAT64, double>());
         if (dtype == DTYPE_INT32)
-            return use(Typed<DTYPE_INT32, int32_t>());
+            return use(TypeTag<DTYPE_INT32, int32_t>());
     }
     if (dtype == DTYPE_UINT8)
-        return use(Typed<DTYPE_UINT8, uint8_t>());
+        return use(TypeTag<DTYPE_UINT8, uint8_t>());
     if (dtype == DTYPE_UINT16)
-        return use(Typed<DTYPE_UINT16, uint16_t>());
-    use(Typed<DTYPE_INT16, int16_t>());
+        return use(TypeTag<DTYPE_UINT16, uint16_t>());
+    use(TypeTag<DTYPE_INT16, int16_t>());
 }
 
 // Calls `use` with `number`, which must lie from LOW to HIGH, as a compile-time constant.
-template <int MOST, int LEAST = 1, typename Use>
+template <int HIGH, int LOW = 1, typename Use>
 DEVICE void with_constant(int number, Use use) {
-    constexpr int MIDDLE = (LEAST + MOST) / 2;
-    if constexpr (LEAST == MOST)
-        use(Constant<LEAST>());
+    constexpr int MIDDLE = (LOW + HIGH) / 2;
+    if constexpr (LOW == HIGH)
+        use(IntConstant<LOW>());
     else if (number <= MIDDLE)
-        with_constant<MIDDLE, LEAST>(number, use);
+        with_constant<MIDDLE, LOW>(number, use);
     else
-        with_constant<MOST, MIDDLE + 1>(number, use);
+        with_constant<HIGH, MIDDLE + 1>(number, use);
 }
 
 // Loads part of a column row by row. This is the slow path, for a range that crosses a border.
@@ -143,7 +143,7 @@ __device__ __noinline__ void gather(Source source, Column column, int64_t top, i
 // Advances a pointer by one row. The empty asm stops the compiler from computing every row's offset
 // before the loop, which would spill registers.
 template <typename T>
-DEVICE T *below(T *row, int64_t pitch) {
+DEVICE T *next_row(T *row, int64_t pitch) {
     row += pitch;
     asm("" : "+l"(row));
 
@@ -152,14 +152,14 @@ DEVICE T *below(T *row, int64_t pitch) {
 
 // Evenly spaced input rows: first, first + step, and so on. A `first` of -1 means that the wanted
 // rows are not evenly spaced.
-struct Walk {
+struct RowSequence {
     int64_t first, step;
 };
 
 // Maps `count` rows in the border to rows of the image. Most of a wide border is a copy of the
 // image, upright or flipped, or one repeated row, so the rows are usually evenly spaced.
-static __device__ __noinline__ Walk walk_in_border(int64_t top, int count, int64_t n,
-                                                   Border border) {
+static __device__ __noinline__ RowSequence rows_in_border(int64_t top, int count, int64_t n,
+                                                          Border border) {
     int64_t first = inside(top, n, border), last = inside(top + count - 1, n, border);
     int64_t step = border == BORDER_NEAREST ? 0 : border == BORDER_WRAP || last > first ? 1 : -1;
     return {last >= 0 && last == first + step * (count - 1) ? first : -1, step};
@@ -168,15 +168,15 @@ static __device__ __noinline__ Walk walk_in_border(int64_t top, int count, int64
 // Loads N consecutive values of a column, starting at row `top`, which may lie in the border.
 template <typename Real, int N>
 DEVICE void load(const Source &source, Column column, int64_t top, Real (&values)[N]) {
-    Walk walk = {top, 1};
+    RowSequence rows = {top, 1};
     if (top < 0 || top + N > source.height)
-        walk = walk_in_border(top, N, source.height, source.border);
-    if ((column | walk.first) >= 0) {
+        rows = rows_in_border(top, N, source.height, source.border);
+    if ((column | rows.first) >= 0) {
         return with_type<Real>(source.dtype, [&](auto typed) {
             auto *row = (const typename decltype(typed)::Type *)source.values + column +
-                        walk.first * source.pitch;
+                        rows.first * source.pitch;
             UNROLLED
-            for (int i = 0; i < N; i++, row = below(row, walk.step * source.pitch))
+            for (int i = 0; i < N; i++, row = next_row(row, rows.step * source.pitch))
                 values[i] = (Real)__ldg(row);
         });
     }
@@ -194,10 +194,10 @@ DEVICE void load(const Source &source, Column column, int64_t top, Real (&values
 // `under[i]` is the input at that window row for output i of the strip.
 template <typename Real, int MAX_TAPS, typename Visit>
 DEVICE void slide(const Source &source, Column column, int64_t top, int size, Visit visit) {
-    constexpr int AT_ONCE = Span<Real, MAX_TAPS>::TAPS;
+    constexpr int AT_ONCE = TapBatch<Real, MAX_TAPS>::TAPS;
     int done = 0;
     do {
-        Real values[Span<Real, MAX_TAPS>::LENGTH];
+        Real values[TapBatch<Real, MAX_TAPS>::LENGTH];
         load(source, column, top + done, values);
         if (size - done >= AT_ONCE) {
             UNROLLED
@@ -211,31 +211,31 @@ DEVICE void slide(const Source &source, Column column, int64_t top, int size, Vi
             if (tap + 1 == size - done)
                 break;
         }
-    } while (Span<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
+    } while (TapBatch<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
 }
 
 // The rows of a thread's strip that are stored, given the vertical stride and the image's height.
-struct Kept {
+struct StoredRows {
     int64_t first; // the output row that the first stored row goes to
     unsigned rows; // bit i is set if row i of the strip is stored
 };
 
 template <typename Real>
-DEVICE Kept kept_from(const Axis &y, int64_t place) {
-    int64_t room = min(places_of(&y, y.outputs) - place, (int64_t)ROWS<Real>);
+DEVICE StoredRows stored_rows_from(const Axis &y, int64_t place) {
+    int64_t remaining = min(places_of(&y, y.outputs) - place, (int64_t)ROWS<Real>);
     if (y.stride == 1)
-        return {place, room > 0 ? (1U << room) - 1 : 0};
-    Kept kept = {(place + y.stride - 1) / y.stride, 0};
+        return {place, remaining > 0 ? (1U << remaining) - 1 : 0};
+    StoredRows stored = {(place + y.stride - 1) / y.stride, 0};
 
 #pragma unroll 1
-    for (int64_t row = kept.first * y.stride - place; row < room; row += y.stride)
-        kept.rows |= 1U << row;
-    return kept;
+    for (int64_t row = stored.first * y.stride - place; row < remaining; row += y.stride)
+        stored.rows |= 1U << row;
+    return stored;
 }
 
 template <typename Real, typename Visit>
-DEVICE void for_each_kept(Kept kept, Visit visit) {
-    if (kept.rows == (1U << ROWS<Real>)-1) {
+DEVICE void for_each_stored_row(StoredRows stored, Visit visit) {
+    if (stored.rows == (1U << ROWS<Real>)-1) {
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
             visit(i);
@@ -243,20 +243,20 @@ DEVICE void for_each_kept(Kept kept, Visit visit) {
     }
     UNROLLED
     for (int i = 0; i < ROWS<Real>; i++)
-        if (kept.rows >> i & 1)
+        if (stored.rows >> i & 1)
             visit(i);
 }
 
 // Writes the stored rows of a strip to output number `target` of the pass.
 template <typename Real>
-DEVICE void store(const Stencil &stencil, int target, int64_t image, Kept kept, int64_t column,
-                  const Strip<Real> &strip) {
+DEVICE void store(const Stencil &stencil, int target, int64_t image, StoredRows stored,
+                  int64_t column, const Strip<Real> &strip) {
     const Pass &pass = stencil.pass;
     int64_t pitch = pass.x.outputs * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
         auto *row = (typename decltype(typed)::Type *)stencil.targets[target] +
-                    (image * pass.y.outputs + kept.first) * pitch + column;
-        for_each_kept<Real>(kept, [&](int i) {
+                    (image * pass.y.outputs + stored.first) * pitch + column;
+        for_each_stored_row<Real>(stored, [&](int i) {
             store_value(typed.id, row, 0, strip[i]);
             row += pitch;
         });

@@ -5,17 +5,17 @@
 #include "kernels/filter/cuda/weights.cuh"
 
 // A rectangle of a correlation's weights that is processed with one load of shared memory.
-struct Band {
+struct WeightBand {
     int y, x, height, width;
 };
 
 template <int HEIGHT, typename Real, int SPAN>
-DEVICE void add_band(const Part<Real> &part, const Shelf<Real, SPAN> &shelf,
-                     const Weights<Real> &weights, Band band, Strip<Real> &sums) {
+DEVICE void add_band(const TileThread<Real> &thread, const SharedTile<Real, SPAN> &tile,
+                     const Weights<Real> &weights, WeightBand band, Strip<Real> &sums) {
 #pragma unroll 1
     for (int x = 0; x < band.width; x++) {
         Real values[ROWS<Real> + HEIGHT - 1];
-        shelf.get(part.under(x), values);
+        tile.get(thread.under(x), values);
         UNROLLED
         for (int y = 0; y < HEIGHT; y++) {
             Real weight = weights.at(band.x + x, band.y + y);
@@ -33,32 +33,34 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                      const __grid_constant__ Tiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
-    constexpr int SPAN = Span<Real, MAX_TAPS>::LENGTH, HIGHEST = Span<Real, MAX_TAPS>::TAPS;
-    __shared__ Shelf<Real, SPAN> shelf;
+    constexpr int SPAN = TapBatch<Real, MAX_TAPS>::LENGTH,
+                  MAX_BAND_HEIGHT = TapBatch<Real, MAX_TAPS>::TAPS;
+    __shared__ SharedTile<Real, SPAN> tile;
     const Pass &pass = stencil.pass;
-    Part<Real> part(stencil, tiling);
+    TileThread<Real> thread(stencil, tiling);
     Strip<Real> sums = {};
-    if (!part.kept.rows)
+    if (!thread.stored.rows)
         return;
     for (int y = 0, x = 0;; __syncthreads()) {
-        Band band = {y, x, min(pass.y.size - y, HIGHEST), min(pass.x.size - x, LARGEST_BAND)};
-        if (part.loads(band.width)) {
+        WeightBand band = {y, x, min(pass.y.size - y, MAX_BAND_HEIGHT),
+                           min(pass.x.size - x, LARGEST_BAND)};
+        if (thread.loads(band.width)) {
             Real values[SPAN];
-            load(source, part.column(x), part.top + y, values);
-            shelf.put(values);
+            load(source, thread.column(x), thread.top + y, values);
+            tile.put(values);
         }
         __syncthreads();
-        if (in_warp(part.stores()))
-            with_constant<HIGHEST>(band.height, [&](auto height) {
-                add_band<height>(part, shelf, weights, band, sums);
+        if (in_warp(thread.stores()))
+            with_constant<MAX_BAND_HEIGHT>(band.height, [&](auto height) {
+                add_band<height>(thread, tile, weights, band, sums);
             });
         x = x + LARGEST_BAND < pass.x.size ? x + LARGEST_BAND : 0;
-        y += x ? 0 : HIGHEST;
-        if (!Span<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
+        y += x ? 0 : MAX_BAND_HEIGHT;
+        if (!TapBatch<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
             break;
     }
-    if (part.stores())
-        part.store(sums);
+    if (thread.stores())
+        thread.store(sums);
 }
 
 template <typename Real, int MAX_TAPS>
@@ -66,15 +68,15 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_separable(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                      const __grid_constant__ Tiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
-    __shared__ Shelf<Real, ROWS<Real>> shelf;
+    __shared__ SharedTile<Real, ROWS<Real>> tile;
     const Pass &pass = stencil.pass;
-    Part<Real> part(stencil, tiling);
-    if (!part.kept.rows)
+    TileThread<Real> thread(stencil, tiling);
+    if (!thread.stored.rows)
         return;
-    if (in_warp(part.loads(pass.x.size))) {
+    if (in_warp(thread.loads(pass.x.size))) {
         Strip<Real> down = {};
-        correlate_down<MAX_TAPS>(stencil, source, weights, part.column(), part.top, down);
-        shelf.put(down);
+        correlate_down<MAX_TAPS>(stencil, source, weights, thread.column(), thread.top, down);
+        tile.put(down);
     }
     __syncthreads();
     Strip<Real> sums = {}, values;
@@ -83,20 +85,21 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
         if (tap % 2 && tap == pass.x.size) // a separable window's width is always odd
             break;
         Real weight = weights.horizontal(tap);
-        shelf.get(part.under(tap), values);
+        tile.get(thread.under(tap), values);
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
             sums[i] += weight * values[i];
     }
-    if (!part.stores())
+    if (!thread.stores())
         return;
     if (pass.border == BORDER_RENORMALIZE) {
-        Real divisor = divisor_of(&stencil, &pass.x, window_start(&pass.x, part.left + part.pixel));
+        Real divisor =
+            divisor_of(&stencil, &pass.x, window_start(&pass.x, thread.left + thread.pixel));
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
             sums[i] /= divisor;
     }
-    part.store(sums);
+    thread.store(sums);
 }
 
 template <typename Real>
@@ -106,10 +109,10 @@ static bool launch_in(Launch *launch, const Stencil &stencil, Error *error) {
     bool is_separable = pass.kind == PASS_SEPARABLE;
     int taps =
         is_separable || pass.x.size > LARGEST_BAND ? MAX(pass.y.size, pass.x.size) : pass.y.size;
-    return with_most_taps<Real>(taps, [&](auto most) {
+    return with_max_taps<Real>(taps, [&](auto max_taps) {
         return launch_tiles<Real>(
             launch, stencil,
-            is_separable ? filter_separable<Real, most> : filter_correlate<Real, most>,
+            is_separable ? filter_separable<Real, max_taps> : filter_correlate<Real, max_taps>,
             is_separable ? "filter_separable" : "filter_correlate", error, weights);
     });
 }

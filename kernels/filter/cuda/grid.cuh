@@ -4,35 +4,35 @@
 #include "kernels/filter/cuda/column.cuh"
 
 // Divides numbers below 2^32 - 1 by a fixed divisor, using a multiplication by its reciprocal.
-struct Divisor {
+struct FastDivisor {
     unsigned value;
     uint64_t reciprocal;
 
-    Divisor(size_t of) : value((unsigned)of), reciprocal(UINT64_MAX / of) {
+    FastDivisor(size_t of) : value((unsigned)of), reciprocal(UINT64_MAX / of) {
     }
 
-    DEVICE unsigned into(unsigned number) const {
+    DEVICE unsigned divide(unsigned number) const {
         return (unsigned)__umul64hi(reciprocal, number + 1);
     }
 };
 
 // The thread blocks of a launch, which cover the images in row-major order. The launch starts at
 // block `first` of image `image`.
-struct Grid {
-    Divisor across, down; // blocks per image, horizontally and vertically
+struct BlockGrid {
+    FastDivisor across, down; // blocks per image, horizontally and vertically
     size_t image;
     unsigned first;
 };
 
 // The position of a thread block: its image, and its row and column among that image's blocks.
-struct Block {
+struct BlockPosition {
     int64_t image;
     unsigned row, column;
 };
 
-DEVICE Block this_block(const Grid &grid) {
-    unsigned index = grid.first + blockIdx.x, row = grid.across.into(index),
-             image = grid.down.into(row);
+DEVICE BlockPosition this_block(const BlockGrid &grid) {
+    unsigned index = grid.first + blockIdx.x, row = grid.across.divide(index),
+             image = grid.down.divide(row);
     return {(int64_t)(grid.image + image), row - image * grid.down.value,
             index - row * grid.across.value};
 }
@@ -40,9 +40,9 @@ DEVICE Block this_block(const Grid &grid) {
 // Launches the blocks that belong to the current slice. Block indexes fit 32 bits, because both a
 // slice and any image that fits a GPU have far fewer than 2^31 blocks.
 template <typename Kernel, typename Layout, typename... More>
-static void launch_share(Kernel kernel, cudaStream_t stream, const Stencil &stencil, Layout layout,
+static void launch_slice(Kernel kernel, cudaStream_t stream, const Stencil &stencil, Layout layout,
                          const More &...more) {
-    Grid &grid = layout.grid;
+    BlockGrid &grid = layout.grid;
     size_t in_an_image = (size_t)grid.down.value * grid.across.value;
     Share share = share_of(&stencil, stencil.pass.images * in_an_image);
     grid.image = share.first / in_an_image;

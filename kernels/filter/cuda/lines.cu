@@ -16,30 +16,31 @@ constexpr int WARP = 32;
 
 // The shape of a thread block for one-dimensional windows: `width` pixel columns, each with
 // `strips` strips stacked vertically.
-struct Lines {
-    Grid grid;
-    Divisor columns;
+struct LineLayout {
+    BlockGrid grid;
+    FastDivisor columns;
     int width, strips;
 };
 
 // The position of one thread's strip in the image. A thread with no work has no `stored` rows.
 template <typename Real>
-struct Place {
-    Block block;
+struct StripPosition {
+    BlockPosition block;
     int pixel, channel; // counted within the thread block
     int64_t x, strip, top;
-    Kept kept;
+    StoredRows stored;
 
-    DEVICE Place(const Pass &pass, const Lines &lines) : block(this_block(lines.grid)) {
-        unsigned row = lines.columns.into(threadIdx.x);
-        unsigned column = threadIdx.x - row * lines.columns.value;
+    DEVICE StripPosition(const Pass &pass, const LineLayout &layout)
+        : block(this_block(layout.grid)) {
+        unsigned row = layout.columns.divide(threadIdx.x);
+        unsigned column = threadIdx.x - row * layout.columns.value;
         pixel = pixel_of(column, pass.channels);
         channel = column - pixel * pass.channels;
-        x = block.column * (int64_t)lines.width + pixel;
-        strip = block.row * (int64_t)lines.strips + row;
+        x = block.column * (int64_t)layout.width + pixel;
+        strip = block.row * (int64_t)layout.strips + row;
         top = strip * ROWS<Real> - pass.y.before;
-        kept = kept_from<Real>(pass.y, strip * ROWS<Real>);
-        kept.rows = row < lines.strips && x < pass.x.outputs ? kept.rows : 0;
+        stored = stored_rows_from<Real>(pass.y, strip * ROWS<Real>);
+        stored.rows = row < layout.strips && x < pass.x.outputs ? stored.rows : 0;
     }
 
     DEVICE Column column(const Pass &pass) const {
@@ -50,26 +51,27 @@ struct Place {
 // Stores a thread block's strips transposed, through shared memory. Each pixel column of the block
 // becomes a contiguous run in one output row.
 template <typename Real>
-DEVICE void store_turned(const Stencil &stencil, const Lines &lines, const Place<Real> &position,
-                         const Strip<Real> &strip) {
+DEVICE void store_transposed(const Stencil &stencil, const LineLayout &layout,
+                             const StripPosition<Real> &position, const Strip<Real> &strip) {
     __shared__ Real runs[THREADS * (ROWS<Real> + 1)];
     const Pass &pass = stencil.pass;
-    int rows = lines.strips * ROWS<Real>, pitch = rows * pass.channels | 1;
-    int64_t first = kept_from<Real>(pass.y, position.block.row * (int64_t)rows).first;
-    int64_t end = min(kept_from<Real>(pass.y, (position.block.row + 1) * (int64_t)rows).first,
-                      pass.y.outputs);
-    Real *run = runs + position.pixel * pitch + (int)(position.kept.first - first) * pass.channels +
-                position.channel;
-    for_each_kept<Real>(position.kept, [&](int i) {
+    int rows = layout.strips * ROWS<Real>, pitch = rows * pass.channels | 1;
+    int64_t first = stored_rows_from<Real>(pass.y, position.block.row * (int64_t)rows).first;
+    int64_t end =
+        min(stored_rows_from<Real>(pass.y, (position.block.row + 1) * (int64_t)rows).first,
+            pass.y.outputs);
+    Real *run = runs + position.pixel * pitch +
+                (int)(position.stored.first - first) * pass.channels + position.channel;
+    for_each_stored_row<Real>(position.stored, [&](int i) {
         *run = strip[i];
         run += pass.channels;
     });
     __syncthreads();
-    int64_t left = position.block.column * (int64_t)lines.width,
+    int64_t left = position.block.column * (int64_t)layout.width,
             target_pitch = pass.y.outputs * pass.channels;
-    int width = (int)min((int64_t)lines.width, pass.x.outputs - left),
+    int width = (int)min((int64_t)layout.width, pass.x.outputs - left),
         length = (int)(end - first) * pass.channels;
-    int team = lines.width >= THREADS / WARP ? WARP : THREADS; // threads that write one run
+    int team = layout.width >= THREADS / WARP ? WARP : THREADS; // threads that write one run
     int64_t corner =
         (position.block.image * pass.x.outputs + left) * target_pitch + first * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
@@ -85,8 +87,9 @@ DEVICE void store_turned(const Stencil &stencil, const Lines &lines, const Place
 }
 
 template <PassKind KIND, typename Real>
-DEVICE void sweep_strip(const Stencil &stencil, const Source &source, const Summary<Real> &summary,
-                        const Place<Real> &position, Column column, Strip<Real> &strip) {
+DEVICE void sweep_strip(const Stencil &stencil, const Source &source,
+                        const WindowSummary<Real> &summary, const StripPosition<Real> &position,
+                        Column column, Strip<Real> &strip) {
     const Pass &pass = stencil.pass;
     int size = pass.y.size;
     int64_t core = (position.block.image * summary.height + position.strip) * source.pitch +
@@ -105,47 +108,47 @@ DEVICE void sweep_strip(const Stencil &stencil, const Source &source, const Summ
 template <typename Real, PassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_sweep(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                 const __grid_constant__ Lines lines, Summary<Real> summary) {
-    Place<Real> position(stencil.pass, lines);
+                 const __grid_constant__ LineLayout layout, WindowSummary<Real> summary) {
+    StripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
-    if (position.kept.rows)
+    if (position.stored.rows)
         sweep_strip<KIND>(stencil, source, summary, position, position.column(stencil.pass), strip);
-    store_turned(stencil, lines, position, strip);
+    store_transposed(stencil, layout, position, strip);
 }
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 4)
     filter_line(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                const __grid_constant__ Lines lines,
+                const __grid_constant__ LineLayout layout,
                 const __grid_constant__ Weights<Real> weights) {
-    Place<Real> position(stencil.pass, lines);
+    StripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
-    if (in_warp(position.kept.rows))
+    if (in_warp(position.stored.rows))
         correlate_down<ANY_TAPS>(stencil, source, weights,
-                                 position.kept.rows ? position.column(stencil.pass) : 0,
-                                 position.kept.rows ? position.top : 0, strip);
-    store_turned(stencil, lines, position, strip);
+                                 position.stored.rows ? position.column(stencil.pass) : 0,
+                                 position.stored.rows ? position.top : 0, strip);
+    store_transposed(stencil, layout, position, strip);
 }
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 2)
     filter_median(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                  const __grid_constant__ Lines lines) {
+                  const __grid_constant__ LineLayout layout) {
     const Pass &pass = stencil.pass;
-    Place<Real> position(pass, lines);
-    if (!position.kept.rows)
+    StripPosition<Real> position(pass, layout);
+    if (!position.stored.rows)
         return;
     Strip<Real> medians;
     bisect(pass, source, position.block.image, window_start(&pass.x, position.x), position.channel,
            position.top, medians);
-    store(stencil, 0, position.block.image, position.kept,
+    store(stencil, 0, position.block.image, position.stored,
           position.x * pass.channels + position.channel, medians);
 }
 
 // Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to
 // fill such a block.
 template <typename Real>
-static Lines lines_of(const Pass &pass) {
+static LineLayout line_layout_of(const Pass &pass) {
     size_t all_strips = divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>);
     size_t pixels = THREADS / pass.channels;
     size_t width =
@@ -162,7 +165,7 @@ static bool launch_sweep(Launch *launch, const Stencil &stencil, int64_t summary
                          Error *error) {
     const Pass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
-    Summary<Real> summary = {};
+    WindowSummary<Real> summary = {};
 
     if (summary_height)
         summary = {totals, totals + pass.images * summary_height * pass.x.inputs * pass.channels,
@@ -170,7 +173,7 @@ static bool launch_sweep(Launch *launch, const Stencil &stencil, int64_t summary
     if (summary_height && stencil.piece == 0 &&
         !launch_summary<KIND>(launch, stencil, summary, error))
         return false;
-    launch_share(filter_sweep<Real, KIND>, launch->gpu->stream, stencil, lines_of<Real>(pass),
+    launch_slice(filter_sweep<Real, KIND>, launch->gpu->stream, stencil, line_layout_of<Real>(pass),
                  summary);
     return check_launch(launch, "filter_sweep", error);
 }
@@ -183,14 +186,14 @@ static bool launch_in(Launch *launch, Stencil stencil, Error *error) {
         std::swap(pass.x, pass.y);
     switch (pass.kind) {
     case PASS_CORRELATE:
-        launch_share(filter_line<Real>, launch->gpu->stream, stencil, lines_of<Real>(pass),
+        launch_slice(filter_line<Real>, launch->gpu->stream, stencil, line_layout_of<Real>(pass),
                      Weights<Real>(launch, stencil));
         return check_launch(launch, "filter_line", error);
     case PASS_MEAN: return launch_sweep<Real, PASS_MEAN>(launch, stencil, summary, error);
     case PASS_MINIMUM: return launch_sweep<Real, PASS_MINIMUM>(launch, stencil, summary, error);
     case PASS_MAXIMUM: return launch_sweep<Real, PASS_MAXIMUM>(launch, stencil, summary, error);
     default: // a median
-        launch_share(filter_median<Real>, launch->gpu->stream, stencil, lines_of<Real>(pass));
+        launch_slice(filter_median<Real>, launch->gpu->stream, stencil, line_layout_of<Real>(pass));
         return check_launch(launch, "filter_median", error);
     }
 }

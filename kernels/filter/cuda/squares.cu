@@ -9,25 +9,25 @@
 // Loads all the inputs under a thread's strip of square windows, through shared memory. Each thread
 // first converts its own column with `pack`. Returns false if the thread has no outputs.
 template <typename Real, typename Value, int SIZE, int HEIGHT, typename Pack>
-DEVICE bool load_windows(const Part<Real> &part, const Source &source, Pack pack,
+DEVICE bool load_windows(const TileThread<Real> &thread, const Source &source, Pack pack,
                          Value (&columns)[SIZE][HEIGHT]) {
-    __shared__ Shelf<Value, HEIGHT> shelf;
-    if (!part.kept.rows)
+    __shared__ SharedTile<Value, HEIGHT> tile;
+    if (!thread.stored.rows)
         return false;
-    if (part.loads(SIZE)) {
+    if (thread.loads(SIZE)) {
         Real values[ROWS<Real> + SIZE - 1];
-        load(source, part.column(), part.top, values);
+        load(source, thread.column(), thread.top, values);
         UNROLLED
         for (int i = 0; i < HEIGHT; i++)
             columns[0][i] = pack(values + i);
-        shelf.put(columns[0]);
+        tile.put(columns[0]);
     }
     __syncthreads();
-    if (!part.stores())
+    if (!thread.stores())
         return false;
     UNROLLED
     for (int x = 0; x < SIZE; x++)
-        shelf.get(part.under(x), columns[x]);
+        tile.get(thread.under(x), columns[x]);
     return true;
 }
 
@@ -50,14 +50,14 @@ __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 2)
     filter_small_median(const __grid_constant__ Stencil stencil,
                         const __grid_constant__ Source source,
                         const __grid_constant__ Tiling tiling) {
-    Part<Real> part(stencil, tiling);
+    TileThread<Real> thread(stencil, tiling);
     Real columns[SIZE][ROWS<Real> + SIZE - 1];
     Strip<Real> medians;
     if (!load_windows(
-            part, source, [](const Real *value) { return *value; }, columns))
+            thread, source, [](const Real *value) { return *value; }, columns))
         return;
     medians_down(columns, medians);
-    part.store(medians);
+    thread.store(medians);
 }
 
 DEVICE half2 lesser(half2 a, half2 b) {
@@ -76,29 +76,29 @@ __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
                        const __grid_constant__ Source source,
                        const __grid_constant__ Tiling tiling) {
     constexpr int HALF = ROWS<float> / 2;
-    Part<float> part(stencil, tiling);
+    TileThread<float> thread(stencil, tiling);
     half2 columns[SIZE][HALF + SIZE - 1], pairs[HALF];
     auto pack = [](const float *value) { return __floats2half2_rn(value[0], value[HALF]); };
-    if (!load_windows(part, source, pack, columns))
+    if (!load_windows(thread, source, pack, columns))
         return;
     medians_down(columns, pairs);
     Strip<float> medians;
     UNROLLED
     for (int i = 0; i < ROWS<float>; i++)
         medians[i] = i < HALF ? __low2float(pairs[i]) : __high2float(pairs[i - HALF]);
-    part.store(medians);
+    thread.store(medians);
 }
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_gradient(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                     const __grid_constant__ Tiling tiling) {
-    Part<Real> part(stencil, tiling);
+    TileThread<Real> thread(stencil, tiling);
     constexpr int HEIGHT = ROWS<Real> + 2;
     const Real *weights = (const Real *)stencil.weights + stencil.pass.x.weights;
     Real columns[3][HEIGHT], side = __ldg(weights), middle = __ldg(weights + 1);
     if (!load_windows(
-            part, source, [](const Real *value) { return *value; }, columns))
+            thread, source, [](const Real *value) { return *value; }, columns))
         return;
     Strip<Real> gx, gy;
     UNROLLED
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(THREADS, 3)
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
             strip[i] = output(gx[i], gy[i]);
-        part.store(strip, target);
+        thread.store(strip, target);
     };
     store_if_wanted(GRADIENT_X, [](Real x, Real) { return x; });
     store_if_wanted(GRADIENT_Y, [](Real, Real y) { return y; });

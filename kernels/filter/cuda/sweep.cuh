@@ -12,7 +12,7 @@
 // Reduces `count` values down a column. Sums are pairwise within a strip and in double across
 // strips, which limits the rounding error of a long sum.
 template <PassKind KIND, typename Real>
-DEVICE Real fold(const Source &source, Column column, int64_t top, int count) {
+DEVICE Real reduce_column(const Source &source, Column column, int64_t top, int count) {
     std::conditional_t<KIND == PASS_MEAN, double, Real> total = neutral_of(KIND);
     for (int done = 0; done < count; done += ROWS<Real>) {
         Strip<Real> values;
@@ -68,14 +68,14 @@ DEVICE void sweep(const Source &source, Column column, int64_t top, int size, St
     if (size <= ROWS<Real>)
         return sweep_directly<KIND>(source, column, top, size, strip);
     int skipped = ROWS<Real> + known_rows;
-    Real rest = fold<KIND, Real>(source, column, top + skipped, size - skipped);
+    Real rest = reduce_column<KIND, Real>(source, column, top + skipped, size - skipped);
     add_ends<KIND>(source, column, top, size, combined(KIND, known, rest), strip);
 }
 
 // Precomputed partial reductions for long sliding windows: images with one row for each strip of
 // the input.
 template <typename Real>
-struct Summary {
+struct WindowSummary {
     Real *totals; // the reduction of each strip's first ROWS inputs
     Real *cores;  // the reduction of the `core_strips` totals that follow each strip
     int64_t height;
@@ -84,19 +84,19 @@ struct Summary {
 
 template <typename Real, PassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    filter_totals(const __grid_constant__ Source source, Summary<Real> summary, int64_t before,
-                  size_t count) {
+    filter_totals(const __grid_constant__ Source source, WindowSummary<Real> summary,
+                  int64_t before, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / source.pitch;
     size_t image = row / summary.height;
     if (index < count)
-        summary.totals[index] = fold<KIND, Real>(
+        summary.totals[index] = reduce_column<KIND, Real>(
             source, image * source.height * source.pitch + (index - row * source.pitch),
             (int64_t)(row - image * summary.height) * ROWS<Real> - before, ROWS<Real>);
 }
 
 template <typename Real, PassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    filter_cores(const __grid_constant__ Source totals, Summary<Real> summary, size_t strips,
+    filter_cores(const __grid_constant__ Source totals, WindowSummary<Real> summary, size_t strips,
                  size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / totals.pitch;
     int64_t top = row % strips * ROWS<Real>;
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <PassKind KIND, typename Real>
-static bool launch_summary(Launch *launch, const Stencil &stencil, Summary<Real> summary,
+static bool launch_summary(Launch *launch, const Stencil &stencil, WindowSummary<Real> summary,
                            Error *error) {
     const Pass &pass = stencil.pass;
     Source source = source_of(stencil);

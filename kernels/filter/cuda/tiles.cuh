@@ -11,11 +11,11 @@ constexpr size_t CACHE_LINE = 128;
 
 // Each thread block prefetches into L2 a piece of the input that later blocks will read. That keeps
 // DRAM busy while all the blocks on a multiprocessor are computing.
-struct Prefetch {
+struct L2Prefetch {
     const char *start, *end;
     unsigned piece; // bytes per thread block
 
-    DEVICE void ask() const {
+    DEVICE void issue() const {
         unsigned own = threadIdx.x * CACHE_LINE;
         const char *line = start + (size_t)blockIdx.x * piece + own;
         if (own < piece && line < end)
@@ -25,16 +25,16 @@ struct Prefetch {
 
 // How a launch cuts its output into tiles, one for each thread block.
 struct Tiling {
-    Grid grid;
+    BlockGrid grid;
 
     int width; // a tile's width in output pixels
-    Prefetch prefetch;
+    L2Prefetch prefetch;
 };
 
 // A tile in shared memory, with N values of each input column. A column takes an odd number of
 // 16-byte vectors, which avoids bank conflicts between adjacent threads.
 template <typename Real, int N>
-struct Shelf {
+struct SharedTile {
     static constexpr int LANES = 16 / sizeof(Real), VECTORS = (N + LANES - 1) / LANES;
     struct alignas(16) Vector {
         Real at[LANES];
@@ -67,23 +67,23 @@ struct Shelf {
 // One thread's position in its block's tile: which input column it loads, and which outputs it
 // stores.
 template <typename Real>
-struct Part {
+struct TileThread {
     const Stencil &stencil;
     int64_t image, left, top; // the tile's first output column (`left`) and first input row (`top`)
-    Kept kept;
+    StoredRows stored;
     int pixel, channel, width;
 
-    DEVICE Part(const Stencil &of, const Tiling &tiling) : stencil(of) {
+    DEVICE TileThread(const Stencil &of, const Tiling &tiling) : stencil(of) {
         const Pass &pass = stencil.pass;
-        tiling.prefetch.ask();
-        Block block = this_block(tiling.grid);
+        tiling.prefetch.issue();
+        BlockPosition block = this_block(tiling.grid);
         image = block.image;
         left = block.column * (int64_t)tiling.width;
         top = (int64_t)block.row * ROWS<Real> - pass.y.before;
         pixel = pixel_of(threadIdx.x, pass.channels);
         channel = threadIdx.x - pixel * pass.channels;
         width = (int)min((int64_t)tiling.width, pass.x.outputs - left);
-        kept = kept_from<Real>(pass.y, top + pass.y.before);
+        stored = stored_rows_from<Real>(pass.y, top + pass.y.before);
     }
 
     DEVICE bool loads(int window_width) const {
@@ -106,13 +106,13 @@ struct Part {
     }
 
     DEVICE void store(const Strip<Real> &strip, int target = 0) const {
-        ::store(stencil, target, image, kept, left * stencil.pass.channels + threadIdx.x, strip);
+        ::store(stencil, target, image, stored, left * stencil.pass.channels + threadIdx.x, strip);
     }
 };
 
 // Prefetching runs two rows of tiles plus one MiB ahead of the computation. Much further ahead, and
 // L2 would evict the lines before they are used.
-static Prefetch prefetch_for(const Stencil &stencil, const Grid &grid) {
+static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
     Source source = source_of(stencil);
     size_t images = stencil.pass.images,
            bytes = source.height * source.pitch * dtype_size(source.dtype);
@@ -133,14 +133,14 @@ static Tiling tiling_of(const Stencil &stencil) {
     int band = MIN(pass.x.size, (int)LARGEST_BAND);
     int width = (int)((THREADS / pass.channels - band) / pass.x.stride) + 1;
     width -= width > 48 && dtype_size(pass.to) >= sizeof(float) ? width % 8 : 0;
-    Grid grid = {divide_up(pass.x.outputs, width),
-                 divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>)};
+    BlockGrid grid = {divide_up(pass.x.outputs, width),
+                      divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>)};
     return {grid, width, prefetch_for(stencil, grid)};
 }
 
 template <typename Real, typename Kernel, typename... More>
 static bool launch_tiles(Launch *launch, const Stencil &stencil, Kernel kernel, const char *name,
                          Error *error, const More &...more) {
-    launch_share(kernel, launch->gpu->stream, stencil, tiling_of<Real>(stencil), more...);
+    launch_slice(kernel, launch->gpu->stream, stencil, tiling_of<Real>(stencil), more...);
     return check_launch(launch, name, error);
 }
