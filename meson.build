@@ -51,8 +51,10 @@ endif
 
 subdir('base')
 subdir('protocol')
+subdir('graph')
 subdir('formula')
 subdir('kernels')
+subdir('jobs')
 subdir('clients/web')
 subdir('generate')
 subdir('daemon')

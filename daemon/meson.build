@@ -35,7 +35,7 @@ executable('kiln-codec', codec_sources, install: true, install_dir: libexec,
   dependencies: [protocol, dependency('spng'), dependency('libturbojpeg'), dependency('libtiff-4'), dependency('libexif')])
 
 if has_cuda
-  executable('kiln-cuda', 'worker/buffers.c', 'worker/cache.c', 'worker/cuda_worker.c', 'worker/gpu_turns.c',
+  executable('kiln-cuda', 'worker/array_cache.c', 'worker/buffers.c', 'worker/compute_stream.c', 'worker/cuda_worker.c',
     'worker/lane.c', 'worker/pins.c', 'worker/serve.c',
     dependencies: cuda_kernels, install: true, install_dir: libexec,
     build_rpath: cuda_rpath, install_rpath: cuda_rpath)

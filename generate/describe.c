@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "config.h"
-#include "kernels/filter/steps.h"
+#include "jobs/filter/steps.h"
 #include "protocol/api/problem.h"
 #include "protocol/json/json.h"
 

@@ -1,7 +1,6 @@
 #include "kernels/gpu.h"
 
 #include "base/size.h"
-#include "kernels/gate.h"
 
 static const struct {
     cudaError_t status;
@@ -76,7 +75,6 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
 
 bool check_launch(Launch *launch, const char *kernel, Error *error) {
     launch->kernel = kernel;
-    gate_open();
     return check_cuda(cudaGetLastError(), "cudaLaunchKernel", error);
 }
 

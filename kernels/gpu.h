@@ -4,47 +4,32 @@
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
+#include "kernels/call.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-#include "kernels/work.h"
 
 typedef struct {
     int ordinal;
     int architecture; // 90 for compute capability 9.0
     int multiprocessors;
-    cudaStream_t stream; // for kernels, which only the lane whose turn it is may launch
+    cudaStream_t stream; // the compute stream, on which one job at a time launches kernels
     cublasHandle_t cublas;
     cudaMemPool_t pool;
     size_t memory_limit;                    // of the pool
-    bool (*make_room)(cudaStream_t stream); // optional; false if it can free no more
+    bool (*make_room)(cudaStream_t stream); // optional: evicts from a cache, or returns false
 } Gpu;
 
+// What an op's CUDA code is given, to launch the kernels of one slice of a node.
 typedef struct {
-    Work work;
+    OpCall call;
     const Gpu *gpu;
-    const char *kernel; // the one last launched, for the error report
-    void *prepared;     // from `prepare`
+    const char *kernel; // the name of the last kernel launched, for the error report
+    void *prepared;     // what the op's `prepare` left for this node
+    void *workspace;    // the memory that the op asked for, or NULL
     Report *report;
 } Launch;
-
-typedef struct {
-    // Optional. Runs before the task's turn, and may set the report's `postponed`.
-    bool (*prepare)(Launch *launch, Error *error);
-    bool (*launch)(Launch *launch, Error *error);
-    void (*finish)(Launch *launch); // optional; runs last if `prepared` was set
-
-    // A tiny task may use the host's memory in place, which takes less time than three copies.
-    bool in_place_when_tiny;
-
-    // Optional. Scratch that would make the job faster. It gets none if the GPU could never hold
-    // that.
-    size_t (*workspace)(const Gpu *gpu, const Work *work);
-} CudaRunner;
-
-#define DECLARE_CUDA_RUNNER(name) extern const CudaRunner name##_on_cuda;
-JOB_KINDS(DECLARE_CUDA_RUNNER)
 
 bool check_cuda(cudaError_t status, const char *call, Error *error);
 bool check_cublas(cublasStatus_t status, const char *call, Error *error);

@@ -10,7 +10,7 @@ endif
 
 unit_sources = files(
   'unit/filter_reference.c', 'unit/main.c', 'unit/rig.c', 'unit/test_arena.c', 'unit/test_filters.c',
-  'unit/test_numbers.c', 'unit/test_random.c', 'unit/test_readers.c', 'unit/test_run.c',
+  'unit/test_graph.c', 'unit/test_numbers.c', 'unit/test_random.c', 'unit/test_readers.c', 'unit/test_run.c',
 )
 unit_sources += bmp_sources
 for_gpu = has_cuda ? [cuda_kernels, dependency('cuda', modules: ['curand'], static: false)] : []
@@ -18,8 +18,8 @@ test('unit', executable('unit-tests', unit_sources, dependencies: [check, descri
                         c_args: [exact_args, has_cuda ? '-DHAS_CUDA' : []], build_rpath: has_cuda ? cuda_rpath : ''),
      timeout: 600)
 
-executable('emit-kernel', 'tools/emit_kernel.c', '../kernels/montecarlo/source.c', dependencies: descriptions)
 executable('run-helper', 'tools/run_helper.c', dependencies: protocol)
+executable('emit-kernel', 'tools/emit_kernel.c', dependencies: descriptions)
 
 
 failing_args = []

@@ -3,82 +3,102 @@
 #include <stdatomic.h>
 
 #include "base/lock.h"
-#include "base/size.h"
+#include "graph/placement.h"
 
-enum {
-    ALIGNMENT = 256,
-    TAIL_BYTES = 8 << 20, // they take about as long to upload as a cold thread takes to launch
-};
+// The end of an upload, which takes about as long as a cold thread takes to launch a kernel.
+enum { TAIL_BYTES = 8 << 20 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, Buffers) shelf;
-static atomic_size_t holders, arrivals; // of jobs that have buffers, or are getting them
+static LIST_HEAD(, DeviceBuffers) parked;
+static atomic_size_t holders;     // jobs that have memory, or are getting it
+static atomic_size_t last_serial; // see DeviceBuffers
 
-static void *carve(char **next, size_t size) {
-    void *part = size ? *next : NULL;
-    *next += round_up(size, ALIGNMENT);
-    return part;
+DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error) {
+    int count = bound->graph->buffer_count;
+    DeviceBuffers *buffers = calloc(1, sizeof *buffers + 2 * (size_t)count * sizeof(void *));
+    if (!buffers)
+        return (void)fail_no_memory(error), NULL;
+    buffers->job = bound->task->job;
+    buffers->count = count;
+    buffers->cached = (CachedArray **)(buffers->addresses + count);
+    return buffers;
 }
 
-static size_t own_bytes(Region region) {
-    return region.contents ? 0 : region.size;
+// The bytes that an input or output takes of the job's own allocation. A kept array takes none.
+static size_t own_bytes(const GraphBuffer *buffer) {
+    return is_transferred(buffer) && !buffer->region.contents ? buffer->size : 0;
 }
 
-static size_t bytes_of(const Task *task, size_t scratch) {
-    size_t bytes = round_up(MAX(scratch, 1), ALIGNMENT);
-    for (int i = 0; i < MAX_INPUTS; i++)
-        bytes = size_add(bytes, round_up(own_bytes(task->inputs[i]), ALIGNMENT));
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        bytes = size_add(bytes, round_up(own_bytes(task->outputs[i]), ALIGNMENT));
+static size_t allocation_bytes(const Graph *graph, size_t workspace_bytes) {
+    size_t bytes = size_add(round_up(workspace_bytes, DEVICE_ALIGNMENT), graph->scratch_bytes);
+    for (int i = 0; i < graph->buffer_count; i++)
+        bytes = size_add(bytes, round_up(own_bytes(&graph_buffers(graph)[i]), DEVICE_ALIGNMENT));
+    return MAX(bytes, DEVICE_ALIGNMENT);
+}
+
+size_t buffers_bytes_needed(const Graph *graph) {
+    size_t bytes = allocation_bytes(graph, 0);
+    for (int i = 0; i < graph->buffer_count; i++)
+        if (graph_buffers(graph)[i].region.contents)
+            bytes = size_add(bytes, graph_buffers(graph)[i].size);
     return bytes;
 }
 
-size_t buffers_needed(const Task *task) {
-    size_t bytes = bytes_of(task, task->scratch);
-    for (int i = 0; i < MAX_INPUTS; i++) {
-        bool is_repeated = false;
-        for (int earlier = 0; earlier < i; earlier++)
-            is_repeated |= task->inputs[earlier].contents == task->inputs[i].contents;
-        bytes += is_repeated ? 0 : task->inputs[i].size - own_bytes(task->inputs[i]);
+bool buffers_map(DeviceBuffers *buffers, const BoundGraph *bound, Error *error) {
+    for (int i = 0; i < buffers->count; i++) {
+        void *host = bound->host_addresses[i];
+        if (host && is_transferred(&graph_buffers(bound->graph)[i]) &&
+            !CUDA_OK(cudaHostGetDevicePointer(&buffers->addresses[i], host, 0), error))
+            return false;
     }
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        bytes += task->outputs[i].size - own_bytes(task->outputs[i]);
-    return bytes;
-}
-
-// Kept inputs come first, so that making room for the rest does not drop them.
-bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Work *host, size_t scratch,
-                      cudaStream_t stream, Error *error) {
-    const Task *task = host->task;
-    *buffers = (Buffers){.job = task->job, .arrival = ++arrivals};
-    buffers->came_alone = holders++ == 0;
-    for (int i = 0; i < MAX_INPUTS; i++)
-        if (task->inputs[i].contents && !cache_use(gpu, task->inputs[i], host->inputs[i], stream,
-                                                   &buffers->kept_inputs[i], error))
-            return false;
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        if (task->outputs[i].contents &&
-            !cache_begin(gpu, task->outputs[i], stream, &buffers->kept_outputs[i], error))
-            return false;
-    if (!gpu_allocate(gpu, bytes_of(task, scratch), stream, (void **)&buffers->memory, error))
-        return false;
-
-    char *next = buffers->memory;
-    buffers->scratch = carve(&next, scratch);
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        buffers->outputs[i] = buffers->kept_outputs[i] ? copy_values(buffers->kept_outputs[i])
-                                                       : carve(&next, task->outputs[i].size);
-    for (int i = 0; i < MAX_INPUTS; i++)
-        buffers->inputs[i] = buffers->kept_inputs[i] ? copy_values(buffers->kept_inputs[i])
-                                                     : carve(&next, task->inputs[i].size);
     return true;
 }
 
-bool buffers_have_kept_input(const Buffers *buffers) {
-    for (int i = 0; i < MAX_INPUTS; i++)
-        if (buffers->kept_inputs[i])
-            return true;
-    return false;
+static bool acquire_kept(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
+                         BufferRole role, cudaStream_t stream, Error *error) {
+    for (int i = 0; i < buffers->count; i++) {
+        const GraphBuffer *buffer = &graph_buffers(bound->graph)[i];
+        CachedArray **cached = &buffers->cached[i];
+        if (buffer->role != role || !buffer->region.contents)
+            continue;
+        if (role == ROLE_INPUT ? !cache_acquire(gpu, buffer->region, bound->host_addresses[i],
+                                                stream, cached, error)
+                               : !cache_create(gpu, buffer->region, stream, cached, error))
+            return false;
+        buffers->addresses[i] = cached_values(*cached);
+    }
+    return true;
+}
+
+static char *carve(char **next, size_t size) {
+    char *part = size ? *next : NULL;
+    *next += round_up(size, DEVICE_ALIGNMENT);
+    return part;
+}
+
+// Kept inputs are acquired first, so that making room for the rest cannot evict them.
+bool buffers_allocate(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
+                      size_t workspace_bytes, cudaStream_t stream, Error *error) {
+    const Graph *graph = bound->graph;
+    buffers->serial = ++last_serial;
+    buffers->was_first = holders++ == 0;
+    if (!acquire_kept(buffers, gpu, bound, ROLE_INPUT, stream, error) ||
+        !acquire_kept(buffers, gpu, bound, ROLE_OUTPUT, stream, error) ||
+        !gpu_allocate(gpu, allocation_bytes(graph, workspace_bytes), stream,
+                      (void **)&buffers->memory, error))
+        return false;
+
+    char *next = buffers->memory;
+    buffers->workspace = carve(&next, workspace_bytes);
+    char *scratch = carve(&next, graph->scratch_bytes);
+    for (int i = 0; i < buffers->count; i++) {
+        const GraphBuffer *buffer = &graph_buffers(graph)[i];
+        if (buffer->role == ROLE_TEMPORARY && buffer->size)
+            buffers->addresses[i] = scratch + buffer->scratch_offset;
+        else if (!buffers->cached[i])
+            buffers->addresses[i] = carve(&next, own_bytes(buffer));
+    }
+    return true;
 }
 
 static bool copy(void *to, const void *from, size_t start, size_t end, cudaStream_t stream,
@@ -88,72 +108,80 @@ static bool copy(void *to, const void *from, size_t start, size_t end, cudaStrea
                                    error);
 }
 
-bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t stream,
+static size_t bytes_to_upload(const GraphBuffer *buffer) {
+    return buffer->role == ROLE_INPUT ? own_bytes(buffer) : 0;
+}
+
+static size_t bytes_before_tail(const GraphBuffer *buffer) {
+    size_t size = bytes_to_upload(buffer);
+    return size > TAIL_BYTES ? (size - TAIL_BYTES) / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT : 0;
+}
+
+// A kept input may take long too, since the cache may have had to upload it.
+bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
                     cudaEvent_t nearly_done, Error *error) {
-    size_t heads[MAX_INPUTS], all_heads = 0;
-    for (int i = 0; i < MAX_INPUTS; i++) {
-        size_t size = own_bytes(host->task->inputs[i]);
-        all_heads += heads[i] = size > TAIL_BYTES ? (size - TAIL_BYTES) / ALIGNMENT * ALIGNMENT : 0;
-        if (!copy(buffers->inputs[i], host->inputs[i], 0, heads[i], stream, error))
+    const GraphBuffer *table = graph_buffers(bound->graph);
+    bool may_take_long = false;
+    for (int i = 0; i < buffers->count; i++) {
+        size_t head = bytes_before_tail(&table[i]);
+        may_take_long |= head || (table[i].role == ROLE_INPUT && buffers->cached[i]);
+        if (!copy(buffers->addresses[i], bound->host_addresses[i], 0, head, stream, error))
             return false;
     }
-    if ((all_heads || buffers_have_kept_input(buffers)) &&
-        !CUDA_OK(cudaEventRecord(nearly_done, stream), error))
+    if (may_take_long && !CUDA_OK(cudaEventRecord(nearly_done, stream), error))
         return false;
-    for (int i = 0; i < MAX_INPUTS; i++)
-        if (!copy(buffers->inputs[i], host->inputs[i], heads[i], own_bytes(host->task->inputs[i]),
-                  stream, error))
+    for (int i = 0; i < buffers->count; i++)
+        if (!copy(buffers->addresses[i], bound->host_addresses[i], bytes_before_tail(&table[i]),
+                  bytes_to_upload(&table[i]), stream, error))
             return false;
     return true;
 }
 
-bool buffers_download(const Buffers *buffers, const Work *host, cudaStream_t stream, Error *error) {
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        if (!copy(host->outputs[i], buffers->outputs[i], 0, host->task->outputs[i].size, stream,
-                  error))
+bool buffers_download(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
+                      Error *error) {
+    const GraphBuffer *table = graph_buffers(bound->graph);
+    for (int i = 0; i < buffers->count; i++)
+        if (table[i].role == ROLE_OUTPUT &&
+            !copy(bound->host_addresses[i], buffers->addresses[i], 0, table[i].size, stream, error))
             return false;
     return true;
 }
 
-bool buffers_free(Buffers *buffers, bool has_succeeded, cudaStream_t stream, Error *error) {
-    Buffers gone = *buffers;
-    *buffers = (Buffers){0};
+void buffers_publish_outputs(const DeviceBuffers *buffers, const Graph *graph) {
+    for (int i = 0; i < buffers->count; i++)
+        if (graph_buffers(graph)[i].role == ROLE_OUTPUT && buffers->cached[i])
+            cache_publish(buffers->cached[i]);
+}
+
+bool buffers_free(DeviceBuffers *buffers, cudaStream_t stream, Error *error) {
+    AUTO_FREE DeviceBuffers *gone = buffers;
+    if (!gone)
+        return true;
     bool is_freed = true;
-    for (int i = 0; i < MAX_INPUTS; i++)
-        is_freed &= cache_let_go(gone.kept_inputs[i], stream, error);
-    for (int i = 0; i < MAX_OUTPUTS; i++) {
-        if (has_succeeded && gone.kept_outputs[i])
-            cache_publish(gone.kept_outputs[i]);
-        is_freed &= cache_let_go(gone.kept_outputs[i], stream, error);
-    }
-    is_freed &= !gone.memory || CUDA_OK(cudaFreeAsync(gone.memory, stream), error);
-    holders -= gone.arrival != 0;
+    for (int i = 0; i < gone->count; i++)
+        is_freed &= cache_release(gone->cached[i], stream, error);
+    is_freed &= !gone->memory || CUDA_OK(cudaFreeAsync(gone->memory, stream), error);
+    holders -= gone->serial != 0;
     return is_freed;
 }
 
-bool buffers_were_alone(const Buffers *buffers) {
-    return buffers->came_alone && buffers->arrival == arrivals;
+bool buffers_were_alone(const DeviceBuffers *buffers) {
+    return buffers->was_first && buffers->serial == last_serial;
 }
 
-bool buffers_shelve(Buffers *buffers, Error *error) {
-    Buffers *shelved = malloc(sizeof *shelved);
-    if (!shelved)
-        return fail_no_memory(error);
-    *shelved = *buffers;
-    *buffers = (Buffers){0};
+void buffers_park(DeviceBuffers *buffers) {
     LOCK(&mutex);
-    LIST_INSERT_HEAD(&shelf, shelved, link);
-    return true;
+    LIST_INSERT_HEAD(&parked, buffers, link);
 }
 
-Buffers buffers_take(uint64_t job) {
+DeviceBuffers *buffers_unpark(uint64_t job) {
     LOCK(&mutex);
-    AUTO_FREE Buffers *found = NULL;
-    LIST_FOREACH (found, &shelf, link) {
-        if (found->job == job) {
-            LIST_REMOVE(found, link);
-            return *found;
+    DeviceBuffers *buffers;
+    LIST_FOREACH (buffers, &parked, link) {
+        if (buffers->job == job) {
+            LIST_REMOVE(buffers, link);
+            return buffers;
         }
     }
-    return (Buffers){0};
+    return NULL;
 }

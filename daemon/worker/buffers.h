@@ -1,35 +1,47 @@
-// A job's memory on the GPU, from its first slice to its last.
+// A graph's buffers on the GPU, from its first slice to its last.
 #pragma once
 
-#include "daemon/worker/cache.h"
+#include "daemon/worker/array_cache.h"
 
-typedef struct Buffers {
-    LIST_ENTRY(Buffers) link;
+typedef struct DeviceBuffers {
+    LIST_ENTRY(DeviceBuffers) link; // among the parked
     uint64_t job;
-    size_t arrival; // counted from 1
-    bool came_alone;
-    char *memory; // one allocation from the pool, which holds all but the kept arrays
-    Copy *kept_inputs[MAX_INPUTS], *kept_outputs[MAX_OUTPUTS];
-    void *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS], *scratch;
-} Buffers;
+    size_t serial;        // counts the calls of buffers_allocate from 1; 0 under zero copy
+    bool was_first;       // no other job held memory when these were allocated
+    char *memory;         // one allocation from the pool, for all but the kept arrays
+    void *workspace;      // within that, or NULL
+    int count;            // of the graph's buffers
+    CachedArray **cached; // for each: its entry in the cache, if it is a kept array
+    void *addresses[];    // for each
+} DeviceBuffers;
 
-size_t buffers_needed(const Task *task);
+// With no memory on the GPU yet. NULL if the host's memory is short.
+DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error);
 
-// Each only queues its work on `stream`. `host` is the task with the host's addresses. An upload of
-// more than a few megabytes records `nearly_done` when so many are left.
-bool buffers_allocate(Buffers *buffers, const Gpu *gpu, const Work *host, size_t scratch,
-                      cudaStream_t stream, Error *error);
-bool buffers_upload(const Buffers *buffers, const Work *host, cudaStream_t stream,
+// The GPU's memory that the graph takes, its kept arrays included.
+size_t buffers_bytes_needed(const Graph *graph);
+
+// Has the GPU work on the buffers where they lie, in the host's pinned memory.
+bool buffers_map(DeviceBuffers *buffers, const BoundGraph *bound, Error *error);
+
+// These three only queue their work on `stream`. An upload that may take long records `nearly_done`
+// when a few megabytes are left.
+bool buffers_allocate(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
+                      size_t workspace_bytes, cudaStream_t stream, Error *error);
+bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
                     cudaEvent_t nearly_done, Error *error);
-bool buffers_download(const Buffers *buffers, const Work *host, cudaStream_t stream, Error *error);
+bool buffers_download(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
+                      Error *error);
 
-// Once the GPU is done with them. The outputs of a job that `has_succeeded` stay in the cache.
-bool buffers_free(Buffers *buffers, bool has_succeeded, cudaStream_t stream, Error *error);
+// Leaves the outputs that are kept arrays in the cache, once the graph has run to its end.
+void buffers_publish_outputs(const DeviceBuffers *buffers, const Graph *graph);
 
-// Whether no other job had buffers at any time since these were begun.
-bool buffers_were_alone(const Buffers *buffers);
-bool buffers_have_kept_input(const Buffers *buffers);
+// The GPU must be done with the buffers, which may be NULL.
+bool buffers_free(DeviceBuffers *buffers, cudaStream_t stream, Error *error);
 
-// Between slices the buffers wait on a shelf. Taking those of a job that has none gives empty ones.
-bool buffers_shelve(Buffers *buffers, Error *error);
-Buffers buffers_take(uint64_t job);
+// Whether no other job has held memory at any time since buffers_allocate began on these.
+bool buffers_were_alone(const DeviceBuffers *buffers);
+
+// Between two slices a job's buffers are parked, since any lane may run the next slice.
+void buffers_park(DeviceBuffers *buffers);
+DeviceBuffers *buffers_unpark(uint64_t job); // NULL if the job has none parked

@@ -5,11 +5,10 @@
 
 #include "base/clock.h"
 #include "daemon/worker/serve.h"
+#include "kernels/cpu_ops.h"
 
-#define RUNNER(name) name##_on_cpu,
-
-static bool open_cpu(Device device, Greeting *greeting, Error *error) {
-    (void)device;
+static bool open_cpu(WorkerOptions options, Greeting *greeting, Error *error) {
+    (void)options;
     snprintf(greeting->device, sizeof greeting->device, "CPU (%s, %d threads)",
              openblas_get_corename(), omp_get_max_threads());
     double product = 0;
@@ -19,15 +18,14 @@ static bool open_cpu(Device device, Greeting *greeting, Error *error) {
            fail(error, ERROR_BACKEND_UNAVAILABLE, "OpenBLAS makes 6 times 7 %g.", product);
 }
 
-static void run_on_cpu(int lane, const Work *work, Report *report) {
-    static CpuRunner *const runners[] = {JOB_KINDS(RUNNER)};
+static void run_on_cpu(int lane, const BoundGraph *bound, Report *report) {
     (void)lane;
     double start = clock_seconds();
-    runners[work->task->kind](work, &report->error);
+    cpu_run_slice(bound, &report->error);
     report->seconds[PHASE_COMPUTE] = clock_seconds() - start;
 }
 
 int main(int argc, char **argv) {
-    static const Engine engine = {.threads = 1, .open = open_cpu, .run = run_on_cpu};
-    return serve(&engine, argc, argv);
+    static const WorkerBackend backend = {.lanes = 1, .open = open_cpu, .run = run_on_cpu};
+    return serve(&backend, argc, argv);
 }

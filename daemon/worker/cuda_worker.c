@@ -1,6 +1,6 @@
 // kiln-cuda: owns one GPU's context, so that the front can end it and start afresh.
 #include "base/text.h"
-#include "daemon/worker/cache.h"
+#include "daemon/worker/array_cache.h"
 #include "daemon/worker/lane.h"
 #include "daemon/worker/pins.h"
 #include "daemon/worker/serve.h"
@@ -20,7 +20,7 @@ static bool open_device(Greeting *greeting, Error *error) {
     return CUDA_OK(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), error);
 }
 
-// The pool keeps what it has had, so a warm job asks the driver for nothing.
+// The pool never gives memory back by itself, so a warm job asks the driver for nothing.
 static bool open_pool(size_t limit, Error *error) {
     size_t free, total;
     if (!CUDA_OK(cudaMemGetInfo(&free, &total), error))
@@ -54,10 +54,10 @@ static bool multiply_once(Error *error) {
                                             "The GPU makes 6 times 7 %g.", values[2]));
 }
 
-static bool open_gpu(Device device, Greeting *greeting, Error *error) {
-    gpu.ordinal = device.ordinal;
+static bool open_gpu(WorkerOptions options, Greeting *greeting, Error *error) {
+    gpu.ordinal = options.ordinal;
     bool is_open =
-        open_device(greeting, error) && open_pool(device.memory_limit, error) &&
+        open_device(greeting, error) && open_pool(options.memory_limit, error) &&
         CUBLAS_OK(cublasCreate(&gpu.cublas), error) &&
         CUBLAS_OK(cublasSetStream(gpu.cublas, gpu.stream), error) &&
         CUBLAS_OK(cublasSetMathMode(gpu.cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
@@ -65,20 +65,21 @@ static bool open_gpu(Device device, Greeting *greeting, Error *error) {
         multiply_once(error);
     for (int i = 0; i < WORKER_TASKS; i++)
         is_open = is_open && lane_open(&lanes[i], &gpu, error);
-    error->cuda.device = device.ordinal;
+    error->cuda.device = options.ordinal;
     COPY_STRING(error->cuda.phase, "start");
     return is_open;
 }
 
-static void run_on_gpu(int lane, const Work *work, Report *report) {
-    lane_run(&lanes[lane], work, report);
+static void run_on_gpu(int lane, const BoundGraph *bound, Report *report) {
+    lane_run(&lanes[lane], bound, report);
 }
 
 static bool release_job(int lane, uint64_t job, Error *error) {
     return lane_release(&lanes[lane], job, error);
 }
 
-// Host memory is given back when jobs of its size have stopped coming, so the pool's can go too.
+// The front gives a segment back once jobs of its size have stopped coming. So the GPU's pool is
+// trimmed then too.
 static bool forget_segments(int lane, const uint64_t *serials, Error *error) {
     bool has_unpinned = false;
     return CUDA_OK(cudaSetDevice(gpu.ordinal), error) &&
@@ -93,7 +94,7 @@ static DeviceMemory measure_pool(void) {
 }
 
 int main(int argc, char **argv) {
-    static const Engine engine = {WORKER_TASKS, open_gpu,        run_on_gpu,
-                                  release_job,  forget_segments, measure_pool};
-    return serve(&engine, argc, argv);
+    static const WorkerBackend backend = {WORKER_TASKS, open_gpu,        run_on_gpu,
+                                          release_job,  forget_segments, measure_pool};
+    return serve(&backend, argc, argv);
 }

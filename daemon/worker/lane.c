@@ -2,18 +2,24 @@
 
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/worker/buffers.h"
-#include "daemon/worker/gpu_turns.h"
+#include "daemon/worker/compute_stream.h"
 #include "daemon/worker/pins.h"
-#include "kernels/gate.h"
+#include "kernels/cuda_ops.h"
 
-#define RUNNER(name) &name##_on_cuda,
+enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS = 2000 };
 
-enum { TINY_BYTES = 4096, RETRY_MICROSECONDS = 2000 };
-
-static const CudaRunner *const runners[] = {JOB_KINDS(RUNNER)};
+// A task on its way through a lane.
+typedef struct {
+    const CudaLane *lane;
+    BoundGraph bound; // its `addresses` are the GPU's from the upload on
+    CudaSlice slice;
+    DeviceBuffers *buffers;
+    Report *report;
+} RunningTask;
 
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error) {
     lane->gpu = gpu;
@@ -26,84 +32,69 @@ bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error) {
            CUDA_OK(cudaEventCreate(&lane->ended), error);
 }
 
-static bool runs_in_place(const CudaRunner *runner, const Work *host) {
-    const Task *task = host->task;
+// A tiny graph runs sooner on the host's memory, where it lies, than it could be copied.
+static bool suits_zero_copy(const BoundGraph *bound) {
     size_t bytes = 0;
     uintptr_t addresses = 0;
-    for (int i = 0; i < MAX_INPUTS; i++) {
-        bytes += task->inputs[i].size;
-        addresses |= (uintptr_t)host->inputs[i];
+    for (int i = 0; i < bound->graph->buffer_count; i++) {
+        bytes = size_add(bytes, graph_buffers(bound->graph)[i].size);
+        addresses |= (uintptr_t)bound->host_addresses[i];
     }
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        bytes += task->outputs[i].size;
-    return runner->in_place_when_tiny && bytes <= TINY_BYTES && addresses % 16 == 0 &&
-           !task->scratch;
+    return bytes <= MAX_ZERO_COPY_BYTES && addresses % ZERO_COPY_ALIGNMENT == 0 &&
+           !bound->graph->scratch_bytes && cuda_allows_zero_copy(bound->graph);
 }
 
-// A kept input that has a copy on the GPU needs no pin.
-static bool pin_all(const Task *task, bool in_place, Error *error) {
-    for (int i = 0; i < MAX_INPUTS; i++)
-        if ((in_place || !task->inputs[i].contents) && !pin_region(task->inputs[i], error))
+// The cache pins a kept input itself, and only if it has to upload it.
+static bool pin_buffers(const Graph *graph, bool is_zero_copy, Error *error) {
+    for (int i = 0; i < graph->buffer_count; i++) {
+        const GraphBuffer *buffer = &graph_buffers(graph)[i];
+        bool is_cached = !is_zero_copy && buffer->role == ROLE_INPUT && buffer->region.contents;
+        if (is_transferred(buffer) && !is_cached && !pin_region(buffer->region, error))
             return false;
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        if (!pin_region(task->outputs[i], error))
-            return false;
+    }
     return true;
 }
 
-static bool map_to_device(const void *host, void **device, Error *error) {
-    return !host || CUDA_OK(cudaHostGetDevicePointer(device, (void *)host, 0), error);
-}
-
-static bool map_all(const Work *host, Buffers *buffers, Error *error) {
-    for (int i = 0; i < MAX_INPUTS; i++)
-        if (!map_to_device(host->inputs[i], &buffers->inputs[i], error))
-            return false;
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        if (!map_to_device(host->outputs[i], &buffers->outputs[i], error))
-            return false;
-    return true;
-}
-
-static size_t scratch_for(const Gpu *gpu, const Work *host) {
-    const CudaRunner *runner = runners[host->task->kind];
-    size_t workspace = runner->workspace ? runner->workspace(gpu, host) : 0;
+static size_t workspace_that_fits(const Gpu *gpu, const Graph *graph) {
+    size_t workspace = cuda_workspace_bytes(gpu, graph);
     size_t spare = gpu->memory_limit / 8; // the pool's blocks do not pack perfectly
-    return host->task->scratch +
-           (buffers_needed(host->task) + workspace + spare <= gpu->memory_limit ? workspace : 0);
+    return size_add(buffers_bytes_needed(graph), workspace + spare) <= gpu->memory_limit ? workspace
+                                                                                         : 0;
 }
 
-static bool allocate(const CudaLane *lane, const Work *host, Buffers *buffers, Report *report) {
-    uint64_t before = gpu_memory(lane->gpu).reserved;
-    if (!buffers_allocate(buffers, lane->gpu, host, scratch_for(lane->gpu, host), lane->copies,
-                          &report->error))
+static bool allocate(RunningTask *task, Error *error) {
+    const Gpu *gpu = task->lane->gpu;
+    uint64_t before = gpu_memory(gpu).reserved;
+    if (!buffers_allocate(task->buffers, gpu, &task->bound,
+                          workspace_that_fits(gpu, task->bound.graph), task->lane->copies, error))
         return false;
-    report->lookups[CACHE_DEVICE_POOL] =
-        gpu_memory(lane->gpu).reserved > before ? LOOKUP_MISS : LOOKUP_HIT;
+    task->report->lookups[CACHE_DEVICE_POOL] =
+        gpu_memory(gpu).reserved > before ? LOOKUP_MISS : LOOKUP_HIT;
     return true;
 }
 
-// It returns just before the upload ends, so that the kernels are queued by the time it does.
-static bool upload(const CudaLane *lane, const Work *host, Buffers *buffers, Report *report) {
-    Error *error = &report->error;
-    if (!host->task->first) {
-        *buffers = buffers_take(host->task->job);
-        return true;
-    }
-    bool in_place = runs_in_place(runners[host->task->kind], host);
-    if (!pin_all(host->task, in_place, error))
+// Returns just before the upload ends, so that the kernels are queued by the time that it does.
+static bool upload(RunningTask *task, Error *error) {
+    const CudaLane *lane = task->lane;
+    const BoundGraph *bound = &task->bound;
+    if (!bound->task->first)
+        return (task->buffers = buffers_unpark(bound->task->job)) ||
+               fail(error, ERROR_CANCELLED, "The job's buffers are no longer on the GPU.");
+    bool is_zero_copy = bound->task->last && suits_zero_copy(bound);
+    if (!(task->buffers = buffers_create(bound, error)) ||
+        !pin_buffers(bound->graph, is_zero_copy, error))
         return false;
-    if (in_place)
-        return map_all(host, buffers, error);
-    cudaStream_t stream = lane->copies;
-    return CUDA_OK(cudaEventRecord(lane->upload_started, stream), error) &&
-           allocate(lane, host, buffers, report) &&
-           buffers_upload(buffers, host, stream, lane->nearly_uploaded, error) &&
-           CUDA_OK(cudaEventRecord(lane->uploaded, stream), error) &&
+    if (is_zero_copy)
+        return buffers_map(task->buffers, bound, error);
+    return CUDA_OK(cudaEventRecord(lane->upload_started, lane->copies), error) &&
+           allocate(task, error) &&
+           buffers_upload(task->buffers, bound, lane->copies, lane->nearly_uploaded, error) &&
+           CUDA_OK(cudaEventRecord(lane->uploaded, lane->copies), error) &&
            CUDA_OK(cudaEventSynchronize(lane->nearly_uploaded), error);
 }
 
-// NVIDIA lists most sticky errors but not all. After any of them a synchronise fails too.
+// A sticky error makes every later call fail. NVIDIA lists most such errors but not all, so this
+// asks the stream itself.
 static bool has_lost_context(cudaStream_t stream, Error *error) {
     Error later;
     if (CUDA_OK(cudaStreamSynchronize(stream), &later))
@@ -120,65 +111,64 @@ static bool time_between(cudaEvent_t start, cudaEvent_t end, double *seconds, Er
     return timed;
 }
 
-static bool compute(const CudaLane *lane, Launch *launch, const Buffers *buffers, Error *error) {
-    const Task *task = launch->work.task;
+static bool compute(RunningTask *task, Error *error) {
+    const CudaLane *lane = task->lane;
     cudaStream_t stream = lane->gpu->stream;
-    bool is_uploading = task->first && buffers->memory;
-    memcpy(launch->work.inputs, buffers->inputs, sizeof buffers->inputs);
-    memcpy(launch->work.outputs, buffers->outputs, sizeof buffers->outputs);
-    launch->work.scratch = buffers->scratch;
+    bool is_uploading = task->bound.task->first && task->buffers->memory;
+    task->bound.addresses = task->buffers->addresses;
+    task->slice.launch.workspace = task->buffers->workspace;
 
-    // With a kept input there may be no upload for the launch to hide behind.
-    turn_await(task->job);
+    compute_stream_acquire(task->bound.task->job);
     bool done = (!is_uploading || CUDA_OK(cudaStreamWaitEvent(stream, lane->uploaded, 0), error)) &&
-                (!buffers_have_kept_input(buffers) || gate_close(lane->gpu, error)) &&
                 CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
-                runners[task->kind]->launch(launch, error) &&
+                cuda_slice_launch(&task->slice, error) &&
                 CUDA_OK(cudaEventRecord(lane->ended, stream), error);
-    gate_open();
-    turn_finish_launching();
-    double *seconds = launch->report->seconds;
+    compute_stream_launched();
+    double *seconds = task->report->seconds;
     done = done && CUDA_OK(cudaEventSynchronize(lane->ended), error) &&
            time_between(lane->started, lane->ended, &seconds[PHASE_COMPUTE], error) &&
            (!is_uploading ||
             time_between(lane->upload_started, lane->uploaded, &seconds[PHASE_UPLOAD], error));
-    turn_end(!done && has_lost_context(stream, error));
+    compute_stream_release(!done && has_lost_context(stream, error));
     return done;
 }
 
-static bool download(const CudaLane *lane, const Work *host, Buffers *buffers, Error *error) {
-    if (!buffers->memory)
+// After any slice but the last, the buffers are parked instead.
+static bool download(RunningTask *task, Error *error) {
+    cudaStream_t stream = task->lane->copies;
+    if (!task->bound.task->last) {
+        buffers_park(take_pointer(&task->buffers));
         return true;
-    if (!host->task->last)
-        return buffers_shelve(buffers, error);
-    return buffers_download(buffers, host, lane->copies, error) &&
-           CUDA_OK(cudaStreamSynchronize(lane->copies), error) &&
-           buffers_free(buffers, true, lane->copies, error);
+    }
+    if (task->buffers->memory && !(buffers_download(task->buffers, &task->bound, stream, error) &&
+                                   CUDA_OK(cudaStreamSynchronize(stream), error)))
+        return false;
+    buffers_publish_outputs(task->buffers, task->bound.graph);
+    return buffers_free(take_pointer(&task->buffers), stream, error);
 }
 
-// Returns the phase in which it stopped, or PHASE_COUNT.
-static Phase run_phases(const CudaLane *lane, const Work *host, Launch *launch, Buffers *buffers) {
-    const CudaRunner *runner = runners[host->task->kind];
-    Report *report = launch->report;
-    Error *error = &report->error;
-    if (!CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) ||
-        (runner->prepare && !runner->prepare(launch, error)) || report->postponed)
+// Returns the phase in which the task failed or was postponed, or else PHASE_COUNT.
+static Phase run_phases(RunningTask *task, Error *error) {
+    if (!CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
+        !cuda_slice_prepare(&task->slice, error) || task->report->postponed)
         return PHASE_COMPILE;
-    if (!upload(lane, host, buffers, report))
+    if (!upload(task, error))
         return PHASE_UPLOAD;
-    if (!compute(lane, launch, buffers, error))
+    if (!compute(task, error))
         return PHASE_COMPUTE;
     double start = clock_seconds();
-    if (!download(lane, host, buffers, error))
+    if (!download(task, error))
         return PHASE_DOWNLOAD;
-    report->seconds[PHASE_DOWNLOAD] = clock_seconds() - start;
+    task->report->seconds[PHASE_DOWNLOAD] = clock_seconds() - start;
     return PHASE_COUNT;
 }
 
-static void complete_report(const CudaLane *lane, const Launch *launch, Phase phase, Error *error) {
+static void describe_failure(const RunningTask *task, Phase phase, Error *error) {
+    const CudaLane *lane = task->lane;
+    const char *kernel = task->slice.launch.kernel;
     size_t free, total;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
-        error->cuda.kernel_fault = false; // some other lane's kernel did it
+        error->cuda.kernel_fault = false; // the faulty kernel was another lane's
     DeviceMemory pool = gpu_memory(lane->gpu);
     if (error->code == ERROR_OUT_OF_MEMORY && pool.limit &&
         cudaMemGetInfo(&free, &total) == cudaSuccess)
@@ -186,37 +176,36 @@ static void complete_report(const CudaLane *lane, const Launch *launch, Phase ph
                   MIN(free + pool.reserved, MAX(pool.limit, pool.used)) - pool.used);
     error->cuda.device = lane->gpu->ordinal;
     COPY_STRING(error->cuda.phase, phase_names[phase]);
-    COPY_STRING(error->cuda.kernel, launch->kernel ? launch->kernel : "");
+    COPY_STRING(error->cuda.kernel, kernel ? kernel : "");
 }
 
-// Then it waits, holding nothing, for others that need nothing more to finish.
-static bool will_fit_later(const CudaLane *lane, const Task *task, const Buffers *buffers,
-                           const Error *error) {
-    return error->code == ERROR_OUT_OF_MEMORY && !error->cuda.sticky &&
-           !buffers_were_alone(buffers) && buffers_needed(task) <= lane->gpu->memory_limit;
+// Whether the task ran out of GPU memory only because other jobs hold some, so that a retry can
+// succeed. It holds nothing meanwhile, and they need nothing more to finish, so there is no
+// deadlock.
+static bool will_fit_later(const RunningTask *task, const Error *error) {
+    return error->code == ERROR_OUT_OF_MEMORY && !error->cuda.sticky && task->buffers &&
+           !buffers_were_alone(task->buffers) &&
+           buffers_bytes_needed(task->bound.graph) <= task->lane->gpu->memory_limit;
 }
 
-void lane_run(const CudaLane *lane, const Work *host, Report *report) {
-    Launch launch = {.work = *host, .gpu = lane->gpu, .report = report};
-    Buffers buffers = {0};
-    Phase phase = run_phases(lane, host, &launch, &buffers);
+void lane_run(const CudaLane *lane, const BoundGraph *bound, Report *report) {
+    RunningTask task = {lane, *bound, .report = report};
+    task.slice.launch = (Launch){{&task.bound}, lane->gpu, .report = report};
+    Phase phase = run_phases(&task, &report->error);
     if (report->error.code) {
-        Error first_error_stands;
-        complete_report(lane, &launch, phase, &report->error);
-        report->postponed =
-            phase == PHASE_UPLOAD && will_fit_later(lane, host->task, &buffers, &report->error);
-        buffers_free(&buffers, false, lane->copies, &first_error_stands);
+        Error ignored; // the first error is the one to report
+        describe_failure(&task, phase, &report->error);
+        report->postponed = phase == PHASE_UPLOAD && will_fit_later(&task, &report->error);
+        buffers_free(task.buffers, lane->copies, &ignored);
         if (report->postponed) {
             report->error = (Error){0};
             usleep(RETRY_MICROSECONDS);
         }
     }
-    if (launch.prepared)
-        runners[host->task->kind]->finish(&launch);
+    cuda_slice_release(&task.slice);
 }
 
 bool lane_release(const CudaLane *lane, uint64_t job, Error *error) {
-    Buffers buffers = buffers_take(job);
     return CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) &&
-           buffers_free(&buffers, false, lane->copies, error);
+           buffers_free(buffers_unpark(job), lane->copies, error);
 }

@@ -1,5 +1,7 @@
-// One task's way through the GPU. Each lane is a thread with a stream of its own for copies, which
-// overlap the others' kernels. Kernels take turns: see gpu_turns.h.
+// Runs a task on the GPU: compile, upload, compute, download.
+//
+// A lane is a thread with a stream of its own for copies, so its copies overlap the kernels of
+// other lanes. All lanes launch their kernels on the one compute stream (compute_stream.h).
 #pragma once
 
 #include "kernels/gpu.h"
@@ -8,9 +10,11 @@ typedef struct {
     const Gpu *gpu;
     cudaStream_t copies;
     cudaEvent_t upload_started, nearly_uploaded, uploaded;
-    cudaEvent_t started, ended; // the kernels
+    cudaEvent_t started, ended; // recorded before and after the kernels
 } CudaLane;
 
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error);
-void lane_run(const CudaLane *lane, const Work *host, Report *report);
+void lane_run(const CudaLane *lane, const BoundGraph *bound, Report *report);
+
+// Frees the buffers of a job that ended before its last slice.
 bool lane_release(const CudaLane *lane, uint64_t job, Error *error);

@@ -3,24 +3,25 @@
 #include "base/lock.h"
 #include "daemon/worker/serve.h"
 
-typedef struct Pin {
-    TAILQ_ENTRY(Pin) link; // the last used stands first
+// A segment of the arena that is pinned.
+typedef struct PinnedSegment {
+    TAILQ_ENTRY(PinnedSegment) link; // in `pins`, the most recently used first
     size_t offset, size;
     uint64_t serial;
-} Pin;
+} PinnedSegment;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(, Pin) pins = TAILQ_HEAD_INITIALIZER(pins);
+static TAILQ_HEAD(, PinnedSegment) pins = TAILQ_HEAD_INITIALIZER(pins);
 
-static bool unpin(Pin *pin, Error *error) {
-    AUTO_FREE Pin *gone = pin;
+static bool unpin(PinnedSegment *pin, Error *error) {
+    AUTO_FREE PinnedSegment *gone = pin;
     TAILQ_REMOVE(&pins, gone, link);
     return CUDA_OK(cudaHostUnregister(shared_memory() + gone->offset), error);
 }
 
 static bool is_pinned(uint64_t serial) {
     LOCK(&mutex);
-    Pin *pin;
+    PinnedSegment *pin;
     TAILQ_FOREACH (pin, &pins, link) {
         if (pin->serial == serial) {
             TAILQ_REMOVE(&pins, pin, link);
@@ -31,10 +32,11 @@ static bool is_pinned(uint64_t serial) {
     return false;
 }
 
-// A segment in the same place is one that was given back, though the order to forget it is late.
+// A pinned segment that overlaps a new one has been given back, and its ORDER_FORGET is still to
+// come.
 static bool unpin_overlapping(Region region, Error *error) {
     LOCK(&mutex);
-    for (Pin *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
+    for (PinnedSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
         next = TAILQ_NEXT(pin, link);
         if (pin->offset < region.segment_offset + region.segment_size &&
             region.segment_offset < pin->offset + pin->size && !unpin(pin, error))
@@ -43,7 +45,7 @@ static bool unpin_overlapping(Region region, Error *error) {
     return true;
 }
 
-static void remember(Pin *pin) {
+static void remember(PinnedSegment *pin) {
     LOCK(&mutex);
     TAILQ_INSERT_HEAD(&pins, pin, link);
 }
@@ -54,10 +56,10 @@ static bool pin_afresh(Region region, Error *error) {
     LOCK(&pinning);
     if (is_pinned(region.serial))
         return true;
-    AUTO_FREE Pin *pin = malloc(sizeof *pin);
+    AUTO_FREE PinnedSegment *pin = malloc(sizeof *pin);
     if (!pin)
         return fail_no_memory(error);
-    *pin = (Pin){
+    *pin = (PinnedSegment){
         .offset = region.segment_offset, .size = region.segment_size, .serial = region.serial};
     if (!unpin_overlapping(region, error) ||
         !CUDA_OK(cudaHostRegister(shared_memory() + pin->offset, pin->size, cudaHostRegisterMapped),
@@ -73,7 +75,7 @@ bool pin_region(Region region, Error *error) {
 
 bool unpin_segments(const uint64_t serials[MAX_FORGOTTEN], bool *has_unpinned, Error *error) {
     LOCK(&mutex);
-    for (Pin *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
+    for (PinnedSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
         next = TAILQ_NEXT(pin, link);
         bool is_gone = false;
         for (int i = 0; i < MAX_FORGOTTEN; i++)

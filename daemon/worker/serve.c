@@ -8,14 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
 
 typedef struct {
-    const Engine *engine;
+    const WorkerBackend *backend;
     int index;
-} Lane;
+} LaneThread;
 
 static char *arena;
 
@@ -36,34 +37,37 @@ static void *address_of(Region region) {
     return region.size ? arena + region.offset : NULL;
 }
 
-static void send_report(const Engine *engine, Report *report) {
-    if (engine->measure)
-        report->memory = engine->measure();
+static void send_report(const WorkerBackend *backend, Report *report) {
+    if (backend->measure)
+        report->memory = backend->measure();
     if (!message_send(WORKER_SOCKET, report, sizeof *report))
         _exit(EXIT_SUCCESS);
 }
 
-static void run_task(const Lane *lane, const Task *task, Report *report) {
-    Work work = {
-        .task = task, .plan = address_of(task->plan), .scratch = address_of(task->host_scratch)};
-    for (int i = 0; i < MAX_INPUTS; i++)
-        work.inputs[i] = address_of(task->inputs[i]);
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        work.outputs[i] = address_of(task->outputs[i]);
+static void run_task(const LaneThread *lane, const Task *task, Report *report) {
+    const Graph *graph = address_of(task->graph);
     report->task = task->id;
-    lane->engine->run(lane->index, &work, report);
+    AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
+    if (!addresses) {
+        (void)fail_no_memory(&report->error);
+        return;
+    }
+    for (int i = 0; i < graph->buffer_count; i++)
+        addresses[i] = address_of(graph_buffers(graph)[i].region);
+    lane->backend->run(lane->index, &(BoundGraph){task, graph, addresses, addresses}, report);
 }
 
-static bool obey(const Lane *lane, const Order *order, Report *report, Error *error) {
-    const Engine *engine = lane->engine;
+static bool handle_order(const LaneThread *lane, const Order *order, Report *report, Error *error) {
+    const WorkerBackend *backend = lane->backend;
     if (order->type == ORDER_RELEASE)
-        return !engine->release || engine->release(lane->index, order->job, error);
+        return !backend->release || backend->release(lane->index, order->job, error);
     if (order->type == ORDER_FORGET)
-        return !engine->forget || engine->forget(lane->index, order->serials, error);
+        return !backend->forget || backend->forget(lane->index, order->serials, error);
     run_task(lane, &order->task, report);
     return true;
 }
 
+// Polls for a moment before it blocks, since the next order often comes sooner than a thread wakes.
 static bool receive_order(Order *order) {
     for (double until = clock_seconds() + process_alert_seconds(); clock_seconds() < until;)
         if (message_receive(WORKER_SOCKET, order, sizeof *order, false))
@@ -71,25 +75,25 @@ static bool receive_order(Order *order) {
     return message_receive(WORKER_SOCKET, order, sizeof *order, true);
 }
 
-// All lanes read the one socket, and the kernel hands each order to one of them. Other lanes may be
-// at work when the end comes, so no exit handler runs.
+// All lanes read the same socket, and Linux hands each order to one of them. The process ends by
+// _exit, since other lanes may still be using what an exit handler would tear down.
 static void *take_orders(void *data) {
-    const Lane *lane = data;
+    const LaneThread *lane = data;
     Order order;
     Error error;
     while (receive_order(&order)) {
         Report report = {0};
-        if (!obey(lane, &order, &report, &error)) {
+        if (!handle_order(lane, &order, &report, &error)) {
             log_line(LOG_ERR, "%s", error.detail);
             _exit(EXIT_FAILURE);
         }
-        if (order.type == ORDER_RUN || lane->engine->measure)
-            send_report(lane->engine, &report);
+        if (order.type == ORDER_RUN || lane->backend->measure)
+            send_report(lane->backend, &report);
     }
     _exit(EXIT_SUCCESS);
 }
 
-int serve(const Engine *engine, int argc, char **argv) {
+int serve(const WorkerBackend *backend, int argc, char **argv) {
     if (argc != 3 || !process_die_with_parent() || !map_arena() ||
         fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC) < 0) {
         log_line(LOG_ERR, "only kilnd can start this program (%s)",
@@ -98,18 +102,18 @@ int serve(const Engine *engine, int argc, char **argv) {
     }
     Greeting greeting = {0};
     bool is_open =
-        engine->open((Device){(int)strtol(argv[1], NULL, 10), strtoull(argv[2], NULL, 10)},
-                     &greeting, &greeting.error);
-    static Lane lanes[WORKER_TASKS];
-    for (int i = 0; i < engine->threads && is_open; i++) {
+        backend->open((WorkerOptions){(int)strtol(argv[1], NULL, 10), strtoull(argv[2], NULL, 10)},
+                      &greeting, &greeting.error);
+    static LaneThread lanes[WORKER_TASKS];
+    for (int i = 0; i < backend->lanes && is_open; i++) {
         pthread_t thread;
-        lanes[i] = (Lane){engine, i};
+        lanes[i] = (LaneThread){backend, i};
         if (i && pthread_create(&thread, NULL, take_orders, &lanes[i]) != 0)
             is_open = fail(&greeting.error, ERROR_BACKEND_UNAVAILABLE,
                            "The worker cannot start a thread.");
     }
     if (message_send(WORKER_SOCKET, &greeting, sizeof greeting) && is_open) {
-        send_report(engine, &(Report){0});
+        send_report(backend, &(Report){0});
         take_orders(&lanes[0]);
     }
     _exit(EXIT_FAILURE);

@@ -1,31 +1,37 @@
-// What both workers do: greet the front, and then run its orders until it hangs up.
+// A worker is a process that runs tasks for the front: kiln-cpu, or one kiln-cuda for each GPU.
+//
+// This is what both do: greet the front, and then run its orders until it hangs up. A worker
+// decides nothing and keeps only caches, so the front may kill and replace it at any time. It never
+// blocks the front, and answers each task with exactly one report.
 #pragma once
 
-#include "kernels/work.h"
+#include "kernels/call.h"
 
+// A worker's command line.
 typedef struct {
-    int ordinal;
-    size_t memory_limit; // 0 for the default
-} Device;
+    int ordinal;         // of the GPU
+    size_t memory_limit; // of the GPU's pool; 0 for the default
+} WorkerOptions;
 
+// What differs between the CPU's worker and a GPU's.
 typedef struct {
-    int threads; // that take orders at once, each with a lane of its own
+    int lanes; // threads that take orders at once, numbered from 0
 
     // Fills in the greeting. It runs a real kernel, so that `ready` means what it says.
-    bool (*open)(Device device, Greeting *greeting, Error *error);
+    bool (*open)(WorkerOptions options, Greeting *greeting, Error *error);
 
-    // `work` has the host's addresses. A failure goes into the report.
-    void (*run)(int lane, const Work *work, Report *report);
+    // Both of the graph's tables of addresses are the host's. A failure goes into the report.
+    void (*run)(int lane, const BoundGraph *bound, Report *report);
 
-    // Both optional. A failure ends the worker, and the front replaces it.
+    // Optional handlers of ORDER_RELEASE and ORDER_FORGET. A failure ends the worker.
     bool (*release)(int lane, uint64_t job, Error *error);
     bool (*forget)(int lane, const uint64_t *serials, Error *error);
 
     DeviceMemory (*measure)(void); // optional
-} Engine;
+} WorkerBackend;
 
-// The worker's main function. Its two arguments are its Device.
-int serve(const Engine *engine, int argc, char **argv);
+// The worker's main function.
+int serve(const WorkerBackend *backend, int argc, char **argv);
 
 // The start of this process's mapping of the arena.
 char *shared_memory(void);

@@ -1,13 +1,12 @@
+#include "kernels/cuda_ops.h"
 #include "kernels/faults/drill.h"
-#include "kernels/gpu.h"
 
 __global__ void illegal_address_drill(int *nowhere) {
     *nowhere = 1;
 }
 
 static bool launch_drill(Launch *launch, Error *error) {
-    Drill drill;
-    GET_ARGUMENTS(launch->work.task, drill);
+    Drill drill = *(const Drill *)node_attributes(launch->call.node);
     crash_or_hang(drill);
     cudaStream_t stream = launch->gpu->stream;
     if (drill == DRILL_OUT_OF_MEMORY) {
@@ -20,4 +19,4 @@ static bool launch_drill(Launch *launch, Error *error) {
     return check_launch(launch, "illegal_address_drill", error);
 }
 
-const CudaRunner faults_on_cuda = {nullptr, launch_drill, nullptr, false};
+const CudaOp faults_on_cuda = {launch_drill};

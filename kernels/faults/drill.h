@@ -6,7 +6,7 @@
 
 typedef enum { DRILL_ILLEGAL_ADDRESS, DRILL_OUT_OF_MEMORY, DRILL_CRASH, DRILL_HANG } Drill;
 
-// The two that are the same on every back end.
+// Runs the two drills that are the same on every back end, and returns for the others.
 static inline void crash_or_hang(Drill drill) {
     if (drill == DRILL_CRASH)
         abort();

@@ -1,15 +1,9 @@
-// A filter is planned as passes over a stack of images, the same for both back ends.
+// The filter op. A node is one pass of a sliding window over a stack of images, described in the
+// same way for both back ends. Borders, types and rounding are written once, in this folder's
+// headers.
 #pragma once
 
-#include "base/portable.h"
-#ifdef __cplusplus
-extern "C" {
-#endif
-#include "protocol/arrays/dtype.h"
-#include "protocol/ipc/message.h"
-#ifdef __cplusplus
-}
-#endif
+#include "kernels/call.h"
 
 typedef enum {
     BORDER_REFLECT,
@@ -53,13 +47,16 @@ typedef struct {
     int weights;      // where they start; an axis's own are followed by their running sums
 } Axis;
 
-// Where a pass reads or writes: the task's input, a scratch buffer, or output 0, 1, ... Three
-// buffers hold a step's input, its output and what lies between its passes; the last is a summary.
-enum { SCRATCH_BUFFERS = 4 };
-enum { BUFFER_NONE = -2 - SCRATCH_BUFFERS, BUFFER_INPUT, BUFFER_SCRATCH, BUFFER_SUMMARY = -1 };
+// A pass writes one target, or as a gradient any of these four.
+enum { GRADIENT_X, GRADIENT_Y, GRADIENT_MAGNITUDE, GRADIENT_ORIENTATION, PASS_TARGETS };
 
-enum { GRADIENT_X, GRADIENT_Y, GRADIENT_MAGNITUDE, GRADIENT_ORIENTATION }; // its targets
+// A node's inputs. The second weights are in the type that the pass computes in.
+enum { PASS_SOURCE, PASS_EXACT_WEIGHTS, PASS_WEIGHTS, PASS_INPUTS };
 
+// A node's outputs are its targets, and then a GPU's working memory for a long window (strips.h).
+enum { PASS_SUMMARY = PASS_TARGETS, PASS_OUTPUTS };
+
+// A filter node's attributes.
 typedef struct {
     PassKind kind;
     Direction direction;
@@ -71,41 +68,41 @@ typedef struct {
     Axis y, x;
     Border border;
     double fill;
-    int source, targets[MAX_OUTPUTS];
-    size_t pieces[BACKEND_COUNT]; // slices that it takes
 } Pass;
 
-enum { MAX_CHANNELS = 4, MAX_STEPS_OF_A_FILTER = 32, MAX_PASSES = 2 * MAX_STEPS_OF_A_FILTER + 1 };
+enum { MAX_CHANNELS = 4 };
 
-// The task's `plan`. The weights follow it, as doubles and then as floats, and are its input 1.
-typedef struct {
-    int count, weight_count;
-    bool in_one_slice[BACKEND_COUNT];
-    size_t scratch_offsets[SCRATCH_BUFFERS];
-    Pass passes[MAX_PASSES];
-} Pipeline;
-
-PORTABLE const double *weights_in(const Pipeline *pipeline) {
-    return (const double *)(pipeline + 1);
-}
-
-// A pass with the memory that it works on, and its share of the work.
+// A pass with the memory that it works on, and which of its slices is to run.
 typedef struct {
     Pass pass;
     const double *exact_weights;
     const void *weights; // in the type that the pass computes in
     const void *source;
-    void *targets[MAX_OUTPUTS], *summary;
-    size_t piece, pieces;
+    void *targets[PASS_TARGETS], *summary;
+    size_t slice, slices;
 } Stencil;
+
+static inline Stencil stencil_of(const OpCall *call) {
+    Stencil stencil = {*(const Pass *)node_attributes(call->node),
+                       (const double *)call_input(call, PASS_EXACT_WEIGHTS),
+                       call_input(call, PASS_WEIGHTS),
+                       call_input(call, PASS_SOURCE),
+                       {NULL},
+                       call_output(call, PASS_SUMMARY),
+                       call->slice,
+                       call->slices};
+    for (int i = 0; i < PASS_TARGETS; i++)
+        stencil.targets[i] = call_output(call, i);
+    return stencil;
+}
 
 typedef struct {
     size_t first, end;
 } Share;
 
-// This piece's part of `count` tiles.
+// This slice's part of `count` tiles.
 PORTABLE Share share_of(const Stencil *stencil, size_t count) {
-    size_t each = (count + stencil->pieces - 1) / stencil->pieces, first = each * stencil->piece;
+    size_t each = (count + stencil->slices - 1) / stencil->slices, first = each * stencil->slice;
     Share share = {first < count ? first : count, first + each < count ? first + each : count};
     return share;
 }

@@ -112,7 +112,7 @@ GENERIC void copy_alpha(const Stencil *stencil, int64_t pixel, Real *alpha) {
     int64_t y = image * pass->y.inputs + window_start(&pass->y, row % pass->y.outputs);
     int64_t from = y * pass->x.inputs + window_start(&pass->x, pixel % pass->x.outputs);
     load_value(pass->from, stencil->source, (from + 1) * pass->channels - 1, alpha);
-    for (int i = 0; i < MAX_OUTPUTS; i++)
+    for (int i = 0; i < PASS_TARGETS; i++)
         if (stencil->targets[i])
             store_value(pass->to, stencil->targets[i], (pixel + 1) * pass->channels - 1, *alpha);
 }

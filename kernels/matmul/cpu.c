@@ -1,6 +1,7 @@
 #include <cblas.h>
 
 #include "base/cleanup.h"
+#include "kernels/cpu_ops.h"
 #include "kernels/matmul/product.h"
 #include "protocol/arrays/convert.h"
 
@@ -72,8 +73,8 @@ static void multiply_halves(Dtype dtype, const Gemm *g, float *room) {
     narrow(dtype, sums, g);
 }
 
-static bool multiply(void *work, const Product *product, Gemm gemm, Error *error) {
-    (void)work;
+static bool multiply(void *context, const Product *product, Gemm gemm, Error *error) {
+    (void)context;
     size_t size = dtype_size(product->dtype), rows = gemm.rows, columns = gemm.columns;
     AUTO_FREE float *room = NULL;
     if (size == 2 &&
@@ -89,25 +90,27 @@ static bool multiply(void *work, const Product *product, Gemm gemm, Error *error
     return true;
 }
 
-static bool blend_result(void *context, const Product *product, Blend blend, Error *error) {
+static bool fill_result(void *context, const Product *product, ResultFill fill, Error *error) {
     (void)error;
-    const Work *work = context;
+    const OpCall *call = context;
+    const Tensor *c = &node_inputs(call->node)[MATMUL_C];
+    const char *c_values = call_input(call, MATMUL_C);
+    char *result = call_output(call, 0);
     Dtype dtype = product->dtype;
     size_t size = dtype_size(dtype);
-#pragma omp parallel for if (blend.end - blend.first > VALUES_FOR_THREADS)
-    for (size_t i = blend.first; i < blend.end; i++) {
-        char *out = (char *)work->outputs[0] + i * size;
-        double value =
-            blend.of_c == 0
-                ? 0
-                : blend.of_c * dtype_load(dtype, (const char *)work->inputs[2] +
-                                                     spread_index(&product->c, i) * size);
-        dtype_store(dtype, blend.keeps_nan ? value + 0 * dtype_load(dtype, out) : value, out);
+#pragma omp parallel for if (fill.end - fill.first > VALUES_FOR_THREADS)
+    for (size_t i = fill.first; i < fill.end; i++) {
+        char *out = result + i * size;
+        double value = fill.c_scale == 0
+                           ? 0
+                           : fill.c_scale * dtype_load(dtype, c_values + tensor_position(c, i) *
+                                                                             (ptrdiff_t)size);
+        dtype_store(dtype, fill.keeps_nan ? value + 0 * dtype_load(dtype, out) : value, out);
     }
     return true;
 }
 
-bool matmul_on_cpu(const Work *work, Error *error) {
-    return product_run(work, (Multiplier){BACKEND_CPU, multiply, blend_result, (void *)work},
+bool matmul_on_cpu(const OpCall *call, Error *error) {
+    return product_run(call, (MatmulBackend){BACKEND_CPU, multiply, fill_result, (void *)call},
                        error);
 }

@@ -2,37 +2,41 @@
 #include <cuda_fp16.h>
 #include <type_traits>
 
+#include "kernels/cuda_ops.h"
 #include "kernels/matmul/split/split.cuh"
 
 constexpr int THREADS = 256;
 
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
-    matmul_blend(T *result, const T *c, const __grid_constant__ Spread spread, Blend blend) {
+    matmul_blend(T *result, const T *c, const __grid_constant__ Tensor c_view, ResultFill fill) {
     using Real = std::conditional_t<sizeof(T) == 2, float, T>;
-    size_t index = blend.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
-    if (index >= blend.end)
+    size_t index = fill.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
+    if (index >= fill.end)
         return;
-    Real value = blend.of_c == 0 ? 0 : (Real)blend.of_c * (Real)c[spread_index(&spread, index)];
-    result[index] = (T)(blend.keeps_nan ? value + 0 * (Real)result[index] : value);
+    Real value =
+        fill.c_scale == 0 ? 0 : (Real)fill.c_scale * (Real)c[tensor_position(&c_view, index)];
+    result[index] = (T)(fill.keeps_nan ? value + 0 * (Real)result[index] : value);
 }
 
 template <typename T>
-static void launch_blend(const Launch *launch, const Product *product, Blend blend) {
-    matmul_blend<<<divide_up(blend.end - blend.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
-        (T *)launch->work.outputs[0], (const T *)launch->work.inputs[2], product->c, blend);
+static void launch_fill(const Launch *launch, ResultFill fill) {
+    const OpCall *call = &launch->call;
+    matmul_blend<<<divide_up(fill.end - fill.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
+        (T *)call_output(call, 0), (const T *)call_input(call, MATMUL_C),
+        node_inputs(call->node)[MATMUL_C], fill);
 }
 
 static const struct {
     cudaDataType type;
-    void (*blend)(const Launch *, const Product *, Blend);
-} from_float16_on[] = {{CUDA_R_16F, launch_blend<half>},
-                       {CUDA_R_16BF, launch_blend<nv_bfloat16>},
-                       {CUDA_R_32F, launch_blend<float>},
-                       {CUDA_R_64F, launch_blend<double>}};
+    void (*fill)(const Launch *, ResultFill);
+} from_float16_on[] = {{CUDA_R_16F, launch_fill<half>},
+                       {CUDA_R_16BF, launch_fill<nv_bfloat16>},
+                       {CUDA_R_32F, launch_fill<float>},
+                       {CUDA_R_64F, launch_fill<double>}};
 
-static bool blend_result(void *launch, const Product *product, Blend blend, Error *error) {
-    from_float16_on[product->dtype - DTYPE_FLOAT16].blend((Launch *)launch, product, blend);
+static bool fill_result(void *launch, const Product *product, ResultFill fill, Error *error) {
+    from_float16_on[product->dtype - DTYPE_FLOAT16].fill((Launch *)launch, fill);
     return check_launch((Launch *)launch, "matmul_blend", error);
 }
 
@@ -63,7 +67,7 @@ static bool call_cublas(Launch *launch, const Product *p, const Gemm &g, Error *
 
 static bool multiply(void *context, const Product *product, Gemm gemm, Error *error) {
     Launch *launch = (Launch *)context;
-    for (; gemm.count && launch->work.scratch && split_workspace(launch->gpu, product, gemm);
+    for (; gemm.count && launch->workspace && split_workspace(launch->gpu, product, gemm);
          gemm_advance(&gemm, product->dtype)) {
         bool suits;
         if (!split_multiply(launch, gemm, &suits, error))
@@ -75,14 +79,14 @@ static bool multiply(void *context, const Product *product, Gemm gemm, Error *er
 }
 
 static bool launch_product(Launch *launch, Error *error) {
-    return product_run(&launch->work, {BACKEND_CUDA, multiply, blend_result, launch}, error);
+    return product_run(&launch->call, {BACKEND_CUDA, multiply, fill_result, launch}, error);
 }
 
-static size_t workspace_of(const Gpu *gpu, const Work *work) {
-    const Product *product = (const Product *)work->plan;
-    bool is_empty = !product->k || !work->task->outputs[0].size;
+static size_t workspace_of(const Gpu *gpu, const Node *node) {
+    const Product *product = (const Product *)node_attributes(node);
+    bool is_empty = !product->k || !product->result_count;
     return is_empty ? 0
                     : split_workspace(gpu, product, product_largest_gemm(product, BACKEND_CUDA));
 }
 
-const CudaRunner matmul_on_cuda = {nullptr, launch_product, nullptr, true, workspace_of};
+const CudaOp matmul_on_cuda = {launch_product, nullptr, nullptr, workspace_of, true};

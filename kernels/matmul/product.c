@@ -1,45 +1,45 @@
 // Cuts a product into slices, and each slice into calls of BLAS.
 #include "kernels/matmul/product.h"
 
-// In operations on float32.
+// What a slice may cost, and what its parts do, counted in operations on float32.
 static const struct {
     double slice, call, matrix, value;
     double speed_of_16_bits, speed_of_tf32;
     size_t longest_side; // of a tile of 16-bit floats
-} prices[BACKEND_COUNT] = {
+} costs[BACKEND_COUNT] = {
     [BACKEND_CUDA] = {1.2e12, 3e8, 5e4, 40, 8, 4, SIZE_MAX},
     [BACKEND_CPU] = {2e10, 0, 1e5, 100, 1, 1, 2048},
 };
 
-// A slice has one square tile of a matrix, or else so many whole matrices.
+// How a product is cut: a slice has one square tile of a matrix, or else several whole matrices.
 typedef struct {
-    size_t side, across, tiles; // the last two in a matrix
+    size_t side, across, tiles; // a tile's side; tiles in a matrix's row, and in all of it
     size_t matrices;
-} Cutting;
+} Tiling;
 
 static double cost_of_tile(const Product *product, Backend backend, size_t side) {
     double rows = (double)MIN(side, product->m), columns = (double)MIN(side, product->n),
            k = (double)product->k;
-    double speed = dtype_size(product->dtype) == 2        ? prices[backend].speed_of_16_bits
-                   : product->precision == PRECISION_TF32 ? prices[backend].speed_of_tf32
+    double speed = dtype_size(product->dtype) == 2        ? costs[backend].speed_of_16_bits
+                   : product->precision == PRECISION_TF32 ? costs[backend].speed_of_tf32
                                                           : 1;
     return 2 * rows * columns * k / speed +
-           (rows * columns + (rows + columns) * k) * prices[backend].value;
+           (rows * columns + (rows + columns) * k) * costs[backend].value;
 }
 
 // Tiles are as large as a slice allows, since large ones run faster.
-static Cutting cutting_of(const Product *product, Backend backend) {
+static Tiling tiling_of(const Product *product, Backend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
-    side = dtype_size(product->dtype) == 2 ? MIN(side, prices[backend].longest_side) : side;
-    while (side > 1 && cost_of_tile(product, backend, side) > prices[backend].slice)
+    side = dtype_size(product->dtype) == 2 ? MIN(side, costs[backend].longest_side) : side;
+    while (side > 1 && cost_of_tile(product, backend, side) > costs[backend].slice)
         side /= 2;
-    Cutting cutting = {side, divide_up(product->n, side), .matrices = 1};
-    cutting.tiles = divide_up(product->m, side) * cutting.across;
-    double matrix = cost_of_tile(product, backend, side) + prices[backend].matrix +
-                    prices[backend].call / (double)product->stack[0].length;
-    if (cutting.tiles == 1)
-        cutting.matrices = (size_t)fmax(prices[backend].slice / matrix, 1);
-    return cutting;
+    Tiling tiling = {side, divide_up(product->n, side), .matrices = 1};
+    tiling.tiles = divide_up(product->m, side) * tiling.across;
+    double matrix = cost_of_tile(product, backend, side) + costs[backend].matrix +
+                    costs[backend].call / (double)product->stack[0].length;
+    if (tiling.tiles == 1)
+        tiling.matrices = (size_t)fmax(costs[backend].slice / matrix, 1);
+    return tiling;
 }
 
 static size_t matrices_in(const Product *product) {
@@ -50,29 +50,29 @@ static size_t matrices_in(const Product *product) {
 }
 
 static size_t multiplying_slices(const Product *product, Backend backend) {
-    if (!product->k || !shape_count(&product->c.result))
+    if (!product->k || !product->result_count)
         return 1;
-    Cutting cutting = cutting_of(product, backend);
-    return divide_up(matrices_in(product), cutting.matrices) * cutting.tiles;
+    Tiling tiling = tiling_of(product, backend);
+    return divide_up(matrices_in(product), tiling.matrices) * tiling.tiles;
 }
 
-// BLAS would then not read a and b, and so miss a NaN in them.
+// With an alpha of 0 BLAS does not read a and b, and so would miss a NaN in them.
 static bool has_no_alpha(const Product *product) {
     return (product->dtype == DTYPE_FLOAT64 ? product->alpha : (float)product->alpha) == 0;
 }
 
-static size_t values_blended_at_once(Backend backend) {
-    return (size_t)(prices[backend].slice / prices[backend].value / 10);
+static size_t values_filled_at_once(Backend backend) {
+    return (size_t)(costs[backend].slice / costs[backend].value / 10);
 }
 
-static size_t blending_slices(const Product *product, Backend backend) {
-    bool blends = product->beta != 0 || !product->k || has_no_alpha(product);
-    return blends ? divide_up(shape_count(&product->c.result), values_blended_at_once(backend)) : 0;
+static size_t filling_slices(const Product *product, Backend backend) {
+    bool fills = product->beta != 0 || !product->k || has_no_alpha(product);
+    return fills ? divide_up(product->result_count, values_filled_at_once(backend)) : 0;
 }
 
-// Where blending and multiplying meet, they share a slice.
+// Filling and multiplying share one slice, so a small product with `c` is a single task.
 size_t product_slices(const Product *product, Backend backend) {
-    return multiplying_slices(product, backend) + MAX(blending_slices(product, backend), 1) - 1;
+    return multiplying_slices(product, backend) + MAX(filling_slices(product, backend), 1) - 1;
 }
 
 void gemm_advance(Gemm *gemm, Dtype dtype) {
@@ -82,13 +82,13 @@ void gemm_advance(Gemm *gemm, Dtype dtype) {
     gemm->count--;
 }
 
-static Gemm gemm_at(const Product *product, const Work *work, Cutting cutting, size_t matrix,
+// Without a `call` the addresses are NULL.
+static Gemm gemm_at(const Product *product, const OpCall *call, Tiling tiling, size_t matrix,
                     size_t tile) {
     size_t size = dtype_size(product->dtype);
-    size_t row = tile / cutting.across * cutting.side,
-           column = tile % cutting.across * cutting.side;
-    size_t a = row * (product->transpose_a ? 1 : product->k),
-           b = column * (product->transpose_b ? product->k : 1);
+    size_t row = tile / tiling.across * tiling.side, column = tile % tiling.across * tiling.side;
+    size_t a = row * (product->transpose_a ? 1 : product->a_pitch),
+           b = column * (product->transpose_b ? product->b_pitch : 1);
     size_t result = row * product->n + column;
     for (const StackAxis *axis = product->stack; axis < product->stack + product->stack_rank;
          matrix /= axis++->length) {
@@ -96,24 +96,25 @@ static Gemm gemm_at(const Product *product, const Work *work, Cutting cutting, s
         b += matrix % axis->length * axis->b;
         result += matrix % axis->length * axis->result;
     }
-    return (Gemm){.rows = (int)MIN(cutting.side, product->m - row),
-                  .columns = (int)MIN(cutting.side, product->n - column),
+    return (Gemm){.rows = (int)MIN(tiling.side, product->m - row),
+                  .columns = (int)MIN(tiling.side, product->n - column),
                   .k = (int)product->k,
-                  .a_pitch = (int)(product->transpose_a ? product->m : product->k),
-                  .b_pitch = (int)(product->transpose_b ? product->k : product->n),
+                  .a_pitch = (int)product->a_pitch,
+                  .b_pitch = (int)product->b_pitch,
                   .result_pitch = (int)product->n,
                   .transpose_a = product->transpose_a,
                   .transpose_b = product->transpose_b,
                   .step = product->stack[0],
-                  .a = (const char *)work->inputs[0] + a * size,
-                  .b = (const char *)work->inputs[1] + b * size,
-                  .result = (char *)work->outputs[0] + result * size};
+                  .a = call ? (const char *)call_input(call, MATMUL_A) + a * size : NULL,
+                  .b = call ? (const char *)call_input(call, MATMUL_B) + b * size : NULL,
+                  .result = call ? (char *)call_output(call, 0) + result * size : NULL};
 }
 
-// One matrix times many columns is those, as the rows of one matrix, times its transpose.
+// One matrix times a stack of adjacent columns is a single product: the columns, taken as the rows
+// of a matrix, times the first matrix transposed.
 static Gemm join_columns(Gemm g) {
     if (g.count == 1 || g.result_pitch != 1 || g.step.a || g.step.b != (size_t)g.k ||
-        g.step.result != (size_t)g.rows)
+        g.step.result != (size_t)g.rows || !(g.transpose_b || g.b_pitch == 1))
         return g;
     return (Gemm){g.count,
                   g.rows,
@@ -131,53 +132,54 @@ static Gemm join_columns(Gemm g) {
 }
 
 Gemm product_largest_gemm(const Product *product, Backend backend) {
-    Cutting cutting = cutting_of(product, backend);
-    Gemm gemm = gemm_at(product, &(Work){0}, cutting, 0, 0);
-    gemm.count = (int)MIN(cutting.matrices, product->stack[0].length);
+    Tiling tiling = tiling_of(product, backend);
+    Gemm gemm = gemm_at(product, NULL, tiling, 0, 0);
+    gemm.count = (int)MIN(tiling.matrices, product->stack[0].length);
     return join_columns(gemm);
 }
 
-static bool multiply_slice(const Work *work, Multiplier multiplier, size_t slice, double alpha,
+static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slice, double alpha,
                            double beta, Error *error) {
-    const Product *product = work->plan;
-    Cutting cutting = cutting_of(product, multiplier.backend);
-    size_t first = slice / cutting.tiles * cutting.matrices, run = product->stack[0].length;
-    for (size_t end = MIN(first + cutting.matrices, matrices_in(product)); first < end;) {
-        Gemm gemm = gemm_at(product, work, cutting, first, slice % cutting.tiles);
+    const Product *product = node_attributes(call->node);
+    Tiling tiling = tiling_of(product, runner.backend);
+    size_t first = slice / tiling.tiles * tiling.matrices, run = product->stack[0].length;
+    for (size_t end = MIN(first + tiling.matrices, matrices_in(product)); first < end;) {
+        Gemm gemm = gemm_at(product, call, tiling, first, slice % tiling.tiles);
         gemm.alpha = alpha;
         gemm.beta = beta;
         gemm.count = (int)MIN(end - first, run - first % run);
-        if (!multiplier.multiply(multiplier.context, product, join_columns(gemm), error))
+        if (!runner.multiply(runner.context, product, join_columns(gemm), error))
             return false;
         first += (size_t)gemm.count;
     }
     return true;
 }
 
-static bool blend_slice(const Product *product, Multiplier multiplier, size_t slice, Blend blend,
-                        Error *error) {
-    size_t count = values_blended_at_once(multiplier.backend);
-    blend.first = slice * count;
-    blend.end = MIN(blend.first + count, shape_count(&product->c.result));
-    return slice >= blending_slices(product, multiplier.backend) ||
-           multiplier.blend(multiplier.context, product, blend, error);
+static bool fill_slice(const Product *product, MatmulBackend runner, size_t slice, ResultFill fill,
+                       Error *error) {
+    size_t count = values_filled_at_once(runner.backend);
+    fill.first = slice * count;
+    fill.end = MIN(fill.first + count, product->result_count);
+    return slice >= filling_slices(product, runner.backend) ||
+           runner.fill(runner.context, product, fill, error);
 }
 
-// BLAS adds to c in place, so that is spread over the result first. With an alpha of 0 the product
-// comes first, and only to show its NaNs; in 16 bits it is scaled down, lest it overflow.
-bool product_run(const Work *work, Multiplier multiplier, Error *error) {
-    const Product *product = work->plan;
-    size_t slice = work->task->slice, products = multiplying_slices(product, multiplier.backend);
-    if (!work->task->outputs[0].size || !product->k)
-        return blend_slice(product, multiplier, slice, (Blend){product->beta}, error);
+// BLAS adds to the result in place, so the result is first filled with c. With an alpha of 0 the
+// product comes first instead, only to show its NaNs; in 16 bits it is scaled down against
+// overflow.
+bool product_run(const OpCall *call, MatmulBackend runner, Error *error) {
+    const Product *product = node_attributes(call->node);
+    size_t slice = call->slice, products = multiplying_slices(product, runner.backend);
+    if (!product->result_count || !product->k)
+        return fill_slice(product, runner, slice, (ResultFill){product->beta}, error);
     if (has_no_alpha(product))
         return (slice >= products ||
-                multiply_slice(work, multiplier, slice,
-                               dtype_size(product->dtype) == 2 ? 0x1p-100 : 1, 0, error)) &&
-               (slice + 1 < products || blend_slice(product, multiplier, slice + 1 - products,
-                                                    (Blend){product->beta, true}, error));
-    size_t before = product_slices(product, multiplier.backend) - products;
-    return blend_slice(product, multiplier, slice, (Blend){1}, error) &&
+                multiply_slice(call, runner, slice, dtype_size(product->dtype) == 2 ? 0x1p-100 : 1,
+                               0, error)) &&
+               (slice + 1 < products || fill_slice(product, runner, slice + 1 - products,
+                                                   (ResultFill){product->beta, true}, error));
+    size_t before = product_slices(product, runner.backend) - products;
+    return fill_slice(product, runner, slice, (ResultFill){1}, error) &&
            (slice < before ||
-            multiply_slice(work, multiplier, slice - before, product->alpha, product->beta, error));
+            multiply_slice(call, runner, slice - before, product->alpha, product->beta, error));
 }

@@ -1,38 +1,38 @@
-// A product as its tasks describe it: result = alpha * op(a) @ op(b) + beta * c, all row-major,
-// for each matrix of a stack. It is the task's `plan`, and a, b and c are its inputs.
+// The matmul op: result = alpha * a @ b + beta * c, for each matrix of a stack. The front and the
+// workers cut a product into slices by the same code, from its shape alone.
 #pragma once
 
-#include "base/portable.h"
+#include "kernels/call.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#include "kernels/work.h"
-#include "protocol/arrays/array.h"
+enum {
+    MATMUL_A,
+    MATMUL_B,
+    MATMUL_C,
+    MATMUL_INPUTS
+}; // a node's inputs; its one output is the result
 
 typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } Precision;
 
-// An axis of the stack, with the distances in values between its matrices. One of 0 broadcasts.
+// An axis of the stack. Each stride is in values, from one matrix to the next, and 0 broadcasts.
 typedef struct {
     size_t length, a, b, result;
 } StackAxis;
 
-// How `c` is spread over the result. An axis along which it is repeated has a stride of 0.
-typedef struct {
-    Shape result;
-    size_t strides[MAX_RANK];
-} Spread;
-
+// A matmul node's attributes, in the terms of row-major BLAS.
 typedef struct {
     Dtype dtype;
     Precision precision; // strict for all but float32
     bool transpose_a, transpose_b;
     size_t m, n, k;
-    double alpha, beta; // the second is 0 without `c`
-    Spread c;
+    size_t a_pitch, b_pitch;   // values from one stored row to the next
+    size_t result_count;       // of values
+    double alpha, beta;        // beta is 0 without `c`
     int stack_rank;            // 1 or more
-    StackAxis stack[MAX_RANK]; // the longest stands first
+    StackAxis stack[MAX_RANK]; // the longest axis stands first
 } Product;
 
 // One call of BLAS: `count` matrices, or a tile of one.
@@ -46,22 +46,23 @@ typedef struct {
     char *result;
 } Gemm;
 
-// Sets a range of the result's values, each to `of_c` times its value of c; plus 0 times itself, if
-// it `keeps_nan`.
+// The part of a product that BLAS does not do: each of a range of the result's values is set to
+// `c_scale` times its value of c. With `keeps_nan`, a value that was not finite becomes NaN.
 typedef struct {
-    double of_c;
+    double c_scale;
     bool keeps_nan;
     size_t first, end;
-} Blend;
+} ResultFill;
 
+// What a back end provides to run a product.
 typedef struct {
     Backend backend;
     bool (*multiply)(void *context, const Product *product, Gemm gemm, Error *error);
-    bool (*blend)(void *context, const Product *product, Blend blend, Error *error);
+    bool (*fill)(void *context, const Product *product, ResultFill fill, Error *error);
     void *context;
-} Multiplier;
+} MatmulBackend;
 
-// The largest call, with no addresses.
+// The largest call of BLAS that the product makes, with no addresses.
 Gemm product_largest_gemm(const Product *product, Backend backend);
 
 // Moves on to the call's next matrix.
@@ -69,18 +70,8 @@ void gemm_advance(Gemm *gemm, Dtype dtype);
 
 size_t product_slices(const Product *product, Backend backend);
 
-// Runs the task's slice of its product.
-bool product_run(const Work *work, Multiplier multiplier, Error *error);
-
-// Where the value of c lies that belongs to this value of the result.
-PORTABLE size_t spread_index(const Spread *spread, size_t index) {
-    size_t offset = 0;
-    for (int axis = spread->result.rank - 1; axis > 0; axis--) {
-        offset += index % spread->result.axes[axis] * spread->strides[axis];
-        index /= spread->result.axes[axis];
-    }
-    return offset + index * spread->strides[0];
-}
+// Runs one slice of a matmul node.
+bool product_run(const OpCall *call, MatmulBackend runner, Error *error);
 
 #ifdef __cplusplus
 }

@@ -7,8 +7,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/size.h"
+#include "kernels/cpu_ops.h"
+#include "kernels/montecarlo/node.h"
 #include "kernels/montecarlo/samplers/sobol.h"
-#include "kernels/work.h"
 
 // What one thread works with.
 typedef struct {
@@ -151,20 +152,19 @@ static void merge_rows(Moments *rows, size_t count, size_t columns) {
                     rows[left * columns + column], rows[(left + width) * columns + column]);
 }
 
-bool montecarlo_on_cpu(const Work *work, Error *error) {
-    const Program *program = work->plan;
-    Slice slice;
-    GET_ARGUMENTS(work->task, slice);
-    Tally *tally = memset(work->outputs[0], 0, tally_bytes(&slice));
+bool montecarlo_on_cpu(const OpCall *call, Error *error) {
+    const Program *program = call_input(call, SAMPLING_PROGRAM);
+    Slice slice = *(const Slice *)node_attributes(call->node);
+    Tally *tally = memset(call_output(call, SAMPLING_TALLY), 0, tally_bytes(&slice));
     Thread common = {.points = {.slice = &slice,
                                 .single = program->single,
-                                .proposal = work->inputs[1],
+                                .proposal = call_input(call, SAMPLING_PROPOSAL),
                                 .sobol = slice.method == METHOD_SOBOL ? sobol_table() : NULL},
-                     .records = work->outputs[1]};
+                     .records = call_output(call, SAMPLING_RECORDS)};
     CLEANUP(destroy_layout) Layout *layout = layout_create(program);
     AUTO_FREE Moments *rows = calloc(blocks_of(&slice), columns_of(&slice) * sizeof(Moments));
     if (!layout || !rows || (slice.method == METHOD_SOBOL && !common.points.sobol) ||
-        !run_blocks(layout, &common, clock_seconds() + seconds_allowed(work->task), rows, tally))
+        !run_blocks(layout, &common, clock_seconds() + call_seconds_allowed(call), rows, tally))
         return fail_no_memory(error);
     merge_rows(rows, blocks_of(&slice), columns_of(&slice));
     memcpy(tally + 1, rows, columns_of(&slice) * sizeof(Moments));

@@ -1,18 +1,32 @@
 // A slice of Monte Carlo on the GPU: the formula's kernel, and then the merge of its blocks.
 #include "base/size.h"
 #include "formula/cuda_source.h"
+#include "kernels/compiler/kernel_cache.h"
+#include "kernels/cuda_ops.h"
 #include "kernels/montecarlo/arguments.h"
-#include "kernels/montecarlo/kernel_cache.h"
+#include "kernels/montecarlo/node.h"
 #include "kernels/montecarlo/reducers/merge.h"
 #include "kernels/montecarlo/samplers/sobol.h"
+#include "kernels/montecarlo/source.h"
 
 _Static_assert(ARGUMENT_ROOM == NEAR_ARGUMENTS, "the generated code reads so many");
 
+static char *generate_source(const void *program, int method) {
+    return kernel_source(program, (Method)method);
+}
+
+static CachedKernel *acquire_kernel(const Launch *launch, Method method, Error *error) {
+    const Program *program = call_host_input(&launch->call, SAMPLING_PROGRAM);
+    return kernel_acquire(
+        launch, (KernelRecipe){KERNEL_NAME, (int)method, program, generate_source}, error);
+}
+
+// Starts to compile the kernels that the job's later runs will need.
 static bool compile_ahead(const Launch *launch, const Slice *slice, Error *error) {
     for (Method method = 0; method < METHOD_AUTO; method++) {
         if (!(slice->later_methods >> method & 1))
             continue;
-        Kernel *kernel = kernel_acquire(launch, launch->work.plan, method, error);
+        CachedKernel *kernel = acquire_kernel(launch, method, error);
         if (!kernel)
             return false;
         kernel_release(kernel);
@@ -21,22 +35,21 @@ static bool compile_ahead(const Launch *launch, const Slice *slice, Error *error
 }
 
 static bool prepare(Launch *launch, Error *error) {
-    Slice slice;
-    GET_ARGUMENTS(launch->work.task, slice);
+    const Slice *slice = node_attributes(launch->call.node);
     cudaKernel_t function;
-    launch->prepared = kernel_acquire(launch, launch->work.plan, slice.method, error);
-    if (!launch->prepared || !compile_ahead(launch, &slice, error) ||
+    launch->prepared = acquire_kernel(launch, slice->method, error);
+    if (!launch->prepared || !compile_ahead(launch, slice, error) ||
         !kernel_await(launch->prepared, launch->report, &function, error))
         return false;
-    launch->report->postponed = !function;
+    launch->report->postponed |= !function;
     return true;
 }
 
-static void finish(Launch *launch) {
-    kernel_release(launch->prepared);
+static void release(void *kernel) {
+    kernel_release(kernel);
 }
 
-// The table is uploaded once, by the lane whose turn it is.
+// The table is uploaded once. It needs no lock, since only one thread at a time launches kernels.
 static bool find_sobol_table(const Gpu *gpu, const SobolDimension **table, Error *error) {
     static void *uploaded;
     size_t bytes = SOBOL_DIMENSIONS * sizeof(SobolDimension);
@@ -61,17 +74,18 @@ static void pass_arguments(const Program *program, Arguments *arguments) {
 }
 
 static bool launch_slice(Launch *launch, Error *error) {
-    const Work *work = &launch->work;
+    const OpCall *call = &launch->call;
+    const Slice *slice = node_attributes(call->node);
     cudaStream_t stream = launch->gpu->stream;
-    Tally *tally = work->outputs[0];
-    Arguments arguments = {.time_limit = (uint64_t)(seconds_allowed(work->task) * 1e9),
-                           .table = work->inputs[0],
-                           .proposal = work->inputs[1],
+    Tally *tally = call_output(call, SAMPLING_TALLY);
+    Arguments arguments = {.slice = *slice,
+                           .time_limit = (uint64_t)(call_seconds_allowed(call) * 1e9),
+                           .table = call_input(call, SAMPLING_TABLE),
+                           .proposal = call_input(call, SAMPLING_PROPOSAL),
                            .tally = tally,
-                           .blocks = work->scratch,
-                           .records = work->outputs[1]};
-    const Slice *slice = GET_ARGUMENTS(work->task, arguments.slice);
-    pass_arguments(work->plan, &arguments);
+                           .blocks = call_output(call, SAMPLING_BLOCKS),
+                           .records = call_output(call, SAMPLING_RECORDS)};
+    pass_arguments(call_host_input(call, SAMPLING_PROGRAM), &arguments);
     if (slice->method == METHOD_SOBOL && !find_sobol_table(launch->gpu, &arguments.sobol, error))
         return false;
     dim3 grid = {(unsigned)blocks_of(slice) * slice->replicas, 1, 1}, block = {BLOCK_THREADS, 1, 1};
@@ -88,9 +102,8 @@ static bool launch_slice(Launch *launch, Error *error) {
         launch_merge(launch, arguments.blocks, blocks_of(slice), columns_of(slice),
                      (Moments *)(tally + 1), error);
     if (launched)
-        launch->kernel = KERNEL_NAME; // the one to suspect of a later fault
+        launch->kernel = KERNEL_NAME; // a later fault is the formula's, rather than the merge's
     return launched;
 }
 
-const CudaRunner montecarlo_on_cuda = {
-    .prepare = prepare, .launch = launch_slice, .finish = finish};
+const CudaOp montecarlo_on_cuda = {.prepare = prepare, .launch = launch_slice, .release = release};

@@ -7,8 +7,8 @@
 // Where a worker finds its ends of the socket and the arena.
 enum { WORKER_SOCKET = 3, WORKER_ARENA = 4 };
 
-enum { WORKER_TASKS = 4 }; // that a worker may hold at once
-enum { MAX_INPUTS = 3, MAX_OUTPUTS = 4, MAX_FORGOTTEN = 64 };
+enum { WORKER_TASKS = 4 };   // that a worker may hold at once
+enum { MAX_FORGOTTEN = 64 }; // serials in one message
 
 typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU, BACKEND_COUNT } Backend;
 
@@ -25,20 +25,14 @@ typedef enum {
 extern const char *const backend_names[BACKEND_COUNT + 1]; // ends in NULL
 extern const char *const phase_names[PHASE_COUNT];
 
-// One slice of a job: a few milliseconds of work where that is possible.
+// An order to run one slice of a graph: a few milliseconds of work, where that is possible.
 typedef struct {
     uint64_t id, job;
-    int kind;
-    bool first, last;  // buffers live on the device from the first slice to the last
+    Region graph; // holds a Graph (graph/graph.h)
+    size_t slice;
+    bool first, last;  // the graph's buffers stay on the device from its first slice to its last
     double deadline;   // of the job, by clock_seconds
     double time_limit; // seconds after which a slice of unknown cost must give up
-    size_t slice;      // which part of the plan
-    size_t scratch;    // bytes of working memory on a GPU
-    Region plan;       // read by the worker's own code, never uploaded
-    Region inputs[MAX_INPUTS];
-    Region outputs[MAX_OUTPUTS];
-    Region host_scratch;    // working memory on the CPU
-    uint64_t arguments[12]; // the kind's own
 } Task;
 
 typedef enum {

@@ -7,7 +7,7 @@
 #include "daemon/front/settings/options.h"
 #include "daemon/helper/codec/image.h"
 #include "formula/formula.h"
-#include "kernels/job.h"
+#include "jobs/kind.h"
 #include "protocol/api/body.h"
 #include "protocol/formats/json_chunks.h"
 
@@ -90,10 +90,10 @@ static bool read_fields(Text input, Lease *lease, Error *error) {
             return false;
     }
     Text type = text_of(text_starts_with(input, "--b") ? "multipart/form-data; boundary=b" : "");
-    Plan plan = {lease, BACKEND_CPU, &json_format};
+    CLEANUP(plan_release) Plan plan = {lease, BACKEND_CPU, &json_format};
     return body_read(&fields, type, input, kind->main_field, error) &&
            fields_check_required(&fields, error) && kind->plan(&plan, &fields, error) &&
-           plan_make_copies(&plan, error);
+           plan_finish(&plan, error) && plan_make_copies(&plan, error);
 }
 
 static bool read_formula(Text source, Error *error) {

@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "formula/formula.h"
-#include "kernels/montecarlo/answer.h"
+#include "jobs/montecarlo/answer.h"
 #include "kernels/montecarlo/source.h"
 
 int main(void) {

@@ -4,8 +4,9 @@
 #include <stdarg.h>
 
 #include "base/cleanup.h"
+#include "kernels/cpu_ops.h"
 #ifdef HAS_CUDA
-#include "kernels/gpu.h"
+#include "kernels/cuda_ops.h"
 #endif
 
 // As a float it is NaN, so an output that was left unwritten or made from a guard shows.
@@ -15,16 +16,11 @@ typedef struct {
     void *(*allocate)(size_t size);
     void (*copy)(void *to, const void *from, size_t size);
     void (*release)(void *memory);
-    bool (*run)(const Work *work, Error *error);
+    bool (*run)(const BoundGraph *bound, Error *error);
 } Device;
 
 static void copy_on_host(void *to, const void *from, size_t size) {
     memcpy(to, from, size);
-}
-
-static bool run_on_host(const Work *work, Error *error) {
-#define CPU_RUNNER(name) name##_on_cpu,
-    return (CpuRunner *[]){JOB_KINDS(CPU_RUNNER)}[work->task->kind](work, error);
 }
 
 #ifdef HAS_CUDA
@@ -42,18 +38,17 @@ static void release_on_gpu(void *memory) {
     ck_assert(!cudaFree(memory));
 }
 
-static bool run_on_gpu(const Work *work, Error *error) {
-#define CUDA_RUNNER(name) &name##_on_cuda,
+static bool run_on_gpu(const BoundGraph *bound, Error *error) {
     static Gpu gpu;
-    Launch launch = {.work = *work, .gpu = &gpu};
-    return (const CudaRunner *[]){JOB_KINDS(CUDA_RUNNER)}[work->task->kind]->launch(&launch,
-                                                                                    error) &&
-           CUDA_OK(cudaDeviceSynchronize(), error);
+    if (!gpu.cublas && graph_first_node(bound->graph)->op == OP_ID_matmul)
+        ck_assert(!cublasCreate(&gpu.cublas));
+    CudaSlice slice = {{{bound}, &gpu}};
+    return cuda_slice_launch(&slice, error) && CUDA_OK(cudaDeviceSynchronize(), error);
 }
 #endif
 
 static const Device devices[BACKEND_COUNT] = {
-    [BACKEND_CPU] = {malloc, copy_on_host, free, run_on_host},
+    [BACKEND_CPU] = {malloc, copy_on_host, free, cpu_run_slice},
 #ifdef HAS_CUDA
     [BACKEND_CUDA] = {allocate_on_gpu, copy_on_gpu, release_on_gpu, run_on_gpu},
 #endif
@@ -70,14 +65,13 @@ void rig_open(Rig *rig, const JobKind *kind, Backend backend) {
     ck_assert(rig->arena);
     rig->lease.arena = rig->arena;
     rig->plan = (Plan){.lease = &rig->lease, .backend = backend, .format = &json_format};
-    while (job_kinds[rig->plan.task.kind] != kind)
-        rig->plan.task.kind++;
     fields_start(&rig->fields, &rig->lease);
-    for (size_t i = 0; kind->fields[i]; i++)
+    for (size_t i = 0; kind && kind->fields[i]; i++)
         fields_describe(&rig->fields, kind->fields[i]);
 }
 
 void rig_close(Rig *rig) {
+    plan_release(&rig->plan);
     fields_release(&rig->fields);
     lease_release(&rig->lease);
     arena_destroy(rig->arena);
@@ -104,7 +98,8 @@ Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape) {
 
 static char *on_host(const Rig *rig, Region region) {
     const Array *any = &rig->plan.outputs[0].array;
-    return (char *)any->data - rig->plan.task.outputs[0].offset + region.offset;
+    char *base = (char *)any->data - lease_region(&rig->lease, any->data, 1).offset;
+    return region.size ? base + region.offset : NULL;
 }
 
 // `values` may be NULL.
@@ -131,32 +126,39 @@ static void check_and_release(const Device *device, const void *buffer, size_t s
     device->release((char *)buffer - GUARD_BYTES);
 }
 
+static void run_slices(Plan *plan, const Device *device, BoundGraph bound) {
+    Task task = plan->task;
+    Error error = {0};
+    bound.task = &task;
+    while (!sliced_driver.is_finished(plan) && sliced_driver.next(plan, &task))
+        ck_assert_msg(device->run(&bound, &error) &&
+                          sliced_driver.absorb(plan, &task, NULL, &error),
+                      "%s", error.detail);
+}
+
+// Each temporary gets memory of its own, so that it has guard bytes too.
 void rig_run(Rig *rig) {
     Plan *plan = &rig->plan;
     const Device *device = &devices[plan->backend];
     Error error = {0};
-    ck_assert_msg(rig->kind->plan(plan, &rig->fields, &error) && plan_make_copies(plan, &error),
+    ck_assert_msg((!rig->kind || rig->kind->plan(plan, &rig->fields, &error)) &&
+                      plan_finish(plan, &error) && plan_make_copies(plan, &error),
                   "%s", error.detail);
+    Graph *graph = (Graph *)on_host(rig, plan->task.graph);
     if (rig->adjust)
-        rig->adjust(plan, on_host(rig, plan->task.plan));
-    Task task = plan->task;
-    Work work = {&task, on_host(rig, task.plan),
-                 .scratch = guarded_copy(device, NULL, task.scratch)};
-    for (int i = 0; i < MAX_INPUTS; i++)
-        work.inputs[i] = guarded_copy(device, on_host(rig, task.inputs[i]), task.inputs[i].size);
-    for (int i = 0; i < MAX_OUTPUTS; i++)
-        work.outputs[i] = guarded_copy(device, NULL, task.outputs[i].size);
-
-    const Driver *driver = rig->kind->driver;
-    while (!driver->is_finished(plan) && driver->next(plan, &task))
-        ck_assert_msg(device->run(&work, &error) && driver->absorb(plan, &task, NULL, &error), "%s",
-                      error.detail);
-
-    for (size_t i = 0; i < plan->output_count; i++) {
-        device->copy(plan->outputs[i].array.data, work.outputs[i], task.outputs[i].size);
-        check_and_release(device, work.outputs[i], task.outputs[i].size);
+        rig->adjust(plan, graph);
+    const GraphBuffer *buffers = graph_buffers(graph);
+    AUTO_FREE void **host = calloc((size_t)graph->buffer_count, sizeof *host);
+    AUTO_FREE void **guarded = calloc((size_t)graph->buffer_count, sizeof *guarded);
+    for (int i = 0; i < graph->buffer_count; i++) {
+        host[i] = on_host(rig, buffers[i].region);
+        guarded[i] =
+            guarded_copy(device, buffers[i].role == ROLE_INPUT ? host[i] : NULL, buffers[i].size);
     }
-    for (int i = 0; i < MAX_INPUTS; i++)
-        check_and_release(device, work.inputs[i], task.inputs[i].size);
-    check_and_release(device, work.scratch, task.scratch);
+    run_slices(plan, device, (BoundGraph){NULL, graph, host, guarded});
+    for (int i = 0; i < graph->buffer_count; i++) {
+        if (buffers[i].role == ROLE_OUTPUT)
+            device->copy(host[i], guarded[i], buffers[i].size);
+        check_and_release(device, guarded[i], buffers[i].size);
+    }
 }

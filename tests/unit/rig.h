@@ -1,8 +1,7 @@
 // Plans a job and runs it on a back end within this process, with guard bytes around every buffer.
 #pragma once
 
-#include "kernels/job.h"
-#include "kernels/work.h"
+#include "jobs/kind.h"
 
 typedef struct {
     Arena *arena;
@@ -10,12 +9,13 @@ typedef struct {
     Fields fields;
     Plan plan;
     const JobKind *kind;
-    void (*adjust)(Plan *plan, void *shared); // optional; between planning and running
+    void (*adjust)(Plan *plan, Graph *graph); // optional; called between planning and running
 } Rig;
 
 // Whether the back end can run here.
 bool rig_has(Backend backend);
 
+// With no `kind`, the test builds the plan's graph itself.
 void rig_open(Rig *rig, const JobKind *kind, Backend backend);
 void rig_close(Rig *rig);
 

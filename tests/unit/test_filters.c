@@ -146,13 +146,13 @@ static void check_output(const Trial *trial, size_t index) {
                      trial->stride[1], shape_text(&at).text, got, expected.value);
 }
 
-static void cut_into_many_slices(Plan *plan, void *shared) {
-    Pipeline *pipeline = shared;
-    pipeline->in_one_slice[plan->backend] = false;
-    plan->slices[plan->backend] = 0;
-    for (int i = 0; i < pipeline->count; i++)
-        plan->slices[plan->backend] += pipeline->passes[i].pieces[plan->backend] =
-            2 + (size_t)lrand48() % 6;
+static void cut_into_many_slices(Plan *plan, Graph *graph) {
+    size_t *total = &plan->graph.slices[plan->backend];
+    *total = 0;
+    FOR_EACH_NODE (node, graph) {
+        ((Node *)node)->slices[plan->backend] = (SliceRange){*total, 2 + (size_t)lrand48() % 6};
+        *total += node->slices[plan->backend].count;
+    }
 }
 
 static void run_trial(Case window, Backend backend) {

@@ -2,7 +2,7 @@
 
 #include "base/size.h"
 #include "formula/philox.h"
-#include "kernels/montecarlo/run.h"
+#include "jobs/montecarlo/run.h"
 #include "tests/unit/suites.h"
 
 // What a worker makes of `count` blocks, a power of two, with Moments made from their places.

@@ -50,7 +50,7 @@ static json_t *stored_outputs(const Job *job) {
 
 // Returns the answer's JSON without the values of any arrays, or NULL if memory is short.
 static json_t *facts_of(const Job *job) {
-    const Driver *driver = job->kind->driver;
+    const JobDriver *driver = job->kind->driver;
     json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
     bool is_complete = json_put(facts, "job", json_string(job->name)) &&
                        json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&

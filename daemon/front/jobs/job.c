@@ -20,8 +20,7 @@ Job *job_create(const JobKind *kind, Caller *caller, ArrayStore *store, Lease *b
     job->arrays = (Namespace){store, caller->name};
     job->lease = *body_lease;
     *body_lease = (Lease){job->lease.arena};
-    job->plan =
-        (Plan){.lease = &job->lease, .task = {.job = job->id, .kind = job_kind_index(kind)}};
+    job->plan = (Plan){.lease = &job->lease, .task = {.job = job->id}};
     job->statistics.received_at = clock_seconds();
     return take_pointer(&job);
 }
@@ -36,6 +35,7 @@ void job_release(Job *job) {
         return;
     if (job->kind->driver->release)
         job->kind->driver->release(&job->plan);
+    plan_release(&job->plan);
     lease_release(&job->lease);
     answer_release(&job->answer);
     free(job->reservations);

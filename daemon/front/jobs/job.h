@@ -24,7 +24,7 @@
 #include "daemon/front/jobs/answer.h"
 #include "daemon/front/jobs/store.h"
 #include "daemon/front/settings/tokens.h"
-#include "kernels/job.h"
+#include "jobs/kind.h"
 
 typedef enum {
     JOB_PREPARING,  // the request is being parsed, checked and planned

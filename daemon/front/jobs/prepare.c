@@ -51,8 +51,6 @@ static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
         if (!store_reserve(job->arrays, text_of(name), output->array, &job->lease,
                            &job->reservations[i], error))
             return error_blame(error, "store");
-        plan->task.outputs[i] =
-            lease_region(&job->lease, output->array.data, array_bytes(&output->array));
     }
     return true;
 }
@@ -72,7 +70,8 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
     job->answer.format = job->plan.format;
     return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
            (store && store->given ? reserve_stored_outputs(job, store->text, error)
-                                  : reserve_answer(job, error));
+                                  : reserve_answer(job, error)) &&
+           plan_finish(&job->plan, error);
 }
 
 bool job_prepare(Job *job, const Request *request, Error *error) {

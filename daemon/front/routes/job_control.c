@@ -15,7 +15,7 @@ static const char *const public_states[JOB_STATE_COUNT] = {
 
 // The progress that a client sees never falls, even if a worker's death makes the job start over.
 json_t *job_status(Job *job) {
-    const Driver *driver = job->kind->driver;
+    const JobDriver *driver = job->kind->driver;
     bool is_running = job->state == JOB_RUNNING;
     if (is_running)
         job->progress = fmax(job->progress, driver->progress(&job->plan));

@@ -118,7 +118,7 @@ static void add_task_seconds(JobStatistics *statistics, const Report *report) {
 // deadline is checked first, because a worker may have abandoned a task that ran past the deadline.
 static void absorb_in_order(RunQueue *queue, ScheduledJob *scheduled) {
     Job *job = scheduled->job;
-    const Driver *driver = job->kind->driver;
+    const JobDriver *driver = job->kind->driver;
     if (queue_end_if_overdue(queue, scheduled))
         return;
     for (PendingTask *first; (first = TAILQ_FIRST(&scheduled->tasks)) && first->is_done;) {

@@ -57,7 +57,7 @@ void queue_end_job(RunQueue *queue, ScheduledJob *scheduled, const Error *error)
 
 bool queue_end_if_overdue(RunQueue *queue, ScheduledJob *scheduled) {
     const Job *job = scheduled->job;
-    const Driver *driver = job->kind->driver;
+    const JobDriver *driver = job->kind->driver;
     if (clock_seconds() < job->statistics.received_at + job->timeout)
         return false;
     bool has_started = job->state == JOB_RUNNING;

@@ -15,7 +15,7 @@ static void start_over(ScheduledJob *scheduled) {
 // Takes the job's tasks back from a dead worker. Returns true if one of the tasks was a suspect
 // already, which means that two workers have now died while holding that task.
 static bool take_back_tasks(ScheduledJob *scheduled, Worker *worker) {
-    const Driver *driver = scheduled->job->kind->driver;
+    const JobDriver *driver = scheduled->job->kind->driver;
     bool is_at_fault = false, used_the_worker = scheduled->bound_worker == worker;
     PendingTask *pending;
     TAILQ_FOREACH (pending, &scheduled->tasks, link) {

@@ -97,7 +97,7 @@ static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
         out[GRADIENT_MAGNITUDE][i] = magnitude_of(gx[i], gy[i]);
     for (int64_t i = 0; stencil->targets[GRADIENT_ORIENTATION] && i < window.count; i++)
         out[GRADIENT_ORIENTATION][i] = orientation_of(&stencil->pass, gx[i], gy[i]);
-    for (int i = 0; i < MAX_OUTPUTS; i++)
+    for (int i = 0; i < PASS_TARGETS; i++)
         if (stencil->targets[i])
             store_row(&ring->tile, i, y, out[i]);
 }

@@ -37,8 +37,8 @@ static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
     const Pass *pass = &stencil->pass;
     size = (TileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};
     size_t threads = (size_t)omp_get_max_threads();
-    size_t wanted = stencil->pieces > 1
-                        ? stencil->pieces * 2 * threads
+    size_t wanted = stencil->slices > 1
+                        ? stencil->slices * 2 * threads
                         : MIN(output_pixels(pass) / VALUES_FOR_A_THREAD, 2 * threads);
     while (count_tiles(pass, size) < wanted && (size.width > MIN_TILE_WIDTH || size.height > 1)) {
         bool is_wide = size.width * pass->y.size > size.height * pass->x.size;

@@ -1,6 +1,6 @@
+#include "kernels/cuda_ops.h"
 #include "kernels/filter/cuda/column.cuh"
 #include "kernels/filter/cuda/kernels.cuh"
-#include "kernels/filter/slices.h"
 
 __global__ void __launch_bounds__(THREADS)
     filter_alpha(const __grid_constant__ Stencil stencil, Share share) {
@@ -18,7 +18,8 @@ static bool launch_alpha(Launch *launch, const Stencil &stencil, Error *error) {
     return check_launch(launch, "filter_alpha", error);
 }
 
-static bool launch_pass(Launch *launch, const Stencil &stencil, Error *error) {
+static bool launch_pass(Launch *launch, Error *error) {
+    Stencil stencil = stencil_of(&launch->call);
     const Pass &pass = stencil.pass;
     if (pass.kind == PASS_ALPHA)
         return launch_alpha(launch, stencil, error);
@@ -29,14 +30,4 @@ static bool launch_pass(Launch *launch, const Stencil &stencil, Error *error) {
     return launch_correlation(launch, stencil, error);
 }
 
-static bool launch_passes(Launch *launch, Error *error) {
-    for (int index = 0; index < ((const Pipeline *)launch->work.plan)->count; index++) {
-        Stencil stencil;
-        if (stencil_for(&launch->work, BACKEND_CUDA, index, &stencil) &&
-            !launch_pass(launch, stencil, error))
-            return false;
-    }
-    return true;
-}
-
-const CudaRunner filter_on_cuda = {nullptr, launch_passes, nullptr, false};
+const CudaOp filter_on_cuda = {launch_pass};

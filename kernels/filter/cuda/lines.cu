@@ -170,7 +170,7 @@ static bool launch_sweep(Launch *launch, const Stencil &stencil, int64_t summary
     if (summary_height)
         summary = {totals, totals + pass.images * summary_height * pass.x.inputs * pass.channels,
                    summary_height, pass.y.size / ROWS<Real> - 1};
-    if (summary_height && stencil.piece == 0 &&
+    if (summary_height && stencil.slice == 0 &&
         !launch_summary<KIND>(launch, stencil, summary, error))
         return false;
     launch_slice(filter_sweep<Real, KIND>, launch->gpu->stream, stencil, line_layout_of<Real>(pass),

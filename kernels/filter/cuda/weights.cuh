@@ -46,7 +46,8 @@ struct Weights<float> {
 
     Weights(const Launch *launch, const Stencil &stencil) {
         const Pass &pass = stencil.pass;
-        Weights<double> exact(stencil, weights_in((const Pipeline *)launch->work.plan));
+        Weights<double> exact(stencil,
+                              (const double *)call_host_input(&launch->call, PASS_EXACT_WEIGHTS));
         bool is_separable = pass.kind == PASS_SEPARABLE;
         pitch = ((is_separable ? LARGEST_BAND : pass.y.size) + 1) / 2;
         for (int x = 0; x < (is_separable ? 2 : pass.x.size); x++)

@@ -123,8 +123,8 @@ bool split_multiply(Launch *launch, const Gemm &gemm, bool *suits, Error *error)
         operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
         operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};
     ScratchLayout layout(operands);
-    layout.assign((char *)launch->work.scratch, operands);
-    return CUDA_OK(cudaMemsetAsync(launch->work.scratch, 0, layout.head_bytes, launch->gpu->stream),
+    layout.assign((char *)launch->workspace, operands);
+    return CUDA_OK(cudaMemsetAsync(launch->workspace, 0, layout.head_bytes, launch->gpu->stream),
                    error) &&
            split_and_multiply(launch, operands, gemm, suits, error);
 }

@@ -1,0 +1,121 @@
+#include "daemon/worker/array_cache.h"
+
+#include <search.h>
+
+#include "base/lock.h"
+#include "daemon/worker/pins.h"
+
+struct CachedArray {
+    uint64_t contents; // first, so that it can serve as a key
+    void *values;
+    cudaEvent_t uploaded;
+    int users;
+    bool is_published;             // in `published`
+    TAILQ_ENTRY(CachedArray) link; // in `unused`, while it is published and has no users
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static void *published;                                                   // a tree for tsearch
+static TAILQ_HEAD(, CachedArray) unused = TAILQ_HEAD_INITIALIZER(unused); // the oldest first
+
+static int compare(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static CachedArray *find(uint64_t contents) {
+    CachedArray **found = tfind(&contents, &published, compare);
+    return found ? *found : NULL;
+}
+
+static bool destroy(CachedArray *array, cudaStream_t stream, Error *error) {
+    AUTO_FREE CachedArray *gone = array;
+    return (!gone->uploaded || CUDA_OK(cudaEventDestroy(gone->uploaded), error)) &&
+           CUDA_OK(cudaFreeAsync(gone->values, stream), error);
+}
+
+// Takes the array out of the cache. If a job is using it, its memory is freed at its last release.
+static bool unpublish(CachedArray *array, cudaStream_t stream, Error *error) {
+    tdelete(array, &published, compare);
+    array->is_published = false;
+    if (array->users)
+        return true;
+    TAILQ_REMOVE(&unused, array, link);
+    return destroy(array, stream, error);
+}
+
+static CachedArray *use_if_there(uint64_t contents) {
+    LOCK(&mutex);
+    CachedArray *array = find(contents);
+    if (array && !array->users++)
+        TAILQ_REMOVE(&unused, array, link);
+    return array;
+}
+
+bool cache_create(const Gpu *gpu, Region region, cudaStream_t stream, CachedArray **array,
+                  Error *error) {
+    AUTO_FREE CachedArray *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_no_memory(error);
+    *made = (CachedArray){region.contents, .users = 1};
+    if (!gpu_allocate(gpu, region.size, stream, &made->values, error))
+        return false;
+    *array = take_pointer(&made);
+    return true;
+}
+
+// If another lane has cached the same array first, or memory is short, this entry serves only the
+// job that made it.
+void cache_publish(CachedArray *array) {
+    LOCK(&mutex);
+    CachedArray **placed = tsearch(array, &published, compare);
+    array->is_published = placed && *placed == array;
+}
+
+bool cache_acquire(const Gpu *gpu, Region region, const void *host, cudaStream_t stream,
+                   CachedArray **array, Error *error) {
+    if ((*array = use_if_there(region.contents)))
+        return !(*array)->uploaded ||
+               CUDA_OK(cudaStreamWaitEvent(stream, (*array)->uploaded, 0), error);
+    if (!pin_region(region, error) || !cache_create(gpu, region, stream, array, error) ||
+        !CUDA_OK(
+            cudaMemcpyAsync((*array)->values, host, region.size, cudaMemcpyHostToDevice, stream),
+            error) ||
+        !CUDA_OK(cudaEventCreateWithFlags(&(*array)->uploaded, cudaEventDisableTiming), error) ||
+        !CUDA_OK(cudaEventRecord((*array)->uploaded, stream), error))
+        return false;
+    cache_publish(*array);
+    return true;
+}
+
+void *cached_values(const CachedArray *array) {
+    return array->values;
+}
+
+bool cache_release(CachedArray *array, cudaStream_t stream, Error *error) {
+    if (!array)
+        return true;
+    LOCK(&mutex);
+    if (--array->users)
+        return true;
+    if (!array->is_published)
+        return destroy(array, stream, error);
+    TAILQ_INSERT_TAIL(&unused, array, link);
+    return true;
+}
+
+bool cache_forget(const uint64_t serials[MAX_FORGOTTEN], cudaStream_t stream, Error *error) {
+    LOCK(&mutex);
+    for (int i = 0; i < MAX_FORGOTTEN; i++) {
+        CachedArray *array = find(serials[i]);
+        if (array && !unpublish(array, stream, error))
+            return false;
+    }
+    return true;
+}
+
+bool cache_evict(cudaStream_t stream) {
+    LOCK(&mutex);
+    Error will_show_again;
+    return !TAILQ_EMPTY(&unused) && unpublish(TAILQ_FIRST(&unused), stream, &will_show_again);
+}

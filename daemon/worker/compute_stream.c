@@ -1,0 +1,44 @@
+#include "daemon/worker/compute_stream.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/process.h"
+
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    _Atomic uint64_t asked, launched, ended; // counts of tickets
+    _Atomic uint64_t job;                    // of the last ticket served
+    _Atomic bool context_is_lost;
+} tickets = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+static bool may_launch(uint64_t ticket, uint64_t job) {
+    return !tickets.context_is_lost && ticket == tickets.launched &&
+           (ticket == tickets.ended || job == tickets.job);
+}
+
+// Spins for a moment before it sleeps, since the lane ahead is often done sooner than a thread
+// wakes.
+void compute_stream_acquire(uint64_t job) {
+    uint64_t ticket = tickets.asked++;
+    for (double until = clock_seconds() + process_alert_seconds();
+         !may_launch(ticket, job) && clock_seconds() < until;)
+        continue;
+    LOCK(&tickets.mutex);
+    while (!may_launch(ticket, job))
+        pthread_cond_wait(&tickets.changed, &tickets.mutex);
+    tickets.job = job;
+}
+
+void compute_stream_launched(void) {
+    LOCK(&tickets.mutex);
+    tickets.launched++;
+    pthread_cond_broadcast(&tickets.changed);
+}
+
+void compute_stream_release(bool context_is_lost) {
+    LOCK(&tickets.mutex);
+    tickets.context_is_lost = tickets.context_is_lost || context_is_lost;
+    tickets.ended++;
+    pthread_cond_broadcast(&tickets.changed);
+}

@@ -1,0 +1,19 @@
+// A ticket lock on the GPU's compute stream. Lanes get it in the order in which they asked, which a
+// plain mutex does not promise.
+//
+// Only one job's kernels are ever queued, so a fault is always that job's. But the job's next slice
+// may be queued behind its running one, so that the GPU does not wait for a thread to wake.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Blocks until the lane may launch kernels. Once the context is lost it never returns, since the
+// front is about to replace this process.
+void compute_stream_acquire(uint64_t job);
+
+// The lane has queued all its kernels, and a lane with the same job may queue more.
+void compute_stream_launched(void);
+
+// The lane's kernels have ended, and any job may follow.
+void compute_stream_release(bool context_is_lost);

@@ -1,0 +1,63 @@
+// Builds a Graph in the front's private memory, and then writes it into shared memory.
+//
+// A builder that runs out of memory goes on taking calls, as a stdio stream does, and fails once
+// in builder_place. So the code that adds buffers and nodes has nothing to check.
+#pragma once
+
+#include "graph/graph.h"
+
+// An array of bytes that grows.
+typedef struct {
+    char *data;
+    size_t size, capacity;
+} ByteVector;
+
+// A builder of all zeros is empty and ready for use.
+typedef struct {
+    ByteVector buffers, live_ranges, nodes, constants;
+    int buffer_count, node_count; // the first leaves out NO_BUFFER
+    int constants_buffer;
+    size_t slices[BACKEND_COUNT];          // that the nodes take so far
+    double last_slice_cost[BACKEND_COUNT]; // how full the last of those slices is
+    size_t scratch_bytes;                  // set by builder_place
+    bool is_out_of_memory;
+} GraphBuilder;
+
+// Empties the builder but keeps its memory, so a graph no larger than before needs no allocation.
+void builder_clear(GraphBuilder *builder);
+void builder_release(GraphBuilder *builder);
+
+// Adds an array that lies in shared memory, and returns a dense view of it. An array that is added
+// twice gets one buffer, and so is uploaded once.
+Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *array);
+
+// The same for bytes that only the op knows how to read.
+Tensor builder_add_bytes(GraphBuilder *builder, BufferRole role, const void *data, size_t size);
+
+Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
+
+// Copies a few numbers into the graph, as a vector of float32 or float64. All the constants of a
+// graph share one buffer.
+Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *values,
+                             size_t count);
+
+// What an op tells the builder of a new node. The builder copies all of it.
+typedef struct {
+    int op;
+    const Tensor *inputs, *outputs;
+    int input_count, output_count;
+    const void *attributes;
+    size_t attribute_bytes;
+    double cost[BACKEND_COUNT]; // in slices; the op must be able to run in ceil(cost) parts
+} NodeSpec;
+
+void builder_add_node(GraphBuilder *builder, const NodeSpec *spec);
+
+// After the last node: places the temporaries, and sets `scratch_bytes`.
+bool builder_place(GraphBuilder *builder, Error *error);
+
+size_t builder_graph_bytes(const GraphBuilder *builder);
+
+// Writes the placed graph into `room`, and returns where a worker finds it. `scratch` holds the
+// temporaries for the CPU, and may be NULL. Both, and every array of the graph, lie in the lease.
+Region builder_write(const GraphBuilder *builder, const Lease *lease, void *room, char *scratch);

@@ -1,0 +1,52 @@
+// The largest range is placed first, and each at the lowest offset that is free while it is live.
+// Pisarchyk and Lee ("Efficient memory management for deep neural net inference", 2020) call this
+// greedy by size.
+#include "graph/placement.h"
+
+#include <stdbool.h>
+
+#include "base/size.h"
+
+#define UNPLACED (SIZE_MAX - 1) // no offset is this: it is neither aligned nor saturated
+
+static size_t end_of(const LiveRange *range) {
+    return round_up(size_add(range->offset, range->size), DEVICE_ALIGNMENT);
+}
+
+static bool collide(const LiveRange *a, const LiveRange *b) {
+    return a->first_use <= b->last_use && b->first_use <= a->last_use && a->offset < end_of(b) &&
+           b->offset < end_of(a);
+}
+
+static size_t lowest_free_offset(const LiveRange *ranges, size_t count, LiveRange candidate) {
+    candidate.offset = 0;
+    for (bool has_moved = true; has_moved;) {
+        has_moved = false;
+        for (const LiveRange *other = ranges; other < ranges + count; other++) {
+            if (other->offset != UNPLACED && collide(&candidate, other)) {
+                candidate.offset = end_of(other);
+                has_moved = true;
+            }
+        }
+    }
+    return candidate.offset;
+}
+
+static LiveRange *largest_unplaced(LiveRange *ranges, size_t count) {
+    LiveRange *largest = NULL;
+    for (LiveRange *range = ranges; range < ranges + count; range++)
+        if (range->offset == UNPLACED && (!largest || range->size > largest->size))
+            largest = range;
+    return largest;
+}
+
+size_t place_by_liveness(LiveRange *ranges, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        ranges[i].offset = ranges[i].size ? UNPLACED : 0;
+    for (LiveRange *range; (range = largest_unplaced(ranges, count));) {
+        range->offset = lowest_free_offset(ranges, count, *range);
+        total = MAX(total, end_of(range));
+    }
+    return total;
+}

@@ -1,0 +1,17 @@
+// Places a graph's temporaries in one block of memory, by liveness.
+#pragma once
+
+#include <stddef.h>
+
+enum { DEVICE_ALIGNMENT = 256 }; // bytes; what cudaMalloc promises, and cuBLAS runs best with
+
+// Memory that is needed from the node `first_use` to the node `last_use`, both included.
+typedef struct {
+    size_t size;
+    int first_use, last_use;
+    size_t offset; // set by place_by_liveness
+} LiveRange;
+
+// Gives each range an aligned offset, so that ranges that are live at one time do not overlap.
+// Returns the size of the whole block, or SIZE_MAX if that overflows.
+size_t place_by_liveness(LiveRange *ranges, size_t count);

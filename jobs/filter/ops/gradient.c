@@ -1,0 +1,60 @@
+// gradient: up to four outputs from one pass.
+
+#include "jobs/filter/planner.h"
+
+static const char *const operators[] = {"central", "sobel", "scharr", NULL};
+static const double weights_across[][2] = {{0, 1}, {1, 2}, {3, 10}}; // at a side, and in the middle
+static const char *const output_names[] = {"gx", "gy", "magnitude", "orientation", NULL};
+
+const Field gradient_fields[] = {
+    {"operator", "how to smooth across the difference", FIELD_CHOICE, .applies = "to op=gradient",
+     .choices = operators},
+    {"outputs", "which arrays to give", FIELD_CHOICES, .applies = "to op=gradient",
+     .choices = output_names},
+    {"signed", "false folds the orientation into [0, pi)", FIELD_FLAG,
+     .applies = "to op=gradient, with orientation among its outputs", .fallback = true},
+    {0},
+};
+
+static bool choose_outputs(FilterPlanner *planner, unsigned *chosen) {
+    const FieldValue *outputs = step_setting(planner, "outputs", planner->is_last);
+    bool has_room_for_all = planner->is_last && planner->plan->format->holds_several;
+    *chosen = outputs->given ? outputs->chosen : has_room_for_all ? 0xF : 1 << GRADIENT_MAGNITUDE;
+    return planner->is_last || __builtin_popcount(*chosen) == 1 ||
+           fail_invalid(planner->error, "outputs",
+                        "A gradient hands one output on to the next step.");
+}
+
+// A gradient is floating-point, since an integer type would clip it silently. But a magnitude that
+// goes into an image file keeps the input's type.
+static void choose_dtype(FilterPlanner *planner, unsigned chosen) {
+    bool is_shown =
+        planner->is_last && planner->plan->format->is_image && chosen == 1 << GRADIENT_MAGNITUDE;
+    planner->result_dtype =
+        is_shown ? planner->input_dtype : float_for(planner->input_dtype, planner->input_dtype);
+    if (planner->is_last && !planner->has_own_dtype)
+        planner->step.pass.to = planner->result_dtype;
+}
+
+bool plan_gradient(FilterPlanner *planner) {
+    Pass *pass = &planner->step.pass;
+    if (pass->border == BORDER_RENORMALIZE)
+        return refuse_renormalize(planner);
+    if (planner->is_signal)
+        return fail(planner->error, ERROR_SHAPE_MISMATCH,
+                    "A gradient needs an image. For a signal use op=correlate with kernel=-1,0,1.");
+    unsigned chosen;
+    if (!set_window(planner, "op", (double[]){3, 3}, false) || !choose_outputs(planner, &chosen))
+        return false;
+    pass->kind = PASS_GRADIENT;
+    pass->is_signed =
+        !(chosen >> GRADIENT_ORIENTATION & 1) || fields_use(planner->fields, "signed")->flag;
+    choose_dtype(planner, chosen);
+    for (int i = 0; i < PASS_TARGETS; i++)
+        if (chosen >> i & 1 && !add_target(planner, i, output_names[i]))
+            return false;
+    filter_add_node(&planner->plan->graph, &planner->step,
+                    weights_across[fields_use(planner->fields, "operator")->choice],
+                    LENGTH(*weights_across));
+    return true;
+}

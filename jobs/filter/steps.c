@@ -1,0 +1,151 @@
+#include "jobs/filter/steps.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+
+#define OP_NAME(name) #name,
+#define OP_PLANNER(name) plan_##name,
+
+static const char *const op_names[] = {FILTER_OPS(OP_NAME) NULL};
+static PlanStep *const op_planners[] = {FILTER_OPS(OP_PLANNER)};
+static const char *const borders[] = {"reflect",  "mirror", "nearest",     "wrap",
+                                      "constant", "valid",  "renormalize", NULL};
+static const char *const dtype_choices[] = {"uint8",   "uint16",  "int16", "int32",
+                                            "float32", "float64", NULL};
+static const Dtype dtypes[] = {DTYPE_UINT8, DTYPE_UINT16,  DTYPE_INT16,
+                               DTYPE_INT32, DTYPE_FLOAT32, DTYPE_FLOAT64};
+
+const Field step_fields[] = {
+    {"op", "the filter", FIELD_CHOICE, .applies = "without `steps`", .choices = op_names,
+     .has_no_default = true},
+    {"border", "what lies outside the input", FIELD_CHOICE,
+     .applies = "to steps without a border of their own", .choices = borders},
+    {"fill", "the value outside", FIELD_NUMBER, .applies = "with border=constant"},
+    {"stride", "keep every so-many-th output", FIELD_NUMBER,
+     .applies = "beside `op`, so put it inside a step", .fallback = 1, .min = 1, .max = INT32_MAX,
+     .whole = true, .per_axis = true},
+    {"dtype", "the output's type", FIELD_CHOICE, .applies = "once to the last step",
+     .choices = dtype_choices, .has_no_default = true},
+    {0},
+};
+
+Dtype working_dtype(Dtype input) {
+    for (size_t i = 0; i < LENGTH(dtypes); i++)
+        if (dtypes[i] == input)
+            return input;
+    return input == DTYPE_BOOL        ? DTYPE_UINT8
+           : dtype_kind(input) == 'f' ? DTYPE_FLOAT32
+                                      : DTYPE_FLOAT64;
+}
+
+// Between steps values stay in floating point, as wide as the input or the last output needs.
+static Dtype dtype_of_step(FilterPlanner *planner) {
+    const FieldValue *own = step_setting(planner, "dtype", planner->is_last);
+    planner->has_own_dtype = own->given;
+    if (own->given)
+        return dtypes[own->choice];
+    if (planner->is_last)
+        return planner->result_dtype;
+    return float_for(float_for(planner->input_dtype, planner->last_dtype), planner->step.pass.from);
+}
+
+// An output pixel takes its alpha from the input pixel at the centre of its window, through all
+// steps.
+static void follow_centre(Axis *alpha, const Axis *step) {
+    alpha->before += alpha->stride * (step->before - step->centre);
+    alpha->stride *= step->outputs > 1 ? step->stride : 1;
+    alpha->outputs = step->outputs;
+}
+
+static bool plan_step(FilterPlanner *planner) {
+    Pass *pass = &planner->step.pass;
+    const FieldValue *op = fields_require(planner->fields, "op", planner->error);
+    double stride[2];
+    if (!op || !read_per_axis(planner, fields_use(planner->fields, "stride"), 1, stride))
+        return false;
+    planner->step.is_cpu_only = planner->plan->backend == BACKEND_CPU;
+    planner->step.ends_in_16_bits = dtype_size(planner->last_dtype) == 2;
+    pass->to = dtype_of_step(planner);
+    pass->border = (Border)step_setting(planner, "border", true)->choice;
+    pass->fill = pass->border == BORDER_CONSTANT ? step_setting(planner, "fill", true)->number : 0;
+    pass->y.stride = (int64_t)stride[VERTICAL];
+    pass->x.stride = (int64_t)stride[HORIZONTAL];
+    if (!op_planners[op->choice](planner))
+        return false;
+    follow_centre(&planner->alpha.pass.y, &pass->y);
+    follow_centre(&planner->alpha.pass.x, &pass->x);
+    return true;
+}
+
+// A step before the last has just one target, which becomes the next step's source.
+static void start_from_output(FilterPlanner *planner) {
+    Filter done = planner->step;
+    const Pass *pass = &done.pass;
+    planner->step = (Filter){
+        identity_pass(pass->images, pass->y.outputs, pass->x.outputs, pass->channels, pass->to)};
+    for (int i = 0; i < PASS_TARGETS; i++)
+        if (done.targets[i].buffer != NO_BUFFER)
+            planner->step.source = done.targets[i];
+}
+
+void describe_step_fields(Fields *fields) {
+    static const Field *const tables[] = {STEP_FIELDS NULL};
+    for (size_t i = 0; tables[i]; i++)
+        fields_describe(fields, tables[i]);
+}
+
+static bool plan_step_from(FilterPlanner *planner, Scanner object) {
+    CLEANUP(fields_release) Fields fields;
+    fields_start(&fields, planner->plan->lease);
+    fields.finder = planner->job_fields->finder;
+    describe_step_fields(&fields);
+    Members members;
+    if (!scanner_split_object(object, &members, planner->error) ||
+        !fields_read_members(&fields, &members, planner->error))
+        return false;
+    planner->fields = &fields;
+    bool planned = plan_step(planner) && fields_check_used(&fields, planner->error);
+    planner->fields = planner->job_fields;
+    return planned;
+}
+
+static void note_last_dtype(FilterPlanner *planner, Fields *fields) {
+    const FieldValue *given = fields_peek(fields, "dtype");
+    planner->last_dtype = given->given ? dtypes[given->choice] : planner->last_dtype;
+}
+
+// Reads the last step's `dtype`, on which earlier steps depend. Its errors are reported later.
+static void look_ahead(FilterPlanner *planner, Scanner last_step) {
+    CLEANUP(fields_release) Fields fields;
+    fields_start(&fields, planner->plan->lease);
+    fields_describe(&fields, step_fields);
+    Members members;
+    Error unused;
+    bool is_object = scanner_split_object(last_step, &members, &unused);
+    for (size_t i = 0; is_object && i < members.count; i++)
+        fields_read_json(&fields, text_of(members.items[i].name), members.items[i].value, &unused);
+    note_last_dtype(planner, &fields);
+}
+
+bool plan_steps(FilterPlanner *planner) {
+    const FieldValue *steps = fields_use(planner->job_fields, "steps");
+    Members list;
+    planner->is_last = !steps->given;
+    note_last_dtype(planner, planner->job_fields);
+    if (!steps->given)
+        return plan_step(planner);
+    if (!scanner_split_list(scanner_of(steps->text), MAX_FILTER_STEPS, &list, planner->error))
+        return error_blame(planner->error, "steps");
+    if (list.count)
+        look_ahead(planner, list.items[list.count - 1].value);
+    for (size_t i = 0; i < list.count; i++) {
+        if (i)
+            start_from_output(planner);
+        planner->is_last = i + 1 == list.count;
+        if (!plan_step_from(planner, list.items[i].value)) {
+            error_append(planner->error, " That is in step %zu of %zu.", i + 1, list.count);
+            return false;
+        }
+    }
+    return list.count || fail_invalid(planner->error, "steps", "`steps` needs at least one step.");
+}

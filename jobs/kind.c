@@ -1,0 +1,44 @@
+#include "jobs/kind.h"
+
+#include <math.h>
+
+#include "protocol/api/defaults.h"
+
+#define JOB_ADDRESS(name) &name##_job,
+
+const JobKind *const job_kinds[JOB_KIND_COUNT] = {JOB_KINDS(JOB_ADDRESS)};
+
+int job_kind_index(const JobKind *kind) {
+    int index = 0;
+    while (job_kinds[index] != kind)
+        index++;
+    return index;
+}
+
+static const Field job_fields[] = {
+    {"backend", "where to run it", FIELD_CHOICE, .choices = backend_names},
+    {"timeout", "seconds from the end of the upload", FIELD_NUMBER, .fallback = DEFAULT_TIMEOUT,
+     .above_min = true, .max = INFINITY},
+    {0},
+};
+
+const Field format_fields[] = {
+    {"format", "the answer's format", FIELD_CHOICE, .applies = "without `store`",
+     .choices = format_names, .has_no_default = true},
+    {0},
+};
+
+static const Field store_fields[] = {
+    {"store", "the name to keep the output under", FIELD_TEXT},
+    {0},
+};
+
+void job_describe_fields(const JobKind *kind, Fields *fields) {
+    for (size_t i = 0; kind->fields[i]; i++)
+        fields_describe(fields, kind->fields[i]);
+    if (kind->answers_with_arrays) {
+        fields_describe(fields, format_fields);
+        fields_describe(fields, store_fields);
+    }
+    fields_describe(fields, job_fields);
+}

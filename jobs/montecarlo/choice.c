@@ -1,0 +1,182 @@
+#include "jobs/montecarlo/choice.h"
+
+#include "kernels/montecarlo/samplers/grid.h"
+
+enum { METHODS = METHOD_AUTO };
+enum { FEW_FOR_BOTH = 1 << 22 }; // samples, to learn a grid and a mixture in full
+
+// An output with fewer samples that matter than this, if they were plain, decides the choice.
+#define FEW_THAT_MATTER 1e4
+#define LARGE_RELATIVE_DEVIATION 7 // times an output's mass, in the deviation of one sample
+
+void trial_absorb(Trial *trial, const Run *run) {
+    trial->samples = (double)run_samples(run);
+    for (uint32_t output = 0; output < run->slice.outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        trial->outputs[output] =
+            (TrialOutput){estimate.deviation, estimate.std_error * sqrt(trial->samples),
+                          estimate.mean, estimate.range};
+    }
+}
+
+// What the two adaptive samplers' pilots say of one output.
+typedef struct {
+    uint32_t output;
+    double centre;
+    const Pilot *pilots[2];
+    Summary summaries[2];
+} PilotPair;
+
+enum { BY_RARE, BY_VEGAS };
+
+static double excess_in(const PilotPair *pair, int which, double level) {
+    return pilot_excess(pair->pilots[which], pair->output, pair->centre, level);
+}
+
+// A pilot is charged with offsets larger than any that it had, which only its plain share would
+// meet, and with any mass that it clearly lacks.
+static double charged_deviation(const PilotPair *pair, int which, double plain_share) {
+    const Summary *own = &pair->summaries[which], *other = &pair->summaries[!which];
+    if (!pair->pilots[which]->count)
+        return INFINITY;
+    double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
+    double reached = own->is_capped ? 2 * own->largest : own->largest; // the top of a peak is near
+    double deviation = hypot(own->deviation * (own->rests_on_few ? 2 : 1),
+                             excess_in(pair, !which, reached) / sqrt(plain_share));
+    return larger(deviation, lack * sqrt((double)pair->pilots[which]->count));
+}
+
+typedef struct {
+    double deviations[METHODS]; // of one sample
+    bool is_doubtful[METHODS];  // a few samples are likely to carry its estimate
+    double mass;
+} Rating;
+
+// Whether a plain run is likely enough to meet a sample that makes a tenth of its variance.
+static bool meets_outliers(const PilotPair *pair, double deviation, double tolerance,
+                           double samples) {
+    double length = larger(fmin(pow(deviation / tolerance, 2), samples), fmin(samples, 1 << 15));
+    double chance = pilot_chance_above(pair->pilots[BY_RARE], pair->output, pair->centre,
+                                       deviation * sqrt(length / 10));
+    return chance * length > 0.01;
+}
+
+// A grid cannot follow a tail past its last bin. It removes the variance of all the rest, and so
+// leaves the error to the few samples in that tail.
+static bool outruns_grid(const PilotPair *pair) {
+    return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
+}
+
+static Rating rate_output(const Trial *trial, const Search *search, const Vegas *vegas,
+                          const Budget *budget, uint32_t output) {
+    const Findings *findings = &search->findings[output];
+    const TrialOutput *tried = &trial->outputs[output];
+    PilotPair pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
+    Rating rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
+    double unseen = 0, jumps = deviation_of_rare_jumps(findings, trial->samples);
+    for (int which = BY_RARE; which <= BY_VEGAS; which++) {
+        Summary *summary = &pair.summaries[which];
+        if (pair.pilots[which]->count)
+            *summary = which == BY_RARE ? findings->summary : vegas->summaries[output];
+        rating.deviations[METHOD_PLAIN] =
+            larger(rating.deviations[METHOD_PLAIN], summary->plain_deviation);
+        rating.mass = larger(rating.mass, summary->mass);
+        unseen = larger(unseen, excess_in(&pair, which, tried->range));
+    }
+    double vegas_share = vegas_plain_share(&vegas->slice);
+    rating.deviations[METHOD_SOBOL] = hypot(tried->sobol_deviation, larger(unseen, jumps));
+    rating.deviations[METHOD_VEGAS] =
+        hypot(charged_deviation(&pair, BY_VEGAS, vegas_share),
+              larger(jumps / sqrt(vegas_share), vegas->blind_spots[output].deviation));
+    rating.deviations[METHOD_RARE] =
+        charged_deviation(&pair, BY_RARE, search_mixture(search)->plain_share);
+    rating.is_doubtful[METHOD_PLAIN] = rating.is_doubtful[METHOD_SOBOL] =
+        meets_outliers(&pair, rating.deviations[METHOD_PLAIN], tolerance_for(budget, tried->mean),
+                       (double)budget->samples);
+    rating.is_doubtful[METHOD_VEGAS] = vegas->is_erratic || outruns_grid(&pair);
+    rating.is_doubtful[METHOD_RARE] = search->pilot.is_erratic;
+    return rating;
+}
+
+// A method must beat plain sampling by this factor in variance, to make up for what it costs.
+static double handicap_of(Method method, const Search *search) {
+    const Program *program = search->targets.program;
+    double draws = search_mixture(search)->tail_draws, components = search_mixture(search)->count;
+    double steering = draws * (150 + 10 * components) + 30 * components + program->quantile_cost;
+    return method == METHOD_RARE    ? larger(1 + steering / program->cost, 3)
+           : method == METHOD_VEGAS ? 2
+           : method == METHOD_SOBOL ? 1.5
+                                    : 1;
+}
+
+// How the methods do over a set of outputs.
+typedef struct {
+    double log_ratios[METHODS]; // of variances to plain's, summed
+    int outputs;
+} Totals;
+
+// A doubtful method counts as far worse than a sound plain run, however small its variance seemed.
+// But it may still be the best there is: `rare` always, and a grid where plain samples would
+// starve.
+static void add_output(Totals *totals, const Rating *rating, bool is_starved) {
+    totals->outputs++;
+    for (Method method = 0; method < METHOD_AUTO; method++) {
+        double ratio = larger(rating->deviations[method] / rating->deviations[METHOD_PLAIN], 1e-30);
+        if (rating->is_doubtful[method])
+            ratio = method == METHOD_RARE || (method == METHOD_VEGAS && is_starved)
+                        ? 3 * ratio
+                        : hypot(ratio, 8);
+        totals->log_ratios[method] += 2 * log(ratio);
+    }
+}
+
+static Method best_of(const Totals *totals, const Search *search) {
+    Method best = METHOD_PLAIN;
+    double least = INFINITY;
+    for (Method method = 0; totals->outputs && method < METHOD_AUTO; method++) {
+        double cost =
+            totals->log_ratios[method] / totals->outputs + log(handicap_of(method, search));
+        best = cost < least ? method : best;
+        least = fmin(least, cost);
+    }
+    return best;
+}
+
+// A grid may settle on one of two peaks. Its plain share then has to meet the other many times, or
+// the error will not show it. `concentration` is as concentration_of gives it.
+static bool could_miss_a_peak(double concentration, double samples) {
+    return samples / 32 < 100 * concentration;
+}
+
+// The grid would use up the samples that the search is going to need.
+bool needs_search_first(const Search *search, const Budget *budget) {
+    for (uint32_t output = 0; budget->samples < FEW_FOR_BOTH && output < search->slice.outputs;
+         output++)
+        if (concentration_of(&search->findings[output].summary) > 1000)
+            return true;
+    return false;
+}
+
+Choice choose_method(const Trial *trial, const Search *search, const Vegas *vegas, Budget budget) {
+    Totals all = {0}, starved = {0};
+    bool needs_more_search[METHODS] = {0};
+    double starving = larger(sqrt(fmin((double)budget.samples, 1e7) / FEW_THAT_MATTER), 3);
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        Rating rating = rate_output(trial, search, vegas, &budget, output);
+        double plain = rating.deviations[METHOD_PLAIN];
+        if (!(plain > 0))
+            continue;
+        bool is_starved = plain > starving * rating.mass;
+        add_output(&all, &rating, is_starved);
+        if (is_starved || rating.is_doubtful[METHOD_PLAIN])
+            add_output(&starved, &rating, is_starved);
+        for (Method method = 0; method < METHOD_AUTO; method++)
+            needs_more_search[method] |=
+                rating.is_doubtful[method] ||
+                rating.deviations[method] > LARGE_RELATIVE_DEVIATION * rating.mass;
+        needs_more_search[METHOD_VEGAS] |=
+            could_miss_a_peak(pow(plain / rating.mass, 2), vegas->needed);
+    }
+    Method best = best_of(starved.outputs ? &starved : &all, search);
+    return (Choice){best, needs_more_search[best]};
+}

@@ -1,0 +1,36 @@
+// Which method `auto` takes for the estimate.
+//
+// Each method is judged on fresh samples. A method that has missed what matters reports too small a
+// variance, so each is also charged with what the others found and it did not. Time plays no part:
+// a method's cost is counted from the formula.
+#pragma once
+
+#include "jobs/montecarlo/learn/search.h"
+#include "jobs/montecarlo/learn/vegas.h"
+
+enum { TRIAL_SAMPLES = 1 << 15 }; // at most
+
+// One output in the trial of Sobol points.
+typedef struct {
+    double plain_deviation; // the spread among its samples is what plain sampling would have
+    double sobol_deviation; // its error, as if from one sample
+    double mean, range;
+} TrialOutput;
+
+typedef struct {
+    double samples;
+    TrialOutput outputs[MAX_FORMULA_OUTPUTS];
+} Trial;
+
+void trial_absorb(Trial *trial, const Run *run);
+
+typedef struct {
+    Method method;
+    bool needs_more_search; // some output would still rest on few of that method's samples
+} Choice;
+
+// Whether the search should follow the outputs' mass before any grid is learnt.
+bool needs_search_first(const Search *search, const Budget *budget);
+
+// A sampler whose pilot has no samples is left out. The budget is what is left for the estimate.
+Choice choose_method(const Trial *trial, const Search *search, const Vegas *vegas, Budget budget);

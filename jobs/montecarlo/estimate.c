@@ -1,0 +1,123 @@
+#include "jobs/montecarlo/estimate.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#define NORMAL_975 1.959963984540054
+
+enum { MIN_EFFECTIVE_SAMPLES = 30 };
+
+// Student's quantile by Fisher's expansion (Abramowitz and Stegun 26.7.5): six digits from 15 up.
+static double student_975(double df) {
+    assert(df >= MIN_REPLICAS - 1);
+    const double z = NORMAL_975, s = z * z;
+    double terms[] = {(s + 1) / 4, ((5 * s + 16) * s + 3) / 96,
+                      (((3 * s + 19) * s + 17) * s - 15) / 384,
+                      ((((79 * s + 776) * s + 1482) * s - 1920) * s - 945) / 92160};
+    return z * (1 + (terms[0] + (terms[1] + (terms[2] + terms[3] / df) / df) / df) / df);
+}
+
+static int larger_first(const void *a, const void *b) {
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first < second) - (first > second);
+}
+
+int sort_extremes(const Extremes *extremes, double sorted[STRIPES]) {
+    int count = 0;
+    for (int stripe = 0; stripe < STRIPES; stripe++)
+        if (extremes->keys[stripe])
+            sorted[count++] = value_of_key(extremes->keys[stripe]);
+    qsort(sorted, (size_t)count, sizeof *sorted, larger_first);
+    return count;
+}
+
+// The variance rests on about 1 / sum(share^2) samples, where `share` is each sample's part in it.
+// The stripes' maxima stand for the largest samples. With few stripes they cannot, and then no
+// sample may have more than its due. A normal sample's share is large too if the run is short.
+static bool has_outliers(Moments all, const double *maxima, int stripes) {
+    double largest_share = all.range / all.spread * (all.range / all.spread), squared_shares = 0;
+    for (int i = 0; i < stripes; i++)
+        squared_shares += pow(maxima[i] / all.spread, 4);
+    double few = stripes < STRIPES / 2 ? largest_share : squared_shares;
+    return all.count < MIN_EFFECTIVE_SAMPLES ||
+           (few > 1.0 / MIN_EFFECTIVE_SAMPLES && largest_share * all.count > 50);
+}
+
+// Hill's estimate of 1 / a, for a tail that falls as x^-a, from the `top` largest maxima.
+static double hill_estimate(const double *maxima, int top) {
+    double sum = 0;
+    for (int i = 0; i < top; i++)
+        sum += log(maxima[i] / maxima[top]);
+    return sum / top;
+}
+
+// The same from all the maxima, and so with half the noise. Their logarithms have Gumbel's
+// distribution, whose scale is 1 / a, and that is found from their second L-moment (Hosking 1990).
+static double gumbel_estimate(const double *maxima, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += (count - 1 - 2 * i) * log(maxima[i] / maxima[count / 2]);
+    return sum / (count * (count - 1)) / M_LN2;
+}
+
+// The variance is infinite from a = 2 down. A rare jump of one size would pass the first test, but
+// leaves the largest maxima alike.
+static bool has_power_tail(const double *maxima, int stripes) {
+    return stripes >= STRIPES / 4 && maxima[stripes - 1] > 0 &&
+           gumbel_estimate(maxima, stripes) > 0.48 && hill_estimate(maxima, stripes / 2) > 0.4 &&
+           hill_estimate(maxima, stripes / 8) > 0.15;
+}
+
+// The spread of the replicas' means understates the error in two cases. Where a few stand far to
+// one side, more such are due than came. And where the formula jumps, all may have put equally
+// many points on each side of a jump, though one more or less was as good as due. The range is
+// rough and differs between back ends, so it stands for the jump only if that is a rare one.
+static double error_of_replicas(const Run *run, uint32_t output, Moments all, Moments means) {
+    double farthest = 0;
+    for (size_t replica = 0; replica < run->slice.replicas; replica++)
+        farthest =
+            larger(farthest,
+                   fabs(run_column(run, replica * run->slice.outputs + output).mean - means.mean));
+    double share = means.spread > 0 ? pow(farthest / means.spread, 2) : 0;
+    double widening = sqrt(1 + 2 * larger(share - 8 / means.count, 0));
+    double error = widening * means.spread / sqrt(means.count * (means.count - 1));
+    double deviation = all.spread / sqrt(all.count);
+    double jump = all.range > 16 * deviation ? all.range : 2 * deviation;
+    return run->program->has_jumps || means.range == 0 ? larger(error, 2 * jump / all.count)
+                                                       : error;
+}
+
+Estimate estimate_output(const Run *run, uint32_t output) {
+    Moments all = {0}, means = {0};
+    for (size_t replica = 0; replica < run->slice.replicas; replica++) {
+        Moments own = run_column(run, replica * run->slice.outputs + output);
+        all = merge_moments(all, own);
+        means = merge_moments(means, (Moments){.count = 1, .mean = own.mean});
+    }
+    Estimate estimate = {.mean = all.mean,
+                         .std_error = all.spread / sqrt(all.count * (all.count - 1)),
+                         .critical_value = NORMAL_975,
+                         .deviation = all.spread / sqrt(all.count - 1),
+                         .range = all.range,
+                         .varied = all.range > 0};
+    if (run->slice.replicas > 1) {
+        estimate.std_error = error_of_replicas(run, output, all, means);
+        estimate.critical_value = student_975(means.count - 1);
+    }
+    if (estimate.deviation > 1e-14 * fabs(all.mean)) { // else the samples differ only by rounding
+        double maxima[STRIPES];
+        int stripes = sort_extremes(&run->extremes[output], maxima);
+        estimate.has_outliers = has_outliers(all, maxima, stripes);
+        estimate.has_power_tail = has_power_tail(maxima, stripes);
+    }
+    return estimate;
+}
+
+bool is_erratic(const Run *run) {
+    for (uint32_t output = 0; output < run->slice.outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        if (estimate.has_outliers || estimate.has_power_tail)
+            return true;
+    }
+    return false;
+}

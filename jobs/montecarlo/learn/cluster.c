@@ -1,0 +1,182 @@
+// A cluster is cut in two across its principal axis, for as long as two normal distributions with
+// independent draws describe it clearly better than one.
+#include "jobs/montecarlo/learn/cluster.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+
+enum { POWER_STEPS = 6, BORDER_STEPS = 4, MIN_EFFECTIVE = 6 };
+
+static void measure_means(Cluster *cluster) {
+    double squared_weights = 0;
+    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+        cluster->weight += elite->weight;
+        squared_weights += elite->weight * elite->weight;
+        for (uint32_t draw = 0; draw < elite->draws; draw++) {
+            cluster->marginals[draw].mean += elite->weight * elite->scores[draw];
+            cluster->marginals[draw].weight += elite->weight;
+            cluster->marginals[draw].effective += elite->weight * elite->weight;
+        }
+    }
+    cluster->effective =
+        squared_weights > 0 ? cluster->weight * cluster->weight / squared_weights : 0;
+}
+
+static Cluster measure(Elite *items, size_t count, Marginal *marginals, uint32_t dimensions) {
+    Cluster cluster = {items, count,
+                       .marginals = memset(marginals, 0, dimensions * sizeof(Marginal))};
+    measure_means(&cluster);
+    for (Marginal *marginal = marginals; marginal < marginals + dimensions; marginal++) {
+        bool is_drawn = marginal->effective > 0;
+        marginal->mean = is_drawn ? marginal->mean / marginal->weight : 0;
+        marginal->effective =
+            is_drawn ? marginal->weight * marginal->weight / marginal->effective : 0;
+    }
+    for (const Elite *elite = items; elite < items + count; elite++) {
+        for (uint32_t draw = 0; draw < elite->draws; draw++) {
+            double step = elite->scores[draw] - marginals[draw].mean;
+            marginals[draw].variance += elite->weight * step * step;
+        }
+    }
+    for (Marginal *marginal = marginals; marginal < marginals + dimensions; marginal++)
+        marginal->variance = marginal->effective < MIN_EFFECTIVE / 2.0
+                                 ? 1
+                                 : larger(marginal->variance / marginal->weight, MIN_VARIANCE);
+    return cluster;
+}
+
+INLINED void add_offsets(double *sums, const Elite *elite, const double *means, double factor) {
+#pragma omp simd
+    for (uint32_t draw = 0; draw < elite->draws; draw++)
+        sums[draw] += factor * (elite->scores[draw] - means[draw]);
+}
+
+// It keeps four sums, whatever the width of the host's vectors, so that its bits are the same.
+INLINED double offset_along(const double *axis, const Elite *elite, const double *means) {
+    double sums[4] = {0};
+    size_t draw = 0;
+    for (; draw + 4 <= elite->draws; draw += 4)
+        for (size_t i = 0; i < 4; i++)
+            sums[i] += axis[draw + i] * (elite->scores[draw + i] - means[draw + i]);
+    for (; draw < elite->draws; draw++)
+        sums[0] += axis[draw] * (elite->scores[draw] - means[draw]);
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+// Gives each elite its position along the principal axis, found by power iteration.
+VECTORIZED static void project(const Cluster *cluster, uint32_t dimensions) {
+    double axis[RARE_DIMENSIONS], means[RARE_DIMENSIONS];
+    for (uint32_t draw = 0; draw < dimensions; draw++)
+        means[draw] = cluster->marginals[draw].mean;
+    for (size_t i = 0; i < cluster->count; i++)
+        cluster->items[i].position = i % 2 ? 1 : -1; // the order of the elites is random
+    for (int step = 0; step < POWER_STEPS; step++) {
+        double length = 0;
+        memset(axis, 0, dimensions * sizeof *axis);
+        for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
+            add_offsets(axis, elite, means, elite->weight * elite->position);
+        for (uint32_t draw = 0; draw < dimensions; draw++)
+            length += axis[draw] * axis[draw];
+        length = larger(sqrt(length), 0x1p-500);
+        for (Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
+            elite->position = offset_along(axis, elite, means) / length;
+    }
+}
+
+// The position midway between the means of its two sides, as k-means would find it.
+static double find_border(const Cluster *cluster) {
+    double border = 0;
+    for (int step = 0; step < BORDER_STEPS; step++) {
+        double sums[2] = {0}, weights[2] = {0};
+        for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count;
+             elite++) {
+            sums[elite->position > border] += elite->weight * elite->position;
+            weights[elite->position > border] += elite->weight;
+        }
+        if (weights[0] > 0 && weights[1] > 0)
+            border = (sums[0] / weights[0] + sums[1] / weights[1]) / 2;
+    }
+    return border;
+}
+
+// Moves the elites up to the border to the front, and returns their count.
+static size_t partition(const Cluster *cluster, double border) {
+    size_t front = 0;
+    for (size_t i = 0; i < cluster->count; i++) {
+        if (cluster->items[i].position > border)
+            continue;
+        Elite moved = cluster->items[i];
+        cluster->items[i] = cluster->items[front];
+        cluster->items[front++] = moved;
+    }
+    return front;
+}
+
+// The log likelihood of a cluster's elites, but for a constant, as a part of a mixture whose
+// elites weigh `total`.
+static double log_likelihood(const Cluster *cluster, uint32_t dimensions, double total) {
+    double sum = cluster->weight * log(cluster->weight / total);
+    for (uint32_t draw = 0; draw < dimensions; draw++)
+        sum -= cluster->marginals[draw].weight * log(cluster->marginals[draw].variance) / 2;
+    return sum / total;
+}
+
+// Noise alone gains something by a cut, in proportion to the dimensions for each elite.
+static bool is_worth_cutting(const Cluster *whole, const Cluster halves[2], uint32_t dimensions) {
+    if (halves[0].effective < MIN_EFFECTIVE || halves[1].effective < MIN_EFFECTIVE)
+        return false;
+    double gain = log_likelihood(&halves[0], dimensions, whole->weight) +
+                  log_likelihood(&halves[1], dimensions, whole->weight) -
+                  log_likelihood(whole, dimensions, whole->weight);
+    return gain > 0.2 + 3 * (dimensions + 2) / whole->effective;
+}
+
+// The rows of marginals after those in use serve as working room.
+static bool cut(Clusters *clusters, uint32_t index) {
+    Cluster *whole = &clusters->items[index];
+    uint32_t dimensions = clusters->dimensions;
+    if (whole->effective < 2 * MIN_EFFECTIVE)
+        return false;
+    project(whole, dimensions);
+    size_t front = partition(whole, find_border(whole));
+    Marginal *spare = clusters->marginals + (size_t)clusters->count * dimensions;
+    Cluster halves[2] = {measure(whole->items, front, spare + dimensions, dimensions),
+                         measure(whole->items + front, whole->count - front, spare, dimensions)};
+    if (!is_worth_cutting(whole, halves, dimensions))
+        return false;
+    halves[0].marginals =
+        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(Marginal));
+    *whole = halves[0];
+    clusters->items[clusters->count++] = halves[1];
+    return true;
+}
+
+bool clusters_find(Clusters *clusters, Elites *elites, uint32_t most, Error *error) {
+    uint32_t dimensions = elites->dimensions;
+    *clusters = (Clusters){.count = 1,
+                           .dimensions = dimensions,
+                           .marginals = calloc((size_t)most + 2, dimensions * sizeof(Marginal))};
+    if (!clusters->marginals)
+        return fail_no_memory(error);
+    clusters->items[0] = measure(elites->items, elites->count, clusters->marginals, dimensions);
+    clusters->whole = clusters->items[0];
+    clusters->whole.marginals = memcpy(clusters->marginals + (size_t)(most + 1) * dimensions,
+                                       clusters->marginals, dimensions * sizeof(Marginal));
+    bool is_final[MAX_COMPONENTS] = {0};
+    while (clusters->count < most) {
+        int heaviest = -1;
+        for (int i = 0; i < (int)clusters->count; i++)
+            if (!is_final[i] &&
+                (heaviest < 0 || clusters->items[i].weight > clusters->items[heaviest].weight))
+                heaviest = i;
+        if (heaviest < 0)
+            break;
+        is_final[heaviest] = !cut(clusters, (uint32_t)heaviest);
+    }
+    return true;
+}
+
+void clusters_release(Clusters *clusters) {
+    free(clusters->marginals);
+}

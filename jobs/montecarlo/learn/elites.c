@@ -1,0 +1,111 @@
+#include "jobs/montecarlo/learn/elites.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+
+enum { MIN_EQUAL_LEADERS = 16 };
+
+// A few huge importances would leave a fit with nothing else to go by, so the largest are cut to
+// one size (Ionides, "Truncated importance sampling", 2008). That bends the next mixture a little,
+// but no estimate. Scales them to at most 1, and returns how many are positive.
+static size_t truncate_importances(double *importances, size_t count, double *scratch) {
+    size_t positive = 0;
+    for (size_t i = 0; i < count; i++)
+        if (importances[i] > 0)
+            scratch[positive++] = importances[i];
+    if (!positive)
+        return 0;
+    size_t leaders = MIN(MAX((size_t)sqrt((double)positive), MIN_EQUAL_LEADERS), positive / 2 + 1);
+    double cap = select_largest(scratch, positive, leaders - 1);
+    for (size_t i = 0; i < count; i++)
+        importances[i] = importances[i] >= cap ? 1 : importances[i] / cap;
+    return positive;
+}
+
+// Systematic resampling: a sample's importance becomes the number of evenly spaced marks that fall
+// on its part of the running sum.
+static void resample(double *importances, size_t count, size_t marks) {
+    double total = 0, passed = 0.5;
+    for (size_t i = 0; i < count; i++)
+        total += importances[i];
+    for (size_t i = 0; i < count; i++) {
+        if (importances[i] == 0)
+            continue;
+        passed += importances[i] * ((double)marks / total);
+        importances[i] = (int)passed;
+        passed -= importances[i];
+    }
+}
+
+INLINED void draw_pair(uint64_t seed, uint64_t sample, uint32_t pair, double uniforms[2]) {
+    Bits bits = philox(seed, sample, pair, 0);
+    uniforms[0] = unit_double(bits.word[0], bits.word[1]);
+    uniforms[1] = unit_double(bits.word[2], bits.word[3]);
+}
+
+double uniform_again(uint64_t seed, uint64_t sample, uint32_t draw) {
+    double pair[2];
+    draw_pair(seed, sample, draw / 2, pair);
+    return pair[draw % 2];
+}
+
+// The logarithm is the scalar one, whose bits do not depend on the width of the host's vectors.
+VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, double *scores) {
+    double depths[RARE_DIMENSIONS];
+    for (uint32_t i = 0; i < count; i++)
+        depths[i] = normal_depth(uniforms[i]);
+#pragma omp simd
+    for (uint32_t i = 0; i < count; i++)
+        scores[i] = normal_centre(uniforms[i], depths[i]);
+    for (uint32_t i = 0; i < count; i++)
+        if (depths[i] >= NORMAL_TAIL)
+            scores[i] = normal_tail(uniforms[i], depths[i]);
+}
+
+VECTORIZED void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample,
+                           uint32_t draws, double *scores) {
+    uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, sample, 0);
+    double uniforms[RARE_DIMENSIONS];
+#pragma omp simd simdlen(8)
+    for (size_t pair = 0; pair < (draws + 1) / 2; pair++)
+        draw_pair(seed, number, (uint32_t)pair, uniforms + 2 * pair);
+    normal_quantiles(uniforms, draws, scores);
+    Origin origin = origin_of(mixture, seed, number);
+    for (uint32_t draw = 0; draw < draws; draw++)
+        scores[draw] =
+            steer(mixture, origin, draw, uniforms[draw], scores[draw], draw ? scores[draw - 1] : 0);
+}
+
+bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, double *importances,
+                 size_t most, Error *error) {
+    *elites = (Elites){0};
+    AUTO_FREE double *scratch = malloc(pilot->count * sizeof *scratch);
+    if (!scratch)
+        return fail_no_memory(error);
+    if (truncate_importances(importances, pilot->count, scratch) > most)
+        resample(importances, pilot->count, most);
+    for (size_t i = 0; i < pilot->count; i++)
+        if (importances[i] > 0)
+            elites->dimensions = MAX(elites->dimensions, pilot_record(pilot, i)->draws);
+    elites->dimensions = MIN(elites->dimensions, mixture->dimensions);
+    if (!elites->dimensions || !most)
+        return true;
+    elites->items = calloc(most, sizeof(Elite));
+    elites->scores = calloc(most, elites->dimensions * sizeof(double));
+    if (!elites->items || !elites->scores)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < pilot->count && elites->count < most; i++) {
+        if (!(importances[i] > 0))
+            continue;
+        double *scores = elites->scores + elites->count * elites->dimensions;
+        uint32_t draws = MIN(pilot_record(pilot, i)->draws, elites->dimensions);
+        draw_again(pilot, mixture, i, draws, scores);
+        elites->items[elites->count++] = (Elite){importances[i], scores, draws, 0};
+    }
+    return true;
+}
+
+void elites_release(Elites *elites) {
+    free(elites->items);
+    free(elites->scores);
+}

@@ -1,0 +1,173 @@
+#include "jobs/montecarlo/learn/faults.h"
+
+#include <float.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "jobs/montecarlo/learn/fit.h"
+
+enum { MAX_SCORES = 1 << 15 }; // drawn again for each pilot, on the front's event loop
+
+#define NEAREST_THRESHOLD 1.0F
+#define FAULTS_AT_ONCE 2.5 // in a sample of the component, on average
+
+// A sample of the tail component.
+typedef struct {
+    size_t sample;
+    uint32_t tail; // twice the draw that it spreads, plus 1 on the positive side
+    float depth;   // that draw's absolute score
+} Probe;
+
+static size_t list_probes(const Faults *faults, const Pilot *pilot, const Mixture *mixture,
+                          Probe *probes) {
+    size_t count = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
+            continue;
+        uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, i, 0);
+        uint32_t draw = origin_of(mixture, seed, number).place;
+        if (draw >= KEPT_SCORES || faults->thresholds[draw] != 0)
+            continue;
+        double z = tail_score(mixture, uniform_again(seed, number, draw));
+        probes[count++] = (Probe){i, 2 * draw + (z > 0), (float)fabs(z)};
+    }
+    return count;
+}
+
+// A draw causes the outcome if all its farthest probes have it, and are too many for chance.
+static void find_faults(Faults *faults, const Targets *targets, int index, const Pilot *pilot,
+                        const Probe *probes, size_t count) {
+    const Target *target = &targets->items[index];
+    float farthest_miss[2 * KEPT_SCORES] = {0};
+    int hits_beyond[2 * KEPT_SCORES] = {0};
+    for (const Probe *probe = probes; probe < probes + count; probe++)
+        if (probe->depth > farthest_miss[probe->tail] &&
+            !target_is_hit(targets, target, pilot, probe->sample))
+            farthest_miss[probe->tail] = probe->depth;
+    for (const Probe *probe = probes; probe < probes + count; probe++)
+        hits_beyond[probe->tail] += probe->depth > farthest_miss[probe->tail];
+    for (int tail = 0; tail < 2 * KEPT_SCORES; tail++) {
+        float *threshold = &faults->thresholds[tail / 2];
+        float depth = fmaxf(farthest_miss[tail], NEAREST_THRESHOLD);
+        if (!hits_beyond[tail] || pow(target->plain_rate + 0.002, hits_beyond[tail]) > 1e-4 ||
+            (*threshold != 0 && fabsf(*threshold) < depth))
+            continue;
+        faults->count += *threshold == 0;
+        faults->targets[tail / 2] = index;
+        *threshold = tail % 2 ? depth : -depth;
+    }
+}
+
+// Pushed scores crowd just past a threshold, so they show closely where the fault begins.
+static void tighten(Faults *faults, const Targets *targets, const Pilot *pilot,
+                    const Mixture *mixture) {
+    double scores[KEPT_SCORES];
+    for (size_t i = 0, drawn = 0; i < pilot->count && drawn < MAX_SCORES; i++) {
+        if (pilot_record(pilot, i)->component != COMPONENT_FAULTS)
+            continue;
+        uint32_t draws = MIN(pilot_record(pilot, i)->draws, KEPT_SCORES);
+        draw_again(pilot, mixture, i, draws, scores);
+        drawn += draws;
+        for (uint32_t draw = 0; draw < draws; draw++) {
+            float *threshold = &faults->thresholds[draw];
+            if (*threshold != 0 && scores[draw] / *threshold > 1 &&
+                !target_is_hit(targets, &targets->items[faults->targets[draw]], pilot, i))
+                *threshold = (float)scores[draw];
+        }
+    }
+}
+
+bool faults_update(Faults *faults, const Targets *targets, const Pilot *pilot,
+                   const Mixture *mixture, Error *error) {
+    AUTO_FREE Probe *probes = calloc(pilot->count, sizeof *probes);
+    if (!probes)
+        return fail_no_memory(error);
+    tighten(faults, targets, pilot, mixture);
+    size_t count = list_probes(faults, pilot, mixture, probes);
+    for (int i = 0; i < targets->once_count; i++)
+        if (targets->items[i].plain_rate < UNLIKELY)
+            find_faults(faults, targets, i, pilot, probes, count);
+    return true;
+}
+
+static bool has_own_cause(const Targets *targets, const Target *target) {
+    return target->state == TARGET_REACHED &&
+           !targets->program->comparisons[target->comparison].repeats;
+}
+
+bool faults_are_several(const Faults *faults, const Targets *targets) {
+    int reached = 0;
+    for (const Target *target = targets->items; target < targets->items + targets->once_count;
+         target++)
+        reached += has_own_cause(targets, target);
+    return faults->count > 1 || reached > 1;
+}
+
+// Makes a fault of the free draws that the target's component moves, if it moves more than one.
+// Until set_chances, a push's chance is its fault's probability.
+static bool write_from_component(const Faults *faults, const Targets *targets, int index,
+                                 Mixture *mixture) {
+    const Target *target = &targets->items[index];
+    uint16_t draws[KEPT_SCORES];
+    Push found[KEPT_SCORES];
+    int count = 0, moved = 0;
+    double mean = 0;
+    for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
+        const Axis *axis = axis_of(mixture, (uint32_t)target->first_component, draw);
+        mean = axis->mean + axis->slope * mean;
+        moved += fabs(mean) >= MOVED;
+        bool is_free = mixture->pushes[draw].chance == 0 &&
+                       (faults->thresholds[draw] == 0 || faults->targets[draw] == index);
+        if (fabs(mean) < MOVED || !is_free)
+            continue;
+        draws[count] = draw;
+        found[count++] = (Push){(float)larger(target->probability, FLT_MIN), (float)mean,
+                                (float)fmin(larger(axis->scale, MIN_KEPT_SCALE), 1), draws[0]};
+    }
+    for (int i = 0; moved > 1 && i < count; i++) {
+        found[i].next = i + 1 < count ? draws[i + 1] : 0;
+        mixture->pushes[draws[i]] = found[i];
+    }
+    return moved > 1;
+}
+
+static double chance_of(const Push *push, double power) {
+    return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
+}
+
+// Each chance is its fault's probability raised to one power. So sets of faults that are equally
+// likely are sampled about equally often, whatever their sizes. Returns how many faults there are.
+static int set_chances(Push *pushes) {
+    double power = 1, sum = 0;
+    while (sum < FAULTS_AT_ONCE && power > 0.02) {
+        power *= 0.9;
+        sum = 0;
+        for (int draw = 0; draw < KEPT_SCORES; draw++)
+            sum += pushes[draw].first == draw ? chance_of(&pushes[draw], power) : 0;
+    }
+    int count = 0;
+    for (int draw = 0; draw < KEPT_SCORES; draw++) {
+        pushes[draw].chance = (float)(ceil(chance_of(&pushes[draw], power) * 0x1p24) * 0x1p-24);
+        count += pushes[draw].chance > 0 && pushes[draw].first == draw;
+    }
+    return count;
+}
+
+// Comparisons early in the formula, whose targets are the last, choose their draws first. A later
+// one may only be counting their faults.
+int faults_write(const Faults *faults, const Targets *targets, Mixture *mixture) {
+    bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
+    for (int i = targets->once_count - 1; i >= 0; i--) {
+        const Target *target = &targets->items[i];
+        if (has_own_cause(targets, target) && target->first_component < target->end_component)
+            takes_several_draws[i] = write_from_component(faults, targets, i, mixture);
+    }
+    for (uint16_t draw = 0; draw < KEPT_SCORES; draw++) {
+        float threshold = faults->thresholds[draw];
+        if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
+            mixture->pushes[draw].chance == 0)
+            mixture->pushes[draw] =
+                (Push){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
+    }
+    return set_chances(mixture->pushes);
+}

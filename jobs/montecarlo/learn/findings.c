@@ -1,0 +1,87 @@
+#include "jobs/montecarlo/learn/findings.h"
+
+#include "base/size.h"
+#include "kernels/montecarlo/samplers/mixture.h"
+
+enum { MEDIAN_SAMPLES = 255 };
+
+#define LARGE_OFFSET 30 // times the mean one
+
+void findings_start(Findings *findings, const Pilot *pilot, uint32_t output) {
+    double values[MEDIAN_SAMPLES];
+    size_t count = 0;
+    for (size_t i = 0; i < pilot->count && count < MEDIAN_SAMPLES; i++)
+        if (pilot_record(pilot, i)->component == COMPONENT_PLAIN)
+            values[count++] = pilot_value(pilot, i, output);
+    *findings = (Findings){.centre = count ? select_largest(values, count, count / 2) : 0};
+    for (size_t i = 0; i < count; i++)
+        values[i] = fabs(values[i] - findings->centre);
+    findings->typical_offset = count ? select_largest(values, count, count / 2) : 0;
+}
+
+// How many scores a sample lies short of the reach. The draws of a sample that was steered to a
+// very rare outcome may lie anywhere, except that no uniform number can pass 1.
+static double steps_from_edge(const Record *record, Reach reach, double rarity) {
+    bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
+    double steps = reach.uniform - record->highest_uniform;
+    return is_steered_there ? steps : fmin(steps, reach.any_draw - record->farthest_score);
+}
+
+// The size of a jump is not known, only the value after it. Twice its distance from a typical
+// value is a generous guess.
+static void note_jumps(Findings *findings, const Pilot *pilot, uint32_t output,
+                       const double *rarities) {
+    memset(findings->jumps, 0, sizeof findings->jumps);
+    findings->largest = findings->summary.largest;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (!(rarities[i] < 1 && rarities[i] > 0))
+            continue;
+        double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
+        double share = pilot_record(pilot, i)->weight / (double)pilot->count;
+        double *jumps = &findings->jumps[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1];
+        *jumps = hypot(*jumps, 2 * (offset + findings->summary.mass) * sqrt(share));
+    }
+}
+
+void findings_update(Findings *findings, const Pilot *pilot, uint32_t output, Reach reach,
+                     const double *rarities) {
+    if (findings->summary.largest >= findings->largest / 10)
+        note_jumps(findings, pilot, output, rarities);
+    findings->edge_pilots++;
+    for (size_t i = 0; i < pilot->count; i++) {
+        const Record *record = pilot_record(pilot, i);
+        double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
+        double steps = offset > LARGE_OFFSET * findings->summary.mass
+                           ? steps_from_edge(record, reach, rarities[i])
+                           : INFINITY;
+        if (steps < 2)
+            *(steps < 1 ? &findings->outer_edge : &findings->inner_edge) +=
+                offset * record->weight / (double)pilot->count;
+    }
+}
+
+double deviation_of_rare_jumps(const Findings *findings, double samples) {
+    double deviation = 0;
+    for (int k = 0; k < RARITY_CLASSES; k++)
+        if (ldexp(samples, -k) < FEW_HITS)
+            deviation = hypot(deviation, findings->jumps[k]);
+    return deviation;
+}
+
+// An outcome that is due less than once leaves the mean short by all its mass.
+double error_of_rare_jumps(const Findings *findings, double samples) {
+    double error = 0;
+    for (int k = 0; k < RARITY_CLASSES; k++)
+        if (findings->jumps[k] > 0 && ldexp(samples, -k) < FEW_HITS)
+            error = hypot(error, findings->jumps[k] * sqrt(fmin(ldexp(1, -k), 1 / samples)));
+    return error;
+}
+
+// The steps beyond are taken to shrink half as fast as the last one did, which few samples
+// measured, and to add at most ten times as much.
+double mass_beyond_reach(const Findings *findings) {
+    if (findings->outer_edge == 0)
+        return 0;
+    double ratio = fmin(2 * findings->outer_edge / findings->inner_edge, 10.0 / 11);
+    return findings->outer_edge / findings->edge_pilots * ratio / (1 - ratio);
+}

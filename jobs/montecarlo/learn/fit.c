@@ -1,0 +1,187 @@
+#include "jobs/montecarlo/learn/fit.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "jobs/montecarlo/learn/profiles.h"
+
+enum {
+    MIN_FOR_POOLING = 8, // draws, and effective elites in each
+    SLOPED_DRAWS = 16,
+};
+
+// One parameter of every draw, as estimated from the elites.
+typedef struct {
+    double values[RARE_DIMENSIONS];
+    double noises[RARE_DIMENSIONS]; // variances of the estimates; infinite where there is none
+} Parameters;
+
+// What the draws have in common: the median, where there are enough of them and it is clear of 0.
+static double common_value(const Parameters *parameters, uint32_t dimensions) {
+    double known[RARE_DIMENSIONS], precision = 0;
+    size_t count = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        if (parameters->noises[draw] > 2.0 / MIN_FOR_POOLING)
+            continue;
+        known[count++] = parameters->values[draw];
+        precision += 1 / parameters->noises[draw];
+    }
+    double median = count < MIN_FOR_POOLING ? 0 : select_largest(known, count, count / 2);
+    return median * median * precision > 6 ? median : 0;
+}
+
+// The noise in each draw's parameter multiplies the weights' variance, which over hundreds of draws
+// would ruin them. So the parameters are pulled towards their common value: all by James and
+// Stein's factor, except that one which stands far out of the noise keeps most of its own.
+static void shrink(Parameters *parameters, uint32_t dimensions) {
+    double common = common_value(parameters, dimensions), squares = 0, count = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        double step = parameters->values[draw] - common,
+               square = step * step / parameters->noises[draw];
+        if (isfinite(parameters->noises[draw]) && square < 16) {
+            squares += square;
+            count++;
+        }
+    }
+    double kept_by_all = squares > 0 ? 1 - (count + sqrt(2 * count)) / squares : 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        double step = parameters->values[draw] - common,
+               square = step * step / parameters->noises[draw];
+        double kept_alone = square > 0 ? 1 - 2 * log(dimensions + 1.0) / square : 0;
+        parameters->values[draw] = common + step * larger(larger(kept_by_all, kept_alone), 0);
+    }
+}
+
+// Whether the elites' scores trail off away from 0, as they do past a threshold.
+static bool trails_outward(const Cluster *cluster, uint32_t draw) {
+    const Marginal *marginal = &cluster->marginals[draw];
+    double cubes = 0, scale = copysign(sqrt(marginal->variance), marginal->mean);
+    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+        double step = draw < elite->draws ? (elite->scores[draw] - marginal->mean) / scale : 0;
+        cubes += elite->weight * step * step * step;
+    }
+    return cubes > 0.6 * marginal->weight;
+}
+
+// A component as narrow as its elites would give huge weights just outside them. Widening loses
+// samples in every narrow draw at once, so many such draws are widened less.
+static double widening_of(int narrow_draws) {
+    return larger(pow(4, 1.0 / larger(narrow_draws, 1)), 1.2);
+}
+
+// A tail that trails outward needs a scale above the root of a half, or the weights' variance is
+// infinite.
+static double widen(const Cluster *cluster, uint32_t draw, double scale, int narrow_draws) {
+    if (scale >= 1)
+        return scale;
+    double wider = scale * widening_of(narrow_draws);
+    if (wider < 0.75 && trails_outward(cluster, draw))
+        wider = larger(wider, fmin(5 * scale, 0.75));
+    return fmin(wider, 1);
+}
+
+Axis axis_with(double mean, double scale) {
+    return (Axis){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
+}
+
+Axis *add_component(Mixture *mixture, double share) {
+    Axis *axes = axis_of(mixture, mixture->count, 0);
+    for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
+        axes[draw] = axis_with(0, 1);
+    mixture->shares[mixture->count++] = share;
+    return axes;
+}
+
+// The regression of a draw's score on the one before it.
+typedef struct {
+    double mean, slope, variance; // as in an Axis; the variance is that about the line
+} Line;
+
+static Line fit_line(const Cluster *cluster, uint32_t draw) {
+    const Marginal *own = &cluster->marginals[draw];
+    const Elite *end = cluster->items + cluster->count;
+    double before = cluster->marginals[draw - 1].mean, sum = 0, squares = 0, products = 0;
+    for (const Elite *elite = cluster->items; elite < end; elite++) {
+        double step = draw < elite->draws ? elite->scores[draw - 1] - before : 0;
+        sum += elite->weight * step;
+        squares += elite->weight * step * step;
+        products +=
+            draw < elite->draws ? elite->weight * step * (elite->scores[draw] - own->mean) : 0;
+    }
+    double slope = products / larger(squares - sum * sum / own->weight, MIN_VARIANCE);
+    Line line = {own->mean - slope * (before + sum / own->weight), slope, MIN_VARIANCE};
+    for (const Elite *elite = cluster->items; elite < end; elite++)
+        if (draw < elite->draws)
+            line.variance +=
+                elite->weight / own->weight *
+                pow(elite->scores[draw] - line.mean - slope * elite->scores[draw - 1], 2);
+    return line;
+}
+
+// An event may lie along a diagonal, as a < b < a + 0.001 does. With no slope, its component could
+// narrow only by giving up most of that diagonal. Few draws have one, so only first ones are tried.
+static void fit_slopes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
+    Line lines[SLOPED_DRAWS] = {0};
+    int count = 0;
+    for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
+        const Marginal *marginal = &cluster->marginals[draw];
+        if (marginal->effective < 2 * MIN_FOR_POOLING)
+            continue;
+        Line line = fit_line(cluster, draw);
+        double explained = 1 - line.variance / marginal->variance;
+        if (explained > 0.25 && explained * marginal->effective > 12 && fabs(line.slope) < 30) {
+            lines[draw] = line;
+            count++;
+        }
+    }
+    for (uint32_t draw = 1; draw < SLOPED_DRAWS; draw++) {
+        if (lines[draw].slope == 0)
+            continue;
+        double scale = sqrt(lines[draw].variance);
+        axes[draw] =
+            axis_with(lines[draw].mean, larger(scale, fmin(scale * widening_of(2 * count), 1)));
+        axes[draw].slope = lines[draw].slope;
+    }
+}
+
+static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
+    Parameters means, log_variances;
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        const Marginal *marginal = &cluster->marginals[draw];
+        means.values[draw] = marginal->mean;
+        means.noises[draw] = marginal->variance / marginal->effective;
+        log_variances.values[draw] = log(marginal->variance);
+        log_variances.noises[draw] = 3 / larger(marginal->effective - 3, 0);
+    }
+    shrink(&means, dimensions);
+    shrink(&log_variances, dimensions);
+    int narrow_draws = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++)
+        narrow_draws += log_variances.values[draw] < 2 * log(NARROW);
+    for (uint32_t draw = 0; draw < dimensions; draw++) {
+        double scale = widen(cluster, draw, exp(log_variances.values[draw] / 2), narrow_draws);
+        if (cluster->marginals[draw].effective > 0)
+            axes[draw] = axis_with(means.values[draw], scale);
+    }
+    fit_slopes(axes, cluster, dimensions);
+}
+
+// The first component is fitted to all the elites, and covers what falls between the clusters. A
+// light cluster gets more than its weight, which is itself only an estimate.
+bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error) {
+    if (!elites->count)
+        return true;
+    CLEANUP(clusters_release) Clusters clusters;
+    if (!clusters_find(&clusters, elites, room > 2 ? room - 1 : 1, error))
+        return false;
+    double for_clusters = clusters.count > 1 ? 0.6 * share : 0;
+    fit_axes(add_component(mixture, share - for_clusters), &clusters.whole, elites->dimensions);
+    if (!fit_profiles(mixture, mixture->count - 1, &clusters.whole, elites->dimensions, error))
+        return false;
+    for (uint32_t i = 0; clusters.count > 1 && i < clusters.count; i++) {
+        double part =
+            0.75 * clusters.items[i].weight / clusters.whole.weight + 0.25 / clusters.count;
+        fit_axes(add_component(mixture, part * for_clusters), &clusters.items[i],
+                 elites->dimensions);
+    }
+    return true;
+}

@@ -1,0 +1,17 @@
+// The step of the cross-entropy method (Rubinstein and Kroese 2004): components whose draws have
+// the means and scales of the elites'.
+#pragma once
+
+#include "jobs/montecarlo/learn/elites.h"
+
+// Adds at most `room` components to the mixture, whose shares sum to `share`; none without elites.
+bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error);
+
+#define NARROW 0.85 // a scale below this is no accident of sampling
+#define MOVED 0.7   // nor is a mean beyond this
+
+// With no slope and no profile.
+Axis axis_with(double mean, double scale);
+
+// Adds a component that leaves every draw plain, and returns its Axes.
+Axis *add_component(Mixture *mixture, double share);

@@ -1,0 +1,132 @@
+#include "jobs/montecarlo/learn/pilot.h"
+
+#include "base/size.h"
+#include "jobs/montecarlo/estimate.h"
+
+enum { PILOTS_IN_A_JOB = 24, MAX_PILOT = 1 << 14, MAX_PILOT_BYTES = 8 << 20 };
+
+bool pilot_reserve(Pilot *pilot, const Slice *slice, uint64_t samples, size_t least, Lease *lease,
+                   Error *error) {
+    if (!slice->dimensions || samples < 3 * least)
+        return true;
+    size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / record_bytes(slice));
+    pilot->capacity = MAX(floor_power_of_two(MIN(samples / PILOTS_IN_A_JOB, most)), least);
+    pilot->records = lease_take(lease, pilot->capacity * record_bytes(slice), error);
+    return pilot->records != NULL;
+}
+
+void pilot_finish(Pilot *pilot, const Run *run) {
+    pilot->slice = run->slice;
+    pilot->count = run->points;
+    pilot->is_erratic = is_erratic(run);
+}
+
+// Sums are taken in these units, so that their squares neither overflow nor vanish.
+typedef struct {
+    double offset, weighted; // the largest offset, and the largest times its weight
+} Units;
+
+static Units units_of(const Pilot *pilot, uint32_t output, double centre) {
+    Units units = {0};
+    for (size_t i = 0; i < pilot->count; i++) {
+        double offset = fabs(pilot_value(pilot, i, output) - centre);
+        units = (Units){larger(units.offset, offset),
+                        larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
+    }
+    return units;
+}
+
+// With y for a signed offset times its weight, and c for the weight less 1, whose mean is 0.
+typedef struct {
+    double y, size_of_y, y_y, y_c, c_c;
+    double plain_squares;              // of y times the offset
+    int within_a_tenth, within_a_half; // of the largest offset
+} Sums;
+
+static Sums sums_of(const Pilot *pilot, uint32_t output, double centre, Units units) {
+    Sums sums = {0};
+    double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
+    for (size_t i = 0; i < pilot->count; i++) {
+        double offset = pilot_value(pilot, i, output) - centre;
+        double weight = pilot_record(pilot, i)->weight, c = weight - 1;
+        double y = offset * weight * per_weighted;
+        sums.y += y;
+        sums.size_of_y += fabs(y);
+        sums.y_y += y * y;
+        sums.y_c += y * c;
+        sums.c_c += c * c;
+        sums.plain_squares += y * (offset * per_offset);
+        sums.within_a_tenth += fabs(offset) > 0.9 * units.offset;
+        sums.within_a_half += fabs(offset) > 0.5 * units.offset;
+    }
+    return sums;
+}
+
+// The baseline is the slope of a regression on the weight. It stays at the centre unless moving it
+// gains something, so that the samples which miss a rare event are all exactly equal.
+Summary pilot_summarize(const Pilot *pilot, uint32_t output, double centre) {
+    Units units = units_of(pilot, output, centre);
+    if (!isnormal(units.weighted) || !isnormal(units.offset))
+        return (Summary){.baseline = centre};
+    Sums sums = sums_of(pilot, output, centre, units);
+    double count = (double)pilot->count, mean = sums.y / count, mass = sums.size_of_y / count;
+    double squares = sums.y_y - sums.y * mean, slope = sums.c_c > 1 ? sums.y_c / sums.c_c : 0;
+    if (slope * sums.y_c < 0.05 * squares)
+        slope = 0;
+    double residual = larger(squares - slope * sums.y_c, 0.01 * squares);
+    double plain_unit = sqrt(units.weighted) * sqrt(units.offset);
+    double plain_mean = mean * (units.weighted / plain_unit);
+    double plain_variance = larger(sums.plain_squares / count - plain_mean * plain_mean, 0);
+    return (Summary){.mass = units.weighted * mass,
+                     .mass_error =
+                         units.weighted * sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
+                     .largest = units.offset,
+                     .largest_weighted = units.weighted,
+                     .plain_deviation = plain_unit * sqrt(plain_variance),
+                     .baseline = centre + units.weighted * slope,
+                     .deviation = units.weighted * sqrt(larger(residual, 0) / count),
+                     .rests_on_few = sums.y_y < 5,
+                     .is_capped = sums.within_a_tenth >= 5 || sums.within_a_half >= 12};
+}
+
+double pilot_excess(const Pilot *pilot, uint32_t output, double centre, double level) {
+    double root = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        double excess = fabs(pilot_value(pilot, i, output) - centre) - level;
+        if (excess > 0)
+            root =
+                hypot(root, excess * sqrt(pilot_record(pilot, i)->weight / (double)pilot->count));
+    }
+    return root;
+}
+
+double pilot_chance_above(const Pilot *pilot, uint32_t output, double centre, double level) {
+    double weights = 0;
+    for (size_t i = 0; i < pilot->count; i++)
+        if (fabs(pilot_value(pilot, i, output) - centre) > level)
+            weights += pilot_record(pilot, i)->weight;
+    return weights / (double)MAX(pilot->count, 1);
+}
+
+// Hoare's selection, since sorting would take most of a round's time.
+double select_largest(double *numbers, size_t count, size_t rank) {
+    ptrdiff_t first = 0, last = (ptrdiff_t)count - 1, wanted = (ptrdiff_t)rank;
+    while (first < last) {
+        double pivot = numbers[wanted];
+        ptrdiff_t i = first, j = last;
+        while (i <= j) {
+            while (numbers[i] > pivot)
+                i++;
+            while (numbers[j] < pivot)
+                j--;
+            if (i > j)
+                break;
+            double swapped = numbers[i];
+            numbers[i++] = numbers[j];
+            numbers[j--] = swapped;
+        }
+        first = j < wanted ? i : first;
+        last = wanted < i ? j : last;
+    }
+    return numbers[rank];
+}

@@ -1,0 +1,158 @@
+#include "jobs/montecarlo/learn/profiles.h"
+
+#include "base/cleanup.h"
+
+enum { MIN_SHARING_DRAWS = 3 };
+
+// One draw's scores. The counts sum to the number of effective elites.
+typedef struct {
+    double counts[PROFILE_BINS];
+    double by_axis; // their log likelihood under the draw's mean and scale
+    bool takes_profile;
+} BinCounts;
+
+typedef struct {
+    const Cluster *cluster;
+    BinCounts *draws;
+    uint32_t dimensions;
+} DrawCounts;
+
+// The draws `first`, `first + period` and so on: the same line in each turn of a loop.
+typedef struct {
+    uint32_t first, period;
+    double chances[PROFILE_BINS];
+    double count;
+} Group;
+
+// DrawCounts beyond the bins count against the Profile, whose density is 0 there.
+static void count_scores(const DrawCounts *scores, const Axis *axes) {
+    const Cluster *cluster = scores->cluster;
+    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+        for (uint32_t draw = 0; draw < elite->draws; draw++) {
+            const Marginal *marginal = &cluster->marginals[draw];
+            BinCounts *histogram = &scores->draws[draw];
+            double z = elite->scores[draw],
+                   count = elite->weight * marginal->effective / marginal->weight;
+            double centre =
+                axes[draw].mean + (draw ? axes[draw].slope * elite->scores[draw - 1] : 0);
+            double own = (z - centre) * axes[draw].inverse_scale;
+            if (fabs(z) >= PROFILE_REACH)
+                histogram->by_axis += 10 * count;
+            else
+                histogram->counts[profile_bin(z)] += count;
+            histogram->by_axis -= count * (own * own / 2 + axes[draw].log_scale + LOG_ROOT_TWO_PI);
+        }
+    }
+}
+
+// Bins that no elite fell into may still matter, so a wide normal curve gets a little of the
+// chance: less where there are many draws, since a sample that any of them spoils is lost.
+static void add_floor(Group *group, uint32_t dimensions) {
+    double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
+    for (int bin = 0; bin < PROFILE_BINS; bin++) {
+        mean += group->chances[bin] * profile_left(bin) / group->count;
+        squares += group->chances[bin] * profile_left(bin) * profile_left(bin) / group->count;
+    }
+    double variance = 2.5 * larger(squares - mean * mean, 1);
+    for (int bin = 0; bin < PROFILE_BINS; bin++)
+        total += curve[bin] = exp(-pow(profile_left(bin) - mean, 2) / (2 * variance));
+    double share = larger(fmin(0.1, 0.3 / dimensions), fmin(20 / group->count, 0.5));
+    for (int bin = 0; bin < PROFILE_BINS; bin++)
+        group->chances[bin] =
+            (1 - share) * group->chances[bin] / group->count + share * curve[bin] / total;
+}
+
+// Pools the group's draws that take the Profile. Returns false if they are too few.
+static bool pool(Group *group, const DrawCounts *scores) {
+    double counts[PROFILE_BINS + 2] = {0};
+    int members = 0;
+    group->count = 0;
+    for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
+        members += scores->draws[draw].takes_profile;
+        for (int bin = 0; scores->draws[draw].takes_profile && bin < PROFILE_BINS; bin++)
+            counts[bin + 1] += scores->draws[draw].counts[bin];
+    }
+    for (int bin = 0; bin < PROFILE_BINS; bin++)
+        group->count += group->chances[bin] =
+            (counts[bin] + 8 * counts[bin + 1] + counts[bin + 2]) / 10;
+    if (members < MIN_SHARING_DRAWS || group->count < PROFILE_BINS)
+        return false;
+    add_floor(group, scores->dimensions);
+    return true;
+}
+
+// Lets each draw choose, and returns the log likelihood that the Profile gains. A bin's chance is
+// taken without the score that it is judged on, or every histogram would look good.
+static double let_draws_choose(const Group *group, const DrawCounts *scores) {
+    double log_densities[PROFILE_BINS], total = 0;
+    for (int bin = 0; bin < PROFILE_BINS; bin++) {
+        double chance = group->chances[bin];
+        log_densities[bin] = log(larger(chance - 0.8 / group->count, chance / 8) / PROFILE_WIDTH);
+    }
+    for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
+        BinCounts *histogram = &scores->draws[draw];
+        double gain =
+            0.5 - histogram->by_axis; // the mean and scale were fitted to these scores too
+        for (int bin = 0; bin < PROFILE_BINS; bin++)
+            gain += histogram->counts[bin] * log_densities[bin];
+        histogram->takes_profile = gain > 0;
+        total += larger(gain, 0);
+    }
+    return total;
+}
+
+// Pools twice, so that draws unlike the rest leave no trace. Returns the gain.
+static double fit_group(Group *group, const DrawCounts *scores) {
+    for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
+        scores->draws[draw].takes_profile = true;
+    double gain = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        if (!pool(group, scores))
+            return 0;
+        gain = let_draws_choose(group, scores);
+    }
+    return gain;
+}
+
+static uint32_t best_period(const DrawCounts *scores) {
+    uint32_t best = 1;
+    double best_gain = 0;
+    for (uint32_t period = 1; period <= MAX_PROFILES; period++) {
+        double gain = 0;
+        for (uint32_t first = 0; first < period; first++)
+            gain += fit_group(&(Group){first, period}, scores);
+        if (gain > 1.1 * best_gain) {
+            best = period;
+            best_gain = gain;
+        }
+    }
+    return best;
+}
+
+static void write_profile(Profile *profile, const Group *group) {
+    double below = 0;
+    for (int bin = 0; bin < PROFILE_BINS; bin++) {
+        profile->below[bin] = below;
+        profile->log_densities[bin] = log(group->chances[bin] / PROFILE_WIDTH) + LOG_ROOT_TWO_PI;
+        below += group->chances[bin];
+    }
+    profile->below[PROFILE_BINS] = 1;
+}
+
+bool fit_profiles(Mixture *mixture, uint32_t component, const Cluster *cluster, uint32_t dimensions,
+                  Error *error) {
+    AUTO_FREE BinCounts *draws = calloc(dimensions, sizeof *draws);
+    if (!draws)
+        return fail_no_memory(error);
+    DrawCounts scores = {cluster, draws, dimensions};
+    count_scores(&scores, axis_of(mixture, component, 0));
+    for (Group group = {0, best_period(&scores)}; group.first < group.period; group.first++) {
+        if (!(fit_group(&group, &scores) > 0))
+            continue;
+        write_profile(&profiles_of(mixture, component)[group.first], &group);
+        for (uint32_t draw = group.first; draw < dimensions; draw += group.period)
+            if (draws[draw].takes_profile)
+                axis_of(mixture, component, draw)->profile = (int)group.first;
+    }
+    return true;
+}

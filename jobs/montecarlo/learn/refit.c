@@ -1,0 +1,209 @@
+// Makes the mixture of the search's next pilot from its last one.
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "jobs/montecarlo/learn/fit.h"
+#include "jobs/montecarlo/learn/scouts.h"
+#include "jobs/montecarlo/learn/search.h"
+
+enum {
+    TARGET_COMPONENTS = 13,
+    MASS_COMPONENTS = MAX_COMPONENTS - TARGET_COMPONENTS - SCOUTS,
+    MAX_MASS_FITS = 4,
+    // The front draws elites again on its event loop, so their scores are bounded, for each pilot.
+    MAX_SCORES = 1 << 18,
+    MIN_ELITES_PICKED = 96,
+    MAX_ELITES_PICKED = 1024,
+};
+
+#define TAIL_SHARE 0.125
+
+// Targets that are still climbing come first. Returns how many are followed.
+static uint32_t pick_targets(Targets *targets, uint32_t draws) {
+    uint32_t most = MIN(TARGET_COMPONENTS, 2 * MAX_SCORES / MIN_ELITES_PICKED / draws);
+    uint32_t followed = 0;
+    for (Target *target = targets->items; target < targets->items + targets->count; target++)
+        followed += target->is_followed = followed < most && target_can_climb(target);
+    for (Target *target = targets->items; target < targets->items + targets->count; target++)
+        if (followed < most && target->state == TARGET_REACHED)
+            followed += target->is_followed = true;
+    return followed;
+}
+
+// Each of these outputs counts alike, whatever its size. Ordinary offsets are left to the plain
+// share: they would drown the few samples that have found something.
+static void mass_importances(const Search *search, const uint32_t *outputs, uint32_t count,
+                             double *importances) {
+    const Pilot *pilot = &search->pilot;
+    memset(importances, 0, pilot->count * sizeof *importances);
+    for (const uint32_t *output = outputs; output < outputs + count; output++) {
+        const Findings *findings = &search->findings[*output];
+        double mass = findings->summary.mass, ordinary = fmin(6 * findings->typical_offset, mass);
+        for (size_t i = 0; i < pilot->count; i++) {
+            double offset = fabs(pilot_value(pilot, i, *output) - findings->centre);
+            if (offset > ordinary)
+                importances[i] += offset * pilot_record(pilot, i)->weight / mass;
+        }
+    }
+}
+
+// What goes into the making of the next mixture.
+typedef struct {
+    Mixture *next;
+    double *importances;
+    size_t elites;    // for each fit
+    uint32_t targets; // that are followed
+    // The outputs whose mass is to be fitted. The plain share serves the others.
+    uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
+} Refit;
+
+static bool add_components(const Search *search, const Refit *refit, size_t most_elites,
+                           uint32_t room, double share, Error *error) {
+    CLEANUP(elites_release) Elites elites;
+    return elites_pick(&elites, &search->pilot, search_mixture(search), refit->importances,
+                       most_elites, error) &&
+           fit_components(refit->next, &elites, room, share, error);
+}
+
+// Outcomes that give no direction, as counts do not, are not reached together by small steps. So
+// each draw goes as far as the component of any of those outcomes takes it.
+static void join_components(const Targets *targets, Mixture *next, uint32_t joint) {
+    for (uint32_t draw = 0; draw < next->dimensions; draw++) {
+        Axis farthest = axis_with(0, 1);
+        for (const Target *part = targets->items; part < targets->items + targets->once_count;
+             part++) {
+            if (!is_joined(part) || part->first_component == part->end_component)
+                continue;
+            const Axis *axis = axis_of(next, (uint32_t)part->first_component, draw);
+            if (fabs(axis->mean) > fabs(farthest.mean) && axis->slope == 0)
+                farthest = axis_with(axis->mean, axis->scale);
+        }
+        *axis_of(next, joint, draw) = farthest;
+    }
+}
+
+// Shares are relative to the 1 that the outputs' mass gets, until share_out.
+static bool fit_target(const Search *search, const Refit *refit, Target *target, bool is_settling,
+                       Error *error) {
+    int first = (int)refit->next->count;
+    if (target->is_followed) {
+        bool is_climbing = target->state == TARGET_CLIMBING;
+        double share = is_climbing && !is_settling ? 2 : 0.25 / refit->targets;
+        size_t elites = refit->elites / (is_climbing && search_may_matter(search) ? 2 : 4);
+        target_importances(&search->targets, target, &search->pilot, refit->importances);
+        if (!add_components(search, refit, MAX(elites, MIN_ELITES_PICKED),
+                            TARGET_COMPONENTS / refit->targets, share, error))
+            return false;
+        if (target->goal == GOAL_JOINT && is_climbing && target->stalls == 1 &&
+            first < (int)refit->next->count)
+            join_components(&search->targets, refit->next, (uint32_t)first);
+    }
+    target->first_component = first;
+    target->end_component = (int)refit->next->count;
+    bool has_causes = target->goal == GOAL_ONCE && target->state == TARGET_REACHED;
+    for (int i = first; has_causes && i < target->end_component; i++)
+        offer_pattern(refit->next, (uint32_t)i);
+    return true;
+}
+
+// It grows with the part of the mass that the component's samples had in the last pilot.
+static double earned_share(const Search *search, const Refit *refit, int component) {
+    mass_importances(search, refit->outputs, refit->output_count, refit->importances);
+    double own = 0, all = 0;
+    for (size_t i = 0; i < search->pilot.count; i++) {
+        all += refit->importances[i];
+        if (pilot_record(&search->pilot, i)->component == component)
+            own += refit->importances[i];
+    }
+    return 0.3 + 3 * own / larger(all, 1);
+}
+
+// Where the outputs are too many for a fit each, neighbours share one. The scouts go by the fit of
+// the most concentrated output.
+static bool fit_mass(Search *search, const Refit *refit, Error *error) {
+    uint32_t model = 0;
+    double highest = 0;
+    for (uint32_t group = 0; group < refit->groups; group++) {
+        uint32_t first = group * refit->output_count / refit->groups, before = refit->next->count;
+        uint32_t end = (group + 1) * refit->output_count / refit->groups;
+        mass_importances(search, refit->outputs + first, end - first, refit->importances);
+        if (!add_components(search, refit, refit->elites, MASS_COMPONENTS / refit->groups,
+                            1.0 / refit->groups, error))
+            return false;
+        double concentration = concentration_of(&search->findings[refit->outputs[first]].summary);
+        if (refit->next->count > before && concentration > highest) {
+            model = before;
+            highest = concentration;
+        }
+    }
+    search->scouts = highest > 0 && !search->has_lost_scouts ? SCOUTS : 0;
+    if (!search->scouts)
+        return true;
+    for (uint32_t i = model; i < refit->next->count; i++)
+        offer_pattern(refit->next, i);
+    refit->next->sliding_share =
+        refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
+    add_scouts(refit->next, model, 0.3);
+    return true;
+}
+
+static void plan_refit(Search *search, Refit *refit) {
+    for (uint32_t output = 0; search->fits_mass && output < search->slice.outputs; output++)
+        if (is_concentrated(&search->findings[output].summary))
+            refit->outputs[refit->output_count++] = output;
+    refit->groups = MIN(refit->output_count, MAX_MASS_FITS);
+    refit->targets = pick_targets(&search->targets, refit->next->tail_draws);
+    size_t elites = MAX_SCORES / refit->next->tail_draws / MAX(refit->targets + refit->groups, 1);
+    refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);
+}
+
+// With half of the samples plain, no output's error is over 1.5 times that of plain sampling (Owen
+// and Zhou 2000). A lone output needs less, since it is steered only if that helps it.
+static void share_out(Mixture *mixture, uint32_t outputs, bool has_tail) {
+    double total = mixture->faults_share + mixture->sliding_share;
+    for (uint32_t i = 0; i < mixture->count; i++)
+        total += mixture->shares[i];
+    mixture->tail_share = !has_tail ? 0 : total > 0 ? TAIL_SHARE : 0.5;
+    mixture->plain_share = total == 0 ? 1 - mixture->tail_share : outputs > 1 ? 0.5 : 0.25;
+    double factor = total > 0 ? (1 - mixture->plain_share - mixture->tail_share) / total : 0;
+    mixture->faults_share *= factor;
+    mixture->sliding_share *= factor;
+    for (uint32_t i = 0; i < mixture->count; i++)
+        mixture->shares[i] *= factor;
+}
+
+static uint32_t most_draws(const Pilot *pilot) {
+    uint32_t most = 1;
+    for (size_t i = 0; i < pilot->count; i++)
+        most = MAX(most, pilot_record(pilot, i)->draws);
+    return MIN(most, RARE_DIMENSIONS);
+}
+
+bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
+    Mixture *mixture = search_mixture(search);
+    if (!search->pilots) {
+        share_out(mixture, search->slice.outputs, true);
+        return true;
+    }
+    size_t head = search->slice.outputs * sizeof(OutputScale);
+    AUTO_FREE Mixture *next = malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
+    AUTO_FREE double *importances = malloc(search->pilot.count * sizeof *importances);
+    if (!next || !importances)
+        return fail_no_memory(error);
+    *next = (Mixture){.reach = mixture->reach,
+                      .tail_draws = most_draws(&search->pilot),
+                      .dimensions = mixture->dimensions};
+    Refit refit = {next, importances};
+    plan_refit(search, &refit);
+    for (int i = 0; i < search->targets.count; i++)
+        if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))
+            return false;
+    if (!fit_mass(search, &refit, error))
+        return false;
+    search->fault_pilots += search_wants_faults(search);
+    if (search_wants_faults(search) && faults_write(&search->faults, &search->targets, next) > 1)
+        next->faults_share = 0.7 + earned_share(search, &refit, COMPONENT_FAULTS);
+    share_out(next, search->slice.outputs, mixture->tail_share > 0);
+    memcpy(mixture, next, search_proposal_bytes(&search->slice, next->count) - head);
+    search->settled = targets_can_climb(&search->targets) ? 0 : search->settled + 1;
+    return true;
+}

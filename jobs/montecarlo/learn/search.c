@@ -1,0 +1,160 @@
+#include "jobs/montecarlo/learn/search.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+
+enum {
+    MIN_PILOT = 512,
+    PROBES_OF_A_DRAW = 150, // samples of the tail component that show how its mass ends
+    FIRST_TAIL_DRAWS = 16,  // where the formula has no bound on its draws
+    MAX_SETTLING = 12,      // pilots
+};
+
+#define SHORT_REACH 5.5 // one plain draw in fifty million goes farther
+#define FLOAT_REACH 5.3 // the score of the last float below 1
+
+size_t search_proposal_bytes(const Slice *slice, uint32_t components) {
+    return slice->outputs * sizeof(OutputScale) + sizeof(Mixture) +
+           components * component_bytes(slice->dimensions);
+}
+
+bool search_start(Search *search, const Program *program, Slice slice, uint64_t samples,
+                  Lease *lease, Error *error) {
+    uint32_t dimensions = slice.dimensions = (uint32_t)fmin(program->draws, RARE_DIMENSIONS);
+    slice.method = METHOD_RARE;
+    search->slice = slice;
+    search->proposal = lease_take(lease, search_proposal_bytes(&slice, MAX_COMPONENTS), error);
+    if (!search->proposal ||
+        !pilot_reserve(&search->pilot, &slice, samples, MIN_PILOT, lease, error))
+        return false;
+    memset(search->proposal, 0, search_proposal_bytes(&search->slice, 0));
+    *search_mixture(search) =
+        (Mixture){.plain_share = 1,
+                  .reach = FULL_REACH,
+                  .tail_draws = isinf(program->draws) ? FIRST_TAIL_DRAWS : MAX(dimensions, 1),
+                  .dimensions = dimensions};
+    search->targets.program = program;
+    search->findings = calloc(search->slice.outputs, sizeof(Findings));
+    return search->findings || fail_no_memory(error);
+}
+
+void search_release(Search *search) {
+    free(search->findings);
+}
+
+bool search_is_exploring(const Search *search, int component) {
+    return (component < 0 && component != COMPONENT_PLAIN) ||
+           component >= (int)(search_mixture(search)->count - search->scouts);
+}
+
+void search_explore_less(Search *search, int component) {
+    Mixture *mixture = search_mixture(search);
+    if (component != COMPONENT_TAIL) {
+        search->has_lost_scouts = true;
+        mixture->plain_share += mixture->faults_share + mixture->sliding_share;
+        mixture->faults_share = mixture->sliding_share = 0;
+        for (; search->scouts; search->scouts--)
+            mixture->plain_share += mixture->shares[--mixture->count];
+    } else if (mixture->reach > SHORT_REACH) {
+        mixture->reach = SHORT_REACH;
+    } else {
+        mixture->plain_share += mixture->tail_share;
+        mixture->tail_share = 0;
+    }
+}
+
+static bool any_concentrated(const Search *search) {
+    for (uint32_t output = 0; output < search->slice.outputs; output++)
+        if (is_concentrated(&search->findings[output].summary))
+            return true;
+    return false;
+}
+
+static bool any_flat(const Search *search) {
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        const Summary *summary = &search->findings[output].summary;
+        if (summary->mass == 0 || concentration_of(summary) > 1e4)
+            return true;
+    }
+    return false;
+}
+
+bool search_found_event(const Search *search) {
+    for (int i = 0; search->pilot.count && i < search->targets.count; i++)
+        if (search->targets.items[i].probability > 0)
+            return any_concentrated(search);
+    return false;
+}
+
+bool search_may_matter(const Search *search) {
+    return any_flat(search) || any_concentrated(search);
+}
+
+// An output that grows without bound in some draw's tail needs enough samples there.
+static bool wants_probes(const Search *search) {
+    if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
+        return false;
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        const Summary *summary = &search->findings[output].summary;
+        if (summary->largest > 100 * summary->mass && !summary->is_capped)
+            return true;
+    }
+    return false;
+}
+
+bool search_wants_faults(const Search *search) {
+    return faults_are_several(&search->faults, &search->targets) && !search->has_lost_scouts &&
+           search_may_matter(search);
+}
+
+bool search_wants_pilot(const Search *search) {
+    if (search_wants_faults(search) && search->fault_pilots < 2)
+        return true;
+    if (!search->pilots || targets_can_climb(&search->targets) || wants_probes(search))
+        return true;
+    if (!search->fits_mass || !any_concentrated(search) || search->settled >= MAX_SETTLING)
+        return false;
+    bool rests_on_few = false;
+    for (uint32_t output = 0; output < search->slice.outputs; output++)
+        rests_on_few |= search->findings[output].summary.rests_on_few;
+    return search->settled < 2 || rests_on_few || fabs(search->last_gain) > 0.15;
+}
+
+static void summarize_outputs(Search *search) {
+    double gains = 0, gainers = 0;
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        Findings *findings = &search->findings[output];
+        if (!search->pilots)
+            findings_start(findings, &search->pilot, output);
+        Summary before = findings->summary, *now = &findings->summary;
+        *now = pilot_summarize(&search->pilot, output, findings->centre);
+        search->proposal[output].baseline = now->baseline;
+        if (is_concentrated(now) && before.deviation > 0 && now->deviation > 0) {
+            gains += log(before.deviation / before.mass) - log(now->deviation / now->mass);
+            gainers++;
+        }
+    }
+    search->last_gain = gains / larger(gainers, 1);
+}
+
+bool search_absorb(Search *search, const Run *run, Error *error) {
+    Pilot *pilot = &search->pilot;
+    pilot_finish(pilot, run);
+    AUTO_FREE double *rarities = malloc(pilot->count * sizeof *rarities);
+    if (!rarities)
+        return fail_no_memory(error);
+    summarize_outputs(search);
+    if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
+        return false;
+    const Mixture *mixture = search_mixture(search);
+    if (search_may_matter(search) &&
+        !faults_update(&search->faults, &search->targets, pilot, mixture, error))
+        return false;
+    Reach reach = {mixture->reach, search->targets.program->single ? FLOAT_REACH : FULL_REACH};
+    for (uint32_t output = 0; output < search->slice.outputs; output++)
+        findings_update(&search->findings[output], pilot, output, reach, rarities);
+    search->pilots++;
+    search->probes += (double)pilot->count * mixture->tail_share / mixture->tail_draws;
+    search->fits_mass |= search_found_event(search);
+    return true;
+}

@@ -1,0 +1,291 @@
+#include "jobs/montecarlo/learn/targets.h"
+
+#include <float.h>
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "kernels/montecarlo/samplers/mixture.h"
+
+enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
+enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 }; // samples, to call an outcome common
+enum { TWIN_SAMPLES = 256 };
+
+#define GAPS_IF_NOT_RUN 3.0 // what a comparison that did not run lacks there, in typical gaps
+
+// Minus infinity if the comparison did not run.
+static double comparison_closeness(const Target *target, const Pilot *pilot, const Record *record) {
+    const double *margins =
+        record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
+    if (margins[0] > margins[1])
+        return -INFINITY;
+    double margin = margins[target->above == (target->goal == GOAL_ONCE)];
+    return target->above ? margin : margin == 0 ? DBL_MIN : -margin;
+}
+
+bool is_joined(const Target *target) {
+    return target->goal == GOAL_ONCE && target->plain_rate < UNLIKELY &&
+           target->state != TARGET_ABANDONED && target->typical_gap > 0;
+}
+
+static double joint_closeness(const Targets *targets, const Pilot *pilot, const Record *record) {
+    double lack = 0;
+    for (const Target *part = targets->items; part < targets->items + targets->once_count; part++) {
+        double closeness = is_joined(part) ? comparison_closeness(part, pilot, record) : 1;
+        if (closeness <= 0)
+            lack += isinf(closeness) ? GAPS_IF_NOT_RUN
+                                     : larger(-closeness / part->typical_gap, DBL_MIN);
+    }
+    return lack > 0 ? -lack : 1;
+}
+
+// The greatest margin; minus infinity if the comparison did not run.
+static double margin_of(const Pilot *pilot, const Record *record, int comparison) {
+    return record_numbers(record)[pilot->slice.outputs + 2 * (size_t)comparison + 1];
+}
+
+static double apart_closeness(const Target *target, const Pilot *pilot, const Record *record) {
+    double own = margin_of(pilot, record, target->comparison);
+    double twins = margin_of(pilot, record, target->twin);
+    if (isinf(own) || isinf(twins))
+        return -INFINITY;
+    return ((own > 0) == (twins > 0)) == target->above ? -fabs(own) : 1;
+}
+
+static double closeness_of(const Targets *targets, const Target *target, const Pilot *pilot,
+                           size_t sample) {
+    const Record *record = pilot_record(pilot, sample);
+    switch (target->goal) {
+    case GOAL_APART: return apart_closeness(target, pilot, record);
+    case GOAL_JOINT: return joint_closeness(targets, pilot, record);
+    case GOAL_LONGER: return (double)record->comparisons_run - targets->longest + 0.5;
+    default: return comparison_closeness(target, pilot, record);
+    }
+}
+
+bool target_is_hit(const Targets *targets, const Target *target, const Pilot *pilot,
+                   size_t sample) {
+    return closeness_of(targets, target, pilot, sample) > 0;
+}
+
+static bool may_be_elite(const Target *target, const Pilot *pilot, size_t sample) {
+    int component = pilot_record(pilot, sample)->component;
+    if (target->source == FROM_OWN)
+        return component >= target->first_component && component < target->end_component;
+    return target->source == FROM_ALL || component != COMPONENT_TAIL;
+}
+
+static void judge_by_plain_samples(const Targets *targets, Target *target, const Pilot *pilot,
+                                   double *scratch) {
+    size_t plain = 0, hits = 0, misses = 0;
+    for (size_t i = 0; i < pilot->count && (hits < ENOUGH_HITS || plain < ENOUGH_PLAIN); i++) {
+        if (pilot_record(pilot, i)->component != COMPONENT_PLAIN)
+            continue;
+        double closeness = closeness_of(targets, target, pilot, i);
+        plain++;
+        hits += closeness > 0;
+        if (closeness <= 0 && isfinite(closeness))
+            scratch[misses++] = -closeness;
+    }
+    target->plain_rate = (double)hits / (double)MAX(plain, 1);
+    target->typical_gap = misses ? select_largest(scratch, misses, misses / 2) : 0;
+    target->level_probability = 1;
+    bool is_zero_count = target->goal <= GOAL_ALWAYS && !target->above &&
+                         targets->program->comparisons[target->comparison].kind == COMPARISON_COUNT;
+    target->state =
+        is_zero_count || hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
+    if (is_zero_count)
+        target->plain_rate = 1;
+}
+
+static void add_target(Targets *targets, Target target, const Pilot *pilot, double *scratch) {
+    targets->items[targets->count] = target;
+    judge_by_plain_samples(targets, &targets->items[targets->count++], pilot, scratch);
+}
+
+// Whether the two margins are close in the first samples, but differ by more than rounding.
+static bool are_twins(const Targets *targets, const Target *target, const Pilot *pilot) {
+    double sizes = 0, differences = 0, sign = target->above ? 1 : -1;
+    for (size_t i = 0; i < TWIN_SAMPLES; i++) {
+        const Record *record = pilot_record(pilot, i);
+        double own = margin_of(pilot, record, target->comparison);
+        double twins = margin_of(pilot, record, target->twin);
+        if (record->component == COMPONENT_PLAIN && isfinite(own) && isfinite(twins)) {
+            sizes += fabs(own);
+            differences += fabs(own - sign * twins);
+        }
+    }
+    double rounding = targets->program->single ? 1e-6 : 1e-13;
+    return differences < 3e-3 * sizes && differences > rounding * sizes;
+}
+
+static bool goes_both_ways(const Targets *targets, int comparison) {
+    return target_once(targets, comparison, true)->state == TARGET_COMMON &&
+           target_once(targets, comparison, false)->state == TARGET_COMMON;
+}
+
+static void add_twins(Targets *targets, const Pilot *pilot, double *scratch) {
+    int count = targets->program->comparison_count, end = targets->count + MAX_TWINS;
+    for (int i = 0; i < 2 * count; i++) {
+        for (int twin = 0; twin < i / 2 && targets->count < end; twin++) {
+            Target target = {GOAL_APART, i / 2, i % 2 == 0, twin};
+            if (goes_both_ways(targets, twin) && are_twins(targets, &target, pilot))
+                add_target(targets, target, pilot, scratch);
+        }
+    }
+}
+
+// A min or max makes no jump, so an output that varies changes little if it always goes one way.
+static void list_targets(Targets *targets, const Pilot *pilot, bool has_flat_output,
+                         double *scratch) {
+    const Program *program = targets->program;
+    int joined = 0;
+    targets->once_count = 2 * program->comparison_count;
+    for (int i = 0; i < targets->once_count; i++) {
+        add_target(targets, (Target){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
+        joined += is_joined(&targets->items[i]);
+    }
+    for (int i = 0; i < 2 * program->comparison_count; i++) {
+        const Comparison *comparison = &program->comparisons[i / 2];
+        if (comparison->repeats && (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
+            add_target(targets, (Target){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
+    }
+    add_twins(targets, pilot, scratch);
+    if (joined > 1)
+        add_target(targets, (Target){GOAL_JOINT}, pilot, scratch);
+    add_target(targets, (Target){GOAL_LONGER}, pilot, scratch);
+}
+
+// The closeness of the last of the `wanted` best. Where many share that closeness, as counts do, it
+// is the next closeness up. NaN if there are too few closenesses, or all are equal.
+static double find_level(double *closenesses, size_t count, size_t wanted) {
+    if (count < MIN_ELITES / 4)
+        return NAN;
+    wanted = MIN(wanted, count / 2);
+    double level = select_largest(closenesses, count, wanted - 1), next_up = INFINITY;
+    size_t at_least = 0;
+    for (size_t i = 0; i < count; i++) {
+        at_least += closenesses[i] >= level;
+        next_up = closenesses[i] > level && closenesses[i] < next_up ? closenesses[i] : next_up;
+    }
+    if (isfinite(next_up) && (at_least > 3 * wanted || at_least == count))
+        return next_up;
+    return at_least < count ? level : NAN;
+}
+
+// Numbers that vary smoothly are never equal, so that outcome is not looked for.
+static bool is_hopeless(const Targets *targets, const Target *target, double level) {
+    return target->goal <= GOAL_ALWAYS && !target->above && level < 0 && level != floor(level) &&
+           targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
+}
+
+// A few elites may all happen to have tiny weights, so they are not believed, and this gives 1.
+static double chance_of_level(const Target *target, const Pilot *pilot, const double *closenesses) {
+    double weights = 0;
+    size_t elites = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (may_be_elite(target, pilot, i) && closenesses[i] >= target->level) {
+            weights += pilot_record(pilot, i)->weight;
+            elites++;
+        }
+    }
+    return elites < MIN_ELITES / 4 ? 1 : weights / (double)pilot->count;
+}
+
+static void climb(const Targets *targets, Target *target, const Pilot *pilot,
+                  const double *closenesses, size_t wanted, double *scratch) {
+    size_t count = 0, hits = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (may_be_elite(target, pilot, i) && closenesses[i] > -INFINITY)
+            scratch[count++] = closenesses[i];
+        hits += may_be_elite(target, pilot, i) && closenesses[i] > 0;
+    }
+    bool is_reached = hits >= wanted / 2;
+    double level = is_reached ? DBL_MIN : find_level(scratch, count, wanted);
+    if (!(target->has_elites = !isnan(level)))
+        return;
+    target->level = fmin(level, DBL_MIN);
+    double probability =
+        is_hopeless(targets, target, level) ? 0 : chance_of_level(target, pilot, closenesses);
+    bool has_risen = probability < target->level_probability / 2;
+    target->stalls = has_risen ? 0 : target->stalls + target->is_followed;
+    target->level_probability = fmin(target->level_probability, probability);
+    target->state = is_reached ? TARGET_REACHED : TARGET_CLIMBING;
+}
+
+static void note_hits(Target *target, const Pilot *pilot, const double *closenesses,
+                      double *rarities) {
+    target->probability = 0;
+    for (size_t i = 0; i < pilot->count; i++)
+        if (closenesses[i] > 0)
+            target->probability += pilot_record(pilot, i)->weight / (double)pilot->count;
+    for (size_t i = 0; i < pilot->count; i++)
+        if (closenesses[i] > 0 && target->probability < rarities[i])
+            rarities[i] = target->probability;
+}
+
+// The fewer they are, the faster a level climbs, and the noisier is the fit.
+static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
+    size_t climbers = 0;
+    for (int i = 0; i < targets->count; i++)
+        climbers += targets->items[i].is_followed && targets->items[i].state == TARGET_CLIMBING;
+    size_t enough = (size_t)4 * MIN_ELITES + ELITES_PER_DRAW * (size_t)pilot->slice.dimensions;
+    return MAX(MIN(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), enough), MIN_ELITES);
+}
+
+bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,
+                    Error *error) {
+    AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
+    if (!closenesses)
+        return fail_no_memory(error);
+    double *scratch = closenesses + pilot->count;
+    targets->longest = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        rarities[i] = 1;
+        if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
+            targets->longest =
+                larger(targets->longest, (double)pilot_record(pilot, i)->comparisons_run);
+    }
+    if (!targets->count)
+        list_targets(targets, pilot, has_flat_output, scratch);
+    size_t wanted = elites_wanted(targets, pilot);
+    double negligible = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
+    for (Target *target = targets->items; target < targets->items + targets->count; target++) {
+        if (target->state == TARGET_COMMON)
+            continue;
+        bool has_own = target->first_component < target->end_component;
+        target->source = has_own && target->goal < GOAL_JOINT ? FROM_OWN : FROM_ALL_BUT_TAIL;
+        for (size_t i = 0; i < pilot->count; i++)
+            closenesses[i] = closeness_of(targets, target, pilot, i);
+        note_hits(target, pilot, closenesses, rarities);
+        if (target->state == TARGET_CLIMBING)
+            climb(targets, target, pilot, closenesses, wanted, scratch);
+        if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
+            target->source = FROM_ALL;
+            climb(targets, target, pilot, closenesses, wanted, scratch);
+        }
+        if (target->state == TARGET_CLIMBING &&
+            larger(target->level_probability, target->probability) < negligible)
+            target->state = TARGET_ABANDONED;
+    }
+    return true;
+}
+
+bool target_can_climb(const Target *target) {
+    return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
+}
+
+bool targets_can_climb(const Targets *targets) {
+    for (int i = 0; i < targets->count; i++)
+        if (target_can_climb(&targets->items[i]))
+            return true;
+    return false;
+}
+
+void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,
+                        double *importances) {
+    for (size_t i = 0; i < pilot->count; i++) {
+        bool is_elite = may_be_elite(target, pilot, i) &&
+                        closeness_of(targets, target, pilot, i) >= target->level;
+        importances[i] = is_elite ? pilot_record(pilot, i)->weight : 0;
+    }
+}

@@ -1,0 +1,201 @@
+#include "jobs/montecarlo/learn/vegas.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+#include "kernels/montecarlo/samplers/grid.h"
+
+enum {
+    SMALLEST_ITERATION = 1 << 10,
+    FIRST_ITERATION = 1 << 13,
+    LARGEST_ITERATION = 1 << 20,
+    MAX_ITERATIONS = 24,
+    ITERATIONS_WITHOUT_A_HIT = 10,
+    LONG_ESTIMATE = 1 << 27, // samples; it meets an iteration's outliers a hundred times over
+};
+
+// Lepage's alpha: how boldly the grid follows a histogram. One that a few samples made is noisy.
+#define BOLD 1.5
+#define CAUTIOUS 1.0
+
+static size_t bin_count(const Slice *slice) {
+    return (size_t)slice->dimensions * VEGAS_BINS;
+}
+
+size_t vegas_proposal_bytes(const Slice *slice) {
+    return slice->outputs * sizeof(OutputScale) + bin_count(slice) * sizeof(Bin);
+}
+
+static void make_uniform(Vegas *vegas) {
+    Bin *grid = grid_of(vegas->proposal, &vegas->slice);
+    for (size_t i = 0; i < bin_count(&vegas->slice); i++)
+        grid[i] = (Bin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
+    for (uint32_t output = 0; output < vegas->slice.outputs; output++)
+        vegas->proposal[output] = (OutputScale){.factor = 1};
+}
+
+// Several outputs pull the grid their own ways, so half of their samples stay plain.
+bool vegas_start(Vegas *vegas, const Program *program, Slice slice, uint64_t samples, Lease *lease,
+                 Error *error) {
+    slice.method = METHOD_VEGAS;
+    slice.dimensions = (uint32_t)fmin(program->draws, VEGAS_DIMENSIONS);
+    slice.plain_shift = slice.outputs > 1 ? 1 : 3;
+    vegas->slice = slice;
+    if (!(vegas->proposal = lease_take(lease, vegas_proposal_bytes(&slice), error)))
+        return false;
+    make_uniform(vegas);
+    return samples < MIN_FOR_LEARNING ||
+           pilot_reserve(&vegas->pilot, &slice, samples, MIN_VEGAS_PILOT, lease, error);
+}
+
+uint64_t vegas_iteration_size(const Vegas *vegas, uint64_t samples) {
+    if (vegas->is_learnt || vegas->iterations == MAX_ITERATIONS)
+        return 0;
+    uint64_t grown = MIN((uint64_t)FIRST_ITERATION << vegas->iterations / 2, LARGEST_ITERATION);
+    return MIN(grown, MAX(floor_power_of_two(samples / 40), SMALLEST_ITERATION));
+}
+
+// Each bin's mean squared importance, smoothed, as a share of all. False if there is too little to
+// go by, as for a draw that few samples reach.
+static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
+    double unit = 0, samples = 0, squares[VEGAS_BINS], total = 0;
+    for (int i = 0; i < VEGAS_BINS; i++) {
+        unit = larger(unit, histogram[i].spread);
+        samples += histogram[i].count;
+    }
+    if (!(unit > 0 && isfinite(unit)) || samples < 4 * VEGAS_BINS)
+        return false;
+    for (int i = 0; i < VEGAS_BINS; i++)
+        squares[i] = histogram[i].spread / unit * (histogram[i].spread / unit);
+    for (int i = 0; i < VEGAS_BINS; i++) {
+        double sum = 0, count = 0;
+        for (int j = MAX(i - 2, 0); j <= MIN(i + 2, VEGAS_BINS - 1); j++) {
+            sum += (3 - abs(i - j)) * squares[j];
+            count += (3 - abs(i - j)) * histogram[j].count;
+        }
+        total += shares[i] = sum / larger(count, 1);
+    }
+    for (int i = 0; i < VEGAS_BINS; i++)
+        shares[i] /= total;
+    return true;
+}
+
+// The probability that the next grid gives to each present bin. Part of it is spread evenly:
+// without that, the far side of a step would starve, and the error would not show it.
+static void weigh_bins(const Bin *bins, double alpha, double uniform_share,
+                       double masses[VEGAS_BINS]) {
+    double total = 0;
+    for (int i = 0; i < VEGAS_BINS; i++)
+        total += masses[i] = masses[i] > 0 ? pow((masses[i] - 1) / log(masses[i]), alpha) : 0;
+    for (int i = 0; i < VEGAS_BINS; i++)
+        masses[i] = (1 - uniform_share) * masses[i] / total + uniform_share * bins[i].width;
+}
+
+static void move_edges(Bin *bins, const double masses[VEGAS_BINS]) {
+    double edges[VEGAS_BINS + 1] = {[VEGAS_BINS] = 1}, passed = 0;
+    for (int edge = 1, old = 0; edge < VEGAS_BINS; edge++) {
+        double wanted = (double)edge / VEGAS_BINS;
+        while (old < VEGAS_BINS - 1 && passed + masses[old] < wanted)
+            passed += masses[old++];
+        edges[edge] = bins[old].left + bins[old].width * (wanted - passed) / masses[old];
+    }
+    for (int i = 0; i < VEGAS_BINS; i++)
+        bins[i] = (Bin){edges[i], edges[i + 1] - edges[i]};
+}
+
+static void refine_grid(OutputScale *scales, const Run *run) {
+    const Slice *slice = &run->slice;
+    Bin *grid = grid_of(scales, slice);
+    bool varied = false, is_noisy = false;
+    for (uint32_t output = 0; output < slice->outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        double size =
+            larger(hypot(estimate.mean - scales[output].baseline, estimate.deviation), 0x1p-900);
+        varied |= estimate.varied;
+        is_noisy |= estimate.has_outliers;
+        if (slice->outputs > 1 && estimate.varied)
+            scales[output].factor = 1 / size;
+    }
+    // Every dimension's share multiplies the variance, so many dimensions get less each.
+    double uniform_share = fmin(0.1, 0.2 / slice->dimensions), masses[VEGAS_BINS];
+    for (size_t first = 0; varied && first < bin_count(slice); first += VEGAS_BINS) {
+        if (!measure_bins(run->total + slice->outputs + first, masses))
+            continue;
+        weigh_bins(grid + first, is_noisy ? CAUTIOUS : BOLD, uniform_share, masses);
+        move_edges(grid + first, masses);
+    }
+}
+
+// Learning goes on while a few samples still make the mean, and while it is cheap beside the
+// estimate. Then it ends when the grid stops improving, or has cost as much as the estimate will.
+static bool is_learnt(Vegas *vegas, const Run *run, const Budget *budget, double spent) {
+    bool improved = false, varied = false, is_searching = false;
+    double needed = 0;
+    for (uint32_t output = 0; output < run->slice.outputs; output++) {
+        Estimate estimate = estimate_output(run, output);
+        double size = fabs(estimate.mean - vegas->proposal[output].baseline);
+        improved |= estimate.deviation < 0.95 * vegas->deviations[output];
+        varied |= estimate.varied;
+        is_searching |= estimate.has_outliers && estimate.std_error > 0.1 * size;
+        vegas->deviations[output] = estimate.deviation;
+        needed = fmax(needed, pow(estimate.deviation / tolerance_for(budget, estimate.mean), 2));
+    }
+    vegas->needed = fmin(needed, (double)budget->samples);
+    if (!varied || is_searching)
+        return !varied && vegas->iterations >= ITERATIONS_WITHOUT_A_HIT;
+    vegas->stalls += !improved;
+    bool is_cheap = spent < vegas->needed / 200;
+    return (vegas->stalls >= 4 && !is_cheap) || (vegas->iterations > 2 && 4 * spent > needed);
+}
+
+void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t spent) {
+    vegas->iterations++;
+    vegas->is_learnt = is_learnt(vegas, run, budget, (double)spent);
+    vegas->is_erratic = is_erratic(run);
+    vegas->last_size = run->points;
+    refine_grid(vegas->proposal, run);
+}
+
+// The logarithm of the grid's deviation over plain sampling's. Losing mass counts as doing worse.
+static double log_of_ratio(const Summary *grid, const Summary *search) {
+    double plain = larger(grid->plain_deviation, search->plain_deviation);
+    if (grid->mass + 4 * grid->mass_error < search->mass - 2 * search->mass_error)
+        return 1;
+    return plain > 0 ? log(larger(grid->deviation / plain, 1e-3)) : 0;
+}
+
+bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings) {
+    pilot_finish(&vegas->pilot, run);
+    if (run->points >= vegas->last_size)
+        vegas->is_erratic = vegas->pilot.is_erratic;
+    vegas->is_erratic &= vegas->needed < LONG_ESTIMATE;
+    vegas->is_far_ahead = true;
+    double log_ratios = 0;
+    for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
+        Summary *summary = &vegas->summaries[output];
+        *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
+        vegas->proposal[output].baseline = summary->baseline;
+        if (summary->rests_on_few && vegas->last_size >= 16 * run->points) { // an outlier's luck
+            summary->deviation = fmin(summary->deviation, 2 * vegas->deviations[output]);
+            summary->rests_on_few = false;
+        }
+        double log_ratio = log_of_ratio(summary, &findings[output].summary);
+        log_ratios += log_ratio;
+        vegas->is_far_ahead &= log_ratio < -log(16);
+    }
+    if (log_ratios > 0)
+        vegas->pilot.count = 0;
+    return vegas->pilot.count > 0;
+}
+
+// Plain samples are the slower kind, and a long estimate has millions even with a small share.
+Slice vegas_final_slice(Vegas *vegas) {
+    Slice slice = vegas->slice;
+    if (!vegas->pilot.count) {
+        make_uniform(vegas);
+        slice.plain_shift = 0;
+    } else if (slice.outputs == 1 && vegas->is_far_ahead && vegas->needed >= LONG_ESTIMATE) {
+        slice.plain_shift += 2;
+    }
+    return slice;
+}

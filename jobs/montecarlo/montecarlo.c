@@ -1,0 +1,260 @@
+// POST /v1/montecarlo. The front steers the job, and workers only evaluate slices of samples. So
+// any worker can take any slice, several can share a job, and a dead one loses only what it held.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "base/size.h"
+#include "jobs/kind.h"
+#include "jobs/montecarlo/answer.h"
+#include "jobs/montecarlo/warnings.h"
+#include "kernels/montecarlo/node.h"
+#include "protocol/api/defaults.h"
+
+static const char *const dtype_choices[] = {"float64", "float32", NULL};
+
+static const Field fields[] = {
+    {"formula", "Python that draws random numbers, and ends in the value to estimate", FIELD_TEXT,
+     .required = true},
+    {"constants", "numbers or lists of them, by name", FIELD_OBJECT},
+    {"samples", "the most evaluations to make: 1e6, or no bound with a tolerance", FIELD_NUMBER,
+     .fallback = DEFAULT_SAMPLES, .min = 2, .max = INFINITY, .whole = true, .has_no_default = true},
+    {"rel_error", "stop at this standard error, over the mean", FIELD_NUMBER, .max = INFINITY,
+     .has_no_default = true},
+    {"abs_error", "stop at this standard error", FIELD_NUMBER, .max = INFINITY,
+     .has_no_default = true},
+    {"method", "how to place the samples", FIELD_CHOICE, .choices = method_names,
+     .fallback = METHOD_AUTO},
+    {"seed", "the same seed gives the same answer", FIELD_NUMBER, .max = LARGEST_SEED,
+     .whole = true, .has_no_default = true},
+    {"dtype", "the type of the formula's arithmetic", FIELD_CHOICE, .choices = dtype_choices},
+    {0},
+};
+
+// Slices are short enough for other jobs to pass, and long enough that the gaps cost little.
+static const struct {
+    double slice_seconds, additions_per_second;
+} paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.003, 2e11}, [BACKEND_CPU] = {0.02, 1e9}};
+
+// What a task needs while it is in flight.
+typedef struct {
+    Slice slice;
+    Tally *tally; // in shared memory
+    void *graph;  // likewise
+} TaskSlot;
+
+typedef struct {
+    Estimator estimator;
+    const Program *program; // the copy in shared memory
+    GraphBuilder builder;   // each task has a graph of its own
+    TaskSlot *slots;        // a ring, with a slot for each task that may be in flight
+    uint64_t tasks_made, tasks_absorbed;
+    uint64_t stale_tasks; // tasks below this number belong to runs that were given up
+    double samples_per_second[METHOD_AUTO]; // 0 until measured
+} MonteCarloJob;
+
+static bool read_settings(Estimator *estimator, Fields *given, Error *error) {
+    const FieldValue *samples = fields_use(given, "samples"), *seed = fields_use(given, "seed");
+    const FieldValue *relative = fields_use(given, "rel_error"),
+                     *absolute = fields_use(given, "abs_error");
+    estimator->method = (Method)fields_use(given, "method")->choice;
+    estimator->budget.has_tolerance = relative->given || absolute->given;
+    estimator->budget.rel_error = relative->number;
+    estimator->budget.abs_error = absolute->number;
+    bool is_unbounded = estimator->budget.has_tolerance && !samples->given;
+    estimator->budget.samples = (uint64_t)(is_unbounded ? 0x1p53 : fmin(samples->number, 0x1p53));
+    uint64_t fresh = 0;
+    if (!seed->given && getrandom(&fresh, sizeof fresh, 0) != sizeof fresh)
+        return fail(error, ERROR_OVERLOADED, "The system has no random seed to give. Send one.");
+    estimator->slice.seed = seed->given ? (uint64_t)seed->number : fresh % FRESH_SEEDS;
+    return true;
+}
+
+static bool share_program(Plan *plan, MonteCarloJob *job, Error *error) {
+    const Program *program = job->estimator.formula.program;
+    void *shared = lease_take(plan->lease, program_bytes(program), error);
+    if (shared)
+        job->program = memcpy(shared, program, program_bytes(program));
+    return shared != NULL;
+}
+
+// A slot has room for the widest slice of any run that the job may come to. The graph that is built
+// here only to be measured also grows the builder, so that no later graph can run out of memory.
+static bool reserve_slots(Plan *plan, MonteCarloJob *job, Error *error) {
+    const Estimator *estimator = &job->estimator;
+    Slice widest = estimator->slice;
+    bool may_be_sobol = estimator->method == METHOD_SOBOL || estimator->method == METHOD_AUTO;
+    widest.replicas = may_be_sobol ? 2 * REPLICAS : 1;
+    widest.dimensions = estimator->vegas.slice.dimensions;
+    widest.extra = EXTRA_HISTOGRAM;
+    widest.block_points = 1;
+    montecarlo_add_node(&job->builder, &widest, (SamplingMemory){job->program});
+    if (!builder_place(&job->builder, error))
+        return false;
+    size_t count = (size_t)plan->most_tasks, tally = round_up(tally_bytes(&widest), sizeof(double));
+    size_t each = tally + builder_graph_bytes(&job->builder);
+    char *room = lease_take(plan->lease, size_multiply(each, count), error);
+    if (!room)
+        return false;
+    if (!(job->slots = calloc(count, sizeof *job->slots)))
+        return fail_no_memory(error);
+    for (size_t i = 0; i < count; i++, room += each)
+        job->slots[i] = (TaskSlot){.tally = (Tally *)room, .graph = room + tally};
+    return true;
+}
+
+static bool plan_estimate(Plan *plan, Fields *given, Error *error) {
+    MonteCarloJob *job = plan->state = calloc(1, sizeof *job);
+    if (!job)
+        return fail_no_memory(error);
+    Estimator *estimator = &job->estimator;
+    return read_settings(estimator, given, error) &&
+           formula_compile(fields_use(given, "formula")->text,
+                           fields_use(given, "constants")->object,
+                           fields_use(given, "dtype")->choice == 1, &estimator->formula, error) &&
+           share_program(plan, job, error) && estimator_start(estimator, plan->lease, error) &&
+           reserve_slots(plan, job, error);
+}
+
+static TaskSlot *slot_of(const Plan *plan, uint64_t task) {
+    const MonteCarloJob *job = plan->state;
+    return &job->slots[task % (uint64_t)plan->most_tasks];
+}
+
+// The guess is on the slow side. It is also a floor, since a small slice measures mostly overhead.
+// Nothing is known of a formula whose loops depend on draws, so its first slice is the least.
+static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
+    const Program *program = job->estimator.formula.program;
+    Method method = job->estimator.run.slice.method;
+    double cost = program->cost + (method == METHOD_RARE ? program->quantile_cost : 0);
+    double guess = program->cost_is_bounded ? paces[backend].additions_per_second / cost : 0;
+    double measured = job->samples_per_second[method];
+    return paces[backend].slice_seconds * fmax(measured, guess);
+}
+
+// An adaptive sampler reads its proposal, and a pilot writes its records.
+static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) {
+    const Slice *slice = &slot->slice;
+    const Search *search = &job->estimator.search;
+    const Vegas *vegas = &job->estimator.vegas;
+    SamplingMemory memory = {job->program, slot->tally};
+    if (!is_adaptive(slice->method))
+        return memory;
+    bool is_rare = slice->method == METHOD_RARE;
+    memory.proposal = is_rare ? search->proposal : vegas->proposal;
+    memory.proposal_bytes = is_rare ? search_proposal_bytes(slice, search_mixture(search)->count)
+                                    : vegas_proposal_bytes(slice);
+    const Pilot *pilot = is_rare ? &search->pilot : &vegas->pilot;
+    if (slice->extra == EXTRA_RECORDS)
+        memory.records = pilot->records + slice->first * record_bytes(slice);
+    return memory;
+}
+
+// A run waits for the tasks of one that was given up, which may still write to the same records.
+static bool next_task(Plan *plan, Task *task) {
+    MonteCarloJob *job = plan->state;
+    Slice slice;
+    if (job->tasks_absorbed < job->stale_tasks ||
+        !run_next(&job->estimator.run, plan->backend, samples_for_a_slice(job, plan->backend),
+                  &slice))
+        return false;
+    TaskSlot *slot = slot_of(plan, job->tasks_made++);
+    slot->slice = slice;
+    builder_clear(&job->builder);
+    montecarlo_add_node(&job->builder, &slice, memory_of(job, slot));
+    builder_place(&job->builder, &(Error){0}); // cannot fail: see reserve_slots
+    task->graph = builder_write(&job->builder, plan->lease, slot->graph, NULL);
+    task->first = task->last = true;
+    return true;
+}
+
+static bool take_failure(MonteCarloJob *job, const Slice *slice, uint64_t failure, Error *error) {
+    Estimator *estimator = &job->estimator;
+    uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
+    uint32_t cause = (uint32_t)(failure - FAILURE(FAILURE_SAMPLE(failure), 0));
+    if (estimator_can_recover(estimator, in_run)) {
+        job->stale_tasks = job->tasks_made;
+        return estimator_recover(estimator, in_run, cause, error);
+    }
+    uint64_t sample = estimator->spent + in_run;
+    error_set(error, ERROR_SAMPLE, "With seed %" PRIu64 ", sample %" PRIu64, slice->seed, sample);
+    if (FAILURE_LINE(failure)) {
+        error_append(error, ", on line %" PRIu64 ",", FAILURE_LINE(failure));
+        error_add(error, FIGURE_LINE, FAILURE_LINE(failure));
+    }
+    error_append(error, " %s.", failure_text(FAILURE_REASON(failure)));
+    return error_add(error, FIGURE_SAMPLE, sample);
+}
+
+static bool absorb_task(Plan *plan, const Task *task, const Report *report, Error *error) {
+    MonteCarloJob *job = plan->state;
+    (void)task;
+    const TaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
+    Slice slice = slot->slice;
+    Tally *tally = slot->tally;
+    if (job->tasks_absorbed <= job->stale_tasks)
+        return true;
+    if (tally->failure != NO_FAILURE)
+        return take_failure(job, &slice, tally->failure, error);
+    job->samples_per_second[slice.method] =
+        (double)slice.points * slice.replicas / fmax(report->seconds[PHASE_COMPUTE], 1e-6);
+    bool ended_round;
+    return run_absorb(&job->estimator.run, &slice, tally, &ended_round, error) &&
+           (!ended_round || estimator_advance(&job->estimator, error));
+}
+
+static const Estimator *estimator_of(const Plan *plan) {
+    return &((const MonteCarloJob *)plan->state)->estimator;
+}
+
+static bool is_finished(const Plan *plan) {
+    return estimator_of(plan)->stage == STAGE_DONE;
+}
+
+static bool has_answer(const Plan *plan) {
+    return has_estimate(estimator_of(plan));
+}
+
+static double progress(const Plan *plan) {
+    return estimator_progress(estimator_of(plan));
+}
+
+static json_t *estimate(const Plan *plan) {
+    return history_entry(estimator_of(plan));
+}
+
+static json_t *answer(const Plan *plan) {
+    return estimator_answer(estimator_of(plan));
+}
+
+static void release(Plan *plan) {
+    MonteCarloJob *job = plan->state;
+    if (!job)
+        return;
+    estimator_release(&job->estimator);
+    builder_release(&job->builder);
+    free(job->slots);
+    free(job);
+}
+
+static const JobDriver driver = {
+    .next = next_task,
+    .absorb = absorb_task,
+    .is_finished = is_finished,
+    .has_answer = has_answer,
+    .answer = answer,
+    .progress = progress,
+    .estimate = estimate,
+    .release = release,
+};
+
+const JobKind montecarlo_job = {
+    .name = "montecarlo",
+    .help = "Estimate the expected value of a formula that draws random numbers",
+    .example = "{\"formula\": \"max(normal() - K, 0)\", \"constants\": {\"K\": 1}}",
+    .fields = (const Field *const[]){fields, NULL},
+    .main_field = "formula",
+    .slow_to_plan = true,
+    .plan = plan_estimate,
+    .driver = &driver,
+};

@@ -1,0 +1,133 @@
+#include "jobs/montecarlo/run.h"
+
+#include <stdlib.h>
+
+#include "base/process.h"
+#include "base/size.h"
+
+enum {
+    FIRST_ROUND = 1 << 14, // samples
+    FINER_ROUNDS_FROM =
+        1 << 22, // then four to a doubling, so that a tolerance is not overshot by much
+    BLOCKS_TO_FILL_A_GPU = 2048,
+    COST_OF_A_THREAD = 1 << 15, // what a GPU's thread does for one block, in additions
+    MAX_SAMPLES_OF_A_THREAD = 128,
+    MAX_ROW_BYTES = 64 << 20, // the Moments of one slice's blocks
+};
+
+struct Branch {
+    Branch *earlier;
+    uint64_t points;
+    Moments columns[];
+};
+
+typedef struct {
+    uint64_t start, size;
+} Round;
+
+bool run_start(Run *run, const Program *program, Slice slice, uint64_t points, Error *error) {
+    run_release(run);
+    *run = (Run){.program = program,
+                 .slice = slice,
+                 .points = points,
+                 .total = calloc(columns_of(&slice), sizeof(Moments)),
+                 .extremes = calloc(extremes_of(&slice), sizeof(Extremes))};
+    return (run->total && run->extremes) || fail_no_memory(error);
+}
+
+static void drop_branch(Run *run) {
+    Branch *last = run->branches;
+    run->branches = last->earlier;
+    free(last);
+}
+
+void run_release(Run *run) {
+    while (run->branches)
+        drop_branch(run);
+    free(run->total);
+    free(run->extremes);
+    *run = (Run){0};
+}
+
+// Sobol points are at their best at powers of two. The run's end may cut the last round short.
+static Round round_at(const Run *run, uint64_t point) {
+    uint64_t first = floor_power_of_two(FIRST_ROUND / run->slice.replicas);
+    if (run->slice.extra != EXTRA_NOTHING)
+        return (Round){0, floor_power_of_two(2 * run->points - 1)};
+    uint64_t size = MAX(floor_power_of_two(point), first);
+    if (point >= FINER_ROUNDS_FROM && run->slice.method != METHOD_SOBOL)
+        size /= 4;
+    return (Round){point - point % size, size};
+}
+
+// Large blocks merge less, and small ones spread better over the cores. A GPU's thread makes only
+// one sample where the slice brings back something extra.
+static uint32_t block_points(const Run *run, Backend backend, Round round) {
+    if (run->slice.extra == EXTRA_HISTOGRAM && backend == BACKEND_CPU)
+        return 8 * BLOCK_THREADS;
+    if (run->slice.extra != EXTRA_NOTHING)
+        return BLOCK_THREADS;
+    size_t by_cost = MIN((size_t)(COST_OF_A_THREAD / run->program->cost), MAX_SAMPLES_OF_A_THREAD);
+    size_t by_round = round.size * run->slice.replicas / BLOCK_THREADS / BLOCKS_TO_FILL_A_GPU / 2;
+    return BLOCK_THREADS * (uint32_t)floor_power_of_two(MIN(by_cost, by_round));
+}
+
+static size_t blocks_to_fill(Backend backend) {
+    return backend == BACKEND_CUDA ? BLOCKS_TO_FILL_A_GPU : (size_t)process_cores();
+}
+
+bool run_next(Run *run, Backend backend, double samples, Slice *slice) {
+    if (run->sent == run->points)
+        return false;
+    Round round = round_at(run, run->sent);
+    *slice = run->slice;
+    slice->first = run->sent;
+    slice->block_points = block_points(run, backend, round);
+    size_t blocks =
+        MAX((size_t)(samples / slice->block_points), blocks_to_fill(backend)) / slice->replicas;
+    blocks = floor_power_of_two(MIN(blocks, MAX_ROW_BYTES / (columns_of(slice) * sizeof(Moments))));
+    uint64_t into_round = (run->sent - round.start) | round.size,
+             aligned = into_round & -into_round;
+    slice->points = MIN(MIN(blocks * slice->block_points, aligned), run->points - run->sent);
+    run->sent += slice->points;
+    return true;
+}
+
+static void merge_into(Moments *earlier, const Moments *later, size_t columns) {
+    for (size_t column = 0; column < columns; column++)
+        earlier[column] = merge_moments(earlier[column], later[column]);
+}
+
+bool run_absorb(Run *run, const Slice *slice, Tally *tally, bool *ended_round, Error *error) {
+    size_t count = columns_of(slice);
+    Branch *branch = malloc(sizeof *branch + count * sizeof(Moments));
+    if (!branch)
+        return fail_no_memory(error);
+    *branch = (Branch){run->branches, slice->points};
+    memcpy(branch->columns, tally + 1, count * sizeof(Moments));
+    run->branches = branch;
+    for (uint32_t i = 0; i < extremes_of(slice); i++)
+        merge_extremes(&run->extremes[i], &tally_extremes(tally, slice)[i]);
+
+    Round round = round_at(run, run->done);
+    run->done += slice->points;
+    *ended_round = run->done == MIN(round.start + round.size, run->points);
+    while ((branch = run->branches->earlier) &&
+           (*ended_round || branch->points == run->branches->points)) {
+        merge_into(branch->columns, run->branches->columns, count);
+        branch->points += run->branches->points;
+        drop_branch(run);
+    }
+    if (*ended_round) {
+        merge_into(run->total, run->branches->columns, count);
+        drop_branch(run);
+    }
+    return true;
+}
+
+Moments run_column(const Run *run, size_t column) {
+    Moments all = run->total[column];
+    for (const Branch *branch = run->branches; branch; branch = branch->earlier)
+        all = merge_moments(all, branch->columns[column]);
+    return all;
+}

@@ -1,0 +1,160 @@
+#include "jobs/montecarlo/warnings.h"
+
+#include <limits.h>
+
+#include "protocol/json/json.h"
+
+const char *failure_text(Reason reason) {
+    static const char *const texts[] = {
+        [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for a division by 0, a log or sqrt "
+                              "of a negative number, or an overflow. An infinite `over` reaches "
+                              "huge values, so write exp(-x) rather than dividing by exp(x)",
+        [FAILED_INDEX] = "indexed outside a list, or by a fraction",
+        [FAILED_RANGE] = "gave range a fraction, or a step of 0",
+        [FAILED_EMPTY] = "took the min or max of nothing. Give it a default=0",
+        [FAILED_DRAW] =
+            "gave a draw impossible arguments, such as a negative scale or low above high",
+        [FAILED_STEPS] = "took over a million steps (loop turns and calls)",
+        [FAILED_TOO_SLOW] =
+            "ran for over half of the daemon's --hang-timeout. Give a sample less to do",
+    };
+    return texts[reason];
+}
+
+// Takes over `detail`, and `value`, which stands under `key` unless that is NULL.
+static bool warn(json_t *warnings, const char *code, json_t *detail, const char *key,
+                 json_t *value) {
+    json_auto_t *kept = value, *entry = json_pack("{ss so}", "code", code, "detail", detail);
+    return (!key || json_put(entry, key, json_incref(kept))) &&
+           json_push(warnings, json_incref(entry));
+}
+
+// Advice names another method only to one who chose this one by name.
+static const char *advice_on_method(const Estimator *estimator) {
+    Method method = estimator->method;
+    return method == METHOD_AUTO || method == METHOD_RARE
+               ? "Take more samples."
+               : "Take more samples, or try method=auto, which steers towards rare events.";
+}
+
+static bool warn_of(const Estimator *estimator, uint32_t output, const char *code, const char *text,
+                    const char *advice, json_t *warnings) {
+    json_t *names = estimator->formula.names;
+    return warn(warnings, code, json_sprintf("%s %s", text, advice),
+                estimator->formula.is_scalar ? NULL : "output",
+                names ? json_incref(json_array_get(names, output)) : json_integer(output));
+}
+
+// A value that has a cap cannot have a heavy tail, so then the weights are to blame.
+static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *warnings) {
+    static const Findings nothing;
+    const Search *search = &estimator->search;
+    const Findings *findings = search->pilots ? &search->findings[output] : &nothing;
+    Estimate estimate = estimator_output(estimator, output);
+    const char *advice_on_tail =
+        estimator->formula.program->single
+            ? "Use dtype=float64, whose draws reach much farther."
+            : "Look for a division by nearly 0, or a distribution with a very long tail. Scale the "
+              "variable of an infinite `over` so that what matters lies near 1.";
+    bool is_capped = findings->summary.is_capped || estimator->vegas.summaries[output].is_capped;
+    bool is_heavy = (estimate.has_power_tail && !is_capped) ||
+                    (estimate.varied && mass_beyond_reach(findings) > 0.3 * estimate.std_error);
+    bool rests_on_few = estimate.has_outliers || (estimate.has_power_tail && !is_heavy);
+    if (!estimate.varied)
+        return warn_of(estimator, output, "no_variation", "Every sample gave the same value.",
+                       "A rare event may have been missed.", warnings);
+    return (!is_heavy ||
+            warn_of(estimator, output, "heavy_tail",
+                    "So much lies in the farthest draws that the mean may be infinite, or beyond "
+                    "their reach.",
+                    advice_on_tail, warnings)) &&
+           (!rests_on_few || warn_of(estimator, output, "few_effective_samples",
+                                     "A handful of samples carry the sum, so the mean may be off "
+                                     "by far more than its error.",
+                                     advice_on_method(estimator), warnings));
+}
+
+// Whether no sample had this outcome, though more samples well might. The stripes' nearest margins
+// scatter by about as much as the nearest of all gains when the samples are multiplied by 4.
+static bool is_near_miss(const Extremes *margins, const Extremes *negated, ComparisonKind kind,
+                         bool above) {
+    double nearest[STRIPES], farthest[STRIPES];
+    int stripes = sort_extremes(margins, nearest);
+    if (!stripes || !sort_extremes(negated, farthest) || nearest[0] > 0 ||
+        (!above && nearest[0] == 0))
+        return false;
+    if (kind == COMPARISON_COUNT)
+        return above;
+    Moments scatter = {0};
+    for (int i = 0; i < stripes; i++)
+        scatter = merge_moments(scatter, (Moments){.count = 1, .mean = nearest[i]});
+    double gap = -nearest[0], range = nearest[0] + farthest[0];
+    double step = stripes < 8 ? range / 16 : scatter.spread / sqrt(stripes);
+    if (kind == COMPARISON_EQUALITY && gap != floor(gap))
+        return false; // numbers that vary smoothly are never equal
+    if (kind == COMPARISON_MIN_MAX && step < range / 100)
+        return false; // the margins end about here, and a min or max changes little just past them
+    return gap < 8 * step;
+}
+
+// The search settles the matter if it met the outcome, which the error then allows for, or if it
+// showed that the outcome is far too unlikely.
+static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
+    const Run *run = estimator_best_run(estimator);
+    const Extremes *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
+    const Target *target = target_once(&estimator->search.targets, comparison, above);
+    if (target &&
+        (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
+        return false;
+    return is_near_miss(&pair[!above], &pair[above],
+                        estimator->formula.program->comparisons[comparison].kind, above);
+}
+
+// The first line after `after` with an outcome that was not seen, or INT_MAX.
+static int next_unseen_line(const Estimator *estimator, int after) {
+    const Program *program = estimator->formula.program;
+    int first = INT_MAX;
+    for (int i = 0; i < program->comparison_count; i++) {
+        int line = program->comparisons[i].line;
+        if (line > after && line < first &&
+            (is_unseen(estimator, i, true) || is_unseen(estimator, i, false)))
+            first = line;
+    }
+    return first;
+}
+
+static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
+    for (int line = 0; (line = next_unseen_line(estimator, line)) < INT_MAX;) {
+        json_t *detail =
+            json_sprintf("A comparison or a count on line %d went the same way in every sample, "
+                         "but came so near the other way that it may move the answer. %s",
+                         line, advice_on_method(estimator));
+        if (!warn(warnings, "unseen_branch", detail, "line", json_integer(line)))
+            return false;
+    }
+    return true;
+}
+
+static bool warn_of_steering(uint32_t cause, json_t *warnings) {
+    json_t *detail =
+        json_sprintf("Samples were not steered, so a rare event may have been missed: one that was "
+                     "steered towards it %s.",
+                     failure_text(FAILURE_REASON(cause)));
+    return warn(warnings, "steering_failed", detail, FAILURE_LINE(cause) ? "line" : NULL,
+                json_integer(FAILURE_LINE(cause)));
+}
+
+json_t *estimator_warnings(const Estimator *estimator) {
+    json_auto_t *warnings = json_array();
+    bool is_whole =
+        warn_of_branches(estimator, warnings) &&
+        (!estimator->steering_failure || warn_of_steering(estimator->steering_failure, warnings));
+    for (uint32_t output = 0; is_whole && output < estimator->slice.outputs; output++)
+        is_whole = warn_of_output(estimator, output, warnings);
+    if (is_whole && estimator->budget.has_tolerance && !estimator->met_tolerance)
+        is_whole = warn(
+            warnings, "tolerance_not_met",
+            json_string("The samples or the time ran out before the error was as small as asked."),
+            NULL, NULL);
+    return is_whole ? json_incref(warnings) : NULL;
+}

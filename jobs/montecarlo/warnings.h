@@ -1,0 +1,10 @@
+// The warnings in a Monte Carlo job's answer: each reason that there is to distrust it.
+#pragma once
+
+#include "jobs/montecarlo/estimator.h"
+
+// A JSON list; NULL if memory is short.
+json_t *estimator_warnings(const Estimator *estimator);
+
+// What a failed sample did, and what to do about it, as the end of a sentence about that sample.
+const char *failure_text(Reason reason);

@@ -1,0 +1,78 @@
+#include "jobs/plan.h"
+
+#include <stdlib.h>
+
+#include "protocol/arrays/convert.h"
+
+static bool add_copy(Plan *plan, InputCopy copy, Error *error) {
+    InputCopy *copies = reallocarray(plan->copies, plan->copy_count + 1, sizeof *copies);
+    if (!copies)
+        return fail_no_memory(error);
+    plan->copies = copies;
+    copies[plan->copy_count++] = copy;
+    return true;
+}
+
+bool plan_input(Plan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error) {
+    Array array = value->array;
+    bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array.data % dtype_size(dtype);
+    if (array.dtype != dtype || misaligned) {
+        array.dtype = dtype;
+        if (!array_allocate(&array, plan->lease, error))
+            return error_blame(error, value->field->name);
+        if (!add_copy(plan, (InputCopy){value->field->name, value->array, array}, error))
+            return false;
+    }
+    *tensor = builder_add_array(&plan->graph, ROLE_INPUT, &array);
+    return true;
+}
+
+bool plan_output(Plan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
+                 Error *error) {
+    Array array = {.dtype = dtype, .shape = shape};
+    if (!array_allocate(&array, plan->lease, error))
+        return false;
+    Output *outputs = reallocarray(plan->outputs, plan->output_count + 1, sizeof *outputs);
+    if (!outputs)
+        return fail_no_memory(error);
+    plan->outputs = outputs;
+    outputs[plan->output_count++] = (Output){name, array};
+    *tensor = builder_add_array(&plan->graph, ROLE_OUTPUT, &array);
+    return true;
+}
+
+bool plan_finish(Plan *plan, Error *error) {
+    GraphBuilder *graph = &plan->graph;
+    if (!graph->node_count && !graph->is_out_of_memory)
+        return true;
+    if (!builder_place(graph, error))
+        return false;
+    char *scratch = NULL;
+    if (graph->scratch_bytes && plan->backend != BACKEND_CUDA &&
+        !(scratch = lease_take(plan->lease, graph->scratch_bytes, error)))
+        return false;
+    void *room = lease_take(plan->lease, builder_graph_bytes(graph), error);
+    if (room)
+        plan->task.graph = builder_write(graph, plan->lease, room, scratch);
+    return room != NULL;
+}
+
+size_t plan_values_to_copy(const Plan *plan) {
+    size_t values = 0;
+    for (size_t i = 0; i < plan->copy_count; i++)
+        values += shape_count(&plan->copies[i].to.shape);
+    return values;
+}
+
+bool plan_make_copies(Plan *plan, Error *error) {
+    for (size_t i = 0; i < plan->copy_count; i++)
+        if (!array_convert_into(&plan->copies[i].from, &plan->copies[i].to, error))
+            return error_blame(error, plan->copies[i].field);
+    return true;
+}
+
+void plan_release(Plan *plan) {
+    builder_release(&plan->graph);
+    free(plan->copies);
+    free(plan->outputs);
+}

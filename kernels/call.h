@@ -1,0 +1,70 @@
+// What an op is given when it runs, on either back end.
+#pragma once
+
+#include "graph/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "kernels/ops.h"
+
+// A task's graph, with the addresses of its buffers.
+typedef struct {
+    const Task *task;
+    const Graph *graph;
+    void *const *host_addresses; // in shared memory, for each buffer
+    void *const *addresses;      // on the device that computes
+} BoundGraph;
+
+// One slice of one node.
+typedef struct {
+    const BoundGraph *bound;
+    const Node *node;
+    size_t slice, slices; // the node is cut into so many, and this call runs one
+} OpCall;
+
+// Moves the call on to the next node that has work in the task's slice. False if there is none. The
+// first node comes after NULL.
+static inline bool call_next_node(OpCall *call, Backend backend) {
+    const Graph *graph = call->bound->graph;
+    do {
+        call->node = call->node ? graph_next_node(graph, call->node) : graph_first_node(graph);
+        if (!call->node)
+            return false;
+        call->slice = call->bound->task->slice - call->node->slices[backend].first; // may wrap
+        call->slices = call->node->slices[backend].count;
+    } while (call->slice >= call->slices);
+    return true;
+}
+
+// NULL if the tensor is absent, or its buffer is empty.
+static inline void *tensor_address(const Tensor *tensor, void *const *addresses) {
+    char *buffer = (char *)addresses[tensor->buffer];
+    return buffer ? buffer + tensor->offset : NULL;
+}
+
+static inline const void *call_input(const OpCall *call, int index) {
+    return tensor_address(node_inputs(call->node) + index, call->bound->addresses);
+}
+
+static inline void *call_output(const OpCall *call, int index) {
+    return tensor_address(node_outputs(call->node) + index, call->bound->addresses);
+}
+
+// For host code, on either back end. The input must not be a temporary.
+static inline const void *call_host_input(const OpCall *call, int index) {
+    return tensor_address(node_inputs(call->node) + index, call->bound->host_addresses);
+}
+
+// How long a slice of unknown cost may run if it starts now.
+static inline double call_seconds_allowed(const OpCall *call) {
+    const Task *task = call->bound->task;
+    return MAX(MIN(task->time_limit, task->deadline - clock_seconds()), 0);
+}
+
+#ifdef __cplusplus
+}
+#endif

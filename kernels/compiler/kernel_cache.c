@@ -1,0 +1,174 @@
+#include "kernels/compiler/kernel_cache.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "kernels/compiler/nvrtc.h"
+
+enum { MAX_KERNELS = 256, MAX_COMPILERS = 6, PATIENCE_NANOSECONDS = 5000000 };
+
+typedef enum { WAITING, COMPILING, READY, FAILED } KernelState;
+
+// Identifies a kernel without its source, for as long as one job lasts.
+typedef struct {
+    uint64_t job;
+    int node, variant;
+} KernelUser;
+
+struct CachedKernel {
+    TAILQ_ENTRY(CachedKernel) link; // in the cache, the most recently used first
+    char *source;
+    const Gpu *gpu;
+    const char *name;
+    KernelUser last_user;
+    int users;
+    KernelState state;
+    cudaLibrary_t library;
+    cudaKernel_t function;
+    double unreported_seconds;
+    Error error;
+};
+
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t compiled;
+    TAILQ_HEAD(Kernels, CachedKernel) kernels;
+    int count, compilers;
+} cache = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+           TAILQ_HEAD_INITIALIZER(cache.kernels)};
+
+static bool load(CachedKernel *kernel, Error *error) {
+    AUTO_FREE void *code = compile_kernel(kernel->source, kernel->gpu->architecture, error);
+    struct cudaFuncAttributes attributes; // asking for them makes the driver load the code now
+    return code && CUDA_OK(cudaSetDevice(kernel->gpu->ordinal), error) &&
+           CUDA_OK(cudaLibraryLoadData(&kernel->library, code, NULL, NULL, 0, NULL, NULL, 0),
+                   error) &&
+           CUDA_OK(cudaLibraryGetKernel(&kernel->function, kernel->library, kernel->name), error) &&
+           CUDA_OK(cudaFuncGetAttributes(&attributes, kernel->function), error);
+}
+
+static void *compile_in_background(void *data) {
+    CachedKernel *kernel = data;
+    double start = clock_seconds();
+    bool loaded = load(kernel, &kernel->error);
+    LOCK(&cache.mutex);
+    kernel->state = loaded ? READY : FAILED;
+    kernel->unreported_seconds = clock_seconds() - start;
+    cache.compilers--;
+    pthread_cond_broadcast(&cache.compiled);
+    return NULL;
+}
+
+// If MAX_COMPILERS are already at work, the kernel stays WAITING until a later task asks for it.
+static void start_compiling(CachedKernel *kernel) {
+    pthread_t thread;
+    if (kernel->state != WAITING || cache.compilers == MAX_COMPILERS ||
+        pthread_create(&thread, NULL, compile_in_background, kernel) != 0)
+        return;
+    pthread_detach(thread);
+    kernel->state = COMPILING;
+    cache.compilers++;
+}
+
+static bool evict(CachedKernel *kernel, Error *error) {
+    AUTO_FREE CachedKernel *evicted = kernel;
+    TAILQ_REMOVE(&cache.kernels, evicted, link);
+    cache.count--;
+    free(evicted->source);
+    return !evicted->library || CUDA_OK(cudaLibraryUnload(evicted->library), error);
+}
+
+static bool is_idle(const CachedKernel *kernel) {
+    return !kernel->users && kernel->state != COMPILING;
+}
+
+static bool make_room(Error *error) {
+    CachedKernel *oldest = TAILQ_LAST(&cache.kernels, Kernels);
+    while (oldest && !is_idle(oldest))
+        oldest = TAILQ_PREV(oldest, Kernels, link);
+    return cache.count < MAX_KERNELS || !oldest || evict(oldest, error);
+}
+
+static CachedKernel *use(CachedKernel *kernel, KernelUser user) {
+    TAILQ_REMOVE(&cache.kernels, kernel, link);
+    TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
+    kernel->last_user = user;
+    kernel->users++;
+    start_compiling(kernel);
+    return kernel;
+}
+
+static CachedKernel *find_by_user(KernelUser user) {
+    LOCK(&cache.mutex);
+    CachedKernel *kernel;
+    TAILQ_FOREACH (kernel, &cache.kernels, link)
+        if (kernel->last_user.job == user.job && kernel->last_user.node == user.node &&
+            kernel->last_user.variant == user.variant)
+            return use(kernel, user);
+    return NULL;
+}
+
+// Takes over `*source` if the kernel is new.
+static CachedKernel *find_by_source(const Launch *launch, char **source, const char *name,
+                                    KernelUser user, Error *error) {
+    LOCK(&cache.mutex);
+    CachedKernel *kernel;
+    TAILQ_FOREACH (kernel, &cache.kernels, link)
+        if (!strcmp(kernel->source, *source))
+            break;
+    launch->report->lookups[CACHE_KERNELS] = kernel ? LOOKUP_HIT : LOOKUP_MISS;
+    if (kernel && kernel->state == READY)
+        kernel->unreported_seconds = 0;
+    if (kernel)
+        return use(kernel, user);
+    if (!make_room(error))
+        return NULL;
+    if (!(kernel = malloc(sizeof *kernel)))
+        return (void)fail_no_memory(error), NULL;
+    *kernel = (CachedKernel){.source = take_pointer(source), .gpu = launch->gpu, .name = name};
+    TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
+    cache.count++;
+    return use(kernel, user);
+}
+
+CachedKernel *kernel_acquire(const Launch *launch, KernelRecipe recipe, Error *error) {
+    KernelUser user = {launch->call.bound->task->job, launch->call.node->index, recipe.variant};
+    CachedKernel *kernel = find_by_user(user);
+    if (kernel)
+        return kernel;
+    AUTO_FREE char *source = recipe.generate(recipe.context, recipe.variant);
+    if (!source)
+        return (void)fail_no_memory(error), NULL;
+    return find_by_source(launch, &source, recipe.name, user, error);
+}
+
+void kernel_release(CachedKernel *kernel) {
+    LOCK(&cache.mutex);
+    kernel->users--;
+}
+
+// A formula that is too slow to compile stays refused. Any other failure may pass, so the next job
+// tries again.
+static bool report_failure(CachedKernel *kernel, Error *error) {
+    *error = kernel->error;
+    if (error->code != ERROR_FORMULA && !kernel->library)
+        kernel->state = WAITING;
+    return false;
+}
+
+bool kernel_await(CachedKernel *kernel, Report *report, cudaKernel_t *function, Error *error) {
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_nsec += PATIENCE_NANOSECONDS;
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    LOCK(&cache.mutex);
+    while (kernel->state < READY &&
+           pthread_cond_clockwait(&cache.compiled, &cache.mutex, CLOCK_MONOTONIC, &until) == 0)
+        continue;
+    if (kernel->state == FAILED)
+        return report_failure(kernel, error);
+    *function = kernel->state == READY ? kernel->function : NULL;
+    report->seconds[PHASE_COMPILE] += kernel->unreported_seconds;
+    kernel->unreported_seconds = 0;
+    return true;
+}

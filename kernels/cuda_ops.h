@@ -1,0 +1,53 @@
+// Runs a graph's nodes on a GPU.
+#pragma once
+
+#include "kernels/gpu.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// An op's code for the GPU. Only `launch` is required.
+typedef struct {
+    // Queues the kernels of one slice of a node on the compute stream.
+    bool (*launch)(Launch *launch, Error *error);
+
+    // Runs before the task gets any memory or the compute stream, to compile what `launch` needs.
+    // It may set the launch's `prepared`, and the report's `postponed`.
+    bool (*prepare)(Launch *launch, Error *error);
+    void (*release)(void *prepared); // once the GPU is done with the task
+
+    // Bytes of memory that would make the node faster. It gets none if the GPU could never hold
+    // them.
+    size_t (*workspace)(const Gpu *gpu, const Node *node);
+
+    // Whether tiny buffers may stay in the host's memory, which is quicker than copying them.
+    bool allows_zero_copy;
+} CudaOp;
+
+#define DECLARE_CUDA_OP(name) extern const CudaOp name##_on_cuda;
+OPS(DECLARE_CUDA_OP)
+
+// The most workspace that any node asks for. The nodes use it one after the other.
+size_t cuda_workspace_bytes(const Gpu *gpu, const Graph *graph);
+
+// Whether every node allows zero copy.
+bool cuda_allows_zero_copy(const Graph *graph);
+
+// The slice of a graph that one task runs.
+typedef struct {
+    Launch launch;   // the caller sets its gpu, report, workspace and call.bound
+    void **prepared; // for each node; NULL if no op prepared anything
+} CudaSlice;
+
+// Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.
+bool cuda_slice_prepare(CudaSlice *slice, Error *error);
+
+// Queues their kernels. The caller must have the compute stream to itself.
+bool cuda_slice_launch(CudaSlice *slice, Error *error);
+
+void cuda_slice_release(CudaSlice *slice);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,8 @@
+#include "kernels/faults/node.h"
+
+#include "kernels/ops.h"
+
+void faults_add_node(GraphBuilder *builder, Drill drill) {
+    builder_add_node(
+        builder, &(NodeSpec){OP_ID_faults, .attributes = &drill, .attribute_bytes = sizeof drill});
+}

@@ -1,0 +1,7 @@
+// The op that fails on purpose.
+#pragma once
+
+#include "graph/builder.h"
+#include "kernels/faults/drill.h"
+
+void faults_add_node(GraphBuilder *builder, Drill drill);

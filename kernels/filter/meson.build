@@ -1,0 +1,8 @@
+node_sources += files('cost.c', 'node.c')
+cpu_sources += files('cpu/filter.c', 'cpu/histograms.c', 'cpu/in_double.c', 'cpu/in_float.c', 'cpu/tiles.c')
+cuda_sources += {
+  'filter/cuda/correlation.cu': [],
+  'filter/cuda/filter.cu': [],
+  'filter/cuda/lines.cu': [],
+  'filter/cuda/squares.cu': [],
+}

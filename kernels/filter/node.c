@@ -1,0 +1,147 @@
+#include "kernels/filter/node.h"
+
+#include <assert.h>
+#include <float.h>
+
+#include "base/cleanup.h"
+#include "kernels/filter/cost.h"
+#include "kernels/filter/strips.h"
+
+static Axis identity_axis(int64_t length) {
+    return (Axis){.inputs = length, .outputs = length, .stride = 1, .size = 1};
+}
+
+Pass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype) {
+    return (Pass){.kind = PASS_CORRELATE,
+                  .from = dtype,
+                  .to = dtype,
+                  .images = images,
+                  .channels = channels,
+                  .y = identity_axis(height),
+                  .x = identity_axis(width)};
+}
+
+Dtype float_for(Dtype from, Dtype to) {
+    bool is_wide =
+        from == DTYPE_FLOAT64 || from == DTYPE_INT32 || to == DTYPE_FLOAT64 || to == DTYPE_INT32;
+    return is_wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+}
+
+Tensor filter_add_temporary(GraphBuilder *builder, const Pass *pass) {
+    Shape shape = {4,
+                   {(size_t)pass->images, (size_t)pass->y.outputs, (size_t)pass->x.outputs,
+                    (size_t)pass->channels}};
+    return builder_add_temporary(builder, pass->to, shape);
+}
+
+static bool is_one_row(const Pass *pass) {
+    return pass->y.inputs == 1 && pass->y.size == 1;
+}
+
+// Whether a sum of so many terms would lose too much in float.
+static bool needs_double(const Filter *filter, int terms) {
+    const Pass *pass = &filter->pass;
+    bool has_16_bits = dtype_size(pass->to) == 2 || filter->ends_in_16_bits;
+    return float_for(pass->from, pass->to) == DTYPE_FLOAT64 ||
+           terms > (has_16_bits ? MAX_FLOAT_TERMS_FOR_16_BITS : MAX_FLOAT_TERMS);
+}
+
+// Whether a weight would become infinite as a float, or zero and so make NaN of an infinite input.
+static bool has_extreme_weight(const double *weights, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (fabs(weights[i]) > FLT_MAX || (weights[i] != 0 && fabs(weights[i]) < FLT_MIN))
+            return true;
+    return false;
+}
+
+static Tensor add_summary(GraphBuilder *builder, const Pass *pass) {
+    size_t strips = (size_t)summary_length(pass);
+    if (!strips)
+        return (Tensor){0};
+    size_t lines =
+        (size_t)(pass->images * (pass->direction == DOWN ? pass->x.inputs : pass->y.inputs));
+    return builder_add_temporary(builder, pass->in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
+                                 (Shape){3, {lines, 2 * strips, (size_t)pass->channels}});
+}
+
+void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *weights,
+                     size_t count) {
+    assert(tensor_is_dense(&filter->source));
+    Pass pass = filter->pass;
+    if (pass.direction == BOTH_WAYS && is_one_row(&pass))
+        pass.direction = ALONG;
+    pass.in_double |=
+        has_extreme_weight(weights, count) ||
+        needs_double(filter, pass.kind == PASS_CORRELATE ? pass.y.size * pass.x.size : 1);
+    Tensor inputs[PASS_INPUTS] = {filter->source}, outputs[PASS_OUTPUTS];
+    if (count) {
+        inputs[PASS_EXACT_WEIGHTS] = builder_add_constants(builder, DTYPE_FLOAT64, weights, count);
+        inputs[PASS_WEIGHTS] = pass.in_double
+                                   ? inputs[PASS_EXACT_WEIGHTS]
+                                   : builder_add_constants(builder, DTYPE_FLOAT32, weights, count);
+    }
+    memcpy(outputs, filter->targets, sizeof filter->targets);
+    outputs[PASS_SUMMARY] = filter->is_cpu_only ? (Tensor){0} : add_summary(builder, &pass);
+    NodeSpec spec = {OP_ID_filter, inputs, outputs, PASS_INPUTS, PASS_OUTPUTS, &pass, sizeof pass};
+    for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
+        spec.cost[backend] = cost_of(&pass, backend);
+    builder_add_node(builder, &spec);
+}
+
+// An axis's weights are followed by their running sums, which border=renormalize needs.
+static size_t count_weights(const Axis *axis) {
+    return 2 * (size_t)axis->size + 1;
+}
+
+static void weigh_axis(double *weights, int size, WeightFunction *weigh, double parameter) {
+    double total = 0, *sums = weights + size;
+    for (int i = 0; i < size; i++)
+        total += weights[i] = weigh(i - size / 2, parameter);
+    sums[0] = 0;
+    for (int i = 0; i < size; i++)
+        sums[i + 1] = sums[i] + (weights[i] /= total);
+}
+
+// The weights of a separable window: the vertical ones, and right after them the horizontal ones.
+typedef struct {
+    const double *vertical, *horizontal;
+    size_t vertical_count, horizontal_count;
+} SeparableWeights;
+
+static void add_two_passes(GraphBuilder *builder, const Filter *whole, SeparableWeights weights) {
+    Filter down = *whole, along = *whole;
+    down.pass.direction = DOWN;
+    down.pass.x = identity_axis(whole->pass.x.inputs);
+    along.pass.direction = ALONG;
+    along.pass.y = identity_axis(whole->pass.y.outputs);
+    down.pass.to = along.pass.from = float_for(whole->pass.from, whole->pass.to);
+    down.targets[0] = along.source = filter_add_temporary(builder, &down.pass);
+    filter_add_node(builder, &down, weights.vertical, weights.vertical_count);
+    filter_add_node(builder, &along, weights.horizontal, weights.horizontal_count);
+}
+
+bool filter_add_separable(GraphBuilder *builder, Filter filter, WeightFunction *weigh,
+                          const double parameters[2], Error *error) {
+    Pass *pass = &filter.pass;
+    size_t vertical = count_weights(&pass->y), horizontal = count_weights(&pass->x);
+    AUTO_FREE double *values = weigh ? calloc(vertical + horizontal, sizeof *values) : NULL;
+    SeparableWeights weights = {0};
+    if (weigh) {
+        if (!values)
+            return fail_no_memory(error);
+        weigh_axis(values, pass->y.size, weigh, parameters[0]);
+        weigh_axis(values + vertical, pass->x.size, weigh, parameters[1]);
+        weights = (SeparableWeights){values, values + vertical, vertical, horizontal};
+    }
+    pass->in_double = needs_double(&filter, weigh ? pass->y.size + pass->x.size : 1);
+    if (is_one_row(pass)) {
+        filter_add_node(builder, &filter, weights.horizontal, weights.horizontal_count);
+    } else if (weigh && MAX(pass->y.size, pass->x.size) <= LARGEST_BAND) {
+        pass->kind = PASS_SEPARABLE;
+        pass->x.weights = (int)vertical;
+        filter_add_node(builder, &filter, values, vertical + horizontal);
+    } else {
+        add_two_passes(builder, &filter, weights);
+    }
+    return true;
+}

@@ -1,0 +1,174 @@
+// Views, the placing of temporaries, the cutting into slices, and ops that run on views.
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+#include "graph/placement.h"
+#include "kernels/filter/node.h"
+#include "kernels/matmul/node.h"
+#include "tests/unit/rig.h"
+#include "tests/unit/suites.h"
+
+static size_t below(size_t bound) {
+    return (size_t)lrand48() % bound;
+}
+
+// The value of a view of `values`, at an index in the view's row-major order.
+static double value_at(const double *values, const Tensor *view, size_t index) {
+    return (values + view->offset / sizeof *values)[tensor_position(view, index)];
+}
+
+START_TEST(views_pick_the_values_that_numpy_would) {
+    const double values[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+    Tensor matrix = tensor_dense(1, DTYPE_FLOAT64, (Shape){2, {3, 4}});
+    // matrix[::-2, 1:3].T, and matrix[1:2, :2] broadcast to (2, 1, 2)
+    Tensor flipped =
+        tensor_transpose(tensor_slice(tensor_slice(matrix, 0, 2, 2, -2), 1, 1, 2, 1), 0, 1);
+    Tensor repeated = tensor_broadcast(tensor_slice(tensor_slice(matrix, 0, 1, 1, 1), 1, 0, 2, 1),
+                                       (Shape){3, {2, 1, 2}});
+    for (size_t i = 0; i < 4; i++) {
+        ck_assert_double_eq(value_at(values, &flipped, i), ((double[]){9, 1, 10, 2})[i]);
+        ck_assert_double_eq(value_at(values, &repeated, i), ((double[]){4, 5, 4, 5})[i]);
+    }
+    Tensor rows = tensor_slice(matrix, 0, 1, 2, 1);
+    ck_assert(tensor_is_dense(&rows) && !tensor_is_dense(&flipped) && !tensor_is_dense(&repeated));
+}
+
+START_TEST(ranges_that_are_live_together_never_overlap) {
+    srand48(_i);
+    LiveRange ranges[40];
+    for (LiveRange *range = ranges; range < ranges + LENGTH(ranges); range++) {
+        *range = (LiveRange){below(4) ? below(5000) : 0, (int)below(30)};
+        range->last_use = range->first_use + (int)below(8);
+    }
+    size_t total = place_by_liveness(ranges, LENGTH(ranges));
+    for (const LiveRange *a = ranges; a < ranges + LENGTH(ranges); a++) {
+        ck_assert(a->offset % DEVICE_ALIGNMENT == 0 && a->offset + a->size <= total);
+        for (const LiveRange *b = ranges; b < a; b++)
+            ck_assert(!a->size || !b->size || a->last_use < b->first_use ||
+                      b->last_use < a->first_use || a->offset + a->size <= b->offset ||
+                      b->offset + b->size <= a->offset);
+    }
+}
+
+START_TEST(a_block_too_large_to_count_saturates) {
+    LiveRange ranges[] = {{SIZE_MAX / 2}, {SIZE_MAX / 2}, {SIZE_MAX}, {1}};
+    ck_assert_uint_eq(place_by_liveness(ranges, LENGTH(ranges)), SIZE_MAX);
+}
+
+START_TEST(a_chain_takes_the_memory_of_two_links) {
+    CLEANUP(builder_release) GraphBuilder builder = {0};
+    Tensor source = {0};
+    for (int i = 0; i < 100; i++) {
+        Tensor target = builder_add_temporary(&builder, DTYPE_UINT8, (Shape){1, {MIB}});
+        builder_add_node(&builder, &(NodeSpec){0, &source, &target, 1, 1, ""});
+        source = target;
+    }
+    ck_assert(builder_place(&builder, &(Error){0}));
+    ck_assert_uint_eq(builder.scratch_bytes, 2 * MIB);
+}
+
+START_TEST(cheap_nodes_share_a_slice_and_costly_ones_take_several) {
+    CLEANUP(builder_release) GraphBuilder builder = {0};
+    const double costs[] = {0.25, 0.5, 0.5, 2.5, 0, 1};
+    const size_t slices_so_far[] = {1, 1, 2, 5, 6, 6};
+    for (size_t i = 0; i < LENGTH(costs); i++) {
+        builder_add_node(&builder, &(NodeSpec){.attributes = "", .cost[BACKEND_CPU] = costs[i]});
+        ck_assert_uint_eq(builder.slices[BACKEND_CPU], slices_so_far[i]);
+    }
+    ck_assert_uint_eq(builder.slices[BACKEND_CUDA], 1);
+}
+
+enum { STACK = 4, SIDE = 9, VALUES = STACK * SIDE * SIDE };
+
+// Adds an input of small whole numbers, whose sums are exact.
+static Tensor add_stack(Rig *rig, const double **values) {
+    Array array = {DTYPE_FLOAT64, {3, {STACK, SIDE, SIDE}}};
+    ck_assert(array_allocate(&array, &rig->lease, &(Error){0}));
+    for (int i = 0; i < VALUES; i++)
+        ((double *)array.data)[i] = (double)below(100);
+    *values = array.data;
+    return builder_add_array(&rig->plan.graph, ROLE_INPUT, &array);
+}
+
+// A random view of the stack, with two matrices of this size.
+static Tensor random_view(Tensor stack, size_t rows, size_t columns) {
+    Tensor view = below(2) ? tensor_transpose(stack, 1, 2) : stack;
+    view = tensor_slice(view, 0, below(2), below(3) ? 2 : 1, 1 + (ptrdiff_t)below(2));
+    view = tensor_slice(view, 1, below(SIDE - rows + 1), rows, 1);
+    view = tensor_slice(view, 2, below(SIDE - columns + 1), columns, 1);
+    return tensor_broadcast(view, (Shape){3, {2, rows, columns}});
+}
+
+static size_t random_side(void) {
+    return below(3) ? 1 + below(SIDE) : 1;
+}
+
+static void check_product_of_views(Backend backend) {
+    Rig rig;
+    rig_open(&rig, NULL, backend);
+    const double *values;
+    Tensor stack = add_stack(&rig, &values);
+    size_t m = random_side(), n = random_side(), k = random_side();
+    Matmul matmul = {random_view(stack, m, k), random_view(stack, k, n), random_view(stack, m, n),
+                     .alpha = 2, .beta = 3};
+    ck_assert(plan_output(&rig.plan, "result", DTYPE_FLOAT64, matmul.c.shape, &matmul.result,
+                          &(Error){0}));
+    matmul_add_node(&rig.plan.graph, &matmul);
+    rig_run(&rig);
+    for (size_t i = 0; i < 2 * m * n; i++) {
+        double sum = 0;
+        for (size_t term = 0; term < k; term++)
+            sum += value_at(values, &matmul.a, i / n * k + term) *
+                   value_at(values, &matmul.b, (i / n / m * k + term) * n + i % n);
+        ck_assert_double_eq(((double *)rig.plan.outputs[0].array.data)[i],
+                            2 * sum + 3 * value_at(values, &matmul.c, i));
+    }
+    rig_close(&rig);
+}
+
+// Doubles one image of a stack by a filter, and multiplies the result by another.
+static void check_two_ops_in_one_graph(Backend backend) {
+    Rig rig;
+    rig_open(&rig, NULL, backend);
+    GraphBuilder *graph = &rig.plan.graph;
+    const double *values;
+    Tensor stack = add_stack(&rig, &values);
+    Filter filter = {identity_pass(1, SIDE, SIDE, 1, DTYPE_FLOAT64),
+                     tensor_slice(stack, 0, 2, 1, 1)};
+    filter.targets[0] = builder_add_temporary(graph, DTYPE_FLOAT64, filter.source.shape);
+    filter_add_node(graph, &filter, (double[]){2}, 1);
+    Matmul matmul = {filter.targets[0], tensor_slice(stack, 0, 3, 1, 1), .alpha = 1};
+    ck_assert(plan_output(&rig.plan, "result", DTYPE_FLOAT64, filter.source.shape, &matmul.result,
+                          &(Error){0}));
+    matmul_add_node(graph, &matmul);
+    rig_run(&rig);
+    for (size_t i = 0; i < (size_t)SIDE * SIDE; i++) {
+        double sum = 0;
+        for (size_t term = 0; term < SIDE; term++)
+            sum += 2 * value_at(values, &filter.source, i / SIDE * SIDE + term) *
+                   value_at(values, &matmul.b, term * SIDE + i % SIDE);
+        ck_assert_double_eq(((double *)rig.plan.outputs[0].array.data)[i], sum);
+    }
+    rig_close(&rig);
+}
+
+START_TEST(ops_run_on_views) {
+    srand48(1);
+    for (int trial = 0; trial < 400; trial++)
+        check_product_of_views((Backend)_i);
+    check_two_ops_in_one_graph((Backend)_i);
+}
+
+void add_graph_tests(TCase *tests) {
+    tcase_add_test(tests, views_pick_the_values_that_numpy_would);
+    tcase_add_loop_test(tests, ranges_that_are_live_together_never_overlap, 0, 20);
+    tcase_add_test(tests, a_block_too_large_to_count_saturates);
+    tcase_add_test(tests, a_chain_takes_the_memory_of_two_links);
+    tcase_add_test(tests, cheap_nodes_share_a_slice_and_costly_ones_take_several);
+    tcase_add_loop_test(tests, ops_run_on_views, BACKEND_CPU, BACKEND_CPU + 1);
+}
+
+void add_graph_on_gpu_tests(TCase *tests) {
+    if (rig_has(BACKEND_CUDA))
+        tcase_add_loop_test(tests, ops_run_on_views, BACKEND_CUDA, BACKEND_CUDA + 1);
+}
