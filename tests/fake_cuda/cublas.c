@@ -23,7 +23,7 @@ typedef struct {
     int batch_count;
 } QueuedGemm;
 
-// An injected error is one of the runtime's, so this gives the nearest of cuBLAS's.
+// Tests inject the CUDA runtime's errors. This function gives the nearest cuBLAS status.
 static cublasStatus_t injected_status(const char *call) {
     cudaError_t error = injected_error(call);
     return !error                               ? CUBLAS_STATUS_SUCCESS

@@ -14,7 +14,7 @@ cudaError_t cudaSetDevice(int device) {
     return set_last_error(device ? cudaErrorInvalidDevice : cudaSuccess);
 }
 
-// On compute capability 8.0 Kiln gives every product to cuBLAS, so its result is real.
+// On compute capability 8.0 Kiln gives every product to cuBLAS, so products' results are real.
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
     BEGIN_CALL();
     if (device)

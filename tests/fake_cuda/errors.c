@@ -1,4 +1,4 @@
-// The link to the test, fault injection, and the runtime's error functions.
+// The state shared with the test, fault injection, and the runtime's error functions.
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 // A fake CUDA runtime and cuBLAS, which lets the tests run kiln-cuda on a machine with no GPU. The
 // dynamic loader takes this library in place of NVIDIA's (see tests/gpu_worker/fake_gpu.py).
 //
-// - Any call can be made to fail, with a sticky error or a passing one.
+// - Any call can be made to fail, with an error that is sticky or not.
 // - Copies, memsets and GEMMs really happen. Other kernels do nothing.
 // - Queued work runs as late as CUDA allows, which is when a thread waits for that work, and memory
 //   is freed as early as CUDA allows. So a missing synchronisation gives a wrong result.
@@ -29,7 +29,7 @@ typedef struct {
 
     _Atomic int64_t device_bytes;    // the GPU's memory, less what other processes hold
     _Atomic int64_t pause_at_kernel; // no kernel runs while `kernels_run` has reached this number
-    _Atomic int64_t paused_threads;  // how many are waiting for such a kernel
+    _Atomic int64_t paused_threads;  // threads that are waiting for a paused kernel
 
     // What the current process holds.
     _Atomic int64_t allocated_bytes, reserved_bytes, pinned_bytes, events, libraries;
@@ -73,13 +73,13 @@ typedef enum {
 void enqueue(cudaStream_t stream, OperationKind kind, void (*run)(void *arguments),
              const void *arguments, size_t size);
 
-// Runs all that is queued on the stream. Other threads may take the mutex meanwhile.
+// Runs every operation that is queued on the stream. Other threads may take the mutex meanwhile.
 cudaError_t synchronize(cudaStream_t stream);
 
 // memory.c
 
-// Returns where the bytes lie that the GPU sees at `address`. They must all be within one live
-// allocation or one pinned range.
+// Returns the host's pointer to the bytes that the GPU sees at `address`. The bytes must all be
+// within one live allocation or one pinned range.
 void *device_access(const void *address, size_t bytes);
 
 // Gives back the pool's unused memory beyond its release threshold, as each synchronisation does.

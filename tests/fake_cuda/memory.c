@@ -135,7 +135,7 @@ static void run_allocation(void *arguments) {
     range->values = memset(allocate_or_abort(range->size), POISON, range->size);
 }
 
-// Unlike NVIDIA's pool, this one neither rounds sizes up nor fragments.
+// Unlike NVIDIA's pool, the fake pool neither rounds sizes up nor fragments.
 cudaError_t cudaMallocFromPoolAsync(void **address, size_t size, cudaMemPool_t pool,
                                     cudaStream_t stream) {
     BEGIN_CALL();
@@ -166,7 +166,7 @@ static void run_free(void *arguments) {
     free(range->values);
 }
 
-// The bytes count as unused at once, since a pool may hand them out again in stream order.
+// Freed bytes count as unused at once, since a pool may hand them out again in stream order.
 cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
     BEGIN_CALL();
     if (!address)

@@ -4,7 +4,7 @@
 
 #include "tests/fake_cuda/fake_cuda.h"
 
-// The point in a stream at which its first `operations` have run.
+// A point in a stream, which is reached when the stream has run this many `operations`.
 typedef struct {
     cudaStream_t stream; // NULL for a point that is always reached
     uint64_t operations;
@@ -38,8 +38,8 @@ static StreamPosition end_of(cudaStream_t stream) {
     return (StreamPosition){stream, stream->queued};
 }
 
-// Runs the stream's first operation, or one that must run before it. False if that is a kernel and
-// the test has paused the GPU.
+// Runs the stream's first operation, or an operation of another stream that must run first.
+// Returns false, having run nothing, if a kernel is next and the test has paused the GPU.
 static bool run_next(cudaStream_t stream) {
     while (!is_reached(STAILQ_FIRST(&stream->queue)->waits_for))
         stream = STAILQ_FIRST(&stream->queue)->waits_for.stream;

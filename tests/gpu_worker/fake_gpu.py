@@ -62,7 +62,7 @@ class FakeGpu(FakeGpuState):
 
     @contextmanager
     def daemon(self, *options, backend="cuda", awaits="/readyz"):
-        """A daemon on this GPU. It fails the test if the worker misuses CUDA or crashes."""
+        """Starts a daemon on this GPU, and fails the test if the worker misuses CUDA or crashes."""
         options = ("--drain-timeout", 0.01, *options)  # or it lingers for results to be fetched
         with Daemon(*options, backend=backend, env=self.env, awaits=awaits) as daemon:
             try:
@@ -86,7 +86,7 @@ class FakeGpu(FakeGpuState):
 
     @contextmanager
     def paused(self, after_kernels=0):
-        """Lets that many more kernels run, and no others until the block ends."""
+        """Lets `after_kernels` more kernels run, and no others until the `with` block ends."""
         self.pause_at_kernel = self.kernels_run + after_kernels
         try:
             yield

@@ -24,7 +24,7 @@ FORMULA = {"formula": "uniform()", "samples": 1000, "method": "plain"}
 
 @pytest.fixture
 def operands(rng):
-    """Too large for the worker to multiply them in host memory."""
+    """Two matrices that are too large for the worker to multiply in host memory."""
     return integers(rng, 40, 50), integers(rng, 50, 30)
 
 
@@ -79,7 +79,10 @@ def test_a_faulting_kernel_fails_its_own_job_and_no_other(gpu, rng, operands):
         with gpu.paused():
             culprit = submit_product(daemon, a, b)
             gpu.wait_until_paused()
-            bystanders = [submit_product(daemon, i * a, b) for i in range(5)]
+            uploaded = gpu.uploaded_bytes + 2 * (a.nbytes + b.nbytes)
+            bystanders = [submit_product(daemon, i * a, b) for i in range(2)]
+            until(lambda: gpu.uploaded_bytes >= uploaded)
+            until(lambda: daemon.status()["queue"]["running"] == 3)
             gpu.fail("kernel", CudaError.cudaErrorIllegalAddress, sticky=True)
         daemon.finished(culprit)
         cuda_report(
@@ -148,7 +151,7 @@ def test_a_gpu_that_cannot_start_says_why_and_is_tried_again(gpu):
 
 
 def test_each_call_at_start_may_fail(gpu):
-    """Under `auto` the daemon then falls back to the CPU, unless the call was only for figures."""
+    """Under `--backend auto`, a GPU worker that fails to start makes the daemon use the CPU."""
     outcomes = set()
     for successes in itertools.count():
         gpu.fail("cu*", after=successes)

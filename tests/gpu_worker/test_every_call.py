@@ -10,8 +10,10 @@ from tests.harness import until
 
 
 class Job:
+    """A request to send, and a check of its reply."""
+
     failing_calls = "cu*"
-    leaking_calls = ("cudaFreeAsync",)  # which leaves the worker no way to free that memory
+    leaking_calls = ("cudaFreeAsync",)  # a failed free leaks through no fault of the worker's
 
 
 class Product(Job):
@@ -26,7 +28,7 @@ class Product(Job):
 
 
 class KeptProduct(Product):
-    """Takes a kept array, and stores its result."""
+    """A product that takes a kept array and stores its result."""
 
     def send(self, daemon):
         return daemon.form("matmul", a=daemon.keep("a", self.a), b=self.b, store="result")
@@ -44,7 +46,7 @@ class SlicedProduct(Product):
 
 
 class Filter(Job):
-    """Its kernels do nothing on the fake GPU, so only the result's shape can be checked."""
+    """A filter's kernels do nothing on the fake GPU, so only the result's shape can be checked."""
 
     image = np.ones((100, 80), "float32")
 
@@ -107,7 +109,7 @@ def test_an_error_that_is_not_sticky_leaks_nothing(gpu, rng, name):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_a_sticky_error_is_hidden_from_the_caller(gpu, rng, name):
-    """This error does not show that the job's kernel was at fault, so the job runs again."""
+    """cudaErrorLaunchFailure does not show that the job was at fault, so the job runs again."""
     job, error = JOBS[name](rng), CudaError.cudaErrorLaunchFailure
     with gpu.daemon() as daemon:
         for call, reply, worker in replies_with_each_call_failed(gpu, daemon, job, error, True):
