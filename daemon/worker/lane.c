@@ -196,6 +196,8 @@ void lane_run(const CudaLane *lane, const BoundGraph *bound, Report *report) {
         Error ignored; // the first error is the one to report
         describe_failure(&task, phase, &report->error);
         report->postponed = phase == PHASE_UPLOAD && will_fit_later(&task, &report->error);
+        if (!task.buffers) // a later slice that failed before its upload has not taken them yet
+            task.buffers = buffers_unpark(bound->task->job);
         buffers_free(task.buffers, lane->copies, &ignored);
         if (report->postponed) {
             report->error = (Error){0};

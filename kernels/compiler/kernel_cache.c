@@ -36,12 +36,14 @@ static struct {
 } cache = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
            TAILQ_HEAD_INITIALIZER(cache.kernels)};
 
+// A kernel keeps its library after a later step has failed, so a second try goes on from there.
 static bool load(CachedKernel *kernel, Error *error) {
     AUTO_FREE void *code = compile_kernel(kernel->source, kernel->gpu->architecture, error);
     struct cudaFuncAttributes attributes; // asking for them makes the driver load the code now
     return code && CUDA_OK(cudaSetDevice(kernel->gpu->ordinal), error) &&
-           CUDA_OK(cudaLibraryLoadData(&kernel->library, code, NULL, NULL, 0, NULL, NULL, 0),
-                   error) &&
+           (kernel->library ||
+            CUDA_OK(cudaLibraryLoadData(&kernel->library, code, NULL, NULL, 0, NULL, NULL, 0),
+                    error)) &&
            CUDA_OK(cudaLibraryGetKernel(&kernel->function, kernel->library, kernel->name), error) &&
            CUDA_OK(cudaFuncGetAttributes(&attributes, kernel->function), error);
 }
@@ -150,7 +152,7 @@ void kernel_release(CachedKernel *kernel) {
 // tries again.
 static bool report_failure(CachedKernel *kernel, Error *error) {
     *error = kernel->error;
-    if (error->code != ERROR_FORMULA && !kernel->library)
+    if (error->code != ERROR_FORMULA)
         kernel->state = WAITING;
     return false;
 }

@@ -53,14 +53,19 @@ static void release(void *kernel) {
 static bool find_sobol_table(const Gpu *gpu, const SobolDimension **table, Error *error) {
     static void *uploaded;
     size_t bytes = SOBOL_DIMENSIONS * sizeof(SobolDimension);
-    void *room = uploaded;
-    if (!room && !sobol_table())
+    void *room;
+    if ((*table = uploaded))
+        return true;
+    if (!sobol_table())
         return fail_no_memory(error);
-    if (!room &&
-        !(gpu_allocate(gpu, bytes, gpu->stream, &room, error) &&
-          CUDA_OK(cudaMemcpyAsync(room, sobol_table(), bytes, cudaMemcpyHostToDevice, gpu->stream),
-                  error)))
+    if (!gpu_allocate(gpu, bytes, gpu->stream, &room, error))
         return false;
+    if (!CUDA_OK(cudaMemcpyAsync(room, sobol_table(), bytes, cudaMemcpyHostToDevice, gpu->stream),
+                 error)) {
+        CUDA_OK(cudaFreeAsync(room, gpu->stream),
+                &(Error){0}); // the first error is the one to report
+        return false;
+    }
     *table = uploaded = room;
     return true;
 }

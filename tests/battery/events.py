@@ -100,6 +100,11 @@ for _ in range(100):
         break
 reached"""
 
+REJECTION = """x = y = 1
+while x * x + y * y > 1:
+    x = uniform(-1, 1); y = uniform(-1, 1)
+hypot(x - 0.3, y - 0.2) < 0.001"""
+
 UNITS = """a = sum(normal() for _ in range(9)) / 3
 b = sum(normal() for _ in range(9)) / 3
 min(1e6 * (4.5 - a), 5.5 - b) < 0"""
@@ -213,6 +218,23 @@ PROBLEMS = [
         "two common outcomes that seldom meet",
         "x = normal()\nx + 1e7 * (1 < x < 1.000001)",
         1e7 * (tail(1) - tail(1.000001)),
+    ),
+    Problem(
+        "a Poisson number of shots at a small target",
+        "sum(hypot(normal(), normal()) < 0.0005 for _ in range(poisson(3)))",
+        -3 * math.expm1(-(0.0005**2) / 2),
+    ),
+    Problem(
+        "a few draws at a narrow window",
+        "sum(abs(uniform(0, 1000) - 400) < 1e-4 for _ in range(binomial(10, 0.3)))",
+        6e-7,
+    ),
+    Problem("a small target after rejection sampling", REJECTION, 0.001**2),
+    Problem(
+        "a small target after a random drift",
+        "drift = sum(normal(0, 5) for _ in range(poisson(1)))\n"
+        "hypot(normal(drift, 100), normal(0, 100)) < 0.05",
+        sum(stats.poisson.pmf(n, 1) * 0.05**2 / 200 / math.sqrt(1e4 + 25 * n) for n in range(30)),
     ),
     Problem("a narrow window", "abs(normal() - 3) < 1e-5", tail(3 - 1e-5) - tail(3 + 1e-5)),
     Problem(

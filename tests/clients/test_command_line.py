@@ -207,7 +207,7 @@ def test_check_fails_a_server_that_is_wrong(cli):
     estimate = (200, {}, b'{"mean": 3.2, "std_error": 0.001}')
     with mock(problem(500, "worker_hung"), status, *[tensors()] * 13, estimate) as server:
         out, errors = cli("check", server=server, status=1)
-    assert "0 of 16 are right" in out and "It made pi 3.2" in out and "None is here" in errors
+    assert "0 of 17 are right" in out and "It made pi 3.2" in out and "None is here" in errors
 
 
 def test_tokens_tls_and_unix_sockets(cli, tmp_path, certificate):

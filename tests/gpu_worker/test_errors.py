@@ -165,15 +165,12 @@ def test_each_call_at_start_may_fail(gpu):
     assert {"cudaGetDeviceCount", "cudaMemPoolCreate", "cublasCreate_v2"} <= outcomes
 
 
-STAYS_FAILED = pytest.mark.xfail(strict=True, reason="the kernel cache keeps a half-loaded kernel")
-
-
 @pytest.mark.parametrize(
     "call",
     [
         "cudaLibraryLoadData",
-        pytest.param("cudaLibraryGetKernel", marks=STAYS_FAILED),
-        pytest.param("cudaFuncGetAttributes", marks=STAYS_FAILED),
+        "cudaLibraryGetKernel",
+        "cudaFuncGetAttributes",
     ],
 )
 def test_a_formula_that_failed_to_load_is_tried_again(gpu, call):
@@ -187,7 +184,6 @@ def test_a_formula_that_failed_to_load_is_tried_again(gpu, call):
         gpu.wait_until_empty()
 
 
-@pytest.mark.xfail(strict=True, reason="a failed upload of the Sobol table leaks its allocation")
 def test_failed_estimates_leak_nothing(gpu):
     """A worker keeps its table of Sobol directions for good, so the first daemon measures that."""
     sobol = {**FORMULA, "method": "sobol"}

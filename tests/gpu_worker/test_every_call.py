@@ -117,7 +117,6 @@ def test_a_sticky_error_is_hidden_from_the_caller(gpu, rng, name):
             assert daemon.works() and daemon.worker()["restarts"] == worker["restarts"] + 1, call
 
 
-@pytest.mark.xfail(strict=True, reason="a last slice that fails to start leaks the job's buffers")
 def test_each_slice_may_fail_to_start(gpu, rng):
     a, b = sliced_operands(rng)
     with gpu.daemon() as daemon:

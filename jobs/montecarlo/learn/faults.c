@@ -122,7 +122,7 @@ static bool write_from_component(const Faults *faults, const Targets *targets, i
             continue;
         draws[count] = draw;
         found[count++] = (Push){(float)larger(target->probability, FLT_MIN), (float)mean,
-                                (float)fmin(larger(axis->scale, MIN_KEPT_SCALE), 1), draws[0]};
+                                (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
     }
     for (int i = 0; moved > 1 && i < count; i++) {
         found[i].next = i + 1 < count ? draws[i + 1] : 0;

@@ -7,8 +7,9 @@
 // Adds at most `room` components to the mixture, whose shares sum to `share`; none without elites.
 bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error);
 
-#define NARROW 0.85 // a scale below this is no accident of sampling
-#define MOVED 0.7   // nor is a mean beyond this
+#define NARROW 0.85          // a scale below this is no accident of sampling
+#define MOVED 0.7            // nor is a mean beyond this
+#define MIN_COPIED_SCALE 0.3 // for a moved draw that is tried in a setting where it was not fitted
 
 // With no slope and no profile.
 Axis axis_with(double mean, double scale);

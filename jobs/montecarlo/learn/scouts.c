@@ -3,7 +3,9 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-#define THIN 0.01 // a scale
+#define THIN 0.01     // a scale
+#define PINNED 0.1    // a scale this small confines a draw to a narrow window
+#define FAR_MOVED 2.5 // a mean
 
 void add_scouts(Mixture *mixture, uint32_t model, double share) {
     const Axis *axes = axis_of(mixture, model, 0);
@@ -29,29 +31,50 @@ void add_scouts(Mixture *mixture, uint32_t model, double share) {
     }
 }
 
-static double squared_length(const Pattern *pattern) {
-    double squares = 0;
-    for (uint32_t i = 0; i < pattern->count; i++)
-        squares += pow(pattern->axes[i].mean, 2);
-    return squares;
+// About twice the logarithm of how much rarer the pattern's event is than a plain sample.
+static double rarity_of(const Pattern *pattern) {
+    double rarity = 0;
+    for (const Axis *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
+        rarity += pow(axis->mean, 2) - (axis->scale < PINNED ? 2 * axis->log_scale : 0);
+    return rarity;
 }
 
-void offer_pattern(Mixture *mixture, uint32_t model) {
+static bool is_pinned(const Axis *axes, uint32_t draw, uint32_t draws) {
+    return draw < draws && axes[draw].scale < PINNED;
+}
+
+// Takes the draws that the component pins or moves, or none if those are too many. Beside pinned
+// draws, one that is moved only a little is left out: it mostly decides how many draws come before
+// them, and would tie the pattern to one place.
+static Pattern pattern_of(const Axis *axes, uint32_t draws) {
     Pattern pattern = {0};
-    uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES), first = 0;
+    bool pins = false;
+    for (uint32_t draw = 0; draw < draws; draw++)
+        pins |= is_pinned(axes, draw, draws);
     double mean = 0;
-    for (uint32_t draw = 0; draw < draws; draw++) {
-        const Axis *axis = axis_of(mixture, model, draw);
-        mean = axis->mean + axis->slope * mean;
-        if (fabs(mean) < MOVED)
+    for (uint32_t draw = 0, first = 0; draw < draws; draw++) {
+        Axis axis = axes[draw];
+        mean = axis.mean + axis.slope * mean;
+        bool leads_a_pin = is_pinned(axes, draw + 1, draws) && axes[draw + 1].slope != 0;
+        if (!is_pinned(axes, draw, draws) && !leads_a_pin &&
+            fabs(mean) < (pins ? FAR_MOVED : MOVED))
             continue;
         if (pattern.count == MAX_PATTERN)
-            return;
+            return (Pattern){0};
         first = pattern.count ? first : draw;
         pattern.offsets[pattern.count] = draw - first;
-        pattern.axes[pattern.count++] = axis_with(mean, larger(axis->scale, MIN_KEPT_SCALE));
+        axis.profile = NO_PROFILE;
+        pattern.axes[pattern.count++] =
+            axis.scale < PINNED ? axis : axis_with(mean, larger(axis.scale, MIN_COPIED_SCALE));
         pattern.places = draws - (draw - first);
     }
-    if (3 * pattern.count <= draws && squared_length(&pattern) > squared_length(&mixture->pattern))
+    return pattern;
+}
+
+void offer_pattern(Mixture *mixture, uint32_t model, bool draws_vary) {
+    uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
+    Pattern pattern = pattern_of(axis_of(mixture, model, 0), draws);
+    bool has_room = draws_vary ? pattern.places > 1 : 3 * pattern.count <= draws;
+    if (has_room && rarity_of(&pattern) > rarity_of(&mixture->pattern))
         mixture->pattern = pattern;
 }

@@ -10,6 +10,7 @@ enum { SCOUTS = 3 };
 // to the draws.
 void add_scouts(Mixture *mixture, uint32_t model, double share);
 
-// Makes the component `model` the sliding one, if it moves only a few draws, and moves them farther
-// than the present sliding one does.
-void offer_pattern(Mixture *mixture, uint32_t model);
+// Makes the sliding component of the component `model`, if that steers only a few of the draws, and
+// towards a rarer event than the present sliding component does. Where samples differ in how many
+// draws they make, the same event lies at several places among the draws, so any room will do.
+void offer_pattern(Mixture *mixture, uint32_t model, bool draws_vary);

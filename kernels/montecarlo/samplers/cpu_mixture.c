@@ -59,7 +59,7 @@ void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Ma
             steer(steering->mixture, steering->origins[lane], draws[lane], numbers->lane[lane],
                   plain.lane[lane], steering->previous.lane[lane]);
         if (needs_scores(steering->mixture) && draws[lane] < KEPT_SCORES)
-            steering->scores[draws[lane]][lane] = (float)z;
+            steering->scores[draws[lane]][lane] = z;
         steering->farthest_score.lane[lane] = larger(steering->farthest_score.lane[lane], fabs(z));
         if (!in_step)
             add_ratios_of_lane(steering, lane, draws[lane], z);

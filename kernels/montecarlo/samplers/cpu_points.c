@@ -172,5 +172,5 @@ VECTORIZED void points_weights(const Points *points, const uint32_t *draws, Batc
         weights->lane[lane] = mixture_weight(
             steering->mixture, (Trace){draws[lane], steering->tail_ratios.lane[lane],
                                        (const double *)steering->log_ratios + lane,
-                                       (const float *)steering->scores + lane, LANES});
+                                       (const double *)steering->scores + lane, LANES});
 }

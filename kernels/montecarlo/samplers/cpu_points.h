@@ -13,7 +13,7 @@ typedef struct {
     Batch farthest_score, highest_uniform; // as in a Record
     Batch previous;                        // score
     Batch tail_ratios, log_ratios[MAX_COMPONENTS];
-    float scores[KEPT_SCORES][LANES];
+    double scores[KEPT_SCORES][LANES];
 } Steering;
 
 typedef struct {

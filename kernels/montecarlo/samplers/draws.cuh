@@ -28,7 +28,7 @@ struct Steering {
     Bits bits;
     float farthest_score, highest_uniform;
     double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
-    float scores[KEPT_SCORES];
+    double scores[KEPT_SCORES];
 
     __device__ void start(const Arguments &arguments, uint64_t sample) {
         mixture = mixture_of(arguments.proposal, &arguments.slice);
@@ -53,7 +53,7 @@ struct Steering {
         for (uint32_t component = 0; component < components; component++)
             log_ratios[component] += log_ratio(mixture, component, draw, z, previous);
         if (needs_scores(mixture) && draw < KEPT_SCORES)
-            scores[draw] = (float)z;
+            scores[draw] = z;
         return previous = z;
     }
 

@@ -22,9 +22,8 @@
 #define MAX_COMPONENTS 32
 #define FULL_REACH 8.2 // the score of 2^-53, which is as far as a plain draw can go
 
-#define MAX_PATTERN 16     // draws that the sliding component moves
-#define KEPT_SCORES 256    // the sliding and the faults component work on so many first draws
-#define MIN_KEPT_SCALE 0.3 // in those two, which are weighed by scores that are only floats
+#define MAX_PATTERN 16  // draws that the sliding component moves
+#define KEPT_SCORES 256 // the sliding and the faults component work on so many first draws
 
 #define MAX_PROFILES 4 // in one component
 #define PROFILE_BINS 128
@@ -53,7 +52,7 @@ typedef struct {
 typedef struct {
     uint32_t count, places;        // its first draw is one of so many first ones
     uint32_t offsets[MAX_PATTERN]; // of its draws from that one
-    Axis axes[MAX_PATTERN];        // with no slope and no profile
+    Axis axes[MAX_PATTERN];        // with no profile
 } Pattern;
 
 // What the faults component does to one draw. The draws of one fault are pushed together.
@@ -136,10 +135,14 @@ PORTABLE Origin origin_of(const Mixture *mixture, uint64_t seed, uint64_t sample
     return origin;
 }
 
-PORTABLE double slide(const Pattern *pattern, uint32_t offset, double z) {
+PORTABLE double axis_score(const Axis *axis, double z, double previous) {
+    return axis->mean + axis->slope * previous + axis->scale * z;
+}
+
+PORTABLE double slide(const Pattern *pattern, uint32_t offset, double z, double previous) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->offsets[i] == offset)
-            return pattern->axes[i].mean + pattern->axes[i].scale * z;
+            return axis_score(&pattern->axes[i], z, previous);
     return z;
 }
 
@@ -162,14 +165,14 @@ PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, doub
     if (origin.component == COMPONENT_FAULTS && draw < KEPT_SCORES)
         return maybe_push(&mixture->pushes[draw], origin.coins, u, z);
     if (origin.component == COMPONENT_SLIDING)
-        return slide(&mixture->pattern, draw - origin.place, z);
+        return slide(&mixture->pattern, draw - origin.place, z, previous);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
     const Axis *axis = axis_of(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
         return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
                                 u);
-    return axis->mean + axis->slope * previous + axis->scale * z;
+    return axis_score(axis, z, previous);
 }
 
 // These give the logarithm of a learnt component's density over the plain one, at a draw's score.
@@ -199,14 +202,16 @@ PORTABLE double tail_ratio(double reach, double z) {
 }
 
 // The sliding component's density over the plain one. The sample's scores lie `stride` apart.
-PORTABLE double sliding_ratio(const Pattern *pattern, const float *scores, uint64_t stride,
+PORTABLE double sliding_ratio(const Pattern *pattern, const double *scores, uint64_t stride,
                               uint32_t draws) {
     double ratios = 0;
     for (uint32_t place = 0; place < pattern->places; place++) {
         double sum = 0;
-        for (uint32_t i = 0; i < pattern->count && place + pattern->offsets[i] < draws; i++)
-            sum += axis_log_ratio(&pattern->axes[i], scores[(place + pattern->offsets[i]) * stride],
-                                  0);
+        for (uint32_t i = 0; i < pattern->count && place + pattern->offsets[i] < draws; i++) {
+            uint32_t draw = place + pattern->offsets[i];
+            sum += axis_log_ratio(&pattern->axes[i], scores[draw * stride],
+                                  draw ? scores[(draw - 1) * stride] : 0);
+        }
         ratios += exp(sum);
     }
     return ratios / pattern->places;
@@ -223,7 +228,7 @@ PORTABLE double push_ratio(const Push *push, double z) {
 }
 
 // As sliding_ratio, for the faults component.
-PORTABLE double faults_ratio(const Push *pushes, const float *scores, uint64_t stride,
+PORTABLE double faults_ratio(const Push *pushes, const double *scores, uint64_t stride,
                              uint32_t draws) {
     double ratio = 1;
     for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
@@ -242,7 +247,7 @@ typedef struct {
     uint32_t draws;
     double tail_ratios;       // summed over the first `tail_draws` draws
     const double *log_ratios; // for each learnt component, summed over the first `dimensions`
-    const float *scores;      // of the first KEPT_SCORES, if the mixture needs_scores
+    const double *scores;     // of the first KEPT_SCORES, if the mixture needs_scores
     uint64_t stride;
 } Trace;
 
