@@ -135,6 +135,24 @@ static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
     return true;
 }
 
+static bool warn_of_lost_positions(const Estimator *estimator, json_t *warnings) {
+    const Search *search = &estimator->search;
+    bool is_steered = estimator_best_run(estimator)->slice.method == METHOD_RARE;
+    for (int i = 0; is_steered && i < search->targets.once_count; i++) {
+        const Target *target = &search->targets.items[i];
+        if (!search_lost_positions(search, target))
+            continue;
+        int line = estimator->formula.program->comparisons[target->comparison].line;
+        json_t *detail = json_sprintf(
+            "The rare outcome of a comparison on line %d was found only in samples with certain "
+            "numbers of draws, so the mean may lack the others. Make the draws that decide it "
+            "first, before any loop of random length.",
+            line);
+        return warn(warnings, "unseen_branch", detail, "line", json_integer(line));
+    }
+    return true;
+}
+
 static bool warn_of_steering(uint32_t cause, json_t *warnings) {
     json_t *detail =
         json_sprintf("Samples were not steered, so a rare event may have been missed: one that was "
@@ -147,7 +165,7 @@ static bool warn_of_steering(uint32_t cause, json_t *warnings) {
 json_t *estimator_warnings(const Estimator *estimator) {
     json_auto_t *warnings = json_array();
     bool is_whole =
-        warn_of_branches(estimator, warnings) &&
+        warn_of_branches(estimator, warnings) && warn_of_lost_positions(estimator, warnings) &&
         (!estimator->steering_failure || warn_of_steering(estimator->steering_failure, warnings));
     for (uint32_t output = 0; is_whole && output < estimator->slice.outputs; output++)
         is_whole = warn_of_output(estimator, output, warnings);

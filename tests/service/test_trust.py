@@ -28,6 +28,8 @@ RIGHT = [
     "parallel of 4 parts, and a mean",
     "3 out of 10",
     "2 out of 30",
+    "a Poisson number of shots at a small target",
+    "a few draws at a narrow window",
     "a bridge network",
     "a bridge of loaded parts",
     "a fault tree of unlike parts",
@@ -124,6 +126,13 @@ def test_large_counts_and_shapes_are_steered_rightly(kiln):
 def test_a_count_that_was_always_0_is_named(kiln):
     answer = kiln.estimate("z = normal()\nz + 1e9 * poisson(1e-8)")
     assert warnings(answer)["unseen_branch"]["line"] == 2
+
+
+def test_a_target_that_is_lost_after_some_counts_of_draws_is_warned_of(kiln):
+    problem = PROBLEMS["a small target after a random drift"]
+    for seed in range(10):
+        (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
+        assert verdict.warned or not verdict.wrong, seed
 
 
 def test_a_line_is_named_once(kiln):

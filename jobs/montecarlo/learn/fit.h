@@ -8,7 +8,8 @@
 bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error);
 
 #define NARROW 0.85          // a scale below this is no accident of sampling
-#define MOVED 0.7            // nor is a mean beyond this
+#define PINNED 0.1           // a scale below this confines a draw to a narrow window
+#define MOVED 0.7            // a mean beyond this is no accident of sampling
 #define MIN_COPIED_SCALE 0.3 // for a moved draw that is tried in a setting where it was not fitted
 
 // With no slope and no profile.

@@ -4,7 +4,6 @@
 #include "jobs/montecarlo/learn/fit.h"
 
 #define THIN 0.01     // a scale
-#define PINNED 0.1    // a scale this small confines a draw to a narrow window
 #define FAR_MOVED 2.5 // a mean
 
 void add_scouts(Mixture *mixture, uint32_t model, double share) {

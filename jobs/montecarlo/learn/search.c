@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
+#include "jobs/montecarlo/learn/fit.h"
 
 enum {
     MIN_PILOT = 512,
@@ -40,6 +41,17 @@ bool search_start(Search *search, const Program *program, Slice slice, uint64_t 
 
 void search_release(Search *search) {
     free(search->findings);
+}
+
+bool search_lost_positions(const Search *search, const Target *target) {
+    const Mixture *mixture = search_mixture(search);
+    if (!draw_counts_have_gap(&target->first_elites, &target->last_hits))
+        return false;
+    for (uint32_t component = 0; component < mixture->count; component++)
+        for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
+            if (axis_of(mixture, component, draw)->scale < PINNED / 10)
+                return true;
+    return false;
 }
 
 bool search_is_exploring(const Search *search, int component) {

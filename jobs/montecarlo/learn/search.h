@@ -56,6 +56,11 @@ bool search_found_event(const Search *search);
 // Whether an answer without steering may lack something that the search was after.
 bool search_may_matter(const Search *search);
 
+// Whether the outcome is a narrow window, which the search found only in samples with certain
+// numbers of draws, though others came as near. A threshold is not judged: it may well need many
+// draws.
+bool search_lost_positions(const Search *search, const Target *target);
+
 // Whether this component only looks around, and is not after an outcome that the formula names.
 bool search_is_exploring(const Search *search, int component);
 

@@ -178,17 +178,20 @@ static bool is_hopeless(const Targets *targets, const Target *target, double lev
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
 
-// A few elites may all happen to have tiny weights, so they are not believed, and this gives 1.
-static double chance_of_level(const Target *target, const Pilot *pilot, const double *closenesses) {
-    double weights = 0;
+// The probability of reaching the target's level. A few elites may all happen to have tiny weights,
+// so they are not believed, and the result is then 1.
+static double weigh_elites(Target *target, const Pilot *pilot, const double *closenesses) {
+    DrawCountHistogram histogram = {0};
     size_t elites = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (may_be_elite(target, pilot, i) && closenesses[i] >= target->level) {
-            weights += pilot_record(pilot, i)->weight;
+            draw_counts_add(&histogram, pilot_record(pilot, i));
             elites++;
         }
     }
-    return elites < MIN_ELITES / 4 ? 1 : weights / (double)pilot->count;
+    if (target->first_elites.total == 0)
+        target->first_elites = histogram;
+    return elites < MIN_ELITES / 4 ? 1 : histogram.total / (double)pilot->count;
 }
 
 static void climb(const Targets *targets, Target *target, const Pilot *pilot,
@@ -205,7 +208,7 @@ static void climb(const Targets *targets, Target *target, const Pilot *pilot,
         return;
     target->level = fmin(level, DBL_MIN);
     double probability =
-        is_hopeless(targets, target, level) ? 0 : chance_of_level(target, pilot, closenesses);
+        is_hopeless(targets, target, level) ? 0 : weigh_elites(target, pilot, closenesses);
     bool has_risen = probability < target->level_probability / 2;
     target->stalls = has_risen ? 0 : target->stalls + target->is_followed;
     target->level_probability = fmin(target->level_probability, probability);
@@ -214,10 +217,11 @@ static void climb(const Targets *targets, Target *target, const Pilot *pilot,
 
 static void note_hits(Target *target, const Pilot *pilot, const double *closenesses,
                       double *rarities) {
-    target->probability = 0;
+    target->last_hits = (DrawCountHistogram){0};
     for (size_t i = 0; i < pilot->count; i++)
         if (closenesses[i] > 0)
-            target->probability += pilot_record(pilot, i)->weight / (double)pilot->count;
+            draw_counts_add(&target->last_hits, pilot_record(pilot, i));
+    target->probability = target->last_hits.total / (double)pilot->count;
     for (size_t i = 0; i < pilot->count; i++)
         if (closenesses[i] > 0 && target->probability < rarities[i])
             rarities[i] = target->probability;

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "formula/program.h"
-#include "jobs/montecarlo/learn/pilot.h"
+#include "jobs/montecarlo/learn/draw_counts.h"
 
 enum { MAX_TWINS = 4 };
 
@@ -44,6 +44,7 @@ typedef struct {
     bool is_followed;                   // the present mixture has components for it
     int first_component, end_component; // those components
     EliteSource source;
+    DrawCountHistogram first_elites, last_hits; // of the first pilot, and of the last
 } Target;
 
 typedef struct {

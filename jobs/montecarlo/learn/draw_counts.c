@@ -1,0 +1,18 @@
+#include "jobs/montecarlo/learn/draw_counts.h"
+
+#define GOOD_SHARE 0.04
+#define LARGE_DROP 5 // as a factor of the share
+
+void draw_counts_add(DrawCountHistogram *histogram, const Record *record) {
+    histogram->weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;
+    histogram->total += record->weight;
+}
+
+bool draw_counts_have_gap(const DrawCountHistogram *near_misses, const DrawCountHistogram *hits) {
+    for (int i = 0; near_misses->total > 0 && i < DRAW_COUNT_CLASSES; i++) {
+        double share = near_misses->weights[i] / near_misses->total;
+        if (share > GOOD_SHARE && hits->weights[i] * LARGE_DROP < share * hits->total)
+            return true;
+    }
+    return false;
+}
