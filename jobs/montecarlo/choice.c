@@ -67,6 +67,12 @@ static bool outruns_grid(const PilotPair *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
 
+// A grid is tied to the positions of the draws. Where their number varies, the grid would follow a
+// rare event at one position and lose it at the others, with no sign of that in its error.
+static bool could_lose_positions(const Search *search, const Rating *rating) {
+    return search->draws_vary && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
+}
+
 static Rating rate_output(const Trial *trial, const Search *search, const Vegas *vegas,
                           const Budget *budget, uint32_t output) {
     const Findings *findings = &search->findings[output];
@@ -88,6 +94,8 @@ static Rating rate_output(const Trial *trial, const Search *search, const Vegas 
     rating.deviations[METHOD_VEGAS] =
         hypot(charged_deviation(&pair, BY_VEGAS, vegas_share),
               larger(jumps / sqrt(vegas_share), vegas->blind_spots[output].deviation));
+    if (could_lose_positions(search, &rating))
+        rating.deviations[METHOD_VEGAS] = INFINITY;
     rating.deviations[METHOD_RARE] =
         charged_deviation(&pair, BY_RARE, search_mixture(search)->plain_share);
     rating.is_doubtful[METHOD_PLAIN] = rating.is_doubtful[METHOD_SOBOL] =

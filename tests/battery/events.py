@@ -229,6 +229,11 @@ PROBLEMS = [
         "sum(abs(uniform(0, 1000) - 400) < 1e-4 for _ in range(binomial(10, 0.3)))",
         6e-7,
     ),
+    Problem(
+        "the tail of a truncated normal",
+        "x = 0\nwhile x < 1:\n    x = normal()\nx > 6",
+        tail(6) / tail(1),
+    ),
     Problem("a small target after rejection sampling", REJECTION, 0.001**2),
     Problem(
         "a small target after a random drift",

@@ -26,7 +26,8 @@ static size_t list_probes(const Faults *faults, const Pilot *pilot, const Mixtur
             continue;
         uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, i, 0);
         uint32_t draw = origin_of(mixture, seed, number).place;
-        if (draw >= KEPT_SCORES || faults->thresholds[draw] != 0)
+        if (draw >= MIN(KEPT_SCORES, pilot_record(pilot, i)->draws) ||
+            faults->thresholds[draw] != 0)
             continue;
         double z = tail_score(mixture, uniform_again(seed, number, draw));
         probes[count++] = (Probe){i, 2 * draw + (z > 0), (float)fabs(z)};

@@ -50,7 +50,6 @@ static void mass_importances(const Search *search, const uint32_t *outputs, uint
 typedef struct {
     Mixture *next;
     double *importances;
-    bool draws_vary;  // the last pilot's samples did not all make equally many draws
     size_t elites;    // for each fit
     uint32_t targets; // that are followed
     // The outputs whose mass is to be fitted. The plain share serves the others.
@@ -102,7 +101,7 @@ static bool fit_target(const Search *search, const Refit *refit, Target *target,
     target->end_component = (int)refit->next->count;
     bool has_causes = target->goal == GOAL_ONCE && target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
-        offer_pattern(refit->next, (uint32_t)i, refit->draws_vary);
+        offer_pattern(refit->next, (uint32_t)i, search->draws_vary);
     return true;
 }
 
@@ -140,7 +139,7 @@ static bool fit_mass(Search *search, const Refit *refit, Error *error) {
     if (!search->scouts)
         return true;
     for (uint32_t i = model; i < refit->next->count; i++)
-        offer_pattern(refit->next, i, refit->draws_vary);
+        offer_pattern(refit->next, i, search->draws_vary);
     refit->next->sliding_share =
         refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
     add_scouts(refit->next, model, 0.3);
@@ -179,13 +178,6 @@ static uint32_t most_draws(const Pilot *pilot) {
     return MIN(most, RARE_DIMENSIONS);
 }
 
-static bool draws_vary(const Pilot *pilot) {
-    for (size_t i = 1; i < pilot->count; i++)
-        if (pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws)
-            return true;
-    return false;
-}
-
 bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
     Mixture *mixture = search_mixture(search);
     if (!search->pilots) {
@@ -200,7 +192,7 @@ bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
     *next = (Mixture){.reach = mixture->reach,
                       .tail_draws = most_draws(&search->pilot),
                       .dimensions = mixture->dimensions};
-    Refit refit = {next, importances, draws_vary(&search->pilot)};
+    Refit refit = {next, importances};
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))

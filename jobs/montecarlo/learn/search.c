@@ -156,6 +156,8 @@ bool search_absorb(Search *search, const Run *run, Error *error) {
     if (!rarities)
         return fail_no_memory(error);
     summarize_outputs(search);
+    for (size_t i = 1; i < pilot->count; i++)
+        search->draws_vary |= pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws;
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
     const Mixture *mixture = search_mixture(search);

@@ -24,6 +24,7 @@ typedef struct {
     uint32_t scouts;  // so many last components are scouts (scouts.h)
     int fault_pilots; // that were prepared while search_wants_faults
     bool has_lost_scouts;
+    bool draws_vary;  // samples have made different numbers of draws
     bool fits_mass;   // components are to be fitted to the outputs' mass too
     int settled;      // pilots that had such components, since a target was last climbed
     double last_gain; // in the logarithm of the deviation, from the pilot before to the last
