@@ -29,7 +29,7 @@ static char *write_number(char *out, char *end, Real value) {
 }
 
 char *number_write_double(char *out, double value) {
-    return write_number(out, out + LONGEST_DOUBLE, value);
+    return write_number(out, out + MAX_DOUBLE_CHARS, value);
 }
 
 char *number_write_float(char *out, float value) {
@@ -45,7 +45,7 @@ char *number_write_unsigned(char *out, uint64_t value) {
 }
 
 double number_round(double value, int digits) {
-    char text[LONGEST_DOUBLE];
+    char text[MAX_DOUBLE_CHARS];
     auto written =
         std::to_chars(text, text + sizeof text, value, std::chars_format::scientific, digits - 1);
     read_number(text, written.ptr, &value);

@@ -8,7 +8,7 @@ extern "C" {
 #endif
 
 // The maximum number of characters that the number_write functions produce.
-enum { LONGEST_DOUBLE = 24, MAX_FLOAT_CHARS = 15, MAX_INTEGER_CHARS = 20 };
+enum { MAX_DOUBLE_CHARS = 24, MAX_FLOAT_CHARS = 15, MAX_INTEGER_CHARS = 20 };
 
 // The number_read functions return the end of the number, or NULL if the text does not start with a
 // number. Overflow gives an infinity.

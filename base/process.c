@@ -30,7 +30,7 @@ int process_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : get_nprocs();
 }
 
-double process_alert_seconds(void) {
+double process_spin_seconds(void) {
     static _Thread_local int cores;
     cores = cores ? cores : process_cores();
     return cores >= 4 ? 1e-3 : 0;

@@ -13,7 +13,7 @@ int process_cores(void);
 
 // Returns how long a thread should busy-poll for more work after a job before it sleeps. Waking a
 // thread takes as long as a small job does. The time is 0 on fewer than four cores.
-double process_alert_seconds(void);
+double process_spin_seconds(void);
 
 // Raises the limit on open files to the hard limit. The usual soft limit of 1024 only protects
 // programs that use select().

@@ -35,10 +35,10 @@ typedef struct {
     Text word;
     Text best; // empty until a name is offered
     size_t distance;
-} Nearest;
+} NameSuggestion;
 
-void nearest_offer(Nearest *nearest, Text name);
-bool nearest_is_close(const Nearest *nearest);
+void nearest_offer(NameSuggestion *nearest, Text name);
+bool nearest_is_close(const NameSuggestion *nearest);
 
 // Formats a string as printf does. The caller frees the result, which is NULL if memory is short.
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);

@@ -25,7 +25,7 @@ static void write_operand(const CudaWriter *writer, Operand operand, bool wide) 
     fprintf(out, "(%s)", type_name(wide));
     if (operand.kind == OPERAND_TEMPORARY)
         fprintf(out, "t%d", operand.index);
-    else if (operand.kind == OPERAND_ARGUMENT && operand.index < NEAR_ARGUMENTS)
+    else if (operand.kind == OPERAND_ARGUMENT && operand.index < MAX_LAUNCH_ARGUMENTS)
         fprintf(out, "arguments.%s[%d]", program->single && !wide ? "narrow" : "wide",
                 operand.index);
     else if (operand.kind == OPERAND_ARGUMENT)
@@ -55,7 +55,7 @@ static void write_cell(const CudaWriter *writer, const Instruction *instruction)
         fprintf(writer->out, "s%d", instruction->subject);
     fprintf(writer->out, "[%d", instruction->offset);
     if (position.kind == OPERAND_TEMPORARY && writer->code[position.index].op == OP_LOOP) {
-        fprintf(writer->out, " + turn%d", position.index);
+        fprintf(writer->out, " + i%d", position.index);
     } else if (position.kind != OPERAND_NONE) {
         fputs(" + (int)", writer->out);
         write_in_own_type(writer, position);
@@ -113,9 +113,9 @@ static void write_loop(const CudaWriter *writer, int index) {
     FILE *out = writer->out;
     fprintf(out, "#pragma unroll %s\n",
             is_short_loop_of_draws(writer, index) ? "DRAW_UNROLLING" : "1");
-    fprintf(out, "for (int turn%d = 0, turns = (int)fmin(", index);
+    fprintf(out, "for (int i%d = 0, trips = (int)fmin(", index);
     write_operand(writer, writer->code[index].operands[0], true);
-    fprintf(out, ", 1e9); turn%d < turns; turn%d++) {\nt%d = turn%d", index, index, index, index);
+    fprintf(out, ", 1e9); i%d < trips; i%d++) {\nt%d = i%d", index, index, index, index);
 }
 
 static void write_margin(const CudaWriter *writer, const Instruction *instruction) {

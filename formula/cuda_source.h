@@ -11,8 +11,8 @@
 
 #include "formula/program.h"
 
-// The first NEAR_ARGUMENTS scalar constants are passed as kernel parameters, which cost nothing to
-// read. The rest are read from the table in device memory.
-enum { NEAR_ARGUMENTS = 128 };
+// The first MAX_LAUNCH_ARGUMENTS scalar constants are passed as kernel parameters, which cost
+// nothing to read. The rest are read from the table in device memory.
+enum { MAX_LAUNCH_ARGUMENTS = 128 };
 
 void write_cuda_source(FILE *out, const Program *program);

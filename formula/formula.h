@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "formula/program.h"
 
-enum { MAX_FORMULA_BYTES = 64 << 10, MAX_LIST_ITEMS = 4096 };
+enum { MAX_FORMULA_BYTES = 64 << 10 };
 
 typedef struct {
     Program *program;

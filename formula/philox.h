@@ -10,7 +10,7 @@
 
 typedef struct {
     uint32_t word[4];
-} Bits;
+} PhiloxBits;
 
 #define PHILOX_ROUNDS 10
 #define PHILOX_MULTIPLIER_0 0xD2511F53U
@@ -26,7 +26,7 @@ PORTABLE uint32_t multiply_high(uint32_t a, uint32_t b) {
 #endif
 }
 
-PORTABLE Bits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t attempt) {
+PORTABLE PhiloxBits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t attempt) {
     uint32_t key0 = (uint32_t)seed, key1 = (uint32_t)(seed >> 32);
     uint32_t a = (uint32_t)sample, b = (uint32_t)(sample >> 32), c = draw, d = attempt;
     UNROLLED
@@ -39,7 +39,7 @@ PORTABLE Bits philox(uint64_t seed, uint64_t sample, uint32_t draw, uint32_t att
         key0 += PHILOX_KEY_STEP_0;
         key1 += PHILOX_KEY_STEP_1;
     }
-    Bits bits = {{a, b, c, d}};
+    PhiloxBits bits = {{a, b, c, d}};
     return bits;
 }
 

@@ -12,7 +12,12 @@
 
 #include "formula/functions.h"
 
-enum { MAX_STEPS = 1000000, MAX_FORMULA_OUTPUTS = 1024, MAX_COMPARISONS = 32 };
+enum {
+    MAX_STEPS = 1000000,
+    MAX_FORMULA_OUTPUTS = 1024,
+    MAX_LIST_ITEMS = 4096,
+    MAX_COMPARISONS = 32
+};
 
 // When a program ends, this local holds the sample's outputs, not yet weighted, followed by the
 // weight that calls of `over` gave the sample.
@@ -25,7 +30,7 @@ typedef enum {
     OP_LOOKUP, // reads table[offset + a] from the table of constants
     OP_GET,    // reads cell offset + a of the local `subject`
     OP_PUT,    // writes b to cell offset + a of the local `subject`
-    OP_CHECK,  // fails the sample with the Reason `subject` if a is 0
+    OP_CHECK,  // fails the sample with the FailureReason `subject` if a is 0
     OP_STEP,   // counts `subject` steps toward MAX_STEPS, and periodically checks the deadline
     OP_IF,     // opens a scope that runs if a is not 0
     OP_ELSE,

@@ -9,9 +9,9 @@ static const Field fields[] = {
     {0},
 };
 
-static bool plan_drill(Plan *plan, Fields *given, Error *error) {
+static bool plan_drill(JobPlan *plan, Fields *given, Error *error) {
     (void)error;
-    faults_add_node(&plan->graph, (Drill)fields_use(given, "kind")->choice);
+    faults_add_node(&plan->graph, (FaultDrill)fields_use(given, "kind")->choice);
     return true;
 }
 

@@ -19,21 +19,21 @@ enum { JOB_KINDS(JOB_KIND_ID) JOB_KIND_COUNT };
 typedef struct {
     // Called when a worker dies, for a job whose slices build on buffers that the worker held. If
     // it is NULL, only the tasks that were in flight on that worker run again.
-    void (*start_over)(Plan *plan);
+    void (*start_over)(JobPlan *plan);
 
     // Completes `task`, a copy of the plan's. False if no task can be made until results come back.
-    bool (*next)(Plan *plan, Task *task);
-    bool (*absorb)(Plan *plan, const Task *task, const Report *report, Error *error);
-    bool (*is_finished)(const Plan *plan);
-    double (*progress)(const Plan *plan); // from 0 to 1
+    bool (*next)(JobPlan *plan, Task *task);
+    bool (*absorb)(JobPlan *plan, const Task *task, const TaskReport *report, Error *error);
+    bool (*is_finished)(const JobPlan *plan);
+    double (*progress)(const JobPlan *plan); // from 0 to 1
 
     // For a job whose answer is JSON rather than arrays. The answer may be asked for early, on a
     // timeout.
-    bool (*has_answer)(const Plan *plan);
-    json_t *(*answer)(const Plan *plan);
-    json_t *(*estimate)(const Plan *plan); // the main figures so far, for /v1/jobs
+    bool (*has_answer)(const JobPlan *plan);
+    json_t *(*answer)(const JobPlan *plan);
+    json_t *(*estimate)(const JobPlan *plan); // the main figures so far, for /v1/jobs
 
-    void (*release)(Plan *plan); // optional: frees the plan's `state`, even if half built
+    void (*release)(JobPlan *plan); // optional: frees the plan's `state`, even if half built
 } JobDriver;
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     bool answers_with_arrays;
     bool slow_to_plan; // planning leaves the event loop even for a small request
     bool is_drill;     // offered only under --allow-faults
-    bool (*plan)(Plan *plan, Fields *fields, Error *error);
+    bool (*plan)(JobPlan *plan, Fields *fields, Error *error);
     const JobDriver *driver;
 } JobKind;
 

@@ -94,14 +94,14 @@ static bool check_addend(const Shape *c, const Shape *result, Error *error) {
     return error_blame(error, "c");
 }
 
-static bool plan_product(Plan *plan, Fields *given, Error *error) {
+static bool plan_product(JobPlan *plan, Fields *given, Error *error) {
     MatrixField a = read_matrix(given, "a", "transpose_a"),
                 b = read_matrix(given, "b", "transpose_b");
     FieldValue *c = fields_use(given, "c");
     Dtype dtype = choose_dtype(given);
-    Matmul matmul = {.precision = (Precision)fields_use(given, "precision")->choice,
-                     .alpha = fields_use(given, "alpha")->number,
-                     .beta = c->given ? fields_use(given, "beta")->number : 0};
+    MatmulOperands matmul = {.precision = (MatmulPrecision)fields_use(given, "precision")->choice,
+                             .alpha = fields_use(given, "alpha")->number,
+                             .beta = c->given ? fields_use(given, "beta")->number : 0};
     if (c->format == &csv_format && shape_count(&c->array.shape) == 1)
         c->array.shape.rank = 0; // curl's `-F c=5` arrives as CSV, and means a single number
 

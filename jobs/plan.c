@@ -4,7 +4,7 @@
 
 #include "protocol/arrays/convert.h"
 
-static bool add_copy(Plan *plan, InputCopy copy, Error *error) {
+static bool add_copy(JobPlan *plan, InputCopy copy, Error *error) {
     InputCopy *copies = reallocarray(plan->copies, plan->copy_count + 1, sizeof *copies);
     if (!copies)
         return fail_no_memory(error);
@@ -13,7 +13,7 @@ static bool add_copy(Plan *plan, InputCopy copy, Error *error) {
     return true;
 }
 
-bool plan_input(Plan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error) {
+bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error) {
     Array array = value->array;
     bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array.data % dtype_size(dtype);
     if (array.dtype != dtype || misaligned) {
@@ -27,7 +27,7 @@ bool plan_input(Plan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor
     return true;
 }
 
-bool plan_output(Plan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
+bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error) {
     Array array = {.dtype = dtype, .shape = shape};
     if (!array_allocate(&array, plan->lease, error))
@@ -41,7 +41,7 @@ bool plan_output(Plan *plan, const char *name, Dtype dtype, Shape shape, Tensor 
     return true;
 }
 
-bool plan_finish(Plan *plan, Error *error) {
+bool plan_finish(JobPlan *plan, Error *error) {
     GraphBuilder *graph = &plan->graph;
     if (!graph->node_count && !graph->is_out_of_memory)
         return true;
@@ -57,21 +57,21 @@ bool plan_finish(Plan *plan, Error *error) {
     return room != NULL;
 }
 
-size_t plan_values_to_copy(const Plan *plan) {
+size_t plan_values_to_copy(const JobPlan *plan) {
     size_t values = 0;
     for (size_t i = 0; i < plan->copy_count; i++)
         values += shape_count(&plan->copies[i].to.shape);
     return values;
 }
 
-bool plan_make_copies(Plan *plan, Error *error) {
+bool plan_make_copies(JobPlan *plan, Error *error) {
     for (size_t i = 0; i < plan->copy_count; i++)
         if (!array_convert_into(&plan->copies[i].from, &plan->copies[i].to, error))
             return error_blame(error, plan->copies[i].field);
     return true;
 }
 
-void plan_release(Plan *plan) {
+void plan_release(JobPlan *plan) {
     builder_release(&plan->graph);
     free(plan->copies);
     free(plan->outputs);

@@ -1,5 +1,6 @@
-// A Plan is what the front makes of a request's fields: a graph, the outputs that it will fill, and
-// how far its tasks have come. All the shared memory that the job needs is reserved by plan_finish.
+// A JobPlan is what the front makes of a request's fields: a graph, the outputs that it will fill,
+// and how far its tasks have come. All the shared memory that the job needs is reserved by
+// plan_finish.
 #pragma once
 
 #include "graph/builder.h"
@@ -16,7 +17,7 @@ typedef struct {
     Lease *lease;
     Backend backend;      // BACKEND_AUTO while the daemon has yet to choose
     const Format *format; // of the answer
-    int most_tasks;       // that the job may have in flight at once
+    int max_tasks;        // that the job may have in flight at once
 
     GraphBuilder graph;
     Task task; // what all the job's tasks have in common
@@ -25,24 +26,24 @@ typedef struct {
     size_t copy_count, output_count;
     size_t slices_sent, slices_done; // for sliced_driver
     void *state;                     // for any other driver
-} Plan;
+} JobPlan;
 
 // Adds a field's array to the graph. It is copied only to change its type, or to align it for the
 // CPU.
-bool plan_input(Plan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error);
+bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error);
 
 // Adds an output to the graph, and reserves its memory. `name` must outlive the plan.
-bool plan_output(Plan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
+bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error);
 
 // Reserves the graph's temporaries, and writes the graph where workers can read it. Outputs that
 // are to be kept must be marked so before. A plan whose graph is empty has a driver that makes a
 // graph for each task.
-bool plan_finish(Plan *plan, Error *error);
+bool plan_finish(JobPlan *plan, Error *error);
 
 // The inputs are copied in a step of their own, so planning is quick however large they are.
-size_t plan_values_to_copy(const Plan *plan);
-bool plan_make_copies(Plan *plan, Error *error);
+size_t plan_values_to_copy(const JobPlan *plan);
+bool plan_make_copies(JobPlan *plan, Error *error);
 
 // Frees the plan's private memory, but for its driver's `state`. Takes a half-built plan too.
-void plan_release(Plan *plan);
+void plan_release(JobPlan *plan);

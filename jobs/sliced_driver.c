@@ -1,11 +1,11 @@
 // The driver of a job that is one graph, whose slices run one after the other.
 #include "jobs/kind.h"
 
-static void start_slices_over(Plan *plan) {
+static void start_slices_over(JobPlan *plan) {
     plan->slices_sent = plan->slices_done = 0;
 }
 
-static bool next_slice(Plan *plan, Task *task) {
+static bool next_slice(JobPlan *plan, Task *task) {
     if (plan->slices_sent > plan->slices_done)
         return false;
     task->slice = plan->slices_sent++;
@@ -14,17 +14,17 @@ static bool next_slice(Plan *plan, Task *task) {
     return true;
 }
 
-static bool absorb_slice(Plan *plan, const Task *task, const Report *report, Error *error) {
+static bool absorb_slice(JobPlan *plan, const Task *task, const TaskReport *report, Error *error) {
     (void)task, (void)report, (void)error;
     plan->slices_done++;
     return true;
 }
 
-static bool has_run_all_slices(const Plan *plan) {
+static bool has_run_all_slices(const JobPlan *plan) {
     return plan->slices_done && plan->slices_done >= plan->graph.slices[plan->backend];
 }
 
-static double share_of_slices(const Plan *plan) {
+static double share_of_slices(const JobPlan *plan) {
     size_t slices = plan->graph.slices[plan->backend];
     return slices ? (double)plan->slices_done / (double)slices : 0;
 }

@@ -23,7 +23,7 @@ bool cuda_allows_zero_copy(const Graph *graph) {
 }
 
 bool cuda_slice_prepare(CudaSlice *slice, Error *error) {
-    Launch *launch = &slice->launch;
+    LaunchContext *launch = &slice->launch;
     size_t node_count = (size_t)launch->call.bound->graph->node_count;
     for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
         const CudaOp *op = ops[launch->call.node->op];
@@ -41,7 +41,7 @@ bool cuda_slice_prepare(CudaSlice *slice, Error *error) {
 }
 
 bool cuda_slice_launch(CudaSlice *slice, Error *error) {
-    Launch *launch = &slice->launch;
+    LaunchContext *launch = &slice->launch;
     for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
         launch->prepared = slice->prepared ? slice->prepared[launch->call.node->index] : NULL;
         if (!ops[launch->call.node->op]->launch(launch, error))

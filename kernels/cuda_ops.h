@@ -10,11 +10,11 @@ extern "C" {
 // An op's code for the GPU. Only `launch` is required.
 typedef struct {
     // Queues the kernels of one slice of a node on the compute stream.
-    bool (*launch)(Launch *launch, Error *error);
+    bool (*launch)(LaunchContext *launch, Error *error);
 
     // Runs before the task gets any memory or the compute stream, to compile what `launch` needs.
     // It may set the launch's `prepared`, and the report's `postponed`.
-    bool (*prepare)(Launch *launch, Error *error);
+    bool (*prepare)(LaunchContext *launch, Error *error);
     void (*release)(void *prepared); // once the GPU is done with the task
 
     // Bytes of memory that would make the node faster. It gets none if the GPU could never hold
@@ -36,8 +36,8 @@ bool cuda_allows_zero_copy(const Graph *graph);
 
 // The slice of a graph that one task runs.
 typedef struct {
-    Launch launch;   // the caller sets its gpu, report, workspace and call.bound
-    void **prepared; // for each node; NULL if no op prepared anything
+    LaunchContext launch; // the caller sets its gpu, report, workspace and call.bound
+    void **prepared;      // for each node; NULL if no op prepared anything
 } CudaSlice;
 
 // Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.

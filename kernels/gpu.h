@@ -28,8 +28,8 @@ typedef struct {
     const char *kernel; // the name of the last kernel launched, for the error report
     void *prepared;     // what the op's `prepare` left for this node
     void *workspace;    // the memory that the op asked for, or NULL
-    Report *report;
-} Launch;
+    TaskReport *report;
+} LaunchContext;
 
 bool check_cuda(cudaError_t status, const char *call, Error *error);
 bool check_cublas(cublasStatus_t status, const char *call, Error *error);
@@ -37,7 +37,7 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error);
 #define CUBLAS_OK(call, error) check_cublas(call, #call, error)
 
 // After <<<...>>>: notes the kernel's name, and checks that it was launched.
-bool check_launch(Launch *launch, const char *kernel, Error *error);
+bool check_launch(LaunchContext *launch, const char *kernel, Error *error);
 
 // All zeros if the context is lost.
 DeviceMemory gpu_memory(const Gpu *gpu);

@@ -26,7 +26,7 @@ LAYERS = [
     ("protocol", "ipc json arrays formats api"),
     ("formula", "parse lower"),
     ("kernels", "compiler *"),
-    ("kernels/montecarlo", "samplers reducers"),
+    ("kernels/montecarlo", "results samplers reducers"),
     ("daemon/front", "settings jobs scheduler service routes http"),
 ]
 

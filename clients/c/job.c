@@ -58,7 +58,7 @@ void kiln_set_text(kiln_job *job, const char *field, const char *text) {
 }
 
 void kiln_set_number(kiln_job *job, const char *field, double number) {
-    char text[LONGEST_DOUBLE + 1];
+    char text[MAX_DOUBLE_CHARS + 1];
     *json_write_real(text, number, false) = '\0';
     kiln_set_text(job, field, text);
 }

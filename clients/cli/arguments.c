@@ -47,7 +47,7 @@ static void add_options_to_parser(OptionParser *parser, const Option *table) {
 
 static bool report_unknown_option(Cli *cli, const OptionParser *parser, const char *word) {
     Text rest = text_of(word + strspn(word, "-"));
-    Nearest nearest = {.word = text_split(&rest, text_of("="))};
+    NameSuggestion nearest = {.word = text_split(&rest, text_of("="))};
     for (size_t i = 0; i < parser->count; i++)
         nearest_offer(&nearest, text_of(parser->options[i]->name));
     if (nearest_is_close(&nearest))
@@ -91,13 +91,6 @@ bool arguments_read(Cli *cli, int argc, char **argv) {
                                          ? count_argument(cli, "retries", 0, UINT16_MAX, &retries)
                                          : usage_error(cli, "Usage: kiln %s [OPTION]... %s",
                                                        command->name, command->operands));
-}
-
-const char *argument(const Cli *cli, const char *name) {
-    for (size_t i = 0; i < cli->given_count; i++)
-        if (!strcmp(cli->given[i].option->name, name))
-            return cli->given[i].value;
-    return NULL;
 }
 
 bool number_argument(const Cli *cli, const char *name, double *number) {

@@ -8,10 +8,6 @@ extern const Option common_options[];
 // Parses the command line into `cli`. `argv` starts with the command's name.
 bool arguments_read(Cli *cli, int argc, char **argv);
 
-// Returns the value of option `name`: "true" for an option that takes no value, or NULL if the
-// option was not given.
-const char *argument(const Cli *cli, const char *name);
-
 // Reads option `name` as a number. False if the option was not given or is not a number.
 bool number_argument(const Cli *cli, const char *name, double *number);
 

@@ -3,6 +3,8 @@
 // error and set the exit status, unless its comment says otherwise.
 #pragma once
 
+#include <string.h>
+
 #include <kiln.h>
 #include <signal.h>
 
@@ -61,6 +63,15 @@ struct Cli {
     Text formula; // the formula's text, so that errors can quote a line
     ExitStatus status;
 };
+
+// Returns the value of option `name`: "true" for an option that takes no value, or NULL if the
+// option was not given.
+static inline const char *argument(const Cli *cli, const char *name) {
+    for (size_t i = 0; i < cli->given_count; i++)
+        if (!strcmp(cli->given[i].option->name, name))
+            return cli->given[i].value;
+    return NULL;
+}
 
 extern const Command matmul_command, filter_command, montecarlo_command, status_command,
     jobs_command, cancel_command, ls_command, put_command, get_command, rm_command, check_command;

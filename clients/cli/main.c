@@ -30,7 +30,7 @@ static void cancel_on(int number) {
 }
 
 static bool find_command(Cli *cli, const char *name) {
-    Nearest nearest = {.word = text_of(name)};
+    NameSuggestion nearest = {.word = text_of(name)};
     for (const Command *const *each = commands; *each; each++) {
         nearest_offer(&nearest, text_of((*each)->name));
         cli->command = strcmp(name, (*each)->name) != 0 ? cli->command : *each;

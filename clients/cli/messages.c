@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/cleanup.h"
-#include "clients/cli/arguments.h"
 #include "protocol/json/json.h"
 
 enum { MAX_MESSAGE_BYTES = 2048 };

@@ -58,11 +58,11 @@ static bool read_settings(Cli *cli, ShardSet *shards) {
     MergeSettings *settings = &shards->settings;
     if (getrandom(&settings->seed, sizeof settings->seed, 0) != sizeof settings->seed)
         return usage_error(cli, "The system has no random seed to give.");
-    settings->seed %= FRESH_SEEDS;
+    settings->seed %= RANDOM_SEED_LIMIT;
     settings->has_tolerance = argument(cli, "rel-error") || argument(cli, "abs-error");
     shards->samples_left = settings->has_tolerance ? INT64_MAX : DEFAULT_SAMPLES;
     return count_argument(cli, "shards", 1, MAX_SHARDS, &shards->count) &&
-           count_argument(cli, "seed", 0, LARGEST_SEED, &settings->seed) &&
+           count_argument(cli, "seed", 0, MAX_SEED, &settings->seed) &&
            count_argument(cli, "samples", 2 * (shards->count + settings->has_tolerance), INT64_MAX,
                           &shards->samples_left) &&
            read_tolerance(cli, "rel-error", &settings->rel_error) &&
@@ -75,7 +75,7 @@ static uint64_t derived_seed(uint64_t seed, uint64_t index) {
     uint64_t mixed = seed + (index + 1) * 0x9E3779B97F4A7C15;
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-    return (mixed ^ mixed >> 31) & LARGEST_SEED;
+    return (mixed ^ mixed >> 31) & MAX_SEED;
 }
 
 static void *run_shard(void *data) {

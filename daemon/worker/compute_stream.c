@@ -21,7 +21,7 @@ static bool may_launch(uint64_t ticket, uint64_t job) {
 // wakes.
 void compute_stream_acquire(uint64_t job) {
     uint64_t ticket = tickets.asked++;
-    for (double until = clock_seconds() + process_alert_seconds();
+    for (double until = clock_seconds() + process_spin_seconds();
          !may_launch(ticket, job) && clock_seconds() < until;)
         continue;
     LOCK(&tickets.mutex);

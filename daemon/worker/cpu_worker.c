@@ -7,7 +7,7 @@
 #include "daemon/worker/serve.h"
 #include "kernels/cpu_ops.h"
 
-static bool open_cpu(WorkerOptions options, Greeting *greeting, Error *error) {
+static bool open_cpu(WorkerOptions options, WorkerGreeting *greeting, Error *error) {
     (void)options;
     snprintf(greeting->device, sizeof greeting->device, "CPU (%s, %d threads)",
              openblas_get_corename(), omp_get_max_threads());
@@ -18,7 +18,7 @@ static bool open_cpu(WorkerOptions options, Greeting *greeting, Error *error) {
            fail(error, ERROR_BACKEND_UNAVAILABLE, "OpenBLAS makes 6 times 7 %g.", product);
 }
 
-static void run_on_cpu(int lane, const BoundGraph *bound, Report *report) {
+static void run_on_cpu(int lane, const BoundGraph *bound, TaskReport *report) {
     (void)lane;
     double start = clock_seconds();
     cpu_run_slice(bound, &report->error);

@@ -8,7 +8,7 @@
 static Gpu gpu = {.make_room = cache_evict};
 static CudaLane lanes[WORKER_TASKS];
 
-static bool open_device(Greeting *greeting, Error *error) {
+static bool open_device(WorkerGreeting *greeting, Error *error) {
     struct cudaDeviceProp properties;
     if (!CUDA_OK(cudaGetDeviceCount(&greeting->device_count), error) ||
         !CUDA_OK(cudaSetDevice(gpu.ordinal), error) ||
@@ -54,7 +54,7 @@ static bool multiply_once(Error *error) {
                                             "The GPU makes 6 times 7 %g.", values[2]));
 }
 
-static bool open_gpu(WorkerOptions options, Greeting *greeting, Error *error) {
+static bool open_gpu(WorkerOptions options, WorkerGreeting *greeting, Error *error) {
     gpu.ordinal = options.ordinal;
     bool is_open =
         open_device(greeting, error) && open_pool(options.memory_limit, error) &&
@@ -70,7 +70,7 @@ static bool open_gpu(WorkerOptions options, Greeting *greeting, Error *error) {
     return is_open;
 }
 
-static void run_on_gpu(int lane, const BoundGraph *bound, Report *report) {
+static void run_on_gpu(int lane, const BoundGraph *bound, TaskReport *report) {
     lane_run(&lanes[lane], bound, report);
 }
 

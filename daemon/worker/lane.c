@@ -18,7 +18,7 @@ typedef struct {
     BoundGraph bound; // its `addresses` are the GPU's from the upload on
     CudaSlice slice;
     DeviceBuffers *buffers;
-    Report *report;
+    TaskReport *report;
 } RunningTask;
 
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error) {
@@ -148,7 +148,7 @@ static bool download(RunningTask *task, Error *error) {
 }
 
 // Returns the phase in which the task failed or was postponed, or else PHASE_COUNT.
-static Phase run_phases(RunningTask *task, Error *error) {
+static JobPhase run_phases(RunningTask *task, Error *error) {
     if (!CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
         !cuda_slice_prepare(&task->slice, error) || task->report->postponed)
         return PHASE_COMPILE;
@@ -163,7 +163,7 @@ static Phase run_phases(RunningTask *task, Error *error) {
     return PHASE_COUNT;
 }
 
-static void describe_failure(const RunningTask *task, Phase phase, Error *error) {
+static void describe_failure(const RunningTask *task, JobPhase phase, Error *error) {
     const CudaLane *lane = task->lane;
     const char *kernel = task->slice.launch.kernel;
     size_t free, total;
@@ -188,10 +188,10 @@ static bool will_fit_later(const RunningTask *task, const Error *error) {
            buffers_bytes_needed(task->bound.graph) <= task->lane->gpu->memory_limit;
 }
 
-void lane_run(const CudaLane *lane, const BoundGraph *bound, Report *report) {
+void lane_run(const CudaLane *lane, const BoundGraph *bound, TaskReport *report) {
     RunningTask task = {lane, *bound, .report = report};
-    task.slice.launch = (Launch){{&task.bound}, lane->gpu, .report = report};
-    Phase phase = run_phases(&task, &report->error);
+    task.slice.launch = (LaunchContext){{&task.bound}, lane->gpu, .report = report};
+    JobPhase phase = run_phases(&task, &report->error);
     if (report->error.code) {
         Error ignored; // the first error is the one to report
         describe_failure(&task, phase, &report->error);

@@ -14,7 +14,7 @@ typedef struct {
 } CudaLane;
 
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error);
-void lane_run(const CudaLane *lane, const BoundGraph *bound, Report *report);
+void lane_run(const CudaLane *lane, const BoundGraph *bound, TaskReport *report);
 
 // Frees the buffers of a job that ended before its last slice.
 bool lane_release(const CudaLane *lane, uint64_t job, Error *error);

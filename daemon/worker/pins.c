@@ -32,7 +32,7 @@ static bool is_pinned(uint64_t serial) {
     return false;
 }
 
-// A pinned segment that overlaps a new one has been given back, and its ORDER_FORGET is still to
+// A pinned segment that overlaps a new one has been given back, and its COMMAND_FORGET is still to
 // come.
 static bool unpin_overlapping(Region region, Error *error) {
     LOCK(&mutex);

@@ -37,14 +37,14 @@ static void *address_of(Region region) {
     return region.size ? arena + region.offset : NULL;
 }
 
-static void send_report(const WorkerBackend *backend, Report *report) {
+static void send_report(const WorkerBackend *backend, TaskReport *report) {
     if (backend->measure)
         report->memory = backend->measure();
     if (!message_send(WORKER_SOCKET, report, sizeof *report))
         _exit(EXIT_SUCCESS);
 }
 
-static void run_task(const LaneThread *lane, const Task *task, Report *report) {
+static void run_task(const LaneThread *lane, const Task *task, TaskReport *report) {
     const Graph *graph = address_of(task->graph);
     report->task = task->id;
     AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
@@ -57,37 +57,39 @@ static void run_task(const LaneThread *lane, const Task *task, Report *report) {
     lane->backend->run(lane->index, &(BoundGraph){task, graph, addresses, addresses}, report);
 }
 
-static bool handle_order(const LaneThread *lane, const Order *order, Report *report, Error *error) {
+static bool handle_command(const LaneThread *lane, const WorkerCommand *command, TaskReport *report,
+                           Error *error) {
     const WorkerBackend *backend = lane->backend;
-    if (order->type == ORDER_RELEASE)
-        return !backend->release || backend->release(lane->index, order->job, error);
-    if (order->type == ORDER_FORGET)
-        return !backend->forget || backend->forget(lane->index, order->serials, error);
-    run_task(lane, &order->task, report);
+    if (command->type == COMMAND_RELEASE)
+        return !backend->release || backend->release(lane->index, command->job, error);
+    if (command->type == COMMAND_FORGET)
+        return !backend->forget || backend->forget(lane->index, command->serials, error);
+    run_task(lane, &command->task, report);
     return true;
 }
 
-// Polls for a moment before it blocks, since the next order often comes sooner than a thread wakes.
-static bool receive_order(Order *order) {
-    for (double until = clock_seconds() + process_alert_seconds(); clock_seconds() < until;)
-        if (message_receive(WORKER_SOCKET, order, sizeof *order, false))
+// Polls for a moment before it blocks, since the next command often comes sooner than a thread
+// wakes.
+static bool receive_command(WorkerCommand *command) {
+    for (double until = clock_seconds() + process_spin_seconds(); clock_seconds() < until;)
+        if (message_receive(WORKER_SOCKET, command, sizeof *command, false))
             return true;
-    return message_receive(WORKER_SOCKET, order, sizeof *order, true);
+    return message_receive(WORKER_SOCKET, command, sizeof *command, true);
 }
 
-// All lanes read the same socket, and Linux hands each order to one of them. The process ends by
+// All lanes read the same socket, and Linux hands each command to one of them. The process ends by
 // _exit, since other lanes may still be using what an exit handler would tear down.
-static void *take_orders(void *data) {
+static void *take_commands(void *data) {
     const LaneThread *lane = data;
-    Order order;
+    WorkerCommand command;
     Error error;
-    while (receive_order(&order)) {
-        Report report = {0};
-        if (!handle_order(lane, &order, &report, &error)) {
+    while (receive_command(&command)) {
+        TaskReport report = {0};
+        if (!handle_command(lane, &command, &report, &error)) {
             log_line(LOG_ERR, "%s", error.detail);
             _exit(EXIT_FAILURE);
         }
-        if (order.type == ORDER_RUN || lane->backend->measure)
+        if (command.type == COMMAND_RUN || lane->backend->measure)
             send_report(lane->backend, &report);
     }
     _exit(EXIT_SUCCESS);
@@ -100,7 +102,7 @@ int serve(const WorkerBackend *backend, int argc, char **argv) {
                  strerror(argc == 3 ? errno : EINVAL));
         return EXIT_FAILURE;
     }
-    Greeting greeting = {0};
+    WorkerGreeting greeting = {0};
     bool is_open =
         backend->open((WorkerOptions){(int)strtol(argv[1], NULL, 10), strtoull(argv[2], NULL, 10)},
                       &greeting, &greeting.error);
@@ -108,13 +110,13 @@ int serve(const WorkerBackend *backend, int argc, char **argv) {
     for (int i = 0; i < backend->lanes && is_open; i++) {
         pthread_t thread;
         lanes[i] = (LaneThread){backend, i};
-        if (i && pthread_create(&thread, NULL, take_orders, &lanes[i]) != 0)
+        if (i && pthread_create(&thread, NULL, take_commands, &lanes[i]) != 0)
             is_open = fail(&greeting.error, ERROR_BACKEND_UNAVAILABLE,
                            "The worker cannot start a thread.");
     }
     if (message_send(WORKER_SOCKET, &greeting, sizeof greeting) && is_open) {
-        send_report(backend, &(Report){0});
-        take_orders(&lanes[0]);
+        send_report(backend, &(TaskReport){0});
+        take_commands(&lanes[0]);
     }
     _exit(EXIT_FAILURE);
 }

@@ -3,11 +3,11 @@
 #include "formula/cpu/vector_math.h"
 
 // Returns the part of a mask that starts at one chunk, with that chunk's lanes in the low bits.
-INLINED uint64_t chunk_of(Mask mask, size_t chunk) {
+INLINED uint64_t chunk_of(LaneMask mask, size_t chunk) {
     return (uint64_t)(mask >> chunk * CHUNK);
 }
 
-VECTORIZED void batch_copy(BatchOperand input, Mask lanes, Batch *out) {
+VECTORIZED void batch_copy(BatchOperand input, LaneMask lanes, Batch *out) {
     if (lanes == ALL_LANES) {
         for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++)
             memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(LaneChunk));
@@ -45,21 +45,21 @@ VECTORIZED void batch_narrow(Batch *batch) {
         }                                                                                          \
         halves[half] = bits;                                                                       \
     }                                                                                              \
-    return (Mask)halves[1] << 64 | halves[0]
+    return (LaneMask)halves[1] << 64 | halves[0]
 
-VECTORIZED Mask batch_unequal(BatchOperand input, double value) {
+VECTORIZED LaneMask batch_unequal(BatchOperand input, double value) {
     if (!input.step)
         return *input.values != value ? ALL_LANES : 0;
     LANES_WHERE(input.values[lane] != value);
 }
 
-VECTORIZED Mask batch_above(BatchOperand input, double bound) {
+VECTORIZED LaneMask batch_above(BatchOperand input, double bound) {
     if (!input.step)
         return *input.values > bound ? ALL_LANES : 0;
     LANES_WHERE(input.values[lane] > bound);
 }
 
-VECTORIZED void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, Mask lanes,
+VECTORIZED void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes,
                                    Batch *least, Batch *greatest) {
     double sign = absolute ? -1 : 1;
     for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
@@ -76,7 +76,7 @@ VECTORIZED void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute
     }
 }
 
-VECTORIZED void batch_count(uint32_t *counts, Mask lanes) {
+VECTORIZED void batch_count(uint32_t *counts, LaneMask lanes) {
     for (size_t quarter = 0; quarter < 4; quarter++) {
         uint32_t bits = (uint32_t)(lanes >> 32 * quarter), *part = counts + 32 * quarter;
 #pragma omp simd
@@ -93,7 +93,7 @@ VECTORIZED void batch_normal_quantile(Batch *batch) {
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         batch->lane[i] = normal_centre(u.lane[i], depth.lane[i]);
-    for (Mask rest = batch_above((BatchOperand){depth.lane, CHUNK}, NORMAL_TAIL); rest;
+    for (LaneMask rest = batch_above((BatchOperand){depth.lane, CHUNK}, NORMAL_TAIL); rest;
          rest &= rest - 1) {
         int lane = first_lane(rest);
         batch->lane[lane] = normal_tail(u.lane[lane], depth.lane[lane]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formula/cpu/layout.h"
+#include "formula/samplers.h"
 
 // An operand of a SIMD loop. `step` is the distance between its chunks: CHUNK for a batch, or 0 for
 // a constant.
@@ -17,17 +18,17 @@ static inline double input_lane(BatchOperand input, int lane) {
 typedef void BatchFunction(const BatchOperand inputs[3], double *out);
 extern BatchFunction *const batch_functions[FN_COUNT];
 
-void batch_copy(BatchOperand input, Mask lanes, Batch *out);
+void batch_copy(BatchOperand input, LaneMask lanes, Batch *out);
 void batch_fill(double value, Batch *out);
 void batch_narrow(Batch *batch);
 void batch_normal_quantile(Batch *batch);
-Mask batch_unequal(BatchOperand input, double value);
-Mask batch_above(BatchOperand input, double bound);
+LaneMask batch_unequal(BatchOperand input, double value);
+LaneMask batch_above(BatchOperand input, double bound);
 
 // In each of `lanes`, extends the range [least, greatest] to include a - b, or its absolute value.
 // NaN is ignored.
-void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, Mask lanes, Batch *least,
+void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes, Batch *least,
                         Batch *greatest);
 
 // Adds 1 to counts[lane] for each lane in the mask.
-void batch_count(uint32_t *counts, Mask lanes);
+void batch_count(uint32_t *counts, LaneMask lanes);

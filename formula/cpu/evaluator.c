@@ -11,10 +11,10 @@
 #define SAMPLER_ADDRESS(id, name) [DRAW_##id] = sample_##name,
 #define QUANTILE_ADDRESS(id, name) [DRAW_##id] = quantile_##name,
 
-typedef double DistributionSampler(Attempts *attempts, double first, double a, double b);
+typedef double DistributionSampler(RejectionStream *attempts, double first, double a, double b);
 
 typedef struct {
-    Mask waiting; // the inactive lanes that resume at this scope's else or end
+    LaneMask waiting; // the inactive lanes that resume at this scope's else or end
     double iteration;
 } OpenScope;
 
@@ -30,16 +30,17 @@ struct Evaluator {
     Batch narrowed[3];
     Margins margins;
     uint32_t draws[LANES], steps[LANES];
-    const Layout *layout;
+    const EvaluatorLayout *layout;
     Batch *batches;
     BoundInstruction *bound;
     OpenScope *scopes;
     double deadline;
     uint64_t steps_taken; // how many OP_STEP instructions the current batch has run
 
-    Source *source;
-    Mask active, alive; // `active` lanes are in the current branch; `alive` lanes have not failed
-    bool in_step;       // every lane that is alive has made as many draws as the first lane
+    RandomSource *source;
+    LaneMask active,
+        alive;    // `active` lanes are in the current branch; `alive` lanes have not failed
+    bool in_step; // every lane that is alive has made as many draws as the first lane
     uint64_t failure;
 };
 
@@ -63,7 +64,7 @@ static void bind_instructions(Evaluator *evaluator) {
     }
 }
 
-Evaluator *evaluator_create(const Layout *layout, double deadline) {
+Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
     Evaluator *evaluator = aligned_alloc(_Alignof(Evaluator), sizeof *evaluator);
     if (!evaluator)
         return NULL;
@@ -115,8 +116,8 @@ void evaluator_clear_margins(Evaluator *evaluator) {
     }
 }
 
-static void fail_lanes(Evaluator *evaluator, Mask lanes, const Instruction *instruction,
-                       Reason reason) {
+static void fail_lanes(Evaluator *evaluator, LaneMask lanes, const Instruction *instruction,
+                       FailureReason reason) {
     lanes &= evaluator->active;
     if (!lanes)
         return;
@@ -166,7 +167,7 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction,
                      const BatchOperand *inputs, Batch *out) {
     static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
     static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
-    Source *source = evaluator->source;
+    RandomSource *source = evaluator->source;
     DistributionSampler *const *samplers = source->steered ? from_score : from_uniform;
     if (source->steered)
         source->steered(source, evaluator->draws, evaluator->in_step, evaluator->active,
@@ -175,11 +176,12 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction,
         source->uniform(source, evaluator->draws, evaluator->in_step, evaluator->active, out);
     if (instruction->subject == DRAW_NORMAL && !source->steered)
         batch_normal_quantile(out);
-    for (Mask rest = samplers[instruction->subject] ? evaluator->active : 0; rest;
+    for (LaneMask rest = samplers[instruction->subject] ? evaluator->active : 0; rest;
          rest &= rest - 1) {
         int lane = first_lane(rest);
-        Attempts attempts = {source->seed, source->first_sample + (uint64_t)lane * source->stride,
-                             evaluator->draws[lane], 0};
+        RejectionStream attempts = {source->seed,
+                                    source->first_sample + (uint64_t)lane * source->stride,
+                                    evaluator->draws[lane], 0};
         out->lane[lane] = samplers[instruction->subject](
             &attempts, out->lane[lane], input_lane(inputs[0], lane), input_lane(inputs[1], lane));
     }
@@ -214,7 +216,7 @@ static void run_get(const Evaluator *evaluator, const Instruction *instruction,
     else if (cell >= 0)
         batch_copy((BatchOperand){local_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES,
                    out);
-    for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
+    for (LaneMask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
         int lane = first_lane(rest), at = instruction->offset + (int)input_lane(position, lane);
         out->lane[lane] = from_table ? table[at] : local_of(evaluator, instruction)[at].lane[lane];
     }
@@ -230,7 +232,7 @@ static void run_put(Evaluator *evaluator, const Instruction *instruction,
     int cell = common_cell(evaluator, instruction, inputs[0]);
     if (cell >= 0)
         batch_copy(value, evaluator->active, &local[cell]);
-    for (Mask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
+    for (LaneMask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         local[instruction->offset + (int)input_lane(inputs[0], lane)].lane[lane] =
             input_lane(value, lane);
@@ -245,13 +247,13 @@ static void run_step(Evaluator *evaluator, const Instruction *instruction) {
     for (int lane = 0; instruction->subject && evaluator->steps_taken >= MAX_STEPS && lane < LANES;
          lane++)
         if (evaluator->steps[lane] > MAX_STEPS)
-            fail_lanes(evaluator, (Mask)1 << lane, instruction, FAILED_STEPS);
+            fail_lanes(evaluator, (LaneMask)1 << lane, instruction, FAILED_STEPS);
     if (++evaluator->steps_taken % STEPS_BETWEEN_CLOCKS == 0 &&
         clock_seconds() > evaluator->deadline)
         fail_lanes(evaluator, ALL_LANES, instruction, FAILED_TOO_SLOW);
 }
 
-static void keep_active(Evaluator *evaluator, OpenScope *scope, Mask lanes) {
+static void keep_active(Evaluator *evaluator, OpenScope *scope, LaneMask lanes) {
     scope->waiting |= evaluator->active & ~lanes;
     evaluator->active &= lanes;
 }
@@ -268,7 +270,7 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, Ba
     OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
         *scope = (OpenScope){0};
-    Mask waiting = scope->waiting;
+    LaneMask waiting = scope->waiting;
     switch (code[at].op) {
     case OP_IF: keep_active(evaluator, scope, batch_unequal(test, 0)); break;
     case OP_LOOP: start_iteration(evaluator, at); break;
@@ -302,7 +304,7 @@ static int run_instruction(Evaluator *evaluator, const Instruction *code, int at
     case OP_STEP: run_step(evaluator, instruction); return at;
     case OP_CHECK:
         fail_lanes(evaluator, ~batch_unequal(inputs[0], 0), instruction,
-                   (Reason)instruction->subject);
+                   (FailureReason)instruction->subject);
         return at;
     default: return run_control(evaluator, code, at, inputs[0]);
     }
@@ -311,8 +313,8 @@ static int run_instruction(Evaluator *evaluator, const Instruction *code, int at
     return at;
 }
 
-uint64_t evaluator_run(Evaluator *evaluator, Source *source, Mask lanes) {
-    const Layout *layout = evaluator->layout;
+uint64_t evaluator_run(Evaluator *evaluator, RandomSource *source, LaneMask lanes) {
+    const EvaluatorLayout *layout = evaluator->layout;
     const Instruction *code = program_instructions(layout->program);
     evaluator->source = source;
     evaluator->active = evaluator->alive = lanes;

@@ -18,7 +18,7 @@ typedef struct {
     int next_free; // the next temporary in the list of those whose batches are free for reuse
 } Liveness;
 
-static void find_scopes(Layout *layout, Liveness *lives) {
+static void find_scopes(EvaluatorLayout *layout, Liveness *lives) {
     const Instruction *code = program_instructions(layout->program);
     int count = layout->program->instruction_count, scope = -1, depth = 0;
     for (int i = 0; i < count; i++) {
@@ -66,7 +66,7 @@ static void find_last_uses(const Program *program, Liveness *lives) {
     }
 }
 
-static void place_temporaries(Layout *layout, Liveness *lives) {
+static void place_temporaries(EvaluatorLayout *layout, Liveness *lives) {
     const Instruction *code = program_instructions(layout->program);
     int first_free = -1;
     for (int i = 0; i < layout->program->instruction_count; i++) {
@@ -92,7 +92,7 @@ static bool takes_narrow(const Program *program, const Instruction *instruction,
 }
 
 // Assigns each operand a slot. An absent operand uses constant number 0.
-static void place_operands(Layout *layout) {
+static void place_operands(EvaluatorLayout *layout) {
     const Instruction *code = program_instructions(layout->program);
     int constants = 1;
     layout->constants[0] = (LaneChunk){0};
@@ -113,17 +113,17 @@ static void place_operands(Layout *layout) {
     }
 }
 
-Layout *layout_create(const Program *program) {
+EvaluatorLayout *layout_create(const Program *program) {
     size_t count = (size_t)program->instruction_count;
     AUTO_FREE Liveness *lives = calloc(count, sizeof *lives);
-    Layout *layout = malloc(sizeof *layout);
+    EvaluatorLayout *layout = malloc(sizeof *layout);
     if (!layout)
         return NULL;
-    *layout = (Layout){.program = program,
-                       .placements = calloc(count, sizeof(InstructionSlots)),
-                       .local_slots = calloc((size_t)program->local_count, sizeof(int)),
-                       .constants =
-                           aligned_alloc(sizeof(LaneChunk), (3 * count + 1) * sizeof(LaneChunk))};
+    *layout = (EvaluatorLayout){
+        .program = program,
+        .placements = calloc(count, sizeof(InstructionSlots)),
+        .local_slots = calloc((size_t)program->local_count, sizeof(int)),
+        .constants = aligned_alloc(sizeof(LaneChunk), (3 * count + 1) * sizeof(LaneChunk))};
     if (!lives || !layout->placements || !layout->local_slots || !layout->constants) {
         layout_destroy(layout);
         return NULL;
@@ -139,7 +139,7 @@ Layout *layout_create(const Program *program) {
     return layout;
 }
 
-void layout_destroy(Layout *layout) {
+void layout_destroy(EvaluatorLayout *layout) {
     if (!layout)
         return;
     free(layout->placements);

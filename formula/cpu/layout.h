@@ -1,8 +1,9 @@
-// The layout says in which batch of memory the CPU evaluator keeps each value of a Program. It is
-// private to formula/cpu/.
+// The layout says in which batch of memory the CPU evaluator keeps each value of a Program. All
+// threads share one layout, and only formula/cpu/ looks inside it.
 #pragma once
 
-#include "formula/cpu/evaluator.h"
+#include "formula/cpu/lanes.h"
+#include "formula/program.h"
 
 // SIMD loops process a batch in chunks of this many lanes. A constant is stored as a single chunk,
 // which a loop reads repeatedly.
@@ -22,10 +23,13 @@ typedef struct {
     int depth; // the nesting depth of the scope that this instruction opens, continues or closes
 } InstructionSlots;
 
-struct Layout {
+typedef struct {
     const Program *program;
     InstructionSlots *placements;
     int *local_slots; // the index of each local's first batch
     LaneChunk *constants;
     int batches, depth;
-};
+} EvaluatorLayout;
+
+EvaluatorLayout *layout_create(const Program *program);
+void layout_destroy(EvaluatorLayout *layout);

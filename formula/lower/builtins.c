@@ -195,7 +195,7 @@ bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result) {
     return false;
 }
 
-void offer_builtins(Nearest *nearest) {
+void offer_builtins(NameSuggestion *nearest) {
     for (size_t i = 0; i < LENGTH(builtins); i++)
         nearest_offer(nearest, text_of(builtins[i].name));
     for (MathFunction function = 0; function < FN_COUNT; function++)

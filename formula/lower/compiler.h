@@ -10,7 +10,9 @@
 #pragma once
 
 #include "formula/failure.h"
-#include "formula/formula.h"
+#include <jansson.h>
+
+#include "formula/program.h"
 #include "formula/syntax.h"
 
 // A bit set of what a number derives from. The request's constants share the low 32 bits, and the
@@ -227,7 +229,7 @@ Number apply_wide(Compiler *compiler, MathFunction function, const Number *opera
 #define APPLY(compiler, function, ...) apply(compiler, function, (Number[3]){__VA_ARGS__})
 #define WIDE(compiler, function, ...) apply_wide(compiler, function, (Number[3]){__VA_ARGS__})
 Number raise_to(Compiler *compiler, Number base, Number exponent);
-void check(Compiler *compiler, Number condition, Reason reason);
+void check(Compiler *compiler, Number condition, FailureReason reason);
 void count_step(Compiler *compiler);
 
 // True if a number is known and stays the same for any values of the run-time arguments, so that
@@ -362,7 +364,7 @@ void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies 
 void check_constants(CompileSettings *settings);
 Variable *find_constant(Compiler *compiler, Text name);
 bool find_builtin_number(Text name, double *value);
-void offer_constants(const Compiler *compiler, Nearest *nearest);
+void offer_constants(const Compiler *compiler, NameSuggestion *nearest);
 
 // assign.c
 
@@ -441,7 +443,7 @@ void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names,
 // define.
 
 bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result);
-void offer_builtins(Nearest *nearest);
+void offer_builtins(NameSuggestion *nearest);
 void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count);
 
 // If a call's last argument is the keyword `name`, removes that argument from `call` (which must be
@@ -449,7 +451,7 @@ void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, in
 const AstNode *take_keyword(AstNode *call, const char *name);
 
 bool lower_draw(Compiler *compiler, const AstNode *call, Value *result);
-void offer_draws(Nearest *nearest);
+void offer_draws(NameSuggestion *nearest);
 
 // comparisons.c
 

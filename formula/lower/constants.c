@@ -96,7 +96,7 @@ bool find_builtin_number(Text name, double *value) {
     return false;
 }
 
-void offer_constants(const Compiler *compiler, Nearest *nearest) {
+void offer_constants(const Compiler *compiler, NameSuggestion *nearest) {
     const char *name;
     json_t *value;
     json_object_foreach (compiler->settings->constants, name, value)

@@ -218,7 +218,7 @@ bool lower_draw(Compiler *compiler, const AstNode *call, Value *result) {
     return false;
 }
 
-void offer_draws(Nearest *nearest) {
+void offer_draws(NameSuggestion *nearest) {
     nearest_offer(nearest, text_of("choice"));
     for (size_t i = 0; i < LENGTH(draws); i++)
         nearest_offer(nearest, text_of(draws[i].name));

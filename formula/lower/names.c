@@ -99,13 +99,13 @@ void refuse_unknown(Compiler *compiler, const AstNode *node) {
     for (size_t i = 0; i < LENGTH(foreign_names); i++)
         if (text_is(name, foreign_names[i].name))
             refuse(compiler, node, "There is no `%.*s`. %s", SHOWN(name), foreign_names[i].advice);
-    Nearest nearest = {.word = name};
+    NameSuggestion nearest = {.word = name};
     for (const Scope *scope = compiler->context.scope; scope; scope = scope->parent)
         for (int i = 0; i < scope->count; i++)
             nearest_offer(&nearest, scope->variables[i]->name);
     offer_constants(compiler, &nearest);
     bool is_call = node->kind == AST_CALL;
-    Nearest function = {.word = name};
+    NameSuggestion function = {.word = name};
     offer_builtins(is_call ? &nearest : &function);
     offer_draws(is_call ? &nearest : &function);
     if (same_name(function.best, name))

@@ -117,7 +117,7 @@ Number raise_to(Compiler *compiler, Number base, Number exponent) {
     return exponent.value < 0 ? APPLY(compiler, FN_DIVIDE, known(1), result) : result;
 }
 
-void check(Compiler *compiler, Number condition, Reason reason) {
+void check(Compiler *compiler, Number condition, FailureReason reason) {
     if (!condition.known || condition.value == 0)
         emit(compiler, OP_CHECK, (int)reason, 1, &condition);
 }

@@ -3,7 +3,7 @@
 // and its count may depend on draws.
 #include "formula/lower/compiler.h"
 
-static Number lower_whole(Compiler *compiler, const AstNode *node, Reason reason) {
+static Number lower_whole(Compiler *compiler, const AstNode *node, FailureReason reason) {
     Number number = lower_number(compiler, node);
     check(compiler, WIDE(compiler, FN_IS_WHOLE, number), reason);
     return number;

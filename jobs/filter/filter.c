@@ -43,7 +43,7 @@ static bool plan_alpha(FilterPlanner *planner, bool by_default) {
     return true;
 }
 
-static bool plan_filter(Plan *plan, Fields *given, Error *error) {
+static bool plan_filter(JobPlan *plan, Fields *given, Error *error) {
     FieldValue *input = fields_use(given, "input");
     Dtype dtype = working_dtype(input->array.dtype);
     FilterPlanner planner = {.plan = plan,

@@ -10,10 +10,10 @@ bool read_per_axis(FilterPlanner *planner, const FieldValue *value, double for_s
 }
 
 bool set_window(FilterPlanner *planner, const char *field, const double size[2], bool is_flipped) {
-    Pass *pass = &planner->step.pass;
-    Axis *axes[] = {&pass->y, &pass->x};
+    FilterPass *pass = &planner->step.pass;
+    WindowAxis *axes[] = {&pass->y, &pass->x};
     for (int i = 0; i < 2; i++) {
-        Axis *axis = axes[i];
+        WindowAxis *axis = axes[i];
         if (size[i] > MAX_WINDOW) {
             error_set_too_large(planner->error, MAX_WINDOW,
                                 "`%s` makes a window of %g along an axis, which may have %d.",
@@ -37,7 +37,7 @@ bool set_window(FilterPlanner *planner, const char *field, const double size[2],
 }
 
 bool add_target(FilterPlanner *planner, int index, const char *name) {
-    const Pass *pass = &planner->step.pass;
+    const FilterPass *pass = &planner->step.pass;
     Tensor *target = &planner->step.targets[index];
     if (!planner->is_last) {
         *target = filter_add_temporary(&planner->plan->graph, pass);

@@ -13,7 +13,7 @@ enum { MAX_WINDOW = 4095, MAX_FILTER_STEPS = 32 };
 
 // The state of planning a filter job, one step after the other.
 typedef struct {
-    Plan *plan;
+    JobPlan *plan;
     Fields *job_fields, *fields; // the second are the present step's
     Error *error;
     Shape shape;    // of the input

@@ -51,14 +51,14 @@ static Dtype dtype_of_step(FilterPlanner *planner) {
 
 // An output pixel takes its alpha from the input pixel at the centre of its window, through all
 // steps.
-static void follow_centre(Axis *alpha, const Axis *step) {
+static void follow_centre(WindowAxis *alpha, const WindowAxis *step) {
     alpha->before += alpha->stride * (step->before - step->centre);
     alpha->stride *= step->outputs > 1 ? step->stride : 1;
     alpha->outputs = step->outputs;
 }
 
 static bool plan_step(FilterPlanner *planner) {
-    Pass *pass = &planner->step.pass;
+    FilterPass *pass = &planner->step.pass;
     const FieldValue *op = fields_require(planner->fields, "op", planner->error);
     double stride[2];
     if (!op || !read_per_axis(planner, fields_use(planner->fields, "stride"), 1, stride))
@@ -66,7 +66,7 @@ static bool plan_step(FilterPlanner *planner) {
     planner->step.is_cpu_only = planner->plan->backend == BACKEND_CPU;
     planner->step.ends_in_16_bits = dtype_size(planner->last_dtype) == 2;
     pass->to = dtype_of_step(planner);
-    pass->border = (Border)step_setting(planner, "border", true)->choice;
+    pass->border = (BorderMode)step_setting(planner, "border", true)->choice;
     pass->fill = pass->border == BORDER_CONSTANT ? step_setting(planner, "fill", true)->number : 0;
     pass->y.stride = (int64_t)stride[VERTICAL];
     pass->x.stride = (int64_t)stride[HORIZONTAL];
@@ -80,7 +80,7 @@ static bool plan_step(FilterPlanner *planner) {
 // A step before the last has just one target, which becomes the next step's source.
 static void start_from_output(FilterPlanner *planner) {
     Filter done = planner->step;
-    const Pass *pass = &done.pass;
+    const FilterPass *pass = &done.pass;
     planner->step = (Filter){
         identity_pass(pass->images, pass->y.outputs, pass->x.outputs, pass->channels, pass->to)};
     for (int i = 0; i < PASS_TARGETS; i++)
@@ -99,7 +99,7 @@ static bool plan_step_from(FilterPlanner *planner, Scanner object) {
     fields_start(&fields, planner->plan->lease);
     fields.finder = planner->job_fields->finder;
     describe_step_fields(&fields);
-    Members members;
+    JsonMembers members;
     if (!scanner_split_object(object, &members, planner->error) ||
         !fields_read_members(&fields, &members, planner->error))
         return false;
@@ -119,7 +119,7 @@ static void look_ahead(FilterPlanner *planner, Scanner last_step) {
     CLEANUP(fields_release) Fields fields;
     fields_start(&fields, planner->plan->lease);
     fields_describe(&fields, step_fields);
-    Members members;
+    JsonMembers members;
     Error unused;
     bool is_object = scanner_split_object(last_step, &members, &unused);
     for (size_t i = 0; is_object && i < members.count; i++)
@@ -129,7 +129,7 @@ static void look_ahead(FilterPlanner *planner, Scanner last_step) {
 
 bool plan_steps(FilterPlanner *planner) {
     const FieldValue *steps = fields_use(planner->job_fields, "steps");
-    Members list;
+    JsonMembers list;
     planner->is_last = !steps->given;
     note_last_dtype(planner, planner->job_fields);
     if (!steps->given)

@@ -9,13 +9,13 @@ enum { FEW_FOR_BOTH = 1 << 22 }; // samples, to learn a grid and a mixture in fu
 #define FEW_THAT_MATTER 1e4
 #define LARGE_RELATIVE_DEVIATION 7 // times an output's mass, in the deviation of one sample
 
-void trial_absorb(Trial *trial, const Run *run) {
+void trial_absorb(SobolTrial *trial, const SamplingRun *run) {
     trial->samples = (double)run_samples(run);
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
         trial->outputs[output] =
-            (TrialOutput){estimate.deviation, estimate.std_error * sqrt(trial->samples),
-                          estimate.mean, estimate.range};
+            (TrialStatistics){estimate.deviation, estimate.std_error * sqrt(trial->samples),
+                              estimate.mean, estimate.range};
     }
 }
 
@@ -23,20 +23,20 @@ void trial_absorb(Trial *trial, const Run *run) {
 typedef struct {
     uint32_t output;
     double centre;
-    const Pilot *pilots[2];
-    Summary summaries[2];
-} PilotPair;
+    const PilotRun *pilots[2];
+    PilotSummary summaries[2];
+} PilotComparison;
 
 enum { BY_RARE, BY_VEGAS };
 
-static double excess_in(const PilotPair *pair, int which, double level) {
+static double excess_in(const PilotComparison *pair, int which, double level) {
     return pilot_excess(pair->pilots[which], pair->output, pair->centre, level);
 }
 
 // A pilot is charged with offsets larger than any that it had, which only its plain share would
 // meet, and with any mass that it clearly lacks.
-static double charged_deviation(const PilotPair *pair, int which, double plain_share) {
-    const Summary *own = &pair->summaries[which], *other = &pair->summaries[!which];
+static double charged_deviation(const PilotComparison *pair, int which, double plain_share) {
+    const PilotSummary *own = &pair->summaries[which], *other = &pair->summaries[!which];
     if (!pair->pilots[which]->count)
         return INFINITY;
     double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
@@ -50,10 +50,10 @@ typedef struct {
     double deviations[METHODS]; // of one sample
     bool is_doubtful[METHODS];  // a few samples are likely to carry its estimate
     double mass;
-} Rating;
+} MethodRatings;
 
 // Whether a plain run is likely enough to meet a sample that makes a tenth of its variance.
-static bool meets_outliers(const PilotPair *pair, double deviation, double tolerance,
+static bool meets_outliers(const PilotComparison *pair, double deviation, double tolerance,
                            double samples) {
     double length = larger(fmin(pow(deviation / tolerance, 2), samples), fmin(samples, 1 << 15));
     double chance = pilot_chance_above(pair->pilots[BY_RARE], pair->output, pair->centre,
@@ -63,25 +63,26 @@ static bool meets_outliers(const PilotPair *pair, double deviation, double toler
 
 // A grid cannot follow a tail past its last bin. It removes the variance of all the rest, and so
 // leaves the error to the few samples in that tail.
-static bool outruns_grid(const PilotPair *pair) {
+static bool outruns_grid(const PilotComparison *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
 
 // A grid is tied to the positions of the draws. Where their number varies, the grid would follow a
 // rare event at one position and lose it at the others, with no sign of that in its error.
-static bool could_lose_positions(const Search *search, const Rating *rating) {
+static bool could_lose_positions(const RareEventSearch *search, const MethodRatings *rating) {
     return search->draws_vary && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
 }
 
-static Rating rate_output(const Trial *trial, const Search *search, const Vegas *vegas,
-                          const Budget *budget, uint32_t output) {
-    const Findings *findings = &search->findings[output];
-    const TrialOutput *tried = &trial->outputs[output];
-    PilotPair pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
-    Rating rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
+static MethodRatings rate_output(const SobolTrial *trial, const RareEventSearch *search,
+                                 const VegasLearner *vegas, const SampleBudget *budget,
+                                 uint32_t output) {
+    const OutputFindings *findings = &search->findings[output];
+    const TrialStatistics *tried = &trial->outputs[output];
+    PilotComparison pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
+    MethodRatings rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
     double unseen = 0, jumps = deviation_of_rare_jumps(findings, trial->samples);
     for (int which = BY_RARE; which <= BY_VEGAS; which++) {
-        Summary *summary = &pair.summaries[which];
+        PilotSummary *summary = &pair.summaries[which];
         if (pair.pilots[which]->count)
             *summary = which == BY_RARE ? findings->summary : vegas->summaries[output];
         rating.deviations[METHOD_PLAIN] =
@@ -107,7 +108,7 @@ static Rating rate_output(const Trial *trial, const Search *search, const Vegas 
 }
 
 // A method must beat plain sampling by this factor in variance, to make up for what it costs.
-static double handicap_of(Method method, const Search *search) {
+static double handicap_of(SamplingMethod method, const RareEventSearch *search) {
     const Program *program = search->targets.program;
     double draws = search_mixture(search)->tail_draws, components = search_mixture(search)->count;
     double steering = draws * (150 + 10 * components) + 30 * components + program->quantile_cost;
@@ -121,14 +122,14 @@ static double handicap_of(Method method, const Search *search) {
 typedef struct {
     double log_ratios[METHODS]; // of variances to plain's, summed
     int outputs;
-} Totals;
+} MethodScores;
 
 // A doubtful method counts as far worse than a sound plain run, however small its variance seemed.
 // But it may still be the best there is: `rare` always, and a grid where plain samples would
 // starve.
-static void add_output(Totals *totals, const Rating *rating, bool is_starved) {
+static void add_output(MethodScores *totals, const MethodRatings *rating, bool is_starved) {
     totals->outputs++;
-    for (Method method = 0; method < METHOD_AUTO; method++) {
+    for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
         double ratio = larger(rating->deviations[method] / rating->deviations[METHOD_PLAIN], 1e-30);
         if (rating->is_doubtful[method])
             ratio = method == METHOD_RARE || (method == METHOD_VEGAS && is_starved)
@@ -138,10 +139,10 @@ static void add_output(Totals *totals, const Rating *rating, bool is_starved) {
     }
 }
 
-static Method best_of(const Totals *totals, const Search *search) {
-    Method best = METHOD_PLAIN;
+static SamplingMethod best_of(const MethodScores *totals, const RareEventSearch *search) {
+    SamplingMethod best = METHOD_PLAIN;
     double least = INFINITY;
-    for (Method method = 0; totals->outputs && method < METHOD_AUTO; method++) {
+    for (SamplingMethod method = 0; totals->outputs && method < METHOD_AUTO; method++) {
         double cost =
             totals->log_ratios[method] / totals->outputs + log(handicap_of(method, search));
         best = cost < least ? method : best;
@@ -157,7 +158,7 @@ static bool could_miss_a_peak(double concentration, double samples) {
 }
 
 // The grid would use up the samples that the search is going to need.
-bool needs_search_first(const Search *search, const Budget *budget) {
+bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget) {
     for (uint32_t output = 0; budget->samples < FEW_FOR_BOTH && output < search->slice.outputs;
          output++)
         if (concentration_of(&search->findings[output].summary) > 1000)
@@ -165,12 +166,13 @@ bool needs_search_first(const Search *search, const Budget *budget) {
     return false;
 }
 
-Choice choose_method(const Trial *trial, const Search *search, const Vegas *vegas, Budget budget) {
-    Totals all = {0}, starved = {0};
+MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
+                           const VegasLearner *vegas, SampleBudget budget) {
+    MethodScores all = {0}, starved = {0};
     bool needs_more_search[METHODS] = {0};
     double starving = larger(sqrt(fmin((double)budget.samples, 1e7) / FEW_THAT_MATTER), 3);
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        Rating rating = rate_output(trial, search, vegas, &budget, output);
+        MethodRatings rating = rate_output(trial, search, vegas, &budget, output);
         double plain = rating.deviations[METHOD_PLAIN];
         if (!(plain > 0))
             continue;
@@ -178,13 +180,13 @@ Choice choose_method(const Trial *trial, const Search *search, const Vegas *vega
         add_output(&all, &rating, is_starved);
         if (is_starved || rating.is_doubtful[METHOD_PLAIN])
             add_output(&starved, &rating, is_starved);
-        for (Method method = 0; method < METHOD_AUTO; method++)
+        for (SamplingMethod method = 0; method < METHOD_AUTO; method++)
             needs_more_search[method] |=
                 rating.is_doubtful[method] ||
                 rating.deviations[method] > LARGE_RELATIVE_DEVIATION * rating.mass;
         needs_more_search[METHOD_VEGAS] |=
             could_miss_a_peak(pow(plain / rating.mass, 2), vegas->needed);
     }
-    Method best = best_of(starved.outputs ? &starved : &all, search);
-    return (Choice){best, needs_more_search[best]};
+    SamplingMethod best = best_of(starved.outputs ? &starved : &all, search);
+    return (MethodChoice){best, needs_more_search[best]};
 }

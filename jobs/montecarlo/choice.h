@@ -15,22 +15,23 @@ typedef struct {
     double plain_deviation; // the spread among its samples is what plain sampling would have
     double sobol_deviation; // its error, as if from one sample
     double mean, range;
-} TrialOutput;
+} TrialStatistics;
 
 typedef struct {
     double samples;
-    TrialOutput outputs[MAX_FORMULA_OUTPUTS];
-} Trial;
+    TrialStatistics outputs[MAX_FORMULA_OUTPUTS];
+} SobolTrial;
 
-void trial_absorb(Trial *trial, const Run *run);
+void trial_absorb(SobolTrial *trial, const SamplingRun *run);
 
 typedef struct {
-    Method method;
+    SamplingMethod method;
     bool needs_more_search; // some output would still rest on few of that method's samples
-} Choice;
+} MethodChoice;
 
 // Whether the search should follow the outputs' mass before any grid is learnt.
-bool needs_search_first(const Search *search, const Budget *budget);
+bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget);
 
 // A sampler whose pilot has no samples is left out. The budget is what is left for the estimate.
-Choice choose_method(const Trial *trial, const Search *search, const Vegas *vegas, Budget budget);
+MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
+                           const VegasLearner *vegas, SampleBudget budget);

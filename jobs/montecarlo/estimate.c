@@ -22,7 +22,7 @@ static int larger_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-int sort_extremes(const Extremes *extremes, double sorted[STRIPES]) {
+int sort_extremes(const StripeMaxima *extremes, double sorted[STRIPES]) {
     int count = 0;
     for (int stripe = 0; stripe < STRIPES; stripe++)
         if (extremes->keys[stripe])
@@ -72,7 +72,8 @@ static bool has_power_tail(const double *maxima, int stripes) {
 // one side, more such are due than came. And where the formula jumps, all may have put equally
 // many points on each side of a jump, though one more or less was as good as due. The range is
 // rough and differs between back ends, so it stands for the jump only if that is a rare one.
-static double error_of_replicas(const Run *run, uint32_t output, Moments all, Moments means) {
+static double error_of_replicas(const SamplingRun *run, uint32_t output, Moments all,
+                                Moments means) {
     double farthest = 0;
     for (size_t replica = 0; replica < run->slice.replicas; replica++)
         farthest =
@@ -87,7 +88,7 @@ static double error_of_replicas(const Run *run, uint32_t output, Moments all, Mo
                                                        : error;
 }
 
-Estimate estimate_output(const Run *run, uint32_t output) {
+Estimate estimate_output(const SamplingRun *run, uint32_t output) {
     Moments all = {0}, means = {0};
     for (size_t replica = 0; replica < run->slice.replicas; replica++) {
         Moments own = run_column(run, replica * run->slice.outputs + output);
@@ -113,7 +114,7 @@ Estimate estimate_output(const Run *run, uint32_t output) {
     return estimate;
 }
 
-bool is_erratic(const Run *run) {
+bool is_erratic(const SamplingRun *run) {
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
         if (estimate.has_outliers || estimate.has_power_tail)

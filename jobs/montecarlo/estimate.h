@@ -16,10 +16,10 @@ typedef struct {
 } Estimate;
 
 // For a run with at least two samples back.
-Estimate estimate_output(const Run *run, uint32_t output);
+Estimate estimate_output(const SamplingRun *run, uint32_t output);
 
 // Whether any output has outliers or a power tail.
-bool is_erratic(const Run *run);
+bool is_erratic(const SamplingRun *run);
 
 // The numbers in the stripes that have one, largest first. Returns their count.
-int sort_extremes(const Extremes *extremes, double sorted[STRIPES]);
+int sort_extremes(const StripeMaxima *extremes, double sorted[STRIPES]);

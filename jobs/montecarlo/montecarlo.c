@@ -7,6 +7,7 @@
 #include "base/size.h"
 #include "jobs/kind.h"
 #include "jobs/montecarlo/answer.h"
+#include "jobs/montecarlo/stages.h"
 #include "jobs/montecarlo/warnings.h"
 #include "kernels/montecarlo/node.h"
 #include "protocol/api/defaults.h"
@@ -25,8 +26,8 @@ static const Field fields[] = {
      .has_no_default = true},
     {"method", "how to place the samples", FIELD_CHOICE, .choices = method_names,
      .fallback = METHOD_AUTO},
-    {"seed", "the same seed gives the same answer", FIELD_NUMBER, .max = LARGEST_SEED,
-     .whole = true, .has_no_default = true},
+    {"seed", "the same seed gives the same answer", FIELD_NUMBER, .max = MAX_SEED, .whole = true,
+     .has_no_default = true},
     {"dtype", "the type of the formula's arithmetic", FIELD_CHOICE, .choices = dtype_choices},
     {0},
 };
@@ -38,9 +39,9 @@ static const struct {
 
 // What a task needs while it is in flight.
 typedef struct {
-    Slice slice;
-    Tally *tally; // in shared memory
-    void *graph;  // likewise
+    SampleRange slice;
+    TaskTotals *tally; // in shared memory
+    void *graph;       // likewise
 } TaskSlot;
 
 typedef struct {
@@ -57,7 +58,7 @@ static bool read_settings(Estimator *estimator, Fields *given, Error *error) {
     const FieldValue *samples = fields_use(given, "samples"), *seed = fields_use(given, "seed");
     const FieldValue *relative = fields_use(given, "rel_error"),
                      *absolute = fields_use(given, "abs_error");
-    estimator->method = (Method)fields_use(given, "method")->choice;
+    estimator->method = (SamplingMethod)fields_use(given, "method")->choice;
     estimator->budget.has_tolerance = relative->given || absolute->given;
     estimator->budget.rel_error = relative->number;
     estimator->budget.abs_error = absolute->number;
@@ -66,11 +67,11 @@ static bool read_settings(Estimator *estimator, Fields *given, Error *error) {
     uint64_t fresh = 0;
     if (!seed->given && getrandom(&fresh, sizeof fresh, 0) != sizeof fresh)
         return fail(error, ERROR_OVERLOADED, "The system has no random seed to give. Send one.");
-    estimator->slice.seed = seed->given ? (uint64_t)seed->number : fresh % FRESH_SEEDS;
+    estimator->slice.seed = seed->given ? (uint64_t)seed->number : fresh % RANDOM_SEED_LIMIT;
     return true;
 }
 
-static bool share_program(Plan *plan, MonteCarloJob *job, Error *error) {
+static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {
     const Program *program = job->estimator.formula.program;
     void *shared = lease_take(plan->lease, program_bytes(program), error);
     if (shared)
@@ -80,9 +81,9 @@ static bool share_program(Plan *plan, MonteCarloJob *job, Error *error) {
 
 // A slot has room for the widest slice of any run that the job may come to. The graph that is built
 // here only to be measured also grows the builder, so that no later graph can run out of memory.
-static bool reserve_slots(Plan *plan, MonteCarloJob *job, Error *error) {
+static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     const Estimator *estimator = &job->estimator;
-    Slice widest = estimator->slice;
+    SampleRange widest = estimator->slice;
     bool may_be_sobol = estimator->method == METHOD_SOBOL || estimator->method == METHOD_AUTO;
     widest.replicas = may_be_sobol ? 2 * REPLICAS : 1;
     widest.dimensions = estimator->vegas.slice.dimensions;
@@ -91,7 +92,7 @@ static bool reserve_slots(Plan *plan, MonteCarloJob *job, Error *error) {
     montecarlo_add_node(&job->builder, &widest, (SamplingMemory){job->program});
     if (!builder_place(&job->builder, error))
         return false;
-    size_t count = (size_t)plan->most_tasks, tally = round_up(tally_bytes(&widest), sizeof(double));
+    size_t count = (size_t)plan->max_tasks, tally = round_up(tally_bytes(&widest), sizeof(double));
     size_t each = tally + builder_graph_bytes(&job->builder);
     char *room = lease_take(plan->lease, size_multiply(each, count), error);
     if (!room)
@@ -99,11 +100,11 @@ static bool reserve_slots(Plan *plan, MonteCarloJob *job, Error *error) {
     if (!(job->slots = calloc(count, sizeof *job->slots)))
         return fail_no_memory(error);
     for (size_t i = 0; i < count; i++, room += each)
-        job->slots[i] = (TaskSlot){.tally = (Tally *)room, .graph = room + tally};
+        job->slots[i] = (TaskSlot){.tally = (TaskTotals *)room, .graph = room + tally};
     return true;
 }
 
-static bool plan_estimate(Plan *plan, Fields *given, Error *error) {
+static bool plan_estimate(JobPlan *plan, Fields *given, Error *error) {
     MonteCarloJob *job = plan->state = calloc(1, sizeof *job);
     if (!job)
         return fail_no_memory(error);
@@ -116,16 +117,16 @@ static bool plan_estimate(Plan *plan, Fields *given, Error *error) {
            reserve_slots(plan, job, error);
 }
 
-static TaskSlot *slot_of(const Plan *plan, uint64_t task) {
+static TaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
     const MonteCarloJob *job = plan->state;
-    return &job->slots[task % (uint64_t)plan->most_tasks];
+    return &job->slots[task % (uint64_t)plan->max_tasks];
 }
 
 // The guess is on the slow side. It is also a floor, since a small slice measures mostly overhead.
 // Nothing is known of a formula whose loops depend on draws, so its first slice is the least.
 static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
     const Program *program = job->estimator.formula.program;
-    Method method = job->estimator.run.slice.method;
+    SamplingMethod method = job->estimator.run.slice.method;
     double cost = program->cost + (method == METHOD_RARE ? program->quantile_cost : 0);
     double guess = program->cost_is_bounded ? paces[backend].additions_per_second / cost : 0;
     double measured = job->samples_per_second[method];
@@ -134,9 +135,9 @@ static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
 
 // An adaptive sampler reads its proposal, and a pilot writes its records.
 static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) {
-    const Slice *slice = &slot->slice;
-    const Search *search = &job->estimator.search;
-    const Vegas *vegas = &job->estimator.vegas;
+    const SampleRange *slice = &slot->slice;
+    const RareEventSearch *search = &job->estimator.search;
+    const VegasLearner *vegas = &job->estimator.vegas;
     SamplingMemory memory = {job->program, slot->tally};
     if (!is_adaptive(slice->method))
         return memory;
@@ -144,16 +145,16 @@ static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) 
     memory.proposal = is_rare ? search->proposal : vegas->proposal;
     memory.proposal_bytes = is_rare ? search_proposal_bytes(slice, search_mixture(search)->count)
                                     : vegas_proposal_bytes(slice);
-    const Pilot *pilot = is_rare ? &search->pilot : &vegas->pilot;
+    const PilotRun *pilot = is_rare ? &search->pilot : &vegas->pilot;
     if (slice->extra == EXTRA_RECORDS)
         memory.records = pilot->records + slice->first * record_bytes(slice);
     return memory;
 }
 
 // A run waits for the tasks of one that was given up, which may still write to the same records.
-static bool next_task(Plan *plan, Task *task) {
+static bool next_task(JobPlan *plan, Task *task) {
     MonteCarloJob *job = plan->state;
-    Slice slice;
+    SampleRange slice;
     if (job->tasks_absorbed < job->stale_tasks ||
         !run_next(&job->estimator.run, plan->backend, samples_for_a_slice(job, plan->backend),
                   &slice))
@@ -168,7 +169,8 @@ static bool next_task(Plan *plan, Task *task) {
     return true;
 }
 
-static bool take_failure(MonteCarloJob *job, const Slice *slice, uint64_t failure, Error *error) {
+static bool take_failure(MonteCarloJob *job, const SampleRange *slice, uint64_t failure,
+                         Error *error) {
     Estimator *estimator = &job->estimator;
     uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
     uint32_t cause = (uint32_t)(failure - FAILURE(FAILURE_SAMPLE(failure), 0));
@@ -186,12 +188,12 @@ static bool take_failure(MonteCarloJob *job, const Slice *slice, uint64_t failur
     return error_add(error, FIGURE_SAMPLE, sample);
 }
 
-static bool absorb_task(Plan *plan, const Task *task, const Report *report, Error *error) {
+static bool absorb_task(JobPlan *plan, const Task *task, const TaskReport *report, Error *error) {
     MonteCarloJob *job = plan->state;
     (void)task;
     const TaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
-    Slice slice = slot->slice;
-    Tally *tally = slot->tally;
+    SampleRange slice = slot->slice;
+    TaskTotals *tally = slot->tally;
     if (job->tasks_absorbed <= job->stale_tasks)
         return true;
     if (tally->failure != NO_FAILURE)
@@ -203,31 +205,31 @@ static bool absorb_task(Plan *plan, const Task *task, const Report *report, Erro
            (!ended_round || estimator_advance(&job->estimator, error));
 }
 
-static const Estimator *estimator_of(const Plan *plan) {
+static const Estimator *estimator_of(const JobPlan *plan) {
     return &((const MonteCarloJob *)plan->state)->estimator;
 }
 
-static bool is_finished(const Plan *plan) {
+static bool is_finished(const JobPlan *plan) {
     return estimator_of(plan)->stage == STAGE_DONE;
 }
 
-static bool has_answer(const Plan *plan) {
+static bool has_answer(const JobPlan *plan) {
     return has_estimate(estimator_of(plan));
 }
 
-static double progress(const Plan *plan) {
+static double progress(const JobPlan *plan) {
     return estimator_progress(estimator_of(plan));
 }
 
-static json_t *estimate(const Plan *plan) {
+static json_t *estimate(const JobPlan *plan) {
     return history_entry(estimator_of(plan));
 }
 
-static json_t *answer(const Plan *plan) {
+static json_t *answer(const JobPlan *plan) {
     return estimator_answer(estimator_of(plan));
 }
 
-static void release(Plan *plan) {
+static void release(JobPlan *plan) {
     MonteCarloJob *job = plan->state;
     if (!job)
         return;

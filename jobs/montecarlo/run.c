@@ -15,54 +15,55 @@ enum {
     MAX_ROW_BYTES = 64 << 20, // the Moments of one slice's blocks
 };
 
-struct Branch {
-    Branch *earlier;
+struct MergeSubtree {
+    MergeSubtree *earlier;
     uint64_t points;
     Moments columns[];
 };
 
 typedef struct {
     uint64_t start, size;
-} Round;
+} RoundBounds;
 
-bool run_start(Run *run, const Program *program, Slice slice, uint64_t points, Error *error) {
+bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint64_t points,
+               Error *error) {
     run_release(run);
-    *run = (Run){.program = program,
-                 .slice = slice,
-                 .points = points,
-                 .total = calloc(columns_of(&slice), sizeof(Moments)),
-                 .extremes = calloc(extremes_of(&slice), sizeof(Extremes))};
+    *run = (SamplingRun){.program = program,
+                         .slice = slice,
+                         .points = points,
+                         .total = calloc(columns_of(&slice), sizeof(Moments)),
+                         .extremes = calloc(extremes_of(&slice), sizeof(StripeMaxima))};
     return (run->total && run->extremes) || fail_no_memory(error);
 }
 
-static void drop_branch(Run *run) {
-    Branch *last = run->branches;
+static void drop_branch(SamplingRun *run) {
+    MergeSubtree *last = run->branches;
     run->branches = last->earlier;
     free(last);
 }
 
-void run_release(Run *run) {
+void run_release(SamplingRun *run) {
     while (run->branches)
         drop_branch(run);
     free(run->total);
     free(run->extremes);
-    *run = (Run){0};
+    *run = (SamplingRun){0};
 }
 
 // Sobol points are at their best at powers of two. The run's end may cut the last round short.
-static Round round_at(const Run *run, uint64_t point) {
+static RoundBounds round_at(const SamplingRun *run, uint64_t point) {
     uint64_t first = floor_power_of_two(FIRST_ROUND / run->slice.replicas);
     if (run->slice.extra != EXTRA_NOTHING)
-        return (Round){0, floor_power_of_two(2 * run->points - 1)};
+        return (RoundBounds){0, floor_power_of_two(2 * run->points - 1)};
     uint64_t size = MAX(floor_power_of_two(point), first);
     if (point >= FINER_ROUNDS_FROM && run->slice.method != METHOD_SOBOL)
         size /= 4;
-    return (Round){point - point % size, size};
+    return (RoundBounds){point - point % size, size};
 }
 
 // Large blocks merge less, and small ones spread better over the cores. A GPU's thread makes only
 // one sample where the slice brings back something extra.
-static uint32_t block_points(const Run *run, Backend backend, Round round) {
+static uint32_t block_points(const SamplingRun *run, Backend backend, RoundBounds round) {
     if (run->slice.extra == EXTRA_HISTOGRAM && backend == BACKEND_CPU)
         return 8 * BLOCK_THREADS;
     if (run->slice.extra != EXTRA_NOTHING)
@@ -76,10 +77,10 @@ static size_t blocks_to_fill(Backend backend) {
     return backend == BACKEND_CUDA ? BLOCKS_TO_FILL_A_GPU : (size_t)process_cores();
 }
 
-bool run_next(Run *run, Backend backend, double samples, Slice *slice) {
+bool run_next(SamplingRun *run, Backend backend, double samples, SampleRange *slice) {
     if (run->sent == run->points)
         return false;
-    Round round = round_at(run, run->sent);
+    RoundBounds round = round_at(run, run->sent);
     *slice = run->slice;
     slice->first = run->sent;
     slice->block_points = block_points(run, backend, round);
@@ -98,18 +99,19 @@ static void merge_into(Moments *earlier, const Moments *later, size_t columns) {
         earlier[column] = merge_moments(earlier[column], later[column]);
 }
 
-bool run_absorb(Run *run, const Slice *slice, Tally *tally, bool *ended_round, Error *error) {
+bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, bool *ended_round,
+                Error *error) {
     size_t count = columns_of(slice);
-    Branch *branch = malloc(sizeof *branch + count * sizeof(Moments));
+    MergeSubtree *branch = malloc(sizeof *branch + count * sizeof(Moments));
     if (!branch)
         return fail_no_memory(error);
-    *branch = (Branch){run->branches, slice->points};
+    *branch = (MergeSubtree){run->branches, slice->points};
     memcpy(branch->columns, tally + 1, count * sizeof(Moments));
     run->branches = branch;
     for (uint32_t i = 0; i < extremes_of(slice); i++)
         merge_extremes(&run->extremes[i], &tally_extremes(tally, slice)[i]);
 
-    Round round = round_at(run, run->done);
+    RoundBounds round = round_at(run, run->done);
     run->done += slice->points;
     *ended_round = run->done == MIN(round.start + round.size, run->points);
     while ((branch = run->branches->earlier) &&
@@ -125,9 +127,9 @@ bool run_absorb(Run *run, const Slice *slice, Tally *tally, bool *ended_round, E
     return true;
 }
 
-Moments run_column(const Run *run, size_t column) {
+Moments run_column(const SamplingRun *run, size_t column) {
     Moments all = run->total[column];
-    for (const Branch *branch = run->branches; branch; branch = branch->earlier)
+    for (const MergeSubtree *branch = run->branches; branch; branch = branch->earlier)
         all = merge_moments(all, branch->columns[column]);
     return all;
 }

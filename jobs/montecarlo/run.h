@@ -11,30 +11,32 @@
 #include "kernels/montecarlo/slice.h"
 #include "protocol/ipc/message.h"
 
-typedef struct Branch Branch;
+typedef struct MergeSubtree MergeSubtree;
 
 typedef struct {
     const Program *program;
-    Slice slice; // what its slices have in common
+    SampleRange slice; // what its slices have in common
     uint64_t points;
-    uint64_t sent, done; // points
-    Moments *total;      // of the rounds that have ended
-    Branch *branches;    // of the present one, the last first
-    Extremes *extremes;  // of all that has come back
-} Run;
+    uint64_t sent, done;    // points
+    Moments *total;         // of the rounds that have ended
+    MergeSubtree *branches; // of the present one, the last first
+    StripeMaxima *extremes; // of all that has come back
+} SamplingRun;
 
-bool run_start(Run *run, const Program *program, Slice slice, uint64_t points, Error *error);
-void run_release(Run *run);
+bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint64_t points,
+               Error *error);
+void run_release(SamplingRun *run);
 
 // The next slice, of about `samples` samples. False when all have been sent.
-bool run_next(Run *run, Backend backend, double samples, Slice *slice);
+bool run_next(SamplingRun *run, Backend backend, double samples, SampleRange *slice);
 
 // Takes the result of the next slice in order, and tells whether it ended a round.
-bool run_absorb(Run *run, const Slice *slice, Tally *tally, bool *ended_round, Error *error);
+bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, bool *ended_round,
+                Error *error);
 
 // All that has come back for one column.
-Moments run_column(const Run *run, size_t column);
+Moments run_column(const SamplingRun *run, size_t column);
 
-static inline uint64_t run_samples(const Run *run) {
+static inline uint64_t run_samples(const SamplingRun *run) {
     return run->done * run->slice.replicas;
 }

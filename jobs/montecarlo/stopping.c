@@ -4,7 +4,7 @@ enum { PATIENCE = 16 }; // times the samples that met the tolerance, for an erro
 
 // After a trial, an estimate must have had as many plain samples, to have met what the trial did.
 static uint64_t fewest_samples(const Estimator *estimator) {
-    const Slice *slice = &estimator->run.slice;
+    const SampleRange *slice = &estimator->run.slice;
     if (!estimator->search.pilots)
         return 0;
     return (uint64_t)TRIAL_SAMPLES << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);

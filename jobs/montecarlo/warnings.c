@@ -4,7 +4,7 @@
 
 #include "protocol/json/json.h"
 
-const char *failure_text(Reason reason) {
+const char *failure_text(FailureReason reason) {
     static const char *const texts[] = {
         [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for a division by 0, a log or sqrt "
                               "of a negative number, or an overflow. An infinite `over` reaches "
@@ -14,7 +14,7 @@ const char *failure_text(Reason reason) {
         [FAILED_EMPTY] = "took the min or max of nothing. Give it a default=0",
         [FAILED_DRAW] =
             "gave a draw impossible arguments, such as a negative scale or low above high",
-        [FAILED_STEPS] = "took over a million steps (loop turns and calls)",
+        [FAILED_STEPS] = "took over a million steps (loop iterations and calls)",
         [FAILED_TOO_SLOW] =
             "ran for over half of the daemon's --hang-timeout. Give a sample less to do",
     };
@@ -31,7 +31,7 @@ static bool warn(json_t *warnings, const char *code, json_t *detail, const char 
 
 // Advice names another method only to one who chose this one by name.
 static const char *advice_on_method(const Estimator *estimator) {
-    Method method = estimator->method;
+    SamplingMethod method = estimator->method;
     return method == METHOD_AUTO || method == METHOD_RARE
                ? "Take more samples."
                : "Take more samples, or try method=auto, which steers towards rare events.";
@@ -47,9 +47,9 @@ static bool warn_of(const Estimator *estimator, uint32_t output, const char *cod
 
 // A value that has a cap cannot have a heavy tail, so then the weights are to blame.
 static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *warnings) {
-    static const Findings nothing;
-    const Search *search = &estimator->search;
-    const Findings *findings = search->pilots ? &search->findings[output] : &nothing;
+    static const OutputFindings nothing;
+    const RareEventSearch *search = &estimator->search;
+    const OutputFindings *findings = search->pilots ? &search->findings[output] : &nothing;
     Estimate estimate = estimator_output(estimator, output);
     const char *advice_on_tail =
         estimator->formula.program->single
@@ -76,8 +76,8 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
 
 // Whether no sample had this outcome, though more samples well might. The stripes' nearest margins
 // scatter by about as much as the nearest of all gains when the samples are multiplied by 4.
-static bool is_near_miss(const Extremes *margins, const Extremes *negated, ComparisonKind kind,
-                         bool above) {
+static bool is_near_miss(const StripeMaxima *margins, const StripeMaxima *negated,
+                         ComparisonKind kind, bool above) {
     double nearest[STRIPES], farthest[STRIPES];
     int stripes = sort_extremes(margins, nearest);
     if (!stripes || !sort_extremes(negated, farthest) || nearest[0] > 0 ||
@@ -100,9 +100,9 @@ static bool is_near_miss(const Extremes *margins, const Extremes *negated, Compa
 // The search settles the matter if it met the outcome, which the error then allows for, or if it
 // showed that the outcome is far too unlikely.
 static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
-    const Run *run = estimator_best_run(estimator);
-    const Extremes *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
-    const Target *target = target_once(&estimator->search.targets, comparison, above);
+    const SamplingRun *run = estimator_best_run(estimator);
+    const StripeMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
+    const RareOutcome *target = target_once(&estimator->search.targets, comparison, above);
     if (target &&
         (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
         return false;
@@ -136,10 +136,10 @@ static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
 }
 
 static bool warn_of_lost_positions(const Estimator *estimator, json_t *warnings) {
-    const Search *search = &estimator->search;
+    const RareEventSearch *search = &estimator->search;
     bool is_steered = estimator_best_run(estimator)->slice.method == METHOD_RARE;
     for (int i = 0; is_steered && i < search->targets.once_count; i++) {
-        const Target *target = &search->targets.items[i];
+        const RareOutcome *target = &search->targets.items[i];
         if (!search_lost_positions(search, target))
             continue;
         int line = estimator->formula.program->comparisons[target->comparison].line;

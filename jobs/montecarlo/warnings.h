@@ -7,4 +7,4 @@
 json_t *estimator_warnings(const Estimator *estimator);
 
 // What a failed sample did, and what to do about it, as the end of a sentence about that sample.
-const char *failure_text(Reason reason);
+const char *failure_text(FailureReason reason);

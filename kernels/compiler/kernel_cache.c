@@ -110,7 +110,7 @@ static CachedKernel *find_by_user(KernelUser user) {
 }
 
 // Takes over `*source` if the kernel is new.
-static CachedKernel *find_by_source(const Launch *launch, char **source, const char *name,
+static CachedKernel *find_by_source(const LaunchContext *launch, char **source, const char *name,
                                     KernelUser user, Error *error) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
@@ -132,7 +132,7 @@ static CachedKernel *find_by_source(const Launch *launch, char **source, const c
     return use(kernel, user);
 }
 
-CachedKernel *kernel_acquire(const Launch *launch, KernelRecipe recipe, Error *error) {
+CachedKernel *kernel_acquire(const LaunchContext *launch, KernelRecipe recipe, Error *error) {
     KernelUser user = {launch->call.bound->task->job, launch->call.node->index, recipe.variant};
     CachedKernel *kernel = find_by_user(user);
     if (kernel)
@@ -157,7 +157,7 @@ static bool report_failure(CachedKernel *kernel, Error *error) {
     return false;
 }
 
-bool kernel_await(CachedKernel *kernel, Report *report, cudaKernel_t *function, Error *error) {
+bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     until.tv_nsec += PATIENCE_NANOSECONDS;

@@ -18,9 +18,9 @@ typedef struct {
 } KernelRecipe;
 
 // Finds the kernel or starts to compile it. It stays in the cache until it is released.
-CachedKernel *kernel_acquire(const Launch *launch, KernelRecipe recipe, Error *error);
+CachedKernel *kernel_acquire(const LaunchContext *launch, KernelRecipe recipe, Error *error);
 void kernel_release(CachedKernel *kernel);
 
 // Waits a few milliseconds at most. While the kernel is still being compiled, this succeeds with
 // `function` NULL. A compile's duration goes into the report of the first task to use its result.
-bool kernel_await(CachedKernel *kernel, Report *report, cudaKernel_t *function, Error *error);
+bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error);

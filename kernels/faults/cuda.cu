@@ -5,8 +5,8 @@ __global__ void illegal_address_drill(int *nowhere) {
     *nowhere = 1;
 }
 
-static bool launch_drill(Launch *launch, Error *error) {
-    Drill drill = *(const Drill *)node_attributes(launch->call.node);
+static bool launch_drill(LaunchContext *launch, Error *error) {
+    FaultDrill drill = *(const FaultDrill *)node_attributes(launch->call.node);
     crash_or_hang(drill);
     cudaStream_t stream = launch->gpu->stream;
     if (drill == DRILL_OUT_OF_MEMORY) {

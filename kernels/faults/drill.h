@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef enum { DRILL_ILLEGAL_ADDRESS, DRILL_OUT_OF_MEMORY, DRILL_CRASH, DRILL_HANG } Drill;
+typedef enum { DRILL_ILLEGAL_ADDRESS, DRILL_OUT_OF_MEMORY, DRILL_CRASH, DRILL_HANG } FaultDrill;
 
 // Runs the two drills that are the same on every back end, and returns for the others.
-static inline void crash_or_hang(Drill drill) {
+static inline void crash_or_hang(FaultDrill drill) {
     if (drill == DRILL_CRASH)
         abort();
     while (drill == DRILL_HANG) // NOLINT(bugprone-infinite-loop): that is the drill

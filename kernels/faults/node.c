@@ -2,7 +2,7 @@
 
 #include "kernels/ops.h"
 
-void faults_add_node(GraphBuilder *builder, Drill drill) {
+void faults_add_node(GraphBuilder *builder, FaultDrill drill) {
     builder_add_node(
         builder, &(NodeSpec){OP_ID_faults, .attributes = &drill, .attribute_bytes = sizeof drill});
 }

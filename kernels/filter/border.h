@@ -3,12 +3,12 @@
 
 #include "kernels/filter/pass.h"
 
-PORTABLE bool is_filled(Border border) {
+PORTABLE bool is_filled(BorderMode border) {
     return border == BORDER_CONSTANT || border == BORDER_VALID || border == BORDER_RENORMALIZE;
 }
 
 // The place inside 0 to n - 1 that the border puts at `at`, or -1 for the fill.
-PORTABLE int64_t inside(int64_t at, int64_t n, Border border) {
+PORTABLE int64_t inside(int64_t at, int64_t n, BorderMode border) {
     if (at >= 0 && at < n)
         return at;
     if (is_filled(border))
@@ -23,7 +23,7 @@ PORTABLE int64_t inside(int64_t at, int64_t n, Border border) {
 }
 
 // What a sum over the window from `start` must be divided by.
-PORTABLE double divisor_of(const Stencil *stencil, const Axis *axis, int64_t start) {
+PORTABLE double divisor_of(const Stencil *stencil, const WindowAxis *axis, int64_t start) {
     int64_t first = 0, end = axis->size;
     if (stencil->pass.border == BORDER_RENORMALIZE) {
         first = start < 0 ? -start : 0;

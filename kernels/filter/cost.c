@@ -15,7 +15,7 @@ static const struct {
     [BACKEND_CPU] = {2e9, 20, 100, 2, 48},
 };
 
-static double cost_of_a_median(const Pass *pass, Backend backend) {
+static double cost_of_a_median(const FilterPass *pass, Backend backend) {
     if (is_small_median(pass))
         return 300;
     if (backend == BACKEND_CUDA)
@@ -23,7 +23,7 @@ static double cost_of_a_median(const Pass *pass, Backend backend) {
     return meets_only_bytes(pass) ? 1000 : 1e4 + 200.0 * pass->y.size;
 }
 
-static double cost_of_a_window(const Pass *pass, Backend backend) {
+static double cost_of_a_window(const FilterPass *pass, Backend backend) {
     switch (pass->kind) {
     case PASS_CORRELATE: return (double)pass->y.size * pass->x.size;
     case PASS_SEPARABLE: return 2.0 * (pass->y.size + pass->x.size);
@@ -37,7 +37,8 @@ static double cost_of_a_window(const Pass *pass, Backend backend) {
 }
 
 // The windows that are worked out in an image. Some lie between its outputs, or beside a thin one.
-static double windows_of(const Pass *pass, const Axis *y, const Axis *x, Backend backend) {
+static double windows_of(const FilterPass *pass, const WindowAxis *y, const WindowAxis *x,
+                         Backend backend) {
     double rows = (double)y->outputs, columns = (double)x->outputs * pass->channels;
     if (backend == BACKEND_CUDA) {
         double strip = strip_length(pass);
@@ -52,9 +53,9 @@ static double windows_of(const Pass *pass, const Axis *y, const Axis *x, Backend
     return rows * fmax(columns, prices[backend].least_columns);
 }
 
-double cost_of(const Pass *pass, Backend backend) {
-    bool is_turned = backend == BACKEND_CUDA && pass->direction == ALONG;
-    const Axis *y = is_turned ? &pass->x : &pass->y, *x = is_turned ? &pass->y : &pass->x;
+double cost_of(const FilterPass *pass, Backend backend) {
+    bool is_turned = backend == BACKEND_CUDA && pass->direction == ALONG_ROWS;
+    const WindowAxis *y = is_turned ? &pass->x : &pass->y, *x = is_turned ? &pass->y : &pass->x;
     double height = (double)places_of(y, y->outputs), width = (double)places_of(x, x->outputs);
     double border = ((height + y->size) * (width + x->size) - height * width) * pass->channels;
     double windows = (double)pass->images * windows_of(pass, y, x, backend);

@@ -4,4 +4,4 @@
 #include "kernels/filter/pass.h"
 
 // In slices. It is right to within a small factor, for odd shapes too.
-double cost_of(const Pass *pass, Backend backend);
+double cost_of(const FilterPass *pass, Backend backend);

@@ -14,7 +14,7 @@ GENERIC Real slope(const Real *corner, int forward, int across, Real side, Real 
 }
 
 // A folded angle stays below pi after rounding too.
-GENERIC Real orientation_of(const Pass *pass, Real gx, Real gy) {
+GENERIC Real orientation_of(const FilterPass *pass, Real gx, Real gy) {
     Real angle = gx == 0 && gy == 0 ? 0 : atan2(gy + 0, gx);
     if (pass->is_signed)
         return angle;

@@ -8,17 +8,17 @@
 
 #include "kernels/filter/values.h"
 
-enum { LARGEST_NETWORK = 5, LONGEST_MERGED_BITS = 4 };
+enum { MAX_NETWORK_SIZE = 5, MAX_MERGED_BITS = 4 };
 
 // Batcher's odd-even merge of two sorted runs that stand side by side. It is the network for two
 // runs of 16, with those of its comparisons that fall within these.
 GENERIC void merge(Real *values, int left, int right) {
     UNROLLED
-    for (int bit = LONGEST_MERGED_BITS; bit >= 0; bit--) {
+    for (int bit = MAX_MERGED_BITS; bit >= 0; bit--) {
         UNROLLED
         for (int low = 0; low < left + right; low++) {
-            int high = low + (1 << bit), place = low + (1 << LONGEST_MERGED_BITS) - left;
-            if (high < left + right && (place >> bit & 1) == (bit < LONGEST_MERGED_BITS)) {
+            int high = low + (1 << bit), place = low + (1 << MAX_MERGED_BITS) - left;
+            if (high < left + right && (place >> bit & 1) == (bit < MAX_MERGED_BITS)) {
                 Real least = lesser(values[low], values[high]);
                 values[high] = greater(values[low], values[high]);
                 values[low] = least;

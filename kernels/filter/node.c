@@ -7,18 +7,18 @@
 #include "kernels/filter/cost.h"
 #include "kernels/filter/strips.h"
 
-static Axis identity_axis(int64_t length) {
-    return (Axis){.inputs = length, .outputs = length, .stride = 1, .size = 1};
+static WindowAxis identity_axis(int64_t length) {
+    return (WindowAxis){.inputs = length, .outputs = length, .stride = 1, .size = 1};
 }
 
-Pass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype) {
-    return (Pass){.kind = PASS_CORRELATE,
-                  .from = dtype,
-                  .to = dtype,
-                  .images = images,
-                  .channels = channels,
-                  .y = identity_axis(height),
-                  .x = identity_axis(width)};
+FilterPass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype) {
+    return (FilterPass){.kind = PASS_CORRELATE,
+                        .from = dtype,
+                        .to = dtype,
+                        .images = images,
+                        .channels = channels,
+                        .y = identity_axis(height),
+                        .x = identity_axis(width)};
 }
 
 Dtype float_for(Dtype from, Dtype to) {
@@ -27,20 +27,20 @@ Dtype float_for(Dtype from, Dtype to) {
     return is_wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
 }
 
-Tensor filter_add_temporary(GraphBuilder *builder, const Pass *pass) {
+Tensor filter_add_temporary(GraphBuilder *builder, const FilterPass *pass) {
     Shape shape = {4,
                    {(size_t)pass->images, (size_t)pass->y.outputs, (size_t)pass->x.outputs,
                     (size_t)pass->channels}};
     return builder_add_temporary(builder, pass->to, shape);
 }
 
-static bool is_one_row(const Pass *pass) {
+static bool is_one_row(const FilterPass *pass) {
     return pass->y.inputs == 1 && pass->y.size == 1;
 }
 
 // Whether a sum of so many terms would lose too much in float.
 static bool needs_double(const Filter *filter, int terms) {
-    const Pass *pass = &filter->pass;
+    const FilterPass *pass = &filter->pass;
     bool has_16_bits = dtype_size(pass->to) == 2 || filter->ends_in_16_bits;
     return float_for(pass->from, pass->to) == DTYPE_FLOAT64 ||
            terms > (has_16_bits ? MAX_FLOAT_TERMS_FOR_16_BITS : MAX_FLOAT_TERMS);
@@ -54,12 +54,12 @@ static bool has_extreme_weight(const double *weights, size_t count) {
     return false;
 }
 
-static Tensor add_summary(GraphBuilder *builder, const Pass *pass) {
+static Tensor add_summary(GraphBuilder *builder, const FilterPass *pass) {
     size_t strips = (size_t)summary_length(pass);
     if (!strips)
         return (Tensor){0};
-    size_t lines =
-        (size_t)(pass->images * (pass->direction == DOWN ? pass->x.inputs : pass->y.inputs));
+    size_t lines = (size_t)(pass->images *
+                            (pass->direction == DOWN_COLUMNS ? pass->x.inputs : pass->y.inputs));
     return builder_add_temporary(builder, pass->in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
                                  (Shape){3, {lines, 2 * strips, (size_t)pass->channels}});
 }
@@ -67,9 +67,9 @@ static Tensor add_summary(GraphBuilder *builder, const Pass *pass) {
 void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *weights,
                      size_t count) {
     assert(tensor_is_dense(&filter->source));
-    Pass pass = filter->pass;
+    FilterPass pass = filter->pass;
     if (pass.direction == BOTH_WAYS && is_one_row(&pass))
-        pass.direction = ALONG;
+        pass.direction = ALONG_ROWS;
     pass.in_double |=
         has_extreme_weight(weights, count) ||
         needs_double(filter, pass.kind == PASS_CORRELATE ? pass.y.size * pass.x.size : 1);
@@ -89,7 +89,7 @@ void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *
 }
 
 // An axis's weights are followed by their running sums, which border=renormalize needs.
-static size_t count_weights(const Axis *axis) {
+static size_t count_weights(const WindowAxis *axis) {
     return 2 * (size_t)axis->size + 1;
 }
 
@@ -110,9 +110,9 @@ typedef struct {
 
 static void add_two_passes(GraphBuilder *builder, const Filter *whole, SeparableWeights weights) {
     Filter down = *whole, along = *whole;
-    down.pass.direction = DOWN;
+    down.pass.direction = DOWN_COLUMNS;
     down.pass.x = identity_axis(whole->pass.x.inputs);
-    along.pass.direction = ALONG;
+    along.pass.direction = ALONG_ROWS;
     along.pass.y = identity_axis(whole->pass.y.outputs);
     down.pass.to = along.pass.from = float_for(whole->pass.from, whole->pass.to);
     down.targets[0] = along.source = filter_add_temporary(builder, &down.pass);
@@ -122,7 +122,7 @@ static void add_two_passes(GraphBuilder *builder, const Filter *whole, Separable
 
 bool filter_add_separable(GraphBuilder *builder, Filter filter, WeightFunction *weigh,
                           const double parameters[2], Error *error) {
-    Pass *pass = &filter.pass;
+    FilterPass *pass = &filter.pass;
     size_t vertical = count_weights(&pass->y), horizontal = count_weights(&pass->x);
     AUTO_FREE double *values = weigh ? calloc(vertical + horizontal, sizeof *values) : NULL;
     SeparableWeights weights = {0};
@@ -136,7 +136,7 @@ bool filter_add_separable(GraphBuilder *builder, Filter filter, WeightFunction *
     pass->in_double = needs_double(&filter, weigh ? pass->y.size + pass->x.size : 1);
     if (is_one_row(pass)) {
         filter_add_node(builder, &filter, weights.horizontal, weights.horizontal_count);
-    } else if (weigh && MAX(pass->y.size, pass->x.size) <= LARGEST_BAND) {
+    } else if (weigh && MAX(pass->y.size, pass->x.size) <= MAX_BAND_WIDTH) {
         pass->kind = PASS_SEPARABLE;
         pass->x.weights = (int)vertical;
         filter_add_node(builder, &filter, values, vertical + horizontal);

@@ -6,7 +6,7 @@
 
 // One sliding window over a stack of images, which may take one node or two.
 typedef struct {
-    Pass pass;
+    FilterPass pass;
     Tensor source, targets[PASS_TARGETS]; // dense; a target that is not wanted is absent
     bool ends_in_16_bits; // a later filter rounds the result to a 16-bit type, so sums need more
                           // digits
@@ -14,13 +14,13 @@ typedef struct {
 } Filter;
 
 // A pass that leaves such images as they are.
-Pass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype);
+FilterPass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype);
 
 // The floating-point type that is wide enough to hold values on their way between these two types.
 Dtype float_for(Dtype from, Dtype to);
 
 // Adds a temporary that can hold one target of the pass.
-Tensor filter_add_temporary(GraphBuilder *builder, const Pass *pass);
+Tensor filter_add_temporary(GraphBuilder *builder, const FilterPass *pass);
 
 // Adds the filter as a single node. The weights, if any, are copied.
 void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *weights,

@@ -13,7 +13,7 @@ typedef enum {
     BORDER_CONSTANT,
     BORDER_VALID,
     BORDER_RENORMALIZE,
-} Border;
+} BorderMode;
 
 typedef enum {
     PASS_CORRELATE,
@@ -24,9 +24,9 @@ typedef enum {
     PASS_MINIMUM,
     PASS_MAXIMUM,
     PASS_ALPHA, // writes the last channel again, unfiltered
-} PassKind;
+} FilterPassKind;
 
-enum { LARGEST_KERNEL = 255 }; // along an axis
+enum { MAX_KERNEL_SIZE = 255 }; // along an axis
 
 // A float's sum of n terms may be off by n / 2^24 of itself. Longer sums than these are taken in
 // double, lest a float lose more than a few digits, or a flat image of 16-bit integers move.
@@ -34,18 +34,18 @@ enum { MAX_FLOAT_TERMS = 2000, MAX_FLOAT_TERMS_FOR_16_BITS = 120 };
 
 // The widest window of a separable pass, and the columns of a wider kernel that a GPU takes at
 // once.
-enum { LARGEST_BAND = 33 };
+enum { MAX_BAND_WIDTH = 33 };
 
-// A pass ALONG the rows follows one DOWN the columns, unless the images have a single row. The
-// layout of what lies between the two is the back end's own affair.
-typedef enum { BOTH_WAYS, DOWN, ALONG } Direction;
+// A pass ALONG_ROWS the rows follows one DOWN_COLUMNS the columns, unless the images have a single
+// row. The layout of what lies between the two is the back end's own affair.
+typedef enum { BOTH_WAYS, DOWN_COLUMNS, ALONG_ROWS } PassDirection;
 
 // Output i reads the `size` inputs from i * stride - before on.
 typedef struct {
     int64_t inputs, outputs, stride, before;
     int size, centre; // of the window
     int weights;      // where they start; an axis's own are followed by their running sums
-} Axis;
+} WindowAxis;
 
 // A pass writes one target, or as a gradient any of these four.
 enum { GRADIENT_X, GRADIENT_Y, GRADIENT_MAGNITUDE, GRADIENT_ORIENTATION, PASS_TARGETS };
@@ -58,23 +58,23 @@ enum { PASS_SUMMARY = PASS_TARGETS, PASS_OUTPUTS };
 
 // A filter node's attributes.
 typedef struct {
-    PassKind kind;
-    Direction direction;
+    FilterPassKind kind;
+    PassDirection direction;
     Dtype from, to;
     bool in_double; // else float will do
     bool is_signed; // a gradient's orientation
     int channels;
     int64_t images;
-    Axis y, x;
-    Border border;
+    WindowAxis y, x;
+    BorderMode border;
     double fill;
-} Pass;
+} FilterPass;
 
 enum { MAX_CHANNELS = 4 };
 
 // A pass with the memory that it works on, and which of its slices is to run.
 typedef struct {
-    Pass pass;
+    FilterPass pass;
     const double *exact_weights;
     const void *weights; // in the type that the pass computes in
     const void *source;
@@ -83,7 +83,7 @@ typedef struct {
 } Stencil;
 
 static inline Stencil stencil_of(const OpCall *call) {
-    Stencil stencil = {*(const Pass *)node_attributes(call->node),
+    Stencil stencil = {*(const FilterPass *)node_attributes(call->node),
                        (const double *)call_input(call, PASS_EXACT_WEIGHTS),
                        call_input(call, PASS_WEIGHTS),
                        call_input(call, PASS_SOURCE),
@@ -98,48 +98,48 @@ static inline Stencil stencil_of(const OpCall *call) {
 
 typedef struct {
     size_t first, end;
-} Share;
+} IndexRange;
 
 // This slice's part of `count` tiles.
-PORTABLE Share share_of(const Stencil *stencil, size_t count) {
+PORTABLE IndexRange range_of_slice(const Stencil *stencil, size_t count) {
     size_t each = (count + stencil->slices - 1) / stencil->slices, first = each * stencil->slice;
-    Share share = {first < count ? first : count, first + each < count ? first + each : count};
+    IndexRange share = {first < count ? first : count, first + each < count ? first + each : count};
     return share;
 }
 
-PORTABLE size_t output_pixels(const Pass *pass) {
+PORTABLE size_t output_pixels(const FilterPass *pass) {
     return (size_t)(pass->images * pass->y.outputs * pass->x.outputs);
 }
 
-PORTABLE int64_t window_start(const Axis *axis, int64_t output) {
+PORTABLE int64_t window_start(const WindowAxis *axis, int64_t output) {
     return output * axis->stride - axis->before;
 }
 
 // How many outputs along an axis have their windows within so many places.
-PORTABLE int64_t outputs_within(const Axis *axis, int64_t places) {
+PORTABLE int64_t outputs_within(const WindowAxis *axis, int64_t places) {
     return (places - 1) / axis->stride + 1;
 }
 
 // How many windows there are from the first output's to the last's, had they no stride.
-PORTABLE int64_t places_of(const Axis *axis, int64_t outputs) {
+PORTABLE int64_t places_of(const WindowAxis *axis, int64_t outputs) {
     return (outputs - 1) * axis->stride + 1;
 }
 
-PORTABLE bool is_sweep(const Pass *pass) {
+PORTABLE bool is_sweep(const FilterPass *pass) {
     return pass->kind >= PASS_MEAN && pass->kind <= PASS_MAXIMUM;
 }
 
-PORTABLE bool is_small_median(const Pass *pass) {
+PORTABLE bool is_small_median(const FilterPass *pass) {
     return pass->kind == PASS_MEDIAN && pass->x.size == pass->y.size &&
            (pass->x.size == 3 || pass->x.size == 5);
 }
 
-PORTABLE bool is_large_median(const Pass *pass) {
+PORTABLE bool is_large_median(const FilterPass *pass) {
     return pass->kind == PASS_MEDIAN && !is_small_median(pass);
 }
 
 // Whether every value that the pass meets, the fill too, is an integer from 0 to 255.
-PORTABLE bool meets_only_bytes(const Pass *pass) {
+PORTABLE bool meets_only_bytes(const FilterPass *pass) {
     return pass->from == DTYPE_UINT8 && pass->fill >= 0 && pass->fill <= UINT8_MAX &&
            pass->fill == floor(pass->fill);
 }

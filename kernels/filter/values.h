@@ -96,18 +96,18 @@ GENERIC Real greater(Real a, Real b) {
 }
 
 // What a sweep does to two values.
-GENERIC Real combined(PassKind kind, Real a, Real b) {
+GENERIC Real combined(FilterPassKind kind, Real a, Real b) {
     return kind == PASS_MEAN ? a + b : kind == PASS_MINIMUM ? lesser(a, b) : greater(a, b);
 }
 
 // The value that a sweep can combine with any other and change nothing.
-PORTABLE float neutral_of(PassKind kind) {
+PORTABLE float neutral_of(FilterPassKind kind) {
     return kind == PASS_MEAN ? 0 : kind == PASS_MINIMUM ? INFINITY : -INFINITY;
 }
 
 // PASS_ALPHA for one pixel, by way of `alpha`.
 GENERIC void copy_alpha(const Stencil *stencil, int64_t pixel, Real *alpha) {
-    const Pass *pass = &stencil->pass;
+    const FilterPass *pass = &stencil->pass;
     int64_t row = pixel / pass->x.outputs, image = row / pass->y.outputs;
     int64_t y = image * pass->y.inputs + window_start(&pass->y, row % pass->y.outputs);
     int64_t from = y * pass->x.inputs + window_start(&pass->x, pixel % pass->x.outputs);

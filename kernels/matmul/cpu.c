@@ -11,7 +11,7 @@ static CBLAS_TRANSPOSE op(bool is_transposed) {
     return is_transposed ? CblasTrans : CblasNoTrans;
 }
 
-static void call_blas(Dtype dtype, const Gemm *g) {
+static void call_blas(Dtype dtype, const GemmCall *g) {
     if (dtype == DTYPE_FLOAT64)
         cblas_dgemm(CblasRowMajor, op(g->transpose_a), op(g->transpose_b), g->rows, g->columns,
                     g->k, g->alpha, (const double *)g->a, g->a_pitch, (const double *)g->b,
@@ -33,7 +33,7 @@ static int widen(Dtype dtype, const char *block, int pitch, int rows, int column
     return columns;
 }
 
-static void narrow(Dtype dtype, const float *wide, const Gemm *gemm) {
+static void narrow(Dtype dtype, const float *wide, const GemmCall *gemm) {
 #pragma omp parallel for if (gemm->rows * gemm->columns > VALUES_FOR_THREADS)
     for (size_t row = 0; row < (size_t)gemm->rows; row++)
         for (size_t i = 0; i < (size_t)gemm->columns; i++) // one that does not fit becomes infinite
@@ -43,19 +43,19 @@ static void narrow(Dtype dtype, const float *wide, const Gemm *gemm) {
 
 // BLAS has no 16-bit floats. So a tile is summed in float32, a part of k at a time, and rounded
 // once.
-static void multiply_halves(Dtype dtype, const Gemm *g, float *room) {
+static void multiply_halves(Dtype dtype, const GemmCall *g, float *room) {
     size_t depth = MIN(g->k, DEPTH_AT_ONCE);
     float *a = room, *b = a + g->rows * depth, *sums = b + depth * g->columns;
-    Gemm wide = {g->rows,
-                 g->columns,
-                 .result_pitch = g->columns,
-                 .transpose_a = g->transpose_a,
-                 .transpose_b = g->transpose_b,
-                 .alpha = g->alpha,
-                 .beta = g->beta,
-                 .a = (char *)a,
-                 .b = (char *)b,
-                 .result = (char *)sums};
+    GemmCall wide = {g->rows,
+                     g->columns,
+                     .result_pitch = g->columns,
+                     .transpose_a = g->transpose_a,
+                     .transpose_b = g->transpose_b,
+                     .alpha = g->alpha,
+                     .beta = g->beta,
+                     .a = (char *)a,
+                     .b = (char *)b,
+                     .result = (char *)sums};
     if (g->beta != 0)
         widen(dtype, g->result, g->result_pitch, g->rows, g->columns, sums);
     for (size_t done = 0; done < (size_t)g->k; done += depth, wide.beta = 1) {
@@ -73,7 +73,7 @@ static void multiply_halves(Dtype dtype, const Gemm *g, float *room) {
     narrow(dtype, sums, g);
 }
 
-static bool multiply(void *context, const Product *product, Gemm gemm, Error *error) {
+static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm, Error *error) {
     (void)context;
     size_t size = dtype_size(product->dtype), rows = gemm.rows, columns = gemm.columns;
     AUTO_FREE float *room = NULL;
@@ -90,7 +90,8 @@ static bool multiply(void *context, const Product *product, Gemm gemm, Error *er
     return true;
 }
 
-static bool fill_result(void *context, const Product *product, ResultFill fill, Error *error) {
+static bool fill_result(void *context, const MatmulProblem *product, ResultFill fill,
+                        Error *error) {
     (void)error;
     const OpCall *call = context;
     const Tensor *c = &node_inputs(call->node)[MATMUL_C];

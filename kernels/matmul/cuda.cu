@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename T>
-static void launch_fill(const Launch *launch, ResultFill fill) {
+static void launch_fill(const LaunchContext *launch, ResultFill fill) {
     const OpCall *call = &launch->call;
     matmul_blend<<<divide_up(fill.end - fill.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
         (T *)call_output(call, 0), (const T *)call_input(call, MATMUL_C),
@@ -29,19 +29,20 @@ static void launch_fill(const Launch *launch, ResultFill fill) {
 
 static const struct {
     cudaDataType type;
-    void (*fill)(const Launch *, ResultFill);
+    void (*fill)(const LaunchContext *, ResultFill);
 } from_float16_on[] = {{CUDA_R_16F, launch_fill<half>},
                        {CUDA_R_16BF, launch_fill<nv_bfloat16>},
                        {CUDA_R_32F, launch_fill<float>},
                        {CUDA_R_64F, launch_fill<double>}};
 
-static bool fill_result(void *launch, const Product *product, ResultFill fill, Error *error) {
-    from_float16_on[product->dtype - DTYPE_FLOAT16].fill((Launch *)launch, fill);
-    return check_launch((Launch *)launch, "matmul_blend", error);
+static bool fill_result(void *launch, const MatmulProblem *product, ResultFill fill, Error *error) {
+    from_float16_on[product->dtype - DTYPE_FLOAT16].fill((LaunchContext *)launch, fill);
+    return check_launch((LaunchContext *)launch, "matmul_blend", error);
 }
 
 // cuBLAS is column-major, and sees each array transposed. So it is asked for c' = b' a'.
-static bool call_cublas(Launch *launch, const Product *p, const Gemm &g, Error *error) {
+static bool call_cublas(LaunchContext *launch, const MatmulProblem *p, const GemmCall &g,
+                        Error *error) {
     cudaDataType type = from_float16_on[p->dtype - DTYPE_FLOAT16].type;
     cublasOperation_t op_a = g.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N,
                       op_b = g.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
@@ -65,8 +66,8 @@ static bool call_cublas(Launch *launch, const Product *p, const Gemm &g, Error *
                      error);
 }
 
-static bool multiply(void *context, const Product *product, Gemm gemm, Error *error) {
-    Launch *launch = (Launch *)context;
+static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm, Error *error) {
+    LaunchContext *launch = (LaunchContext *)context;
     for (; gemm.count && launch->workspace && split_workspace(launch->gpu, product, gemm);
          gemm_advance(&gemm, product->dtype)) {
         bool suits;
@@ -78,12 +79,12 @@ static bool multiply(void *context, const Product *product, Gemm gemm, Error *er
     return !gemm.count || call_cublas(launch, product, gemm, error);
 }
 
-static bool launch_product(Launch *launch, Error *error) {
+static bool launch_product(LaunchContext *launch, Error *error) {
     return product_run(&launch->call, {BACKEND_CUDA, multiply, fill_result, launch}, error);
 }
 
 static size_t workspace_of(const Gpu *gpu, const Node *node) {
-    const Product *product = (const Product *)node_attributes(node);
+    const MatmulProblem *product = (const MatmulProblem *)node_attributes(node);
     bool is_empty = !product->k || !product->result_count;
     return is_empty ? 0
                     : split_workspace(gpu, product, product_largest_gemm(product, BACKEND_CUDA));

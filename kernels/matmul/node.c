@@ -53,7 +53,7 @@ static size_t read_layout(const Tensor *matrix, bool *is_transposed) {
 }
 
 // An axis of the stack merges with the next inner one where a single stride can serve both.
-static void add_to_stack(Product *product, StackAxis axis) {
+static void add_to_stack(MatmulProblem *product, StackAxis axis) {
     StackAxis *inner = &product->stack[product->stack_rank - 1];
     if (axis.length == 1)
         return;
@@ -65,7 +65,7 @@ static void add_to_stack(Product *product, StackAxis axis) {
         product->stack[product->stack_rank++] = axis;
 }
 
-static void read_stack(const Tensor *a, const Tensor *b, Product *product) {
+static void read_stack(const Tensor *a, const Tensor *b, MatmulProblem *product) {
     size_t result_stride = product->m * product->n;
     product->stack[product->stack_rank++] = (StackAxis){1};
     for (int place = 3; place <= MAX(a->shape.rank, b->shape.rank); place++) {
@@ -79,7 +79,7 @@ static void read_stack(const Tensor *a, const Tensor *b, Product *product) {
 
 // Adjacent matrices that all meet the same `b` become one tall matrix. Then the longest axis of the
 // stack goes first, since a batched call of BLAS covers one axis.
-static void arrange_stack(Product *product) {
+static void arrange_stack(MatmulProblem *product) {
     StackAxis *first = &product->stack[0];
     if (!first->b && !product->transpose_a && first->a == product->m * product->a_pitch &&
         size_multiply(product->m, first->length) <= INT_MAX) {
@@ -93,21 +93,22 @@ static void arrange_stack(Product *product) {
     }
 }
 
-void matmul_add_node(GraphBuilder *builder, const Matmul *matmul) {
+void matmul_add_node(GraphBuilder *builder, const MatmulOperands *matmul) {
     assert(tensor_is_dense(&matmul->result));
     Tensor inputs[MATMUL_INPUTS] = {
         matmul->a, matmul->b.shape.rank == 1 ? tensor_insert_axis(matmul->b, 1) : matmul->b,
         tensor_broadcast(matmul->c, matmul->result.shape)};
     const Tensor *a = &inputs[MATMUL_A], *b = &inputs[MATMUL_B];
     Dtype dtype = matmul->result.dtype;
-    Product product = {.dtype = dtype,
-                       .precision = dtype == DTYPE_FLOAT32 ? matmul->precision : PRECISION_STRICT,
-                       .m = axis_from_end(&a->shape, 2),
-                       .n = axis_from_end(&b->shape, 1),
-                       .k = axis_from_end(&a->shape, 1),
-                       .result_count = shape_count(&matmul->result.shape),
-                       .alpha = matmul->alpha,
-                       .beta = matmul->beta};
+    MatmulProblem product = {.dtype = dtype,
+                             .precision =
+                                 dtype == DTYPE_FLOAT32 ? matmul->precision : PRECISION_STRICT,
+                             .m = axis_from_end(&a->shape, 2),
+                             .n = axis_from_end(&b->shape, 1),
+                             .k = axis_from_end(&a->shape, 1),
+                             .result_count = shape_count(&matmul->result.shape),
+                             .alpha = matmul->alpha,
+                             .beta = matmul->beta};
     product.a_pitch = read_layout(a, &product.transpose_a);
     product.b_pitch = read_layout(b, &product.transpose_b);
     read_stack(a, b, &product);

@@ -26,7 +26,7 @@ typedef struct {
     Tensor c;      // any view that broadcasts to the result; absent if beta is 0
     Tensor result; // dense
     double alpha, beta;
-    Precision precision;
-} Matmul;
+    MatmulPrecision precision;
+} MatmulOperands;
 
-void matmul_add_node(GraphBuilder *builder, const Matmul *matmul);
+void matmul_add_node(GraphBuilder *builder, const MatmulOperands *matmul);

@@ -17,7 +17,7 @@ typedef struct {
     size_t matrices;
 } Tiling;
 
-static double cost_of_tile(const Product *product, Backend backend, size_t side) {
+static double cost_of_tile(const MatmulProblem *product, Backend backend, size_t side) {
     double rows = (double)MIN(side, product->m), columns = (double)MIN(side, product->n),
            k = (double)product->k;
     double speed = dtype_size(product->dtype) == 2        ? costs[backend].speed_of_16_bits
@@ -28,7 +28,7 @@ static double cost_of_tile(const Product *product, Backend backend, size_t side)
 }
 
 // Tiles are as large as a slice allows, since large ones run faster.
-static Tiling tiling_of(const Product *product, Backend backend) {
+static Tiling tiling_of(const MatmulProblem *product, Backend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
     side = dtype_size(product->dtype) == 2 ? MIN(side, costs[backend].longest_side) : side;
     while (side > 1 && cost_of_tile(product, backend, side) > costs[backend].slice)
@@ -42,14 +42,14 @@ static Tiling tiling_of(const Product *product, Backend backend) {
     return tiling;
 }
 
-static size_t matrices_in(const Product *product) {
+static size_t matrices_in(const MatmulProblem *product) {
     size_t count = 1;
     for (int axis = 0; axis < product->stack_rank; axis++)
         count *= product->stack[axis].length;
     return count;
 }
 
-static size_t multiplying_slices(const Product *product, Backend backend) {
+static size_t multiplying_slices(const MatmulProblem *product, Backend backend) {
     if (!product->k || !product->result_count)
         return 1;
     Tiling tiling = tiling_of(product, backend);
@@ -57,7 +57,7 @@ static size_t multiplying_slices(const Product *product, Backend backend) {
 }
 
 // With an alpha of 0 BLAS does not read a and b, and so would miss a NaN in them.
-static bool has_no_alpha(const Product *product) {
+static bool has_no_alpha(const MatmulProblem *product) {
     return (product->dtype == DTYPE_FLOAT64 ? product->alpha : (float)product->alpha) == 0;
 }
 
@@ -65,17 +65,17 @@ static size_t values_filled_at_once(Backend backend) {
     return (size_t)(costs[backend].slice / costs[backend].value / 10);
 }
 
-static size_t filling_slices(const Product *product, Backend backend) {
+static size_t filling_slices(const MatmulProblem *product, Backend backend) {
     bool fills = product->beta != 0 || !product->k || has_no_alpha(product);
     return fills ? divide_up(product->result_count, values_filled_at_once(backend)) : 0;
 }
 
 // Filling and multiplying share one slice, so a small product with `c` is a single task.
-size_t product_slices(const Product *product, Backend backend) {
+size_t product_slices(const MatmulProblem *product, Backend backend) {
     return multiplying_slices(product, backend) + MAX(filling_slices(product, backend), 1) - 1;
 }
 
-void gemm_advance(Gemm *gemm, Dtype dtype) {
+void gemm_advance(GemmCall *gemm, Dtype dtype) {
     gemm->a += gemm->step.a * dtype_size(dtype);
     gemm->b += gemm->step.b * dtype_size(dtype);
     gemm->result += gemm->step.result * dtype_size(dtype);
@@ -83,8 +83,8 @@ void gemm_advance(Gemm *gemm, Dtype dtype) {
 }
 
 // Without a `call` the addresses are NULL.
-static Gemm gemm_at(const Product *product, const OpCall *call, Tiling tiling, size_t matrix,
-                    size_t tile) {
+static GemmCall gemm_at(const MatmulProblem *product, const OpCall *call, Tiling tiling,
+                        size_t matrix, size_t tile) {
     size_t size = dtype_size(product->dtype);
     size_t row = tile / tiling.across * tiling.side, column = tile % tiling.across * tiling.side;
     size_t a = row * (product->transpose_a ? 1 : product->a_pitch),
@@ -96,55 +96,55 @@ static Gemm gemm_at(const Product *product, const OpCall *call, Tiling tiling, s
         b += matrix % axis->length * axis->b;
         result += matrix % axis->length * axis->result;
     }
-    return (Gemm){.rows = (int)MIN(tiling.side, product->m - row),
-                  .columns = (int)MIN(tiling.side, product->n - column),
-                  .k = (int)product->k,
-                  .a_pitch = (int)product->a_pitch,
-                  .b_pitch = (int)product->b_pitch,
-                  .result_pitch = (int)product->n,
-                  .transpose_a = product->transpose_a,
-                  .transpose_b = product->transpose_b,
-                  .step = product->stack[0],
-                  .a = call ? (const char *)call_input(call, MATMUL_A) + a * size : NULL,
-                  .b = call ? (const char *)call_input(call, MATMUL_B) + b * size : NULL,
-                  .result = call ? (char *)call_output(call, 0) + result * size : NULL};
+    return (GemmCall){.rows = (int)MIN(tiling.side, product->m - row),
+                      .columns = (int)MIN(tiling.side, product->n - column),
+                      .k = (int)product->k,
+                      .a_pitch = (int)product->a_pitch,
+                      .b_pitch = (int)product->b_pitch,
+                      .result_pitch = (int)product->n,
+                      .transpose_a = product->transpose_a,
+                      .transpose_b = product->transpose_b,
+                      .step = product->stack[0],
+                      .a = call ? (const char *)call_input(call, MATMUL_A) + a * size : NULL,
+                      .b = call ? (const char *)call_input(call, MATMUL_B) + b * size : NULL,
+                      .result = call ? (char *)call_output(call, 0) + result * size : NULL};
 }
 
 // One matrix times a stack of adjacent columns is a single product: the columns, taken as the rows
 // of a matrix, times the first matrix transposed.
-static Gemm join_columns(Gemm g) {
+static GemmCall join_columns(GemmCall g) {
     if (g.count == 1 || g.result_pitch != 1 || g.step.a || g.step.b != (size_t)g.k ||
         g.step.result != (size_t)g.rows || !(g.transpose_b || g.b_pitch == 1))
         return g;
-    return (Gemm){g.count,
-                  g.rows,
-                  g.k,
-                  1,
-                  .a_pitch = g.k,
-                  .b_pitch = g.a_pitch,
-                  .result_pitch = g.rows,
-                  .transpose_b = !g.transpose_a,
-                  .alpha = g.alpha,
-                  .beta = g.beta,
-                  .a = g.b,
-                  .b = g.a,
-                  .result = g.result};
+    return (GemmCall){g.count,
+                      g.rows,
+                      g.k,
+                      1,
+                      .a_pitch = g.k,
+                      .b_pitch = g.a_pitch,
+                      .result_pitch = g.rows,
+                      .transpose_b = !g.transpose_a,
+                      .alpha = g.alpha,
+                      .beta = g.beta,
+                      .a = g.b,
+                      .b = g.a,
+                      .result = g.result};
 }
 
-Gemm product_largest_gemm(const Product *product, Backend backend) {
+GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend) {
     Tiling tiling = tiling_of(product, backend);
-    Gemm gemm = gemm_at(product, NULL, tiling, 0, 0);
+    GemmCall gemm = gemm_at(product, NULL, tiling, 0, 0);
     gemm.count = (int)MIN(tiling.matrices, product->stack[0].length);
     return join_columns(gemm);
 }
 
 static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slice, double alpha,
                            double beta, Error *error) {
-    const Product *product = node_attributes(call->node);
+    const MatmulProblem *product = node_attributes(call->node);
     Tiling tiling = tiling_of(product, runner.backend);
     size_t first = slice / tiling.tiles * tiling.matrices, run = product->stack[0].length;
     for (size_t end = MIN(first + tiling.matrices, matrices_in(product)); first < end;) {
-        Gemm gemm = gemm_at(product, call, tiling, first, slice % tiling.tiles);
+        GemmCall gemm = gemm_at(product, call, tiling, first, slice % tiling.tiles);
         gemm.alpha = alpha;
         gemm.beta = beta;
         gemm.count = (int)MIN(end - first, run - first % run);
@@ -155,8 +155,8 @@ static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slic
     return true;
 }
 
-static bool fill_slice(const Product *product, MatmulBackend runner, size_t slice, ResultFill fill,
-                       Error *error) {
+static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_t slice,
+                       ResultFill fill, Error *error) {
     size_t count = values_filled_at_once(runner.backend);
     fill.first = slice * count;
     fill.end = MIN(fill.first + count, product->result_count);
@@ -168,7 +168,7 @@ static bool fill_slice(const Product *product, MatmulBackend runner, size_t slic
 // product comes first instead, only to show its NaNs; in 16 bits it is scaled down against
 // overflow.
 bool product_run(const OpCall *call, MatmulBackend runner, Error *error) {
-    const Product *product = node_attributes(call->node);
+    const MatmulProblem *product = node_attributes(call->node);
     size_t slice = call->slice, products = multiplying_slices(product, runner.backend);
     if (!product->result_count || !product->k)
         return fill_slice(product, runner, slice, (ResultFill){product->beta}, error);

@@ -15,7 +15,7 @@ enum {
     MATMUL_INPUTS
 }; // a node's inputs; its one output is the result
 
-typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } Precision;
+typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } MatmulPrecision;
 
 // An axis of the stack. Each stride is in values, from one matrix to the next, and 0 broadcasts.
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 // A matmul node's attributes, in the terms of row-major BLAS.
 typedef struct {
     Dtype dtype;
-    Precision precision; // strict for all but float32
+    MatmulPrecision precision; // strict for all but float32
     bool transpose_a, transpose_b;
     size_t m, n, k;
     size_t a_pitch, b_pitch;   // values from one stored row to the next
@@ -33,7 +33,7 @@ typedef struct {
     double alpha, beta;        // beta is 0 without `c`
     int stack_rank;            // 1 or more
     StackAxis stack[MAX_RANK]; // the longest axis stands first
-} Product;
+} MatmulProblem;
 
 // One call of BLAS: `count` matrices, or a tile of one.
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     double alpha, beta;
     const char *a, *b;
     char *result;
-} Gemm;
+} GemmCall;
 
 // The part of a product that BLAS does not do: each of a range of the result's values is set to
 // `c_scale` times its value of c. With `keeps_nan`, a value that was not finite becomes NaN.
@@ -57,18 +57,18 @@ typedef struct {
 // What a back end provides to run a product.
 typedef struct {
     Backend backend;
-    bool (*multiply)(void *context, const Product *product, Gemm gemm, Error *error);
-    bool (*fill)(void *context, const Product *product, ResultFill fill, Error *error);
+    bool (*multiply)(void *context, const MatmulProblem *product, GemmCall gemm, Error *error);
+    bool (*fill)(void *context, const MatmulProblem *product, ResultFill fill, Error *error);
     void *context;
 } MatmulBackend;
 
 // The largest call of BLAS that the product makes, with no addresses.
-Gemm product_largest_gemm(const Product *product, Backend backend);
+GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend);
 
 // Moves on to the call's next matrix.
-void gemm_advance(Gemm *gemm, Dtype dtype);
+void gemm_advance(GemmCall *gemm, Dtype dtype);
 
-size_t product_slices(const Product *product, Backend backend);
+size_t product_slices(const MatmulProblem *product, Backend backend);
 
 // Runs one slice of a matmul node.
 bool product_run(const OpCall *call, MatmulBackend runner, Error *error);

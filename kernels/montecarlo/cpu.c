@@ -13,11 +13,11 @@
 
 // What one thread works with.
 typedef struct {
-    Points points;
+    SampleBatch points;
     Evaluator *evaluator;
-    Extremes *extremes; // its own, merged into the tally's at the end
-    char *records;      // the slice's
-} Thread;
+    StripeMaxima *extremes; // its own, merged into the tally's at the end
+    char *records;          // the slice's
+} SamplingThread;
 
 static uint64_t first_not_finite(const Batch *values, int count) {
     for (int lane = 0; lane < count; lane++)
@@ -39,9 +39,9 @@ VECTORIZED static void apply_weights(Batch *values, double baseline, const Batch
 }
 
 // Leaves the weighted values in the evaluator's outputs. `start` counts the slice's points.
-static void weigh_batch(Thread *thread, uint64_t start, int lanes) {
-    const Points *points = &thread->points;
-    const Slice *slice = points->slice;
+static void weigh_batch(SamplingThread *thread, uint64_t start, int lanes) {
+    const SampleBatch *points = &thread->points;
+    const SampleRange *slice = points->slice;
     Batch *values = evaluator_outputs(thread->evaluator), weights;
     if (is_adaptive(slice->method))
         points_weights(points, evaluator_draws(thread->evaluator), &weights);
@@ -55,7 +55,7 @@ static void weigh_batch(Thread *thread, uint64_t start, int lanes) {
     }
 }
 
-static uint64_t run_batch(Thread *thread, uint64_t start, int lanes, Moments *columns) {
+static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Moments *columns) {
     Evaluator *evaluator = thread->evaluator;
     uint64_t failure =
         evaluator_run(evaluator, &thread->points.source, ALL_LANES >> (LANES - lanes));
@@ -71,15 +71,15 @@ static uint64_t run_batch(Thread *thread, uint64_t start, int lanes, Moments *co
     return failure;
 }
 
-static void collect_margins(Thread *thread, uint32_t stripe) {
-    const Slice *slice = thread->points.slice;
+static void collect_margins(SamplingThread *thread, uint32_t stripe) {
+    const SampleRange *slice = thread->points.slice;
     reduce_margins(thread->evaluator, slice->comparisons, stripe,
                    thread->extremes + slice->outputs);
     evaluator_clear_margins(thread->evaluator);
 }
 
-static uint64_t run_block(Thread *thread, uint64_t block, uint32_t replica, Moments *row) {
-    const Slice *slice = thread->points.slice;
+static uint64_t run_block(SamplingThread *thread, uint64_t block, uint32_t replica, Moments *row) {
+    const SampleRange *slice = thread->points.slice;
     Moments *columns = row + (size_t)replica * slice->outputs;
     Histogram histogram = histogram_start(slice, row + slice->outputs);
     uint32_t stripe = stripe_of(slice, block, replica);
@@ -104,26 +104,26 @@ static uint64_t run_block(Thread *thread, uint64_t block, uint32_t replica, Mome
     return NO_FAILURE;
 }
 
-static void release_thread(Thread *thread) {
+static void release_thread(SamplingThread *thread) {
     evaluator_destroy(thread->evaluator);
     free(thread->extremes);
 }
 
-static void destroy_layout(Layout **layout) {
+static void destroy_layout(EvaluatorLayout **layout) {
     layout_destroy(*layout);
 }
 
 // Blocks after one that failed cannot hold the first failure, and are skipped.
-static bool run_blocks(const Layout *layout, const Thread *common, double deadline, Moments *rows,
-                       Tally *tally) {
-    const Slice *slice = common->points.slice;
+static bool run_blocks(const EvaluatorLayout *layout, const SamplingThread *common, double deadline,
+                       Moments *rows, TaskTotals *tally) {
+    const SampleRange *slice = common->points.slice;
     uint64_t parts = blocks_of(slice) * slice->replicas, failure = NO_FAILURE;
     bool has_memory = true;
 #pragma omp parallel reduction(min : failure) reduction(&& : has_memory) if (parts > 1)
     {
-        CLEANUP(release_thread) Thread thread = *common;
+        CLEANUP(release_thread) SamplingThread thread = *common;
         thread.evaluator = evaluator_create(layout, deadline);
-        thread.extremes = calloc(extremes_of(slice), sizeof(Extremes));
+        thread.extremes = calloc(extremes_of(slice), sizeof(StripeMaxima));
         has_memory = thread.evaluator && thread.extremes;
 #pragma omp for schedule(dynamic)
         for (uint64_t part = 0; part < parts; part++) {
@@ -154,14 +154,15 @@ static void merge_rows(Moments *rows, size_t count, size_t columns) {
 
 bool montecarlo_on_cpu(const OpCall *call, Error *error) {
     const Program *program = call_input(call, SAMPLING_PROGRAM);
-    Slice slice = *(const Slice *)node_attributes(call->node);
-    Tally *tally = memset(call_output(call, SAMPLING_TALLY), 0, tally_bytes(&slice));
-    Thread common = {.points = {.slice = &slice,
-                                .single = program->single,
-                                .proposal = call_input(call, SAMPLING_PROPOSAL),
-                                .sobol = slice.method == METHOD_SOBOL ? sobol_table() : NULL},
-                     .records = call_output(call, SAMPLING_RECORDS)};
-    CLEANUP(destroy_layout) Layout *layout = layout_create(program);
+    SampleRange slice = *(const SampleRange *)node_attributes(call->node);
+    TaskTotals *tally = memset(call_output(call, SAMPLING_TALLY), 0, tally_bytes(&slice));
+    SamplingThread common = {
+        .points = {.slice = &slice,
+                   .single = program->single,
+                   .proposal = call_input(call, SAMPLING_PROPOSAL),
+                   .sobol = slice.method == METHOD_SOBOL ? sobol_table() : NULL},
+        .records = call_output(call, SAMPLING_RECORDS)};
+    CLEANUP(destroy_layout) EvaluatorLayout *layout = layout_create(program);
     AUTO_FREE Moments *rows = calloc(blocks_of(&slice), columns_of(&slice) * sizeof(Moments));
     if (!layout || !rows || (slice.method == METHOD_SOBOL && !common.points.sobol) ||
         !run_blocks(layout, &common, clock_seconds() + call_seconds_allowed(call), rows, tally))

@@ -9,21 +9,22 @@
 #include "kernels/montecarlo/samplers/sobol.h"
 #include "kernels/montecarlo/source.h"
 
-_Static_assert(ARGUMENT_ROOM == NEAR_ARGUMENTS, "the generated code reads so many");
+_Static_assert(ARGUMENT_ROOM == MAX_LAUNCH_ARGUMENTS, "the generated code reads so many");
 
 static char *generate_source(const void *program, int method) {
-    return kernel_source(program, (Method)method);
+    return kernel_source(program, (SamplingMethod)method);
 }
 
-static CachedKernel *acquire_kernel(const Launch *launch, Method method, Error *error) {
+static CachedKernel *acquire_kernel(const LaunchContext *launch, SamplingMethod method,
+                                    Error *error) {
     const Program *program = call_host_input(&launch->call, SAMPLING_PROGRAM);
     return kernel_acquire(
         launch, (KernelRecipe){KERNEL_NAME, (int)method, program, generate_source}, error);
 }
 
 // Starts to compile the kernels that the job's later runs will need.
-static bool compile_ahead(const Launch *launch, const Slice *slice, Error *error) {
-    for (Method method = 0; method < METHOD_AUTO; method++) {
+static bool compile_ahead(const LaunchContext *launch, const SampleRange *slice, Error *error) {
+    for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
         if (!(slice->later_methods >> method & 1))
             continue;
         CachedKernel *kernel = acquire_kernel(launch, method, error);
@@ -34,8 +35,8 @@ static bool compile_ahead(const Launch *launch, const Slice *slice, Error *error
     return true;
 }
 
-static bool prepare(Launch *launch, Error *error) {
-    const Slice *slice = node_attributes(launch->call.node);
+static bool prepare(LaunchContext *launch, Error *error) {
+    const SampleRange *slice = node_attributes(launch->call.node);
     cudaKernel_t function;
     launch->prepared = acquire_kernel(launch, slice->method, error);
     if (!launch->prepared || !compile_ahead(launch, slice, error) ||
@@ -72,17 +73,17 @@ static bool find_sobol_table(const Gpu *gpu, const SobolDimension **table, Error
 
 static void pass_arguments(const Program *program, Arguments *arguments) {
     const double *values = program_table(program) + program->table_size - program->argument_count;
-    for (int i = 0; i < MIN(program->argument_count, NEAR_ARGUMENTS); i++) {
+    for (int i = 0; i < MIN(program->argument_count, MAX_LAUNCH_ARGUMENTS); i++) {
         arguments->wide[i] = values[i];
         arguments->narrow[i] = (float)values[i];
     }
 }
 
-static bool launch_slice(Launch *launch, Error *error) {
+static bool launch_slice(LaunchContext *launch, Error *error) {
     const OpCall *call = &launch->call;
-    const Slice *slice = node_attributes(call->node);
+    const SampleRange *slice = node_attributes(call->node);
     cudaStream_t stream = launch->gpu->stream;
-    Tally *tally = call_output(call, SAMPLING_TALLY);
+    TaskTotals *tally = call_output(call, SAMPLING_TALLY);
     Arguments arguments = {.slice = *slice,
                            .time_limit = (uint64_t)(call_seconds_allowed(call) * 1e9),
                            .table = call_input(call, SAMPLING_TABLE),
@@ -100,7 +101,7 @@ static bool launch_slice(Launch *launch, Error *error) {
         kernel_await(launch->prepared, launch->report, &function, error) &&
         CUDA_OK(cudaMemsetAsync(tally, 0xFF, sizeof *tally, stream), error) &&
         CUDA_OK(cudaMemsetAsync(tally_extremes(tally, slice), 0,
-                                extremes_of(slice) * sizeof(Extremes), stream),
+                                extremes_of(slice) * sizeof(StripeMaxima), stream),
                 error) &&
         CUDA_OK(cudaLaunchKernel(function, grid, block, (void *[]){&arguments}, 0, stream),
                 error) &&

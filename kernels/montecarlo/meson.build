@@ -11,6 +11,6 @@ kernel_headers += files(
   '../../formula/arithmetic.h', '../../formula/failure.h', '../../formula/normal.h', '../../formula/philox.h',
   '../../formula/quantiles.h', '../../formula/samplers.h',
   'arguments.h', 'sample.cuh', 'slice.h',
-  'reducers/extremes.h', 'reducers/moments.h', 'reducers/records.h', 'reducers/reducers.cuh',
+  'results/extremes.h', 'results/moments.h', 'results/records.h', 'reducers/reducers.cuh',
   'samplers/draws.cuh', 'samplers/grid.h', 'samplers/mixture.h', 'samplers/scramble.h',
 )

@@ -7,7 +7,7 @@ constexpr bool IS_ADAPTIVE = METHOD == METHOD_VEGAS || METHOD == METHOD_RARE;
 
 // Of a thread's only sample.
 static __device__ __forceinline__ double importance_of(const OutputScale *scales,
-                                                       const Sums *sums) {
+                                                       const PartialSums *sums) {
     double importance = 0;
 #pragma unroll OUTPUT_UNROLLING
     for (int output = 0; output < OUTPUTS; output++)
@@ -17,8 +17,9 @@ static __device__ __forceinline__ double importance_of(const OutputScale *scales
 }
 
 // Returns 0 or a FAILURE_CAUSE. `place` counts the slice's samples.
-static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &margins, Sums *sums,
-                                                      uint64_t place, bool is_first) {
+static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &margins,
+                                                      PartialSums *sums, uint64_t place,
+                                                      bool is_first) {
     const Arguments &arguments = draws.arguments;
     double values[OUTPUTS + 1];
     uint32_t cause = evaluate(arguments, draws, margins, values);
@@ -26,7 +27,8 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
         return cause;
     double weight = IS_ADAPTIVE ? draws.weight() : 1;
     if (IS_ADAPTIVE && arguments.slice.extra == EXTRA_RECORDS) {
-        Record *record = (Record *)(arguments.records + place * record_bytes(&arguments.slice));
+        SampleRecord *record =
+            (SampleRecord *)(arguments.records + place * record_bytes(&arguments.slice));
         write_record(record, draws, margins, weight);
 #pragma unroll OUTPUT_UNROLLING
         for (int output = 0; output < OUTPUTS; output++)
@@ -45,11 +47,11 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
 }
 
 static __device__ __forceinline__ void write_block(const Arguments &arguments, uint32_t block,
-                                                   uint32_t replica, const Sums *sums,
+                                                   uint32_t replica, const PartialSums *sums,
                                                    const Margins &margins, uint32_t samples) {
-    const Slice *slice = &arguments.slice;
+    const SampleRange *slice = &arguments.slice;
     Moments *columns = arguments.blocks + (uint64_t)block * columns_of(slice);
-    Extremes *extremes = tally_extremes(arguments.tally, slice);
+    StripeMaxima *extremes = tally_extremes(arguments.tally, slice);
     uint32_t stripe = stripe_of(slice, block, replica);
     margins.write(extremes + OUTPUTS, stripe);
 #pragma unroll OUTPUT_UNROLLING
@@ -64,17 +66,17 @@ static __device__ __forceinline__ void write_block(const Arguments &arguments, u
 
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     sample(const __grid_constant__ Arguments arguments) {
-    const Slice &slice = arguments.slice;
+    const SampleRange &slice = arguments.slice;
     uint32_t replicas = METHOD == METHOD_SOBOL ? slice.replicas : 1;
     uint32_t block = blockIdx.x / replicas, replica = blockIdx.x % replicas;
     uint64_t start = (uint64_t)block * slice.block_points, first = slice.first + start;
     uint32_t points = (uint32_t)min((uint64_t)slice.block_points, slice.points - start);
     uint64_t first_id = sample_number(&slice, first, replica);
-    Bits key = METHOD == METHOD_SOBOL ? scramble_of(&slice, first, replica) : Bits{};
+    PhiloxBits key = METHOD == METHOD_SOBOL ? scramble_of(&slice, first, replica) : PhiloxBits{};
 
-    Sums sums[OUTPUTS];
+    PartialSums sums[OUTPUTS];
     Margins margins;
-    Steering steering;
+    MixtureSampler steering;
     uint32_t samples = 0, drawn = 0;
 #pragma unroll 1
     for (uint32_t point = threadIdx.x; point < points; point += BLOCK_THREADS) {

@@ -7,4 +7,4 @@
 #define KERNEL_NAME "sample"
 
 // For the caller to free; NULL if memory is short.
-char *kernel_source(const Program *program, Method method);
+char *kernel_source(const Program *program, SamplingMethod method);

@@ -32,7 +32,7 @@ static bool read_tensors(Fields *fields, Text body, const char *main_field, Erro
     return true;
 }
 
-static bool is_array_object(const Members *members) {
+static bool is_array_object(const JsonMembers *members) {
     for (size_t i = 0; i < members->count; i++)
         if (!strcmp(members->items[i].name, "data") || !strcmp(members->items[i].name, "ref"))
             return true;
@@ -40,7 +40,7 @@ static bool is_array_object(const Members *members) {
 }
 
 static bool read_members(Fields *fields, Scanner object, const char *main_array, Error *error) {
-    Members members;
+    JsonMembers members;
     if (!scanner_split_object(object, &members, error))
         return false;
     if (main_array && is_array_object(&members))

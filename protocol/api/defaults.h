@@ -3,5 +3,5 @@
 
 #define DEFAULT_TIMEOUT 600 // seconds
 #define DEFAULT_SAMPLES 1000000
-#define LARGEST_SEED 9007199254740991 // 2^53 - 1, the largest integer that JSON carries exactly
-#define FRESH_SEEDS 1000000000000000  // a randomly chosen seed is less than this
+#define MAX_SEED 9007199254740991 // 2^53 - 1, the largest integer that JSON carries exactly
+#define RANDOM_SEED_LIMIT 1000000000000000 // a randomly chosen seed is less than this

@@ -14,7 +14,7 @@ static FieldValue *find(Fields *fields, Text name) {
 
 void fields_start(Fields *fields, Lease *lease) {
     fields->lease = lease;
-    fields->finder = (Finder){0};
+    fields->finder = (KeptArrayFinder){0};
     fields->count = fields->json_bytes = 0;
 }
 
@@ -35,7 +35,7 @@ void fields_release(Fields *fields) {
 }
 
 static void set_unknown_field_error(const Fields *fields, Text name, Error *error) {
-    Nearest nearest = {.word = name};
+    NameSuggestion nearest = {.word = name};
     for (size_t i = 0; i < fields->count; i++)
         nearest_offer(&nearest, text_of(fields->values[i].field->name));
     error_set(error, ERROR_UNKNOWN_FIELD, "This request has no field `%.*s`. ", SHOWN(name));
@@ -104,7 +104,7 @@ bool fields_take_array(Fields *fields, Text name, Array array, const Format *for
 
 // Reads a JSON object's members in two passes, so that an array whose dtype comes from another
 // field is read after that field.
-bool fields_read_members(Fields *fields, const Members *members, Error *error) {
+bool fields_read_members(Fields *fields, const JsonMembers *members, Error *error) {
     for (int pass = 0; pass < 2; pass++) {
         for (const JsonMember *member = members->items; member < members->items + members->count;
              member++) {

@@ -13,8 +13,8 @@
 enum { MAX_FIELDS = 32 };
 
 typedef struct {
-    Lease *lease;  // owns the memory of array and text values
-    Finder finder; // resolves {"ref": ...}; may be left empty
+    Lease *lease;           // owns the memory of array and text values
+    KeptArrayFinder finder; // resolves {"ref": ...}; may be left empty
     FieldValue values[MAX_FIELDS];
     size_t count;
     size_t json_bytes; // bytes of JSON parsed so far, not counting arrays
@@ -37,7 +37,7 @@ bool fields_read_file(Fields *fields, Text name, Text value, Error *error);
 // Sets a field to an array that is already decoded, such as a tensor of a safetensors body.
 bool fields_take_array(Fields *fields, Text name, Array array, const Format *format, Error *error);
 
-bool fields_read_members(Fields *fields, const Members *members, Error *error);
+bool fields_read_members(Fields *fields, const JsonMembers *members, Error *error);
 
 bool fields_check_required(const Fields *fields, Error *error);
 

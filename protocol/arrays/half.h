@@ -3,11 +3,6 @@
 #pragma once
 
 #include "base/portable.h"
-#include "protocol/arrays/dtype.h"
-
-INLINED int fraction_bits_of(Dtype dtype) {
-    return dtype == DTYPE_FLOAT16 ? 10 : 7;
-}
 
 INLINED double power_of_two(int exponent) {
     double power;

@@ -166,16 +166,17 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     return false;
 }
 
-static bool measure(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
-    *bytes = size_multiply(shape_extent(&array->shape), LONGEST_DOUBLE + 1);
+    *bytes = size_multiply(shape_extent(&array->shape), MAX_DOUBLE_CHARS + 1);
     return (array->shape.rank <= 2 && shape_count(&array->shape)) ||
            fail(error, ERROR_INVALID_FIELD,
                 "CSV holds a table of numbers, not shape %s. Ask for format=npy.",
                 shape_text(&array->shape).text);
 }
 
-static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
+static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+                   Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
     size_t count = shape_count(&array->shape),
@@ -189,7 +190,7 @@ static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Err
                                            : json_value_write(out, array->dtype, at);
         *out++ = (i + 1) % width ? ',' : '\n';
     }
-    *encoded = (Encoded){.written = {buffer, (size_t)(out - buffer)}};
+    *encoded = (EncodedFile){.written = {buffer, (size_t)(out - buffer)}};
     return true;
 }
 

@@ -26,14 +26,14 @@ typedef struct {
     // A JSON object of metadata about the job, which only the JSON format writes; empty when a kept
     // array is downloaded.
     Text facts;
-} Contents;
+} AnswerContents;
 
 // A file as a format encodes it. The file is `written` alone, unless `values_follow`: then the
 // memory of each output follows in order, and can be sent without a copy.
 typedef struct {
     Text written;
     bool values_follow;
-} Encoded;
+} EncodedFile;
 
 typedef struct {
     const char *name, *media_type;
@@ -48,8 +48,9 @@ typedef struct {
 
     // Computes an upper bound on the bytes that `encode` writes, not counting `facts`, from shapes
     // and types alone. Fails if the format cannot hold the outputs.
-    bool (*measure)(const Contents *contents, size_t *bytes, Error *error);
-    bool (*encode)(const Contents *contents, char *buffer, Encoded *encoded, Error *error);
+    bool (*measure)(const AnswerContents *contents, size_t *bytes, Error *error);
+    bool (*encode)(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+                   Error *error);
 } Format;
 
 #define DECLARE_FORMAT(name) extern const Format name##_format;

@@ -52,8 +52,8 @@ static bool decode_image(const Format *format, ImageFits *fits, Text file, Lease
 }
 
 // `buffer` has as many bytes as the format's `measure` asked for.
-static bool encode_image(const Format *format, const Contents *contents, char *buffer,
-                         Encoded *encoded, Error *error) {
+static bool encode_image(const Format *format, const AnswerContents *contents, char *buffer,
+                         EncodedFile *encoded, Error *error) {
     const Array *array = &contents->outputs->array;
     CodecRequest request = {CODEC_ENCODE, .image = {image_size_of(&array->shape), array->dtype}};
     size_t size, capacity;
@@ -69,7 +69,7 @@ static bool encode_image(const Format *format, const Contents *contents, char *b
         return false;
     if (!format->recognizes((Text){buffer, size}))
         return fail_bad_reply(error, CODEC_PROGRAM, "a file of another format");
-    *encoded = (Encoded){.written = {buffer, size}};
+    *encoded = (EncodedFile){.written = {buffer, size}};
     return true;
 }
 
@@ -83,7 +83,7 @@ static size_t max_file_bytes(Dtype dtype, ImageSize size) {
 }
 
 // `limits` is a sentence on what the format can hold. The error starts with that sentence.
-static bool measure_image(ImageFits *fits, const char *limits, const Contents *contents,
+static bool measure_image(ImageFits *fits, const char *limits, const AnswerContents *contents,
                           size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     const Shape *shape = &array->shape;
@@ -111,7 +111,7 @@ static bool fits_bmp(Dtype dtype, ImageSize size) {
     return size.pages == 1 && dtype == DTYPE_UINT8 && size.channels != 2 && size.channels <= 4;
 }
 
-static bool measure_bmp(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure_bmp(const AnswerContents *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     const Shape *shape = &array->shape;
     ImageSize size = image_size_of(shape);
@@ -138,7 +138,7 @@ static bool fits_png(Dtype dtype, ImageSize size) {
     return size.pages == 1 && (dtype == DTYPE_UINT8 || dtype == DTYPE_UINT16);
 }
 
-static bool measure_png(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure_png(const AnswerContents *contents, size_t *bytes, Error *error) {
     return measure_image(fits_png, "PNG holds one image of uint8 or uint16", contents, bytes,
                          error);
 }
@@ -152,7 +152,7 @@ static bool fits_jpeg(Dtype dtype, ImageSize size) {
            MAX(size.height, size.width) <= MAX_JPEG_SIDE;
 }
 
-static bool measure_jpeg(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure_jpeg(const AnswerContents *contents, size_t *bytes, Error *error) {
     return measure_image(fits_jpeg,
                          "JPEG holds one image of uint8, grey or RGB, up to 65500 a side", contents,
                          bytes, error);
@@ -172,7 +172,7 @@ static bool fits_tiff(Dtype dtype, ImageSize size) {
     return dtype != DTYPE_BOOL && dtype != DTYPE_BFLOAT16;
 }
 
-static bool measure_tiff(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure_tiff(const AnswerContents *contents, size_t *bytes, Error *error) {
     return measure_image(fits_tiff, "TIFF holds images of up to 4 channels", contents, bytes,
                          error);
 }
@@ -182,7 +182,7 @@ static bool measure_tiff(const Contents *contents, size_t *bytes, Error *error) 
     static bool decode_##id(Text file, Lease *lease, Array *array, Error *error) {                 \
         return decode_image(&id##_format, fits_##id, file, lease, array, error);                   \
     }                                                                                              \
-    static bool encode_##id(const Contents *contents, char *buffer, Encoded *encoded,              \
+    static bool encode_##id(const AnswerContents *contents, char *buffer, EncodedFile *encoded,    \
                             Error *error) {                                                        \
         return encode_image(&id##_format, contents, buffer, encoded, error);                       \
     }                                                                                              \

@@ -31,7 +31,7 @@ static size_t max_data_bytes(const Array *array) {
     return bytes;
 }
 
-static bool measure(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
     (void)error;
     *bytes = 0;
     for (size_t i = 0; i < contents->count; i++)
@@ -110,7 +110,7 @@ static char *write_array(char *out, const Array *array) {
     return stpcpy(out, "}");
 }
 
-static char *write_answer(char *out, const Contents *contents) {
+static char *write_answer(char *out, const AnswerContents *contents) {
     *out++ = '{';
     for (const Output *output = contents->outputs; output < contents->outputs + contents->count;
          output++)
@@ -120,11 +120,12 @@ static char *write_answer(char *out, const Contents *contents) {
     return mempcpy(out, members.data, members.size);
 }
 
-static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
+static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+                   Error *error) {
     (void)error;
     char *end = contents->facts.size ? write_answer(buffer, contents)
                                      : stpcpy(write_array(buffer, &contents->outputs->array), "\n");
-    *encoded = (Encoded){.written = {buffer, (size_t)(end - buffer)}};
+    *encoded = (EncodedFile){.written = {buffer, (size_t)(end - buffer)}};
     return true;
 }
 

@@ -149,7 +149,7 @@ static bool reshape(Array *array, const Shape *shape, Error *error) {
 
 enum { DATA, SHAPE, DTYPE, REF, KEY_COUNT };
 
-static bool find_keys(const Members *members, const Scanner *values[KEY_COUNT], Error *error) {
+static bool find_keys(const JsonMembers *members, const Scanner *values[KEY_COUNT], Error *error) {
     static const char *const names[KEY_COUNT] = {"data", "shape", "dtype", "ref"};
     for (const JsonMember *member = members->items; member < members->items + members->count;
          member++) {
@@ -190,7 +190,7 @@ static bool read_ref(Scanner scanner, JsonArrayOptions options, Array *array, Er
 }
 
 static bool read_object(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
-    Members members;
+    JsonMembers members;
     const Scanner *values[KEY_COUNT] = {0};
     Shape shape;
     if (!scanner_split_object(scanner, &members, error) || !find_keys(&members, values, error))

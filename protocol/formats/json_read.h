@@ -10,13 +10,13 @@
 typedef struct {
     bool (*find)(const void *context, Text name, Lease *lease, Array *array, Error *error);
     const void *context;
-} Finder;
+} KeptArrayFinder;
 
 typedef struct {
     Lease *lease;
     // The type of an array that names no `dtype` of its own.
     Dtype default_dtype;
-    Finder finder; // without a finder, {"ref": ...} is an error
+    KeptArrayFinder finder; // without a finder, {"ref": ...} is an error
 } JsonArrayOptions;
 
 // Parses the JSON array that `scanner` holds, which may be a part of a larger document.

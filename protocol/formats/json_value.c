@@ -75,7 +75,7 @@ JsonValueStatus json_value_read(Scanner *scanner, Dtype dtype, void *out) {
 size_t json_value_max_chars(Dtype dtype) {
     if (dtype_kind(dtype) != 'f')
         return MIN(3 * dtype_size(dtype) + 2, MAX_INTEGER_CHARS);
-    return dtype == DTYPE_FLOAT64 ? LONGEST_DOUBLE : MAX_FLOAT_CHARS;
+    return dtype == DTYPE_FLOAT64 ? MAX_DOUBLE_CHARS : MAX_FLOAT_CHARS;
 }
 
 static char *write_integer(char *out, Dtype dtype, const void *from) {

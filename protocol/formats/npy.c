@@ -141,7 +141,7 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     return true;
 }
 
-static bool measure(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
     Dtype dtype = contents->outputs->array.dtype;
     *bytes = MAX_HEADER_BYTES;
     return has_descr(dtype) ||
@@ -149,7 +149,8 @@ static bool measure(const Contents *contents, size_t *bytes, Error *error) {
                 dtype_names[dtype]);
 }
 
-static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
+static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+                   Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
     size_t size = dtype_size(array->dtype), start = MAGIC_SIZE + 4;
@@ -164,7 +165,7 @@ static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Err
     *out++ = '\n';
     uint16_t length = (uint16_t)((size_t)(out - buffer) - start);
     memcpy(mempcpy(buffer, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
-    *encoded = (Encoded){{buffer, start + length}, .values_follow = true};
+    *encoded = (EncodedFile){{buffer, start + length}, .values_follow = true};
     return true;
 }
 

@@ -135,7 +135,7 @@ size_t safetensors_header_room(size_t count) {
     return LENGTH_BYTES + HEADER_ALIGNMENT + count * MAX_ENTRY_BYTES;
 }
 
-static bool measure(const Contents *contents, size_t *bytes, Error *error) {
+static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
     *bytes = safetensors_header_room(contents->count);
     return strcmp(contents->outputs->name, METADATA) != 0 ||
            fail(error, ERROR_INVALID_FIELD,
@@ -159,10 +159,11 @@ Text safetensors_write_header(const Output *tensors, size_t count, char *buffer)
     return header;
 }
 
-static bool encode(const Contents *contents, char *buffer, Encoded *encoded, Error *error) {
+static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+                   Error *error) {
     (void)error;
-    *encoded = (Encoded){safetensors_write_header(contents->outputs, contents->count, buffer),
-                         .values_follow = true};
+    *encoded = (EncodedFile){safetensors_write_header(contents->outputs, contents->count, buffer),
+                             .values_follow = true};
     return true;
 }
 

@@ -102,17 +102,17 @@ int arena_descriptor(const Arena *arena) {
     return arena->descriptor;
 }
 
-ArenaFigures arena_figures(Arena *arena) {
+ArenaStats arena_stats(Arena *arena) {
     LOCK(&arena->mutex);
-    return (ArenaFigures){arena->used, arena->idle, arena->kept, arena->reused, arena->created};
+    return (ArenaStats){arena->used, arena->idle, arena->kept, arena->reused, arena->created};
 }
 
 size_t arena_used(Arena *arena) {
-    return arena_figures(arena).used;
+    return arena_stats(arena).used;
 }
 
-void arena_when_short(Arena *arena, bool (*make_room)(void *context, size_t shortage),
-                      void *context) {
+void arena_on_shortage(Arena *arena, bool (*make_room)(void *context, size_t shortage),
+                       void *context) {
     arena->make_room = make_room;
     arena->context = context;
 }

@@ -36,18 +36,18 @@ typedef struct {
 typedef struct {
     size_t used, idle, kept;  // in bytes; `used` includes `kept`
     uint64_t reused, created; // counts of segments since the arena was created
-} ArenaFigures;
+} ArenaStats;
 
 Arena *arena_create(size_t limit, Error *error);
 void arena_destroy(Arena *arena);
 int arena_descriptor(const Arena *arena);
 size_t arena_used(Arena *arena);
-ArenaFigures arena_figures(Arena *arena);
+ArenaStats arena_stats(Arena *arena);
 
 // Registers a callback for when an allocation would exceed the arena's limit by `shortage` bytes.
 // The callback may run on any thread, and returns false if it could free nothing.
-void arena_when_short(Arena *arena, bool (*make_room)(void *context, size_t shortage),
-                      void *context);
+void arena_on_shortage(Arena *arena, bool (*make_room)(void *context, size_t shortage),
+                       void *context);
 
 // Returns to the system the segments that have been idle for `seconds`, except for up to 1 MiB of
 // them. The result is true if a later call could return more.

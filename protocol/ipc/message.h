@@ -20,12 +20,12 @@ typedef enum {
     PHASE_COMPUTE,
     PHASE_DOWNLOAD,
     PHASE_COUNT
-} Phase;
+} JobPhase;
 
 extern const char *const backend_names[BACKEND_COUNT + 1]; // ends in NULL
 extern const char *const phase_names[PHASE_COUNT];
 
-// An order to run one slice of a graph: a few milliseconds of work, where that is possible.
+// A command to run one slice of a graph: a few milliseconds of work, where that is possible.
 typedef struct {
     uint64_t id, job;
     Region graph; // holds a Graph (graph/graph.h)
@@ -36,30 +36,30 @@ typedef struct {
 } Task;
 
 typedef enum {
-    ORDER_RUN,     // run `task`, and answer with a Report
-    ORDER_RELEASE, // `job` ended before its last slice
-    ORDER_FORGET,  // these segments, or the contents of kept ones, are gone
-} OrderType;
+    COMMAND_RUN,     // run `task`, and answer with a TaskReport
+    COMMAND_RELEASE, // `job` ended before its last slice
+    COMMAND_FORGET,  // these segments, or the contents of kept ones, are gone
+} CommandType;
 
 typedef struct {
-    OrderType type;
+    CommandType type;
     union {
         Task task;
         uint64_t job;
         uint64_t serials[MAX_FORGOTTEN]; // 0 where unused
     };
-} Order;
+} WorkerCommand;
 
 // A worker's first message, once it has run a real kernel or found that it cannot.
 typedef struct {
     char device[96];
     int device_count;
     Error error;
-} Greeting;
+} WorkerGreeting;
 
 // What a GPU's worker keeps warm, and so may find or miss.
-typedef enum { CACHE_DEVICE_POOL, CACHE_KERNELS, CACHE_COUNT } Cache;
-typedef enum { LOOKUP_NONE, LOOKUP_HIT, LOOKUP_MISS, LOOKUP_COUNT } Lookup;
+typedef enum { CACHE_DEVICE_POOL, CACHE_KERNELS, CACHE_COUNT } WorkerCache;
+typedef enum { LOOKUP_NONE, LOOKUP_HIT, LOOKUP_MISS, LOOKUP_COUNT } CacheLookup;
 
 // Of a GPU's pool, in bytes. All are 0 on the CPU.
 typedef struct {
@@ -68,12 +68,12 @@ typedef struct {
 
 typedef struct {
     uint64_t task; // 0 in a report that only brings `memory` up to date
-    Lookup lookups[CACHE_COUNT];
+    CacheLookup lookups[CACHE_COUNT];
     DeviceMemory memory;
     bool postponed; // its kernel is being compiled, or others hold the memory: send it again
     double seconds[PHASE_COUNT];
     Error error;
-} Report;
+} TaskReport;
 
 // False unless the whole message went; errno then says why.
 bool message_send(int socket, const void *message, size_t size);

@@ -115,7 +115,7 @@ static bool write_value(FILE *out, json_t *json) {
         return write_list(out, json);
     if (!json_is_real(json))
         return json_dumpf(json, out, JSON_ENCODE_ANY) == 0;
-    char digits[LONGEST_DOUBLE + 1];
+    char digits[MAX_DOUBLE_CHARS + 1];
     *json_write_real(digits, json_real_value(json), false) = '\0';
     return fputs(digits, out) >= 0;
 }

@@ -32,8 +32,8 @@ json_t *json_from_any_text(const char *text);
 bool json_put(json_t *object, const char *key, json_t *value);
 bool json_push(json_t *array, json_t *value);
 
-// Writes a number as JSON to `out`, which has space for LONGEST_DOUBLE characters, and returns the
-// end of the text.
+// Writes a number as JSON to `out`, which has space for MAX_DOUBLE_CHARS characters, and returns
+// the end of the text.
 char *json_write_real(char *out, double value, bool single);
 
 // Serializes a JSON value, followed by a newline. The caller frees the result, which is NULL if

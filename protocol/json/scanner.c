@@ -124,7 +124,7 @@ static bool read_member(Scanner *scanner, JsonMember *member, Error *error) {
     return skip_value(scanner, &member->value, error);
 }
 
-bool scanner_split_object(Scanner scanner, Members *members, Error *error) {
+bool scanner_split_object(Scanner scanner, JsonMembers *members, Error *error) {
     members->count = 0;
     if (!scanner_accept(&scanner, '{'))
         return fail_expected(&scanner, "`{`", error);
@@ -140,7 +140,7 @@ bool scanner_split_object(Scanner scanner, Members *members, Error *error) {
     return scanner_expect_end(&scanner, error);
 }
 
-bool scanner_split_list(Scanner scanner, size_t max_items, Members *items, Error *error) {
+bool scanner_split_list(Scanner scanner, size_t max_items, JsonMembers *items, Error *error) {
     items->count = 0;
     if (!scanner_accept(&scanner, '['))
         return fail_expected(&scanner, "`[`", error);

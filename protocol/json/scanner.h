@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     JsonMember items[MAX_MEMBERS];
     size_t count;
-} Members;
+} JsonMembers;
 
 // Returns a scanner at the start of a document, after any byte order mark.
 Scanner scanner_of(Text document);
@@ -61,11 +61,11 @@ bool check_json_size(size_t size, Error *error);
 
 // Splits a JSON object into its members, without parsing their values. The scanner must hold
 // nothing but the object.
-bool scanner_split_object(Scanner scanner, Members *members, Error *error);
+bool scanner_split_object(Scanner scanner, JsonMembers *members, Error *error);
 
 // Splits a JSON list of at most `max_items` items, without parsing them. The items' names are not
 // set.
-bool scanner_split_list(Scanner scanner, size_t max_items, Members *items, Error *error);
+bool scanner_split_list(Scanner scanner, size_t max_items, JsonMembers *items, Error *error);
 
 // Parses a JSON value with jansson. The scanner must hold nothing but the value. Every number
 // becomes a real, and bare NaN and Infinity become strings. The caller owns the result.

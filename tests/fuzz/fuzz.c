@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 // Encodes a decoded array in every format that can hold it, so that AddressSanitizer checks a read
 // of each value.
 static void encode_in_every_format(const Array *array, Lease *lease) {
-    Contents contents = {&(Output){"x", *array}, 1};
+    AnswerContents contents = {&(Output){"x", *array}, 1};
     for (const Format *const *format = formats; *format; format++) {
         size_t bytes;
         Error error;
@@ -24,7 +24,7 @@ static void encode_in_every_format(const Array *array, Lease *lease) {
                                bytes < 64 * KIB
                            ? lease_take(lease, bytes, &error)
                            : NULL;
-        if (buffer && !(*format)->encode(&contents, buffer, &(Encoded){0}, &error))
+        if (buffer && !(*format)->encode(&contents, buffer, &(EncodedFile){0}, &error))
             abort();
     }
 }
@@ -55,7 +55,7 @@ static bool read_bmp(Text file, Lease *lease, Error *error) {
     size_t size, measured;
     FILE *out = open_memstream(&written, &size);
     if (!out || !encode_bmp(&array, out, error) || !stream_finish(out) ||
-        !bmp_format.measure(&(Contents){&(Output){"x", array}, 1}, &measured, error) ||
+        !bmp_format.measure(&(AnswerContents){&(Output){"x", array}, 1}, &measured, error) ||
         size != measured)
         abort();
     return true;
@@ -90,7 +90,7 @@ static bool read_fields(Text input, Lease *lease, Error *error) {
             return false;
     }
     Text type = text_of(text_starts_with(input, "--b") ? "multipart/form-data; boundary=b" : "");
-    CLEANUP(plan_release) Plan plan = {lease, BACKEND_CPU, &json_format};
+    CLEANUP(plan_release) JobPlan plan = {lease, BACKEND_CPU, &json_format};
     return body_read(&fields, type, input, kind->main_field, error) &&
            fields_check_required(&fields, error) && kind->plan(&plan, &fields, error) &&
            plan_finish(&plan, error) && plan_make_copies(&plan, error);

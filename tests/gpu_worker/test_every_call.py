@@ -42,7 +42,6 @@ class KeptProduct(Product):
 
 class SlicedProduct(Product):
     failing_calls = "cuda*"  # not the thousands of calls of cuBLAS
-    leaking_calls = ("cudaFreeAsync", "cudaSetDevice")  # see test_each_slice_may_fail_to_start
 
 
 class Filter(Job):

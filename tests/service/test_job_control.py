@@ -1,13 +1,14 @@
-"""Asynchronous jobs, progress, cancelling and turns."""
+"""Asynchronous jobs, progress, cancelling and fair share."""
 
 import json
 import os
+import shutil
 import signal
 
 import numpy as np
 import pytest
 
-from tests.harness import ENDLESS, Daemon, npy, until
+from tests.harness import BUILD, ENDLESS, Daemon, npy, until
 
 
 def test_progress_and_cancelling(kiln):
@@ -90,7 +91,7 @@ def test_results_keep_only_their_answers_and_make_way():
         assert kiln.call("GET", jobs[-1] + "/result").array().all()
 
 
-def test_callers_take_turns_however_many_jobs_they_have(tmp_path):
+def test_callers_get_a_fair_share_however_many_jobs_they_have(tmp_path):
     (tmp_path / "tokens").write_text("many:m\none:o\n")
     with Daemon("--tokens", tmp_path / "tokens", "--drain-timeout", 0) as kiln:
         many, one = kiln.with_token("m"), kiln.with_token("o")
@@ -113,3 +114,22 @@ def test_sigterm_waits_for_an_asynchronous_job():
         until(lambda: not kiln.answers("/readyz"))
         assert kiln.finished(job)["state"] == "done" and kiln.get(job + "/result")["samples"]
         assert kiln.process.wait(10) == 0
+
+
+def test_a_delete_during_encoding_cancels_the_job(tmp_path):
+    """The codec waits on a FIFO before it starts, which holds the job in its encoding stage."""
+    os.mkfifo(gate := tmp_path / "gate")
+    codec = tmp_path / "kiln-codec"
+    codec.write_text(f'#!/bin/sh\nread -r _ <{gate}\nexec {BUILD}/daemon/kiln-codec "$@"\n')
+    codec.chmod(0o755)
+    (tmp_path / "kiln-cpu").symlink_to(BUILD / "daemon/kiln-cpu")
+    with Daemon(program=shutil.copy(BUILD / "daemon/kilnd", tmp_path)) as kiln:
+        body = {"input": [[1]], "dtype": "uint8", "op": "box", "size": 3}
+        job = kiln.submit("filter", body, format="png")
+        with gate.open("w"):  # returns once the codec has opened the other end
+            assert kiln.get(job)["state"] == "running"
+            kiln.call("DELETE", job).ok(204)
+            kiln.call("DELETE", job).ok(204)
+            assert kiln.get(job)["state"] == "cancelled"
+            kiln.call("GET", job + "/result").problem(409, "not_finished")
+        until(lambda: kiln.call("GET", job + "/result").json()["code"] == "cancelled")

@@ -101,8 +101,8 @@ def test_callers_get_their_own_results(kiln):
 def test_the_whole_product(kiln, rng, dtype, transposes, c_shape):
     a, b, c = (rng.integers(-2, 3, shape) for shape in ((2, 3, 5), (5, 4), c_shape))
     sent = (
-        each.swapaxes(-1, -2) if turn else each
-        for each, turn in zip((a, b), transposes, strict=True)
+        each.swapaxes(-1, -2) if is_transposed else each
+        for each, is_transposed in zip((a, b), transposes, strict=True)
     )
     fields = dict(
         zip(

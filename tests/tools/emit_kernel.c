@@ -13,7 +13,7 @@ int main(void) {
     if (json_unpack(request, "{ss s?s s?s s?o}", "formula", &text, "method", &method_name, "dtype",
                     &dtype, "constants", &constants) != 0)
         return EXIT_FAILURE;
-    Method method = METHOD_PLAIN;
+    SamplingMethod method = METHOD_PLAIN;
     while (method < METHOD_RARE && strcmp(method_names[method], method_name) != 0)
         method++;
     CLEANUP(formula_release) Formula formula;

@@ -64,7 +64,7 @@ void rig_open(Rig *rig, const JobKind *kind, Backend backend) {
     *rig = (Rig){.arena = arena_create(16 * GIB, &error), .kind = kind};
     ck_assert(rig->arena);
     rig->lease.arena = rig->arena;
-    rig->plan = (Plan){.lease = &rig->lease, .backend = backend, .format = &json_format};
+    rig->plan = (JobPlan){.lease = &rig->lease, .backend = backend, .format = &json_format};
     fields_start(&rig->fields, &rig->lease);
     for (size_t i = 0; kind && kind->fields[i]; i++)
         fields_describe(&rig->fields, kind->fields[i]);
@@ -126,7 +126,7 @@ static void check_and_release(const Device *device, const void *buffer, size_t s
     device->release((char *)buffer - GUARD_BYTES);
 }
 
-static void run_slices(Plan *plan, const Device *device, BoundGraph bound) {
+static void run_slices(JobPlan *plan, const Device *device, BoundGraph bound) {
     Task task = plan->task;
     Error error = {0};
     bound.task = &task;
@@ -138,7 +138,7 @@ static void run_slices(Plan *plan, const Device *device, BoundGraph bound) {
 
 // Each temporary gets memory of its own, so that it has guard bytes too.
 void rig_run(Rig *rig) {
-    Plan *plan = &rig->plan;
+    JobPlan *plan = &rig->plan;
     const Device *device = &devices[plan->backend];
     Error error = {0};
     ck_assert_msg((!rig->kind || rig->kind->plan(plan, &rig->fields, &error)) &&

@@ -7,9 +7,9 @@ typedef struct {
     Arena *arena;
     Lease lease;
     Fields fields;
-    Plan plan;
+    JobPlan plan;
     const JobKind *kind;
-    void (*adjust)(Plan *plan, Graph *graph); // optional; called between planning and running
+    void (*adjust)(JobPlan *plan, Graph *graph); // optional; called between planning and running
 } Rig;
 
 // Whether the back end can run here.

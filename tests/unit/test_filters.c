@@ -146,7 +146,7 @@ static void check_output(const Trial *trial, size_t index) {
                      trial->stride[1], shape_text(&at).text, got, expected.value);
 }
 
-static void cut_into_many_slices(Plan *plan, Graph *graph) {
+static void cut_into_many_slices(JobPlan *plan, Graph *graph) {
     size_t *total = &plan->graph.slices[plan->backend];
     *total = 0;
     FOR_EACH_NODE (node, graph) {

@@ -109,8 +109,8 @@ static void check_product_of_views(Backend backend) {
     const double *values;
     Tensor stack = add_stack(&rig, &values);
     size_t m = random_side(), n = random_side(), k = random_side();
-    Matmul matmul = {random_view(stack, m, k), random_view(stack, k, n), random_view(stack, m, n),
-                     .alpha = 2, .beta = 3};
+    MatmulOperands matmul = {random_view(stack, m, k), random_view(stack, k, n),
+                             random_view(stack, m, n), .alpha = 2, .beta = 3};
     ck_assert(plan_output(&rig.plan, "result", DTYPE_FLOAT64, matmul.c.shape, &matmul.result,
                           &(Error){0}));
     matmul_add_node(&rig.plan.graph, &matmul);
@@ -137,7 +137,7 @@ static void check_two_ops_in_one_graph(Backend backend) {
                      tensor_slice(stack, 0, 2, 1, 1)};
     filter.targets[0] = builder_add_temporary(graph, DTYPE_FLOAT64, filter.source.shape);
     filter_add_node(graph, &filter, (double[]){2}, 1);
-    Matmul matmul = {filter.targets[0], tensor_slice(stack, 0, 3, 1, 1), .alpha = 1};
+    MatmulOperands matmul = {filter.targets[0], tensor_slice(stack, 0, 3, 1, 1), .alpha = 1};
     ck_assert(plan_output(&rig.plan, "result", DTYPE_FLOAT64, filter.source.shape, &matmul.result,
                           &(Error){0}));
     matmul_add_node(graph, &matmul);

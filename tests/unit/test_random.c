@@ -10,16 +10,16 @@
 
 // The third known answer that comes with Random123: the digits of pi.
 START_TEST(philox_gives_its_authors_answer) {
-    Bits bits = philox(0x299F31D0A4093822, 0x85A308D3243F6A88, 0x13198A2E, 0x03707344);
+    PhiloxBits bits = philox(0x299F31D0A4093822, 0x85A308D3243F6A88, 0x13198A2E, 0x03707344);
     ck_assert_mem_eq(bits.word, ((uint32_t[]){0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1}),
                      sizeof bits);
 }
 END_TEST
 
 START_TEST(a_batch_of_philox_equals_one_at_a_time) {
-    Source source = {.seed = 0x123456789ABCD, .first_sample = 0x1FFFFFF00, .stride = 33};
+    RandomSource source = {.seed = 0x123456789ABCD, .first_sample = 0x1FFFFFF00, .stride = 33};
     uint32_t draws[LANES];
-    Words words;
+    PhiloxWords words;
     for (uint32_t lane = 0; lane < LANES; lane++)
         draws[lane] = lane * lane;
     philox_batch(&source, draws, 1, &words);
@@ -50,7 +50,7 @@ END_TEST
 
 START_TEST(scrambled_sobol_points_fill_every_cell_once) {
     enum { SIDE = 16 };
-    Bits key = philox((uint64_t)_i, 0, 0, 0);
+    PhiloxBits key = philox((uint64_t)_i, 0, 0, 0);
     bool is_filled[SIDE][SIDE] = {0};
     for (int point = 0; point < SIDE * SIDE; point++) {
         uint32_t x = scramble(sobol_table()[0].by_byte[0][point], &key, 0),
@@ -65,7 +65,7 @@ END_TEST
 // The host generator gives each subsequence's first four words in turn.
 START_TEST(philox_equals_curand) {
     enum { RUNS = 1000 };
-    static Bits theirs[RUNS];
+    static PhiloxBits theirs[RUNS];
     curandGenerator_t generator;
     uint64_t seed = 0x1234567890ABCDEF;
     ck_assert(!curandCreateGeneratorHost(&generator, CURAND_RNG_PSEUDO_PHILOX4_32_10) &&
@@ -73,7 +73,7 @@ START_TEST(philox_equals_curand) {
               !curandGenerate(generator, theirs->word, (size_t)4 * RUNS) &&
               !curandDestroyGenerator(generator));
     for (uint32_t run = 0; run < RUNS; run++) {
-        Bits ours = philox(seed, 0, run, 0);
+        PhiloxBits ours = philox(seed, 0, run, 0);
         ck_assert_mem_eq(&ours, &theirs[run], sizeof ours);
     }
 }

@@ -6,31 +6,32 @@
 #include "tests/unit/suites.h"
 
 // What a worker makes of `count` blocks, a power of two, with Moments made from their places.
-static Moments merge_branch(const Slice *slice, uint64_t first, uint64_t count) {
+static Moments merge_branch(const SampleRange *slice, uint64_t first, uint64_t count) {
     uint64_t start = first * slice->block_points;
     if (start >= slice->points)
         return (Moments){0};
     if (count > 1)
         return merge_moments(merge_branch(slice, first, count / 2),
                              merge_branch(slice, first + count / 2, count / 2));
-    Bits bits = philox(0, slice->first + start, 0, 0);
+    PhiloxBits bits = philox(0, slice->first + start, 0, 0);
     return (Moments){(double)MIN(slice->block_points, slice->points - start),
                      unit_float(bits.word[0]), unit_float(bits.word[1]), 1};
 }
 
 static Moments run_in_slices(uint64_t points, long seed) {
     Program program = {.cost = 100};
-    Run run = {0};
-    Slice slice;
+    SamplingRun run = {0};
+    SampleRange slice;
     Error error;
     bool ended_round = false;
     srand48(seed);
-    ck_assert(run_start(&run, &program, (Slice){.replicas = 1, .outputs = 1}, points, &error));
+    ck_assert(
+        run_start(&run, &program, (SampleRange){.replicas = 1, .outputs = 1}, points, &error));
     while (run_next(&run, BACKEND_CPU, exp2(24 * drand48()), &slice)) {
         struct {
-            Tally tally;
+            TaskTotals tally;
             Moments branch;
-            Extremes extremes;
+            StripeMaxima extremes;
         } result = {.branch =
                         merge_branch(&slice, 0, floor_power_of_two(2 * blocks_of(&slice) - 1))};
         ck_assert(run_absorb(&run, &slice, &result.tally, &ended_round, &error));

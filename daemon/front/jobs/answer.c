@@ -8,7 +8,7 @@
 
 enum { MAX_FACTS_BYTES = 1024 };
 
-bool answer_reserve(Answer *answer, const Contents *contents, Lease *lease, Error *error) {
+bool answer_reserve(Answer *answer, const AnswerContents *contents, Lease *lease, Error *error) {
     if (contents->count > 1 && !answer->format->holds_several)
         return fail_invalid(
             error, "format",
@@ -20,8 +20,8 @@ bool answer_reserve(Answer *answer, const Contents *contents, Lease *lease, Erro
     return answer->room != NULL;
 }
 
-bool answer_encode(Answer *answer, const Contents *contents, Error *error) {
-    Encoded encoded;
+bool answer_encode(Answer *answer, const AnswerContents *contents, Error *error) {
+    EncodedFile encoded;
     if (!answer->format->encode(contents, answer->room, &encoded, error))
         return false;
     answer->written = encoded.written;

@@ -18,11 +18,11 @@ typedef struct {
 
 // Checks that `answer->format` can hold the arrays, and takes the memory that encoding will need.
 // Only the arrays' names, shapes and types are read, so a job can call this before it runs.
-bool answer_reserve(Answer *answer, const Contents *contents, Lease *lease, Error *error);
+bool answer_reserve(Answer *answer, const AnswerContents *contents, Lease *lease, Error *error);
 
 // Encodes the arrays for which answer_reserve was called. The answer keeps no pointer to `contents`
 // or to its list of outputs.
-bool answer_encode(Answer *answer, const Contents *contents, Error *error);
+bool answer_encode(Answer *answer, const AnswerContents *contents, Error *error);
 
 // Makes the JSON value's text the whole answer. `json` may be NULL, which means out of memory.
 bool answer_set_json(Answer *answer, json_t *json, Error *error);

@@ -12,18 +12,18 @@ bool is_slow_to_encode(const Job *job) {
            job->kind->slow_to_plan;
 }
 
-static bool has_phase(const Job *job, Phase phase) {
+static bool has_phase(const Job *job, JobPhase phase) {
     return phase != PHASE_COMPILE || job->statistics.seconds[phase] > 0;
 }
 
-static double milliseconds(const Job *job, Phase phase) {
+static double milliseconds(const Job *job, JobPhase phase) {
     return round(job->statistics.seconds[phase] * 1e7) / 1e4;
 }
 
 ServerTiming job_server_timing(const Job *job) {
     ServerTiming timing;
     char *end = timing.text;
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+    for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
         if (has_phase(job, phase))
             end += sprintf(end, "%s%s;dur=%.4f", phase ? ", " : "", phase_names[phase],
                            milliseconds(job, phase));
@@ -32,7 +32,7 @@ ServerTiming job_server_timing(const Job *job) {
 
 static json_t *timing_of(const Job *job) {
     json_auto_t *timing = json_object();
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+    for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
         if (has_phase(job, phase) &&
             !json_put(timing, phase_names[phase], json_real(milliseconds(job, phase))))
             return NULL;
@@ -60,10 +60,10 @@ static json_t *facts_of(const Job *job) {
 }
 
 void job_encode(Job *job) {
-    const Plan *plan = &job->plan;
+    const JobPlan *plan = &job->plan;
     Answer *answer = &job->answer;
     json_auto_t *facts = facts_of(job);
     if (answer_set_json(answer, facts, &job->error) && plan->output_count && !job->reservations)
-        answer_encode(answer, &(Contents){plan->outputs, plan->output_count, answer->written},
+        answer_encode(answer, &(AnswerContents){plan->outputs, plan->output_count, answer->written},
                       &job->error);
 }

@@ -20,7 +20,7 @@ Job *job_create(const JobKind *kind, Caller *caller, ArrayStore *store, Lease *b
     job->arrays = (Namespace){store, caller->name};
     job->lease = *body_lease;
     *body_lease = (Lease){job->lease.arena};
-    job->plan = (Plan){.lease = &job->lease, .task = {.job = job->id}};
+    job->plan = (JobPlan){.lease = &job->lease, .task = {.job = job->id}};
     job->statistics.received_at = clock_seconds();
     return take_pointer(&job);
 }

@@ -46,7 +46,7 @@ typedef struct {
     double received_at;          // when the upload ended
     double seconds[PHASE_COUNT]; // the time spent in each phase
     // For each of a worker's caches: a miss if any of the job's tasks missed that cache.
-    Lookup lookups[CACHE_COUNT];
+    CacheLookup lookups[CACHE_COUNT];
 } JobStatistics;
 
 typedef struct {
@@ -60,14 +60,14 @@ typedef struct {
     // The lease holds the request's body, the inputs, the outputs and the encoded answer.
     Lease lease;
 
-    Plan plan;
+    JobPlan plan;
     double timeout; // the job's time limit, in seconds from the end of the upload
     // There is a reservation for each output if the request has `store`, and else this is NULL.
     StoreReservation *reservations;
     size_t reservation_count;
 
-    char device[sizeof((Greeting *)0)->device]; // the device that got the latest task
-    double progress;                            // the highest progress that a client has been shown
+    char device[sizeof((WorkerGreeting *)0)->device]; // the device that got the latest task
+    double progress; // the highest progress that a client has been shown
     JobStatistics statistics;
     Answer answer;
     Error error;

@@ -36,7 +36,7 @@ static bool read_fields(const JobKind *kind, const Request *request, Fields *fie
 // STEM.OUTPUT. The outputs' regions are then marked as kept, which lets a GPU worker cache its
 // copies.
 static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
-    Plan *plan = &job->plan;
+    JobPlan *plan = &job->plan;
     if (!store_check_name(stem, error))
         return error_blame(error, "store");
     if (!(job->reservations = calloc(plan->output_count, sizeof *job->reservations)))
@@ -56,7 +56,7 @@ static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
 }
 
 static bool reserve_answer(Job *job, Error *error) {
-    Contents contents = {job->plan.outputs, job->plan.output_count};
+    AnswerContents contents = {job->plan.outputs, job->plan.output_count};
     return !contents.count || answer_reserve(&job->answer, &contents, &job->lease, error);
 }
 

@@ -6,7 +6,7 @@ static bool find_kept(const void *arrays, Text name, Lease *lease, Array *array,
 
 void start_fields(Fields *fields, Lease *lease, Namespace *arrays) {
     fields_start(fields, lease);
-    fields->finder = (Finder){find_kept, arrays};
+    fields->finder = (KeptArrayFinder){find_kept, arrays};
 }
 
 bool read_query(const Request *request, Fields *fields, Error *error) {

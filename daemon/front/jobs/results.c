@@ -51,7 +51,7 @@ void results_start(ResultStore *results, uv_loop_t *loop, Arena *arena, ArraySto
     TAILQ_INIT(&results->list);
     uv_timer_init(loop, &results->expiry);
     results->expiry.data = results;
-    arena_when_short(arena, make_room, results);
+    arena_on_shortage(arena, make_room, results);
 }
 
 void results_stop(ResultStore *results) {

@@ -76,7 +76,7 @@ bool get_array(ArrayTransfer *transfer, Error *error) {
     const Request *request = transfer->request;
     CLEANUP(fields_release) Fields fields;
     Output output = {.name = transfer->name};
-    Contents contents = {&output, 1};
+    AnswerContents contents = {&output, 1};
     start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, format_fields);
     if (!read_query(request, &fields, error) ||

@@ -62,7 +62,7 @@ static void write_jobs(const Service *service, FILE *out) {
     MetricFamily phases =
         family(out, "job_phase_seconds_total", "counter", "Time that jobs took, by phase.");
     FOR_EACH_KIND (kind, service)
-        for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
             sample(phases, telemetry[kind].phase_seconds[phase], "{kind=\"%s\",phase=\"%s\"}",
                    job_kinds[kind]->name, phase_names[phase]);
     MetricFamily durations = family(out, "job_duration_seconds", "histogram",
@@ -80,7 +80,7 @@ static void write_queue(const Service *service, FILE *out) {
     gauge(out, "queue_limit_jobs", (double)service->options->max_queue, "--max-queue");
 }
 
-static void write_host_memory(const Service *service, ArenaFigures arena, FILE *out) {
+static void write_host_memory(const Service *service, ArenaStats arena, FILE *out) {
     gauge(out, "host_memory_used_bytes", (double)arena.used,
           "By requests, kept arrays and results.");
     gauge(out, "host_memory_idle_bytes", (double)arena.idle, "In the pool, for the next requests.");
@@ -90,18 +90,18 @@ static void write_host_memory(const Service *service, ArenaFigures arena, FILE *
           "The most for kept arrays.");
 }
 
-static void write_lookups(const Telemetry *telemetry, ArenaFigures arena, FILE *out) {
+static void write_lookups(const Telemetry *telemetry, ArenaStats arena, FILE *out) {
     static const char *const names[CACHE_COUNT] = {
         [CACHE_DEVICE_POOL] = "device_pool", [CACHE_KERNELS] = "kernels"};
     MetricFamily hits =
         family(out, "cache_hits_total", "counter", "Memory or a compiled formula was ready.");
     sample(hits, (double)arena.reused, "{cache=\"host_pool\"}");
-    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
         sample(hits, (double)telemetry->lookups[cache][LOOKUP_HIT], "{cache=\"%s\"}", names[cache]);
     MetricFamily misses =
         family(out, "cache_misses_total", "counter", "It had to be allocated, or compiled.");
     sample(misses, (double)arena.created, "{cache=\"host_pool\"}");
-    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
         sample(misses, (double)telemetry->lookups[cache][LOOKUP_MISS], "{cache=\"%s\"}",
                names[cache]);
 }
@@ -140,7 +140,7 @@ static void write_cuda_errors(const Telemetry *telemetry, FILE *out) {
 
 static void write_metrics(const Service *service, FILE *out) {
     const WorkerFleet *fleet = &service->scheduler.fleet;
-    ArenaFigures arena = arena_figures(service->arena);
+    ArenaStats arena = arena_stats(service->arena);
     sample(family(out, "info", "gauge", "The version, and the back end asked for and chosen."), 1,
            "{version=\"" KILN_VERSION "\",asked=\"%s\",backend=\"%s\"}",
            backend_names[service->options->backend], backend_names[fleet->auto_backend]);

@@ -17,7 +17,7 @@ static PendingTask *next_task(ScheduledJob *scheduled, const Worker *worker) {
     }
     if (on_this_worker >= MAX_JOB_TASKS_PER_WORKER)
         return NULL;
-    if (unsent || scheduled->task_count >= job->plan.most_tasks ||
+    if (unsent || scheduled->task_count >= job->plan.max_tasks ||
         !(pending = calloc(1, sizeof *pending)))
         return unsent;
     pending->task = job->plan.task;
@@ -58,7 +58,7 @@ static void send_task(RunQueue *queue, ScheduledJob *scheduled, PendingTask *pen
     pending->task.time_limit = queue->options->hang_timeout / 2;
     TAILQ_REMOVE(&queue->jobs, scheduled, link);
     TAILQ_INSERT_TAIL(&queue->jobs, scheduled, link);
-    worker_send(worker, &(Order){.type = ORDER_RUN, .task = pending->task});
+    worker_send(worker, &(WorkerCommand){.type = COMMAND_RUN, .task = pending->task});
 }
 
 static bool can_run_on(const ScheduledJob *scheduled, const Worker *worker) {
@@ -107,10 +107,10 @@ static PendingTask *find_task(const RunQueue *queue, const Worker *worker, uint6
 }
 
 // A job's tasks all wait for the same compilation, so compile times are not added up.
-static void add_task_seconds(JobStatistics *statistics, const Report *report) {
+static void add_task_seconds(JobStatistics *statistics, const TaskReport *report) {
     statistics->seconds[PHASE_COMPILE] =
         MAX(statistics->seconds[PHASE_COMPILE], report->seconds[PHASE_COMPILE]);
-    for (Phase phase = PHASE_UPLOAD; phase < PHASE_COUNT; phase++)
+    for (JobPhase phase = PHASE_UPLOAD; phase < PHASE_COUNT; phase++)
         statistics->seconds[phase] += report->seconds[phase];
 }
 
@@ -138,7 +138,7 @@ static void absorb_in_order(RunQueue *queue, ScheduledJob *scheduled) {
 // kernel faulted, the job fails now, since a retry would only cost another restart. Either way the
 // worker's tasks stay assigned to it until recover_from_death takes them back.
 static void handle_sticky_error(RunQueue *queue, Worker *worker, ScheduledJob *scheduled,
-                                const Report *report) {
+                                const TaskReport *report) {
     Error error = report->error;
     worker_replace(worker, &error);
     worker->has_blamed_a_job = error.cuda.kernel_fault;
@@ -147,14 +147,14 @@ static void handle_sticky_error(RunQueue *queue, Worker *worker, ScheduledJob *s
         queue_end_job(queue, scheduled, &error);
 }
 
-void dispatch_report(RunQueue *queue, Worker *worker, const Report *report) {
+void dispatch_report(RunQueue *queue, Worker *worker, const TaskReport *report) {
     ScheduledJob *scheduled;
     PendingTask *pending = find_task(queue, worker, report->task, &scheduled);
     if (!pending)
         return;
     record_cuda_error(queue->telemetry, &report->error);
-    Lookup *lookups = scheduled->job->statistics.lookups;
-    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+    CacheLookup *lookups = scheduled->job->statistics.lookups;
+    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
         lookups[cache] = MAX(lookups[cache], report->lookups[cache]);
     if (report->error.cuda.sticky) {
         handle_sticky_error(queue, worker, scheduled, report);

@@ -33,7 +33,7 @@ void queue_collect(RunQueue *queue, ScheduledJob *scheduled) {
         return;
     if (scheduled->bound_worker)
         worker_send(scheduled->bound_worker,
-                    &(Order){.type = ORDER_RELEASE, .job = scheduled->job->id});
+                    &(WorkerCommand){.type = COMMAND_RELEASE, .job = scheduled->job->id});
     TAILQ_REMOVE(&queue->jobs, scheduled, link);
     job_release(scheduled->job);
     free(scheduled);

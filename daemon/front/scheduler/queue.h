@@ -15,7 +15,7 @@ typedef struct PendingTask {
     double sent_at;
     bool is_done;    // `report` is the task's result
     bool is_suspect; // a worker died while it held this task, so the task must now run alone
-    Report report;
+    TaskReport report;
 } PendingTask;
 
 // How the scheduler reaches whoever submitted a job.

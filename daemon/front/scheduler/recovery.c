@@ -72,7 +72,7 @@ void recover_from_death(RunQueue *queue, Worker *worker) {
 void review_backends(RunQueue *queue) {
     Error error;
     FOR_EACH_JOB (scheduled, queue) {
-        Plan *plan = &scheduled->job->plan;
+        JobPlan *plan = &scheduled->job->plan;
         if (!job_is_active(scheduled->job))
             continue;
         if (plan->backend == BACKEND_AUTO)

@@ -32,7 +32,7 @@ static void on_worker_changed(Worker *worker) {
     dispatch_tasks(queue);
 }
 
-static void on_worker_report(Worker *worker, const Report *report) {
+static void on_worker_report(Worker *worker, const TaskReport *report) {
     dispatch_report(worker->owner, worker, report);
 }
 
@@ -77,7 +77,7 @@ bool scheduler_submit(Scheduler *scheduler, Job *job, JobSubmitter submitter, Er
 
 void scheduler_run(Scheduler *scheduler) {
     dispatch_tasks(&scheduler->queue);
-    scheduler->spin_until = clock_seconds() + process_alert_seconds();
+    scheduler->spin_until = clock_seconds() + process_spin_seconds();
     uv_idle_start(&scheduler->spinner, on_spin);
     if (!uv_is_active((uv_handle_t *)&scheduler->watchdog))
         uv_timer_start(&scheduler->watchdog, on_watchdog, WATCHDOG_MS, WATCHDOG_MS);

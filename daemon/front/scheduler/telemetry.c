@@ -102,9 +102,9 @@ void record_job(Telemetry *telemetry, const Job *job) {
     record->outcomes[job->error.code]++;
     record->durations[bucket]++;
     record->seconds += seconds;
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+    for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
         record->phase_seconds[phase] += job->statistics.seconds[phase];
-    for (Cache cache = 0; cache < CACHE_COUNT; cache++)
+    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
         telemetry->lookups[cache][job->statistics.lookups[cache]]++;
     if (log_wants(priority_of(&job->error)))
         log_job(job, seconds);

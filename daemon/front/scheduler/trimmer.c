@@ -14,12 +14,12 @@ void trimmer_stop(MemoryTrimmer *trimmer) {
 
 void trimmer_notify_workers(MemoryTrimmer *trimmer) {
     for (;;) {
-        Order order = {.type = ORDER_FORGET, .serials = {0}};
-        if (!arena_take_dropped(trimmer->arena, order.serials, MAX_FORGOTTEN))
+        WorkerCommand command = {.type = COMMAND_FORGET, .serials = {0}};
+        if (!arena_take_dropped(trimmer->arena, command.serials, MAX_FORGOTTEN))
             return;
         FOR_EACH_WORKER (worker, trimmer->fleet)
             if (worker->backend == BACKEND_CUDA)
-                worker_send(worker, &order);
+                worker_send(worker, &command);
     }
 }
 

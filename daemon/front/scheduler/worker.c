@@ -17,7 +17,7 @@ enum {
 
 typedef struct QueuedMessage {
     STAILQ_ENTRY(QueuedMessage) link;
-    Order order;
+    WorkerCommand command;
 } QueuedMessage;
 
 static void spawn(Worker *worker);
@@ -80,7 +80,7 @@ static bool receive_greeting(Worker *worker) {
 }
 
 static bool receive_report(Worker *worker) {
-    Report report;
+    TaskReport report;
     if (!message_receive(worker->socket, &report, sizeof report, false))
         return false;
     worker->memory = report.memory;
@@ -103,7 +103,8 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
     (void)status;
     Worker *worker = poll->data;
     while (!STAILQ_EMPTY(&worker->backlog) &&
-           message_send(worker->socket, &STAILQ_FIRST(&worker->backlog)->order, sizeof(Order)))
+           message_send(worker->socket, &STAILQ_FIRST(&worker->backlog)->command,
+                        sizeof(WorkerCommand)))
         drop_first_message(worker);
     if (events & UV_WRITABLE && STAILQ_EMPTY(&worker->backlog))
         uv_poll_start(poll, UV_READABLE, on_socket);
@@ -204,18 +205,18 @@ void worker_start(Worker *worker) {
 
 // A failed send needs no handling here: if the worker has died, the next read of its socket shows
 // that.
-void worker_send(Worker *worker, const Order *order) {
-    if (order->type == ORDER_RUN)
+void worker_send(Worker *worker, const WorkerCommand *command) {
+    if (command->type == COMMAND_RUN)
         worker->failures = 0;
     if (worker->state != WORKER_READY ||
-        (STAILQ_EMPTY(&worker->backlog) && message_send(worker->socket, order, sizeof *order)))
+        (STAILQ_EMPTY(&worker->backlog) && message_send(worker->socket, command, sizeof *command)))
         return;
     QueuedMessage *message = malloc(sizeof *message);
     if (!message) {
         kill_process(worker);
         return;
     }
-    message->order = *order;
+    message->command = *command;
     STAILQ_INSERT_TAIL(&worker->backlog, message, link);
     uv_poll_start(&worker->poll, UV_READABLE | UV_WRITABLE, on_socket);
 }

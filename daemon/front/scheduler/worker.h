@@ -17,7 +17,7 @@ typedef struct Worker Worker;
 
 typedef struct {
     void (*changed)(Worker *worker); // the worker's state has become READY or DOWN
-    void (*reported)(Worker *worker, const Report *report);
+    void (*reported)(Worker *worker, const TaskReport *report);
     // A worker that had been ready has ended and been reaped. The worker's `error` says why.
     void (*ended)(Worker *worker);
 } WorkerEvents;
@@ -33,7 +33,7 @@ struct Worker {
     void *owner;
 
     WorkerState state;
-    Greeting greeting;
+    WorkerGreeting greeting;
     Error error; // why the worker is down or being replaced
     int pid;     // 0 while the worker has no process
     unsigned restarts;
@@ -60,7 +60,7 @@ void worker_start(Worker *worker);
 
 // Sends the message, or queues it if the socket is full. Drops the message unless the worker is
 // ready.
-void worker_send(Worker *worker, const Order *order);
+void worker_send(Worker *worker, const WorkerCommand *command);
 
 // Handles the messages that have arrived from the worker, without waiting for the event loop to
 // poll its socket.

@@ -110,6 +110,6 @@ void stages_begin(Service *service, Job *job, const Request *request, JobWaiter 
     *stages = (JobStages){
         service, {.job = job_hold(job), .result = take_pointer(&result)}, request, waiter};
     job->plan.backend = service->scheduler.fleet.auto_backend;
-    job->plan.most_tasks = scheduler_max_tasks(&service->scheduler);
+    job->plan.max_tasks = scheduler_max_tasks(&service->scheduler);
     run_stage(stages, is_slow_to_prepare(job, request), prepare, on_prepared);
 }

@@ -186,7 +186,7 @@ static bool is_allowed_in_file(size_t row) {
 }
 
 static bool find_setting(const char *name, size_t *row, Error *error) {
-    Nearest nearest = {.word = text_of(name)};
+    NameSuggestion nearest = {.word = text_of(name)};
     for (*row = 0; *row < LENGTH(table); ++*row) {
         if (is_allowed_in_file(*row) && !strcmp(name, table[*row].name))
             return true;

@@ -21,11 +21,11 @@ static bool read_size(FilterPlanner *planner, const Shape *kernel, double size[2
     }
     size[VERTICAL] = rank == 1 ? 1 : (double)kernel->axes[0];
     size[HORIZONTAL] = (double)kernel->axes[rank - 1];
-    if (rank == 1 || fmax(size[VERTICAL], size[HORIZONTAL]) <= LARGEST_KERNEL)
+    if (rank == 1 || fmax(size[VERTICAL], size[HORIZONTAL]) <= MAX_KERNEL_SIZE)
         return true;
-    error_set_too_large(error, LARGEST_KERNEL,
+    error_set_too_large(error, MAX_KERNEL_SIZE,
                         "`kernel` has shape %s, and may have %d along an axis.",
-                        shape_text(kernel).text, LARGEST_KERNEL);
+                        shape_text(kernel).text, MAX_KERNEL_SIZE);
     return error_blame(error, "kernel");
 }
 

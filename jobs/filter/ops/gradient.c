@@ -37,7 +37,7 @@ static void choose_dtype(FilterPlanner *planner, unsigned chosen) {
 }
 
 bool plan_gradient(FilterPlanner *planner) {
-    Pass *pass = &planner->step.pass;
+    FilterPass *pass = &planner->step.pass;
     if (pass->border == BORDER_RENORMALIZE)
         return refuse_renormalize(planner);
     if (planner->is_signal)

@@ -11,7 +11,7 @@ const Field box_fields[] = {
 };
 const Field minimum_fields[] = {{0}}, maximum_fields[] = {{0}}, median_fields[] = {{0}};
 
-static bool read_size(FilterPlanner *planner, PassKind kind, double size[2]) {
+static bool read_size(FilterPlanner *planner, FilterPassKind kind, double size[2]) {
     if (kind != PASS_MEAN && planner->step.pass.border == BORDER_RENORMALIZE)
         return refuse_renormalize(planner);
     planner->step.pass.kind = kind;
@@ -19,7 +19,7 @@ static bool read_size(FilterPlanner *planner, PassKind kind, double size[2]) {
     return given && read_per_axis(planner, given, 1, size);
 }
 
-static bool plan_by_axes(FilterPlanner *planner, PassKind kind) {
+static bool plan_by_axes(FilterPlanner *planner, FilterPassKind kind) {
     double size[2] = {0};
     return read_size(planner, kind, size) && set_window(planner, "size", size, false) &&
            add_separable(planner, NULL, (double[]){0, 0});

@@ -6,40 +6,42 @@
 
 enum { MAX_SCORES = 1 << 15 }; // that are drawn again
 
-#define LEAST_SHARE 1e-3 // of a typical sample's part in the mass
+#define MIN_SHARE 1e-3 // of a typical sample's part in the mass
 
-static double offset_of(const Search *search, size_t sample, uint32_t output) {
+static double offset_of(const RareEventSearch *search, size_t sample, uint32_t output) {
     return fabs(pilot_value(&search->pilot, sample, output) - search->findings[output].centre);
 }
 
 // The grid's plain share is enough for an output that is not concentrated.
-static bool matters(const Search *search, size_t sample) {
+static bool matters(const RareEventSearch *search, size_t sample) {
     double weight = pilot_record(&search->pilot, sample)->weight;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const Summary *summary = &search->findings[output].summary;
-        if (offset_of(search, sample, output) * weight > LEAST_SHARE * summary->mass &&
+        const PilotSummary *summary = &search->findings[output].summary;
+        if (offset_of(search, sample, output) * weight > MIN_SHARE * summary->mass &&
             is_concentrated(summary))
             return true;
     }
     return false;
 }
 
-static double weight_on_grid(const Vegas *vegas, const Search *search, size_t sample) {
+static double weight_on_grid(const VegasLearner *vegas, const RareEventSearch *search,
+                             size_t sample) {
     uint32_t draws = MIN(pilot_record(&search->pilot, sample)->draws, vegas->slice.dimensions);
     double scores[VEGAS_DIMENSIONS], stretch = 1;
     draw_again(&search->pilot, search_mixture(search), sample, draws, scores);
-    const Bin *bins = grid_of(vegas->proposal, &vegas->slice);
+    const GridBin *bins = grid_of(vegas->proposal, &vegas->slice);
     for (uint32_t draw = 0; draw < draws; draw++, bins += VEGAS_BINS)
         stretch *= bins[bin_holding(bins, normal_cdf(scores[draw]))].width * VEGAS_BINS;
     return grid_weight(&vegas->slice, stretch);
 }
 
 // `chance` is the probability that the sample stands for.
-static void add_sample(Vegas *vegas, const Search *search, size_t sample, double chance) {
+static void add_sample(VegasLearner *vegas, const RareEventSearch *search, size_t sample,
+                       double chance) {
     double weight = weight_on_grid(vegas, search, sample);
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
         double offset = offset_of(search, sample, output);
-        BlindSpots *spots = &vegas->blind_spots[output];
+        GridBlindSpots *spots = &vegas->blind_spots[output];
         if (offset * weight > 2 * vegas->summaries[output].largest_weighted) {
             spots->mass += offset * chance;
             spots->deviation = hypot(spots->deviation, offset * sqrt(weight * chance));
@@ -47,11 +49,11 @@ static void add_sample(Vegas *vegas, const Search *search, size_t sample, double
     }
 }
 
-void find_blind_spots(Vegas *vegas, const Search *search) {
-    const Pilot *pilot = &search->pilot;
+void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
+    const PilotRun *pilot = &search->pilot;
     if (!pilot->count || !vegas->pilot.count)
         return;
-    memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(BlindSpots));
+    memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(GridBlindSpots));
     size_t end = 0; // the samples before it are as good a pilot as all, only shorter
     for (size_t scores = 0; end < pilot->count && scores < MAX_SCORES; end++)
         scores += matters(search, end) ? vegas->slice.dimensions + 4 : 0;
@@ -60,7 +62,7 @@ void find_blind_spots(Vegas *vegas, const Search *search) {
             add_sample(vegas, search, i, pilot_record(pilot, i)->weight / (double)end);
 }
 
-double error_of_blind_spots(const BlindSpots *spots, double samples) {
+double error_of_blind_spots(const GridBlindSpots *spots, double samples) {
     double error = spots->deviation / sqrt(samples);
     return spots->mass < sqrt(FEW_HITS) * error ? fmin(error, spots->mass) : 0;
 }

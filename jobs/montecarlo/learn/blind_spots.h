@@ -8,7 +8,7 @@
 #include "jobs/montecarlo/learn/vegas.h"
 
 // Fills in `vegas->blind_spots`. Without a pilot of each sampler it leaves them as they are.
-void find_blind_spots(Vegas *vegas, const Search *search);
+void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search);
 
 // The error that they add to the mean of so many samples, if those are likely to have missed them.
-double error_of_blind_spots(const BlindSpots *spots, double samples);
+double error_of_blind_spots(const GridBlindSpots *spots, double samples);

@@ -8,9 +8,10 @@
 
 enum { POWER_STEPS = 6, BORDER_STEPS = 4, MIN_EFFECTIVE = 6 };
 
-static void measure_means(Cluster *cluster) {
+static void measure_means(EliteCluster *cluster) {
     double squared_weights = 0;
-    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+    for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
+         elite++) {
         cluster->weight += elite->weight;
         squared_weights += elite->weight * elite->weight;
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
@@ -23,37 +24,39 @@ static void measure_means(Cluster *cluster) {
         squared_weights > 0 ? cluster->weight * cluster->weight / squared_weights : 0;
 }
 
-static Cluster measure(Elite *items, size_t count, Marginal *marginals, uint32_t dimensions) {
-    Cluster cluster = {items, count,
-                       .marginals = memset(marginals, 0, dimensions * sizeof(Marginal))};
+static EliteCluster measure(EliteSample *items, size_t count, DrawMarginal *marginals,
+                            uint32_t dimensions) {
+    EliteCluster cluster = {items, count,
+                            .marginals = memset(marginals, 0, dimensions * sizeof(DrawMarginal))};
     measure_means(&cluster);
-    for (Marginal *marginal = marginals; marginal < marginals + dimensions; marginal++) {
+    for (DrawMarginal *marginal = marginals; marginal < marginals + dimensions; marginal++) {
         bool is_drawn = marginal->effective > 0;
         marginal->mean = is_drawn ? marginal->mean / marginal->weight : 0;
         marginal->effective =
             is_drawn ? marginal->weight * marginal->weight / marginal->effective : 0;
     }
-    for (const Elite *elite = items; elite < items + count; elite++) {
+    for (const EliteSample *elite = items; elite < items + count; elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
             double step = elite->scores[draw] - marginals[draw].mean;
             marginals[draw].variance += elite->weight * step * step;
         }
     }
-    for (Marginal *marginal = marginals; marginal < marginals + dimensions; marginal++)
+    for (DrawMarginal *marginal = marginals; marginal < marginals + dimensions; marginal++)
         marginal->variance = marginal->effective < MIN_EFFECTIVE / 2.0
                                  ? 1
                                  : larger(marginal->variance / marginal->weight, MIN_VARIANCE);
     return cluster;
 }
 
-INLINED void add_offsets(double *sums, const Elite *elite, const double *means, double factor) {
+INLINED void add_offsets(double *sums, const EliteSample *elite, const double *means,
+                         double factor) {
 #pragma omp simd
     for (uint32_t draw = 0; draw < elite->draws; draw++)
         sums[draw] += factor * (elite->scores[draw] - means[draw]);
 }
 
 // It keeps four sums, whatever the width of the host's vectors, so that its bits are the same.
-INLINED double offset_along(const double *axis, const Elite *elite, const double *means) {
+INLINED double offset_along(const double *axis, const EliteSample *elite, const double *means) {
     double sums[4] = {0};
     size_t draw = 0;
     for (; draw + 4 <= elite->draws; draw += 4)
@@ -65,7 +68,7 @@ INLINED double offset_along(const double *axis, const Elite *elite, const double
 }
 
 // Gives each elite its position along the principal axis, found by power iteration.
-VECTORIZED static void project(const Cluster *cluster, uint32_t dimensions) {
+VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions) {
     double axis[RARE_DIMENSIONS], means[RARE_DIMENSIONS];
     for (uint32_t draw = 0; draw < dimensions; draw++)
         means[draw] = cluster->marginals[draw].mean;
@@ -74,22 +77,23 @@ VECTORIZED static void project(const Cluster *cluster, uint32_t dimensions) {
     for (int step = 0; step < POWER_STEPS; step++) {
         double length = 0;
         memset(axis, 0, dimensions * sizeof *axis);
-        for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
+        for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
+             elite++)
             add_offsets(axis, elite, means, elite->weight * elite->position);
         for (uint32_t draw = 0; draw < dimensions; draw++)
             length += axis[draw] * axis[draw];
         length = larger(sqrt(length), 0x1p-500);
-        for (Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
+        for (EliteSample *elite = cluster->items; elite < cluster->items + cluster->count; elite++)
             elite->position = offset_along(axis, elite, means) / length;
     }
 }
 
 // The position midway between the means of its two sides, as k-means would find it.
-static double find_border(const Cluster *cluster) {
+static double find_border(const EliteCluster *cluster) {
     double border = 0;
     for (int step = 0; step < BORDER_STEPS; step++) {
         double sums[2] = {0}, weights[2] = {0};
-        for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count;
+        for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
              elite++) {
             sums[elite->position > border] += elite->weight * elite->position;
             weights[elite->position > border] += elite->weight;
@@ -101,12 +105,12 @@ static double find_border(const Cluster *cluster) {
 }
 
 // Moves the elites up to the border to the front, and returns their count.
-static size_t partition(const Cluster *cluster, double border) {
+static size_t partition(const EliteCluster *cluster, double border) {
     size_t front = 0;
     for (size_t i = 0; i < cluster->count; i++) {
         if (cluster->items[i].position > border)
             continue;
-        Elite moved = cluster->items[i];
+        EliteSample moved = cluster->items[i];
         cluster->items[i] = cluster->items[front];
         cluster->items[front++] = moved;
     }
@@ -115,7 +119,7 @@ static size_t partition(const Cluster *cluster, double border) {
 
 // The log likelihood of a cluster's elites, but for a constant, as a part of a mixture whose
 // elites weigh `total`.
-static double log_likelihood(const Cluster *cluster, uint32_t dimensions, double total) {
+static double log_likelihood(const EliteCluster *cluster, uint32_t dimensions, double total) {
     double sum = cluster->weight * log(cluster->weight / total);
     for (uint32_t draw = 0; draw < dimensions; draw++)
         sum -= cluster->marginals[draw].weight * log(cluster->marginals[draw].variance) / 2;
@@ -123,7 +127,8 @@ static double log_likelihood(const Cluster *cluster, uint32_t dimensions, double
 }
 
 // Noise alone gains something by a cut, in proportion to the dimensions for each elite.
-static bool is_worth_cutting(const Cluster *whole, const Cluster halves[2], uint32_t dimensions) {
+static bool is_worth_cutting(const EliteCluster *whole, const EliteCluster halves[2],
+                             uint32_t dimensions) {
     if (halves[0].effective < MIN_EFFECTIVE || halves[1].effective < MIN_EFFECTIVE)
         return false;
     double gain = log_likelihood(&halves[0], dimensions, whole->weight) +
@@ -133,36 +138,38 @@ static bool is_worth_cutting(const Cluster *whole, const Cluster halves[2], uint
 }
 
 // The rows of marginals after those in use serve as working room.
-static bool cut(Clusters *clusters, uint32_t index) {
-    Cluster *whole = &clusters->items[index];
+static bool cut(EliteClusters *clusters, uint32_t index) {
+    EliteCluster *whole = &clusters->items[index];
     uint32_t dimensions = clusters->dimensions;
     if (whole->effective < 2 * MIN_EFFECTIVE)
         return false;
     project(whole, dimensions);
     size_t front = partition(whole, find_border(whole));
-    Marginal *spare = clusters->marginals + (size_t)clusters->count * dimensions;
-    Cluster halves[2] = {measure(whole->items, front, spare + dimensions, dimensions),
-                         measure(whole->items + front, whole->count - front, spare, dimensions)};
+    DrawMarginal *spare = clusters->marginals + (size_t)clusters->count * dimensions;
+    EliteCluster halves[2] = {
+        measure(whole->items, front, spare + dimensions, dimensions),
+        measure(whole->items + front, whole->count - front, spare, dimensions)};
     if (!is_worth_cutting(whole, halves, dimensions))
         return false;
     halves[0].marginals =
-        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(Marginal));
+        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(DrawMarginal));
     *whole = halves[0];
     clusters->items[clusters->count++] = halves[1];
     return true;
 }
 
-bool clusters_find(Clusters *clusters, Elites *elites, uint32_t most, Error *error) {
+bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Error *error) {
     uint32_t dimensions = elites->dimensions;
-    *clusters = (Clusters){.count = 1,
-                           .dimensions = dimensions,
-                           .marginals = calloc((size_t)most + 2, dimensions * sizeof(Marginal))};
+    *clusters =
+        (EliteClusters){.count = 1,
+                        .dimensions = dimensions,
+                        .marginals = calloc((size_t)most + 2, dimensions * sizeof(DrawMarginal))};
     if (!clusters->marginals)
         return fail_no_memory(error);
     clusters->items[0] = measure(elites->items, elites->count, clusters->marginals, dimensions);
     clusters->whole = clusters->items[0];
     clusters->whole.marginals = memcpy(clusters->marginals + (size_t)(most + 1) * dimensions,
-                                       clusters->marginals, dimensions * sizeof(Marginal));
+                                       clusters->marginals, dimensions * sizeof(DrawMarginal));
     bool is_final[MAX_COMPONENTS] = {0};
     while (clusters->count < most) {
         int heaviest = -1;
@@ -177,6 +184,6 @@ bool clusters_find(Clusters *clusters, Elites *elites, uint32_t most, Error *err
     return true;
 }
 
-void clusters_release(Clusters *clusters) {
+void clusters_release(EliteClusters *clusters) {
     free(clusters->marginals);
 }

@@ -10,23 +10,23 @@ typedef struct {
     double mean, variance;
     double weight;    // of the elites that made this draw
     double effective; // how many elites of equal weight would tell as much
-} Marginal;
+} DrawMarginal;
 
 // A stretch of the elites.
 typedef struct {
-    Elite *items;
+    EliteSample *items;
     size_t count;
     double weight, effective;
-    Marginal *marginals; // one for each dimension
-} Cluster;
+    DrawMarginal *marginals; // one for each dimension
+} EliteCluster;
 
 typedef struct {
-    Cluster whole; // all the elites as one
-    Cluster items[MAX_COMPONENTS];
+    EliteCluster whole; // all the elites as one
+    EliteCluster items[MAX_COMPONENTS];
     uint32_t count, dimensions;
-    Marginal *marginals;
-} Clusters;
+    DrawMarginal *marginals;
+} EliteClusters;
 
 // Makes from 1 to `most` clusters of elites that are not empty, and reorders those.
-bool clusters_find(Clusters *clusters, Elites *elites, uint32_t most, Error *error);
-void clusters_release(Clusters *clusters);
+bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Error *error);
+void clusters_release(EliteClusters *clusters);

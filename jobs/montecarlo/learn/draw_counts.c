@@ -3,7 +3,7 @@
 #define GOOD_SHARE 0.04
 #define LARGE_DROP 5 // as a factor of the share
 
-void draw_counts_add(DrawCountHistogram *histogram, const Record *record) {
+void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record) {
     histogram->weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;
     histogram->total += record->weight;
 }

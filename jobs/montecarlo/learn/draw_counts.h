@@ -14,7 +14,7 @@ typedef struct {
     double total;
 } DrawCountHistogram;
 
-void draw_counts_add(DrawCountHistogram *histogram, const Record *record);
+void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record);
 
 // Whether a class with a good share of the near misses has hardly any of the hits.
 bool draw_counts_have_gap(const DrawCountHistogram *near_misses, const DrawCountHistogram *hits);

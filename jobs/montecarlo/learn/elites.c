@@ -38,7 +38,7 @@ static void resample(double *importances, size_t count, size_t marks) {
 }
 
 INLINED void draw_pair(uint64_t seed, uint64_t sample, uint32_t pair, double uniforms[2]) {
-    Bits bits = philox(seed, sample, pair, 0);
+    PhiloxBits bits = philox(seed, sample, pair, 0);
     uniforms[0] = unit_double(bits.word[0], bits.word[1]);
     uniforms[1] = unit_double(bits.word[2], bits.word[3]);
 }
@@ -62,7 +62,7 @@ VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, 
             scores[i] = normal_tail(uniforms[i], depths[i]);
 }
 
-VECTORIZED void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sample,
+VECTORIZED void draw_again(const PilotRun *pilot, const ProposalMixture *mixture, size_t sample,
                            uint32_t draws, double *scores) {
     uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, sample, 0);
     double uniforms[RARE_DIMENSIONS];
@@ -70,15 +70,15 @@ VECTORIZED void draw_again(const Pilot *pilot, const Mixture *mixture, size_t sa
     for (size_t pair = 0; pair < (draws + 1) / 2; pair++)
         draw_pair(seed, number, (uint32_t)pair, uniforms + 2 * pair);
     normal_quantiles(uniforms, draws, scores);
-    Origin origin = origin_of(mixture, seed, number);
+    SampleOrigin origin = origin_of(mixture, seed, number);
     for (uint32_t draw = 0; draw < draws; draw++)
         scores[draw] =
             steer(mixture, origin, draw, uniforms[draw], scores[draw], draw ? scores[draw - 1] : 0);
 }
 
-bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, double *importances,
-                 size_t most, Error *error) {
-    *elites = (Elites){0};
+bool elites_pick(EliteSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
+                 double *importances, size_t most, Error *error) {
+    *elites = (EliteSet){0};
     AUTO_FREE double *scratch = malloc(pilot->count * sizeof *scratch);
     if (!scratch)
         return fail_no_memory(error);
@@ -90,7 +90,7 @@ bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, dou
     elites->dimensions = MIN(elites->dimensions, mixture->dimensions);
     if (!elites->dimensions || !most)
         return true;
-    elites->items = calloc(most, sizeof(Elite));
+    elites->items = calloc(most, sizeof(EliteSample));
     elites->scores = calloc(most, elites->dimensions * sizeof(double));
     if (!elites->items || !elites->scores)
         return fail_no_memory(error);
@@ -100,12 +100,12 @@ bool elites_pick(Elites *elites, const Pilot *pilot, const Mixture *mixture, dou
         double *scores = elites->scores + elites->count * elites->dimensions;
         uint32_t draws = MIN(pilot_record(pilot, i)->draws, elites->dimensions);
         draw_again(pilot, mixture, i, draws, scores);
-        elites->items[elites->count++] = (Elite){importances[i], scores, draws, 0};
+        elites->items[elites->count++] = (EliteSample){importances[i], scores, draws, 0};
     }
     return true;
 }
 
-void elites_release(Elites *elites) {
+void elites_release(EliteSet *elites) {
     free(elites->items);
     free(elites->scores);
 }

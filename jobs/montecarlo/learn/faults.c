@@ -16,10 +16,10 @@ typedef struct {
     size_t sample;
     uint32_t tail; // twice the draw that it spreads, plus 1 on the positive side
     float depth;   // that draw's absolute score
-} Probe;
+} TailProbe;
 
-static size_t list_probes(const Faults *faults, const Pilot *pilot, const Mixture *mixture,
-                          Probe *probes) {
+static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
+                          const ProposalMixture *mixture, TailProbe *probes) {
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
@@ -30,22 +30,22 @@ static size_t list_probes(const Faults *faults, const Pilot *pilot, const Mixtur
             faults->thresholds[draw] != 0)
             continue;
         double z = tail_score(mixture, uniform_again(seed, number, draw));
-        probes[count++] = (Probe){i, 2 * draw + (z > 0), (float)fabs(z)};
+        probes[count++] = (TailProbe){i, 2 * draw + (z > 0), (float)fabs(z)};
     }
     return count;
 }
 
 // A draw causes the outcome if all its farthest probes have it, and are too many for chance.
-static void find_faults(Faults *faults, const Targets *targets, int index, const Pilot *pilot,
-                        const Probe *probes, size_t count) {
-    const Target *target = &targets->items[index];
+static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, int index,
+                        const PilotRun *pilot, const TailProbe *probes, size_t count) {
+    const RareOutcome *target = &targets->items[index];
     float farthest_miss[2 * KEPT_SCORES] = {0};
     int hits_beyond[2 * KEPT_SCORES] = {0};
-    for (const Probe *probe = probes; probe < probes + count; probe++)
+    for (const TailProbe *probe = probes; probe < probes + count; probe++)
         if (probe->depth > farthest_miss[probe->tail] &&
             !target_is_hit(targets, target, pilot, probe->sample))
             farthest_miss[probe->tail] = probe->depth;
-    for (const Probe *probe = probes; probe < probes + count; probe++)
+    for (const TailProbe *probe = probes; probe < probes + count; probe++)
         hits_beyond[probe->tail] += probe->depth > farthest_miss[probe->tail];
     for (int tail = 0; tail < 2 * KEPT_SCORES; tail++) {
         float *threshold = &faults->thresholds[tail / 2];
@@ -60,8 +60,8 @@ static void find_faults(Faults *faults, const Targets *targets, int index, const
 }
 
 // Pushed scores crowd just past a threshold, so they show closely where the fault begins.
-static void tighten(Faults *faults, const Targets *targets, const Pilot *pilot,
-                    const Mixture *mixture) {
+static void tighten(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
+                    const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
     for (size_t i = 0, drawn = 0; i < pilot->count && drawn < MAX_SCORES; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_FAULTS)
@@ -78,9 +78,9 @@ static void tighten(Faults *faults, const Targets *targets, const Pilot *pilot,
     }
 }
 
-bool faults_update(Faults *faults, const Targets *targets, const Pilot *pilot,
-                   const Mixture *mixture, Error *error) {
-    AUTO_FREE Probe *probes = calloc(pilot->count, sizeof *probes);
+bool faults_update(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
+                   const ProposalMixture *mixture, Error *error) {
+    AUTO_FREE TailProbe *probes = calloc(pilot->count, sizeof *probes);
     if (!probes)
         return fail_no_memory(error);
     tighten(faults, targets, pilot, mixture);
@@ -91,14 +91,14 @@ bool faults_update(Faults *faults, const Targets *targets, const Pilot *pilot,
     return true;
 }
 
-static bool has_own_cause(const Targets *targets, const Target *target) {
+static bool has_own_cause(const RareOutcomes *targets, const RareOutcome *target) {
     return target->state == TARGET_REACHED &&
            !targets->program->comparisons[target->comparison].repeats;
 }
 
-bool faults_are_several(const Faults *faults, const Targets *targets) {
+bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targets) {
     int reached = 0;
-    for (const Target *target = targets->items; target < targets->items + targets->once_count;
+    for (const RareOutcome *target = targets->items; target < targets->items + targets->once_count;
          target++)
         reached += has_own_cause(targets, target);
     return faults->count > 1 || reached > 1;
@@ -106,15 +106,15 @@ bool faults_are_several(const Faults *faults, const Targets *targets) {
 
 // Makes a fault of the free draws that the target's component moves, if it moves more than one.
 // Until set_chances, a push's chance is its fault's probability.
-static bool write_from_component(const Faults *faults, const Targets *targets, int index,
-                                 Mixture *mixture) {
-    const Target *target = &targets->items[index];
+static bool write_from_component(const FaultThresholds *faults, const RareOutcomes *targets,
+                                 int index, ProposalMixture *mixture) {
+    const RareOutcome *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
-    Push found[KEPT_SCORES];
+    FaultBias found[KEPT_SCORES];
     int count = 0, moved = 0;
     double mean = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
-        const Axis *axis = axis_of(mixture, (uint32_t)target->first_component, draw);
+        const DrawProposal *axis = axis_of(mixture, (uint32_t)target->first_component, draw);
         mean = axis->mean + axis->slope * mean;
         moved += fabs(mean) >= MOVED;
         bool is_free = mixture->pushes[draw].chance == 0 &&
@@ -122,8 +122,9 @@ static bool write_from_component(const Faults *faults, const Targets *targets, i
         if (fabs(mean) < MOVED || !is_free)
             continue;
         draws[count] = draw;
-        found[count++] = (Push){(float)larger(target->probability, FLT_MIN), (float)mean,
-                                (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
+        found[count++] =
+            (FaultBias){(float)larger(target->probability, FLT_MIN), (float)mean,
+                        (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
     }
     for (int i = 0; moved > 1 && i < count; i++) {
         found[i].next = i + 1 < count ? draws[i + 1] : 0;
@@ -132,13 +133,13 @@ static bool write_from_component(const Faults *faults, const Targets *targets, i
     return moved > 1;
 }
 
-static double chance_of(const Push *push, double power) {
+static double chance_of(const FaultBias *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
 // Each chance is its fault's probability raised to one power. So sets of faults that are equally
 // likely are sampled about equally often, whatever their sizes. Returns how many faults there are.
-static int set_chances(Push *pushes) {
+static int set_chances(FaultBias *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
         power *= 0.9;
@@ -156,10 +157,11 @@ static int set_chances(Push *pushes) {
 
 // Comparisons early in the formula, whose targets are the last, choose their draws first. A later
 // one may only be counting their faults.
-int faults_write(const Faults *faults, const Targets *targets, Mixture *mixture) {
+int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
+                 ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
     for (int i = targets->once_count - 1; i >= 0; i--) {
-        const Target *target = &targets->items[i];
+        const RareOutcome *target = &targets->items[i];
         if (has_own_cause(targets, target) && target->first_component < target->end_component)
             takes_several_draws[i] = write_from_component(faults, targets, i, mixture);
     }
@@ -168,7 +170,7 @@ int faults_write(const Faults *faults, const Targets *targets, Mixture *mixture)
         if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
             mixture->pushes[draw].chance == 0)
             mixture->pushes[draw] =
-                (Push){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
+                (FaultBias){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
     }
     return set_chances(mixture->pushes);
 }

@@ -13,18 +13,19 @@
 typedef struct {
     // For each draw, the farthest score that did not cause its fault, or 0 if it has none.
     float thresholds[KEPT_SCORES];
-    int targets[KEPT_SCORES]; // the index of that fault's Target
+    int targets[KEPT_SCORES]; // the index of that fault's RareOutcome
     int count;                // of draws that have one
-} Faults;
+} FaultThresholds;
 
 // Finds new faults among the pilot's samples of the tail component, and moves the thresholds of
 // known ones outward. `mixture` is the one that the pilot was drawn from.
-bool faults_update(Faults *faults, const Targets *targets, const Pilot *pilot,
-                   const Mixture *mixture, Error *error);
+bool faults_update(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
+                   const ProposalMixture *mixture, Error *error);
 
 // Whether two or more faults may be known.
-bool faults_are_several(const Faults *faults, const Targets *targets);
+bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targets);
 
 // Sets the pushes of a mixture that has none, but has its targets' components. Returns how many
 // faults they make.
-int faults_write(const Faults *faults, const Targets *targets, Mixture *mixture);
+int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
+                 ProposalMixture *mixture);

@@ -7,13 +7,13 @@ enum { MEDIAN_SAMPLES = 255 };
 
 #define LARGE_OFFSET 30 // times the mean one
 
-void findings_start(Findings *findings, const Pilot *pilot, uint32_t output) {
+void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t output) {
     double values[MEDIAN_SAMPLES];
     size_t count = 0;
     for (size_t i = 0; i < pilot->count && count < MEDIAN_SAMPLES; i++)
         if (pilot_record(pilot, i)->component == COMPONENT_PLAIN)
             values[count++] = pilot_value(pilot, i, output);
-    *findings = (Findings){.centre = count ? select_largest(values, count, count / 2) : 0};
+    *findings = (OutputFindings){.centre = count ? select_largest(values, count, count / 2) : 0};
     for (size_t i = 0; i < count; i++)
         values[i] = fabs(values[i] - findings->centre);
     findings->typical_offset = count ? select_largest(values, count, count / 2) : 0;
@@ -21,7 +21,7 @@ void findings_start(Findings *findings, const Pilot *pilot, uint32_t output) {
 
 // How many scores a sample lies short of the reach. The draws of a sample that was steered to a
 // very rare outcome may lie anywhere, except that no uniform number can pass 1.
-static double steps_from_edge(const Record *record, Reach reach, double rarity) {
+static double steps_from_edge(const SampleRecord *record, ScoreLimits reach, double rarity) {
     bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
     double steps = reach.uniform - record->highest_uniform;
     return is_steered_there ? steps : fmin(steps, reach.any_draw - record->farthest_score);
@@ -29,7 +29,7 @@ static double steps_from_edge(const Record *record, Reach reach, double rarity) 
 
 // The size of a jump is not known, only the value after it. Twice its distance from a typical
 // value is a generous guess.
-static void note_jumps(Findings *findings, const Pilot *pilot, uint32_t output,
+static void note_jumps(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
                        const double *rarities) {
     memset(findings->jumps, 0, sizeof findings->jumps);
     findings->largest = findings->summary.largest;
@@ -43,13 +43,13 @@ static void note_jumps(Findings *findings, const Pilot *pilot, uint32_t output,
     }
 }
 
-void findings_update(Findings *findings, const Pilot *pilot, uint32_t output, Reach reach,
-                     const double *rarities) {
+void findings_update(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
+                     ScoreLimits reach, const double *rarities) {
     if (findings->summary.largest >= findings->largest / 10)
         note_jumps(findings, pilot, output, rarities);
     findings->edge_pilots++;
     for (size_t i = 0; i < pilot->count; i++) {
-        const Record *record = pilot_record(pilot, i);
+        const SampleRecord *record = pilot_record(pilot, i);
         double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
         double steps = offset > LARGE_OFFSET * findings->summary.mass
                            ? steps_from_edge(record, reach, rarities[i])
@@ -60,7 +60,7 @@ void findings_update(Findings *findings, const Pilot *pilot, uint32_t output, Re
     }
 }
 
-double deviation_of_rare_jumps(const Findings *findings, double samples) {
+double deviation_of_rare_jumps(const OutputFindings *findings, double samples) {
     double deviation = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
         if (ldexp(samples, -k) < FEW_HITS)
@@ -69,7 +69,7 @@ double deviation_of_rare_jumps(const Findings *findings, double samples) {
 }
 
 // An outcome that is due less than once leaves the mean short by all its mass.
-double error_of_rare_jumps(const Findings *findings, double samples) {
+double error_of_rare_jumps(const OutputFindings *findings, double samples) {
     double error = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
         if (findings->jumps[k] > 0 && ldexp(samples, -k) < FEW_HITS)
@@ -79,7 +79,7 @@ double error_of_rare_jumps(const Findings *findings, double samples) {
 
 // The steps beyond are taken to shrink half as fast as the last one did, which few samples
 // measured, and to add at most ten times as much.
-double mass_beyond_reach(const Findings *findings) {
+double mass_beyond_reach(const OutputFindings *findings) {
     if (findings->outer_edge == 0)
         return 0;
     double ratio = fmin(2 * findings->outer_edge / findings->inner_edge, 10.0 / 11);

@@ -13,10 +13,10 @@ enum {
 typedef struct {
     double values[RARE_DIMENSIONS];
     double noises[RARE_DIMENSIONS]; // variances of the estimates; infinite where there is none
-} Parameters;
+} NoisyEstimates;
 
 // What the draws have in common: the median, where there are enough of them and it is clear of 0.
-static double common_value(const Parameters *parameters, uint32_t dimensions) {
+static double common_value(const NoisyEstimates *parameters, uint32_t dimensions) {
     double known[RARE_DIMENSIONS], precision = 0;
     size_t count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
@@ -32,7 +32,7 @@ static double common_value(const Parameters *parameters, uint32_t dimensions) {
 // The noise in each draw's parameter multiplies the weights' variance, which over hundreds of draws
 // would ruin them. So the parameters are pulled towards their common value: all by James and
 // Stein's factor, except that one which stands far out of the noise keeps most of its own.
-static void shrink(Parameters *parameters, uint32_t dimensions) {
+static void shrink(NoisyEstimates *parameters, uint32_t dimensions) {
     double common = common_value(parameters, dimensions), squares = 0, count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         double step = parameters->values[draw] - common,
@@ -52,10 +52,11 @@ static void shrink(Parameters *parameters, uint32_t dimensions) {
 }
 
 // Whether the elites' scores trail off away from 0, as they do past a threshold.
-static bool trails_outward(const Cluster *cluster, uint32_t draw) {
-    const Marginal *marginal = &cluster->marginals[draw];
+static bool trails_outward(const EliteCluster *cluster, uint32_t draw) {
+    const DrawMarginal *marginal = &cluster->marginals[draw];
     double cubes = 0, scale = copysign(sqrt(marginal->variance), marginal->mean);
-    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+    for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
+         elite++) {
         double step = draw < elite->draws ? (elite->scores[draw] - marginal->mean) / scale : 0;
         cubes += elite->weight * step * step * step;
     }
@@ -70,7 +71,7 @@ static double widening_of(int narrow_draws) {
 
 // A tail that trails outward needs a scale above the root of a half, or the weights' variance is
 // infinite.
-static double widen(const Cluster *cluster, uint32_t draw, double scale, int narrow_draws) {
+static double widen(const EliteCluster *cluster, uint32_t draw, double scale, int narrow_draws) {
     if (scale >= 1)
         return scale;
     double wider = scale * widening_of(narrow_draws);
@@ -79,12 +80,12 @@ static double widen(const Cluster *cluster, uint32_t draw, double scale, int nar
     return fmin(wider, 1);
 }
 
-Axis axis_with(double mean, double scale) {
-    return (Axis){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
+DrawProposal axis_with(double mean, double scale) {
+    return (DrawProposal){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
 }
 
-Axis *add_component(Mixture *mixture, double share) {
-    Axis *axes = axis_of(mixture, mixture->count, 0);
+DrawProposal *add_component(ProposalMixture *mixture, double share) {
+    DrawProposal *axes = axis_of(mixture, mixture->count, 0);
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
         axes[draw] = axis_with(0, 1);
     mixture->shares[mixture->count++] = share;
@@ -93,14 +94,14 @@ Axis *add_component(Mixture *mixture, double share) {
 
 // The regression of a draw's score on the one before it.
 typedef struct {
-    double mean, slope, variance; // as in an Axis; the variance is that about the line
-} Line;
+    double mean, slope, variance; // as in an DrawProposal; the variance is that about the line
+} RegressionLine;
 
-static Line fit_line(const Cluster *cluster, uint32_t draw) {
-    const Marginal *own = &cluster->marginals[draw];
-    const Elite *end = cluster->items + cluster->count;
+static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {
+    const DrawMarginal *own = &cluster->marginals[draw];
+    const EliteSample *end = cluster->items + cluster->count;
     double before = cluster->marginals[draw - 1].mean, sum = 0, squares = 0, products = 0;
-    for (const Elite *elite = cluster->items; elite < end; elite++) {
+    for (const EliteSample *elite = cluster->items; elite < end; elite++) {
         double step = draw < elite->draws ? elite->scores[draw - 1] - before : 0;
         sum += elite->weight * step;
         squares += elite->weight * step * step;
@@ -108,8 +109,8 @@ static Line fit_line(const Cluster *cluster, uint32_t draw) {
             draw < elite->draws ? elite->weight * step * (elite->scores[draw] - own->mean) : 0;
     }
     double slope = products / larger(squares - sum * sum / own->weight, MIN_VARIANCE);
-    Line line = {own->mean - slope * (before + sum / own->weight), slope, MIN_VARIANCE};
-    for (const Elite *elite = cluster->items; elite < end; elite++)
+    RegressionLine line = {own->mean - slope * (before + sum / own->weight), slope, MIN_VARIANCE};
+    for (const EliteSample *elite = cluster->items; elite < end; elite++)
         if (draw < elite->draws)
             line.variance +=
                 elite->weight / own->weight *
@@ -119,14 +120,14 @@ static Line fit_line(const Cluster *cluster, uint32_t draw) {
 
 // An event may lie along a diagonal, as a < b < a + 0.001 does. With no slope, its component could
 // narrow only by giving up most of that diagonal. Few draws have one, so only first ones are tried.
-static void fit_slopes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
-    Line lines[SLOPED_DRAWS] = {0};
+static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t dimensions) {
+    RegressionLine lines[SLOPED_DRAWS] = {0};
     int count = 0;
     for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
-        const Marginal *marginal = &cluster->marginals[draw];
+        const DrawMarginal *marginal = &cluster->marginals[draw];
         if (marginal->effective < 2 * MIN_FOR_POOLING)
             continue;
-        Line line = fit_line(cluster, draw);
+        RegressionLine line = fit_line(cluster, draw);
         double explained = 1 - line.variance / marginal->variance;
         if (explained > 0.25 && explained * marginal->effective > 12 && fabs(line.slope) < 30) {
             lines[draw] = line;
@@ -143,10 +144,10 @@ static void fit_slopes(Axis *axes, const Cluster *cluster, uint32_t dimensions) 
     }
 }
 
-static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
-    Parameters means, log_variances;
+static void fit_axes(DrawProposal *axes, const EliteCluster *cluster, uint32_t dimensions) {
+    NoisyEstimates means, log_variances;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
-        const Marginal *marginal = &cluster->marginals[draw];
+        const DrawMarginal *marginal = &cluster->marginals[draw];
         means.values[draw] = marginal->mean;
         means.noises[draw] = marginal->variance / marginal->effective;
         log_variances.values[draw] = log(marginal->variance);
@@ -167,10 +168,11 @@ static void fit_axes(Axis *axes, const Cluster *cluster, uint32_t dimensions) {
 
 // The first component is fitted to all the elites, and covers what falls between the clusters. A
 // light cluster gets more than its weight, which is itself only an estimate.
-bool fit_components(Mixture *mixture, Elites *elites, uint32_t room, double share, Error *error) {
+bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
+                    Error *error) {
     if (!elites->count)
         return true;
-    CLEANUP(clusters_release) Clusters clusters;
+    CLEANUP(clusters_release) EliteClusters clusters;
     if (!clusters_find(&clusters, elites, room > 2 ? room - 1 : 1, error))
         return false;
     double for_clusters = clusters.count > 1 ? 0.6 * share : 0;

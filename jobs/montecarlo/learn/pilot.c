@@ -5,8 +5,8 @@
 
 enum { PILOTS_IN_A_JOB = 24, MAX_PILOT = 1 << 14, MAX_PILOT_BYTES = 8 << 20 };
 
-bool pilot_reserve(Pilot *pilot, const Slice *slice, uint64_t samples, size_t least, Lease *lease,
-                   Error *error) {
+bool pilot_reserve(PilotRun *pilot, const SampleRange *slice, uint64_t samples, size_t least,
+                   Lease *lease, Error *error) {
     if (!slice->dimensions || samples < 3 * least)
         return true;
     size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / record_bytes(slice));
@@ -15,7 +15,7 @@ bool pilot_reserve(Pilot *pilot, const Slice *slice, uint64_t samples, size_t le
     return pilot->records != NULL;
 }
 
-void pilot_finish(Pilot *pilot, const Run *run) {
+void pilot_finish(PilotRun *pilot, const SamplingRun *run) {
     pilot->slice = run->slice;
     pilot->count = run->points;
     pilot->is_erratic = is_erratic(run);
@@ -24,14 +24,14 @@ void pilot_finish(Pilot *pilot, const Run *run) {
 // Sums are taken in these units, so that their squares neither overflow nor vanish.
 typedef struct {
     double offset, weighted; // the largest offset, and the largest times its weight
-} Units;
+} ScaleFactors;
 
-static Units units_of(const Pilot *pilot, uint32_t output, double centre) {
-    Units units = {0};
+static ScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
+    ScaleFactors units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = fabs(pilot_value(pilot, i, output) - centre);
-        units = (Units){larger(units.offset, offset),
-                        larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
+        units = (ScaleFactors){larger(units.offset, offset),
+                               larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
     }
     return units;
 }
@@ -41,10 +41,11 @@ typedef struct {
     double y, size_of_y, y_y, y_c, c_c;
     double plain_squares;              // of y times the offset
     int within_a_tenth, within_a_half; // of the largest offset
-} Sums;
+} PartialSums;
 
-static Sums sums_of(const Pilot *pilot, uint32_t output, double centre, Units units) {
-    Sums sums = {0};
+static PartialSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
+                           ScaleFactors units) {
+    PartialSums sums = {0};
     double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = pilot_value(pilot, i, output) - centre;
@@ -64,11 +65,11 @@ static Sums sums_of(const Pilot *pilot, uint32_t output, double centre, Units un
 
 // The baseline is the slope of a regression on the weight. It stays at the centre unless moving it
 // gains something, so that the samples which miss a rare event are all exactly equal.
-Summary pilot_summarize(const Pilot *pilot, uint32_t output, double centre) {
-    Units units = units_of(pilot, output, centre);
+PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
+    ScaleFactors units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
-        return (Summary){.baseline = centre};
-    Sums sums = sums_of(pilot, output, centre, units);
+        return (PilotSummary){.baseline = centre};
+    PartialSums sums = sums_of(pilot, output, centre, units);
     double count = (double)pilot->count, mean = sums.y / count, mass = sums.size_of_y / count;
     double squares = sums.y_y - sums.y * mean, slope = sums.c_c > 1 ? sums.y_c / sums.c_c : 0;
     if (slope * sums.y_c < 0.05 * squares)
@@ -77,19 +78,19 @@ Summary pilot_summarize(const Pilot *pilot, uint32_t output, double centre) {
     double plain_unit = sqrt(units.weighted) * sqrt(units.offset);
     double plain_mean = mean * (units.weighted / plain_unit);
     double plain_variance = larger(sums.plain_squares / count - plain_mean * plain_mean, 0);
-    return (Summary){.mass = units.weighted * mass,
-                     .mass_error =
-                         units.weighted * sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
-                     .largest = units.offset,
-                     .largest_weighted = units.weighted,
-                     .plain_deviation = plain_unit * sqrt(plain_variance),
-                     .baseline = centre + units.weighted * slope,
-                     .deviation = units.weighted * sqrt(larger(residual, 0) / count),
-                     .rests_on_few = sums.y_y < 5,
-                     .is_capped = sums.within_a_tenth >= 5 || sums.within_a_half >= 12};
+    return (PilotSummary){.mass = units.weighted * mass,
+                          .mass_error = units.weighted *
+                                        sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
+                          .largest = units.offset,
+                          .largest_weighted = units.weighted,
+                          .plain_deviation = plain_unit * sqrt(plain_variance),
+                          .baseline = centre + units.weighted * slope,
+                          .deviation = units.weighted * sqrt(larger(residual, 0) / count),
+                          .rests_on_few = sums.y_y < 5,
+                          .is_capped = sums.within_a_tenth >= 5 || sums.within_a_half >= 12};
 }
 
-double pilot_excess(const Pilot *pilot, uint32_t output, double centre, double level) {
+double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, double level) {
     double root = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         double excess = fabs(pilot_value(pilot, i, output) - centre) - level;
@@ -100,7 +101,7 @@ double pilot_excess(const Pilot *pilot, uint32_t output, double centre, double l
     return root;
 }
 
-double pilot_chance_above(const Pilot *pilot, uint32_t output, double centre, double level) {
+double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre, double level) {
     double weights = 0;
     for (size_t i = 0; i < pilot->count; i++)
         if (fabs(pilot_value(pilot, i, output) - centre) > level)

@@ -12,24 +12,25 @@ typedef struct {
 } BinCounts;
 
 typedef struct {
-    const Cluster *cluster;
+    const EliteCluster *cluster;
     BinCounts *draws;
     uint32_t dimensions;
-} DrawCounts;
+} ScoreCounts;
 
 // The draws `first`, `first + period` and so on: the same line in each turn of a loop.
 typedef struct {
     uint32_t first, period;
     double chances[PROFILE_BINS];
     double count;
-} Group;
+} DrawGroup;
 
-// DrawCounts beyond the bins count against the Profile, whose density is 0 there.
-static void count_scores(const DrawCounts *scores, const Axis *axes) {
-    const Cluster *cluster = scores->cluster;
-    for (const Elite *elite = cluster->items; elite < cluster->items + cluster->count; elite++) {
+// DrawCounts beyond the bins count against the ScoreHistogram, whose density is 0 there.
+static void count_scores(const ScoreCounts *scores, const DrawProposal *axes) {
+    const EliteCluster *cluster = scores->cluster;
+    for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
+         elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
-            const Marginal *marginal = &cluster->marginals[draw];
+            const DrawMarginal *marginal = &cluster->marginals[draw];
             BinCounts *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
@@ -47,7 +48,7 @@ static void count_scores(const DrawCounts *scores, const Axis *axes) {
 
 // Bins that no elite fell into may still matter, so a wide normal curve gets a little of the
 // chance: less where there are many draws, since a sample that any of them spoils is lost.
-static void add_floor(Group *group, uint32_t dimensions) {
+static void add_floor(DrawGroup *group, uint32_t dimensions) {
     double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         mean += group->chances[bin] * profile_left(bin) / group->count;
@@ -62,8 +63,8 @@ static void add_floor(Group *group, uint32_t dimensions) {
             (1 - share) * group->chances[bin] / group->count + share * curve[bin] / total;
 }
 
-// Pools the group's draws that take the Profile. Returns false if they are too few.
-static bool pool(Group *group, const DrawCounts *scores) {
+// Pools the group's draws that take the ScoreHistogram. Returns false if they are too few.
+static bool pool(DrawGroup *group, const ScoreCounts *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
     group->count = 0;
@@ -81,9 +82,9 @@ static bool pool(Group *group, const DrawCounts *scores) {
     return true;
 }
 
-// Lets each draw choose, and returns the log likelihood that the Profile gains. A bin's chance is
-// taken without the score that it is judged on, or every histogram would look good.
-static double let_draws_choose(const Group *group, const DrawCounts *scores) {
+// Lets each draw choose, and returns the log likelihood that the ScoreHistogram gains. A bin's
+// chance is taken without the score that it is judged on, or every histogram would look good.
+static double let_draws_choose(const DrawGroup *group, const ScoreCounts *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         double chance = group->chances[bin];
@@ -102,7 +103,7 @@ static double let_draws_choose(const Group *group, const DrawCounts *scores) {
 }
 
 // Pools twice, so that draws unlike the rest leave no trace. Returns the gain.
-static double fit_group(Group *group, const DrawCounts *scores) {
+static double fit_group(DrawGroup *group, const ScoreCounts *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;
     double gain = 0;
@@ -114,13 +115,13 @@ static double fit_group(Group *group, const DrawCounts *scores) {
     return gain;
 }
 
-static uint32_t best_period(const DrawCounts *scores) {
+static uint32_t best_period(const ScoreCounts *scores) {
     uint32_t best = 1;
     double best_gain = 0;
     for (uint32_t period = 1; period <= MAX_PROFILES; period++) {
         double gain = 0;
         for (uint32_t first = 0; first < period; first++)
-            gain += fit_group(&(Group){first, period}, scores);
+            gain += fit_group(&(DrawGroup){first, period}, scores);
         if (gain > 1.1 * best_gain) {
             best = period;
             best_gain = gain;
@@ -129,7 +130,7 @@ static uint32_t best_period(const DrawCounts *scores) {
     return best;
 }
 
-static void write_profile(Profile *profile, const Group *group) {
+static void write_profile(ScoreHistogram *profile, const DrawGroup *group) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;
@@ -139,14 +140,14 @@ static void write_profile(Profile *profile, const Group *group) {
     profile->below[PROFILE_BINS] = 1;
 }
 
-bool fit_profiles(Mixture *mixture, uint32_t component, const Cluster *cluster, uint32_t dimensions,
-                  Error *error) {
+bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteCluster *cluster,
+                  uint32_t dimensions, Error *error) {
     AUTO_FREE BinCounts *draws = calloc(dimensions, sizeof *draws);
     if (!draws)
         return fail_no_memory(error);
-    DrawCounts scores = {cluster, draws, dimensions};
+    ScoreCounts scores = {cluster, draws, dimensions};
     count_scores(&scores, axis_of(mixture, component, 0));
-    for (Group group = {0, best_period(&scores)}; group.first < group.period; group.first++) {
+    for (DrawGroup group = {0, best_period(&scores)}; group.first < group.period; group.first++) {
         if (!(fit_group(&group, &scores) > 0))
             continue;
         write_profile(&profiles_of(mixture, component)[group.first], &group);

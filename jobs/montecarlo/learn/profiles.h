@@ -7,6 +7,6 @@
 
 #include "jobs/montecarlo/learn/cluster.h"
 
-// The component's Axes must be set. Each that a Profile describes better takes that instead.
-bool fit_profiles(Mixture *mixture, uint32_t component, const Cluster *cluster, uint32_t dimensions,
-                  Error *error);
+// The component's Axes must be set. Each that a ScoreHistogram describes better takes that instead.
+bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteCluster *cluster,
+                  uint32_t dimensions, Error *error);

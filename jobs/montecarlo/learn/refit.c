@@ -18,12 +18,12 @@ enum {
 #define TAIL_SHARE 0.125
 
 // Targets that are still climbing come first. Returns how many are followed.
-static uint32_t pick_targets(Targets *targets, uint32_t draws) {
+static uint32_t pick_targets(RareOutcomes *targets, uint32_t draws) {
     uint32_t most = MIN(TARGET_COMPONENTS, 2 * MAX_SCORES / MIN_ELITES_PICKED / draws);
     uint32_t followed = 0;
-    for (Target *target = targets->items; target < targets->items + targets->count; target++)
+    for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++)
         followed += target->is_followed = followed < most && target_can_climb(target);
-    for (Target *target = targets->items; target < targets->items + targets->count; target++)
+    for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++)
         if (followed < most && target->state == TARGET_REACHED)
             followed += target->is_followed = true;
     return followed;
@@ -31,12 +31,12 @@ static uint32_t pick_targets(Targets *targets, uint32_t draws) {
 
 // Each of these outputs counts alike, whatever its size. Ordinary offsets are left to the plain
 // share: they would drown the few samples that have found something.
-static void mass_importances(const Search *search, const uint32_t *outputs, uint32_t count,
+static void mass_importances(const RareEventSearch *search, const uint32_t *outputs, uint32_t count,
                              double *importances) {
-    const Pilot *pilot = &search->pilot;
+    const PilotRun *pilot = &search->pilot;
     memset(importances, 0, pilot->count * sizeof *importances);
     for (const uint32_t *output = outputs; output < outputs + count; output++) {
-        const Findings *findings = &search->findings[*output];
+        const OutputFindings *findings = &search->findings[*output];
         double mass = findings->summary.mass, ordinary = fmin(6 * findings->typical_offset, mass);
         for (size_t i = 0; i < pilot->count; i++) {
             double offset = fabs(pilot_value(pilot, i, *output) - findings->centre);
@@ -48,17 +48,17 @@ static void mass_importances(const Search *search, const uint32_t *outputs, uint
 
 // What goes into the making of the next mixture.
 typedef struct {
-    Mixture *next;
+    ProposalMixture *next;
     double *importances;
     size_t elites;    // for each fit
     uint32_t targets; // that are followed
     // The outputs whose mass is to be fitted. The plain share serves the others.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
-} Refit;
+} MixtureRefit;
 
-static bool add_components(const Search *search, const Refit *refit, size_t most_elites,
-                           uint32_t room, double share, Error *error) {
-    CLEANUP(elites_release) Elites elites;
+static bool add_components(const RareEventSearch *search, const MixtureRefit *refit,
+                           size_t most_elites, uint32_t room, double share, Error *error) {
+    CLEANUP(elites_release) EliteSet elites;
     return elites_pick(&elites, &search->pilot, search_mixture(search), refit->importances,
                        most_elites, error) &&
            fit_components(refit->next, &elites, room, share, error);
@@ -66,14 +66,14 @@ static bool add_components(const Search *search, const Refit *refit, size_t most
 
 // Outcomes that give no direction, as counts do not, are not reached together by small steps. So
 // each draw goes as far as the component of any of those outcomes takes it.
-static void join_components(const Targets *targets, Mixture *next, uint32_t joint) {
+static void join_components(const RareOutcomes *targets, ProposalMixture *next, uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
-        Axis farthest = axis_with(0, 1);
-        for (const Target *part = targets->items; part < targets->items + targets->once_count;
+        DrawProposal farthest = axis_with(0, 1);
+        for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
              part++) {
             if (!is_joined(part) || part->first_component == part->end_component)
                 continue;
-            const Axis *axis = axis_of(next, (uint32_t)part->first_component, draw);
+            const DrawProposal *axis = axis_of(next, (uint32_t)part->first_component, draw);
             if (fabs(axis->mean) > fabs(farthest.mean) && axis->slope == 0)
                 farthest = axis_with(axis->mean, axis->scale);
         }
@@ -82,8 +82,8 @@ static void join_components(const Targets *targets, Mixture *next, uint32_t join
 }
 
 // Shares are relative to the 1 that the outputs' mass gets, until share_out.
-static bool fit_target(const Search *search, const Refit *refit, Target *target, bool is_settling,
-                       Error *error) {
+static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
+                       RareOutcome *target, bool is_settling, Error *error) {
     int first = (int)refit->next->count;
     if (target->is_followed) {
         bool is_climbing = target->state == TARGET_CLIMBING;
@@ -106,7 +106,8 @@ static bool fit_target(const Search *search, const Refit *refit, Target *target,
 }
 
 // It grows with the part of the mass that the component's samples had in the last pilot.
-static double earned_share(const Search *search, const Refit *refit, int component) {
+static double earned_share(const RareEventSearch *search, const MixtureRefit *refit,
+                           int component) {
     mass_importances(search, refit->outputs, refit->output_count, refit->importances);
     double own = 0, all = 0;
     for (size_t i = 0; i < search->pilot.count; i++) {
@@ -119,7 +120,7 @@ static double earned_share(const Search *search, const Refit *refit, int compone
 
 // Where the outputs are too many for a fit each, neighbours share one. The scouts go by the fit of
 // the most concentrated output.
-static bool fit_mass(Search *search, const Refit *refit, Error *error) {
+static bool fit_mass(RareEventSearch *search, const MixtureRefit *refit, Error *error) {
     uint32_t model = 0;
     double highest = 0;
     for (uint32_t group = 0; group < refit->groups; group++) {
@@ -146,7 +147,7 @@ static bool fit_mass(Search *search, const Refit *refit, Error *error) {
     return true;
 }
 
-static void plan_refit(Search *search, Refit *refit) {
+static void plan_refit(RareEventSearch *search, MixtureRefit *refit) {
     for (uint32_t output = 0; search->fits_mass && output < search->slice.outputs; output++)
         if (is_concentrated(&search->findings[output].summary))
             refit->outputs[refit->output_count++] = output;
@@ -158,7 +159,7 @@ static void plan_refit(Search *search, Refit *refit) {
 
 // With half of the samples plain, no output's error is over 1.5 times that of plain sampling (Owen
 // and Zhou 2000). A lone output needs less, since it is steered only if that helps it.
-static void share_out(Mixture *mixture, uint32_t outputs, bool has_tail) {
+static void share_out(ProposalMixture *mixture, uint32_t outputs, bool has_tail) {
     double total = mixture->faults_share + mixture->sliding_share;
     for (uint32_t i = 0; i < mixture->count; i++)
         total += mixture->shares[i];
@@ -171,28 +172,29 @@ static void share_out(Mixture *mixture, uint32_t outputs, bool has_tail) {
         mixture->shares[i] *= factor;
 }
 
-static uint32_t most_draws(const Pilot *pilot) {
+static uint32_t most_draws(const PilotRun *pilot) {
     uint32_t most = 1;
     for (size_t i = 0; i < pilot->count; i++)
         most = MAX(most, pilot_record(pilot, i)->draws);
     return MIN(most, RARE_DIMENSIONS);
 }
 
-bool search_prepare(Search *search, uint64_t pilots_left, Error *error) {
-    Mixture *mixture = search_mixture(search);
+bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error) {
+    ProposalMixture *mixture = search_mixture(search);
     if (!search->pilots) {
         share_out(mixture, search->slice.outputs, true);
         return true;
     }
     size_t head = search->slice.outputs * sizeof(OutputScale);
-    AUTO_FREE Mixture *next = malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
+    AUTO_FREE ProposalMixture *next =
+        malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
     AUTO_FREE double *importances = malloc(search->pilot.count * sizeof *importances);
     if (!next || !importances)
         return fail_no_memory(error);
-    *next = (Mixture){.reach = mixture->reach,
-                      .tail_draws = most_draws(&search->pilot),
-                      .dimensions = mixture->dimensions};
-    Refit refit = {next, importances};
+    *next = (ProposalMixture){.reach = mixture->reach,
+                              .tail_draws = most_draws(&search->pilot),
+                              .dimensions = mixture->dimensions};
+    MixtureRefit refit = {next, importances};
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))

@@ -6,21 +6,21 @@
 #define THIN 0.01     // a scale
 #define FAR_MOVED 2.5 // a mean
 
-void add_scouts(Mixture *mixture, uint32_t model, double share) {
-    const Axis *axes = axis_of(mixture, model, 0);
-    Axis *mirror = add_component(mixture, share / SCOUTS);
-    Axis *ball = add_component(mixture, share / SCOUTS);
-    Axis *wider = add_component(mixture, share / SCOUTS);
+void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
+    const DrawProposal *axes = axis_of(mixture, model, 0);
+    DrawProposal *mirror = add_component(mixture, share / SCOUTS);
+    DrawProposal *ball = add_component(mixture, share / SCOUTS);
+    DrawProposal *wider = add_component(mixture, share / SCOUTS);
     uint32_t draws = mixture->tail_draws;
     double squares = 0, narrow_draws = 0, mean = 0;
-    for (const Axis *axis = axes; axis < axes + draws; axis++) {
+    for (const DrawProposal *axis = axes; axis < axes + draws; axis++) {
         mean = axis->mean + axis->slope * mean;
         squares += pow(mean, 2) + pow(larger(axis->scale, 1), 2);
         narrow_draws += axis->scale < NARROW;
     }
     double widening = 1 + 2 / sqrt(narrow_draws + 1);
     for (uint32_t draw = 0; draw < draws; draw++) {
-        Axis axis = axes[draw];
+        DrawProposal axis = axes[draw];
         mirror[draw] = axis_with(-axis.mean, axis.scale);
         // A thin band of even width grows much wider in the scores, towards its ends.
         double factor = axis.slope != 0 && axis.scale < THIN ? pow(widening, 4) : widening;
@@ -31,35 +31,35 @@ void add_scouts(Mixture *mixture, uint32_t model, double share) {
 }
 
 // About twice the logarithm of how much rarer the pattern's event is than a plain sample.
-static double rarity_of(const Pattern *pattern) {
+static double rarity_of(const SlidingPattern *pattern) {
     double rarity = 0;
-    for (const Axis *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
+    for (const DrawProposal *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
         rarity += pow(axis->mean, 2) - (axis->scale < PINNED ? 2 * axis->log_scale : 0);
     return rarity;
 }
 
-static bool is_pinned(const Axis *axes, uint32_t draw, uint32_t draws) {
+static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
     return draw < draws && axes[draw].scale < PINNED;
 }
 
 // Takes the draws that the component pins or moves, or none if those are too many. Beside pinned
 // draws, one that is moved only a little is left out: it mostly decides how many draws come before
 // them, and would tie the pattern to one place.
-static Pattern pattern_of(const Axis *axes, uint32_t draws) {
-    Pattern pattern = {0};
+static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
+    SlidingPattern pattern = {0};
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
         pins |= is_pinned(axes, draw, draws);
     double mean = 0;
     for (uint32_t draw = 0, first = 0; draw < draws; draw++) {
-        Axis axis = axes[draw];
+        DrawProposal axis = axes[draw];
         mean = axis.mean + axis.slope * mean;
         bool leads_a_pin = is_pinned(axes, draw + 1, draws) && axes[draw + 1].slope != 0;
         if (!is_pinned(axes, draw, draws) && !leads_a_pin &&
             fabs(mean) < (pins ? FAR_MOVED : MOVED))
             continue;
         if (pattern.count == MAX_PATTERN)
-            return (Pattern){0};
+            return (SlidingPattern){0};
         first = pattern.count ? first : draw;
         pattern.offsets[pattern.count] = draw - first;
         axis.profile = NO_PROFILE;
@@ -70,9 +70,9 @@ static Pattern pattern_of(const Axis *axes, uint32_t draws) {
     return pattern;
 }
 
-void offer_pattern(Mixture *mixture, uint32_t model, bool draws_vary) {
+void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary) {
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
-    Pattern pattern = pattern_of(axis_of(mixture, model, 0), draws);
+    SlidingPattern pattern = pattern_of(axis_of(mixture, model, 0), draws);
     bool has_room = draws_vary ? pattern.places > 1 : 3 * pattern.count <= draws;
     if (has_room && rarity_of(&pattern) > rarity_of(&mixture->pattern))
         mixture->pattern = pattern;

@@ -14,13 +14,13 @@ enum {
 #define SHORT_REACH 5.5 // one plain draw in fifty million goes farther
 #define FLOAT_REACH 5.3 // the score of the last float below 1
 
-size_t search_proposal_bytes(const Slice *slice, uint32_t components) {
-    return slice->outputs * sizeof(OutputScale) + sizeof(Mixture) +
+size_t search_proposal_bytes(const SampleRange *slice, uint32_t components) {
+    return slice->outputs * sizeof(OutputScale) + sizeof(ProposalMixture) +
            components * component_bytes(slice->dimensions);
 }
 
-bool search_start(Search *search, const Program *program, Slice slice, uint64_t samples,
-                  Lease *lease, Error *error) {
+bool search_start(RareEventSearch *search, const Program *program, SampleRange slice,
+                  uint64_t samples, Lease *lease, Error *error) {
     uint32_t dimensions = slice.dimensions = (uint32_t)fmin(program->draws, RARE_DIMENSIONS);
     slice.method = METHOD_RARE;
     search->slice = slice;
@@ -29,22 +29,22 @@ bool search_start(Search *search, const Program *program, Slice slice, uint64_t 
         !pilot_reserve(&search->pilot, &slice, samples, MIN_PILOT, lease, error))
         return false;
     memset(search->proposal, 0, search_proposal_bytes(&search->slice, 0));
-    *search_mixture(search) =
-        (Mixture){.plain_share = 1,
-                  .reach = FULL_REACH,
-                  .tail_draws = isinf(program->draws) ? FIRST_TAIL_DRAWS : MAX(dimensions, 1),
-                  .dimensions = dimensions};
+    *search_mixture(search) = (ProposalMixture){
+        .plain_share = 1,
+        .reach = FULL_REACH,
+        .tail_draws = isinf(program->draws) ? FIRST_TAIL_DRAWS : MAX(dimensions, 1),
+        .dimensions = dimensions};
     search->targets.program = program;
-    search->findings = calloc(search->slice.outputs, sizeof(Findings));
+    search->findings = calloc(search->slice.outputs, sizeof(OutputFindings));
     return search->findings || fail_no_memory(error);
 }
 
-void search_release(Search *search) {
+void search_release(RareEventSearch *search) {
     free(search->findings);
 }
 
-bool search_lost_positions(const Search *search, const Target *target) {
-    const Mixture *mixture = search_mixture(search);
+bool search_lost_positions(const RareEventSearch *search, const RareOutcome *target) {
+    const ProposalMixture *mixture = search_mixture(search);
     if (!draw_counts_have_gap(&target->first_elites, &target->last_hits))
         return false;
     for (uint32_t component = 0; component < mixture->count; component++)
@@ -54,13 +54,13 @@ bool search_lost_positions(const Search *search, const Target *target) {
     return false;
 }
 
-bool search_is_exploring(const Search *search, int component) {
+bool search_is_exploring(const RareEventSearch *search, int component) {
     return (component < 0 && component != COMPONENT_PLAIN) ||
            component >= (int)(search_mixture(search)->count - search->scouts);
 }
 
-void search_explore_less(Search *search, int component) {
-    Mixture *mixture = search_mixture(search);
+void search_explore_less(RareEventSearch *search, int component) {
+    ProposalMixture *mixture = search_mixture(search);
     if (component != COMPONENT_TAIL) {
         search->has_lost_scouts = true;
         mixture->plain_share += mixture->faults_share + mixture->sliding_share;
@@ -75,51 +75,51 @@ void search_explore_less(Search *search, int component) {
     }
 }
 
-static bool any_concentrated(const Search *search) {
+static bool any_concentrated(const RareEventSearch *search) {
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         if (is_concentrated(&search->findings[output].summary))
             return true;
     return false;
 }
 
-static bool any_flat(const Search *search) {
+static bool any_flat(const RareEventSearch *search) {
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const Summary *summary = &search->findings[output].summary;
+        const PilotSummary *summary = &search->findings[output].summary;
         if (summary->mass == 0 || concentration_of(summary) > 1e4)
             return true;
     }
     return false;
 }
 
-bool search_found_event(const Search *search) {
+bool search_found_event(const RareEventSearch *search) {
     for (int i = 0; search->pilot.count && i < search->targets.count; i++)
         if (search->targets.items[i].probability > 0)
             return any_concentrated(search);
     return false;
 }
 
-bool search_may_matter(const Search *search) {
+bool search_may_matter(const RareEventSearch *search) {
     return any_flat(search) || any_concentrated(search);
 }
 
 // An output that grows without bound in some draw's tail needs enough samples there.
-static bool wants_probes(const Search *search) {
+static bool wants_probes(const RareEventSearch *search) {
     if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
         return false;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const Summary *summary = &search->findings[output].summary;
+        const PilotSummary *summary = &search->findings[output].summary;
         if (summary->largest > 100 * summary->mass && !summary->is_capped)
             return true;
     }
     return false;
 }
 
-bool search_wants_faults(const Search *search) {
+bool search_wants_faults(const RareEventSearch *search) {
     return faults_are_several(&search->faults, &search->targets) && !search->has_lost_scouts &&
            search_may_matter(search);
 }
 
-bool search_wants_pilot(const Search *search) {
+bool search_wants_pilot(const RareEventSearch *search) {
     if (search_wants_faults(search) && search->fault_pilots < 2)
         return true;
     if (!search->pilots || targets_can_climb(&search->targets) || wants_probes(search))
@@ -132,13 +132,13 @@ bool search_wants_pilot(const Search *search) {
     return search->settled < 2 || rests_on_few || fabs(search->last_gain) > 0.15;
 }
 
-static void summarize_outputs(Search *search) {
+static void summarize_outputs(RareEventSearch *search) {
     double gains = 0, gainers = 0;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        Findings *findings = &search->findings[output];
+        OutputFindings *findings = &search->findings[output];
         if (!search->pilots)
             findings_start(findings, &search->pilot, output);
-        Summary before = findings->summary, *now = &findings->summary;
+        PilotSummary before = findings->summary, *now = &findings->summary;
         *now = pilot_summarize(&search->pilot, output, findings->centre);
         search->proposal[output].baseline = now->baseline;
         if (is_concentrated(now) && before.deviation > 0 && now->deviation > 0) {
@@ -149,8 +149,8 @@ static void summarize_outputs(Search *search) {
     search->last_gain = gains / larger(gainers, 1);
 }
 
-bool search_absorb(Search *search, const Run *run, Error *error) {
-    Pilot *pilot = &search->pilot;
+bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error) {
+    PilotRun *pilot = &search->pilot;
     pilot_finish(pilot, run);
     AUTO_FREE double *rarities = malloc(pilot->count * sizeof *rarities);
     if (!rarities)
@@ -160,11 +160,12 @@ bool search_absorb(Search *search, const Run *run, Error *error) {
         search->draws_vary |= pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws;
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
-    const Mixture *mixture = search_mixture(search);
+    const ProposalMixture *mixture = search_mixture(search);
     if (search_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))
         return false;
-    Reach reach = {mixture->reach, search->targets.program->single ? FLOAT_REACH : FULL_REACH};
+    ScoreLimits reach = {mixture->reach,
+                         search->targets.program->single ? FLOAT_REACH : FULL_REACH};
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);
     search->pilots++;

@@ -12,12 +12,12 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 
 typedef struct {
-    Slice slice;           // what its runs have in common
+    SampleRange slice;     // what its runs have in common
     OutputScale *proposal; // in shared memory, with room for search_proposal_bytes
-    Pilot pilot;
-    Findings *findings; // for each output
-    Targets targets;
-    Faults faults;
+    PilotRun pilot;
+    OutputFindings *findings; // for each output
+    RareOutcomes targets;
+    FaultThresholds faults;
 
     int pilots;       // that have been absorbed
     double probes;    // samples of the tail component in those, for each draw
@@ -28,46 +28,46 @@ typedef struct {
     bool fits_mass;   // components are to be fitted to the outputs' mass too
     int settled;      // pilots that had such components, since a target was last climbed
     double last_gain; // in the logarithm of the deviation, from the pilot before to the last
-} Search;
+} RareEventSearch;
 
-size_t search_proposal_bytes(const Slice *slice, uint32_t components);
+size_t search_proposal_bytes(const SampleRange *slice, uint32_t components);
 
 // For a job of so many `samples`. The mixture is plain, until search_prepare.
-bool search_start(Search *search, const Program *program, Slice slice, uint64_t samples,
-                  Lease *lease, Error *error);
-void search_release(Search *search);
+bool search_start(RareEventSearch *search, const Program *program, SampleRange slice,
+                  uint64_t samples, Lease *lease, Error *error);
+void search_release(RareEventSearch *search);
 
 // In refit.c. Makes the mixture of the next pilot. If few are left, climbing gives way to the
 // outputs' mass.
-bool search_prepare(Search *search, uint64_t pilots_left, Error *error);
+bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error);
 
 // Learns from the pilot that has just run.
-bool search_absorb(Search *search, const Run *run, Error *error);
+bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error);
 
 // Whether the mixture should have the faults component.
-bool search_wants_faults(const Search *search);
+bool search_wants_faults(const RareEventSearch *search);
 
 // Whether another pilot is likely to find or gain something.
-bool search_wants_pilot(const Search *search);
+bool search_wants_pilot(const RareEventSearch *search);
 
 // Whether the last pilot had an uncommon outcome of a comparison, and an output that needs
 // steering.
-bool search_found_event(const Search *search);
+bool search_found_event(const RareEventSearch *search);
 
 // Whether an answer without steering may lack something that the search was after.
-bool search_may_matter(const Search *search);
+bool search_may_matter(const RareEventSearch *search);
 
 // Whether the outcome is a narrow window, which the search found only in samples with certain
 // numbers of draws, though others came as near. A threshold is not judged: it may well need many
 // draws.
-bool search_lost_positions(const Search *search, const Target *target);
+bool search_lost_positions(const RareEventSearch *search, const RareOutcome *target);
 
 // Whether this component only looks around, and is not after an outcome that the formula names.
-bool search_is_exploring(const Search *search, int component);
+bool search_is_exploring(const RareEventSearch *search, int component);
 
 // For when a sample of such a component has failed: keeps that component nearer, or drops it.
-void search_explore_less(Search *search, int component);
+void search_explore_less(RareEventSearch *search, int component);
 
-static inline Mixture *search_mixture(const Search *search) {
+static inline ProposalMixture *search_mixture(const RareEventSearch *search) {
     return mixture_of(search->proposal, &search->slice);
 }

@@ -13,7 +13,8 @@ enum { TWIN_SAMPLES = 256 };
 #define GAPS_IF_NOT_RUN 3.0 // what a comparison that did not run lacks there, in typical gaps
 
 // Minus infinity if the comparison did not run.
-static double comparison_closeness(const Target *target, const Pilot *pilot, const Record *record) {
+static double comparison_closeness(const RareOutcome *target, const PilotRun *pilot,
+                                   const SampleRecord *record) {
     const double *margins =
         record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
     if (margins[0] > margins[1])
@@ -22,14 +23,16 @@ static double comparison_closeness(const Target *target, const Pilot *pilot, con
     return target->above ? margin : margin == 0 ? DBL_MIN : -margin;
 }
 
-bool is_joined(const Target *target) {
+bool is_joined(const RareOutcome *target) {
     return target->goal == GOAL_ONCE && target->plain_rate < UNLIKELY &&
            target->state != TARGET_ABANDONED && target->typical_gap > 0;
 }
 
-static double joint_closeness(const Targets *targets, const Pilot *pilot, const Record *record) {
+static double joint_closeness(const RareOutcomes *targets, const PilotRun *pilot,
+                              const SampleRecord *record) {
     double lack = 0;
-    for (const Target *part = targets->items; part < targets->items + targets->once_count; part++) {
+    for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
+         part++) {
         double closeness = is_joined(part) ? comparison_closeness(part, pilot, record) : 1;
         if (closeness <= 0)
             lack += isinf(closeness) ? GAPS_IF_NOT_RUN
@@ -39,11 +42,12 @@ static double joint_closeness(const Targets *targets, const Pilot *pilot, const 
 }
 
 // The greatest margin; minus infinity if the comparison did not run.
-static double margin_of(const Pilot *pilot, const Record *record, int comparison) {
+static double margin_of(const PilotRun *pilot, const SampleRecord *record, int comparison) {
     return record_numbers(record)[pilot->slice.outputs + 2 * (size_t)comparison + 1];
 }
 
-static double apart_closeness(const Target *target, const Pilot *pilot, const Record *record) {
+static double apart_closeness(const RareOutcome *target, const PilotRun *pilot,
+                              const SampleRecord *record) {
     double own = margin_of(pilot, record, target->comparison);
     double twins = margin_of(pilot, record, target->twin);
     if (isinf(own) || isinf(twins))
@@ -51,9 +55,9 @@ static double apart_closeness(const Target *target, const Pilot *pilot, const Re
     return ((own > 0) == (twins > 0)) == target->above ? -fabs(own) : 1;
 }
 
-static double closeness_of(const Targets *targets, const Target *target, const Pilot *pilot,
-                           size_t sample) {
-    const Record *record = pilot_record(pilot, sample);
+static double closeness_of(const RareOutcomes *targets, const RareOutcome *target,
+                           const PilotRun *pilot, size_t sample) {
+    const SampleRecord *record = pilot_record(pilot, sample);
     switch (target->goal) {
     case GOAL_APART: return apart_closeness(target, pilot, record);
     case GOAL_JOINT: return joint_closeness(targets, pilot, record);
@@ -62,20 +66,20 @@ static double closeness_of(const Targets *targets, const Target *target, const P
     }
 }
 
-bool target_is_hit(const Targets *targets, const Target *target, const Pilot *pilot,
+bool target_is_hit(const RareOutcomes *targets, const RareOutcome *target, const PilotRun *pilot,
                    size_t sample) {
     return closeness_of(targets, target, pilot, sample) > 0;
 }
 
-static bool may_be_elite(const Target *target, const Pilot *pilot, size_t sample) {
+static bool may_be_elite(const RareOutcome *target, const PilotRun *pilot, size_t sample) {
     int component = pilot_record(pilot, sample)->component;
     if (target->source == FROM_OWN)
         return component >= target->first_component && component < target->end_component;
     return target->source == FROM_ALL || component != COMPONENT_TAIL;
 }
 
-static void judge_by_plain_samples(const Targets *targets, Target *target, const Pilot *pilot,
-                                   double *scratch) {
+static void judge_by_plain_samples(const RareOutcomes *targets, RareOutcome *target,
+                                   const PilotRun *pilot, double *scratch) {
     size_t plain = 0, hits = 0, misses = 0;
     for (size_t i = 0; i < pilot->count && (hits < ENOUGH_HITS || plain < ENOUGH_PLAIN); i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_PLAIN)
@@ -97,16 +101,18 @@ static void judge_by_plain_samples(const Targets *targets, Target *target, const
         target->plain_rate = 1;
 }
 
-static void add_target(Targets *targets, Target target, const Pilot *pilot, double *scratch) {
+static void add_target(RareOutcomes *targets, RareOutcome target, const PilotRun *pilot,
+                       double *scratch) {
     targets->items[targets->count] = target;
     judge_by_plain_samples(targets, &targets->items[targets->count++], pilot, scratch);
 }
 
 // Whether the two margins are close in the first samples, but differ by more than rounding.
-static bool are_twins(const Targets *targets, const Target *target, const Pilot *pilot) {
+static bool are_twins(const RareOutcomes *targets, const RareOutcome *target,
+                      const PilotRun *pilot) {
     double sizes = 0, differences = 0, sign = target->above ? 1 : -1;
     for (size_t i = 0; i < TWIN_SAMPLES; i++) {
-        const Record *record = pilot_record(pilot, i);
+        const SampleRecord *record = pilot_record(pilot, i);
         double own = margin_of(pilot, record, target->comparison);
         double twins = margin_of(pilot, record, target->twin);
         if (record->component == COMPONENT_PLAIN && isfinite(own) && isfinite(twins)) {
@@ -118,16 +124,16 @@ static bool are_twins(const Targets *targets, const Target *target, const Pilot 
     return differences < 3e-3 * sizes && differences > rounding * sizes;
 }
 
-static bool goes_both_ways(const Targets *targets, int comparison) {
+static bool goes_both_ways(const RareOutcomes *targets, int comparison) {
     return target_once(targets, comparison, true)->state == TARGET_COMMON &&
            target_once(targets, comparison, false)->state == TARGET_COMMON;
 }
 
-static void add_twins(Targets *targets, const Pilot *pilot, double *scratch) {
+static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scratch) {
     int count = targets->program->comparison_count, end = targets->count + MAX_TWINS;
     for (int i = 0; i < 2 * count; i++) {
         for (int twin = 0; twin < i / 2 && targets->count < end; twin++) {
-            Target target = {GOAL_APART, i / 2, i % 2 == 0, twin};
+            RareOutcome target = {GOAL_APART, i / 2, i % 2 == 0, twin};
             if (goes_both_ways(targets, twin) && are_twins(targets, &target, pilot))
                 add_target(targets, target, pilot, scratch);
         }
@@ -135,24 +141,24 @@ static void add_twins(Targets *targets, const Pilot *pilot, double *scratch) {
 }
 
 // A min or max makes no jump, so an output that varies changes little if it always goes one way.
-static void list_targets(Targets *targets, const Pilot *pilot, bool has_flat_output,
+static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                          double *scratch) {
     const Program *program = targets->program;
     int joined = 0;
     targets->once_count = 2 * program->comparison_count;
     for (int i = 0; i < targets->once_count; i++) {
-        add_target(targets, (Target){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
+        add_target(targets, (RareOutcome){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
         joined += is_joined(&targets->items[i]);
     }
     for (int i = 0; i < 2 * program->comparison_count; i++) {
         const Comparison *comparison = &program->comparisons[i / 2];
         if (comparison->repeats && (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
-            add_target(targets, (Target){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
+            add_target(targets, (RareOutcome){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
     }
     add_twins(targets, pilot, scratch);
     if (joined > 1)
-        add_target(targets, (Target){GOAL_JOINT}, pilot, scratch);
-    add_target(targets, (Target){GOAL_LONGER}, pilot, scratch);
+        add_target(targets, (RareOutcome){GOAL_JOINT}, pilot, scratch);
+    add_target(targets, (RareOutcome){GOAL_LONGER}, pilot, scratch);
 }
 
 // The closeness of the last of the `wanted` best. Where many share that closeness, as counts do, it
@@ -173,14 +179,14 @@ static double find_level(double *closenesses, size_t count, size_t wanted) {
 }
 
 // Numbers that vary smoothly are never equal, so that outcome is not looked for.
-static bool is_hopeless(const Targets *targets, const Target *target, double level) {
+static bool is_hopeless(const RareOutcomes *targets, const RareOutcome *target, double level) {
     return target->goal <= GOAL_ALWAYS && !target->above && level < 0 && level != floor(level) &&
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
 
 // The probability of reaching the target's level. A few elites may all happen to have tiny weights,
 // so they are not believed, and the result is then 1.
-static double weigh_elites(Target *target, const Pilot *pilot, const double *closenesses) {
+static double weigh_elites(RareOutcome *target, const PilotRun *pilot, const double *closenesses) {
     DrawCountHistogram histogram = {0};
     size_t elites = 0;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -194,7 +200,7 @@ static double weigh_elites(Target *target, const Pilot *pilot, const double *clo
     return elites < MIN_ELITES / 4 ? 1 : histogram.total / (double)pilot->count;
 }
 
-static void climb(const Targets *targets, Target *target, const Pilot *pilot,
+static void climb(const RareOutcomes *targets, RareOutcome *target, const PilotRun *pilot,
                   const double *closenesses, size_t wanted, double *scratch) {
     size_t count = 0, hits = 0;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -215,7 +221,7 @@ static void climb(const Targets *targets, Target *target, const Pilot *pilot,
     target->state = is_reached ? TARGET_REACHED : TARGET_CLIMBING;
 }
 
-static void note_hits(Target *target, const Pilot *pilot, const double *closenesses,
+static void note_hits(RareOutcome *target, const PilotRun *pilot, const double *closenesses,
                       double *rarities) {
     target->last_hits = (DrawCountHistogram){0};
     for (size_t i = 0; i < pilot->count; i++)
@@ -228,7 +234,7 @@ static void note_hits(Target *target, const Pilot *pilot, const double *closenes
 }
 
 // The fewer they are, the faster a level climbs, and the noisier is the fit.
-static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
+static size_t elites_wanted(const RareOutcomes *targets, const PilotRun *pilot) {
     size_t climbers = 0;
     for (int i = 0; i < targets->count; i++)
         climbers += targets->items[i].is_followed && targets->items[i].state == TARGET_CLIMBING;
@@ -236,8 +242,8 @@ static size_t elites_wanted(const Targets *targets, const Pilot *pilot) {
     return MAX(MIN(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), enough), MIN_ELITES);
 }
 
-bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,
-                    Error *error) {
+bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
+                    double *rarities, Error *error) {
     AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
     if (!closenesses)
         return fail_no_memory(error);
@@ -253,7 +259,7 @@ bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, 
         list_targets(targets, pilot, has_flat_output, scratch);
     size_t wanted = elites_wanted(targets, pilot);
     double negligible = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
-    for (Target *target = targets->items; target < targets->items + targets->count; target++) {
+    for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++) {
         if (target->state == TARGET_COMMON)
             continue;
         bool has_own = target->first_component < target->end_component;
@@ -274,19 +280,19 @@ bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, 
     return true;
 }
 
-bool target_can_climb(const Target *target) {
+bool target_can_climb(const RareOutcome *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
 }
 
-bool targets_can_climb(const Targets *targets) {
+bool targets_can_climb(const RareOutcomes *targets) {
     for (int i = 0; i < targets->count; i++)
         if (target_can_climb(&targets->items[i]))
             return true;
     return false;
 }
 
-void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,
-                        double *importances) {
+void target_importances(const RareOutcomes *targets, const RareOutcome *target,
+                        const PilotRun *pilot, double *importances) {
     for (size_t i = 0; i < pilot->count; i++) {
         bool is_elite = may_be_elite(target, pilot, i) &&
                         closeness_of(targets, target, pilot, i) >= target->level;

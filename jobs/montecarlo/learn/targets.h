@@ -20,21 +20,21 @@ typedef enum {
     GOAL_APART,  // two comparisons with nearly equal margins disagree, as when a price is bumped
     GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
-} Goal;
+} OutcomeKind;
 
 // Which samples of a pilot a target takes its elites from. The tail component's lie along the axes,
 // and would lead away from a likelier cause between them, so they are the last resort.
 typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSource;
 
 // CLIMBING -> REACHED or ABANDONED. One that is COMMON in the first pilot stays so.
-typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED } TargetState;
+typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED } OutcomeState;
 
 typedef struct {
-    Goal goal;
+    OutcomeKind goal;
     int comparison;
     bool above; // the outcome is a positive margin
     int twin; // the other comparison of GOAL_APART. `above` says that their margins have one sign.
-    TargetState state;
+    OutcomeState state;
     double plain_rate, typical_gap;     // in the first pilot's plain samples
     double probability;                 // of the outcome, by the last pilot; 0 if no sample had it
     double level;                       // the least closeness of an elite
@@ -45,14 +45,14 @@ typedef struct {
     int first_component, end_component; // those components
     EliteSource source;
     DrawCountHistogram first_elites, last_hits; // of the first pilot, and of the last
-} Target;
+} RareOutcome;
 
 typedef struct {
     const Program *program;
-    Target items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
+    RareOutcome items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
     int count, once_count; // the first `once_count` have GOAL_ONCE, as target_once finds them
     double longest;        // the most comparisons that a sample of the last pilot ran
-} Targets;
+} RareOutcomes;
 
 #define UNLIKELY 0.3 // an outcome this seldom may be one of several that an event needs
 
@@ -63,26 +63,28 @@ typedef struct {
 // Judges the targets by a new pilot. An output is flat if plain samples would all give it one
 // value. `rarities` gets, for each sample, the probability of its least likely uncommon outcome,
 // or 1.
-bool targets_update(Targets *targets, const Pilot *pilot, bool has_flat_output, double *rarities,
-                    Error *error);
+bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
+                    double *rarities, Error *error);
 
 // Whether its outcome is one of those that GOAL_JOINT wants together.
-bool is_joined(const Target *target);
+bool is_joined(const RareOutcome *target);
 
 // Whether the sample has the target's outcome.
-bool target_is_hit(const Targets *targets, const Target *target, const Pilot *pilot, size_t sample);
+bool target_is_hit(const RareOutcomes *targets, const RareOutcome *target, const PilotRun *pilot,
+                   size_t sample);
 
 // Whether another pilot may raise its level.
-bool target_can_climb(const Target *target);
+bool target_can_climb(const RareOutcome *target);
 
 // Whether that holds for any of them.
-bool targets_can_climb(const Targets *targets);
+bool targets_can_climb(const RareOutcomes *targets);
 
 // Each sample's weight if it is an elite of this target, and else 0.
-void target_importances(const Targets *targets, const Target *target, const Pilot *pilot,
-                        double *importances);
+void target_importances(const RareOutcomes *targets, const RareOutcome *target,
+                        const PilotRun *pilot, double *importances);
 
 // NULL before the first update.
-static inline const Target *target_once(const Targets *targets, int comparison, bool above) {
+static inline const RareOutcome *target_once(const RareOutcomes *targets, int comparison,
+                                             bool above) {
     return targets->count ? &targets->items[2 * comparison + !above] : NULL;
 }

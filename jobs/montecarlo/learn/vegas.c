@@ -6,9 +6,9 @@
 #include "kernels/montecarlo/samplers/grid.h"
 
 enum {
-    SMALLEST_ITERATION = 1 << 10,
+    MIN_ITERATION_SAMPLES = 1 << 10,
     FIRST_ITERATION = 1 << 13,
-    LARGEST_ITERATION = 1 << 20,
+    MAX_ITERATION_SAMPLES = 1 << 20,
     MAX_ITERATIONS = 24,
     ITERATIONS_WITHOUT_A_HIT = 10,
     LONG_ESTIMATE = 1 << 27, // samples; it meets an iteration's outliers a hundred times over
@@ -18,25 +18,25 @@ enum {
 #define BOLD 1.5
 #define CAUTIOUS 1.0
 
-static size_t bin_count(const Slice *slice) {
+static size_t bin_count(const SampleRange *slice) {
     return (size_t)slice->dimensions * VEGAS_BINS;
 }
 
-size_t vegas_proposal_bytes(const Slice *slice) {
-    return slice->outputs * sizeof(OutputScale) + bin_count(slice) * sizeof(Bin);
+size_t vegas_proposal_bytes(const SampleRange *slice) {
+    return slice->outputs * sizeof(OutputScale) + bin_count(slice) * sizeof(GridBin);
 }
 
-static void make_uniform(Vegas *vegas) {
-    Bin *grid = grid_of(vegas->proposal, &vegas->slice);
+static void make_uniform(VegasLearner *vegas) {
+    GridBin *grid = grid_of(vegas->proposal, &vegas->slice);
     for (size_t i = 0; i < bin_count(&vegas->slice); i++)
-        grid[i] = (Bin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
+        grid[i] = (GridBin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
     for (uint32_t output = 0; output < vegas->slice.outputs; output++)
         vegas->proposal[output] = (OutputScale){.factor = 1};
 }
 
 // Several outputs pull the grid their own ways, so half of their samples stay plain.
-bool vegas_start(Vegas *vegas, const Program *program, Slice slice, uint64_t samples, Lease *lease,
-                 Error *error) {
+bool vegas_start(VegasLearner *vegas, const Program *program, SampleRange slice, uint64_t samples,
+                 Lease *lease, Error *error) {
     slice.method = METHOD_VEGAS;
     slice.dimensions = (uint32_t)fmin(program->draws, VEGAS_DIMENSIONS);
     slice.plain_shift = slice.outputs > 1 ? 1 : 3;
@@ -48,11 +48,11 @@ bool vegas_start(Vegas *vegas, const Program *program, Slice slice, uint64_t sam
            pilot_reserve(&vegas->pilot, &slice, samples, MIN_VEGAS_PILOT, lease, error);
 }
 
-uint64_t vegas_iteration_size(const Vegas *vegas, uint64_t samples) {
+uint64_t vegas_iteration_size(const VegasLearner *vegas, uint64_t samples) {
     if (vegas->is_learnt || vegas->iterations == MAX_ITERATIONS)
         return 0;
-    uint64_t grown = MIN((uint64_t)FIRST_ITERATION << vegas->iterations / 2, LARGEST_ITERATION);
-    return MIN(grown, MAX(floor_power_of_two(samples / 40), SMALLEST_ITERATION));
+    uint64_t grown = MIN((uint64_t)FIRST_ITERATION << vegas->iterations / 2, MAX_ITERATION_SAMPLES);
+    return MIN(grown, MAX(floor_power_of_two(samples / 40), MIN_ITERATION_SAMPLES));
 }
 
 // Each bin's mean squared importance, smoothed, as a share of all. False if there is too little to
@@ -82,7 +82,7 @@ static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
 
 // The probability that the next grid gives to each present bin. Part of it is spread evenly:
 // without that, the far side of a step would starve, and the error would not show it.
-static void weigh_bins(const Bin *bins, double alpha, double uniform_share,
+static void weigh_bins(const GridBin *bins, double alpha, double uniform_share,
                        double masses[VEGAS_BINS]) {
     double total = 0;
     for (int i = 0; i < VEGAS_BINS; i++)
@@ -91,7 +91,7 @@ static void weigh_bins(const Bin *bins, double alpha, double uniform_share,
         masses[i] = (1 - uniform_share) * masses[i] / total + uniform_share * bins[i].width;
 }
 
-static void move_edges(Bin *bins, const double masses[VEGAS_BINS]) {
+static void move_edges(GridBin *bins, const double masses[VEGAS_BINS]) {
     double edges[VEGAS_BINS + 1] = {[VEGAS_BINS] = 1}, passed = 0;
     for (int edge = 1, old = 0; edge < VEGAS_BINS; edge++) {
         double wanted = (double)edge / VEGAS_BINS;
@@ -100,12 +100,12 @@ static void move_edges(Bin *bins, const double masses[VEGAS_BINS]) {
         edges[edge] = bins[old].left + bins[old].width * (wanted - passed) / masses[old];
     }
     for (int i = 0; i < VEGAS_BINS; i++)
-        bins[i] = (Bin){edges[i], edges[i + 1] - edges[i]};
+        bins[i] = (GridBin){edges[i], edges[i + 1] - edges[i]};
 }
 
-static void refine_grid(OutputScale *scales, const Run *run) {
-    const Slice *slice = &run->slice;
-    Bin *grid = grid_of(scales, slice);
+static void refine_grid(OutputScale *scales, const SamplingRun *run) {
+    const SampleRange *slice = &run->slice;
+    GridBin *grid = grid_of(scales, slice);
     bool varied = false, is_noisy = false;
     for (uint32_t output = 0; output < slice->outputs; output++) {
         Estimate estimate = estimate_output(run, output);
@@ -128,7 +128,8 @@ static void refine_grid(OutputScale *scales, const Run *run) {
 
 // Learning goes on while a few samples still make the mean, and while it is cheap beside the
 // estimate. Then it ends when the grid stops improving, or has cost as much as the estimate will.
-static bool is_learnt(Vegas *vegas, const Run *run, const Budget *budget, double spent) {
+static bool is_learnt(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
+                      double spent) {
     bool improved = false, varied = false, is_searching = false;
     double needed = 0;
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
@@ -148,7 +149,8 @@ static bool is_learnt(Vegas *vegas, const Run *run, const Budget *budget, double
     return (vegas->stalls >= 4 && !is_cheap) || (vegas->iterations > 2 && 4 * spent > needed);
 }
 
-void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t spent) {
+void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
+                  uint64_t spent) {
     vegas->iterations++;
     vegas->is_learnt = is_learnt(vegas, run, budget, (double)spent);
     vegas->is_erratic = is_erratic(run);
@@ -157,14 +159,14 @@ void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t s
 }
 
 // The logarithm of the grid's deviation over plain sampling's. Losing mass counts as doing worse.
-static double log_of_ratio(const Summary *grid, const Summary *search) {
+static double log_of_ratio(const PilotSummary *grid, const PilotSummary *search) {
     double plain = larger(grid->plain_deviation, search->plain_deviation);
     if (grid->mass + 4 * grid->mass_error < search->mass - 2 * search->mass_error)
         return 1;
     return plain > 0 ? log(larger(grid->deviation / plain, 1e-3)) : 0;
 }
 
-bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings) {
+bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFindings *findings) {
     pilot_finish(&vegas->pilot, run);
     if (run->points >= vegas->last_size)
         vegas->is_erratic = vegas->pilot.is_erratic;
@@ -172,7 +174,7 @@ bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings) {
     vegas->is_far_ahead = true;
     double log_ratios = 0;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
-        Summary *summary = &vegas->summaries[output];
+        PilotSummary *summary = &vegas->summaries[output];
         *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
         vegas->proposal[output].baseline = summary->baseline;
         if (summary->rests_on_few && vegas->last_size >= 16 * run->points) { // an outlier's luck
@@ -189,8 +191,8 @@ bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings) {
 }
 
 // Plain samples are the slower kind, and a long estimate has millions even with a small share.
-Slice vegas_final_slice(Vegas *vegas) {
-    Slice slice = vegas->slice;
+SampleRange vegas_final_slice(VegasLearner *vegas) {
+    SampleRange slice = vegas->slice;
     if (!vegas->pilot.count) {
         make_uniform(vegas);
         slice.plain_shift = 0;

@@ -18,12 +18,12 @@ enum {
 // The samples of one output whose weighted offsets are far larger than any in the grid's pilot.
 typedef struct {
     double mass, deviation; // what they add to the mean offset, and to one sample's deviation
-} BlindSpots;
+} GridBlindSpots;
 
 typedef struct {
-    Slice slice;           // what its runs have in common
+    SampleRange slice;     // what its runs have in common
     OutputScale *proposal; // in shared memory, with room for vegas_proposal_bytes
-    Pilot pilot;
+    PilotRun pilot;
     int iterations, stalls;
     double deviations[MAX_FORMULA_OUTPUTS]; // in the last iteration
     bool is_learnt;
@@ -31,25 +31,26 @@ typedef struct {
     double needed;      // samples that the estimate will take, by that iteration
     bool is_erratic;    // a few samples are likely to carry the estimate
     bool is_far_ahead;  // of plain sampling, for every output
-    Summary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot
-    BlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
-} Vegas;
+    PilotSummary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot
+    GridBlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
+} VegasLearner;
 
-size_t vegas_proposal_bytes(const Slice *slice);
+size_t vegas_proposal_bytes(const SampleRange *slice);
 
 // For a job of so many `samples`. The grid starts uniform, and stays so if they are too few.
-bool vegas_start(Vegas *vegas, const Program *program, Slice slice, uint64_t samples, Lease *lease,
-                 Error *error);
+bool vegas_start(VegasLearner *vegas, const Program *program, SampleRange slice, uint64_t samples,
+                 Lease *lease, Error *error);
 
 // Iterations grow, so that the grid gets finer. 0 if no more are wanted.
-uint64_t vegas_iteration_size(const Vegas *vegas, uint64_t samples);
+uint64_t vegas_iteration_size(const VegasLearner *vegas, uint64_t samples);
 
 // Learns from a finished iteration. `spent` counts all of the job's samples so far.
-void vegas_absorb(Vegas *vegas, const Run *run, const Budget *budget, uint64_t spent);
+void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
+                  uint64_t spent);
 
 // The slice of the estimate. A grid that was not tested is made uniform.
-Slice vegas_final_slice(Vegas *vegas);
+SampleRange vegas_final_slice(VegasLearner *vegas);
 
 // Judges the grid by its finished pilot, beside what the search found. If it does worse than no
 // grid, this empties the pilot and returns false.
-bool vegas_test(Vegas *vegas, const Run *run, const Findings *findings);
+bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFindings *findings);

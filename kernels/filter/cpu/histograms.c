@@ -16,7 +16,7 @@ typedef struct {
     int below, nans;        // ranks in the words before the cursor; ranks that stand for NaN
 } RankSet;
 
-size_t histogram_bytes(const Pass *pass, MedianKeys keys) {
+size_t histogram_bytes(const FilterPass *pass, MedianKeys keys) {
     return meets_only_bytes(pass)
                ? (size_t)keys.pitch * sizeof(ByteHistogram)
                : ((size_t)(keys.rows * keys.pitch) / WORD_BITS + 2) * sizeof(uint64_t);
@@ -38,8 +38,8 @@ INLINED uint32_t counts_within(const uint16_t *counts, int *rest) {
     return fit;
 }
 
-VECTORIZED static void row_of_bytes(const Pass *pass, const ByteHistogram *columns, int64_t count,
-                                    uint32_t *medians) {
+VECTORIZED static void row_of_bytes(const FilterPass *pass, const ByteHistogram *columns,
+                                    int64_t count, uint32_t *medians) {
     ByteHistogram window = {0}, none = {0};
     for (int64_t x = 0, next = pass->x.size - 1; count; x++) {
         const ByteHistogram *leaving = x >= pass->x.size ? &columns[x - pass->x.size] : &none;
@@ -57,7 +57,7 @@ VECTORIZED static void row_of_bytes(const Pass *pass, const ByteHistogram *colum
 
 // Each image column keeps a histogram, and the window's histogram is the sum of its columns'
 // (Perreault and Hébert, 2007).
-void medians_of_bytes(const Pass *pass, MedianKeys keys) {
+void medians_of_bytes(const FilterPass *pass, MedianKeys keys) {
     ByteHistogram *columns = memset(keys.scratch, 0, histogram_bytes(pass, keys));
     for (int64_t y = 0; y < keys.rows; y++) {
         int64_t top = y + 1 - pass->y.size;
@@ -92,7 +92,7 @@ INLINED uint32_t select_rank(RankSet *set, int wanted) {
     return set->word * WORD_BITS + (uint32_t)__builtin_ctzll(word);
 }
 
-VECTORIZED static void row_of_ranks(const Pass *pass, MedianKeys keys, int64_t y,
+VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianKeys keys, int64_t y,
                                     uint32_t numbers) {
     uint64_t *words = (uint64_t *)((char *)keys.scratch + (uintptr_t)keys.scratch % sizeof *words);
     RankSet set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
@@ -112,7 +112,7 @@ VECTORIZED static void row_of_ranks(const Pass *pass, MedianKeys keys, int64_t y
 }
 
 // No two ranks are equal, so a histogram of ranks needs only one bit for each.
-void medians_of_ranks(const Pass *pass, MedianKeys keys, uint32_t numbers) {
+void medians_of_ranks(const FilterPass *pass, MedianKeys keys, uint32_t numbers) {
     for (int64_t y = 0; y < keys.size.height; y++)
         row_of_ranks(pass, keys, y, numbers);
 }

@@ -11,11 +11,11 @@ typedef struct {
     void *scratch; // at least histogram_bytes() long
 } MedianKeys;
 
-size_t histogram_bytes(const Pass *pass, MedianKeys keys);
+size_t histogram_bytes(const FilterPass *pass, MedianKeys keys);
 
 // Computes the medians of keys below 256. The cost per output does not grow with the window.
-void medians_of_bytes(const Pass *pass, MedianKeys keys);
+void medians_of_bytes(const FilterPass *pass, MedianKeys keys);
 
 // Computes the medians of distinct keys numbered from 0. Keys from `numbers` upward stand for NaN,
 // and a window that holds such a key gets the highest key as its median.
-void medians_of_ranks(const Pass *pass, MedianKeys keys, uint32_t numbers);
+void medians_of_ranks(const FilterPass *pass, MedianKeys keys, uint32_t numbers);

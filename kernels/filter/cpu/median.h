@@ -17,7 +17,7 @@ typedef struct {
 } IndexedValue;
 
 // Chooses the tile size for a median. Small tiles are faster to rank, but spend more on their halo.
-static TileSize median_tile_size(const Pass *pass) {
+static TileSize median_tile_size(const FilterPass *pass) {
     int64_t side = MIN(4L * MAX(pass->y.size, pass->x.size) + 16, MEDIAN_TILE_SIDE);
     side = meets_only_bytes(pass) ? 2L * MEDIAN_TILE_SIDE : side;
     return (TileSize){outputs_within(&pass->y, side),
@@ -43,7 +43,7 @@ static uint32_t rank(const Real *values, int channels, uint32_t count, IndexedVa
 
 // Filters one channel of a tile. `values` and `medians` are interleaved by channel, and point at
 // this channel's first value.
-static void median_of_channel(const Pass *pass, MedianKeys keys, const Real *values,
+static void median_of_channel(const FilterPass *pass, MedianKeys keys, const Real *values,
                               IndexedValue *sorted, Real *medians) {
     uint32_t count = (uint32_t)(keys.rows * keys.pitch);
     bool are_bytes = meets_only_bytes(pass);
@@ -60,7 +60,7 @@ static void median_of_channel(const Pass *pass, MedianKeys keys, const Real *val
 }
 
 static bool median_tile(Tile tile, ThreadScratch *scratch) {
-    const Pass *pass = &tile.stencil->pass;
+    const FilterPass *pass = &tile.stencil->pass;
     MedianKeys keys = {
         {tile.height, tile.width}, span_of(&pass->y, tile.height), span_of(&pass->x, tile.width)};
     size_t inputs = (size_t)(keys.rows * keys.pitch), outputs = (size_t)(tile.height * tile.width);

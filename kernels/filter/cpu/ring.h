@@ -26,14 +26,14 @@ typedef struct {
     int64_t loaded; // the number of input rows loaded or skipped so far
 } RowRing;
 
-static TileSize ring_tile_size(const Pass *pass) {
+static TileSize ring_tile_size(const FilterPass *pass) {
     int64_t row_bytes = RING_BYTES / (pass->y.size + 1) / MIN(pass->x.stride, pass->x.size);
     int64_t values = MIN(MAX(row_bytes / (int64_t)sizeof(Real) / RUN, 1) * RUN, MAX_RING_WIDTH);
     return (TileSize){MAX(MIN_RING_TILE_HEIGHT, 8 * pass->y.size), values / pass->channels};
 }
 
 static bool open_ring(RowRing *ring, ThreadScratch *scratch) {
-    const Pass *pass = &ring->tile.stencil->pass;
+    const FilterPass *pass = &ring->tile.stencil->pass;
     ring->slots = pass->y.size + 1;
     ring->phases = (int)MIN(pass->x.stride, pass->x.size);
     ring->phase_pixels = ring->tile.width + (pass->x.size - 1) / pass->x.stride;
@@ -60,7 +60,7 @@ static bool open_ring(RowRing *ring, ThreadScratch *scratch) {
 // lacks. With `is_pair` the window also covers output row y + 1.
 static WindowRows window_at(RowRing *ring, int64_t y, bool is_pair) {
     const Tile *tile = &ring->tile;
-    const Pass *pass = &tile->stencil->pass;
+    const FilterPass *pass = &tile->stencil->pass;
     int64_t top = y * pass->y.stride, left = window_start(&pass->x, tile->x);
     for (ring->loaded = MAX(ring->loaded, top); ring->loaded < top + pass->y.size + is_pair;
          ring->loaded++) {
@@ -103,7 +103,7 @@ static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
 }
 
 static bool ring_tile(Tile tile, ThreadScratch *scratch) {
-    const Pass *pass = &tile.stencil->pass;
+    const FilterPass *pass = &tile.stencil->pass;
     RowRing ring = {tile};
     if (!open_ring(&ring, scratch))
         return false;

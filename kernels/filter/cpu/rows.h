@@ -23,7 +23,7 @@ typedef struct {
     int64_t x, step, count;
 } PixelRange;
 
-INLINED void load_pixels_of(Dtype dtype, const Pass *pass, const void *source, int64_t row,
+INLINED void load_pixels_of(Dtype dtype, const FilterPass *pass, const void *source, int64_t row,
                             PixelRange pixels, Real *restrict out) {
     const int64_t width = pass->x.inputs, channels = pass->channels;
     for (int64_t done = 0, run; done < pixels.count; done += run, out += run * channels) {
@@ -46,7 +46,7 @@ INLINED void load_pixels_of(Dtype dtype, const Pass *pass, const void *source, i
 
 VECTORIZED static void load_pixels(const Tile *tile, int64_t y, PixelRange pixels,
                                    Real *restrict out) {
-    const Pass *pass = &tile->stencil->pass;
+    const FilterPass *pass = &tile->stencil->pass;
     y = inside(y, pass->y.inputs, pass->border);
     if (y >= 0) {
         WITH_DTYPE(pass->from, load_pixels_of, pass, tile->stencil->source,
@@ -59,7 +59,7 @@ VECTORIZED static void load_pixels(const Tile *tile, int64_t y, PixelRange pixel
 
 // Loads the part of input row `y` that the tile's windows span, including the halo.
 static void load_row(const Tile *tile, int64_t y, Real *out) {
-    const Axis *x = &tile->stencil->pass.x;
+    const WindowAxis *x = &tile->stencil->pass.x;
     load_pixels(tile, y, (PixelRange){window_start(x, tile->x), 1, span_of(x, tile->width)}, out);
 }
 
@@ -72,7 +72,7 @@ INLINED void store_values_of(Dtype dtype, void *target, int64_t first, int64_t c
 // Stores output row `y`, counted from the top of the tile.
 VECTORIZED static void store_row(const Tile *tile, int target, int64_t y,
                                  const Real *restrict values) {
-    const Pass *pass = &tile->stencil->pass;
+    const FilterPass *pass = &tile->stencil->pass;
     int64_t pixel = (tile->image * pass->y.outputs + tile->y + y) * pass->x.outputs + tile->x;
     WITH_DTYPE(pass->to, store_values_of, tile->stencil->targets[target], pixel * pass->channels,
                tile->width * pass->channels, values)
@@ -87,7 +87,7 @@ INLINED void divide_values(Real *values, int64_t count, double divisor) {
 // renormalized border), and stores the row.
 VECTORIZED static void store_sums(const Tile *tile, int64_t y, Real *sums) {
     const Stencil *stencil = tile->stencil;
-    const Pass *pass = &stencil->pass;
+    const FilterPass *pass = &stencil->pass;
     double vertical = divisor_of(stencil, &pass->y, window_start(&pass->y, tile->y + y));
     int64_t alike = pass->border == BORDER_RENORMALIZE && pass->x.size > 1 ? 1 : tile->width;
     for (int64_t x = 0; x < tile->width; x += alike)

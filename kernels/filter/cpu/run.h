@@ -6,14 +6,14 @@
 #include "kernels/filter/cpu/sweep.h"
 
 static void run_alpha(const Stencil *stencil) {
-    Share share = share_of(stencil, output_pixels(&stencil->pass));
-#pragma omp parallel for if (share.end - share.first > VALUES_FOR_A_THREAD)
+    IndexRange share = range_of_slice(stencil, output_pixels(&stencil->pass));
+#pragma omp parallel for if (share.end - share.first > MIN_VALUES_PER_THREAD)
     for (size_t pixel = share.first; pixel < share.end; pixel++)
         copy_alpha(stencil, (int64_t)pixel, &(Real){0});
 }
 
 static bool run_pass(const Stencil *stencil) {
-    const Pass *pass = &stencil->pass;
+    const FilterPass *pass = &stencil->pass;
     if (pass->kind == PASS_ALPHA)
         return run_alpha(stencil), true;
     if (is_sweep(pass))

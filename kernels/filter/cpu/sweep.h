@@ -14,23 +14,23 @@ typedef struct {
     int64_t lanes;
 } InterleavedLines;
 
-static TileSize sweep_tile_size(const Pass *pass) {
-    const Axis *axis = pass->direction == DOWN ? &pass->y : &pass->x;
+static TileSize sweep_tile_size(const FilterPass *pass) {
+    const WindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
     int64_t values = SWEEP_BYTES / sizeof(Real), places = MAX(MIN_SWEEP_LENGTH, 2 * axis->size);
     int64_t lines = MAX(values / places, MIN_SWEEP_LINES) / pass->channels;
-    if (pass->direction == DOWN)
+    if (pass->direction == DOWN_COLUMNS)
         return (TileSize){outputs_within(axis, places), lines};
     return (TileSize){(ROWS_AT_ONCE - 1) / pass->channels + 1,
                       outputs_within(axis, MAX(places, values / ROWS_AT_ONCE))};
 }
 
-INLINED void combine_lanes(PassKind kind, Real *restrict into, const Real *restrict other,
+INLINED void combine_lanes(FilterPassKind kind, Real *restrict into, const Real *restrict other,
                            int64_t lanes) {
     for (int64_t i = 0; i < lanes; i++)
         into[i] = combined(kind, into[i], other[i]);
 }
 
-INLINED void sweep_as(PassKind kind, InterleavedLines lines, int64_t places, int64_t size) {
+INLINED void sweep_as(FilterPassKind kind, InterleavedLines lines, int64_t places, int64_t size) {
     int64_t lanes = lines.lanes;
     for (int64_t start = 0; start < places; start += size) {
         Real *block = lines.values + start * lanes, *next = block + size * lanes;
@@ -47,7 +47,8 @@ INLINED void sweep_as(PassKind kind, InterleavedLines lines, int64_t places, int
 
 // Replaces value i of each line, for i < `places`, by the sum, minimum or maximum of the window
 // that starts at i.
-VECTORIZED static void sweep(PassKind kind, InterleavedLines lines, int64_t places, int64_t size) {
+VECTORIZED static void sweep(FilterPassKind kind, InterleavedLines lines, int64_t places,
+                             int64_t size) {
     if (kind == PASS_MEAN)
         sweep_as(PASS_MEAN, lines, places, size);
     else if (kind == PASS_MINIMUM)
@@ -57,7 +58,7 @@ VECTORIZED static void sweep(PassKind kind, InterleavedLines lines, int64_t plac
 }
 
 static void sweep_down(const Tile *tile, InterleavedLines lines) {
-    const Pass *pass = &tile->stencil->pass;
+    const FilterPass *pass = &tile->stencil->pass;
     for (int64_t y = 0; y < span_of(&pass->y, tile->height); y++)
         load_row(tile, window_start(&pass->y, tile->y) + y, lines.values + y * lines.lanes);
     sweep(pass->kind, lines, places_of(&pass->y, tile->height), pass->y.size);
@@ -73,7 +74,7 @@ static void copy_pixels(Real *to, int64_t to_step, const Real *from, int64_t fro
 }
 
 static void sweep_along(const Tile *tile, InterleavedLines lines, Real *row) {
-    const Pass *pass = &tile->stencil->pass;
+    const FilterPass *pass = &tile->stencil->pass;
     int channels = pass->channels;
     for (int64_t y = 0; y < tile->height; y++) {
         load_row(tile, window_start(&pass->y, tile->y + y), row);
@@ -89,8 +90,8 @@ static void sweep_along(const Tile *tile, InterleavedLines lines, Real *row) {
 }
 
 static bool sweep_tile(Tile tile, ThreadScratch *scratch) {
-    const Pass *pass = &tile.stencil->pass;
-    bool is_down = pass->direction == DOWN;
+    const FilterPass *pass = &tile.stencil->pass;
+    bool is_down = pass->direction == DOWN_COLUMNS;
     int64_t lanes = (is_down ? tile.width : tile.height) * pass->channels;
     int64_t span = is_down ? span_of(&pass->y, tile.height) : span_of(&pass->x, tile.width);
     Real *values =

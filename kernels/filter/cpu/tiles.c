@@ -22,11 +22,11 @@ static void scratch_release(ThreadScratch *scratch) {
     free(scratch->memory);
 }
 
-static int64_t tiles_along(const Axis *axis, int64_t length) {
+static int64_t tiles_along(const WindowAxis *axis, int64_t length) {
     return (axis->outputs - 1) / length + 1;
 }
 
-static size_t count_tiles(const Pass *pass, TileSize size) {
+static size_t count_tiles(const FilterPass *pass, TileSize size) {
     return (size_t)(pass->images * tiles_along(&pass->y, size.height) *
                     tiles_along(&pass->x, size.width));
 }
@@ -34,12 +34,12 @@ static size_t count_tiles(const Pass *pass, TileSize size) {
 // Halves the tile size until every slice has tiles for each thread. Each step halves the side that
 // adds the least halo.
 static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
-    const Pass *pass = &stencil->pass;
+    const FilterPass *pass = &stencil->pass;
     size = (TileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};
     size_t threads = (size_t)omp_get_max_threads();
     size_t wanted = stencil->slices > 1
                         ? stencil->slices * 2 * threads
-                        : MIN(output_pixels(pass) / VALUES_FOR_A_THREAD, 2 * threads);
+                        : MIN(output_pixels(pass) / MIN_VALUES_PER_THREAD, 2 * threads);
     while (count_tiles(pass, size) < wanted && (size.width > MIN_TILE_WIDTH || size.height > 1)) {
         bool is_wide = size.width * pass->y.size > size.height * pass->x.size;
         if (size.width > MIN_TILE_WIDTH && (is_wide || size.height == 1))
@@ -51,7 +51,7 @@ static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
 }
 
 static Tile tile_at(const Stencil *stencil, TileSize size, int64_t index) {
-    const Pass *pass = &stencil->pass;
+    const FilterPass *pass = &stencil->pass;
     int64_t across = tiles_along(&pass->x, size.width), down = tiles_along(&pass->y, size.height);
     int64_t y = index / across % down * size.height, x = index % across * size.width;
     return (Tile){stencil,
@@ -64,7 +64,7 @@ static Tile tile_at(const Stencil *stencil, TileSize size, int64_t index) {
 
 bool run_tiles(const Stencil *stencil, TileSize size, TileFunction *run) {
     size = fit_tiles(stencil, size);
-    Share share = share_of(stencil, count_tiles(&stencil->pass, size));
+    IndexRange share = range_of_slice(stencil, count_tiles(&stencil->pass, size));
     bool has_memory = true;
 #pragma omp parallel reduction(&& : has_memory) if (share.end - share.first > 1)
     {

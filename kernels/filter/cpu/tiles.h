@@ -4,7 +4,9 @@
 
 #include "kernels/filter/pass.h"
 
-enum { VALUES_FOR_A_THREAD = 1 << 14 }; // less work than this takes less time than waking a thread
+enum {
+    MIN_VALUES_PER_THREAD = 1 << 14
+}; // less work than this takes less time than waking a thread
 
 typedef struct {
     int64_t height, width;
@@ -33,6 +35,6 @@ bool run_tiles(const Stencil *stencil, TileSize size, TileFunction *run);
 
 // Returns how many inputs along an axis are spanned by the windows of `outputs` consecutive
 // outputs.
-static inline int64_t span_of(const Axis *axis, int64_t outputs) {
+static inline int64_t span_of(const WindowAxis *axis, int64_t outputs) {
     return places_of(axis, outputs) + axis->size - 1;
 }

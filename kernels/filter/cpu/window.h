@@ -74,7 +74,7 @@ VECTORIZED static void correlate_rows(WindowRows w, const Real *weights, Real *c
 
 INLINED void medians_of_size(const WindowRows *window, const int size, Real *restrict upper,
                              Real *restrict lower) {
-    const Real *under[(LARGEST_NETWORK + 1) * LARGEST_NETWORK];
+    const Real *under[(MAX_NETWORK_SIZE + 1) * MAX_NETWORK_SIZE];
     UNROLLED
     for (int tap = 0; tap < (size + 1) * size; tap++)
         under[tap] = window->rows[tap / size] + window->columns[tap % size];
@@ -94,7 +94,7 @@ VECTORIZED static void median_rows(WindowRows window, Real *const out[2]) {
     if (window.width == 3)
         medians_of_size(&window, 3, out[0], out[1]);
     else
-        medians_of_size(&window, LARGEST_NETWORK, out[0], out[1]);
+        medians_of_size(&window, MAX_NETWORK_SIZE, out[0], out[1]);
 }
 
 VECTORIZED static void slope_rows(WindowRows window, const Real *weights, Real *restrict gx,

@@ -11,7 +11,7 @@ struct OrderedKeys {
     static constexpr int ALL_BITS = 8 * sizeof(Real);
     int bits;
 
-    DEVICE explicit OrderedKeys(const Pass &pass) : bits(median_bits(&pass)) {
+    DEVICE explicit OrderedKeys(const FilterPass &pass) : bits(median_bits(&pass)) {
     }
 
     // Keys below the key of minus infinity map to minus infinity, and keys above the key of
@@ -28,7 +28,7 @@ struct OrderedKeys {
 // Calls `visit(i, value)` for every value in the window of output i, for each output of a thread's
 // strip.
 template <typename Real, typename Visit>
-DEVICE void visit_windows(const Pass &pass, const Source &source, int64_t image, int64_t left,
+DEVICE void visit_windows(const FilterPass &pass, const Source &source, int64_t image, int64_t left,
                           int channel, int64_t top, Visit visit) {
     for (int x = 0; x < pass.x.size; x++)
         slide<Real, ANY_TAPS>(source, column_at(pass, image, left + x, channel), top, pass.y.size,
@@ -42,8 +42,8 @@ DEVICE void visit_windows(const Pass &pass, const Source &source, int64_t image,
 // Computes a strip of medians. NaN counts as less than every number, so one extra iteration, which
 // counts the values below minus infinity, finds the windows that hold a NaN.
 template <typename Real>
-DEVICE void bisect(const Pass &pass, const Source &source, int64_t image, int64_t left, int channel,
-                   int64_t top, Strip<Real> &medians) {
+DEVICE void bisect(const FilterPass &pass, const Source &source, int64_t image, int64_t left,
+                   int channel, int64_t top, Strip<Real> &medians) {
     using Key = typename OrderedKeys<Real>::Key;
     OrderedKeys<Real> keys(pass);
     Key found[ROWS<Real>] = {};

@@ -50,13 +50,13 @@ static auto with_max_taps(int taps, Use use) {
 struct Source {
     const void *values;
     Dtype dtype;
-    Border border;
+    BorderMode border;
     double fill;
     int64_t height, pitch;
 };
 
 static inline Source source_of(const Stencil &stencil) {
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     return {stencil.source, pass.from,     pass.border,
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
 }
@@ -70,11 +70,11 @@ DEVICE int pixel_of(unsigned column, int channels) {
 using Column = int64_t;
 constexpr Column OUTSIDE = -1;
 
-static __device__ __noinline__ int64_t place_in_border(int64_t at, int64_t n, Border border) {
+static __device__ __noinline__ int64_t place_in_border(int64_t at, int64_t n, BorderMode border) {
     return inside(at, n, border);
 }
 
-DEVICE Column column_at(const Pass &pass, int64_t image, int64_t x, int channel) {
+DEVICE Column column_at(const FilterPass &pass, int64_t image, int64_t x, int channel) {
     if ((uint64_t)x >= (uint64_t)pass.x.inputs)
         x = place_in_border(x, pass.x.inputs, pass.border);
     return x < 0 ? OUTSIDE : (image * pass.y.inputs * pass.x.inputs + x) * pass.channels + channel;
@@ -159,7 +159,7 @@ struct RowSequence {
 // Maps `count` rows in the border to rows of the image. Most of a wide border is a copy of the
 // image, upright or flipped, or one repeated row, so the rows are usually evenly spaced.
 static __device__ __noinline__ RowSequence rows_in_border(int64_t top, int count, int64_t n,
-                                                          Border border) {
+                                                          BorderMode border) {
     int64_t first = inside(top, n, border), last = inside(top + count - 1, n, border);
     int64_t step = border == BORDER_NEAREST ? 0 : border == BORDER_WRAP || last > first ? 1 : -1;
     return {last >= 0 && last == first + step * (count - 1) ? first : -1, step};
@@ -221,7 +221,7 @@ struct StoredRows {
 };
 
 template <typename Real>
-DEVICE StoredRows stored_rows_from(const Axis &y, int64_t place) {
+DEVICE StoredRows stored_rows_from(const WindowAxis &y, int64_t place) {
     int64_t remaining = min(places_of(&y, y.outputs) - place, (int64_t)ROWS<Real>);
     if (y.stride == 1)
         return {place, remaining > 0 ? (1U << remaining) - 1 : 0};
@@ -251,7 +251,7 @@ DEVICE void for_each_stored_row(StoredRows stored, Visit visit) {
 template <typename Real>
 DEVICE void store(const Stencil &stencil, int target, int64_t image, StoredRows stored,
                   int64_t column, const Strip<Real> &strip) {
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     int64_t pitch = pass.x.outputs * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
         auto *row = (typename decltype(typed)::Type *)stencil.targets[target] +
@@ -267,14 +267,14 @@ DEVICE void store(const Stencil &stencil, int target, int64_t image, StoredRows 
 // starts at input row `top`.
 template <typename Real>
 DEVICE void divide(const Stencil &stencil, int64_t top, Strip<Real> &sums) {
-    const Axis &y = stencil.pass.y;
+    const WindowAxis &y = stencil.pass.y;
     UNROLLED
     for (int i = 0; i < ROWS<Real>; i++)
         sums[i] /= (Real)divisor_of(&stencil, &y, min(top + i, y.inputs - 1));
 }
 
 template <typename Real>
-DEVICE bool needs_renormalizing(const Pass &pass, int64_t top) {
+DEVICE bool needs_renormalizing(const FilterPass &pass, int64_t top) {
     return pass.border == BORDER_RENORMALIZE &&
            (top < 0 || top + ROWS<Real> + pass.y.size > pass.y.inputs);
 }

@@ -27,7 +27,7 @@ DEVICE void add_band(const TileThread<Real> &thread, const SharedTile<Real, SPAN
 }
 
 // Correlates with arbitrary weights. A large window is processed in bands of up to ROWS + 1 rows
-// and LARGEST_BAND columns.
+// and MAX_BAND_WIDTH columns.
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
@@ -36,14 +36,14 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     constexpr int SPAN = TapBatch<Real, MAX_TAPS>::LENGTH,
                   MAX_BAND_HEIGHT = TapBatch<Real, MAX_TAPS>::TAPS;
     __shared__ SharedTile<Real, SPAN> tile;
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     TileThread<Real> thread(stencil, tiling);
     Strip<Real> sums = {};
     if (!thread.stored.rows)
         return;
     for (int y = 0, x = 0;; __syncthreads()) {
         WeightBand band = {y, x, min(pass.y.size - y, MAX_BAND_HEIGHT),
-                           min(pass.x.size - x, LARGEST_BAND)};
+                           min(pass.x.size - x, MAX_BAND_WIDTH)};
         if (thread.loads(band.width)) {
             Real values[SPAN];
             load(source, thread.column(x), thread.top + y, values);
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
             with_constant<MAX_BAND_HEIGHT>(band.height, [&](auto height) {
                 add_band<height>(thread, tile, weights, band, sums);
             });
-        x = x + LARGEST_BAND < pass.x.size ? x + LARGEST_BAND : 0;
+        x = x + MAX_BAND_WIDTH < pass.x.size ? x + MAX_BAND_WIDTH : 0;
         y += x ? 0 : MAX_BAND_HEIGHT;
         if (!TapBatch<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
             break;
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
                      const __grid_constant__ Tiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
     __shared__ SharedTile<Real, ROWS<Real>> tile;
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     TileThread<Real> thread(stencil, tiling);
     if (!thread.stored.rows)
         return;
@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     __syncthreads();
     Strip<Real> sums = {}, values;
     UNROLLED
-    for (int tap = 0; tap < MIN(MAX_TAPS, LARGEST_BAND); tap++) {
+    for (int tap = 0; tap < MIN(MAX_TAPS, MAX_BAND_WIDTH); tap++) {
         if (tap % 2 && tap == pass.x.size) // a separable window's width is always odd
             break;
         Real weight = weights.horizontal(tap);
@@ -103,12 +103,12 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 }
 
 template <typename Real>
-static bool launch_in(Launch *launch, const Stencil &stencil, Error *error) {
-    const Pass &pass = stencil.pass;
+static bool launch_in(LaunchContext *launch, const Stencil &stencil, Error *error) {
+    const FilterPass &pass = stencil.pass;
     Weights<Real> weights(launch, stencil);
     bool is_separable = pass.kind == PASS_SEPARABLE;
     int taps =
-        is_separable || pass.x.size > LARGEST_BAND ? MAX(pass.y.size, pass.x.size) : pass.y.size;
+        is_separable || pass.x.size > MAX_BAND_WIDTH ? MAX(pass.y.size, pass.x.size) : pass.y.size;
     return with_max_taps<Real>(taps, [&](auto max_taps) {
         return launch_tiles<Real>(
             launch, stencil,
@@ -117,6 +117,6 @@ static bool launch_in(Launch *launch, const Stencil &stencil, Error *error) {
     });
 }
 
-bool launch_correlation(Launch *launch, const Stencil &stencil, Error *error) {
+bool launch_correlation(LaunchContext *launch, const Stencil &stencil, Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

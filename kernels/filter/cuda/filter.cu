@@ -3,24 +3,24 @@
 #include "kernels/filter/cuda/kernels.cuh"
 
 __global__ void __launch_bounds__(THREADS)
-    filter_alpha(const __grid_constant__ Stencil stencil, Share share) {
+    filter_alpha(const __grid_constant__ Stencil stencil, IndexRange share) {
     size_t pixel = share.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
     double alpha;
     if (pixel < share.end)
         copy_alpha(&stencil, pixel, &alpha);
 }
 
-static bool launch_alpha(Launch *launch, const Stencil &stencil, Error *error) {
-    Share share = share_of(&stencil, output_pixels(&stencil.pass));
+static bool launch_alpha(LaunchContext *launch, const Stencil &stencil, Error *error) {
+    IndexRange share = range_of_slice(&stencil, output_pixels(&stencil.pass));
     if (share.first < share.end)
         filter_alpha<<<divide_up(share.end - share.first, THREADS), THREADS, 0,
                        launch->gpu->stream>>>(stencil, share);
     return check_launch(launch, "filter_alpha", error);
 }
 
-static bool launch_pass(Launch *launch, Error *error) {
+static bool launch_pass(LaunchContext *launch, Error *error) {
     Stencil stencil = stencil_of(&launch->call);
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     if (pass.kind == PASS_ALPHA)
         return launch_alpha(launch, stencil, error);
     if (pass.kind == PASS_GRADIENT || is_small_median(&pass))

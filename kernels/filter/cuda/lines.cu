@@ -30,7 +30,7 @@ struct StripPosition {
     int64_t x, strip, top;
     StoredRows stored;
 
-    DEVICE StripPosition(const Pass &pass, const LineLayout &layout)
+    DEVICE StripPosition(const FilterPass &pass, const LineLayout &layout)
         : block(this_block(layout.grid)) {
         unsigned row = layout.columns.divide(threadIdx.x);
         unsigned column = threadIdx.x - row * layout.columns.value;
@@ -43,7 +43,7 @@ struct StripPosition {
         stored.rows = row < layout.strips && x < pass.x.outputs ? stored.rows : 0;
     }
 
-    DEVICE Column column(const Pass &pass) const {
+    DEVICE Column column(const FilterPass &pass) const {
         return (block.image * pass.y.inputs * pass.x.inputs + x) * pass.channels + channel;
     }
 };
@@ -54,7 +54,7 @@ template <typename Real>
 DEVICE void store_transposed(const Stencil &stencil, const LineLayout &layout,
                              const StripPosition<Real> &position, const Strip<Real> &strip) {
     __shared__ Real runs[THREADS * (ROWS<Real> + 1)];
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     int rows = layout.strips * ROWS<Real>, pitch = rows * pass.channels | 1;
     int64_t first = stored_rows_from<Real>(pass.y, position.block.row * (int64_t)rows).first;
     int64_t end =
@@ -86,11 +86,11 @@ DEVICE void store_transposed(const Stencil &stencil, const LineLayout &layout,
     });
 }
 
-template <PassKind KIND, typename Real>
+template <FilterPassKind KIND, typename Real>
 DEVICE void sweep_strip(const Stencil &stencil, const Source &source,
                         const WindowSummary<Real> &summary, const StripPosition<Real> &position,
                         Column column, Strip<Real> &strip) {
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     int size = pass.y.size;
     int64_t core = (position.block.image * summary.height + position.strip) * source.pitch +
                    position.x * pass.channels + position.channel;
@@ -105,7 +105,7 @@ DEVICE void sweep_strip(const Stencil &stencil, const Source &source,
     }
 }
 
-template <typename Real, PassKind KIND>
+template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_sweep(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                  const __grid_constant__ LineLayout layout, WindowSummary<Real> summary) {
@@ -134,7 +134,7 @@ template <typename Real>
 __global__ void __launch_bounds__(THREADS, 2)
     filter_median(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
                   const __grid_constant__ LineLayout layout) {
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     StripPosition<Real> position(pass, layout);
     if (!position.stored.rows)
         return;
@@ -148,7 +148,7 @@ __global__ void __launch_bounds__(THREADS, 2)
 // Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to
 // fill such a block.
 template <typename Real>
-static LineLayout line_layout_of(const Pass &pass) {
+static LineLayout line_layout_of(const FilterPass &pass) {
     size_t all_strips = divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>);
     size_t pixels = THREADS / pass.channels;
     size_t width =
@@ -160,10 +160,10 @@ static LineLayout line_layout_of(const Pass &pass) {
             (int)strips};
 }
 
-template <typename Real, PassKind KIND>
-static bool launch_sweep(Launch *launch, const Stencil &stencil, int64_t summary_height,
+template <typename Real, FilterPassKind KIND>
+static bool launch_sweep(LaunchContext *launch, const Stencil &stencil, int64_t summary_height,
                          Error *error) {
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
     WindowSummary<Real> summary = {};
 
@@ -179,10 +179,10 @@ static bool launch_sweep(Launch *launch, const Stencil &stencil, int64_t summary
 }
 
 template <typename Real>
-static bool launch_in(Launch *launch, Stencil stencil, Error *error) {
-    Pass &pass = stencil.pass;
+static bool launch_in(LaunchContext *launch, Stencil stencil, Error *error) {
+    FilterPass &pass = stencil.pass;
     int64_t summary = summary_length(&pass);
-    if (pass.direction == ALONG)
+    if (pass.direction == ALONG_ROWS)
         std::swap(pass.x, pass.y);
     switch (pass.kind) {
     case PASS_CORRELATE:
@@ -198,6 +198,6 @@ static bool launch_in(Launch *launch, Stencil stencil, Error *error) {
     }
 }
 
-bool launch_lines(Launch *launch, const Stencil &stencil, Error *error) {
+bool launch_lines(LaunchContext *launch, const Stencil &stencil, Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

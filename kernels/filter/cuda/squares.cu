@@ -123,8 +123,8 @@ __global__ void __launch_bounds__(THREADS, 3)
 }
 
 template <typename Real>
-static bool launch_in(Launch *launch, const Stencil &stencil, Error *error) {
-    const Pass &pass = stencil.pass;
+static bool launch_in(LaunchContext *launch, const Stencil &stencil, Error *error) {
+    const FilterPass &pass = stencil.pass;
     if (pass.kind == PASS_GRADIENT)
         return launch_tiles<Real>(launch, stencil, filter_gradient<Real>, "filter_gradient", error);
     if (!pass.in_double && meets_only_bytes(&pass))
@@ -137,6 +137,6 @@ static bool launch_in(Launch *launch, const Stencil &stencil, Error *error) {
                               "filter_small_median", error);
 }
 
-bool launch_squares(Launch *launch, const Stencil &stencil, Error *error) {
+bool launch_squares(LaunchContext *launch, const Stencil &stencil, Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

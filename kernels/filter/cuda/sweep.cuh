@@ -11,7 +11,7 @@
 
 // Reduces `count` values down a column. Sums are pairwise within a strip and in double across
 // strips, which limits the rounding error of a long sum.
-template <PassKind KIND, typename Real>
+template <FilterPassKind KIND, typename Real>
 DEVICE Real reduce_column(const Source &source, Column column, int64_t top, int count) {
     std::conditional_t<KIND == PASS_MEAN, double, Real> total = neutral_of(KIND);
     for (int done = 0; done < count; done += ROWS<Real>) {
@@ -30,7 +30,7 @@ DEVICE Real reduce_column(const Source &source, Column column, int64_t top, int 
 
 // Completes a strip of windows taller than ROWS. `core` is the reduction of the rows that all of
 // the windows share, from top + ROWS to top + size - 1.
-template <PassKind KIND, typename Real>
+template <FilterPassKind KIND, typename Real>
 DEVICE void add_ends(const Source &source, Column column, int64_t top, int size, Real core,
                      Strip<Real> &strip) {
     Real after[ROWS<Real> - 1];
@@ -47,7 +47,7 @@ DEVICE void add_ends(const Source &source, Column column, int64_t top, int size,
 }
 
 // Computes a strip of sums, minima or maxima term by term, for a window of at most ROWS rows.
-template <PassKind KIND, typename Real>
+template <FilterPassKind KIND, typename Real>
 DEVICE void sweep_directly(const Source &source, Column column, int64_t top, int size,
                            Strip<Real> &strip) {
     UNROLLED
@@ -62,7 +62,7 @@ DEVICE void sweep_directly(const Source &source, Column column, int64_t top, int
 
 // Computes a strip of sliding sums, minima or maxima, whose first window starts at row `top`.
 // `known` is the precomputed reduction of the `known_rows` rows from top + ROWS on.
-template <PassKind KIND, typename Real>
+template <FilterPassKind KIND, typename Real>
 DEVICE void sweep(const Source &source, Column column, int64_t top, int size, Strip<Real> &strip,
                   int known_rows = 0, Real known = neutral_of(KIND)) {
     if (size <= ROWS<Real>)
@@ -82,7 +82,7 @@ struct WindowSummary {
     int core_strips;
 };
 
-template <typename Real, PassKind KIND>
+template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
     filter_totals(const __grid_constant__ Source source, WindowSummary<Real> summary,
                   int64_t before, size_t count) {
@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(THREADS)
             (int64_t)(row - image * summary.height) * ROWS<Real> - before, ROWS<Real>);
 }
 
-template <typename Real, PassKind KIND>
+template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
     filter_cores(const __grid_constant__ Source totals, WindowSummary<Real> summary, size_t strips,
                  size_t count) {
@@ -111,10 +111,10 @@ __global__ void __launch_bounds__(THREADS)
             summary.cores[column + (top + i) * totals.pitch] = cores[i];
 }
 
-template <PassKind KIND, typename Real>
-static bool launch_summary(Launch *launch, const Stencil &stencil, WindowSummary<Real> summary,
-                           Error *error) {
-    const Pass &pass = stencil.pass;
+template <FilterPassKind KIND, typename Real>
+static bool launch_summary(LaunchContext *launch, const Stencil &stencil,
+                           WindowSummary<Real> summary, Error *error) {
+    const FilterPass &pass = stencil.pass;
     Source source = source_of(stencil);
     Source totals = {summary.totals, pass.in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
                      BORDER_NEAREST, 0,

@@ -74,7 +74,7 @@ struct TileThread {
     int pixel, channel, width;
 
     DEVICE TileThread(const Stencil &of, const Tiling &tiling) : stencil(of) {
-        const Pass &pass = stencil.pass;
+        const FilterPass &pass = stencil.pass;
         tiling.prefetch.issue();
         BlockPosition block = this_block(tiling.grid);
         image = block.image;
@@ -118,7 +118,7 @@ static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
            bytes = source.height * source.pitch * dtype_size(source.dtype);
     size_t blocks = (size_t)grid.across.value * grid.down.value, piece = bytes / blocks;
     size_t start =
-        share_of(&stencil, images * blocks).first * piece + 2 * bytes / grid.down.value + MIB;
+        range_of_slice(&stencil, images * blocks).first * piece + 2 * bytes / grid.down.value + MIB;
     return {(const char *)source.values + MIN(start, images * bytes),
             (const char *)source.values + images * bytes,
             piece <= THREADS * CACHE_LINE ? (unsigned)piece : 0};
@@ -128,9 +128,9 @@ static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
 // fill whole 32-byte sectors.
 template <typename Real>
 static Tiling tiling_of(const Stencil &stencil) {
-    const Pass &pass = stencil.pass;
+    const FilterPass &pass = stencil.pass;
 
-    int band = MIN(pass.x.size, (int)LARGEST_BAND);
+    int band = MIN(pass.x.size, (int)MAX_BAND_WIDTH);
     int width = (int)((THREADS / pass.channels - band) / pass.x.stride) + 1;
     width -= width > 48 && dtype_size(pass.to) >= sizeof(float) ? width % 8 : 0;
     BlockGrid grid = {divide_up(pass.x.outputs, width),
@@ -139,8 +139,8 @@ static Tiling tiling_of(const Stencil &stencil) {
 }
 
 template <typename Real, typename Kernel, typename... More>
-static bool launch_tiles(Launch *launch, const Stencil &stencil, Kernel kernel, const char *name,
-                         Error *error, const More &...more) {
+static bool launch_tiles(LaunchContext *launch, const Stencil &stencil, Kernel kernel,
+                         const char *name, Error *error, const More &...more) {
     launch_slice(kernel, launch->gpu->stream, stencil, tiling_of<Real>(stencil), more...);
     return check_launch(launch, name, error);
 }

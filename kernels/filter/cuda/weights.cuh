@@ -20,13 +20,14 @@ struct Weights<double> {
 
     Weights(const Stencil &stencil, const double *values_of_all)
         : values(values_of_all + stencil.pass.y.weights) {
-        const Pass &pass = stencil.pass;
+        const FilterPass &pass = stencil.pass;
         bool is_kernel = pass.kind == PASS_CORRELATE && pass.direction == BOTH_WAYS;
         across = is_kernel ? 1 : pass.x.weights - pass.y.weights;
         down = is_kernel ? pass.x.size : 1;
     }
 
-    Weights(const Launch *, const Stencil &stencil) : Weights(stencil, stencil.exact_weights) {
+    Weights(const LaunchContext *, const Stencil &stencil)
+        : Weights(stencil, stencil.exact_weights) {
     }
 
     __host__ DEVICE double at(int x, int y) const {
@@ -41,15 +42,15 @@ struct Weights<double> {
 template <>
 struct Weights<float> {
     // Columns have an even length, so that weights can be read in pairs.
-    float2 pairs[MAX_FLOAT_TERMS / 2 + LARGEST_KERNEL];
+    float2 pairs[MAX_FLOAT_TERMS / 2 + MAX_KERNEL_SIZE];
     int pitch;
 
-    Weights(const Launch *launch, const Stencil &stencil) {
-        const Pass &pass = stencil.pass;
+    Weights(const LaunchContext *launch, const Stencil &stencil) {
+        const FilterPass &pass = stencil.pass;
         Weights<double> exact(stencil,
                               (const double *)call_host_input(&launch->call, PASS_EXACT_WEIGHTS));
         bool is_separable = pass.kind == PASS_SEPARABLE;
-        pitch = ((is_separable ? LARGEST_BAND : pass.y.size) + 1) / 2;
+        pitch = ((is_separable ? MAX_BAND_WIDTH : pass.y.size) + 1) / 2;
         for (int x = 0; x < (is_separable ? 2 : pass.x.size); x++)
             for (int y = 0; y < (is_separable && x ? pass.x.size : pass.y.size); y++)
                 (y % 2 ? pairs[x * pitch + y / 2].y : pairs[x * pitch + y / 2].x) =
@@ -61,7 +62,7 @@ struct Weights<float> {
     }
 
     DEVICE float horizontal(int x) const {
-        return at(0, LARGEST_BAND + 1 + x);
+        return at(0, MAX_BAND_WIDTH + 1 + x);
     }
 };
 

@@ -115,7 +115,7 @@ __global__ void __launch_bounds__(THREADS) matmul_split(const SplitOperand opera
             ((uint4 *)block)[i * THREADS + threadIdx.x];
 }
 
-bool launch_split(Launch *launch, const SplitOperand &operand, Error *error) {
+bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *error) {
     unsigned blocks = operand.tiles() * operand.depths();
     matmul_find_largest<<<blocks, THREADS, 0, launch->gpu->stream>>>(operand);
     if (!check_launch(launch, "matmul_find_largest", error))
@@ -143,7 +143,7 @@ __global__ void __launch_bounds__(THREADS)
     *result = (float)(*result + target.alpha * sum);
 }
 
-bool launch_small_terms(Launch *launch, const SplitOperand &own, const SplitOperand &other,
+bool launch_small_terms(LaunchContext *launch, const SplitOperand &own, const SplitOperand &other,
                         int count, bool takes_both, ResultMatrix target, Error *error) {
     matmul_small_terms<<<dim3(divide_up(other.lines, THREADS), count), THREADS, 0,
                          launch->gpu->stream>>>(own, other, count, takes_both, target);

@@ -183,7 +183,7 @@ bool has_hopper_kernel(const Gpu *gpu) {
     return BUILT_FOR_HOPPER && gpu->architecture == 90;
 }
 
-bool launch_hopper_kernel(Launch *launch, const SplitOperand &a, const SplitOperand &b,
+bool launch_hopper_kernel(LaunchContext *launch, const SplitOperand &a, const SplitOperand &b,
                           ResultMatrix target, Error *error) {
     cudaLaunchAttribute in_clusters = {cudaLaunchAttributeClusterDimension};
     in_clusters.val.clusterDim = {CLUSTER, 1, 1};

@@ -2,7 +2,8 @@
 // a depth is an index along the inner axis.
 #pragma once
 
-#include "kernels/matmul/split/split.cuh"
+#include "kernels/gpu.h"
+#include "kernels/matmul/product.h"
 
 // The halves are stored in blocks of TILE lines by DEPTH values, high halves first and then low
 // halves, in the layout that the tensor cores read from shared memory. Blocks are padded with
@@ -80,15 +81,15 @@ struct ResultMatrix {
 };
 
 // Finds the scale of each line of the operand, and splits the operand into halves (halves.cu).
-bool launch_split(Launch *launch, const SplitOperand &operand, Error *error);
+bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *error);
 
 // Adds to the result the terms of the first `count` small values of `own`, which must be sorted.
 // The result has a row for each line of `own`. A term whose two factors are both small is added
 // only if `takes_both`, so that two calls count that term once.
-bool launch_small_terms(Launch *launch, const SplitOperand &own, const SplitOperand &other,
+bool launch_small_terms(LaunchContext *launch, const SplitOperand &own, const SplitOperand &other,
                         int count, bool takes_both, ResultMatrix target, Error *error);
 
 // The tensor-core kernel that multiplies two split operands (hopper.cu).
 bool has_hopper_kernel(const Gpu *gpu);
-bool launch_hopper_kernel(Launch *launch, const SplitOperand &a, const SplitOperand &b,
+bool launch_hopper_kernel(LaunchContext *launch, const SplitOperand &a, const SplitOperand &b,
                           ResultMatrix target, Error *error);

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "kernels/matmul/split/split.cuh"
+
 #include "kernels/matmul/split/operand.cuh"
 
 // With a shorter inner axis than this, a plain float32 product rounds so little that the split
@@ -15,11 +17,11 @@ constexpr double BLOCK_SECONDS = 1.3e-6; // for one pair of blocks on one multip
 constexpr double SMALL_TERM_SECONDS = 3e-11;
 constexpr int BLOCKS_TO_STORE_A_TILE = 4;
 
-static double seconds_for_cublas(const Gemm &gemm) {
+static double seconds_for_cublas(const GemmCall &gemm) {
     return CUBLAS_SECONDS * gemm.rows * gemm.columns * gemm.k;
 }
 
-static bool is_split_preferred(const Gpu *gpu, const Product *product, const Gemm &gemm) {
+static bool is_split_preferred(const Gpu *gpu, const MatmulProblem *product, const GemmCall &gemm) {
     size_t tiles = divide_up(gemm.rows, TILE) * round_up(divide_up(gemm.columns, TILE), 2);
     double seconds = SETUP_SECONDS + SPLIT_SECONDS * ((double)gemm.rows + gemm.columns) * gemm.k +
                      BLOCK_SECONDS * divide_up(tiles, gpu->multiprocessors) *
@@ -69,7 +71,7 @@ struct ScratchLayout {
 
 // The GPU listed the small values in arbitrary order. Sorting them makes the result reproducible
 // bit for bit.
-static bool add_small_terms(Launch *launch, const SplitOperand (&operands)[2],
+static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands)[2],
                             ScratchLayout::Head &found, ResultMatrix target, Error *error) {
     for (int i = 0; i < 2; i++, std::swap(target.row_pitch, target.column_pitch)) {
         SmallValue *small = found.small_values[i];
@@ -88,7 +90,7 @@ static bool add_small_terms(Launch *launch, const SplitOperand (&operands)[2],
     return true;
 }
 
-static bool can_split(const SplitReport (&found)[2], const Gemm &gemm) {
+static bool can_split(const SplitReport (&found)[2], const GemmCall &gemm) {
     double terms =
         (double)found[0].small_values * gemm.columns + (double)found[1].small_values * gemm.rows;
     return !found[0].has_non_finite && !found[1].has_non_finite &&
@@ -96,8 +98,8 @@ static bool can_split(const SplitReport (&found)[2], const Gemm &gemm) {
            terms * SMALL_TERM_SECONDS < 0.1 * seconds_for_cublas(gemm);
 }
 
-static bool split_and_multiply(Launch *launch, const SplitOperand (&operands)[2], const Gemm &gemm,
-                               bool *suits, Error *error) {
+static bool split_and_multiply(LaunchContext *launch, const SplitOperand (&operands)[2],
+                               const GemmCall &gemm, bool *suits, Error *error) {
     cudaStream_t stream = launch->gpu->stream;
     ScratchLayout::Head found;
     if (!launch_split(launch, operands[0], error) || !launch_split(launch, operands[1], error) ||
@@ -113,12 +115,12 @@ static bool split_and_multiply(Launch *launch, const SplitOperand (&operands)[2]
                        add_small_terms(launch, operands, found, target, error));
 }
 
-size_t split_workspace(const Gpu *gpu, const Product *product, const Gemm &gemm) {
+size_t split_workspace(const Gpu *gpu, const MatmulProblem *product, const GemmCall &gemm) {
     SplitOperand operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
     return is_split_preferred(gpu, product, gemm) ? ScratchLayout(operands).bytes : 0;
 }
 
-bool split_multiply(Launch *launch, const Gemm &gemm, bool *suits, Error *error) {
+bool split_multiply(LaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error) {
     SplitOperand operands[] = {
         operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
         operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};

@@ -14,8 +14,8 @@
 
 // Returns the bytes of scratch memory that split_multiply needs; or 0 if the shape, the precision
 // or the GPU calls for a plain product.
-size_t split_workspace(const Gpu *gpu, const Product *product, const Gemm &gemm);
+size_t split_workspace(const Gpu *gpu, const MatmulProblem *product, const GemmCall &gemm);
 
 // Computes the first product in the batch `gemm`. If the values cannot be split, sets `*suits` to
 // false and leaves the result untouched.
-bool split_multiply(Launch *launch, const Gemm &gemm, bool *suits, Error *error);
+bool split_multiply(LaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error);

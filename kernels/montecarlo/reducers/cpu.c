@@ -29,7 +29,7 @@ VECTORIZED static void raise_to_greatest(const Batch *values, double sign, uint3
 }
 
 void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
-                    Extremes *extremes) {
+                    StripeMaxima *extremes) {
     const Margins *margins = evaluator_margins(evaluator);
     for (size_t i = 0; i < comparisons; i++) {
         raise_to_greatest(&margins->of[i].greatest, 1, &extremes[2 * i].keys[stripe]);
@@ -37,9 +37,9 @@ void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t s
     }
 }
 
-static void write_steering(const Evaluator *evaluator, const Points *points, int lane,
-                           Record *record) {
-    const Steering *steering = &points->steering;
+static void write_steering(const Evaluator *evaluator, const SampleBatch *points, int lane,
+                           SampleRecord *record) {
+    const MixtureSampler *steering = &points->steering;
     const Margins *margins = evaluator_margins(evaluator);
     record->farthest_score = (float)steering->farthest_score.lane[lane];
     record->highest_uniform = (float)steering->highest_uniform.lane[lane];
@@ -53,13 +53,13 @@ static void write_steering(const Evaluator *evaluator, const Points *points, int
     }
 }
 
-void write_records(Evaluator *evaluator, const Points *points, const Batch *weights, int lanes,
+void write_records(Evaluator *evaluator, const SampleBatch *points, const Batch *weights, int lanes,
                    char *records) {
-    const Slice *slice = points->slice;
+    const SampleRange *slice = points->slice;
     const Batch *values = evaluator_outputs(evaluator), *from_over = &values[slice->outputs];
     for (int lane = 0; lane < lanes; lane++) {
-        Record *record = (Record *)(records + (size_t)lane * record_bytes(slice));
-        *record = (Record){.weight = weights->lane[lane]};
+        SampleRecord *record = (SampleRecord *)(records + (size_t)lane * record_bytes(slice));
+        *record = (SampleRecord){.weight = weights->lane[lane]};
         for (uint32_t output = 0; output < slice->outputs; output++)
             record_numbers(record)[output] = values[output].lane[lane] * from_over->lane[lane];
         if (slice->method == METHOD_RARE)
@@ -67,7 +67,7 @@ void write_records(Evaluator *evaluator, const Points *points, const Batch *weig
     }
 }
 
-Histogram histogram_start(const Slice *slice, Moments *bins) {
+Histogram histogram_start(const SampleRange *slice, Moments *bins) {
     return (Histogram){bins, histogram_bins(slice), 0x1p-1000};
 }
 
@@ -78,8 +78,9 @@ static void rescale(Histogram *histogram, double unit) {
     histogram->unit = unit;
 }
 
-void histogram_add(Histogram *histogram, Evaluator *evaluator, const Points *points, int lanes) {
-    const Slice *slice = points->slice;
+void histogram_add(Histogram *histogram, Evaluator *evaluator, const SampleBatch *points,
+                   int lanes) {
+    const SampleRange *slice = points->slice;
     const Batch *weighted = evaluator_outputs(evaluator);
     for (int lane = 0; lane < lanes; lane++) {
         double importance = 0;

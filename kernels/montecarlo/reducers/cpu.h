@@ -6,13 +6,14 @@
 // The Moments of a batch's first lanes. They are not finite if any value is not.
 Moments moments_of(const Batch *values, int lanes);
 
-// Raises the stripe of each comparison's two Extremes to the margins that the evaluator has seen.
+// Raises the stripe of each comparison's two StripeMaxima to the margins that the evaluator has
+// seen.
 void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
-                    Extremes *extremes);
+                    StripeMaxima *extremes);
 
-// One Record for each lane, before the outputs are weighted. The margins must have been cleared
-// before this batch.
-void write_records(Evaluator *evaluator, const Points *points, const Batch *weights, int lanes,
+// One SampleRecord for each lane, before the outputs are weighted. The margins must have been
+// cleared before this batch.
+void write_records(Evaluator *evaluator, const SampleBatch *points, const Batch *weights, int lanes,
                    char *records);
 
 // The VEGAS histogram of one block. Until it is finished, a bin holds its summed squares over the
@@ -23,6 +24,7 @@ typedef struct {
     double unit;
 } Histogram;
 
-Histogram histogram_start(const Slice *slice, Moments *bins);
-void histogram_add(Histogram *histogram, Evaluator *evaluator, const Points *points, int lanes);
+Histogram histogram_start(const SampleRange *slice, Moments *bins);
+void histogram_add(Histogram *histogram, Evaluator *evaluator, const SampleBatch *points,
+                   int lanes);
 void histogram_finish(Histogram *histogram);

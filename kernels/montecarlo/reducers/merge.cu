@@ -10,8 +10,8 @@ __global__ void merge_rows(const Moments *rows, size_t count, size_t stride, Mom
         out[first * stride + column] = all;
 }
 
-bool launch_merge(Launch *launch, Moments *blocks, size_t rows, unsigned columns, Moments *merged,
-                  Error *error) {
+bool launch_merge(LaunchContext *launch, Moments *blocks, size_t rows, unsigned columns,
+                  Moments *merged, Error *error) {
     for (size_t stride = columns;; stride *= BLOCK_THREADS) {
         unsigned groups = (unsigned)divide_up(rows, BLOCK_THREADS);
         merge_rows<<<dim3(columns, groups), BLOCK_THREADS, 0, launch->gpu->stream>>>(

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "kernels/gpu.h"
-#include "kernels/montecarlo/reducers/moments.h"
+#include "kernels/montecarlo/results/moments.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 // Merges `rows` rows of Moments into one row, `merged`. The rows are overwritten.
-bool launch_merge(Launch *launch, Moments *blocks, size_t rows, unsigned columns, Moments *merged,
-                  Error *error);
+bool launch_merge(LaunchContext *launch, Moments *blocks, size_t rows, unsigned columns,
+                  Moments *merged, Error *error);
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,7 @@ static __device__ __noinline__ double outlined_hypot(double a, double b) {
 }
 
 // One thread's sums for one output, about its first sample so that a large mean does not cancel.
-struct Sums {
+struct PartialSums {
     double origin = 0, sum = 0, squares = 0;
     double outsized = 0;  // the root of the summed squares of steps too large or small to square
     uint32_t largest = 0; // the high word of the largest step
@@ -38,7 +38,7 @@ struct Sums {
 };
 
 // Most values are no record, and reading is cheaper than an atomic.
-static __device__ __forceinline__ void raise_extreme(Extremes *extremes, uint32_t stripe,
+static __device__ __forceinline__ void raise_extreme(StripeMaxima *extremes, uint32_t stripe,
                                                      double value) {
     if (key_of(value) > extremes->keys[stripe])
         atomicMax(&extremes->keys[stripe], key_of(value));
@@ -49,7 +49,7 @@ struct Margins {
     // Greatest margins, and greatest negated ones. In a float64 formula these floats hold the upper
     // halves of doubles, which sort the same way and take a third of the instructions.
     float rough[2 * COMPARISONS + 1];
-    double exact[2 * COMPARISONS + 1]; // for a Record, so only under `rare`
+    double exact[2 * COMPARISONS + 1]; // for a SampleRecord, so only under `rare`
     uint32_t runs = 0;
 
     __device__ __forceinline__ Margins() {
@@ -70,7 +70,7 @@ struct Margins {
         runs++;
     }
 
-    __device__ __forceinline__ void write(Extremes *extremes, uint32_t stripe) const {
+    __device__ __forceinline__ void write(StripeMaxima *extremes, uint32_t stripe) const {
         UNROLLED
         for (int i = 0; i < 2 * COMPARISONS; i++)
             if (rough[i] != -INFINITY)
@@ -79,12 +79,12 @@ struct Margins {
     }
 };
 
-// All of a Record but its values. A thread that records makes only one sample.
-static __device__ __forceinline__ void write_record(Record *record, const Draws &draws,
+// All of a SampleRecord but its values. A thread that records makes only one sample.
+static __device__ __forceinline__ void write_record(SampleRecord *record, const Draws &draws,
                                                     const Margins &margins, double weight) {
     *record = {weight};
     if constexpr (METHOD == METHOD_RARE) {
-        const Steering &steering = *draws.steering;
+        const MixtureSampler &steering = *draws.steering;
         *record = {weight,
                    steering.farthest_score,
                    steering.highest_uniform,

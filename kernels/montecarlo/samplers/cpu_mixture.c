@@ -3,7 +3,8 @@
 #include "formula/cpu/vector_math.h"
 #include "kernels/montecarlo/samplers/cpu_points.h"
 
-void steering_start(Steering *steering, const Mixture *mixture, const Source *source) {
+void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
+                    const RandomSource *source) {
     steering->mixture = mixture;
     for (int lane = 0; lane < LANES; lane++)
         steering->origins[lane] =
@@ -13,8 +14,8 @@ void steering_start(Steering *steering, const Mixture *mixture, const Source *so
     memset(steering->log_ratios, 0, mixture->count * sizeof(Batch));
 }
 
-VECTORIZED static void add_ratios_in_step(Steering *steering, uint32_t draw, const Batch *z) {
-    const Mixture *mixture = steering->mixture;
+VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t draw, const Batch *z) {
+    const ProposalMixture *mixture = steering->mixture;
     double reach = mixture->reach;
     if (draw < mixture->tail_draws) {
 #pragma omp simd
@@ -22,14 +23,14 @@ VECTORIZED static void add_ratios_in_step(Steering *steering, uint32_t draw, con
             steering->tail_ratios.lane[lane] += tail_ratio(reach, z->lane[lane]);
     }
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++) {
-        const Axis axis = *axis_of(mixture, i, draw);
+        const DrawProposal axis = *axis_of(mixture, i, draw);
         double *sums = steering->log_ratios[i].lane;
         if (axis.profile == NO_PROFILE) {
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
                 sums[lane] += axis_log_ratio(&axis, z->lane[lane], steering->previous.lane[lane]);
         } else {
-            const Profile *profile = profiles_of(mixture, i) + axis.profile;
+            const ScoreHistogram *profile = profiles_of(mixture, i) + axis.profile;
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
                 sums[lane] += profile_log_ratio(profile, z->lane[lane]);
@@ -38,8 +39,8 @@ VECTORIZED static void add_ratios_in_step(Steering *steering, uint32_t draw, con
     steering->previous = *z;
 }
 
-static void add_ratios_of_lane(Steering *steering, int lane, uint32_t draw, double z) {
-    const Mixture *mixture = steering->mixture;
+static void add_ratios_of_lane(MixtureSampler *steering, int lane, uint32_t draw, double z) {
+    const ProposalMixture *mixture = steering->mixture;
     if (draw < mixture->tail_draws)
         steering->tail_ratios.lane[lane] += tail_ratio(mixture->reach, z);
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++)
@@ -48,7 +49,7 @@ static void add_ratios_of_lane(Steering *steering, int lane, uint32_t draw, doub
     steering->previous.lane[lane] = z;
 }
 
-void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Mask active,
+void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
                      Batch *numbers) {
     Batch plain = *numbers;
     batch_normal_quantile(&plain);
@@ -68,8 +69,8 @@ void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Ma
         add_ratios_in_step(steering, draws[0], numbers);
 }
 
-void steering_uniforms(Steering *steering, bool single, Mask active, Batch *numbers) {
-    for (Mask rest = active; rest; rest &= rest - 1) {
+void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, Batch *numbers) {
+    for (LaneMask rest = active; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         double z = numbers->lane[lane];
         steering->highest_uniform.lane[lane] = larger(steering->highest_uniform.lane[lane], z);

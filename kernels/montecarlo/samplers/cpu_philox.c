@@ -18,7 +18,8 @@
 
 // It takes two vectors of lanes at a time, so that one's latency hides behind the other.
 #define DEFINE_PHILOX(name, instructions, width, multiply)                                         \
-    __attribute__((target(instructions))) static void name(const Source *source, Words *words) {   \
+    __attribute__((target(instructions))) static void name(const RandomSource *source,             \
+                                                           PhiloxWords *words) {                   \
         typedef uint64_t Vector __attribute__((vector_size(8 * (width)), may_alias));              \
         typedef long long Signed __attribute__((vector_size(8 * (width))));                        \
         Vector(*word)[LANES / (width)] = (void *)words->word;                                      \
@@ -42,17 +43,18 @@ DEFINE_PHILOX(philox_by_eight, "avx512f", 8, _mm512_mul_epu32)
 DEFINE_PHILOX(philox_by_four, "avx2", 4, _mm256_mul_epu32)
 #endif
 
-static void philox_by_one(const Source *source, Words *words) {
+static void philox_by_one(const RandomSource *source, PhiloxWords *words) {
     for (int lane = 0; lane < LANES; lane++) {
-        Bits bits = philox(source->seed, words->word[0][lane], (uint32_t)words->word[2][lane], 0);
+        PhiloxBits bits =
+            philox(source->seed, words->word[0][lane], (uint32_t)words->word[2][lane], 0);
         for (int word = 0; word < 4; word++)
             words->word[word][lane] = bits.word[word];
     }
 }
 
 // Word 0 starts as the whole sample number, and word 2 as the draw.
-VECTORIZED static void set_counters(Source source, const uint32_t *draws, uint32_t shift,
-                                    Words *words) {
+VECTORIZED static void set_counters(RandomSource source, const uint32_t *draws, uint32_t shift,
+                                    PhiloxWords *words) {
     uint64_t sample = source.first_sample;
 #pragma omp simd linear(sample : source.stride)
     for (int lane = 0; lane < LANES; lane++) {
@@ -62,8 +64,9 @@ VECTORIZED static void set_counters(Source source, const uint32_t *draws, uint32
     }
 }
 
-void philox_batch(const Source *source, const uint32_t *draws, uint32_t shift, Words *out) {
-    void (*run)(const Source *, Words *) = philox_by_one;
+void philox_batch(const RandomSource *source, const uint32_t *draws, uint32_t shift,
+                  PhiloxWords *out) {
+    void (*run)(const RandomSource *, PhiloxWords *) = philox_by_one;
 #ifdef __x86_64__
     run = __builtin_cpu_supports("avx512f") ? philox_by_eight
           : __builtin_cpu_supports("avx2")  ? philox_by_four

@@ -18,7 +18,7 @@ static uint32_t first_word(bool single, uint32_t draw) {
     return single ? draw % 4 : draw % 2 * 2;
 }
 
-static void from_philox(Points *points, const uint32_t *draws, bool in_step, Batch *out) {
+static void from_philox(SampleBatch *points, const uint32_t *draws, bool in_step, Batch *out) {
     bool single = points->single && !points->source.steered;
     int64_t group = in_step ? (int64_t)(draws[0] >> (single ? 2 : 1)) : -1;
     if (group < 0 || group != points->group)
@@ -43,10 +43,10 @@ INLINED uint32_t from_upper_bytes(const SobolDimension *dimension, uint32_t poin
 }
 
 // The points of a batch differ only in their lowest byte.
-VECTORIZED static void from_sobol_in_step(const Points *points, uint32_t draw, Batch *out) {
+VECTORIZED static void from_sobol_in_step(const SampleBatch *points, uint32_t draw, Batch *out) {
     const SobolDimension *dimension = &points->sobol[draw];
     const uint32_t *lowest = &dimension->by_byte[0][points->first_point & 255];
-    const Bits key = points->scramble_key;
+    const PhiloxBits key = points->scramble_key;
     uint32_t upper = from_upper_bytes(dimension, points->first_point);
     uint64_t high[LANES], low[LANES];
 #pragma omp simd
@@ -58,13 +58,13 @@ VECTORIZED static void from_sobol_in_step(const Points *points, uint32_t draw, B
     to_unit(high, low, points->single, out);
 }
 
-static void from_sobol(Points *points, const uint32_t *draws, Mask active, Batch *out) {
-    Mask beyond = 0;
+static void from_sobol(SampleBatch *points, const uint32_t *draws, LaneMask active, Batch *out) {
+    LaneMask beyond = 0;
     for (int lane = 0; lane < LANES; lane++)
-        beyond |= (Mask)(draws[lane] >= SOBOL_DIMENSIONS) << lane;
+        beyond |= (LaneMask)(draws[lane] >= SOBOL_DIMENSIONS) << lane;
     if (beyond & active)
         from_philox(points, draws, false, out);
-    for (Mask rest = active & ~beyond; rest; rest &= rest - 1) {
+    for (LaneMask rest = active & ~beyond; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         uint32_t draw = draws[lane], point = points->first_point + (uint32_t)lane;
         uint32_t reversed = from_upper_bytes(&points->sobol[draw], point) ^
@@ -76,19 +76,19 @@ static void from_sobol(Points *points, const uint32_t *draws, Mask active, Batch
     }
 }
 
-INLINED void through_bin(const Bin *bins, bool single, double *u, double *stretch, int *bin) {
+INLINED void through_bin(const GridBin *bins, bool single, double *u, double *stretch, int *bin) {
     int at = *bin = bin_of(*u);
     double x = place_in_bin(*u, bins[at].left, bins[at].width, single ? 0x1p-24 : 0x1p-53);
     *stretch *= bins[at].width * VEGAS_BINS;
     *u = single ? (float)x : x;
 }
 
-INLINED const Bin *bins_of(const Points *points, uint32_t draw) {
+INLINED const GridBin *bins_of(const SampleBatch *points, uint32_t draw) {
     return grid_of(points->proposal, points->slice) + (size_t)draw * VEGAS_BINS;
 }
 
-VECTORIZED static void through_grid_in_step(Points *points, uint32_t draw, Batch *u) {
-    const Bin *bins = bins_of(points, draw);
+VECTORIZED static void through_grid_in_step(SampleBatch *points, uint32_t draw, Batch *u) {
+    const GridBin *bins = bins_of(points, draw);
     bool single = points->single;
     if (ignores_grid(points->slice, points->first_point)) {
 #pragma omp simd
@@ -102,17 +102,17 @@ VECTORIZED static void through_grid_in_step(Points *points, uint32_t draw, Batch
                     &points->bins[draw][lane]);
 }
 
-static void through_grid(Points *points, const uint32_t *draws, bool in_step, Mask active,
+static void through_grid(SampleBatch *points, const uint32_t *draws, bool in_step, LaneMask active,
                          Batch *u) {
     if (in_step && active == ALL_LANES) {
         through_grid_in_step(points, draws[0], u);
         return;
     }
-    for (Mask rest = active; rest; rest &= rest - 1) {
+    for (LaneMask rest = active; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         if (draws[lane] >= VEGAS_DIMENSIONS)
             continue;
-        const Bin *bins = bins_of(points, draws[lane]);
+        const GridBin *bins = bins_of(points, draws[lane]);
         if (ignores_grid(points->slice, points->first_point))
             points->stretch.lane[lane] *= bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
         else
@@ -121,9 +121,9 @@ static void through_grid(Points *points, const uint32_t *draws, bool in_step, Ma
     }
 }
 
-static void draw_uniform(Source *source, const uint32_t *draws, bool in_step, Mask active,
+static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
                          Batch *out) {
-    Points *points = (Points *)source;
+    SampleBatch *points = (SampleBatch *)source;
     if (points->slice->method != METHOD_SOBOL || (in_step && draws[0] >= SOBOL_DIMENSIONS))
         from_philox(points, draws, in_step, out);
     else if (in_step)
@@ -134,22 +134,22 @@ static void draw_uniform(Source *source, const uint32_t *draws, bool in_step, Ma
         through_grid(points, draws, in_step, active, out);
 }
 
-static void draw_steered(Source *source, const uint32_t *draws, bool in_step, Mask active,
+static void draw_steered(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
                          bool as_uniform, Batch *out) {
-    Points *points = (Points *)source;
+    SampleBatch *points = (SampleBatch *)source;
     from_philox(points, draws, in_step, out);
     steering_scores(&points->steering, draws, in_step && active == ALL_LANES, active, out);
     if (as_uniform)
         steering_uniforms(&points->steering, points->single, active, out);
 }
 
-void points_start_batch(Points *points, uint64_t first_point, uint32_t replica) {
-    const Slice *slice = points->slice;
-    points->source = (Source){.uniform = draw_uniform,
-                              .steered = slice->method == METHOD_RARE ? draw_steered : NULL,
-                              .seed = slice->seed,
-                              .first_sample = sample_number(slice, first_point, replica),
-                              .stride = slice->replicas};
+void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t replica) {
+    const SampleRange *slice = points->slice;
+    points->source = (RandomSource){.uniform = draw_uniform,
+                                    .steered = slice->method == METHOD_RARE ? draw_steered : NULL,
+                                    .seed = slice->seed,
+                                    .first_sample = sample_number(slice, first_point, replica),
+                                    .stride = slice->replicas};
     points->first_point = (uint32_t)first_point;
     points->group = -1;
     if (slice->method == METHOD_SOBOL)
@@ -160,8 +160,8 @@ void points_start_batch(Points *points, uint64_t first_point, uint32_t replica) 
         points->stretch.lane[lane] = 1;
 }
 
-VECTORIZED void points_weights(const Points *points, const uint32_t *draws, Batch *weights) {
-    const Steering *steering = &points->steering;
+VECTORIZED void points_weights(const SampleBatch *points, const uint32_t *draws, Batch *weights) {
+    const MixtureSampler *steering = &points->steering;
     if (points->slice->method == METHOD_VEGAS) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
@@ -170,7 +170,7 @@ VECTORIZED void points_weights(const Points *points, const uint32_t *draws, Batc
     }
     for (int lane = 0; lane < LANES; lane++)
         weights->lane[lane] = mixture_weight(
-            steering->mixture, (Trace){draws[lane], steering->tail_ratios.lane[lane],
-                                       (const double *)steering->log_ratios + lane,
-                                       (const double *)steering->scores + lane, LANES});
+            steering->mixture, (SampleTrace){draws[lane], steering->tail_ratios.lane[lane],
+                                             (const double *)steering->log_ratios + lane,
+                                             (const double *)steering->scores + lane, LANES});
 }

@@ -6,46 +6,47 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 #include "kernels/montecarlo/samplers/scramble.h"
 
-// A batch under `rare`. The sums and `scores` are those of a Trace.
+// A batch under `rare`. The sums and `scores` are those of a SampleTrace.
 typedef struct {
-    const Mixture *mixture;
-    Origin origins[LANES];
-    Batch farthest_score, highest_uniform; // as in a Record
+    const ProposalMixture *mixture;
+    SampleOrigin origins[LANES];
+    Batch farthest_score, highest_uniform; // as in a SampleRecord
     Batch previous;                        // score
     Batch tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES][LANES];
-} Steering;
+} MixtureSampler;
 
 typedef struct {
-    Source source; // what the evaluator sees
-    const Slice *slice;
+    RandomSource source; // what the evaluator sees
+    const SampleRange *slice;
     bool single;
     const OutputScale *proposal;
     const SobolDimension *sobol;
 
     uint32_t first_point; // a multiple of LANES
-    Bits scramble_key;
+    PhiloxBits scramble_key;
     int64_t group; // of draws that `bits` serves, or -1
-    Words bits;
+    PhiloxWords bits;
     Batch stretch;                     // of the VEGAS grid
     int bins[VEGAS_DIMENSIONS][LANES]; // of that grid, that each draw fell into
-    Steering steering;
-} Points;
+    MixtureSampler steering;
+} SampleBatch;
 
 // The fields from `slice` to `sobol` must be set.
-void points_start_batch(Points *points, uint64_t first_point, uint32_t replica);
+void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t replica);
 
 // An adaptive sampler's weights, once each lane has made its `draws`.
-void points_weights(const Points *points, const uint32_t *draws, Batch *weights);
+void points_weights(const SampleBatch *points, const uint32_t *draws, Batch *weights);
 
 // cpu_mixture.c, for cpu_points.c
 
-void steering_start(Steering *steering, const Mixture *mixture, const Source *source);
+void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
+                    const RandomSource *source);
 
 // Turns the uniform numbers in `numbers` into steered scores. `in_step` says that all lanes are
 // active, and have made as many draws as the first.
-void steering_scores(Steering *steering, const uint32_t *draws, bool in_step, Mask active,
+void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
                      Batch *numbers);
 
 // Turns those scores into uniform numbers.
-void steering_uniforms(Steering *steering, bool single, Mask active, Batch *numbers);
+void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, Batch *numbers);

@@ -6,6 +6,7 @@
 #include "kernels/montecarlo/arguments.h"
 #include "kernels/montecarlo/samplers/grid.h"
 #include "kernels/montecarlo/samplers/mixture.h"
+#include "kernels/montecarlo/samplers/scramble.h"
 
 constexpr bool SINGLE = sizeof(real) == sizeof(float);
 constexpr uint32_t DRAWS_PER_PHILOX = SINGLE ? 4 : 2;
@@ -21,11 +22,11 @@ static __device__ uint64_t nanoseconds() {
 }
 
 // One sample under `rare`. Its draws are doubles whatever the formula's type.
-struct Steering {
-    const Mixture *mixture;
+struct MixtureSampler {
+    const ProposalMixture *mixture;
     uint64_t seed, sample_id;
-    Origin origin;
-    Bits bits;
+    SampleOrigin origin;
+    PhiloxBits bits;
     float farthest_score, highest_uniform;
     double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES];
@@ -64,17 +65,17 @@ struct Steering {
     }
 };
 
-typedef double Sampler(Attempts *attempts, double first, double a, double b);
+typedef double Sampler(RejectionStream *attempts, double first, double a, double b);
 
 struct Draws {
     const Arguments &arguments;
     uint64_t sample_id;
     uint32_t point;
-    Bits scramble_key;
-    Steering *steering;
+    PhiloxBits scramble_key;
+    MixtureSampler *steering;
     uint32_t count = 0;
     double stretch = 1; // of the VEGAS grid
-    Bits bits = {};
+    PhiloxBits bits = {};
     bool is_plain = METHOD == METHOD_VEGAS && ignores_grid(&arguments.slice, point);
 
     // Draws must be asked for in order, since one run of Philox serves several.
@@ -98,8 +99,8 @@ struct Draws {
                       : (real)unit_double(high, low_bits(high, &scramble_key, draw));
     }
 
-    __device__ __forceinline__ const Bin *bins_of(uint32_t draw) const {
-        return (const Bin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
+    __device__ __forceinline__ const GridBin *bins_of(uint32_t draw) const {
+        return (const GridBin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
     }
 
     // A branch here would keep the draws' loads from overlapping. So a plain sample goes through
@@ -116,7 +117,7 @@ struct Draws {
         Draws again = {arguments, sample_id};
 #pragma unroll 1
         for (uint32_t draw = 0; draw < min(count, VEGAS_DIMENSIONS); draw++) {
-            const Bin *bins = again.bins_of(draw);
+            const GridBin *bins = again.bins_of(draw);
             again.stretch *= bins[bin_holding(bins, again.from_philox(draw))].width * VEGAS_BINS;
         }
         return again.stretch;
@@ -140,7 +141,7 @@ struct Draws {
 
     template <Sampler from_uniform, Sampler from_score>
     __device__ __forceinline__ double sample(double a, double b) {
-        Attempts attempts = {arguments.slice.seed, sample_id, count, 0};
+        RejectionStream attempts = {arguments.slice.seed, sample_id, count, 0};
         if constexpr (METHOD == METHOD_RARE)
             return from_score(&attempts, steering->score(count++), a, b);
         else

@@ -13,23 +13,23 @@
 
 typedef struct __attribute__((aligned(16))) {
     double left, width;
-} Bin;
+} GridBin;
 
-PORTABLE Bin *grid_of(const OutputScale *proposal, const Slice *slice) {
-    return (Bin *)(proposal + slice->outputs);
+PORTABLE GridBin *grid_of(const OutputScale *proposal, const SampleRange *slice) {
+    return (GridBin *)(proposal + slice->outputs);
 }
 
 // One group in each period is plain, so a run's length must be a multiple of it.
-PORTABLE uint32_t vegas_period(const Slice *slice) {
+PORTABLE uint32_t vegas_period(const SampleRange *slice) {
     return VEGAS_GROUP << slice->plain_shift;
 }
 
-PORTABLE double vegas_plain_share(const Slice *slice) {
+PORTABLE double vegas_plain_share(const SampleRange *slice) {
     return slice->plain_shift ? (double)(256U >> slice->plain_shift) / 256 : 0;
 }
 
 // The plain group moves on in each period, so that a GPU's warps get the slower kind equally often.
-PORTABLE bool ignores_grid(const Slice *slice, uint32_t point) {
+PORTABLE bool ignores_grid(const SampleRange *slice, uint32_t point) {
     uint32_t group = point / VEGAS_GROUP, shift = slice->plain_shift;
     return (((group + (group >> shift)) & ((1U << shift) - 1)) | !shift) == 0;
 }
@@ -45,7 +45,7 @@ PORTABLE double place_in_bin(double u, double left, double width, double margin)
 }
 
 // The bin in which a plain sample's number lies.
-PORTABLE int bin_holding(const Bin *bins, double x) {
+PORTABLE int bin_holding(const GridBin *bins, double x) {
     int bin = 0;
     UNROLLED
     for (int step = VEGAS_BINS / 2; step; step /= 2)
@@ -54,7 +54,7 @@ PORTABLE int bin_holding(const Bin *bins, double x) {
 }
 
 // `stretch` is the product, over the sample's draws, of the bin's width times VEGAS_BINS.
-PORTABLE double grid_weight(const Slice *slice, double stretch) {
+PORTABLE double grid_weight(const SampleRange *slice, double stretch) {
     double plain_share = vegas_plain_share(slice);
     return stretch / (plain_share * stretch + (1 - plain_share));
 }

@@ -40,20 +40,20 @@ typedef struct {
     double mean, slope; // the score's centre is `mean` plus `slope` times the score before it
     double scale, inverse_scale, log_scale;
     int profile; // which of the component's Profiles takes the place of those, or NO_PROFILE
-} Axis;
+} DrawProposal;
 
 // A histogram of scores.
 typedef struct {
     double below[PROFILE_BINS + 1];     // the chance of all earlier bins
     double log_densities[PROFILE_BINS]; // plus LOG_ROOT_TWO_PI
-} Profile;
+} ScoreHistogram;
 
 // What the sliding component does.
 typedef struct {
-    uint32_t count, places;        // its first draw is one of so many first ones
-    uint32_t offsets[MAX_PATTERN]; // of its draws from that one
-    Axis axes[MAX_PATTERN];        // with no profile
-} Pattern;
+    uint32_t count, places;         // its first draw is one of so many first ones
+    uint32_t offsets[MAX_PATTERN];  // of its draws from that one
+    DrawProposal axes[MAX_PATTERN]; // with no profile
+} SlidingPattern;
 
 // What the faults component does to one draw. The draws of one fault are pushed together.
 typedef struct {
@@ -62,7 +62,7 @@ typedef struct {
     // an exponential distance, much as a plain score that passes a threshold does.
     float score, scale;
     uint16_t first, next; // the fault's first draw, and its next one or 0
-} Push;
+} FaultBias;
 
 // After it stand the learnt components: each is MAX_PROFILES Profiles and then `dimensions` Axes.
 typedef struct {
@@ -70,28 +70,29 @@ typedef struct {
     double reach;
     uint32_t tail_draws; // the tail component picks among this many first draws; at least 1
     uint32_t count, dimensions;
-    Pattern pattern;
-    Push pushes[KEPT_SCORES];
-} Mixture;
+    SlidingPattern pattern;
+    FaultBias pushes[KEPT_SCORES];
+} ProposalMixture;
 
-PORTABLE bool needs_scores(const Mixture *mixture) {
+PORTABLE bool needs_scores(const ProposalMixture *mixture) {
     return mixture->faults_share > 0 || mixture->sliding_share > 0;
 }
 
-PORTABLE Mixture *mixture_of(const OutputScale *proposal, const Slice *slice) {
-    return (Mixture *)(proposal + slice->outputs);
+PORTABLE ProposalMixture *mixture_of(const OutputScale *proposal, const SampleRange *slice) {
+    return (ProposalMixture *)(proposal + slice->outputs);
 }
 
 PORTABLE uint64_t component_bytes(uint32_t dimensions) {
-    return MAX_PROFILES * sizeof(Profile) + dimensions * sizeof(Axis);
+    return MAX_PROFILES * sizeof(ScoreHistogram) + dimensions * sizeof(DrawProposal);
 }
 
-PORTABLE Profile *profiles_of(const Mixture *mixture, uint32_t component) {
-    return (Profile *)((char *)(mixture + 1) + component * component_bytes(mixture->dimensions));
+PORTABLE ScoreHistogram *profiles_of(const ProposalMixture *mixture, uint32_t component) {
+    return (ScoreHistogram *)((char *)(mixture + 1) +
+                              component * component_bytes(mixture->dimensions));
 }
 
-PORTABLE Axis *axis_of(const Mixture *mixture, uint32_t component, uint32_t draw) {
-    return (Axis *)(profiles_of(mixture, component) + MAX_PROFILES) + draw;
+PORTABLE DrawProposal *axis_of(const ProposalMixture *mixture, uint32_t component, uint32_t draw) {
+    return (DrawProposal *)(profiles_of(mixture, component) + MAX_PROFILES) + draw;
 }
 
 PORTABLE double profile_left(int bin) {
@@ -104,7 +105,7 @@ PORTABLE int profile_bin(double z) {
     return bin < PROFILE_BINS ? bin : PROFILE_BINS - 1;
 }
 
-PORTABLE double profile_quantile(const Profile *profile, double u) {
+PORTABLE double profile_quantile(const ScoreHistogram *profile, double u) {
     int bin = 0;
     for (int step = PROFILE_BINS / 2; step; step /= 2)
         bin += profile->below[bin + step] <= u ? step : 0;
@@ -117,12 +118,12 @@ typedef struct {
     int component;
     uint32_t place; // the draw that the tail component spreads, or that the pattern starts at
     uint64_t coins; // the seed of the faults component's tosses
-} Origin;
+} SampleOrigin;
 
-PORTABLE Origin origin_of(const Mixture *mixture, uint64_t seed, uint64_t sample) {
-    Bits bits = philox(seed, sample, 0xFFFFFFFF, 0); // no sample makes so many draws
+PORTABLE SampleOrigin origin_of(const ProposalMixture *mixture, uint64_t seed, uint64_t sample) {
+    PhiloxBits bits = philox(seed, sample, 0xFFFFFFFF, 0); // no sample makes so many draws
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
-    Origin origin = {COMPONENT_TAIL, 0, (uint64_t)bits.word[2] << 32 | bits.word[3]};
+    SampleOrigin origin = {COMPONENT_TAIL, 0, (uint64_t)bits.word[2] << 32 | bits.word[3]};
     while (rest >= 0 && ++origin.component < (int)mixture->count)
         rest -= origin.component == COMPONENT_FAULTS    ? mixture->faults_share
                 : origin.component == COMPONENT_SLIDING ? mixture->sliding_share
@@ -135,22 +136,22 @@ PORTABLE Origin origin_of(const Mixture *mixture, uint64_t seed, uint64_t sample
     return origin;
 }
 
-PORTABLE double axis_score(const Axis *axis, double z, double previous) {
+PORTABLE double axis_score(const DrawProposal *axis, double z, double previous) {
     return axis->mean + axis->slope * previous + axis->scale * z;
 }
 
-PORTABLE double slide(const Pattern *pattern, uint32_t offset, double z, double previous) {
+PORTABLE double slide(const SlidingPattern *pattern, uint32_t offset, double z, double previous) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->offsets[i] == offset)
             return axis_score(&pattern->axes[i], z, previous);
     return z;
 }
 
-PORTABLE double tail_score(const Mixture *mixture, double u) {
+PORTABLE double tail_score(const ProposalMixture *mixture, double u) {
     return mixture->reach * (2 * u - 1);
 }
 
-PORTABLE_OUTLINED double maybe_push(const Push *push, uint64_t coins, double u, double z) {
+PORTABLE_OUTLINED double maybe_push(const FaultBias *push, uint64_t coins, double u, double z) {
     if (push->chance == 0 || philox(coins, push->first, 0, 0).word[0] * 0x1p-32 >= push->chance)
         return z;
     return push->score + (push->scale > 0 ? push->scale * z : -log(u) / push->score);
@@ -158,8 +159,8 @@ PORTABLE_OUTLINED double maybe_push(const Push *push, uint64_t coins, double u, 
 
 // The score of a draw whose uniform number is u, and whose plain score is z. `previous` is the
 // score of the draw before, or 0.
-PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, double u, double z,
-                      double previous) {
+PORTABLE double steer(const ProposalMixture *mixture, SampleOrigin origin, uint32_t draw, double u,
+                      double z, double previous) {
     if (origin.component == COMPONENT_TAIL && draw == origin.place)
         return tail_score(mixture, u);
     if (origin.component == COMPONENT_FAULTS && draw < KEPT_SCORES)
@@ -168,7 +169,7 @@ PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, doub
         return slide(&mixture->pattern, draw - origin.place, z, previous);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
-    const Axis *axis = axis_of(mixture, (uint32_t)origin.component, draw);
+    const DrawProposal *axis = axis_of(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
         return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
                                 u);
@@ -176,19 +177,19 @@ PORTABLE double steer(const Mixture *mixture, Origin origin, uint32_t draw, doub
 }
 
 // These give the logarithm of a learnt component's density over the plain one, at a draw's score.
-PORTABLE double axis_log_ratio(const Axis *axis, double z, double previous) {
+PORTABLE double axis_log_ratio(const DrawProposal *axis, double z, double previous) {
     double own = (z - (axis->mean + axis->slope * previous)) * axis->inverse_scale;
     return (z - own) * (z + own) / 2 - axis->log_scale;
 }
 
-PORTABLE double profile_log_ratio(const Profile *profile, double z) {
+PORTABLE double profile_log_ratio(const ScoreHistogram *profile, double z) {
     double log_density = profile->log_densities[profile_bin(fabs(z) < PROFILE_REACH ? z : 0)];
     return fabs(z) < PROFILE_REACH ? z * z / 2 + log_density : -INFINITY;
 }
 
-PORTABLE double log_ratio(const Mixture *mixture, uint32_t component, uint32_t draw, double z,
-                          double previous) {
-    const Axis *axis = axis_of(mixture, component, draw);
+PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, uint32_t draw,
+                          double z, double previous) {
+    const DrawProposal *axis = axis_of(mixture, component, draw);
     return axis->profile == NO_PROFILE
                ? axis_log_ratio(axis, z, previous)
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
@@ -202,7 +203,7 @@ PORTABLE double tail_ratio(double reach, double z) {
 }
 
 // The sliding component's density over the plain one. The sample's scores lie `stride` apart.
-PORTABLE double sliding_ratio(const Pattern *pattern, const double *scores, uint64_t stride,
+PORTABLE double sliding_ratio(const SlidingPattern *pattern, const double *scores, uint64_t stride,
                               uint32_t draws) {
     double ratios = 0;
     for (uint32_t place = 0; place < pattern->places; place++) {
@@ -218,7 +219,7 @@ PORTABLE double sliding_ratio(const Pattern *pattern, const double *scores, uint
 }
 
 // A pushed score's density over the plain one.
-PORTABLE double push_ratio(const Push *push, double z) {
+PORTABLE double push_ratio(const FaultBias *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
         return exp((z - own) * (z + own) / 2) / push->scale;
@@ -228,7 +229,7 @@ PORTABLE double push_ratio(const Push *push, double z) {
 }
 
 // As sliding_ratio, for the faults component.
-PORTABLE double faults_ratio(const Push *pushes, const double *scores, uint64_t stride,
+PORTABLE double faults_ratio(const FaultBias *pushes, const double *scores, uint64_t stride,
                              uint32_t draws) {
     double ratio = 1;
     for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
@@ -249,10 +250,10 @@ typedef struct {
     const double *log_ratios; // for each learnt component, summed over the first `dimensions`
     const double *scores;     // of the first KEPT_SCORES, if the mixture needs_scores
     uint64_t stride;
-} Trace;
+} SampleTrace;
 
 // A draw that the sample never made has the ratio 1.
-PORTABLE double mixture_weight(const Mixture *mixture, Trace trace) {
+PORTABLE double mixture_weight(const ProposalMixture *mixture, SampleTrace trace) {
     uint32_t unmade = trace.draws < mixture->tail_draws ? mixture->tail_draws - trace.draws : 0;
     double density = mixture->plain_share +
                      mixture->tail_share * (trace.tail_ratios + unmade) / mixture->tail_draws;

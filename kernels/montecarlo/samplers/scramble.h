@@ -6,7 +6,7 @@
 
 // For one dimension: what each value of each byte of a point's index adds to the point, whose bits
 // are reversed.
-typedef struct {
+typedef struct SobolDimension {
     uint32_t by_byte[4][256];
 } SobolDimension;
 
@@ -29,13 +29,13 @@ PORTABLE uint32_t mix_bits(uint32_t x) {
 }
 
 // A replica's scramble. The sequence has 2^32 points, and starts again under a new one.
-PORTABLE Bits scramble_of(const Slice *slice, uint64_t point, uint32_t replica) {
+PORTABLE PhiloxBits scramble_of(const SampleRange *slice, uint64_t point, uint32_t replica) {
     return philox(slice->seed, slice->stream << 56 | point >> 32, replica, 0xFFFFFFFF);
 }
 
 // Owen's scramble by hashing (Burley, "Practical hash-based Owen scrambling", 2020), with
 // Vegdahl's constants. In reversed order a bit must depend only on lower ones, as in a product.
-PORTABLE uint32_t scramble(uint32_t reversed, const Bits *key, uint32_t dimension) {
+PORTABLE uint32_t scramble(uint32_t reversed, const PhiloxBits *key, uint32_t dimension) {
     uint32_t x = reversed ^ reversed * 0x3D20ADEA;
     x += mix_bits(key->word[0] + dimension * 0x9E3779B9);
     x *= mix_bits(key->word[1] + dimension * 0x9E3779B9) | 1;
@@ -45,6 +45,6 @@ PORTABLE uint32_t scramble(uint32_t reversed, const Bits *key, uint32_t dimensio
 }
 
 // Below the sequence's 32 bits a scrambled point is random.
-PORTABLE uint32_t low_bits(uint32_t scrambled, const Bits *key, uint32_t dimension) {
+PORTABLE uint32_t low_bits(uint32_t scrambled, const PhiloxBits *key, uint32_t dimension) {
     return mix_bits((scrambled ^ key->word[2]) + dimension * 0x9E3779B9);
 }

@@ -11,7 +11,7 @@
 
 typedef struct {
     uint32_t keys[STRIPES]; // 0 where no value has come
-} Extremes;
+} StripeMaxima;
 
 // A key is the upper half of a double, changed so that it sorts as the number does.
 PORTABLE uint32_t key_of(double value) {
@@ -29,7 +29,7 @@ PORTABLE double value_of_key(uint32_t key) {
     return value;
 }
 
-PORTABLE void merge_extremes(Extremes *all, const Extremes *part) {
+PORTABLE void merge_extremes(StripeMaxima *all, const StripeMaxima *part) {
     for (int stripe = 0; stripe < STRIPES; stripe++)
         if (part->keys[stripe] > all->keys[stripe])
             all->keys[stripe] = part->keys[stripe];

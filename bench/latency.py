@@ -1,6 +1,6 @@
 """Times small products while a long estimate runs, and the estimate's use of the GPU. Needs a GPU.
 
-Usage: python3 -m bench.turns
+Usage: python3 -m bench.latency
 """
 
 import time

@@ -13,8 +13,8 @@ typedef struct {
     int component;         // of the mixture, that the sample was drawn from
     uint32_t draws;
     uint64_t comparisons_run;
-} Record;
+} SampleRecord;
 
-PORTABLE double *record_numbers(const Record *record) {
+PORTABLE double *record_numbers(const SampleRecord *record) {
     return (double *)(record + 1);
 }

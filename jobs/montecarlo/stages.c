@@ -1,0 +1,266 @@
+#include "jobs/montecarlo/stages.h"
+
+#include "base/size.h"
+#include "jobs/montecarlo/answer.h"
+#include "jobs/montecarlo/learn/blind_spots.h"
+#include "jobs/montecarlo/stopping.h"
+#include "kernels/montecarlo/samplers/grid.h"
+#include "protocol/json/json.h"
+
+enum {
+    MAX_COST_FOR_TRIALS = 1 << 20, // additions a sample; a first estimate would come too late
+    MAX_SEARCH_PILOTS = 40,
+    MIN_FOR_A_RESTART = 2 * MIN_VEGAS_PILOT, // samples
+};
+
+// The shares of the samples after which no more pilots or iterations start.
+#define SEARCH_SHARE 0.35
+#define GRID_SHARE 0.3
+#define LEARNING_SHARE 0.45
+
+static uint64_t samples_left(const Estimator *estimator) {
+    return estimator->budget.samples - estimator_samples(estimator);
+}
+
+// How many runs of this size fit before so large a share of the samples is spent.
+static uint64_t runs_left(const Estimator *estimator, double share, uint64_t size) {
+    uint64_t limit = (uint64_t)(share * (double)estimator->budget.samples);
+    return (limit - MIN(estimator_samples(estimator), limit)) / size;
+}
+
+static bool start_run(Estimator *estimator, EstimatorStage stage, SampleRange slice,
+                      uint64_t points, Error *error) {
+    slice.stream = stage == STAGE_ESTIMATE ? 0 : ++estimator->runs;
+    estimator->spent = estimator_samples(estimator);
+    if (estimator_best_run(estimator) == &estimator->run) {
+        run_release(&estimator->previous);
+        estimator->previous = estimator->run;
+        estimator->run = (SamplingRun){0};
+    }
+    estimator->stage = stage;
+    return run_start(&estimator->run, estimator->formula.program, slice, points, error);
+}
+
+// Sobol takes a power of two of points, and as many replicas of them as the samples allow.
+static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *error) {
+    uint64_t points = samples_left(estimator);
+    SampleRange slice = method == METHOD_RARE    ? estimator->search.slice
+                        : method == METHOD_VEGAS ? vegas_final_slice(&estimator->vegas)
+                                                 : estimator->slice;
+    if (method == METHOD_SOBOL && points >= MIN_REPLICAS) {
+        slice.method = METHOD_SOBOL;
+        slice.replicas = (uint32_t)(points / floor_power_of_two(points / REPLICAS));
+        points = floor_power_of_two(points / REPLICAS);
+    }
+    if (slice.plain_shift)
+        points -= points % vegas_period(&slice);
+    return start_run(estimator, STAGE_ESTIMATE, slice, points, error);
+}
+
+static bool start_pilot(Estimator *estimator, EstimatorStage stage, PilotRun *pilot,
+                        SampleRange slice, Error *error) {
+    slice.extra = EXTRA_RECORDS;
+    slice.later_methods = estimator->method == METHOD_VEGAS ? 1 << METHOD_VEGAS : 0;
+    pilot->count = 0;
+    return start_run(estimator, stage, slice, pilot->capacity, error);
+}
+
+static uint64_t search_pilots_left(const Estimator *estimator) {
+    const RareEventSearch *search = &estimator->search;
+    if (!search->pilot.capacity || estimator->has_dropped[METHOD_RARE] ||
+        (estimator->method == METHOD_VEGAS && (search->pilots || !estimator->vegas.pilot.capacity)))
+        return 0;
+    bool is_last = estimator->method == METHOD_RARE || estimator->vegas.iterations;
+    return MIN(
+        runs_left(estimator, is_last ? LEARNING_SHARE : SEARCH_SHARE, search->pilot.capacity),
+        (uint64_t)(MAX_SEARCH_PILOTS - search->pilots));
+}
+
+static bool start_search(Estimator *estimator, Error *error) {
+    RareEventSearch *search = &estimator->search;
+    return search_prepare(search, search_pilots_left(estimator), error) &&
+           start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
+}
+
+static bool wants_grid(const Estimator *estimator) {
+    const VegasLearner *vegas = &estimator->vegas;
+    return vegas->pilot.capacity && !vegas->pilot.count && !estimator->has_dropped[METHOD_VEGAS] &&
+           estimator->search.pilots &&
+           (estimator->method == METHOD_VEGAS || !search_found_event(&estimator->search));
+}
+
+// The grid follows the distance from a plateau where there is one, and else the value itself.
+static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
+    VegasLearner *vegas = &estimator->vegas;
+    for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
+        const OutputFindings *findings = &estimator->search.findings[output];
+        bool has_plateau = findings->summary.mass == 0 || is_concentrated(&findings->summary);
+        vegas->proposal[output].baseline = has_plateau ? findings->centre : 0;
+    }
+    SampleRange slice = vegas->slice;
+    slice.extra = EXTRA_HISTOGRAM;
+    slice.plain_shift = 0;
+    return start_run(estimator, STAGE_GRID, slice, size, error);
+}
+
+static bool choose_and_start(Estimator *estimator, Error *error) {
+    RareEventSearch *search = &estimator->search;
+    find_blind_spots(&estimator->vegas, search);
+    if (estimator->method != METHOD_AUTO)
+        return start_estimate(estimator, estimator->method, error);
+    SampleBudget left = estimator->budget;
+    left.samples = samples_left(estimator);
+    MethodChoice choice = choose_method(&estimator->trial, search, &estimator->vegas, left);
+    if (choice.needs_more_search && !search->fits_mass && search_pilots_left(estimator)) {
+        search->fits_mass = true;
+        if (search_wants_pilot(search))
+            return start_search(estimator, error);
+    }
+    return start_estimate(estimator, choice.method, error);
+}
+
+static bool start_next_run(Estimator *estimator, Error *error) {
+    VegasLearner *vegas = &estimator->vegas;
+    if (search_pilots_left(estimator) && search_wants_pilot(&estimator->search))
+        return start_search(estimator, error);
+    if (!wants_grid(estimator))
+        return choose_and_start(estimator, error);
+    uint64_t size = vegas_iteration_size(vegas, estimator->budget.samples);
+    if (size && runs_left(estimator, GRID_SHARE, size))
+        return start_iteration(estimator, size, error);
+    if (vegas->iterations)
+        return start_pilot(estimator, STAGE_GRID_TEST, &vegas->pilot, vegas->slice, error);
+    return choose_and_start(estimator, error);
+}
+
+static bool start_trial(Estimator *estimator, Error *error) {
+    SampleRange slice = estimator->slice;
+    slice.method = METHOD_SOBOL;
+    slice.replicas = REPLICAS;
+    slice.later_methods = 1 << METHOD_PLAIN | 1 << METHOD_VEGAS | 1 << METHOD_RARE;
+    uint64_t samples = MIN(floor_power_of_two(estimator->budget.samples / 16), TRIAL_SAMPLES);
+    return start_run(estimator, STAGE_TRIAL, slice, samples / REPLICAS, error);
+}
+
+bool estimator_start(Estimator *estimator, Lease *lease, Error *error) {
+    const Program *program = estimator->formula.program;
+    SamplingMethod method = estimator->method;
+    estimator->slice = (SampleRange){.seed = estimator->slice.seed,
+                                     .replicas = 1,
+                                     .outputs = (uint32_t)program->outputs,
+                                     .comparisons = (uint32_t)program->comparison_count,
+                                     .method = METHOD_PLAIN};
+    if (!(estimator->history = json_array()))
+        return fail_no_memory(error);
+    if (method == METHOD_AUTO &&
+        (estimator->budget.samples < MIN_FOR_LEARNING ||
+         program->cost + program->quantile_cost / 4 > MAX_COST_FOR_TRIALS || program->draws == 0))
+        method = METHOD_PLAIN;
+    if (method == METHOD_PLAIN || method == METHOD_SOBOL)
+        return start_estimate(estimator, method, error);
+    uint64_t samples = estimator->budget.samples;
+    estimator->search.fits_mass = method == METHOD_RARE;
+    return search_start(&estimator->search, program, estimator->slice, samples, lease, error) &&
+           (method == METHOD_RARE ||
+            vegas_start(&estimator->vegas, program, estimator->slice, samples, lease, error)) &&
+           (method == METHOD_AUTO ? start_trial : start_next_run)(estimator, error);
+}
+
+void estimator_release(Estimator *estimator) {
+    formula_release(&estimator->formula);
+    search_release(&estimator->search);
+    run_release(&estimator->run);
+    run_release(&estimator->previous);
+    json_decref(estimator->history);
+}
+
+static bool advance_estimate(Estimator *estimator, Error *error) {
+    const SamplingRun *run = &estimator->run;
+    estimator->met_tolerance = estimator->budget.has_tolerance && meets_tolerance(estimator);
+    if (estimator->met_tolerance || run->done == run->points)
+        estimator->stage = STAGE_DONE;
+    if (estimator->stage == STAGE_DONE || run->done < 2 * estimator->points_in_history)
+        return true;
+    estimator->points_in_history = run->done;
+    return json_push(estimator->history, history_entry(estimator)) || fail_no_memory(error);
+}
+
+bool estimator_advance(Estimator *estimator, Error *error) {
+    const SamplingRun *run = &estimator->run;
+    if (estimator->stage == STAGE_ESTIMATE)
+        return advance_estimate(estimator, error);
+    if (run->done < run->points)
+        return true;
+    switch (estimator->stage) {
+    case STAGE_TRIAL:
+        trial_absorb(&estimator->trial, run);
+        for (uint32_t output = 0; output < run->slice.outputs; output++)
+            estimator->search.proposal[output].baseline = estimator->trial.outputs[output].mean;
+        break;
+    case STAGE_GRID:
+        vegas_absorb(&estimator->vegas, run, &estimator->budget, estimator_samples(estimator));
+        break;
+    case STAGE_GRID_TEST:
+        estimator->has_dropped[METHOD_VEGAS] =
+            !vegas_test(&estimator->vegas, run, estimator->search.findings);
+        break;
+    default:
+        if (!search_absorb(&estimator->search, run, error))
+            return false;
+        estimator->search.fits_mass |= estimator->method == METHOD_AUTO &&
+                                       needs_search_first(&estimator->search, &estimator->budget);
+    }
+    return start_next_run(estimator, error);
+}
+
+static int component_of(const Estimator *estimator, uint64_t sample) {
+    const SampleRange *slice = &estimator->run.slice;
+    return origin_of(search_mixture(&estimator->search), slice->seed,
+                     sample_number(slice, sample, 0))
+        .component;
+}
+
+bool estimator_can_recover(const Estimator *estimator, uint64_t sample) {
+    SamplingMethod method = estimator->run.slice.method;
+    uint64_t left = estimator->budget.samples - estimator->spent - sample - 1;
+    if (!is_adaptive(method) || (left < 2 && !estimator->previous.done))
+        return false;
+    if (method == METHOD_VEGAS)
+        return estimator->method == METHOD_AUTO;
+    int component = component_of(estimator, sample);
+    return search_is_exploring(&estimator->search, component) ||
+           (component != COMPONENT_PLAIN && estimator->method == METHOD_AUTO);
+}
+
+static void drop_method(Estimator *estimator, SamplingMethod method, uint32_t cause) {
+    if (method == METHOD_RARE && search_may_matter(&estimator->search))
+        estimator->steering_failure = cause;
+    estimator->has_dropped[method] = true;
+    (method == METHOD_RARE ? &estimator->search.pilot : &estimator->vegas.pilot)->count = 0;
+}
+
+bool estimator_recover(Estimator *estimator, uint64_t sample, uint32_t cause, Error *error) {
+    RareEventSearch *search = &estimator->search;
+    SamplingMethod method = estimator->run.slice.method;
+    int component = method == METHOD_RARE ? component_of(estimator, sample) : COMPONENT_PLAIN;
+    bool was_exploring = search_is_exploring(search, component);
+    run_release(&estimator->run);
+    json_array_clear(estimator->history);
+    estimator->points_in_history = estimator->first_met = 0;
+    estimator->spent += sample + 1;
+    if (was_exploring)
+        search_explore_less(search, component);
+    else
+        drop_method(estimator, method, cause);
+    if (estimator->previous.done && samples_left(estimator) < MIN_FOR_A_RESTART) {
+        estimator->stage = STAGE_DONE;
+        return true;
+    }
+    if (!was_exploring)
+        return start_next_run(estimator, error);
+    if (estimator->stage == STAGE_ESTIMATE)
+        return start_estimate(estimator, METHOD_RARE, error);
+    return samples_left(estimator) < 2 * search->pilot.capacity
+               ? choose_and_start(estimator, error)
+               : start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
+}
