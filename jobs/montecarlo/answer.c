@@ -9,7 +9,9 @@ bool has_estimate(const Estimator *estimator) {
     return estimator_best_run(estimator)->done > 0;
 }
 
-// The error falls with the root of the samples, so the tolerance too tells how far there is to go.
+// Progress is the larger of the share of the sample budget spent and the share of the samples that
+// the tolerance needs. The standard error falls as 1 / sqrt(samples), so the latter is (tolerance /
+// error)^2 for the worst output.
 double estimator_progress(const Estimator *estimator) {
     bool can_tell = estimator->budget.has_tolerance && estimator->stage == STAGE_ESTIMATE &&
                     estimator->run.done;
@@ -38,7 +40,8 @@ static json_t *interval_of(Estimate estimate) {
                      json_from_double(estimate.mean + half_width));
 }
 
-// One figure for each output, in the shape of the formula's result.
+// Returns `figure` of each output's estimate as a JSON number, list or object, whichever the
+// formula's result is.
 static json_t *per_output(const Estimator *estimator, json_t *(*figure)(Estimate)) {
     const json_t *names = estimator->formula.names;
     if (estimator->formula.is_scalar)

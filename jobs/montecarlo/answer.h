@@ -1,14 +1,16 @@
-// A Monte Carlo job's answer. Each function returns NULL when memory is short.
+// Builds the JSON answer of a Monte Carlo job. The functions that return JSON return NULL when
+// memory is short.
 #pragma once
 
 #include "jobs/montecarlo/estimator.h"
 
 extern const char *const method_names[]; // ends in NULL
 
-// Before the end it is the estimate so far, which may be that of a trial.
+// Whether any samples have come back to estimate from. Until the final run has some, the answer
+// comes from the Sobol trial or a pilot run.
 bool has_estimate(const Estimator *estimator);
 json_t *estimator_answer(const Estimator *estimator);
 json_t *history_entry(const Estimator *estimator);
 
-// From 0 to 1.
+// How far the job has come towards its sample budget or its tolerance, from 0 to 1.
 double estimator_progress(const Estimator *estimator);

@@ -3,13 +3,14 @@
 
 #include "base/portable.h"
 
+// A request's stopping rule: a limit on the samples, and perhaps a tolerance on the standard error.
 typedef struct {
-    uint64_t samples; // the most, in all its runs together
+    uint64_t samples; // the limit for all of the job's runs together
     bool has_tolerance;
     double rel_error, abs_error; // 0 where not given
 } SampleBudget;
 
-// The largest standard error that will do for this mean.
+// The largest standard error that meets the request's tolerance, for an output with this mean.
 static inline double tolerance_for(const SampleBudget *budget, double mean) {
     return fmax(budget->abs_error, budget->rel_error * fabs(mean));
 }

@@ -3,11 +3,15 @@
 #include "kernels/montecarlo/samplers/grid.h"
 
 enum { METHODS = METHOD_AUTO };
-enum { FEW_FOR_BOTH = 1 << 22 }; // samples, to learn a grid and a mixture in full
+// A smaller sample budget cannot train both a VEGAS grid and a mixture in full.
+enum { FEW_FOR_BOTH = 1 << 22 };
 
-// An output with fewer samples that matter than this, if they were plain, decides the choice.
+// An output is "starved" if fewer than this many plain samples would contribute to its mean. If any
+// output is starved, the well-sampled outputs have no say in the choice of method.
 #define FEW_THAT_MATTER 1e4
-#define LARGE_RELATIVE_DEVIATION 7 // times an output's mass, in the deviation of one sample
+// A method does poorly if one sample's standard deviation exceeds this many times the output's mass
+// (learn/pilot.h).
+#define LARGE_RELATIVE_DEVIATION 7
 
 void trial_absorb(SobolTrial *trial, const SamplingRun *run) {
     trial->samples = (double)run_samples(run);
@@ -19,7 +23,7 @@ void trial_absorb(SobolTrial *trial, const SamplingRun *run) {
     }
 }
 
-// What the two adaptive samplers' pilots say of one output.
+// The pilot runs of `rare` and of VEGAS, side by side for one output.
 typedef struct {
     uint32_t output;
     double centre;
@@ -33,26 +37,30 @@ static double excess_in(const PilotComparison *pair, int which, double level) {
     return pilot_excess(pair->pilots[which], pair->output, pair->centre, level);
 }
 
-// A pilot is charged with offsets larger than any that it had, which only its plain share would
-// meet, and with any mass that it clearly lacks.
+// An adaptive sampler's standard deviation per sample, with penalties for what only the other
+// sampler's pilot run found: values farther from the median than any of its own, which only its
+// unsteered samples would meet, and any part of the mean that it clearly lacks.
 static double charged_deviation(const PilotComparison *pair, int which, double plain_share) {
     const PilotSummary *own = &pair->summaries[which], *other = &pair->summaries[!which];
     if (!pair->pilots[which]->count)
         return INFINITY;
     double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
-    double reached = own->is_capped ? 2 * own->largest : own->largest; // the top of a peak is near
+    // A bounded output cannot go much higher.
+    double reached = own->is_capped ? 2 * own->largest : own->largest;
     double deviation = hypot(own->deviation * (own->rests_on_few ? 2 : 1),
                              excess_in(pair, !which, reached) / sqrt(plain_share));
     return larger(deviation, lack * sqrt((double)pair->pilots[which]->count));
 }
 
+// How well each sampling method is expected to estimate one output.
 typedef struct {
-    double deviations[METHODS]; // of one sample
-    bool is_doubtful[METHODS];  // a few samples are likely to carry its estimate
+    double deviations[METHODS]; // standard deviation per sample
+    bool is_doubtful[METHODS];  // a few samples are likely to dominate the estimate
     double mass;
 } MethodRatings;
 
-// Whether a plain run is likely enough to meet a sample that makes a tenth of its variance.
+// Whether a plain run has over a 1% chance of meeting a single sample that makes a tenth of its
+// variance.
 static bool meets_outliers(const PilotComparison *pair, double deviation, double tolerance,
                            double samples) {
     double length = larger(fmin(pow(deviation / tolerance, 2), samples), fmin(samples, 1 << 15));
@@ -61,14 +69,16 @@ static bool meets_outliers(const PilotComparison *pair, double deviation, double
     return chance * length > 0.01;
 }
 
-// A grid cannot follow a tail past its last bin. It removes the variance of all the rest, and so
-// leaves the error to the few samples in that tail.
+// Whether `rare` found values over twice as far from the median as VEGAS did. A VEGAS grid cannot
+// follow a tail past its last bin. It removes the variance everywhere else, so the error then
+// depends on the few samples in that tail.
 static bool outruns_grid(const PilotComparison *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
 
-// A grid is tied to the positions of the draws. Where their number varies, the grid would follow a
-// rare event at one position and lose it at the others, with no sign of that in its error.
+// A VEGAS grid adapts each draw by its index in the sample. If samples differ in their number of
+// draws, the grid could follow a rare event at one index and lose it at the others, with no sign of
+// that in its standard error.
 static bool could_lose_positions(const RareEventSearch *search, const MethodRatings *rating) {
     return search->draws_vary && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
 }
@@ -107,7 +117,8 @@ static MethodRatings rate_output(const SobolTrial *trial, const RareEventSearch 
     return rating;
 }
 
-// A method must beat plain sampling by this factor in variance, to make up for what it costs.
+// The factor by which a method's variance must be below plain sampling's, to make up for the
+// method's higher cost per sample.
 static double handicap_of(SamplingMethod method, const RareEventSearch *search) {
     const Program *program = search->targets.program;
     double draws = search_mixture(search)->tail_draws, components = search_mixture(search)->count;
@@ -118,15 +129,16 @@ static double handicap_of(SamplingMethod method, const RareEventSearch *search) 
                                     : 1;
 }
 
-// How the methods do over a set of outputs.
+// Each sampling method's variance relative to plain sampling, accumulated over a set of outputs.
 typedef struct {
-    double log_ratios[METHODS]; // of variances to plain's, summed
+    double log_ratios[METHODS]; // the sum of log(variance / plain variance)
     int outputs;
 } MethodScores;
 
-// A doubtful method counts as far worse than a sound plain run, however small its variance seemed.
-// But it may still be the best there is: `rare` always, and a grid where plain samples would
-// starve.
+// Adds one output's ratings to the scores. A method whose estimate a few samples would dominate
+// counts as far worse than plain sampling, however small its variance seemed. The penalty is milder
+// where such a method may still be the best there is: for `rare` always, and for VEGAS if too few
+// plain samples would contribute to the mean.
 static void add_output(MethodScores *totals, const MethodRatings *rating, bool is_starved) {
     totals->outputs++;
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
@@ -151,13 +163,15 @@ static SamplingMethod best_of(const MethodScores *totals, const RareEventSearch 
     return best;
 }
 
-// A grid may settle on one of two peaks. Its plain share then has to meet the other many times, or
-// the error will not show it. `concentration` is as concentration_of gives it.
+// A VEGAS grid may settle on one of two peaks. Its unsteered samples must then hit the other peak
+// many times, or the standard error will not show what is missing. `concentration` is as
+// concentration_of gives it.
 static bool could_miss_a_peak(double concentration, double samples) {
     return samples / 32 < 100 * concentration;
 }
 
-// The grid would use up the samples that the search is going to need.
+// With a small budget and a very rare event, training a VEGAS grid would use up the samples that
+// the rare-event search needs.
 bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget) {
     for (uint32_t output = 0; budget->samples < FEW_FOR_BOTH && output < search->slice.outputs;
          output++)

@@ -1,22 +1,23 @@
-// Which method `auto` takes for the estimate.
+// Chooses the sampling method that `method=auto` uses for the final run.
 //
-// Each method is judged on fresh samples. A method that has missed what matters reports too small a
-// variance, so each is also charged with what the others found and it did not. Time plays no part:
-// a method's cost is counted from the formula.
+// Each method is judged on samples that it was not trained on. A method that has missed an
+// important region reports too small a variance, so each is also penalized for what the others
+// found and it did not. Measured time plays no part: a method's cost is counted from the formula.
 #pragma once
 
 #include "jobs/montecarlo/learn/search.h"
 #include "jobs/montecarlo/learn/vegas.h"
 
-enum { TRIAL_SAMPLES = 1 << 15 }; // at most
+enum { TRIAL_SAMPLES = 1 << 15 }; // the most samples in the Sobol trial
 
-// One output in the trial of Sobol points.
+// What the Sobol trial measured for one output.
 typedef struct {
-    double plain_deviation; // the spread among its samples is what plain sampling would have
-    double sobol_deviation; // its error, as if from one sample
+    double plain_deviation; // the samples' standard deviation, as plain sampling would have
+    double sobol_deviation; // the Sobol standard error times sqrt(samples)
     double mean, range;
 } TrialStatistics;
 
+// The results of the short run of Sobol points with which `auto` starts.
 typedef struct {
     double samples;
     TrialStatistics outputs[MAX_FORMULA_OUTPUTS];
@@ -24,14 +25,17 @@ typedef struct {
 
 void trial_absorb(SobolTrial *trial, const SamplingRun *run);
 
+// The sampling method that `auto` prefers so far, and whether to search further before using it.
 typedef struct {
     SamplingMethod method;
-    bool needs_more_search; // some output would still rest on few of that method's samples
+    bool needs_more_search; // even with this method, some output would depend on few samples
 } MethodChoice;
 
-// Whether the search should follow the outputs' mass before any grid is learnt.
+// Whether the rare-event search should fit its mixture to the outputs' large values before any
+// VEGAS grid is trained.
 bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget);
 
-// A sampler whose pilot has no samples is left out. The budget is what is left for the estimate.
+// An adaptive sampler whose pilot run has no samples is never chosen. `budget` is what is left for
+// the final run.
 MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
                            const VegasLearner *vegas, SampleBudget budget);

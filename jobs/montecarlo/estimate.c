@@ -7,7 +7,8 @@
 
 enum { MIN_EFFECTIVE_SAMPLES = 30 };
 
-// Student's quantile by Fisher's expansion (Abramowitz and Stegun 26.7.5): six digits from 15 up.
+// The 97.5% quantile of Student's t, by Fisher's expansion (Abramowitz and Stegun 26.7.5). It is
+// good to six digits from 15 degrees of freedom up.
 static double student_975(double df) {
     assert(df >= MIN_REPLICAS - 1);
     const double z = NORMAL_975, s = z * z;
@@ -31,9 +32,11 @@ int sort_extremes(const StripeMaxima *extremes, double sorted[STRIPES]) {
     return count;
 }
 
-// The variance rests on about 1 / sum(share^2) samples, where `share` is each sample's part in it.
-// The stripes' maxima stand for the largest samples. With few stripes they cannot, and then no
-// sample may have more than its due. A normal sample's share is large too if the run is short.
+// Whether a few samples dominate the variance. Its effective sample size is about 1 / sum(share^2),
+// where `share` is each sample's part of the variance. The maxima of the stripes (independent
+// groups of samples) stand in for the largest samples; with too few stripes, only the single
+// largest share is tested. That share must also be far above the average, since in a short run even
+// normally distributed samples have large shares.
 static bool has_outliers(Moments all, const double *maxima, int stripes) {
     double largest_share = all.range / all.spread * (all.range / all.spread), squared_shares = 0;
     for (int i = 0; i < stripes; i++)
@@ -43,7 +46,7 @@ static bool has_outliers(Moments all, const double *maxima, int stripes) {
            (few > 1.0 / MIN_EFFECTIVE_SAMPLES && largest_share * all.count > 50);
 }
 
-// Hill's estimate of 1 / a, for a tail that falls as x^-a, from the `top` largest maxima.
+// Hill's estimator of 1 / a, for a tail that falls as x^-a, from the `top` largest maxima.
 static double hill_estimate(const double *maxima, int top) {
     double sum = 0;
     for (int i = 0; i < top; i++)
@@ -51,8 +54,9 @@ static double hill_estimate(const double *maxima, int top) {
     return sum / top;
 }
 
-// The same from all the maxima, and so with half the noise. Their logarithms have Gumbel's
-// distribution, whose scale is 1 / a, and that is found from their second L-moment (Hosking 1990).
+// Estimates 1 / a, for a tail that falls as x^-a, from all the maxima, and so with half the noise
+// of Hill's estimator. Their logarithms have a Gumbel distribution with scale 1 / a, which is found
+// from their second L-moment (Hosking 1990).
 static double gumbel_estimate(const double *maxima, int count) {
     double sum = 0;
     for (int i = 0; i < count; i++)
@@ -60,18 +64,21 @@ static double gumbel_estimate(const double *maxima, int count) {
     return sum / (count * (count - 1)) / M_LN2;
 }
 
-// The variance is infinite from a = 2 down. A rare jump of one size would pass the first test, but
-// leaves the largest maxima alike.
+// Whether the tail falls as x^-a with a at most about 2, which makes the variance infinite. A rare
+// jump of fixed size would pass the Gumbel test, but it leaves the largest maxima alike, so it
+// fails the Hill tests.
 static bool has_power_tail(const double *maxima, int stripes) {
     return stripes >= STRIPES / 4 && maxima[stripes - 1] > 0 &&
            gumbel_estimate(maxima, stripes) > 0.48 && hill_estimate(maxima, stripes / 2) > 0.4 &&
            hill_estimate(maxima, stripes / 8) > 0.15;
 }
 
-// The spread of the replicas' means understates the error in two cases. Where a few stand far to
-// one side, more such are due than came. And where the formula jumps, all may have put equally
-// many points on each side of a jump, though one more or less was as good as due. The range is
-// rough and differs between back ends, so it stands for the jump only if that is a rare one.
+// The standard error of a Sobol run, from the spread of the means of its replicas (independent
+// scrambles). That spread is too small in two cases, which are corrected here. If a few means lie
+// far to one side, more such means are to be expected than came. And if the formula is
+// discontinuous, every replica may have put equally many points on each side of a jump, though one
+// more or fewer was nearly as likely. The samples' range is approximate and differs between back
+// ends, so it serves as the jump's size only if the jump is rare.
 static double error_of_replicas(const SamplingRun *run, uint32_t output, Moments all,
                                 Moments means) {
     double farthest = 0;

@@ -1,25 +1,27 @@
-// What a run's own samples say about one output.
+// One output's mean, standard error and diagnostics, computed from the samples of a single run.
 #pragma once
 
 #include "jobs/montecarlo/run.h"
 
 enum { MIN_REPLICAS = 16 };
 
+// The estimate of one output's expected value, with its error and the reasons to distrust it.
 typedef struct {
     double mean, std_error;
     double critical_value; // half the width of the 95% interval, in standard errors
-    double deviation;      // of one sample, were they independent
+    double deviation;      // standard deviation of one sample, as if independent
     double range;          // about the largest difference between two samples
     bool varied;
     bool has_outliers; // a few samples make much of the variance, so the error itself is uncertain
     bool has_power_tail; // the largest samples fall off too slowly for a finite variance
 } Estimate;
 
-// For a run with at least two samples back.
+// At least two of the run's samples must have come back.
 Estimate estimate_output(const SamplingRun *run, uint32_t output);
 
-// Whether any output has outliers or a power tail.
+// Whether any output's variance is dominated by a few samples, or has a power-law tail.
 bool is_erratic(const SamplingRun *run);
 
-// The numbers in the stripes that have one, largest first. Returns their count.
+// Writes the maxima of the stripes that are not empty to `sorted`, largest first, and returns their
+// count.
 int sort_extremes(const StripeMaxima *extremes, double sorted[STRIPES]);

@@ -2,7 +2,8 @@
 
 #include "jobs/montecarlo/learn/blind_spots.h"
 
-// A pilot is too short to be better than the trial, unless an output needs steering.
+// A pilot run is too short to give a better estimate than the Sobol trial, unless an output needs
+// importance sampling.
 const SamplingRun *estimator_best_run(const Estimator *estimator) {
     const SamplingRun *run = &estimator->run;
     if (!run->done || estimator->stage == STAGE_GRID)

@@ -1,48 +1,57 @@
-// The state of a Monte Carlo job in the front, and its estimate so far. stages.h moves the job on.
+// The state of a Monte Carlo job in the front process, and its estimate so far. stages.h advances
+// the job from run to run.
 #pragma once
 
 #include "formula/formula.h"
 #include "jobs/montecarlo/choice.h"
 
-enum { REPLICAS = 64 }; // of Sobol points; up to twice as many, to use up the samples
+// Independent scrambles in a Sobol run; up to twice as many, to use up the sample budget.
+enum { REPLICAS = 64 };
 
+// The purpose of the run that a Monte Carlo job is making. stages.h draws the order of the stages.
 typedef enum {
-    STAGE_TRIAL,     // of Sobol points
-    STAGE_SEARCH,    // a pilot of `rare`
-    STAGE_GRID,      // an iteration of VEGAS
-    STAGE_GRID_TEST, // a pilot of VEGAS
+    STAGE_TRIAL,     // a short Sobol run, by which `auto` rates plain and Sobol sampling
+    STAGE_SEARCH,    // a pilot run of the rare-event search
+    STAGE_GRID,      // an iteration that trains the VEGAS grid
+    STAGE_GRID_TEST, // a pilot run that tests the trained grid
+    // The final run, which gives the answer.
     STAGE_ESTIMATE,
     STAGE_DONE,
 } EstimatorStage;
 
+// All that the front process knows of one Monte Carlo job: its request, what its samplers have
+// learnt, and its runs.
 typedef struct {
     Formula formula;
-    SamplingMethod method; // that was asked for
+    SamplingMethod method; // as requested, so possibly METHOD_AUTO
     SampleBudget budget;
-    SampleRange slice; // what all its runs have in common
+    SampleRange slice; // the settings that all of the job's runs share
 
     SobolTrial trial;
     RareEventSearch search;
     VegasLearner vegas;
-    bool has_dropped[METHOD_AUTO]; // for a sample that failed, or a grid that failed its test
-    uint32_t steering_failure;     // the FAILURE_CAUSE that the answer must warn of, or 0
+    // By method: given up after a failed sample, or a VEGAS grid's failed test.
+    bool has_dropped[METHOD_AUTO];
+    uint32_t steering_failure; // the FAILURE_CAUSE that the answer must warn of, or 0
 
     EstimatorStage stage;
     SamplingRun run;
-    SamplingRun previous; // the last whose estimate can be trusted
-    uint64_t runs;        // that have been started
+    SamplingRun previous; // the last earlier run whose estimate can be trusted
+    uint64_t runs;        // started before the final run; numbers their random streams
     uint64_t spent;       // samples, in the runs before the present one
 
-    uint64_t first_met; // the samples of the estimate when its error first met the tolerance
+    uint64_t first_met; // the final run's sample count when it first met the tolerance
     bool met_tolerance;
     json_t *history;
     uint64_t points_in_history;
 } Estimator;
 
-// The run that the answer comes from. Before the estimate has begun, that is the trial or a pilot.
+// The run that the answer comes from. Until the final run has samples, it is the Sobol trial or a
+// pilot run.
 const SamplingRun *estimator_best_run(const Estimator *estimator);
 
-// That run's estimate, whose error allows for what the search found and the run may have missed.
+// One output's estimate from estimator_best_run. The standard error is widened for rare outcomes
+// that the search found and this run may have missed.
 Estimate estimator_output(const Estimator *estimator, uint32_t output);
 
 static inline uint64_t estimator_samples(const Estimator *estimator) {

@@ -1,5 +1,6 @@
-// POST /v1/montecarlo. The front steers the job, and workers only evaluate slices of samples. So
-// any worker can take any slice, several can share a job, and a dead one loses only what it held.
+// POST /v1/montecarlo. The front process makes every decision, and workers only evaluate slices
+// (ranges of samples). So any worker can take any slice, several workers can share a job, and a
+// dead worker loses only the slices that it held.
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -32,18 +33,20 @@ static const Field fields[] = {
     {0},
 };
 
-// Slices are short enough for other jobs to pass, and long enough that the gaps cost little.
+// For each back end, how long a slice should run, and a cautious guess at its speed. A slice is
+// short enough not to hold up other jobs, and long enough that the gaps between slices cost little.
 static const struct {
     double slice_seconds, additions_per_second;
 } paces[BACKEND_COUNT] = {[BACKEND_CUDA] = {0.003, 2e11}, [BACKEND_CPU] = {0.02, 1e9}};
 
-// What a task needs while it is in flight.
+// The slice and the memory of one Monte Carlo task, kept while the task is in flight.
 typedef struct {
     SampleRange slice;
-    TaskTotals *tally; // in shared memory
-    void *graph;       // likewise
+    TaskTotals *tally; // the task's results, in shared memory
+    void *graph;       // the task's graph, in shared memory
 } TaskSlot;
 
+// The job driver's state for a Monte Carlo job: the estimator, and the tasks in flight.
 typedef struct {
     Estimator estimator;
     const Program *program; // the copy in shared memory
@@ -79,8 +82,9 @@ static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {
     return shared != NULL;
 }
 
-// A slot has room for the widest slice of any run that the job may come to. The graph that is built
-// here only to be measured also grows the builder, so that no later graph can run out of memory.
+// Reserves the task slots, each with room for the largest results that any run of the job can have.
+// Building a graph here to measure it also grows the builder, so that building a later graph cannot
+// run out of memory.
 static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     const Estimator *estimator = &job->estimator;
     SampleRange widest = estimator->slice;
@@ -122,8 +126,9 @@ static TaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
     return &job->slots[task % (uint64_t)plan->max_tasks];
 }
 
-// The guess is on the slow side. It is also a floor, since a small slice measures mostly overhead.
-// Nothing is known of a formula whose loops depend on draws, so its first slice is the least.
+// How many samples fill a slice's target time. The speed guessed from the formula's cost is on the
+// slow side, and also serves as a floor, since timing a small slice measures mostly overhead. There
+// is no guess if the formula's loops depend on draws, so its first slice is the smallest possible.
 static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
     const Program *program = job->estimator.formula.program;
     SamplingMethod method = job->estimator.run.slice.method;
@@ -133,7 +138,8 @@ static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
     return paces[backend].slice_seconds * fmax(measured, guess);
 }
 
-// An adaptive sampler reads its proposal, and a pilot writes its records.
+// The shared memory that a task works on. An adaptive sampler also reads its proposal distribution,
+// and a pilot run also writes a record of each sample.
 static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) {
     const SampleRange *slice = &slot->slice;
     const RareEventSearch *search = &job->estimator.search;
@@ -151,7 +157,8 @@ static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) 
     return memory;
 }
 
-// A run waits for the tasks of one that was given up, which may still write to the same records.
+// A new run waits for the tasks of an abandoned run to come back, since they may still write to the
+// same sample records.
 static bool next_task(JobPlan *plan, Task *task) {
     MonteCarloJob *job = plan->state;
     SampleRange slice;

@@ -6,21 +6,26 @@
 #include "base/size.h"
 
 enum {
-    FIRST_ROUND = 1 << 14, // samples
+    FIRST_ROUND = 1 << 14, // samples in a run's first round
     FINER_ROUNDS_FROM =
-        1 << 22, // then four to a doubling, so that a tolerance is not overshot by much
+        // From this many points on, there are four rounds to each doubling, so that a tolerance is
+        // not overshot by much.
+    1 << 22,
     BLOCKS_TO_FILL_A_GPU = 2048,
-    COST_OF_A_THREAD = 1 << 15, // what a GPU's thread does for one block, in additions
+    COST_OF_A_THREAD = 1 << 15, // the most work that a GPU thread does for one block, in additions
     MAX_SAMPLES_OF_A_THREAD = 128,
-    MAX_ROW_BYTES = 64 << 20, // the Moments of one slice's blocks
+    MAX_ROW_BYTES = 64 << 20, // the limit on the Moments of all of one slice's blocks
 };
 
+// The merged Moments of consecutive slices in the present round: a subtree of the fixed merge tree,
+// waiting for its sibling.
 struct MergeSubtree {
     MergeSubtree *earlier;
     uint64_t points;
     Moments columns[];
 };
 
+// The range of a run's points that make up one round.
 typedef struct {
     uint64_t start, size;
 } RoundBounds;
@@ -50,7 +55,8 @@ void run_release(SamplingRun *run) {
     *run = (SamplingRun){0};
 }
 
-// Sobol points are at their best at powers of two. The run's end may cut the last round short.
+// The round that holds `point`. Rounds end at powers of two, where Sobol points are most uniform.
+// The end of the run may cut the last round short.
 static RoundBounds round_at(const SamplingRun *run, uint64_t point) {
     uint64_t first = floor_power_of_two(FIRST_ROUND / run->slice.replicas);
     if (run->slice.extra != EXTRA_NOTHING)
@@ -61,8 +67,8 @@ static RoundBounds round_at(const SamplingRun *run, uint64_t point) {
     return (RoundBounds){point - point % size, size};
 }
 
-// Large blocks merge less, and small ones spread better over the cores. A GPU's thread makes only
-// one sample where the slice brings back something extra.
+// The points in each block. Large blocks need less merging, and small blocks spread better over the
+// cores. If the slice returns a histogram or sample records, each GPU thread makes only one sample.
 static uint32_t block_points(const SamplingRun *run, Backend backend, RoundBounds round) {
     if (run->slice.extra == EXTRA_HISTOGRAM && backend == BACKEND_CPU)
         return 8 * BLOCK_THREADS;

@@ -1,9 +1,10 @@
-// One run of samples under one method: a trial, a round of learning, or the estimate itself.
+// A run is a series of samples under one sampling method: the Sobol trial, a pilot run, a VEGAS
+// iteration, or the final run that gives the answer.
 //
-// A run goes in rounds, whose ends are where the estimate is looked at, and a round in blocks. Both
-// follow from counts alone. A slice is an aligned power of two of a round's blocks, so it is a
-// whole branch of the tree in which they merge, and its size, which follows the clock, changes no
-// bit.
+// A run is divided into rounds, at whose ends the estimate is examined, and a round into blocks.
+// Both divisions depend only on sample counts. A slice is an aligned power of two of a round's
+// blocks, so it is a whole subtree of the fixed tree in which blocks merge. The size of a slice
+// depends on timing, but therefore changes no bit of the result.
 #pragma once
 
 #include "base/error.h"
@@ -13,28 +14,32 @@
 
 typedef struct MergeSubtree MergeSubtree;
 
+// One run of samples: how many have been sent to workers, and the merged results that came back.
 typedef struct {
     const Program *program;
-    SampleRange slice; // what its slices have in common
+    SampleRange slice; // the settings that all of the run's slices share
+    // The run's length. Each point gives one sample in every replica.
     uint64_t points;
-    uint64_t sent, done;    // points
-    Moments *total;         // of the rounds that have ended
-    MergeSubtree *branches; // of the present one, the last first
-    StripeMaxima *extremes; // of all that has come back
+    uint64_t sent, done;    // points sent to workers, and points that came back
+    Moments *total;         // for each column, over the rounds that have ended
+    MergeSubtree *branches; // the present round's results, the latest first
+    StripeMaxima *extremes; // over all slices that have come back
 } SamplingRun;
 
 bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint64_t points,
                Error *error);
 void run_release(SamplingRun *run);
 
-// The next slice, of about `samples` samples. False when all have been sent.
+// Writes the run's next slice, of about `samples` samples. Returns false if all have been sent.
 bool run_next(SamplingRun *run, Backend backend, double samples, SampleRange *slice);
 
-// Takes the result of the next slice in order, and tells whether it ended a round.
+// Merges a slice's results into the run, and tells whether the slice ended a round. Slices must be
+// absorbed in the order in which they were made.
 bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, bool *ended_round,
                 Error *error);
 
-// All that has come back for one column.
+// The Moments of one column (an output of a replica, or a histogram bin), over all slices that have
+// come back.
 Moments run_column(const SamplingRun *run, size_t column);
 
 static inline uint64_t run_samples(const SamplingRun *run) {

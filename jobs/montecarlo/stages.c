@@ -8,12 +8,15 @@
 #include "protocol/json/json.h"
 
 enum {
-    MAX_COST_FOR_TRIALS = 1 << 20, // additions a sample; a first estimate would come too late
+    // Additions per sample; above this `auto` samples plainly, or its first estimate would come too
+    // late.
+    MAX_COST_FOR_TRIALS = 1 << 20,
     MAX_SEARCH_PILOTS = 40,
     MIN_FOR_A_RESTART = 2 * MIN_VEGAS_PILOT, // samples
 };
 
-// The shares of the samples after which no more pilots or iterations start.
+// Shares of the sample budget that may have been spent by the end of a search pilot, of a VEGAS
+// iteration, and of a search pilot that no VEGAS training will follow.
 #define SEARCH_SHARE 0.35
 #define GRID_SHARE 0.3
 #define LEARNING_SHARE 0.45
@@ -22,7 +25,7 @@ static uint64_t samples_left(const Estimator *estimator) {
     return estimator->budget.samples - estimator_samples(estimator);
 }
 
-// How many runs of this size fit before so large a share of the samples is spent.
+// How many more runs of `size` samples fit before `share` of the sample budget is spent.
 static uint64_t runs_left(const Estimator *estimator, double share, uint64_t size) {
     uint64_t limit = (uint64_t)(share * (double)estimator->budget.samples);
     return (limit - MIN(estimator_samples(estimator), limit)) / size;
@@ -41,7 +44,8 @@ static bool start_run(Estimator *estimator, EstimatorStage stage, SampleRange sl
     return run_start(&estimator->run, estimator->formula.program, slice, points, error);
 }
 
-// Sobol takes a power of two of points, and as many replicas of them as the samples allow.
+// Starts the final run. A Sobol run takes a power of two of points, and as many replicas of them as
+// the remaining samples allow.
 static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *error) {
     uint64_t points = samples_left(estimator);
     SampleRange slice = method == METHOD_RARE    ? estimator->search.slice
@@ -89,7 +93,8 @@ static bool wants_grid(const Estimator *estimator) {
            (estimator->method == METHOD_VEGAS || !search_found_event(&estimator->search));
 }
 
-// The grid follows the distance from a plateau where there is one, and else the value itself.
+// Starts a VEGAS training iteration. If an output is nearly constant in most samples, the grid
+// adapts to the output's distance from its median, and otherwise to its absolute value.
 static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
     VegasLearner *vegas = &estimator->vegas;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {

@@ -1,8 +1,12 @@
 #include "jobs/montecarlo/stopping.h"
 
-enum { PATIENCE = 16 }; // times the samples that met the tolerance, for an error that is in doubt
+// If outliers put the error in doubt, a run goes on to this many times the samples that first met
+// the tolerance.
+enum { PATIENCE = 16 };
 
-// After a trial, an estimate must have had as many plain samples, to have met what the trial did.
+// The fewest samples after which the final run may stop. After a search, the run needs as many
+// unsteered samples as a full Sobol trial has, so that it is likely to have met whatever the trial
+// met.
 static uint64_t fewest_samples(const Estimator *estimator) {
     const SampleRange *slice = &estimator->run.slice;
     if (!estimator->search.pilots)
@@ -10,8 +14,9 @@ static uint64_t fewest_samples(const Estimator *estimator) {
     return (uint64_t)TRIAL_SAMPLES << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);
 }
 
-// An output that has not varied says nothing of its error, and is left out. An error that is in
-// doubt is given more samples, which either bear it out or show that it was too small.
+// An output that has not varied says nothing about its error, and is left out. If outliers put an
+// error in doubt, the run takes more samples, which either confirm the error or show that it was
+// too small.
 bool meets_tolerance(Estimator *estimator) {
     bool any_varied = estimator->formula.program->draws == 0, is_in_doubt = false;
     for (uint32_t output = 0; output < estimator->slice.outputs; output++) {

@@ -1,7 +1,7 @@
-// When a job with a tolerance has had enough samples.
+// Decides when a Monte Carlo job with a tolerance has had enough samples.
 #pragma once
 
 #include "jobs/montecarlo/estimator.h"
 
-// To be called at the end of each round of the estimate.
+// Whether the job may stop now. Call this at the end of each round of the final run.
 bool meets_tolerance(Estimator *estimator);

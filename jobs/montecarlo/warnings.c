@@ -21,7 +21,8 @@ const char *failure_text(FailureReason reason) {
     return texts[reason];
 }
 
-// Takes over `detail`, and `value`, which stands under `key` unless that is NULL.
+// Appends a warning, with `value` under `key` unless `key` is NULL. Takes over the references to
+// `detail` and `value`.
 static bool warn(json_t *warnings, const char *code, json_t *detail, const char *key,
                  json_t *value) {
     json_auto_t *kept = value, *entry = json_pack("{ss so}", "code", code, "detail", detail);
@@ -29,7 +30,7 @@ static bool warn(json_t *warnings, const char *code, json_t *detail, const char 
            json_push(warnings, json_incref(entry));
 }
 
-// Advice names another method only to one who chose this one by name.
+// A warning suggests `method=auto` only if the request named a method other than `auto` or `rare`.
 static const char *advice_on_method(const Estimator *estimator) {
     SamplingMethod method = estimator->method;
     return method == METHOD_AUTO || method == METHOD_RARE
@@ -45,7 +46,8 @@ static bool warn_of(const Estimator *estimator, uint32_t output, const char *cod
                 names ? json_incref(json_array_get(names, output)) : json_integer(output));
 }
 
-// A value that has a cap cannot have a heavy tail, so then the weights are to blame.
+// Adds the warnings about one output. A bounded output cannot have a heavy tail, so a power-law
+// tail in its samples comes from the importance weights, and is reported as few effective samples.
 static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *warnings) {
     static const OutputFindings nothing;
     const RareEventSearch *search = &estimator->search;
@@ -74,8 +76,9 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
                                      advice_on_method(estimator), warnings));
 }
 
-// Whether no sample had this outcome, though more samples well might. The stripes' nearest margins
-// scatter by about as much as the nearest of all gains when the samples are multiplied by 4.
+// Whether no sample had this outcome of a comparison, though more samples well might. A margin is
+// the difference between the comparison's sides. The standard deviation of the stripes' closest
+// margins is about how much closer the closest of all would come with four times the samples.
 static bool is_near_miss(const StripeMaxima *margins, const StripeMaxima *negated,
                          ComparisonKind kind, bool above) {
     double nearest[STRIPES], farthest[STRIPES];
@@ -97,8 +100,9 @@ static bool is_near_miss(const StripeMaxima *margins, const StripeMaxima *negate
     return gap < 8 * step;
 }
 
-// The search settles the matter if it met the outcome, which the error then allows for, or if it
-// showed that the outcome is far too unlikely.
+// Whether to warn that no sample had this outcome of a comparison. There is no need if the search
+// met the outcome, since the standard error then allows for it, or showed it to be far too
+// unlikely.
 static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
     const SamplingRun *run = estimator_best_run(estimator);
     const StripeMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
@@ -110,7 +114,8 @@ static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
                         estimator->formula.program->comparisons[comparison].kind, above);
 }
 
-// The first line after `after` with an outcome that was not seen, or INT_MAX.
+// The formula's first line after line `after` that has a comparison with an unseen outcome, or
+// INT_MAX.
 static int next_unseen_line(const Estimator *estimator, int after) {
     const Program *program = estimator->formula.program;
     int first = INT_MAX;

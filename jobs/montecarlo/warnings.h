@@ -3,7 +3,7 @@
 
 #include "jobs/montecarlo/estimator.h"
 
-// A JSON list; NULL if memory is short.
+// Returns the answer's warnings as a JSON list, or NULL if memory is short.
 json_t *estimator_warnings(const Estimator *estimator);
 
 // What a failed sample did, and what to do about it, as the end of a sentence about that sample.

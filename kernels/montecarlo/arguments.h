@@ -1,10 +1,11 @@
-// The one parameter of a generated kernel. The CPU and the GPU share this text.
+// The parameter of a generated Monte Carlo kernel. This header is compiled for both CPU and GPU.
 #pragma once
 
 #include "kernels/montecarlo/slice.h"
 
 #define ARGUMENT_ROOM 128
 
+// Everything that a Monte Carlo kernel is launched with, passed by value as its only parameter.
 typedef struct {
     SampleRange slice;
     uint64_t time_limit; // in nanoseconds
@@ -12,8 +13,9 @@ typedef struct {
     const OutputScale *proposal;
     const struct SobolDimension *sobol;
     TaskTotals *tally;
-    Moments *blocks; // a row of columns for each block
+    Moments *blocks; // a row of Moments for each block of samples
     char *records;   // with EXTRA_RECORDS
+    // The formula's run-time constants, as doubles and as floats.
     double wide[ARGUMENT_ROOM];
     float narrow[ARGUMENT_ROOM];
 } Arguments;

@@ -1,5 +1,6 @@
-// A slice of Monte Carlo on the CPU: it joins the sampler, the formula and the reducers. Threads
-// take whole blocks, so their number changes no bit.
+// Evaluates a slice of Monte Carlo samples on the CPU, by joining the sampler, the formula and the
+// reducers. Threads take whole blocks of samples, so the number of threads changes no bit of the
+// result.
 #include "kernels/montecarlo/reducers/cpu.h"
 
 #include <stdlib.h>
@@ -11,12 +12,12 @@
 #include "kernels/montecarlo/node.h"
 #include "kernels/montecarlo/samplers/sobol.h"
 
-// What one thread works with.
+// The sampler, the evaluator and the partial results of one CPU thread.
 typedef struct {
     SampleBatch points;
     Evaluator *evaluator;
-    StripeMaxima *extremes; // its own, merged into the tally's at the end
-    char *records;          // the slice's
+    StripeMaxima *extremes; // this thread's, merged into the task's results at the end
+    char *records;          // the whole slice's sample records
 } SamplingThread;
 
 static uint64_t first_not_finite(const Batch *values, int count) {
@@ -38,7 +39,8 @@ VECTORIZED static void apply_weights(Batch *values, double baseline, const Batch
         values->lane[lane] = weigh(values->lane[lane], baseline, weights->lane[lane]);
 }
 
-// Leaves the weighted values in the evaluator's outputs. `start` counts the slice's points.
+// Applies the importance weights to the evaluator's outputs, in place, after writing any sample
+// records. `start` is the index of the batch's first point in the slice.
 static void weigh_batch(SamplingThread *thread, uint64_t start, int lanes) {
     const SampleBatch *points = &thread->points;
     const SampleRange *slice = points->slice;
@@ -59,7 +61,8 @@ static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Mom
     Evaluator *evaluator = thread->evaluator;
     uint64_t failure =
         evaluator_run(evaluator, &thread->points.source, ALL_LANES >> (LANES - lanes));
-    lanes = (int)MIN((uint64_t)lanes, FAILURE_SAMPLE(failure)); // those before it have outputs
+    // Only lanes before a failure have outputs.
+    lanes = (int)MIN((uint64_t)lanes, FAILURE_SAMPLE(failure));
     weigh_batch(thread, start, lanes);
     for (uint32_t output = 0; lanes && output < thread->points.slice->outputs; output++) {
         const Batch *values = &evaluator_outputs(evaluator)[output];
@@ -113,7 +116,8 @@ static void destroy_layout(EvaluatorLayout **layout) {
     layout_destroy(*layout);
 }
 
-// Blocks after one that failed cannot hold the first failure, and are skipped.
+// Runs the slice's blocks on all cores, and returns false if memory is short. Only the first failed
+// sample is reported, so a thread skips the blocks after a failure that it has met.
 static bool run_blocks(const EvaluatorLayout *layout, const SamplingThread *common, double deadline,
                        Moments *rows, TaskTotals *tally) {
     const SampleRange *slice = common->points.slice;

@@ -1,4 +1,5 @@
-// A slice of Monte Carlo on the GPU: the formula's kernel, and then the merge of its blocks.
+// Evaluates a slice of Monte Carlo samples on the GPU: launches the formula's kernel, and then
+// merges the results of its blocks.
 #include "base/size.h"
 #include "formula/cuda_source.h"
 #include "kernels/compiler/kernel_cache.h"
@@ -50,7 +51,8 @@ static void release(void *kernel) {
     kernel_release(kernel);
 }
 
-// The table is uploaded once. It needs no lock, since only one thread at a time launches kernels.
+// Gets the GPU's copy of the Sobol tables, which is uploaded at the first call. No lock is needed,
+// since only one thread at a time launches kernels.
 static bool find_sobol_table(const Gpu *gpu, const SobolDimension **table, Error *error) {
     static void *uploaded;
     size_t bytes = SOBOL_DIMENSIONS * sizeof(SobolDimension);

@@ -2,7 +2,7 @@
 
 #include "kernels/ops.h"
 
-// Every buffer is added even if it is empty, so all graphs of one such node have the same size.
+// Every buffer is added even if it is empty, so that all Monte Carlo graphs have the same size.
 void montecarlo_add_node(GraphBuilder *builder, const SampleRange *slice, SamplingMemory memory) {
     const Program *program = memory.program;
     size_t table_bytes = (size_t)program->table_size * sizeof(double);

@@ -1,20 +1,20 @@
-// The Monte Carlo op. A node evaluates one range of samples, which its attributes (a SampleRange)
-// name.
+// The Monte Carlo op. A node evaluates one range of samples, given by the SampleRange in its
+// attributes.
 #pragma once
 
 #include "formula/program.h"
 #include "graph/builder.h"
 #include "kernels/montecarlo/slice.h"
 
-// A node's inputs: the Program, which only host code reads; its table of constants; and what an
-// adaptive sampler has learnt.
+// A Monte Carlo node's inputs: the Program, which only host code reads; its table of constants; and
+// an adaptive sampler's proposal distribution.
 enum { SAMPLING_PROGRAM, SAMPLING_TABLE, SAMPLING_PROPOSAL, SAMPLING_INPUTS };
 
-// A node's outputs: its TaskTotals; a pilot's Records; and a GPU's Moments for each block of
-// samples.
+// A Monte Carlo node's outputs: its TaskTotals; a pilot run's SampleRecord for each sample; and, on
+// a GPU, the Moments of each block of samples.
 enum { SAMPLING_TALLY, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
 
-// The shared memory that a node works on.
+// The shared memory that a Monte Carlo node reads and writes.
 typedef struct {
     const Program *program;
     TaskTotals *tally;
@@ -23,5 +23,6 @@ typedef struct {
     void *records; // for this slice's samples, under EXTRA_RECORDS
 } SamplingMemory;
 
-// Adds the node with its buffers. The caller has sized the slice, so the node is never cut further.
+// Adds a Monte Carlo node and its buffers to a graph. The caller has sized the slice, so the node
+// is never cut further.
 void montecarlo_add_node(GraphBuilder *builder, const SampleRange *slice, SamplingMemory memory);

@@ -1,11 +1,12 @@
-// The last part of a generated kernel, after the formula's `evaluate`. It joins the sampler, the
-// formula and the reducers. A block of threads takes one block of one replica's points.
+// The last part of a generated Monte Carlo kernel, after the formula's `evaluate`. It joins the
+// sampler, the formula and the reducers. Each thread block takes one block of one replica's points.
 #pragma once
 
 constexpr int OUTPUT_UNROLLING = OUTPUTS <= 16 ? OUTPUTS : 1;
 constexpr bool IS_ADAPTIVE = METHOD == METHOD_VEGAS || METHOD == METHOD_RARE;
 
-// Of a thread's only sample.
+// A sample's importance for training the VEGAS grid: the largest scaled distance of any output from
+// its baseline. The thread must have made only this one sample.
 static __device__ __forceinline__ double importance_of(const OutputScale *scales,
                                                        const PartialSums *sums) {
     double importance = 0;
@@ -16,7 +17,8 @@ static __device__ __forceinline__ double importance_of(const OutputScale *scales
     return importance;
 }
 
-// Returns 0 or a FAILURE_CAUSE. `place` counts the slice's samples.
+// Evaluates one sample and adds its weighted outputs to `sums`. `place` is the sample's index in
+// the slice. Returns 0 or a FAILURE_CAUSE.
 static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &margins,
                                                       PartialSums *sums, uint64_t place,
                                                       bool is_first) {
@@ -36,7 +38,8 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
     }
 #pragma unroll OUTPUT_UNROLLING
     for (int output = 0; output < OUTPUTS; output++) {
-        // The product is rounded as it was in the records, which the baseline was taken from.
+        // __dmul_rn rounds the product as it was rounded in the sample records, which the baseline
+        // was computed from.
         double value = IS_ADAPTIVE ? weigh(__dmul_rn(values[output], values[OUTPUTS]),
                                            __ldg(&arguments.proposal[output].baseline), weight)
                                    : values[output] * values[OUTPUTS];

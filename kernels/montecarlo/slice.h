@@ -1,7 +1,9 @@
-// One task of a Monte Carlo job, and what comes back. The CPU and the GPU share this text.
+// The slice of samples that one Monte Carlo task evaluates, and the layout of its results. This
+// header is compiled for both CPU and GPU.
 //
-// A task has three parts that vary alone. A sampler (samplers/) gives each sample its draws and a
-// weight. The formula turns the draws into values. Reducers (reducers/) sum up the weighted values.
+// A task has three independent parts. A sampler (samplers/) gives each sample its draws (random
+// numbers) and an importance weight. The formula computes values from the draws. Reducers
+// (reducers/) accumulate statistics of the weighted values.
 #pragma once
 
 #include "formula/failure.h"
@@ -11,37 +13,44 @@
 
 typedef enum { METHOD_PLAIN, METHOD_SOBOL, METHOD_VEGAS, METHOD_RARE, METHOD_AUTO } SamplingMethod;
 
-// What a slice brings back beside the moments and the extremes, which every slice does.
+// What a task returns besides its Moments and StripeMaxima: nothing, a histogram for training
+// VEGAS, or a record of each sample.
 typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } ExtraReducer;
 
-// Draws past these counts are plain.
+// How many of a sample's draws each method handles. Later draws are ordinary pseudorandom numbers.
 #define SOBOL_DIMENSIONS 1024
 #define VEGAS_DIMENSIONS 64
 #define RARE_DIMENSIONS 1024
 
 #define VEGAS_BINS 128
 
-// Points `first` to `first + points` of each replica, in blocks. Sample numbers run across the
-// replicas first. A trial run has a stream of its own, so it shares no bits with the estimate.
+// The samples that one task evaluates, and how to draw them: `points` points from `first` on, in
+// blocks of `block_points`. Each point gives one sample in every replica (independent Sobol
+// scramble; other methods have one replica), and sample numbers run across the replicas first. Each
+// trial or training run has its own random `stream`, so it shares no random bits with the final
+// run.
 typedef struct {
     uint64_t seed, stream, first, points;
     uint32_t block_points, replicas, outputs, comparisons;
     uint32_t method, extra;
-    uint32_t dimensions;    // the draws that an adaptive sampler steers
-    uint32_t plain_shift;   // one in 2^this of VEGAS's samples ignores its grid; 0 for none
-    uint32_t later_methods; // a bit for each whose kernel is worth compiling already
+    uint32_t dimensions;    // how many of a sample's draws an adaptive sampler steers
+    uint32_t plain_shift;   // one in 2^plain_shift VEGAS samples ignores the grid; 0 for none
+    uint32_t later_methods; // a bit for each method whose kernel should be compiled ahead of time
 } SampleRange;
 
-// A slice's result is this, then its columns of Moments, then its extremes. The columns are each
-// replica's outputs, and with EXTRA_HISTOGRAM each bin of each dimension, whose `spread` is the
+// The header of a Monte Carlo task's results (its "tally"). Columns of Moments follow it in memory,
+// and then the StripeMaxima. There is a column for each output of each replica. With
+// EXTRA_HISTOGRAM there is also one for each VEGAS bin of each dimension, whose `spread` is the
 // root of its summed squared importances.
 typedef struct {
-    uint64_t failure; // its sample counts from the slice's first
-    uint64_t started; // on the GPU's clock; all ones until a sample looks at it
+    // The first failed sample, counted from the slice's start, and its cause; or NO_FAILURE.
+    uint64_t failure;
+    // The GPU's time when a sample first checked the time limit; all ones until then.
+    uint64_t started;
 } TaskTotals;
 
-// An adaptive sampler's table, its proposal, starts with one of these for each output. Its grid or
-// its mixture follows.
+// How an adaptive sampler centres and scales one output. The sampler's `proposal` buffer starts
+// with an OutputScale for each output, and its VEGAS grid or its mixture follows.
 typedef struct __attribute__((aligned(16))) {
     double baseline; // see `weigh`
     double factor;   // makes outputs comparable: a sample's importance is the largest product
@@ -51,9 +60,10 @@ PORTABLE bool is_adaptive(uint32_t method) {
     return method == METHOD_VEGAS || method == METHOD_RARE;
 }
 
-// Only the distance from the baseline is weighted. The weights average 1, so any baseline leaves
-// the mean right; this is the weight used as a control variate (Hesterberg 1995). A good baseline
-// keeps the weights' own noise out of the estimate, and gives a constant back exactly.
+// Applies an importance weight to a value's distance from `baseline`. The weights average 1, so any
+// baseline leaves the mean unbiased: the weight serves as a control variate (Hesterberg 1995). A
+// good baseline keeps the weights' own noise out of the estimate, and gives a constant back
+// exactly.
 PORTABLE double weigh(double value, double baseline, double weight) {
     return baseline + (value - baseline) * weight;
 }
@@ -66,8 +76,8 @@ PORTABLE uint32_t columns_of(const SampleRange *slice) {
     return slice->replicas * slice->outputs + histogram_bins(slice);
 }
 
-// A set of StripeMaxima for each output's distance from the others in its block. Then two for each
-// comparison: its margins, and its margins negated.
+// The number of StripeMaxima in a task's results. Each output has one, for the range of its values
+// within a block. Then each comparison has two: for its margins, and for its negated margins.
 PORTABLE uint32_t extremes_of(const SampleRange *slice) {
     return slice->outputs + 2 * slice->comparisons;
 }
@@ -90,7 +100,8 @@ PORTABLE uint64_t blocks_of(const SampleRange *slice) {
     return (slice->points + slice->block_points - 1) / slice->block_points;
 }
 
-// Blocks take the stripes in turn, by their place in the run and not in the slice.
+// The stripe (results/extremes.h) of a block of samples. Blocks take the stripes round robin, by
+// their place in the run, so the way the run is sliced makes no difference.
 PORTABLE uint32_t stripe_of(const SampleRange *slice, uint64_t block, uint32_t replica) {
     return ((slice->first / slice->block_points + block) * slice->replicas + replica) % STRIPES;
 }

@@ -6,5 +6,5 @@
 
 #define KERNEL_NAME "sample"
 
-// For the caller to free; NULL if memory is short.
+// Returns the kernel's CUDA source, for the caller to free, or NULL if memory is short.
 char *kernel_source(const Program *program, SamplingMethod method);

@@ -4,15 +4,17 @@
 #include "jobs/montecarlo/learn/elites.h"
 #include "kernels/montecarlo/samplers/grid.h"
 
-enum { MAX_SCORES = 1 << 15 }; // that are drawn again
+enum { MAX_SCORES = 1 << 15 }; // the most scores to regenerate from the seed
 
-#define MIN_SHARE 1e-3 // of a typical sample's part in the mass
+// A sample is ignored if its weighted offset is below this share of the mean offset.
+#define MIN_SHARE 1e-3
 
 static double offset_of(const RareEventSearch *search, size_t sample, uint32_t output) {
     return fabs(pilot_value(&search->pilot, sample, output) - search->findings[output].centre);
 }
 
-// The grid's plain share is enough for an output that is not concentrated.
+// Whether a sample of the search contributes noticeably to a concentrated output (pilot.h). For
+// other outputs, the VEGAS run's unsteered samples are protection enough.
 static bool matters(const RareEventSearch *search, size_t sample) {
     double weight = pilot_record(&search->pilot, sample)->weight;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
@@ -35,7 +37,8 @@ static double weight_on_grid(const VegasLearner *vegas, const RareEventSearch *s
     return grid_weight(&vegas->slice, stretch);
 }
 
-// `chance` is the probability that the sample stands for.
+// Adds a sample of the search to the blind spots of each output for which the grid would give it an
+// outsize weighted value. `chance` is the probability that the sample represents.
 static void add_sample(VegasLearner *vegas, const RareEventSearch *search, size_t sample,
                        double chance) {
     double weight = weight_on_grid(vegas, search, sample);
@@ -54,7 +57,8 @@ void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
     if (!pilot->count || !vegas->pilot.count)
         return;
     memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(GridBlindSpots));
-    size_t end = 0; // the samples before it are as good a pilot as all, only shorter
+    // Only the samples before `end` are used; they are a shorter pilot run, and just as valid.
+    size_t end = 0;
     for (size_t scores = 0; end < pilot->count && scores < MAX_SCORES; end++)
         scores += matters(search, end) ? vegas->slice.dimensions + 4 : 0;
     for (size_t i = 0; i < end; i++)

@@ -1,14 +1,17 @@
-// Where a grid of VEGAS has too few samples, as the search's last pilot shows.
+// Finds the regions that a VEGAS grid undersamples, using the last pilot run of the rare-event
+// search.
 //
 // A grid's own samples cannot show what they miss, such as the flank of a peak that has fallen into
-// a very wide bin. But the weight that the grid would give to any other sample can be worked out.
+// a very wide bin. But the importance weight that the grid would give to any of the search's
+// samples can be computed.
 #pragma once
 
 #include "jobs/montecarlo/learn/search.h"
 #include "jobs/montecarlo/learn/vegas.h"
 
-// Fills in `vegas->blind_spots`. Without a pilot of each sampler it leaves them as they are.
+// Fills in `vegas->blind_spots`. Does nothing unless both samplers have a finished pilot run.
 void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search);
 
-// The error that they add to the mean of so many samples, if those are likely to have missed them.
+// The error that a grid's blind spots add to the mean of `samples` samples, or 0 if so many samples
+// are likely to cover them.
 double error_of_blind_spots(const GridBlindSpots *spots, double samples);

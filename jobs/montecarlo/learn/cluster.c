@@ -1,5 +1,5 @@
-// A cluster is cut in two across its principal axis, for as long as two normal distributions with
-// independent draws describe it clearly better than one.
+// Divisive clustering: a cluster of elite samples is split in two across its principal axis, for as
+// long as two normal distributions with independent draws fit it clearly better than one.
 #include "jobs/montecarlo/learn/cluster.h"
 
 #include <stdlib.h>
@@ -55,7 +55,8 @@ INLINED void add_offsets(double *sums, const EliteSample *elite, const double *m
         sums[draw] += factor * (elite->scores[draw] - means[draw]);
 }
 
-// It keeps four sums, whatever the width of the host's vectors, so that its bits are the same.
+// The dot product of `axis` with an elite's scores less their means. It keeps four partial sums
+// whatever the host's vector width, so that every host gets the same bits.
 INLINED double offset_along(const double *axis, const EliteSample *elite, const double *means) {
     double sums[4] = {0};
     size_t draw = 0;
@@ -88,7 +89,8 @@ VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions)
     }
 }
 
-// The position midway between the means of its two sides, as k-means would find it.
+// The point on the principal axis at which to split a cluster: midway between the means of the two
+// sides, as k-means would find it.
 static double find_border(const EliteCluster *cluster) {
     double border = 0;
     for (int step = 0; step < BORDER_STEPS; step++) {
@@ -104,7 +106,7 @@ static double find_border(const EliteCluster *cluster) {
     return border;
 }
 
-// Moves the elites up to the border to the front, and returns their count.
+// Moves the elites whose position is at most `border` to the front, and returns their count.
 static size_t partition(const EliteCluster *cluster, double border) {
     size_t front = 0;
     for (size_t i = 0; i < cluster->count; i++) {
@@ -117,8 +119,8 @@ static size_t partition(const EliteCluster *cluster, double border) {
     return front;
 }
 
-// The log likelihood of a cluster's elites, but for a constant, as a part of a mixture whose
-// elites weigh `total`.
+// A cluster's term in the mean log likelihood, up to a constant, of a mixture whose elites have the
+// summed weight `total`.
 static double log_likelihood(const EliteCluster *cluster, uint32_t dimensions, double total) {
     double sum = cluster->weight * log(cluster->weight / total);
     for (uint32_t draw = 0; draw < dimensions; draw++)
@@ -126,7 +128,8 @@ static double log_likelihood(const EliteCluster *cluster, uint32_t dimensions, d
     return sum / total;
 }
 
-// Noise alone gains something by a cut, in proportion to the dimensions for each elite.
+// Whether splitting a cluster gains more log likelihood than overfitting alone would, which grows
+// with the dimensions per effective elite.
 static bool is_worth_cutting(const EliteCluster *whole, const EliteCluster halves[2],
                              uint32_t dimensions) {
     if (halves[0].effective < MIN_EFFECTIVE || halves[1].effective < MIN_EFFECTIVE)
@@ -137,7 +140,7 @@ static bool is_worth_cutting(const EliteCluster *whole, const EliteCluster halve
     return gain > 0.2 + 3 * (dimensions + 2) / whole->effective;
 }
 
-// The rows of marginals after those in use serve as working room.
+// Splits a cluster in two if that is worthwhile. The unused rows of `marginals` are scratch space.
 static bool cut(EliteClusters *clusters, uint32_t index) {
     EliteCluster *whole = &clusters->items[index];
     uint32_t dimensions = clusters->dimensions;

@@ -1,18 +1,19 @@
-// Sorts elites into clusters, one for each separate cause of an event.
+// Sorts elite samples into clusters, so that each separate cause of a rare event can get its own
+// mixture component.
 #pragma once
 
 #include "jobs/montecarlo/learn/elites.h"
 
 #define MIN_VARIANCE 1e-26 // scores differ by rounding below this
 
-// One draw's scores in a cluster.
+// The weighted statistics of one draw's standard normal scores, over the elites of a cluster.
 typedef struct {
     double mean, variance;
-    double weight;    // of the elites that made this draw
-    double effective; // how many elites of equal weight would tell as much
+    double weight;    // the summed weight of the elites that made this draw
+    double effective; // their effective sample size
 } DrawMarginal;
 
-// A stretch of the elites.
+// A cluster of elite samples, which lie next to each other in their EliteSet.
 typedef struct {
     EliteSample *items;
     size_t count;
@@ -20,13 +21,14 @@ typedef struct {
     DrawMarginal *marginals; // one for each dimension
 } EliteCluster;
 
+// A division of a set of elite samples into clusters.
 typedef struct {
-    EliteCluster whole; // all the elites as one
+    EliteCluster whole; // all the elites as a single cluster
     EliteCluster items[MAX_COMPONENTS];
     uint32_t count, dimensions;
     DrawMarginal *marginals;
 } EliteClusters;
 
-// Makes from 1 to `most` clusters of elites that are not empty, and reorders those.
+// Divides `elites`, which must not be empty, into 1 to `most` clusters, and reorders them.
 bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Error *error);
 void clusters_release(EliteClusters *clusters);

@@ -1,7 +1,7 @@
 #include "jobs/montecarlo/learn/draw_counts.h"
 
 #define GOOD_SHARE 0.04
-#define LARGE_DROP 5 // as a factor of the share
+#define LARGE_DROP 5 // the factor by which a class's share must fall to count as lost
 
 void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record) {
     histogram->weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;

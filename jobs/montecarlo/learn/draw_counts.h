@@ -1,14 +1,16 @@
-// How some of a pilot's samples divide by the number of draws that they made.
+// Histograms of how many draws the samples of a pilot run made.
 //
-// A component steers draws by their position. Where a formula makes a random number of draws, one
-// event lies at several positions, and the search may keep some and lose the others. Then samples
-// with some counts of draws came near the event early in the search, but have no part in it later.
+// A mixture component steers draws by their index in the sample. If a formula makes a random number
+// of draws, the same event can occur at several indices, and the search may keep some and lose the
+// others. The sign of this is that samples with certain draw counts came near the event early in
+// the search, but no longer hit it later.
 #pragma once
 
 #include "jobs/montecarlo/learn/pilot.h"
 
 enum { DRAW_COUNT_CLASSES = 32 };
 
+// The summed importance weights of some samples, by the number of draws that each made.
 typedef struct {
     double weights[DRAW_COUNT_CLASSES]; // by the count modulo DRAW_COUNT_CLASSES
     double total;
@@ -16,5 +18,5 @@ typedef struct {
 
 void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record);
 
-// Whether a class with a good share of the near misses has hardly any of the hits.
+// Whether some draw count has a good share of the near misses, but hardly any of the hits.
 bool draw_counts_have_gap(const DrawCountHistogram *near_misses, const DrawCountHistogram *hits);

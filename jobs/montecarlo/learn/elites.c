@@ -5,9 +5,9 @@
 
 enum { MIN_EQUAL_LEADERS = 16 };
 
-// A few huge importances would leave a fit with nothing else to go by, so the largest are cut to
-// one size (Ionides, "Truncated importance sampling", 2008). That bends the next mixture a little,
-// but no estimate. Scales them to at most 1, and returns how many are positive.
+// A few huge importances would dominate a fit, so the largest are capped at one value (Ionides,
+// "Truncated importance sampling", 2008). That biases the next mixture a little, but no estimate.
+// Scales the importances to at most 1, and returns how many are positive.
 static size_t truncate_importances(double *importances, size_t count, double *scratch) {
     size_t positive = 0;
     for (size_t i = 0; i < count; i++)
@@ -49,7 +49,8 @@ double uniform_again(uint64_t seed, uint64_t sample, uint32_t draw) {
     return pair[draw % 2];
 }
 
-// The logarithm is the scalar one, whose bits do not depend on the width of the host's vectors.
+// Converts uniform numbers to standard normal scores. The logarithm stays scalar, so that its bits
+// do not depend on the host's vector width.
 VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, double *scores) {
     double depths[RARE_DIMENSIONS];
     for (uint32_t i = 0; i < count; i++)

@@ -6,15 +6,16 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-enum { MAX_SCORES = 1 << 15 }; // drawn again for each pilot, on the front's event loop
+// The most scores to regenerate for each pilot run, since that blocks the front's event loop.
+enum { MAX_SCORES = 1 << 15 };
 
 #define NEAREST_THRESHOLD 1.0F
-#define FAULTS_AT_ONCE 2.5 // in a sample of the component, on average
+#define FAULTS_AT_ONCE 2.5 // the mean number of faults forced in a sample of the faults component
 
-// A sample of the tail component.
+// A sample from the mixture's tail component, which sends a single draw far into a tail.
 typedef struct {
     size_t sample;
-    uint32_t tail; // twice the draw that it spreads, plus 1 on the positive side
+    uint32_t tail; // twice that draw's index, plus 1 for the upper tail
     float depth;   // that draw's absolute score
 } TailProbe;
 
@@ -35,7 +36,8 @@ static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
     return count;
 }
 
-// A draw causes the outcome if all its farthest probes have it, and are too many for chance.
+// Finds the single draws that cause one rare outcome. A draw does if all the probes beyond some
+// depth in its tail have the outcome, and they are too many to be chance.
 static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, int index,
                         const PilotRun *pilot, const TailProbe *probes, size_t count) {
     const RareOutcome *target = &targets->items[index];
@@ -59,7 +61,8 @@ static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, in
     }
 }
 
-// Pushed scores crowd just past a threshold, so they show closely where the fault begins.
+// Moves a fault's threshold outward wherever a score beyond it did not cause the fault. The faults
+// component puts its scores just past the thresholds, so they show closely where each fault begins.
 static void tighten(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
                     const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
@@ -104,8 +107,9 @@ bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targe
     return faults->count > 1 || reached > 1;
 }
 
-// Makes a fault of the free draws that the target's component moves, if it moves more than one.
-// Until set_chances, a push's chance is its fault's probability.
+// If the component fitted to a rare outcome shifts several draws, makes one fault of those that no
+// other fault has, and returns true. Until set_chances runs, a FaultBias's `chance` holds the
+// fault's own probability.
 static bool write_from_component(const FaultThresholds *faults, const RareOutcomes *targets,
                                  int index, ProposalMixture *mixture) {
     const RareOutcome *target = &targets->items[index];
@@ -137,8 +141,9 @@ static double chance_of(const FaultBias *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
-// Each chance is its fault's probability raised to one power. So sets of faults that are equally
-// likely are sampled about equally often, whatever their sizes. Returns how many faults there are.
+// Sets the chance of forcing each fault to the fault's probability raised to a common power. So
+// sets of faults that are equally likely are sampled about equally often, whatever their sizes.
+// Returns the number of faults.
 static int set_chances(FaultBias *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
@@ -155,8 +160,8 @@ static int set_chances(FaultBias *pushes) {
     return count;
 }
 
-// Comparisons early in the formula, whose targets are the last, choose their draws first. A later
-// one may only be counting their faults.
+// Comparisons early in the formula, whose outcomes are last in the list, claim their draws first,
+// because a later comparison may only be counting the earlier ones' faults.
 int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
                  ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};

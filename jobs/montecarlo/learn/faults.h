@@ -1,31 +1,32 @@
-// Learns the faults component (samplers/mixture.h).
+// Learns the mixture's faults component, which does failure biasing (samplers/mixture.h).
 //
 // A fault is an unlikely outcome of a comparison, such as `uniform() < 1e-6` or `load > strength`.
-// A formula may keep many in names and combine them with `and`, `or`, products or sums, none of
-// which says how near the system is to failing. A fault that one draw causes is known by its
-// threshold, which the tail component shows. One that takes several draws is known by its target's
-// component.
+// A formula may keep many faults in variables and combine them with `and`, `or`, products or sums,
+// none of which says how near the system is to failing. A fault that a single draw causes is
+// described by a threshold on that draw's score, found from the tail component's samples. A fault
+// that takes several draws is described by the mixture component fitted to its RareOutcome.
 #pragma once
 
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
+// The faults that a single draw causes, each as a threshold on the draw's standard normal score.
 typedef struct {
     // For each draw, the farthest score that did not cause its fault, or 0 if it has none.
     float thresholds[KEPT_SCORES];
     int targets[KEPT_SCORES]; // the index of that fault's RareOutcome
-    int count;                // of draws that have one
+    int count;                // of the draws that have a threshold
 } FaultThresholds;
 
-// Finds new faults among the pilot's samples of the tail component, and moves the thresholds of
-// known ones outward. `mixture` is the one that the pilot was drawn from.
+// Finds new faults among the pilot run's samples of the tail component, and moves the thresholds of
+// known faults outward. `mixture` is the proposal distribution that the pilot run was drawn from.
 bool faults_update(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
                    const ProposalMixture *mixture, Error *error);
 
-// Whether two or more faults may be known.
+// Whether at least two faults may be known, so that there can be combinations of faults to sample.
 bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targets);
 
-// Sets the pushes of a mixture that has none, but has its targets' components. Returns how many
-// faults they make.
+// Fills in `mixture->pushes`, which must be empty, and returns the number of faults. The mixture
+// must already have the components fitted to the rare outcomes.
 int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
                  ProposalMixture *mixture);

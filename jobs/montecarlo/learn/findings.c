@@ -5,7 +5,7 @@
 
 enum { MEDIAN_SAMPLES = 255 };
 
-#define LARGE_OFFSET 30 // times the mean one
+#define LARGE_OFFSET 30 // an offset is large above this many times the mean offset
 
 void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t output) {
     double values[MEDIAN_SAMPLES];
@@ -19,16 +19,18 @@ void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t ou
     findings->typical_offset = count ? select_largest(values, count, count / 2) : 0;
 }
 
-// How many scores a sample lies short of the reach. The draws of a sample that was steered to a
-// very rare outcome may lie anywhere, except that no uniform number can pass 1.
+// How far a sample's most extreme draw is from the sampler's limit, in standard normal scores. A
+// sample that was steered to a very rare outcome may rightly lie beyond that limit, so for it only
+// the upper limit of uniform numbers, which cannot reach 1, is counted.
 static double steps_from_edge(const SampleRecord *record, ScoreLimits reach, double rarity) {
     bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
     double steps = reach.uniform - record->highest_uniform;
     return is_steered_there ? steps : fmin(steps, reach.any_draw - record->farthest_score);
 }
 
-// The size of a jump is not known, only the value after it. Twice its distance from a typical
-// value is a generous guess.
+// Records the standard deviation that rare outcomes add to the output, by their probability. The
+// jump that an outcome causes is not known, only the value after it. Twice that value's distance
+// from a typical value is a generous guess.
 static void note_jumps(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
                        const double *rarities) {
     memset(findings->jumps, 0, sizeof findings->jumps);
@@ -68,7 +70,8 @@ double deviation_of_rare_jumps(const OutputFindings *findings, double samples) {
     return deviation;
 }
 
-// An outcome that is due less than once leaves the mean short by all its mass.
+// An outcome that is expected less than once in the run leaves the mean short by the outcome's
+// whole contribution.
 double error_of_rare_jumps(const OutputFindings *findings, double samples) {
     double error = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
@@ -77,8 +80,8 @@ double error_of_rare_jumps(const OutputFindings *findings, double samples) {
     return error;
 }
 
-// The steps beyond are taken to shrink half as fast as the last one did, which few samples
-// measured, and to add at most ten times as much.
+// Extrapolates the contributions of the last two unit steps of score as a geometric series. Few
+// samples measured their ratio, so it is doubled, and the sum is capped at ten times the last step.
 double mass_beyond_reach(const OutputFindings *findings) {
     if (findings->outer_edge == 0)
         return 0;

@@ -1,48 +1,54 @@
-// What the pilots of `rare` have found out about an output, far beyond where plain samples go. It
-// serves whichever method makes the estimate: it says what that run is likely to have missed.
+// What the pilot runs of the rare-event search found out about an output, far beyond where plain
+// samples go. Whichever method makes the final run, these findings say what that run is likely to
+// have missed. pilot.h defines "offset" and "mass".
 #pragma once
 
 #include "jobs/montecarlo/learn/pilot.h"
 
 enum {
     RARITY_CLASSES = 64,
-    FEW_HITS = 30, // a run with fewer cannot tell the error that they make
+    // A run with fewer hits of an outcome cannot measure the error that the outcome adds.
+    FEW_HITS = 30,
 };
 
+// What the rare-event search knows about one output's distribution and its tails.
 typedef struct {
-    double centre;         // the median
-    double typical_offset; // the median distance from it
-    PilotSummary summary;  // of the last pilot
+    double centre;         // the output's median
+    double typical_offset; // the median distance from `centre`
+    PilotSummary summary;  // of the last pilot run
 
-    // For each k, the deviation that comes of outcomes with a probability of about 2^-k.
-    // They are the last pilot's, unless that has lost the large offsets of an earlier one.
+    // For each k, the standard deviation per sample that comes from outcomes with a probability of
+    // about 2^-k. These are from the last pilot run, unless it lost the large values of an earlier
+    // run.
     double jumps[RARITY_CLASSES];
-    double largest; // offset in the pilot that they are from
+    double largest; // the largest offset in the pilot run that `jumps` is from
 
-    // The mass of large offsets in the last two steps that draws can take, each one standard
-    // normal score wide, summed over so many pilots.
+    // What large offsets contribute to the mean in the last two unit steps of standard normal score
+    // before the sampler's limit, summed over `edge_pilots` pilot runs.
     double inner_edge, outer_edge;
     int edge_pilots;
 } OutputFindings;
 
-// From the first pilot.
+// Sets an output's median and typical offset from the unsteered samples of the first pilot run.
 void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t output);
 
-// How far a pilot's draws could go, as standard normal scores.
+// How far a pilot run's draws could go, as standard normal scores.
 typedef struct {
     double any_draw;
-    double uniform; // upwards, where it meets the last number below 1
+    double uniform; // the upper limit for a uniform number: the score of the last value below 1
 } ScoreLimits;
 
-// `rarities` are those of targets_update.
+// Adds the findings of a new pilot run. `rarities` is as targets_update wrote it.
 void findings_update(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
                      ScoreLimits reach, const double *rarities);
 
-// The deviation from outcomes that so many plain samples would have only a few times, or never.
+// The standard deviation per sample that comes from outcomes which `samples` plain samples would
+// hit only a few times, or never.
 double deviation_of_rare_jumps(const OutputFindings *findings, double samples);
 
-// The error that those outcomes add to the mean of so many samples.
+// The error in the mean of `samples` plain samples that comes from outcomes too rare for them to
+// measure.
 double error_of_rare_jumps(const OutputFindings *findings, double samples);
 
-// A guess at how much of the mean lies where no draw can go.
+// A guess at how much of an output's mean comes from tails farther out than any draw can go.
 double mass_beyond_reach(const OutputFindings *findings);

@@ -5,17 +5,20 @@
 #include "jobs/montecarlo/learn/profiles.h"
 
 enum {
-    MIN_FOR_POOLING = 8, // draws, and effective elites in each
+    // Pooling takes at least this many draws, with about as many effective elites in each.
+    MIN_FOR_POOLING = 8,
     SLOPED_DRAWS = 16,
 };
 
-// One parameter of every draw, as estimated from the elites.
+// Estimates from the elite samples of one parameter (a mean or a log variance) for every draw, with
+// their uncertainty.
 typedef struct {
     double values[RARE_DIMENSIONS];
     double noises[RARE_DIMENSIONS]; // variances of the estimates; infinite where there is none
 } NoisyEstimates;
 
-// What the draws have in common: the median, where there are enough of them and it is clear of 0.
+// The value to shrink the draws' estimates towards: their median, if enough of them are precise and
+// the median differs significantly from 0, and otherwise 0.
 static double common_value(const NoisyEstimates *parameters, uint32_t dimensions) {
     double known[RARE_DIMENSIONS], precision = 0;
     size_t count = 0;
@@ -29,9 +32,10 @@ static double common_value(const NoisyEstimates *parameters, uint32_t dimensions
     return median * median * precision > 6 ? median : 0;
 }
 
-// The noise in each draw's parameter multiplies the weights' variance, which over hundreds of draws
-// would ruin them. So the parameters are pulled towards their common value: all by James and
-// Stein's factor, except that one which stands far out of the noise keeps most of its own.
+// The noise in each draw's fitted parameter multiplies the variance of the importance weights,
+// which over hundreds of draws would ruin them. So the estimates are shrunk towards their common
+// value by the James-Stein factor, except that an estimate far outside the noise keeps most of its
+// own value.
 static void shrink(NoisyEstimates *parameters, uint32_t dimensions) {
     double common = common_value(parameters, dimensions), squares = 0, count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
@@ -51,7 +55,7 @@ static void shrink(NoisyEstimates *parameters, uint32_t dimensions) {
     }
 }
 
-// Whether the elites' scores trail off away from 0, as they do past a threshold.
+// Whether the elites' scores for a draw are skewed away from 0, as scores beyond a threshold are.
 static bool trails_outward(const EliteCluster *cluster, uint32_t draw) {
     const DrawMarginal *marginal = &cluster->marginals[draw];
     double cubes = 0, scale = copysign(sqrt(marginal->variance), marginal->mean);
@@ -63,14 +67,16 @@ static bool trails_outward(const EliteCluster *cluster, uint32_t draw) {
     return cubes > 0.6 * marginal->weight;
 }
 
-// A component as narrow as its elites would give huge weights just outside them. Widening loses
-// samples in every narrow draw at once, so many such draws are widened less.
+// The factor by which to widen a fitted standard deviation. A component as narrow as its elites
+// would give huge weights just outside them. Widening wastes samples in every narrow draw at once,
+// so the more such draws there are, the less each is widened.
 static double widening_of(int narrow_draws) {
     return larger(pow(4, 1.0 / larger(narrow_draws, 1)), 1.2);
 }
 
-// A tail that trails outward needs a scale above the root of a half, or the weights' variance is
-// infinite.
+// Widens a fitted standard deviation, to at most 1. If the scores are skewed outward it is widened
+// more, since an unbounded tail needs a scale above sqrt(1/2) for the weights to have finite
+// variance.
 static double widen(const EliteCluster *cluster, uint32_t draw, double scale, int narrow_draws) {
     if (scale >= 1)
         return scale;
@@ -92,9 +98,9 @@ DrawProposal *add_component(ProposalMixture *mixture, double share) {
     return axes;
 }
 
-// The regression of a draw's score on the one before it.
+// The linear regression of a draw's score on the previous draw's score.
 typedef struct {
-    double mean, slope, variance; // as in an DrawProposal; the variance is that about the line
+    double mean, slope, variance; // as in a DrawProposal; `variance` is that of the residuals
 } RegressionLine;
 
 static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {
@@ -118,8 +124,10 @@ static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {
     return line;
 }
 
-// An event may lie along a diagonal, as a < b < a + 0.001 does. With no slope, its component could
-// narrow only by giving up most of that diagonal. Few draws have one, so only first ones are tried.
+// Lets a draw's mean depend on the previous draw's score, where the two are correlated. An event
+// may lie along a diagonal, as a < b < a + 0.001 does, and a component with independent draws could
+// narrow only by giving up most of that diagonal. Few draws need a slope, so only the first
+// SLOPED_DRAWS are tried.
 static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t dimensions) {
     RegressionLine lines[SLOPED_DRAWS] = {0};
     int count = 0;
@@ -167,7 +175,8 @@ static void fit_axes(DrawProposal *axes, const EliteCluster *cluster, uint32_t d
 }
 
 // The first component is fitted to all the elites, and covers what falls between the clusters. A
-// light cluster gets more than its weight, which is itself only an estimate.
+// cluster of little weight gets more than its proportional share, since the weight is only an
+// estimate.
 bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
                     Error *error) {
     if (!elites->count)

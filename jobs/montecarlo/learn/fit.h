@@ -1,20 +1,23 @@
-// The step of the cross-entropy method (Rubinstein and Kroese 2004): components whose draws have
-// the means and scales of the elites'.
+// The update step of the cross-entropy method (Rubinstein and Kroese 2004): fits mixture components
+// whose draws have the means and standard deviations (scales) of the elite samples' scores.
 #pragma once
 
 #include "jobs/montecarlo/learn/elites.h"
 
-// Adds at most `room` components to the mixture, whose shares sum to `share`; none without elites.
+// Adds at most `room` components to the mixture, whose shares sum to `share`. Adds none if there
+// are no elites.
 bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
                     Error *error);
 
-#define NARROW 0.85          // a scale below this is no accident of sampling
-#define PINNED 0.1           // a scale below this confines a draw to a narrow window
-#define MOVED 0.7            // a mean beyond this is no accident of sampling
-#define MIN_COPIED_SCALE 0.3 // for a moved draw that is tried in a setting where it was not fitted
+#define NARROW 0.85 // a fitted scale below this is more than sampling noise
+#define PINNED 0.1  // a scale below this confines a draw to a narrow window
+#define MOVED 0.7   // a fitted mean beyond this is more than sampling noise
+// The least scale of a shifted draw that is copied to a component where it was not fitted.
+#define MIN_COPIED_SCALE 0.3
 
-// With no slope and no profile.
+// A normal proposal for one draw, with no slope and no histogram.
 DrawProposal axis_with(double mean, double scale);
 
-// Adds a component that leaves every draw plain, and returns its Axes.
+// Adds a mixture component that leaves every draw standard normal, and returns its array of
+// DrawProposal.
 DrawProposal *add_component(ProposalMixture *mixture, double share);

@@ -21,9 +21,10 @@ void pilot_finish(PilotRun *pilot, const SamplingRun *run) {
     pilot->is_erratic = is_erratic(run);
 }
 
-// Sums are taken in these units, so that their squares neither overflow nor vanish.
+// The units in which a pilot run's offsets are summed, so that their squares neither overflow nor
+// underflow.
 typedef struct {
-    double offset, weighted; // the largest offset, and the largest times its weight
+    double offset, weighted; // the largest offset, and the largest of offset times weight
 } ScaleFactors;
 
 static ScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
@@ -36,11 +37,12 @@ static ScaleFactors units_of(const PilotRun *pilot, uint32_t output, double cent
     return units;
 }
 
-// With y for a signed offset times its weight, and c for the weight less 1, whose mean is 0.
+// Sums over a pilot run's samples, where y is the signed offset times the importance weight, and c
+// is the control variate: the weight less 1, whose mean is 0.
 typedef struct {
     double y, size_of_y, y_y, y_c, c_c;
-    double plain_squares;              // of y times the offset
-    int within_a_tenth, within_a_half; // of the largest offset
+    double plain_squares;              // the sum of y times the offset
+    int within_a_tenth, within_a_half; // counts of samples so near the largest offset
 } PartialSums;
 
 static PartialSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
@@ -63,8 +65,9 @@ static PartialSums sums_of(const PilotRun *pilot, uint32_t output, double centre
     return sums;
 }
 
-// The baseline is the slope of a regression on the weight. It stays at the centre unless moving it
-// gains something, so that the samples which miss a rare event are all exactly equal.
+// The baseline (see `weigh`) comes from a regression on the importance weight, which serves as a
+// control variate. It stays at the median unless moving it removes 5% of the variance, so that the
+// samples which miss a rare event all have exactly the same weighted value.
 PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
     ScaleFactors units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
@@ -109,7 +112,7 @@ double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre,
     return weights / (double)MAX(pilot->count, 1);
 }
 
-// Hoare's selection, since sorting would take most of a round's time.
+// Hoare's quickselect, since a full sort would take most of the time spent on a pilot run.
 double select_largest(double *numbers, size_t count, size_t rank) {
     ptrdiff_t first = 0, last = (ptrdiff_t)count - 1, wanted = (ptrdiff_t)rank;
     while (first < last) {

@@ -1,5 +1,11 @@
-// A pilot is a short run of an adaptive sampler that kept a SampleRecord of every sample. Weighted,
-// its samples stand for plain ones, and reach much farther than as many plain ones would.
+// A pilot run is a short run of an adaptive sampler that keeps a SampleRecord of every sample. With
+// their importance weights, its samples represent the formula's own distribution, and reach much
+// farther into the tails than as many plain samples would.
+//
+// Throughout this folder, an output's "centre" is its median, and a sample's "offset" is its
+// value's distance from the centre. For a rare event the offset is 0 wherever the event does not
+// happen. An output's "mass" is its mean offset. A "plain" or unsteered sample is drawn without
+// importance sampling.
 #pragma once
 
 #include <stddef.h>
@@ -7,20 +13,21 @@
 #include "jobs/montecarlo/run.h"
 #include "protocol/ipc/arena.h"
 
+// The per-sample records of an adaptive sampler's latest pilot run.
 typedef struct {
-    SampleRange slice; // that made it
+    SampleRange slice; // the settings of the run that wrote the records
     char *records;     // in shared memory, where workers write them
-    size_t capacity;   // for records
+    size_t capacity;   // in records
     size_t count;      // 0 while there is no finished run
-    bool is_erratic;   // a few samples carried some output
+    bool is_erratic;   // a few samples dominated the variance of some output
 } PilotRun;
 
-// Takes room for a power of two of records, and at least `least`. A job of too few `samples`, or
-// with nothing to steer, gets none.
+// Reserves shared memory for a power of two of records, and at least `least`. Reserves none if the
+// job has too few `samples`, or no draws to steer.
 bool pilot_reserve(PilotRun *pilot, const SampleRange *slice, uint64_t samples, size_t least,
                    Lease *lease, Error *error);
 
-// To be called when the run that writes the records has ended.
+// Marks the pilot's records as complete. Call this when the run that writes them has ended.
 void pilot_finish(PilotRun *pilot, const SamplingRun *run);
 
 static inline const SampleRecord *pilot_record(const PilotRun *pilot, size_t sample) {
@@ -31,38 +38,40 @@ static inline double pilot_value(const PilotRun *pilot, size_t sample, uint32_t 
     return record_numbers(pilot_record(pilot, sample))[output];
 }
 
-// What a pilot says of one output. An offset is a value's distance from the output's centre, which
-// is its median: so for a rare event it is 0 wherever the event does not happen.
+// A pilot run's statistics for one output. An offset is a value's distance from the output's
+// median.
 typedef struct {
     double mass, mass_error; // the mean offset, and its standard error
-    double largest;          // offset
-    double largest_weighted; // offset times its weight
-    double plain_deviation;  // of one sample, were the samples plain
-    double baseline;         // for `weigh`, that gives this pilot's sampler the least variance
-    double deviation;        // of one sample of that sampler, with that baseline
-    bool rests_on_few;       // one sample makes much of that variance
-    bool is_capped;          // several samples come near the largest offset, as for a probability
+    double largest;          // the largest offset
+    double largest_weighted; // the largest of offset times importance weight
+    double plain_deviation;  // standard deviation per sample under plain sampling
+    double baseline;         // the baseline for `weigh` that minimizes this sampler's variance
+    double deviation;        // standard deviation per sample of this sampler, with that baseline
+    bool rests_on_few;       // a single sample makes much of the variance
+    bool is_capped; // the output looks bounded: several samples come near the largest offset
 } PilotSummary;
 
 PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre);
 
-// The root mean square of what offsets have above `level`. It is the deviation that a plain run
-// has yet to see, if its largest offset is `level`.
+// The root mean square of the amounts by which offsets exceed `level`. This is the standard
+// deviation that a plain run has yet to see, if its largest offset so far is `level`.
 double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, double level);
 
 // The chance that a plain sample's offset is above `level`.
 double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre, double level);
 
-// About how many plain samples there are to each one that matters.
+// An output's concentration is about how many plain samples it takes to get one that contributes to
+// the mean. For an event of probability p it is about 1 / p.
 static inline double concentration_of(const PilotSummary *summary) {
     double ratio = summary->mass > 0 ? summary->plain_deviation / summary->mass : 0;
     return ratio * ratio;
 }
 
-// Steering can gain much for an output whose mass lies in so few samples.
+// Whether so few plain samples contribute to an output's mean that importance sampling can gain
+// much.
 static inline bool is_concentrated(const PilotSummary *summary) {
     return concentration_of(summary) > 8;
 }
 
-// The number that stands at `rank`, from 0, when they are sorted largest first. Reorders them.
+// Returns the number at `rank`, counting from 0, in descending order. Reorders `numbers`.
 double select_largest(double *numbers, size_t count, size_t rank);

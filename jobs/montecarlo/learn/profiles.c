@@ -4,27 +4,31 @@
 
 enum { MIN_SHARING_DRAWS = 3 };
 
-// One draw's scores. The counts sum to the number of effective elites.
+// A histogram of one draw's scores over the elite samples. The counts sum to the elites' effective
+// sample size.
 typedef struct {
     double counts[PROFILE_BINS];
-    double by_axis; // their log likelihood under the draw's mean and scale
+    double by_axis; // the scores' log likelihood under the draw's normal proposal
     bool takes_profile;
 } BinCounts;
 
+// The histograms of every draw's scores in one cluster of elite samples.
 typedef struct {
     const EliteCluster *cluster;
     BinCounts *draws;
     uint32_t dimensions;
 } ScoreCounts;
 
-// The draws `first`, `first + period` and so on: the same line in each turn of a loop.
+// The draws `first`, `first + period` and so on, which may share one histogram: typically the same
+// line in each iteration of a loop.
 typedef struct {
     uint32_t first, period;
     double chances[PROFILE_BINS];
     double count;
 } DrawGroup;
 
-// DrawCounts beyond the bins count against the ScoreHistogram, whose density is 0 there.
+// Bins the elites' scores. A score beyond the bins counts in favour of the normal proposal, since a
+// ScoreHistogram's density is 0 there.
 static void count_scores(const ScoreCounts *scores, const DrawProposal *axes) {
     const EliteCluster *cluster = scores->cluster;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
@@ -46,8 +50,9 @@ static void count_scores(const ScoreCounts *scores, const DrawProposal *axes) {
     }
 }
 
-// Bins that no elite fell into may still matter, so a wide normal curve gets a little of the
-// chance: less where there are many draws, since a sample that any of them spoils is lost.
+// Normalizes a group's histogram and mixes in a little of a wide normal curve, since bins that no
+// elite fell into may still matter. The curve gets less where there are many draws, because one
+// stray draw can waste the whole sample.
 static void add_floor(DrawGroup *group, uint32_t dimensions) {
     double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
@@ -63,7 +68,8 @@ static void add_floor(DrawGroup *group, uint32_t dimensions) {
             (1 - share) * group->chances[bin] / group->count + share * curve[bin] / total;
 }
 
-// Pools the group's draws that take the ScoreHistogram. Returns false if they are too few.
+// Sums and smooths the counts of the group's draws that use the shared histogram. Returns false if
+// there are too few draws or counts.
 static bool pool(DrawGroup *group, const ScoreCounts *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
@@ -82,8 +88,9 @@ static bool pool(DrawGroup *group, const ScoreCounts *scores) {
     return true;
 }
 
-// Lets each draw choose, and returns the log likelihood that the ScoreHistogram gains. A bin's
-// chance is taken without the score that it is judged on, or every histogram would look good.
+// Lets each draw of a group take the shared histogram if that fits better than its normal proposal,
+// and returns the gain in log likelihood. A bin's probability leaves out the score being judged
+// (leave-one-out), or every histogram would look good.
 static double let_draws_choose(const DrawGroup *group, const ScoreCounts *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
@@ -102,7 +109,8 @@ static double let_draws_choose(const DrawGroup *group, const ScoreCounts *scores
     return total;
 }
 
-// Pools twice, so that draws unlike the rest leave no trace. Returns the gain.
+// Fits a group's shared histogram, and returns the gain in log likelihood. The second pass pools
+// only the draws that chose the histogram, so that draws unlike the rest leave no trace in it.
 static double fit_group(DrawGroup *group, const ScoreCounts *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;

@@ -1,12 +1,15 @@
-// Fits a component's Profiles: histograms of scores that many draws share.
+// Fits a mixture component's profiles: histograms of scores (ScoreHistogram), each the proposal
+// distribution of many draws.
 //
-// A mean and a scale describe a draw badly where the event needs it past a threshold, or needs only
-// some of many draws to be extreme, as with defaults, dice and the steps of a walk. Such draws come
-// from loops and are alike, so together they have enough elites to fill a histogram.
+// A normal proposal fits a draw badly if the event needs the draw past a threshold, or needs only
+// some of many draws to be extreme, as with loan defaults, dice and the steps of a random walk.
+// Such draws come from loops and are alike, so together they have enough elite scores to fill a
+// histogram.
 #pragma once
 
 #include "jobs/montecarlo/learn/cluster.h"
 
-// The component's Axes must be set. Each that a ScoreHistogram describes better takes that instead.
+// Switches each of the component's draws to a ScoreHistogram, if that fits the cluster better than
+// the draw's normal proposal, which must already be fitted.
 bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteCluster *cluster,
                   uint32_t dimensions, Error *error);

@@ -1,4 +1,4 @@
-// Makes the mixture of the search's next pilot from its last one.
+// Fits the proposal mixture for the rare-event search's next pilot run to the samples of its last.
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
@@ -9,7 +9,7 @@ enum {
     TARGET_COMPONENTS = 13,
     MASS_COMPONENTS = MAX_COMPONENTS - TARGET_COMPONENTS - SCOUTS,
     MAX_MASS_FITS = 4,
-    // The front draws elites again on its event loop, so their scores are bounded, for each pilot.
+    // The most scores to regenerate for each pilot run, since that blocks the front's event loop.
     MAX_SCORES = 1 << 18,
     MIN_ELITES_PICKED = 96,
     MAX_ELITES_PICKED = 1024,
@@ -17,7 +17,8 @@ enum {
 
 #define TAIL_SHARE 0.125
 
-// Targets that are still climbing come first. Returns how many are followed.
+// Picks the rare outcomes that get components in the next mixture, first those not yet reached, and
+// returns their count.
 static uint32_t pick_targets(RareOutcomes *targets, uint32_t draws) {
     uint32_t most = MIN(TARGET_COMPONENTS, 2 * MAX_SCORES / MIN_ELITES_PICKED / draws);
     uint32_t followed = 0;
@@ -29,8 +30,9 @@ static uint32_t pick_targets(RareOutcomes *targets, uint32_t draws) {
     return followed;
 }
 
-// Each of these outputs counts alike, whatever its size. Ordinary offsets are left to the plain
-// share: they would drown the few samples that have found something.
+// Gives each sample an importance by its contribution to the means of `outputs`, each of which
+// counts alike whatever its size. Values near the median get none: unsteered samples cover them,
+// and they would drown the few samples that have found something.
 static void mass_importances(const RareEventSearch *search, const uint32_t *outputs, uint32_t count,
                              double *importances) {
     const PilotRun *pilot = &search->pilot;
@@ -46,13 +48,14 @@ static void mass_importances(const RareEventSearch *search, const uint32_t *outp
     }
 }
 
-// What goes into the making of the next mixture.
+// The working state while the next proposal mixture is being fitted.
 typedef struct {
     ProposalMixture *next;
     double *importances;
-    size_t elites;    // for each fit
-    uint32_t targets; // that are followed
-    // The outputs whose mass is to be fitted. The plain share serves the others.
+    size_t elites;    // the most elite samples for each fit
+    uint32_t targets; // how many rare outcomes get components
+    // The outputs that get components fitted to their large values, in `groups` fits. Unsteered
+    // samples serve the other outputs.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
 } MixtureRefit;
 
@@ -64,8 +67,9 @@ static bool add_components(const RareEventSearch *search, const MixtureRefit *re
            fit_components(refit->next, &elites, room, share, error);
 }
 
-// Outcomes that give no direction, as counts do not, are not reached together by small steps. So
-// each draw goes as far as the component of any of those outcomes takes it.
+// Builds the component that aims at several rare outcomes at once. Outcomes that give no direction,
+// such as counts, cannot be reached together by small steps. So each draw takes the largest shift
+// that any of the single outcomes' components gives it.
 static void join_components(const RareOutcomes *targets, ProposalMixture *next, uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
         DrawProposal farthest = axis_with(0, 1);
@@ -81,7 +85,8 @@ static void join_components(const RareOutcomes *targets, ProposalMixture *next, 
     }
 }
 
-// Shares are relative to the 1 that the outputs' mass gets, until share_out.
+// Adds the components for one rare outcome. Until share_out normalizes them, shares are relative to
+// the 1 that the components fitted to the outputs get together.
 static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
                        RareOutcome *target, bool is_settling, Error *error) {
     int first = (int)refit->next->count;
@@ -105,7 +110,8 @@ static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
     return true;
 }
 
-// It grows with the part of the mass that the component's samples had in the last pilot.
+// A component's relative share in the next mixture, which grows with how much its samples
+// contributed to the outputs' means in the last pilot run.
 static double earned_share(const RareEventSearch *search, const MixtureRefit *refit,
                            int component) {
     mass_importances(search, refit->outputs, refit->output_count, refit->importances);
@@ -118,8 +124,9 @@ static double earned_share(const RareEventSearch *search, const MixtureRefit *re
     return 0.3 + 3 * own / larger(all, 1);
 }
 
-// Where the outputs are too many for a fit each, neighbours share one. The scouts go by the fit of
-// the most concentrated output.
+// Adds components fitted to the samples that contribute most to the outputs' means. If there are
+// too many outputs for a fit each, neighbours share a fit. The exploratory components (scouts.h)
+// are derived from the fit of the most concentrated output.
 static bool fit_mass(RareEventSearch *search, const MixtureRefit *refit, Error *error) {
     uint32_t model = 0;
     double highest = 0;
@@ -157,8 +164,9 @@ static void plan_refit(RareEventSearch *search, MixtureRefit *refit) {
     refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);
 }
 
-// With half of the samples plain, no output's error is over 1.5 times that of plain sampling (Owen
-// and Zhou 2000). A lone output needs less, since it is steered only if that helps it.
+// Sets the plain and tail shares, and scales the other shares so that all sum to 1. With half of
+// the samples plain, no output's error is over 1.5 times that of plain sampling (Owen and Zhou
+// 2000). A single output needs a smaller plain share, since it is steered only if that helps it.
 static void share_out(ProposalMixture *mixture, uint32_t outputs, bool has_tail) {
     double total = mixture->faults_share + mixture->sliding_share;
     for (uint32_t i = 0; i < mixture->count; i++)

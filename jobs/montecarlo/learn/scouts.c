@@ -3,8 +3,9 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-#define THIN 0.01     // a scale
-#define FAR_MOVED 2.5 // a mean
+#define THIN 0.01 // a draw with a slope and a scale below this follows a thin diagonal band
+// Beside draws held to a narrow window, only a mean beyond this joins a sliding pattern.
+#define FAR_MOVED 2.5
 
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     const DrawProposal *axes = axis_of(mixture, model, 0);
@@ -22,7 +23,8 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     for (uint32_t draw = 0; draw < draws; draw++) {
         DrawProposal axis = axes[draw];
         mirror[draw] = axis_with(-axis.mean, axis.scale);
-        // A thin band of even width grows much wider in the scores, towards its ends.
+        // A thin diagonal band of constant width in the draws' values grows much wider towards its
+        // ends when measured in normal scores.
         double factor = axis.slope != 0 && axis.scale < THIN ? pow(widening, 4) : widening;
         wider[draw] = axis_with(axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
         mirror[draw].slope = wider[draw].slope = axis.slope;
@@ -30,7 +32,7 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     }
 }
 
-// About twice the logarithm of how much rarer the pattern's event is than a plain sample.
+// How rare the event is that a sliding pattern aims at: about -2 log(probability).
 static double rarity_of(const SlidingPattern *pattern) {
     double rarity = 0;
     for (const DrawProposal *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
@@ -42,9 +44,10 @@ static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
     return draw < draws && axes[draw].scale < PINNED;
 }
 
-// Takes the draws that the component pins or moves, or none if those are too many. Beside pinned
-// draws, one that is moved only a little is left out: it mostly decides how many draws come before
-// them, and would tie the pattern to one place.
+// Makes a sliding pattern of the draws that a component shifts or pins (confines to a narrow
+// window), or an empty pattern if they are too many. If any draw is pinned, draws that are shifted
+// only a little are left out: they mostly decide how many draws come before the pinned ones, and
+// would tie the pattern to one place.
 static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
     SlidingPattern pattern = {0};
     bool pins = false;

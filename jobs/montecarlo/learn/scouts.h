@@ -1,16 +1,18 @@
-// Scouts are components made from the fitted ones, to look for causes that those have lost.
+// Scouts are exploratory mixture components, derived from the fitted components, that look for
+// causes of an event which the fit has missed.
 #pragma once
 
 #include "kernels/montecarlo/samplers/mixture.h"
 
 enum { SCOUTS = 3 };
 
-// Adds scouts of the component `model`. One is its mirror image, for a cause on the other side, as
-// in abs(x) > c. One goes as far out in every direction. One is wider, for mass that lies slantwise
-// to the draws.
+// Adds three exploratory variants of the component `model`. The first is its mirror image, for a
+// cause on the other side, as in abs(x) > c. The second goes equally far out in every direction.
+// The third is wider, for an important region that lies diagonally to the draws.
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share);
 
-// Makes the sliding component of the component `model`, if that steers only a few of the draws, and
-// towards a rarer event than the present sliding component does. Where samples differ in how many
-// draws they make, the same event lies at several places among the draws, so any room will do.
+// Copies the component `model` into the mixture's sliding pattern, if it steers only a few of the
+// draws, and towards a rarer event than the present pattern does. If samples differ in their number
+// of draws, the same event occurs at several indices, so it is enough that the pattern fits in more
+// than one place.
 void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary);

@@ -6,9 +6,12 @@
 
 enum {
     MIN_PILOT = 512,
-    PROBES_OF_A_DRAW = 150, // samples of the tail component that show how its mass ends
-    FIRST_TAIL_DRAWS = 16,  // where the formula has no bound on its draws
-    MAX_SETTLING = 12,      // pilots
+    // Tail-component samples of each draw that it takes to see how an output ends in that draw's
+    // tails.
+    PROBES_OF_A_DRAW = 150,
+    FIRST_TAIL_DRAWS = 16, // where the formula has no bound on its draws
+    // The most pilot runs that refine the mixture once no outcome is left to approach.
+    MAX_SETTLING = 12,
 };
 
 #define SHORT_REACH 5.5 // one plain draw in fifty million goes farther
@@ -102,7 +105,8 @@ bool search_may_matter(const RareEventSearch *search) {
     return any_flat(search) || any_concentrated(search);
 }
 
-// An output that grows without bound in some draw's tail needs enough samples there.
+// Whether the tail component should get more samples, because an output seems to grow without bound
+// in some draw's tail.
 static bool wants_probes(const RareEventSearch *search) {
     if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
         return false;

@@ -1,9 +1,11 @@
-// Learns the mixture of `rare` (samplers/mixture.h) from a series of pilots.
+// The rare-event search: learns the proposal mixture of `rare` (samplers/mixture.h) from a series
+// of pilot runs, by the cross-entropy method.
 //
-// The first pilot is a survey, with only the plain and the tail component. Each later one has
-// components for the targets that are being climbed or were reached (targets.h), and components
-// fitted to where the outputs have their mass. The mixture changes only when another pilot is to
-// follow. So the last pilot is a fresh test of just the mixture that an estimate would use.
+// The first pilot run is a survey, with only the plain and the tail component. Each later run adds
+// components for the rare outcomes that are being approached or were reached (targets.h), and
+// components fitted to the samples that contribute most to the outputs' means. The mixture changes
+// only when another pilot run is to follow. So the last pilot run is an independent test of exactly
+// the mixture that the final run would use.
 #pragma once
 
 #include "jobs/montecarlo/learn/faults.h"
@@ -11,61 +13,68 @@
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
+// The state of a job's search for rare events: its proposal mixture, and what its pilot runs have
+// found.
 typedef struct {
-    SampleRange slice;     // what its runs have in common
+    SampleRange slice;     // the settings that all runs of `rare` share
     OutputScale *proposal; // in shared memory, with room for search_proposal_bytes
     PilotRun pilot;
     OutputFindings *findings; // for each output
     RareOutcomes targets;
     FaultThresholds faults;
 
-    int pilots;       // that have been absorbed
-    double probes;    // samples of the tail component in those, for each draw
-    uint32_t scouts;  // so many last components are scouts (scouts.h)
-    int fault_pilots; // that were prepared while search_wants_faults
+    int pilots;       // pilot runs absorbed so far
+    double probes;    // tail-component samples so far, for each draw
+    uint32_t scouts;  // how many of the last components are exploratory (scouts.h)
+    int fault_pilots; // pilot runs prepared while search_wants_faults held
+    // An exploring sample failed, so the scout, faults and sliding components are no longer used.
     bool has_lost_scouts;
     bool draws_vary;  // samples have made different numbers of draws
-    bool fits_mass;   // components are to be fitted to the outputs' mass too
-    int settled;      // pilots that had such components, since a target was last climbed
-    double last_gain; // in the logarithm of the deviation, from the pilot before to the last
+    bool fits_mass;   // also fit components to the outputs' large values
+    int settled;      // mixtures fitted since a rare outcome could last be approached
+    double last_gain; // how much the last pilot run lowered log(relative standard deviation)
 } RareEventSearch;
 
 size_t search_proposal_bytes(const SampleRange *slice, uint32_t components);
 
-// For a job of so many `samples`. The mixture is plain, until search_prepare.
+// Sets up the search for a job with a budget of `samples`. The mixture steers nothing until
+// search_prepare is called.
 bool search_start(RareEventSearch *search, const Program *program, SampleRange slice,
                   uint64_t samples, Lease *lease, Error *error);
 void search_release(RareEventSearch *search);
 
-// In refit.c. Makes the mixture of the next pilot. If few are left, climbing gives way to the
-// outputs' mass.
+// Fits the mixture for the next pilot run (in refit.c). If few pilot runs are left, outcomes not
+// yet reached get a small share, in favour of the components fitted to the outputs.
 bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error);
 
-// Learns from the pilot that has just run.
+// Updates the search's findings, rare outcomes and faults from the pilot run that has just ended.
 bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error);
 
 // Whether the mixture should have the faults component.
 bool search_wants_faults(const RareEventSearch *search);
 
-// Whether another pilot is likely to find or gain something.
+// Whether another pilot run is likely to find a rare outcome or to lower the variance.
 bool search_wants_pilot(const RareEventSearch *search);
 
-// Whether the last pilot had an uncommon outcome of a comparison, and an output that needs
-// steering.
+// Whether the last pilot run hit an uncommon outcome of a comparison, and some output needs
+// importance sampling.
 bool search_found_event(const RareEventSearch *search);
 
-// Whether an answer without steering may lack something that the search was after.
+// Whether an estimate without importance sampling may miss something: some output has not varied,
+// or few samples contribute to its mean.
 bool search_may_matter(const RareEventSearch *search);
 
-// Whether the outcome is a narrow window, which the search found only in samples with certain
-// numbers of draws, though others came as near. A threshold is not judged: it may well need many
-// draws.
+// Whether a rare outcome is a narrow window that the search hit only in samples with certain
+// numbers of draws, though samples with other numbers came as near. An outcome that is a threshold
+// is not judged, since it may really need many draws.
 bool search_lost_positions(const RareEventSearch *search, const RareOutcome *target);
 
-// Whether this component only looks around, and is not after an outcome that the formula names.
+// Whether a mixture component only explores (the tail, faults, sliding and scout components), as
+// opposed to being plain or fitted to elite samples.
 bool search_is_exploring(const RareEventSearch *search, int component);
 
-// For when a sample of such a component has failed: keeps that component nearer, or drops it.
+// Call this when a sample of an exploring component has failed. It shortens the tail component's
+// reach or drops that component, or else drops the other exploring components.
 void search_explore_less(RareEventSearch *search, int component);
 
 static inline ProposalMixture *search_mixture(const RareEventSearch *search) {

@@ -7,12 +7,15 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
-enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 }; // samples, to call an outcome common
+// An outcome with so many hits is common, and so many plain samples measure its rate.
+enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 };
 enum { TWIN_SAMPLES = 256 };
 
-#define GAPS_IF_NOT_RUN 3.0 // what a comparison that did not run lacks there, in typical gaps
+// For a joint outcome, a comparison that did not run counts as missing by this many typical gaps.
+#define GAPS_IF_NOT_RUN 3.0
 
-// Minus infinity if the comparison did not run.
+// How close a sample came to one comparison's outcome: positive if it had the outcome, and minus
+// infinity if the comparison did not run.
 static double comparison_closeness(const RareOutcome *target, const PilotRun *pilot,
                                    const SampleRecord *record) {
     const double *margins =
@@ -41,7 +44,7 @@ static double joint_closeness(const RareOutcomes *targets, const PilotRun *pilot
     return lack > 0 ? -lack : 1;
 }
 
-// The greatest margin; minus infinity if the comparison did not run.
+// A comparison's greatest margin in one sample, or minus infinity if the comparison did not run.
 static double margin_of(const PilotRun *pilot, const SampleRecord *record, int comparison) {
     return record_numbers(record)[pilot->slice.outputs + 2 * (size_t)comparison + 1];
 }
@@ -107,7 +110,8 @@ static void add_target(RareOutcomes *targets, RareOutcome target, const PilotRun
     judge_by_plain_samples(targets, &targets->items[targets->count++], pilot, scratch);
 }
 
-// Whether the two margins are close in the first samples, but differ by more than rounding.
+// Whether two comparisons are twins: their margins are nearly equal (or nearly opposite) in the
+// first plain samples, but differ by more than rounding.
 static bool are_twins(const RareOutcomes *targets, const RareOutcome *target,
                       const PilotRun *pilot) {
     double sizes = 0, differences = 0, sign = target->above ? 1 : -1;
@@ -140,7 +144,8 @@ static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scra
     }
 }
 
-// A min or max makes no jump, so an output that varies changes little if it always goes one way.
+// Lists the outcomes to consider, from the first pilot run. A min or max is continuous, so its
+// always going one way changes little, and is sought only if some output is flat.
 static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                          double *scratch) {
     const Program *program = targets->program;
@@ -161,8 +166,9 @@ static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_
     add_target(targets, (RareOutcome){GOAL_LONGER}, pilot, scratch);
 }
 
-// The closeness of the last of the `wanted` best. Where many share that closeness, as counts do, it
-// is the next closeness up. NaN if there are too few closenesses, or all are equal.
+// The next level of the cross-entropy method: the closeness of the worst of the `wanted` best
+// samples. If many samples tie there, as with counts, it is the next higher closeness. Returns NaN
+// if there are too few closenesses, or all are equal.
 static double find_level(double *closenesses, size_t count, size_t wanted) {
     if (count < MIN_ELITES / 4)
         return NAN;
@@ -178,14 +184,15 @@ static double find_level(double *closenesses, size_t count, size_t wanted) {
     return at_least < count ? level : NAN;
 }
 
-// Numbers that vary smoothly are never equal, so that outcome is not looked for.
+// Whether the outcome is the equality of two continuous numbers, which never happens and so is not
+// searched for.
 static bool is_hopeless(const RareOutcomes *targets, const RareOutcome *target, double level) {
     return target->goal <= GOAL_ALWAYS && !target->above && level < 0 && level != floor(level) &&
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
 
-// The probability of reaching the target's level. A few elites may all happen to have tiny weights,
-// so they are not believed, and the result is then 1.
+// Estimates the probability of reaching the outcome's level, from the elites' importance weights.
+// Returns 1 if the elites are too few to trust, since all of them may happen to have tiny weights.
 static double weigh_elites(RareOutcome *target, const PilotRun *pilot, const double *closenesses) {
     DrawCountHistogram histogram = {0};
     size_t elites = 0;
@@ -233,7 +240,8 @@ static void note_hits(RareOutcome *target, const PilotRun *pilot, const double *
             rarities[i] = target->probability;
 }
 
-// The fewer they are, the faster a level climbs, and the noisier is the fit.
+// How many elite samples to take for each outcome. With fewer, the level rises faster but the fit
+// is noisier.
 static size_t elites_wanted(const RareOutcomes *targets, const PilotRun *pilot) {
     size_t climbers = 0;
     for (int i = 0; i < targets->count; i++)

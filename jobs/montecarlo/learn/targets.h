@@ -1,11 +1,13 @@
-// The outcomes of a formula's comparisons that plain samples seldom or never have, and how far the
-// search has come towards each.
+// The targets of the rare-event search: outcomes of a formula's comparisons that plain samples
+// seldom or never have, and how near the search has come to each.
 //
-// A target gives every sample a closeness, which is positive if the sample has the outcome and else
-// says how far it fell short. The best few samples of a pilot set a level, the next mixture is
-// fitted to those, and so the level climbs by a few powers of ten in probability with each pilot.
-// Each comparison is a target of its own, and follows the samples of its own components. So the
-// causes in `a or b` and in `min(a, b) < 0` cannot crowd each other out, whatever their units.
+// A comparison's margin is the difference between its two sides. From the margins, a target gives
+// every sample a closeness, which is positive if the sample has the outcome, and otherwise says how
+// far it fell short. As in the cross-entropy method, the closest few samples of a pilot run (the
+// elites) set a level, and the next mixture is fitted to them. So the level climbs by a few powers
+// of ten in probability with each pilot run. Each comparison is a separate target, and takes its
+// elites from its own components. So the causes in `a or b` and in `min(a, b) < 0` cannot crowd
+// each other out, whatever their units.
 #pragma once
 
 #include "base/error.h"
@@ -14,39 +16,50 @@
 
 enum { MAX_TWINS = 4 };
 
+// What must happen in a sample for it to have a RareOutcome.
 typedef enum {
     GOAL_ONCE,   // a comparison has the outcome at least once in a sample
-    GOAL_ALWAYS, // a comparison in a loop has it every time
+    GOAL_ALWAYS, // a comparison in a loop has the outcome every time
     GOAL_APART,  // two comparisons with nearly equal margins disagree, as when a price is bumped
     GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
 } OutcomeKind;
 
-// Which samples of a pilot a target takes its elites from. The tail component's lie along the axes,
-// and would lead away from a likelier cause between them, so they are the last resort.
+// Which mixture components' samples may be the elites of a rare outcome. The tail component's
+// samples are extreme in one draw only, and would lead away from a likelier cause that combines
+// draws, so they are the last resort.
 typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSource;
 
-// CLIMBING -> REACHED or ABANDONED. One that is COMMON in the first pilot stays so.
+// How far the search has come with an outcome. It moves from CLIMBING to REACHED or ABANDONED. An
+// outcome that is COMMON in the first pilot run stays so.
 typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED } OutcomeState;
 
+// One outcome of the formula's comparisons that the search may steer samples towards, and its
+// progress.
 typedef struct {
     OutcomeKind goal;
     int comparison;
     bool above; // the outcome is a positive margin
-    int twin; // the other comparison of GOAL_APART. `above` says that their margins have one sign.
+    // GOAL_APART's other comparison; `above` then means that the two margins usually have the same
+    // sign.
+    int twin;
     OutcomeState state;
-    double plain_rate, typical_gap;     // in the first pilot's plain samples
-    double probability;                 // of the outcome, by the last pilot; 0 if no sample had it
-    double level;                       // the least closeness of an elite
-    double level_probability;           // the least so far, which bounds that of the outcome
-    int stalls;                         // pilots since level_probability last halved
-    bool has_elites;                    // its closenesses differ enough to climb by
-    bool is_followed;                   // the present mixture has components for it
-    int first_component, end_component; // those components
+    // The hit rate and the median shortfall, in the first pilot run's plain samples.
+    double plain_rate, typical_gap;
+    double probability; // estimated by the last pilot run; 0 if no sample had the outcome
+    double level;       // the least closeness of an elite
+    // The lowest estimate so far of the chance of reaching the level, which bounds the outcome's.
+    double level_probability;
+    int stalls;                         // pilot runs since level_probability last halved
+    bool has_elites;                    // the samples' closenesses differ enough to pick elites
+    bool is_followed;                   // the present mixture has components for this outcome
+    int first_component, end_component; // the range of those components
     EliteSource source;
-    DrawCountHistogram first_elites, last_hits; // of the first pilot, and of the last
+    // The draw counts of the first elites, and of the last pilot run's hits.
+    DrawCountHistogram first_elites, last_hits;
 } RareOutcome;
 
+// All the outcomes that the rare-event search considers for one formula.
 typedef struct {
     const Program *program;
     RareOutcome items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
@@ -54,36 +67,39 @@ typedef struct {
     double longest;        // the most comparisons that a sample of the last pilot ran
 } RareOutcomes;
 
-#define UNLIKELY 0.3 // an outcome this seldom may be one of several that an event needs
+// An outcome with a lower rate may be one of several that a rare event needs together.
+#define UNLIKELY 0.3
 
-// An outcome less likely than this is not looked for, unless an output may consist of it alone.
+// The search abandons an outcome less likely than NEGLIGIBLE. If some output is flat, and so may
+// consist of that outcome alone, it goes on down to NEGLIGIBLE_ALONE.
 #define NEGLIGIBLE 1e-15
 #define NEGLIGIBLE_ALONE 1e-60
 
-// Judges the targets by a new pilot. An output is flat if plain samples would all give it one
-// value. `rarities` gets, for each sample, the probability of its least likely uncommon outcome,
-// or 1.
+// Updates every outcome's probability, level and state from a new pilot run. An output is flat if
+// plain samples would all give it the same value. `rarities` gets, for each sample, the probability
+// of its least likely uncommon outcome, or 1.
 bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                     double *rarities, Error *error);
 
-// Whether its outcome is one of those that GOAL_JOINT wants together.
+// Whether this is one of the unlikely outcomes that GOAL_JOINT tries to get in a single sample.
 bool is_joined(const RareOutcome *target);
 
-// Whether the sample has the target's outcome.
+// Whether a sample of the pilot run has this outcome.
 bool target_is_hit(const RareOutcomes *targets, const RareOutcome *target, const PilotRun *pilot,
                    size_t sample);
 
-// Whether another pilot may raise its level.
+// Whether another pilot run may bring samples closer to an outcome that is not yet reached.
 bool target_can_climb(const RareOutcome *target);
 
-// Whether that holds for any of them.
+// Whether another pilot run may bring samples closer to any outcome that is not yet reached.
 bool targets_can_climb(const RareOutcomes *targets);
 
-// Each sample's weight if it is an elite of this target, and else 0.
+// Writes each sample's importance weight if the sample is an elite for this outcome, and otherwise
+// 0.
 void target_importances(const RareOutcomes *targets, const RareOutcome *target,
                         const PilotRun *pilot, double *importances);
 
-// NULL before the first update.
+// The GOAL_ONCE entry for one outcome of a comparison, or NULL before the first targets_update.
 static inline const RareOutcome *target_once(const RareOutcomes *targets, int comparison,
                                              bool above) {
     return targets->count ? &targets->items[2 * comparison + !above] : NULL;

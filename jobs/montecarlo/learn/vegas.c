@@ -11,10 +11,12 @@ enum {
     MAX_ITERATION_SAMPLES = 1 << 20,
     MAX_ITERATIONS = 24,
     ITERATIONS_WITHOUT_A_HIT = 10,
-    LONG_ESTIMATE = 1 << 27, // samples; it meets an iteration's outliers a hundred times over
+    // A final run of this many samples meets a training iteration's outliers a hundred times over.
+    LONG_ESTIMATE = 1 << 27,
 };
 
-// Lepage's alpha: how boldly the grid follows a histogram. One that a few samples made is noisy.
+// Values of Lepage's damping exponent alpha, which sets how fast the grid adapts. The cautious
+// value is for a noisy histogram, which a few samples dominate.
 #define BOLD 1.5
 #define CAUTIOUS 1.0
 
@@ -34,7 +36,8 @@ static void make_uniform(VegasLearner *vegas) {
         vegas->proposal[output] = (OutputScale){.factor = 1};
 }
 
-// Several outputs pull the grid their own ways, so half of their samples stay plain.
+// Several outputs pull the grid in different directions, so then half of the samples ignore the
+// grid. With one output, an eighth do.
 bool vegas_start(VegasLearner *vegas, const Program *program, SampleRange slice, uint64_t samples,
                  Lease *lease, Error *error) {
     slice.method = METHOD_VEGAS;
@@ -55,8 +58,8 @@ uint64_t vegas_iteration_size(const VegasLearner *vegas, uint64_t samples) {
     return MIN(grown, MAX(floor_power_of_two(samples / 40), MIN_ITERATION_SAMPLES));
 }
 
-// Each bin's mean squared importance, smoothed, as a share of all. False if there is too little to
-// go by, as for a draw that few samples reach.
+// Writes each bin's mean squared importance, smoothed, as a share of the total. Returns false if
+// there is too little data, as for a draw that few samples make.
 static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
     double unit = 0, samples = 0, squares[VEGAS_BINS], total = 0;
     for (int i = 0; i < VEGAS_BINS; i++) {
@@ -80,8 +83,9 @@ static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
     return true;
 }
 
-// The probability that the next grid gives to each present bin. Part of it is spread evenly:
-// without that, the far side of a step would starve, and the error would not show it.
+// Replaces each bin's share in `masses` with the probability that the next grid gives to the bin.
+// Part of the probability is spread uniformly. Otherwise the low side of a step would get almost no
+// samples, and the standard error would not show it.
 static void weigh_bins(const GridBin *bins, double alpha, double uniform_share,
                        double masses[VEGAS_BINS]) {
     double total = 0;
@@ -116,7 +120,8 @@ static void refine_grid(OutputScale *scales, const SamplingRun *run) {
         if (slice->outputs > 1 && estimate.varied)
             scales[output].factor = 1 / size;
     }
-    // Every dimension's share multiplies the variance, so many dimensions get less each.
+    // Each dimension's uniform share multiplies the variance, so with many dimensions each gets
+    // less.
     double uniform_share = fmin(0.1, 0.2 / slice->dimensions), masses[VEGAS_BINS];
     for (size_t first = 0; varied && first < bin_count(slice); first += VEGAS_BINS) {
         if (!measure_bins(run->total + slice->outputs + first, masses))
@@ -126,8 +131,9 @@ static void refine_grid(OutputScale *scales, const SamplingRun *run) {
     }
 }
 
-// Learning goes on while a few samples still make the mean, and while it is cheap beside the
-// estimate. Then it ends when the grid stops improving, or has cost as much as the estimate will.
+// Whether to stop training the grid. Training goes on while a few samples still dominate the mean.
+// After that it ends when the grid has stopped improving and training is no longer cheap beside the
+// final run, or when it has cost a quarter of the samples that the tolerance needs.
 static bool is_learnt(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
                       double spent) {
     bool improved = false, varied = false, is_searching = false;
@@ -158,7 +164,8 @@ void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudge
     refine_grid(vegas->proposal, run);
 }
 
-// The logarithm of the grid's deviation over plain sampling's. Losing mass counts as doing worse.
+// The logarithm of the grid's standard deviation over plain sampling's. A grid that misses part of
+// the mean which the search found counts as worse than plain sampling.
 static double log_of_ratio(const PilotSummary *grid, const PilotSummary *search) {
     double plain = larger(grid->plain_deviation, search->plain_deviation);
     if (grid->mass + 4 * grid->mass_error < search->mass - 2 * search->mass_error)
@@ -177,7 +184,8 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFinding
         PilotSummary *summary = &vegas->summaries[output];
         *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
         vegas->proposal[output].baseline = summary->baseline;
-        if (summary->rests_on_few && vegas->last_size >= 16 * run->points) { // an outlier's luck
+        // A chance outlier: the far longer last iteration is the better guide.
+        if (summary->rests_on_few && vegas->last_size >= 16 * run->points) {
             summary->deviation = fmin(summary->deviation, 2 * vegas->deviations[output]);
             summary->rests_on_few = false;
         }
@@ -190,7 +198,8 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFinding
     return vegas->pilot.count > 0;
 }
 
-// Plain samples are the slower kind, and a long estimate has millions even with a small share.
+// A very long run on a good grid gets a smaller plain share: samples that ignore the grid are
+// slower, and the run still has millions of them.
 SampleRange vegas_final_slice(VegasLearner *vegas) {
     SampleRange slice = vegas->slice;
     if (!vegas->pilot.count) {

@@ -1,9 +1,10 @@
-// Learns the grid of VEGAS (samplers/grid.h) in iterations, each of which brings back a histogram
-// of where its samples mattered. Lepage, "A new algorithm for adaptive multidimensional
+// Trains the VEGAS grid (samplers/grid.h) in iterations, each of which returns a histogram of where
+// its samples contributed most. See Lepage, "A new algorithm for adaptive multidimensional
 // integration", 1978.
 //
-// The iterations have no plain share, and their own variance is never trusted: a grid that has
-// collapsed reports the least of all. A pilot with the plain share tests the finished grid.
+// In a training iteration every sample uses the grid, and the variance is never trusted, since a
+// grid that has collapsed reports the lowest variance of all. The finished grid is tested by a
+// pilot run in which, as in the final run, a share of the samples ignores it.
 #pragma once
 
 #include "jobs/montecarlo/budget.h"
@@ -11,46 +12,53 @@
 #include "jobs/montecarlo/learn/findings.h"
 
 enum {
-    MIN_FOR_LEARNING = 1 << 13, // samples of a job
+    MIN_FOR_LEARNING = 1 << 13, // a job with a smaller sample budget trains no grid
     MIN_VEGAS_PILOT = 1024,
 };
 
-// The samples of one output whose weighted offsets are far larger than any in the grid's pilot.
+// The regions that a VEGAS grid undersamples, for one output: those where a weighted value would be
+// far larger than any in the grid's own pilot run.
 typedef struct {
-    double mass, deviation; // what they add to the mean offset, and to one sample's deviation
+    // What the regions add to the mean offset, and to the standard deviation per sample.
+    double mass, deviation;
 } GridBlindSpots;
 
+// A job's VEGAS grid, with the state of its training and the results of its test.
 typedef struct {
-    SampleRange slice;     // what its runs have in common
+    SampleRange slice;     // the settings that all VEGAS runs share
     OutputScale *proposal; // in shared memory, with room for vegas_proposal_bytes
     PilotRun pilot;
     int iterations, stalls;
-    double deviations[MAX_FORMULA_OUTPUTS]; // in the last iteration
+    // Each output's standard deviation per sample in the last iteration.
+    double deviations[MAX_FORMULA_OUTPUTS];
     bool is_learnt;
-    uint64_t last_size; // of the last iteration
-    double needed;      // samples that the estimate will take, by that iteration
-    bool is_erratic;    // a few samples are likely to carry the estimate
-    bool is_far_ahead;  // of plain sampling, for every output
-    PilotSummary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot
+    uint64_t last_size; // samples in the last iteration
+    double needed;      // samples that the final run will take, judging by the last iteration
+    bool is_erratic;    // a few samples are likely to dominate the estimate
+    bool is_far_ahead;  // every output's error is under 1/16 of plain sampling's
+    PilotSummary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot run
     GridBlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
 } VegasLearner;
 
 size_t vegas_proposal_bytes(const SampleRange *slice);
 
-// For a job of so many `samples`. The grid starts uniform, and stays so if they are too few.
+// Sets up VEGAS for a job with a budget of `samples`. The grid starts uniform, and stays so if the
+// budget is too small for training.
 bool vegas_start(VegasLearner *vegas, const Program *program, SampleRange slice, uint64_t samples,
                  Lease *lease, Error *error);
 
-// Iterations grow, so that the grid gets finer. 0 if no more are wanted.
+// The samples for the next training iteration, or 0 if training is over. Iterations grow, so that
+// the grid gets more precise.
 uint64_t vegas_iteration_size(const VegasLearner *vegas, uint64_t samples);
 
-// Learns from a finished iteration. `spent` counts all of the job's samples so far.
+// Refines the grid from a finished training iteration. `spent` counts all of the job's samples so
+// far.
 void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
                   uint64_t spent);
 
-// The slice of the estimate. A grid that was not tested is made uniform.
+// The settings for a final run with VEGAS. A grid that has not passed its test is reset to uniform.
 SampleRange vegas_final_slice(VegasLearner *vegas);
 
-// Judges the grid by its finished pilot, beside what the search found. If it does worse than no
-// grid, this empties the pilot and returns false.
+// Judges the grid by its finished pilot run, and by what the rare-event search found. If the grid
+// does worse than plain sampling, this empties the pilot and returns false.
 bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFindings *findings);

@@ -1,23 +1,23 @@
-// The reducers on the CPU. Each takes the samples of one batch at a time.
+// The reducers on the CPU, which accumulate Monte Carlo statistics one batch of samples at a time.
 #pragma once
 
 #include "kernels/montecarlo/samplers/cpu_points.h"
 
-// The Moments of a batch's first lanes. They are not finite if any value is not.
+// The Moments of the first `lanes` values of a batch. They are not finite if any value is not.
 Moments moments_of(const Batch *values, int lanes);
 
-// Raises the stripe of each comparison's two StripeMaxima to the margins that the evaluator has
-// seen.
+// Updates one stripe of each comparison's two StripeMaxima with the greatest margin, and the
+// greatest negated margin, that the evaluator has seen.
 void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
                     StripeMaxima *extremes);
 
-// One SampleRecord for each lane, before the outputs are weighted. The margins must have been
-// cleared before this batch.
+// Writes one SampleRecord for each lane. Call this before the outputs are weighted. The evaluator's
+// margins must have been cleared before this batch.
 void write_records(Evaluator *evaluator, const SampleBatch *points, const Batch *weights, int lanes,
                    char *records);
 
-// The VEGAS histogram of one block. Until it is finished, a bin holds its summed squares over the
-// square of `unit`.
+// The VEGAS training histogram of one block of samples. Until histogram_finish, a bin's `spread`
+// holds its sum of squared importances, divided by the square of `unit`.
 typedef struct {
     Moments *bins;
     size_t count;

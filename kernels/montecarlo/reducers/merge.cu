@@ -1,7 +1,8 @@
 #include "base/size.h"
 #include "kernels/montecarlo/reducers/merge.h"
 
-// Eight levels of the tree. The rows still in play lie `stride` Moments apart.
+// Merges each group of 256 rows of Moments into one row, which is eight levels of the merge tree.
+// The input rows lie `stride` Moments apart.
 __global__ void merge_rows(const Moments *rows, size_t count, size_t stride, Moments *out) {
     size_t column = blockIdx.x, first = (size_t)blockIdx.y * BLOCK_THREADS,
            row = first + threadIdx.x;

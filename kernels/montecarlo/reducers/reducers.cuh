@@ -1,17 +1,19 @@
-// The reducers on the GPU. NVRTC compiles this after samplers/draws.cuh.
+// The reducers on the GPU, which accumulate Monte Carlo statistics. NVRTC compiles this header
+// after samplers/draws.cuh.
 #pragma once
 
 static __device__ __noinline__ double outlined_hypot(double a, double b) {
     return hypot(a, b);
 }
 
-// One thread's sums for one output, about its first sample so that a large mean does not cancel.
+// One thread's sums for one output. They add up steps (differences from the thread's first sample),
+// so that a large mean causes no cancellation.
 struct PartialSums {
     double origin = 0, sum = 0, squares = 0;
     double outsized = 0;  // the root of the summed squares of steps too large or small to square
     uint32_t largest = 0; // the high word of the largest step
 
-    // False if the value is not finite.
+    // Adds a sample's value. Returns false if the value is not finite.
     __device__ __forceinline__ bool add(double value, bool is_first) {
         constexpr uint32_t MIN_SIZE = (1023 - 450) << 20, MAX_SIZE = (1023 + 450) << 20;
         origin = is_first ? value : origin;
@@ -37,17 +39,20 @@ struct PartialSums {
     }
 };
 
-// Most values are no record, and reading is cheaper than an atomic.
+// Raises a stripe's maximum to `value`. Most values are no new maximum, so a plain read comes
+// before the costlier atomic.
 static __device__ __forceinline__ void raise_extreme(StripeMaxima *extremes, uint32_t stripe,
                                                      double value) {
     if (key_of(value) > extremes->keys[stripe])
         atomicMax(&extremes->keys[stripe], key_of(value));
 }
 
-// The least and the greatest margin of each comparison, in one thread's samples.
+// The least and the greatest margin (difference between the two sides) of each comparison, over one
+// thread's samples.
 struct Margins {
-    // Greatest margins, and greatest negated ones. In a float64 formula these floats hold the upper
-    // halves of doubles, which sort the same way and take a third of the instructions.
+    // Each comparison's greatest margin and greatest negated margin. In a float64 formula these
+    // floats hold the upper halves of doubles, which sort the same way and take a third of the
+    // instructions.
     float rough[2 * COMPARISONS + 1];
     double exact[2 * COMPARISONS + 1]; // for a SampleRecord, so only under `rare`
     uint32_t runs = 0;
@@ -79,7 +84,8 @@ struct Margins {
     }
 };
 
-// All of a SampleRecord but its values. A thread that records makes only one sample.
+// Writes a SampleRecord, except for the outputs' values. In a pilot run each thread makes only one
+// sample, so the thread's margins are that sample's.
 static __device__ __forceinline__ void write_record(SampleRecord *record, const Draws &draws,
                                                     const Margins &margins, double weight) {
     *record = {weight};
@@ -99,7 +105,8 @@ static __device__ __forceinline__ void write_record(SampleRecord *record, const 
     }
 }
 
-// Each thread has made one sample. A thread for each bin adds up those that fell into it, in order.
+// Writes a block's VEGAS training histogram, when each thread has made one sample. One thread for
+// each bin adds up the squared importances of the samples in that bin, in a fixed order.
 static __device__ __noinline__ void write_histogram(Draws draws, double importance,
                                                     Moments *columns) {
     __shared__ double squares[BLOCK_THREADS];

@@ -1,19 +1,22 @@
-// The reducer that watches a distribution's far end. The CPU and the GPU share this text.
+// The statistics that show the tail of a distribution. This header is compiled for both CPU and
+// GPU.
 //
-// A run's samples are dealt into stripes, and each stripe keeps its largest value. The stripes are
-// independent, so how their maxima scatter tells the shape of the tail as far out as the run has
-// been. A maximum does not depend on the order of merging, so blocks may merge with atomics.
+// A run's blocks of samples are dealt round robin into groups called stripes, and each stripe keeps
+// its largest value. The stripes are independent, so the scatter of their maxima shows the shape of
+// the tail, as far out as the run has been. A maximum does not depend on the order of merging, so
+// blocks may merge with atomics.
 #pragma once
 
 #include "base/portable.h"
 
 #define STRIPES 64
 
+// The largest value in each of STRIPES independent groups of a run's samples, as keys from key_of.
 typedef struct {
-    uint32_t keys[STRIPES]; // 0 where no value has come
+    uint32_t keys[STRIPES]; // 0 for a stripe with no value yet
 } StripeMaxima;
 
-// A key is the upper half of a double, changed so that it sorts as the number does.
+// Makes an integer key that sorts as `value` does, from the upper 32 bits of the double.
 PORTABLE uint32_t key_of(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -21,7 +24,7 @@ PORTABLE uint32_t key_of(double value) {
     return upper >> 31 ? ~upper : upper | 0x80000000;
 }
 
-// The number again, to six digits.
+// The number that key_of made this key from, to six digits.
 PORTABLE double value_of_key(uint32_t key) {
     uint64_t bits = (uint64_t)(key >> 31 ? key & 0x7FFFFFFF : ~key) << 32;
     double value;

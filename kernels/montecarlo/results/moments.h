@@ -1,15 +1,17 @@
-// What is kept of a set of samples. The CPU and the GPU share this text.
+// The count, mean and spread of a set of samples. This header is compiled for both CPU and GPU.
 //
 // Sets merge in a fixed tree: neighbouring blocks in pairs, then pairs of pairs. A worker does the
-// lower levels and the front the upper ones, and where they meet depends on the clock. So a merge
-// uses only operations that IEEE 754 rounds exactly, and is built without fused multiply-adds.
+// lower levels and the front the upper ones, and where they meet depends on timing. To give the
+// same bits on either side, a merge uses only operations that IEEE 754 rounds exactly, and is built
+// without fused multiply-adds.
 #pragma once
 
 #include "base/portable.h"
 
+// Summary statistics of a set of samples, in a form that can be merged with another set's.
 typedef struct {
     double count, mean;
-    double spread; // the root of the summed squares about the mean, which cannot overflow
+    double spread; // the root of the sum of squares about the mean; the sum itself could overflow
     double range;  // about the largest difference between two samples; 0 only if all are equal
 } Moments;
 
@@ -32,7 +34,7 @@ PORTABLE Moments merge_moments(Moments a, Moments b) {
 #define BLOCK_THREADS 256
 
 #ifdef __CUDACC__
-// Merges what the threads of a block hold, in the fixed tree. Every thread gets the result.
+// Merges the Moments of all threads of a block, in the fixed tree. Every thread gets the result.
 static __device__ __noinline__ Moments merge_across_block(Moments own) {
     __shared__ Moments level[BLOCK_THREADS];
     level[threadIdx.x] = own;

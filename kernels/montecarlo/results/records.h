@@ -1,16 +1,18 @@
-// A short run that an adaptive sampler learns from keeps a record of every sample. The draws are
-// left out, since the seed gives them again. The CPU and the GPU share this text.
+// A pilot run, which trains or tests an adaptive sampler, keeps a record of every sample. The draws
+// are left out, since they can be regenerated from the seed. This header is compiled for both CPU
+// and GPU.
 #pragma once
 
 #include "base/portable.h"
 
-// After it stand the outputs' values, with the weight of `over` but not the sampler's. Under `rare`
-// each comparison's least and greatest margin follow those. All but `weight` is for `rare` alone.
+// One sample of a pilot run. The outputs' values follow it in memory, multiplied by the weight of
+// the formula's `over` but not by the importance weight. Under `rare`, each comparison's least and
+// greatest margin come after those. Only `rare` fills in the fields after `weight`.
 typedef struct {
     double weight;
     float farthest_score;  // the largest absolute normal score among the draws
     float highest_uniform; // the largest score among those that became uniform numbers
-    int component;         // of the mixture, that the sample was drawn from
+    int component;         // the mixture component that the sample was drawn from
     uint32_t draws;
     uint64_t comparisons_run;
 } SampleRecord;

@@ -1,4 +1,4 @@
-// The sampler of `rare` (mixture.h) on the CPU.
+// The importance sampler of `method=rare` (mixture.h) on the CPU.
 #include "formula/cpu/batch.h"
 #include "formula/cpu/vector_math.h"
 #include "kernels/montecarlo/samplers/cpu_points.h"

@@ -1,11 +1,11 @@
-// Compilers do not find the multiplication of low halves in plain C, and without it Philox takes
-// four times as long. So this one loop names the instruction.
+// Compilers do not find the vector instruction that multiplies the low halves of 64-bit lanes in
+// plain C, and without it Philox takes four times as long. So this one loop uses intrinsics.
 #include "kernels/montecarlo/samplers/cpu_philox.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-// One round on four vectors of words.
+// One Philox round on four vectors of words.
 #define ROUND(x, round, multiply)                                                                  \
     do {                                                                                           \
         Vector low = (Vector)multiply((Signed)x[0], (Signed){0} + PHILOX_MULTIPLIER_0);            \
@@ -16,7 +16,8 @@
         x[3] = low;                                                                                \
     } while (0)
 
-// It takes two vectors of lanes at a time, so that one's latency hides behind the other.
+// Defines a Philox function for one instruction set. It works on two vectors of lanes at a time, so
+// that each hides the other's latency.
 #define DEFINE_PHILOX(name, instructions, width, multiply)                                         \
     __attribute__((target(instructions))) static void name(const RandomSource *source,             \
                                                            PhiloxWords *words) {                   \
@@ -52,7 +53,8 @@ static void philox_by_one(const RandomSource *source, PhiloxWords *words) {
     }
 }
 
-// Word 0 starts as the whole sample number, and word 2 as the draw.
+// Sets each lane's Philox counter: word 0 gets the whole 64-bit sample number, and word 2 the
+// shifted draw index.
 VECTORIZED static void set_counters(RandomSource source, const uint32_t *draws, uint32_t shift,
                                     PhiloxWords *words) {
     uint64_t sample = source.first_sample;

@@ -1,9 +1,10 @@
-// Philox for a batch of samples at once.
+// The Philox random number generator for a whole batch of samples, vectorized for the CPU.
 #pragma once
 
 #include "formula/cpu/evaluator.h"
 
-// Only the low half of each is meant. In that form a vector unit multiplies them without shuffling.
+// The four 32-bit Philox words of each lane, each in the low half of 64 bits, where a vector unit
+// can multiply them without shuffling. The high halves are meaningless.
 typedef struct {
     _Alignas(64) uint64_t word[4][LANES];
 } PhiloxWords;

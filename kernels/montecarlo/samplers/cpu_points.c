@@ -42,7 +42,8 @@ INLINED uint32_t from_upper_bytes(const SobolDimension *dimension, uint32_t poin
            dimension->by_byte[3][point >> 24];
 }
 
-// The points of a batch differ only in their lowest byte.
+// Sobol numbers for a batch whose lanes are all at the same draw. The batch's point indices differ
+// only in their lowest byte, so the other bytes are looked up once.
 VECTORIZED static void from_sobol_in_step(const SampleBatch *points, uint32_t draw, Batch *out) {
     const SobolDimension *dimension = &points->sobol[draw];
     const uint32_t *lowest = &dimension->by_byte[0][points->first_point & 255];

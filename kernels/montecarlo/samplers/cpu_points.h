@@ -1,21 +1,23 @@
-// The samplers on the CPU: the random numbers of one batch of samples, and their weights. The
-// numbers are the same as draws.cuh gives on the GPU.
+// The samplers on the CPU: the random numbers of one batch of samples, and their importance
+// weights. The numbers are the same as draws.cuh gives on the GPU.
 #pragma once
 
 #include "kernels/montecarlo/samplers/cpu_philox.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 #include "kernels/montecarlo/samplers/scramble.h"
 
-// A batch under `rare`. The sums and `scores` are those of a SampleTrace.
+// The state of a batch of samples drawn from the proposal mixture of `rare`. The ratios and
+// `scores` are as in a SampleTrace.
 typedef struct {
     const ProposalMixture *mixture;
     SampleOrigin origins[LANES];
     Batch farthest_score, highest_uniform; // as in a SampleRecord
-    Batch previous;                        // score
+    Batch previous;                        // the score of each lane's previous draw
     Batch tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES][LANES];
 } MixtureSampler;
 
+// The CPU sampler's state for one batch of LANES samples, under any sampling method.
 typedef struct {
     RandomSource source; // what the evaluator sees
     const SampleRange *slice;
@@ -25,28 +27,31 @@ typedef struct {
 
     uint32_t first_point; // a multiple of LANES
     PhiloxBits scramble_key;
-    int64_t group; // of draws that `bits` serves, or -1
+    int64_t group; // which Philox counter (group of draws) `bits` holds, or -1
     PhiloxWords bits;
-    Batch stretch;                     // of the VEGAS grid
-    int bins[VEGAS_DIMENSIONS][LANES]; // of that grid, that each draw fell into
+    Batch stretch;                     // the VEGAS grid's Jacobian so far (see grid_weight)
+    int bins[VEGAS_DIMENSIONS][LANES]; // the VEGAS bin that each draw fell into
     MixtureSampler steering;
 } SampleBatch;
 
-// The fields from `slice` to `sobol` must be set.
+// Prepares the batch that starts at `first_point`. The SampleBatch's fields from `slice` to `sobol`
+// must be set.
 void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t replica);
 
-// An adaptive sampler's weights, once each lane has made its `draws`.
+// Writes each lane's importance weight under VEGAS or `rare`. Call this after the formula has run;
+// `draws` counts each lane's draws.
 void points_weights(const SampleBatch *points, const uint32_t *draws, Batch *weights);
 
-// cpu_mixture.c, for cpu_points.c
+// The functions below are in cpu_mixture.c, and only cpu_points.c calls them.
 
 void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
                     const RandomSource *source);
 
-// Turns the uniform numbers in `numbers` into steered scores. `in_step` says that all lanes are
-// active, and have made as many draws as the first.
+// Replaces the uniform numbers in `numbers` with normal scores drawn from each lane's mixture
+// component. `in_step` says that all lanes are active and at the same draw.
 void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
                      Batch *numbers);
 
-// Turns those scores into uniform numbers.
+// Replaces the scores that steering_scores left in `numbers` with the uniform numbers that they map
+// to.
 void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, Batch *numbers);

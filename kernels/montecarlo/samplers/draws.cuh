@@ -1,5 +1,5 @@
-// The samplers on the GPU: one sample's random numbers, and its weight. NVRTC compiles this first,
-// after definitions of `real`, METHOD, OUTPUTS and COMPARISONS.
+// The samplers on the GPU: one sample's random numbers, and its importance weight. NVRTC compiles
+// this header first, after definitions of `real`, METHOD, OUTPUTS and COMPARISONS.
 #pragma once
 
 #include "formula/arithmetic.h"
@@ -11,8 +11,8 @@
 constexpr bool SINGLE = sizeof(real) == sizeof(float);
 constexpr uint32_t DRAWS_PER_PHILOX = SINGLE ? 4 : 2;
 
-// A short loop unrolled so far shows the compiler which of Philox's words each draw takes. The
-// other methods gain too little for the time that it takes to compile.
+// Unrolling a formula's short loop this many times lets the compiler see which Philox word each
+// draw takes. Methods other than `plain` gain too little to be worth the compile time.
 constexpr int DRAW_UNROLLING = METHOD == METHOD_PLAIN ? DRAWS_PER_PHILOX : 1;
 
 static __device__ uint64_t nanoseconds() {
@@ -21,7 +21,8 @@ static __device__ uint64_t nanoseconds() {
     return now;
 }
 
-// One sample under `rare`. Its draws are doubles whatever the formula's type.
+// The state of one sample drawn from the proposal mixture of `rare`. Its draws are doubles whatever
+// the formula's type.
 struct MixtureSampler {
     const ProposalMixture *mixture;
     uint64_t seed, sample_id;
@@ -67,6 +68,8 @@ struct MixtureSampler {
 
 typedef double Sampler(RejectionStream *attempts, double first, double a, double b);
 
+// The source of one sample's random numbers on the GPU, which the generated formula calls for each
+// draw.
 struct Draws {
     const Arguments &arguments;
     uint64_t sample_id;
@@ -74,11 +77,11 @@ struct Draws {
     PhiloxBits scramble_key;
     MixtureSampler *steering;
     uint32_t count = 0;
-    double stretch = 1; // of the VEGAS grid
+    double stretch = 1; // the VEGAS grid's Jacobian so far (see grid_weight)
     PhiloxBits bits = {};
     bool is_plain = METHOD == METHOD_VEGAS && ignores_grid(&arguments.slice, point);
 
-    // Draws must be asked for in order, since one run of Philox serves several.
+    // Draws must be requested in order, since one call of Philox serves several.
     __device__ __forceinline__ real from_philox(uint32_t draw) {
         if (draw % DRAWS_PER_PHILOX == 0)
             bits = philox(arguments.slice.seed, sample_id, draw / DRAWS_PER_PHILOX, 0);
@@ -103,8 +106,9 @@ struct Draws {
         return (const GridBin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
     }
 
-    // A branch here would keep the draws' loads from overlapping. So a plain sample goes through
-    // the motions, and finds its true stretch afterwards.
+    // Maps a uniform number through the VEGAS grid. A branch here would keep successive draws'
+    // loads from overlapping. So a sample that ignores the grid does the lookup too, and computes
+    // its true Jacobian afterwards in plain_stretch.
     __device__ __forceinline__ real through_grid(uint32_t draw, real u) {
         double2 bin = __ldg((const double2 *)&bins_of(draw)[bin_of(u)]);
         stretch *= bin.y * VEGAS_BINS;
@@ -148,7 +152,7 @@ struct Draws {
             return from_uniform(&attempts, uniform(), a, b);
     }
 
-    // Of an adaptive sampler, after the sample's last draw.
+    // The sample's importance weight under VEGAS or `rare`. Call this after the sample's last draw.
     __device__ __forceinline__ double weight() const {
         if constexpr (METHOD == METHOD_RARE)
             return mixture_weight(steering->mixture, {count, steering->tail_ratios,
@@ -157,7 +161,7 @@ struct Draws {
                            is_plain ? plain_stretch(arguments, sample_id, count) : stretch);
     }
 
-    // The clock starts when any sample first looks at it.
+    // Whether the task has passed its time limit, which counts from the first call by any sample.
     __device__ bool is_late() const {
         uint64_t now = nanoseconds(), started = *(volatile uint64_t *)&arguments.tally->started;
         if (started == ~0ULL)

@@ -1,16 +1,19 @@
-// How VEGAS places a draw. The CPU and the GPU share this text.
+// How VEGAS maps a uniform draw through its grid. This header is compiled for both CPU and GPU.
 //
-// Each dimension has bins of equal probability, which crowd where samples matter. The weight is a
-// product over the dimensions, and over many of them it can collapse to nearly 0 in nearly every
-// sample. So a share of whole samples ignores the grid, and every sample is weighted by the density
-// of that mixture. No weight can then pass 1 / share (Hesterberg 1995).
+// Each dimension has bins of equal probability, which are narrow where samples contribute most. The
+// importance weight is a product over the dimensions, and with many dimensions it can collapse to
+// nearly 0 in nearly every sample. So a share of the samples is "plain" and ignores the grid, and
+// every sample is weighted by the density of that defensive mixture. No weight can then exceed 1 /
+// share (Hesterberg 1995).
 #pragma once
 
 #include "kernels/montecarlo/slice.h"
 
-// Samples go in groups, so that a warp or a batch is all of one kind.
+// Samples use or ignore the grid in groups of this size, so that a warp or a CPU batch never has
+// both kinds.
 #define VEGAS_GROUP 128
 
+// One bin of the VEGAS grid: an interval of a draw's uniform number.
 typedef struct __attribute__((aligned(16))) {
     double left, width;
 } GridBin;
@@ -19,7 +22,8 @@ PORTABLE GridBin *grid_of(const OutputScale *proposal, const SampleRange *slice)
     return (GridBin *)(proposal + slice->outputs);
 }
 
-// One group in each period is plain, so a run's length must be a multiple of it.
+// The number of samples in which exactly one group ignores the grid. A run's length must be a
+// multiple of this period.
 PORTABLE uint32_t vegas_period(const SampleRange *slice) {
     return VEGAS_GROUP << slice->plain_shift;
 }
@@ -28,13 +32,14 @@ PORTABLE double vegas_plain_share(const SampleRange *slice) {
     return slice->plain_shift ? (double)(256U >> slice->plain_shift) / 256 : 0;
 }
 
-// The plain group moves on in each period, so that a GPU's warps get the slower kind equally often.
+// Whether a sample is in its period's plain group. That group's place shifts in each period, so
+// that all of a GPU's warps get the slower, plain samples equally often.
 PORTABLE bool ignores_grid(const SampleRange *slice, uint32_t point) {
     uint32_t group = point / VEGAS_GROUP, shift = slice->plain_shift;
     return (((group + (group >> shift)) & ((1U << shift) - 1)) | !shift) == 0;
 }
 
-// The bin that a sample on the grid takes for the uniform number u.
+// The bin that the uniform number u selects, in a sample that uses the grid.
 PORTABLE int bin_of(double u) {
     return (int)(u * VEGAS_BINS);
 }
@@ -44,7 +49,8 @@ PORTABLE double place_in_bin(double u, double left, double width, double margin)
     return x < margin ? margin : x > 1 - margin ? 1 - margin : x;
 }
 
-// The bin in which a plain sample's number lies.
+// The bin whose interval contains x, by binary search. This serves samples that were not drawn
+// through the grid.
 PORTABLE int bin_holding(const GridBin *bins, double x) {
     int bin = 0;
     UNROLLED
@@ -53,7 +59,8 @@ PORTABLE int bin_holding(const GridBin *bins, double x) {
     return bin;
 }
 
-// `stretch` is the product, over the sample's draws, of the bin's width times VEGAS_BINS.
+// A sample's importance weight under VEGAS. `stretch` is the grid's Jacobian: the product, over the
+// sample's draws, of the bin's width times VEGAS_BINS.
 PORTABLE double grid_weight(const SampleRange *slice, double stretch) {
     double plain_share = vegas_plain_share(slice);
     return stretch / (plain_share * stretch + (1 - plain_share));

@@ -1,19 +1,22 @@
-// How `rare` places a draw. The CPU and the GPU share this text.
+// The proposal distribution of `method=rare`, which does importance sampling from a mixture. This
+// header is compiled for both CPU and GPU.
 //
-// Every draw is a standard normal score, which the formula's distribution then maps to a value. A
-// sample takes all its scores from one component of a mixture:
+// Every draw is a standard normal score, which the formula's distribution then maps to a value. To
+// "steer" a draw is to take its score from another distribution. A sample takes all its scores from
+// one component of the mixture:
 //
-//   plain    leaves them alone. Its share bounds every weight, as in samplers/grid.h.
-//   tail     spreads one draw, picked at random, evenly out to `reach`. This visits every decade of
-//            every draw's tails, with nothing to learn, and suits events that one draw can cause.
-//   faults   tosses a coin for each unlikely outcome, and pushes the draws that cause it if that
-//            wins. This is failure biasing: it finds the few faults that together fail a system.
-//   learnt   gives each draw a mean and a scale, or a histogram that it shares with draws like it.
-//            The mean may follow the draw before. Each separate cause of an event has such a one.
-//   sliding  moves a few draws as a learnt one does, but at a random place among the draws. The
-//            turns of a loop are often more causes than could each be learnt, and all alike.
+//   plain    leaves the scores standard normal. Its share bounds every weight, as in grid.h.
+//   tail     spreads one draw, picked at random, uniformly out to `reach`. This visits every
+//            decade of every draw's tails with no training, and suits events that one draw causes.
+//   faults   tosses a coin for each unlikely outcome, and if the coin wins, pushes the draws that
+//            cause the outcome. This failure biasing finds the faults that together fail a system.
+//   learnt   gives each draw a mean and a scale, or a histogram that similar draws share. The mean
+//            may depend on the previous draw. Each separate cause of an event has such a component.
+//   sliding  moves a few draws as a learnt component does, but starting at a random draw. A loop's
+//            iterations are often alike, and too many causes for each to be learnt.
 //
-// The weight is the plain density over the whole mixture's, for the draws that the sample made.
+// A sample's weight is the likelihood ratio: the standard normal density over the whole mixture's
+// density, for the draws that the sample made.
 #pragma once
 
 #include "formula/quantiles.h"
@@ -22,51 +25,59 @@
 #define MAX_COMPONENTS 32
 #define FULL_REACH 8.2 // the score of 2^-53, which is as far as a plain draw can go
 
-#define MAX_PATTERN 16  // draws that the sliding component moves
-#define KEPT_SCORES 256 // the sliding and the faults component work on so many first draws
+#define MAX_PATTERN 16 // the most draws that the sliding component moves
+// The sliding and faults components work on only this many of a sample's first draws.
+#define KEPT_SCORES 256
 
-#define MAX_PROFILES 4 // in one component
+#define MAX_PROFILES 4 // histograms (ScoreHistogram) in one component
 #define PROFILE_BINS 128
 #define PROFILE_REACH 8.0 // the bins lie evenly between this score and its negative
 #define PROFILE_WIDTH (2 * PROFILE_REACH / PROFILE_BINS)
 #define LOG_ROOT_TWO_PI 0.9189385332046728
 
 enum { NO_PROFILE = -1 };
-// The learnt components count from 0.
+// The indices of the fixed mixture components. The learnt components count up from 0.
 enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING };
 
-// What a learnt component does to one draw.
+// The proposal distribution of one draw's score in a learnt component: a normal distribution, or a
+// shared histogram.
 typedef struct {
     double mean, slope; // the score's centre is `mean` plus `slope` times the score before it
     double scale, inverse_scale, log_scale;
-    int profile; // which of the component's Profiles takes the place of those, or NO_PROFILE
+    // Which of the component's histograms replaces the normal distribution, or NO_PROFILE.
+    int profile;
 } DrawProposal;
 
-// A histogram of scores.
+// A piecewise constant proposal density over standard normal scores, which several draws share.
+// Also called a profile.
 typedef struct {
-    double below[PROFILE_BINS + 1];     // the chance of all earlier bins
-    double log_densities[PROFILE_BINS]; // plus LOG_ROOT_TWO_PI
+    double below[PROFILE_BINS + 1];     // the probability of all earlier bins
+    double log_densities[PROFILE_BINS]; // each with LOG_ROOT_TWO_PI added
 } ScoreHistogram;
 
-// What the sliding component does.
+// The proposals for a few draws, which the sliding component applies from a random starting draw.
 typedef struct {
-    uint32_t count, places;         // its first draw is one of so many first ones
-    uint32_t offsets[MAX_PATTERN];  // of its draws from that one
-    DrawProposal axes[MAX_PATTERN]; // with no profile
+    uint32_t count, places;         // the draws in the pattern, and its possible starting draws
+    uint32_t offsets[MAX_PATTERN];  // each draw's distance from the starting draw
+    DrawProposal axes[MAX_PATTERN]; // none of which uses a histogram
 } SlidingPattern;
 
-// What the faults component does to one draw. The draws of one fault are pushed together.
+// How the faults component pushes one draw, to force the fault that the draw is part of. All the
+// draws of a fault are pushed together.
 typedef struct {
     float chance; // of the push, a multiple of 2^-24; 0 for a draw that is part of no fault
-    // A pushed score has this mean and scale. With a scale of 0 it lies beyond `score` instead, by
-    // an exponential distance, much as a plain score that passes a threshold does.
+    // A pushed score is normal, with the mean `score` and this scale. If the scale is 0, it lies
+    // beyond `score` by an exponential distance, much as a standard normal score that passes a
+    // threshold does.
     float score, scale;
     uint16_t first, next; // the fault's first draw, and its next one or 0
 } FaultBias;
 
-// After it stand the learnt components: each is MAX_PROFILES Profiles and then `dimensions` Axes.
+// The importance sampling distribution of `rare`. Its `count` learnt components follow it in
+// memory: each has MAX_PROFILES of ScoreHistogram, and then `dimensions` of DrawProposal.
 typedef struct {
     double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS]; // sum to 1
+    // The largest absolute score that the tail component gives.
     double reach;
     uint32_t tail_draws; // the tail component picks among this many first draws; at least 1
     uint32_t count, dimensions;
@@ -99,7 +110,7 @@ PORTABLE double profile_left(int bin) {
     return bin * PROFILE_WIDTH - PROFILE_REACH;
 }
 
-// For a score within PROFILE_REACH.
+// The histogram bin of a score, which must lie within PROFILE_REACH of 0.
 PORTABLE int profile_bin(double z) {
     int bin = (int)((z + PROFILE_REACH) / PROFILE_WIDTH);
     return bin < PROFILE_BINS ? bin : PROFILE_BINS - 1;
@@ -113,11 +124,12 @@ PORTABLE double profile_quantile(const ScoreHistogram *profile, double u) {
     return profile_left(bin) + PROFILE_WIDTH * into_bin;
 }
 
-// Where a sample comes from.
+// The mixture component that a sample is drawn from, and that component's random choices for the
+// sample.
 typedef struct {
     int component;
     uint32_t place; // the draw that the tail component spreads, or that the pattern starts at
-    uint64_t coins; // the seed of the faults component's tosses
+    uint64_t coins; // the seed of the faults component's coin tosses
 } SampleOrigin;
 
 PORTABLE SampleOrigin origin_of(const ProposalMixture *mixture, uint64_t seed, uint64_t sample) {
@@ -157,8 +169,8 @@ PORTABLE_OUTLINED double maybe_push(const FaultBias *push, uint64_t coins, doubl
     return push->score + (push->scale > 0 ? push->scale * z : -log(u) / push->score);
 }
 
-// The score of a draw whose uniform number is u, and whose plain score is z. `previous` is the
-// score of the draw before, or 0.
+// A draw's score under the sample's mixture component. u is the draw's uniform number, z is the
+// standard normal quantile of u, and `previous` is the previous draw's score, or 0.
 PORTABLE double steer(const ProposalMixture *mixture, SampleOrigin origin, uint32_t draw, double u,
                       double z, double previous) {
     if (origin.component == COMPONENT_TAIL && draw == origin.place)
@@ -176,7 +188,8 @@ PORTABLE double steer(const ProposalMixture *mixture, SampleOrigin origin, uint3
     return axis_score(axis, z, previous);
 }
 
-// These give the logarithm of a learnt component's density over the plain one, at a draw's score.
+// The next three functions give, at a draw's score z, the logarithm of a learnt component's density
+// over the standard normal density.
 PORTABLE double axis_log_ratio(const DrawProposal *axis, double z, double previous) {
     double own = (z - (axis->mean + axis->slope * previous)) * axis->inverse_scale;
     return (z - own) * (z + own) / 2 - axis->log_scale;
@@ -195,14 +208,15 @@ PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, ui
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
 }
 
-// The even density over the plain one.
+// The tail component's uniform density over the standard normal density, at the score z.
 PORTABLE double tail_ratio(double reach, double z) {
     double square = z * z < reach * reach ? z * z : 0;
     double ratio = 1.2533141373155003 / reach * exp(square / 2);
     return z * z < reach * reach ? ratio : 0;
 }
 
-// The sliding component's density over the plain one. The sample's scores lie `stride` apart.
+// The sliding component's density over the standard normal density, for a whole sample whose scores
+// lie `stride` apart.
 PORTABLE double sliding_ratio(const SlidingPattern *pattern, const double *scores, uint64_t stride,
                               uint32_t draws) {
     double ratios = 0;
@@ -218,7 +232,7 @@ PORTABLE double sliding_ratio(const SlidingPattern *pattern, const double *score
     return ratios / pattern->places;
 }
 
-// A pushed score's density over the plain one.
+// A pushed score's density over the standard normal density, at the score z.
 PORTABLE double push_ratio(const FaultBias *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
@@ -228,7 +242,8 @@ PORTABLE double push_ratio(const FaultBias *push, double z) {
     return beyond < 0 ? 0 : fabs(rate) * exp(z * z / 2 + LOG_ROOT_TWO_PI - beyond);
 }
 
-// As sliding_ratio, for the faults component.
+// The faults component's density over the standard normal density, for a whole sample whose scores
+// lie `stride` apart.
 PORTABLE double faults_ratio(const FaultBias *pushes, const double *scores, uint64_t stride,
                              uint32_t draws) {
     double ratio = 1;
@@ -243,7 +258,8 @@ PORTABLE double faults_ratio(const FaultBias *pushes, const double *scores, uint
     return ratio;
 }
 
-// What a sampler has kept of a sample's draws. The items of each array lie `stride` apart.
+// What a sampler keeps of a sample's draws in order to compute its importance weight. The items of
+// each array lie `stride` apart.
 typedef struct {
     uint32_t draws;
     double tail_ratios;       // summed over the first `tail_draws` draws
@@ -252,7 +268,8 @@ typedef struct {
     uint64_t stride;
 } SampleTrace;
 
-// A draw that the sample never made has the ratio 1.
+// A sample's importance weight: the standard normal density over the mixture's. A draw that the
+// sample never made has a density ratio of 1.
 PORTABLE double mixture_weight(const ProposalMixture *mixture, SampleTrace trace) {
     uint32_t unmade = trace.draws < mixture->tail_draws ? mixture->tail_draws - trace.draws : 0;
     double density = mixture->plain_share +

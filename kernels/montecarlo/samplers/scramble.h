@@ -1,11 +1,11 @@
-// How the Sobol sampler scrambles its points. The CPU and the GPU share this text.
+// How the Sobol sampler scrambles its points. This header is compiled for both CPU and GPU.
 #pragma once
 
 #include "formula/philox.h"
 #include "kernels/montecarlo/slice.h"
 
-// For one dimension: what each value of each byte of a point's index adds to the point, whose bits
-// are reversed.
+// A lookup table for one dimension of the Sobol sequence. XORing the entries for the four bytes of
+// a point's index gives the point's coordinate, with its bits reversed.
 typedef struct SobolDimension {
     uint32_t by_byte[4][256];
 } SobolDimension;
@@ -28,13 +28,14 @@ PORTABLE uint32_t mix_bits(uint32_t x) {
     return x ^ x >> 16;
 }
 
-// A replica's scramble. The sequence has 2^32 points, and starts again under a new one.
+// The key that scrambles one replica's points. The Sobol sequence has 2^32 points, and then starts
+// again under a new key.
 PORTABLE PhiloxBits scramble_of(const SampleRange *slice, uint64_t point, uint32_t replica) {
     return philox(slice->seed, slice->stream << 56 | point >> 32, replica, 0xFFFFFFFF);
 }
 
-// Owen's scramble by hashing (Burley, "Practical hash-based Owen scrambling", 2020), with
-// Vegdahl's constants. In reversed order a bit must depend only on lower ones, as in a product.
+// Owen scrambling by hashing (Burley, "Practical hash-based Owen scrambling", 2020), with Vegdahl's
+// constants. With the bits reversed, each may depend only on lower bits, as in a multiplication.
 PORTABLE uint32_t scramble(uint32_t reversed, const PhiloxBits *key, uint32_t dimension) {
     uint32_t x = reversed ^ reversed * 0x3D20ADEA;
     x += mix_bits(key->word[0] + dimension * 0x9E3779B9);
@@ -44,7 +45,7 @@ PORTABLE uint32_t scramble(uint32_t reversed, const PhiloxBits *key, uint32_t di
     return reverse_bits(x);
 }
 
-// Below the sequence's 32 bits a scrambled point is random.
+// Random bits that extend a scrambled 32-bit Sobol coordinate to the precision of a double.
 PORTABLE uint32_t low_bits(uint32_t scrambled, const PhiloxBits *key, uint32_t dimension) {
     return mix_bits((scrambled ^ key->word[2]) + dimension * 0x9E3779B9);
 }

@@ -6,8 +6,8 @@
 extern "C" {
 #endif
 
-// SOBOL_DIMENSIONS rows from Joe and Kuo's direction numbers, built at the first call. NULL if
-// memory is short.
+// Returns the Sobol lookup tables of SOBOL_DIMENSIONS dimensions, built from Joe and Kuo's
+// direction numbers at the first call. Returns NULL if memory is short.
 const SobolDimension *sobol_table(void);
 
 #ifdef __cplusplus
