@@ -6,7 +6,7 @@
 #include "base/size.h"
 #include "graph/placement.h"
 
-enum { MIN_CAPACITY = 1000 }; // bytes: enough for a single node, and still in malloc's fast cache
+enum { MIN_CAPACITY = 1000 }; // bytes
 
 // A buffer before its Region is known. That comes last, since keeping an output changes it.
 typedef struct {
@@ -66,11 +66,16 @@ Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *ar
     PendingBuffer wanted = {role, array->data, array_bytes(array)};
     for (int buffer = 1; buffer <= builder->buffer_count; buffer++) {
         const PendingBuffer *known = pending_buffer(builder, buffer);
-        if (wanted.size && known->data == wanted.data && known->size == wanted.size &&
-            known->role == role)
+        if (wanted.size && wanted.data && known->data == wanted.data &&
+            known->size == wanted.size && known->role == role)
             return tensor_dense(buffer, array->dtype, array->shape);
     }
     return tensor_dense(add_buffer(builder, wanted), array->dtype, array->shape);
+}
+
+void builder_set_data(GraphBuilder *builder, int buffer, const void *data) {
+    if (buffer != NO_BUFFER)
+        pending_buffer(builder, buffer)->data = data;
 }
 
 Tensor builder_add_bytes(GraphBuilder *builder, BufferRole role, const void *data, size_t size) {

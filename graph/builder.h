@@ -31,7 +31,10 @@ void builder_release(GraphBuilder *builder);
 // twice gets one buffer, and so is uploaded once.
 Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *array);
 
-// The same for bytes that only the op knows how to read.
+// Gives the address of an array that was added while its `data` was still NULL.
+void builder_set_data(GraphBuilder *builder, int buffer, const void *data);
+
+// As builder_add_array, for bytes that only the op knows how to read.
 Tensor builder_add_bytes(GraphBuilder *builder, BufferRole role, const void *data, size_t size);
 
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);

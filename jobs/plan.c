@@ -16,15 +16,13 @@ static bool add_copy(JobPlan *plan, InputCopy copy, Error *error) {
 bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error) {
     Array array = value->array;
     bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array.data % dtype_size(dtype);
-    if (array.dtype != dtype || misaligned) {
-        array.dtype = dtype;
-        if (!array_allocate(&array, plan->lease, error))
-            return error_blame(error, value->field->name);
-        if (!add_copy(plan, (InputCopy){value->field->name, value->array, array}, error))
-            return false;
-    }
+    bool needs_copy = array.dtype != dtype || misaligned;
+    if (needs_copy)
+        array = (Array){.dtype = dtype, .shape = array.shape};
     *tensor = builder_add_array(&plan->graph, ROLE_INPUT, &array);
-    return true;
+    return !needs_copy ||
+           add_copy(plan, (InputCopy){value->field->name, value->array, array, tensor->buffer},
+                    error);
 }
 
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
@@ -41,20 +39,29 @@ bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tens
     return true;
 }
 
-bool plan_finish(JobPlan *plan, Error *error) {
+bool plan_reserve(JobPlan *plan, Error *error) {
     GraphBuilder *graph = &plan->graph;
     if (!graph->node_count && !graph->is_out_of_memory)
         return true;
     if (!builder_place(graph, error))
         return false;
-    char *scratch = NULL;
     if (graph->scratch_bytes && plan->backend != BACKEND_CUDA &&
-        !(scratch = lease_take(plan->lease, graph->scratch_bytes, error)))
+        !(plan->scratch = lease_take(plan->lease, graph->scratch_bytes, error)))
         return false;
-    void *room = lease_take(plan->lease, builder_graph_bytes(graph), error);
-    if (room)
-        plan->task.graph = builder_write(graph, plan->lease, room, scratch);
-    return room != NULL;
+    for (size_t i = 0; i < plan->copy_count; i++) {
+        InputCopy *copy = &plan->copies[i];
+        if (!array_allocate(&copy->to, plan->lease, error))
+            return error_blame(error, copy->field);
+        builder_set_data(graph, copy->buffer, copy->to.data);
+    }
+    plan->graph_room = lease_take(plan->lease, builder_graph_bytes(graph), error);
+    return plan->graph_room != NULL;
+}
+
+void plan_publish(JobPlan *plan) {
+    if (plan->graph_room)
+        plan->task.graph =
+            builder_write(&plan->graph, plan->lease, plan->graph_room, plan->scratch);
 }
 
 size_t plan_values_to_copy(const JobPlan *plan) {

@@ -1,6 +1,6 @@
 // A JobPlan is what the front makes of a request's fields: a graph, the outputs that it will fill,
 // and how far its tasks have come. All the shared memory that the job needs is reserved by
-// plan_finish.
+// plan_reserve.
 #pragma once
 
 #include "graph/builder.h"
@@ -10,6 +10,7 @@
 typedef struct {
     const char *field;
     Array from, to;
+    int buffer; // of the graph, for `to`
 } InputCopy;
 
 typedef struct {
@@ -20,7 +21,8 @@ typedef struct {
     int max_tasks;        // that the job may have in flight at once
 
     GraphBuilder graph;
-    Task task; // what all the job's tasks have in common
+    Task task;                  // what all the job's tasks have in common
+    char *graph_room, *scratch; // in shared memory; the scratch is for the CPU
     InputCopy *copies;
     Output *outputs;
     size_t copy_count, output_count;
@@ -36,10 +38,13 @@ bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *ten
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error);
 
-// Reserves the graph's temporaries, and writes the graph where workers can read it. Outputs that
-// are to be kept must be marked so before. A plan whose graph is empty has a driver that makes a
-// graph for each task.
-bool plan_finish(JobPlan *plan, Error *error);
+// Once the fields are known to be right: reserves memory for the inputs' copies, the temporaries
+// and the graph itself. A plan with no nodes needs none, since its driver makes a graph for each
+// task.
+bool plan_reserve(JobPlan *plan, Error *error);
+
+// Writes the graph where workers can read it. Outputs that are to be kept must be marked so before.
+void plan_publish(JobPlan *plan);
 
 // The inputs are copied in a step of their own, so planning is quick however large they are.
 size_t plan_values_to_copy(const JobPlan *plan);

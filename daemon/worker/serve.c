@@ -50,6 +50,8 @@ static void run_task(const LaneThread *lane, const Task *task, TaskReport *repor
     AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
     if (!addresses) {
         (void)fail_no_memory(&report->error);
+        if (lane->backend->release) // the front sends no COMMAND_RELEASE after a last slice
+            lane->backend->release(lane->index, task->job, &(Error){0});
         return;
     }
     for (int i = 0; i < graph->buffer_count; i++)

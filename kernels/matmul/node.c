@@ -11,9 +11,7 @@ static size_t axis_from_end(const Shape *shape, int place) {
 // The stride of that axis, or 0 if the axis has only one place.
 static size_t stride_from_end(const Tensor *tensor, int place) {
     bool has_one_place = axis_from_end(&tensor->shape, place) == 1;
-    ptrdiff_t stride = has_one_place ? 0 : tensor->strides[tensor->shape.rank - place];
-    assert(stride >= 0);
-    return (size_t)stride;
+    return has_one_place ? 0 : (size_t)tensor->strides[tensor->shape.rank - place];
 }
 
 size_t matmul_rows_of_b(const Shape *b) {
@@ -48,8 +46,20 @@ static size_t read_layout(const Tensor *matrix, bool *is_transposed) {
     size_t rows = axis_from_end(&matrix->shape, 2), columns = axis_from_end(&matrix->shape, 1);
     size_t row_stride = stride_from_end(matrix, 2), column_stride = stride_from_end(matrix, 1);
     *is_transposed = column_stride > 1;
-    assert(!*is_transposed || row_stride <= 1);
     return *is_transposed ? MAX(column_stride, rows) : MAX(row_stride, columns);
+}
+
+bool matmul_can_read(const Tensor *operand) {
+    if (!shape_count(&operand->shape))
+        return true;
+    for (int axis = 0; axis < operand->shape.rank; axis++)
+        if (operand->shape.axes[axis] > 1 && operand->strides[axis] < 0)
+            return false;
+    size_t rows = axis_from_end(&operand->shape, 2), columns = axis_from_end(&operand->shape, 1);
+    size_t row_stride = stride_from_end(operand, 2), column_stride = stride_from_end(operand, 1);
+    bool by_rows = (columns == 1 || column_stride == 1) && (rows == 1 || row_stride >= columns);
+    bool by_columns = (rows == 1 || row_stride == 1) && (columns == 1 || column_stride >= rows);
+    return (by_rows || by_columns) && MAX(row_stride, column_stride) <= INT_MAX;
 }
 
 // An axis of the stack merges with the next inner one where a single stride can serve both.
@@ -94,7 +104,8 @@ static void arrange_stack(MatmulProblem *product) {
 }
 
 void matmul_add_node(GraphBuilder *builder, const MatmulOperands *matmul) {
-    assert(tensor_is_dense(&matmul->result));
+    assert(matmul_can_read(&matmul->a) && matmul_can_read(&matmul->b) &&
+           tensor_is_dense(&matmul->result));
     Tensor inputs[MATMUL_INPUTS] = {
         matmul->a, matmul->b.shape.rank == 1 ? tensor_insert_axis(matmul->b, 1) : matmul->b,
         tensor_broadcast(matmul->c, matmul->result.shape)};

@@ -18,11 +18,13 @@ MatmulFit matmul_shape(const Shape *a, const Shape *b, Shape *result);
 // The rows of the right operand, which must be as many as the last axis of the left one.
 size_t matmul_rows_of_b(const Shape *b);
 
+// Whether BLAS can read the view where it lies: its rows or its columns are contiguous and do not
+// overlap, and no stride is negative. That holds for a dense array, its transpose and their blocks.
+bool matmul_can_read(const Tensor *operand);
+
 // result = alpha * a @ b + beta * c. All four have one floating-point type.
 typedef struct {
-    // Their shapes must fit. Either their rows or their columns must be contiguous, as they are in
-    // a dense array, its transpose and any block of those; and no stride may be negative.
-    Tensor a, b;
+    Tensor a, b;   // their shapes must fit, and matmul_can_read must hold for both
     Tensor c;      // any view that broadcasts to the result; absent if beta is 0
     Tensor result; // dense
     double alpha, beta;

@@ -93,7 +93,7 @@ static bool read_fields(Text input, Lease *lease, Error *error) {
     CLEANUP(plan_release) JobPlan plan = {lease, BACKEND_CPU, &json_format};
     return body_read(&fields, type, input, kind->main_field, error) &&
            fields_check_required(&fields, error) && kind->plan(&plan, &fields, error) &&
-           plan_finish(&plan, error) && plan_make_copies(&plan, error);
+           plan_reserve(&plan, error) && plan_make_copies(&plan, error);
 }
 
 static bool read_formula(Text source, Error *error) {

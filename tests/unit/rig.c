@@ -142,9 +142,10 @@ void rig_run(Rig *rig) {
     const Device *device = &devices[plan->backend];
     Error error = {0};
     ck_assert_msg((!rig->kind || rig->kind->plan(plan, &rig->fields, &error)) &&
-                      plan_finish(plan, &error) && plan_make_copies(plan, &error),
+                      plan_reserve(plan, &error) && plan_make_copies(plan, &error),
                   "%s", error.detail);
-    Graph *graph = (Graph *)on_host(rig, plan->task.graph);
+    plan_publish(plan);
+    Graph *graph = (Graph *)plan->graph_room;
     if (rig->adjust)
         rig->adjust(plan, graph);
     const GraphBuffer *buffers = graph_buffers(graph);

@@ -33,6 +33,17 @@ START_TEST(views_pick_the_values_that_numpy_would) {
     ck_assert(tensor_is_dense(&rows) && !tensor_is_dense(&flipped) && !tensor_is_dense(&repeated));
 }
 
+START_TEST(a_product_refuses_views_that_blas_would_misread) {
+    Tensor matrix = tensor_dense(1, DTYPE_FLOAT32, (Shape){2, {4, 4}});
+    Tensor spaced_rows = tensor_slice(matrix, 0, 0, 2, 2);
+    Tensor misread[] = {tensor_broadcast(tensor_slice(matrix, 0, 0, 1, 1), matrix.shape),
+                        tensor_broadcast(tensor_slice(matrix, 1, 0, 1, 1), matrix.shape),
+                        tensor_slice(matrix, 0, 3, 4, -1), tensor_slice(spaced_rows, 1, 0, 2, 2)};
+    ck_assert(matmul_can_read(&spaced_rows));
+    for (size_t i = 0; i < LENGTH(misread); i++)
+        ck_assert(!matmul_can_read(&misread[i]));
+}
+
 START_TEST(ranges_that_are_live_together_never_overlap) {
     srand48(_i);
     LiveRange ranges[40];
@@ -161,6 +172,7 @@ START_TEST(ops_run_on_views) {
 
 void add_graph_tests(TCase *tests) {
     tcase_add_test(tests, views_pick_the_values_that_numpy_would);
+    tcase_add_test(tests, a_product_refuses_views_that_blas_would_misread);
     tcase_add_loop_test(tests, ranges_that_are_live_together_never_overlap, 0, 20);
     tcase_add_test(tests, a_block_too_large_to_count_saturates);
     tcase_add_test(tests, a_chain_takes_the_memory_of_two_links);

@@ -68,10 +68,13 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
         job->plan.backend = backend;
     job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
     job->answer.format = job->plan.format;
-    return job->kind->plan(&job->plan, fields, error) && fields_check_used(fields, error) &&
-           (store && store->given ? reserve_stored_outputs(job, store->text, error)
-                                  : reserve_answer(job, error)) &&
-           plan_finish(&job->plan, error);
+    bool is_planned = job->kind->plan(&job->plan, fields, error) &&
+                      fields_check_used(fields, error) && plan_reserve(&job->plan, error) &&
+                      (store && store->given ? reserve_stored_outputs(job, store->text, error)
+                                             : reserve_answer(job, error));
+    if (is_planned)
+        plan_publish(&job->plan);
+    return is_planned;
 }
 
 bool job_prepare(Job *job, const Request *request, Error *error) {
