@@ -8,14 +8,15 @@
 
 enum { MIN_CAPACITY = 1000 }; // bytes
 
-// A buffer before its Region is known. That comes last, since keeping an output changes it.
+// A graph buffer whose Region of shared memory is not yet resolved. Regions are resolved last,
+// because marking an output as a kept array changes its Region.
 typedef struct {
     BufferRole role;
     const void *data; // NULL for a temporary, and for the constants
     size_t size;
 } PendingBuffer;
 
-// Returns room for so many more bytes, or NULL.
+// Grows the vector by `bytes` and returns the new part, or NULL if the builder is out of memory.
 static void *extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
     size_t size = size_add(vector->size, bytes);
     if (size > vector->capacity || !vector->data) {
@@ -107,7 +108,8 @@ Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *v
     return tensor;
 }
 
-// A node joins the last slice if it fits there whole.
+// Gives a new node its slices. The node shares the graph's last slice if its whole cost still fits
+// there.
 static SliceRange assign_slices(GraphBuilder *builder, Backend backend, double cost) {
     size_t *slices = &builder->slices[backend];
     double *last_cost = &builder->last_slice_cost[backend];
@@ -155,7 +157,7 @@ bool builder_place(GraphBuilder *builder, Error *error) {
     return true;
 }
 
-// The constants follow the nodes.
+// The offset of the constants in the written graph, where they follow the nodes.
 static size_t constants_offset(const GraphBuilder *builder) {
     return sizeof(Graph) + (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer) +
            builder->nodes.size;

@@ -1,24 +1,24 @@
 // Builds a Graph in the front's private memory, and then writes it into shared memory.
 //
-// A builder that runs out of memory goes on taking calls, as a stdio stream does, and fails once
-// in builder_place. So the code that adds buffers and nodes has nothing to check.
+// A builder that runs out of memory goes on accepting calls, as a stdio stream does, and fails
+// once, in builder_place. So the code that adds buffers and nodes has nothing to check.
 #pragma once
 
 #include "graph/graph.h"
 
-// An array of bytes that grows.
+// A growable array of bytes.
 typedef struct {
     char *data;
     size_t size, capacity;
 } ByteVector;
 
-// A builder of all zeros is empty and ready for use.
+// A graph under construction. A GraphBuilder of all zeros is empty and ready for use.
 typedef struct {
     ByteVector buffers, live_ranges, nodes, constants;
-    int buffer_count, node_count; // the first leaves out NO_BUFFER
+    int buffer_count, node_count; // buffer_count leaves out NO_BUFFER
     int constants_buffer;
-    size_t slices[BACKEND_COUNT];          // that the nodes take so far
-    double last_slice_cost[BACKEND_COUNT]; // how full the last of those slices is
+    size_t slices[BACKEND_COUNT];          // how many slices the nodes take so far
+    double last_slice_cost[BACKEND_COUNT]; // how full the last slice is
     size_t scratch_bytes;                  // set by builder_place
     bool is_out_of_memory;
 } GraphBuilder;
@@ -34,7 +34,7 @@ Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *ar
 // Gives the address of an array that was added while its `data` was still NULL.
 void builder_set_data(GraphBuilder *builder, int buffer, const void *data);
 
-// As builder_add_array, for bytes that only the op knows how to read.
+// Like builder_add_array, for untyped bytes that only the op knows how to read.
 Tensor builder_add_bytes(GraphBuilder *builder, BufferRole role, const void *data, size_t size);
 
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
@@ -44,7 +44,8 @@ Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
 Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *values,
                              size_t count);
 
-// What an op tells the builder of a new node. The builder copies all of it.
+// The description of a node that is to be added to a graph. The builder copies all that it points
+// to.
 typedef struct {
     int op;
     const Tensor *inputs, *outputs;
@@ -56,11 +57,13 @@ typedef struct {
 
 void builder_add_node(GraphBuilder *builder, const NodeSpec *spec);
 
-// After the last node: places the temporaries, and sets `scratch_bytes`.
+// Assigns the temporaries their offsets in scratch memory, and sets `scratch_bytes`. Call this
+// after adding the last node.
 bool builder_place(GraphBuilder *builder, Error *error);
 
 size_t builder_graph_bytes(const GraphBuilder *builder);
 
-// Writes the placed graph into `room`, and returns where a worker finds it. `scratch` holds the
-// temporaries for the CPU, and may be NULL. Both, and every array of the graph, lie in the lease.
+// Writes the placed graph into `room`, and returns the Region where a worker finds it. `scratch`
+// holds the temporaries for the CPU, and may be NULL. `room`, `scratch` and every array of the
+// graph must lie in the lease.
 Region builder_write(const GraphBuilder *builder, const Lease *lease, void *room, char *scratch);

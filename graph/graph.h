@@ -20,6 +20,7 @@ extern "C" {
 
 #include "protocol/ipc/message.h"
 
+// How a graph uses a buffer, which decides whether the buffer is copied to or from a GPU.
 typedef enum {
     ROLE_HOST_ONLY, // read by an op's host code, and never uploaded
     ROLE_INPUT,     // uploaded before the first slice
@@ -27,11 +28,12 @@ typedef enum {
     ROLE_TEMPORARY, // never leaves the device that computes
 } BufferRole;
 
+// One entry in a graph's table of buffers: a block of memory that tensors are views of.
 typedef struct {
     BufferRole role;
     size_t size;
     Region region;         // in shared memory; empty for a temporary that only a GPU will hold
-    size_t scratch_offset; // of a temporary
+    size_t scratch_offset; // where a temporary lies in the graph's scratch memory
 } GraphBuffer;
 
 // Whether the buffer is copied to a GPU or from it.
@@ -39,12 +41,13 @@ static inline bool is_transferred(const GraphBuffer *buffer) {
     return buffer->role == ROLE_INPUT || buffer->role == ROLE_OUTPUT;
 }
 
-// The slices of its graph in which a node runs.
+// The consecutive slices of a graph during which one node runs.
 typedef struct {
     size_t first, count;
 } SliceRange;
 
-// A node's input tensors follow it in memory, then its output tensors, then its op's attributes.
+// One operation in a graph. The node's input tensors follow it in memory, then its output tensors,
+// and then its op's attributes.
 typedef struct {
     int op; // an OpId
     int index;
@@ -53,7 +56,8 @@ typedef struct {
     SliceRange slices[BACKEND_COUNT];
 } Node;
 
-// The buffers follow it in memory, and then the nodes. The buffer NO_BUFFER is empty.
+// The header of a graph in shared memory. The table of buffers follows it, and then the nodes. The
+// buffer at index NO_BUFFER is empty.
 typedef struct {
     int buffer_count, node_count;
     size_t scratch_bytes;
@@ -67,7 +71,7 @@ static inline const Node *graph_first_node(const Graph *graph) {
     return (const Node *)(graph_buffers(graph) + graph->buffer_count);
 }
 
-// NULL after the last node.
+// Returns the node after `node`, or NULL after the graph's last node.
 static inline const Node *graph_next_node(const Graph *graph, const Node *node) {
     bool is_last = node->index + 1 == graph->node_count;
     return is_last ? NULL : (const Node *)((const char *)node + node->bytes);

@@ -1,13 +1,13 @@
-// The largest range is placed first, and each at the lowest offset that is free while it is live.
-// Pisarchyk and Lee ("Efficient memory management for deep neural net inference", 2020) call this
-// greedy by size.
+// Buffers are placed from the largest to the smallest, each at the lowest offset that is free for
+// its whole live range. Pisarchyk and Lee ("Efficient memory management for deep neural net
+// inference", 2020) call this greedy by size.
 #include "graph/placement.h"
 
 #include <stdbool.h>
 
 #include "base/size.h"
 
-#define UNPLACED (SIZE_MAX - 1) // no offset is this: it is neither aligned nor saturated
+#define UNPLACED (SIZE_MAX - 1) // never a real offset, which is aligned or saturated
 
 static size_t end_of(const LiveRange *range) {
     return round_up(size_add(range->offset, range->size), DEVICE_ALIGNMENT);

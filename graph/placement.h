@@ -1,11 +1,12 @@
-// Places a graph's temporaries in one block of memory, by liveness.
+// Places a graph's temporary buffers in one block of memory. Buffers that are never live at the
+// same time may share an address.
 #pragma once
 
 #include <stddef.h>
 
 enum { DEVICE_ALIGNMENT = 256 }; // bytes; what cudaMalloc promises, and cuBLAS runs best with
 
-// Memory that is needed from the node `first_use` to the node `last_use`, both included.
+// A temporary buffer that is live from the node `first_use` to the node `last_use`, both included.
 typedef struct {
     size_t size;
     int first_use, last_use;

@@ -13,6 +13,7 @@ extern "C" {
 // A Tensor of all zeros stands for an optional operand that is absent.
 enum { NO_BUFFER = 0 };
 
+// A strided view of the values in one of a graph's buffers, like a NumPy array.
 typedef struct {
     int buffer; // an index into the graph's table of buffers
     Dtype dtype;
@@ -21,19 +22,20 @@ typedef struct {
     ptrdiff_t strides[MAX_RANK]; // in values; 0 along an axis that is broadcast
 } Tensor;
 
-// A row-major tensor with no gaps, from the start of the buffer.
+// Returns a row-major tensor with no gaps, which begins at the start of the buffer.
 Tensor tensor_dense(int buffer, Dtype dtype, Shape shape);
 
-// The bytes that the tensor's values would take, were they dense.
+// The bytes that the tensor's values would take if they were stored with no gaps.
 size_t tensor_bytes(const Tensor *tensor);
 
 // Whether the values lie in row-major order with no gaps.
 bool tensor_is_dense(const Tensor *tensor);
 
-// Swaps two axes.
+// Returns a view of the tensor with two axes swapped.
 Tensor tensor_transpose(Tensor tensor, int axis, int other_axis);
 
-// Keeps `length` places of an axis: `start`, `start + step` and so on, which must all exist.
+// Returns a view of `length` indices along an axis: `start`, `start + step` and so on, which must
+// all exist.
 Tensor tensor_slice(Tensor tensor, int axis, size_t start, size_t length, ptrdiff_t step);
 
 // Inserts an axis of length 1 before `axis`. The tensor must have fewer than MAX_RANK axes.
@@ -45,7 +47,8 @@ bool shape_broadcasts_to(const Shape *from, const Shape *to);
 // Repeats the tensor to fill a shape that it broadcasts to.
 Tensor tensor_broadcast(Tensor tensor, Shape shape);
 
-// How many values after the tensor's first one its `index`-th lies, counting in row-major order.
+// The offset, in values from the tensor's first, of the value that is number `index` in row-major
+// order.
 PORTABLE ptrdiff_t tensor_position(const Tensor *tensor, size_t index) {
     ptrdiff_t position = 0;
     for (int axis = tensor->shape.rank - 1; axis > 0; axis--) {

@@ -1,4 +1,4 @@
-// POST /v1/faults
+// POST /v1/faults: a job that makes its worker fail on purpose, to test recovery.
 #include "jobs/kind.h"
 #include "kernels/faults/node.h"
 

@@ -1,4 +1,4 @@
-// POST /v1/matmul
+// POST /v1/matmul: checks the operands of a matrix product, and plans its graph.
 #include <limits.h>
 
 #include "jobs/kind.h"
@@ -21,7 +21,8 @@ static const Field fields[] = {
     {0},
 };
 
-// The widest type among the operands. In Dtype the floats come last, from the narrowest up.
+// The type to compute in: the requested `dtype`, or else the widest type among the operands. This
+// relies on Dtype listing the floats last, from the narrowest up.
 static Dtype choose_dtype(Fields *given) {
     const FieldValue *asked = fields_use(given, "dtype");
     if (asked->given)
@@ -43,7 +44,7 @@ static bool check_scale(Dtype dtype, const char *name, double scale, Error *erro
                         name, scale);
 }
 
-// The field `a` or `b`.
+// The operand `a` or `b` of a matmul request, and whether to transpose it.
 typedef struct {
     FieldValue *value;
     bool is_transposed;

@@ -6,19 +6,20 @@
 #include "graph/builder.h"
 #include "protocol/api/fields.h"
 
-// An input that must be converted or aligned before the job can run.
+// A pending copy of an input array that must be converted or aligned before the job can run.
 typedef struct {
     const char *field;
     Array from, to;
     int buffer; // of the graph, for `to`
 } InputCopy;
 
+// A planned job: its graph, its outputs and its driver's state.
 typedef struct {
-    // The front sets these before planning.
+    // The front sets the next four fields before planning.
     Lease *lease;
     Backend backend;      // BACKEND_AUTO while the daemon has yet to choose
     const Format *format; // of the answer
-    int max_tasks;        // that the job may have in flight at once
+    int max_tasks;        // the most tasks that the job may have in flight at once
 
     GraphBuilder graph;
     Task task;                  // what all the job's tasks have in common
@@ -30,8 +31,8 @@ typedef struct {
     void *state;                     // for any other driver
 } JobPlan;
 
-// Adds a field's array to the graph. It is copied only to change its type, or to align it for the
-// CPU.
+// Adds a field's array to the graph as an input. The array is copied only to change its type, or to
+// align it for the CPU.
 bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error);
 
 // Adds an output to the graph, and reserves its memory. `name` must outlive the plan.
@@ -46,9 +47,10 @@ bool plan_reserve(JobPlan *plan, Error *error);
 // Writes the graph where workers can read it. Outputs that are to be kept must be marked so before.
 void plan_publish(JobPlan *plan);
 
-// The inputs are copied in a step of their own, so planning is quick however large they are.
+// Inputs are converted and aligned in a separate step, plan_make_copies, so that planning is quick
+// however large they are.
 size_t plan_values_to_copy(const JobPlan *plan);
 bool plan_make_copies(JobPlan *plan, Error *error);
 
-// Frees the plan's private memory, but for its driver's `state`. Takes a half-built plan too.
+// Frees the plan's private memory, except for its driver's `state`. The plan may be half built.
 void plan_release(JobPlan *plan);

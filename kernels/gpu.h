@@ -1,4 +1,5 @@
-// What the CUDA worker offers a kernel's code, and the checks that every CUDA call goes through.
+// The GPU resources that the CUDA worker gives to an op's code, and the error checks that every
+// CUDA call goes through.
 #pragma once
 
 #include <cublas_v2.h>
@@ -10,6 +11,7 @@
 extern "C" {
 #endif
 
+// A CUDA worker's device, with the stream, cuBLAS handle and memory pool that all ops share.
 typedef struct {
     int ordinal;
     int architecture; // 90 for compute capability 9.0
@@ -17,8 +19,9 @@ typedef struct {
     cudaStream_t stream; // the compute stream, on which one job at a time launches kernels
     cublasHandle_t cublas;
     cudaMemPool_t pool;
-    size_t memory_limit;                    // of the pool
-    bool (*make_room)(cudaStream_t stream); // optional: evicts from a cache, or returns false
+    size_t memory_limit; // of the pool
+    // Optional: evicts a cache entry to free GPU memory; returns false if it cannot.
+    bool (*make_room)(cudaStream_t stream);
 } Gpu;
 
 // What an op's CUDA code is given, to launch the kernels of one slice of a node.
@@ -36,13 +39,14 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error);
 #define CUDA_OK(call, error) check_cuda(call, #call, error)
 #define CUBLAS_OK(call, error) check_cublas(call, #call, error)
 
-// After <<<...>>>: notes the kernel's name, and checks that it was launched.
+// Call this after <<<...>>>. It records the kernel's name for error reports, and checks that the
+// launch succeeded.
 bool check_launch(LaunchContext *launch, const char *kernel, Error *error);
 
-// All zeros if the context is lost.
+// Returns the usage of the GPU's memory pool, or all zeros if the CUDA context is lost.
 DeviceMemory gpu_memory(const Gpu *gpu);
 
-// Takes memory from the pool, in the stream's order, and makes room for it if need be.
+// Allocates from the GPU's pool in stream order, and evicts cached arrays if the pool is full.
 bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error);
 
 #ifdef __cplusplus

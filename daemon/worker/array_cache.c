@@ -6,7 +6,8 @@
 #include "daemon/worker/pins.h"
 
 struct CachedArray {
-    uint64_t contents; // first, so that it can serve as a key
+    // The serial of the array's values; first, so that the struct can serve as a search key.
+    uint64_t contents;
     void *values;
     cudaEvent_t uploaded;
     int users;
@@ -64,8 +65,8 @@ bool cache_create(const Gpu *gpu, Region region, cudaStream_t stream, CachedArra
     return true;
 }
 
-// If another lane has cached the same array first, or memory is short, this entry serves only the
-// job that made it.
+// If another lane has cached the same array first, or memory is short, the entry stays unpublished
+// and serves only the job that made it.
 void cache_publish(CachedArray *array) {
     LOCK(&mutex);
     CachedArray **placed = tsearch(array, &published, compare);

@@ -1,13 +1,15 @@
-// The GPU's cache of kept arrays. The front has the originals, so an entry that no job is using may
-// be evicted, the least recently used first. An entry is always a whole array, and so serves every
-// view of it. Any lane may call any function, with its own stream.
+// The GPU's cache of kept arrays (those that clients store in the daemon by name). The front has
+// the originals, so an entry that no job is using may be evicted, the least recently used first. An
+// entry is always a whole array, and so serves every view of it. Any lane may call any function,
+// with its own stream.
 #pragma once
 
 #include "kernels/gpu.h"
 
 typedef struct CachedArray CachedArray;
 
-// Finds the region's array, or uploads it. Work queued on the stream afterwards sees its values.
+// Finds the region's array in the cache, or uploads it. Work queued on `stream` afterwards sees its
+// values.
 bool cache_acquire(const Gpu *gpu, Region region, const void *host, cudaStream_t stream,
                    CachedArray **array, Error *error);
 
@@ -19,11 +21,12 @@ void cache_publish(CachedArray *array);
 // The array's address on the GPU.
 void *cached_values(const CachedArray *array);
 
-// Ends a job's use of the array, which may be NULL. The GPU must be done with it.
+// Ends a job's use of a cached array, which may be NULL. The job's GPU work on the array must have
+// finished.
 bool cache_release(CachedArray *array, cudaStream_t stream, Error *error);
 
 // Drops the arrays with these serials, which the front has deleted or replaced.
 bool cache_forget(const uint64_t serials[MAX_FORGOTTEN], cudaStream_t stream, Error *error);
 
-// Drops the array that has gone unused the longest. False if every array is in use.
+// Evicts the least recently used array. Returns false if every array is in use, or freeing fails.
 bool cache_evict(cudaStream_t stream);

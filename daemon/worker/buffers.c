@@ -5,13 +5,14 @@
 #include "base/lock.h"
 #include "graph/placement.h"
 
-// The end of an upload, which takes about as long as a cold thread takes to launch a kernel.
+// The size of an upload's last part, which takes about as long to copy as a cold thread takes to
+// launch a kernel.
 enum { TAIL_BYTES = 8 << 20 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, DeviceBuffers) parked;
-static atomic_size_t holders;     // jobs that have memory, or are getting it
-static atomic_size_t last_serial; // see DeviceBuffers
+static atomic_size_t holders;     // how many jobs hold GPU memory, or are allocating it
+static atomic_size_t last_serial; // the latest `serial` of any DeviceBuffers
 
 DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error) {
     int count = bound->graph->buffer_count;
@@ -24,7 +25,8 @@ DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error) {
     return buffers;
 }
 
-// The bytes that an input or output takes of the job's own allocation. A kept array takes none.
+// The bytes that an input or output takes in the job's own GPU allocation. A kept array takes none,
+// since the array cache holds it.
 static size_t own_bytes(const GraphBuffer *buffer) {
     return is_transferred(buffer) && !buffer->region.contents ? buffer->size : 0;
 }
@@ -117,7 +119,8 @@ static size_t bytes_before_tail(const GraphBuffer *buffer) {
     return size > TAIL_BYTES ? (size - TAIL_BYTES) / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT : 0;
 }
 
-// A kept input may take long too, since the cache may have had to upload it.
+// `nearly_done` is recorded if an input is large, or is a kept array, which the cache may have had
+// to upload.
 bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
                     cudaEvent_t nearly_done, Error *error) {
     const GraphBuffer *table = graph_buffers(bound->graph);

@@ -1,31 +1,34 @@
-// A graph's buffers on the GPU, from its first slice to its last.
+// Allocates, uploads and downloads a graph's buffers on the GPU, where they stay from the graph's
+// first slice to its last.
 #pragma once
 
 #include "daemon/worker/array_cache.h"
 
+// One job's memory on the GPU, and the device address of each of its graph's buffers.
 typedef struct DeviceBuffers {
-    LIST_ENTRY(DeviceBuffers) link; // among the parked
+    LIST_ENTRY(DeviceBuffers) link; // in the list of buffers parked between slices
     uint64_t job;
     size_t serial;        // counts the calls of buffers_allocate from 1; 0 under zero copy
     bool was_first;       // no other job held memory when these were allocated
     char *memory;         // one allocation from the pool, for all but the kept arrays
-    void *workspace;      // within that, or NULL
+    void *workspace;      // within `memory`, or NULL
     int count;            // of the graph's buffers
-    CachedArray **cached; // for each: its entry in the cache, if it is a kept array
-    void *addresses[];    // for each
+    CachedArray **cached; // for each buffer: its cache entry, if it is a kept array
+    void *addresses[];    // for each buffer: its address on the GPU
 } DeviceBuffers;
 
-// With no memory on the GPU yet. NULL if the host's memory is short.
+// Makes a DeviceBuffers that has no GPU memory yet. Returns NULL if host memory is short.
 DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error);
 
-// The GPU's memory that the graph takes, its kept arrays included.
+// The bytes of GPU memory that the graph needs, its kept arrays included.
 size_t buffers_bytes_needed(const Graph *graph);
 
-// Has the GPU work on the buffers where they lie, in the host's pinned memory.
+// Zero copy: points the GPU at the buffers in the host's pinned memory, so that nothing is
+// allocated or copied.
 bool buffers_map(DeviceBuffers *buffers, const BoundGraph *bound, Error *error);
 
-// These three only queue their work on `stream`. An upload that may take long records `nearly_done`
-// when a few megabytes are left.
+// The next three functions only queue their work on `stream`. An upload that may take long records
+// the event `nearly_done` when a few megabytes are left.
 bool buffers_allocate(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
                       size_t workspace_bytes, cudaStream_t stream, Error *error);
 bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
@@ -33,15 +36,18 @@ bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaS
 bool buffers_download(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
                       Error *error);
 
-// Leaves the outputs that are kept arrays in the cache, once the graph has run to its end.
+// Publishes the outputs that are kept arrays in the GPU's array cache. Call this once the graph has
+// run to its end.
 void buffers_publish_outputs(const DeviceBuffers *buffers, const Graph *graph);
 
-// The GPU must be done with the buffers, which may be NULL.
+// Frees a job's GPU memory and `buffers`, which may be NULL. The job's GPU work must have finished.
 bool buffers_free(DeviceBuffers *buffers, cudaStream_t stream, Error *error);
 
-// Whether no other job has held memory at any time since buffers_allocate began on these.
+// Whether no other job has held GPU memory at any time since buffers_allocate was called on
+// `buffers`.
 bool buffers_were_alone(const DeviceBuffers *buffers);
 
-// Between two slices a job's buffers are parked, since any lane may run the next slice.
+// Between two slices, a job's buffers are parked in a shared list, since any lane may run the next
+// slice.
 void buffers_park(DeviceBuffers *buffers);
 DeviceBuffers *buffers_unpark(uint64_t job); // NULL if the job has none parked

@@ -17,8 +17,8 @@ static bool may_launch(uint64_t ticket, uint64_t job) {
            (ticket == tickets.ended || job == tickets.job);
 }
 
-// Spins for a moment before it sleeps, since the lane ahead is often done sooner than a thread
-// wakes.
+// Spins for a moment before sleeping, since the lane ahead often finishes in less time than a
+// thread takes to wake.
 void compute_stream_acquire(uint64_t job) {
     uint64_t ticket = tickets.asked++;
     for (double until = clock_seconds() + process_spin_seconds();

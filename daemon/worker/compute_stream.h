@@ -12,8 +12,9 @@
 // front is about to replace this process.
 void compute_stream_acquire(uint64_t job);
 
-// The lane has queued all its kernels, and a lane with the same job may queue more.
+// Signals that the lane has queued all its kernels, so that a lane with the same job may queue
+// more.
 void compute_stream_launched(void);
 
-// The lane's kernels have ended, and any job may follow.
+// Signals that the lane's kernels have finished, so that any job may use the compute stream.
 void compute_stream_release(bool context_is_lost);

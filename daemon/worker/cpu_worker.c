@@ -1,4 +1,4 @@
-// kiln-cpu: runs one task at a time, on all cores.
+// kiln-cpu, the CPU worker, which runs one task at a time on all cores.
 #include <cblas.h>
 #include <omp.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-// kiln-cuda: owns one GPU's context, so that the front can end it and start afresh.
+// kiln-cuda, the GPU worker. It owns one GPU's CUDA context in a process of its own, so that the
+// front can kill it and start afresh.
 #include "base/text.h"
 #include "daemon/worker/array_cache.h"
 #include "daemon/worker/lane.h"
@@ -20,7 +21,8 @@ static bool open_device(WorkerGreeting *greeting, Error *error) {
     return CUDA_OK(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), error);
 }
 
-// The pool never gives memory back by itself, so a warm job asks the driver for nothing.
+// Creates the GPU's memory pool. The pool never returns memory by itself, so a repeated job
+// allocates nothing from the driver.
 static bool open_pool(size_t limit, Error *error) {
     size_t free, total;
     if (!CUDA_OK(cudaMemGetInfo(&free, &total), error))
@@ -78,8 +80,8 @@ static bool release_job(int lane, uint64_t job, Error *error) {
     return lane_release(&lanes[lane], job, error);
 }
 
-// The front gives a segment back once jobs of its size have stopped coming. So the GPU's pool is
-// trimmed then too.
+// Handles COMMAND_FORGET. The front frees a segment of shared memory once jobs of that size have
+// stopped coming, so that is also the time to trim the GPU's pool.
 static bool forget_segments(int lane, const uint64_t *serials, Error *error) {
     bool has_unpinned = false;
     return CUDA_OK(cudaSetDevice(gpu.ordinal), error) &&

@@ -12,7 +12,7 @@
 
 enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS = 2000 };
 
-// A task on its way through a lane.
+// The state of one task while a lane uploads, computes and downloads it.
 typedef struct {
     const CudaLane *lane;
     BoundGraph bound; // its `addresses` are the GPU's from the upload on
@@ -32,7 +32,8 @@ bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error) {
            CUDA_OK(cudaEventCreate(&lane->ended), error);
 }
 
-// A tiny graph runs sooner on the host's memory, where it lies, than it could be copied.
+// Whether the graph is so small that running it directly on pinned host memory is faster than
+// copying it to the GPU.
 static bool suits_zero_copy(const BoundGraph *bound) {
     size_t bytes = 0;
     uintptr_t addresses = 0;
@@ -44,7 +45,8 @@ static bool suits_zero_copy(const BoundGraph *bound) {
            !bound->graph->scratch_bytes && cuda_allows_zero_copy(bound->graph);
 }
 
-// The cache pins a kept input itself, and only if it has to upload it.
+// Pins the host memory of the graph's inputs and outputs. Kept inputs are left to the array cache,
+// which pins one only if it has to upload it.
 static bool pin_buffers(const Graph *graph, bool is_zero_copy, Error *error) {
     for (int i = 0; i < graph->buffer_count; i++) {
         const GraphBuffer *buffer = &graph_buffers(graph)[i];
@@ -73,7 +75,9 @@ static bool allocate(RunningTask *task, Error *error) {
     return true;
 }
 
-// Returns just before the upload ends, so that the kernels are queued by the time that it does.
+// Allocates and uploads the buffers for a graph's first slice, or takes the parked buffers for a
+// later slice. Returns just before the upload ends, so that the kernels can be queued by the time
+// that it does.
 static bool upload(RunningTask *task, Error *error) {
     const CudaLane *lane = task->lane;
     const BoundGraph *bound = &task->bound;
@@ -93,8 +97,8 @@ static bool upload(RunningTask *task, Error *error) {
            CUDA_OK(cudaEventSynchronize(lane->nearly_uploaded), error);
 }
 
-// A sticky error makes every later call fail. NVIDIA lists most such errors but not all, so this
-// asks the stream itself.
+// Whether a sticky error has made the CUDA context unusable. NVIDIA's documentation lists most such
+// errors but not all, so this tests whether the stream still works.
 static bool has_lost_context(cudaStream_t stream, Error *error) {
     Error later;
     if (CUDA_OK(cudaStreamSynchronize(stream), &later))
@@ -133,7 +137,8 @@ static bool compute(RunningTask *task, Error *error) {
     return done;
 }
 
-// After any slice but the last, the buffers are parked instead.
+// Downloads the outputs and frees the buffers after a graph's last slice. After any other slice,
+// parks the buffers.
 static bool download(RunningTask *task, Error *error) {
     cudaStream_t stream = task->lane->copies;
     if (!task->bound.task->last) {
@@ -180,8 +185,8 @@ static void describe_failure(const RunningTask *task, JobPhase phase, Error *err
 }
 
 // Whether the task ran out of GPU memory only because other jobs hold some, so that a retry can
-// succeed. It holds nothing meanwhile, and they need nothing more to finish, so there is no
-// deadlock.
+// succeed. The task holds no memory while it waits, and the other jobs need no more to finish, so
+// there is no deadlock.
 static bool will_fit_later(const RunningTask *task, const Error *error) {
     return error->code == ERROR_OUT_OF_MEMORY && !error->cuda.sticky && task->buffers &&
            !buffers_were_alone(task->buffers) &&
@@ -196,7 +201,7 @@ void lane_run(const CudaLane *lane, const BoundGraph *bound, TaskReport *report)
         Error ignored; // the first error is the one to report
         describe_failure(&task, phase, &report->error);
         report->postponed = phase == PHASE_UPLOAD && will_fit_later(&task, &report->error);
-        if (!task.buffers) // a later slice that failed before its upload has not taken them yet
+        if (!task.buffers) // a later slice that failed early left them parked
             task.buffers = buffers_unpark(bound->task->job);
         buffers_free(task.buffers, lane->copies, &ignored);
         if (report->postponed) {

@@ -6,6 +6,8 @@
 
 #include "kernels/gpu.h"
 
+// The copy stream and the events of one lane, which is a GPU worker's thread that runs one task at
+// a time.
 typedef struct {
     const Gpu *gpu;
     cudaStream_t copies;

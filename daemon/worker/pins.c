@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "daemon/worker/serve.h"
 
-// A segment of the arena that is pinned.
+// A segment of the arena (shared memory) that is registered with CUDA as pinned host memory.
 typedef struct PinnedSegment {
     TAILQ_ENTRY(PinnedSegment) link; // in `pins`, the most recently used first
     size_t offset, size;
@@ -32,8 +32,8 @@ static bool is_pinned(uint64_t serial) {
     return false;
 }
 
-// A pinned segment that overlaps a new one has been given back, and its COMMAND_FORGET is still to
-// come.
+// Unpins the segments that overlap a new segment. The front has already freed them, but their
+// COMMAND_FORGET has not arrived yet.
 static bool unpin_overlapping(Region region, Error *error) {
     LOCK(&mutex);
     for (PinnedSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
@@ -50,7 +50,8 @@ static void remember(PinnedSegment *pin) {
     TAILQ_INSERT_HEAD(&pins, pin, link);
 }
 
-// Pinning takes 40 ms a GiB. It has a lock of its own, so that jobs on warm segments need not wait.
+// Pins a region's segment, which takes 40 ms per GiB. This uses a separate lock, so that jobs whose
+// segments are already pinned need not wait.
 static bool pin_afresh(Region region, Error *error) {
     static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
     LOCK(&pinning);

@@ -1,5 +1,5 @@
-// The segments of the arena that this worker has pinned, so that the GPU copies straight from them.
-// A segment is pinned at its first use, and stays so until the front gives it back.
+// Pins segments of the arena (shared memory), so that the GPU copies straight from them. A segment
+// is pinned at its first use, and stays pinned until the front frees it.
 #pragma once
 
 #include "kernels/gpu.h"

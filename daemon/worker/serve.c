@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/process.h"
 
+// The argument of a worker thread that receives commands: its back end and its lane number.
 typedef struct {
     const WorkerBackend *backend;
     int index;
@@ -70,8 +71,8 @@ static bool handle_command(const LaneThread *lane, const WorkerCommand *command,
     return true;
 }
 
-// Polls for a moment before it blocks, since the next command often comes sooner than a thread
-// wakes.
+// Polls for a moment before blocking, since the next command often arrives in less time than a
+// thread takes to wake.
 static bool receive_command(WorkerCommand *command) {
     for (double until = clock_seconds() + process_spin_seconds(); clock_seconds() < until;)
         if (message_receive(WORKER_SOCKET, command, sizeof *command, false))

@@ -1,4 +1,4 @@
-// POST /v1/filter: what all ops have in common.
+// POST /v1/filter: the fields and the planning that all filter ops have in common.
 #include "jobs/filter/steps.h"
 
 static const Field fields[] = {

@@ -1,5 +1,5 @@
-// What each value of a filter's `op` uses to turn its fields into nodes. A new one is a file in
-// ops/ and a row of FILTER_OPS.
+// The helpers with which each filter op converts its request fields into graph nodes. To add an op,
+// add a file in ops/ and an entry in FILTER_OPS.
 #pragma once
 
 #include "jobs/kind.h"
@@ -14,12 +14,12 @@ enum { MAX_WINDOW = 4095, MAX_FILTER_STEPS = 32 };
 // The state of planning a filter job, one step after the other.
 typedef struct {
     JobPlan *plan;
-    Fields *job_fields, *fields; // the second are the present step's
+    Fields *job_fields, *fields; // the whole request's, and the present step's
     Error *error;
     Shape shape;    // of the input
     bool is_signal; // the input has one axis, and is planned as an image of one row
     Dtype input_dtype;
-    Dtype result_dtype;          // unless a `dtype` is given
+    Dtype result_dtype;          // the output's type, unless a `dtype` is given
     Dtype last_dtype;            // the last step's `dtype`, or else the input's
     bool is_last, has_own_dtype; // of the present step
     Filter step;                 // the present step
@@ -34,26 +34,30 @@ typedef bool PlanStep(FilterPlanner *planner);
     PlanStep plan_##name;
 FILTER_OPS(DECLARE_FILTER_OP)
 
-// A per-axis field as [vertical, horizontal]. A signal has `for_signal` as its vertical value.
+// Reads a per-axis field into `pair` as [vertical, horizontal]. A one-dimensional signal gets
+// `for_signal` as its vertical value.
 bool read_per_axis(FilterPlanner *planner, const FieldValue *value, double for_signal,
                    double pair[2]);
 
-// Sets the step's window, and with it the output's shape. An error blames `field`.
+// Sets the step's window size, and from that the output's shape. An error names `field` as its
+// cause.
 bool set_window(FilterPlanner *planner, const char *field, const double size[2], bool is_flipped);
 
-// Gives the step its target `index`: an output of the job after the last step, and else a
-// temporary.
+// Allocates the tensor that the step writes as its target `index`: an output of the job for the
+// last step, and otherwise a temporary.
 bool add_target(FilterPlanner *planner, int index, const char *name);
-bool add_result(FilterPlanner *planner); // the same for a step with a single target
+bool add_result(FilterPlanner *planner); // add_target for a step with a single output
 
-// Adds the step's result, and the step as a separable filter (see filter_add_separable).
+// Allocates the step's output, and adds the step to the graph as a separable filter (see
+// filter_add_separable).
 bool add_separable(FilterPlanner *planner, WeightFunction *weigh, const double parameters[2]);
 
-// The step's own field if that is given or `inherits` is false, and else the job's field.
+// Returns a field from the present step. If the step does not give it and `inherits` is true,
+// returns the job's field of that name.
 const FieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits);
 
-// The array's shape; but a single row or column of CSV has one axis, since CSV cannot say so
-// itself.
+// Returns an array field's shape. A CSV with a single row or column counts as one-dimensional,
+// since CSV has no other way to write a vector.
 Shape shape_as_line(const FieldValue *value);
 
 bool check_odd(FilterPlanner *planner, const double size[2]);

@@ -38,7 +38,8 @@ Dtype working_dtype(Dtype input) {
                                       : DTYPE_FLOAT64;
 }
 
-// Between steps values stay in floating point, as wide as the input or the last output needs.
+// The type of the present step's output. Between steps, values stay in floating point, as wide as
+// the job's input or final output needs.
 static Dtype dtype_of_step(FilterPlanner *planner) {
     const FieldValue *own = step_setting(planner, "dtype", planner->is_last);
     planner->has_own_dtype = own->given;
@@ -49,8 +50,8 @@ static Dtype dtype_of_step(FilterPlanner *planner) {
     return float_for(float_for(planner->input_dtype, planner->last_dtype), planner->step.pass.from);
 }
 
-// An output pixel takes its alpha from the input pixel at the centre of its window, through all
-// steps.
+// Composes one step's geometry into the pass that copies alpha. An output pixel takes its alpha
+// from the input pixel at the centre of its window, traced back through all steps.
 static void follow_centre(WindowAxis *alpha, const WindowAxis *step) {
     alpha->before += alpha->stride * (step->before - step->centre);
     alpha->stride *= step->outputs > 1 ? step->stride : 1;
@@ -77,7 +78,8 @@ static bool plan_step(FilterPlanner *planner) {
     return true;
 }
 
-// A step before the last has just one target, which becomes the next step's source.
+// Starts the next step, whose source is the output of the step just planned. Every step but the
+// last has exactly one output.
 static void start_from_output(FilterPlanner *planner) {
     Filter done = planner->step;
     const FilterPass *pass = &done.pass;
@@ -114,7 +116,8 @@ static void note_last_dtype(FilterPlanner *planner, Fields *fields) {
     planner->last_dtype = given->given ? dtypes[given->choice] : planner->last_dtype;
 }
 
-// Reads the last step's `dtype`, on which earlier steps depend. Its errors are reported later.
+// Reads the last step's `dtype` in advance, since earlier steps depend on it. Errors in that step
+// are reported when it is planned.
 static void look_ahead(FilterPlanner *planner, Scanner last_step) {
     CLEANUP(fields_release) Fields fields;
     fields_start(&fields, planner->plan->lease);

@@ -1,9 +1,11 @@
-// Plans a filter's one op, or its `steps`, each from the output of the one before.
+// Plans a filter job's single `op`, or its list of `steps`, each of which reads the output of the
+// step before.
 #pragma once
 
 #include "jobs/filter/planner.h"
 
-// The fields that a step may have. The job has them too.
+// The tables of the fields that a filter step may have. The job accepts these fields at its top
+// level too.
 #define OP_FIELDS(name) name##_fields,
 #define STEP_FIELDS step_fields, FILTER_OPS(OP_FIELDS)
 extern const Field step_fields[];
@@ -11,5 +13,6 @@ extern const Field step_fields[];
 void describe_step_fields(Fields *fields);
 bool plan_steps(FilterPlanner *planner);
 
-// The type in which filters see an input, and by default give their output.
+// The type in which filters read an input of type `input`, which is also the default type of their
+// output.
 Dtype working_dtype(Dtype input);

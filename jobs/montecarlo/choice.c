@@ -56,7 +56,7 @@ static double charged_deviation(const PilotComparison *pair, int which, double p
 typedef struct {
     double deviations[METHODS]; // standard deviation per sample
     bool is_doubtful[METHODS];  // a few samples are likely to dominate the estimate
-    double mass;
+    double mass;                // the output's mean distance from its median
 } MethodRatings;
 
 // Whether a plain run has over a 1% chance of meeting a single sample that makes a tenth of its

@@ -5,7 +5,8 @@
 #include "formula/formula.h"
 #include "jobs/montecarlo/choice.h"
 
-// Independent scrambles in a Sobol run; up to twice as many, to use up the sample budget.
+// The number of independent scrambles in a Sobol run. The final run may take up to twice as many,
+// to use up the sample budget.
 enum { REPLICAS = 64 };
 
 // The purpose of the run that a Monte Carlo job is making. stages.h draws the order of the stages.
@@ -14,8 +15,7 @@ typedef enum {
     STAGE_SEARCH,    // a pilot run of the rare-event search
     STAGE_GRID,      // an iteration that trains the VEGAS grid
     STAGE_GRID_TEST, // a pilot run that tests the trained grid
-    // The final run, which gives the answer.
-    STAGE_ESTIMATE,
+    STAGE_ESTIMATE,  // the final run, which gives the answer
     STAGE_DONE,
 } EstimatorStage;
 
@@ -30,14 +30,14 @@ typedef struct {
     SobolTrial trial;
     RareEventSearch search;
     VegasLearner vegas;
-    // By method: given up after a failed sample, or a VEGAS grid's failed test.
+    // Whether each method was given up, after a failed sample or a VEGAS grid's failed test.
     bool has_dropped[METHOD_AUTO];
     uint32_t steering_failure; // the FAILURE_CAUSE that the answer must warn of, or 0
 
     EstimatorStage stage;
     SamplingRun run;
     SamplingRun previous; // the last earlier run whose estimate can be trusted
-    uint64_t runs;        // started before the final run; numbers their random streams
+    uint64_t runs;        // how many runs preceded the final one; numbers the random streams
     uint64_t spent;       // samples, in the runs before the present one
 
     uint64_t first_met; // the final run's sample count when it first met the tolerance

@@ -7,10 +7,9 @@
 
 enum {
     FIRST_ROUND = 1 << 14, // samples in a run's first round
-    FINER_ROUNDS_FROM =
-        // From this many points on, there are four rounds to each doubling, so that a tolerance is
-        // not overshot by much.
-    1 << 22,
+    // From this many points on, there are four rounds to each doubling, so that a tolerance is not
+    // overshot by much.
+    FINER_ROUNDS_FROM = 1 << 22,
     BLOCKS_TO_FILL_A_GPU = 2048,
     COST_OF_A_THREAD = 1 << 15, // the most work that a GPU thread does for one block, in additions
     MAX_SAMPLES_OF_A_THREAD = 128,

@@ -8,7 +8,8 @@ enum { MAX_KERNELS = 256, MAX_COMPILERS = 6, PATIENCE_NANOSECONDS = 5000000 };
 
 typedef enum { WAITING, COMPILING, READY, FAILED } KernelState;
 
-// Identifies a kernel without its source, for as long as one job lasts.
+// A second key to a cached kernel, valid during one job, which saves generating the kernel's source
+// for each slice.
 typedef struct {
     uint64_t job;
     int node, variant;
@@ -36,7 +37,8 @@ static struct {
 } cache = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
            TAILQ_HEAD_INITIALIZER(cache.kernels)};
 
-// A kernel keeps its library after a later step has failed, so a second try goes on from there.
+// Compiles and loads a kernel. If a step after loading the library fails, the kernel keeps the
+// library, and a retry reuses it.
 static bool load(CachedKernel *kernel, Error *error) {
     AUTO_FREE void *code = compile_kernel(kernel->source, kernel->gpu->architecture, error);
     struct cudaFuncAttributes attributes; // asking for them makes the driver load the code now
@@ -60,7 +62,8 @@ static void *compile_in_background(void *data) {
     return NULL;
 }
 
-// If MAX_COMPILERS are already at work, the kernel stays WAITING until a later task asks for it.
+// Starts a thread to compile a WAITING kernel. If MAX_COMPILERS are already at work, the kernel
+// stays WAITING until a later task asks for it.
 static void start_compiling(CachedKernel *kernel) {
     pthread_t thread;
     if (kernel->state != WAITING || cache.compilers == MAX_COMPILERS ||
@@ -109,7 +112,8 @@ static CachedKernel *find_by_user(KernelUser user) {
     return NULL;
 }
 
-// Takes over `*source` if the kernel is new.
+// Finds the kernel with this source in the cache, or adds it. A new entry takes ownership of
+// `*source`.
 static CachedKernel *find_by_source(const LaunchContext *launch, char **source, const char *name,
                                     KernelUser user, Error *error) {
     LOCK(&cache.mutex);
@@ -148,8 +152,8 @@ void kernel_release(CachedKernel *kernel) {
     kernel->users--;
 }
 
-// A formula that is too slow to compile stays refused. Any other failure may pass, so the next job
-// tries again.
+// Reports a failed compile. A formula that is too slow to compile stays refused. Any other failure
+// may be temporary, so the next job tries again.
 static bool report_failure(CachedKernel *kernel, Error *error) {
     *error = kernel->error;
     if (error->code != ERROR_FORMULA)

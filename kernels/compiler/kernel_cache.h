@@ -1,4 +1,4 @@
-// The one service that makes a loaded kernel of generated CUDA source, for any op.
+// The kernel cache, which compiles and loads generated CUDA source for any op.
 //
 // Kernels are cached by their source, and the least recently used is evicted first. Compiling goes
 // on in the background, so a slow compile holds up no other job. Any thread may call any function.
@@ -12,15 +12,17 @@ typedef struct CachedKernel CachedKernel;
 // again, so within one job a node and a variant must always give the same source.
 typedef struct {
     const char *name; // of the __global__ function; a string literal
-    int variant;      // tells apart the kernels of one node
+    int variant;      // distinguishes the kernels of one node
     const void *context;
-    char *(*generate)(const void *context, int variant); // from malloc, or NULL
+    char *(*generate)(const void *context, int variant); // returns source from malloc, or NULL
 } KernelRecipe;
 
-// Finds the kernel or starts to compile it. It stays in the cache until it is released.
+// Finds the recipe's kernel in the cache, or starts to compile it. The kernel cannot be evicted
+// until kernel_release.
 CachedKernel *kernel_acquire(const LaunchContext *launch, KernelRecipe recipe, Error *error);
 void kernel_release(CachedKernel *kernel);
 
-// Waits a few milliseconds at most. While the kernel is still being compiled, this succeeds with
-// `function` NULL. A compile's duration goes into the report of the first task to use its result.
+// Waits at most a few milliseconds for the kernel to be compiled. If it is still not ready, this
+// succeeds with `function` NULL. A compile's duration goes into the report of the first task to use
+// its result.
 bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error);

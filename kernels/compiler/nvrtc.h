@@ -5,5 +5,6 @@
 
 enum { COMPILE_SECONDS = 20 };
 
-// Returns machine code for the caller to free. It blocks for up to COMPILE_SECONDS.
+// Returns the GPU machine code of `source`, for the caller to free. Blocks for up to
+// COMPILE_SECONDS.
 void *compile_kernel(const char *source, int architecture, Error *error);

@@ -1,4 +1,4 @@
-// The op that fails on purpose.
+// The op behind /v1/faults, which makes its worker fail on purpose.
 #pragma once
 
 #include "graph/builder.h"

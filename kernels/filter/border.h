@@ -1,4 +1,4 @@
-// What lies outside an image, for every pass on both back ends.
+// Border modes: the values that a filter sees outside an image, for every pass on both back ends.
 #pragma once
 
 #include "kernels/filter/pass.h"
@@ -7,7 +7,8 @@ PORTABLE bool is_filled(BorderMode border) {
     return border == BORDER_CONSTANT || border == BORDER_VALID || border == BORDER_RENORMALIZE;
 }
 
-// The place inside 0 to n - 1 that the border puts at `at`, or -1 for the fill.
+// Maps the coordinate `at` into 0 to n - 1 by the border mode, or returns -1 where the fill value
+// is used.
 PORTABLE int64_t inside(int64_t at, int64_t n, BorderMode border) {
     if (at >= 0 && at < n)
         return at;
@@ -22,7 +23,8 @@ PORTABLE int64_t inside(int64_t at, int64_t n, BorderMode border) {
     return at < n ? at : period - at - (border == BORDER_REFLECT);
 }
 
-// What a sum over the window from `start` must be divided by.
+// The divisor that normalizes the sum over the window that begins at `start`. With
+// border=renormalize only the part of the window inside the image counts.
 PORTABLE double divisor_of(const Stencil *stencil, const WindowAxis *axis, int64_t start) {
     int64_t first = 0, end = axis->size;
     if (stencil->pass.border == BORDER_RENORMALIZE) {

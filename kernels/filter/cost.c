@@ -4,11 +4,12 @@
 
 enum { THREADS_TO_FILL_A_GPU = 1 << 16, WARP = 32 };
 
-// All in multiplications of floats.
+// Each back end's cost model for filters, in float multiplications. `slice` is the budget of one
+// slice.
 static const struct {
     double slice;
-    double value, border_value; // to load and store one
-    double in_double;           // as a factor; most GPUs are far slower at it than an H100
+    double value, border_value; // to load and store an inner value, and a border value
+    double in_double; // the slowdown in double; most GPUs are far slower at it than an H100
     double least_columns;
 } prices[BACKEND_COUNT] = {
     [BACKEND_CUDA] = {1e11, 80, 200, 8, 128},
@@ -36,7 +37,8 @@ static double cost_of_a_window(const FilterPass *pass, Backend backend) {
     }
 }
 
-// The windows that are worked out in an image. Some lie between its outputs, or beside a thin one.
+// How many window positions are really computed for one image. That includes positions that a
+// stride skips, and padding beside a narrow image.
 static double windows_of(const FilterPass *pass, const WindowAxis *y, const WindowAxis *x,
                          Backend backend) {
     double rows = (double)y->outputs, columns = (double)x->outputs * pass->channels;
@@ -62,7 +64,8 @@ double cost_of(const FilterPass *pass, Backend backend) {
     double cost = windows * (cost_of_a_window(pass, backend) + prices[backend].value) +
                   (double)pass->images * border * prices[backend].border_value;
     cost *= (pass->in_double ? prices[backend].in_double : 1) / prices[backend].slice;
-    // A slice that leaves most of a GPU idle ends no sooner than one that fills it.
+    // A slice that leaves most of a GPU idle takes as long as a slice that fills it, so a median is
+    // cut no finer than that.
     double fillings = ceil(windows / strip_length(pass) / THREADS_TO_FILL_A_GPU);
     return backend == BACKEND_CUDA && pass->kind == PASS_MEDIAN ? fmin(cost, fillings) : cost;
 }

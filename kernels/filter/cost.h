@@ -1,7 +1,8 @@
-// What a pass costs, so that it can be cut into slices of a few milliseconds.
+// Estimates the cost of a filter pass, so that it can be cut into slices of a few milliseconds.
 #pragma once
 
 #include "kernels/filter/pass.h"
 
-// In slices. It is right to within a small factor, for odd shapes too.
+// Returns a filter pass's cost in slices. The estimate is right to within a small factor, for
+// unusual shapes too.
 double cost_of(const FilterPass *pass, Backend backend);

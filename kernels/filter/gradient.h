@@ -1,10 +1,11 @@
-// A gradient's arithmetic, for both back ends.
+// The arithmetic of the gradient filter, shared by the CPU and the GPU.
 #pragma once
 
 #include "kernels/filter/values.h"
 
-// Of the 3 by 3 window at `corner`, whose values are `forward` and `across` apart. With no weight
-// at the sides it reads only two neighbours; else it reads all nine, so that any NaN shows.
+// The derivative in one direction of the 3 by 3 window at `corner`. `forward` is the stride in that
+// direction, and `across` the stride at right angles to it. If the `side` weight is 0, only two
+// neighbours count. Otherwise all nine values count, so that any NaN among them reaches the result.
 GENERIC Real slope(const Real *corner, int forward, int across, Real side, Real middle) {
     const Real *near = corner, *centre = near + forward, *far = centre + forward;
     Real central = middle * (far[across] - near[across]);
@@ -13,7 +14,8 @@ GENERIC Real slope(const Real *corner, int forward, int across, Real side, Real 
     return central + (side == 0 ? 0 : sides + unweighted);
 }
 
-// A folded angle stays below pi after rounding too.
+// The gradient's angle. An unsigned angle is folded into [0, pi), and stays below pi even after
+// rounding to the output's type.
 GENERIC Real orientation_of(const FilterPass *pass, Real gx, Real gy) {
     Real angle = gx == 0 && gy == 0 ? 0 : atan2(gy + 0, gx);
     if (pass->is_signed)

@@ -1,4 +1,4 @@
-// Medians of 3 by 3 and 5 by 5 windows, by a network of comparisons, for both back ends.
+// Medians of 3 by 3 and 5 by 5 windows, by a sorting network, shared by the CPU and the GPU.
 //
 // Two windows, one above the other, share all their rows but one each. So the shared rows are
 // merged once (the idea is from Adams, "Fast median filters using separable sorting networks",
@@ -10,8 +10,8 @@
 
 enum { MAX_NETWORK_SIZE = 5, MAX_MERGED_BITS = 4 };
 
-// Batcher's odd-even merge of two sorted runs that stand side by side. It is the network for two
-// runs of 16, with those of its comparisons that fall within these.
+// Batcher's odd-even merge of two adjacent sorted runs, of `left` and `right` values. It takes the
+// network for two runs of 16, and keeps the comparisons that fall within the shorter runs.
 GENERIC void merge(Real *values, int left, int right) {
     UNROLLED
     for (int bit = MAX_MERGED_BITS; bit >= 0; bit--) {
@@ -27,7 +27,8 @@ GENERIC void merge(Real *values, int left, int right) {
     }
 }
 
-// Sorts `count` sorted runs of `length` into one. There are 2 or 4.
+// Merges `count` adjacent sorted runs, each of `length` values, into one run. `count` must be 2 or
+// 4.
 GENERIC void merge_runs(Real *values, int count, int length) {
     merge(values, length, length);
     if (count == 4) {
@@ -36,7 +37,8 @@ GENERIC void merge_runs(Real *values, int count, int length) {
     }
 }
 
-// The middle of two sorted runs: the `shared` rows of a window, and its own.
+// A window's median, from two sorted runs: the rows that it shares with its neighbour, and its own
+// row.
 GENERIC Real middle_of(const Real *shared, const Real *own, int size) {
     Real middle = shared[size * size / 2];
     UNROLLED
@@ -45,7 +47,8 @@ GENERIC Real middle_of(const Real *shared, const Real *own, int size) {
     return middle;
 }
 
-// `rows` has size + 1 rows of `size` values, and is reordered.
+// Computes the medians of two windows, one a row above the other. `rows` has size + 1 rows of
+// `size` values, and is reordered.
 GENERIC void two_medians(Real *rows, int size, Real *upper, Real *lower) {
     Real *row = rows;
     UNROLLED

@@ -38,7 +38,8 @@ static bool is_one_row(const FilterPass *pass) {
     return pass->y.inputs == 1 && pass->y.size == 1;
 }
 
-// Whether a sum of so many terms would lose too much in float.
+// Whether the filter must compute in double: because its types are wide, or because a float sum of
+// `terms` terms would lose too much precision.
 static bool needs_double(const Filter *filter, int terms) {
     const FilterPass *pass = &filter->pass;
     bool has_16_bits = dtype_size(pass->to) == 2 || filter->ends_in_16_bits;
@@ -46,7 +47,8 @@ static bool needs_double(const Filter *filter, int terms) {
            terms > (has_16_bits ? MAX_FLOAT_TERMS_FOR_16_BITS : MAX_FLOAT_TERMS);
 }
 
-// Whether a weight would become infinite as a float, or zero and so make NaN of an infinite input.
+// Whether any weight would overflow or underflow as a float. A weight that became 0 would make NaN
+// of an infinite input.
 static bool has_extreme_weight(const double *weights, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (fabs(weights[i]) > FLT_MAX || (weights[i] != 0 && fabs(weights[i]) < FLT_MIN))

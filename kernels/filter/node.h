@@ -1,25 +1,28 @@
-// Adds filters to a graph.
+// Adds image filters to a graph.
 #pragma once
 
 #include "graph/builder.h"
 #include "kernels/filter/pass.h"
 
-// One sliding window over a stack of images, which may take one node or two.
+// A sliding-window filter over a stack of images, with its input and output tensors. It becomes one
+// graph node or two.
 typedef struct {
     FilterPass pass;
-    Tensor source, targets[PASS_TARGETS]; // dense; a target that is not wanted is absent
-    bool ends_in_16_bits; // a later filter rounds the result to a 16-bit type, so sums need more
-                          // digits
-    bool is_cpu_only;     // so the working memory that a GPU needs is left out
+    Tensor source, targets[PASS_TARGETS]; // dense; an unwanted output has NO_BUFFER
+    // Set if a later filter rounds the result to a 16-bit type, so that sums need more digits.
+    bool ends_in_16_bits;
+    bool is_cpu_only; // if set, the scratch memory that a GPU would need is not reserved
 } Filter;
 
-// A pass that leaves such images as they are.
+// Returns a pass that copies images of this shape and type unchanged, as a starting point for other
+// passes.
 FilterPass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype);
 
-// The floating-point type that is wide enough to hold values on their way between these two types.
+// The floating-point type that is wide enough for intermediate values, when filtering from one type
+// to the other.
 Dtype float_for(Dtype from, Dtype to);
 
-// Adds a temporary that can hold one target of the pass.
+// Adds a temporary tensor with the shape and type of one output of the pass.
 Tensor filter_add_temporary(GraphBuilder *builder, const FilterPass *pass);
 
 // Adds the filter as a single node. The weights, if any, are copied.
@@ -29,8 +32,8 @@ void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *
 // A window's weight at a distance from its centre, before the weights are scaled to sum to 1.
 typedef double WeightFunction(int distance, double parameter);
 
-// Adds a filter whose window can be applied down the columns and then along the rows, with nothing
-// rounded to an integer in between. `weigh` is NULL for a mean, minimum or maximum. Otherwise it
-// gets the vertical or the horizontal one of `parameters`.
+// Adds a separable filter, which is applied down the columns and then along the rows, with no
+// rounding to integers in between. `weigh` is NULL for a mean, minimum or maximum. Otherwise it is
+// called with parameters[0] for the vertical weights, and parameters[1] for the horizontal weights.
 bool filter_add_separable(GraphBuilder *builder, Filter filter, WeightFunction *weigh,
                           const double parameters[2], Error *error);

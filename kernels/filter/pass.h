@@ -5,6 +5,7 @@
 
 #include "kernels/call.h"
 
+// What a filter sees outside the image: the request's `border` field.
 typedef enum {
     BORDER_REFLECT,
     BORDER_MIRROR,
@@ -15,54 +16,61 @@ typedef enum {
     BORDER_RENORMALIZE,
 } BorderMode;
 
+// What a filter pass computes from the values in its window.
 typedef enum {
     PASS_CORRELATE,
     PASS_SEPARABLE, // correlates down the columns and then along the rows
     PASS_GRADIENT,
     PASS_MEDIAN,
-    PASS_MEAN, // this and the next two are sweeps: they cost the same for any window
+    PASS_MEAN, // mean, minimum and maximum are "sweeps", which cost the same for any window size
     PASS_MINIMUM,
     PASS_MAXIMUM,
-    PASS_ALPHA, // writes the last channel again, unfiltered
+    PASS_ALPHA, // copies the alpha (last) channel, unfiltered
 } FilterPassKind;
 
-enum { MAX_KERNEL_SIZE = 255 }; // along an axis
+enum { MAX_KERNEL_SIZE = 255 }; // the most weights along one axis of a correlation kernel
 
-// A float's sum of n terms may be off by n / 2^24 of itself. Longer sums than these are taken in
-// double, lest a float lose more than a few digits, or a flat image of 16-bit integers move.
+// A float sum of n terms may have a relative error of n / 2^24. Sums with more terms than these
+// limits are computed in double, so that a float result loses only a few digits, and a constant
+// image of 16-bit integers stays unchanged.
 enum { MAX_FLOAT_TERMS = 2000, MAX_FLOAT_TERMS_FOR_16_BITS = 120 };
 
-// The widest window of a separable pass, and the columns of a wider kernel that a GPU takes at
-// once.
+// The widest window that a single separable pass takes. A GPU also works through a wider
+// correlation kernel in bands of this many columns.
 enum { MAX_BAND_WIDTH = 33 };
 
-// A pass ALONG_ROWS the rows follows one DOWN_COLUMNS the columns, unless the images have a single
-// row. The layout of what lies between the two is the back end's own affair.
+// The axes along which a pass filters. An ALONG_ROWS pass follows a DOWN_COLUMNS pass, unless the
+// images have a single row. Each back end chooses the layout of the intermediate image between the
+// two.
 typedef enum { BOTH_WAYS, DOWN_COLUMNS, ALONG_ROWS } PassDirection;
 
-// Output i reads the `size` inputs from i * stride - before on.
+// The geometry of a sliding window along one axis. Output i reads `size` inputs, starting at i *
+// stride - before.
 typedef struct {
     int64_t inputs, outputs, stride, before;
     int size, centre; // of the window
-    int weights;      // where they start; an axis's own are followed by their running sums
+    int weights; // the index of this axis's first weight; the weights' running sums follow them
 } WindowAxis;
 
-// A pass writes one target, or as a gradient any of these four.
+// The indices of a pass's targets (output tensors). A gradient writes any of these four, and every
+// other filter writes only the first.
 enum { GRADIENT_X, GRADIENT_Y, GRADIENT_MAGNITUDE, GRADIENT_ORIENTATION, PASS_TARGETS };
 
-// A node's inputs. The second weights are in the type that the pass computes in.
+// A filter node's inputs: the image, the weights as doubles, and the weights in the type that the
+// pass computes in.
 enum { PASS_SOURCE, PASS_EXACT_WEIGHTS, PASS_WEIGHTS, PASS_INPUTS };
 
-// A node's outputs are its targets, and then a GPU's working memory for a long window (strips.h).
+// A filter node's outputs: its targets, and then the GPU's scratch memory for a long window
+// (strips.h).
 enum { PASS_SUMMARY = PASS_TARGETS, PASS_OUTPUTS };
 
-// A filter node's attributes.
+// One pass of a sliding window over a stack of images. These are a filter node's attributes.
 typedef struct {
     FilterPassKind kind;
     PassDirection direction;
     Dtype from, to;
-    bool in_double; // else float will do
-    bool is_signed; // a gradient's orientation
+    bool in_double; // compute in double, not float
+    bool is_signed; // a gradient's orientation is not folded into [0, pi)
     int channels;
     int64_t images;
     WindowAxis y, x;
@@ -72,7 +80,8 @@ typedef struct {
 
 enum { MAX_CHANNELS = 4 };
 
-// A pass with the memory that it works on, and which of its slices is to run.
+// A filter pass that is ready to run: the pass, the addresses of its buffers, and which of its
+// slices to compute.
 typedef struct {
     FilterPass pass;
     const double *exact_weights;
@@ -96,11 +105,12 @@ static inline Stencil stencil_of(const OpCall *call) {
     return stencil;
 }
 
+// The indices from `first` up to, but not including, `end`.
 typedef struct {
     size_t first, end;
 } IndexRange;
 
-// This slice's part of `count` tiles.
+// Divides `count` items evenly among the pass's slices, and returns the present slice's share.
 PORTABLE IndexRange range_of_slice(const Stencil *stencil, size_t count) {
     size_t each = (count + stencil->slices - 1) / stencil->slices, first = each * stencil->slice;
     IndexRange share = {first < count ? first : count, first + each < count ? first + each : count};
@@ -115,12 +125,13 @@ PORTABLE int64_t window_start(const WindowAxis *axis, int64_t output) {
     return output * axis->stride - axis->before;
 }
 
-// How many outputs along an axis have their windows within so many places.
+// How many outputs an axis has, given its stride, if the window can take `places` positions.
 PORTABLE int64_t outputs_within(const WindowAxis *axis, int64_t places) {
     return (places - 1) / axis->stride + 1;
 }
 
-// How many windows there are from the first output's to the last's, had they no stride.
+// How many window positions lie from the first output's to the last output's, including those that
+// the stride skips.
 PORTABLE int64_t places_of(const WindowAxis *axis, int64_t outputs) {
     return (outputs - 1) * axis->stride + 1;
 }
@@ -138,7 +149,8 @@ PORTABLE bool is_large_median(const FilterPass *pass) {
     return pass->kind == PASS_MEDIAN && !is_small_median(pass);
 }
 
-// Whether every value that the pass meets, the fill too, is an integer from 0 to 255.
+// Whether every value that the pass reads, the border's fill value included, is an integer from 0
+// to 255.
 PORTABLE bool meets_only_bytes(const FilterPass *pass) {
     return pass->from == DTYPE_UINT8 && pass->fill >= 0 && pass->fill <= UINT8_MAX &&
            pass->fill == floor(pass->fill);

@@ -1,17 +1,18 @@
-// What planning must know of how a GPU runs a pass.
+// The facts about the GPU's filter kernels that the front needs for planning.
 #pragma once
 
 #include "kernels/filter/pass.h"
 
-// A thread of a GPU makes a strip of outputs, this many bytes long. To sweep with a long window it
-// reads a summary of the input, which has two values for each strip.
+// A GPU thread computes a strip of consecutive outputs, STRIP_BYTES long. For a mean, minimum or
+// maximum over a window longer than MAX_DIRECT_SWEEP, it reads a summary of the input, which has
+// two values for each strip.
 enum { STRIP_BYTES = 64, MAX_DIRECT_SWEEP = 80 };
 
 PORTABLE int strip_length(const FilterPass *pass) {
     return STRIP_BYTES / (int)(pass->in_double ? sizeof(double) : sizeof(float));
 }
 
-// The strips in the summary of one row or column; or 0, where a summary would not pay.
+// How many strips the summary of one row or column has, or 0 if a summary would not save time.
 PORTABLE int64_t summary_length(const FilterPass *pass) {
     const WindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
     int64_t strip = strip_length(pass);
@@ -20,7 +21,8 @@ PORTABLE int64_t summary_length(const FilterPass *pass) {
     return pays ? (places_of(axis, axis->outputs) + axis->size) / strip + 1 : 0;
 }
 
-// A large median is found one bit at a time, among this many.
+// The number of bits that the GPU must search to find a large window's median, which it does one
+// bit at a time.
 PORTABLE int median_bits(const FilterPass *pass) {
     if (meets_only_bytes(pass))
         return 8;

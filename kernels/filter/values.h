@@ -1,7 +1,8 @@
-// Types and rounding, for every pass on both back ends.
+// Type conversion and rounding, for every filter pass on both back ends.
 //
-// A pass computes in Real, which is float or double. In CUDA a GENERIC function is a template; a C
-// file defines Real, and RealBits as an integer of its size, before it includes one.
+// A pass computes in Real, which is float or double. In CUDA a GENERIC function is a template over
+// Real. A C file must define Real, and RealBits as an integer of the same size, before it includes
+// a header with such functions.
 #pragma once
 
 #include "kernels/filter/border.h"
@@ -22,7 +23,7 @@
     X(DTYPE_INT16, int16_t, INT16_MIN, INT16_MAX)                                                  \
     X(DTYPE_INT32, int32_t, INT32_MIN, INT32_MAX)
 
-// To nearest with ties to even, and clamped. NaN becomes 0.
+// Rounds to the nearest integer, with ties to even, and clamps the result. NaN becomes 0.
 GENERIC int32_t to_integer(Real value, int32_t least, int32_t greatest) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(Real) ==
@@ -59,8 +60,8 @@ GENERIC void store_value(Dtype dtype, void *values, int64_t index, Real value) {
     }
 }
 
-// Given two equal values, returns that value; and NaN if either is NaN. On the CPU it has no test,
-// which would keep a loop from vectorising.
+// Returns the common value of two equal arguments, or NaN if either is NaN. The CPU version ORs
+// their bits, since a branch would keep a loop from vectorizing.
 GENERIC Real either(Real a, Real b) {
 #ifdef __CUDACC__
     return a != a ? a : b;
@@ -74,7 +75,7 @@ GENERIC Real either(Real a, Real b) {
 #endif
 }
 
-// Unlike fmin and fmax, these two keep a NaN.
+// lesser and greater are like fmin and fmax, except that they propagate NaN.
 GENERIC Real lesser(Real a, Real b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     if constexpr (sizeof(Real) == sizeof(float)) {
@@ -95,17 +96,18 @@ GENERIC Real greater(Real a, Real b) {
     return either(a > b ? a : b, b > a ? b : a);
 }
 
-// What a sweep does to two values.
+// Combines two values for a mean, minimum or maximum filter.
 GENERIC Real combined(FilterPassKind kind, Real a, Real b) {
     return kind == PASS_MEAN ? a + b : kind == PASS_MINIMUM ? lesser(a, b) : greater(a, b);
 }
 
-// The value that a sweep can combine with any other and change nothing.
+// The identity element of `combined` for a mean, minimum or maximum filter.
 PORTABLE float neutral_of(FilterPassKind kind) {
     return kind == PASS_MEAN ? 0 : kind == PASS_MINIMUM ? INFINITY : -INFINITY;
 }
 
-// PASS_ALPHA for one pixel, by way of `alpha`.
+// Copies one output pixel's alpha channel from the source image, for PASS_ALPHA. `alpha` is
+// scratch, whose type selects Real.
 GENERIC void copy_alpha(const Stencil *stencil, int64_t pixel, Real *alpha) {
     const FilterPass *pass = &stencil->pass;
     int64_t row = pixel / pass->x.outputs, image = row / pass->y.outputs;

@@ -22,7 +22,8 @@ static void call_blas(Dtype dtype, const GemmCall *g) {
                     g->b_pitch, (float)g->beta, (float *)g->result, g->result_pitch);
 }
 
-// Copies a block of 16-bit floats into `wide`, with no gaps between its rows. Returns their length.
+// Converts a block of 16-bit floats to float32 in `wide`, with no gaps between rows. Returns the
+// pitch of `wide`.
 static int widen(Dtype dtype, const char *block, int pitch, int rows, int columns, float *wide) {
     if (pitch == columns && rows * columns <= VALUES_FOR_THREADS)
         return convert_values(dtype, block, DTYPE_FLOAT32, wide, (size_t)rows * columns), columns;
@@ -36,13 +37,13 @@ static int widen(Dtype dtype, const char *block, int pitch, int rows, int column
 static void narrow(Dtype dtype, const float *wide, const GemmCall *gemm) {
 #pragma omp parallel for if (gemm->rows * gemm->columns > VALUES_FOR_THREADS)
     for (size_t row = 0; row < (size_t)gemm->rows; row++)
-        for (size_t i = 0; i < (size_t)gemm->columns; i++) // one that does not fit becomes infinite
+        for (size_t i = 0; i < (size_t)gemm->columns; i++) // overflow gives infinity
             dtype_store(dtype, wide[row * gemm->columns + i],
                         gemm->result + 2 * (row * gemm->result_pitch + i));
 }
 
-// BLAS has no 16-bit floats. So a tile is summed in float32, a part of k at a time, and rounded
-// once.
+// Multiplies 16-bit floats, which the CPU's BLAS does not support. The tile is accumulated in
+// float32, over a part of k at a time, and rounded once at the end.
 static void multiply_halves(Dtype dtype, const GemmCall *g, float *room) {
     size_t depth = MIN(g->k, DEPTH_AT_ONCE);
     float *a = room, *b = a + g->rows * depth, *sums = b + depth * g->columns;

@@ -40,7 +40,8 @@ static bool fill_result(void *launch, const MatmulProblem *product, ResultFill f
     return check_launch((LaunchContext *)launch, "matmul_blend", error);
 }
 
-// cuBLAS is column-major, and sees each array transposed. So it is asked for c' = b' a'.
+// cuBLAS is column-major, so it sees each row-major array transposed. It is therefore asked for the
+// transposed product, c' = b' a'.
 static bool call_cublas(LaunchContext *launch, const MatmulProblem *p, const GemmCall &g,
                         Error *error) {
     cudaDataType type = from_float16_on[p->dtype - DTYPE_FLOAT16].type;

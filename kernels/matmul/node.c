@@ -3,12 +3,13 @@
 #include <assert.h>
 #include <limits.h>
 
-// `place` counts from the last axis, which is 1. Axes before the first have the length 1.
+// The length of an axis counted from the end, where `place` 1 is the last axis. Axes before the
+// first have length 1.
 static size_t axis_from_end(const Shape *shape, int place) {
     return place <= shape->rank ? shape->axes[shape->rank - place] : 1;
 }
 
-// The stride of that axis, or 0 if the axis has only one place.
+// The stride of an axis counted from the end, or 0 if the axis has length 1.
 static size_t stride_from_end(const Tensor *tensor, int place) {
     bool has_one_place = axis_from_end(&tensor->shape, place) == 1;
     return has_one_place ? 0 : (size_t)tensor->strides[tensor->shape.rank - place];
@@ -18,7 +19,8 @@ size_t matmul_rows_of_b(const Shape *b) {
     return axis_from_end(b, b->rank == 1 ? 1 : 2);
 }
 
-// A vector on the left is a row and one on the right a column, and the result drops that axis.
+// As in NumPy, a vector on the left is a row and a vector on the right is a column, and the result
+// drops that axis.
 MatmulFit matmul_shape(const Shape *a, const Shape *b, Shape *result) {
     if (!a->rank || !b->rank)
         return MATMUL_HAS_NO_AXIS;
@@ -62,7 +64,8 @@ bool matmul_can_read(const Tensor *operand) {
     return (by_rows || by_columns) && MAX(row_stride, column_stride) <= INT_MAX;
 }
 
-// An axis of the stack merges with the next inner one where a single stride can serve both.
+// Adds a batch axis to the product, merging it with the next inner axis if a single stride can
+// serve both.
 static void add_to_stack(MatmulProblem *product, StackAxis axis) {
     StackAxis *inner = &product->stack[product->stack_rank - 1];
     if (axis.length == 1)
@@ -87,8 +90,8 @@ static void read_stack(const Tensor *a, const Tensor *b, MatmulProblem *product)
     }
 }
 
-// Adjacent matrices that all meet the same `b` become one tall matrix. Then the longest axis of the
-// stack goes first, since a batched call of BLAS covers one axis.
+// Adjacent matrices of `a` that are all multiplied by the same `b` become one tall matrix. Then the
+// longest batch axis is put first, since a batched BLAS call covers only one axis.
 static void arrange_stack(MatmulProblem *product) {
     StackAxis *first = &product->stack[0];
     if (!first->b && !product->transpose_a && first->a == product->m * product->a_pitch &&

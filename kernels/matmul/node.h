@@ -1,18 +1,19 @@
-// Adds products to a graph, by the shape rules of numpy.matmul.
+// Adds matrix products to a graph, by the shape rules of numpy.matmul.
 #pragma once
 
 #include "graph/builder.h"
 #include "kernels/matmul/product.h"
 
+// Whether two shapes can be multiplied as matrices, and if not, why.
 typedef enum {
     MATMUL_FITS,
     MATMUL_HAS_NO_AXIS,   // an operand is a single number
     MATMUL_DEPTHS_DIFFER, // the columns of a are not as many as the rows of b
     MATMUL_STACKS_DIFFER, // the axes before the last two do not broadcast
-    MATMUL_AXIS_TOO_LONG, // for the int that BLAS takes
+    MATMUL_AXIS_TOO_LONG, // an axis does not fit the int that BLAS takes
 } MatmulFit;
 
-// Gives the result's shape, if the operands fit.
+// Checks that shapes `a` and `b` can be multiplied, and if so writes the product's shape.
 MatmulFit matmul_shape(const Shape *a, const Shape *b, Shape *result);
 
 // The rows of the right operand, which must be as many as the last axis of the left one.
@@ -22,7 +23,8 @@ size_t matmul_rows_of_b(const Shape *b);
 // overlap, and no stride is negative. That holds for a dense array, its transpose and their blocks.
 bool matmul_can_read(const Tensor *operand);
 
-// result = alpha * a @ b + beta * c. All four have one floating-point type.
+// The tensors and scalars of result = alpha * a @ b + beta * c. All four tensors have the same
+// floating-point type.
 typedef struct {
     Tensor a, b;   // their shapes must fit, and matmul_can_read must hold for both
     Tensor c;      // any view that broadcasts to the result; absent if beta is 0

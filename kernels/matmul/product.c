@@ -1,7 +1,8 @@
-// Cuts a product into slices, and each slice into calls of BLAS.
+// Cuts a matrix product into slices, and each slice into BLAS calls.
 #include "kernels/matmul/product.h"
 
-// What a slice may cost, and what its parts do, counted in operations on float32.
+// Each back end's cost model, in float32 operations: the budget of a slice, and the overhead of a
+// BLAS call, of a matrix in a batch, and of moving one value.
 static const struct {
     double slice, call, matrix, value;
     double speed_of_16_bits, speed_of_tf32;
@@ -11,9 +12,10 @@ static const struct {
     [BACKEND_CPU] = {2e10, 0, 1e5, 100, 1, 1, 2048},
 };
 
-// How a product is cut: a slice has one square tile of a matrix, or else several whole matrices.
+// How a matrix product is cut into slices. A slice has one square tile of a result matrix, or else
+// several whole matrices.
 typedef struct {
-    size_t side, across, tiles; // a tile's side; tiles in a matrix's row, and in all of it
+    size_t side, across, tiles; // a tile's side; the tiles across a matrix; the tiles in a matrix
     size_t matrices;
 } Tiling;
 
@@ -56,7 +58,8 @@ static size_t multiplying_slices(const MatmulProblem *product, Backend backend) 
     return divide_up(matrices_in(product), tiling.matrices) * tiling.tiles;
 }
 
-// With an alpha of 0 BLAS does not read a and b, and so would miss a NaN in them.
+// Whether alpha is 0 in the type that BLAS gets. BLAS then does not read a and b, and so would miss
+// a NaN in them.
 static bool has_no_alpha(const MatmulProblem *product) {
     return (product->dtype == DTYPE_FLOAT64 ? product->alpha : (float)product->alpha) == 0;
 }
@@ -70,7 +73,8 @@ static size_t filling_slices(const MatmulProblem *product, Backend backend) {
     return fills ? divide_up(product->result_count, values_filled_at_once(backend)) : 0;
 }
 
-// Filling and multiplying share one slice, so a small product with `c` is a single task.
+// The last slice that fills the result is also the first that multiplies, so a small product with
+// `c` is a single task.
 size_t product_slices(const MatmulProblem *product, Backend backend) {
     return multiplying_slices(product, backend) + MAX(filling_slices(product, backend), 1) - 1;
 }
@@ -82,7 +86,8 @@ void gemm_advance(GemmCall *gemm, Dtype dtype) {
     gemm->count--;
 }
 
-// Without a `call` the addresses are NULL.
+// Describes the BLAS call for one tile of one matrix in the batch. If `call` is NULL, so are the
+// addresses.
 static GemmCall gemm_at(const MatmulProblem *product, const OpCall *call, Tiling tiling,
                         size_t matrix, size_t tile) {
     size_t size = dtype_size(product->dtype);
@@ -110,8 +115,8 @@ static GemmCall gemm_at(const MatmulProblem *product, const OpCall *call, Tiling
                       .result = call ? (char *)call_output(call, 0) + result * size : NULL};
 }
 
-// One matrix times a stack of adjacent columns is a single product: the columns, taken as the rows
-// of a matrix, times the first matrix transposed.
+// Rewrites a batch of products of one matrix with adjacent column vectors as a single product: the
+// vectors, taken as the rows of a matrix, times the first matrix transposed.
 static GemmCall join_columns(GemmCall g) {
     if (g.count == 1 || g.result_pitch != 1 || g.step.a || g.step.b != (size_t)g.k ||
         g.step.result != (size_t)g.rows || !(g.transpose_b || g.b_pitch == 1))
@@ -164,9 +169,9 @@ static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_
            runner.fill(runner.context, product, fill, error);
 }
 
-// BLAS adds to the result in place, so the result is first filled with c. With an alpha of 0 the
-// product comes first instead, only to show its NaNs; in 16 bits it is scaled down against
-// overflow.
+// BLAS adds to the result in place, so the result is first filled with c. If alpha is 0, the
+// product is instead computed first, only to find its NaNs; with 16-bit floats it is scaled down so
+// that it cannot overflow.
 bool product_run(const OpCall *call, MatmulBackend runner, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     size_t slice = call->slice, products = multiplying_slices(product, runner.backend);

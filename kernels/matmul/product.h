@@ -15,9 +15,11 @@ enum {
     MATMUL_INPUTS
 }; // a node's inputs; its one output is the result
 
+// The request's `precision` field: how much accuracy a float32 product may trade for speed.
 typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } MatmulPrecision;
 
-// An axis of the stack. Each stride is in values, from one matrix to the next, and 0 broadcasts.
+// One batch axis of a stack of matrices, with the strides of a, b and the result. A stride counts
+// values from one matrix to the next, and 0 broadcasts.
 typedef struct {
     size_t length, a, b, result;
 } StackAxis;
@@ -35,7 +37,7 @@ typedef struct {
     StackAxis stack[MAX_RANK]; // the longest axis stands first
 } MatmulProblem;
 
-// One call of BLAS: `count` matrices, or a tile of one.
+// The arguments of one BLAS GEMM call, for a batch of `count` matrices or for a tile of one matrix.
 typedef struct {
     int rows, columns, k, count;
     int a_pitch, b_pitch, result_pitch;
@@ -46,15 +48,16 @@ typedef struct {
     char *result;
 } GemmCall;
 
-// The part of a product that BLAS does not do: each of a range of the result's values is set to
-// `c_scale` times its value of c. With `keeps_nan`, a value that was not finite becomes NaN.
+// The elementwise part of a matrix product, which BLAS does not do: it sets the result's values
+// from `first` to `end` to `c_scale` times c. With `keeps_nan`, a result value that was not finite
+// becomes NaN.
 typedef struct {
     double c_scale;
     bool keeps_nan;
     size_t first, end;
 } ResultFill;
 
-// What a back end provides to run a product.
+// The callbacks with which the CPU or the GPU runs a matrix product.
 typedef struct {
     Backend backend;
     bool (*multiply)(void *context, const MatmulProblem *product, GemmCall gemm, Error *error);
@@ -62,10 +65,10 @@ typedef struct {
     void *context;
 } MatmulBackend;
 
-// The largest call of BLAS that the product makes, with no addresses.
+// Describes the largest BLAS call that the product will make, with NULL addresses.
 GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend);
 
-// Moves on to the call's next matrix.
+// Advances a batched call's addresses to its next matrix, and lowers its `count`.
 void gemm_advance(GemmCall *gemm, Dtype dtype);
 
 size_t product_slices(const MatmulProblem *product, Backend backend);

@@ -1,17 +1,20 @@
-// What the front and a worker say to each other. Both come from one build, so a message is a struct
-// in one packet of a SOCK_SEQPACKET socket. Arrays travel through the arena.
+// The messages between the front and a worker. Both programs come from one build, so a message is a
+// plain struct in one packet of a SOCK_SEQPACKET socket. Arrays travel through the arena (shared
+// memory).
 #pragma once
 
 #include "protocol/ipc/arena.h"
 
-// Where a worker finds its ends of the socket and the arena.
+// The file descriptors on which a worker inherits its socket and the arena.
 enum { WORKER_SOCKET = 3, WORKER_ARENA = 4 };
 
-enum { WORKER_TASKS = 4 };   // that a worker may hold at once
-enum { MAX_FORGOTTEN = 64 }; // serials in one message
+enum { WORKER_TASKS = 4 };   // the most tasks that a worker holds at once
+enum { MAX_FORGOTTEN = 64 }; // serials in one COMMAND_FORGET
 
+// Where a job runs. BACKEND_AUTO leaves the choice to the daemon.
 typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU, BACKEND_COUNT } Backend;
 
+// The parts of a job's time that are measured and reported separately.
 typedef enum {
     PHASE_DECODE,
     PHASE_QUEUE,
@@ -30,17 +33,20 @@ typedef struct {
     uint64_t id, job;
     Region graph; // holds a Graph (graph/graph.h)
     size_t slice;
-    bool first, last;  // the graph's buffers stay on the device from its first slice to its last
+    // Whether this is the graph's first slice, and its last; its buffers stay on the device in
+    // between.
+    bool first, last;
     double deadline;   // of the job, by clock_seconds
     double time_limit; // seconds after which a slice of unknown cost must give up
 } Task;
 
 typedef enum {
     COMMAND_RUN,     // run `task`, and answer with a TaskReport
-    COMMAND_RELEASE, // `job` ended before its last slice
-    COMMAND_FORGET,  // these segments, or the contents of kept ones, are gone
+    COMMAND_RELEASE, // `job` ended before its last slice, so free its buffers
+    COMMAND_FORGET,  // the arena segments or kept arrays with these `serials` are gone
 } CommandType;
 
+// A message from the front to a worker.
 typedef struct {
     CommandType type;
     union {
@@ -57,26 +63,30 @@ typedef struct {
     Error error;
 } WorkerGreeting;
 
-// What a GPU's worker keeps warm, and so may find or miss.
+// The caches in a GPU worker whose hits and misses a task reports.
 typedef enum { CACHE_DEVICE_POOL, CACHE_KERNELS, CACHE_COUNT } WorkerCache;
 typedef enum { LOOKUP_NONE, LOOKUP_HIT, LOOKUP_MISS, LOOKUP_COUNT } CacheLookup;
 
-// Of a GPU's pool, in bytes. All are 0 on the CPU.
+// The usage of a GPU's memory pool, in bytes. A CPU worker reports zeros.
 typedef struct {
     uint64_t used, reserved, limit;
 } DeviceMemory;
 
+// A worker's reply to a task: its timings, its cache lookups, and any error.
 typedef struct {
     uint64_t task; // 0 in a report that only brings `memory` up to date
     CacheLookup lookups[CACHE_COUNT];
     DeviceMemory memory;
-    bool postponed; // its kernel is being compiled, or others hold the memory: send it again
+    // The task must be sent again: its kernel is still compiling, or other jobs hold the GPU
+    // memory.
+    bool postponed;
     double seconds[PHASE_COUNT];
     Error error;
 } TaskReport;
 
-// False unless the whole message went; errno then says why.
+// Returns false, with errno set, unless the whole message was sent.
 bool message_send(int socket, const void *message, size_t size);
 
-// False unless a message of just this size came. Then errno is EAGAIN if there is none yet.
+// Returns false unless a message of exactly `size` bytes arrived. If `wait` is false and no message
+// is there yet, errno is EAGAIN.
 bool message_receive(int socket, void *message, size_t size, bool wait);

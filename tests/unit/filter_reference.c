@@ -9,7 +9,8 @@ static bool is(const char *name, const char *other) {
     return !strcmp(name, other);
 }
 
-// Folds a place back until it is inside. -1 for one that stays outside.
+// Maps a coordinate into the image by the named border mode. Returns -1 where the fill value is
+// used.
 static long folded(long at, long n, const char *border) {
     while (at < 0 || at >= n) {
         if (is(border, "wrap"))

@@ -9,9 +9,11 @@
 #include "kernels/cuda_ops.h"
 #endif
 
-// As a float it is NaN, so an output that was left unwritten or made from a guard shows.
+// The byte that fills guard areas and unwritten outputs. As a float it is NaN, so an output that
+// was not written, or was computed from a guard, is noticed.
 enum { GUARD = 0xFF, GUARD_BYTES = 1024 };
 
+// How the test rig allocates, copies and runs on one back end.
 typedef struct {
     void *(*allocate)(size_t size);
     void (*copy)(void *to, const void *from, size_t size);
@@ -54,7 +56,8 @@ static const Device devices[BACKEND_COUNT] = {
 #endif
 };
 
-// CUDA does not survive the fork of each test, so it is not asked.
+// This looks for the device file and does not call CUDA, whose state would not survive the fork
+// that starts each test.
 bool rig_has(Backend backend) {
     return devices[backend].run && (backend == BACKEND_CPU || access("/dev/nvidiactl", R_OK) == 0);
 }
@@ -102,7 +105,8 @@ static char *on_host(const Rig *rig, Region region) {
     return region.size ? base + region.offset : NULL;
 }
 
-// `values` may be NULL.
+// Allocates `size` bytes on the device between two guard areas, and copies `values` there unless
+// that is NULL.
 static void *guarded_copy(const Device *device, const void *values, size_t size) {
     if (!size)
         return NULL;
@@ -136,7 +140,7 @@ static void run_slices(JobPlan *plan, const Device *device, BoundGraph bound) {
                       "%s", error.detail);
 }
 
-// Each temporary gets memory of its own, so that it has guard bytes too.
+// Each temporary gets a separate allocation, so that it has guard bytes too.
 void rig_run(Rig *rig) {
     JobPlan *plan = &rig->plan;
     const Device *device = &devices[plan->backend];

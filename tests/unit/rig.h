@@ -3,6 +3,7 @@
 
 #include "jobs/kind.h"
 
+// A test fixture that holds one job, from its fields to its outputs.
 typedef struct {
     Arena *arena;
     Lease lease;
@@ -12,19 +13,20 @@ typedef struct {
     void (*adjust)(JobPlan *plan, Graph *graph); // optional; called between planning and running
 } Rig;
 
-// Whether the back end can run here.
+// Whether the back end was built and can run on this machine.
 bool rig_has(Backend backend);
 
-// With no `kind`, the test builds the plan's graph itself.
+// Sets up a rig for a job of this kind. If `kind` is NULL, the test builds the plan's graph itself.
 void rig_open(Rig *rig, const JobKind *kind, Backend backend);
 void rig_close(Rig *rig);
 
-// Gives a field as a query would.
+// Sets a request field from formatted text, as a URL's query would.
 __attribute__((format(printf, 3, 4))) void rig_set(Rig *rig, const char *name, const char *format,
                                                    ...);
 
-// Gives an array field, and returns the array for its values to be written.
+// Sets an array field, and returns the array so that the test can write its values.
 Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape);
 
-// Fills in the plan's outputs. The test fails if the job does, or if it touches a guard byte.
+// Plans and runs the job, which fills in the plan's outputs. The test fails if the job fails, or
+// writes to a guard byte.
 void rig_run(Rig *rig);

@@ -2,7 +2,7 @@
 
 #include <check.h>
 
-// Each has a file test_NAME.c, which it shares with NAME_on_gpu.
+// The unit test suites. The suites NAME and NAME_on_gpu are both in test_NAME.c.
 #define SUITES(X)                                                                                  \
     X(arena)                                                                                       \
     X(filters) X(filters_on_gpu) X(graph) X(graph_on_gpu) X(numbers) X(random) X(readers) X(run)

@@ -1,5 +1,6 @@
-// One table of windows drives both back ends against the definitions. Each window meets images
-// whose sides lie around the edges of strips and tiles, with types, borders and strides drawn anew.
+// Checks both back ends against the reference filters, for one table of windows. Each window is
+// tried on images whose sizes lie around the edges of the kernels' strips and tiles, with random
+// types, borders and strides.
 #include <math.h>
 
 #include "base/cleanup.h"
@@ -12,6 +13,7 @@
 
 enum { TRIALS = 40, TAPS_CHECKED = 150000 }; // in each trial
 
+// A filter op and a window size to test.
 typedef struct {
     const char *op;
     int height, width;
@@ -41,6 +43,7 @@ static const char *const borders[] = {"reflect",  "mirror", "nearest",    "wrap"
 static const int strides[] = {1, 1, 1, 1, 2, 3, 19, 300};
 static const double fills[] = {0, 7, -2.5, NAN}, oddities[] = {NAN, INFINITY, -INFINITY, 1e30};
 
+// One randomized run of a filter, with its reference definition.
 typedef struct {
     Rig rig;
     Definition filter;
@@ -80,7 +83,8 @@ static void draw_border(Trial *trial) {
     rig_set(&trial->rig, "fill", isnan(filter->fill) ? "NaN" : "%g", filter->fill);
 }
 
-// Returns the weights, if the op has any.
+// Sets the fields that describe the op's window, and returns the reference's weights for the caller
+// to free.
 static double *draw_window(Trial *trial) {
     Rig *rig = &trial->rig;
     int height = trial->filter.height, width = trial->filter.width;

@@ -1,4 +1,5 @@
-// Views, the placing of temporaries, the cutting into slices, and ops that run on views.
+// Tests tensor views, the placement of temporaries, the cutting of graphs into slices, and ops that
+// run on views.
 #include <stdlib.h>
 
 #include "base/cleanup.h"
@@ -101,7 +102,7 @@ static Tensor add_stack(Rig *rig, const double **values) {
     return builder_add_array(&rig->plan.graph, ROLE_INPUT, &array);
 }
 
-// A random view of the stack, with two matrices of this size.
+// Returns a random view of the stack, with two matrices of `rows` by `columns`.
 static Tensor random_view(Tensor stack, size_t rows, size_t columns) {
     Tensor view = below(2) ? tensor_transpose(stack, 1, 2) : stack;
     view = tensor_slice(view, 0, below(2), below(3) ? 2 : 1, 1 + (ptrdiff_t)below(2));
@@ -137,7 +138,8 @@ static void check_product_of_views(Backend backend) {
     rig_close(&rig);
 }
 
-// Doubles one image of a stack by a filter, and multiplies the result by another.
+// Doubles one image of a stack with a filter node, and multiplies the result by another image with
+// a matmul node.
 static void check_two_ops_in_one_graph(Backend backend) {
     Rig rig;
     rig_open(&rig, NULL, backend);

@@ -8,7 +8,7 @@
 #include <curand.h>
 #endif
 
-// The third known answer that comes with Random123: the digits of pi.
+// The third known-answer test vector of Random123, whose inputs are the digits of pi.
 START_TEST(philox_gives_its_authors_answer) {
     PhiloxBits bits = philox(0x299F31D0A4093822, 0x85A308D3243F6A88, 0x13198A2E, 0x03707344);
     ck_assert_mem_eq(bits.word, ((uint32_t[]){0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1}),
@@ -62,7 +62,8 @@ START_TEST(scrambled_sobol_points_fill_every_cell_once) {
 END_TEST
 
 #ifdef HAS_CUDA
-// The host generator gives each subsequence's first four words in turn.
+// cuRAND's host generator gives the first four words of each subsequence, one subsequence after
+// another.
 START_TEST(philox_equals_curand) {
     enum { RUNS = 1000 };
     static PhiloxBits theirs[RUNS];

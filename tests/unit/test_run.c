@@ -5,7 +5,8 @@
 #include "jobs/montecarlo/run.h"
 #include "tests/unit/suites.h"
 
-// What a worker makes of `count` blocks, a power of two, with Moments made from their places.
+// Imitates a worker's merge of `count` blocks, a power of two. Each block's Moments are
+// pseudorandom, and depend only on its place in the run.
 static Moments merge_branch(const SampleRange *slice, uint64_t first, uint64_t count) {
     uint64_t start = first * slice->block_points;
     if (start >= slice->points)

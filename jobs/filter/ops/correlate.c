@@ -1,4 +1,4 @@
-// correlate and convolve, which is correlate with the kernel flipped.
+// Plans the filter ops correlate and convolve. Convolution is correlation with the kernel flipped.
 #include "base/cleanup.h"
 #include "jobs/filter/planner.h"
 

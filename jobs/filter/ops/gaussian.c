@@ -1,4 +1,4 @@
-// gaussian. Its `size` is the field that box describes.
+// Plans the filter op gaussian. Its `size` field is declared with the box op, in windows.c.
 #include "jobs/filter/planner.h"
 
 const Field gaussian_fields[] = {

@@ -1,9 +1,10 @@
-// gradient: up to four outputs from one pass.
+// Plans the filter op gradient, which writes up to four outputs in one pass.
 
 #include "jobs/filter/planner.h"
 
 static const char *const operators[] = {"central", "sobel", "scharr", NULL};
-static const double weights_across[][2] = {{0, 1}, {1, 2}, {3, 10}}; // at a side, and in the middle
+// For each operator, the smoothing weights at a side and in the middle.
+static const double weights_across[][2] = {{0, 1}, {1, 2}, {3, 10}};
 static const char *const output_names[] = {"gx", "gy", "magnitude", "orientation", NULL};
 
 const Field gradient_fields[] = {

@@ -1,4 +1,4 @@
-// box, minimum, maximum and median: the ops that take nothing but a window's size.
+// Plans the filter ops box, minimum, maximum and median, whose only parameter is a window's size.
 #include "jobs/filter/planner.h"
 
 enum { MAX_MEDIAN = 127 };

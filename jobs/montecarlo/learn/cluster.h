@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     EliteSample *items;
     size_t count;
-    double weight, effective;
-    DrawMarginal *marginals; // one for each dimension
+    double weight, effective; // the summed weight, and the effective sample size
+    DrawMarginal *marginals;  // one for each dimension
 } EliteCluster;
 
 // A division of a set of elite samples into clusters.

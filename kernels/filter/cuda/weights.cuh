@@ -1,8 +1,8 @@
-// A pass's weights as a kernel reads them.
+// A filter pass's weights, in the form in which a CUDA kernel reads them.
 //
-// Floats travel among the kernel's arguments. A multiplication can take one from there without a
-// third register, for which it would often have to wait. Doubles may be too many, and stay in
-// memory.
+// Float weights are passed as kernel arguments. A multiply-add can read an operand straight from
+// there, without a third register, for which it would often have to wait. Double weights may be too
+// many for that, and stay in global memory.
 #pragma once
 
 #include "kernels/filter/cuda/column.cuh"
@@ -16,7 +16,7 @@ struct Weights;
 template <>
 struct Weights<double> {
     const double *values;
-    int across, down; // from one weight to the next
+    int across, down; // strides between weights, along x and along y
 
     Weights(const Stencil &stencil, const double *values_of_all)
         : values(values_of_all + stencil.pass.y.weights) {
@@ -66,13 +66,15 @@ struct Weights<float> {
     }
 };
 
-// Whether it holds for any thread of the warp. Weights reach a multiplication directly only where
-// the compiler can see that a whole warp takes the same way, so threads with no part compute too.
+// Whether `holds` is true for any thread of the warp. A multiply-add reads weights straight from
+// the kernel's arguments only where the compiler can see that the whole warp takes the same branch,
+// so threads with no output compute too.
 DEVICE bool in_warp(bool holds) {
     return __any_sync(~0U, holds);
 }
 
-// Adds the vertical weights, times the column's values, to the strip's sums.
+// Correlates a column of the image with the vertical weights, and adds the results to the sums of
+// the thread's strip of outputs.
 template <int MAX_TAPS, typename Real>
 DEVICE void correlate_down(const Stencil &stencil, const Source &source,
                            const Weights<Real> &weights, Column column, int64_t top,
