@@ -96,7 +96,7 @@ static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     montecarlo_add_node(&job->builder, &widest, (SamplingMemory){job->program});
     if (!builder_place(&job->builder, error))
         return false;
-    size_t count = (size_t)plan->max_tasks, tally = round_up(tally_bytes(&widest), sizeof(double));
+    size_t count = (size_t)plan->max_tasks, tally = round_up(totals_bytes(&widest), sizeof(double));
     size_t each = tally + builder_graph_bytes(&job->builder);
     char *room = lease_take(plan->lease, size_multiply(each, count), error);
     if (!room)

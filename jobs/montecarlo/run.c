@@ -35,8 +35,8 @@ bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint
     *run = (SamplingRun){.program = program,
                          .slice = slice,
                          .points = points,
-                         .total = calloc(columns_of(&slice), sizeof(Moments)),
-                         .extremes = calloc(extremes_of(&slice), sizeof(StripeMaxima))};
+                         .total = calloc(column_count(&slice), sizeof(Moments)),
+                         .extremes = calloc(stripe_maxima_count(&slice), sizeof(StripeMaxima))};
     return (run->total && run->extremes) || fail_no_memory(error);
 }
 
@@ -91,7 +91,8 @@ bool run_next(SamplingRun *run, Backend backend, double samples, SampleRange *sl
     slice->block_points = block_points(run, backend, round);
     size_t blocks =
         MAX((size_t)(samples / slice->block_points), blocks_to_fill(backend)) / slice->replicas;
-    blocks = floor_power_of_two(MIN(blocks, MAX_ROW_BYTES / (columns_of(slice) * sizeof(Moments))));
+    blocks =
+        floor_power_of_two(MIN(blocks, MAX_ROW_BYTES / (column_count(slice) * sizeof(Moments))));
     uint64_t into_round = (run->sent - round.start) | round.size,
              aligned = into_round & -into_round;
     slice->points = MIN(MIN(blocks * slice->block_points, aligned), run->points - run->sent);
@@ -106,15 +107,15 @@ static void merge_into(Moments *earlier, const Moments *later, size_t columns) {
 
 bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, bool *ended_round,
                 Error *error) {
-    size_t count = columns_of(slice);
+    size_t count = column_count(slice);
     MergeSubtree *branch = malloc(sizeof *branch + count * sizeof(Moments));
     if (!branch)
         return fail_no_memory(error);
     *branch = (MergeSubtree){run->branches, slice->points};
     memcpy(branch->columns, tally + 1, count * sizeof(Moments));
     run->branches = branch;
-    for (uint32_t i = 0; i < extremes_of(slice); i++)
-        merge_extremes(&run->extremes[i], &tally_extremes(tally, slice)[i]);
+    for (uint32_t i = 0; i < stripe_maxima_count(slice); i++)
+        merge_extremes(&run->extremes[i], &totals_maxima(tally, slice)[i]);
 
     RoundBounds round = round_at(run, run->done);
     run->done += slice->points;

@@ -49,7 +49,7 @@ static bool start_run(Estimator *estimator, EstimatorStage stage, SampleRange sl
 static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *error) {
     uint64_t points = samples_left(estimator);
     SampleRange slice = method == METHOD_RARE    ? estimator->search.slice
-                        : method == METHOD_VEGAS ? vegas_final_slice(&estimator->vegas)
+                        : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
                                                  : estimator->slice;
     if (method == METHOD_SOBOL && points >= MIN_REPLICAS) {
         slice.method = METHOD_SOBOL;

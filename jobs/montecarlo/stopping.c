@@ -7,7 +7,7 @@ enum { PATIENCE = 16 };
 // The fewest samples after which the final run may stop. After a search, the run needs as many
 // unsteered samples as a full Sobol trial has, so that it is likely to have met whatever the trial
 // met.
-static uint64_t fewest_samples(const Estimator *estimator) {
+static uint64_t min_samples(const Estimator *estimator) {
     const SampleRange *slice = &estimator->run.slice;
     if (!estimator->search.pilots)
         return 0;
@@ -30,7 +30,7 @@ bool meets_tolerance(Estimator *estimator) {
     uint64_t samples = run_samples(&estimator->run);
     if (any_varied && !estimator->first_met)
         estimator->first_met = samples;
-    bool is_early = samples < fewest_samples(estimator) ||
+    bool is_early = samples < min_samples(estimator) ||
                     (is_in_doubt && samples < PATIENCE * estimator->first_met);
     return any_varied && (!is_early || estimator->run.done == estimator->run.points);
 }

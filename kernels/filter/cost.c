@@ -56,8 +56,9 @@ static double windows_of(const FilterPass *pass, const WindowAxis *y, const Wind
 }
 
 double cost_of(const FilterPass *pass, Backend backend) {
-    bool is_turned = backend == BACKEND_CUDA && pass->direction == ALONG_ROWS;
-    const WindowAxis *y = is_turned ? &pass->x : &pass->y, *x = is_turned ? &pass->y : &pass->x;
+    bool is_transposed = backend == BACKEND_CUDA && pass->direction == ALONG_ROWS;
+    const WindowAxis *y = is_transposed ? &pass->x : &pass->y,
+                     *x = is_transposed ? &pass->y : &pass->x;
     double height = (double)places_of(y, y->outputs), width = (double)places_of(x, x->outputs);
     double border = ((height + y->size) * (width + x->size) - height * width) * pass->channels;
     double windows = (double)pass->images * windows_of(pass, y, x, backend);

@@ -121,13 +121,13 @@ static void destroy_layout(EvaluatorLayout **layout) {
 static bool run_blocks(const EvaluatorLayout *layout, const SamplingThread *common, double deadline,
                        Moments *rows, TaskTotals *tally) {
     const SampleRange *slice = common->points.slice;
-    uint64_t parts = blocks_of(slice) * slice->replicas, failure = NO_FAILURE;
+    uint64_t parts = block_count(slice) * slice->replicas, failure = NO_FAILURE;
     bool has_memory = true;
 #pragma omp parallel reduction(min : failure) reduction(&& : has_memory) if (parts > 1)
     {
         CLEANUP(release_thread) SamplingThread thread = *common;
         thread.evaluator = evaluator_create(layout, deadline);
-        thread.extremes = calloc(extremes_of(slice), sizeof(StripeMaxima));
+        thread.extremes = calloc(stripe_maxima_count(slice), sizeof(StripeMaxima));
         has_memory = thread.evaluator && thread.extremes;
 #pragma omp for schedule(dynamic)
         for (uint64_t part = 0; part < parts; part++) {
@@ -136,12 +136,12 @@ static bool run_blocks(const EvaluatorLayout *layout, const SamplingThread *comm
             if (!has_memory || first > FAILURE_SAMPLE(failure))
                 continue;
             uint64_t own = run_block(&thread, block, (uint32_t)(part % slice->replicas),
-                                     rows + block * columns_of(slice));
+                                     rows + block * column_count(slice));
             failure = MIN(failure, own);
         }
 #pragma omp critical
-        for (uint32_t i = 0; has_memory && i < extremes_of(slice); i++)
-            merge_extremes(&tally_extremes(tally, slice)[i], &thread.extremes[i]);
+        for (uint32_t i = 0; has_memory && i < stripe_maxima_count(slice); i++)
+            merge_extremes(&totals_maxima(tally, slice)[i], &thread.extremes[i]);
     }
     tally->failure = failure;
     return has_memory;
@@ -159,7 +159,7 @@ static void merge_rows(Moments *rows, size_t count, size_t columns) {
 bool montecarlo_on_cpu(const OpCall *call, Error *error) {
     const Program *program = call_input(call, SAMPLING_PROGRAM);
     SampleRange slice = *(const SampleRange *)node_attributes(call->node);
-    TaskTotals *tally = memset(call_output(call, SAMPLING_TALLY), 0, tally_bytes(&slice));
+    TaskTotals *tally = memset(call_output(call, SAMPLING_TOTALS), 0, totals_bytes(&slice));
     SamplingThread common = {
         .points = {.slice = &slice,
                    .single = program->single,
@@ -167,11 +167,11 @@ bool montecarlo_on_cpu(const OpCall *call, Error *error) {
                    .sobol = slice.method == METHOD_SOBOL ? sobol_table() : NULL},
         .records = call_output(call, SAMPLING_RECORDS)};
     CLEANUP(destroy_layout) EvaluatorLayout *layout = layout_create(program);
-    AUTO_FREE Moments *rows = calloc(blocks_of(&slice), columns_of(&slice) * sizeof(Moments));
+    AUTO_FREE Moments *rows = calloc(block_count(&slice), column_count(&slice) * sizeof(Moments));
     if (!layout || !rows || (slice.method == METHOD_SOBOL && !common.points.sobol) ||
         !run_blocks(layout, &common, clock_seconds() + call_seconds_allowed(call), rows, tally))
         return fail_no_memory(error);
-    merge_rows(rows, blocks_of(&slice), columns_of(&slice));
-    memcpy(tally + 1, rows, columns_of(&slice) * sizeof(Moments));
+    merge_rows(rows, block_count(&slice), column_count(&slice));
+    memcpy(tally + 1, rows, column_count(&slice) * sizeof(Moments));
     return true;
 }

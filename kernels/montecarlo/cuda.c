@@ -85,7 +85,7 @@ static bool launch_slice(LaunchContext *launch, Error *error) {
     const OpCall *call = &launch->call;
     const SampleRange *slice = node_attributes(call->node);
     cudaStream_t stream = launch->gpu->stream;
-    TaskTotals *tally = call_output(call, SAMPLING_TALLY);
+    TaskTotals *tally = call_output(call, SAMPLING_TOTALS);
     Arguments arguments = {.slice = *slice,
                            .time_limit = (uint64_t)(call_seconds_allowed(call) * 1e9),
                            .table = call_input(call, SAMPLING_TABLE),
@@ -96,18 +96,19 @@ static bool launch_slice(LaunchContext *launch, Error *error) {
     pass_arguments(call_host_input(call, SAMPLING_PROGRAM), &arguments);
     if (slice->method == METHOD_SOBOL && !find_sobol_table(launch->gpu, &arguments.sobol, error))
         return false;
-    dim3 grid = {(unsigned)blocks_of(slice) * slice->replicas, 1, 1}, block = {BLOCK_THREADS, 1, 1};
+    dim3 grid = {(unsigned)block_count(slice) * slice->replicas, 1, 1},
+         block = {BLOCK_THREADS, 1, 1};
     cudaKernel_t function;
     launch->kernel = KERNEL_NAME;
     bool launched =
         kernel_await(launch->prepared, launch->report, &function, error) &&
         CUDA_OK(cudaMemsetAsync(tally, 0xFF, sizeof *tally, stream), error) &&
-        CUDA_OK(cudaMemsetAsync(tally_extremes(tally, slice), 0,
-                                extremes_of(slice) * sizeof(StripeMaxima), stream),
+        CUDA_OK(cudaMemsetAsync(totals_maxima(tally, slice), 0,
+                                stripe_maxima_count(slice) * sizeof(StripeMaxima), stream),
                 error) &&
         CUDA_OK(cudaLaunchKernel(function, grid, block, (void *[]){&arguments}, 0, stream),
                 error) &&
-        launch_merge(launch, arguments.blocks, blocks_of(slice), columns_of(slice),
+        launch_merge(launch, arguments.blocks, block_count(slice), column_count(slice),
                      (Moments *)(tally + 1), error);
     if (launched)
         launch->kernel = KERNEL_NAME; // a later fault is the formula's, rather than the merge's

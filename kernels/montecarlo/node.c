@@ -11,9 +11,9 @@ void montecarlo_add_node(GraphBuilder *builder, const SampleRange *slice, Sampli
         builder_add_bytes(builder, ROLE_HOST_ONLY, program, program_bytes(program)),
         builder_add_bytes(builder, ROLE_INPUT, program_table(program), table_bytes),
         builder_add_bytes(builder, ROLE_INPUT, memory.proposal, memory.proposal_bytes)};
-    Shape blocks = {3, {blocks_of(slice), columns_of(slice), sizeof(Moments)}};
+    Shape blocks = {3, {block_count(slice), column_count(slice), sizeof(Moments)}};
     Tensor outputs[SAMPLING_OUTPUTS] = {
-        builder_add_bytes(builder, ROLE_OUTPUT, memory.tally, tally_bytes(slice)),
+        builder_add_bytes(builder, ROLE_OUTPUT, memory.tally, totals_bytes(slice)),
         builder_add_bytes(builder, ROLE_OUTPUT, memory.records, records_bytes),
         builder_add_temporary(builder, DTYPE_UINT8, blocks)};
     builder_add_node(builder, &(NodeSpec){OP_ID_montecarlo,

@@ -12,7 +12,7 @@ enum { SAMPLING_PROGRAM, SAMPLING_TABLE, SAMPLING_PROPOSAL, SAMPLING_INPUTS };
 
 // A Monte Carlo node's outputs: its TaskTotals; a pilot run's SampleRecord for each sample; and, on
 // a GPU, the Moments of each block of samples.
-enum { SAMPLING_TALLY, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
+enum { SAMPLING_TOTALS, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
 
 // The shared memory that a Monte Carlo node reads and writes.
 typedef struct {

@@ -53,8 +53,8 @@ static __device__ __forceinline__ void write_block(const Arguments &arguments, u
                                                    uint32_t replica, const PartialSums *sums,
                                                    const Margins &margins, uint32_t samples) {
     const SampleRange *slice = &arguments.slice;
-    Moments *columns = arguments.blocks + (uint64_t)block * columns_of(slice);
-    StripeMaxima *extremes = tally_extremes(arguments.tally, slice);
+    Moments *columns = arguments.blocks + (uint64_t)block * column_count(slice);
+    StripeMaxima *extremes = totals_maxima(arguments.tally, slice);
     uint32_t stripe = stripe_of(slice, block, replica);
     margins.write(extremes + OUTPUTS, stripe);
 #pragma unroll OUTPUT_UNROLLING
@@ -100,5 +100,5 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     if (METHOD == METHOD_VEGAS && slice.extra == EXTRA_HISTOGRAM)
         write_histogram({arguments, first_id + threadIdx.x, 0, key, nullptr, drawn},
                         importance_of(arguments.proposal, sums),
-                        arguments.blocks + (uint64_t)block * columns_of(&slice) + OUTPUTS);
+                        arguments.blocks + (uint64_t)block * column_count(&slice) + OUTPUTS);
 }

@@ -72,23 +72,23 @@ PORTABLE uint32_t histogram_bins(const SampleRange *slice) {
     return slice->extra == EXTRA_HISTOGRAM ? slice->dimensions * VEGAS_BINS : 0;
 }
 
-PORTABLE uint32_t columns_of(const SampleRange *slice) {
+PORTABLE uint32_t column_count(const SampleRange *slice) {
     return slice->replicas * slice->outputs + histogram_bins(slice);
 }
 
 // The number of StripeMaxima in a task's results. Each output has one, for the range of its values
 // within a block. Then each comparison has two: for its margins, and for its negated margins.
-PORTABLE uint32_t extremes_of(const SampleRange *slice) {
+PORTABLE uint32_t stripe_maxima_count(const SampleRange *slice) {
     return slice->outputs + 2 * slice->comparisons;
 }
 
-PORTABLE StripeMaxima *tally_extremes(TaskTotals *tally, const SampleRange *slice) {
-    return (StripeMaxima *)((Moments *)(tally + 1) + columns_of(slice));
+PORTABLE StripeMaxima *totals_maxima(TaskTotals *tally, const SampleRange *slice) {
+    return (StripeMaxima *)((Moments *)(tally + 1) + column_count(slice));
 }
 
-PORTABLE uint64_t tally_bytes(const SampleRange *slice) {
-    return sizeof(TaskTotals) + columns_of(slice) * sizeof(Moments) +
-           extremes_of(slice) * sizeof(StripeMaxima);
+PORTABLE uint64_t totals_bytes(const SampleRange *slice) {
+    return sizeof(TaskTotals) + column_count(slice) * sizeof(Moments) +
+           stripe_maxima_count(slice) * sizeof(StripeMaxima);
 }
 
 PORTABLE uint64_t record_bytes(const SampleRange *slice) {
@@ -96,7 +96,7 @@ PORTABLE uint64_t record_bytes(const SampleRange *slice) {
     return sizeof(SampleRecord) + (slice->outputs + margins) * sizeof(double);
 }
 
-PORTABLE uint64_t blocks_of(const SampleRange *slice) {
+PORTABLE uint64_t block_count(const SampleRange *slice) {
     return (slice->points + slice->block_points - 1) / slice->block_points;
 }
 

@@ -34,7 +34,7 @@ static Moments run_in_slices(uint64_t points, long seed) {
             Moments branch;
             StripeMaxima extremes;
         } result = {.branch =
-                        merge_branch(&slice, 0, floor_power_of_two(2 * blocks_of(&slice) - 1))};
+                        merge_branch(&slice, 0, floor_power_of_two(2 * block_count(&slice) - 1))};
         ck_assert(run_absorb(&run, &slice, &result.tally, &ended_round, &error));
     }
     Moments all = run_column(&run, 0);

@@ -29,12 +29,12 @@ static bool matters(const RareEventSearch *search, size_t sample) {
 static double weight_on_grid(const VegasLearner *vegas, const RareEventSearch *search,
                              size_t sample) {
     uint32_t draws = MIN(pilot_record(&search->pilot, sample)->draws, vegas->slice.dimensions);
-    double scores[VEGAS_DIMENSIONS], stretch = 1;
+    double scores[VEGAS_DIMENSIONS], jacobian = 1;
     draw_again(&search->pilot, search_mixture(search), sample, draws, scores);
     const GridBin *bins = grid_of(vegas->proposal, &vegas->slice);
     for (uint32_t draw = 0; draw < draws; draw++, bins += VEGAS_BINS)
-        stretch *= bins[bin_holding(bins, normal_cdf(scores[draw]))].width * VEGAS_BINS;
-    return grid_weight(&vegas->slice, stretch);
+        jacobian *= bins[bin_holding(bins, normal_cdf(scores[draw]))].width * VEGAS_BINS;
+    return grid_weight(&vegas->slice, jacobian);
 }
 
 // Adds a sample of the search to the blind spots of each output for which the grid would give it an

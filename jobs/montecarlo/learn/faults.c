@@ -118,7 +118,7 @@ static bool write_from_component(const FaultThresholds *faults, const RareOutcom
     int count = 0, moved = 0;
     double mean = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
-        const DrawProposal *axis = axis_of(mixture, (uint32_t)target->first_component, draw);
+        const DrawProposal *axis = draw_proposal(mixture, (uint32_t)target->first_component, draw);
         mean = axis->mean + axis->slope * mean;
         moved += fabs(mean) >= MOVED;
         bool is_free = mixture->pushes[draw].chance == 0 &&

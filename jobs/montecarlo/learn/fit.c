@@ -86,14 +86,14 @@ static double widen(const EliteCluster *cluster, uint32_t draw, double scale, in
     return fmin(wider, 1);
 }
 
-DrawProposal axis_with(double mean, double scale) {
+DrawProposal normal_proposal(double mean, double scale) {
     return (DrawProposal){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
 }
 
 DrawProposal *add_component(ProposalMixture *mixture, double share) {
-    DrawProposal *axes = axis_of(mixture, mixture->count, 0);
+    DrawProposal *axes = draw_proposal(mixture, mixture->count, 0);
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
-        axes[draw] = axis_with(0, 1);
+        axes[draw] = normal_proposal(0, 1);
     mixture->shares[mixture->count++] = share;
     return axes;
 }
@@ -146,13 +146,14 @@ static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t
         if (lines[draw].slope == 0)
             continue;
         double scale = sqrt(lines[draw].variance);
-        axes[draw] =
-            axis_with(lines[draw].mean, larger(scale, fmin(scale * widening_of(2 * count), 1)));
+        axes[draw] = normal_proposal(lines[draw].mean,
+                                     larger(scale, fmin(scale * widening_of(2 * count), 1)));
         axes[draw].slope = lines[draw].slope;
     }
 }
 
-static void fit_axes(DrawProposal *axes, const EliteCluster *cluster, uint32_t dimensions) {
+static void fit_draw_proposals(DrawProposal *axes, const EliteCluster *cluster,
+                               uint32_t dimensions) {
     NoisyEstimates means, log_variances;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         const DrawMarginal *marginal = &cluster->marginals[draw];
@@ -169,7 +170,7 @@ static void fit_axes(DrawProposal *axes, const EliteCluster *cluster, uint32_t d
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         double scale = widen(cluster, draw, exp(log_variances.values[draw] / 2), narrow_draws);
         if (cluster->marginals[draw].effective > 0)
-            axes[draw] = axis_with(means.values[draw], scale);
+            axes[draw] = normal_proposal(means.values[draw], scale);
     }
     fit_slopes(axes, cluster, dimensions);
 }
@@ -185,14 +186,15 @@ bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, d
     if (!clusters_find(&clusters, elites, room > 2 ? room - 1 : 1, error))
         return false;
     double for_clusters = clusters.count > 1 ? 0.6 * share : 0;
-    fit_axes(add_component(mixture, share - for_clusters), &clusters.whole, elites->dimensions);
+    fit_draw_proposals(add_component(mixture, share - for_clusters), &clusters.whole,
+                       elites->dimensions);
     if (!fit_profiles(mixture, mixture->count - 1, &clusters.whole, elites->dimensions, error))
         return false;
     for (uint32_t i = 0; clusters.count > 1 && i < clusters.count; i++) {
         double part =
             0.75 * clusters.items[i].weight / clusters.whole.weight + 0.25 / clusters.count;
-        fit_axes(add_component(mixture, part * for_clusters), &clusters.items[i],
-                 elites->dimensions);
+        fit_draw_proposals(add_component(mixture, part * for_clusters), &clusters.items[i],
+                           elites->dimensions);
     }
     return true;
 }

@@ -16,7 +16,7 @@ bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, d
 #define MIN_COPIED_SCALE 0.3
 
 // A normal proposal for one draw, with no slope and no histogram.
-DrawProposal axis_with(double mean, double scale);
+DrawProposal normal_proposal(double mean, double scale);
 
 // Adds a mixture component that leaves every draw standard normal, and returns its array of
 // DrawProposal.

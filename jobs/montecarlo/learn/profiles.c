@@ -154,14 +154,14 @@ bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteClust
     if (!draws)
         return fail_no_memory(error);
     ScoreCounts scores = {cluster, draws, dimensions};
-    count_scores(&scores, axis_of(mixture, component, 0));
+    count_scores(&scores, draw_proposal(mixture, component, 0));
     for (DrawGroup group = {0, best_period(&scores)}; group.first < group.period; group.first++) {
         if (!(fit_group(&group, &scores) > 0))
             continue;
         write_profile(&profiles_of(mixture, component)[group.first], &group);
         for (uint32_t draw = group.first; draw < dimensions; draw += group.period)
             if (draws[draw].takes_profile)
-                axis_of(mixture, component, draw)->profile = (int)group.first;
+                draw_proposal(mixture, component, draw)->profile = (int)group.first;
     }
     return true;
 }

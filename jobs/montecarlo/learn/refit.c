@@ -72,16 +72,16 @@ static bool add_components(const RareEventSearch *search, const MixtureRefit *re
 // that any of the single outcomes' components gives it.
 static void join_components(const RareOutcomes *targets, ProposalMixture *next, uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
-        DrawProposal farthest = axis_with(0, 1);
+        DrawProposal farthest = normal_proposal(0, 1);
         for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
              part++) {
             if (!is_joined(part) || part->first_component == part->end_component)
                 continue;
-            const DrawProposal *axis = axis_of(next, (uint32_t)part->first_component, draw);
+            const DrawProposal *axis = draw_proposal(next, (uint32_t)part->first_component, draw);
             if (fabs(axis->mean) > fabs(farthest.mean) && axis->slope == 0)
-                farthest = axis_with(axis->mean, axis->scale);
+                farthest = normal_proposal(axis->mean, axis->scale);
         }
-        *axis_of(next, joint, draw) = farthest;
+        *draw_proposal(next, joint, draw) = farthest;
     }
 }
 
@@ -143,7 +143,7 @@ static bool fit_mass(RareEventSearch *search, const MixtureRefit *refit, Error *
             highest = concentration;
         }
     }
-    search->scouts = highest > 0 && !search->has_lost_scouts ? SCOUTS : 0;
+    search->scouts = highest > 0 && !search->exploration_disabled ? SCOUTS : 0;
     if (!search->scouts)
         return true;
     for (uint32_t i = model; i < refit->next->count; i++)
@@ -180,7 +180,7 @@ static void share_out(ProposalMixture *mixture, uint32_t outputs, bool has_tail)
         mixture->shares[i] *= factor;
 }
 
-static uint32_t most_draws(const PilotRun *pilot) {
+static uint32_t max_draws(const PilotRun *pilot) {
     uint32_t most = 1;
     for (size_t i = 0; i < pilot->count; i++)
         most = MAX(most, pilot_record(pilot, i)->draws);
@@ -200,7 +200,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     if (!next || !importances)
         return fail_no_memory(error);
     *next = (ProposalMixture){.reach = mixture->reach,
-                              .tail_draws = most_draws(&search->pilot),
+                              .tail_draws = max_draws(&search->pilot),
                               .dimensions = mixture->dimensions};
     MixtureRefit refit = {next, importances};
     plan_refit(search, &refit);

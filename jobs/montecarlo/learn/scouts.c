@@ -8,7 +8,7 @@
 #define FAR_MOVED 2.5
 
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
-    const DrawProposal *axes = axis_of(mixture, model, 0);
+    const DrawProposal *axes = draw_proposal(mixture, model, 0);
     DrawProposal *mirror = add_component(mixture, share / SCOUTS);
     DrawProposal *ball = add_component(mixture, share / SCOUTS);
     DrawProposal *wider = add_component(mixture, share / SCOUTS);
@@ -22,13 +22,13 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     double widening = 1 + 2 / sqrt(narrow_draws + 1);
     for (uint32_t draw = 0; draw < draws; draw++) {
         DrawProposal axis = axes[draw];
-        mirror[draw] = axis_with(-axis.mean, axis.scale);
+        mirror[draw] = normal_proposal(-axis.mean, axis.scale);
         // A thin diagonal band of constant width in the draws' values grows much wider towards its
         // ends when measured in normal scores.
         double factor = axis.slope != 0 && axis.scale < THIN ? pow(widening, 4) : widening;
-        wider[draw] = axis_with(axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
+        wider[draw] = normal_proposal(axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
         mirror[draw].slope = wider[draw].slope = axis.slope;
-        ball[draw] = axis_with(0, sqrt(squares / draws));
+        ball[draw] = normal_proposal(0, sqrt(squares / draws));
     }
 }
 
@@ -67,7 +67,8 @@ static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
         pattern.offsets[pattern.count] = draw - first;
         axis.profile = NO_PROFILE;
         pattern.axes[pattern.count++] =
-            axis.scale < PINNED ? axis : axis_with(mean, larger(axis.scale, MIN_COPIED_SCALE));
+            axis.scale < PINNED ? axis
+                                : normal_proposal(mean, larger(axis.scale, MIN_COPIED_SCALE));
         pattern.places = draws - (draw - first);
     }
     return pattern;
@@ -75,7 +76,7 @@ static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
 
 void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary) {
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
-    SlidingPattern pattern = pattern_of(axis_of(mixture, model, 0), draws);
+    SlidingPattern pattern = pattern_of(draw_proposal(mixture, model, 0), draws);
     bool has_room = draws_vary ? pattern.places > 1 : 3 * pattern.count <= draws;
     if (has_room && rarity_of(&pattern) > rarity_of(&mixture->pattern))
         mixture->pattern = pattern;

@@ -52,7 +52,7 @@ bool search_lost_positions(const RareEventSearch *search, const RareOutcome *tar
         return false;
     for (uint32_t component = 0; component < mixture->count; component++)
         for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
-            if (axis_of(mixture, component, draw)->scale < PINNED / 10)
+            if (draw_proposal(mixture, component, draw)->scale < PINNED / 10)
                 return true;
     return false;
 }
@@ -65,7 +65,7 @@ bool search_is_exploring(const RareEventSearch *search, int component) {
 void search_explore_less(RareEventSearch *search, int component) {
     ProposalMixture *mixture = search_mixture(search);
     if (component != COMPONENT_TAIL) {
-        search->has_lost_scouts = true;
+        search->exploration_disabled = true;
         mixture->plain_share += mixture->faults_share + mixture->sliding_share;
         mixture->faults_share = mixture->sliding_share = 0;
         for (; search->scouts; search->scouts--)
@@ -119,7 +119,7 @@ static bool wants_probes(const RareEventSearch *search) {
 }
 
 bool search_wants_faults(const RareEventSearch *search) {
-    return faults_are_several(&search->faults, &search->targets) && !search->has_lost_scouts &&
+    return faults_are_several(&search->faults, &search->targets) && !search->exploration_disabled &&
            search_may_matter(search);
 }
 

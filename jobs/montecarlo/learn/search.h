@@ -28,7 +28,7 @@ typedef struct {
     uint32_t scouts;  // how many of the last components are exploratory (scouts.h)
     int fault_pilots; // pilot runs prepared while search_wants_faults held
     // An exploring sample failed, so the scout, faults and sliding components are no longer used.
-    bool has_lost_scouts;
+    bool exploration_disabled;
     bool draws_vary;  // samples have made different numbers of draws
     bool fits_mass;   // also fit components to the outputs' large values
     int settled;      // mixtures fitted since a rare outcome could last be approached

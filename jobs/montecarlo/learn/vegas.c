@@ -200,7 +200,7 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFinding
 
 // A very long run on a good grid gets a smaller plain share: samples that ignore the grid are
 // slower, and the run still has millions of them.
-SampleRange vegas_final_slice(VegasLearner *vegas) {
+SampleRange vegas_final_settings(VegasLearner *vegas) {
     SampleRange slice = vegas->slice;
     if (!vegas->pilot.count) {
         make_uniform(vegas);

@@ -57,7 +57,7 @@ void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudge
                   uint64_t spent);
 
 // The settings for a final run with VEGAS. A grid that has not passed its test is reset to uniform.
-SampleRange vegas_final_slice(VegasLearner *vegas);
+SampleRange vegas_final_settings(VegasLearner *vegas);
 
 // Judges the grid by its finished pilot run, and by what the rare-event search found. If the grid
 // does worse than plain sampling, this empties the pilot and returns false.

@@ -23,7 +23,7 @@ VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t dra
             steering->tail_ratios.lane[lane] += tail_ratio(reach, z->lane[lane]);
     }
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++) {
-        const DrawProposal axis = *axis_of(mixture, i, draw);
+        const DrawProposal axis = *draw_proposal(mixture, i, draw);
         double *sums = steering->log_ratios[i].lane;
         if (axis.profile == NO_PROFILE) {
 #pragma omp simd

@@ -77,10 +77,10 @@ static void from_sobol(SampleBatch *points, const uint32_t *draws, LaneMask acti
     }
 }
 
-INLINED void through_bin(const GridBin *bins, bool single, double *u, double *stretch, int *bin) {
+INLINED void through_bin(const GridBin *bins, bool single, double *u, double *jacobian, int *bin) {
     int at = *bin = bin_of(*u);
     double x = place_in_bin(*u, bins[at].left, bins[at].width, single ? 0x1p-24 : 0x1p-53);
-    *stretch *= bins[at].width * VEGAS_BINS;
+    *jacobian *= bins[at].width * VEGAS_BINS;
     *u = single ? (float)x : x;
 }
 
@@ -94,12 +94,13 @@ VECTORIZED static void through_grid_in_step(SampleBatch *points, uint32_t draw, 
     if (ignores_grid(points->slice, points->first_point)) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
-            points->stretch.lane[lane] *= bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
+            points->jacobian.lane[lane] *=
+                bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
         return;
     }
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
-        through_bin(bins, single, &u->lane[lane], &points->stretch.lane[lane],
+        through_bin(bins, single, &u->lane[lane], &points->jacobian.lane[lane],
                     &points->bins[draw][lane]);
 }
 
@@ -115,9 +116,10 @@ static void through_grid(SampleBatch *points, const uint32_t *draws, bool in_ste
             continue;
         const GridBin *bins = bins_of(points, draws[lane]);
         if (ignores_grid(points->slice, points->first_point))
-            points->stretch.lane[lane] *= bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
+            points->jacobian.lane[lane] *=
+                bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;
         else
-            through_bin(bins, points->single, &u->lane[lane], &points->stretch.lane[lane],
+            through_bin(bins, points->single, &u->lane[lane], &points->jacobian.lane[lane],
                         &points->bins[draws[lane]][lane]);
     }
 }
@@ -158,7 +160,7 @@ void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t repl
     if (slice->method == METHOD_RARE)
         steering_start(&points->steering, mixture_of(points->proposal, slice), &points->source);
     for (int lane = 0; slice->method == METHOD_VEGAS && lane < LANES; lane++)
-        points->stretch.lane[lane] = 1;
+        points->jacobian.lane[lane] = 1;
 }
 
 VECTORIZED void points_weights(const SampleBatch *points, const uint32_t *draws, Batch *weights) {
@@ -166,7 +168,7 @@ VECTORIZED void points_weights(const SampleBatch *points, const uint32_t *draws,
     if (points->slice->method == METHOD_VEGAS) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
-            weights->lane[lane] = grid_weight(points->slice, points->stretch.lane[lane]);
+            weights->lane[lane] = grid_weight(points->slice, points->jacobian.lane[lane]);
         return;
     }
     for (int lane = 0; lane < LANES; lane++)

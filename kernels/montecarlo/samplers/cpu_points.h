@@ -29,7 +29,7 @@ typedef struct {
     PhiloxBits scramble_key;
     int64_t group; // which Philox counter (group of draws) `bits` holds, or -1
     PhiloxWords bits;
-    Batch stretch;                     // the VEGAS grid's Jacobian so far (see grid_weight)
+    Batch jacobian;                    // the VEGAS grid's Jacobian so far (see grid_weight)
     int bins[VEGAS_DIMENSIONS][LANES]; // the VEGAS bin that each draw fell into
     MixtureSampler steering;
 } SampleBatch;

@@ -77,7 +77,7 @@ struct Draws {
     PhiloxBits scramble_key;
     MixtureSampler *steering;
     uint32_t count = 0;
-    double stretch = 1; // the VEGAS grid's Jacobian so far (see grid_weight)
+    double jacobian = 1; // the VEGAS grid's Jacobian so far (see grid_weight)
     PhiloxBits bits = {};
     bool is_plain = METHOD == METHOD_VEGAS && ignores_grid(&arguments.slice, point);
 
@@ -111,7 +111,7 @@ struct Draws {
     // its true Jacobian afterwards in plain_stretch.
     __device__ __forceinline__ real through_grid(uint32_t draw, real u) {
         double2 bin = __ldg((const double2 *)&bins_of(draw)[bin_of(u)]);
-        stretch *= bin.y * VEGAS_BINS;
+        jacobian *= bin.y * VEGAS_BINS;
         real placed = (real)place_in_bin(u, bin.x, bin.y, SINGLE ? 0x1p-24 : 0x1p-53);
         return is_plain ? u : placed;
     }
@@ -122,9 +122,9 @@ struct Draws {
 #pragma unroll 1
         for (uint32_t draw = 0; draw < min(count, VEGAS_DIMENSIONS); draw++) {
             const GridBin *bins = again.bins_of(draw);
-            again.stretch *= bins[bin_holding(bins, again.from_philox(draw))].width * VEGAS_BINS;
+            again.jacobian *= bins[bin_holding(bins, again.from_philox(draw))].width * VEGAS_BINS;
         }
-        return again.stretch;
+        return again.jacobian;
     }
 
     __device__ __forceinline__ real uniform() {
@@ -158,7 +158,7 @@ struct Draws {
             return mixture_weight(steering->mixture, {count, steering->tail_ratios,
                                                       steering->log_ratios, steering->scores, 1});
         return grid_weight(&arguments.slice,
-                           is_plain ? plain_stretch(arguments, sample_id, count) : stretch);
+                           is_plain ? plain_stretch(arguments, sample_id, count) : jacobian);
     }
 
     // Whether the task has passed its time limit, which counts from the first call by any sample.

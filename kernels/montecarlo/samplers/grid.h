@@ -61,7 +61,7 @@ PORTABLE int bin_holding(const GridBin *bins, double x) {
 
 // A sample's importance weight under VEGAS. `stretch` is the grid's Jacobian: the product, over the
 // sample's draws, of the bin's width times VEGAS_BINS.
-PORTABLE double grid_weight(const SampleRange *slice, double stretch) {
+PORTABLE double grid_weight(const SampleRange *slice, double jacobian) {
     double plain_share = vegas_plain_share(slice);
-    return stretch / (plain_share * stretch + (1 - plain_share));
+    return jacobian / (plain_share * jacobian + (1 - plain_share));
 }

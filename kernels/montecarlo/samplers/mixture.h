@@ -102,7 +102,8 @@ PORTABLE ScoreHistogram *profiles_of(const ProposalMixture *mixture, uint32_t co
                               component * component_bytes(mixture->dimensions));
 }
 
-PORTABLE DrawProposal *axis_of(const ProposalMixture *mixture, uint32_t component, uint32_t draw) {
+PORTABLE DrawProposal *draw_proposal(const ProposalMixture *mixture, uint32_t component,
+                                     uint32_t draw) {
     return (DrawProposal *)(profiles_of(mixture, component) + MAX_PROFILES) + draw;
 }
 
@@ -181,7 +182,7 @@ PORTABLE double steer(const ProposalMixture *mixture, SampleOrigin origin, uint3
         return slide(&mixture->pattern, draw - origin.place, z, previous);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
-    const DrawProposal *axis = axis_of(mixture, (uint32_t)origin.component, draw);
+    const DrawProposal *axis = draw_proposal(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
         return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
                                 u);
@@ -202,7 +203,7 @@ PORTABLE double profile_log_ratio(const ScoreHistogram *profile, double z) {
 
 PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, uint32_t draw,
                           double z, double previous) {
-    const DrawProposal *axis = axis_of(mixture, component, draw);
+    const DrawProposal *axis = draw_proposal(mixture, component, draw);
     return axis->profile == NO_PROFILE
                ? axis_log_ratio(axis, z, previous)
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
