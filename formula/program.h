@@ -106,7 +106,9 @@ typedef struct {
     // The extra cost of a sample whose draws use the slower functions in quantiles.h.
     double quantile_cost;
     bool cost_is_bounded;
-    bool has_jumps; // the outputs may be discontinuous functions of the draws
+    bool has_jumps;   // the outputs may be discontinuous functions of the draws
+    bool is_periodic; // a random value goes through sin, %, floor or the like, which may repeat an
+                      // event
     int comparison_count;
     Comparison comparisons[MAX_COMPARISONS];
 } Program;

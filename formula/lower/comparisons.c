@@ -65,30 +65,42 @@ static bool propagate_randomness(const Compiler *compiler, RandomValueFlags *ran
     return found;
 }
 
+static bool rounds(int function) {
+    return function == FN_FLOOR || function == FN_CEIL || function == FN_ROUND ||
+           function == FN_INT || function == FN_FLOOR_DIVIDE || function == FN_MODULO;
+}
+
 static bool is_step_function(const Instruction *instruction) {
     int subject = instruction->subject;
     if (instruction->op == OP_DRAW)
         return subject == DRAW_POISSON || subject == DRAW_BINOMIAL || subject == DRAW_BELOW;
     if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM)
         return false;
-    return instruction->comparison || subject == FN_FLOOR || subject == FN_CEIL ||
-           subject == FN_ROUND || subject == FN_INT || subject == FN_FLOOR_DIVIDE ||
-           subject == FN_MODULO;
+    return instruction->comparison || rounds(subject);
+}
+
+// Rounding counts, since x - floor(x) repeats just as x % 1 does.
+static bool is_periodic(const Instruction *instruction) {
+    int subject = instruction->subject;
+    return instruction->op == OP_APPLY &&
+           (rounds(subject) || subject == FN_SIN || subject == FN_COS || subject == FN_TAN);
 }
 
 // Stops tracking the comparisons whose outcome is the same in every sample, and returns how many
 // comparisons remain.
-static int unmark_non_random(Compiler *compiler, bool *has_jumps) {
+static int unmark_non_random(Compiler *compiler, Program *program) {
     RandomValueFlags random = {NEW(compiler->workspace, bool, compiler->instruction_count),
                                NEW(compiler->workspace, bool, compiler->local_count)};
     while (propagate_randomness(compiler, &random))
         charge_work(compiler->workspace, (size_t)compiler->instruction_count);
     int count = 0;
     for (int i = 0; i < compiler->instruction_count; i++) {
-        if (!random.temporaries[i])
+        if (random.temporaries[i]) {
+            program->has_jumps |= is_step_function(&compiler->instructions[i]);
+            program->is_periodic |= is_periodic(&compiler->instructions[i]);
+        } else {
             compiler->instructions[i].comparison = 0;
-        else
-            *has_jumps |= is_step_function(&compiler->instructions[i]);
+        }
         count += compiler->instructions[i].comparison != 0;
     }
     return count;
@@ -120,7 +132,7 @@ static int find_copy(const Program *program, const Instruction *firsts, const In
 // Comparisons are numbered from the end of the formula backwards. If there are more than
 // MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs.
 void number_comparisons(Compiler *compiler, Program *program) {
-    bool copies_share = unmark_non_random(compiler, &program->has_jumps) > MAX_SEPARATE_COPIES;
+    bool copies_share = unmark_non_random(compiler, program) > MAX_SEPARATE_COPIES;
     Instruction firsts[MAX_COMPARISONS] = {0}, *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops +=

@@ -100,6 +100,22 @@ static bool is_near_miss(const StripeMaxima *margins, const StripeMaxima *negate
     return gap < 8 * step;
 }
 
+static bool has_count_in_a_loop(const Program *program) {
+    for (int i = 0; i < program->comparison_count; i++)
+        if (program->comparisons[i].kind == COMPARISON_COUNT && program->comparisons[i].repeats)
+            return true;
+    return false;
+}
+
+// Whether a comparison's margin was one and the same in every sample, after a chain of counts. A
+// population that has died out by the last generation in every sample shows no near miss at all.
+static bool has_died_out(const Program *program, const StripeMaxima pair[2], bool above) {
+    double greatest[STRIPES], negated_least[STRIPES];
+    return has_count_in_a_loop(program) && sort_extremes(&pair[0], greatest) &&
+           sort_extremes(&pair[1], negated_least) && greatest[0] == -negated_least[0] &&
+           above != (greatest[0] > 0);
+}
+
 // Whether to warn that no sample had this outcome of a comparison. There is no need if the search
 // met the outcome, since the standard error then allows for it, or showed it to be far too
 // unlikely.
@@ -110,8 +126,10 @@ static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
     if (target &&
         (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
         return false;
-    return is_near_miss(&pair[!above], &pair[above],
-                        estimator->formula.program->comparisons[comparison].kind, above);
+    const Program *program = estimator->formula.program;
+    ComparisonKind kind = program->comparisons[comparison].kind;
+    return is_near_miss(&pair[!above], &pair[above], kind, above) ||
+           (kind < COMPARISON_MIN_MAX && has_died_out(program, pair, above));
 }
 
 // The formula's first line after line `after` that has a comparison with an unseen outcome, or
@@ -140,19 +158,32 @@ static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
     return true;
 }
 
-static bool warn_of_lost_positions(const Estimator *estimator, json_t *warnings) {
+// Why the search may have found only some of a rare outcome's narrow windows; or NULL.
+static const char *cause_of_lost_windows(const RareEventSearch *search, const RareOutcome *target) {
+    bool is_narrow = search_found_narrow_window(search, target);
+    bool is_scattered =
+        target->is_scattered && target->probability > 0 && target->probability < 1e-4;
+    if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
+        return "It was found only in samples with certain numbers of draws. Make the draws that "
+               "decide it first, before any loop of random length.";
+    return (is_narrow || is_scattered) && search->targets.program->is_periodic
+               ? "The formula has a periodic function, such as sin, % or floor, which may repeat "
+                 "the window. Estimate one period at a time."
+               : NULL;
+}
+
+static bool warn_of_lost_windows(const Estimator *estimator, json_t *warnings) {
     const RareEventSearch *search = &estimator->search;
-    bool is_steered = estimator_best_run(estimator)->slice.method == METHOD_RARE;
+    bool is_steered = is_adaptive(estimator_best_run(estimator)->slice.method);
     for (int i = 0; is_steered && i < search->targets.once_count; i++) {
         const RareOutcome *target = &search->targets.items[i];
-        if (!search_lost_positions(search, target))
+        const char *cause = cause_of_lost_windows(search, target);
+        if (!cause)
             continue;
         int line = estimator->formula.program->comparisons[target->comparison].line;
-        json_t *detail = json_sprintf(
-            "The rare outcome of a comparison on line %d was found only in samples with certain "
-            "numbers of draws, so the mean may lack the others. Make the draws that decide it "
-            "first, before any loop of random length.",
-            line);
+        json_t *detail = json_sprintf("A comparison on line %d has its rare outcome in a narrow "
+                                      "window, and the mean may lack others like it. %s",
+                                      line, cause);
         return warn(warnings, "unseen_branch", detail, "line", json_integer(line));
     }
     return true;
@@ -170,7 +201,7 @@ static bool warn_of_steering(uint32_t cause, json_t *warnings) {
 json_t *estimator_warnings(const Estimator *estimator) {
     json_auto_t *warnings = json_array();
     bool is_whole =
-        warn_of_branches(estimator, warnings) && warn_of_lost_positions(estimator, warnings) &&
+        warn_of_branches(estimator, warnings) && warn_of_lost_windows(estimator, warnings) &&
         (!estimator->steering_failure || warn_of_steering(estimator->steering_failure, warnings));
     for (uint32_t output = 0; is_whole && output < estimator->slice.outputs; output++)
         is_whole = warn_of_output(estimator, output, warnings);

@@ -265,6 +265,18 @@ PROBLEMS = [
         "total = sum(gamma(2, 1) for _ in range(poisson(3)))\n[total, total > 45]",
         [6, compound_poisson_tail(3, 2, 45)],
     ),
+    Problem(
+        "two rare counts at once",
+        "a = poisson(1e-4); b = poisson(1e-4)\nnormal(10, 1) + 1e8 * a * b",
+        11,
+    ),
+    Problem(
+        "a population that seldom survives",
+        "n = 100; total = 0\nfor _ in range(30):\n    total += n; n = binomial(n, 0.5)\n"
+        "total + 1e8 * (n > 0)",
+        200 * (1 - 0.5**30) - 1e8 * math.expm1(100 * math.log1p(-(0.5**30))),
+    ),
+    Problem("a window in every period", "uniform(0, 10) % 1 < 1e-7", 1e-7),
     Problem("a large Poisson count", "poisson(200) > 280", stats.poisson.sf(280, 200)),
     Problem("a binomial count", "binomial(1000, 0.001) >= 12", stats.binom.sf(11, 1000, 0.001)),
     Problem(

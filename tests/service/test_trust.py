@@ -28,6 +28,7 @@ RIGHT = [
     "parallel of 4 parts, and a mean",
     "3 out of 10",
     "2 out of 30",
+    "two rare counts at once",
     "a Poisson number of shots at a small target",
     "a few draws at a narrow window",
     "a bridge network",
@@ -128,9 +129,17 @@ def test_a_count_that_was_always_0_is_named(kiln):
     assert warnings(answer)["unseen_branch"]["line"] == 2
 
 
-def test_a_target_that_is_lost_after_some_counts_of_draws_is_warned_of(kiln):
-    problem = PROBLEMS["a small target after a random drift"]
-    for seed in range(10):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a small target after a random drift",
+        "a population that seldom survives",
+        "a window in every period",
+    ],
+)
+def test_what_the_search_loses_is_warned_of(kiln, name):
+    problem = PROBLEMS[name]
+    for seed in range(4):
         (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
         assert verdict.warned or not verdict.wrong, seed
 

@@ -85,6 +85,16 @@ static void join_components(const RareOutcomes *targets, ProposalMixture *next, 
     }
 }
 
+// Whether a component hardly differs from the formula's own distribution.
+static bool is_nearly_plain(const ProposalMixture *mixture, uint32_t component) {
+    double distance = 0;
+    for (uint32_t draw = 0; draw < mixture->dimensions; draw++) {
+        const DrawProposal *proposal = draw_proposal(mixture, component, draw);
+        distance += pow(proposal->mean, 2) + pow(2 * proposal->log_scale, 2);
+    }
+    return distance < 1;
+}
+
 // Adds the components for one rare outcome. Until share_out normalizes them, shares are relative to
 // the 1 that the components fitted to the outputs get together.
 static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
@@ -98,6 +108,8 @@ static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
         if (!add_components(search, refit, MAX(elites, MIN_ELITES_PICKED),
                             TARGET_COMPONENTS / refit->targets, share, error))
             return false;
+        if (first < (int)refit->next->count && !target->fits++)
+            target->is_scattered = is_nearly_plain(refit->next, (uint32_t)first);
         if (target->goal == GOAL_JOINT && is_climbing && target->stalls == 1 &&
             first < (int)refit->next->count)
             join_components(&search->targets, refit->next, (uint32_t)first);

@@ -46,14 +46,13 @@ void search_release(RareEventSearch *search) {
     free(search->findings);
 }
 
-bool search_lost_positions(const RareEventSearch *search, const RareOutcome *target) {
+bool search_found_narrow_window(const RareEventSearch *search, const RareOutcome *target) {
     const ProposalMixture *mixture = search_mixture(search);
-    if (!draw_counts_have_gap(&target->first_elites, &target->last_hits))
-        return false;
-    for (uint32_t component = 0; component < mixture->count; component++)
+    int end = MIN(target->end_component, (int)mixture->count);
+    for (int component = target->first_component; component < end; component++)
         for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
-            if (draw_proposal(mixture, component, draw)->scale < PINNED / 10)
-                return true;
+            if (draw_proposal(mixture, (uint32_t)component, draw)->scale < PINNED / 10)
+                return target->probability > 0;
     return false;
 }
 
@@ -118,9 +117,18 @@ static bool wants_probes(const RareEventSearch *search) {
     return false;
 }
 
+// A set of faults may add to an output that looks ordinary, so any rare outcome is reason enough.
+static bool faults_may_matter(const RareEventSearch *search) {
+    for (int i = 0; i < search->targets.once_count; i++)
+        if (search->targets.items[i].state != TARGET_COMMON &&
+            search->targets.items[i].probability > 0)
+            return true;
+    return search_may_matter(search);
+}
+
 bool search_wants_faults(const RareEventSearch *search) {
     return faults_are_several(&search->faults, &search->targets) && !search->exploration_disabled &&
-           search_may_matter(search);
+           faults_may_matter(search);
 }
 
 bool search_wants_pilot(const RareEventSearch *search) {
@@ -165,7 +173,7 @@ bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
     const ProposalMixture *mixture = search_mixture(search);
-    if (search_may_matter(search) &&
+    if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))
         return false;
     ScoreLimits reach = {mixture->reach,

@@ -64,10 +64,9 @@ bool search_found_event(const RareEventSearch *search);
 // or few samples contribute to its mean.
 bool search_may_matter(const RareEventSearch *search);
 
-// Whether a rare outcome is a narrow window that the search hit only in samples with certain
-// numbers of draws, though samples with other numbers came as near. An outcome that is a threshold
-// is not judged, since it may really need many draws.
-bool search_lost_positions(const RareEventSearch *search, const RareOutcome *target);
+// Whether the search met this rare outcome, and in a narrow window of some draw. Nothing then leads
+// the search to other windows with the same outcome.
+bool search_found_narrow_window(const RareEventSearch *search, const RareOutcome *target);
 
 // Whether a mixture component only explores (the tail, faults, sliding and scout components), as
 // opposed to being plain or fitted to elite samples.

@@ -54,6 +54,9 @@ typedef struct {
     bool has_elites;                    // the samples' closenesses differ enough to pick elites
     bool is_followed;                   // the present mixture has components for this outcome
     int first_component, end_component; // the range of those components
+    int fits; // how many times components were fitted to the outcome's elite samples
+    // The first pilot run's near misses lay all over the draws, rather than in some direction.
+    bool is_scattered;
     EliteSource source;
     // The draw counts of the first elites, and of the last pilot run's hits.
     DrawCountHistogram first_elites, last_hits;
