@@ -53,7 +53,7 @@ typedef enum {
 } Figure;
 
 typedef struct {
-    int code; // the failed call's status, or 0 if CUDA had no part in the error
+    int code; // the failed CUDA call's status, or 0 if CUDA had no part in the error
     int device;
     bool sticky;       // the CUDA context is lost, and the worker must be replaced
     bool kernel_fault; // the running kernel caused the error, so a retry would not help

@@ -1,7 +1,7 @@
 // Logging to standard error. Only the programs under daemon/ log; library code reports an Error.
 #pragma once
 
-#include <syslog.h> // for LOG_INFO and the other priorities
+#include <syslog.h> // syslog.h defines LOG_INFO and the other log priorities
 
 #include "base/error.h"
 

@@ -6,7 +6,8 @@
 #include "base/process.h"
 #include "base/size.h"
 
-enum { MAX_THREADS = 16 }; // more threads would be limited by memory bandwidth
+// A parallel loop with more threads would be limited by memory bandwidth.
+enum { MAX_THREADS = 16 };
 
 typedef struct {
     size_t count;

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/param.h> // MIN and MAX
+#include <sys/param.h> // sys/param.h defines the MIN and MAX macros
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define KIB ((size_t)1 << 10)

@@ -33,7 +33,7 @@ Text text_split(Text *rest, Text separator);
 // becomes the name closest to the mistyped `word`.
 typedef struct {
     Text word;
-    Text best; // empty until a name is offered
+    Text best; // the closest valid name so far; empty until a name is offered
     size_t distance;
 } NameSuggestion;
 

@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     Text items[1 + MAX_ARRAYS];
     size_t count;
-    size_t index, offset; // the stream's current position
+    // The stream's position: a buffer's index, and an offset in that buffer.
+    size_t index, offset;
 } BufferList;
 
 // Validates and copies a caller's kiln_array, which may have been compiled with another version of

@@ -12,12 +12,13 @@
 enum { MAX_SMALL_BODY = (64 << 10) - 1 };
 
 struct kiln_client {
-    CURLM *multi; // owns the keep-alive connection
+    CURLM *multi; // libcurl's multi handle owns the keep-alive connection
     CURL *curl;
-    char *server; // the address as the caller gave it, for error messages
-    char *url;    // the base URL, without a trailing slash
+    char *server; // the server's address as the caller gave it, for error messages
+    char *url;    // the server's base URL, without a trailing slash
     struct curl_slist *headers, *async_headers;
-    const char *settings_error; // what is wrong with the settings; fails every request
+    // What is wrong with the client's settings; if set, every request fails.
+    const char *settings_error;
     unsigned retries;
     double timeout;
     atomic_bool is_interrupted;

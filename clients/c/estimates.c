@@ -60,7 +60,8 @@ bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report) 
         return report_no_memory(report);
     estimates->count = count;
     estimates->json = json_incref(json);
-    void *member = json_object_iter(means); // NULL unless the outputs have names
+    // `member` is NULL unless the formula's outputs have names.
+    void *member = json_object_iter(means);
     for (size_t i = 0; i < count; i++, member = json_object_iter_next(means, member))
         estimates->items[i] = estimate_of(json, i, json_object_iter_key(member));
     return true;

@@ -8,7 +8,7 @@
 typedef struct {
     kiln_estimate *items;
     size_t count;
-    json_t *json; // owns the strings that `items` point to
+    json_t *json; // the parsed response, which owns the estimates' strings
 } EstimateList;
 
 // Frees the estimates and leaves the list empty. A zeroed struct is valid input.

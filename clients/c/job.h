@@ -8,11 +8,13 @@
 struct kiln_job {
     kiln_client *client;
     char *kind;
-    json_t *texts;     // the text fields, by name; values need not be UTF-8
-    json_t *constants; // NULL until a constant is set
+    json_t *texts;     // the job's text fields, by name; values need not be UTF-8
+    json_t *constants; // the formula's named constants; NULL until a constant is set
     NamedArrays arrays,
-        destinations;     // the input arrays, and the caller's arrays that receive outputs
-    json_t *field_errors; // by field name; setting that field again clears its error
+        destinations; // the job's input arrays, and the caller's arrays that receive outputs
+    // The errors from setting a job's fields, by field name; setting a field again clears its
+    // error.
+    json_t *field_errors;
     bool is_out_of_memory;
 
     char *id;

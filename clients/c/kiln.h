@@ -60,8 +60,9 @@ void kiln_interrupt(kiln_client *client);
 /* ---- Errors. A string that the report lacks is empty, never NULL. ---- */
 
 typedef struct {
-    int code;                   /* such as 700 */
-    const char *name, *message; /* such as cudaErrorIllegalAddress, and CUDA's description */
+    int code; /* CUDA's numeric error code, such as 700 */
+    /* CUDA's name for the error, such as cudaErrorIllegalAddress, and CUDA's description. */
+    const char *name, *message;
     const char *library, *call, *phase, *kernel, *recovery;
     int device;
     bool sticky;
@@ -71,13 +72,15 @@ typedef struct {
     /* One of the server's codes, or of the library's: unreachable, connection_lost, bad_answer,
      * invalid_argument, no_memory, and with status 0 also timeout and cancelled. */
     const char *code;
-    const char *detail; /* for people: what was wrong, and what would be right */
+    const char *detail; /* a message for people: what was wrong, and what would be right */
     const char *field, *job;
-    int status; /* HTTP's; 0 for the library's own errors */
+    int status; /* the HTTP status; 0 for the library's own errors */
     bool retryable;
-    int line, column;            /* in the formula or the JSON, counted from 1; or 0 */
-    const kiln_cuda_error *cuda; /* NULL unless CUDA reported the error */
-    const char *json;            /* the whole report */
+    /* The error's position in the formula or the JSON, counted from 1; 0 if there is none. */
+    int line, column;
+    /* CUDA's details of the error; NULL unless CUDA reported the error. */
+    const kiln_cuda_error *cuda;
+    const char *json; /* the whole error report, as JSON text */
 } kiln_error;
 
 /* Returns the error of the client's last request. Never NULL; after a success `code` is empty. */
@@ -109,7 +112,9 @@ typedef struct {
     kiln_dtype dtype;
     int rank;
     size_t shape[KILN_MAX_RANK];
-    void *data;       /* row-major; only read, unless the array receives an output */
+    /* The array's values in row-major order, which are only read unless the array receives an
+     * output. */
+    void *data;
     const char *kept; /* the array's name, if it is kept on the server */
     const void *file; /* the file's bytes, if the array is given as a file */
     size_t file_size;
@@ -124,7 +129,8 @@ static inline kiln_array kiln_tensor(kiln_dtype dtype, int rank, const size_t *s
     array.rank = rank;
     for (int axis = 0; axis < rank && axis < KILN_MAX_RANK; axis++)
         array.shape[axis] = shape[axis];
-    memcpy(&array.data, &data, sizeof data); /* casting const away would cause warnings */
+    /* memcpy copies the pointer, since casting const away would cause warnings. */
+    memcpy(&array.data, &data, sizeof data);
     return array;
 }
 
@@ -212,7 +218,7 @@ const kiln_array *kiln_output(const kiln_job *job, const char *name);
 typedef struct {
     const char *name; /* the output's key, if the formula ends in a dict; else NULL */
     double mean, std_error;
-    double low, high; /* the 95% interval; NaN while the job runs */
+    double low, high; /* the mean's 95% confidence interval; NaN while the job runs */
     uint64_t samples, seed;
     const char *warning; /* a reason to distrust the estimate, or NULL */
 } kiln_estimate;

@@ -9,7 +9,7 @@
 
 // A kiln_error together with the memory that it points into.
 typedef struct {
-    kiln_error error; // its strings point into `json` and `text`
+    kiln_error error; // the error's strings point into the report's `json` and `text`
     kiln_cuda_error cuda;
     json_t *json;
     char *text;

@@ -6,11 +6,12 @@
 
 // The body of one HTTP response, as far as it has been received.
 typedef struct {
-    char *text; // NUL-terminated; for a safetensors response, only the header
+    // The response's body, NUL-terminated; for a safetensors response, only the header.
+    char *text;
     size_t size, capacity;
     NamedArrays arrays;
     void *owned[MAX_ARRAYS]; // buffers for the outputs that the caller gave no array for
-    BufferList values;       // where the tensors' bytes go, in order
+    BufferList values;       // the buffers that receive the response's tensors, in order
 } ResponseBody;
 
 // Frees the response body and leaves the struct empty. A zeroed struct is valid input.

@@ -5,7 +5,8 @@
 #include "clients/c/job.h"
 #include "protocol/json/json.h"
 
-enum { MAX_QUERY_BYTES = 2048 }; // bytes of field values, before percent-encoding
+// The limit on the bytes of field values in a URL's query, before percent-encoding.
+enum { MAX_QUERY_BYTES = 2048 };
 
 // A multipart/form-data body, and the buffers that must outlive its transfer.
 typedef struct {

@@ -139,7 +139,7 @@ static bool report_curl_error(const TransferState *transfer, CURLcode result) {
     const char *cause = result == CURLE_COULDNT_CONNECT && number ? strerrordesc_np((int)number)
                         : *client->curl_error                     ? client->curl_error
                                                                   : curl_easy_strerror(result);
-    if (*report->error.code) // a callback has already reported the cause
+    if (*report->error.code) // a libcurl callback has already reported why the transfer failed
         return false;
     if (result == CURLE_OUT_OF_MEMORY)
         return report_no_memory(report);

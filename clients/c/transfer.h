@@ -6,10 +6,10 @@
 // An HTTP request to send, and where its response goes.
 typedef struct {
     const char *method;
-    const char *path; // includes the query; NULL reports that memory ran out
+    const char *path; // the URL's path and query; NULL means that memory ran out
     bool is_async;
     bool is_at_most_once; // sending the request twice would repeat its side effect
-    BufferList *body;     // at most one of `body` and `form` is set
+    BufferList *body;     // the request's raw body; at most one of `body` and `form` is set
     curl_mime *form;
     const NamedArrays
         *destinations; // the arrays that receive tensors; with NULL the body is kept as text

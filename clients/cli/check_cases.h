@@ -21,4 +21,5 @@ struct CheckCase {
     double scale, offset;
 };
 
-extern const CheckCase check_cases[]; // ends with an entry whose name is NULL
+// Every job that `kiln check` runs, then an entry whose name is NULL.
+extern const CheckCase check_cases[];

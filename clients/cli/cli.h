@@ -13,7 +13,7 @@
 
 // The exit status of `kiln` after a failure.
 typedef enum {
-    STATUS_FAILED = 1,  // the server refused the job, or it failed
+    STATUS_FAILED = 1,  // the server refused the job, or the job failed
     STATUS_USAGE,       // the command line or a local file is at fault
     STATUS_UNAVAILABLE, // no server could take the job; a later try may work
 } ExitStatus;
@@ -21,10 +21,10 @@ typedef enum {
 // What sort of value a command-line option takes.
 typedef enum {
     VALUE_NONE,
-    VALUE_FLAG, // --name, or --name=false
+    VALUE_FLAG, // the option is a flag: --name, or --name=false
     VALUE_TEXT,
-    VALUE_ARRAY, // a file, JSON, or @NAME
-    VALUE_JSON,  // JSON text, or the path of a JSON file
+    VALUE_ARRAY, // the option takes an array: a file, JSON, or a kept array's @NAME
+    VALUE_JSON,  // the option takes JSON text, or the path of a JSON file
 } OptionValueKind;
 
 // A command-line option. A table of options ends with an entry whose name is NULL.

@@ -18,7 +18,8 @@ static kiln_client *volatile interruptible;
 
 static void on_stop_signal(int number) {
     stop_signal = number;
-    kiln_interrupt(interruptible); // NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe
+    // kiln_interrupt is safe to call from a signal handler.
+    kiln_interrupt(interruptible); // NOLINT(bugprone-signal-handler,cert-sig30-c)
 }
 
 // Makes the signal cancel the running job; a second such signal ends the program at once. A signal
@@ -76,7 +77,8 @@ int main(int argc, char **argv) {
     if ((fflush(stdout) != 0 || ferror(stdout)) && !cli.status)
         usage_error(&cli, "Cannot write the output: %s.", strerror(errno));
     free(cli.given);
-    if (stop_signal && cli.status) // die by the signal, so that a shell's loop stops too
+    // `kiln` dies by the signal that stopped it, so that a shell's loop stops too.
+    if (stop_signal && cli.status)
         raise(stop_signal);
     return (int)cli.status;
 }

@@ -101,7 +101,8 @@ bool output_write(Cli *cli, Text contents) {
     const char *path = output_path(cli);
     if (!path)
         return write_all(STDOUT_FILENO, contents) || report_write_error(cli, "the output");
-    signal(SIGXFSZ, SIG_IGN); // so that hitting a file size limit leaves no temporary file
+    // SIGXFSZ is ignored so that hitting a file size limit leaves no temporary file.
+    signal(SIGXFSZ, SIG_IGN);
     if (is_replaced(path))
         return replace(path, contents) || report_write_error(cli, path);
     AUTO_CLOSE int device = open(path, O_WRONLY | O_CLOEXEC);

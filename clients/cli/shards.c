@@ -19,7 +19,9 @@
 
 // With a larger relative error, the pilot's error estimate is mostly noise.
 #define MAX_PILOT_REL_ERROR 0.1
-#define SAMPLE_MARGIN 1.4 // extra samples make a second round rare
+// A sharded estimate draws this multiple of the samples that it seems to need, so that a further
+// round of jobs is rare.
+#define SAMPLE_MARGIN 1.4
 
 enum { MAX_SHARDS = 256, POLL_MICROSECONDS = 5000, POLLS_PER_REDRAW = 20 };
 

@@ -5,9 +5,11 @@
 
 enum {
     CHECK_MS = 10,
-    LINGER_SECONDS = 1,       // how long unfinished requests and responses may delay the exit
-    SECONDS_TO_FETCH = 2,     // how long the daemon waits for a client to fetch the last result
-    SECONDS_TO_HAND_OVER = 1, // how long new connections are left for the next daemon
+    LINGER_SECONDS = 1, // how long unfinished requests and responses may delay the exit
+    // How long a stopping daemon waits for a client to fetch the last result.
+    SECONDS_TO_FETCH = 2,
+    // How long a stopping daemon leaves new connections for the next daemon.
+    SECONDS_TO_HAND_OVER = 1,
 };
 
 static bool has_work(const ShutdownDrain *drain, double now) {

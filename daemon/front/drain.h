@@ -10,7 +10,7 @@ typedef struct {
     void *owner;
     uv_timer_t timer;
     double start, deadline;
-    double last_work; // when there was last a job or a response to wait for
+    double last_work; // when the stopping daemon last had a job or a response to wait for
 } ShutdownDrain;
 
 // The drain's `server`, `on_end` and `owner` must be set. The drain must outlive the event loop.

@@ -8,7 +8,8 @@ typedef struct {
     const Service *service;
     uv_prepare_t before_waiting;
     uv_timer_t heartbeat;
-    uint64_t last_fingerprint; // the fingerprint of the daemon's state at the last message
+    // The fingerprint of the daemon's state at the last message to systemd.
+    uint64_t last_fingerprint;
     bool has_been_ready;
 } SystemdNotifier;
 

@@ -11,13 +11,15 @@ struct CachedArray {
     void *values;
     cudaEvent_t uploaded;
     int users;
-    bool is_published;             // in `published`
-    TAILQ_ENTRY(CachedArray) link; // in `unused`, while it is published and has no users
+    bool is_published; // the array is in the `published` tree, where other jobs can find it
+    // Links the array into the `unused` list while the array is published and has no users.
+    TAILQ_ENTRY(CachedArray) link;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static void *published;                                                   // a tree for tsearch
-static TAILQ_HEAD(, CachedArray) unused = TAILQ_HEAD_INITIALIZER(unused); // the oldest first
+static void *published; // the root of a tsearch tree of the cached arrays that jobs can look up
+// The cached arrays that no job is using, the oldest first.
+static TAILQ_HEAD(, CachedArray) unused = TAILQ_HEAD_INITIALIZER(unused);
 
 static int compare(const void *a, const void *b) {
     return (*(const uint64_t *)a > *(const uint64_t *)b) -

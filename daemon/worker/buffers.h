@@ -6,15 +6,20 @@
 
 // One job's memory on the GPU, and the device address of each of its graph's buffers.
 typedef struct DeviceBuffers {
-    LIST_ENTRY(DeviceBuffers) link; // in the list of buffers parked between slices
+    // Links a job's buffers into the list of buffers that are parked between slices.
+    LIST_ENTRY(DeviceBuffers) link;
     uint64_t job;
-    size_t serial;        // counts the calls of buffers_allocate from 1; 0 under zero copy
-    bool was_first;       // no other job held memory when these were allocated
-    char *memory;         // one allocation from the pool, for all but the kept arrays
-    void *workspace;      // within `memory`, or NULL
-    int count;            // of the graph's buffers
-    CachedArray **cached; // for each buffer: its cache entry, if it is a kept array
-    void *addresses[];    // for each buffer: its address on the GPU
+    // The allocation's number, counting calls of buffers_allocate from 1; 0 if the job uses zero
+    // copy.
+    size_t serial;
+    bool was_first; // no other job held GPU memory when this job's buffers were allocated
+    // One allocation from the GPU's memory pool, for all of the job's buffers but the kept arrays.
+    char *memory;
+    void *workspace; // the kernels' scratch space, which lies within `memory`, or NULL
+    int count;       // the number of buffers in the job's graph
+    // Each buffer's entry in the GPU's array cache, if the buffer is a kept array.
+    CachedArray **cached;
+    void *addresses[]; // each buffer's address on the GPU
 } DeviceBuffers;
 
 // Makes a DeviceBuffers that has no GPU memory yet. Returns NULL if host memory is short.
@@ -50,4 +55,5 @@ bool buffers_were_alone(const DeviceBuffers *buffers);
 // Between two slices, a job's buffers are parked in a shared list, since any lane may run the next
 // slice.
 void buffers_park(DeviceBuffers *buffers);
-DeviceBuffers *buffers_unpark(uint64_t job); // NULL if the job has none parked
+// Returns the job's parked GPU buffers, or NULL if the job has none.
+DeviceBuffers *buffers_unpark(uint64_t job);

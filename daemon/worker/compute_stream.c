@@ -7,8 +7,10 @@
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    _Atomic uint64_t asked, launched, ended; // counts of tickets
-    _Atomic uint64_t job;                    // of the last ticket served
+    // How many tickets for the compute stream have been taken, have launched their kernels, and
+    // have ended.
+    _Atomic uint64_t asked, launched, ended;
+    _Atomic uint64_t job; // the id of the job that last acquired the compute stream
     _Atomic bool context_is_lost;
 } tickets = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 

@@ -15,7 +15,7 @@ enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS 
 // The state of one task while a lane uploads, computes and downloads it.
 typedef struct {
     const CudaLane *lane;
-    BoundGraph bound; // its `addresses` are the GPU's from the upload on
+    BoundGraph bound; // the task's graph, whose `addresses` are GPU addresses from the upload on
     CudaSlice slice;
     DeviceBuffers *buffers;
     TaskReport *report;
@@ -59,7 +59,8 @@ static bool pin_buffers(const Graph *graph, bool is_zero_copy, Error *error) {
 
 static size_t workspace_that_fits(const Gpu *gpu, const Graph *graph) {
     size_t workspace = cuda_workspace_bytes(gpu, graph);
-    size_t spare = gpu->memory_limit / 8; // the pool's blocks do not pack perfectly
+    // Some GPU memory is left spare, since the pool's blocks do not pack perfectly.
+    size_t spare = gpu->memory_limit / 8;
     return size_add(buffers_bytes_needed(graph), workspace + spare) <= gpu->memory_limit ? workspace
                                                                                          : 0;
 }
@@ -173,7 +174,7 @@ static void describe_failure(const RunningTask *task, JobPhase phase, Error *err
     const char *kernel = task->slice.launch.kernel;
     size_t free, total;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
-        error->cuda.kernel_fault = false; // the faulty kernel was another lane's
+        error->cuda.kernel_fault = false; // another lane's task launched the faulty kernel
     DeviceMemory pool = gpu_memory(lane->gpu);
     if (error->code == ERROR_OUT_OF_MEMORY && pool.limit &&
         cudaMemGetInfo(&free, &total) == cudaSuccess)
@@ -198,10 +199,11 @@ void lane_run(const CudaLane *lane, const BoundGraph *bound, TaskReport *report)
     task.slice.launch = (LaunchContext){{&task.bound}, lane->gpu, .report = report};
     JobPhase phase = run_phases(&task, &report->error);
     if (report->error.code) {
-        Error ignored; // the first error is the one to report
+        // Errors during cleanup are ignored, since the task's first error is the one to report.
+        Error ignored;
         describe_failure(&task, phase, &report->error);
         report->postponed = phase == PHASE_UPLOAD && will_fit_later(&task, &report->error);
-        if (!task.buffers) // a later slice that failed early left them parked
+        if (!task.buffers) // if a later slice failed early, the job's buffers are still parked
             task.buffers = buffers_unpark(bound->task->job);
         buffers_free(task.buffers, lane->copies, &ignored);
         if (report->postponed) {

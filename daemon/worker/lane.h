@@ -12,7 +12,8 @@ typedef struct {
     const Gpu *gpu;
     cudaStream_t copies;
     cudaEvent_t upload_started, nearly_uploaded, uploaded;
-    cudaEvent_t started, ended; // recorded before and after the kernels
+    // The CUDA events that are recorded before and after a task's kernels.
+    cudaEvent_t started, ended;
 } CudaLane;
 
 bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error);

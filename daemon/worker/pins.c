@@ -5,7 +5,7 @@
 
 // A segment of the arena (shared memory) that is registered with CUDA as pinned host memory.
 typedef struct PinnedSegment {
-    TAILQ_ENTRY(PinnedSegment) link; // in `pins`, the most recently used first
+    TAILQ_ENTRY(PinnedSegment) link; // links the pinned segments, the most recently used first
     size_t offset, size;
     uint64_t serial;
 } PinnedSegment;

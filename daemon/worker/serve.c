@@ -51,7 +51,9 @@ static void run_task(const LaneThread *lane, const Task *task, TaskReport *repor
     AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
     if (!addresses) {
         (void)fail_no_memory(&report->error);
-        if (lane->backend->release) // the front sends no COMMAND_RELEASE after a last slice
+        // The job's buffers are freed here, since the front process sends no COMMAND_RELEASE after
+        // a last slice.
+        if (lane->backend->release)
             lane->backend->release(lane->index, task->job, &(Error){0});
         return;
     }

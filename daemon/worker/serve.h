@@ -9,13 +9,14 @@
 
 // The settings that a worker gets on its command line.
 typedef struct {
-    int ordinal;         // of the GPU
-    size_t memory_limit; // of the GPU's pool; 0 for the default
+    int ordinal;         // the CUDA device number of the worker's GPU
+    size_t memory_limit; // the limit in bytes on the GPU's memory pool; 0 for the default
 } WorkerOptions;
 
 // The callbacks in which the CPU worker and the GPU worker differ.
 typedef struct {
-    int lanes; // threads that take commands at once, numbered from 0
+    // The number of lanes: worker threads, numbered from 0, that take commands at the same time.
+    int lanes;
 
     // Opens the device and fills in the greeting. It runs a real computation, so that a worker
     // which reports ready is known to work.
@@ -29,7 +30,8 @@ typedef struct {
     bool (*release)(int lane, uint64_t job, Error *error);
     bool (*forget)(int lane, const uint64_t *serials, Error *error);
 
-    DeviceMemory (*measure)(void); // optional: the GPU pool's usage, for every report
+    // An optional callback that measures the GPU memory pool's usage for every task report.
+    DeviceMemory (*measure)(void);
 } WorkerBackend;
 
 // The worker's main function.

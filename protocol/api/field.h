@@ -5,13 +5,14 @@
 
 typedef enum {
     FIELD_ARRAY,
-    FIELD_TEXT,    // a string, or in JSON also a list of lines
-    FIELD_CHOICE,  // one of `choices`, in any letter case
-    FIELD_CHOICES, // any number of `choices`, each at most once
+    FIELD_TEXT,    // the field takes a string, or in JSON also a list of lines
+    FIELD_CHOICE,  // the field takes one of its `choices`, in any letter case
+    FIELD_CHOICES, // the field takes any number of its `choices`, each at most once
     FIELD_FLAG,
     FIELD_NUMBER,
     FIELD_OBJECT,
-    FIELD_LIST, // a JSON list, left unparsed because its items may hold arrays
+    // The field takes a JSON list, which is left unparsed because its items may hold arrays.
+    FIELD_LIST,
 } FieldType;
 
 typedef struct {
@@ -20,9 +21,9 @@ typedef struct {
     bool required;
     const char *applies; // when the field has an effect, as in "with border=constant"
 
-    const char *const *choices; // NULL-terminated
+    const char *const *choices; // the words that a choice field accepts, then NULL
     double fallback;            // the default value of a number, a flag or a choice
-    bool has_no_default;        // the default depends on the request, so the docs state none
+    bool has_no_default; // the field's default depends on the request, so the docs state none
 
     // For an array field: the name of the field that gives the dtype into which untyped JSON is
     // parsed.
@@ -31,9 +32,9 @@ typedef struct {
     // The bounds of a number field. If both are 0 there are no bounds, and NaN and infinities are
     // accepted.
     double min, max;
-    bool above_min; // the minimum itself is refused
+    bool above_min; // the field's value must be greater than `min`, and not equal to it
     bool whole;
-    bool per_axis; // takes one number, or [vertical, horizontal]
+    bool per_axis; // the field takes one number, or a pair [vertical, horizontal]
 } Field;
 
 static inline bool field_has_bounds(const Field *field) {

@@ -217,7 +217,8 @@ bool field_value_from_query(const FieldParseContext *context, FieldValue *value,
     }
     if (field->choices && !text_starts_with(trimmed, "["))
         return take_names(value, trimmed) || refuse(field, trimmed, error);
-    if (field->type == FIELD_FLAG) { // any letter case, since Python's urlencode writes True
+    // A flag may be in any letter case, since Python's urlencode writes True.
+    if (field->type == FIELD_FLAG) {
         value->flag = text_is_any_case(trimmed, "true");
         return value->flag || text_is_any_case(trimmed, "false") || refuse(field, trimmed, error);
     }

@@ -7,8 +7,9 @@
 
 // What the parser of one field's value needs from the rest of the request.
 typedef struct {
-    JsonArrayOptions arrays; // how to read a JSON array; its lease also holds copies of text
-    size_t *json_bytes;      // the request's running total of JSON outside arrays, which is limited
+    // The options for reading a JSON array, whose lease also holds copies of text values.
+    JsonArrayOptions arrays;
+    size_t *json_bytes; // the request's running total of JSON outside arrays, which is limited
 } FieldParseContext;
 
 FieldValue field_value_default(const Field *field);

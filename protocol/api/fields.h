@@ -13,8 +13,9 @@
 enum { MAX_FIELDS = 32 };
 
 typedef struct {
-    Lease *lease;           // owns the memory of array and text values
-    KeptArrayFinder finder; // resolves {"ref": ...}; may be left empty
+    Lease *lease; // the lease owns the memory of the fields' array and text values
+    // Looks up the kept array that {"ref": NAME} names; the finder may be left empty.
+    KeptArrayFinder finder;
     FieldValue values[MAX_FIELDS];
     size_t count;
     size_t json_bytes; // bytes of JSON parsed so far, not counting arrays

@@ -9,7 +9,7 @@
 typedef struct {
     Text body;
     Text rest;          // the part of the body after the last delimiter that was read
-    char delimiter[80]; // a line end, two dashes and the boundary
+    char delimiter[80]; // the multipart delimiter: a line end, two dashes and the boundary
 } Multipart;
 
 typedef struct {

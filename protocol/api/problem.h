@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 
-extern const char *const figure_names[FIGURE_COUNT + 1]; // NULL-terminated
+// The JSON member name of each number that an error can carry, then NULL.
+extern const char *const figure_names[FIGURE_COUNT + 1];
 
 const char *problem_code(ErrorCode code);
 unsigned problem_status(const Error *error);

@@ -21,7 +21,7 @@ typedef enum {
     DTYPE_COUNT
 } Dtype;
 
-extern const char *const dtype_names[DTYPE_COUNT + 1]; // ends in NULL
+extern const char *const dtype_names[DTYPE_COUNT + 1]; // every element type's name, then NULL
 
 // Looks up a dtype by its name, in any letter case. Returns DTYPE_COUNT for an unknown name.
 Dtype dtype_named(const char *name);

@@ -17,7 +17,7 @@ typedef struct {
 // safely read whatever bytes a helper wrote, and then check them.
 typedef struct {
     ImageSize size;
-    uint32_t dtype;     // a Dtype
+    uint32_t dtype;     // the pixel values' element type, as a Dtype
     uint32_t has_alpha; // 1 if the last channel is opacity, else 0
 } ImageHeader;
 
@@ -25,8 +25,8 @@ typedef enum { CODEC_DECODE, CODEC_ENCODE } CodecOperation;
 
 typedef struct {
     CodecOperation operation;
-    size_t max_bytes;  // when decoding: the limit on the size of the pixel values
-    ImageHeader image; // when encoding: describes the pixel values in the input
+    size_t max_bytes;  // for decoding an image, the limit in bytes on its pixel values
+    ImageHeader image; // for encoding an image, the size and type of the input's pixel values
 } CodecRequest;
 
 // Reads a shape of two to four axes as [pages,] height, width [, channels].

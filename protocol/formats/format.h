@@ -39,7 +39,8 @@ typedef struct {
     const char *name, *media_type;
     bool holds_several;
     bool is_image;
-    bool uses_helper; // runs kiln-codec, which takes milliseconds even for a tiny file
+    // The format runs the kiln-codec program, which takes milliseconds even for a tiny file.
+    bool uses_helper;
     bool (*recognizes)(Text file);
 
     // Reads a file as an array. The lease holds `file`, so the array may point into the file
@@ -56,8 +57,8 @@ typedef struct {
 #define DECLARE_FORMAT(name) extern const Format name##_format;
 FORMATS(DECLARE_FORMAT)
 
-extern const Format *const formats[];    // NULL-terminated
-extern const char *const format_names[]; // NULL-terminated
+extern const Format *const formats[];    // every file format, then NULL
+extern const char *const format_names[]; // every file format's name, then NULL
 
 // Detects a file's format from its first bytes. Returns NULL with an error if no format matches.
 const Format *format_of_file(Text file, Error *error);

@@ -6,7 +6,8 @@
 #include "protocol/formats/json_chunks.h"
 #include "protocol/formats/json_value.h"
 
-#define UNKNOWN_LENGTH SIZE_MAX // an axis's length until its first list has been read
+// Stands for an axis's length until the first JSON list along that axis has been read.
+#define UNKNOWN_LENGTH SIZE_MAX
 
 // The state of the sequential parser for nested JSON lists. It is slower than the parallel parser,
 // but can say exactly what is wrong with a list.
@@ -14,7 +15,7 @@ typedef struct {
     Scanner scanner;
     Array array;
     bool rank_is_known;
-    Shape index; // the subscripts of the item being read
+    Shape index; // the array subscripts of the JSON item being read
     char *out;
     Error *error;
 } JsonListReader;

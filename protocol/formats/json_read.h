@@ -16,7 +16,7 @@ typedef struct {
     Lease *lease;
     // The type of an array that names no `dtype` of its own.
     Dtype default_dtype;
-    KeptArrayFinder finder; // without a finder, {"ref": ...} is an error
+    KeptArrayFinder finder; // looks up kept arrays; without a finder, {"ref": NAME} is an error
 } JsonArrayOptions;
 
 // Parses the JSON array that `scanner` holds, which may be a part of a larger document.

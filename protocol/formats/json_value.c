@@ -29,7 +29,8 @@ static bool store_long_integer(Text digits, Dtype dtype, void *out) {
 // the type.
 static const char *read_digits(const Scanner *scanner, Dtype dtype, void *out) {
     double value;
-    if (dtype == DTYPE_FLOAT32) { // going through a double would round twice
+    // A float32 is parsed directly, since going through a double would round twice.
+    if (dtype == DTYPE_FLOAT32) {
         const char *end = number_read_float(scanner->at, scanner->end, out);
         return isinf(*(float *)out) ? NULL : end;
     }

@@ -32,7 +32,7 @@ static bool read_length(Scanner *scanner, size_t *length) {
         return false;
     for (*length = 0; scanner->at < scanner->end && isdigit((unsigned char)*scanner->at);)
         *length = size_add(size_multiply(*length, 10), (size_t)(*scanner->at++ - '0'));
-    scanner_accept(scanner, 'L'); // Python 2 wrote long integers with this suffix
+    scanner_accept(scanner, 'L'); // Python 2 wrote long integers with the suffix L
     return true;
 }
 

@@ -5,12 +5,13 @@
 
 #define SAFETENSORS_TYPE "application/x-safetensors"
 
-enum { MAX_TENSORS = 8 }; // more than the number of array fields in any job
+// A safetensors file may hold more tensors than any job has array fields.
+enum { MAX_TENSORS = 8 };
 
 typedef struct {
     struct {
         char name[64];
-        Array array; // its data points into the file
+        Array array; // the tensor's data points into the safetensors file
     } items[MAX_TENSORS];
     size_t count;
 } SafetensorsFile;

@@ -29,7 +29,7 @@ struct Segment {
     // when the array is freed.
     Segment *contents;
     TAILQ_ENTRY(Segment) by_offset, by_age, by_size;
-    SLIST_ENTRY(Segment) next; // links the arena's `dropped` list
+    SLIST_ENTRY(Segment) next; // links the segment into the arena's list of dropped segments
 };
 
 // One lease's reference to one segment.
@@ -45,7 +45,7 @@ struct Arena {
     char *base;
     size_t span, limit, page;
     pthread_mutex_t mutex;
-    size_t used, idle, kept; // in bytes; `used` includes `kept`
+    size_t used, idle, kept; // the arena's used, idle and kept bytes; `used` includes `kept`
     uint64_t last_serial, reused, created;
     bool (*make_room)(void *context, size_t shortage);
     void *context;

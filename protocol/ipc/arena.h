@@ -26,7 +26,8 @@ typedef struct {
 // A range of bytes in the arena. It is given in offsets, so that it is valid in a worker too.
 typedef struct {
     size_t offset, size;
-    size_t segment_offset, segment_size; // the enclosing segment, which a GPU worker pins
+    // The arena segment that encloses the region, and that a GPU worker pins.
+    size_t segment_offset, segment_size;
     // Identifies the segment; a later segment at the same offset gets a new serial.
     uint64_t serial;
     // For a kept array, the key under which a worker may cache a copy; otherwise 0.
@@ -34,8 +35,9 @@ typedef struct {
 } Region;
 
 typedef struct {
-    size_t used, idle, kept;  // in bytes; `used` includes `kept`
-    uint64_t reused, created; // counts of segments since the arena was created
+    size_t used, idle, kept; // the arena's used, idle and kept bytes; `used` includes `kept`
+    // How many segments the arena has reused and created in its lifetime.
+    uint64_t reused, created;
 } ArenaStats;
 
 Arena *arena_create(size_t limit, Error *error);

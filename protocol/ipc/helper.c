@@ -16,8 +16,10 @@
 #include "base/process.h"
 #include "base/size.h"
 
-enum { EXIT_PIPE_DESCRIPTOR = 3 }; // where a helper holds the pipe that signals its exit
-enum { HELPER_FAILED = 3, LOADER_FAILED = 127 }; // exit statuses
+// The file descriptor at which a helper process holds the pipe that signals its exit.
+enum { EXIT_PIPE_DESCRIPTOR = 3 };
+// The exit statuses of a helper process that failed, or could not be loaded.
+enum { HELPER_FAILED = 3, LOADER_FAILED = 127 };
 
 #define CODE_BIT(code) (1U << (code))
 
@@ -177,7 +179,9 @@ int helper_run(const char *program, const char *argument, Text head, Text rest, 
 
 void helper_limit_memory(size_t bytes) {
 #ifdef __SANITIZE_ADDRESS__
-    bytes = RLIM_INFINITY; // AddressSanitizer's shadow memory counts toward the limit
+    // Memory is not limited under AddressSanitizer, whose shadow memory would count toward the
+    // limit.
+    bytes = RLIM_INFINITY;
 #endif
     // Setrlimit fails only if the limit is already lower, which is fine.
     (void)setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes});

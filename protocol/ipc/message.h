@@ -9,7 +9,7 @@
 enum { WORKER_SOCKET = 3, WORKER_ARENA = 4 };
 
 enum { WORKER_TASKS = 4 };   // the most tasks that a worker holds at once
-enum { MAX_FORGOTTEN = 64 }; // serials in one COMMAND_FORGET
+enum { MAX_FORGOTTEN = 64 }; // the most serial numbers that one COMMAND_FORGET message carries
 
 // Where a job runs. BACKEND_AUTO leaves the choice to the daemon.
 typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU, BACKEND_COUNT } Backend;
@@ -25,25 +25,27 @@ typedef enum {
     PHASE_COUNT
 } JobPhase;
 
-extern const char *const backend_names[BACKEND_COUNT + 1]; // ends in NULL
+extern const char *const backend_names[BACKEND_COUNT + 1]; // every backend's name, then NULL
 extern const char *const phase_names[PHASE_COUNT];
 
 // A command to run one slice of a graph: a few milliseconds of work, where that is possible.
 typedef struct {
     uint64_t id, job;
-    Region graph; // holds a Graph (graph/graph.h)
+    Region graph; // the region of shared memory that holds the job's Graph (graph/graph.h)
     size_t slice;
     // Whether this is the graph's first slice, and its last; its buffers stay on the device in
     // between.
     bool first, last;
-    double deadline;   // of the job, by clock_seconds
+    double deadline;   // the job's deadline, as a clock_seconds time
     double time_limit; // seconds after which a slice of unknown cost must give up
 } Task;
 
 typedef enum {
-    COMMAND_RUN,     // run `task`, and answer with a TaskReport
-    COMMAND_RELEASE, // `job` ended before its last slice, so free its buffers
-    COMMAND_FORGET,  // the arena segments or kept arrays with these `serials` are gone
+    COMMAND_RUN, // the worker must run `task`, and answer with a TaskReport
+    // `job` ended before its last slice, so the worker must free the job's buffers.
+    COMMAND_RELEASE,
+    // The worker must forget the freed arena segments or kept arrays that `serials` lists.
+    COMMAND_FORGET,
 } CommandType;
 
 // A message from the front to a worker.
@@ -52,7 +54,8 @@ typedef struct {
     union {
         Task task;
         uint64_t job;
-        uint64_t serials[MAX_FORGOTTEN]; // 0 where unused
+        // The serial numbers of freed segments or kept arrays; unused entries are 0.
+        uint64_t serials[MAX_FORGOTTEN];
     };
 } WorkerCommand;
 
@@ -74,7 +77,7 @@ typedef struct {
 
 // A worker's reply to a task: its timings, its cache lookups, and any error.
 typedef struct {
-    uint64_t task; // 0 in a report that only brings `memory` up to date
+    uint64_t task; // the task's id; 0 in a report that only updates the GPU's memory usage
     CacheLookup lookups[CACHE_COUNT];
     DeviceMemory memory;
     // The task must be sent again: its kernel is still compiling, or other jobs hold the GPU

@@ -11,7 +11,7 @@
 enum { MAX_JSON_BYTES = 1 << 20, MAX_JSON_DEPTH = 32, MAX_MEMBERS = 64 };
 
 typedef struct {
-    const char *document; // the start of the whole text, from which errors count positions
+    const char *document; // the start of the whole JSON text, from which errors count positions
     const char *at, *end;
 } Scanner;
 

@@ -46,7 +46,7 @@ typedef struct ConnectionTable {
     // Connections are in the order of their last change of state, the oldest first.
     TAILQ_HEAD(, Connection) list;
     size_t count;
-    uv_timer_t timer; // the timer runs only while there are connections
+    uv_timer_t timer; // the connection table's timer runs only while there are connections
 } ConnectionTable;
 
 void connections_start(ConnectionTable *table, uv_loop_t *loop);

@@ -21,10 +21,11 @@ typedef struct {
     RouteContext context;
     Route route;
     bool is_preflight, is_async;
-    bool is_unanswered; // the request is counted in the server's `unanswered`
+    bool is_unanswered; // the request is in the server's count of unanswered requests
     Error refusal;      // why the request failed before it became a job or an array transfer
 
-    Lease lease; // the lease holds the body until a job takes the body over
+    // The lease holds the request body's shared memory until a job takes the body over.
+    Lease lease;
     BodyUpload upload;
     Request request;
     Job *job; // The job that the request started or whose result it fetches, or NULL.

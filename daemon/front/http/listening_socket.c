@@ -92,7 +92,8 @@ static ListeningSocket describe(int descriptor) {
     socklen_t size = sizeof where - 1;
     char host[INET6_ADDRSTRLEN + IF_NAMESIZE] = "", port[8] = "";
     memset(&where, 0, sizeof where);
-    (void)getsockname(descriptor, &where.any, &size); // cannot fail on a bound socket
+    // getsockname cannot fail on a bound socket.
+    (void)getsockname(descriptor, &where.any, &size);
     if ((socket.is_unix = where.any.sa_family == AF_UNIX)) {
         snprintf(socket.address, sizeof socket.address, UNIX_PREFIX "%s", where.local.sun_path);
         return socket;

@@ -5,7 +5,7 @@
 
 typedef struct {
     int descriptor;
-    char address[128];         // HOST:PORT or unix:PATH
+    char address[128];         // the socket's address, as HOST:PORT or unix:PATH
     bool is_unix, is_loopback; // `is_loopback` is true only for TCP sockets
     bool is_inherited;
 } ListeningSocket;

@@ -8,12 +8,12 @@
 // segments of a lease, which must outlive the answer. An answer that is all zeros is empty.
 typedef struct {
     const Format *format;
-    Text written; // what the format wrote: a header, or the whole file
-    Text *values; // the arrays' own memory, if the format needs no conversion
+    Text written; // the bytes that the file format's encoder wrote: a header, or the whole file
+    Text *values; // the output arrays' own memory, if the file format needs no conversion
     size_t value_count;
-    char *room;         // the buffer in shared memory that the format writes into
-    size_t max_written; // the most bytes that the format writes for the arrays
-    char *text;         // JSON on the heap, which the answer owns
+    char *room;         // the buffer in shared memory that the file format's encoder writes into
+    size_t max_written; // the most bytes that the file format's encoder writes for the arrays
+    char *text;         // a JSON response body on the heap, which the answer owns
 } Answer;
 
 // Checks that `answer->format` can hold the arrays, and takes the memory that encoding will need.

@@ -27,11 +27,12 @@
 #include "jobs/kind.h"
 
 typedef enum {
-    JOB_PREPARING,  // the request is being parsed, checked and planned
-    JOB_QUEUED,     // the scheduler has accepted the job, and has not yet sent a task to a worker
-    JOB_RUNNING,    // the first task has been sent to a worker
-    JOB_ENCODING,   // the workers have finished, and the answer is being encoded
-    JOB_CANCELLING, // a DELETE came during encoding, which cannot be interrupted
+    JOB_PREPARING, // the request is being parsed, checked and planned
+    JOB_QUEUED,    // the scheduler has accepted the job, and has not yet sent a task to a worker
+    JOB_RUNNING,   // the first task has been sent to a worker
+    JOB_ENCODING,  // the workers have finished, and the answer is being encoded
+    // A DELETE request came while the job's answer was being encoded, which cannot be interrupted.
+    JOB_CANCELLING,
 
     // The final states. A job in any of them but JOB_DONE has an `error`.
     JOB_DONE,
@@ -43,8 +44,8 @@ typedef enum {
 
 // What is measured of a job, for its answer, the log and /metrics. Times are from clock_seconds.
 typedef struct {
-    double received_at;          // when the upload ended
-    double seconds[PHASE_COUNT]; // the time spent in each phase
+    double received_at;          // when the upload of the job's request ended
+    double seconds[PHASE_COUNT]; // the time that the job spent in each phase
     // For each of a worker's caches: a miss if any of the job's tasks missed that cache.
     CacheLookup lookups[CACHE_COUNT];
 } JobStatistics;
@@ -53,10 +54,10 @@ typedef struct {
     atomic_int references;
     JobState state;
     uint64_t id;
-    char name[17]; // the id in hexadecimal
+    char name[17]; // the job's id in hexadecimal
     const JobKind *kind;
     Caller *caller;
-    Namespace arrays; // the caller's kept arrays
+    Namespace arrays; // the arrays that the job's caller keeps on the server
     // The lease holds the request's body, the inputs, the outputs and the encoded answer.
     Lease lease;
 
@@ -66,8 +67,9 @@ typedef struct {
     StoreReservation *reservations;
     size_t reservation_count;
 
-    char device[sizeof((WorkerGreeting *)0)->device]; // the device that got the latest task
-    double progress; // the highest progress that a client has been shown
+    // The name of the device that got the job's latest task.
+    char device[sizeof((WorkerGreeting *)0)->device];
+    double progress; // the job's highest progress that a client has been shown
     JobStatistics statistics;
     Answer answer;
     Error error;

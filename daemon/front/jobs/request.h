@@ -13,7 +13,7 @@ typedef struct {
     } query[MAX_QUERY_FIELDS];
     size_t query_count;
     Text content_type, accept;
-    Text body; // the body is in shared memory
+    Text body; // the request's body is in shared memory
 } Request;
 
 // Starts an empty set of fields, in which {"ref": NAME} means a kept array in `arrays`. The lease

@@ -8,16 +8,16 @@
 
 typedef struct StoredResult {
     TAILQ_ENTRY(StoredResult) link;
-    Job *job; // the job is in a final state
+    Job *job; // the job whose result is stored, which is in a final state
     double expires_at;
 } StoredResult;
 
 typedef struct {
     // The mutex is needed because any thread that is short of shared memory may drop results.
     pthread_mutex_t mutex;
-    TAILQ_HEAD(StoredResults, StoredResult) list; // the oldest result is first
+    TAILQ_HEAD(StoredResults, StoredResult) list; // the stored job results, the oldest first
     size_t count, max_count, bytes;
-    ArrayStore *store; // results and kept arrays share this store's limit on bytes
+    ArrayStore *store; // job results and kept arrays share the array store's limit on bytes
     uv_timer_t expiry;
 } ResultStore;
 

@@ -12,7 +12,7 @@ typedef struct StoreEntry {
     const char *owner;
     char name[MAX_ARRAY_NAME + 1];
     Array array;
-    Lease lease; // the lease is empty while the name has no array
+    Lease lease; // the kept array's shared memory; empty while the entry's name has no array
     size_t reservations;
 } StoreEntry;
 

@@ -12,20 +12,23 @@ enum { MAX_ARRAY_NAME = 128 };
 
 typedef struct {
     pthread_mutex_t mutex;
-    void *entries;       // the root of a tsearch tree of StoreEntry
-    size_t bytes, limit; // `bytes` counts both kept and reserved arrays
+    void *entries; // the root of a tsearch tree of StoreEntry
+    // The store's size in bytes, counting both kept and reserved arrays, and its limit.
+    size_t bytes, limit;
 } ArrayStore;
 
 // The kept arrays of one caller. Different callers may use the same names.
 typedef struct {
     ArrayStore *store;
-    const char *owner; // the caller's name, which must outlive the store
+    // The name of the caller who owns the arrays; the string must outlive the store.
+    const char *owner;
 } Namespace;
 
 // A job's output that becomes a kept array if the job succeeds. The output's size already counts
 // against the store's limit.
 typedef struct {
-    struct StoreEntry *entry; // NULL before store_reserve and after store_settle
+    // The store's entry for the reserved name; NULL before store_reserve and after store_settle.
+    struct StoreEntry *entry;
     char name[MAX_ARRAY_NAME + 1];
     Array array;
     Lease lease;

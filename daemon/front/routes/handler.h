@@ -5,8 +5,8 @@
 
 typedef struct {
     Service *service;
-    Caller *caller;   // the caller is NULL on a route that needs no token
-    const char *name; // the array's name or the job's id, from the path
+    Caller *caller;   // who sent the request; NULL on a route that needs no token
+    const char *name; // the array's name or the job's id, from the URL's path
 } RouteContext;
 
 // Returns the response's body, or JSON's null for 204 No Content, or NULL with an error.

@@ -8,7 +8,7 @@
 typedef struct {
     const Options *options;
     Worker template;
-    Worker workers[1 + MAX_GPUS]; // the CPU worker is first
+    Worker workers[1 + MAX_GPUS]; // the CPU worker, and then the GPU workers
     size_t count;
     // This is BACKEND_AUTO until a GPU worker is ready or all have failed to start.
     Backend auto_backend;

@@ -13,7 +13,7 @@ typedef struct PendingTask {
     // The worker that holds the task. NULL before the task is sent, and after its report.
     Worker *worker;
     double sent_at;
-    bool is_done;    // `report` is the task's result
+    bool is_done;    // the task has finished, and `report` holds its result
     bool is_suspect; // a worker died while it held this task, so the task must now run alone
     TaskReport report;
 } PendingTask;
@@ -49,7 +49,7 @@ typedef struct {
     WorkerFleet *fleet;
     MemoryTrimmer *trimmer;
     Telemetry *telemetry;
-    TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // the jobs are in round-robin order
+    TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // the scheduled jobs, in round-robin order
     size_t active_jobs;                           // the number of jobs that are QUEUED or RUNNING
     uint64_t last_task_id;
 } RunQueue;

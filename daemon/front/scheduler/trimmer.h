@@ -7,7 +7,8 @@
 typedef struct {
     Arena *arena;
     WorkerFleet *fleet;
-    uv_timer_t timer; // the timer runs only while there is idle memory to return
+    // The trimmer's timer runs only while there is idle memory to return to the system.
+    uv_timer_t timer;
 } MemoryTrimmer;
 
 void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, Arena *arena, WorkerFleet *fleet);

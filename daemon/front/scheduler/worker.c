@@ -11,7 +11,8 @@ enum {
     MAX_FAILURES_WITHOUT_BACK_OFF = 2,
     FIRST_BACK_OFF_MS = 250,
     MAX_BACK_OFF_MS = 30000,
-    START_TIMEOUT_MS = 120000, // loading CUDA's libraries from a cold disk is slow
+    // A worker gets long to start, since loading CUDA's libraries from a cold disk is slow.
+    START_TIMEOUT_MS = 120000,
     EXIT_TIMEOUT_MS = 2000,
 };
 

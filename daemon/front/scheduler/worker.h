@@ -8,9 +8,9 @@
 #include "protocol/ipc/message.h"
 
 typedef enum {
-    WORKER_STARTING, // the process is starting or being replaced, and jobs wait for it
+    WORKER_STARTING, // the worker process is starting or being replaced, and jobs wait for it
     WORKER_READY,
-    WORKER_DOWN, // the process could not start, and is retried with back-off
+    WORKER_DOWN, // the worker process could not start, and is retried with back-off
 } WorkerState;
 
 typedef struct Worker Worker;
@@ -35,7 +35,7 @@ struct Worker {
     WorkerState state;
     WorkerGreeting greeting;
     Error error; // why the worker is down or being replaced
-    int pid;     // 0 while the worker has no process
+    int pid;     // the worker's process id; 0 while the worker has no process
     unsigned restarts;
     DeviceMemory memory; // the GPU memory in use, as of the worker's last report
 

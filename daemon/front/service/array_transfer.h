@@ -22,8 +22,8 @@ struct ArrayTransfer {
     void (*on_ready)(void *context);
     void *context;
 
-    Answer answer;    // the owner releases the answer
-    bool has_created; // an upload stored an array under a name that had none
+    Answer answer;    // the response's body, which the transfer's owner must release
+    bool has_created; // the upload created a new kept array, and did not replace an older array
     Error error;
     uv_work_t work;
 };

@@ -28,10 +28,13 @@ typedef struct {
     ResultStore results;
     Telemetry telemetry;
     Scheduler scheduler;
-    TAILQ_HEAD(, OpenJob) open_jobs; // the oldest job is first
-    double last_result_at;           // when an asynchronous job last succeeded or failed
-    bool is_stopping;                // new jobs are refused
-    bool has_abandoned_jobs;         // uploads and downloads of kept arrays are refused too
+    // The jobs that have not reached a final state, the oldest first.
+    TAILQ_HEAD(, OpenJob) open_jobs;
+    double last_result_at; // when an asynchronous job last succeeded or failed
+    bool is_stopping;      // the daemon is stopping, so new jobs are refused
+    // The stopping daemon has given up its jobs, and also refuses uploads and downloads of kept
+    // arrays.
+    bool has_abandoned_jobs;
 } Service;
 
 // The service must outlive the event loop. Call service_stop while the loop runs, and

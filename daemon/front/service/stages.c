@@ -12,7 +12,8 @@ typedef struct {
     Service *service;
     OpenJob open;
     const Request *request;
-    JobWaiter waiter; // `on_ready` is set to NULL when it is called
+    // The connection that waits for the job; its `on_ready` callback is set to NULL when called.
+    JobWaiter waiter;
     uv_work_t work;
 } JobStages;
 

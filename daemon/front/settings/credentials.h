@@ -5,7 +5,7 @@
 #include <limits.h>
 
 typedef struct {
-    char text[PATH_MAX]; // the path is empty if there is no such file
+    char text[PATH_MAX]; // the credential file's path; empty if there is no such file
 } CredentialPath;
 
 // Returns `given`, the option's value, if that is not NULL. Otherwise returns the path of the

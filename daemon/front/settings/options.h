@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     int items[MAX_GPUS];
-    size_t count; // a count of 0 means all GPUs
+    size_t count; // the number of GPUs listed; 0 means all GPUs
 } DeviceList;
 
 typedef struct {

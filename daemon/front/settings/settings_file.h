@@ -11,7 +11,7 @@ char *settings_file_read(const char *path, Error *error);
 typedef struct {
     const char *path;
     char *rest;
-    int number; // the number of the line that was returned last
+    int number; // the line number of the line that the reader returned last
 } LineReader;
 
 // Returns the next line that is neither blank nor a comment, or NULL at the end of the file. The

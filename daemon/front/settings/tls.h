@@ -4,7 +4,8 @@
 #include "daemon/front/settings/options.h"
 
 typedef struct {
-    char *certificate, *key; // PEM text; both are NULL if TLS is off
+    // The TLS certificate and key as PEM text; both are NULL if TLS is off.
+    char *certificate, *key;
 } TlsCredentials;
 
 // Reads the certificate and the key, and checks that they match, because libmicrohttpd would fail

@@ -14,7 +14,7 @@ typedef struct Caller {
 } Caller;
 
 typedef struct {
-    struct Token *items; // there are no tokens without --tokens
+    struct Token *items; // the accepted bearer tokens; there are none without --tokens
     size_t count;
     Caller anyone;
     // Every caller that any version of the tokens file has named. A caller is never freed on a

@@ -12,7 +12,9 @@
 typedef struct __attribute__((packed)) {
     char magic[2];
     uint32_t file_size, reserved, pixel_offset;
-    uint32_t info_size; // the size of the header from here on, which identifies its version
+    // The size of the BMP info header, which starts at this field; the size identifies the header's
+    // version.
+    uint32_t info_size;
     int32_t width, height;
     uint16_t planes, depth;
     uint32_t compression, pixel_bytes, resolution[2], colours, important_colours;
@@ -32,7 +34,7 @@ enum { UNCOMPRESSED = 0, RLE8 = 1, RLE4 = 2, BIT_FIELDS = 3, ALPHA_BIT_FIELDS = 
 typedef struct {
     BmpHeader header;
     size_t width, height, channels;
-    uint8_t palette[256][3]; // each entry is red, green, blue
+    uint8_t palette[256][3]; // each palette entry is red, green, blue
 } Bitmap;
 
 static bool is_run_length_coded(const BmpHeader *header) {

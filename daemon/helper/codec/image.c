@@ -55,7 +55,7 @@ static void write_row(const DecodedImage *image, size_t page, size_t y, size_t w
     for (size_t x = 0; x < width && !needs_no_copy; x++) {
         const char *pixel = pixel_at(image, page, y, x);
         memcpy(row + x * channels * size, pixel, channels * size);
-        if (channels == 2) // grey with alpha: the alpha is the last stored channel
+        if (channels == 2) // in a grey image with alpha, the alpha is the last stored channel
             memcpy(row + (2 * x + 1) * size, pixel + (image->stored_channels - 1) * size, size);
     }
     fwrite(needs_no_copy ? pixel_at(image, page, y, 0) : row, channels * size, width, out);

@@ -10,11 +10,12 @@
 
 typedef struct {
     Dtype dtype;
-    ImageSize size;         // as stored in the file, before `orientation` is applied
-    size_t stored_channels; // channels in `values`: size.channels, or 4 if a library gave RGBA
+    ImageSize size; // the image's size as stored in the file, before `orientation` is applied
+    // The channels per pixel in `values`: size.channels, or 4 if a decoding library gave RGBA.
+    size_t stored_channels;
     bool has_alpha;
     int orientation; // the EXIF or TIFF orientation from 1 to 8, or 0 if the file has none
-    char *values;    // owned; see image_release
+    char *values;    // the pixel values, which the image owns until image_release
 } DecodedImage;
 
 // The size of the pixel values that the front will receive.
