@@ -20,7 +20,8 @@ typedef struct {
 
 PORTABLE uint32_t multiply_high(uint32_t a, uint32_t b) {
 #ifdef __CUDA_ARCH__
-    return __umulhi(a, b); // NVRTC compiles the portable form to one more instruction
+    // NVRTC needs one more instruction for the portable multiplication than for __umulhi.
+    return __umulhi(a, b);
 #else
     return (uint32_t)((uint64_t)a * b >> 32);
 #endif

@@ -25,16 +25,18 @@ enum { OUTPUT_LOCAL = 0 };
 
 // In the comments on opcodes, a, b and c are the instruction's operands.
 typedef enum {
-    OP_APPLY,  // applies the MathFunction `subject` to a, b and c
+    OP_APPLY,  // applies the MathFunction `subject` to the operands a, b and c
     OP_DRAW,   // makes the next random draw, from distribution `subject` with parameters a and b
     OP_LOOKUP, // reads table[offset + a] from the table of constants
     OP_GET,    // reads cell offset + a of the local `subject`
     OP_PUT,    // writes b to cell offset + a of the local `subject`
-    OP_CHECK,  // fails the sample with the FailureReason `subject` if a is 0
+    OP_CHECK,  // fails the sample with the FailureReason `subject` if operand a is 0
     OP_STEP,   // counts `subject` steps toward MAX_STEPS, and periodically checks the deadline
-    OP_IF,     // opens a scope that runs if a is not 0
+    OP_IF,     // opens a scope that runs if operand a is not 0
     OP_ELSE,
-    OP_LOOP,  // opens a loop of a iterations; its temporary is the iteration's index
+    // Opens a loop whose iteration count is operand a. The instruction's temporary is the
+    // iteration's index.
+    OP_LOOP,
     OP_BLOCK, // opens a scope that OP_EXIT can leave
     OP_EXIT,  // jumps to the end of the enclosing block opened by instruction `subject`
     OP_END,   // closes the if, loop or block opened by instruction `subject`
@@ -76,10 +78,11 @@ typedef struct {
 } LocalShape;
 
 typedef enum {
-    COMPARISON_ORDER,    // <, <=, > or >=
-    COMPARISON_EQUALITY, // == or !=
+    COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
+    COMPARISON_EQUALITY, // an equality comparison: == or !=
     COMPARISON_MIN_MAX,  // min or max, whose value has no jump where the outcome changes
-    COMPARISON_COUNT,    // added by the compiler: whether a Poisson or binomial draw is above 0
+    // A comparison that the compiler adds, of whether a Poisson or binomial draw is above 0.
+    COMPARISON_COUNT,
 } ComparisonKind;
 
 // A comparison in the formula whose outcome depends on draws. The search for rare events tracks
@@ -106,9 +109,9 @@ typedef struct {
     // The extra cost of a sample whose draws use the slower functions in quantiles.h.
     double quantile_cost;
     bool cost_is_bounded;
-    bool has_jumps;   // the outputs may be discontinuous functions of the draws
-    bool is_periodic; // a random value goes through sin, %, floor or the like, which may repeat an
-                      // event
+    bool has_jumps; // the outputs may be discontinuous functions of the draws
+    // A random value goes through sin, %, floor or the like, which may repeat an event.
+    bool is_periodic;
     int comparison_count;
     Comparison comparisons[MAX_COMPARISONS];
 } Program;

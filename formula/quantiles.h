@@ -152,7 +152,8 @@ PORTABLE_OUTLINED double quantile_beta(RejectionStream *attempts, double z, doub
 PORTABLE_OUTLINED double quantile_student(RejectionStream *attempts, double z, double df,
                                           double unused) {
     (void)attempts, (void)unused;
-    if (is_nearly_normal(z, df)) // Abramowitz and Stegun 26.7.5
+    // A nearly normal Student's t quantile uses the series 26.7.5 of Abramowitz and Stegun.
+    if (is_nearly_normal(z, df))
         return z + z * ((z * z + 1) / 4 + ((5 * z * z + 16) * z * z + 3) / (96 * df)) / df;
     double outside = 2 * normal_cdf(-fabs(z));
     double t = outside < 0.5 ? beta_logit(outside, df / 2, 0.5)

@@ -13,31 +13,35 @@ typedef enum {
     AST_STRING,
     // No children; stands for a missing slice bound, default value or return value.
     AST_OMITTED,
-    AST_KEYED,         // the value of a keyword argument, dict entry or parameter called `name`
-    AST_LIST,          // the items of a list or a tuple
-    AST_DICT,          // one AST_KEYED for each entry
-    AST_UNARY,         // the operand of the unary operator in `function`
-    AST_ARITHMETIC,    // the operands; each but the first has its `operator_before` set
-    AST_COMPARISON,    // the operands, as for AST_ARITHMETIC
-    AST_AND,           // the operands of `and`
-    AST_OR,            // the operands of `or`
-    AST_CONDITIONAL,   // the test, the value if true, the value if false
-    AST_CALL,          // the arguments of a call to the function `name`
-    AST_INDEX,         // the list, the index
-    AST_SLICE,         // the list, then the slice's start, stop and step
-    AST_COMPREHENSION, // the item's expression, then the for and if clauses
-    AST_GENERATOR,     // the same children as AST_COMPREHENSION
-    AST_FOR_CLAUSE,    // the loop's target, the iterable
-    AST_IF_CLAUSE,     // the test of a comprehension's `if`
+    // The child is the value of the keyword argument, dict entry or parameter called `name`.
+    AST_KEYED,
+    AST_LIST,  // the children are the items of a list or a tuple
+    AST_DICT,  // the children are one AST_KEYED for each dict entry
+    AST_UNARY, // the child is the operand of the unary operator in `function`
+    // The children are the operands, and each but the first has its `operator_before` set.
+    AST_ARITHMETIC,
+    AST_COMPARISON,    // the children are the compared operands, laid out as in AST_ARITHMETIC
+    AST_AND,           // the children are the operands of `and`
+    AST_OR,            // the children are the operands of `or`
+    AST_CONDITIONAL,   // the children are the test, the value if true, and the value if false
+    AST_CALL,          // the children are the arguments of a call to the function `name`
+    AST_INDEX,         // the children are the list and the index
+    AST_SLICE,         // the children are the list and the slice's start, stop and step
+    AST_COMPREHENSION, // the children are the item's expression, then the for and if clauses
+    AST_GENERATOR,     // a generator has the same children as AST_COMPREHENSION
+    AST_FOR_CLAUSE,    // the children are the clause's loop target and iterable
+    AST_IF_CLAUSE,     // the child is the test of a comprehension's `if`
 
-    AST_BODY,   // statements; any expression may be a statement
-    AST_ASSIGN, // one or more targets, then the value
-    AST_UPDATE, // the target and the operand of an update such as +=, whose operator is `function`
-    AST_IF,     // pairs of a test and a body, then the body of `else` if there is one
-    AST_FOR,    // the loop's target, the iterable, the body
-    AST_WHILE,  // the loop's test, the body
-    AST_DEF,    // the parameters and then the body of the function `name`
-    AST_RETURN, // the returned value
+    AST_BODY,   // the children are statements; any expression may be a statement
+    AST_ASSIGN, // the children are an assignment's one or more targets, then the value
+    // The children are the target and the operand of an update such as +=, whose operator is
+    // `function`.
+    AST_UPDATE,
+    AST_IF,  // the children are pairs of a test and a body, then the body of `else` if there is one
+    AST_FOR, // the children are the loop's target, iterable and body
+    AST_WHILE,  // the children are the loop's test and body
+    AST_DEF,    // the children are the parameters and then the body of the function `name`
+    AST_RETURN, // the child is the returned value
     AST_BREAK,
     AST_CONTINUE,
 } AstKind;

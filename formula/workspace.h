@@ -11,7 +11,7 @@
 #include "base/error.h"
 
 typedef struct {
-    int line, column; // both are counted from 1
+    int line, column; // lines and columns are both counted from 1
 } SourceLocation;
 
 typedef struct MemoryBlock MemoryBlock;

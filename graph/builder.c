@@ -6,13 +6,13 @@
 #include "base/size.h"
 #include "graph/placement.h"
 
-enum { MIN_CAPACITY = 1000 }; // bytes
+enum { MIN_CAPACITY = 1000 }; // the smallest allocation of a ByteVector, in bytes
 
 // A graph buffer whose Region of shared memory is not yet resolved. Regions are resolved last,
 // because marking an output as a kept array changes its Region.
 typedef struct {
     BufferRole role;
-    const void *data; // NULL for a temporary, and for the constants
+    const void *data; // the buffer's host memory; NULL for a temporary and for the constants
     size_t size;
 } PendingBuffer;
 

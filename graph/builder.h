@@ -15,11 +15,12 @@ typedef struct {
 // A graph under construction. A GraphBuilder of all zeros is empty and ready for use.
 typedef struct {
     ByteVector buffers, live_ranges, nodes, constants;
-    int buffer_count, node_count; // buffer_count leaves out NO_BUFFER
+    // `buffer_count` does not count the placeholder buffer at index NO_BUFFER.
+    int buffer_count, node_count;
     int constants_buffer;
-    size_t slices[BACKEND_COUNT];          // how many slices the nodes take so far
-    double last_slice_cost[BACKEND_COUNT]; // how full the last slice is
-    size_t scratch_bytes;                  // set by builder_place
+    size_t slices[BACKEND_COUNT];          // how many slices the graph's nodes take so far
+    double last_slice_cost[BACKEND_COUNT]; // how full the graph's last slice is
+    size_t scratch_bytes; // the size of the graph's scratch memory, set by builder_place
     bool is_out_of_memory;
 } GraphBuilder;
 
@@ -52,7 +53,8 @@ typedef struct {
     int input_count, output_count;
     const void *attributes;
     size_t attribute_bytes;
-    double cost[BACKEND_COUNT]; // in slices; the op must be able to run in ceil(cost) parts
+    // The node's work, in slices; the op must be able to run in ceil(cost) parts.
+    double cost[BACKEND_COUNT];
 } NodeSpec;
 
 void builder_add_node(GraphBuilder *builder, const NodeSpec *spec);

@@ -22,17 +22,18 @@ extern "C" {
 
 // How a graph uses a buffer, which decides whether the buffer is copied to or from a GPU.
 typedef enum {
-    ROLE_HOST_ONLY, // read by an op's host code, and never uploaded
-    ROLE_INPUT,     // uploaded before the first slice
-    ROLE_OUTPUT,    // downloaded after the last slice
-    ROLE_TEMPORARY, // never leaves the device that computes
+    ROLE_HOST_ONLY, // the buffer is read by an op's host code, and is never uploaded
+    ROLE_INPUT,     // the buffer is uploaded before the graph's first slice
+    ROLE_OUTPUT,    // the buffer is downloaded after the graph's last slice
+    ROLE_TEMPORARY, // the buffer never leaves the device that computes
 } BufferRole;
 
 // One entry in a graph's table of buffers: a block of memory that tensors are views of.
 typedef struct {
     BufferRole role;
     size_t size;
-    Region region;         // in shared memory; empty for a temporary that only a GPU will hold
+    // The buffer's place in shared memory; empty for a temporary that only a GPU will hold.
+    Region region;
     size_t scratch_offset; // where a temporary lies in the graph's scratch memory
 } GraphBuffer;
 
@@ -49,10 +50,10 @@ typedef struct {
 // One operation in a graph. The node's input tensors follow it in memory, then its output tensors,
 // and then its op's attributes.
 typedef struct {
-    int op; // an OpId
+    int op; // the OpId of the node's operation
     int index;
     int input_count, output_count;
-    size_t bytes; // from this node to the next
+    size_t bytes; // the distance in bytes from this node to the next node
     SliceRange slices[BACKEND_COUNT];
 } Node;
 

@@ -7,7 +7,9 @@
 
 #include "base/size.h"
 
-#define UNPLACED (SIZE_MAX - 1) // never a real offset, which is aligned or saturated
+// Marks a buffer that has no offset yet. A real offset never has this value, being aligned or
+// saturated.
+#define UNPLACED (SIZE_MAX - 1)
 
 static size_t end_of(const LiveRange *range) {
     return round_up(size_add(range->offset, range->size), DEVICE_ALIGNMENT);

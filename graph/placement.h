@@ -4,13 +4,14 @@
 
 #include <stddef.h>
 
-enum { DEVICE_ALIGNMENT = 256 }; // bytes; what cudaMalloc promises, and cuBLAS runs best with
+// The alignment in bytes that cudaMalloc promises, and that cuBLAS runs best with.
+enum { DEVICE_ALIGNMENT = 256 };
 
 // A temporary buffer that is live from the node `first_use` to the node `last_use`, both included.
 typedef struct {
     size_t size;
     int first_use, last_use;
-    size_t offset; // set by place_by_liveness
+    size_t offset; // the buffer's offset in scratch memory, set by place_by_liveness
 } LiveRange;
 
 // Gives each range an aligned offset, so that ranges that are live at one time do not overlap.

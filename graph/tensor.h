@@ -15,11 +15,12 @@ enum { NO_BUFFER = 0 };
 
 // A strided view of the values in one of a graph's buffers, like a NumPy array.
 typedef struct {
-    int buffer; // an index into the graph's table of buffers
+    int buffer; // the index of the tensor's buffer in the graph's table of buffers
     Dtype dtype;
-    size_t offset; // in bytes, from the start of the buffer to the first value
+    size_t offset; // the bytes from the start of the buffer to the tensor's first value
     Shape shape;
-    ptrdiff_t strides[MAX_RANK]; // in values; 0 along an axis that is broadcast
+    // The step along each axis, counted in values; 0 along an axis that is broadcast.
+    ptrdiff_t strides[MAX_RANK];
 } Tensor;
 
 // Returns a row-major tensor with no gaps, which begins at the start of the buffer.

@@ -26,27 +26,29 @@ typedef struct {
     bool (*next)(JobPlan *plan, Task *task);
     bool (*absorb)(JobPlan *plan, const Task *task, const TaskReport *report, Error *error);
     bool (*is_finished)(const JobPlan *plan);
-    double (*progress)(const JobPlan *plan); // from 0 to 1
+    double (*progress)(const JobPlan *plan); // returns the job's progress, from 0 to 1
 
     // These three serve a job whose answer is JSON and not arrays. On a timeout, the answer may be
     // requested before the job has finished.
     bool (*has_answer)(const JobPlan *plan);
     json_t *(*answer)(const JobPlan *plan);
-    json_t *(*estimate)(const JobPlan *plan); // the main figures so far, for /v1/jobs
+    json_t *(*estimate)(const JobPlan *plan); // returns the job's main figures so far, for /v1/jobs
 
-    void (*release)(JobPlan *plan); // optional: frees the plan's `state`, even if half built
+    // This optional callback frees the plan's `state`, even if the state is half built.
+    void (*release)(JobPlan *plan);
 } JobDriver;
 
 // The description of one kind of job: its route's name, its fields, and how to plan and run it.
 typedef struct {
     const char *name, *help;
-    const char *example;        // a request in JSON
-    const Field *const *fields; // a NULL-terminated list of tables of fields
+    const char *example;        // an example request for this kind of job, in JSON
+    const Field *const *fields; // the tables of the request's fields, in a NULL-terminated list
     // The field that gets the whole body, if the body is a file and not a set of fields.
     const char *main_field;
     bool answers_with_arrays;
-    bool slow_to_plan; // plan on the thread pool, even for a small request
-    bool is_drill;     // offered only under --allow-faults
+    // Jobs of this kind are planned on the thread pool, even if the request is small.
+    bool slow_to_plan;
+    bool is_drill; // this kind of job is a fault drill, offered only under --allow-faults
     bool (*plan)(JobPlan *plan, Fields *fields, Error *error);
     const JobDriver *driver;
 } JobKind;

@@ -10,25 +10,26 @@
 typedef struct {
     const char *field;
     Array from, to;
-    int buffer; // of the graph, for `to`
+    int buffer; // the index of the graph buffer that holds the array `to`
 } InputCopy;
 
 // A planned job: its graph, its outputs and its driver's state.
 typedef struct {
     // The front sets the next four fields before planning.
     Lease *lease;
-    Backend backend;      // BACKEND_AUTO while the daemon has yet to choose
-    const Format *format; // of the answer
+    Backend backend;      // where the job runs; BACKEND_AUTO until the daemon has chosen
+    const Format *format; // the format of the job's answer
     int max_tasks;        // the most tasks that the job may have in flight at once
 
     GraphBuilder graph;
-    Task task;                  // what all the job's tasks have in common
-    char *graph_room, *scratch; // in shared memory; the scratch is for the CPU
+    Task task; // what all the job's tasks have in common
+    // Room in shared memory for the graph, and for the CPU's scratch memory.
+    char *graph_room, *scratch;
     InputCopy *copies;
     Output *outputs;
     size_t copy_count, output_count;
-    size_t slices_sent, slices_done; // for sliced_driver
-    void *state;                     // for any other driver
+    size_t slices_sent, slices_done; // the progress of a job that uses sliced_driver
+    void *state;                     // the state of any job driver other than sliced_driver
 } JobPlan;
 
 // Adds a field's array to the graph as an input. The array is copied only to change its type, or to

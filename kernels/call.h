@@ -15,15 +15,15 @@ extern "C" {
 typedef struct {
     const Task *task;
     const Graph *graph;
-    void *const *host_addresses; // in shared memory, for each buffer
-    void *const *addresses;      // on the device that computes
+    void *const *host_addresses; // each buffer's address in shared memory
+    void *const *addresses;      // each buffer's address on the device that computes
 } BoundGraph;
 
 // One slice of one node.
 typedef struct {
     const BoundGraph *bound;
     const Node *node;
-    size_t slice, slices; // the node is cut into so many, and this call runs one
+    size_t slice, slices; // the node is cut into `slices` slices, and this call runs number `slice`
 } OpCall;
 
 // Moves the call on to the next node that has work in the task's slice. False if there is none. The
@@ -34,7 +34,9 @@ static inline bool call_next_node(OpCall *call, Backend backend) {
         call->node = call->node ? graph_next_node(graph, call->node) : graph_first_node(graph);
         if (!call->node)
             return false;
-        call->slice = call->bound->task->slice - call->node->slices[backend].first; // may wrap
+        // For a node that starts after the task's slice, the subtraction wraps around, so the node
+        // is skipped.
+        call->slice = call->bound->task->slice - call->node->slices[backend].first;
         call->slices = call->node->slices[backend].count;
     } while (call->slice >= call->slices);
     return true;

@@ -15,7 +15,8 @@ typedef struct {
     // Runs before the task gets any memory or the compute stream, to compile what `launch` needs.
     // It may set the launch's `prepared`, and the report's `postponed`.
     bool (*prepare)(LaunchContext *launch, Error *error);
-    void (*release)(void *prepared); // once the GPU is done with the task
+    // Frees what `prepare` made, once the GPU is done with the task.
+    void (*release)(void *prepared);
 
     // Bytes of memory that would make the node faster. It gets none if the GPU could never hold
     // them.
@@ -36,8 +37,9 @@ bool cuda_allows_zero_copy(const Graph *graph);
 
 // The slice of a graph that one task runs.
 typedef struct {
-    LaunchContext launch; // the caller sets its gpu, report, workspace and call.bound
-    void **prepared;      // for each node; NULL if no op prepared anything
+    // The caller sets the launch context's gpu, report, workspace and call.bound.
+    LaunchContext launch;
+    void **prepared; // what `prepare` made for each node; NULL if no op prepared anything
 } CudaSlice;
 
 // Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.

@@ -49,7 +49,8 @@ static const struct {
 bool check_cuda(cudaError_t status, const char *call, Error *error) {
     if (status == cudaSuccess)
         return true;
-    (void)cudaGetLastError(); // clears the error, so that the next launch is not blamed
+    // Reading the last CUDA error clears it, so that the next launch is not blamed.
+    (void)cudaGetLastError();
     ErrorCode code = status == cudaErrorMemoryAllocation ? ERROR_OUT_OF_MEMORY : ERROR_CUDA;
     error_set(error, code, "CUDA failed: %s.", cudaGetErrorString(status));
     for (size_t i = 0; i < LENGTH(explanations); i++) {

@@ -14,12 +14,12 @@ extern "C" {
 // A CUDA worker's device, with the stream, cuBLAS handle and memory pool that all ops share.
 typedef struct {
     int ordinal;
-    int architecture; // 90 for compute capability 9.0
+    int architecture; // the compute capability times ten, such as 90 for 9.0
     int multiprocessors;
     cudaStream_t stream; // the compute stream, on which one job at a time launches kernels
     cublasHandle_t cublas;
     cudaMemPool_t pool;
-    size_t memory_limit; // of the pool
+    size_t memory_limit; // the most bytes that the GPU's memory pool may hold
     // Optional: evicts a cache entry to free GPU memory; returns false if it cannot.
     bool (*make_room)(cudaStream_t stream);
 } Gpu;

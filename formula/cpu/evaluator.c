@@ -38,8 +38,8 @@ struct Evaluator {
     uint64_t steps_taken; // how many OP_STEP instructions the current batch has run
 
     RandomSource *source;
-    LaneMask active,
-        alive;    // `active` lanes are in the current branch; `alive` lanes have not failed
+    // The `active` lanes are in the current branch, and the `alive` lanes have not failed.
+    LaneMask active, alive;
     bool in_step; // every lane that is alive has made as many draws as the first lane
     uint64_t failure;
 };

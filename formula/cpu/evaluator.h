@@ -22,7 +22,7 @@ struct RandomSource {
     uint64_t seed, first_sample, stride; // lane i computes sample first_sample + i * stride
 };
 
-typedef struct Evaluator Evaluator; // one thread's working memory
+typedef struct Evaluator Evaluator; // one thread's working memory for evaluating a formula
 
 Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline);
 void evaluator_destroy(Evaluator *evaluator);
@@ -41,7 +41,9 @@ const uint32_t *evaluator_draws(const Evaluator *evaluator);
 typedef struct {
     uint32_t runs[LANES]; // how many times each lane ran any tracked comparison
     struct {
-        Batch least, greatest; // infinity and -infinity if the comparison never ran
+        // Each comparison's least and greatest margin; infinity and -infinity if the comparison
+        // never ran.
+        Batch least, greatest;
     } of[MAX_COMPARISONS];
 } Margins;
 

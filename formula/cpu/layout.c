@@ -14,8 +14,8 @@ typedef struct {
     int last_use; // the last instruction that needs this instruction's temporary
     // Heads a list of the temporaries that this instruction uses last; -1 ends the list.
     int first_dead;
-    int next_dead; // the next temporary in the list that `first_dead` heads
-    int next_free; // the next temporary in the list of those whose batches are free for reuse
+    int next_dead; // the next temporary in the linked list that starts at `first_dead`
+    int next_free; // the next temporary in the list of temporaries whose batches are free for reuse
 } Liveness;
 
 static void find_scopes(EvaluatorLayout *layout, Liveness *lives) {

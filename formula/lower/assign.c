@@ -197,7 +197,7 @@ void lower_assignment(Compiler *compiler, const AstNode *node) {
         return;
     }
     Value value = lower_value(compiler, source);
-    // A = b = [0] gives one list two names, so the list is shared.
+    // The assignment `a = b = [0]` gives one list two names, so the list is shared.
     if (value.type && node->count > 2) {
 
         value = copy_of(compiler, value);

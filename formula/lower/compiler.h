@@ -58,8 +58,8 @@ typedef struct {
 typedef struct {
     int index, size;
     bool wide;
-    KnownCell *cells;          // what the compiler knows each cell to hold
-    size_t forgotten_at;       // a KnownCell whose `time` is not later than this is stale
+    KnownCell *cells;    // what the compiler knows each cell of the local array to hold
+    size_t forgotten_at; // a KnownCell is stale unless its `time` is later than `forgotten_at`
     Dependencies dependencies; // the dependencies of every number written to this local
     // The values of a constant list, which lives in the program's table; otherwise NULL.
     const double *values;
@@ -72,9 +72,9 @@ typedef struct {
 typedef struct ListType ListType;
 struct ListType {
     int length, size, depth;
-    const ListType *item;   // the type of every item, if all items have the same type
-    const ListType **items; // the type of each item if the types differ; otherwise NULL
-    int *offsets;           // the offset of each item if the types differ
+    const ListType *item;   // the type of every list item, if all items have the same type
+    const ListType **items; // the type of each list item if the types differ; otherwise NULL
+    int *offsets;           // the offset of each list item, if the items' types differ
 };
 
 typedef struct Variable Variable;
@@ -95,7 +95,7 @@ typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } ValueKi
 // local until an item is needed.
 typedef struct {
     ValueKind kind;
-    Number number; // the number itself, or for a list its starting offset in `local`
+    Number number; // a scalar's number, or a list's starting offset in `local`
     const ListType *type;
     LocalArray *local;
     // The list fills a local that nothing else refers to, so it need not be copied.
@@ -391,7 +391,8 @@ Value combine(Compiler *compiler, const AstNode *node, MathFunction function, Va
 typedef struct Sequence Sequence;
 struct Sequence {
     const AstNode *node;
-    Number count, start, step; // describe a range of numbers, or the positions to visit in `list`
+    // The length, start and step of a range of numbers, or of the positions to visit in `list`.
+    Number count, start, step;
     Value list;
     Sequence *parts; // the sequences that a zip or an enumerate combines
     int part_count;

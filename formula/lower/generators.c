@@ -73,7 +73,8 @@ static void visit_item(Compiler *compiler, Number iteration, void *data) {
     const ClauseState *bare = data;
     if (!bare->sequence.list.type)
         count_iteration(compiler, bare->node);
-    else if (!iteration.known) // sum(items) counts no steps, but must still check the deadline
+    // A reduction such as sum(items) counts no steps, but must still check the deadline.
+    else if (!iteration.known)
         emit(compiler, OP_STEP, 0, 0, NULL);
     bare->visit(compiler, sequence_item(compiler, &bare->sequence, iteration), bare->data);
 }
@@ -91,7 +92,7 @@ void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, vo
 typedef struct {
     ClauseState clauses;
     const Scope *scope; // the scope that encloses the comprehension
-    Value *items;       // the items so far, if the comprehension is unrolled
+    Value *items;       // the list's items so far, if the comprehension is unrolled
     int count;
     double length; // the list's length, if the comprehension stays a loop
     Value list;

@@ -7,7 +7,7 @@
 typedef enum {
     TOKEN_NAME,
     TOKEN_NUMBER,
-    TOKEN_STRING, // the token's text excludes the quotes
+    TOKEN_STRING, // a string literal, whose token text excludes the quotes
     TOKEN_SYMBOL, // an operator, a bracket or a keyword
     TOKEN_NEWLINE,
     TOKEN_INDENT,

@@ -22,7 +22,8 @@ Text expect_name(Parser *parser);
 noreturn void refuse_token(Parser *parser, const char *expected);
 
 AstNode *new_node(Parser *parser, AstKind kind, SourceLocation location);
-AstNode *add_child(Parser *parser, AstNode *node, AstNode *child); // returns `node`
+// Appends `child` to the children of `node`, and returns `node`.
+AstNode *add_child(Parser *parser, AstNode *node, AstNode *child);
 
 AstNode *parse_expression(Parser *parser);
 AstNode *parse_expression_list(Parser *parser); // expressions separated by commas form a tuple

@@ -14,16 +14,19 @@ enum { MAX_WINDOW = 4095, MAX_FILTER_STEPS = 32 };
 // The state of planning a filter job, one step after the other.
 typedef struct {
     JobPlan *plan;
-    Fields *job_fields, *fields; // the whole request's, and the present step's
+    // The fields of the whole request, and the fields of the present filter step.
+    Fields *job_fields, *fields;
     Error *error;
-    Shape shape;    // of the input
+    Shape shape;    // the shape of the input array
     bool is_signal; // the input has one axis, and is planned as an image of one row
     Dtype input_dtype;
-    Dtype result_dtype;          // the output's type, unless a `dtype` is given
-    Dtype last_dtype;            // the last step's `dtype`, or else the input's
-    bool is_last, has_own_dtype; // of the present step
-    Filter step;                 // the present step
-    Filter alpha; // copies the alpha channel from the input to the output of the steps so far
+    Dtype result_dtype; // the output's type, unless the request gives a `dtype`
+    Dtype last_dtype;   // the `dtype` of the last filter step, or else the input's type
+    // Whether the present filter step is the last, and whether the step has its own `dtype` field.
+    bool is_last, has_own_dtype;
+    Filter step; // the filter step that is being planned
+    // The filter that copies the alpha channel from the input to the output of the steps so far.
+    Filter alpha;
 } FilterPlanner;
 
 // Adds the present step to the graph.
@@ -46,7 +49,8 @@ bool set_window(FilterPlanner *planner, const char *field, const double size[2],
 // Allocates the tensor that the step writes as its target `index`: an output of the job for the
 // last step, and otherwise a temporary.
 bool add_target(FilterPlanner *planner, int index, const char *name);
-bool add_result(FilterPlanner *planner); // add_target for a step with a single output
+// Calls add_target for a filter step that has a single output.
+bool add_result(FilterPlanner *planner);
 
 // Allocates the step's output, and adds the step to the graph as a separable filter (see
 // filter_add_separable).

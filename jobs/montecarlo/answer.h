@@ -4,7 +4,8 @@
 
 #include "jobs/montecarlo/estimator.h"
 
-extern const char *const method_names[]; // ends in NULL
+// The names of the sampling methods, in a NULL-terminated list.
+extern const char *const method_names[];
 
 // Whether any samples have come back to estimate from. Until the final run has some, the answer
 // comes from the Sobol trial or a pilot run.

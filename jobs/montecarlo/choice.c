@@ -54,8 +54,8 @@ static double charged_deviation(const PilotComparison *pair, int which, double p
 
 // How well each sampling method is expected to estimate one output.
 typedef struct {
-    double deviations[METHODS]; // standard deviation per sample
-    bool is_doubtful[METHODS];  // a few samples are likely to dominate the estimate
+    double deviations[METHODS]; // each method's standard deviation per sample
+    bool is_doubtful[METHODS];  // a few samples are likely to dominate the method's estimate
     double mass;                // the output's mean distance from its median
 } MethodRatings;
 
@@ -131,7 +131,8 @@ static double handicap_of(SamplingMethod method, const RareEventSearch *search) 
 
 // Each sampling method's variance relative to plain sampling, accumulated over a set of outputs.
 typedef struct {
-    double log_ratios[METHODS]; // the sum of log(variance / plain variance)
+    // Each method's log(variance / plain sampling's variance), summed over the outputs.
+    double log_ratios[METHODS];
     int outputs;
 } MethodScores;
 

@@ -112,7 +112,8 @@ Estimate estimate_output(const SamplingRun *run, uint32_t output) {
         estimate.std_error = error_of_replicas(run, output, all, means);
         estimate.critical_value = student_975(means.count - 1);
     }
-    if (estimate.deviation > 1e-14 * fabs(all.mean)) { // else the samples differ only by rounding
+    // A smaller deviation means that the samples differ only by rounding.
+    if (estimate.deviation > 1e-14 * fabs(all.mean)) {
         double maxima[STRIPES];
         int stripes = sort_extremes(&run->extremes[output], maxima);
         estimate.has_outliers = has_outliers(all, maxima, stripes);

@@ -8,9 +8,9 @@ enum { MIN_REPLICAS = 16 };
 // The estimate of one output's expected value, with its error and the reasons to distrust it.
 typedef struct {
     double mean, std_error;
-    double critical_value; // half the width of the 95% interval, in standard errors
-    double deviation;      // standard deviation of one sample, as if independent
-    double range;          // about the largest difference between two samples
+    double critical_value; // half the width of the 95% confidence interval, in standard errors
+    double deviation; // the standard deviation of one sample, as if the samples were independent
+    double range;     // about the largest difference between two samples
     bool varied;
     bool has_outliers; // a few samples make much of the variance, so the error itself is uncertain
     bool has_power_tail; // the largest samples fall off too slowly for a finite variance

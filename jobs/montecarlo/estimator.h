@@ -23,9 +23,9 @@ typedef enum {
 // learnt, and its runs.
 typedef struct {
     Formula formula;
-    SamplingMethod method; // as requested, so possibly METHOD_AUTO
+    SamplingMethod method; // the sampling method that the request names, which may be METHOD_AUTO
     SampleBudget budget;
-    SampleRange slice; // the settings that all of the job's runs share
+    SampleRange slice; // the sampling settings that all of the job's runs share
 
     SobolTrial trial;
     RareEventSearch search;
@@ -37,8 +37,9 @@ typedef struct {
     EstimatorStage stage;
     SamplingRun run;
     SamplingRun previous; // the last earlier run whose estimate can be trusted
-    uint64_t runs;        // how many runs preceded the final one; numbers the random streams
-    uint64_t spent;       // samples, in the runs before the present one
+    // How many runs preceded the final run. The count also numbers the runs' random streams.
+    uint64_t runs;
+    uint64_t spent; // the number of samples taken by the runs before the present run
 
     uint64_t first_met; // the final run's sample count when it first met the tolerance
     bool met_tolerance;

@@ -49,12 +49,12 @@ typedef struct {
 // The job driver's state for a Monte Carlo job: the estimator, and the tasks in flight.
 typedef struct {
     Estimator estimator;
-    const Program *program; // the copy in shared memory
-    GraphBuilder builder;   // each task has a graph of its own
-    TaskSlot *slots;        // a ring, with a slot for each task that may be in flight
+    const Program *program; // the copy of the compiled formula in shared memory
+    GraphBuilder builder;   // builds a separate graph for each task
+    TaskSlot *slots;        // a ring buffer, with a slot for each task that may be in flight
     uint64_t tasks_made, tasks_absorbed;
     uint64_t stale_tasks; // tasks below this number belong to runs that were given up
-    double samples_per_second[METHOD_AUTO]; // 0 until measured
+    double samples_per_second[METHOD_AUTO]; // each sampling method's speed; 0 until measured
 } MonteCarloJob;
 
 static bool read_settings(Estimator *estimator, Fields *given, Error *error) {
@@ -170,7 +170,8 @@ static bool next_task(JobPlan *plan, Task *task) {
     slot->slice = slice;
     builder_clear(&job->builder);
     montecarlo_add_node(&job->builder, &slice, memory_of(job, slot));
-    builder_place(&job->builder, &(Error){0}); // cannot fail: see reserve_slots
+    // Placing the graph cannot fail, because reserve_slots has already grown the builder.
+    builder_place(&job->builder, &(Error){0});
     task->graph = builder_write(&job->builder, plan->lease, slot->graph, NULL);
     task->first = task->last = true;
     return true;

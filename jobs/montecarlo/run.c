@@ -6,14 +6,15 @@
 #include "base/size.h"
 
 enum {
-    FIRST_ROUND = 1 << 14, // samples in a run's first round
+    FIRST_ROUND = 1 << 14, // the number of samples in a run's first round
     // From this many points on, there are four rounds to each doubling, so that a tolerance is not
     // overshot by much.
     FINER_ROUNDS_FROM = 1 << 22,
     BLOCKS_TO_FILL_A_GPU = 2048,
     COST_OF_A_THREAD = 1 << 15, // the most work that a GPU thread does for one block, in additions
     MAX_SAMPLES_OF_A_THREAD = 128,
-    MAX_ROW_BYTES = 64 << 20, // the limit on the Moments of all of one slice's blocks
+    // The most bytes that the Moments of all of one slice's blocks may take.
+    MAX_ROW_BYTES = 64 << 20,
 };
 
 // The merged Moments of consecutive slices in the present round: a subtree of the fixed merge tree,

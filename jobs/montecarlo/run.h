@@ -20,10 +20,10 @@ typedef struct {
     SampleRange slice; // the settings that all of the run's slices share
     // The run's length. Each point gives one sample in every replica.
     uint64_t points;
-    uint64_t sent, done;    // points sent to workers, and points that came back
-    Moments *total;         // for each column, over the rounds that have ended
+    uint64_t sent, done;    // how many points were sent to workers, and how many came back
+    Moments *total;         // the Moments of each result column, over the rounds that have ended
     MergeSubtree *branches; // the present round's results, the latest first
-    StripeMaxima *extremes; // over all slices that have come back
+    StripeMaxima *extremes; // the extreme values over all slices that have come back
 } SamplingRun;
 
 bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint64_t points,

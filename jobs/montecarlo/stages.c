@@ -12,7 +12,9 @@ enum {
     // late.
     MAX_COST_FOR_TRIALS = 1 << 20,
     MAX_SEARCH_PILOTS = 40,
-    MIN_FOR_A_RESTART = 2 * MIN_VEGAS_PILOT, // samples
+    // A job that has an earlier estimate restarts with another method only if this many samples are
+    // left.
+    MIN_FOR_A_RESTART = 2 * MIN_VEGAS_PILOT,
 };
 
 // Shares of the sample budget that may have been spent by the end of a search pilot, of a VEGAS

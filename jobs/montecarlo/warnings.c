@@ -94,9 +94,12 @@ static bool is_near_miss(const StripeMaxima *margins, const StripeMaxima *negate
     double gap = -nearest[0], range = nearest[0] + farthest[0];
     double step = stripes < 8 ? range / 16 : scatter.spread / sqrt(stripes);
     if (kind == COMPARISON_EQUALITY && gap != floor(gap))
-        return false; // numbers that vary smoothly are never equal
+        // An equality is no near miss if its sides vary smoothly, as they are never equal.
+        return false;
     if (kind == COMPARISON_MIN_MAX && step < range / 100)
-        return false; // the margins end about here, and a min or max changes little just past them
+        // The margins end near the observed extreme, and a min or max changes little just past that
+        // point.
+        return false;
     return gap < 8 * step;
 }
 

@@ -16,7 +16,8 @@ typedef struct {
 } KernelUser;
 
 struct CachedKernel {
-    TAILQ_ENTRY(CachedKernel) link; // in the cache, the most recently used first
+    // Links the cache's list of kernels, which has the most recently used first.
+    TAILQ_ENTRY(CachedKernel) link;
     char *source;
     const Gpu *gpu;
     const char *name;
@@ -41,7 +42,8 @@ static struct {
 // library, and a retry reuses it.
 static bool load(CachedKernel *kernel, Error *error) {
     AUTO_FREE void *code = compile_kernel(kernel->source, kernel->gpu->architecture, error);
-    struct cudaFuncAttributes attributes; // asking for them makes the driver load the code now
+    // Asking for a kernel's attributes makes the driver load the kernel's code now.
+    struct cudaFuncAttributes attributes;
     return code && CUDA_OK(cudaSetDevice(kernel->gpu->ordinal), error) &&
            (kernel->library ||
             CUDA_OK(cudaLibraryLoadData(&kernel->library, code, NULL, NULL, 0, NULL, NULL, 0),

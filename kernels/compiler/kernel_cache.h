@@ -11,10 +11,11 @@ typedef struct CachedKernel CachedKernel;
 // How to generate a kernel's source. A job's later slices find the kernel without generating it
 // again, so within one job a node and a variant must always give the same source.
 typedef struct {
-    const char *name; // of the __global__ function; a string literal
+    const char *name; // the name of the __global__ function, as a string literal
     int variant;      // distinguishes the kernels of one node
     const void *context;
-    char *(*generate)(const void *context, int variant); // returns source from malloc, or NULL
+    // Returns the kernel's source in memory from malloc, or NULL.
+    char *(*generate)(const void *context, int variant);
 } KernelRecipe;
 
 // Finds the recipe's kernel in the cache, or starts to compile it. The kernel cannot be evicted

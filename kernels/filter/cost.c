@@ -8,8 +8,10 @@ enum { THREADS_TO_FILL_A_GPU = 1 << 16, WARP = 32 };
 // slice.
 static const struct {
     double slice;
-    double value, border_value; // to load and store an inner value, and a border value
-    double in_double; // the slowdown in double; most GPUs are far slower at it than an H100
+    // The cost of loading and storing an inner value, and a border value.
+    double value, border_value;
+    // The slowdown of computing in double, at which most GPUs are far slower than an H100.
+    double in_double;
     double least_columns;
 } prices[BACKEND_COUNT] = {
     [BACKEND_CUDA] = {1e11, 80, 200, 8, 128},

@@ -8,7 +8,8 @@
 // graph node or two.
 typedef struct {
     FilterPass pass;
-    Tensor source, targets[PASS_TARGETS]; // dense; an unwanted output has NO_BUFFER
+    // The filter's input and outputs, all dense; an unwanted output has NO_BUFFER.
+    Tensor source, targets[PASS_TARGETS];
     // Set if a later filter rounds the result to a 16-bit type, so that sums need more digits.
     bool ends_in_16_bits;
     bool is_cpu_only; // if set, the scratch memory that a GPU would need is not reserved

@@ -48,7 +48,7 @@ typedef enum { BOTH_WAYS, DOWN_COLUMNS, ALONG_ROWS } PassDirection;
 // stride - before.
 typedef struct {
     int64_t inputs, outputs, stride, before;
-    int size, centre; // of the window
+    int size, centre; // the window's length, and the index of the window's centre
     int weights; // the index of this axis's first weight; the weights' running sums follow them
 } WindowAxis;
 
@@ -69,7 +69,7 @@ typedef struct {
     FilterPassKind kind;
     PassDirection direction;
     Dtype from, to;
-    bool in_double; // compute in double, not float
+    bool in_double; // the pass computes in double, not float
     bool is_signed; // a gradient's orientation is not folded into [0, pi)
     int channels;
     int64_t images;
@@ -85,7 +85,7 @@ enum { MAX_CHANNELS = 4 };
 typedef struct {
     FilterPass pass;
     const double *exact_weights;
-    const void *weights; // in the type that the pass computes in
+    const void *weights; // the window's weights, in the type that the pass computes in
     const void *source;
     void *targets[PASS_TARGETS], *summary;
     size_t slice, slices;

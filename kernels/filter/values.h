@@ -26,8 +26,8 @@
 // Rounds to the nearest integer, with ties to even, and clamps the result. NaN becomes 0.
 GENERIC int32_t to_integer(Real value, int32_t least, int32_t greatest) {
 #ifdef __CUDA_ARCH__
-    if constexpr (sizeof(Real) ==
-                  sizeof(float)) { // one instruction rounds, saturates and drops NaN
+    // For a float, one GPU instruction rounds, saturates and drops NaN.
+    if constexpr (sizeof(Real) == sizeof(float)) {
         int32_t byte;
         asm("cvt.rni.u8.f32 %0, %1;" : "=r"(byte) : "f"(value));
         return greatest == UINT8_MAX ? byte : max(min(__float2int_rn(value), greatest), least);

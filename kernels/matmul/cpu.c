@@ -37,7 +37,8 @@ static int widen(Dtype dtype, const char *block, int pitch, int rows, int column
 static void narrow(Dtype dtype, const float *wide, const GemmCall *gemm) {
 #pragma omp parallel for if (gemm->rows * gemm->columns > VALUES_FOR_THREADS)
     for (size_t row = 0; row < (size_t)gemm->rows; row++)
-        for (size_t i = 0; i < (size_t)gemm->columns; i++) // overflow gives infinity
+        // A value that overflows the 16-bit type becomes infinity.
+        for (size_t i = 0; i < (size_t)gemm->columns; i++)
             dtype_store(dtype, wide[row * gemm->columns + i],
                         gemm->result + 2 * (row * gemm->result_pitch + i));
 }

@@ -7,10 +7,10 @@
 // Whether two shapes can be multiplied as matrices, and if not, why.
 typedef enum {
     MATMUL_FITS,
-    MATMUL_HAS_NO_AXIS,   // an operand is a single number
-    MATMUL_DEPTHS_DIFFER, // the columns of a are not as many as the rows of b
-    MATMUL_STACKS_DIFFER, // the axes before the last two do not broadcast
-    MATMUL_AXIS_TOO_LONG, // an axis does not fit the int that BLAS takes
+    MATMUL_HAS_NO_AXIS,   // an operand is a single number, not a vector or a matrix
+    MATMUL_DEPTHS_DIFFER, // the number of columns of `a` differs from the number of rows of `b`
+    MATMUL_STACKS_DIFFER, // the operands' axes before the last two do not broadcast
+    MATMUL_AXIS_TOO_LONG, // an axis is longer than the int that BLAS takes can hold
 } MatmulFit;
 
 // Checks that shapes `a` and `b` can be multiplied, and if so writes the product's shape.
@@ -26,9 +26,10 @@ bool matmul_can_read(const Tensor *operand);
 // The tensors and scalars of result = alpha * a @ b + beta * c. All four tensors have the same
 // floating-point type.
 typedef struct {
-    Tensor a, b;   // their shapes must fit, and matmul_can_read must hold for both
-    Tensor c;      // any view that broadcasts to the result; absent if beta is 0
-    Tensor result; // dense
+    // The two factors. Their shapes must fit, and matmul_can_read must hold for both.
+    Tensor a, b;
+    Tensor c; // the addend, which is any view that broadcasts to the result; absent if beta is 0
+    Tensor result; // the result tensor must be dense
     double alpha, beta;
     MatmulPrecision precision;
 } MatmulOperands;

@@ -6,7 +6,7 @@
 static const struct {
     double slice, call, matrix, value;
     double speed_of_16_bits, speed_of_tf32;
-    size_t longest_side; // of a tile of 16-bit floats
+    size_t longest_side; // the longest side that a tile of 16-bit floats may have
 } costs[BACKEND_COUNT] = {
     [BACKEND_CUDA] = {1.2e12, 3e8, 5e4, 40, 8, 4, SIZE_MAX},
     [BACKEND_CPU] = {2e10, 0, 1e5, 100, 1, 1, 2048},

@@ -8,12 +8,8 @@
 extern "C" {
 #endif
 
-enum {
-    MATMUL_A,
-    MATMUL_B,
-    MATMUL_C,
-    MATMUL_INPUTS
-}; // a node's inputs; its one output is the result
+// The indices of a matmul node's inputs. The node's one output is the result.
+enum { MATMUL_A, MATMUL_B, MATMUL_C, MATMUL_INPUTS };
 
 // The request's `precision` field: how much accuracy a float32 product may trade for speed.
 typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } MatmulPrecision;
@@ -27,14 +23,15 @@ typedef struct {
 // A matmul node's attributes, in the terms of row-major BLAS.
 typedef struct {
     Dtype dtype;
-    MatmulPrecision precision; // strict for all but float32
+    MatmulPrecision precision; // the precision is always strict for types other than float32
     bool transpose_a, transpose_b;
     size_t m, n, k;
-    size_t a_pitch, b_pitch;   // values from one stored row to the next
-    size_t result_count;       // of values
-    double alpha, beta;        // beta is 0 without `c`
-    int stack_rank;            // 1 or more
-    StackAxis stack[MAX_RANK]; // the longest axis stands first
+    // The number of values from one stored row to the next, in `a` and in `b`.
+    size_t a_pitch, b_pitch;
+    size_t result_count;       // the number of values in the result
+    double alpha, beta;        // beta is 0 if the product has no addend `c`
+    int stack_rank;            // the number of batch axes in `stack`, at least 1
+    StackAxis stack[MAX_RANK]; // the batch axes, with the longest first
 } MatmulProblem;
 
 // The arguments of one BLAS GEMM call, for a batch of `count` matrices or for a tile of one matrix.

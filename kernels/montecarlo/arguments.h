@@ -8,13 +8,13 @@
 // Everything that a Monte Carlo kernel is launched with, passed by value as its only parameter.
 typedef struct {
     SampleRange slice;
-    uint64_t time_limit; // in nanoseconds
+    uint64_t time_limit; // the kernel's time limit, in nanoseconds
     const double *table;
     const OutputScale *proposal;
     const struct SobolDimension *sobol;
     TaskTotals *tally;
     Moments *blocks; // a row of Moments for each block of samples
-    char *records;   // with EXTRA_RECORDS
+    char *records;   // where the kernel writes a record of each sample, under EXTRA_RECORDS
     // The formula's run-time constants, as doubles and as floats.
     double wide[ARGUMENT_ROOM];
     float narrow[ARGUMENT_ROOM];

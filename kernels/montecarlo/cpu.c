@@ -16,8 +16,9 @@
 typedef struct {
     SampleBatch points;
     Evaluator *evaluator;
-    StripeMaxima *extremes; // this thread's, merged into the task's results at the end
-    char *records;          // the whole slice's sample records
+    // This thread's extreme values, which are merged into the task's results at the end.
+    StripeMaxima *extremes;
+    char *records; // the whole slice's sample records
 } SamplingThread;
 
 static uint64_t first_not_finite(const Batch *values, int count) {

@@ -65,8 +65,8 @@ static bool find_sobol_table(const Gpu *gpu, const SobolDimension **table, Error
         return false;
     if (!CUDA_OK(cudaMemcpyAsync(room, sobol_table(), bytes, cudaMemcpyHostToDevice, gpu->stream),
                  error)) {
-        CUDA_OK(cudaFreeAsync(room, gpu->stream),
-                &(Error){0}); // the first error is the one to report
+        // The copy's error is the one to report, so an error in freeing is discarded.
+        CUDA_OK(cudaFreeAsync(room, gpu->stream), &(Error){0});
         return false;
     }
     *table = uploaded = room;
@@ -111,7 +111,8 @@ static bool launch_slice(LaunchContext *launch, Error *error) {
         launch_merge(launch, arguments.blocks, block_count(slice), column_count(slice),
                      (Moments *)(tally + 1), error);
     if (launched)
-        launch->kernel = KERNEL_NAME; // a later fault is the formula's, rather than the merge's
+        // A later GPU fault is blamed on the formula's kernel, rather than on the merge kernel.
+        launch->kernel = KERNEL_NAME;
     return launched;
 }
 

@@ -18,9 +18,9 @@ enum { SAMPLING_TOTALS, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
 typedef struct {
     const Program *program;
     TaskTotals *tally;
-    const void *proposal; // for an adaptive method
+    const void *proposal; // the VEGAS grid or the proposal mixture of an adaptive sampling method
     size_t proposal_bytes;
-    void *records; // for this slice's samples, under EXTRA_RECORDS
+    void *records; // room for a record of each of this slice's samples, under EXTRA_RECORDS
 } SamplingMemory;
 
 // Adds a Monte Carlo node and its buffers to a graph. The caller has sized the slice, so the node

@@ -33,8 +33,9 @@ typedef struct {
     uint64_t seed, stream, first, points;
     uint32_t block_points, replicas, outputs, comparisons;
     uint32_t method, extra;
-    uint32_t dimensions;    // how many of a sample's draws an adaptive sampler steers
-    uint32_t plain_shift;   // one in 2^plain_shift VEGAS samples ignores the grid; 0 for none
+    uint32_t dimensions; // how many of a sample's draws an adaptive sampler steers
+    // One in 2^plain_shift VEGAS samples ignores the grid; 0 means that no sample does.
+    uint32_t plain_shift;
     uint32_t later_methods; // a bit for each method whose kernel should be compiled ahead of time
 } SampleRange;
 
@@ -52,8 +53,11 @@ typedef struct {
 // How an adaptive sampler centres and scales one output. The sampler's `proposal` buffer starts
 // with an OutputScale for each output, and its VEGAS grid or its mixture follows.
 typedef struct __attribute__((aligned(16))) {
-    double baseline; // see `weigh`
-    double factor;   // makes outputs comparable: a sample's importance is the largest product
+    // The value that is subtracted from the output before importance weighting (see `weigh`).
+    double baseline;
+    // A factor that makes the outputs comparable. A sample's importance is the largest of its
+    // scaled outputs.
+    double factor;
 } OutputScale;
 
 PORTABLE bool is_adaptive(uint32_t method) {

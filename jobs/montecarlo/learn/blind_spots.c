@@ -4,7 +4,8 @@
 #include "jobs/montecarlo/learn/elites.h"
 #include "kernels/montecarlo/samplers/grid.h"
 
-enum { MAX_SCORES = 1 << 15 }; // the most scores to regenerate from the seed
+// The most standard normal scores of draws that are regenerated from the seed.
+enum { MAX_SCORES = 1 << 15 };
 
 // A sample is ignored if its weighted offset is below this share of the mean offset.
 #define MIN_SHARE 1e-3

@@ -74,7 +74,9 @@ VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions)
     for (uint32_t draw = 0; draw < dimensions; draw++)
         means[draw] = cluster->marginals[draw].mean;
     for (size_t i = 0; i < cluster->count; i++)
-        cluster->items[i].position = i % 2 ? 1 : -1; // the order of the elites is random
+        // The elite samples are in random order, so alternating signs give the power iteration a
+        // random start.
+        cluster->items[i].position = i % 2 ? 1 : -1;
     for (int step = 0; step < POWER_STEPS; step++) {
         double length = 0;
         memset(axis, 0, dimensions * sizeof *axis);

@@ -4,26 +4,26 @@
 
 #include "jobs/montecarlo/learn/elites.h"
 
-#define MIN_VARIANCE 1e-26 // scores differ by rounding below this
+#define MIN_VARIANCE 1e-26 // below this variance, the scores of a draw differ only by rounding
 
 // The weighted statistics of one draw's standard normal scores, over the elites of a cluster.
 typedef struct {
     double mean, variance;
-    double weight;    // the summed weight of the elites that made this draw
-    double effective; // their effective sample size
+    double weight;    // the summed weight of the elite samples that made this draw
+    double effective; // the effective sample size of the elite samples that made this draw
 } DrawMarginal;
 
 // A cluster of elite samples, which lie next to each other in their EliteSet.
 typedef struct {
     EliteSample *items;
     size_t count;
-    double weight, effective; // the summed weight, and the effective sample size
-    DrawMarginal *marginals;  // one for each dimension
+    double weight, effective; // the cluster's summed weight and effective sample size
+    DrawMarginal *marginals;  // the cluster's statistics for each draw
 } EliteCluster;
 
 // A division of a set of elite samples into clusters.
 typedef struct {
-    EliteCluster whole; // all the elites as a single cluster
+    EliteCluster whole; // all the elite samples as a single cluster
     EliteCluster items[MAX_COMPONENTS];
     uint32_t count, dimensions;
     DrawMarginal *marginals;

@@ -1,7 +1,9 @@
 #include "jobs/montecarlo/learn/draw_counts.h"
 
 #define GOOD_SHARE 0.04
-#define LARGE_DROP 5 // the factor by which a class's share must fall to count as lost
+// A class of draw counts is lost if its share of the hits is this many times smaller than its share
+// of the near misses.
+#define LARGE_DROP 5
 
 void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record) {
     histogram->weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;

@@ -12,7 +12,8 @@ enum { DRAW_COUNT_CLASSES = 32 };
 
 // The summed importance weights of some samples, by the number of draws that each made.
 typedef struct {
-    double weights[DRAW_COUNT_CLASSES]; // by the count modulo DRAW_COUNT_CLASSES
+    // The summed weights, indexed by a sample's number of draws modulo DRAW_COUNT_CLASSES.
+    double weights[DRAW_COUNT_CLASSES];
     double total;
 } DrawCountHistogram;
 

@@ -11,14 +11,15 @@ typedef struct {
     double weight;
     const double *scores; // the standard normal score of each draw
     uint32_t draws;       // how many of the sample's draws can be steered
-    double position;      // along its cluster's principal axis; scratch for cluster.c
+    // The sample's position along its cluster's principal axis; scratch for cluster.c.
+    double position;
 } EliteSample;
 
 // The elite samples for one fit, and the storage for their scores.
 typedef struct {
     EliteSample *items;
     size_t count;
-    uint32_t dimensions; // the most draws of any elite
+    uint32_t dimensions; // the most draws that any elite sample has
     double *scores;
 } EliteSet;
 

@@ -15,8 +15,8 @@ enum { MAX_SCORES = 1 << 15 };
 // A sample from the mixture's tail component, which sends a single draw far into a tail.
 typedef struct {
     size_t sample;
-    uint32_t tail; // twice that draw's index, plus 1 for the upper tail
-    float depth;   // that draw's absolute score
+    uint32_t tail; // twice the index of the extreme draw, plus 1 for the upper tail
+    float depth;   // the absolute standard normal score of the extreme draw
 } TailProbe;
 
 static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,

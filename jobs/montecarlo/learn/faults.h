@@ -14,8 +14,9 @@
 typedef struct {
     // For each draw, the farthest score that did not cause its fault, or 0 if it has none.
     float thresholds[KEPT_SCORES];
-    int targets[KEPT_SCORES]; // the index of that fault's RareOutcome
-    int count;                // of the draws that have a threshold
+    // For each draw, the index of the RareOutcome that is the draw's fault.
+    int targets[KEPT_SCORES];
+    int count; // the number of draws that have a threshold
 } FaultThresholds;
 
 // Finds new faults among the pilot run's samples of the tail component, and moves the thresholds of

@@ -5,7 +5,9 @@
 
 enum { MEDIAN_SAMPLES = 255 };
 
-#define LARGE_OFFSET 30 // an offset is large above this many times the mean offset
+// A value's offset (its distance from the output's median) is large above this many times the mean
+// offset.
+#define LARGE_OFFSET 30
 
 void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t output) {
     double values[MEDIAN_SAMPLES];

@@ -14,14 +14,15 @@ enum {
 // What the rare-event search knows about one output's distribution and its tails.
 typedef struct {
     double centre;         // the output's median
-    double typical_offset; // the median distance from `centre`
-    PilotSummary summary;  // of the last pilot run
+    double typical_offset; // the median distance of the output's values from `centre`
+    PilotSummary summary;  // the output's statistics in the last pilot run
 
     // For each k, the standard deviation per sample that comes from outcomes with a probability of
     // about 2^-k. These are from the last pilot run, unless it lost the large values of an earlier
     // run.
     double jumps[RARITY_CLASSES];
-    double largest; // the largest offset in the pilot run that `jumps` is from
+    // The output's largest distance from its median, in the pilot run that `jumps` is from.
+    double largest;
 
     // What large offsets contribute to the mean in the last two unit steps of standard normal score
     // before the sampler's limit, summed over `edge_pilots` pilot runs.
@@ -35,7 +36,8 @@ void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t ou
 // How far a pilot run's draws could go, as standard normal scores.
 typedef struct {
     double any_draw;
-    double uniform; // the upper limit for a uniform number: the score of the last value below 1
+    // The upper limit of a uniform draw's score, which is the score of the last value below 1.
+    double uniform;
 } ScoreLimits;
 
 // Adds the findings of a new pilot run. `rarities` is as targets_update wrote it.

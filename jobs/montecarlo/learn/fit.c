@@ -14,7 +14,8 @@ enum {
 // their uncertainty.
 typedef struct {
     double values[RARE_DIMENSIONS];
-    double noises[RARE_DIMENSIONS]; // variances of the estimates; infinite where there is none
+    // The variance of each draw's estimate; infinite if the draw has no estimate.
+    double noises[RARE_DIMENSIONS];
 } NoisyEstimates;
 
 // The value to shrink the draws' estimates towards: their median, if enough of them are precise and
@@ -100,7 +101,8 @@ DrawProposal *add_component(ProposalMixture *mixture, double share) {
 
 // The linear regression of a draw's score on the previous draw's score.
 typedef struct {
-    double mean, slope, variance; // as in a DrawProposal; `variance` is that of the residuals
+    // The regression's intercept (`mean`) and slope, and the variance of the residuals.
+    double mean, slope, variance;
 } RegressionLine;
 
 static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {

@@ -24,7 +24,9 @@ void pilot_finish(PilotRun *pilot, const SamplingRun *run) {
 // The units in which a pilot run's offsets are summed, so that their squares neither overflow nor
 // underflow.
 typedef struct {
-    double offset, weighted; // the largest offset, and the largest of offset times weight
+    // The largest distance of a value from the median, and the largest such distance times its
+    // importance weight.
+    double offset, weighted;
 } ScaleFactors;
 
 static ScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
@@ -41,8 +43,10 @@ static ScaleFactors units_of(const PilotRun *pilot, uint32_t output, double cent
 // is the control variate: the weight less 1, whose mean is 0.
 typedef struct {
     double y, size_of_y, y_y, y_c, c_c;
-    double plain_squares;              // the sum of y times the offset
-    int within_a_tenth, within_a_half; // counts of samples so near the largest offset
+    // The sum of the squared offsets from the median, each times its importance weight.
+    double plain_squares;
+    // How many samples have an offset above 90%, and above 50%, of the largest offset.
+    int within_a_tenth, within_a_half;
 } PartialSums;
 
 static PartialSums sums_of(const PilotRun *pilot, uint32_t output, double centre,

@@ -15,10 +15,10 @@
 
 // The per-sample records of an adaptive sampler's latest pilot run.
 typedef struct {
-    SampleRange slice; // the settings of the run that wrote the records
-    char *records;     // in shared memory, where workers write them
-    size_t capacity;   // in records
-    size_t count;      // 0 while there is no finished run
+    SampleRange slice; // the settings of the pilot run that wrote the records
+    char *records;     // the per-sample records, in shared memory where workers write them
+    size_t capacity;   // how many records fit in `records`
+    size_t count;      // the number of records; 0 until a pilot run has finished
     bool is_erratic;   // a few samples dominated the variance of some output
 } PilotRun;
 
@@ -41,13 +41,15 @@ static inline double pilot_value(const PilotRun *pilot, size_t sample, uint32_t 
 // A pilot run's statistics for one output. An offset is a value's distance from the output's
 // median.
 typedef struct {
-    double mass, mass_error; // the mean offset, and its standard error
-    double largest;          // the largest offset
-    double largest_weighted; // the largest of offset times importance weight
-    double plain_deviation;  // standard deviation per sample under plain sampling
-    double baseline;         // the baseline for `weigh` that minimizes this sampler's variance
-    double deviation;        // standard deviation per sample of this sampler, with that baseline
-    bool rests_on_few;       // a single sample makes much of the variance
+    // The output's mean distance from its median, and the standard error of that mean.
+    double mass, mass_error;
+    double largest; // the output's largest distance from its median
+    // The largest product of a value's distance from the median and its importance weight.
+    double largest_weighted;
+    double plain_deviation; // the standard deviation per sample under plain sampling
+    double baseline;        // the baseline for `weigh` that minimizes this sampler's variance
+    double deviation;       // this sampler's standard deviation per sample when `baseline` is used
+    bool rests_on_few;      // a single sample makes much of the variance
     bool is_capped; // the output looks bounded: several samples come near the largest offset
 } PilotSummary;
 

@@ -99,8 +99,9 @@ static double let_draws_choose(const DrawGroup *group, const ScoreCounts *scores
     }
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
         BinCounts *histogram = &scores->draws[draw];
-        double gain =
-            0.5 - histogram->by_axis; // the mean and scale were fitted to these scores too
+        // The 0.5 offsets the normal proposal's advantage: its mean and scale were fitted to the
+        // same scores.
+        double gain = 0.5 - histogram->by_axis;
         for (int bin = 0; bin < PROFILE_BINS; bin++)
             gain += histogram->counts[bin] * log_densities[bin];
         histogram->takes_profile = gain > 0;

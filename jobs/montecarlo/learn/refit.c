@@ -53,7 +53,7 @@ typedef struct {
     ProposalMixture *next;
     double *importances;
     size_t elites;    // the most elite samples for each fit
-    uint32_t targets; // how many rare outcomes get components
+    uint32_t targets; // how many rare outcomes get mixture components
     // The outputs that get components fitted to their large values, in `groups` fits. Unsteered
     // samples serve the other outputs.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;

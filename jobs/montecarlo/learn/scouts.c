@@ -3,7 +3,8 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-#define THIN 0.01 // a draw with a slope and a scale below this follows a thin diagonal band
+// A draw that has a slope, and a scale below this limit, follows a thin diagonal band.
+#define THIN 0.01
 // Beside draws held to a narrow window, only a mean beyond this joins a sliding pattern.
 #define FAR_MOVED 2.5
 

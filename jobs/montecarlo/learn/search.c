@@ -9,13 +9,15 @@ enum {
     // Tail-component samples of each draw that it takes to see how an output ends in that draw's
     // tails.
     PROBES_OF_A_DRAW = 150,
-    FIRST_TAIL_DRAWS = 16, // where the formula has no bound on its draws
+    // How many draws the tail component starts with, if the formula has no bound on its draws.
+    FIRST_TAIL_DRAWS = 16,
     // The most pilot runs that refine the mixture once no outcome is left to approach.
     MAX_SETTLING = 12,
 };
 
-#define SHORT_REACH 5.5 // one plain draw in fifty million goes farther
-#define FLOAT_REACH 5.3 // the score of the last float below 1
+// One plain draw in fifty million has a standard normal score beyond this limit.
+#define SHORT_REACH 5.5
+#define FLOAT_REACH 5.3 // the standard normal score of the last float below 1
 
 size_t search_proposal_bytes(const SampleRange *slice, uint32_t components) {
     return slice->outputs * sizeof(OutputScale) + sizeof(ProposalMixture) +

@@ -16,22 +16,24 @@
 // The state of a job's search for rare events: its proposal mixture, and what its pilot runs have
 // found.
 typedef struct {
-    SampleRange slice;     // the settings that all runs of `rare` share
-    OutputScale *proposal; // in shared memory, with room for search_proposal_bytes
+    SampleRange slice; // the sampling settings that all runs of `rare` share
+    // The sampler's proposal buffer, in shared memory with room for search_proposal_bytes.
+    OutputScale *proposal;
     PilotRun pilot;
-    OutputFindings *findings; // for each output
+    OutputFindings *findings; // what the search has found about each output
     RareOutcomes targets;
     FaultThresholds faults;
 
-    int pilots;       // pilot runs absorbed so far
-    double probes;    // tail-component samples so far, for each draw
-    uint32_t scouts;  // how many of the last components are exploratory (scouts.h)
-    int fault_pilots; // pilot runs prepared while search_wants_faults held
+    int pilots;       // the number of pilot runs absorbed so far
+    double probes;    // the number of samples from the mixture's tail component so far, per draw
+    uint32_t scouts;  // how many of the mixture's last components are exploratory (see scouts.h)
+    int fault_pilots; // the number of pilot runs prepared while search_wants_faults was true
     // An exploring sample failed, so the scout, faults and sliding components are no longer used.
     bool exploration_disabled;
-    bool draws_vary;  // samples have made different numbers of draws
-    bool fits_mass;   // also fit components to the outputs' large values
-    int settled;      // mixtures fitted since a rare outcome could last be approached
+    bool draws_vary; // samples have made different numbers of draws
+    bool fits_mass;  // the search also fits mixture components to the outputs' large values
+    // How many mixtures have been fitted since the search last had a rare outcome to approach.
+    int settled;
     double last_gain; // how much the last pilot run lowered log(relative standard deviation)
 } RareEventSearch;
 

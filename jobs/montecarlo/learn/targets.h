@@ -39,21 +39,23 @@ typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED 
 typedef struct {
     OutcomeKind goal;
     int comparison;
-    bool above; // the outcome is a positive margin
+    bool above; // the rare outcome is that the comparison's margin is positive
     // GOAL_APART's other comparison; `above` then means that the two margins usually have the same
     // sign.
     int twin;
     OutcomeState state;
     // The hit rate and the median shortfall, in the first pilot run's plain samples.
     double plain_rate, typical_gap;
-    double probability; // estimated by the last pilot run; 0 if no sample had the outcome
-    double level;       // the least closeness of an elite
+    // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
+    double probability;
+    double level; // the least closeness to the outcome that makes a sample an elite
     // The lowest estimate so far of the chance of reaching the level, which bounds the outcome's.
     double level_probability;
-    int stalls;                         // pilot runs since level_probability last halved
-    bool has_elites;                    // the samples' closenesses differ enough to pick elites
+    int stalls; // the number of pilot runs since `level_probability` last halved
+    // The samples differ enough in their closeness to the outcome for elites to be picked.
+    bool has_elites;
     bool is_followed;                   // the present mixture has components for this outcome
-    int first_component, end_component; // the range of those components
+    int first_component, end_component; // the indices of this outcome's components in the mixture
     int fits; // how many times components were fitted to the outcome's elite samples
     // The first pilot run's near misses lay all over the draws, rather than in some direction.
     bool is_scattered;
@@ -66,8 +68,9 @@ typedef struct {
 typedef struct {
     const Program *program;
     RareOutcome items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
-    int count, once_count; // the first `once_count` have GOAL_ONCE, as target_once finds them
-    double longest;        // the most comparisons that a sample of the last pilot ran
+    // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
+    int count, once_count;
+    double longest; // the most comparisons that any sample of the last pilot run executed
 } RareOutcomes;
 
 // An outcome with a lower rate may be one of several that a rare event needs together.

@@ -12,7 +12,7 @@
 #include "jobs/montecarlo/learn/findings.h"
 
 enum {
-    MIN_FOR_LEARNING = 1 << 13, // a job with a smaller sample budget trains no grid
+    MIN_FOR_LEARNING = 1 << 13, // a job with a sample budget below this limit trains no VEGAS grid
     MIN_VEGAS_PILOT = 1024,
 };
 
@@ -25,18 +25,21 @@ typedef struct {
 
 // A job's VEGAS grid, with the state of its training and the results of its test.
 typedef struct {
-    SampleRange slice;     // the settings that all VEGAS runs share
-    OutputScale *proposal; // in shared memory, with room for vegas_proposal_bytes
+    SampleRange slice; // the settings that all VEGAS runs share
+    // The VEGAS proposal buffer, in shared memory with room for vegas_proposal_bytes.
+    OutputScale *proposal;
     PilotRun pilot;
     int iterations, stalls;
     // Each output's standard deviation per sample in the last iteration.
     double deviations[MAX_FORMULA_OUTPUTS];
     bool is_learnt;
-    uint64_t last_size; // samples in the last iteration
-    double needed;      // samples that the final run will take, judging by the last iteration
-    bool is_erratic;    // a few samples are likely to dominate the estimate
-    bool is_far_ahead;  // every output's error is under 1/16 of plain sampling's
-    PilotSummary summaries[MAX_FORMULA_OUTPUTS]; // of the pilot run
+    uint64_t last_size; // the number of samples in the last training iteration
+    // How many samples the final run will take, judging by the last training iteration.
+    double needed;
+    bool is_erratic;   // a few samples are likely to dominate the estimate
+    bool is_far_ahead; // every output's error is under 1/16 of plain sampling's
+    // Each output's statistics in the pilot run that tests the grid.
+    PilotSummary summaries[MAX_FORMULA_OUTPUTS];
     GridBlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
 } VegasLearner;
 

@@ -13,7 +13,8 @@ typedef struct {
 typedef struct {
     uint64_t *words;
     uint32_t word, numbers; // ranks from `numbers` upward stand for NaN
-    int below, nans;        // ranks in the words before the cursor; ranks that stand for NaN
+    // How many ranks lie in the words before the cursor, and how many ranks stand for NaN.
+    int below, nans;
 } RankSet;
 
 size_t histogram_bytes(const FilterPass *pass, MedianKeys keys) {

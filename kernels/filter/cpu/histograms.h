@@ -5,10 +5,10 @@
 
 // One channel of a tile as integer keys that sort as its values do, and the medians of the keys.
 typedef struct {
-    TileSize size;       // the size of `medians`
-    int64_t rows, pitch; // the size of `keys`, which includes the halo
+    TileSize size;       // the height and width of the `medians` array
+    int64_t rows, pitch; // the dimensions of the `keys` array, which includes the tile's halo
     uint32_t *keys, *medians;
-    void *scratch; // at least histogram_bytes() long
+    void *scratch; // scratch memory of at least histogram_bytes() bytes
 } MedianKeys;
 
 size_t histogram_bytes(const FilterPass *pass, MedianKeys keys);

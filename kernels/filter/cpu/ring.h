@@ -20,7 +20,9 @@ typedef struct {
     Tile tile;
     int slots, phases;
     int64_t phase_pixels, pitch;
-    Real **rows;  // each slot is listed twice, so that a window's rows never wrap around
+    // The ring's row pointers. Each slot is listed twice, so that a window's rows never wrap
+    // around.
+    Real **rows;
     int *columns; // the offset in a row of each column of the window
     Real *spare[SPARE_ROWS];
     int64_t loaded; // the number of input rows loaded or skipped so far

@@ -4,9 +4,8 @@
 
 #include "kernels/filter/pass.h"
 
-enum {
-    MIN_VALUES_PER_THREAD = 1 << 14
-}; // less work than this takes less time than waking a thread
+// Filtering fewer values than this takes less time than waking a thread.
+enum { MIN_VALUES_PER_THREAD = 1 << 14 };
 
 typedef struct {
     int64_t height, width;
@@ -15,7 +14,8 @@ typedef struct {
 // A rectangle of one image's output, which one thread computes.
 typedef struct {
     const Stencil *stencil;
-    int64_t image, y, x, height, width; // in output pixels
+    // The tile's image, and the tile's position and size in output pixels.
+    int64_t image, y, x, height, width;
 } Tile;
 
 // A thread's scratch memory, which is reused from one tile to the next.

@@ -19,7 +19,7 @@ struct FastDivisor {
 // The thread blocks of a launch, which cover the images in row-major order. The launch starts at
 // block `first` of image `image`.
 struct BlockGrid {
-    FastDivisor across, down; // blocks per image, horizontally and vertically
+    FastDivisor across, down; // the number of thread blocks across and down one image
     size_t image;
     unsigned first;
 };

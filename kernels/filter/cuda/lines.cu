@@ -26,7 +26,7 @@ struct LineLayout {
 template <typename Real>
 struct StripPosition {
     BlockPosition block;
-    int pixel, channel; // counted within the thread block
+    int pixel, channel; // the thread's pixel and channel, counted within the thread block
     int64_t x, strip, top;
     StoredRows stored;
 
@@ -71,7 +71,8 @@ DEVICE void store_transposed(const Stencil &stencil, const LineLayout &layout,
             target_pitch = pass.y.outputs * pass.channels;
     int width = (int)min((int64_t)layout.width, pass.x.outputs - left),
         length = (int)(end - first) * pass.channels;
-    int team = layout.width >= THREADS / WARP ? WARP : THREADS; // threads that write one run
+    // A team is the threads that write one run of consecutive output values.
+    int team = layout.width >= THREADS / WARP ? WARP : THREADS;
     int64_t corner =
         (position.block.image * pass.x.outputs + left) * target_pitch + first * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
@@ -192,7 +193,7 @@ static bool launch_in(LaunchContext *launch, Stencil stencil, Error *error) {
     case PASS_MEAN: return launch_sweep<Real, PASS_MEAN>(launch, stencil, summary, error);
     case PASS_MINIMUM: return launch_sweep<Real, PASS_MINIMUM>(launch, stencil, summary, error);
     case PASS_MAXIMUM: return launch_sweep<Real, PASS_MAXIMUM>(launch, stencil, summary, error);
-    default: // a median
+    default: // the only remaining kind of pass is PASS_MEDIAN
         launch_slice(filter_median<Real>, launch->gpu->stream, stencil, line_layout_of<Real>(pass));
         return check_launch(launch, "filter_median", error);
     }

@@ -6,14 +6,15 @@
 
 #include "kernels/filter/cuda/grid.cuh"
 
-constexpr int RESIDENT_BLOCKS = 4; // blocks per multiprocessor; limits a thread to 64 registers
+// The thread blocks per multiprocessor, which limits a thread to 64 registers.
+constexpr int RESIDENT_BLOCKS = 4;
 constexpr size_t CACHE_LINE = 128;
 
 // Each thread block prefetches into L2 a piece of the input that later blocks will read. That keeps
 // DRAM busy while all the blocks on a multiprocessor are computing.
 struct L2Prefetch {
     const char *start, *end;
-    unsigned piece; // bytes per thread block
+    unsigned piece; // the number of bytes that each thread block prefetches
 
     DEVICE void issue() const {
         unsigned own = threadIdx.x * CACHE_LINE;

@@ -13,7 +13,7 @@ constexpr int CHUNK = 8, CHUNKS_PER_LINE = DEPTH / CHUNK,
 // The position of one chunk in an operand. Adjacent threads read adjacent memory, whether the
 // operand's lines are rows or columns.
 struct OperandChunk {
-    int line, place; // counted within the operand's block
+    int line, place; // the chunk's position, counted within the operand's block
     int whole_line, depth;
 
     __device__ OperandChunk(const SplitOperand &operand, int number) {

@@ -162,7 +162,8 @@ __global__ void __launch_bounds__(THREADS, 1)
         emptied};
     if (threadIdx.x < STAGES) {
         filled[threadIdx.x].init(1);
-        emptied[threadIdx.x].init(CLUSTER * 2 * WARPGROUP / 32); // one per consumer warp
+        // A stage's `emptied` barrier expects one arrival from each consumer warp.
+        emptied[threadIdx.x].init(CLUSTER * 2 * WARPGROUP / 32);
     }
     sync_cluster();
     if (threadIdx.x < WARPGROUP) {
@@ -189,7 +190,7 @@ bool launch_hopper_kernel(LaunchContext *launch, const SplitOperand &a, const Sp
     in_clusters.val.clusterDim = {CLUSTER, 1, 1};
     cudaLaunchConfig_t layout = {CLUSTER,      THREADS, SHARED_BYTES, launch->gpu->stream,
                                  &in_clusters, 1};
-    static int resident; // how many clusters fit on the GPU at once
+    static int resident; // how many thread block clusters fit on the GPU at once
     launch->kernel = "matmul_on_halves";
     if (!resident &&
         !(CUDA_OK(cudaFuncSetAttribute(matmul_on_halves,

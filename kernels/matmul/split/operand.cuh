@@ -21,7 +21,8 @@ struct SmallValue {
 
 // What splitting an operand found: values too small to split, and infinities or NaNs.
 struct SplitReport {
-    unsigned small_values; // past MAX_SMALL_VALUES the count is not exact
+    // The number of values too small to split; not exact past MAX_SMALL_VALUES.
+    unsigned small_values;
     bool has_non_finite;
 };
 
@@ -34,7 +35,7 @@ struct SplitOperand {
     // The bits of each line's largest magnitude; padded to whole tiles, and zeroed before use.
     unsigned *largest;
     char *blocks;
-    SplitReport *report; // zeroed before use
+    SplitReport *report; // the report must be zeroed before the operand is split
     SmallValue *small_values;
 
     __device__ float at(int line, int depth) const {

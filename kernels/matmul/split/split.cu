@@ -10,10 +10,12 @@
 constexpr int MIN_DEPTH = 512;
 
 // The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
-constexpr double CUBLAS_SECONDS = 1 / 25e12; // for one multiply-add in cuBLAS
-constexpr double SETUP_SECONDS = 50e-6;  // for the launches, and for reading the SplitReport back
-constexpr double SPLIT_SECONDS = 5e-12;  // for splitting one value
-constexpr double BLOCK_SECONDS = 1.3e-6; // for one pair of blocks on one multiprocessor
+constexpr double CUBLAS_SECONDS = 1 / 25e12; // the time for one multiply-add in cuBLAS
+// The time for the kernel launches, and for reading the SplitReport back.
+constexpr double SETUP_SECONDS = 50e-6;
+constexpr double SPLIT_SECONDS = 5e-12; // the time to split one value into float16 halves
+// The time for one multiprocessor to multiply one pair of blocks.
+constexpr double BLOCK_SECONDS = 1.3e-6;
 constexpr double SMALL_TERM_SECONDS = 3e-11;
 constexpr int BLOCKS_TO_STORE_A_TILE = 4;
 

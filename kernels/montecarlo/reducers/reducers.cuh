@@ -10,8 +10,11 @@ static __device__ __noinline__ double outlined_hypot(double a, double b) {
 // so that a large mean causes no cancellation.
 struct PartialSums {
     double origin = 0, sum = 0, squares = 0;
-    double outsized = 0;  // the root of the summed squares of steps too large or small to square
-    uint32_t largest = 0; // the high word of the largest step
+    // The root of the summed squares of the steps (differences from the first sample) that are too
+    // large or too small to square.
+    double outsized = 0;
+    // The high 32 bits of the largest difference from the thread's first sample.
+    uint32_t largest = 0;
 
     // Adds a sample's value. Returns false if the value is not finite.
     __device__ __forceinline__ bool add(double value, bool is_first) {
@@ -54,7 +57,8 @@ struct Margins {
     // floats hold the upper halves of doubles, which sort the same way and take a third of the
     // instructions.
     float rough[2 * COMPARISONS + 1];
-    double exact[2 * COMPARISONS + 1]; // for a SampleRecord, so only under `rare`
+    // The margins in full precision, which only `rare` needs, for a SampleRecord.
+    double exact[2 * COMPARISONS + 1];
     uint32_t runs = 0;
 
     __device__ __forceinline__ Margins() {

@@ -13,7 +13,8 @@
 
 // The largest value in each of STRIPES independent groups of a run's samples, as keys from key_of.
 typedef struct {
-    uint32_t keys[STRIPES]; // 0 for a stripe with no value yet
+    // The key of each stripe's largest value; 0 if the stripe has no value yet.
+    uint32_t keys[STRIPES];
 } StripeMaxima;
 
 // Makes an integer key that sorts as `value` does, from the upper 32 bits of the double.

@@ -10,8 +10,8 @@
 // greatest margin come after those. Only `rare` fills in the fields after `weight`.
 typedef struct {
     double weight;
-    float farthest_score;  // the largest absolute normal score among the draws
-    float highest_uniform; // the largest score among those that became uniform numbers
+    float farthest_score;  // the largest absolute normal score among the sample's draws
+    float highest_uniform; // the largest normal score among the draws that became uniform numbers
     int component;         // the mixture component that the sample was drawn from
     uint32_t draws;
     uint64_t comparisons_run;

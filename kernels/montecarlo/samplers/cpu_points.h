@@ -11,21 +11,22 @@
 typedef struct {
     const ProposalMixture *mixture;
     SampleOrigin origins[LANES];
-    Batch farthest_score, highest_uniform; // as in a SampleRecord
-    Batch previous;                        // the score of each lane's previous draw
+    // Each lane's extreme scores, for the fields of the same names in SampleRecord.
+    Batch farthest_score, highest_uniform;
+    Batch previous; // the normal score of each lane's previous draw
     Batch tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES][LANES];
 } MixtureSampler;
 
 // The CPU sampler's state for one batch of LANES samples, under any sampling method.
 typedef struct {
-    RandomSource source; // what the evaluator sees
+    RandomSource source; // the interface through which the evaluator gets random numbers
     const SampleRange *slice;
     bool single;
     const OutputScale *proposal;
     const SobolDimension *sobol;
 
-    uint32_t first_point; // a multiple of LANES
+    uint32_t first_point; // the index of the batch's first point, a multiple of LANES
     PhiloxBits scramble_key;
     int64_t group; // which Philox counter (group of draws) `bits` holds, or -1
     PhiloxWords bits;

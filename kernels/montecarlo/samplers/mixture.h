@@ -23,15 +23,16 @@
 #include "kernels/montecarlo/slice.h"
 
 #define MAX_COMPONENTS 32
-#define FULL_REACH 8.2 // the score of 2^-53, which is as far as a plain draw can go
+// The standard normal score of the probability 2^-53, which is as far as a plain draw can go.
+#define FULL_REACH 8.2
 
-#define MAX_PATTERN 16 // the most draws that the sliding component moves
+#define MAX_PATTERN 16 // the most draws that the mixture's sliding component moves
 // The sliding and faults components work on only this many of a sample's first draws.
 #define KEPT_SCORES 256
 
-#define MAX_PROFILES 4 // histograms (ScoreHistogram) in one component
+#define MAX_PROFILES 4 // the most ScoreHistograms in one mixture component
 #define PROFILE_BINS 128
-#define PROFILE_REACH 8.0 // the bins lie evenly between this score and its negative
+#define PROFILE_REACH 8.0 // a ScoreHistogram's bins lie evenly between this score and its negative
 #define PROFILE_WIDTH (2 * PROFILE_REACH / PROFILE_BINS)
 #define LOG_ROOT_TWO_PI 0.9189385332046728
 
@@ -42,7 +43,8 @@ enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING
 // The proposal distribution of one draw's score in a learnt component: a normal distribution, or a
 // shared histogram.
 typedef struct {
-    double mean, slope; // the score's centre is `mean` plus `slope` times the score before it
+    // The centre of a draw's score is `mean` plus `slope` times the previous draw's score.
+    double mean, slope;
     double scale, inverse_scale, log_scale;
     // Which of the component's histograms replaces the normal distribution, or NO_PROFILE.
     int profile;
@@ -51,35 +53,42 @@ typedef struct {
 // A piecewise constant proposal density over standard normal scores, which several draws share.
 // Also called a profile.
 typedef struct {
-    double below[PROFILE_BINS + 1];     // the probability of all earlier bins
-    double log_densities[PROFILE_BINS]; // each with LOG_ROOT_TWO_PI added
+    double below[PROFILE_BINS + 1];     // for each bin, the total probability of all earlier bins
+    double log_densities[PROFILE_BINS]; // each bin's log density, plus LOG_ROOT_TWO_PI
 } ScoreHistogram;
 
 // The proposals for a few draws, which the sliding component applies from a random starting draw.
 typedef struct {
-    uint32_t count, places;         // the draws in the pattern, and its possible starting draws
-    uint32_t offsets[MAX_PATTERN];  // each draw's distance from the starting draw
-    DrawProposal axes[MAX_PATTERN]; // none of which uses a histogram
+    // The number of draws in the pattern, and the number of draws at which the pattern may start.
+    uint32_t count, places;
+    uint32_t offsets[MAX_PATTERN]; // each draw's distance from the pattern's starting draw
+    // The proposal for each draw of the pattern; none uses a histogram.
+    DrawProposal axes[MAX_PATTERN];
 } SlidingPattern;
 
 // How the faults component pushes one draw, to force the fault that the draw is part of. All the
 // draws of a fault are pushed together.
 typedef struct {
-    float chance; // of the push, a multiple of 2^-24; 0 for a draw that is part of no fault
+    // The probability that the draw is pushed, a multiple of 2^-24; 0 for a draw that is part of no
+    // fault.
+    float chance;
     // A pushed score is normal, with the mean `score` and this scale. If the scale is 0, it lies
     // beyond `score` by an exponential distance, much as a standard normal score that passes a
     // threshold does.
     float score, scale;
-    uint16_t first, next; // the fault's first draw, and its next one or 0
+    // The index of the fault's first draw, and of the fault's next draw (0 if there is none).
+    uint16_t first, next;
 } FaultBias;
 
 // The importance sampling distribution of `rare`. Its `count` learnt components follow it in
 // memory: each has MAX_PROFILES of ScoreHistogram, and then `dimensions` of DrawProposal.
 typedef struct {
-    double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS]; // sum to 1
+    // The shares of the mixture's components, which sum to 1.
+    double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS];
     // The largest absolute score that the tail component gives.
     double reach;
-    uint32_t tail_draws; // the tail component picks among this many first draws; at least 1
+    // The tail component picks one of a sample's first `tail_draws` draws. The count is at least 1.
+    uint32_t tail_draws;
     uint32_t count, dimensions;
     SlidingPattern pattern;
     FaultBias pushes[KEPT_SCORES];
@@ -129,12 +138,15 @@ PORTABLE double profile_quantile(const ScoreHistogram *profile, double u) {
 // sample.
 typedef struct {
     int component;
-    uint32_t place; // the draw that the tail component spreads, or that the pattern starts at
+    // The draw that the tail component spreads, or at which the sliding pattern starts.
+    uint32_t place;
     uint64_t coins; // the seed of the faults component's coin tosses
 } SampleOrigin;
 
 PORTABLE SampleOrigin origin_of(const ProposalMixture *mixture, uint64_t seed, uint64_t sample) {
-    PhiloxBits bits = philox(seed, sample, 0xFFFFFFFF, 0); // no sample makes so many draws
+    // The Philox counter 0xFFFFFFFF is free for choosing the component, as no sample makes so many
+    // draws.
+    PhiloxBits bits = philox(seed, sample, 0xFFFFFFFF, 0);
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
     SampleOrigin origin = {COMPONENT_TAIL, 0, (uint64_t)bits.word[2] << 32 | bits.word[3]};
     while (rest >= 0 && ++origin.component < (int)mixture->count)
@@ -263,9 +275,12 @@ PORTABLE double faults_ratio(const FaultBias *pushes, const double *scores, uint
 // each array lie `stride` apart.
 typedef struct {
     uint32_t draws;
-    double tail_ratios;       // summed over the first `tail_draws` draws
-    const double *log_ratios; // for each learnt component, summed over the first `dimensions`
-    const double *scores;     // of the first KEPT_SCORES, if the mixture needs_scores
+    // The tail component's density ratios, summed over the first `tail_draws` draws.
+    double tail_ratios;
+    // Each learnt component's log density ratio, summed over the first `dimensions` draws.
+    const double *log_ratios;
+    // The normal scores of the first KEPT_SCORES draws, kept if needs_scores holds for the mixture.
+    const double *scores;
     uint64_t stride;
 } SampleTrace;
 
