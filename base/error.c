@@ -47,7 +47,7 @@ void error_append(Error *error, const char *format, ...) {
 
 void error_add_cuda(Error *error, const char *library, const char *call, int code, const char *name,
                     const char *message) {
-    CudaReport *report = &error->cuda;
+    CudaErrorDetails *report = &error->cuda;
     report->code = code;
     COPY_STRING(report->library, library);
     COPY_STRING(report->name, name);

@@ -50,7 +50,7 @@ typedef enum {
     FIGURE_BYTES_NEEDED,
     FIGURE_BYTES_FREE,
     FIGURE_COUNT
-} Figure;
+} ErrorNumberField;
 
 typedef struct {
     int code; // the failed CUDA call's status, or 0 if CUDA had no part in the error
@@ -63,7 +63,7 @@ typedef struct {
     char call[40];
     char phase[12];
     char kernel[32];
-} CudaReport;
+} CudaErrorDetails;
 
 typedef struct {
     ErrorCode code;
@@ -72,7 +72,7 @@ typedef struct {
     char signal[16];
     unsigned figures_set; // bit i is set if figures[i] has a value
     uint64_t figures[FIGURE_COUNT];
-    CudaReport cuda;
+    CudaErrorDetails cuda;
 } Error;
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
@@ -90,7 +90,7 @@ PRINTF_LIKE(3) void error_set_too_large(Error *error, uint64_t limit, const char
 #define fail_no_memory(error) fail(error, ERROR_OVERLOADED, "The server is out of memory just now.")
 
 // Attaches a number to an error that is already set, and returns false.
-static inline bool error_add(Error *error, Figure figure, uint64_t value) {
+static inline bool error_add(Error *error, ErrorNumberField figure, uint64_t value) {
     error->figures_set |= 1U << figure;
     error->figures[figure] = value;
     return false;

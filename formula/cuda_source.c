@@ -64,7 +64,7 @@ static void write_cell(const CudaWriter *writer, const Instruction *instruction)
 }
 
 static void write_apply(const CudaWriter *writer, const Instruction *instruction) {
-    const MathFunctionRow *row = &functions[instruction->subject];
+    const MathFunctionInfo *row = &functions[instruction->subject];
     fprintf(writer->out, "fn_%s(", row->id);
     for (int i = 0; i < row->arity; i++) {
         fputs(i ? ", " : "", writer->out);
@@ -189,7 +189,7 @@ static void write_functions(const CudaWriter *writer) {
         if (writer->code[i].op == OP_APPLY)
             uses[writer->code[i].subject]++;
     for (MathFunction function = 0; function < FN_COUNT; function++) {
-        const MathFunctionRow *row = &functions[function];
+        const MathFunctionInfo *row = &functions[function];
         bool is_outlined =
             row->cost >= COST_OF_A_CALL && uses[function] * row->cost > MAX_INLINED_COST;
         if (uses[function])
@@ -202,7 +202,7 @@ static void write_functions(const CudaWriter *writer) {
 // Declares all variables at the top of the generated function, because C++ forbids a goto past a
 // declaration.
 static void write_declarations(const CudaWriter *writer) {
-    const LocalShape *locals = program_locals(writer->program);
+    const LocalArrayShape *locals = program_locals(writer->program);
     fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
     for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
         if (locals[i].size)

@@ -7,7 +7,7 @@
 #include "formula/lower/compiler.h"
 #include "protocol/json/json.h"
 
-static void check_source(Workspace *workspace, Text source) {
+static void check_source(CompilerMemory *workspace, Text source) {
     if (source.size > MAX_FORMULA_BYTES)
         refuse_at(workspace, workspace->location,
                   "The formula has %zu bytes, and may have %d. Send long lists in `constants`.",
@@ -23,7 +23,7 @@ static void check_source(Workspace *workspace, Text source) {
                   "The formula is not UTF-8 text. Save it as UTF-8.");
 }
 
-static const AstNode *parse_formula(Workspace *workspace, Text source) {
+static const AstNode *parse_formula(CompilerMemory *workspace, Text source) {
     check_source(workspace, source);
     const AstNode *formula = parse(workspace, source);
     if (!formula->count)
@@ -54,8 +54,8 @@ static void declare_globals(Compiler *compiler) {
     }
 }
 
-static Value lower_named_outputs(Compiler *compiler, const AstNode *dict) {
-    Value *items = NEW(compiler->workspace, Value, dict->count);
+static LoweredValue lower_named_outputs(Compiler *compiler, const AstNode *dict) {
+    LoweredValue *items = NEW(compiler->workspace, LoweredValue, dict->count);
     for (int i = 0; i < dict->count; i++) {
         const AstNode *entry = dict->children[i];
         charge_work(compiler->workspace, (size_t)i);
@@ -67,22 +67,23 @@ static Value lower_named_outputs(Compiler *compiler, const AstNode *dict) {
     return list_of(compiler, dict, items, dict->count);
 }
 
-static void write_output(Compiler *compiler, Number iteration, void *result) {
-    Value value = *(const Value *)result;
+static void write_output(Compiler *compiler, CompilerScalar iteration, void *result) {
+    LoweredValue value = *(const LoweredValue *)result;
     if (value.type)
         value = read_view(compiler, item_view(compiler, compiler->formula, value, iteration));
     put(compiler, compiler->locals[OUTPUT_LOCAL], iteration, value.number);
 }
 
-static void write_outputs(Compiler *compiler, const AstNode *node, Value result) {
+static void write_outputs(Compiler *compiler, const AstNode *node, LoweredValue result) {
     int count = size_of(result.type);
     if ((result.type && result.type->depth > 1) || count < 1 || count > MAX_FORMULA_OUTPUTS)
         refuse(compiler, node,
                "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
                MAX_FORMULA_OUTPUTS);
     LocalArray *outputs = compiler->locals[OUTPUT_LOCAL];
-    *outputs = (LocalArray){
-        .size = count + 1, .wide = true, .cells = NEW(compiler->workspace, KnownCell, count + 1)};
+    *outputs = (LocalArray){.size = count + 1,
+                            .wide = true,
+                            .cells = NEW(compiler->workspace, KnownArrayElement, count + 1)};
     for_count(compiler, count, write_output, &result);
     put(compiler, outputs, known(count), get(compiler, compiler->weight, known(0)));
 }
@@ -110,7 +111,8 @@ static void lower_formula(CompileSettings *settings, const AstNode *tree, Formul
     const AstNode *last = last_child(tree);
     for (int i = 0; i < tree->count - (last->kind != AST_RETURN); i++)
         lower_statement(compiler, tree->children[i]);
-    Value result = (last->kind == AST_DICT ? lower_named_outputs : lower_value)(compiler, last);
+    LoweredValue result =
+        (last->kind == AST_DICT ? lower_named_outputs : lower_value)(compiler, last);
     write_outputs(compiler, last, result);
     formula->is_scalar = !result.type;
     formula->program = finish_program(compiler);
@@ -138,7 +140,7 @@ static bool compile_once(CompileSettings *settings, Text source, Formula *formul
 }
 
 bool formula_compile(Text source, json_t *constants, bool single, Formula *formula, Error *error) {
-    Workspace workspace = {.error = error, .location = {1, 1}};
+    CompilerMemory workspace = {.error = error, .location = {1, 1}};
     CompileSettings settings = {.workspace = &workspace, .constants = constants, .single = single};
     *formula = (Formula){0};
     bool compiled;

@@ -8,7 +8,7 @@
 #define CASE(id, name, arity, exact, cost, expression)                                             \
     case FN_##id: return expression;
 
-const MathFunctionRow functions[FN_COUNT] = {FUNCTIONS(ROW)};
+const MathFunctionInfo functions[FN_COUNT] = {FUNCTIONS(ROW)};
 
 double function_value(MathFunction function, double a, double b, double c) {
     switch (function) {

@@ -73,8 +73,8 @@ typedef struct {
     bool exact;
     int cost;
     const char *expression;
-} MathFunctionRow;
+} MathFunctionInfo;
 
-extern const MathFunctionRow functions[FN_COUNT];
+extern const MathFunctionInfo functions[FN_COUNT];
 
 double function_value(MathFunction function, double a, double b, double c);

@@ -75,7 +75,7 @@ typedef struct {
 typedef struct {
     int size; // the number of cells; 0 if the program never reads this local
     bool wide;
-} LocalShape;
+} LocalArrayShape;
 
 typedef enum {
     COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
@@ -126,14 +126,14 @@ static inline const Instruction *program_instructions(const Program *program) {
     return (const Instruction *)(program_table(program) + program->table_size);
 }
 
-static inline const LocalShape *program_locals(const Program *program) {
-    return (const LocalShape *)(program_instructions(program) + program->instruction_count);
+static inline const LocalArrayShape *program_locals(const Program *program) {
+    return (const LocalArrayShape *)(program_instructions(program) + program->instruction_count);
 }
 
 static inline size_t program_bytes(const Program *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
            (size_t)program->instruction_count * sizeof(Instruction) +
-           (size_t)program->local_count * sizeof(LocalShape);
+           (size_t)program->local_count * sizeof(LocalArrayShape);
 }
 
 // Returns the index of the operand from which the other is subtracted to give a comparison's

@@ -76,7 +76,7 @@ PORTABLE double log_gamma_tail(double shape, double x, double log_density, bool 
 // The gamma quantile, by Newton's method in t = log(x). The log of a tail probability is concave in
 // t, so steps that start beyond the answer do not overshoot. For the upper tail, a Chernoff bound
 // gives such a start.
-PORTABLE_OUTLINED double quantile_gamma(RejectionStream *attempts, double z, double shape,
+PORTABLE_OUTLINED double quantile_gamma(RejectionSamplingStream *attempts, double z, double shape,
                                         double scale) {
     if (is_nearly_normal(z, shape))
         return scale * (shape + cornish_fisher(z, shape, 2, 6, 24));
@@ -139,7 +139,8 @@ PORTABLE double logit_of_large_beta(double z, double a, double b) {
                           6 * (q * q * q * q - p * p * p * p) / variance);
 }
 
-PORTABLE_OUTLINED double quantile_beta(RejectionStream *attempts, double z, double a, double b) {
+PORTABLE_OUTLINED double quantile_beta(RejectionSamplingStream *attempts, double z, double a,
+                                       double b) {
     if (is_nearly_normal(z, fmin(a, b)))
         return exp(log_logistic(logit_of_large_beta(z, a, b)));
     if (fmax(a, b) > 1e8 || fmin(a, b) < 1e-6)
@@ -149,7 +150,7 @@ PORTABLE_OUTLINED double quantile_beta(RejectionStream *attempts, double z, doub
 }
 
 // For a Student variate s, df / (df + s^2) has the beta distribution of df / 2 and 1 / 2.
-PORTABLE_OUTLINED double quantile_student(RejectionStream *attempts, double z, double df,
+PORTABLE_OUTLINED double quantile_student(RejectionSamplingStream *attempts, double z, double df,
                                           double unused) {
     (void)attempts, (void)unused;
     // A nearly normal Student's t quantile uses the series 26.7.5 of Abramowitz and Stegun.
@@ -194,7 +195,7 @@ PORTABLE double quantile_of_large_count(double z, double mean, double p) {
                  cornish_fisher(z, variance, skew, ratio * (1 - 6 * both), skew * (1 - 12 * both)));
 }
 
-PORTABLE_OUTLINED double quantile_poisson(RejectionStream *attempts, double z, double mean,
+PORTABLE_OUTLINED double quantile_poisson(RejectionSamplingStream *attempts, double z, double mean,
                                           double unused) {
     (void)attempts, (void)unused;
     if (is_nearly_normal(z, mean))
@@ -203,7 +204,7 @@ PORTABLE_OUTLINED double quantile_poisson(RejectionStream *attempts, double z, d
     return mean > 0 ? quantile_of_count(z, mode, exp(log_poisson(mode, mean)), mean, 0) : 0;
 }
 
-PORTABLE_OUTLINED double quantile_binomial(RejectionStream *attempts, double z, double n,
+PORTABLE_OUTLINED double quantile_binomial(RejectionSamplingStream *attempts, double z, double n,
                                            double p) {
     (void)attempts;
     double rarer = fmin(p, 1 - p), score = p > 0.5 ? -z : z, odds = rarer / (1 - rarer);
@@ -220,7 +221,7 @@ PORTABLE_OUTLINED double quantile_binomial(RejectionStream *attempts, double z, 
     return p > 0.5 ? n - count : count;
 }
 
-PORTABLE_OUTLINED double quantile_below(RejectionStream *attempts, double z, double count,
+PORTABLE_OUTLINED double quantile_below(RejectionSamplingStream *attempts, double z, double count,
                                         double unused) {
     (void)attempts, (void)unused;
     return fmin(floor(normal_cdf(z) * count), count - 1);

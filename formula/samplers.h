@@ -11,9 +11,9 @@
 typedef struct {
     uint64_t seed, sample;
     uint32_t draw, made;
-} RejectionStream;
+} RejectionSamplingStream;
 
-PORTABLE_OUTLINED double attempt(RejectionStream *attempts) {
+PORTABLE_OUTLINED double attempt(RejectionSamplingStream *attempts) {
     PhiloxBits bits = philox(attempts->seed, attempts->sample, attempts->draw, ++attempts->made);
     return unit_double(bits.word[0], bits.word[1]);
 }
@@ -21,7 +21,7 @@ PORTABLE_OUTLINED double attempt(RejectionStream *attempts) {
 // Samples the logarithm of a gamma variate, since the variate itself would underflow for a small
 // shape. The method is Marsaglia and Tsang's, from "A simple method for generating gamma variables"
 // (2000).
-PORTABLE_OUTLINED double log_of_gamma(RejectionStream *attempts, double u, double shape) {
+PORTABLE_OUTLINED double log_of_gamma(RejectionSamplingStream *attempts, double u, double shape) {
     double boost = shape < 1 ? log(attempt(attempts)) / shape : 0;
     double d = shape + (shape < 1) - 1.0 / 3, c = 1 / sqrt(9 * d);
     for (;; u = attempt(attempts)) {
@@ -34,17 +34,18 @@ PORTABLE_OUTLINED double log_of_gamma(RejectionStream *attempts, double u, doubl
     }
 }
 
-PORTABLE_OUTLINED double sample_gamma(RejectionStream *attempts, double u, double shape,
+PORTABLE_OUTLINED double sample_gamma(RejectionSamplingStream *attempts, double u, double shape,
                                       double scale) {
     return scale * exp(log_of_gamma(attempts, u, shape));
 }
 
-PORTABLE_OUTLINED double sample_beta(RejectionStream *attempts, double u, double a, double b) {
+PORTABLE_OUTLINED double sample_beta(RejectionSamplingStream *attempts, double u, double a,
+                                     double b) {
     double first = log_of_gamma(attempts, u, a);
     return 1 / (1 + exp(log_of_gamma(attempts, attempt(attempts), b) - first));
 }
 
-PORTABLE_OUTLINED double sample_student(RejectionStream *attempts, double u, double df,
+PORTABLE_OUTLINED double sample_student(RejectionSamplingStream *attempts, double u, double df,
                                         double unused) {
     (void)unused;
     double chi = log_of_gamma(attempts, attempt(attempts), df / 2);
@@ -63,7 +64,7 @@ PORTABLE double log_poisson(double k, double mean) {
 // Samples a Poisson count. A small mean uses inversion by sequential search. A large mean uses
 // Hormann's PTRS, from "The transformed rejection method for generating Poisson random variables"
 // (1993).
-PORTABLE_OUTLINED double sample_poisson(RejectionStream *attempts, double u, double mean,
+PORTABLE_OUTLINED double sample_poisson(RejectionSamplingStream *attempts, double u, double mean,
                                         double unused) {
     (void)unused;
     if (mean < 30) {
@@ -85,7 +86,8 @@ PORTABLE_OUTLINED double sample_poisson(RejectionStream *attempts, double u, dou
 
 // Samples a binomial count for p of at most 1/2. A small mean uses inversion. A large mean uses
 // Hormann's BTRS, from "The generation of binomial random variates" (1993).
-PORTABLE double sample_rarer_outcome(RejectionStream *attempts, double u, double n, double p) {
+PORTABLE double sample_rarer_outcome(RejectionSamplingStream *attempts, double u, double n,
+                                     double p) {
     double mean = n * p, rest = n * (1 - p);
     if (mean < 30) {
         double k = 0;
@@ -111,14 +113,15 @@ PORTABLE double sample_rarer_outcome(RejectionStream *attempts, double u, double
     }
 }
 
-PORTABLE_OUTLINED double sample_binomial(RejectionStream *attempts, double u, double n, double p) {
+PORTABLE_OUTLINED double sample_binomial(RejectionSamplingStream *attempts, double u, double n,
+                                         double p) {
     double count = sample_rarer_outcome(attempts, p > 0.5 ? 1 - u : u, n, p > 0.5 ? 1 - p : p);
     return p > 0.5 ? n - count : count;
 }
 
 // Samples an integer from 0 to count - 1 in a float32 program, where `u` has too few bits. `u`
 // supplies the leading 12 bits, and an extra uniform number supplies the rest.
-PORTABLE_OUTLINED double sample_below(RejectionStream *attempts, double u, double count,
+PORTABLE_OUTLINED double sample_below(RejectionSamplingStream *attempts, double u, double count,
                                       double unused) {
     (void)unused;
     return fmin(floor((floor(u * 4096) + attempt(attempts)) / 4096 * count), count - 1);

@@ -62,7 +62,7 @@ struct AstNode {
 };
 
 // Parses a whole formula, and returns the AST_BODY node of its statements.
-const AstNode *parse(Workspace *workspace, Text source);
+const AstNode *parse(CompilerMemory *workspace, Text source);
 
 static inline const AstNode *last_child(const AstNode *node) {
     return node->children[node->count - 1];

@@ -13,7 +13,7 @@ struct MemoryBlock {
     _Alignas(max_align_t) char memory[];
 };
 
-void *allocate(Workspace *workspace, size_t count, size_t size) {
+void *allocate(CompilerMemory *workspace, size_t count, size_t size) {
     size = round_up(size_multiply(count, size), _Alignof(max_align_t));
     if (!workspace->blocks || workspace->blocks->free < size) {
         size_t capacity = MAX(size, BLOCK_BYTES);
@@ -32,20 +32,20 @@ void *allocate(Workspace *workspace, size_t count, size_t size) {
 
 // An array's capacity doubles whenever its count reaches a power of two, so the capacity need not
 // be stored.
-void *grow_for_append(Workspace *workspace, void *items, size_t count, size_t size) {
+void *grow_for_append(CompilerMemory *workspace, void *items, size_t count, size_t size) {
     if (count && (count < MIN_CAPACITY || count != floor_power_of_two(count)))
         return items;
     void *larger = allocate(workspace, MAX(2 * count, MIN_CAPACITY), size);
     return count ? memcpy(larger, items, count * size) : larger;
 }
 
-void charge_work(Workspace *workspace, size_t work) {
+void charge_work(CompilerMemory *workspace, size_t work) {
     workspace->work += work;
     if (workspace->work > MAX_WORK)
         refuse_as_too_large(workspace);
 }
 
-void refuse_at(Workspace *workspace, SourceLocation location, const char *format, ...) {
+void refuse_at(CompilerMemory *workspace, SourceLocation location, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     error_set_va(workspace->error, ERROR_FORMULA, format, arguments);
@@ -56,22 +56,22 @@ void refuse_at(Workspace *workspace, SourceLocation location, const char *format
     abort_compilation(workspace);
 }
 
-void refuse_as_too_large(Workspace *workspace) {
+void refuse_as_too_large(CompilerMemory *workspace) {
     refuse_at(workspace, workspace->location,
               "The formula grows too large to compile. Each call is replaced by its function's "
               "body, so call a function in a loop rather than many times over.");
 }
 
-void abort_compilation(Workspace *workspace) {
+void abort_compilation(CompilerMemory *workspace) {
     longjmp(workspace->abort_target, 1);
 }
 
-void abort_out_of_memory(Workspace *workspace) {
+void abort_out_of_memory(CompilerMemory *workspace) {
     (void)fail_no_memory(workspace->error);
     abort_compilation(workspace);
 }
 
-void workspace_release(Workspace *workspace) {
+void workspace_release(CompilerMemory *workspace) {
     for (MemoryBlock *block = workspace->blocks, *next; block; block = next) {
         next = block->next;
         free(block);

@@ -22,28 +22,29 @@ typedef struct {
     SourceLocation location; // the part of the formula being compiled, for error messages
     MemoryBlock *blocks;
     size_t bytes, work;
-} Workspace;
+} CompilerMemory;
 
 // Allocates zeroed memory that lasts until the workspace is released.
-void *allocate(Workspace *workspace, size_t count, size_t size);
+void *allocate(CompilerMemory *workspace, size_t count, size_t size);
 #define NEW(workspace, type, count) ((type *)allocate(workspace, (size_t)(count), sizeof(type)))
 
 // Returns the array `items`, or a larger copy of it, with space for `count` + 1 elements.
-void *grow_for_append(Workspace *workspace, void *items, size_t count, size_t size);
+void *grow_for_append(CompilerMemory *workspace, void *items, size_t count, size_t size);
 #define APPEND(workspace, items, count)                                                            \
     ((items) = grow_for_append(workspace, items, (size_t)(count), sizeof(__typeof__(*(items)))),   \
      &(items)[(count)++])
 
 // Charges units of work to the compilation, and aborts it past a limit, so that no formula can keep
 // the compiler busy for long.
-void charge_work(Workspace *workspace, size_t work);
+void charge_work(CompilerMemory *workspace, size_t work);
 
 PRINTF_LIKE(3)
-noreturn void refuse_at(Workspace *workspace, SourceLocation location, const char *format, ...);
-noreturn void refuse_as_too_large(Workspace *workspace);
+noreturn void refuse_at(CompilerMemory *workspace, SourceLocation location, const char *format,
+                        ...);
+noreturn void refuse_as_too_large(CompilerMemory *workspace);
 
 // Jumps out of the compiler, leaving the workspace's Error as it is.
-noreturn void abort_compilation(Workspace *workspace);
-noreturn void abort_out_of_memory(Workspace *workspace);
+noreturn void abort_compilation(CompilerMemory *workspace);
+noreturn void abort_out_of_memory(CompilerMemory *workspace);
 
-void workspace_release(Workspace *workspace);
+void workspace_release(CompilerMemory *workspace);

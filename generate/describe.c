@@ -16,7 +16,7 @@ static json_t *list_of(const char *const *names) {
     return json_incref(list);
 }
 
-static json_t *bounds_of(const Field *field) {
+static json_t *bounds_of(const RequestFieldSpec *field) {
     json_auto_t *bounds = json_object();
     bool has_memory = !field_has_bounds(field) ||
                       (json_put(bounds, field->above_min ? "exclusiveMinimum" : "minimum",
@@ -25,7 +25,7 @@ static json_t *bounds_of(const Field *field) {
     return has_memory ? json_incref(bounds) : NULL;
 }
 
-static json_t *default_of(const Field *field) {
+static json_t *default_of(const RequestFieldSpec *field) {
     if (field->required || field->has_no_default)
         return json_null();
     switch (field->type) {
@@ -36,7 +36,7 @@ static json_t *default_of(const Field *field) {
     }
 }
 
-static json_t *describe_field(const Field *field) {
+static json_t *describe_field(const RequestFieldSpec *field) {
     static const char *const types[] = {
         [FIELD_ARRAY] = "array",     [FIELD_TEXT] = "text", [FIELD_CHOICE] = "choice",
         [FIELD_CHOICES] = "choices", [FIELD_FLAG] = "flag", [FIELD_NUMBER] = "number",
@@ -49,7 +49,7 @@ static json_t *describe_field(const Field *field) {
                      default_of(field));
 }
 
-static json_t *describe_fields(const Fields *fields) {
+static json_t *describe_fields(const RequestFieldValues *fields) {
     json_auto_t *list = json_array();
     for (size_t i = 0; i < fields->count; i++)
         if (!json_push(list, describe_field(fields->values[i].field)))
@@ -58,7 +58,7 @@ static json_t *describe_fields(const Fields *fields) {
 }
 
 static json_t *describe_job(const JobKind *kind) {
-    Fields fields;
+    RequestFieldValues fields;
     fields_start(&fields, NULL);
     job_describe_fields(kind, &fields);
     return json_pack("{ss ss ss? sb so}", "help", kind->help, "example", kind->example,
@@ -67,7 +67,7 @@ static json_t *describe_job(const JobKind *kind) {
 }
 
 static json_t *describe_step(void) {
-    Fields fields;
+    RequestFieldValues fields;
     fields_start(&fields, NULL);
     describe_step_fields(&fields);
     return describe_fields(&fields);

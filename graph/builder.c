@@ -8,8 +8,8 @@
 
 enum { MIN_CAPACITY = 1000 }; // the smallest allocation of a ByteVector, in bytes
 
-// A graph buffer whose Region of shared memory is not yet resolved. Regions are resolved last,
-// because marking an output as a kept array changes its Region.
+// A graph buffer whose SharedMemoryRegion of shared memory is not yet resolved. Regions are
+// resolved last, because marking an output as a kept array changes its SharedMemoryRegion.
 typedef struct {
     BufferRole role;
     const void *data; // the buffer's host memory; NULL for a temporary and for the constants
@@ -167,8 +167,9 @@ size_t builder_graph_bytes(const GraphBuilder *builder) {
     return constants_offset(builder) + builder->constants.size;
 }
 
-static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index, const Lease *lease,
-                                  const char *constants, const char *scratch) {
+static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index,
+                                  const SharedMemoryLease *lease, const char *constants,
+                                  const char *scratch) {
     PendingBuffer buffer = *pending_buffer(builder, index);
     const LiveRange *range = live_range(builder, index);
     if (index == builder->constants_buffer)
@@ -181,7 +182,8 @@ static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index, const 
                          range->offset};
 }
 
-Region builder_write(const GraphBuilder *builder, const Lease *lease, void *room, char *scratch) {
+SharedMemoryRegion builder_write(const GraphBuilder *builder, const SharedMemoryLease *lease,
+                                 void *room, char *scratch) {
     Graph *graph = room;
     *graph = (Graph){builder->buffer_count + 1, builder->node_count, builder->scratch_bytes};
     GraphBuffer *buffers = (GraphBuffer *)(graph + 1);

@@ -65,7 +65,8 @@ bool builder_place(GraphBuilder *builder, Error *error);
 
 size_t builder_graph_bytes(const GraphBuilder *builder);
 
-// Writes the placed graph into `room`, and returns the Region where a worker finds it. `scratch`
-// holds the temporaries for the CPU, and may be NULL. `room`, `scratch` and every array of the
-// graph must lie in the lease.
-Region builder_write(const GraphBuilder *builder, const Lease *lease, void *room, char *scratch);
+// Writes the placed graph into `room`, and returns the SharedMemoryRegion where a worker finds it.
+// `scratch` holds the temporaries for the CPU, and may be NULL. `room`, `scratch` and every array
+// of the graph must lie in the lease.
+SharedMemoryRegion builder_write(const GraphBuilder *builder, const SharedMemoryLease *lease,
+                                 void *room, char *scratch);

@@ -33,7 +33,7 @@ typedef struct {
     BufferRole role;
     size_t size;
     // The buffer's place in shared memory; empty for a temporary that only a GPU will hold.
-    Region region;
+    SharedMemoryRegion region;
     size_t scratch_offset; // where a temporary lies in the graph's scratch memory
 } GraphBuffer;
 

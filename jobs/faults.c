@@ -4,12 +4,12 @@
 
 static const char *const drills[] = {"illegal_address", "out_of_memory", "crash", "hang", NULL};
 
-static const Field fields[] = {
+static const RequestFieldSpec fields[] = {
     {"kind", "the fault to cause", FIELD_CHOICE, .required = true, .choices = drills},
     {0},
 };
 
-static bool plan_drill(JobPlan *plan, Fields *given, Error *error) {
+static bool plan_drill(JobPlan *plan, RequestFieldValues *given, Error *error) {
     (void)error;
     faults_add_node(&plan->graph, (FaultDrill)fields_use(given, "kind")->choice);
     return true;
@@ -19,7 +19,7 @@ const JobKind faults_job = {
     .name = "faults",
     .help = "Break a worker on purpose; offered only under --allow-faults",
     .example = "{\"kind\": \"out_of_memory\"}",
-    .fields = (const Field *const[]){fields, NULL},
+    .fields = (const RequestFieldSpec *const[]){fields, NULL},
     .is_drill = true,
     .plan = plan_drill,
     .driver = &sliced_driver,

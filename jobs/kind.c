@@ -15,25 +15,25 @@ int job_kind_index(const JobKind *kind) {
     return index;
 }
 
-static const Field job_fields[] = {
+static const RequestFieldSpec job_fields[] = {
     {"backend", "where to run it", FIELD_CHOICE, .choices = backend_names},
     {"timeout", "seconds from the end of the upload", FIELD_NUMBER, .fallback = DEFAULT_TIMEOUT,
      .above_min = true, .max = INFINITY},
     {0},
 };
 
-const Field format_fields[] = {
+const RequestFieldSpec format_fields[] = {
     {"format", "the answer's format", FIELD_CHOICE, .applies = "without `store`",
      .choices = format_names, .has_no_default = true},
     {0},
 };
 
-static const Field store_fields[] = {
+static const RequestFieldSpec store_fields[] = {
     {"store", "the name to keep the output under", FIELD_TEXT},
     {0},
 };
 
-void job_describe_fields(const JobKind *kind, Fields *fields) {
+void job_describe_fields(const JobKind *kind, RequestFieldValues *fields) {
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(fields, kind->fields[i]);
     if (kind->answers_with_arrays) {

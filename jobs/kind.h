@@ -41,15 +41,16 @@ typedef struct {
 // The description of one kind of job: its route's name, its fields, and how to plan and run it.
 typedef struct {
     const char *name, *help;
-    const char *example;        // an example request for this kind of job, in JSON
-    const Field *const *fields; // the tables of the request's fields, in a NULL-terminated list
+    const char *example; // an example request for this kind of job, in JSON
+    const RequestFieldSpec *const
+        *fields; // the tables of the request's fields, in a NULL-terminated list
     // The field that gets the whole body, if the body is a file and not a set of fields.
     const char *main_field;
     bool answers_with_arrays;
     // Jobs of this kind are planned on the thread pool, even if the request is small.
     bool slow_to_plan;
     bool is_drill; // this kind of job is a fault drill, offered only under --allow-faults
-    bool (*plan)(JobPlan *plan, Fields *fields, Error *error);
+    bool (*plan)(JobPlan *plan, RequestFieldValues *fields, Error *error);
     const JobDriver *driver;
 } JobKind;
 
@@ -65,8 +66,8 @@ static inline bool job_is_offered(int kind, bool allow_faults) {
 }
 
 // Declares in `fields` the kind's own request fields, and those that all kinds share.
-void job_describe_fields(const JobKind *kind, Fields *fields);
-extern const Field format_fields[];
+void job_describe_fields(const JobKind *kind, RequestFieldValues *fields);
+extern const RequestFieldSpec format_fields[];
 
 // The driver for a job that is a single graph. It runs the graph's slices one after the other.
 extern const JobDriver sliced_driver;

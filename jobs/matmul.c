@@ -7,7 +7,7 @@
 static const char *const precisions[] = {"full", "strict", "tf32", NULL};
 static const char *const operand_names[] = {"a", "b", "c"};
 
-static const Field fields[] = {
+static const RequestFieldSpec fields[] = {
     {"a", "the left matrix, vector or stack", FIELD_ARRAY, .required = true, .typed_by = "dtype"},
     {"b", "the right matrix, vector or stack", FIELD_ARRAY, .required = true, .typed_by = "dtype"},
     {"c", "added to the product, and broadcast to it", FIELD_ARRAY, .typed_by = "dtype"},
@@ -23,7 +23,7 @@ static const Field fields[] = {
 
 // The type to compute in: the requested `dtype`, or else the widest type among the operands. This
 // relies on Dtype listing the floats last, from the narrowest up.
-static Dtype choose_dtype(Fields *given) {
+static Dtype choose_dtype(RequestFieldValues *given) {
     const FieldValue *asked = fields_use(given, "dtype");
     if (asked->given)
         return DTYPE_FLOAT16 + asked->choice;
@@ -48,26 +48,28 @@ static bool check_scale(Dtype dtype, const char *name, double scale, Error *erro
 typedef struct {
     FieldValue *value;
     bool is_transposed;
-} MatrixField;
+} MatmulRequestOperand;
 
-static MatrixField read_matrix(Fields *given, const char *name, const char *transpose_name) {
+static MatmulRequestOperand read_matrix(RequestFieldValues *given, const char *name,
+                                        const char *transpose_name) {
     FieldValue *value = fields_use(given, name);
-    return (MatrixField){value,
-                         fields_use(given, transpose_name)->flag && value->array.shape.rank > 1};
+    return (MatmulRequestOperand){value, fields_use(given, transpose_name)->flag &&
+                                             value->array.shape.rank > 1};
 }
 
-static Tensor oriented(Tensor tensor, MatrixField field) {
+static Tensor oriented(Tensor tensor, MatmulRequestOperand field) {
     int rank = tensor.shape.rank;
     return field.is_transposed ? tensor_transpose(tensor, rank - 2, rank - 1) : tensor;
 }
 
-static Shape oriented_shape(MatrixField field) {
+static Shape oriented_shape(MatmulRequestOperand field) {
     return oriented((Tensor){.shape = field.value->array.shape}, field).shape;
 }
 
-static bool check_shapes(MatrixField a, MatrixField b, Shape *result, Error *error) {
+static bool check_shapes(MatmulRequestOperand a, MatmulRequestOperand b, Shape *result,
+                         Error *error) {
     Shape left = oriented_shape(a), right = oriented_shape(b);
-    MatmulFit fit = matmul_shape(&left, &right, result);
+    MatmulShapeCheck fit = matmul_shape(&left, &right, result);
     if (fit == MATMUL_FITS)
         return true;
     if (fit == MATMUL_AXIS_TOO_LONG)
@@ -95,9 +97,9 @@ static bool check_addend(const Shape *c, const Shape *result, Error *error) {
     return error_blame(error, "c");
 }
 
-static bool plan_product(JobPlan *plan, Fields *given, Error *error) {
-    MatrixField a = read_matrix(given, "a", "transpose_a"),
-                b = read_matrix(given, "b", "transpose_b");
+static bool plan_product(JobPlan *plan, RequestFieldValues *given, Error *error) {
+    MatmulRequestOperand a = read_matrix(given, "a", "transpose_a"),
+                         b = read_matrix(given, "b", "transpose_b");
     FieldValue *c = fields_use(given, "c");
     Dtype dtype = choose_dtype(given);
     MatmulOperands matmul = {.precision = (MatmulPrecision)fields_use(given, "precision")->choice,
@@ -125,7 +127,7 @@ const JobKind matmul_job = {
     .name = "matmul",
     .help = "Multiply matrices, vectors or stacks of them",
     .example = "{\"a\": [[1, 2], [3, 4]], \"b\": [[5, 6], [7, 8]]}",
-    .fields = (const Field *const[]){fields, NULL},
+    .fields = (const RequestFieldSpec *const[]){fields, NULL},
     .answers_with_arrays = true,
     .plan = plan_product,
     .driver = &sliced_driver,

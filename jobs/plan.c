@@ -30,18 +30,19 @@ bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tens
     Array array = {.dtype = dtype, .shape = shape};
     if (!array_allocate(&array, plan->lease, error))
         return false;
-    Output *outputs = reallocarray(plan->outputs, plan->output_count + 1, sizeof *outputs);
+    NamedOutputArray *outputs =
+        reallocarray(plan->outputs, plan->output_count + 1, sizeof *outputs);
     if (!outputs)
         return fail_no_memory(error);
     plan->outputs = outputs;
-    outputs[plan->output_count++] = (Output){name, array};
+    outputs[plan->output_count++] = (NamedOutputArray){name, array};
     *tensor = builder_add_array(&plan->graph, ROLE_OUTPUT, &array);
     return true;
 }
 
 bool plan_reserve(JobPlan *plan, Error *error) {
     GraphBuilder *graph = &plan->graph;
-    if (!graph->node_count && !graph->is_out_of_memory)
+    if (!graph->node_count && !graph->buffer_count && !graph->is_out_of_memory)
         return true;
     if (!builder_place(graph, error))
         return false;

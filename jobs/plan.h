@@ -16,17 +16,17 @@ typedef struct {
 // A planned job: its graph, its outputs and its driver's state.
 typedef struct {
     // The front sets the next four fields before planning.
-    Lease *lease;
-    Backend backend;      // where the job runs; BACKEND_AUTO until the daemon has chosen
-    const Format *format; // the format of the job's answer
-    int max_tasks;        // the most tasks that the job may have in flight at once
+    SharedMemoryLease *lease;
+    Backend backend;          // where the job runs; BACKEND_AUTO until the daemon has chosen
+    const FileFormat *format; // the format of the job's answer
+    int max_tasks;            // the most tasks that the job may have in flight at once
 
     GraphBuilder graph;
     Task task; // what all the job's tasks have in common
     // Room in shared memory for the graph, and for the CPU's scratch memory.
     char *graph_room, *scratch;
     InputCopy *copies;
-    Output *outputs;
+    NamedOutputArray *outputs;
     size_t copy_count, output_count;
     size_t slices_sent, slices_done; // the progress of a job that uses sliced_driver
     void *state;                     // the state of any job driver other than sliced_driver
@@ -36,7 +36,8 @@ typedef struct {
 // align it for the CPU.
 bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error);
 
-// Adds an output to the graph, and reserves its memory. `name` must outlive the plan.
+// Adds an output to the graph, and reserves its memory. `name` must outlive the plan. Under
+// `store`, the output named `result` gets the bare name, and any other adds its own.
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error);
 

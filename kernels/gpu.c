@@ -79,13 +79,13 @@ bool check_launch(LaunchContext *launch, const char *kernel, Error *error) {
     return check_cuda(cudaGetLastError(), "cudaLaunchKernel", error);
 }
 
-DeviceMemory gpu_memory(const Gpu *gpu) {
-    DeviceMemory memory = {.limit = gpu->memory_limit};
+GpuMemoryUsage gpu_memory(const Gpu *gpu) {
+    GpuMemoryUsage memory = {.limit = gpu->memory_limit};
     bool is_known = cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrUsedMemCurrent,
                                             &memory.used) == cudaSuccess &&
                     cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrReservedMemCurrent,
                                             &memory.reserved) == cudaSuccess;
-    return is_known ? memory : (DeviceMemory){0};
+    return is_known ? memory : (GpuMemoryUsage){0};
 }
 
 bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error) {

@@ -44,7 +44,7 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error);
 bool check_launch(LaunchContext *launch, const char *kernel, Error *error);
 
 // Returns the usage of the GPU's memory pool, or all zeros if the CUDA context is lost.
-DeviceMemory gpu_memory(const Gpu *gpu);
+GpuMemoryUsage gpu_memory(const Gpu *gpu);
 
 // Allocates from the GPU's pool in stream order, and evicts cached arrays if the pool is full.
 bool gpu_allocate(const Gpu *gpu, size_t bytes, cudaStream_t stream, void **memory, Error *error);

@@ -7,7 +7,7 @@ cuda_sources = {} # from a path under kernels/ to its own arguments for nvcc
 worker_libraries = [] # for both workers
 kernel_headers = [] # all that a generated kernel includes
 
-foreach op : run_command('grep', '-oP', '(?<= ROW\\()\\w+', files('ops.h'), check: true).stdout().split()
+foreach op : run_command('grep', '-oP', '\\bROW\\(\\K\\w+', files('ops.h'), check: true).stdout().split()
   subdir(op)
 endforeach
 

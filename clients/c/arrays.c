@@ -63,11 +63,12 @@ void arrays_remove(NamedArrays *arrays, const char *name) {
 }
 
 char *encode_as_tensors(const NamedArrays *arrays, BufferList *file) {
-    Output outputs[MAX_ARRAYS];
+    NamedOutputArray outputs[MAX_ARRAYS];
     *file = (BufferList){.count = 1 + arrays->count};
     for (size_t i = 0; i < arrays->count; i++) {
         const kiln_array *array = &arrays->items[i].array;
-        outputs[i] = (Output){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
+        outputs[i] =
+            (NamedOutputArray){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
         file->items[1 + i] = (Text){array->data, array_size(array)};
     }
     char *header = malloc(safetensors_header_room(arrays->count));

@@ -14,7 +14,7 @@
 enum { GRACE_SECONDS = 30 };
 enum { MAX_OPTIONS = 48, FIRST_LONG_CODE = 256 };
 
-const Option common_options[] = {
+const CliOption common_options[] = {
     {"server", "URL", "a URL or unix:PATH, in place of $KILN_SERVER", VALUE_TEXT},
     {"retries", "COUNT", "how often to try again when the server is busy (10)", VALUE_TEXT},
     {"json", "", "print JSON for a script, errors included"},
@@ -24,14 +24,14 @@ const Option common_options[] = {
 
 // All the options that the current command accepts, in the forms that getopt_long needs.
 typedef struct {
-    const Option *options[MAX_OPTIONS];
+    const CliOption *options[MAX_OPTIONS];
     struct option longs[MAX_OPTIONS + 1];
     char letters[2 * MAX_OPTIONS + 2];
     size_t count;
 } OptionParser;
 
-static void add_options_to_parser(OptionParser *parser, const Option *table) {
-    for (const Option *option = table; option && option->name; option++) {
+static void add_options_to_parser(OptionParser *parser, const CliOption *table) {
+    for (const CliOption *option = table; option && option->name; option++) {
         int takes = option->kind == VALUE_NONE   ? no_argument
                     : option->kind == VALUE_FLAG ? optional_argument
                                                  : required_argument;
@@ -45,7 +45,7 @@ static void add_options_to_parser(OptionParser *parser, const Option *table) {
     }
 }
 
-static bool report_unknown_option(Cli *cli, const OptionParser *parser, const char *word) {
+static bool report_unknown_option(CliState *cli, const OptionParser *parser, const char *word) {
     Text rest = text_of(word + strspn(word, "-"));
     NameSuggestion nearest = {.word = text_split(&rest, text_of("="))};
     for (size_t i = 0; i < parser->count; i++)
@@ -56,24 +56,24 @@ static bool report_unknown_option(Cli *cli, const OptionParser *parser, const ch
     return usage_error(cli, "%s is not an option. See `kiln %s --help`.", word, cli->command->name);
 }
 
-static bool take_option(Cli *cli, const OptionParser *parser, int code, const char *word) {
+static bool take_option(CliState *cli, const OptionParser *parser, int code, const char *word) {
     if (code == ':')
         return usage_error(cli, "%s needs a value.", word);
     for (size_t i = 0; i < parser->count; i++) {
-        const Option *option = parser->options[i];
+        const CliOption *option = parser->options[i];
         if (parser->longs[i].val != code)
             continue;
         if (!option->repeats && argument(cli, option->name))
             return usage_error(cli, "--%s is given twice.", option->name);
-        cli->given[cli->given_count++] = (GivenOption){option, optarg ? optarg : "true"};
+        cli->given[cli->given_count++] = (ParsedCliOption){option, optarg ? optarg : "true"};
         return true;
     }
     bool is_letter = optopt > 0 && optopt < FIRST_LONG_CODE;
     return report_unknown_option(cli, parser, is_letter ? (char[]){'-', (char)optopt, '\0'} : word);
 }
 
-bool arguments_read(Cli *cli, int argc, char **argv) {
-    const Command *command = cli->command;
+bool arguments_read(CliState *cli, int argc, char **argv) {
+    const CliSubcommand *command = cli->command;
     OptionParser parser = {.letters = ":"};
     add_options_to_parser(&parser, command->options);
     add_options_to_parser(&parser, command->fields);
@@ -93,12 +93,12 @@ bool arguments_read(Cli *cli, int argc, char **argv) {
                                                        command->name, command->operands));
 }
 
-bool number_argument(const Cli *cli, const char *name, double *number) {
+bool number_argument(const CliState *cli, const char *name, double *number) {
     const char *text = argument(cli, name);
     return text && parse_number(text_of(text), number);
 }
 
-bool count_argument(Cli *cli, const char *name, uint64_t min, uint64_t max, uint64_t *count) {
+bool count_argument(CliState *cli, const char *name, uint64_t min, uint64_t max, uint64_t *count) {
     double number;
     if (!argument(cli, name))
         return true;
@@ -111,7 +111,7 @@ bool count_argument(Cli *cli, const char *name, uint64_t min, uint64_t max, uint
     return true;
 }
 
-kiln_client *open_client(const Cli *cli) {
+kiln_client *open_client(const CliState *cli) {
     kiln_client *client = kiln_open(argument(cli, "server"), NULL);
     double retries, timeout;
     if (number_argument(cli, "retries", &retries))

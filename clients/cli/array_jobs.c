@@ -10,9 +10,9 @@
     "An array is a file in any of the formats, - for standard input, JSON such as\n"               \
     "'[[1, 2], [3, 4]]', or @NAME for one that the server keeps."
 
-static const Option options[] = {OUTPUT_OPTION, PROGRESS_OPTION, {0}};
+static const CliOption options[] = {OUTPUT_OPTION, PROGRESS_OPTION, {0}};
 
-static bool run_array_job(Cli *cli, JobFields *inputs) {
+static bool run_array_job(CliState *cli, JobFields *inputs) {
     bool stores = argument(cli, "store") != NULL;
     if (stores && argument(cli, "output"))
         return usage_error(cli, "--store keeps the output on the server, so leave out -o.");
@@ -29,13 +29,13 @@ static bool run_array_job(Cli *cli, JobFields *inputs) {
     return (stores && !argument(cli, "json")) || output_write(cli, answer);
 }
 
-static bool run_matmul(Cli *cli) {
+static bool run_matmul(CliState *cli) {
     CLEANUP(inputs_release) JobFields inputs = {0};
     return add_array(cli, &inputs, "a", cli->operands[0]) &&
            add_array(cli, &inputs, "b", cli->operands[1]) && run_array_job(cli, &inputs);
 }
 
-static bool run_filter(Cli *cli) {
+static bool run_filter(CliState *cli) {
     CLEANUP(inputs_release) JobFields inputs = {0};
     bool has_op = cli->operand_count == 2;
     if (has_op + !!argument(cli, "op") + !!argument(cli, "steps") != 1)
@@ -46,7 +46,7 @@ static bool run_filter(Cli *cli) {
     return add_array(cli, &inputs, "input", cli->operands[has_op]) && run_array_job(cli, &inputs);
 }
 
-const Command matmul_command = {
+const CliSubcommand matmul_command = {
     "matmul",
     "A B",
     "Multiply matrices, vectors or stacks of them",
@@ -58,7 +58,7 @@ const Command matmul_command = {
     run_matmul,
 };
 
-const Command filter_command = {
+const CliSubcommand filter_command = {
     "filter",
     "OP INPUT",
     "Filter a signal, an image or a stack of images",

@@ -9,12 +9,12 @@
 
 // The results that `kiln check` has collected so far.
 typedef struct {
-    Cli *cli;
+    CliState *cli;
     json_t *results;
     size_t failures;
-} CheckResults;
+} SelfTestResults;
 
-static bool record(CheckResults *checker, const char *backend, const CheckCase *check,
+static bool record(SelfTestResults *checker, const char *backend, const SelfTestCase *check,
                    const char *fault) {
     checker->failures += fault != NULL;
     if (!argument(checker->cli, "json")) {
@@ -31,8 +31,8 @@ static bool record(CheckResults *checker, const char *backend, const CheckCase *
 
 // Runs one check and records its result. Returns false if the remaining checks cannot run either,
 // as when the server is unreachable.
-static bool run_case(CheckResults *checker, const char *backend, const CheckCase *check) {
-    Cli *cli = checker->cli;
+static bool run_case(SelfTestResults *checker, const char *backend, const SelfTestCase *check) {
+    CliState *cli = checker->cli;
     CLEANUP(release_job) kiln_job *job = kiln_job_new(cli->client, check->kind);
     kiln_set_text(job, "backend", backend);
     for (size_t i = 0; i < LENGTH(check->fields) && check->fields[i][0]; i++)
@@ -46,8 +46,8 @@ static bool run_case(CheckResults *checker, const char *backend, const CheckCase
     return record(checker, backend, check, wrong.code ? wrong.detail : error->detail);
 }
 
-static bool run_cases(CheckResults *checker, const char *backend) {
-    for (const CheckCase *check = check_cases; check->name; check++)
+static bool run_cases(SelfTestResults *checker, const char *backend) {
+    for (const SelfTestCase *check = check_cases; check->name; check++)
         if (!run_case(checker, backend, check))
             return false;
     return true;
@@ -55,7 +55,7 @@ static bool run_cases(CheckResults *checker, const char *backend) {
 
 // Returns the server's status once the daemon has chosen its back end. A tiny job is run first,
 // because jobs wait for that choice.
-static json_t *settled_status(Cli *cli) {
+static json_t *settled_status(CliState *cli) {
     kiln_array one = kiln_vector(KILN_FLOAT32, 1, &(float){1}),
                product = kiln_tensor(KILN_FLOAT32, 0, NULL, &(float){0});
     bool is_there =
@@ -67,9 +67,9 @@ static json_t *settled_status(Cli *cli) {
     return status;
 }
 
-static bool run_check(Cli *cli) {
+static bool run_check(CliState *cli) {
     json_auto_t *status = settled_status(cli), *results = json_array();
-    CheckResults checker = {cli, results};
+    SelfTestResults checker = {cli, results};
     bool has_gpu = !strcmp(json_string_at(status, "backend"), "cuda");
     if (!status || !run_cases(&checker, "cpu") || (has_gpu && !run_cases(&checker, "cuda")))
         return false;
@@ -90,7 +90,7 @@ static bool run_check(Cli *cli) {
     return !checker.failures;
 }
 
-const Command check_command = {
+const CliSubcommand check_command = {
     "check",
     "",
     "Compare every kind of job with known answers, on the GPU and the CPU",

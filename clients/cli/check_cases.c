@@ -29,7 +29,7 @@ static bool check_value(const kiln_array *matrix, int row, int column, double ex
 
 // Checks a product of matrices whose values are -1, 0 and 1, so that every type holds the result
 // exactly.
-static bool run_product(const CheckCase *check, kiln_job *job, Error *wrong) {
+static bool run_product(const SelfTestCase *check, kiln_job *job, Error *wrong) {
     (void)check;
     int8_t a[M][K], b[K][N];
     for (int k = 0; k < K; k++) {
@@ -58,7 +58,7 @@ static double test_image(int row, int column) {
     return (column + 1) * (column + 1) + row / 4.0;
 }
 
-static bool run_filter(const CheckCase *check, kiln_job *job, Error *wrong) {
+static bool run_filter(const SelfTestCase *check, kiln_job *job, Error *wrong) {
     float image[HEIGHT][WIDTH];
     for (int at = 0; at < HEIGHT * WIDTH; at++)
         image[at / WIDTH][at % WIDTH] = (float)test_image(at / WIDTH, at % WIDTH);
@@ -77,7 +77,7 @@ static bool run_filter(const CheckCase *check, kiln_job *job, Error *wrong) {
     return result != NULL;
 }
 
-static bool run_estimate(const CheckCase *check, kiln_job *job, Error *wrong) {
+static bool run_estimate(const SelfTestCase *check, kiln_job *job, Error *wrong) {
     (void)check;
     kiln_set_text(job, "formula", "4 * sqrt(1 - uniform()**2) + normal() / 10");
     kiln_set_number(job, "samples", 2e5);
@@ -90,7 +90,7 @@ static bool run_estimate(const CheckCase *check, kiln_job *job, Error *wrong) {
 
 #define CORNER "[[2, 0, 0], [0, 0, 0], [0, 0, 0]]"
 
-const CheckCase check_cases[] = {
+const SelfTestCase check_cases[] = {
     {"matmul", "float64", {{"dtype", "float64"}}, run_product},
     {"matmul", "float32", {{"dtype", "float32"}}, run_product},
     {"matmul", "tf32", {{"dtype", "float32"}, {"precision", "tf32"}}, run_product},

@@ -5,15 +5,15 @@
 
 #include "base/error.h"
 
-typedef struct CheckCase CheckCase;
+typedef struct SelfTestCase SelfTestCase;
 // One job with a known answer.
-struct CheckCase {
+struct SelfTestCase {
     const char *kind, *name;
     const char *fields[2][2];
 
     // Adds the job's inputs, runs it and checks the answer. On failure, `wrong` is set if the
     // answer was wrong; otherwise the client holds the error.
-    bool (*run)(const CheckCase *check, kiln_job *job, Error *wrong);
+    bool (*run)(const SelfTestCase *check, kiln_job *job, Error *wrong);
 
     // A filter's expected output: its input shifted by `rows` and `columns`, times `scale`, plus
     // `offset`.
@@ -22,4 +22,4 @@ struct CheckCase {
 };
 
 // Every job that `kiln check` runs, then an entry whose name is NULL.
-extern const CheckCase check_cases[];
+extern const SelfTestCase check_cases[];

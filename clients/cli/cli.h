@@ -1,6 +1,6 @@
-// The `kiln` command line, built on libkiln. Each command is a Command with tables of options, and
-// one invocation's state is a Cli. A function that takes a Cli and fails has already printed the
-// error and set the exit status, unless its comment says otherwise.
+// The `kiln` command line, built on libkiln. Each command is a CliSubcommand with tables of
+// options, and one invocation's state is a CliState. A function that takes a CliState and fails has
+// already printed the error and set the exit status, unless its comment says otherwise.
 #pragma once
 
 #include <string.h>
@@ -34,28 +34,28 @@ typedef struct {
     const char *field; // the job field that the option sets, or NULL
     char letter;
     bool repeats;
-} Option;
+} CliOption;
 
 // An option as it appeared on the command line, with its value.
 typedef struct {
-    const Option *option;
+    const CliOption *option;
     const char *value;
-} GivenOption;
+} ParsedCliOption;
 
-typedef struct Cli Cli;
+typedef struct CliState CliState;
 
 // A subcommand of `kiln`: its help text, its options, and the function that runs it.
 typedef struct {
     const char *name, *operands, *summary, *notes;
     int min_operands, max_operands;
-    const Option *options, *fields;
-    bool (*run)(Cli *cli);
-} Command;
+    const CliOption *options, *fields;
+    bool (*run)(CliState *cli);
+} CliSubcommand;
 
 // The state of one invocation of `kiln`.
-struct Cli {
-    const Command *command;
-    GivenOption *given;
+struct CliState {
+    const CliSubcommand *command;
+    ParsedCliOption *given;
     size_t given_count;
     char **operands;
     int operand_count;
@@ -66,18 +66,18 @@ struct Cli {
 
 // Returns the value of option `name`: "true" for an option that takes no value, or NULL if the
 // option was not given.
-static inline const char *argument(const Cli *cli, const char *name) {
+static inline const char *argument(const CliState *cli, const char *name) {
     for (size_t i = 0; i < cli->given_count; i++)
         if (!strcmp(cli->given[i].option->name, name))
             return cli->given[i].value;
     return NULL;
 }
 
-extern const Command matmul_command, filter_command, montecarlo_command, status_command,
+extern const CliSubcommand matmul_command, filter_command, montecarlo_command, status_command,
     jobs_command, cancel_command, ls_command, put_command, get_command, rm_command, check_command;
 
 // The build generates these option tables from the daemon's descriptions of the jobs.
-extern const Option matmul_options[], filter_options[], montecarlo_options[];
+extern const CliOption matmul_options[], filter_options[], montecarlo_options[];
 
 // The signal that asked the program to stop, or 0 if none has.
 extern volatile sig_atomic_t stop_signal;

@@ -50,7 +50,7 @@ static void warn_if_unused(Text formula, Text name) {
         print_notice("Warning: the formula does not use %.*s.", SHOWN(name));
 }
 
-static bool set_constant(Cli *cli, json_t *constants, const char *setting) {
+static bool set_constant(CliState *cli, json_t *constants, const char *setting) {
     Text value = text_of(setting), name = text_trim(text_split(&value, text_of("=")));
     if (!name.size || !value.data ||
         json_object_setn_new(constants, name.data, name.size, value_in(value)) < 0)
@@ -60,7 +60,7 @@ static bool set_constant(Cli *cli, json_t *constants, const char *setting) {
     return true;
 }
 
-char *gather_constants(Cli *cli, const JobFields *inputs) {
+char *gather_constants(CliState *cli, const JobFields *inputs) {
     Text given = text_without_bom(input_text(inputs, "constants"));
     json_error_t json_error = {0};
     json_auto_t *constants =
@@ -71,7 +71,7 @@ char *gather_constants(Cli *cli, const JobFields *inputs) {
         return usage_error(cli, "--constants must be a JSON object in UTF-8%s%s.",
                            constants ? "" : ": ", constants ? "" : json_error.text),
                NULL;
-    for (const GivenOption *each = cli->given; each < cli->given + cli->given_count; each++)
+    for (const ParsedCliOption *each = cli->given; each < cli->given + cli->given_count; each++)
         if (!strcmp(each->option->name, "set") && !set_constant(cli, constants, each->value))
             return NULL;
     char *text = json_text(constants);

@@ -8,7 +8,7 @@
 #include "clients/cli/shards.h"
 #include "protocol/json/json.h"
 
-static const Option options[] = {
+static const CliOption options[] = {
     {"set", "NAME=VALUE", "a constant: a number, or a list such as 1,2,3; may be repeated",
      VALUE_TEXT, .repeats = true},
     {"formula", "TEXT", "the formula itself, in place of a file", VALUE_TEXT, "formula", 'e'},
@@ -51,7 +51,7 @@ static void print_warnings(const json_t *answer) {
         print_notice("Warning: the job stopped at its timeout.");
 }
 
-static bool print_answer(Cli *cli, const char *text) {
+static bool print_answer(CliState *cli, const char *text) {
     json_auto_t *answer = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
     if (!answer)
         return report_out_of_memory(cli);
@@ -71,7 +71,7 @@ static bool print_answer(Cli *cli, const char *text) {
     return true;
 }
 
-static bool run_estimate(Cli *cli) {
+static bool run_estimate(CliState *cli) {
     CLEANUP(inputs_release) JobFields inputs = {0};
     bool is_literal =
         cli->operand_count && strchr(cli->operands[0], '(') && access(cli->operands[0], F_OK) < 0;
@@ -94,7 +94,7 @@ static bool run_estimate(Cli *cli) {
     return run_with_bar(cli, job) && print_answer(cli, kiln_answer(job, NULL));
 }
 
-const Command montecarlo_command = {
+const CliSubcommand montecarlo_command = {
     "montecarlo",
     "FILE",
     "Estimate the expected value of a formula",

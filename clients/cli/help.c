@@ -17,8 +17,8 @@ static void print_wrapped(int column, const char *help) {
     putchar('\n');
 }
 
-static void print_options(const Option *table) {
-    for (const Option *option = table; option && option->name; option++) {
+static void print_options(const CliOption *table) {
+    for (const CliOption *option = table; option && option->name; option++) {
         int column = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
         column += printf("--%s%s%s", option->name,
                          *option->placeholder && option->kind != VALUE_FLAG ? " " : "",
@@ -27,7 +27,7 @@ static void print_options(const Option *table) {
     }
 }
 
-static void print_own_help(const Command *command) {
+static void print_own_help(const CliSubcommand *command) {
     printf("%s.\n\n", command->summary);
     if (command->notes)
         printf("%s\n\n", command->notes);
@@ -35,20 +35,20 @@ static void print_own_help(const Command *command) {
     print_options(command->fields);
 }
 
-void print_command_help(const Command *command) {
+void print_command_help(const CliSubcommand *command) {
     printf("Usage: kiln %s [OPTION]... %s\n", command->name, command->operands);
     print_own_help(command);
     print_options(common_options);
 }
 
-void print_overview(const Command *const *commands, bool with_all_options) {
+void print_overview(const CliSubcommand *const *commands, bool with_all_options) {
     puts("Usage: kiln COMMAND [OPTION]... [OPERAND]...\n"
          "Runs matrix products, filters and Monte Carlo estimates on a Kiln server.\n\nCommands:");
-    for (const Command *const *each = commands; *each; each++)
+    for (const CliSubcommand *const *each = commands; *each; each++)
         printf("  %-12s%s\n", (*each)->name, (*each)->summary);
     puts("\nOptions of every command:");
     print_options(common_options);
-    for (const Command *const *each = commands; *each && with_all_options; each++) {
+    for (const CliSubcommand *const *each = commands; *each && with_all_options; each++) {
         printf("\n*kiln %s%s%s*\n", (*each)->name, *(*each)->operands ? " " : "",
                (*each)->operands);
         print_own_help(*each);

@@ -4,5 +4,5 @@
 #include "clients/cli/cli.h"
 
 // Prints the help for `kiln` as a whole. `commands` ends with NULL.
-void print_overview(const Command *const *commands, bool with_all_options);
-void print_command_help(const Command *command);
+void print_overview(const CliSubcommand *const *commands, bool with_all_options);
+void print_command_help(const CliSubcommand *command);

@@ -66,7 +66,7 @@ static Text array_within(Text file) {
     return end ? (Text){array.data, (size_t)(end + 1 - array.data)} : file;
 }
 
-static bool read_file(Cli *cli, JobFields *inputs, const char *path, Text *contents) {
+static bool read_file(CliState *cli, JobFields *inputs, const char *path, Text *contents) {
     bool is_stdin = !strcmp(path, "-");
     if (is_stdin && inputs->has_read_stdin)
         return usage_error(cli, "Only one input can come from standard input.");
@@ -78,7 +78,7 @@ static bool read_file(Cli *cli, JobFields *inputs, const char *path, Text *conte
     return contents->size || usage_error(cli, "There is nothing in %s.", name);
 }
 
-bool add_file(Cli *cli, JobFields *inputs, const char *field, const char *path) {
+bool add_file(CliState *cli, JobFields *inputs, const char *field, const char *path) {
     Text contents = {0};
     if (!read_file(cli, inputs, path, &contents))
         return false;
@@ -92,7 +92,7 @@ static bool is_literal(const char *operand) {
            (*operand == '[' || *operand == '{' || parse_number(text_of(operand), &(double){0}));
 }
 
-bool add_array(Cli *cli, JobFields *inputs, const char *field, const char *operand) {
+bool add_array(CliState *cli, JobFields *inputs, const char *field, const char *operand) {
     if (*operand == '@' || is_literal(operand)) {
         add(inputs,
             (struct JobField){field, *operand == '@' ? kiln_kept(operand + 1)
@@ -107,8 +107,8 @@ bool add_array(Cli *cli, JobFields *inputs, const char *field, const char *opera
     return true;
 }
 
-static bool add_option(Cli *cli, JobFields *inputs, GivenOption given) {
-    const Option *option = given.option;
+static bool add_option(CliState *cli, JobFields *inputs, ParsedCliOption given) {
+    const CliOption *option = given.option;
     if (option->kind == VALUE_ARRAY)
         return add_array(cli, inputs, option->field, given.value);
     if (option->kind == VALUE_JSON && !is_literal(given.value))
@@ -117,7 +117,7 @@ static bool add_option(Cli *cli, JobFields *inputs, GivenOption given) {
     return true;
 }
 
-bool add_options(Cli *cli, JobFields *inputs) {
+bool add_options(CliState *cli, JobFields *inputs) {
     for (size_t i = 0; i < cli->given_count; i++)
         if (cli->given[i].option->field && !add_option(cli, inputs, cli->given[i]))
             return false;

@@ -23,13 +23,13 @@ void inputs_release(JobFields *inputs);
 void add_text(JobFields *inputs, const char *field, const char *text);
 
 // Adds a field whose value is the contents of a file. A `path` of - means standard input.
-bool add_file(Cli *cli, JobFields *inputs, const char *field, const char *path);
+bool add_file(CliState *cli, JobFields *inputs, const char *field, const char *path);
 
 // Adds an array field. `operand` is a path, JSON text, or @NAME for a kept array.
-bool add_array(Cli *cli, JobFields *inputs, const char *field, const char *operand);
+bool add_array(CliState *cli, JobFields *inputs, const char *field, const char *operand);
 
 // Adds a field for every given option that corresponds to a job field.
-bool add_options(Cli *cli, JobFields *inputs);
+bool add_options(CliState *cli, JobFields *inputs);
 
 // Returns a field's text or its file's bytes. The result is empty if there is no such field.
 Text input_text(const JobFields *inputs, const char *field);

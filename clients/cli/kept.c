@@ -7,9 +7,9 @@
 #include "clients/cli/messages.h"
 #include "clients/cli/output.h"
 
-static const Option put_options[] = {
+static const CliOption put_options[] = {
     {"dtype", "TYPE", "the type to keep it in, such as float32", VALUE_TEXT}, {0}};
-static const Option get_options[] = {
+static const CliOption get_options[] = {
     OUTPUT_OPTION, {"format", "FORMAT", "in place of the extension's (json)", VALUE_TEXT}, {0}};
 
 // Strips the optional @ from a kept array's name, so that the name can be written as in a job's
@@ -18,14 +18,14 @@ static const char *name_in(const char *operand) {
     return operand + (*operand == '@');
 }
 
-static bool run_put(Cli *cli) {
+static bool run_put(CliState *cli) {
     CLEANUP(inputs_release) JobFields inputs = {0};
     return add_array(cli, &inputs, "array", cli->operands[1]) &&
            succeeded(cli, kiln_put(cli->client, name_in(cli->operands[0]), &inputs.items->value,
                                    argument(cli, "dtype")));
 }
 
-static bool run_get(Cli *cli) {
+static bool run_get(CliState *cli) {
     const char *format = output_format(cli);
     Text file = {0};
     if (!format)
@@ -35,14 +35,14 @@ static bool run_get(Cli *cli) {
 }
 
 // Applies `act` to each operand. Like rm(1), it continues past a name that does not exist.
-static bool for_each_operand(Cli *cli, bool (*act)(kiln_client *client, const char *name)) {
+static bool for_each_operand(CliState *cli, bool (*act)(kiln_client *client, const char *name)) {
     for (int i = 0; i < cli->operand_count && cli->status != STATUS_UNAVAILABLE && !stop_signal;
          i++)
         succeeded(cli, act(cli->client, name_in(cli->operands[i])));
     return !cli->status;
 }
 
-static bool run_rm(Cli *cli) {
+static bool run_rm(CliState *cli) {
     return for_each_operand(cli, kiln_remove);
 }
 
@@ -51,11 +51,11 @@ static bool cancel(kiln_client *client, const char *id) {
     return kiln_cancel(job);
 }
 
-static bool run_cancel(Cli *cli) {
+static bool run_cancel(CliState *cli) {
     return for_each_operand(cli, cancel);
 }
 
-const Command put_command = {
+const CliSubcommand put_command = {
     "put",
     "NAME ARRAY",
     "Keep an array on the server, for jobs to name as @NAME",
@@ -65,7 +65,7 @@ const Command put_command = {
     put_options,
     .run = run_put,
 };
-const Command get_command = {
+const CliSubcommand get_command = {
     "get",
     "NAME",
     "Fetch a kept array",
@@ -75,11 +75,11 @@ const Command get_command = {
     get_options,
     .run = run_get,
 };
-const Command rm_command = {
+const CliSubcommand rm_command = {
     "rm",          "NAME...", "Delete kept arrays", .min_operands = 1, .max_operands = INT_MAX,
     .run = run_rm,
 };
-const Command cancel_command = {
+const CliSubcommand cancel_command = {
     "cancel",
     "ID...",
     "Cancel jobs, or forget finished ones",

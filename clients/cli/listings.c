@@ -95,7 +95,8 @@ static void print_arrays(const json_t *page) {
     print_rows(page, "arrays", print_array);
 }
 
-static bool list(Cli *cli, const char *(*fetch)(kiln_client *), void (*print)(const json_t *page)) {
+static bool list(CliState *cli, const char *(*fetch)(kiln_client *),
+                 void (*print)(const json_t *page)) {
     kiln_set_timeout(cli->client, LISTING_TIMEOUT_SECONDS);
     const char *text = fetch(cli->client);
     if (!succeeded(cli, text != NULL))
@@ -108,20 +109,20 @@ static bool list(Cli *cli, const char *(*fetch)(kiln_client *), void (*print)(co
     return page || report_out_of_memory(cli);
 }
 
-static bool run_status(Cli *cli) {
+static bool run_status(CliState *cli) {
     return list(cli, kiln_status, print_status);
 }
 
-static bool run_jobs(Cli *cli) {
+static bool run_jobs(CliState *cli) {
     return list(cli, kiln_list_jobs, print_jobs);
 }
 
-static bool run_ls(Cli *cli) {
+static bool run_ls(CliState *cli) {
     return list(cli, kiln_list_arrays, print_arrays);
 }
 
-const Command status_command = {
+const CliSubcommand status_command = {
     "status", "", "Show the workers, the queue, memory and recent faults", .run = run_status};
-const Command jobs_command = {"jobs", "", "List your unfinished jobs, and results that wait",
-                              .run = run_jobs};
-const Command ls_command = {"ls", "", "List the arrays that the server keeps", .run = run_ls};
+const CliSubcommand jobs_command = {"jobs", "", "List your unfinished jobs, and results that wait",
+                                    .run = run_jobs};
+const CliSubcommand ls_command = {"ls", "", "List the arrays that the server keeps", .run = run_ls};

@@ -7,7 +7,7 @@
 #include "clients/cli/messages.h"
 #include "config.h"
 
-static const Command *const commands[] = {
+static const CliSubcommand *const commands[] = {
     &matmul_command, &filter_command, &montecarlo_command, &status_command,
     &jobs_command,   &cancel_command, &ls_command,         &put_command,
     &get_command,    &rm_command,     &check_command,      NULL,
@@ -30,9 +30,9 @@ static void cancel_on(int number) {
         (void)sigaction(number, &action, NULL);
 }
 
-static bool find_command(Cli *cli, const char *name) {
+static bool find_command(CliState *cli, const char *name) {
     NameSuggestion nearest = {.word = text_of(name)};
-    for (const Command *const *each = commands; *each; each++) {
+    for (const CliSubcommand *const *each = commands; *each; each++) {
         nearest_offer(&nearest, text_of((*each)->name));
         cli->command = strcmp(name, (*each)->name) != 0 ? cli->command : *each;
     }
@@ -44,7 +44,7 @@ static bool find_command(Cli *cli, const char *name) {
     return usage_error(cli, "A command comes first, and `%s` is none. See `kiln --help`.", name);
 }
 
-static void run_command(Cli *cli, int argc, char **argv) {
+static void run_command(CliState *cli, int argc, char **argv) {
     if (!find_command(cli, argv[0]) || !arguments_read(cli, argc, argv))
         return;
     if (argument(cli, "help")) {
@@ -62,7 +62,7 @@ static void run_command(Cli *cli, int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    Cli cli = {.status = argc < 2 ? STATUS_USAGE : EXIT_SUCCESS};
+    CliState cli = {.status = argc < 2 ? STATUS_USAGE : EXIT_SUCCESS};
     Text first = text_of(argc < 2 ? "--help" : argv[1]);
     bool wants_all = text_is(first, "--help-all");
     if (text_is(first, "--version"))

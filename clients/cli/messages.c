@@ -23,7 +23,7 @@ void print_notice(const char *format, ...) {
     fputc('\n', stderr);
 }
 
-bool usage_error(Cli *cli, const char *format, ...) {
+bool usage_error(CliState *cli, const char *format, ...) {
     char message[MAX_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
@@ -36,7 +36,7 @@ bool usage_error(Cli *cli, const char *format, ...) {
                         &(kiln_error){"invalid_argument", message, .json = json ? json : "{}"});
 }
 
-bool report_out_of_memory(Cli *cli) {
+bool report_out_of_memory(CliState *cli) {
     return report_error(cli, kiln_last_error(NULL));
 }
 
@@ -78,7 +78,7 @@ static bool is_about_a_file(const kiln_error *error) {
     return error->field && *error->field && !strcmp(error->code, "malformed_body");
 }
 
-bool report_error(Cli *cli, const kiln_error *error) {
+bool report_error(CliState *cli, const kiln_error *error) {
     const kiln_cuda_error *cuda = error->cuda;
     cli->status = status_for(error);
     if (argument(cli, "json"))
@@ -101,6 +101,6 @@ bool report_error(Cli *cli, const kiln_error *error) {
     return false;
 }
 
-bool succeeded(Cli *cli, bool result) {
+bool succeeded(CliState *cli, bool result) {
     return result || report_error(cli, kiln_last_error(cli->client));
 }

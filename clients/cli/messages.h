@@ -7,12 +7,12 @@
 PRINTF_LIKE(1) void print_notice(const char *format, ...);
 
 // These three functions print an error, set the exit status, and return false.
-PRINTF_LIKE(2) bool usage_error(Cli *cli, const char *format, ...);
-bool report_out_of_memory(Cli *cli);
-bool report_error(Cli *cli, const kiln_error *error);
+PRINTF_LIKE(2) bool usage_error(CliState *cli, const char *format, ...);
+bool report_out_of_memory(CliState *cli);
+bool report_error(CliState *cli, const kiln_error *error);
 
 // Returns `result`, which comes from a libkiln call on cli->client. If that is false, reports the
 // client's last error.
-bool succeeded(Cli *cli, bool result);
+bool succeeded(CliState *cli, bool result);
 
 void print_sanitized(FILE *out, Text text);

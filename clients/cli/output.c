@@ -17,7 +17,7 @@ static const struct {
     const char *extension, *format;
 } extensions[] = {{"jpg", "jpeg"}, {"tif", "tiff"}, FORMATS(FORMAT_ROW){0}};
 
-static const char *output_path(const Cli *cli) {
+static const char *output_path(const CliState *cli) {
     const char *path = argument(cli, "output");
     return path && strcmp(path, "-") != 0 ? path : NULL;
 }
@@ -46,7 +46,7 @@ static bool can_write(const char *path) {
     return !is_replaced(path) || (real && access(dirname(real), W_OK) == 0);
 }
 
-static bool report_write_error(Cli *cli, const char *path) {
+static bool report_write_error(CliState *cli, const char *path) {
     return usage_error(cli, "Cannot write %s: %s.", path, strerror(errno));
 }
 
@@ -58,7 +58,7 @@ static const char *format_of_path(const char *path) {
     return NULL;
 }
 
-const char *output_format(Cli *cli) {
+const char *output_format(CliState *cli) {
     const char *path = output_path(cli), *format = argument(cli, "format");
     if (!path && format && isatty(STDOUT_FILENO) && strcasecmp(format, "json") != 0 &&
         strcasecmp(format, "csv") != 0)
@@ -97,7 +97,7 @@ static bool replace(const char *given, Text contents) {
     return errno = cause, false;
 }
 
-bool output_write(Cli *cli, Text contents) {
+bool output_write(CliState *cli, Text contents) {
     const char *path = output_path(cli);
     if (!path)
         return write_all(STDOUT_FILENO, contents) || report_write_error(cli, "the output");

@@ -11,7 +11,7 @@
 
 // Checks that the output can be written, before any work is done. Returns the format to request
 // from the server, or NULL after reporting an error.
-const char *output_format(Cli *cli);
+const char *output_format(CliState *cli);
 
 // Writes the output. A regular file is replaced atomically.
-bool output_write(Cli *cli, Text contents);
+bool output_write(CliState *cli, Text contents);

@@ -14,7 +14,7 @@
 
 enum { BAR_WIDTH = 24, DEFAULT_COLUMNS = 80 };
 
-ProgressBar bar_start(const Cli *cli) {
+ProgressBar bar_start(const CliState *cli) {
     const char *asked = argument(cli, "progress");
     return (ProgressBar){asked ? !strcasecmp(asked, "true") : isatty(STDERR_FILENO),
                          .start = clock_seconds()};
@@ -53,7 +53,7 @@ static bool on_progress(const kiln_job *job, double done, void *bar) {
 
 // Only an asynchronous job can report progress. Without a bar the job runs synchronously, so the
 // server cancels it even if this program is killed.
-bool run_with_bar(Cli *cli, kiln_job *job) {
+bool run_with_bar(CliState *cli, kiln_job *job) {
     ProgressBar bar = bar_start(cli);
     bool is_done =
         bar.is_wanted ? kiln_submit(job) && kiln_wait(job, on_progress, &bar) : kiln_run(job);

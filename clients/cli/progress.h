@@ -12,11 +12,11 @@ typedef struct {
     double start;
 } ProgressBar;
 
-ProgressBar bar_start(const Cli *cli);
+ProgressBar bar_start(const CliState *cli);
 
 // Draws the bar. `done` runs from 0 to 1, and `estimate` may be NULL.
 void bar_show(ProgressBar *bar, double done, const kiln_estimate *estimate);
 void bar_remove(ProgressBar *bar);
 
 // Runs the job with a progress bar if one is wanted, and reports the job's error if it fails.
-bool run_with_bar(Cli *cli, kiln_job *job);
+bool run_with_bar(CliState *cli, kiln_job *job);

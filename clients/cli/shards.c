@@ -33,15 +33,15 @@ typedef struct {
     kiln_job *job;
     pthread_t thread;
     _Atomic ShardState state;
-} Shard;
+} MonteCarloShard;
 
 // All the shards of one estimate, and the samples that remain to be spent.
 typedef struct {
-    Shard items[MAX_SHARDS];
+    MonteCarloShard items[MAX_SHARDS];
     const kiln_job *done[MAX_SHARDS];
     uint64_t count, jobs_sent;
     uint64_t samples_left;
-    MergeSettings settings;
+    ShardMergeSettings settings;
 } ShardSet;
 
 static void shards_release(ShardSet *shards) {
@@ -51,13 +51,13 @@ static void shards_release(ShardSet *shards) {
     }
 }
 
-static bool read_tolerance(Cli *cli, const char *name, double *tolerance) {
+static bool read_tolerance(CliState *cli, const char *name, double *tolerance) {
     return !argument(cli, name) || (number_argument(cli, name, tolerance) && *tolerance >= 0) ||
            usage_error(cli, "--%s takes a number from 0 up, not `%s`.", name, argument(cli, name));
 }
 
-static bool read_settings(Cli *cli, ShardSet *shards) {
-    MergeSettings *settings = &shards->settings;
+static bool read_settings(CliState *cli, ShardSet *shards) {
+    ShardMergeSettings *settings = &shards->settings;
     if (getrandom(&settings->seed, sizeof settings->seed, 0) != sizeof settings->seed)
         return usage_error(cli, "The system has no random seed to give.");
     settings->seed %= RANDOM_SEED_LIMIT;
@@ -81,19 +81,19 @@ static uint64_t derived_seed(uint64_t seed, uint64_t index) {
 }
 
 static void *run_shard(void *data) {
-    Shard *shard = data;
+    MonteCarloShard *shard = data;
     shard->state = kiln_run(shard->job) ? DONE : FAILED;
     return NULL;
 }
 
 // Waits for the shards. Returns the first shard that fails, or NULL once all are done. One failure
 // fails the estimate, because merging only the successful shards would bias it.
-static const Shard *await_shards(const Cli *cli, ShardSet *shards, size_t count) {
+static const MonteCarloShard *await_shards(const CliState *cli, ShardSet *shards, size_t count) {
     CLEANUP(bar_remove) ProgressBar bar = bar_start(cli);
     for (size_t polls = 1, done = 0; done < count; polls++) {
         usleep(POLL_MICROSECONDS);
         done = 0;
-        for (const Shard *shard = shards->items; shard < shards->items + count; shard++) {
+        for (const MonteCarloShard *shard = shards->items; shard < shards->items + count; shard++) {
             if (stop_signal)
                 kiln_interrupt(shard->client);
             if (shard->state == FAILED)
@@ -109,7 +109,7 @@ static const Shard *await_shards(const Cli *cli, ShardSet *shards, size_t count)
     return NULL;
 }
 
-static bool start_shard(ShardSet *shards, Shard *shard, uint64_t samples) {
+static bool start_shard(ShardSet *shards, MonteCarloShard *shard, uint64_t samples) {
     kiln_set_number(shard->job, "seed",
                     (double)derived_seed(shards->settings.seed, shards->jobs_sent++));
     kiln_set_number(shard->job, "samples", (double)samples);
@@ -119,12 +119,12 @@ static bool start_shard(ShardSet *shards, Shard *shard, uint64_t samples) {
 
 // Runs one round: divides `samples` among the first `count` shards, each with a fresh seed, and
 // waits for them.
-static bool run_round(Cli *cli, ShardSet *shards, size_t count, uint64_t samples) {
+static bool run_round(CliState *cli, ShardSet *shards, size_t count, uint64_t samples) {
     size_t started = 0;
     while (started < count &&
            start_shard(shards, &shards->items[started], (samples + started) / count))
         started++;
-    const Shard *failed = started == count ? await_shards(cli, shards, count) : NULL;
+    const MonteCarloShard *failed = started == count ? await_shards(cli, shards, count) : NULL;
     for (size_t i = 0; i < started && (failed || started < count); i++)
         kiln_interrupt(shards->items[i].client);
     for (size_t i = 0; i < started; i++)
@@ -138,7 +138,7 @@ static bool run_round(Cli *cli, ShardSet *shards, size_t count, uint64_t samples
 
 // Runs the pilot job, with a tolerance loose enough that it costs about a quarter of one shard's
 // work.
-static bool run_pilot(Cli *cli, ShardSet *shards) {
+static bool run_pilot(CliState *cli, ShardSet *shards) {
     kiln_job *pilot = shards->items->job;
     double looser = 2 * sqrt((double)shards->count);
     kiln_set_number(pilot, "rel_error",
@@ -162,7 +162,7 @@ static uint64_t samples_for_tolerance(const ShardSet *shards, size_t count) {
     return MIN((uint64_t)fmin(needed, 0x1p62), shards->samples_left);
 }
 
-static bool run_to_tolerance(Cli *cli, ShardSet *shards) {
+static bool run_to_tolerance(CliState *cli, ShardSet *shards) {
     size_t count = shards->count;
     if (!run_pilot(cli, shards))
         return false;
@@ -178,12 +178,12 @@ static bool run_to_tolerance(Cli *cli, ShardSet *shards) {
     }
 }
 
-char *run_shards(Cli *cli, const JobFields *inputs) {
+char *run_shards(CliState *cli, const JobFields *inputs) {
     CLEANUP(shards_release) ShardSet shards = {0};
     if (!read_settings(cli, &shards))
         return NULL;
     process_allow_many_files();
-    for (Shard *shard = shards.items; shard < shards.items + shards.count; shard++) {
+    for (MonteCarloShard *shard = shards.items; shard < shards.items + shards.count; shard++) {
         shard->client = open_client(cli);
         shard->job = job_from(shard->client, "montecarlo", inputs);
         kiln_set_text(shard->job, "rel_error", NULL);

@@ -75,7 +75,7 @@ static void destroy_arena(Arena **arena) {
     arena_destroy(*arena);
 }
 
-static bool serve(const Options *options, TokenTable *tokens, const TlsCredentials *tls,
+static bool serve(const DaemonOptions *options, TokenTable *tokens, const TlsCredentials *tls,
                   Error *error) {
     static Daemon daemon;
     CLEANUP(destroy_arena) Arena *arena = arena_create(options->max_memory, error);
@@ -102,7 +102,7 @@ static bool serve(const Options *options, TokenTable *tokens, const TlsCredentia
     return is_serving;
 }
 
-static bool run(const Options *options, Error *error) {
+static bool run(const DaemonOptions *options, Error *error) {
     CLEANUP(tokens_release) TokenTable tokens = {0};
     CLEANUP(tls_release) TlsCredentials tls = {0};
     log_set_level(options->log_level);
@@ -119,7 +119,7 @@ static int give_up(const Error *error, int status) {
 }
 
 int main(int argc, char **argv) {
-    CLEANUP(options_release) Options options;
+    CLEANUP(options_release) DaemonOptions options;
     Error error;
     if (!options_parse(&options, argc, argv, &error))
         return give_up(&error, EXIT_USAGE);

@@ -55,8 +55,8 @@ static CachedArray *use_if_there(uint64_t contents) {
     return array;
 }
 
-bool cache_create(const Gpu *gpu, Region region, cudaStream_t stream, CachedArray **array,
-                  Error *error) {
+bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream,
+                  CachedArray **array, Error *error) {
     AUTO_FREE CachedArray *made = calloc(1, sizeof *made);
     if (!made)
         return fail_no_memory(error);
@@ -75,7 +75,7 @@ void cache_publish(CachedArray *array) {
     array->is_published = placed && *placed == array;
 }
 
-bool cache_acquire(const Gpu *gpu, Region region, const void *host, cudaStream_t stream,
+bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, cudaStream_t stream,
                    CachedArray **array, Error *error) {
     if ((*array = use_if_there(region.contents)))
         return !(*array)->uploaded ||

@@ -10,12 +10,12 @@ typedef struct CachedArray CachedArray;
 
 // Finds the region's array in the cache, or uploads it. Work queued on `stream` afterwards sees its
 // values.
-bool cache_acquire(const Gpu *gpu, Region region, const void *host, cudaStream_t stream,
+bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, cudaStream_t stream,
                    CachedArray **array, Error *error);
 
 // Makes an entry for an output that will be kept. Other jobs find it only after cache_publish.
-bool cache_create(const Gpu *gpu, Region region, cudaStream_t stream, CachedArray **array,
-                  Error *error);
+bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream,
+                  CachedArray **array, Error *error);
 void cache_publish(CachedArray *array);
 
 // The array's address on the GPU.

@@ -7,7 +7,7 @@
 #include "daemon/worker/serve.h"
 #include "kernels/cpu_ops.h"
 
-static bool open_cpu(WorkerOptions options, WorkerGreeting *greeting, Error *error) {
+static bool open_cpu(WorkerOptions options, WorkerStartupReport *greeting, Error *error) {
     (void)options;
     snprintf(greeting->device, sizeof greeting->device, "CPU (%s, %d threads)",
              openblas_get_corename(), omp_get_max_threads());

@@ -7,9 +7,9 @@
 #include "daemon/worker/serve.h"
 
 static Gpu gpu = {.make_room = cache_evict};
-static CudaLane lanes[WORKER_TASKS];
+static GpuThreadResources lanes[WORKER_TASKS];
 
-static bool open_device(WorkerGreeting *greeting, Error *error) {
+static bool open_device(WorkerStartupReport *greeting, Error *error) {
     struct cudaDeviceProp properties;
     if (!CUDA_OK(cudaGetDeviceCount(&greeting->device_count), error) ||
         !CUDA_OK(cudaSetDevice(gpu.ordinal), error) ||
@@ -56,7 +56,7 @@ static bool multiply_once(Error *error) {
                                             "The GPU makes 6 times 7 %g.", values[2]));
 }
 
-static bool open_gpu(WorkerOptions options, WorkerGreeting *greeting, Error *error) {
+static bool open_gpu(WorkerOptions options, WorkerStartupReport *greeting, Error *error) {
     gpu.ordinal = options.ordinal;
     bool is_open =
         open_device(greeting, error) && open_pool(options.memory_limit, error) &&
@@ -91,7 +91,7 @@ static bool forget_segments(int lane, const uint64_t *serials, Error *error) {
            (!has_unpinned || CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error));
 }
 
-static DeviceMemory measure_pool(void) {
+static GpuMemoryUsage measure_pool(void) {
     return gpu_memory(&gpu);
 }
 

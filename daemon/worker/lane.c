@@ -14,14 +14,14 @@ enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS 
 
 // The state of one task while a lane uploads, computes and downloads it.
 typedef struct {
-    const CudaLane *lane;
+    const GpuThreadResources *lane;
     BoundGraph bound; // the task's graph, whose `addresses` are GPU addresses from the upload on
     CudaSlice slice;
     DeviceBuffers *buffers;
     TaskReport *report;
 } RunningTask;
 
-bool lane_open(CudaLane *lane, const Gpu *gpu, Error *error) {
+bool lane_open(GpuThreadResources *lane, const Gpu *gpu, Error *error) {
     lane->gpu = gpu;
     return CUDA_OK(cudaStreamCreateWithFlags(&lane->copies, cudaStreamNonBlocking), error) &&
            CUDA_OK(cudaEventCreateWithFlags(&lane->nearly_uploaded, cudaEventDisableTiming),
@@ -80,7 +80,7 @@ static bool allocate(RunningTask *task, Error *error) {
 // later slice. Returns just before the upload ends, so that the kernels can be queued by the time
 // that it does.
 static bool upload(RunningTask *task, Error *error) {
-    const CudaLane *lane = task->lane;
+    const GpuThreadResources *lane = task->lane;
     const BoundGraph *bound = &task->bound;
     if (!bound->task->first)
         return (task->buffers = buffers_unpark(bound->task->job)) ||
@@ -117,7 +117,7 @@ static bool time_between(cudaEvent_t start, cudaEvent_t end, double *seconds, Er
 }
 
 static bool compute(RunningTask *task, Error *error) {
-    const CudaLane *lane = task->lane;
+    const GpuThreadResources *lane = task->lane;
     cudaStream_t stream = lane->gpu->stream;
     bool is_uploading = task->bound.task->first && task->buffers->memory;
     task->bound.addresses = task->buffers->addresses;
@@ -170,12 +170,12 @@ static JobPhase run_phases(RunningTask *task, Error *error) {
 }
 
 static void describe_failure(const RunningTask *task, JobPhase phase, Error *error) {
-    const CudaLane *lane = task->lane;
+    const GpuThreadResources *lane = task->lane;
     const char *kernel = task->slice.launch.kernel;
     size_t free, total;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
         error->cuda.kernel_fault = false; // another lane's task launched the faulty kernel
-    DeviceMemory pool = gpu_memory(lane->gpu);
+    GpuMemoryUsage pool = gpu_memory(lane->gpu);
     if (error->code == ERROR_OUT_OF_MEMORY && pool.limit &&
         cudaMemGetInfo(&free, &total) == cudaSuccess)
         error_add(error, FIGURE_BYTES_FREE,
@@ -194,7 +194,7 @@ static bool will_fit_later(const RunningTask *task, const Error *error) {
            buffers_bytes_needed(task->bound.graph) <= task->lane->gpu->memory_limit;
 }
 
-void lane_run(const CudaLane *lane, const BoundGraph *bound, TaskReport *report) {
+void lane_run(const GpuThreadResources *lane, const BoundGraph *bound, TaskReport *report) {
     RunningTask task = {lane, *bound, .report = report};
     task.slice.launch = (LaunchContext){{&task.bound}, lane->gpu, .report = report};
     JobPhase phase = run_phases(&task, &report->error);
@@ -214,7 +214,7 @@ void lane_run(const CudaLane *lane, const BoundGraph *bound, TaskReport *report)
     cuda_slice_release(&task.slice);
 }
 
-bool lane_release(const CudaLane *lane, uint64_t job, Error *error) {
+bool lane_release(const GpuThreadResources *lane, uint64_t job, Error *error) {
     return CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) &&
            buffers_free(buffers_unpark(job), lane->copies, error);
 }

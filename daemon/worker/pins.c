@@ -34,7 +34,7 @@ static bool is_pinned(uint64_t serial) {
 
 // Unpins the segments that overlap a new segment. The front has already freed them, but their
 // COMMAND_FORGET has not arrived yet.
-static bool unpin_overlapping(Region region, Error *error) {
+static bool unpin_overlapping(SharedMemoryRegion region, Error *error) {
     LOCK(&mutex);
     for (PinnedSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
         next = TAILQ_NEXT(pin, link);
@@ -52,7 +52,7 @@ static void remember(PinnedSegment *pin) {
 
 // Pins a region's segment, which takes 40 ms per GiB. This uses a separate lock, so that jobs whose
 // segments are already pinned need not wait.
-static bool pin_afresh(Region region, Error *error) {
+static bool pin_afresh(SharedMemoryRegion region, Error *error) {
     static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
     LOCK(&pinning);
     if (is_pinned(region.serial))
@@ -70,7 +70,7 @@ static bool pin_afresh(Region region, Error *error) {
     return true;
 }
 
-bool pin_region(Region region, Error *error) {
+bool pin_region(SharedMemoryRegion region, Error *error) {
     return !region.size || is_pinned(region.serial) || pin_afresh(region, error);
 }
 

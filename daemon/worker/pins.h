@@ -4,5 +4,5 @@
 
 #include "kernels/gpu.h"
 
-bool pin_region(Region region, Error *error);
+bool pin_region(SharedMemoryRegion region, Error *error);
 bool unpin_segments(const uint64_t serials[MAX_FORGOTTEN], bool *has_unpinned, Error *error);

@@ -17,7 +17,7 @@
 typedef struct {
     const WorkerBackend *backend;
     int index;
-} LaneThread;
+} WorkerThreadArguments;
 
 static char *arena;
 
@@ -34,7 +34,7 @@ static bool map_arena(void) {
            close(WORKER_ARENA) == 0;
 }
 
-static void *address_of(Region region) {
+static void *address_of(SharedMemoryRegion region) {
     return region.size ? arena + region.offset : NULL;
 }
 
@@ -45,7 +45,7 @@ static void send_report(const WorkerBackend *backend, TaskReport *report) {
         _exit(EXIT_SUCCESS);
 }
 
-static void run_task(const LaneThread *lane, const Task *task, TaskReport *report) {
+static void run_task(const WorkerThreadArguments *lane, const Task *task, TaskReport *report) {
     const Graph *graph = address_of(task->graph);
     report->task = task->id;
     AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
@@ -62,8 +62,8 @@ static void run_task(const LaneThread *lane, const Task *task, TaskReport *repor
     lane->backend->run(lane->index, &(BoundGraph){task, graph, addresses, addresses}, report);
 }
 
-static bool handle_command(const LaneThread *lane, const WorkerCommand *command, TaskReport *report,
-                           Error *error) {
+static bool handle_command(const WorkerThreadArguments *lane, const WorkerCommand *command,
+                           TaskReport *report, Error *error) {
     const WorkerBackend *backend = lane->backend;
     if (command->type == COMMAND_RELEASE)
         return !backend->release || backend->release(lane->index, command->job, error);
@@ -85,7 +85,7 @@ static bool receive_command(WorkerCommand *command) {
 // All lanes read the same socket, and Linux hands each command to one of them. The process ends by
 // _exit, since other lanes may still be using what an exit handler would tear down.
 static void *take_commands(void *data) {
-    const LaneThread *lane = data;
+    const WorkerThreadArguments *lane = data;
     WorkerCommand command;
     Error error;
     while (receive_command(&command)) {
@@ -107,14 +107,14 @@ int serve(const WorkerBackend *backend, int argc, char **argv) {
                  strerror(argc == 3 ? errno : EINVAL));
         return EXIT_FAILURE;
     }
-    WorkerGreeting greeting = {0};
+    WorkerStartupReport greeting = {0};
     bool is_open =
         backend->open((WorkerOptions){(int)strtol(argv[1], NULL, 10), strtoull(argv[2], NULL, 10)},
                       &greeting, &greeting.error);
-    static LaneThread lanes[WORKER_TASKS];
+    static WorkerThreadArguments lanes[WORKER_TASKS];
     for (int i = 0; i < backend->lanes && is_open; i++) {
         pthread_t thread;
-        lanes[i] = (LaneThread){backend, i};
+        lanes[i] = (WorkerThreadArguments){backend, i};
         if (i && pthread_create(&thread, NULL, take_commands, &lanes[i]) != 0)
             is_open = fail(&greeting.error, ERROR_BACKEND_UNAVAILABLE,
                            "The worker cannot start a thread.");

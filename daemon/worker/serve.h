@@ -20,7 +20,7 @@ typedef struct {
 
     // Opens the device and fills in the greeting. It runs a real computation, so that a worker
     // which reports ready is known to work.
-    bool (*open)(WorkerOptions options, WorkerGreeting *greeting, Error *error);
+    bool (*open)(WorkerOptions options, WorkerStartupReport *greeting, Error *error);
 
     // Runs one task. Both address tables in `bound` hold host addresses. A failure goes into the
     // report.
@@ -31,7 +31,7 @@ typedef struct {
     bool (*forget)(int lane, const uint64_t *serials, Error *error);
 
     // An optional callback that measures the GPU memory pool's usage for every task report.
-    DeviceMemory (*measure)(void);
+    GpuMemoryUsage (*measure)(void);
 } WorkerBackend;
 
 // The worker's main function.

@@ -7,7 +7,7 @@ INLINED uint64_t chunk_of(LaneMask mask, size_t chunk) {
     return (uint64_t)(mask >> chunk * CHUNK);
 }
 
-VECTORIZED void batch_copy(BatchOperand input, LaneMask lanes, Batch *out) {
+VECTORIZED void batch_copy(BatchOperand input, LaneMask lanes, LaneValues *out) {
     if (lanes == ALL_LANES) {
         for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++)
             memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(LaneChunk));
@@ -23,13 +23,13 @@ VECTORIZED void batch_copy(BatchOperand input, LaneMask lanes, Batch *out) {
     }
 }
 
-VECTORIZED void batch_fill(double value, Batch *out) {
+VECTORIZED void batch_fill(double value, LaneValues *out) {
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         out->lane[i] = value;
 }
 
-VECTORIZED void batch_narrow(Batch *batch) {
+VECTORIZED void batch_narrow(LaneValues *batch) {
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         batch->lane[i] = (float)batch->lane[i];
@@ -60,7 +60,7 @@ VECTORIZED LaneMask batch_above(BatchOperand input, double bound) {
 }
 
 VECTORIZED void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes,
-                                   Batch *least, Batch *greatest) {
+                                   LaneValues *least, LaneValues *greatest) {
     double sign = absolute ? -1 : 1;
     for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
         uint64_t bits = chunk_of(lanes, chunk);
@@ -85,8 +85,8 @@ VECTORIZED void batch_count(uint32_t *counts, LaneMask lanes) {
     }
 }
 
-VECTORIZED void batch_normal_quantile(Batch *batch) {
-    Batch u = *batch, depth;
+VECTORIZED void batch_normal_quantile(LaneValues *batch) {
+    LaneValues u = *batch, depth;
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         depth.lane[i] = normal_depth(u.lane[i]);

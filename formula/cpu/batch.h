@@ -18,17 +18,17 @@ static inline double input_lane(BatchOperand input, int lane) {
 typedef void BatchFunction(const BatchOperand inputs[3], double *out);
 extern BatchFunction *const batch_functions[FN_COUNT];
 
-void batch_copy(BatchOperand input, LaneMask lanes, Batch *out);
-void batch_fill(double value, Batch *out);
-void batch_narrow(Batch *batch);
-void batch_normal_quantile(Batch *batch);
+void batch_copy(BatchOperand input, LaneMask lanes, LaneValues *out);
+void batch_fill(double value, LaneValues *out);
+void batch_narrow(LaneValues *batch);
+void batch_normal_quantile(LaneValues *batch);
 LaneMask batch_unequal(BatchOperand input, double value);
 LaneMask batch_above(BatchOperand input, double bound);
 
 // In each of `lanes`, extends the range [least, greatest] to include a - b, or its absolute value.
 // NaN is ignored.
-void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes, Batch *least,
-                        Batch *greatest);
+void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes,
+                        LaneValues *least, LaneValues *greatest);
 
 // Adds 1 to counts[lane] for each lane in the mask.
 void batch_count(uint32_t *counts, LaneMask lanes);

@@ -11,7 +11,8 @@
 #define SAMPLER_ADDRESS(id, name) [DRAW_##id] = sample_##name,
 #define QUANTILE_ADDRESS(id, name) [DRAW_##id] = quantile_##name,
 
-typedef double DistributionSampler(RejectionStream *attempts, double first, double a, double b);
+typedef double DistributionSampler(RejectionSamplingStream *attempts, double first, double a,
+                                   double b);
 
 typedef struct {
     LaneMask waiting; // the inactive lanes that resume at this scope's else or end
@@ -23,15 +24,15 @@ typedef struct {
     // Set if running the instruction needs nothing but a call of this function.
     BatchFunction *function;
     BatchOperand inputs[3];
-    Batch *out;
+    LaneValues *out;
 } BoundInstruction;
 
 struct Evaluator {
-    Batch narrowed[3];
+    LaneValues narrowed[3];
     Margins margins;
     uint32_t draws[LANES], steps[LANES];
     const EvaluatorLayout *layout;
-    Batch *batches;
+    LaneValues *batches;
     BoundInstruction *bound;
     OpenScope *scopes;
     double deadline;
@@ -68,11 +69,11 @@ Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
     Evaluator *evaluator = aligned_alloc(_Alignof(Evaluator), sizeof *evaluator);
     if (!evaluator)
         return NULL;
-    size_t bytes = (size_t)layout->batches * sizeof(Batch);
+    size_t bytes = (size_t)layout->batches * sizeof(LaneValues);
     *evaluator = (Evaluator){
         .layout = layout,
         .deadline = deadline,
-        .batches = aligned_alloc(_Alignof(Batch), bytes),
+        .batches = aligned_alloc(_Alignof(LaneValues), bytes),
         .bound = calloc((size_t)layout->program->instruction_count, sizeof(BoundInstruction)),
         .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
     if (!evaluator->batches || !evaluator->bound || !evaluator->scopes) {
@@ -95,7 +96,7 @@ void evaluator_destroy(Evaluator *evaluator) {
     free(evaluator);
 }
 
-Batch *evaluator_outputs(Evaluator *evaluator) {
+LaneValues *evaluator_outputs(Evaluator *evaluator) {
     return &evaluator->batches[evaluator->layout->local_slots[OUTPUT_LOCAL]];
 }
 
@@ -153,7 +154,7 @@ static void note_margins(Evaluator *evaluator, const Instruction *instruction,
 }
 
 static void run_apply(Evaluator *evaluator, const Instruction *instruction,
-                      const BatchOperand *inputs, Batch *out) {
+                      const BatchOperand *inputs, LaneValues *out) {
     bool is_narrow = evaluator->layout->program->single && !instruction->wide;
     BatchOperand operands[3];
     for (int i = 0; i < 3; i++)
@@ -164,7 +165,7 @@ static void run_apply(Evaluator *evaluator, const Instruction *instruction,
 }
 
 static void run_draw(Evaluator *evaluator, const Instruction *instruction,
-                     const BatchOperand *inputs, Batch *out) {
+                     const BatchOperand *inputs, LaneValues *out) {
     static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
     static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
     RandomSource *source = evaluator->source;
@@ -179,9 +180,9 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction,
     for (LaneMask rest = samplers[instruction->subject] ? evaluator->active : 0; rest;
          rest &= rest - 1) {
         int lane = first_lane(rest);
-        RejectionStream attempts = {source->seed,
-                                    source->first_sample + (uint64_t)lane * source->stride,
-                                    evaluator->draws[lane], 0};
+        RejectionSamplingStream attempts = {source->seed,
+                                            source->first_sample + (uint64_t)lane * source->stride,
+                                            evaluator->draws[lane], 0};
         out->lane[lane] = samplers[instruction->subject](
             &attempts, out->lane[lane], input_lane(inputs[0], lane), input_lane(inputs[1], lane));
     }
@@ -200,14 +201,14 @@ static int common_cell(const Evaluator *evaluator, const Instruction *instructio
                                                               : instruction->offset + (int)first;
 }
 
-static Batch *local_of(const Evaluator *evaluator, const Instruction *instruction) {
+static LaneValues *local_of(const Evaluator *evaluator, const Instruction *instruction) {
     return &evaluator->batches[evaluator->layout->local_slots[instruction->subject]];
 }
 
 // Runs a read from a local or from the table. Only the active lanes' indices have been
 // bounds-checked, so no other lane's index is used.
 static void run_get(const Evaluator *evaluator, const Instruction *instruction,
-                    BatchOperand position, Batch *out) {
+                    BatchOperand position, LaneValues *out) {
     const double *table = program_table(evaluator->layout->program);
     bool from_table = instruction->op == OP_LOOKUP;
     int cell = common_cell(evaluator, instruction, position);
@@ -225,7 +226,7 @@ static void run_get(const Evaluator *evaluator, const Instruction *instruction,
 static void run_put(Evaluator *evaluator, const Instruction *instruction,
                     const BatchOperand *inputs) {
     const Program *program = evaluator->layout->program;
-    Batch *local = local_of(evaluator, instruction);
+    LaneValues *local = local_of(evaluator, instruction);
     BatchOperand value = inputs[1];
     if (program->single && !program_locals(program)[instruction->subject].wide)
         value = narrow_input(evaluator, instruction, value, 1);
@@ -294,7 +295,7 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, Ba
 static int run_instruction(Evaluator *evaluator, const Instruction *code, int at) {
     const Instruction *instruction = &code[at];
     const BatchOperand *inputs = evaluator->bound[at].inputs;
-    Batch *out = evaluator->bound[at].out;
+    LaneValues *out = evaluator->bound[at].out;
     switch (instruction->op) {
     case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
     case OP_DRAW: run_draw(evaluator, instruction, inputs, out); break;

@@ -13,12 +13,12 @@ struct RandomSource {
     // Gives each active lane the uniform number for its draw number `draw[lane]`. `in_step` is true
     // if every lane has the same draw number as the first.
     void (*uniform)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
-                    Batch *out);
+                    LaneValues *out);
     // Set only for importance sampling, and then called instead of `uniform`. Gives each lane a
     // standard normal score, which can reach far into both tails, or with `as_uniform` the uniform
     // number that corresponds to the score.
     void (*steered)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
-                    bool as_uniform, Batch *out);
+                    bool as_uniform, LaneValues *out);
     uint64_t seed, first_sample, stride; // lane i computes sample first_sample + i * stride
 };
 
@@ -33,7 +33,7 @@ uint64_t evaluator_run(Evaluator *evaluator, RandomSource *source, LaneMask lane
 
 // After evaluator_run, evaluator_outputs gives the cells of OUTPUT_LOCAL, and evaluator_draws gives
 // how many draws each lane made.
-Batch *evaluator_outputs(Evaluator *evaluator);
+LaneValues *evaluator_outputs(Evaluator *evaluator);
 const uint32_t *evaluator_draws(const Evaluator *evaluator);
 
 // The range of each comparison's margin (see Comparison) in each lane, over all runs since
@@ -43,7 +43,7 @@ typedef struct {
     struct {
         // Each comparison's least and greatest margin; infinity and -infinity if the comparison
         // never ran.
-        Batch least, greatest;
+        LaneValues least, greatest;
     } of[MAX_COMPARISONS];
 } Margins;
 

@@ -5,10 +5,10 @@
 
 typedef struct {
     char text[48];
-} TypeText;
+} TypeDescription;
 
-static TypeText describe(ValueKind kind, const ListType *type) {
-    TypeText result = {"a number"};
+static TypeDescription describe(ValueKind kind, const ListType *type) {
+    TypeDescription result = {"a number"};
     if (kind == VALUE_FUNCTION)
         COPY_STRING(result.text, "a function");
     else if (type)
@@ -19,7 +19,7 @@ static TypeText describe(ValueKind kind, const ListType *type) {
 }
 
 static void note_binding(Compiler *compiler, Variable *variable, const VariableSet *origins) {
-    FlowFacts *flow = &compiler->flow;
+    DataflowFacts *flow = &compiler->flow;
 
     flow->assigned = set_with(compiler, flow->assigned, variable, NULL);
     flow->aliases = without_variable(compiler, flow->aliases, variable);
@@ -35,19 +35,20 @@ static void count_items(Compiler *compiler, const AstNode *node, const ListType 
                compiler->list_items, MAX_LIST_ITEMS);
 }
 
-static void make_alias(Variable *variable, Value value) {
+static void make_alias(Variable *variable, LoweredValue value) {
     variable->is_alias = true;
     variable->value = value;
 }
 
 // True if a variable can refer directly to a constant list instead of copying it: the variable is
 // assigned once, outside any loop, and its items never change.
-static bool can_stand_for(const Compiler *compiler, const Variable *variable, Value value) {
+static bool can_stand_for(const Compiler *compiler, const Variable *variable, LoweredValue value) {
     return value.type && value.local->values && value.number.known && variable->bindings == 1 &&
            !variable->changes && !compiler->context.loops;
 }
 
-static void bind_first(Compiler *compiler, const AstNode *node, Variable *variable, Value value) {
+static void bind_first(Compiler *compiler, const AstNode *node, Variable *variable,
+                       LoweredValue value) {
     if (value.kind == VALUE_FUNCTION || can_stand_for(compiler, variable, value)) {
         make_alias(variable, value);
         return;
@@ -58,8 +59,8 @@ static void bind_first(Compiler *compiler, const AstNode *node, Variable *variab
         write_view(compiler, variable->value, value);
 }
 
-void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, Value value) {
-    Value old = variable->value;
+void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, LoweredValue value) {
+    LoweredValue old = variable->value;
     if (old.kind == VALUE_NOTHING)
         bind_first(compiler, node, variable, value);
     else if (old.kind == VALUE_FUNCTION || value.kind == VALUE_FUNCTION ||
@@ -74,7 +75,8 @@ void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, Valu
     note_binding(compiler, variable, value.origins);
 }
 
-void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable, Value value) {
+void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable,
+                    LoweredValue value) {
     if (variable->bindings > 1 || variable->changes) {
         bind_name(compiler, node, variable, value);
         return;
@@ -107,23 +109,23 @@ static void check_unshared(Compiler *compiler, const AstNode *target, const Vari
 
 // Returns the view that an assignment to `target` writes to, and sets `owner` to the variable that
 // contains the view.
-static Value locate(Compiler *compiler, const AstNode *target, Variable **owner) {
+static LoweredValue locate(Compiler *compiler, const AstNode *target, Variable **owner) {
     if (target->kind == AST_NAME) {
         *owner = shadowing_variable(compiler, target->name);
         if (!*owner)
             refuse_unknown(compiler, target);
         return read_variable(compiler, target, *owner);
     }
-    Value list = locate(compiler, target->children[0], owner);
+    LoweredValue list = locate(compiler, target->children[0], owner);
     if (!list.type)
         refuse(compiler, target, "Only a list has items to assign to.");
-    Number index = lower_number(compiler, target->children[1]);
+    CompilerScalar index = lower_number(compiler, target->children[1]);
     compiler->workspace->location = target->location;
     return item_view(compiler, target, list, position_of(compiler, list, index));
 }
 
-static void write_item(Compiler *compiler, const AstNode *target, Variable *owner, Value view,
-                       Value value) {
+static void write_item(Compiler *compiler, const AstNode *target, Variable *owner,
+                       LoweredValue view, LoweredValue value) {
     if (!same_type(compiler, view.type, value.type))
         refuse(compiler, target,
                "A list's item keeps its type and length. This is %s, and cannot become %s.",
@@ -139,13 +141,14 @@ static void write_item(Compiler *compiler, const AstNode *target, Variable *owne
                      set_with(compiler, value.origins, &compiler->repeated_row, NULL));
 }
 
-static void check_unpacking(Compiler *compiler, const AstNode *target, Value value) {
+static void check_unpacking(Compiler *compiler, const AstNode *target, LoweredValue value) {
     if (!value.type || value.type->length != target->count)
         refuse(compiler, target, "There are %d targets here for %s.", target->count,
                describe(value.kind, value.type).text);
 }
 
-static void assign_as(Compiler *compiler, const AstNode *target, Value value, bool by_reference) {
+static void assign_as(Compiler *compiler, const AstNode *target, LoweredValue value,
+                      bool by_reference) {
     if (target->kind == AST_NAME) {
         Variable *variable = find_variable(compiler, target->name);
         (by_reference ? bind_parameter : bind_name)(compiler, target, variable, value);
@@ -158,16 +161,16 @@ static void assign_as(Compiler *compiler, const AstNode *target, Value value, bo
                       by_reference);
     } else {
         Variable *owner;
-        Value view = locate(compiler, target, &owner);
+        LoweredValue view = locate(compiler, target, &owner);
         write_item(compiler, target, owner, view, value);
     }
 }
 
-void assign(Compiler *compiler, const AstNode *target, Value value) {
+void assign(Compiler *compiler, const AstNode *target, LoweredValue value) {
     assign_as(compiler, target, value, false);
 }
 
-void assign_parameters(Compiler *compiler, const AstNode *target, Value value) {
+void assign_parameters(Compiler *compiler, const AstNode *target, LoweredValue value) {
     assign_as(compiler, target, value, true);
 }
 
@@ -182,7 +185,7 @@ static void assign_in_parallel(Compiler *compiler, const AstNode *targets,
         note_sharing(compiler, &saved[i], saved[i].value.origins);
     }
     for (int i = 0; i < right_side->count; i++) {
-        Value value = saved[i].value;
+        LoweredValue value = saved[i].value;
         value.origins = sharers_of(compiler, &saved[i]);
         compiler->flow.aliases = without_variable(compiler, compiler->flow.aliases, &saved[i]);
         assign(compiler, targets->children[i], value);
@@ -196,7 +199,7 @@ void lower_assignment(Compiler *compiler, const AstNode *node) {
         assign_in_parallel(compiler, first, source);
         return;
     }
-    Value value = lower_value(compiler, source);
+    LoweredValue value = lower_value(compiler, source);
     // The assignment `a = b = [0]` gives one list two names, so the list is shared.
     if (value.type && node->count > 2) {
 
@@ -211,15 +214,15 @@ void lower_assignment(Compiler *compiler, const AstNode *node) {
 void lower_update(Compiler *compiler, const AstNode *node) {
     const AstNode *target = node->children[0];
     Variable *owner;
-    Value view = locate(compiler, target, &owner);
-    Value old = view.kind == VALUE_LIST ? read_view(compiler, view) : view;
+    LoweredValue view = locate(compiler, target, &owner);
+    LoweredValue old = view.kind == VALUE_LIST ? read_view(compiler, view) : view;
     if (old.kind != VALUE_NUMBER)
         refuse(
             compiler, node,
             "A list keeps its length, so only its items can be updated. Make it with [0] * n, or "
             "write [... for i in range(n)].");
-    Value updated = combine(compiler, node, node->function, old,
-                            number_value(lower_number(compiler, node->children[1])));
+    LoweredValue updated = combine(compiler, node, node->function, old,
+                                   number_value(lower_number(compiler, node->children[1])));
     if (target->kind == AST_NAME)
         bind_name(compiler, target, owner, updated);
     else

@@ -6,7 +6,8 @@
 typedef struct BuiltinFunction BuiltinFunction;
 struct BuiltinFunction {
     const char *name;
-    Number (*lower)(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin);
+    CompilerScalar (*lower)(Compiler *compiler, const AstNode *call,
+                            const BuiltinFunction *builtin);
     MathFunction function; // the operation with which a reduction combines its items
     double start;          // the result of a reduction over no items
 };
@@ -31,15 +32,16 @@ const AstNode *take_keyword(AstNode *call, const char *name) {
     return call->children[--call->count]->children[0];
 }
 
-static Number apply_to_pair(Compiler *compiler, const AstNode *node, MathFunction function,
-                            Number a, Number b) {
+static CompilerScalar apply_to_pair(Compiler *compiler, const AstNode *node, MathFunction function,
+                                    CompilerScalar a, CompilerScalar b) {
     return function == FN_MINIMUM || function == FN_MAXIMUM
                ? compare(compiler, node, function, a, b)
                : APPLY(compiler, function, a, b);
 }
 
-static Number lower_operands(Compiler *compiler, const AstNode *call, MathFunction function) {
-    Number result = lower_number(compiler, call->children[0]);
+static CompilerScalar lower_operands(Compiler *compiler, const AstNode *call,
+                                     MathFunction function) {
+    CompilerScalar result = lower_number(compiler, call->children[0]);
     if (call->count == 1)
         return APPLY(compiler, function, result);
     for (int i = 1; i < call->count; i++)
@@ -55,11 +57,11 @@ typedef struct {
     JumpTarget end;
 } Reduction;
 
-static void accumulate(Compiler *compiler, Value item, void *data) {
+static void accumulate(Compiler *compiler, LoweredValue item, void *data) {
     const Reduction *reduction = data;
-    Number number = as_number(compiler, reduction->call, item);
-    Number result = apply_to_pair(compiler, reduction->call, reduction->builtin->function,
-                                  get(compiler, reduction->result, known(0)), number);
+    CompilerScalar number = as_number(compiler, reduction->call, item);
+    CompilerScalar result = apply_to_pair(compiler, reduction->call, reduction->builtin->function,
+                                          get(compiler, reduction->result, known(0)), number);
     if (reduction->has_items) {
         result = APPLY(compiler, FN_SELECT, get(compiler, reduction->has_items, known(0)), result,
                        number);
@@ -70,16 +72,17 @@ static void accumulate(Compiler *compiler, Value item, void *data) {
 
 // Lowers one item of any() or all(). As in Python, they stop at the first item that decides the
 // result, so later items make no draws.
-static void test_item(Compiler *compiler, Value item, void *data) {
+static void test_item(Compiler *compiler, LoweredValue item, void *data) {
     Reduction *reduction = data;
-    Number truth =
+    CompilerScalar truth =
         APPLY(compiler, FN_UNEQUAL, as_number(compiler, reduction->call, item), known(0));
     put(compiler, reduction->result, known(0), truth);
     leave_block_if(compiler, &reduction->end,
                    APPLY(compiler, FN_UNEQUAL, truth, known(reduction->builtin->start)));
 }
 
-static Number reduce(Compiler *compiler, Reduction *reduction, Number start, ItemVisitor *visit) {
+static CompilerScalar reduce(Compiler *compiler, Reduction *reduction, CompilerScalar start,
+                             ItemVisitor *visit) {
     LoopCarriedLocal *outside = compiler->carried;
     reduction->result = new_local(compiler, 1);
     put(compiler, reduction->result, known(0), start);
@@ -93,24 +96,25 @@ static Number reduce(Compiler *compiler, Reduction *reduction, Number start, Ite
     return get(compiler, reduction->result, known(0));
 }
 
-static Number lower_total(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
+static CompilerScalar lower_total(Compiler *compiler, const AstNode *call,
+                                  const BuiltinFunction *builtin) {
     AstNode rest = *call;
     const AstNode *given = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, builtin->function == FN_ADD && !given ? 2 : 1);
     given = rest.count == 2 ? rest.children[1] : given;
-    Number start = given ? lower_number(compiler, given) : known(builtin->start);
+    CompilerScalar start = given ? lower_number(compiler, given) : known(builtin->start);
     return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, start, accumulate);
 }
 
-static Number lower_quantifier(Compiler *compiler, const AstNode *call,
-                               const BuiltinFunction *builtin) {
+static CompilerScalar lower_quantifier(Compiler *compiler, const AstNode *call,
+                                       const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 1, 1);
     return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, known(builtin->start),
                   test_item);
 }
 
-static Number lower_extreme(Compiler *compiler, const AstNode *call,
-                            const BuiltinFunction *builtin) {
+static CompilerScalar lower_extreme(Compiler *compiler, const AstNode *call,
+                                    const BuiltinFunction *builtin) {
     AstNode rest = *call;
     const AstNode *fallback = take_keyword(&rest, "default");
     expect_arguments(compiler, &rest, 1, fallback ? 1 : MAX_LIST_ITEMS);
@@ -118,44 +122,48 @@ static Number lower_extreme(Compiler *compiler, const AstNode *call,
         return lower_operands(compiler, call, builtin->function);
     Reduction reduction = {.call = call, .builtin = builtin, .has_items = new_local(compiler, 1)};
     put(compiler, reduction.has_items, known(0), known(0));
-    Number result = reduce(compiler, &reduction,
-                           fallback ? lower_number(compiler, fallback) : known(0), accumulate);
+    CompilerScalar result = reduce(
+        compiler, &reduction, fallback ? lower_number(compiler, fallback) : known(0), accumulate);
     compiler->workspace->location = call->location;
     if (!fallback)
         check(compiler, get(compiler, reduction.has_items, known(0)), FAILED_EMPTY);
     return result;
 }
 
-static Number lower_len(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
+static CompilerScalar lower_len(Compiler *compiler, const AstNode *call,
+                                const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 1);
     return lower_sequence(compiler, call->children[0]).count;
 }
 
-static Number lower_pow(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
+static CompilerScalar lower_pow(Compiler *compiler, const AstNode *call,
+                                const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 2, 2);
-    Number base = lower_number(compiler, call->children[0]);
+    CompilerScalar base = lower_number(compiler, call->children[0]);
     return raise_to(compiler, base, lower_number(compiler, call->children[1]));
 }
 
-static Number lower_log(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
+static CompilerScalar lower_log(Compiler *compiler, const AstNode *call,
+                                const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 2);
-    Number natural = APPLY(compiler, FN_LOG, lower_number(compiler, call->children[0]));
+    CompilerScalar natural = APPLY(compiler, FN_LOG, lower_number(compiler, call->children[0]));
     if (call->count == 1)
         return natural;
     return APPLY(compiler, FN_DIVIDE, natural,
                  APPLY(compiler, FN_LOG, lower_number(compiler, call->children[1])));
 }
 
-static Number lower_hypot(Compiler *compiler, const AstNode *call, const BuiltinFunction *builtin) {
+static CompilerScalar lower_hypot(Compiler *compiler, const AstNode *call,
+                                  const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 2, MAX_LIST_ITEMS);
     return lower_operands(compiler, call, builtin->function);
 }
 
-static Number refuse_outside_loop(Compiler *compiler, const AstNode *call,
-                                  const BuiltinFunction *builtin) {
+static CompilerScalar refuse_outside_loop(Compiler *compiler, const AstNode *call,
+                                          const BuiltinFunction *builtin) {
     refuse(compiler, call, "`%s` can only be looped over. For a list, write [x for x in %s(...)].",
            builtin->name, builtin->name);
 }
@@ -176,7 +184,7 @@ static const BuiltinFunction builtins[] = {
     {"enumerate", refuse_outside_loop},
 };
 
-bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result) {
+bool lower_builtin(Compiler *compiler, const AstNode *call, LoweredValue *result) {
     for (const BuiltinFunction *builtin = builtins; builtin < builtins + LENGTH(builtins);
          builtin++) {
         if (text_is(call->name, builtin->name)) {
@@ -185,7 +193,7 @@ bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result) {
         }
     }
     for (MathFunction function = 0; function < FN_COUNT; function++) {
-        const MathFunctionRow *row = &functions[function];
+        const MathFunctionInfo *row = &functions[function];
         if (row->name && text_is(call->name, row->name)) {
             expect_arguments(compiler, call, row->arity, row->arity);
             *result = number_value(lower_operands(compiler, call, function));

@@ -10,14 +10,15 @@ void lower_definition(Compiler *compiler, const AstNode *node) {
                SHOWN(node->name));
     FunctionDefinition *definition = NEW(compiler->workspace, FunctionDefinition, 1);
     *definition = (FunctionDefinition){node, compiler->context.scope,
-                                       NEW(compiler->workspace, Value, node->count), false};
+                                       NEW(compiler->workspace, LoweredValue, node->count), false};
     for (int i = 0; i < node->count - 1; i++) {
         const AstNode *fallback = node->children[i]->children[0];
         if (fallback->kind != AST_OMITTED)
             definition->defaults[i] = number_value(lower_number(compiler, fallback));
     }
     note_changes_of(compiler, node);
-    bind_name(compiler, node, variable, (Value){.kind = VALUE_FUNCTION, .definition = definition});
+    bind_name(compiler, node, variable,
+              (LoweredValue){.kind = VALUE_FUNCTION, .definition = definition});
 }
 
 static noreturn void refuse_mixed_returns(Compiler *compiler, const AstNode *node) {
@@ -33,7 +34,8 @@ void lower_return(Compiler *compiler, const AstNode *node) {
     if (!call)
         refuse(compiler, node, "Leave out `return`: the formula's last line is its result.");
     const AstNode *given = node->children[0];
-    Value value = given->kind == AST_OMITTED ? (Value){0} : lower_value(compiler, given);
+    LoweredValue value =
+        given->kind == AST_OMITTED ? (LoweredValue){0} : lower_value(compiler, given);
     if (!call->returns++ &&
         (value.kind == VALUE_NOTHING || is_sure_to_leave(compiler, call->end))) {
         call->result = value;
@@ -50,7 +52,7 @@ void lower_return(Compiler *compiler, const AstNode *node) {
 }
 
 void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names, int count,
-                     Value *values) {
+                     LoweredValue *values) {
     for (int i = 0; i < call->count; i++) {
         const AstNode *argument = call->children[i];
         bool is_named = argument->kind == AST_KEYED;
@@ -75,11 +77,11 @@ void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names,
     compiler->workspace->location = call->location;
 }
 
-static Value *match_arguments(Compiler *compiler, const AstNode *node,
-                              const FunctionDefinition *definition) {
+static LoweredValue *match_arguments(Compiler *compiler, const AstNode *node,
+                                     const FunctionDefinition *definition) {
     int count = definition->node->count - 1;
     Text *names = NEW(compiler->workspace, Text, count);
-    Value *values = NEW(compiler->workspace, Value, count);
+    LoweredValue *values = NEW(compiler->workspace, LoweredValue, count);
     for (int i = 0; i < count; i++)
         names[i] = definition->node->children[i]->name;
     lower_arguments(compiler, node, names, count, values);
@@ -94,7 +96,7 @@ static Value *match_arguments(Compiler *compiler, const AstNode *node,
 }
 
 static void enter_function(Compiler *compiler, const FunctionDefinition *definition,
-                           const Value *arguments) {
+                           const LoweredValue *arguments) {
     const AstNode *node = definition->node;
     compiler->context.loop_end = compiler->context.iteration_end = NULL;
     compiler->context.loops = 0;
@@ -107,8 +109,9 @@ static void enter_function(Compiler *compiler, const FunctionDefinition *definit
                        arguments[i]);
 }
 
-static Value inline_call(Compiler *compiler, const AstNode *node, FunctionDefinition *definition) {
-    const Value *arguments = match_arguments(compiler, node, definition);
+static LoweredValue inline_call(Compiler *compiler, const AstNode *node,
+                                FunctionDefinition *definition) {
+    const LoweredValue *arguments = match_arguments(compiler, node, definition);
     if (definition->running)
         refuse(compiler, node, "A function cannot call itself. Write a loop.");
     count_step(compiler);
@@ -128,16 +131,16 @@ static Value inline_call(Compiler *compiler, const AstNode *node, FunctionDefini
     return call.result.kind == VALUE_LIST ? read_view(compiler, call.result) : call.result;
 }
 
-Value lower_call(Compiler *compiler, const AstNode *node) {
+LoweredValue lower_call(Compiler *compiler, const AstNode *node) {
     Variable *variable = shadowing_variable(compiler, node->name);
     if (variable) {
-        Value callee = read_variable(compiler, node, variable);
+        LoweredValue callee = read_variable(compiler, node, variable);
         if (callee.kind != VALUE_FUNCTION)
             refuse(compiler, node, "`%.*s` is not a function here. Write * for a product.",
                    SHOWN(node->name));
         return inline_call(compiler, node, callee.definition);
     }
-    Value result;
+    LoweredValue result;
     if (!lower_builtin(compiler, node, &result) && !lower_draw(compiler, node, &result))
         refuse_unknown(compiler, node);
     return result;

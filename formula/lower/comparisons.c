@@ -11,8 +11,9 @@ enum { COUNT_MARK = -1 };
 
 // Until number_comparisons runs, an instruction's `comparison` member holds its column in the
 // formula, which identifies the copies of one comparison.
-Number compare(Compiler *compiler, const AstNode *node, MathFunction function, Number a, Number b) {
-    Number result = APPLY(compiler, function, a, b);
+CompilerScalar compare(Compiler *compiler, const AstNode *node, MathFunction function,
+                       CompilerScalar a, CompilerScalar b) {
+    CompilerScalar result = APPLY(compiler, function, a, b);
     if (result.known)
         return result;
     Instruction *instruction = &compiler->instructions[result.temporary];
@@ -24,10 +25,11 @@ Number compare(Compiler *compiler, const AstNode *node, MathFunction function, N
 
 // The count is multiplied by the result of the added comparison, which would otherwise be removed
 // as dead code.
-Number track_count(Compiler *compiler, Number count) {
-    Number is_positive = apply_wide(compiler, FN_GREATER, (Number[]){count, known(0.5)});
+CompilerScalar track_count(Compiler *compiler, CompilerScalar count) {
+    CompilerScalar is_positive =
+        apply_wide(compiler, FN_GREATER, (CompilerScalar[]){count, known(0.5)});
     compiler->instructions[is_positive.temporary].comparison = COUNT_MARK;
-    return apply_wide(compiler, FN_MULTIPLY, (Number[]){count, is_positive});
+    return apply_wide(compiler, FN_MULTIPLY, (CompilerScalar[]){count, is_positive});
 }
 
 // Flags the temporaries and locals whose values may differ from one sample to the next.

@@ -32,7 +32,7 @@ typedef struct {
     int temporary;
     double value;
     Dependencies dependencies;
-} Number;
+} CompilerScalar;
 
 // A stretch of code that may be skipped or repeated at run time. What the compiler learns about a
 // local inside the region is valid only inside it.
@@ -48,18 +48,19 @@ struct ControlRegion {
 
 // The number that one cell of a local is known to hold, and where and when that became known.
 typedef struct {
-    Number number;
+    CompilerScalar number;
     const ControlRegion *region;
     size_t time;
-} KnownCell;
+} KnownArrayElement;
 
 // The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
 // temporary list. A constant list has the same record, with `values` set.
 typedef struct {
     int index, size;
     bool wide;
-    KnownCell *cells;    // what the compiler knows each cell of the local array to hold
-    size_t forgotten_at; // a KnownCell is stale unless its `time` is later than `forgotten_at`
+    KnownArrayElement *cells; // what the compiler knows each cell of the local array to hold
+    size_t
+        forgotten_at; // a KnownArrayElement is stale unless its `time` is later than `forgotten_at`
     Dependencies dependencies; // the dependencies of every number written to this local
     // The values of a constant list, which lives in the program's table; otherwise NULL.
     const double *values;
@@ -95,7 +96,7 @@ typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } ValueKi
 // local until an item is needed.
 typedef struct {
     ValueKind kind;
-    Number number; // a scalar's number, or a list's starting offset in `local`
+    CompilerScalar number; // a scalar's number, or a list's starting offset in `local`
     const ListType *type;
     LocalArray *local;
     // The list fills a local that nothing else refers to, so it need not be copied.
@@ -103,14 +104,14 @@ typedef struct {
     // The variables through which this list, or a list inside it, can be reached.
     const VariableSet *origins;
     FunctionDefinition *definition;
-} Value;
+} LoweredValue;
 
 struct Variable {
     Text name;
-    int bindings;  // the number of statements that assign to this name
-    bool changes;  // some statement assigns to an item of this variable
-    bool is_alias; // the variable refers to `value` directly, and has no local of its own
-    Value value;   // a view of the variable's local; VALUE_NOTHING until the first assignment
+    int bindings;       // the number of statements that assign to this name
+    bool changes;       // some statement assigns to an item of this variable
+    bool is_alias;      // the variable refers to `value` directly, and has no local of its own
+    LoweredValue value; // a view of the variable's local; VALUE_NOTHING until the first assignment
 };
 
 typedef struct Scope Scope;
@@ -124,7 +125,7 @@ struct Scope {
 struct FunctionDefinition {
     const AstNode *node;
     Scope *scope;
-    Value *defaults;
+    LoweredValue *defaults;
     bool running;
 };
 
@@ -135,18 +136,18 @@ typedef struct {
     const VariableSet *assigned;
     // The pairs of variables that may refer to the same list on some path.
     const VariableSet *aliases;
-} FlowFacts;
+} DataflowFacts;
 
 // A block of code whose end is the target of a break, continue or return.
 typedef struct {
     int instruction;
     ControlRegion *region;
-    FlowFacts flow; // the merged facts of all paths that jump to the block's end
+    DataflowFacts flow; // the merged facts of all paths that jump to the block's end
 } JumpTarget;
 
 typedef struct {
     JumpTarget *end;
-    Value result;
+    LoweredValue result;
     int returns;
 } InlinedCall;
 
@@ -158,7 +159,7 @@ struct LoopCarriedLocal {
 
 // The inputs of a compilation, and the choices that survive when lowering restarts.
 typedef struct {
-    Workspace *workspace;
+    CompilerMemory *workspace;
     json_t *constants;
     bool single;
     Dependencies specialized;
@@ -180,10 +181,10 @@ typedef struct {
 
 typedef struct {
     CompileSettings *settings;
-    Workspace *workspace;
+    CompilerMemory *workspace;
     const AstNode *formula;
     LoweringContext context;
-    FlowFacts flow;
+    DataflowFacts flow;
     ControlRegion *region;
     size_t time;
     int depth, list_items;
@@ -208,12 +209,12 @@ typedef struct {
 
 #define refuse(compiler, node, ...) refuse_at((compiler)->workspace, (node)->location, __VA_ARGS__)
 
-static inline Number known(double value) {
-    return (Number){.known = true, .value = value};
+static inline CompilerScalar known(double value) {
+    return (CompilerScalar){.known = true, .value = value};
 }
 
-static inline Value number_value(Number number) {
-    return (Value){.kind = VALUE_NUMBER, .number = number};
+static inline LoweredValue number_value(CompilerScalar number) {
+    return (LoweredValue){.kind = VALUE_NUMBER, .number = number};
 }
 
 static inline int size_of(const ListType *type) {
@@ -222,19 +223,22 @@ static inline int size_of(const ListType *type) {
 
 // numbers.c
 
-int emit(Compiler *compiler, Opcode op, int subject, int count, const Number *operands);
-Number temporary_of(Compiler *compiler, int instruction, bool wide, Dependencies dependencies);
-Number apply(Compiler *compiler, MathFunction function, const Number *operands);
-Number apply_wide(Compiler *compiler, MathFunction function, const Number *operands);
-#define APPLY(compiler, function, ...) apply(compiler, function, (Number[3]){__VA_ARGS__})
-#define WIDE(compiler, function, ...) apply_wide(compiler, function, (Number[3]){__VA_ARGS__})
-Number raise_to(Compiler *compiler, Number base, Number exponent);
-void check(Compiler *compiler, Number condition, FailureReason reason);
+int emit(Compiler *compiler, Opcode op, int subject, int count, const CompilerScalar *operands);
+CompilerScalar temporary_of(Compiler *compiler, int instruction, bool wide,
+                            Dependencies dependencies);
+CompilerScalar apply(Compiler *compiler, MathFunction function, const CompilerScalar *operands);
+CompilerScalar apply_wide(Compiler *compiler, MathFunction function,
+                          const CompilerScalar *operands);
+#define APPLY(compiler, function, ...) apply(compiler, function, (CompilerScalar[3]){__VA_ARGS__})
+#define WIDE(compiler, function, ...)                                                              \
+    apply_wide(compiler, function, (CompilerScalar[3]){__VA_ARGS__})
+CompilerScalar raise_to(Compiler *compiler, CompilerScalar base, CompilerScalar exponent);
+void check(Compiler *compiler, CompilerScalar condition, FailureReason reason);
 void count_step(Compiler *compiler);
 
 // True if a number is known and stays the same for any values of the run-time arguments, so that
 // the generated code may depend on it.
-bool is_static(const Compiler *compiler, Number number);
+bool is_static(const Compiler *compiler, CompilerScalar number);
 
 // Restarts lowering with these dependencies specialized, if that could make a number known.
 // Otherwise returns.
@@ -242,40 +246,41 @@ void try_specializing(Compiler *compiler, Dependencies dependencies);
 
 // Returns the compile-time value of a number, and specializes the number's dependencies. Fails with
 // the message `message` if the number cannot be known.
-double require_static(Compiler *compiler, Number number, const AstNode *node, const char *message);
+double require_static(Compiler *compiler, CompilerScalar number, const AstNode *node,
+                      const char *message);
 
 // locals.c
 
 LocalArray *new_local(Compiler *compiler, int size);
 LocalArray *new_table(Compiler *compiler, const double *values, int size,
                       Dependencies dependencies);
-Number get(Compiler *compiler, LocalArray *local, Number at);
-void put(Compiler *compiler, LocalArray *local, Number at, Number number);
+CompilerScalar get(Compiler *compiler, LocalArray *local, CompilerScalar at);
+void put(Compiler *compiler, LocalArray *local, CompilerScalar at, CompilerScalar number);
 void forget(Compiler *compiler, LocalArray *local, Dependencies dependencies);
 
 // control.c
 
 typedef struct {
     int instruction;
-    FlowFacts other; // the facts of the branch (then or else) that is not being lowered
+    DataflowFacts other; // the facts of the branch (then or else) that is not being lowered
 } IfState;
 
-IfState begin_if(Compiler *compiler, Number test);
+IfState begin_if(Compiler *compiler, CompilerScalar test);
 void begin_else(Compiler *compiler, IfState *branch);
 void end_if(Compiler *compiler, const IfState *branch);
 
 JumpTarget begin_block(Compiler *compiler);
 void leave_block(Compiler *compiler, JumpTarget *block);
-void leave_block_if(Compiler *compiler, JumpTarget *block, Number test);
+void leave_block_if(Compiler *compiler, JumpTarget *block, CompilerScalar test);
 bool is_sure_to_leave(const Compiler *compiler, const JumpTarget *block);
 void end_block(Compiler *compiler, const JumpTarget *block);
 
 typedef struct {
-    Number iteration;
+    CompilerScalar iteration;
     LoweringContext outside;
 } LoopState;
 
-LoopState begin_loop(Compiler *compiler, Number count, Dependencies dependencies);
+LoopState begin_loop(Compiler *compiler, CompilerScalar count, Dependencies dependencies);
 void end_loop(Compiler *compiler, const LoopState *loop);
 
 // flow.c
@@ -287,7 +292,7 @@ const VariableSet *without_variable(Compiler *compiler, const VariableSet *set,
                                     const Variable *variable);
 bool set_contains(Compiler *compiler, const VariableSet *set, const Variable *variable,
                   const Variable *other);
-FlowFacts merge_flows(Compiler *compiler, FlowFacts a, FlowFacts b);
+DataflowFacts merge_flows(Compiler *compiler, DataflowFacts a, DataflowFacts b);
 void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *origins);
 const VariableSet *sharers_of(Compiler *compiler, const Variable *variable);
 
@@ -303,38 +308,41 @@ const ListType *list_type(Compiler *compiler, const AstNode *node, const ListTyp
 void check_list_size(Compiler *compiler, const AstNode *node, double size);
 bool same_type(Compiler *compiler, const ListType *a, const ListType *b);
 // Allocates a local for a value of this type, and returns a view of the local even for a number.
-Value new_value(Compiler *compiler, const ListType *type);
-Value new_list(Compiler *compiler, const AstNode *node, const ListType *item, double length);
-Value read_view(Compiler *compiler, Value view);
-void write_view(Compiler *compiler, Value view, Value value);
-Value item_view(Compiler *compiler, const AstNode *node, Value list, Number position);
-Number position_of(Compiler *compiler, Value list, Number index);
-Value list_of(Compiler *compiler, const AstNode *node, const Value *items, int length);
+LoweredValue new_value(Compiler *compiler, const ListType *type);
+LoweredValue new_list(Compiler *compiler, const AstNode *node, const ListType *item, double length);
+LoweredValue read_view(Compiler *compiler, LoweredValue view);
+void write_view(Compiler *compiler, LoweredValue view, LoweredValue value);
+LoweredValue item_view(Compiler *compiler, const AstNode *node, LoweredValue list,
+                       CompilerScalar position);
+CompilerScalar position_of(Compiler *compiler, LoweredValue list, CompilerScalar index);
+LoweredValue list_of(Compiler *compiler, const AstNode *node, const LoweredValue *items,
+                     int length);
 // share_item and share_items return `origins` plus the variables that a new list shares inner lists
 // with. share_item is for a list that becomes an item of the new list, and share_items for a list
 // whose items are copied into the new list.
-const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, Value item);
-const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, Value list);
-Value copy_of(Compiler *compiler, Value value);
-Value concatenate(Compiler *compiler, const AstNode *node, Value a, Value b);
-Value repeat(Compiler *compiler, const AstNode *node, Value list, Number times);
+const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, LoweredValue item);
+const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, LoweredValue list);
+LoweredValue copy_of(Compiler *compiler, LoweredValue value);
+LoweredValue concatenate(Compiler *compiler, const AstNode *node, LoweredValue a, LoweredValue b);
+LoweredValue repeat(Compiler *compiler, const AstNode *node, LoweredValue list,
+                    CompilerScalar times);
 
 // for_count lowers `body` for the iterations 0 to count - 1, and unrolls a short loop. It is for
 // loops that the compiler adds, which do not count toward MAX_STEPS.
-typedef void LoopBodyCallback(Compiler *compiler, Number iteration, void *data);
+typedef void LoopBodyCallback(Compiler *compiler, CompilerScalar iteration, void *data);
 void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data);
 
 // names.c
 
 void enter_scope(Compiler *compiler, Scope *parent);
 void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
-                 Value *result);
+                 LoweredValue *result);
 Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name);
 Variable *add_to_scope(Compiler *compiler, Scope *scope, Text name);
 Variable *declare(Compiler *compiler, Text name);
 Variable *find_variable(Compiler *compiler, Text name);
-Value read_variable(Compiler *compiler, const AstNode *node, Variable *variable);
-Value read_name(Compiler *compiler, const AstNode *node);
+LoweredValue read_variable(Compiler *compiler, const AstNode *node, Variable *variable);
+LoweredValue read_name(Compiler *compiler, const AstNode *node);
 noreturn void refuse_unknown(Compiler *compiler, const AstNode *node);
 
 // Returns the variable that shadows any built-in of this name, or NULL. A variable that cannot have
@@ -368,51 +376,55 @@ void offer_constants(const Compiler *compiler, NameSuggestion *nearest);
 
 // assign.c
 
-void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, Value value);
-void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable, Value value);
-void assign(Compiler *compiler, const AstNode *target, Value value);
-void assign_parameters(Compiler *compiler, const AstNode *target, Value value);
+void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, LoweredValue value);
+void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable,
+                    LoweredValue value);
+void assign(Compiler *compiler, const AstNode *target, LoweredValue value);
+void assign_parameters(Compiler *compiler, const AstNode *target, LoweredValue value);
 void lower_assignment(Compiler *compiler, const AstNode *node);
 void lower_update(Compiler *compiler, const AstNode *node);
 
 // expressions.c
 
 void descend_into(Compiler *compiler, const AstNode *node);
-Value lower_anything(Compiler *compiler, const AstNode *node);
+LoweredValue lower_anything(Compiler *compiler, const AstNode *node);
 // Fails unless the result is a number or a list.
-Value lower_value(Compiler *compiler, const AstNode *node);
-Number lower_number(Compiler *compiler, const AstNode *node);
-Number as_number(Compiler *compiler, const AstNode *node, Value value);
-Value lower_list(Compiler *compiler, const AstNode *node);
-Value combine(Compiler *compiler, const AstNode *node, MathFunction function, Value a, Value b);
+LoweredValue lower_value(Compiler *compiler, const AstNode *node);
+CompilerScalar lower_number(Compiler *compiler, const AstNode *node);
+CompilerScalar as_number(Compiler *compiler, const AstNode *node, LoweredValue value);
+LoweredValue lower_list(Compiler *compiler, const AstNode *node);
+LoweredValue combine(Compiler *compiler, const AstNode *node, MathFunction function, LoweredValue a,
+                     LoweredValue b);
 
 // sequences.c
 
-typedef struct Sequence Sequence;
-struct Sequence {
+typedef struct LoweredIterable LoweredIterable;
+struct LoweredIterable {
     const AstNode *node;
     // The length, start and step of a range of numbers, or of the positions to visit in `list`.
-    Number count, start, step;
-    Value list;
-    Sequence *parts; // the sequences that a zip or an enumerate combines
+    CompilerScalar count, start, step;
+    LoweredValue list;
+    LoweredIterable *parts; // the sequences that a zip or an enumerate combines
     int part_count;
 };
 
-Sequence lower_sequence(Compiler *compiler, const AstNode *node);
-Value sequence_item(Compiler *compiler, const Sequence *sequence, Number iteration);
-Value lower_slice(Compiler *compiler, const AstNode *node);
+LoweredIterable lower_sequence(Compiler *compiler, const AstNode *node);
+LoweredValue sequence_item(Compiler *compiler, const LoweredIterable *sequence,
+                           CompilerScalar iteration);
+LoweredValue lower_slice(Compiler *compiler, const AstNode *node);
 
 // Copies any list in the sequence that the loop's body could overwrite while the loop runs. In
 // Python a loop keeps the old list when the list's name is reassigned, and a slice is a copy.
-void detach_sequence(Compiler *compiler, Sequence *sequence, const AstNode *loop);
+void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNode *loop);
 
 // loops.c
 
-bool should_unroll(const Compiler *compiler, const AstNode *loop, Number count, double body_nodes);
+bool should_unroll(const Compiler *compiler, const AstNode *loop, CompilerScalar count,
+                   double body_nodes);
 void unroll(Compiler *compiler, double count, LoopBodyCallback *body, void *data);
-void emit_runtime_loop(Compiler *compiler, const AstNode *node, Number count,
+void emit_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar count,
                        LoopBodyCallback *body, void *data);
-void lower_loop(Compiler *compiler, const AstNode *node, Number count, double body_nodes,
+void lower_loop(Compiler *compiler, const AstNode *node, CompilerScalar count, double body_nodes,
                 LoopBodyCallback *body, void *data);
 void count_iteration(Compiler *compiler, const AstNode *loop);
 void lower_for(Compiler *compiler, const AstNode *node);
@@ -420,9 +432,9 @@ void lower_while(Compiler *compiler, const AstNode *node);
 
 // generators.c
 
-typedef void ItemVisitor(Compiler *compiler, Value item, void *data);
+typedef void ItemVisitor(Compiler *compiler, LoweredValue item, void *data);
 
-Value lower_comprehension(Compiler *compiler, const AstNode *node);
+LoweredValue lower_comprehension(Compiler *compiler, const AstNode *node);
 void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, void *data);
 
 // statements.c
@@ -433,17 +445,17 @@ void lower_statement(Compiler *compiler, const AstNode *node);
 
 void lower_definition(Compiler *compiler, const AstNode *node);
 void lower_return(Compiler *compiler, const AstNode *node);
-Value lower_call(Compiler *compiler, const AstNode *node);
+LoweredValue lower_call(Compiler *compiler, const AstNode *node);
 
 // Lowers a call's arguments in the order written, and puts each in `values` at the index of its
 // parameter in `names`. A parameter with no argument stays VALUE_NOTHING.
 void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names, int count,
-                     Value *values);
+                     LoweredValue *values);
 
 // builtins.c and draws.c. lower_builtin and lower_draw return false for a name that they do not
 // define.
 
-bool lower_builtin(Compiler *compiler, const AstNode *call, Value *result);
+bool lower_builtin(Compiler *compiler, const AstNode *call, LoweredValue *result);
 void offer_builtins(NameSuggestion *nearest);
 void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count);
 
@@ -451,18 +463,19 @@ void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, in
 // a copy) and returns its value. Otherwise returns NULL.
 const AstNode *take_keyword(AstNode *call, const char *name);
 
-bool lower_draw(Compiler *compiler, const AstNode *call, Value *result);
+bool lower_draw(Compiler *compiler, const AstNode *call, LoweredValue *result);
 void offer_draws(NameSuggestion *nearest);
 
 // comparisons.c
 
 // Lowers a comparison, min or max that the user wrote at `node`, and marks the instruction so that
 // its margin is tracked.
-Number compare(Compiler *compiler, const AstNode *node, MathFunction function, Number a, Number b);
+CompilerScalar compare(Compiler *compiler, const AstNode *node, MathFunction function,
+                       CompilerScalar a, CompilerScalar b);
 
 // Returns a drawn count unchanged, and adds a tracked comparison of the count with 0. A count above
 // 0 is often the rare event of interest, as in loss * binomial(1, 1e-6).
-Number track_count(Compiler *compiler, Number count);
+CompilerScalar track_count(Compiler *compiler, CompilerScalar count);
 
 // Fills the program's table of comparisons from the marked instructions. Runs after dead code has
 // been removed.

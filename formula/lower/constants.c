@@ -41,9 +41,10 @@ void check_constants(CompileSettings *settings) {
 typedef struct {
     double *values;
     int count;
-} FlatConstant;
+} FlattenedConstantList;
 
-static const ListType *flatten(Compiler *compiler, const json_t *json, FlatConstant *flat) {
+static const ListType *flatten(Compiler *compiler, const json_t *json,
+                               FlattenedConstantList *flat) {
     if (!json_is_array(json)) {
         read_scalar(json, APPEND(compiler->workspace, flat->values, flat->count));
         return NULL;
@@ -76,13 +77,14 @@ Variable *find_constant(Compiler *compiler, Text name) {
     if (variable || !json)
         return variable;
     charge_work(compiler->workspace, json_object_size(constants));
-    FlatConstant flat = {0};
+    FlattenedConstantList flat = {0};
     const ListType *type = flatten(compiler, json, &flat);
     LocalArray *table =
         new_table(compiler, flat.values, flat.count, dependency_bit(constants, json));
     variable = add_to_scope(compiler, &compiler->constants, name);
     variable->value = read_view(
-        compiler, (Value){.kind = VALUE_LIST, .type = type, .local = table, .number = known(0)});
+        compiler,
+        (LoweredValue){.kind = VALUE_LIST, .type = type, .local = table, .number = known(0)});
     return variable;
 }
 

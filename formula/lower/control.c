@@ -26,7 +26,7 @@ static void end_construct(Compiler *compiler, int instruction) {
     emit(compiler, OP_END, instruction, 0, NULL);
 }
 
-IfState begin_if(Compiler *compiler, Number test) {
+IfState begin_if(Compiler *compiler, CompilerScalar test) {
     IfState branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
     open_region(compiler, test.dependencies, false);
     return branch;
@@ -35,7 +35,7 @@ IfState begin_if(Compiler *compiler, Number test) {
 void begin_else(Compiler *compiler, IfState *branch) {
     open_region(compiler, close_region(compiler), false);
     emit(compiler, OP_ELSE, branch->instruction, 0, NULL);
-    FlowFacts before = branch->other;
+    DataflowFacts before = branch->other;
     branch->other = compiler->flow;
     compiler->flow = before;
 }
@@ -73,7 +73,7 @@ void leave_block(Compiler *compiler, JumpTarget *block) {
     compiler->flow.reachable = false;
 }
 
-void leave_block_if(Compiler *compiler, JumpTarget *block, Number test) {
+void leave_block_if(Compiler *compiler, JumpTarget *block, CompilerScalar test) {
     if (is_static(compiler, test)) {
         if (test.value != 0)
             leave_block(compiler, block);
@@ -89,7 +89,7 @@ void end_block(Compiler *compiler, const JumpTarget *block) {
     compiler->flow = merge_flows(compiler, compiler->flow, block->flow);
 }
 
-LoopState begin_loop(Compiler *compiler, Number count, Dependencies dependencies) {
+LoopState begin_loop(Compiler *compiler, CompilerScalar count, Dependencies dependencies) {
     LoweringContext *context = &compiler->context;
     LoopState loop = {.outside = *context};
     bool is_counted = count.known && isfinite(count.value);

@@ -14,14 +14,15 @@ enum { MAX_CHOICES_OF_A_FLOAT = 4096 };
 
 typedef struct {
     const char *name;
-    Number (*lower)(Compiler *compiler, const Number *arguments);
+    CompilerScalar (*lower)(Compiler *compiler, const CompilerScalar *arguments);
     struct {
         const char *name;
         double fallback;
     } parameters[MAX_PARAMETERS];
 } DrawFunction;
 
-static Number draw(Compiler *compiler, Distribution distribution, Number a, Number b) {
+static CompilerScalar draw(Compiler *compiler, Distribution distribution, CompilerScalar a,
+                           CompilerScalar b) {
     int cost = distribution == DRAW_UNIFORM  ? UNIFORM_COST
                : distribution == DRAW_NORMAL ? NORMAL_COST
                                              : SAMPLER_COST;
@@ -30,77 +31,78 @@ static Number draw(Compiler *compiler, Distribution distribution, Number a, Numb
     if (cost == SAMPLER_COST && distribution != DRAW_BELOW)
         compiler->quantile_cost += QUANTILE_COST * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
-                           (Number[]){a, b});
+                           (CompilerScalar[]){a, b});
     bool is_a_count =
         distribution == DRAW_POISSON || distribution == DRAW_BINOMIAL || distribution == DRAW_BELOW;
     return temporary_of(compiler, instruction, is_a_count, DEPENDS_ON_DRAW);
 }
 
-static Number draw_unit(Compiler *compiler) {
+static CompilerScalar draw_unit(Compiler *compiler) {
     return draw(compiler, DRAW_UNIFORM, known(0), known(0));
 }
 
-static void require(Compiler *compiler, MathFunction test, Number a, Number b) {
+static void require(Compiler *compiler, MathFunction test, CompilerScalar a, CompilerScalar b) {
     check(compiler, APPLY(compiler, test, a, b), FAILED_DRAW);
 }
 
 // Requires a distribution's parameter to be between 0 and 2^53. Above 2^53 a double cannot hold
 // consecutive integers, and the samplers' acceptance tests stop working.
-static void require_moderate(Compiler *compiler, MathFunction above, Number number) {
+static void require_moderate(Compiler *compiler, MathFunction above, CompilerScalar number) {
     require(compiler, above, number, known(0));
     require(compiler, FN_AT_MOST, number, known(0x1p53));
 }
 
-static Number scale_and_shift(Compiler *compiler, Number number, Number scale, Number shift) {
+static CompilerScalar scale_and_shift(Compiler *compiler, CompilerScalar number,
+                                      CompilerScalar scale, CompilerScalar shift) {
     return APPLY(compiler, FN_ADD, shift, APPLY(compiler, FN_MULTIPLY, scale, number));
 }
 
-static Number lower_uniform(Compiler *compiler, const Number *bounds) {
-    Number width = APPLY(compiler, FN_SUBTRACT, bounds[1], bounds[0]);
+static CompilerScalar lower_uniform(Compiler *compiler, const CompilerScalar *bounds) {
+    CompilerScalar width = APPLY(compiler, FN_SUBTRACT, bounds[1], bounds[0]);
     require(compiler, FN_AT_LEAST, width, known(0));
     require(compiler, FN_IS_FINITE, width, width);
     return scale_and_shift(compiler, draw_unit(compiler), width, bounds[0]);
 }
 
-static Number lower_normal(Compiler *compiler, const Number *arguments) {
+static CompilerScalar lower_normal(Compiler *compiler, const CompilerScalar *arguments) {
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     return scale_and_shift(compiler, draw(compiler, DRAW_NORMAL, known(0), known(0)), arguments[1],
                            arguments[0]);
 }
 
-static Number lower_lognormal(Compiler *compiler, const Number *arguments) {
+static CompilerScalar lower_lognormal(Compiler *compiler, const CompilerScalar *arguments) {
     return APPLY(compiler, FN_EXP, lower_normal(compiler, arguments));
 }
 
-static Number lower_exponential(Compiler *compiler, const Number *scale) {
+static CompilerScalar lower_exponential(Compiler *compiler, const CompilerScalar *scale) {
     require(compiler, FN_AT_LEAST, *scale, known(0));
-    Number log = APPLY(compiler, FN_LOG, draw_unit(compiler));
+    CompilerScalar log = APPLY(compiler, FN_LOG, draw_unit(compiler));
     return APPLY(compiler, FN_MULTIPLY, APPLY(compiler, FN_NEGATE, *scale), log);
 }
 
-static Number lower_gamma(Compiler *compiler, const Number *arguments) {
+static CompilerScalar lower_gamma(Compiler *compiler, const CompilerScalar *arguments) {
     require_moderate(compiler, FN_AT_LEAST, arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     return draw(compiler, DRAW_GAMMA, arguments[0], arguments[1]);
 }
 
-static Number lower_beta(Compiler *compiler, const Number *shapes) {
+static CompilerScalar lower_beta(Compiler *compiler, const CompilerScalar *shapes) {
     require_moderate(compiler, FN_GREATER, shapes[0]);
     require_moderate(compiler, FN_GREATER, shapes[1]);
     return draw(compiler, DRAW_BETA, shapes[0], shapes[1]);
 }
 
-static Number lower_student(Compiler *compiler, const Number *df) {
+static CompilerScalar lower_student(Compiler *compiler, const CompilerScalar *df) {
     require_moderate(compiler, FN_GREATER, *df);
     return draw(compiler, DRAW_STUDENT, *df, known(0));
 }
 
-static Number lower_poisson(Compiler *compiler, const Number *mean) {
+static CompilerScalar lower_poisson(Compiler *compiler, const CompilerScalar *mean) {
     require_moderate(compiler, FN_AT_LEAST, *mean);
     return track_count(compiler, draw(compiler, DRAW_POISSON, *mean, known(0)));
 }
 
-static Number lower_binomial(Compiler *compiler, const Number *arguments) {
+static CompilerScalar lower_binomial(Compiler *compiler, const CompilerScalar *arguments) {
     require_moderate(compiler, FN_AT_LEAST, arguments[0]);
     require(compiler, FN_IS_WHOLE, arguments[0], arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
@@ -108,47 +110,47 @@ static Number lower_binomial(Compiler *compiler, const Number *arguments) {
     return track_count(compiler, draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]));
 }
 
-static Number lower_triangular(Compiler *compiler, const Number *corners) {
-    Number left = corners[0], mode = corners[1], right = corners[2];
+static CompilerScalar lower_triangular(Compiler *compiler, const CompilerScalar *corners) {
+    CompilerScalar left = corners[0], mode = corners[1], right = corners[2];
     require(compiler, FN_AT_MOST, left, mode);
     require(compiler, FN_AT_MOST, mode, right);
     require(compiler, FN_LESS, left, right);
-    Number width = APPLY(compiler, FN_SUBTRACT, right, left);
-    Number rise = APPLY(compiler, FN_SUBTRACT, mode, left),
-           fall = APPLY(compiler, FN_SUBTRACT, right, mode);
-    Number below = APPLY(compiler, FN_MULTIPLY, draw_unit(compiler), width);
-    Number above = APPLY(compiler, FN_SUBTRACT, width, below),
-           rising = APPLY(compiler, FN_LESS, below, rise);
-    Number from_left = APPLY(compiler, FN_MULTIPLY, below, rise),
-           from_right = APPLY(compiler, FN_MULTIPLY, above, fall);
-    Number distance =
+    CompilerScalar width = APPLY(compiler, FN_SUBTRACT, right, left);
+    CompilerScalar rise = APPLY(compiler, FN_SUBTRACT, mode, left),
+                   fall = APPLY(compiler, FN_SUBTRACT, right, mode);
+    CompilerScalar below = APPLY(compiler, FN_MULTIPLY, draw_unit(compiler), width);
+    CompilerScalar above = APPLY(compiler, FN_SUBTRACT, width, below),
+                   rising = APPLY(compiler, FN_LESS, below, rise);
+    CompilerScalar from_left = APPLY(compiler, FN_MULTIPLY, below, rise),
+                   from_right = APPLY(compiler, FN_MULTIPLY, above, fall);
+    CompilerScalar distance =
         APPLY(compiler, FN_SQRT, APPLY(compiler, FN_SELECT, rising, from_left, from_right));
-    Number on_left = APPLY(compiler, FN_ADD, left, distance),
-           on_right = APPLY(compiler, FN_SUBTRACT, right, distance);
+    CompilerScalar on_left = APPLY(compiler, FN_ADD, left, distance),
+                   on_right = APPLY(compiler, FN_SUBTRACT, right, distance);
     return APPLY(compiler, FN_SELECT, rising, on_left, on_right);
 }
 
 // Draws an integer from 0 to count - 1. In float64, count times a number below 1 is always below
 // count, so the result is in range.
-static Number draw_below(Compiler *compiler, Number count) {
+static CompilerScalar draw_below(Compiler *compiler, CompilerScalar count) {
     require_moderate(compiler, FN_GREATER, count);
     if (compiler->settings->single && !(count.known && count.value <= MAX_CHOICES_OF_A_FLOAT))
         return draw(compiler, DRAW_BELOW, count, known(0));
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
 
-static Number lower_integers(Compiler *compiler, const Number *bounds) {
+static CompilerScalar lower_integers(Compiler *compiler, const CompilerScalar *bounds) {
     require(compiler, FN_IS_WHOLE, bounds[0], bounds[0]);
     require(compiler, FN_IS_WHOLE, bounds[1], bounds[1]);
     return WIDE(compiler, FN_ADD, bounds[0],
                 draw_below(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
 }
 
-static Number lower_over(Compiler *compiler, const Number *bounds) {
-    Number a = bounds[0], b = bounds[1], point, weight;
+static CompilerScalar lower_over(Compiler *compiler, const CompilerScalar *bounds) {
+    CompilerScalar a = bounds[0], b = bounds[1], point, weight;
     require(compiler, FN_EQUAL, a, a);
     require(compiler, FN_EQUAL, b, b);
-    Number u = draw_unit(compiler);
+    CompilerScalar u = draw_unit(compiler);
     if (a.known && b.known && isfinite(b.value - a.value)) {
         weight = WIDE(compiler, FN_SUBTRACT, b, a);
         point = scale_and_shift(compiler, u, weight, a);
@@ -176,10 +178,11 @@ static const DrawFunction draws[] = {
     {"over", lower_over, {{"a", REQUIRED}, {"b", REQUIRED}}},
 };
 
-static Number lower_described(Compiler *compiler, const AstNode *call, const DrawFunction *row) {
+static CompilerScalar lower_described(Compiler *compiler, const AstNode *call,
+                                      const DrawFunction *row) {
     Text names[MAX_PARAMETERS];
-    Value values[MAX_PARAMETERS] = {0};
-    Number arguments[MAX_PARAMETERS] = {0};
+    LoweredValue values[MAX_PARAMETERS] = {0};
+    CompilerScalar arguments[MAX_PARAMETERS] = {0};
     int count = 0;
     for (; count < MAX_PARAMETERS && row->parameters[count].name; count++)
         names[count] = text_of(row->parameters[count].name);
@@ -197,14 +200,14 @@ static Number lower_described(Compiler *compiler, const AstNode *call, const Dra
     return row->lower(compiler, arguments);
 }
 
-static Value lower_choice(Compiler *compiler, const AstNode *call) {
+static LoweredValue lower_choice(Compiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, 1);
-    Sequence items = lower_sequence(compiler, call->children[0]);
+    LoweredIterable items = lower_sequence(compiler, call->children[0]);
     compiler->workspace->location = call->location;
     return sequence_item(compiler, &items, draw_below(compiler, items.count));
 }
 
-bool lower_draw(Compiler *compiler, const AstNode *call, Value *result) {
+bool lower_draw(Compiler *compiler, const AstNode *call, LoweredValue *result) {
     if (text_is(call->name, "choice")) {
         *result = lower_choice(compiler, call);
         return true;

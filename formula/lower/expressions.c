@@ -10,7 +10,7 @@ void descend_into(Compiler *compiler, const AstNode *node) {
         refuse(compiler, node, "Calls, loops and expressions nest too deeply here.");
 }
 
-Number as_number(Compiler *compiler, const AstNode *node, Value value) {
+CompilerScalar as_number(Compiler *compiler, const AstNode *node, LoweredValue value) {
     if (value.kind != VALUE_NUMBER)
         refuse(
             compiler, node,
@@ -18,29 +18,30 @@ Number as_number(Compiler *compiler, const AstNode *node, Value value) {
     return value.number;
 }
 
-Number lower_number(Compiler *compiler, const AstNode *node) {
+CompilerScalar lower_number(Compiler *compiler, const AstNode *node) {
     return as_number(compiler, node, lower_value(compiler, node));
 }
 
-Value lower_list(Compiler *compiler, const AstNode *node) {
-    Value value = lower_value(compiler, node);
+LoweredValue lower_list(Compiler *compiler, const AstNode *node) {
+    LoweredValue value = lower_value(compiler, node);
     if (value.kind != VALUE_LIST)
         refuse(compiler, node, "A list is needed here, and this is a number.");
     return value;
 }
 
-Value combine(Compiler *compiler, const AstNode *node, MathFunction function, Value a, Value b) {
+LoweredValue combine(Compiler *compiler, const AstNode *node, MathFunction function, LoweredValue a,
+                     LoweredValue b) {
     if (function == FN_ADD && a.type && b.type)
         return concatenate(compiler, node, a, b);
     if (function == FN_MULTIPLY && !a.type != !b.type)
         return a.type ? repeat(compiler, node, a, b.number) : repeat(compiler, node, b, a.number);
-    Number left = as_number(compiler, node, a), right = as_number(compiler, node, b);
+    CompilerScalar left = as_number(compiler, node, a), right = as_number(compiler, node, b);
     return number_value(function == FN_POWER ? raise_to(compiler, left, right)
                                              : APPLY(compiler, function, left, right));
 }
 
-static Value lower_arithmetic(Compiler *compiler, const AstNode *node) {
-    Value value = lower_value(compiler, node->children[0]);
+static LoweredValue lower_arithmetic(Compiler *compiler, const AstNode *node) {
+    LoweredValue value = lower_value(compiler, node->children[0]);
     for (int i = 1; i < node->count; i++)
         value = combine(compiler, node, node->children[i]->operator_before, value,
                         lower_value(compiler, node->children[i]));
@@ -50,7 +51,7 @@ static Value lower_arithmetic(Compiler *compiler, const AstNode *node) {
 // True if a node that `test` guards may be evaluated unconditionally, which saves a branch. A
 // comparison may not: its margins must come only from the samples that really reach it, or a rare
 // outcome would look common.
-static bool needs_no_guard(const AstNode *node, Number test) {
+static bool needs_no_guard(const AstNode *node, CompilerScalar test) {
     return node->is_pure && (test.known || !node->has_comparison);
 }
 
@@ -58,22 +59,23 @@ static bool needs_no_guard(const AstNode *node, Number test) {
 // the earlier ones have not decided the result.
 typedef struct {
     const AstNode *node;
-    Number result, left; // `left` is the left operand of the chain's next comparison
+    CompilerScalar result, left; // `left` is the left operand of the chain's next comparison
 } ShortCircuitChain;
 
-static Number next_in_chain(Compiler *compiler, ShortCircuitChain *chain, const AstNode *operand) {
-    Number number = lower_number(compiler, operand), left = chain->left;
+static CompilerScalar next_in_chain(Compiler *compiler, ShortCircuitChain *chain,
+                                    const AstNode *operand) {
+    CompilerScalar number = lower_number(compiler, operand), left = chain->left;
     chain->left = number;
     return chain->node->kind == AST_COMPARISON
                ? compare(compiler, operand, operand->operator_before, left, number)
                : number;
 }
 
-static Number is_settled(Compiler *compiler, const ShortCircuitChain *chain) {
+static CompilerScalar is_settled(Compiler *compiler, const ShortCircuitChain *chain) {
     return chain->node->kind == AST_OR ? chain->result : APPLY(compiler, FN_NOT, chain->result);
 }
 
-static Number finish_chain_lazily(Compiler *compiler, ShortCircuitChain *chain, int next) {
+static CompilerScalar finish_chain_lazily(Compiler *compiler, ShortCircuitChain *chain, int next) {
     LocalArray *result = new_local(compiler, 1);
     JumpTarget end = begin_block(compiler);
     put(compiler, result, known(0), chain->result);
@@ -88,8 +90,8 @@ static Number finish_chain_lazily(Compiler *compiler, ShortCircuitChain *chain, 
     return get(compiler, result, known(0));
 }
 
-static Number lower_chain(Compiler *compiler, const AstNode *node) {
-    Number first = lower_number(compiler, node->children[0]);
+static CompilerScalar lower_chain(Compiler *compiler, const AstNode *node) {
+    CompilerScalar first = lower_number(compiler, node->children[0]);
     ShortCircuitChain chain = {node, first, first};
     int next = 1;
     if (node->kind == AST_COMPARISON)
@@ -99,35 +101,36 @@ static Number lower_chain(Compiler *compiler, const AstNode *node) {
             (node->kind == AST_COMPARISON && !chain.result.known) ||
             is_static(compiler, chain.result))
             return finish_chain_lazily(compiler, &chain, next);
-        Number later = next_in_chain(compiler, &chain, node->children[next]);
+        CompilerScalar later = next_in_chain(compiler, &chain, node->children[next]);
         chain.result =
             APPLY(compiler, FN_SELECT, is_settled(compiler, &chain), chain.result, later);
     }
     return chain.result;
 }
 
-static void check_alike(Compiler *compiler, const AstNode *node, Number test, Value a, Value b) {
+static void check_alike(Compiler *compiler, const AstNode *node, CompilerScalar test,
+                        LoweredValue a, LoweredValue b) {
     if (same_type(compiler, a.type, b.type))
         return;
     try_specializing(compiler, test.dependencies);
     refuse(compiler, node, "Both values of this `if` must be numbers, or lists of one length.");
 }
 
-static Value lower_conditional(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_conditional(Compiler *compiler, const AstNode *node) {
     const AstNode *if_true = node->children[1], *if_false = node->children[2];
-    Number test = lower_number(compiler, node->children[0]);
+    CompilerScalar test = lower_number(compiler, node->children[0]);
     if (is_static(compiler, test))
         return lower_value(compiler, test.value != 0 ? if_true : if_false);
     if (needs_no_guard(if_true, test) && needs_no_guard(if_false, test)) {
-        Value a = lower_value(compiler, if_true), b = lower_value(compiler, if_false);
+        LoweredValue a = lower_value(compiler, if_true), b = lower_value(compiler, if_false);
         if (!a.type && !b.type)
             return number_value(APPLY(compiler, FN_SELECT, test, a.number, b.number));
     }
     IfState branch = begin_if(compiler, test);
-    Value a = lower_value(compiler, if_true), result = new_value(compiler, a.type);
+    LoweredValue a = lower_value(compiler, if_true), result = new_value(compiler, a.type);
     write_view(compiler, result, a);
     begin_else(compiler, &branch);
-    Value b = lower_value(compiler, if_false);
+    LoweredValue b = lower_value(compiler, if_false);
     check_alike(compiler, node, test, a, b);
     write_view(compiler, result, b);
     end_if(compiler, &branch);
@@ -135,21 +138,21 @@ static Value lower_conditional(Compiler *compiler, const AstNode *node) {
     return read_view(compiler, result);
 }
 
-static Value lower_literal_list(Compiler *compiler, const AstNode *node) {
-    Value *items = NEW(compiler->workspace, Value, node->count);
+static LoweredValue lower_literal_list(Compiler *compiler, const AstNode *node) {
+    LoweredValue *items = NEW(compiler->workspace, LoweredValue, node->count);
     for (int i = 0; i < node->count; i++)
         items[i] = lower_value(compiler, node->children[i]);
     return list_of(compiler, node, items, node->count);
 }
 
-static Value lower_index(Compiler *compiler, const AstNode *node) {
-    Value list = lower_list(compiler, node->children[0]);
-    Number index = lower_number(compiler, node->children[1]);
+static LoweredValue lower_index(Compiler *compiler, const AstNode *node) {
+    LoweredValue list = lower_list(compiler, node->children[0]);
+    CompilerScalar index = lower_number(compiler, node->children[1]);
     compiler->workspace->location = node->location;
     return read_view(compiler, item_view(compiler, node, list, position_of(compiler, list, index)));
 }
 
-static Value lower_by_kind(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_by_kind(Compiler *compiler, const AstNode *node) {
     switch (node->kind) {
     case AST_NUMBER: return number_value(known(node->number));
     case AST_NAME: return read_name(compiler, node);
@@ -179,15 +182,15 @@ static Value lower_by_kind(Compiler *compiler, const AstNode *node) {
     }
 }
 
-Value lower_anything(Compiler *compiler, const AstNode *node) {
+LoweredValue lower_anything(Compiler *compiler, const AstNode *node) {
     descend_into(compiler, node);
-    Value value = lower_by_kind(compiler, node);
+    LoweredValue value = lower_by_kind(compiler, node);
     compiler->depth--;
     return value;
 }
 
-Value lower_value(Compiler *compiler, const AstNode *node) {
-    Value value = lower_anything(compiler, node);
+LoweredValue lower_value(Compiler *compiler, const AstNode *node) {
+    LoweredValue value = lower_anything(compiler, node);
     if (value.kind == VALUE_FUNCTION)
         refuse(compiler, node, "This is a function: call it with ( ).");
     if (value.kind == VALUE_NOTHING)

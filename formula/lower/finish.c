@@ -119,12 +119,12 @@ static int compact(Compiler *compiler, const LiveCodeFlags *live) {
     return arguments;
 }
 
-static LocalShape *shape_locals(Compiler *compiler, const LiveCodeFlags *live) {
-    LocalShape *shapes = NEW(compiler->workspace, LocalShape, compiler->local_count);
+static LocalArrayShape *shape_locals(Compiler *compiler, const LiveCodeFlags *live) {
+    LocalArrayShape *shapes = NEW(compiler->workspace, LocalArrayShape, compiler->local_count);
     int cells = 0;
     for (int i = 0; i < compiler->local_count; i++) {
-        shapes[i] = (LocalShape){live->locals[i] ? compiler->locals[i]->size : 0,
-                                 compiler->locals[i]->wide};
+        shapes[i] = (LocalArrayShape){live->locals[i] ? compiler->locals[i]->size : 0,
+                                      compiler->locals[i]->wide};
         // The sample's weight does not count as a list item.
         int items = shapes[i].size - (i == OUTPUT_LOCAL);
         cells += items > 1 ? items : 0;
@@ -144,7 +144,7 @@ static char *append(char *out, const void *items, int count, size_t size) {
 
 Program *finish_program(Compiler *compiler) {
     LiveCodeFlags live = find_live_code(compiler);
-    const LocalShape *shapes = shape_locals(compiler, &live);
+    const LocalArrayShape *shapes = shape_locals(compiler, &live);
     fuse_multiply_adds(compiler, &live);
     int arguments = compact(compiler, &live);
     Program header = {.single = compiler->settings->single,
@@ -166,6 +166,6 @@ Program *finish_program(Compiler *compiler) {
     *program = header;
     char *out = append((char *)(program + 1), compiler->table, header.table_size, sizeof(double));
     out = append(out, compiler->instructions, header.instruction_count, sizeof(Instruction));
-    append(out, shapes, header.local_count, sizeof(LocalShape));
+    append(out, shapes, header.local_count, sizeof(LocalArrayShape));
     return program;
 }

@@ -67,15 +67,15 @@ const VariableSet *without_variable(Compiler *compiler, const VariableSet *set,
     return kept;
 }
 
-FlowFacts merge_flows(Compiler *compiler, FlowFacts a, FlowFacts b) {
+DataflowFacts merge_flows(Compiler *compiler, DataflowFacts a, DataflowFacts b) {
     if (!a.reachable || !b.reachable)
         return a.reachable ? a : b;
-    return (FlowFacts){true, set_intersection(compiler, a.assigned, b.assigned),
-                       set_union(compiler, a.aliases, b.aliases)};
+    return (DataflowFacts){true, set_intersection(compiler, a.assigned, b.assigned),
+                           set_union(compiler, a.aliases, b.aliases)};
 }
 
 void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *origins) {
-    FlowFacts *flow = &compiler->flow;
+    DataflowFacts *flow = &compiler->flow;
     for (; origins; origins = origins->next) {
         if (origins->variable == variable)
             continue;

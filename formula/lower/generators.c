@@ -8,32 +8,32 @@ typedef struct {
     int clause;
     // The result is a list, so every loop must be unrolled and every test known at compile time.
     bool needs_length;
-    Sequence sequence;
-    Number iteration;
+    LoweredIterable sequence;
+    CompilerScalar iteration;
     ItemVisitor *visit;
     void *data;
-} ClauseState;
+} ComprehensionClauseState;
 
-static void run_clauses(Compiler *compiler, ClauseState clauses);
+static void run_clauses(Compiler *compiler, ComprehensionClauseState clauses);
 
-static void run_clause_iteration(Compiler *compiler, Number iteration, void *data) {
-    ClauseState clauses = *(ClauseState *)data;
+static void run_clause_iteration(Compiler *compiler, CompilerScalar iteration, void *data) {
+    ComprehensionClauseState clauses = *(ComprehensionClauseState *)data;
     const AstNode *clause = clauses.node->children[clauses.clause++];
     LoweringContext outside = compiler->context;
     const VariableSet *assigned = compiler->flow.assigned;
     count_iteration(compiler, clause);
-    Value item = sequence_item(compiler, &clauses.sequence, iteration);
+    LoweredValue item = sequence_item(compiler, &clauses.sequence, iteration);
     enter_scope(compiler, outside.scope);
     declare_target(compiler, clause->children[0]);
     assign_parameters(compiler, clause->children[0], item);
-    ((ClauseState *)data)->iteration = iteration;
+    ((ComprehensionClauseState *)data)->iteration = iteration;
     run_clauses(compiler, clauses);
     leave_scope(compiler, &outside, assigned, NULL);
 }
 
-static void run_if_clause(Compiler *compiler, ClauseState clauses) {
+static void run_if_clause(Compiler *compiler, ComprehensionClauseState clauses) {
     const AstNode *clause = clauses.node->children[clauses.clause++];
-    Number test = lower_number(compiler, clause->children[0]);
+    CompilerScalar test = lower_number(compiler, clause->children[0]);
     if (clauses.needs_length || is_static(compiler, test)) {
         if (require_static(compiler, test, clause, RANDOM_LENGTH_MESSAGE) != 0)
             run_clauses(compiler, clauses);
@@ -44,11 +44,11 @@ static void run_if_clause(Compiler *compiler, ClauseState clauses) {
     end_if(compiler, &branch);
 }
 
-static void run_for_clause(Compiler *compiler, ClauseState clauses) {
+static void run_for_clause(Compiler *compiler, ComprehensionClauseState clauses) {
     const AstNode *clause = clauses.node->children[clauses.clause];
     clauses.sequence = lower_sequence(compiler, clause->children[1]);
     detach_sequence(compiler, &clauses.sequence, clause);
-    Number count = clauses.sequence.count;
+    CompilerScalar count = clauses.sequence.count;
     if (clauses.needs_length)
         unroll(compiler, require_static(compiler, count, clause, RANDOM_LENGTH_MESSAGE),
                run_clause_iteration, &clauses);
@@ -57,7 +57,7 @@ static void run_for_clause(Compiler *compiler, ClauseState clauses) {
                    &clauses);
 }
 
-static void run_clauses(Compiler *compiler, ClauseState clauses) {
+static void run_clauses(Compiler *compiler, ComprehensionClauseState clauses) {
     const AstNode *node = clauses.node;
     descend_into(compiler, node);
     if (clauses.clause == node->count)
@@ -69,8 +69,8 @@ static void run_clauses(Compiler *compiler, ClauseState clauses) {
     compiler->depth--;
 }
 
-static void visit_item(Compiler *compiler, Number iteration, void *data) {
-    const ClauseState *bare = data;
+static void visit_item(Compiler *compiler, CompilerScalar iteration, void *data) {
+    const ComprehensionClauseState *bare = data;
     if (!bare->sequence.list.type)
         count_iteration(compiler, bare->node);
     // A reduction such as sum(items) counts no steps, but must still check the deadline.
@@ -80,7 +80,7 @@ static void visit_item(Compiler *compiler, Number iteration, void *data) {
 }
 
 void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, void *data) {
-    ClauseState clauses = {.node = node, .clause = 1, .visit = visit, .data = data};
+    ComprehensionClauseState clauses = {.node = node, .clause = 1, .visit = visit, .data = data};
     if (node->kind == AST_GENERATOR) {
         run_clauses(compiler, clauses);
         return;
@@ -90,17 +90,18 @@ void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, vo
 }
 
 typedef struct {
-    ClauseState clauses;
-    const Scope *scope; // the scope that encloses the comprehension
-    Value *items;       // the list's items so far, if the comprehension is unrolled
+    ComprehensionClauseState clauses;
+    const Scope *scope;  // the scope that encloses the comprehension
+    LoweredValue *items; // the list's items so far, if the comprehension is unrolled
     int count;
     double length; // the list's length, if the comprehension stays a loop
-    Value list;
+    LoweredValue list;
 } ListBuilder;
 
 // Removes a comprehension's loop variables from an item's `origins`. Those variables end with the
 // comprehension, so they cannot share a list afterwards.
-static Value without_own_names(Compiler *compiler, const ListBuilder *builder, Value item) {
+static LoweredValue without_own_names(Compiler *compiler, const ListBuilder *builder,
+                                      LoweredValue item) {
     for (const Scope *scope = compiler->context.scope; scope != builder->scope;
          scope = scope->parent)
         for (int i = 0; i < scope->count; i++)
@@ -108,14 +109,14 @@ static Value without_own_names(Compiler *compiler, const ListBuilder *builder, V
     return item;
 }
 
-static void gather_item(Compiler *compiler, Value item, void *data) {
+static void gather_item(Compiler *compiler, LoweredValue item, void *data) {
     ListBuilder *builder = data;
     *APPEND(compiler->workspace, builder->items, builder->count) =
         without_own_names(compiler, builder, item);
     check_list_size(compiler, builder->clauses.node, builder->count);
 }
 
-static void store_item(Compiler *compiler, Value item, void *data) {
+static void store_item(Compiler *compiler, LoweredValue item, void *data) {
     ListBuilder *builder = data;
     const AstNode *node = builder->clauses.node;
     builder->list = new_list(compiler, node, item.type, builder->length);
@@ -124,11 +125,11 @@ static void store_item(Compiler *compiler, Value item, void *data) {
     builder->list.origins = share_item(compiler, NULL, without_own_names(compiler, builder, item));
 }
 
-Value lower_comprehension(Compiler *compiler, const AstNode *node) {
+LoweredValue lower_comprehension(Compiler *compiler, const AstNode *node) {
     ListBuilder builder = {.scope = compiler->context.scope};
-    ClauseState *clauses = &builder.clauses;
+    ComprehensionClauseState *clauses = &builder.clauses;
     const AstNode *first = node->children[1];
-    *clauses = (ClauseState){
+    *clauses = (ComprehensionClauseState){
         .node = node, .clause = 1, .needs_length = true, .visit = gather_item, .data = &builder};
     clauses->sequence = lower_sequence(compiler, first->children[1]);
     detach_sequence(compiler, &clauses->sequence, first);

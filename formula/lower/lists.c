@@ -72,17 +72,18 @@ const ListType *list_type(Compiler *compiler, const AstNode *node, const ListTyp
     return type;
 }
 
-static Value view_of(const ListType *type, LocalArray *local) {
-    return (Value){.kind = VALUE_LIST, .type = type, .local = local, .number = known(0)};
+static LoweredValue view_of(const ListType *type, LocalArray *local) {
+    return (LoweredValue){.kind = VALUE_LIST, .type = type, .local = local, .number = known(0)};
 }
 
-Value new_value(Compiler *compiler, const ListType *type) {
-    Value view = view_of(type, new_local(compiler, size_of(type)));
+LoweredValue new_value(Compiler *compiler, const ListType *type) {
+    LoweredValue view = view_of(type, new_local(compiler, size_of(type)));
     view.fresh = true;
     return view;
 }
 
-Value new_list(Compiler *compiler, const AstNode *node, const ListType *item, double length) {
+LoweredValue new_list(Compiler *compiler, const AstNode *node, const ListType *item,
+                      double length) {
     check_list_size(compiler, node, length * MAX(size_of(item), 1));
     ListType *type = new_type(compiler, node, (int)length, depth_of(item));
     type->item = length ? item : NULL;
@@ -90,7 +91,7 @@ Value new_list(Compiler *compiler, const AstNode *node, const ListType *item, do
     return new_value(compiler, type);
 }
 
-Value read_view(Compiler *compiler, Value view) {
+LoweredValue read_view(Compiler *compiler, LoweredValue view) {
     return view.type ? view : number_value(get(compiler, view.local, view.number));
 }
 
@@ -105,30 +106,32 @@ void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data
     end_loop(compiler, &loop);
 }
 
-static void copy_cell(Compiler *compiler, Number iteration, void *data) {
-    const Value *to = data, *from = to + 1;
-    Number number = get(compiler, from->local, WIDE(compiler, FN_ADD, from->number, iteration));
+static void copy_cell(Compiler *compiler, CompilerScalar iteration, void *data) {
+    const LoweredValue *to = data, *from = to + 1;
+    CompilerScalar number =
+        get(compiler, from->local, WIDE(compiler, FN_ADD, from->number, iteration));
     put(compiler, to->local, WIDE(compiler, FN_ADD, to->number, iteration), number);
 }
 
-void write_view(Compiler *compiler, Value view, Value value) {
+void write_view(Compiler *compiler, LoweredValue view, LoweredValue value) {
     if (value.kind == VALUE_NUMBER)
         put(compiler, view.local, view.number, value.number);
     else
-        for_count(compiler, size_of(value.type), copy_cell, (Value[]){view, value});
+        for_count(compiler, size_of(value.type), copy_cell, (LoweredValue[]){view, value});
 }
 
-Number position_of(Compiler *compiler, Value list, Number index) {
-    Number length = known(list.type->length);
+CompilerScalar position_of(Compiler *compiler, LoweredValue list, CompilerScalar index) {
+    CompilerScalar length = known(list.type->length);
     check(compiler, WIDE(compiler, FN_IS_INDEX, index, length), FAILED_INDEX);
     return WIDE(compiler, FN_FROM_END, index, length);
 }
 
-Value item_view(Compiler *compiler, const AstNode *node, Value list, Number position) {
+LoweredValue item_view(Compiler *compiler, const AstNode *node, LoweredValue list,
+                       CompilerScalar position) {
     const ListType *type = list.type;
     assert(type);
-    Value item = view_of(type->item, list.local);
-    Number offset;
+    LoweredValue item = view_of(type->item, list.local);
+    CompilerScalar offset;
     if (type->items) {
         double at =
             require_static(compiler, position, node,
@@ -144,7 +147,7 @@ Value item_view(Compiler *compiler, const AstNode *node, Value list, Number posi
     return item;
 }
 
-const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, Value item) {
+const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, LoweredValue item) {
     for (const VariableSet *origin = item.origins; origin; origin = origin->next)
         if (set_contains(compiler, compiler->changed_by_calls, origin->variable, NULL))
             refuse_at(compiler->workspace, compiler->workspace->location,
@@ -159,7 +162,8 @@ const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, Va
 
 // Puts a long list of known numbers into the program's table, so that samples need not build it.
 // Returns false for any other list.
-static bool as_table(Compiler *compiler, const ListType *type, const Value *items, Value *list) {
+static bool as_table(Compiler *compiler, const ListType *type, const LoweredValue *items,
+                     LoweredValue *list) {
     if (type->length <= MAX_UNROLLED_COPY)
         return false;
     double *values = NEW(compiler->workspace, double, type->length);
@@ -174,7 +178,8 @@ static bool as_table(Compiler *compiler, const ListType *type, const Value *item
     return true;
 }
 
-Value list_of(Compiler *compiler, const AstNode *node, const Value *items, int length) {
+LoweredValue list_of(Compiler *compiler, const AstNode *node, const LoweredValue *items,
+                     int length) {
     const ListType **types = NEW(compiler->workspace, const ListType *, length);
     double size = 0;
     for (int i = 0; i < length; i++) {
@@ -183,7 +188,7 @@ Value list_of(Compiler *compiler, const AstNode *node, const Value *items, int l
     }
     check_list_size(compiler, node, size);
     const ListType *type = list_type(compiler, node, types, length);
-    Value list;
+    LoweredValue list;
     if (as_table(compiler, type, items, &list))
         return list;
     list = new_value(compiler, type);
@@ -194,27 +199,27 @@ Value list_of(Compiler *compiler, const AstNode *node, const Value *items, int l
     return list;
 }
 
-Value copy_of(Compiler *compiler, Value value) {
+LoweredValue copy_of(Compiler *compiler, LoweredValue value) {
     if (value.kind != VALUE_LIST || value.fresh || value.local->values)
         return value;
-    Value copy = new_value(compiler, value.type);
+    LoweredValue copy = new_value(compiler, value.type);
     write_view(compiler, copy, value);
     copy.origins = value.origins;
     return copy;
 }
 
-const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, Value list) {
+const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, LoweredValue list) {
     return list.type->depth > 1 ? share_item(compiler, origins, list) : origins;
 }
 
-Value concatenate(Compiler *compiler, const AstNode *node, Value a, Value b) {
+LoweredValue concatenate(Compiler *compiler, const AstNode *node, LoweredValue a, LoweredValue b) {
     int length = a.type->length + b.type->length;
     check_list_size(compiler, node, MAX(length, a.type->size + b.type->size));
     const ListType **types = NEW(compiler->workspace, const ListType *, length);
     for (int i = 0; i < length; i++)
         types[i] =
             i < a.type->length ? type_of_item(a.type, i) : type_of_item(b.type, i - a.type->length);
-    Value list = new_value(compiler, list_type(compiler, node, types, length)), rest = list;
+    LoweredValue list = new_value(compiler, list_type(compiler, node, types, length)), rest = list;
     rest.number = known(a.type->size);
     write_view(compiler, list, a);
     write_view(compiler, rest, b);
@@ -222,14 +227,15 @@ Value concatenate(Compiler *compiler, const AstNode *node, Value a, Value b) {
     return list;
 }
 
-static void copy_again(Compiler *compiler, Number iteration, void *data) {
-    const Value *lists = data;
-    Value part = lists[0];
+static void copy_again(Compiler *compiler, CompilerScalar iteration, void *data) {
+    const LoweredValue *lists = data;
+    LoweredValue part = lists[0];
     part.number = WIDE(compiler, FN_MULTIPLY, iteration, known(lists[1].type->size));
     write_view(compiler, part, lists[1]);
 }
 
-Value repeat(Compiler *compiler, const AstNode *node, Value list, Number times) {
+LoweredValue repeat(Compiler *compiler, const AstNode *node, LoweredValue list,
+                    CompilerScalar times) {
     double count = require_static(compiler, times, node, RANDOM_LENGTH_MESSAGE);
     if (count != floor(count))
         refuse(compiler, node,
@@ -242,8 +248,8 @@ Value repeat(Compiler *compiler, const AstNode *node, Value list, Number times) 
     const ListType **types = NEW(compiler->workspace, const ListType *, length);
     for (int i = 0; i < length; i++)
         types[i] = type_of_item(list.type, i % MAX(list.type->length, 1));
-    Value result = new_value(compiler, list_type(compiler, node, types, length));
-    for_count(compiler, (int)count, copy_again, (Value[]){result, list});
+    LoweredValue result = new_value(compiler, list_type(compiler, node, types, length));
+    for_count(compiler, (int)count, copy_again, (LoweredValue[]){result, list});
     if (list.type->depth > 1)
         result.origins =
             set_with(compiler, share_item(compiler, NULL, list), &compiler->repeated_row, NULL);

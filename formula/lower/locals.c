@@ -8,7 +8,7 @@ LocalArray *new_local(Compiler *compiler, int size) {
     LocalArray *local = NEW(compiler->workspace, LocalArray, 1);
     *local = (LocalArray){.index = compiler->local_count,
                           .size = size,
-                          .cells = NEW(compiler->workspace, KnownCell, size)};
+                          .cells = NEW(compiler->workspace, KnownArrayElement, size)};
     *APPEND(compiler->workspace, compiler->locals, compiler->local_count) = local;
     return local;
 }
@@ -21,26 +21,28 @@ LocalArray *new_table(Compiler *compiler, const double *values, int size,
     return local;
 }
 
-static bool still_holds(Compiler *compiler, const LocalArray *local, const KnownCell *cell) {
+static bool still_holds(Compiler *compiler, const LocalArray *local,
+                        const KnownArrayElement *cell) {
     const ControlRegion *region = cell->region;
     for (; region && region->closed && region->certain; region = region->parent)
         charge_work(compiler->workspace, 1);
     return region && !region->closed && cell->time > local->forgotten_at;
 }
 
-static void learn(Compiler *compiler, LocalArray *local, int cell, Number number) {
-    local->cells[cell] = (KnownCell){number, compiler->region, ++compiler->time};
+static void learn(Compiler *compiler, LocalArray *local, int cell, CompilerScalar number) {
+    local->cells[cell] = (KnownArrayElement){number, compiler->region, ++compiler->time};
 }
 
 // A known index outside a local is reached only after a bounds check that fails the sample, so such
 // an access is left out.
-static bool is_inside(const LocalArray *local, Number at) {
+static bool is_inside(const LocalArray *local, CompilerScalar at) {
     return at.value >= 0 && at.value < local->size;
 }
 
-static int emit_access(Compiler *compiler, Opcode op, const LocalArray *local, Number at,
-                       Number number) {
-    int index = emit(compiler, op, local->index, op == OP_PUT ? 2 : 1, (Number[]){at, number});
+static int emit_access(Compiler *compiler, Opcode op, const LocalArray *local, CompilerScalar at,
+                       CompilerScalar number) {
+    int index =
+        emit(compiler, op, local->index, op == OP_PUT ? 2 : 1, (CompilerScalar[]){at, number});
     Instruction *instruction = &compiler->instructions[index];
     if (is_static(compiler, at)) {
         instruction->offset = (int)at.value;
@@ -51,10 +53,10 @@ static int emit_access(Compiler *compiler, Opcode op, const LocalArray *local, N
     return index;
 }
 
-static Number look_up(Compiler *compiler, LocalArray *local, Number at) {
+static CompilerScalar look_up(Compiler *compiler, LocalArray *local, CompilerScalar at) {
     Dependencies dependencies = local->dependencies | at.dependencies;
     if (at.known)
-        return (Number){
+        return (CompilerScalar){
             .known = true, .value = local->values[(int)at.value], .dependencies = dependencies};
     if (local->table_offset < 0) {
         local->table_offset = compiler->table_size;
@@ -66,7 +68,7 @@ static Number look_up(Compiler *compiler, LocalArray *local, Number at) {
     return temporary_of(compiler, instruction, false, dependencies);
 }
 
-Number get(Compiler *compiler, LocalArray *local, Number at) {
+CompilerScalar get(Compiler *compiler, LocalArray *local, CompilerScalar at) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return known(0);
     if (local->values)
@@ -75,14 +77,14 @@ Number get(Compiler *compiler, LocalArray *local, Number at) {
     if (is_fixed && still_holds(compiler, local, &local->cells[(int)at.value]))
         return local->cells[(int)at.value].number;
     int instruction = emit_access(compiler, OP_GET, local, at, at);
-    Number number =
+    CompilerScalar number =
         temporary_of(compiler, instruction, local->wide, local->dependencies | at.dependencies);
     if (is_fixed)
         learn(compiler, local, (int)at.value, number);
     return number;
 }
 
-void put(Compiler *compiler, LocalArray *local, Number at, Number number) {
+void put(Compiler *compiler, LocalArray *local, CompilerScalar at, CompilerScalar number) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return;
     emit_access(compiler, OP_PUT, local, at, number);

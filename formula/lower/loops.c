@@ -21,7 +21,8 @@ static bool is_specialized(const Compiler *compiler, const AstNode *loop) {
     return compiler->settings->specialized & dependency_bit(loop);
 }
 
-bool should_unroll(const Compiler *compiler, const AstNode *loop, Number count, double body_nodes) {
+bool should_unroll(const Compiler *compiler, const AstNode *loop, CompilerScalar count,
+                   double body_nodes) {
     return is_static(compiler, count) &&
            (count.value == 0 || is_specialized(compiler, loop) ||
             (count.value <= MAX_UNROLLED_ITERATIONS &&
@@ -39,8 +40,8 @@ void unroll(Compiler *compiler, double count, LoopBodyCallback *body, void *data
 
 // Emits a run-time loop. If the body makes lists shared that were not shared on entry, sets the
 // emitted loop's count to 0 and returns true, so that the caller lowers the loop again.
-static bool try_runtime_loop(Compiler *compiler, const AstNode *node, Number count,
-                             LoopBodyCallback *body, void *data, FlowFacts *entry) {
+static bool try_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar count,
+                             LoopBodyCallback *body, void *data, DataflowFacts *entry) {
     forget_assigned(compiler, node, dependency_bit(node) | count.dependencies);
     LoopState loop = begin_loop(compiler, count, dependency_bit(node));
     body(compiler, loop.iteration, data);
@@ -58,16 +59,16 @@ static bool try_runtime_loop(Compiler *compiler, const AstNode *node, Number cou
 // A loop's body must be valid after any earlier iteration, so the loop is lowered repeatedly until
 // the set of shared lists stops growing. The dataflow facts afterwards are those of a loop that ran
 // all its iterations.
-void emit_runtime_loop(Compiler *compiler, const AstNode *node, Number count,
+void emit_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar count,
                        LoopBodyCallback *body, void *data) {
-    FlowFacts entry = compiler->flow;
+    DataflowFacts entry = compiler->flow;
     while (try_runtime_loop(compiler, node, count, body, data, &entry))
         compiler->flow = entry;
     if (!count.known || count.value < 1)
         compiler->flow = merge_flows(compiler, entry, compiler->flow);
 }
 
-void lower_loop(Compiler *compiler, const AstNode *node, Number count, double body_nodes,
+void lower_loop(Compiler *compiler, const AstNode *node, CompilerScalar count, double body_nodes,
                 LoopBodyCallback *body, void *data) {
     if (should_unroll(compiler, node, count, body_nodes))
         unroll(compiler, count.value, body, data);
@@ -93,11 +94,11 @@ static void lower_body(Compiler *compiler, const AstNode *loop, JumpTarget *loop
 typedef struct {
     const AstNode *node;
     JumpTarget end;
-    Sequence sequence;   // what a `for` loop iterates over
-    JumpTarget finished; // the block that a `while` loop leaves when its test is false
+    LoweredIterable sequence; // what a `for` loop iterates over
+    JumpTarget finished;      // the block that a `while` loop leaves when its test is false
 } LoopStatement;
 
-static void lower_for_iteration(Compiler *compiler, Number iteration, void *data) {
+static void lower_for_iteration(Compiler *compiler, CompilerScalar iteration, void *data) {
     LoopStatement *loop = data;
     count_iteration(compiler, loop->node);
     assign(compiler, loop->node->children[0], sequence_item(compiler, &loop->sequence, iteration));
@@ -114,10 +115,10 @@ void lower_for(Compiler *compiler, const AstNode *node) {
     compiler->context.loops--;
 }
 
-static void lower_while_iteration(Compiler *compiler, Number iteration, void *data) {
+static void lower_while_iteration(Compiler *compiler, CompilerScalar iteration, void *data) {
     (void)iteration;
     LoopStatement *loop = data;
-    Number test = lower_number(compiler, loop->node->children[0]);
+    CompilerScalar test = lower_number(compiler, loop->node->children[0]);
     leave_block_if(compiler, &loop->finished, APPLY(compiler, FN_NOT, test));
     if (!compiler->flow.reachable)
         return;
@@ -128,7 +129,7 @@ static void lower_while_iteration(Compiler *compiler, Number iteration, void *da
 // True if a while loop's test is known to be true. A test that could draw or fail is not evaluated,
 // and counts as unknown.
 static bool surely_holds(Compiler *compiler, const AstNode *test, bool *is_known) {
-    Number number = test->is_pure ? lower_number(compiler, test) : (Number){0};
+    CompilerScalar number = test->is_pure ? lower_number(compiler, test) : (CompilerScalar){0};
     *is_known = is_static(compiler, number);
     return number.known && number.value != 0;
 }

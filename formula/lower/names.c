@@ -39,7 +39,7 @@ void enter_scope(Compiler *compiler, Scope *parent) {
 }
 
 void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
-                 Value *result) {
+                 LoweredValue *result) {
     const Scope *scope = compiler->context.scope;
     for (int i = 0; i < scope->count; i++) {
         compiler->flow.aliases =
@@ -122,8 +122,8 @@ void refuse_unknown(Compiler *compiler, const AstNode *node) {
     refuse(compiler, node, "`%.*s` is not defined. %s", SHOWN(name), advice);
 }
 
-Value read_variable(Compiler *compiler, const AstNode *node, Variable *variable) {
-    Value value = variable->value;
+LoweredValue read_variable(Compiler *compiler, const AstNode *node, Variable *variable) {
+    LoweredValue value = variable->value;
     if (!set_contains(compiler, compiler->flow.assigned, variable, NULL)) {
         if (value.local)
             try_specializing(compiler, value.local->dependencies & ~DEPENDS_ON_DRAW);
@@ -139,13 +139,13 @@ Value read_variable(Compiler *compiler, const AstNode *node, Variable *variable)
     return value;
 }
 
-Value read_name(Compiler *compiler, const AstNode *node) {
+LoweredValue read_name(Compiler *compiler, const AstNode *node) {
     Variable *variable = shadowing_variable(compiler, node->name);
     if (variable)
         return read_variable(compiler, node, variable);
     double number;
     if (!find_variable(compiler, node->name) && (variable = find_constant(compiler, node->name))) {
-        Value value = variable->value;
+        LoweredValue value = variable->value;
         value.origins = value.type ? set_with(compiler, NULL, variable, NULL) : NULL;
         return value;
     }

@@ -6,14 +6,14 @@
 
 enum { MAX_INSTRUCTIONS = 1 << 18, MAX_MULTIPLIED_POWER = 16 };
 
-static Operand operand_of(Compiler *compiler, Number number) {
+static Operand operand_of(Compiler *compiler, CompilerScalar number) {
     if (!number.known)
         return (Operand){.kind = OPERAND_TEMPORARY, .index = number.temporary};
     return (Operand){.kind = is_static(compiler, number) ? OPERAND_LITERAL : OPERAND_ARGUMENT,
                      .value = number.value};
 }
 
-int emit(Compiler *compiler, Opcode op, int subject, int count, const Number *operands) {
+int emit(Compiler *compiler, Opcode op, int subject, int count, const CompilerScalar *operands) {
     if (compiler->instruction_count == MAX_INSTRUCTIONS)
         refuse_as_too_large(compiler->workspace);
     Instruction *instruction =
@@ -25,12 +25,13 @@ int emit(Compiler *compiler, Opcode op, int subject, int count, const Number *op
     return compiler->instruction_count - 1;
 }
 
-Number temporary_of(Compiler *compiler, int instruction, bool wide, Dependencies dependencies) {
+CompilerScalar temporary_of(Compiler *compiler, int instruction, bool wide,
+                            Dependencies dependencies) {
     compiler->instructions[instruction].wide = wide;
-    return (Number){.temporary = instruction, .wide = wide, .dependencies = dependencies};
+    return (CompilerScalar){.temporary = instruction, .wide = wide, .dependencies = dependencies};
 }
 
-bool is_static(const Compiler *compiler, Number number) {
+bool is_static(const Compiler *compiler, CompilerScalar number) {
     return number.known && !(number.dependencies & ~compiler->settings->specialized);
 }
 
@@ -43,7 +44,8 @@ void try_specializing(Compiler *compiler, Dependencies dependencies) {
     abort_compilation(compiler->workspace);
 }
 
-double require_static(Compiler *compiler, Number number, const AstNode *node, const char *message) {
+double require_static(Compiler *compiler, CompilerScalar number, const AstNode *node,
+                      const char *message) {
     if (!number.known) {
         try_specializing(compiler, number.dependencies);
         refuse(compiler, node, "%s", message);
@@ -52,14 +54,14 @@ double require_static(Compiler *compiler, Number number, const AstNode *node, co
     return number.value;
 }
 
-static bool is_literally(const Compiler *compiler, Number number, double value) {
+static bool is_literally(const Compiler *compiler, CompilerScalar number, double value) {
     return is_static(compiler, number) && number.value == value;
 }
 
 // Returns the operand that an operation would return unchanged, such as x in 0 + x or 1 * x, or
 // NULL if there is none.
-static const Number *shortcut(const Compiler *compiler, MathFunction function,
-                              const Number *operands) {
+static const CompilerScalar *shortcut(const Compiler *compiler, MathFunction function,
+                                      const CompilerScalar *operands) {
     if (function == FN_FLOAT)
         return operands;
     if (function == FN_SELECT && is_static(compiler, operands[0]))
@@ -70,10 +72,10 @@ static const Number *shortcut(const Compiler *compiler, MathFunction function,
     return NULL;
 }
 
-static Number apply_as(Compiler *compiler, MathFunction function, const Number *operands,
-                       bool wide) {
-    const MathFunctionRow *row = &functions[function];
-    const Number *same = shortcut(compiler, function, operands);
+static CompilerScalar apply_as(Compiler *compiler, MathFunction function,
+                               const CompilerScalar *operands, bool wide) {
+    const MathFunctionInfo *row = &functions[function];
+    const CompilerScalar *same = shortcut(compiler, function, operands);
     if (same)
         return *same;
     Dependencies dependencies = 0;
@@ -87,27 +89,28 @@ static Number apply_as(Compiler *compiler, MathFunction function, const Number *
     }
     if (!any_wide && !any_narrow) {
         double value = function_value(function, values[0], values[1], values[2]);
-        return (Number){.known = true, .value = value, .dependencies = dependencies};
+        return (CompilerScalar){.known = true, .value = value, .dependencies = dependencies};
     }
     compiler->cost += row->cost * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_APPLY, (int)function, row->arity, operands);
     return temporary_of(compiler, instruction, wide || (row->exact && !any_narrow), dependencies);
 }
 
-Number apply(Compiler *compiler, MathFunction function, const Number *operands) {
+CompilerScalar apply(Compiler *compiler, MathFunction function, const CompilerScalar *operands) {
     return apply_as(compiler, function, operands, false);
 }
 
-Number apply_wide(Compiler *compiler, MathFunction function, const Number *operands) {
+CompilerScalar apply_wide(Compiler *compiler, MathFunction function,
+                          const CompilerScalar *operands) {
     return apply_as(compiler, function, operands, true);
 }
 
-Number raise_to(Compiler *compiler, Number base, Number exponent) {
+CompilerScalar raise_to(Compiler *compiler, CompilerScalar base, CompilerScalar exponent) {
     double size = fabs(exponent.value);
     if (base.known || !is_static(compiler, exponent) || !(size <= MAX_MULTIPLIED_POWER) ||
         2 * size != floor(2 * size))
         return APPLY(compiler, FN_POWER, base, exponent);
-    Number result = size == floor(size) ? known(1) : APPLY(compiler, FN_SQRT, base);
+    CompilerScalar result = size == floor(size) ? known(1) : APPLY(compiler, FN_SQRT, base);
     for (int bits = (int)size; bits; bits >>= 1) {
         if (bits & 1)
             result = APPLY(compiler, FN_MULTIPLY, result, base);
@@ -117,7 +120,7 @@ Number raise_to(Compiler *compiler, Number base, Number exponent) {
     return exponent.value < 0 ? APPLY(compiler, FN_DIVIDE, known(1), result) : result;
 }
 
-void check(Compiler *compiler, Number condition, FailureReason reason) {
+void check(Compiler *compiler, CompilerScalar condition, FailureReason reason) {
     if (!condition.known || condition.value == 0)
         emit(compiler, OP_CHECK, (int)reason, 1, &condition);
 }

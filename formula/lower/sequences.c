@@ -3,15 +3,15 @@
 // and its count may depend on draws.
 #include "formula/lower/compiler.h"
 
-static Number lower_whole(Compiler *compiler, const AstNode *node, FailureReason reason) {
-    Number number = lower_number(compiler, node);
+static CompilerScalar lower_whole(Compiler *compiler, const AstNode *node, FailureReason reason) {
+    CompilerScalar number = lower_number(compiler, node);
     check(compiler, WIDE(compiler, FN_IS_WHOLE, number), reason);
     return number;
 }
 
-static void set_count(Compiler *compiler, Sequence *sequence, Number stop) {
+static void set_count(Compiler *compiler, LoweredIterable *sequence, CompilerScalar stop) {
     check(compiler, WIDE(compiler, FN_UNEQUAL, sequence->step, known(0)), FAILED_RANGE);
-    Number count = WIDE(compiler, FN_SUBTRACT, stop, sequence->start);
+    CompilerScalar count = WIDE(compiler, FN_SUBTRACT, stop, sequence->start);
     if (!is_static(compiler, sequence->step) || sequence->step.value != 1)
         count = WIDE(compiler, FN_CEIL, WIDE(compiler, FN_DIVIDE, count, sequence->step));
     sequence->count = WIDE(compiler, FN_MAXIMUM, known(0), count);
@@ -19,8 +19,8 @@ static void set_count(Compiler *compiler, Sequence *sequence, Number stop) {
 
 // Lowers an argument of range(). A known argument that is not a whole number is a compile error in
 // code that always runs, because a list's length may depend on the range.
-static Number lower_range_argument(Compiler *compiler, const AstNode *node) {
-    Number number = lower_whole(compiler, node, FAILED_RANGE);
+static CompilerScalar lower_range_argument(Compiler *compiler, const AstNode *node) {
+    CompilerScalar number = lower_whole(compiler, node, FAILED_RANGE);
     if (number.known && !compiler->region->dependencies &&
         !function_value(FN_IS_WHOLE, number.value, 0, 0))
         refuse(compiler, node, "range takes whole numbers, and this is %.17g. Use round() or //.",
@@ -28,21 +28,21 @@ static Number lower_range_argument(Compiler *compiler, const AstNode *node) {
     return number;
 }
 
-static Sequence lower_range(Compiler *compiler, const AstNode *call) {
+static LoweredIterable lower_range(Compiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, 3);
-    Number given[3] = {known(0), known(0), known(1)};
+    CompilerScalar given[3] = {known(0), known(0), known(1)};
     for (int i = 0; i < call->count; i++)
         given[call->count == 1 ? 1 : i] = lower_range_argument(compiler, call->children[i]);
-    Sequence range = {.node = call, .start = given[0], .step = given[2]};
+    LoweredIterable range = {.node = call, .start = given[0], .step = given[2]};
     set_count(compiler, &range, given[1]);
     return range;
 }
 
-static Sequence lower_zip(Compiler *compiler, const AstNode *call) {
+static LoweredIterable lower_zip(Compiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, MAX_LIST_ITEMS);
-    Sequence zip = {.node = call,
-                    .parts = NEW(compiler->workspace, Sequence, call->count),
-                    .part_count = call->count};
+    LoweredIterable zip = {.node = call,
+                           .parts = NEW(compiler->workspace, LoweredIterable, call->count),
+                           .part_count = call->count};
     for (int i = 0; i < call->count; i++) {
         zip.parts[i] = lower_sequence(compiler, call->children[i]);
         zip.count =
@@ -51,36 +51,39 @@ static Sequence lower_zip(Compiler *compiler, const AstNode *call) {
     return zip;
 }
 
-static Sequence lower_enumerate(Compiler *compiler, const AstNode *call) {
+static LoweredIterable lower_enumerate(Compiler *compiler, const AstNode *call) {
     AstNode rest = *call;
     const AstNode *start = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, start ? 1 : 2);
     start = rest.count == 2 ? rest.children[1] : start;
-    Sequence *parts = NEW(compiler->workspace, Sequence, 2);
+    LoweredIterable *parts = NEW(compiler->workspace, LoweredIterable, 2);
     parts[1] = lower_sequence(compiler, call->children[0]);
-    parts[0] = (Sequence){.node = call,
+    parts[0] =
+        (LoweredIterable){.node = call,
                           .start = start ? lower_whole(compiler, start, FAILED_RANGE) : known(0),
                           .step = known(1)};
-    return (Sequence){.node = call, .count = parts[1].count, .parts = parts, .part_count = 2};
+    return (LoweredIterable){
+        .node = call, .count = parts[1].count, .parts = parts, .part_count = 2};
 }
 
 // Lowers a slice's start or stop by Python's rule: a negative bound counts from the end, and the
 // result is clamped to the list.
-static Number lower_bound(Compiler *compiler, const AstNode *node, const Sequence *slice,
-                          bool is_start) {
-    Number length = known(slice->list.type->length);
-    Number backwards = WIDE(compiler, FN_LESS, slice->step, known(0));
-    Number lowest = WIDE(compiler, FN_NEGATE, backwards),
-           highest = WIDE(compiler, FN_SUBTRACT, length, backwards);
+static CompilerScalar lower_bound(Compiler *compiler, const AstNode *node,
+                                  const LoweredIterable *slice, bool is_start) {
+    CompilerScalar length = known(slice->list.type->length);
+    CompilerScalar backwards = WIDE(compiler, FN_LESS, slice->step, known(0));
+    CompilerScalar lowest = WIDE(compiler, FN_NEGATE, backwards),
+                   highest = WIDE(compiler, FN_SUBTRACT, length, backwards);
     if (node->kind == AST_OMITTED)
         return WIDE(compiler, FN_SELECT, backwards, is_start ? highest : lowest,
                     is_start ? lowest : highest);
-    Number bound = WIDE(compiler, FN_FROM_END, lower_whole(compiler, node, FAILED_INDEX), length);
+    CompilerScalar bound =
+        WIDE(compiler, FN_FROM_END, lower_whole(compiler, node, FAILED_INDEX), length);
     return WIDE(compiler, FN_MINIMUM, WIDE(compiler, FN_MAXIMUM, bound, lowest), highest);
 }
 
-static Sequence lower_slice_sequence(Compiler *compiler, const AstNode *node) {
-    Sequence slice = {
+static LoweredIterable lower_slice_sequence(Compiler *compiler, const AstNode *node) {
+    LoweredIterable slice = {
         .node = node, .list = lower_list(compiler, node->children[0]), .step = known(1)};
     if (node->children[3]->kind != AST_OMITTED)
         slice.step = lower_whole(compiler, node->children[3], FAILED_INDEX);
@@ -94,7 +97,7 @@ static bool calls_builtin(Compiler *compiler, const AstNode *node, const char *n
            !shadowing_variable(compiler, node->name);
 }
 
-Sequence lower_sequence(Compiler *compiler, const AstNode *node) {
+LoweredIterable lower_sequence(Compiler *compiler, const AstNode *node) {
     if (calls_builtin(compiler, node, "range"))
         return lower_range(compiler, node);
     if (calls_builtin(compiler, node, "zip"))
@@ -103,28 +106,29 @@ Sequence lower_sequence(Compiler *compiler, const AstNode *node) {
         return lower_enumerate(compiler, node);
     if (node->kind == AST_SLICE)
         return lower_slice_sequence(compiler, node);
-    Value list = lower_value(compiler, node);
+    LoweredValue list = lower_value(compiler, node);
     if (!list.type)
         refuse(compiler, node,
                "A list, a generator or range(n) is needed here, and this is a number.");
-    return (Sequence){node, known(list.type->length), known(0), known(1), list, NULL, 0};
+    return (LoweredIterable){node, known(list.type->length), known(0), known(1), list, NULL, 0};
 }
 
-Value sequence_item(Compiler *compiler, const Sequence *sequence, Number iteration) {
+LoweredValue sequence_item(Compiler *compiler, const LoweredIterable *sequence,
+                           CompilerScalar iteration) {
     if (sequence->parts) {
-        Value *items = NEW(compiler->workspace, Value, sequence->part_count);
+        LoweredValue *items = NEW(compiler->workspace, LoweredValue, sequence->part_count);
         for (int i = 0; i < sequence->part_count; i++)
             items[i] = sequence_item(compiler, &sequence->parts[i], iteration);
         return list_of(compiler, sequence->node, items, sequence->part_count);
     }
-    Number at = WIDE(compiler, FN_ADD, sequence->start,
-                     WIDE(compiler, FN_MULTIPLY, sequence->step, iteration));
+    CompilerScalar at = WIDE(compiler, FN_ADD, sequence->start,
+                             WIDE(compiler, FN_MULTIPLY, sequence->step, iteration));
     if (!sequence->list.type)
         return number_value(at);
     return read_view(compiler, item_view(compiler, sequence->node, sequence->list, at));
 }
 
-void detach_sequence(Compiler *compiler, Sequence *sequence, const AstNode *loop) {
+void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNode *loop) {
     for (int i = 0; i < sequence->part_count; i++)
         detach_sequence(compiler, &sequence->parts[i], loop);
     bool is_slice = sequence->node->kind == AST_SLICE;
@@ -140,24 +144,24 @@ void detach_sequence(Compiler *compiler, Sequence *sequence, const AstNode *loop
 }
 
 typedef struct {
-    Sequence slice;
-    Value copy;
-} SliceCopy;
+    LoweredIterable slice;
+    LoweredValue copy;
+} ListSliceCopy;
 
-static void copy_item(Compiler *compiler, Number iteration, void *data) {
-    const SliceCopy *state = data;
-    Value item = sequence_item(compiler, &state->slice, iteration);
+static void copy_item(Compiler *compiler, CompilerScalar iteration, void *data) {
+    const ListSliceCopy *state = data;
+    LoweredValue item = sequence_item(compiler, &state->slice, iteration);
     write_view(compiler, item_view(compiler, state->slice.node, state->copy, iteration), item);
 }
 
-Value lower_slice(Compiler *compiler, const AstNode *node) {
-    SliceCopy state = {.slice = lower_slice_sequence(compiler, node)};
+LoweredValue lower_slice(Compiler *compiler, const AstNode *node) {
+    ListSliceCopy state = {.slice = lower_slice_sequence(compiler, node)};
     const ListType *type = state.slice.list.type;
     double count = require_static(compiler, state.slice.count, node, RANDOM_LENGTH_MESSAGE);
     if (!(count <= type->length))
         refuse(compiler, node, "A slice's step must be a whole number other than 0.");
     if (type->items) {
-        Value *items = NEW(compiler->workspace, Value, count);
+        LoweredValue *items = NEW(compiler->workspace, LoweredValue, count);
         for (int i = 0; i < count; i++)
             items[i] = sequence_item(compiler, &state.slice, known(i));
         return list_of(compiler, node, items, (int)count);

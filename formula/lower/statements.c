@@ -9,7 +9,7 @@ static void lower_if(Compiler *compiler, const AstNode *node) {
     JumpTarget end = begin_block(compiler);
     for (int next = 0; next + 1 < node->count && compiler->flow.reachable; next += 2) {
         const AstNode *body = node->children[next + 1];
-        Number test = lower_number(compiler, node->children[next]);
+        CompilerScalar test = lower_number(compiler, node->children[next]);
         if (is_static(compiler, test) && test.value != 0) {
             otherwise = body;
             break;

@@ -10,9 +10,9 @@ typedef struct {
     TargetVisitor *visit;
     void *data;
     bool items_only;
-} TargetSearch;
+} AssignmentTargetSearch;
 
-static void visit_target(Compiler *compiler, const AstNode *target, TargetSearch search) {
+static void visit_target(Compiler *compiler, const AstNode *target, AssignmentTargetSearch search) {
     const AstNode *base = target;
     while (base->kind == AST_INDEX)
         base = base->children[0];
@@ -24,7 +24,7 @@ static void visit_target(Compiler *compiler, const AstNode *target, TargetSearch
 
 // Visits the assignment targets in a statement. Inside a nested function only assignments to items
 // count, because the function's own names are local but it may change lists outside it.
-static void visit_targets(Compiler *compiler, const AstNode *node, TargetSearch search) {
+static void visit_targets(Compiler *compiler, const AstNode *node, AssignmentTargetSearch search) {
     charge_work(compiler->workspace, 1);
     int targets = node->kind == AST_ASSIGN ? node->count - 1
                                            : node->kind == AST_UPDATE || node->kind == AST_FOR;
@@ -54,12 +54,13 @@ static void note_change(Compiler *compiler, Text name, bool is_item, void *data)
 }
 
 void declare_target(Compiler *compiler, const AstNode *target) {
-    visit_target(compiler, target, (TargetSearch){.visit = declare_name});
+    visit_target(compiler, target, (AssignmentTargetSearch){.visit = declare_name});
 }
 
 void declare_assigned(Compiler *compiler, const AstNode *statement) {
-    visit_targets(compiler, statement, (TargetSearch){.visit = declare_name});
-    visit_targets(compiler, statement, (TargetSearch){.visit = note_change, .items_only = true});
+    visit_targets(compiler, statement, (AssignmentTargetSearch){.visit = declare_name});
+    visit_targets(compiler, statement,
+                  (AssignmentTargetSearch){.visit = note_change, .items_only = true});
 }
 
 static void forget_variable(Compiler *compiler, const Variable *variable,
@@ -74,7 +75,8 @@ static void forget_name(Compiler *compiler, Text name, bool is_item, void *data)
 }
 
 void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies dependencies) {
-    visit_targets(compiler, statement, (TargetSearch){.visit = forget_name, .data = &dependencies});
+    visit_targets(compiler, statement,
+                  (AssignmentTargetSearch){.visit = forget_name, .data = &dependencies});
     for (const LoopCarriedLocal *carried = compiler->carried; carried; carried = carried->next)
         forget(compiler, carried->local, dependencies);
     // A function that the loop calls might change any list in `changed_by_calls`.
@@ -91,26 +93,27 @@ static void note_changed_by_call(Compiler *compiler, Text name, bool is_item, vo
 
 void note_changes_of(Compiler *compiler, const AstNode *definition) {
     visit_targets(compiler, definition,
-                  (TargetSearch){.visit = note_changed_by_call, .items_only = true});
+                  (AssignmentTargetSearch){.visit = note_changed_by_call, .items_only = true});
 }
 
 typedef struct {
     Text name;
     AssignmentEffects effects;
-} EffectsQuery;
+} AssignmentEffectsQuery;
 
 static void match_name(Compiler *compiler, Text name, bool is_item, void *data) {
     (void)compiler;
-    EffectsQuery *query = data;
+    AssignmentEffectsQuery *query = data;
     if (same_name(name, query->name))
         *(is_item ? &query->effects.changes : &query->effects.rebinds) = true;
 }
 
 AssignmentEffects effects_on(Compiler *compiler, const AstNode *statement,
                              const Variable *variable) {
-    EffectsQuery query = {
+    AssignmentEffectsQuery query = {
         variable->name,
         {.changes = set_contains(compiler, compiler->changed_by_calls, variable, NULL)}};
-    visit_targets(compiler, statement, (TargetSearch){.visit = match_name, .data = &query});
+    visit_targets(compiler, statement,
+                  (AssignmentTargetSearch){.visit = match_name, .data = &query});
     return query.effects;
 }

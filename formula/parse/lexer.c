@@ -9,7 +9,7 @@
 enum { MAX_INDENTS = 100, TAB_WIDTH = 8 };
 
 typedef struct {
-    Workspace *workspace;
+    CompilerMemory *workspace;
     Text rest;
     SourceLocation location;
     Token *tokens;
@@ -194,7 +194,7 @@ static bool at_end_of_statement(const Lexer *lexer) {
     return !lexer->rest.size || (lexer->brackets <= 0 && is_line_end(peek(lexer, 0)));
 }
 
-const Token *tokenize(Workspace *workspace, Text source) {
+const Token *tokenize(CompilerMemory *workspace, Text source) {
     Lexer lexer = {.workspace = workspace, .rest = source, .location = {1, 1}};
     for (; lexer.rest.size; advance(&lexer, MIN(lexer.rest.size, 1))) {
         int width = skip_blanks(&lexer);

@@ -23,4 +23,4 @@ typedef struct {
 } Token;
 
 // Returns the formula's tokens, of which the last is TOKEN_END.
-const Token *tokenize(Workspace *workspace, Text source);
+const Token *tokenize(CompilerMemory *workspace, Text source);

@@ -5,7 +5,7 @@
 #include "formula/syntax.h"
 
 typedef struct {
-    Workspace *workspace;
+    CompilerMemory *workspace;
     const Token *token; // the next token to read
     int depth, loops;
     AstNode **definitions; // the function definitions parsed so far

@@ -1,7 +1,7 @@
 // POST /v1/filter: the fields and the planning that all filter ops have in common.
 #include "jobs/filter/steps.h"
 
-static const Field fields[] = {
+static const RequestFieldSpec fields[] = {
     {"input", "a signal, an image or a stack of images", FIELD_ARRAY, .required = true},
     {"steps", "filters to run one after the other, each an object with `op` and its fields",
      FIELD_LIST},
@@ -43,7 +43,7 @@ static bool plan_alpha(FilterPlanner *planner, bool by_default) {
     return true;
 }
 
-static bool plan_filter(JobPlan *plan, Fields *given, Error *error) {
+static bool plan_filter(JobPlan *plan, RequestFieldValues *given, Error *error) {
     FieldValue *input = fields_use(given, "input");
     Dtype dtype = working_dtype(input->array.dtype);
     FilterPlanner planner = {.plan = plan,
@@ -64,7 +64,7 @@ const JobKind filter_job = {
     .name = "filter",
     .help = "Filter a signal, an image or a stack of images",
     .example = "{\"input\": [[1, 2, 3], [4, 9, 6]], \"op\": \"gaussian\", \"sigma\": 0.4}",
-    .fields = (const Field *const[]){fields, STEP_FIELDS NULL},
+    .fields = (const RequestFieldSpec *const[]){fields, STEP_FIELDS NULL},
     .main_field = "input",
     .answers_with_arrays = true,
     .plan = plan_filter,

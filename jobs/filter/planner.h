@@ -15,7 +15,7 @@ enum { MAX_WINDOW = 4095, MAX_FILTER_STEPS = 32 };
 typedef struct {
     JobPlan *plan;
     // The fields of the whole request, and the fields of the present filter step.
-    Fields *job_fields, *fields;
+    RequestFieldValues *job_fields, *fields;
     Error *error;
     Shape shape;    // the shape of the input array
     bool is_signal; // the input has one axis, and is planned as an image of one row
@@ -33,7 +33,7 @@ typedef struct {
 typedef bool PlanStep(FilterPlanner *planner);
 
 #define DECLARE_FILTER_OP(name)                                                                    \
-    extern const Field name##_fields[];                                                            \
+    extern const RequestFieldSpec name##_fields[];                                                 \
     PlanStep plan_##name;
 FILTER_OPS(DECLARE_FILTER_OP)
 

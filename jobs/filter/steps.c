@@ -15,7 +15,7 @@ static const char *const dtype_choices[] = {"uint8",   "uint16",  "int16", "int3
 static const Dtype dtypes[] = {DTYPE_UINT8, DTYPE_UINT16,  DTYPE_INT16,
                                DTYPE_INT32, DTYPE_FLOAT32, DTYPE_FLOAT64};
 
-const Field step_fields[] = {
+const RequestFieldSpec step_fields[] = {
     {"op", "the filter", FIELD_CHOICE, .applies = "without `steps`", .choices = op_names,
      .has_no_default = true},
     {"border", "what lies outside the input", FIELD_CHOICE,
@@ -90,14 +90,14 @@ static void start_from_output(FilterPlanner *planner) {
             planner->step.source = done.targets[i];
 }
 
-void describe_step_fields(Fields *fields) {
-    static const Field *const tables[] = {STEP_FIELDS NULL};
+void describe_step_fields(RequestFieldValues *fields) {
+    static const RequestFieldSpec *const tables[] = {STEP_FIELDS NULL};
     for (size_t i = 0; tables[i]; i++)
         fields_describe(fields, tables[i]);
 }
 
-static bool plan_step_from(FilterPlanner *planner, Scanner object) {
-    CLEANUP(fields_release) Fields fields;
+static bool plan_step_from(FilterPlanner *planner, TextScanner object) {
+    CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, planner->plan->lease);
     fields.finder = planner->job_fields->finder;
     describe_step_fields(&fields);
@@ -111,15 +111,15 @@ static bool plan_step_from(FilterPlanner *planner, Scanner object) {
     return planned;
 }
 
-static void note_last_dtype(FilterPlanner *planner, Fields *fields) {
+static void note_last_dtype(FilterPlanner *planner, RequestFieldValues *fields) {
     const FieldValue *given = fields_peek(fields, "dtype");
     planner->last_dtype = given->given ? dtypes[given->choice] : planner->last_dtype;
 }
 
 // Reads the last step's `dtype` in advance, since earlier steps depend on it. Errors in that step
 // are reported when it is planned.
-static void look_ahead(FilterPlanner *planner, Scanner last_step) {
-    CLEANUP(fields_release) Fields fields;
+static void look_ahead(FilterPlanner *planner, TextScanner last_step) {
+    CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, planner->plan->lease);
     fields_describe(&fields, step_fields);
     JsonMembers members;

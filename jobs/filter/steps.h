@@ -8,9 +8,9 @@
 // level too.
 #define OP_FIELDS(name) name##_fields,
 #define STEP_FIELDS step_fields, FILTER_OPS(OP_FIELDS)
-extern const Field step_fields[];
+extern const RequestFieldSpec step_fields[];
 
-void describe_step_fields(Fields *fields);
+void describe_step_fields(RequestFieldValues *fields);
 bool plan_steps(FilterPlanner *planner);
 
 // The type in which filters read an input of type `input`, which is also the default type of their

@@ -86,7 +86,7 @@ static bool could_lose_positions(const RareEventSearch *search, const MethodRati
 static MethodRatings rate_output(const SobolTrial *trial, const RareEventSearch *search,
                                  const VegasLearner *vegas, const SampleBudget *budget,
                                  uint32_t output) {
-    const OutputFindings *findings = &search->findings[output];
+    const OutputTailStatistics *findings = &search->findings[output];
     const TrialStatistics *tried = &trial->outputs[output];
     PilotComparison pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
     MethodRatings rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
@@ -134,13 +134,13 @@ typedef struct {
     // Each method's log(variance / plain sampling's variance), summed over the outputs.
     double log_ratios[METHODS];
     int outputs;
-} MethodScores;
+} MethodVarianceRatios;
 
 // Adds one output's ratings to the scores. A method whose estimate a few samples would dominate
 // counts as far worse than plain sampling, however small its variance seemed. The penalty is milder
 // where such a method may still be the best there is: for `rare` always, and for VEGAS if too few
 // plain samples would contribute to the mean.
-static void add_output(MethodScores *totals, const MethodRatings *rating, bool is_starved) {
+static void add_output(MethodVarianceRatios *totals, const MethodRatings *rating, bool is_starved) {
     totals->outputs++;
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
         double ratio = larger(rating->deviations[method] / rating->deviations[METHOD_PLAIN], 1e-30);
@@ -152,7 +152,7 @@ static void add_output(MethodScores *totals, const MethodRatings *rating, bool i
     }
 }
 
-static SamplingMethod best_of(const MethodScores *totals, const RareEventSearch *search) {
+static SamplingMethod best_of(const MethodVarianceRatios *totals, const RareEventSearch *search) {
     SamplingMethod best = METHOD_PLAIN;
     double least = INFINITY;
     for (SamplingMethod method = 0; totals->outputs && method < METHOD_AUTO; method++) {
@@ -183,7 +183,7 @@ bool needs_search_first(const RareEventSearch *search, const SampleBudget *budge
 
 MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
                            const VegasLearner *vegas, SampleBudget budget) {
-    MethodScores all = {0}, starved = {0};
+    MethodVarianceRatios all = {0}, starved = {0};
     bool needs_more_search[METHODS] = {0};
     double starving = larger(sqrt(fmin((double)budget.samples, 1e7) / FEW_THAT_MATTER), 3);
     for (uint32_t output = 0; output < search->slice.outputs; output++) {

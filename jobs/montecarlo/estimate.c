@@ -23,7 +23,7 @@ static int larger_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-int sort_extremes(const StripeMaxima *extremes, double sorted[STRIPES]) {
+int sort_extremes(const SampleGroupMaxima *extremes, double sorted[STRIPES]) {
     int count = 0;
     for (int stripe = 0; stripe < STRIPES; stripe++)
         if (extremes->keys[stripe])

@@ -24,4 +24,4 @@ bool is_erratic(const SamplingRun *run);
 
 // Writes the maxima of the stripes that are not empty to `sorted`, largest first, and returns their
 // count.
-int sort_extremes(const StripeMaxima *extremes, double sorted[STRIPES]);
+int sort_extremes(const SampleGroupMaxima *extremes, double sorted[STRIPES]);

@@ -25,7 +25,7 @@ typedef struct {
     Formula formula;
     SamplingMethod method; // the sampling method that the request names, which may be METHOD_AUTO
     SampleBudget budget;
-    SampleRange slice; // the sampling settings that all of the job's runs share
+    MonteCarloSlice slice; // the sampling settings that all of the job's runs share
 
     SobolTrial trial;
     RareEventSearch search;

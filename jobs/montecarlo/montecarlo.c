@@ -15,7 +15,7 @@
 
 static const char *const dtype_choices[] = {"float64", "float32", NULL};
 
-static const Field fields[] = {
+static const RequestFieldSpec fields[] = {
     {"formula", "Python that draws random numbers, and ends in the value to estimate", FIELD_TEXT,
      .required = true},
     {"constants", "numbers or lists of them, by name", FIELD_OBJECT},
@@ -41,9 +41,9 @@ static const struct {
 
 // The slice and the memory of one Monte Carlo task, kept while the task is in flight.
 typedef struct {
-    SampleRange slice;
-    TaskTotals *tally; // the task's results, in shared memory
-    void *graph;       // the task's graph, in shared memory
+    MonteCarloSlice slice;
+    SamplingResultsHeader *tally; // the task's results, in shared memory
+    void *graph;                  // the task's graph, in shared memory
 } TaskSlot;
 
 // The job driver's state for a Monte Carlo job: the estimator, and the tasks in flight.
@@ -57,7 +57,7 @@ typedef struct {
     double samples_per_second[METHOD_AUTO]; // each sampling method's speed; 0 until measured
 } MonteCarloJob;
 
-static bool read_settings(Estimator *estimator, Fields *given, Error *error) {
+static bool read_settings(Estimator *estimator, RequestFieldValues *given, Error *error) {
     const FieldValue *samples = fields_use(given, "samples"), *seed = fields_use(given, "seed");
     const FieldValue *relative = fields_use(given, "rel_error"),
                      *absolute = fields_use(given, "abs_error");
@@ -87,7 +87,7 @@ static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {
 // run out of memory.
 static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     const Estimator *estimator = &job->estimator;
-    SampleRange widest = estimator->slice;
+    MonteCarloSlice widest = estimator->slice;
     bool may_be_sobol = estimator->method == METHOD_SOBOL || estimator->method == METHOD_AUTO;
     widest.replicas = may_be_sobol ? 2 * REPLICAS : 1;
     widest.dimensions = estimator->vegas.slice.dimensions;
@@ -104,11 +104,11 @@ static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     if (!(job->slots = calloc(count, sizeof *job->slots)))
         return fail_no_memory(error);
     for (size_t i = 0; i < count; i++, room += each)
-        job->slots[i] = (TaskSlot){.tally = (TaskTotals *)room, .graph = room + tally};
+        job->slots[i] = (TaskSlot){.tally = (SamplingResultsHeader *)room, .graph = room + tally};
     return true;
 }
 
-static bool plan_estimate(JobPlan *plan, Fields *given, Error *error) {
+static bool plan_estimate(JobPlan *plan, RequestFieldValues *given, Error *error) {
     MonteCarloJob *job = plan->state = calloc(1, sizeof *job);
     if (!job)
         return fail_no_memory(error);
@@ -141,7 +141,7 @@ static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
 // The shared memory that a task works on. An adaptive sampler also reads its proposal distribution,
 // and a pilot run also writes a record of each sample.
 static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) {
-    const SampleRange *slice = &slot->slice;
+    const MonteCarloSlice *slice = &slot->slice;
     const RareEventSearch *search = &job->estimator.search;
     const VegasLearner *vegas = &job->estimator.vegas;
     SamplingMemory memory = {job->program, slot->tally};
@@ -161,7 +161,7 @@ static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) 
 // same sample records.
 static bool next_task(JobPlan *plan, Task *task) {
     MonteCarloJob *job = plan->state;
-    SampleRange slice;
+    MonteCarloSlice slice;
     if (job->tasks_absorbed < job->stale_tasks ||
         !run_next(&job->estimator.run, plan->backend, samples_for_a_slice(job, plan->backend),
                   &slice))
@@ -177,7 +177,7 @@ static bool next_task(JobPlan *plan, Task *task) {
     return true;
 }
 
-static bool take_failure(MonteCarloJob *job, const SampleRange *slice, uint64_t failure,
+static bool take_failure(MonteCarloJob *job, const MonteCarloSlice *slice, uint64_t failure,
                          Error *error) {
     Estimator *estimator = &job->estimator;
     uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
@@ -200,8 +200,8 @@ static bool absorb_task(JobPlan *plan, const Task *task, const TaskReport *repor
     MonteCarloJob *job = plan->state;
     (void)task;
     const TaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
-    SampleRange slice = slot->slice;
-    TaskTotals *tally = slot->tally;
+    MonteCarloSlice slice = slot->slice;
+    SamplingResultsHeader *tally = slot->tally;
     if (job->tasks_absorbed <= job->stale_tasks)
         return true;
     if (tally->failure != NO_FAILURE)
@@ -262,7 +262,7 @@ const JobKind montecarlo_job = {
     .name = "montecarlo",
     .help = "Estimate the expected value of a formula that draws random numbers",
     .example = "{\"formula\": \"max(normal() - K, 0)\", \"constants\": {\"K\": 1}}",
-    .fields = (const Field *const[]){fields, NULL},
+    .fields = (const RequestFieldSpec *const[]){fields, NULL},
     .main_field = "formula",
     .slow_to_plan = true,
     .plan = plan_estimate,

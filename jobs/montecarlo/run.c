@@ -19,8 +19,8 @@ enum {
 
 // The merged Moments of consecutive slices in the present round: a subtree of the fixed merge tree,
 // waiting for its sibling.
-struct MergeSubtree {
-    MergeSubtree *earlier;
+struct MomentsSubtree {
+    MomentsSubtree *earlier;
     uint64_t points;
     Moments columns[];
 };
@@ -28,21 +28,22 @@ struct MergeSubtree {
 // The range of a run's points that make up one round.
 typedef struct {
     uint64_t start, size;
-} RoundBounds;
+} RoundPointRange;
 
-bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint64_t points,
+bool run_start(SamplingRun *run, const Program *program, MonteCarloSlice slice, uint64_t points,
                Error *error) {
     run_release(run);
-    *run = (SamplingRun){.program = program,
-                         .slice = slice,
-                         .points = points,
-                         .total = calloc(column_count(&slice), sizeof(Moments)),
-                         .extremes = calloc(stripe_maxima_count(&slice), sizeof(StripeMaxima))};
+    *run =
+        (SamplingRun){.program = program,
+                      .slice = slice,
+                      .points = points,
+                      .total = calloc(column_count(&slice), sizeof(Moments)),
+                      .extremes = calloc(stripe_maxima_count(&slice), sizeof(SampleGroupMaxima))};
     return (run->total && run->extremes) || fail_no_memory(error);
 }
 
 static void drop_branch(SamplingRun *run) {
-    MergeSubtree *last = run->branches;
+    MomentsSubtree *last = run->branches;
     run->branches = last->earlier;
     free(last);
 }
@@ -57,19 +58,19 @@ void run_release(SamplingRun *run) {
 
 // The round that holds `point`. Rounds end at powers of two, where Sobol points are most uniform.
 // The end of the run may cut the last round short.
-static RoundBounds round_at(const SamplingRun *run, uint64_t point) {
+static RoundPointRange round_at(const SamplingRun *run, uint64_t point) {
     uint64_t first = floor_power_of_two(FIRST_ROUND / run->slice.replicas);
     if (run->slice.extra != EXTRA_NOTHING)
-        return (RoundBounds){0, floor_power_of_two(2 * run->points - 1)};
+        return (RoundPointRange){0, floor_power_of_two(2 * run->points - 1)};
     uint64_t size = MAX(floor_power_of_two(point), first);
     if (point >= FINER_ROUNDS_FROM && run->slice.method != METHOD_SOBOL)
         size /= 4;
-    return (RoundBounds){point - point % size, size};
+    return (RoundPointRange){point - point % size, size};
 }
 
 // The points in each block. Large blocks need less merging, and small blocks spread better over the
 // cores. If the slice returns a histogram or sample records, each GPU thread makes only one sample.
-static uint32_t block_points(const SamplingRun *run, Backend backend, RoundBounds round) {
+static uint32_t block_points(const SamplingRun *run, Backend backend, RoundPointRange round) {
     if (run->slice.extra == EXTRA_HISTOGRAM && backend == BACKEND_CPU)
         return 8 * BLOCK_THREADS;
     if (run->slice.extra != EXTRA_NOTHING)
@@ -83,10 +84,10 @@ static size_t blocks_to_fill(Backend backend) {
     return backend == BACKEND_CUDA ? BLOCKS_TO_FILL_A_GPU : (size_t)process_cores();
 }
 
-bool run_next(SamplingRun *run, Backend backend, double samples, SampleRange *slice) {
+bool run_next(SamplingRun *run, Backend backend, double samples, MonteCarloSlice *slice) {
     if (run->sent == run->points)
         return false;
-    RoundBounds round = round_at(run, run->sent);
+    RoundPointRange round = round_at(run, run->sent);
     *slice = run->slice;
     slice->first = run->sent;
     slice->block_points = block_points(run, backend, round);
@@ -106,19 +107,19 @@ static void merge_into(Moments *earlier, const Moments *later, size_t columns) {
         earlier[column] = merge_moments(earlier[column], later[column]);
 }
 
-bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, bool *ended_round,
-                Error *error) {
+bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsHeader *tally,
+                bool *ended_round, Error *error) {
     size_t count = column_count(slice);
-    MergeSubtree *branch = malloc(sizeof *branch + count * sizeof(Moments));
+    MomentsSubtree *branch = malloc(sizeof *branch + count * sizeof(Moments));
     if (!branch)
         return fail_no_memory(error);
-    *branch = (MergeSubtree){run->branches, slice->points};
+    *branch = (MomentsSubtree){run->branches, slice->points};
     memcpy(branch->columns, tally + 1, count * sizeof(Moments));
     run->branches = branch;
     for (uint32_t i = 0; i < stripe_maxima_count(slice); i++)
         merge_extremes(&run->extremes[i], &totals_maxima(tally, slice)[i]);
 
-    RoundBounds round = round_at(run, run->done);
+    RoundPointRange round = round_at(run, run->done);
     run->done += slice->points;
     *ended_round = run->done == MIN(round.start + round.size, run->points);
     while ((branch = run->branches->earlier) &&
@@ -136,7 +137,7 @@ bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, b
 
 Moments run_column(const SamplingRun *run, size_t column) {
     Moments all = run->total[column];
-    for (const MergeSubtree *branch = run->branches; branch; branch = branch->earlier)
+    for (const MomentsSubtree *branch = run->branches; branch; branch = branch->earlier)
         all = merge_moments(all, branch->columns[column]);
     return all;
 }

@@ -12,31 +12,31 @@
 #include "kernels/montecarlo/slice.h"
 #include "protocol/ipc/message.h"
 
-typedef struct MergeSubtree MergeSubtree;
+typedef struct MomentsSubtree MomentsSubtree;
 
 // One run of samples: how many have been sent to workers, and the merged results that came back.
 typedef struct {
     const Program *program;
-    SampleRange slice; // the settings that all of the run's slices share
+    MonteCarloSlice slice; // the settings that all of the run's slices share
     // The run's length. Each point gives one sample in every replica.
     uint64_t points;
-    uint64_t sent, done;    // how many points were sent to workers, and how many came back
-    Moments *total;         // the Moments of each result column, over the rounds that have ended
-    MergeSubtree *branches; // the present round's results, the latest first
-    StripeMaxima *extremes; // the extreme values over all slices that have come back
+    uint64_t sent, done;      // how many points were sent to workers, and how many came back
+    Moments *total;           // the Moments of each result column, over the rounds that have ended
+    MomentsSubtree *branches; // the present round's results, the latest first
+    SampleGroupMaxima *extremes; // the extreme values over all slices that have come back
 } SamplingRun;
 
-bool run_start(SamplingRun *run, const Program *program, SampleRange slice, uint64_t points,
+bool run_start(SamplingRun *run, const Program *program, MonteCarloSlice slice, uint64_t points,
                Error *error);
 void run_release(SamplingRun *run);
 
 // Writes the run's next slice, of about `samples` samples. Returns false if all have been sent.
-bool run_next(SamplingRun *run, Backend backend, double samples, SampleRange *slice);
+bool run_next(SamplingRun *run, Backend backend, double samples, MonteCarloSlice *slice);
 
 // Merges a slice's results into the run, and tells whether the slice ended a round. Slices must be
 // absorbed in the order in which they were made.
-bool run_absorb(SamplingRun *run, const SampleRange *slice, TaskTotals *tally, bool *ended_round,
-                Error *error);
+bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsHeader *tally,
+                bool *ended_round, Error *error);
 
 // The Moments of one column (an output of a replica, or a histogram bin), over all slices that have
 // come back.

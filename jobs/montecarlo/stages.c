@@ -33,7 +33,7 @@ static uint64_t runs_left(const Estimator *estimator, double share, uint64_t siz
     return (limit - MIN(estimator_samples(estimator), limit)) / size;
 }
 
-static bool start_run(Estimator *estimator, EstimatorStage stage, SampleRange slice,
+static bool start_run(Estimator *estimator, EstimatorStage stage, MonteCarloSlice slice,
                       uint64_t points, Error *error) {
     slice.stream = stage == STAGE_ESTIMATE ? 0 : ++estimator->runs;
     estimator->spent = estimator_samples(estimator);
@@ -50,9 +50,9 @@ static bool start_run(Estimator *estimator, EstimatorStage stage, SampleRange sl
 // the remaining samples allow.
 static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *error) {
     uint64_t points = samples_left(estimator);
-    SampleRange slice = method == METHOD_RARE    ? estimator->search.slice
-                        : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
-                                                 : estimator->slice;
+    MonteCarloSlice slice = method == METHOD_RARE    ? estimator->search.slice
+                            : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
+                                                     : estimator->slice;
     if (method == METHOD_SOBOL && points >= MIN_REPLICAS) {
         slice.method = METHOD_SOBOL;
         slice.replicas = (uint32_t)(points / floor_power_of_two(points / REPLICAS));
@@ -64,7 +64,7 @@ static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *e
 }
 
 static bool start_pilot(Estimator *estimator, EstimatorStage stage, PilotRun *pilot,
-                        SampleRange slice, Error *error) {
+                        MonteCarloSlice slice, Error *error) {
     slice.extra = EXTRA_RECORDS;
     slice.later_methods = estimator->method == METHOD_VEGAS ? 1 << METHOD_VEGAS : 0;
     pilot->count = 0;
@@ -100,11 +100,11 @@ static bool wants_grid(const Estimator *estimator) {
 static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
     VegasLearner *vegas = &estimator->vegas;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
-        const OutputFindings *findings = &estimator->search.findings[output];
+        const OutputTailStatistics *findings = &estimator->search.findings[output];
         bool has_plateau = findings->summary.mass == 0 || is_concentrated(&findings->summary);
         vegas->proposal[output].baseline = has_plateau ? findings->centre : 0;
     }
-    SampleRange slice = vegas->slice;
+    MonteCarloSlice slice = vegas->slice;
     slice.extra = EXTRA_HISTOGRAM;
     slice.plain_shift = 0;
     return start_run(estimator, STAGE_GRID, slice, size, error);
@@ -141,7 +141,7 @@ static bool start_next_run(Estimator *estimator, Error *error) {
 }
 
 static bool start_trial(Estimator *estimator, Error *error) {
-    SampleRange slice = estimator->slice;
+    MonteCarloSlice slice = estimator->slice;
     slice.method = METHOD_SOBOL;
     slice.replicas = REPLICAS;
     slice.later_methods = 1 << METHOD_PLAIN | 1 << METHOD_VEGAS | 1 << METHOD_RARE;
@@ -149,14 +149,14 @@ static bool start_trial(Estimator *estimator, Error *error) {
     return start_run(estimator, STAGE_TRIAL, slice, samples / REPLICAS, error);
 }
 
-bool estimator_start(Estimator *estimator, Lease *lease, Error *error) {
+bool estimator_start(Estimator *estimator, SharedMemoryLease *lease, Error *error) {
     const Program *program = estimator->formula.program;
     SamplingMethod method = estimator->method;
-    estimator->slice = (SampleRange){.seed = estimator->slice.seed,
-                                     .replicas = 1,
-                                     .outputs = (uint32_t)program->outputs,
-                                     .comparisons = (uint32_t)program->comparison_count,
-                                     .method = METHOD_PLAIN};
+    estimator->slice = (MonteCarloSlice){.seed = estimator->slice.seed,
+                                         .replicas = 1,
+                                         .outputs = (uint32_t)program->outputs,
+                                         .comparisons = (uint32_t)program->comparison_count,
+                                         .method = METHOD_PLAIN};
     if (!(estimator->history = json_array()))
         return fail_no_memory(error);
     if (method == METHOD_AUTO &&
@@ -221,7 +221,7 @@ bool estimator_advance(Estimator *estimator, Error *error) {
 }
 
 static int component_of(const Estimator *estimator, uint64_t sample) {
-    const SampleRange *slice = &estimator->run.slice;
+    const MonteCarloSlice *slice = &estimator->run.slice;
     return origin_of(search_mixture(&estimator->search), slice->seed,
                      sample_number(slice, sample, 0))
         .component;

@@ -15,7 +15,7 @@
 
 // Starts the job's first run. The Estimator's fields from `formula` to `slice.seed` must be set.
 // The adaptive samplers' shared memory is taken from the lease.
-bool estimator_start(Estimator *estimator, Lease *lease, Error *error);
+bool estimator_start(Estimator *estimator, SharedMemoryLease *lease, Error *error);
 void estimator_release(Estimator *estimator);
 
 // Call this whenever the present run ends a round. It may finish the job or start the next run.

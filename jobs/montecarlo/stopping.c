@@ -8,7 +8,7 @@ enum { PATIENCE = 16 };
 // unsteered samples as a full Sobol trial has, so that it is likely to have met whatever the trial
 // met.
 static uint64_t min_samples(const Estimator *estimator) {
-    const SampleRange *slice = &estimator->run.slice;
+    const MonteCarloSlice *slice = &estimator->run.slice;
     if (!estimator->search.pilots)
         return 0;
     return (uint64_t)TRIAL_SAMPLES << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);

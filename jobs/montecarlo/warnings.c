@@ -49,9 +49,9 @@ static bool warn_of(const Estimator *estimator, uint32_t output, const char *cod
 // Adds the warnings about one output. A bounded output cannot have a heavy tail, so a power-law
 // tail in its samples comes from the importance weights, and is reported as few effective samples.
 static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *warnings) {
-    static const OutputFindings nothing;
+    static const OutputTailStatistics nothing;
     const RareEventSearch *search = &estimator->search;
-    const OutputFindings *findings = search->pilots ? &search->findings[output] : &nothing;
+    const OutputTailStatistics *findings = search->pilots ? &search->findings[output] : &nothing;
     Estimate estimate = estimator_output(estimator, output);
     const char *advice_on_tail =
         estimator->formula.program->single
@@ -79,7 +79,7 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
 // Whether no sample had this outcome of a comparison, though more samples well might. A margin is
 // the difference between the comparison's sides. The standard deviation of the stripes' closest
 // margins is about how much closer the closest of all would come with four times the samples.
-static bool is_near_miss(const StripeMaxima *margins, const StripeMaxima *negated,
+static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxima *negated,
                          ComparisonKind kind, bool above) {
     double nearest[STRIPES], farthest[STRIPES];
     int stripes = sort_extremes(margins, nearest);
@@ -112,7 +112,7 @@ static bool has_count_in_a_loop(const Program *program) {
 
 // Whether a comparison's margin was one and the same in every sample, after a chain of counts. A
 // population that has died out by the last generation in every sample shows no near miss at all.
-static bool has_died_out(const Program *program, const StripeMaxima pair[2], bool above) {
+static bool has_died_out(const Program *program, const SampleGroupMaxima pair[2], bool above) {
     double greatest[STRIPES], negated_least[STRIPES];
     return has_count_in_a_loop(program) && sort_extremes(&pair[0], greatest) &&
            sort_extremes(&pair[1], negated_least) && greatest[0] == -negated_least[0] &&
@@ -124,7 +124,7 @@ static bool has_died_out(const Program *program, const StripeMaxima pair[2], boo
 // unlikely.
 static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
     const SamplingRun *run = estimator_best_run(estimator);
-    const StripeMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
+    const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
     const RareOutcome *target = target_once(&estimator->search.targets, comparison, above);
     if (target &&
         (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))

@@ -13,7 +13,7 @@ typedef enum { WAITING, COMPILING, READY, FAILED } KernelState;
 typedef struct {
     uint64_t job;
     int node, variant;
-} KernelUser;
+} KernelJobKey;
 
 struct CachedKernel {
     // Links the cache's list of kernels, which has the most recently used first.
@@ -21,7 +21,7 @@ struct CachedKernel {
     char *source;
     const Gpu *gpu;
     const char *name;
-    KernelUser last_user;
+    KernelJobKey last_user;
     int users;
     KernelState state;
     cudaLibrary_t library;
@@ -95,7 +95,7 @@ static bool make_room(Error *error) {
     return cache.count < MAX_KERNELS || !oldest || evict(oldest, error);
 }
 
-static CachedKernel *use(CachedKernel *kernel, KernelUser user) {
+static CachedKernel *use(CachedKernel *kernel, KernelJobKey user) {
     TAILQ_REMOVE(&cache.kernels, kernel, link);
     TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
     kernel->last_user = user;
@@ -104,7 +104,7 @@ static CachedKernel *use(CachedKernel *kernel, KernelUser user) {
     return kernel;
 }
 
-static CachedKernel *find_by_user(KernelUser user) {
+static CachedKernel *find_by_user(KernelJobKey user) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
@@ -117,7 +117,7 @@ static CachedKernel *find_by_user(KernelUser user) {
 // Finds the kernel with this source in the cache, or adds it. A new entry takes ownership of
 // `*source`.
 static CachedKernel *find_by_source(const LaunchContext *launch, char **source, const char *name,
-                                    KernelUser user, Error *error) {
+                                    KernelJobKey user, Error *error) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
@@ -139,7 +139,7 @@ static CachedKernel *find_by_source(const LaunchContext *launch, char **source, 
 }
 
 CachedKernel *kernel_acquire(const LaunchContext *launch, KernelRecipe recipe, Error *error) {
-    KernelUser user = {launch->call.bound->task->job, launch->call.node->index, recipe.variant};
+    KernelJobKey user = {launch->call.bound->task->job, launch->call.node->index, recipe.variant};
     CachedKernel *kernel = find_by_user(user);
     if (kernel)
         return kernel;

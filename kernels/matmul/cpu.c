@@ -92,7 +92,7 @@ static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm,
     return true;
 }
 
-static bool fill_result(void *context, const MatmulProblem *product, ResultFill fill,
+static bool fill_result(void *context, const MatmulProblem *product, MatmulElementwiseStep fill,
                         Error *error) {
     (void)error;
     const OpCall *call = context;

@@ -21,7 +21,7 @@ size_t matmul_rows_of_b(const Shape *b) {
 
 // As in NumPy, a vector on the left is a row and a vector on the right is a column, and the result
 // drops that axis.
-MatmulFit matmul_shape(const Shape *a, const Shape *b, Shape *result) {
+MatmulShapeCheck matmul_shape(const Shape *a, const Shape *b, Shape *result) {
     if (!a->rank || !b->rank)
         return MATMUL_HAS_NO_AXIS;
     size_t m = axis_from_end(a, 2), k = axis_from_end(a, 1);
@@ -66,8 +66,8 @@ bool matmul_can_read(const Tensor *operand) {
 
 // Adds a batch axis to the product, merging it with the next inner axis if a single stride can
 // serve both.
-static void add_to_stack(MatmulProblem *product, StackAxis axis) {
-    StackAxis *inner = &product->stack[product->stack_rank - 1];
+static void add_to_stack(MatmulProblem *product, MatmulBatchAxis axis) {
+    MatmulBatchAxis *inner = &product->stack[product->stack_rank - 1];
     if (axis.length == 1)
         return;
     if (inner->length == 1)
@@ -80,12 +80,12 @@ static void add_to_stack(MatmulProblem *product, StackAxis axis) {
 
 static void read_stack(const Tensor *a, const Tensor *b, MatmulProblem *product) {
     size_t result_stride = product->m * product->n;
-    product->stack[product->stack_rank++] = (StackAxis){1};
+    product->stack[product->stack_rank++] = (MatmulBatchAxis){1};
     for (int place = 3; place <= MAX(a->shape.rank, b->shape.rank); place++) {
         size_t of_a = axis_from_end(&a->shape, place);
         size_t length = of_a == 1 ? axis_from_end(&b->shape, place) : of_a;
-        add_to_stack(product, (StackAxis){length, stride_from_end(a, place),
-                                          stride_from_end(b, place), result_stride});
+        add_to_stack(product, (MatmulBatchAxis){length, stride_from_end(a, place),
+                                                stride_from_end(b, place), result_stride});
         result_stride *= length;
     }
 }
@@ -93,14 +93,14 @@ static void read_stack(const Tensor *a, const Tensor *b, MatmulProblem *product)
 // Adjacent matrices of `a` that are all multiplied by the same `b` become one tall matrix. Then the
 // longest batch axis is put first, since a batched BLAS call covers only one axis.
 static void arrange_stack(MatmulProblem *product) {
-    StackAxis *first = &product->stack[0];
+    MatmulBatchAxis *first = &product->stack[0];
     if (!first->b && !product->transpose_a && first->a == product->m * product->a_pitch &&
         size_multiply(product->m, first->length) <= INT_MAX) {
         product->m *= first->length;
         first->length = 1;
     }
-    for (StackAxis *axis = first + 1; axis < first + product->stack_rank; axis++) {
-        StackAxis shorter = axis->length > first->length ? *first : *axis;
+    for (MatmulBatchAxis *axis = first + 1; axis < first + product->stack_rank; axis++) {
+        MatmulBatchAxis shorter = axis->length > first->length ? *first : *axis;
         *first = axis->length > first->length ? *axis : *first;
         *axis = shorter;
     }

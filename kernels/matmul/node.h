@@ -11,10 +11,10 @@ typedef enum {
     MATMUL_DEPTHS_DIFFER, // the number of columns of `a` differs from the number of rows of `b`
     MATMUL_STACKS_DIFFER, // the operands' axes before the last two do not broadcast
     MATMUL_AXIS_TOO_LONG, // an axis is longer than the int that BLAS takes can hold
-} MatmulFit;
+} MatmulShapeCheck;
 
 // Checks that shapes `a` and `b` can be multiplied, and if so writes the product's shape.
-MatmulFit matmul_shape(const Shape *a, const Shape *b, Shape *result);
+MatmulShapeCheck matmul_shape(const Shape *a, const Shape *b, Shape *result);
 
 // The rows of the right operand, which must be as many as the last axis of the left one.
 size_t matmul_rows_of_b(const Shape *b);
@@ -29,8 +29,8 @@ typedef struct {
     // The two factors. Their shapes must fit, and matmul_can_read must hold for both.
     Tensor a, b;
     Tensor c; // the addend, which is any view that broadcasts to the result; absent if beta is 0
-    Tensor result; // the result tensor must be dense
-    double alpha, beta;
+    Tensor result;      // the result tensor must be dense
+    double alpha, beta; // both scales must fit float32, unless the type is float64
     MatmulPrecision precision;
 } MatmulOperands;
 

@@ -17,7 +17,7 @@ static const struct {
 typedef struct {
     size_t side, across, tiles; // a tile's side; the tiles across a matrix; the tiles in a matrix
     size_t matrices;
-} Tiling;
+} MatmulTiling;
 
 static double cost_of_tile(const MatmulProblem *product, Backend backend, size_t side) {
     double rows = (double)MIN(side, product->m), columns = (double)MIN(side, product->n),
@@ -30,12 +30,12 @@ static double cost_of_tile(const MatmulProblem *product, Backend backend, size_t
 }
 
 // Tiles are as large as a slice allows, since large ones run faster.
-static Tiling tiling_of(const MatmulProblem *product, Backend backend) {
+static MatmulTiling tiling_of(const MatmulProblem *product, Backend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
     side = dtype_size(product->dtype) == 2 ? MIN(side, costs[backend].longest_side) : side;
     while (side > 1 && cost_of_tile(product, backend, side) > costs[backend].slice)
         side /= 2;
-    Tiling tiling = {side, divide_up(product->n, side), .matrices = 1};
+    MatmulTiling tiling = {side, divide_up(product->n, side), .matrices = 1};
     tiling.tiles = divide_up(product->m, side) * tiling.across;
     double matrix = cost_of_tile(product, backend, side) + costs[backend].matrix +
                     costs[backend].call / (double)product->stack[0].length;
@@ -54,7 +54,7 @@ static size_t matrices_in(const MatmulProblem *product) {
 static size_t multiplying_slices(const MatmulProblem *product, Backend backend) {
     if (!product->k || !product->result_count)
         return 1;
-    Tiling tiling = tiling_of(product, backend);
+    MatmulTiling tiling = tiling_of(product, backend);
     return divide_up(matrices_in(product), tiling.matrices) * tiling.tiles;
 }
 
@@ -88,14 +88,14 @@ void gemm_advance(GemmCall *gemm, Dtype dtype) {
 
 // Describes the BLAS call for one tile of one matrix in the batch. If `call` is NULL, so are the
 // addresses.
-static GemmCall gemm_at(const MatmulProblem *product, const OpCall *call, Tiling tiling,
+static GemmCall gemm_at(const MatmulProblem *product, const OpCall *call, MatmulTiling tiling,
                         size_t matrix, size_t tile) {
     size_t size = dtype_size(product->dtype);
     size_t row = tile / tiling.across * tiling.side, column = tile % tiling.across * tiling.side;
     size_t a = row * (product->transpose_a ? 1 : product->a_pitch),
            b = column * (product->transpose_b ? product->b_pitch : 1);
     size_t result = row * product->n + column;
-    for (const StackAxis *axis = product->stack; axis < product->stack + product->stack_rank;
+    for (const MatmulBatchAxis *axis = product->stack; axis < product->stack + product->stack_rank;
          matrix /= axis++->length) {
         a += matrix % axis->length * axis->a;
         b += matrix % axis->length * axis->b;
@@ -137,7 +137,7 @@ static GemmCall join_columns(GemmCall g) {
 }
 
 GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend) {
-    Tiling tiling = tiling_of(product, backend);
+    MatmulTiling tiling = tiling_of(product, backend);
     GemmCall gemm = gemm_at(product, NULL, tiling, 0, 0);
     gemm.count = (int)MIN(tiling.matrices, product->stack[0].length);
     return join_columns(gemm);
@@ -146,7 +146,7 @@ GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend) {
 static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slice, double alpha,
                            double beta, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
-    Tiling tiling = tiling_of(product, runner.backend);
+    MatmulTiling tiling = tiling_of(product, runner.backend);
     size_t first = slice / tiling.tiles * tiling.matrices, run = product->stack[0].length;
     for (size_t end = MIN(first + tiling.matrices, matrices_in(product)); first < end;) {
         GemmCall gemm = gemm_at(product, call, tiling, first, slice % tiling.tiles);
@@ -161,7 +161,7 @@ static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slic
 }
 
 static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_t slice,
-                       ResultFill fill, Error *error) {
+                       MatmulElementwiseStep fill, Error *error) {
     size_t count = values_filled_at_once(runner.backend);
     fill.first = slice * count;
     fill.end = MIN(fill.first + count, product->result_count);
@@ -176,15 +176,16 @@ bool product_run(const OpCall *call, MatmulBackend runner, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     size_t slice = call->slice, products = multiplying_slices(product, runner.backend);
     if (!product->result_count || !product->k)
-        return fill_slice(product, runner, slice, (ResultFill){product->beta}, error);
+        return fill_slice(product, runner, slice, (MatmulElementwiseStep){product->beta}, error);
     if (has_no_alpha(product))
         return (slice >= products ||
                 multiply_slice(call, runner, slice, dtype_size(product->dtype) == 2 ? 0x1p-100 : 1,
                                0, error)) &&
-               (slice + 1 < products || fill_slice(product, runner, slice + 1 - products,
-                                                   (ResultFill){product->beta, true}, error));
+               (slice + 1 < products ||
+                fill_slice(product, runner, slice + 1 - products,
+                           (MatmulElementwiseStep){product->beta, true}, error));
     size_t before = product_slices(product, runner.backend) - products;
-    return fill_slice(product, runner, slice, (ResultFill){1}, error) &&
+    return fill_slice(product, runner, slice, (MatmulElementwiseStep){1}, error) &&
            (slice < before ||
             multiply_slice(call, runner, slice - before, product->alpha, product->beta, error));
 }

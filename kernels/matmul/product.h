@@ -18,7 +18,7 @@ typedef enum { PRECISION_FULL, PRECISION_STRICT, PRECISION_TF32 } MatmulPrecisio
 // values from one matrix to the next, and 0 broadcasts.
 typedef struct {
     size_t length, a, b, result;
-} StackAxis;
+} MatmulBatchAxis;
 
 // A matmul node's attributes, in the terms of row-major BLAS.
 typedef struct {
@@ -28,10 +28,10 @@ typedef struct {
     size_t m, n, k;
     // The number of values from one stored row to the next, in `a` and in `b`.
     size_t a_pitch, b_pitch;
-    size_t result_count;       // the number of values in the result
-    double alpha, beta;        // beta is 0 if the product has no addend `c`
-    int stack_rank;            // the number of batch axes in `stack`, at least 1
-    StackAxis stack[MAX_RANK]; // the batch axes, with the longest first
+    size_t result_count;             // the number of values in the result
+    double alpha, beta;              // beta is 0 if the product has no addend `c`
+    int stack_rank;                  // the number of batch axes in `stack`, at least 1
+    MatmulBatchAxis stack[MAX_RANK]; // the batch axes, with the longest first
 } MatmulProblem;
 
 // The arguments of one BLAS GEMM call, for a batch of `count` matrices or for a tile of one matrix.
@@ -39,7 +39,7 @@ typedef struct {
     int rows, columns, k, count;
     int a_pitch, b_pitch, result_pitch;
     bool transpose_a, transpose_b;
-    StackAxis step;
+    MatmulBatchAxis step;
     double alpha, beta;
     const char *a, *b;
     char *result;
@@ -52,13 +52,14 @@ typedef struct {
     double c_scale;
     bool keeps_nan;
     size_t first, end;
-} ResultFill;
+} MatmulElementwiseStep;
 
 // The callbacks with which the CPU or the GPU runs a matrix product.
 typedef struct {
     Backend backend;
     bool (*multiply)(void *context, const MatmulProblem *product, GemmCall gemm, Error *error);
-    bool (*fill)(void *context, const MatmulProblem *product, ResultFill fill, Error *error);
+    bool (*fill)(void *context, const MatmulProblem *product, MatmulElementwiseStep fill,
+                 Error *error);
     void *context;
 } MatmulBackend;
 

@@ -7,12 +7,12 @@
 
 // Everything that a Monte Carlo kernel is launched with, passed by value as its only parameter.
 typedef struct {
-    SampleRange slice;
+    MonteCarloSlice slice;
     uint64_t time_limit; // the kernel's time limit, in nanoseconds
     const double *table;
-    const OutputScale *proposal;
-    const struct SobolDimension *sobol;
-    TaskTotals *tally;
+    const OutputCalibration *proposal;
+    const struct SobolLookupTable *sobol;
+    SamplingResultsHeader *tally;
     Moments *blocks; // a row of Moments for each block of samples
     char *records;   // where the kernel writes a record of each sample, under EXTRA_RECORDS
     // The formula's run-time constants, as doubles and as floats.

@@ -14,27 +14,28 @@
 
 // The sampler, the evaluator and the partial results of one CPU thread.
 typedef struct {
-    SampleBatch points;
+    CpuSamplerState points;
     Evaluator *evaluator;
     // This thread's extreme values, which are merged into the task's results at the end.
-    StripeMaxima *extremes;
+    SampleGroupMaxima *extremes;
     char *records; // the whole slice's sample records
 } SamplingThread;
 
-static uint64_t first_not_finite(const Batch *values, int count) {
+static uint64_t first_not_finite(const LaneValues *values, int count) {
     for (int lane = 0; lane < count; lane++)
         if (!isfinite(values->lane[lane]))
             return FAILURE(lane, FAILURE_CAUSE(0, FAILED_NOT_FINITE));
     return NO_FAILURE;
 }
 
-VECTORIZED static void multiply(Batch *values, const Batch *factors) {
+VECTORIZED static void multiply(LaneValues *values, const LaneValues *factors) {
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
         values->lane[lane] *= factors->lane[lane];
 }
 
-VECTORIZED static void apply_weights(Batch *values, double baseline, const Batch *weights) {
+VECTORIZED static void apply_weights(LaneValues *values, double baseline,
+                                     const LaneValues *weights) {
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
         values->lane[lane] = weigh(values->lane[lane], baseline, weights->lane[lane]);
@@ -43,9 +44,9 @@ VECTORIZED static void apply_weights(Batch *values, double baseline, const Batch
 // Applies the importance weights to the evaluator's outputs, in place, after writing any sample
 // records. `start` is the index of the batch's first point in the slice.
 static void weigh_batch(SamplingThread *thread, uint64_t start, int lanes) {
-    const SampleBatch *points = &thread->points;
-    const SampleRange *slice = points->slice;
-    Batch *values = evaluator_outputs(thread->evaluator), weights;
+    const CpuSamplerState *points = &thread->points;
+    const MonteCarloSlice *slice = points->slice;
+    LaneValues *values = evaluator_outputs(thread->evaluator), weights;
     if (is_adaptive(slice->method))
         points_weights(points, evaluator_draws(thread->evaluator), &weights);
     if (slice->extra == EXTRA_RECORDS)
@@ -66,7 +67,7 @@ static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Mom
     lanes = (int)MIN((uint64_t)lanes, FAILURE_SAMPLE(failure));
     weigh_batch(thread, start, lanes);
     for (uint32_t output = 0; lanes && output < thread->points.slice->outputs; output++) {
-        const Batch *values = &evaluator_outputs(evaluator)[output];
+        const LaneValues *values = &evaluator_outputs(evaluator)[output];
         Moments moments = moments_of(values, lanes);
         if (!isfinite(moments.mean))
             failure = MIN(failure, first_not_finite(values, lanes));
@@ -76,16 +77,16 @@ static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Mom
 }
 
 static void collect_margins(SamplingThread *thread, uint32_t stripe) {
-    const SampleRange *slice = thread->points.slice;
+    const MonteCarloSlice *slice = thread->points.slice;
     reduce_margins(thread->evaluator, slice->comparisons, stripe,
                    thread->extremes + slice->outputs);
     evaluator_clear_margins(thread->evaluator);
 }
 
 static uint64_t run_block(SamplingThread *thread, uint64_t block, uint32_t replica, Moments *row) {
-    const SampleRange *slice = thread->points.slice;
+    const MonteCarloSlice *slice = thread->points.slice;
     Moments *columns = row + (size_t)replica * slice->outputs;
-    Histogram histogram = histogram_start(slice, row + slice->outputs);
+    VegasHistogram histogram = histogram_start(slice, row + slice->outputs);
     uint32_t stripe = stripe_of(slice, block, replica);
     uint64_t end = MIN((block + 1) * slice->block_points, slice->points);
     for (uint64_t start = block * slice->block_points; start < end; start += LANES) {
@@ -120,15 +121,15 @@ static void destroy_layout(EvaluatorLayout **layout) {
 // Runs the slice's blocks on all cores, and returns false if memory is short. Only the first failed
 // sample is reported, so a thread skips the blocks after a failure that it has met.
 static bool run_blocks(const EvaluatorLayout *layout, const SamplingThread *common, double deadline,
-                       Moments *rows, TaskTotals *tally) {
-    const SampleRange *slice = common->points.slice;
+                       Moments *rows, SamplingResultsHeader *tally) {
+    const MonteCarloSlice *slice = common->points.slice;
     uint64_t parts = block_count(slice) * slice->replicas, failure = NO_FAILURE;
     bool has_memory = true;
 #pragma omp parallel reduction(min : failure) reduction(&& : has_memory) if (parts > 1)
     {
         CLEANUP(release_thread) SamplingThread thread = *common;
         thread.evaluator = evaluator_create(layout, deadline);
-        thread.extremes = calloc(stripe_maxima_count(slice), sizeof(StripeMaxima));
+        thread.extremes = calloc(stripe_maxima_count(slice), sizeof(SampleGroupMaxima));
         has_memory = thread.evaluator && thread.extremes;
 #pragma omp for schedule(dynamic)
         for (uint64_t part = 0; part < parts; part++) {
@@ -159,8 +160,9 @@ static void merge_rows(Moments *rows, size_t count, size_t columns) {
 
 bool montecarlo_on_cpu(const OpCall *call, Error *error) {
     const Program *program = call_input(call, SAMPLING_PROGRAM);
-    SampleRange slice = *(const SampleRange *)node_attributes(call->node);
-    TaskTotals *tally = memset(call_output(call, SAMPLING_TOTALS), 0, totals_bytes(&slice));
+    MonteCarloSlice slice = *(const MonteCarloSlice *)node_attributes(call->node);
+    SamplingResultsHeader *tally =
+        memset(call_output(call, SAMPLING_TOTALS), 0, totals_bytes(&slice));
     SamplingThread common = {
         .points = {.slice = &slice,
                    .single = program->single,

@@ -24,7 +24,7 @@ static CachedKernel *acquire_kernel(const LaunchContext *launch, SamplingMethod 
 }
 
 // Starts to compile the kernels that the job's later runs will need.
-static bool compile_ahead(const LaunchContext *launch, const SampleRange *slice, Error *error) {
+static bool compile_ahead(const LaunchContext *launch, const MonteCarloSlice *slice, Error *error) {
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
         if (!(slice->later_methods >> method & 1))
             continue;
@@ -37,7 +37,7 @@ static bool compile_ahead(const LaunchContext *launch, const SampleRange *slice,
 }
 
 static bool prepare(LaunchContext *launch, Error *error) {
-    const SampleRange *slice = node_attributes(launch->call.node);
+    const MonteCarloSlice *slice = node_attributes(launch->call.node);
     cudaKernel_t function;
     launch->prepared = acquire_kernel(launch, slice->method, error);
     if (!launch->prepared || !compile_ahead(launch, slice, error) ||
@@ -53,9 +53,9 @@ static void release(void *kernel) {
 
 // Gets the GPU's copy of the Sobol tables, which is uploaded at the first call. No lock is needed,
 // since only one thread at a time launches kernels.
-static bool find_sobol_table(const Gpu *gpu, const SobolDimension **table, Error *error) {
+static bool find_sobol_table(const Gpu *gpu, const SobolLookupTable **table, Error *error) {
     static void *uploaded;
-    size_t bytes = SOBOL_DIMENSIONS * sizeof(SobolDimension);
+    size_t bytes = SOBOL_DIMENSIONS * sizeof(SobolLookupTable);
     void *room;
     if ((*table = uploaded))
         return true;
@@ -83,9 +83,9 @@ static void pass_arguments(const Program *program, Arguments *arguments) {
 
 static bool launch_slice(LaunchContext *launch, Error *error) {
     const OpCall *call = &launch->call;
-    const SampleRange *slice = node_attributes(call->node);
+    const MonteCarloSlice *slice = node_attributes(call->node);
     cudaStream_t stream = launch->gpu->stream;
-    TaskTotals *tally = call_output(call, SAMPLING_TOTALS);
+    SamplingResultsHeader *tally = call_output(call, SAMPLING_TOTALS);
     Arguments arguments = {.slice = *slice,
                            .time_limit = (uint64_t)(call_seconds_allowed(call) * 1e9),
                            .table = call_input(call, SAMPLING_TABLE),
@@ -104,7 +104,7 @@ static bool launch_slice(LaunchContext *launch, Error *error) {
         kernel_await(launch->prepared, launch->report, &function, error) &&
         CUDA_OK(cudaMemsetAsync(tally, 0xFF, sizeof *tally, stream), error) &&
         CUDA_OK(cudaMemsetAsync(totals_maxima(tally, slice), 0,
-                                stripe_maxima_count(slice) * sizeof(StripeMaxima), stream),
+                                stripe_maxima_count(slice) * sizeof(SampleGroupMaxima), stream),
                 error) &&
         CUDA_OK(cudaLaunchKernel(function, grid, block, (void *[]){&arguments}, 0, stream),
                 error) &&

@@ -1,4 +1,4 @@
-// The Monte Carlo op. A node evaluates one range of samples, given by the SampleRange in its
+// The Monte Carlo op. A node evaluates one range of samples, given by the MonteCarloSlice in its
 // attributes.
 #pragma once
 
@@ -10,14 +10,14 @@
 // an adaptive sampler's proposal distribution.
 enum { SAMPLING_PROGRAM, SAMPLING_TABLE, SAMPLING_PROPOSAL, SAMPLING_INPUTS };
 
-// A Monte Carlo node's outputs: its TaskTotals; a pilot run's SampleRecord for each sample; and, on
-// a GPU, the Moments of each block of samples.
+// A Monte Carlo node's outputs: its SamplingResultsHeader; a pilot run's SampleRecord for each
+// sample; and, on a GPU, the Moments of each block of samples.
 enum { SAMPLING_TOTALS, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
 
 // The shared memory that a Monte Carlo node reads and writes.
 typedef struct {
     const Program *program;
-    TaskTotals *tally;
+    SamplingResultsHeader *tally;
     const void *proposal; // the VEGAS grid or the proposal mixture of an adaptive sampling method
     size_t proposal_bytes;
     void *records; // room for a record of each of this slice's samples, under EXTRA_RECORDS
@@ -25,4 +25,5 @@ typedef struct {
 
 // Adds a Monte Carlo node and its buffers to a graph. The caller has sized the slice, so the node
 // is never cut further.
-void montecarlo_add_node(GraphBuilder *builder, const SampleRange *slice, SamplingMemory memory);
+void montecarlo_add_node(GraphBuilder *builder, const MonteCarloSlice *slice,
+                         SamplingMemory memory);

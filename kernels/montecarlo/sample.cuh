@@ -7,7 +7,7 @@ constexpr bool IS_ADAPTIVE = METHOD == METHOD_VEGAS || METHOD == METHOD_RARE;
 
 // A sample's importance for training the VEGAS grid: the largest scaled distance of any output from
 // its baseline. The thread must have made only this one sample.
-static __device__ __forceinline__ double importance_of(const OutputScale *scales,
+static __device__ __forceinline__ double importance_of(const OutputCalibration *scales,
                                                        const PartialSums *sums) {
     double importance = 0;
 #pragma unroll OUTPUT_UNROLLING
@@ -52,9 +52,9 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
 static __device__ __forceinline__ void write_block(const Arguments &arguments, uint32_t block,
                                                    uint32_t replica, const PartialSums *sums,
                                                    const Margins &margins, uint32_t samples) {
-    const SampleRange *slice = &arguments.slice;
+    const MonteCarloSlice *slice = &arguments.slice;
     Moments *columns = arguments.blocks + (uint64_t)block * column_count(slice);
-    StripeMaxima *extremes = totals_maxima(arguments.tally, slice);
+    SampleGroupMaxima *extremes = totals_maxima(arguments.tally, slice);
     uint32_t stripe = stripe_of(slice, block, replica);
     margins.write(extremes + OUTPUTS, stripe);
 #pragma unroll OUTPUT_UNROLLING
@@ -69,7 +69,7 @@ static __device__ __forceinline__ void write_block(const Arguments &arguments, u
 
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     sample(const __grid_constant__ Arguments arguments) {
-    const SampleRange &slice = arguments.slice;
+    const MonteCarloSlice &slice = arguments.slice;
     uint32_t replicas = METHOD == METHOD_SOBOL ? slice.replicas : 1;
     uint32_t block = blockIdx.x / replicas, replica = blockIdx.x % replicas;
     uint64_t start = (uint64_t)block * slice.block_points, first = slice.first + start;

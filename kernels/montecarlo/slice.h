@@ -13,9 +13,9 @@
 
 typedef enum { METHOD_PLAIN, METHOD_SOBOL, METHOD_VEGAS, METHOD_RARE, METHOD_AUTO } SamplingMethod;
 
-// What a task returns besides its Moments and StripeMaxima: nothing, a histogram for training
+// What a task returns besides its Moments and SampleGroupMaxima: nothing, a histogram for training
 // VEGAS, or a record of each sample.
-typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } ExtraReducer;
+typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } ExtraResultKind;
 
 // How many of a sample's draws each method handles. Later draws are ordinary pseudorandom numbers.
 #define SOBOL_DIMENSIONS 1024
@@ -37,10 +37,10 @@ typedef struct {
     // One in 2^plain_shift VEGAS samples ignores the grid; 0 means that no sample does.
     uint32_t plain_shift;
     uint32_t later_methods; // a bit for each method whose kernel should be compiled ahead of time
-} SampleRange;
+} MonteCarloSlice;
 
 // The header of a Monte Carlo task's results (its "tally"). Columns of Moments follow it in memory,
-// and then the StripeMaxima. There is a column for each output of each replica. With
+// and then the SampleGroupMaxima. There is a column for each output of each replica. With
 // EXTRA_HISTOGRAM there is also one for each VEGAS bin of each dimension, whose `spread` is the
 // root of its summed squared importances.
 typedef struct {
@@ -48,17 +48,17 @@ typedef struct {
     uint64_t failure;
     // The GPU's time when a sample first checked the time limit; all ones until then.
     uint64_t started;
-} TaskTotals;
+} SamplingResultsHeader;
 
 // How an adaptive sampler centres and scales one output. The sampler's `proposal` buffer starts
-// with an OutputScale for each output, and its VEGAS grid or its mixture follows.
+// with an OutputCalibration for each output, and its VEGAS grid or its mixture follows.
 typedef struct __attribute__((aligned(16))) {
     // The value that is subtracted from the output before importance weighting (see `weigh`).
     double baseline;
     // A factor that makes the outputs comparable. A sample's importance is the largest of its
     // scaled outputs.
     double factor;
-} OutputScale;
+} OutputCalibration;
 
 PORTABLE bool is_adaptive(uint32_t method) {
     return method == METHOD_VEGAS || method == METHOD_RARE;
@@ -72,44 +72,46 @@ PORTABLE double weigh(double value, double baseline, double weight) {
     return baseline + (value - baseline) * weight;
 }
 
-PORTABLE uint32_t histogram_bins(const SampleRange *slice) {
+PORTABLE uint32_t histogram_bins(const MonteCarloSlice *slice) {
     return slice->extra == EXTRA_HISTOGRAM ? slice->dimensions * VEGAS_BINS : 0;
 }
 
-PORTABLE uint32_t column_count(const SampleRange *slice) {
+PORTABLE uint32_t column_count(const MonteCarloSlice *slice) {
     return slice->replicas * slice->outputs + histogram_bins(slice);
 }
 
-// The number of StripeMaxima in a task's results. Each output has one, for the range of its values
-// within a block. Then each comparison has two: for its margins, and for its negated margins.
-PORTABLE uint32_t stripe_maxima_count(const SampleRange *slice) {
+// The number of SampleGroupMaxima in a task's results. Each output has one, for the range of its
+// values within a block. Then each comparison has two: for its margins, and for its negated
+// margins.
+PORTABLE uint32_t stripe_maxima_count(const MonteCarloSlice *slice) {
     return slice->outputs + 2 * slice->comparisons;
 }
 
-PORTABLE StripeMaxima *totals_maxima(TaskTotals *tally, const SampleRange *slice) {
-    return (StripeMaxima *)((Moments *)(tally + 1) + column_count(slice));
+PORTABLE SampleGroupMaxima *totals_maxima(SamplingResultsHeader *tally,
+                                          const MonteCarloSlice *slice) {
+    return (SampleGroupMaxima *)((Moments *)(tally + 1) + column_count(slice));
 }
 
-PORTABLE uint64_t totals_bytes(const SampleRange *slice) {
-    return sizeof(TaskTotals) + column_count(slice) * sizeof(Moments) +
-           stripe_maxima_count(slice) * sizeof(StripeMaxima);
+PORTABLE uint64_t totals_bytes(const MonteCarloSlice *slice) {
+    return sizeof(SamplingResultsHeader) + column_count(slice) * sizeof(Moments) +
+           stripe_maxima_count(slice) * sizeof(SampleGroupMaxima);
 }
 
-PORTABLE uint64_t record_bytes(const SampleRange *slice) {
+PORTABLE uint64_t record_bytes(const MonteCarloSlice *slice) {
     uint64_t margins = slice->method == METHOD_RARE ? 2 * (uint64_t)slice->comparisons : 0;
     return sizeof(SampleRecord) + (slice->outputs + margins) * sizeof(double);
 }
 
-PORTABLE uint64_t block_count(const SampleRange *slice) {
+PORTABLE uint64_t block_count(const MonteCarloSlice *slice) {
     return (slice->points + slice->block_points - 1) / slice->block_points;
 }
 
 // The stripe (results/extremes.h) of a block of samples. Blocks take the stripes round robin, by
 // their place in the run, so the way the run is sliced makes no difference.
-PORTABLE uint32_t stripe_of(const SampleRange *slice, uint64_t block, uint32_t replica) {
+PORTABLE uint32_t stripe_of(const MonteCarloSlice *slice, uint64_t block, uint32_t replica) {
     return ((slice->first / slice->block_points + block) * slice->replicas + replica) % STRIPES;
 }
 
-PORTABLE uint64_t sample_number(const SampleRange *slice, uint64_t point, uint32_t replica) {
+PORTABLE uint64_t sample_number(const MonteCarloSlice *slice, uint64_t point, uint32_t replica) {
     return slice->stream << 56 | (point * slice->replicas + replica);
 }

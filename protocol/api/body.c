@@ -5,9 +5,9 @@
 #include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
 
-static bool read_parts(Fields *fields, Text content_type, Text body, Error *error) {
-    Multipart multipart;
-    Part part;
+static bool read_parts(RequestFieldValues *fields, Text content_type, Text body, Error *error) {
+    MultipartParser multipart;
+    MultipartPart part;
     if (!multipart_open(&multipart, content_type, body, error))
         return false;
     while (multipart_has_more(&multipart))
@@ -19,7 +19,8 @@ static bool read_parts(Fields *fields, Text content_type, Text body, Error *erro
 
 // Each tensor of a safetensors body sets the field of the same name. As an exception, a single
 // tensor of any name sets the main field, if that field is an array and has no value yet.
-static bool read_tensors(Fields *fields, Text body, const char *main_field, Error *error) {
+static bool read_tensors(RequestFieldValues *fields, Text body, const char *main_field,
+                         Error *error) {
     const FieldValue *main = main_field ? fields_peek(fields, main_field) : NULL;
     SafetensorsFile tensors;
     if (!safetensors_read(body, &tensors, error))
@@ -39,7 +40,8 @@ static bool is_array_object(const JsonMembers *members) {
     return false;
 }
 
-static bool read_members(Fields *fields, Scanner object, const char *main_array, Error *error) {
+static bool read_members(RequestFieldValues *fields, TextScanner object, const char *main_array,
+                         Error *error) {
     JsonMembers members;
     if (!scanner_split_object(object, &members, error))
         return false;
@@ -48,7 +50,8 @@ static bool read_members(Fields *fields, Scanner object, const char *main_array,
     return fields_read_members(fields, &members, error);
 }
 
-static bool read_object(Fields *fields, Scanner object, const char *main_field, Error *error) {
+static bool read_object(RequestFieldValues *fields, TextScanner object, const char *main_field,
+                        Error *error) {
     const FieldValue *main = main_field ? fields_use(fields, main_field) : NULL;
     bool is_array = main && main->field->type == FIELD_ARRAY;
     if (read_members(fields, object, is_array ? main_field : NULL, error))
@@ -59,14 +62,15 @@ static bool read_object(Fields *fields, Scanner object, const char *main_field, 
     return false;
 }
 
-bool body_read(Fields *fields, Text content_type, Text body, const char *main_field, Error *error) {
+bool body_read(RequestFieldValues *fields, Text content_type, Text body, const char *main_field,
+               Error *error) {
     if (!body.size)
         return true;
     if (is_multipart(content_type))
         return read_parts(fields, content_type, body, error);
     if (safetensors_format.recognizes(body))
         return read_tensors(fields, body, main_field, error);
-    Scanner scanner = scanner_of(body);
+    TextScanner scanner = scanner_of(body);
     if (scanner_peek(&scanner) == '{')
         return read_object(fields, scanner, main_field, error);
     if (main_field)

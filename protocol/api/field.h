@@ -35,20 +35,20 @@ typedef struct {
     bool above_min; // the field's value must be greater than `min`, and not equal to it
     bool whole;
     bool per_axis; // the field takes one number, or a pair [vertical, horizontal]
-} Field;
+} RequestFieldSpec;
 
-static inline bool field_has_bounds(const Field *field) {
+static inline bool field_has_bounds(const RequestFieldSpec *field) {
     return field->min != 0 || field->max != 0;
 }
 
 typedef struct {
-    const Field *field;
+    const RequestFieldSpec *field;
     bool given, used;
     bool is_pair; // a per-axis field was given two numbers
     union {
         struct {
             Array array;
-            const Format *format; // the format that the array arrived in; NULL for a kept array
+            const FileFormat *format; // the format that the array arrived in; NULL for a kept array
         };
         Text text;
         int choice;

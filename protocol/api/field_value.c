@@ -8,7 +8,7 @@
 #include "base/size.h"
 #include "protocol/json/json.h"
 
-FieldValue field_value_default(const Field *field) {
+FieldValue field_value_default(const RequestFieldSpec *field) {
     FieldValue value;
     memset(&value, 0, sizeof value);
     value.field = field;
@@ -21,13 +21,13 @@ FieldValue field_value_default(const Field *field) {
     return value;
 }
 
-void field_append_choices(const Field *field, Error *error) {
+void field_append_choices(const RequestFieldSpec *field, Error *error) {
     for (size_t i = 0; field->choices[i]; i++)
         error_append(error, "%s%s", i ? ", " : " The choices are ", field->choices[i]);
     error_append(error, ".");
 }
 
-static void append_number_rule(const Field *field, Error *error) {
+static void append_number_rule(const RequestFieldSpec *field, Error *error) {
     error_append(error, field->whole ? "a whole number" : "a number");
     if (field_has_bounds(field))
         error_append(error, field->above_min ? " above %.17g" : " from %.17g", field->min);
@@ -39,7 +39,7 @@ static void append_number_rule(const Field *field, Error *error) {
 }
 
 // Sets an `invalid_field` error that says what the field accepts and what the request gave.
-static bool refuse(const Field *field, Text found, Error *error) {
+static bool refuse(const RequestFieldSpec *field, Text found, Error *error) {
     static const char *const rules[] = {
         [FIELD_ARRAY] = "a list of numbers in JSON",
         [FIELD_TEXT] = "UTF-8 text (in JSON a string, or a list of lines)",
@@ -60,7 +60,7 @@ static bool refuse(const Field *field, Text found, Error *error) {
     return false;
 }
 
-static bool take_number(const Field *field, const json_t *json, double *number) {
+static bool take_number(const RequestFieldSpec *field, const json_t *json, double *number) {
     if (!json_to_double(json, number) || (field->whole && *number != floor(*number)))
         return false;
     return !field_has_bounds(field) ||
@@ -78,7 +78,7 @@ static bool take_numbers(FieldValue *value, const json_t *json) {
     return count <= 2;
 }
 
-static bool take_choice(const Field *field, Text name, int *choice) {
+static bool take_choice(const RequestFieldSpec *field, Text name, int *choice) {
     for (*choice = 0; field->choices[*choice]; ++*choice)
         if (text_is_any_case(text_trim(name), field->choices[*choice]))
             return true;
@@ -147,14 +147,14 @@ static bool copy_list_text(const FieldParseContext *context, FieldValue *value, 
     return copy != NULL;
 }
 
-static bool read_array(const FieldParseContext *context, FieldValue *value, Scanner text,
+static bool read_array(const FieldParseContext *context, FieldValue *value, TextScanner text,
                        Error *error) {
     bool is_read = json_array_read(text, context->arrays, &value->array, error);
     value->format = value->array.is_kept ? NULL : &json_format;
     return is_read;
 }
 
-bool field_value_from_json(const FieldParseContext *context, FieldValue *value, Scanner text,
+bool field_value_from_json(const FieldParseContext *context, FieldValue *value, TextScanner text,
                            Error *error) {
     if (value->field->type == FIELD_LIST)
         return copy_list_text(context, value, scanner_rest(&text), error);
@@ -207,10 +207,10 @@ static bool read_query_json(const FieldParseContext *context, FieldValue *value,
     return false;
 }
 
-bool field_value_from_query(const FieldParseContext *context, FieldValue *value, Scanner text,
+bool field_value_from_query(const FieldParseContext *context, FieldValue *value, TextScanner text,
                             Error *error) {
     Text whole = scanner_rest(&text), trimmed = text_trim(whole);
-    const Field *field = value->field;
+    const RequestFieldSpec *field = value->field;
     if (field->type == FIELD_TEXT) {
         value->text = whole;
         return true;
@@ -225,7 +225,7 @@ bool field_value_from_query(const FieldParseContext *context, FieldValue *value,
     return read_query_json(context, value, trimmed, error);
 }
 
-bool field_value_from_file(const FieldParseContext *context, FieldValue *value, Scanner text,
+bool field_value_from_file(const FieldParseContext *context, FieldValue *value, TextScanner text,
                            Error *error) {
     if (value->field->type != FIELD_ARRAY)
         return field_value_from_query(context, value, text, error);

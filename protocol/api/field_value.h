@@ -12,14 +12,14 @@ typedef struct {
     size_t *json_bytes; // the request's running total of JSON outside arrays, which is limited
 } FieldParseContext;
 
-FieldValue field_value_default(const Field *field);
+FieldValue field_value_default(const RequestFieldSpec *field);
 
 // Parses `text` into `value`, whose `field` is already set. There is one parser for each place that
 // a value can come from: a member of a JSON object, a query parameter, and a file (a multipart part
 // or the whole body).
-typedef bool FieldParser(const FieldParseContext *context, FieldValue *value, Scanner text,
+typedef bool FieldParser(const FieldParseContext *context, FieldValue *value, TextScanner text,
                          Error *error);
 FieldParser field_value_from_json, field_value_from_query, field_value_from_file;
 
 // Adds a sentence that lists the field's choices to an error's text.
-void field_append_choices(const Field *field, Error *error);
+void field_append_choices(const RequestFieldSpec *field, Error *error);

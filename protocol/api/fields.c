@@ -5,21 +5,21 @@
 #include "base/cleanup.h"
 #include "protocol/api/field_value.h"
 
-static FieldValue *find(Fields *fields, Text name) {
+static FieldValue *find(RequestFieldValues *fields, Text name) {
     for (size_t i = 0; i < fields->count; i++)
         if (text_is(name, fields->values[i].field->name))
             return &fields->values[i];
     return NULL;
 }
 
-void fields_start(Fields *fields, Lease *lease) {
+void fields_start(RequestFieldValues *fields, SharedMemoryLease *lease) {
     fields->lease = lease;
     fields->finder = (KeptArrayFinder){0};
     fields->count = fields->json_bytes = 0;
 }
 
-void fields_describe(Fields *fields, const Field *table) {
-    for (const Field *field = table; field->name; field++) {
+void fields_describe(RequestFieldValues *fields, const RequestFieldSpec *table) {
+    for (const RequestFieldSpec *field = table; field->name; field++) {
         if (find(fields, text_of(field->name)))
             continue;
         assert(fields->count < MAX_FIELDS);
@@ -27,14 +27,14 @@ void fields_describe(Fields *fields, const Field *table) {
     }
 }
 
-void fields_release(Fields *fields) {
+void fields_release(RequestFieldValues *fields) {
     for (size_t i = 0; i < fields->count; i++)
         if (fields->values[i].field->type == FIELD_OBJECT)
             json_decref(fields->values[i].object);
     fields->count = 0;
 }
 
-static void set_unknown_field_error(const Fields *fields, Text name, Error *error) {
+static void set_unknown_field_error(const RequestFieldValues *fields, Text name, Error *error) {
     NameSuggestion nearest = {.word = name};
     for (size_t i = 0; i < fields->count; i++)
         nearest_offer(&nearest, text_of(fields->values[i].field->name));
@@ -47,7 +47,7 @@ static void set_unknown_field_error(const Fields *fields, Text name, Error *erro
     snprintf(error->field, sizeof error->field, "%.*s", SHOWN(name));
 }
 
-static FieldValue *find_unset(Fields *fields, Text name, Error *error) {
+static FieldValue *find_unset(RequestFieldValues *fields, Text name, Error *error) {
     FieldValue *value = find(fields, name);
     if (!value)
         set_unknown_field_error(fields, name, error);
@@ -57,12 +57,13 @@ static FieldValue *find_unset(Fields *fields, Text name, Error *error) {
 }
 
 // The type into which a JSON array without a `dtype` of its own is parsed.
-static Dtype default_dtype(Fields *fields, const Field *field) {
+static Dtype default_dtype(RequestFieldValues *fields, const RequestFieldSpec *field) {
     const FieldValue *type = field->typed_by ? fields_peek(fields, field->typed_by) : NULL;
     return type && type->given ? dtype_named(type->field->choices[type->choice]) : DTYPE_FLOAT64;
 }
 
-static bool read_field(Fields *fields, Text name, Scanner text, FieldParser *parse, Error *error) {
+static bool read_field(RequestFieldValues *fields, Text name, TextScanner text, FieldParser *parse,
+                       Error *error) {
     FieldValue *value = find(fields, name);
     bool takes_any_text =
         value && value->field->type == FIELD_TEXT && parse != field_value_from_json;
@@ -78,19 +79,20 @@ static bool read_field(Fields *fields, Text name, Scanner text, FieldParser *par
     return true;
 }
 
-bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error) {
+bool fields_read_json(RequestFieldValues *fields, Text name, TextScanner value, Error *error) {
     return read_field(fields, name, value, field_value_from_json, error);
 }
 
-bool fields_read_query(Fields *fields, Text name, Text value, Error *error) {
+bool fields_read_query(RequestFieldValues *fields, Text name, Text value, Error *error) {
     return read_field(fields, name, scanner_of(value), field_value_from_query, error);
 }
 
-bool fields_read_file(Fields *fields, Text name, Text value, Error *error) {
+bool fields_read_file(RequestFieldValues *fields, Text name, Text value, Error *error) {
     return read_field(fields, name, scanner_of(value), field_value_from_file, error);
 }
 
-bool fields_take_array(Fields *fields, Text name, Array array, const Format *format, Error *error) {
+bool fields_take_array(RequestFieldValues *fields, Text name, Array array, const FileFormat *format,
+                       Error *error) {
     FieldValue *value = find_unset(fields, name, error);
     if (!value)
         return false;
@@ -104,7 +106,7 @@ bool fields_take_array(Fields *fields, Text name, Array array, const Format *for
 
 // Reads a JSON object's members in two passes, so that an array whose dtype comes from another
 // field is read after that field.
-bool fields_read_members(Fields *fields, const JsonMembers *members, Error *error) {
+bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members, Error *error) {
     for (int pass = 0; pass < 2; pass++) {
         for (const JsonMember *member = members->items; member < members->items + members->count;
              member++) {
@@ -118,7 +120,7 @@ bool fields_read_members(Fields *fields, const JsonMembers *members, Error *erro
 }
 
 static bool check_given(const FieldValue *value, Error *error) {
-    const Field *field = value->field;
+    const RequestFieldSpec *field = value->field;
     if (value->given)
         return true;
     error_set(error, ERROR_MISSING_FIELD, "`%s` is missing: %s.", field->name, field->help);
@@ -127,33 +129,33 @@ static bool check_given(const FieldValue *value, Error *error) {
     return error_blame(error, field->name);
 }
 
-bool fields_check_required(const Fields *fields, Error *error) {
+bool fields_check_required(const RequestFieldValues *fields, Error *error) {
     for (size_t i = 0; i < fields->count; i++)
         if (fields->values[i].field->required && !check_given(&fields->values[i], error))
             return false;
     return true;
 }
 
-FieldValue *fields_use(Fields *fields, const char *name) {
+FieldValue *fields_use(RequestFieldValues *fields, const char *name) {
     FieldValue *value = find(fields, text_of(name));
     assert(value);
     value->used = true;
     return value;
 }
 
-const FieldValue *fields_peek(Fields *fields, const char *name) {
+const FieldValue *fields_peek(RequestFieldValues *fields, const char *name) {
     return find(fields, text_of(name));
 }
 
-FieldValue *fields_require(Fields *fields, const char *name, Error *error) {
+FieldValue *fields_require(RequestFieldValues *fields, const char *name, Error *error) {
     FieldValue *value = fields_use(fields, name);
     return check_given(value, error) ? value : NULL;
 }
 
-bool fields_check_used(const Fields *fields, Error *error) {
+bool fields_check_used(const RequestFieldValues *fields, Error *error) {
     for (const FieldValue *value = fields->values; value < fields->values + fields->count;
          value++) {
-        const Field *field = value->field;
+        const RequestFieldSpec *field = value->field;
         if (value->given && !value->used)
             return fail_invalid(error, field->name,
                                 "`%s` would have no effect: it applies only %s.", field->name,

@@ -1,6 +1,6 @@
 // Fields are the named parameters of a request. Each kind of job describes its fields once, in a
-// table of Field, and parsing, checking, error messages, OpenAPI and the CLI's help all follow from
-// that table.
+// table of RequestFieldSpec, and parsing, checking, error messages, OpenAPI and the CLI's help all
+// follow from that table.
 //
 // A field may come from the query, a JSON body, a multipart form or a safetensors file, but only
 // once. A value is checked as it is parsed, so a job sees only values that are within bounds. A
@@ -13,46 +13,48 @@
 enum { MAX_FIELDS = 32 };
 
 typedef struct {
-    Lease *lease; // the lease owns the memory of the fields' array and text values
+    SharedMemoryLease *lease; // the lease owns the memory of the fields' array and text values
     // Looks up the kept array that {"ref": NAME} names; the finder may be left empty.
     KeptArrayFinder finder;
     FieldValue values[MAX_FIELDS];
     size_t count;
     size_t json_bytes; // bytes of JSON parsed so far, not counting arrays
-} Fields;
+} RequestFieldValues;
 
-void fields_start(Fields *fields, Lease *lease);
+void fields_start(RequestFieldValues *fields, SharedMemoryLease *lease);
 
 // Adds a table of field descriptions, which ends with a row that has no name. A field whose name
 // was already added is skipped.
-void fields_describe(Fields *fields, const Field *table);
-void fields_release(Fields *fields);
+void fields_describe(RequestFieldValues *fields, const RequestFieldSpec *table);
+void fields_release(RequestFieldValues *fields);
 
 // The fields_read functions parse and check one field's value: from a member of a JSON object, from
 // a query parameter, or from a file (a multipart part or the whole body). The lease must hold a
 // file's bytes, because the value may point into them.
-bool fields_read_json(Fields *fields, Text name, Scanner value, Error *error);
-bool fields_read_query(Fields *fields, Text name, Text value, Error *error);
-bool fields_read_file(Fields *fields, Text name, Text value, Error *error);
+bool fields_read_json(RequestFieldValues *fields, Text name, TextScanner value, Error *error);
+bool fields_read_query(RequestFieldValues *fields, Text name, Text value, Error *error);
+bool fields_read_file(RequestFieldValues *fields, Text name, Text value, Error *error);
 
 // Sets a field to an array that is already decoded, such as a tensor of a safetensors body.
-bool fields_take_array(Fields *fields, Text name, Array array, const Format *format, Error *error);
+bool fields_take_array(RequestFieldValues *fields, Text name, Array array, const FileFormat *format,
+                       Error *error);
 
-bool fields_read_members(Fields *fields, const JsonMembers *members, Error *error);
+bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members, Error *error);
 
-bool fields_check_required(const Fields *fields, Error *error);
+bool fields_check_required(const RequestFieldValues *fields, Error *error);
 
-// Returns a described field's value or default, and marks the field as used.
-FieldValue *fields_use(Fields *fields, const char *name);
+// Returns a described field's value or default, and marks the field as used. Asserts that a table
+// of the job has the name.
+FieldValue *fields_use(RequestFieldValues *fields, const char *name);
 
 // Returns a field's value or default without marking the field as used, or NULL for an unknown
 // name.
-const FieldValue *fields_peek(Fields *fields, const char *name);
+const FieldValue *fields_peek(RequestFieldValues *fields, const char *name);
 
 // Like fields_use, but returns NULL with a `missing_field` error if the request did not give the
 // field.
-FieldValue *fields_require(Fields *fields, const char *name, Error *error);
+FieldValue *fields_require(RequestFieldValues *fields, const char *name, Error *error);
 
 // Fails if the request gave a field that the job never used, since the field would otherwise be
 // silently ignored.
-bool fields_check_used(const Fields *fields, Error *error);
+bool fields_check_used(const RequestFieldValues *fields, Error *error);

@@ -27,16 +27,17 @@ static bool find_parameter(Text header, const char *key, Text *value) {
     return false;
 }
 
-static bool refuse(const Multipart *multipart, const char *at, const char *cause, Error *error) {
+static bool refuse(const MultipartParser *multipart, const char *at, const char *cause,
+                   Error *error) {
     size_t position = (size_t)(at - multipart->body.data);
     error_set(error, ERROR_MALFORMED_BODY, "The multipart body is broken at byte %zu: %s.",
               position, cause);
     return error_add(error, FIGURE_POSITION, position);
 }
 
-bool multipart_open(Multipart *multipart, Text content_type, Text body, Error *error) {
+bool multipart_open(MultipartParser *multipart, Text content_type, Text body, Error *error) {
     Text boundary;
-    *multipart = (Multipart){.body = body, .rest = body};
+    *multipart = (MultipartParser){.body = body, .rest = body};
     if (!find_parameter(content_type, "boundary", &boundary) || boundary.size > MAX_BOUNDARY_BYTES)
         return refuse(multipart, body.data,
                       "its Content-Type names no boundary (let the client set that header)", error);
@@ -46,11 +47,11 @@ bool multipart_open(Multipart *multipart, Text content_type, Text body, Error *e
     return multipart->rest.data || refuse(multipart, body.data, "the boundary is not in it", error);
 }
 
-bool multipart_has_more(const Multipart *multipart) {
+bool multipart_has_more(const MultipartParser *multipart) {
     return !text_starts_with(multipart->rest, "--");
 }
 
-bool multipart_next(Multipart *multipart, Part *part, Error *error) {
+bool multipart_next(MultipartParser *multipart, MultipartPart *part, Error *error) {
     const char *start = multipart->rest.data;
     part->value = text_split(&multipart->rest, text_of(multipart->delimiter));
     if (!multipart->rest.data)

@@ -10,13 +10,13 @@ typedef struct {
     Text body;
     Text rest;          // the part of the body after the last delimiter that was read
     char delimiter[80]; // the multipart delimiter: a line end, two dashes and the boundary
-} Multipart;
+} MultipartParser;
 
 typedef struct {
     Text name, value;
-} Part;
+} MultipartPart;
 
 bool is_multipart(Text content_type);
-bool multipart_open(Multipart *multipart, Text content_type, Text body, Error *error);
-bool multipart_has_more(const Multipart *multipart);
-bool multipart_next(Multipart *multipart, Part *part, Error *error);
+bool multipart_open(MultipartParser *multipart, Text content_type, Text body, Error *error);
+bool multipart_has_more(const MultipartParser *multipart);
+bool multipart_next(MultipartParser *multipart, MultipartPart *part, Error *error);

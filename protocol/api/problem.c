@@ -53,7 +53,7 @@ static const char *unless_empty(const char *text) {
 }
 
 static json_t *cuda_report(const Error *error) {
-    const CudaReport *cuda = &error->cuda;
+    const CudaErrorDetails *cuda = &error->cuda;
     const char *recovery = error->code == ERROR_BACKEND_UNAVAILABLE ? "none"
                            : cuda->sticky                           ? "worker_restarted"
                                                                     : "not_needed";
@@ -71,7 +71,7 @@ json_t *problem_report(const Error *error, const char *job) {
         problem_is_retryable(error), "detail", json_from_any_text(error->detail), "job", job,
         "signal", unless_empty(error->signal));
     bool ok = !*error->field || json_put(report, "field", json_from_any_text(error->field));
-    for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (ErrorNumberField figure = 0; figure < FIGURE_COUNT; figure++)
         if (error->figures_set >> figure & 1)
             ok &= json_put(report, figure_names[figure],
                            json_integer((json_int_t)MIN(error->figures[figure], INT64_MAX)));

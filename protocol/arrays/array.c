@@ -59,7 +59,7 @@ size_t array_bytes(const Array *array) {
     return size_multiply(shape_count(&array->shape), dtype_size(array->dtype));
 }
 
-bool array_allocate(Array *array, Lease *lease, Error *error) {
+bool array_allocate(Array *array, SharedMemoryLease *lease, Error *error) {
     size_t bytes = size_multiply(shape_extent(&array->shape), dtype_size(array->dtype));
     array->data = lease_take(lease, bytes, error);
     return array->data != NULL;

@@ -1,6 +1,7 @@
 // Arrays as requests and responses carry them. An Array is dense and row-major, with up to MAX_RANK
-// axes. It does not own its values: they belong to a Lease, and may be unaligned because they are
-// often used in place in a request's body. Element counts and byte sizes saturate at SIZE_MAX.
+// axes. It does not own its values: they belong to a SharedMemoryLease, and may be unaligned
+// because they are often used in place in a request's body. Element counts and byte sizes saturate
+// at SIZE_MAX.
 #pragma once
 
 #include <jansson.h>
@@ -57,4 +58,4 @@ json_t *shape_to_json(const Shape *shape);
 size_t array_bytes(const Array *array);
 
 // Allocates `data` from the lease for an array whose type and shape are already set.
-bool array_allocate(Array *array, Lease *lease, Error *error);
+bool array_allocate(Array *array, SharedMemoryLease *lease, Error *error);

@@ -37,10 +37,10 @@ typedef struct {
     const Array *from, *to;
     size_t count;
     atomic_size_t first_bad_index;
-} ParallelConversion;
+} ParallelDtypeConversion;
 
 static void convert_chunk(void *context, size_t chunk) {
-    ParallelConversion *conversion = context;
+    ParallelDtypeConversion *conversion = context;
     size_t first = chunk * VALUES_PER_CHUNK, end = MIN(first + VALUES_PER_CHUNK, conversion->count);
     Dtype from = conversion->from->dtype, to = conversion->to->dtype;
     size_t stop =
@@ -53,7 +53,7 @@ static void convert_chunk(void *context, size_t chunk) {
 
 bool array_convert_into(const Array *from, const Array *to, Error *error) {
     size_t count = shape_count(&from->shape);
-    ParallelConversion conversion = {from, to, count, count};
+    ParallelDtypeConversion conversion = {from, to, count, count};
     parallel_for(divide_up(count, VALUES_PER_CHUNK), convert_chunk, &conversion);
     size_t bad_index = conversion.first_bad_index;
     if (bad_index == count)
@@ -65,7 +65,7 @@ bool array_convert_into(const Array *from, const Array *to, Error *error) {
         shape_text(&at).text, dtype_names[to->dtype]);
 }
 
-bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error) {
+bool array_convert(Array *array, Dtype dtype, SharedMemoryLease *lease, Error *error) {
     Array copy = *array;
     copy.dtype = dtype;
     if (!array_allocate(&copy, lease, error) || !array_convert_into(array, &copy, error))

@@ -13,4 +13,4 @@ bool array_convert_into(const Array *from, const Array *to, Error *error);
 
 // Replaces the array's `data` with an aligned copy converted to `dtype`. The original values are
 // not freed or changed.
-bool array_convert(Array *array, Dtype dtype, Lease *lease, Error *error);
+bool array_convert(Array *array, Dtype dtype, SharedMemoryLease *lease, Error *error);

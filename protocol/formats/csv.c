@@ -144,7 +144,7 @@ static size_t max_value_count(Text file, char separator) {
     return count + 1;
 }
 
-static bool decode(Text file, Lease *lease, Array *array, Error *error) {
+static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
     file = text_without_bom(file);
     CsvReader reader = {find_separator(file), .array = {DTYPE_FLOAT64, {2}, .untyped = true},
                         .error = error};
@@ -166,7 +166,7 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     return false;
 }
 
-static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     *bytes = size_multiply(shape_extent(&array->shape), MAX_DOUBLE_CHARS + 1);
     return (array->shape.rank <= 2 && shape_count(&array->shape)) ||
@@ -175,7 +175,7 @@ static bool measure(const AnswerContents *contents, size_t *bytes, Error *error)
                 shape_text(&array->shape).text);
 }
 
-static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
                    Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
@@ -194,7 +194,7 @@ static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *en
     return true;
 }
 
-const Format csv_format = {
+const FileFormat csv_format = {
     .name = "csv",
     .media_type = "text/csv",
     .recognizes = recognizes,

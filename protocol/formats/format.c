@@ -8,7 +8,7 @@
 #define FORMAT_ADDRESS(name) &name##_format,
 #define FORMAT_NAME(name) #name,
 
-const Format *const formats[] = {FORMATS(FORMAT_ADDRESS) NULL};
+const FileFormat *const formats[] = {FORMATS(FORMAT_ADDRESS) NULL};
 const char *const format_names[] = {FORMATS(FORMAT_NAME) NULL};
 
 bool looks_like_a_file_name(Text text) {
@@ -33,7 +33,7 @@ void append_file_start(Text file, Error *error) {
     error_append(error, "`.");
 }
 
-const Format *format_of_file(Text file, Error *error) {
+const FileFormat *format_of_file(Text file, Error *error) {
     for (size_t i = 0; formats[i]; i++)
         if (formats[i]->recognizes(file))
             return formats[i];
@@ -49,7 +49,7 @@ const Format *format_of_file(Text file, Error *error) {
     return NULL;
 }
 
-const Format *format_accepted(Text accept) {
+const FileFormat *format_accepted(Text accept) {
     Text only = text_split(&accept, text_of(","));
     Text type = text_trim(text_split(&only, text_of(";")));
     text_split(&only, text_of("q="));

@@ -1,4 +1,5 @@
-// The file formats in which arrays arrive and leave. Each format is a Format, listed in FORMATS.
+// The file formats in which arrays arrive and leave. Each format is a FileFormat, listed in
+// FORMATS.
 //
 // A file's format is detected from its first bytes, never from its name or Content-Type. Input is
 // untrusted, so a decoder checks every size before it reads or allocates. Encoding has two steps:
@@ -17,16 +18,16 @@
 typedef struct {
     const char *name;
     Array array;
-} Output;
+} NamedOutputArray;
 
 // The arrays and metadata that a format encodes into a response body.
 typedef struct {
-    const Output *outputs;
+    const NamedOutputArray *outputs;
     size_t count;
     // A JSON object of metadata about the job, which only the JSON format writes; empty when a kept
     // array is downloaded.
     Text facts;
-} AnswerContents;
+} ResponseContents;
 
 // A file as a format encodes it. The file is `written` alone, unless `values_follow`: then the
 // memory of each output follows in order, and can be sent without a copy.
@@ -45,23 +46,23 @@ typedef struct {
 
     // Reads a file as an array. The lease holds `file`, so the array may point into the file
     // instead of copying it.
-    bool (*decode)(Text file, Lease *lease, Array *array, Error *error);
+    bool (*decode)(Text file, SharedMemoryLease *lease, Array *array, Error *error);
 
     // Computes an upper bound on the bytes that `encode` writes, not counting `facts`, from shapes
     // and types alone. Fails if the format cannot hold the outputs.
-    bool (*measure)(const AnswerContents *contents, size_t *bytes, Error *error);
-    bool (*encode)(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+    bool (*measure)(const ResponseContents *contents, size_t *bytes, Error *error);
+    bool (*encode)(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
                    Error *error);
-} Format;
+} FileFormat;
 
-#define DECLARE_FORMAT(name) extern const Format name##_format;
+#define DECLARE_FORMAT(name) extern const FileFormat name##_format;
 FORMATS(DECLARE_FORMAT)
 
-extern const Format *const formats[];    // every file format, then NULL
-extern const char *const format_names[]; // every file format's name, then NULL
+extern const FileFormat *const formats[]; // every file format, then NULL
+extern const char *const format_names[];  // every file format's name, then NULL
 
 // Detects a file's format from its first bytes. Returns NULL with an error if no format matches.
-const Format *format_of_file(Text file, Error *error);
+const FileFormat *format_of_file(Text file, Error *error);
 
 // True if the text looks like a file's name, which a user may have sent in place of the file's
 // contents.
@@ -72,7 +73,7 @@ void append_file_start(Text file, Error *error);
 
 // Returns the format that an Accept header asks for, or NULL unless the header names exactly one
 // media type that Kiln writes.
-const Format *format_accepted(Text accept);
+const FileFormat *format_accepted(Text accept);
 
 // The advice that ends the error message for a file that is shorter than its header says.
 #define TRUNCATED_FILE_ADVICE "If curl sent it, use --data-binary: -d cuts binary files."

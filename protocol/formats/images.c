@@ -15,7 +15,7 @@ enum { CODEC_SECONDS = 120, MAX_JPEG_SIDE = 65500, MAX_SIDE = INT32_MAX };
 // Tells whether an image format can hold values of this type and size.
 typedef bool ImageFits(Dtype dtype, ImageSize size);
 
-static int run_codec(const Format *format, const CodecRequest *request, Text data, size_t *size,
+static int run_codec(const FileFormat *format, const CodecRequest *request, Text data, size_t *size,
                      Error *error) {
     return helper_run(CODEC_PROGRAM, format->name, (Text){(const char *)request, sizeof *request},
                       data, CODEC_SECONDS, size, error);
@@ -30,8 +30,8 @@ static bool check_header(const ImageHeader *header, ImageFits *fits, Error *erro
            fail_bad_reply(error, CODEC_PROGRAM, "a type or shape that the format cannot hold");
 }
 
-static bool decode_image(const Format *format, ImageFits *fits, Text file, Lease *lease,
-                         Array *array, Error *error) {
+static bool decode_image(const FileFormat *format, ImageFits *fits, Text file,
+                         SharedMemoryLease *lease, Array *array, Error *error) {
     CodecRequest request = {CODEC_DECODE, lease_available_bytes(lease)};
     size_t size;
     ImageHeader header;
@@ -52,7 +52,7 @@ static bool decode_image(const Format *format, ImageFits *fits, Text file, Lease
 }
 
 // `buffer` has as many bytes as the format's `measure` asked for.
-static bool encode_image(const Format *format, const AnswerContents *contents, char *buffer,
+static bool encode_image(const FileFormat *format, const ResponseContents *contents, char *buffer,
                          EncodedFile *encoded, Error *error) {
     const Array *array = &contents->outputs->array;
     CodecRequest request = {CODEC_ENCODE, .image = {image_size_of(&array->shape), array->dtype}};
@@ -83,7 +83,7 @@ static size_t max_file_bytes(Dtype dtype, ImageSize size) {
 }
 
 // `limits` is a sentence on what the format can hold. The error starts with that sentence.
-static bool measure_image(ImageFits *fits, const char *limits, const AnswerContents *contents,
+static bool measure_image(ImageFits *fits, const char *limits, const ResponseContents *contents,
                           size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     const Shape *shape = &array->shape;
@@ -111,7 +111,7 @@ static bool fits_bmp(Dtype dtype, ImageSize size) {
     return size.pages == 1 && dtype == DTYPE_UINT8 && size.channels != 2 && size.channels <= 4;
 }
 
-static bool measure_bmp(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure_bmp(const ResponseContents *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     const Shape *shape = &array->shape;
     ImageSize size = image_size_of(shape);
@@ -138,7 +138,7 @@ static bool fits_png(Dtype dtype, ImageSize size) {
     return size.pages == 1 && (dtype == DTYPE_UINT8 || dtype == DTYPE_UINT16);
 }
 
-static bool measure_png(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure_png(const ResponseContents *contents, size_t *bytes, Error *error) {
     return measure_image(fits_png, "PNG holds one image of uint8 or uint16", contents, bytes,
                          error);
 }
@@ -152,7 +152,7 @@ static bool fits_jpeg(Dtype dtype, ImageSize size) {
            MAX(size.height, size.width) <= MAX_JPEG_SIDE;
 }
 
-static bool measure_jpeg(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure_jpeg(const ResponseContents *contents, size_t *bytes, Error *error) {
     return measure_image(fits_jpeg,
                          "JPEG holds one image of uint8, grey or RGB, up to 65500 a side", contents,
                          bytes, error);
@@ -172,28 +172,28 @@ static bool fits_tiff(Dtype dtype, ImageSize size) {
     return dtype != DTYPE_BOOL && dtype != DTYPE_BFLOAT16;
 }
 
-static bool measure_tiff(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure_tiff(const ResponseContents *contents, size_t *bytes, Error *error) {
     return measure_image(fits_tiff, "TIFF holds images of up to 4 channels", contents, bytes,
                          error);
 }
 
 // Defines NAME_format from the functions is_NAME, fits_NAME and measure_NAME.
 #define IMAGE_FORMAT(id)                                                                           \
-    static bool decode_##id(Text file, Lease *lease, Array *array, Error *error) {                 \
+    static bool decode_##id(Text file, SharedMemoryLease *lease, Array *array, Error *error) {     \
         return decode_image(&id##_format, fits_##id, file, lease, array, error);                   \
     }                                                                                              \
-    static bool encode_##id(const AnswerContents *contents, char *buffer, EncodedFile *encoded,    \
+    static bool encode_##id(const ResponseContents *contents, char *buffer, EncodedFile *encoded,  \
                             Error *error) {                                                        \
         return encode_image(&id##_format, contents, buffer, encoded, error);                       \
     }                                                                                              \
-    const Format id##_format = {.name = #id,                                                       \
-                                .media_type = "image/" #id,                                        \
-                                .is_image = true,                                                  \
-                                .uses_helper = true,                                               \
-                                .recognizes = is_##id,                                             \
-                                .decode = decode_##id,                                             \
-                                .measure = measure_##id,                                           \
-                                .encode = encode_##id}
+    const FileFormat id##_format = {.name = #id,                                                   \
+                                    .media_type = "image/" #id,                                    \
+                                    .is_image = true,                                              \
+                                    .uses_helper = true,                                           \
+                                    .recognizes = is_##id,                                         \
+                                    .decode = decode_##id,                                         \
+                                    .measure = measure_##id,                                       \
+                                    .encode = encode_##id}
 
 IMAGE_FORMAT(bmp);
 IMAGE_FORMAT(png);

@@ -14,12 +14,12 @@ enum { MAX_ENVELOPE_BYTES = sizeof(ShapeText) + 128 };
 enum { VALUES_PER_CHUNK = 1 << 14 };
 
 static bool recognizes(Text file) {
-    Scanner scanner = scanner_of(file);
+    TextScanner scanner = scanner_of(file);
     int first = scanner_peek(&scanner);
     return first == '[' || first == '{';
 }
 
-static bool decode(Text file, Lease *lease, Array *array, Error *error) {
+static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
     return json_array_read(scanner_of(file), (JsonArrayOptions){lease, DTYPE_FLOAT64}, array,
                            error);
 }
@@ -31,7 +31,7 @@ static size_t max_data_bytes(const Array *array) {
     return bytes;
 }
 
-static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
     (void)error;
     *bytes = 0;
     for (size_t i = 0; i < contents->count; i++)
@@ -48,7 +48,7 @@ typedef struct {
     size_t count, chunk; // the number of values in the array, and in each chunk
     char *start;
     Text written[MAX_JSON_CHUNKS];
-} ParallelWrite;
+} ParallelJsonWriter;
 
 static char *repeat(char *out, char bracket, int count) {
     while (count--)
@@ -66,7 +66,7 @@ static size_t max_bytes_before(const Array *array, size_t index) {
 }
 
 static void write_chunk(void *context, size_t number) {
-    ParallelWrite *state = context;
+    ParallelJsonWriter *state = context;
     const Array *array = state->array;
     size_t first = number * state->chunk, size = dtype_size(array->dtype);
     char *start = state->start + max_bytes_before(array, first), *out = start;
@@ -82,7 +82,7 @@ static void write_chunk(void *context, size_t number) {
 }
 
 static char *write_values(char *out, const Array *array) {
-    ParallelWrite state;
+    ParallelJsonWriter state;
     state.array = array;
     state.count = shape_count(&array->shape);
     state.chunk = MAX(divide_up(state.count, MAX_JSON_CHUNKS), VALUES_PER_CHUNK);
@@ -110,17 +110,17 @@ static char *write_array(char *out, const Array *array) {
     return stpcpy(out, "}");
 }
 
-static char *write_answer(char *out, const AnswerContents *contents) {
+static char *write_answer(char *out, const ResponseContents *contents) {
     *out++ = '{';
-    for (const Output *output = contents->outputs; output < contents->outputs + contents->count;
-         output++)
+    for (const NamedOutputArray *output = contents->outputs;
+         output < contents->outputs + contents->count; output++)
         out =
             stpcpy(write_array(out + sprintf(out, "\"%s\": ", output->name), &output->array), ", ");
     Text members = text_after(contents->facts, 1); // the metadata's closing brace ends the response
     return mempcpy(out, members.data, members.size);
 }
 
-static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
                    Error *error) {
     (void)error;
     char *end = contents->facts.size ? write_answer(buffer, contents)
@@ -129,7 +129,7 @@ static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *en
     return true;
 }
 
-const Format json_format = {
+const FileFormat json_format = {
     .name = "json",
     .media_type = "application/json",
     .holds_several = true,

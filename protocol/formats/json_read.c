@@ -12,15 +12,15 @@
 // The state of the sequential parser for nested JSON lists. It is slower than the parallel parser,
 // but can say exactly what is wrong with a list.
 typedef struct {
-    Scanner scanner;
+    TextScanner scanner;
     Array array;
     bool rank_is_known;
     Shape index; // the array subscripts of the JSON item being read
     char *out;
     Error *error;
-} JsonListReader;
+} JsonArrayParser;
 
-static bool refuse_item(JsonListReader *reader, const char *reason) {
+static bool refuse_item(JsonArrayParser *reader, const char *reason) {
     Text item = scanner_rest(&reader->scanner);
     item = text_split(&item, text_of(","));
     item = text_trim(text_split(&item, text_of("]")));
@@ -28,19 +28,19 @@ static bool refuse_item(JsonListReader *reader, const char *reason) {
                 shape_text(&reader->index).text, reason);
 }
 
-static bool refuse_out_of_range(JsonListReader *reader) {
+static bool refuse_out_of_range(JsonArrayParser *reader) {
     char reason[32];
     snprintf(reason, sizeof reason, "does not fit %s", dtype_names[reader->array.dtype]);
     return refuse_item(reader, reason);
 }
 
-static bool refuse_ragged(JsonListReader *reader, const char *what) {
+static bool refuse_ragged(JsonArrayParser *reader, const char *what) {
     return fail(reader->error, ERROR_INVALID_FIELD,
                 "The rows are ragged: at index %s stands %s, unlike the items before it.",
                 shape_text(&reader->index).text, what);
 }
 
-static bool refuse_non_number(JsonListReader *reader) {
+static bool refuse_non_number(JsonArrayParser *reader) {
     int first = scanner_peek(&reader->scanner);
     if (text_starts_with(scanner_rest(&reader->scanner), "null") || first == '"' || first == '{')
         return refuse_item(reader, first == '"' && !reader->index.rank
@@ -49,7 +49,7 @@ static bool refuse_non_number(JsonListReader *reader) {
     return fail_expected(&reader->scanner, "a number", reader->error);
 }
 
-static bool read_number(JsonListReader *reader) {
+static bool read_number(JsonArrayParser *reader) {
     if (!reader->rank_is_known)
         reader->array.shape.rank = reader->index.rank;
     reader->rank_is_known = true;
@@ -61,9 +61,9 @@ static bool read_number(JsonListReader *reader) {
     return reader->index.rank == reader->array.shape.rank || refuse_ragged(reader, "a number");
 }
 
-static bool read_item(JsonListReader *reader);
+static bool read_item(JsonArrayParser *reader);
 
-static bool read_list(JsonListReader *reader) {
+static bool read_list(JsonArrayParser *reader) {
     Shape *shape = &reader->array.shape;
     int axis = reader->index.rank;
     if (reader->rank_is_known && axis >= shape->rank)
@@ -89,11 +89,11 @@ static bool read_list(JsonListReader *reader) {
                 shape_text(&reader->index).text, *length, shape->axes[axis]);
 }
 
-static bool read_item(JsonListReader *reader) {
+static bool read_item(JsonArrayParser *reader) {
     return scanner_accept(&reader->scanner, '[') ? read_list(reader) : read_number(reader);
 }
 
-static bool read_values(Scanner scanner, Lease *lease, Array *array, Error *error) {
+static bool read_values(TextScanner scanner, SharedMemoryLease *lease, Array *array, Error *error) {
     JsonChunks chunks;
     size_t max_values = json_chunks_split(scanner, &chunks);
     if (!(array->data =
@@ -101,7 +101,7 @@ static bool read_values(Scanner scanner, Lease *lease, Array *array, Error *erro
         return false;
     if (chunks.count > 1 && json_chunks_read(&chunks, array))
         return true;
-    JsonListReader reader = {
+    JsonArrayParser reader = {
         .scanner = scanner, .array = *array, .out = array->data, .error = error};
     for (int axis = 0; axis < MAX_RANK; axis++)
         reader.array.shape.axes[axis] = UNKNOWN_LENGTH;
@@ -111,7 +111,7 @@ static bool read_values(Scanner scanner, Lease *lease, Array *array, Error *erro
     return true;
 }
 
-static bool read_dtype(Scanner scanner, Array *array, Error *error) {
+static bool read_dtype(TextScanner scanner, Array *array, Error *error) {
     json_auto_t *name = scanner_parse(scanner, error);
     if (!name)
         return false;
@@ -122,7 +122,7 @@ static bool read_dtype(Scanner scanner, Array *array, Error *error) {
                 SHOWN(scanner_rest(&scanner)));
 }
 
-static bool read_shape(Scanner scanner, Shape *shape, Error *error) {
+static bool read_shape(TextScanner scanner, Shape *shape, Error *error) {
     json_auto_t *list = scanner_parse(scanner, error);
     if (!list)
         return false;
@@ -150,7 +150,8 @@ static bool reshape(Array *array, const Shape *shape, Error *error) {
 
 enum { DATA, SHAPE, DTYPE, REF, KEY_COUNT };
 
-static bool find_keys(const JsonMembers *members, const Scanner *values[KEY_COUNT], Error *error) {
+static bool find_keys(const JsonMembers *members, const TextScanner *values[KEY_COUNT],
+                      Error *error) {
     static const char *const names[KEY_COUNT] = {"data", "shape", "dtype", "ref"};
     for (const JsonMember *member = members->items; member < members->items + members->count;
          member++) {
@@ -172,7 +173,7 @@ static bool find_keys(const JsonMembers *members, const Scanner *values[KEY_COUN
 
 // Resolves {"ref": NAME} to a kept array. If the object also has a `dtype`, the caller has put it
 // in `array`, and the kept array must match.
-static bool read_ref(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+static bool read_ref(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     json_auto_t *name = scanner_parse(scanner, error);
     Array kept;
     if (!name)
@@ -190,9 +191,9 @@ static bool read_ref(Scanner scanner, JsonArrayOptions options, Array *array, Er
     return true;
 }
 
-static bool read_object(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+static bool read_object(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     JsonMembers members;
-    const Scanner *values[KEY_COUNT] = {0};
+    const TextScanner *values[KEY_COUNT] = {0};
     Shape shape;
     if (!scanner_split_object(scanner, &members, error) || !find_keys(&members, values, error))
         return false;
@@ -206,7 +207,7 @@ static bool read_object(Scanner scanner, JsonArrayOptions options, Array *array,
            (read_shape(*values[SHAPE], &shape, error) && reshape(array, &shape, error));
 }
 
-bool json_array_read(Scanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+bool json_array_read(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     *array = (Array){.dtype = options.default_dtype, .untyped = true};
     return scanner_peek(&scanner) == '{' ? read_object(scanner, options, array, error)
                                          : read_values(scanner, options.lease, array, error);

@@ -8,16 +8,17 @@
 // A callback that resolves {"ref": NAME}. It looks up the kept array, and adds the array's memory
 // to the request's lease.
 typedef struct {
-    bool (*find)(const void *context, Text name, Lease *lease, Array *array, Error *error);
+    bool (*find)(const void *context, Text name, SharedMemoryLease *lease, Array *array,
+                 Error *error);
     const void *context;
 } KeptArrayFinder;
 
 typedef struct {
-    Lease *lease;
+    SharedMemoryLease *lease;
     // The type of an array that names no `dtype` of its own.
     Dtype default_dtype;
     KeptArrayFinder finder; // looks up kept arrays; without a finder, {"ref": NAME} is an error
 } JsonArrayOptions;
 
 // Parses the JSON array that `scanner` holds, which may be a part of a larger document.
-bool json_array_read(Scanner scanner, JsonArrayOptions options, Array *array, Error *error);
+bool json_array_read(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error);

@@ -27,7 +27,7 @@ static bool store_long_integer(Text digits, Dtype dtype, void *out) {
 
 // Parses a JSON number as `dtype`. Returns the end of the number, or NULL if the value does not fit
 // the type.
-static const char *read_digits(const Scanner *scanner, Dtype dtype, void *out) {
+static const char *read_digits(const TextScanner *scanner, Dtype dtype, void *out) {
     double value;
     // A float32 is parsed directly, since going through a double would round twice.
     if (dtype == DTYPE_FLOAT32) {
@@ -57,7 +57,7 @@ static size_t word_length(Text text, double *value) {
     return length && text_starts_with(text_after(text, length + 1), "\"") ? length + 2 : 0;
 }
 
-JsonValueStatus json_value_read(Scanner *scanner, Dtype dtype, void *out) {
+JsonValueStatus json_value_read(TextScanner *scanner, Dtype dtype, void *out) {
     bool is_negative = scanner_peek(scanner) == '-';
     const char *digit = scanner->at + is_negative, *end;
     if (digit < scanner->end && *digit >= '0' && *digit <= '9') {

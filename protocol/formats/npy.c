@@ -19,7 +19,7 @@ static bool recognizes(Text file) {
 }
 
 // Finds a key in the Python dict of an npy header, and points the scanner at the key's value.
-static bool find_key(Text dict, const char *key, Scanner *value) {
+static bool find_key(Text dict, const char *key, TextScanner *value) {
     text_split(&dict, text_of(key));
     if (dict.size < 2)
         return false;
@@ -27,7 +27,7 @@ static bool find_key(Text dict, const char *key, Scanner *value) {
     return scanner_accept(value, ':') && scanner_peek(value) >= 0;
 }
 
-static bool read_length(Scanner *scanner, size_t *length) {
+static bool read_length(TextScanner *scanner, size_t *length) {
     if (!isdigit(scanner_peek(scanner)))
         return false;
     for (*length = 0; scanner->at < scanner->end && isdigit((unsigned char)*scanner->at);)
@@ -36,7 +36,7 @@ static bool read_length(Scanner *scanner, size_t *length) {
     return true;
 }
 
-static bool read_shape(Scanner scanner, Shape *shape, Error *error) {
+static bool read_shape(TextScanner scanner, Shape *shape, Error *error) {
     bool valid = scanner_accept(&scanner, '(');
     while (valid && !scanner_accept(&scanner, ')')) {
         if (shape->rank == MAX_RANK)
@@ -52,7 +52,7 @@ static bool has_descr(Dtype dtype) {
 }
 
 // Parses the `descr` of an npy header, such as '<f4': a byte order, a kind of type and a size.
-static bool read_descr(Scanner scanner, NpyHeader *header, Error *error) {
+static bool read_descr(TextScanner scanner, NpyHeader *header, Error *error) {
     Text descr = scanner_rest(&scanner);
     const char *at = descr.data;
     bool is_simple = descr.size >= 5 && at[0] == at[4] && at[1] && strchr("<>|=", at[1]);
@@ -86,7 +86,7 @@ static bool read_header(Text *file, NpyHeader *header, Error *error) {
     Text dict = {file->data + start, length};
     *file = text_after(*file, start + length);
 
-    Scanner descr, order, shape;
+    TextScanner descr, order, shape;
     if (!find_key(dict, "descr", &descr) || !find_key(dict, "fortran_order", &order) ||
         !find_key(dict, "shape", &shape))
         return fail(error, ERROR_MALFORMED_BODY,
@@ -120,7 +120,7 @@ static void copy_to_native_layout(const NpyHeader *header, const Array *to) {
     }
 }
 
-static bool decode(Text file, Lease *lease, Array *array, Error *error) {
+static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
     NpyHeader header = {0};
     if (!read_header(&file, &header, error))
         return false;
@@ -141,7 +141,7 @@ static bool decode(Text file, Lease *lease, Array *array, Error *error) {
     return true;
 }
 
-static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
     Dtype dtype = contents->outputs->array.dtype;
     *bytes = MAX_HEADER_BYTES;
     return has_descr(dtype) ||
@@ -149,7 +149,7 @@ static bool measure(const AnswerContents *contents, size_t *bytes, Error *error)
                 dtype_names[dtype]);
 }
 
-static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
                    Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
@@ -169,7 +169,7 @@ static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *en
     return true;
 }
 
-const Format npy_format = {
+const FileFormat npy_format = {
     .name = "npy",
     .media_type = "application/x-npy",
     .recognizes = recognizes,

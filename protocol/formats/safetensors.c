@@ -100,7 +100,7 @@ bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error) {
     if (length > file.size - LENGTH_BYTES)
         return refuse_truncated(file, LENGTH_BYTES + length, error);
     const char *start = file.data + LENGTH_BYTES, *name;
-    json_auto_t *header = scanner_parse((Scanner){file.data, start, start + length}, error);
+    json_auto_t *header = scanner_parse((TextScanner){file.data, start, start + length}, error);
     if (!header)
         return error_append(error, " That is in the safetensors header."), false;
     json_object_del(header, METADATA);
@@ -118,7 +118,7 @@ bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error) {
     return check_layout(file, tensors, error);
 }
 
-static bool decode(Text file, Lease *lease, Array *array, Error *error) {
+static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
     (void)lease;
     SafetensorsFile tensors;
     if (!safetensors_read(file, &tensors, error))
@@ -135,14 +135,14 @@ size_t safetensors_header_room(size_t count) {
     return LENGTH_BYTES + HEADER_ALIGNMENT + count * MAX_ENTRY_BYTES;
 }
 
-static bool measure(const AnswerContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
     *bytes = safetensors_header_room(contents->count);
     return strcmp(contents->outputs->name, METADATA) != 0 ||
            fail(error, ERROR_INVALID_FIELD,
                 "safetensors has another use for the name " METADATA ".");
 }
 
-Text safetensors_write_header(const Output *tensors, size_t count, char *buffer) {
+Text safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer) {
     char *out = buffer + LENGTH_BYTES;
     for (size_t i = 0, offset = 0; i < count; i++) {
         const Array *array = &tensors[i].array;
@@ -159,7 +159,7 @@ Text safetensors_write_header(const Output *tensors, size_t count, char *buffer)
     return header;
 }
 
-static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *encoded,
+static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
                    Error *error) {
     (void)error;
     *encoded = (EncodedFile){safetensors_write_header(contents->outputs, contents->count, buffer),
@@ -167,7 +167,7 @@ static bool encode(const AnswerContents *contents, char *buffer, EncodedFile *en
     return true;
 }
 
-const Format safetensors_format = {
+const FileFormat safetensors_format = {
     .name = "safetensors",
     .media_type = SAFETENSORS_TYPE,
     .holds_several = true,

@@ -28,4 +28,4 @@ bool safetensors_read_entry(const char *name, const json_t *entry, Array *array,
 // safetensors_write_header writes everything that precedes the values, in at most
 // safetensors_header_room bytes. The tensors' names must need no escaping in JSON.
 size_t safetensors_header_room(size_t count);
-Text safetensors_write_header(const Output *tensors, size_t count, char *buffer);
+Text safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer);

@@ -19,26 +19,26 @@ enum {
     MIN_IDLE_BYTES = 1 << 20,
 };
 
-typedef struct Segment Segment;
-struct Segment {
+typedef struct ArenaSegment ArenaSegment;
+struct ArenaSegment {
     size_t offset, size;
     uint64_t serial;
     double idle_since;
     size_t ref_count;
     // For a kept array, a dummy segment that holds only the cache key, and joins the `dropped` list
     // when the array is freed.
-    Segment *contents;
-    TAILQ_ENTRY(Segment) by_offset, by_age, by_size;
-    SLIST_ENTRY(Segment) next; // links the segment into the arena's list of dropped segments
+    ArenaSegment *contents;
+    TAILQ_ENTRY(ArenaSegment) by_offset, by_age, by_size;
+    SLIST_ENTRY(ArenaSegment) next; // links the segment into the arena's list of dropped segments
 };
 
 // One lease's reference to one segment.
-typedef struct SegmentRef {
-    SLIST_ENTRY(SegmentRef) next;
-    Segment *segment;
-} SegmentRef;
+typedef struct ArenaSegmentRef {
+    SLIST_ENTRY(ArenaSegmentRef) next;
+    ArenaSegment *segment;
+} ArenaSegmentRef;
 
-TAILQ_HEAD(Segments, Segment);
+TAILQ_HEAD(Segments, ArenaSegment);
 
 struct Arena {
     int descriptor;
@@ -50,7 +50,7 @@ struct Arena {
     bool (*make_room)(void *context, size_t shortage);
     void *context;
     struct Segments all, idle_by_age, idle_by_size[SIZE_CLASSES];
-    SLIST_HEAD(, Segment) dropped;
+    SLIST_HEAD(, ArenaSegment) dropped;
 };
 
 static bool map_arena(Arena *arena) {
@@ -85,7 +85,7 @@ Arena *arena_create(size_t limit, Error *error) {
 void arena_destroy(Arena *arena) {
     if (!arena)
         return;
-    for (Segment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
+    for (ArenaSegment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
         next = TAILQ_NEXT(segment, by_offset);
         free(segment);
     }
@@ -128,14 +128,14 @@ static struct Segments *idle_of_size(Arena *arena, size_t size) {
     return &arena->idle_by_size[(size_t)__builtin_ctzll(power) * SIZES_PER_DOUBLING + step];
 }
 
-static void remove_from_idle(Arena *arena, Segment *segment) {
+static void remove_from_idle(Arena *arena, ArenaSegment *segment) {
     TAILQ_REMOVE(&arena->idle_by_age, segment, by_age);
     TAILQ_REMOVE(idle_of_size(arena, segment->size), segment, by_size);
     arena->idle -= segment->size;
 }
 
 static void drop_oldest(Arena *arena) {
-    Segment *segment = TAILQ_FIRST(&arena->idle_by_age);
+    ArenaSegment *segment = TAILQ_FIRST(&arena->idle_by_age);
     remove_from_idle(arena, segment);
     // If madvise fails, the pages stay resident until the next segment at this offset is dropped.
     (void)madvise(arena->base + segment->offset, segment->size, MADV_REMOVE);
@@ -144,12 +144,12 @@ static void drop_oldest(Arena *arena) {
 }
 
 // Gives the segment an offset by first fit. Returns false if no gap in the arena is large enough.
-static bool place(Arena *arena, Segment *segment) {
-    const Segment *last = TAILQ_LAST(&arena->all, Segments);
+static bool place(Arena *arena, ArenaSegment *segment) {
+    const ArenaSegment *last = TAILQ_LAST(&arena->all, Segments);
     size_t end = last ? last->offset + last->size : 0;
     bool may_fit = end - arena->used - arena->idle >= segment->size;
     segment->offset = may_fit ? 0 : end;
-    for (Segment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
+    for (ArenaSegment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
          other = TAILQ_NEXT(other, by_offset)) {
         if (other->offset - segment->offset >= segment->size) {
             TAILQ_INSERT_BEFORE(other, segment, by_offset);
@@ -163,8 +163,8 @@ static bool place(Arena *arena, Segment *segment) {
     return true;
 }
 
-static Segment *create_segment(Arena *arena, size_t size) {
-    AUTO_FREE Segment *segment = calloc(1, sizeof *segment);
+static ArenaSegment *create_segment(Arena *arena, size_t size) {
+    AUTO_FREE ArenaSegment *segment = calloc(1, sizeof *segment);
     if (!segment || size > arena->limit - arena->used)
         return NULL;
     segment->size = size;
@@ -178,10 +178,10 @@ static Segment *create_segment(Arena *arena, size_t size) {
     return take_pointer(&segment);
 }
 
-static Segment *take_segment(Arena *arena, size_t size, size_t *wanted) {
+static ArenaSegment *take_segment(Arena *arena, size_t size, size_t *wanted) {
     LOCK(&arena->mutex);
     *wanted = arena->used + size;
-    Segment *segment = TAILQ_FIRST(idle_of_size(arena, size));
+    ArenaSegment *segment = TAILQ_FIRST(idle_of_size(arena, size));
     arena->reused += segment != NULL;
     if (segment)
         remove_from_idle(arena, segment);
@@ -194,17 +194,17 @@ static Segment *take_segment(Arena *arena, size_t size, size_t *wanted) {
     return segment;
 }
 
-static Segment *find_segment(Arena *arena, size_t size) {
+static ArenaSegment *find_segment(Arena *arena, size_t size) {
     for (;;) {
         size_t wanted;
-        Segment *segment = take_segment(arena, size, &wanted);
+        ArenaSegment *segment = take_segment(arena, size, &wanted);
         if (segment || wanted <= arena->limit || !arena->make_room ||
             !arena->make_room(arena->context, wanted - arena->limit))
             return segment;
     }
 }
 
-static void release_segment(Arena *arena, Segment *segment) {
+static void release_segment(Arena *arena, ArenaSegment *segment) {
     LOCK(&arena->mutex);
     if (--segment->ref_count)
         return;
@@ -232,24 +232,24 @@ size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t capacity) {
     LOCK(&arena->mutex);
     size_t count = 0;
     while (count < capacity && !SLIST_EMPTY(&arena->dropped)) {
-        AUTO_FREE Segment *segment = SLIST_FIRST(&arena->dropped);
+        AUTO_FREE ArenaSegment *segment = SLIST_FIRST(&arena->dropped);
         SLIST_REMOVE_HEAD(&arena->dropped, next);
         serials[count++] = segment->serial;
     }
     return count;
 }
 
-static void add_ref(Lease *lease, SegmentRef *ref, Segment *segment) {
+static void add_ref(SharedMemoryLease *lease, ArenaSegmentRef *ref, ArenaSegment *segment) {
     ref->segment = segment;
     SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += segment->size;
 }
 
-static void set_shortage_error(const Lease *lease, size_t size, Error *error) {
+static void set_shortage_error(const SharedMemoryLease *lease, size_t size, Error *error) {
     Arena *arena = lease->arena;
     LOCK(&arena->mutex);
     size_t needed = size, capacity = arena->limit - arena->kept;
-    const SegmentRef *ref;
+    const ArenaSegmentRef *ref;
     SLIST_FOREACH (ref, &lease->segments, next)
         needed += ref->segment->contents ? 0 : ref->segment->size;
     if (needed <= capacity) {
@@ -267,7 +267,7 @@ static void set_shortage_error(const Lease *lease, size_t size, Error *error) {
     error_add(error, FIGURE_BYTES_FREE, capacity);
 }
 
-void *lease_take(Lease *lease, size_t size, Error *error) {
+void *lease_take(SharedMemoryLease *lease, size_t size, Error *error) {
     Arena *arena = lease->arena;
     size = segment_size(arena, size);
     size_t total = size_add(lease->bytes, size);
@@ -278,27 +278,28 @@ void *lease_take(Lease *lease, size_t size, Error *error) {
                             total, arena->limit);
         return NULL;
     }
-    AUTO_FREE SegmentRef *ref = malloc(sizeof *ref);
-    Segment *segment = ref ? find_segment(arena, size) : NULL;
+    AUTO_FREE ArenaSegmentRef *ref = malloc(sizeof *ref);
+    ArenaSegment *segment = ref ? find_segment(arena, size) : NULL;
     if (!segment)
         return set_shortage_error(lease, size, error), NULL;
     add_ref(lease, take_pointer(&ref), segment);
     return arena->base + segment->offset;
 }
 
-static SegmentRef *find_ref(const Lease *lease, const void *data) {
+static ArenaSegmentRef *find_ref(const SharedMemoryLease *lease, const void *data) {
     uintptr_t offset = (uintptr_t)data - (uintptr_t)lease->arena->base;
-    SegmentRef *ref;
+    ArenaSegmentRef *ref;
     SLIST_FOREACH (ref, &lease->segments, next)
         if (offset - ref->segment->offset < ref->segment->size)
             break;
     return ref;
 }
 
-bool lease_share(Lease *lease, const Lease *other, const void *data, Error *error) {
+bool lease_share(SharedMemoryLease *lease, const SharedMemoryLease *other, const void *data,
+                 Error *error) {
     if (find_ref(lease, data))
         return true;
-    SegmentRef *ref = malloc(sizeof *ref);
+    ArenaSegmentRef *ref = malloc(sizeof *ref);
     if (!ref)
         return fail_no_memory(error);
     add_ref(lease, ref, find_ref(other, data)->segment);
@@ -307,9 +308,9 @@ bool lease_share(Lease *lease, const Lease *other, const void *data, Error *erro
     return true;
 }
 
-bool lease_mark_kept(const Lease *lease, const void *data, Error *error) {
+bool lease_mark_kept(const SharedMemoryLease *lease, const void *data, Error *error) {
     Arena *arena = lease->arena;
-    Segment *segment = find_ref(lease, data)->segment;
+    ArenaSegment *segment = find_ref(lease, data)->segment;
     LOCK(&arena->mutex);
     if (segment->contents)
         return true;
@@ -320,43 +321,43 @@ bool lease_mark_kept(const Lease *lease, const void *data, Error *error) {
     return true;
 }
 
-size_t lease_segment_size(const Lease *lease, const void *data) {
-    const SegmentRef *ref = find_ref(lease, data);
+size_t lease_segment_size(const SharedMemoryLease *lease, const void *data) {
+    const ArenaSegmentRef *ref = find_ref(lease, data);
     return ref ? ref->segment->size : 0;
 }
 
-size_t lease_available_bytes(const Lease *lease) {
+size_t lease_available_bytes(const SharedMemoryLease *lease) {
     return lease->arena->limit - lease->bytes;
 }
 
-static void drop_ref(Lease *lease, SegmentRef *ref) {
-    SLIST_REMOVE(&lease->segments, ref, SegmentRef, next);
+static void drop_ref(SharedMemoryLease *lease, ArenaSegmentRef *ref) {
+    SLIST_REMOVE(&lease->segments, ref, ArenaSegmentRef, next);
     lease->bytes -= ref->segment->size;
     release_segment(lease->arena, ref->segment);
     free(ref);
 }
 
-void lease_return(Lease *lease, const void *data) {
-    SegmentRef *ref = find_ref(lease, data);
+void lease_return(SharedMemoryLease *lease, const void *data) {
+    ArenaSegmentRef *ref = find_ref(lease, data);
     if (ref)
         drop_ref(lease, ref);
 }
 
-void lease_release(Lease *lease) {
+void lease_release(SharedMemoryLease *lease) {
     while (!SLIST_EMPTY(&lease->segments))
         drop_ref(lease, SLIST_FIRST(&lease->segments));
 }
 
-Region lease_region(const Lease *lease, const void *data, size_t size) {
+SharedMemoryRegion lease_region(const SharedMemoryLease *lease, const void *data, size_t size) {
     if (!size)
-        return (Region){0};
-    const SegmentRef *ref = find_ref(lease, data);
+        return (SharedMemoryRegion){0};
+    const ArenaSegmentRef *ref = find_ref(lease, data);
     assert(ref);
-    const Segment *segment = ref->segment;
-    return (Region){.offset = (size_t)((const char *)data - lease->arena->base),
-                    .size = size,
-                    .segment_offset = segment->offset,
-                    .segment_size = segment->size,
-                    .serial = segment->serial,
-                    .contents = segment->contents ? segment->contents->serial : 0};
+    const ArenaSegment *segment = ref->segment;
+    return (SharedMemoryRegion){.offset = (size_t)((const char *)data - lease->arena->base),
+                                .size = size,
+                                .segment_offset = segment->offset,
+                                .segment_size = segment->size,
+                                .serial = segment->serial,
+                                .contents = segment->contents ? segment->contents->serial : 0};
 }

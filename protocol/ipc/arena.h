@@ -6,7 +6,8 @@
 // the next request of its size, because touching and pinning fresh pages costs far more than any
 // kernel. Used and idle segments together never exceed the arena's limit.
 //
-// The arena's functions may be called from any thread, but each Lease by one thread at a time.
+// The arena's functions may be called from any thread, but each SharedMemoryLease by one thread at
+// a time.
 #pragma once
 
 #include <sys/queue.h>
@@ -19,9 +20,9 @@ typedef struct Arena Arena;
 // together.
 typedef struct {
     Arena *arena;
-    SLIST_HEAD(, SegmentRef) segments;
+    SLIST_HEAD(, ArenaSegmentRef) segments;
     size_t bytes;
-} Lease;
+} SharedMemoryLease;
 
 // A range of bytes in the arena. It is given in offsets, so that it is valid in a worker too.
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
     uint64_t serial;
     // For a kept array, the key under which a worker may cache a copy; otherwise 0.
     uint64_t contents;
-} Region;
+} SharedMemoryRegion;
 
 typedef struct {
     size_t used, idle, kept; // the arena's used, idle and kept bytes; `used` includes `kept`
@@ -63,25 +64,26 @@ size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t capacity);
 // Allocates uninitialized, page-aligned memory in the arena, and never waits. The error is
 // `too_large` if this lease alone would exceed the limit, `out_of_memory` if kept arrays leave too
 // little, and otherwise `overloaded`.
-void *lease_take(Lease *lease, size_t size, Error *error);
+void *lease_take(SharedMemoryLease *lease, size_t size, Error *error);
 
 // Makes `lease` a further holder of the segment of `other` that contains `data`.
-bool lease_share(Lease *lease, const Lease *other, const void *data, Error *error);
+bool lease_share(SharedMemoryLease *lease, const SharedMemoryLease *other, const void *data,
+                 Error *error);
 
 // Marks the segment that contains `data` as a kept array, which outlives its request. Workers may
 // cache a kept array, so its bytes must not change once they are written.
-bool lease_mark_kept(const Lease *lease, const void *data, Error *error);
+bool lease_mark_kept(const SharedMemoryLease *lease, const void *data, Error *error);
 
 // Returns the size of the lease's segment that contains `data`, or 0 if there is none.
-size_t lease_segment_size(const Lease *lease, const void *data);
+size_t lease_segment_size(const SharedMemoryLease *lease, const void *data);
 
 // Returns how many more bytes the lease could allocate if no other lease held any.
-size_t lease_available_bytes(const Lease *lease);
+size_t lease_available_bytes(const SharedMemoryLease *lease);
 
 // Releases the lease's segment that contains `data`, if there is one.
-void lease_return(Lease *lease, const void *data);
-void lease_release(Lease *lease);
+void lease_return(SharedMemoryLease *lease, const void *data);
+void lease_release(SharedMemoryLease *lease);
 
-// Converts a pointer and a size to a Region for a worker. Unless `size` is 0, `data` must be in one
-// of the lease's segments.
-Region lease_region(const Lease *lease, const void *data, size_t size);
+// Converts a pointer and a size to a SharedMemoryRegion for a worker. Unless `size` is 0, `data`
+// must be in one of the lease's segments.
+SharedMemoryRegion lease_region(const SharedMemoryLease *lease, const void *data, size_t size);

@@ -28,9 +28,9 @@ typedef struct {
     const char *program;
     size_t max_result_bytes;
     unsigned error_codes; // a CODE_BIT for each ErrorCode that the helper may report
-} HelperLimits;
+} HelperProcessLimits;
 
-static const HelperLimits helper_limits[] = {
+static const HelperProcessLimits helper_limits[] = {
     // protocol/formats/images.c compares each result's size with the shape of the image.
     {"kiln-codec", SIZE_MAX,
      CODE_BIT(ERROR_MALFORMED_BODY) | CODE_BIT(ERROR_INVALID_FIELD) | CODE_BIT(ERROR_TOO_LARGE) |
@@ -38,7 +38,7 @@ static const HelperLimits helper_limits[] = {
     {"kiln-nvrtc", 256 * MIB, CODE_BIT(ERROR_CUDA) | CODE_BIT(ERROR_OVERLOADED)},
 };
 
-static const HelperLimits *limits_of(const char *program) {
+static const HelperProcessLimits *limits_of(const char *program) {
     size_t row = 0;
     while (row < LENGTH(helper_limits) && strcmp(helper_limits[row].program, program) != 0)
         row++;
@@ -120,8 +120,8 @@ static bool is_printable(const char *buffer, size_t capacity) {
     return length < capacity && !buffer[length];
 }
 
-static bool is_valid_error(const Error *sent, const HelperLimits *limits) {
-    const CudaReport *cuda = &sent->cuda;
+static bool is_valid_error(const Error *sent, const HelperProcessLimits *limits) {
+    const CudaErrorDetails *cuda = &sent->cuda;
     return (unsigned)sent->code < ERROR_CODE_COUNT && limits->error_codes & CODE_BIT(sent->code) &&
            *sent->detail && IS_TERMINATED(sent->detail) && IS_PRINTABLE(sent->field) &&
            sent->figures_set < 1U << FIGURE_COUNT && IS_PRINTABLE(cuda->library) &&
@@ -130,7 +130,7 @@ static bool is_valid_error(const Error *sent, const HelperLimits *limits) {
 
 // Sets `error` from the Error that a failed helper wrote. Only the members that a helper has a use
 // for are copied, so a helper cannot claim, say, that the CUDA context is lost.
-static void read_helper_error(int result, const HelperLimits *limits, Error *error) {
+static void read_helper_error(int result, const HelperProcessLimits *limits, Error *error) {
     Error sent;
     if (!helper_read(result, 0, sizeof sent, &sent, error))
         return;
@@ -140,7 +140,7 @@ static void read_helper_error(int result, const HelperLimits *limits, Error *err
     }
     error_set(error, sent.code, "%s", sent.detail);
     error_set_field(error, sent.field);
-    for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (ErrorNumberField figure = 0; figure < FIGURE_COUNT; figure++)
         if (sent.figures_set >> figure & 1)
             error_add(error, figure, sent.figures[figure]);
     if (sent.code == ERROR_CUDA)
@@ -148,7 +148,8 @@ static void read_helper_error(int result, const HelperLimits *limits, Error *err
                        sent.cuda.message);
 }
 
-static bool check_result_size(int result, const HelperLimits *limits, size_t *size, Error *error) {
+static bool check_result_size(int result, const HelperProcessLimits *limits, size_t *size,
+                              Error *error) {
     off_t end = lseek(result, 0, SEEK_END);
     if (end <= 0)
         return fail_bad_reply(error, limits->program, "an empty result");

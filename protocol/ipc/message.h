@@ -31,7 +31,8 @@ extern const char *const phase_names[PHASE_COUNT];
 // A command to run one slice of a graph: a few milliseconds of work, where that is possible.
 typedef struct {
     uint64_t id, job;
-    Region graph; // the region of shared memory that holds the job's Graph (graph/graph.h)
+    SharedMemoryRegion
+        graph; // the region of shared memory that holds the job's Graph (graph/graph.h)
     size_t slice;
     // Whether this is the graph's first slice, and its last; its buffers stay on the device in
     // between.
@@ -46,11 +47,11 @@ typedef enum {
     COMMAND_RELEASE,
     // The worker must forget the freed arena segments or kept arrays that `serials` lists.
     COMMAND_FORGET,
-} CommandType;
+} WorkerCommandType;
 
 // A message from the front to a worker.
 typedef struct {
-    CommandType type;
+    WorkerCommandType type;
     union {
         Task task;
         uint64_t job;
@@ -64,22 +65,22 @@ typedef struct {
     char device[96];
     int device_count;
     Error error;
-} WorkerGreeting;
+} WorkerStartupReport;
 
 // The caches in a GPU worker whose hits and misses a task reports.
-typedef enum { CACHE_DEVICE_POOL, CACHE_KERNELS, CACHE_COUNT } WorkerCache;
-typedef enum { LOOKUP_NONE, LOOKUP_HIT, LOOKUP_MISS, LOOKUP_COUNT } CacheLookup;
+typedef enum { CACHE_DEVICE_POOL, CACHE_KERNELS, CACHE_COUNT } WorkerCacheKind;
+typedef enum { LOOKUP_NONE, LOOKUP_HIT, LOOKUP_MISS, LOOKUP_COUNT } CacheLookupResult;
 
 // The usage of a GPU's memory pool, in bytes. A CPU worker reports zeros.
 typedef struct {
     uint64_t used, reserved, limit;
-} DeviceMemory;
+} GpuMemoryUsage;
 
 // A worker's reply to a task: its timings, its cache lookups, and any error.
 typedef struct {
     uint64_t task; // the task's id; 0 in a report that only updates the GPU's memory usage
-    CacheLookup lookups[CACHE_COUNT];
-    DeviceMemory memory;
+    CacheLookupResult lookups[CACHE_COUNT];
+    GpuMemoryUsage memory;
     // The task must be sent again: its kernel is still compiling, or other jobs hold the GPU
     // memory.
     bool postponed;

@@ -15,9 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 // Encodes a decoded array in every format that can hold it, so that AddressSanitizer checks a read
 // of each value.
-static void encode_in_every_format(const Array *array, Lease *lease) {
-    AnswerContents contents = {&(Output){"x", *array}, 1};
-    for (const Format *const *format = formats; *format; format++) {
+static void encode_in_every_format(const Array *array, SharedMemoryLease *lease) {
+    ResponseContents contents = {&(NamedOutputArray){"x", *array}, 1};
+    for (const FileFormat *const *format = formats; *format; format++) {
         size_t bytes;
         Error error;
         char *buffer = !(*format)->uses_helper && (*format)->measure(&contents, &bytes, &error) &&
@@ -29,7 +29,8 @@ static void encode_in_every_format(const Array *array, Lease *lease) {
     }
 }
 
-static bool read_array(const Format *format, Text file, Lease *lease, Error *error) {
+static bool read_array(const FileFormat *format, Text file, SharedMemoryLease *lease,
+                       Error *error) {
     Array array;
     if (!format->recognizes(file))
         return true;
@@ -41,7 +42,7 @@ static bool read_array(const Format *format, Text file, Lease *lease, Error *err
 
 // Calls kiln-codec's BMP decoder in this process, where the fuzzer can see its coverage, and then
 // encodes the image again.
-static bool read_bmp(Text file, Lease *lease, Error *error) {
+static bool read_bmp(Text file, SharedMemoryLease *lease, Error *error) {
     CLEANUP(image_release) DecodedImage image = {0};
     if (!bmp_format.recognizes(file))
         return true;
@@ -55,14 +56,15 @@ static bool read_bmp(Text file, Lease *lease, Error *error) {
     size_t size, measured;
     FILE *out = open_memstream(&written, &size);
     if (!out || !encode_bmp(&array, out, error) || !stream_finish(out) ||
-        !bmp_format.measure(&(AnswerContents){&(Output){"x", array}, 1}, &measured, error) ||
+        !bmp_format.measure(&(ResponseContents){&(NamedOutputArray){"x", array}, 1}, &measured,
+                            error) ||
         size != measured)
         abort();
     return true;
 }
 
 // Whenever the parallel JSON parser accepts a text, the sequential parser must give the same array.
-static void compare_json_readers(Text file, Lease *lease) {
+static void compare_json_readers(Text file, SharedMemoryLease *lease) {
     JsonChunks chunks;
     Error error;
     Array sequential, parallel = {.dtype = DTYPE_FLOAT64};
@@ -77,10 +79,10 @@ static void compare_json_readers(Text file, Lease *lease) {
 
 // Treats the input's first line as a query and the rest as a body, then plans a matrix product or a
 // filter from them.
-static bool read_fields(Text input, Lease *lease, Error *error) {
+static bool read_fields(Text input, SharedMemoryLease *lease, Error *error) {
     Text query = text_split(&input, text_of("\n"));
     const JobKind *kind = text_starts_with(query, "&") ? &matmul_job : &filter_job;
-    CLEANUP(fields_release) Fields fields;
+    CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, lease);
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(&fields, kind->fields[i]);
@@ -103,15 +105,15 @@ static bool read_formula(Text source, Error *error) {
 
 static bool read_configuration(Text file, Error *error) {
     AUTO_FREE char *text = strndup(file.data, file.size);
-    return options_read_config(&(Options){.config = "file"}, text, &(unsigned){0}, error);
+    return options_read_config(&(DaemonOptions){.config = "file"}, text, &(unsigned){0}, error);
 }
 
-static bool parse(const char *parser, Text input, Lease *lease, Error *error) {
+static bool parse(const char *parser, Text input, SharedMemoryLease *lease, Error *error) {
     if (!strcmp(parser, "bmp"))
         return read_bmp(input, lease, error);
     if (!strcmp(parser, "json"))
         compare_json_readers(input, lease);
-    for (const Format *const *format = formats; *format; format++)
+    for (const FileFormat *const *format = formats; *format; format++)
         if (!strcmp(parser, (*format)->name))
             return read_array(*format, input, lease, error);
     if (!strcmp(parser, "fields"))
@@ -122,7 +124,7 @@ static bool parse(const char *parser, Text input, Lease *lease, Error *error) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    CLEANUP(lease_release) Lease lease = {0};
+    CLEANUP(lease_release) SharedMemoryLease lease = {0};
     Error error = {0};
     const char *parser = getenv("KILN_FUZZ");
     if (!parser || (!parse(parser, (Text){(const char *)data, size}, &lease, &error) &&

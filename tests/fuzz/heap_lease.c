@@ -7,38 +7,38 @@
 
 enum { LIMIT = 4 << 20 };
 
-typedef struct SegmentRef {
-    SLIST_ENTRY(SegmentRef) next;
+typedef struct ArenaSegmentRef {
+    SLIST_ENTRY(ArenaSegmentRef) next;
     void *block;
-} SegmentRef;
+} ArenaSegmentRef;
 
-void *lease_take(Lease *lease, size_t size, Error *error) {
+void *lease_take(SharedMemoryLease *lease, size_t size, Error *error) {
     if (size > lease_available_bytes(lease))
         return (void)fail_too_large(error, LIMIT, "Too large."), NULL;
-    SegmentRef *ref = malloc(sizeof *ref);
+    ArenaSegmentRef *ref = malloc(sizeof *ref);
     ref->block = malloc(MAX(size, 1));
     SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += size;
     return ref->block;
 }
 
-size_t lease_available_bytes(const Lease *lease) {
+size_t lease_available_bytes(const SharedMemoryLease *lease) {
     return LIMIT - lease->bytes;
 }
 
-void lease_return(Lease *lease, const void *data) {
+void lease_return(SharedMemoryLease *lease, const void *data) {
     (void)lease, (void)data;
 }
 
-void lease_release(Lease *lease) {
-    for (SegmentRef *ref = SLIST_FIRST(&lease->segments), *next; ref; ref = next) {
+void lease_release(SharedMemoryLease *lease) {
+    for (ArenaSegmentRef *ref = SLIST_FIRST(&lease->segments), *next; ref; ref = next) {
         next = SLIST_NEXT(ref, next);
         free(ref->block);
         free(ref);
     }
 }
 
-Region lease_region(const Lease *lease, const void *data, size_t size) {
+SharedMemoryRegion lease_region(const SharedMemoryLease *lease, const void *data, size_t size) {
     (void)lease, (void)data;
-    return (Region){.size = size};
+    return (SharedMemoryRegion){.size = size};
 }

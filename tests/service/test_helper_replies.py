@@ -21,7 +21,7 @@ HELPER_FAILED = 3
 
 
 class Error(ctypes.Structure):
-    """The Error of base/error.h, with the members of its CudaReport inline."""
+    """The Error of base/error.h, with the members of its CudaErrorDetails inline."""
 
     _fields_ = (
         ("code", ctypes.c_int),

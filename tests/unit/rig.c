@@ -99,7 +99,7 @@ Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape) {
     return value->array;
 }
 
-static char *on_host(const Rig *rig, Region region) {
+static char *on_host(const Rig *rig, SharedMemoryRegion region) {
     const Array *any = &rig->plan.outputs[0].array;
     char *base = (char *)any->data - lease_region(&rig->lease, any->data, 1).offset;
     return region.size ? base + region.offset : NULL;

@@ -6,8 +6,8 @@
 // A test fixture that holds one job, from its fields to its outputs.
 typedef struct {
     Arena *arena;
-    Lease lease;
-    Fields fields;
+    SharedMemoryLease lease;
+    RequestFieldValues fields;
     JobPlan plan;
     const JobKind *kind;
     void (*adjust)(JobPlan *plan, Graph *graph); // optional; called between planning and running

@@ -8,7 +8,7 @@
 static Error error;
 
 START_TEST(a_released_segment_serves_the_next_request_of_its_size) {
-    Lease lease = {arena_create(64 * MIB, &error)};
+    SharedMemoryLease lease = {arena_create(64 * MIB, &error)};
     void *first = lease_take(&lease, 3 * MIB - 100, &error);
     uint64_t serial = lease_region(&lease, first, 1).serial;
     lease_release(&lease);
@@ -21,7 +21,7 @@ START_TEST(a_released_segment_serves_the_next_request_of_its_size) {
 END_TEST
 
 START_TEST(too_large_and_overloaded_are_told_apart) {
-    Lease one = {arena_create(8 * MIB, &error)}, other = {one.arena};
+    SharedMemoryLease one = {arena_create(8 * MIB, &error)}, other = {one.arena};
     ck_assert_ptr_nonnull(lease_take(&one, 6 * MIB, &error));
     ck_assert(!lease_take(&one, 3 * MIB, &error) && error.code == ERROR_TOO_LARGE);
     ck_assert(!lease_take(&other, SIZE_MAX, &error) && error.code == ERROR_TOO_LARGE);
@@ -36,7 +36,7 @@ START_TEST(too_large_and_overloaded_are_told_apart) {
 END_TEST
 
 START_TEST(a_kept_segment_is_dropped_when_its_last_lease_is_released) {
-    Lease job = {arena_create(8 * MIB, &error)}, keeper = {job.arena};
+    SharedMemoryLease job = {arena_create(8 * MIB, &error)}, keeper = {job.arena};
     void *data = lease_take(&job, 6 * MIB, &error);
     ck_assert(lease_mark_kept(&job, data, &error) && lease_share(&keeper, &job, data, &error));
     uint64_t contents = lease_region(&keeper, data, 1).contents, dropped = 0;
@@ -52,7 +52,7 @@ START_TEST(a_kept_segment_is_dropped_when_its_last_lease_is_released) {
 END_TEST
 
 START_TEST(idle_memory_is_returned_only_when_old) {
-    Lease lease = {arena_create(64 * MIB, &error)};
+    SharedMemoryLease lease = {arena_create(64 * MIB, &error)};
     char *bytes = memset(lease_take(&lease, 4 * MIB, &error), 1, 4 * MIB);
     lease_release(&lease);
     ck_assert(arena_trim(lease.arena, 1000) && bytes[0] == 1);
@@ -64,13 +64,13 @@ END_TEST
 START_TEST(live_segments_never_overlap) {
     enum { LEASES = 16 };
     Arena *arena = arena_create(4 * MIB, &error);
-    Lease leases[LEASES];
+    SharedMemoryLease leases[LEASES];
     struct {
         char *data;
         size_t size;
     } held[LEASES] = {0};
     for (int i = 0; i < LEASES; i++)
-        leases[i] = (Lease){arena};
+        leases[i] = (SharedMemoryLease){arena};
     srand48(1);
     for (int iteration = 0; iteration < 3000; iteration++) {
         long i = lrand48() % LEASES;

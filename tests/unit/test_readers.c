@@ -66,10 +66,10 @@ static char *damaged(Text good, size_t *size) {
     return realloc(copy, *size);
 }
 
-static bool read_body(Lease *lease, const char *content_type, Text body, Error *error) {
-    static const Field table[] = {
+static bool read_body(SharedMemoryLease *lease, const char *content_type, Text body, Error *error) {
+    static const RequestFieldSpec table[] = {
         {"input", "", FIELD_ARRAY}, {"size", "", FIELD_NUMBER, .per_axis = true}, {0}};
-    CLEANUP(fields_release) Fields fields;
+    CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, lease);
     fields_describe(&fields, table);
     return body_read(&fields, text_of(content_type), body, "input", error);
@@ -77,7 +77,7 @@ static bool read_body(Lease *lease, const char *content_type, Text body, Error *
 
 START_TEST(damaged_bodies) {
     Error error;
-    Lease lease = {arena_create(16 * MIB, &error)};
+    SharedMemoryLease lease = {arena_create(16 * MIB, &error)};
     const char *content_type = bodies[_i].data[0] == '-' ? MULTIPART : "";
     ck_assert_msg(read_body(&lease, content_type, bodies[_i], &error), "%s", error.detail);
     srand48(_i);

@@ -7,7 +7,7 @@
 
 // Imitates a worker's merge of `count` blocks, a power of two. Each block's Moments are
 // pseudorandom, and depend only on its place in the run.
-static Moments merge_branch(const SampleRange *slice, uint64_t first, uint64_t count) {
+static Moments merge_branch(const MonteCarloSlice *slice, uint64_t first, uint64_t count) {
     uint64_t start = first * slice->block_points;
     if (start >= slice->points)
         return (Moments){0};
@@ -22,17 +22,17 @@ static Moments merge_branch(const SampleRange *slice, uint64_t first, uint64_t c
 static Moments run_in_slices(uint64_t points, long seed) {
     Program program = {.cost = 100};
     SamplingRun run = {0};
-    SampleRange slice;
+    MonteCarloSlice slice;
     Error error;
     bool ended_round = false;
     srand48(seed);
     ck_assert(
-        run_start(&run, &program, (SampleRange){.replicas = 1, .outputs = 1}, points, &error));
+        run_start(&run, &program, (MonteCarloSlice){.replicas = 1, .outputs = 1}, points, &error));
     while (run_next(&run, BACKEND_CPU, exp2(24 * drand48()), &slice)) {
         struct {
-            TaskTotals tally;
+            SamplingResultsHeader tally;
             Moments branch;
-            StripeMaxima extremes;
+            SampleGroupMaxima extremes;
         } result = {.branch =
                         merge_branch(&slice, 0, floor_power_of_two(2 * block_count(&slice) - 1))};
         ck_assert(run_absorb(&run, &slice, &result.tally, &ended_round, &error));

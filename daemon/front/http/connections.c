@@ -30,8 +30,8 @@ static bool bytes_moved(const Connection *connection, uint64_t *bytes) {
 
 // If the window that began at `start` has lasted `seconds`, sets whether the transfer was too slow
 // in that window, begins the next window, and returns true.
-static bool measure_window(TransferSnapshot *start, TransferSnapshot now, double seconds,
-                           bool *is_slow) {
+static bool measure_window(TransferProgressSample *start, TransferProgressSample now,
+                           double seconds, bool *is_slow) {
     if (now.time - start->time < seconds)
         return false;
     *is_slow = (double)(now.bytes - start->bytes) < MIN_BYTES_PER_SECOND * (now.time - start->time);
@@ -40,7 +40,7 @@ static bool measure_window(TransferSnapshot *start, TransferSnapshot now, double
 }
 
 static void check_speed(Connection *connection, double time) {
-    TransferSnapshot now = {time};
+    TransferProgressSample now = {time};
     bool is_slow;
     if (connection->state == CONNECTION_WAITING || !bytes_moved(connection, &now.bytes))
         return;
@@ -112,7 +112,7 @@ void connection_set_state(Connection *connection, ConnectionState state) {
     connection->state = state;
     connection->received = 0;
     connection->is_stalled = false;
-    connection->long_window = connection->short_window = (TransferSnapshot){clock_seconds()};
+    connection->long_window = connection->short_window = (TransferProgressSample){clock_seconds()};
     TAILQ_REMOVE(&connection->table->list, connection, link);
     TAILQ_INSERT_TAIL(&connection->table->list, connection, link);
 }

@@ -23,7 +23,7 @@ typedef enum {
 typedef struct {
     double time;
     uint64_t bytes;
-} TransferSnapshot;
+} TransferProgressSample;
 
 typedef struct Connection {
     TAILQ_ENTRY(Connection) link;
@@ -33,7 +33,7 @@ typedef struct Connection {
     uint64_t received;
     // The starts of the two windows over which the transfer's speed is measured. A slow long window
     // closes the connection; a slow short window only sets `is_stalled`.
-    TransferSnapshot long_window, short_window;
+    TransferProgressSample long_window, short_window;
     bool is_stalled;
 
     // Releases the shared memory of a partly received body, and refuses the request. NULL unless

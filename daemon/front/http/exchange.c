@@ -17,7 +17,7 @@ enum { MAX_SMALL_BODY = 16 << 10 };
 typedef struct {
     HttpListener *listener;
     Connection *connection;
-    ResponseTarget target;
+    HttpResponseDestination target;
     RouteContext context;
     Route route;
     bool is_preflight, is_async;
@@ -25,7 +25,7 @@ typedef struct {
     Error refusal;      // why the request failed before it became a job or an array transfer
 
     // The lease holds the request body's shared memory until a job takes the body over.
-    Lease lease;
+    SharedMemoryLease lease;
     BodyUpload upload;
     Request request;
     Job *job; // The job that the request started or whose result it fetches, or NULL.
@@ -88,7 +88,7 @@ static void begin_array_transfer(HttpExchange *exchange) {
 // routing error, so a client without access does not learn whether the path exists.
 static bool admit(HttpExchange *exchange, const char *method, const char *path, Error *error) {
     HttpServerState *server = exchange->listener->server;
-    const Options *options = server->service->options;
+    const DaemonOptions *options = server->service->options;
     struct MHD_Connection *mhd = exchange->target.mhd;
     Text origin = request_header(mhd, MHD_HTTP_HEADER_ORIGIN),
          host = request_header(mhd, MHD_HTTP_HEADER_HOST);
@@ -179,12 +179,12 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
     Connection *connection = connection_of(mhd);
     HttpExchange *exchange = *state = connection ? calloc(1, sizeof *exchange) : NULL;
     if (!exchange)
-        return respond_with_json((ResponseTarget){mhd}, NULL);
+        return respond_with_json((HttpResponseDestination){mhd}, NULL);
     exchange->listener = listener;
     exchange->connection = connection;
     exchange->target.mhd = mhd;
     exchange->context = (RouteContext){listener->server->service, .name = exchange->route.name};
-    exchange->lease = (Lease){listener->server->service->arena};
+    exchange->lease = (SharedMemoryLease){listener->server->service->arena};
     connection_set_state(connection, CONNECTION_READING_BODY);
     if (open_exchange(exchange, method, path, &exchange->refusal) ||
         upload_is_worth_discarding(&exchange->upload, mhd))

@@ -19,14 +19,14 @@ static Text without_port(Text authority) {
     return text_split(&authority, text_of(has_brackets ? "]" : ":"));
 }
 
-bool origin_is_listed(const Options *options, Text origin) {
+bool origin_is_listed(const DaemonOptions *options, Text origin) {
     for (size_t i = 0; i < options->allow_origin.count; i++)
         if (text_is_any_case(origin, options->allow_origin.items[i]))
             return true;
     return false;
 }
 
-bool check_origin(const Options *options, Text origin, Text host, Error *error) {
+bool check_origin(const DaemonOptions *options, Text origin, Text host, Error *error) {
     return !origin.size || (host.size && is_same(authority_of(origin), host)) ||
            origin_is_listed(options, origin) ||
            fail(error, ERROR_FORBIDDEN,
@@ -43,7 +43,7 @@ static bool names_loopback(Text name) {
            (inet_pton(AF_INET6, text, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
 }
 
-bool check_host(const Options *options, Text host, Error *error) {
+bool check_host(const DaemonOptions *options, Text host, Error *error) {
     if (!host.size)
         return true;
     Text name = without_port(host);

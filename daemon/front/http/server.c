@@ -12,7 +12,7 @@ static bool add_listener(HttpServer *server, ListeningSocket socket, Error *erro
 }
 
 bool server_start(HttpServer *server, Error *error) {
-    const Options *options = server->state.service->options;
+    const DaemonOptions *options = server->state.service->options;
     bool allows_remote = options->no_auth || server->state.tokens->count;
     size_t inherited = listen_count_inherited();
     connections_start(&server->state.connections, server->state.service->loop);

@@ -49,7 +49,7 @@ bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *e
 }
 
 // Moves a chunked body, whose size is not known in advance, into a larger segment.
-static bool grow(BodyUpload *upload, Lease *lease, size_t size, Error *error) {
+static bool grow(BodyUpload *upload, SharedMemoryLease *lease, size_t size, Error *error) {
     size_t capacity = MIN(MAX(size + size / 2, MIN_CHUNKED_CAPACITY), upload->limit);
     if (!check_size(upload, size, error))
         return false;
@@ -67,7 +67,7 @@ static bool grow(BodyUpload *upload, Lease *lease, size_t size, Error *error) {
     return true;
 }
 
-bool upload_reserve(BodyUpload *upload, Lease *lease, Error *error) {
+bool upload_reserve(BodyUpload *upload, SharedMemoryLease *lease, Error *error) {
     upload->capacity = upload->announced;
     return !upload->capacity || (upload->data = lease_take(lease, upload->capacity, error));
 }
@@ -77,7 +77,7 @@ bool upload_discard(BodyUpload *upload, size_t size) {
     return upload->discarded <= MAX_DISCARDED_BYTES;
 }
 
-bool upload_append(BodyUpload *upload, Lease *lease, Text part, Error *error) {
+bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, Text part, Error *error) {
     size_t size = upload->size + part.size;
     if (size > upload->capacity && !grow(upload, lease, size, error))
         return false;

@@ -23,11 +23,11 @@ bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *e
 
 // Takes the shared memory for a body with a Content-Length, so that a request that does not fit is
 // refused before the client sends the body.
-bool upload_reserve(BodyUpload *upload, Lease *lease, Error *error);
+bool upload_reserve(BodyUpload *upload, SharedMemoryLease *lease, Error *error);
 
 // Copies the next part of the body into shared memory. For arrays in a binary format this is the
 // only copy in user space on the way to the GPU.
-bool upload_append(BodyUpload *upload, Lease *lease, Text part, Error *error);
+bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, Text part, Error *error);
 
 // True if the body of a refused request should be read and discarded before the response is sent.
 // Many clients read no response until they have sent their whole body.

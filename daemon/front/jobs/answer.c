@@ -8,7 +8,8 @@
 
 enum { MAX_FACTS_BYTES = 1024 };
 
-bool answer_reserve(Answer *answer, const AnswerContents *contents, Lease *lease, Error *error) {
+bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *contents,
+                    SharedMemoryLease *lease, Error *error) {
     if (contents->count > 1 && !answer->format->holds_several)
         return fail_invalid(
             error, "format",
@@ -20,7 +21,7 @@ bool answer_reserve(Answer *answer, const AnswerContents *contents, Lease *lease
     return answer->room != NULL;
 }
 
-bool answer_encode(Answer *answer, const AnswerContents *contents, Error *error) {
+bool answer_encode(EncodedResponseBody *answer, const ResponseContents *contents, Error *error) {
     EncodedFile encoded;
     if (!answer->format->encode(contents, answer->room, &encoded, error))
         return false;
@@ -37,15 +38,15 @@ bool answer_encode(Answer *answer, const AnswerContents *contents, Error *error)
     return true;
 }
 
-bool answer_set_json(Answer *answer, json_t *json, Error *error) {
+bool answer_set_json(EncodedResponseBody *answer, json_t *json, Error *error) {
     if (!json || !(answer->text = json_text(json)))
         return fail_no_memory(error);
     answer->written = text_of(answer->text);
     return true;
 }
 
-static bool share_values(Answer *copy, Lease *copy_lease, const Answer *answer,
-                         const Lease *lease) {
+static bool share_values(EncodedResponseBody *copy, SharedMemoryLease *copy_lease,
+                         const EncodedResponseBody *answer, const SharedMemoryLease *lease) {
     if (answer->value_count && !(copy->values = calloc(answer->value_count, sizeof *copy->values)))
         return false;
     for (size_t i = 0; i < answer->value_count; i++) {
@@ -57,9 +58,10 @@ static bool share_values(Answer *copy, Lease *copy_lease, const Answer *answer,
 }
 
 // Text on the heap is copied into the lease, so that the text counts against --max-memory.
-bool answer_share(Answer *copy, Lease *copy_lease, const Answer *answer, const Lease *lease) {
+bool answer_share(EncodedResponseBody *copy, SharedMemoryLease *copy_lease,
+                  const EncodedResponseBody *answer, const SharedMemoryLease *lease) {
     Error unused;
-    *copy = (Answer){.format = answer->format, .written = answer->written};
+    *copy = (EncodedResponseBody){.format = answer->format, .written = answer->written};
     if (!share_values(copy, copy_lease, answer, lease))
         return false;
     if (answer->written.data != answer->text)
@@ -69,7 +71,7 @@ bool answer_share(Answer *copy, Lease *copy_lease, const Answer *answer, const L
     return text != NULL;
 }
 
-void answer_release(Answer *answer) {
+void answer_release(EncodedResponseBody *answer) {
     free(answer->values);
     free(answer->text);
 }

@@ -7,28 +7,30 @@
 // A response's body: `written`, and then each of `values`. The pieces point into `text` or into the
 // segments of a lease, which must outlive the answer. An answer that is all zeros is empty.
 typedef struct {
-    const Format *format;
+    const FileFormat *format;
     Text written; // the bytes that the file format's encoder wrote: a header, or the whole file
     Text *values; // the output arrays' own memory, if the file format needs no conversion
     size_t value_count;
     char *room;         // the buffer in shared memory that the file format's encoder writes into
     size_t max_written; // the most bytes that the file format's encoder writes for the arrays
     char *text;         // a JSON response body on the heap, which the answer owns
-} Answer;
+} EncodedResponseBody;
 
 // Checks that `answer->format` can hold the arrays, and takes the memory that encoding will need.
 // Only the arrays' names, shapes and types are read, so a job can call this before it runs.
-bool answer_reserve(Answer *answer, const AnswerContents *contents, Lease *lease, Error *error);
+bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *contents,
+                    SharedMemoryLease *lease, Error *error);
 
 // Encodes the arrays for which answer_reserve was called. The answer keeps no pointer to `contents`
 // or to its list of outputs.
-bool answer_encode(Answer *answer, const AnswerContents *contents, Error *error);
+bool answer_encode(EncodedResponseBody *answer, const ResponseContents *contents, Error *error);
 
 // Makes the JSON value's text the whole answer. `json` may be NULL, which means out of memory.
-bool answer_set_json(Answer *answer, json_t *json, Error *error);
+bool answer_set_json(EncodedResponseBody *answer, json_t *json, Error *error);
 
 // Makes `copy` an answer with the same bytes that depends on `copy_lease` alone. The arrays'
 // segments are shared, not copied. Returns false if memory is short; `copy` must still be released.
-bool answer_share(Answer *copy, Lease *copy_lease, const Answer *answer, const Lease *lease);
+bool answer_share(EncodedResponseBody *copy, SharedMemoryLease *copy_lease,
+                  const EncodedResponseBody *answer, const SharedMemoryLease *lease);
 
-void answer_release(Answer *answer);
+void answer_release(EncodedResponseBody *answer);

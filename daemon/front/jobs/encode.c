@@ -20,8 +20,8 @@ static double milliseconds(const Job *job, JobPhase phase) {
     return round(job->statistics.seconds[phase] * 1e7) / 1e4;
 }
 
-ServerTiming job_server_timing(const Job *job) {
-    ServerTiming timing;
+ServerTimingHeader job_server_timing(const Job *job) {
+    ServerTimingHeader timing;
     char *end = timing.text;
     for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
         if (has_phase(job, phase))
@@ -61,9 +61,10 @@ static json_t *facts_of(const Job *job) {
 
 void job_encode(Job *job) {
     const JobPlan *plan = &job->plan;
-    Answer *answer = &job->answer;
+    EncodedResponseBody *answer = &job->answer;
     json_auto_t *facts = facts_of(job);
     if (answer_set_json(answer, facts, &job->error) && plan->output_count && !job->reservations)
-        answer_encode(answer, &(AnswerContents){plan->outputs, plan->output_count, answer->written},
+        answer_encode(answer,
+                      &(ResponseContents){plan->outputs, plan->output_count, answer->written},
                       &job->error);
 }

@@ -14,6 +14,6 @@ void job_encode(Job *job);
 // The value of a Server-Timing header.
 typedef struct {
     char text[PHASE_COUNT * 40];
-} ServerTiming;
+} ServerTimingHeader;
 
-ServerTiming job_server_timing(const Job *job);
+ServerTimingHeader job_server_timing(const Job *job);

@@ -8,7 +8,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-Job *job_create(const JobKind *kind, Caller *caller, ArrayStore *store, Lease *body_lease) {
+Job *job_create(const JobKind *kind, ClientIdentity *caller, ArrayStore *store,
+                SharedMemoryLease *body_lease) {
     AUTO_FREE Job *job = calloc(1, sizeof *job);
     if (!job || getrandom(&job->id, sizeof job->id, 0) != sizeof job->id)
         return NULL;
@@ -17,9 +18,9 @@ Job *job_create(const JobKind *kind, Caller *caller, ArrayStore *store, Lease *b
     job->state = JOB_PREPARING;
     job->kind = kind;
     job->caller = caller;
-    job->arrays = (Namespace){store, caller->name};
+    job->arrays = (CallerArrayNamespace){store, caller->name};
     job->lease = *body_lease;
-    *body_lease = (Lease){job->lease.arena};
+    *body_lease = (SharedMemoryLease){job->lease.arena};
     job->plan = (JobPlan){.lease = &job->lease, .task = {.job = job->id}};
     job->statistics.received_at = clock_seconds();
     return take_pointer(&job);
@@ -75,7 +76,7 @@ void job_finish(Job *job) {
                      job->state == JOB_DONE);
 }
 
-bool job_matches(const Job *job, const Caller *caller, const char *name) {
+bool job_matches(const Job *job, const ClientIdentity *caller, const char *name) {
     return job->caller == caller && !strcmp(job->name, name);
 }
 

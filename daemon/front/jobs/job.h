@@ -47,7 +47,7 @@ typedef struct {
     double received_at;          // when the upload of the job's request ended
     double seconds[PHASE_COUNT]; // the time that the job spent in each phase
     // For each of a worker's caches: a miss if any of the job's tasks missed that cache.
-    CacheLookup lookups[CACHE_COUNT];
+    CacheLookupResult lookups[CACHE_COUNT];
 } JobStatistics;
 
 typedef struct {
@@ -56,28 +56,29 @@ typedef struct {
     uint64_t id;
     char name[17]; // the job's id in hexadecimal
     const JobKind *kind;
-    Caller *caller;
-    Namespace arrays; // the arrays that the job's caller keeps on the server
+    ClientIdentity *caller;
+    CallerArrayNamespace arrays; // the arrays that the job's caller keeps on the server
     // The lease holds the request's body, the inputs, the outputs and the encoded answer.
-    Lease lease;
+    SharedMemoryLease lease;
 
     JobPlan plan;
     double timeout; // the job's time limit, in seconds from the end of the upload
     // There is a reservation for each output if the request has `store`, and else this is NULL.
-    StoreReservation *reservations;
+    ArrayStoreReservation *reservations;
     size_t reservation_count;
 
     // The name of the device that got the job's latest task.
-    char device[sizeof((WorkerGreeting *)0)->device];
+    char device[sizeof((WorkerStartupReport *)0)->device];
     double progress; // the job's highest progress that a client has been shown
     JobStatistics statistics;
-    Answer answer;
+    EncodedResponseBody answer;
     Error error;
 } Job;
 
 // Returns a PREPARING job with one reference, which has taken over the segments of `body_lease`.
 // Returns NULL if memory is short.
-Job *job_create(const JobKind *kind, Caller *caller, ArrayStore *store, Lease *body_lease);
+Job *job_create(const JobKind *kind, ClientIdentity *caller, ArrayStore *store,
+                SharedMemoryLease *body_lease);
 
 Job *job_hold(Job *job);
 void job_release(Job *job);
@@ -102,7 +103,7 @@ static inline bool job_is_final(const Job *job) {
 }
 
 // True if `name` is the job's id and the job belongs to `caller`.
-bool job_matches(const Job *job, const Caller *caller, const char *name);
+bool job_matches(const Job *job, const ClientIdentity *caller, const char *name);
 
 // Returns a copy of a job in a final state that holds the answer's memory and no other, so that
 // keeping a result does not keep the inputs. If memory is short, returns `job` with one more

@@ -25,7 +25,8 @@ bool is_slow_to_prepare(const Job *job, const Request *request) {
            may_need_a_helper(request);
 }
 
-static bool read_fields(const JobKind *kind, const Request *request, Fields *fields, Error *error) {
+static bool read_fields(const JobKind *kind, const Request *request, RequestFieldValues *fields,
+                        Error *error) {
     job_describe_fields(kind, fields);
     return read_query(request, fields, error) &&
            body_read(fields, request->content_type, request->body, kind->main_field, error) &&
@@ -43,7 +44,7 @@ static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
         return fail_no_memory(error);
     job->reservation_count = plan->output_count;
     for (size_t i = 0; i < plan->output_count; i++) {
-        const Output *output = &plan->outputs[i];
+        const NamedOutputArray *output = &plan->outputs[i];
         bool is_result = !strcmp(output->name, "result");
         char name[2 * MAX_ARRAY_NAME];
         snprintf(name, sizeof name, "%.*s%s%s", (int)stem.size, stem.data, is_result ? "" : ".",
@@ -56,11 +57,11 @@ static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
 }
 
 static bool reserve_answer(Job *job, Error *error) {
-    AnswerContents contents = {job->plan.outputs, job->plan.output_count};
+    ResponseContents contents = {job->plan.outputs, job->plan.output_count};
     return !contents.count || answer_reserve(&job->answer, &contents, &job->lease, error);
 }
 
-static bool plan_job(Job *job, const Request *request, Fields *fields, Error *error) {
+static bool plan_job(Job *job, const Request *request, RequestFieldValues *fields, Error *error) {
     Backend backend = (Backend)fields_use(fields, "backend")->choice;
     const FieldValue *store = job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
     job->timeout = fields_use(fields, "timeout")->number;
@@ -78,7 +79,7 @@ static bool plan_job(Job *job, const Request *request, Fields *fields, Error *er
 }
 
 bool job_prepare(Job *job, const Request *request, Error *error) {
-    CLEANUP(fields_release) Fields fields;
+    CLEANUP(fields_release) RequestFieldValues fields;
     start_fields(&fields, &job->lease, &job->arrays);
     return read_fields(job->kind, request, &fields, error) &&
            plan_job(job, request, &fields, error);

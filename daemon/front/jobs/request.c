@@ -1,24 +1,27 @@
 #include "daemon/front/jobs/request.h"
 
-static bool find_kept(const void *arrays, Text name, Lease *lease, Array *array, Error *error) {
-    return store_find(*(const Namespace *)arrays, name, false, lease, array, error);
+static bool find_kept(const void *arrays, Text name, SharedMemoryLease *lease, Array *array,
+                      Error *error) {
+    return store_find(*(const CallerArrayNamespace *)arrays, name, false, lease, array, error);
 }
 
-void start_fields(Fields *fields, Lease *lease, Namespace *arrays) {
+void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
+                  CallerArrayNamespace *arrays) {
     fields_start(fields, lease);
     fields->finder = (KeptArrayFinder){find_kept, arrays};
 }
 
-bool read_query(const Request *request, Fields *fields, Error *error) {
+bool read_query(const Request *request, RequestFieldValues *fields, Error *error) {
     for (size_t i = 0; i < request->query_count; i++)
         if (!fields_read_query(fields, request->query[i].name, request->query[i].value, error))
             return false;
     return true;
 }
 
-const Format *choose_format(const Request *request, Fields *fields) {
+const FileFormat *choose_format(const Request *request, RequestFieldValues *fields) {
     const FieldValue *asked = fields_use(fields, "format");
-    const Format *format = asked->given ? formats[asked->choice] : format_accepted(request->accept);
+    const FileFormat *format =
+        asked->given ? formats[asked->choice] : format_accepted(request->accept);
     for (const FieldValue *value = fields->values;
          !format && value < fields->values + fields->count; value++)
         if (value->field->type == FIELD_ARRAY && !value->field->applies)

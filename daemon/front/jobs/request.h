@@ -18,10 +18,11 @@ typedef struct {
 
 // Starts an empty set of fields, in which {"ref": NAME} means a kept array in `arrays`. The lease
 // will hold the memory of all array fields. The namespace must outlive the fields.
-void start_fields(Fields *fields, Lease *lease, Namespace *arrays);
+void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
+                  CallerArrayNamespace *arrays);
 
-bool read_query(const Request *request, Fields *fields, Error *error);
+bool read_query(const Request *request, RequestFieldValues *fields, Error *error);
 
 // Returns the answer's format: the `format` field, else what the Accept header names, else the
 // format in which the first input array was sent, else JSON.
-const Format *choose_format(const Request *request, Fields *fields);
+const FileFormat *choose_format(const Request *request, RequestFieldValues *fields);

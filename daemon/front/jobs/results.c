@@ -80,7 +80,7 @@ void results_trim(ResultStore *results) {
 }
 
 // The caller of this function must hold the result store's mutex.
-static StoredResult *find(ResultStore *results, const Caller *caller, const char *name) {
+static StoredResult *find(ResultStore *results, const ClientIdentity *caller, const char *name) {
     StoredResult *entry;
     TAILQ_FOREACH_REVERSE (entry, &results->list, StoredResults, link)
         if (job_matches(entry->job, caller, name))
@@ -88,7 +88,7 @@ static StoredResult *find(ResultStore *results, const Caller *caller, const char
     return entry;
 }
 
-Job *results_find(ResultStore *results, const Caller *caller, const char *name) {
+Job *results_find(ResultStore *results, const ClientIdentity *caller, const char *name) {
     LOCK(&results->mutex);
     const StoredResult *entry = find(results, caller, name);
     return entry ? job_hold(entry->job) : NULL;

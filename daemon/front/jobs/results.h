@@ -33,7 +33,7 @@ void results_add(ResultStore *results, StoredResult *entry, Job *job);
 void results_trim(ResultStore *results);
 
 // Returns the caller's finished job of that name with a new reference, or NULL.
-Job *results_find(ResultStore *results, const Caller *caller, const char *name);
+Job *results_find(ResultStore *results, const ClientIdentity *caller, const char *name);
 
 // Drops the job's result. Does nothing if the result has been dropped already.
 void results_remove(ResultStore *results, const Job *job);

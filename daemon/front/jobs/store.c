@@ -8,22 +8,23 @@
 #include "protocol/json/json.h"
 
 // A name in the store. The entry exists while the name has an array or any reservations.
-typedef struct StoreEntry {
+typedef struct ArrayStoreEntry {
     const char *owner;
     char name[MAX_ARRAY_NAME + 1];
     Array array;
-    Lease lease; // the kept array's shared memory; empty while the entry's name has no array
+    SharedMemoryLease
+        lease; // the kept array's shared memory; empty while the entry's name has no array
     size_t reservations;
-} StoreEntry;
+} ArrayStoreEntry;
 
 static int compare(const void *left, const void *right) {
-    const StoreEntry *a = left, *b = right;
+    const ArrayStoreEntry *a = left, *b = right;
     int owners = strcmp(a->owner, b->owner);
     return owners ? owners : strcmp(a->name, b->name);
 }
 
 static void free_entry(void *entry) {
-    lease_release(&((StoreEntry *)entry)->lease);
+    lease_release(&((ArrayStoreEntry *)entry)->lease);
     free(entry);
 }
 
@@ -52,34 +53,35 @@ bool store_check_name(Text name, Error *error) {
                             SHOWN(name), name.size, MAX_ARRAY_NAME);
 }
 
-static StoreEntry key_of(Namespace arrays, Text name) {
-    StoreEntry key = {arrays.owner};
+static ArrayStoreEntry key_of(CallerArrayNamespace arrays, Text name) {
+    ArrayStoreEntry key = {arrays.owner};
     memcpy(key.name, name.data, name.size <= MAX_ARRAY_NAME ? name.size : 0);
     return key;
 }
 
-static StoreEntry *find(Namespace arrays, Text name) {
-    StoreEntry key = key_of(arrays, name), **found = tfind(&key, &arrays.store->entries, compare);
+static ArrayStoreEntry *find(CallerArrayNamespace arrays, Text name) {
+    ArrayStoreEntry key = key_of(arrays, name),
+                    **found = tfind(&key, &arrays.store->entries, compare);
     return found ? *found : NULL;
 }
 
-static StoreEntry *find_or_add(Namespace arrays, Text name) {
-    StoreEntry *found = find(arrays, name);
-    AUTO_FREE StoreEntry *added = found ? NULL : malloc(sizeof *added);
+static ArrayStoreEntry *find_or_add(CallerArrayNamespace arrays, Text name) {
+    ArrayStoreEntry *found = find(arrays, name);
+    AUTO_FREE ArrayStoreEntry *added = found ? NULL : malloc(sizeof *added);
     if (!added)
         return found;
     *added = key_of(arrays, name);
     return tsearch(added, &arrays.store->entries, compare) ? take_pointer(&added) : NULL;
 }
 
-static void remove_if_unused(ArrayStore *store, StoreEntry *entry) {
+static void remove_if_unused(ArrayStore *store, ArrayStoreEntry *entry) {
     if (!entry->lease.bytes && !entry->reservations) {
         tdelete(entry, &store->entries, compare);
         free(entry);
     }
 }
 
-static void release(ArrayStore *store, Lease *lease) {
+static void release(ArrayStore *store, SharedMemoryLease *lease) {
     store->bytes -= lease->bytes;
     lease_release(lease);
 }
@@ -89,10 +91,10 @@ static bool fail_not_found(Text name, Error *error) {
                 "No array is kept as `%.*s`. GET /v1/arrays lists those that are.", SHOWN(name));
 }
 
-bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, Array *array,
-                Error *error) {
+bool store_find(CallerArrayNamespace arrays, Text name, bool accepts_older,
+                SharedMemoryLease *lease, Array *array, Error *error) {
     LOCK(&arrays.store->mutex);
-    const StoreEntry *entry = find(arrays, name);
+    const ArrayStoreEntry *entry = find(arrays, name);
     if (!entry)
         return fail_not_found(name, error);
     if (entry->reservations && !(accepts_older && entry->lease.bytes))
@@ -104,9 +106,9 @@ bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, A
 
 // Checks that an array fits within the store's limit. The memory of the older array with the same
 // name counts as free, since the new array will replace it.
-static bool check_room(Namespace arrays, Text name, size_t needed, Error *error) {
+static bool check_room(CallerArrayNamespace arrays, Text name, size_t needed, Error *error) {
     const ArrayStore *store = arrays.store;
-    const StoreEntry *older = find(arrays, name);
+    const ArrayStoreEntry *older = find(arrays, name);
     size_t taken = store->bytes - (older ? older->lease.bytes : 0);
     size_t room = taken < store->limit ? store->limit - taken : 0;
     if (needed > store->limit)
@@ -124,9 +126,10 @@ static bool check_room(Namespace arrays, Text name, size_t needed, Error *error)
     return error_add(error, FIGURE_BYTES_FREE, room);
 }
 
-static bool add_reservation(Namespace arrays, Text name, Array array, const Lease *lease,
-                            StoreReservation *reservation, Error *error) {
-    *reservation = (StoreReservation){
+static bool add_reservation(CallerArrayNamespace arrays, Text name, Array array,
+                            const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
+                            Error *error) {
+    *reservation = (ArrayStoreReservation){
         .array = {array.dtype, array.shape, array.data, .is_kept = true}, .lease = {lease->arena}};
     if (!store_check_name(name, error) ||
         !check_room(arrays, name, lease_segment_size(lease, array.data), error) ||
@@ -143,8 +146,9 @@ static bool add_reservation(Namespace arrays, Text name, Array array, const Leas
     return true;
 }
 
-static void settle_reservation(ArrayStore *store, StoreReservation *reservation, bool commits) {
-    StoreEntry *entry = take_pointer(&reservation->entry);
+static void settle_reservation(ArrayStore *store, ArrayStoreReservation *reservation,
+                               bool commits) {
+    ArrayStoreEntry *entry = take_pointer(&reservation->entry);
     if (!entry)
         return;
     release(store, commits ? &entry->lease : &reservation->lease);
@@ -156,22 +160,24 @@ static void settle_reservation(ArrayStore *store, StoreReservation *reservation,
     remove_if_unused(store, entry);
 }
 
-bool store_reserve(Namespace arrays, Text name, Array array, const Lease *lease,
-                   StoreReservation *reservation, Error *error) {
+bool store_reserve(CallerArrayNamespace arrays, Text name, Array array,
+                   const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
+                   Error *error) {
     LOCK(&arrays.store->mutex);
     return add_reservation(arrays, name, array, lease, reservation, error);
 }
 
-void store_settle(ArrayStore *store, StoreReservation *reservations, size_t count, bool commits) {
+void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t count,
+                  bool commits) {
     LOCK(&store->mutex);
     for (size_t i = 0; i < count; i++)
         settle_reservation(store, &reservations[i], commits);
 }
 
-bool store_put(Namespace arrays, Text name, Array array, const Lease *lease, bool *has_replaced,
-               Error *error) {
+bool store_put(CallerArrayNamespace arrays, Text name, Array array, const SharedMemoryLease *lease,
+               bool *has_replaced, Error *error) {
     LOCK(&arrays.store->mutex);
-    StoreReservation reservation;
+    ArrayStoreReservation reservation;
     if (!add_reservation(arrays, name, array, lease, &reservation, error))
         return false;
     *has_replaced = reservation.entry->lease.bytes > 0;
@@ -179,9 +185,9 @@ bool store_put(Namespace arrays, Text name, Array array, const Lease *lease, boo
     return true;
 }
 
-bool store_delete(Namespace arrays, Text name, Error *error) {
+bool store_delete(CallerArrayNamespace arrays, Text name, Error *error) {
     LOCK(&arrays.store->mutex);
-    StoreEntry *entry = find(arrays, name);
+    ArrayStoreEntry *entry = find(arrays, name);
     if (!entry || !entry->lease.bytes)
         return fail_not_found(name, error);
     release(arrays.store, &entry->lease);
@@ -201,7 +207,7 @@ typedef struct {
 } ArrayListing;
 
 static void list_entry(const void *node, VISIT visit, void *context) {
-    const StoreEntry *entry = *(StoreEntry *const *)node;
+    const ArrayStoreEntry *entry = *(ArrayStoreEntry *const *)node;
     ArrayListing *listing = context;
     // in twalk, `postorder` is the visit between a node's children
     bool is_in_order = visit == postorder || visit == leaf;
@@ -213,7 +219,7 @@ static void list_entry(const void *node, VISIT visit, void *context) {
         json_push(listing->list, json_incref(item));
 }
 
-json_t *store_list(Namespace arrays) {
+json_t *store_list(CallerArrayNamespace arrays) {
     json_auto_t *list = json_array();
     ArrayListing listing = {arrays.owner, list, true};
     LOCK(&arrays.store->mutex);

@@ -12,7 +12,7 @@ enum { MAX_ARRAY_NAME = 128 };
 
 typedef struct {
     pthread_mutex_t mutex;
-    void *entries; // the root of a tsearch tree of StoreEntry
+    void *entries; // the root of a tsearch tree of ArrayStoreEntry
     // The store's size in bytes, counting both kept and reserved arrays, and its limit.
     size_t bytes, limit;
 } ArrayStore;
@@ -22,17 +22,17 @@ typedef struct {
     ArrayStore *store;
     // The name of the caller who owns the arrays; the string must outlive the store.
     const char *owner;
-} Namespace;
+} CallerArrayNamespace;
 
 // A job's output that becomes a kept array if the job succeeds. The output's size already counts
 // against the store's limit.
 typedef struct {
     // The store's entry for the reserved name; NULL before store_reserve and after store_settle.
-    struct StoreEntry *entry;
+    struct ArrayStoreEntry *entry;
     char name[MAX_ARRAY_NAME + 1];
     Array array;
-    Lease lease;
-} StoreReservation;
+    SharedMemoryLease lease;
+} ArrayStoreReservation;
 
 void store_open(ArrayStore *store, size_t limit);
 void store_close(ArrayStore *store);
@@ -45,22 +45,24 @@ bool store_check_name(Text name, Error *error);
 // Finds a kept array, and adds its segment to the lease. If an unfinished job has reserved the
 // name, this fails with `not_finished`, unless `accepts_older` is set and the name has an array
 // already.
-bool store_find(Namespace arrays, Text name, bool accepts_older, Lease *lease, Array *array,
-                Error *error);
+bool store_find(CallerArrayNamespace arrays, Text name, bool accepts_older,
+                SharedMemoryLease *lease, Array *array, Error *error);
 
 // store_put keeps the array at once, and store_reserve once store_settle commits it. For both, the
 // array must be alone in one of the lease's segments.
-bool store_put(Namespace arrays, Text name, Array array, const Lease *lease, bool *has_replaced,
-               Error *error);
-bool store_reserve(Namespace arrays, Text name, Array array, const Lease *lease,
-                   StoreReservation *reservation, Error *error);
+bool store_put(CallerArrayNamespace arrays, Text name, Array array, const SharedMemoryLease *lease,
+               bool *has_replaced, Error *error);
+bool store_reserve(CallerArrayNamespace arrays, Text name, Array array,
+                   const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
+                   Error *error);
 
 // Atomically keeps all the reserved arrays if `commits`, and else drops them all.
-void store_settle(ArrayStore *store, StoreReservation *reservations, size_t count, bool commits);
+void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t count,
+                  bool commits);
 
-bool store_delete(Namespace arrays, Text name, Error *error);
+bool store_delete(CallerArrayNamespace arrays, Text name, Error *error);
 
 // store_describe returns {"ref", "shape", "dtype"}. store_list returns such an object for each of
 // the caller's arrays, with "bytes" added. Both return NULL if memory is short.
 json_t *store_describe(const char *name, const Array *array);
-json_t *store_list(Namespace arrays);
+json_t *store_list(CallerArrayNamespace arrays);

@@ -7,7 +7,7 @@
 #include "protocol/formats/json_value.h"
 #include "protocol/json/json.h"
 
-static const Field put_fields[] = {
+static const RequestFieldSpec put_fields[] = {
     {"array", "send it as the body", FIELD_ARRAY, .required = true, .typed_by = "dtype"},
     {"dtype", "the type to keep it in", FIELD_CHOICE, .choices = dtype_names},
     {0},
@@ -16,8 +16,8 @@ static const Field put_fields[] = {
 // Finds the array's file in the request. If the body is a multipart form, as curl's -F sends, the
 // file is the form's only part, whatever that part is named.
 static bool file_of(const Request *request, Text *file, Error *error) {
-    Multipart form;
-    Part part = {.value = request->body};
+    MultipartParser form;
+    MultipartPart part = {.value = request->body};
     if (is_multipart(request->content_type)) {
         if (!multipart_open(&form, request->content_type, request->body, error) ||
             (multipart_has_more(&form) && !multipart_next(&form, &part, error)))
@@ -30,8 +30,8 @@ static bool file_of(const Request *request, Text *file, Error *error) {
 }
 
 // A body that is a single number is read as a JSON scalar, although it would also be valid CSV.
-static bool read_file(Fields *fields, Text file, Error *error) {
-    Scanner text = scanner_of(file), rest = text;
+static bool read_file(RequestFieldValues *fields, Text file, Error *error) {
+    TextScanner text = scanner_of(file), rest = text;
     if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
         scanner_peek(&rest) < 0)
         return fields_read_json(fields, text_of("array"), text, error);
@@ -40,7 +40,7 @@ static bool read_file(Fields *fields, Text file, Error *error) {
 
 // Keeps the array's values where they are in the request's body, unless they need another type, are
 // misaligned, or would hold a much larger segment. Then the values are copied to a new segment.
-static bool convert_or_compact(Array *array, Dtype dtype, Lease *lease, Error *error) {
+static bool convert_or_compact(Array *array, Dtype dtype, SharedMemoryLease *lease, Error *error) {
     size_t bytes = array_bytes(array), room = lease_segment_size(lease, array->data);
     bool can_stay = dtype == array->dtype && bytes && room <= bytes + bytes / 4 + 8 * KIB &&
                     (uintptr_t)array->data % dtype_size(dtype) == 0;
@@ -49,7 +49,7 @@ static bool convert_or_compact(Array *array, Dtype dtype, Lease *lease, Error *e
 
 bool put_array(ArrayTransfer *transfer, Error *error) {
     const Request *request = transfer->request;
-    CLEANUP(fields_release) Fields fields;
+    CLEANUP(fields_release) RequestFieldValues fields;
     Text file, name = text_of(transfer->name);
     start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, put_fields);
@@ -74,9 +74,9 @@ bool put_array(ArrayTransfer *transfer, Error *error) {
 
 bool get_array(ArrayTransfer *transfer, Error *error) {
     const Request *request = transfer->request;
-    CLEANUP(fields_release) Fields fields;
-    Output output = {.name = transfer->name};
-    AnswerContents contents = {&output, 1};
+    CLEANUP(fields_release) RequestFieldValues fields;
+    NamedOutputArray output = {.name = transfer->name};
+    ResponseContents contents = {&output, 1};
     start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, format_fields);
     if (!read_query(request, &fields, error) ||

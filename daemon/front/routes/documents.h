@@ -3,4 +3,4 @@
 
 #include "daemon/front/routes/handler.h"
 
-extern const TextHandler console_handler, openapi_handler;
+extern const TextRouteHandler console_handler, openapi_handler;

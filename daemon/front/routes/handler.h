@@ -5,8 +5,8 @@
 
 typedef struct {
     Service *service;
-    Caller *caller;   // who sent the request; NULL on a route that needs no token
-    const char *name; // the array's name or the job's id, from the URL's path
+    ClientIdentity *caller; // who sent the request; NULL on a route that needs no token
+    const char *name;       // the array's name or the job's id, from the URL's path
 } RouteContext;
 
 // Returns the response's body, or JSON's null for 204 No Content, or NULL with an error.
@@ -15,10 +15,10 @@ typedef json_t *JsonHandler(const RouteContext *context, Error *error);
 typedef struct {
     const char *media_type;
     void (*write)(const Service *service, FILE *out);
-} TextHandler;
+} TextRouteHandler;
 
-static inline Namespace caller_arrays(const RouteContext *context) {
-    return (Namespace){&context->service->store, context->caller->name};
+static inline CallerArrayNamespace caller_arrays(const RouteContext *context) {
+    return (CallerArrayNamespace){&context->service->store, context->caller->name};
 }
 
 // Returns `json`, and sets an out-of-memory error if `json` is NULL.

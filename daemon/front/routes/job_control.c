@@ -67,7 +67,7 @@ Job *find_result(const RouteContext *context, Error *error) {
 }
 
 typedef struct {
-    const Caller *caller;
+    const ClientIdentity *caller;
     json_t *list;
 } JobListing;
 

@@ -90,18 +90,18 @@ static void write_host_memory(const Service *service, ArenaStats arena, FILE *ou
           "The most for kept arrays.");
 }
 
-static void write_lookups(const Telemetry *telemetry, ArenaStats arena, FILE *out) {
+static void write_lookups(const DaemonMetrics *telemetry, ArenaStats arena, FILE *out) {
     static const char *const names[CACHE_COUNT] = {
         [CACHE_DEVICE_POOL] = "device_pool", [CACHE_KERNELS] = "kernels"};
     MetricFamily hits =
         family(out, "cache_hits_total", "counter", "Memory or a compiled formula was ready.");
     sample(hits, (double)arena.reused, "{cache=\"host_pool\"}");
-    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
+    for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
         sample(hits, (double)telemetry->lookups[cache][LOOKUP_HIT], "{cache=\"%s\"}", names[cache]);
     MetricFamily misses =
         family(out, "cache_misses_total", "counter", "It had to be allocated, or compiled.");
     sample(misses, (double)arena.created, "{cache=\"host_pool\"}");
-    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
+    for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
         sample(misses, (double)telemetry->lookups[cache][LOOKUP_MISS], "{cache=\"%s\"}",
                names[cache]);
 }
@@ -130,7 +130,7 @@ static void write_workers(const WorkerFleet *fleet, FILE *out) {
     }
 }
 
-static void write_cuda_errors(const Telemetry *telemetry, FILE *out) {
+static void write_cuda_errors(const DaemonMetrics *telemetry, FILE *out) {
     MetricFamily errors = family(out, "cuda_errors_total", "counter", "By CUDA's own names.");
     const char *name;
     json_t *count;
@@ -153,4 +153,5 @@ static void write_metrics(const Service *service, FILE *out) {
     write_cuda_errors(&service->telemetry, out);
 }
 
-const TextHandler metrics_handler = {"text/plain; version=0.0.4; charset=utf-8", write_metrics};
+const TextRouteHandler metrics_handler = {"text/plain; version=0.0.4; charset=utf-8",
+                                          write_metrics};

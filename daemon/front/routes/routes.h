@@ -19,7 +19,7 @@ typedef enum {
 typedef struct {
     // Exactly one of the next five fields is set, and says what answers the request.
     JsonHandler *json_handler;
-    const TextHandler *text_handler;
+    const TextRouteHandler *text_handler;
     ArrayHandler *array_handler;
     const JobKind *job;
     bool sends_job_result;

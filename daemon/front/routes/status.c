@@ -14,7 +14,7 @@ json_t *show_readiness(const RouteContext *context, Error *error) {
                : NULL;
 }
 
-static json_t *device_memory_status(DeviceMemory memory) {
+static json_t *device_memory_status(GpuMemoryUsage memory) {
     return json_pack("{sI sI sI}", "used", (json_int_t)memory.used, "reserved",
                      (json_int_t)memory.reserved, "limit", (json_int_t)memory.limit);
 }
@@ -51,7 +51,7 @@ static json_t *queue_status(const Service *service) {
 }
 
 static json_t *limits_status(const Service *service) {
-    const Options *options = service->options;
+    const DaemonOptions *options = service->options;
     return json_pack("{sI sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
                      (json_int_t)options->max_memory, "max_kept", (json_int_t)service->store.limit,
                      "max_queue", (json_int_t)options->max_queue, "hang_timeout",

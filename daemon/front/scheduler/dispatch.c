@@ -153,8 +153,8 @@ void dispatch_report(RunQueue *queue, Worker *worker, const TaskReport *report) 
     if (!pending)
         return;
     record_cuda_error(queue->telemetry, &report->error);
-    CacheLookup *lookups = scheduled->job->statistics.lookups;
-    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
+    CacheLookupResult *lookups = scheduled->job->statistics.lookups;
+    for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
         lookups[cache] = MAX(lookups[cache], report->lookups[cache]);
     if (report->error.cuda.sticky) {
         handle_sticky_error(queue, worker, scheduled, report);

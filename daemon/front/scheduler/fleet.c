@@ -16,7 +16,7 @@ static void add_worker(WorkerFleet *fleet, Backend backend, int ordinal) {
 
 // The front never calls CUDA. So without --devices it starts a worker for GPU 0 only, and learns
 // the number of GPUs from that worker's first message.
-void fleet_start(WorkerFleet *fleet, const Options *options, Worker template) {
+void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, Worker template) {
     *fleet =
         (WorkerFleet){.options = options, .template = template, .auto_backend = options->backend};
     // The CPU worker inherits this setting. By default OpenMP's threads spin at every barrier,

@@ -6,7 +6,7 @@
 #include "daemon/front/settings/options.h"
 
 typedef struct {
-    const Options *options;
+    const DaemonOptions *options;
     Worker template;
     Worker workers[1 + MAX_GPUS]; // the CPU worker, and then the GPU workers
     size_t count;
@@ -16,7 +16,7 @@ typedef struct {
 
 // Starts the workers as copies of `template`, which must have `loop`, `arena`, `events` and `owner`
 // set.
-void fleet_start(WorkerFleet *fleet, const Options *options, Worker template);
+void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, Worker template);
 void fleet_stop(WorkerFleet *fleet);
 
 // Call this whenever a worker becomes ready or goes down. Logs the change, starts workers for any

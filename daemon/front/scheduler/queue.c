@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-bool queue_add(RunQueue *queue, Job *job, JobSubmitter submitter, Error *error) {
+bool queue_add(RunQueue *queue, Job *job, JobSubmitterCallbacks submitter, Error *error) {
     ScheduledJob *scheduled = malloc(sizeof *scheduled);
     if (!scheduled)
         return fail_no_memory(error);

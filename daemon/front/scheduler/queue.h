@@ -24,14 +24,14 @@ typedef struct {
     void (*on_end)(void *context);
     void *context;
     int client_socket; // the job is cancelled when the client closes this socket; -1 for none
-} JobSubmitter;
+} JobSubmitterCallbacks;
 
 // The scheduler's record of a job. The record holds a reference to the job, and lasts until the job
 // has ended and no worker holds any of its tasks.
 typedef struct ScheduledJob {
     TAILQ_ENTRY(ScheduledJob) link;
     Job *job;
-    JobSubmitter submitter;
+    JobSubmitterCallbacks submitter;
     double queued_at;
     // The pending tasks, in the order in which the driver made them.
     TAILQ_HEAD(, PendingTask) tasks;
@@ -45,17 +45,17 @@ typedef struct ScheduledJob {
 } ScheduledJob;
 
 typedef struct {
-    const Options *options;
+    const DaemonOptions *options;
     WorkerFleet *fleet;
     MemoryTrimmer *trimmer;
-    Telemetry *telemetry;
+    DaemonMetrics *telemetry;
     TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // the scheduled jobs, in round-robin order
     size_t active_jobs;                           // the number of jobs that are QUEUED or RUNNING
     uint64_t last_task_id;
 } RunQueue;
 
 // Moves a PREPARING job to QUEUED. Fails only if memory is short.
-bool queue_add(RunQueue *queue, Job *job, JobSubmitter submitter, Error *error);
+bool queue_add(RunQueue *queue, Job *job, JobSubmitterCallbacks submitter, Error *error);
 
 // Moves an active job to ENCODING if `error` is NULL, and else to a final state with that error,
 // and tells the submitter. For a job that has ended already, only does what queue_collect does.

@@ -40,9 +40,10 @@ static void on_worker_death(Worker *worker) {
     recover_from_death(worker->owner, worker);
 }
 
-void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena,
-                     Telemetry *telemetry) {
-    static const WorkerEvents events = {on_worker_changed, on_worker_report, on_worker_death};
+void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const DaemonOptions *options,
+                     Arena *arena, DaemonMetrics *telemetry) {
+    static const WorkerEventCallbacks events = {on_worker_changed, on_worker_report,
+                                                on_worker_death};
     *scheduler = (Scheduler){.queue = {options, &scheduler->fleet, &scheduler->trimmer, telemetry}};
     TAILQ_INIT(&scheduler->queue.jobs);
     uv_timer_init(loop, &scheduler->watchdog);
@@ -68,7 +69,8 @@ int scheduler_max_tasks(const Scheduler *scheduler) {
     return MAX_JOB_TASKS_PER_WORKER * (int)MIN(MAX(gpus, 1), MAX_WORKERS_PER_JOB);
 }
 
-bool scheduler_submit(Scheduler *scheduler, Job *job, JobSubmitter submitter, Error *error) {
+bool scheduler_submit(Scheduler *scheduler, Job *job, JobSubmitterCallbacks submitter,
+                      Error *error) {
     if (job->plan.backend == BACKEND_AUTO)
         job->plan.backend = scheduler->fleet.auto_backend;
     return fleet_can_serve(&scheduler->fleet, job->plan.backend, error) &&

@@ -25,8 +25,8 @@ typedef struct {
 } Scheduler;
 
 // Starts the workers. The scheduler must outlive the event loop.
-void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const Options *options, Arena *arena,
-                     Telemetry *telemetry);
+void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const DaemonOptions *options,
+                     Arena *arena, DaemonMetrics *telemetry);
 
 // Ends the workers.
 void scheduler_stop(Scheduler *scheduler);
@@ -36,7 +36,8 @@ int scheduler_max_tasks(const Scheduler *scheduler);
 
 // Queues a prepared job, unless no worker can run it or memory is short. The submitter's `on_end`
 // is never called from within this function. Call scheduler_run next.
-bool scheduler_submit(Scheduler *scheduler, Job *job, JobSubmitter submitter, Error *error);
+bool scheduler_submit(Scheduler *scheduler, Job *job, JobSubmitterCallbacks submitter,
+                      Error *error);
 
 // Sends newly queued jobs' tasks to the workers that have room, and starts the watchdog.
 void scheduler_run(Scheduler *scheduler);

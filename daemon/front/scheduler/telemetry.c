@@ -58,16 +58,16 @@ static int priority_of(const Error *error) {
                           : LOG_ERR;
 }
 
-void telemetry_open(Telemetry *telemetry) {
-    *telemetry = (Telemetry){.cuda_errors = json_object(), .faults = json_array()};
+void telemetry_open(DaemonMetrics *telemetry) {
+    *telemetry = (DaemonMetrics){.cuda_errors = json_object(), .faults = json_array()};
 }
 
-void telemetry_close(Telemetry *telemetry) {
+void telemetry_close(DaemonMetrics *telemetry) {
     json_decref(telemetry->cuda_errors);
     json_decref(telemetry->faults);
 }
 
-void record_refusal(Telemetry *telemetry, const JobKind *kind, const Caller *caller,
+void record_refusal(DaemonMetrics *telemetry, const JobKind *kind, const ClientIdentity *caller,
                     const Error *error) {
     telemetry->kinds[job_kind_index(kind)].outcomes[error->code]++;
     LogLine line = {"event=refusal"};
@@ -89,7 +89,7 @@ static void log_job(const Job *job, double seconds) {
     log_line(priority_of(&job->error), "%s", line.text);
 }
 
-void record_job(Telemetry *telemetry, const Job *job) {
+void record_job(DaemonMetrics *telemetry, const Job *job) {
     if (job->state == JOB_REFUSED) {
         record_refusal(telemetry, job->kind, job->caller, &job->error);
         return;
@@ -104,14 +104,14 @@ void record_job(Telemetry *telemetry, const Job *job) {
     record->seconds += seconds;
     for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
         record->phase_seconds[phase] += job->statistics.seconds[phase];
-    for (WorkerCache cache = 0; cache < CACHE_COUNT; cache++)
+    for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
         telemetry->lookups[cache][job->statistics.lookups[cache]]++;
     if (log_wants(priority_of(&job->error)))
         log_job(job, seconds);
 }
 
 // If memory is short, the CUDA error is not counted.
-void record_cuda_error(Telemetry *telemetry, const Error *error) {
+void record_cuda_error(DaemonMetrics *telemetry, const Error *error) {
     const char *name = error->cuda.name;
     if (error->cuda.code)
         json_put(
@@ -131,7 +131,7 @@ static void remember_fault(json_t *faults, const Worker *worker) {
         json_array_remove(faults, 0);
 }
 
-void record_fault(Telemetry *telemetry, const Worker *worker, const char *jobs) {
+void record_fault(DaemonMetrics *telemetry, const Worker *worker, const char *jobs) {
     LogLine line = {"event=fault"};
     add_word(&line, "job", jobs);
     add(&line, " backend=%s device=%d", backend_names[worker->backend], worker->ordinal);

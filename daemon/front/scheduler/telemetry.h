@@ -22,25 +22,25 @@ typedef struct {
     uint64_t lookups[CACHE_COUNT][LOOKUP_COUNT];
     json_t *cuda_errors; // a JSON object with a count for each CUDA error name
     json_t *faults;      // a JSON array of the recent worker faults, the oldest first
-} Telemetry;
+} DaemonMetrics;
 
 static inline const char *outcome_name(ErrorCode code) {
     return code ? problem_code(code) : "ok";
 }
 
-void telemetry_open(Telemetry *telemetry);
-void telemetry_close(Telemetry *telemetry);
+void telemetry_open(DaemonMetrics *telemetry);
+void telemetry_close(DaemonMetrics *telemetry);
 
 // Counts and logs a job that has reached a final state.
-void record_job(Telemetry *telemetry, const Job *job);
+void record_job(DaemonMetrics *telemetry, const Job *job);
 
 // Counts and logs a job request that was refused before it was queued. `caller` may be NULL.
-void record_refusal(Telemetry *telemetry, const JobKind *kind, const Caller *caller,
+void record_refusal(DaemonMetrics *telemetry, const JobKind *kind, const ClientIdentity *caller,
                     const Error *error);
 
 // Counts the error under its CUDA name. Does nothing if the error did not come from CUDA.
-void record_cuda_error(Telemetry *telemetry, const Error *error);
+void record_cuda_error(DaemonMetrics *telemetry, const Error *error);
 
 // Logs a worker's death, and remembers it for /v1/status. `jobs` lists the ids of the jobs whose
 // tasks the worker held.
-void record_fault(Telemetry *telemetry, const Worker *worker, const char *jobs);
+void record_fault(DaemonMetrics *telemetry, const Worker *worker, const char *jobs);

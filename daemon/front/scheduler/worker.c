@@ -117,7 +117,7 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal) {
     worker->pid = 0;
     worker_receive(worker);
     close_socket(worker);
-    worker->memory = (DeviceMemory){0};
+    worker->memory = (GpuMemoryUsage){0};
     uv_close((uv_handle_t *)process, NULL);
     bool refused = worker->has_greeted && worker->greeting.error.code,
          was_ready = worker->has_greeted && !refused;

@@ -20,7 +20,7 @@ typedef struct {
     void (*reported)(Worker *worker, const TaskReport *report);
     // A worker that had been ready has ended and been reaped. The worker's `error` says why.
     void (*ended)(Worker *worker);
-} WorkerEvents;
+} WorkerEventCallbacks;
 
 struct Worker {
     // The owner sets these fields before calling worker_start.
@@ -29,15 +29,15 @@ struct Worker {
     Backend backend;
     int ordinal;
     size_t device_memory; // the limit in bytes on GPU memory; 0 for the default
-    const WorkerEvents *events;
+    const WorkerEventCallbacks *events;
     void *owner;
 
     WorkerState state;
-    WorkerGreeting greeting;
+    WorkerStartupReport greeting;
     Error error; // why the worker is down or being replaced
     int pid;     // the worker's process id; 0 while the worker has no process
     unsigned restarts;
-    DeviceMemory memory; // the GPU memory in use, as of the worker's last report
+    GpuMemoryUsage memory; // the GPU memory in use, as of the worker's last report
 
     // The scheduler keeps these fields.
     int tasks;              // the number of tasks that the worker holds

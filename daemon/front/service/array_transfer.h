@@ -15,14 +15,15 @@ struct ArrayTransfer {
     Service *service;
     ArrayHandler *handler;
     const Request *request;
-    Namespace arrays;
+    CallerArrayNamespace arrays;
     const char *name; // the kept array's name
-    Lease *lease;     // The lease holds the request's body, and will hold the answer's memory.
+    SharedMemoryLease
+        *lease; // The lease holds the request's body, and will hold the answer's memory.
     // This is called once, when the transfer has an `answer` or an `error`.
     void (*on_ready)(void *context);
     void *context;
 
-    Answer answer;    // the response's body, which the transfer's owner must release
+    EncodedResponseBody answer; // the response's body, which the transfer's owner must release
     bool has_created; // the upload created a new kept array, and did not replace an older array
     Error error;
     uv_work_t work;

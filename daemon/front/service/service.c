@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-void service_start(Service *service, uv_loop_t *loop, const Options *options, Arena *arena) {
+void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options, Arena *arena) {
     *service = (Service){loop, options, arena};
     TAILQ_INIT(&service->open_jobs);
     telemetry_open(&service->telemetry);
@@ -55,7 +55,7 @@ bool service_admits_array_transfer(const Service *service, Error *error) {
     return !service->has_abandoned_jobs || refuse_as_stopping(error);
 }
 
-bool service_accept_job(Service *service, OpenJob *open, JobSubmitter submitter) {
+bool service_accept_job(Service *service, UnfinishedJob *open, JobSubmitterCallbacks submitter) {
     Job *job = open->job;
     if (!service_admits_job(service, &job->error) ||
         !scheduler_submit(&service->scheduler, job, submitter, &job->error))
@@ -64,7 +64,7 @@ bool service_accept_job(Service *service, OpenJob *open, JobSubmitter submitter)
     return true;
 }
 
-void service_close_job(Service *service, OpenJob *open) {
+void service_close_job(Service *service, UnfinishedJob *open) {
     Job *job = open->job;
     AUTO_FREE StoredResult *result = take_pointer(&open->result);
     record_job(&service->telemetry, job);
@@ -92,8 +92,8 @@ void service_delete_job(Service *service, Job *job) {
     }
 }
 
-Job *service_find_job(Service *service, const Caller *caller, const char *name) {
-    const OpenJob *open;
+Job *service_find_job(Service *service, const ClientIdentity *caller, const char *name) {
+    const UnfinishedJob *open;
     TAILQ_FOREACH (open, &service->open_jobs, link)
         if (job_matches(open->job, caller, name))
             return job_hold(open->job);
@@ -103,7 +103,7 @@ Job *service_find_job(Service *service, const Caller *caller, const char *name) 
 bool service_visit_jobs(Service *service, JobVisitor *visit, void *context) {
     if (!results_visit(&service->results, visit, context))
         return false;
-    const OpenJob *open;
+    const UnfinishedJob *open;
     TAILQ_FOREACH (open, &service->open_jobs, link)
         if (!visit(open->job, context))
             return false;

@@ -13,23 +13,23 @@
 #include "daemon/front/scheduler/scheduler.h"
 
 // The service's record of a job that has not reached a final state.
-typedef struct OpenJob {
-    TAILQ_ENTRY(OpenJob) link;
+typedef struct UnfinishedJob {
+    TAILQ_ENTRY(UnfinishedJob) link;
     Job *job;
     // An asynchronous job's entry for the result store, allocated in advance. NULL for other jobs.
     StoredResult *result;
-} OpenJob;
+} UnfinishedJob;
 
 typedef struct {
     uv_loop_t *loop;
-    const Options *options;
+    const DaemonOptions *options;
     Arena *arena;
     ArrayStore store;
     ResultStore results;
-    Telemetry telemetry;
+    DaemonMetrics telemetry;
     Scheduler scheduler;
     // The jobs that have not reached a final state, the oldest first.
-    TAILQ_HEAD(, OpenJob) open_jobs;
+    TAILQ_HEAD(, UnfinishedJob) open_jobs;
     double last_result_at; // when an asynchronous job last succeeded or failed
     bool is_stopping;      // the daemon is stopping, so new jobs are refused
     // The stopping daemon has given up its jobs, and also refuses uploads and downloads of kept
@@ -39,7 +39,7 @@ typedef struct {
 
 // The service must outlive the event loop. Call service_stop while the loop runs, and
 // service_release once the loop has ended.
-void service_start(Service *service, uv_loop_t *loop, const Options *options, Arena *arena);
+void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options, Arena *arena);
 void service_stop(Service *service);
 void service_release(Service *service);
 
@@ -57,17 +57,17 @@ bool service_admits_job(const Service *service, Error *error);
 bool service_admits_array_transfer(const Service *service, Error *error);
 
 // Queues a prepared job and lists it as open. On failure, sets the job's `error`.
-bool service_accept_job(Service *service, OpenJob *open, JobSubmitter submitter);
+bool service_accept_job(Service *service, UnfinishedJob *open, JobSubmitterCallbacks submitter);
 
 // Logs and counts a job that has reached a final state, even a refused one, and keeps the result of
 // an asynchronous job. Takes over `open->result`.
-void service_close_job(Service *service, OpenJob *open);
+void service_close_job(Service *service, UnfinishedJob *open);
 
 // Cancels a job that is not in a final state yet, or drops the result of a job that is.
 void service_delete_job(Service *service, Job *job);
 
 // Returns the caller's open or finished job of that name with a new reference, or NULL.
-Job *service_find_job(Service *service, const Caller *caller, const char *name);
+Job *service_find_job(Service *service, const ClientIdentity *caller, const char *name);
 
 // Calls `visit` on the finished jobs and then on the open jobs, of all callers. Stops and returns
 // false if `visit` does.

@@ -136,7 +136,7 @@ static const OptionType seconds = {"SECONDS", "a number of seconds", read_second
 static const OptionType positive_seconds = {"SECONDS", "a number of seconds above 0",
                                             read_positive_seconds};
 
-#define AT(member) offsetof(Options, member)
+#define AT(member) offsetof(DaemonOptions, member)
 
 static const struct {
     const char *name;
@@ -174,7 +174,7 @@ static const struct {
 
 _Static_assert(LENGTH(table) <= 32, "a set of options has a bit for each");
 
-static bool set_option(Options *options, size_t row, const char *text, Error *error) {
+static bool set_option(DaemonOptions *options, size_t row, const char *text, Error *error) {
     return table[row].type->read(text, (char *)options + table[row].offset) ||
            fail(error, ERROR_INVALID_FIELD, "--%s takes %s, not `%s`", table[row].name,
                 table[row].type->rule, text);
@@ -203,9 +203,9 @@ static bool find_setting(const char *name, size_t *row, Error *error) {
 
 // Reads one line of the configuration file. A setting that the command line overrides is still
 // checked, but its value is discarded.
-static bool read_setting(Options *options, char *line, unsigned overridden, unsigned *seen,
+static bool read_setting(DaemonOptions *options, char *line, unsigned overridden, unsigned *seen,
                          Error *error) {
-    Options unused = {0};
+    DaemonOptions unused = {0};
     size_t row;
     char *value = line_split(line, '=');
     if (!find_setting(unquote_value(line), &row, error))
@@ -218,7 +218,7 @@ static bool read_setting(Options *options, char *line, unsigned overridden, unsi
     return set_option(overridden >> row & 1 ? &unused : options, row, text, error);
 }
 
-bool options_read_config(Options *options, char *text, unsigned *given, Error *error) {
+bool options_read_config(DaemonOptions *options, char *text, unsigned *given, Error *error) {
     LineReader lines = {options->config, text};
     unsigned overridden = *given, seen = 0;
     for (char *line; (line = lines_next(&lines));)
@@ -228,7 +228,7 @@ bool options_read_config(Options *options, char *text, unsigned *given, Error *e
     return true;
 }
 
-void options_release(Options *options) {
+void options_release(DaemonOptions *options) {
     free(options->config_text);
 }
 
@@ -237,12 +237,12 @@ static size_t half_of_memory(void) {
     return (cgroup ? MIN(machine, cgroup) : machine) / 2;
 }
 
-bool options_parse(Options *options, int argc, char **argv, Error *error) {
+bool options_parse(DaemonOptions *options, int argc, char **argv, Error *error) {
     struct option known[LENGTH(table) + 1] = {0};
     unsigned given = 0;
     for (size_t row = 0; row < LENGTH(table); row++)
         known[row] = (struct option){table[row].name, table[row].type != &flag, NULL, (int)row + 1};
-    *options = (Options){.max_memory = half_of_memory()};
+    *options = (DaemonOptions){.max_memory = half_of_memory()};
     for (int found; (found = getopt_long(argc, argv, ":h", known, NULL)) >= 0;
          given |= 1U << (found - 1)) {
         if (found == 'h')

@@ -32,13 +32,13 @@ typedef struct {
     bool check, help, version;
     // The configuration file's text, which the string options may point into.
     char *config_text;
-} Options;
+} DaemonOptions;
 
-bool options_parse(Options *options, int argc, char **argv, Error *error);
-void options_release(Options *options);
+bool options_parse(DaemonOptions *options, int argc, char **argv, Error *error);
+void options_release(DaemonOptions *options);
 
 // Sets the options from a configuration file's text. `given` has a bit for each option: options
 // whose bit is set on entry keep their values, and the bits of the file's options are added.
-bool options_read_config(Options *options, char *text, unsigned *given, Error *error);
+bool options_read_config(DaemonOptions *options, char *text, unsigned *given, Error *error);
 
 void options_print_help(void);

@@ -11,7 +11,7 @@ static gnutls_datum_t datum_of(char *text) {
     return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
 }
 
-bool tls_read(TlsCredentials *tls, const Options *options, Error *error) {
+bool tls_read(TlsCredentials *tls, const DaemonOptions *options, Error *error) {
     *tls = (TlsCredentials){0};
     CredentialPath certificate_file = credential_path(options->tls_cert, "tls-cert"),
                    key_file = credential_path(options->tls_key, "tls-key");

@@ -10,5 +10,5 @@ typedef struct {
 
 // Reads the certificate and the key, and checks that they match, because libmicrohttpd would fail
 // without saying why.
-bool tls_read(TlsCredentials *tls, const Options *options, Error *error);
+bool tls_read(TlsCredentials *tls, const DaemonOptions *options, Error *error);
 void tls_release(TlsCredentials *tls);

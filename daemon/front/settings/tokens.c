@@ -12,10 +12,10 @@ enum { DIGEST_BYTES = 32 };
 
 // Only the SHA-256 digest of a token is stored. Digests have one length, so comparing them reveals
 // nothing of a token's length.
-typedef struct Token {
+typedef struct BearerToken {
     unsigned char digest[DIGEST_BYTES];
-    Caller *caller;
-} Token;
+    ClientIdentity *caller;
+} BearerToken;
 
 static bool digest_of(Text token, unsigned char digest[DIGEST_BYTES]) {
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, token.data, token.size, digest) == 0;
@@ -28,8 +28,8 @@ static bool is_one_word(const char *text) {
     return end > text && !*end;
 }
 
-static Caller *caller_named(TokenTable *tokens, const char *name) {
-    Caller *caller;
+static ClientIdentity *caller_named(TokenTable *tokens, const char *name) {
+    ClientIdentity *caller;
     SLIST_FOREACH (caller, &tokens->callers, next)
         if (!strcmp(caller->name, name))
             return caller;
@@ -40,7 +40,7 @@ static Caller *caller_named(TokenTable *tokens, const char *name) {
     return caller;
 }
 
-static bool read_token(TokenTable *tokens, char *line, Token *token, Error *error) {
+static bool read_token(TokenTable *tokens, char *line, BearerToken *token, Error *error) {
     char *secret = line_split(line, ':');
     secret = secret ? unquote_value(secret) : NULL;
     if (!secret || !*line || strlen(line) >= sizeof token->caller->name || !is_one_word(secret))
@@ -53,25 +53,25 @@ static bool read_token(TokenTable *tokens, char *line, Token *token, Error *erro
            fail_no_memory(error);
 }
 
-static bool check_is_new(const Token *items, size_t index, Error *error) {
+static bool check_is_new(const BearerToken *items, size_t index, Error *error) {
     for (size_t i = 0; i < index; i++)
         if (!memcmp(items[i].digest, items[index].digest, DIGEST_BYTES))
             return fail(error, ERROR_INVALID_FIELD, "this token stands on an earlier line too");
     return true;
 }
 
-bool tokens_read(TokenTable *tokens, const Options *options, Error *error) {
+bool tokens_read(TokenTable *tokens, const DaemonOptions *options, Error *error) {
     CredentialPath path = credential_path(options->tokens, "tokens");
     if (!*path.text)
         return !tokens->count || fail(error, ERROR_NOT_FOUND, "their file has gone");
     AUTO_FREE char *text = settings_file_read(path.text, error);
     if (!text)
         return false;
-    AUTO_FREE Token *items = NULL;
+    AUTO_FREE BearerToken *items = NULL;
     size_t count = 0;
     LineReader lines = {path.text, text};
     for (char *line; (line = lines_next(&lines)); count++) {
-        Token *grown = reallocarray(items, count + 1, sizeof *items);
+        BearerToken *grown = reallocarray(items, count + 1, sizeof *items);
         if (!grown)
             return fail_no_memory(error);
         items = grown;
@@ -89,20 +89,21 @@ bool tokens_read(TokenTable *tokens, const Options *options, Error *error) {
 void tokens_release(TokenTable *tokens) {
     free(tokens->items);
     while (!SLIST_EMPTY(&tokens->callers)) {
-        AUTO_FREE Caller *first = SLIST_FIRST(&tokens->callers);
+        AUTO_FREE ClientIdentity *first = SLIST_FIRST(&tokens->callers);
         SLIST_REMOVE_HEAD(&tokens->callers, next);
     }
 }
 
-Caller *tokens_identify(TokenTable *tokens, Text authorization, Error *error) {
+ClientIdentity *tokens_identify(TokenTable *tokens, Text authorization, Error *error) {
     if (!tokens->count)
         return &tokens->anyone;
     Text secret = text_trim(authorization);
     bool is_bearer = text_is_any_case(text_split(&secret, text_of(" ")), "Bearer") && secret.size;
     unsigned char digest[DIGEST_BYTES];
-    Caller *found = NULL;
+    ClientIdentity *found = NULL;
     if (is_bearer && digest_of(text_trim(secret), digest))
-        for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++)
+        for (const BearerToken *token = tokens->items; token < tokens->items + tokens->count;
+             token++)
             if (gnutls_memcmp(token->digest, digest, DIGEST_BYTES) == 0)
                 found = token->caller;
     if (!found)

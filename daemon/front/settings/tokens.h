@@ -5,28 +5,28 @@
 
 // An identity from the tokens file, which has its own kept arrays, jobs and fair share of the
 // workers. Without --tokens, all clients are one caller.
-typedef struct Caller {
-    SLIST_ENTRY(Caller) next;
+typedef struct ClientIdentity {
+    SLIST_ENTRY(ClientIdentity) next;
     char name[64];
     // For the scheduler's fair share: the id of the last task that each worker got from this
     // caller.
     uint64_t last_task_ids[1 + MAX_GPUS];
-} Caller;
+} ClientIdentity;
 
 typedef struct {
     struct Token *items; // the accepted bearer tokens; there are none without --tokens
     size_t count;
-    Caller anyone;
+    ClientIdentity anyone;
     // Every caller that any version of the tokens file has named. A caller is never freed on a
     // reload, because its arrays and jobs may remain.
-    SLIST_HEAD(, Caller) callers;
+    SLIST_HEAD(, ClientIdentity) callers;
 } TokenTable;
 
 // Reads the tokens file, and replaces all tokens, or none on failure. The table must be zeroed
 // before the first call. No error message quotes a token.
-bool tokens_read(TokenTable *tokens, const Options *options, Error *error);
+bool tokens_read(TokenTable *tokens, const DaemonOptions *options, Error *error);
 void tokens_release(TokenTable *tokens);
 
 // Returns the caller whose token is in the Authorization header, or NULL with an error. Tokens are
 // compared in constant time.
-Caller *tokens_identify(TokenTable *tokens, Text authorization, Error *error);
+ClientIdentity *tokens_identify(TokenTable *tokens, Text authorization, Error *error);

@@ -107,9 +107,9 @@ static bool describe_page(TIFF *tiff, DecodedImage *page, Error *error) {
 typedef struct {
     // Sample_bytes is the size of one pixel in one plane.
     size_t width, height, planes, sample_bytes;
-} TileLayout;
+} TiffTileLayout;
 
-static void copy_tile(const DecodedImage *image, TileLayout tiles, const char *tile, size_t y,
+static void copy_tile(const DecodedImage *image, TiffTileLayout tiles, const char *tile, size_t y,
                       size_t x, char *plane) {
     const ImageSize *page = &image->size;
     size_t pixel = tiles.sample_bytes * tiles.planes;
@@ -122,7 +122,7 @@ static void copy_tile(const DecodedImage *image, TileLayout tiles, const char *t
 static bool read_samples(TIFF *tiff, const DecodedImage *image, char *out, Error *error) {
     const ImageSize *page = &image->size;
     bool tiled = TIFFIsTiled(tiff);
-    TileLayout tiles = {
+    TiffTileLayout tiles = {
         tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page->width,
         tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
               : MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), page->height),

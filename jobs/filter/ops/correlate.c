@@ -2,12 +2,12 @@
 #include "base/cleanup.h"
 #include "jobs/filter/planner.h"
 
-const Field correlate_fields[] = {
+const RequestFieldSpec correlate_fields[] = {
     {"kernel", "the weights: one axis for a signal, two for an image", FIELD_ARRAY,
      .applies = "to op=correlate and op=convolve"},
     {0},
 };
-const Field convolve_fields[] = {{0}};
+const RequestFieldSpec convolve_fields[] = {{0}};
 
 static bool read_size(FilterPlanner *planner, const Shape *kernel, double size[2]) {
     Error *error = planner->error;

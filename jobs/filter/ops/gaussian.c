@@ -1,7 +1,7 @@
 // Plans the filter op gaussian. Its `size` field is declared with the box op, in windows.c.
 #include "jobs/filter/planner.h"
 
-const Field gaussian_fields[] = {
+const RequestFieldSpec gaussian_fields[] = {
     {"sigma", "the standard deviation, in pixels", FIELD_NUMBER, .applies = "to op=gaussian",
      .max = INFINITY, .per_axis = true, .has_no_default = true},
     {0},

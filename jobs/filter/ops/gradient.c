@@ -7,7 +7,7 @@ static const char *const operators[] = {"central", "sobel", "scharr", NULL};
 static const double weights_across[][2] = {{0, 1}, {1, 2}, {3, 10}};
 static const char *const output_names[] = {"gx", "gy", "magnitude", "orientation", NULL};
 
-const Field gradient_fields[] = {
+const RequestFieldSpec gradient_fields[] = {
     {"operator", "how to smooth across the difference", FIELD_CHOICE, .applies = "to op=gradient",
      .choices = operators},
     {"outputs", "which arrays to give", FIELD_CHOICES, .applies = "to op=gradient",

@@ -3,13 +3,13 @@
 
 enum { MAX_MEDIAN = 127 };
 
-const Field box_fields[] = {
+const RequestFieldSpec box_fields[] = {
     {"size", "the window's length", FIELD_NUMBER,
      .applies = "to op=gaussian, box, minimum, maximum and median", .min = 1, .max = INFINITY,
      .whole = true, .per_axis = true, .has_no_default = true},
     {0},
 };
-const Field minimum_fields[] = {{0}}, maximum_fields[] = {{0}}, median_fields[] = {{0}};
+const RequestFieldSpec minimum_fields[] = {{0}}, maximum_fields[] = {{0}}, median_fields[] = {{0}};
 
 static bool read_size(FilterPlanner *planner, FilterPassKind kind, double size[2]) {
     if (kind != PASS_MEAN && planner->step.pass.border == BORDER_RENORMALIZE)

@@ -24,12 +24,12 @@ static void measure_means(EliteCluster *cluster) {
         squared_weights > 0 ? cluster->weight * cluster->weight / squared_weights : 0;
 }
 
-static EliteCluster measure(EliteSample *items, size_t count, DrawMarginal *marginals,
+static EliteCluster measure(EliteSample *items, size_t count, DrawScoreStatistics *marginals,
                             uint32_t dimensions) {
-    EliteCluster cluster = {items, count,
-                            .marginals = memset(marginals, 0, dimensions * sizeof(DrawMarginal))};
+    EliteCluster cluster = {
+        items, count, .marginals = memset(marginals, 0, dimensions * sizeof(DrawScoreStatistics))};
     measure_means(&cluster);
-    for (DrawMarginal *marginal = marginals; marginal < marginals + dimensions; marginal++) {
+    for (DrawScoreStatistics *marginal = marginals; marginal < marginals + dimensions; marginal++) {
         bool is_drawn = marginal->effective > 0;
         marginal->mean = is_drawn ? marginal->mean / marginal->weight : 0;
         marginal->effective =
@@ -41,7 +41,7 @@ static EliteCluster measure(EliteSample *items, size_t count, DrawMarginal *marg
             marginals[draw].variance += elite->weight * step * step;
         }
     }
-    for (DrawMarginal *marginal = marginals; marginal < marginals + dimensions; marginal++)
+    for (DrawScoreStatistics *marginal = marginals; marginal < marginals + dimensions; marginal++)
         marginal->variance = marginal->effective < MIN_EFFECTIVE / 2.0
                                  ? 1
                                  : larger(marginal->variance / marginal->weight, MIN_VARIANCE);
@@ -150,14 +150,14 @@ static bool cut(EliteClusters *clusters, uint32_t index) {
         return false;
     project(whole, dimensions);
     size_t front = partition(whole, find_border(whole));
-    DrawMarginal *spare = clusters->marginals + (size_t)clusters->count * dimensions;
+    DrawScoreStatistics *spare = clusters->marginals + (size_t)clusters->count * dimensions;
     EliteCluster halves[2] = {
         measure(whole->items, front, spare + dimensions, dimensions),
         measure(whole->items + front, whole->count - front, spare, dimensions)};
     if (!is_worth_cutting(whole, halves, dimensions))
         return false;
     halves[0].marginals =
-        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(DrawMarginal));
+        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(DrawScoreStatistics));
     *whole = halves[0];
     clusters->items[clusters->count++] = halves[1];
     return true;
@@ -165,16 +165,17 @@ static bool cut(EliteClusters *clusters, uint32_t index) {
 
 bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Error *error) {
     uint32_t dimensions = elites->dimensions;
-    *clusters =
-        (EliteClusters){.count = 1,
-                        .dimensions = dimensions,
-                        .marginals = calloc((size_t)most + 2, dimensions * sizeof(DrawMarginal))};
+    *clusters = (EliteClusters){
+        .count = 1,
+        .dimensions = dimensions,
+        .marginals = calloc((size_t)most + 2, dimensions * sizeof(DrawScoreStatistics))};
     if (!clusters->marginals)
         return fail_no_memory(error);
     clusters->items[0] = measure(elites->items, elites->count, clusters->marginals, dimensions);
     clusters->whole = clusters->items[0];
-    clusters->whole.marginals = memcpy(clusters->marginals + (size_t)(most + 1) * dimensions,
-                                       clusters->marginals, dimensions * sizeof(DrawMarginal));
+    clusters->whole.marginals =
+        memcpy(clusters->marginals + (size_t)(most + 1) * dimensions, clusters->marginals,
+               dimensions * sizeof(DrawScoreStatistics));
     bool is_final[MAX_COMPONENTS] = {0};
     while (clusters->count < most) {
         int heaviest = -1;

@@ -11,14 +11,14 @@ typedef struct {
     double mean, variance;
     double weight;    // the summed weight of the elite samples that made this draw
     double effective; // the effective sample size of the elite samples that made this draw
-} DrawMarginal;
+} DrawScoreStatistics;
 
 // A cluster of elite samples, which lie next to each other in their EliteSet.
 typedef struct {
     EliteSample *items;
     size_t count;
-    double weight, effective; // the cluster's summed weight and effective sample size
-    DrawMarginal *marginals;  // the cluster's statistics for each draw
+    double weight, effective;       // the cluster's summed weight and effective sample size
+    DrawScoreStatistics *marginals; // the cluster's statistics for each draw
 } EliteCluster;
 
 // A division of a set of elite samples into clusters.
@@ -26,7 +26,7 @@ typedef struct {
     EliteCluster whole; // all the elite samples as a single cluster
     EliteCluster items[MAX_COMPONENTS];
     uint32_t count, dimensions;
-    DrawMarginal *marginals;
+    DrawScoreStatistics *marginals;
 } EliteClusters;
 
 // Divides `elites`, which must not be empty, into 1 to `most` clusters, and reorders them.

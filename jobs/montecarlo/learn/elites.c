@@ -71,7 +71,7 @@ VECTORIZED void draw_again(const PilotRun *pilot, const ProposalMixture *mixture
     for (size_t pair = 0; pair < (draws + 1) / 2; pair++)
         draw_pair(seed, number, (uint32_t)pair, uniforms + 2 * pair);
     normal_quantiles(uniforms, draws, scores);
-    SampleOrigin origin = origin_of(mixture, seed, number);
+    MixtureComponentChoice origin = origin_of(mixture, seed, number);
     for (uint32_t draw = 0; draw < draws; draw++)
         scores[draw] =
             steer(mixture, origin, draw, uniforms[draw], scores[draw], draw ? scores[draw - 1] : 0);

@@ -17,10 +17,10 @@ typedef struct {
     size_t sample;
     uint32_t tail; // twice the index of the extreme draw, plus 1 for the upper tail
     float depth;   // the absolute standard normal score of the extreme draw
-} TailProbe;
+} TailSample;
 
 static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
-                          const ProposalMixture *mixture, TailProbe *probes) {
+                          const ProposalMixture *mixture, TailSample *probes) {
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
@@ -31,7 +31,7 @@ static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
             faults->thresholds[draw] != 0)
             continue;
         double z = tail_score(mixture, uniform_again(seed, number, draw));
-        probes[count++] = (TailProbe){i, 2 * draw + (z > 0), (float)fabs(z)};
+        probes[count++] = (TailSample){i, 2 * draw + (z > 0), (float)fabs(z)};
     }
     return count;
 }
@@ -39,15 +39,15 @@ static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
 // Finds the single draws that cause one rare outcome. A draw does if all the probes beyond some
 // depth in its tail have the outcome, and they are too many to be chance.
 static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, int index,
-                        const PilotRun *pilot, const TailProbe *probes, size_t count) {
+                        const PilotRun *pilot, const TailSample *probes, size_t count) {
     const RareOutcome *target = &targets->items[index];
     float farthest_miss[2 * KEPT_SCORES] = {0};
     int hits_beyond[2 * KEPT_SCORES] = {0};
-    for (const TailProbe *probe = probes; probe < probes + count; probe++)
+    for (const TailSample *probe = probes; probe < probes + count; probe++)
         if (probe->depth > farthest_miss[probe->tail] &&
             !target_is_hit(targets, target, pilot, probe->sample))
             farthest_miss[probe->tail] = probe->depth;
-    for (const TailProbe *probe = probes; probe < probes + count; probe++)
+    for (const TailSample *probe = probes; probe < probes + count; probe++)
         hits_beyond[probe->tail] += probe->depth > farthest_miss[probe->tail];
     for (int tail = 0; tail < 2 * KEPT_SCORES; tail++) {
         float *threshold = &faults->thresholds[tail / 2];
@@ -83,7 +83,7 @@ static void tighten(FaultThresholds *faults, const RareOutcomes *targets, const 
 
 bool faults_update(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
                    const ProposalMixture *mixture, Error *error) {
-    AUTO_FREE TailProbe *probes = calloc(pilot->count, sizeof *probes);
+    AUTO_FREE TailSample *probes = calloc(pilot->count, sizeof *probes);
     if (!probes)
         return fail_no_memory(error);
     tighten(faults, targets, pilot, mixture);
@@ -108,13 +108,13 @@ bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targe
 }
 
 // If the component fitted to a rare outcome shifts several draws, makes one fault of those that no
-// other fault has, and returns true. Until set_chances runs, a FaultBias's `chance` holds the
-// fault's own probability.
+// other fault has, and returns true. Until set_chances runs, a ForcedDrawProposal's `chance` holds
+// the fault's own probability.
 static bool write_from_component(const FaultThresholds *faults, const RareOutcomes *targets,
                                  int index, ProposalMixture *mixture) {
     const RareOutcome *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
-    FaultBias found[KEPT_SCORES];
+    ForcedDrawProposal found[KEPT_SCORES];
     int count = 0, moved = 0;
     double mean = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
@@ -127,8 +127,8 @@ static bool write_from_component(const FaultThresholds *faults, const RareOutcom
             continue;
         draws[count] = draw;
         found[count++] =
-            (FaultBias){(float)larger(target->probability, FLT_MIN), (float)mean,
-                        (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
+            (ForcedDrawProposal){(float)larger(target->probability, FLT_MIN), (float)mean,
+                                 (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
     }
     for (int i = 0; moved > 1 && i < count; i++) {
         found[i].next = i + 1 < count ? draws[i + 1] : 0;
@@ -137,14 +137,14 @@ static bool write_from_component(const FaultThresholds *faults, const RareOutcom
     return moved > 1;
 }
 
-static double chance_of(const FaultBias *push, double power) {
+static double chance_of(const ForcedDrawProposal *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
 // Sets the chance of forcing each fault to the fault's probability raised to a common power. So
 // sets of faults that are equally likely are sampled about equally often, whatever their sizes.
 // Returns the number of faults.
-static int set_chances(FaultBias *pushes) {
+static int set_chances(ForcedDrawProposal *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
         power *= 0.9;
@@ -175,7 +175,7 @@ int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
         if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
             mixture->pushes[draw].chance == 0)
             mixture->pushes[draw] =
-                (FaultBias){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
+                (ForcedDrawProposal){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
     }
     return set_chances(mixture->pushes);
 }

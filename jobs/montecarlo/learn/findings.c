@@ -9,13 +9,14 @@ enum { MEDIAN_SAMPLES = 255 };
 // offset.
 #define LARGE_OFFSET 30
 
-void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t output) {
+void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output) {
     double values[MEDIAN_SAMPLES];
     size_t count = 0;
     for (size_t i = 0; i < pilot->count && count < MEDIAN_SAMPLES; i++)
         if (pilot_record(pilot, i)->component == COMPONENT_PLAIN)
             values[count++] = pilot_value(pilot, i, output);
-    *findings = (OutputFindings){.centre = count ? select_largest(values, count, count / 2) : 0};
+    *findings =
+        (OutputTailStatistics){.centre = count ? select_largest(values, count, count / 2) : 0};
     for (size_t i = 0; i < count; i++)
         values[i] = fabs(values[i] - findings->centre);
     findings->typical_offset = count ? select_largest(values, count, count / 2) : 0;
@@ -24,7 +25,7 @@ void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t ou
 // How far a sample's most extreme draw is from the sampler's limit, in standard normal scores. A
 // sample that was steered to a very rare outcome may rightly lie beyond that limit, so for it only
 // the upper limit of uniform numbers, which cannot reach 1, is counted.
-static double steps_from_edge(const SampleRecord *record, ScoreLimits reach, double rarity) {
+static double steps_from_edge(const SampleRecord *record, NormalScoreLimits reach, double rarity) {
     bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
     double steps = reach.uniform - record->highest_uniform;
     return is_steered_there ? steps : fmin(steps, reach.any_draw - record->farthest_score);
@@ -33,7 +34,7 @@ static double steps_from_edge(const SampleRecord *record, ScoreLimits reach, dou
 // Records the standard deviation that rare outcomes add to the output, by their probability. The
 // jump that an outcome causes is not known, only the value after it. Twice that value's distance
 // from a typical value is a generous guess.
-static void note_jumps(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
+static void note_jumps(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
                        const double *rarities) {
     memset(findings->jumps, 0, sizeof findings->jumps);
     findings->largest = findings->summary.largest;
@@ -47,8 +48,8 @@ static void note_jumps(OutputFindings *findings, const PilotRun *pilot, uint32_t
     }
 }
 
-void findings_update(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
-                     ScoreLimits reach, const double *rarities) {
+void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
+                     NormalScoreLimits reach, const double *rarities) {
     if (findings->summary.largest >= findings->largest / 10)
         note_jumps(findings, pilot, output, rarities);
     findings->edge_pilots++;
@@ -64,7 +65,7 @@ void findings_update(OutputFindings *findings, const PilotRun *pilot, uint32_t o
     }
 }
 
-double deviation_of_rare_jumps(const OutputFindings *findings, double samples) {
+double deviation_of_rare_jumps(const OutputTailStatistics *findings, double samples) {
     double deviation = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
         if (ldexp(samples, -k) < FEW_HITS)
@@ -74,7 +75,7 @@ double deviation_of_rare_jumps(const OutputFindings *findings, double samples) {
 
 // An outcome that is expected less than once in the run leaves the mean short by the outcome's
 // whole contribution.
-double error_of_rare_jumps(const OutputFindings *findings, double samples) {
+double error_of_rare_jumps(const OutputTailStatistics *findings, double samples) {
     double error = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
         if (findings->jumps[k] > 0 && ldexp(samples, -k) < FEW_HITS)
@@ -84,7 +85,7 @@ double error_of_rare_jumps(const OutputFindings *findings, double samples) {
 
 // Extrapolates the contributions of the last two unit steps of score as a geometric series. Few
 // samples measured their ratio, so it is doubled, and the sum is capped at ten times the last step.
-double mass_beyond_reach(const OutputFindings *findings) {
+double mass_beyond_reach(const OutputTailStatistics *findings) {
     if (findings->outer_edge == 0)
         return 0;
     double ratio = fmin(2 * findings->outer_edge / findings->inner_edge, 10.0 / 11);

@@ -28,29 +28,29 @@ typedef struct {
     // before the sampler's limit, summed over `edge_pilots` pilot runs.
     double inner_edge, outer_edge;
     int edge_pilots;
-} OutputFindings;
+} OutputTailStatistics;
 
 // Sets an output's median and typical offset from the unsteered samples of the first pilot run.
-void findings_start(OutputFindings *findings, const PilotRun *pilot, uint32_t output);
+void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output);
 
 // How far a pilot run's draws could go, as standard normal scores.
 typedef struct {
     double any_draw;
     // The upper limit of a uniform draw's score, which is the score of the last value below 1.
     double uniform;
-} ScoreLimits;
+} NormalScoreLimits;
 
 // Adds the findings of a new pilot run. `rarities` is as targets_update wrote it.
-void findings_update(OutputFindings *findings, const PilotRun *pilot, uint32_t output,
-                     ScoreLimits reach, const double *rarities);
+void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
+                     NormalScoreLimits reach, const double *rarities);
 
 // The standard deviation per sample that comes from outcomes which `samples` plain samples would
 // hit only a few times, or never.
-double deviation_of_rare_jumps(const OutputFindings *findings, double samples);
+double deviation_of_rare_jumps(const OutputTailStatistics *findings, double samples);
 
 // The error in the mean of `samples` plain samples that comes from outcomes too rare for them to
 // measure.
-double error_of_rare_jumps(const OutputFindings *findings, double samples);
+double error_of_rare_jumps(const OutputTailStatistics *findings, double samples);
 
 // A guess at how much of an output's mean comes from tails farther out than any draw can go.
-double mass_beyond_reach(const OutputFindings *findings);
+double mass_beyond_reach(const OutputTailStatistics *findings);

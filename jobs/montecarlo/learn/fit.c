@@ -58,7 +58,7 @@ static void shrink(NoisyEstimates *parameters, uint32_t dimensions) {
 
 // Whether the elites' scores for a draw are skewed away from 0, as scores beyond a threshold are.
 static bool trails_outward(const EliteCluster *cluster, uint32_t draw) {
-    const DrawMarginal *marginal = &cluster->marginals[draw];
+    const DrawScoreStatistics *marginal = &cluster->marginals[draw];
     double cubes = 0, scale = copysign(sqrt(marginal->variance), marginal->mean);
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
          elite++) {
@@ -106,7 +106,7 @@ typedef struct {
 } RegressionLine;
 
 static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {
-    const DrawMarginal *own = &cluster->marginals[draw];
+    const DrawScoreStatistics *own = &cluster->marginals[draw];
     const EliteSample *end = cluster->items + cluster->count;
     double before = cluster->marginals[draw - 1].mean, sum = 0, squares = 0, products = 0;
     for (const EliteSample *elite = cluster->items; elite < end; elite++) {
@@ -134,7 +134,7 @@ static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t
     RegressionLine lines[SLOPED_DRAWS] = {0};
     int count = 0;
     for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
-        const DrawMarginal *marginal = &cluster->marginals[draw];
+        const DrawScoreStatistics *marginal = &cluster->marginals[draw];
         if (marginal->effective < 2 * MIN_FOR_POOLING)
             continue;
         RegressionLine line = fit_line(cluster, draw);
@@ -158,7 +158,7 @@ static void fit_draw_proposals(DrawProposal *axes, const EliteCluster *cluster,
                                uint32_t dimensions) {
     NoisyEstimates means, log_variances;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
-        const DrawMarginal *marginal = &cluster->marginals[draw];
+        const DrawScoreStatistics *marginal = &cluster->marginals[draw];
         means.values[draw] = marginal->mean;
         means.noises[draw] = marginal->variance / marginal->effective;
         log_variances.values[draw] = log(marginal->variance);

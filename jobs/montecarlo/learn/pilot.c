@@ -5,8 +5,8 @@
 
 enum { PILOTS_IN_A_JOB = 24, MAX_PILOT = 1 << 14, MAX_PILOT_BYTES = 8 << 20 };
 
-bool pilot_reserve(PilotRun *pilot, const SampleRange *slice, uint64_t samples, size_t least,
-                   Lease *lease, Error *error) {
+bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t samples, size_t least,
+                   SharedMemoryLease *lease, Error *error) {
     if (!slice->dimensions || samples < 3 * least)
         return true;
     size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / record_bytes(slice));
@@ -27,14 +27,14 @@ typedef struct {
     // The largest distance of a value from the median, and the largest such distance times its
     // importance weight.
     double offset, weighted;
-} ScaleFactors;
+} PilotSumUnits;
 
-static ScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
-    ScaleFactors units = {0};
+static PilotSumUnits units_of(const PilotRun *pilot, uint32_t output, double centre) {
+    PilotSumUnits units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = fabs(pilot_value(pilot, i, output) - centre);
-        units = (ScaleFactors){larger(units.offset, offset),
-                               larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
+        units = (PilotSumUnits){larger(units.offset, offset),
+                                larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
     }
     return units;
 }
@@ -47,11 +47,11 @@ typedef struct {
     double plain_squares;
     // How many samples have an offset above 90%, and above 50%, of the largest offset.
     int within_a_tenth, within_a_half;
-} PartialSums;
+} ControlVariateSums;
 
-static PartialSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
-                           ScaleFactors units) {
-    PartialSums sums = {0};
+static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
+                                  PilotSumUnits units) {
+    ControlVariateSums sums = {0};
     double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = pilot_value(pilot, i, output) - centre;
@@ -73,10 +73,10 @@ static PartialSums sums_of(const PilotRun *pilot, uint32_t output, double centre
 // control variate. It stays at the median unless moving it removes 5% of the variance, so that the
 // samples which miss a rare event all have exactly the same weighted value.
 PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
-    ScaleFactors units = units_of(pilot, output, centre);
+    PilotSumUnits units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
         return (PilotSummary){.baseline = centre};
-    PartialSums sums = sums_of(pilot, output, centre, units);
+    ControlVariateSums sums = sums_of(pilot, output, centre, units);
     double count = (double)pilot->count, mean = sums.y / count, mass = sums.size_of_y / count;
     double squares = sums.y_y - sums.y * mean, slope = sums.c_c > 1 ? sums.y_c / sums.c_c : 0;
     if (slope * sums.y_c < 0.05 * squares)

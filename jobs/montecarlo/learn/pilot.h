@@ -15,17 +15,17 @@
 
 // The per-sample records of an adaptive sampler's latest pilot run.
 typedef struct {
-    SampleRange slice; // the settings of the pilot run that wrote the records
-    char *records;     // the per-sample records, in shared memory where workers write them
-    size_t capacity;   // how many records fit in `records`
-    size_t count;      // the number of records; 0 until a pilot run has finished
-    bool is_erratic;   // a few samples dominated the variance of some output
+    MonteCarloSlice slice; // the settings of the pilot run that wrote the records
+    char *records;         // the per-sample records, in shared memory where workers write them
+    size_t capacity;       // how many records fit in `records`
+    size_t count;          // the number of records; 0 until a pilot run has finished
+    bool is_erratic;       // a few samples dominated the variance of some output
 } PilotRun;
 
 // Reserves shared memory for a power of two of records, and at least `least`. Reserves none if the
 // job has too few `samples`, or no draws to steer.
-bool pilot_reserve(PilotRun *pilot, const SampleRange *slice, uint64_t samples, size_t least,
-                   Lease *lease, Error *error);
+bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t samples, size_t least,
+                   SharedMemoryLease *lease, Error *error);
 
 // Marks the pilot's records as complete. Call this when the run that writes them has ended.
 void pilot_finish(PilotRun *pilot, const SamplingRun *run);

@@ -17,7 +17,7 @@ typedef struct {
     const EliteCluster *cluster;
     BinCounts *draws;
     uint32_t dimensions;
-} ScoreCounts;
+} ClusterHistograms;
 
 // The draws `first`, `first + period` and so on, which may share one histogram: typically the same
 // line in each iteration of a loop.
@@ -25,16 +25,16 @@ typedef struct {
     uint32_t first, period;
     double chances[PROFILE_BINS];
     double count;
-} DrawGroup;
+} PeriodicDrawGroup;
 
 // Bins the elites' scores. A score beyond the bins counts in favour of the normal proposal, since a
 // ScoreHistogram's density is 0 there.
-static void count_scores(const ScoreCounts *scores, const DrawProposal *axes) {
+static void count_scores(const ClusterHistograms *scores, const DrawProposal *axes) {
     const EliteCluster *cluster = scores->cluster;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
          elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
-            const DrawMarginal *marginal = &cluster->marginals[draw];
+            const DrawScoreStatistics *marginal = &cluster->marginals[draw];
             BinCounts *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
@@ -53,7 +53,7 @@ static void count_scores(const ScoreCounts *scores, const DrawProposal *axes) {
 // Normalizes a group's histogram and mixes in a little of a wide normal curve, since bins that no
 // elite fell into may still matter. The curve gets less where there are many draws, because one
 // stray draw can waste the whole sample.
-static void add_floor(DrawGroup *group, uint32_t dimensions) {
+static void add_floor(PeriodicDrawGroup *group, uint32_t dimensions) {
     double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         mean += group->chances[bin] * profile_left(bin) / group->count;
@@ -70,7 +70,7 @@ static void add_floor(DrawGroup *group, uint32_t dimensions) {
 
 // Sums and smooths the counts of the group's draws that use the shared histogram. Returns false if
 // there are too few draws or counts.
-static bool pool(DrawGroup *group, const ScoreCounts *scores) {
+static bool pool(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
     group->count = 0;
@@ -91,7 +91,7 @@ static bool pool(DrawGroup *group, const ScoreCounts *scores) {
 // Lets each draw of a group take the shared histogram if that fits better than its normal proposal,
 // and returns the gain in log likelihood. A bin's probability leaves out the score being judged
 // (leave-one-out), or every histogram would look good.
-static double let_draws_choose(const DrawGroup *group, const ScoreCounts *scores) {
+static double let_draws_choose(const PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         double chance = group->chances[bin];
@@ -112,7 +112,7 @@ static double let_draws_choose(const DrawGroup *group, const ScoreCounts *scores
 
 // Fits a group's shared histogram, and returns the gain in log likelihood. The second pass pools
 // only the draws that chose the histogram, so that draws unlike the rest leave no trace in it.
-static double fit_group(DrawGroup *group, const ScoreCounts *scores) {
+static double fit_group(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;
     double gain = 0;
@@ -124,13 +124,13 @@ static double fit_group(DrawGroup *group, const ScoreCounts *scores) {
     return gain;
 }
 
-static uint32_t best_period(const ScoreCounts *scores) {
+static uint32_t best_period(const ClusterHistograms *scores) {
     uint32_t best = 1;
     double best_gain = 0;
     for (uint32_t period = 1; period <= MAX_PROFILES; period++) {
         double gain = 0;
         for (uint32_t first = 0; first < period; first++)
-            gain += fit_group(&(DrawGroup){first, period}, scores);
+            gain += fit_group(&(PeriodicDrawGroup){first, period}, scores);
         if (gain > 1.1 * best_gain) {
             best = period;
             best_gain = gain;
@@ -139,7 +139,7 @@ static uint32_t best_period(const ScoreCounts *scores) {
     return best;
 }
 
-static void write_profile(ScoreHistogram *profile, const DrawGroup *group) {
+static void write_profile(ScoreHistogram *profile, const PeriodicDrawGroup *group) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;
@@ -154,9 +154,10 @@ bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteClust
     AUTO_FREE BinCounts *draws = calloc(dimensions, sizeof *draws);
     if (!draws)
         return fail_no_memory(error);
-    ScoreCounts scores = {cluster, draws, dimensions};
+    ClusterHistograms scores = {cluster, draws, dimensions};
     count_scores(&scores, draw_proposal(mixture, component, 0));
-    for (DrawGroup group = {0, best_period(&scores)}; group.first < group.period; group.first++) {
+    for (PeriodicDrawGroup group = {0, best_period(&scores)}; group.first < group.period;
+         group.first++) {
         if (!(fit_group(&group, &scores) > 0))
             continue;
         write_profile(&profiles_of(mixture, component)[group.first], &group);

@@ -38,7 +38,7 @@ static void mass_importances(const RareEventSearch *search, const uint32_t *outp
     const PilotRun *pilot = &search->pilot;
     memset(importances, 0, pilot->count * sizeof *importances);
     for (const uint32_t *output = outputs; output < outputs + count; output++) {
-        const OutputFindings *findings = &search->findings[*output];
+        const OutputTailStatistics *findings = &search->findings[*output];
         double mass = findings->summary.mass, ordinary = fmin(6 * findings->typical_offset, mass);
         for (size_t i = 0; i < pilot->count; i++) {
             double offset = fabs(pilot_value(pilot, i, *output) - findings->centre);
@@ -205,7 +205,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
         share_out(mixture, search->slice.outputs, true);
         return true;
     }
-    size_t head = search->slice.outputs * sizeof(OutputScale);
+    size_t head = search->slice.outputs * sizeof(OutputCalibration);
     AUTO_FREE ProposalMixture *next =
         malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
     AUTO_FREE double *importances = malloc(search->pilot.count * sizeof *importances);

@@ -34,7 +34,7 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
 }
 
 // How rare the event is that a sliding pattern aims at: about -2 log(probability).
-static double rarity_of(const SlidingPattern *pattern) {
+static double rarity_of(const SlidingDrawProposals *pattern) {
     double rarity = 0;
     for (const DrawProposal *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
         rarity += pow(axis->mean, 2) - (axis->scale < PINNED ? 2 * axis->log_scale : 0);
@@ -49,8 +49,8 @@ static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
 // window), or an empty pattern if they are too many. If any draw is pinned, draws that are shifted
 // only a little are left out: they mostly decide how many draws come before the pinned ones, and
 // would tie the pattern to one place.
-static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
-    SlidingPattern pattern = {0};
+static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws) {
+    SlidingDrawProposals pattern = {0};
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
         pins |= is_pinned(axes, draw, draws);
@@ -63,7 +63,7 @@ static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
             fabs(mean) < (pins ? FAR_MOVED : MOVED))
             continue;
         if (pattern.count == MAX_PATTERN)
-            return (SlidingPattern){0};
+            return (SlidingDrawProposals){0};
         first = pattern.count ? first : draw;
         pattern.offsets[pattern.count] = draw - first;
         axis.profile = NO_PROFILE;
@@ -77,7 +77,7 @@ static SlidingPattern pattern_of(const DrawProposal *axes, uint32_t draws) {
 
 void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary) {
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
-    SlidingPattern pattern = pattern_of(draw_proposal(mixture, model, 0), draws);
+    SlidingDrawProposals pattern = pattern_of(draw_proposal(mixture, model, 0), draws);
     bool has_room = draws_vary ? pattern.places > 1 : 3 * pattern.count <= draws;
     if (has_room && rarity_of(&pattern) > rarity_of(&mixture->pattern))
         mixture->pattern = pattern;

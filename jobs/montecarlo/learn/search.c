@@ -19,13 +19,13 @@ enum {
 #define SHORT_REACH 5.5
 #define FLOAT_REACH 5.3 // the standard normal score of the last float below 1
 
-size_t search_proposal_bytes(const SampleRange *slice, uint32_t components) {
-    return slice->outputs * sizeof(OutputScale) + sizeof(ProposalMixture) +
+size_t search_proposal_bytes(const MonteCarloSlice *slice, uint32_t components) {
+    return slice->outputs * sizeof(OutputCalibration) + sizeof(ProposalMixture) +
            components * component_bytes(slice->dimensions);
 }
 
-bool search_start(RareEventSearch *search, const Program *program, SampleRange slice,
-                  uint64_t samples, Lease *lease, Error *error) {
+bool search_start(RareEventSearch *search, const Program *program, MonteCarloSlice slice,
+                  uint64_t samples, SharedMemoryLease *lease, Error *error) {
     uint32_t dimensions = slice.dimensions = (uint32_t)fmin(program->draws, RARE_DIMENSIONS);
     slice.method = METHOD_RARE;
     search->slice = slice;
@@ -40,7 +40,7 @@ bool search_start(RareEventSearch *search, const Program *program, SampleRange s
         .tail_draws = isinf(program->draws) ? FIRST_TAIL_DRAWS : MAX(dimensions, 1),
         .dimensions = dimensions};
     search->targets.program = program;
-    search->findings = calloc(search->slice.outputs, sizeof(OutputFindings));
+    search->findings = calloc(search->slice.outputs, sizeof(OutputTailStatistics));
     return search->findings || fail_no_memory(error);
 }
 
@@ -149,7 +149,7 @@ bool search_wants_pilot(const RareEventSearch *search) {
 static void summarize_outputs(RareEventSearch *search) {
     double gains = 0, gainers = 0;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        OutputFindings *findings = &search->findings[output];
+        OutputTailStatistics *findings = &search->findings[output];
         if (!search->pilots)
             findings_start(findings, &search->pilot, output);
         PilotSummary before = findings->summary, *now = &findings->summary;
@@ -178,8 +178,8 @@ bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))
         return false;
-    ScoreLimits reach = {mixture->reach,
-                         search->targets.program->single ? FLOAT_REACH : FULL_REACH};
+    NormalScoreLimits reach = {mixture->reach,
+                               search->targets.program->single ? FLOAT_REACH : FULL_REACH};
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);
     search->pilots++;

@@ -16,11 +16,11 @@
 // The state of a job's search for rare events: its proposal mixture, and what its pilot runs have
 // found.
 typedef struct {
-    SampleRange slice; // the sampling settings that all runs of `rare` share
+    MonteCarloSlice slice; // the sampling settings that all runs of `rare` share
     // The sampler's proposal buffer, in shared memory with room for search_proposal_bytes.
-    OutputScale *proposal;
+    OutputCalibration *proposal;
     PilotRun pilot;
-    OutputFindings *findings; // what the search has found about each output
+    OutputTailStatistics *findings; // what the search has found about each output
     RareOutcomes targets;
     FaultThresholds faults;
 
@@ -37,12 +37,12 @@ typedef struct {
     double last_gain; // how much the last pilot run lowered log(relative standard deviation)
 } RareEventSearch;
 
-size_t search_proposal_bytes(const SampleRange *slice, uint32_t components);
+size_t search_proposal_bytes(const MonteCarloSlice *slice, uint32_t components);
 
 // Sets up the search for a job with a budget of `samples`. The mixture steers nothing until
 // search_prepare is called.
-bool search_start(RareEventSearch *search, const Program *program, SampleRange slice,
-                  uint64_t samples, Lease *lease, Error *error);
+bool search_start(RareEventSearch *search, const Program *program, MonteCarloSlice slice,
+                  uint64_t samples, SharedMemoryLease *lease, Error *error);
 void search_release(RareEventSearch *search);
 
 // Fits the mixture for the next pilot run (in refit.c). If few pilot runs are left, outcomes not

@@ -23,27 +23,32 @@ typedef enum {
     GOAL_APART,  // two comparisons with nearly equal margins disagree, as when a price is bumped
     GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
-} OutcomeKind;
+} RareOutcomeKind;
 
 // Which mixture components' samples may be the elites of a rare outcome. The tail component's
 // samples are extreme in one draw only, and would lead away from a likelier cause that combines
 // draws, so they are the last resort.
-typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSource;
+typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteComponentFilter;
 
 // How far the search has come with an outcome. It moves from CLIMBING to REACHED or ABANDONED. An
 // outcome that is COMMON in the first pilot run stays so.
-typedef enum { TARGET_COMMON, TARGET_CLIMBING, TARGET_REACHED, TARGET_ABANDONED } OutcomeState;
+typedef enum {
+    TARGET_COMMON,
+    TARGET_CLIMBING,
+    TARGET_REACHED,
+    TARGET_ABANDONED
+} OutcomeSearchStatus;
 
 // One outcome of the formula's comparisons that the search may steer samples towards, and its
 // progress.
 typedef struct {
-    OutcomeKind goal;
+    RareOutcomeKind goal;
     int comparison;
     bool above; // the rare outcome is that the comparison's margin is positive
     // GOAL_APART's other comparison; `above` then means that the two margins usually have the same
     // sign.
     int twin;
-    OutcomeState state;
+    OutcomeSearchStatus state;
     // The hit rate and the median shortfall, in the first pilot run's plain samples.
     double plain_rate, typical_gap;
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
@@ -59,7 +64,7 @@ typedef struct {
     int fits; // how many times components were fitted to the outcome's elite samples
     // The first pilot run's near misses lay all over the draws, rather than in some direction.
     bool is_scattered;
-    EliteSource source;
+    EliteComponentFilter source;
     // The draw counts of the first elites, and of the last pilot run's hits.
     DrawCountHistogram first_elites, last_hits;
 } RareOutcome;

@@ -20,12 +20,12 @@ enum {
 #define BOLD 1.5
 #define CAUTIOUS 1.0
 
-static size_t bin_count(const SampleRange *slice) {
+static size_t bin_count(const MonteCarloSlice *slice) {
     return (size_t)slice->dimensions * VEGAS_BINS;
 }
 
-size_t vegas_proposal_bytes(const SampleRange *slice) {
-    return slice->outputs * sizeof(OutputScale) + bin_count(slice) * sizeof(GridBin);
+size_t vegas_proposal_bytes(const MonteCarloSlice *slice) {
+    return slice->outputs * sizeof(OutputCalibration) + bin_count(slice) * sizeof(GridBin);
 }
 
 static void make_uniform(VegasLearner *vegas) {
@@ -33,13 +33,13 @@ static void make_uniform(VegasLearner *vegas) {
     for (size_t i = 0; i < bin_count(&vegas->slice); i++)
         grid[i] = (GridBin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
     for (uint32_t output = 0; output < vegas->slice.outputs; output++)
-        vegas->proposal[output] = (OutputScale){.factor = 1};
+        vegas->proposal[output] = (OutputCalibration){.factor = 1};
 }
 
 // Several outputs pull the grid in different directions, so then half of the samples ignore the
 // grid. With one output, an eighth do.
-bool vegas_start(VegasLearner *vegas, const Program *program, SampleRange slice, uint64_t samples,
-                 Lease *lease, Error *error) {
+bool vegas_start(VegasLearner *vegas, const Program *program, MonteCarloSlice slice,
+                 uint64_t samples, SharedMemoryLease *lease, Error *error) {
     slice.method = METHOD_VEGAS;
     slice.dimensions = (uint32_t)fmin(program->draws, VEGAS_DIMENSIONS);
     slice.plain_shift = slice.outputs > 1 ? 1 : 3;
@@ -107,8 +107,8 @@ static void move_edges(GridBin *bins, const double masses[VEGAS_BINS]) {
         bins[i] = (GridBin){edges[i], edges[i + 1] - edges[i]};
 }
 
-static void refine_grid(OutputScale *scales, const SamplingRun *run) {
-    const SampleRange *slice = &run->slice;
+static void refine_grid(OutputCalibration *scales, const SamplingRun *run) {
+    const MonteCarloSlice *slice = &run->slice;
     GridBin *grid = grid_of(scales, slice);
     bool varied = false, is_noisy = false;
     for (uint32_t output = 0; output < slice->outputs; output++) {
@@ -173,7 +173,7 @@ static double log_of_ratio(const PilotSummary *grid, const PilotSummary *search)
     return plain > 0 ? log(larger(grid->deviation / plain, 1e-3)) : 0;
 }
 
-bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFindings *findings) {
+bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailStatistics *findings) {
     pilot_finish(&vegas->pilot, run);
     if (run->points >= vegas->last_size)
         vegas->is_erratic = vegas->pilot.is_erratic;
@@ -200,8 +200,8 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFinding
 
 // A very long run on a good grid gets a smaller plain share: samples that ignore the grid are
 // slower, and the run still has millions of them.
-SampleRange vegas_final_settings(VegasLearner *vegas) {
-    SampleRange slice = vegas->slice;
+MonteCarloSlice vegas_final_settings(VegasLearner *vegas) {
+    MonteCarloSlice slice = vegas->slice;
     if (!vegas->pilot.count) {
         make_uniform(vegas);
         slice.plain_shift = 0;

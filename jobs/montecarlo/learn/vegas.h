@@ -25,9 +25,9 @@ typedef struct {
 
 // A job's VEGAS grid, with the state of its training and the results of its test.
 typedef struct {
-    SampleRange slice; // the settings that all VEGAS runs share
+    MonteCarloSlice slice; // the settings that all VEGAS runs share
     // The VEGAS proposal buffer, in shared memory with room for vegas_proposal_bytes.
-    OutputScale *proposal;
+    OutputCalibration *proposal;
     PilotRun pilot;
     int iterations, stalls;
     // Each output's standard deviation per sample in the last iteration.
@@ -43,12 +43,12 @@ typedef struct {
     GridBlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
 } VegasLearner;
 
-size_t vegas_proposal_bytes(const SampleRange *slice);
+size_t vegas_proposal_bytes(const MonteCarloSlice *slice);
 
 // Sets up VEGAS for a job with a budget of `samples`. The grid starts uniform, and stays so if the
 // budget is too small for training.
-bool vegas_start(VegasLearner *vegas, const Program *program, SampleRange slice, uint64_t samples,
-                 Lease *lease, Error *error);
+bool vegas_start(VegasLearner *vegas, const Program *program, MonteCarloSlice slice,
+                 uint64_t samples, SharedMemoryLease *lease, Error *error);
 
 // The samples for the next training iteration, or 0 if training is over. Iterations grow, so that
 // the grid gets more precise.
@@ -60,8 +60,8 @@ void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudge
                   uint64_t spent);
 
 // The settings for a final run with VEGAS. A grid that has not passed its test is reset to uniform.
-SampleRange vegas_final_settings(VegasLearner *vegas);
+MonteCarloSlice vegas_final_settings(VegasLearner *vegas);
 
 // Judges the grid by its finished pilot run, and by what the rare-event search found. If the grid
 // does worse than plain sampling, this empties the pilot and returns false.
-bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputFindings *findings);
+bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailStatistics *findings);

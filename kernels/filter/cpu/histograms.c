@@ -15,7 +15,7 @@ typedef struct {
     uint32_t word, numbers; // ranks from `numbers` upward stand for NaN
     // How many ranks lie in the words before the cursor, and how many ranks stand for NaN.
     int below, nans;
-} RankSet;
+} WindowRankBitset;
 
 size_t histogram_bytes(const FilterPass *pass, MedianKeys keys) {
     return meets_only_bytes(pass)
@@ -71,7 +71,7 @@ void medians_of_bytes(const FilterPass *pass, MedianKeys keys) {
     }
 }
 
-INLINED void toggle_column(RankSet *set, const uint32_t *column, int64_t pitch, int height,
+INLINED void toggle_column(WindowRankBitset *set, const uint32_t *column, int64_t pitch, int height,
                            int change) {
     for (int y = 0; y < height; y++) {
         uint32_t rank = column[y * pitch];
@@ -82,7 +82,7 @@ INLINED void toggle_column(RankSet *set, const uint32_t *column, int64_t pitch, 
 }
 
 // Returns the rank in the set that has exactly `wanted` smaller ranks in the set.
-INLINED uint32_t select_rank(RankSet *set, int wanted) {
+INLINED uint32_t select_rank(WindowRankBitset *set, int wanted) {
     while (set->below > wanted)
         set->below -= __builtin_popcountll(set->words[--set->word]);
     while (set->below + __builtin_popcountll(set->words[set->word]) <= wanted)
@@ -96,8 +96,8 @@ INLINED uint32_t select_rank(RankSet *set, int wanted) {
 VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianKeys keys, int64_t y,
                                     uint32_t numbers) {
     uint64_t *words = (uint64_t *)((char *)keys.scratch + (uintptr_t)keys.scratch % sizeof *words);
-    RankSet set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
-                   .numbers = numbers};
+    WindowRankBitset set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
+                            .numbers = numbers};
     const uint32_t *row = keys.keys + y * pass->y.stride * keys.pitch;
     uint32_t *medians = keys.medians + y * keys.size.width,
              last = (uint32_t)(keys.rows * keys.pitch - 1);

@@ -6,12 +6,12 @@
 
 // Maps unsigned integer keys to pixel values, preserving their order, so that keys can be bisected.
 template <typename Real>
-struct OrderedKeys {
+struct PixelKeyMapping {
     using Key = std::conditional_t<sizeof(Real) == sizeof(float), uint32_t, uint64_t>;
     static constexpr int ALL_BITS = 8 * sizeof(Real);
     int bits;
 
-    DEVICE explicit OrderedKeys(const FilterPass &pass) : bits(median_bits(&pass)) {
+    DEVICE explicit PixelKeyMapping(const FilterPass &pass) : bits(median_bits(&pass)) {
     }
 
     // Keys below the key of minus infinity map to minus infinity, and keys above the key of
@@ -28,8 +28,8 @@ struct OrderedKeys {
 // Calls `visit(i, value)` for every value in the window of output i, for each output of a thread's
 // strip.
 template <typename Real, typename Visit>
-DEVICE void visit_windows(const FilterPass &pass, const Source &source, int64_t image, int64_t left,
-                          int channel, int64_t top, Visit visit) {
+DEVICE void visit_windows(const FilterPass &pass, const InputImages &source, int64_t image,
+                          int64_t left, int channel, int64_t top, Visit visit) {
     for (int x = 0; x < pass.x.size; x++)
         slide<Real, ANY_TAPS>(source, column_at(pass, image, left + x, channel), top, pass.y.size,
                               [&](int, const Real *under) {
@@ -42,10 +42,10 @@ DEVICE void visit_windows(const FilterPass &pass, const Source &source, int64_t 
 // Computes a strip of medians. NaN counts as less than every number, so one extra iteration, which
 // counts the values below minus infinity, finds the windows that hold a NaN.
 template <typename Real>
-DEVICE void bisect(const FilterPass &pass, const Source &source, int64_t image, int64_t left,
+DEVICE void bisect(const FilterPass &pass, const InputImages &source, int64_t image, int64_t left,
                    int channel, int64_t top, Strip<Real> &medians) {
-    using Key = typename OrderedKeys<Real>::Key;
-    OrderedKeys<Real> keys(pass);
+    using Key = typename PixelKeyMapping<Real>::Key;
+    PixelKeyMapping<Real> keys(pass);
     Key found[ROWS<Real>] = {};
     float counts[ROWS<Real>];
     for (int bit = keys.bits - 1; bit >= (keys.bits == keys.ALL_BITS ? -1 : 0); bit--) {

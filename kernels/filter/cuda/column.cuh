@@ -27,7 +27,7 @@ using Strip = Real[ROWS<Real>];
 // registers for them. Kernels for short windows are faster because they hold fewer inputs and need
 // no outer loop (REPEATS).
 template <typename Real, int MAX_TAPS>
-struct TapBatch {
+struct FilterTapCounts {
     static constexpr bool REPEATS = MAX_TAPS > ROWS<Real> + 1;
     static constexpr int TAPS = REPEATS ? ROWS<Real> + 1 : MAX_TAPS, LENGTH = ROWS<Real> + TAPS - 1;
 };
@@ -47,7 +47,7 @@ static auto with_max_taps(int taps, Use use) {
 }
 
 // A stack of input images in device memory, with the rule for reading beyond their borders.
-struct Source {
+struct InputImages {
     const void *values;
     Dtype dtype;
     BorderMode border;
@@ -55,7 +55,7 @@ struct Source {
     int64_t height, pitch;
 };
 
-static inline Source source_of(const Stencil &stencil) {
+static inline InputImages source_of(const Stencil &stencil) {
     const FilterPass &pass = stencil.pass;
     return {stencil.source, pass.from,     pass.border,
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
@@ -120,7 +120,7 @@ DEVICE void with_constant(int number, Use use) {
 
 // Loads part of a column row by row. This is the slow path, for a range that crosses a border.
 template <typename Real>
-__device__ __noinline__ void gather(Source source, Column column, int64_t top, int count,
+__device__ __noinline__ void gather(InputImages source, Column column, int64_t top, int count,
                                     Real *values) {
     for (int done = 0; done < count; done += GATHERED_AT_ONCE) {
         int64_t rows[GATHERED_AT_ONCE];
@@ -167,7 +167,7 @@ static __device__ __noinline__ RowSequence rows_in_border(int64_t top, int count
 
 // Loads N consecutive values of a column, starting at row `top`, which may lie in the border.
 template <typename Real, int N>
-DEVICE void load(const Source &source, Column column, int64_t top, Real (&values)[N]) {
+DEVICE void load(const InputImages &source, Column column, int64_t top, Real (&values)[N]) {
     RowSequence rows = {top, 1};
     if (top < 0 || top + N > source.height)
         rows = rows_in_border(top, N, source.height, source.border);
@@ -193,11 +193,11 @@ DEVICE void load(const Source &source, Column column, int64_t top, Real (&values
 // Slides a window of `size` rows down a column, and calls `visit(tap, under)` for each window row.
 // `under[i]` is the input at that window row for output i of the strip.
 template <typename Real, int MAX_TAPS, typename Visit>
-DEVICE void slide(const Source &source, Column column, int64_t top, int size, Visit visit) {
-    constexpr int AT_ONCE = TapBatch<Real, MAX_TAPS>::TAPS;
+DEVICE void slide(const InputImages &source, Column column, int64_t top, int size, Visit visit) {
+    constexpr int AT_ONCE = FilterTapCounts<Real, MAX_TAPS>::TAPS;
     int done = 0;
     do {
-        Real values[TapBatch<Real, MAX_TAPS>::LENGTH];
+        Real values[FilterTapCounts<Real, MAX_TAPS>::LENGTH];
         load(source, column, top + done, values);
         if (size - done >= AT_ONCE) {
             UNROLLED
@@ -211,7 +211,7 @@ DEVICE void slide(const Source &source, Column column, int64_t top, int size, Vi
             if (tap + 1 == size - done)
                 break;
         }
-    } while (TapBatch<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
+    } while (FilterTapCounts<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
 }
 
 // The rows of a thread's strip that are stored, given the vertical stride and the image's height.

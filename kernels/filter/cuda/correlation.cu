@@ -5,13 +5,13 @@
 #include "kernels/filter/cuda/weights.cuh"
 
 // A rectangle of a correlation's weights that is processed with one load of shared memory.
-struct WeightBand {
+struct WeightRectangle {
     int y, x, height, width;
 };
 
 template <int HEIGHT, typename Real, int SPAN>
-DEVICE void add_band(const TileThread<Real> &thread, const SharedTile<Real, SPAN> &tile,
-                     const Weights<Real> &weights, WeightBand band, Strip<Real> &sums) {
+DEVICE void add_band(const TileThreadPosition<Real> &thread, const SharedTile<Real, SPAN> &tile,
+                     const Weights<Real> &weights, WeightRectangle band, Strip<Real> &sums) {
 #pragma unroll 1
     for (int x = 0; x < band.width; x++) {
         Real values[ROWS<Real> + HEIGHT - 1];
@@ -30,20 +30,21 @@ DEVICE void add_band(const TileThread<Real> &thread, const SharedTile<Real, SPAN
 // and MAX_BAND_WIDTH columns.
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    filter_correlate(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                     const __grid_constant__ Tiling tiling,
+    filter_correlate(const __grid_constant__ Stencil stencil,
+                     const __grid_constant__ InputImages source,
+                     const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
-    constexpr int SPAN = TapBatch<Real, MAX_TAPS>::LENGTH,
-                  MAX_BAND_HEIGHT = TapBatch<Real, MAX_TAPS>::TAPS;
+    constexpr int SPAN = FilterTapCounts<Real, MAX_TAPS>::LENGTH,
+                  MAX_BAND_HEIGHT = FilterTapCounts<Real, MAX_TAPS>::TAPS;
     __shared__ SharedTile<Real, SPAN> tile;
     const FilterPass &pass = stencil.pass;
-    TileThread<Real> thread(stencil, tiling);
+    TileThreadPosition<Real> thread(stencil, tiling);
     Strip<Real> sums = {};
     if (!thread.stored.rows)
         return;
     for (int y = 0, x = 0;; __syncthreads()) {
-        WeightBand band = {y, x, min(pass.y.size - y, MAX_BAND_HEIGHT),
-                           min(pass.x.size - x, MAX_BAND_WIDTH)};
+        WeightRectangle band = {y, x, min(pass.y.size - y, MAX_BAND_HEIGHT),
+                                min(pass.x.size - x, MAX_BAND_WIDTH)};
         if (thread.loads(band.width)) {
             Real values[SPAN];
             load(source, thread.column(x), thread.top + y, values);
@@ -56,7 +57,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
             });
         x = x + MAX_BAND_WIDTH < pass.x.size ? x + MAX_BAND_WIDTH : 0;
         y += x ? 0 : MAX_BAND_HEIGHT;
-        if (!TapBatch<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
+        if (!FilterTapCounts<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
             break;
     }
     if (thread.stores())
@@ -65,12 +66,13 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    filter_separable(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                     const __grid_constant__ Tiling tiling,
+    filter_separable(const __grid_constant__ Stencil stencil,
+                     const __grid_constant__ InputImages source,
+                     const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
     __shared__ SharedTile<Real, ROWS<Real>> tile;
     const FilterPass &pass = stencil.pass;
-    TileThread<Real> thread(stencil, tiling);
+    TileThreadPosition<Real> thread(stencil, tiling);
     if (!thread.stored.rows)
         return;
     if (in_warp(thread.loads(pass.x.size))) {

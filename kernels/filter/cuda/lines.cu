@@ -16,7 +16,7 @@ constexpr int WARP = 32;
 
 // The shape of a thread block for one-dimensional windows: `width` pixel columns, each with
 // `strips` strips stacked vertically.
-struct LineLayout {
+struct LineBlockShape {
     BlockGrid grid;
     FastDivisor columns;
     int width, strips;
@@ -30,7 +30,7 @@ struct StripPosition {
     int64_t x, strip, top;
     StoredRows stored;
 
-    DEVICE StripPosition(const FilterPass &pass, const LineLayout &layout)
+    DEVICE StripPosition(const FilterPass &pass, const LineBlockShape &layout)
         : block(this_block(layout.grid)) {
         unsigned row = layout.columns.divide(threadIdx.x);
         unsigned column = threadIdx.x - row * layout.columns.value;
@@ -51,7 +51,7 @@ struct StripPosition {
 // Stores a thread block's strips transposed, through shared memory. Each pixel column of the block
 // becomes a contiguous run in one output row.
 template <typename Real>
-DEVICE void store_transposed(const Stencil &stencil, const LineLayout &layout,
+DEVICE void store_transposed(const Stencil &stencil, const LineBlockShape &layout,
                              const StripPosition<Real> &position, const Strip<Real> &strip) {
     __shared__ Real runs[THREADS * (ROWS<Real> + 1)];
     const FilterPass &pass = stencil.pass;
@@ -88,9 +88,9 @@ DEVICE void store_transposed(const Stencil &stencil, const LineLayout &layout,
 }
 
 template <FilterPassKind KIND, typename Real>
-DEVICE void sweep_strip(const Stencil &stencil, const Source &source,
-                        const WindowSummary<Real> &summary, const StripPosition<Real> &position,
-                        Column column, Strip<Real> &strip) {
+DEVICE void sweep_strip(const Stencil &stencil, const InputImages &source,
+                        const PartialWindowReductions<Real> &summary,
+                        const StripPosition<Real> &position, Column column, Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
     int size = pass.y.size;
     int64_t core = (position.block.image * summary.height + position.strip) * source.pitch +
@@ -108,8 +108,10 @@ DEVICE void sweep_strip(const Stencil &stencil, const Source &source,
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
-    filter_sweep(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                 const __grid_constant__ LineLayout layout, WindowSummary<Real> summary) {
+    filter_sweep(const __grid_constant__ Stencil stencil,
+                 const __grid_constant__ InputImages source,
+                 const __grid_constant__ LineBlockShape layout,
+                 PartialWindowReductions<Real> summary) {
     StripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
     if (position.stored.rows)
@@ -119,8 +121,8 @@ __global__ void __launch_bounds__(THREADS, 3)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 4)
-    filter_line(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                const __grid_constant__ LineLayout layout,
+    filter_line(const __grid_constant__ Stencil stencil, const __grid_constant__ InputImages source,
+                const __grid_constant__ LineBlockShape layout,
                 const __grid_constant__ Weights<Real> weights) {
     StripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
@@ -133,8 +135,9 @@ __global__ void __launch_bounds__(THREADS, 4)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 2)
-    filter_median(const __grid_constant__ Stencil stencil, const __grid_constant__ Source source,
-                  const __grid_constant__ LineLayout layout) {
+    filter_median(const __grid_constant__ Stencil stencil,
+                  const __grid_constant__ InputImages source,
+                  const __grid_constant__ LineBlockShape layout) {
     const FilterPass &pass = stencil.pass;
     StripPosition<Real> position(pass, layout);
     if (!position.stored.rows)
@@ -149,7 +152,7 @@ __global__ void __launch_bounds__(THREADS, 2)
 // Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to
 // fill such a block.
 template <typename Real>
-static LineLayout line_layout_of(const FilterPass &pass) {
+static LineBlockShape line_layout_of(const FilterPass &pass) {
     size_t all_strips = divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>);
     size_t pixels = THREADS / pass.channels;
     size_t width =
@@ -166,7 +169,7 @@ static bool launch_sweep(LaunchContext *launch, const Stencil &stencil, int64_t 
                          Error *error) {
     const FilterPass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
-    WindowSummary<Real> summary = {};
+    PartialWindowReductions<Real> summary = {};
 
     if (summary_height)
         summary = {totals, totals + pass.images * summary_height * pass.x.inputs * pass.channels,

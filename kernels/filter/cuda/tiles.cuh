@@ -25,7 +25,7 @@ struct L2Prefetch {
 };
 
 // How a launch cuts its output into tiles, one for each thread block.
-struct Tiling {
+struct FilterTiling {
     BlockGrid grid;
 
     int width; // a tile's width in output pixels
@@ -68,13 +68,13 @@ struct SharedTile {
 // One thread's position in its block's tile: which input column it loads, and which outputs it
 // stores.
 template <typename Real>
-struct TileThread {
+struct TileThreadPosition {
     const Stencil &stencil;
     int64_t image, left, top; // the tile's first output column (`left`) and first input row (`top`)
     StoredRows stored;
     int pixel, channel, width;
 
-    DEVICE TileThread(const Stencil &of, const Tiling &tiling) : stencil(of) {
+    DEVICE TileThreadPosition(const Stencil &of, const FilterTiling &tiling) : stencil(of) {
         const FilterPass &pass = stencil.pass;
         tiling.prefetch.issue();
         BlockPosition block = this_block(tiling.grid);
@@ -114,7 +114,7 @@ struct TileThread {
 // Prefetching runs two rows of tiles plus one MiB ahead of the computation. Much further ahead, and
 // L2 would evict the lines before they are used.
 static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
-    Source source = source_of(stencil);
+    InputImages source = source_of(stencil);
     size_t images = stencil.pass.images,
            bytes = source.height * source.pitch * dtype_size(source.dtype);
     size_t blocks = (size_t)grid.across.value * grid.down.value, piece = bytes / blocks;
@@ -128,7 +128,7 @@ static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
 // Chooses the tile width. A wide tile is rounded down to a multiple of 8 floats, so that its stores
 // fill whole 32-byte sectors.
 template <typename Real>
-static Tiling tiling_of(const Stencil &stencil) {
+static FilterTiling tiling_of(const Stencil &stencil) {
     const FilterPass &pass = stencil.pass;
 
     int band = MIN(pass.x.size, (int)MAX_BAND_WIDTH);

@@ -76,7 +76,7 @@ DEVICE bool in_warp(bool holds) {
 // Correlates a column of the image with the vertical weights, and adds the results to the sums of
 // the thread's strip of outputs.
 template <int MAX_TAPS, typename Real>
-DEVICE void correlate_down(const Stencil &stencil, const Source &source,
+DEVICE void correlate_down(const Stencil &stencil, const InputImages &source,
                            const Weights<Real> &weights, Column column, int64_t top,
                            Strip<Real> &sums) {
     slide<Real, MAX_TAPS>(source, column, top, stencil.pass.y.size,

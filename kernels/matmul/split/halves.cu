@@ -12,11 +12,11 @@ constexpr int CHUNK = 8, CHUNKS_PER_LINE = DEPTH / CHUNK,
 
 // The position of one chunk in an operand. Adjacent threads read adjacent memory, whether the
 // operand's lines are rows or columns.
-struct OperandChunk {
+struct OperandChunkPosition {
     int line, place; // the chunk's position, counted within the operand's block
     int whole_line, depth;
 
-    __device__ OperandChunk(const SplitOperand &operand, int number) {
+    __device__ OperandChunkPosition(const SplitOperand &operand, int number) {
         int index = number * THREADS + threadIdx.x;
         line = operand.depth_pitch == 1 ? index / CHUNKS_PER_LINE : index % TILE;
         place = operand.depth_pitch == 1 ? index % CHUNKS_PER_LINE : index / TILE;
@@ -43,7 +43,7 @@ __device__ void load_chunks(const SplitOperand &operand,
                             float (&values)[CHUNKS_PER_THREAD][CHUNK]) {
     UNROLLED
     for (int number = 0; number < CHUNKS_PER_THREAD; number++)
-        OperandChunk(operand, number).load(operand, values[number]);
+        OperandChunkPosition(operand, number).load(operand, values[number]);
 }
 
 // Finds each line's largest magnitude. The bits of a float's magnitude, compared as integers, sort
@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperan
         UNROLLED
         for (float value : values[number])
             own = max(own, __float_as_uint(value) & 0x7FFFFFFF);
-        atomicMax(&largest[OperandChunk(operand, number).line], own);
+        atomicMax(&largest[OperandChunkPosition(operand, number).line], own);
     }
     __syncthreads();
     if (threadIdx.x >= TILE)
@@ -72,8 +72,8 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperan
         operand.report->has_non_finite = true;
 }
 
-__device__ __noinline__ void note_small_value(SplitReport *report, SmallValue *list,
-                                              SmallValue found) {
+__device__ __noinline__ void note_small_value(UnsplittableValueReport *report,
+                                              TinyValuePosition *list, TinyValuePosition found) {
     if (__ldcg(&report->small_values) > MAX_SMALL_VALUES)
         return;
     unsigned place = atomicAdd(&report->small_values, 1);
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(THREADS) matmul_split(const SplitOperand opera
     load_chunks(operand, values);
     UNROLLED
     for (int number = 0; number < CHUNKS_PER_THREAD; number++) {
-        OperandChunk chunk(operand, number);
+        OperandChunkPosition chunk(operand, number);
         int exponent = operand.exponent_of(chunk.whole_line);
         __align__(16) half halves[2][CHUNK];
         UNROLLED
@@ -129,7 +129,7 @@ bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *err
 __global__ void __launch_bounds__(THREADS)
     matmul_small_terms(const SplitOperand own, const SplitOperand other, int count, bool takes_both,
                        ResultMatrix target) {
-    const SmallValue *small = own.small_values + blockIdx.y;
+    const TinyValuePosition *small = own.small_values + blockIdx.y;
     int line = small->line, column = blockIdx.x * THREADS + threadIdx.x;
     if (column >= other.lines || (blockIdx.y && small[-1].line == line))
         return;

@@ -34,7 +34,7 @@ constexpr int BAND = 16;
 
 // A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
 // is full or empty.
-struct StageRing {
+struct PipelineRingCursor {
     PipelineStage *stages;
     Barrier *filled, *emptied;
     unsigned at, parity;
@@ -59,7 +59,7 @@ DEVICE void for_each_tile(const SplitOperand &a, const SplitOperand &b, Visit vi
 }
 
 DEVICE void fetch_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
-                       StageRing &ring) {
+                       PipelineRingCursor &ring) {
     int own = blockIdx.x % CLUSTER * (BLOCK_BYTES / CLUSTER);
     const char *of_a = a.blocks + (size_t)row * a.depths() * BLOCK_BYTES;
     const char *of_b = b.blocks + (size_t)min(column, b.tiles() - 1) * a.depths() * BLOCK_BYTES;
@@ -135,7 +135,7 @@ DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, in
 }
 
 DEVICE void make_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
-                      StageRing &ring, ResultMatrix target) {
+                      PipelineRingCursor &ring, ResultMatrix target) {
     int group = threadIdx.x / WARPGROUP - 1;
     Accumulator total = {}, high = {}, low = {};
     for (int depth = 0; depth < a.depths(); depth++, ring.advance()) {
@@ -157,7 +157,7 @@ __global__ void __launch_bounds__(THREADS, 1)
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char memory[];
     __shared__ Barrier filled[STAGES], emptied[STAGES];
-    StageRing ring = {
+    PipelineRingCursor ring = {
         (PipelineStage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))), filled,
         emptied};
     if (threadIdx.x < STAGES) {

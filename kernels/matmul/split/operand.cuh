@@ -15,12 +15,12 @@ constexpr float LOW_SCALE = 2048;
 constexpr int MAX_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
 
 // The position of a value that is too small, next to its line's largest, to be split accurately.
-struct SmallValue {
+struct TinyValuePosition {
     int line, depth;
 };
 
 // What splitting an operand found: values too small to split, and infinities or NaNs.
-struct SplitReport {
+struct UnsplittableValueReport {
     // The number of values too small to split; not exact past MAX_SMALL_VALUES.
     unsigned small_values;
     bool has_non_finite;
@@ -35,8 +35,8 @@ struct SplitOperand {
     // The bits of each line's largest magnitude; padded to whole tiles, and zeroed before use.
     unsigned *largest;
     char *blocks;
-    SplitReport *report; // the report must be zeroed before the operand is split
-    SmallValue *small_values;
+    UnsplittableValueReport *report; // the report must be zeroed before the operand is split
+    TinyValuePosition *small_values;
 
     __device__ float at(int line, int depth) const {
         return __ldg(values + line * line_pitch + depth * depth_pitch);

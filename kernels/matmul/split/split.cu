@@ -11,7 +11,7 @@ constexpr int MIN_DEPTH = 512;
 
 // The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
 constexpr double CUBLAS_SECONDS = 1 / 25e12; // the time for one multiply-add in cuBLAS
-// The time for the kernel launches, and for reading the SplitReport back.
+// The time for the kernel launches, and for reading the UnsplittableValueReport back.
 constexpr double SETUP_SECONDS = 50e-6;
 constexpr double SPLIT_SECONDS = 5e-12; // the time to split one value into float16 halves
 // The time for one multiprocessor to multiply one pair of blocks.
@@ -42,8 +42,8 @@ static SplitOperand operand_of(const char *values, int lines, int k, int pitch,
 // lies in the first `head_bytes`.
 struct ScratchLayout {
     struct Head {
-        SplitReport report[2];
-        SmallValue small_values[2][MAX_SMALL_VALUES];
+        UnsplittableValueReport report[2];
+        TinyValuePosition small_values[2][MAX_SMALL_VALUES];
     };
     size_t head_bytes = sizeof(Head), bytes = 0;
 
@@ -76,9 +76,9 @@ struct ScratchLayout {
 static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands)[2],
                             ScratchLayout::Head &found, ResultMatrix target, Error *error) {
     for (int i = 0; i < 2; i++, std::swap(target.row_pitch, target.column_pitch)) {
-        SmallValue *small = found.small_values[i];
+        TinyValuePosition *small = found.small_values[i];
         int count = (int)found.report[i].small_values;
-        std::sort(small, small + count, [](SmallValue x, SmallValue y) {
+        std::sort(small, small + count, [](TinyValuePosition x, TinyValuePosition y) {
             return std::tie(x.line, x.depth) < std::tie(y.line, y.depth);
         });
         if (count &&
@@ -92,7 +92,7 @@ static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands
     return true;
 }
 
-static bool can_split(const SplitReport (&found)[2], const GemmCall &gemm) {
+static bool can_split(const UnsplittableValueReport (&found)[2], const GemmCall &gemm) {
     double terms =
         (double)found[0].small_values * gemm.columns + (double)found[1].small_values * gemm.rows;
     return !found[0].has_non_finite && !found[1].has_non_finite &&

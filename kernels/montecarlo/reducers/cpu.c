@@ -2,7 +2,7 @@
 
 #include "base/size.h"
 
-VECTORIZED Moments moments_of(const Batch *batch, int lanes) {
+VECTORIZED Moments moments_of(const LaneValues *batch, int lanes) {
     const double *values = batch->lane;
     double origin = values[0], sum = 0, range = 0, squares = 0;
 #pragma omp simd reduction(+ : sum) reduction(max : range)
@@ -19,7 +19,7 @@ VECTORIZED Moments moments_of(const Batch *batch, int lanes) {
     return (Moments){lanes, origin + mean, unit * sqrt(squares), range};
 }
 
-VECTORIZED static void raise_to_greatest(const Batch *values, double sign, uint32_t *key) {
+VECTORIZED static void raise_to_greatest(const LaneValues *values, double sign, uint32_t *key) {
     double greatest = -INFINITY;
 #pragma omp simd reduction(max : greatest)
     for (int lane = 0; lane < LANES; lane++)
@@ -29,7 +29,7 @@ VECTORIZED static void raise_to_greatest(const Batch *values, double sign, uint3
 }
 
 void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
-                    StripeMaxima *extremes) {
+                    SampleGroupMaxima *extremes) {
     const Margins *margins = evaluator_margins(evaluator);
     for (size_t i = 0; i < comparisons; i++) {
         raise_to_greatest(&margins->of[i].greatest, 1, &extremes[2 * i].keys[stripe]);
@@ -37,7 +37,7 @@ void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t s
     }
 }
 
-static void write_steering(const Evaluator *evaluator, const SampleBatch *points, int lane,
+static void write_steering(const Evaluator *evaluator, const CpuSamplerState *points, int lane,
                            SampleRecord *record) {
     const MixtureSampler *steering = &points->steering;
     const Margins *margins = evaluator_margins(evaluator);
@@ -53,10 +53,10 @@ static void write_steering(const Evaluator *evaluator, const SampleBatch *points
     }
 }
 
-void write_records(Evaluator *evaluator, const SampleBatch *points, const Batch *weights, int lanes,
-                   char *records) {
-    const SampleRange *slice = points->slice;
-    const Batch *values = evaluator_outputs(evaluator), *from_over = &values[slice->outputs];
+void write_records(Evaluator *evaluator, const CpuSamplerState *points, const LaneValues *weights,
+                   int lanes, char *records) {
+    const MonteCarloSlice *slice = points->slice;
+    const LaneValues *values = evaluator_outputs(evaluator), *from_over = &values[slice->outputs];
     for (int lane = 0; lane < lanes; lane++) {
         SampleRecord *record = (SampleRecord *)(records + (size_t)lane * record_bytes(slice));
         *record = (SampleRecord){.weight = weights->lane[lane]};
@@ -67,25 +67,25 @@ void write_records(Evaluator *evaluator, const SampleBatch *points, const Batch 
     }
 }
 
-Histogram histogram_start(const SampleRange *slice, Moments *bins) {
-    return (Histogram){bins, histogram_bins(slice), 0x1p-1000};
+VegasHistogram histogram_start(const MonteCarloSlice *slice, Moments *bins) {
+    return (VegasHistogram){bins, histogram_bins(slice), 0x1p-1000};
 }
 
-static void rescale(Histogram *histogram, double unit) {
+static void rescale(VegasHistogram *histogram, double unit) {
     double ratio = histogram->unit / unit;
     for (size_t i = 0; i < histogram->count; i++)
         histogram->bins[i].spread *= ratio * ratio;
     histogram->unit = unit;
 }
 
-void histogram_add(Histogram *histogram, Evaluator *evaluator, const SampleBatch *points,
+void histogram_add(VegasHistogram *histogram, Evaluator *evaluator, const CpuSamplerState *points,
                    int lanes) {
-    const SampleRange *slice = points->slice;
-    const Batch *weighted = evaluator_outputs(evaluator);
+    const MonteCarloSlice *slice = points->slice;
+    const LaneValues *weighted = evaluator_outputs(evaluator);
     for (int lane = 0; lane < lanes; lane++) {
         double importance = 0;
         for (uint32_t output = 0; output < slice->outputs; output++) {
-            OutputScale scale = points->proposal[output];
+            OutputCalibration scale = points->proposal[output];
             importance = larger(importance,
                                 fabs(weighted[output].lane[lane] - scale.baseline) * scale.factor);
         }
@@ -101,7 +101,7 @@ void histogram_add(Histogram *histogram, Evaluator *evaluator, const SampleBatch
     }
 }
 
-void histogram_finish(Histogram *histogram) {
+void histogram_finish(VegasHistogram *histogram) {
     for (size_t i = 0; i < histogram->count; i++)
         histogram->bins[i].spread = histogram->unit * sqrt(histogram->bins[i].spread);
 }

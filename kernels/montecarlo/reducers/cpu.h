@@ -4,17 +4,17 @@
 #include "kernels/montecarlo/samplers/cpu_points.h"
 
 // The Moments of the first `lanes` values of a batch. They are not finite if any value is not.
-Moments moments_of(const Batch *values, int lanes);
+Moments moments_of(const LaneValues *values, int lanes);
 
-// Updates one stripe of each comparison's two StripeMaxima with the greatest margin, and the
+// Updates one stripe of each comparison's two SampleGroupMaxima with the greatest margin, and the
 // greatest negated margin, that the evaluator has seen.
 void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
-                    StripeMaxima *extremes);
+                    SampleGroupMaxima *extremes);
 
 // Writes one SampleRecord for each lane. Call this before the outputs are weighted. The evaluator's
 // margins must have been cleared before this batch.
-void write_records(Evaluator *evaluator, const SampleBatch *points, const Batch *weights, int lanes,
-                   char *records);
+void write_records(Evaluator *evaluator, const CpuSamplerState *points, const LaneValues *weights,
+                   int lanes, char *records);
 
 // The VEGAS training histogram of one block of samples. Until histogram_finish, a bin's `spread`
 // holds its sum of squared importances, divided by the square of `unit`.
@@ -22,9 +22,9 @@ typedef struct {
     Moments *bins;
     size_t count;
     double unit;
-} Histogram;
+} VegasHistogram;
 
-Histogram histogram_start(const SampleRange *slice, Moments *bins);
-void histogram_add(Histogram *histogram, Evaluator *evaluator, const SampleBatch *points,
+VegasHistogram histogram_start(const MonteCarloSlice *slice, Moments *bins);
+void histogram_add(VegasHistogram *histogram, Evaluator *evaluator, const CpuSamplerState *points,
                    int lanes);
-void histogram_finish(Histogram *histogram);
+void histogram_finish(VegasHistogram *histogram);

@@ -44,7 +44,7 @@ struct PartialSums {
 
 // Raises a stripe's maximum to `value`. Most values are no new maximum, so a plain read comes
 // before the costlier atomic.
-static __device__ __forceinline__ void raise_extreme(StripeMaxima *extremes, uint32_t stripe,
+static __device__ __forceinline__ void raise_extreme(SampleGroupMaxima *extremes, uint32_t stripe,
                                                      double value) {
     if (key_of(value) > extremes->keys[stripe])
         atomicMax(&extremes->keys[stripe], key_of(value));
@@ -79,7 +79,7 @@ struct Margins {
         runs++;
     }
 
-    __device__ __forceinline__ void write(StripeMaxima *extremes, uint32_t stripe) const {
+    __device__ __forceinline__ void write(SampleGroupMaxima *extremes, uint32_t stripe) const {
         UNROLLED
         for (int i = 0; i < 2 * COMPARISONS; i++)
             if (rough[i] != -INFINITY)

@@ -15,7 +15,7 @@
 typedef struct {
     // The key of each stripe's largest value; 0 if the stripe has no value yet.
     uint32_t keys[STRIPES];
-} StripeMaxima;
+} SampleGroupMaxima;
 
 // Makes an integer key that sorts as `value` does, from the upper 32 bits of the double.
 PORTABLE uint32_t key_of(double value) {
@@ -33,7 +33,7 @@ PORTABLE double value_of_key(uint32_t key) {
     return value;
 }
 
-PORTABLE void merge_extremes(StripeMaxima *all, const StripeMaxima *part) {
+PORTABLE void merge_extremes(SampleGroupMaxima *all, const SampleGroupMaxima *part) {
     for (int stripe = 0; stripe < STRIPES; stripe++)
         if (part->keys[stripe] > all->keys[stripe])
             all->keys[stripe] = part->keys[stripe];

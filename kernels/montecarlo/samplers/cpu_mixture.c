@@ -9,12 +9,13 @@ void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
     for (int lane = 0; lane < LANES; lane++)
         steering->origins[lane] =
             origin_of(mixture, source->seed, source->first_sample + (uint64_t)lane);
-    steering->farthest_score = steering->highest_uniform = (Batch){0};
-    steering->previous = steering->tail_ratios = (Batch){0};
-    memset(steering->log_ratios, 0, mixture->count * sizeof(Batch));
+    steering->farthest_score = steering->highest_uniform = (LaneValues){0};
+    steering->previous = steering->tail_ratios = (LaneValues){0};
+    memset(steering->log_ratios, 0, mixture->count * sizeof(LaneValues));
 }
 
-VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t draw, const Batch *z) {
+VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t draw,
+                                          const LaneValues *z) {
     const ProposalMixture *mixture = steering->mixture;
     double reach = mixture->reach;
     if (draw < mixture->tail_draws) {
@@ -50,8 +51,8 @@ static void add_ratios_of_lane(MixtureSampler *steering, int lane, uint32_t draw
 }
 
 void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
-                     Batch *numbers) {
-    Batch plain = *numbers;
+                     LaneValues *numbers) {
+    LaneValues plain = *numbers;
     batch_normal_quantile(&plain);
     for (int lane = 0; lane < LANES; lane++) {
         if (!in_step && !(active >> lane & 1))
@@ -69,7 +70,8 @@ void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_st
         add_ratios_in_step(steering, draws[0], numbers);
 }
 
-void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, Batch *numbers) {
+void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active,
+                       LaneValues *numbers) {
     for (LaneMask rest = active; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         double z = numbers->lane[lane];

@@ -2,7 +2,8 @@
 
 #include "kernels/montecarlo/samplers/grid.h"
 
-VECTORIZED static void to_unit(const uint64_t *high, const uint64_t *low, bool single, Batch *out) {
+VECTORIZED static void to_unit(const uint64_t *high, const uint64_t *low, bool single,
+                               LaneValues *out) {
     if (single) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
@@ -18,7 +19,8 @@ static uint32_t first_word(bool single, uint32_t draw) {
     return single ? draw % 4 : draw % 2 * 2;
 }
 
-static void from_philox(SampleBatch *points, const uint32_t *draws, bool in_step, Batch *out) {
+static void from_philox(CpuSamplerState *points, const uint32_t *draws, bool in_step,
+                        LaneValues *out) {
     bool single = points->single && !points->source.steered;
     int64_t group = in_step ? (int64_t)(draws[0] >> (single ? 2 : 1)) : -1;
     if (group < 0 || group != points->group)
@@ -37,15 +39,16 @@ static void from_philox(SampleBatch *points, const uint32_t *draws, bool in_step
     to_unit(high, low, single, out);
 }
 
-INLINED uint32_t from_upper_bytes(const SobolDimension *dimension, uint32_t point) {
+INLINED uint32_t from_upper_bytes(const SobolLookupTable *dimension, uint32_t point) {
     return dimension->by_byte[1][point >> 8 & 255] ^ dimension->by_byte[2][point >> 16 & 255] ^
            dimension->by_byte[3][point >> 24];
 }
 
 // Sobol numbers for a batch whose lanes are all at the same draw. The batch's point indices differ
 // only in their lowest byte, so the other bytes are looked up once.
-VECTORIZED static void from_sobol_in_step(const SampleBatch *points, uint32_t draw, Batch *out) {
-    const SobolDimension *dimension = &points->sobol[draw];
+VECTORIZED static void from_sobol_in_step(const CpuSamplerState *points, uint32_t draw,
+                                          LaneValues *out) {
+    const SobolLookupTable *dimension = &points->sobol[draw];
     const uint32_t *lowest = &dimension->by_byte[0][points->first_point & 255];
     const PhiloxBits key = points->scramble_key;
     uint32_t upper = from_upper_bytes(dimension, points->first_point);
@@ -59,7 +62,8 @@ VECTORIZED static void from_sobol_in_step(const SampleBatch *points, uint32_t dr
     to_unit(high, low, points->single, out);
 }
 
-static void from_sobol(SampleBatch *points, const uint32_t *draws, LaneMask active, Batch *out) {
+static void from_sobol(CpuSamplerState *points, const uint32_t *draws, LaneMask active,
+                       LaneValues *out) {
     LaneMask beyond = 0;
     for (int lane = 0; lane < LANES; lane++)
         beyond |= (LaneMask)(draws[lane] >= SOBOL_DIMENSIONS) << lane;
@@ -84,11 +88,11 @@ INLINED void through_bin(const GridBin *bins, bool single, double *u, double *ja
     *u = single ? (float)x : x;
 }
 
-INLINED const GridBin *bins_of(const SampleBatch *points, uint32_t draw) {
+INLINED const GridBin *bins_of(const CpuSamplerState *points, uint32_t draw) {
     return grid_of(points->proposal, points->slice) + (size_t)draw * VEGAS_BINS;
 }
 
-VECTORIZED static void through_grid_in_step(SampleBatch *points, uint32_t draw, Batch *u) {
+VECTORIZED static void through_grid_in_step(CpuSamplerState *points, uint32_t draw, LaneValues *u) {
     const GridBin *bins = bins_of(points, draw);
     bool single = points->single;
     if (ignores_grid(points->slice, points->first_point)) {
@@ -104,8 +108,8 @@ VECTORIZED static void through_grid_in_step(SampleBatch *points, uint32_t draw, 
                     &points->bins[draw][lane]);
 }
 
-static void through_grid(SampleBatch *points, const uint32_t *draws, bool in_step, LaneMask active,
-                         Batch *u) {
+static void through_grid(CpuSamplerState *points, const uint32_t *draws, bool in_step,
+                         LaneMask active, LaneValues *u) {
     if (in_step && active == ALL_LANES) {
         through_grid_in_step(points, draws[0], u);
         return;
@@ -125,8 +129,8 @@ static void through_grid(SampleBatch *points, const uint32_t *draws, bool in_ste
 }
 
 static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
-                         Batch *out) {
-    SampleBatch *points = (SampleBatch *)source;
+                         LaneValues *out) {
+    CpuSamplerState *points = (CpuSamplerState *)source;
     if (points->slice->method != METHOD_SOBOL || (in_step && draws[0] >= SOBOL_DIMENSIONS))
         from_philox(points, draws, in_step, out);
     else if (in_step)
@@ -138,16 +142,16 @@ static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_st
 }
 
 static void draw_steered(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
-                         bool as_uniform, Batch *out) {
-    SampleBatch *points = (SampleBatch *)source;
+                         bool as_uniform, LaneValues *out) {
+    CpuSamplerState *points = (CpuSamplerState *)source;
     from_philox(points, draws, in_step, out);
     steering_scores(&points->steering, draws, in_step && active == ALL_LANES, active, out);
     if (as_uniform)
         steering_uniforms(&points->steering, points->single, active, out);
 }
 
-void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t replica) {
-    const SampleRange *slice = points->slice;
+void points_start_batch(CpuSamplerState *points, uint64_t first_point, uint32_t replica) {
+    const MonteCarloSlice *slice = points->slice;
     points->source = (RandomSource){.uniform = draw_uniform,
                                     .steered = slice->method == METHOD_RARE ? draw_steered : NULL,
                                     .seed = slice->seed,
@@ -163,7 +167,8 @@ void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t repl
         points->jacobian.lane[lane] = 1;
 }
 
-VECTORIZED void points_weights(const SampleBatch *points, const uint32_t *draws, Batch *weights) {
+VECTORIZED void points_weights(const CpuSamplerState *points, const uint32_t *draws,
+                               LaneValues *weights) {
     const MixtureSampler *steering = &points->steering;
     if (points->slice->method == METHOD_VEGAS) {
 #pragma omp simd
@@ -172,8 +177,9 @@ VECTORIZED void points_weights(const SampleBatch *points, const uint32_t *draws,
         return;
     }
     for (int lane = 0; lane < LANES; lane++)
-        weights->lane[lane] = mixture_weight(
-            steering->mixture, (SampleTrace){draws[lane], steering->tail_ratios.lane[lane],
-                                             (const double *)steering->log_ratios + lane,
-                                             (const double *)steering->scores + lane, LANES});
+        weights->lane[lane] =
+            mixture_weight(steering->mixture,
+                           (ImportanceWeightTerms){draws[lane], steering->tail_ratios.lane[lane],
+                                                   (const double *)steering->log_ratios + lane,
+                                                   (const double *)steering->scores + lane, LANES});
 }

@@ -7,41 +7,41 @@
 #include "kernels/montecarlo/samplers/scramble.h"
 
 // The state of a batch of samples drawn from the proposal mixture of `rare`. The ratios and
-// `scores` are as in a SampleTrace.
+// `scores` are as in a ImportanceWeightTerms.
 typedef struct {
     const ProposalMixture *mixture;
-    SampleOrigin origins[LANES];
+    MixtureComponentChoice origins[LANES];
     // Each lane's extreme scores, for the fields of the same names in SampleRecord.
-    Batch farthest_score, highest_uniform;
-    Batch previous; // the normal score of each lane's previous draw
-    Batch tail_ratios, log_ratios[MAX_COMPONENTS];
+    LaneValues farthest_score, highest_uniform;
+    LaneValues previous; // the normal score of each lane's previous draw
+    LaneValues tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES][LANES];
 } MixtureSampler;
 
 // The CPU sampler's state for one batch of LANES samples, under any sampling method.
 typedef struct {
     RandomSource source; // the interface through which the evaluator gets random numbers
-    const SampleRange *slice;
+    const MonteCarloSlice *slice;
     bool single;
-    const OutputScale *proposal;
-    const SobolDimension *sobol;
+    const OutputCalibration *proposal;
+    const SobolLookupTable *sobol;
 
     uint32_t first_point; // the index of the batch's first point, a multiple of LANES
     PhiloxBits scramble_key;
     int64_t group; // which Philox counter (group of draws) `bits` holds, or -1
     PhiloxWords bits;
-    Batch jacobian;                    // the VEGAS grid's Jacobian so far (see grid_weight)
+    LaneValues jacobian;               // the VEGAS grid's Jacobian so far (see grid_weight)
     int bins[VEGAS_DIMENSIONS][LANES]; // the VEGAS bin that each draw fell into
     MixtureSampler steering;
-} SampleBatch;
+} CpuSamplerState;
 
-// Prepares the batch that starts at `first_point`. The SampleBatch's fields from `slice` to `sobol`
-// must be set.
-void points_start_batch(SampleBatch *points, uint64_t first_point, uint32_t replica);
+// Prepares the batch that starts at `first_point`. The CpuSamplerState's fields from `slice` to
+// `sobol` must be set.
+void points_start_batch(CpuSamplerState *points, uint64_t first_point, uint32_t replica);
 
 // Writes each lane's importance weight under VEGAS or `rare`. Call this after the formula has run;
 // `draws` counts each lane's draws.
-void points_weights(const SampleBatch *points, const uint32_t *draws, Batch *weights);
+void points_weights(const CpuSamplerState *points, const uint32_t *draws, LaneValues *weights);
 
 // The functions below are in cpu_mixture.c, and only cpu_points.c calls them.
 
@@ -51,8 +51,8 @@ void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
 // Replaces the uniform numbers in `numbers` with normal scores drawn from each lane's mixture
 // component. `in_step` says that all lanes are active and at the same draw.
 void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
-                     Batch *numbers);
+                     LaneValues *numbers);
 
 // Replaces the scores that steering_scores left in `numbers` with the uniform numbers that they map
 // to.
-void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, Batch *numbers);
+void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, LaneValues *numbers);

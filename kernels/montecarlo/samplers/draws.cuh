@@ -26,7 +26,7 @@ static __device__ uint64_t nanoseconds() {
 struct MixtureSampler {
     const ProposalMixture *mixture;
     uint64_t seed, sample_id;
-    SampleOrigin origin;
+    MixtureComponentChoice origin;
     PhiloxBits bits;
     float farthest_score, highest_uniform;
     double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
@@ -66,7 +66,7 @@ struct MixtureSampler {
     }
 };
 
-typedef double Sampler(RejectionStream *attempts, double first, double a, double b);
+typedef double Sampler(RejectionSamplingStream *attempts, double first, double a, double b);
 
 // The source of one sample's random numbers on the GPU, which the generated formula calls for each
 // draw.
@@ -145,7 +145,7 @@ struct Draws {
 
     template <Sampler from_uniform, Sampler from_score>
     __device__ __forceinline__ double sample(double a, double b) {
-        RejectionStream attempts = {arguments.slice.seed, sample_id, count, 0};
+        RejectionSamplingStream attempts = {arguments.slice.seed, sample_id, count, 0};
         if constexpr (METHOD == METHOD_RARE)
             return from_score(&attempts, steering->score(count++), a, b);
         else

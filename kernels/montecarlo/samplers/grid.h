@@ -18,23 +18,23 @@ typedef struct __attribute__((aligned(16))) {
     double left, width;
 } GridBin;
 
-PORTABLE GridBin *grid_of(const OutputScale *proposal, const SampleRange *slice) {
+PORTABLE GridBin *grid_of(const OutputCalibration *proposal, const MonteCarloSlice *slice) {
     return (GridBin *)(proposal + slice->outputs);
 }
 
 // The number of samples in which exactly one group ignores the grid. A run's length must be a
 // multiple of this period.
-PORTABLE uint32_t vegas_period(const SampleRange *slice) {
+PORTABLE uint32_t vegas_period(const MonteCarloSlice *slice) {
     return VEGAS_GROUP << slice->plain_shift;
 }
 
-PORTABLE double vegas_plain_share(const SampleRange *slice) {
+PORTABLE double vegas_plain_share(const MonteCarloSlice *slice) {
     return slice->plain_shift ? (double)(256U >> slice->plain_shift) / 256 : 0;
 }
 
 // Whether a sample is in its period's plain group. That group's place shifts in each period, so
 // that all of a GPU's warps get the slower, plain samples equally often.
-PORTABLE bool ignores_grid(const SampleRange *slice, uint32_t point) {
+PORTABLE bool ignores_grid(const MonteCarloSlice *slice, uint32_t point) {
     uint32_t group = point / VEGAS_GROUP, shift = slice->plain_shift;
     return (((group + (group >> shift)) & ((1U << shift) - 1)) | !shift) == 0;
 }
@@ -61,7 +61,7 @@ PORTABLE int bin_holding(const GridBin *bins, double x) {
 
 // A sample's importance weight under VEGAS. `stretch` is the grid's Jacobian: the product, over the
 // sample's draws, of the bin's width times VEGAS_BINS.
-PORTABLE double grid_weight(const SampleRange *slice, double jacobian) {
+PORTABLE double grid_weight(const MonteCarloSlice *slice, double jacobian) {
     double plain_share = vegas_plain_share(slice);
     return jacobian / (plain_share * jacobian + (1 - plain_share));
 }

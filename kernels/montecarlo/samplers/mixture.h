@@ -64,7 +64,7 @@ typedef struct {
     uint32_t offsets[MAX_PATTERN]; // each draw's distance from the pattern's starting draw
     // The proposal for each draw of the pattern; none uses a histogram.
     DrawProposal axes[MAX_PATTERN];
-} SlidingPattern;
+} SlidingDrawProposals;
 
 // How the faults component pushes one draw, to force the fault that the draw is part of. All the
 // draws of a fault are pushed together.
@@ -78,7 +78,7 @@ typedef struct {
     float score, scale;
     // The index of the fault's first draw, and of the fault's next draw (0 if there is none).
     uint16_t first, next;
-} FaultBias;
+} ForcedDrawProposal;
 
 // The importance sampling distribution of `rare`. Its `count` learnt components follow it in
 // memory: each has MAX_PROFILES of ScoreHistogram, and then `dimensions` of DrawProposal.
@@ -90,15 +90,16 @@ typedef struct {
     // The tail component picks one of a sample's first `tail_draws` draws. The count is at least 1.
     uint32_t tail_draws;
     uint32_t count, dimensions;
-    SlidingPattern pattern;
-    FaultBias pushes[KEPT_SCORES];
+    SlidingDrawProposals pattern;
+    ForcedDrawProposal pushes[KEPT_SCORES];
 } ProposalMixture;
 
 PORTABLE bool needs_scores(const ProposalMixture *mixture) {
     return mixture->faults_share > 0 || mixture->sliding_share > 0;
 }
 
-PORTABLE ProposalMixture *mixture_of(const OutputScale *proposal, const SampleRange *slice) {
+PORTABLE ProposalMixture *mixture_of(const OutputCalibration *proposal,
+                                     const MonteCarloSlice *slice) {
     return (ProposalMixture *)(proposal + slice->outputs);
 }
 
@@ -141,14 +142,16 @@ typedef struct {
     // The draw that the tail component spreads, or at which the sliding pattern starts.
     uint32_t place;
     uint64_t coins; // the seed of the faults component's coin tosses
-} SampleOrigin;
+} MixtureComponentChoice;
 
-PORTABLE SampleOrigin origin_of(const ProposalMixture *mixture, uint64_t seed, uint64_t sample) {
+PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64_t seed,
+                                          uint64_t sample) {
     // The Philox counter 0xFFFFFFFF is free for choosing the component, as no sample makes so many
     // draws.
     PhiloxBits bits = philox(seed, sample, 0xFFFFFFFF, 0);
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
-    SampleOrigin origin = {COMPONENT_TAIL, 0, (uint64_t)bits.word[2] << 32 | bits.word[3]};
+    MixtureComponentChoice origin = {COMPONENT_TAIL, 0,
+                                     (uint64_t)bits.word[2] << 32 | bits.word[3]};
     while (rest >= 0 && ++origin.component < (int)mixture->count)
         rest -= origin.component == COMPONENT_FAULTS    ? mixture->faults_share
                 : origin.component == COMPONENT_SLIDING ? mixture->sliding_share
@@ -165,7 +168,8 @@ PORTABLE double axis_score(const DrawProposal *axis, double z, double previous) 
     return axis->mean + axis->slope * previous + axis->scale * z;
 }
 
-PORTABLE double slide(const SlidingPattern *pattern, uint32_t offset, double z, double previous) {
+PORTABLE double slide(const SlidingDrawProposals *pattern, uint32_t offset, double z,
+                      double previous) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->offsets[i] == offset)
             return axis_score(&pattern->axes[i], z, previous);
@@ -176,7 +180,8 @@ PORTABLE double tail_score(const ProposalMixture *mixture, double u) {
     return mixture->reach * (2 * u - 1);
 }
 
-PORTABLE_OUTLINED double maybe_push(const FaultBias *push, uint64_t coins, double u, double z) {
+PORTABLE_OUTLINED double maybe_push(const ForcedDrawProposal *push, uint64_t coins, double u,
+                                    double z) {
     if (push->chance == 0 || philox(coins, push->first, 0, 0).word[0] * 0x1p-32 >= push->chance)
         return z;
     return push->score + (push->scale > 0 ? push->scale * z : -log(u) / push->score);
@@ -184,8 +189,8 @@ PORTABLE_OUTLINED double maybe_push(const FaultBias *push, uint64_t coins, doubl
 
 // A draw's score under the sample's mixture component. u is the draw's uniform number, z is the
 // standard normal quantile of u, and `previous` is the previous draw's score, or 0.
-PORTABLE double steer(const ProposalMixture *mixture, SampleOrigin origin, uint32_t draw, double u,
-                      double z, double previous) {
+PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice origin, uint32_t draw,
+                      double u, double z, double previous) {
     if (origin.component == COMPONENT_TAIL && draw == origin.place)
         return tail_score(mixture, u);
     if (origin.component == COMPONENT_FAULTS && draw < KEPT_SCORES)
@@ -230,8 +235,8 @@ PORTABLE double tail_ratio(double reach, double z) {
 
 // The sliding component's density over the standard normal density, for a whole sample whose scores
 // lie `stride` apart.
-PORTABLE double sliding_ratio(const SlidingPattern *pattern, const double *scores, uint64_t stride,
-                              uint32_t draws) {
+PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double *scores,
+                              uint64_t stride, uint32_t draws) {
     double ratios = 0;
     for (uint32_t place = 0; place < pattern->places; place++) {
         double sum = 0;
@@ -246,7 +251,7 @@ PORTABLE double sliding_ratio(const SlidingPattern *pattern, const double *score
 }
 
 // A pushed score's density over the standard normal density, at the score z.
-PORTABLE double push_ratio(const FaultBias *push, double z) {
+PORTABLE double push_ratio(const ForcedDrawProposal *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
         return exp((z - own) * (z + own) / 2) / push->scale;
@@ -257,8 +262,8 @@ PORTABLE double push_ratio(const FaultBias *push, double z) {
 
 // The faults component's density over the standard normal density, for a whole sample whose scores
 // lie `stride` apart.
-PORTABLE double faults_ratio(const FaultBias *pushes, const double *scores, uint64_t stride,
-                             uint32_t draws) {
+PORTABLE double faults_ratio(const ForcedDrawProposal *pushes, const double *scores,
+                             uint64_t stride, uint32_t draws) {
     double ratio = 1;
     for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
         if (pushes[first].chance == 0 || pushes[first].first != first)
@@ -282,11 +287,11 @@ typedef struct {
     // The normal scores of the first KEPT_SCORES draws, kept if needs_scores holds for the mixture.
     const double *scores;
     uint64_t stride;
-} SampleTrace;
+} ImportanceWeightTerms;
 
 // A sample's importance weight: the standard normal density over the mixture's. A draw that the
 // sample never made has a density ratio of 1.
-PORTABLE double mixture_weight(const ProposalMixture *mixture, SampleTrace trace) {
+PORTABLE double mixture_weight(const ProposalMixture *mixture, ImportanceWeightTerms trace) {
     uint32_t unmade = trace.draws < mixture->tail_draws ? mixture->tail_draws - trace.draws : 0;
     double density = mixture->plain_share +
                      mixture->tail_share * (trace.tail_ratios + unmade) / mixture->tail_draws;

@@ -6,9 +6,9 @@
 
 // A lookup table for one dimension of the Sobol sequence. XORing the entries for the four bytes of
 // a point's index gives the point's coordinate, with its bits reversed.
-typedef struct SobolDimension {
+typedef struct SobolLookupTable {
     uint32_t by_byte[4][256];
-} SobolDimension;
+} SobolLookupTable;
 
 PORTABLE uint32_t reverse_bits(uint32_t x) {
 #ifdef __CUDA_ARCH__
@@ -30,7 +30,7 @@ PORTABLE uint32_t mix_bits(uint32_t x) {
 
 // The key that scrambles one replica's points. The Sobol sequence has 2^32 points, and then starts
 // again under a new key.
-PORTABLE PhiloxBits scramble_of(const SampleRange *slice, uint64_t point, uint32_t replica) {
+PORTABLE PhiloxBits scramble_of(const MonteCarloSlice *slice, uint64_t point, uint32_t replica) {
     return philox(slice->seed, slice->stream << 56 | point >> 32, replica, 0xFFFFFFFF);
 }
 

@@ -6,12 +6,12 @@
 
 // Boost numbers the points in Gray code, so point 2^(bit + 1) - 1 is that bit's direction number.
 // Its engine leaves out point 0.
-static std::vector<SobolDimension> build_table() {
-    std::vector<SobolDimension> table(SOBOL_DIMENSIONS);
+static std::vector<SobolLookupTable> build_table() {
+    std::vector<SobolLookupTable> table(SOBOL_DIMENSIONS);
     boost::random::sobol_engine<uint64_t, 64> engine(SOBOL_DIMENSIONS);
     for (unsigned bit = 0; bit < 32; bit++) {
         engine.seed((uint64_t{2} << bit) - 2);
-        for (SobolDimension &dimension : table) {
+        for (SobolLookupTable &dimension : table) {
             uint32_t direction = reverse_bits(static_cast<uint32_t>(engine() >> 32));
             uint32_t *sums = dimension.by_byte[bit / 8], first = 1U << bit % 8;
             for (uint32_t rest = 0; rest < first; rest++)
@@ -21,9 +21,9 @@ static std::vector<SobolDimension> build_table() {
     return table;
 }
 
-const SobolDimension *sobol_table(void) {
+const SobolLookupTable *sobol_table(void) {
     try {
-        static const std::vector<SobolDimension> table = build_table();
+        static const std::vector<SobolLookupTable> table = build_table();
         return table.data();
     } catch (const std::bad_alloc &) {
         return nullptr;

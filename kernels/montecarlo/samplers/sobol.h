@@ -8,7 +8,7 @@ extern "C" {
 
 // Returns the Sobol lookup tables of SOBOL_DIMENSIONS dimensions, built from Joe and Kuo's
 // direction numbers at the first call. Returns NULL if memory is short.
-const SobolDimension *sobol_table(void);
+const SobolLookupTable *sobol_table(void);
 
 #ifdef __cplusplus
 }
