@@ -35,7 +35,7 @@ def main(description: str) -> None:
     jobs = read(description)["jobs"]
     for name in ("matmul", "filter", "montecarlo"):
         rows = (row(field) for field in jobs[name]["fields"] if not field["required"])
-        print(f"const Option {name}_options[] = {{", *rows, "    {0},", "};", sep="\n")
+        print(f"const CliOption {name}_options[] = {{", *rows, "    {0},", "};", sep="\n")
 
 
 if __name__ == "__main__":

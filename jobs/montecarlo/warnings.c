@@ -169,9 +169,14 @@ static const char *cause_of_lost_windows(const RareEventSearch *search, const Ra
     if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
         return "It was found only in samples with certain numbers of draws. Make the draws that "
                "decide it first, before any loop of random length.";
-    return (is_narrow || is_scattered) && search->targets.program->is_periodic
-               ? "The formula has a periodic function, such as sin, % or floor, which may repeat "
-                 "the window. Estimate one period at a time."
+    const Program *program = search->targets.program;
+    if ((is_narrow || is_scattered) && program->is_periodic)
+        return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
+               "window. Estimate one period at a time.";
+    bool is_slid = search->draws_vary || program->comparisons[target->comparison].repeats;
+    return is_narrow && is_scattered && !is_slid
+               ? "Samples came near it in several places. Give each place a comparison of its own, "
+                 "and join them with `or`."
                : NULL;
 }
 

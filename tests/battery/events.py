@@ -276,6 +276,11 @@ PROBLEMS = [
         "total + 1e8 * (n > 0)",
         200 * (1 - 0.5**30) - 1e8 * math.expm1(100 * math.log1p(-(0.5**30))),
     ),
+    Problem(
+        "the nearest of five lines",
+        "f = uniform(0, 10)\nmin(abs(f - m) for m in [0.37, 1.5, 2.63, 3.76, 4.89]) < 1e-7",
+        1e-7,
+    ),
     Problem("a window in every period", "uniform(0, 10) % 1 < 1e-7", 1e-7),
     Problem("a large Poisson count", "poisson(200) > 280", stats.poisson.sf(280, 200)),
     Problem("a binomial count", "binomial(1000, 0.001) >= 12", stats.binom.sf(11, 1000, 0.001)),

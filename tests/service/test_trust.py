@@ -135,6 +135,7 @@ def test_a_count_that_was_always_0_is_named(kiln):
         "a small target after a random drift",
         "a population that seldom survives",
         "a window in every period",
+        "the nearest of five lines",
     ],
 )
 def test_what_the_search_loses_is_warned_of(kiln, name):

@@ -14,7 +14,7 @@ typedef struct ClientIdentity {
 } ClientIdentity;
 
 typedef struct {
-    struct Token *items; // the accepted bearer tokens; there are none without --tokens
+    struct BearerToken *items; // the accepted bearer tokens; there are none without --tokens
     size_t count;
     ClientIdentity anyone;
     // Every caller that any version of the tokens file has named. A caller is never freed on a
