@@ -9,7 +9,7 @@
 // depend on the clock, or on what else runs.
 #pragma once
 
-// kernels/meson.build reads these rows too, as plain text, so a row cannot be commented out.
+// kernels/meson.build also reads the rows of OPS, as plain text, so a row cannot be commented out.
 #define OPS(ROW) ROW(matmul) ROW(filter) ROW(montecarlo) ROW(faults)
 
 #define OP_ID(name) OP_ID_##name,

@@ -16,9 +16,9 @@
 typedef struct {
     CpuSamplerState points;
     Evaluator *evaluator;
-    // This thread's extreme values, which are merged into the task's results at the end.
+    // The maxima of this thread's Monte Carlo samples, merged into the task's results at the end.
     SampleGroupMaxima *extremes;
-    char *records; // the whole slice's sample records
+    char *records; // a SampleRecord for every sample of the task, not only this thread's
 } SamplingThread;
 
 static uint64_t first_not_finite(const LaneValues *values, int count) {
@@ -63,7 +63,7 @@ static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Mom
     Evaluator *evaluator = thread->evaluator;
     uint64_t failure =
         evaluator_run(evaluator, &thread->points.source, ALL_LANES >> (LANES - lanes));
-    // Only lanes before a failure have outputs.
+    // Only the batch's samples before the first failed one have outputs.
     lanes = (int)MIN((uint64_t)lanes, FAILURE_SAMPLE(failure));
     weigh_batch(thread, start, lanes);
     for (uint32_t output = 0; lanes && output < thread->points.slice->outputs; output++) {

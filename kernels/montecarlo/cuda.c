@@ -65,7 +65,8 @@ static bool find_sobol_table(const Gpu *gpu, const SobolLookupTable **table, Err
         return false;
     if (!CUDA_OK(cudaMemcpyAsync(room, sobol_table(), bytes, cudaMemcpyHostToDevice, gpu->stream),
                  error)) {
-        // The copy's error is the one to report, so an error in freeing is discarded.
+        // The error from uploading the Sobol tables is the one to report, so an error in freeing is
+        // discarded.
         CUDA_OK(cudaFreeAsync(room, gpu->stream), &(Error){0});
         return false;
     }

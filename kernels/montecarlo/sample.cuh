@@ -38,8 +38,8 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
     }
 #pragma unroll OUTPUT_UNROLLING
     for (int output = 0; output < OUTPUTS; output++) {
-        // __dmul_rn rounds the product as it was rounded in the sample records, which the baseline
-        // was computed from.
+        // __dmul_rn rounds the output times its `over` weight as the pilot run's sample records
+        // did, from which the output's baseline was computed.
         double value = IS_ADAPTIVE ? weigh(__dmul_rn(values[output], values[OUTPUTS]),
                                            __ldg(&arguments.proposal[output].baseline), weight)
                                    : values[output] * values[OUTPUTS];

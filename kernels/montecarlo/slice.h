@@ -36,7 +36,8 @@ typedef struct {
     uint32_t dimensions; // how many of a sample's draws an adaptive sampler steers
     // One in 2^plain_shift VEGAS samples ignores the grid; 0 means that no sample does.
     uint32_t plain_shift;
-    uint32_t later_methods; // a bit for each method whose kernel should be compiled ahead of time
+    // A bit for each sampling method whose kernel should be compiled ahead of time.
+    uint32_t later_methods;
 } MonteCarloSlice;
 
 // The header of a Monte Carlo task's results (its "tally"). Columns of Moments follow it in memory,
@@ -46,7 +47,7 @@ typedef struct {
 typedef struct {
     // The first failed sample, counted from the slice's start, and its cause; or NO_FAILURE.
     uint64_t failure;
-    // The GPU's time when a sample first checked the time limit; all ones until then.
+    // The GPU's clock when a sample first checked the kernel's time limit; all ones until then.
     uint64_t started;
 } SamplingResultsHeader;
 
@@ -55,8 +56,8 @@ typedef struct {
 typedef struct __attribute__((aligned(16))) {
     // The value that is subtracted from the output before importance weighting (see `weigh`).
     double baseline;
-    // A factor that makes the outputs comparable. A sample's importance is the largest of its
-    // scaled outputs.
+    // A factor that makes a formula's outputs comparable. For training an adaptive sampler, a
+    // sample's importance is the largest of its scaled outputs.
     double factor;
 } OutputCalibration;
 

@@ -52,7 +52,7 @@ typedef struct {
         };
         Text text;
         int choice;
-        unsigned chosen; // bit i is set if choices[i] was given
+        unsigned chosen; // bit i is set if the request gave the field's choices[i]
         bool flag;
         double number;
         double per_axis[2];

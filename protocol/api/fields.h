@@ -18,7 +18,7 @@ typedef struct {
     KeptArrayFinder finder;
     FieldValue values[MAX_FIELDS];
     size_t count;
-    size_t json_bytes; // bytes of JSON parsed so far, not counting arrays
+    size_t json_bytes; // bytes of the request's JSON parsed so far, not counting arrays
 } RequestFieldValues;
 
 void fields_start(RequestFieldValues *fields, SharedMemoryLease *lease);
@@ -43,8 +43,8 @@ bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members,
 
 bool fields_check_required(const RequestFieldValues *fields, Error *error);
 
-// Returns a described field's value or default, and marks the field as used. Asserts that a table
-// of the job has the name.
+// Returns a request field's value or default, and marks the field as used. Asserts that one of the
+// job's field tables has the name.
 FieldValue *fields_use(RequestFieldValues *fields, const char *name);
 
 // Returns a field's value or default without marking the field as used, or NULL for an unknown

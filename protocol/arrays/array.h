@@ -20,7 +20,7 @@ typedef struct {
     Dtype dtype;
     Shape shape;
     void *data;
-    // The source named no type (a plain JSON list or CSV), so `dtype` is only a default.
+    // The array's source named no type (a plain JSON list or CSV), so `dtype` is only a default.
     bool untyped;
     bool is_kept;   // the array is stored on the server, and the request named it with `ref`
     bool has_alpha; // the array came from an image file whose last channel is opacity

@@ -48,7 +48,7 @@ bool dtype_store(Dtype dtype, double value, void *to);
 void dtype_load_many(Dtype dtype, const void *from, size_t count, double *values);
 size_t dtype_store_many(Dtype dtype, const double *values, size_t count, void *to);
 
-// For float16 and bfloat16 (half.h).
+// The number of fraction bits of float16 or bfloat16 (half.h).
 static inline int fraction_bits_of(Dtype dtype) {
     return dtype == DTYPE_FLOAT16 ? 10 : 7;
 }

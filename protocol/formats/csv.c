@@ -13,7 +13,7 @@ enum { SPACES = ' ', MAX_CELL_BYTES = 400 };
 
 typedef struct {
     char separator;
-    size_t line; // the line being read, counted from 1
+    size_t line; // the CSV line being read, counted from 1
     Array array;
     double *out;
     Error *error;

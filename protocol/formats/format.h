@@ -40,7 +40,7 @@ typedef struct {
     const char *name, *media_type;
     bool holds_several;
     bool is_image;
-    // The format runs the kiln-codec program, which takes milliseconds even for a tiny file.
+    // The file format needs the kiln-codec helper, which takes milliseconds even for a tiny file.
     bool uses_helper;
     bool (*recognizes)(Text file);
 

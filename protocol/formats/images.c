@@ -41,7 +41,8 @@ static bool decode_image(const FileFormat *format, ImageFits *fits, Text file,
         return false;
     Array decoded = image_header_to_array(&header);
     size_t bytes = array_bytes(&decoded);
-    // An image over the limit may come without its values. array_allocate then refuses the image.
+    // An image over the memory limit may come from kiln-codec without its pixels. array_allocate
+    // then refuses the image.
     if (bytes <= request.max_bytes && size != size_add(sizeof header, bytes))
         return fail_bad_reply(error, CODEC_PROGRAM, "more or fewer values than the shape holds");
     if (!array_allocate(&decoded, lease, error) ||
@@ -51,7 +52,7 @@ static bool decode_image(const FileFormat *format, ImageFits *fits, Text file,
     return true;
 }
 
-// `buffer` has as many bytes as the format's `measure` asked for.
+// Encodes an image with kiln-codec. `buffer` has as many bytes as the format's `measure` asked for.
 static bool encode_image(const FileFormat *format, const ResponseContents *contents, char *buffer,
                          EncodedFile *encoded, Error *error) {
     const Array *array = &contents->outputs->array;
@@ -82,7 +83,8 @@ static size_t max_file_bytes(Dtype dtype, ImageSize size) {
     return size_multiply(page, size.pages);
 }
 
-// `limits` is a sentence on what the format can hold. The error starts with that sentence.
+// Bounds the size of an image file. If the image format cannot hold the output, the error starts
+// with `limits`, a sentence on what the format can hold.
 static bool measure_image(ImageFits *fits, const char *limits, const ResponseContents *contents,
                           size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;

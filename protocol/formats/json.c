@@ -9,7 +9,7 @@
 #include "protocol/formats/json_read.h"
 #include "protocol/formats/json_value.h"
 
-// The most text that surrounds one output's values: its name, shape and dtype.
+// The most JSON text that surrounds one output array's values: its name, shape and dtype.
 enum { MAX_ENVELOPE_BYTES = sizeof(ShapeText) + 128 };
 enum { VALUES_PER_CHUNK = 1 << 14 };
 

@@ -93,7 +93,7 @@ static char *write_integer(char *out, Dtype dtype, const void *from) {
 // numbers below 1e7 are returned unchanged, since rounding would not shorten their text.
 static double shortest_half(double value, Dtype dtype, const void *bits) {
     // The interval that rounds to a power of two extends twice as far above the power as below, so
-    // the search starts from the interval's centre.
+    // the search for the shortest decimal starts from the interval's centre.
     int exponent, fraction_bits = fraction_bits_of(dtype);
     double centre =
         fabs(frexp(value, &exponent)) == 0.5 ? value + ldexp(value, -fraction_bits - 3) : value;

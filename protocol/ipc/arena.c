@@ -25,8 +25,8 @@ struct ArenaSegment {
     uint64_t serial;
     double idle_since;
     size_t ref_count;
-    // For a kept array, a dummy segment that holds only the cache key, and joins the `dropped` list
-    // when the array is freed.
+    // For a kept array, a dummy segment that holds only the key under which workers cache the
+    // array. It joins the arena's `dropped` list when the array is freed.
     ArenaSegment *contents;
     TAILQ_ENTRY(ArenaSegment) by_offset, by_age, by_size;
     SLIST_ENTRY(ArenaSegment) next; // links the segment into the arena's list of dropped segments
@@ -137,7 +137,8 @@ static void remove_from_idle(Arena *arena, ArenaSegment *segment) {
 static void drop_oldest(Arena *arena) {
     ArenaSegment *segment = TAILQ_FIRST(&arena->idle_by_age);
     remove_from_idle(arena, segment);
-    // If madvise fails, the pages stay resident until the next segment at this offset is dropped.
+    // If madvise fails, the pages stay resident until the arena drops another segment at this
+    // offset.
     (void)madvise(arena->base + segment->offset, segment->size, MADV_REMOVE);
     TAILQ_REMOVE(&arena->all, segment, by_offset);
     SLIST_INSERT_HEAD(&arena->dropped, segment, next);

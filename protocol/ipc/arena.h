@@ -29,7 +29,7 @@ typedef struct {
     size_t offset, size;
     // The arena segment that encloses the region, and that a GPU worker pins.
     size_t segment_offset, segment_size;
-    // Identifies the segment; a later segment at the same offset gets a new serial.
+    // Identifies the arena segment; a later segment at the same offset gets a new serial.
     uint64_t serial;
     // For a kept array, the key under which a worker may cache a copy; otherwise 0.
     uint64_t contents;

@@ -31,7 +31,8 @@ typedef struct {
 } HelperProcessLimits;
 
 static const HelperProcessLimits helper_limits[] = {
-    // protocol/formats/images.c compares each result's size with the shape of the image.
+    // kiln-codec's results need no size limit here: protocol/formats/images.c compares each one's
+    // size with the shape of the image.
     {"kiln-codec", SIZE_MAX,
      CODE_BIT(ERROR_MALFORMED_BODY) | CODE_BIT(ERROR_INVALID_FIELD) | CODE_BIT(ERROR_TOO_LARGE) |
          CODE_BIT(ERROR_OVERLOADED) | CODE_BIT(ERROR_WORKER_CRASHED)},

@@ -6,14 +6,14 @@
 
 constexpr int THREADS = 256;
 
-// A chunk is 8 float16 values (16 bytes). Each thread converts CHUNKS_PER_THREAD chunks.
+// An operand is split in chunks of 8 float16 values (16 bytes), CHUNKS_PER_THREAD for each thread.
 constexpr int CHUNK = 8, CHUNKS_PER_LINE = DEPTH / CHUNK,
               CHUNKS_PER_THREAD = TILE * CHUNKS_PER_LINE / THREADS;
 
-// The position of one chunk in an operand. Adjacent threads read adjacent memory, whether the
-// operand's lines are rows or columns.
+// The position of one 8-value chunk in a matrix that is being split into float16 halves. Adjacent
+// threads read adjacent memory, whether the matrix's lines are rows or columns.
 struct OperandChunkPosition {
-    int line, place; // the chunk's position, counted within the operand's block
+    int line, place; // the chunk's position within its TILE by DEPTH block of the matrix
     int whole_line, depth;
 
     __device__ OperandChunkPosition(const SplitOperand &operand, int number) {
@@ -46,8 +46,8 @@ __device__ void load_chunks(const SplitOperand &operand,
         OperandChunkPosition(operand, number).load(operand, values[number]);
 }
 
-// Finds each line's largest magnitude. The bits of a float's magnitude, compared as integers, sort
-// as the magnitudes do, with NaN above infinity.
+// Finds the largest magnitude in each line (row or column) of a matrix. The bits of a float's
+// magnitude, compared as integers, sort as the magnitudes do, with NaN above infinity.
 __global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperand operand) {
     __shared__ unsigned largest[TILE];
     float values[CHUNKS_PER_THREAD][CHUNK];
@@ -81,8 +81,9 @@ __device__ __noinline__ void note_small_value(UnsplittableValueReport *report,
         list[place] = found;
 }
 
-// Splits one block of an operand into high and low halves. The chunks of a line are permuted by the
-// line's number, which is the 128-byte swizzle that the tensor cores expect.
+// Splits one block of a float32 matrix into high and low float16 halves. The 16-byte chunks of a
+// line (row or column) are permuted by the line's number, which is the 128-byte swizzle that the
+// tensor cores expect.
 __global__ void __launch_bounds__(THREADS) matmul_split(const SplitOperand operand) {
     __shared__ uint4 block[2][TILE][CHUNKS_PER_LINE];
     float values[CHUNKS_PER_THREAD][CHUNK];
@@ -124,8 +125,9 @@ bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *err
     return check_launch(launch, "matmul_split", error);
 }
 
-// Adds the terms of the values that were too small to split. The thread blocks of a line's first
-// small value handle all of that line's small values, so the order of the sums is fixed.
+// Adds to a matrix product the terms of the values that were too small to split into float16
+// halves. The thread blocks of the first small value in a line (row or column) handle all of that
+// line's small values, so the order of the sums is fixed.
 __global__ void __launch_bounds__(THREADS)
     matmul_small_terms(const SplitOperand own, const SplitOperand other, int count, bool takes_both,
                        ResultMatrix target) {

@@ -13,7 +13,7 @@
 constexpr int WARPGROUP = 128, THREADS = 3 * WARPGROUP, STAGES = 3, CLUSTER = 2;
 constexpr int SWIZZLE_ALIGNMENT = 1024;
 
-// One stage of the shared-memory pipeline: a block of each operand.
+// One stage of the matrix product's shared-memory pipeline: a block of each operand.
 struct PipelineStage {
     char a[BLOCK_BYTES], b[BLOCK_BYTES];
 };
@@ -29,7 +29,7 @@ __host__ __device__ static int clusters_across(const SplitOperand &b) {
 
 constexpr int STEP = 16, DESCRIPTOR_STEP = STEP * 2 / 16;
 
-// Rows of tiles that are computed together, so that they share the L2 cache.
+// Rows of a product's tiles that are computed together, so that they share the L2 cache.
 constexpr int BAND = 16;
 
 // A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
@@ -107,8 +107,8 @@ DEVICE float unscaled(float sum, int exponent) {
     return (float)(sum * __hiloint2double((1023 - exponent) << 20, 0));
 }
 
-// Scales a tile of sums and writes it to the result. All the loads come before the first store, so
-// that the loads can be in flight together.
+// Scales a tile of a matrix product's sums and writes it to the result. All the loads come before
+// the first store, so that the loads can be in flight together.
 DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, int left,
                        Accumulator &sums, ResultMatrix target) {
     if (left >= b.lines)
@@ -162,7 +162,7 @@ __global__ void __launch_bounds__(THREADS, 1)
         emptied};
     if (threadIdx.x < STAGES) {
         filled[threadIdx.x].init(1);
-        // A stage's `emptied` barrier expects one arrival from each consumer warp.
+        // A pipeline stage's `emptied` barrier expects one arrival from each consumer warp.
         emptied[threadIdx.x].init(CLUSTER * 2 * WARPGROUP / 32);
     }
     sync_cluster();
@@ -170,7 +170,7 @@ __global__ void __launch_bounds__(THREADS, 1)
         asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
         if (threadIdx.x == 0)
             for_each_tile(a, b, [&](int row, int column) { fetch_tile(a, b, row, column, ring); });
-        sync_cluster(); // a block must not exit while its partner still signals its barriers
+        sync_cluster(); // a block must not exit while its cluster partner signals its barriers
     } else {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
         for_each_tile(a, b,

@@ -5,23 +5,25 @@
 #include "kernels/gpu.h"
 #include "kernels/matmul/product.h"
 
-// The halves are stored in blocks of TILE lines by DEPTH values, high halves first and then low
-// halves, in the layout that the tensor cores read from shared memory. Blocks are padded with
-// zeros.
+// A split matrix's float16 halves are stored in blocks of TILE lines (rows or columns) by DEPTH
+// values, high halves first and then low halves, in the layout that the tensor cores read from
+// shared memory. Blocks are padded with zeros.
 constexpr int TILE = 128, DEPTH = 64;
 constexpr int HALVES_BYTES = TILE * DEPTH * 2, BLOCK_BYTES = 2 * HALVES_BYTES;
 constexpr float LOW_SCALE = 2048;
 
 constexpr int MAX_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
 
-// The position of a value that is too small, next to its line's largest, to be split accurately.
+// The position of a matrix value that is too small, next to the largest in its row or column, to be
+// split accurately into float16 halves.
 struct TinyValuePosition {
     int line, depth;
 };
 
 // What splitting an operand found: values too small to split, and infinities or NaNs.
 struct UnsplittableValueReport {
-    // The number of values too small to split; not exact past MAX_SMALL_VALUES.
+    // The number of matrix values too small to split into float16 halves; not exact past
+    // MAX_SMALL_VALUES.
     unsigned small_values;
     bool has_non_finite;
 };
@@ -30,20 +32,22 @@ struct UnsplittableValueReport {
 struct SplitOperand {
     const float *values;
     int lines, k;
-    size_t line_pitch, depth_pitch; // one of the two pitches is 1
+    size_t line_pitch, depth_pitch; // the matrix's strides, in values; one of the two is 1
 
-    // The bits of each line's largest magnitude; padded to whole tiles, and zeroed before use.
+    // The bits of the largest magnitude in each matrix line (row or column); padded to whole tiles,
+    // and zeroed before use.
     unsigned *largest;
     char *blocks;
-    UnsplittableValueReport *report; // the report must be zeroed before the operand is split
+    UnsplittableValueReport *report; // must be zeroed before the matrix is split into halves
     TinyValuePosition *small_values;
 
     __device__ float at(int line, int depth) const {
         return __ldg(values + line * line_pitch + depth * depth_pitch);
     }
 
-    // Returns the power of two that scales the line's largest value to between 2^14 and 2^15. A
-    // line of zeros or denormals is scaled as if it held the smallest normal float.
+    // Returns the power of two that scales the largest value of a matrix line (row or column) to
+    // between 2^14 and 2^15. A line of zeros or denormals is scaled as if it held the smallest
+    // normal float.
     __device__ int exponent_of(int line) const {
         return 14 + FLOAT_BIAS - max((int)(__ldg(largest + line) >> 23), 1);
     }
@@ -68,8 +72,8 @@ __device__ inline float scaled_by(float value, int exponent) {
            __int_as_float((FLOAT_BIAS + exponent - first) << 23);
 }
 
-// The two halves of a scaled value represent multiples of 2^-35, so they would keep fewer than 23
-// bits of a scaled value below 2^-13.
+// The two float16 halves of a scaled matrix value represent multiples of 2^-35, so they would keep
+// fewer than 23 bits of a scaled value below 2^-13.
 __device__ inline bool is_too_small(float value, int exponent) {
     return value != 0 && fabsf(scaled_by(value, exponent)) < 0x1p-13f;
 }
@@ -81,12 +85,14 @@ struct ResultMatrix {
     float alpha, beta;
 };
 
-// Finds the scale of each line of the operand, and splits the operand into halves (halves.cu).
+// Finds the scale of each line (row or column) of a float32 matrix, and splits the matrix into
+// float16 halves (halves.cu).
 bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *error);
 
-// Adds to the result the terms of the first `count` small values of `own`, which must be sorted.
-// The result has a row for each line of `own`. A term whose two factors are both small is added
-// only if `takes_both`, so that two calls count that term once.
+// Adds to a matrix product the terms of the first `count` values of the operand `own` that were too
+// small to split; their list must be sorted. The result has a row for each line of `own`. A term
+// whose two factors are both small is added only if `takes_both`, so that two calls count that term
+// once.
 bool launch_small_terms(LaunchContext *launch, const SplitOperand &own, const SplitOperand &other,
                         int count, bool takes_both, ResultMatrix target, Error *error);
 

@@ -11,10 +11,11 @@ constexpr int MIN_DEPTH = 512;
 
 // The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
 constexpr double CUBLAS_SECONDS = 1 / 25e12; // the time for one multiply-add in cuBLAS
-// The time for the kernel launches, and for reading the UnsplittableValueReport back.
+// The time for the split product's kernel launches, and for reading its UnsplittableValueReport
+// back.
 constexpr double SETUP_SECONDS = 50e-6;
 constexpr double SPLIT_SECONDS = 5e-12; // the time to split one value into float16 halves
-// The time for one multiprocessor to multiply one pair of blocks.
+// The time for one multiprocessor to multiply one pair of TILE by DEPTH matrix blocks.
 constexpr double BLOCK_SECONDS = 1.3e-6;
 constexpr double SMALL_TERM_SECONDS = 3e-11;
 constexpr int BLOCKS_TO_STORE_A_TILE = 4;
@@ -71,8 +72,8 @@ struct ScratchLayout {
     }
 };
 
-// The GPU listed the small values in arbitrary order. Sorting them makes the result reproducible
-// bit for bit.
+// The GPU listed the matrix values that were too small to split in arbitrary order. Sorting them
+// makes the product reproducible bit for bit.
 static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands)[2],
                             ScratchLayout::Head &found, ResultMatrix target, Error *error) {
     for (int i = 0; i < 2; i++, std::swap(target.row_pitch, target.column_pitch)) {

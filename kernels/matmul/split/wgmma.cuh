@@ -91,8 +91,8 @@ struct Accumulator {
 #define FOUR(i) "+f"(at[i]), "+f"(at[i + 1]), "+f"(at[i + 2]), "+f"(at[i + 3])
 #define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
 
-    // Starts an asynchronous product over 16 values of each line. With `adds` the product is added
-    // to the accumulator; otherwise the product replaces it.
+    // Starts an asynchronous wgmma product over 16 values of the inner axis. With `adds` the
+    // product is added to the accumulator; otherwise the product replaces it.
     DEVICE void multiply(uint64_t a, uint64_t b, bool adds) {
         asm volatile(
             "{ .reg .pred adds; setp.ne.b32 adds, %66, 0;"

@@ -6,8 +6,9 @@
 // The Moments of the first `lanes` values of a batch. They are not finite if any value is not.
 Moments moments_of(const LaneValues *values, int lanes);
 
-// Updates one stripe of each comparison's two SampleGroupMaxima with the greatest margin, and the
-// greatest negated margin, that the evaluator has seen.
+// Updates one stripe (group of samples) of each comparison's two SampleGroupMaxima with the
+// greatest margin (difference between the comparison's sides), and the greatest negated margin,
+// that the formula's evaluator has seen.
 void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
                     SampleGroupMaxima *extremes);
 

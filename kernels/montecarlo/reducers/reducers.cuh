@@ -16,7 +16,7 @@ struct PartialSums {
     // The high 32 bits of the largest difference from the thread's first sample.
     uint32_t largest = 0;
 
-    // Adds a sample's value. Returns false if the value is not finite.
+    // Adds one sample's output value to the thread's sums. Returns false if it is not finite.
     __device__ __forceinline__ bool add(double value, bool is_first) {
         constexpr uint32_t MIN_SIZE = (1023 - 450) << 20, MAX_SIZE = (1023 + 450) << 20;
         origin = is_first ? value : origin;
@@ -42,8 +42,8 @@ struct PartialSums {
     }
 };
 
-// Raises a stripe's maximum to `value`. Most values are no new maximum, so a plain read comes
-// before the costlier atomic.
+// Raises the maximum of one stripe (group of samples) to `value`. Most values are no new maximum,
+// so a plain read comes before the costlier atomic.
 static __device__ __forceinline__ void raise_extreme(SampleGroupMaxima *extremes, uint32_t stripe,
                                                      double value) {
     if (key_of(value) > extremes->keys[stripe])
@@ -53,11 +53,11 @@ static __device__ __forceinline__ void raise_extreme(SampleGroupMaxima *extremes
 // The least and the greatest margin (difference between the two sides) of each comparison, over one
 // thread's samples.
 struct Margins {
-    // Each comparison's greatest margin and greatest negated margin. In a float64 formula these
-    // floats hold the upper halves of doubles, which sort the same way and take a third of the
-    // instructions.
+    // The greatest margin and greatest negated margin of each comparison in the formula. In a
+    // float64 formula these floats hold the upper halves of doubles, which sort the same way and
+    // take a third of the instructions.
     float rough[2 * COMPARISONS + 1];
-    // The margins in full precision, which only `rare` needs, for a SampleRecord.
+    // The comparisons' margins in full precision, which only `rare` needs, for a SampleRecord.
     double exact[2 * COMPARISONS + 1];
     uint32_t runs = 0;
 

@@ -13,7 +13,7 @@
 
 // The largest value in each of STRIPES independent groups of a run's samples, as keys from key_of.
 typedef struct {
-    // The key of each stripe's largest value; 0 if the stripe has no value yet.
+    // The sort key of the largest value in each stripe (group of samples); 0 if it has none yet.
     uint32_t keys[STRIPES];
 } SampleGroupMaxima;
 

@@ -11,7 +11,7 @@
 // Summary statistics of a set of samples, in a form that can be merged with another set's.
 typedef struct {
     double count, mean;
-    double spread; // the root of the sum of squares about the mean; the sum itself could overflow
+    double spread; // the root of the samples' summed squared deviations; the sum could overflow
     double range;  // about the largest difference between two samples; 0 only if all are equal
 } Moments;
 

@@ -9,6 +9,6 @@ typedef struct {
     _Alignas(64) uint64_t word[4][LANES];
 } PhiloxWords;
 
-// Lane i gets philox(seed, its sample, draws[i] >> shift, 0).
+// Runs Philox for a batch of samples: lane i gets philox(seed, its sample, draws[i] >> shift, 0).
 void philox_batch(const RandomSource *source, const uint32_t *draws, uint32_t shift,
                   PhiloxWords *out);

@@ -11,7 +11,7 @@
 typedef struct {
     const ProposalMixture *mixture;
     MixtureComponentChoice origins[LANES];
-    // Each lane's extreme scores, for the fields of the same names in SampleRecord.
+    // Each sample's extreme normal scores, for the fields of the same names in SampleRecord.
     LaneValues farthest_score, highest_uniform;
     LaneValues previous; // the normal score of each lane's previous draw
     LaneValues tail_ratios, log_ratios[MAX_COMPONENTS];
@@ -26,7 +26,7 @@ typedef struct {
     const OutputCalibration *proposal;
     const SobolLookupTable *sobol;
 
-    uint32_t first_point; // the index of the batch's first point, a multiple of LANES
+    uint32_t first_point; // the index of the batch's first sample point, a multiple of LANES
     PhiloxBits scramble_key;
     int64_t group; // which Philox counter (group of draws) `bits` holds, or -1
     PhiloxWords bits;
@@ -43,7 +43,7 @@ void points_start_batch(CpuSamplerState *points, uint64_t first_point, uint32_t 
 // `draws` counts each lane's draws.
 void points_weights(const CpuSamplerState *points, const uint32_t *draws, LaneValues *weights);
 
-// The functions below are in cpu_mixture.c, and only cpu_points.c calls them.
+// The CPU sampler of `method=rare` follows. It is in cpu_mixture.c, and only cpu_points.c calls it.
 
 void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
                     const RandomSource *source);
@@ -53,6 +53,6 @@ void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
 void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
                      LaneValues *numbers);
 
-// Replaces the scores that steering_scores left in `numbers` with the uniform numbers that they map
-// to.
+// Replaces the normal scores that steering_scores left in `numbers` with the uniform numbers that
+// they map to.
 void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active, LaneValues *numbers);

@@ -81,7 +81,7 @@ struct Draws {
     PhiloxBits bits = {};
     bool is_plain = METHOD == METHOD_VEGAS && ignores_grid(&arguments.slice, point);
 
-    // Draws must be requested in order, since one call of Philox serves several.
+    // A sample must request its draws in order, since one call of Philox serves several.
     __device__ __forceinline__ real from_philox(uint32_t draw) {
         if (draw % DRAWS_PER_PHILOX == 0)
             bits = philox(arguments.slice.seed, sample_id, draw / DRAWS_PER_PHILOX, 0);

@@ -9,8 +9,8 @@
 
 #include "kernels/montecarlo/slice.h"
 
-// Samples use or ignore the grid in groups of this size, so that a warp or a CPU batch never has
-// both kinds.
+// Samples use or ignore the VEGAS grid in groups of this size, so that a warp or a CPU batch never
+// has both kinds.
 #define VEGAS_GROUP 128
 
 // One bin of the VEGAS grid: an interval of a draw's uniform number.
@@ -22,8 +22,8 @@ PORTABLE GridBin *grid_of(const OutputCalibration *proposal, const MonteCarloSli
     return (GridBin *)(proposal + slice->outputs);
 }
 
-// The number of samples in which exactly one group ignores the grid. A run's length must be a
-// multiple of this period.
+// The number of consecutive samples in which exactly one group ignores the VEGAS grid. A run's
+// length must be a multiple of this period.
 PORTABLE uint32_t vegas_period(const MonteCarloSlice *slice) {
     return VEGAS_GROUP << slice->plain_shift;
 }
@@ -32,14 +32,15 @@ PORTABLE double vegas_plain_share(const MonteCarloSlice *slice) {
     return slice->plain_shift ? (double)(256U >> slice->plain_shift) / 256 : 0;
 }
 
-// Whether a sample is in its period's plain group. That group's place shifts in each period, so
-// that all of a GPU's warps get the slower, plain samples equally often.
+// Whether a sample is in the one group of its vegas_period that ignores the VEGAS grid. That
+// group's place shifts in each period, so that all of a GPU's warps get these slower samples
+// equally often.
 PORTABLE bool ignores_grid(const MonteCarloSlice *slice, uint32_t point) {
     uint32_t group = point / VEGAS_GROUP, shift = slice->plain_shift;
     return (((group + (group >> shift)) & ((1U << shift) - 1)) | !shift) == 0;
 }
 
-// The bin that the uniform number u selects, in a sample that uses the grid.
+// The VEGAS bin that the uniform number u selects, in a sample that uses the grid.
 PORTABLE int bin_of(double u) {
     return (int)(u * VEGAS_BINS);
 }
@@ -49,8 +50,8 @@ PORTABLE double place_in_bin(double u, double left, double width, double margin)
     return x < margin ? margin : x > 1 - margin ? 1 - margin : x;
 }
 
-// The bin whose interval contains x, by binary search. This serves samples that were not drawn
-// through the grid.
+// The VEGAS bin whose interval contains x, by binary search. This serves samples that were not
+// drawn through the grid.
 PORTABLE int bin_holding(const GridBin *bins, double x) {
     int bin = 0;
     UNROLLED

@@ -27,7 +27,8 @@
 #define FULL_REACH 8.2
 
 #define MAX_PATTERN 16 // the most draws that the mixture's sliding component moves
-// The sliding and faults components work on only this many of a sample's first draws.
+// The `rare` mixture's sliding and faults components work on only this many of a sample's first
+// draws.
 #define KEPT_SCORES 256
 
 #define MAX_PROFILES 4 // the most ScoreHistograms in one mixture component
@@ -40,13 +41,15 @@ enum { NO_PROFILE = -1 };
 // The indices of the fixed mixture components. The learnt components count up from 0.
 enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING };
 
-// The proposal distribution of one draw's score in a learnt component: a normal distribution, or a
-// shared histogram.
+// The proposal distribution of one draw's normal score in a learnt component of the `rare` mixture:
+// a normal distribution, or a shared ScoreHistogram.
 typedef struct {
-    // The centre of a draw's score is `mean` plus `slope` times the previous draw's score.
+    // The centre of a draw's proposal is `mean` plus `slope` times the previous draw's normal
+    // score.
     double mean, slope;
     double scale, inverse_scale, log_scale;
-    // Which of the component's histograms replaces the normal distribution, or NO_PROFILE.
+    // Which of the mixture component's ScoreHistograms replaces this draw's normal distribution, or
+    // NO_PROFILE.
     int profile;
 } DrawProposal;
 
@@ -54,40 +57,43 @@ typedef struct {
 // Also called a profile.
 typedef struct {
     double below[PROFILE_BINS + 1];     // for each bin, the total probability of all earlier bins
-    double log_densities[PROFILE_BINS]; // each bin's log density, plus LOG_ROOT_TWO_PI
+    double log_densities[PROFILE_BINS]; // each histogram bin's log density, plus LOG_ROOT_TWO_PI
 } ScoreHistogram;
 
-// The proposals for a few draws, which the sliding component applies from a random starting draw.
+// The pattern of the `rare` mixture's sliding component: proposals for a few draws, which are
+// applied from a random starting draw.
 typedef struct {
-    // The number of draws in the pattern, and the number of draws at which the pattern may start.
+    // The number of draws in the sliding component's pattern, and the number of a sample's draws at
+    // which that pattern may start.
     uint32_t count, places;
-    uint32_t offsets[MAX_PATTERN]; // each draw's distance from the pattern's starting draw
-    // The proposal for each draw of the pattern; none uses a histogram.
+    uint32_t offsets[MAX_PATTERN]; // each draw's distance from the sliding pattern's start
+    // The proposal for each draw of the mixture's sliding pattern; none uses a ScoreHistogram.
     DrawProposal axes[MAX_PATTERN];
 } SlidingDrawProposals;
 
-// How the faults component pushes one draw, to force the fault that the draw is part of. All the
-// draws of a fault are pushed together.
+// How the `rare` mixture's faults component pushes (biases) one draw, to force the fault (unlikely
+// outcome) that the draw is part of. All the draws of a fault are pushed together.
 typedef struct {
-    // The probability that the draw is pushed, a multiple of 2^-24; 0 for a draw that is part of no
-    // fault.
+    // The probability that the mixture's faults component biases this draw, a multiple of 2^-24; 0
+    // for a draw that is part of no fault.
     float chance;
-    // A pushed score is normal, with the mean `score` and this scale. If the scale is 0, it lies
-    // beyond `score` by an exponential distance, much as a standard normal score that passes a
-    // threshold does.
+    // The score of a draw that is biased to force a fault is normal, with the mean `score` and this
+    // scale. If the scale is 0, it lies beyond `score` by an exponential distance, much as a
+    // standard normal score that passes a threshold does.
     float score, scale;
-    // The index of the fault's first draw, and of the fault's next draw (0 if there is none).
+    // Links the draws that are biased together to force one fault: the index of the first, and of
+    // the next (0 if there is none).
     uint16_t first, next;
 } ForcedDrawProposal;
 
 // The importance sampling distribution of `rare`. Its `count` learnt components follow it in
 // memory: each has MAX_PROFILES of ScoreHistogram, and then `dimensions` of DrawProposal.
 typedef struct {
-    // The shares of the mixture's components, which sum to 1.
+    // The probability of each component of the `rare` mixture; they sum to 1.
     double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS];
-    // The largest absolute score that the tail component gives.
+    // The largest absolute normal score that the mixture's tail component gives a draw.
     double reach;
-    // The tail component picks one of a sample's first `tail_draws` draws. The count is at least 1.
+    // The mixture's tail component spreads one of a sample's first `tail_draws` (at least 1) draws.
     uint32_t tail_draws;
     uint32_t count, dimensions;
     SlidingDrawProposals pattern;
@@ -121,7 +127,7 @@ PORTABLE double profile_left(int bin) {
     return bin * PROFILE_WIDTH - PROFILE_REACH;
 }
 
-// The histogram bin of a score, which must lie within PROFILE_REACH of 0.
+// The ScoreHistogram bin of a normal score, which must lie within PROFILE_REACH of 0.
 PORTABLE int profile_bin(double z) {
     int bin = (int)((z + PROFILE_REACH) / PROFILE_WIDTH);
     return bin < PROFILE_BINS ? bin : PROFILE_BINS - 1;
@@ -139,15 +145,15 @@ PORTABLE double profile_quantile(const ScoreHistogram *profile, double u) {
 // sample.
 typedef struct {
     int component;
-    // The draw that the tail component spreads, or at which the sliding pattern starts.
+    // The draw that the mixture's tail component spreads, or at which its sliding pattern starts.
     uint32_t place;
-    uint64_t coins; // the seed of the faults component's coin tosses
+    uint64_t coins; // seeds the coin tosses by which the mixture's faults component picks faults
 } MixtureComponentChoice;
 
 PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64_t seed,
                                           uint64_t sample) {
-    // The Philox counter 0xFFFFFFFF is free for choosing the component, as no sample makes so many
-    // draws.
+    // The Philox counter 0xFFFFFFFF is free for choosing the mixture component, as no sample makes
+    // so many draws.
     PhiloxBits bits = philox(seed, sample, 0xFFFFFFFF, 0);
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
     MixtureComponentChoice origin = {COMPONENT_TAIL, 0,
@@ -206,8 +212,8 @@ PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice ori
     return axis_score(axis, z, previous);
 }
 
-// The next three functions give, at a draw's score z, the logarithm of a learnt component's density
-// over the standard normal density.
+// The next three functions give, at a draw's normal score z, the logarithm of a learnt mixture
+// component's density over the standard normal density.
 PORTABLE double axis_log_ratio(const DrawProposal *axis, double z, double previous) {
     double own = (z - (axis->mean + axis->slope * previous)) * axis->inverse_scale;
     return (z - own) * (z + own) / 2 - axis->log_scale;
@@ -226,15 +232,16 @@ PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, ui
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
 }
 
-// The tail component's uniform density over the standard normal density, at the score z.
+// The uniform density of the mixture's tail component over the standard normal density, at the
+// normal score z.
 PORTABLE double tail_ratio(double reach, double z) {
     double square = z * z < reach * reach ? z * z : 0;
     double ratio = 1.2533141373155003 / reach * exp(square / 2);
     return z * z < reach * reach ? ratio : 0;
 }
 
-// The sliding component's density over the standard normal density, for a whole sample whose scores
-// lie `stride` apart.
+// The density of the mixture's sliding component over the standard normal density, for a whole
+// sample whose normal scores lie `stride` apart.
 PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double *scores,
                               uint64_t stride, uint32_t draws) {
     double ratios = 0;
@@ -250,7 +257,8 @@ PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double 
     return ratios / pattern->places;
 }
 
-// A pushed score's density over the standard normal density, at the score z.
+// The density of a draw that the mixture's faults component biases, over the standard normal
+// density, at the normal score z.
 PORTABLE double push_ratio(const ForcedDrawProposal *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
@@ -260,8 +268,8 @@ PORTABLE double push_ratio(const ForcedDrawProposal *push, double z) {
     return beyond < 0 ? 0 : fabs(rate) * exp(z * z / 2 + LOG_ROOT_TWO_PI - beyond);
 }
 
-// The faults component's density over the standard normal density, for a whole sample whose scores
-// lie `stride` apart.
+// The density of the mixture's faults component over the standard normal density, for a whole
+// sample whose normal scores lie `stride` apart.
 PORTABLE double faults_ratio(const ForcedDrawProposal *pushes, const double *scores,
                              uint64_t stride, uint32_t draws) {
     double ratio = 1;
@@ -280,9 +288,11 @@ PORTABLE double faults_ratio(const ForcedDrawProposal *pushes, const double *sco
 // each array lie `stride` apart.
 typedef struct {
     uint32_t draws;
-    // The tail component's density ratios, summed over the first `tail_draws` draws.
+    // The density ratios of the mixture's tail component, summed over a sample's first `tail_draws`
+    // draws.
     double tail_ratios;
-    // Each learnt component's log density ratio, summed over the first `dimensions` draws.
+    // Each learnt mixture component's log density ratio, summed over a sample's first `dimensions`
+    // draws.
     const double *log_ratios;
     // The normal scores of the first KEPT_SCORES draws, kept if needs_scores holds for the mixture.
     const double *scores;

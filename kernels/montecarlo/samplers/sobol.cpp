@@ -4,8 +4,8 @@
 #include <new>
 #include <vector>
 
-// Boost numbers the points in Gray code, so point 2^(bit + 1) - 1 is that bit's direction number.
-// Its engine leaves out point 0.
+// Boost numbers the Sobol points in Gray code, so point 2^(bit + 1) - 1 is that bit's direction
+// number. Its engine leaves out point 0.
 static std::vector<SobolLookupTable> build_table() {
     std::vector<SobolLookupTable> table(SOBOL_DIMENSIONS);
     boost::random::sobol_engine<uint64_t, 64> engine(SOBOL_DIMENSIONS);
