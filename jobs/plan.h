@@ -15,7 +15,7 @@ typedef struct {
 
 // A planned job: its graph, its outputs and its driver's state.
 typedef struct {
-    // The front sets the next four fields before planning.
+    // The daemon's front process sets the next four fields before it plans the job.
     SharedMemoryLease *lease;
     Backend backend;          // where the job runs; BACKEND_AUTO until the daemon has chosen
     const FileFormat *format; // the format of the job's answer
@@ -23,7 +23,7 @@ typedef struct {
 
     GraphBuilder graph;
     Task task; // what all the job's tasks have in common
-    // Room in shared memory for the graph, and for the CPU's scratch memory.
+    // Room in shared memory for the job's graph, and for the CPU's scratch memory.
     char *graph_room, *scratch;
     InputCopy *copies;
     NamedOutputArray *outputs;
@@ -41,12 +41,13 @@ bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *ten
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error);
 
-// Once the fields are known to be right: reserves memory for the inputs' copies, the temporaries
-// and the graph itself. A plan with no nodes needs none, since its driver makes a graph for each
-// task.
+// Reserves memory for the inputs' copies, the temporaries and the graph itself. Call it once the
+// request's fields are known to be valid. A plan with no nodes needs none, since its driver makes a
+// graph for each task.
 bool plan_reserve(JobPlan *plan, Error *error);
 
-// Writes the graph where workers can read it. Outputs that are to be kept must be marked so before.
+// Writes the job's graph where workers can read it. Outputs that are to be kept must be marked so
+// before.
 void plan_publish(JobPlan *plan);
 
 // Inputs are converted and aligned in a separate step, plan_make_copies, so that planning is quick

@@ -26,8 +26,8 @@ typedef struct {
     size_t slice, slices; // the node is cut into `slices` slices, and this call runs number `slice`
 } OpCall;
 
-// Moves the call on to the next node that has work in the task's slice. False if there is none. The
-// first node comes after NULL.
+// Moves an OpCall on to the next graph node that has work in the task's slice. False if there is
+// none. If the call's node is NULL, it starts from the first node.
 static inline bool call_next_node(OpCall *call, Backend backend) {
     const Graph *graph = call->bound->graph;
     do {
@@ -42,7 +42,7 @@ static inline bool call_next_node(OpCall *call, Backend backend) {
     return true;
 }
 
-// NULL if the tensor is absent, or its buffer is empty.
+// A tensor's address, or NULL if the tensor is absent or its buffer is empty.
 static inline void *tensor_address(const Tensor *tensor, void *const *addresses) {
     char *buffer = (char *)addresses[tensor->buffer];
     return buffer ? buffer + tensor->offset : NULL;
@@ -56,7 +56,8 @@ static inline void *call_output(const OpCall *call, int index) {
     return tensor_address(node_outputs(call->node) + index, call->bound->addresses);
 }
 
-// For host code, on either back end. The input must not be a temporary.
+// The address of a node's input for host code, on either back end. The input must not be a
+// temporary.
 static inline const void *call_host_input(const OpCall *call, int index) {
     return tensor_address(node_inputs(call->node) + index, call->bound->host_addresses);
 }

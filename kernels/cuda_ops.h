@@ -12,17 +12,18 @@ typedef struct {
     // Queues the kernels of one slice of a node on the compute stream.
     bool (*launch)(LaunchContext *launch, Error *error);
 
-    // Runs before the task gets any memory or the compute stream, to compile what `launch` needs.
-    // It may set the launch's `prepared`, and the report's `postponed`.
+    // Runs before the task gets any GPU memory or the compute stream, to compile the kernels that
+    // `launch` needs. It may set the LaunchContext's `prepared`, and the TaskReport's `postponed`.
     bool (*prepare)(LaunchContext *launch, Error *error);
     // Frees what `prepare` made, once the GPU is done with the task.
     void (*release)(void *prepared);
 
-    // Bytes of memory that would make the node faster. It gets none if the GPU could never hold
-    // them.
+    // Bytes of GPU workspace that would make the node faster. The node gets none if the GPU could
+    // never hold them.
     size_t (*workspace)(const Gpu *gpu, const Node *node);
 
-    // Whether tiny buffers may stay in the host's memory, which is quicker than copying them.
+    // Whether the GPU may use the op's tiny buffers in place, in the host's memory, which is
+    // quicker than copying them.
     bool allows_zero_copy;
 } CudaOp;
 
@@ -32,20 +33,20 @@ OPS(DECLARE_CUDA_OP)
 // The most workspace that any node asks for. The nodes use it one after the other.
 size_t cuda_workspace_bytes(const Gpu *gpu, const Graph *graph);
 
-// Whether every node allows zero copy.
+// Whether every node's op lets the GPU use tiny buffers in place, in the host's memory.
 bool cuda_allows_zero_copy(const Graph *graph);
 
 // The slice of a graph that one task runs.
 typedef struct {
     // The caller sets the launch context's gpu, report, workspace and call.bound.
     LaunchContext launch;
-    void **prepared; // what `prepare` made for each node; NULL if no op prepared anything
+    void **prepared; // each node's result of CudaOp's `prepare`; NULL if no op prepared anything
 } CudaSlice;
 
 // Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.
 bool cuda_slice_prepare(CudaSlice *slice, Error *error);
 
-// Queues their kernels. The caller must have the compute stream to itself.
+// Queues the kernels of the slice's nodes. The caller must have the compute stream to itself.
 bool cuda_slice_launch(CudaSlice *slice, Error *error);
 
 void cuda_slice_release(CudaSlice *slice);

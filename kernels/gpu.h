@@ -20,7 +20,7 @@ typedef struct {
     cublasHandle_t cublas;
     cudaMemPool_t pool;
     size_t memory_limit; // the most bytes that the GPU's memory pool may hold
-    // Optional: evicts a cache entry to free GPU memory; returns false if it cannot.
+    // Optional: evicts a cached array to free GPU memory; returns false if it cannot.
     bool (*make_room)(cudaStream_t stream);
 } Gpu;
 
@@ -30,7 +30,7 @@ typedef struct {
     const Gpu *gpu;
     const char *kernel; // the name of the last kernel launched, for the error report
     void *prepared;     // what the op's `prepare` left for this node
-    void *workspace;    // the memory that the op asked for, or NULL
+    void *workspace;    // the GPU memory that the op's `workspace` asked for, or NULL
     TaskReport *report;
 } LaunchContext;
 

@@ -53,7 +53,7 @@ typedef struct {
     GraphBuilder builder;   // builds a separate graph for each task
     TaskSlot *slots;        // a ring buffer, with a slot for each task that may be in flight
     uint64_t tasks_made, tasks_absorbed;
-    uint64_t stale_tasks; // tasks below this number belong to runs that were given up
+    uint64_t stale_tasks; // tasks below this number belong to abandoned sampling runs
     double samples_per_second[METHOD_AUTO]; // each sampling method's speed; 0 until measured
 } MonteCarloJob;
 

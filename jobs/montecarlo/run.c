@@ -7,11 +7,12 @@
 
 enum {
     FIRST_ROUND = 1 << 14, // the number of samples in a run's first round
-    // From this many points on, there are four rounds to each doubling, so that a tolerance is not
-    // overshot by much.
+    // From this many sample points on, a run has four rounds each time its length doubles, so that
+    // it does not go on long after meeting its tolerance.
     FINER_ROUNDS_FROM = 1 << 22,
     BLOCKS_TO_FILL_A_GPU = 2048,
-    COST_OF_A_THREAD = 1 << 15, // the most work that a GPU thread does for one block, in additions
+    // The most work that a GPU thread does for one block of samples, in additions.
+    COST_OF_A_THREAD = 1 << 15,
     MAX_SAMPLES_OF_A_THREAD = 128,
     // The most bytes that the Moments of all of one slice's blocks may take.
     MAX_ROW_BYTES = 64 << 20,

@@ -18,11 +18,11 @@ typedef struct MomentsSubtree MomentsSubtree;
 typedef struct {
     const Program *program;
     MonteCarloSlice slice; // the settings that all of the run's slices share
-    // The run's length. Each point gives one sample in every replica.
+    // The run's length in sample points. Each point gives one sample in every replica.
     uint64_t points;
     uint64_t sent, done;      // how many points were sent to workers, and how many came back
     Moments *total;           // the Moments of each result column, over the rounds that have ended
-    MomentsSubtree *branches; // the present round's results, the latest first
+    MomentsSubtree *branches; // the present round's partly merged results, the latest first
     SampleGroupMaxima *extremes; // the extreme values over all slices that have come back
 } SamplingRun;
 
@@ -33,8 +33,8 @@ void run_release(SamplingRun *run);
 // Writes the run's next slice, of about `samples` samples. Returns false if all have been sent.
 bool run_next(SamplingRun *run, Backend backend, double samples, MonteCarloSlice *slice);
 
-// Merges a slice's results into the run, and tells whether the slice ended a round. Slices must be
-// absorbed in the order in which they were made.
+// Merges a slice's results into the sampling run, and tells whether the slice ended a round. Slices
+// must be absorbed in the order in which they were made.
 bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsHeader *tally,
                 bool *ended_round, Error *error);
 

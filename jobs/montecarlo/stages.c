@@ -8,17 +8,17 @@
 #include "protocol/json/json.h"
 
 enum {
-    // Additions per sample; above this `auto` samples plainly, or its first estimate would come too
-    // late.
+    // A formula's cost in additions per sample, above which method=auto samples plainly, or its
+    // first estimate would come too late.
     MAX_COST_FOR_TRIALS = 1 << 20,
     MAX_SEARCH_PILOTS = 40,
-    // A job that has an earlier estimate restarts with another method only if this many samples are
-    // left.
+    // A Monte Carlo job that has an earlier estimate restarts with another sampling method only if
+    // this many samples are left.
     MIN_FOR_A_RESTART = 2 * MIN_VEGAS_PILOT,
 };
 
-// Shares of the sample budget that may have been spent by the end of a search pilot, of a VEGAS
-// iteration, and of a search pilot that no VEGAS training will follow.
+// Shares of the sample budget that may have been spent by the end of a pilot run of the rare-event
+// search, of a VEGAS iteration, and of a search pilot that no VEGAS training will follow.
 #define SEARCH_SHARE 0.35
 #define GRID_SHARE 0.3
 #define LEARNING_SHARE 0.45

@@ -77,8 +77,9 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
 }
 
 // Whether no sample had this outcome of a comparison, though more samples well might. A margin is
-// the difference between the comparison's sides. The standard deviation of the stripes' closest
-// margins is about how much closer the closest of all would come with four times the samples.
+// the difference between the comparison's sides. The samples fall into STRIPES groups, and the
+// standard deviation of the groups' closest margins is about how much closer the closest of all
+// would come with four times the samples.
 static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxima *negated,
                          ComparisonKind kind, bool above) {
     double nearest[STRIPES], farthest[STRIPES];
@@ -97,8 +98,8 @@ static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxi
         // An equality is no near miss if its sides vary smoothly, as they are never equal.
         return false;
     if (kind == COMPARISON_MIN_MAX && step < range / 100)
-        // The margins end near the observed extreme, and a min or max changes little just past that
-        // point.
+        // The comparison's margins end near their observed extreme, and a min or max changes little
+        // just past that point.
         return false;
     return gap < 8 * step;
 }
@@ -110,8 +111,9 @@ static bool has_count_in_a_loop(const Program *program) {
     return false;
 }
 
-// Whether a comparison's margin was one and the same in every sample, after a chain of counts. A
-// population that has died out by the last generation in every sample shows no near miss at all.
+// Whether a comparison's margin was the same in every sample, in a formula that makes Poisson or
+// binomial draws in a loop. A population that has died out by the last generation in every sample
+// shows no near miss at all.
 static bool has_died_out(const Program *program, const SampleGroupMaxima pair[2], bool above) {
     double greatest[STRIPES], negated_least[STRIPES];
     return has_count_in_a_loop(program) && sort_extremes(&pair[0], greatest) &&

@@ -8,11 +8,11 @@
 
 typedef struct CachedKernel CachedKernel;
 
-// How to generate a kernel's source. A job's later slices find the kernel without generating it
-// again, so within one job a node and a variant must always give the same source.
+// How to generate a CUDA kernel's source. A job's later slices find the cached kernel without
+// generating it again, so within one job a node and a variant must always give the same source.
 typedef struct {
     const char *name; // the name of the __global__ function, as a string literal
-    int variant;      // distinguishes the kernels of one node
+    int variant;      // distinguishes the CUDA kernels of one graph node
     const void *context;
     // Returns the kernel's source in memory from malloc, or NULL.
     char *(*generate)(const void *context, int variant);

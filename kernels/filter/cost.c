@@ -8,7 +8,7 @@ enum { THREADS_TO_FILL_A_GPU = 1 << 16, WARP = 32 };
 // slice.
 static const struct {
     double slice;
-    // The cost of loading and storing an inner value, and a border value.
+    // The cost of loading and storing a value inside the image, and one in its border.
     double value, border_value;
     // The slowdown of computing in double, at which most GPUs are far slower than an H100.
     double in_double;

@@ -90,7 +90,7 @@ void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *
     builder_add_node(builder, &spec);
 }
 
-// An axis's weights are followed by their running sums, which border=renormalize needs.
+// A window axis's weights are followed by their running sums, which border=renormalize needs.
 static size_t count_weights(const WindowAxis *axis) {
     return 2 * (size_t)axis->size + 1;
 }

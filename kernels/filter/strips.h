@@ -12,7 +12,8 @@ PORTABLE int strip_length(const FilterPass *pass) {
     return STRIP_BYTES / (int)(pass->in_double ? sizeof(double) : sizeof(float));
 }
 
-// How many strips the summary of one row or column has, or 0 if a summary would not save time.
+// How many strips of one row or column get precomputed partial reductions for a long sliding
+// window, or 0 if those would not save time.
 PORTABLE int64_t summary_length(const FilterPass *pass) {
     const WindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
     int64_t strip = strip_length(pass);

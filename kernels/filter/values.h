@@ -26,7 +26,7 @@
 // Rounds to the nearest integer, with ties to even, and clamps the result. NaN becomes 0.
 GENERIC int32_t to_integer(Real value, int32_t least, int32_t greatest) {
 #ifdef __CUDA_ARCH__
-    // For a float, one GPU instruction rounds, saturates and drops NaN.
+    // One GPU instruction rounds a float to an integer, saturates it and turns NaN into 0.
     if constexpr (sizeof(Real) == sizeof(float)) {
         int32_t byte;
         asm("cvt.rni.u8.f32 %0, %1;" : "=r"(byte) : "f"(value));

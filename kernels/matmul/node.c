@@ -64,8 +64,8 @@ bool matmul_can_read(const Tensor *operand) {
     return (by_rows || by_columns) && MAX(row_stride, column_stride) <= INT_MAX;
 }
 
-// Adds a batch axis to the product, merging it with the next inner axis if a single stride can
-// serve both.
+// Adds a batch axis to the matrix product, merging it with the next inner axis if a single stride
+// can serve both.
 static void add_to_stack(MatmulProblem *product, MatmulBatchAxis axis) {
     MatmulBatchAxis *inner = &product->stack[product->stack_rank - 1];
     if (axis.length == 1)

@@ -30,7 +30,7 @@ typedef struct {
     Tensor a, b;
     Tensor c; // the addend, which is any view that broadcasts to the result; absent if beta is 0
     Tensor result;      // the result tensor must be dense
-    double alpha, beta; // both scales must fit float32, unless the type is float64
+    double alpha, beta; // alpha and beta must fit float32, unless the type is float64
     MatmulPrecision precision;
 } MatmulOperands;
 

@@ -29,7 +29,7 @@ static double cost_of_tile(const MatmulProblem *product, Backend backend, size_t
            (rows * columns + (rows + columns) * k) * costs[backend].value;
 }
 
-// Tiles are as large as a slice allows, since large ones run faster.
+// Makes a matrix product's tiles as large as a slice allows, since large ones run faster.
 static MatmulTiling tiling_of(const MatmulProblem *product, Backend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
     side = dtype_size(product->dtype) == 2 ? MIN(side, costs[backend].longest_side) : side;

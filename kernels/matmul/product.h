@@ -66,7 +66,7 @@ typedef struct {
 // Describes the largest BLAS call that the product will make, with NULL addresses.
 GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend);
 
-// Advances a batched call's addresses to its next matrix, and lowers its `count`.
+// Advances a batched BLAS call's addresses to its next matrix, and lowers its `count`.
 void gemm_advance(GemmCall *gemm, Dtype dtype);
 
 size_t product_slices(const MatmulProblem *product, Backend backend);

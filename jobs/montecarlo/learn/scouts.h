@@ -11,8 +11,8 @@ enum { SCOUTS = 3 };
 // The third is wider, for an important region that lies diagonally to the draws.
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share);
 
-// Copies the component `model` into the mixture's sliding pattern, if it steers only a few of the
-// draws, and towards a rarer event than the present pattern does. If samples differ in their number
-// of draws, the same event occurs at several indices, so it is enough that the pattern fits in more
-// than one place.
+// Copies the component `model` into the mixture's sliding pattern (which the sampler applies at
+// varying draw indices), if it steers only a few of the draws, and towards a rarer event than the
+// present pattern does. If samples differ in their number of draws, the same event occurs at
+// several indices, so it is enough that the pattern fits in more than one place.
 void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary);

@@ -119,7 +119,8 @@ static bool wants_probes(const RareEventSearch *search) {
     return false;
 }
 
-// A set of faults may add to an output that looks ordinary, so any rare outcome is reason enough.
+// Whether failure biasing (faults.h) may change the estimate. A combination of faults may add to an
+// output that looks ordinary, so any rare outcome is reason enough.
 static bool faults_may_matter(const RareEventSearch *search) {
     for (int i = 0; i < search->targets.once_count; i++)
         if (search->targets.items[i].state != TARGET_COMMON &&

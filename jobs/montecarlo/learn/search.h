@@ -16,11 +16,12 @@
 // The state of a job's search for rare events: its proposal mixture, and what its pilot runs have
 // found.
 typedef struct {
-    MonteCarloSlice slice; // the sampling settings that all runs of `rare` share
-    // The sampler's proposal buffer, in shared memory with room for search_proposal_bytes.
+    MonteCarloSlice slice; // the sampling settings that all runs of method=rare share
+    // The rare-event sampler's proposal buffer, in shared memory with room for
+    // search_proposal_bytes.
     OutputCalibration *proposal;
     PilotRun pilot;
-    OutputTailStatistics *findings; // what the search has found about each output
+    OutputTailStatistics *findings; // what the rare-event search has found about each output
     RareOutcomes targets;
     FaultThresholds faults;
 
@@ -28,11 +29,13 @@ typedef struct {
     double probes;    // the number of samples from the mixture's tail component so far, per draw
     uint32_t scouts;  // how many of the mixture's last components are exploratory (see scouts.h)
     int fault_pilots; // the number of pilot runs prepared while search_wants_faults was true
-    // An exploring sample failed, so the scout, faults and sliding components are no longer used.
+    // Set once the formula fails on an exploratory sample. The mixture's scout, faults and sliding
+    // components are then no longer used.
     bool exploration_disabled;
     bool draws_vary; // samples have made different numbers of draws
     bool fits_mass;  // the search also fits mixture components to the outputs' large values
-    // How many mixtures have been fitted since the search last had a rare outcome to approach.
+    // How many proposal mixtures have been fitted since the rare-event search last had an outcome
+    // to approach.
     int settled;
     double last_gain; // how much the last pilot run lowered log(relative standard deviation)
 } RareEventSearch;
@@ -49,10 +52,11 @@ void search_release(RareEventSearch *search);
 // yet reached get a small share, in favour of the components fitted to the outputs.
 bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error);
 
-// Updates the search's findings, rare outcomes and faults from the pilot run that has just ended.
+// Updates the rare-event search's per-output statistics, rare outcomes and fault thresholds
+// (faults.h) from the pilot run that has just ended.
 bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error);
 
-// Whether the mixture should have the faults component.
+// Whether the proposal mixture should have its failure-biasing component (faults.h).
 bool search_wants_faults(const RareEventSearch *search);
 
 // Whether another pilot run is likely to find a rare outcome or to lower the variance.

@@ -7,11 +7,13 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
-// An outcome with so many hits is common, and so many plain samples measure its rate.
+// A comparison's outcome with ENOUGH_HITS hits is common, and ENOUGH_PLAIN plain samples are enough
+// to measure its rate.
 enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 };
 enum { TWIN_SAMPLES = 256 };
 
-// For a joint outcome, a comparison that did not run counts as missing by this many typical gaps.
+// When several comparisons must have their outcomes together (GOAL_JOINT), one that did not run
+// counts as falling short by this many times its `typical_gap`.
 #define GAPS_IF_NOT_RUN 3.0
 
 // How close a sample came to one comparison's outcome: positive if it had the outcome, and minus
@@ -144,8 +146,9 @@ static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scra
     }
 }
 
-// Lists the outcomes to consider, from the first pilot run. A min or max is continuous, so its
-// always going one way changes little, and is sought only if some output is flat.
+// Lists the outcomes that the rare-event search considers, from the first pilot run. A min or max
+// is continuous, so its always going one way changes little, and its other outcome is sought only
+// if some output is flat (the same in all plain samples).
 static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                          double *scratch) {
     const Program *program = targets->program;
@@ -191,8 +194,9 @@ static bool is_hopeless(const RareOutcomes *targets, const RareOutcome *target, 
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
 
-// Estimates the probability of reaching the outcome's level, from the elites' importance weights.
-// Returns 1 if the elites are too few to trust, since all of them may happen to have tiny weights.
+// Estimates the probability that a sample is as close to the rare outcome as the elites (the
+// closest samples), from their importance weights. Returns 1 if the elites are too few to trust,
+// since all of them may happen to have tiny weights.
 static double weigh_elites(RareOutcome *target, const PilotRun *pilot, const double *closenesses) {
     DrawCountHistogram histogram = {0};
     size_t elites = 0;

@@ -30,8 +30,8 @@ typedef enum {
 // draws, so they are the last resort.
 typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteComponentFilter;
 
-// How far the search has come with an outcome. It moves from CLIMBING to REACHED or ABANDONED. An
-// outcome that is COMMON in the first pilot run stays so.
+// How far the rare-event search has come with an outcome. It moves from CLIMBING to REACHED or
+// ABANDONED. An outcome that is COMMON in the first pilot run stays so.
 typedef enum {
     TARGET_COMMON,
     TARGET_CLIMBING,
@@ -45,27 +45,33 @@ typedef struct {
     RareOutcomeKind goal;
     int comparison;
     bool above; // the rare outcome is that the comparison's margin is positive
-    // GOAL_APART's other comparison; `above` then means that the two margins usually have the same
-    // sign.
+    // For GOAL_APART, the index of the second comparison; `above` then means that the two
+    // comparisons' margins usually have the same sign.
     int twin;
     OutcomeSearchStatus state;
-    // The hit rate and the median shortfall, in the first pilot run's plain samples.
+    // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
+    // run's plain samples.
     double plain_rate, typical_gap;
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
     double level; // the least closeness to the outcome that makes a sample an elite
-    // The lowest estimate so far of the chance of reaching the level, which bounds the outcome's.
+    // The lowest estimate so far of the chance that a sample reaches `level`, which is an upper
+    // bound on the outcome's probability.
     double level_probability;
     int stalls; // the number of pilot runs since `level_probability` last halved
-    // The samples differ enough in their closeness to the outcome for elites to be picked.
+    // The pilot run's samples differ enough in their closeness to the outcome for the closest (the
+    // elites) to be picked.
     bool has_elites;
-    bool is_followed;                   // the present mixture has components for this outcome
-    int first_component, end_component; // the indices of this outcome's components in the mixture
+    bool is_followed; // the present proposal mixture has components for this outcome
+    // The range of this outcome's components in the proposal mixture.
+    int first_component, end_component;
     int fits; // how many times components were fitted to the outcome's elite samples
-    // The first pilot run's near misses lay all over the draws, rather than in some direction.
+    // The first pilot run's near misses of this outcome lay in no particular direction in the space
+    // of the random draws.
     bool is_scattered;
     EliteComponentFilter source;
-    // The draw counts of the first elites, and of the last pilot run's hits.
+    // How many random draws the outcome's first elite samples made, and the last pilot run's
+    // samples that had the outcome.
     DrawCountHistogram first_elites, last_hits;
 } RareOutcome;
 
@@ -78,7 +84,8 @@ typedef struct {
     double longest; // the most comparisons that any sample of the last pilot run executed
 } RareOutcomes;
 
-// An outcome with a lower rate may be one of several that a rare event needs together.
+// A comparison's outcome with a lower rate than this in plain samples may be one of several that a
+// rare event needs together.
 #define UNLIKELY 0.3
 
 // The search abandons an outcome less likely than NEGLIGIBLE. If some output is flat, and so may
@@ -86,9 +93,9 @@ typedef struct {
 #define NEGLIGIBLE 1e-15
 #define NEGLIGIBLE_ALONE 1e-60
 
-// Updates every outcome's probability, level and state from a new pilot run. An output is flat if
-// plain samples would all give it the same value. `rarities` gets, for each sample, the probability
-// of its least likely uncommon outcome, or 1.
+// Updates every rare outcome's probability, level and state from a new pilot run. An output is flat
+// if plain samples would all give it the same value. `rarities` gets, for each sample, the
+// probability of its least likely uncommon outcome, or 1.
 bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                     double *rarities, Error *error);
 

@@ -11,7 +11,8 @@ enum {
     MAX_ITERATION_SAMPLES = 1 << 20,
     MAX_ITERATIONS = 24,
     ITERATIONS_WITHOUT_A_HIT = 10,
-    // A final run of this many samples meets a training iteration's outliers a hundred times over.
+    // A final run of this many samples meets a VEGAS training iteration's outliers a hundred times
+    // over.
     LONG_ESTIMATE = 1 << 27,
 };
 
@@ -120,8 +121,8 @@ static void refine_grid(OutputCalibration *scales, const SamplingRun *run) {
         if (slice->outputs > 1 && estimate.varied)
             scales[output].factor = 1 / size;
     }
-    // Each dimension's uniform share multiplies the variance, so with many dimensions each gets
-    // less.
+    // The share of each VEGAS grid dimension that is spread uniformly multiplies the variance, so
+    // with many dimensions each gets less.
     double uniform_share = fmin(0.1, 0.2 / slice->dimensions), masses[VEGAS_BINS];
     for (size_t first = 0; varied && first < bin_count(slice); first += VEGAS_BINS) {
         if (!measure_bins(run->total + slice->outputs + first, masses))
@@ -131,9 +132,9 @@ static void refine_grid(OutputCalibration *scales, const SamplingRun *run) {
     }
 }
 
-// Whether to stop training the grid. Training goes on while a few samples still dominate the mean.
-// After that it ends when the grid has stopped improving and training is no longer cheap beside the
-// final run, or when it has cost a quarter of the samples that the tolerance needs.
+// Whether to stop training the VEGAS grid. Training goes on while a few samples still dominate the
+// mean. After that it ends when the grid has stopped improving and training is no longer cheap
+// beside the final run, or when it has cost a quarter of the samples that the tolerance needs.
 static bool is_learnt(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
                       double spent) {
     bool improved = false, varied = false, is_searching = false;
@@ -184,7 +185,8 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailSta
         PilotSummary *summary = &vegas->summaries[output];
         *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
         vegas->proposal[output].baseline = summary->baseline;
-        // A chance outlier: the far longer last iteration is the better guide.
+        // If a few samples dominate the grid's pilot run, they are chance outliers: the far longer
+        // last training iteration is the better guide.
         if (summary->rests_on_few && vegas->last_size >= 16 * run->points) {
             summary->deviation = fmin(summary->deviation, 2 * vegas->deviations[output]);
             summary->rests_on_few = false;
@@ -198,8 +200,8 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailSta
     return vegas->pilot.count > 0;
 }
 
-// A very long run on a good grid gets a smaller plain share: samples that ignore the grid are
-// slower, and the run still has millions of them.
+// A very long run on a good VEGAS grid gets a smaller share of plain samples, which ignore the
+// grid: they are slower, and the run still has millions of them.
 MonteCarloSlice vegas_final_settings(VegasLearner *vegas) {
     MonteCarloSlice slice = vegas->slice;
     if (!vegas->pilot.count) {

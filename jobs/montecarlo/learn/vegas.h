@@ -19,7 +19,8 @@ enum {
 // The regions that a VEGAS grid undersamples, for one output: those where a weighted value would be
 // far larger than any in the grid's own pilot run.
 typedef struct {
-    // What the regions add to the mean offset, and to the standard deviation per sample.
+    // What the undersampled regions add to the output's mean offset, and to its standard deviation
+    // per sample.
     double mass, deviation;
 } GridBlindSpots;
 
@@ -30,14 +31,14 @@ typedef struct {
     OutputCalibration *proposal;
     PilotRun pilot;
     int iterations, stalls;
-    // Each output's standard deviation per sample in the last iteration.
+    // Each output's standard deviation per sample in the last VEGAS training iteration.
     double deviations[MAX_FORMULA_OUTPUTS];
     bool is_learnt;
     uint64_t last_size; // the number of samples in the last training iteration
     // How many samples the final run will take, judging by the last training iteration.
     double needed;
     bool is_erratic;   // a few samples are likely to dominate the estimate
-    bool is_far_ahead; // every output's error is under 1/16 of plain sampling's
+    bool is_far_ahead; // the grid cuts every output's error to under 1/16 of plain sampling's
     // Each output's statistics in the pilot run that tests the grid.
     PilotSummary summaries[MAX_FORMULA_OUTPUTS];
     GridBlindSpots blind_spots[MAX_FORMULA_OUTPUTS];

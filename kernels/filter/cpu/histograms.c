@@ -12,8 +12,8 @@ typedef struct {
 // median.
 typedef struct {
     uint64_t *words;
-    uint32_t word, numbers; // ranks from `numbers` upward stand for NaN
-    // How many ranks lie in the words before the cursor, and how many ranks stand for NaN.
+    uint32_t word, numbers; // pixel ranks from `numbers` upward stand for NaN
+    // How many of the window's ranks lie in the words before `word`, and how many stand for NaN.
     int below, nans;
 } WindowRankBitset;
 
@@ -31,7 +31,8 @@ static void count_row(ByteHistogram *columns, MedianKeys keys, int64_t y, int ch
     }
 }
 
-// Subtracts leading counts from `*rest` for as long as they fit, and returns how many did.
+// Subtracts a histogram's leading counts from `*rest` for as long as they fit, and returns how many
+// did.
 INLINED uint32_t counts_within(const uint16_t *counts, int *rest) {
     uint32_t fit = 0;
     while (counts[fit] <= *rest)
@@ -81,7 +82,7 @@ INLINED void toggle_column(WindowRankBitset *set, const uint32_t *column, int64_
     }
 }
 
-// Returns the rank in the set that has exactly `wanted` smaller ranks in the set.
+// Returns the sliding window's rank that has exactly `wanted` smaller ranks in the window.
 INLINED uint32_t select_rank(WindowRankBitset *set, int wanted) {
     while (set->below > wanted)
         set->below -= __builtin_popcountll(set->words[--set->word]);

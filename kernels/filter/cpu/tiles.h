@@ -28,8 +28,8 @@ typedef struct {
 // contents; or NULL if memory runs out.
 void *scratch_reserve(ThreadScratch *scratch, size_t size);
 
-// Runs `run` on this slice's tiles, which have the given size, or are smaller if that keeps more
-// threads busy. Both functions return false if memory runs out.
+// Runs `run` on this slice's image tiles, which have the given size, or are smaller if that keeps
+// more threads busy. `run` and run_tiles both return false if memory runs out.
 typedef bool TileFunction(Tile tile, ThreadScratch *scratch);
 bool run_tiles(const Stencil *stencil, TileSize size, TileFunction *run);
 

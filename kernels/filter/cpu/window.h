@@ -8,8 +8,8 @@
 // sums in memory rather than in registers.
 typedef Real SimdVector __attribute__((vector_size(32), aligned(sizeof(Real)), may_alias));
 
-// The inner loop computes RUN values in each of two rows, whose sums fill 12 of the 16 vector
-// registers.
+// The CPU correlation's inner loop computes RUN values in each of two rows, whose sums fill 12 of
+// the 16 vector registers.
 enum { VECTORS = 6, RUN = VECTORS * sizeof(SimdVector) / sizeof(Real) };
 
 // The input under a row of sliding windows. For output i, the value at window row y and column x is
@@ -29,7 +29,8 @@ INLINED void add_row(const WindowRows *window, int y, int64_t at, const Real *we
                      SimdVector *upper, SimdVector *lower) {
     const Real *row = window->rows[y] + at, *own = weights + (int64_t)y * window->width;
     for (int x = 0; x < window->width; x++) {
-        // Without volatile, the compiler loads each vector twice, once for each output row.
+        // Without volatile, the compiler loads each vector of inputs twice, once for each output
+        // row.
         const volatile SimdVector *values = (const SimdVector *)(row + window->columns[x]);
         Real for_upper = upper ? own[x] : 0, for_lower = lower ? own[x - window->width] : 0;
         UNROLLED
@@ -89,7 +90,7 @@ INLINED void medians_of_size(const WindowRows *window, const int size, Real *res
     }
 }
 
-// Always computes two rows of medians. Without `is_pair`, the second row is garbage.
+// Always computes two rows of medians. Without the window's `is_pair`, the second row is garbage.
 VECTORIZED static void median_rows(WindowRows window, Real *const out[2]) {
     if (window.width == 3)
         medians_of_size(&window, 3, out[0], out[1]);

@@ -216,7 +216,7 @@ DEVICE void slide(const InputImages &source, Column column, int64_t top, int siz
 
 // The rows of a thread's strip that are stored, given the vertical stride and the image's height.
 struct StoredRows {
-    int64_t first; // the output row that the first stored row goes to
+    int64_t first; // the output row that the strip's first stored row goes to
     unsigned rows; // bit i is set if row i of the strip is stored
 };
 

@@ -71,7 +71,8 @@ DEVICE void store_transposed(const Stencil &stencil, const LineBlockShape &layou
             target_pitch = pass.y.outputs * pass.channels;
     int width = (int)min((int64_t)layout.width, pass.x.outputs - left),
         length = (int)(end - first) * pass.channels;
-    // A team is the threads that write one run of consecutive output values.
+    // A team is the threads (a warp or the whole block) that write one run of consecutive output
+    // values.
     int team = layout.width >= THREADS / WARP ? WARP : THREADS;
     int64_t corner =
         (position.block.image * pass.x.outputs + left) * target_pitch + first * pass.channels;

@@ -28,8 +28,8 @@ DEVICE Real reduce_column(const InputImages &source, Column column, int64_t top,
     return (Real)total;
 }
 
-// Completes a strip of windows taller than ROWS. `core` is the reduction of the rows that all of
-// the windows share, from top + ROWS to top + size - 1.
+// Completes a strip of sliding sums, minima or maxima whose windows are taller than ROWS. `core` is
+// the reduction of the rows that all of the windows share, from top + ROWS to top + size - 1.
 template <FilterPassKind KIND, typename Real>
 DEVICE void add_ends(const InputImages &source, Column column, int64_t top, int size, Real core,
                      Strip<Real> &strip) {
@@ -76,8 +76,8 @@ DEVICE void sweep(const InputImages &source, Column column, int64_t top, int siz
 // the input.
 template <typename Real>
 struct PartialWindowReductions {
-    Real *totals; // the reduction of each strip's first ROWS inputs
-    Real *cores;  // the reduction of the `core_strips` totals that follow each strip
+    Real *totals; // the sum, minimum or maximum of each strip's first ROWS inputs
+    Real *cores;  // for each strip, the reduction of the next `core_strips` entries of `totals`
     int64_t height;
     int core_strips;
 };

@@ -41,7 +41,7 @@ struct Weights<double> {
 
 template <>
 struct Weights<float> {
-    // Columns have an even length, so that weights can be read in pairs.
+    // Each column of weights is padded to an even length, so that weights can be read in pairs.
     float2 pairs[MAX_FLOAT_TERMS / 2 + MAX_KERNEL_SIZE];
     int pitch;
 
