@@ -70,7 +70,7 @@ typedef struct {
     char detail[512];
     char field[64];
     char signal[16];
-    unsigned figures_set; // bit i is set if figures[i] has a value
+    unsigned figures_set; // bit i is set if the error has a value for figures[i]
     uint64_t figures[FIGURE_COUNT];
     CudaErrorDetails cuda;
 } Error;

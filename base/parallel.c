@@ -23,7 +23,8 @@ static void *run_iterations(void *shared) {
     return NULL;
 }
 
-// The calling thread runs iterations too, so the loop completes even if no thread can be started.
+// The calling thread runs iterations too, so a parallel loop completes even if no thread can be
+// started.
 void parallel_for(size_t count, void (*run)(void *context, size_t index), void *context) {
     ParallelLoop loop = {count, run, context};
     pthread_t threads[MAX_THREADS];

@@ -10,8 +10,8 @@ typedef unsigned long long uint64_t;
 #define NAN __longlong_as_double(0x7ff8000000000000)
 #define PORTABLE static __device__ __forceinline__
 #define PORTABLE_OUTLINED static __device__ __noinline__
-// Constant memory is faster than literals: one load fetches two doubles, while a double literal
-// takes two instructions.
+// On the GPU, constant memory is faster than literals: one load fetches two doubles, while a double
+// literal takes two instructions.
 #define CONSTANT __constant__
 #else
 #include <math.h>

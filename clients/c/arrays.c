@@ -96,7 +96,7 @@ bool arrays_read_header(Text header, NamedArrays *arrays) {
             return false;
         kiln_array output =
             kiln_tensor((kiln_dtype)array.dtype, array.shape.rank, array.shape.axes, NULL);
-        // A program built with an older kiln.h copies only this many bytes of the struct.
+        // A program built with an older kiln.h copies only this many bytes of a kiln_array.
         output.struct_size = MIN_ARRAY_STRUCT_SIZE;
         if (!arrays_set(arrays, name, output))
             return false;

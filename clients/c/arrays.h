@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     Text items[1 + MAX_ARRAYS];
     size_t count;
-    // The stream's position: a buffer's index, and an offset in that buffer.
+    // The position in the scatter-gather list: a buffer's index, and an offset in that buffer.
     size_t index, offset;
 } BufferList;
 
@@ -40,23 +40,23 @@ size_t array_size(const kiln_array *array);
 
 const kiln_array *arrays_find(const NamedArrays *arrays, const char *name);
 
-// Adds an array, or replaces the one of the same name. False if the set is full or the name is too
-// long.
+// Adds an array to a set of named arrays, or replaces the one of the same name. False if the set is
+// full or the name is too long.
 bool arrays_set(NamedArrays *arrays, const char *name, kiln_array array);
 
 void arrays_remove(NamedArrays *arrays, const char *name);
 
-// Both functions describe a request body in `file`. They return its first buffer (the header) for
-// the caller to free, or NULL if memory runs out. A single array may also be a file's bytes or a
-// reference to a kept array.
+// Both functions encode arrays as a request body, whose pieces they list in `file`. They return its
+// first buffer (the header) for the caller to free, or NULL if memory runs out. A single array may
+// also be a file's bytes or a reference to a kept array.
 char *encode_single_array(const kiln_array *array, BufferList *file);
 char *encode_as_tensors(const NamedArrays *arrays, BufferList *file);
 
 // Returns the JSON text {"ref": NAME} for the caller to free, or NULL if memory runs out.
 char *reference_to(const char *kept);
 
-// Returns the size in bytes of a safetensors header, given the start of the file. Until the 8-byte
-// length has arrived, the result is 8.
+// Returns the size in bytes of a safetensors header, given the start of the file. Until the file's
+// 8-byte length prefix has arrived, the result is 8.
 size_t arrays_header_size(Text start);
 
 // Parses a safetensors header into names, types and shapes, in the order of the tensors' data.
@@ -64,6 +64,6 @@ bool arrays_read_header(Text header, NamedArrays *arrays);
 
 size_t buffers_size(const BufferList *buffers);
 
-// Returns the stream's next contiguous bytes, at most `max_size` of them, and advances past them.
-// The result is empty at the end.
+// Returns a scatter-gather list's next contiguous bytes, at most `max_size` of them, and advances
+// past them. The result is empty at the end.
 Text buffers_next(BufferList *buffers, size_t max_size);

@@ -18,7 +18,7 @@ static bool set_text(kiln_job *job, char **text, const char *value) {
 }
 
 kiln_job *kiln_job_find(kiln_client *client, const char *id) {
-    // The first status response gives the real kind.
+    // The job's kind is unknown until the server first reports the job's status.
     kiln_job *job = kiln_job_new(client, "unknown");
     if (!job || set_text(job, &job->id, id ? id : ""))
         return job;

@@ -34,6 +34,6 @@ struct kiln_client {
 bool client_check_interrupt(kiln_client *client);
 bool client_sleep(kiln_client *client, double seconds);
 
-// Waits for up to `seconds` (at most one). Returns early if the connection has activity, and then
-// sets `last_heard` to the current time. False if the client was interrupted.
+// Waits for up to `seconds` (at most one). Returns early if the connection to the server has
+// activity, and then sets `last_heard` to the current time. False if the client was interrupted.
 bool client_wait(kiln_client *client, double seconds, double *last_heard);

@@ -15,8 +15,8 @@ static uint64_t count_at(const json_t *object, const char *key) {
     return (uint64_t)fmin(fmax(json_number_at(object, key), 0), 0x1p63);
 }
 
-// Returns one output's entry in `member`. Like `mean`, each member is a number, a list or an
-// object.
+// Returns one formula output's entry in `member` of a Monte Carlo response. Like `mean`, each
+// member is a number, a list or an object.
 static const json_t *statistic_of(const json_t *json, const char *member, size_t index,
                                   const char *name) {
     const json_t *all = json_object_get(json, member);
@@ -60,7 +60,7 @@ bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report) 
         return report_no_memory(report);
     estimates->count = count;
     estimates->json = json_incref(json);
-    // `member` is NULL unless the formula's outputs have names.
+    // The JSON iterator `member` is NULL unless the formula's outputs have names.
     void *member = json_object_iter(means);
     for (size_t i = 0; i < count; i++, member = json_object_iter_next(means, member))
         estimates->items[i] = estimate_of(json, i, json_object_iter_key(member));

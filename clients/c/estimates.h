@@ -14,5 +14,6 @@ typedef struct {
 // Frees the estimates and leaves the list empty. A zeroed struct is valid input.
 void estimates_clear(EstimateList *estimates);
 
-// Replaces the list with the estimates in `json`. A NULL `json` gives an empty list.
+// Replaces the list's Monte Carlo estimates with those in `json`. A NULL `json` gives an empty
+// list.
 bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report);

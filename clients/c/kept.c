@@ -24,8 +24,8 @@ bool kiln_put(kiln_client *client, const char *name, const kiln_array *array, co
         return false;
     AUTO_FREE char *path = path_of(name, "dtype", dtype);
     AUTO_FREE char *head = encode_single_array(&own, &body);
-    // The array may point into the client's last response, so this request must not replace that
-    // response.
+    // The array to upload may point into the client's last response, so this request must not
+    // replace that response.
     CLEANUP(response_clear) ResponseBody response = {0};
     return transfer(
         client, &(HttpRequest){"PUT", head ? path : NULL, .body = &body, .response = &response});
@@ -41,7 +41,7 @@ const kiln_array *kiln_get(kiln_client *client, const char *name, const kiln_arr
                            "The array lies in the client's last answer, which this one replaces."),
                NULL;
     if (into && name)
-        arrays_set(&destinations, name, own); // the server refuses a name that is too long
+        arrays_set(&destinations, name, own); // the server refuses an array name that is too long
     AUTO_FREE char *path = path_of(name, NULL, NULL);
     ResponseBody *response = &client->response;
     return transfer(client, &(HttpRequest){"GET", path, .destinations = &destinations,

@@ -17,10 +17,10 @@ typedef struct {
 
 extern const kiln_error no_memory_error;
 
-// Resets the report to "no error". A zeroed struct is valid input.
+// Resets libkiln's error report to "no error". A zeroed struct is valid input.
 void report_clear(ErrorReport *report);
 
-// These three functions replace the report with a new error, and always return false.
+// These three functions replace libkiln's error report with a new error, and always return false.
 PRINTF_LIKE(3) bool report_fail(ErrorReport *report, const char *code, const char *format, ...);
 bool report_no_memory(ErrorReport *report);
 bool report_from_server(ErrorReport *report, long status, Text body);

@@ -10,7 +10,7 @@ typedef struct {
     char *text;
     size_t size, capacity;
     NamedArrays arrays;
-    void *owned[MAX_ARRAYS]; // buffers for the outputs that the caller gave no array for
+    void *owned[MAX_ARRAYS]; // buffers for job outputs that the caller gave no array for
     BufferList values;       // the buffers that receive the response's tensors, in order
 } ResponseBody;
 
@@ -21,7 +21,7 @@ static inline Text response_text(const ResponseBody *response) {
     return (Text){response->text ? response->text : "", response->size};
 }
 
-// True if the array points into memory that response_clear would free.
+// True if the array points into an HTTP response's memory, which response_clear would free.
 bool response_owns(const ResponseBody *response, const kiln_array *array);
 
 // Both functions append the next bytes of the response body.

@@ -110,8 +110,8 @@ static bool set_request(HttpTransferState *transfer) {
            !curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
 }
 
-// Runs the transfer until it ends, times out or is interrupted. Removing an unfinished handle
-// closes its connection, which cancels the job on the server.
+// Runs libcurl's HTTP transfer until it ends, times out or is interrupted. Removing an unfinished
+// handle closes its connection, which cancels a synchronous job on the server.
 static CURLcode perform(kiln_client *client) {
     int running = 1;
     bool should_continue = !curl_multi_add_handle(client->multi, client->curl);

@@ -12,7 +12,7 @@ typedef struct {
     BufferList *body;     // the request's raw body; at most one of `body` and `form` is set
     curl_mime *form;
     const NamedArrays
-        *destinations; // the arrays that receive tensors; with NULL the body is kept as text
+        *destinations; // the arrays that receive the response's tensors; NULL keeps it as text
     ResponseBody *response;
 } HttpRequest;
 

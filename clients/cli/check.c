@@ -29,8 +29,8 @@ static bool record(SelfTestResults *checker, const char *backend, const SelfTest
            report_out_of_memory(checker->cli);
 }
 
-// Runs one check and records its result. Returns false if the remaining checks cannot run either,
-// as when the server is unreachable.
+// Runs one test case of `kiln check` and records its result. Returns false if the remaining cases
+// cannot run either, as when the server is unreachable.
 static bool run_case(SelfTestResults *checker, const char *backend, const SelfTestCase *check) {
     CliState *cli = checker->cli;
     CLEANUP(release_job) kiln_job *job = kiln_job_new(cli->client, check->kind);

@@ -6,8 +6,8 @@
 
 enum { M = 96, K = 160, N = 72, HEIGHT = 37, WIDTH = 45, WINDOW = 9 };
 
-// Returns the job's output `name` if it is a matrix of the given shape. Otherwise sets `wrong` and
-// returns NULL.
+// Returns a `kiln check` job's output `name` if it is a matrix of the given shape. Otherwise sets
+// `wrong` and returns NULL.
 static const kiln_array *matrix_from(const kiln_job *job, const char *name, size_t rows,
                                      size_t columns, Error *wrong) {
     const kiln_array *output = kiln_output(job, name);

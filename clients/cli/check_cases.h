@@ -6,13 +6,13 @@
 #include "base/error.h"
 
 typedef struct SelfTestCase SelfTestCase;
-// One job with a known answer.
+// A test case of `kiln check`: one job with a known answer.
 struct SelfTestCase {
     const char *kind, *name;
     const char *fields[2][2];
 
-    // Adds the job's inputs, runs it and checks the answer. On failure, `wrong` is set if the
-    // answer was wrong; otherwise the client holds the error.
+    // Adds the inputs of a `kiln check` job, runs it and checks the answer. On failure, `wrong` is
+    // set if the answer was wrong; otherwise the client holds the error.
     bool (*run)(const SelfTestCase *check, kiln_job *job, Error *wrong);
 
     // A filter's expected output: its input shifted by `rows` and `columns`, times `scale`, plus

@@ -9,7 +9,7 @@ enum { MAX_INPUT_FIELDS = 48 };
 typedef struct {
     struct JobField {
         const char *field;
-        // The field's value as a file's bytes or a kept array; unused if `text` is set.
+        // The job field's value as a file's bytes or a kept array; unused if `text` is set.
         kiln_array value;
         const char *text;
         Text mapping;

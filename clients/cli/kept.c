@@ -34,7 +34,8 @@ static bool run_get(CliState *cli) {
     return succeeded(cli, file.data != NULL) && output_write(cli, file);
 }
 
-// Applies `act` to each operand. Like rm(1), it continues past a name that does not exist.
+// Applies `act` to each name or job id on the command line. Like rm(1), it continues past a name
+// that does not exist.
 static bool for_each_operand(CliState *cli, bool (*act)(kiln_client *client, const char *name)) {
     for (int i = 0; i < cli->operand_count && cli->status != STATUS_UNAVAILABLE && !stop_signal;
          i++)

@@ -25,7 +25,7 @@ kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t 
     return merged;
 }
 
-// As on the server, an output with no variation is left out of the tolerance test.
+// As on the server, a Monte Carlo output with no variation is left out of the tolerance test.
 double excess_error(const kiln_job *const *jobs, size_t count, const ShardMergeSettings *settings) {
     double excess = 0;
     for (size_t output = 0; kiln_estimate_of(*jobs, output); output++) {

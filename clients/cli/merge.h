@@ -8,8 +8,8 @@ typedef struct {
     uint64_t seed;
     bool has_tolerance;
     double rel_error, abs_error;
-    // Decides whether the tolerance is met when no output varies. The pilot job meets it then only
-    // if the formula draws no random numbers.
+    // Decides whether a sharded estimate meets its tolerance when no output varies. The pilot job,
+    // which runs before the shards, meets it then only if the formula draws no random numbers.
     bool pilot_met_tolerance;
 } ShardMergeSettings;
 

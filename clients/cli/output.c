@@ -29,8 +29,8 @@ static bool is_replaced(const char *path) {
     return stat(path, &status) < 0 || S_ISREG(status.st_mode);
 }
 
-// Resolves symbolic links, so that the link's target is replaced and the link stays. The caller
-// frees the result.
+// Resolves symbolic links in the output file's path, so that a link's target is replaced and the
+// link stays. The caller frees the result.
 static char *real_path(const char *path) {
     char *real = realpath(path, NULL);
     return real ? real : strdup(path);

@@ -13,5 +13,6 @@
 // from the server, or NULL after reporting an error.
 const char *output_format(CliState *cli);
 
-// Writes the output. A regular file is replaced atomically.
+// Writes a command's output to the file named by -o, or else to standard output. A regular file is
+// replaced atomically.
 bool output_write(CliState *cli, Text contents);

@@ -20,7 +20,7 @@ ProgressBar bar_start(const CliState *cli) {
                          .start = clock_seconds()};
 }
 
-// Returns the terminal's width. The bar must fit in it, because a wrapped line cannot be
+// Returns the terminal's width. The progress bar must fit in it, because a wrapped line cannot be
 // overwritten.
 static int columns(void) {
     struct winsize size;
@@ -51,8 +51,8 @@ static bool on_progress(const kiln_job *job, double done, void *bar) {
     return true;
 }
 
-// Only an asynchronous job can report progress. Without a bar the job runs synchronously, so the
-// server cancels it even if this program is killed.
+// Only an asynchronous job can report progress. Without a progress bar the job runs synchronously,
+// so the server cancels it even if this program is killed.
 bool run_with_bar(CliState *cli, kiln_job *job) {
     ProgressBar bar = bar_start(cli);
     bool is_done =

@@ -14,7 +14,7 @@ typedef struct {
 
 ProgressBar bar_start(const CliState *cli);
 
-// Draws the bar. `done` runs from 0 to 1, and `estimate` may be NULL.
+// Draws the progress bar. `done` runs from 0 to 1, and `estimate` may be NULL.
 void bar_show(ProgressBar *bar, double done, const kiln_estimate *estimate);
 void bar_remove(ProgressBar *bar);
 

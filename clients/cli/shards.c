@@ -17,7 +17,8 @@
 #include "clients/cli/progress.h"
 #include "protocol/api/defaults.h"
 
-// With a larger relative error, the pilot's error estimate is mostly noise.
+// The largest `rel_error` for the pilot job that sizes a sharded estimate. With a larger relative
+// error, the pilot's error estimate is mostly noise.
 #define MAX_PILOT_REL_ERROR 0.1
 // A sharded estimate draws this multiple of the samples that it seems to need, so that a further
 // round of jobs is rare.
@@ -117,8 +118,8 @@ static bool start_shard(ShardSet *shards, MonteCarloShard *shard, uint64_t sampl
     return pthread_create(&shard->thread, NULL, run_shard, shard) == 0;
 }
 
-// Runs one round: divides `samples` among the first `count` shards, each with a fresh seed, and
-// waits for them.
+// Runs one round of a sharded estimate: divides `samples` among the first `count` shards, each with
+// a fresh seed, and waits for them.
 static bool run_round(CliState *cli, ShardSet *shards, size_t count, uint64_t samples) {
     size_t started = 0;
     while (started < count &&

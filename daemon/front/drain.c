@@ -5,7 +5,7 @@
 
 enum {
     CHECK_MS = 10,
-    LINGER_SECONDS = 1, // how long unfinished requests and responses may delay the exit
+    LINGER_SECONDS = 1, // how long unfinished HTTP exchanges may delay the daemon's exit
     // How long a stopping daemon waits for a client to fetch the last result.
     SECONDS_TO_FETCH = 2,
     // How long a stopping daemon leaves new connections for the next daemon.

@@ -13,10 +13,11 @@ typedef struct {
     double last_work; // when the stopping daemon last had a job or a response to wait for
 } ShutdownDrain;
 
-// The drain's `server`, `on_end` and `owner` must be set. The drain must outlive the event loop.
+// Prepares for graceful shutdown. The drain's `server`, `on_end` and `owner` must be set. The drain
+// must outlive the event loop.
 void drain_prepare(ShutdownDrain *drain);
 
-// Begins the shutdown, and calls `on_end` when the daemon may exit. Jobs get --drain-timeout to
-// finish; a second call, for a second signal, fails them at once.
+// Begins the daemon's graceful shutdown, and calls `on_end` when the daemon may exit. Jobs get
+// --drain-timeout to finish; a second call, for a second signal, fails them at once.
 void drain_begin(ShutdownDrain *drain);
 void drain_close(ShutdownDrain *drain);

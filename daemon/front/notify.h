@@ -13,7 +13,8 @@ typedef struct {
     bool has_been_ready;
 } SystemdNotifier;
 
-// The notifier does nothing unless systemd started the daemon. It must outlive the event loop.
+// The sd_notify sender does nothing unless systemd started the daemon. It must outlive the event
+// loop.
 void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *service);
 void notifier_stop(SystemdNotifier *notifier);
 

@@ -13,23 +13,23 @@ enum {
     SPARE_CONNECTIONS = 64
 };
 
-// Shuts the socket down, so that libmicrohttpd closes the connection. Until then the connection is
-// marked as waiting, which exempts it from further checks.
+// Shuts a client's socket down, so that libmicrohttpd closes the connection. Until then the
+// connection is marked as waiting, which exempts it from further checks.
 static void disconnect(Connection *connection) {
     shutdown(connection->socket, SHUT_RDWR);
     connection->state = CONNECTION_WAITING;
 }
 
-// Gets the bytes that have been received or delivered. Returns false for a response on a Unix
-// socket, which has no such count; only libmicrohttpd's idle timeout applies there.
+// Gets how many bytes a connection has received or delivered. Returns false for a response on a
+// Unix socket, which has no such count; only libmicrohttpd's idle timeout applies there.
 static bool bytes_moved(const Connection *connection, uint64_t *bytes) {
     *bytes = connection->received;
     return connection->state != CONNECTION_SENDING ||
            socket_bytes_delivered(connection->socket, bytes);
 }
 
-// If the window that began at `start` has lasted `seconds`, sets whether the transfer was too slow
-// in that window, begins the next window, and returns true.
+// If the speed-measuring window that began at `start` has lasted `seconds`, sets whether the upload
+// or download was too slow in that window, begins the next window, and returns true.
 static bool measure_window(TransferProgressSample *start, TransferProgressSample now,
                            double seconds, bool *is_slow) {
     if (now.time - start->time < seconds)
@@ -105,9 +105,9 @@ void connection_close(Connection *connection) {
     free(connection);
 }
 
-// The byte count restarts at 0, although TCP's count of delivered bytes runs on from earlier
-// responses. That overrates a response's speed in its first window, and saves a system call on each
-// request.
+// A connection's byte count restarts at 0 with each change of state, although TCP's count of
+// delivered bytes runs on from earlier responses. That overrates a response's speed in its first
+// time window, and saves a system call on each request.
 void connection_set_state(Connection *connection, ConnectionState state) {
     connection->state = state;
     connection->received = 0;

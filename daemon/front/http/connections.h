@@ -13,7 +13,7 @@ enum { MAX_CONNECTIONS = 4096, SLOW_SECONDS = 30, IDLE_SECONDS = 120 };
 
 typedef enum {
     CONNECTION_IDLE,            // the connection is kept alive between requests
-    CONNECTION_READING_HEADERS, // the connection is new, or a request has begun
+    CONNECTION_READING_HEADERS, // the connection is new, or a request's headers are arriving
     CONNECTION_READING_BODY,
     CONNECTION_WAITING, // the client waits for the daemon, so no speed limit applies
     CONNECTION_SENDING,
@@ -31,19 +31,19 @@ typedef struct Connection {
     int socket;
     ConnectionState state;
     uint64_t received;
-    // The starts of the two windows over which the transfer's speed is measured. A slow long window
-    // closes the connection; a slow short window only sets `is_stalled`.
+    // The starts of the two time windows over which an upload's or download's speed is measured. A
+    // slow long window closes the connection; a slow short window only sets `is_stalled`.
     TransferProgressSample long_window, short_window;
     bool is_stalled;
 
-    // Releases the shared memory of a partly received body, and refuses the request. NULL unless
-    // the connection is uploading into shared memory.
+    // Releases the shared memory of a partly received request body, and refuses the request. NULL
+    // unless the connection is uploading into shared memory.
     void (*drop_body)(void *exchange);
     void *exchange;
 } Connection;
 
 typedef struct ConnectionTable {
-    // Connections are in the order of their last change of state, the oldest first.
+    // The open HTTP connections, in the order of their last change of state, the oldest first.
     TAILQ_HEAD(, Connection) list;
     size_t count;
     uv_timer_t timer; // the connection table's timer runs only while there are connections

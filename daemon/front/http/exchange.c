@@ -29,7 +29,7 @@ typedef struct {
     BodyUpload upload;
     Request request;
     Job *job; // The job that the request started or whose result it fetches, or NULL.
-    // The transfer is all zeros unless the route has an `array_handler`.
+    // A kept array's upload or download; all zeros unless the route has an `array_handler`.
     ArrayTransfer transfer;
 } HttpExchange;
 
@@ -128,8 +128,8 @@ static bool would_be_short(const HttpExchange *exchange, size_t wanted) {
     return size_add(arena_used(service->arena), wanted) > service->options->max_memory / 16 * 15;
 }
 
-// Frees the memory of stalled uploads and downloads first, so that a shortage does not evict the
-// results of finished jobs.
+// Frees the memory of stalled uploads and downloads when shared memory is short, so that the
+// shortage does not evict the results of finished jobs.
 static void drop_stalled_if_short(const HttpExchange *exchange, size_t wanted) {
     if (would_be_short(exchange, wanted))
         connections_drop_stalled(exchange->connection->table);
@@ -216,7 +216,7 @@ static enum MHD_Result respond_with_result(HttpExchange *exchange) {
     return exchange->job ? respond_with_job(exchange->target, exchange->job) : refuse(exchange);
 }
 
-// Responds once a suspended connection has been resumed.
+// Responds to a job request or an array transfer once its suspended connection has been resumed.
 static enum MHD_Result respond_deferred(HttpExchange *exchange) {
     Job *job = exchange->job;
     if (exchange->is_async && job->state != JOB_REFUSED)
@@ -253,7 +253,7 @@ static bool begin_deferred(HttpExchange *exchange, Error *error) {
     return true;
 }
 
-// Called when the whole body has arrived, and again when a suspended connection is resumed.
+// Called when a request's whole body has arrived, and again when a suspended connection is resumed.
 static enum MHD_Result on_complete(HttpExchange *exchange) {
     exchange->connection->drop_body = NULL;
     bool must_begin =

@@ -15,8 +15,8 @@ static void run(HttpListener *listener) {
     MHD_UNSIGNED_LONG_LONG milliseconds;
     uv_timer_stop(&listener->timer);
     MHD_run(listener->daemon);
-    // A timeout of 0 uses the idle handle, because libuv would run a timer that is due at once
-    // again before polling any other socket.
+    // A libmicrohttpd timeout of 0 uses libuv's idle handle, because libuv would run a timer that
+    // is due at once again before polling any other socket.
     if (MHD_get_timeout(listener->daemon, &milliseconds) != MHD_YES)
         return;
     if (milliseconds)

@@ -28,13 +28,14 @@ typedef struct {
     uv_idle_t idle;
 } HttpListener;
 
-// libmicrohttpd passes the HttpListener as the first argument of both callbacks.
+// libmicrohttpd passes the HttpListener as the first argument of both request callbacks.
 typedef struct {
     MHD_AccessHandlerCallback advance;
     MHD_RequestCompletedCallback end;
 } RequestCallbacks;
 
-// The listener's `server` and `socket` must be set. The listener must outlive the event loop.
+// Starts serving HTTP on one socket. The listener's `server` and `socket` must be set. The listener
+// must outlive the event loop.
 bool listener_start(HttpListener *listener, RequestCallbacks callbacks, Error *error);
 
 // Stops accepting connections. New ones wait in the socket's backlog for listener_accept.

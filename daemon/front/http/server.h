@@ -16,12 +16,14 @@ typedef struct {
     size_t listener_count;
 } HttpServer;
 
-// The state's `service`, `tokens` and `tls` must be set. Call server_stop even if this fails.
+// Starts the HTTP server. Its state's `service`, `tokens` and `tls` must be set. Call server_stop
+// even if this fails.
 bool server_start(HttpServer *server, Error *error);
 
 // Stops accepting connections. New ones wait in the sockets' backlogs for server_accept.
 void server_quiesce(HttpServer *server);
 void server_accept(HttpServer *server, bool from_inherited_too);
 
-// Closes all connections, none of which may be suspended. The server must outlive the event loop.
+// Closes all HTTP connections, none of which may be suspended. The HttpServer must outlive the
+// event loop.
 void server_stop(HttpServer *server);

@@ -31,7 +31,8 @@ bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, 
     int length_headers = 0;
     MHD_get_connection_values(mhd, MHD_HEADER_KIND, count_length_headers, &length_headers);
     *upload = (BodyUpload){.limit = limit, .announced = SIZE_MAX};
-    // A proxy might see the body end elsewhere (request smuggling), so nothing more is read.
+    // With several length headers, a proxy might see the body end elsewhere (request smuggling), so
+    // nothing more is read.
     if (length_headers > 1)
         return fail(error, ERROR_MALFORMED_BODY,
                     "Send one Content-Length or one Transfer-Encoding, not several.");

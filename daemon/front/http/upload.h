@@ -33,10 +33,11 @@ bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, Text part, Erro
 // Many clients read no response until they have sent their whole body.
 bool upload_is_worth_discarding(const BodyUpload *upload, struct MHD_Connection *mhd);
 
-// Counts a discarded part of a body. Returns false once so much has been discarded that the
-// connection should be closed instead.
+// Counts a discarded part of a refused request's body. Returns false once so much has been
+// discarded that the connection should be closed instead.
 bool upload_discard(BodyUpload *upload, size_t size);
 
-// Fills in the request, which then points into the connection's memory and at the uploaded body.
+// Fills in `request` once its body has arrived. It then points into the connection's memory and at
+// the uploaded body.
 bool upload_finish(const BodyUpload *upload, struct MHD_Connection *mhd, Request *request,
                    Error *error);

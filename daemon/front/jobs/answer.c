@@ -57,7 +57,8 @@ static bool share_values(EncodedResponseBody *copy, SharedMemoryLease *copy_leas
     return true;
 }
 
-// Text on the heap is copied into the lease, so that the text counts against --max-memory.
+// A response's JSON text on the heap is copied into shared memory, so that the text counts against
+// --max-memory.
 bool answer_share(EncodedResponseBody *copy, SharedMemoryLease *copy_lease,
                   const EncodedResponseBody *answer, const SharedMemoryLease *lease) {
     Error unused;

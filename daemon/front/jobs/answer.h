@@ -12,7 +12,7 @@ typedef struct {
     Text *values; // the output arrays' own memory, if the file format needs no conversion
     size_t value_count;
     char *room;         // the buffer in shared memory that the file format's encoder writes into
-    size_t max_written; // the most bytes that the file format's encoder writes for the arrays
+    size_t max_written; // the most bytes that the file format's encoder writes for a response
     char *text;         // a JSON response body on the heap, which the answer owns
 } EncodedResponseBody;
 
@@ -21,15 +21,16 @@ typedef struct {
 bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *contents,
                     SharedMemoryLease *lease, Error *error);
 
-// Encodes the arrays for which answer_reserve was called. The answer keeps no pointer to `contents`
-// or to its list of outputs.
+// Encodes the arrays of a response body, after answer_reserve. The body keeps no pointer to
+// `contents` or to its list of outputs.
 bool answer_encode(EncodedResponseBody *answer, const ResponseContents *contents, Error *error);
 
 // Makes the JSON value's text the whole answer. `json` may be NULL, which means out of memory.
 bool answer_set_json(EncodedResponseBody *answer, json_t *json, Error *error);
 
-// Makes `copy` an answer with the same bytes that depends on `copy_lease` alone. The arrays'
-// segments are shared, not copied. Returns false if memory is short; `copy` must still be released.
+// Makes `copy` a response body with the same bytes as `answer` that depends on `copy_lease` alone.
+// The arrays' segments are shared, not copied. Returns false if memory is short; `copy` must still
+// be released.
 bool answer_share(EncodedResponseBody *copy, SharedMemoryLease *copy_lease,
                   const EncodedResponseBody *answer, const SharedMemoryLease *lease);
 

@@ -4,11 +4,11 @@
 
 #include "daemon/front/jobs/job.h"
 
-// True if encoding the answer could block the event loop for long, and so belongs on the thread
+// True if encoding a job's answer could block the event loop for long, and so belongs on the thread
 // pool.
 bool is_slow_to_encode(const Job *job);
 
-// Sets the job's `answer`, or its `error`.
+// Encodes a job's outputs into its `answer`, or sets its `error`.
 void job_encode(Job *job);
 
 // The value of a Server-Timing header.

@@ -58,12 +58,13 @@ typedef struct {
     const JobKind *kind;
     ClientIdentity *caller;
     CallerArrayNamespace arrays; // the arrays that the job's caller keeps on the server
-    // The lease holds the request's body, the inputs, the outputs and the encoded answer.
+    // The job's shared memory, which holds the request's body, the inputs, the outputs and the
+    // encoded answer.
     SharedMemoryLease lease;
 
     JobPlan plan;
     double timeout; // the job's time limit, in seconds from the end of the upload
-    // There is a reservation for each output if the request has `store`, and else this is NULL.
+    // A reservation in the array store for each output, or NULL unless the request has `store`.
     ArrayStoreReservation *reservations;
     size_t reservation_count;
 

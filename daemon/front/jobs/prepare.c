@@ -33,9 +33,9 @@ static bool read_fields(const JobKind *kind, const Request *request, RequestFiel
            fields_check_required(fields, error);
 }
 
-// Reserves a kept array for each output. The output `result` is kept as STEM, and any other as
-// STEM.OUTPUT. The outputs' regions are then marked as kept, which lets a GPU worker cache its
-// copies.
+// Reserves a kept array for each output of a job with `store=STEM`. The output `result` is kept as
+// STEM, and any other as STEM.OUTPUT. The outputs' shared memory regions are then marked as kept,
+// which lets a GPU worker cache its copies.
 static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
     JobPlan *plan = &job->plan;
     if (!store_check_name(stem, error))

@@ -8,5 +8,6 @@
 // True if preparing the job could block the event loop for long, and so belongs on the thread pool.
 bool is_slow_to_prepare(const Job *job, const Request *request);
 
-// Before the call, the job's plan must have the back end that `backend=auto` stands for.
+// Parses, checks and plans a job's request. Before the call, the job's plan must have the back end
+// that `backend=auto` stands for.
 bool job_prepare(Job *job, const Request *request, Error *error);

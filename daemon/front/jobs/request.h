@@ -16,8 +16,8 @@ typedef struct {
     Text body; // the request's body is in shared memory
 } Request;
 
-// Starts an empty set of fields, in which {"ref": NAME} means a kept array in `arrays`. The lease
-// will hold the memory of all array fields. The namespace must outlive the fields.
+// Starts an empty set of request fields, in which {"ref": NAME} means a kept array in `arrays`. The
+// lease will hold the memory of all array fields. `arrays` must outlive the fields.
 void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
                   CallerArrayNamespace *arrays);
 

@@ -9,8 +9,8 @@
 enum {
     RETENTION_SECONDS = 3600,
     MAX_RESULTS = 16384,
-    // Every result takes heap memory too, so a small --max-memory also lowers the number of
-    // results.
+    // Every stored job result takes heap memory too, so a small --max-memory also lowers the number
+    // of results.
     LIMIT_BYTES_PER_RESULT = 48 << 10,
 };
 

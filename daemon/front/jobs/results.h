@@ -13,7 +13,8 @@ typedef struct StoredResult {
 } StoredResult;
 
 typedef struct {
-    // The mutex is needed because any thread that is short of shared memory may drop results.
+    // Stored job results need a mutex because any thread that is short of shared memory may drop
+    // them.
     pthread_mutex_t mutex;
     TAILQ_HEAD(StoredResults, StoredResult) list; // the stored job results, the oldest first
     size_t count, max_count, bytes;
@@ -35,7 +36,7 @@ void results_trim(ResultStore *results);
 // Returns the caller's finished job of that name with a new reference, or NULL.
 Job *results_find(ResultStore *results, const ClientIdentity *caller, const char *name);
 
-// Drops the job's result. Does nothing if the result has been dropped already.
+// Drops an asynchronous job's stored result. Does nothing if the result has been dropped already.
 void results_remove(ResultStore *results, const Job *job);
 
 typedef bool JobVisitor(Job *job, void *context);

@@ -7,7 +7,8 @@
 #include "base/lock.h"
 #include "protocol/json/json.h"
 
-// A name in the store. The entry exists while the name has an array or any reservations.
+// A name in the store of kept arrays. The entry exists while the name has an array or any
+// reservations.
 typedef struct ArrayStoreEntry {
     const char *owner;
     char name[MAX_ARRAY_NAME + 1];

@@ -13,21 +13,22 @@ enum { MAX_ARRAY_NAME = 128 };
 typedef struct {
     pthread_mutex_t mutex;
     void *entries; // the root of a tsearch tree of ArrayStoreEntry
-    // The store's size in bytes, counting both kept and reserved arrays, and its limit.
+    // The array store's size in bytes, counting both kept and reserved arrays, and its limit.
     size_t bytes, limit;
 } ArrayStore;
 
 // The kept arrays of one caller. Different callers may use the same names.
 typedef struct {
     ArrayStore *store;
-    // The name of the caller who owns the arrays; the string must outlive the store.
+    // The name of the caller who owns the kept arrays; the string must outlive the array store.
     const char *owner;
 } CallerArrayNamespace;
 
 // A job's output that becomes a kept array if the job succeeds. The output's size already counts
 // against the store's limit.
 typedef struct {
-    // The store's entry for the reserved name; NULL before store_reserve and after store_settle.
+    // The array store's entry for the reserved name; NULL before store_reserve and after
+    // store_settle.
     struct ArrayStoreEntry *entry;
     char name[MAX_ARRAY_NAME + 1];
     Array array;
@@ -37,7 +38,7 @@ typedef struct {
 void store_open(ArrayStore *store, size_t limit);
 void store_close(ArrayStore *store);
 
-// Returns how many bytes of the store's limit are still free.
+// Returns how many bytes of the array store's limit are still free.
 size_t store_room(ArrayStore *store);
 
 bool store_check_name(Text name, Error *error);
@@ -48,15 +49,16 @@ bool store_check_name(Text name, Error *error);
 bool store_find(CallerArrayNamespace arrays, Text name, bool accepts_older,
                 SharedMemoryLease *lease, Array *array, Error *error);
 
-// store_put keeps the array at once, and store_reserve once store_settle commits it. For both, the
-// array must be alone in one of the lease's segments.
+// store_put adds an array to the kept arrays at once, and store_reserve once store_settle commits
+// it. For both, the array must be alone in one of the lease's shared memory segments.
 bool store_put(CallerArrayNamespace arrays, Text name, Array array, const SharedMemoryLease *lease,
                bool *has_replaced, Error *error);
 bool store_reserve(CallerArrayNamespace arrays, Text name, Array array,
                    const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                    Error *error);
 
-// Atomically keeps all the reserved arrays if `commits`, and else drops them all.
+// Atomically keeps all the arrays that a job has reserved in the array store if `commits`, and else
+// drops them all.
 void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t count,
                   bool commits);
 

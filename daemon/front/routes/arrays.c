@@ -29,7 +29,8 @@ static bool file_of(const Request *request, Text *file, Error *error) {
     return true;
 }
 
-// A body that is a single number is read as a JSON scalar, although it would also be valid CSV.
+// An uploaded array file that is a single number is read as a JSON scalar, although it would also
+// be valid CSV.
 static bool read_file(RequestFieldValues *fields, Text file, Error *error) {
     TextScanner text = scanner_of(file), rest = text;
     if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
@@ -38,8 +39,9 @@ static bool read_file(RequestFieldValues *fields, Text file, Error *error) {
     return fields_read_file(fields, text_of("array"), file, error);
 }
 
-// Keeps the array's values where they are in the request's body, unless they need another type, are
-// misaligned, or would hold a much larger segment. Then the values are copied to a new segment.
+// Leaves an uploaded array's values where they are in the request's body, unless they need another
+// type, are misaligned, or would hold a much larger segment. Then the values are copied to a new
+// segment.
 static bool convert_or_compact(Array *array, Dtype dtype, SharedMemoryLease *lease, Error *error) {
     size_t bytes = array_bytes(array), room = lease_segment_size(lease, array->data);
     bool can_stay = dtype == array->dtype && bytes && room <= bytes + bytes / 4 + 8 * KIB &&

@@ -13,7 +13,8 @@ static const char *const public_states[JOB_STATE_COUNT] = {
     [JOB_CANCELLED] = "cancelled",
 };
 
-// The progress that a client sees never falls, even if a worker's death makes the job start over.
+// A job's progress, as a client sees it, never falls, even if a worker's death makes the job start
+// over.
 json_t *job_status(Job *job) {
     const JobDriver *driver = job->kind->driver;
     bool is_running = job->state == JOB_RUNNING;

@@ -8,5 +8,6 @@ JsonHandler list_jobs, show_job, delete_job;
 // Returns the body of GET /v1/jobs/ID, or NULL if memory is short.
 json_t *job_status(Job *job);
 
-// Returns a new reference to the job that the path names. Fails unless the job is in a final state.
+// Returns a new reference to the job that the URL's path names. Fails unless the job is in a final
+// state.
 Job *find_result(const RouteContext *context, Error *error);

@@ -15,8 +15,8 @@ static MetricFamily family(FILE *out, const char *name, const char *type, const 
     return (MetricFamily){out, name};
 }
 
-// Writes one sample. `labels` is a printf format for all that follows the family's name: any suffix
-// such as _sum, and the labels.
+// Writes one sample of a Prometheus metric. `labels` is a printf format for all that follows the
+// metric family's name: any suffix such as _sum, and the labels.
 PRINTF_LIKE(3) static void sample(MetricFamily family, double value, const char *labels, ...) {
     va_list arguments;
     va_start(arguments, labels);

@@ -25,7 +25,7 @@ typedef struct {
     bool sends_job_result;
 
     RouteAccess access;
-    // The array's name or job's id from the path. A name too long to fit is cut, and is still
+    // The array's name or job's id from the URL's path. A name too long to fit is cut, and is still
     // invalid.
     char name[2 * MAX_ARRAY_NAME];
     char methods[32]; // The methods that the path takes, for the Allow header of a 405.

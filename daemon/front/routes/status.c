@@ -34,7 +34,7 @@ static json_t *worker_status(const Worker *worker) {
 
 static json_t *workers_status(const WorkerFleet *fleet) {
     json_auto_t *workers = json_array();
-    // lists the GPU workers first, then the CPU's
+    // The status lists the GPU workers first, then the CPU worker.
     for (size_t i = 1; i <= fleet->count; i++) {
         const Worker *worker = &fleet->workers[i % fleet->count];
         if (!worker->is_retired && !json_push(workers, worker_status(worker)))

@@ -67,8 +67,8 @@ static bool can_run_on(const ScheduledJob *scheduled, const Worker *worker) {
 }
 
 // Fair share: the worker gets a task of the caller that has waited longest, from the first of that
-// caller's jobs that has a task ready. A suspect task waits until the worker is empty and then runs
-// alone, so that a second death of the worker shows which job is at fault.
+// caller's jobs that has a task ready. A task suspected of killing a worker waits until the
+// worker is empty and then runs alone, so that a second death shows which job is at fault.
 static void dispatch_to(RunQueue *queue, Worker *worker) {
     ScheduledJob *scheduled, *chosen = NULL;
     PendingTask *chosen_task = NULL;

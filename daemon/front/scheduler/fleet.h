@@ -10,12 +10,13 @@ typedef struct {
     Worker template;
     Worker workers[1 + MAX_GPUS]; // the CPU worker, and then the GPU workers
     size_t count;
-    // This is BACKEND_AUTO until a GPU worker is ready or all have failed to start.
+    // The back end that `backend=auto` stands for. It is BACKEND_AUTO until a GPU worker is ready
+    // or all have failed to start.
     Backend auto_backend;
 } WorkerFleet;
 
-// Starts the workers as copies of `template`, which must have `loop`, `arena`, `events` and `owner`
-// set.
+// Starts the worker processes as copies of `template`, which must have `loop`, `arena`, `events`
+// and `owner` set.
 void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, Worker template);
 void fleet_stop(WorkerFleet *fleet);
 

@@ -33,14 +33,14 @@ typedef struct ScheduledJob {
     Job *job;
     JobSubmitterCallbacks submitter;
     double queued_at;
-    // The pending tasks, in the order in which the driver made them.
+    // The job's pending tasks, in the order in which its driver made them.
     TAILQ_HEAD(, PendingTask) tasks;
     int task_count;
-    // The worker that holds the job's buffers between slices, and so must run the job's other
-    // slices.
+    // The worker that holds the job's buffers between its slices (the tasks that its work is cut
+    // into), and so must run the other slices.
     Worker *bound_worker;
-    // After a worker's death restarts the job, this many of its first slices run alone: all up to
-    // the slice that the worker died in.
+    // After a worker's death restarts the job, this many of its first slices (tasks) run alone on a
+    // worker: all up to the slice that the worker died in.
     size_t suspect_slices;
 } ScheduledJob;
 
@@ -72,7 +72,7 @@ void queue_collect(RunQueue *queue, ScheduledJob *scheduled);
 
 void drop_pending_task(ScheduledJob *scheduled, PendingTask *pending);
 
-// The loop's body may free the current record, but no other.
+// Loops over the scheduler's job records. The body may free the current record, but no other.
 #define FOR_EACH_JOB(scheduled, queue)                                                             \
     for (ScheduledJob *scheduled = TAILQ_FIRST(&(queue)->jobs), *next_job;                         \
          (scheduled) && (next_job = TAILQ_NEXT(scheduled, link), 1); (scheduled) = next_job)
