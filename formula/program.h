@@ -67,20 +67,21 @@ typedef struct {
     Opcode op;
     bool wide; // the instruction computes in float64 even in a float32 program
     int subject, offset, line;
-    // For an OP_APPLY, 1 + its index in the program's `comparisons`; 0 if not tracked.
+    // For an OP_APPLY, 1 + the instruction's index in the program's `comparisons`; 0 if it is not a
+    // comparison that the rare-event search tracks.
     int comparison;
     Operand operands[3];
 } Instruction;
 
 typedef struct {
-    int size; // the number of cells; 0 if the program never reads this local
+    int size; // the local array's length; 0 if the program never reads the array
     bool wide;
 } LocalArrayShape;
 
 typedef enum {
     COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
     COMPARISON_EQUALITY, // an equality comparison: == or !=
-    COMPARISON_MIN_MAX,  // min or max, whose value has no jump where the outcome changes
+    COMPARISON_MIN_MAX,  // min() or max(), which has no jump where the other operand wins
     // A comparison that the compiler adds, of whether a Poisson or binomial draw is above 0.
     COMPARISON_COUNT,
 } ComparisonKind;
@@ -110,7 +111,8 @@ typedef struct {
     double quantile_cost;
     bool cost_is_bounded;
     bool has_jumps; // the outputs may be discontinuous functions of the draws
-    // A random value goes through sin, %, floor or the like, which may repeat an event.
+    // Whether a random value in the formula goes through sin, %, floor or the like, which may make
+    // an event recur along a draw's range.
     bool is_periodic;
     int comparison_count;
     Comparison comparisons[MAX_COMPARISONS];

@@ -7,7 +7,8 @@
 #include "formula/normal.h"
 #include "formula/philox.h"
 
-// The stream of extra uniform numbers for one draw. `made` counts the numbers taken so far.
+// A rejection sampler's stream of extra uniform numbers for one draw. `made` counts the numbers
+// taken so far.
 typedef struct {
     uint64_t seed, sample;
     uint32_t draw, made;

@@ -16,7 +16,7 @@ typedef struct {
     size_t size;
 } PendingBuffer;
 
-// Grows the vector by `bytes` and returns the new part, or NULL if the builder is out of memory.
+// Grows a ByteVector by `bytes` and returns the new part, or NULL if the builder is out of memory.
 static void *extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
     size_t size = size_add(vector->size, bytes);
     if (size > vector->capacity || !vector->data) {

@@ -32,7 +32,7 @@ void builder_release(GraphBuilder *builder);
 // twice gets one buffer, and so is uploaded once.
 Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *array);
 
-// Gives the address of an array that was added while its `data` was still NULL.
+// Sets the address of an array that was added to the graph while its `data` was still NULL.
 void builder_set_data(GraphBuilder *builder, int buffer, const void *data);
 
 // Like builder_add_array, for untyped bytes that only the op knows how to read.
@@ -53,7 +53,8 @@ typedef struct {
     int input_count, output_count;
     const void *attributes;
     size_t attribute_bytes;
-    // The node's work, in slices; the op must be able to run in ceil(cost) parts.
+    // The graph node's work on each back end, in slices (one task each); the op must be able to run
+    // in ceil(cost) parts.
     double cost[BACKEND_COUNT];
 } NodeSpec;
 
@@ -67,6 +68,6 @@ size_t builder_graph_bytes(const GraphBuilder *builder);
 
 // Writes the placed graph into `room`, and returns the SharedMemoryRegion where a worker finds it.
 // `scratch` holds the temporaries for the CPU, and may be NULL. `room`, `scratch` and every array
-// of the graph must lie in the lease.
+// of the graph must lie in the shared memory of `lease`.
 SharedMemoryRegion builder_write(const GraphBuilder *builder, const SharedMemoryLease *lease,
                                  void *room, char *scratch);

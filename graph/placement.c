@@ -7,8 +7,8 @@
 
 #include "base/size.h"
 
-// Marks a buffer that has no offset yet. A real offset never has this value, being aligned or
-// saturated.
+// Marks a temporary buffer that has no offset in scratch memory yet. A real offset never has this
+// value, being aligned or saturated.
 #define UNPLACED (SIZE_MAX - 1)
 
 static size_t end_of(const LiveRange *range) {

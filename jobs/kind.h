@@ -21,15 +21,15 @@ typedef struct {
     // held. If this is NULL, only the tasks that were in flight on that worker run again.
     void (*start_over)(JobPlan *plan);
 
-    // Fills in `task`, which starts as a copy of the plan's task. Returns false if no task can be
-    // made until results come back.
+    // Fills in the job's next `task`, which starts as a copy of the plan's task. Returns false if
+    // no task can be made until results come back.
     bool (*next)(JobPlan *plan, Task *task);
     bool (*absorb)(JobPlan *plan, const Task *task, const TaskReport *report, Error *error);
     bool (*is_finished)(const JobPlan *plan);
     double (*progress)(const JobPlan *plan); // returns the job's progress, from 0 to 1
 
-    // These three serve a job whose answer is JSON and not arrays. On a timeout, the answer may be
-    // requested before the job has finished.
+    // The next three callbacks serve a job whose answer is JSON and not arrays. On a timeout, the
+    // answer may be requested before the job has finished.
     bool (*has_answer)(const JobPlan *plan);
     json_t *(*answer)(const JobPlan *plan);
     json_t *(*estimate)(const JobPlan *plan); // returns the job's main figures so far, for /v1/jobs

@@ -1,4 +1,4 @@
-// Lowers statements.
+// Lowers a formula's statements from syntax tree to program instructions.
 #include "formula/lower/compiler.h"
 
 // Lowers if, elif and else. Each branch ends by jumping out of one shared block, so a long chain of

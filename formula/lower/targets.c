@@ -79,7 +79,7 @@ void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies 
                   (AssignmentTargetSearch){.visit = forget_name, .data = &dependencies});
     for (const LoopCarriedLocal *carried = compiler->carried; carried; carried = carried->next)
         forget(compiler, carried->local, dependencies);
-    // A function that the loop calls might change any list in `changed_by_calls`.
+    // A function that a formula's loop calls might change any list in `changed_by_calls`.
     for (const VariableSet *shared = compiler->changed_by_calls; shared; shared = shared->next)
         forget_variable(compiler, shared->variable, dependencies);
 }

@@ -25,11 +25,12 @@ typedef struct {
     // Whether the present filter step is the last, and whether the step has its own `dtype` field.
     bool is_last, has_own_dtype;
     Filter step; // the filter step that is being planned
-    // The filter that copies the alpha channel from the input to the output of the steps so far.
+    // The filter that copies the alpha channel from the input to the output of the filter steps so
+    // far.
     Filter alpha;
 } FilterPlanner;
 
-// Adds the present step to the graph.
+// Adds the present filter step to the graph.
 typedef bool PlanStep(FilterPlanner *planner);
 
 #define DECLARE_FILTER_OP(name)                                                                    \
@@ -46,18 +47,18 @@ bool read_per_axis(FilterPlanner *planner, const FieldValue *value, double for_s
 // cause.
 bool set_window(FilterPlanner *planner, const char *field, const double size[2], bool is_flipped);
 
-// Allocates the tensor that the step writes as its target `index`: an output of the job for the
-// last step, and otherwise a temporary.
+// Allocates the tensor that the present filter step writes as its target `index`: an output of the
+// job for the last step, and otherwise a temporary.
 bool add_target(FilterPlanner *planner, int index, const char *name);
-// Calls add_target for a filter step that has a single output.
+// Allocates the output tensor of a filter step that has only one, by add_target.
 bool add_result(FilterPlanner *planner);
 
 // Allocates the step's output, and adds the step to the graph as a separable filter (see
 // filter_add_separable).
 bool add_separable(FilterPlanner *planner, WeightFunction *weigh, const double parameters[2]);
 
-// Returns a field from the present step. If the step does not give it and `inherits` is true,
-// returns the job's field of that name.
+// Returns a field from the present filter step. If the step does not give it and `inherits` is
+// true, returns the job's field of that name.
 const FieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits);
 
 // Returns an array field's shape. A CSV with a single row or column counts as one-dimensional,

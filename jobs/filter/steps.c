@@ -50,8 +50,8 @@ static Dtype dtype_of_step(FilterPlanner *planner) {
     return float_for(float_for(planner->input_dtype, planner->last_dtype), planner->step.pass.from);
 }
 
-// Composes one step's geometry into the pass that copies alpha. An output pixel takes its alpha
-// from the input pixel at the centre of its window, traced back through all steps.
+// Composes one filter step's geometry into the pass that copies the alpha channel. An output pixel
+// takes its alpha from the input pixel at the centre of its window, traced back through all steps.
 static void follow_centre(WindowAxis *alpha, const WindowAxis *step) {
     alpha->before += alpha->stride * (step->before - step->centre);
     alpha->stride *= step->outputs > 1 ? step->stride : 1;
@@ -78,8 +78,8 @@ static bool plan_step(FilterPlanner *planner) {
     return true;
 }
 
-// Starts the next step, whose source is the output of the step just planned. Every step but the
-// last has exactly one output.
+// Starts the next filter step, whose source is the output of the step just planned. Every step but
+// the last has exactly one output.
 static void start_from_output(FilterPlanner *planner) {
     Filter done = planner->step;
     const FilterPass *pass = &done.pass;
@@ -116,8 +116,8 @@ static void note_last_dtype(FilterPlanner *planner, RequestFieldValues *fields) 
     planner->last_dtype = given->given ? dtypes[given->choice] : planner->last_dtype;
 }
 
-// Reads the last step's `dtype` in advance, since earlier steps depend on it. Errors in that step
-// are reported when it is planned.
+// Reads the last filter step's `dtype` in advance, since earlier steps depend on it. Errors in that
+// step are reported when it is planned.
 static void look_ahead(FilterPlanner *planner, TextScanner last_step) {
     CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, planner->plan->lease);

@@ -7,8 +7,8 @@
 // The names of the sampling methods, in a NULL-terminated list.
 extern const char *const method_names[];
 
-// Whether any samples have come back to estimate from. Until the final run has some, the answer
-// comes from the Sobol trial or a pilot run.
+// Whether workers have returned any Monte Carlo samples to estimate from. Until the final run has
+// some, the answer comes from the Sobol trial or a pilot run.
 bool has_estimate(const Estimator *estimator);
 json_t *estimator_answer(const Estimator *estimator);
 json_t *history_entry(const Estimator *estimator);

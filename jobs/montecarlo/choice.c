@@ -23,7 +23,7 @@ void trial_absorb(SobolTrial *trial, const SamplingRun *run) {
     }
 }
 
-// The pilot runs of `rare` and of VEGAS, side by side for one output.
+// The pilot runs of the rare-event search and of VEGAS, side by side for one output.
 typedef struct {
     uint32_t output;
     double centre;
@@ -45,7 +45,7 @@ static double charged_deviation(const PilotComparison *pair, int which, double p
     if (!pair->pilots[which]->count)
         return INFINITY;
     double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
-    // A bounded output cannot go much higher.
+    // An output that looks bounded cannot go far beyond the largest value seen.
     double reached = own->is_capped ? 2 * own->largest : own->largest;
     double deviation = hypot(own->deviation * (own->rests_on_few ? 2 : 1),
                              excess_in(pair, !which, reached) / sqrt(plain_share));
@@ -69,9 +69,9 @@ static bool meets_outliers(const PilotComparison *pair, double deviation, double
     return chance * length > 0.01;
 }
 
-// Whether `rare` found values over twice as far from the median as VEGAS did. A VEGAS grid cannot
-// follow a tail past its last bin. It removes the variance everywhere else, so the error then
-// depends on the few samples in that tail.
+// Whether the rare-event search found values over twice as far from the median as VEGAS did. A
+// VEGAS grid cannot follow a tail past its last bin. It removes the variance everywhere else, so
+// the error then depends on the few samples in that tail.
 static bool outruns_grid(const PilotComparison *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
@@ -131,15 +131,15 @@ static double handicap_of(SamplingMethod method, const RareEventSearch *search) 
 
 // Each sampling method's variance relative to plain sampling, accumulated over a set of outputs.
 typedef struct {
-    // Each method's log(variance / plain sampling's variance), summed over the outputs.
+    // Each sampling method's log(variance / plain sampling's variance), summed over the outputs.
     double log_ratios[METHODS];
     int outputs;
 } MethodVarianceRatios;
 
-// Adds one output's ratings to the scores. A method whose estimate a few samples would dominate
-// counts as far worse than plain sampling, however small its variance seemed. The penalty is milder
-// where such a method may still be the best there is: for `rare` always, and for VEGAS if too few
-// plain samples would contribute to the mean.
+// Adds one output's ratings to each sampling method's total. A method whose estimate a few samples
+// would dominate counts as far worse than plain sampling, however small its variance seemed. The
+// penalty is milder where such a method may still be the best there is: for `rare` always, and for
+// VEGAS if too few plain samples would contribute to the mean.
 static void add_output(MethodVarianceRatios *totals, const MethodRatings *rating, bool is_starved) {
     totals->outputs++;
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {

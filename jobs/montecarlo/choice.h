@@ -35,7 +35,7 @@ typedef struct {
 // VEGAS grid is trained.
 bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget);
 
-// An adaptive sampler whose pilot run has no samples is never chosen. `budget` is what is left for
-// the final run.
+// Chooses the final run's sampling method. An adaptive sampler whose pilot run has no samples is
+// never chosen. `budget` is the samples left for that run.
 MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
                            const VegasLearner *vegas, SampleBudget budget);

@@ -46,7 +46,8 @@ static bool has_outliers(Moments all, const double *maxima, int stripes) {
            (few > 1.0 / MIN_EFFECTIVE_SAMPLES && largest_share * all.count > 50);
 }
 
-// Hill's estimator of 1 / a, for a tail that falls as x^-a, from the `top` largest maxima.
+// Hill's estimator of 1 / a, for a tail that falls as x^-a, from the `top` largest of the sample
+// groups' maxima.
 static double hill_estimate(const double *maxima, int top) {
     double sum = 0;
     for (int i = 0; i < top; i++)
@@ -54,9 +55,9 @@ static double hill_estimate(const double *maxima, int top) {
     return sum / top;
 }
 
-// Estimates 1 / a, for a tail that falls as x^-a, from all the maxima, and so with half the noise
-// of Hill's estimator. Their logarithms have a Gumbel distribution with scale 1 / a, which is found
-// from their second L-moment (Hosking 1990).
+// Estimates 1 / a, for a tail that falls as x^-a, from all the sample groups' maxima, and so with
+// half the noise of Hill's estimator. Their logarithms have a Gumbel distribution with scale 1 / a,
+// which is found from their second L-moment (Hosking 1990).
 static double gumbel_estimate(const double *maxima, int count) {
     double sum = 0;
     for (int i = 0; i < count; i++)
@@ -64,9 +65,9 @@ static double gumbel_estimate(const double *maxima, int count) {
     return sum / (count * (count - 1)) / M_LN2;
 }
 
-// Whether the tail falls as x^-a with a at most about 2, which makes the variance infinite. A rare
-// jump of fixed size would pass the Gumbel test, but it leaves the largest maxima alike, so it
-// fails the Hill tests.
+// Whether an output's tail falls as x^-a with a at most about 2, which makes the variance infinite.
+// A rare jump of fixed size would pass the Gumbel test, but it leaves the largest of the sample
+// groups' maxima alike, so it fails the Hill tests.
 static bool has_power_tail(const double *maxima, int stripes) {
     return stripes >= STRIPES / 4 && maxima[stripes - 1] > 0 &&
            gumbel_estimate(maxima, stripes) > 0.48 && hill_estimate(maxima, stripes / 2) > 0.4 &&
@@ -112,7 +113,7 @@ Estimate estimate_output(const SamplingRun *run, uint32_t output) {
         estimate.std_error = error_of_replicas(run, output, all, means);
         estimate.critical_value = student_975(means.count - 1);
     }
-    // A smaller deviation means that the samples differ only by rounding.
+    // A smaller standard deviation means that the samples differ only by rounding.
     if (estimate.deviation > 1e-14 * fabs(all.mean)) {
         double maxima[STRIPES];
         int stripes = sort_extremes(&run->extremes[output], maxima);

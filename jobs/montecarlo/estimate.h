@@ -16,12 +16,12 @@ typedef struct {
     bool has_power_tail; // the largest samples fall off too slowly for a finite variance
 } Estimate;
 
-// At least two of the run's samples must have come back.
+// Estimates one output from a sampling run, which must have at least two finished samples.
 Estimate estimate_output(const SamplingRun *run, uint32_t output);
 
 // Whether any output's variance is dominated by a few samples, or has a power-law tail.
 bool is_erratic(const SamplingRun *run);
 
-// Writes the maxima of the stripes that are not empty to `sorted`, largest first, and returns their
-// count.
+// Writes the maxima of the stripes (independent groups of samples) that are not empty to `sorted`,
+// largest first, and returns their count.
 int sort_extremes(const SampleGroupMaxima *extremes, double sorted[STRIPES]);

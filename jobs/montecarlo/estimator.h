@@ -14,7 +14,7 @@ typedef enum {
     STAGE_TRIAL,     // a short Sobol run, by which `auto` rates plain and Sobol sampling
     STAGE_SEARCH,    // a pilot run of the rare-event search
     STAGE_GRID,      // an iteration that trains the VEGAS grid
-    STAGE_GRID_TEST, // a pilot run that tests the trained grid
+    STAGE_GRID_TEST, // a pilot run that tests the trained VEGAS grid
     STAGE_ESTIMATE,  // the final run, which gives the answer
     STAGE_DONE,
 } EstimatorStage;
@@ -30,13 +30,14 @@ typedef struct {
     SobolTrial trial;
     RareEventSearch search;
     VegasLearner vegas;
-    // Whether each method was given up, after a failed sample or a VEGAS grid's failed test.
+    // Whether each sampling method was given up, after a failed sample or a VEGAS grid's failed
+    // test.
     bool has_dropped[METHOD_AUTO];
-    uint32_t steering_failure; // the FAILURE_CAUSE that the answer must warn of, or 0
+    uint32_t steering_failure; // a steered sample's FAILURE_CAUSE to warn of, or 0
 
     EstimatorStage stage;
     SamplingRun run;
-    SamplingRun previous; // the last earlier run whose estimate can be trusted
+    SamplingRun previous; // the last earlier sampling run whose estimate can be trusted
     // How many runs preceded the final run. The count also numbers the runs' random streams.
     uint64_t runs;
     uint64_t spent; // the number of samples taken by the runs before the present run
@@ -52,7 +53,7 @@ typedef struct {
 const SamplingRun *estimator_best_run(const Estimator *estimator);
 
 // One output's estimate from estimator_best_run. The standard error is widened for rare outcomes
-// that the search found and this run may have missed.
+// that the rare-event search found and this run may have missed.
 Estimate estimator_output(const Estimator *estimator, uint32_t output);
 
 static inline uint64_t estimator_samples(const Estimator *estimator) {

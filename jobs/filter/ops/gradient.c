@@ -3,7 +3,7 @@
 #include "jobs/filter/planner.h"
 
 static const char *const operators[] = {"central", "sobel", "scharr", NULL};
-// For each operator, the smoothing weights at a side and in the middle.
+// For each gradient operator, the side and middle weights that smooth across the difference.
 static const double weights_across[][2] = {{0, 1}, {1, 2}, {3, 10}};
 static const char *const output_names[] = {"gx", "gy", "magnitude", "orientation", NULL};
 

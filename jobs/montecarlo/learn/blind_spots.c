@@ -7,15 +7,16 @@
 // The most standard normal scores of draws that are regenerated from the seed.
 enum { MAX_SCORES = 1 << 15 };
 
-// A sample is ignored if its weighted offset is below this share of the mean offset.
+// A sample cannot mark a VEGAS grid's blind spot if its weighted distance from the output's median
+// is below this share of the mean distance.
 #define MIN_SHARE 1e-3
 
 static double offset_of(const RareEventSearch *search, size_t sample, uint32_t output) {
     return fabs(pilot_value(&search->pilot, sample, output) - search->findings[output].centre);
 }
 
-// Whether a sample of the search contributes noticeably to a concentrated output (pilot.h). For
-// other outputs, the VEGAS run's unsteered samples are protection enough.
+// Whether a sample of the rare-event search contributes noticeably to a concentrated output
+// (pilot.h). For other outputs, the VEGAS run's unsteered samples are protection enough.
 static bool matters(const RareEventSearch *search, size_t sample) {
     double weight = pilot_record(&search->pilot, sample)->weight;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
@@ -38,8 +39,8 @@ static double weight_on_grid(const VegasLearner *vegas, const RareEventSearch *s
     return grid_weight(&vegas->slice, jacobian);
 }
 
-// Adds a sample of the search to the blind spots of each output for which the grid would give it an
-// outsize weighted value. `chance` is the probability that the sample represents.
+// Adds a sample of the rare-event search to the blind spots of each output for which the VEGAS grid
+// would give it an outsize weighted value. `chance` is the probability that the sample represents.
 static void add_sample(VegasLearner *vegas, const RareEventSearch *search, size_t sample,
                        double chance) {
     double weight = weight_on_grid(vegas, search, sample);
@@ -58,7 +59,8 @@ void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
     if (!pilot->count || !vegas->pilot.count)
         return;
     memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(GridBlindSpots));
-    // Only the samples before `end` are used; they are a shorter pilot run, and just as valid.
+    // Only the pilot run's samples before `end` are used; they are a shorter pilot run, and just as
+    // valid.
     size_t end = 0;
     for (size_t scores = 0; end < pilot->count && scores < MAX_SCORES; end++)
         scores += matters(search, end) ? vegas->slice.dimensions + 4 : 0;

@@ -9,9 +9,10 @@
 #include "jobs/montecarlo/learn/search.h"
 #include "jobs/montecarlo/learn/vegas.h"
 
-// Fills in `vegas->blind_spots`. Does nothing unless both samplers have a finished pilot run.
+// Fills in `vegas->blind_spots`, the regions that the VEGAS grid undersamples. Does nothing unless
+// both VEGAS and the rare-event search have a finished pilot run.
 void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search);
 
-// The error that a grid's blind spots add to the mean of `samples` samples, or 0 if so many samples
-// are likely to cover them.
+// The error that a VEGAS grid's blind spots (undersampled regions) add to the mean of `samples`
+// samples, or 0 if so many samples are likely to cover them.
 double error_of_blind_spots(const GridBlindSpots *spots, double samples);

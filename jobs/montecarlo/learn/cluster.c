@@ -55,8 +55,8 @@ INLINED void add_offsets(double *sums, const EliteSample *elite, const double *m
         sums[draw] += factor * (elite->scores[draw] - means[draw]);
 }
 
-// The dot product of `axis` with an elite's scores less their means. It keeps four partial sums
-// whatever the host's vector width, so that every host gets the same bits.
+// The dot product of `axis` with an elite sample's normal scores less their means. It keeps four
+// partial sums whatever the host's vector width, so that every host gets the same bits.
 INLINED double offset_along(const double *axis, const EliteSample *elite, const double *means) {
     double sums[4] = {0};
     size_t draw = 0;
@@ -68,7 +68,8 @@ INLINED double offset_along(const double *axis, const EliteSample *elite, const 
     return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
-// Gives each elite its position along the principal axis, found by power iteration.
+// Gives each elite sample its position along its cluster's principal axis, found by power
+// iteration.
 VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions) {
     double axis[RARE_DIMENSIONS], means[RARE_DIMENSIONS];
     for (uint32_t draw = 0; draw < dimensions; draw++)

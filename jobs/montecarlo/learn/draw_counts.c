@@ -1,8 +1,8 @@
 #include "jobs/montecarlo/learn/draw_counts.h"
 
 #define GOOD_SHARE 0.04
-// A class of draw counts is lost if its share of the hits is this many times smaller than its share
-// of the near misses.
+// The rare-event search has lost the samples with some number of draws if their share of an
+// outcome's hits is this many times smaller than their share of the near misses.
 #define LARGE_DROP 5
 
 void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record) {

@@ -12,12 +12,14 @@ enum { DRAW_COUNT_CLASSES = 32 };
 
 // The summed importance weights of some samples, by the number of draws that each made.
 typedef struct {
-    // The summed weights, indexed by a sample's number of draws modulo DRAW_COUNT_CLASSES.
+    // The summed importance weights, indexed by a sample's number of draws modulo
+    // DRAW_COUNT_CLASSES.
     double weights[DRAW_COUNT_CLASSES];
     double total;
 } DrawCountHistogram;
 
 void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record);
 
-// Whether some draw count has a good share of the near misses, but hardly any of the hits.
+// Whether the samples with some number of draws make a good share of a rare outcome's near misses,
+// but hardly any of its hits.
 bool draw_counts_have_gap(const DrawCountHistogram *near_misses, const DrawCountHistogram *hits);

@@ -6,13 +6,14 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-// The most scores to regenerate for each pilot run, since that blocks the front's event loop.
+// The most normal scores of draws to regenerate from the seed for each pilot run, since that blocks
+// the front's event loop.
 enum { MAX_SCORES = 1 << 15 };
 
 #define NEAREST_THRESHOLD 1.0F
 #define FAULTS_AT_ONCE 2.5 // the mean number of faults forced in a sample of the faults component
 
-// A sample from the mixture's tail component, which sends a single draw far into a tail.
+// A sample from the proposal mixture's tail component, which sends a single draw far into a tail.
 typedef struct {
     size_t sample;
     uint32_t tail; // twice the index of the extreme draw, plus 1 for the upper tail
@@ -36,8 +37,8 @@ static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
     return count;
 }
 
-// Finds the single draws that cause one rare outcome. A draw does if all the probes beyond some
-// depth in its tail have the outcome, and they are too many to be chance.
+// Finds the single draws that cause one rare outcome. A draw does if all the TailSamples beyond
+// some depth in that draw's tail have the outcome, and they are too many to be chance.
 static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, int index,
                         const PilotRun *pilot, const TailSample *probes, size_t count) {
     const RareOutcome *target = &targets->items[index];
@@ -61,8 +62,9 @@ static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, in
     }
 }
 
-// Moves a fault's threshold outward wherever a score beyond it did not cause the fault. The faults
-// component puts its scores just past the thresholds, so they show closely where each fault begins.
+// Moves a fault's threshold outward wherever a draw's normal score beyond it did not cause the
+// fault. The mixture's faults component puts its scores just past the thresholds, so they show
+// closely where each fault begins.
 static void tighten(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
                     const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
@@ -107,9 +109,9 @@ bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targe
     return faults->count > 1 || reached > 1;
 }
 
-// If the component fitted to a rare outcome shifts several draws, makes one fault of those that no
-// other fault has, and returns true. Until set_chances runs, a ForcedDrawProposal's `chance` holds
-// the fault's own probability.
+// If the mixture component fitted to a rare outcome shifts several draws, makes one fault of the
+// draws that no other fault has, and returns true. Until set_chances runs, a ForcedDrawProposal's
+// `chance` holds the fault's own probability.
 static bool write_from_component(const FaultThresholds *faults, const RareOutcomes *targets,
                                  int index, ProposalMixture *mixture) {
     const RareOutcome *target = &targets->items[index];
@@ -141,9 +143,9 @@ static double chance_of(const ForcedDrawProposal *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
-// Sets the chance of forcing each fault to the fault's probability raised to a common power. So
-// sets of faults that are equally likely are sampled about equally often, whatever their sizes.
-// Returns the number of faults.
+// Sets the chance of forcing each fault (an unlikely outcome of a comparison) to the fault's
+// probability raised to a common power. So sets of faults that are equally likely are sampled about
+// equally often, whatever their sizes. Returns the number of faults.
 static int set_chances(ForcedDrawProposal *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
@@ -160,8 +162,8 @@ static int set_chances(ForcedDrawProposal *pushes) {
     return count;
 }
 
-// Comparisons early in the formula, whose outcomes are last in the list, claim their draws first,
-// because a later comparison may only be counting the earlier ones' faults.
+// Comparisons early in the formula, whose outcomes are last in `targets`, claim draws for their
+// faults first, because a later comparison may only be counting the earlier ones' faults.
 int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
                  ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};

@@ -12,11 +12,12 @@
 
 // The faults that a single draw causes, each as a threshold on the draw's standard normal score.
 typedef struct {
-    // For each draw, the farthest score that did not cause its fault, or 0 if it has none.
+    // For each draw, the farthest normal score that did not cause the draw's fault, or 0 if it has
+    // none.
     float thresholds[KEPT_SCORES];
     // For each draw, the index of the RareOutcome that is the draw's fault.
     int targets[KEPT_SCORES];
-    int count; // the number of draws that have a threshold
+    int count; // the number of draws that have a fault threshold
 } FaultThresholds;
 
 // Finds new faults among the pilot run's samples of the tail component, and moves the thresholds of
@@ -24,7 +25,8 @@ typedef struct {
 bool faults_update(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
                    const ProposalMixture *mixture, Error *error);
 
-// Whether at least two faults may be known, so that there can be combinations of faults to sample.
+// Whether at least two faults (unlikely outcomes of comparisons) may be known, so that there can be
+// combinations of faults to sample.
 bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targets);
 
 // Fills in `mixture->pushes`, which must be empty, and returns the number of faults. The mixture

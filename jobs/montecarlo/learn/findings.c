@@ -22,16 +22,16 @@ void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint3
     findings->typical_offset = count ? select_largest(values, count, count / 2) : 0;
 }
 
-// How far a sample's most extreme draw is from the sampler's limit, in standard normal scores. A
-// sample that was steered to a very rare outcome may rightly lie beyond that limit, so for it only
-// the upper limit of uniform numbers, which cannot reach 1, is counted.
+// How far a sample's most extreme draw is from the farthest that a draw can go, in standard normal
+// scores. A sample that was steered to a very rare outcome may rightly lie beyond that limit, so
+// for it only the upper limit of uniform numbers, which cannot reach 1, is counted.
 static double steps_from_edge(const SampleRecord *record, NormalScoreLimits reach, double rarity) {
     bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
     double steps = reach.uniform - record->highest_uniform;
     return is_steered_there ? steps : fmin(steps, reach.any_draw - record->farthest_score);
 }
 
-// Records the standard deviation that rare outcomes add to the output, by their probability. The
+// Records the standard deviation that rare outcomes add to an output, by their probability. The
 // jump that an outcome causes is not known, only the value after it. Twice that value's distance
 // from a typical value is a generous guess.
 static void note_jumps(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
@@ -73,8 +73,8 @@ double deviation_of_rare_jumps(const OutputTailStatistics *findings, double samp
     return deviation;
 }
 
-// An outcome that is expected less than once in the run leaves the mean short by the outcome's
-// whole contribution.
+// A rare outcome that is expected less than once in a run leaves the estimated mean short by the
+// outcome's whole contribution.
 double error_of_rare_jumps(const OutputTailStatistics *findings, double samples) {
     double error = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
@@ -83,8 +83,9 @@ double error_of_rare_jumps(const OutputTailStatistics *findings, double samples)
     return error;
 }
 
-// Extrapolates the contributions of the last two unit steps of score as a geometric series. Few
-// samples measured their ratio, so it is doubled, and the sum is capped at ten times the last step.
+// Extrapolates an output's tail beyond the farthest possible draw as a geometric series, from what
+// the last two unit steps of normal score contribute to the mean. Few samples measured their ratio,
+// so it is doubled, and the sum is capped at ten times the last step.
 double mass_beyond_reach(const OutputTailStatistics *findings) {
     if (findings->outer_edge == 0)
         return 0;

@@ -7,7 +7,7 @@
 
 enum {
     RARITY_CLASSES = 64,
-    // A run with fewer hits of an outcome cannot measure the error that the outcome adds.
+    // A run with fewer hits of a rare outcome cannot measure the error that the outcome adds.
     FEW_HITS = 30,
 };
 
@@ -24,8 +24,9 @@ typedef struct {
     // The output's largest distance from its median, in the pilot run that `jumps` is from.
     double largest;
 
-    // What large offsets contribute to the mean in the last two unit steps of standard normal score
-    // before the sampler's limit, summed over `edge_pilots` pilot runs.
+    // What values far from the output's median contribute to its mean in the last two unit steps of
+    // standard normal score before the farthest that a draw can go, summed over `edge_pilots` pilot
+    // runs.
     double inner_edge, outer_edge;
     int edge_pilots;
 } OutputTailStatistics;
@@ -40,12 +41,13 @@ typedef struct {
     double uniform;
 } NormalScoreLimits;
 
-// Adds the findings of a new pilot run. `rarities` is as targets_update wrote it.
+// Updates an output's tail statistics from a new pilot run. `rarities` has each sample's
+// probability of its rarest outcome, from targets_update.
 void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
                      NormalScoreLimits reach, const double *rarities);
 
-// The standard deviation per sample that comes from outcomes which `samples` plain samples would
-// hit only a few times, or never.
+// An output's standard deviation per sample from the rare outcomes which `samples` plain samples
+// would hit only a few times, or never.
 double deviation_of_rare_jumps(const OutputTailStatistics *findings, double samples);
 
 // The error in the mean of `samples` plain samples that comes from outcomes too rare for them to

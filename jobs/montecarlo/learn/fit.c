@@ -5,7 +5,8 @@
 #include "jobs/montecarlo/learn/profiles.h"
 
 enum {
-    // Pooling takes at least this many draws, with about as many effective elites in each.
+    // Shrinking the draws' fitted parameters towards a common value takes at least this many draws,
+    // with about as many effective elite samples in each.
     MIN_FOR_POOLING = 8,
     SLOPED_DRAWS = 16,
 };
@@ -18,8 +19,8 @@ typedef struct {
     double noises[RARE_DIMENSIONS];
 } NoisyEstimates;
 
-// The value to shrink the draws' estimates towards: their median, if enough of them are precise and
-// the median differs significantly from 0, and otherwise 0.
+// The value to shrink the draws' fitted means or log variances towards: their median, if enough of
+// them are precise and the median differs significantly from 0, and otherwise 0.
 static double common_value(const NoisyEstimates *parameters, uint32_t dimensions) {
     double known[RARE_DIMENSIONS], precision = 0;
     size_t count = 0;
@@ -177,9 +178,9 @@ static void fit_draw_proposals(DrawProposal *axes, const EliteCluster *cluster,
     fit_slopes(axes, cluster, dimensions);
 }
 
-// The first component is fitted to all the elites, and covers what falls between the clusters. A
-// cluster of little weight gets more than its proportional share, since the weight is only an
-// estimate.
+// The first mixture component is fitted to all the elite samples, and covers what falls between
+// their clusters. A cluster of little weight gets more than its proportional share, since the
+// weight is only an estimate.
 bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
                     Error *error) {
     if (!elites->count)

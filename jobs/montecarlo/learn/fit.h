@@ -9,10 +9,11 @@
 bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
                     Error *error);
 
-#define NARROW 0.85 // a draw's fitted scale below this limit is too small to be sampling noise
+#define NARROW 0.85 // a draw's fitted standard deviation below this is not sampling noise
 #define PINNED 0.1  // a fitted scale below this limit confines a draw to a narrow window
 #define MOVED 0.7   // a draw's fitted mean beyond this limit is too far from 0 to be sampling noise
-// The least scale of a shifted draw that is copied to a component where it was not fitted.
+// The least standard deviation of a draw's shifted proposal, when that is copied to a mixture
+// component where it was not fitted.
 #define MIN_COPIED_SCALE 0.3
 
 // A normal proposal for one draw, with no slope and no histogram.

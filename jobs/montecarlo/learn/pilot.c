@@ -21,8 +21,8 @@ void pilot_finish(PilotRun *pilot, const SamplingRun *run) {
     pilot->is_erratic = is_erratic(run);
 }
 
-// The units in which a pilot run's offsets are summed, so that their squares neither overflow nor
-// underflow.
+// The units in which a pilot run's offsets (distances from an output's median) are summed, so that
+// their squares neither overflow nor underflow.
 typedef struct {
     // The largest distance of a value from the median, and the largest such distance times its
     // importance weight.
@@ -39,13 +39,14 @@ static PilotSumUnits units_of(const PilotRun *pilot, uint32_t output, double cen
     return units;
 }
 
-// Sums over a pilot run's samples, where y is the signed offset times the importance weight, and c
-// is the control variate: the weight less 1, whose mean is 0.
+// Sums over a pilot run's samples, where y is a value's signed distance from the output's median
+// times the importance weight, and c is the control variate: the weight less 1, whose mean is 0.
 typedef struct {
     double y, size_of_y, y_y, y_c, c_c;
     // The sum of the squared offsets from the median, each times its importance weight.
     double plain_squares;
-    // How many samples have an offset above 90%, and above 50%, of the largest offset.
+    // How many samples lie over 90%, and over 50%, as far from the output's median as the farthest
+    // sample.
     int within_a_tenth, within_a_half;
 } ControlVariateSums;
 
@@ -69,9 +70,10 @@ static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double
     return sums;
 }
 
-// The baseline (see `weigh`) comes from a regression on the importance weight, which serves as a
-// control variate. It stays at the median unless moving it removes 5% of the variance, so that the
-// samples which miss a rare event all have exactly the same weighted value.
+// The baseline that is subtracted from a value before importance weighting (see `weigh`) comes from
+// a regression on the importance weight, which serves as a control variate. It stays at the median
+// unless moving it removes 5% of the variance, so that the samples which miss a rare event all have
+// exactly the same weighted value.
 PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
     PilotSumUnits units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))

@@ -22,8 +22,8 @@ typedef struct {
     bool is_erratic;       // a few samples dominated the variance of some output
 } PilotRun;
 
-// Reserves shared memory for a power of two of records, and at least `least`. Reserves none if the
-// job has too few `samples`, or no draws to steer.
+// Reserves shared memory for a pilot run's sample records: a power of two of them, and at least
+// `least`. Reserves none if the job has too few `samples`, or no draws to steer.
 bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t samples, size_t least,
                    SharedMemoryLease *lease, Error *error);
 
@@ -48,18 +48,19 @@ typedef struct {
     double largest_weighted;
     double plain_deviation; // the standard deviation per sample under plain sampling
     double baseline;        // the baseline for `weigh` that minimizes this sampler's variance
-    double deviation;       // this sampler's standard deviation per sample when `baseline` is used
+    double deviation;       // the pilot run's standard deviation per sample, using `baseline`
     bool rests_on_few;      // a single sample makes much of the variance
-    bool is_capped; // the output looks bounded: several samples come near the largest offset
+    bool is_capped; // the output looks bounded: several samples come near the most extreme value
 } PilotSummary;
 
 PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre);
 
-// The root mean square of the amounts by which offsets exceed `level`. This is the standard
-// deviation that a plain run has yet to see, if its largest offset so far is `level`.
+// The root mean square of the amounts by which an output's offsets (distances from its median)
+// exceed `level`. This is the standard deviation that a plain run has yet to see, if its largest
+// offset so far is `level`.
 double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, double level);
 
-// The chance that a plain sample's offset is above `level`.
+// The chance that a plain sample's value is more than `level` from the output's median.
 double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre, double level);
 
 // An output's concentration is about how many plain samples it takes to get one that contributes to

@@ -8,7 +8,7 @@ enum { MIN_SHARING_DRAWS = 3 };
 // sample size.
 typedef struct {
     double counts[PROFILE_BINS];
-    double by_axis; // the scores' log likelihood under the draw's normal proposal
+    double by_axis; // the log likelihood of a draw's scores under its normal proposal
     bool takes_profile;
 } BinCounts;
 
@@ -19,16 +19,16 @@ typedef struct {
     uint32_t dimensions;
 } ClusterHistograms;
 
-// The draws `first`, `first + period` and so on, which may share one histogram: typically the same
-// line in each iteration of a loop.
+// The draws `first`, `first + period` and so on, which may share one histogram of normal scores as
+// their proposal: typically the same formula line in each iteration of a loop.
 typedef struct {
     uint32_t first, period;
     double chances[PROFILE_BINS];
     double count;
 } PeriodicDrawGroup;
 
-// Bins the elites' scores. A score beyond the bins counts in favour of the normal proposal, since a
-// ScoreHistogram's density is 0 there.
+// Bins the elite samples' normal scores. A score beyond the bins counts in favour of the normal
+// proposal, since a ScoreHistogram's density is 0 there.
 static void count_scores(const ClusterHistograms *scores, const DrawProposal *axes) {
     const EliteCluster *cluster = scores->cluster;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
@@ -50,9 +50,9 @@ static void count_scores(const ClusterHistograms *scores, const DrawProposal *ax
     }
 }
 
-// Normalizes a group's histogram and mixes in a little of a wide normal curve, since bins that no
-// elite fell into may still matter. The curve gets less where there are many draws, because one
-// stray draw can waste the whole sample.
+// Normalizes a PeriodicDrawGroup's score histogram and mixes in a little of a wide normal curve,
+// since bins that no elite sample fell into may still matter. The curve gets less where there are
+// many draws, because one stray draw can waste the whole sample.
 static void add_floor(PeriodicDrawGroup *group, uint32_t dimensions) {
     double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
@@ -68,8 +68,8 @@ static void add_floor(PeriodicDrawGroup *group, uint32_t dimensions) {
             (1 - share) * group->chances[bin] / group->count + share * curve[bin] / total;
 }
 
-// Sums and smooths the counts of the group's draws that use the shared histogram. Returns false if
-// there are too few draws or counts.
+// Sums and smooths the score histograms of those draws of a PeriodicDrawGroup that use its shared
+// histogram. Returns false if there are too few draws or counts.
 static bool pool(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
@@ -88,9 +88,9 @@ static bool pool(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     return true;
 }
 
-// Lets each draw of a group take the shared histogram if that fits better than its normal proposal,
-// and returns the gain in log likelihood. A bin's probability leaves out the score being judged
-// (leave-one-out), or every histogram would look good.
+// Lets each draw of a PeriodicDrawGroup take the group's shared score histogram if that fits better
+// than its normal proposal, and returns the gain in log likelihood. A bin's probability leaves out
+// the score being judged (leave-one-out), or every histogram would look good.
 static double let_draws_choose(const PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
@@ -110,8 +110,9 @@ static double let_draws_choose(const PeriodicDrawGroup *group, const ClusterHist
     return total;
 }
 
-// Fits a group's shared histogram, and returns the gain in log likelihood. The second pass pools
-// only the draws that chose the histogram, so that draws unlike the rest leave no trace in it.
+// Fits the score histogram that a PeriodicDrawGroup's draws share, and returns the gain in log
+// likelihood. The second pass pools only the draws that chose the histogram, so that draws unlike
+// the rest leave no trace in it.
 static double fit_group(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;

@@ -9,7 +9,8 @@ enum {
     TARGET_COMPONENTS = 13,
     MASS_COMPONENTS = MAX_COMPONENTS - TARGET_COMPONENTS - SCOUTS,
     MAX_MASS_FITS = 4,
-    // The most scores to regenerate for each pilot run, since that blocks the front's event loop.
+    // The most normal scores of draws to regenerate from the seed for each pilot run, since that
+    // blocks the front's event loop.
     MAX_SCORES = 1 << 18,
     MIN_ELITES_PICKED = 96,
     MAX_ELITES_PICKED = 1024,
@@ -30,9 +31,10 @@ static uint32_t pick_targets(RareOutcomes *targets, uint32_t draws) {
     return followed;
 }
 
-// Gives each sample an importance by its contribution to the means of `outputs`, each of which
-// counts alike whatever its size. Values near the median get none: unsteered samples cover them,
-// and they would drown the few samples that have found something.
+// Gives each pilot sample an importance, for picking the elite samples, by its contribution to the
+// means of `outputs`, each of which counts alike whatever its size. Values near the median get
+// none: unsteered samples cover them, and they would drown the few samples that have found
+// something.
 static void mass_importances(const RareEventSearch *search, const uint32_t *outputs, uint32_t count,
                              double *importances) {
     const PilotRun *pilot = &search->pilot;
@@ -54,8 +56,8 @@ typedef struct {
     double *importances;
     size_t elites;    // the most elite samples for each fit
     uint32_t targets; // how many rare outcomes get mixture components
-    // The outputs that get components fitted to their large values, in `groups` fits. Unsteered
-    // samples serve the other outputs.
+    // The outputs that get mixture components fitted to their large values, in `groups` fits.
+    // Unsteered samples serve the other outputs.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
 } MixtureRefit;
 
@@ -67,9 +69,9 @@ static bool add_components(const RareEventSearch *search, const MixtureRefit *re
            fit_components(refit->next, &elites, room, share, error);
 }
 
-// Builds the component that aims at several rare outcomes at once. Outcomes that give no direction,
-// such as counts, cannot be reached together by small steps. So each draw takes the largest shift
-// that any of the single outcomes' components gives it.
+// Builds the mixture component that aims at several rare outcomes at once. Outcomes that give no
+// direction, such as counts, cannot be reached together by small steps. So each draw takes the
+// largest shift that any of the single outcomes' components gives it.
 static void join_components(const RareOutcomes *targets, ProposalMixture *next, uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
         DrawProposal farthest = normal_proposal(0, 1);
@@ -85,7 +87,7 @@ static void join_components(const RareOutcomes *targets, ProposalMixture *next, 
     }
 }
 
-// Whether a component hardly differs from the formula's own distribution.
+// Whether a mixture component hardly differs from the formula's own distribution.
 static bool is_nearly_plain(const ProposalMixture *mixture, uint32_t component) {
     double distance = 0;
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++) {
@@ -95,8 +97,8 @@ static bool is_nearly_plain(const ProposalMixture *mixture, uint32_t component) 
     return distance < 1;
 }
 
-// Adds the components for one rare outcome. Until share_out normalizes them, shares are relative to
-// the 1 that the components fitted to the outputs get together.
+// Adds the mixture components for one rare outcome. Until share_out normalizes them, shares are
+// relative to the 1 that the components fitted to the outputs get together.
 static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
                        RareOutcome *target, bool is_settling, Error *error) {
     int first = (int)refit->next->count;

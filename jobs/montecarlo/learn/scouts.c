@@ -3,9 +3,11 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-// A draw that has a slope, and a scale below this limit, follows a thin diagonal band.
+// A draw whose proposal depends on the previous draw (has a slope), and has a standard deviation
+// below this limit, follows a thin diagonal band.
 #define THIN 0.01
-// Beside draws held to a narrow window, only a mean beyond this joins a sliding pattern.
+// If a mixture component holds some draws to a narrow window, another draw joins its sliding
+// pattern (SlidingDrawProposals) only if that draw's mean is beyond this limit.
 #define FAR_MOVED 2.5
 
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
@@ -24,8 +26,8 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     for (uint32_t draw = 0; draw < draws; draw++) {
         DrawProposal axis = axes[draw];
         mirror[draw] = normal_proposal(-axis.mean, axis.scale);
-        // A thin diagonal band of constant width in the draws' values grows much wider towards its
-        // ends when measured in normal scores.
+        // A rare event that is a thin diagonal band of constant width in two draws' values grows
+        // much wider towards its ends when measured in normal scores.
         double factor = axis.slope != 0 && axis.scale < THIN ? pow(widening, 4) : widening;
         wider[draw] = normal_proposal(axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
         mirror[draw].slope = wider[draw].slope = axis.slope;
@@ -33,7 +35,8 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     }
 }
 
-// How rare the event is that a sliding pattern aims at: about -2 log(probability).
+// How rare the event is that a sliding pattern of draw proposals aims at: about -2
+// log(probability).
 static double rarity_of(const SlidingDrawProposals *pattern) {
     double rarity = 0;
     for (const DrawProposal *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
@@ -45,10 +48,10 @@ static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
     return draw < draws && axes[draw].scale < PINNED;
 }
 
-// Makes a sliding pattern of the draws that a component shifts or pins (confines to a narrow
-// window), or an empty pattern if they are too many. If any draw is pinned, draws that are shifted
-// only a little are left out: they mostly decide how many draws come before the pinned ones, and
-// would tie the pattern to one place.
+// Makes a sliding pattern (proposals applied from a random starting draw) of the draws that a
+// mixture component shifts or pins (confines to a narrow window), or an empty pattern if they are
+// too many. If any draw is pinned, draws that are shifted only a little are left out: they mostly
+// decide how many draws come before the pinned ones, and would tie the pattern to one place.
 static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws) {
     SlidingDrawProposals pattern = {0};
     bool pins = false;
