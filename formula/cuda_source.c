@@ -41,8 +41,8 @@ static bool is_wide(const CudaWriter *writer, Operand operand) {
     return operand.kind != OPERAND_TEMPORARY || writer->code[operand.index].wide;
 }
 
-// Writes an operand in its own precision, as a test or an index needs, without rounding it to
-// float32.
+// Writes an operand's CUDA source in its own precision, as a test or an index needs, without
+// rounding it to float32.
 static void write_in_own_type(const CudaWriter *writer, Operand operand) {
     write_operand(writer, operand, is_wide(writer, operand));
 }

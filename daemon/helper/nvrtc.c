@@ -64,7 +64,8 @@ static bool compile(const char *architecture, Text source, FILE *out, Error *err
 }
 
 int main(int argc, char **argv) {
-    // Without this padding, NVRTC makes malloc grow and shrink the heap constantly.
+    // Without padding at the top of the heap, NVRTC makes malloc grow and shrink the heap
+    // constantly.
     mallopt(M_TOP_PAD, 64 << 20);
     helper_limit_memory(4 * GIB);
     return helper_main(argc == 2 ? argv[1] : NULL, compile);

@@ -6,13 +6,14 @@
 #include "daemon/worker/pins.h"
 
 struct CachedArray {
-    // The serial of the array's values; first, so that the struct can serve as a search key.
+    // The serial number that identifies the kept array's values; first, so that the struct can
+    // serve as a search key.
     uint64_t contents;
     void *values;
     cudaEvent_t uploaded;
     int users;
     bool is_published; // the array is in the `published` tree, where other jobs can find it
-    // Links the array into the `unused` list while the array is published and has no users.
+    // Links the cached array into the `unused` list while the array is published and has no users.
     TAILQ_ENTRY(CachedArray) link;
 };
 
@@ -37,7 +38,8 @@ static bool destroy(CachedArray *array, cudaStream_t stream, Error *error) {
            CUDA_OK(cudaFreeAsync(gone->values, stream), error);
 }
 
-// Takes the array out of the cache. If a job is using it, its memory is freed at its last release.
+// Takes a kept array out of the GPU's cache. If a job is using it, its memory is freed at its last
+// release.
 static bool unpublish(CachedArray *array, cudaStream_t stream, Error *error) {
     tdelete(array, &published, compare);
     array->is_published = false;
@@ -67,8 +69,8 @@ bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream
     return true;
 }
 
-// If another lane has cached the same array first, or memory is short, the entry stays unpublished
-// and serves only the job that made it.
+// If another thread has cached the same kept array first, or memory is short, the cache entry stays
+// unpublished and serves only the job that made it.
 void cache_publish(CachedArray *array) {
     LOCK(&mutex);
     CachedArray **placed = tsearch(array, &published, compare);

@@ -25,8 +25,10 @@ void *cached_values(const CachedArray *array);
 // finished.
 bool cache_release(CachedArray *array, cudaStream_t stream, Error *error);
 
-// Drops the arrays with these serials, which the front has deleted or replaced.
+// Drops from the GPU's cache the kept arrays with these serial numbers, which the front has deleted
+// or replaced.
 bool cache_forget(const uint64_t serials[MAX_FORGOTTEN], cudaStream_t stream, Error *error);
 
-// Evicts the least recently used array. Returns false if every array is in use, or freeing fails.
+// Evicts the least recently used array from the GPU's cache. Returns false if every array is in
+// use, or freeing fails.
 bool cache_evict(cudaStream_t stream);

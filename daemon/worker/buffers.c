@@ -78,7 +78,8 @@ static char *carve(char **next, size_t size) {
     return part;
 }
 
-// Kept inputs are acquired first, so that making room for the rest cannot evict them.
+// Inputs that are kept arrays are acquired from the GPU's cache first, so that making room for the
+// job's other buffers cannot evict them.
 bool buffers_allocate(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
                       size_t workspace_bytes, cudaStream_t stream, Error *error) {
     const Graph *graph = bound->graph;
@@ -119,8 +120,8 @@ static size_t bytes_before_tail(const GraphBuffer *buffer) {
     return size > TAIL_BYTES ? (size - TAIL_BYTES) / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT : 0;
 }
 
-// `nearly_done` is recorded if an input is large, or is a kept array, which the cache may have had
-// to upload.
+// The CUDA event `nearly_done` is recorded if an input is large, or is a kept array, which the
+// GPU's array cache may have had to upload.
 bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
                     cudaEvent_t nearly_done, Error *error) {
     const GraphBuffer *table = graph_buffers(bound->graph);

@@ -9,8 +9,8 @@ typedef struct DeviceBuffers {
     // Links a job's buffers into the list of buffers that are parked between slices.
     LIST_ENTRY(DeviceBuffers) link;
     uint64_t job;
-    // The allocation's number, counting calls of buffers_allocate from 1; 0 if the job uses zero
-    // copy.
+    // The number of the job's GPU allocation, counting calls of buffers_allocate from 1; 0 if the
+    // job uses zero copy.
     size_t serial;
     bool was_first; // no other job held GPU memory when this job's buffers were allocated
     // One allocation from the GPU's memory pool, for all of the job's buffers but the kept arrays.

@@ -19,8 +19,8 @@ static bool may_launch(uint64_t ticket, uint64_t job) {
            (ticket == tickets.ended || job == tickets.job);
 }
 
-// Spins for a moment before sleeping, since the lane ahead often finishes in less time than a
-// thread takes to wake.
+// Spins for a moment before sleeping, since the thread ahead in line for the compute stream often
+// finishes in less time than a thread takes to wake.
 void compute_stream_acquire(uint64_t job) {
     uint64_t ticket = tickets.asked++;
     for (double until = clock_seconds() + process_spin_seconds();

@@ -8,13 +8,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Blocks until the lane may launch kernels. Once the context is lost it never returns, since the
-// front is about to replace this process.
+// Blocks until the calling thread may launch kernels on the compute stream. Once the CUDA context
+// is lost it never returns, since the front is about to replace this process.
 void compute_stream_acquire(uint64_t job);
 
-// Signals that the lane has queued all its kernels, so that a lane with the same job may queue
-// more.
+// Signals that the calling thread has queued all its kernels on the compute stream, so that a
+// thread with the same job may queue more.
 void compute_stream_launched(void);
 
-// Signals that the lane's kernels have finished, so that any job may use the compute stream.
+// Signals that the calling thread's kernels have finished, so that any job may use the compute
+// stream.
 void compute_stream_release(bool context_is_lost);

@@ -32,7 +32,7 @@ bool lane_open(GpuThreadResources *lane, const Gpu *gpu, Error *error) {
            CUDA_OK(cudaEventCreate(&lane->ended), error);
 }
 
-// Whether the graph is so small that running it directly on pinned host memory is faster than
+// Whether a job's graph is so small that running it directly on pinned host memory is faster than
 // copying it to the GPU.
 static bool suits_zero_copy(const BoundGraph *bound) {
     size_t bytes = 0;
@@ -76,9 +76,9 @@ static bool allocate(RunningTask *task, Error *error) {
     return true;
 }
 
-// Allocates and uploads the buffers for a graph's first slice, or takes the parked buffers for a
-// later slice. Returns just before the upload ends, so that the kernels can be queued by the time
-// that it does.
+// Allocates and uploads the GPU buffers for a graph's first slice. A later slice takes the buffers
+// that the previous one parked. Returns just before the upload ends, so that the kernels can be
+// queued by the time that it does.
 static bool upload(RunningTask *task, Error *error) {
     const GpuThreadResources *lane = task->lane;
     const BoundGraph *bound = &task->bound;
@@ -153,7 +153,7 @@ static bool download(RunningTask *task, Error *error) {
     return buffers_free(take_pointer(&task->buffers), stream, error);
 }
 
-// Returns the phase in which the task failed or was postponed, or else PHASE_COUNT.
+// Returns the phase in which the GPU task failed or was postponed, or else PHASE_COUNT.
 static JobPhase run_phases(RunningTask *task, Error *error) {
     if (!CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
         !cuda_slice_prepare(&task->slice, error) || task->report->postponed)
@@ -174,7 +174,7 @@ static void describe_failure(const RunningTask *task, JobPhase phase, Error *err
     const char *kernel = task->slice.launch.kernel;
     size_t free, total;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
-        error->cuda.kernel_fault = false; // another lane's task launched the faulty kernel
+        error->cuda.kernel_fault = false; // another thread's task launched the faulty kernel
     GpuMemoryUsage pool = gpu_memory(lane->gpu);
     if (error->code == ERROR_OUT_OF_MEMORY && pool.limit &&
         cudaMemGetInfo(&free, &total) == cudaSuccess)

@@ -15,13 +15,14 @@ typedef double DistributionSampler(RejectionSamplingStream *attempts, double fir
                                    double b);
 
 typedef struct {
-    LaneMask waiting; // the inactive lanes that resume at this scope's else or end
+    // The inactive SIMD lanes that resume at the else or end of this branch, block or loop.
+    LaneMask waiting;
     double iteration;
 } OpenScope;
 
 // An instruction whose operands and result are resolved to addresses in one thread's evaluator.
 typedef struct {
-    // Set if running the instruction needs nothing but a call of this function.
+    // Set if the CPU evaluator can run the instruction just by calling this SIMD loop.
     BatchFunction *function;
     BatchOperand inputs[3];
     LaneValues *out;
@@ -36,12 +37,13 @@ struct Evaluator {
     BoundInstruction *bound;
     OpenScope *scopes;
     double deadline;
-    uint64_t steps_taken; // how many OP_STEP instructions the current batch has run
+    uint64_t steps_taken; // how many OP_STEP instructions the current batch of samples has run
 
     RandomSource *source;
     // The `active` lanes are in the current branch, and the `alive` lanes have not failed.
     LaneMask active, alive;
-    bool in_step; // every lane that is alive has made as many draws as the first lane
+    // Every SIMD lane that has not failed has made as many random draws as the first lane.
+    bool in_step;
     uint64_t failure;
 };
 
@@ -80,7 +82,8 @@ Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
         evaluator_destroy(evaluator);
         return NULL;
     }
-    // Inactive lanes compute too, and uninitialized memory could hold subnormals, which are slow.
+    // Inactive SIMD lanes compute too, and uninitialized memory could hold subnormals, which are
+    // slow.
     memset(evaluator->batches, 0, bytes);
     bind_instructions(evaluator);
     evaluator_clear_margins(evaluator);
@@ -190,8 +193,8 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction,
     batch_count(evaluator->draws, evaluator->in_step ? ALL_LANES : evaluator->active);
 }
 
-// Returns the index of the cell that all active lanes access, or -1 if the lanes access different
-// cells.
+// Returns the index of the array cell that all active SIMD lanes access, or -1 if the lanes access
+// different cells.
 static int common_cell(const Evaluator *evaluator, const Instruction *instruction,
                        BatchOperand position) {
     if (!position.step)
@@ -265,8 +268,8 @@ static void start_iteration(Evaluator *evaluator, int loop) {
     batch_fill(scope->iteration++, evaluator->bound[loop].out);
 }
 
-// Runs a control-flow instruction. Execution continues after the instruction whose index is
-// returned.
+// Runs a formula's control-flow instruction on the CPU. Execution continues after the instruction
+// whose index is returned.
 static int run_control(Evaluator *evaluator, const Instruction *code, int at, BatchOperand test) {
     OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
@@ -325,8 +328,8 @@ uint64_t evaluator_run(Evaluator *evaluator, RandomSource *source, LaneMask lane
     memset(evaluator->draws, 0, sizeof evaluator->draws);
     memset(evaluator->steps, 0, sizeof evaluator->steps);
     for (int at = 0; at < layout->program->instruction_count;) {
-        // This loop cannot run past the program's end, because a program ends with an OP_PUT, which
-        // has no `function`.
+        // The loop over SIMD instructions cannot run past the program's end, because a program ends
+        // with an OP_PUT, which has no `function`.
         for (const BoundInstruction *bound = &evaluator->bound[at]; bound->function; bound++, at++)
             bound->function(bound->inputs, bound->out->lane);
         at = run_instruction(evaluator, code, at);

@@ -7,7 +7,7 @@
 #include "formula/cpu/layout.h"
 #include "formula/samplers.h"
 
-// The provider of a batch's random numbers.
+// The provider of random numbers for a batch of samples in the CPU evaluator.
 typedef struct RandomSource RandomSource;
 struct RandomSource {
     // Gives each active lane the uniform number for its draw number `draw[lane]`. `in_step` is true
@@ -19,7 +19,7 @@ struct RandomSource {
     // number that corresponds to the score.
     void (*steered)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
                     bool as_uniform, LaneValues *out);
-    uint64_t seed, first_sample, stride; // lane i computes sample first_sample + i * stride
+    uint64_t seed, first_sample, stride; // SIMD lane i computes sample first_sample + i * stride
 };
 
 typedef struct Evaluator Evaluator; // one thread's working memory for evaluating a formula
@@ -39,7 +39,8 @@ const uint32_t *evaluator_draws(const Evaluator *evaluator);
 // The range of each comparison's margin (see Comparison) in each lane, over all runs since
 // evaluator_clear_margins.
 typedef struct {
-    uint32_t runs[LANES]; // how many times each lane ran any tracked comparison
+    // How many times each SIMD lane ran any comparison whose margin is tracked.
+    uint32_t runs[LANES];
     struct {
         // Each comparison's least and greatest margin; infinity and -infinity if the comparison
         // never ran.

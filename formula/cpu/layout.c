@@ -8,14 +8,16 @@
 #include "base/size.h"
 
 typedef struct {
-    // The instruction that opened the innermost scope around this instruction, or -1.
+    // The instruction that opened the innermost branch, block or loop around this instruction, or
+    // -1.
     int scope;
-    int end;      // the OP_END of the scope that this instruction opens
-    int last_use; // the last instruction that needs this instruction's temporary
-    // Heads a list of the temporaries that this instruction uses last; -1 ends the list.
+    int end;      // the OP_END of the branch, block or loop that this instruction opens
+    int last_use; // the last instruction that needs this instruction's result
+    // Heads a list of the temporaries (instruction results) whose last use is this instruction; -1
+    // ends the list.
     int first_dead;
     int next_dead; // the next temporary in the linked list that starts at `first_dead`
-    int next_free; // the next temporary in the list of temporaries whose batches are free for reuse
+    int next_free; // the next in the list of dead temporaries, whose memory is free for reuse
 } Liveness;
 
 static void find_scopes(EvaluatorLayout *layout, Liveness *lives) {

@@ -14,19 +14,22 @@ typedef struct {
 } LaneChunk;
 
 typedef struct {
-    // For each operand, the index of its batch, or if negative the constant numbered ~slot.
+    // For each operand of an instruction, the index of its batch in the CPU evaluator's memory, or
+    // if negative the constant numbered ~slot.
     int slots[3];
-    int result; // the index of the batch that holds the instruction's result
-    // Where to continue if no lane is active: the else or end of the innermost scope that is open
-    // after this instruction.
+    int result; // the index of the CPU evaluator's batch that holds the instruction's result
+    // Where the CPU evaluator continues if no SIMD lane is active: the else or end of the innermost
+    // branch, block or loop that is open after this instruction.
     int closer;
-    int depth; // the nesting depth of the scope that this instruction opens, continues or closes
+    // The nesting depth of the branch, block or loop that this instruction opens, continues or
+    // closes.
+    int depth;
 } InstructionSlots;
 
 typedef struct {
     const Program *program;
     InstructionSlots *placements;
-    int *local_slots; // the index of each local's first batch
+    int *local_slots; // the index of each local array's first batch in the CPU evaluator's memory
     LaneChunk *constants;
     int batches, depth;
 } EvaluatorLayout;

@@ -9,7 +9,7 @@ struct BuiltinFunction {
     CompilerScalar (*lower)(Compiler *compiler, const AstNode *call,
                             const BuiltinFunction *builtin);
     MathFunction function; // the operation with which a reduction combines its items
-    double start;          // the result of a reduction over no items
+    double start;          // the result of a reduction, such as sum(), over no items
 };
 
 void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count) {

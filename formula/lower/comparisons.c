@@ -23,8 +23,8 @@ CompilerScalar compare(Compiler *compiler, const AstNode *node, MathFunction fun
     return result;
 }
 
-// The count is multiplied by the result of the added comparison, which would otherwise be removed
-// as dead code.
+// A Poisson or binomial draw is multiplied by the result of its tracked comparison with 0, because
+// that comparison would otherwise be removed as dead code.
 CompilerScalar track_count(Compiler *compiler, CompilerScalar count) {
     CompilerScalar is_positive =
         apply_wide(compiler, FN_GREATER, (CompilerScalar[]){count, known(0.5)});
@@ -81,7 +81,7 @@ static bool is_step_function(const Instruction *instruction) {
     return instruction->comparison || rounds(subject);
 }
 
-// Rounding counts, since x - floor(x) repeats just as x % 1 does.
+// A rounding function counts as periodic, since x - floor(x) repeats just as x % 1 does.
 static bool is_periodic(const Instruction *instruction) {
     int subject = instruction->subject;
     return instruction->op == OP_APPLY &&
@@ -120,8 +120,8 @@ static ComparisonKind kind_of(const Instruction *instruction) {
     }
 }
 
-// Returns the entry in the program's comparisons that another copy of this instruction created, or
-// the count of entries if there is none.
+// Returns the entry in the program's table of comparisons that another copy of the same comparison
+// created, or the count of entries if there is none.
 static int find_copy(const Program *program, const Instruction *firsts, const Instruction *copy) {
     int i = 0;
     while (i < program->comparison_count &&

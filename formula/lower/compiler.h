@@ -15,19 +15,20 @@
 #include "formula/program.h"
 #include "formula/syntax.h"
 
-// A bit set of what a number derives from. The request's constants share the low 32 bits, and the
-// formula's loops share the next 30.
+// A bit set of what a number in a formula derives from. The request's constants share the low 32
+// bits, and the formula's loops share the next 30.
 typedef uint64_t Dependencies;
-// The number is random, so no specialization can make it known.
+// Marks a formula's number as random, so that no specialization can make it known at compile time.
 #define DEPENDS_ON_DRAW ((Dependencies)1 << 63)
-// The number passed through a loop that copies a long list.
+// Marks a formula's number as having passed through a run-time loop that copies a long list.
 #define DEPENDS_ON_COPY ((Dependencies)1 << 62)
 
 // A scalar during lowering: either a `value` that is known at compile time, or the `temporary` that
 // will hold it at run time.
 typedef struct {
     bool known;
-    // The temporary stays float64 in a float32 program, as counters, indices and weights do.
+    // The scalar's run-time value stays float64 in a float32 program, as counters, indices and
+    // weights do.
     bool wide;
     int temporary;
     double value;
@@ -40,8 +41,8 @@ typedef struct ControlRegion ControlRegion;
 struct ControlRegion {
     ControlRegion *parent;
     bool closed;
-    // The region is a block with no early exit so far, so what is learnt in it stays valid in its
-    // parent.
+    // The ControlRegion is a block with no early exit so far, so what the compiler learns in it
+    // stays valid in its parent.
     bool certain;
     Dependencies dependencies;
 };
@@ -61,7 +62,7 @@ typedef struct {
     KnownArrayElement *cells; // what the compiler knows each cell of the local array to hold
     size_t
         forgotten_at; // a KnownArrayElement is stale unless its `time` is later than `forgotten_at`
-    Dependencies dependencies; // the dependencies of every number written to this local
+    Dependencies dependencies; // the dependencies of every number written to this local array
     // The values of a constant list, which lives in the program's table; otherwise NULL.
     const double *values;
     // A constant list's offset in the table; -1 until the list is indexed at run time.
@@ -92,26 +93,29 @@ struct VariableSet {
 
 typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } ValueKind;
 
-// The result of lowering an expression. A list is a view of a local, and no instruction reads the
-// local until an item is needed.
+// The result of lowering a formula's expression. A list is a view of a local array, and no
+// instruction reads the array until an item is needed.
 typedef struct {
     ValueKind kind;
-    CompilerScalar number; // a scalar's number, or a list's starting offset in `local`
+    // The lowered value if it is a scalar, or a list's starting offset in `local`.
+    CompilerScalar number;
     const ListType *type;
     LocalArray *local;
-    // The list fills a local that nothing else refers to, so it need not be copied.
+    // The lowered list fills a local array that nothing else refers to, so it need not be copied.
     bool fresh;
-    // The variables through which this list, or a list inside it, can be reached.
+    // The formula's variables through which this list, or a list inside it, can be reached.
     const VariableSet *origins;
     FunctionDefinition *definition;
 } LoweredValue;
 
 struct Variable {
     Text name;
-    int bindings;       // the number of statements that assign to this name
-    bool changes;       // some statement assigns to an item of this variable
-    bool is_alias;      // the variable refers to `value` directly, and has no local of its own
-    LoweredValue value; // a view of the variable's local; VALUE_NOTHING until the first assignment
+    int bindings; // the number of statements that assign to this name
+    bool changes; // some statement assigns to an item of this variable
+    // The formula's variable refers to `value` directly, and has no local array of its own.
+    bool is_alias;
+    // A view of the variable's local array; VALUE_NOTHING until the first assignment.
+    LoweredValue value;
 };
 
 typedef struct Scope Scope;
@@ -134,7 +138,7 @@ struct FunctionDefinition {
 typedef struct {
     bool reachable;
     const VariableSet *assigned;
-    // The pairs of variables that may refer to the same list on some path.
+    // The pairs of a formula's variables that may refer to the same list on some control-flow path.
     const VariableSet *aliases;
 } DataflowFacts;
 
@@ -142,7 +146,7 @@ typedef struct {
 typedef struct {
     int instruction;
     ControlRegion *region;
-    DataflowFacts flow; // the merged facts of all paths that jump to the block's end
+    DataflowFacts flow; // the merged dataflow facts of all paths that jump to the block's end
 } JumpTarget;
 
 typedef struct {
@@ -172,10 +176,10 @@ typedef struct {
     Scope *scope;
     InlinedCall *call;
     JumpTarget *loop_end, *iteration_end;
-    // `loops` counts the enclosing loops in the current function; `runtime_loops` counts all
-    // enclosing loops that were not unrolled.
+    // `loops` counts the enclosing loops in the formula's current function; `runtime_loops` counts
+    // all enclosing loops that were not unrolled.
     int loops, runtime_loops;
-    double copies; // how many copies of the current code loop unrolling makes
+    double copies; // how many copies of the code being lowered result from loop unrolling
     double max_iterations, typical_iterations;
 } LoweringContext;
 
@@ -189,9 +193,10 @@ typedef struct {
     size_t time;
     int depth, list_items;
 
-    Scope constants;    // the request's constants that the formula has used so far
-    LocalArray *weight; // holds the sample's weight, which each over() multiplies
-    // The unnamed locals, such as the accumulator of sum(), that a loop may change.
+    Scope constants; // the request's constants that the formula has used so far
+    // Holds the Monte Carlo sample's weight, which each over() in the formula multiplies.
+    LocalArray *weight;
+    // The unnamed local arrays, such as the accumulator of sum(), that a formula's loop may change.
     LoopCarriedLocal *carried;
     const VariableSet *changed_by_calls;
     // A marker in a list's `origins`: the list may contain the same inner list twice.
@@ -240,8 +245,8 @@ void count_step(Compiler *compiler);
 // the generated code may depend on it.
 bool is_static(const Compiler *compiler, CompilerScalar number);
 
-// Restarts lowering with these dependencies specialized, if that could make a number known.
-// Otherwise returns.
+// Restarts lowering with these dependencies specialized (constants built in, loops unrolled), if
+// that could make a number known at compile time. Otherwise returns.
 void try_specializing(Compiler *compiler, Dependencies dependencies);
 
 // Returns the compile-time value of a number, and specializes the number's dependencies. Fails with
@@ -262,7 +267,8 @@ void forget(Compiler *compiler, LocalArray *local, Dependencies dependencies);
 
 typedef struct {
     int instruction;
-    DataflowFacts other; // the facts of the branch (then or else) that is not being lowered
+    // The dataflow facts of the branch (then or else) that is not being lowered.
+    DataflowFacts other;
 } IfState;
 
 IfState begin_if(Compiler *compiler, CompilerScalar test);
@@ -356,7 +362,8 @@ void declare_assigned(Compiler *compiler, const AstNode *statement);
 void note_changes_of(Compiler *compiler, const AstNode *definition);
 
 typedef struct {
-    // Whether a statement assigns to the name, and whether to one of its items.
+    // Whether a formula's statement assigns to a given variable, and whether to one of the
+    // variable's items.
     bool rebinds, changes;
 } AssignmentEffects;
 
@@ -388,7 +395,7 @@ void lower_update(Compiler *compiler, const AstNode *node);
 
 void descend_into(Compiler *compiler, const AstNode *node);
 LoweredValue lower_anything(Compiler *compiler, const AstNode *node);
-// Fails unless the result is a number or a list.
+// Lowers an expression, and fails unless it is a number or a list.
 LoweredValue lower_value(Compiler *compiler, const AstNode *node);
 CompilerScalar lower_number(Compiler *compiler, const AstNode *node);
 CompilerScalar as_number(Compiler *compiler, const AstNode *node, LoweredValue value);

@@ -56,8 +56,8 @@ static const ListType *flatten(Compiler *compiler, const json_t *json,
     return list_type(compiler, compiler->formula, items, length);
 }
 
-// Returns a constant's dependency bit. The bit follows from the constant's position in the request,
-// so it stays the same when lowering restarts.
+// Returns the bit that stands for a request's constant in a Dependencies set. The bit follows from
+// the constant's position in the request, so it stays the same when lowering restarts.
 static Dependencies dependency_bit(json_t *constants, const json_t *wanted) {
     const char *name;
     json_t *value;

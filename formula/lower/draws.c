@@ -10,7 +10,7 @@ enum { MAX_PARAMETERS = 3, UNIFORM_COST = 25, NORMAL_COST = 75, SAMPLER_COST = 4
 enum { QUANTILE_COST = 3000 };
 enum { MAX_CHOICES_OF_A_FLOAT = 4096 };
 
-#define REQUIRED NAN // marks a parameter that has no default value
+#define REQUIRED NAN // marks a distribution's parameter that has no default value
 
 typedef struct {
     const char *name;

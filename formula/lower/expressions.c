@@ -48,9 +48,9 @@ static LoweredValue lower_arithmetic(Compiler *compiler, const AstNode *node) {
     return value;
 }
 
-// True if a node that `test` guards may be evaluated unconditionally, which saves a branch. A
-// comparison may not: its margins must come only from the samples that really reach it, or a rare
-// outcome would look common.
+// True if an expression that `test` guards may be evaluated unconditionally, which saves a branch.
+// A comparison may not: its margins (the differences between its sides) must come only from the
+// samples that really reach it, or a rare outcome would look common.
 static bool needs_no_guard(const AstNode *node, CompilerScalar test) {
     return node->is_pure && (test.known || !node->has_comparison);
 }
@@ -59,7 +59,8 @@ static bool needs_no_guard(const AstNode *node, CompilerScalar test) {
 // the earlier ones have not decided the result.
 typedef struct {
     const AstNode *node;
-    CompilerScalar result, left; // `left` is the left operand of the chain's next comparison
+    // `left` is the left operand of the next comparison in a chain such as a < b < c.
+    CompilerScalar result, left;
 } ShortCircuitChain;
 
 static CompilerScalar next_in_chain(Compiler *compiler, ShortCircuitChain *chain,

@@ -125,7 +125,7 @@ static LocalArrayShape *shape_locals(Compiler *compiler, const LiveCodeFlags *li
     for (int i = 0; i < compiler->local_count; i++) {
         shapes[i] = (LocalArrayShape){live->locals[i] ? compiler->locals[i]->size : 0,
                                       compiler->locals[i]->wide};
-        // The sample's weight does not count as a list item.
+        // The sample's weight in OUTPUT_LOCAL does not count toward the limit on list items.
         int items = shapes[i].size - (i == OUTPUT_LOCAL);
         cells += items > 1 ? items : 0;
         if (cells > MAX_CELLS)

@@ -6,7 +6,8 @@
 typedef struct {
     const AstNode *node;
     int clause;
-    // The result is a list, so every loop must be unrolled and every test known at compile time.
+    // The comprehension builds a list, so each of its loops must be unrolled and every test known
+    // at compile time.
     bool needs_length;
     LoweredIterable sequence;
     CompilerScalar iteration;
@@ -73,7 +74,8 @@ static void visit_item(Compiler *compiler, CompilerScalar iteration, void *data)
     const ComprehensionClauseState *bare = data;
     if (!bare->sequence.list.type)
         count_iteration(compiler, bare->node);
-    // A reduction such as sum(items) counts no steps, but must still check the deadline.
+    // A reduction such as sum(items) does not count toward MAX_STEPS, but must still check the
+    // deadline.
     else if (!iteration.known)
         emit(compiler, OP_STEP, 0, 0, NULL);
     bare->visit(compiler, sequence_item(compiler, &bare->sequence, iteration), bare->data);

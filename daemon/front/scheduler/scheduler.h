@@ -28,7 +28,7 @@ typedef struct {
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const DaemonOptions *options,
                      Arena *arena, DaemonMetrics *telemetry);
 
-// Ends the workers.
+// Ends the worker processes without replacing them.
 void scheduler_stop(Scheduler *scheduler);
 
 // The most tasks that a new job may have in flight at once, over all workers.

@@ -110,7 +110,7 @@ void record_job(DaemonMetrics *telemetry, const Job *job) {
         log_job(job, seconds);
 }
 
-// If memory is short, the CUDA error is not counted.
+// If host memory is short, the CUDA error is left out of the metrics.
 void record_cuda_error(DaemonMetrics *telemetry, const Error *error) {
     const char *name = error->cuda.name;
     if (error->cuda.code)

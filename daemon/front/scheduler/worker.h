@@ -23,7 +23,7 @@ typedef struct {
 } WorkerEventCallbacks;
 
 struct Worker {
-    // The owner sets these fields before calling worker_start.
+    // The Worker's owner sets the fields below before calling worker_start.
     uv_loop_t *loop;
     int arena;
     Backend backend;
@@ -39,16 +39,17 @@ struct Worker {
     unsigned restarts;
     GpuMemoryUsage memory; // the GPU memory in use, as of the worker's last report
 
-    // The scheduler keeps these fields.
-    int tasks;              // the number of tasks that the worker holds
-    bool runs_suspect_task; // the worker holds a task that must run alone
-    bool has_blamed_a_job;  // the dying worker has said which job was at fault
-    double silent_since;    // when the worker last reported, or got a task while it was idle
+    // The scheduler maintains the next four fields, about the worker's tasks.
+    int tasks; // the number of tasks that the worker holds
+    // The worker holds a task that must run alone, since a worker died holding it.
+    bool runs_suspect_task;
+    bool has_blamed_a_job; // the dying worker has said which job was at fault
+    double silent_since;   // when the worker last reported, or got a task while it was idle
 
     int socket;
     // Messages to the worker that did not fit in the socket's buffer.
     STAILQ_HEAD(, QueuedMessage) backlog;
-    // The number of processes that have been started since the worker was last sent a task.
+    // How many times the worker's process has been started since the worker was last sent a task.
     unsigned failures;
     bool has_greeted, is_retired;
     uv_process_t process;

@@ -7,19 +7,19 @@
 
 typedef struct ArrayTransfer ArrayTransfer;
 
-// Runs on a thread of the pool, and sets the transfer's `answer`.
+// Does a kept array's upload or download on libuv's thread pool, and sets the transfer's `answer`.
 typedef bool ArrayHandler(ArrayTransfer *transfer, Error *error);
 
 struct ArrayTransfer {
-    // The owner sets these fields, and zeroes the rest.
+    // The array transfer's owner sets the fields up to `context`, and zeroes the rest.
     Service *service;
     ArrayHandler *handler;
     const Request *request;
     CallerArrayNamespace arrays;
     const char *name; // the kept array's name
     SharedMemoryLease
-        *lease; // The lease holds the request's body, and will hold the answer's memory.
-    // This is called once, when the transfer has an `answer` or an `error`.
+        *lease; // The shared memory that holds the request's body, and will hold the response's.
+    // Called once, when the array transfer has an `answer` or an `error`.
     void (*on_ready)(void *context);
     void *context;
 
@@ -29,5 +29,6 @@ struct ArrayTransfer {
     uv_work_t work;
 };
 
-// Until `on_ready` is called, the owner must neither touch nor free the transfer and its lease.
+// Until `on_ready` is called, the array transfer's owner must neither touch nor free the transfer
+// and its shared memory lease.
 void array_transfer_begin(ArrayTransfer *transfer);

@@ -78,8 +78,8 @@ void service_close_job(Service *service, UnfinishedJob *open) {
     service_trim_memory(service);
 }
 
-// An ENCODING job may be with a thread of the pool, which owns `job->error`. So only the state
-// changes here, and job_finish sets the error when that thread is done.
+// An ENCODING job may be with a thread of libuv's pool, which owns `job->error`. So deleting the
+// job changes only its state, and job_finish sets the error when that thread is done.
 void service_delete_job(Service *service, Job *job) {
     if (job_is_final(job)) {
         results_remove(&service->results, job);

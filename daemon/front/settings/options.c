@@ -193,7 +193,8 @@ static bool find_setting(const char *name, size_t *row, Error *error) {
         if (is_allowed_in_file(*row))
             nearest_offer(&nearest, text_of(table[*row].name));
     }
-    // The message stops at a colon, because the rest of the line may be a secret token.
+    // The error quotes an unknown setting only up to a colon, because the rest of the line may be a
+    // secret token.
     error_set(error, ERROR_UNKNOWN_FIELD, "`%.*s` is not a setting; write `name = value`",
               (int)MIN(strcspn(name, ":"), 60), name);
     if (nearest_is_close(&nearest))

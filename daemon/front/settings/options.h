@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     StringList listen, allow_origin;
-    // paths of files, or NULL where not given
+    // The paths of the configuration, tokens and TLS files; NULL where not given.
     const char *config, *tokens, *tls_cert, *tls_key;
     Backend backend;
     DeviceList devices;

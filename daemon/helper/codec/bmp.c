@@ -26,8 +26,8 @@ typedef struct __attribute__((packed)) {
 // The sizes that identify OS/2's header, and the first Windows header that has a mask for alpha.
 enum { CORE_INFO_BYTES = 12, ALPHA_INFO_BYTES = 56 };
 
-// Run-length coding expands data at most 128 times, so a higher ratio means that the file skips
-// most of its image.
+// BMP's run-length coding expands data at most 128 times, so a higher ratio means that the file
+// skips most of its image.
 enum { MAX_COMPRESSION_RATIO = 1024 };
 enum { UNCOMPRESSED = 0, RLE8 = 1, RLE4 = 2, BIT_FIELDS = 3, ALPHA_BIT_FIELDS = 6 };
 

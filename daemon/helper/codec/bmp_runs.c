@@ -5,10 +5,11 @@
 #include "base/size.h"
 #include "protocol/formats/format.h"
 
-// An escape value above JUMP is a count of literal pixels that follow.
+// In BMP's run-length coding, an escape value above JUMP is a count of literal pixels that follow.
 enum { END_OF_ROW, END_OF_IMAGE, JUMP };
 
-// Returns how many bytes of data follow a two-byte code: a jump's offsets, or literal pixels.
+// Returns how many bytes of data follow a BMP's two-byte run-length code: a jump's offsets, or
+// literal pixels.
 static size_t bytes_after(const uint8_t *code, size_t depth) {
     return code[0] || code[1] < JUMP ? 0 : code[1] == JUMP ? 2 : divide_up(code[1] * depth, 16) * 2;
 }

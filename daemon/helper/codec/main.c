@@ -9,7 +9,7 @@
 
 #define CODEC_ROW(name) {#name, decode_##name, encode_##name},
 
-// The helper's memory limit, as a multiple of the image's size. A grey image may be decoded as
+// kiln-codec's memory limit, as a multiple of the image's size. A grey image may be decoded as
 // RGBA, and a progressive JPEG also keeps its coefficients in memory.
 enum { MAX_EXPANSION = 6 };
 

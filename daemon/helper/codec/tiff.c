@@ -105,7 +105,7 @@ static bool describe_page(TIFF *tiff, DecodedImage *page, Error *error) {
 // How a TIFF page's samples are divided into tiles. A strip is treated as a tile that is as wide as
 // the page.
 typedef struct {
-    // Sample_bytes is the size of one pixel in one plane.
+    // `sample_bytes` is the size of one pixel in one plane of the TIFF page.
     size_t width, height, planes, sample_bytes;
 } TiffTileLayout;
 
