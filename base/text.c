@@ -10,29 +10,29 @@
 
 enum { MAX_COMPARED_CHARS = 32 };
 
-Text text_of(const char *string) {
-    return (Text){string, strlen(string)};
+StringView text_of(const char *string) {
+    return (StringView){string, strlen(string)};
 }
 
-bool text_is(Text text, const char *string) {
+bool text_is(StringView text, const char *string) {
     return text.size == strlen(string) && text_starts_with(text, string);
 }
 
-bool text_is_any_case(Text text, const char *string) {
+bool text_is_any_case(StringView text, const char *string) {
     return text.size == strlen(string) &&
            (!text.size || !strncasecmp(text.data, string, text.size));
 }
 
-bool text_starts_with(Text text, const char *prefix) {
+bool text_starts_with(StringView text, const char *prefix) {
     size_t size = strlen(prefix);
     return text.size >= size && (!size || !memcmp(text.data, prefix, size));
 }
 
-Text text_after(Text text, size_t count) {
-    return (Text){text.data + count, text.size - count};
+StringView text_after(StringView text, size_t count) {
+    return (StringView){text.data + count, text.size - count};
 }
 
-Text text_trim(Text text) {
+StringView text_trim(StringView text) {
     while (text.size && isspace((unsigned char)text.data[0]))
         text = text_after(text, 1);
     while (text.size && isspace((unsigned char)text.data[text.size - 1]))
@@ -40,16 +40,16 @@ Text text_trim(Text text) {
     return text;
 }
 
-Text text_without_bom(Text text) {
+StringView text_without_bom(StringView text) {
     return text_starts_with(text, "\xEF\xBB\xBF") ? text_after(text, 3) : text;
 }
 
-Text text_split(Text *rest, Text separator) {
-    Text head = *rest;
+StringView text_split(StringView *rest, StringView separator) {
+    StringView head = *rest;
     const char *found =
         head.size ? memmem(head.data, head.size, separator.data, separator.size) : NULL;
     if (!found) {
-        *rest = (Text){0};
+        *rest = (StringView){0};
         return head;
     }
     head.size = (size_t)(found - head.data);
@@ -58,7 +58,7 @@ Text text_split(Text *rest, Text separator) {
 }
 
 // Returns the Levenshtein distance between two words, ignoring letter case.
-static size_t edit_distance(Text a, Text b) {
+static size_t edit_distance(StringView a, StringView b) {
     size_t row[MAX_COMPARED_CHARS + 1];
     size_t width = MIN(b.size, MAX_COMPARED_CHARS);
     for (size_t j = 0; j <= width; j++)
@@ -75,7 +75,7 @@ static size_t edit_distance(Text a, Text b) {
     return row[width];
 }
 
-void nearest_offer(NameSuggestion *nearest, Text name) {
+void nearest_offer(NameSuggestion *nearest, StringView name) {
     size_t distance = edit_distance(nearest->word, name);
     if (!nearest->best.size || distance < nearest->distance) {
         nearest->best = name;
@@ -102,7 +102,7 @@ bool stream_finish(FILE *stream) {
     return fclose(stream) == 0 && is_complete;
 }
 
-bool write_all(int file, Text text) {
+bool write_all(int file, StringView text) {
     for (ssize_t count; text.size; text = text_after(text, (size_t)count))
         if ((count = write(file, text.data, text.size)) <= 0)
             return false;

@@ -8,7 +8,7 @@
 typedef struct {
     const char *data;
     size_t size;
-} Text;
+} StringView;
 
 // Expands to the two arguments that "%.*s" takes, with the text truncated to suit an error message.
 #define SHOWN(text) (int)((text).size < 60 ? (text).size : 60), (text).data
@@ -17,27 +17,27 @@ typedef struct {
 #define COPY_STRING(array, string)                                                                 \
     snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, string)
 
-Text text_of(const char *string);
-bool text_is(Text text, const char *string);
-bool text_is_any_case(Text text, const char *string);
-bool text_starts_with(Text text, const char *prefix);
-Text text_after(Text text, size_t count);
-Text text_trim(Text text);
-Text text_without_bom(Text text);
+StringView text_of(const char *string);
+bool text_is(StringView text, const char *string);
+bool text_is_any_case(StringView text, const char *string);
+bool text_starts_with(StringView text, const char *prefix);
+StringView text_after(StringView text, size_t count);
+StringView text_trim(StringView text);
+StringView text_without_bom(StringView text);
 
 // Returns the text before the first `separator`, and leaves the text after the separator in `rest`.
 // If there is no separator, returns all of `rest` and sets `rest->data` to NULL.
-Text text_split(Text *rest, Text separator);
+StringView text_split(StringView *rest, StringView separator);
 
 // A search for a "Did you mean" suggestion. Call nearest_offer with each valid name, and `best`
 // becomes the name closest to the mistyped `word`.
 typedef struct {
-    Text word;
-    Text best; // the closest valid name so far; empty until a name is offered
+    StringView word;
+    StringView best; // the closest valid name so far; empty until a name is offered
     size_t distance;
 } NameSuggestion;
 
-void nearest_offer(NameSuggestion *nearest, Text name);
+void nearest_offer(NameSuggestion *nearest, StringView name);
 bool nearest_is_close(const NameSuggestion *nearest);
 
 // Formats a string as printf does. The caller frees the result, which is NULL if memory is short.
@@ -46,4 +46,4 @@ __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...)
 // Closes a stream from open_memstream, and returns whether every write reached the stream's buffer.
 bool stream_finish(FILE *stream);
 
-bool write_all(int file, Text text);
+bool write_all(int file, StringView text);

@@ -11,7 +11,7 @@ enum { MAX_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MAX_INLINED_COST = 600 };
 
 typedef struct {
     FILE *out;
-    const Program *program;
+    const FormulaProgram *program;
     const Instruction *code;
 } CudaWriter;
 
@@ -20,7 +20,7 @@ static const char *type_name(bool wide) {
 }
 
 static void write_operand(const CudaWriter *writer, Operand operand, bool wide) {
-    const Program *program = writer->program;
+    const FormulaProgram *program = writer->program;
     FILE *out = writer->out;
     fprintf(out, "(%s)", type_name(wide));
     if (operand.kind == OPERAND_TEMPORARY)
@@ -202,7 +202,7 @@ static void write_functions(const CudaWriter *writer) {
 // Declares all variables at the top of the generated function, because C++ forbids a goto past a
 // declaration.
 static void write_declarations(const CudaWriter *writer) {
-    const LocalArrayShape *locals = program_locals(writer->program);
+    const FormulaLocalShape *locals = program_locals(writer->program);
     fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
     for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
         if (locals[i].size)
@@ -212,7 +212,7 @@ static void write_declarations(const CudaWriter *writer) {
             fprintf(writer->out, "%s t%d;\n", type_name(writer->code[i].wide), i);
 }
 
-void write_cuda_source(FILE *out, const Program *program) {
+void write_cuda_source(FILE *out, const FormulaProgram *program) {
     CudaWriter writer = {out, program, program_instructions(program)};
     write_functions(&writer);
     fprintf(out,

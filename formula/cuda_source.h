@@ -1,4 +1,4 @@
-// Generates the CUDA source of a Program, as the device function
+// Generates the CUDA source of a FormulaProgram, as the device function
 //
 //     uint32_t evaluate(const Arguments &arguments, Draws &draws, Margins &margins,
 //                       double *outputs)
@@ -15,4 +15,4 @@
 // nothing to read. The rest are read from the table in device memory.
 enum { MAX_LAUNCH_ARGUMENTS = 128 };
 
-void write_cuda_source(FILE *out, const Program *program);
+void write_cuda_source(FILE *out, const FormulaProgram *program);

@@ -7,7 +7,7 @@
 #include "formula/lower/compiler.h"
 #include "protocol/json/json.h"
 
-static void check_source(CompilerMemory *workspace, Text source) {
+static void check_source(CompilerMemory *workspace, StringView source) {
     if (source.size > MAX_FORMULA_BYTES)
         refuse_at(workspace, workspace->location,
                   "The formula has %zu bytes, and may have %d. Send long lists in `constants`.",
@@ -23,7 +23,7 @@ static void check_source(CompilerMemory *workspace, Text source) {
                   "The formula is not UTF-8 text. Save it as UTF-8.");
 }
 
-static const AstNode *parse_formula(CompilerMemory *workspace, Text source) {
+static const AstNode *parse_formula(CompilerMemory *workspace, StringView source) {
     check_source(workspace, source);
     const AstNode *formula = parse(workspace, source);
     if (!formula->count)
@@ -80,10 +80,11 @@ static void write_outputs(Compiler *compiler, const AstNode *node, LoweredValue 
         refuse(compiler, node,
                "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
                MAX_FORMULA_OUTPUTS);
-    LocalArray *outputs = compiler->locals[OUTPUT_LOCAL];
-    *outputs = (LocalArray){.size = count + 1,
-                            .wide = true,
-                            .cells = NEW(compiler->workspace, KnownArrayElement, count + 1)};
+    FormulaLocalStorage *outputs = compiler->locals[OUTPUT_LOCAL];
+    *outputs =
+        (FormulaLocalStorage){.size = count + 1,
+                              .wide = true,
+                              .cells = NEW(compiler->workspace, KnownArrayElement, count + 1)};
     for_count(compiler, count, write_output, &result);
     put(compiler, outputs, known(count), get(compiler, compiler->weight, known(0)));
 }
@@ -129,7 +130,7 @@ static bool name_outputs(const AstNode *dict, Formula *formula, Error *error) {
 
 // Runs one attempt at compiling. abort_compilation jumps back to this function, after an error or
 // to ask for a restart.
-static bool compile_once(CompileSettings *settings, Text source, Formula *formula) {
+static bool compile_once(CompileSettings *settings, StringView source, Formula *formula) {
     if (setjmp(settings->workspace->abort_target))
         return false;
     check_constants(settings);
@@ -139,7 +140,8 @@ static bool compile_once(CompileSettings *settings, Text source, Formula *formul
            name_outputs(last_child(tree), formula, settings->workspace->error);
 }
 
-bool formula_compile(Text source, json_t *constants, bool single, Formula *formula, Error *error) {
+bool formula_compile(StringView source, json_t *constants, bool single, Formula *formula,
+                     Error *error) {
     CompilerMemory workspace = {.error = error, .location = {1, 1}};
     CompileSettings settings = {.workspace = &workspace, .constants = constants, .single = single};
     *formula = (Formula){0};

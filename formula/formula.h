@@ -2,10 +2,10 @@
 // one Monte Carlo sample from random draws.
 //
 // The front compiles a formula once: parse/ builds a syntax tree, and lower/ reduces the tree to a
-// small typed Program (program.h). A worker then either interprets the Program on the CPU (cpu/) or
-// generates CUDA source from it (cuda_source.h). None of the user's text reaches the generated
-// source, and both back ends use the same definition of every function and distribution. The
-// compiler's time and memory are bounded for any input.
+// small typed FormulaProgram (program.h). A worker then either interprets the FormulaProgram on the
+// CPU (cpu/) or generates CUDA source from it (cuda_source.h). None of the user's text reaches the
+// generated source, and both back ends use the same definition of every function and distribution.
+// The compiler's time and memory are bounded for any input.
 #pragma once
 
 #include <jansson.h>
@@ -17,12 +17,13 @@
 enum { MAX_FORMULA_BYTES = 64 << 10 };
 
 typedef struct {
-    Program *program;
+    FormulaProgram *program;
     bool is_scalar; // the formula's result is one number, not a list or a dict
     json_t *names;  // the names of the outputs if the result is a dict; otherwise NULL
 } Formula;
 
 // Compiles a formula. `constants` is a JSON object or NULL, and `single` selects float32
 // arithmetic. After a failure there is nothing to release.
-bool formula_compile(Text source, json_t *constants, bool single, Formula *formula, Error *error);
+bool formula_compile(StringView source, json_t *constants, bool single, Formula *formula,
+                     Error *error);
 void formula_release(Formula *formula);

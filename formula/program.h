@@ -1,5 +1,5 @@
-// A Program is a compiled formula, as the front sends it to workers: one block of memory with no
-// pointers.
+// A FormulaProgram is a compiled formula, as the front sends it to workers: one block of memory
+// with no pointers.
 //
 // The form is close to SSA. An instruction that computes a value defines a temporary, which is
 // named by the instruction's index and never reassigned. Mutable state lives in locals, which are
@@ -30,7 +30,7 @@ typedef enum {
     OP_LOOKUP, // reads table[offset + a] from the table of constants
     OP_GET,    // reads cell offset + a of the local `subject`
     OP_PUT,    // writes b to cell offset + a of the local `subject`
-    OP_CHECK,  // fails the sample with the FailureReason `subject` if operand a is 0
+    OP_CHECK,  // fails the sample with the SampleFailureReason `subject` if operand a is 0
     OP_STEP,   // counts `subject` steps toward MAX_STEPS, and periodically checks the deadline
     OP_IF,     // opens a scope that runs if operand a is not 0
     OP_ELSE,
@@ -76,7 +76,7 @@ typedef struct {
 typedef struct {
     int size; // the local array's length; 0 if the program never reads the array
     bool wide;
-} LocalArrayShape;
+} FormulaLocalShape;
 
 typedef enum {
     COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
@@ -84,17 +84,17 @@ typedef enum {
     COMPARISON_MIN_MAX,  // min() or max(), which has no jump where the other operand wins
     // A comparison that the compiler adds, of whether a Poisson or binomial draw is above 0.
     COMPARISON_COUNT,
-} ComparisonKind;
+} TrackedComparisonKind;
 
 // A comparison in the formula whose outcome depends on draws. The search for rare events tracks
 // such comparisons. Each run of a comparison has a margin: the difference of its operands, signed
 // so that one outcome is `margin > 0` and the other is `margin <= 0`. An evaluator reports the
 // least and the greatest margin.
 typedef struct {
-    ComparisonKind kind;
+    TrackedComparisonKind kind;
     int line;
     bool repeats; // the comparison may run more than once in a sample
-} Comparison;
+} TrackedComparison;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions
 // and the shapes of its locals. A value from the request's `constants` goes into the table unless
@@ -115,27 +115,27 @@ typedef struct {
     // an event recur along a draw's range.
     bool is_periodic;
     int comparison_count;
-    Comparison comparisons[MAX_COMPARISONS];
-} Program;
+    TrackedComparison comparisons[MAX_COMPARISONS];
+} FormulaProgram;
 
 // Returns a program's table of constants, which holds the constant lists and then the scalar
 // arguments.
-static inline const double *program_table(const Program *program) {
+static inline const double *program_table(const FormulaProgram *program) {
     return (const double *)(program + 1);
 }
 
-static inline const Instruction *program_instructions(const Program *program) {
+static inline const Instruction *program_instructions(const FormulaProgram *program) {
     return (const Instruction *)(program_table(program) + program->table_size);
 }
 
-static inline const LocalArrayShape *program_locals(const Program *program) {
-    return (const LocalArrayShape *)(program_instructions(program) + program->instruction_count);
+static inline const FormulaLocalShape *program_locals(const FormulaProgram *program) {
+    return (const FormulaLocalShape *)(program_instructions(program) + program->instruction_count);
 }
 
-static inline size_t program_bytes(const Program *program) {
+static inline size_t program_bytes(const FormulaProgram *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
            (size_t)program->instruction_count * sizeof(Instruction) +
-           (size_t)program->local_count * sizeof(LocalArrayShape);
+           (size_t)program->local_count * sizeof(FormulaLocalShape);
 }
 
 // Returns the index of the operand from which the other is subtracted to give a comparison's

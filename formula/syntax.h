@@ -50,7 +50,7 @@ typedef struct AstNode AstNode;
 struct AstNode {
     AstKind kind;
     SourceLocation location;
-    Text name;
+    StringView name;
     double number;
     MathFunction function, operator_before;
     int serial; // numbers the loops and for-clauses from 1; 0 in other nodes
@@ -62,12 +62,12 @@ struct AstNode {
 };
 
 // Parses a whole formula, and returns the AST_BODY node of its statements.
-const AstNode *parse(CompilerMemory *workspace, Text source);
+const AstNode *parse(CompilerMemory *workspace, StringView source);
 
 static inline const AstNode *last_child(const AstNode *node) {
     return node->children[node->count - 1];
 }
 
-static inline bool same_name(Text a, Text b) {
+static inline bool same_name(StringView a, StringView b) {
     return a.size == b.size && !__builtin_memcmp(a.data, b.data, a.size);
 }

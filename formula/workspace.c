@@ -7,8 +7,8 @@
 
 enum { BLOCK_BYTES = 32 << 10, MAX_BYTES = 128 << 20, MAX_WORK = 100000000, MIN_CAPACITY = 8 };
 
-struct MemoryBlock {
-    MemoryBlock *next;
+struct CompilerMemoryBlock {
+    CompilerMemoryBlock *next;
     size_t free;
     _Alignas(max_align_t) char memory[];
 };
@@ -20,10 +20,10 @@ void *allocate(CompilerMemory *workspace, size_t count, size_t size) {
         workspace->bytes = size_add(workspace->bytes, capacity);
         if (workspace->bytes > MAX_BYTES)
             refuse_as_too_large(workspace);
-        MemoryBlock *block = calloc(1, sizeof *block + capacity);
+        CompilerMemoryBlock *block = calloc(1, sizeof *block + capacity);
         if (!block)
             abort_out_of_memory(workspace);
-        *block = (MemoryBlock){workspace->blocks, capacity};
+        *block = (CompilerMemoryBlock){workspace->blocks, capacity};
         workspace->blocks = block;
     }
     workspace->blocks->free -= size;
@@ -72,7 +72,7 @@ void abort_out_of_memory(CompilerMemory *workspace) {
 }
 
 void workspace_release(CompilerMemory *workspace) {
-    for (MemoryBlock *block = workspace->blocks, *next; block; block = next) {
+    for (CompilerMemoryBlock *block = workspace->blocks, *next; block; block = next) {
         next = block->next;
         free(block);
     }

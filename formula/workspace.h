@@ -14,13 +14,13 @@ typedef struct {
     int line, column; // lines and columns are both counted from 1
 } SourceLocation;
 
-typedef struct MemoryBlock MemoryBlock;
+typedef struct CompilerMemoryBlock CompilerMemoryBlock;
 
 typedef struct {
     jmp_buf abort_target;
     Error *error;
     SourceLocation location; // the part of the formula being compiled, for error messages
-    MemoryBlock *blocks;
+    CompilerMemoryBlock *blocks;
     size_t bytes, work;
 } CompilerMemory;
 

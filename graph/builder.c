@@ -35,8 +35,8 @@ static PendingBuffer *pending_buffer(const GraphBuilder *builder, int buffer) {
     return (PendingBuffer *)builder->buffers.data + buffer - 1;
 }
 
-static LiveRange *live_range(const GraphBuilder *builder, int buffer) {
-    return (LiveRange *)builder->live_ranges.data + buffer - 1;
+static BufferLiveRange *live_range(const GraphBuilder *builder, int buffer) {
+    return (BufferLiveRange *)builder->live_ranges.data + buffer - 1;
 }
 
 void builder_clear(GraphBuilder *builder) {
@@ -55,11 +55,11 @@ void builder_release(GraphBuilder *builder) {
 
 static int add_buffer(GraphBuilder *builder, PendingBuffer buffer) {
     PendingBuffer *added = extend(builder, &builder->buffers, sizeof *added);
-    LiveRange *range = extend(builder, &builder->live_ranges, sizeof *range);
+    BufferLiveRange *range = extend(builder, &builder->live_ranges, sizeof *range);
     if (!added || !range)
         return NO_BUFFER;
     *added = buffer;
-    *range = (LiveRange){.first_use = INT32_MAX};
+    *range = (BufferLiveRange){.first_use = INT32_MAX};
     return ++builder->buffer_count;
 }
 
@@ -110,14 +110,14 @@ Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *v
 
 // Gives a new node its slices. The node shares the graph's last slice if its whole cost still fits
 // there.
-static SliceRange assign_slices(GraphBuilder *builder, Backend backend, double cost) {
+static GraphSliceRange assign_slices(GraphBuilder *builder, Backend backend, double cost) {
     size_t *slices = &builder->slices[backend];
     double *last_cost = &builder->last_slice_cost[backend];
     if (*slices && *last_cost + cost <= 1) {
         *last_cost += cost;
-        return (SliceRange){*slices - 1, 1};
+        return (GraphSliceRange){*slices - 1, 1};
     }
-    SliceRange range = {*slices, (size_t)fmax(ceil(cost), 1)};
+    GraphSliceRange range = {*slices, (size_t)fmax(ceil(cost), 1)};
     *slices += range.count;
     *last_cost = cost;
     return range;
@@ -126,18 +126,20 @@ static SliceRange assign_slices(GraphBuilder *builder, Backend backend, double c
 static void note_use(GraphBuilder *builder, int buffer, int node) {
     if (buffer == NO_BUFFER || pending_buffer(builder, buffer)->role != ROLE_TEMPORARY)
         return;
-    LiveRange *range = live_range(builder, buffer);
-    *range = (LiveRange){pending_buffer(builder, buffer)->size, MIN(range->first_use, node), node};
+    BufferLiveRange *range = live_range(builder, buffer);
+    *range =
+        (BufferLiveRange){pending_buffer(builder, buffer)->size, MIN(range->first_use, node), node};
 }
 
-void builder_add_node(GraphBuilder *builder, const NodeSpec *spec) {
+void builder_add_node(GraphBuilder *builder, const GraphNodeSpec *spec) {
     int tensor_count = spec->input_count + spec->output_count;
-    size_t bytes = sizeof(Node) + (size_t)tensor_count * sizeof(Tensor) +
-                   round_up(spec->attribute_bytes, _Alignof(Node));
-    Node *node = extend(builder, &builder->nodes, bytes);
+    size_t bytes = sizeof(GraphNode) + (size_t)tensor_count * sizeof(Tensor) +
+                   round_up(spec->attribute_bytes, _Alignof(GraphNode));
+    GraphNode *node = extend(builder, &builder->nodes, bytes);
     if (!node)
         return;
-    *node = (Node){spec->op, builder->node_count++, spec->input_count, spec->output_count, bytes};
+    *node =
+        (GraphNode){spec->op, builder->node_count++, spec->input_count, spec->output_count, bytes};
     for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         node->slices[backend] = assign_slices(builder, backend, spec->cost[backend]);
     Tensor *tensors = (Tensor *)(node + 1);
@@ -152,8 +154,8 @@ bool builder_place(GraphBuilder *builder, Error *error) {
     if (builder->is_out_of_memory)
         return fail_no_memory(error);
     assert(builder->node_count > 0);
-    builder->scratch_bytes =
-        place_by_liveness((LiveRange *)builder->live_ranges.data, (size_t)builder->buffer_count);
+    builder->scratch_bytes = place_by_liveness((BufferLiveRange *)builder->live_ranges.data,
+                                               (size_t)builder->buffer_count);
     return true;
 }
 
@@ -171,7 +173,7 @@ static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index,
                                   const SharedMemoryLease *lease, const char *constants,
                                   const char *scratch) {
     PendingBuffer buffer = *pending_buffer(builder, index);
-    const LiveRange *range = live_range(builder, index);
+    const BufferLiveRange *range = live_range(builder, index);
     if (index == builder->constants_buffer)
         buffer = (PendingBuffer){buffer.role, constants, builder->constants.size};
     if (buffer.role == ROLE_TEMPORARY)

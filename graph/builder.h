@@ -56,9 +56,9 @@ typedef struct {
     // The graph node's work on each back end, in slices (one task each); the op must be able to run
     // in ceil(cost) parts.
     double cost[BACKEND_COUNT];
-} NodeSpec;
+} GraphNodeSpec;
 
-void builder_add_node(GraphBuilder *builder, const NodeSpec *spec);
+void builder_add_node(GraphBuilder *builder, const GraphNodeSpec *spec);
 
 // Assigns the temporaries their offsets in scratch memory, and sets `scratch_bytes`. Call this
 // after adding the last node.

@@ -45,7 +45,7 @@ static inline bool is_transferred(const GraphBuffer *buffer) {
 // The consecutive slices of a graph during which one node runs.
 typedef struct {
     size_t first, count;
-} SliceRange;
+} GraphSliceRange;
 
 // One operation in a graph. The node's input tensors follow it in memory, then its output tensors,
 // and then its op's attributes.
@@ -54,8 +54,8 @@ typedef struct {
     int index;
     int input_count, output_count;
     size_t bytes; // the distance in bytes from this node to the next node
-    SliceRange slices[BACKEND_COUNT];
-} Node;
+    GraphSliceRange slices[BACKEND_COUNT];
+} GraphNode;
 
 // The header of a graph in shared memory. The table of buffers follows it, and then the nodes. The
 // buffer at index NO_BUFFER is empty.
@@ -68,28 +68,28 @@ static inline const GraphBuffer *graph_buffers(const Graph *graph) {
     return (const GraphBuffer *)(graph + 1);
 }
 
-static inline const Node *graph_first_node(const Graph *graph) {
-    return (const Node *)(graph_buffers(graph) + graph->buffer_count);
+static inline const GraphNode *graph_first_node(const Graph *graph) {
+    return (const GraphNode *)(graph_buffers(graph) + graph->buffer_count);
 }
 
 // Returns the node after `node`, or NULL after the graph's last node.
-static inline const Node *graph_next_node(const Graph *graph, const Node *node) {
+static inline const GraphNode *graph_next_node(const Graph *graph, const GraphNode *node) {
     bool is_last = node->index + 1 == graph->node_count;
-    return is_last ? NULL : (const Node *)((const char *)node + node->bytes);
+    return is_last ? NULL : (const GraphNode *)((const char *)node + node->bytes);
 }
 
 #define FOR_EACH_NODE(node, graph)                                                                 \
-    for (const Node *node = graph_first_node(graph); node; node = graph_next_node(graph, node))
+    for (const GraphNode *node = graph_first_node(graph); node; node = graph_next_node(graph, node))
 
-static inline const Tensor *node_inputs(const Node *node) {
+static inline const Tensor *node_inputs(const GraphNode *node) {
     return (const Tensor *)(node + 1);
 }
 
-static inline const Tensor *node_outputs(const Node *node) {
+static inline const Tensor *node_outputs(const GraphNode *node) {
     return node_inputs(node) + node->input_count;
 }
 
-static inline const void *node_attributes(const Node *node) {
+static inline const void *node_attributes(const GraphNode *node) {
     return node_outputs(node) + node->output_count;
 }
 

@@ -11,20 +11,21 @@
 // value, being aligned or saturated.
 #define UNPLACED (SIZE_MAX - 1)
 
-static size_t end_of(const LiveRange *range) {
+static size_t end_of(const BufferLiveRange *range) {
     return round_up(size_add(range->offset, range->size), DEVICE_ALIGNMENT);
 }
 
-static bool collide(const LiveRange *a, const LiveRange *b) {
+static bool collide(const BufferLiveRange *a, const BufferLiveRange *b) {
     return a->first_use <= b->last_use && b->first_use <= a->last_use && a->offset < end_of(b) &&
            b->offset < end_of(a);
 }
 
-static size_t lowest_free_offset(const LiveRange *ranges, size_t count, LiveRange candidate) {
+static size_t lowest_free_offset(const BufferLiveRange *ranges, size_t count,
+                                 BufferLiveRange candidate) {
     candidate.offset = 0;
     for (bool has_moved = true; has_moved;) {
         has_moved = false;
-        for (const LiveRange *other = ranges; other < ranges + count; other++) {
+        for (const BufferLiveRange *other = ranges; other < ranges + count; other++) {
             if (other->offset != UNPLACED && collide(&candidate, other)) {
                 candidate.offset = end_of(other);
                 has_moved = true;
@@ -34,19 +35,19 @@ static size_t lowest_free_offset(const LiveRange *ranges, size_t count, LiveRang
     return candidate.offset;
 }
 
-static LiveRange *largest_unplaced(LiveRange *ranges, size_t count) {
-    LiveRange *largest = NULL;
-    for (LiveRange *range = ranges; range < ranges + count; range++)
+static BufferLiveRange *largest_unplaced(BufferLiveRange *ranges, size_t count) {
+    BufferLiveRange *largest = NULL;
+    for (BufferLiveRange *range = ranges; range < ranges + count; range++)
         if (range->offset == UNPLACED && (!largest || range->size > largest->size))
             largest = range;
     return largest;
 }
 
-size_t place_by_liveness(LiveRange *ranges, size_t count) {
+size_t place_by_liveness(BufferLiveRange *ranges, size_t count) {
     size_t total = 0;
     for (size_t i = 0; i < count; i++)
         ranges[i].offset = ranges[i].size ? UNPLACED : 0;
-    for (LiveRange *range; (range = largest_unplaced(ranges, count));) {
+    for (BufferLiveRange *range; (range = largest_unplaced(ranges, count));) {
         range->offset = lowest_free_offset(ranges, count, *range);
         total = MAX(total, end_of(range));
     }

@@ -12,8 +12,8 @@ typedef struct {
     size_t size;
     int first_use, last_use;
     size_t offset; // the buffer's offset in scratch memory, set by place_by_liveness
-} LiveRange;
+} BufferLiveRange;
 
 // Gives each temporary buffer an aligned offset, so that buffers that are live at one time do not
 // overlap. Returns the size of the whole block, or SIZE_MAX if that overflows.
-size_t place_by_liveness(LiveRange *ranges, size_t count);
+size_t place_by_liveness(BufferLiveRange *ranges, size_t count);

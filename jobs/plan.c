@@ -4,8 +4,9 @@
 
 #include "protocol/arrays/convert.h"
 
-static bool add_copy(JobPlan *plan, InputCopy copy, Error *error) {
-    InputCopy *copies = reallocarray(plan->copies, plan->copy_count + 1, sizeof *copies);
+static bool add_copy(JobPlan *plan, PendingInputConversion copy, Error *error) {
+    PendingInputConversion *copies =
+        reallocarray(plan->copies, plan->copy_count + 1, sizeof *copies);
     if (!copies)
         return fail_no_memory(error);
     plan->copies = copies;
@@ -20,9 +21,10 @@ bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *ten
     if (needs_copy)
         array = (Array){.dtype = dtype, .shape = array.shape};
     *tensor = builder_add_array(&plan->graph, ROLE_INPUT, &array);
-    return !needs_copy ||
-           add_copy(plan, (InputCopy){value->field->name, value->array, array, tensor->buffer},
-                    error);
+    return !needs_copy || add_copy(plan,
+                                   (PendingInputConversion){value->field->name, value->array, array,
+                                                            tensor->buffer},
+                                   error);
 }
 
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
@@ -50,7 +52,7 @@ bool plan_reserve(JobPlan *plan, Error *error) {
         !(plan->scratch = lease_take(plan->lease, graph->scratch_bytes, error)))
         return false;
     for (size_t i = 0; i < plan->copy_count; i++) {
-        InputCopy *copy = &plan->copies[i];
+        PendingInputConversion *copy = &plan->copies[i];
         if (!array_allocate(&copy->to, plan->lease, error))
             return error_blame(error, copy->field);
         builder_set_data(graph, copy->buffer, copy->to.data);

@@ -11,7 +11,7 @@ typedef struct {
     const char *field;
     Array from, to;
     int buffer; // the index of the graph buffer that holds the array `to`
-} InputCopy;
+} PendingInputConversion;
 
 // A planned job: its graph, its outputs and its driver's state.
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     Task task; // what all the job's tasks have in common
     // Room in shared memory for the job's graph, and for the CPU's scratch memory.
     char *graph_room, *scratch;
-    InputCopy *copies;
+    PendingInputConversion *copies;
     NamedOutputArray *outputs;
     size_t copy_count, output_count;
     size_t slices_sent, slices_done; // the progress of a job that uses sliced_driver

@@ -22,7 +22,7 @@ typedef struct {
 // One slice of one node.
 typedef struct {
     const BoundGraph *bound;
-    const Node *node;
+    const GraphNode *node;
     size_t slice, slices; // the node is cut into `slices` slices, and this call runs number `slice`
 } OpCall;
 

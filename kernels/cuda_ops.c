@@ -22,7 +22,7 @@ bool cuda_allows_zero_copy(const Graph *graph) {
     return true;
 }
 
-bool cuda_slice_prepare(CudaSlice *slice, Error *error) {
+bool cuda_slice_prepare(GpuTaskSlice *slice, Error *error) {
     LaunchContext *launch = &slice->launch;
     size_t node_count = (size_t)launch->call.bound->graph->node_count;
     for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
@@ -40,7 +40,7 @@ bool cuda_slice_prepare(CudaSlice *slice, Error *error) {
     return true;
 }
 
-bool cuda_slice_launch(CudaSlice *slice, Error *error) {
+bool cuda_slice_launch(GpuTaskSlice *slice, Error *error) {
     LaunchContext *launch = &slice->launch;
     for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
         launch->prepared = slice->prepared ? slice->prepared[launch->call.node->index] : NULL;
@@ -50,7 +50,7 @@ bool cuda_slice_launch(CudaSlice *slice, Error *error) {
     return true;
 }
 
-void cuda_slice_release(CudaSlice *slice) {
+void cuda_slice_release(GpuTaskSlice *slice) {
     if (!slice->prepared)
         return;
     FOR_EACH_NODE (node, slice->launch.call.bound->graph)

@@ -20,7 +20,7 @@ typedef struct {
 
     // Bytes of GPU workspace that would make the node faster. The node gets none if the GPU could
     // never hold them.
-    size_t (*workspace)(const Gpu *gpu, const Node *node);
+    size_t (*workspace)(const Gpu *gpu, const GraphNode *node);
 
     // Whether the GPU may use the op's tiny buffers in place, in the host's memory, which is
     // quicker than copying them.
@@ -41,15 +41,15 @@ typedef struct {
     // The caller sets the launch context's gpu, report, workspace and call.bound.
     LaunchContext launch;
     void **prepared; // each node's result of CudaOp's `prepare`; NULL if no op prepared anything
-} CudaSlice;
+} GpuTaskSlice;
 
 // Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.
-bool cuda_slice_prepare(CudaSlice *slice, Error *error);
+bool cuda_slice_prepare(GpuTaskSlice *slice, Error *error);
 
 // Queues the kernels of the slice's nodes. The caller must have the compute stream to itself.
-bool cuda_slice_launch(CudaSlice *slice, Error *error);
+bool cuda_slice_launch(GpuTaskSlice *slice, Error *error);
 
-void cuda_slice_release(CudaSlice *slice);
+void cuda_slice_release(GpuTaskSlice *slice);
 
 #ifdef __cplusplus
 }

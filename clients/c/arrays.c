@@ -62,14 +62,14 @@ void arrays_remove(NamedArrays *arrays, const char *name) {
             arrays->items[i] = arrays->items[--arrays->count];
 }
 
-char *encode_as_tensors(const NamedArrays *arrays, BufferList *file) {
+char *encode_as_tensors(const NamedArrays *arrays, ScatterGatherList *file) {
     NamedOutputArray outputs[MAX_ARRAYS];
-    *file = (BufferList){.count = 1 + arrays->count};
+    *file = (ScatterGatherList){.count = 1 + arrays->count};
     for (size_t i = 0; i < arrays->count; i++) {
         const kiln_array *array = &arrays->items[i].array;
         outputs[i] =
             (NamedOutputArray){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
-        file->items[1 + i] = (Text){array->data, array_size(array)};
+        file->items[1 + i] = (StringView){array->data, array_size(array)};
     }
     char *header = malloc(safetensors_header_room(arrays->count));
     if (header)
@@ -77,14 +77,14 @@ char *encode_as_tensors(const NamedArrays *arrays, BufferList *file) {
     return header;
 }
 
-size_t arrays_header_size(Text start) {
+size_t arrays_header_size(StringView start) {
     return size_add(sizeof(uint64_t),
                     start.size < sizeof(uint64_t) ? 0 : safetensors_header_length(start));
 }
 
 // The server writes tensors in the order of their header entries, and jansson preserves that order.
-bool arrays_read_header(Text header, NamedArrays *arrays) {
-    Text object = text_after(header, sizeof(uint64_t));
+bool arrays_read_header(StringView header, NamedArrays *arrays) {
+    StringView object = text_after(header, sizeof(uint64_t));
     json_auto_t *entries = json_loadb(object.data, object.size, 0, NULL);
     const char *name;
     json_t *entry;
@@ -105,30 +105,31 @@ bool arrays_read_header(Text header, NamedArrays *arrays) {
     return arrays->count > 0;
 }
 
-size_t buffers_size(const BufferList *buffers) {
+size_t buffers_size(const ScatterGatherList *buffers) {
     size_t size = 0;
     for (size_t i = 0; i < buffers->count; i++)
         size = size_add(size, buffers->items[i].size);
     return size;
 }
 
-Text buffers_next(BufferList *buffers, size_t max_size) {
+StringView buffers_next(ScatterGatherList *buffers, size_t max_size) {
     for (; buffers->index < buffers->count; buffers->index++, buffers->offset = 0) {
-        Text buffer = buffers->items[buffers->index];
+        StringView buffer = buffers->items[buffers->index];
         if (buffers->offset == buffer.size)
             continue;
-        Text next = {buffer.data + buffers->offset, MIN(buffer.size - buffers->offset, max_size)};
+        StringView next = {buffer.data + buffers->offset,
+                           MIN(buffer.size - buffers->offset, max_size)};
         buffers->offset += next.size;
         return next;
     }
-    return (Text){0};
+    return (StringView){0};
 }
 
-char *encode_single_array(const kiln_array *array, BufferList *file) {
+char *encode_single_array(const kiln_array *array, ScatterGatherList *file) {
     if (array_has_values(array))
         return encode_as_tensors(&(NamedArrays){{{"array", *array}}, 1}, file);
     char *head = array->kept ? reference_to(array->kept) : strdup("");
-    *file = (BufferList){{text_of(head ? head : ""), {array->file, array->file_size}}, 2};
+    *file = (ScatterGatherList){{text_of(head ? head : ""), {array->file, array->file_size}}, 2};
     return head;
 }
 

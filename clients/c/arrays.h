@@ -21,11 +21,11 @@ typedef struct {
 
 // A scatter-gather list: separate ranges of bytes that are read or written as one stream.
 typedef struct {
-    Text items[1 + MAX_ARRAYS];
+    StringView items[1 + MAX_ARRAYS];
     size_t count;
     // The position in the scatter-gather list: a buffer's index, and an offset in that buffer.
     size_t index, offset;
-} BufferList;
+} ScatterGatherList;
 
 // Validates and copies a caller's kiln_array, which may have been compiled with another version of
 // kiln.h and so have another size. Returns NULL, or a phrase that says what is wrong.
@@ -49,21 +49,21 @@ void arrays_remove(NamedArrays *arrays, const char *name);
 // Both functions encode arrays as a request body, whose pieces they list in `file`. They return its
 // first buffer (the header) for the caller to free, or NULL if memory runs out. A single array may
 // also be a file's bytes or a reference to a kept array.
-char *encode_single_array(const kiln_array *array, BufferList *file);
-char *encode_as_tensors(const NamedArrays *arrays, BufferList *file);
+char *encode_single_array(const kiln_array *array, ScatterGatherList *file);
+char *encode_as_tensors(const NamedArrays *arrays, ScatterGatherList *file);
 
 // Returns the JSON text {"ref": NAME} for the caller to free, or NULL if memory runs out.
 char *reference_to(const char *kept);
 
 // Returns the size in bytes of a safetensors header, given the start of the file. Until the file's
 // 8-byte length prefix has arrived, the result is 8.
-size_t arrays_header_size(Text start);
+size_t arrays_header_size(StringView start);
 
 // Parses a safetensors header into names, types and shapes, in the order of the tensors' data.
-bool arrays_read_header(Text header, NamedArrays *arrays);
+bool arrays_read_header(StringView header, NamedArrays *arrays);
 
-size_t buffers_size(const BufferList *buffers);
+size_t buffers_size(const ScatterGatherList *buffers);
 
 // Returns a scatter-gather list's next contiguous bytes, at most `max_size` of them, and advances
 // past them. The result is empty at the end.
-Text buffers_next(BufferList *buffers, size_t max_size);
+StringView buffers_next(ScatterGatherList *buffers, size_t max_size);

@@ -58,9 +58,9 @@ bool kiln_cancel(kiln_job *job) {
 // the second forgets it. The client's last error is preserved.
 static void delete_from_server(kiln_job *job, bool is_finished) {
     kiln_client *client = job->client;
-    ErrorReport report = client->report;
+    ClientErrorStorage report = client->report;
     double timeout = client->timeout;
-    client->report = (ErrorReport){0};
+    client->report = (ClientErrorStorage){0};
     client->timeout = DELETE_TIMEOUT_SECONDS;
     client->is_interrupted = false;
     if (kiln_cancel(job) && !is_finished)
@@ -71,7 +71,7 @@ static void delete_from_server(kiln_job *job, bool is_finished) {
 }
 
 static bool await_end(kiln_job *job, kiln_progress *progress, void *context) {
-    ErrorReport *report = &job->client->report;
+    ClientErrorStorage *report = &job->client->report;
     AUTO_FREE char *path = path_of(job, "");
     for (double pause = MIN_POLL_SECONDS;; pause = fmin(2 * pause, MAX_POLL_SECONDS)) {
         json_auto_t *status = transfer_json(job->client, path, "state");
@@ -81,7 +81,7 @@ static bool await_end(kiln_job *job, kiln_progress *progress, void *context) {
         if (!status || !set_text(job, &job->kind, json_string_at(status, "kind")) ||
             !estimates_read(&job->estimates, json_object_get(status, "estimate"), report))
             return false;
-        Text state = text_of(json_string_at(status, "state"));
+        StringView state = text_of(json_string_at(status, "state"));
         if (!text_is(state, "queued") && !text_is(state, "running"))
             return true;
         if (progress &&
@@ -98,8 +98,8 @@ bool kiln_wait(kiln_job *job, kiln_progress *progress, void *context) {
     if (!is_submitted(job))
         return false;
     AUTO_FREE char *path = path_of(job, "/result");
-    HttpRequest request = {"GET", path, .destinations = job_destinations(job),
-                           .response = &job->response};
+    ClientHttpRequest request = {"GET", path, .destinations = job_destinations(job),
+                                 .response = &job->response};
     bool is_done = await_end(job, progress, context) && transfer(job->client, &request) &&
                    job_read_response(job);
     const kiln_error *error = kiln_last_error(job->client);

@@ -43,7 +43,7 @@ static bool add_header(struct curl_slist **headers, const char *header) {
     return longer != NULL;
 }
 
-static bool set_headers(kiln_client *client, Text token) {
+static bool set_headers(kiln_client *client, StringView token) {
     for (size_t i = 0; i < token.size; i++)
         if (!isgraph((unsigned char)token.data[i]))
             client->settings_error = "A token is one word of ASCII.";

@@ -25,8 +25,8 @@ struct kiln_client {
     int wakeup_fd; // an eventfd that kiln_interrupt writes to end a wait
     char curl_error[CURL_ERROR_SIZE];
     char small_body[MAX_SMALL_BODY];
-    ErrorReport report;
-    ResponseBody response; // the last response that does not belong to a kiln_job
+    ClientErrorStorage report;
+    ReceivedResponseBody response; // the last response that does not belong to a kiln_job
 };
 
 // Both functions return false, with the error `cancelled`, if kiln_interrupt was called before or

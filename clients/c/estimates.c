@@ -50,7 +50,7 @@ static kiln_estimate estimate_of(const json_t *json, size_t index, const char *n
                            .warning = warning_of(json, index, name)};
 }
 
-bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report) {
+bool estimates_read(EstimateList *estimates, json_t *json, ClientErrorStorage *report) {
     json_t *means = json_object_get(json, "mean");
     size_t count = json_is_object(means)  ? json_object_size(means)
                    : json_is_array(means) ? json_array_size(means)

@@ -16,4 +16,4 @@ void estimates_clear(EstimateList *estimates);
 
 // Replaces the list's Monte Carlo estimates with those in `json`. A NULL `json` gives an empty
 // list.
-bool estimates_read(EstimateList *estimates, json_t *json, ErrorReport *report);
+bool estimates_read(EstimateList *estimates, json_t *json, ClientErrorStorage *report);

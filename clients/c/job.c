@@ -126,7 +126,7 @@ const NamedArrays *job_destinations(const kiln_job *job) {
 }
 
 bool job_read_response(kiln_job *job) {
-    ErrorReport *report = &job->client->report;
+    ClientErrorStorage *report = &job->client->report;
     estimates_clear(&job->estimates);
     if (job->destinations.count && !job->response.values.count)
         return report_fail(report, "invalid_argument",
@@ -151,7 +151,8 @@ const kiln_estimate *kiln_estimate_of(const kiln_job *job, size_t output) {
 }
 
 const char *kiln_answer(const kiln_job *job, size_t *size) {
-    Text text = job && !job->response.values.count ? response_text(&job->response) : text_of("");
+    StringView text =
+        job && !job->response.values.count ? response_text(&job->response) : text_of("");
     if (size)
         *size = text.size;
     return text.data;

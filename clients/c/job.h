@@ -18,7 +18,7 @@ struct kiln_job {
     bool is_out_of_memory;
 
     char *id;
-    ResponseBody response;
+    ReceivedResponseBody response;
     EstimateList estimates;
 };
 

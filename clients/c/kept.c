@@ -19,16 +19,16 @@ static bool import_array(kiln_client *client, const kiln_array *given, kiln_arra
 
 bool kiln_put(kiln_client *client, const char *name, const kiln_array *array, const char *dtype) {
     kiln_array own;
-    BufferList body;
+    ScatterGatherList body;
     if (!import_array(client, array, &own))
         return false;
     AUTO_FREE char *path = path_of(name, "dtype", dtype);
     AUTO_FREE char *head = encode_single_array(&own, &body);
     // The array to upload may point into the client's last response, so this request must not
     // replace that response.
-    CLEANUP(response_clear) ResponseBody response = {0};
-    return transfer(
-        client, &(HttpRequest){"PUT", head ? path : NULL, .body = &body, .response = &response});
+    CLEANUP(response_clear) ReceivedResponseBody response = {0};
+    return transfer(client, &(ClientHttpRequest){"PUT", head ? path : NULL, .body = &body,
+                                                 .response = &response});
 }
 
 const kiln_array *kiln_get(kiln_client *client, const char *name, const kiln_array *into) {
@@ -43,9 +43,9 @@ const kiln_array *kiln_get(kiln_client *client, const char *name, const kiln_arr
     if (into && name)
         arrays_set(&destinations, name, own); // the server refuses an array name that is too long
     AUTO_FREE char *path = path_of(name, NULL, NULL);
-    ResponseBody *response = &client->response;
-    return transfer(client, &(HttpRequest){"GET", path, .destinations = &destinations,
-                                           .response = response}) &&
+    ReceivedResponseBody *response = &client->response;
+    return transfer(client, &(ClientHttpRequest){"GET", path, .destinations = &destinations,
+                                                 .response = response}) &&
                    response_check_tensors(response, &client->report)
                ? &response->arrays.items->array
                : NULL;

@@ -14,13 +14,13 @@ static int integer_at(const json_t *object, const char *key) {
     return (int)json_integer_value(json_object_get(object, key));
 }
 
-void report_clear(ErrorReport *report) {
+void report_clear(ClientErrorStorage *report) {
     json_decref(report->json);
     free(report->text);
-    *report = (ErrorReport){no_error};
+    *report = (ClientErrorStorage){no_error};
 }
 
-bool report_no_memory(ErrorReport *report) {
+bool report_no_memory(ClientErrorStorage *report) {
     report_clear(report);
     report->error = no_memory_error;
     return false;
@@ -39,7 +39,7 @@ static kiln_cuda_error cuda_error_of(const json_t *cuda) {
                              .sticky = json_is_true(json_object_get(cuda, "sticky"))};
 }
 
-static bool take_report(ErrorReport *report, long status, json_t *json) {
+static bool take_report(ClientErrorStorage *report, long status, json_t *json) {
     report_clear(report);
     report->json = json;
     if (!(report->text = json_dumps(json, 0)))
@@ -59,7 +59,7 @@ static bool take_report(ErrorReport *report, long status, json_t *json) {
     return false;
 }
 
-bool report_fail(ErrorReport *report, const char *code, const char *format, ...) {
+bool report_fail(ClientErrorStorage *report, const char *code, const char *format, ...) {
     char detail[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -70,7 +70,7 @@ bool report_fail(ErrorReport *report, const char *code, const char *format, ...)
                                  "retryable", false));
 }
 
-bool report_from_server(ErrorReport *report, long status, Text body) {
+bool report_from_server(ClientErrorStorage *report, long status, StringView body) {
     json_auto_t *json = json_loadb(body.data, body.size, 0, NULL);
     if (*json_string_at(json, "code") && *json_string_at(json, "detail"))
         return take_report(report, status, json_incref(json));

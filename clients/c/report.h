@@ -13,14 +13,15 @@ typedef struct {
     kiln_cuda_error cuda;
     json_t *json;
     char *text;
-} ErrorReport;
+} ClientErrorStorage;
 
 extern const kiln_error no_memory_error;
 
 // Resets libkiln's error report to "no error". A zeroed struct is valid input.
-void report_clear(ErrorReport *report);
+void report_clear(ClientErrorStorage *report);
 
 // These three functions replace libkiln's error report with a new error, and always return false.
-PRINTF_LIKE(3) bool report_fail(ErrorReport *report, const char *code, const char *format, ...);
-bool report_no_memory(ErrorReport *report);
-bool report_from_server(ErrorReport *report, long status, Text body);
+PRINTF_LIKE(3)
+bool report_fail(ClientErrorStorage *report, const char *code, const char *format, ...);
+bool report_no_memory(ClientErrorStorage *report);
+bool report_from_server(ClientErrorStorage *report, long status, StringView body);

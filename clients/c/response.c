@@ -6,14 +6,14 @@
 
 enum { MAX_HEADER_BYTES = 1 << 20 };
 
-void response_clear(ResponseBody *response) {
+void response_clear(ReceivedResponseBody *response) {
     free(response->text);
     for (size_t i = 0; i < MAX_ARRAYS; i++)
         free(response->owned[i]);
-    *response = (ResponseBody){0};
+    *response = (ReceivedResponseBody){0};
 }
 
-bool response_owns(const ResponseBody *response, const kiln_array *array) {
+bool response_owns(const ReceivedResponseBody *response, const kiln_array *array) {
     uintptr_t at = (uintptr_t)(array->file ? array->file : array->data);
     for (size_t i = 0; i < response->values.count; i++)
         if (response->owned[i] &&
@@ -22,7 +22,8 @@ bool response_owns(const ResponseBody *response, const kiln_array *array) {
     return at - (uintptr_t)response->text < response->size;
 }
 
-bool response_append_text(ResponseBody *response, Text part, ErrorReport *report) {
+bool response_append_text(ReceivedResponseBody *response, StringView part,
+                          ClientErrorStorage *report) {
     size_t size = response->size + part.size;
     if (size >= response->capacity) {
         size_t capacity = size_add(size, size / 2 + 1);
@@ -38,7 +39,7 @@ bool response_append_text(ResponseBody *response, Text part, ErrorReport *report
 }
 
 static bool check_fit(const NamedArray *destinations, const NamedArrays *outputs,
-                      ErrorReport *report) {
+                      ClientErrorStorage *report) {
     const kiln_array *output = arrays_find(outputs, destinations->name);
     if (!output)
         return report_fail(report, "invalid_argument",
@@ -53,14 +54,14 @@ static bool check_fit(const NamedArray *destinations, const NamedArrays *outputs
                        dtype_names[destinations->array.dtype], shape_text(&wants).text);
 }
 
-static bool report_bad_tensors(ErrorReport *report) {
+static bool report_bad_tensors(ClientErrorStorage *report) {
     return report_fail(report, "bad_answer", "The server's safetensors are malformed.");
 }
 
 // Points each tensor of the response at the memory that will receive it. None of the caller's
 // arrays is written unless all of them match their outputs' types and shapes.
-static bool place_values(ResponseBody *response, const NamedArrays *destinations,
-                         ErrorReport *report) {
+static bool place_values(ReceivedResponseBody *response, const NamedArrays *destinations,
+                         ClientErrorStorage *report) {
     if (!arrays_read_header(response_text(response), &response->arrays))
         return report_bad_tensors(report);
     for (size_t i = 0; i < destinations->count; i++)
@@ -73,16 +74,16 @@ static bool place_values(ResponseBody *response, const NamedArrays *destinations
         if (!callers && !(response->owned[i] = malloc(MAX(size, 1))))
             return report_no_memory(report);
         output->array.data = callers ? callers->data : response->owned[i];
-        response->values.items[response->values.count++] = (Text){output->array.data, size};
+        response->values.items[response->values.count++] = (StringView){output->array.data, size};
     }
     return true;
 }
 
-bool response_append_tensors(ResponseBody *response, Text part, const NamedArrays *destinations,
-                             ErrorReport *report) {
+bool response_append_tensors(ReceivedResponseBody *response, StringView part,
+                             const NamedArrays *destinations, ClientErrorStorage *report) {
     while (part.size && !response->values.count) {
         size_t header = arrays_header_size(response_text(response));
-        Text more = {part.data, MIN(part.size, header - response->size)};
+        StringView more = {part.data, MIN(part.size, header - response->size)};
         part = text_after(part, more.size);
         if (header > MAX_HEADER_BYTES)
             return report_bad_tensors(report);
@@ -91,7 +92,7 @@ bool response_append_tensors(ResponseBody *response, Text part, const NamedArray
              !place_values(response, destinations, report)))
             return false;
     }
-    for (Text capacity; part.size; part = text_after(part, capacity.size)) {
+    for (StringView capacity; part.size; part = text_after(part, capacity.size)) {
         if (!(capacity = buffers_next(&response->values, part.size)).size)
             return report_bad_tensors(report);
         memcpy((char *)capacity.data, part.data, capacity.size);
@@ -99,14 +100,15 @@ bool response_append_tensors(ResponseBody *response, Text part, const NamedArray
     return true;
 }
 
-bool response_check_tensors(ResponseBody *response, ErrorReport *report) {
+bool response_check_tensors(ReceivedResponseBody *response, ClientErrorStorage *report) {
     return (response->values.count && !buffers_next(&response->values, 1).size) ||
            report_bad_tensors(report);
 }
 
 // Integers are read as doubles, because the server writes a large double without a decimal point,
 // and jansson would reject that as too big an integer.
-json_t *response_json(const ResponseBody *response, const char *member, ErrorReport *report) {
+json_t *response_json(const ReceivedResponseBody *response, const char *member,
+                      ClientErrorStorage *report) {
     json_auto_t *json = json_loads(response_text(response).data, JSON_DECODE_INT_AS_REAL, NULL);
     if (json_object_get(json, member))
         return json_incref(json);

@@ -10,28 +10,30 @@ typedef struct {
     char *text;
     size_t size, capacity;
     NamedArrays arrays;
-    void *owned[MAX_ARRAYS]; // buffers for job outputs that the caller gave no array for
-    BufferList values;       // the buffers that receive the response's tensors, in order
-} ResponseBody;
+    void *owned[MAX_ARRAYS];  // buffers for job outputs that the caller gave no array for
+    ScatterGatherList values; // the buffers that receive the response's tensors, in order
+} ReceivedResponseBody;
 
 // Frees the response body and leaves the struct empty. A zeroed struct is valid input.
-void response_clear(ResponseBody *response);
+void response_clear(ReceivedResponseBody *response);
 
-static inline Text response_text(const ResponseBody *response) {
-    return (Text){response->text ? response->text : "", response->size};
+static inline StringView response_text(const ReceivedResponseBody *response) {
+    return (StringView){response->text ? response->text : "", response->size};
 }
 
 // True if the array points into an HTTP response's memory, which response_clear would free.
-bool response_owns(const ResponseBody *response, const kiln_array *array);
+bool response_owns(const ReceivedResponseBody *response, const kiln_array *array);
 
 // Both functions append the next bytes of the response body.
-bool response_append_text(ResponseBody *response, Text part, ErrorReport *report);
-bool response_append_tensors(ResponseBody *response, Text part, const NamedArrays *destinations,
-                             ErrorReport *report);
+bool response_append_text(ReceivedResponseBody *response, StringView part,
+                          ClientErrorStorage *report);
+bool response_append_tensors(ReceivedResponseBody *response, StringView part,
+                             const NamedArrays *destinations, ClientErrorStorage *report);
 
 // Checks that a finished safetensors response held all the values that its header announced.
-bool response_check_tensors(ResponseBody *response, ErrorReport *report);
+bool response_check_tensors(ReceivedResponseBody *response, ClientErrorStorage *report);
 
 // Parses the response as JSON. Returns NULL, with an error, unless the body is an object that has
 // `member`.
-json_t *response_json(const ResponseBody *response, const char *member, ErrorReport *report);
+json_t *response_json(const ReceivedResponseBody *response, const char *member,
+                      ClientErrorStorage *report);

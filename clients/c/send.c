@@ -12,7 +12,7 @@ enum { MAX_QUERY_BYTES = 2048 };
 typedef struct {
     curl_mime *mime;
     CURL *curl;
-    BufferList values[MAX_ARRAYS];
+    ScatterGatherList values[MAX_ARRAYS];
     char *heads[MAX_ARRAYS];
 } MultipartForm;
 
@@ -41,7 +41,7 @@ static bool fill_form(MultipartForm *form, const NamedArrays *arrays, json_t *te
     return true;
 }
 
-static bool send_as_form(kiln_job *job, json_t *texts, HttpRequest request) {
+static bool send_as_form(kiln_job *job, json_t *texts, ClientHttpRequest request) {
     CLEANUP(form_release) MultipartForm form = {.curl = job->client->curl};
     AUTO_FREE char *path = text_format("/v1/%s", job->kind);
     request.path = fill_form(&form, &job->arrays, texts) ? path : NULL;
@@ -62,8 +62,8 @@ static char *path_with_query(const char *kind, json_t *texts) {
     return take_pointer(&path);
 }
 
-static bool send_as_tensors(kiln_job *job, json_t *texts, HttpRequest request) {
-    BufferList body = {0};
+static bool send_as_tensors(kiln_job *job, json_t *texts, ClientHttpRequest request) {
+    ScatterGatherList body = {0};
     AUTO_FREE char *header =
         job->arrays.count ? encode_as_tensors(&job->arrays, &body) : strdup("");
     AUTO_FREE char *path = path_with_query(job->kind, texts);
@@ -94,7 +94,7 @@ static json_t *texts_to_send(const kiln_job *job) {
 }
 
 bool job_send(kiln_job *job, bool is_async) {
-    ErrorReport *report = &job->client->report;
+    ClientErrorStorage *report = &job->client->report;
     void *problem = json_object_iter(job->field_errors);
     free(take_pointer(&job->id));
     if (problem)
@@ -107,9 +107,9 @@ bool job_send(kiln_job *job, bool is_async) {
     if (!texts || job->is_out_of_memory)
         return report_no_memory(report);
     estimates_clear(&job->estimates);
-    HttpRequest request = {"POST", .is_async = is_async,
-                           .is_at_most_once = is_async || json_object_get(texts, "store"),
-                           .destinations = job_destinations(job), .response = &job->response};
+    ClientHttpRequest request = {"POST", .is_async = is_async,
+                                 .is_at_most_once = is_async || json_object_get(texts, "store"),
+                                 .destinations = job_destinations(job), .response = &job->response};
     return (needs_a_form(&job->arrays, texts) ? send_as_form : send_as_tensors)(job, texts,
                                                                                 request);
 }

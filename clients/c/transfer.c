@@ -8,26 +8,26 @@
 // The state that libcurl's callbacks share during one HTTP request.
 typedef struct {
     kiln_client *client;
-    const HttpRequest *request;
+    const ClientHttpRequest *request;
     int send_count; // how many times libcurl has sent the request in this attempt
 } HttpTransferState;
 
 static size_t read_buffers(char *out, size_t one, size_t capacity, void *buffers) {
     (void)one;
     size_t size = 0;
-    for (Text next; (next = buffers_next(buffers, capacity - size)).size; size += next.size)
+    for (StringView next; (next = buffers_next(buffers, capacity - size)).size; size += next.size)
         memcpy(out + size, next.data, next.size);
     return size;
 }
 
 // libcurl rewinds the body to send it again if a keep-alive connection proves to be closed.
 static int rewind_buffers(void *data, curl_off_t offset, int origin) {
-    BufferList *buffers = data;
+    ScatterGatherList *buffers = data;
     buffers->index = buffers->offset = 0;
     return offset || origin != SEEK_SET ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
 }
 
-bool form_add(curl_mime *form, const char *name, BufferList *value) {
+bool form_add(curl_mime *form, const char *name, ScatterGatherList *value) {
     curl_mimepart *part = curl_mime_addpart(form);
     return part && !curl_mime_name(part, name) &&
            !curl_mime_data_cb(part, (curl_off_t)buffers_size(value), read_buffers, rewind_buffers,
@@ -56,9 +56,9 @@ static bool response_has_tensors(const HttpTransferState *transfer) {
 static size_t write_response(char *data, size_t one, size_t size, void *context) {
     (void)one;
     const HttpTransferState *transfer = context;
-    const HttpRequest *request = transfer->request;
-    ErrorReport *report = &transfer->client->report;
-    Text part = {data, size};
+    const ClientHttpRequest *request = transfer->request;
+    ClientErrorStorage *report = &transfer->client->report;
+    StringView part = {data, size};
     bool is_taken =
         response_has_tensors(transfer)
             ? response_append_tensors(request->response, part, request->destinations, report)
@@ -77,7 +77,7 @@ static int before_sending(void *context, char *peer, char *own, int peer_port, i
 
 static bool set_body(HttpTransferState *transfer) {
     CURL *curl = transfer->client->curl;
-    BufferList *body = transfer->request->body;
+    ScatterGatherList *body = transfer->request->body;
     if (transfer->request->form)
         return !curl_easy_setopt(curl, CURLOPT_MIMEPOST, transfer->request->form);
     if (!body)
@@ -97,7 +97,7 @@ static bool set_body(HttpTransferState *transfer) {
 
 static bool set_request(HttpTransferState *transfer) {
     const kiln_client *client = transfer->client;
-    const HttpRequest *request = transfer->request;
+    const ClientHttpRequest *request = transfer->request;
     CURL *curl = client->curl;
     AUTO_FREE char *url = request->path ? text_format("%s%s", client->url, request->path) : NULL;
     return url && !curl_easy_setopt(curl, CURLOPT_URL, url) && set_body(transfer) &&
@@ -133,7 +133,7 @@ static CURLcode perform(kiln_client *client) {
 
 static bool report_curl_error(const HttpTransferState *transfer, CURLcode result) {
     kiln_client *client = transfer->client;
-    ErrorReport *report = &client->report;
+    ClientErrorStorage *report = &client->report;
     long number = 0;
     (void)curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &number);
     const char *cause = result == CURLE_COULDNT_CONNECT && number ? strerrordesc_np((int)number)
@@ -159,7 +159,7 @@ static bool report_curl_error(const HttpTransferState *transfer, CURLcode result
 
 static bool attempt(HttpTransferState *transfer) {
     kiln_client *client = transfer->client;
-    ResponseBody *response = transfer->request->response;
+    ReceivedResponseBody *response = transfer->request->response;
     report_clear(&client->report);
     if (client->settings_error)
         return report_fail(&client->report, "invalid_argument", "%s", client->settings_error);
@@ -183,11 +183,11 @@ static bool wait_for_retry_after(kiln_client *client) {
 }
 
 // A GET for the result of a failed job is not retried, because the stored error would never change.
-static bool should_retry(const HttpRequest *request, const kiln_error *error) {
+static bool should_retry(const ClientHttpRequest *request, const kiln_error *error) {
     return error->retryable && !(*error->job && !strcmp(request->method, "GET"));
 }
 
-bool transfer(kiln_client *client, const HttpRequest *request) {
+bool transfer(kiln_client *client, const ClientHttpRequest *request) {
     HttpTransferState transfer = {client, request};
     if (!client || !client_check_interrupt(client))
         return false;
@@ -202,7 +202,8 @@ bool transfer(kiln_client *client, const HttpRequest *request) {
 }
 
 const char *transfer_text(kiln_client *client, const char *method, const char *path) {
-    return client && transfer(client, &(HttpRequest){method, path, .response = &client->response})
+    return client && transfer(client,
+                              &(ClientHttpRequest){method, path, .response = &client->response})
                ? response_text(&client->response).data
                : NULL;
 }

@@ -8,16 +8,16 @@ typedef struct {
     const char *method;
     const char *path; // the URL's path and query; NULL means that memory ran out
     bool is_async;
-    bool is_at_most_once; // sending the request twice would repeat its side effect
-    BufferList *body;     // the request's raw body; at most one of `body` and `form` is set
+    bool is_at_most_once;    // sending the request twice would repeat its side effect
+    ScatterGatherList *body; // the request's raw body; at most one of `body` and `form` is set
     curl_mime *form;
     const NamedArrays
         *destinations; // the arrays that receive the response's tensors; NULL keeps it as text
-    ResponseBody *response;
-} HttpRequest;
+    ReceivedResponseBody *response;
+} ClientHttpRequest;
 
 // Returns true for a 2xx response. Otherwise sets the client's error and returns false.
-bool transfer(kiln_client *client, const HttpRequest *request);
+bool transfer(kiln_client *client, const ClientHttpRequest *request);
 
 // Sends a request without a body. Returns the response text, which the client owns, or NULL.
 const char *transfer_text(kiln_client *client, const char *method, const char *path);
@@ -27,7 +27,7 @@ const char *transfer_text(kiln_client *client, const char *method, const char *p
 json_t *transfer_json(kiln_client *client, const char *path, const char *member);
 
 // Adds a part to a multipart form. `value` is not copied, so it must outlive the form.
-bool form_add(curl_mime *form, const char *name, BufferList *value);
+bool form_add(curl_mime *form, const char *name, ScatterGatherList *value);
 
 // Percent-encodes `text`. Returns a string for the caller to free, or NULL if memory runs out.
 char *percent_encode(const char *text);

@@ -46,7 +46,7 @@ static void add_options_to_parser(OptionParser *parser, const CliOption *table) 
 }
 
 static bool report_unknown_option(CliState *cli, const OptionParser *parser, const char *word) {
-    Text rest = text_of(word + strspn(word, "-"));
+    StringView rest = text_of(word + strspn(word, "-"));
     NameSuggestion nearest = {.word = text_split(&rest, text_of("="))};
     for (size_t i = 0; i < parser->count; i++)
         nearest_offer(&nearest, text_of(parser->options[i]->name));

@@ -12,7 +12,7 @@
 
 static const CliOption options[] = {OUTPUT_OPTION, PROGRESS_OPTION, {0}};
 
-static bool run_array_job(CliState *cli, JobFields *inputs) {
+static bool run_array_job(CliState *cli, CliJobInputs *inputs) {
     bool stores = argument(cli, "store") != NULL;
     if (stores && argument(cli, "output"))
         return usage_error(cli, "--store keeps the output on the server, so leave out -o.");
@@ -24,19 +24,19 @@ static bool run_array_job(CliState *cli, JobFields *inputs) {
     CLEANUP(release_job) kiln_job *job = job_from(cli->client, cli->command->name, inputs);
     if (!run_with_bar(cli, job))
         return false;
-    Text answer;
+    StringView answer;
     answer.data = kiln_answer(job, &answer.size);
     return (stores && !argument(cli, "json")) || output_write(cli, answer);
 }
 
 static bool run_matmul(CliState *cli) {
-    CLEANUP(inputs_release) JobFields inputs = {0};
+    CLEANUP(inputs_release) CliJobInputs inputs = {0};
     return add_array(cli, &inputs, "a", cli->operands[0]) &&
            add_array(cli, &inputs, "b", cli->operands[1]) && run_array_job(cli, &inputs);
 }
 
 static bool run_filter(CliState *cli) {
-    CLEANUP(inputs_release) JobFields inputs = {0};
+    CLEANUP(inputs_release) CliJobInputs inputs = {0};
     bool has_op = cli->operand_count == 2;
     if (has_op + !!argument(cli, "op") + !!argument(cli, "steps") != 1)
         return usage_error(cli, "Give one filter and an input, as in `kiln filter gaussian in.png "

@@ -60,7 +60,7 @@ struct CliState {
     char **operands;
     int operand_count;
     kiln_client *client;
-    Text formula; // the formula's text, so that errors can quote a line
+    StringView formula; // the formula's text, so that errors can quote a line
     ExitStatus status;
 };
 

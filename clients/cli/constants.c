@@ -6,13 +6,13 @@
 #include "clients/cli/numbers.h"
 #include "protocol/json/json.h"
 
-static json_t *number_in(Text text) {
+static json_t *number_in(StringView text) {
     double number;
     return parse_number(text_trim(text), &number) ? json_from_double(number) : NULL;
 }
 
 // Parses the value of --set: a number, numbers separated by commas, or a JSON list.
-static json_t *value_in(Text text) {
+static json_t *value_in(StringView text) {
     if (text_starts_with(text_trim(text), "["))
         return json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, NULL);
     if (!memchr(text.data, ',', text.size))
@@ -24,19 +24,19 @@ static json_t *value_in(Text text) {
     return json_incref(list);
 }
 
-static bool is_in_a_name(const char *at, Text text) {
+static bool is_in_a_name(const char *at, StringView text) {
     return at >= text.data && at < text.data + text.size &&
            (isalnum((unsigned char)*at) || *at == '_');
 }
 
 // Warns if a --set constant has no effect. The server accepts an unused constant silently, so a
 // misspelt name would go unnoticed.
-static void warn_if_unused(Text formula, Text name) {
+static void warn_if_unused(StringView formula, StringView name) {
     const char *end = formula.data + formula.size;
     bool is_named = false;
     for (const char *at = formula.data; (at = memmem(at, (size_t)(end - at), name.data, name.size));
          at++) {
-        Text after = text_trim((Text){at + name.size, (size_t)(end - at) - name.size});
+        StringView after = text_trim((StringView){at + name.size, (size_t)(end - at) - name.size});
         if (is_in_a_name(at - 1, formula) || is_in_a_name(at + name.size, formula))
             continue;
         is_named = true;
@@ -51,7 +51,7 @@ static void warn_if_unused(Text formula, Text name) {
 }
 
 static bool set_constant(CliState *cli, json_t *constants, const char *setting) {
-    Text value = text_of(setting), name = text_trim(text_split(&value, text_of("=")));
+    StringView value = text_of(setting), name = text_trim(text_split(&value, text_of("=")));
     if (!name.size || !value.data ||
         json_object_setn_new(constants, name.data, name.size, value_in(value)) < 0)
         return usage_error(cli, "--set takes NAME=VALUE, as in K=100 or w=1,2,3, not `%s`.",
@@ -60,8 +60,8 @@ static bool set_constant(CliState *cli, json_t *constants, const char *setting) 
     return true;
 }
 
-char *gather_constants(CliState *cli, const JobFields *inputs) {
-    Text given = text_without_bom(input_text(inputs, "constants"));
+char *gather_constants(CliState *cli, const CliJobInputs *inputs) {
+    StringView given = text_without_bom(input_text(inputs, "constants"));
     json_error_t json_error = {0};
     json_auto_t *constants =
         given.size ? json_loadb(given.data, given.size,

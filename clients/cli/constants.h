@@ -5,4 +5,4 @@
 
 // Merges --constants and every --set into one JSON object. Returns its text for the caller to free,
 // or NULL.
-char *gather_constants(CliState *cli, const JobFields *inputs);
+char *gather_constants(CliState *cli, const CliJobInputs *inputs);

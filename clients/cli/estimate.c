@@ -72,7 +72,7 @@ static bool print_answer(CliState *cli, const char *text) {
 }
 
 static bool run_estimate(CliState *cli) {
-    CLEANUP(inputs_release) JobFields inputs = {0};
+    CLEANUP(inputs_release) CliJobInputs inputs = {0};
     bool is_literal =
         cli->operand_count && strchr(cli->operands[0], '(') && access(cli->operands[0], F_OK) < 0;
     if (is_literal || !cli->operand_count == !argument(cli, "formula"))

@@ -7,8 +7,8 @@ enum { HELP_COLUMN = 26, LAST_COLUMN = 80 };
 static void print_wrapped(int column, const char *help) {
     if (column + 2 > HELP_COLUMN)
         column = LAST_COLUMN;
-    for (Text rest = text_of(help); rest.data;) {
-        Text word = text_split(&rest, text_of(" "));
+    for (StringView rest = text_of(help); rest.data;) {
+        StringView word = text_split(&rest, text_of(" "));
         if (column + 1 + (int)word.size > LAST_COLUMN)
             putchar('\n'), column = 0;
         column += printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "",

@@ -14,18 +14,18 @@
 #define MAX_STREAM_BYTES (4 * GIB)
 #define ANSWER_START "{\"result\": {"
 
-void inputs_release(JobFields *inputs) {
+void inputs_release(CliJobInputs *inputs) {
     for (struct JobField *input = inputs->items; input < inputs->items + inputs->count; input++)
         if (input->mapping.size)
             munmap((void *)input->mapping.data, input->mapping.size);
 }
 
-static void add(JobFields *inputs, struct JobField input) {
+static void add(CliJobInputs *inputs, struct JobField input) {
     assert(inputs->count < MAX_INPUT_FIELDS);
     inputs->items[inputs->count++] = input;
 }
 
-void add_text(JobFields *inputs, const char *field, const char *text) {
+void add_text(CliJobInputs *inputs, const char *field, const char *text) {
     add(inputs, (struct JobField){field, .text = text});
 }
 
@@ -37,13 +37,13 @@ static int drain(int stream) {
     for (size_t size = 0; copy >= 0 && (count = read(stream, block, sizeof block)) > 0;) {
         errno = EFBIG;
         if ((size += (size_t)count) > MAX_STREAM_BYTES ||
-            !write_all(copy, (Text){block, (size_t)count}))
+            !write_all(copy, (StringView){block, (size_t)count}))
             return -1;
     }
     return count == 0 ? take_descriptor(&copy) : -1;
 }
 
-static bool map_file(int file, Text *mapping) {
+static bool map_file(int file, StringView *mapping) {
     struct stat status;
     if (file < 0 || fstat(file, &status) < 0)
         return false;
@@ -52,21 +52,21 @@ static bool map_file(int file, Text *mapping) {
         return map_file(copy, mapping);
     }
     size_t size = (size_t)status.st_size;
-    *mapping = (Text){size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "", size};
+    *mapping = (StringView){size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "", size};
     return mapping->data != MAP_FAILED;
 }
 
 // If the file is a job's JSON answer, returns the array object inside it, so that the output of `-o
 // c.json` can be an input. An array object contains no nested braces.
-static Text array_within(Text file) {
+static StringView array_within(StringView file) {
     if (!text_starts_with(file, ANSWER_START))
         return file;
-    Text array = text_after(file, strlen(ANSWER_START) - 1);
+    StringView array = text_after(file, strlen(ANSWER_START) - 1);
     const char *end = memchr(array.data, '}', array.size);
-    return end ? (Text){array.data, (size_t)(end + 1 - array.data)} : file;
+    return end ? (StringView){array.data, (size_t)(end + 1 - array.data)} : file;
 }
 
-static bool read_file(CliState *cli, JobFields *inputs, const char *path, Text *contents) {
+static bool read_file(CliState *cli, CliJobInputs *inputs, const char *path, StringView *contents) {
     bool is_stdin = !strcmp(path, "-");
     if (is_stdin && inputs->has_read_stdin)
         return usage_error(cli, "Only one input can come from standard input.");
@@ -78,8 +78,8 @@ static bool read_file(CliState *cli, JobFields *inputs, const char *path, Text *
     return contents->size || usage_error(cli, "There is nothing in %s.", name);
 }
 
-bool add_file(CliState *cli, JobFields *inputs, const char *field, const char *path) {
-    Text contents = {0};
+bool add_file(CliState *cli, CliJobInputs *inputs, const char *field, const char *path) {
+    StringView contents = {0};
     if (!read_file(cli, inputs, path, &contents))
         return false;
     add(inputs,
@@ -92,7 +92,7 @@ static bool is_literal(const char *operand) {
            (*operand == '[' || *operand == '{' || parse_number(text_of(operand), &(double){0}));
 }
 
-bool add_array(CliState *cli, JobFields *inputs, const char *field, const char *operand) {
+bool add_array(CliState *cli, CliJobInputs *inputs, const char *field, const char *operand) {
     if (*operand == '@' || is_literal(operand)) {
         add(inputs,
             (struct JobField){field, *operand == '@' ? kiln_kept(operand + 1)
@@ -102,12 +102,12 @@ bool add_array(CliState *cli, JobFields *inputs, const char *field, const char *
     if (!add_file(cli, inputs, field, operand))
         return false;
     struct JobField *input = &inputs->items[inputs->count - 1];
-    Text array = array_within(input->mapping);
+    StringView array = array_within(input->mapping);
     input->value = kiln_file(array.data, array.size);
     return true;
 }
 
-static bool add_option(CliState *cli, JobFields *inputs, ParsedCliOption given) {
+static bool add_option(CliState *cli, CliJobInputs *inputs, ParsedCliOption given) {
     const CliOption *option = given.option;
     if (option->kind == VALUE_ARRAY)
         return add_array(cli, inputs, option->field, given.value);
@@ -117,7 +117,7 @@ static bool add_option(CliState *cli, JobFields *inputs, ParsedCliOption given) 
     return true;
 }
 
-bool add_options(CliState *cli, JobFields *inputs) {
+bool add_options(CliState *cli, CliJobInputs *inputs) {
     for (size_t i = 0; i < cli->given_count; i++)
         if (cli->given[i].option->field && !add_option(cli, inputs, cli->given[i]))
             return false;
@@ -125,14 +125,14 @@ bool add_options(CliState *cli, JobFields *inputs) {
 }
 
 // If a field was added twice, the last value wins, as it does in a kiln_job.
-Text input_text(const JobFields *inputs, const char *field) {
+StringView input_text(const CliJobInputs *inputs, const char *field) {
     for (const struct JobField *input = inputs->items + inputs->count; input-- > inputs->items;)
         if (!strcmp(input->field, field))
             return input->text ? text_of(input->text) : input->mapping;
-    return (Text){0};
+    return (StringView){0};
 }
 
-kiln_job *job_from(kiln_client *client, const char *kind, const JobFields *inputs) {
+kiln_job *job_from(kiln_client *client, const char *kind, const CliJobInputs *inputs) {
     kiln_job *job = kiln_job_new(client, kind);
     for (const struct JobField *input = inputs->items; input < inputs->items + inputs->count;
          input++) {

@@ -12,29 +12,29 @@ typedef struct {
         // The job field's value as a file's bytes or a kept array; unused if `text` is set.
         kiln_array value;
         const char *text;
-        Text mapping;
+        StringView mapping;
     } items[MAX_INPUT_FIELDS];
     size_t count;
     bool has_read_stdin;
-} JobFields;
+} CliJobInputs;
 
-void inputs_release(JobFields *inputs);
+void inputs_release(CliJobInputs *inputs);
 
-void add_text(JobFields *inputs, const char *field, const char *text);
+void add_text(CliJobInputs *inputs, const char *field, const char *text);
 
 // Adds a field whose value is the contents of a file. A `path` of - means standard input.
-bool add_file(CliState *cli, JobFields *inputs, const char *field, const char *path);
+bool add_file(CliState *cli, CliJobInputs *inputs, const char *field, const char *path);
 
 // Adds an array field. `operand` is a path, JSON text, or @NAME for a kept array.
-bool add_array(CliState *cli, JobFields *inputs, const char *field, const char *operand);
+bool add_array(CliState *cli, CliJobInputs *inputs, const char *field, const char *operand);
 
 // Adds a field for every given option that corresponds to a job field.
-bool add_options(CliState *cli, JobFields *inputs);
+bool add_options(CliState *cli, CliJobInputs *inputs);
 
 // Returns a field's text or its file's bytes. The result is empty if there is no such field.
-Text input_text(const JobFields *inputs, const char *field);
+StringView input_text(const CliJobInputs *inputs, const char *field);
 
 // Creates a job with the given fields. `inputs` must outlive the job.
-kiln_job *job_from(kiln_client *client, const char *kind, const JobFields *inputs);
+kiln_job *job_from(kiln_client *client, const char *kind, const CliJobInputs *inputs);
 
 void release_job(kiln_job **job);

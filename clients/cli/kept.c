@@ -19,7 +19,7 @@ static const char *name_in(const char *operand) {
 }
 
 static bool run_put(CliState *cli) {
-    CLEANUP(inputs_release) JobFields inputs = {0};
+    CLEANUP(inputs_release) CliJobInputs inputs = {0};
     return add_array(cli, &inputs, "array", cli->operands[1]) &&
            succeeded(cli, kiln_put(cli->client, name_in(cli->operands[0]), &inputs.items->value,
                                    argument(cli, "dtype")));
@@ -27,7 +27,7 @@ static bool run_put(CliState *cli) {
 
 static bool run_get(CliState *cli) {
     const char *format = output_format(cli);
-    Text file = {0};
+    StringView file = {0};
     if (!format)
         return false;
     file.data = kiln_get_file(cli->client, name_in(cli->operands[0]), format, &file.size);

@@ -11,7 +11,7 @@ enum { LISTING_TIMEOUT_SECONDS = 10 };
 // Prints a string member of `object`, padded to `width`. Unless `width` is 0, at least one space
 // follows.
 static void print_cell(const json_t *object, const char *key, int width) {
-    Text text = text_of(json_string_at(object, key));
+    StringView text = text_of(json_string_at(object, key));
     print_sanitized(stdout, text);
     printf("%*s", width > (int)text.size ? width - (int)text.size : width > 0, "");
 }

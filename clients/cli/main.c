@@ -63,7 +63,7 @@ static void run_command(CliState *cli, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     CliState cli = {.status = argc < 2 ? STATUS_USAGE : EXIT_SUCCESS};
-    Text first = text_of(argc < 2 ? "--help" : argv[1]);
+    StringView first = text_of(argc < 2 ? "--help" : argv[1]);
     bool wants_all = text_is(first, "--help-all");
     if (text_is(first, "--version"))
         puts("kiln " KILN_VERSION);

@@ -7,7 +7,7 @@
 
 enum { MAX_MESSAGE_BYTES = 2048 };
 
-void print_sanitized(FILE *out, Text text) {
+void print_sanitized(FILE *out, StringView text) {
     for (size_t i = 0; i < text.size; i++)
         fputc(iscntrl((unsigned char)text.data[i]) ? ' ' : text.data[i], out);
 }
@@ -42,7 +42,7 @@ bool report_out_of_memory(CliState *cli) {
 
 // Returns line `number` of the text, counted from 1. As on the server, a line ends in LF, CR or
 // CRLF.
-static Text line_of(Text text, int number) {
+static StringView line_of(StringView text, int number) {
     const char *start = text.data, *end = start, *last = text.data + text.size;
     for (; end < last; end++) {
         if (*end != '\n' && *end != '\r')
@@ -52,10 +52,10 @@ static Text line_of(Text text, int number) {
         end += *end == '\r' && end + 1 < last && end[1] == '\n';
         start = end + 1;
     }
-    return (Text){start, (size_t)(end - start)};
+    return (StringView){start, (size_t)(end - start)};
 }
 
-static void quote_formula_line(Text formula, const kiln_error *error) {
+static void quote_formula_line(StringView formula, const kiln_error *error) {
     int margin = fprintf(stderr, "%5d | ", error->line);
     print_sanitized(stderr, line_of(text_without_bom(formula), error->line));
     fputc('\n', stderr);
@@ -64,7 +64,7 @@ static void quote_formula_line(Text formula, const kiln_error *error) {
 }
 
 static ExitStatus status_for(const kiln_error *error) {
-    Text code = text_of(error->code);
+    StringView code = text_of(error->code);
     if (text_is(code, "invalid_argument"))
         return STATUS_USAGE;
     bool is_unavailable = text_is(code, "unreachable") || text_is(code, "connection_lost") ||

@@ -15,4 +15,4 @@ bool report_error(CliState *cli, const kiln_error *error);
 // client's last error.
 bool succeeded(CliState *cli, bool result);
 
-void print_sanitized(FILE *out, Text text);
+void print_sanitized(FILE *out, StringView text);

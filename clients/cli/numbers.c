@@ -9,7 +9,7 @@
 
 enum { MAX_DECIMALS = 10, MAX_FIXED_EXPONENT = 12 };
 
-bool parse_number(Text text, double *number) {
+bool parse_number(StringView text, double *number) {
     const char *end = text.data + text.size;
     return number_read_double(text.data, end, number) == end;
 }

@@ -9,7 +9,7 @@ typedef struct {
 } NumberText;
 
 // Parses a number. False unless the whole text is exactly one number.
-bool parse_number(Text text, double *number);
+bool parse_number(StringView text, double *number);
 
 // Formats an estimate like "3.14143 ± 0.00018": two digits of the error, and the mean to the same
 // decimal place.

@@ -82,7 +82,7 @@ static mode_t mode_for(const char *path) {
     return stat(path, &status) == 0 ? status.st_mode & ACCESSPERMS : DEFFILEMODE & ~mask;
 }
 
-static bool replace(const char *given, Text contents) {
+static bool replace(const char *given, StringView contents) {
     AUTO_FREE char *path = real_path(given), *folder = real_path(given);
     AUTO_FREE char *temporary =
         path && folder ? text_format("%s/.kiln-XXXXXX", dirname(folder)) : NULL;
@@ -97,7 +97,7 @@ static bool replace(const char *given, Text contents) {
     return errno = cause, false;
 }
 
-bool output_write(CliState *cli, Text contents) {
+bool output_write(CliState *cli, StringView contents) {
     const char *path = output_path(cli);
     if (!path)
         return write_all(STDOUT_FILENO, contents) || report_write_error(cli, "the output");

@@ -15,4 +15,4 @@ const char *output_format(CliState *cli);
 
 // Writes a command's output to the file named by -o, or else to standard output. A regular file is
 // replaced atomically.
-bool output_write(CliState *cli, Text contents);
+bool output_write(CliState *cli, StringView contents);

@@ -179,7 +179,7 @@ static bool run_to_tolerance(CliState *cli, ShardSet *shards) {
     }
 }
 
-char *run_shards(CliState *cli, const JobFields *inputs) {
+char *run_shards(CliState *cli, const CliJobInputs *inputs) {
     CLEANUP(shards_release) ShardSet shards = {0};
     if (!read_settings(cli, &shards))
         return NULL;

@@ -6,4 +6,4 @@
 
 // Runs the shards. Returns the merged answer as JSON text for the caller to free, or NULL after
 // reporting an error.
-char *run_shards(CliState *cli, const JobFields *inputs);
+char *run_shards(CliState *cli, const CliJobInputs *inputs);

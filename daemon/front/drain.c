@@ -13,7 +13,7 @@ enum {
 };
 
 static bool has_work(const ShutdownDrain *drain, double now) {
-    const HttpServerState *server = &drain->server->state;
+    const HttpListenerSharedState *server = &drain->server->state;
     double overdue = now - drain->deadline;
     bool has_sent_all = !server->unanswered || (overdue > LINGER_SECONDS && !server->suspended);
     bool awaits_a_fetch = overdue < 0 && now < server->service->last_result_at + SECONDS_TO_FETCH;

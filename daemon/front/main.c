@@ -71,14 +71,14 @@ static bool watch_signals(Daemon *daemon, Error *error) {
            fail(error, ERROR_OVERLOADED, "cannot watch signals: %s", uv_strerror(failure));
 }
 
-static void destroy_arena(Arena **arena) {
+static void destroy_arena(SharedMemoryArena **arena) {
     arena_destroy(*arena);
 }
 
 static bool serve(const DaemonOptions *options, TokenTable *tokens, const TlsCredentials *tls,
                   Error *error) {
     static Daemon daemon;
-    CLEANUP(destroy_arena) Arena *arena = arena_create(options->max_memory, error);
+    CLEANUP(destroy_arena) SharedMemoryArena *arena = arena_create(options->max_memory, error);
     if (!arena)
         return false;
     int failure = uv_loop_init(&daemon.loop);

@@ -35,7 +35,7 @@ static bool add_log(nvrtcProgram program, Error *error) {
     return false;
 }
 
-static bool compile(const char *architecture, Text source, FILE *out, Error *error) {
+static bool compile(const char *architecture, StringView source, FILE *out, Error *error) {
     char target[64];
     snprintf(target, sizeof target, "--gpu-architecture=%s", architecture);
     // --no-cache stops NVRTC from loading the CUDA driver and writing to disk.

@@ -16,7 +16,7 @@ enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS 
 typedef struct {
     const GpuThreadResources *lane;
     BoundGraph bound; // the task's graph, whose `addresses` are GPU addresses from the upload on
-    CudaSlice slice;
+    GpuTaskSlice slice;
     DeviceBuffers *buffers;
     TaskReport *report;
 } RunningTask;

@@ -7,7 +7,7 @@ INLINED uint64_t chunk_of(LaneMask mask, size_t chunk) {
     return (uint64_t)(mask >> chunk * CHUNK);
 }
 
-VECTORIZED void batch_copy(BatchOperand input, LaneMask lanes, LaneValues *out) {
+VECTORIZED void batch_copy(SimdLoopOperand input, LaneMask lanes, LaneValues *out) {
     if (lanes == ALL_LANES) {
         for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++)
             memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(LaneChunk));
@@ -47,20 +47,20 @@ VECTORIZED void batch_narrow(LaneValues *batch) {
     }                                                                                              \
     return (LaneMask)halves[1] << 64 | halves[0]
 
-VECTORIZED LaneMask batch_unequal(BatchOperand input, double value) {
+VECTORIZED LaneMask batch_unequal(SimdLoopOperand input, double value) {
     if (!input.step)
         return *input.values != value ? ALL_LANES : 0;
     LANES_WHERE(input.values[lane] != value);
 }
 
-VECTORIZED LaneMask batch_above(BatchOperand input, double bound) {
+VECTORIZED LaneMask batch_above(SimdLoopOperand input, double bound) {
     if (!input.step)
         return *input.values > bound ? ALL_LANES : 0;
     LANES_WHERE(input.values[lane] > bound);
 }
 
-VECTORIZED void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes,
-                                   LaneValues *least, LaneValues *greatest) {
+VECTORIZED void batch_extend_range(SimdLoopOperand a, SimdLoopOperand b, bool absolute,
+                                   LaneMask lanes, LaneValues *least, LaneValues *greatest) {
     double sign = absolute ? -1 : 1;
     for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
         uint64_t bits = chunk_of(lanes, chunk);
@@ -93,7 +93,7 @@ VECTORIZED void batch_normal_quantile(LaneValues *batch) {
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         batch->lane[i] = normal_centre(u.lane[i], depth.lane[i]);
-    for (LaneMask rest = batch_above((BatchOperand){depth.lane, CHUNK}, NORMAL_TAIL); rest;
+    for (LaneMask rest = batch_above((SimdLoopOperand){depth.lane, CHUNK}, NORMAL_TAIL); rest;
          rest &= rest - 1) {
         int lane = first_lane(rest);
         batch->lane[lane] = normal_tail(u.lane[lane], depth.lane[lane]);

@@ -9,25 +9,25 @@
 typedef struct {
     const double *values;
     size_t step;
-} BatchOperand;
+} SimdLoopOperand;
 
-static inline double input_lane(BatchOperand input, int lane) {
+static inline double input_lane(SimdLoopOperand input, int lane) {
     return input.values[(size_t)lane / CHUNK * input.step + (size_t)lane % CHUNK];
 }
 
-typedef void BatchFunction(const BatchOperand inputs[3], double *out);
+typedef void BatchFunction(const SimdLoopOperand inputs[3], double *out);
 extern BatchFunction *const batch_functions[FN_COUNT];
 
-void batch_copy(BatchOperand input, LaneMask lanes, LaneValues *out);
+void batch_copy(SimdLoopOperand input, LaneMask lanes, LaneValues *out);
 void batch_fill(double value, LaneValues *out);
 void batch_narrow(LaneValues *batch);
 void batch_normal_quantile(LaneValues *batch);
-LaneMask batch_unequal(BatchOperand input, double value);
-LaneMask batch_above(BatchOperand input, double bound);
+LaneMask batch_unequal(SimdLoopOperand input, double value);
+LaneMask batch_above(SimdLoopOperand input, double bound);
 
 // In each of `lanes`, extends the range [least, greatest] to include a - b, or its absolute value.
 // NaN is ignored.
-void batch_extend_range(BatchOperand a, BatchOperand b, bool absolute, LaneMask lanes,
+void batch_extend_range(SimdLoopOperand a, SimdLoopOperand b, bool absolute, LaneMask lanes,
                         LaneValues *least, LaneValues *greatest);
 
 // Adds 1 to counts[lane] for each lane in the mask.

@@ -18,24 +18,24 @@ typedef struct {
     // The inactive SIMD lanes that resume at the else or end of this branch, block or loop.
     LaneMask waiting;
     double iteration;
-} OpenScope;
+} EvaluatorControlFrame;
 
 // An instruction whose operands and result are resolved to addresses in one thread's evaluator.
 typedef struct {
     // Set if the CPU evaluator can run the instruction just by calling this SIMD loop.
     BatchFunction *function;
-    BatchOperand inputs[3];
+    SimdLoopOperand inputs[3];
     LaneValues *out;
-} BoundInstruction;
+} EvaluatorInstruction;
 
-struct Evaluator {
+struct CpuFormulaEvaluator {
     LaneValues narrowed[3];
     Margins margins;
     uint32_t draws[LANES], steps[LANES];
     const EvaluatorLayout *layout;
     LaneValues *batches;
-    BoundInstruction *bound;
-    OpenScope *scopes;
+    EvaluatorInstruction *bound;
+    EvaluatorControlFrame *scopes;
     double deadline;
     uint64_t steps_taken; // how many OP_STEP instructions the current batch of samples has run
 
@@ -47,17 +47,17 @@ struct Evaluator {
     uint64_t failure;
 };
 
-static BatchOperand input_at(const Evaluator *evaluator, int slot) {
-    return slot < 0 ? (BatchOperand){evaluator->layout->constants[~slot].lane, 0}
-                    : (BatchOperand){evaluator->batches[slot].lane, CHUNK};
+static SimdLoopOperand input_at(const CpuFormulaEvaluator *evaluator, int slot) {
+    return slot < 0 ? (SimdLoopOperand){evaluator->layout->constants[~slot].lane, 0}
+                    : (SimdLoopOperand){evaluator->batches[slot].lane, CHUNK};
 }
 
-static void bind_instructions(Evaluator *evaluator) {
-    const Program *program = evaluator->layout->program;
+static void bind_instructions(CpuFormulaEvaluator *evaluator) {
+    const FormulaProgram *program = evaluator->layout->program;
     for (int at = 0; at < program->instruction_count; at++) {
         const Instruction *instruction = &program_instructions(program)[at];
         const InstructionSlots *placement = &evaluator->layout->placements[at];
-        BoundInstruction *bound = &evaluator->bound[at];
+        EvaluatorInstruction *bound = &evaluator->bound[at];
         if (instruction->op == OP_APPLY && !instruction->comparison &&
             (!program->single || instruction->wide))
             bound->function = batch_functions[instruction->subject];
@@ -67,17 +67,18 @@ static void bind_instructions(Evaluator *evaluator) {
     }
 }
 
-Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
-    Evaluator *evaluator = aligned_alloc(_Alignof(Evaluator), sizeof *evaluator);
+CpuFormulaEvaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
+    CpuFormulaEvaluator *evaluator =
+        aligned_alloc(_Alignof(CpuFormulaEvaluator), sizeof *evaluator);
     if (!evaluator)
         return NULL;
     size_t bytes = (size_t)layout->batches * sizeof(LaneValues);
-    *evaluator = (Evaluator){
+    *evaluator = (CpuFormulaEvaluator){
         .layout = layout,
         .deadline = deadline,
         .batches = aligned_alloc(_Alignof(LaneValues), bytes),
-        .bound = calloc((size_t)layout->program->instruction_count, sizeof(BoundInstruction)),
-        .scopes = calloc((size_t)layout->depth + 1, sizeof(OpenScope))};
+        .bound = calloc((size_t)layout->program->instruction_count, sizeof(EvaluatorInstruction)),
+        .scopes = calloc((size_t)layout->depth + 1, sizeof(EvaluatorControlFrame))};
     if (!evaluator->batches || !evaluator->bound || !evaluator->scopes) {
         evaluator_destroy(evaluator);
         return NULL;
@@ -90,7 +91,7 @@ Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
     return evaluator;
 }
 
-void evaluator_destroy(Evaluator *evaluator) {
+void evaluator_destroy(CpuFormulaEvaluator *evaluator) {
     if (!evaluator)
         return;
     free(evaluator->batches);
@@ -99,19 +100,19 @@ void evaluator_destroy(Evaluator *evaluator) {
     free(evaluator);
 }
 
-LaneValues *evaluator_outputs(Evaluator *evaluator) {
+LaneValues *evaluator_outputs(CpuFormulaEvaluator *evaluator) {
     return &evaluator->batches[evaluator->layout->local_slots[OUTPUT_LOCAL]];
 }
 
-const uint32_t *evaluator_draws(const Evaluator *evaluator) {
+const uint32_t *evaluator_draws(const CpuFormulaEvaluator *evaluator) {
     return evaluator->draws;
 }
 
-const Margins *evaluator_margins(const Evaluator *evaluator) {
+const Margins *evaluator_margins(const CpuFormulaEvaluator *evaluator) {
     return &evaluator->margins;
 }
 
-void evaluator_clear_margins(Evaluator *evaluator) {
+void evaluator_clear_margins(CpuFormulaEvaluator *evaluator) {
     Margins *margins = &evaluator->margins;
     memset(margins->runs, 0, sizeof margins->runs);
     for (int i = 0; i < evaluator->layout->program->comparison_count; i++) {
@@ -120,8 +121,8 @@ void evaluator_clear_margins(Evaluator *evaluator) {
     }
 }
 
-static void fail_lanes(Evaluator *evaluator, LaneMask lanes, const Instruction *instruction,
-                       FailureReason reason) {
+static void fail_lanes(CpuFormulaEvaluator *evaluator, LaneMask lanes,
+                       const Instruction *instruction, SampleFailureReason reason) {
     lanes &= evaluator->active;
     if (!lanes)
         return;
@@ -134,19 +135,19 @@ static void fail_lanes(Evaluator *evaluator, LaneMask lanes, const Instruction *
 // Rounds a float64 operand to float32. The evaluator stores a float32 program's numbers as doubles,
 // and rounds each operand and result. For +, -, *, / and the square root, this gives exactly the
 // result of float32 arithmetic.
-static BatchOperand narrow_input(Evaluator *evaluator, const Instruction *instruction,
-                                 BatchOperand input, int which) {
+static SimdLoopOperand narrow_input(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                                    SimdLoopOperand input, int which) {
     Operand operand = instruction->operands[which];
     if (operand.kind != OPERAND_TEMPORARY ||
         !program_instructions(evaluator->layout->program)[operand.index].wide)
         return input;
     batch_copy(input, ALL_LANES, &evaluator->narrowed[which]);
     batch_narrow(&evaluator->narrowed[which]);
-    return (BatchOperand){evaluator->narrowed[which].lane, CHUNK};
+    return (SimdLoopOperand){evaluator->narrowed[which].lane, CHUNK};
 }
 
-static void note_margins(Evaluator *evaluator, const Instruction *instruction,
-                         const BatchOperand *inputs) {
+static void note_margins(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                         const SimdLoopOperand *inputs) {
     int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
     bool is_equality = evaluator->layout->program->comparisons[index].kind == COMPARISON_EQUALITY;
     Margins *margins = &evaluator->margins;
@@ -156,10 +157,10 @@ static void note_margins(Evaluator *evaluator, const Instruction *instruction,
         batch_count(margins->runs, evaluator->active);
 }
 
-static void run_apply(Evaluator *evaluator, const Instruction *instruction,
-                      const BatchOperand *inputs, LaneValues *out) {
+static void run_apply(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                      const SimdLoopOperand *inputs, LaneValues *out) {
     bool is_narrow = evaluator->layout->program->single && !instruction->wide;
-    BatchOperand operands[3];
+    SimdLoopOperand operands[3];
     for (int i = 0; i < 3; i++)
         operands[i] = is_narrow ? narrow_input(evaluator, instruction, inputs[i], i) : inputs[i];
     if (instruction->comparison)
@@ -167,8 +168,8 @@ static void run_apply(Evaluator *evaluator, const Instruction *instruction,
     batch_functions[instruction->subject](operands, out->lane);
 }
 
-static void run_draw(Evaluator *evaluator, const Instruction *instruction,
-                     const BatchOperand *inputs, LaneValues *out) {
+static void run_draw(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                     const SimdLoopOperand *inputs, LaneValues *out) {
     static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
     static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
     RandomSource *source = evaluator->source;
@@ -195,8 +196,8 @@ static void run_draw(Evaluator *evaluator, const Instruction *instruction,
 
 // Returns the index of the array cell that all active SIMD lanes access, or -1 if the lanes access
 // different cells.
-static int common_cell(const Evaluator *evaluator, const Instruction *instruction,
-                       BatchOperand position) {
+static int common_cell(const CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                       SimdLoopOperand position) {
     if (!position.step)
         return instruction->offset + (int)*position.values;
     double first = input_lane(position, first_lane(evaluator->active));
@@ -204,21 +205,21 @@ static int common_cell(const Evaluator *evaluator, const Instruction *instructio
                                                               : instruction->offset + (int)first;
 }
 
-static LaneValues *local_of(const Evaluator *evaluator, const Instruction *instruction) {
+static LaneValues *local_of(const CpuFormulaEvaluator *evaluator, const Instruction *instruction) {
     return &evaluator->batches[evaluator->layout->local_slots[instruction->subject]];
 }
 
 // Runs a read from a local or from the table. Only the active lanes' indices have been
 // bounds-checked, so no other lane's index is used.
-static void run_get(const Evaluator *evaluator, const Instruction *instruction,
-                    BatchOperand position, LaneValues *out) {
+static void run_get(const CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                    SimdLoopOperand position, LaneValues *out) {
     const double *table = program_table(evaluator->layout->program);
     bool from_table = instruction->op == OP_LOOKUP;
     int cell = common_cell(evaluator, instruction, position);
     if (cell >= 0 && from_table)
         batch_fill(table[cell], out);
     else if (cell >= 0)
-        batch_copy((BatchOperand){local_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES,
+        batch_copy((SimdLoopOperand){local_of(evaluator, instruction)[cell].lane, CHUNK}, ALL_LANES,
                    out);
     for (LaneMask rest = cell < 0 ? evaluator->active : 0; rest; rest &= rest - 1) {
         int lane = first_lane(rest), at = instruction->offset + (int)input_lane(position, lane);
@@ -226,11 +227,11 @@ static void run_get(const Evaluator *evaluator, const Instruction *instruction,
     }
 }
 
-static void run_put(Evaluator *evaluator, const Instruction *instruction,
-                    const BatchOperand *inputs) {
-    const Program *program = evaluator->layout->program;
+static void run_put(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+                    const SimdLoopOperand *inputs) {
+    const FormulaProgram *program = evaluator->layout->program;
     LaneValues *local = local_of(evaluator, instruction);
-    BatchOperand value = inputs[1];
+    SimdLoopOperand value = inputs[1];
     if (program->single && !program_locals(program)[instruction->subject].wide)
         value = narrow_input(evaluator, instruction, value, 1);
     int cell = common_cell(evaluator, instruction, inputs[0]);
@@ -243,7 +244,7 @@ static void run_put(Evaluator *evaluator, const Instruction *instruction,
     }
 }
 
-static void run_step(Evaluator *evaluator, const Instruction *instruction) {
+static void run_step(CpuFormulaEvaluator *evaluator, const Instruction *instruction) {
     if (instruction->subject)
         batch_count(evaluator->steps, evaluator->active);
     // No lane has taken more steps than the batch as a whole, so lanes are checked only once the
@@ -257,23 +258,25 @@ static void run_step(Evaluator *evaluator, const Instruction *instruction) {
         fail_lanes(evaluator, ALL_LANES, instruction, FAILED_TOO_SLOW);
 }
 
-static void keep_active(Evaluator *evaluator, OpenScope *scope, LaneMask lanes) {
+static void keep_active(CpuFormulaEvaluator *evaluator, EvaluatorControlFrame *scope,
+                        LaneMask lanes) {
     scope->waiting |= evaluator->active & ~lanes;
     evaluator->active &= lanes;
 }
 
-static void start_iteration(Evaluator *evaluator, int loop) {
-    OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
+static void start_iteration(CpuFormulaEvaluator *evaluator, int loop) {
+    EvaluatorControlFrame *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
     keep_active(evaluator, scope, batch_above(evaluator->bound[loop].inputs[0], scope->iteration));
     batch_fill(scope->iteration++, evaluator->bound[loop].out);
 }
 
 // Runs a formula's control-flow instruction on the CPU. Execution continues after the instruction
 // whose index is returned.
-static int run_control(Evaluator *evaluator, const Instruction *code, int at, BatchOperand test) {
-    OpenScope *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
+static int run_control(CpuFormulaEvaluator *evaluator, const Instruction *code, int at,
+                       SimdLoopOperand test) {
+    EvaluatorControlFrame *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
-        *scope = (OpenScope){0};
+        *scope = (EvaluatorControlFrame){0};
     LaneMask waiting = scope->waiting;
     switch (code[at].op) {
     case OP_IF: keep_active(evaluator, scope, batch_unequal(test, 0)); break;
@@ -295,9 +298,9 @@ static int run_control(Evaluator *evaluator, const Instruction *code, int at, Ba
     return at;
 }
 
-static int run_instruction(Evaluator *evaluator, const Instruction *code, int at) {
+static int run_instruction(CpuFormulaEvaluator *evaluator, const Instruction *code, int at) {
     const Instruction *instruction = &code[at];
-    const BatchOperand *inputs = evaluator->bound[at].inputs;
+    const SimdLoopOperand *inputs = evaluator->bound[at].inputs;
     LaneValues *out = evaluator->bound[at].out;
     switch (instruction->op) {
     case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
@@ -308,7 +311,7 @@ static int run_instruction(Evaluator *evaluator, const Instruction *code, int at
     case OP_STEP: run_step(evaluator, instruction); return at;
     case OP_CHECK:
         fail_lanes(evaluator, ~batch_unequal(inputs[0], 0), instruction,
-                   (FailureReason)instruction->subject);
+                   (SampleFailureReason)instruction->subject);
         return at;
     default: return run_control(evaluator, code, at, inputs[0]);
     }
@@ -317,7 +320,7 @@ static int run_instruction(Evaluator *evaluator, const Instruction *code, int at
     return at;
 }
 
-uint64_t evaluator_run(Evaluator *evaluator, RandomSource *source, LaneMask lanes) {
+uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, LaneMask lanes) {
     const EvaluatorLayout *layout = evaluator->layout;
     const Instruction *code = program_instructions(layout->program);
     evaluator->source = source;
@@ -330,7 +333,8 @@ uint64_t evaluator_run(Evaluator *evaluator, RandomSource *source, LaneMask lane
     for (int at = 0; at < layout->program->instruction_count;) {
         // The loop over SIMD instructions cannot run past the program's end, because a program ends
         // with an OP_PUT, which has no `function`.
-        for (const BoundInstruction *bound = &evaluator->bound[at]; bound->function; bound++, at++)
+        for (const EvaluatorInstruction *bound = &evaluator->bound[at]; bound->function;
+             bound++, at++)
             bound->function(bound->inputs, bound->out->lane);
         at = run_instruction(evaluator, code, at);
         at = evaluator->active ? at + 1 : layout->placements[at].closer;

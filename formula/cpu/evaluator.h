@@ -1,6 +1,6 @@
-// Interprets a Program on the CPU, for a batch of LANES samples at a time. Each instruction is one
-// SIMD loop over the batch. As in a GPU's warp, a mask says which samples (lanes) are active in the
-// current branch.
+// Interprets a FormulaProgram on the CPU, for a batch of LANES samples at a time. Each instruction
+// is one SIMD loop over the batch. As in a GPU's warp, a mask says which samples (lanes) are active
+// in the current branch.
 #pragma once
 
 #include "base/error.h"
@@ -22,21 +22,22 @@ struct RandomSource {
     uint64_t seed, first_sample, stride; // SIMD lane i computes sample first_sample + i * stride
 };
 
-typedef struct Evaluator Evaluator; // one thread's working memory for evaluating a formula
+typedef struct CpuFormulaEvaluator
+    CpuFormulaEvaluator; // one thread's working memory for evaluating a formula
 
-Evaluator *evaluator_create(const EvaluatorLayout *layout, double deadline);
-void evaluator_destroy(Evaluator *evaluator);
+CpuFormulaEvaluator *evaluator_create(const EvaluatorLayout *layout, double deadline);
+void evaluator_destroy(CpuFormulaEvaluator *evaluator);
 
 // Runs the program for the samples in `lanes`. Returns NO_FAILURE, or the FAILURE of the lowest
 // lane that failed.
-uint64_t evaluator_run(Evaluator *evaluator, RandomSource *source, LaneMask lanes);
+uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, LaneMask lanes);
 
 // After evaluator_run, evaluator_outputs gives the cells of OUTPUT_LOCAL, and evaluator_draws gives
 // how many draws each lane made.
-LaneValues *evaluator_outputs(Evaluator *evaluator);
-const uint32_t *evaluator_draws(const Evaluator *evaluator);
+LaneValues *evaluator_outputs(CpuFormulaEvaluator *evaluator);
+const uint32_t *evaluator_draws(const CpuFormulaEvaluator *evaluator);
 
-// The range of each comparison's margin (see Comparison) in each lane, over all runs since
+// The range of each comparison's margin (see TrackedComparison) in each lane, over all runs since
 // evaluator_clear_margins.
 typedef struct {
     // How many times each SIMD lane ran any comparison whose margin is tracked.
@@ -48,5 +49,5 @@ typedef struct {
     } of[MAX_COMPARISONS];
 } Margins;
 
-const Margins *evaluator_margins(const Evaluator *evaluator);
-void evaluator_clear_margins(Evaluator *evaluator);
+const Margins *evaluator_margins(const CpuFormulaEvaluator *evaluator);
+void evaluator_clear_margins(CpuFormulaEvaluator *evaluator);

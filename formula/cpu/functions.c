@@ -5,8 +5,8 @@
 #include "formula/cpu/vector_math.h"
 
 #define LOOP(id, name, arity, exact, cost, expression)                                             \
-    VECTORIZED static void loop_##id(const BatchOperand *inputs, double *restrict out) {           \
-        const BatchOperand x = inputs[0], y = inputs[1], z = inputs[2];                            \
+    VECTORIZED static void loop_##id(const SimdLoopOperand *inputs, double *restrict out) {        \
+        const SimdLoopOperand x = inputs[0], y = inputs[1], z = inputs[2];                         \
         _Pragma("GCC unroll 4") for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {           \
             _Pragma("omp simd") for (size_t i = 0; i < CHUNK; i++) {                               \
                 __attribute__((unused)) double a = x.values[chunk * x.step + i],                   \

@@ -18,13 +18,13 @@ typedef struct {
     int first_dead;
     int next_dead; // the next temporary in the linked list that starts at `first_dead`
     int next_free; // the next in the list of dead temporaries, whose memory is free for reuse
-} Liveness;
+} InstructionLiveness;
 
-static void find_scopes(EvaluatorLayout *layout, Liveness *lives) {
+static void find_scopes(EvaluatorLayout *layout, InstructionLiveness *lives) {
     const Instruction *code = program_instructions(layout->program);
     int count = layout->program->instruction_count, scope = -1, depth = 0;
     for (int i = 0; i < count; i++) {
-        lives[i] = (Liveness){.scope = scope, .last_use = i, .first_dead = -1};
+        lives[i] = (InstructionLiveness){.scope = scope, .last_use = i, .first_dead = -1};
         if (opens_scope(code[i].op)) {
             layout->placements[i].depth = depth++;
             layout->depth = MAX(layout->depth, depth);
@@ -51,7 +51,7 @@ static void find_scopes(EvaluatorLayout *layout, Liveness *lives) {
 
 // Finds each temporary's last use. A temporary defined outside a loop and used inside it stays live
 // until the loop ends, and so do the loop's own count and index.
-static void find_last_uses(const Program *program, Liveness *lives) {
+static void find_last_uses(const FormulaProgram *program, InstructionLiveness *lives) {
     const Instruction *code = program_instructions(program);
     for (int i = 0; i < program->instruction_count; i++) {
         int use = code[i].op == OP_LOOP ? lives[i].end : i;
@@ -68,7 +68,7 @@ static void find_last_uses(const Program *program, Liveness *lives) {
     }
 }
 
-static void place_temporaries(EvaluatorLayout *layout, Liveness *lives) {
+static void place_temporaries(EvaluatorLayout *layout, InstructionLiveness *lives) {
     const Instruction *code = program_instructions(layout->program);
     int first_free = -1;
     for (int i = 0; i < layout->program->instruction_count; i++) {
@@ -86,7 +86,8 @@ static void place_temporaries(EvaluatorLayout *layout, Liveness *lives) {
     }
 }
 
-static bool takes_narrow(const Program *program, const Instruction *instruction, int operand) {
+static bool takes_narrow(const FormulaProgram *program, const Instruction *instruction,
+                         int operand) {
     if (instruction->op == OP_PUT)
         return program->single && operand == 1 &&
                !program_locals(program)[instruction->subject].wide;
@@ -115,9 +116,9 @@ static void place_operands(EvaluatorLayout *layout) {
     }
 }
 
-EvaluatorLayout *layout_create(const Program *program) {
+EvaluatorLayout *layout_create(const FormulaProgram *program) {
     size_t count = (size_t)program->instruction_count;
-    AUTO_FREE Liveness *lives = calloc(count, sizeof *lives);
+    AUTO_FREE InstructionLiveness *lives = calloc(count, sizeof *lives);
     EvaluatorLayout *layout = malloc(sizeof *layout);
     if (!layout)
         return NULL;

@@ -1,5 +1,5 @@
-// The layout says in which batch of memory the CPU evaluator keeps each value of a Program. All
-// threads share one layout, and only formula/cpu/ looks inside it.
+// The layout says in which batch of memory the CPU evaluator keeps each value of a FormulaProgram.
+// All threads share one layout, and only formula/cpu/ looks inside it.
 #pragma once
 
 #include "formula/cpu/lanes.h"
@@ -27,12 +27,12 @@ typedef struct {
 } InstructionSlots;
 
 typedef struct {
-    const Program *program;
+    const FormulaProgram *program;
     InstructionSlots *placements;
     int *local_slots; // the index of each local array's first batch in the CPU evaluator's memory
     LaneChunk *constants;
     int batches, depth;
 } EvaluatorLayout;
 
-EvaluatorLayout *layout_create(const Program *program);
+EvaluatorLayout *layout_create(const FormulaProgram *program);
 void layout_destroy(EvaluatorLayout *layout);

@@ -53,12 +53,12 @@ static CompilerScalar lower_operands(Compiler *compiler, const AstNode *call,
 typedef struct {
     const AstNode *call;
     const BuiltinFunction *builtin;
-    LocalArray *result, *has_items;
+    FormulaLocalStorage *result, *has_items;
     JumpTarget end;
-} Reduction;
+} ReductionLoweringState;
 
 static void accumulate(Compiler *compiler, LoweredValue item, void *data) {
-    const Reduction *reduction = data;
+    const ReductionLoweringState *reduction = data;
     CompilerScalar number = as_number(compiler, reduction->call, item);
     CompilerScalar result = apply_to_pair(compiler, reduction->call, reduction->builtin->function,
                                           get(compiler, reduction->result, known(0)), number);
@@ -73,7 +73,7 @@ static void accumulate(Compiler *compiler, LoweredValue item, void *data) {
 // Lowers one item of any() or all(). As in Python, they stop at the first item that decides the
 // result, so later items make no draws.
 static void test_item(Compiler *compiler, LoweredValue item, void *data) {
-    Reduction *reduction = data;
+    ReductionLoweringState *reduction = data;
     CompilerScalar truth =
         APPLY(compiler, FN_UNEQUAL, as_number(compiler, reduction->call, item), known(0));
     put(compiler, reduction->result, known(0), truth);
@@ -81,8 +81,8 @@ static void test_item(Compiler *compiler, LoweredValue item, void *data) {
                    APPLY(compiler, FN_UNEQUAL, truth, known(reduction->builtin->start)));
 }
 
-static CompilerScalar reduce(Compiler *compiler, Reduction *reduction, CompilerScalar start,
-                             ItemVisitor *visit) {
+static CompilerScalar reduce(Compiler *compiler, ReductionLoweringState *reduction,
+                             CompilerScalar start, ItemVisitor *visit) {
     LoopCarriedLocal *outside = compiler->carried;
     reduction->result = new_local(compiler, 1);
     put(compiler, reduction->result, known(0), start);
@@ -103,14 +103,15 @@ static CompilerScalar lower_total(Compiler *compiler, const AstNode *call,
     expect_arguments(compiler, &rest, 1, builtin->function == FN_ADD && !given ? 2 : 1);
     given = rest.count == 2 ? rest.children[1] : given;
     CompilerScalar start = given ? lower_number(compiler, given) : known(builtin->start);
-    return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, start, accumulate);
+    return reduce(compiler, &(ReductionLoweringState){.call = call, .builtin = builtin}, start,
+                  accumulate);
 }
 
 static CompilerScalar lower_quantifier(Compiler *compiler, const AstNode *call,
                                        const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 1, 1);
-    return reduce(compiler, &(Reduction){.call = call, .builtin = builtin}, known(builtin->start),
-                  test_item);
+    return reduce(compiler, &(ReductionLoweringState){.call = call, .builtin = builtin},
+                  known(builtin->start), test_item);
 }
 
 static CompilerScalar lower_extreme(Compiler *compiler, const AstNode *call,
@@ -120,7 +121,8 @@ static CompilerScalar lower_extreme(Compiler *compiler, const AstNode *call,
     expect_arguments(compiler, &rest, 1, fallback ? 1 : MAX_LIST_ITEMS);
     if (rest.count > 1)
         return lower_operands(compiler, call, builtin->function);
-    Reduction reduction = {.call = call, .builtin = builtin, .has_items = new_local(compiler, 1)};
+    ReductionLoweringState reduction = {
+        .call = call, .builtin = builtin, .has_items = new_local(compiler, 1)};
     put(compiler, reduction.has_items, known(0), known(0));
     CompilerScalar result = reduce(
         compiler, &reduction, fallback ? lower_number(compiler, fallback) : known(0), accumulate);

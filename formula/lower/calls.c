@@ -51,7 +51,7 @@ void lower_return(Compiler *compiler, const AstNode *node) {
     leave_block(compiler, call->end);
 }
 
-void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names, int count,
+void lower_arguments(Compiler *compiler, const AstNode *call, const StringView *names, int count,
                      LoweredValue *values) {
     for (int i = 0; i < call->count; i++) {
         const AstNode *argument = call->children[i];
@@ -80,7 +80,7 @@ void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names,
 static LoweredValue *match_arguments(Compiler *compiler, const AstNode *node,
                                      const FunctionDefinition *definition) {
     int count = definition->node->count - 1;
-    Text *names = NEW(compiler->workspace, Text, count);
+    StringView *names = NEW(compiler->workspace, StringView, count);
     LoweredValue *values = NEW(compiler->workspace, LoweredValue, count);
     for (int i = 0; i < count; i++)
         names[i] = definition->node->children[i]->name;

@@ -1,4 +1,4 @@
-// Finds the comparisons whose margins an evaluator must report (see Comparison in
+// Finds the comparisons whose margins an evaluator must report (see TrackedComparison in
 // formula/program.h). These are the comparisons in the formula whose operands depend on draws, plus
 // one for each Poisson or binomial draw.
 #include "formula/lower/compiler.h"
@@ -36,9 +36,9 @@ CompilerScalar track_count(Compiler *compiler, CompilerScalar count) {
 typedef struct {
     bool *temporaries, *locals;
     bool control; // some branch or loop depends on draws
-} RandomValueFlags;
+} DrawDependenceFlags;
 
-static bool has_random_operand(const Instruction *instruction, const RandomValueFlags *random) {
+static bool has_random_operand(const Instruction *instruction, const DrawDependenceFlags *random) {
     for (const Operand *operand = instruction->operands; operand < instruction->operands + 3;
          operand++)
         if (operand->kind == OPERAND_TEMPORARY && random->temporaries[operand->index])
@@ -48,7 +48,7 @@ static bool has_random_operand(const Instruction *instruction, const RandomValue
 
 // Makes one forward pass that flags the values that depend on draws. Returns true if another pass
 // is needed, because a loop may carry a newly flagged value back to earlier instructions.
-static bool propagate_randomness(const Compiler *compiler, RandomValueFlags *random) {
+static bool propagate_randomness(const Compiler *compiler, DrawDependenceFlags *random) {
     bool found = false;
     for (int i = 0, depth = 0; i < compiler->instruction_count; i++) {
         const Instruction *instruction = &compiler->instructions[i];
@@ -90,9 +90,9 @@ static bool is_periodic(const Instruction *instruction) {
 
 // Stops tracking the comparisons whose outcome is the same in every sample, and returns how many
 // comparisons remain.
-static int unmark_non_random(Compiler *compiler, Program *program) {
-    RandomValueFlags random = {NEW(compiler->workspace, bool, compiler->instruction_count),
-                               NEW(compiler->workspace, bool, compiler->local_count)};
+static int unmark_non_random(Compiler *compiler, FormulaProgram *program) {
+    DrawDependenceFlags random = {NEW(compiler->workspace, bool, compiler->instruction_count),
+                                  NEW(compiler->workspace, bool, compiler->local_count)};
     while (propagate_randomness(compiler, &random))
         charge_work(compiler->workspace, (size_t)compiler->instruction_count);
     int count = 0;
@@ -108,7 +108,7 @@ static int unmark_non_random(Compiler *compiler, Program *program) {
     return count;
 }
 
-static ComparisonKind kind_of(const Instruction *instruction) {
+static TrackedComparisonKind kind_of(const Instruction *instruction) {
     if (instruction->comparison == COUNT_MARK)
         return COMPARISON_COUNT;
     switch (instruction->subject) {
@@ -122,7 +122,8 @@ static ComparisonKind kind_of(const Instruction *instruction) {
 
 // Returns the entry in the program's table of comparisons that another copy of the same comparison
 // created, or the count of entries if there is none.
-static int find_copy(const Program *program, const Instruction *firsts, const Instruction *copy) {
+static int find_copy(const FormulaProgram *program, const Instruction *firsts,
+                     const Instruction *copy) {
     int i = 0;
     while (i < program->comparison_count &&
            (firsts[i].line != copy->line || firsts[i].comparison != copy->comparison ||
@@ -133,7 +134,7 @@ static int find_copy(const Program *program, const Instruction *firsts, const In
 
 // Comparisons are numbered from the end of the formula backwards. If there are more than
 // MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs.
-void number_comparisons(Compiler *compiler, Program *program) {
+void number_comparisons(Compiler *compiler, FormulaProgram *program) {
     bool copies_share = unmark_non_random(compiler, program) > MAX_SEPARATE_COPIES;
     Instruction firsts[MAX_COMPARISONS] = {0}, *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
@@ -146,7 +147,8 @@ void number_comparisons(Compiler *compiler, Program *program) {
             program->comparisons[entry].repeats = true;
         } else if (entry < MAX_COMPARISONS) {
             firsts[program->comparison_count++] = code[i];
-            program->comparisons[entry] = (Comparison){kind_of(&code[i]), code[i].line, loops > 0};
+            program->comparisons[entry] =
+                (TrackedComparison){kind_of(&code[i]), code[i].line, loops > 0};
         }
         code[i].comparison = entry < MAX_COMPARISONS ? entry + 1 : 0;
     }

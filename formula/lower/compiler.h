@@ -1,5 +1,5 @@
-// Lowers a syntax tree to a Program by partial evaluation: the compiler runs the formula with
-// everything that is known before the first draw, and emits instructions for the rest.
+// Lowers a syntax tree to a FormulaProgram by partial evaluation: the compiler runs the formula
+// with everything that is known before the first draw, and emits instructions for the rest.
 //
 // Known numbers are folded, lists become locals, calls are inlined and short loops are unrolled.
 // Two defaults keep the generated code small and reusable: a constant from the request stays a
@@ -67,7 +67,7 @@ typedef struct {
     const double *values;
     // A constant list's offset in the table; -1 until the list is indexed at run time.
     int table_offset;
-} LocalArray;
+} FormulaLocalStorage;
 
 // The type of a list. The type of a number is NULL. A nested list is stored flat, so `size` counts
 // all of its numbers.
@@ -100,7 +100,7 @@ typedef struct {
     // The lowered value if it is a scalar, or a list's starting offset in `local`.
     CompilerScalar number;
     const ListType *type;
-    LocalArray *local;
+    FormulaLocalStorage *local;
     // The lowered list fills a local array that nothing else refers to, so it need not be copied.
     bool fresh;
     // The formula's variables through which this list, or a list inside it, can be reached.
@@ -109,7 +109,7 @@ typedef struct {
 } LoweredValue;
 
 struct Variable {
-    Text name;
+    StringView name;
     int bindings; // the number of statements that assign to this name
     bool changes; // some statement assigns to an item of this variable
     // The formula's variable refers to `value` directly, and has no local array of its own.
@@ -157,7 +157,7 @@ typedef struct {
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;
 struct LoopCarriedLocal {
-    LocalArray *local;
+    FormulaLocalStorage *local;
     LoopCarriedLocal *next;
 };
 
@@ -195,7 +195,7 @@ typedef struct {
 
     Scope constants; // the request's constants that the formula has used so far
     // Holds the Monte Carlo sample's weight, which each over() in the formula multiplies.
-    LocalArray *weight;
+    FormulaLocalStorage *weight;
     // The unnamed local arrays, such as the accumulator of sum(), that a formula's loop may change.
     LoopCarriedLocal *carried;
     const VariableSet *changed_by_calls;
@@ -205,7 +205,7 @@ typedef struct {
     Variable chained_targets;
 
     Instruction *instructions;
-    LocalArray **locals;
+    FormulaLocalStorage **locals;
     double *table;
     int instruction_count, local_count, table_size;
     double steps, draws, cost, quantile_cost;
@@ -238,7 +238,7 @@ CompilerScalar apply_wide(Compiler *compiler, MathFunction function,
 #define WIDE(compiler, function, ...)                                                              \
     apply_wide(compiler, function, (CompilerScalar[3]){__VA_ARGS__})
 CompilerScalar raise_to(Compiler *compiler, CompilerScalar base, CompilerScalar exponent);
-void check(Compiler *compiler, CompilerScalar condition, FailureReason reason);
+void check(Compiler *compiler, CompilerScalar condition, SampleFailureReason reason);
 void count_step(Compiler *compiler);
 
 // True if a number is known and stays the same for any values of the run-time arguments, so that
@@ -256,12 +256,12 @@ double require_static(Compiler *compiler, CompilerScalar number, const AstNode *
 
 // locals.c
 
-LocalArray *new_local(Compiler *compiler, int size);
-LocalArray *new_table(Compiler *compiler, const double *values, int size,
-                      Dependencies dependencies);
-CompilerScalar get(Compiler *compiler, LocalArray *local, CompilerScalar at);
-void put(Compiler *compiler, LocalArray *local, CompilerScalar at, CompilerScalar number);
-void forget(Compiler *compiler, LocalArray *local, Dependencies dependencies);
+FormulaLocalStorage *new_local(Compiler *compiler, int size);
+FormulaLocalStorage *new_table(Compiler *compiler, const double *values, int size,
+                               Dependencies dependencies);
+CompilerScalar get(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at);
+void put(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at, CompilerScalar number);
+void forget(Compiler *compiler, FormulaLocalStorage *local, Dependencies dependencies);
 
 // control.c
 
@@ -343,17 +343,17 @@ void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data
 void enter_scope(Compiler *compiler, Scope *parent);
 void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
                  LoweredValue *result);
-Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name);
-Variable *add_to_scope(Compiler *compiler, Scope *scope, Text name);
-Variable *declare(Compiler *compiler, Text name);
-Variable *find_variable(Compiler *compiler, Text name);
+Variable *find_in_scope(Compiler *compiler, const Scope *scope, StringView name);
+Variable *add_to_scope(Compiler *compiler, Scope *scope, StringView name);
+Variable *declare(Compiler *compiler, StringView name);
+Variable *find_variable(Compiler *compiler, StringView name);
 LoweredValue read_variable(Compiler *compiler, const AstNode *node, Variable *variable);
 LoweredValue read_name(Compiler *compiler, const AstNode *node);
 noreturn void refuse_unknown(Compiler *compiler, const AstNode *node);
 
 // Returns the variable that shadows any built-in of this name, or NULL. A variable that cannot have
 // been assigned yet shadows nothing.
-Variable *shadowing_variable(Compiler *compiler, Text name);
+Variable *shadowing_variable(Compiler *compiler, StringView name);
 
 // targets.c
 
@@ -365,10 +365,10 @@ typedef struct {
     // Whether a formula's statement assigns to a given variable, and whether to one of the
     // variable's items.
     bool rebinds, changes;
-} AssignmentEffects;
+} NameAssignmentFlags;
 
-AssignmentEffects effects_on(Compiler *compiler, const AstNode *statement,
-                             const Variable *variable);
+NameAssignmentFlags effects_on(Compiler *compiler, const AstNode *statement,
+                               const Variable *variable);
 
 // Discards what the compiler knows about every local that a loop's body may change. Called before
 // the body is lowered.
@@ -377,8 +377,8 @@ void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies 
 // constants.c
 
 void check_constants(CompileSettings *settings);
-Variable *find_constant(Compiler *compiler, Text name);
-bool find_builtin_number(Text name, double *value);
+Variable *find_constant(Compiler *compiler, StringView name);
+bool find_builtin_number(StringView name, double *value);
 void offer_constants(const Compiler *compiler, NameSuggestion *nearest);
 
 // assign.c
@@ -456,7 +456,7 @@ LoweredValue lower_call(Compiler *compiler, const AstNode *node);
 
 // Lowers a call's arguments in the order written, and puts each in `values` at the index of its
 // parameter in `names`. A parameter with no argument stays VALUE_NOTHING.
-void lower_arguments(Compiler *compiler, const AstNode *call, const Text *names, int count,
+void lower_arguments(Compiler *compiler, const AstNode *call, const StringView *names, int count,
                      LoweredValue *values);
 
 // builtins.c and draws.c. lower_builtin and lower_draw return false for a name that they do not
@@ -486,9 +486,9 @@ CompilerScalar track_count(Compiler *compiler, CompilerScalar count);
 
 // Fills the program's table of comparisons from the marked instructions. Runs after dead code has
 // been removed.
-void number_comparisons(Compiler *compiler, Program *program);
+void number_comparisons(Compiler *compiler, FormulaProgram *program);
 
 // finish.c
 
-// Removes dead code, and packs the rest into a Program that the caller frees.
-Program *finish_program(Compiler *compiler);
+// Removes dead code, and packs the rest into a FormulaProgram that the caller frees.
+FormulaProgram *finish_program(Compiler *compiler);

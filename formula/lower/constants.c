@@ -70,7 +70,7 @@ static Dependencies dependency_bit(json_t *constants, const json_t *wanted) {
     return (Dependencies)1 << index % CONSTANT_BITS;
 }
 
-Variable *find_constant(Compiler *compiler, Text name) {
+Variable *find_constant(Compiler *compiler, StringView name) {
     json_t *constants = compiler->settings->constants;
     Variable *variable = find_in_scope(compiler, &compiler->constants, name);
     const json_t *json = json_object_getn(constants, name.data, name.size);
@@ -79,7 +79,7 @@ Variable *find_constant(Compiler *compiler, Text name) {
     charge_work(compiler->workspace, json_object_size(constants));
     FlattenedConstantList flat = {0};
     const ListType *type = flatten(compiler, json, &flat);
-    LocalArray *table =
+    FormulaLocalStorage *table =
         new_table(compiler, flat.values, flat.count, dependency_bit(constants, json));
     variable = add_to_scope(compiler, &compiler->constants, name);
     variable->value = read_view(
@@ -88,7 +88,7 @@ Variable *find_constant(Compiler *compiler, Text name) {
     return variable;
 }
 
-bool find_builtin_number(Text name, double *value) {
+bool find_builtin_number(StringView name, double *value) {
     for (size_t i = 0; i < LENGTH(builtin_numbers); i++) {
         if (text_is(name, builtin_numbers[i].name)) {
             *value = builtin_numbers[i].value;

@@ -180,7 +180,7 @@ static const DrawFunction draws[] = {
 
 static CompilerScalar lower_described(Compiler *compiler, const AstNode *call,
                                       const DrawFunction *row) {
-    Text names[MAX_PARAMETERS];
+    StringView names[MAX_PARAMETERS];
     LoweredValue values[MAX_PARAMETERS] = {0};
     CompilerScalar arguments[MAX_PARAMETERS] = {0};
     int count = 0;

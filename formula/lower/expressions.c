@@ -77,7 +77,7 @@ static CompilerScalar is_settled(Compiler *compiler, const ShortCircuitChain *ch
 }
 
 static CompilerScalar finish_chain_lazily(Compiler *compiler, ShortCircuitChain *chain, int next) {
-    LocalArray *result = new_local(compiler, 1);
+    FormulaLocalStorage *result = new_local(compiler, 1);
     JumpTarget end = begin_block(compiler);
     put(compiler, result, known(0), chain->result);
     for (; next < chain->node->count; next++) {

@@ -1,4 +1,5 @@
-// Removes the instructions and locals that no output needs, and packs the rest into a Program.
+// Removes the instructions and locals that no output needs, and packs the rest into a
+// FormulaProgram.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,12 +120,12 @@ static int compact(Compiler *compiler, const LiveCodeFlags *live) {
     return arguments;
 }
 
-static LocalArrayShape *shape_locals(Compiler *compiler, const LiveCodeFlags *live) {
-    LocalArrayShape *shapes = NEW(compiler->workspace, LocalArrayShape, compiler->local_count);
+static FormulaLocalShape *shape_locals(Compiler *compiler, const LiveCodeFlags *live) {
+    FormulaLocalShape *shapes = NEW(compiler->workspace, FormulaLocalShape, compiler->local_count);
     int cells = 0;
     for (int i = 0; i < compiler->local_count; i++) {
-        shapes[i] = (LocalArrayShape){live->locals[i] ? compiler->locals[i]->size : 0,
-                                      compiler->locals[i]->wide};
+        shapes[i] = (FormulaLocalShape){live->locals[i] ? compiler->locals[i]->size : 0,
+                                        compiler->locals[i]->wide};
         // The sample's weight in OUTPUT_LOCAL does not count toward the limit on list items.
         int items = shapes[i].size - (i == OUTPUT_LOCAL);
         cells += items > 1 ? items : 0;
@@ -142,23 +143,24 @@ static char *append(char *out, const void *items, int count, size_t size) {
     return count ? mempcpy(out, items, (size_t)count * size) : out;
 }
 
-Program *finish_program(Compiler *compiler) {
+FormulaProgram *finish_program(Compiler *compiler) {
     LiveCodeFlags live = find_live_code(compiler);
-    const LocalArrayShape *shapes = shape_locals(compiler, &live);
+    const FormulaLocalShape *shapes = shape_locals(compiler, &live);
     fuse_multiply_adds(compiler, &live);
     int arguments = compact(compiler, &live);
-    Program header = {.single = compiler->settings->single,
-                      .instruction_count = compiler->instruction_count,
-                      .local_count = compiler->local_count,
-                      .table_size = compiler->table_size,
-                      .argument_count = arguments,
-                      .outputs = shapes[OUTPUT_LOCAL].size - 1,
-                      .draws = compiler->draws,
-                      .quantile_cost = fmin(compiler->quantile_cost, 1e12),
-                      .cost = fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_LOCAL].size - 1),
-                      .cost_is_bounded = !compiler->has_unbounded_loop};
+    FormulaProgram header = {.single = compiler->settings->single,
+                             .instruction_count = compiler->instruction_count,
+                             .local_count = compiler->local_count,
+                             .table_size = compiler->table_size,
+                             .argument_count = arguments,
+                             .outputs = shapes[OUTPUT_LOCAL].size - 1,
+                             .draws = compiler->draws,
+                             .quantile_cost = fmin(compiler->quantile_cost, 1e12),
+                             .cost =
+                                 fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_LOCAL].size - 1),
+                             .cost_is_bounded = !compiler->has_unbounded_loop};
     number_comparisons(compiler, &header);
-    Program *program = malloc(program_bytes(&header));
+    FormulaProgram *program = malloc(program_bytes(&header));
     if (!program) {
         (void)fail_no_memory(compiler->workspace->error);
         abort_compilation(compiler->workspace);
@@ -166,6 +168,6 @@ Program *finish_program(Compiler *compiler) {
     *program = header;
     char *out = append((char *)(program + 1), compiler->table, header.table_size, sizeof(double));
     out = append(out, compiler->instructions, header.instruction_count, sizeof(Instruction));
-    append(out, shapes, header.local_count, sizeof(LocalArrayShape));
+    append(out, shapes, header.local_count, sizeof(FormulaLocalShape));
     return program;
 }

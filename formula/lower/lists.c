@@ -72,7 +72,7 @@ const ListType *list_type(Compiler *compiler, const AstNode *node, const ListTyp
     return type;
 }
 
-static LoweredValue view_of(const ListType *type, LocalArray *local) {
+static LoweredValue view_of(const ListType *type, FormulaLocalStorage *local) {
     return (LoweredValue){.kind = VALUE_LIST, .type = type, .local = local, .number = known(0)};
 }
 

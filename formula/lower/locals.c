@@ -4,24 +4,24 @@
 
 #include "formula/lower/compiler.h"
 
-LocalArray *new_local(Compiler *compiler, int size) {
-    LocalArray *local = NEW(compiler->workspace, LocalArray, 1);
-    *local = (LocalArray){.index = compiler->local_count,
-                          .size = size,
-                          .cells = NEW(compiler->workspace, KnownArrayElement, size)};
+FormulaLocalStorage *new_local(Compiler *compiler, int size) {
+    FormulaLocalStorage *local = NEW(compiler->workspace, FormulaLocalStorage, 1);
+    *local = (FormulaLocalStorage){.index = compiler->local_count,
+                                   .size = size,
+                                   .cells = NEW(compiler->workspace, KnownArrayElement, size)};
     *APPEND(compiler->workspace, compiler->locals, compiler->local_count) = local;
     return local;
 }
 
-LocalArray *new_table(Compiler *compiler, const double *values, int size,
-                      Dependencies dependencies) {
-    LocalArray *local = NEW(compiler->workspace, LocalArray, 1);
-    *local = (LocalArray){
+FormulaLocalStorage *new_table(Compiler *compiler, const double *values, int size,
+                               Dependencies dependencies) {
+    FormulaLocalStorage *local = NEW(compiler->workspace, FormulaLocalStorage, 1);
+    *local = (FormulaLocalStorage){
         .size = size, .values = values, .dependencies = dependencies, .table_offset = -1};
     return local;
 }
 
-static bool still_holds(Compiler *compiler, const LocalArray *local,
+static bool still_holds(Compiler *compiler, const FormulaLocalStorage *local,
                         const KnownArrayElement *cell) {
     const ControlRegion *region = cell->region;
     for (; region && region->closed && region->certain; region = region->parent)
@@ -29,18 +29,18 @@ static bool still_holds(Compiler *compiler, const LocalArray *local,
     return region && !region->closed && cell->time > local->forgotten_at;
 }
 
-static void learn(Compiler *compiler, LocalArray *local, int cell, CompilerScalar number) {
+static void learn(Compiler *compiler, FormulaLocalStorage *local, int cell, CompilerScalar number) {
     local->cells[cell] = (KnownArrayElement){number, compiler->region, ++compiler->time};
 }
 
 // A known index outside a local is reached only after a bounds check that fails the sample, so such
 // an access is left out.
-static bool is_inside(const LocalArray *local, CompilerScalar at) {
+static bool is_inside(const FormulaLocalStorage *local, CompilerScalar at) {
     return at.value >= 0 && at.value < local->size;
 }
 
-static int emit_access(Compiler *compiler, Opcode op, const LocalArray *local, CompilerScalar at,
-                       CompilerScalar number) {
+static int emit_access(Compiler *compiler, Opcode op, const FormulaLocalStorage *local,
+                       CompilerScalar at, CompilerScalar number) {
     int index =
         emit(compiler, op, local->index, op == OP_PUT ? 2 : 1, (CompilerScalar[]){at, number});
     Instruction *instruction = &compiler->instructions[index];
@@ -53,7 +53,7 @@ static int emit_access(Compiler *compiler, Opcode op, const LocalArray *local, C
     return index;
 }
 
-static CompilerScalar look_up(Compiler *compiler, LocalArray *local, CompilerScalar at) {
+static CompilerScalar look_up(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at) {
     Dependencies dependencies = local->dependencies | at.dependencies;
     if (at.known)
         return (CompilerScalar){
@@ -68,7 +68,7 @@ static CompilerScalar look_up(Compiler *compiler, LocalArray *local, CompilerSca
     return temporary_of(compiler, instruction, false, dependencies);
 }
 
-CompilerScalar get(Compiler *compiler, LocalArray *local, CompilerScalar at) {
+CompilerScalar get(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return known(0);
     if (local->values)
@@ -84,7 +84,7 @@ CompilerScalar get(Compiler *compiler, LocalArray *local, CompilerScalar at) {
     return number;
 }
 
-void put(Compiler *compiler, LocalArray *local, CompilerScalar at, CompilerScalar number) {
+void put(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at, CompilerScalar number) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return;
     emit_access(compiler, OP_PUT, local, at, number);
@@ -95,7 +95,7 @@ void put(Compiler *compiler, LocalArray *local, CompilerScalar at, CompilerScala
         forget(compiler, local, 0);
 }
 
-void forget(Compiler *compiler, LocalArray *local, Dependencies dependencies) {
+void forget(Compiler *compiler, FormulaLocalStorage *local, Dependencies dependencies) {
     if (local->values)
         return;
     local->forgotten_at = ++compiler->time;

@@ -52,7 +52,7 @@ void leave_scope(Compiler *compiler, const LoweringContext *outside, const Varia
     compiler->context = *outside;
 }
 
-Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name) {
+Variable *find_in_scope(Compiler *compiler, const Scope *scope, StringView name) {
     charge_work(compiler->workspace, 1 + (size_t)scope->count / 4);
     for (int i = scope->count - 1; i >= 0; i--)
         if (same_name(scope->variables[i]->name, name))
@@ -60,14 +60,14 @@ Variable *find_in_scope(Compiler *compiler, const Scope *scope, Text name) {
     return NULL;
 }
 
-Variable *add_to_scope(Compiler *compiler, Scope *scope, Text name) {
+Variable *add_to_scope(Compiler *compiler, Scope *scope, StringView name) {
     Variable *variable = NEW(compiler->workspace, Variable, 1);
     variable->name = name;
     *APPEND(compiler->workspace, scope->variables, scope->count) = variable;
     return variable;
 }
 
-Variable *declare(Compiler *compiler, Text name) {
+Variable *declare(Compiler *compiler, StringView name) {
     Variable *variable = find_in_scope(compiler, compiler->context.scope, name);
     if (!variable)
         variable = add_to_scope(compiler, compiler->context.scope, name);
@@ -75,7 +75,7 @@ Variable *declare(Compiler *compiler, Text name) {
     return variable;
 }
 
-Variable *find_variable(Compiler *compiler, Text name) {
+Variable *find_variable(Compiler *compiler, StringView name) {
     for (const Scope *scope = compiler->context.scope; scope; scope = scope->parent) {
         Variable *variable = find_in_scope(compiler, scope, name);
         if (variable)
@@ -84,7 +84,7 @@ Variable *find_variable(Compiler *compiler, Text name) {
     return NULL;
 }
 
-Variable *shadowing_variable(Compiler *compiler, Text name) {
+Variable *shadowing_variable(Compiler *compiler, StringView name) {
     Variable *variable = find_variable(compiler, name);
     bool is_unassigned =
         variable && variable->value.kind == VALUE_NOTHING && !compiler->context.runtime_loops;
@@ -92,7 +92,7 @@ Variable *shadowing_variable(Compiler *compiler, Text name) {
 }
 
 void refuse_unknown(Compiler *compiler, const AstNode *node) {
-    Text name = node->name;
+    StringView name = node->name;
     if (find_variable(compiler, name))
         refuse(compiler, node, "`%.*s` is used before it has a value. Assign to it first.",
                SHOWN(name));

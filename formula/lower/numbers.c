@@ -120,7 +120,7 @@ CompilerScalar raise_to(Compiler *compiler, CompilerScalar base, CompilerScalar 
     return exponent.value < 0 ? APPLY(compiler, FN_DIVIDE, known(1), result) : result;
 }
 
-void check(Compiler *compiler, CompilerScalar condition, FailureReason reason) {
+void check(Compiler *compiler, CompilerScalar condition, SampleFailureReason reason) {
     if (!condition.known || condition.value == 0)
         emit(compiler, OP_CHECK, (int)reason, 1, &condition);
 }

@@ -3,7 +3,8 @@
 // and its count may depend on draws.
 #include "formula/lower/compiler.h"
 
-static CompilerScalar lower_whole(Compiler *compiler, const AstNode *node, FailureReason reason) {
+static CompilerScalar lower_whole(Compiler *compiler, const AstNode *node,
+                                  SampleFailureReason reason) {
     CompilerScalar number = lower_number(compiler, node);
     check(compiler, WIDE(compiler, FN_IS_WHOLE, number), reason);
     return number;
@@ -133,7 +134,7 @@ void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNod
         detach_sequence(compiler, &sequence->parts[i], loop);
     bool is_slice = sequence->node->kind == AST_SLICE;
     for (const VariableSet *origin = sequence->list.origins; origin; origin = origin->next) {
-        AssignmentEffects effects = effects_on(compiler, loop, origin->variable);
+        NameAssignmentFlags effects = effects_on(compiler, loop, origin->variable);
         if (effects.rebinds && effects.changes && !is_slice)
             refuse(compiler, sequence->node,
                    "The loop both changes `%.*s` and assigns it anew. Loop over a copy: `%.*s[:]`.",

@@ -4,7 +4,7 @@
 
 // A callback for each name that a statement assigns to. `is_item` is true for an assignment to one
 // of the name's items.
-typedef void TargetVisitor(Compiler *compiler, Text name, bool is_item, void *data);
+typedef void TargetVisitor(Compiler *compiler, StringView name, bool is_item, void *data);
 
 typedef struct {
     TargetVisitor *visit;
@@ -38,13 +38,13 @@ static void visit_targets(Compiler *compiler, const AstNode *node, AssignmentTar
             visit_targets(compiler, node->children[i], search);
 }
 
-static void declare_name(Compiler *compiler, Text name, bool is_item, void *data) {
+static void declare_name(Compiler *compiler, StringView name, bool is_item, void *data) {
     (void)data;
     if (!is_item)
         declare(compiler, name);
 }
 
-static void note_change(Compiler *compiler, Text name, bool is_item, void *data) {
+static void note_change(Compiler *compiler, StringView name, bool is_item, void *data) {
     (void)is_item, (void)data;
     Variable *variable = find_in_scope(compiler, compiler->context.scope, name);
     if (!variable && !compiler->context.scope->parent && find_constant(compiler, name))
@@ -69,7 +69,7 @@ static void forget_variable(Compiler *compiler, const Variable *variable,
         forget(compiler, variable->value.local, dependencies);
 }
 
-static void forget_name(Compiler *compiler, Text name, bool is_item, void *data) {
+static void forget_name(Compiler *compiler, StringView name, bool is_item, void *data) {
     (void)is_item;
     forget_variable(compiler, find_variable(compiler, name), *(Dependencies *)data);
 }
@@ -84,7 +84,7 @@ void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies 
         forget_variable(compiler, shared->variable, dependencies);
 }
 
-static void note_changed_by_call(Compiler *compiler, Text name, bool is_item, void *data) {
+static void note_changed_by_call(Compiler *compiler, StringView name, bool is_item, void *data) {
     (void)is_item, (void)data;
     Variable *variable = find_variable(compiler, name);
     if (variable)
@@ -97,20 +97,20 @@ void note_changes_of(Compiler *compiler, const AstNode *definition) {
 }
 
 typedef struct {
-    Text name;
-    AssignmentEffects effects;
-} AssignmentEffectsQuery;
+    StringView name;
+    NameAssignmentFlags effects;
+} NameAssignmentQuery;
 
-static void match_name(Compiler *compiler, Text name, bool is_item, void *data) {
+static void match_name(Compiler *compiler, StringView name, bool is_item, void *data) {
     (void)compiler;
-    AssignmentEffectsQuery *query = data;
+    NameAssignmentQuery *query = data;
     if (same_name(name, query->name))
         *(is_item ? &query->effects.changes : &query->effects.rebinds) = true;
 }
 
-AssignmentEffects effects_on(Compiler *compiler, const AstNode *statement,
-                             const Variable *variable) {
-    AssignmentEffectsQuery query = {
+NameAssignmentFlags effects_on(Compiler *compiler, const AstNode *statement,
+                               const Variable *variable) {
+    NameAssignmentQuery query = {
         variable->name,
         {.changes = set_contains(compiler, compiler->changed_by_calls, variable, NULL)}};
     visit_targets(compiler, statement,

@@ -157,7 +157,7 @@ static AstNode *parse_subscript(Parser *parser, AstNode *list) {
 }
 
 static noreturn void refuse_attribute(Parser *parser, const AstNode *owner) {
-    Text last = {0};
+    StringView last = {0};
     while (accept(parser, "."))
         last = expect_name(parser);
     if (text_is(last, "append"))

@@ -10,7 +10,7 @@ enum { MAX_INDENTS = 100, TAB_WIDTH = 8 };
 
 typedef struct {
     CompilerMemory *workspace;
-    Text rest;
+    StringView rest;
     SourceLocation location;
     Token *tokens;
     size_t count;
@@ -118,8 +118,8 @@ static void read_number(Lexer *lexer) {
 
 static void read_string(Lexer *lexer) {
     int mark = peek(lexer, 0);
-    Text quote = {lexer->rest.data, peek(lexer, 1) == mark && peek(lexer, 2) == mark ? 3 : 1};
-    Text after = text_after(lexer->rest, quote.size), inside = text_split(&after, quote);
+    StringView quote = {lexer->rest.data, peek(lexer, 1) == mark && peek(lexer, 2) == mark ? 3 : 1};
+    StringView after = text_after(lexer->rest, quote.size), inside = text_split(&after, quote);
     if (!after.data || (quote.size == 1 && memchr(inside.data, '\n', inside.size)))
         refuse_at(lexer->workspace, lexer->location, "This quote is never closed.");
     if (quote.size == 1 && memchr(inside.data, '\\', inside.size))
@@ -194,7 +194,7 @@ static bool at_end_of_statement(const Lexer *lexer) {
     return !lexer->rest.size || (lexer->brackets <= 0 && is_line_end(peek(lexer, 0)));
 }
 
-const Token *tokenize(CompilerMemory *workspace, Text source) {
+const Token *tokenize(CompilerMemory *workspace, StringView source) {
     Lexer lexer = {.workspace = workspace, .rest = source, .location = {1, 1}};
     for (; lexer.rest.size; advance(&lexer, MIN(lexer.rest.size, 1))) {
         int width = skip_blanks(&lexer);

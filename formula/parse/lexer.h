@@ -17,10 +17,10 @@ typedef enum {
 
 typedef struct {
     TokenKind kind;
-    Text text;
+    StringView text;
     SourceLocation location;
     double number;
 } Token;
 
 // Returns the formula's tokens, of which the last is TOKEN_END.
-const Token *tokenize(CompilerMemory *workspace, Text source);
+const Token *tokenize(CompilerMemory *workspace, StringView source);

@@ -57,7 +57,7 @@ void expect(Parser *parser, const char *symbol) {
         refuse_token(parser, quoted);
 }
 
-Text expect_name(Parser *parser) {
+StringView expect_name(Parser *parser) {
     if (parser->token->kind != TOKEN_NAME)
         refuse_token(parser, "a name");
     return parser->token++->text;

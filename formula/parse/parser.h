@@ -15,7 +15,7 @@ typedef struct {
 bool at_symbol(const Parser *parser, const char *symbol);
 bool accept(Parser *parser, const char *symbol);
 void expect(Parser *parser, const char *symbol);
-Text expect_name(Parser *parser);
+StringView expect_name(Parser *parser);
 
 // Fails with a syntax error at the next token. For a common mistake, the message says what to write
 // instead.

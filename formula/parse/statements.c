@@ -148,7 +148,7 @@ static void parse_statement(Parser *parser, AstNode *body) {
     parse_line(parser, body);
 }
 
-const AstNode *parse(CompilerMemory *workspace, Text source) {
+const AstNode *parse(CompilerMemory *workspace, StringView source) {
     Parser parser = {.workspace = workspace, .token = tokenize(workspace, source)};
     AstNode *body = new_node(&parser, AST_BODY, parser.token->location);
     while (parser.token->kind != TOKEN_END)

@@ -96,7 +96,7 @@ void describe_step_fields(RequestFieldValues *fields) {
         fields_describe(fields, tables[i]);
 }
 
-static bool plan_step_from(FilterPlanner *planner, TextScanner object) {
+static bool plan_step_from(FilterPlanner *planner, JsonScanner object) {
     CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, planner->plan->lease);
     fields.finder = planner->job_fields->finder;
@@ -118,7 +118,7 @@ static void note_last_dtype(FilterPlanner *planner, RequestFieldValues *fields) 
 
 // Reads the last filter step's `dtype` in advance, since earlier steps depend on it. Errors in that
 // step are reported when it is planned.
-static void look_ahead(FilterPlanner *planner, TextScanner last_step) {
+static void look_ahead(FilterPlanner *planner, JsonScanner last_step) {
     CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, planner->plan->lease);
     fields_describe(&fields, step_fields);

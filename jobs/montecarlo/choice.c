@@ -18,8 +18,8 @@ void trial_absorb(SobolTrial *trial, const SamplingRun *run) {
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
         trial->outputs[output] =
-            (TrialStatistics){estimate.deviation, estimate.std_error * sqrt(trial->samples),
-                              estimate.mean, estimate.range};
+            (SobolTrialStatistics){estimate.deviation, estimate.std_error * sqrt(trial->samples),
+                                   estimate.mean, estimate.range};
     }
 }
 
@@ -29,18 +29,18 @@ typedef struct {
     double centre;
     const PilotRun *pilots[2];
     PilotSummary summaries[2];
-} PilotComparison;
+} RareAndVegasPilotRuns;
 
 enum { BY_RARE, BY_VEGAS };
 
-static double excess_in(const PilotComparison *pair, int which, double level) {
+static double excess_in(const RareAndVegasPilotRuns *pair, int which, double level) {
     return pilot_excess(pair->pilots[which], pair->output, pair->centre, level);
 }
 
 // An adaptive sampler's standard deviation per sample, with penalties for what only the other
 // sampler's pilot run found: values farther from the median than any of its own, which only its
 // unsteered samples would meet, and any part of the mean that it clearly lacks.
-static double charged_deviation(const PilotComparison *pair, int which, double plain_share) {
+static double charged_deviation(const RareAndVegasPilotRuns *pair, int which, double plain_share) {
     const PilotSummary *own = &pair->summaries[which], *other = &pair->summaries[!which];
     if (!pair->pilots[which]->count)
         return INFINITY;
@@ -57,11 +57,11 @@ typedef struct {
     double deviations[METHODS]; // each method's standard deviation per sample
     bool is_doubtful[METHODS];  // a few samples are likely to dominate the method's estimate
     double mass;                // the output's mean distance from its median
-} MethodRatings;
+} SamplingMethodRatings;
 
 // Whether a plain run has over a 1% chance of meeting a single sample that makes a tenth of its
 // variance.
-static bool meets_outliers(const PilotComparison *pair, double deviation, double tolerance,
+static bool meets_outliers(const RareAndVegasPilotRuns *pair, double deviation, double tolerance,
                            double samples) {
     double length = larger(fmin(pow(deviation / tolerance, 2), samples), fmin(samples, 1 << 15));
     double chance = pilot_chance_above(pair->pilots[BY_RARE], pair->output, pair->centre,
@@ -72,24 +72,25 @@ static bool meets_outliers(const PilotComparison *pair, double deviation, double
 // Whether the rare-event search found values over twice as far from the median as VEGAS did. A
 // VEGAS grid cannot follow a tail past its last bin. It removes the variance everywhere else, so
 // the error then depends on the few samples in that tail.
-static bool outruns_grid(const PilotComparison *pair) {
+static bool outruns_grid(const RareAndVegasPilotRuns *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
 
 // A VEGAS grid adapts each draw by its index in the sample. If samples differ in their number of
 // draws, the grid could follow a rare event at one index and lose it at the others, with no sign of
 // that in its standard error.
-static bool could_lose_positions(const RareEventSearch *search, const MethodRatings *rating) {
+static bool could_lose_positions(const RareEventSearch *search,
+                                 const SamplingMethodRatings *rating) {
     return search->draws_vary && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
 }
 
-static MethodRatings rate_output(const SobolTrial *trial, const RareEventSearch *search,
-                                 const VegasLearner *vegas, const SampleBudget *budget,
-                                 uint32_t output) {
+static SamplingMethodRatings rate_output(const SobolTrial *trial, const RareEventSearch *search,
+                                         const VegasLearner *vegas, const SampleBudget *budget,
+                                         uint32_t output) {
     const OutputTailStatistics *findings = &search->findings[output];
-    const TrialStatistics *tried = &trial->outputs[output];
-    PilotComparison pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
-    MethodRatings rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
+    const SobolTrialStatistics *tried = &trial->outputs[output];
+    RareAndVegasPilotRuns pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
+    SamplingMethodRatings rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
     double unseen = 0, jumps = deviation_of_rare_jumps(findings, trial->samples);
     for (int which = BY_RARE; which <= BY_VEGAS; which++) {
         PilotSummary *summary = &pair.summaries[which];
@@ -120,7 +121,7 @@ static MethodRatings rate_output(const SobolTrial *trial, const RareEventSearch 
 // The factor by which a method's variance must be below plain sampling's, to make up for the
 // method's higher cost per sample.
 static double handicap_of(SamplingMethod method, const RareEventSearch *search) {
-    const Program *program = search->targets.program;
+    const FormulaProgram *program = search->targets.program;
     double draws = search_mixture(search)->tail_draws, components = search_mixture(search)->count;
     double steering = draws * (150 + 10 * components) + 30 * components + program->quantile_cost;
     return method == METHOD_RARE    ? larger(1 + steering / program->cost, 3)
@@ -140,7 +141,8 @@ typedef struct {
 // would dominate counts as far worse than plain sampling, however small its variance seemed. The
 // penalty is milder where such a method may still be the best there is: for `rare` always, and for
 // VEGAS if too few plain samples would contribute to the mean.
-static void add_output(MethodVarianceRatios *totals, const MethodRatings *rating, bool is_starved) {
+static void add_output(MethodVarianceRatios *totals, const SamplingMethodRatings *rating,
+                       bool is_starved) {
     totals->outputs++;
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
         double ratio = larger(rating->deviations[method] / rating->deviations[METHOD_PLAIN], 1e-30);
@@ -181,13 +183,13 @@ bool needs_search_first(const RareEventSearch *search, const SampleBudget *budge
     return false;
 }
 
-MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
-                           const VegasLearner *vegas, SampleBudget budget) {
+SamplingMethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
+                                   const VegasLearner *vegas, SampleBudget budget) {
     MethodVarianceRatios all = {0}, starved = {0};
     bool needs_more_search[METHODS] = {0};
     double starving = larger(sqrt(fmin((double)budget.samples, 1e7) / FEW_THAT_MATTER), 3);
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        MethodRatings rating = rate_output(trial, search, vegas, &budget, output);
+        SamplingMethodRatings rating = rate_output(trial, search, vegas, &budget, output);
         double plain = rating.deviations[METHOD_PLAIN];
         if (!(plain > 0))
             continue;
@@ -203,5 +205,5 @@ MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *searc
             could_miss_a_peak(pow(plain / rating.mass, 2), vegas->needed);
     }
     SamplingMethod best = best_of(starved.outputs ? &starved : &all, search);
-    return (MethodChoice){best, needs_more_search[best]};
+    return (SamplingMethodChoice){best, needs_more_search[best]};
 }

@@ -15,12 +15,12 @@ typedef struct {
     double plain_deviation; // the samples' standard deviation, as plain sampling would have
     double sobol_deviation; // the Sobol standard error times sqrt(samples)
     double mean, range;
-} TrialStatistics;
+} SobolTrialStatistics;
 
 // The results of the short run of Sobol points with which `auto` starts.
 typedef struct {
     double samples;
-    TrialStatistics outputs[MAX_FORMULA_OUTPUTS];
+    SobolTrialStatistics outputs[MAX_FORMULA_OUTPUTS];
 } SobolTrial;
 
 void trial_absorb(SobolTrial *trial, const SamplingRun *run);
@@ -29,7 +29,7 @@ void trial_absorb(SobolTrial *trial, const SamplingRun *run);
 typedef struct {
     SamplingMethod method;
     bool needs_more_search; // even with this method, some output would depend on few samples
-} MethodChoice;
+} SamplingMethodChoice;
 
 // Whether the rare-event search should fit its mixture to the outputs' large values before any
 // VEGAS grid is trained.
@@ -37,5 +37,5 @@ bool needs_search_first(const RareEventSearch *search, const SampleBudget *budge
 
 // Chooses the final run's sampling method. An adaptive sampler whose pilot run has no samples is
 // never chosen. `budget` is the samples left for that run.
-MethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
-                           const VegasLearner *vegas, SampleBudget budget);
+SamplingMethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
+                                   const VegasLearner *vegas, SampleBudget budget);

@@ -4,7 +4,7 @@
 
 // A pilot run is too short to give a better estimate than the Sobol trial, unless an output needs
 // importance sampling.
-const SamplingRun *estimator_best_run(const Estimator *estimator) {
+const SamplingRun *estimator_best_run(const MonteCarloEstimator *estimator) {
     const SamplingRun *run = &estimator->run;
     if (!run->done || estimator->stage == STAGE_GRID)
         return &estimator->previous;
@@ -13,7 +13,7 @@ const SamplingRun *estimator_best_run(const Estimator *estimator) {
     return is_better ? run : &estimator->previous;
 }
 
-Estimate estimator_output(const Estimator *estimator, uint32_t output) {
+Estimate estimator_output(const MonteCarloEstimator *estimator, uint32_t output) {
     const SamplingRun *run = estimator_best_run(estimator);
     Estimate estimate = estimate_output(run, output);
     if (!estimator->search.pilots || !estimate.varied || run->slice.method == METHOD_RARE)

@@ -17,7 +17,7 @@ typedef enum {
     STAGE_GRID_TEST, // a pilot run that tests the trained VEGAS grid
     STAGE_ESTIMATE,  // the final run, which gives the answer
     STAGE_DONE,
-} EstimatorStage;
+} MonteCarloStage;
 
 // All that the front process knows of one Monte Carlo job: its request, what its samplers have
 // learnt, and its runs.
@@ -35,7 +35,7 @@ typedef struct {
     bool has_dropped[METHOD_AUTO];
     uint32_t steering_failure; // a steered sample's FAILURE_CAUSE to warn of, or 0
 
-    EstimatorStage stage;
+    MonteCarloStage stage;
     SamplingRun run;
     SamplingRun previous; // the last earlier sampling run whose estimate can be trusted
     // How many runs preceded the final run. The count also numbers the runs' random streams.
@@ -46,16 +46,16 @@ typedef struct {
     bool met_tolerance;
     json_t *history;
     uint64_t points_in_history;
-} Estimator;
+} MonteCarloEstimator;
 
 // The run that the answer comes from. Until the final run has samples, it is the Sobol trial or a
 // pilot run.
-const SamplingRun *estimator_best_run(const Estimator *estimator);
+const SamplingRun *estimator_best_run(const MonteCarloEstimator *estimator);
 
 // One output's estimate from estimator_best_run. The standard error is widened for rare outcomes
 // that the rare-event search found and this run may have missed.
-Estimate estimator_output(const Estimator *estimator, uint32_t output);
+Estimate estimator_output(const MonteCarloEstimator *estimator, uint32_t output);
 
-static inline uint64_t estimator_samples(const Estimator *estimator) {
+static inline uint64_t estimator_samples(const MonteCarloEstimator *estimator) {
     return estimator->spent + run_samples(&estimator->run);
 }

@@ -44,20 +44,20 @@ typedef struct {
     MonteCarloSlice slice;
     SamplingResultsHeader *tally; // the task's results, in shared memory
     void *graph;                  // the task's graph, in shared memory
-} TaskSlot;
+} MonteCarloTaskSlot;
 
 // The job driver's state for a Monte Carlo job: the estimator, and the tasks in flight.
 typedef struct {
-    Estimator estimator;
-    const Program *program; // the copy of the compiled formula in shared memory
-    GraphBuilder builder;   // builds a separate graph for each task
-    TaskSlot *slots;        // a ring buffer, with a slot for each task that may be in flight
+    MonteCarloEstimator estimator;
+    const FormulaProgram *program; // the copy of the compiled formula in shared memory
+    GraphBuilder builder;          // builds a separate graph for each task
+    MonteCarloTaskSlot *slots;     // a ring buffer, with a slot for each task that may be in flight
     uint64_t tasks_made, tasks_absorbed;
     uint64_t stale_tasks; // tasks below this number belong to abandoned sampling runs
     double samples_per_second[METHOD_AUTO]; // each sampling method's speed; 0 until measured
 } MonteCarloJob;
 
-static bool read_settings(Estimator *estimator, RequestFieldValues *given, Error *error) {
+static bool read_settings(MonteCarloEstimator *estimator, RequestFieldValues *given, Error *error) {
     const FieldValue *samples = fields_use(given, "samples"), *seed = fields_use(given, "seed");
     const FieldValue *relative = fields_use(given, "rel_error"),
                      *absolute = fields_use(given, "abs_error");
@@ -75,7 +75,7 @@ static bool read_settings(Estimator *estimator, RequestFieldValues *given, Error
 }
 
 static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {
-    const Program *program = job->estimator.formula.program;
+    const FormulaProgram *program = job->estimator.formula.program;
     void *shared = lease_take(plan->lease, program_bytes(program), error);
     if (shared)
         job->program = memcpy(shared, program, program_bytes(program));
@@ -86,7 +86,7 @@ static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {
 // Building a graph here to measure it also grows the builder, so that building a later graph cannot
 // run out of memory.
 static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
-    const Estimator *estimator = &job->estimator;
+    const MonteCarloEstimator *estimator = &job->estimator;
     MonteCarloSlice widest = estimator->slice;
     bool may_be_sobol = estimator->method == METHOD_SOBOL || estimator->method == METHOD_AUTO;
     widest.replicas = may_be_sobol ? 2 * REPLICAS : 1;
@@ -104,7 +104,8 @@ static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     if (!(job->slots = calloc(count, sizeof *job->slots)))
         return fail_no_memory(error);
     for (size_t i = 0; i < count; i++, room += each)
-        job->slots[i] = (TaskSlot){.tally = (SamplingResultsHeader *)room, .graph = room + tally};
+        job->slots[i] =
+            (MonteCarloTaskSlot){.tally = (SamplingResultsHeader *)room, .graph = room + tally};
     return true;
 }
 
@@ -112,7 +113,7 @@ static bool plan_estimate(JobPlan *plan, RequestFieldValues *given, Error *error
     MonteCarloJob *job = plan->state = calloc(1, sizeof *job);
     if (!job)
         return fail_no_memory(error);
-    Estimator *estimator = &job->estimator;
+    MonteCarloEstimator *estimator = &job->estimator;
     return read_settings(estimator, given, error) &&
            formula_compile(fields_use(given, "formula")->text,
                            fields_use(given, "constants")->object,
@@ -121,7 +122,7 @@ static bool plan_estimate(JobPlan *plan, RequestFieldValues *given, Error *error
            reserve_slots(plan, job, error);
 }
 
-static TaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
+static MonteCarloTaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
     const MonteCarloJob *job = plan->state;
     return &job->slots[task % (uint64_t)plan->max_tasks];
 }
@@ -130,7 +131,7 @@ static TaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
 // slow side, and also serves as a floor, since timing a small slice measures mostly overhead. There
 // is no guess if the formula's loops depend on draws, so its first slice is the smallest possible.
 static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
-    const Program *program = job->estimator.formula.program;
+    const FormulaProgram *program = job->estimator.formula.program;
     SamplingMethod method = job->estimator.run.slice.method;
     double cost = program->cost + (method == METHOD_RARE ? program->quantile_cost : 0);
     double guess = program->cost_is_bounded ? paces[backend].additions_per_second / cost : 0;
@@ -140,7 +141,7 @@ static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
 
 // The shared memory that a task works on. An adaptive sampler also reads its proposal distribution,
 // and a pilot run also writes a record of each sample.
-static SamplingMemory memory_of(const MonteCarloJob *job, const TaskSlot *slot) {
+static SamplingMemory memory_of(const MonteCarloJob *job, const MonteCarloTaskSlot *slot) {
     const MonteCarloSlice *slice = &slot->slice;
     const RareEventSearch *search = &job->estimator.search;
     const VegasLearner *vegas = &job->estimator.vegas;
@@ -166,7 +167,7 @@ static bool next_task(JobPlan *plan, Task *task) {
         !run_next(&job->estimator.run, plan->backend, samples_for_a_slice(job, plan->backend),
                   &slice))
         return false;
-    TaskSlot *slot = slot_of(plan, job->tasks_made++);
+    MonteCarloTaskSlot *slot = slot_of(plan, job->tasks_made++);
     slot->slice = slice;
     builder_clear(&job->builder);
     montecarlo_add_node(&job->builder, &slice, memory_of(job, slot));
@@ -179,7 +180,7 @@ static bool next_task(JobPlan *plan, Task *task) {
 
 static bool take_failure(MonteCarloJob *job, const MonteCarloSlice *slice, uint64_t failure,
                          Error *error) {
-    Estimator *estimator = &job->estimator;
+    MonteCarloEstimator *estimator = &job->estimator;
     uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
     uint32_t cause = (uint32_t)(failure - FAILURE(FAILURE_SAMPLE(failure), 0));
     if (estimator_can_recover(estimator, in_run)) {
@@ -199,7 +200,7 @@ static bool take_failure(MonteCarloJob *job, const MonteCarloSlice *slice, uint6
 static bool absorb_task(JobPlan *plan, const Task *task, const TaskReport *report, Error *error) {
     MonteCarloJob *job = plan->state;
     (void)task;
-    const TaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
+    const MonteCarloTaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
     MonteCarloSlice slice = slot->slice;
     SamplingResultsHeader *tally = slot->tally;
     if (job->tasks_absorbed <= job->stale_tasks)
@@ -213,7 +214,7 @@ static bool absorb_task(JobPlan *plan, const Task *task, const TaskReport *repor
            (!ended_round || estimator_advance(&job->estimator, error));
 }
 
-static const Estimator *estimator_of(const JobPlan *plan) {
+static const MonteCarloEstimator *estimator_of(const JobPlan *plan) {
     return &((const MonteCarloJob *)plan->state)->estimator;
 }
 

@@ -31,8 +31,8 @@ typedef struct {
     uint64_t start, size;
 } RoundPointRange;
 
-bool run_start(SamplingRun *run, const Program *program, MonteCarloSlice slice, uint64_t points,
-               Error *error) {
+bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice slice,
+               uint64_t points, Error *error) {
     run_release(run);
     *run =
         (SamplingRun){.program = program,

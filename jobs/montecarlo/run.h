@@ -16,7 +16,7 @@ typedef struct MomentsSubtree MomentsSubtree;
 
 // One run of samples: how many have been sent to workers, and the merged results that came back.
 typedef struct {
-    const Program *program;
+    const FormulaProgram *program;
     MonteCarloSlice slice; // the settings that all of the run's slices share
     // The run's length in sample points. Each point gives one sample in every replica.
     uint64_t points;
@@ -26,8 +26,8 @@ typedef struct {
     SampleGroupMaxima *extremes; // the extreme values over all slices that have come back
 } SamplingRun;
 
-bool run_start(SamplingRun *run, const Program *program, MonteCarloSlice slice, uint64_t points,
-               Error *error);
+bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice slice,
+               uint64_t points, Error *error);
 void run_release(SamplingRun *run);
 
 // Writes the run's next slice, of about `samples` samples. Returns false if all have been sent.

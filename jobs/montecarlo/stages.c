@@ -23,17 +23,17 @@ enum {
 #define GRID_SHARE 0.3
 #define LEARNING_SHARE 0.45
 
-static uint64_t samples_left(const Estimator *estimator) {
+static uint64_t samples_left(const MonteCarloEstimator *estimator) {
     return estimator->budget.samples - estimator_samples(estimator);
 }
 
 // How many more runs of `size` samples fit before `share` of the sample budget is spent.
-static uint64_t runs_left(const Estimator *estimator, double share, uint64_t size) {
+static uint64_t runs_left(const MonteCarloEstimator *estimator, double share, uint64_t size) {
     uint64_t limit = (uint64_t)(share * (double)estimator->budget.samples);
     return (limit - MIN(estimator_samples(estimator), limit)) / size;
 }
 
-static bool start_run(Estimator *estimator, EstimatorStage stage, MonteCarloSlice slice,
+static bool start_run(MonteCarloEstimator *estimator, MonteCarloStage stage, MonteCarloSlice slice,
                       uint64_t points, Error *error) {
     slice.stream = stage == STAGE_ESTIMATE ? 0 : ++estimator->runs;
     estimator->spent = estimator_samples(estimator);
@@ -48,7 +48,7 @@ static bool start_run(Estimator *estimator, EstimatorStage stage, MonteCarloSlic
 
 // Starts the final run. A Sobol run takes a power of two of points, and as many replicas of them as
 // the remaining samples allow.
-static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *error) {
+static bool start_estimate(MonteCarloEstimator *estimator, SamplingMethod method, Error *error) {
     uint64_t points = samples_left(estimator);
     MonteCarloSlice slice = method == METHOD_RARE    ? estimator->search.slice
                             : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
@@ -63,7 +63,7 @@ static bool start_estimate(Estimator *estimator, SamplingMethod method, Error *e
     return start_run(estimator, STAGE_ESTIMATE, slice, points, error);
 }
 
-static bool start_pilot(Estimator *estimator, EstimatorStage stage, PilotRun *pilot,
+static bool start_pilot(MonteCarloEstimator *estimator, MonteCarloStage stage, PilotRun *pilot,
                         MonteCarloSlice slice, Error *error) {
     slice.extra = EXTRA_RECORDS;
     slice.later_methods = estimator->method == METHOD_VEGAS ? 1 << METHOD_VEGAS : 0;
@@ -71,7 +71,7 @@ static bool start_pilot(Estimator *estimator, EstimatorStage stage, PilotRun *pi
     return start_run(estimator, stage, slice, pilot->capacity, error);
 }
 
-static uint64_t search_pilots_left(const Estimator *estimator) {
+static uint64_t search_pilots_left(const MonteCarloEstimator *estimator) {
     const RareEventSearch *search = &estimator->search;
     if (!search->pilot.capacity || estimator->has_dropped[METHOD_RARE] ||
         (estimator->method == METHOD_VEGAS && (search->pilots || !estimator->vegas.pilot.capacity)))
@@ -82,13 +82,13 @@ static uint64_t search_pilots_left(const Estimator *estimator) {
         (uint64_t)(MAX_SEARCH_PILOTS - search->pilots));
 }
 
-static bool start_search(Estimator *estimator, Error *error) {
+static bool start_search(MonteCarloEstimator *estimator, Error *error) {
     RareEventSearch *search = &estimator->search;
     return search_prepare(search, search_pilots_left(estimator), error) &&
            start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
 }
 
-static bool wants_grid(const Estimator *estimator) {
+static bool wants_grid(const MonteCarloEstimator *estimator) {
     const VegasLearner *vegas = &estimator->vegas;
     return vegas->pilot.capacity && !vegas->pilot.count && !estimator->has_dropped[METHOD_VEGAS] &&
            estimator->search.pilots &&
@@ -97,7 +97,7 @@ static bool wants_grid(const Estimator *estimator) {
 
 // Starts a VEGAS training iteration. If an output is nearly constant in most samples, the grid
 // adapts to the output's distance from its median, and otherwise to its absolute value.
-static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
+static bool start_iteration(MonteCarloEstimator *estimator, uint64_t size, Error *error) {
     VegasLearner *vegas = &estimator->vegas;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
         const OutputTailStatistics *findings = &estimator->search.findings[output];
@@ -110,14 +110,14 @@ static bool start_iteration(Estimator *estimator, uint64_t size, Error *error) {
     return start_run(estimator, STAGE_GRID, slice, size, error);
 }
 
-static bool choose_and_start(Estimator *estimator, Error *error) {
+static bool choose_and_start(MonteCarloEstimator *estimator, Error *error) {
     RareEventSearch *search = &estimator->search;
     find_blind_spots(&estimator->vegas, search);
     if (estimator->method != METHOD_AUTO)
         return start_estimate(estimator, estimator->method, error);
     SampleBudget left = estimator->budget;
     left.samples = samples_left(estimator);
-    MethodChoice choice = choose_method(&estimator->trial, search, &estimator->vegas, left);
+    SamplingMethodChoice choice = choose_method(&estimator->trial, search, &estimator->vegas, left);
     if (choice.needs_more_search && !search->fits_mass && search_pilots_left(estimator)) {
         search->fits_mass = true;
         if (search_wants_pilot(search))
@@ -126,7 +126,7 @@ static bool choose_and_start(Estimator *estimator, Error *error) {
     return start_estimate(estimator, choice.method, error);
 }
 
-static bool start_next_run(Estimator *estimator, Error *error) {
+static bool start_next_run(MonteCarloEstimator *estimator, Error *error) {
     VegasLearner *vegas = &estimator->vegas;
     if (search_pilots_left(estimator) && search_wants_pilot(&estimator->search))
         return start_search(estimator, error);
@@ -140,7 +140,7 @@ static bool start_next_run(Estimator *estimator, Error *error) {
     return choose_and_start(estimator, error);
 }
 
-static bool start_trial(Estimator *estimator, Error *error) {
+static bool start_trial(MonteCarloEstimator *estimator, Error *error) {
     MonteCarloSlice slice = estimator->slice;
     slice.method = METHOD_SOBOL;
     slice.replicas = REPLICAS;
@@ -149,8 +149,8 @@ static bool start_trial(Estimator *estimator, Error *error) {
     return start_run(estimator, STAGE_TRIAL, slice, samples / REPLICAS, error);
 }
 
-bool estimator_start(Estimator *estimator, SharedMemoryLease *lease, Error *error) {
-    const Program *program = estimator->formula.program;
+bool estimator_start(MonteCarloEstimator *estimator, SharedMemoryLease *lease, Error *error) {
+    const FormulaProgram *program = estimator->formula.program;
     SamplingMethod method = estimator->method;
     estimator->slice = (MonteCarloSlice){.seed = estimator->slice.seed,
                                          .replicas = 1,
@@ -173,7 +173,7 @@ bool estimator_start(Estimator *estimator, SharedMemoryLease *lease, Error *erro
            (method == METHOD_AUTO ? start_trial : start_next_run)(estimator, error);
 }
 
-void estimator_release(Estimator *estimator) {
+void estimator_release(MonteCarloEstimator *estimator) {
     formula_release(&estimator->formula);
     search_release(&estimator->search);
     run_release(&estimator->run);
@@ -181,7 +181,7 @@ void estimator_release(Estimator *estimator) {
     json_decref(estimator->history);
 }
 
-static bool advance_estimate(Estimator *estimator, Error *error) {
+static bool advance_estimate(MonteCarloEstimator *estimator, Error *error) {
     const SamplingRun *run = &estimator->run;
     estimator->met_tolerance = estimator->budget.has_tolerance && meets_tolerance(estimator);
     if (estimator->met_tolerance || run->done == run->points)
@@ -192,7 +192,7 @@ static bool advance_estimate(Estimator *estimator, Error *error) {
     return json_push(estimator->history, history_entry(estimator)) || fail_no_memory(error);
 }
 
-bool estimator_advance(Estimator *estimator, Error *error) {
+bool estimator_advance(MonteCarloEstimator *estimator, Error *error) {
     const SamplingRun *run = &estimator->run;
     if (estimator->stage == STAGE_ESTIMATE)
         return advance_estimate(estimator, error);
@@ -220,14 +220,14 @@ bool estimator_advance(Estimator *estimator, Error *error) {
     return start_next_run(estimator, error);
 }
 
-static int component_of(const Estimator *estimator, uint64_t sample) {
+static int component_of(const MonteCarloEstimator *estimator, uint64_t sample) {
     const MonteCarloSlice *slice = &estimator->run.slice;
     return origin_of(search_mixture(&estimator->search), slice->seed,
                      sample_number(slice, sample, 0))
         .component;
 }
 
-bool estimator_can_recover(const Estimator *estimator, uint64_t sample) {
+bool estimator_can_recover(const MonteCarloEstimator *estimator, uint64_t sample) {
     SamplingMethod method = estimator->run.slice.method;
     uint64_t left = estimator->budget.samples - estimator->spent - sample - 1;
     if (!is_adaptive(method) || (left < 2 && !estimator->previous.done))
@@ -239,14 +239,15 @@ bool estimator_can_recover(const Estimator *estimator, uint64_t sample) {
            (component != COMPONENT_PLAIN && estimator->method == METHOD_AUTO);
 }
 
-static void drop_method(Estimator *estimator, SamplingMethod method, uint32_t cause) {
+static void drop_method(MonteCarloEstimator *estimator, SamplingMethod method, uint32_t cause) {
     if (method == METHOD_RARE && search_may_matter(&estimator->search))
         estimator->steering_failure = cause;
     estimator->has_dropped[method] = true;
     (method == METHOD_RARE ? &estimator->search.pilot : &estimator->vegas.pilot)->count = 0;
 }
 
-bool estimator_recover(Estimator *estimator, uint64_t sample, uint32_t cause, Error *error) {
+bool estimator_recover(MonteCarloEstimator *estimator, uint64_t sample, uint32_t cause,
+                       Error *error) {
     RareEventSearch *search = &estimator->search;
     SamplingMethod method = estimator->run.slice.method;
     int component = method == METHOD_RARE ? component_of(estimator, sample) : COMPONENT_PLAIN;

@@ -4,7 +4,7 @@
 
 #include "protocol/json/json.h"
 
-const char *failure_text(FailureReason reason) {
+const char *failure_text(SampleFailureReason reason) {
     static const char *const texts[] = {
         [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for a division by 0, a log or sqrt "
                               "of a negative number, or an overflow. An infinite `over` reaches "
@@ -31,15 +31,15 @@ static bool warn(json_t *warnings, const char *code, json_t *detail, const char 
 }
 
 // A warning suggests `method=auto` only if the request named a method other than `auto` or `rare`.
-static const char *advice_on_method(const Estimator *estimator) {
+static const char *advice_on_method(const MonteCarloEstimator *estimator) {
     SamplingMethod method = estimator->method;
     return method == METHOD_AUTO || method == METHOD_RARE
                ? "Take more samples."
                : "Take more samples, or try method=auto, which steers towards rare events.";
 }
 
-static bool warn_of(const Estimator *estimator, uint32_t output, const char *code, const char *text,
-                    const char *advice, json_t *warnings) {
+static bool warn_of(const MonteCarloEstimator *estimator, uint32_t output, const char *code,
+                    const char *text, const char *advice, json_t *warnings) {
     json_t *names = estimator->formula.names;
     return warn(warnings, code, json_sprintf("%s %s", text, advice),
                 estimator->formula.is_scalar ? NULL : "output",
@@ -48,7 +48,8 @@ static bool warn_of(const Estimator *estimator, uint32_t output, const char *cod
 
 // Adds the warnings about one output. A bounded output cannot have a heavy tail, so a power-law
 // tail in its samples comes from the importance weights, and is reported as few effective samples.
-static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *warnings) {
+static bool warn_of_output(const MonteCarloEstimator *estimator, uint32_t output,
+                           json_t *warnings) {
     static const OutputTailStatistics nothing;
     const RareEventSearch *search = &estimator->search;
     const OutputTailStatistics *findings = search->pilots ? &search->findings[output] : &nothing;
@@ -81,7 +82,7 @@ static bool warn_of_output(const Estimator *estimator, uint32_t output, json_t *
 // standard deviation of the groups' closest margins is about how much closer the closest of all
 // would come with four times the samples.
 static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxima *negated,
-                         ComparisonKind kind, bool above) {
+                         TrackedComparisonKind kind, bool above) {
     double nearest[STRIPES], farthest[STRIPES];
     int stripes = sort_extremes(margins, nearest);
     if (!stripes || !sort_extremes(negated, farthest) || nearest[0] > 0 ||
@@ -104,7 +105,7 @@ static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxi
     return gap < 8 * step;
 }
 
-static bool has_count_in_a_loop(const Program *program) {
+static bool has_count_in_a_loop(const FormulaProgram *program) {
     for (int i = 0; i < program->comparison_count; i++)
         if (program->comparisons[i].kind == COMPARISON_COUNT && program->comparisons[i].repeats)
             return true;
@@ -114,7 +115,8 @@ static bool has_count_in_a_loop(const Program *program) {
 // Whether a comparison's margin was the same in every sample, in a formula that makes Poisson or
 // binomial draws in a loop. A population that has died out by the last generation in every sample
 // shows no near miss at all.
-static bool has_died_out(const Program *program, const SampleGroupMaxima pair[2], bool above) {
+static bool has_died_out(const FormulaProgram *program, const SampleGroupMaxima pair[2],
+                         bool above) {
     double greatest[STRIPES], negated_least[STRIPES];
     return has_count_in_a_loop(program) && sort_extremes(&pair[0], greatest) &&
            sort_extremes(&pair[1], negated_least) && greatest[0] == -negated_least[0] &&
@@ -124,23 +126,23 @@ static bool has_died_out(const Program *program, const SampleGroupMaxima pair[2]
 // Whether to warn that no sample had this outcome of a comparison. There is no need if the search
 // met the outcome, since the standard error then allows for it, or showed it to be far too
 // unlikely.
-static bool is_unseen(const Estimator *estimator, int comparison, bool above) {
+static bool is_unseen(const MonteCarloEstimator *estimator, int comparison, bool above) {
     const SamplingRun *run = estimator_best_run(estimator);
     const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
     const RareOutcome *target = target_once(&estimator->search.targets, comparison, above);
     if (target &&
         (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
         return false;
-    const Program *program = estimator->formula.program;
-    ComparisonKind kind = program->comparisons[comparison].kind;
+    const FormulaProgram *program = estimator->formula.program;
+    TrackedComparisonKind kind = program->comparisons[comparison].kind;
     return is_near_miss(&pair[!above], &pair[above], kind, above) ||
            (kind < COMPARISON_MIN_MAX && has_died_out(program, pair, above));
 }
 
 // The formula's first line after line `after` that has a comparison with an unseen outcome, or
 // INT_MAX.
-static int next_unseen_line(const Estimator *estimator, int after) {
-    const Program *program = estimator->formula.program;
+static int next_unseen_line(const MonteCarloEstimator *estimator, int after) {
+    const FormulaProgram *program = estimator->formula.program;
     int first = INT_MAX;
     for (int i = 0; i < program->comparison_count; i++) {
         int line = program->comparisons[i].line;
@@ -151,7 +153,7 @@ static int next_unseen_line(const Estimator *estimator, int after) {
     return first;
 }
 
-static bool warn_of_branches(const Estimator *estimator, json_t *warnings) {
+static bool warn_of_branches(const MonteCarloEstimator *estimator, json_t *warnings) {
     for (int line = 0; (line = next_unseen_line(estimator, line)) < INT_MAX;) {
         json_t *detail =
             json_sprintf("A comparison or a count on line %d went the same way in every sample, "
@@ -171,7 +173,7 @@ static const char *cause_of_lost_windows(const RareEventSearch *search, const Ra
     if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
         return "It was found only in samples with certain numbers of draws. Make the draws that "
                "decide it first, before any loop of random length.";
-    const Program *program = search->targets.program;
+    const FormulaProgram *program = search->targets.program;
     if ((is_narrow || is_scattered) && program->is_periodic)
         return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
                "window. Estimate one period at a time.";
@@ -182,7 +184,7 @@ static const char *cause_of_lost_windows(const RareEventSearch *search, const Ra
                : NULL;
 }
 
-static bool warn_of_lost_windows(const Estimator *estimator, json_t *warnings) {
+static bool warn_of_lost_windows(const MonteCarloEstimator *estimator, json_t *warnings) {
     const RareEventSearch *search = &estimator->search;
     bool is_steered = is_adaptive(estimator_best_run(estimator)->slice.method);
     for (int i = 0; is_steered && i < search->targets.once_count; i++) {
@@ -208,7 +210,7 @@ static bool warn_of_steering(uint32_t cause, json_t *warnings) {
                 json_integer(FAILURE_LINE(cause)));
 }
 
-json_t *estimator_warnings(const Estimator *estimator) {
+json_t *estimator_warnings(const MonteCarloEstimator *estimator) {
     json_auto_t *warnings = json_array();
     bool is_whole =
         warn_of_branches(estimator, warnings) && warn_of_lost_windows(estimator, warnings) &&

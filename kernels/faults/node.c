@@ -3,6 +3,6 @@
 #include "kernels/ops.h"
 
 void faults_add_node(GraphBuilder *builder, FaultDrill drill) {
-    builder_add_node(
-        builder, &(NodeSpec){OP_ID_faults, .attributes = &drill, .attribute_bytes = sizeof drill});
+    builder_add_node(builder, &(GraphNodeSpec){OP_ID_faults, .attributes = &drill,
+                                               .attribute_bytes = sizeof drill});
 }

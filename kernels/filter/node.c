@@ -84,7 +84,8 @@ void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *
     }
     memcpy(outputs, filter->targets, sizeof filter->targets);
     outputs[PASS_SUMMARY] = filter->is_cpu_only ? (Tensor){0} : add_summary(builder, &pass);
-    NodeSpec spec = {OP_ID_filter, inputs, outputs, PASS_INPUTS, PASS_OUTPUTS, &pass, sizeof pass};
+    GraphNodeSpec spec = {OP_ID_filter, inputs, outputs,    PASS_INPUTS,
+                          PASS_OUTPUTS, &pass,  sizeof pass};
     for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         spec.cost[backend] = cost_of(&pass, backend);
     builder_add_node(builder, &spec);

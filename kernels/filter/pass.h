@@ -89,17 +89,17 @@ typedef struct {
     const void *source;
     void *targets[PASS_TARGETS], *summary;
     size_t slice, slices;
-} Stencil;
+} BoundFilterPass;
 
-static inline Stencil stencil_of(const OpCall *call) {
-    Stencil stencil = {*(const FilterPass *)node_attributes(call->node),
-                       (const double *)call_input(call, PASS_EXACT_WEIGHTS),
-                       call_input(call, PASS_WEIGHTS),
-                       call_input(call, PASS_SOURCE),
-                       {NULL},
-                       call_output(call, PASS_SUMMARY),
-                       call->slice,
-                       call->slices};
+static inline BoundFilterPass stencil_of(const OpCall *call) {
+    BoundFilterPass stencil = {*(const FilterPass *)node_attributes(call->node),
+                               (const double *)call_input(call, PASS_EXACT_WEIGHTS),
+                               call_input(call, PASS_WEIGHTS),
+                               call_input(call, PASS_SOURCE),
+                               {NULL},
+                               call_output(call, PASS_SUMMARY),
+                               call->slice,
+                               call->slices};
     for (int i = 0; i < PASS_TARGETS; i++)
         stencil.targets[i] = call_output(call, i);
     return stencil;
@@ -111,7 +111,7 @@ typedef struct {
 } IndexRange;
 
 // Divides `count` items evenly among the pass's slices, and returns the present slice's share.
-PORTABLE IndexRange range_of_slice(const Stencil *stencil, size_t count) {
+PORTABLE IndexRange range_of_slice(const BoundFilterPass *stencil, size_t count) {
     size_t each = (count + stencil->slices - 1) / stencil->slices, first = each * stencil->slice;
     IndexRange share = {first < count ? first : count, first + each < count ? first + each : count};
     return share;

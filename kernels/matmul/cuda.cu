@@ -86,7 +86,7 @@ static bool launch_product(LaunchContext *launch, Error *error) {
     return product_run(&launch->call, {BACKEND_CUDA, multiply, fill_result, launch}, error);
 }
 
-static size_t workspace_of(const Gpu *gpu, const Node *node) {
+static size_t workspace_of(const Gpu *gpu, const GraphNode *node) {
     const MatmulProblem *product = (const MatmulProblem *)node_attributes(node);
     bool is_empty = !product->k || !product->result_count;
     return is_empty ? 0

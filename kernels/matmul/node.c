@@ -127,8 +127,8 @@ void matmul_add_node(GraphBuilder *builder, const MatmulOperands *matmul) {
     product.b_pitch = read_layout(b, &product.transpose_b);
     read_stack(a, b, &product);
     arrange_stack(&product);
-    NodeSpec spec = {OP_ID_matmul, inputs,        &matmul->result, MATMUL_INPUTS, 1,
-                     &product,     sizeof product};
+    GraphNodeSpec spec = {OP_ID_matmul, inputs,        &matmul->result, MATMUL_INPUTS, 1,
+                          &product,     sizeof product};
     for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         spec.cost[backend] = (double)product_slices(&product, backend);
     builder_add_node(builder, &spec);

@@ -10,7 +10,7 @@ typedef struct {
     MonteCarloSlice slice;
     uint64_t time_limit; // the kernel's time limit, in nanoseconds
     const double *table;
-    const OutputCalibration *proposal;
+    const OutputBaselineAndScale *proposal;
     const struct SobolLookupTable *sobol;
     SamplingResultsHeader *tally;
     Moments *blocks; // a row of Moments for each block of samples

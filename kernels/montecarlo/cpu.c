@@ -15,7 +15,7 @@
 // The sampler, the evaluator and the partial results of one CPU thread.
 typedef struct {
     CpuSamplerState points;
-    Evaluator *evaluator;
+    CpuFormulaEvaluator *evaluator;
     // The maxima of this thread's Monte Carlo samples, merged into the task's results at the end.
     SampleGroupMaxima *extremes;
     char *records; // a SampleRecord for every sample of the task, not only this thread's
@@ -60,7 +60,7 @@ static void weigh_batch(SamplingThread *thread, uint64_t start, int lanes) {
 }
 
 static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Moments *columns) {
-    Evaluator *evaluator = thread->evaluator;
+    CpuFormulaEvaluator *evaluator = thread->evaluator;
     uint64_t failure =
         evaluator_run(evaluator, &thread->points.source, ALL_LANES >> (LANES - lanes));
     // Only the batch's samples before the first failed one have outputs.
@@ -159,7 +159,7 @@ static void merge_rows(Moments *rows, size_t count, size_t columns) {
 }
 
 bool montecarlo_on_cpu(const OpCall *call, Error *error) {
-    const Program *program = call_input(call, SAMPLING_PROGRAM);
+    const FormulaProgram *program = call_input(call, SAMPLING_PROGRAM);
     MonteCarloSlice slice = *(const MonteCarloSlice *)node_attributes(call->node);
     SamplingResultsHeader *tally =
         memset(call_output(call, SAMPLING_TOTALS), 0, totals_bytes(&slice));

@@ -18,7 +18,7 @@ static char *generate_source(const void *program, int method) {
 
 static CachedKernel *acquire_kernel(const LaunchContext *launch, SamplingMethod method,
                                     Error *error) {
-    const Program *program = call_host_input(&launch->call, SAMPLING_PROGRAM);
+    const FormulaProgram *program = call_host_input(&launch->call, SAMPLING_PROGRAM);
     return kernel_acquire(
         launch, (KernelRecipe){KERNEL_NAME, (int)method, program, generate_source}, error);
 }
@@ -74,7 +74,7 @@ static bool find_sobol_table(const Gpu *gpu, const SobolLookupTable **table, Err
     return true;
 }
 
-static void pass_arguments(const Program *program, Arguments *arguments) {
+static void pass_arguments(const FormulaProgram *program, Arguments *arguments) {
     const double *values = program_table(program) + program->table_size - program->argument_count;
     for (int i = 0; i < MIN(program->argument_count, MAX_LAUNCH_ARGUMENTS); i++) {
         arguments->wide[i] = values[i];

@@ -5,7 +5,7 @@
 // Every buffer is added even if it is empty, so that all Monte Carlo graphs have the same size.
 void montecarlo_add_node(GraphBuilder *builder, const MonteCarloSlice *slice,
                          SamplingMemory memory) {
-    const Program *program = memory.program;
+    const FormulaProgram *program = memory.program;
     size_t table_bytes = (size_t)program->table_size * sizeof(double);
     size_t records_bytes = memory.records ? slice->points * record_bytes(slice) : 0;
     Tensor inputs[SAMPLING_INPUTS] = {
@@ -17,12 +17,12 @@ void montecarlo_add_node(GraphBuilder *builder, const MonteCarloSlice *slice,
         builder_add_bytes(builder, ROLE_OUTPUT, memory.tally, totals_bytes(slice)),
         builder_add_bytes(builder, ROLE_OUTPUT, memory.records, records_bytes),
         builder_add_temporary(builder, DTYPE_UINT8, blocks)};
-    builder_add_node(builder, &(NodeSpec){OP_ID_montecarlo,
-                                          inputs,
-                                          outputs,
-                                          SAMPLING_INPUTS,
-                                          SAMPLING_OUTPUTS,
-                                          slice,
-                                          sizeof *slice,
-                                          {1, 1, 1}});
+    builder_add_node(builder, &(GraphNodeSpec){OP_ID_montecarlo,
+                                               inputs,
+                                               outputs,
+                                               SAMPLING_INPUTS,
+                                               SAMPLING_OUTPUTS,
+                                               slice,
+                                               sizeof *slice,
+                                               {1, 1, 1}});
 }

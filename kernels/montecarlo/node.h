@@ -6,8 +6,8 @@
 #include "graph/builder.h"
 #include "kernels/montecarlo/slice.h"
 
-// A Monte Carlo node's inputs: the Program, which only host code reads; its table of constants; and
-// an adaptive sampler's proposal distribution.
+// A Monte Carlo node's inputs: the FormulaProgram, which only host code reads; its table of
+// constants; and an adaptive sampler's proposal distribution.
 enum { SAMPLING_PROGRAM, SAMPLING_TABLE, SAMPLING_PROPOSAL, SAMPLING_INPUTS };
 
 // A Monte Carlo node's outputs: its SamplingResultsHeader; a pilot run's SampleRecord for each
@@ -16,7 +16,7 @@ enum { SAMPLING_TOTALS, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
 
 // The shared memory that a Monte Carlo node reads and writes.
 typedef struct {
-    const Program *program;
+    const FormulaProgram *program;
     SamplingResultsHeader *tally;
     const void *proposal; // the VEGAS grid or the proposal mixture of an adaptive sampling method
     size_t proposal_bytes;

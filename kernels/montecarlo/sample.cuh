@@ -7,8 +7,8 @@ constexpr bool IS_ADAPTIVE = METHOD == METHOD_VEGAS || METHOD == METHOD_RARE;
 
 // A sample's importance for training the VEGAS grid: the largest scaled distance of any output from
 // its baseline. The thread must have made only this one sample.
-static __device__ __forceinline__ double importance_of(const OutputCalibration *scales,
-                                                       const PartialSums *sums) {
+static __device__ __forceinline__ double importance_of(const OutputBaselineAndScale *scales,
+                                                       const ThreadMomentSums *sums) {
     double importance = 0;
 #pragma unroll OUTPUT_UNROLLING
     for (int output = 0; output < OUTPUTS; output++)
@@ -20,7 +20,7 @@ static __device__ __forceinline__ double importance_of(const OutputCalibration *
 // Evaluates one sample and adds its weighted outputs to `sums`. `place` is the sample's index in
 // the slice. Returns 0 or a FAILURE_CAUSE.
 static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &margins,
-                                                      PartialSums *sums, uint64_t place,
+                                                      ThreadMomentSums *sums, uint64_t place,
                                                       bool is_first) {
     const Arguments &arguments = draws.arguments;
     double values[OUTPUTS + 1];
@@ -50,7 +50,7 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
 }
 
 static __device__ __forceinline__ void write_block(const Arguments &arguments, uint32_t block,
-                                                   uint32_t replica, const PartialSums *sums,
+                                                   uint32_t replica, const ThreadMomentSums *sums,
                                                    const Margins &margins, uint32_t samples) {
     const MonteCarloSlice *slice = &arguments.slice;
     Moments *columns = arguments.blocks + (uint64_t)block * column_count(slice);
@@ -77,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     uint64_t first_id = sample_number(&slice, first, replica);
     PhiloxBits key = METHOD == METHOD_SOBOL ? scramble_of(&slice, first, replica) : PhiloxBits{};
 
-    PartialSums sums[OUTPUTS];
+    ThreadMomentSums sums[OUTPUTS];
     Margins margins;
     MixtureSampler steering;
     uint32_t samples = 0, drawn = 0;

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "formula/cuda_source.h"
 
-char *kernel_source(const Program *program, SamplingMethod method) {
+char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);

@@ -7,4 +7,4 @@
 #define KERNEL_NAME "sample"
 
 // Returns the kernel's CUDA source, for the caller to free, or NULL if memory is short.
-char *kernel_source(const Program *program, SamplingMethod method);
+char *kernel_source(const FormulaProgram *program, SamplingMethod method);

@@ -5,7 +5,8 @@
 #include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
 
-static bool read_parts(RequestFieldValues *fields, Text content_type, Text body, Error *error) {
+static bool read_parts(RequestFieldValues *fields, StringView content_type, StringView body,
+                       Error *error) {
     MultipartParser multipart;
     MultipartPart part;
     if (!multipart_open(&multipart, content_type, body, error))
@@ -19,7 +20,7 @@ static bool read_parts(RequestFieldValues *fields, Text content_type, Text body,
 
 // Each tensor of a safetensors body sets the field of the same name. As an exception, a single
 // tensor of any name sets the main field, if that field is an array and has no value yet.
-static bool read_tensors(RequestFieldValues *fields, Text body, const char *main_field,
+static bool read_tensors(RequestFieldValues *fields, StringView body, const char *main_field,
                          Error *error) {
     const FieldValue *main = main_field ? fields_peek(fields, main_field) : NULL;
     SafetensorsFile tensors;
@@ -40,7 +41,7 @@ static bool is_array_object(const JsonMembers *members) {
     return false;
 }
 
-static bool read_members(RequestFieldValues *fields, TextScanner object, const char *main_array,
+static bool read_members(RequestFieldValues *fields, JsonScanner object, const char *main_array,
                          Error *error) {
     JsonMembers members;
     if (!scanner_split_object(object, &members, error))
@@ -50,7 +51,7 @@ static bool read_members(RequestFieldValues *fields, TextScanner object, const c
     return fields_read_members(fields, &members, error);
 }
 
-static bool read_object(RequestFieldValues *fields, TextScanner object, const char *main_field,
+static bool read_object(RequestFieldValues *fields, JsonScanner object, const char *main_field,
                         Error *error) {
     const FieldValue *main = main_field ? fields_use(fields, main_field) : NULL;
     bool is_array = main && main->field->type == FIELD_ARRAY;
@@ -62,15 +63,15 @@ static bool read_object(RequestFieldValues *fields, TextScanner object, const ch
     return false;
 }
 
-bool body_read(RequestFieldValues *fields, Text content_type, Text body, const char *main_field,
-               Error *error) {
+bool body_read(RequestFieldValues *fields, StringView content_type, StringView body,
+               const char *main_field, Error *error) {
     if (!body.size)
         return true;
     if (is_multipart(content_type))
         return read_parts(fields, content_type, body, error);
     if (safetensors_format.recognizes(body))
         return read_tensors(fields, body, main_field, error);
-    TextScanner scanner = scanner_of(body);
+    JsonScanner scanner = scanner_of(body);
     if (scanner_peek(&scanner) == '{')
         return read_object(fields, scanner, main_field, error);
     if (main_field)

@@ -5,5 +5,5 @@
 
 // Reads a multipart form, a safetensors file or a JSON object as named fields. Any other body is
 // the value of `main_field`, or an error if `main_field` is NULL.
-bool body_read(RequestFieldValues *fields, Text content_type, Text body, const char *main_field,
-               Error *error);
+bool body_read(RequestFieldValues *fields, StringView content_type, StringView body,
+               const char *main_field, Error *error);

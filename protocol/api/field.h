@@ -50,7 +50,7 @@ typedef struct {
             Array array;
             const FileFormat *format; // the format that the array arrived in; NULL for a kept array
         };
-        Text text;
+        StringView text;
         int choice;
         unsigned chosen; // bit i is set if the request gave the field's choices[i]
         bool flag;

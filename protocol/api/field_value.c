@@ -39,7 +39,7 @@ static void append_number_rule(const RequestFieldSpec *field, Error *error) {
 }
 
 // Sets an `invalid_field` error that says what the field accepts and what the request gave.
-static bool refuse(const RequestFieldSpec *field, Text found, Error *error) {
+static bool refuse(const RequestFieldSpec *field, StringView found, Error *error) {
     static const char *const rules[] = {
         [FIELD_ARRAY] = "a list of numbers in JSON",
         [FIELD_TEXT] = "UTF-8 text (in JSON a string, or a list of lines)",
@@ -78,14 +78,14 @@ static bool take_numbers(FieldValue *value, const json_t *json) {
     return count <= 2;
 }
 
-static bool take_choice(const RequestFieldSpec *field, Text name, int *choice) {
+static bool take_choice(const RequestFieldSpec *field, StringView name, int *choice) {
     for (*choice = 0; field->choices[*choice]; ++*choice)
         if (text_is_any_case(text_trim(name), field->choices[*choice]))
             return true;
     return false;
 }
 
-static bool take_names(FieldValue *value, Text names) {
+static bool take_names(FieldValue *value, StringView names) {
     if (value->field->type == FIELD_CHOICE)
         return take_choice(value->field, names, &value->choice);
     for (int choice; names.data; value->chosen |= 1U << choice)
@@ -95,8 +95,8 @@ static bool take_names(FieldValue *value, Text names) {
     return true;
 }
 
-static Text string_of(const json_t *json) {
-    return (Text){json_string_value(json), json_string_length(json)};
+static StringView string_of(const json_t *json) {
+    return (StringView){json_string_value(json), json_string_length(json)};
 }
 
 static bool take_name_list(FieldValue *value, const json_t *json) {
@@ -115,7 +115,7 @@ static bool take_lines(FieldValue *value, const json_t *json, char *out) {
     size_t count = json_is_array(json) ? json_array_size(json) : 1;
     value->text.data = out;
     for (size_t i = 0; i < count; i++) {
-        Text line = string_of(json_is_array(json) ? json_array_get(json, i) : json);
+        StringView line = string_of(json_is_array(json) ? json_array_get(json, i) : json);
         if (!line.data)
             return false;
         out = mempcpy(out, line.data, line.size);
@@ -137,30 +137,30 @@ static bool take_value(FieldValue *value, json_t *json, char *text_buffer) {
     }
 }
 
-static bool copy_list_text(const FieldParseContext *context, FieldValue *value, Text list,
+static bool copy_list_text(const FieldParseContext *context, FieldValue *value, StringView list,
                            Error *error) {
     if (!text_starts_with(list, "["))
         return refuse(value->field, list, error);
     char *copy = lease_take(context->arrays.lease, list.size, error);
     if (copy)
-        value->text = (Text){memcpy(copy, list.data, list.size), list.size};
+        value->text = (StringView){memcpy(copy, list.data, list.size), list.size};
     return copy != NULL;
 }
 
-static bool read_array(const FieldParseContext *context, FieldValue *value, TextScanner text,
+static bool read_array(const FieldParseContext *context, FieldValue *value, JsonScanner text,
                        Error *error) {
     bool is_read = json_array_read(text, context->arrays, &value->array, error);
     value->format = value->array.is_kept ? NULL : &json_format;
     return is_read;
 }
 
-bool field_value_from_json(const FieldParseContext *context, FieldValue *value, TextScanner text,
+bool field_value_from_json(const FieldParseContext *context, FieldValue *value, JsonScanner text,
                            Error *error) {
     if (value->field->type == FIELD_LIST)
         return copy_list_text(context, value, scanner_rest(&text), error);
     if (value->field->type == FIELD_ARRAY)
         return read_array(context, value, text, error);
-    Text source = scanner_rest(&text);
+    StringView source = scanner_rest(&text);
     *context->json_bytes = size_add(*context->json_bytes, source.size);
     if (!check_json_size(*context->json_bytes, error))
         return false;
@@ -174,7 +174,7 @@ bool field_value_from_json(const FieldParseContext *context, FieldValue *value, 
 
 // Parses a JSON value from a query or a form, with two allowances. A flat list may omit its
 // brackets. A space in an exponent is read as +, because URL decoding changes 1e+09 to "1e 09".
-static bool read_query_json(const FieldParseContext *context, FieldValue *value, Text text,
+static bool read_query_json(const FieldParseContext *context, FieldValue *value, StringView text,
                             Error *error) {
     if (!check_json_size(text.size, error))
         return false;
@@ -195,7 +195,7 @@ static bool read_query_json(const FieldParseContext *context, FieldValue *value,
     }
     if (is_bare_list)
         *end++ = ']';
-    if (field_value_from_json(context, value, scanner_of((Text){json, (size_t)(end - json)}),
+    if (field_value_from_json(context, value, scanner_of((StringView){json, (size_t)(end - json)}),
                               error))
         return true;
     if (error->code == ERROR_MALFORMED_BODY && !is_bare)
@@ -207,9 +207,9 @@ static bool read_query_json(const FieldParseContext *context, FieldValue *value,
     return false;
 }
 
-bool field_value_from_query(const FieldParseContext *context, FieldValue *value, TextScanner text,
+bool field_value_from_query(const FieldParseContext *context, FieldValue *value, JsonScanner text,
                             Error *error) {
-    Text whole = scanner_rest(&text), trimmed = text_trim(whole);
+    StringView whole = scanner_rest(&text), trimmed = text_trim(whole);
     const RequestFieldSpec *field = value->field;
     if (field->type == FIELD_TEXT) {
         value->text = whole;
@@ -225,11 +225,11 @@ bool field_value_from_query(const FieldParseContext *context, FieldValue *value,
     return read_query_json(context, value, trimmed, error);
 }
 
-bool field_value_from_file(const FieldParseContext *context, FieldValue *value, TextScanner text,
+bool field_value_from_file(const FieldParseContext *context, FieldValue *value, JsonScanner text,
                            Error *error) {
     if (value->field->type != FIELD_ARRAY)
         return field_value_from_query(context, value, text, error);
-    Text file = {text.document, (size_t)(text.end - text.document)};
+    StringView file = {text.document, (size_t)(text.end - text.document)};
     value->format = format_of_file(file, error);
     if (value->format == &json_format)
         return read_array(context, value, text, error);

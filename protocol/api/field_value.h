@@ -17,7 +17,7 @@ FieldValue field_value_default(const RequestFieldSpec *field);
 // Parses `text` into `value`, whose `field` is already set. There is one parser for each place that
 // a value can come from: a member of a JSON object, a query parameter, and a file (a multipart part
 // or the whole body).
-typedef bool FieldParser(const FieldParseContext *context, FieldValue *value, TextScanner text,
+typedef bool FieldParser(const FieldParseContext *context, FieldValue *value, JsonScanner text,
                          Error *error);
 FieldParser field_value_from_json, field_value_from_query, field_value_from_file;
 

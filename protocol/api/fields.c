@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "protocol/api/field_value.h"
 
-static FieldValue *find(RequestFieldValues *fields, Text name) {
+static FieldValue *find(RequestFieldValues *fields, StringView name) {
     for (size_t i = 0; i < fields->count; i++)
         if (text_is(name, fields->values[i].field->name))
             return &fields->values[i];
@@ -34,7 +34,8 @@ void fields_release(RequestFieldValues *fields) {
     fields->count = 0;
 }
 
-static void set_unknown_field_error(const RequestFieldValues *fields, Text name, Error *error) {
+static void set_unknown_field_error(const RequestFieldValues *fields, StringView name,
+                                    Error *error) {
     NameSuggestion nearest = {.word = name};
     for (size_t i = 0; i < fields->count; i++)
         nearest_offer(&nearest, text_of(fields->values[i].field->name));
@@ -47,7 +48,7 @@ static void set_unknown_field_error(const RequestFieldValues *fields, Text name,
     snprintf(error->field, sizeof error->field, "%.*s", SHOWN(name));
 }
 
-static FieldValue *find_unset(RequestFieldValues *fields, Text name, Error *error) {
+static FieldValue *find_unset(RequestFieldValues *fields, StringView name, Error *error) {
     FieldValue *value = find(fields, name);
     if (!value)
         set_unknown_field_error(fields, name, error);
@@ -62,8 +63,8 @@ static Dtype default_dtype(RequestFieldValues *fields, const RequestFieldSpec *f
     return type && type->given ? dtype_named(type->field->choices[type->choice]) : DTYPE_FLOAT64;
 }
 
-static bool read_field(RequestFieldValues *fields, Text name, TextScanner text, FieldParser *parse,
-                       Error *error) {
+static bool read_field(RequestFieldValues *fields, StringView name, JsonScanner text,
+                       FieldParser *parse, Error *error) {
     FieldValue *value = find(fields, name);
     bool takes_any_text =
         value && value->field->type == FIELD_TEXT && parse != field_value_from_json;
@@ -79,20 +80,22 @@ static bool read_field(RequestFieldValues *fields, Text name, TextScanner text, 
     return true;
 }
 
-bool fields_read_json(RequestFieldValues *fields, Text name, TextScanner value, Error *error) {
+bool fields_read_json(RequestFieldValues *fields, StringView name, JsonScanner value,
+                      Error *error) {
     return read_field(fields, name, value, field_value_from_json, error);
 }
 
-bool fields_read_query(RequestFieldValues *fields, Text name, Text value, Error *error) {
+bool fields_read_query(RequestFieldValues *fields, StringView name, StringView value,
+                       Error *error) {
     return read_field(fields, name, scanner_of(value), field_value_from_query, error);
 }
 
-bool fields_read_file(RequestFieldValues *fields, Text name, Text value, Error *error) {
+bool fields_read_file(RequestFieldValues *fields, StringView name, StringView value, Error *error) {
     return read_field(fields, name, scanner_of(value), field_value_from_file, error);
 }
 
-bool fields_take_array(RequestFieldValues *fields, Text name, Array array, const FileFormat *format,
-                       Error *error) {
+bool fields_take_array(RequestFieldValues *fields, StringView name, Array array,
+                       const FileFormat *format, Error *error) {
     FieldValue *value = find_unset(fields, name, error);
     if (!value)
         return false;

@@ -31,13 +31,13 @@ void fields_release(RequestFieldValues *fields);
 // The fields_read functions parse and check one field's value: from a member of a JSON object, from
 // a query parameter, or from a file (a multipart part or the whole body). The lease must hold a
 // file's bytes, because the value may point into them.
-bool fields_read_json(RequestFieldValues *fields, Text name, TextScanner value, Error *error);
-bool fields_read_query(RequestFieldValues *fields, Text name, Text value, Error *error);
-bool fields_read_file(RequestFieldValues *fields, Text name, Text value, Error *error);
+bool fields_read_json(RequestFieldValues *fields, StringView name, JsonScanner value, Error *error);
+bool fields_read_query(RequestFieldValues *fields, StringView name, StringView value, Error *error);
+bool fields_read_file(RequestFieldValues *fields, StringView name, StringView value, Error *error);
 
 // Sets a field to an array that is already decoded, such as a tensor of a safetensors body.
-bool fields_take_array(RequestFieldValues *fields, Text name, Array array, const FileFormat *format,
-                       Error *error);
+bool fields_take_array(RequestFieldValues *fields, StringView name, Array array,
+                       const FileFormat *format, Error *error);
 
 bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members, Error *error);
 

@@ -2,23 +2,23 @@
 
 enum { MAX_BOUNDARY_BYTES = 70 };
 
-bool is_multipart(Text content_type) {
+bool is_multipart(StringView content_type) {
     return text_is_any_case(text_trim(text_split(&content_type, text_of(";"))),
                             "multipart/form-data");
 }
 
 // Finds `key=value` or `key="value"` among a header's parameters.
-static bool find_parameter(Text header, const char *key, Text *value) {
+static bool find_parameter(StringView header, const char *key, StringView *value) {
     text_split(&header, text_of(";"));
     while (header.data) {
-        Text name = text_trim(text_split(&header, text_of("=")));
+        StringView name = text_trim(text_split(&header, text_of("=")));
         header = text_trim(header);
         bool quoted = text_starts_with(header, "\"");
         if (quoted) {
             header = text_after(header, 1);
             *value = text_split(&header, text_of("\""));
         }
-        Text unquoted = text_trim(text_split(&header, text_of(";")));
+        StringView unquoted = text_trim(text_split(&header, text_of(";")));
         if (!quoted)
             *value = unquoted;
         if (text_is_any_case(name, key))
@@ -35,8 +35,9 @@ static bool refuse(const MultipartParser *multipart, const char *at, const char 
     return error_add(error, FIGURE_POSITION, position);
 }
 
-bool multipart_open(MultipartParser *multipart, Text content_type, Text body, Error *error) {
-    Text boundary;
+bool multipart_open(MultipartParser *multipart, StringView content_type, StringView body,
+                    Error *error) {
+    StringView boundary;
     *multipart = (MultipartParser){.body = body, .rest = body};
     if (!find_parameter(content_type, "boundary", &boundary) || boundary.size > MAX_BOUNDARY_BYTES)
         return refuse(multipart, body.data,
@@ -56,11 +57,11 @@ bool multipart_next(MultipartParser *multipart, MultipartPart *part, Error *erro
     part->value = text_split(&multipart->rest, text_of(multipart->delimiter));
     if (!multipart->rest.data)
         return refuse(multipart, start, "it ends inside a part", error);
-    Text headers = text_split(&part->value, text_of("\r\n\r\n"));
+    StringView headers = text_split(&part->value, text_of("\r\n\r\n"));
     if (!part->value.data)
         part->value = text_after(headers, headers.size);
     while (headers.data) {
-        Text line = text_split(&headers, text_of("\r\n"));
+        StringView line = text_split(&headers, text_of("\r\n"));
         if (text_is_any_case(text_split(&line, text_of(":")), "Content-Disposition") &&
             find_parameter(line, "name", &part->name))
             return true;

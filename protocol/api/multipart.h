@@ -7,16 +7,17 @@
 #include "base/text.h"
 
 typedef struct {
-    Text body;
-    Text rest;          // the part of the body after the last delimiter that was read
+    StringView body;
+    StringView rest;    // the part of the body after the last delimiter that was read
     char delimiter[80]; // the multipart delimiter: a line end, two dashes and the boundary
 } MultipartParser;
 
 typedef struct {
-    Text name, value;
+    StringView name, value;
 } MultipartPart;
 
-bool is_multipart(Text content_type);
-bool multipart_open(MultipartParser *multipart, Text content_type, Text body, Error *error);
+bool is_multipart(StringView content_type);
+bool multipart_open(MultipartParser *multipart, StringView content_type, StringView body,
+                    Error *error);
 bool multipart_has_more(const MultipartParser *multipart);
 bool multipart_next(MultipartParser *multipart, MultipartPart *part, Error *error);

@@ -19,15 +19,15 @@ typedef struct {
     Error *error;
 } CsvReader;
 
-static bool recognizes(Text file) {
+static bool recognizes(StringView file) {
     for (size_t i = 0; i < MIN(file.size, 256); i++)
         if (iscntrl((unsigned char)file.data[i]) && !isspace((unsigned char)file.data[i]))
             return false;
     return file.size && !looks_like_a_file_name(file);
 }
 
-static Text next_line(Text *rest) {
-    Text line = {rest->data, 0};
+static StringView next_line(StringView *rest) {
+    StringView line = {rest->data, 0};
     while (line.size < rest->size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
         line.size++;
     *rest = text_after(*rest, line.size);
@@ -38,14 +38,14 @@ static Text next_line(Text *rest) {
 // Guesses a CSV file's separator from the last line that has both a digit and a separator, since
 // heading lines at the top may contain anything. A space counts only in the very last line with a
 // digit, because the heading of a single column may contain spaces.
-static char find_separator(Text file) {
+static char find_separator(StringView file) {
     const char *separators = ";\t, ";
     for (size_t end = file.size, start; end; end = start ? start - 1 : 0) {
         bool has_digit = false;
         for (start = end; start && file.data[start - 1] != '\n' && file.data[start - 1] != '\r';
              start--)
             has_digit |= isdigit((unsigned char)file.data[start - 1]);
-        Text line = text_trim((Text){file.data + start, end - start});
+        StringView line = text_trim((StringView){file.data + start, end - start});
         for (const char *separator = separators; has_digit && *separator; separator++)
             if (memchr(line.data, *separator, line.size))
                 return *separator;
@@ -56,21 +56,21 @@ static char find_separator(Text file) {
 
 // Removes the first cell from a CSV line and returns it without quotes. After the last cell,
 // `line->data` is NULL.
-static Text next_cell(Text *line, char separator) {
+static StringView next_cell(StringView *line, char separator) {
     size_t size = 0;
     if (separator == SPACES)
         *line = text_trim(*line);
     for (bool quoted = false; size < line->size && (quoted || line->data[size] != separator);
          size++)
         quoted ^= line->data[size] == '"';
-    Text cell = text_trim((Text){line->data, size});
-    *line = size < line->size ? text_after(*line, size + 1) : (Text){0};
+    StringView cell = text_trim((StringView){line->data, size});
+    *line = size < line->size ? text_after(*line, size + 1) : (StringView){0};
     if (cell.size >= 2 && cell.data[0] == '"' && cell.data[cell.size - 1] == '"')
-        cell = text_trim((Text){cell.data + 1, cell.size - 2});
+        cell = text_trim((StringView){cell.data + 1, cell.size - 2});
     return cell;
 }
 
-static bool read_cell(Text cell, char separator, double *value) {
+static bool read_cell(StringView cell, char separator, double *value) {
     char digits[MAX_CELL_BYTES];
     cell = text_starts_with(cell, "+") ? text_after(cell, 1) : cell;
     if (!cell.size || cell.size > sizeof digits)
@@ -83,7 +83,7 @@ static bool read_cell(Text cell, char separator, double *value) {
 
 // True if a cell that failed to parse still looks like a number, such as 1.234,5 or 1e999. A row of
 // such cells is an error, and must not be skipped as a heading.
-static bool is_meant_as_a_number(Text cell) {
+static bool is_meant_as_a_number(StringView cell) {
     for (size_t i = 0; i < cell.size; i++)
         if (!strchr("0123456789.,eE+-", cell.data[i]) ||
             (i && cell.data[i] == '-' && isdigit((unsigned char)cell.data[i - 1])))
@@ -92,7 +92,7 @@ static bool is_meant_as_a_number(Text cell) {
            tolower((unsigned char)cell.data[0]) != 'e';
 }
 
-static bool refuse_cell(const CsvReader *reader, size_t column, Text cell) {
+static bool refuse_cell(const CsvReader *reader, size_t column, StringView cell) {
     if (!cell.size)
         return fail(reader->error, ERROR_INVALID_FIELD,
                     "In the CSV, row %zu, column %zu is empty. Fill it in, and leave out any "
@@ -103,12 +103,12 @@ static bool refuse_cell(const CsvReader *reader, size_t column, Text cell) {
                 reader->line, column, SHOWN(cell));
 }
 
-static bool read_row(CsvReader *reader, Text line) {
+static bool read_row(CsvReader *reader, StringView line) {
     size_t *rows = &reader->array.shape.axes[0], *width = &reader->array.shape.axes[1];
     size_t columns = 0, numbers = 0, filled = 0, first_wrong = 0;
-    Text wrong = {0};
+    StringView wrong = {0};
     while (line.data) {
-        Text cell = next_cell(&line, reader->separator);
+        StringView cell = next_cell(&line, reader->separator);
         bool is_number = read_cell(cell, reader->separator, &reader->out[numbers]);
         numbers += is_number;
         filled += cell.size > 0;
@@ -135,7 +135,7 @@ static bool read_row(CsvReader *reader, Text line) {
 
 // Returns an upper bound on the count of numbers in a CSV file: every number but the last is
 // followed by a separator or a line end.
-static size_t max_value_count(Text file, char separator) {
+static size_t max_value_count(StringView file, char separator) {
     size_t count = 1;
     for (size_t i = 1; i < file.size; i++)
         count += (file.data[i] == separator || file.data[i] == '\n' || file.data[i] == '\r') &&
@@ -144,7 +144,7 @@ static size_t max_value_count(Text file, char separator) {
     return count + 1;
 }
 
-static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
+static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Error *error) {
     file = text_without_bom(file);
     CsvReader reader = {find_separator(file), .array = {DTYPE_FLOAT64, {2}, .untyped = true},
                         .error = error};
@@ -152,7 +152,7 @@ static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *err
         lease, size_multiply(max_value_count(file, reader.separator), sizeof(double)), error);
     if (!reader.out)
         return false;
-    for (Text rest = file; rest.size;) {
+    for (StringView rest = file; rest.size;) {
         reader.line++;
         if (!read_row(&reader, next_line(&rest)))
             return false;

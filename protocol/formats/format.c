@@ -11,7 +11,7 @@
 const FileFormat *const formats[] = {FORMATS(FORMAT_ADDRESS) NULL};
 const char *const format_names[] = {FORMATS(FORMAT_NAME) NULL};
 
-bool looks_like_a_file_name(Text text) {
+bool looks_like_a_file_name(StringView text) {
     bool has_dot = false;
     for (size_t i = 0; i < MIN(text.size, 256); i++) {
         if (!isgraph((unsigned char)text.data[i]))
@@ -22,7 +22,7 @@ bool looks_like_a_file_name(Text text) {
     return has_dot;
 }
 
-void append_file_start(Text file, Error *error) {
+void append_file_start(StringView file, Error *error) {
     if (text_starts_with(file, "\xFF\xFE") || text_starts_with(file, "\xFE\xFF")) {
         error_append(error, " This is UTF-16 text: save it as UTF-8.");
         return;
@@ -33,7 +33,7 @@ void append_file_start(Text file, Error *error) {
     error_append(error, "`.");
 }
 
-const FileFormat *format_of_file(Text file, Error *error) {
+const FileFormat *format_of_file(StringView file, Error *error) {
     for (size_t i = 0; formats[i]; i++)
         if (formats[i]->recognizes(file))
             return formats[i];
@@ -49,9 +49,9 @@ const FileFormat *format_of_file(Text file, Error *error) {
     return NULL;
 }
 
-const FileFormat *format_accepted(Text accept) {
-    Text only = text_split(&accept, text_of(","));
-    Text type = text_trim(text_split(&only, text_of(";")));
+const FileFormat *format_accepted(StringView accept) {
+    StringView only = text_split(&accept, text_of(","));
+    StringView type = text_trim(text_split(&only, text_of(";")));
     text_split(&only, text_of("q="));
     double quality = 1;
     if (only.size)

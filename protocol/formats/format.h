@@ -26,13 +26,13 @@ typedef struct {
     size_t count;
     // A JSON object of metadata about the job, which only the JSON format writes; empty when a kept
     // array is downloaded.
-    Text facts;
+    StringView facts;
 } ResponseContents;
 
 // A file as a format encodes it. The file is `written` alone, unless `values_follow`: then the
 // memory of each output follows in order, and can be sent without a copy.
 typedef struct {
-    Text written;
+    StringView written;
     bool values_follow;
 } EncodedFile;
 
@@ -42,11 +42,11 @@ typedef struct {
     bool is_image;
     // The file format needs the kiln-codec helper, which takes milliseconds even for a tiny file.
     bool uses_helper;
-    bool (*recognizes)(Text file);
+    bool (*recognizes)(StringView file);
 
     // Reads a file as an array. The lease holds `file`, so the array may point into the file
     // instead of copying it.
-    bool (*decode)(Text file, SharedMemoryLease *lease, Array *array, Error *error);
+    bool (*decode)(StringView file, SharedMemoryLease *lease, Array *array, Error *error);
 
     // Computes an upper bound on the bytes that `encode` writes, not counting `facts`, from shapes
     // and types alone. Fails if the format cannot hold the outputs.
@@ -62,18 +62,18 @@ extern const FileFormat *const formats[]; // every file format, then NULL
 extern const char *const format_names[];  // every file format's name, then NULL
 
 // Detects a file's format from its first bytes. Returns NULL with an error if no format matches.
-const FileFormat *format_of_file(Text file, Error *error);
+const FileFormat *format_of_file(StringView file, Error *error);
 
 // True if the text looks like a file's name, which a user may have sent in place of the file's
 // contents.
-bool looks_like_a_file_name(Text text);
+bool looks_like_a_file_name(StringView text);
 
 // Adds a sentence to an error that quotes the first bytes of an unrecognized file.
-void append_file_start(Text file, Error *error);
+void append_file_start(StringView file, Error *error);
 
 // Returns the format that an Accept header asks for, or NULL unless the header names exactly one
 // media type that Kiln writes.
-const FileFormat *format_accepted(Text accept);
+const FileFormat *format_accepted(StringView accept);
 
 // The advice that ends the error message for a file that is shorter than its header says.
 #define TRUNCATED_FILE_ADVICE "If curl sent it, use --data-binary: -d cuts binary files."

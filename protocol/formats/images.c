@@ -15,10 +15,11 @@ enum { CODEC_SECONDS = 120, MAX_JPEG_SIDE = 65500, MAX_SIDE = INT32_MAX };
 // Tells whether an image format can hold values of this type and size.
 typedef bool ImageFits(Dtype dtype, ImageSize size);
 
-static int run_codec(const FileFormat *format, const CodecRequest *request, Text data, size_t *size,
-                     Error *error) {
-    return helper_run(CODEC_PROGRAM, format->name, (Text){(const char *)request, sizeof *request},
-                      data, CODEC_SECONDS, size, error);
+static int run_codec(const FileFormat *format, const CodecRequest *request, StringView data,
+                     size_t *size, Error *error) {
+    return helper_run(CODEC_PROGRAM, format->name,
+                      (StringView){(const char *)request, sizeof *request}, data, CODEC_SECONDS,
+                      size, error);
 }
 
 static bool check_header(const ImageHeader *header, ImageFits *fits, Error *error) {
@@ -30,7 +31,7 @@ static bool check_header(const ImageHeader *header, ImageFits *fits, Error *erro
            fail_bad_reply(error, CODEC_PROGRAM, "a type or shape that the format cannot hold");
 }
 
-static bool decode_image(const FileFormat *format, ImageFits *fits, Text file,
+static bool decode_image(const FileFormat *format, ImageFits *fits, StringView file,
                          SharedMemoryLease *lease, Array *array, Error *error) {
     CodecRequest request = {CODEC_DECODE, lease_available_bytes(lease)};
     size_t size;
@@ -61,14 +62,14 @@ static bool encode_image(const FileFormat *format, const ResponseContents *conte
     if (!format->measure(contents, &capacity, error))
         return false;
     AUTO_CLOSE int result =
-        run_codec(format, &request, (Text){array->data, array_bytes(array)}, &size, error);
+        run_codec(format, &request, (StringView){array->data, array_bytes(array)}, &size, error);
     if (result < 0)
         return false;
     if (size > capacity)
         return fail_bad_reply(error, CODEC_PROGRAM, "a file that is too large for the image");
     if (!helper_read(result, 0, size, buffer, error))
         return false;
-    if (!format->recognizes((Text){buffer, size}))
+    if (!format->recognizes((StringView){buffer, size}))
         return fail_bad_reply(error, CODEC_PROGRAM, "a file of another format");
     *encoded = (EncodedFile){.written = {buffer, size}};
     return true;
@@ -104,7 +105,7 @@ static bool measure_image(ImageFits *fits, const char *limits, const ResponseCon
 
 // A CSV table about BMI starts with "BM" too, but only a bitmap has a zero in its first 18 bytes.
 // curl's -d cuts a bitmap at that zero, so a very short file also counts as a bitmap.
-static bool is_bmp(Text file) {
+static bool is_bmp(StringView file) {
     return text_starts_with(file, "BM") &&
            (file.size <= 6 || memchr(file.data, 0, MIN(file.size, BMP_FILE_HEADER_BYTES + 4)));
 }
@@ -132,7 +133,7 @@ static bool measure_bmp(const ResponseContents *contents, size_t *bytes, Error *
            fail(error, ERROR_INVALID_FIELD, "BMP holds at most 2 GiB. Ask for format=npy.");
 }
 
-static bool is_png(Text file) {
+static bool is_png(StringView file) {
     return text_starts_with(file, "\x89PNG");
 }
 
@@ -145,7 +146,7 @@ static bool measure_png(const ResponseContents *contents, size_t *bytes, Error *
                          error);
 }
 
-static bool is_jpeg(Text file) {
+static bool is_jpeg(StringView file) {
     return text_starts_with(file, "\xFF\xD8\xFF");
 }
 
@@ -160,7 +161,7 @@ static bool measure_jpeg(const ResponseContents *contents, size_t *bytes, Error 
                          bytes, error);
 }
 
-static bool is_tiff(Text file) {
+static bool is_tiff(StringView file) {
     static const char signatures[][4] = {
         {'I', 'I', 42, 0}, {'M', 'M', 0, 42}, {'I', 'I', 43, 0}, {'M', 'M', 0, 43}};
     for (size_t i = 0; i < LENGTH(signatures) && file.size >= sizeof *signatures; i++)
@@ -181,7 +182,8 @@ static bool measure_tiff(const ResponseContents *contents, size_t *bytes, Error 
 
 // Defines NAME_format from the functions is_NAME, fits_NAME and measure_NAME.
 #define IMAGE_FORMAT(id)                                                                           \
-    static bool decode_##id(Text file, SharedMemoryLease *lease, Array *array, Error *error) {     \
+    static bool decode_##id(StringView file, SharedMemoryLease *lease, Array *array,               \
+                            Error *error) {                                                        \
         return decode_image(&id##_format, fits_##id, file, lease, array, error);                   \
     }                                                                                              \
     static bool encode_##id(const ResponseContents *contents, char *buffer, EncodedFile *encoded,  \

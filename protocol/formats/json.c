@@ -13,13 +13,13 @@
 enum { MAX_ENVELOPE_BYTES = sizeof(ShapeText) + 128 };
 enum { VALUES_PER_CHUNK = 1 << 14 };
 
-static bool recognizes(Text file) {
-    TextScanner scanner = scanner_of(file);
+static bool recognizes(StringView file) {
+    JsonScanner scanner = scanner_of(file);
     int first = scanner_peek(&scanner);
     return first == '[' || first == '{';
 }
 
-static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
+static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Error *error) {
     return json_array_read(scanner_of(file), (JsonArrayOptions){lease, DTYPE_FLOAT64}, array,
                            error);
 }
@@ -47,7 +47,7 @@ typedef struct {
     const Array *array;
     size_t count, chunk; // the number of values in the array, and in each chunk
     char *start;
-    Text written[MAX_JSON_CHUNKS];
+    StringView written[MAX_JSON_CHUNKS];
 } ParallelJsonWriter;
 
 static char *repeat(char *out, char bracket, int count) {
@@ -78,7 +78,7 @@ static void write_chunk(void *context, size_t number) {
         if (i + 1 < state->count)
             out = repeat(repeat(out, ',', 1), '[', brackets);
     }
-    state->written[number] = (Text){start, (size_t)(out - start)};
+    state->written[number] = (StringView){start, (size_t)(out - start)};
 }
 
 static char *write_values(char *out, const Array *array) {
@@ -89,7 +89,7 @@ static char *write_values(char *out, const Array *array) {
     state.start = out = repeat(out, '[', array->shape.rank);
     size_t chunks = divide_up(state.count, state.chunk);
     parallel_for(chunks, write_chunk, &state);
-    for (const Text *chunk = state.written; chunk < state.written + chunks; chunk++)
+    for (const StringView *chunk = state.written; chunk < state.written + chunks; chunk++)
         out = (char *)memmove(out, chunk->data, chunk->size) + chunk->size;
     return out;
 }
@@ -116,7 +116,8 @@ static char *write_answer(char *out, const ResponseContents *contents) {
          output < contents->outputs + contents->count; output++)
         out =
             stpcpy(write_array(out + sprintf(out, "\"%s\": ", output->name), &output->array), ", ");
-    Text members = text_after(contents->facts, 1); // the metadata's closing brace ends the response
+    StringView members =
+        text_after(contents->facts, 1); // the metadata's closing brace ends the response
     return mempcpy(out, members.data, members.size);
 }
 

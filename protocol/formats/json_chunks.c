@@ -27,7 +27,7 @@ static void count_chunk_commas(void *context, size_t index) {
         count_commas(chunks->starts[index], chunks->starts[index + 1]);
 }
 
-size_t json_chunks_split(TextScanner text, JsonChunks *chunks) {
+size_t json_chunks_split(JsonScanner text, JsonChunks *chunks) {
     size_t size = MAX(divide_up(scanner_rest(&text).size, MAX_JSON_CHUNKS), MIN_CHUNK_BYTES);
     chunks->whole = text;
     chunks->count = chunks->commas_before[0] = 0;
@@ -44,7 +44,7 @@ size_t json_chunks_split(TextScanner text, JsonChunks *chunks) {
 }
 
 // Moves the scanner past the next run of `count` consecutive closing brackets.
-static bool skip_closing_brackets(TextScanner *scanner, int count) {
+static bool skip_closing_brackets(JsonScanner *scanner, int count) {
     for (int found = 0; found < count;) {
         if (!(scanner->at = memchr(scanner->at, ']', scanner_rest(scanner).size)))
             return false;
@@ -56,12 +56,12 @@ static bool skip_closing_brackets(TextScanner *scanner, int count) {
 
 // Infers a JSON array's shape from the first list at each depth. The other lists are checked
 // against that shape when their values are read.
-static bool guess_shape(TextScanner text, size_t values, Shape *shape) {
+static bool guess_shape(JsonScanner text, size_t values, Shape *shape) {
     for (shape->rank = 0; shape->rank < MAX_RANK && scanner_accept(&text, '[');)
         shape->rank++;
     size_t inner = 1;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        TextScanner end = text;
+        JsonScanner end = text;
         if (axis && !skip_closing_brackets(&end, shape->rank - axis))
             return false;
         size_t within = axis ? count_commas(text.at, end.at) + 1 : values;
@@ -79,13 +79,13 @@ typedef struct {
     atomic_bool has_failed;
 } ParallelJsonParser;
 
-static bool accept_many(TextScanner *scanner, char bracket, int count) {
+static bool accept_many(JsonScanner *scanner, char bracket, int count) {
     while (count && scanner_accept(scanner, bracket))
         count--;
     return !count;
 }
 
-static bool read_values(TextScanner text, const Array *array, size_t first, size_t end) {
+static bool read_values(JsonScanner text, const Array *array, size_t first, size_t end) {
     const Shape *shape = &array->shape;
     size_t size = dtype_size(array->dtype);
     Shape at = shape_subscripts(shape, first);
@@ -106,7 +106,7 @@ static bool read_values(TextScanner text, const Array *array, size_t first, size
 static void read_chunk(void *context, size_t index) {
     ParallelJsonParser *state = context;
     const JsonChunks *chunks = state->chunks;
-    TextScanner text = {chunks->whole.document, chunks->starts[index], chunks->starts[index + 1]};
+    JsonScanner text = {chunks->whole.document, chunks->starts[index], chunks->starts[index + 1]};
     if (!state->has_failed &&
         !read_values(text, state->array, index ? chunks->commas_before[index] + 1 : 0,
                      chunks->commas_before[index + 1] + 1))

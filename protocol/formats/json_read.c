@@ -12,7 +12,7 @@
 // The state of the sequential parser for nested JSON lists. It is slower than the parallel parser,
 // but can say exactly what is wrong with a list.
 typedef struct {
-    TextScanner scanner;
+    JsonScanner scanner;
     Array array;
     bool rank_is_known;
     Shape index; // the array subscripts of the JSON item being read
@@ -21,7 +21,7 @@ typedef struct {
 } JsonArrayParser;
 
 static bool refuse_item(JsonArrayParser *reader, const char *reason) {
-    Text item = scanner_rest(&reader->scanner);
+    StringView item = scanner_rest(&reader->scanner);
     item = text_split(&item, text_of(","));
     item = text_trim(text_split(&item, text_of("]")));
     return fail(reader->error, ERROR_INVALID_FIELD, "The value %.*s at index %s %s.", SHOWN(item),
@@ -93,7 +93,7 @@ static bool read_item(JsonArrayParser *reader) {
     return scanner_accept(&reader->scanner, '[') ? read_list(reader) : read_number(reader);
 }
 
-static bool read_values(TextScanner scanner, SharedMemoryLease *lease, Array *array, Error *error) {
+static bool read_values(JsonScanner scanner, SharedMemoryLease *lease, Array *array, Error *error) {
     JsonChunks chunks;
     size_t max_values = json_chunks_split(scanner, &chunks);
     if (!(array->data =
@@ -111,7 +111,7 @@ static bool read_values(TextScanner scanner, SharedMemoryLease *lease, Array *ar
     return true;
 }
 
-static bool read_dtype(TextScanner scanner, Array *array, Error *error) {
+static bool read_dtype(JsonScanner scanner, Array *array, Error *error) {
     json_auto_t *name = scanner_parse(scanner, error);
     if (!name)
         return false;
@@ -122,7 +122,7 @@ static bool read_dtype(TextScanner scanner, Array *array, Error *error) {
                 SHOWN(scanner_rest(&scanner)));
 }
 
-static bool read_shape(TextScanner scanner, Shape *shape, Error *error) {
+static bool read_shape(JsonScanner scanner, Shape *shape, Error *error) {
     json_auto_t *list = scanner_parse(scanner, error);
     if (!list)
         return false;
@@ -150,7 +150,7 @@ static bool reshape(Array *array, const Shape *shape, Error *error) {
 
 enum { DATA, SHAPE, DTYPE, REF, KEY_COUNT };
 
-static bool find_keys(const JsonMembers *members, const TextScanner *values[KEY_COUNT],
+static bool find_keys(const JsonMembers *members, const JsonScanner *values[KEY_COUNT],
                       Error *error) {
     static const char *const names[KEY_COUNT] = {"data", "shape", "dtype", "ref"};
     for (const JsonMember *member = members->items; member < members->items + members->count;
@@ -173,7 +173,7 @@ static bool find_keys(const JsonMembers *members, const TextScanner *values[KEY_
 
 // Resolves {"ref": NAME} to a kept array. If the object also has a `dtype`, the caller has put it
 // in `array`, and the kept array must match.
-static bool read_ref(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+static bool read_ref(JsonScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     json_auto_t *name = scanner_parse(scanner, error);
     Array kept;
     if (!name)
@@ -191,9 +191,9 @@ static bool read_ref(TextScanner scanner, JsonArrayOptions options, Array *array
     return true;
 }
 
-static bool read_object(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+static bool read_object(JsonScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     JsonMembers members;
-    const TextScanner *values[KEY_COUNT] = {0};
+    const JsonScanner *values[KEY_COUNT] = {0};
     Shape shape;
     if (!scanner_split_object(scanner, &members, error) || !find_keys(&members, values, error))
         return false;
@@ -207,7 +207,7 @@ static bool read_object(TextScanner scanner, JsonArrayOptions options, Array *ar
            (read_shape(*values[SHAPE], &shape, error) && reshape(array, &shape, error));
 }
 
-bool json_array_read(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
+bool json_array_read(JsonScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     *array = (Array){.dtype = options.default_dtype, .untyped = true};
     return scanner_peek(&scanner) == '{' ? read_object(scanner, options, array, error)
                                          : read_values(scanner, options.lease, array, error);

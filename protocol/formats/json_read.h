@@ -8,7 +8,7 @@
 // A callback that resolves {"ref": NAME}. It looks up the kept array, and adds the array's memory
 // to the request's lease.
 typedef struct {
-    bool (*find)(const void *context, Text name, SharedMemoryLease *lease, Array *array,
+    bool (*find)(const void *context, StringView name, SharedMemoryLease *lease, Array *array,
                  Error *error);
     const void *context;
 } KeptArrayFinder;
@@ -21,4 +21,4 @@ typedef struct {
 } JsonArrayOptions;
 
 // Parses the JSON array that `scanner` holds, which may be a part of a larger document.
-bool json_array_read(TextScanner scanner, JsonArrayOptions options, Array *array, Error *error);
+bool json_array_read(JsonScanner scanner, JsonArrayOptions options, Array *array, Error *error);

@@ -12,7 +12,7 @@
 enum { MAX_HALF_DIGITS = 5 };
 
 // Parses a 64-bit integer directly, because going through a double would lose its low digits.
-static bool store_long_integer(Text digits, Dtype dtype, void *out) {
+static bool store_long_integer(StringView digits, Dtype dtype, void *out) {
     char text[48] = "", *end;
     if (digits.size >= sizeof text)
         return false;
@@ -27,7 +27,7 @@ static bool store_long_integer(Text digits, Dtype dtype, void *out) {
 
 // Parses a JSON number as `dtype`. Returns the end of the number, or NULL if the value does not fit
 // the type.
-static const char *read_digits(const TextScanner *scanner, Dtype dtype, void *out) {
+static const char *read_digits(const JsonScanner *scanner, Dtype dtype, void *out) {
     double value;
     // A float32 is parsed directly, since going through a double would round twice.
     if (dtype == DTYPE_FLOAT32) {
@@ -35,7 +35,7 @@ static const char *read_digits(const TextScanner *scanner, Dtype dtype, void *ou
         return isinf(*(float *)out) ? NULL : end;
     }
     const char *end = number_read_double(scanner->at, scanner->end, &value);
-    Text digits = {scanner->at, (size_t)(end - scanner->at)};
+    StringView digits = {scanner->at, (size_t)(end - scanner->at)};
     bool is_long = dtype_is_long_integer(dtype) && fabs(value) >= 0x1p53 &&
                    !memchr(digits.data, 'e', digits.size) && !memchr(digits.data, 'E', digits.size);
     return (is_long ? store_long_integer(digits, dtype, out)
@@ -46,7 +46,7 @@ static const char *read_digits(const TextScanner *scanner, Dtype dtype, void *ou
 
 // If `text` starts with true, false, NaN or an infinity (the last two with or without quotes), sets
 // `value` and returns the word's length. Otherwise returns 0.
-static size_t word_length(Text text, double *value) {
+static size_t word_length(StringView text, double *value) {
     if (text_starts_with(text, "true") || text_starts_with(text, "false")) {
         *value = text.data[0] == 't';
         return *value ? 4 : 5;
@@ -57,7 +57,7 @@ static size_t word_length(Text text, double *value) {
     return length && text_starts_with(text_after(text, length + 1), "\"") ? length + 2 : 0;
 }
 
-JsonValueStatus json_value_read(TextScanner *scanner, Dtype dtype, void *out) {
+JsonValueStatus json_value_read(JsonScanner *scanner, Dtype dtype, void *out) {
     bool is_negative = scanner_peek(scanner) == '-';
     const char *digit = scanner->at + is_negative, *end;
     if (digit < scanner->end && *digit >= '0' && *digit <= '9') {

@@ -14,12 +14,12 @@ typedef struct {
     bool big_endian, fortran_order;
 } NpyHeader;
 
-static bool recognizes(Text file) {
+static bool recognizes(StringView file) {
     return text_starts_with(file, MAGIC);
 }
 
 // Finds a key in the Python dict of an npy header, and points the scanner at the key's value.
-static bool find_key(Text dict, const char *key, TextScanner *value) {
+static bool find_key(StringView dict, const char *key, JsonScanner *value) {
     text_split(&dict, text_of(key));
     if (dict.size < 2)
         return false;
@@ -27,7 +27,7 @@ static bool find_key(Text dict, const char *key, TextScanner *value) {
     return scanner_accept(value, ':') && scanner_peek(value) >= 0;
 }
 
-static bool read_length(TextScanner *scanner, size_t *length) {
+static bool read_length(JsonScanner *scanner, size_t *length) {
     if (!isdigit(scanner_peek(scanner)))
         return false;
     for (*length = 0; scanner->at < scanner->end && isdigit((unsigned char)*scanner->at);)
@@ -36,7 +36,7 @@ static bool read_length(TextScanner *scanner, size_t *length) {
     return true;
 }
 
-static bool read_shape(TextScanner scanner, Shape *shape, Error *error) {
+static bool read_shape(JsonScanner scanner, Shape *shape, Error *error) {
     bool valid = scanner_accept(&scanner, '(');
     while (valid && !scanner_accept(&scanner, ')')) {
         if (shape->rank == MAX_RANK)
@@ -52,8 +52,8 @@ static bool has_descr(Dtype dtype) {
 }
 
 // Parses the `descr` of an npy header, such as '<f4': a byte order, a kind of type and a size.
-static bool read_descr(TextScanner scanner, NpyHeader *header, Error *error) {
-    Text descr = scanner_rest(&scanner);
+static bool read_descr(JsonScanner scanner, NpyHeader *header, Error *error) {
+    StringView descr = scanner_rest(&scanner);
     const char *at = descr.data;
     bool is_simple = descr.size >= 5 && at[0] == at[4] && at[1] && strchr("<>|=", at[1]);
     for (Dtype dtype = 0; is_simple && dtype < DTYPE_COUNT; dtype++) {
@@ -71,7 +71,7 @@ static bool read_descr(TextScanner scanner, NpyHeader *header, Error *error) {
                 SHOWN(descr));
 }
 
-static bool read_header(Text *file, NpyHeader *header, Error *error) {
+static bool read_header(StringView *file, NpyHeader *header, Error *error) {
     int version = file->size > MAGIC_SIZE ? (unsigned char)file->data[MAGIC_SIZE] : 1;
     if (version < 1 || version > 3)
         return fail(error, ERROR_MALFORMED_BODY, "Kiln reads npy versions 1 to 3, not %d.",
@@ -83,10 +83,10 @@ static bool read_header(Text *file, NpyHeader *header, Error *error) {
     if (file->size < start + length)
         return fail(error, ERROR_MALFORMED_BODY,
                     "The npy file ends inside its header. " TRUNCATED_FILE_ADVICE);
-    Text dict = {file->data + start, length};
+    StringView dict = {file->data + start, length};
     *file = text_after(*file, start + length);
 
-    TextScanner descr, order, shape;
+    JsonScanner descr, order, shape;
     if (!find_key(dict, "descr", &descr) || !find_key(dict, "fortran_order", &order) ||
         !find_key(dict, "shape", &shape))
         return fail(error, ERROR_MALFORMED_BODY,
@@ -120,7 +120,7 @@ static void copy_to_native_layout(const NpyHeader *header, const Array *to) {
     }
 }
 
-static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
+static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Error *error) {
     NpyHeader header = {0};
     if (!read_header(&file, &header, error))
         return false;

@@ -18,7 +18,7 @@ static const char *const codes[DTYPE_COUNT] = {
     [DTYPE_FLOAT64] = "F64",
 };
 
-size_t safetensors_header_length(Text file) {
+size_t safetensors_header_length(StringView file) {
     uint64_t length;
     memcpy(&length, file.data, sizeof length);
     return length;
@@ -26,12 +26,12 @@ size_t safetensors_header_length(Text file) {
 
 // A file truncated inside its header still counts as safetensors if the header's length is
 // plausible, so that the error can say that the file is truncated.
-static bool recognizes(Text file) {
+static bool recognizes(StringView file) {
     return file.size > LENGTH_BYTES && file.data[LENGTH_BYTES] == '{' &&
            safetensors_header_length(file) <= MAX(file.size - LENGTH_BYTES, MAX_JSON_BYTES);
 }
 
-static bool refuse_truncated(Text file, size_t needed, Error *error) {
+static bool refuse_truncated(StringView file, size_t needed, Error *error) {
     return fail(error, ERROR_MALFORMED_BODY,
                 "The safetensors file is cut: it has %zu bytes, and needs at least "
                 "%zu. " TRUNCATED_FILE_ADVICE,
@@ -65,7 +65,7 @@ bool safetensors_read_entry(const char *name, const json_t *entry, Array *array,
     return true;
 }
 
-static bool read_tensor(Text file, const char *name, const json_t *entry, Array *array,
+static bool read_tensor(StringView file, const char *name, const json_t *entry, Array *array,
                         Error *error) {
     size_t offset;
     if (!safetensors_read_entry(name, entry, array, &offset, error))
@@ -79,7 +79,7 @@ static bool read_tensor(Text file, const char *name, const json_t *entry, Array 
 }
 
 // Checks that the tensors cover the file's values with no gap or overlap, as safetensors requires.
-static bool check_layout(Text file, const SafetensorsFile *tensors, Error *error) {
+static bool check_layout(StringView file, const SafetensorsFile *tensors, Error *error) {
     const char *end = file.data + LENGTH_BYTES + safetensors_header_length(file);
     size_t total = 0;
     for (size_t pass = 0; pass < tensors->count; pass++) {
@@ -95,12 +95,12 @@ static bool check_layout(Text file, const SafetensorsFile *tensors, Error *error
                 value_bytes, total);
 }
 
-bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error) {
+bool safetensors_read(StringView file, SafetensorsFile *tensors, Error *error) {
     size_t length = safetensors_header_length(file);
     if (length > file.size - LENGTH_BYTES)
         return refuse_truncated(file, LENGTH_BYTES + length, error);
     const char *start = file.data + LENGTH_BYTES, *name;
-    json_auto_t *header = scanner_parse((TextScanner){file.data, start, start + length}, error);
+    json_auto_t *header = scanner_parse((JsonScanner){file.data, start, start + length}, error);
     if (!header)
         return error_append(error, " That is in the safetensors header."), false;
     json_object_del(header, METADATA);
@@ -118,7 +118,7 @@ bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error) {
     return check_layout(file, tensors, error);
 }
 
-static bool decode(Text file, SharedMemoryLease *lease, Array *array, Error *error) {
+static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Error *error) {
     (void)lease;
     SafetensorsFile tensors;
     if (!safetensors_read(file, &tensors, error))
@@ -142,7 +142,7 @@ static bool measure(const ResponseContents *contents, size_t *bytes, Error *erro
                 "safetensors has another use for the name " METADATA ".");
 }
 
-Text safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer) {
+StringView safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer) {
     char *out = buffer + LENGTH_BYTES;
     for (size_t i = 0, offset = 0; i < count; i++) {
         const Array *array = &tensors[i].array;
@@ -154,7 +154,7 @@ Text safetensors_write_header(const NamedOutputArray *tensors, size_t count, cha
     }
     for (*out++ = '}'; (out - buffer) % HEADER_ALIGNMENT;)
         *out++ = ' ';
-    Text header = {buffer, (size_t)(out - buffer)};
+    StringView header = {buffer, (size_t)(out - buffer)};
     memcpy(buffer, &(uint64_t){header.size - LENGTH_BYTES}, LENGTH_BYTES);
     return header;
 }

@@ -17,8 +17,8 @@ typedef struct {
 } SafetensorsFile;
 
 // safetensors_header_length and safetensors_read need a file that safetensors_format recognizes.
-size_t safetensors_header_length(Text file);
-bool safetensors_read(Text file, SafetensorsFile *tensors, Error *error);
+size_t safetensors_header_length(StringView file);
+bool safetensors_read(StringView file, SafetensorsFile *tensors, Error *error);
 
 // Parses one tensor's entry in a safetensors header. Sets the array's type and shape, and the
 // `offset` of its values from the end of the header.
@@ -28,4 +28,4 @@ bool safetensors_read_entry(const char *name, const json_t *entry, Array *array,
 // safetensors_write_header writes everything that precedes the values, in at most
 // safetensors_header_room bytes. The tensors' names must need no escaping in JSON.
 size_t safetensors_header_room(size_t count);
-Text safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer);
+StringView safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer);

@@ -40,7 +40,7 @@ typedef struct ArenaSegmentRef {
 
 TAILQ_HEAD(Segments, ArenaSegment);
 
-struct Arena {
+struct SharedMemoryArena {
     int descriptor;
     char *base;
     size_t span, limit, page;
@@ -53,7 +53,7 @@ struct Arena {
     SLIST_HEAD(, ArenaSegment) dropped;
 };
 
-static bool map_arena(Arena *arena) {
+static bool map_arena(SharedMemoryArena *arena) {
     arena->descriptor = memfd_create("kiln-arena", MFD_CLOEXEC);
     if (arena->descriptor < 0 || ftruncate(arena->descriptor, (off_t)arena->span) < 0)
         return false;
@@ -61,15 +61,15 @@ static bool map_arena(Arena *arena) {
     return arena->base != MAP_FAILED && madvise(arena->base, arena->span, MADV_DONTDUMP) == 0;
 }
 
-Arena *arena_create(size_t limit, Error *error) {
-    Arena *arena = malloc(sizeof *arena);
+SharedMemoryArena *arena_create(size_t limit, Error *error) {
+    SharedMemoryArena *arena = malloc(sizeof *arena);
     if (!arena)
         return (void)fail_no_memory(error), NULL;
-    *arena = (Arena){.base = MAP_FAILED,
-                     .span = size_multiply(limit, ADDRESS_SPACE_FACTOR),
-                     .limit = limit,
-                     .page = (size_t)getpagesize(),
-                     .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *arena = (SharedMemoryArena){.base = MAP_FAILED,
+                                 .span = size_multiply(limit, ADDRESS_SPACE_FACTOR),
+                                 .limit = limit,
+                                 .page = (size_t)getpagesize(),
+                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&arena->all);
     TAILQ_INIT(&arena->idle_by_age);
     for (size_t i = 0; i < SIZE_CLASSES; i++)
@@ -82,7 +82,7 @@ Arena *arena_create(size_t limit, Error *error) {
     return NULL;
 }
 
-void arena_destroy(Arena *arena) {
+void arena_destroy(SharedMemoryArena *arena) {
     if (!arena)
         return;
     for (ArenaSegment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
@@ -98,43 +98,43 @@ void arena_destroy(Arena *arena) {
     free(arena);
 }
 
-int arena_descriptor(const Arena *arena) {
+int arena_descriptor(const SharedMemoryArena *arena) {
     return arena->descriptor;
 }
 
-ArenaStats arena_stats(Arena *arena) {
+ArenaStats arena_stats(SharedMemoryArena *arena) {
     LOCK(&arena->mutex);
     return (ArenaStats){arena->used, arena->idle, arena->kept, arena->reused, arena->created};
 }
 
-size_t arena_used(Arena *arena) {
+size_t arena_used(SharedMemoryArena *arena) {
     return arena_stats(arena).used;
 }
 
-void arena_on_shortage(Arena *arena, bool (*make_room)(void *context, size_t shortage),
+void arena_on_shortage(SharedMemoryArena *arena, bool (*make_room)(void *context, size_t shortage),
                        void *context) {
     arena->make_room = make_room;
     arena->context = context;
 }
 
 // Sizes are rounded up by at most an eighth, so that requests of about one size share segments.
-static size_t segment_size(const Arena *arena, size_t size) {
+static size_t segment_size(const SharedMemoryArena *arena, size_t size) {
     return round_up(MAX(size, 1), MAX(floor_power_of_two(size) / SIZES_PER_DOUBLING, arena->page));
 }
 
-static struct Segments *idle_of_size(Arena *arena, size_t size) {
+static struct Segments *idle_of_size(SharedMemoryArena *arena, size_t size) {
     size_t power = floor_power_of_two(size);
     size_t step = (size - power) / (power / SIZES_PER_DOUBLING);
     return &arena->idle_by_size[(size_t)__builtin_ctzll(power) * SIZES_PER_DOUBLING + step];
 }
 
-static void remove_from_idle(Arena *arena, ArenaSegment *segment) {
+static void remove_from_idle(SharedMemoryArena *arena, ArenaSegment *segment) {
     TAILQ_REMOVE(&arena->idle_by_age, segment, by_age);
     TAILQ_REMOVE(idle_of_size(arena, segment->size), segment, by_size);
     arena->idle -= segment->size;
 }
 
-static void drop_oldest(Arena *arena) {
+static void drop_oldest(SharedMemoryArena *arena) {
     ArenaSegment *segment = TAILQ_FIRST(&arena->idle_by_age);
     remove_from_idle(arena, segment);
     // If madvise fails, the pages stay resident until the arena drops another segment at this
@@ -145,7 +145,7 @@ static void drop_oldest(Arena *arena) {
 }
 
 // Gives the segment an offset by first fit. Returns false if no gap in the arena is large enough.
-static bool place(Arena *arena, ArenaSegment *segment) {
+static bool place(SharedMemoryArena *arena, ArenaSegment *segment) {
     const ArenaSegment *last = TAILQ_LAST(&arena->all, Segments);
     size_t end = last ? last->offset + last->size : 0;
     bool may_fit = end - arena->used - arena->idle >= segment->size;
@@ -164,7 +164,7 @@ static bool place(Arena *arena, ArenaSegment *segment) {
     return true;
 }
 
-static ArenaSegment *create_segment(Arena *arena, size_t size) {
+static ArenaSegment *create_segment(SharedMemoryArena *arena, size_t size) {
     AUTO_FREE ArenaSegment *segment = calloc(1, sizeof *segment);
     if (!segment || size > arena->limit - arena->used)
         return NULL;
@@ -179,7 +179,7 @@ static ArenaSegment *create_segment(Arena *arena, size_t size) {
     return take_pointer(&segment);
 }
 
-static ArenaSegment *take_segment(Arena *arena, size_t size, size_t *wanted) {
+static ArenaSegment *take_segment(SharedMemoryArena *arena, size_t size, size_t *wanted) {
     LOCK(&arena->mutex);
     *wanted = arena->used + size;
     ArenaSegment *segment = TAILQ_FIRST(idle_of_size(arena, size));
@@ -195,7 +195,7 @@ static ArenaSegment *take_segment(Arena *arena, size_t size, size_t *wanted) {
     return segment;
 }
 
-static ArenaSegment *find_segment(Arena *arena, size_t size) {
+static ArenaSegment *find_segment(SharedMemoryArena *arena, size_t size) {
     for (;;) {
         size_t wanted;
         ArenaSegment *segment = take_segment(arena, size, &wanted);
@@ -205,7 +205,7 @@ static ArenaSegment *find_segment(Arena *arena, size_t size) {
     }
 }
 
-static void release_segment(Arena *arena, ArenaSegment *segment) {
+static void release_segment(SharedMemoryArena *arena, ArenaSegment *segment) {
     LOCK(&arena->mutex);
     if (--segment->ref_count)
         return;
@@ -221,7 +221,7 @@ static void release_segment(Arena *arena, ArenaSegment *segment) {
     arena->idle += segment->size;
 }
 
-bool arena_trim(Arena *arena, double seconds) {
+bool arena_trim(SharedMemoryArena *arena, double seconds) {
     LOCK(&arena->mutex);
     double before = clock_seconds() - seconds;
     while (arena->idle > MIN_IDLE_BYTES && TAILQ_FIRST(&arena->idle_by_age)->idle_since <= before)
@@ -229,7 +229,7 @@ bool arena_trim(Arena *arena, double seconds) {
     return arena->idle > MIN_IDLE_BYTES;
 }
 
-size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t capacity) {
+size_t arena_take_dropped(SharedMemoryArena *arena, uint64_t *serials, size_t capacity) {
     LOCK(&arena->mutex);
     size_t count = 0;
     while (count < capacity && !SLIST_EMPTY(&arena->dropped)) {
@@ -247,7 +247,7 @@ static void add_ref(SharedMemoryLease *lease, ArenaSegmentRef *ref, ArenaSegment
 }
 
 static void set_shortage_error(const SharedMemoryLease *lease, size_t size, Error *error) {
-    Arena *arena = lease->arena;
+    SharedMemoryArena *arena = lease->arena;
     LOCK(&arena->mutex);
     size_t needed = size, capacity = arena->limit - arena->kept;
     const ArenaSegmentRef *ref;
@@ -269,7 +269,7 @@ static void set_shortage_error(const SharedMemoryLease *lease, size_t size, Erro
 }
 
 void *lease_take(SharedMemoryLease *lease, size_t size, Error *error) {
-    Arena *arena = lease->arena;
+    SharedMemoryArena *arena = lease->arena;
     size = segment_size(arena, size);
     size_t total = size_add(lease->bytes, size);
     if (total > arena->limit) {
@@ -310,7 +310,7 @@ bool lease_share(SharedMemoryLease *lease, const SharedMemoryLease *other, const
 }
 
 bool lease_mark_kept(const SharedMemoryLease *lease, const void *data, Error *error) {
-    Arena *arena = lease->arena;
+    SharedMemoryArena *arena = lease->arena;
     ArenaSegment *segment = find_ref(lease, data)->segment;
     LOCK(&arena->mutex);
     if (segment->contents)

@@ -14,12 +14,12 @@
 
 #include "base/error.h"
 
-typedef struct Arena Arena;
+typedef struct SharedMemoryArena SharedMemoryArena;
 
 // The set of arena segments that one request, or one kept array, holds. lease_release releases them
 // together.
 typedef struct {
-    Arena *arena;
+    SharedMemoryArena *arena;
     SLIST_HEAD(, ArenaSegmentRef) segments;
     size_t bytes;
 } SharedMemoryLease;
@@ -41,25 +41,25 @@ typedef struct {
     uint64_t reused, created;
 } ArenaStats;
 
-Arena *arena_create(size_t limit, Error *error);
-void arena_destroy(Arena *arena);
-int arena_descriptor(const Arena *arena);
-size_t arena_used(Arena *arena);
-ArenaStats arena_stats(Arena *arena);
+SharedMemoryArena *arena_create(size_t limit, Error *error);
+void arena_destroy(SharedMemoryArena *arena);
+int arena_descriptor(const SharedMemoryArena *arena);
+size_t arena_used(SharedMemoryArena *arena);
+ArenaStats arena_stats(SharedMemoryArena *arena);
 
 // Registers a callback for when an allocation would exceed the arena's limit by `shortage` bytes.
 // The callback may run on any thread, and returns false if it could free nothing.
-void arena_on_shortage(Arena *arena, bool (*make_room)(void *context, size_t shortage),
+void arena_on_shortage(SharedMemoryArena *arena, bool (*make_room)(void *context, size_t shortage),
                        void *context);
 
 // Returns to the system the segments that have been idle for `seconds`, except for up to 1 MiB of
 // them. The result is true if a later call could return more.
-bool arena_trim(Arena *arena, double seconds);
+bool arena_trim(SharedMemoryArena *arena, double seconds);
 
 // Removes up to `capacity` serials from the list of freed segments and deleted kept arrays, and
 // returns their count. The front passes the serials to its workers, which unpin or evict what they
 // name.
-size_t arena_take_dropped(Arena *arena, uint64_t *serials, size_t capacity);
+size_t arena_take_dropped(SharedMemoryArena *arena, uint64_t *serials, size_t capacity);
 
 // Allocates uninitialized, page-aligned memory in the arena, and never waits. The error is
 // `too_large` if this lease alone would exceed the limit, `out_of_memory` if kept arrays leave too

@@ -28,9 +28,9 @@ typedef struct {
     const char *program;
     size_t max_result_bytes;
     unsigned error_codes; // a CODE_BIT for each ErrorCode that the helper may report
-} HelperProcessLimits;
+} HelperReplyLimits;
 
-static const HelperProcessLimits helper_limits[] = {
+static const HelperReplyLimits helper_limits[] = {
     // kiln-codec's results need no size limit here: protocol/formats/images.c compares each one's
     // size with the shape of the image.
     {"kiln-codec", SIZE_MAX,
@@ -39,7 +39,7 @@ static const HelperProcessLimits helper_limits[] = {
     {"kiln-nvrtc", 256 * MIB, CODE_BIT(ERROR_CUDA) | CODE_BIT(ERROR_OVERLOADED)},
 };
 
-static const HelperProcessLimits *limits_of(const char *program) {
+static const HelperReplyLimits *limits_of(const char *program) {
     size_t row = 0;
     while (row < LENGTH(helper_limits) && strcmp(helper_limits[row].program, program) != 0)
         row++;
@@ -121,7 +121,7 @@ static bool is_printable(const char *buffer, size_t capacity) {
     return length < capacity && !buffer[length];
 }
 
-static bool is_valid_error(const Error *sent, const HelperProcessLimits *limits) {
+static bool is_valid_error(const Error *sent, const HelperReplyLimits *limits) {
     const CudaErrorDetails *cuda = &sent->cuda;
     return (unsigned)sent->code < ERROR_CODE_COUNT && limits->error_codes & CODE_BIT(sent->code) &&
            *sent->detail && IS_TERMINATED(sent->detail) && IS_PRINTABLE(sent->field) &&
@@ -131,7 +131,7 @@ static bool is_valid_error(const Error *sent, const HelperProcessLimits *limits)
 
 // Sets `error` from the Error that a failed helper wrote. Only the members that a helper has a use
 // for are copied, so a helper cannot claim, say, that the CUDA context is lost.
-static void read_helper_error(int result, const HelperProcessLimits *limits, Error *error) {
+static void read_helper_error(int result, const HelperReplyLimits *limits, Error *error) {
     Error sent;
     if (!helper_read(result, 0, sizeof sent, &sent, error))
         return;
@@ -149,7 +149,7 @@ static void read_helper_error(int result, const HelperProcessLimits *limits, Err
                        sent.cuda.message);
 }
 
-static bool check_result_size(int result, const HelperProcessLimits *limits, size_t *size,
+static bool check_result_size(int result, const HelperReplyLimits *limits, size_t *size,
                               Error *error) {
     off_t end = lseek(result, 0, SEEK_END);
     if (end <= 0)
@@ -160,8 +160,8 @@ static bool check_result_size(int result, const HelperProcessLimits *limits, siz
     return true;
 }
 
-int helper_run(const char *program, const char *argument, Text head, Text rest, int seconds,
-               size_t *size, Error *error) {
+int helper_run(const char *program, const char *argument, StringView head, StringView rest,
+               int seconds, size_t *size, Error *error) {
     AUTO_CLOSE int in = memfd_create("input", MFD_CLOEXEC),
                    out = memfd_create("output", MFD_CLOEXEC);
     if (in < 0 || out < 0 || !write_all(in, head) || !write_all(in, rest))
@@ -196,7 +196,7 @@ int helper_main(const char *argument, HelperWork *work) {
     if (!argument || input == MAP_FAILED || !process_die_with_parent())
         return EXIT_FAILURE;
     Error error;
-    if (work(argument, (Text){input, (size_t)size}, stdout, &error))
+    if (work(argument, (StringView){input, (size_t)size}, stdout, &error))
         return fflush(stdout) || ferror(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
     rewind(stdout);
     return fwrite(&error, sizeof error, 1, stdout) == 1 && !fflush(stdout) ? HELPER_FAILED

@@ -15,8 +15,8 @@
 // input. Returns a descriptor of the result, which the caller closes, and sets `size`, which is
 // never 0. Returns -1 on failure. A helper that runs longer than `seconds` is killed, with a
 // `timeout` error.
-int helper_run(const char *program, const char *argument, Text head, Text rest, int seconds,
-               size_t *size, Error *error);
+int helper_run(const char *program, const char *argument, StringView head, StringView rest,
+               int seconds, size_t *size, Error *error);
 
 // Copies `size` bytes of a helper's result from the offset `start`. Fails if the result is shorter.
 bool helper_read(int result, size_t start, size_t size, void *out, Error *error);
@@ -27,7 +27,7 @@ bool helper_read(int result, size_t start, size_t size, void *out, Error *error)
 
 // The body of a helper's main function. helper_main maps the input, calls `work` to write the
 // result to `out`, and returns the exit status.
-typedef bool HelperWork(const char *argument, Text input, FILE *out, Error *error);
+typedef bool HelperWork(const char *argument, StringView input, FILE *out, Error *error);
 int helper_main(const char *argument, HelperWork *work);
 
 // Limits the heap of the calling process.

@@ -7,7 +7,7 @@
 #include "base/number.h"
 #include "base/size.h"
 
-size_t json_read_non_finite(Text text, double *value) {
+size_t json_read_non_finite(StringView text, double *value) {
     static const double values[] = {NAN, INFINITY, -INFINITY};
     for (size_t i = 0; i < LENGTH(values); i++) {
         const char *word = json_non_finite_word(values[i]);
@@ -32,7 +32,7 @@ bool json_to_double(const json_t *json, double *value) {
         *value = json_number_value(json);
         return true;
     }
-    Text word = {json_string_value(json), json_string_length(json)};
+    StringView word = {json_string_value(json), json_string_length(json)};
     return word.size && json_read_non_finite(word, value) == word.size;
 }
 

@@ -9,7 +9,7 @@
 
 // If `text` starts with NaN, Infinity or -Infinity, sets `value` and returns the word's length.
 // Otherwise returns 0.
-size_t json_read_non_finite(Text text, double *value);
+size_t json_read_non_finite(StringView text, double *value);
 
 // Returns "NaN", "Infinity" or "-Infinity" for a value that is not finite.
 const char *json_non_finite_word(double value);

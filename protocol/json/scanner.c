@@ -10,12 +10,12 @@
 
 enum { BLOCK_BYTES = 64 };
 
-TextScanner scanner_of(Text document) {
-    return (TextScanner){document.data, text_without_bom(document).data,
+JsonScanner scanner_of(StringView document) {
+    return (JsonScanner){document.data, text_without_bom(document).data,
                          document.data + document.size};
 }
 
-static void set_malformed(const TextScanner *scanner, Error *error) {
+static void set_malformed(const JsonScanner *scanner, Error *error) {
     size_t line = 1, column = 1;
     for (const char *at = scanner->document; at < scanner->at; at++) {
         line += *at == '\n';
@@ -28,8 +28,8 @@ static void set_malformed(const TextScanner *scanner, Error *error) {
     error_add(error, FIGURE_COLUMN, column);
 }
 
-void scanner_set_error(const TextScanner *scanner, const char *expected, Error *error) {
-    Text found = scanner_rest(scanner);
+void scanner_set_error(const JsonScanner *scanner, const char *expected, Error *error) {
+    StringView found = scanner_rest(scanner);
     set_malformed(scanner, error);
     if (found.size)
         error_append(error, "expected %s, but found `%.*s`.", expected, (int)MIN(found.size, 16),
@@ -38,12 +38,12 @@ void scanner_set_error(const TextScanner *scanner, const char *expected, Error *
         error_append(error, "expected %s, but the text ends.", expected);
 }
 
-bool scanner_expect_end(TextScanner *scanner, Error *error) {
+bool scanner_expect_end(JsonScanner *scanner, Error *error) {
     return scanner_peek(scanner) < 0 || fail_expected(scanner, "nothing more", error);
 }
 
 // Moves the scanner from a string's opening quote to just after its closing quote.
-static bool skip_string(TextScanner *scanner, Error *error) {
+static bool skip_string(JsonScanner *scanner, Error *error) {
     for (scanner->at++; scanner->at < scanner->end; scanner->at++) {
         if (*scanner->at == '"')
             return scanner->at++, true;
@@ -68,7 +68,7 @@ VECTORIZED static const char *skip_plain_blocks(const char *at, const char *end)
 
 // Skips a JSON list or object, checking only that its quotes and brackets match. The code that
 // later parses the value checks the rest.
-static bool skip_brackets(TextScanner *scanner, Error *error) {
+static bool skip_brackets(JsonScanner *scanner, Error *error) {
     char closers[MAX_JSON_DEPTH] = {*scanner->at++ == '[' ? ']' : '}'};
     const char *block_end = scanner->at;
     for (int depth = 1; depth;) {
@@ -96,7 +96,7 @@ static bool skip_brackets(TextScanner *scanner, Error *error) {
     return true;
 }
 
-static bool skip_value(TextScanner *scanner, TextScanner *value, Error *error) {
+static bool skip_value(JsonScanner *scanner, JsonScanner *value, Error *error) {
     int first = scanner_peek(scanner);
     *value = *scanner;
     if (first == '"' || first == '[' || first == '{') {
@@ -110,8 +110,8 @@ static bool skip_value(TextScanner *scanner, TextScanner *value, Error *error) {
     return value->at < value->end || fail_expected(scanner, "a value", error);
 }
 
-static bool read_member(TextScanner *scanner, JsonMember *member, Error *error) {
-    TextScanner quoted;
+static bool read_member(JsonScanner *scanner, JsonMember *member, Error *error) {
+    JsonScanner quoted;
     if (scanner_peek(scanner) != '"')
         return fail_expected(scanner, "a name in double quotes", error);
     if (!skip_value(scanner, &quoted, error))
@@ -125,7 +125,7 @@ static bool read_member(TextScanner *scanner, JsonMember *member, Error *error) 
     return skip_value(scanner, &member->value, error);
 }
 
-bool scanner_split_object(TextScanner scanner, JsonMembers *members, Error *error) {
+bool scanner_split_object(JsonScanner scanner, JsonMembers *members, Error *error) {
     members->count = 0;
     if (!scanner_accept(&scanner, '{'))
         return fail_expected(&scanner, "`{`", error);
@@ -141,7 +141,7 @@ bool scanner_split_object(TextScanner scanner, JsonMembers *members, Error *erro
     return scanner_expect_end(&scanner, error);
 }
 
-bool scanner_split_list(TextScanner scanner, size_t max_items, JsonMembers *items, Error *error) {
+bool scanner_split_list(JsonScanner scanner, size_t max_items, JsonMembers *items, Error *error) {
     items->count = 0;
     if (!scanner_accept(&scanner, '['))
         return fail_expected(&scanner, "`[`", error);
@@ -159,7 +159,7 @@ bool scanner_split_list(TextScanner scanner, size_t max_items, JsonMembers *item
 
 // Copies JSON text, adding quotes around the bare NaN and Infinity that Python writes. Every string
 // in the text must be closed.
-static char *quote_non_finite(TextScanner scanner, char *out) {
+static char *quote_non_finite(JsonScanner scanner, char *out) {
     Error unused;
     double value;
     while (scanner.at < scanner.end) {
@@ -180,8 +180,8 @@ bool check_json_size(size_t size, Error *error) {
            fail_too_large(error, MAX_JSON_BYTES, "There is over 1 MiB of JSON outside arrays.");
 }
 
-json_t *scanner_parse(TextScanner scanner, Error *error) {
-    TextScanner value;
+json_t *scanner_parse(JsonScanner scanner, Error *error) {
+    JsonScanner value;
     if (!skip_value(&scanner, &value, error) || !scanner_expect_end(&scanner, error))
         return NULL;
     size_t size = scanner_rest(&value).size;

@@ -13,11 +13,11 @@ enum { MAX_JSON_BYTES = 1 << 20, MAX_JSON_DEPTH = 32, MAX_MEMBERS = 64 };
 typedef struct {
     const char *document; // the start of the whole JSON text, from which errors count positions
     const char *at, *end;
-} TextScanner;
+} JsonScanner;
 
 typedef struct {
     char name[64];
-    TextScanner value;
+    JsonScanner value;
 } JsonMember;
 
 typedef struct {
@@ -26,14 +26,14 @@ typedef struct {
 } JsonMembers;
 
 // Returns a scanner at the start of a document, after any byte order mark.
-TextScanner scanner_of(Text document);
+JsonScanner scanner_of(StringView document);
 
-static inline Text scanner_rest(const TextScanner *scanner) {
-    return (Text){scanner->at, (size_t)(scanner->end - scanner->at)};
+static inline StringView scanner_rest(const JsonScanner *scanner) {
+    return (StringView){scanner->at, (size_t)(scanner->end - scanner->at)};
 }
 
 // Skips white space, and returns the next character, or -1 at the end.
-static inline int scanner_peek(TextScanner *scanner) {
+static inline int scanner_peek(JsonScanner *scanner) {
     for (; scanner->at < scanner->end; scanner->at++) {
         char next = *scanner->at;
         if (next != ' ' && next != '\n' && next != '\r' && next != '\t')
@@ -42,7 +42,7 @@ static inline int scanner_peek(TextScanner *scanner) {
     return -1;
 }
 
-static inline bool scanner_accept(TextScanner *scanner, char expected) {
+static inline bool scanner_accept(JsonScanner *scanner, char expected) {
     bool found = scanner_peek(scanner) == expected;
     scanner->at += found;
     return found;
@@ -50,10 +50,10 @@ static inline bool scanner_accept(TextScanner *scanner, char expected) {
 
 // Sets a `malformed_body` error that gives the scanner's position, what was expected there, and
 // what was found.
-void scanner_set_error(const TextScanner *scanner, const char *expected, Error *error);
+void scanner_set_error(const JsonScanner *scanner, const char *expected, Error *error);
 #define fail_expected(...) (scanner_set_error(__VA_ARGS__), false)
 
-bool scanner_expect_end(TextScanner *scanner, Error *error);
+bool scanner_expect_end(JsonScanner *scanner, Error *error);
 
 // Fails with `too_large` if `size` is over MAX_JSON_BYTES, the limit on the text that jansson
 // parses.
@@ -61,12 +61,12 @@ bool check_json_size(size_t size, Error *error);
 
 // Splits a JSON object into its members, without parsing their values. The scanner must hold
 // nothing but the object.
-bool scanner_split_object(TextScanner scanner, JsonMembers *members, Error *error);
+bool scanner_split_object(JsonScanner scanner, JsonMembers *members, Error *error);
 
 // Splits a JSON list of at most `max_items` items, without parsing them. The items' names are not
 // set.
-bool scanner_split_list(TextScanner scanner, size_t max_items, JsonMembers *items, Error *error);
+bool scanner_split_list(JsonScanner scanner, size_t max_items, JsonMembers *items, Error *error);
 
 // Parses a JSON value with jansson. The scanner must hold nothing but the value. Every number
 // becomes a real, and bare NaN and Infinity become strings. The caller owns the result.
-json_t *scanner_parse(TextScanner scanner, Error *error);
+json_t *scanner_parse(JsonScanner scanner, Error *error);

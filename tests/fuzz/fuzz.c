@@ -29,7 +29,7 @@ static void encode_in_every_format(const Array *array, SharedMemoryLease *lease)
     }
 }
 
-static bool read_array(const FileFormat *format, Text file, SharedMemoryLease *lease,
+static bool read_array(const FileFormat *format, StringView file, SharedMemoryLease *lease,
                        Error *error) {
     Array array;
     if (!format->recognizes(file))
@@ -42,7 +42,7 @@ static bool read_array(const FileFormat *format, Text file, SharedMemoryLease *l
 
 // Calls kiln-codec's BMP decoder in this process, where the fuzzer can see its coverage, and then
 // encodes the image again.
-static bool read_bmp(Text file, SharedMemoryLease *lease, Error *error) {
+static bool read_bmp(StringView file, SharedMemoryLease *lease, Error *error) {
     CLEANUP(image_release) DecodedImage image = {0};
     if (!bmp_format.recognizes(file))
         return true;
@@ -64,7 +64,7 @@ static bool read_bmp(Text file, SharedMemoryLease *lease, Error *error) {
 }
 
 // Whenever the parallel JSON parser accepts a text, the sequential parser must give the same array.
-static void compare_json_readers(Text file, SharedMemoryLease *lease) {
+static void compare_json_readers(StringView file, SharedMemoryLease *lease) {
     JsonChunks chunks;
     Error error;
     Array sequential, parallel = {.dtype = DTYPE_FLOAT64};
@@ -79,36 +79,38 @@ static void compare_json_readers(Text file, SharedMemoryLease *lease) {
 
 // Treats the input's first line as a query and the rest as a body, then plans a matrix product or a
 // filter from them.
-static bool read_fields(Text input, SharedMemoryLease *lease, Error *error) {
-    Text query = text_split(&input, text_of("\n"));
+static bool read_fields(StringView input, SharedMemoryLease *lease, Error *error) {
+    StringView query = text_split(&input, text_of("\n"));
     const JobKind *kind = text_starts_with(query, "&") ? &matmul_job : &filter_job;
     CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, lease);
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(&fields, kind->fields[i]);
     while (query.size) {
-        Text value = text_split(&query, text_of("&")), name = text_split(&value, text_of("="));
+        StringView value = text_split(&query, text_of("&")),
+                   name = text_split(&value, text_of("="));
         if (name.size && !fields_read_query(&fields, name, value.data ? value : text_of(""), error))
             return false;
     }
-    Text type = text_of(text_starts_with(input, "--b") ? "multipart/form-data; boundary=b" : "");
+    StringView type =
+        text_of(text_starts_with(input, "--b") ? "multipart/form-data; boundary=b" : "");
     CLEANUP(plan_release) JobPlan plan = {lease, BACKEND_CPU, &json_format};
     return body_read(&fields, type, input, kind->main_field, error) &&
            fields_check_required(&fields, error) && kind->plan(&plan, &fields, error) &&
            plan_reserve(&plan, error) && plan_make_copies(&plan, error);
 }
 
-static bool read_formula(Text source, Error *error) {
+static bool read_formula(StringView source, Error *error) {
     CLEANUP(formula_release) Formula formula;
     return formula_compile(source, NULL, false, &formula, error);
 }
 
-static bool read_configuration(Text file, Error *error) {
+static bool read_configuration(StringView file, Error *error) {
     AUTO_FREE char *text = strndup(file.data, file.size);
     return options_read_config(&(DaemonOptions){.config = "file"}, text, &(unsigned){0}, error);
 }
 
-static bool parse(const char *parser, Text input, SharedMemoryLease *lease, Error *error) {
+static bool parse(const char *parser, StringView input, SharedMemoryLease *lease, Error *error) {
     if (!strcmp(parser, "bmp"))
         return read_bmp(input, lease, error);
     if (!strcmp(parser, "json"))
@@ -127,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(lease_release) SharedMemoryLease lease = {0};
     Error error = {0};
     const char *parser = getenv("KILN_FUZZ");
-    if (!parser || (!parse(parser, (Text){(const char *)data, size}, &lease, &error) &&
+    if (!parser || (!parse(parser, (StringView){(const char *)data, size}, &lease, &error) &&
                     !(error.code && *error.detail)))
         abort();
     return 0;

@@ -44,7 +44,7 @@ static bool run_on_gpu(const BoundGraph *bound, Error *error) {
     static Gpu gpu;
     if (!gpu.cublas && graph_first_node(bound->graph)->op == OP_ID_matmul)
         ck_assert(!cublasCreate(&gpu.cublas));
-    CudaSlice slice = {{{bound}, &gpu}};
+    GpuTaskSlice slice = {{{bound}, &gpu}};
     return cuda_slice_launch(&slice, error) && CUDA_OK(cudaDeviceSynchronize(), error);
 }
 #endif

@@ -5,7 +5,7 @@
 
 // A test fixture that holds one job, from its fields to its outputs.
 typedef struct {
-    Arena *arena;
+    SharedMemoryArena *arena;
     SharedMemoryLease lease;
     RequestFieldValues fields;
     JobPlan plan;

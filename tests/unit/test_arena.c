@@ -63,7 +63,7 @@ END_TEST
 
 START_TEST(live_segments_never_overlap) {
     enum { LEASES = 16 };
-    Arena *arena = arena_create(4 * MIB, &error);
+    SharedMemoryArena *arena = arena_create(4 * MIB, &error);
     SharedMemoryLease leases[LEASES];
     struct {
         char *data;

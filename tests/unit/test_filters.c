@@ -154,7 +154,8 @@ static void cut_into_many_slices(JobPlan *plan, Graph *graph) {
     size_t *total = &plan->graph.slices[plan->backend];
     *total = 0;
     FOR_EACH_NODE (node, graph) {
-        ((Node *)node)->slices[plan->backend] = (SliceRange){*total, 2 + (size_t)lrand48() % 6};
+        ((GraphNode *)node)->slices[plan->backend] =
+            (GraphSliceRange){*total, 2 + (size_t)lrand48() % 6};
         *total += node->slices[plan->backend].count;
     }
 }

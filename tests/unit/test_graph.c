@@ -47,15 +47,15 @@ START_TEST(a_product_refuses_views_that_blas_would_misread) {
 
 START_TEST(ranges_that_are_live_together_never_overlap) {
     srand48(_i);
-    LiveRange ranges[40];
-    for (LiveRange *range = ranges; range < ranges + LENGTH(ranges); range++) {
-        *range = (LiveRange){below(4) ? below(5000) : 0, (int)below(30)};
+    BufferLiveRange ranges[40];
+    for (BufferLiveRange *range = ranges; range < ranges + LENGTH(ranges); range++) {
+        *range = (BufferLiveRange){below(4) ? below(5000) : 0, (int)below(30)};
         range->last_use = range->first_use + (int)below(8);
     }
     size_t total = place_by_liveness(ranges, LENGTH(ranges));
-    for (const LiveRange *a = ranges; a < ranges + LENGTH(ranges); a++) {
+    for (const BufferLiveRange *a = ranges; a < ranges + LENGTH(ranges); a++) {
         ck_assert(a->offset % DEVICE_ALIGNMENT == 0 && a->offset + a->size <= total);
-        for (const LiveRange *b = ranges; b < a; b++)
+        for (const BufferLiveRange *b = ranges; b < a; b++)
             ck_assert(!a->size || !b->size || a->last_use < b->first_use ||
                       b->last_use < a->first_use || a->offset + a->size <= b->offset ||
                       b->offset + b->size <= a->offset);
@@ -63,7 +63,7 @@ START_TEST(ranges_that_are_live_together_never_overlap) {
 }
 
 START_TEST(a_block_too_large_to_count_saturates) {
-    LiveRange ranges[] = {{SIZE_MAX / 2}, {SIZE_MAX / 2}, {SIZE_MAX}, {1}};
+    BufferLiveRange ranges[] = {{SIZE_MAX / 2}, {SIZE_MAX / 2}, {SIZE_MAX}, {1}};
     ck_assert_uint_eq(place_by_liveness(ranges, LENGTH(ranges)), SIZE_MAX);
 }
 
@@ -72,7 +72,7 @@ START_TEST(a_chain_takes_the_memory_of_two_links) {
     Tensor source = {0};
     for (int i = 0; i < 100; i++) {
         Tensor target = builder_add_temporary(&builder, DTYPE_UINT8, (Shape){1, {MIB}});
-        builder_add_node(&builder, &(NodeSpec){0, &source, &target, 1, 1, ""});
+        builder_add_node(&builder, &(GraphNodeSpec){0, &source, &target, 1, 1, ""});
         source = target;
     }
     ck_assert(builder_place(&builder, &(Error){0}));
@@ -84,7 +84,8 @@ START_TEST(cheap_nodes_share_a_slice_and_costly_ones_take_several) {
     const double costs[] = {0.25, 0.5, 0.5, 2.5, 0, 1};
     const size_t slices_so_far[] = {1, 1, 2, 5, 6, 6};
     for (size_t i = 0; i < LENGTH(costs); i++) {
-        builder_add_node(&builder, &(NodeSpec){.attributes = "", .cost[BACKEND_CPU] = costs[i]});
+        builder_add_node(&builder,
+                         &(GraphNodeSpec){.attributes = "", .cost[BACKEND_CPU] = costs[i]});
         ck_assert_uint_eq(builder.slices[BACKEND_CPU], slices_so_far[i]);
     }
     ck_assert_uint_eq(builder.slices[BACKEND_CUDA], 1);

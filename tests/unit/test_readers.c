@@ -16,7 +16,7 @@
 
 enum { TRIALS = 20000 };
 
-static const Text bodies[] = {
+static const StringView bodies[] = {
     BYTES("a;\"b; c\"\r\n1,5;-2\r\n\r\n\"3\";4e1\n"),
     BYTES("\x3B\0\0\0\0\0\0\0{\"x\":{\"dtype\":\"U8\",\"shape\":[2,2],\"data_offsets\":[0,4]}}    "
           "1234"),
@@ -30,14 +30,14 @@ static const Text bodies[] = {
           "name=size\r\n\r\n1,2\r\n--b--"),
 };
 
-static const Text bitmaps[] = {
+static const StringView bitmaps[] = {
     BYTES("BM\0\0\0\0\0\0\0\0\x3E\0\0\0\x28\0\0\0\3\0\0\0\1\0\0\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
           "\0\0\0\0\0\0\0\0\0\0\0abc\0def\0\xA0\0\0\0"),
     BYTES("BM\0\0\0\0\0\0\0\0\x3E\0\0\0\x28\0\0\0\5\0\0\0\2\0\0\0\1\0\4\0\2\0\0\0\0\0\0\0\0\0\0\0\0"
           "\0\0\0\0\0\0\0\0\0\0\0abc\0def\0\5\x10\0\0\0\2\1\0\0\3\x11\0\0\1"),
 };
 
-static const Text formulas[] = {
+static const StringView formulas[] = {
     BYTES("def f(v, k=2):\n    while v[0] < k:\n        if normal() > 1: return [v[0], 1]\n        "
           "break\n    return v[:2]\n"
           "a, b = f([uniform(), 2, 3])\n{'x': a**2 if b else -a, 'y': 1 < a <= 2 or b}"),
@@ -49,7 +49,7 @@ static const Text formulas[] = {
 
 // Returns a copy of an input with up to three random changes: a replaced byte, a truncation, or one
 // piece copied over another.
-static char *damaged(Text good, size_t *size) {
+static char *damaged(StringView good, size_t *size) {
     char *copy = memcpy(malloc(good.size), good.data, good.size);
     *size = good.size;
     for (long changes = lrand48() % 4; changes && *size > 1; changes--) {
@@ -66,7 +66,8 @@ static char *damaged(Text good, size_t *size) {
     return realloc(copy, *size);
 }
 
-static bool read_body(SharedMemoryLease *lease, const char *content_type, Text body, Error *error) {
+static bool read_body(SharedMemoryLease *lease, const char *content_type, StringView body,
+                      Error *error) {
     static const RequestFieldSpec table[] = {
         {"input", "", FIELD_ARRAY}, {"size", "", FIELD_NUMBER, .per_axis = true}, {0}};
     CLEANUP(fields_release) RequestFieldValues fields;
@@ -85,7 +86,7 @@ START_TEST(damaged_bodies) {
         size_t size;
         AUTO_FREE char *body = damaged(bodies[_i], &size);
         error.code = ERROR_NONE;
-        if (!read_body(&lease, content_type, (Text){body, size}, &error) &&
+        if (!read_body(&lease, content_type, (StringView){body, size}, &error) &&
             (!error.code || error.code > ERROR_TOO_LARGE))
             ck_abort_msg("trial %d: %s", trial, error.detail);
         lease_release(&lease);
@@ -95,7 +96,7 @@ START_TEST(damaged_bodies) {
 END_TEST
 
 // The front passes a bitmap to kiln-codec, so this test calls the helper's decoder directly.
-static bool read_bitmap(Text file, Error *error) {
+static bool read_bitmap(StringView file, Error *error) {
     CLEANUP(image_release) DecodedImage image = {0};
     return decode_bmp(file, 16 * MIB, &image, error);
 }
@@ -108,14 +109,14 @@ START_TEST(damaged_bitmaps) {
         size_t size;
         AUTO_FREE char *file = damaged(bitmaps[_i], &size);
         error.code = ERROR_NONE;
-        if (!read_bitmap((Text){file, size}, &error) && error.code != ERROR_MALFORMED_BODY &&
+        if (!read_bitmap((StringView){file, size}, &error) && error.code != ERROR_MALFORMED_BODY &&
             error.code != ERROR_INVALID_FIELD)
             ck_abort_msg("trial %d: %s", trial, error.detail);
     }
 }
 END_TEST
 
-static bool compiles(Text source, Error *error) {
+static bool compiles(StringView source, Error *error) {
     CLEANUP(formula_release) Formula formula;
     return formula_compile(source, NULL, false, &formula, error);
 }
@@ -127,7 +128,7 @@ START_TEST(damaged_formulas) {
     for (int trial = 0; trial < TRIALS; trial++) {
         size_t size;
         AUTO_FREE char *source = damaged(formulas[_i], &size);
-        if (!compiles((Text){source, size}, &error) &&
+        if (!compiles((StringView){source, size}, &error) &&
             (error.code != ERROR_FORMULA || !error.figures[FIGURE_LINE]))
             ck_abort_msg("trial %d: %s", trial, error.detail);
     }

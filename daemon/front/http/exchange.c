@@ -17,7 +17,7 @@ enum { MAX_SMALL_BODY = 16 << 10 };
 typedef struct {
     HttpListener *listener;
     Connection *connection;
-    HttpResponseDestination target;
+    HttpReplyConnection target;
     RouteContext context;
     Route route;
     bool is_preflight, is_async;
@@ -30,7 +30,7 @@ typedef struct {
     Request request;
     Job *job; // The job that the request started or whose result it fetches, or NULL.
     // A kept array's upload or download; all zeros unless the route has an `array_handler`.
-    ArrayTransfer transfer;
+    KeptArrayRequest transfer;
 } HttpExchange;
 
 // True for the routes that get their body in shared memory, and whose connection is suspended while
@@ -72,14 +72,14 @@ static bool begin_job(HttpExchange *exchange, Error *error) {
 }
 
 static void begin_array_transfer(HttpExchange *exchange) {
-    exchange->transfer = (ArrayTransfer){.service = exchange->context.service,
-                                         .handler = exchange->route.array_handler,
-                                         .request = &exchange->request,
-                                         .arrays = caller_arrays(&exchange->context),
-                                         .name = exchange->route.name,
-                                         .lease = &exchange->lease,
-                                         .on_ready = resume,
-                                         .context = exchange};
+    exchange->transfer = (KeptArrayRequest){.service = exchange->context.service,
+                                            .handler = exchange->route.array_handler,
+                                            .request = &exchange->request,
+                                            .arrays = caller_arrays(&exchange->context),
+                                            .name = exchange->route.name,
+                                            .lease = &exchange->lease,
+                                            .on_ready = resume,
+                                            .context = exchange};
     suspend(exchange);
     array_transfer_begin(&exchange->transfer);
 }
@@ -87,11 +87,11 @@ static void begin_array_transfer(HttpExchange *exchange) {
 // Finds the route, and checks the request's origin, host and token. An access error replaces a
 // routing error, so a client without access does not learn whether the path exists.
 static bool admit(HttpExchange *exchange, const char *method, const char *path, Error *error) {
-    HttpServerState *server = exchange->listener->server;
+    HttpListenerSharedState *server = exchange->listener->server;
     const DaemonOptions *options = server->service->options;
     struct MHD_Connection *mhd = exchange->target.mhd;
-    Text origin = request_header(mhd, MHD_HTTP_HEADER_ORIGIN),
-         host = request_header(mhd, MHD_HTTP_HEADER_HOST);
+    StringView origin = request_header(mhd, MHD_HTTP_HEADER_ORIGIN),
+               host = request_header(mhd, MHD_HTTP_HEADER_HOST);
     bool is_found = route_find(method, path, options->allow_faults, &exchange->route, error);
     RouteAccess access = exchange->route.access;
     exchange->target.origin = origin_is_listed(options, origin) ? origin.data : NULL;
@@ -179,7 +179,7 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
     Connection *connection = connection_of(mhd);
     HttpExchange *exchange = *state = connection ? calloc(1, sizeof *exchange) : NULL;
     if (!exchange)
-        return respond_with_json((HttpResponseDestination){mhd}, NULL);
+        return respond_with_json((HttpReplyConnection){mhd}, NULL);
     exchange->listener = listener;
     exchange->connection = connection;
     exchange->target.mhd = mhd;
@@ -194,7 +194,7 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
 
 // libmicrohttpd cannot queue a response in the middle of a body, so the rest of a refused request's
 // body is read and discarded.
-static enum MHD_Result on_body(HttpExchange *exchange, Text part) {
+static enum MHD_Result on_body(HttpExchange *exchange, StringView part) {
     exchange->connection->received += part.size;
     if (!is_deferred(&exchange->route) || exchange->refusal.code)
         return upload_discard(&exchange->upload, part.size) ? MHD_YES : MHD_NO;
@@ -269,7 +269,7 @@ static enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *m
         return on_headers(listener, mhd, method, path, state);
     if (!*size)
         return on_complete(*state);
-    Text part = {data, *size};
+    StringView part = {data, *size};
     *size = 0;
     return on_body(*state, part);
 }
@@ -277,7 +277,7 @@ static enum MHD_Result exchange_advance(void *listener, struct MHD_Connection *m
 static void exchange_end(void *listener, struct MHD_Connection *mhd, void **state,
                          enum MHD_RequestTerminationCode reason) {
     (void)mhd, (void)reason;
-    HttpServerState *server = ((HttpListener *)listener)->server;
+    HttpListenerSharedState *server = ((HttpListener *)listener)->server;
     AUTO_FREE HttpExchange *exchange = take_pointer(state);
     if (!exchange)
         return;
@@ -291,4 +291,4 @@ static void exchange_end(void *listener, struct MHD_Connection *mhd, void **stat
     scheduler_poll_workers(&server->service->scheduler);
 }
 
-const RequestCallbacks exchange_callbacks = {exchange_advance, exchange_end};
+const HttpRequestCallbacks exchange_callbacks = {exchange_advance, exchange_end};

@@ -4,4 +4,4 @@
 
 #include "daemon/front/http/listener.h"
 
-extern const RequestCallbacks exchange_callbacks;
+extern const HttpRequestCallbacks exchange_callbacks;

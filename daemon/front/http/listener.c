@@ -66,7 +66,7 @@ static void *on_request_line(void *unused, const char *target, struct MHD_Connec
 }
 
 // TLS applies only to TCP sockets. A Unix socket is protected by the permissions of its directory.
-static struct MHD_Daemon *start_daemon(HttpListener *listener, RequestCallbacks callbacks) {
+static struct MHD_Daemon *start_daemon(HttpListener *listener, HttpRequestCallbacks callbacks) {
     const TlsCredentials *tls = listener->server->tls;
     bool is_secure = !listener->socket.is_unix && tls->key;
     struct MHD_OptionItem for_tls[] = {
@@ -91,7 +91,7 @@ static struct MHD_Daemon *start_daemon(HttpListener *listener, RequestCallbacks 
     // clang-format on
 }
 
-bool listener_start(HttpListener *listener, RequestCallbacks callbacks, Error *error) {
+bool listener_start(HttpListener *listener, HttpRequestCallbacks callbacks, Error *error) {
     uv_loop_t *loop = listener->server->service->loop;
     const ListeningSocket *socket = &listener->socket;
     listener->daemon = start_daemon(listener, callbacks);

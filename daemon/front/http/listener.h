@@ -17,10 +17,10 @@ typedef struct {
     size_t suspended; // the number of connections that wait for a job or a transfer
     // The number of requests whose responses a stopping daemon must still send.
     size_t unanswered;
-} HttpServerState;
+} HttpListenerSharedState;
 
 typedef struct {
-    HttpServerState *server;
+    HttpListenerSharedState *server;
     ListeningSocket socket;
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
@@ -32,11 +32,11 @@ typedef struct {
 typedef struct {
     MHD_AccessHandlerCallback advance;
     MHD_RequestCompletedCallback end;
-} RequestCallbacks;
+} HttpRequestCallbacks;
 
 // Starts serving HTTP on one socket. The listener's `server` and `socket` must be set. The listener
 // must outlive the event loop.
-bool listener_start(HttpListener *listener, RequestCallbacks callbacks, Error *error);
+bool listener_start(HttpListener *listener, HttpRequestCallbacks callbacks, Error *error);
 
 // Stops accepting connections. New ones wait in the socket's backlog for listener_accept.
 void listener_quiesce(HttpListener *listener);

@@ -3,37 +3,37 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-static bool is_same(Text a, Text b) {
+static bool is_same(StringView a, StringView b) {
     return a.size == b.size && (!a.size || !strncasecmp(a.data, b.data, a.size));
 }
 
 // Returns the HOST:PORT part of an origin.
-static Text authority_of(Text origin) {
+static StringView authority_of(StringView origin) {
     text_split(&origin, text_of("://"));
     return origin;
 }
 
-static Text without_port(Text authority) {
+static StringView without_port(StringView authority) {
     bool has_brackets = text_starts_with(authority, "[");
     authority = text_after(authority, has_brackets);
     return text_split(&authority, text_of(has_brackets ? "]" : ":"));
 }
 
-bool origin_is_listed(const DaemonOptions *options, Text origin) {
+bool origin_is_listed(const DaemonOptions *options, StringView origin) {
     for (size_t i = 0; i < options->allow_origin.count; i++)
         if (text_is_any_case(origin, options->allow_origin.items[i]))
             return true;
     return false;
 }
 
-bool check_origin(const DaemonOptions *options, Text origin, Text host, Error *error) {
+bool check_origin(const DaemonOptions *options, StringView origin, StringView host, Error *error) {
     return !origin.size || (host.size && is_same(authority_of(origin), host)) ||
            origin_is_listed(options, origin) ||
            fail(error, ERROR_FORBIDDEN,
                 "Pages from %.*s may not use this daemon. See --allow-origin.", SHOWN(origin));
 }
 
-static bool names_loopback(Text name) {
+static bool names_loopback(StringView name) {
     char text[INET6_ADDRSTRLEN + 1];
     struct in_addr four;
     struct in6_addr six;
@@ -43,10 +43,10 @@ static bool names_loopback(Text name) {
            (inet_pton(AF_INET6, text, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
 }
 
-bool check_host(const DaemonOptions *options, Text host, Error *error) {
+bool check_host(const DaemonOptions *options, StringView host, Error *error) {
     if (!host.size)
         return true;
-    Text name = without_port(host);
+    StringView name = without_port(host);
     for (size_t i = 0; i < options->allow_origin.count; i++)
         if (is_same(name, without_port(authority_of(text_of(options->allow_origin.items[i])))))
             return true;

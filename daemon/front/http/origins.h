@@ -5,11 +5,11 @@
 #include "daemon/front/settings/options.h"
 
 // True if --allow-origin lists the origin, in which case responses carry CORS headers.
-bool origin_is_listed(const DaemonOptions *options, Text origin);
+bool origin_is_listed(const DaemonOptions *options, StringView origin);
 
 // Refuses a request whose Origin header is neither the daemon's own origin nor in --allow-origin.
-bool check_origin(const DaemonOptions *options, Text origin, Text host, Error *error);
+bool check_origin(const DaemonOptions *options, StringView origin, StringView host, Error *error);
 
 // Refuses a Host header that names neither loopback nor a host in --allow-origin. This stops DNS
 // rebinding, in which a foreign page points its own host name at loopback to pass the Origin check.
-bool check_host(const DaemonOptions *options, Text host, Error *error);
+bool check_host(const DaemonOptions *options, StringView host, Error *error);

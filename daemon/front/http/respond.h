@@ -13,29 +13,28 @@ typedef struct {
     struct MHD_Connection *mhd;
     // The origin of the web page that CORS headers allow to read the response, or NULL.
     const char *origin;
-} HttpResponseDestination;
+} HttpReplyConnection;
 
 // Sends 200 with the JSON value, or 204 for JSON's null. A NULL pointer means out of memory.
-enum MHD_Result respond_with_json(HttpResponseDestination target, json_t *json);
+enum MHD_Result respond_with_json(HttpReplyConnection target, json_t *json);
 
-enum MHD_Result respond_with_text(HttpResponseDestination target, const TextRouteHandler *handler,
+enum MHD_Result respond_with_text(HttpReplyConnection target, const TextRouteHandler *handler,
                                   const Service *service);
 
 // Sends the error as application/problem+json. `methods` is the Allow header of a 405, or NULL.
-enum MHD_Result respond_with_problem(HttpResponseDestination target, const Error *error,
+enum MHD_Result respond_with_problem(HttpReplyConnection target, const Error *error,
                                      const char *methods);
 
 // Sends the error or the answer of a job in a final state. The answer is not copied, so the caller
 // must hold the job until the request has ended.
-enum MHD_Result respond_with_job(HttpResponseDestination target, const Job *job);
+enum MHD_Result respond_with_job(HttpReplyConnection target, const Job *job);
 
 // Sends the error or the answer of a kept array's upload or download. The answer is not copied, so
 // the caller must keep the transfer and its lease until the request has ended.
-enum MHD_Result respond_with_transfer(HttpResponseDestination target,
-                                      const ArrayTransfer *transfer);
+enum MHD_Result respond_with_transfer(HttpReplyConnection target, const KeptArrayRequest *transfer);
 
 // Sends 202 with the status of an asynchronous job.
-enum MHD_Result respond_as_accepted(HttpResponseDestination target, Job *job);
+enum MHD_Result respond_as_accepted(HttpReplyConnection target, Job *job);
 
 // Answers a browser's CORS preflight request.
-enum MHD_Result respond_to_preflight(HttpResponseDestination target);
+enum MHD_Result respond_to_preflight(HttpReplyConnection target);

@@ -11,7 +11,7 @@
 #include "daemon/front/http/listener.h"
 
 typedef struct {
-    HttpServerState state;
+    HttpListenerSharedState state;
     HttpListener listeners[MAX_REPEATS];
     size_t listener_count;
 } HttpServer;

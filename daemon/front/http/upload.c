@@ -7,7 +7,7 @@
 
 enum { MIN_CHUNKED_CAPACITY = 64 << 10, MAX_DISCARDED_BYTES = 256 << 20 };
 
-Text request_header(struct MHD_Connection *mhd, const char *name) {
+StringView request_header(struct MHD_Connection *mhd, const char *name) {
     const char *value = MHD_lookup_connection_value(mhd, MHD_HEADER_KIND, name);
     return text_of(value ? value : "");
 }
@@ -42,7 +42,7 @@ bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, 
 }
 
 bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *error) {
-    Text encoding = text_trim(request_header(mhd, MHD_HTTP_HEADER_CONTENT_ENCODING));
+    StringView encoding = text_trim(request_header(mhd, MHD_HTTP_HEADER_CONTENT_ENCODING));
     if (encoding.size && !text_is_any_case(encoding, "identity"))
         return fail(error, ERROR_UNSUPPORTED_ENCODING,
                     "Send the body as it is, without Content-Encoding: %.*s.", SHOWN(encoding));
@@ -78,7 +78,7 @@ bool upload_discard(BodyUpload *upload, size_t size) {
     return upload->discarded <= MAX_DISCARDED_BYTES;
 }
 
-bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, Text part, Error *error) {
+bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, StringView part, Error *error) {
     size_t size = upload->size + part.size;
     if (size > upload->capacity && !grow(upload, lease, size, error))
         return false;
@@ -95,8 +95,8 @@ bool upload_is_worth_discarding(const BodyUpload *upload, struct MHD_Connection 
 static enum MHD_Result find_async(void *found, enum MHD_ValueKind kind, const char *name,
                                   const char *value) {
     (void)kind;
-    for (Text rest = text_of(!strcasecmp(name, "Prefer") && value ? value : ""); rest.size;) {
-        Text preference = text_split(&rest, text_of(","));
+    for (StringView rest = text_of(!strcasecmp(name, "Prefer") && value ? value : ""); rest.size;) {
+        StringView preference = text_split(&rest, text_of(","));
         *(bool *)found |=
             text_is_any_case(text_trim(text_split(&preference, text_of(";"))), "respond-async");
     }
@@ -114,8 +114,8 @@ static enum MHD_Result add_to_query(void *data, enum MHD_ValueKind kind, const c
     (void)kind;
     Request *request = data;
     if (name_size || value_size) {
-        request->query[request->query_count].name = (Text){name, name_size};
-        request->query[request->query_count++].value = (Text){value ? value : "", value_size};
+        request->query[request->query_count].name = (StringView){name, name_size};
+        request->query[request->query_count++].value = (StringView){value ? value : "", value_size};
     }
     return MHD_YES;
 }
@@ -128,6 +128,6 @@ bool upload_finish(const BodyUpload *upload, struct MHD_Connection *mhd, Request
     MHD_get_connection_values_n(mhd, MHD_GET_ARGUMENT_KIND, add_to_query, request);
     request->content_type = request_header(mhd, MHD_HTTP_HEADER_CONTENT_TYPE);
     request->accept = request_header(mhd, MHD_HTTP_HEADER_ACCEPT);
-    request->body = (Text){upload->data, upload->size};
+    request->body = (StringView){upload->data, upload->size};
     return true;
 }

@@ -13,7 +13,7 @@ typedef struct {
 } BodyUpload;
 
 // Returns the header's value, which is empty if the request has no such header.
-Text request_header(struct MHD_Connection *mhd, const char *name);
+StringView request_header(struct MHD_Connection *mhd, const char *name);
 bool prefers_async(struct MHD_Connection *mhd);
 
 // upload_start refuses a request whose body's length is ambiguous. upload_check refuses a body that
@@ -27,7 +27,7 @@ bool upload_reserve(BodyUpload *upload, SharedMemoryLease *lease, Error *error);
 
 // Copies the next part of the body into shared memory. For arrays in a binary format this is the
 // only copy in user space on the way to the GPU.
-bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, Text part, Error *error);
+bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, StringView part, Error *error);
 
 // True if the body of a refused request should be read and discarded before the response is sent.
 // Many clients read no response until they have sent their whole body.

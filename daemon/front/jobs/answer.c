@@ -33,7 +33,7 @@ bool answer_encode(EncodedResponseBody *answer, const ResponseContents *contents
     for (size_t i = 0; i < contents->count; i++) {
         const Array *array = &contents->outputs[i].array;
         if (array_bytes(array))
-            answer->values[answer->value_count++] = (Text){array->data, array_bytes(array)};
+            answer->values[answer->value_count++] = (StringView){array->data, array_bytes(array)};
     }
     return true;
 }

@@ -8,8 +8,9 @@
 // segments of a lease, which must outlive the answer. An answer that is all zeros is empty.
 typedef struct {
     const FileFormat *format;
-    Text written; // the bytes that the file format's encoder wrote: a header, or the whole file
-    Text *values; // the output arrays' own memory, if the file format needs no conversion
+    StringView
+        written; // the bytes that the file format's encoder wrote: a header, or the whole file
+    StringView *values; // the output arrays' own memory, if the file format needs no conversion
     size_t value_count;
     char *room;         // the buffer in shared memory that the file format's encoder writes into
     size_t max_written; // the most bytes that the file format's encoder writes for a response

@@ -16,7 +16,7 @@ static bool may_need_a_helper(const Request *request) {
     return is_multipart(request->content_type);
 }
 
-static size_t bytes_to_parse(Text body) {
+static size_t bytes_to_parse(StringView body) {
     return safetensors_format.recognizes(body) ? safetensors_header_length(body) : body.size;
 }
 
@@ -36,7 +36,7 @@ static bool read_fields(const JobKind *kind, const Request *request, RequestFiel
 // Reserves a kept array for each output of a job with `store=STEM`. The output `result` is kept as
 // STEM, and any other as STEM.OUTPUT. The outputs' shared memory regions are then marked as kept,
 // which lets a GPU worker cache its copies.
-static bool reserve_stored_outputs(Job *job, Text stem, Error *error) {
+static bool reserve_stored_outputs(Job *job, StringView stem, Error *error) {
     JobPlan *plan = &job->plan;
     if (!store_check_name(stem, error))
         return error_blame(error, "store");

@@ -1,6 +1,6 @@
 #include "daemon/front/jobs/request.h"
 
-static bool find_kept(const void *arrays, Text name, SharedMemoryLease *lease, Array *array,
+static bool find_kept(const void *arrays, StringView name, SharedMemoryLease *lease, Array *array,
                       Error *error) {
     return store_find(*(const CallerArrayNamespace *)arrays, name, false, lease, array, error);
 }

@@ -9,11 +9,11 @@ enum { MAX_QUERY_FIELDS = 64 };
 // A request points into its connection's memory, so it is valid only until the response is sent.
 typedef struct {
     struct {
-        Text name, value;
+        StringView name, value;
     } query[MAX_QUERY_FIELDS];
     size_t query_count;
-    Text content_type, accept;
-    Text body; // the request's body is in shared memory
+    StringView content_type, accept;
+    StringView body; // the request's body is in shared memory
 } Request;
 
 // Starts an empty set of request fields, in which {"ref": NAME} means a kept array in `arrays`. The

@@ -44,7 +44,8 @@ static void on_expiry(uv_timer_t *timer) {
         uv_timer_start(timer, on_expiry, (uint64_t)(left * 1e3) + 1, 0);
 }
 
-void results_start(ResultStore *results, uv_loop_t *loop, Arena *arena, ArrayStore *store) {
+void results_start(ResultStore *results, uv_loop_t *loop, SharedMemoryArena *arena,
+                   ArrayStore *store) {
     *results = (ResultStore){
         PTHREAD_MUTEX_INITIALIZER,
         .max_count = MIN(store->limit / LIMIT_BYTES_PER_RESULT + 1, MAX_RESULTS), .store = store};

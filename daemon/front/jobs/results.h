@@ -22,7 +22,8 @@ typedef struct {
     uv_timer_t expiry;
 } ResultStore;
 
-void results_start(ResultStore *results, uv_loop_t *loop, Arena *arena, ArrayStore *store);
+void results_start(ResultStore *results, uv_loop_t *loop, SharedMemoryArena *arena,
+                   ArrayStore *store);
 void results_stop(ResultStore *results);
 
 // Keeps the job's answer or error, but none of its other memory. Takes over `entry`, which the

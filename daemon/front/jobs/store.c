@@ -42,7 +42,7 @@ size_t store_room(ArrayStore *store) {
     return store->bytes < store->limit ? store->limit - store->bytes : 0;
 }
 
-bool store_check_name(Text name, Error *error) {
+bool store_check_name(StringView name, Error *error) {
     bool is_valid = name.size && name.size <= MAX_ARRAY_NAME && name.data[0] != '.';
     for (size_t i = 0; is_valid && i < name.size; i++)
         is_valid =
@@ -54,19 +54,19 @@ bool store_check_name(Text name, Error *error) {
                             SHOWN(name), name.size, MAX_ARRAY_NAME);
 }
 
-static ArrayStoreEntry key_of(CallerArrayNamespace arrays, Text name) {
+static ArrayStoreEntry key_of(CallerArrayNamespace arrays, StringView name) {
     ArrayStoreEntry key = {arrays.owner};
     memcpy(key.name, name.data, name.size <= MAX_ARRAY_NAME ? name.size : 0);
     return key;
 }
 
-static ArrayStoreEntry *find(CallerArrayNamespace arrays, Text name) {
+static ArrayStoreEntry *find(CallerArrayNamespace arrays, StringView name) {
     ArrayStoreEntry key = key_of(arrays, name),
                     **found = tfind(&key, &arrays.store->entries, compare);
     return found ? *found : NULL;
 }
 
-static ArrayStoreEntry *find_or_add(CallerArrayNamespace arrays, Text name) {
+static ArrayStoreEntry *find_or_add(CallerArrayNamespace arrays, StringView name) {
     ArrayStoreEntry *found = find(arrays, name);
     AUTO_FREE ArrayStoreEntry *added = found ? NULL : malloc(sizeof *added);
     if (!added)
@@ -87,12 +87,12 @@ static void release(ArrayStore *store, SharedMemoryLease *lease) {
     lease_release(lease);
 }
 
-static bool fail_not_found(Text name, Error *error) {
+static bool fail_not_found(StringView name, Error *error) {
     return fail(error, ERROR_NOT_FOUND,
                 "No array is kept as `%.*s`. GET /v1/arrays lists those that are.", SHOWN(name));
 }
 
-bool store_find(CallerArrayNamespace arrays, Text name, bool accepts_older,
+bool store_find(CallerArrayNamespace arrays, StringView name, bool accepts_older,
                 SharedMemoryLease *lease, Array *array, Error *error) {
     LOCK(&arrays.store->mutex);
     const ArrayStoreEntry *entry = find(arrays, name);
@@ -107,7 +107,7 @@ bool store_find(CallerArrayNamespace arrays, Text name, bool accepts_older,
 
 // Checks that an array fits within the store's limit. The memory of the older array with the same
 // name counts as free, since the new array will replace it.
-static bool check_room(CallerArrayNamespace arrays, Text name, size_t needed, Error *error) {
+static bool check_room(CallerArrayNamespace arrays, StringView name, size_t needed, Error *error) {
     const ArrayStore *store = arrays.store;
     const ArrayStoreEntry *older = find(arrays, name);
     size_t taken = store->bytes - (older ? older->lease.bytes : 0);
@@ -127,7 +127,7 @@ static bool check_room(CallerArrayNamespace arrays, Text name, size_t needed, Er
     return error_add(error, FIGURE_BYTES_FREE, room);
 }
 
-static bool add_reservation(CallerArrayNamespace arrays, Text name, Array array,
+static bool add_reservation(CallerArrayNamespace arrays, StringView name, Array array,
                             const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                             Error *error) {
     *reservation = (ArrayStoreReservation){
@@ -161,7 +161,7 @@ static void settle_reservation(ArrayStore *store, ArrayStoreReservation *reserva
     remove_if_unused(store, entry);
 }
 
-bool store_reserve(CallerArrayNamespace arrays, Text name, Array array,
+bool store_reserve(CallerArrayNamespace arrays, StringView name, Array array,
                    const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                    Error *error) {
     LOCK(&arrays.store->mutex);
@@ -175,8 +175,8 @@ void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t
         settle_reservation(store, &reservations[i], commits);
 }
 
-bool store_put(CallerArrayNamespace arrays, Text name, Array array, const SharedMemoryLease *lease,
-               bool *has_replaced, Error *error) {
+bool store_put(CallerArrayNamespace arrays, StringView name, Array array,
+               const SharedMemoryLease *lease, bool *has_replaced, Error *error) {
     LOCK(&arrays.store->mutex);
     ArrayStoreReservation reservation;
     if (!add_reservation(arrays, name, array, lease, &reservation, error))
@@ -186,7 +186,7 @@ bool store_put(CallerArrayNamespace arrays, Text name, Array array, const Shared
     return true;
 }
 
-bool store_delete(CallerArrayNamespace arrays, Text name, Error *error) {
+bool store_delete(CallerArrayNamespace arrays, StringView name, Error *error) {
     LOCK(&arrays.store->mutex);
     ArrayStoreEntry *entry = find(arrays, name);
     if (!entry || !entry->lease.bytes)

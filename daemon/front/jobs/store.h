@@ -41,19 +41,19 @@ void store_close(ArrayStore *store);
 // Returns how many bytes of the array store's limit are still free.
 size_t store_room(ArrayStore *store);
 
-bool store_check_name(Text name, Error *error);
+bool store_check_name(StringView name, Error *error);
 
 // Finds a kept array, and adds its segment to the lease. If an unfinished job has reserved the
 // name, this fails with `not_finished`, unless `accepts_older` is set and the name has an array
 // already.
-bool store_find(CallerArrayNamespace arrays, Text name, bool accepts_older,
+bool store_find(CallerArrayNamespace arrays, StringView name, bool accepts_older,
                 SharedMemoryLease *lease, Array *array, Error *error);
 
 // store_put adds an array to the kept arrays at once, and store_reserve once store_settle commits
 // it. For both, the array must be alone in one of the lease's shared memory segments.
-bool store_put(CallerArrayNamespace arrays, Text name, Array array, const SharedMemoryLease *lease,
-               bool *has_replaced, Error *error);
-bool store_reserve(CallerArrayNamespace arrays, Text name, Array array,
+bool store_put(CallerArrayNamespace arrays, StringView name, Array array,
+               const SharedMemoryLease *lease, bool *has_replaced, Error *error);
+bool store_reserve(CallerArrayNamespace arrays, StringView name, Array array,
                    const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                    Error *error);
 
@@ -62,7 +62,7 @@ bool store_reserve(CallerArrayNamespace arrays, Text name, Array array,
 void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t count,
                   bool commits);
 
-bool store_delete(CallerArrayNamespace arrays, Text name, Error *error);
+bool store_delete(CallerArrayNamespace arrays, StringView name, Error *error);
 
 // store_describe returns {"ref", "shape", "dtype"}. store_list returns such an object for each of
 // the caller's arrays, with "bytes" added. Both return NULL if memory is short.

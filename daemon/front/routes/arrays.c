@@ -15,7 +15,7 @@ static const RequestFieldSpec put_fields[] = {
 
 // Finds the array's file in the request. If the body is a multipart form, as curl's -F sends, the
 // file is the form's only part, whatever that part is named.
-static bool file_of(const Request *request, Text *file, Error *error) {
+static bool file_of(const Request *request, StringView *file, Error *error) {
     MultipartParser form;
     MultipartPart part = {.value = request->body};
     if (is_multipart(request->content_type)) {
@@ -31,8 +31,8 @@ static bool file_of(const Request *request, Text *file, Error *error) {
 
 // An uploaded array file that is a single number is read as a JSON scalar, although it would also
 // be valid CSV.
-static bool read_file(RequestFieldValues *fields, Text file, Error *error) {
-    TextScanner text = scanner_of(file), rest = text;
+static bool read_file(RequestFieldValues *fields, StringView file, Error *error) {
+    JsonScanner text = scanner_of(file), rest = text;
     if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
         scanner_peek(&rest) < 0)
         return fields_read_json(fields, text_of("array"), text, error);
@@ -49,10 +49,10 @@ static bool convert_or_compact(Array *array, Dtype dtype, SharedMemoryLease *lea
     return can_stay || array_convert(array, dtype, lease, error);
 }
 
-bool put_array(ArrayTransfer *transfer, Error *error) {
+bool put_array(KeptArrayRequest *transfer, Error *error) {
     const Request *request = transfer->request;
     CLEANUP(fields_release) RequestFieldValues fields;
-    Text file, name = text_of(transfer->name);
+    StringView file, name = text_of(transfer->name);
     start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, put_fields);
     if (!store_check_name(name, error) || !read_query(request, &fields, error) ||
@@ -74,7 +74,7 @@ bool put_array(ArrayTransfer *transfer, Error *error) {
     return true;
 }
 
-bool get_array(ArrayTransfer *transfer, Error *error) {
+bool get_array(KeptArrayRequest *transfer, Error *error) {
     const Request *request = transfer->request;
     CLEANUP(fields_release) RequestFieldValues fields;
     NamedOutputArray output = {.name = transfer->name};

@@ -33,7 +33,7 @@ static const struct {
     {"GET", "/readyz", {.json_handler = show_readiness, .access = ACCESS_PROBE}},
 };
 
-static bool matches_pattern(const char *pattern, const char *path, Text *name) {
+static bool matches_pattern(const char *pattern, const char *path, StringView *name) {
     const char *gap = strstr(pattern, "NAME");
     *name = text_of("");
     if (!gap)
@@ -42,7 +42,7 @@ static bool matches_pattern(const char *pattern, const char *path, Text *name) {
     size_t head = (size_t)(gap - pattern), length = strlen(path);
     if (length < head + strlen(tail) || strncmp(path, pattern, head) != 0)
         return false;
-    *name = (Text){path + head, length - head - strlen(tail)};
+    *name = (StringView){path + head, length - head - strlen(tail)};
     return !strcmp(name->data + name->size, tail);
 }
 
@@ -79,7 +79,7 @@ bool route_find(const char *method, const char *path, bool allow_faults, Route *
         }
     }
     for (size_t i = 0; i < LENGTH(table); i++) {
-        Text name;
+        StringView name;
         if (*route->methods && i && strcmp(table[i].path, table[i - 1].path) != 0)
             break;
         if (matches_pattern(table[i].path, path, &name) && offer(route, table[i].method, method)) {

@@ -19,7 +19,7 @@ static json_t *device_memory_status(GpuMemoryUsage memory) {
                      (json_int_t)memory.reserved, "limit", (json_int_t)memory.limit);
 }
 
-static json_t *worker_status(const Worker *worker) {
+static json_t *worker_status(const WorkerProcess *worker) {
     static const char *const states[] = {"starting", "ready", "down"};
     char unnamed[32];
     snprintf(unnamed, sizeof unnamed, "%s %d", backend_names[worker->backend], worker->ordinal);
@@ -36,7 +36,7 @@ static json_t *workers_status(const WorkerFleet *fleet) {
     json_auto_t *workers = json_array();
     // The status lists the GPU workers first, then the CPU worker.
     for (size_t i = 1; i <= fleet->count; i++) {
-        const Worker *worker = &fleet->workers[i % fleet->count];
+        const WorkerProcess *worker = &fleet->workers[i % fleet->count];
         if (!worker->is_retired && !json_push(workers, worker_status(worker)))
             return NULL;
     }

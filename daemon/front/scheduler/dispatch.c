@@ -7,7 +7,7 @@
 
 // Returns the job's next task for the worker, or NULL. A task that was postponed, lost with a
 // worker, or made but not sent goes out before the driver is asked for a new one.
-static PendingTask *next_task(ScheduledJob *scheduled, const Worker *worker) {
+static PendingTask *next_task(ScheduledJob *scheduled, const WorkerProcess *worker) {
     Job *job = scheduled->job;
     PendingTask *pending, *unsent = NULL;
     int on_this_worker = 0;
@@ -34,12 +34,12 @@ static PendingTask *next_task(ScheduledJob *scheduled, const Worker *worker) {
 // Points to the id of the last task that the worker got from the job's caller. Task ids only rise,
 // so the caller with the lowest id has waited longest for this worker.
 static uint64_t *last_task_id(const RunQueue *queue, const ScheduledJob *scheduled,
-                              const Worker *worker) {
+                              const WorkerProcess *worker) {
     return &scheduled->job->caller->last_task_ids[worker - queue->fleet->workers];
 }
 
 static void send_task(RunQueue *queue, ScheduledJob *scheduled, PendingTask *pending,
-                      Worker *worker) {
+                      WorkerProcess *worker) {
     Job *job = scheduled->job;
     double now = clock_seconds();
     if (job->state == JOB_QUEUED) {
@@ -61,7 +61,7 @@ static void send_task(RunQueue *queue, ScheduledJob *scheduled, PendingTask *pen
     worker_send(worker, &(WorkerCommand){.type = COMMAND_RUN, .task = pending->task});
 }
 
-static bool can_run_on(const ScheduledJob *scheduled, const Worker *worker) {
+static bool can_run_on(const ScheduledJob *scheduled, const WorkerProcess *worker) {
     return job_is_active(scheduled->job) && scheduled->job->plan.backend == worker->backend &&
            (!scheduled->bound_worker || scheduled->bound_worker == worker);
 }
@@ -69,7 +69,7 @@ static bool can_run_on(const ScheduledJob *scheduled, const Worker *worker) {
 // Fair share: the worker gets a task of the caller that has waited longest, from the first of that
 // caller's jobs that has a task ready. A task suspected of killing a worker waits until the
 // worker is empty and then runs alone, so that a second death shows which job is at fault.
-static void dispatch_to(RunQueue *queue, Worker *worker) {
+static void dispatch_to(RunQueue *queue, WorkerProcess *worker) {
     ScheduledJob *scheduled, *chosen = NULL;
     PendingTask *chosen_task = NULL;
     TAILQ_FOREACH (scheduled, &queue->jobs, link) {
@@ -96,7 +96,7 @@ void dispatch_tasks(RunQueue *queue) {
                 dispatch_to(queue, worker);
 }
 
-static PendingTask *find_task(const RunQueue *queue, const Worker *worker, uint64_t id,
+static PendingTask *find_task(const RunQueue *queue, const WorkerProcess *worker, uint64_t id,
                               ScheduledJob **owner) {
     PendingTask *pending;
     TAILQ_FOREACH_REVERSE (*owner, &queue->jobs, ScheduledJobs, link)
@@ -137,7 +137,7 @@ static void absorb_in_order(RunQueue *queue, ScheduledJob *scheduled) {
 // A sticky CUDA error ruins the worker's context, so the worker is replaced. If the job's own
 // kernel faulted, the job fails now, since a retry would only cost another restart. Either way the
 // worker's tasks stay assigned to it until recover_from_death takes them back.
-static void handle_sticky_error(RunQueue *queue, Worker *worker, ScheduledJob *scheduled,
+static void handle_sticky_error(RunQueue *queue, WorkerProcess *worker, ScheduledJob *scheduled,
                                 const TaskReport *report) {
     Error error = report->error;
     worker_replace(worker, &error);
@@ -147,7 +147,7 @@ static void handle_sticky_error(RunQueue *queue, Worker *worker, ScheduledJob *s
         queue_end_job(queue, scheduled, &error);
 }
 
-void dispatch_report(RunQueue *queue, Worker *worker, const TaskReport *report) {
+void dispatch_report(RunQueue *queue, WorkerProcess *worker, const TaskReport *report) {
     ScheduledJob *scheduled;
     PendingTask *pending = find_task(queue, worker, report->task, &scheduled);
     if (!pending)

@@ -13,4 +13,4 @@ enum { MAX_JOB_TASKS_PER_WORKER = 2 };
 void dispatch_tasks(RunQueue *queue);
 
 // Handles a worker's report on one task, which may end the task's job, and sends more tasks.
-void dispatch_report(RunQueue *queue, Worker *worker, const TaskReport *report);
+void dispatch_report(RunQueue *queue, WorkerProcess *worker, const TaskReport *report);

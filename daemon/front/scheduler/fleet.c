@@ -6,7 +6,7 @@
 #include "base/size.h"
 
 static void add_worker(WorkerFleet *fleet, Backend backend, int ordinal) {
-    Worker *worker = &fleet->workers[fleet->count++];
+    WorkerProcess *worker = &fleet->workers[fleet->count++];
     *worker = fleet->template;
     worker->backend = backend;
     worker->ordinal = ordinal;
@@ -16,7 +16,7 @@ static void add_worker(WorkerFleet *fleet, Backend backend, int ordinal) {
 
 // The front never calls CUDA. So without --devices it starts a worker for GPU 0 only, and learns
 // the number of GPUs from that worker's first message.
-void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, Worker template) {
+void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, WorkerProcess template) {
     *fleet =
         (WorkerFleet){.options = options, .template = template, .auto_backend = options->backend};
     // The CPU worker inherits this setting. By default OpenMP's threads spin at every barrier,
@@ -45,7 +45,7 @@ static void choose_backend(WorkerFleet *fleet) {
     }
 }
 
-void fleet_note_change(WorkerFleet *fleet, Worker *worker) {
+void fleet_note_change(WorkerFleet *fleet, WorkerProcess *worker) {
     if (worker->state == WORKER_READY)
         log_line(LOG_NOTICE, "ready: %s, process %d", worker->greeting.device, worker->pid);
     else if (fleet->auto_backend != BACKEND_AUTO || worker->backend == BACKEND_CPU)
@@ -66,7 +66,7 @@ bool fleet_has_ready(const WorkerFleet *fleet, Backend backend) {
 }
 
 bool fleet_can_serve(const WorkerFleet *fleet, Backend backend, Error *error) {
-    const Worker *down = NULL;
+    const WorkerProcess *down = NULL;
     FOR_EACH_WORKER (worker, fleet) {
         if (backend == BACKEND_AUTO || (worker->backend == backend && worker->state != WORKER_DOWN))
             return true;

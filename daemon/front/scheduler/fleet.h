@@ -7,8 +7,8 @@
 
 typedef struct {
     const DaemonOptions *options;
-    Worker template;
-    Worker workers[1 + MAX_GPUS]; // the CPU worker, and then the GPU workers
+    WorkerProcess template;
+    WorkerProcess workers[1 + MAX_GPUS]; // the CPU worker, and then the GPU workers
     size_t count;
     // The back end that `backend=auto` stands for. It is BACKEND_AUTO until a GPU worker is ready
     // or all have failed to start.
@@ -17,12 +17,12 @@ typedef struct {
 
 // Starts the worker processes as copies of `template`, which must have `loop`, `arena`, `events`
 // and `owner` set.
-void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, Worker template);
+void fleet_start(WorkerFleet *fleet, const DaemonOptions *options, WorkerProcess template);
 void fleet_stop(WorkerFleet *fleet);
 
 // Call this whenever a worker becomes ready or goes down. Logs the change, starts workers for any
 // newly found GPUs, and decides `auto_backend` once that is possible.
-void fleet_note_change(WorkerFleet *fleet, Worker *worker);
+void fleet_note_change(WorkerFleet *fleet, WorkerProcess *worker);
 
 bool fleet_has_ready(const WorkerFleet *fleet, Backend backend);
 

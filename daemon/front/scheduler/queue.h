@@ -11,7 +11,7 @@ typedef struct PendingTask {
     TAILQ_ENTRY(PendingTask) link;
     Task task;
     // The worker that holds the task. NULL before the task is sent, and after its report.
-    Worker *worker;
+    WorkerProcess *worker;
     double sent_at;
     bool is_done;    // the task has finished, and `report` holds its result
     bool is_suspect; // a worker died while it held this task, so the task must now run alone
@@ -38,7 +38,7 @@ typedef struct ScheduledJob {
     int task_count;
     // The worker that holds the job's buffers between its slices (the tasks that its work is cut
     // into), and so must run the other slices.
-    Worker *bound_worker;
+    WorkerProcess *bound_worker;
     // After a worker's death restarts the job, this many of its first slices (tasks) run alone on a
     // worker: all up to the slice that the worker died in.
     size_t suspect_slices;

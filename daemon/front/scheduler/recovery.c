@@ -14,7 +14,7 @@ static void start_over(ScheduledJob *scheduled) {
 
 // Takes the job's tasks back from a dead worker. Returns true if one of the tasks was a suspect
 // already, which means that two workers have now died while holding that task.
-static bool take_back_tasks(ScheduledJob *scheduled, Worker *worker) {
+static bool take_back_tasks(ScheduledJob *scheduled, WorkerProcess *worker) {
     const JobDriver *driver = scheduled->job->kind->driver;
     bool is_at_fault = false, used_the_worker = scheduled->bound_worker == worker;
     PendingTask *pending;
@@ -35,7 +35,7 @@ static bool take_back_tasks(ScheduledJob *scheduled, Worker *worker) {
     return is_at_fault;
 }
 
-static bool has_task_on(const ScheduledJob *scheduled, const Worker *worker) {
+static bool has_task_on(const ScheduledJob *scheduled, const WorkerProcess *worker) {
     const PendingTask *pending;
     TAILQ_FOREACH (pending, &scheduled->tasks, link)
         if (pending->worker == worker)
@@ -43,7 +43,7 @@ static bool has_task_on(const ScheduledJob *scheduled, const Worker *worker) {
     return false;
 }
 
-static void record_death(RunQueue *queue, const Worker *worker) {
+static void record_death(RunQueue *queue, const WorkerProcess *worker) {
     char jobs[WORKER_TASKS * sizeof((Job *)0)->name] = "";
     FOR_EACH_JOB (scheduled, queue) {
         size_t used = strlen(jobs);
@@ -54,7 +54,7 @@ static void record_death(RunQueue *queue, const Worker *worker) {
     record_fault(queue->telemetry, worker, jobs);
 }
 
-void recover_from_death(RunQueue *queue, Worker *worker) {
+void recover_from_death(RunQueue *queue, WorkerProcess *worker) {
     if (!worker->is_retired)
         record_death(queue, worker);
     Error error = worker->error;
@@ -99,7 +99,7 @@ void end_expired_jobs(RunQueue *queue) {
 
 // A worker also counts as hung if it keeps reporting on other tasks while one task never returns.
 // That task may have waited behind the worker's others, so it gets WORKER_TASKS times the limit.
-static bool is_hung(const RunQueue *queue, const Worker *worker, double limit) {
+static bool is_hung(const RunQueue *queue, const WorkerProcess *worker, double limit) {
     double now = clock_seconds();
     const ScheduledJob *scheduled;
     const PendingTask *pending;

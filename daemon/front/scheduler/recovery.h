@@ -5,7 +5,7 @@
 
 // Takes back the tasks of a worker that has died and been reaped, so that they run again. A job
 // fails if this is the second worker to die while holding the same task.
-void recover_from_death(RunQueue *queue, Worker *worker);
+void recover_from_death(RunQueue *queue, WorkerProcess *worker);
 
 // Call this when a worker becomes ready or goes down. Gives `backend=auto` jobs their back end once
 // that is known, and fails the jobs whose back end has no worker left.

@@ -23,7 +23,7 @@ static void on_spin(uv_idle_t *idle) {
         uv_idle_stop(idle);
 }
 
-static void on_worker_changed(Worker *worker) {
+static void on_worker_changed(WorkerProcess *worker) {
     RunQueue *queue = worker->owner;
     fleet_note_change(queue->fleet, worker);
     if (worker->state == WORKER_DOWN && !worker->is_retired)
@@ -32,16 +32,16 @@ static void on_worker_changed(Worker *worker) {
     dispatch_tasks(queue);
 }
 
-static void on_worker_report(Worker *worker, const TaskReport *report) {
+static void on_worker_report(WorkerProcess *worker, const TaskReport *report) {
     dispatch_report(worker->owner, worker, report);
 }
 
-static void on_worker_death(Worker *worker) {
+static void on_worker_death(WorkerProcess *worker) {
     recover_from_death(worker->owner, worker);
 }
 
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const DaemonOptions *options,
-                     Arena *arena, DaemonMetrics *telemetry) {
+                     SharedMemoryArena *arena, DaemonMetrics *telemetry) {
     static const WorkerEventCallbacks events = {on_worker_changed, on_worker_report,
                                                 on_worker_death};
     *scheduler = (Scheduler){.queue = {options, &scheduler->fleet, &scheduler->trimmer, telemetry}};
@@ -50,10 +50,10 @@ void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const DaemonOptions 
     uv_idle_init(loop, &scheduler->spinner);
     scheduler->spinner.data = scheduler->watchdog.data = scheduler;
     trimmer_start(&scheduler->trimmer, loop, arena, &scheduler->fleet);
-    Worker template = {.loop = loop,
-                       .arena = arena_descriptor(arena),
-                       .events = &events,
-                       .owner = &scheduler->queue};
+    WorkerProcess template = {.loop = loop,
+                              .arena = arena_descriptor(arena),
+                              .events = &events,
+                              .owner = &scheduler->queue};
     fleet_start(&scheduler->fleet, options, template);
 }
 

@@ -26,7 +26,7 @@ typedef struct {
 
 // Starts the workers. The scheduler must outlive the event loop.
 void scheduler_start(Scheduler *scheduler, uv_loop_t *loop, const DaemonOptions *options,
-                     Arena *arena, DaemonMetrics *telemetry);
+                     SharedMemoryArena *arena, DaemonMetrics *telemetry);
 
 // Ends the worker processes without replacing them.
 void scheduler_stop(Scheduler *scheduler);

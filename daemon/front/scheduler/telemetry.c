@@ -119,7 +119,7 @@ void record_cuda_error(DaemonMetrics *telemetry, const Error *error) {
             json_integer(json_integer_value(json_object_get(telemetry->cuda_errors, name)) + 1));
 }
 
-static void remember_fault(json_t *faults, const Worker *worker) {
+static void remember_fault(json_t *faults, const WorkerProcess *worker) {
     char when[32];
     struct tm parts;
     strftime(when, sizeof when, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &parts));
@@ -131,7 +131,7 @@ static void remember_fault(json_t *faults, const Worker *worker) {
         json_array_remove(faults, 0);
 }
 
-void record_fault(DaemonMetrics *telemetry, const Worker *worker, const char *jobs) {
+void record_fault(DaemonMetrics *telemetry, const WorkerProcess *worker, const char *jobs) {
     LogLine line = {"event=fault"};
     add_word(&line, "job", jobs);
     add(&line, " backend=%s device=%d", backend_names[worker->backend], worker->ordinal);

@@ -43,4 +43,4 @@ void record_cuda_error(DaemonMetrics *telemetry, const Error *error);
 
 // Logs a worker's death, and remembers it for /v1/status. `jobs` lists the ids of the jobs whose
 // tasks the worker held.
-void record_fault(DaemonMetrics *telemetry, const Worker *worker, const char *jobs);
+void record_fault(DaemonMetrics *telemetry, const WorkerProcess *worker, const char *jobs);

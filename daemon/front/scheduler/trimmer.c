@@ -2,7 +2,8 @@
 
 enum { IDLE_MEMORY_MS = 10000 };
 
-void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, Arena *arena, WorkerFleet *fleet) {
+void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, SharedMemoryArena *arena,
+                   WorkerFleet *fleet) {
     *trimmer = (MemoryTrimmer){arena, fleet};
     uv_timer_init(loop, &trimmer->timer);
     trimmer->timer.data = trimmer;

@@ -5,13 +5,14 @@
 #include "daemon/front/scheduler/fleet.h"
 
 typedef struct {
-    Arena *arena;
+    SharedMemoryArena *arena;
     WorkerFleet *fleet;
     // The trimmer's timer runs only while there is idle memory to return to the system.
     uv_timer_t timer;
 } MemoryTrimmer;
 
-void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, Arena *arena, WorkerFleet *fleet);
+void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, SharedMemoryArena *arena,
+                   WorkerFleet *fleet);
 void trimmer_stop(MemoryTrimmer *trimmer);
 
 // Call this after releasing shared memory. Segments that then stay idle for ten seconds go back to

@@ -21,9 +21,9 @@ typedef struct QueuedMessage {
     WorkerCommand command;
 } QueuedMessage;
 
-static void spawn(Worker *worker);
+static void spawn(WorkerProcess *worker);
 
-static void drop_first_message(Worker *worker) {
+static void drop_first_message(WorkerProcess *worker) {
     AUTO_FREE QueuedMessage *first = STAILQ_FIRST(&worker->backlog);
     STAILQ_REMOVE_HEAD(&worker->backlog, link);
 }
@@ -32,14 +32,14 @@ static void on_back_off_over(uv_timer_t *timer) {
     spawn(timer->data);
 }
 
-static void schedule_restart(Worker *worker) {
+static void schedule_restart(WorkerProcess *worker) {
     uint64_t delay = 0;
     if (worker->failures > MAX_FAILURES_WITHOUT_BACK_OFF)
         delay = FIRST_BACK_OFF_MS << MIN(worker->failures - MAX_FAILURES_WITHOUT_BACK_OFF - 1, 10);
     uv_timer_start(&worker->timer, on_back_off_over, MIN(delay, MAX_BACK_OFF_MS), 0);
 }
 
-static void go_down(Worker *worker) {
+static void go_down(WorkerProcess *worker) {
     worker->failures = MAX(worker->failures, MAX_FAILURES_WITHOUT_BACK_OFF + 1);
     worker->state = WORKER_DOWN;
     worker->error.code = ERROR_BACKEND_UNAVAILABLE;
@@ -47,7 +47,7 @@ static void go_down(Worker *worker) {
     worker->events->changed(worker);
 }
 
-static void close_socket(Worker *worker) {
+static void close_socket(WorkerProcess *worker) {
     if (worker->socket >= 0)
         uv_close((uv_handle_t *)&worker->poll, NULL);
     close_descriptor(&worker->socket);
@@ -57,7 +57,7 @@ static void close_socket(Worker *worker) {
         worker->state = WORKER_STARTING;
 }
 
-static void kill_process(Worker *worker) {
+static void kill_process(WorkerProcess *worker) {
     close_socket(worker);
     if (worker->pid)
         uv_process_kill(&worker->process, SIGKILL);
@@ -67,7 +67,7 @@ static void on_timeout(uv_timer_t *timer) {
     kill_process(timer->data);
 }
 
-static bool receive_greeting(Worker *worker) {
+static bool receive_greeting(WorkerProcess *worker) {
     if (!message_receive(worker->socket, &worker->greeting, sizeof worker->greeting, false))
         return false;
     worker->has_greeted = true;
@@ -80,7 +80,7 @@ static bool receive_greeting(Worker *worker) {
     return true;
 }
 
-static bool receive_report(Worker *worker) {
+static bool receive_report(WorkerProcess *worker) {
     TaskReport report;
     if (!message_receive(worker->socket, &report, sizeof report, false))
         return false;
@@ -91,7 +91,7 @@ static bool receive_report(Worker *worker) {
 
 // A worker that has closed its socket is about to exit. The process gets a moment to do so before
 // it is killed, because its exit status says what went wrong.
-void worker_receive(Worker *worker) {
+void worker_receive(WorkerProcess *worker) {
     while (worker->socket >= 0 && (worker->has_greeted ? receive_report : receive_greeting)(worker))
         continue;
     if (worker->socket >= 0 && errno != EAGAIN) {
@@ -102,7 +102,7 @@ void worker_receive(Worker *worker) {
 
 static void on_socket(uv_poll_t *poll, int status, int events) {
     (void)status;
-    Worker *worker = poll->data;
+    WorkerProcess *worker = poll->data;
     while (!STAILQ_EMPTY(&worker->backlog) &&
            message_send(worker->socket, &STAILQ_FIRST(&worker->backlog)->command,
                         sizeof(WorkerCommand)))
@@ -113,7 +113,7 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
 }
 
 static void on_process_exit(uv_process_t *process, int64_t status, int signal) {
-    Worker *worker = process->data;
+    WorkerProcess *worker = process->data;
     worker->pid = 0;
     worker_receive(worker);
     close_socket(worker);
@@ -137,7 +137,7 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal) {
 
 // The worker gets a session of its own, so that Ctrl-C reaches only the front and running jobs can
 // finish.
-static int spawn_process(Worker *worker, char *path, int socket) {
+static int spawn_process(WorkerProcess *worker, char *path, int socket) {
     char ordinal[16], memory[32];
     snprintf(memory, sizeof memory, "%zu", worker->device_memory);
     snprintf(ordinal, sizeof ordinal, "%d", worker->ordinal);
@@ -163,7 +163,7 @@ static int spawn_process(Worker *worker, char *path, int socket) {
 }
 
 // Creates the worker's socket and starts its process. Returns 0 or a libuv error code.
-static int connect_process(Worker *worker, char *path) {
+static int connect_process(WorkerProcess *worker, char *path) {
     int ends[2];
     int failure = uv_socketpair(SOCK_SEQPACKET, 0, ends, UV_NONBLOCK_PIPE, 0);
     if (failure)
@@ -177,7 +177,7 @@ static int connect_process(Worker *worker, char *path) {
     return failure ? failure : spawn_process(worker, path, theirs);
 }
 
-static void spawn(Worker *worker) {
+static void spawn(WorkerProcess *worker) {
     const char *program = worker->backend == BACKEND_CUDA ? "kiln-cuda" : "kiln-cpu";
     char path[PATH_MAX];
     worker->has_greeted = false;
@@ -196,7 +196,7 @@ static void spawn(Worker *worker) {
     go_down(worker);
 }
 
-void worker_start(Worker *worker) {
+void worker_start(WorkerProcess *worker) {
     worker->socket = -1;
     STAILQ_INIT(&worker->backlog);
     uv_timer_init(worker->loop, &worker->timer);
@@ -206,7 +206,7 @@ void worker_start(Worker *worker) {
 
 // A failed send needs no handling here: if the worker has died, the next read of its socket shows
 // that.
-void worker_send(Worker *worker, const WorkerCommand *command) {
+void worker_send(WorkerProcess *worker, const WorkerCommand *command) {
     if (command->type == COMMAND_RUN)
         worker->failures = 0;
     if (worker->state != WORKER_READY ||
@@ -222,14 +222,14 @@ void worker_send(Worker *worker, const WorkerCommand *command) {
     uv_poll_start(&worker->poll, UV_READABLE | UV_WRITABLE, on_socket);
 }
 
-void worker_replace(Worker *worker, const Error *cause) {
+void worker_replace(WorkerProcess *worker, const Error *cause) {
     worker->error = *cause;
     kill_process(worker);
 }
 
 // An idle worker exits by itself when its socket closes, and is given time to. A busy worker is
 // killed at once.
-void worker_retire(Worker *worker) {
+void worker_retire(WorkerProcess *worker) {
     if (worker->is_retired)
         return;
     worker->is_retired = true;

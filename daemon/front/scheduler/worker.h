@@ -13,17 +13,17 @@ typedef enum {
     WORKER_DOWN, // the worker process could not start, and is retried with back-off
 } WorkerState;
 
-typedef struct Worker Worker;
+typedef struct WorkerProcess WorkerProcess;
 
 typedef struct {
-    void (*changed)(Worker *worker); // the worker's state has become READY or DOWN
-    void (*reported)(Worker *worker, const TaskReport *report);
+    void (*changed)(WorkerProcess *worker); // the worker's state has become READY or DOWN
+    void (*reported)(WorkerProcess *worker, const TaskReport *report);
     // A worker that had been ready has ended and been reaped. The worker's `error` says why.
-    void (*ended)(Worker *worker);
+    void (*ended)(WorkerProcess *worker);
 } WorkerEventCallbacks;
 
-struct Worker {
-    // The Worker's owner sets the fields below before calling worker_start.
+struct WorkerProcess {
+    // The WorkerProcess's owner sets the fields below before calling worker_start.
     uv_loop_t *loop;
     int arena;
     Backend backend;
@@ -57,19 +57,19 @@ struct Worker {
     uv_timer_t timer;
 };
 
-void worker_start(Worker *worker);
+void worker_start(WorkerProcess *worker);
 
 // Sends the message, or queues it if the socket is full. Drops the message unless the worker is
 // ready.
-void worker_send(Worker *worker, const WorkerCommand *command);
+void worker_send(WorkerProcess *worker, const WorkerCommand *command);
 
 // Handles the messages that have arrived from the worker, without waiting for the event loop to
 // poll its socket.
-void worker_receive(Worker *worker);
+void worker_receive(WorkerProcess *worker);
 
 // Kills the worker's process, and starts another once the process has been reaped.
-void worker_replace(Worker *worker, const Error *cause);
+void worker_replace(WorkerProcess *worker, const Error *cause);
 
 // Ends the worker without replacing it. The worker's libuv handles close once its process has been
 // reaped.
-void worker_retire(Worker *worker);
+void worker_retire(WorkerProcess *worker);

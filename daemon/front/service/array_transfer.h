@@ -5,12 +5,12 @@
 #include "daemon/front/jobs/request.h"
 #include "daemon/front/service/service.h"
 
-typedef struct ArrayTransfer ArrayTransfer;
+typedef struct KeptArrayRequest KeptArrayRequest;
 
 // Does a kept array's upload or download on libuv's thread pool, and sets the transfer's `answer`.
-typedef bool ArrayHandler(ArrayTransfer *transfer, Error *error);
+typedef bool ArrayHandler(KeptArrayRequest *transfer, Error *error);
 
-struct ArrayTransfer {
+struct KeptArrayRequest {
     // The array transfer's owner sets the fields up to `context`, and zeroes the rest.
     Service *service;
     ArrayHandler *handler;
@@ -31,4 +31,4 @@ struct ArrayTransfer {
 
 // Until `on_ready` is called, the array transfer's owner must neither touch nor free the transfer
 // and its shared memory lease.
-void array_transfer_begin(ArrayTransfer *transfer);
+void array_transfer_begin(KeptArrayRequest *transfer);

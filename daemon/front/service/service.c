@@ -3,7 +3,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options, Arena *arena) {
+void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options,
+                   SharedMemoryArena *arena) {
     *service = (Service){loop, options, arena};
     TAILQ_INIT(&service->open_jobs);
     telemetry_open(&service->telemetry);

@@ -23,7 +23,7 @@ typedef struct UnfinishedJob {
 typedef struct {
     uv_loop_t *loop;
     const DaemonOptions *options;
-    Arena *arena;
+    SharedMemoryArena *arena;
     ArrayStore store;
     ResultStore results;
     DaemonMetrics telemetry;
@@ -39,7 +39,8 @@ typedef struct {
 
 // The service must outlive the event loop. Call service_stop while the loop runs, and
 // service_release once the loop has ended.
-void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options, Arena *arena);
+void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options,
+                   SharedMemoryArena *arena);
 void service_stop(Service *service);
 void service_release(Service *service);
 

@@ -16,7 +16,7 @@ typedef struct {
     const char *placeholder, *rule;
     bool (*read)(const char *text, void *value);
     bool repeats;
-} OptionType;
+} DaemonOptionType;
 
 static bool read_flag(const char *text, void *value) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
@@ -73,7 +73,7 @@ static bool read_level(const char *text, void *value) {
 }
 
 // Reads a non-negative number from the start of `text`, and moves `text` past the number.
-static bool read_amount(Text *text, double *amount) {
+static bool read_amount(StringView *text, double *amount) {
     const char *end = number_read_double(text->data, text->data + text->size, amount);
     if (end)
         *text = text_after(*text, (size_t)(end - text->data));
@@ -83,8 +83,8 @@ static bool read_amount(Text *text, double *amount) {
 static bool read_devices(const char *text, void *value) {
     DeviceList *devices = value;
     devices->count = 0;
-    for (Text rest = text_of(text); rest.data && strcmp(text, "all") != 0;) {
-        Text item = text_trim(text_split(&rest, text_of(",")));
+    for (StringView rest = text_of(text); rest.data && strcmp(text, "all") != 0;) {
+        StringView item = text_trim(text_split(&rest, text_of(",")));
         double number;
         if (devices->count == MAX_GPUS || !read_amount(&item, &number) || item.size ||
             number > 1024 || number != floor(number))
@@ -96,7 +96,7 @@ static bool read_devices(const char *text, void *value) {
 
 static bool read_size(const char *text, void *value) {
     static const char units[] = "KMGT";
-    Text rest = text_of(text);
+    StringView rest = text_of(text);
     double size;
     if (!read_amount(&rest, &size) || rest.size > 1)
         return false;
@@ -111,7 +111,7 @@ static bool read_count(const char *text, void *value) {
 }
 
 static bool read_seconds(const char *text, void *value) {
-    Text rest = text_of(text);
+    StringView rest = text_of(text);
     return read_amount(&rest, value) && !rest.size;
 }
 
@@ -119,28 +119,29 @@ static bool read_positive_seconds(const char *text, void *value) {
     return read_seconds(text, value) && *(double *)value > 0;
 }
 
-static const OptionType flag = {"", "true or false", read_flag};
-static const OptionType address = {"ADDRESS", "HOST:PORT or unix:PATH, at most 16 times",
-                                   append_string, true};
-static const OptionType origin = {
+static const DaemonOptionType flag = {"", "true or false", read_flag};
+static const DaemonOptionType address = {"ADDRESS", "HOST:PORT or unix:PATH, at most 16 times",
+                                         append_string, true};
+static const DaemonOptionType origin = {
     "ORIGIN",
     "at most 16 origins such as https://example.org, with no slash at the end and no default port",
     read_origin, true};
-static const OptionType path = {"FILE", "a file's path", read_path};
-static const OptionType backend = {"NAME", "auto, cuda or cpu", read_backend};
-static const OptionType level = {"LEVEL", "error, warning, notice or info", read_level};
-static const OptionType devices = {"LIST", "`all`, or up to 32 numbers such as 0,1", read_devices};
-static const OptionType size = {"SIZE", "a size such as 512M or 4G", read_size};
-static const OptionType count = {"COUNT", "a whole number from 1 up", read_count};
-static const OptionType seconds = {"SECONDS", "a number of seconds", read_seconds};
-static const OptionType positive_seconds = {"SECONDS", "a number of seconds above 0",
-                                            read_positive_seconds};
+static const DaemonOptionType path = {"FILE", "a file's path", read_path};
+static const DaemonOptionType backend = {"NAME", "auto, cuda or cpu", read_backend};
+static const DaemonOptionType level = {"LEVEL", "error, warning, notice or info", read_level};
+static const DaemonOptionType devices = {"LIST", "`all`, or up to 32 numbers such as 0,1",
+                                         read_devices};
+static const DaemonOptionType size = {"SIZE", "a size such as 512M or 4G", read_size};
+static const DaemonOptionType count = {"COUNT", "a whole number from 1 up", read_count};
+static const DaemonOptionType seconds = {"SECONDS", "a number of seconds", read_seconds};
+static const DaemonOptionType positive_seconds = {"SECONDS", "a number of seconds above 0",
+                                                  read_positive_seconds};
 
 #define AT(member) offsetof(DaemonOptions, member)
 
 static const struct {
     const char *name;
-    const OptionType *type;
+    const DaemonOptionType *type;
     size_t offset;
     const char *fallback, *help;
 } table[] = {
@@ -220,7 +221,7 @@ static bool read_setting(DaemonOptions *options, char *line, unsigned overridden
 }
 
 bool options_read_config(DaemonOptions *options, char *text, unsigned *given, Error *error) {
-    LineReader lines = {options->config, text};
+    SettingsLineReader lines = {options->config, text};
     unsigned overridden = *given, seen = 0;
     for (char *line; (line = lines_next(&lines));)
         if (!read_setting(options, line, overridden, &seen, error))

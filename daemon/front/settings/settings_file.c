@@ -30,13 +30,13 @@ char *settings_file_read(const char *path, Error *error) {
 }
 
 static char *trimmed(char *string) {
-    Text text = text_trim(text_without_bom(text_of(string)));
+    StringView text = text_trim(text_without_bom(text_of(string)));
     string += text.data - string;
     string[text.size] = '\0';
     return string;
 }
 
-char *lines_next(LineReader *lines) {
+char *lines_next(SettingsLineReader *lines) {
     while (*lines->rest) {
         char *line = lines->rest, *end = line + strcspn(line, "\r\n");
         lines->rest = end + (end[0] == '\r' && end[1] == '\n') + (*end != '\0');
@@ -70,7 +70,7 @@ char *unquote_value(char *value) {
     return value + is_quoted;
 }
 
-bool lines_locate_error(const LineReader *lines, Error *error) {
+bool lines_locate_error(const SettingsLineReader *lines, Error *error) {
     Error cause = *error;
     return fail(error, cause.code, "%s, line %d: %s", lines->path, lines->number, cause.detail);
 }

@@ -12,11 +12,11 @@ typedef struct {
     const char *path;
     char *rest;
     int number; // the line number of the line that the reader returned last
-} LineReader;
+} SettingsLineReader;
 
 // Returns the next line that is neither blank nor a comment, or NULL at the end of the file. The
 // line is trimmed and NUL-terminated in place.
-char *lines_next(LineReader *lines);
+char *lines_next(SettingsLineReader *lines);
 
 // Cuts the line at its first `separator`, trims both parts, and returns the second part. Returns
 // NULL if the line has no separator.
@@ -26,4 +26,4 @@ char *line_split(char *line, char separator);
 char *unquote_value(char *value);
 
 // Prefixes the error's message with the file's path and the line's number. Always returns false.
-bool lines_locate_error(const LineReader *lines, Error *error);
+bool lines_locate_error(const SettingsLineReader *lines, Error *error);

@@ -17,7 +17,7 @@ typedef struct BearerToken {
     ClientIdentity *caller;
 } BearerToken;
 
-static bool digest_of(Text token, unsigned char digest[DIGEST_BYTES]) {
+static bool digest_of(StringView token, unsigned char digest[DIGEST_BYTES]) {
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, token.data, token.size, digest) == 0;
 }
 
@@ -69,7 +69,7 @@ bool tokens_read(TokenTable *tokens, const DaemonOptions *options, Error *error)
         return false;
     AUTO_FREE BearerToken *items = NULL;
     size_t count = 0;
-    LineReader lines = {path.text, text};
+    SettingsLineReader lines = {path.text, text};
     for (char *line; (line = lines_next(&lines)); count++) {
         BearerToken *grown = reallocarray(items, count + 1, sizeof *items);
         if (!grown)
@@ -94,10 +94,10 @@ void tokens_release(TokenTable *tokens) {
     }
 }
 
-ClientIdentity *tokens_identify(TokenTable *tokens, Text authorization, Error *error) {
+ClientIdentity *tokens_identify(TokenTable *tokens, StringView authorization, Error *error) {
     if (!tokens->count)
         return &tokens->anyone;
-    Text secret = text_trim(authorization);
+    StringView secret = text_trim(authorization);
     bool is_bearer = text_is_any_case(text_split(&secret, text_of(" ")), "Bearer") && secret.size;
     unsigned char digest[DIGEST_BYTES];
     ClientIdentity *found = NULL;

@@ -29,4 +29,4 @@ void tokens_release(TokenTable *tokens);
 
 // Returns the caller whose token is in the Authorization header, or NULL with an error. Tokens are
 // compared in constant time.
-ClientIdentity *tokens_identify(TokenTable *tokens, Text authorization, Error *error);
+ClientIdentity *tokens_identify(TokenTable *tokens, StringView authorization, Error *error);

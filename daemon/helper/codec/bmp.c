@@ -42,7 +42,7 @@ static bool is_run_length_coded(const BmpHeader *header) {
            (header->compression == RLE4 && header->depth == 4);
 }
 
-static bool refuse_truncated(Text file, size_t needed, Error *error) {
+static bool refuse_truncated(StringView file, size_t needed, Error *error) {
     return fail(
         error, ERROR_MALFORMED_BODY,
         "The BMP file is cut: it has %zu bytes, and needs at least %zu. " TRUNCATED_FILE_ADVICE,
@@ -61,7 +61,7 @@ static void widen_core_header(BmpHeader *header) {
                           .depth = fields[3]};
 }
 
-static bool read_header(Text file, BmpHeader *header, Error *error) {
+static bool read_header(StringView file, BmpHeader *header, Error *error) {
     memcpy(header, file.data, MIN(file.size, sizeof *header));
     size_t end = BMP_FILE_HEADER_BYTES + (size_t)MAX(header->info_size, CORE_INFO_BYTES);
     if (file.size < end)
@@ -95,7 +95,7 @@ static bool read_header(Text file, BmpHeader *header, Error *error) {
 
 // Reads a bitmap's palette, which is between the header and the pixels. The caller has checked that
 // the file reaches the pixels.
-static void read_palette(Text file, BmpImage *bitmap) {
+static void read_palette(StringView file, BmpImage *bitmap) {
     BmpHeader *header = &bitmap->header;
     size_t start = BMP_FILE_HEADER_BYTES + header->info_size,
            entry = header->info_size == CORE_INFO_BYTES ? 3 : 4;
@@ -156,9 +156,9 @@ static bool read_rows(const BmpImage *bitmap, const uint8_t *rows, uint8_t *out,
     return true;
 }
 
-static bool read_pixels(Text file, const BmpImage *bitmap, uint8_t *out, Error *error) {
+static bool read_pixels(StringView file, const BmpImage *bitmap, uint8_t *out, Error *error) {
     const BmpHeader *header = &bitmap->header;
-    Text pixels = text_after(file, header->pixel_offset);
+    StringView pixels = text_after(file, header->pixel_offset);
     if (!is_run_length_coded(header))
         return read_rows(bitmap, (const uint8_t *)pixels.data, out, error);
     size_t stride = bmp_row_bytes(bitmap->width, header->depth);
@@ -169,7 +169,7 @@ static bool read_pixels(Text file, const BmpImage *bitmap, uint8_t *out, Error *
            read_rows(bitmap, rows, out, error);
 }
 
-bool decode_bmp(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
+bool decode_bmp(StringView file, size_t max_bytes, DecodedImage *image, Error *error) {
     BmpImage bitmap = {0};
     const BmpHeader *header = &bitmap.header;
     if (!read_header(file, &bitmap.header, error))

@@ -26,7 +26,7 @@ static size_t expand(const uint8_t *code, size_t depth, uint8_t *row, size_t str
     return count;
 }
 
-bool bmp_expand_runs(Text coded, size_t depth, size_t stride, size_t height, uint8_t *rows,
+bool bmp_expand_runs(StringView coded, size_t depth, size_t stride, size_t height, uint8_t *rows,
                      Error *error) {
     const uint8_t *code = (const uint8_t *)coded.data, *end = code + coded.size;
     for (size_t x = 0, y = 0; y < height; code += 2 + bytes_after(code, depth)) {

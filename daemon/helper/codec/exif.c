@@ -4,7 +4,7 @@
 
 #include "base/size.h"
 
-int exif_orientation(Text data) {
+int exif_orientation(StringView data) {
     ExifData *exif = exif_data_new_from_data((const unsigned char *)data.data,
                                              (unsigned)MIN(data.size, UINT32_MAX));
     const ExifEntry *entry =

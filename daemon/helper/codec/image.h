@@ -35,6 +35,6 @@ bool refuse_file(const char *format, const char *cause, Error *error);
 // The formats that kiln-codec handles. Each has a decode_NAME and an encode_NAME.
 #define CODECS(X) X(bmp) X(png) X(jpeg) X(tiff)
 #define DECLARE_CODEC(name)                                                                        \
-    bool decode_##name(Text file, size_t max_bytes, DecodedImage *image, Error *error);            \
+    bool decode_##name(StringView file, size_t max_bytes, DecodedImage *image, Error *error);      \
     bool encode_##name(const Array *array, FILE *out, Error *error);
 CODECS(DECLARE_CODEC)

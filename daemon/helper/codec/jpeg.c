@@ -30,15 +30,15 @@ static void cmyk_to_rgb(DecodedImage *image) {
 // libjpeg reports a truncated or damaged file only as a warning, so warnings count as failures,
 // except for two harmless ones. libjpeg reports only the first warning, which could hide a
 // truncation, so the file must then also have its end marker.
-static bool has_failed(int result, tjhandle codec, Text file) {
+static bool has_failed(int result, tjhandle codec, StringView file) {
     const char *cause = tjGetErrorStr2(codec);
-    Text end = text_after(file, file.size - MIN(file.size, KIB));
+    StringView end = text_after(file, file.size - MIN(file.size, KIB));
     return result &&
            !(tjGetErrorCode(codec) == TJERR_WARNING && memmem(end.data, end.size, "\xFF\xD9", 2) &&
              (strstr(cause, "extraneous bytes") || strstr(cause, "JFIF revision")));
 }
 
-bool decode_jpeg(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
+bool decode_jpeg(StringView file, size_t max_bytes, DecodedImage *image, Error *error) {
     CLEANUP(destroy_codec) tjhandle codec = tjInitDecompress();
     const unsigned char *bytes = (const unsigned char *)file.data;
     int width = 0, height = 0, subsampling, space;

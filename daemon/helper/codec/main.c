@@ -15,11 +15,11 @@ enum { MAX_EXPANSION = 6 };
 
 static const struct {
     const char *name;
-    bool (*decode)(Text file, size_t max_bytes, DecodedImage *image, Error *error);
+    bool (*decode)(StringView file, size_t max_bytes, DecodedImage *image, Error *error);
     bool (*encode)(const Array *array, FILE *out, Error *error);
 } codecs[] = {CODECS(CODEC_ROW)};
 
-static bool handle_request(const char *name, Text input, FILE *out, Error *error) {
+static bool handle_request(const char *name, StringView input, FILE *out, Error *error) {
     size_t row = 0;
     while (row < LENGTH(codecs) && strcmp(codecs[row].name, name) != 0)
         row++;
@@ -27,7 +27,7 @@ static bool handle_request(const char *name, Text input, FILE *out, Error *error
     if (row == LENGTH(codecs) || input.size < sizeof request)
         return fail(error, ERROR_WORKER_CRASHED, "kiln-codec is not of this daemon's version.");
     memcpy(&request, input.data, sizeof request);
-    Text data = text_after(input, sizeof request);
+    StringView data = text_after(input, sizeof request);
     helper_limit_memory(
         size_add(size_multiply(MAX(request.max_bytes, data.size), MAX_EXPANSION), 256 * MIB));
     if (request.operation == CODEC_ENCODE) {

@@ -33,10 +33,10 @@ static int orientation_of(spng_ctx *context) {
     if (!data)
         return 1;
     memcpy(mempcpy(data, start, sizeof start), exif.data, exif.length);
-    return exif_orientation((Text){data, sizeof start + exif.length});
+    return exif_orientation((StringView){data, sizeof start + exif.length});
 }
 
-bool decode_png(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
+bool decode_png(StringView file, size_t max_bytes, DecodedImage *image, Error *error) {
     CLEANUP(free_context) spng_ctx *context = spng_ctx_new(0);
     struct spng_ihdr header;
     int failure;

@@ -218,7 +218,7 @@ static bool check_all_are_pages(TIFF *tiff, size_t pages, Error *error) {
                 "as .npy.");
 }
 
-bool decode_tiff(Text file, size_t max_bytes, DecodedImage *image, Error *error) {
+bool decode_tiff(StringView file, size_t max_bytes, DecodedImage *image, Error *error) {
     // Libtiff needs a descriptor that starts with the TIFF file.
     int copy = memfd_create("tiff", MFD_CLOEXEC);
     if (copy < 0 || !write_all(copy, file) || lseek(copy, 0, SEEK_SET) < 0)

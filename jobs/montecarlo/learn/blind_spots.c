@@ -33,7 +33,7 @@ static double weight_on_grid(const VegasLearner *vegas, const RareEventSearch *s
     uint32_t draws = MIN(pilot_record(&search->pilot, sample)->draws, vegas->slice.dimensions);
     double scores[VEGAS_DIMENSIONS], jacobian = 1;
     draw_again(&search->pilot, search_mixture(search), sample, draws, scores);
-    const GridBin *bins = grid_of(vegas->proposal, &vegas->slice);
+    const VegasGridBin *bins = grid_of(vegas->proposal, &vegas->slice);
     for (uint32_t draw = 0; draw < draws; draw++, bins += VEGAS_BINS)
         jacobian *= bins[bin_holding(bins, normal_cdf(scores[draw]))].width * VEGAS_BINS;
     return grid_weight(&vegas->slice, jacobian);

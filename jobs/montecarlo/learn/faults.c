@@ -20,7 +20,7 @@ typedef struct {
     float depth;   // the absolute standard normal score of the extreme draw
 } TailSample;
 
-static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
+static size_t list_probes(const RareEventDrawThresholds *faults, const PilotRun *pilot,
                           const ProposalMixture *mixture, TailSample *probes) {
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -39,7 +39,7 @@ static size_t list_probes(const FaultThresholds *faults, const PilotRun *pilot,
 
 // Finds the single draws that cause one rare outcome. A draw does if all the TailSamples beyond
 // some depth in that draw's tail have the outcome, and they are too many to be chance.
-static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, int index,
+static void find_faults(RareEventDrawThresholds *faults, const RareOutcomes *targets, int index,
                         const PilotRun *pilot, const TailSample *probes, size_t count) {
     const RareOutcome *target = &targets->items[index];
     float farthest_miss[2 * KEPT_SCORES] = {0};
@@ -65,8 +65,8 @@ static void find_faults(FaultThresholds *faults, const RareOutcomes *targets, in
 // Moves a fault's threshold outward wherever a draw's normal score beyond it did not cause the
 // fault. The mixture's faults component puts its scores just past the thresholds, so they show
 // closely where each fault begins.
-static void tighten(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
-                    const ProposalMixture *mixture) {
+static void tighten(RareEventDrawThresholds *faults, const RareOutcomes *targets,
+                    const PilotRun *pilot, const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
     for (size_t i = 0, drawn = 0; i < pilot->count && drawn < MAX_SCORES; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_FAULTS)
@@ -83,8 +83,8 @@ static void tighten(FaultThresholds *faults, const RareOutcomes *targets, const 
     }
 }
 
-bool faults_update(FaultThresholds *faults, const RareOutcomes *targets, const PilotRun *pilot,
-                   const ProposalMixture *mixture, Error *error) {
+bool faults_update(RareEventDrawThresholds *faults, const RareOutcomes *targets,
+                   const PilotRun *pilot, const ProposalMixture *mixture, Error *error) {
     AUTO_FREE TailSample *probes = calloc(pilot->count, sizeof *probes);
     if (!probes)
         return fail_no_memory(error);
@@ -101,7 +101,7 @@ static bool has_own_cause(const RareOutcomes *targets, const RareOutcome *target
            !targets->program->comparisons[target->comparison].repeats;
 }
 
-bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targets) {
+bool faults_are_several(const RareEventDrawThresholds *faults, const RareOutcomes *targets) {
     int reached = 0;
     for (const RareOutcome *target = targets->items; target < targets->items + targets->once_count;
          target++)
@@ -110,13 +110,13 @@ bool faults_are_several(const FaultThresholds *faults, const RareOutcomes *targe
 }
 
 // If the mixture component fitted to a rare outcome shifts several draws, makes one fault of the
-// draws that no other fault has, and returns true. Until set_chances runs, a ForcedDrawProposal's
-// `chance` holds the fault's own probability.
-static bool write_from_component(const FaultThresholds *faults, const RareOutcomes *targets,
+// draws that no other fault has, and returns true. Until set_chances runs, a
+// RareEventDrawProposal's `chance` holds the fault's own probability.
+static bool write_from_component(const RareEventDrawThresholds *faults, const RareOutcomes *targets,
                                  int index, ProposalMixture *mixture) {
     const RareOutcome *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
-    ForcedDrawProposal found[KEPT_SCORES];
+    RareEventDrawProposal found[KEPT_SCORES];
     int count = 0, moved = 0;
     double mean = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
@@ -128,9 +128,9 @@ static bool write_from_component(const FaultThresholds *faults, const RareOutcom
         if (fabs(mean) < MOVED || !is_free)
             continue;
         draws[count] = draw;
-        found[count++] =
-            (ForcedDrawProposal){(float)larger(target->probability, FLT_MIN), (float)mean,
-                                 (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
+        found[count++] = (RareEventDrawProposal){
+            (float)larger(target->probability, FLT_MIN), (float)mean,
+            (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
     }
     for (int i = 0; moved > 1 && i < count; i++) {
         found[i].next = i + 1 < count ? draws[i + 1] : 0;
@@ -139,14 +139,14 @@ static bool write_from_component(const FaultThresholds *faults, const RareOutcom
     return moved > 1;
 }
 
-static double chance_of(const ForcedDrawProposal *push, double power) {
+static double chance_of(const RareEventDrawProposal *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
 // Sets the chance of forcing each fault (an unlikely outcome of a comparison) to the fault's
 // probability raised to a common power. So sets of faults that are equally likely are sampled about
 // equally often, whatever their sizes. Returns the number of faults.
-static int set_chances(ForcedDrawProposal *pushes) {
+static int set_chances(RareEventDrawProposal *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
         power *= 0.9;
@@ -164,7 +164,7 @@ static int set_chances(ForcedDrawProposal *pushes) {
 
 // Comparisons early in the formula, whose outcomes are last in `targets`, claim draws for their
 // faults first, because a later comparison may only be counting the earlier ones' faults.
-int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
+int faults_write(const RareEventDrawThresholds *faults, const RareOutcomes *targets,
                  ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
     for (int i = targets->once_count - 1; i >= 0; i--) {
@@ -177,7 +177,7 @@ int faults_write(const FaultThresholds *faults, const RareOutcomes *targets,
         if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
             mixture->pushes[draw].chance == 0)
             mixture->pushes[draw] =
-                (ForcedDrawProposal){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
+                (RareEventDrawProposal){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
     }
     return set_chances(mixture->pushes);
 }

@@ -17,11 +17,11 @@ typedef struct {
     double values[RARE_DIMENSIONS];
     // The variance of each draw's estimate; infinite if the draw has no estimate.
     double noises[RARE_DIMENSIONS];
-} NoisyEstimates;
+} DrawParameterEstimates;
 
 // The value to shrink the draws' fitted means or log variances towards: their median, if enough of
 // them are precise and the median differs significantly from 0, and otherwise 0.
-static double common_value(const NoisyEstimates *parameters, uint32_t dimensions) {
+static double common_value(const DrawParameterEstimates *parameters, uint32_t dimensions) {
     double known[RARE_DIMENSIONS], precision = 0;
     size_t count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
@@ -38,7 +38,7 @@ static double common_value(const NoisyEstimates *parameters, uint32_t dimensions
 // which over hundreds of draws would ruin them. So the estimates are shrunk towards their common
 // value by the James-Stein factor, except that an estimate far outside the noise keeps most of its
 // own value.
-static void shrink(NoisyEstimates *parameters, uint32_t dimensions) {
+static void shrink(DrawParameterEstimates *parameters, uint32_t dimensions) {
     double common = common_value(parameters, dimensions), squares = 0, count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         double step = parameters->values[draw] - common,
@@ -157,7 +157,7 @@ static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t
 
 static void fit_draw_proposals(DrawProposal *axes, const EliteCluster *cluster,
                                uint32_t dimensions) {
-    NoisyEstimates means, log_variances;
+    DrawParameterEstimates means, log_variances;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         const DrawScoreStatistics *marginal = &cluster->marginals[draw];
         means.values[draw] = marginal->mean;

@@ -27,14 +27,15 @@ typedef struct {
     // The largest distance of a value from the median, and the largest such distance times its
     // importance weight.
     double offset, weighted;
-} PilotSumUnits;
+} PilotSumScaleFactors;
 
-static PilotSumUnits units_of(const PilotRun *pilot, uint32_t output, double centre) {
-    PilotSumUnits units = {0};
+static PilotSumScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
+    PilotSumScaleFactors units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = fabs(pilot_value(pilot, i, output) - centre);
-        units = (PilotSumUnits){larger(units.offset, offset),
-                                larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
+        units =
+            (PilotSumScaleFactors){larger(units.offset, offset),
+                                   larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
     }
     return units;
 }
@@ -51,7 +52,7 @@ typedef struct {
 } ControlVariateSums;
 
 static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
-                                  PilotSumUnits units) {
+                                  PilotSumScaleFactors units) {
     ControlVariateSums sums = {0};
     double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -75,7 +76,7 @@ static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double
 // unless moving it removes 5% of the variance, so that the samples which miss a rare event all have
 // exactly the same weighted value.
 PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
-    PilotSumUnits units = units_of(pilot, output, centre);
+    PilotSumScaleFactors units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
         return (PilotSummary){.baseline = centre};
     ControlVariateSums sums = sums_of(pilot, output, centre, units);

@@ -10,12 +10,12 @@ typedef struct {
     double counts[PROFILE_BINS];
     double by_axis; // the log likelihood of a draw's scores under its normal proposal
     bool takes_profile;
-} BinCounts;
+} EliteScoreHistogram;
 
 // The histograms of every draw's scores in one cluster of elite samples.
 typedef struct {
     const EliteCluster *cluster;
-    BinCounts *draws;
+    EliteScoreHistogram *draws;
     uint32_t dimensions;
 } ClusterHistograms;
 
@@ -28,14 +28,14 @@ typedef struct {
 } PeriodicDrawGroup;
 
 // Bins the elite samples' normal scores. A score beyond the bins counts in favour of the normal
-// proposal, since a ScoreHistogram's density is 0 there.
+// proposal, since a ProposalHistogram's density is 0 there.
 static void count_scores(const ClusterHistograms *scores, const DrawProposal *axes) {
     const EliteCluster *cluster = scores->cluster;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
          elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
             const DrawScoreStatistics *marginal = &cluster->marginals[draw];
-            BinCounts *histogram = &scores->draws[draw];
+            EliteScoreHistogram *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
             double centre =
@@ -98,7 +98,7 @@ static double let_draws_choose(const PeriodicDrawGroup *group, const ClusterHist
         log_densities[bin] = log(larger(chance - 0.8 / group->count, chance / 8) / PROFILE_WIDTH);
     }
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
-        BinCounts *histogram = &scores->draws[draw];
+        EliteScoreHistogram *histogram = &scores->draws[draw];
         // The 0.5 offsets the normal proposal's advantage: its mean and scale were fitted to the
         // same scores.
         double gain = 0.5 - histogram->by_axis;
@@ -140,7 +140,7 @@ static uint32_t best_period(const ClusterHistograms *scores) {
     return best;
 }
 
-static void write_profile(ScoreHistogram *profile, const PeriodicDrawGroup *group) {
+static void write_profile(ProposalHistogram *profile, const PeriodicDrawGroup *group) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;
@@ -152,7 +152,7 @@ static void write_profile(ScoreHistogram *profile, const PeriodicDrawGroup *grou
 
 bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteCluster *cluster,
                   uint32_t dimensions, Error *error) {
-    AUTO_FREE BinCounts *draws = calloc(dimensions, sizeof *draws);
+    AUTO_FREE EliteScoreHistogram *draws = calloc(dimensions, sizeof *draws);
     if (!draws)
         return fail_no_memory(error);
     ClusterHistograms scores = {cluster, draws, dimensions};

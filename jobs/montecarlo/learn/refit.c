@@ -207,7 +207,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
         share_out(mixture, search->slice.outputs, true);
         return true;
     }
-    size_t head = search->slice.outputs * sizeof(OutputCalibration);
+    size_t head = search->slice.outputs * sizeof(OutputBaselineAndScale);
     AUTO_FREE ProposalMixture *next =
         malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
     AUTO_FREE double *importances = malloc(search->pilot.count * sizeof *importances);

@@ -9,6 +9,7 @@
 // If a mixture component holds some draws to a narrow window, another draw joins its sliding
 // pattern (SlidingDrawProposals) only if that draw's mean is beyond this limit.
 #define FAR_MOVED 2.5
+#define WIDE 1.3 // a fitted scale above this comes from a mix of moved and plain scores
 
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     const DrawProposal *axes = draw_proposal(mixture, model, 0);
@@ -52,7 +53,7 @@ static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
 // mixture component shifts or pins (confines to a narrow window), or an empty pattern if they are
 // too many. If any draw is pinned, draws that are shifted only a little are left out: they mostly
 // decide how many draws come before the pinned ones, and would tie the pattern to one place.
-static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws) {
+static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws, bool draws_vary) {
     SlidingDrawProposals pattern = {0};
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
@@ -64,6 +65,8 @@ static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws)
         bool leads_a_pin = is_pinned(axes, draw + 1, draws) && axes[draw + 1].slope != 0;
         if (!is_pinned(axes, draw, draws) && !leads_a_pin &&
             fabs(mean) < (pins ? FAR_MOVED : MOVED))
+            continue;
+        if (draws_vary && axis.scale > WIDE) // only some elite samples had the event at this draw
             continue;
         if (pattern.count == MAX_PATTERN)
             return (SlidingDrawProposals){0};
@@ -80,7 +83,7 @@ static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws)
 
 void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary) {
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
-    SlidingDrawProposals pattern = pattern_of(draw_proposal(mixture, model, 0), draws);
+    SlidingDrawProposals pattern = pattern_of(draw_proposal(mixture, model, 0), draws, draws_vary);
     bool has_room = draws_vary ? pattern.places > 1 : 3 * pattern.count <= draws;
     if (has_room && rarity_of(&pattern) > rarity_of(&mixture->pattern))
         mixture->pattern = pattern;

@@ -20,11 +20,11 @@ enum {
 #define FLOAT_REACH 5.3 // the standard normal score of the last float below 1
 
 size_t search_proposal_bytes(const MonteCarloSlice *slice, uint32_t components) {
-    return slice->outputs * sizeof(OutputCalibration) + sizeof(ProposalMixture) +
+    return slice->outputs * sizeof(OutputBaselineAndScale) + sizeof(ProposalMixture) +
            components * component_bytes(slice->dimensions);
 }
 
-bool search_start(RareEventSearch *search, const Program *program, MonteCarloSlice slice,
+bool search_start(RareEventSearch *search, const FormulaProgram *program, MonteCarloSlice slice,
                   uint64_t samples, SharedMemoryLease *lease, Error *error) {
     uint32_t dimensions = slice.dimensions = (uint32_t)fmin(program->draws, RARE_DIMENSIONS);
     slice.method = METHOD_RARE;

@@ -19,11 +19,11 @@ typedef struct {
     MonteCarloSlice slice; // the sampling settings that all runs of method=rare share
     // The rare-event sampler's proposal buffer, in shared memory with room for
     // search_proposal_bytes.
-    OutputCalibration *proposal;
+    OutputBaselineAndScale *proposal;
     PilotRun pilot;
     OutputTailStatistics *findings; // what the rare-event search has found about each output
     RareOutcomes targets;
-    FaultThresholds faults;
+    RareEventDrawThresholds faults;
 
     int pilots;       // the number of pilot runs absorbed so far
     double probes;    // the number of samples from the mixture's tail component so far, per draw
@@ -44,7 +44,7 @@ size_t search_proposal_bytes(const MonteCarloSlice *slice, uint32_t components);
 
 // Sets up the search for a job with a budget of `samples`. The mixture steers nothing until
 // search_prepare is called.
-bool search_start(RareEventSearch *search, const Program *program, MonteCarloSlice slice,
+bool search_start(RareEventSearch *search, const FormulaProgram *program, MonteCarloSlice slice,
                   uint64_t samples, SharedMemoryLease *lease, Error *error);
 void search_release(RareEventSearch *search);
 

@@ -151,7 +151,7 @@ static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scra
 // if some output is flat (the same in all plain samples).
 static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                          double *scratch) {
-    const Program *program = targets->program;
+    const FormulaProgram *program = targets->program;
     int joined = 0;
     targets->once_count = 2 * program->comparison_count;
     for (int i = 0; i < targets->once_count; i++) {
@@ -159,7 +159,7 @@ static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_
         joined += is_joined(&targets->items[i]);
     }
     for (int i = 0; i < 2 * program->comparison_count; i++) {
-        const Comparison *comparison = &program->comparisons[i / 2];
+        const TrackedComparison *comparison = &program->comparisons[i / 2];
         if (comparison->repeats && (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
             add_target(targets, (RareOutcome){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
     }

@@ -28,7 +28,7 @@ typedef enum {
 // Which mixture components' samples may be the elites of a rare outcome. The tail component's
 // samples are extreme in one draw only, and would lead away from a likelier cause that combines
 // draws, so they are the last resort.
-typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteComponentFilter;
+typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSampleEligibility;
 
 // How far the rare-event search has come with an outcome. It moves from CLIMBING to REACHED or
 // ABANDONED. An outcome that is COMMON in the first pilot run stays so.
@@ -69,7 +69,7 @@ typedef struct {
     // The first pilot run's near misses of this outcome lay in no particular direction in the space
     // of the random draws.
     bool is_scattered;
-    EliteComponentFilter source;
+    EliteSampleEligibility source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
     // samples that had the outcome.
     DrawCountHistogram first_elites, last_hits;
@@ -77,7 +77,7 @@ typedef struct {
 
 // All the outcomes that the rare-event search considers for one formula.
 typedef struct {
-    const Program *program;
+    const FormulaProgram *program;
     RareOutcome items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;

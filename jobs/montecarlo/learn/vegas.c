@@ -26,20 +26,21 @@ static size_t bin_count(const MonteCarloSlice *slice) {
 }
 
 size_t vegas_proposal_bytes(const MonteCarloSlice *slice) {
-    return slice->outputs * sizeof(OutputCalibration) + bin_count(slice) * sizeof(GridBin);
+    return slice->outputs * sizeof(OutputBaselineAndScale) +
+           bin_count(slice) * sizeof(VegasGridBin);
 }
 
 static void make_uniform(VegasLearner *vegas) {
-    GridBin *grid = grid_of(vegas->proposal, &vegas->slice);
+    VegasGridBin *grid = grid_of(vegas->proposal, &vegas->slice);
     for (size_t i = 0; i < bin_count(&vegas->slice); i++)
-        grid[i] = (GridBin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
+        grid[i] = (VegasGridBin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
     for (uint32_t output = 0; output < vegas->slice.outputs; output++)
-        vegas->proposal[output] = (OutputCalibration){.factor = 1};
+        vegas->proposal[output] = (OutputBaselineAndScale){.factor = 1};
 }
 
 // Several outputs pull the grid in different directions, so then half of the samples ignore the
 // grid. With one output, an eighth do.
-bool vegas_start(VegasLearner *vegas, const Program *program, MonteCarloSlice slice,
+bool vegas_start(VegasLearner *vegas, const FormulaProgram *program, MonteCarloSlice slice,
                  uint64_t samples, SharedMemoryLease *lease, Error *error) {
     slice.method = METHOD_VEGAS;
     slice.dimensions = (uint32_t)fmin(program->draws, VEGAS_DIMENSIONS);
@@ -87,7 +88,7 @@ static bool measure_bins(const Moments *histogram, double shares[VEGAS_BINS]) {
 // Replaces each bin's share in `masses` with the probability that the next grid gives to the bin.
 // Part of the probability is spread uniformly. Otherwise the low side of a step would get almost no
 // samples, and the standard error would not show it.
-static void weigh_bins(const GridBin *bins, double alpha, double uniform_share,
+static void weigh_bins(const VegasGridBin *bins, double alpha, double uniform_share,
                        double masses[VEGAS_BINS]) {
     double total = 0;
     for (int i = 0; i < VEGAS_BINS; i++)
@@ -96,7 +97,7 @@ static void weigh_bins(const GridBin *bins, double alpha, double uniform_share,
         masses[i] = (1 - uniform_share) * masses[i] / total + uniform_share * bins[i].width;
 }
 
-static void move_edges(GridBin *bins, const double masses[VEGAS_BINS]) {
+static void move_edges(VegasGridBin *bins, const double masses[VEGAS_BINS]) {
     double edges[VEGAS_BINS + 1] = {[VEGAS_BINS] = 1}, passed = 0;
     for (int edge = 1, old = 0; edge < VEGAS_BINS; edge++) {
         double wanted = (double)edge / VEGAS_BINS;
@@ -105,12 +106,12 @@ static void move_edges(GridBin *bins, const double masses[VEGAS_BINS]) {
         edges[edge] = bins[old].left + bins[old].width * (wanted - passed) / masses[old];
     }
     for (int i = 0; i < VEGAS_BINS; i++)
-        bins[i] = (GridBin){edges[i], edges[i + 1] - edges[i]};
+        bins[i] = (VegasGridBin){edges[i], edges[i + 1] - edges[i]};
 }
 
-static void refine_grid(OutputCalibration *scales, const SamplingRun *run) {
+static void refine_grid(OutputBaselineAndScale *scales, const SamplingRun *run) {
     const MonteCarloSlice *slice = &run->slice;
-    GridBin *grid = grid_of(scales, slice);
+    VegasGridBin *grid = grid_of(scales, slice);
     bool varied = false, is_noisy = false;
     for (uint32_t output = 0; output < slice->outputs; output++) {
         Estimate estimate = estimate_output(run, output);

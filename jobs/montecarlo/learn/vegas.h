@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     MonteCarloSlice slice; // the settings that all VEGAS runs share
     // The VEGAS proposal buffer, in shared memory with room for vegas_proposal_bytes.
-    OutputCalibration *proposal;
+    OutputBaselineAndScale *proposal;
     PilotRun pilot;
     int iterations, stalls;
     // Each output's standard deviation per sample in the last VEGAS training iteration.
@@ -48,7 +48,7 @@ size_t vegas_proposal_bytes(const MonteCarloSlice *slice);
 
 // Sets up VEGAS for a job with a budget of `samples`. The grid starts uniform, and stays so if the
 // budget is too small for training.
-bool vegas_start(VegasLearner *vegas, const Program *program, MonteCarloSlice slice,
+bool vegas_start(VegasLearner *vegas, const FormulaProgram *program, MonteCarloSlice slice,
                  uint64_t samples, SharedMemoryLease *lease, Error *error);
 
 // The samples for the next training iteration, or 0 if training is over. Iterations grow, so that

@@ -5,7 +5,7 @@
 
 // One channel of a tile as integer keys that sort as its values do, and the medians of the keys.
 typedef struct {
-    TileSize size;       // the height and width of the `medians` array
+    FilterTileSize size; // the height and width of the `medians` array
     int64_t rows, pitch; // the dimensions of the `keys` array, which includes the tile's halo
     uint32_t *keys, *medians;
     void *scratch; // scratch memory of at least histogram_bytes() bytes

@@ -6,6 +6,6 @@ typedef uint32_t RealBits;
 #include "kernels/filter/cpu/in_real.h"
 #include "kernels/filter/cpu/run.h"
 
-bool run_in_float(const Stencil *stencil) {
+bool run_in_float(const BoundFilterPass *stencil) {
     return run_pass(stencil);
 }

@@ -17,11 +17,11 @@ typedef struct {
 } IndexedValue;
 
 // Chooses the tile size for a median. Small tiles are faster to rank, but spend more on their halo.
-static TileSize median_tile_size(const FilterPass *pass) {
+static FilterTileSize median_tile_size(const FilterPass *pass) {
     int64_t side = MIN(4L * MAX(pass->y.size, pass->x.size) + 16, MEDIAN_TILE_SIDE);
     side = meets_only_bytes(pass) ? 2L * MEDIAN_TILE_SIDE : side;
-    return (TileSize){outputs_within(&pass->y, side),
-                      outputs_within(&pass->x, pass->y.inputs == 1 ? 4 * side : side)};
+    return (FilterTileSize){outputs_within(&pass->y, side),
+                            outputs_within(&pass->x, pass->y.inputs == 1 ? 4 * side : side)};
 }
 
 static int compare_ranked(const void *left, const void *right) {
@@ -59,7 +59,7 @@ static void median_of_channel(const FilterPass *pass, MedianKeys keys, const Rea
             are_bytes ? (Real)keys.medians[i] : sorted[keys.medians[i]].value;
 }
 
-static bool median_tile(Tile tile, ThreadScratch *scratch) {
+static bool median_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
     const FilterPass *pass = &tile.stencil->pass;
     MedianKeys keys = {
         {tile.height, tile.width}, span_of(&pass->y, tile.height), span_of(&pass->x, tile.width)};

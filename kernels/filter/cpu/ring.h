@@ -17,7 +17,7 @@ enum {
 
 // A ring buffer of the input rows that a sliding window currently covers.
 typedef struct {
-    Tile tile;
+    FilterOutputTile tile;
     int slots, phases;
     int64_t phase_pixels, pitch;
     // The ring's row pointers. Each slot is listed twice, so that a window's rows never wrap
@@ -28,13 +28,13 @@ typedef struct {
     int64_t loaded; // the number of input rows loaded or skipped so far
 } RowRing;
 
-static TileSize ring_tile_size(const FilterPass *pass) {
+static FilterTileSize ring_tile_size(const FilterPass *pass) {
     int64_t row_bytes = RING_BYTES / (pass->y.size + 1) / MIN(pass->x.stride, pass->x.size);
     int64_t values = MIN(MAX(row_bytes / (int64_t)sizeof(Real) / RUN, 1) * RUN, MAX_RING_WIDTH);
-    return (TileSize){MAX(MIN_RING_TILE_HEIGHT, 8 * pass->y.size), values / pass->channels};
+    return (FilterTileSize){MAX(MIN_RING_TILE_HEIGHT, 8 * pass->y.size), values / pass->channels};
 }
 
-static bool open_ring(RowRing *ring, ThreadScratch *scratch) {
+static bool open_ring(RowRing *ring, FilterThreadScratch *scratch) {
     const FilterPass *pass = &ring->tile.stencil->pass;
     ring->slots = pass->y.size + 1;
     ring->phases = (int)MIN(pass->x.stride, pass->x.size);
@@ -61,14 +61,14 @@ static bool open_ring(RowRing *ring, ThreadScratch *scratch) {
 // Returns the window for output row `y` of the tile, after loading any input rows that the ring
 // lacks. With `is_pair` the window also covers output row y + 1.
 static WindowRows window_at(RowRing *ring, int64_t y, bool is_pair) {
-    const Tile *tile = &ring->tile;
+    const FilterOutputTile *tile = &ring->tile;
     const FilterPass *pass = &tile->stencil->pass;
     int64_t top = y * pass->y.stride, left = window_start(&pass->x, tile->x);
     for (ring->loaded = MAX(ring->loaded, top); ring->loaded < top + pass->y.size + is_pair;
          ring->loaded++) {
         for (int phase = 0; phase < ring->phases; phase++)
             load_pixels(tile, window_start(&pass->y, tile->y) + ring->loaded,
-                        (PixelRange){left + phase, pass->x.stride, ring->phase_pixels},
+                        (StridedPixelSpan){left + phase, pass->x.stride, ring->phase_pixels},
                         ring->rows[ring->loaded % ring->slots] +
                             phase * ring->phase_pixels * pass->channels);
     }
@@ -77,7 +77,7 @@ static WindowRows window_at(RowRing *ring, int64_t y, bool is_pair) {
 }
 
 static void separable_rows(const RowRing *ring, WindowRows window) {
-    const Stencil *stencil = ring->tile.stencil;
+    const BoundFilterPass *stencil = ring->tile.stencil;
     const Real *weights = stencil->weights;
     Real *const *between = ring->spare + 2;
     WindowRows down = window, along = window;
@@ -92,7 +92,7 @@ static void separable_rows(const RowRing *ring, WindowRows window) {
 }
 
 static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
-    const Stencil *stencil = ring->tile.stencil;
+    const BoundFilterPass *stencil = ring->tile.stencil;
     Real *const *out = ring->spare, *gx = out[GRADIENT_X], *gy = out[GRADIENT_Y];
     slope_rows(window, (const Real *)stencil->weights + stencil->pass.x.weights, gx, gy);
     for (int64_t i = 0; stencil->targets[GRADIENT_MAGNITUDE] && i < window.count; i++)
@@ -104,7 +104,7 @@ static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
             store_row(&ring->tile, i, y, out[i]);
 }
 
-static bool ring_tile(Tile tile, ThreadScratch *scratch) {
+static bool ring_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
     const FilterPass *pass = &tile.stencil->pass;
     RowRing ring = {tile};
     if (!open_ring(&ring, scratch))

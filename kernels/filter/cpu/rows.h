@@ -21,10 +21,10 @@
 // A range of `count` pixels in a row, starting at column `x` and `step` pixels apart.
 typedef struct {
     int64_t x, step, count;
-} PixelRange;
+} StridedPixelSpan;
 
 INLINED void load_pixels_of(Dtype dtype, const FilterPass *pass, const void *source, int64_t row,
-                            PixelRange pixels, Real *restrict out) {
+                            StridedPixelSpan pixels, Real *restrict out) {
     const int64_t width = pass->x.inputs, channels = pass->channels;
     for (int64_t done = 0, run; done < pixels.count; done += run, out += run * channels) {
         int64_t x = pixels.x + done * pixels.step, at = inside(x, width, pass->border);
@@ -44,7 +44,7 @@ INLINED void load_pixels_of(Dtype dtype, const FilterPass *pass, const void *sou
     }
 }
 
-VECTORIZED static void load_pixels(const Tile *tile, int64_t y, PixelRange pixels,
+VECTORIZED static void load_pixels(const FilterOutputTile *tile, int64_t y, StridedPixelSpan pixels,
                                    Real *restrict out) {
     const FilterPass *pass = &tile->stencil->pass;
     y = inside(y, pass->y.inputs, pass->border);
@@ -58,9 +58,10 @@ VECTORIZED static void load_pixels(const Tile *tile, int64_t y, PixelRange pixel
 }
 
 // Loads the part of input row `y` that the tile's windows span, including the halo.
-static void load_row(const Tile *tile, int64_t y, Real *out) {
+static void load_row(const FilterOutputTile *tile, int64_t y, Real *out) {
     const WindowAxis *x = &tile->stencil->pass.x;
-    load_pixels(tile, y, (PixelRange){window_start(x, tile->x), 1, span_of(x, tile->width)}, out);
+    load_pixels(tile, y, (StridedPixelSpan){window_start(x, tile->x), 1, span_of(x, tile->width)},
+                out);
 }
 
 INLINED void store_values_of(Dtype dtype, void *target, int64_t first, int64_t count,
@@ -70,7 +71,7 @@ INLINED void store_values_of(Dtype dtype, void *target, int64_t first, int64_t c
 }
 
 // Stores output row `y`, counted from the top of the tile.
-VECTORIZED static void store_row(const Tile *tile, int target, int64_t y,
+VECTORIZED static void store_row(const FilterOutputTile *tile, int target, int64_t y,
                                  const Real *restrict values) {
     const FilterPass *pass = &tile->stencil->pass;
     int64_t pixel = (tile->image * pass->y.outputs + tile->y + y) * pass->x.outputs + tile->x;
@@ -85,8 +86,8 @@ INLINED void divide_values(Real *values, int64_t count, double divisor) {
 
 // Divides the sums in output row `y` of the tile by their windows' divisors (for a mean, or for a
 // renormalized border), and stores the row.
-VECTORIZED static void store_sums(const Tile *tile, int64_t y, Real *sums) {
-    const Stencil *stencil = tile->stencil;
+VECTORIZED static void store_sums(const FilterOutputTile *tile, int64_t y, Real *sums) {
+    const BoundFilterPass *stencil = tile->stencil;
     const FilterPass *pass = &stencil->pass;
     double vertical = divisor_of(stencil, &pass->y, window_start(&pass->y, tile->y + y));
     int64_t alike = pass->border == BORDER_RENORMALIZE && pass->x.size > 1 ? 1 : tile->width;

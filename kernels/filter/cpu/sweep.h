@@ -14,14 +14,14 @@ typedef struct {
     int64_t lanes;
 } InterleavedLines;
 
-static TileSize sweep_tile_size(const FilterPass *pass) {
+static FilterTileSize sweep_tile_size(const FilterPass *pass) {
     const WindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
     int64_t values = SWEEP_BYTES / sizeof(Real), places = MAX(MIN_SWEEP_LENGTH, 2 * axis->size);
     int64_t lines = MAX(values / places, MIN_SWEEP_LINES) / pass->channels;
     if (pass->direction == DOWN_COLUMNS)
-        return (TileSize){outputs_within(axis, places), lines};
-    return (TileSize){(ROWS_AT_ONCE - 1) / pass->channels + 1,
-                      outputs_within(axis, MAX(places, values / ROWS_AT_ONCE))};
+        return (FilterTileSize){outputs_within(axis, places), lines};
+    return (FilterTileSize){(ROWS_AT_ONCE - 1) / pass->channels + 1,
+                            outputs_within(axis, MAX(places, values / ROWS_AT_ONCE))};
 }
 
 INLINED void combine_lanes(FilterPassKind kind, Real *restrict into, const Real *restrict other,
@@ -57,7 +57,7 @@ VECTORIZED static void sweep(FilterPassKind kind, InterleavedLines lines, int64_
         sweep_as(PASS_MAXIMUM, lines, places, size);
 }
 
-static void sweep_down(const Tile *tile, InterleavedLines lines) {
+static void sweep_down(const FilterOutputTile *tile, InterleavedLines lines) {
     const FilterPass *pass = &tile->stencil->pass;
     for (int64_t y = 0; y < span_of(&pass->y, tile->height); y++)
         load_row(tile, window_start(&pass->y, tile->y) + y, lines.values + y * lines.lanes);
@@ -73,7 +73,7 @@ static void copy_pixels(Real *to, int64_t to_step, const Real *from, int64_t fro
             to[i * to_step + channel] = from[i * from_step + channel];
 }
 
-static void sweep_along(const Tile *tile, InterleavedLines lines, Real *row) {
+static void sweep_along(const FilterOutputTile *tile, InterleavedLines lines, Real *row) {
     const FilterPass *pass = &tile->stencil->pass;
     int channels = pass->channels;
     for (int64_t y = 0; y < tile->height; y++) {
@@ -89,7 +89,7 @@ static void sweep_along(const Tile *tile, InterleavedLines lines, Real *row) {
     }
 }
 
-static bool sweep_tile(Tile tile, ThreadScratch *scratch) {
+static bool sweep_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
     const FilterPass *pass = &tile.stencil->pass;
     bool is_down = pass->direction == DOWN_COLUMNS;
     int64_t lanes = (is_down ? tile.width : tile.height) * pass->channels;

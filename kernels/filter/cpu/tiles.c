@@ -7,7 +7,7 @@
 
 enum { ALIGNMENT = 64, MIN_TILE_WIDTH = 48 };
 
-void *scratch_reserve(ThreadScratch *scratch, size_t size) {
+void *scratch_reserve(FilterThreadScratch *scratch, size_t size) {
     if (size > scratch->size) {
         free(scratch->memory);
         scratch->memory = aligned_alloc(ALIGNMENT, round_up(size, ALIGNMENT));
@@ -18,7 +18,7 @@ void *scratch_reserve(ThreadScratch *scratch, size_t size) {
     return scratch->memory;
 }
 
-static void scratch_release(ThreadScratch *scratch) {
+static void scratch_release(FilterThreadScratch *scratch) {
     free(scratch->memory);
 }
 
@@ -26,16 +26,16 @@ static int64_t tiles_along(const WindowAxis *axis, int64_t length) {
     return (axis->outputs - 1) / length + 1;
 }
 
-static size_t count_tiles(const FilterPass *pass, TileSize size) {
+static size_t count_tiles(const FilterPass *pass, FilterTileSize size) {
     return (size_t)(pass->images * tiles_along(&pass->y, size.height) *
                     tiles_along(&pass->x, size.width));
 }
 
 // Halves the tile size until every slice has tiles for each thread. Each step halves the side that
 // adds the least halo.
-static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
+static FilterTileSize fit_tiles(const BoundFilterPass *stencil, FilterTileSize size) {
     const FilterPass *pass = &stencil->pass;
-    size = (TileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};
+    size = (FilterTileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};
     size_t threads = (size_t)omp_get_max_threads();
     size_t wanted = stencil->slices > 1
                         ? stencil->slices * 2 * threads
@@ -50,25 +50,26 @@ static TileSize fit_tiles(const Stencil *stencil, TileSize size) {
     return size;
 }
 
-static Tile tile_at(const Stencil *stencil, TileSize size, int64_t index) {
+static FilterOutputTile tile_at(const BoundFilterPass *stencil, FilterTileSize size,
+                                int64_t index) {
     const FilterPass *pass = &stencil->pass;
     int64_t across = tiles_along(&pass->x, size.width), down = tiles_along(&pass->y, size.height);
     int64_t y = index / across % down * size.height, x = index % across * size.width;
-    return (Tile){stencil,
-                  index / across / down,
-                  y,
-                  x,
-                  MIN(size.height, pass->y.outputs - y),
-                  MIN(size.width, pass->x.outputs - x)};
+    return (FilterOutputTile){stencil,
+                              index / across / down,
+                              y,
+                              x,
+                              MIN(size.height, pass->y.outputs - y),
+                              MIN(size.width, pass->x.outputs - x)};
 }
 
-bool run_tiles(const Stencil *stencil, TileSize size, TileFunction *run) {
+bool run_tiles(const BoundFilterPass *stencil, FilterTileSize size, TileFunction *run) {
     size = fit_tiles(stencil, size);
     IndexRange share = range_of_slice(stencil, count_tiles(&stencil->pass, size));
     bool has_memory = true;
 #pragma omp parallel reduction(&& : has_memory) if (share.end - share.first > 1)
     {
-        CLEANUP(scratch_release) ThreadScratch scratch = {0};
+        CLEANUP(scratch_release) FilterThreadScratch scratch = {0};
 #pragma omp for schedule(guided)
         for (size_t index = share.first; index < share.end; index++)
             has_memory = has_memory && run(tile_at(stencil, size, (int64_t)index), &scratch);

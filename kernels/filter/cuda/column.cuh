@@ -55,7 +55,7 @@ struct InputImages {
     int64_t height, pitch;
 };
 
-static inline InputImages source_of(const Stencil &stencil) {
+static inline InputImages source_of(const BoundFilterPass &stencil) {
     const FilterPass &pass = stencil.pass;
     return {stencil.source, pass.from,     pass.border,
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
@@ -82,7 +82,7 @@ DEVICE Column column_at(const FilterPass &pass, int64_t image, int64_t x, int ch
 
 // Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
 template <Dtype ID, typename T>
-struct TypeTag {
+struct DtypeTag {
     static constexpr Dtype id = ID;
     using Type = T;
 };
@@ -92,18 +92,18 @@ struct TypeTag {
 template <typename Real, typename Use>
 DEVICE void with_type(Dtype dtype, Use use) {
     if (dtype == DTYPE_FLOAT32)
-        return use(TypeTag<DTYPE_FLOAT32, float>());
+        return use(DtypeTag<DTYPE_FLOAT32, float>());
     if constexpr (sizeof(Real) == sizeof(double)) {
         if (dtype == DTYPE_FLOAT64)
-            return use(TypeTag<DTYPE_FLOAT64, double>());
+            return use(DtypeTag<DTYPE_FLOAT64, double>());
         if (dtype == DTYPE_INT32)
-            return use(TypeTag<DTYPE_INT32, int32_t>());
+            return use(DtypeTag<DTYPE_INT32, int32_t>());
     }
     if (dtype == DTYPE_UINT8)
-        return use(TypeTag<DTYPE_UINT8, uint8_t>());
+        return use(DtypeTag<DTYPE_UINT8, uint8_t>());
     if (dtype == DTYPE_UINT16)
-        return use(TypeTag<DTYPE_UINT16, uint16_t>());
-    use(TypeTag<DTYPE_INT16, int16_t>());
+        return use(DtypeTag<DTYPE_UINT16, uint16_t>());
+    use(DtypeTag<DTYPE_INT16, int16_t>());
 }
 
 // Calls `use` with `number`, which must lie from LOW to HIGH, as a compile-time constant.
@@ -152,14 +152,14 @@ DEVICE T *next_row(T *row, int64_t pitch) {
 
 // Evenly spaced input rows: first, first + step, and so on. A `first` of -1 means that the wanted
 // rows are not evenly spaced.
-struct RowSequence {
+struct StridedRowRange {
     int64_t first, step;
 };
 
 // Maps `count` rows in the border to rows of the image. Most of a wide border is a copy of the
 // image, upright or flipped, or one repeated row, so the rows are usually evenly spaced.
-static __device__ __noinline__ RowSequence rows_in_border(int64_t top, int count, int64_t n,
-                                                          BorderMode border) {
+static __device__ __noinline__ StridedRowRange rows_in_border(int64_t top, int count, int64_t n,
+                                                              BorderMode border) {
     int64_t first = inside(top, n, border), last = inside(top + count - 1, n, border);
     int64_t step = border == BORDER_NEAREST ? 0 : border == BORDER_WRAP || last > first ? 1 : -1;
     return {last >= 0 && last == first + step * (count - 1) ? first : -1, step};
@@ -168,7 +168,7 @@ static __device__ __noinline__ RowSequence rows_in_border(int64_t top, int count
 // Loads N consecutive values of a column, starting at row `top`, which may lie in the border.
 template <typename Real, int N>
 DEVICE void load(const InputImages &source, Column column, int64_t top, Real (&values)[N]) {
-    RowSequence rows = {top, 1};
+    StridedRowRange rows = {top, 1};
     if (top < 0 || top + N > source.height)
         rows = rows_in_border(top, N, source.height, source.border);
     if ((column | rows.first) >= 0) {
@@ -215,17 +215,17 @@ DEVICE void slide(const InputImages &source, Column column, int64_t top, int siz
 }
 
 // The rows of a thread's strip that are stored, given the vertical stride and the image's height.
-struct StoredRows {
+struct StripOutputRowMask {
     int64_t first; // the output row that the strip's first stored row goes to
     unsigned rows; // bit i is set if row i of the strip is stored
 };
 
 template <typename Real>
-DEVICE StoredRows stored_rows_from(const WindowAxis &y, int64_t place) {
+DEVICE StripOutputRowMask stored_rows_from(const WindowAxis &y, int64_t place) {
     int64_t remaining = min(places_of(&y, y.outputs) - place, (int64_t)ROWS<Real>);
     if (y.stride == 1)
         return {place, remaining > 0 ? (1U << remaining) - 1 : 0};
-    StoredRows stored = {(place + y.stride - 1) / y.stride, 0};
+    StripOutputRowMask stored = {(place + y.stride - 1) / y.stride, 0};
 
 #pragma unroll 1
     for (int64_t row = stored.first * y.stride - place; row < remaining; row += y.stride)
@@ -234,7 +234,7 @@ DEVICE StoredRows stored_rows_from(const WindowAxis &y, int64_t place) {
 }
 
 template <typename Real, typename Visit>
-DEVICE void for_each_stored_row(StoredRows stored, Visit visit) {
+DEVICE void for_each_stored_row(StripOutputRowMask stored, Visit visit) {
     if (stored.rows == (1U << ROWS<Real>)-1) {
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
@@ -249,8 +249,8 @@ DEVICE void for_each_stored_row(StoredRows stored, Visit visit) {
 
 // Writes the stored rows of a strip to output number `target` of the pass.
 template <typename Real>
-DEVICE void store(const Stencil &stencil, int target, int64_t image, StoredRows stored,
-                  int64_t column, const Strip<Real> &strip) {
+DEVICE void store(const BoundFilterPass &stencil, int target, int64_t image,
+                  StripOutputRowMask stored, int64_t column, const Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
     int64_t pitch = pass.x.outputs * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
@@ -266,7 +266,7 @@ DEVICE void store(const Stencil &stencil, int target, int64_t image, StoredRows 
 // Divides each sum in a strip by its window's divisor (see divisor_of). The strip's first window
 // starts at input row `top`.
 template <typename Real>
-DEVICE void divide(const Stencil &stencil, int64_t top, Strip<Real> &sums) {
+DEVICE void divide(const BoundFilterPass &stencil, int64_t top, Strip<Real> &sums) {
     const WindowAxis &y = stencil.pass.y;
     UNROLLED
     for (int i = 0; i < ROWS<Real>; i++)

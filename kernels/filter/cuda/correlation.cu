@@ -10,8 +10,9 @@ struct WeightRectangle {
 };
 
 template <int HEIGHT, typename Real, int SPAN>
-DEVICE void add_band(const TileThreadPosition<Real> &thread, const SharedTile<Real, SPAN> &tile,
-                     const Weights<Real> &weights, WeightRectangle band, Strip<Real> &sums) {
+DEVICE void add_band(const TileThreadPosition<Real> &thread,
+                     const SharedMemoryTile<Real, SPAN> &tile, const Weights<Real> &weights,
+                     WeightRectangle band, Strip<Real> &sums) {
 #pragma unroll 1
     for (int x = 0; x < band.width; x++) {
         Real values[ROWS<Real> + HEIGHT - 1];
@@ -30,13 +31,13 @@ DEVICE void add_band(const TileThreadPosition<Real> &thread, const SharedTile<Re
 // and MAX_BAND_WIDTH columns.
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    filter_correlate(const __grid_constant__ Stencil stencil,
+    filter_correlate(const __grid_constant__ BoundFilterPass stencil,
                      const __grid_constant__ InputImages source,
                      const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
     constexpr int SPAN = FilterTapCounts<Real, MAX_TAPS>::LENGTH,
                   MAX_BAND_HEIGHT = FilterTapCounts<Real, MAX_TAPS>::TAPS;
-    __shared__ SharedTile<Real, SPAN> tile;
+    __shared__ SharedMemoryTile<Real, SPAN> tile;
     const FilterPass &pass = stencil.pass;
     TileThreadPosition<Real> thread(stencil, tiling);
     Strip<Real> sums = {};
@@ -66,11 +67,11 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    filter_separable(const __grid_constant__ Stencil stencil,
+    filter_separable(const __grid_constant__ BoundFilterPass stencil,
                      const __grid_constant__ InputImages source,
                      const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
-    __shared__ SharedTile<Real, ROWS<Real>> tile;
+    __shared__ SharedMemoryTile<Real, ROWS<Real>> tile;
     const FilterPass &pass = stencil.pass;
     TileThreadPosition<Real> thread(stencil, tiling);
     if (!thread.stored.rows)
@@ -105,7 +106,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 }
 
 template <typename Real>
-static bool launch_in(LaunchContext *launch, const Stencil &stencil, Error *error) {
+static bool launch_in(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
     const FilterPass &pass = stencil.pass;
     Weights<Real> weights(launch, stencil);
     bool is_separable = pass.kind == PASS_SEPARABLE;
@@ -119,6 +120,6 @@ static bool launch_in(LaunchContext *launch, const Stencil &stencil, Error *erro
     });
 }
 
-bool launch_correlation(LaunchContext *launch, const Stencil &stencil, Error *error) {
+bool launch_correlation(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

@@ -3,14 +3,14 @@
 #include "kernels/filter/cuda/kernels.cuh"
 
 __global__ void __launch_bounds__(THREADS)
-    filter_alpha(const __grid_constant__ Stencil stencil, IndexRange share) {
+    filter_alpha(const __grid_constant__ BoundFilterPass stencil, IndexRange share) {
     size_t pixel = share.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
     double alpha;
     if (pixel < share.end)
         copy_alpha(&stencil, pixel, &alpha);
 }
 
-static bool launch_alpha(LaunchContext *launch, const Stencil &stencil, Error *error) {
+static bool launch_alpha(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
     IndexRange share = range_of_slice(&stencil, output_pixels(&stencil.pass));
     if (share.first < share.end)
         filter_alpha<<<divide_up(share.end - share.first, THREADS), THREADS, 0,
@@ -19,7 +19,7 @@ static bool launch_alpha(LaunchContext *launch, const Stencil &stencil, Error *e
 }
 
 static bool launch_pass(LaunchContext *launch, Error *error) {
-    Stencil stencil = stencil_of(&launch->call);
+    BoundFilterPass stencil = stencil_of(&launch->call);
     const FilterPass &pass = stencil.pass;
     if (pass.kind == PASS_ALPHA)
         return launch_alpha(launch, stencil, error);

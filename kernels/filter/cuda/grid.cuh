@@ -40,8 +40,8 @@ DEVICE BlockPosition this_block(const BlockGrid &grid) {
 // Launches the blocks that belong to the current slice. Block indexes fit 32 bits, because both a
 // slice and any image that fits a GPU have far fewer than 2^31 blocks.
 template <typename Kernel, typename Layout, typename... More>
-static void launch_slice(Kernel kernel, cudaStream_t stream, const Stencil &stencil, Layout layout,
-                         const More &...more) {
+static void launch_slice(Kernel kernel, cudaStream_t stream, const BoundFilterPass &stencil,
+                         Layout layout, const More &...more) {
     BlockGrid &grid = layout.grid;
     size_t in_an_image = (size_t)grid.down.value * grid.across.value;
     IndexRange share = range_of_slice(&stencil, stencil.pass.images * in_an_image);

@@ -16,7 +16,7 @@ constexpr int WARP = 32;
 
 // The shape of a thread block for one-dimensional windows: `width` pixel columns, each with
 // `strips` strips stacked vertically.
-struct LineBlockShape {
+struct LineFilterBlockShape {
     BlockGrid grid;
     FastDivisor columns;
     int width, strips;
@@ -28,9 +28,9 @@ struct StripPosition {
     BlockPosition block;
     int pixel, channel; // the thread's pixel and channel, counted within the thread block
     int64_t x, strip, top;
-    StoredRows stored;
+    StripOutputRowMask stored;
 
-    DEVICE StripPosition(const FilterPass &pass, const LineBlockShape &layout)
+    DEVICE StripPosition(const FilterPass &pass, const LineFilterBlockShape &layout)
         : block(this_block(layout.grid)) {
         unsigned row = layout.columns.divide(threadIdx.x);
         unsigned column = threadIdx.x - row * layout.columns.value;
@@ -51,7 +51,7 @@ struct StripPosition {
 // Stores a thread block's strips transposed, through shared memory. Each pixel column of the block
 // becomes a contiguous run in one output row.
 template <typename Real>
-DEVICE void store_transposed(const Stencil &stencil, const LineBlockShape &layout,
+DEVICE void store_transposed(const BoundFilterPass &stencil, const LineFilterBlockShape &layout,
                              const StripPosition<Real> &position, const Strip<Real> &strip) {
     __shared__ Real runs[THREADS * (ROWS<Real> + 1)];
     const FilterPass &pass = stencil.pass;
@@ -89,7 +89,7 @@ DEVICE void store_transposed(const Stencil &stencil, const LineBlockShape &layou
 }
 
 template <FilterPassKind KIND, typename Real>
-DEVICE void sweep_strip(const Stencil &stencil, const InputImages &source,
+DEVICE void sweep_strip(const BoundFilterPass &stencil, const InputImages &source,
                         const PartialWindowReductions<Real> &summary,
                         const StripPosition<Real> &position, Column column, Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
@@ -109,9 +109,9 @@ DEVICE void sweep_strip(const Stencil &stencil, const InputImages &source,
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
-    filter_sweep(const __grid_constant__ Stencil stencil,
+    filter_sweep(const __grid_constant__ BoundFilterPass stencil,
                  const __grid_constant__ InputImages source,
-                 const __grid_constant__ LineBlockShape layout,
+                 const __grid_constant__ LineFilterBlockShape layout,
                  PartialWindowReductions<Real> summary) {
     StripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
@@ -122,8 +122,9 @@ __global__ void __launch_bounds__(THREADS, 3)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 4)
-    filter_line(const __grid_constant__ Stencil stencil, const __grid_constant__ InputImages source,
-                const __grid_constant__ LineBlockShape layout,
+    filter_line(const __grid_constant__ BoundFilterPass stencil,
+                const __grid_constant__ InputImages source,
+                const __grid_constant__ LineFilterBlockShape layout,
                 const __grid_constant__ Weights<Real> weights) {
     StripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
@@ -136,9 +137,9 @@ __global__ void __launch_bounds__(THREADS, 4)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 2)
-    filter_median(const __grid_constant__ Stencil stencil,
+    filter_median(const __grid_constant__ BoundFilterPass stencil,
                   const __grid_constant__ InputImages source,
-                  const __grid_constant__ LineBlockShape layout) {
+                  const __grid_constant__ LineFilterBlockShape layout) {
     const FilterPass &pass = stencil.pass;
     StripPosition<Real> position(pass, layout);
     if (!position.stored.rows)
@@ -153,7 +154,7 @@ __global__ void __launch_bounds__(THREADS, 2)
 // Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to
 // fill such a block.
 template <typename Real>
-static LineBlockShape line_layout_of(const FilterPass &pass) {
+static LineFilterBlockShape line_layout_of(const FilterPass &pass) {
     size_t all_strips = divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>);
     size_t pixels = THREADS / pass.channels;
     size_t width =
@@ -166,8 +167,8 @@ static LineBlockShape line_layout_of(const FilterPass &pass) {
 }
 
 template <typename Real, FilterPassKind KIND>
-static bool launch_sweep(LaunchContext *launch, const Stencil &stencil, int64_t summary_height,
-                         Error *error) {
+static bool launch_sweep(LaunchContext *launch, const BoundFilterPass &stencil,
+                         int64_t summary_height, Error *error) {
     const FilterPass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
     PartialWindowReductions<Real> summary = {};
@@ -184,7 +185,7 @@ static bool launch_sweep(LaunchContext *launch, const Stencil &stencil, int64_t 
 }
 
 template <typename Real>
-static bool launch_in(LaunchContext *launch, Stencil stencil, Error *error) {
+static bool launch_in(LaunchContext *launch, BoundFilterPass stencil, Error *error) {
     FilterPass &pass = stencil.pass;
     int64_t summary = summary_length(&pass);
     if (pass.direction == ALONG_ROWS)
@@ -203,6 +204,6 @@ static bool launch_in(LaunchContext *launch, Stencil stencil, Error *error) {
     }
 }
 
-bool launch_lines(LaunchContext *launch, const Stencil &stencil, Error *error) {
+bool launch_lines(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

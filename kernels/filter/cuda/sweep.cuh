@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <FilterPassKind KIND, typename Real>
-static bool launch_summary(LaunchContext *launch, const Stencil &stencil,
+static bool launch_summary(LaunchContext *launch, const BoundFilterPass &stencil,
                            PartialWindowReductions<Real> summary, Error *error) {
     const FilterPass &pass = stencil.pass;
     InputImages source = source_of(stencil);

@@ -35,7 +35,7 @@ struct FilterTiling {
 // A tile in shared memory, with N values of each input column. A column takes an odd number of
 // 16-byte vectors, which avoids bank conflicts between adjacent threads.
 template <typename Real, int N>
-struct SharedTile {
+struct SharedMemoryTile {
     static constexpr int LANES = 16 / sizeof(Real), VECTORS = (N + LANES - 1) / LANES;
     struct alignas(16) Vector {
         Real at[LANES];
@@ -69,12 +69,12 @@ struct SharedTile {
 // stores.
 template <typename Real>
 struct TileThreadPosition {
-    const Stencil &stencil;
+    const BoundFilterPass &stencil;
     int64_t image, left, top; // the tile's first output column (`left`) and first input row (`top`)
-    StoredRows stored;
+    StripOutputRowMask stored;
     int pixel, channel, width;
 
-    DEVICE TileThreadPosition(const Stencil &of, const FilterTiling &tiling) : stencil(of) {
+    DEVICE TileThreadPosition(const BoundFilterPass &of, const FilterTiling &tiling) : stencil(of) {
         const FilterPass &pass = stencil.pass;
         tiling.prefetch.issue();
         BlockPosition block = this_block(tiling.grid);
@@ -113,7 +113,7 @@ struct TileThreadPosition {
 
 // Prefetching runs two rows of tiles plus one MiB ahead of the computation. Much further ahead, and
 // L2 would evict the lines before they are used.
-static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
+static L2Prefetch prefetch_for(const BoundFilterPass &stencil, const BlockGrid &grid) {
     InputImages source = source_of(stencil);
     size_t images = stencil.pass.images,
            bytes = source.height * source.pitch * dtype_size(source.dtype);
@@ -128,7 +128,7 @@ static L2Prefetch prefetch_for(const Stencil &stencil, const BlockGrid &grid) {
 // Chooses the tile width. A wide tile is rounded down to a multiple of 8 floats, so that its stores
 // fill whole 32-byte sectors.
 template <typename Real>
-static FilterTiling tiling_of(const Stencil &stencil) {
+static FilterTiling tiling_of(const BoundFilterPass &stencil) {
     const FilterPass &pass = stencil.pass;
 
     int band = MIN(pass.x.size, (int)MAX_BAND_WIDTH);
@@ -140,7 +140,7 @@ static FilterTiling tiling_of(const Stencil &stencil) {
 }
 
 template <typename Real, typename Kernel, typename... More>
-static bool launch_tiles(LaunchContext *launch, const Stencil &stencil, Kernel kernel,
+static bool launch_tiles(LaunchContext *launch, const BoundFilterPass &stencil, Kernel kernel,
                          const char *name, Error *error, const More &...more) {
     launch_slice(kernel, launch->gpu->stream, stencil, tiling_of<Real>(stencil), more...);
     return check_launch(launch, name, error);

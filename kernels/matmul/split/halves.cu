@@ -72,8 +72,8 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperan
         operand.report->has_non_finite = true;
 }
 
-__device__ __noinline__ void note_small_value(UnsplittableValueReport *report,
-                                              TinyValuePosition *list, TinyValuePosition found) {
+__device__ __noinline__ void note_small_value(Float16SplitOutliers *report, TinyValuePosition *list,
+                                              TinyValuePosition found) {
     if (__ldcg(&report->small_values) > MAX_SMALL_VALUES)
         return;
     unsigned place = atomicAdd(&report->small_values, 1);

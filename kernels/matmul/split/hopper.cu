@@ -14,11 +14,11 @@ constexpr int WARPGROUP = 128, THREADS = 3 * WARPGROUP, STAGES = 3, CLUSTER = 2;
 constexpr int SWIZZLE_ALIGNMENT = 1024;
 
 // One stage of the matrix product's shared-memory pipeline: a block of each operand.
-struct PipelineStage {
+struct MatmulPipelineStage {
     char a[BLOCK_BYTES], b[BLOCK_BYTES];
 };
 
-constexpr int SHARED_BYTES = STAGES * sizeof(PipelineStage) + SWIZZLE_ALIGNMENT;
+constexpr int SHARED_BYTES = STAGES * sizeof(MatmulPipelineStage) + SWIZZLE_ALIGNMENT;
 
 __host__ __device__ static int clusters_across(const SplitOperand &b) {
     return (b.tiles() - 1) / CLUSTER + 1;
@@ -34,9 +34,9 @@ constexpr int BAND = 16;
 
 // A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
 // is full or empty.
-struct PipelineRingCursor {
-    PipelineStage *stages;
-    Barrier *filled, *emptied;
+struct MatmulPipelineCursor {
+    MatmulPipelineStage *stages;
+    AsyncCopyBarrier *filled, *emptied;
     unsigned at, parity;
 
     DEVICE void advance() {
@@ -59,14 +59,14 @@ DEVICE void for_each_tile(const SplitOperand &a, const SplitOperand &b, Visit vi
 }
 
 DEVICE void fetch_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
-                       PipelineRingCursor &ring) {
+                       MatmulPipelineCursor &ring) {
     int own = blockIdx.x % CLUSTER * (BLOCK_BYTES / CLUSTER);
     const char *of_a = a.blocks + (size_t)row * a.depths() * BLOCK_BYTES;
     const char *of_b = b.blocks + (size_t)min(column, b.tiles() - 1) * a.depths() * BLOCK_BYTES;
     for (int depth = 0; depth < a.depths();
          depth++, of_a += BLOCK_BYTES, of_b += BLOCK_BYTES, ring.advance()) {
-        PipelineStage &stage = ring.stages[ring.at];
-        Barrier *filled = &ring.filled[ring.at];
+        MatmulPipelineStage &stage = ring.stages[ring.at];
+        AsyncCopyBarrier *filled = &ring.filled[ring.at];
         ring.emptied[ring.at].wait(ring.parity ^ 1);
         filled->arrive_and_expect(sizeof stage);
         multicast_to_blocks(stage.a + own, of_a + own, BLOCK_BYTES / CLUSTER, filled,
@@ -75,8 +75,8 @@ DEVICE void fetch_tile(const SplitOperand &a, const SplitOperand &b, int row, in
     }
 }
 
-DEVICE void multiply_stage(const PipelineStage &stage, int group, bool is_first, Accumulator &total,
-                           Accumulator &high, Accumulator &low) {
+DEVICE void multiply_stage(const MatmulPipelineStage &stage, int group, bool is_first,
+                           WgmmaAccumulator &total, WgmmaAccumulator &high, WgmmaAccumulator &low) {
     const char *rows = stage.a + group * HALVES_BYTES / 2;
     uint64_t a_high = matrix_descriptor(rows), a_low = matrix_descriptor(rows + HALVES_BYTES);
     uint64_t b_high = matrix_descriptor(stage.b), b_low = matrix_descriptor(stage.b + HALVES_BYTES);
@@ -95,7 +95,7 @@ DEVICE void multiply_stage(const PipelineStage &stage, int group, bool is_first,
     wgmma_wait<1>();
     high.fence();
     UNROLLED
-    for (int i = 0; i < Accumulator::COUNT; i++)
+    for (int i = 0; i < WgmmaAccumulator::COUNT; i++)
         total.at[i] += high.at[i];
     wgmma_wait<0>();
     low.fence();
@@ -110,13 +110,14 @@ DEVICE float unscaled(float sum, int exponent) {
 // Scales a tile of a matrix product's sums and writes it to the result. All the loads come before
 // the first store, so that the loads can be in flight together.
 DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, int left,
-                       Accumulator &sums, ResultMatrix target) {
+                       WgmmaAccumulator &sums, ResultMatrix target) {
     if (left >= b.lines)
         return;
     auto for_each_value = [&](auto visit) {
         UNROLLED
-        for (int i = 0; i < Accumulator::COUNT; i++) {
-            int row = top + Accumulator::row_of(i), column = left + Accumulator::column_of(i);
+        for (int i = 0; i < WgmmaAccumulator::COUNT; i++) {
+            int row = top + WgmmaAccumulator::row_of(i),
+                column = left + WgmmaAccumulator::column_of(i);
             visit(sums.at[i], row, column, row < a.lines && column < b.lines,
                   target.values + row * target.row_pitch + column);
         }
@@ -135,9 +136,9 @@ DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, in
 }
 
 DEVICE void make_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
-                      PipelineRingCursor &ring, ResultMatrix target) {
+                      MatmulPipelineCursor &ring, ResultMatrix target) {
     int group = threadIdx.x / WARPGROUP - 1;
-    Accumulator total = {}, high = {}, low = {};
+    WgmmaAccumulator total = {}, high = {}, low = {};
     for (int depth = 0; depth < a.depths(); depth++, ring.advance()) {
         ring.filled[ring.at].wait(ring.parity);
         multiply_stage(ring.stages[ring.at], group, depth == 0, total, high, low);
@@ -145,7 +146,7 @@ DEVICE void make_tile(const SplitOperand &a, const SplitOperand &b, int row, int
             ring.emptied[ring.at].arrive_in(threadIdx.x % 32);
     }
     UNROLLED
-    for (int i = 0; i < Accumulator::COUNT; i++)
+    for (int i = 0; i < WgmmaAccumulator::COUNT; i++)
         total.at[i] += low.at[i] * (1 / LOW_SCALE);
     store_tile(a, b, row * TILE + group * TILE / 2, column * TILE, total, target);
 }
@@ -156,10 +157,10 @@ __global__ void __launch_bounds__(THREADS, 1)
                      ResultMatrix target) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char memory[];
-    __shared__ Barrier filled[STAGES], emptied[STAGES];
-    PipelineRingCursor ring = {
-        (PipelineStage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))), filled,
-        emptied};
+    __shared__ AsyncCopyBarrier filled[STAGES], emptied[STAGES];
+    MatmulPipelineCursor ring = {
+        (MatmulPipelineStage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))),
+        filled, emptied};
     if (threadIdx.x < STAGES) {
         filled[threadIdx.x].init(1);
         // A pipeline stage's `emptied` barrier expects one arrival from each consumer warp.

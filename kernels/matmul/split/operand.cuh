@@ -21,7 +21,7 @@ struct TinyValuePosition {
 };
 
 // What splitting an operand found: values too small to split, and infinities or NaNs.
-struct UnsplittableValueReport {
+struct Float16SplitOutliers {
     // The number of matrix values too small to split into float16 halves; not exact past
     // MAX_SMALL_VALUES.
     unsigned small_values;
@@ -38,7 +38,7 @@ struct SplitOperand {
     // and zeroed before use.
     unsigned *largest;
     char *blocks;
-    UnsplittableValueReport *report; // must be zeroed before the matrix is split into halves
+    Float16SplitOutliers *report; // must be zeroed before the matrix is split into halves
     TinyValuePosition *small_values;
 
     __device__ float at(int line, int depth) const {

@@ -11,7 +11,7 @@ constexpr int MIN_DEPTH = 512;
 
 // The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
 constexpr double CUBLAS_SECONDS = 1 / 25e12; // the time for one multiply-add in cuBLAS
-// The time for the split product's kernel launches, and for reading its UnsplittableValueReport
+// The time for the split product's kernel launches, and for reading its Float16SplitOutliers
 // back.
 constexpr double SETUP_SECONDS = 50e-6;
 constexpr double SPLIT_SECONDS = 5e-12; // the time to split one value into float16 halves
@@ -41,14 +41,14 @@ static SplitOperand operand_of(const char *values, int lines, int k, int pitch,
 
 // The layout of the split product's scratch memory on the device. Everything that must be zeroed
 // lies in the first `head_bytes`.
-struct ScratchLayout {
+struct SplitMatmulScratchLayout {
     struct Head {
-        UnsplittableValueReport report[2];
+        Float16SplitOutliers report[2];
         TinyValuePosition small_values[2][MAX_SMALL_VALUES];
     };
     size_t head_bytes = sizeof(Head), bytes = 0;
 
-    explicit ScratchLayout(const SplitOperand (&operands)[2]) {
+    explicit SplitMatmulScratchLayout(const SplitOperand (&operands)[2]) {
         for (const SplitOperand &operand : operands) {
             head_bytes += operand.tiles() * TILE * sizeof *operand.largest;
             bytes += operand.block_bytes();
@@ -75,7 +75,8 @@ struct ScratchLayout {
 // The GPU listed the matrix values that were too small to split in arbitrary order. Sorting them
 // makes the product reproducible bit for bit.
 static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands)[2],
-                            ScratchLayout::Head &found, ResultMatrix target, Error *error) {
+                            SplitMatmulScratchLayout::Head &found, ResultMatrix target,
+                            Error *error) {
     for (int i = 0; i < 2; i++, std::swap(target.row_pitch, target.column_pitch)) {
         TinyValuePosition *small = found.small_values[i];
         int count = (int)found.report[i].small_values;
@@ -93,7 +94,7 @@ static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands
     return true;
 }
 
-static bool can_split(const UnsplittableValueReport (&found)[2], const GemmCall &gemm) {
+static bool can_split(const Float16SplitOutliers (&found)[2], const GemmCall &gemm) {
     double terms =
         (double)found[0].small_values * gemm.columns + (double)found[1].small_values * gemm.rows;
     return !found[0].has_non_finite && !found[1].has_non_finite &&
@@ -104,7 +105,7 @@ static bool can_split(const UnsplittableValueReport (&found)[2], const GemmCall 
 static bool split_and_multiply(LaunchContext *launch, const SplitOperand (&operands)[2],
                                const GemmCall &gemm, bool *suits, Error *error) {
     cudaStream_t stream = launch->gpu->stream;
-    ScratchLayout::Head found;
+    SplitMatmulScratchLayout::Head found;
     if (!launch_split(launch, operands[0], error) || !launch_split(launch, operands[1], error) ||
         !CUDA_OK(cudaMemcpyAsync(&found, operands[0].report, sizeof found, cudaMemcpyDeviceToHost,
                                  stream),
@@ -120,14 +121,14 @@ static bool split_and_multiply(LaunchContext *launch, const SplitOperand (&opera
 
 size_t split_workspace(const Gpu *gpu, const MatmulProblem *product, const GemmCall &gemm) {
     SplitOperand operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
-    return is_split_preferred(gpu, product, gemm) ? ScratchLayout(operands).bytes : 0;
+    return is_split_preferred(gpu, product, gemm) ? SplitMatmulScratchLayout(operands).bytes : 0;
 }
 
 bool split_multiply(LaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error) {
     SplitOperand operands[] = {
         operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
         operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};
-    ScratchLayout layout(operands);
+    SplitMatmulScratchLayout layout(operands);
     layout.assign((char *)launch->workspace, operands);
     return CUDA_OK(cudaMemsetAsync(launch->workspace, 0, layout.head_bytes, launch->gpu->stream),
                    error) &&

@@ -11,7 +11,7 @@ DEVICE unsigned shared_address(const void *pointer) {
 
 // A PTX mbarrier. A phase completes when all the expected threads have arrived, and all the bytes
 // that they announced have been copied.
-struct Barrier {
+struct AsyncCopyBarrier {
     uint64_t state;
 
     DEVICE void init(int arrivals) {
@@ -49,7 +49,7 @@ struct Barrier {
 
 // Multicasts from global memory to the same shared-memory address in several blocks of the cluster.
 // `blocks` has one bit for each block.
-DEVICE void multicast_to_blocks(void *to, const void *from, int bytes, Barrier *arrived,
+DEVICE void multicast_to_blocks(void *to, const void *from, int bytes, AsyncCopyBarrier *arrived,
                                 uint16_t blocks) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
                  "cluster [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
@@ -57,7 +57,7 @@ DEVICE void multicast_to_blocks(void *to, const void *from, int bytes, Barrier *
                  : "memory");
 }
 
-DEVICE void copy_to_own_block(void *to, const void *from, int bytes, Barrier *arrived) {
+DEVICE void copy_to_own_block(void *to, const void *from, int bytes, AsyncCopyBarrier *arrived) {
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
             "r"(shared_address(to)),
@@ -76,7 +76,7 @@ DEVICE uint64_t matrix_descriptor(const void *lines) {
 }
 
 // One thread's share of a warpgroup's 64 by 128 wgmma accumulator.
-struct Accumulator {
+struct WgmmaAccumulator {
     static constexpr int COUNT = 64;
     float at[COUNT];
 

@@ -28,7 +28,7 @@ VECTORIZED static void raise_to_greatest(const LaneValues *values, double sign, 
         *key = MAX(*key, key_of(greatest));
 }
 
-void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
+void reduce_margins(const CpuFormulaEvaluator *evaluator, uint32_t comparisons, uint32_t stripe,
                     SampleGroupMaxima *extremes) {
     const Margins *margins = evaluator_margins(evaluator);
     for (size_t i = 0; i < comparisons; i++) {
@@ -37,8 +37,8 @@ void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t s
     }
 }
 
-static void write_steering(const Evaluator *evaluator, const CpuSamplerState *points, int lane,
-                           SampleRecord *record) {
+static void write_steering(const CpuFormulaEvaluator *evaluator, const CpuSamplerState *points,
+                           int lane, SampleRecord *record) {
     const MixtureSampler *steering = &points->steering;
     const Margins *margins = evaluator_margins(evaluator);
     record->farthest_score = (float)steering->farthest_score.lane[lane];
@@ -53,8 +53,8 @@ static void write_steering(const Evaluator *evaluator, const CpuSamplerState *po
     }
 }
 
-void write_records(Evaluator *evaluator, const CpuSamplerState *points, const LaneValues *weights,
-                   int lanes, char *records) {
+void write_records(CpuFormulaEvaluator *evaluator, const CpuSamplerState *points,
+                   const LaneValues *weights, int lanes, char *records) {
     const MonteCarloSlice *slice = points->slice;
     const LaneValues *values = evaluator_outputs(evaluator), *from_over = &values[slice->outputs];
     for (int lane = 0; lane < lanes; lane++) {
@@ -78,14 +78,14 @@ static void rescale(VegasHistogram *histogram, double unit) {
     histogram->unit = unit;
 }
 
-void histogram_add(VegasHistogram *histogram, Evaluator *evaluator, const CpuSamplerState *points,
-                   int lanes) {
+void histogram_add(VegasHistogram *histogram, CpuFormulaEvaluator *evaluator,
+                   const CpuSamplerState *points, int lanes) {
     const MonteCarloSlice *slice = points->slice;
     const LaneValues *weighted = evaluator_outputs(evaluator);
     for (int lane = 0; lane < lanes; lane++) {
         double importance = 0;
         for (uint32_t output = 0; output < slice->outputs; output++) {
-            OutputCalibration scale = points->proposal[output];
+            OutputBaselineAndScale scale = points->proposal[output];
             importance = larger(importance,
                                 fabs(weighted[output].lane[lane] - scale.baseline) * scale.factor);
         }

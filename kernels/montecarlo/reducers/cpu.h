@@ -9,13 +9,13 @@ Moments moments_of(const LaneValues *values, int lanes);
 // Updates one stripe (group of samples) of each comparison's two SampleGroupMaxima with the
 // greatest margin (difference between the comparison's sides), and the greatest negated margin,
 // that the formula's evaluator has seen.
-void reduce_margins(const Evaluator *evaluator, uint32_t comparisons, uint32_t stripe,
+void reduce_margins(const CpuFormulaEvaluator *evaluator, uint32_t comparisons, uint32_t stripe,
                     SampleGroupMaxima *extremes);
 
 // Writes one SampleRecord for each lane. Call this before the outputs are weighted. The evaluator's
 // margins must have been cleared before this batch.
-void write_records(Evaluator *evaluator, const CpuSamplerState *points, const LaneValues *weights,
-                   int lanes, char *records);
+void write_records(CpuFormulaEvaluator *evaluator, const CpuSamplerState *points,
+                   const LaneValues *weights, int lanes, char *records);
 
 // The VEGAS training histogram of one block of samples. Until histogram_finish, a bin's `spread`
 // holds its sum of squared importances, divided by the square of `unit`.
@@ -26,6 +26,6 @@ typedef struct {
 } VegasHistogram;
 
 VegasHistogram histogram_start(const MonteCarloSlice *slice, Moments *bins);
-void histogram_add(VegasHistogram *histogram, Evaluator *evaluator, const CpuSamplerState *points,
-                   int lanes);
+void histogram_add(VegasHistogram *histogram, CpuFormulaEvaluator *evaluator,
+                   const CpuSamplerState *points, int lanes);
 void histogram_finish(VegasHistogram *histogram);

@@ -8,7 +8,7 @@ static __device__ __noinline__ double outlined_hypot(double a, double b) {
 
 // One thread's sums for one output. They add up steps (differences from the thread's first sample),
 // so that a large mean causes no cancellation.
-struct PartialSums {
+struct ThreadMomentSums {
     double origin = 0, sum = 0, squares = 0;
     // The root of the summed squares of the steps (differences from the first sample) that are too
     // large or too small to square.

@@ -31,7 +31,7 @@ VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t dra
             for (int lane = 0; lane < LANES; lane++)
                 sums[lane] += axis_log_ratio(&axis, z->lane[lane], steering->previous.lane[lane]);
         } else {
-            const ScoreHistogram *profile = profiles_of(mixture, i) + axis.profile;
+            const ProposalHistogram *profile = profiles_of(mixture, i) + axis.profile;
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
                 sums[lane] += profile_log_ratio(profile, z->lane[lane]);

@@ -7,8 +7,8 @@
 // can multiply them without shuffling. The high halves are meaningless.
 typedef struct {
     _Alignas(64) uint64_t word[4][LANES];
-} PhiloxWords;
+} SimdPhiloxBits;
 
 // Runs Philox for a batch of samples: lane i gets philox(seed, its sample, draws[i] >> shift, 0).
 void philox_batch(const RandomSource *source, const uint32_t *draws, uint32_t shift,
-                  PhiloxWords *out);
+                  SimdPhiloxBits *out);

@@ -81,19 +81,20 @@ static void from_sobol(CpuSamplerState *points, const uint32_t *draws, LaneMask 
     }
 }
 
-INLINED void through_bin(const GridBin *bins, bool single, double *u, double *jacobian, int *bin) {
+INLINED void through_bin(const VegasGridBin *bins, bool single, double *u, double *jacobian,
+                         int *bin) {
     int at = *bin = bin_of(*u);
     double x = place_in_bin(*u, bins[at].left, bins[at].width, single ? 0x1p-24 : 0x1p-53);
     *jacobian *= bins[at].width * VEGAS_BINS;
     *u = single ? (float)x : x;
 }
 
-INLINED const GridBin *bins_of(const CpuSamplerState *points, uint32_t draw) {
+INLINED const VegasGridBin *bins_of(const CpuSamplerState *points, uint32_t draw) {
     return grid_of(points->proposal, points->slice) + (size_t)draw * VEGAS_BINS;
 }
 
 VECTORIZED static void through_grid_in_step(CpuSamplerState *points, uint32_t draw, LaneValues *u) {
-    const GridBin *bins = bins_of(points, draw);
+    const VegasGridBin *bins = bins_of(points, draw);
     bool single = points->single;
     if (ignores_grid(points->slice, points->first_point)) {
 #pragma omp simd
@@ -118,7 +119,7 @@ static void through_grid(CpuSamplerState *points, const uint32_t *draws, bool in
         int lane = first_lane(rest);
         if (draws[lane] >= VEGAS_DIMENSIONS)
             continue;
-        const GridBin *bins = bins_of(points, draws[lane]);
+        const VegasGridBin *bins = bins_of(points, draws[lane]);
         if (ignores_grid(points->slice, points->first_point))
             points->jacobian.lane[lane] *=
                 bins[bin_holding(bins, u->lane[lane])].width * VEGAS_BINS;

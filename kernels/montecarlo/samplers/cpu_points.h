@@ -23,13 +23,13 @@ typedef struct {
     RandomSource source; // the interface through which the evaluator gets random numbers
     const MonteCarloSlice *slice;
     bool single;
-    const OutputCalibration *proposal;
+    const OutputBaselineAndScale *proposal;
     const SobolLookupTable *sobol;
 
     uint32_t first_point; // the index of the batch's first sample point, a multiple of LANES
     PhiloxBits scramble_key;
     int64_t group; // which Philox counter (group of draws) `bits` holds, or -1
-    PhiloxWords bits;
+    SimdPhiloxBits bits;
     LaneValues jacobian;               // the VEGAS grid's Jacobian so far (see grid_weight)
     int bins[VEGAS_DIMENSIONS][LANES]; // the VEGAS bin that each draw fell into
     MixtureSampler steering;

@@ -102,8 +102,8 @@ struct Draws {
                       : (real)unit_double(high, low_bits(high, &scramble_key, draw));
     }
 
-    __device__ __forceinline__ const GridBin *bins_of(uint32_t draw) const {
-        return (const GridBin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
+    __device__ __forceinline__ const VegasGridBin *bins_of(uint32_t draw) const {
+        return (const VegasGridBin *)(arguments.proposal + OUTPUTS) + draw * VEGAS_BINS;
     }
 
     // Maps a uniform number through the VEGAS grid. A branch here would keep successive draws'
@@ -121,7 +121,7 @@ struct Draws {
         Draws again = {arguments, sample_id};
 #pragma unroll 1
         for (uint32_t draw = 0; draw < min(count, VEGAS_DIMENSIONS); draw++) {
-            const GridBin *bins = again.bins_of(draw);
+            const VegasGridBin *bins = again.bins_of(draw);
             again.jacobian *= bins[bin_holding(bins, again.from_philox(draw))].width * VEGAS_BINS;
         }
         return again.jacobian;

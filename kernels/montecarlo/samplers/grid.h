@@ -16,10 +16,11 @@
 // One bin of the VEGAS grid: an interval of a draw's uniform number.
 typedef struct __attribute__((aligned(16))) {
     double left, width;
-} GridBin;
+} VegasGridBin;
 
-PORTABLE GridBin *grid_of(const OutputCalibration *proposal, const MonteCarloSlice *slice) {
-    return (GridBin *)(proposal + slice->outputs);
+PORTABLE VegasGridBin *grid_of(const OutputBaselineAndScale *proposal,
+                               const MonteCarloSlice *slice) {
+    return (VegasGridBin *)(proposal + slice->outputs);
 }
 
 // The number of consecutive samples in which exactly one group ignores the VEGAS grid. A run's
@@ -52,7 +53,7 @@ PORTABLE double place_in_bin(double u, double left, double width, double margin)
 
 // The VEGAS bin whose interval contains x, by binary search. This serves samples that were not
 // drawn through the grid.
-PORTABLE int bin_holding(const GridBin *bins, double x) {
+PORTABLE int bin_holding(const VegasGridBin *bins, double x) {
     int bin = 0;
     UNROLLED
     for (int step = VEGAS_BINS / 2; step; step /= 2)

@@ -33,7 +33,8 @@
 
 #define MAX_PROFILES 4 // the most ScoreHistograms in one mixture component
 #define PROFILE_BINS 128
-#define PROFILE_REACH 8.0 // a ScoreHistogram's bins lie evenly between this score and its negative
+#define PROFILE_REACH                                                                              \
+    8.0 // a ProposalHistogram's bins lie evenly between this score and its negative
 #define PROFILE_WIDTH (2 * PROFILE_REACH / PROFILE_BINS)
 #define LOG_ROOT_TWO_PI 0.9189385332046728
 
@@ -42,7 +43,7 @@ enum { NO_PROFILE = -1 };
 enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING };
 
 // The proposal distribution of one draw's normal score in a learnt component of the `rare` mixture:
-// a normal distribution, or a shared ScoreHistogram.
+// a normal distribution, or a shared ProposalHistogram.
 typedef struct {
     // The centre of a draw's proposal is `mean` plus `slope` times the previous draw's normal
     // score.
@@ -58,7 +59,7 @@ typedef struct {
 typedef struct {
     double below[PROFILE_BINS + 1];     // for each bin, the total probability of all earlier bins
     double log_densities[PROFILE_BINS]; // each histogram bin's log density, plus LOG_ROOT_TWO_PI
-} ScoreHistogram;
+} ProposalHistogram;
 
 // The pattern of the `rare` mixture's sliding component: proposals for a few draws, which are
 // applied from a random starting draw.
@@ -67,7 +68,7 @@ typedef struct {
     // which that pattern may start.
     uint32_t count, places;
     uint32_t offsets[MAX_PATTERN]; // each draw's distance from the sliding pattern's start
-    // The proposal for each draw of the mixture's sliding pattern; none uses a ScoreHistogram.
+    // The proposal for each draw of the mixture's sliding pattern; none uses a ProposalHistogram.
     DrawProposal axes[MAX_PATTERN];
 } SlidingDrawProposals;
 
@@ -84,10 +85,10 @@ typedef struct {
     // Links the draws that are biased together to force one fault: the index of the first, and of
     // the next (0 if there is none).
     uint16_t first, next;
-} ForcedDrawProposal;
+} RareEventDrawProposal;
 
 // The importance sampling distribution of `rare`. Its `count` learnt components follow it in
-// memory: each has MAX_PROFILES of ScoreHistogram, and then `dimensions` of DrawProposal.
+// memory: each has MAX_PROFILES of ProposalHistogram, and then `dimensions` of DrawProposal.
 typedef struct {
     // The probability of each component of the `rare` mixture; they sum to 1.
     double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS];
@@ -97,25 +98,25 @@ typedef struct {
     uint32_t tail_draws;
     uint32_t count, dimensions;
     SlidingDrawProposals pattern;
-    ForcedDrawProposal pushes[KEPT_SCORES];
+    RareEventDrawProposal pushes[KEPT_SCORES];
 } ProposalMixture;
 
 PORTABLE bool needs_scores(const ProposalMixture *mixture) {
     return mixture->faults_share > 0 || mixture->sliding_share > 0;
 }
 
-PORTABLE ProposalMixture *mixture_of(const OutputCalibration *proposal,
+PORTABLE ProposalMixture *mixture_of(const OutputBaselineAndScale *proposal,
                                      const MonteCarloSlice *slice) {
     return (ProposalMixture *)(proposal + slice->outputs);
 }
 
 PORTABLE uint64_t component_bytes(uint32_t dimensions) {
-    return MAX_PROFILES * sizeof(ScoreHistogram) + dimensions * sizeof(DrawProposal);
+    return MAX_PROFILES * sizeof(ProposalHistogram) + dimensions * sizeof(DrawProposal);
 }
 
-PORTABLE ScoreHistogram *profiles_of(const ProposalMixture *mixture, uint32_t component) {
-    return (ScoreHistogram *)((char *)(mixture + 1) +
-                              component * component_bytes(mixture->dimensions));
+PORTABLE ProposalHistogram *profiles_of(const ProposalMixture *mixture, uint32_t component) {
+    return (ProposalHistogram *)((char *)(mixture + 1) +
+                                 component * component_bytes(mixture->dimensions));
 }
 
 PORTABLE DrawProposal *draw_proposal(const ProposalMixture *mixture, uint32_t component,
@@ -127,13 +128,13 @@ PORTABLE double profile_left(int bin) {
     return bin * PROFILE_WIDTH - PROFILE_REACH;
 }
 
-// The ScoreHistogram bin of a normal score, which must lie within PROFILE_REACH of 0.
+// The ProposalHistogram bin of a normal score, which must lie within PROFILE_REACH of 0.
 PORTABLE int profile_bin(double z) {
     int bin = (int)((z + PROFILE_REACH) / PROFILE_WIDTH);
     return bin < PROFILE_BINS ? bin : PROFILE_BINS - 1;
 }
 
-PORTABLE double profile_quantile(const ScoreHistogram *profile, double u) {
+PORTABLE double profile_quantile(const ProposalHistogram *profile, double u) {
     int bin = 0;
     for (int step = PROFILE_BINS / 2; step; step /= 2)
         bin += profile->below[bin + step] <= u ? step : 0;
@@ -186,7 +187,7 @@ PORTABLE double tail_score(const ProposalMixture *mixture, double u) {
     return mixture->reach * (2 * u - 1);
 }
 
-PORTABLE_OUTLINED double maybe_push(const ForcedDrawProposal *push, uint64_t coins, double u,
+PORTABLE_OUTLINED double maybe_push(const RareEventDrawProposal *push, uint64_t coins, double u,
                                     double z) {
     if (push->chance == 0 || philox(coins, push->first, 0, 0).word[0] * 0x1p-32 >= push->chance)
         return z;
@@ -219,7 +220,7 @@ PORTABLE double axis_log_ratio(const DrawProposal *axis, double z, double previo
     return (z - own) * (z + own) / 2 - axis->log_scale;
 }
 
-PORTABLE double profile_log_ratio(const ScoreHistogram *profile, double z) {
+PORTABLE double profile_log_ratio(const ProposalHistogram *profile, double z) {
     double log_density = profile->log_densities[profile_bin(fabs(z) < PROFILE_REACH ? z : 0)];
     return fabs(z) < PROFILE_REACH ? z * z / 2 + log_density : -INFINITY;
 }
@@ -259,7 +260,7 @@ PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double 
 
 // The density of a draw that the mixture's faults component biases, over the standard normal
 // density, at the normal score z.
-PORTABLE double push_ratio(const ForcedDrawProposal *push, double z) {
+PORTABLE double push_ratio(const RareEventDrawProposal *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
         return exp((z - own) * (z + own) / 2) / push->scale;
@@ -270,7 +271,7 @@ PORTABLE double push_ratio(const ForcedDrawProposal *push, double z) {
 
 // The density of the mixture's faults component over the standard normal density, for a whole
 // sample whose normal scores lie `stride` apart.
-PORTABLE double faults_ratio(const ForcedDrawProposal *pushes, const double *scores,
+PORTABLE double faults_ratio(const RareEventDrawProposal *pushes, const double *scores,
                              uint64_t stride, uint32_t draws) {
     double ratio = 1;
     for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
