@@ -120,7 +120,7 @@ static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
     target->end_component = (int)refit->next->count;
     bool has_causes = target->goal == GOAL_ONCE && target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
-        offer_pattern(refit->next, (uint32_t)i, search->draws_vary);
+        offer_pattern(refit->next, (uint32_t)i, search->draws_vary, search->usual_draws);
     return true;
 }
 
@@ -161,7 +161,7 @@ static bool fit_mass(RareEventSearch *search, const MixtureRefit *refit, Error *
     if (!search->scouts)
         return true;
     for (uint32_t i = model; i < refit->next->count; i++)
-        offer_pattern(refit->next, i, search->draws_vary);
+        offer_pattern(refit->next, i, search->draws_vary, search->usual_draws);
     refit->next->sliding_share =
         refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
     add_scouts(refit->next, model, 0.3);
@@ -216,6 +216,8 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     *next = (ProposalMixture){.reach = mixture->reach,
                               .tail_draws = max_draws(&search->pilot),
                               .dimensions = mixture->dimensions};
+    if (search->pilots == 1)
+        search->usual_draws = next->tail_draws;
     MixtureRefit refit = {next, importances};
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)

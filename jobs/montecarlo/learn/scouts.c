@@ -9,7 +9,8 @@
 // If a mixture component holds some draws to a narrow window, another draw joins its sliding
 // pattern (SlidingDrawProposals) only if that draw's mean is beyond this limit.
 #define FAR_MOVED 2.5
-#define WIDE 1.3 // a fitted scale above this comes from a mix of moved and plain scores
+#define WHOLE_EVENT 4.5 // a fitted mean beyond this makes one draw a rare event by itself
+#define WIDE 1.3        // a fitted scale above this comes from a mix of moved and plain scores
 
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     const DrawProposal *axes = draw_proposal(mixture, model, 0);
@@ -81,10 +82,23 @@ static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws,
     return pattern;
 }
 
-void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary) {
+// Whether two of the pattern's draws are each rare enough to be the whole event. Such a pattern was
+// fitted to samples that had the event in different iterations of a loop.
+static bool holds_two_events(const SlidingDrawProposals *pattern) {
+    int events = 0;
+    for (uint32_t i = 0; i < pattern->count; i++)
+        events += fabs(pattern->axes[i].mean) > WHOLE_EVENT;
+    return events > 1;
+}
+
+void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary,
+                   uint32_t usual_draws) {
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
     SlidingDrawProposals pattern = pattern_of(draw_proposal(mixture, model, 0), draws, draws_vary);
-    bool has_room = draws_vary ? pattern.places > 1 : 3 * pattern.count <= draws;
-    if (has_room && rarity_of(&pattern) > rarity_of(&mixture->pattern))
+    if (draws_vary)
+        pattern.places = MIN(pattern.places, usual_draws);
+    bool is_fit =
+        draws_vary ? pattern.places > 1 && !holds_two_events(&pattern) : 3 * pattern.count <= draws;
+    if (is_fit && rarity_of(&pattern) > rarity_of(&mixture->pattern))
         mixture->pattern = pattern;
 }

@@ -15,4 +15,5 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share);
 // varying draw indices), if it steers only a few of the draws, and towards a rarer event than the
 // present pattern does. If samples differ in their number of draws, the same event occurs at
 // several indices, so it is enough that the pattern fits in more than one place.
-void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary);
+// The pattern then slides over the `usual_draws` first draws, past which plain samples seldom go.
+void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary, uint32_t usual_draws);
