@@ -365,10 +365,10 @@ typedef struct {
     // Whether a formula's statement assigns to a given variable, and whether to one of the
     // variable's items.
     bool rebinds, changes;
-} NameAssignmentFlags;
+} VariableWriteEffects;
 
-NameAssignmentFlags effects_on(Compiler *compiler, const AstNode *statement,
-                               const Variable *variable);
+VariableWriteEffects effects_on(Compiler *compiler, const AstNode *statement,
+                                const Variable *variable);
 
 // Discards what the compiler knows about every local that a loop's body may change. Called before
 // the body is lowered.

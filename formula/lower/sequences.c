@@ -134,7 +134,7 @@ void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNod
         detach_sequence(compiler, &sequence->parts[i], loop);
     bool is_slice = sequence->node->kind == AST_SLICE;
     for (const VariableSet *origin = sequence->list.origins; origin; origin = origin->next) {
-        NameAssignmentFlags effects = effects_on(compiler, loop, origin->variable);
+        VariableWriteEffects effects = effects_on(compiler, loop, origin->variable);
         if (effects.rebinds && effects.changes && !is_slice)
             refuse(compiler, sequence->node,
                    "The loop both changes `%.*s` and assigns it anew. Loop over a copy: `%.*s[:]`.",

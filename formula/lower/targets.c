@@ -98,7 +98,7 @@ void note_changes_of(Compiler *compiler, const AstNode *definition) {
 
 typedef struct {
     StringView name;
-    NameAssignmentFlags effects;
+    VariableWriteEffects effects;
 } NameAssignmentQuery;
 
 static void match_name(Compiler *compiler, StringView name, bool is_item, void *data) {
@@ -108,8 +108,8 @@ static void match_name(Compiler *compiler, StringView name, bool is_item, void *
         *(is_item ? &query->effects.changes : &query->effects.rebinds) = true;
 }
 
-NameAssignmentFlags effects_on(Compiler *compiler, const AstNode *statement,
-                               const Variable *variable) {
+VariableWriteEffects effects_on(Compiler *compiler, const AstNode *statement,
+                                const Variable *variable) {
     NameAssignmentQuery query = {
         variable->name,
         {.changes = set_contains(compiler, compiler->changed_by_calls, variable, NULL)}};

@@ -81,7 +81,7 @@ static bool read_amount(StringView *text, double *amount) {
 }
 
 static bool read_devices(const char *text, void *value) {
-    DeviceList *devices = value;
+    SelectedGpuList *devices = value;
     devices->count = 0;
     for (StringView rest = text_of(text); rest.data && strcmp(text, "all") != 0;) {
         StringView item = text_trim(text_split(&rest, text_of(",")));

@@ -17,14 +17,14 @@ typedef struct {
 typedef struct {
     int items[MAX_GPUS];
     size_t count; // the number of GPUs listed; 0 means all GPUs
-} DeviceList;
+} SelectedGpuList;
 
 typedef struct {
     StringList listen, allow_origin;
     // The paths of the configuration, tokens and TLS files; NULL where not given.
     const char *config, *tokens, *tls_cert, *tls_key;
     Backend backend;
-    DeviceList devices;
+    SelectedGpuList devices;
     bool no_auth, allow_faults;
     size_t max_body, max_memory, max_device_memory, max_queue;
     double hang_timeout, drain_timeout;

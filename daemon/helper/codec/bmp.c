@@ -35,7 +35,7 @@ typedef struct {
     BmpHeader header;
     size_t width, height, channels;
     uint8_t palette[256][3]; // each palette entry is red, green, blue
-} BmpImage;
+} BmpLayout;
 
 static bool is_run_length_coded(const BmpHeader *header) {
     return (header->compression == RLE8 && header->depth == 8) ||
@@ -95,7 +95,7 @@ static bool read_header(StringView file, BmpHeader *header, Error *error) {
 
 // Reads a bitmap's palette, which is between the header and the pixels. The caller has checked that
 // the file reaches the pixels.
-static void read_palette(StringView file, BmpImage *bitmap) {
+static void read_palette(StringView file, BmpLayout *bitmap) {
     BmpHeader *header = &bitmap->header;
     size_t start = BMP_FILE_HEADER_BYTES + header->info_size,
            entry = header->info_size == CORE_INFO_BYTES ? 3 : 4;
@@ -110,7 +110,7 @@ static void read_palette(StringView file, BmpImage *bitmap) {
     }
 }
 
-static bool read_indexed_row(const BmpImage *bitmap, const uint8_t *row, uint8_t *out,
+static bool read_indexed_row(const BmpLayout *bitmap, const uint8_t *row, uint8_t *out,
                              Error *error) {
     size_t depth = bitmap->header.depth;
     for (size_t bit = 0; bit < bitmap->width * depth; bit += depth) {
@@ -132,7 +132,7 @@ static uint8_t read_bit_field(uint32_t pixel, uint32_t mask) {
     return (uint8_t)(top == 255 ? value : (value * 255 + top / 2) / top);
 }
 
-static void read_direct_row(const BmpImage *bitmap, const uint8_t *row, uint8_t *out) {
+static void read_direct_row(const BmpLayout *bitmap, const uint8_t *row, uint8_t *out) {
     size_t size = bitmap->header.depth / 8;
     for (size_t x = 0; x < bitmap->width; x++) {
         uint32_t pixel = 0;
@@ -143,7 +143,7 @@ static void read_direct_row(const BmpImage *bitmap, const uint8_t *row, uint8_t 
     }
 }
 
-static bool read_rows(const BmpImage *bitmap, const uint8_t *rows, uint8_t *out, Error *error) {
+static bool read_rows(const BmpLayout *bitmap, const uint8_t *rows, uint8_t *out, Error *error) {
     const BmpHeader *header = &bitmap->header;
     for (size_t y = 0; y < bitmap->height; y++, out += bitmap->width * bitmap->channels) {
         const uint8_t *row = rows + bmp_row_bytes(bitmap->width, header->depth) *
@@ -156,7 +156,7 @@ static bool read_rows(const BmpImage *bitmap, const uint8_t *rows, uint8_t *out,
     return true;
 }
 
-static bool read_pixels(StringView file, const BmpImage *bitmap, uint8_t *out, Error *error) {
+static bool read_pixels(StringView file, const BmpLayout *bitmap, uint8_t *out, Error *error) {
     const BmpHeader *header = &bitmap->header;
     StringView pixels = text_after(file, header->pixel_offset);
     if (!is_run_length_coded(header))
@@ -170,7 +170,7 @@ static bool read_pixels(StringView file, const BmpImage *bitmap, uint8_t *out, E
 }
 
 bool decode_bmp(StringView file, size_t max_bytes, DecodedImage *image, Error *error) {
-    BmpImage bitmap = {0};
+    BmpLayout bitmap = {0};
     const BmpHeader *header = &bitmap.header;
     if (!read_header(file, &bitmap.header, error))
         return false;

@@ -25,7 +25,7 @@ typedef struct {
     uint32_t first, period;
     double chances[PROFILE_BINS];
     double count;
-} PeriodicDrawGroup;
+} StridedDrawGroup;
 
 // Bins the elite samples' normal scores. A score beyond the bins counts in favour of the normal
 // proposal, since a ProposalHistogram's density is 0 there.
@@ -50,10 +50,10 @@ static void count_scores(const ClusterHistograms *scores, const DrawProposal *ax
     }
 }
 
-// Normalizes a PeriodicDrawGroup's score histogram and mixes in a little of a wide normal curve,
+// Normalizes a StridedDrawGroup's score histogram and mixes in a little of a wide normal curve,
 // since bins that no elite sample fell into may still matter. The curve gets less where there are
 // many draws, because one stray draw can waste the whole sample.
-static void add_floor(PeriodicDrawGroup *group, uint32_t dimensions) {
+static void add_floor(StridedDrawGroup *group, uint32_t dimensions) {
     double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         mean += group->chances[bin] * profile_left(bin) / group->count;
@@ -68,9 +68,9 @@ static void add_floor(PeriodicDrawGroup *group, uint32_t dimensions) {
             (1 - share) * group->chances[bin] / group->count + share * curve[bin] / total;
 }
 
-// Sums and smooths the score histograms of those draws of a PeriodicDrawGroup that use its shared
+// Sums and smooths the score histograms of those draws of a StridedDrawGroup that use its shared
 // histogram. Returns false if there are too few draws or counts.
-static bool pool(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
+static bool pool(StridedDrawGroup *group, const ClusterHistograms *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
     group->count = 0;
@@ -88,10 +88,10 @@ static bool pool(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
     return true;
 }
 
-// Lets each draw of a PeriodicDrawGroup take the group's shared score histogram if that fits better
+// Lets each draw of a StridedDrawGroup take the group's shared score histogram if that fits better
 // than its normal proposal, and returns the gain in log likelihood. A bin's probability leaves out
 // the score being judged (leave-one-out), or every histogram would look good.
-static double let_draws_choose(const PeriodicDrawGroup *group, const ClusterHistograms *scores) {
+static double let_draws_choose(const StridedDrawGroup *group, const ClusterHistograms *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         double chance = group->chances[bin];
@@ -110,10 +110,10 @@ static double let_draws_choose(const PeriodicDrawGroup *group, const ClusterHist
     return total;
 }
 
-// Fits the score histogram that a PeriodicDrawGroup's draws share, and returns the gain in log
+// Fits the score histogram that a StridedDrawGroup's draws share, and returns the gain in log
 // likelihood. The second pass pools only the draws that chose the histogram, so that draws unlike
 // the rest leave no trace in it.
-static double fit_group(PeriodicDrawGroup *group, const ClusterHistograms *scores) {
+static double fit_group(StridedDrawGroup *group, const ClusterHistograms *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;
     double gain = 0;
@@ -131,7 +131,7 @@ static uint32_t best_period(const ClusterHistograms *scores) {
     for (uint32_t period = 1; period <= MAX_PROFILES; period++) {
         double gain = 0;
         for (uint32_t first = 0; first < period; first++)
-            gain += fit_group(&(PeriodicDrawGroup){first, period}, scores);
+            gain += fit_group(&(StridedDrawGroup){first, period}, scores);
         if (gain > 1.1 * best_gain) {
             best = period;
             best_gain = gain;
@@ -140,7 +140,7 @@ static uint32_t best_period(const ClusterHistograms *scores) {
     return best;
 }
 
-static void write_profile(ProposalHistogram *profile, const PeriodicDrawGroup *group) {
+static void write_profile(ProposalHistogram *profile, const StridedDrawGroup *group) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;
@@ -157,7 +157,7 @@ bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteClust
         return fail_no_memory(error);
     ClusterHistograms scores = {cluster, draws, dimensions};
     count_scores(&scores, draw_proposal(mixture, component, 0));
-    for (PeriodicDrawGroup group = {0, best_period(&scores)}; group.first < group.period;
+    for (StridedDrawGroup group = {0, best_period(&scores)}; group.first < group.period;
          group.first++) {
         if (!(fit_group(&group, &scores) > 0))
             continue;
