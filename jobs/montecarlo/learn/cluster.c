@@ -71,7 +71,7 @@ INLINED double offset_along(const double *axis, const EliteSample *elite, const 
 // Gives each elite sample its position along its cluster's principal axis, found by power
 // iteration.
 VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions) {
-    double axis[RARE_DIMENSIONS], means[RARE_DIMENSIONS] = {0};
+    double axis[RARE_DIMENSIONS] = {0}, means[RARE_DIMENSIONS] = {0};
     for (uint32_t draw = 0; draw < dimensions; draw++)
         means[draw] = cluster->marginals[draw].mean;
     for (size_t i = 0; i < cluster->count; i++)
