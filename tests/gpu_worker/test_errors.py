@@ -156,8 +156,10 @@ def test_each_call_at_start_may_fail(gpu):
     for successes in itertools.count():
         gpu.fail("cu*", after=successes)
         with gpu.daemon(backend="auto", awaits="/healthz") as daemon:
-            assert daemon.works()
+            until(lambda: daemon.status()["backend"] != "auto")
+            # The failure ends before the job, which could otherwise meet it after a good start.
             status, failed_call = daemon.status(), gpu.stop_failing()
+            assert daemon.works()
         if status["backend"] == "cuda":
             break
         assert failed_call and "failed" in status["no_gpu"]
