@@ -24,7 +24,7 @@ typedef struct {
     // Fills in the job's next `task`, which starts as a copy of the plan's task. Returns false if
     // no task can be made until results come back.
     bool (*next)(JobPlan *plan, Task *task);
-    bool (*absorb)(JobPlan *plan, const Task *task, const TaskReport *report, Error *error);
+    bool (*absorb)(JobPlan *plan, const TaskReport *report, Error *error);
     bool (*is_finished)(const JobPlan *plan);
     double (*progress)(const JobPlan *plan); // returns the job's progress, from 0 to 1
 

@@ -14,8 +14,8 @@ static bool next_slice(JobPlan *plan, Task *task) {
     return true;
 }
 
-static bool absorb_slice(JobPlan *plan, const Task *task, const TaskReport *report, Error *error) {
-    (void)task, (void)report, (void)error;
+static bool absorb_slice(JobPlan *plan, const TaskReport *report, Error *error) {
+    (void)report, (void)error;
     plan->slices_done++;
     return true;
 }

@@ -197,9 +197,8 @@ static bool take_failure(MonteCarloJob *job, const MonteCarloSlice *slice, uint6
     return error_add(error, FIGURE_SAMPLE, sample);
 }
 
-static bool absorb_task(JobPlan *plan, const Task *task, const TaskReport *report, Error *error) {
+static bool absorb_task(JobPlan *plan, const TaskReport *report, Error *error) {
     MonteCarloJob *job = plan->state;
-    (void)task;
     const MonteCarloTaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
     MonteCarloSlice slice = slot->slice;
     SamplingResultsHeader *tally = slot->tally;

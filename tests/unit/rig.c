@@ -135,9 +135,8 @@ static void run_slices(JobPlan *plan, const Device *device, BoundGraph bound) {
     Error error = {0};
     bound.task = &task;
     while (!sliced_driver.is_finished(plan) && sliced_driver.next(plan, &task))
-        ck_assert_msg(device->run(&bound, &error) &&
-                          sliced_driver.absorb(plan, &task, NULL, &error),
-                      "%s", error.detail);
+        ck_assert_msg(device->run(&bound, &error) && sliced_driver.absorb(plan, NULL, &error), "%s",
+                      error.detail);
 }
 
 // Each temporary gets a separate allocation, so that it has guard bytes too.

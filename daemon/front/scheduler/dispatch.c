@@ -124,8 +124,7 @@ static void absorb_in_order(RunQueue *queue, ScheduledJob *scheduled) {
     for (PendingTask *first; (first = TAILQ_FIRST(&scheduled->tasks)) && first->is_done;) {
         Error error = first->report.error;
         add_task_seconds(&job->statistics, &first->report);
-        bool has_succeeded =
-            !error.code && driver->absorb(&job->plan, &first->task, &first->report, &error);
+        bool has_succeeded = !error.code && driver->absorb(&job->plan, &first->report, &error);
         drop_pending_task(scheduled, first);
         if (!has_succeeded || driver->is_finished(&job->plan)) {
             queue_end_job(queue, scheduled, has_succeeded ? NULL : &error);
