@@ -75,7 +75,7 @@ static size_t edit_distance(StringView a, StringView b) {
     return row[width];
 }
 
-void nearest_offer(NameSuggestion *nearest, StringView name) {
+void nearest_offer(DidYouMeanSearch *nearest, StringView name) {
     size_t distance = edit_distance(nearest->word, name);
     if (!nearest->best.size || distance < nearest->distance) {
         nearest->best = name;
@@ -83,7 +83,7 @@ void nearest_offer(NameSuggestion *nearest, StringView name) {
     }
 }
 
-bool nearest_is_close(const NameSuggestion *nearest) {
+bool nearest_is_close(const DidYouMeanSearch *nearest) {
     return nearest->best.size && nearest->distance <= (nearest->word.size + 1) / 2 &&
            nearest->distance < MAX(nearest->word.size, nearest->best.size);
 }

@@ -35,10 +35,10 @@ typedef struct {
     StringView word;
     StringView best; // the closest valid name so far; empty until a name is offered
     size_t distance;
-} NameSuggestion;
+} DidYouMeanSearch;
 
-void nearest_offer(NameSuggestion *nearest, StringView name);
-bool nearest_is_close(const NameSuggestion *nearest);
+void nearest_offer(DidYouMeanSearch *nearest, StringView name);
+bool nearest_is_close(const DidYouMeanSearch *nearest);
 
 // Formats a string as printf does. The caller frees the result, which is NULL if memory is short.
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);

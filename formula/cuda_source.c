@@ -12,14 +12,14 @@ enum { MAX_UNROLLED_BODY = 64, COST_OF_A_CALL = 10, MAX_INLINED_COST = 600 };
 typedef struct {
     FILE *out;
     const FormulaProgram *program;
-    const Instruction *code;
-} CudaWriter;
+    const FormulaInstruction *code;
+} CudaSourceWriter;
 
 static const char *type_name(bool wide) {
     return wide ? "double" : "real";
 }
 
-static void write_operand(const CudaWriter *writer, Operand operand, bool wide) {
+static void write_operand(const CudaSourceWriter *writer, InstructionOperand operand, bool wide) {
     const FormulaProgram *program = writer->program;
     FILE *out = writer->out;
     fprintf(out, "(%s)", type_name(wide));
@@ -37,18 +37,18 @@ static void write_operand(const CudaWriter *writer, Operand operand, bool wide) 
         fputs(isnan(operand.value) ? "NAN" : operand.value > 0 ? "INFINITY" : "-INFINITY", out);
 }
 
-static bool is_wide(const CudaWriter *writer, Operand operand) {
+static bool is_wide(const CudaSourceWriter *writer, InstructionOperand operand) {
     return operand.kind != OPERAND_TEMPORARY || writer->code[operand.index].wide;
 }
 
 // Writes an operand's CUDA source in its own precision, as a test or an index needs, without
 // rounding it to float32.
-static void write_in_own_type(const CudaWriter *writer, Operand operand) {
+static void write_in_own_type(const CudaSourceWriter *writer, InstructionOperand operand) {
     write_operand(writer, operand, is_wide(writer, operand));
 }
 
-static void write_cell(const CudaWriter *writer, const Instruction *instruction) {
-    Operand position = instruction->operands[0];
+static void write_cell(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+    InstructionOperand position = instruction->operands[0];
     if (instruction->op == OP_LOOKUP)
         fputs("arguments.table", writer->out);
     else
@@ -63,7 +63,7 @@ static void write_cell(const CudaWriter *writer, const Instruction *instruction)
     fputs("]", writer->out);
 }
 
-static void write_apply(const CudaWriter *writer, const Instruction *instruction) {
+static void write_apply(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
     const MathFunctionInfo *row = &functions[instruction->subject];
     fprintf(writer->out, "fn_%s(", row->id);
     for (int i = 0; i < row->arity; i++) {
@@ -75,15 +75,15 @@ static void write_apply(const CudaWriter *writer, const Instruction *instruction
 
 // Returns the names of a distribution's sampler and quantile function, or NULL for the uniform and
 // normal distributions, which have neither.
-static const char *sampler_names(Distribution distribution) {
+static const char *sampler_names(RandomDistributionKind distribution) {
     switch (distribution) {
         SAMPLERS(SAMPLER_CASE)
     default: return NULL;
     }
 }
 
-static void write_draw(const CudaWriter *writer, const Instruction *instruction) {
-    const char *names = sampler_names((Distribution)instruction->subject);
+static void write_draw(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+    const char *names = sampler_names((RandomDistributionKind)instruction->subject);
     if (!names) {
         fputs(instruction->subject == DRAW_NORMAL ? "draws.normal()" : "draws.uniform()",
               writer->out);
@@ -96,10 +96,10 @@ static void write_draw(const CudaWriter *writer, const Instruction *instruction)
     fputs(")", writer->out);
 }
 
-static bool is_short_loop_of_draws(const CudaWriter *writer, int loop) {
+static bool is_short_loop_of_draws(const CudaSourceWriter *writer, int loop) {
     bool draws = false;
     for (int i = loop + 1; i < loop + MAX_UNROLLED_BODY; i++) {
-        const Instruction *instruction = &writer->code[i];
+        const FormulaInstruction *instruction = &writer->code[i];
         if (instruction->op == OP_END && instruction->subject == loop)
             return draws;
         if (instruction->op == OP_LOOP || instruction->op == OP_STEP || instruction->op == OP_EXIT)
@@ -109,7 +109,7 @@ static bool is_short_loop_of_draws(const CudaWriter *writer, int loop) {
     return false;
 }
 
-static void write_loop(const CudaWriter *writer, int index) {
+static void write_loop(const CudaSourceWriter *writer, int index) {
     FILE *out = writer->out;
     fprintf(out, "#pragma unroll %s\n",
             is_short_loop_of_draws(writer, index) ? "DRAW_UNROLLING" : "1");
@@ -118,7 +118,7 @@ static void write_loop(const CudaWriter *writer, int index) {
     fprintf(out, ", 1e9); i%d < trips; i%d++) {\nt%d = i%d", index, index, index, index);
 }
 
-static void write_margin(const CudaWriter *writer, const Instruction *instruction) {
+static void write_margin(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
     int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
     bool is_equality = writer->program->comparisons[index].kind == COMPARISON_EQUALITY;
     fprintf(writer->out, "margins.add(%d, %s(", index, is_equality ? "fabs" : "");
@@ -128,8 +128,8 @@ static void write_margin(const CudaWriter *writer, const Instruction *instructio
     fputs("));\n", writer->out);
 }
 
-static void write_value(const CudaWriter *writer, int index) {
-    const Instruction *instruction = &writer->code[index];
+static void write_value(const CudaSourceWriter *writer, int index) {
+    const FormulaInstruction *instruction = &writer->code[index];
     if (instruction->comparison)
         write_margin(writer, instruction);
     fprintf(writer->out, "t%d = ", index);
@@ -141,8 +141,8 @@ static void write_value(const CudaWriter *writer, int index) {
         write_cell(writer, instruction);
 }
 
-static void write_instruction(const CudaWriter *writer, int index) {
-    const Instruction *instruction = &writer->code[index];
+static void write_instruction(const CudaSourceWriter *writer, int index) {
+    const FormulaInstruction *instruction = &writer->code[index];
     FILE *out = writer->out;
     switch (instruction->op) {
     case OP_PUT:
@@ -182,7 +182,7 @@ static void write_instruction(const CudaWriter *writer, int index) {
 
 // Defines each mathematical function that the program uses. A costly function with many uses is not
 // inlined, because the copies would cost NVRTC more time than the calls cost the GPU.
-static void write_functions(const CudaWriter *writer) {
+static void write_functions(const CudaSourceWriter *writer) {
     static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c"};
     int uses[FN_COUNT] = {0};
     for (int i = 0; i < writer->program->instruction_count; i++)
@@ -201,8 +201,8 @@ static void write_functions(const CudaWriter *writer) {
 
 // Declares all variables at the top of the generated function, because C++ forbids a goto past a
 // declaration.
-static void write_declarations(const CudaWriter *writer) {
-    const FormulaLocalShape *locals = program_locals(writer->program);
+static void write_declarations(const CudaSourceWriter *writer) {
+    const FormulaLocalArrayShape *locals = program_locals(writer->program);
     fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
     for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
         if (locals[i].size)
@@ -213,11 +213,11 @@ static void write_declarations(const CudaWriter *writer) {
 }
 
 void write_cuda_source(FILE *out, const FormulaProgram *program) {
-    CudaWriter writer = {out, program, program_instructions(program)};
+    CudaSourceWriter writer = {out, program, program_instructions(program)};
     write_functions(&writer);
     fprintf(out,
-            "PORTABLE uint32_t evaluate(const Arguments &arguments, Draws &draws, "
-            "Margins &margins, double *s%d) {\n",
+            "PORTABLE uint32_t evaluate(const MonteCarloKernelArguments &arguments, "
+            "GpuRandomSource &draws, ComparisonMarginRanges &margins, double *s%d) {\n",
             OUTPUT_LOCAL);
     write_declarations(&writer);
     for (int i = 0; i < program->instruction_count; i++)

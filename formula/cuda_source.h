@@ -1,10 +1,11 @@
 // Generates the CUDA source of a FormulaProgram, as the device function
 //
-//     uint32_t evaluate(const Arguments &arguments, Draws &draws, Margins &margins,
-//                       double *outputs)
+//     uint32_t evaluate(const MonteCarloKernelArguments &arguments, GpuRandomSource &draws,
+//                       ComparisonMarginRanges &margins, double *outputs)
 //
 // which returns 0 or a FAILURE_CAUSE. The surrounding source must define the types `real`,
-// Arguments, Draws and Margins, and the constant DRAW_UNROLLING.
+// MonteCarloKernelArguments, GpuRandomSource and ComparisonMarginRanges, and the constant
+// DRAW_UNROLLING.
 #pragma once
 
 #include <stdio.h>

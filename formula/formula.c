@@ -41,12 +41,12 @@ static const AstNode *parse_formula(CompilerMemory *workspace, StringView source
 
 // Declares the formula's global variables. If the formula assigns to a name that is also a
 // constant, the constant becomes the variable's initial value.
-static void declare_globals(Compiler *compiler) {
+static void declare_globals(FormulaCompiler *compiler) {
     enter_scope(compiler, NULL);
     declare_assigned(compiler, compiler->formula);
-    const Scope *globals = compiler->context.scope;
+    const LexicalScope *globals = compiler->context.scope;
     for (int i = 0; i < globals->count; i++) {
-        const Variable *constant = find_constant(compiler, globals->variables[i]->name);
+        const FormulaVariable *constant = find_constant(compiler, globals->variables[i]->name);
         if (!constant)
             continue;
         globals->variables[i]->bindings++;
@@ -54,7 +54,7 @@ static void declare_globals(Compiler *compiler) {
     }
 }
 
-static LoweredValue lower_named_outputs(Compiler *compiler, const AstNode *dict) {
+static LoweredValue lower_named_outputs(FormulaCompiler *compiler, const AstNode *dict) {
     LoweredValue *items = NEW(compiler->workspace, LoweredValue, dict->count);
     for (int i = 0; i < dict->count; i++) {
         const AstNode *entry = dict->children[i];
@@ -67,29 +67,30 @@ static LoweredValue lower_named_outputs(Compiler *compiler, const AstNode *dict)
     return list_of(compiler, dict, items, dict->count);
 }
 
-static void write_output(Compiler *compiler, CompilerScalar iteration, void *result) {
+static void write_output(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
+                         void *result) {
     LoweredValue value = *(const LoweredValue *)result;
     if (value.type)
         value = read_view(compiler, item_view(compiler, compiler->formula, value, iteration));
     put(compiler, compiler->locals[OUTPUT_LOCAL], iteration, value.number);
 }
 
-static void write_outputs(Compiler *compiler, const AstNode *node, LoweredValue result) {
+static void write_outputs(FormulaCompiler *compiler, const AstNode *node, LoweredValue result) {
     int count = size_of(result.type);
     if ((result.type && result.type->depth > 1) || count < 1 || count > MAX_FORMULA_OUTPUTS)
         refuse(compiler, node,
                "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
                MAX_FORMULA_OUTPUTS);
-    FormulaLocalStorage *outputs = compiler->locals[OUTPUT_LOCAL];
+    FormulaLocalArray *outputs = compiler->locals[OUTPUT_LOCAL];
     *outputs =
-        (FormulaLocalStorage){.size = count + 1,
-                              .wide = true,
-                              .cells = NEW(compiler->workspace, KnownArrayElement, count + 1)};
+        (FormulaLocalArray){.size = count + 1,
+                            .wide = true,
+                            .cells = NEW(compiler->workspace, CompileTimeArrayElement, count + 1)};
     for_count(compiler, count, write_output, &result);
     put(compiler, outputs, known(count), get(compiler, compiler->weight, known(0)));
 }
 
-static void start_weight(Compiler *compiler) {
+static void start_weight(FormulaCompiler *compiler) {
     compiler->weight = new_local(compiler, 1);
     compiler->weight->wide = true;
     put(compiler, compiler->weight, known(0), known(1));
@@ -97,15 +98,16 @@ static void start_weight(Compiler *compiler) {
     compiler->carried->local = compiler->weight;
 }
 
-static void lower_formula(CompileSettings *settings, const AstNode *tree, Formula *formula) {
-    Compiler *compiler = NEW(settings->workspace, Compiler, 1);
-    *compiler = (Compiler){.settings = settings,
-                           .workspace = settings->workspace,
-                           .formula = tree,
-                           .context = {.copies = 1, .max_iterations = 1, .typical_iterations = 1},
-                           .flow.reachable = true,
-                           .chained_targets.name = text_of("a = b = ..."),
-                           .region = NEW(settings->workspace, ControlRegion, 1)};
+static void lower_formula(FormulaCompileSettings *settings, const AstNode *tree, Formula *formula) {
+    FormulaCompiler *compiler = NEW(settings->workspace, FormulaCompiler, 1);
+    *compiler =
+        (FormulaCompiler){.settings = settings,
+                          .workspace = settings->workspace,
+                          .formula = tree,
+                          .context = {.copies = 1, .max_iterations = 1, .typical_iterations = 1},
+                          .flow.reachable = true,
+                          .chained_targets.name = text_of("a = b = ..."),
+                          .region = NEW(settings->workspace, BranchOrLoopRegion, 1)};
     new_local(compiler, 0); // reserves OUTPUT_LOCAL, whose size is not yet known
     start_weight(compiler);
     declare_globals(compiler);
@@ -130,7 +132,7 @@ static bool name_outputs(const AstNode *dict, Formula *formula, Error *error) {
 
 // Runs one attempt at compiling. abort_compilation jumps back to this function, after an error or
 // to ask for a restart.
-static bool compile_once(CompileSettings *settings, StringView source, Formula *formula) {
+static bool compile_once(FormulaCompileSettings *settings, StringView source, Formula *formula) {
     if (setjmp(settings->workspace->abort_target))
         return false;
     check_constants(settings);
@@ -143,7 +145,8 @@ static bool compile_once(CompileSettings *settings, StringView source, Formula *
 bool formula_compile(StringView source, json_t *constants, bool single, Formula *formula,
                      Error *error) {
     CompilerMemory workspace = {.error = error, .location = {1, 1}};
-    CompileSettings settings = {.workspace = &workspace, .constants = constants, .single = single};
+    FormulaCompileSettings settings = {
+        .workspace = &workspace, .constants = constants, .single = single};
     *formula = (Formula){0};
     bool compiled;
     do {

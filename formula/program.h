@@ -53,15 +53,20 @@ typedef enum {
     X(BELOW, below)
 
 #define SAMPLER_ID(id, name) DRAW_##id,
-typedef enum { DRAW_UNIFORM, DRAW_NORMAL, SAMPLERS(SAMPLER_ID) DRAW_COUNT } Distribution;
+typedef enum { DRAW_UNIFORM, DRAW_NORMAL, SAMPLERS(SAMPLER_ID) DRAW_COUNT } RandomDistributionKind;
 
-typedef enum { OPERAND_NONE, OPERAND_TEMPORARY, OPERAND_LITERAL, OPERAND_ARGUMENT } OperandKind;
+typedef enum {
+    OPERAND_NONE,
+    OPERAND_TEMPORARY,
+    OPERAND_LITERAL,
+    OPERAND_ARGUMENT
+} InstructionOperandKind;
 
 typedef struct {
-    OperandKind kind;
+    InstructionOperandKind kind;
     int index;    // which temporary or argument this operand is
     double value; // the value of a literal or an argument
-} Operand;
+} InstructionOperand;
 
 typedef struct {
     Opcode op;
@@ -70,13 +75,13 @@ typedef struct {
     // For an OP_APPLY, 1 + the instruction's index in the program's `comparisons`; 0 if it is not a
     // comparison that the rare-event search tracks.
     int comparison;
-    Operand operands[3];
-} Instruction;
+    InstructionOperand operands[3];
+} FormulaInstruction;
 
 typedef struct {
     int size; // the local array's length; 0 if the program never reads the array
     bool wide;
-} FormulaLocalShape;
+} FormulaLocalArrayShape;
 
 typedef enum {
     COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
@@ -84,17 +89,17 @@ typedef enum {
     COMPARISON_MIN_MAX,  // min() or max(), which has no jump where the other operand wins
     // A comparison that the compiler adds, of whether a Poisson or binomial draw is above 0.
     COMPARISON_COUNT,
-} TrackedComparisonKind;
+} RareEventComparisonKind;
 
 // A comparison in the formula whose outcome depends on draws. The search for rare events tracks
 // such comparisons. Each run of a comparison has a margin: the difference of its operands, signed
 // so that one outcome is `margin > 0` and the other is `margin <= 0`. An evaluator reports the
 // least and the greatest margin.
 typedef struct {
-    TrackedComparisonKind kind;
+    RareEventComparisonKind kind;
     int line;
     bool repeats; // the comparison may run more than once in a sample
-} TrackedComparison;
+} RareEventComparison;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions
 // and the shapes of its locals. A value from the request's `constants` goes into the table unless
@@ -115,7 +120,7 @@ typedef struct {
     // an event recur along a draw's range.
     bool is_periodic;
     int comparison_count;
-    TrackedComparison comparisons[MAX_COMPARISONS];
+    RareEventComparison comparisons[MAX_COMPARISONS];
 } FormulaProgram;
 
 // Returns a program's table of constants, which holds the constant lists and then the scalar
@@ -124,24 +129,25 @@ static inline const double *program_table(const FormulaProgram *program) {
     return (const double *)(program + 1);
 }
 
-static inline const Instruction *program_instructions(const FormulaProgram *program) {
-    return (const Instruction *)(program_table(program) + program->table_size);
+static inline const FormulaInstruction *program_instructions(const FormulaProgram *program) {
+    return (const FormulaInstruction *)(program_table(program) + program->table_size);
 }
 
-static inline const FormulaLocalShape *program_locals(const FormulaProgram *program) {
-    return (const FormulaLocalShape *)(program_instructions(program) + program->instruction_count);
+static inline const FormulaLocalArrayShape *program_locals(const FormulaProgram *program) {
+    return (const FormulaLocalArrayShape *)(program_instructions(program) +
+                                            program->instruction_count);
 }
 
 static inline size_t program_bytes(const FormulaProgram *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
-           (size_t)program->instruction_count * sizeof(Instruction) +
-           (size_t)program->local_count * sizeof(FormulaLocalShape);
+           (size_t)program->instruction_count * sizeof(FormulaInstruction) +
+           (size_t)program->local_count * sizeof(FormulaLocalArrayShape);
 }
 
 // Returns the index of the operand from which the other is subtracted to give a comparison's
 // margin. The choice makes equal operands give the outcome of `margin <= 0`, and gives max(x, 0) a
 // positive margin exactly where x is positive. The margin of == or != is the absolute difference.
-static inline int margin_minuend(const Instruction *comparison) {
+static inline int margin_minuend(const FormulaInstruction *comparison) {
     bool second_is_constant = comparison->operands[1].kind != OPERAND_TEMPORARY;
     switch (comparison->subject) {
     case FN_LESS:

@@ -11,10 +11,10 @@ enum { MIN_CAPACITY = 1000 }; // the smallest allocation of a ByteVector, in byt
 // A graph buffer whose SharedMemoryRegion of shared memory is not yet resolved. Regions are
 // resolved last, because marking an output as a kept array changes its SharedMemoryRegion.
 typedef struct {
-    BufferRole role;
+    GraphBufferRole role;
     const void *data; // the buffer's host memory; NULL for a temporary and for the constants
     size_t size;
-} PendingBuffer;
+} UnresolvedGraphBuffer;
 
 // Grows a ByteVector by `bytes` and returns the new part, or NULL if the builder is out of memory.
 static void *extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
@@ -31,8 +31,8 @@ static void *extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
     return vector->data + size - bytes;
 }
 
-static PendingBuffer *pending_buffer(const GraphBuilder *builder, int buffer) {
-    return (PendingBuffer *)builder->buffers.data + buffer - 1;
+static UnresolvedGraphBuffer *pending_buffer(const GraphBuilder *builder, int buffer) {
+    return (UnresolvedGraphBuffer *)builder->buffers.data + buffer - 1;
 }
 
 static BufferLiveRange *live_range(const GraphBuilder *builder, int buffer) {
@@ -53,8 +53,8 @@ void builder_release(GraphBuilder *builder) {
     free(builder->constants.data);
 }
 
-static int add_buffer(GraphBuilder *builder, PendingBuffer buffer) {
-    PendingBuffer *added = extend(builder, &builder->buffers, sizeof *added);
+static int add_buffer(GraphBuilder *builder, UnresolvedGraphBuffer buffer) {
+    UnresolvedGraphBuffer *added = extend(builder, &builder->buffers, sizeof *added);
     BufferLiveRange *range = extend(builder, &builder->live_ranges, sizeof *range);
     if (!added || !range)
         return NO_BUFFER;
@@ -63,10 +63,10 @@ static int add_buffer(GraphBuilder *builder, PendingBuffer buffer) {
     return ++builder->buffer_count;
 }
 
-Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *array) {
-    PendingBuffer wanted = {role, array->data, array_bytes(array)};
+Tensor builder_add_array(GraphBuilder *builder, GraphBufferRole role, const Array *array) {
+    UnresolvedGraphBuffer wanted = {role, array->data, array_bytes(array)};
     for (int buffer = 1; buffer <= builder->buffer_count; buffer++) {
-        const PendingBuffer *known = pending_buffer(builder, buffer);
+        const UnresolvedGraphBuffer *known = pending_buffer(builder, buffer);
         if (wanted.size && wanted.data && known->data == wanted.data &&
             known->size == wanted.size && known->role == role)
             return tensor_dense(buffer, array->dtype, array->shape);
@@ -79,14 +79,15 @@ void builder_set_data(GraphBuilder *builder, int buffer, const void *data) {
         pending_buffer(builder, buffer)->data = data;
 }
 
-Tensor builder_add_bytes(GraphBuilder *builder, BufferRole role, const void *data, size_t size) {
+Tensor builder_add_bytes(GraphBuilder *builder, GraphBufferRole role, const void *data,
+                         size_t size) {
     return builder_add_array(builder, role, &(Array){DTYPE_UINT8, {1, {size}}, (void *)data});
 }
 
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape) {
     Tensor tensor = tensor_dense(NO_BUFFER, dtype, shape);
     tensor.buffer =
-        add_buffer(builder, (PendingBuffer){ROLE_TEMPORARY, NULL, tensor_bytes(&tensor)});
+        add_buffer(builder, (UnresolvedGraphBuffer){ROLE_TEMPORARY, NULL, tensor_bytes(&tensor)});
     return tensor;
 }
 
@@ -94,7 +95,7 @@ Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *v
                              size_t count) {
     assert(dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64);
     if (!builder->constants_buffer)
-        builder->constants_buffer = add_buffer(builder, (PendingBuffer){ROLE_INPUT});
+        builder->constants_buffer = add_buffer(builder, (UnresolvedGraphBuffer){ROLE_INPUT});
     Tensor tensor = tensor_dense(builder->constants_buffer, dtype, (Shape){1, {count}});
     tensor.offset = builder->constants.size;
     void *room =
@@ -110,14 +111,15 @@ Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *v
 
 // Gives a new node its slices. The node shares the graph's last slice if its whole cost still fits
 // there.
-static GraphSliceRange assign_slices(GraphBuilder *builder, Backend backend, double cost) {
+static GraphNodeSliceRange assign_slices(GraphBuilder *builder, ComputeBackend backend,
+                                         double cost) {
     size_t *slices = &builder->slices[backend];
     double *last_cost = &builder->last_slice_cost[backend];
     if (*slices && *last_cost + cost <= 1) {
         *last_cost += cost;
-        return (GraphSliceRange){*slices - 1, 1};
+        return (GraphNodeSliceRange){*slices - 1, 1};
     }
-    GraphSliceRange range = {*slices, (size_t)fmax(ceil(cost), 1)};
+    GraphNodeSliceRange range = {*slices, (size_t)fmax(ceil(cost), 1)};
     *slices += range.count;
     *last_cost = cost;
     return range;
@@ -140,7 +142,7 @@ void builder_add_node(GraphBuilder *builder, const GraphNodeSpec *spec) {
         return;
     *node =
         (GraphNode){spec->op, builder->node_count++, spec->input_count, spec->output_count, bytes};
-    for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
+    for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         node->slices[backend] = assign_slices(builder, backend, spec->cost[backend]);
     Tensor *tensors = (Tensor *)(node + 1);
     for (int i = 0; i < tensor_count; i++) {
@@ -161,7 +163,7 @@ bool builder_place(GraphBuilder *builder, Error *error) {
 
 // The offset of the constants in the written graph, where they follow the nodes.
 static size_t constants_offset(const GraphBuilder *builder) {
-    return sizeof(Graph) + (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer) +
+    return sizeof(ComputeGraph) + (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer) +
            builder->nodes.size;
 }
 
@@ -172,13 +174,13 @@ size_t builder_graph_bytes(const GraphBuilder *builder) {
 static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index,
                                   const SharedMemoryLease *lease, const char *constants,
                                   const char *scratch) {
-    PendingBuffer buffer = *pending_buffer(builder, index);
+    UnresolvedGraphBuffer buffer = *pending_buffer(builder, index);
     const BufferLiveRange *range = live_range(builder, index);
     if (index == builder->constants_buffer)
-        buffer = (PendingBuffer){buffer.role, constants, builder->constants.size};
+        buffer = (UnresolvedGraphBuffer){buffer.role, constants, builder->constants.size};
     if (buffer.role == ROLE_TEMPORARY)
-        buffer =
-            (PendingBuffer){buffer.role, scratch ? scratch + range->offset : NULL, range->size};
+        buffer = (UnresolvedGraphBuffer){buffer.role, scratch ? scratch + range->offset : NULL,
+                                         range->size};
     return (GraphBuffer){buffer.role, buffer.size,
                          lease_region(lease, buffer.data, buffer.data ? buffer.size : 0),
                          range->offset};
@@ -186,8 +188,8 @@ static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index,
 
 SharedMemoryRegion builder_write(const GraphBuilder *builder, const SharedMemoryLease *lease,
                                  void *room, char *scratch) {
-    Graph *graph = room;
-    *graph = (Graph){builder->buffer_count + 1, builder->node_count, builder->scratch_bytes};
+    ComputeGraph *graph = room;
+    *graph = (ComputeGraph){builder->buffer_count + 1, builder->node_count, builder->scratch_bytes};
     GraphBuffer *buffers = (GraphBuffer *)(graph + 1);
     char *constants = (char *)room + constants_offset(builder);
     buffers[NO_BUFFER] = (GraphBuffer){ROLE_HOST_ONLY};

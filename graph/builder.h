@@ -1,4 +1,4 @@
-// Builds a Graph in the front's private memory, and then writes it into shared memory.
+// Builds a ComputeGraph in the front's private memory, and then writes it into shared memory.
 //
 // A builder that runs out of memory goes on accepting calls, as a stdio stream does, and fails
 // once, in builder_place. So the code that adds buffers and nodes has nothing to check.
@@ -30,13 +30,14 @@ void builder_release(GraphBuilder *builder);
 
 // Adds an array that lies in shared memory, and returns a dense view of it. An array that is added
 // twice gets one buffer, and so is uploaded once.
-Tensor builder_add_array(GraphBuilder *builder, BufferRole role, const Array *array);
+Tensor builder_add_array(GraphBuilder *builder, GraphBufferRole role, const Array *array);
 
 // Sets the address of an array that was added to the graph while its `data` was still NULL.
 void builder_set_data(GraphBuilder *builder, int buffer, const void *data);
 
 // Like builder_add_array, for untyped bytes that only the op knows how to read.
-Tensor builder_add_bytes(GraphBuilder *builder, BufferRole role, const void *data, size_t size);
+Tensor builder_add_bytes(GraphBuilder *builder, GraphBufferRole role, const void *data,
+                         size_t size);
 
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
 

@@ -1,5 +1,5 @@
-// A Graph is the work of a job as a worker sees it: a table of buffers, and a list of nodes that
-// each run one op (kernels/ops.h) on views of those buffers.
+// A ComputeGraph is the work of a job as a worker sees it: a table of buffers, and a list of nodes
+// that each run one op (kernels/ops.h) on views of those buffers.
 //
 // The front builds a graph (builder.h) and writes it into shared memory as one block with no
 // pointers in it. These things always hold:
@@ -26,11 +26,11 @@ typedef enum {
     ROLE_INPUT,     // the buffer is uploaded before the graph's first slice
     ROLE_OUTPUT,    // the buffer is downloaded after the graph's last slice
     ROLE_TEMPORARY, // the buffer never leaves the device that computes
-} BufferRole;
+} GraphBufferRole;
 
 // One entry in a graph's table of buffers: a block of memory that tensors are views of.
 typedef struct {
-    BufferRole role;
+    GraphBufferRole role;
     size_t size;
     // The buffer's place in shared memory; empty for a temporary that only a GPU will hold.
     SharedMemoryRegion region;
@@ -45,16 +45,16 @@ static inline bool is_transferred(const GraphBuffer *buffer) {
 // The consecutive slices of a graph during which one node runs.
 typedef struct {
     size_t first, count;
-} GraphSliceRange;
+} GraphNodeSliceRange;
 
 // One operation in a graph. The node's input tensors follow it in memory, then its output tensors,
 // and then its op's attributes.
 typedef struct {
-    int op; // the OpId of the node's operation
+    int op; // the GraphOpId of the node's operation
     int index;
     int input_count, output_count;
     size_t bytes; // the distance in bytes from this node to the next node
-    GraphSliceRange slices[BACKEND_COUNT];
+    GraphNodeSliceRange slices[BACKEND_COUNT];
 } GraphNode;
 
 // The header of a graph in shared memory. The table of buffers follows it, and then the nodes. The
@@ -62,18 +62,18 @@ typedef struct {
 typedef struct {
     int buffer_count, node_count;
     size_t scratch_bytes;
-} Graph;
+} ComputeGraph;
 
-static inline const GraphBuffer *graph_buffers(const Graph *graph) {
+static inline const GraphBuffer *graph_buffers(const ComputeGraph *graph) {
     return (const GraphBuffer *)(graph + 1);
 }
 
-static inline const GraphNode *graph_first_node(const Graph *graph) {
+static inline const GraphNode *graph_first_node(const ComputeGraph *graph) {
     return (const GraphNode *)(graph_buffers(graph) + graph->buffer_count);
 }
 
 // Returns the node after `node`, or NULL after the graph's last node.
-static inline const GraphNode *graph_next_node(const Graph *graph, const GraphNode *node) {
+static inline const GraphNode *graph_next_node(const ComputeGraph *graph, const GraphNode *node) {
     bool is_last = node->index + 1 == graph->node_count;
     return is_last ? NULL : (const GraphNode *)((const char *)node + node->bytes);
 }

@@ -11,7 +11,7 @@ static const RequestFieldSpec fields[] = {
 
 static bool plan_drill(JobPlan *plan, RequestFieldValues *given, Error *error) {
     (void)error;
-    faults_add_node(&plan->graph, (FaultDrill)fields_use(given, "kind")->choice);
+    faults_add_node(&plan->graph, (InjectedFaultKind)fields_use(given, "kind")->choice);
     return true;
 }
 

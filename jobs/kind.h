@@ -23,7 +23,7 @@ typedef struct {
 
     // Fills in the job's next `task`, which starts as a copy of the plan's task. Returns false if
     // no task can be made until results come back.
-    bool (*next)(JobPlan *plan, Task *task);
+    bool (*next)(JobPlan *plan, WorkerTask *task);
     bool (*absorb)(JobPlan *plan, const TaskReport *report, Error *error);
     bool (*is_finished)(const JobPlan *plan);
     double (*progress)(const JobPlan *plan); // returns the job's progress, from 0 to 1
@@ -36,7 +36,7 @@ typedef struct {
 
     // This optional callback frees the plan's `state`, even if the state is half built.
     void (*release)(JobPlan *plan);
-} JobDriver;
+} JobTaskDriverCallbacks;
 
 // The description of one kind of job: its route's name, its fields, and how to plan and run it.
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
     bool slow_to_plan;
     bool is_drill; // this kind of job is a fault drill, offered only under --allow-faults
     bool (*plan)(JobPlan *plan, RequestFieldValues *fields, Error *error);
-    const JobDriver *driver;
+    const JobTaskDriverCallbacks *driver;
 } JobKind;
 
 #define DECLARE_JOB(name) extern const JobKind name##_job;
@@ -70,4 +70,4 @@ void job_describe_fields(const JobKind *kind, RequestFieldValues *fields);
 extern const RequestFieldSpec format_fields[];
 
 // The driver for a job that is a single graph. It runs the graph's slices one after the other.
-extern const JobDriver sliced_driver;
+extern const JobTaskDriverCallbacks sliced_driver;

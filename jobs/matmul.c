@@ -24,12 +24,12 @@ static const RequestFieldSpec fields[] = {
 // The type to compute in: the requested `dtype`, or else the widest type among the operands. This
 // relies on Dtype listing the floats last, from the narrowest up.
 static Dtype choose_dtype(RequestFieldValues *given) {
-    const FieldValue *asked = fields_use(given, "dtype");
+    const RequestFieldValue *asked = fields_use(given, "dtype");
     if (asked->given)
         return DTYPE_FLOAT16 + asked->choice;
     Dtype widest = DTYPE_COUNT;
     for (size_t i = 0; i < LENGTH(operand_names); i++) {
-        const FieldValue *operand = fields_use(given, operand_names[i]);
+        const RequestFieldValue *operand = fields_use(given, operand_names[i]);
         Dtype own = dtype_kind(operand->array.dtype) == 'f' ? operand->array.dtype : DTYPE_FLOAT64;
         if (operand->given && !operand->array.untyped)
             widest =
@@ -46,13 +46,13 @@ static bool check_scale(Dtype dtype, const char *name, double scale, Error *erro
 
 // The operand `a` or `b` of a matmul request, and whether to transpose it.
 typedef struct {
-    FieldValue *value;
+    RequestFieldValue *value;
     bool is_transposed;
 } MatmulRequestOperand;
 
 static MatmulRequestOperand read_matrix(RequestFieldValues *given, const char *name,
                                         const char *transpose_name) {
-    FieldValue *value = fields_use(given, name);
+    RequestFieldValue *value = fields_use(given, name);
     return (MatmulRequestOperand){value, fields_use(given, transpose_name)->flag &&
                                              value->array.shape.rank > 1};
 }
@@ -69,7 +69,7 @@ static Shape oriented_shape(MatmulRequestOperand field) {
 static bool check_shapes(MatmulRequestOperand a, MatmulRequestOperand b, Shape *result,
                          Error *error) {
     Shape left = oriented_shape(a), right = oriented_shape(b);
-    MatmulShapeCheck fit = matmul_shape(&left, &right, result);
+    MatmulShapeCompatibility fit = matmul_shape(&left, &right, result);
     if (fit == MATMUL_FITS)
         return true;
     if (fit == MATMUL_AXIS_TOO_LONG)
@@ -100,7 +100,7 @@ static bool check_addend(const Shape *c, const Shape *result, Error *error) {
 static bool plan_product(JobPlan *plan, RequestFieldValues *given, Error *error) {
     MatmulRequestOperand a = read_matrix(given, "a", "transpose_a"),
                          b = read_matrix(given, "b", "transpose_b");
-    FieldValue *c = fields_use(given, "c");
+    RequestFieldValue *c = fields_use(given, "c");
     Dtype dtype = choose_dtype(given);
     MatmulOperands matmul = {.precision = (MatmulPrecision)fields_use(given, "precision")->choice,
                              .alpha = fields_use(given, "alpha")->number,

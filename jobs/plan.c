@@ -14,7 +14,8 @@ static bool add_copy(JobPlan *plan, PendingInputConversion copy, Error *error) {
     return true;
 }
 
-bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error) {
+bool plan_input(JobPlan *plan, const RequestFieldValue *value, Dtype dtype, Tensor *tensor,
+                Error *error) {
     Array array = value->array;
     bool misaligned = plan->backend != BACKEND_CUDA && (uintptr_t)array.data % dtype_size(dtype);
     bool needs_copy = array.dtype != dtype || misaligned;

@@ -17,12 +17,12 @@ typedef struct {
 typedef struct {
     // The daemon's front process sets the next four fields before it plans the job.
     SharedMemoryLease *lease;
-    Backend backend;          // where the job runs; BACKEND_AUTO until the daemon has chosen
+    ComputeBackend backend;   // where the job runs; BACKEND_AUTO until the daemon has chosen
     const FileFormat *format; // the format of the job's answer
     int max_tasks;            // the most tasks that the job may have in flight at once
 
     GraphBuilder graph;
-    Task task; // what all the job's tasks have in common
+    WorkerTask task; // what all the job's tasks have in common
     // Room in shared memory for the job's graph, and for the CPU's scratch memory.
     char *graph_room, *scratch;
     PendingInputConversion *copies;
@@ -34,7 +34,8 @@ typedef struct {
 
 // Adds a field's array to the graph as an input. The array is copied only to change its type, or to
 // align it for the CPU.
-bool plan_input(JobPlan *plan, const FieldValue *value, Dtype dtype, Tensor *tensor, Error *error);
+bool plan_input(JobPlan *plan, const RequestFieldValue *value, Dtype dtype, Tensor *tensor,
+                Error *error);
 
 // Adds an output to the graph, and reserves its memory. `name` must outlive the plan. Under
 // `store`, the output named `result` gets the bare name, and any other adds its own.

@@ -5,7 +5,7 @@ static void start_slices_over(JobPlan *plan) {
     plan->slices_sent = plan->slices_done = 0;
 }
 
-static bool next_slice(JobPlan *plan, Task *task) {
+static bool next_slice(JobPlan *plan, WorkerTask *task) {
     if (plan->slices_sent > plan->slices_done)
         return false;
     task->slice = plan->slices_sent++;
@@ -29,7 +29,7 @@ static double share_of_slices(const JobPlan *plan) {
     return slices ? (double)plan->slices_done / (double)slices : 0;
 }
 
-const JobDriver sliced_driver = {
+const JobTaskDriverCallbacks sliced_driver = {
     .start_over = start_slices_over,
     .next = next_slice,
     .absorb = absorb_slice,

@@ -13,23 +13,23 @@ extern "C" {
 
 // A task's graph, with the addresses of its buffers.
 typedef struct {
-    const Task *task;
-    const Graph *graph;
+    const WorkerTask *task;
+    const ComputeGraph *graph;
     void *const *host_addresses; // each buffer's address in shared memory
     void *const *addresses;      // each buffer's address on the device that computes
-} BoundGraph;
+} GraphWithBufferAddresses;
 
 // One slice of one node.
 typedef struct {
-    const BoundGraph *bound;
+    const GraphWithBufferAddresses *bound;
     const GraphNode *node;
     size_t slice, slices; // the node is cut into `slices` slices, and this call runs number `slice`
-} OpCall;
+} GraphOpInvocation;
 
-// Moves an OpCall on to the next graph node that has work in the task's slice. False if there is
-// none. If the call's node is NULL, it starts from the first node.
-static inline bool call_next_node(OpCall *call, Backend backend) {
-    const Graph *graph = call->bound->graph;
+// Moves a GraphOpInvocation on to the next graph node that has work in the task's slice. False if
+// there is none. If the call's node is NULL, it starts from the first node.
+static inline bool call_next_node(GraphOpInvocation *call, ComputeBackend backend) {
+    const ComputeGraph *graph = call->bound->graph;
     do {
         call->node = call->node ? graph_next_node(graph, call->node) : graph_first_node(graph);
         if (!call->node)
@@ -48,23 +48,23 @@ static inline void *tensor_address(const Tensor *tensor, void *const *addresses)
     return buffer ? buffer + tensor->offset : NULL;
 }
 
-static inline const void *call_input(const OpCall *call, int index) {
+static inline const void *call_input(const GraphOpInvocation *call, int index) {
     return tensor_address(node_inputs(call->node) + index, call->bound->addresses);
 }
 
-static inline void *call_output(const OpCall *call, int index) {
+static inline void *call_output(const GraphOpInvocation *call, int index) {
     return tensor_address(node_outputs(call->node) + index, call->bound->addresses);
 }
 
 // The address of a node's input for host code, on either back end. The input must not be a
 // temporary.
-static inline const void *call_host_input(const OpCall *call, int index) {
+static inline const void *call_host_input(const GraphOpInvocation *call, int index) {
     return tensor_address(node_inputs(call->node) + index, call->bound->host_addresses);
 }
 
 // How long a slice of unknown cost may run if it starts now.
-static inline double call_seconds_allowed(const OpCall *call) {
-    const Task *task = call->bound->task;
+static inline double call_seconds_allowed(const GraphOpInvocation *call) {
+    const WorkerTask *task = call->bound->task;
     return MAX(MIN(task->time_limit, task->deadline - clock_seconds()), 0);
 }
 

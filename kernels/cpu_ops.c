@@ -2,9 +2,9 @@
 
 #define CPU_OP(name) name##_on_cpu,
 
-bool cpu_run_slice(const BoundGraph *bound, Error *error) {
+bool cpu_run_slice(const GraphWithBufferAddresses *bound, Error *error) {
     static CpuOp *const ops[] = {OPS(CPU_OP)};
-    for (OpCall call = {bound}; call_next_node(&call, BACKEND_CPU);)
+    for (GraphOpInvocation call = {bound}; call_next_node(&call, BACKEND_CPU);)
         if (!ops[call.node->op](&call, error))
             return false;
     return true;

@@ -4,10 +4,10 @@
 #include "kernels/call.h"
 
 // Runs one slice of a node, on all cores.
-typedef bool CpuOp(const OpCall *call, Error *error);
+typedef bool CpuOp(const GraphOpInvocation *call, Error *error);
 
 #define DECLARE_CPU_OP(name) CpuOp name##_on_cpu;
 OPS(DECLARE_CPU_OP)
 
 // Runs every node that has work in the task's slice.
-bool cpu_run_slice(const BoundGraph *bound, Error *error);
+bool cpu_run_slice(const GraphWithBufferAddresses *bound, Error *error);

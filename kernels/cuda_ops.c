@@ -4,9 +4,9 @@
 
 #define CUDA_OP(name) &name##_on_cuda,
 
-static const CudaOp *const ops[] = {OPS(CUDA_OP)};
+static const GraphOpCudaCallbacks *const ops[] = {OPS(CUDA_OP)};
 
-size_t cuda_workspace_bytes(const Gpu *gpu, const Graph *graph) {
+size_t cuda_workspace_bytes(const Gpu *gpu, const ComputeGraph *graph) {
     size_t most = 0;
     FOR_EACH_NODE (node, graph) {
         size_t bytes = ops[node->op]->workspace ? ops[node->op]->workspace(gpu, node) : 0;
@@ -15,7 +15,7 @@ size_t cuda_workspace_bytes(const Gpu *gpu, const Graph *graph) {
     return most;
 }
 
-bool cuda_allows_zero_copy(const Graph *graph) {
+bool cuda_allows_zero_copy(const ComputeGraph *graph) {
     FOR_EACH_NODE (node, graph)
         if (!ops[node->op]->allows_zero_copy)
             return false;
@@ -23,10 +23,10 @@ bool cuda_allows_zero_copy(const Graph *graph) {
 }
 
 bool cuda_slice_prepare(GpuTaskSlice *slice, Error *error) {
-    LaunchContext *launch = &slice->launch;
+    KernelLaunchContext *launch = &slice->launch;
     size_t node_count = (size_t)launch->call.bound->graph->node_count;
     for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
-        const CudaOp *op = ops[launch->call.node->op];
+        const GraphOpCudaCallbacks *op = ops[launch->call.node->op];
         if (!op->prepare)
             continue;
         if (!slice->prepared && !(slice->prepared = calloc(node_count, sizeof(void *))))
@@ -41,7 +41,7 @@ bool cuda_slice_prepare(GpuTaskSlice *slice, Error *error) {
 }
 
 bool cuda_slice_launch(GpuTaskSlice *slice, Error *error) {
-    LaunchContext *launch = &slice->launch;
+    KernelLaunchContext *launch = &slice->launch;
     for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
         launch->prepared = slice->prepared ? slice->prepared[launch->call.node->index] : NULL;
         if (!ops[launch->call.node->op]->launch(launch, error))

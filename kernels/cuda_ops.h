@@ -10,11 +10,12 @@ extern "C" {
 // An op's code for the GPU. Only `launch` is required.
 typedef struct {
     // Queues the kernels of one slice of a node on the compute stream.
-    bool (*launch)(LaunchContext *launch, Error *error);
+    bool (*launch)(KernelLaunchContext *launch, Error *error);
 
     // Runs before the task gets any GPU memory or the compute stream, to compile the kernels that
-    // `launch` needs. It may set the LaunchContext's `prepared`, and the TaskReport's `postponed`.
-    bool (*prepare)(LaunchContext *launch, Error *error);
+    // `launch` needs. It may set the KernelLaunchContext's `prepared`, and the TaskReport's
+    // `postponed`.
+    bool (*prepare)(KernelLaunchContext *launch, Error *error);
     // Frees what `prepare` made, once the GPU is done with the task.
     void (*release)(void *prepared);
 
@@ -25,22 +26,23 @@ typedef struct {
     // Whether the GPU may use the op's tiny buffers in place, in the host's memory, which is
     // quicker than copying them.
     bool allows_zero_copy;
-} CudaOp;
+} GraphOpCudaCallbacks;
 
-#define DECLARE_CUDA_OP(name) extern const CudaOp name##_on_cuda;
+#define DECLARE_CUDA_OP(name) extern const GraphOpCudaCallbacks name##_on_cuda;
 OPS(DECLARE_CUDA_OP)
 
 // The most workspace that any node asks for. The nodes use it one after the other.
-size_t cuda_workspace_bytes(const Gpu *gpu, const Graph *graph);
+size_t cuda_workspace_bytes(const Gpu *gpu, const ComputeGraph *graph);
 
 // Whether every node's op lets the GPU use tiny buffers in place, in the host's memory.
-bool cuda_allows_zero_copy(const Graph *graph);
+bool cuda_allows_zero_copy(const ComputeGraph *graph);
 
 // The slice of a graph that one task runs.
 typedef struct {
     // The caller sets the launch context's gpu, report, workspace and call.bound.
-    LaunchContext launch;
-    void **prepared; // each node's result of CudaOp's `prepare`; NULL if no op prepared anything
+    KernelLaunchContext launch;
+    // What each graph node's `prepare` callback made, or NULL if no op prepared anything.
+    void **prepared;
 } GpuTaskSlice;
 
 // Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.

@@ -74,7 +74,7 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
     return false;
 }
 
-bool check_launch(LaunchContext *launch, const char *kernel, Error *error) {
+bool check_launch(KernelLaunchContext *launch, const char *kernel, Error *error) {
     launch->kernel = kernel;
     return check_cuda(cudaGetLastError(), "cudaLaunchKernel", error);
 }

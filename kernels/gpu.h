@@ -26,13 +26,13 @@ typedef struct {
 
 // What an op's CUDA code is given, to launch the kernels of one slice of a node.
 typedef struct {
-    OpCall call;
+    GraphOpInvocation call;
     const Gpu *gpu;
     const char *kernel; // the name of the last kernel launched, for the error report
     void *prepared;     // what the op's `prepare` left for this node
     void *workspace;    // the GPU memory that the op's `workspace` asked for, or NULL
     TaskReport *report;
-} LaunchContext;
+} KernelLaunchContext;
 
 bool check_cuda(cudaError_t status, const char *call, Error *error);
 bool check_cublas(cublasStatus_t status, const char *call, Error *error);
@@ -41,7 +41,7 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error);
 
 // Call this after <<<...>>>. It records the kernel's name for error reports, and checks that the
 // launch succeeded.
-bool check_launch(LaunchContext *launch, const char *kernel, Error *error);
+bool check_launch(KernelLaunchContext *launch, const char *kernel, Error *error);
 
 // Returns the usage of the GPU's memory pool, or all zeros if the CUDA context is lost.
 GpuMemoryUsage gpu_memory(const Gpu *gpu);

@@ -2,7 +2,7 @@
 //
 //   node.h, node.c   for the front: functions that check shapes, price a node and add it to a graph
 //   NAME_on_cpu      a CpuOp (cpu_ops.h), which runs one slice of a node
-//   NAME_on_cuda     a CudaOp (cuda_ops.h), which does the same on a GPU
+//   NAME_on_cuda     a GraphOpCudaCallbacks (cuda_ops.h), which does the same on a GPU
 //   meson.build      its sources
 //
 // An op does not know which route asked for it, and never writes to its inputs. Its result does not
@@ -13,4 +13,4 @@
 #define OPS(ROW) ROW(matmul) ROW(filter) ROW(montecarlo) ROW(faults)
 
 #define OP_ID(name) OP_ID_##name,
-typedef enum { OPS(OP_ID) } OpId;
+typedef enum { OPS(OP_ID) } GraphOpId;

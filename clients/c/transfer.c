@@ -10,7 +10,7 @@ typedef struct {
     kiln_client *client;
     const ClientHttpRequest *request;
     int send_count; // how many times libcurl has sent the request in this attempt
-} HttpTransferState;
+} CurlCallbackState;
 
 static size_t read_buffers(char *out, size_t one, size_t capacity, void *buffers) {
     (void)one;
@@ -47,7 +47,7 @@ static long status_of(CURL *curl) {
     return status;
 }
 
-static bool response_has_tensors(const HttpTransferState *transfer) {
+static bool response_has_tensors(const CurlCallbackState *transfer) {
     const char *type = NULL;
     (void)curl_easy_getinfo(transfer->client->curl, CURLINFO_CONTENT_TYPE, &type);
     return transfer->request->destinations && type && !strcmp(type, SAFETENSORS_TYPE);
@@ -55,7 +55,7 @@ static bool response_has_tensors(const HttpTransferState *transfer) {
 
 static size_t write_response(char *data, size_t one, size_t size, void *context) {
     (void)one;
-    const HttpTransferState *transfer = context;
+    const CurlCallbackState *transfer = context;
     const ClientHttpRequest *request = transfer->request;
     ClientErrorStorage *report = &transfer->client->report;
     StringView part = {data, size};
@@ -70,12 +70,12 @@ static size_t write_response(char *data, size_t one, size_t size, void *context)
 // forbids that for a request that must be sent at most once.
 static int before_sending(void *context, char *peer, char *own, int peer_port, int own_port) {
     (void)peer, (void)own, (void)peer_port, (void)own_port;
-    HttpTransferState *transfer = context;
+    CurlCallbackState *transfer = context;
     return transfer->send_count++ && transfer->request->is_at_most_once ? CURL_PREREQFUNC_ABORT
                                                                         : CURL_PREREQFUNC_OK;
 }
 
-static bool set_body(HttpTransferState *transfer) {
+static bool set_body(CurlCallbackState *transfer) {
     CURL *curl = transfer->client->curl;
     ScatterGatherList *body = transfer->request->body;
     if (transfer->request->form)
@@ -95,7 +95,7 @@ static bool set_body(HttpTransferState *transfer) {
            !curl_easy_setopt(curl, CURLOPT_SEEKDATA, body);
 }
 
-static bool set_request(HttpTransferState *transfer) {
+static bool set_request(CurlCallbackState *transfer) {
     const kiln_client *client = transfer->client;
     const ClientHttpRequest *request = transfer->request;
     CURL *curl = client->curl;
@@ -131,7 +131,7 @@ static CURLcode perform(kiln_client *client) {
     return result;
 }
 
-static bool report_curl_error(const HttpTransferState *transfer, CURLcode result) {
+static bool report_curl_error(const CurlCallbackState *transfer, CURLcode result) {
     kiln_client *client = transfer->client;
     ClientErrorStorage *report = &client->report;
     long number = 0;
@@ -157,7 +157,7 @@ static bool report_curl_error(const HttpTransferState *transfer, CURLcode result
                        cause, result == CURLE_SSL_CONNECT_ERROR ? " Does it speak https?" : "");
 }
 
-static bool attempt(HttpTransferState *transfer) {
+static bool attempt(CurlCallbackState *transfer) {
     kiln_client *client = transfer->client;
     ReceivedResponseBody *response = transfer->request->response;
     report_clear(&client->report);
@@ -188,7 +188,7 @@ static bool should_retry(const ClientHttpRequest *request, const kiln_error *err
 }
 
 bool transfer(kiln_client *client, const ClientHttpRequest *request) {
-    HttpTransferState transfer = {client, request};
+    CurlCallbackState transfer = {client, request};
     if (!client || !client_check_interrupt(client))
         return false;
     for (unsigned retries = 0; !attempt(&transfer); retries++) {

@@ -28,9 +28,9 @@ typedef struct {
     struct option longs[MAX_OPTIONS + 1];
     char letters[2 * MAX_OPTIONS + 2];
     size_t count;
-} OptionParser;
+} CliGetoptTables;
 
-static void add_options_to_parser(OptionParser *parser, const CliOption *table) {
+static void add_options_to_parser(CliGetoptTables *parser, const CliOption *table) {
     for (const CliOption *option = table; option && option->name; option++) {
         int takes = option->kind == VALUE_NONE   ? no_argument
                     : option->kind == VALUE_FLAG ? optional_argument
@@ -45,9 +45,9 @@ static void add_options_to_parser(OptionParser *parser, const CliOption *table) 
     }
 }
 
-static bool report_unknown_option(CliState *cli, const OptionParser *parser, const char *word) {
+static bool report_unknown_option(CliState *cli, const CliGetoptTables *parser, const char *word) {
     StringView rest = text_of(word + strspn(word, "-"));
-    NameSuggestion nearest = {.word = text_split(&rest, text_of("="))};
+    DidYouMeanSearch nearest = {.word = text_split(&rest, text_of("="))};
     for (size_t i = 0; i < parser->count; i++)
         nearest_offer(&nearest, text_of(parser->options[i]->name));
     if (nearest_is_close(&nearest))
@@ -56,7 +56,7 @@ static bool report_unknown_option(CliState *cli, const OptionParser *parser, con
     return usage_error(cli, "%s is not an option. See `kiln %s --help`.", word, cli->command->name);
 }
 
-static bool take_option(CliState *cli, const OptionParser *parser, int code, const char *word) {
+static bool take_option(CliState *cli, const CliGetoptTables *parser, int code, const char *word) {
     if (code == ':')
         return usage_error(cli, "%s needs a value.", word);
     for (size_t i = 0; i < parser->count; i++) {
@@ -74,7 +74,7 @@ static bool take_option(CliState *cli, const OptionParser *parser, int code, con
 
 bool arguments_read(CliState *cli, int argc, char **argv) {
     const CliSubcommand *command = cli->command;
-    OptionParser parser = {.letters = ":"};
+    CliGetoptTables parser = {.letters = ":"};
     add_options_to_parser(&parser, command->options);
     add_options_to_parser(&parser, command->fields);
     add_options_to_parser(&parser, common_options);

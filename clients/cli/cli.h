@@ -25,12 +25,12 @@ typedef enum {
     VALUE_TEXT,
     VALUE_ARRAY, // the option takes an array: a file, JSON, or a kept array's @NAME
     VALUE_JSON,  // the option takes JSON text, or the path of a JSON file
-} OptionValueKind;
+} CliOptionValueKind;
 
 // A command-line option. A table of options ends with an entry whose name is NULL.
 typedef struct {
     const char *name, *placeholder, *help;
-    OptionValueKind kind;
+    CliOptionValueKind kind;
     const char *field; // the job field that the option sets, or NULL
     char letter;
     bool repeats;

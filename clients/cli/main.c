@@ -31,7 +31,7 @@ static void cancel_on(int number) {
 }
 
 static bool find_command(CliState *cli, const char *name) {
-    NameSuggestion nearest = {.word = text_of(name)};
+    DidYouMeanSearch nearest = {.word = text_of(name)};
     for (const CliSubcommand *const *each = commands; *each; each++) {
         nearest_offer(&nearest, text_of((*each)->name));
         cli->command = strcmp(name, (*each)->name) != 0 ? cli->command : *each;

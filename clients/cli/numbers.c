@@ -18,8 +18,8 @@ static int power_of(double number) {
     return (int)floor(log10(fabs(number)));
 }
 
-NumberText format_estimate(double mean, double error) {
-    NumberText formatted;
+FormattedNumber format_estimate(double mean, double error) {
+    FormattedNumber formatted;
     char *out = formatted.text;
     if (!isnormal(error) || !isfinite(mean)) {
         snprintf(out, sizeof formatted.text, "%.*g ± %.2g", DBL_DIG, mean, error);
@@ -39,9 +39,9 @@ NumberText format_estimate(double mean, double error) {
     return formatted;
 }
 
-NumberText format_bytes(double bytes) {
+FormattedNumber format_bytes(double bytes) {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
-    NumberText formatted;
+    FormattedNumber formatted;
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < LENGTH(units); unit++)
         bytes /= 1024;

@@ -26,14 +26,14 @@
 
 enum { MAX_SHARDS = 256, POLL_MICROSECONDS = 5000, POLLS_PER_REDRAW = 20 };
 
-typedef enum { RUNNING, DONE, FAILED } ShardState;
+typedef enum { RUNNING, DONE, FAILED } MonteCarloShardState;
 
 // One job of a sharded estimate, with its own connection and thread.
 typedef struct {
     kiln_client *client;
     kiln_job *job;
     pthread_t thread;
-    _Atomic ShardState state;
+    _Atomic MonteCarloShardState state;
 } MonteCarloShard;
 
 // All the shards of one estimate, and the samples that remain to be spent.
@@ -42,10 +42,10 @@ typedef struct {
     const kiln_job *done[MAX_SHARDS];
     uint64_t count, jobs_sent;
     uint64_t samples_left;
-    ShardMergeSettings settings;
-} ShardSet;
+    MonteCarloMergeSettings settings;
+} MonteCarloShardSet;
 
-static void shards_release(ShardSet *shards) {
+static void shards_release(MonteCarloShardSet *shards) {
     for (size_t i = 0; i < shards->count; i++) {
         kiln_job_free(shards->items[i].job);
         kiln_close(shards->items[i].client);
@@ -57,8 +57,8 @@ static bool read_tolerance(CliState *cli, const char *name, double *tolerance) {
            usage_error(cli, "--%s takes a number from 0 up, not `%s`.", name, argument(cli, name));
 }
 
-static bool read_settings(CliState *cli, ShardSet *shards) {
-    ShardMergeSettings *settings = &shards->settings;
+static bool read_settings(CliState *cli, MonteCarloShardSet *shards) {
+    MonteCarloMergeSettings *settings = &shards->settings;
     if (getrandom(&settings->seed, sizeof settings->seed, 0) != sizeof settings->seed)
         return usage_error(cli, "The system has no random seed to give.");
     settings->seed %= RANDOM_SEED_LIMIT;
@@ -89,7 +89,8 @@ static void *run_shard(void *data) {
 
 // Waits for the shards. Returns the first shard that fails, or NULL once all are done. One failure
 // fails the estimate, because merging only the successful shards would bias it.
-static const MonteCarloShard *await_shards(const CliState *cli, ShardSet *shards, size_t count) {
+static const MonteCarloShard *await_shards(const CliState *cli, MonteCarloShardSet *shards,
+                                           size_t count) {
     CLEANUP(bar_remove) ProgressBar bar = bar_start(cli);
     for (size_t polls = 1, done = 0; done < count; polls++) {
         usleep(POLL_MICROSECONDS);
@@ -110,7 +111,7 @@ static const MonteCarloShard *await_shards(const CliState *cli, ShardSet *shards
     return NULL;
 }
 
-static bool start_shard(ShardSet *shards, MonteCarloShard *shard, uint64_t samples) {
+static bool start_shard(MonteCarloShardSet *shards, MonteCarloShard *shard, uint64_t samples) {
     kiln_set_number(shard->job, "seed",
                     (double)derived_seed(shards->settings.seed, shards->jobs_sent++));
     kiln_set_number(shard->job, "samples", (double)samples);
@@ -120,7 +121,7 @@ static bool start_shard(ShardSet *shards, MonteCarloShard *shard, uint64_t sampl
 
 // Runs one round of a sharded estimate: divides `samples` among the first `count` shards, each with
 // a fresh seed, and waits for them.
-static bool run_round(CliState *cli, ShardSet *shards, size_t count, uint64_t samples) {
+static bool run_round(CliState *cli, MonteCarloShardSet *shards, size_t count, uint64_t samples) {
     size_t started = 0;
     while (started < count &&
            start_shard(shards, &shards->items[started], (samples + started) / count))
@@ -139,7 +140,7 @@ static bool run_round(CliState *cli, ShardSet *shards, size_t count, uint64_t sa
 
 // Runs the pilot job, with a tolerance loose enough that it costs about a quarter of one shard's
 // work.
-static bool run_pilot(CliState *cli, ShardSet *shards) {
+static bool run_pilot(CliState *cli, MonteCarloShardSet *shards) {
     kiln_job *pilot = shards->items->job;
     double looser = 2 * sqrt((double)shards->count);
     kiln_set_number(pilot, "rel_error",
@@ -155,7 +156,7 @@ static bool run_pilot(CliState *cli, ShardSet *shards) {
 
 // Estimates the samples that the tolerance needs, from the last round of `count` jobs. No shard
 // gets fewer samples than a job of that round had.
-static uint64_t samples_for_tolerance(const ShardSet *shards, size_t count) {
+static uint64_t samples_for_tolerance(const MonteCarloShardSet *shards, size_t count) {
     double had = (double)merged_estimate(shards->done, count, 0).samples;
     double excess = excess_error(shards->done, count, &shards->settings);
     double needed =
@@ -163,7 +164,7 @@ static uint64_t samples_for_tolerance(const ShardSet *shards, size_t count) {
     return MIN((uint64_t)fmin(needed, 0x1p62), shards->samples_left);
 }
 
-static bool run_to_tolerance(CliState *cli, ShardSet *shards) {
+static bool run_to_tolerance(CliState *cli, MonteCarloShardSet *shards) {
     size_t count = shards->count;
     if (!run_pilot(cli, shards))
         return false;
@@ -180,7 +181,7 @@ static bool run_to_tolerance(CliState *cli, ShardSet *shards) {
 }
 
 char *run_shards(CliState *cli, const CliJobInputs *inputs) {
-    CLEANUP(shards_release) ShardSet shards = {0};
+    CLEANUP(shards_release) MonteCarloShardSet shards = {0};
     if (!read_settings(cli, &shards))
         return NULL;
     process_allow_many_files();

@@ -43,7 +43,7 @@ void drain_prepare(ShutdownDrain *drain) {
 }
 
 void drain_begin(ShutdownDrain *drain) {
-    Service *service = drain->server->state.service;
+    JobService *service = drain->server->state.service;
     double grace = service->is_stopping ? 0 : service->options->drain_timeout;
     log_line(LOG_NOTICE, "stopping within %g s; unfinished jobs: %zu", grace,
              scheduler_active_jobs(&service->scheduler));

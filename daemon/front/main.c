@@ -23,7 +23,7 @@ static const int watched_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 typedef struct {
     uv_loop_t loop;
-    Service service;
+    JobService service;
     HttpServer server;
     SystemdNotifier notifier;
     ShutdownDrain drain;
@@ -41,7 +41,7 @@ static void stop(void *data) {
 }
 
 static void reload(Daemon *daemon) {
-    TokenTable *tokens = daemon->server.state.tokens;
+    BearerTokenTable *tokens = daemon->server.state.tokens;
     Error error;
     if (tokens_read(tokens, daemon->service.options, &error))
         log_line(LOG_NOTICE, "reloaded; tokens: %zu. Other settings need a restart.",
@@ -75,7 +75,7 @@ static void destroy_arena(SharedMemoryArena **arena) {
     arena_destroy(*arena);
 }
 
-static bool serve(const DaemonOptions *options, TokenTable *tokens, const TlsCredentials *tls,
+static bool serve(const DaemonOptions *options, BearerTokenTable *tokens, const TlsCredentials *tls,
                   Error *error) {
     static Daemon daemon;
     CLEANUP(destroy_arena) SharedMemoryArena *arena = arena_create(options->max_memory, error);
@@ -103,7 +103,7 @@ static bool serve(const DaemonOptions *options, TokenTable *tokens, const TlsCre
 }
 
 static bool run(const DaemonOptions *options, Error *error) {
-    CLEANUP(tokens_release) TokenTable tokens = {0};
+    CLEANUP(tokens_release) BearerTokenTable tokens = {0};
     CLEANUP(tls_release) TlsCredentials tls = {0};
     log_set_level(options->log_level);
     if (!tokens_read(&tokens, options, error) || !tls_read(&tls, options, error))

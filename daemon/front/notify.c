@@ -7,7 +7,7 @@
 
 enum { HEARTBEATS_PER_TIMEOUT = 4 };
 
-static void describe(const Service *service, char *text, size_t room) {
+static void describe(const JobService *service, char *text, size_t room) {
     const WorkerFleet *fleet = &service->scheduler.fleet;
     Error why;
     if (!service_is_ready(service, &why)) {
@@ -31,7 +31,7 @@ static void describe(const Service *service, char *text, size_t room) {
 // READY=1 is sent when the first worker of the default back end is ready. By then that worker has
 // run a real kernel.
 static void send_status(SystemdNotifier *notifier, const char *more) {
-    const Service *service = notifier->service;
+    const JobService *service = notifier->service;
     char status[1024];
     describe(service, status, sizeof status);
     bool is_newly_ready = !notifier->has_been_ready && service_is_ready(service, &(Error){0});
@@ -42,7 +42,7 @@ static void send_status(SystemdNotifier *notifier, const char *more) {
 
 // Returns a number that changes when a worker's state, the default back end or `is_stopping`
 // changes. The number ignores jobs, so that jobs cause no messages to systemd.
-static uint64_t fingerprint_of(const Service *service) {
+static uint64_t fingerprint_of(const JobService *service) {
     uint64_t fingerprint = 1 + 2 * service->scheduler.fleet.auto_backend + service->is_stopping;
     FOR_EACH_WORKER (worker, &service->scheduler.fleet)
         fingerprint = 3 * fingerprint + worker->state;
@@ -63,7 +63,7 @@ static void on_heartbeat(uv_timer_t *timer) {
     send_status(timer->data, "\nWATCHDOG=1");
 }
 
-void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *service) {
+void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const JobService *service) {
     *notifier = (SystemdNotifier){service};
     uv_prepare_init(loop, &notifier->before_waiting);
     uv_timer_init(loop, &notifier->heartbeat);

@@ -5,7 +5,7 @@
 #include "daemon/front/service/service.h"
 
 typedef struct {
-    const Service *service;
+    const JobService *service;
     uv_prepare_t before_waiting;
     uv_timer_t heartbeat;
     // The fingerprint of the daemon's state at the last message to systemd.
@@ -15,7 +15,7 @@ typedef struct {
 
 // The sd_notify sender does nothing unless systemd started the daemon. It must outlive the event
 // loop.
-void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const Service *service);
+void notifier_start(SystemdNotifier *notifier, uv_loop_t *loop, const JobService *service);
 void notifier_stop(SystemdNotifier *notifier);
 
 // Gives systemd the reason that the daemon could not start, for `systemctl status` to show.

@@ -5,7 +5,7 @@
 #include "base/lock.h"
 #include "daemon/worker/pins.h"
 
-struct CachedArray {
+struct GpuCachedArray {
     // The serial number that identifies the kept array's values; first, so that the struct can
     // serve as a search key.
     uint64_t contents;
@@ -14,33 +14,33 @@ struct CachedArray {
     int users;
     bool is_published; // the array is in the `published` tree, where other jobs can find it
     // Links the cached array into the `unused` list while the array is published and has no users.
-    TAILQ_ENTRY(CachedArray) link;
+    TAILQ_ENTRY(GpuCachedArray) link;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *published; // the root of a tsearch tree of the cached arrays that jobs can look up
 // The cached arrays that no job is using, the oldest first.
-static TAILQ_HEAD(, CachedArray) unused = TAILQ_HEAD_INITIALIZER(unused);
+static TAILQ_HEAD(, GpuCachedArray) unused = TAILQ_HEAD_INITIALIZER(unused);
 
 static int compare(const void *a, const void *b) {
     return (*(const uint64_t *)a > *(const uint64_t *)b) -
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static CachedArray *find(uint64_t contents) {
-    CachedArray **found = tfind(&contents, &published, compare);
+static GpuCachedArray *find(uint64_t contents) {
+    GpuCachedArray **found = tfind(&contents, &published, compare);
     return found ? *found : NULL;
 }
 
-static bool destroy(CachedArray *array, cudaStream_t stream, Error *error) {
-    AUTO_FREE CachedArray *gone = array;
+static bool destroy(GpuCachedArray *array, cudaStream_t stream, Error *error) {
+    AUTO_FREE GpuCachedArray *gone = array;
     return (!gone->uploaded || CUDA_OK(cudaEventDestroy(gone->uploaded), error)) &&
            CUDA_OK(cudaFreeAsync(gone->values, stream), error);
 }
 
 // Takes a kept array out of the GPU's cache. If a job is using it, its memory is freed at its last
 // release.
-static bool unpublish(CachedArray *array, cudaStream_t stream, Error *error) {
+static bool unpublish(GpuCachedArray *array, cudaStream_t stream, Error *error) {
     tdelete(array, &published, compare);
     array->is_published = false;
     if (array->users)
@@ -49,20 +49,20 @@ static bool unpublish(CachedArray *array, cudaStream_t stream, Error *error) {
     return destroy(array, stream, error);
 }
 
-static CachedArray *use_if_there(uint64_t contents) {
+static GpuCachedArray *use_if_there(uint64_t contents) {
     LOCK(&mutex);
-    CachedArray *array = find(contents);
+    GpuCachedArray *array = find(contents);
     if (array && !array->users++)
         TAILQ_REMOVE(&unused, array, link);
     return array;
 }
 
 bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream,
-                  CachedArray **array, Error *error) {
-    AUTO_FREE CachedArray *made = calloc(1, sizeof *made);
+                  GpuCachedArray **array, Error *error) {
+    AUTO_FREE GpuCachedArray *made = calloc(1, sizeof *made);
     if (!made)
         return fail_no_memory(error);
-    *made = (CachedArray){region.contents, .users = 1};
+    *made = (GpuCachedArray){region.contents, .users = 1};
     if (!gpu_allocate(gpu, region.size, stream, &made->values, error))
         return false;
     *array = take_pointer(&made);
@@ -71,14 +71,14 @@ bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream
 
 // If another thread has cached the same kept array first, or memory is short, the cache entry stays
 // unpublished and serves only the job that made it.
-void cache_publish(CachedArray *array) {
+void cache_publish(GpuCachedArray *array) {
     LOCK(&mutex);
-    CachedArray **placed = tsearch(array, &published, compare);
+    GpuCachedArray **placed = tsearch(array, &published, compare);
     array->is_published = placed && *placed == array;
 }
 
 bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, cudaStream_t stream,
-                   CachedArray **array, Error *error) {
+                   GpuCachedArray **array, Error *error) {
     if ((*array = use_if_there(region.contents)))
         return !(*array)->uploaded ||
                CUDA_OK(cudaStreamWaitEvent(stream, (*array)->uploaded, 0), error);
@@ -93,11 +93,11 @@ bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, 
     return true;
 }
 
-void *cached_values(const CachedArray *array) {
+void *cached_values(const GpuCachedArray *array) {
     return array->values;
 }
 
-bool cache_release(CachedArray *array, cudaStream_t stream, Error *error) {
+bool cache_release(GpuCachedArray *array, cudaStream_t stream, Error *error) {
     if (!array)
         return true;
     LOCK(&mutex);
@@ -112,7 +112,7 @@ bool cache_release(CachedArray *array, cudaStream_t stream, Error *error) {
 bool cache_forget(const uint64_t serials[MAX_FORGOTTEN], cudaStream_t stream, Error *error) {
     LOCK(&mutex);
     for (int i = 0; i < MAX_FORGOTTEN; i++) {
-        CachedArray *array = find(serials[i]);
+        GpuCachedArray *array = find(serials[i]);
         if (array && !unpublish(array, stream, error))
             return false;
     }

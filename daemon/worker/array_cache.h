@@ -6,24 +6,24 @@
 
 #include "kernels/gpu.h"
 
-typedef struct CachedArray CachedArray;
+typedef struct GpuCachedArray GpuCachedArray;
 
 // Finds the region's array in the cache, or uploads it. Work queued on `stream` afterwards sees its
 // values.
 bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, cudaStream_t stream,
-                   CachedArray **array, Error *error);
+                   GpuCachedArray **array, Error *error);
 
 // Makes an entry for an output that will be kept. Other jobs find it only after cache_publish.
 bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream,
-                  CachedArray **array, Error *error);
-void cache_publish(CachedArray *array);
+                  GpuCachedArray **array, Error *error);
+void cache_publish(GpuCachedArray *array);
 
 // The array's address on the GPU.
-void *cached_values(const CachedArray *array);
+void *cached_values(const GpuCachedArray *array);
 
 // Ends a job's use of a cached array, which may be NULL. The job's GPU work on the array must have
 // finished.
-bool cache_release(CachedArray *array, cudaStream_t stream, Error *error);
+bool cache_release(GpuCachedArray *array, cudaStream_t stream, Error *error);
 
 // Drops from the GPU's cache the kept arrays with these serial numbers, which the front has deleted
 // or replaced.

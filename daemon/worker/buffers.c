@@ -10,18 +10,18 @@
 enum { TAIL_BYTES = 8 << 20 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, DeviceBuffers) parked;
+static LIST_HEAD(, JobGpuBuffers) parked;
 static atomic_size_t holders;     // how many jobs hold GPU memory, or are allocating it
-static atomic_size_t last_serial; // the latest `serial` of any DeviceBuffers
+static atomic_size_t last_serial; // the latest `serial` of any JobGpuBuffers
 
-DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error) {
+JobGpuBuffers *buffers_create(const GraphWithBufferAddresses *bound, Error *error) {
     int count = bound->graph->buffer_count;
-    DeviceBuffers *buffers = calloc(1, sizeof *buffers + 2 * (size_t)count * sizeof(void *));
+    JobGpuBuffers *buffers = calloc(1, sizeof *buffers + 2 * (size_t)count * sizeof(void *));
     if (!buffers)
         return (void)fail_no_memory(error), NULL;
     buffers->job = bound->task->job;
     buffers->count = count;
-    buffers->cached = (CachedArray **)(buffers->addresses + count);
+    buffers->cached = (GpuCachedArray **)(buffers->addresses + count);
     return buffers;
 }
 
@@ -31,14 +31,14 @@ static size_t own_bytes(const GraphBuffer *buffer) {
     return is_transferred(buffer) && !buffer->region.contents ? buffer->size : 0;
 }
 
-static size_t allocation_bytes(const Graph *graph, size_t workspace_bytes) {
+static size_t allocation_bytes(const ComputeGraph *graph, size_t workspace_bytes) {
     size_t bytes = size_add(round_up(workspace_bytes, DEVICE_ALIGNMENT), graph->scratch_bytes);
     for (int i = 0; i < graph->buffer_count; i++)
         bytes = size_add(bytes, round_up(own_bytes(&graph_buffers(graph)[i]), DEVICE_ALIGNMENT));
     return MAX(bytes, DEVICE_ALIGNMENT);
 }
 
-size_t buffers_bytes_needed(const Graph *graph) {
+size_t buffers_bytes_needed(const ComputeGraph *graph) {
     size_t bytes = allocation_bytes(graph, 0);
     for (int i = 0; i < graph->buffer_count; i++)
         if (graph_buffers(graph)[i].region.contents)
@@ -46,7 +46,7 @@ size_t buffers_bytes_needed(const Graph *graph) {
     return bytes;
 }
 
-bool buffers_map(DeviceBuffers *buffers, const BoundGraph *bound, Error *error) {
+bool buffers_map(JobGpuBuffers *buffers, const GraphWithBufferAddresses *bound, Error *error) {
     for (int i = 0; i < buffers->count; i++) {
         void *host = bound->host_addresses[i];
         if (host && is_transferred(&graph_buffers(bound->graph)[i]) &&
@@ -56,11 +56,12 @@ bool buffers_map(DeviceBuffers *buffers, const BoundGraph *bound, Error *error) 
     return true;
 }
 
-static bool acquire_kept(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
-                         BufferRole role, cudaStream_t stream, Error *error) {
+static bool acquire_kept(JobGpuBuffers *buffers, const Gpu *gpu,
+                         const GraphWithBufferAddresses *bound, GraphBufferRole role,
+                         cudaStream_t stream, Error *error) {
     for (int i = 0; i < buffers->count; i++) {
         const GraphBuffer *buffer = &graph_buffers(bound->graph)[i];
-        CachedArray **cached = &buffers->cached[i];
+        GpuCachedArray **cached = &buffers->cached[i];
         if (buffer->role != role || !buffer->region.contents)
             continue;
         if (role == ROLE_INPUT ? !cache_acquire(gpu, buffer->region, bound->host_addresses[i],
@@ -80,9 +81,9 @@ static char *carve(char **next, size_t size) {
 
 // Inputs that are kept arrays are acquired from the GPU's cache first, so that making room for the
 // job's other buffers cannot evict them.
-bool buffers_allocate(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
+bool buffers_allocate(JobGpuBuffers *buffers, const Gpu *gpu, const GraphWithBufferAddresses *bound,
                       size_t workspace_bytes, cudaStream_t stream, Error *error) {
-    const Graph *graph = bound->graph;
+    const ComputeGraph *graph = bound->graph;
     buffers->serial = ++last_serial;
     buffers->was_first = holders++ == 0;
     if (!acquire_kept(buffers, gpu, bound, ROLE_INPUT, stream, error) ||
@@ -122,8 +123,8 @@ static size_t bytes_before_tail(const GraphBuffer *buffer) {
 
 // The CUDA event `nearly_done` is recorded if an input is large, or is a kept array, which the
 // GPU's array cache may have had to upload.
-bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
-                    cudaEvent_t nearly_done, Error *error) {
+bool buffers_upload(const JobGpuBuffers *buffers, const GraphWithBufferAddresses *bound,
+                    cudaStream_t stream, cudaEvent_t nearly_done, Error *error) {
     const GraphBuffer *table = graph_buffers(bound->graph);
     bool may_take_long = false;
     for (int i = 0; i < buffers->count; i++) {
@@ -141,8 +142,8 @@ bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaS
     return true;
 }
 
-bool buffers_download(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
-                      Error *error) {
+bool buffers_download(const JobGpuBuffers *buffers, const GraphWithBufferAddresses *bound,
+                      cudaStream_t stream, Error *error) {
     const GraphBuffer *table = graph_buffers(bound->graph);
     for (int i = 0; i < buffers->count; i++)
         if (table[i].role == ROLE_OUTPUT &&
@@ -151,14 +152,14 @@ bool buffers_download(const DeviceBuffers *buffers, const BoundGraph *bound, cud
     return true;
 }
 
-void buffers_publish_outputs(const DeviceBuffers *buffers, const Graph *graph) {
+void buffers_publish_outputs(const JobGpuBuffers *buffers, const ComputeGraph *graph) {
     for (int i = 0; i < buffers->count; i++)
         if (graph_buffers(graph)[i].role == ROLE_OUTPUT && buffers->cached[i])
             cache_publish(buffers->cached[i]);
 }
 
-bool buffers_free(DeviceBuffers *buffers, cudaStream_t stream, Error *error) {
-    AUTO_FREE DeviceBuffers *gone = buffers;
+bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error) {
+    AUTO_FREE JobGpuBuffers *gone = buffers;
     if (!gone)
         return true;
     bool is_freed = true;
@@ -169,18 +170,18 @@ bool buffers_free(DeviceBuffers *buffers, cudaStream_t stream, Error *error) {
     return is_freed;
 }
 
-bool buffers_were_alone(const DeviceBuffers *buffers) {
+bool buffers_were_alone(const JobGpuBuffers *buffers) {
     return buffers->was_first && buffers->serial == last_serial;
 }
 
-void buffers_park(DeviceBuffers *buffers) {
+void buffers_park(JobGpuBuffers *buffers) {
     LOCK(&mutex);
     LIST_INSERT_HEAD(&parked, buffers, link);
 }
 
-DeviceBuffers *buffers_unpark(uint64_t job) {
+JobGpuBuffers *buffers_unpark(uint64_t job) {
     LOCK(&mutex);
-    DeviceBuffers *buffers;
+    JobGpuBuffers *buffers;
     LIST_FOREACH (buffers, &parked, link) {
         if (buffers->job == job) {
             LIST_REMOVE(buffers, link);

@@ -5,9 +5,9 @@
 #include "daemon/worker/array_cache.h"
 
 // One job's memory on the GPU, and the device address of each of its graph's buffers.
-typedef struct DeviceBuffers {
+typedef struct JobGpuBuffers {
     // Links a job's buffers into the list of buffers that are parked between slices.
-    LIST_ENTRY(DeviceBuffers) link;
+    LIST_ENTRY(JobGpuBuffers) link;
     uint64_t job;
     // The number of the job's GPU allocation, counting calls of buffers_allocate from 1; 0 if the
     // job uses zero copy.
@@ -18,42 +18,42 @@ typedef struct DeviceBuffers {
     void *workspace; // the kernels' scratch space, which lies within `memory`, or NULL
     int count;       // the number of buffers in the job's graph
     // Each buffer's entry in the GPU's array cache, if the buffer is a kept array.
-    CachedArray **cached;
+    GpuCachedArray **cached;
     void *addresses[]; // each buffer's address on the GPU
-} DeviceBuffers;
+} JobGpuBuffers;
 
-// Makes a DeviceBuffers that has no GPU memory yet. Returns NULL if host memory is short.
-DeviceBuffers *buffers_create(const BoundGraph *bound, Error *error);
+// Makes a JobGpuBuffers that has no GPU memory yet. Returns NULL if host memory is short.
+JobGpuBuffers *buffers_create(const GraphWithBufferAddresses *bound, Error *error);
 
 // The bytes of GPU memory that the graph needs, its kept arrays included.
-size_t buffers_bytes_needed(const Graph *graph);
+size_t buffers_bytes_needed(const ComputeGraph *graph);
 
 // Zero copy: points the GPU at the buffers in the host's pinned memory, so that nothing is
 // allocated or copied.
-bool buffers_map(DeviceBuffers *buffers, const BoundGraph *bound, Error *error);
+bool buffers_map(JobGpuBuffers *buffers, const GraphWithBufferAddresses *bound, Error *error);
 
 // The next three functions only queue their work on `stream`. An upload that may take long records
 // the event `nearly_done` when a few megabytes are left.
-bool buffers_allocate(DeviceBuffers *buffers, const Gpu *gpu, const BoundGraph *bound,
+bool buffers_allocate(JobGpuBuffers *buffers, const Gpu *gpu, const GraphWithBufferAddresses *bound,
                       size_t workspace_bytes, cudaStream_t stream, Error *error);
-bool buffers_upload(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
-                    cudaEvent_t nearly_done, Error *error);
-bool buffers_download(const DeviceBuffers *buffers, const BoundGraph *bound, cudaStream_t stream,
-                      Error *error);
+bool buffers_upload(const JobGpuBuffers *buffers, const GraphWithBufferAddresses *bound,
+                    cudaStream_t stream, cudaEvent_t nearly_done, Error *error);
+bool buffers_download(const JobGpuBuffers *buffers, const GraphWithBufferAddresses *bound,
+                      cudaStream_t stream, Error *error);
 
 // Publishes the outputs that are kept arrays in the GPU's array cache. Call this once the graph has
 // run to its end.
-void buffers_publish_outputs(const DeviceBuffers *buffers, const Graph *graph);
+void buffers_publish_outputs(const JobGpuBuffers *buffers, const ComputeGraph *graph);
 
 // Frees a job's GPU memory and `buffers`, which may be NULL. The job's GPU work must have finished.
-bool buffers_free(DeviceBuffers *buffers, cudaStream_t stream, Error *error);
+bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error);
 
 // Whether no other job has held GPU memory at any time since buffers_allocate was called on
 // `buffers`.
-bool buffers_were_alone(const DeviceBuffers *buffers);
+bool buffers_were_alone(const JobGpuBuffers *buffers);
 
 // Between two slices, a job's buffers are parked in a shared list, since any lane may run the next
 // slice.
-void buffers_park(DeviceBuffers *buffers);
+void buffers_park(JobGpuBuffers *buffers);
 // Returns the job's parked GPU buffers, or NULL if the job has none.
-DeviceBuffers *buffers_unpark(uint64_t job);
+JobGpuBuffers *buffers_unpark(uint64_t job);

@@ -18,7 +18,7 @@ static bool open_cpu(WorkerOptions options, WorkerStartupReport *greeting, Error
            fail(error, ERROR_BACKEND_UNAVAILABLE, "OpenBLAS makes 6 times 7 %g.", product);
 }
 
-static void run_on_cpu(int lane, const BoundGraph *bound, TaskReport *report) {
+static void run_on_cpu(int lane, const GraphWithBufferAddresses *bound, TaskReport *report) {
     (void)lane;
     double start = clock_seconds();
     cpu_run_slice(bound, &report->error);
@@ -26,6 +26,6 @@ static void run_on_cpu(int lane, const BoundGraph *bound, TaskReport *report) {
 }
 
 int main(int argc, char **argv) {
-    static const WorkerBackend backend = {.lanes = 1, .open = open_cpu, .run = run_on_cpu};
+    static const WorkerBackendCallbacks backend = {.lanes = 1, .open = open_cpu, .run = run_on_cpu};
     return serve(&backend, argc, argv);
 }

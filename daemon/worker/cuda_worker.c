@@ -7,7 +7,7 @@
 #include "daemon/worker/serve.h"
 
 static Gpu gpu = {.make_room = cache_evict};
-static GpuThreadResources lanes[WORKER_TASKS];
+static WorkerThreadCudaResources lanes[WORKER_TASKS];
 
 static bool open_device(WorkerStartupReport *greeting, Error *error) {
     struct cudaDeviceProp properties;
@@ -72,7 +72,7 @@ static bool open_gpu(WorkerOptions options, WorkerStartupReport *greeting, Error
     return is_open;
 }
 
-static void run_on_gpu(int lane, const BoundGraph *bound, TaskReport *report) {
+static void run_on_gpu(int lane, const GraphWithBufferAddresses *bound, TaskReport *report) {
     lane_run(&lanes[lane], bound, report);
 }
 
@@ -96,7 +96,7 @@ static GpuMemoryUsage measure_pool(void) {
 }
 
 int main(int argc, char **argv) {
-    static const WorkerBackend backend = {WORKER_TASKS, open_gpu,        run_on_gpu,
-                                          release_job,  forget_segments, measure_pool};
+    static const WorkerBackendCallbacks backend = {WORKER_TASKS, open_gpu,        run_on_gpu,
+                                                   release_job,  forget_segments, measure_pool};
     return serve(&backend, argc, argv);
 }

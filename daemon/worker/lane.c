@@ -14,14 +14,15 @@ enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS 
 
 // The state of one task while a lane uploads, computes and downloads it.
 typedef struct {
-    const GpuThreadResources *lane;
-    BoundGraph bound; // the task's graph, whose `addresses` are GPU addresses from the upload on
+    const WorkerThreadCudaResources *lane;
+    GraphWithBufferAddresses
+        bound; // the task's graph, whose `addresses` are GPU addresses from the upload on
     GpuTaskSlice slice;
-    DeviceBuffers *buffers;
+    JobGpuBuffers *buffers;
     TaskReport *report;
-} RunningTask;
+} RunningGpuTask;
 
-bool lane_open(GpuThreadResources *lane, const Gpu *gpu, Error *error) {
+bool lane_open(WorkerThreadCudaResources *lane, const Gpu *gpu, Error *error) {
     lane->gpu = gpu;
     return CUDA_OK(cudaStreamCreateWithFlags(&lane->copies, cudaStreamNonBlocking), error) &&
            CUDA_OK(cudaEventCreateWithFlags(&lane->nearly_uploaded, cudaEventDisableTiming),
@@ -34,7 +35,7 @@ bool lane_open(GpuThreadResources *lane, const Gpu *gpu, Error *error) {
 
 // Whether a job's graph is so small that running it directly on pinned host memory is faster than
 // copying it to the GPU.
-static bool suits_zero_copy(const BoundGraph *bound) {
+static bool suits_zero_copy(const GraphWithBufferAddresses *bound) {
     size_t bytes = 0;
     uintptr_t addresses = 0;
     for (int i = 0; i < bound->graph->buffer_count; i++) {
@@ -47,7 +48,7 @@ static bool suits_zero_copy(const BoundGraph *bound) {
 
 // Pins the host memory of the graph's inputs and outputs. Kept inputs are left to the array cache,
 // which pins one only if it has to upload it.
-static bool pin_buffers(const Graph *graph, bool is_zero_copy, Error *error) {
+static bool pin_buffers(const ComputeGraph *graph, bool is_zero_copy, Error *error) {
     for (int i = 0; i < graph->buffer_count; i++) {
         const GraphBuffer *buffer = &graph_buffers(graph)[i];
         bool is_cached = !is_zero_copy && buffer->role == ROLE_INPUT && buffer->region.contents;
@@ -57,7 +58,7 @@ static bool pin_buffers(const Graph *graph, bool is_zero_copy, Error *error) {
     return true;
 }
 
-static size_t workspace_that_fits(const Gpu *gpu, const Graph *graph) {
+static size_t workspace_that_fits(const Gpu *gpu, const ComputeGraph *graph) {
     size_t workspace = cuda_workspace_bytes(gpu, graph);
     // Some GPU memory is left spare, since the pool's blocks do not pack perfectly.
     size_t spare = gpu->memory_limit / 8;
@@ -65,7 +66,7 @@ static size_t workspace_that_fits(const Gpu *gpu, const Graph *graph) {
                                                                                          : 0;
 }
 
-static bool allocate(RunningTask *task, Error *error) {
+static bool allocate(RunningGpuTask *task, Error *error) {
     const Gpu *gpu = task->lane->gpu;
     uint64_t before = gpu_memory(gpu).reserved;
     if (!buffers_allocate(task->buffers, gpu, &task->bound,
@@ -79,9 +80,9 @@ static bool allocate(RunningTask *task, Error *error) {
 // Allocates and uploads the GPU buffers for a graph's first slice. A later slice takes the buffers
 // that the previous one parked. Returns just before the upload ends, so that the kernels can be
 // queued by the time that it does.
-static bool upload(RunningTask *task, Error *error) {
-    const GpuThreadResources *lane = task->lane;
-    const BoundGraph *bound = &task->bound;
+static bool upload(RunningGpuTask *task, Error *error) {
+    const WorkerThreadCudaResources *lane = task->lane;
+    const GraphWithBufferAddresses *bound = &task->bound;
     if (!bound->task->first)
         return (task->buffers = buffers_unpark(bound->task->job)) ||
                fail(error, ERROR_CANCELLED, "The job's buffers are no longer on the GPU.");
@@ -116,8 +117,8 @@ static bool time_between(cudaEvent_t start, cudaEvent_t end, double *seconds, Er
     return timed;
 }
 
-static bool compute(RunningTask *task, Error *error) {
-    const GpuThreadResources *lane = task->lane;
+static bool compute(RunningGpuTask *task, Error *error) {
+    const WorkerThreadCudaResources *lane = task->lane;
     cudaStream_t stream = lane->gpu->stream;
     bool is_uploading = task->bound.task->first && task->buffers->memory;
     task->bound.addresses = task->buffers->addresses;
@@ -140,7 +141,7 @@ static bool compute(RunningTask *task, Error *error) {
 
 // Downloads the outputs and frees the buffers after a graph's last slice. After any other slice,
 // parks the buffers.
-static bool download(RunningTask *task, Error *error) {
+static bool download(RunningGpuTask *task, Error *error) {
     cudaStream_t stream = task->lane->copies;
     if (!task->bound.task->last) {
         buffers_park(take_pointer(&task->buffers));
@@ -154,7 +155,7 @@ static bool download(RunningTask *task, Error *error) {
 }
 
 // Returns the phase in which the GPU task failed or was postponed, or else PHASE_COUNT.
-static JobPhase run_phases(RunningTask *task, Error *error) {
+static JobTimingPhase run_phases(RunningGpuTask *task, Error *error) {
     if (!CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
         !cuda_slice_prepare(&task->slice, error) || task->report->postponed)
         return PHASE_COMPILE;
@@ -169,8 +170,8 @@ static JobPhase run_phases(RunningTask *task, Error *error) {
     return PHASE_COUNT;
 }
 
-static void describe_failure(const RunningTask *task, JobPhase phase, Error *error) {
-    const GpuThreadResources *lane = task->lane;
+static void describe_failure(const RunningGpuTask *task, JobTimingPhase phase, Error *error) {
+    const WorkerThreadCudaResources *lane = task->lane;
     const char *kernel = task->slice.launch.kernel;
     size_t free, total;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
@@ -188,16 +189,17 @@ static void describe_failure(const RunningTask *task, JobPhase phase, Error *err
 // Whether the task ran out of GPU memory only because other jobs hold some, so that a retry can
 // succeed. The task holds no memory while it waits, and the other jobs need no more to finish, so
 // there is no deadlock.
-static bool will_fit_later(const RunningTask *task, const Error *error) {
+static bool will_fit_later(const RunningGpuTask *task, const Error *error) {
     return error->code == ERROR_OUT_OF_MEMORY && !error->cuda.sticky && task->buffers &&
            !buffers_were_alone(task->buffers) &&
            buffers_bytes_needed(task->bound.graph) <= task->lane->gpu->memory_limit;
 }
 
-void lane_run(const GpuThreadResources *lane, const BoundGraph *bound, TaskReport *report) {
-    RunningTask task = {lane, *bound, .report = report};
-    task.slice.launch = (LaunchContext){{&task.bound}, lane->gpu, .report = report};
-    JobPhase phase = run_phases(&task, &report->error);
+void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddresses *bound,
+              TaskReport *report) {
+    RunningGpuTask task = {lane, *bound, .report = report};
+    task.slice.launch = (KernelLaunchContext){{&task.bound}, lane->gpu, .report = report};
+    JobTimingPhase phase = run_phases(&task, &report->error);
     if (report->error.code) {
         // Errors during cleanup are ignored, since the task's first error is the one to report.
         Error ignored;
@@ -214,7 +216,7 @@ void lane_run(const GpuThreadResources *lane, const BoundGraph *bound, TaskRepor
     cuda_slice_release(&task.slice);
 }
 
-bool lane_release(const GpuThreadResources *lane, uint64_t job, Error *error) {
+bool lane_release(const WorkerThreadCudaResources *lane, uint64_t job, Error *error) {
     return CUDA_OK(cudaSetDevice(lane->gpu->ordinal), error) &&
            buffers_free(buffers_unpark(job), lane->copies, error);
 }

@@ -14,10 +14,11 @@ typedef struct {
     cudaEvent_t upload_started, nearly_uploaded, uploaded;
     // The CUDA events that are recorded before and after a task's kernels.
     cudaEvent_t started, ended;
-} GpuThreadResources;
+} WorkerThreadCudaResources;
 
-bool lane_open(GpuThreadResources *lane, const Gpu *gpu, Error *error);
-void lane_run(const GpuThreadResources *lane, const BoundGraph *bound, TaskReport *report);
+bool lane_open(WorkerThreadCudaResources *lane, const Gpu *gpu, Error *error);
+void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddresses *bound,
+              TaskReport *report);
 
 // Frees the buffers of a job that ended before its last slice.
-bool lane_release(const GpuThreadResources *lane, uint64_t job, Error *error);
+bool lane_release(const WorkerThreadCudaResources *lane, uint64_t job, Error *error);

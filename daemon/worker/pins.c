@@ -4,24 +4,24 @@
 #include "daemon/worker/serve.h"
 
 // A segment of the arena (shared memory) that is registered with CUDA as pinned host memory.
-typedef struct PinnedSegment {
-    TAILQ_ENTRY(PinnedSegment) link; // links the pinned segments, the most recently used first
+typedef struct PinnedHostSegment {
+    TAILQ_ENTRY(PinnedHostSegment) link; // links the pinned segments, the most recently used first
     size_t offset, size;
     uint64_t serial;
-} PinnedSegment;
+} PinnedHostSegment;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(, PinnedSegment) pins = TAILQ_HEAD_INITIALIZER(pins);
+static TAILQ_HEAD(, PinnedHostSegment) pins = TAILQ_HEAD_INITIALIZER(pins);
 
-static bool unpin(PinnedSegment *pin, Error *error) {
-    AUTO_FREE PinnedSegment *gone = pin;
+static bool unpin(PinnedHostSegment *pin, Error *error) {
+    AUTO_FREE PinnedHostSegment *gone = pin;
     TAILQ_REMOVE(&pins, gone, link);
     return CUDA_OK(cudaHostUnregister(shared_memory() + gone->offset), error);
 }
 
 static bool is_pinned(uint64_t serial) {
     LOCK(&mutex);
-    PinnedSegment *pin;
+    PinnedHostSegment *pin;
     TAILQ_FOREACH (pin, &pins, link) {
         if (pin->serial == serial) {
             TAILQ_REMOVE(&pins, pin, link);
@@ -36,7 +36,7 @@ static bool is_pinned(uint64_t serial) {
 // COMMAND_FORGET has not arrived yet.
 static bool unpin_overlapping(SharedMemoryRegion region, Error *error) {
     LOCK(&mutex);
-    for (PinnedSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
+    for (PinnedHostSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
         next = TAILQ_NEXT(pin, link);
         if (pin->offset < region.segment_offset + region.segment_size &&
             region.segment_offset < pin->offset + pin->size && !unpin(pin, error))
@@ -45,7 +45,7 @@ static bool unpin_overlapping(SharedMemoryRegion region, Error *error) {
     return true;
 }
 
-static void remember(PinnedSegment *pin) {
+static void remember(PinnedHostSegment *pin) {
     LOCK(&mutex);
     TAILQ_INSERT_HEAD(&pins, pin, link);
 }
@@ -57,10 +57,10 @@ static bool pin_afresh(SharedMemoryRegion region, Error *error) {
     LOCK(&pinning);
     if (is_pinned(region.serial))
         return true;
-    AUTO_FREE PinnedSegment *pin = malloc(sizeof *pin);
+    AUTO_FREE PinnedHostSegment *pin = malloc(sizeof *pin);
     if (!pin)
         return fail_no_memory(error);
-    *pin = (PinnedSegment){
+    *pin = (PinnedHostSegment){
         .offset = region.segment_offset, .size = region.segment_size, .serial = region.serial};
     if (!unpin_overlapping(region, error) ||
         !CUDA_OK(cudaHostRegister(shared_memory() + pin->offset, pin->size, cudaHostRegisterMapped),
@@ -76,7 +76,7 @@ bool pin_region(SharedMemoryRegion region, Error *error) {
 
 bool unpin_segments(const uint64_t serials[MAX_FORGOTTEN], bool *has_unpinned, Error *error) {
     LOCK(&mutex);
-    for (PinnedSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
+    for (PinnedHostSegment *pin = TAILQ_FIRST(&pins), *next; pin; pin = next) {
         next = TAILQ_NEXT(pin, link);
         bool is_gone = false;
         for (int i = 0; i < MAX_FORGOTTEN; i++)

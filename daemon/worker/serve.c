@@ -15,7 +15,7 @@
 
 // The argument of a worker thread that receives commands: its back end and its lane number.
 typedef struct {
-    const WorkerBackend *backend;
+    const WorkerBackendCallbacks *backend;
     int index;
 } WorkerThreadArguments;
 
@@ -38,15 +38,16 @@ static void *address_of(SharedMemoryRegion region) {
     return region.size ? arena + region.offset : NULL;
 }
 
-static void send_report(const WorkerBackend *backend, TaskReport *report) {
+static void send_report(const WorkerBackendCallbacks *backend, TaskReport *report) {
     if (backend->measure)
         report->memory = backend->measure();
     if (!message_send(WORKER_SOCKET, report, sizeof *report))
         _exit(EXIT_SUCCESS);
 }
 
-static void run_task(const WorkerThreadArguments *lane, const Task *task, TaskReport *report) {
-    const Graph *graph = address_of(task->graph);
+static void run_task(const WorkerThreadArguments *lane, const WorkerTask *task,
+                     TaskReport *report) {
+    const ComputeGraph *graph = address_of(task->graph);
     report->task = task->id;
     AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
     if (!addresses) {
@@ -59,12 +60,13 @@ static void run_task(const WorkerThreadArguments *lane, const Task *task, TaskRe
     }
     for (int i = 0; i < graph->buffer_count; i++)
         addresses[i] = address_of(graph_buffers(graph)[i].region);
-    lane->backend->run(lane->index, &(BoundGraph){task, graph, addresses, addresses}, report);
+    lane->backend->run(lane->index, &(GraphWithBufferAddresses){task, graph, addresses, addresses},
+                       report);
 }
 
 static bool handle_command(const WorkerThreadArguments *lane, const WorkerCommand *command,
                            TaskReport *report, Error *error) {
-    const WorkerBackend *backend = lane->backend;
+    const WorkerBackendCallbacks *backend = lane->backend;
     if (command->type == COMMAND_RELEASE)
         return !backend->release || backend->release(lane->index, command->job, error);
     if (command->type == COMMAND_FORGET)
@@ -100,7 +102,7 @@ static void *take_commands(void *data) {
     _exit(EXIT_SUCCESS);
 }
 
-int serve(const WorkerBackend *backend, int argc, char **argv) {
+int serve(const WorkerBackendCallbacks *backend, int argc, char **argv) {
     if (argc != 3 || !process_die_with_parent() || !map_arena() ||
         fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC) < 0) {
         log_line(LOG_ERR, "only kilnd can start this program (%s)",

@@ -24,7 +24,7 @@ typedef struct {
 
     // Runs one task. Both address tables in `bound` hold host addresses. A failure goes into the
     // report.
-    void (*run)(int lane, const BoundGraph *bound, TaskReport *report);
+    void (*run)(int lane, const GraphWithBufferAddresses *bound, TaskReport *report);
 
     // Optional handlers of COMMAND_RELEASE and COMMAND_FORGET. A failure ends the worker.
     bool (*release)(int lane, uint64_t job, Error *error);
@@ -32,10 +32,10 @@ typedef struct {
 
     // An optional callback that measures the GPU memory pool's usage for every task report.
     GpuMemoryUsage (*measure)(void);
-} WorkerBackend;
+} WorkerBackendCallbacks;
 
 // The worker's main function.
-int serve(const WorkerBackend *backend, int argc, char **argv);
+int serve(const WorkerBackendCallbacks *backend, int argc, char **argv);
 
 // The start of this process's mapping of the arena.
 char *shared_memory(void);

@@ -7,10 +7,11 @@ INLINED uint64_t chunk_of(LaneMask mask, size_t chunk) {
     return (uint64_t)(mask >> chunk * CHUNK);
 }
 
-VECTORIZED void batch_copy(SimdLoopOperand input, LaneMask lanes, LaneValues *out) {
+VECTORIZED void batch_copy(SimdLoopOperand input, LaneMask lanes, SimdBatchValues *out) {
     if (lanes == ALL_LANES) {
         for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++)
-            memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step, sizeof(LaneChunk));
+            memcpy(out->lane + chunk * CHUNK, input.values + chunk * input.step,
+                   sizeof(SimdVectorOfDoubles));
         return;
     }
     for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
@@ -23,13 +24,13 @@ VECTORIZED void batch_copy(SimdLoopOperand input, LaneMask lanes, LaneValues *ou
     }
 }
 
-VECTORIZED void batch_fill(double value, LaneValues *out) {
+VECTORIZED void batch_fill(double value, SimdBatchValues *out) {
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         out->lane[i] = value;
 }
 
-VECTORIZED void batch_narrow(LaneValues *batch) {
+VECTORIZED void batch_narrow(SimdBatchValues *batch) {
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         batch->lane[i] = (float)batch->lane[i];
@@ -60,7 +61,8 @@ VECTORIZED LaneMask batch_above(SimdLoopOperand input, double bound) {
 }
 
 VECTORIZED void batch_extend_range(SimdLoopOperand a, SimdLoopOperand b, bool absolute,
-                                   LaneMask lanes, LaneValues *least, LaneValues *greatest) {
+                                   LaneMask lanes, SimdBatchValues *least,
+                                   SimdBatchValues *greatest) {
     double sign = absolute ? -1 : 1;
     for (size_t chunk = 0; chunk < LANES / CHUNK; chunk++) {
         uint64_t bits = chunk_of(lanes, chunk);
@@ -85,8 +87,8 @@ VECTORIZED void batch_count(uint32_t *counts, LaneMask lanes) {
     }
 }
 
-VECTORIZED void batch_normal_quantile(LaneValues *batch) {
-    LaneValues u = *batch, depth;
+VECTORIZED void batch_normal_quantile(SimdBatchValues *batch) {
+    SimdBatchValues u = *batch, depth;
 #pragma omp simd
     for (size_t i = 0; i < LANES; i++)
         depth.lane[i] = normal_depth(u.lane[i]);

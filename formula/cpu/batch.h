@@ -18,17 +18,17 @@ static inline double input_lane(SimdLoopOperand input, int lane) {
 typedef void BatchFunction(const SimdLoopOperand inputs[3], double *out);
 extern BatchFunction *const batch_functions[FN_COUNT];
 
-void batch_copy(SimdLoopOperand input, LaneMask lanes, LaneValues *out);
-void batch_fill(double value, LaneValues *out);
-void batch_narrow(LaneValues *batch);
-void batch_normal_quantile(LaneValues *batch);
+void batch_copy(SimdLoopOperand input, LaneMask lanes, SimdBatchValues *out);
+void batch_fill(double value, SimdBatchValues *out);
+void batch_narrow(SimdBatchValues *batch);
+void batch_normal_quantile(SimdBatchValues *batch);
 LaneMask batch_unequal(SimdLoopOperand input, double value);
 LaneMask batch_above(SimdLoopOperand input, double bound);
 
 // In each of `lanes`, extends the range [least, greatest] to include a - b, or its absolute value.
 // NaN is ignored.
 void batch_extend_range(SimdLoopOperand a, SimdLoopOperand b, bool absolute, LaneMask lanes,
-                        LaneValues *least, LaneValues *greatest);
+                        SimdBatchValues *least, SimdBatchValues *greatest);
 
 // Adds 1 to counts[lane] for each lane in the mask.
 void batch_count(uint32_t *counts, LaneMask lanes);

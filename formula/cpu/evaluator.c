@@ -18,24 +18,24 @@ typedef struct {
     // The inactive SIMD lanes that resume at the else or end of this branch, block or loop.
     LaneMask waiting;
     double iteration;
-} EvaluatorControlFrame;
+} FormulaControlFlowFrame;
 
 // An instruction whose operands and result are resolved to addresses in one thread's evaluator.
 typedef struct {
     // Set if the CPU evaluator can run the instruction just by calling this SIMD loop.
     BatchFunction *function;
     SimdLoopOperand inputs[3];
-    LaneValues *out;
-} EvaluatorInstruction;
+    SimdBatchValues *out;
+} CpuEvaluatorInstruction;
 
 struct CpuFormulaEvaluator {
-    LaneValues narrowed[3];
-    Margins margins;
+    SimdBatchValues narrowed[3];
+    ComparisonMarginRanges margins;
     uint32_t draws[LANES], steps[LANES];
-    const EvaluatorLayout *layout;
-    LaneValues *batches;
-    EvaluatorInstruction *bound;
-    EvaluatorControlFrame *scopes;
+    const CpuEvaluatorMemoryLayout *layout;
+    SimdBatchValues *batches;
+    CpuEvaluatorInstruction *bound;
+    FormulaControlFlowFrame *scopes;
     double deadline;
     uint64_t steps_taken; // how many OP_STEP instructions the current batch of samples has run
 
@@ -55,9 +55,9 @@ static SimdLoopOperand input_at(const CpuFormulaEvaluator *evaluator, int slot) 
 static void bind_instructions(CpuFormulaEvaluator *evaluator) {
     const FormulaProgram *program = evaluator->layout->program;
     for (int at = 0; at < program->instruction_count; at++) {
-        const Instruction *instruction = &program_instructions(program)[at];
-        const InstructionSlots *placement = &evaluator->layout->placements[at];
-        EvaluatorInstruction *bound = &evaluator->bound[at];
+        const FormulaInstruction *instruction = &program_instructions(program)[at];
+        const InstructionStorageSlots *placement = &evaluator->layout->placements[at];
+        CpuEvaluatorInstruction *bound = &evaluator->bound[at];
         if (instruction->op == OP_APPLY && !instruction->comparison &&
             (!program->single || instruction->wide))
             bound->function = batch_functions[instruction->subject];
@@ -67,18 +67,19 @@ static void bind_instructions(CpuFormulaEvaluator *evaluator) {
     }
 }
 
-CpuFormulaEvaluator *evaluator_create(const EvaluatorLayout *layout, double deadline) {
+CpuFormulaEvaluator *evaluator_create(const CpuEvaluatorMemoryLayout *layout, double deadline) {
     CpuFormulaEvaluator *evaluator =
         aligned_alloc(_Alignof(CpuFormulaEvaluator), sizeof *evaluator);
     if (!evaluator)
         return NULL;
-    size_t bytes = (size_t)layout->batches * sizeof(LaneValues);
+    size_t bytes = (size_t)layout->batches * sizeof(SimdBatchValues);
     *evaluator = (CpuFormulaEvaluator){
         .layout = layout,
         .deadline = deadline,
-        .batches = aligned_alloc(_Alignof(LaneValues), bytes),
-        .bound = calloc((size_t)layout->program->instruction_count, sizeof(EvaluatorInstruction)),
-        .scopes = calloc((size_t)layout->depth + 1, sizeof(EvaluatorControlFrame))};
+        .batches = aligned_alloc(_Alignof(SimdBatchValues), bytes),
+        .bound =
+            calloc((size_t)layout->program->instruction_count, sizeof(CpuEvaluatorInstruction)),
+        .scopes = calloc((size_t)layout->depth + 1, sizeof(FormulaControlFlowFrame))};
     if (!evaluator->batches || !evaluator->bound || !evaluator->scopes) {
         evaluator_destroy(evaluator);
         return NULL;
@@ -100,7 +101,7 @@ void evaluator_destroy(CpuFormulaEvaluator *evaluator) {
     free(evaluator);
 }
 
-LaneValues *evaluator_outputs(CpuFormulaEvaluator *evaluator) {
+SimdBatchValues *evaluator_outputs(CpuFormulaEvaluator *evaluator) {
     return &evaluator->batches[evaluator->layout->local_slots[OUTPUT_LOCAL]];
 }
 
@@ -108,12 +109,12 @@ const uint32_t *evaluator_draws(const CpuFormulaEvaluator *evaluator) {
     return evaluator->draws;
 }
 
-const Margins *evaluator_margins(const CpuFormulaEvaluator *evaluator) {
+const ComparisonMarginRanges *evaluator_margins(const CpuFormulaEvaluator *evaluator) {
     return &evaluator->margins;
 }
 
 void evaluator_clear_margins(CpuFormulaEvaluator *evaluator) {
-    Margins *margins = &evaluator->margins;
+    ComparisonMarginRanges *margins = &evaluator->margins;
     memset(margins->runs, 0, sizeof margins->runs);
     for (int i = 0; i < evaluator->layout->program->comparison_count; i++) {
         batch_fill(INFINITY, &margins->of[i].least);
@@ -122,7 +123,7 @@ void evaluator_clear_margins(CpuFormulaEvaluator *evaluator) {
 }
 
 static void fail_lanes(CpuFormulaEvaluator *evaluator, LaneMask lanes,
-                       const Instruction *instruction, SampleFailureReason reason) {
+                       const FormulaInstruction *instruction, SampleFailureReason reason) {
     lanes &= evaluator->active;
     if (!lanes)
         return;
@@ -135,9 +136,10 @@ static void fail_lanes(CpuFormulaEvaluator *evaluator, LaneMask lanes,
 // Rounds a float64 operand to float32. The evaluator stores a float32 program's numbers as doubles,
 // and rounds each operand and result. For +, -, *, / and the square root, this gives exactly the
 // result of float32 arithmetic.
-static SimdLoopOperand narrow_input(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
-                                    SimdLoopOperand input, int which) {
-    Operand operand = instruction->operands[which];
+static SimdLoopOperand narrow_input(CpuFormulaEvaluator *evaluator,
+                                    const FormulaInstruction *instruction, SimdLoopOperand input,
+                                    int which) {
+    InstructionOperand operand = instruction->operands[which];
     if (operand.kind != OPERAND_TEMPORARY ||
         !program_instructions(evaluator->layout->program)[operand.index].wide)
         return input;
@@ -146,19 +148,19 @@ static SimdLoopOperand narrow_input(CpuFormulaEvaluator *evaluator, const Instru
     return (SimdLoopOperand){evaluator->narrowed[which].lane, CHUNK};
 }
 
-static void note_margins(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+static void note_margins(CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
                          const SimdLoopOperand *inputs) {
     int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
     bool is_equality = evaluator->layout->program->comparisons[index].kind == COMPARISON_EQUALITY;
-    Margins *margins = &evaluator->margins;
+    ComparisonMarginRanges *margins = &evaluator->margins;
     batch_extend_range(inputs[minuend], inputs[!minuend], is_equality, evaluator->active,
                        &margins->of[index].least, &margins->of[index].greatest);
     if (evaluator->source->steered)
         batch_count(margins->runs, evaluator->active);
 }
 
-static void run_apply(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
-                      const SimdLoopOperand *inputs, LaneValues *out) {
+static void run_apply(CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
+                      const SimdLoopOperand *inputs, SimdBatchValues *out) {
     bool is_narrow = evaluator->layout->program->single && !instruction->wide;
     SimdLoopOperand operands[3];
     for (int i = 0; i < 3; i++)
@@ -168,8 +170,8 @@ static void run_apply(CpuFormulaEvaluator *evaluator, const Instruction *instruc
     batch_functions[instruction->subject](operands, out->lane);
 }
 
-static void run_draw(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
-                     const SimdLoopOperand *inputs, LaneValues *out) {
+static void run_draw(CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
+                     const SimdLoopOperand *inputs, SimdBatchValues *out) {
     static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
     static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
     RandomSource *source = evaluator->source;
@@ -196,7 +198,7 @@ static void run_draw(CpuFormulaEvaluator *evaluator, const Instruction *instruct
 
 // Returns the index of the array cell that all active SIMD lanes access, or -1 if the lanes access
 // different cells.
-static int common_cell(const CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+static int common_cell(const CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
                        SimdLoopOperand position) {
     if (!position.step)
         return instruction->offset + (int)*position.values;
@@ -205,14 +207,15 @@ static int common_cell(const CpuFormulaEvaluator *evaluator, const Instruction *
                                                               : instruction->offset + (int)first;
 }
 
-static LaneValues *local_of(const CpuFormulaEvaluator *evaluator, const Instruction *instruction) {
+static SimdBatchValues *local_of(const CpuFormulaEvaluator *evaluator,
+                                 const FormulaInstruction *instruction) {
     return &evaluator->batches[evaluator->layout->local_slots[instruction->subject]];
 }
 
 // Runs a read from a local or from the table. Only the active lanes' indices have been
 // bounds-checked, so no other lane's index is used.
-static void run_get(const CpuFormulaEvaluator *evaluator, const Instruction *instruction,
-                    SimdLoopOperand position, LaneValues *out) {
+static void run_get(const CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
+                    SimdLoopOperand position, SimdBatchValues *out) {
     const double *table = program_table(evaluator->layout->program);
     bool from_table = instruction->op == OP_LOOKUP;
     int cell = common_cell(evaluator, instruction, position);
@@ -227,10 +230,10 @@ static void run_get(const CpuFormulaEvaluator *evaluator, const Instruction *ins
     }
 }
 
-static void run_put(CpuFormulaEvaluator *evaluator, const Instruction *instruction,
+static void run_put(CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
                     const SimdLoopOperand *inputs) {
     const FormulaProgram *program = evaluator->layout->program;
-    LaneValues *local = local_of(evaluator, instruction);
+    SimdBatchValues *local = local_of(evaluator, instruction);
     SimdLoopOperand value = inputs[1];
     if (program->single && !program_locals(program)[instruction->subject].wide)
         value = narrow_input(evaluator, instruction, value, 1);
@@ -244,7 +247,7 @@ static void run_put(CpuFormulaEvaluator *evaluator, const Instruction *instructi
     }
 }
 
-static void run_step(CpuFormulaEvaluator *evaluator, const Instruction *instruction) {
+static void run_step(CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction) {
     if (instruction->subject)
         batch_count(evaluator->steps, evaluator->active);
     // No lane has taken more steps than the batch as a whole, so lanes are checked only once the
@@ -258,25 +261,25 @@ static void run_step(CpuFormulaEvaluator *evaluator, const Instruction *instruct
         fail_lanes(evaluator, ALL_LANES, instruction, FAILED_TOO_SLOW);
 }
 
-static void keep_active(CpuFormulaEvaluator *evaluator, EvaluatorControlFrame *scope,
+static void keep_active(CpuFormulaEvaluator *evaluator, FormulaControlFlowFrame *scope,
                         LaneMask lanes) {
     scope->waiting |= evaluator->active & ~lanes;
     evaluator->active &= lanes;
 }
 
 static void start_iteration(CpuFormulaEvaluator *evaluator, int loop) {
-    EvaluatorControlFrame *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
+    FormulaControlFlowFrame *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
     keep_active(evaluator, scope, batch_above(evaluator->bound[loop].inputs[0], scope->iteration));
     batch_fill(scope->iteration++, evaluator->bound[loop].out);
 }
 
 // Runs a formula's control-flow instruction on the CPU. Execution continues after the instruction
 // whose index is returned.
-static int run_control(CpuFormulaEvaluator *evaluator, const Instruction *code, int at,
+static int run_control(CpuFormulaEvaluator *evaluator, const FormulaInstruction *code, int at,
                        SimdLoopOperand test) {
-    EvaluatorControlFrame *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
+    FormulaControlFlowFrame *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
-        *scope = (EvaluatorControlFrame){0};
+        *scope = (FormulaControlFlowFrame){0};
     LaneMask waiting = scope->waiting;
     switch (code[at].op) {
     case OP_IF: keep_active(evaluator, scope, batch_unequal(test, 0)); break;
@@ -298,10 +301,10 @@ static int run_control(CpuFormulaEvaluator *evaluator, const Instruction *code, 
     return at;
 }
 
-static int run_instruction(CpuFormulaEvaluator *evaluator, const Instruction *code, int at) {
-    const Instruction *instruction = &code[at];
+static int run_instruction(CpuFormulaEvaluator *evaluator, const FormulaInstruction *code, int at) {
+    const FormulaInstruction *instruction = &code[at];
     const SimdLoopOperand *inputs = evaluator->bound[at].inputs;
-    LaneValues *out = evaluator->bound[at].out;
+    SimdBatchValues *out = evaluator->bound[at].out;
     switch (instruction->op) {
     case OP_APPLY: run_apply(evaluator, instruction, inputs, out); break;
     case OP_DRAW: run_draw(evaluator, instruction, inputs, out); break;
@@ -321,8 +324,8 @@ static int run_instruction(CpuFormulaEvaluator *evaluator, const Instruction *co
 }
 
 uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, LaneMask lanes) {
-    const EvaluatorLayout *layout = evaluator->layout;
-    const Instruction *code = program_instructions(layout->program);
+    const CpuEvaluatorMemoryLayout *layout = evaluator->layout;
+    const FormulaInstruction *code = program_instructions(layout->program);
     evaluator->source = source;
     evaluator->active = evaluator->alive = lanes;
     evaluator->in_step = true;
@@ -333,7 +336,7 @@ uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, Lan
     for (int at = 0; at < layout->program->instruction_count;) {
         // The loop over SIMD instructions cannot run past the program's end, because a program ends
         // with an OP_PUT, which has no `function`.
-        for (const EvaluatorInstruction *bound = &evaluator->bound[at]; bound->function;
+        for (const CpuEvaluatorInstruction *bound = &evaluator->bound[at]; bound->function;
              bound++, at++)
             bound->function(bound->inputs, bound->out->lane);
         at = run_instruction(evaluator, code, at);

@@ -13,19 +13,19 @@ struct RandomSource {
     // Gives each active lane the uniform number for its draw number `draw[lane]`. `in_step` is true
     // if every lane has the same draw number as the first.
     void (*uniform)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
-                    LaneValues *out);
+                    SimdBatchValues *out);
     // Set only for importance sampling, and then called instead of `uniform`. Gives each lane a
     // standard normal score, which can reach far into both tails, or with `as_uniform` the uniform
     // number that corresponds to the score.
     void (*steered)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
-                    bool as_uniform, LaneValues *out);
+                    bool as_uniform, SimdBatchValues *out);
     uint64_t seed, first_sample, stride; // SIMD lane i computes sample first_sample + i * stride
 };
 
 typedef struct CpuFormulaEvaluator
     CpuFormulaEvaluator; // one thread's working memory for evaluating a formula
 
-CpuFormulaEvaluator *evaluator_create(const EvaluatorLayout *layout, double deadline);
+CpuFormulaEvaluator *evaluator_create(const CpuEvaluatorMemoryLayout *layout, double deadline);
 void evaluator_destroy(CpuFormulaEvaluator *evaluator);
 
 // Runs the program for the samples in `lanes`. Returns NO_FAILURE, or the FAILURE of the lowest
@@ -34,10 +34,10 @@ uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, Lan
 
 // After evaluator_run, evaluator_outputs gives the cells of OUTPUT_LOCAL, and evaluator_draws gives
 // how many draws each lane made.
-LaneValues *evaluator_outputs(CpuFormulaEvaluator *evaluator);
+SimdBatchValues *evaluator_outputs(CpuFormulaEvaluator *evaluator);
 const uint32_t *evaluator_draws(const CpuFormulaEvaluator *evaluator);
 
-// The range of each comparison's margin (see TrackedComparison) in each lane, over all runs since
+// The range of each comparison's margin (see RareEventComparison) in each lane, over all runs since
 // evaluator_clear_margins.
 typedef struct {
     // How many times each SIMD lane ran any comparison whose margin is tracked.
@@ -45,9 +45,9 @@ typedef struct {
     struct {
         // Each comparison's least and greatest margin; infinity and -infinity if the comparison
         // never ran.
-        LaneValues least, greatest;
+        SimdBatchValues least, greatest;
     } of[MAX_COMPARISONS];
-} Margins;
+} ComparisonMarginRanges;
 
-const Margins *evaluator_margins(const CpuFormulaEvaluator *evaluator);
+const ComparisonMarginRanges *evaluator_margins(const CpuFormulaEvaluator *evaluator);
 void evaluator_clear_margins(CpuFormulaEvaluator *evaluator);

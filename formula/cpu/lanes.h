@@ -10,7 +10,7 @@ __extension__ typedef unsigned __int128 LaneMask;
 
 typedef struct {
     _Alignas(64) double lane[LANES];
-} LaneValues;
+} SimdBatchValues;
 
 // Returns the lowest lane of a mask, which must not be empty.
 static inline int first_lane(LaneMask mask) {

@@ -20,8 +20,8 @@ typedef struct {
     int next_free; // the next in the list of dead temporaries, whose memory is free for reuse
 } InstructionLiveness;
 
-static void find_scopes(EvaluatorLayout *layout, InstructionLiveness *lives) {
-    const Instruction *code = program_instructions(layout->program);
+static void find_scopes(CpuEvaluatorMemoryLayout *layout, InstructionLiveness *lives) {
+    const FormulaInstruction *code = program_instructions(layout->program);
     int count = layout->program->instruction_count, scope = -1, depth = 0;
     for (int i = 0; i < count; i++) {
         lives[i] = (InstructionLiveness){.scope = scope, .last_use = i, .first_dead = -1};
@@ -52,11 +52,12 @@ static void find_scopes(EvaluatorLayout *layout, InstructionLiveness *lives) {
 // Finds each temporary's last use. A temporary defined outside a loop and used inside it stays live
 // until the loop ends, and so do the loop's own count and index.
 static void find_last_uses(const FormulaProgram *program, InstructionLiveness *lives) {
-    const Instruction *code = program_instructions(program);
+    const FormulaInstruction *code = program_instructions(program);
     for (int i = 0; i < program->instruction_count; i++) {
         int use = code[i].op == OP_LOOP ? lives[i].end : i;
         lives[i].last_use = use;
-        for (const Operand *operand = code[i].operands; operand < code[i].operands + 3; operand++) {
+        for (const InstructionOperand *operand = code[i].operands; operand < code[i].operands + 3;
+             operand++) {
             if (operand->kind != OPERAND_TEMPORARY)
                 continue;
             int *last_use = &lives[operand->index].last_use;
@@ -68,8 +69,8 @@ static void find_last_uses(const FormulaProgram *program, InstructionLiveness *l
     }
 }
 
-static void place_temporaries(EvaluatorLayout *layout, InstructionLiveness *lives) {
-    const Instruction *code = program_instructions(layout->program);
+static void place_temporaries(CpuEvaluatorMemoryLayout *layout, InstructionLiveness *lives) {
+    const FormulaInstruction *code = program_instructions(layout->program);
     int first_free = -1;
     for (int i = 0; i < layout->program->instruction_count; i++) {
         if (gives_temporary(code[i].op)) {
@@ -86,7 +87,7 @@ static void place_temporaries(EvaluatorLayout *layout, InstructionLiveness *live
     }
 }
 
-static bool takes_narrow(const FormulaProgram *program, const Instruction *instruction,
+static bool takes_narrow(const FormulaProgram *program, const FormulaInstruction *instruction,
                          int operand) {
     if (instruction->op == OP_PUT)
         return program->single && operand == 1 &&
@@ -95,13 +96,13 @@ static bool takes_narrow(const FormulaProgram *program, const Instruction *instr
 }
 
 // Assigns each operand a slot. An absent operand uses constant number 0.
-static void place_operands(EvaluatorLayout *layout) {
-    const Instruction *code = program_instructions(layout->program);
+static void place_operands(CpuEvaluatorMemoryLayout *layout) {
+    const FormulaInstruction *code = program_instructions(layout->program);
     int constants = 1;
-    layout->constants[0] = (LaneChunk){0};
+    layout->constants[0] = (SimdVectorOfDoubles){0};
     for (int i = 0; i < layout->program->instruction_count; i++) {
         for (int j = 0; j < 3; j++) {
-            Operand operand = code[i].operands[j];
+            InstructionOperand operand = code[i].operands[j];
             int *slot = &layout->placements[i].slots[j];
             *slot =
                 operand.kind == OPERAND_TEMPORARY ? layout->placements[operand.index].result : ~0;
@@ -116,17 +117,18 @@ static void place_operands(EvaluatorLayout *layout) {
     }
 }
 
-EvaluatorLayout *layout_create(const FormulaProgram *program) {
+CpuEvaluatorMemoryLayout *layout_create(const FormulaProgram *program) {
     size_t count = (size_t)program->instruction_count;
     AUTO_FREE InstructionLiveness *lives = calloc(count, sizeof *lives);
-    EvaluatorLayout *layout = malloc(sizeof *layout);
+    CpuEvaluatorMemoryLayout *layout = malloc(sizeof *layout);
     if (!layout)
         return NULL;
-    *layout = (EvaluatorLayout){
+    *layout = (CpuEvaluatorMemoryLayout){
         .program = program,
-        .placements = calloc(count, sizeof(InstructionSlots)),
+        .placements = calloc(count, sizeof(InstructionStorageSlots)),
         .local_slots = calloc((size_t)program->local_count, sizeof(int)),
-        .constants = aligned_alloc(sizeof(LaneChunk), (3 * count + 1) * sizeof(LaneChunk))};
+        .constants = aligned_alloc(sizeof(SimdVectorOfDoubles),
+                                   (3 * count + 1) * sizeof(SimdVectorOfDoubles))};
     if (!lives || !layout->placements || !layout->local_slots || !layout->constants) {
         layout_destroy(layout);
         return NULL;
@@ -142,7 +144,7 @@ EvaluatorLayout *layout_create(const FormulaProgram *program) {
     return layout;
 }
 
-void layout_destroy(EvaluatorLayout *layout) {
+void layout_destroy(CpuEvaluatorMemoryLayout *layout) {
     if (!layout)
         return;
     free(layout->placements);

@@ -11,7 +11,7 @@ enum { CHUNK = 8 };
 
 typedef struct {
     _Alignas(64) double lane[CHUNK];
-} LaneChunk;
+} SimdVectorOfDoubles;
 
 typedef struct {
     // For each operand of an instruction, the index of its batch in the CPU evaluator's memory, or
@@ -24,15 +24,15 @@ typedef struct {
     // The nesting depth of the branch, block or loop that this instruction opens, continues or
     // closes.
     int depth;
-} InstructionSlots;
+} InstructionStorageSlots;
 
 typedef struct {
     const FormulaProgram *program;
-    InstructionSlots *placements;
+    InstructionStorageSlots *placements;
     int *local_slots; // the index of each local array's first batch in the CPU evaluator's memory
-    LaneChunk *constants;
+    SimdVectorOfDoubles *constants;
     int batches, depth;
-} EvaluatorLayout;
+} CpuEvaluatorMemoryLayout;
 
-EvaluatorLayout *layout_create(const FormulaProgram *program);
-void layout_destroy(EvaluatorLayout *layout);
+CpuEvaluatorMemoryLayout *layout_create(const FormulaProgram *program);
+void layout_destroy(CpuEvaluatorMemoryLayout *layout);

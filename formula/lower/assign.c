@@ -5,10 +5,10 @@
 
 typedef struct {
     char text[48];
-} TypeDescription;
+} FormulaTypeNameText;
 
-static TypeDescription describe(ValueKind kind, const ListType *type) {
-    TypeDescription result = {"a number"};
+static FormulaTypeNameText describe(FormulaValueKind kind, const FormulaListType *type) {
+    FormulaTypeNameText result = {"a number"};
     if (kind == VALUE_FUNCTION)
         COPY_STRING(result.text, "a function");
     else if (type)
@@ -18,7 +18,8 @@ static TypeDescription describe(ValueKind kind, const ListType *type) {
     return result;
 }
 
-static void note_binding(Compiler *compiler, Variable *variable, const VariableSet *origins) {
+static void note_binding(FormulaCompiler *compiler, FormulaVariable *variable,
+                         const FormulaVariableSet *origins) {
     DataflowFacts *flow = &compiler->flow;
 
     flow->assigned = set_with(compiler, flow->assigned, variable, NULL);
@@ -26,7 +27,8 @@ static void note_binding(Compiler *compiler, Variable *variable, const VariableS
     note_sharing(compiler, variable, origins);
 }
 
-static void count_items(Compiler *compiler, const AstNode *node, const ListType *type) {
+static void count_items(FormulaCompiler *compiler, const AstNode *node,
+                        const FormulaListType *type) {
     compiler->context.scope->list_items += type ? type->size : 0;
     compiler->list_items += type ? type->size : 0;
     if (compiler->list_items > MAX_LIST_ITEMS)
@@ -35,19 +37,20 @@ static void count_items(Compiler *compiler, const AstNode *node, const ListType 
                compiler->list_items, MAX_LIST_ITEMS);
 }
 
-static void make_alias(Variable *variable, LoweredValue value) {
+static void make_alias(FormulaVariable *variable, LoweredValue value) {
     variable->is_alias = true;
     variable->value = value;
 }
 
 // True if a variable can refer directly to a constant list instead of copying it: the variable is
 // assigned once, outside any loop, and its items never change.
-static bool can_stand_for(const Compiler *compiler, const Variable *variable, LoweredValue value) {
+static bool can_stand_for(const FormulaCompiler *compiler, const FormulaVariable *variable,
+                          LoweredValue value) {
     return value.type && value.local->values && value.number.known && variable->bindings == 1 &&
            !variable->changes && !compiler->context.loops;
 }
 
-static void bind_first(Compiler *compiler, const AstNode *node, Variable *variable,
+static void bind_first(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
                        LoweredValue value) {
     if (value.kind == VALUE_FUNCTION || can_stand_for(compiler, variable, value)) {
         make_alias(variable, value);
@@ -59,7 +62,8 @@ static void bind_first(Compiler *compiler, const AstNode *node, Variable *variab
         write_view(compiler, variable->value, value);
 }
 
-void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, LoweredValue value) {
+void bind_name(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
+               LoweredValue value) {
     LoweredValue old = variable->value;
     if (old.kind == VALUE_NOTHING)
         bind_first(compiler, node, variable, value);
@@ -75,7 +79,7 @@ void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, Lowe
     note_binding(compiler, variable, value.origins);
 }
 
-void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable,
+void bind_parameter(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
                     LoweredValue value) {
     if (variable->bindings > 1 || variable->changes) {
         bind_name(compiler, node, variable, value);
@@ -85,8 +89,8 @@ void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable,
     note_binding(compiler, variable, value.origins);
 }
 
-static noreturn void refuse_shared(Compiler *compiler, const AstNode *node,
-                                   const Variable *variable, const Variable *other) {
+static noreturn void refuse_shared(FormulaCompiler *compiler, const AstNode *node,
+                                   const FormulaVariable *variable, const FormulaVariable *other) {
     if (other == &compiler->repeated_row)
         refuse(compiler, node,
                "`%.*s` may hold one list twice, so this would change both. Make each row anew: "
@@ -100,16 +104,18 @@ static noreturn void refuse_shared(Compiler *compiler, const AstNode *node,
 
 // Rejects a write to a list that another name may refer to. Replacing a whole row is allowed even
 // if the list contains that row twice.
-static void check_unshared(Compiler *compiler, const AstNode *target, const Variable *variable) {
+static void check_unshared(FormulaCompiler *compiler, const AstNode *target,
+                           const FormulaVariable *variable) {
     bool is_deep = target->children[0]->kind == AST_INDEX;
-    for (const VariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
+    for (const FormulaVariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
         if (pair->variable == variable && (pair->other != &compiler->repeated_row || is_deep))
             refuse_shared(compiler, target, variable, pair->other);
 }
 
 // Returns the view that an assignment to `target` writes to, and sets `owner` to the variable that
 // contains the view.
-static LoweredValue locate(Compiler *compiler, const AstNode *target, Variable **owner) {
+static LoweredValue locate(FormulaCompiler *compiler, const AstNode *target,
+                           FormulaVariable **owner) {
     if (target->kind == AST_NAME) {
         *owner = shadowing_variable(compiler, target->name);
         if (!*owner)
@@ -119,12 +125,12 @@ static LoweredValue locate(Compiler *compiler, const AstNode *target, Variable *
     LoweredValue list = locate(compiler, target->children[0], owner);
     if (!list.type)
         refuse(compiler, target, "Only a list has items to assign to.");
-    CompilerScalar index = lower_number(compiler, target->children[1]);
+    ConstantOrRuntimeScalar index = lower_number(compiler, target->children[1]);
     compiler->workspace->location = target->location;
     return item_view(compiler, target, list, position_of(compiler, list, index));
 }
 
-static void write_item(Compiler *compiler, const AstNode *target, Variable *owner,
+static void write_item(FormulaCompiler *compiler, const AstNode *target, FormulaVariable *owner,
                        LoweredValue view, LoweredValue value) {
     if (!same_type(compiler, view.type, value.type))
         refuse(compiler, target,
@@ -141,16 +147,16 @@ static void write_item(Compiler *compiler, const AstNode *target, Variable *owne
                      set_with(compiler, value.origins, &compiler->repeated_row, NULL));
 }
 
-static void check_unpacking(Compiler *compiler, const AstNode *target, LoweredValue value) {
+static void check_unpacking(FormulaCompiler *compiler, const AstNode *target, LoweredValue value) {
     if (!value.type || value.type->length != target->count)
         refuse(compiler, target, "There are %d targets here for %s.", target->count,
                describe(value.kind, value.type).text);
 }
 
-static void assign_as(Compiler *compiler, const AstNode *target, LoweredValue value,
+static void assign_as(FormulaCompiler *compiler, const AstNode *target, LoweredValue value,
                       bool by_reference) {
     if (target->kind == AST_NAME) {
-        Variable *variable = find_variable(compiler, target->name);
+        FormulaVariable *variable = find_variable(compiler, target->name);
         (by_reference ? bind_parameter : bind_name)(compiler, target, variable, value);
     } else if (target->kind == AST_LIST) {
         check_unpacking(compiler, target, value);
@@ -160,25 +166,25 @@ static void assign_as(Compiler *compiler, const AstNode *target, LoweredValue va
                       read_view(compiler, item_view(compiler, target, value, known(i))),
                       by_reference);
     } else {
-        Variable *owner;
+        FormulaVariable *owner;
         LoweredValue view = locate(compiler, target, &owner);
         write_item(compiler, target, owner, view, value);
     }
 }
 
-void assign(Compiler *compiler, const AstNode *target, LoweredValue value) {
+void assign(FormulaCompiler *compiler, const AstNode *target, LoweredValue value) {
     assign_as(compiler, target, value, false);
 }
 
-void assign_parameters(Compiler *compiler, const AstNode *target, LoweredValue value) {
+void assign_parameters(FormulaCompiler *compiler, const AstNode *target, LoweredValue value) {
     assign_as(compiler, target, value, true);
 }
 
 // Lowers a parallel assignment such as `a, b = b, a`. Each value is first saved in a hidden
 // variable, so that swapping two lists does not mark them as shared.
-static void assign_in_parallel(Compiler *compiler, const AstNode *targets,
+static void assign_in_parallel(FormulaCompiler *compiler, const AstNode *targets,
                                const AstNode *right_side) {
-    Variable *saved = NEW(compiler->workspace, Variable, right_side->count);
+    FormulaVariable *saved = NEW(compiler->workspace, FormulaVariable, right_side->count);
     for (int i = 0; i < right_side->count; i++) {
         saved[i].value = copy_of(compiler, lower_value(compiler, right_side->children[i]));
         saved[i].name = text_of("the right side");
@@ -192,7 +198,7 @@ static void assign_in_parallel(Compiler *compiler, const AstNode *targets,
     }
 }
 
-void lower_assignment(Compiler *compiler, const AstNode *node) {
+void lower_assignment(FormulaCompiler *compiler, const AstNode *node) {
     const AstNode *first = node->children[0], *source = last_child(node);
     if (node->count == 2 && first->kind == AST_LIST && source->kind == AST_LIST &&
         first->count == source->count) {
@@ -211,9 +217,9 @@ void lower_assignment(Compiler *compiler, const AstNode *node) {
         assign(compiler, node->children[i], value);
 }
 
-void lower_update(Compiler *compiler, const AstNode *node) {
+void lower_update(FormulaCompiler *compiler, const AstNode *node) {
     const AstNode *target = node->children[0];
-    Variable *owner;
+    FormulaVariable *owner;
     LoweredValue view = locate(compiler, target, &owner);
     LoweredValue old = view.kind == VALUE_LIST ? read_view(compiler, view) : view;
     if (old.kind != VALUE_NUMBER)

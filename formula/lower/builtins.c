@@ -6,13 +6,14 @@
 typedef struct BuiltinFunction BuiltinFunction;
 struct BuiltinFunction {
     const char *name;
-    CompilerScalar (*lower)(Compiler *compiler, const AstNode *call,
-                            const BuiltinFunction *builtin);
+    ConstantOrRuntimeScalar (*lower)(FormulaCompiler *compiler, const AstNode *call,
+                                     const BuiltinFunction *builtin);
     MathFunction function; // the operation with which a reduction combines its items
     double start;          // the result of a reduction, such as sum(), over no items
 };
 
-void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count) {
+void expect_arguments(FormulaCompiler *compiler, const AstNode *call, int min_count,
+                      int max_count) {
     if (call->count && last_child(call)->kind == AST_KEYED)
         refuse(compiler, last_child(call), "`%.*s` takes no argument by name.", SHOWN(call->name));
     if (call->count < min_count || call->count > max_count) {
@@ -32,16 +33,17 @@ const AstNode *take_keyword(AstNode *call, const char *name) {
     return call->children[--call->count]->children[0];
 }
 
-static CompilerScalar apply_to_pair(Compiler *compiler, const AstNode *node, MathFunction function,
-                                    CompilerScalar a, CompilerScalar b) {
+static ConstantOrRuntimeScalar apply_to_pair(FormulaCompiler *compiler, const AstNode *node,
+                                             MathFunction function, ConstantOrRuntimeScalar a,
+                                             ConstantOrRuntimeScalar b) {
     return function == FN_MINIMUM || function == FN_MAXIMUM
                ? compare(compiler, node, function, a, b)
                : APPLY(compiler, function, a, b);
 }
 
-static CompilerScalar lower_operands(Compiler *compiler, const AstNode *call,
-                                     MathFunction function) {
-    CompilerScalar result = lower_number(compiler, call->children[0]);
+static ConstantOrRuntimeScalar lower_operands(FormulaCompiler *compiler, const AstNode *call,
+                                              MathFunction function) {
+    ConstantOrRuntimeScalar result = lower_number(compiler, call->children[0]);
     if (call->count == 1)
         return APPLY(compiler, function, result);
     for (int i = 1; i < call->count; i++)
@@ -53,15 +55,16 @@ static CompilerScalar lower_operands(Compiler *compiler, const AstNode *call,
 typedef struct {
     const AstNode *call;
     const BuiltinFunction *builtin;
-    FormulaLocalStorage *result, *has_items;
+    FormulaLocalArray *result, *has_items;
     JumpTarget end;
 } ReductionLoweringState;
 
-static void accumulate(Compiler *compiler, LoweredValue item, void *data) {
+static void accumulate(FormulaCompiler *compiler, LoweredValue item, void *data) {
     const ReductionLoweringState *reduction = data;
-    CompilerScalar number = as_number(compiler, reduction->call, item);
-    CompilerScalar result = apply_to_pair(compiler, reduction->call, reduction->builtin->function,
-                                          get(compiler, reduction->result, known(0)), number);
+    ConstantOrRuntimeScalar number = as_number(compiler, reduction->call, item);
+    ConstantOrRuntimeScalar result =
+        apply_to_pair(compiler, reduction->call, reduction->builtin->function,
+                      get(compiler, reduction->result, known(0)), number);
     if (reduction->has_items) {
         result = APPLY(compiler, FN_SELECT, get(compiler, reduction->has_items, known(0)), result,
                        number);
@@ -72,17 +75,17 @@ static void accumulate(Compiler *compiler, LoweredValue item, void *data) {
 
 // Lowers one item of any() or all(). As in Python, they stop at the first item that decides the
 // result, so later items make no draws.
-static void test_item(Compiler *compiler, LoweredValue item, void *data) {
+static void test_item(FormulaCompiler *compiler, LoweredValue item, void *data) {
     ReductionLoweringState *reduction = data;
-    CompilerScalar truth =
+    ConstantOrRuntimeScalar truth =
         APPLY(compiler, FN_UNEQUAL, as_number(compiler, reduction->call, item), known(0));
     put(compiler, reduction->result, known(0), truth);
     leave_block_if(compiler, &reduction->end,
                    APPLY(compiler, FN_UNEQUAL, truth, known(reduction->builtin->start)));
 }
 
-static CompilerScalar reduce(Compiler *compiler, ReductionLoweringState *reduction,
-                             CompilerScalar start, ItemVisitor *visit) {
+static ConstantOrRuntimeScalar reduce(FormulaCompiler *compiler, ReductionLoweringState *reduction,
+                                      ConstantOrRuntimeScalar start, ItemVisitor *visit) {
     LoopCarriedLocal *outside = compiler->carried;
     reduction->result = new_local(compiler, 1);
     put(compiler, reduction->result, known(0), start);
@@ -96,26 +99,26 @@ static CompilerScalar reduce(Compiler *compiler, ReductionLoweringState *reducti
     return get(compiler, reduction->result, known(0));
 }
 
-static CompilerScalar lower_total(Compiler *compiler, const AstNode *call,
-                                  const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_total(FormulaCompiler *compiler, const AstNode *call,
+                                           const BuiltinFunction *builtin) {
     AstNode rest = *call;
     const AstNode *given = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, builtin->function == FN_ADD && !given ? 2 : 1);
     given = rest.count == 2 ? rest.children[1] : given;
-    CompilerScalar start = given ? lower_number(compiler, given) : known(builtin->start);
+    ConstantOrRuntimeScalar start = given ? lower_number(compiler, given) : known(builtin->start);
     return reduce(compiler, &(ReductionLoweringState){.call = call, .builtin = builtin}, start,
                   accumulate);
 }
 
-static CompilerScalar lower_quantifier(Compiler *compiler, const AstNode *call,
-                                       const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_quantifier(FormulaCompiler *compiler, const AstNode *call,
+                                                const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 1, 1);
     return reduce(compiler, &(ReductionLoweringState){.call = call, .builtin = builtin},
                   known(builtin->start), test_item);
 }
 
-static CompilerScalar lower_extreme(Compiler *compiler, const AstNode *call,
-                                    const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_extreme(FormulaCompiler *compiler, const AstNode *call,
+                                             const BuiltinFunction *builtin) {
     AstNode rest = *call;
     const AstNode *fallback = take_keyword(&rest, "default");
     expect_arguments(compiler, &rest, 1, fallback ? 1 : MAX_LIST_ITEMS);
@@ -124,7 +127,7 @@ static CompilerScalar lower_extreme(Compiler *compiler, const AstNode *call,
     ReductionLoweringState reduction = {
         .call = call, .builtin = builtin, .has_items = new_local(compiler, 1)};
     put(compiler, reduction.has_items, known(0), known(0));
-    CompilerScalar result = reduce(
+    ConstantOrRuntimeScalar result = reduce(
         compiler, &reduction, fallback ? lower_number(compiler, fallback) : known(0), accumulate);
     compiler->workspace->location = call->location;
     if (!fallback)
@@ -132,40 +135,41 @@ static CompilerScalar lower_extreme(Compiler *compiler, const AstNode *call,
     return result;
 }
 
-static CompilerScalar lower_len(Compiler *compiler, const AstNode *call,
-                                const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_len(FormulaCompiler *compiler, const AstNode *call,
+                                         const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 1);
     return lower_sequence(compiler, call->children[0]).count;
 }
 
-static CompilerScalar lower_pow(Compiler *compiler, const AstNode *call,
-                                const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_pow(FormulaCompiler *compiler, const AstNode *call,
+                                         const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 2, 2);
-    CompilerScalar base = lower_number(compiler, call->children[0]);
+    ConstantOrRuntimeScalar base = lower_number(compiler, call->children[0]);
     return raise_to(compiler, base, lower_number(compiler, call->children[1]));
 }
 
-static CompilerScalar lower_log(Compiler *compiler, const AstNode *call,
-                                const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_log(FormulaCompiler *compiler, const AstNode *call,
+                                         const BuiltinFunction *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 2);
-    CompilerScalar natural = APPLY(compiler, FN_LOG, lower_number(compiler, call->children[0]));
+    ConstantOrRuntimeScalar natural =
+        APPLY(compiler, FN_LOG, lower_number(compiler, call->children[0]));
     if (call->count == 1)
         return natural;
     return APPLY(compiler, FN_DIVIDE, natural,
                  APPLY(compiler, FN_LOG, lower_number(compiler, call->children[1])));
 }
 
-static CompilerScalar lower_hypot(Compiler *compiler, const AstNode *call,
-                                  const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar lower_hypot(FormulaCompiler *compiler, const AstNode *call,
+                                           const BuiltinFunction *builtin) {
     expect_arguments(compiler, call, 2, MAX_LIST_ITEMS);
     return lower_operands(compiler, call, builtin->function);
 }
 
-static CompilerScalar refuse_outside_loop(Compiler *compiler, const AstNode *call,
-                                          const BuiltinFunction *builtin) {
+static ConstantOrRuntimeScalar refuse_outside_loop(FormulaCompiler *compiler, const AstNode *call,
+                                                   const BuiltinFunction *builtin) {
     refuse(compiler, call, "`%s` can only be looped over. For a list, write [x for x in %s(...)].",
            builtin->name, builtin->name);
 }
@@ -186,7 +190,7 @@ static const BuiltinFunction builtins[] = {
     {"enumerate", refuse_outside_loop},
 };
 
-bool lower_builtin(Compiler *compiler, const AstNode *call, LoweredValue *result) {
+bool lower_builtin(FormulaCompiler *compiler, const AstNode *call, LoweredValue *result) {
     for (const BuiltinFunction *builtin = builtins; builtin < builtins + LENGTH(builtins);
          builtin++) {
         if (text_is(call->name, builtin->name)) {
@@ -205,7 +209,7 @@ bool lower_builtin(Compiler *compiler, const AstNode *call, LoweredValue *result
     return false;
 }
 
-void offer_builtins(NameSuggestion *nearest) {
+void offer_builtins(DidYouMeanSearch *nearest) {
     for (size_t i = 0; i < LENGTH(builtins); i++)
         nearest_offer(nearest, text_of(builtins[i].name));
     for (MathFunction function = 0; function < FN_COUNT; function++)

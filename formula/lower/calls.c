@@ -2,8 +2,8 @@
 // that call's arguments.
 #include "formula/lower/compiler.h"
 
-void lower_definition(Compiler *compiler, const AstNode *node) {
-    Variable *variable = find_variable(compiler, node->name);
+void lower_definition(FormulaCompiler *compiler, const AstNode *node) {
+    FormulaVariable *variable = find_variable(compiler, node->name);
     if (variable->bindings > 1 || compiler->context.loops)
         refuse(compiler, node,
                "Define `%.*s` once, outside any loop, and use its name for nothing else.",
@@ -21,7 +21,7 @@ void lower_definition(Compiler *compiler, const AstNode *node) {
               (LoweredValue){.kind = VALUE_FUNCTION, .definition = definition});
 }
 
-static noreturn void refuse_mixed_returns(Compiler *compiler, const AstNode *node) {
+static noreturn void refuse_mixed_returns(FormulaCompiler *compiler, const AstNode *node) {
     try_specializing(compiler,
                      compiler->context.call->end->region->dependencies & ~DEPENDS_ON_DRAW);
     refuse(compiler, node,
@@ -29,7 +29,7 @@ static noreturn void refuse_mixed_returns(Compiler *compiler, const AstNode *nod
            "length.");
 }
 
-void lower_return(Compiler *compiler, const AstNode *node) {
+void lower_return(FormulaCompiler *compiler, const AstNode *node) {
     InlinedCall *call = compiler->context.call;
     if (!call)
         refuse(compiler, node, "Leave out `return`: the formula's last line is its result.");
@@ -51,8 +51,8 @@ void lower_return(Compiler *compiler, const AstNode *node) {
     leave_block(compiler, call->end);
 }
 
-void lower_arguments(Compiler *compiler, const AstNode *call, const StringView *names, int count,
-                     LoweredValue *values) {
+void lower_arguments(FormulaCompiler *compiler, const AstNode *call, const StringView *names,
+                     int count, LoweredValue *values) {
     for (int i = 0; i < call->count; i++) {
         const AstNode *argument = call->children[i];
         bool is_named = argument->kind == AST_KEYED;
@@ -77,7 +77,7 @@ void lower_arguments(Compiler *compiler, const AstNode *call, const StringView *
     compiler->workspace->location = call->location;
 }
 
-static LoweredValue *match_arguments(Compiler *compiler, const AstNode *node,
+static LoweredValue *match_arguments(FormulaCompiler *compiler, const AstNode *node,
                                      const FunctionDefinition *definition) {
     int count = definition->node->count - 1;
     StringView *names = NEW(compiler->workspace, StringView, count);
@@ -95,7 +95,7 @@ static LoweredValue *match_arguments(Compiler *compiler, const AstNode *node,
     return values;
 }
 
-static void enter_function(Compiler *compiler, const FunctionDefinition *definition,
+static void enter_function(FormulaCompiler *compiler, const FunctionDefinition *definition,
                            const LoweredValue *arguments) {
     const AstNode *node = definition->node;
     compiler->context.loop_end = compiler->context.iteration_end = NULL;
@@ -109,14 +109,14 @@ static void enter_function(Compiler *compiler, const FunctionDefinition *definit
                        arguments[i]);
 }
 
-static LoweredValue inline_call(Compiler *compiler, const AstNode *node,
+static LoweredValue inline_call(FormulaCompiler *compiler, const AstNode *node,
                                 FunctionDefinition *definition) {
     const LoweredValue *arguments = match_arguments(compiler, node, definition);
     if (definition->running)
         refuse(compiler, node, "A function cannot call itself. Write a loop.");
     count_step(compiler);
     LoweringContext outside = compiler->context;
-    const VariableSet *assigned = compiler->flow.assigned;
+    const FormulaVariableSet *assigned = compiler->flow.assigned;
     JumpTarget end = begin_block(compiler);
     InlinedCall call = {.end = &end};
     compiler->context.call = &call;
@@ -131,8 +131,8 @@ static LoweredValue inline_call(Compiler *compiler, const AstNode *node,
     return call.result.kind == VALUE_LIST ? read_view(compiler, call.result) : call.result;
 }
 
-LoweredValue lower_call(Compiler *compiler, const AstNode *node) {
-    Variable *variable = shadowing_variable(compiler, node->name);
+LoweredValue lower_call(FormulaCompiler *compiler, const AstNode *node) {
+    FormulaVariable *variable = shadowing_variable(compiler, node->name);
     if (variable) {
         LoweredValue callee = read_variable(compiler, node, variable);
         if (callee.kind != VALUE_FUNCTION)

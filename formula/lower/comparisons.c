@@ -1,4 +1,4 @@
-// Finds the comparisons whose margins an evaluator must report (see TrackedComparison in
+// Finds the comparisons whose margins an evaluator must report (see RareEventComparison in
 // formula/program.h). These are the comparisons in the formula whose operands depend on draws, plus
 // one for each Poisson or binomial draw.
 #include "formula/lower/compiler.h"
@@ -11,12 +11,13 @@ enum { COUNT_MARK = -1 };
 
 // Until number_comparisons runs, an instruction's `comparison` member holds its column in the
 // formula, which identifies the copies of one comparison.
-CompilerScalar compare(Compiler *compiler, const AstNode *node, MathFunction function,
-                       CompilerScalar a, CompilerScalar b) {
-    CompilerScalar result = APPLY(compiler, function, a, b);
+ConstantOrRuntimeScalar compare(FormulaCompiler *compiler, const AstNode *node,
+                                MathFunction function, ConstantOrRuntimeScalar a,
+                                ConstantOrRuntimeScalar b) {
+    ConstantOrRuntimeScalar result = APPLY(compiler, function, a, b);
     if (result.known)
         return result;
-    Instruction *instruction = &compiler->instructions[result.temporary];
+    FormulaInstruction *instruction = &compiler->instructions[result.temporary];
     instruction->line = node->location.line;
     instruction->comparison = node->location.column;
     compiler->cost += TRACKING_COST * compiler->context.typical_iterations;
@@ -25,22 +26,23 @@ CompilerScalar compare(Compiler *compiler, const AstNode *node, MathFunction fun
 
 // A Poisson or binomial draw is multiplied by the result of its tracked comparison with 0, because
 // that comparison would otherwise be removed as dead code.
-CompilerScalar track_count(Compiler *compiler, CompilerScalar count) {
-    CompilerScalar is_positive =
-        apply_wide(compiler, FN_GREATER, (CompilerScalar[]){count, known(0.5)});
+ConstantOrRuntimeScalar track_count(FormulaCompiler *compiler, ConstantOrRuntimeScalar count) {
+    ConstantOrRuntimeScalar is_positive =
+        apply_wide(compiler, FN_GREATER, (ConstantOrRuntimeScalar[]){count, known(0.5)});
     compiler->instructions[is_positive.temporary].comparison = COUNT_MARK;
-    return apply_wide(compiler, FN_MULTIPLY, (CompilerScalar[]){count, is_positive});
+    return apply_wide(compiler, FN_MULTIPLY, (ConstantOrRuntimeScalar[]){count, is_positive});
 }
 
 // Flags the temporaries and locals whose values may differ from one sample to the next.
 typedef struct {
     bool *temporaries, *locals;
     bool control; // some branch or loop depends on draws
-} DrawDependenceFlags;
+} RandomnessDependenceFlags;
 
-static bool has_random_operand(const Instruction *instruction, const DrawDependenceFlags *random) {
-    for (const Operand *operand = instruction->operands; operand < instruction->operands + 3;
-         operand++)
+static bool has_random_operand(const FormulaInstruction *instruction,
+                               const RandomnessDependenceFlags *random) {
+    for (const InstructionOperand *operand = instruction->operands;
+         operand < instruction->operands + 3; operand++)
         if (operand->kind == OPERAND_TEMPORARY && random->temporaries[operand->index])
             return true;
     return false;
@@ -48,10 +50,11 @@ static bool has_random_operand(const Instruction *instruction, const DrawDepende
 
 // Makes one forward pass that flags the values that depend on draws. Returns true if another pass
 // is needed, because a loop may carry a newly flagged value back to earlier instructions.
-static bool propagate_randomness(const Compiler *compiler, DrawDependenceFlags *random) {
+static bool propagate_randomness(const FormulaCompiler *compiler,
+                                 RandomnessDependenceFlags *random) {
     bool found = false;
     for (int i = 0, depth = 0; i < compiler->instruction_count; i++) {
-        const Instruction *instruction = &compiler->instructions[i];
+        const FormulaInstruction *instruction = &compiler->instructions[i];
         Opcode op = instruction->op;
         depth += opens_scope(op) - (op == OP_END);
         bool is_random = op == OP_DRAW || has_random_operand(instruction, random) ||
@@ -72,7 +75,7 @@ static bool rounds(int function) {
            function == FN_INT || function == FN_FLOOR_DIVIDE || function == FN_MODULO;
 }
 
-static bool is_step_function(const Instruction *instruction) {
+static bool is_step_function(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
     if (instruction->op == OP_DRAW)
         return subject == DRAW_POISSON || subject == DRAW_BINOMIAL || subject == DRAW_BELOW;
@@ -82,7 +85,7 @@ static bool is_step_function(const Instruction *instruction) {
 }
 
 // A rounding function counts as periodic, since x - floor(x) repeats just as x % 1 does.
-static bool is_periodic(const Instruction *instruction) {
+static bool is_periodic(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
     return instruction->op == OP_APPLY &&
            (rounds(subject) || subject == FN_SIN || subject == FN_COS || subject == FN_TAN);
@@ -90,9 +93,9 @@ static bool is_periodic(const Instruction *instruction) {
 
 // Stops tracking the comparisons whose outcome is the same in every sample, and returns how many
 // comparisons remain.
-static int unmark_non_random(Compiler *compiler, FormulaProgram *program) {
-    DrawDependenceFlags random = {NEW(compiler->workspace, bool, compiler->instruction_count),
-                                  NEW(compiler->workspace, bool, compiler->local_count)};
+static int unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program) {
+    RandomnessDependenceFlags random = {NEW(compiler->workspace, bool, compiler->instruction_count),
+                                        NEW(compiler->workspace, bool, compiler->local_count)};
     while (propagate_randomness(compiler, &random))
         charge_work(compiler->workspace, (size_t)compiler->instruction_count);
     int count = 0;
@@ -108,7 +111,7 @@ static int unmark_non_random(Compiler *compiler, FormulaProgram *program) {
     return count;
 }
 
-static TrackedComparisonKind kind_of(const Instruction *instruction) {
+static RareEventComparisonKind kind_of(const FormulaInstruction *instruction) {
     if (instruction->comparison == COUNT_MARK)
         return COMPARISON_COUNT;
     switch (instruction->subject) {
@@ -122,8 +125,8 @@ static TrackedComparisonKind kind_of(const Instruction *instruction) {
 
 // Returns the entry in the program's table of comparisons that another copy of the same comparison
 // created, or the count of entries if there is none.
-static int find_copy(const FormulaProgram *program, const Instruction *firsts,
-                     const Instruction *copy) {
+static int find_copy(const FormulaProgram *program, const FormulaInstruction *firsts,
+                     const FormulaInstruction *copy) {
     int i = 0;
     while (i < program->comparison_count &&
            (firsts[i].line != copy->line || firsts[i].comparison != copy->comparison ||
@@ -134,9 +137,9 @@ static int find_copy(const FormulaProgram *program, const Instruction *firsts,
 
 // Comparisons are numbered from the end of the formula backwards. If there are more than
 // MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs.
-void number_comparisons(Compiler *compiler, FormulaProgram *program) {
+void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program) {
     bool copies_share = unmark_non_random(compiler, program) > MAX_SEPARATE_COPIES;
-    Instruction firsts[MAX_COMPARISONS] = {0}, *code = compiler->instructions;
+    FormulaInstruction firsts[MAX_COMPARISONS] = {0}, *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops +=
             (code[i].op == OP_END && code[code[i].subject].op == OP_LOOP) - (code[i].op == OP_LOOP);
@@ -148,7 +151,7 @@ void number_comparisons(Compiler *compiler, FormulaProgram *program) {
         } else if (entry < MAX_COMPARISONS) {
             firsts[program->comparison_count++] = code[i];
             program->comparisons[entry] =
-                (TrackedComparison){kind_of(&code[i]), code[i].line, loops > 0};
+                (RareEventComparison){kind_of(&code[i]), code[i].line, loops > 0};
         }
         code[i].comparison = entry < MAX_COMPARISONS ? entry + 1 : 0;
     }

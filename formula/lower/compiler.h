@@ -33,82 +33,82 @@ typedef struct {
     int temporary;
     double value;
     Dependencies dependencies;
-} CompilerScalar;
+} ConstantOrRuntimeScalar;
 
 // A stretch of code that may be skipped or repeated at run time. What the compiler learns about a
 // local inside the region is valid only inside it.
-typedef struct ControlRegion ControlRegion;
-struct ControlRegion {
-    ControlRegion *parent;
+typedef struct BranchOrLoopRegion BranchOrLoopRegion;
+struct BranchOrLoopRegion {
+    BranchOrLoopRegion *parent;
     bool closed;
-    // The ControlRegion is a block with no early exit so far, so what the compiler learns in it
-    // stays valid in its parent.
+    // The BranchOrLoopRegion is a block with no early exit so far, so what the compiler learns in
+    // it stays valid in its parent.
     bool certain;
     Dependencies dependencies;
 };
 
 // The number that one cell of a local is known to hold, and where and when that became known.
 typedef struct {
-    CompilerScalar number;
-    const ControlRegion *region;
+    ConstantOrRuntimeScalar number;
+    const BranchOrLoopRegion *region;
     size_t time;
-} KnownArrayElement;
+} CompileTimeArrayElement;
 
 // The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
 // temporary list. A constant list has the same record, with `values` set.
 typedef struct {
     int index, size;
     bool wide;
-    KnownArrayElement *cells; // what the compiler knows each cell of the local array to hold
-    size_t
-        forgotten_at; // a KnownArrayElement is stale unless its `time` is later than `forgotten_at`
+    CompileTimeArrayElement *cells; // what the compiler knows each cell of the local array to hold
+    // A CompileTimeArrayElement is stale unless its `time` is later than `forgotten_at`.
+    size_t forgotten_at;
     Dependencies dependencies; // the dependencies of every number written to this local array
     // The values of a constant list, which lives in the program's table; otherwise NULL.
     const double *values;
     // A constant list's offset in the table; -1 until the list is indexed at run time.
     int table_offset;
-} FormulaLocalStorage;
+} FormulaLocalArray;
 
 // The type of a list. The type of a number is NULL. A nested list is stored flat, so `size` counts
 // all of its numbers.
-typedef struct ListType ListType;
-struct ListType {
+typedef struct FormulaListType FormulaListType;
+struct FormulaListType {
     int length, size, depth;
-    const ListType *item;   // the type of every list item, if all items have the same type
-    const ListType **items; // the type of each list item if the types differ; otherwise NULL
-    int *offsets;           // the offset of each list item, if the items' types differ
+    const FormulaListType *item;   // the type of every list item, if all items have the same type
+    const FormulaListType **items; // the type of each list item if the types differ; otherwise NULL
+    int *offsets;                  // the offset of each list item, if the items' types differ
 };
 
-typedef struct Variable Variable;
+typedef struct FormulaVariable FormulaVariable;
 typedef struct FunctionDefinition FunctionDefinition;
 
 // An immutable set of variables, or of pairs of variables, as a linked list. Sets share their
 // tails.
-typedef struct VariableSet VariableSet;
-struct VariableSet {
-    Variable *variable, *other;
-    const VariableSet *next;
+typedef struct FormulaVariableSet FormulaVariableSet;
+struct FormulaVariableSet {
+    FormulaVariable *variable, *other;
+    const FormulaVariableSet *next;
     int count;
 };
 
-typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } ValueKind;
+typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } FormulaValueKind;
 
 // The result of lowering a formula's expression. A list is a view of a local array, and no
 // instruction reads the array until an item is needed.
 typedef struct {
-    ValueKind kind;
+    FormulaValueKind kind;
     // The lowered value if it is a scalar, or a list's starting offset in `local`.
-    CompilerScalar number;
-    const ListType *type;
-    FormulaLocalStorage *local;
+    ConstantOrRuntimeScalar number;
+    const FormulaListType *type;
+    FormulaLocalArray *local;
     // The lowered list fills a local array that nothing else refers to, so it need not be copied.
     bool fresh;
     // The formula's variables through which this list, or a list inside it, can be reached.
-    const VariableSet *origins;
+    const FormulaVariableSet *origins;
     FunctionDefinition *definition;
 } LoweredValue;
 
-struct Variable {
+struct FormulaVariable {
     StringView name;
     int bindings; // the number of statements that assign to this name
     bool changes; // some statement assigns to an item of this variable
@@ -118,17 +118,17 @@ struct Variable {
     LoweredValue value;
 };
 
-typedef struct Scope Scope;
-struct Scope {
-    Scope *parent;
-    Variable **variables;
+typedef struct LexicalScope LexicalScope;
+struct LexicalScope {
+    LexicalScope *parent;
+    FormulaVariable **variables;
     int count;
     int list_items; // the total number of list items in this scope's variables
 };
 
 struct FunctionDefinition {
     const AstNode *node;
-    Scope *scope;
+    LexicalScope *scope;
     LoweredValue *defaults;
     bool running;
 };
@@ -137,15 +137,15 @@ struct FunctionDefinition {
 // on every path to that point.
 typedef struct {
     bool reachable;
-    const VariableSet *assigned;
+    const FormulaVariableSet *assigned;
     // The pairs of a formula's variables that may refer to the same list on some control-flow path.
-    const VariableSet *aliases;
+    const FormulaVariableSet *aliases;
 } DataflowFacts;
 
 // A block of code whose end is the target of a break, continue or return.
 typedef struct {
     int instruction;
-    ControlRegion *region;
+    BranchOrLoopRegion *region;
     DataflowFacts flow; // the merged dataflow facts of all paths that jump to the block's end
 } JumpTarget;
 
@@ -157,7 +157,7 @@ typedef struct {
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;
 struct LoopCarriedLocal {
-    FormulaLocalStorage *local;
+    FormulaLocalArray *local;
     LoopCarriedLocal *next;
 };
 
@@ -168,12 +168,12 @@ typedef struct {
     bool single;
     Dependencies specialized;
     bool must_restart;
-} CompileSettings;
+} FormulaCompileSettings;
 
 // The function and the loops that enclose the code being lowered. Lowering a call or a loop changes
 // the context, and restores it afterwards.
 typedef struct {
-    Scope *scope;
+    LexicalScope *scope;
     InlinedCall *call;
     JumpTarget *loop_end, *iteration_end;
     // `loops` counts the enclosing loops in the formula's current function; `runtime_loops` counts
@@ -184,84 +184,91 @@ typedef struct {
 } LoweringContext;
 
 typedef struct {
-    CompileSettings *settings;
+    FormulaCompileSettings *settings;
     CompilerMemory *workspace;
     const AstNode *formula;
     LoweringContext context;
     DataflowFacts flow;
-    ControlRegion *region;
+    BranchOrLoopRegion *region;
     size_t time;
     int depth, list_items;
 
-    Scope constants; // the request's constants that the formula has used so far
+    LexicalScope constants; // the request's constants that the formula has used so far
     // Holds the Monte Carlo sample's weight, which each over() in the formula multiplies.
-    FormulaLocalStorage *weight;
+    FormulaLocalArray *weight;
     // The unnamed local arrays, such as the accumulator of sum(), that a formula's loop may change.
     LoopCarriedLocal *carried;
-    const VariableSet *changed_by_calls;
+    const FormulaVariableSet *changed_by_calls;
     // A marker in a list's `origins`: the list may contain the same inner list twice.
-    Variable repeated_row;
+    FormulaVariable repeated_row;
     // A marker in a list's `origins`: the list was assigned to several targets, as in a = b = [0].
-    Variable chained_targets;
+    FormulaVariable chained_targets;
 
-    Instruction *instructions;
-    FormulaLocalStorage **locals;
+    FormulaInstruction *instructions;
+    FormulaLocalArray **locals;
     double *table;
     int instruction_count, local_count, table_size;
     double steps, draws, cost, quantile_cost;
     bool has_unbounded_loop; // some loop's iteration count is not known at compile time
-} Compiler;
+} FormulaCompiler;
 
 #define refuse(compiler, node, ...) refuse_at((compiler)->workspace, (node)->location, __VA_ARGS__)
 
-static inline CompilerScalar known(double value) {
-    return (CompilerScalar){.known = true, .value = value};
+static inline ConstantOrRuntimeScalar known(double value) {
+    return (ConstantOrRuntimeScalar){.known = true, .value = value};
 }
 
-static inline LoweredValue number_value(CompilerScalar number) {
+static inline LoweredValue number_value(ConstantOrRuntimeScalar number) {
     return (LoweredValue){.kind = VALUE_NUMBER, .number = number};
 }
 
-static inline int size_of(const ListType *type) {
+static inline int size_of(const FormulaListType *type) {
     return type ? type->size : 1;
 }
 
 // numbers.c
 
-int emit(Compiler *compiler, Opcode op, int subject, int count, const CompilerScalar *operands);
-CompilerScalar temporary_of(Compiler *compiler, int instruction, bool wide,
-                            Dependencies dependencies);
-CompilerScalar apply(Compiler *compiler, MathFunction function, const CompilerScalar *operands);
-CompilerScalar apply_wide(Compiler *compiler, MathFunction function,
-                          const CompilerScalar *operands);
-#define APPLY(compiler, function, ...) apply(compiler, function, (CompilerScalar[3]){__VA_ARGS__})
+int emit(FormulaCompiler *compiler, Opcode op, int subject, int count,
+         const ConstantOrRuntimeScalar *operands);
+ConstantOrRuntimeScalar temporary_of(FormulaCompiler *compiler, int instruction, bool wide,
+                                     Dependencies dependencies);
+ConstantOrRuntimeScalar apply(FormulaCompiler *compiler, MathFunction function,
+                              const ConstantOrRuntimeScalar *operands);
+ConstantOrRuntimeScalar apply_wide(FormulaCompiler *compiler, MathFunction function,
+                                   const ConstantOrRuntimeScalar *operands);
+#define APPLY(compiler, function, ...)                                                             \
+    apply(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
 #define WIDE(compiler, function, ...)                                                              \
-    apply_wide(compiler, function, (CompilerScalar[3]){__VA_ARGS__})
-CompilerScalar raise_to(Compiler *compiler, CompilerScalar base, CompilerScalar exponent);
-void check(Compiler *compiler, CompilerScalar condition, SampleFailureReason reason);
-void count_step(Compiler *compiler);
+    apply_wide(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
+ConstantOrRuntimeScalar raise_to(FormulaCompiler *compiler, ConstantOrRuntimeScalar base,
+                                 ConstantOrRuntimeScalar exponent);
+void check(FormulaCompiler *compiler, ConstantOrRuntimeScalar condition,
+           SampleFailureReason reason);
+void count_step(FormulaCompiler *compiler);
 
 // True if a number is known and stays the same for any values of the run-time arguments, so that
 // the generated code may depend on it.
-bool is_static(const Compiler *compiler, CompilerScalar number);
+bool is_static(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number);
 
 // Restarts lowering with these dependencies specialized (constants built in, loops unrolled), if
 // that could make a number known at compile time. Otherwise returns.
-void try_specializing(Compiler *compiler, Dependencies dependencies);
+void try_specializing(FormulaCompiler *compiler, Dependencies dependencies);
 
 // Returns the compile-time value of a number, and specializes the number's dependencies. Fails with
 // the message `message` if the number cannot be known.
-double require_static(Compiler *compiler, CompilerScalar number, const AstNode *node,
-                      const char *message);
+double require_static(FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
+                      const AstNode *node, const char *message);
 
 // locals.c
 
-FormulaLocalStorage *new_local(Compiler *compiler, int size);
-FormulaLocalStorage *new_table(Compiler *compiler, const double *values, int size,
-                               Dependencies dependencies);
-CompilerScalar get(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at);
-void put(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at, CompilerScalar number);
-void forget(Compiler *compiler, FormulaLocalStorage *local, Dependencies dependencies);
+FormulaLocalArray *new_local(FormulaCompiler *compiler, int size);
+FormulaLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
+                             Dependencies dependencies);
+ConstantOrRuntimeScalar get(FormulaCompiler *compiler, FormulaLocalArray *local,
+                            ConstantOrRuntimeScalar at);
+void put(FormulaCompiler *compiler, FormulaLocalArray *local, ConstantOrRuntimeScalar at,
+         ConstantOrRuntimeScalar number);
+void forget(FormulaCompiler *compiler, FormulaLocalArray *local, Dependencies dependencies);
 
 // control.c
 
@@ -269,38 +276,41 @@ typedef struct {
     int instruction;
     // The dataflow facts of the branch (then or else) that is not being lowered.
     DataflowFacts other;
-} IfState;
+} IfLoweringState;
 
-IfState begin_if(Compiler *compiler, CompilerScalar test);
-void begin_else(Compiler *compiler, IfState *branch);
-void end_if(Compiler *compiler, const IfState *branch);
+IfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test);
+void begin_else(FormulaCompiler *compiler, IfLoweringState *branch);
+void end_if(FormulaCompiler *compiler, const IfLoweringState *branch);
 
-JumpTarget begin_block(Compiler *compiler);
-void leave_block(Compiler *compiler, JumpTarget *block);
-void leave_block_if(Compiler *compiler, JumpTarget *block, CompilerScalar test);
-bool is_sure_to_leave(const Compiler *compiler, const JumpTarget *block);
-void end_block(Compiler *compiler, const JumpTarget *block);
+JumpTarget begin_block(FormulaCompiler *compiler);
+void leave_block(FormulaCompiler *compiler, JumpTarget *block);
+void leave_block_if(FormulaCompiler *compiler, JumpTarget *block, ConstantOrRuntimeScalar test);
+bool is_sure_to_leave(const FormulaCompiler *compiler, const JumpTarget *block);
+void end_block(FormulaCompiler *compiler, const JumpTarget *block);
 
 typedef struct {
-    CompilerScalar iteration;
+    ConstantOrRuntimeScalar iteration;
     LoweringContext outside;
-} LoopState;
+} LoopLoweringState;
 
-LoopState begin_loop(Compiler *compiler, CompilerScalar count, Dependencies dependencies);
-void end_loop(Compiler *compiler, const LoopState *loop);
+LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
+                             Dependencies dependencies);
+void end_loop(FormulaCompiler *compiler, const LoopLoweringState *loop);
 
 // flow.c
 
-const VariableSet *set_with(Compiler *compiler, const VariableSet *set, Variable *variable,
-                            Variable *other);
-const VariableSet *set_union(Compiler *compiler, const VariableSet *a, const VariableSet *b);
-const VariableSet *without_variable(Compiler *compiler, const VariableSet *set,
-                                    const Variable *variable);
-bool set_contains(Compiler *compiler, const VariableSet *set, const Variable *variable,
-                  const Variable *other);
-DataflowFacts merge_flows(Compiler *compiler, DataflowFacts a, DataflowFacts b);
-void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *origins);
-const VariableSet *sharers_of(Compiler *compiler, const Variable *variable);
+const FormulaVariableSet *set_with(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                                   FormulaVariable *variable, FormulaVariable *other);
+const FormulaVariableSet *set_union(FormulaCompiler *compiler, const FormulaVariableSet *a,
+                                    const FormulaVariableSet *b);
+const FormulaVariableSet *without_variable(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                                           const FormulaVariable *variable);
+bool set_contains(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                  const FormulaVariable *variable, const FormulaVariable *other);
+DataflowFacts merge_flows(FormulaCompiler *compiler, DataflowFacts a, DataflowFacts b);
+void note_sharing(FormulaCompiler *compiler, FormulaVariable *variable,
+                  const FormulaVariableSet *origins);
+const FormulaVariableSet *sharers_of(FormulaCompiler *compiler, const FormulaVariable *variable);
 
 // lists.c
 
@@ -309,57 +319,65 @@ const VariableSet *sharers_of(Compiler *compiler, const Variable *variable);
     "draw. "                                                                                       \
     "A generator's may: write sum(x for ...) without the square brackets."
 
-const ListType *list_type(Compiler *compiler, const AstNode *node, const ListType *const *items,
-                          int length);
-void check_list_size(Compiler *compiler, const AstNode *node, double size);
-bool same_type(Compiler *compiler, const ListType *a, const ListType *b);
+const FormulaListType *list_type(FormulaCompiler *compiler, const AstNode *node,
+                                 const FormulaListType *const *items, int length);
+void check_list_size(FormulaCompiler *compiler, const AstNode *node, double size);
+bool same_type(FormulaCompiler *compiler, const FormulaListType *a, const FormulaListType *b);
 // Allocates a local for a value of this type, and returns a view of the local even for a number.
-LoweredValue new_value(Compiler *compiler, const ListType *type);
-LoweredValue new_list(Compiler *compiler, const AstNode *node, const ListType *item, double length);
-LoweredValue read_view(Compiler *compiler, LoweredValue view);
-void write_view(Compiler *compiler, LoweredValue view, LoweredValue value);
-LoweredValue item_view(Compiler *compiler, const AstNode *node, LoweredValue list,
-                       CompilerScalar position);
-CompilerScalar position_of(Compiler *compiler, LoweredValue list, CompilerScalar index);
-LoweredValue list_of(Compiler *compiler, const AstNode *node, const LoweredValue *items,
+LoweredValue new_value(FormulaCompiler *compiler, const FormulaListType *type);
+LoweredValue new_list(FormulaCompiler *compiler, const AstNode *node, const FormulaListType *item,
+                      double length);
+LoweredValue read_view(FormulaCompiler *compiler, LoweredValue view);
+void write_view(FormulaCompiler *compiler, LoweredValue view, LoweredValue value);
+LoweredValue item_view(FormulaCompiler *compiler, const AstNode *node, LoweredValue list,
+                       ConstantOrRuntimeScalar position);
+ConstantOrRuntimeScalar position_of(FormulaCompiler *compiler, LoweredValue list,
+                                    ConstantOrRuntimeScalar index);
+LoweredValue list_of(FormulaCompiler *compiler, const AstNode *node, const LoweredValue *items,
                      int length);
 // share_item and share_items return `origins` plus the variables that a new list shares inner lists
 // with. share_item is for a list that becomes an item of the new list, and share_items for a list
 // whose items are copied into the new list.
-const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, LoweredValue item);
-const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, LoweredValue list);
-LoweredValue copy_of(Compiler *compiler, LoweredValue value);
-LoweredValue concatenate(Compiler *compiler, const AstNode *node, LoweredValue a, LoweredValue b);
-LoweredValue repeat(Compiler *compiler, const AstNode *node, LoweredValue list,
-                    CompilerScalar times);
+const FormulaVariableSet *share_item(FormulaCompiler *compiler, const FormulaVariableSet *origins,
+                                     LoweredValue item);
+const FormulaVariableSet *share_items(FormulaCompiler *compiler, const FormulaVariableSet *origins,
+                                      LoweredValue list);
+LoweredValue copy_of(FormulaCompiler *compiler, LoweredValue value);
+LoweredValue concatenate(FormulaCompiler *compiler, const AstNode *node, LoweredValue a,
+                         LoweredValue b);
+LoweredValue repeat(FormulaCompiler *compiler, const AstNode *node, LoweredValue list,
+                    ConstantOrRuntimeScalar times);
 
 // for_count lowers `body` for the iterations 0 to count - 1, and unrolls a short loop. It is for
 // loops that the compiler adds, which do not count toward MAX_STEPS.
-typedef void LoopBodyCallback(Compiler *compiler, CompilerScalar iteration, void *data);
-void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data);
+typedef void LoopBodyCallback(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
+                              void *data);
+void for_count(FormulaCompiler *compiler, int count, LoopBodyCallback *body, void *data);
 
 // names.c
 
-void enter_scope(Compiler *compiler, Scope *parent);
-void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
-                 LoweredValue *result);
-Variable *find_in_scope(Compiler *compiler, const Scope *scope, StringView name);
-Variable *add_to_scope(Compiler *compiler, Scope *scope, StringView name);
-Variable *declare(Compiler *compiler, StringView name);
-Variable *find_variable(Compiler *compiler, StringView name);
-LoweredValue read_variable(Compiler *compiler, const AstNode *node, Variable *variable);
-LoweredValue read_name(Compiler *compiler, const AstNode *node);
-noreturn void refuse_unknown(Compiler *compiler, const AstNode *node);
+void enter_scope(FormulaCompiler *compiler, LexicalScope *parent);
+void leave_scope(FormulaCompiler *compiler, const LoweringContext *outside,
+                 const FormulaVariableSet *assigned, LoweredValue *result);
+FormulaVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *scope,
+                               StringView name);
+FormulaVariable *add_to_scope(FormulaCompiler *compiler, LexicalScope *scope, StringView name);
+FormulaVariable *declare(FormulaCompiler *compiler, StringView name);
+FormulaVariable *find_variable(FormulaCompiler *compiler, StringView name);
+LoweredValue read_variable(FormulaCompiler *compiler, const AstNode *node,
+                           FormulaVariable *variable);
+LoweredValue read_name(FormulaCompiler *compiler, const AstNode *node);
+noreturn void refuse_unknown(FormulaCompiler *compiler, const AstNode *node);
 
 // Returns the variable that shadows any built-in of this name, or NULL. A variable that cannot have
 // been assigned yet shadows nothing.
-Variable *shadowing_variable(Compiler *compiler, StringView name);
+FormulaVariable *shadowing_variable(FormulaCompiler *compiler, StringView name);
 
 // targets.c
 
-void declare_target(Compiler *compiler, const AstNode *target);
-void declare_assigned(Compiler *compiler, const AstNode *statement);
-void note_changes_of(Compiler *compiler, const AstNode *definition);
+void declare_target(FormulaCompiler *compiler, const AstNode *target);
+void declare_assigned(FormulaCompiler *compiler, const AstNode *statement);
+void note_changes_of(FormulaCompiler *compiler, const AstNode *definition);
 
 typedef struct {
     // Whether a formula's statement assigns to a given variable, and whether to one of the
@@ -367,41 +385,44 @@ typedef struct {
     bool rebinds, changes;
 } VariableWriteEffects;
 
-VariableWriteEffects effects_on(Compiler *compiler, const AstNode *statement,
-                                const Variable *variable);
+VariableWriteEffects effects_on(FormulaCompiler *compiler, const AstNode *statement,
+                                const FormulaVariable *variable);
 
 // Discards what the compiler knows about every local that a loop's body may change. Called before
 // the body is lowered.
-void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies dependencies);
+void forget_assigned(FormulaCompiler *compiler, const AstNode *statement,
+                     Dependencies dependencies);
 
 // constants.c
 
-void check_constants(CompileSettings *settings);
-Variable *find_constant(Compiler *compiler, StringView name);
+void check_constants(FormulaCompileSettings *settings);
+FormulaVariable *find_constant(FormulaCompiler *compiler, StringView name);
 bool find_builtin_number(StringView name, double *value);
-void offer_constants(const Compiler *compiler, NameSuggestion *nearest);
+void offer_constants(const FormulaCompiler *compiler, DidYouMeanSearch *nearest);
 
 // assign.c
 
-void bind_name(Compiler *compiler, const AstNode *node, Variable *variable, LoweredValue value);
-void bind_parameter(Compiler *compiler, const AstNode *node, Variable *variable,
+void bind_name(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
+               LoweredValue value);
+void bind_parameter(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
                     LoweredValue value);
-void assign(Compiler *compiler, const AstNode *target, LoweredValue value);
-void assign_parameters(Compiler *compiler, const AstNode *target, LoweredValue value);
-void lower_assignment(Compiler *compiler, const AstNode *node);
-void lower_update(Compiler *compiler, const AstNode *node);
+void assign(FormulaCompiler *compiler, const AstNode *target, LoweredValue value);
+void assign_parameters(FormulaCompiler *compiler, const AstNode *target, LoweredValue value);
+void lower_assignment(FormulaCompiler *compiler, const AstNode *node);
+void lower_update(FormulaCompiler *compiler, const AstNode *node);
 
 // expressions.c
 
-void descend_into(Compiler *compiler, const AstNode *node);
-LoweredValue lower_anything(Compiler *compiler, const AstNode *node);
+void descend_into(FormulaCompiler *compiler, const AstNode *node);
+LoweredValue lower_anything(FormulaCompiler *compiler, const AstNode *node);
 // Lowers an expression, and fails unless it is a number or a list.
-LoweredValue lower_value(Compiler *compiler, const AstNode *node);
-CompilerScalar lower_number(Compiler *compiler, const AstNode *node);
-CompilerScalar as_number(Compiler *compiler, const AstNode *node, LoweredValue value);
-LoweredValue lower_list(Compiler *compiler, const AstNode *node);
-LoweredValue combine(Compiler *compiler, const AstNode *node, MathFunction function, LoweredValue a,
-                     LoweredValue b);
+LoweredValue lower_value(FormulaCompiler *compiler, const AstNode *node);
+ConstantOrRuntimeScalar lower_number(FormulaCompiler *compiler, const AstNode *node);
+ConstantOrRuntimeScalar as_number(FormulaCompiler *compiler, const AstNode *node,
+                                  LoweredValue value);
+LoweredValue lower_list(FormulaCompiler *compiler, const AstNode *node);
+LoweredValue combine(FormulaCompiler *compiler, const AstNode *node, MathFunction function,
+                     LoweredValue a, LoweredValue b);
 
 // sequences.c
 
@@ -409,86 +430,87 @@ typedef struct LoweredIterable LoweredIterable;
 struct LoweredIterable {
     const AstNode *node;
     // The length, start and step of a range of numbers, or of the positions to visit in `list`.
-    CompilerScalar count, start, step;
+    ConstantOrRuntimeScalar count, start, step;
     LoweredValue list;
     LoweredIterable *parts; // the sequences that a zip or an enumerate combines
     int part_count;
 };
 
-LoweredIterable lower_sequence(Compiler *compiler, const AstNode *node);
-LoweredValue sequence_item(Compiler *compiler, const LoweredIterable *sequence,
-                           CompilerScalar iteration);
-LoweredValue lower_slice(Compiler *compiler, const AstNode *node);
+LoweredIterable lower_sequence(FormulaCompiler *compiler, const AstNode *node);
+LoweredValue sequence_item(FormulaCompiler *compiler, const LoweredIterable *sequence,
+                           ConstantOrRuntimeScalar iteration);
+LoweredValue lower_slice(FormulaCompiler *compiler, const AstNode *node);
 
 // Copies any list in the sequence that the loop's body could overwrite while the loop runs. In
 // Python a loop keeps the old list when the list's name is reassigned, and a slice is a copy.
-void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNode *loop);
+void detach_sequence(FormulaCompiler *compiler, LoweredIterable *sequence, const AstNode *loop);
 
 // loops.c
 
-bool should_unroll(const Compiler *compiler, const AstNode *loop, CompilerScalar count,
-                   double body_nodes);
-void unroll(Compiler *compiler, double count, LoopBodyCallback *body, void *data);
-void emit_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar count,
-                       LoopBodyCallback *body, void *data);
-void lower_loop(Compiler *compiler, const AstNode *node, CompilerScalar count, double body_nodes,
-                LoopBodyCallback *body, void *data);
-void count_iteration(Compiler *compiler, const AstNode *loop);
-void lower_for(Compiler *compiler, const AstNode *node);
-void lower_while(Compiler *compiler, const AstNode *node);
+bool should_unroll(const FormulaCompiler *compiler, const AstNode *loop,
+                   ConstantOrRuntimeScalar count, double body_nodes);
+void unroll(FormulaCompiler *compiler, double count, LoopBodyCallback *body, void *data);
+void emit_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
+                       ConstantOrRuntimeScalar count, LoopBodyCallback *body, void *data);
+void lower_loop(FormulaCompiler *compiler, const AstNode *node, ConstantOrRuntimeScalar count,
+                double body_nodes, LoopBodyCallback *body, void *data);
+void count_iteration(FormulaCompiler *compiler, const AstNode *loop);
+void lower_for(FormulaCompiler *compiler, const AstNode *node);
+void lower_while(FormulaCompiler *compiler, const AstNode *node);
 
 // generators.c
 
-typedef void ItemVisitor(Compiler *compiler, LoweredValue item, void *data);
+typedef void ItemVisitor(FormulaCompiler *compiler, LoweredValue item, void *data);
 
-LoweredValue lower_comprehension(Compiler *compiler, const AstNode *node);
-void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, void *data);
+LoweredValue lower_comprehension(FormulaCompiler *compiler, const AstNode *node);
+void visit_items(FormulaCompiler *compiler, const AstNode *node, ItemVisitor *visit, void *data);
 
 // statements.c
 
-void lower_statement(Compiler *compiler, const AstNode *node);
+void lower_statement(FormulaCompiler *compiler, const AstNode *node);
 
 // calls.c
 
-void lower_definition(Compiler *compiler, const AstNode *node);
-void lower_return(Compiler *compiler, const AstNode *node);
-LoweredValue lower_call(Compiler *compiler, const AstNode *node);
+void lower_definition(FormulaCompiler *compiler, const AstNode *node);
+void lower_return(FormulaCompiler *compiler, const AstNode *node);
+LoweredValue lower_call(FormulaCompiler *compiler, const AstNode *node);
 
 // Lowers a call's arguments in the order written, and puts each in `values` at the index of its
 // parameter in `names`. A parameter with no argument stays VALUE_NOTHING.
-void lower_arguments(Compiler *compiler, const AstNode *call, const StringView *names, int count,
-                     LoweredValue *values);
+void lower_arguments(FormulaCompiler *compiler, const AstNode *call, const StringView *names,
+                     int count, LoweredValue *values);
 
 // builtins.c and draws.c. lower_builtin and lower_draw return false for a name that they do not
 // define.
 
-bool lower_builtin(Compiler *compiler, const AstNode *call, LoweredValue *result);
-void offer_builtins(NameSuggestion *nearest);
-void expect_arguments(Compiler *compiler, const AstNode *call, int min_count, int max_count);
+bool lower_builtin(FormulaCompiler *compiler, const AstNode *call, LoweredValue *result);
+void offer_builtins(DidYouMeanSearch *nearest);
+void expect_arguments(FormulaCompiler *compiler, const AstNode *call, int min_count, int max_count);
 
 // If a call's last argument is the keyword `name`, removes that argument from `call` (which must be
 // a copy) and returns its value. Otherwise returns NULL.
 const AstNode *take_keyword(AstNode *call, const char *name);
 
-bool lower_draw(Compiler *compiler, const AstNode *call, LoweredValue *result);
-void offer_draws(NameSuggestion *nearest);
+bool lower_draw(FormulaCompiler *compiler, const AstNode *call, LoweredValue *result);
+void offer_draws(DidYouMeanSearch *nearest);
 
 // comparisons.c
 
 // Lowers a comparison, min or max that the user wrote at `node`, and marks the instruction so that
 // its margin is tracked.
-CompilerScalar compare(Compiler *compiler, const AstNode *node, MathFunction function,
-                       CompilerScalar a, CompilerScalar b);
+ConstantOrRuntimeScalar compare(FormulaCompiler *compiler, const AstNode *node,
+                                MathFunction function, ConstantOrRuntimeScalar a,
+                                ConstantOrRuntimeScalar b);
 
 // Returns a drawn count unchanged, and adds a tracked comparison of the count with 0. A count above
 // 0 is often the rare event of interest, as in loss * binomial(1, 1e-6).
-CompilerScalar track_count(Compiler *compiler, CompilerScalar count);
+ConstantOrRuntimeScalar track_count(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
 
 // Fills the program's table of comparisons from the marked instructions. Runs after dead code has
 // been removed.
-void number_comparisons(Compiler *compiler, FormulaProgram *program);
+void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
 
 // finish.c
 
 // Removes dead code, and packs the rest into a FormulaProgram that the caller frees.
-FormulaProgram *finish_program(Compiler *compiler);
+FormulaProgram *finish_program(FormulaCompiler *compiler);

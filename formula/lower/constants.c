@@ -25,7 +25,7 @@ static bool holds_only_numbers(const json_t *json) {
     return json_is_array(json) || read_scalar(json, &value);
 }
 
-void check_constants(CompileSettings *settings) {
+void check_constants(FormulaCompileSettings *settings) {
     const char *name;
     json_t *value;
     json_object_foreach (settings->constants, name, value) {
@@ -43,14 +43,14 @@ typedef struct {
     int count;
 } FlattenedConstantList;
 
-static const ListType *flatten(Compiler *compiler, const json_t *json,
-                               FlattenedConstantList *flat) {
+static const FormulaListType *flatten(FormulaCompiler *compiler, const json_t *json,
+                                      FlattenedConstantList *flat) {
     if (!json_is_array(json)) {
         read_scalar(json, APPEND(compiler->workspace, flat->values, flat->count));
         return NULL;
     }
     int length = (int)json_array_size(json);
-    const ListType **items = NEW(compiler->workspace, const ListType *, length);
+    const FormulaListType **items = NEW(compiler->workspace, const FormulaListType *, length);
     for (int i = 0; i < length; i++)
         items[i] = flatten(compiler, json_array_get(json, (size_t)i), flat);
     return list_type(compiler, compiler->formula, items, length);
@@ -70,16 +70,16 @@ static Dependencies dependency_bit(json_t *constants, const json_t *wanted) {
     return (Dependencies)1 << index % CONSTANT_BITS;
 }
 
-Variable *find_constant(Compiler *compiler, StringView name) {
+FormulaVariable *find_constant(FormulaCompiler *compiler, StringView name) {
     json_t *constants = compiler->settings->constants;
-    Variable *variable = find_in_scope(compiler, &compiler->constants, name);
+    FormulaVariable *variable = find_in_scope(compiler, &compiler->constants, name);
     const json_t *json = json_object_getn(constants, name.data, name.size);
     if (variable || !json)
         return variable;
     charge_work(compiler->workspace, json_object_size(constants));
     FlattenedConstantList flat = {0};
-    const ListType *type = flatten(compiler, json, &flat);
-    FormulaLocalStorage *table =
+    const FormulaListType *type = flatten(compiler, json, &flat);
+    FormulaLocalArray *table =
         new_table(compiler, flat.values, flat.count, dependency_bit(constants, json));
     variable = add_to_scope(compiler, &compiler->constants, name);
     variable->value = read_view(
@@ -98,7 +98,7 @@ bool find_builtin_number(StringView name, double *value) {
     return false;
 }
 
-void offer_constants(const Compiler *compiler, NameSuggestion *nearest) {
+void offer_constants(const FormulaCompiler *compiler, DidYouMeanSearch *nearest) {
     const char *name;
     json_t *value;
     json_object_foreach (compiler->settings->constants, name, value)

@@ -6,33 +6,33 @@
 // The iteration count assumed, for estimating cost, when a loop's count depends on draws.
 enum { GUESSED_ITERATIONS = 16 };
 
-static void open_region(Compiler *compiler, Dependencies dependencies, bool certain) {
-    ControlRegion *region = NEW(compiler->workspace, ControlRegion, 1);
-    *region = (ControlRegion){.parent = compiler->region,
-                              .certain = certain,
-                              .dependencies = compiler->region->dependencies | dependencies};
+static void open_region(FormulaCompiler *compiler, Dependencies dependencies, bool certain) {
+    BranchOrLoopRegion *region = NEW(compiler->workspace, BranchOrLoopRegion, 1);
+    *region = (BranchOrLoopRegion){.parent = compiler->region,
+                                   .certain = certain,
+                                   .dependencies = compiler->region->dependencies | dependencies};
     compiler->region = region;
 }
 
-static Dependencies close_region(Compiler *compiler) {
-    ControlRegion *region = compiler->region;
+static Dependencies close_region(FormulaCompiler *compiler) {
+    BranchOrLoopRegion *region = compiler->region;
     region->closed = true;
     compiler->region = region->parent;
     return region->dependencies;
 }
 
-static void end_construct(Compiler *compiler, int instruction) {
+static void end_construct(FormulaCompiler *compiler, int instruction) {
     close_region(compiler);
     emit(compiler, OP_END, instruction, 0, NULL);
 }
 
-IfState begin_if(Compiler *compiler, CompilerScalar test) {
-    IfState branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
+IfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test) {
+    IfLoweringState branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
     open_region(compiler, test.dependencies, false);
     return branch;
 }
 
-void begin_else(Compiler *compiler, IfState *branch) {
+void begin_else(FormulaCompiler *compiler, IfLoweringState *branch) {
     open_region(compiler, close_region(compiler), false);
     emit(compiler, OP_ELSE, branch->instruction, 0, NULL);
     DataflowFacts before = branch->other;
@@ -40,19 +40,19 @@ void begin_else(Compiler *compiler, IfState *branch) {
     compiler->flow = before;
 }
 
-void end_if(Compiler *compiler, const IfState *branch) {
+void end_if(FormulaCompiler *compiler, const IfLoweringState *branch) {
     end_construct(compiler, branch->instruction);
     compiler->flow = merge_flows(compiler, compiler->flow, branch->other);
 }
 
-JumpTarget begin_block(Compiler *compiler) {
+JumpTarget begin_block(FormulaCompiler *compiler) {
     open_region(compiler, 0, true);
     return (JumpTarget){.instruction = emit(compiler, OP_BLOCK, 0, 0, NULL),
                         .region = compiler->region};
 }
 
-bool is_sure_to_leave(const Compiler *compiler, const JumpTarget *block) {
-    for (const ControlRegion *region = compiler->region; region != block->region->parent;
+bool is_sure_to_leave(const FormulaCompiler *compiler, const JumpTarget *block) {
+    for (const BranchOrLoopRegion *region = compiler->region; region != block->region->parent;
          region = region->parent)
         if (!region->certain)
             return false;
@@ -61,11 +61,11 @@ bool is_sure_to_leave(const Compiler *compiler, const JumpTarget *block) {
 
 // Lowers a jump to the end of a block. A jump that is always taken needs no instruction, because
 // the code after it is simply not lowered.
-void leave_block(Compiler *compiler, JumpTarget *block) {
+void leave_block(FormulaCompiler *compiler, JumpTarget *block) {
     if (!is_sure_to_leave(compiler, block)) {
         emit(compiler, OP_EXIT, block->instruction, 0, NULL);
         block->region->certain = false;
-        for (ControlRegion *region = compiler->region; region != block->region;
+        for (BranchOrLoopRegion *region = compiler->region; region != block->region;
              region = region->parent)
             region->parent->dependencies |= region->dependencies;
     }
@@ -73,25 +73,26 @@ void leave_block(Compiler *compiler, JumpTarget *block) {
     compiler->flow.reachable = false;
 }
 
-void leave_block_if(Compiler *compiler, JumpTarget *block, CompilerScalar test) {
+void leave_block_if(FormulaCompiler *compiler, JumpTarget *block, ConstantOrRuntimeScalar test) {
     if (is_static(compiler, test)) {
         if (test.value != 0)
             leave_block(compiler, block);
         return;
     }
-    IfState branch = begin_if(compiler, test);
+    IfLoweringState branch = begin_if(compiler, test);
     leave_block(compiler, block);
     end_if(compiler, &branch);
 }
 
-void end_block(Compiler *compiler, const JumpTarget *block) {
+void end_block(FormulaCompiler *compiler, const JumpTarget *block) {
     end_construct(compiler, block->instruction);
     compiler->flow = merge_flows(compiler, compiler->flow, block->flow);
 }
 
-LoopState begin_loop(Compiler *compiler, CompilerScalar count, Dependencies dependencies) {
+LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
+                             Dependencies dependencies) {
     LoweringContext *context = &compiler->context;
-    LoopState loop = {.outside = *context};
+    LoopLoweringState loop = {.outside = *context};
     bool is_counted = count.known && isfinite(count.value);
     context->max_iterations *= is_counted ? fmax(count.value, 1) : INFINITY;
     context->typical_iterations *=
@@ -106,7 +107,7 @@ LoopState begin_loop(Compiler *compiler, CompilerScalar count, Dependencies depe
     return loop;
 }
 
-void end_loop(Compiler *compiler, const LoopState *loop) {
+void end_loop(FormulaCompiler *compiler, const LoopLoweringState *loop) {
     end_construct(compiler, loop->iteration.temporary);
     compiler->context = loop->outside;
 }

@@ -14,15 +14,16 @@ enum { MAX_CHOICES_OF_A_FLOAT = 4096 };
 
 typedef struct {
     const char *name;
-    CompilerScalar (*lower)(Compiler *compiler, const CompilerScalar *arguments);
+    ConstantOrRuntimeScalar (*lower)(FormulaCompiler *compiler,
+                                     const ConstantOrRuntimeScalar *arguments);
     struct {
         const char *name;
         double fallback;
     } parameters[MAX_PARAMETERS];
-} DrawFunction;
+} RandomDrawBuiltin;
 
-static CompilerScalar draw(Compiler *compiler, Distribution distribution, CompilerScalar a,
-                           CompilerScalar b) {
+static ConstantOrRuntimeScalar draw(FormulaCompiler *compiler, RandomDistributionKind distribution,
+                                    ConstantOrRuntimeScalar a, ConstantOrRuntimeScalar b) {
     int cost = distribution == DRAW_UNIFORM  ? UNIFORM_COST
                : distribution == DRAW_NORMAL ? NORMAL_COST
                                              : SAMPLER_COST;
@@ -31,78 +32,91 @@ static CompilerScalar draw(Compiler *compiler, Distribution distribution, Compil
     if (cost == SAMPLER_COST && distribution != DRAW_BELOW)
         compiler->quantile_cost += QUANTILE_COST * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
-                           (CompilerScalar[]){a, b});
+                           (ConstantOrRuntimeScalar[]){a, b});
     bool is_a_count =
         distribution == DRAW_POISSON || distribution == DRAW_BINOMIAL || distribution == DRAW_BELOW;
     return temporary_of(compiler, instruction, is_a_count, DEPENDS_ON_DRAW);
 }
 
-static CompilerScalar draw_unit(Compiler *compiler) {
+static ConstantOrRuntimeScalar draw_unit(FormulaCompiler *compiler) {
     return draw(compiler, DRAW_UNIFORM, known(0), known(0));
 }
 
-static void require(Compiler *compiler, MathFunction test, CompilerScalar a, CompilerScalar b) {
+static void require(FormulaCompiler *compiler, MathFunction test, ConstantOrRuntimeScalar a,
+                    ConstantOrRuntimeScalar b) {
     check(compiler, APPLY(compiler, test, a, b), FAILED_DRAW);
 }
 
 // Requires a distribution's parameter to be between 0 and 2^53. Above 2^53 a double cannot hold
 // consecutive integers, and the samplers' acceptance tests stop working.
-static void require_moderate(Compiler *compiler, MathFunction above, CompilerScalar number) {
+static void require_moderate(FormulaCompiler *compiler, MathFunction above,
+                             ConstantOrRuntimeScalar number) {
     require(compiler, above, number, known(0));
     require(compiler, FN_AT_MOST, number, known(0x1p53));
 }
 
-static CompilerScalar scale_and_shift(Compiler *compiler, CompilerScalar number,
-                                      CompilerScalar scale, CompilerScalar shift) {
+static ConstantOrRuntimeScalar scale_and_shift(FormulaCompiler *compiler,
+                                               ConstantOrRuntimeScalar number,
+                                               ConstantOrRuntimeScalar scale,
+                                               ConstantOrRuntimeScalar shift) {
     return APPLY(compiler, FN_ADD, shift, APPLY(compiler, FN_MULTIPLY, scale, number));
 }
 
-static CompilerScalar lower_uniform(Compiler *compiler, const CompilerScalar *bounds) {
-    CompilerScalar width = APPLY(compiler, FN_SUBTRACT, bounds[1], bounds[0]);
+static ConstantOrRuntimeScalar lower_uniform(FormulaCompiler *compiler,
+                                             const ConstantOrRuntimeScalar *bounds) {
+    ConstantOrRuntimeScalar width = APPLY(compiler, FN_SUBTRACT, bounds[1], bounds[0]);
     require(compiler, FN_AT_LEAST, width, known(0));
     require(compiler, FN_IS_FINITE, width, width);
     return scale_and_shift(compiler, draw_unit(compiler), width, bounds[0]);
 }
 
-static CompilerScalar lower_normal(Compiler *compiler, const CompilerScalar *arguments) {
+static ConstantOrRuntimeScalar lower_normal(FormulaCompiler *compiler,
+                                            const ConstantOrRuntimeScalar *arguments) {
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     return scale_and_shift(compiler, draw(compiler, DRAW_NORMAL, known(0), known(0)), arguments[1],
                            arguments[0]);
 }
 
-static CompilerScalar lower_lognormal(Compiler *compiler, const CompilerScalar *arguments) {
+static ConstantOrRuntimeScalar lower_lognormal(FormulaCompiler *compiler,
+                                               const ConstantOrRuntimeScalar *arguments) {
     return APPLY(compiler, FN_EXP, lower_normal(compiler, arguments));
 }
 
-static CompilerScalar lower_exponential(Compiler *compiler, const CompilerScalar *scale) {
+static ConstantOrRuntimeScalar lower_exponential(FormulaCompiler *compiler,
+                                                 const ConstantOrRuntimeScalar *scale) {
     require(compiler, FN_AT_LEAST, *scale, known(0));
-    CompilerScalar log = APPLY(compiler, FN_LOG, draw_unit(compiler));
+    ConstantOrRuntimeScalar log = APPLY(compiler, FN_LOG, draw_unit(compiler));
     return APPLY(compiler, FN_MULTIPLY, APPLY(compiler, FN_NEGATE, *scale), log);
 }
 
-static CompilerScalar lower_gamma(Compiler *compiler, const CompilerScalar *arguments) {
+static ConstantOrRuntimeScalar lower_gamma(FormulaCompiler *compiler,
+                                           const ConstantOrRuntimeScalar *arguments) {
     require_moderate(compiler, FN_AT_LEAST, arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     return draw(compiler, DRAW_GAMMA, arguments[0], arguments[1]);
 }
 
-static CompilerScalar lower_beta(Compiler *compiler, const CompilerScalar *shapes) {
+static ConstantOrRuntimeScalar lower_beta(FormulaCompiler *compiler,
+                                          const ConstantOrRuntimeScalar *shapes) {
     require_moderate(compiler, FN_GREATER, shapes[0]);
     require_moderate(compiler, FN_GREATER, shapes[1]);
     return draw(compiler, DRAW_BETA, shapes[0], shapes[1]);
 }
 
-static CompilerScalar lower_student(Compiler *compiler, const CompilerScalar *df) {
+static ConstantOrRuntimeScalar lower_student(FormulaCompiler *compiler,
+                                             const ConstantOrRuntimeScalar *df) {
     require_moderate(compiler, FN_GREATER, *df);
     return draw(compiler, DRAW_STUDENT, *df, known(0));
 }
 
-static CompilerScalar lower_poisson(Compiler *compiler, const CompilerScalar *mean) {
+static ConstantOrRuntimeScalar lower_poisson(FormulaCompiler *compiler,
+                                             const ConstantOrRuntimeScalar *mean) {
     require_moderate(compiler, FN_AT_LEAST, *mean);
     return track_count(compiler, draw(compiler, DRAW_POISSON, *mean, known(0)));
 }
 
-static CompilerScalar lower_binomial(Compiler *compiler, const CompilerScalar *arguments) {
+static ConstantOrRuntimeScalar lower_binomial(FormulaCompiler *compiler,
+                                              const ConstantOrRuntimeScalar *arguments) {
     require_moderate(compiler, FN_AT_LEAST, arguments[0]);
     require(compiler, FN_IS_WHOLE, arguments[0], arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
@@ -110,47 +124,51 @@ static CompilerScalar lower_binomial(Compiler *compiler, const CompilerScalar *a
     return track_count(compiler, draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]));
 }
 
-static CompilerScalar lower_triangular(Compiler *compiler, const CompilerScalar *corners) {
-    CompilerScalar left = corners[0], mode = corners[1], right = corners[2];
+static ConstantOrRuntimeScalar lower_triangular(FormulaCompiler *compiler,
+                                                const ConstantOrRuntimeScalar *corners) {
+    ConstantOrRuntimeScalar left = corners[0], mode = corners[1], right = corners[2];
     require(compiler, FN_AT_MOST, left, mode);
     require(compiler, FN_AT_MOST, mode, right);
     require(compiler, FN_LESS, left, right);
-    CompilerScalar width = APPLY(compiler, FN_SUBTRACT, right, left);
-    CompilerScalar rise = APPLY(compiler, FN_SUBTRACT, mode, left),
-                   fall = APPLY(compiler, FN_SUBTRACT, right, mode);
-    CompilerScalar below = APPLY(compiler, FN_MULTIPLY, draw_unit(compiler), width);
-    CompilerScalar above = APPLY(compiler, FN_SUBTRACT, width, below),
-                   rising = APPLY(compiler, FN_LESS, below, rise);
-    CompilerScalar from_left = APPLY(compiler, FN_MULTIPLY, below, rise),
-                   from_right = APPLY(compiler, FN_MULTIPLY, above, fall);
-    CompilerScalar distance =
+    ConstantOrRuntimeScalar width = APPLY(compiler, FN_SUBTRACT, right, left);
+    ConstantOrRuntimeScalar rise = APPLY(compiler, FN_SUBTRACT, mode, left),
+                            fall = APPLY(compiler, FN_SUBTRACT, right, mode);
+    ConstantOrRuntimeScalar below = APPLY(compiler, FN_MULTIPLY, draw_unit(compiler), width);
+    ConstantOrRuntimeScalar above = APPLY(compiler, FN_SUBTRACT, width, below),
+                            rising = APPLY(compiler, FN_LESS, below, rise);
+    ConstantOrRuntimeScalar from_left = APPLY(compiler, FN_MULTIPLY, below, rise),
+                            from_right = APPLY(compiler, FN_MULTIPLY, above, fall);
+    ConstantOrRuntimeScalar distance =
         APPLY(compiler, FN_SQRT, APPLY(compiler, FN_SELECT, rising, from_left, from_right));
-    CompilerScalar on_left = APPLY(compiler, FN_ADD, left, distance),
-                   on_right = APPLY(compiler, FN_SUBTRACT, right, distance);
+    ConstantOrRuntimeScalar on_left = APPLY(compiler, FN_ADD, left, distance),
+                            on_right = APPLY(compiler, FN_SUBTRACT, right, distance);
     return APPLY(compiler, FN_SELECT, rising, on_left, on_right);
 }
 
 // Draws an integer from 0 to count - 1. In float64, count times a number below 1 is always below
 // count, so the result is in range.
-static CompilerScalar draw_below(Compiler *compiler, CompilerScalar count) {
+static ConstantOrRuntimeScalar draw_below(FormulaCompiler *compiler,
+                                          ConstantOrRuntimeScalar count) {
     require_moderate(compiler, FN_GREATER, count);
     if (compiler->settings->single && !(count.known && count.value <= MAX_CHOICES_OF_A_FLOAT))
         return draw(compiler, DRAW_BELOW, count, known(0));
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
 
-static CompilerScalar lower_integers(Compiler *compiler, const CompilerScalar *bounds) {
+static ConstantOrRuntimeScalar lower_integers(FormulaCompiler *compiler,
+                                              const ConstantOrRuntimeScalar *bounds) {
     require(compiler, FN_IS_WHOLE, bounds[0], bounds[0]);
     require(compiler, FN_IS_WHOLE, bounds[1], bounds[1]);
     return WIDE(compiler, FN_ADD, bounds[0],
                 draw_below(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
 }
 
-static CompilerScalar lower_over(Compiler *compiler, const CompilerScalar *bounds) {
-    CompilerScalar a = bounds[0], b = bounds[1], point, weight;
+static ConstantOrRuntimeScalar lower_over(FormulaCompiler *compiler,
+                                          const ConstantOrRuntimeScalar *bounds) {
+    ConstantOrRuntimeScalar a = bounds[0], b = bounds[1], point, weight;
     require(compiler, FN_EQUAL, a, a);
     require(compiler, FN_EQUAL, b, b);
-    CompilerScalar u = draw_unit(compiler);
+    ConstantOrRuntimeScalar u = draw_unit(compiler);
     if (a.known && b.known && isfinite(b.value - a.value)) {
         weight = WIDE(compiler, FN_SUBTRACT, b, a);
         point = scale_and_shift(compiler, u, weight, a);
@@ -163,7 +181,7 @@ static CompilerScalar lower_over(Compiler *compiler, const CompilerScalar *bound
     return point;
 }
 
-static const DrawFunction draws[] = {
+static const RandomDrawBuiltin draws[] = {
     {"uniform", lower_uniform, {{"low", 0}, {"high", 1}}},
     {"normal", lower_normal, {{"loc", 0}, {"scale", 1}}},
     {"lognormal", lower_lognormal, {{"mean", 0}, {"sigma", 1}}},
@@ -178,11 +196,11 @@ static const DrawFunction draws[] = {
     {"over", lower_over, {{"a", REQUIRED}, {"b", REQUIRED}}},
 };
 
-static CompilerScalar lower_described(Compiler *compiler, const AstNode *call,
-                                      const DrawFunction *row) {
+static ConstantOrRuntimeScalar lower_described(FormulaCompiler *compiler, const AstNode *call,
+                                               const RandomDrawBuiltin *row) {
     StringView names[MAX_PARAMETERS];
     LoweredValue values[MAX_PARAMETERS] = {0};
-    CompilerScalar arguments[MAX_PARAMETERS] = {0};
+    ConstantOrRuntimeScalar arguments[MAX_PARAMETERS] = {0};
     int count = 0;
     for (; count < MAX_PARAMETERS && row->parameters[count].name; count++)
         names[count] = text_of(row->parameters[count].name);
@@ -200,14 +218,14 @@ static CompilerScalar lower_described(Compiler *compiler, const AstNode *call,
     return row->lower(compiler, arguments);
 }
 
-static LoweredValue lower_choice(Compiler *compiler, const AstNode *call) {
+static LoweredValue lower_choice(FormulaCompiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, 1);
     LoweredIterable items = lower_sequence(compiler, call->children[0]);
     compiler->workspace->location = call->location;
     return sequence_item(compiler, &items, draw_below(compiler, items.count));
 }
 
-bool lower_draw(Compiler *compiler, const AstNode *call, LoweredValue *result) {
+bool lower_draw(FormulaCompiler *compiler, const AstNode *call, LoweredValue *result) {
     if (text_is(call->name, "choice")) {
         *result = lower_choice(compiler, call);
         return true;
@@ -221,7 +239,7 @@ bool lower_draw(Compiler *compiler, const AstNode *call, LoweredValue *result) {
     return false;
 }
 
-void offer_draws(NameSuggestion *nearest) {
+void offer_draws(DidYouMeanSearch *nearest) {
     nearest_offer(nearest, text_of("choice"));
     for (size_t i = 0; i < LENGTH(draws); i++)
         nearest_offer(nearest, text_of(draws[i].name));

@@ -3,14 +3,15 @@
 
 enum { MAX_DEPTH = 600, WORK_PER_NODE = 20 };
 
-void descend_into(Compiler *compiler, const AstNode *node) {
+void descend_into(FormulaCompiler *compiler, const AstNode *node) {
     compiler->workspace->location = node->location;
     charge_work(compiler->workspace, WORK_PER_NODE);
     if (++compiler->depth > MAX_DEPTH)
         refuse(compiler, node, "Calls, loops and expressions nest too deeply here.");
 }
 
-CompilerScalar as_number(Compiler *compiler, const AstNode *node, LoweredValue value) {
+ConstantOrRuntimeScalar as_number(FormulaCompiler *compiler, const AstNode *node,
+                                  LoweredValue value) {
     if (value.kind != VALUE_NUMBER)
         refuse(
             compiler, node,
@@ -18,29 +19,30 @@ CompilerScalar as_number(Compiler *compiler, const AstNode *node, LoweredValue v
     return value.number;
 }
 
-CompilerScalar lower_number(Compiler *compiler, const AstNode *node) {
+ConstantOrRuntimeScalar lower_number(FormulaCompiler *compiler, const AstNode *node) {
     return as_number(compiler, node, lower_value(compiler, node));
 }
 
-LoweredValue lower_list(Compiler *compiler, const AstNode *node) {
+LoweredValue lower_list(FormulaCompiler *compiler, const AstNode *node) {
     LoweredValue value = lower_value(compiler, node);
     if (value.kind != VALUE_LIST)
         refuse(compiler, node, "A list is needed here, and this is a number.");
     return value;
 }
 
-LoweredValue combine(Compiler *compiler, const AstNode *node, MathFunction function, LoweredValue a,
-                     LoweredValue b) {
+LoweredValue combine(FormulaCompiler *compiler, const AstNode *node, MathFunction function,
+                     LoweredValue a, LoweredValue b) {
     if (function == FN_ADD && a.type && b.type)
         return concatenate(compiler, node, a, b);
     if (function == FN_MULTIPLY && !a.type != !b.type)
         return a.type ? repeat(compiler, node, a, b.number) : repeat(compiler, node, b, a.number);
-    CompilerScalar left = as_number(compiler, node, a), right = as_number(compiler, node, b);
+    ConstantOrRuntimeScalar left = as_number(compiler, node, a),
+                            right = as_number(compiler, node, b);
     return number_value(function == FN_POWER ? raise_to(compiler, left, right)
                                              : APPLY(compiler, function, left, right));
 }
 
-static LoweredValue lower_arithmetic(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_arithmetic(FormulaCompiler *compiler, const AstNode *node) {
     LoweredValue value = lower_value(compiler, node->children[0]);
     for (int i = 1; i < node->count; i++)
         value = combine(compiler, node, node->children[i]->operator_before, value,
@@ -51,7 +53,7 @@ static LoweredValue lower_arithmetic(Compiler *compiler, const AstNode *node) {
 // True if an expression that `test` guards may be evaluated unconditionally, which saves a branch.
 // A comparison may not: its margins (the differences between its sides) must come only from the
 // samples that really reach it, or a rare outcome would look common.
-static bool needs_no_guard(const AstNode *node, CompilerScalar test) {
+static bool needs_no_guard(const AstNode *node, ConstantOrRuntimeScalar test) {
     return node->is_pure && (test.known || !node->has_comparison);
 }
 
@@ -60,24 +62,26 @@ static bool needs_no_guard(const AstNode *node, CompilerScalar test) {
 typedef struct {
     const AstNode *node;
     // `left` is the left operand of the next comparison in a chain such as a < b < c.
-    CompilerScalar result, left;
+    ConstantOrRuntimeScalar result, left;
 } ShortCircuitChain;
 
-static CompilerScalar next_in_chain(Compiler *compiler, ShortCircuitChain *chain,
-                                    const AstNode *operand) {
-    CompilerScalar number = lower_number(compiler, operand), left = chain->left;
+static ConstantOrRuntimeScalar next_in_chain(FormulaCompiler *compiler, ShortCircuitChain *chain,
+                                             const AstNode *operand) {
+    ConstantOrRuntimeScalar number = lower_number(compiler, operand), left = chain->left;
     chain->left = number;
     return chain->node->kind == AST_COMPARISON
                ? compare(compiler, operand, operand->operator_before, left, number)
                : number;
 }
 
-static CompilerScalar is_settled(Compiler *compiler, const ShortCircuitChain *chain) {
+static ConstantOrRuntimeScalar is_settled(FormulaCompiler *compiler,
+                                          const ShortCircuitChain *chain) {
     return chain->node->kind == AST_OR ? chain->result : APPLY(compiler, FN_NOT, chain->result);
 }
 
-static CompilerScalar finish_chain_lazily(Compiler *compiler, ShortCircuitChain *chain, int next) {
-    FormulaLocalStorage *result = new_local(compiler, 1);
+static ConstantOrRuntimeScalar finish_chain_lazily(FormulaCompiler *compiler,
+                                                   ShortCircuitChain *chain, int next) {
+    FormulaLocalArray *result = new_local(compiler, 1);
     JumpTarget end = begin_block(compiler);
     put(compiler, result, known(0), chain->result);
     for (; next < chain->node->count; next++) {
@@ -91,8 +95,8 @@ static CompilerScalar finish_chain_lazily(Compiler *compiler, ShortCircuitChain 
     return get(compiler, result, known(0));
 }
 
-static CompilerScalar lower_chain(Compiler *compiler, const AstNode *node) {
-    CompilerScalar first = lower_number(compiler, node->children[0]);
+static ConstantOrRuntimeScalar lower_chain(FormulaCompiler *compiler, const AstNode *node) {
+    ConstantOrRuntimeScalar first = lower_number(compiler, node->children[0]);
     ShortCircuitChain chain = {node, first, first};
     int next = 1;
     if (node->kind == AST_COMPARISON)
@@ -102,24 +106,24 @@ static CompilerScalar lower_chain(Compiler *compiler, const AstNode *node) {
             (node->kind == AST_COMPARISON && !chain.result.known) ||
             is_static(compiler, chain.result))
             return finish_chain_lazily(compiler, &chain, next);
-        CompilerScalar later = next_in_chain(compiler, &chain, node->children[next]);
+        ConstantOrRuntimeScalar later = next_in_chain(compiler, &chain, node->children[next]);
         chain.result =
             APPLY(compiler, FN_SELECT, is_settled(compiler, &chain), chain.result, later);
     }
     return chain.result;
 }
 
-static void check_alike(Compiler *compiler, const AstNode *node, CompilerScalar test,
-                        LoweredValue a, LoweredValue b) {
+static void check_alike(FormulaCompiler *compiler, const AstNode *node,
+                        ConstantOrRuntimeScalar test, LoweredValue a, LoweredValue b) {
     if (same_type(compiler, a.type, b.type))
         return;
     try_specializing(compiler, test.dependencies);
     refuse(compiler, node, "Both values of this `if` must be numbers, or lists of one length.");
 }
 
-static LoweredValue lower_conditional(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_conditional(FormulaCompiler *compiler, const AstNode *node) {
     const AstNode *if_true = node->children[1], *if_false = node->children[2];
-    CompilerScalar test = lower_number(compiler, node->children[0]);
+    ConstantOrRuntimeScalar test = lower_number(compiler, node->children[0]);
     if (is_static(compiler, test))
         return lower_value(compiler, test.value != 0 ? if_true : if_false);
     if (needs_no_guard(if_true, test) && needs_no_guard(if_false, test)) {
@@ -127,7 +131,7 @@ static LoweredValue lower_conditional(Compiler *compiler, const AstNode *node) {
         if (!a.type && !b.type)
             return number_value(APPLY(compiler, FN_SELECT, test, a.number, b.number));
     }
-    IfState branch = begin_if(compiler, test);
+    IfLoweringState branch = begin_if(compiler, test);
     LoweredValue a = lower_value(compiler, if_true), result = new_value(compiler, a.type);
     write_view(compiler, result, a);
     begin_else(compiler, &branch);
@@ -139,21 +143,21 @@ static LoweredValue lower_conditional(Compiler *compiler, const AstNode *node) {
     return read_view(compiler, result);
 }
 
-static LoweredValue lower_literal_list(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_literal_list(FormulaCompiler *compiler, const AstNode *node) {
     LoweredValue *items = NEW(compiler->workspace, LoweredValue, node->count);
     for (int i = 0; i < node->count; i++)
         items[i] = lower_value(compiler, node->children[i]);
     return list_of(compiler, node, items, node->count);
 }
 
-static LoweredValue lower_index(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_index(FormulaCompiler *compiler, const AstNode *node) {
     LoweredValue list = lower_list(compiler, node->children[0]);
-    CompilerScalar index = lower_number(compiler, node->children[1]);
+    ConstantOrRuntimeScalar index = lower_number(compiler, node->children[1]);
     compiler->workspace->location = node->location;
     return read_view(compiler, item_view(compiler, node, list, position_of(compiler, list, index)));
 }
 
-static LoweredValue lower_by_kind(Compiler *compiler, const AstNode *node) {
+static LoweredValue lower_by_kind(FormulaCompiler *compiler, const AstNode *node) {
     switch (node->kind) {
     case AST_NUMBER: return number_value(known(node->number));
     case AST_NAME: return read_name(compiler, node);
@@ -183,14 +187,14 @@ static LoweredValue lower_by_kind(Compiler *compiler, const AstNode *node) {
     }
 }
 
-LoweredValue lower_anything(Compiler *compiler, const AstNode *node) {
+LoweredValue lower_anything(FormulaCompiler *compiler, const AstNode *node) {
     descend_into(compiler, node);
     LoweredValue value = lower_by_kind(compiler, node);
     compiler->depth--;
     return value;
 }
 
-LoweredValue lower_value(Compiler *compiler, const AstNode *node) {
+LoweredValue lower_value(FormulaCompiler *compiler, const AstNode *node) {
     LoweredValue value = lower_anything(compiler, node);
     if (value.kind == VALUE_FUNCTION)
         refuse(compiler, node, "This is a function: call it with ( ).");

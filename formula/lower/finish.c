@@ -14,7 +14,7 @@ typedef struct {
     bool *instructions, *locals;
 } LiveCodeFlags;
 
-static bool has_effect(const Instruction *instruction, const LiveCodeFlags *live,
+static bool has_effect(const FormulaInstruction *instruction, const LiveCodeFlags *live,
                        bool counts_steps) {
     switch (instruction->op) {
     case OP_APPLY:
@@ -30,10 +30,11 @@ static bool has_effect(const Instruction *instruction, const LiveCodeFlags *live
 
 // Makes one backward pass that marks live instructions. Returns true if a local became live, which
 // needs another pass because in a loop the local's writes may come after its reads.
-static bool mark_backwards(const Compiler *compiler, const LiveCodeFlags *live, bool counts_steps) {
+static bool mark_backwards(const FormulaCompiler *compiler, const LiveCodeFlags *live,
+                           bool counts_steps) {
     bool found = false;
     for (int i = compiler->instruction_count - 1; i >= 0; i--) {
-        const Instruction *instruction = &compiler->instructions[i];
+        const FormulaInstruction *instruction = &compiler->instructions[i];
         live->instructions[i] |= has_effect(instruction, live, counts_steps);
         if (!live->instructions[i])
             continue;
@@ -48,7 +49,7 @@ static bool mark_backwards(const Compiler *compiler, const LiveCodeFlags *live, 
     return found;
 }
 
-static LiveCodeFlags find_live_code(Compiler *compiler) {
+static LiveCodeFlags find_live_code(FormulaCompiler *compiler) {
     LiveCodeFlags live = {NEW(compiler->workspace, bool, compiler->instruction_count),
                           NEW(compiler->workspace, bool, compiler->local_count)};
     // OP_STEP also checks the deadline, so a costly program keeps it even if it cannot reach
@@ -64,14 +65,14 @@ static LiveCodeFlags find_live_code(Compiler *compiler) {
     return live;
 }
 
-static bool is_apply(const Instruction *instruction, MathFunction function) {
+static bool is_apply(const FormulaInstruction *instruction, MathFunction function) {
     return instruction->op == OP_APPLY && instruction->subject == (int)function;
 }
 
 // Fuses a product into the addition that is its only use, which saves the CPU evaluator one pass
 // over a batch.
-static void fuse_multiply_adds(Compiler *compiler, const LiveCodeFlags *live) {
-    Instruction *code = compiler->instructions;
+static void fuse_multiply_adds(FormulaCompiler *compiler, const LiveCodeFlags *live) {
+    FormulaInstruction *code = compiler->instructions;
     int *uses = NEW(compiler->workspace, int, compiler->instruction_count);
     for (int i = 0; i < compiler->instruction_count; i++)
         for (int j = 0; j < 3 && live->instructions[i]; j++)
@@ -79,14 +80,14 @@ static void fuse_multiply_adds(Compiler *compiler, const LiveCodeFlags *live) {
                 uses[code[i].operands[j].index]++;
     for (int i = 0; i < compiler->instruction_count; i++) {
         for (int j = 1; j >= 0 && live->instructions[i] && is_apply(&code[i], FN_ADD); j--) {
-            Operand term = code[i].operands[j];
-            const Instruction *product = &code[term.index];
+            InstructionOperand term = code[i].operands[j];
+            const FormulaInstruction *product = &code[term.index];
             if (term.kind != OPERAND_TEMPORARY || uses[term.index] > 1 ||
                 !is_apply(product, FN_MULTIPLY) || product->wide != code[i].wide)
                 continue;
             code[i].subject = FN_MULTIPLY_ADD;
             code[i].operands[2] = code[i].operands[1 - j];
-            memcpy(code[i].operands, product->operands, 2 * sizeof(Operand));
+            memcpy(code[i].operands, product->operands, 2 * sizeof(InstructionOperand));
             live->instructions[term.index] = false;
         }
     }
@@ -94,14 +95,14 @@ static void fuse_multiply_adds(Compiler *compiler, const LiveCodeFlags *live) {
 
 // Removes dead instructions and renumbers the rest. Appends the values of argument operands to the
 // table, and returns their count.
-static int compact(Compiler *compiler, const LiveCodeFlags *live) {
+static int compact(FormulaCompiler *compiler, const LiveCodeFlags *live) {
     int *moved_to = NEW(compiler->workspace, int, compiler->instruction_count);
     int count = 0, arguments = 0;
     for (int i = 0; i < compiler->instruction_count; i++) {
         if (!live->instructions[i])
             continue;
-        Instruction instruction = compiler->instructions[i];
-        for (Operand *operand = instruction.operands; operand < instruction.operands + 3;
+        FormulaInstruction instruction = compiler->instructions[i];
+        for (InstructionOperand *operand = instruction.operands; operand < instruction.operands + 3;
              operand++) {
             if (operand->kind == OPERAND_TEMPORARY)
                 operand->index = moved_to[operand->index];
@@ -120,12 +121,13 @@ static int compact(Compiler *compiler, const LiveCodeFlags *live) {
     return arguments;
 }
 
-static FormulaLocalShape *shape_locals(Compiler *compiler, const LiveCodeFlags *live) {
-    FormulaLocalShape *shapes = NEW(compiler->workspace, FormulaLocalShape, compiler->local_count);
+static FormulaLocalArrayShape *shape_locals(FormulaCompiler *compiler, const LiveCodeFlags *live) {
+    FormulaLocalArrayShape *shapes =
+        NEW(compiler->workspace, FormulaLocalArrayShape, compiler->local_count);
     int cells = 0;
     for (int i = 0; i < compiler->local_count; i++) {
-        shapes[i] = (FormulaLocalShape){live->locals[i] ? compiler->locals[i]->size : 0,
-                                        compiler->locals[i]->wide};
+        shapes[i] = (FormulaLocalArrayShape){live->locals[i] ? compiler->locals[i]->size : 0,
+                                             compiler->locals[i]->wide};
         // The sample's weight in OUTPUT_LOCAL does not count toward the limit on list items.
         int items = shapes[i].size - (i == OUTPUT_LOCAL);
         cells += items > 1 ? items : 0;
@@ -143,9 +145,9 @@ static char *append(char *out, const void *items, int count, size_t size) {
     return count ? mempcpy(out, items, (size_t)count * size) : out;
 }
 
-FormulaProgram *finish_program(Compiler *compiler) {
+FormulaProgram *finish_program(FormulaCompiler *compiler) {
     LiveCodeFlags live = find_live_code(compiler);
-    const FormulaLocalShape *shapes = shape_locals(compiler, &live);
+    const FormulaLocalArrayShape *shapes = shape_locals(compiler, &live);
     fuse_multiply_adds(compiler, &live);
     int arguments = compact(compiler, &live);
     FormulaProgram header = {.single = compiler->settings->single,
@@ -167,7 +169,7 @@ FormulaProgram *finish_program(Compiler *compiler) {
     }
     *program = header;
     char *out = append((char *)(program + 1), compiler->table, header.table_size, sizeof(double));
-    out = append(out, compiler->instructions, header.instruction_count, sizeof(Instruction));
-    append(out, shapes, header.local_count, sizeof(FormulaLocalShape));
+    out = append(out, compiler->instructions, header.instruction_count, sizeof(FormulaInstruction));
+    append(out, shapes, header.local_count, sizeof(FormulaLocalArrayShape));
     return program;
 }

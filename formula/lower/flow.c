@@ -2,8 +2,8 @@
 // some path. The facts are merged where paths meet.
 #include "formula/lower/compiler.h"
 
-bool set_contains(Compiler *compiler, const VariableSet *set, const Variable *variable,
-                  const Variable *other) {
+bool set_contains(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                  const FormulaVariable *variable, const FormulaVariable *other) {
     size_t passed = 0;
     for (; set && (set->variable != variable || set->other != other); set = set->next)
         passed++;
@@ -11,22 +11,23 @@ bool set_contains(Compiler *compiler, const VariableSet *set, const Variable *va
     return set != NULL;
 }
 
-static int count_of(const VariableSet *set) {
+static int count_of(const FormulaVariableSet *set) {
     return set ? set->count : 0;
 }
 
-const VariableSet *set_with(Compiler *compiler, const VariableSet *set, Variable *variable,
-                            Variable *other) {
+const FormulaVariableSet *set_with(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                                   FormulaVariable *variable, FormulaVariable *other) {
     if (set_contains(compiler, set, variable, other))
         return set;
-    VariableSet *added = NEW(compiler->workspace, VariableSet, 1);
-    *added = (VariableSet){variable, other, set, count_of(set) + 1};
+    FormulaVariableSet *added = NEW(compiler->workspace, FormulaVariableSet, 1);
+    *added = (FormulaVariableSet){variable, other, set, count_of(set) + 1};
     return added;
 }
 
 // Returns the tail that two variable sets share. Sets derived from the same set have it as their
 // tail, so only the elements before the tail need comparing.
-static const VariableSet *common_tail(const VariableSet *a, const VariableSet *b) {
+static const FormulaVariableSet *common_tail(const FormulaVariableSet *a,
+                                             const FormulaVariableSet *b) {
     while (a && b && a != b) {
         if (a->count >= b->count)
             a = a->next;
@@ -36,45 +37,48 @@ static const VariableSet *common_tail(const VariableSet *a, const VariableSet *b
     return a == b ? a : NULL;
 }
 
-const VariableSet *set_union(Compiler *compiler, const VariableSet *a, const VariableSet *b) {
-    for (const VariableSet *tail = common_tail(a, b); b && b != tail; b = b->next)
+const FormulaVariableSet *set_union(FormulaCompiler *compiler, const FormulaVariableSet *a,
+                                    const FormulaVariableSet *b) {
+    for (const FormulaVariableSet *tail = common_tail(a, b); b && b != tail; b = b->next)
         a = set_with(compiler, a, b->variable, b->other);
     return a;
 }
 
-static const VariableSet *set_intersection(Compiler *compiler, const VariableSet *a,
-                                           const VariableSet *b) {
-    const VariableSet *tail = common_tail(a, b), *both = tail;
+static const FormulaVariableSet *set_intersection(FormulaCompiler *compiler,
+                                                  const FormulaVariableSet *a,
+                                                  const FormulaVariableSet *b) {
+    const FormulaVariableSet *tail = common_tail(a, b), *both = tail;
     for (; a && a != tail; a = a->next)
         if (set_contains(compiler, b, a->variable, a->other))
             both = set_with(compiler, both, a->variable, a->other);
     return both;
 }
 
-const VariableSet *without_variable(Compiler *compiler, const VariableSet *set,
-                                    const Variable *variable) {
-    const VariableSet *last = NULL;
+const FormulaVariableSet *without_variable(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                                           const FormulaVariable *variable) {
+    const FormulaVariableSet *last = NULL;
     charge_work(compiler->workspace, (size_t)count_of(set));
-    for (const VariableSet *at = set; at; at = at->next)
+    for (const FormulaVariableSet *at = set; at; at = at->next)
         if (at->variable == variable || at->other == variable)
             last = at;
     if (!last)
         return set;
-    const VariableSet *kept = last->next;
+    const FormulaVariableSet *kept = last->next;
     for (; set != last; set = set->next)
         if (set->variable != variable && set->other != variable)
             kept = set_with(compiler, kept, set->variable, set->other);
     return kept;
 }
 
-DataflowFacts merge_flows(Compiler *compiler, DataflowFacts a, DataflowFacts b) {
+DataflowFacts merge_flows(FormulaCompiler *compiler, DataflowFacts a, DataflowFacts b) {
     if (!a.reachable || !b.reachable)
         return a.reachable ? a : b;
     return (DataflowFacts){true, set_intersection(compiler, a.assigned, b.assigned),
                            set_union(compiler, a.aliases, b.aliases)};
 }
 
-void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *origins) {
+void note_sharing(FormulaCompiler *compiler, FormulaVariable *variable,
+                  const FormulaVariableSet *origins) {
     DataflowFacts *flow = &compiler->flow;
     for (; origins; origins = origins->next) {
         if (origins->variable == variable)
@@ -84,9 +88,9 @@ void note_sharing(Compiler *compiler, Variable *variable, const VariableSet *ori
     }
 }
 
-const VariableSet *sharers_of(Compiler *compiler, const Variable *variable) {
-    const VariableSet *sharers = NULL;
-    for (const VariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
+const FormulaVariableSet *sharers_of(FormulaCompiler *compiler, const FormulaVariable *variable) {
+    const FormulaVariableSet *sharers = NULL;
+    for (const FormulaVariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
         if (pair->variable == variable)
             sharers = set_with(compiler, sharers, pair->other, NULL);
     return sharers;

@@ -10,18 +10,19 @@ typedef struct {
     // at compile time.
     bool needs_length;
     LoweredIterable sequence;
-    CompilerScalar iteration;
+    ConstantOrRuntimeScalar iteration;
     ItemVisitor *visit;
     void *data;
 } ComprehensionClauseState;
 
-static void run_clauses(Compiler *compiler, ComprehensionClauseState clauses);
+static void run_clauses(FormulaCompiler *compiler, ComprehensionClauseState clauses);
 
-static void run_clause_iteration(Compiler *compiler, CompilerScalar iteration, void *data) {
+static void run_clause_iteration(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
+                                 void *data) {
     ComprehensionClauseState clauses = *(ComprehensionClauseState *)data;
     const AstNode *clause = clauses.node->children[clauses.clause++];
     LoweringContext outside = compiler->context;
-    const VariableSet *assigned = compiler->flow.assigned;
+    const FormulaVariableSet *assigned = compiler->flow.assigned;
     count_iteration(compiler, clause);
     LoweredValue item = sequence_item(compiler, &clauses.sequence, iteration);
     enter_scope(compiler, outside.scope);
@@ -32,24 +33,24 @@ static void run_clause_iteration(Compiler *compiler, CompilerScalar iteration, v
     leave_scope(compiler, &outside, assigned, NULL);
 }
 
-static void run_if_clause(Compiler *compiler, ComprehensionClauseState clauses) {
+static void run_if_clause(FormulaCompiler *compiler, ComprehensionClauseState clauses) {
     const AstNode *clause = clauses.node->children[clauses.clause++];
-    CompilerScalar test = lower_number(compiler, clause->children[0]);
+    ConstantOrRuntimeScalar test = lower_number(compiler, clause->children[0]);
     if (clauses.needs_length || is_static(compiler, test)) {
         if (require_static(compiler, test, clause, RANDOM_LENGTH_MESSAGE) != 0)
             run_clauses(compiler, clauses);
         return;
     }
-    IfState branch = begin_if(compiler, test);
+    IfLoweringState branch = begin_if(compiler, test);
     run_clauses(compiler, clauses);
     end_if(compiler, &branch);
 }
 
-static void run_for_clause(Compiler *compiler, ComprehensionClauseState clauses) {
+static void run_for_clause(FormulaCompiler *compiler, ComprehensionClauseState clauses) {
     const AstNode *clause = clauses.node->children[clauses.clause];
     clauses.sequence = lower_sequence(compiler, clause->children[1]);
     detach_sequence(compiler, &clauses.sequence, clause);
-    CompilerScalar count = clauses.sequence.count;
+    ConstantOrRuntimeScalar count = clauses.sequence.count;
     if (clauses.needs_length)
         unroll(compiler, require_static(compiler, count, clause, RANDOM_LENGTH_MESSAGE),
                run_clause_iteration, &clauses);
@@ -58,7 +59,7 @@ static void run_for_clause(Compiler *compiler, ComprehensionClauseState clauses)
                    &clauses);
 }
 
-static void run_clauses(Compiler *compiler, ComprehensionClauseState clauses) {
+static void run_clauses(FormulaCompiler *compiler, ComprehensionClauseState clauses) {
     const AstNode *node = clauses.node;
     descend_into(compiler, node);
     if (clauses.clause == node->count)
@@ -70,7 +71,7 @@ static void run_clauses(Compiler *compiler, ComprehensionClauseState clauses) {
     compiler->depth--;
 }
 
-static void visit_item(Compiler *compiler, CompilerScalar iteration, void *data) {
+static void visit_item(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration, void *data) {
     const ComprehensionClauseState *bare = data;
     if (!bare->sequence.list.type)
         count_iteration(compiler, bare->node);
@@ -81,7 +82,7 @@ static void visit_item(Compiler *compiler, CompilerScalar iteration, void *data)
     bare->visit(compiler, sequence_item(compiler, &bare->sequence, iteration), bare->data);
 }
 
-void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, void *data) {
+void visit_items(FormulaCompiler *compiler, const AstNode *node, ItemVisitor *visit, void *data) {
     ComprehensionClauseState clauses = {.node = node, .clause = 1, .visit = visit, .data = data};
     if (node->kind == AST_GENERATOR) {
         run_clauses(compiler, clauses);
@@ -93,33 +94,33 @@ void visit_items(Compiler *compiler, const AstNode *node, ItemVisitor *visit, vo
 
 typedef struct {
     ComprehensionClauseState clauses;
-    const Scope *scope;  // the scope that encloses the comprehension
-    LoweredValue *items; // the list's items so far, if the comprehension is unrolled
+    const LexicalScope *scope; // the scope that encloses the comprehension
+    LoweredValue *items;       // the list's items so far, if the comprehension is unrolled
     int count;
     double length; // the list's length, if the comprehension stays a loop
     LoweredValue list;
-} ListBuilder;
+} ListComprehensionBuilder;
 
 // Removes a comprehension's loop variables from an item's `origins`. Those variables end with the
 // comprehension, so they cannot share a list afterwards.
-static LoweredValue without_own_names(Compiler *compiler, const ListBuilder *builder,
-                                      LoweredValue item) {
-    for (const Scope *scope = compiler->context.scope; scope != builder->scope;
+static LoweredValue without_own_names(FormulaCompiler *compiler,
+                                      const ListComprehensionBuilder *builder, LoweredValue item) {
+    for (const LexicalScope *scope = compiler->context.scope; scope != builder->scope;
          scope = scope->parent)
         for (int i = 0; i < scope->count; i++)
             item.origins = without_variable(compiler, item.origins, scope->variables[i]);
     return item;
 }
 
-static void gather_item(Compiler *compiler, LoweredValue item, void *data) {
-    ListBuilder *builder = data;
+static void gather_item(FormulaCompiler *compiler, LoweredValue item, void *data) {
+    ListComprehensionBuilder *builder = data;
     *APPEND(compiler->workspace, builder->items, builder->count) =
         without_own_names(compiler, builder, item);
     check_list_size(compiler, builder->clauses.node, builder->count);
 }
 
-static void store_item(Compiler *compiler, LoweredValue item, void *data) {
-    ListBuilder *builder = data;
+static void store_item(FormulaCompiler *compiler, LoweredValue item, void *data) {
+    ListComprehensionBuilder *builder = data;
     const AstNode *node = builder->clauses.node;
     builder->list = new_list(compiler, node, item.type, builder->length);
     write_view(compiler, item_view(compiler, node, builder->list, builder->clauses.iteration),
@@ -127,8 +128,8 @@ static void store_item(Compiler *compiler, LoweredValue item, void *data) {
     builder->list.origins = share_item(compiler, NULL, without_own_names(compiler, builder, item));
 }
 
-LoweredValue lower_comprehension(Compiler *compiler, const AstNode *node) {
-    ListBuilder builder = {.scope = compiler->context.scope};
+LoweredValue lower_comprehension(FormulaCompiler *compiler, const AstNode *node) {
+    ListComprehensionBuilder builder = {.scope = compiler->context.scope};
     ComprehensionClauseState *clauses = &builder.clauses;
     const AstNode *first = node->children[1];
     *clauses = (ComprehensionClauseState){

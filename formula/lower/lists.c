@@ -7,15 +7,15 @@
 
 enum { MAX_UNROLLED_COPY = 64, MAX_LIST_DEPTH = 32 };
 
-static const ListType *type_of_item(const ListType *list, int position) {
+static const FormulaListType *type_of_item(const FormulaListType *list, int position) {
     return list->items ? list->items[position] : list->item;
 }
 
-static int offset_of_item(const ListType *list, int position) {
+static int offset_of_item(const FormulaListType *list, int position) {
     return list->items ? list->offsets[position] : position * size_of(list->item);
 }
 
-bool same_type(Compiler *compiler, const ListType *a, const ListType *b) {
+bool same_type(FormulaCompiler *compiler, const FormulaListType *a, const FormulaListType *b) {
     charge_work(compiler->workspace, 1);
     if (a == b || !a || !b)
         return a == b;
@@ -27,7 +27,7 @@ bool same_type(Compiler *compiler, const ListType *a, const ListType *b) {
     return true;
 }
 
-void check_list_size(Compiler *compiler, const AstNode *node, double size) {
+void check_list_size(FormulaCompiler *compiler, const AstNode *node, double size) {
     if (size > MAX_LIST_ITEMS)
         refuse(compiler, node,
                "This list would have %.0f items, and a sample may hold %d. A generator needs no "
@@ -35,20 +35,21 @@ void check_list_size(Compiler *compiler, const AstNode *node, double size) {
                size, MAX_LIST_ITEMS);
 }
 
-static ListType *new_type(Compiler *compiler, const AstNode *node, int length, int deepest_item) {
+static FormulaListType *new_type(FormulaCompiler *compiler, const AstNode *node, int length,
+                                 int deepest_item) {
     if (deepest_item == MAX_LIST_DEPTH)
         refuse(compiler, node, "Lists nest at most %d deep.", MAX_LIST_DEPTH);
-    ListType *type = NEW(compiler->workspace, ListType, 1);
-    *type = (ListType){.length = length, .depth = deepest_item + 1};
+    FormulaListType *type = NEW(compiler->workspace, FormulaListType, 1);
+    *type = (FormulaListType){.length = length, .depth = deepest_item + 1};
     return type;
 }
 
-static int depth_of(const ListType *type) {
+static int depth_of(const FormulaListType *type) {
     return type ? type->depth : 0;
 }
 
-const ListType *list_type(Compiler *compiler, const AstNode *node, const ListType *const *items,
-                          int length) {
+const FormulaListType *list_type(FormulaCompiler *compiler, const AstNode *node,
+                                 const FormulaListType *const *items, int length) {
     bool alike = true;
     int deepest = 0;
     for (int i = 0; i < length; i++) {
@@ -56,13 +57,13 @@ const ListType *list_type(Compiler *compiler, const AstNode *node, const ListTyp
         alike &= same_type(compiler, items[0], items[i]);
         deepest = MAX(deepest, depth_of(items[i]));
     }
-    ListType *type = new_type(compiler, node, length, deepest);
+    FormulaListType *type = new_type(compiler, node, length, deepest);
     if (alike) {
         type->item = length ? items[0] : NULL;
         type->size = length * size_of(type->item);
         return type;
     }
-    type->items = NEW(compiler->workspace, const ListType *, length);
+    type->items = NEW(compiler->workspace, const FormulaListType *, length);
     type->offsets = NEW(compiler->workspace, int, length);
     for (int i = 0; i < length; i++) {
         type->items[i] = items[i];
@@ -72,66 +73,67 @@ const ListType *list_type(Compiler *compiler, const AstNode *node, const ListTyp
     return type;
 }
 
-static LoweredValue view_of(const ListType *type, FormulaLocalStorage *local) {
+static LoweredValue view_of(const FormulaListType *type, FormulaLocalArray *local) {
     return (LoweredValue){.kind = VALUE_LIST, .type = type, .local = local, .number = known(0)};
 }
 
-LoweredValue new_value(Compiler *compiler, const ListType *type) {
+LoweredValue new_value(FormulaCompiler *compiler, const FormulaListType *type) {
     LoweredValue view = view_of(type, new_local(compiler, size_of(type)));
     view.fresh = true;
     return view;
 }
 
-LoweredValue new_list(Compiler *compiler, const AstNode *node, const ListType *item,
+LoweredValue new_list(FormulaCompiler *compiler, const AstNode *node, const FormulaListType *item,
                       double length) {
     check_list_size(compiler, node, length * MAX(size_of(item), 1));
-    ListType *type = new_type(compiler, node, (int)length, depth_of(item));
+    FormulaListType *type = new_type(compiler, node, (int)length, depth_of(item));
     type->item = length ? item : NULL;
     type->size = type->length * size_of(item);
     return new_value(compiler, type);
 }
 
-LoweredValue read_view(Compiler *compiler, LoweredValue view) {
+LoweredValue read_view(FormulaCompiler *compiler, LoweredValue view) {
     return view.type ? view : number_value(get(compiler, view.local, view.number));
 }
 
-void for_count(Compiler *compiler, int count, LoopBodyCallback *body, void *data) {
+void for_count(FormulaCompiler *compiler, int count, LoopBodyCallback *body, void *data) {
     if (count <= MAX_UNROLLED_COPY || compiler->settings->specialized & DEPENDS_ON_COPY) {
         for (int iteration = 0; iteration < count; iteration++)
             body(compiler, known(iteration), data);
         return;
     }
-    LoopState loop = begin_loop(compiler, known(count), DEPENDS_ON_COPY);
+    LoopLoweringState loop = begin_loop(compiler, known(count), DEPENDS_ON_COPY);
     body(compiler, loop.iteration, data);
     end_loop(compiler, &loop);
 }
 
-static void copy_cell(Compiler *compiler, CompilerScalar iteration, void *data) {
+static void copy_cell(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration, void *data) {
     const LoweredValue *to = data, *from = to + 1;
-    CompilerScalar number =
+    ConstantOrRuntimeScalar number =
         get(compiler, from->local, WIDE(compiler, FN_ADD, from->number, iteration));
     put(compiler, to->local, WIDE(compiler, FN_ADD, to->number, iteration), number);
 }
 
-void write_view(Compiler *compiler, LoweredValue view, LoweredValue value) {
+void write_view(FormulaCompiler *compiler, LoweredValue view, LoweredValue value) {
     if (value.kind == VALUE_NUMBER)
         put(compiler, view.local, view.number, value.number);
     else
         for_count(compiler, size_of(value.type), copy_cell, (LoweredValue[]){view, value});
 }
 
-CompilerScalar position_of(Compiler *compiler, LoweredValue list, CompilerScalar index) {
-    CompilerScalar length = known(list.type->length);
+ConstantOrRuntimeScalar position_of(FormulaCompiler *compiler, LoweredValue list,
+                                    ConstantOrRuntimeScalar index) {
+    ConstantOrRuntimeScalar length = known(list.type->length);
     check(compiler, WIDE(compiler, FN_IS_INDEX, index, length), FAILED_INDEX);
     return WIDE(compiler, FN_FROM_END, index, length);
 }
 
-LoweredValue item_view(Compiler *compiler, const AstNode *node, LoweredValue list,
-                       CompilerScalar position) {
-    const ListType *type = list.type;
+LoweredValue item_view(FormulaCompiler *compiler, const AstNode *node, LoweredValue list,
+                       ConstantOrRuntimeScalar position) {
+    const FormulaListType *type = list.type;
     assert(type);
     LoweredValue item = view_of(type->item, list.local);
-    CompilerScalar offset;
+    ConstantOrRuntimeScalar offset;
     if (type->items) {
         double at =
             require_static(compiler, position, node,
@@ -147,8 +149,9 @@ LoweredValue item_view(Compiler *compiler, const AstNode *node, LoweredValue lis
     return item;
 }
 
-const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, LoweredValue item) {
-    for (const VariableSet *origin = item.origins; origin; origin = origin->next)
+const FormulaVariableSet *share_item(FormulaCompiler *compiler, const FormulaVariableSet *origins,
+                                     LoweredValue item) {
+    for (const FormulaVariableSet *origin = item.origins; origin; origin = origin->next)
         if (set_contains(compiler, compiler->changed_by_calls, origin->variable, NULL))
             refuse_at(compiler->workspace, compiler->workspace->location,
                       "A function changes `%.*s`, so another list cannot hold it too. Put in a "
@@ -162,8 +165,8 @@ const VariableSet *share_item(Compiler *compiler, const VariableSet *origins, Lo
 
 // Puts a long list of known numbers into the program's table, so that samples need not build it.
 // Returns false for any other list.
-static bool as_table(Compiler *compiler, const ListType *type, const LoweredValue *items,
-                     LoweredValue *list) {
+static bool as_table(FormulaCompiler *compiler, const FormulaListType *type,
+                     const LoweredValue *items, LoweredValue *list) {
     if (type->length <= MAX_UNROLLED_COPY)
         return false;
     double *values = NEW(compiler->workspace, double, type->length);
@@ -178,16 +181,16 @@ static bool as_table(Compiler *compiler, const ListType *type, const LoweredValu
     return true;
 }
 
-LoweredValue list_of(Compiler *compiler, const AstNode *node, const LoweredValue *items,
+LoweredValue list_of(FormulaCompiler *compiler, const AstNode *node, const LoweredValue *items,
                      int length) {
-    const ListType **types = NEW(compiler->workspace, const ListType *, length);
+    const FormulaListType **types = NEW(compiler->workspace, const FormulaListType *, length);
     double size = 0;
     for (int i = 0; i < length; i++) {
         types[i] = items[i].type;
         size += MAX(size_of(types[i]), 1);
     }
     check_list_size(compiler, node, size);
-    const ListType *type = list_type(compiler, node, types, length);
+    const FormulaListType *type = list_type(compiler, node, types, length);
     LoweredValue list;
     if (as_table(compiler, type, items, &list))
         return list;
@@ -199,7 +202,7 @@ LoweredValue list_of(Compiler *compiler, const AstNode *node, const LoweredValue
     return list;
 }
 
-LoweredValue copy_of(Compiler *compiler, LoweredValue value) {
+LoweredValue copy_of(FormulaCompiler *compiler, LoweredValue value) {
     if (value.kind != VALUE_LIST || value.fresh || value.local->values)
         return value;
     LoweredValue copy = new_value(compiler, value.type);
@@ -208,14 +211,16 @@ LoweredValue copy_of(Compiler *compiler, LoweredValue value) {
     return copy;
 }
 
-const VariableSet *share_items(Compiler *compiler, const VariableSet *origins, LoweredValue list) {
+const FormulaVariableSet *share_items(FormulaCompiler *compiler, const FormulaVariableSet *origins,
+                                      LoweredValue list) {
     return list.type->depth > 1 ? share_item(compiler, origins, list) : origins;
 }
 
-LoweredValue concatenate(Compiler *compiler, const AstNode *node, LoweredValue a, LoweredValue b) {
+LoweredValue concatenate(FormulaCompiler *compiler, const AstNode *node, LoweredValue a,
+                         LoweredValue b) {
     int length = a.type->length + b.type->length;
     check_list_size(compiler, node, MAX(length, a.type->size + b.type->size));
-    const ListType **types = NEW(compiler->workspace, const ListType *, length);
+    const FormulaListType **types = NEW(compiler->workspace, const FormulaListType *, length);
     for (int i = 0; i < length; i++)
         types[i] =
             i < a.type->length ? type_of_item(a.type, i) : type_of_item(b.type, i - a.type->length);
@@ -227,15 +232,15 @@ LoweredValue concatenate(Compiler *compiler, const AstNode *node, LoweredValue a
     return list;
 }
 
-static void copy_again(Compiler *compiler, CompilerScalar iteration, void *data) {
+static void copy_again(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration, void *data) {
     const LoweredValue *lists = data;
     LoweredValue part = lists[0];
     part.number = WIDE(compiler, FN_MULTIPLY, iteration, known(lists[1].type->size));
     write_view(compiler, part, lists[1]);
 }
 
-LoweredValue repeat(Compiler *compiler, const AstNode *node, LoweredValue list,
-                    CompilerScalar times) {
+LoweredValue repeat(FormulaCompiler *compiler, const AstNode *node, LoweredValue list,
+                    ConstantOrRuntimeScalar times) {
     double count = require_static(compiler, times, node, RANDOM_LENGTH_MESSAGE);
     if (count != floor(count))
         refuse(compiler, node,
@@ -245,7 +250,7 @@ LoweredValue repeat(Compiler *compiler, const AstNode *node, LoweredValue list,
     count = list.type->length ? fmax(count, 0) : 0;
     check_list_size(compiler, node, count * MAX(list.type->length, list.type->size));
     int length = (int)count * list.type->length;
-    const ListType **types = NEW(compiler->workspace, const ListType *, length);
+    const FormulaListType **types = NEW(compiler->workspace, const FormulaListType *, length);
     for (int i = 0; i < length; i++)
         types[i] = type_of_item(list.type, i % MAX(list.type->length, 1));
     LoweredValue result = new_value(compiler, list_type(compiler, node, types, length));

@@ -4,59 +4,61 @@
 
 #include "formula/lower/compiler.h"
 
-FormulaLocalStorage *new_local(Compiler *compiler, int size) {
-    FormulaLocalStorage *local = NEW(compiler->workspace, FormulaLocalStorage, 1);
-    *local = (FormulaLocalStorage){.index = compiler->local_count,
-                                   .size = size,
-                                   .cells = NEW(compiler->workspace, KnownArrayElement, size)};
+FormulaLocalArray *new_local(FormulaCompiler *compiler, int size) {
+    FormulaLocalArray *local = NEW(compiler->workspace, FormulaLocalArray, 1);
+    *local = (FormulaLocalArray){.index = compiler->local_count,
+                                 .size = size,
+                                 .cells = NEW(compiler->workspace, CompileTimeArrayElement, size)};
     *APPEND(compiler->workspace, compiler->locals, compiler->local_count) = local;
     return local;
 }
 
-FormulaLocalStorage *new_table(Compiler *compiler, const double *values, int size,
-                               Dependencies dependencies) {
-    FormulaLocalStorage *local = NEW(compiler->workspace, FormulaLocalStorage, 1);
-    *local = (FormulaLocalStorage){
+FormulaLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
+                             Dependencies dependencies) {
+    FormulaLocalArray *local = NEW(compiler->workspace, FormulaLocalArray, 1);
+    *local = (FormulaLocalArray){
         .size = size, .values = values, .dependencies = dependencies, .table_offset = -1};
     return local;
 }
 
-static bool still_holds(Compiler *compiler, const FormulaLocalStorage *local,
-                        const KnownArrayElement *cell) {
-    const ControlRegion *region = cell->region;
+static bool still_holds(FormulaCompiler *compiler, const FormulaLocalArray *local,
+                        const CompileTimeArrayElement *cell) {
+    const BranchOrLoopRegion *region = cell->region;
     for (; region && region->closed && region->certain; region = region->parent)
         charge_work(compiler->workspace, 1);
     return region && !region->closed && cell->time > local->forgotten_at;
 }
 
-static void learn(Compiler *compiler, FormulaLocalStorage *local, int cell, CompilerScalar number) {
-    local->cells[cell] = (KnownArrayElement){number, compiler->region, ++compiler->time};
+static void learn(FormulaCompiler *compiler, FormulaLocalArray *local, int cell,
+                  ConstantOrRuntimeScalar number) {
+    local->cells[cell] = (CompileTimeArrayElement){number, compiler->region, ++compiler->time};
 }
 
 // A known index outside a local is reached only after a bounds check that fails the sample, so such
 // an access is left out.
-static bool is_inside(const FormulaLocalStorage *local, CompilerScalar at) {
+static bool is_inside(const FormulaLocalArray *local, ConstantOrRuntimeScalar at) {
     return at.value >= 0 && at.value < local->size;
 }
 
-static int emit_access(Compiler *compiler, Opcode op, const FormulaLocalStorage *local,
-                       CompilerScalar at, CompilerScalar number) {
-    int index =
-        emit(compiler, op, local->index, op == OP_PUT ? 2 : 1, (CompilerScalar[]){at, number});
-    Instruction *instruction = &compiler->instructions[index];
+static int emit_access(FormulaCompiler *compiler, Opcode op, const FormulaLocalArray *local,
+                       ConstantOrRuntimeScalar at, ConstantOrRuntimeScalar number) {
+    int index = emit(compiler, op, local->index, op == OP_PUT ? 2 : 1,
+                     (ConstantOrRuntimeScalar[]){at, number});
+    FormulaInstruction *instruction = &compiler->instructions[index];
     if (is_static(compiler, at)) {
         instruction->offset = (int)at.value;
-        instruction->operands[0] = (Operand){0};
+        instruction->operands[0] = (InstructionOperand){0};
     } else {
         compiler->cost += 4 * compiler->context.typical_iterations;
     }
     return index;
 }
 
-static CompilerScalar look_up(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at) {
+static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, FormulaLocalArray *local,
+                                       ConstantOrRuntimeScalar at) {
     Dependencies dependencies = local->dependencies | at.dependencies;
     if (at.known)
-        return (CompilerScalar){
+        return (ConstantOrRuntimeScalar){
             .known = true, .value = local->values[(int)at.value], .dependencies = dependencies};
     if (local->table_offset < 0) {
         local->table_offset = compiler->table_size;
@@ -68,7 +70,8 @@ static CompilerScalar look_up(Compiler *compiler, FormulaLocalStorage *local, Co
     return temporary_of(compiler, instruction, false, dependencies);
 }
 
-CompilerScalar get(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at) {
+ConstantOrRuntimeScalar get(FormulaCompiler *compiler, FormulaLocalArray *local,
+                            ConstantOrRuntimeScalar at) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return known(0);
     if (local->values)
@@ -77,14 +80,15 @@ CompilerScalar get(Compiler *compiler, FormulaLocalStorage *local, CompilerScala
     if (is_fixed && still_holds(compiler, local, &local->cells[(int)at.value]))
         return local->cells[(int)at.value].number;
     int instruction = emit_access(compiler, OP_GET, local, at, at);
-    CompilerScalar number =
+    ConstantOrRuntimeScalar number =
         temporary_of(compiler, instruction, local->wide, local->dependencies | at.dependencies);
     if (is_fixed)
         learn(compiler, local, (int)at.value, number);
     return number;
 }
 
-void put(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at, CompilerScalar number) {
+void put(FormulaCompiler *compiler, FormulaLocalArray *local, ConstantOrRuntimeScalar at,
+         ConstantOrRuntimeScalar number) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return;
     emit_access(compiler, OP_PUT, local, at, number);
@@ -95,7 +99,7 @@ void put(Compiler *compiler, FormulaLocalStorage *local, CompilerScalar at, Comp
         forget(compiler, local, 0);
 }
 
-void forget(Compiler *compiler, FormulaLocalStorage *local, Dependencies dependencies) {
+void forget(FormulaCompiler *compiler, FormulaLocalArray *local, Dependencies dependencies) {
     if (local->values)
         return;
     local->forgotten_at = ++compiler->time;

@@ -17,12 +17,12 @@ static Dependencies dependency_bit(const AstNode *loop) {
     return (Dependencies)1 << (32 + loop->serial % LOOP_BITS);
 }
 
-static bool is_specialized(const Compiler *compiler, const AstNode *loop) {
+static bool is_specialized(const FormulaCompiler *compiler, const AstNode *loop) {
     return compiler->settings->specialized & dependency_bit(loop);
 }
 
-bool should_unroll(const Compiler *compiler, const AstNode *loop, CompilerScalar count,
-                   double body_nodes) {
+bool should_unroll(const FormulaCompiler *compiler, const AstNode *loop,
+                   ConstantOrRuntimeScalar count, double body_nodes) {
     return is_static(compiler, count) &&
            (count.value == 0 || is_specialized(compiler, loop) ||
             (count.value <= MAX_UNROLLED_ITERATIONS &&
@@ -30,7 +30,7 @@ bool should_unroll(const Compiler *compiler, const AstNode *loop, CompilerScalar
              count.value * body_nodes * compiler->context.copies <= MAX_UNROLLED_NODES));
 }
 
-void unroll(Compiler *compiler, double count, LoopBodyCallback *body, void *data) {
+void unroll(FormulaCompiler *compiler, double count, LoopBodyCallback *body, void *data) {
     double copies = compiler->context.copies;
     compiler->context.copies *= count;
     for (int iteration = 0; iteration < count && compiler->flow.reachable; iteration++)
@@ -40,27 +40,28 @@ void unroll(Compiler *compiler, double count, LoopBodyCallback *body, void *data
 
 // Emits a run-time loop. If the body makes lists shared that were not shared on entry, sets the
 // emitted loop's count to 0 and returns true, so that the caller lowers the loop again.
-static bool try_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar count,
-                             LoopBodyCallback *body, void *data, DataflowFacts *entry) {
+static bool try_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
+                             ConstantOrRuntimeScalar count, LoopBodyCallback *body, void *data,
+                             DataflowFacts *entry) {
     forget_assigned(compiler, node, dependency_bit(node) | count.dependencies);
-    LoopState loop = begin_loop(compiler, count, dependency_bit(node));
+    LoopLoweringState loop = begin_loop(compiler, count, dependency_bit(node));
     body(compiler, loop.iteration, data);
     end_loop(compiler, &loop);
-    const VariableSet *aliases = entry->aliases;
+    const FormulaVariableSet *aliases = entry->aliases;
     if (compiler->flow.reachable)
         entry->aliases = set_union(compiler, aliases, compiler->flow.aliases);
     if (entry->aliases == aliases)
         return false;
     compiler->instructions[loop.iteration.temporary].operands[0] =
-        (Operand){.kind = OPERAND_LITERAL, .value = 0};
+        (InstructionOperand){.kind = OPERAND_LITERAL, .value = 0};
     return true;
 }
 
 // A loop's body must be valid after any earlier iteration, so the loop is lowered repeatedly until
 // the set of shared lists stops growing. The dataflow facts afterwards are those of a loop that ran
 // all its iterations.
-void emit_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar count,
-                       LoopBodyCallback *body, void *data) {
+void emit_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
+                       ConstantOrRuntimeScalar count, LoopBodyCallback *body, void *data) {
     DataflowFacts entry = compiler->flow;
     while (try_runtime_loop(compiler, node, count, body, data, &entry))
         compiler->flow = entry;
@@ -68,20 +69,20 @@ void emit_runtime_loop(Compiler *compiler, const AstNode *node, CompilerScalar c
         compiler->flow = merge_flows(compiler, entry, compiler->flow);
 }
 
-void lower_loop(Compiler *compiler, const AstNode *node, CompilerScalar count, double body_nodes,
-                LoopBodyCallback *body, void *data) {
+void lower_loop(FormulaCompiler *compiler, const AstNode *node, ConstantOrRuntimeScalar count,
+                double body_nodes, LoopBodyCallback *body, void *data) {
     if (should_unroll(compiler, node, count, body_nodes))
         unroll(compiler, count.value, body, data);
     else
         emit_runtime_loop(compiler, node, count, body, data);
 }
 
-void count_iteration(Compiler *compiler, const AstNode *loop) {
+void count_iteration(FormulaCompiler *compiler, const AstNode *loop) {
     compiler->workspace->location = loop->location;
     count_step(compiler);
 }
 
-static void lower_body(Compiler *compiler, const AstNode *loop, JumpTarget *loop_end) {
+static void lower_body(FormulaCompiler *compiler, const AstNode *loop, JumpTarget *loop_end) {
     LoweringContext outside = compiler->context;
     JumpTarget iteration_end = begin_block(compiler);
     compiler->context.loop_end = loop_end;
@@ -98,14 +99,15 @@ typedef struct {
     JumpTarget finished;      // the block that a `while` loop leaves when its test is false
 } LoopStatement;
 
-static void lower_for_iteration(Compiler *compiler, CompilerScalar iteration, void *data) {
+static void lower_for_iteration(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
+                                void *data) {
     LoopStatement *loop = data;
     count_iteration(compiler, loop->node);
     assign(compiler, loop->node->children[0], sequence_item(compiler, &loop->sequence, iteration));
     lower_body(compiler, loop->node, &loop->end);
 }
 
-void lower_for(Compiler *compiler, const AstNode *node) {
+void lower_for(FormulaCompiler *compiler, const AstNode *node) {
     LoopStatement loop = {.node = node, .sequence = lower_sequence(compiler, node->children[1])};
     detach_sequence(compiler, &loop.sequence, node);
     compiler->context.loops++;
@@ -115,10 +117,11 @@ void lower_for(Compiler *compiler, const AstNode *node) {
     compiler->context.loops--;
 }
 
-static void lower_while_iteration(Compiler *compiler, CompilerScalar iteration, void *data) {
+static void lower_while_iteration(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
+                                  void *data) {
     (void)iteration;
     LoopStatement *loop = data;
-    CompilerScalar test = lower_number(compiler, loop->node->children[0]);
+    ConstantOrRuntimeScalar test = lower_number(compiler, loop->node->children[0]);
     leave_block_if(compiler, &loop->finished, APPLY(compiler, FN_NOT, test));
     if (!compiler->flow.reachable)
         return;
@@ -128,8 +131,9 @@ static void lower_while_iteration(Compiler *compiler, CompilerScalar iteration, 
 
 // True if a while loop's test is known to be true. A test that could draw or fail is not evaluated,
 // and counts as unknown.
-static bool surely_holds(Compiler *compiler, const AstNode *test, bool *is_known) {
-    CompilerScalar number = test->is_pure ? lower_number(compiler, test) : (CompilerScalar){0};
+static bool surely_holds(FormulaCompiler *compiler, const AstNode *test, bool *is_known) {
+    ConstantOrRuntimeScalar number =
+        test->is_pure ? lower_number(compiler, test) : (ConstantOrRuntimeScalar){0};
     *is_known = is_static(compiler, number);
     return number.known && number.value != 0;
 }
@@ -137,7 +141,8 @@ static bool surely_holds(Compiler *compiler, const AstNode *test, bool *is_known
 // Updates the dataflow facts after a while loop, whose test fails either after a whole iteration or
 // on entry. A loop with no exit at all ends at the step limit, but the code after it is still
 // checked.
-static void settle_flow_after_while(Compiler *compiler, LoopStatement *loop, bool is_entered) {
+static void settle_flow_after_while(FormulaCompiler *compiler, LoopStatement *loop,
+                                    bool is_entered) {
     const InlinedCall *call = compiler->context.call;
     if (is_entered && compiler->flow.reachable)
         loop->finished.flow.assigned = compiler->flow.assigned;
@@ -146,7 +151,7 @@ static void settle_flow_after_while(Compiler *compiler, LoopStatement *loop, boo
         compiler->flow.reachable = false;
 }
 
-void lower_while(Compiler *compiler, const AstNode *node) {
+void lower_while(FormulaCompiler *compiler, const AstNode *node) {
     LoopStatement loop = {.node = node, .end = begin_block(compiler)};
     loop.finished = begin_block(compiler);
     compiler->context.loops++;

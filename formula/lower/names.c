@@ -33,14 +33,14 @@ static const struct {
     {"false", "Write False."},
 };
 
-void enter_scope(Compiler *compiler, Scope *parent) {
-    compiler->context.scope = NEW(compiler->workspace, Scope, 1);
+void enter_scope(FormulaCompiler *compiler, LexicalScope *parent) {
+    compiler->context.scope = NEW(compiler->workspace, LexicalScope, 1);
     compiler->context.scope->parent = parent;
 }
 
-void leave_scope(Compiler *compiler, const LoweringContext *outside, const VariableSet *assigned,
-                 LoweredValue *result) {
-    const Scope *scope = compiler->context.scope;
+void leave_scope(FormulaCompiler *compiler, const LoweringContext *outside,
+                 const FormulaVariableSet *assigned, LoweredValue *result) {
+    const LexicalScope *scope = compiler->context.scope;
     for (int i = 0; i < scope->count; i++) {
         compiler->flow.aliases =
             without_variable(compiler, compiler->flow.aliases, scope->variables[i]);
@@ -52,7 +52,8 @@ void leave_scope(Compiler *compiler, const LoweringContext *outside, const Varia
     compiler->context = *outside;
 }
 
-Variable *find_in_scope(Compiler *compiler, const Scope *scope, StringView name) {
+FormulaVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *scope,
+                               StringView name) {
     charge_work(compiler->workspace, 1 + (size_t)scope->count / 4);
     for (int i = scope->count - 1; i >= 0; i--)
         if (same_name(scope->variables[i]->name, name))
@@ -60,38 +61,38 @@ Variable *find_in_scope(Compiler *compiler, const Scope *scope, StringView name)
     return NULL;
 }
 
-Variable *add_to_scope(Compiler *compiler, Scope *scope, StringView name) {
-    Variable *variable = NEW(compiler->workspace, Variable, 1);
+FormulaVariable *add_to_scope(FormulaCompiler *compiler, LexicalScope *scope, StringView name) {
+    FormulaVariable *variable = NEW(compiler->workspace, FormulaVariable, 1);
     variable->name = name;
     *APPEND(compiler->workspace, scope->variables, scope->count) = variable;
     return variable;
 }
 
-Variable *declare(Compiler *compiler, StringView name) {
-    Variable *variable = find_in_scope(compiler, compiler->context.scope, name);
+FormulaVariable *declare(FormulaCompiler *compiler, StringView name) {
+    FormulaVariable *variable = find_in_scope(compiler, compiler->context.scope, name);
     if (!variable)
         variable = add_to_scope(compiler, compiler->context.scope, name);
     variable->bindings++;
     return variable;
 }
 
-Variable *find_variable(Compiler *compiler, StringView name) {
-    for (const Scope *scope = compiler->context.scope; scope; scope = scope->parent) {
-        Variable *variable = find_in_scope(compiler, scope, name);
+FormulaVariable *find_variable(FormulaCompiler *compiler, StringView name) {
+    for (const LexicalScope *scope = compiler->context.scope; scope; scope = scope->parent) {
+        FormulaVariable *variable = find_in_scope(compiler, scope, name);
         if (variable)
             return variable;
     }
     return NULL;
 }
 
-Variable *shadowing_variable(Compiler *compiler, StringView name) {
-    Variable *variable = find_variable(compiler, name);
+FormulaVariable *shadowing_variable(FormulaCompiler *compiler, StringView name) {
+    FormulaVariable *variable = find_variable(compiler, name);
     bool is_unassigned =
         variable && variable->value.kind == VALUE_NOTHING && !compiler->context.runtime_loops;
     return is_unassigned ? NULL : variable;
 }
 
-void refuse_unknown(Compiler *compiler, const AstNode *node) {
+void refuse_unknown(FormulaCompiler *compiler, const AstNode *node) {
     StringView name = node->name;
     if (find_variable(compiler, name))
         refuse(compiler, node, "`%.*s` is used before it has a value. Assign to it first.",
@@ -99,13 +100,13 @@ void refuse_unknown(Compiler *compiler, const AstNode *node) {
     for (size_t i = 0; i < LENGTH(foreign_names); i++)
         if (text_is(name, foreign_names[i].name))
             refuse(compiler, node, "There is no `%.*s`. %s", SHOWN(name), foreign_names[i].advice);
-    NameSuggestion nearest = {.word = name};
-    for (const Scope *scope = compiler->context.scope; scope; scope = scope->parent)
+    DidYouMeanSearch nearest = {.word = name};
+    for (const LexicalScope *scope = compiler->context.scope; scope; scope = scope->parent)
         for (int i = 0; i < scope->count; i++)
             nearest_offer(&nearest, scope->variables[i]->name);
     offer_constants(compiler, &nearest);
     bool is_call = node->kind == AST_CALL;
-    NameSuggestion function = {.word = name};
+    DidYouMeanSearch function = {.word = name};
     offer_builtins(is_call ? &nearest : &function);
     offer_draws(is_call ? &nearest : &function);
     if (same_name(function.best, name))
@@ -122,7 +123,8 @@ void refuse_unknown(Compiler *compiler, const AstNode *node) {
     refuse(compiler, node, "`%.*s` is not defined. %s", SHOWN(name), advice);
 }
 
-LoweredValue read_variable(Compiler *compiler, const AstNode *node, Variable *variable) {
+LoweredValue read_variable(FormulaCompiler *compiler, const AstNode *node,
+                           FormulaVariable *variable) {
     LoweredValue value = variable->value;
     if (!set_contains(compiler, compiler->flow.assigned, variable, NULL)) {
         if (value.local)
@@ -139,8 +141,8 @@ LoweredValue read_variable(Compiler *compiler, const AstNode *node, Variable *va
     return value;
 }
 
-LoweredValue read_name(Compiler *compiler, const AstNode *node) {
-    Variable *variable = shadowing_variable(compiler, node->name);
+LoweredValue read_name(FormulaCompiler *compiler, const AstNode *node) {
+    FormulaVariable *variable = shadowing_variable(compiler, node->name);
     if (variable)
         return read_variable(compiler, node, variable);
     double number;

@@ -3,16 +3,17 @@
 // and its count may depend on draws.
 #include "formula/lower/compiler.h"
 
-static CompilerScalar lower_whole(Compiler *compiler, const AstNode *node,
-                                  SampleFailureReason reason) {
-    CompilerScalar number = lower_number(compiler, node);
+static ConstantOrRuntimeScalar lower_whole(FormulaCompiler *compiler, const AstNode *node,
+                                           SampleFailureReason reason) {
+    ConstantOrRuntimeScalar number = lower_number(compiler, node);
     check(compiler, WIDE(compiler, FN_IS_WHOLE, number), reason);
     return number;
 }
 
-static void set_count(Compiler *compiler, LoweredIterable *sequence, CompilerScalar stop) {
+static void set_count(FormulaCompiler *compiler, LoweredIterable *sequence,
+                      ConstantOrRuntimeScalar stop) {
     check(compiler, WIDE(compiler, FN_UNEQUAL, sequence->step, known(0)), FAILED_RANGE);
-    CompilerScalar count = WIDE(compiler, FN_SUBTRACT, stop, sequence->start);
+    ConstantOrRuntimeScalar count = WIDE(compiler, FN_SUBTRACT, stop, sequence->start);
     if (!is_static(compiler, sequence->step) || sequence->step.value != 1)
         count = WIDE(compiler, FN_CEIL, WIDE(compiler, FN_DIVIDE, count, sequence->step));
     sequence->count = WIDE(compiler, FN_MAXIMUM, known(0), count);
@@ -20,8 +21,9 @@ static void set_count(Compiler *compiler, LoweredIterable *sequence, CompilerSca
 
 // Lowers an argument of range(). A known argument that is not a whole number is a compile error in
 // code that always runs, because a list's length may depend on the range.
-static CompilerScalar lower_range_argument(Compiler *compiler, const AstNode *node) {
-    CompilerScalar number = lower_whole(compiler, node, FAILED_RANGE);
+static ConstantOrRuntimeScalar lower_range_argument(FormulaCompiler *compiler,
+                                                    const AstNode *node) {
+    ConstantOrRuntimeScalar number = lower_whole(compiler, node, FAILED_RANGE);
     if (number.known && !compiler->region->dependencies &&
         !function_value(FN_IS_WHOLE, number.value, 0, 0))
         refuse(compiler, node, "range takes whole numbers, and this is %.17g. Use round() or //.",
@@ -29,9 +31,9 @@ static CompilerScalar lower_range_argument(Compiler *compiler, const AstNode *no
     return number;
 }
 
-static LoweredIterable lower_range(Compiler *compiler, const AstNode *call) {
+static LoweredIterable lower_range(FormulaCompiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, 3);
-    CompilerScalar given[3] = {known(0), known(0), known(1)};
+    ConstantOrRuntimeScalar given[3] = {known(0), known(0), known(1)};
     for (int i = 0; i < call->count; i++)
         given[call->count == 1 ? 1 : i] = lower_range_argument(compiler, call->children[i]);
     LoweredIterable range = {.node = call, .start = given[0], .step = given[2]};
@@ -39,7 +41,7 @@ static LoweredIterable lower_range(Compiler *compiler, const AstNode *call) {
     return range;
 }
 
-static LoweredIterable lower_zip(Compiler *compiler, const AstNode *call) {
+static LoweredIterable lower_zip(FormulaCompiler *compiler, const AstNode *call) {
     expect_arguments(compiler, call, 1, MAX_LIST_ITEMS);
     LoweredIterable zip = {.node = call,
                            .parts = NEW(compiler->workspace, LoweredIterable, call->count),
@@ -52,7 +54,7 @@ static LoweredIterable lower_zip(Compiler *compiler, const AstNode *call) {
     return zip;
 }
 
-static LoweredIterable lower_enumerate(Compiler *compiler, const AstNode *call) {
+static LoweredIterable lower_enumerate(FormulaCompiler *compiler, const AstNode *call) {
     AstNode rest = *call;
     const AstNode *start = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, start ? 1 : 2);
@@ -69,21 +71,21 @@ static LoweredIterable lower_enumerate(Compiler *compiler, const AstNode *call) 
 
 // Lowers a slice's start or stop by Python's rule: a negative bound counts from the end, and the
 // result is clamped to the list.
-static CompilerScalar lower_bound(Compiler *compiler, const AstNode *node,
-                                  const LoweredIterable *slice, bool is_start) {
-    CompilerScalar length = known(slice->list.type->length);
-    CompilerScalar backwards = WIDE(compiler, FN_LESS, slice->step, known(0));
-    CompilerScalar lowest = WIDE(compiler, FN_NEGATE, backwards),
-                   highest = WIDE(compiler, FN_SUBTRACT, length, backwards);
+static ConstantOrRuntimeScalar lower_bound(FormulaCompiler *compiler, const AstNode *node,
+                                           const LoweredIterable *slice, bool is_start) {
+    ConstantOrRuntimeScalar length = known(slice->list.type->length);
+    ConstantOrRuntimeScalar backwards = WIDE(compiler, FN_LESS, slice->step, known(0));
+    ConstantOrRuntimeScalar lowest = WIDE(compiler, FN_NEGATE, backwards),
+                            highest = WIDE(compiler, FN_SUBTRACT, length, backwards);
     if (node->kind == AST_OMITTED)
         return WIDE(compiler, FN_SELECT, backwards, is_start ? highest : lowest,
                     is_start ? lowest : highest);
-    CompilerScalar bound =
+    ConstantOrRuntimeScalar bound =
         WIDE(compiler, FN_FROM_END, lower_whole(compiler, node, FAILED_INDEX), length);
     return WIDE(compiler, FN_MINIMUM, WIDE(compiler, FN_MAXIMUM, bound, lowest), highest);
 }
 
-static LoweredIterable lower_slice_sequence(Compiler *compiler, const AstNode *node) {
+static LoweredIterable lower_slice_sequence(FormulaCompiler *compiler, const AstNode *node) {
     LoweredIterable slice = {
         .node = node, .list = lower_list(compiler, node->children[0]), .step = known(1)};
     if (node->children[3]->kind != AST_OMITTED)
@@ -93,12 +95,12 @@ static LoweredIterable lower_slice_sequence(Compiler *compiler, const AstNode *n
     return slice;
 }
 
-static bool calls_builtin(Compiler *compiler, const AstNode *node, const char *name) {
+static bool calls_builtin(FormulaCompiler *compiler, const AstNode *node, const char *name) {
     return node->kind == AST_CALL && text_is(node->name, name) &&
            !shadowing_variable(compiler, node->name);
 }
 
-LoweredIterable lower_sequence(Compiler *compiler, const AstNode *node) {
+LoweredIterable lower_sequence(FormulaCompiler *compiler, const AstNode *node) {
     if (calls_builtin(compiler, node, "range"))
         return lower_range(compiler, node);
     if (calls_builtin(compiler, node, "zip"))
@@ -114,26 +116,26 @@ LoweredIterable lower_sequence(Compiler *compiler, const AstNode *node) {
     return (LoweredIterable){node, known(list.type->length), known(0), known(1), list, NULL, 0};
 }
 
-LoweredValue sequence_item(Compiler *compiler, const LoweredIterable *sequence,
-                           CompilerScalar iteration) {
+LoweredValue sequence_item(FormulaCompiler *compiler, const LoweredIterable *sequence,
+                           ConstantOrRuntimeScalar iteration) {
     if (sequence->parts) {
         LoweredValue *items = NEW(compiler->workspace, LoweredValue, sequence->part_count);
         for (int i = 0; i < sequence->part_count; i++)
             items[i] = sequence_item(compiler, &sequence->parts[i], iteration);
         return list_of(compiler, sequence->node, items, sequence->part_count);
     }
-    CompilerScalar at = WIDE(compiler, FN_ADD, sequence->start,
-                             WIDE(compiler, FN_MULTIPLY, sequence->step, iteration));
+    ConstantOrRuntimeScalar at = WIDE(compiler, FN_ADD, sequence->start,
+                                      WIDE(compiler, FN_MULTIPLY, sequence->step, iteration));
     if (!sequence->list.type)
         return number_value(at);
     return read_view(compiler, item_view(compiler, sequence->node, sequence->list, at));
 }
 
-void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNode *loop) {
+void detach_sequence(FormulaCompiler *compiler, LoweredIterable *sequence, const AstNode *loop) {
     for (int i = 0; i < sequence->part_count; i++)
         detach_sequence(compiler, &sequence->parts[i], loop);
     bool is_slice = sequence->node->kind == AST_SLICE;
-    for (const VariableSet *origin = sequence->list.origins; origin; origin = origin->next) {
+    for (const FormulaVariableSet *origin = sequence->list.origins; origin; origin = origin->next) {
         VariableWriteEffects effects = effects_on(compiler, loop, origin->variable);
         if (effects.rebinds && effects.changes && !is_slice)
             refuse(compiler, sequence->node,
@@ -147,17 +149,17 @@ void detach_sequence(Compiler *compiler, LoweredIterable *sequence, const AstNod
 typedef struct {
     LoweredIterable slice;
     LoweredValue copy;
-} ListSliceCopy;
+} ListSliceLoweringState;
 
-static void copy_item(Compiler *compiler, CompilerScalar iteration, void *data) {
-    const ListSliceCopy *state = data;
+static void copy_item(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration, void *data) {
+    const ListSliceLoweringState *state = data;
     LoweredValue item = sequence_item(compiler, &state->slice, iteration);
     write_view(compiler, item_view(compiler, state->slice.node, state->copy, iteration), item);
 }
 
-LoweredValue lower_slice(Compiler *compiler, const AstNode *node) {
-    ListSliceCopy state = {.slice = lower_slice_sequence(compiler, node)};
-    const ListType *type = state.slice.list.type;
+LoweredValue lower_slice(FormulaCompiler *compiler, const AstNode *node) {
+    ListSliceLoweringState state = {.slice = lower_slice_sequence(compiler, node)};
+    const FormulaListType *type = state.slice.list.type;
     double count = require_static(compiler, state.slice.count, node, RANDOM_LENGTH_MESSAGE);
     if (!(count <= type->length))
         refuse(compiler, node, "A slice's step must be a whole number other than 0.");

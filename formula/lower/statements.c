@@ -4,12 +4,12 @@
 // Lowers if, elif and else. Each branch ends by jumping out of one shared block, so a long chain of
 // elif does not nest. The last test needs no jump, because the rest of the statement is its else
 // branch.
-static void lower_if(Compiler *compiler, const AstNode *node) {
+static void lower_if(FormulaCompiler *compiler, const AstNode *node) {
     const AstNode *otherwise = node->count % 2 ? last_child(node) : NULL;
     JumpTarget end = begin_block(compiler);
     for (int next = 0; next + 1 < node->count && compiler->flow.reachable; next += 2) {
         const AstNode *body = node->children[next + 1];
-        CompilerScalar test = lower_number(compiler, node->children[next]);
+        ConstantOrRuntimeScalar test = lower_number(compiler, node->children[next]);
         if (is_static(compiler, test) && test.value != 0) {
             otherwise = body;
             break;
@@ -17,7 +17,7 @@ static void lower_if(Compiler *compiler, const AstNode *node) {
         if (is_static(compiler, test))
             continue;
         bool is_last_test = next + 3 >= node->count;
-        IfState branch = begin_if(compiler, test);
+        IfLoweringState branch = begin_if(compiler, test);
         lower_statement(compiler, body);
         if (!is_last_test && compiler->flow.reachable)
             leave_block(compiler, &end);
@@ -33,7 +33,7 @@ static void lower_if(Compiler *compiler, const AstNode *node) {
     end_block(compiler, &end);
 }
 
-static void lower_jump(Compiler *compiler, const AstNode *node) {
+static void lower_jump(FormulaCompiler *compiler, const AstNode *node) {
     JumpTarget *block =
         node->kind == AST_BREAK ? compiler->context.loop_end : compiler->context.iteration_end;
     if (!block)
@@ -41,7 +41,7 @@ static void lower_jump(Compiler *compiler, const AstNode *node) {
     leave_block(compiler, block);
 }
 
-void lower_statement(Compiler *compiler, const AstNode *node) {
+void lower_statement(FormulaCompiler *compiler, const AstNode *node) {
     descend_into(compiler, node);
     switch (node->kind) {
     case AST_BODY:

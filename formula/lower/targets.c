@@ -4,15 +4,16 @@
 
 // A callback for each name that a statement assigns to. `is_item` is true for an assignment to one
 // of the name's items.
-typedef void TargetVisitor(Compiler *compiler, StringView name, bool is_item, void *data);
+typedef void TargetVisitor(FormulaCompiler *compiler, StringView name, bool is_item, void *data);
 
 typedef struct {
     TargetVisitor *visit;
     void *data;
     bool items_only;
-} AssignmentTargetSearch;
+} AssignedNameVisitor;
 
-static void visit_target(Compiler *compiler, const AstNode *target, AssignmentTargetSearch search) {
+static void visit_target(FormulaCompiler *compiler, const AstNode *target,
+                         AssignedNameVisitor search) {
     const AstNode *base = target;
     while (base->kind == AST_INDEX)
         base = base->children[0];
@@ -24,7 +25,8 @@ static void visit_target(Compiler *compiler, const AstNode *target, AssignmentTa
 
 // Visits the assignment targets in a statement. Inside a nested function only assignments to items
 // count, because the function's own names are local but it may change lists outside it.
-static void visit_targets(Compiler *compiler, const AstNode *node, AssignmentTargetSearch search) {
+static void visit_targets(FormulaCompiler *compiler, const AstNode *node,
+                          AssignedNameVisitor search) {
     charge_work(compiler->workspace, 1);
     int targets = node->kind == AST_ASSIGN ? node->count - 1
                                            : node->kind == AST_UPDATE || node->kind == AST_FOR;
@@ -38,82 +40,84 @@ static void visit_targets(Compiler *compiler, const AstNode *node, AssignmentTar
             visit_targets(compiler, node->children[i], search);
 }
 
-static void declare_name(Compiler *compiler, StringView name, bool is_item, void *data) {
+static void declare_name(FormulaCompiler *compiler, StringView name, bool is_item, void *data) {
     (void)data;
     if (!is_item)
         declare(compiler, name);
 }
 
-static void note_change(Compiler *compiler, StringView name, bool is_item, void *data) {
+static void note_change(FormulaCompiler *compiler, StringView name, bool is_item, void *data) {
     (void)is_item, (void)data;
-    Variable *variable = find_in_scope(compiler, compiler->context.scope, name);
+    FormulaVariable *variable = find_in_scope(compiler, compiler->context.scope, name);
     if (!variable && !compiler->context.scope->parent && find_constant(compiler, name))
         variable = declare(compiler, name);
     if (variable)
         variable->changes = true;
 }
 
-void declare_target(Compiler *compiler, const AstNode *target) {
-    visit_target(compiler, target, (AssignmentTargetSearch){.visit = declare_name});
+void declare_target(FormulaCompiler *compiler, const AstNode *target) {
+    visit_target(compiler, target, (AssignedNameVisitor){.visit = declare_name});
 }
 
-void declare_assigned(Compiler *compiler, const AstNode *statement) {
-    visit_targets(compiler, statement, (AssignmentTargetSearch){.visit = declare_name});
+void declare_assigned(FormulaCompiler *compiler, const AstNode *statement) {
+    visit_targets(compiler, statement, (AssignedNameVisitor){.visit = declare_name});
     visit_targets(compiler, statement,
-                  (AssignmentTargetSearch){.visit = note_change, .items_only = true});
+                  (AssignedNameVisitor){.visit = note_change, .items_only = true});
 }
 
-static void forget_variable(Compiler *compiler, const Variable *variable,
+static void forget_variable(FormulaCompiler *compiler, const FormulaVariable *variable,
                             Dependencies dependencies) {
     if (variable && variable->value.kind == VALUE_LIST && !variable->is_alias)
         forget(compiler, variable->value.local, dependencies);
 }
 
-static void forget_name(Compiler *compiler, StringView name, bool is_item, void *data) {
+static void forget_name(FormulaCompiler *compiler, StringView name, bool is_item, void *data) {
     (void)is_item;
     forget_variable(compiler, find_variable(compiler, name), *(Dependencies *)data);
 }
 
-void forget_assigned(Compiler *compiler, const AstNode *statement, Dependencies dependencies) {
+void forget_assigned(FormulaCompiler *compiler, const AstNode *statement,
+                     Dependencies dependencies) {
     visit_targets(compiler, statement,
-                  (AssignmentTargetSearch){.visit = forget_name, .data = &dependencies});
+                  (AssignedNameVisitor){.visit = forget_name, .data = &dependencies});
     for (const LoopCarriedLocal *carried = compiler->carried; carried; carried = carried->next)
         forget(compiler, carried->local, dependencies);
     // A function that a formula's loop calls might change any list in `changed_by_calls`.
-    for (const VariableSet *shared = compiler->changed_by_calls; shared; shared = shared->next)
+    for (const FormulaVariableSet *shared = compiler->changed_by_calls; shared;
+         shared = shared->next)
         forget_variable(compiler, shared->variable, dependencies);
 }
 
-static void note_changed_by_call(Compiler *compiler, StringView name, bool is_item, void *data) {
+static void note_changed_by_call(FormulaCompiler *compiler, StringView name, bool is_item,
+                                 void *data) {
     (void)is_item, (void)data;
-    Variable *variable = find_variable(compiler, name);
+    FormulaVariable *variable = find_variable(compiler, name);
     if (variable)
         compiler->changed_by_calls = set_with(compiler, compiler->changed_by_calls, variable, NULL);
 }
 
-void note_changes_of(Compiler *compiler, const AstNode *definition) {
+void note_changes_of(FormulaCompiler *compiler, const AstNode *definition) {
     visit_targets(compiler, definition,
-                  (AssignmentTargetSearch){.visit = note_changed_by_call, .items_only = true});
+                  (AssignedNameVisitor){.visit = note_changed_by_call, .items_only = true});
 }
 
 typedef struct {
     StringView name;
     VariableWriteEffects effects;
-} NameAssignmentQuery;
+} VariableWriteSearch;
 
-static void match_name(Compiler *compiler, StringView name, bool is_item, void *data) {
+static void match_name(FormulaCompiler *compiler, StringView name, bool is_item, void *data) {
     (void)compiler;
-    NameAssignmentQuery *query = data;
+    VariableWriteSearch *query = data;
     if (same_name(name, query->name))
         *(is_item ? &query->effects.changes : &query->effects.rebinds) = true;
 }
 
-VariableWriteEffects effects_on(Compiler *compiler, const AstNode *statement,
-                                const Variable *variable) {
-    NameAssignmentQuery query = {
+VariableWriteEffects effects_on(FormulaCompiler *compiler, const AstNode *statement,
+                                const FormulaVariable *variable) {
+    VariableWriteSearch query = {
         variable->name,
         {.changes = set_contains(compiler, compiler->changed_by_calls, variable, NULL)}};
-    visit_targets(compiler, statement,
-                  (AssignmentTargetSearch){.visit = match_name, .data = &query});
+    visit_targets(compiler, statement, (AssignedNameVisitor){.visit = match_name, .data = &query});
     return query.effects;
 }

@@ -6,7 +6,7 @@ enum { MAX_NESTING = 200 };
 typedef struct {
     const char *symbol;
     MathFunction function;
-} Operator;
+} FormulaOperator;
 
 typedef AstNode *ParseFunction(Parser *parser);
 
@@ -92,7 +92,7 @@ static bool at_keyword_argument(const Parser *parser) {
            text_is(parser->token[1].text, "=");
 }
 
-static AstNode *parse_call(Parser *parser, const Token *name) {
+static AstNode *parse_call(Parser *parser, const LexerToken *name) {
     AstNode *call = new_node(parser, AST_CALL, name->location);
     call->name = name->text;
     for (int i = 0; i < parser->definition_count; i++)
@@ -114,7 +114,7 @@ static AstNode *parse_call(Parser *parser, const Token *name) {
 }
 
 static AstNode *parse_atom(Parser *parser) {
-    const Token *token = parser->token;
+    const LexerToken *token = parser->token;
     if (accept(parser, "(") || accept(parser, "["))
         return parse_bracketed(parser, token->location, text_is(token->text, "("));
     if (accept(parser, "{"))
@@ -205,11 +205,11 @@ static AstNode *parse_unary(Parser *parser) {
 
 // Parses operands of one precedence level, separated by any of `operators`. The table of operators
 // ends with an empty row.
-static AstNode *parse_chain(Parser *parser, AstKind kind, const Operator *operators,
+static AstNode *parse_chain(Parser *parser, AstKind kind, const FormulaOperator *operators,
                             ParseFunction *parse_operand) {
     AstNode *first = parse_operand(parser), *chain = NULL;
     for (;;) {
-        const Operator *found = operators;
+        const FormulaOperator *found = operators;
         while (found->symbol && !accept(parser, found->symbol))
             found++;
         if (!found->symbol)
@@ -221,35 +221,37 @@ static AstNode *parse_chain(Parser *parser, AstKind kind, const Operator *operat
 }
 
 static AstNode *parse_product(Parser *parser) {
-    static const Operator operators[] = {
+    static const FormulaOperator operators[] = {
         {"*", FN_MULTIPLY}, {"/", FN_DIVIDE}, {"//", FN_FLOOR_DIVIDE}, {"%", FN_MODULO}, {0}};
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_unary);
 }
 
 static AstNode *parse_sum(Parser *parser) {
-    static const Operator operators[] = {{"+", FN_ADD}, {"-", FN_SUBTRACT}, {0}};
+    static const FormulaOperator operators[] = {{"+", FN_ADD}, {"-", FN_SUBTRACT}, {0}};
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_product);
 }
 
 static AstNode *parse_negation(Parser *parser) {
-    static const Operator operators[] = {{"<", FN_LESS},
-                                         {"<=", FN_AT_MOST},
-                                         {">", FN_GREATER},
-                                         {">=", FN_AT_LEAST},
-                                         {"==", FN_EQUAL},
-                                         {"!=", FN_UNEQUAL},
-                                         {0}};
+    static const FormulaOperator operators[] = {{"<", FN_LESS},
+                                                {"<=", FN_AT_MOST},
+                                                {">", FN_GREATER},
+                                                {">=", FN_AT_LEAST},
+                                                {"==", FN_EQUAL},
+                                                {"!=", FN_UNEQUAL},
+                                                {0}};
     if (at_symbol(parser, "not"))
         return parse_prefixed(parser, FN_NOT, parse_negation);
     return parse_chain(parser, AST_COMPARISON, operators, parse_sum);
 }
 
 static AstNode *parse_conjunction(Parser *parser) {
-    return parse_chain(parser, AST_AND, (Operator[]){{.symbol = "and"}, {0}}, parse_negation);
+    return parse_chain(parser, AST_AND, (FormulaOperator[]){{.symbol = "and"}, {0}},
+                       parse_negation);
 }
 
 static AstNode *parse_disjunction(Parser *parser) {
-    return parse_chain(parser, AST_OR, (Operator[]){{.symbol = "or"}, {0}}, parse_conjunction);
+    return parse_chain(parser, AST_OR, (FormulaOperator[]){{.symbol = "or"}, {0}},
+                       parse_conjunction);
 }
 
 AstNode *parse_expression(Parser *parser) {

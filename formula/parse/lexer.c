@@ -12,7 +12,7 @@ typedef struct {
     CompilerMemory *workspace;
     StringView rest;
     SourceLocation location;
-    Token *tokens;
+    LexerToken *tokens;
     size_t count;
     // The number of open brackets; inside brackets, line ends and indentation are ignored.
     int brackets;
@@ -49,9 +49,10 @@ static void advance(Lexer *lexer, size_t count) {
     }
 }
 
-static Token *add_token(Lexer *lexer, TokenKind kind, size_t size) {
-    Token *token = APPEND(lexer->workspace, lexer->tokens, lexer->count);
-    *token = (Token){.kind = kind, .text = {lexer->rest.data, size}, .location = lexer->location};
+static LexerToken *add_token(Lexer *lexer, LexerTokenKind kind, size_t size) {
+    LexerToken *token = APPEND(lexer->workspace, lexer->tokens, lexer->count);
+    *token =
+        (LexerToken){.kind = kind, .text = {lexer->rest.data, size}, .location = lexer->location};
     advance(lexer, size);
     return token;
 }
@@ -91,7 +92,7 @@ static size_t name_size(const Lexer *lexer, size_t from) {
 }
 
 static void read_name(Lexer *lexer) {
-    Token *token = add_token(lexer, TOKEN_NAME, name_size(lexer, 0));
+    LexerToken *token = add_token(lexer, TOKEN_NAME, name_size(lexer, 0));
     for (size_t i = 0; i < LENGTH(keywords); i++)
         if (text_is(token->text, keywords[i]))
             token->kind = TOKEN_SYMBOL;
@@ -103,7 +104,7 @@ static void read_number(Lexer *lexer) {
         if (!isalnum(next) && next != '.' && next != '_' &&
             !((next == '+' || next == '-') && tolower(peek(lexer, size - 1)) == 'e'))
             break;
-    Token *token = add_token(lexer, TOKEN_NUMBER, name_size(lexer, size));
+    LexerToken *token = add_token(lexer, TOKEN_NUMBER, name_size(lexer, size));
     const char *text = token->text.data;
     char *digits = NEW(lexer->workspace, char, token->text.size);
     for (size_t i = 0; i < token->text.size; i++)
@@ -194,7 +195,7 @@ static bool at_end_of_statement(const Lexer *lexer) {
     return !lexer->rest.size || (lexer->brackets <= 0 && is_line_end(peek(lexer, 0)));
 }
 
-const Token *tokenize(CompilerMemory *workspace, StringView source) {
+const LexerToken *tokenize(CompilerMemory *workspace, StringView source) {
     Lexer lexer = {.workspace = workspace, .rest = source, .location = {1, 1}};
     for (; lexer.rest.size; advance(&lexer, MIN(lexer.rest.size, 1))) {
         int width = skip_blanks(&lexer);

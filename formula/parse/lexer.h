@@ -13,14 +13,14 @@ typedef enum {
     TOKEN_INDENT,
     TOKEN_DEDENT,
     TOKEN_END,
-} TokenKind;
+} LexerTokenKind;
 
 typedef struct {
-    TokenKind kind;
+    LexerTokenKind kind;
     StringView text;
     SourceLocation location;
     double number;
-} Token;
+} LexerToken;
 
 // Returns the formula's tokens, of which the last is TOKEN_END.
-const Token *tokenize(CompilerMemory *workspace, StringView source);
+const LexerToken *tokenize(CompilerMemory *workspace, StringView source);

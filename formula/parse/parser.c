@@ -64,7 +64,7 @@ StringView expect_name(Parser *parser) {
 }
 
 void refuse_token(Parser *parser, const char *expected) {
-    const Token *token = parser->token;
+    const LexerToken *token = parser->token;
     for (size_t i = 0; i < LENGTH(mistakes); i++)
         if (at_symbol(parser, mistakes[i].symbol))
             refuse_at(parser->workspace, token->location, "%s", mistakes[i].advice);

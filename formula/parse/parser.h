@@ -6,7 +6,7 @@
 
 typedef struct {
     CompilerMemory *workspace;
-    const Token *token; // the next token to read
+    const LexerToken *token; // the next token to read
     int depth, loops;
     AstNode **definitions; // the function definitions parsed so far
     int definition_count;

@@ -29,8 +29,8 @@ static bool read_shape(FilterPlanner *planner) {
 }
 
 static bool plan_alpha(FilterPlanner *planner, bool by_default) {
-    const FieldValue *keep = fields_use(planner->fields, "keep_alpha");
-    Filter *alpha = &planner->alpha;
+    const RequestFieldValue *keep = fields_use(planner->fields, "keep_alpha");
+    ImageFilterSpec *alpha = &planner->alpha;
     if (!(keep->given ? keep->flag : by_default))
         return true;
     if (alpha->pass.channels < 2)
@@ -44,7 +44,7 @@ static bool plan_alpha(FilterPlanner *planner, bool by_default) {
 }
 
 static bool plan_filter(JobPlan *plan, RequestFieldValues *given, Error *error) {
-    FieldValue *input = fields_use(given, "input");
+    RequestFieldValue *input = fields_use(given, "input");
     Dtype dtype = working_dtype(input->array.dtype);
     FilterPlanner planner = {.plan = plan,
                              .job_fields = given,

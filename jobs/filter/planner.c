@@ -1,6 +1,6 @@
 #include "jobs/filter/planner.h"
 
-bool read_per_axis(FilterPlanner *planner, const FieldValue *value, double for_signal,
+bool read_per_axis(FilterPlanner *planner, const RequestFieldValue *value, double for_signal,
                    double pair[2]) {
     pair[VERTICAL] = planner->is_signal ? for_signal : value->per_axis[VERTICAL];
     pair[HORIZONTAL] = value->per_axis[HORIZONTAL];
@@ -11,9 +11,9 @@ bool read_per_axis(FilterPlanner *planner, const FieldValue *value, double for_s
 
 bool set_window(FilterPlanner *planner, const char *field, const double size[2], bool is_flipped) {
     FilterPass *pass = &planner->step.pass;
-    WindowAxis *axes[] = {&pass->y, &pass->x};
+    FilterWindowAxis *axes[] = {&pass->y, &pass->x};
     for (int i = 0; i < 2; i++) {
-        WindowAxis *axis = axes[i];
+        FilterWindowAxis *axis = axes[i];
         if (size[i] > MAX_WINDOW) {
             error_set_too_large(planner->error, MAX_WINDOW,
                                 "`%s` makes a window of %g along an axis, which may have %d.",
@@ -60,12 +60,12 @@ bool add_separable(FilterPlanner *planner, WeightFunction *weigh, const double p
                                                        parameters, planner->error);
 }
 
-const FieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits) {
-    const FieldValue *own = fields_use(planner->fields, name);
+const RequestFieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits) {
+    const RequestFieldValue *own = fields_use(planner->fields, name);
     return own->given || !inherits ? own : fields_use(planner->job_fields, name);
 }
 
-Shape shape_as_line(const FieldValue *value) {
+Shape shape_as_line(const RequestFieldValue *value) {
     const Shape *shape = &value->array.shape;
     bool is_line = value->format == &csv_format && (shape->axes[0] == 1 || shape->axes[1] == 1);
     return is_line ? (Shape){1, {shape_count(shape)}} : *shape;

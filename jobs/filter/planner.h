@@ -24,10 +24,10 @@ typedef struct {
     Dtype last_dtype;   // the `dtype` of the last filter step, or else the input's type
     // Whether the present filter step is the last, and whether the step has its own `dtype` field.
     bool is_last, has_own_dtype;
-    Filter step; // the filter step that is being planned
+    ImageFilterSpec step; // the filter step that is being planned
     // The filter that copies the alpha channel from the input to the output of the filter steps so
     // far.
-    Filter alpha;
+    ImageFilterSpec alpha;
 } FilterPlanner;
 
 // Adds the present filter step to the graph.
@@ -40,7 +40,7 @@ FILTER_OPS(DECLARE_FILTER_OP)
 
 // Reads a per-axis field into `pair` as [vertical, horizontal]. A one-dimensional signal gets
 // `for_signal` as its vertical value.
-bool read_per_axis(FilterPlanner *planner, const FieldValue *value, double for_signal,
+bool read_per_axis(FilterPlanner *planner, const RequestFieldValue *value, double for_signal,
                    double pair[2]);
 
 // Sets the step's window size, and from that the output's shape. An error names `field` as its
@@ -59,11 +59,11 @@ bool add_separable(FilterPlanner *planner, WeightFunction *weigh, const double p
 
 // Returns a field from the present filter step. If the step does not give it and `inherits` is
 // true, returns the job's field of that name.
-const FieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits);
+const RequestFieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits);
 
 // Returns an array field's shape. A CSV with a single row or column counts as one-dimensional,
 // since CSV has no other way to write a vector.
-Shape shape_as_line(const FieldValue *value);
+Shape shape_as_line(const RequestFieldValue *value);
 
 bool check_odd(FilterPlanner *planner, const double size[2]);
 bool refuse_renormalize(FilterPlanner *planner);

@@ -41,7 +41,7 @@ Dtype working_dtype(Dtype input) {
 // The type of the present step's output. Between steps, values stay in floating point, as wide as
 // the job's input or final output needs.
 static Dtype dtype_of_step(FilterPlanner *planner) {
-    const FieldValue *own = step_setting(planner, "dtype", planner->is_last);
+    const RequestFieldValue *own = step_setting(planner, "dtype", planner->is_last);
     planner->has_own_dtype = own->given;
     if (own->given)
         return dtypes[own->choice];
@@ -52,7 +52,7 @@ static Dtype dtype_of_step(FilterPlanner *planner) {
 
 // Composes one filter step's geometry into the pass that copies the alpha channel. An output pixel
 // takes its alpha from the input pixel at the centre of its window, traced back through all steps.
-static void follow_centre(WindowAxis *alpha, const WindowAxis *step) {
+static void follow_centre(FilterWindowAxis *alpha, const FilterWindowAxis *step) {
     alpha->before += alpha->stride * (step->before - step->centre);
     alpha->stride *= step->outputs > 1 ? step->stride : 1;
     alpha->outputs = step->outputs;
@@ -60,7 +60,7 @@ static void follow_centre(WindowAxis *alpha, const WindowAxis *step) {
 
 static bool plan_step(FilterPlanner *planner) {
     FilterPass *pass = &planner->step.pass;
-    const FieldValue *op = fields_require(planner->fields, "op", planner->error);
+    const RequestFieldValue *op = fields_require(planner->fields, "op", planner->error);
     double stride[2];
     if (!op || !read_per_axis(planner, fields_use(planner->fields, "stride"), 1, stride))
         return false;
@@ -81,9 +81,9 @@ static bool plan_step(FilterPlanner *planner) {
 // Starts the next filter step, whose source is the output of the step just planned. Every step but
 // the last has exactly one output.
 static void start_from_output(FilterPlanner *planner) {
-    Filter done = planner->step;
+    ImageFilterSpec done = planner->step;
     const FilterPass *pass = &done.pass;
-    planner->step = (Filter){
+    planner->step = (ImageFilterSpec){
         identity_pass(pass->images, pass->y.outputs, pass->x.outputs, pass->channels, pass->to)};
     for (int i = 0; i < PASS_TARGETS; i++)
         if (done.targets[i].buffer != NO_BUFFER)
@@ -112,7 +112,7 @@ static bool plan_step_from(FilterPlanner *planner, JsonScanner object) {
 }
 
 static void note_last_dtype(FilterPlanner *planner, RequestFieldValues *fields) {
-    const FieldValue *given = fields_peek(fields, "dtype");
+    const RequestFieldValue *given = fields_peek(fields, "dtype");
     planner->last_dtype = given->given ? dtypes[given->choice] : planner->last_dtype;
 }
 
@@ -131,7 +131,7 @@ static void look_ahead(FilterPlanner *planner, JsonScanner last_step) {
 }
 
 bool plan_steps(FilterPlanner *planner) {
-    const FieldValue *steps = fields_use(planner->job_fields, "steps");
+    const RequestFieldValue *steps = fields_use(planner->job_fields, "steps");
     JsonMembers list;
     planner->is_last = !steps->given;
     note_last_dtype(planner, planner->job_fields);

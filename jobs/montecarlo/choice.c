@@ -13,7 +13,7 @@ enum { FEW_FOR_BOTH = 1 << 22 };
 // (learn/pilot.h).
 #define LARGE_RELATIVE_DEVIATION 7
 
-void trial_absorb(SobolTrial *trial, const SamplingRun *run) {
+void trial_absorb(SobolTrialRun *trial, const SamplingRun *run) {
     trial->samples = (double)run_samples(run);
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
@@ -28,20 +28,21 @@ typedef struct {
     uint32_t output;
     double centre;
     const PilotRun *pilots[2];
-    PilotSummary summaries[2];
-} RareAndVegasPilotRuns;
+    PilotRunStatistics summaries[2];
+} RareEventAndVegasPilots;
 
 enum { BY_RARE, BY_VEGAS };
 
-static double excess_in(const RareAndVegasPilotRuns *pair, int which, double level) {
+static double excess_in(const RareEventAndVegasPilots *pair, int which, double level) {
     return pilot_excess(pair->pilots[which], pair->output, pair->centre, level);
 }
 
 // An adaptive sampler's standard deviation per sample, with penalties for what only the other
 // sampler's pilot run found: values farther from the median than any of its own, which only its
 // unsteered samples would meet, and any part of the mean that it clearly lacks.
-static double charged_deviation(const RareAndVegasPilotRuns *pair, int which, double plain_share) {
-    const PilotSummary *own = &pair->summaries[which], *other = &pair->summaries[!which];
+static double charged_deviation(const RareEventAndVegasPilots *pair, int which,
+                                double plain_share) {
+    const PilotRunStatistics *own = &pair->summaries[which], *other = &pair->summaries[!which];
     if (!pair->pilots[which]->count)
         return INFINITY;
     double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
@@ -61,7 +62,7 @@ typedef struct {
 
 // Whether a plain run has over a 1% chance of meeting a single sample that makes a tenth of its
 // variance.
-static bool meets_outliers(const RareAndVegasPilotRuns *pair, double deviation, double tolerance,
+static bool meets_outliers(const RareEventAndVegasPilots *pair, double deviation, double tolerance,
                            double samples) {
     double length = larger(fmin(pow(deviation / tolerance, 2), samples), fmin(samples, 1 << 15));
     double chance = pilot_chance_above(pair->pilots[BY_RARE], pair->output, pair->centre,
@@ -72,7 +73,7 @@ static bool meets_outliers(const RareAndVegasPilotRuns *pair, double deviation, 
 // Whether the rare-event search found values over twice as far from the median as VEGAS did. A
 // VEGAS grid cannot follow a tail past its last bin. It removes the variance everywhere else, so
 // the error then depends on the few samples in that tail.
-static bool outruns_grid(const RareAndVegasPilotRuns *pair) {
+static bool outruns_grid(const RareEventAndVegasPilots *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
 
@@ -84,16 +85,16 @@ static bool could_lose_positions(const RareEventSearch *search,
     return search->draws_vary && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
 }
 
-static SamplingMethodRatings rate_output(const SobolTrial *trial, const RareEventSearch *search,
+static SamplingMethodRatings rate_output(const SobolTrialRun *trial, const RareEventSearch *search,
                                          const VegasLearner *vegas, const SampleBudget *budget,
                                          uint32_t output) {
     const OutputTailStatistics *findings = &search->findings[output];
     const SobolTrialStatistics *tried = &trial->outputs[output];
-    RareAndVegasPilotRuns pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
+    RareEventAndVegasPilots pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
     SamplingMethodRatings rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
     double unseen = 0, jumps = deviation_of_rare_jumps(findings, trial->samples);
     for (int which = BY_RARE; which <= BY_VEGAS; which++) {
-        PilotSummary *summary = &pair.summaries[which];
+        PilotRunStatistics *summary = &pair.summaries[which];
         if (pair.pilots[which]->count)
             *summary = which == BY_RARE ? findings->summary : vegas->summaries[output];
         rating.deviations[METHOD_PLAIN] =
@@ -135,13 +136,13 @@ typedef struct {
     // Each sampling method's log(variance / plain sampling's variance), summed over the outputs.
     double log_ratios[METHODS];
     int outputs;
-} MethodVarianceRatios;
+} SamplingMethodVarianceRatios;
 
 // Adds one output's ratings to each sampling method's total. A method whose estimate a few samples
 // would dominate counts as far worse than plain sampling, however small its variance seemed. The
 // penalty is milder where such a method may still be the best there is: for `rare` always, and for
 // VEGAS if too few plain samples would contribute to the mean.
-static void add_output(MethodVarianceRatios *totals, const SamplingMethodRatings *rating,
+static void add_output(SamplingMethodVarianceRatios *totals, const SamplingMethodRatings *rating,
                        bool is_starved) {
     totals->outputs++;
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
@@ -154,7 +155,8 @@ static void add_output(MethodVarianceRatios *totals, const SamplingMethodRatings
     }
 }
 
-static SamplingMethod best_of(const MethodVarianceRatios *totals, const RareEventSearch *search) {
+static SamplingMethod best_of(const SamplingMethodVarianceRatios *totals,
+                              const RareEventSearch *search) {
     SamplingMethod best = METHOD_PLAIN;
     double least = INFINITY;
     for (SamplingMethod method = 0; totals->outputs && method < METHOD_AUTO; method++) {
@@ -183,9 +185,9 @@ bool needs_search_first(const RareEventSearch *search, const SampleBudget *budge
     return false;
 }
 
-SamplingMethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
+SamplingMethodChoice choose_method(const SobolTrialRun *trial, const RareEventSearch *search,
                                    const VegasLearner *vegas, SampleBudget budget) {
-    MethodVarianceRatios all = {0}, starved = {0};
+    SamplingMethodVarianceRatios all = {0}, starved = {0};
     bool needs_more_search[METHODS] = {0};
     double starving = larger(sqrt(fmin((double)budget.samples, 1e7) / FEW_THAT_MATTER), 3);
     for (uint32_t output = 0; output < search->slice.outputs; output++) {

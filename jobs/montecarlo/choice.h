@@ -21,9 +21,9 @@ typedef struct {
 typedef struct {
     double samples;
     SobolTrialStatistics outputs[MAX_FORMULA_OUTPUTS];
-} SobolTrial;
+} SobolTrialRun;
 
-void trial_absorb(SobolTrial *trial, const SamplingRun *run);
+void trial_absorb(SobolTrialRun *trial, const SamplingRun *run);
 
 // The sampling method that `auto` prefers so far, and whether to search further before using it.
 typedef struct {
@@ -37,5 +37,5 @@ bool needs_search_first(const RareEventSearch *search, const SampleBudget *budge
 
 // Chooses the final run's sampling method. An adaptive sampler whose pilot run has no samples is
 // never chosen. `budget` is the samples left for that run.
-SamplingMethodChoice choose_method(const SobolTrial *trial, const RareEventSearch *search,
+SamplingMethodChoice choose_method(const SobolTrialRun *trial, const RareEventSearch *search,
                                    const VegasLearner *vegas, SampleBudget budget);

@@ -27,7 +27,7 @@ typedef struct {
     SampleBudget budget;
     MonteCarloSlice slice; // the sampling settings that all of the job's runs share
 
-    SobolTrial trial;
+    SobolTrialRun trial;
     RareEventSearch search;
     VegasLearner vegas;
     // Whether each sampling method was given up, after a failed sample or a VEGAS grid's failed

@@ -58,9 +58,10 @@ typedef struct {
 } MonteCarloJob;
 
 static bool read_settings(MonteCarloEstimator *estimator, RequestFieldValues *given, Error *error) {
-    const FieldValue *samples = fields_use(given, "samples"), *seed = fields_use(given, "seed");
-    const FieldValue *relative = fields_use(given, "rel_error"),
-                     *absolute = fields_use(given, "abs_error");
+    const RequestFieldValue *samples = fields_use(given, "samples"),
+                            *seed = fields_use(given, "seed");
+    const RequestFieldValue *relative = fields_use(given, "rel_error"),
+                            *absolute = fields_use(given, "abs_error");
     estimator->method = (SamplingMethod)fields_use(given, "method")->choice;
     estimator->budget.has_tolerance = relative->given || absolute->given;
     estimator->budget.rel_error = relative->number;
@@ -93,7 +94,7 @@ static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
     widest.dimensions = estimator->vegas.slice.dimensions;
     widest.extra = EXTRA_HISTOGRAM;
     widest.block_points = 1;
-    montecarlo_add_node(&job->builder, &widest, (SamplingMemory){job->program});
+    montecarlo_add_node(&job->builder, &widest, (MonteCarloBuffers){job->program});
     if (!builder_place(&job->builder, error))
         return false;
     size_t count = (size_t)plan->max_tasks, tally = round_up(totals_bytes(&widest), sizeof(double));
@@ -130,7 +131,7 @@ static MonteCarloTaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
 // How many samples fill a slice's target time. The speed guessed from the formula's cost is on the
 // slow side, and also serves as a floor, since timing a small slice measures mostly overhead. There
 // is no guess if the formula's loops depend on draws, so its first slice is the smallest possible.
-static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
+static double samples_for_a_slice(const MonteCarloJob *job, ComputeBackend backend) {
     const FormulaProgram *program = job->estimator.formula.program;
     SamplingMethod method = job->estimator.run.slice.method;
     double cost = program->cost + (method == METHOD_RARE ? program->quantile_cost : 0);
@@ -141,11 +142,11 @@ static double samples_for_a_slice(const MonteCarloJob *job, Backend backend) {
 
 // The shared memory that a task works on. An adaptive sampler also reads its proposal distribution,
 // and a pilot run also writes a record of each sample.
-static SamplingMemory memory_of(const MonteCarloJob *job, const MonteCarloTaskSlot *slot) {
+static MonteCarloBuffers memory_of(const MonteCarloJob *job, const MonteCarloTaskSlot *slot) {
     const MonteCarloSlice *slice = &slot->slice;
     const RareEventSearch *search = &job->estimator.search;
     const VegasLearner *vegas = &job->estimator.vegas;
-    SamplingMemory memory = {job->program, slot->tally};
+    MonteCarloBuffers memory = {job->program, slot->tally};
     if (!is_adaptive(slice->method))
         return memory;
     bool is_rare = slice->method == METHOD_RARE;
@@ -160,7 +161,7 @@ static SamplingMemory memory_of(const MonteCarloJob *job, const MonteCarloTaskSl
 
 // A new run waits for the tasks of an abandoned run to come back, since they may still write to the
 // same sample records.
-static bool next_task(JobPlan *plan, Task *task) {
+static bool next_task(JobPlan *plan, WorkerTask *task) {
     MonteCarloJob *job = plan->state;
     MonteCarloSlice slice;
     if (job->tasks_absorbed < job->stale_tasks ||
@@ -247,7 +248,7 @@ static void release(JobPlan *plan) {
     free(job);
 }
 
-static const JobDriver driver = {
+static const JobTaskDriverCallbacks driver = {
     .next = next_task,
     .absorb = absorb_task,
     .is_finished = is_finished,

@@ -20,8 +20,8 @@ enum {
 
 // The merged Moments of consecutive slices in the present round: a subtree of the fixed merge tree,
 // waiting for its sibling.
-struct MomentsSubtree {
-    MomentsSubtree *earlier;
+struct PartiallyMergedMoments {
+    PartiallyMergedMoments *earlier;
     uint64_t points;
     Moments columns[];
 };
@@ -29,7 +29,7 @@ struct MomentsSubtree {
 // The range of a run's points that make up one round.
 typedef struct {
     uint64_t start, size;
-} RoundPointRange;
+} SamplingRoundRange;
 
 bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice slice,
                uint64_t points, Error *error) {
@@ -44,7 +44,7 @@ bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice 
 }
 
 static void drop_branch(SamplingRun *run) {
-    MomentsSubtree *last = run->branches;
+    PartiallyMergedMoments *last = run->branches;
     run->branches = last->earlier;
     free(last);
 }
@@ -59,19 +59,20 @@ void run_release(SamplingRun *run) {
 
 // The round that holds `point`. Rounds end at powers of two, where Sobol points are most uniform.
 // The end of the run may cut the last round short.
-static RoundPointRange round_at(const SamplingRun *run, uint64_t point) {
+static SamplingRoundRange round_at(const SamplingRun *run, uint64_t point) {
     uint64_t first = floor_power_of_two(FIRST_ROUND / run->slice.replicas);
     if (run->slice.extra != EXTRA_NOTHING)
-        return (RoundPointRange){0, floor_power_of_two(2 * run->points - 1)};
+        return (SamplingRoundRange){0, floor_power_of_two(2 * run->points - 1)};
     uint64_t size = MAX(floor_power_of_two(point), first);
     if (point >= FINER_ROUNDS_FROM && run->slice.method != METHOD_SOBOL)
         size /= 4;
-    return (RoundPointRange){point - point % size, size};
+    return (SamplingRoundRange){point - point % size, size};
 }
 
 // The points in each block. Large blocks need less merging, and small blocks spread better over the
 // cores. If the slice returns a histogram or sample records, each GPU thread makes only one sample.
-static uint32_t block_points(const SamplingRun *run, Backend backend, RoundPointRange round) {
+static uint32_t block_points(const SamplingRun *run, ComputeBackend backend,
+                             SamplingRoundRange round) {
     if (run->slice.extra == EXTRA_HISTOGRAM && backend == BACKEND_CPU)
         return 8 * BLOCK_THREADS;
     if (run->slice.extra != EXTRA_NOTHING)
@@ -81,14 +82,14 @@ static uint32_t block_points(const SamplingRun *run, Backend backend, RoundPoint
     return BLOCK_THREADS * (uint32_t)floor_power_of_two(MIN(by_cost, by_round));
 }
 
-static size_t blocks_to_fill(Backend backend) {
+static size_t blocks_to_fill(ComputeBackend backend) {
     return backend == BACKEND_CUDA ? BLOCKS_TO_FILL_A_GPU : (size_t)process_cores();
 }
 
-bool run_next(SamplingRun *run, Backend backend, double samples, MonteCarloSlice *slice) {
+bool run_next(SamplingRun *run, ComputeBackend backend, double samples, MonteCarloSlice *slice) {
     if (run->sent == run->points)
         return false;
-    RoundPointRange round = round_at(run, run->sent);
+    SamplingRoundRange round = round_at(run, run->sent);
     *slice = run->slice;
     slice->first = run->sent;
     slice->block_points = block_points(run, backend, round);
@@ -111,16 +112,16 @@ static void merge_into(Moments *earlier, const Moments *later, size_t columns) {
 bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsHeader *tally,
                 bool *ended_round, Error *error) {
     size_t count = column_count(slice);
-    MomentsSubtree *branch = malloc(sizeof *branch + count * sizeof(Moments));
+    PartiallyMergedMoments *branch = malloc(sizeof *branch + count * sizeof(Moments));
     if (!branch)
         return fail_no_memory(error);
-    *branch = (MomentsSubtree){run->branches, slice->points};
+    *branch = (PartiallyMergedMoments){run->branches, slice->points};
     memcpy(branch->columns, tally + 1, count * sizeof(Moments));
     run->branches = branch;
     for (uint32_t i = 0; i < stripe_maxima_count(slice); i++)
         merge_extremes(&run->extremes[i], &totals_maxima(tally, slice)[i]);
 
-    RoundPointRange round = round_at(run, run->done);
+    SamplingRoundRange round = round_at(run, run->done);
     run->done += slice->points;
     *ended_round = run->done == MIN(round.start + round.size, run->points);
     while ((branch = run->branches->earlier) &&
@@ -138,7 +139,7 @@ bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsH
 
 Moments run_column(const SamplingRun *run, size_t column) {
     Moments all = run->total[column];
-    for (const MomentsSubtree *branch = run->branches; branch; branch = branch->earlier)
+    for (const PartiallyMergedMoments *branch = run->branches; branch; branch = branch->earlier)
         all = merge_moments(all, branch->columns[column]);
     return all;
 }

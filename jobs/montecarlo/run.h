@@ -12,7 +12,7 @@
 #include "kernels/montecarlo/slice.h"
 #include "protocol/ipc/message.h"
 
-typedef struct MomentsSubtree MomentsSubtree;
+typedef struct PartiallyMergedMoments PartiallyMergedMoments;
 
 // One run of samples: how many have been sent to workers, and the merged results that came back.
 typedef struct {
@@ -20,10 +20,10 @@ typedef struct {
     MonteCarloSlice slice; // the settings that all of the run's slices share
     // The run's length in sample points. Each point gives one sample in every replica.
     uint64_t points;
-    uint64_t sent, done;      // how many points were sent to workers, and how many came back
-    Moments *total;           // the Moments of each result column, over the rounds that have ended
-    MomentsSubtree *branches; // the present round's partly merged results, the latest first
-    SampleGroupMaxima *extremes; // the extreme values over all slices that have come back
+    uint64_t sent, done; // how many points were sent to workers, and how many came back
+    Moments *total;      // the Moments of each result column, over the rounds that have ended
+    PartiallyMergedMoments *branches; // the present round's partly merged results, the latest first
+    SampleGroupMaxima *extremes;      // the extreme values over all slices that have come back
 } SamplingRun;
 
 bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice slice,
@@ -31,7 +31,7 @@ bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice 
 void run_release(SamplingRun *run);
 
 // Writes the run's next slice, of about `samples` samples. Returns false if all have been sent.
-bool run_next(SamplingRun *run, Backend backend, double samples, MonteCarloSlice *slice);
+bool run_next(SamplingRun *run, ComputeBackend backend, double samples, MonteCarloSlice *slice);
 
 // Merges a slice's results into the sampling run, and tells whether the slice ended a round. Slices
 // must be absorbed in the order in which they were made.

@@ -82,7 +82,7 @@ static bool warn_of_output(const MonteCarloEstimator *estimator, uint32_t output
 // standard deviation of the groups' closest margins is about how much closer the closest of all
 // would come with four times the samples.
 static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxima *negated,
-                         TrackedComparisonKind kind, bool above) {
+                         RareEventComparisonKind kind, bool above) {
     double nearest[STRIPES], farthest[STRIPES];
     int stripes = sort_extremes(margins, nearest);
     if (!stripes || !sort_extremes(negated, farthest) || nearest[0] > 0 ||
@@ -134,7 +134,7 @@ static bool is_unseen(const MonteCarloEstimator *estimator, int comparison, bool
         (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
         return false;
     const FormulaProgram *program = estimator->formula.program;
-    TrackedComparisonKind kind = program->comparisons[comparison].kind;
+    RareEventComparisonKind kind = program->comparisons[comparison].kind;
     return is_near_miss(&pair[!above], &pair[above], kind, above) ||
            (kind < COMPARISON_MIN_MAX && has_died_out(program, pair, above));
 }

@@ -6,14 +6,14 @@
 
 enum { MAX_KERNELS = 256, MAX_COMPILERS = 6, PATIENCE_NANOSECONDS = 5000000 };
 
-typedef enum { WAITING, COMPILING, READY, FAILED } KernelState;
+typedef enum { WAITING, COMPILING, READY, FAILED } KernelCompileState;
 
 // A second key to a cached kernel, valid during one job, which saves generating the kernel's source
 // for each slice.
 typedef struct {
     uint64_t job;
     int node, variant;
-} KernelJobKey;
+} PerJobKernelCacheKey;
 
 struct CachedKernel {
     // Links the cache's list of kernels, which has the most recently used first.
@@ -21,9 +21,9 @@ struct CachedKernel {
     char *source;
     const Gpu *gpu;
     const char *name;
-    KernelJobKey last_user;
+    PerJobKernelCacheKey last_user;
     int users;
-    KernelState state;
+    KernelCompileState state;
     cudaLibrary_t library;
     cudaKernel_t function;
     double unreported_seconds;
@@ -95,7 +95,7 @@ static bool make_room(Error *error) {
     return cache.count < MAX_KERNELS || !oldest || evict(oldest, error);
 }
 
-static CachedKernel *use(CachedKernel *kernel, KernelJobKey user) {
+static CachedKernel *use(CachedKernel *kernel, PerJobKernelCacheKey user) {
     TAILQ_REMOVE(&cache.kernels, kernel, link);
     TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
     kernel->last_user = user;
@@ -104,7 +104,7 @@ static CachedKernel *use(CachedKernel *kernel, KernelJobKey user) {
     return kernel;
 }
 
-static CachedKernel *find_by_user(KernelJobKey user) {
+static CachedKernel *find_by_user(PerJobKernelCacheKey user) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
@@ -116,8 +116,8 @@ static CachedKernel *find_by_user(KernelJobKey user) {
 
 // Finds the kernel with this source in the cache, or adds it. A new entry takes ownership of
 // `*source`.
-static CachedKernel *find_by_source(const LaunchContext *launch, char **source, const char *name,
-                                    KernelJobKey user, Error *error) {
+static CachedKernel *find_by_source(const KernelLaunchContext *launch, char **source,
+                                    const char *name, PerJobKernelCacheKey user, Error *error) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
@@ -138,8 +138,10 @@ static CachedKernel *find_by_source(const LaunchContext *launch, char **source, 
     return use(kernel, user);
 }
 
-CachedKernel *kernel_acquire(const LaunchContext *launch, KernelRecipe recipe, Error *error) {
-    KernelJobKey user = {launch->call.bound->task->job, launch->call.node->index, recipe.variant};
+CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGenerator recipe,
+                             Error *error) {
+    PerJobKernelCacheKey user = {launch->call.bound->task->job, launch->call.node->index,
+                                 recipe.variant};
     CachedKernel *kernel = find_by_user(user);
     if (kernel)
         return kernel;

@@ -16,11 +16,12 @@ typedef struct {
     const void *context;
     // Returns the kernel's source in memory from malloc, or NULL.
     char *(*generate)(const void *context, int variant);
-} KernelRecipe;
+} KernelSourceGenerator;
 
 // Finds the recipe's kernel in the cache, or starts to compile it. The kernel cannot be evicted
 // until kernel_release.
-CachedKernel *kernel_acquire(const LaunchContext *launch, KernelRecipe recipe, Error *error);
+CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGenerator recipe,
+                             Error *error);
 void kernel_release(CachedKernel *kernel);
 
 // Waits at most a few milliseconds for the kernel to be compiled. If it is still not ready, this

@@ -5,8 +5,8 @@
 
 #define MORE_THAN_ANY_MEMORY ((size_t)1 << 62)
 
-bool faults_on_cpu(const OpCall *call, Error *error) {
-    FaultDrill drill = *(const FaultDrill *)node_attributes(call->node);
+bool faults_on_cpu(const GraphOpInvocation *call, Error *error) {
+    InjectedFaultKind drill = *(const InjectedFaultKind *)node_attributes(call->node);
     crash_or_hang(drill);
     size_t bytes = drill == DRILL_OUT_OF_MEMORY ? MORE_THAN_ANY_MEMORY : 1;
     volatile char *forbidden = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

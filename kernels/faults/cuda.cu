@@ -5,8 +5,8 @@ __global__ void illegal_address_drill(int *nowhere) {
     *nowhere = 1;
 }
 
-static bool launch_drill(LaunchContext *launch, Error *error) {
-    FaultDrill drill = *(const FaultDrill *)node_attributes(launch->call.node);
+static bool launch_drill(KernelLaunchContext *launch, Error *error) {
+    InjectedFaultKind drill = *(const InjectedFaultKind *)node_attributes(launch->call.node);
     crash_or_hang(drill);
     cudaStream_t stream = launch->gpu->stream;
     if (drill == DRILL_OUT_OF_MEMORY) {
@@ -19,4 +19,4 @@ static bool launch_drill(LaunchContext *launch, Error *error) {
     return check_launch(launch, "illegal_address_drill", error);
 }
 
-const CudaOp faults_on_cuda = {launch_drill};
+const GraphOpCudaCallbacks faults_on_cuda = {launch_drill};

@@ -4,4 +4,4 @@
 #include "graph/builder.h"
 #include "kernels/faults/drill.h"
 
-void faults_add_node(GraphBuilder *builder, FaultDrill drill);
+void faults_add_node(GraphBuilder *builder, InjectedFaultKind drill);

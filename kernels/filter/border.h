@@ -25,7 +25,8 @@ PORTABLE int64_t inside(int64_t at, int64_t n, BorderMode border) {
 
 // The divisor that normalizes the sum over the window that begins at `start`. With
 // border=renormalize only the part of the window inside the image counts.
-PORTABLE double divisor_of(const BoundFilterPass *stencil, const WindowAxis *axis, int64_t start) {
+PORTABLE double divisor_of(const FilterPassWithBuffers *stencil, const FilterWindowAxis *axis,
+                           int64_t start) {
     int64_t first = 0, end = axis->size;
     if (stencil->pass.border == BORDER_RENORMALIZE) {
         first = start < 0 ? -start : 0;

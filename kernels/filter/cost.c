@@ -18,7 +18,7 @@ static const struct {
     [BACKEND_CPU] = {2e9, 20, 100, 2, 48},
 };
 
-static double cost_of_a_median(const FilterPass *pass, Backend backend) {
+static double cost_of_a_median(const FilterPass *pass, ComputeBackend backend) {
     if (is_small_median(pass))
         return 300;
     if (backend == BACKEND_CUDA)
@@ -26,7 +26,7 @@ static double cost_of_a_median(const FilterPass *pass, Backend backend) {
     return meets_only_bytes(pass) ? 1000 : 1e4 + 200.0 * pass->y.size;
 }
 
-static double cost_of_a_window(const FilterPass *pass, Backend backend) {
+static double cost_of_a_window(const FilterPass *pass, ComputeBackend backend) {
     switch (pass->kind) {
     case PASS_CORRELATE: return (double)pass->y.size * pass->x.size;
     case PASS_SEPARABLE: return 2.0 * (pass->y.size + pass->x.size);
@@ -41,8 +41,8 @@ static double cost_of_a_window(const FilterPass *pass, Backend backend) {
 
 // How many window positions are really computed for one image. That includes positions that a
 // stride skips, and padding beside a narrow image.
-static double windows_of(const FilterPass *pass, const WindowAxis *y, const WindowAxis *x,
-                         Backend backend) {
+static double windows_of(const FilterPass *pass, const FilterWindowAxis *y,
+                         const FilterWindowAxis *x, ComputeBackend backend) {
     double rows = (double)y->outputs, columns = (double)x->outputs * pass->channels;
     if (backend == BACKEND_CUDA) {
         double strip = strip_length(pass);
@@ -57,10 +57,10 @@ static double windows_of(const FilterPass *pass, const WindowAxis *y, const Wind
     return rows * fmax(columns, prices[backend].least_columns);
 }
 
-double cost_of(const FilterPass *pass, Backend backend) {
+double cost_of(const FilterPass *pass, ComputeBackend backend) {
     bool is_transposed = backend == BACKEND_CUDA && pass->direction == ALONG_ROWS;
-    const WindowAxis *y = is_transposed ? &pass->x : &pass->y,
-                     *x = is_transposed ? &pass->y : &pass->x;
+    const FilterWindowAxis *y = is_transposed ? &pass->x : &pass->y,
+                           *x = is_transposed ? &pass->y : &pass->x;
     double height = (double)places_of(y, y->outputs), width = (double)places_of(x, x->outputs);
     double border = ((height + y->size) * (width + x->size) - height * width) * pass->channels;
     double windows = (double)pass->images * windows_of(pass, y, x, backend);

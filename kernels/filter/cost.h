@@ -5,4 +5,4 @@
 
 // Returns a filter pass's cost in slices. The estimate is right to within a small factor, for
 // unusual shapes too.
-double cost_of(const FilterPass *pass, Backend backend);
+double cost_of(const FilterPass *pass, ComputeBackend backend);

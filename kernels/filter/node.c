@@ -7,8 +7,8 @@
 #include "kernels/filter/cost.h"
 #include "kernels/filter/strips.h"
 
-static WindowAxis identity_axis(int64_t length) {
-    return (WindowAxis){.inputs = length, .outputs = length, .stride = 1, .size = 1};
+static FilterWindowAxis identity_axis(int64_t length) {
+    return (FilterWindowAxis){.inputs = length, .outputs = length, .stride = 1, .size = 1};
 }
 
 FilterPass identity_pass(int64_t images, int64_t height, int64_t width, int channels, Dtype dtype) {
@@ -40,7 +40,7 @@ static bool is_one_row(const FilterPass *pass) {
 
 // Whether the filter must compute in double: because its types are wide, or because a float sum of
 // `terms` terms would lose too much precision.
-static bool needs_double(const Filter *filter, int terms) {
+static bool needs_double(const ImageFilterSpec *filter, int terms) {
     const FilterPass *pass = &filter->pass;
     bool has_16_bits = dtype_size(pass->to) == 2 || filter->ends_in_16_bits;
     return float_for(pass->from, pass->to) == DTYPE_FLOAT64 ||
@@ -66,7 +66,7 @@ static Tensor add_summary(GraphBuilder *builder, const FilterPass *pass) {
                                  (Shape){3, {lines, 2 * strips, (size_t)pass->channels}});
 }
 
-void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *weights,
+void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,
                      size_t count) {
     assert(tensor_is_dense(&filter->source));
     FilterPass pass = filter->pass;
@@ -86,13 +86,13 @@ void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *
     outputs[PASS_SUMMARY] = filter->is_cpu_only ? (Tensor){0} : add_summary(builder, &pass);
     GraphNodeSpec spec = {OP_ID_filter, inputs, outputs,    PASS_INPUTS,
                           PASS_OUTPUTS, &pass,  sizeof pass};
-    for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
+    for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         spec.cost[backend] = cost_of(&pass, backend);
     builder_add_node(builder, &spec);
 }
 
 // A window axis's weights are followed by their running sums, which border=renormalize needs.
-static size_t count_weights(const WindowAxis *axis) {
+static size_t count_weights(const FilterWindowAxis *axis) {
     return 2 * (size_t)axis->size + 1;
 }
 
@@ -111,8 +111,9 @@ typedef struct {
     size_t vertical_count, horizontal_count;
 } SeparableWeights;
 
-static void add_two_passes(GraphBuilder *builder, const Filter *whole, SeparableWeights weights) {
-    Filter down = *whole, along = *whole;
+static void add_two_passes(GraphBuilder *builder, const ImageFilterSpec *whole,
+                           SeparableWeights weights) {
+    ImageFilterSpec down = *whole, along = *whole;
     down.pass.direction = DOWN_COLUMNS;
     down.pass.x = identity_axis(whole->pass.x.inputs);
     along.pass.direction = ALONG_ROWS;
@@ -123,7 +124,7 @@ static void add_two_passes(GraphBuilder *builder, const Filter *whole, Separable
     filter_add_node(builder, &along, weights.horizontal, weights.horizontal_count);
 }
 
-bool filter_add_separable(GraphBuilder *builder, Filter filter, WeightFunction *weigh,
+bool filter_add_separable(GraphBuilder *builder, ImageFilterSpec filter, WeightFunction *weigh,
                           const double parameters[2], Error *error) {
     FilterPass *pass = &filter.pass;
     size_t vertical = count_weights(&pass->y), horizontal = count_weights(&pass->x);

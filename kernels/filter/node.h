@@ -13,7 +13,7 @@ typedef struct {
     // Set if a later filter rounds the result to a 16-bit type, so that sums need more digits.
     bool ends_in_16_bits;
     bool is_cpu_only; // if set, the scratch memory that a GPU would need is not reserved
-} Filter;
+} ImageFilterSpec;
 
 // Returns a pass that copies images of this shape and type unchanged, as a starting point for other
 // passes.
@@ -27,7 +27,7 @@ Dtype float_for(Dtype from, Dtype to);
 Tensor filter_add_temporary(GraphBuilder *builder, const FilterPass *pass);
 
 // Adds the filter as a single node. The weights, if any, are copied.
-void filter_add_node(GraphBuilder *builder, const Filter *filter, const double *weights,
+void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,
                      size_t count);
 
 // A window's weight at a distance from its centre, before the weights are scaled to sum to 1.
@@ -36,5 +36,5 @@ typedef double WeightFunction(int distance, double parameter);
 // Adds a separable filter, which is applied down the columns and then along the rows, with no
 // rounding to integers in between. `weigh` is NULL for a mean, minimum or maximum. Otherwise it is
 // called with parameters[0] for the vertical weights, and parameters[1] for the horizontal weights.
-bool filter_add_separable(GraphBuilder *builder, Filter filter, WeightFunction *weigh,
+bool filter_add_separable(GraphBuilder *builder, ImageFilterSpec filter, WeightFunction *weigh,
                           const double parameters[2], Error *error);

@@ -42,15 +42,17 @@ enum { MAX_BAND_WIDTH = 33 };
 // The axes along which a pass filters. An ALONG_ROWS pass follows a DOWN_COLUMNS pass, unless the
 // images have a single row. Each back end chooses the layout of the intermediate image between the
 // two.
-typedef enum { BOTH_WAYS, DOWN_COLUMNS, ALONG_ROWS } PassDirection;
+typedef enum { BOTH_WAYS, DOWN_COLUMNS, ALONG_ROWS } FilterPassDirection;
 
 // The geometry of a sliding window along one axis. Output i reads `size` inputs, starting at i *
 // stride - before.
 typedef struct {
     int64_t inputs, outputs, stride, before;
     int size, centre; // the window's length, and the index of the window's centre
-    int weights; // the index of this axis's first weight; the weights' running sums follow them
-} WindowAxis;
+    // The index in a filter pass's array of weights at which the weights for one axis of the window
+    // start. In a separable filter, the running sums of an axis's weights follow those weights.
+    int weights;
+} FilterWindowAxis;
 
 // The indices of a pass's targets (output tensors). A gradient writes any of these four, and every
 // other filter writes only the first.
@@ -67,13 +69,13 @@ enum { PASS_SUMMARY = PASS_TARGETS, PASS_OUTPUTS };
 // One pass of a sliding window over a stack of images. These are a filter node's attributes.
 typedef struct {
     FilterPassKind kind;
-    PassDirection direction;
+    FilterPassDirection direction;
     Dtype from, to;
     bool in_double; // the pass computes in double, not float
     bool is_signed; // a gradient's orientation is not folded into [0, pi)
     int channels;
     int64_t images;
-    WindowAxis y, x;
+    FilterWindowAxis y, x;
     BorderMode border;
     double fill;
 } FilterPass;
@@ -85,21 +87,22 @@ enum { MAX_CHANNELS = 4 };
 typedef struct {
     FilterPass pass;
     const double *exact_weights;
-    const void *weights; // the window's weights, in the type that the pass computes in
+    // The filter's coefficients, as floats or doubles to match the filter pass's arithmetic.
+    const void *weights;
     const void *source;
     void *targets[PASS_TARGETS], *summary;
     size_t slice, slices;
-} BoundFilterPass;
+} FilterPassWithBuffers;
 
-static inline BoundFilterPass stencil_of(const OpCall *call) {
-    BoundFilterPass stencil = {*(const FilterPass *)node_attributes(call->node),
-                               (const double *)call_input(call, PASS_EXACT_WEIGHTS),
-                               call_input(call, PASS_WEIGHTS),
-                               call_input(call, PASS_SOURCE),
-                               {NULL},
-                               call_output(call, PASS_SUMMARY),
-                               call->slice,
-                               call->slices};
+static inline FilterPassWithBuffers stencil_of(const GraphOpInvocation *call) {
+    FilterPassWithBuffers stencil = {*(const FilterPass *)node_attributes(call->node),
+                                     (const double *)call_input(call, PASS_EXACT_WEIGHTS),
+                                     call_input(call, PASS_WEIGHTS),
+                                     call_input(call, PASS_SOURCE),
+                                     {NULL},
+                                     call_output(call, PASS_SUMMARY),
+                                     call->slice,
+                                     call->slices};
     for (int i = 0; i < PASS_TARGETS; i++)
         stencil.targets[i] = call_output(call, i);
     return stencil;
@@ -111,7 +114,7 @@ typedef struct {
 } IndexRange;
 
 // Divides `count` items evenly among the pass's slices, and returns the present slice's share.
-PORTABLE IndexRange range_of_slice(const BoundFilterPass *stencil, size_t count) {
+PORTABLE IndexRange range_of_slice(const FilterPassWithBuffers *stencil, size_t count) {
     size_t each = (count + stencil->slices - 1) / stencil->slices, first = each * stencil->slice;
     IndexRange share = {first < count ? first : count, first + each < count ? first + each : count};
     return share;
@@ -121,18 +124,18 @@ PORTABLE size_t output_pixels(const FilterPass *pass) {
     return (size_t)(pass->images * pass->y.outputs * pass->x.outputs);
 }
 
-PORTABLE int64_t window_start(const WindowAxis *axis, int64_t output) {
+PORTABLE int64_t window_start(const FilterWindowAxis *axis, int64_t output) {
     return output * axis->stride - axis->before;
 }
 
 // How many outputs an axis has, given its stride, if the window can take `places` positions.
-PORTABLE int64_t outputs_within(const WindowAxis *axis, int64_t places) {
+PORTABLE int64_t outputs_within(const FilterWindowAxis *axis, int64_t places) {
     return (places - 1) / axis->stride + 1;
 }
 
 // How many window positions lie from the first output's to the last output's, including those that
 // the stride skips.
-PORTABLE int64_t places_of(const WindowAxis *axis, int64_t outputs) {
+PORTABLE int64_t places_of(const FilterWindowAxis *axis, int64_t outputs) {
     return (outputs - 1) * axis->stride + 1;
 }
 

@@ -15,7 +15,7 @@ PORTABLE int strip_length(const FilterPass *pass) {
 // How many strips of one row or column get precomputed partial reductions for a long sliding
 // window, or 0 if those would not save time.
 PORTABLE int64_t summary_length(const FilterPass *pass) {
-    const WindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
+    const FilterWindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
     int64_t strip = strip_length(pass);
     bool pays =
         is_sweep(pass) && axis->size > MAX_DIRECT_SWEEP && axis->size / strip < axis->inputs;

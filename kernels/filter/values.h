@@ -108,7 +108,7 @@ PORTABLE float neutral_of(FilterPassKind kind) {
 
 // Copies one output pixel's alpha channel from the source image, for PASS_ALPHA. `alpha` is
 // scratch, whose type selects Real.
-GENERIC void copy_alpha(const BoundFilterPass *stencil, int64_t pixel, Real *alpha) {
+GENERIC void copy_alpha(const FilterPassWithBuffers *stencil, int64_t pixel, Real *alpha) {
     const FilterPass *pass = &stencil->pass;
     int64_t row = pixel / pass->x.outputs, image = row / pass->y.outputs;
     int64_t y = image * pass->y.inputs + window_start(&pass->y, row % pass->y.outputs);

@@ -92,10 +92,10 @@ static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm,
     return true;
 }
 
-static bool fill_result(void *context, const MatmulProblem *product, MatmulElementwiseStep fill,
+static bool fill_result(void *context, const MatmulProblem *product, MatmulScaleAndAddStep fill,
                         Error *error) {
     (void)error;
-    const OpCall *call = context;
+    const GraphOpInvocation *call = context;
     const Tensor *c = &node_inputs(call->node)[MATMUL_C];
     const char *c_values = call_input(call, MATMUL_C);
     char *result = call_output(call, 0);
@@ -113,7 +113,7 @@ static bool fill_result(void *context, const MatmulProblem *product, MatmulEleme
     return true;
 }
 
-bool matmul_on_cpu(const OpCall *call, Error *error) {
+bool matmul_on_cpu(const GraphOpInvocation *call, Error *error) {
     return product_run(call, (MatmulBackend){BACKEND_CPU, multiply, fill_result, (void *)call},
                        error);
 }

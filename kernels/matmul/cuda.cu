@@ -10,7 +10,7 @@ constexpr int THREADS = 256;
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     matmul_blend(T *result, const T *c, const __grid_constant__ Tensor c_view,
-                 MatmulElementwiseStep fill) {
+                 MatmulScaleAndAddStep fill) {
     using Real = std::conditional_t<sizeof(T) == 2, float, T>;
     size_t index = fill.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
     if (index >= fill.end)
@@ -21,8 +21,8 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename T>
-static void launch_fill(const LaunchContext *launch, MatmulElementwiseStep fill) {
-    const OpCall *call = &launch->call;
+static void launch_fill(const KernelLaunchContext *launch, MatmulScaleAndAddStep fill) {
+    const GraphOpInvocation *call = &launch->call;
     matmul_blend<<<divide_up(fill.end - fill.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
         (T *)call_output(call, 0), (const T *)call_input(call, MATMUL_C),
         node_inputs(call->node)[MATMUL_C], fill);
@@ -30,21 +30,21 @@ static void launch_fill(const LaunchContext *launch, MatmulElementwiseStep fill)
 
 static const struct {
     cudaDataType type;
-    void (*fill)(const LaunchContext *, MatmulElementwiseStep);
+    void (*fill)(const KernelLaunchContext *, MatmulScaleAndAddStep);
 } from_float16_on[] = {{CUDA_R_16F, launch_fill<half>},
                        {CUDA_R_16BF, launch_fill<nv_bfloat16>},
                        {CUDA_R_32F, launch_fill<float>},
                        {CUDA_R_64F, launch_fill<double>}};
 
-static bool fill_result(void *launch, const MatmulProblem *product, MatmulElementwiseStep fill,
+static bool fill_result(void *launch, const MatmulProblem *product, MatmulScaleAndAddStep fill,
                         Error *error) {
-    from_float16_on[product->dtype - DTYPE_FLOAT16].fill((LaunchContext *)launch, fill);
-    return check_launch((LaunchContext *)launch, "matmul_blend", error);
+    from_float16_on[product->dtype - DTYPE_FLOAT16].fill((KernelLaunchContext *)launch, fill);
+    return check_launch((KernelLaunchContext *)launch, "matmul_blend", error);
 }
 
 // cuBLAS is column-major, so it sees each row-major array transposed. It is therefore asked for the
 // transposed product, c' = b' a'.
-static bool call_cublas(LaunchContext *launch, const MatmulProblem *p, const GemmCall &g,
+static bool call_cublas(KernelLaunchContext *launch, const MatmulProblem *p, const GemmCall &g,
                         Error *error) {
     cudaDataType type = from_float16_on[p->dtype - DTYPE_FLOAT16].type;
     cublasOperation_t op_a = g.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N,
@@ -70,7 +70,7 @@ static bool call_cublas(LaunchContext *launch, const MatmulProblem *p, const Gem
 }
 
 static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm, Error *error) {
-    LaunchContext *launch = (LaunchContext *)context;
+    KernelLaunchContext *launch = (KernelLaunchContext *)context;
     for (; gemm.count && launch->workspace && split_workspace(launch->gpu, product, gemm);
          gemm_advance(&gemm, product->dtype)) {
         bool suits;
@@ -82,7 +82,7 @@ static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm,
     return !gemm.count || call_cublas(launch, product, gemm, error);
 }
 
-static bool launch_product(LaunchContext *launch, Error *error) {
+static bool launch_product(KernelLaunchContext *launch, Error *error) {
     return product_run(&launch->call, {BACKEND_CUDA, multiply, fill_result, launch}, error);
 }
 
@@ -93,4 +93,4 @@ static size_t workspace_of(const Gpu *gpu, const GraphNode *node) {
                     : split_workspace(gpu, product, product_largest_gemm(product, BACKEND_CUDA));
 }
 
-const CudaOp matmul_on_cuda = {launch_product, nullptr, nullptr, workspace_of, true};
+const GraphOpCudaCallbacks matmul_on_cuda = {launch_product, nullptr, nullptr, workspace_of, true};

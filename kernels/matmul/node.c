@@ -21,7 +21,7 @@ size_t matmul_rows_of_b(const Shape *b) {
 
 // As in NumPy, a vector on the left is a row and a vector on the right is a column, and the result
 // drops that axis.
-MatmulShapeCheck matmul_shape(const Shape *a, const Shape *b, Shape *result) {
+MatmulShapeCompatibility matmul_shape(const Shape *a, const Shape *b, Shape *result) {
     if (!a->rank || !b->rank)
         return MATMUL_HAS_NO_AXIS;
     size_t m = axis_from_end(a, 2), k = axis_from_end(a, 1);
@@ -129,7 +129,7 @@ void matmul_add_node(GraphBuilder *builder, const MatmulOperands *matmul) {
     arrange_stack(&product);
     GraphNodeSpec spec = {OP_ID_matmul, inputs,        &matmul->result, MATMUL_INPUTS, 1,
                           &product,     sizeof product};
-    for (Backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
+    for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         spec.cost[backend] = (double)product_slices(&product, backend);
     builder_add_node(builder, &spec);
 }

@@ -11,10 +11,10 @@ typedef enum {
     MATMUL_DEPTHS_DIFFER, // the number of columns of `a` differs from the number of rows of `b`
     MATMUL_STACKS_DIFFER, // the operands' axes before the last two do not broadcast
     MATMUL_AXIS_TOO_LONG, // an axis is longer than the int that BLAS takes can hold
-} MatmulShapeCheck;
+} MatmulShapeCompatibility;
 
 // Checks that shapes `a` and `b` can be multiplied, and if so writes the product's shape.
-MatmulShapeCheck matmul_shape(const Shape *a, const Shape *b, Shape *result);
+MatmulShapeCompatibility matmul_shape(const Shape *a, const Shape *b, Shape *result);
 
 // The rows of the right operand, which must be as many as the last axis of the left one.
 size_t matmul_rows_of_b(const Shape *b);

@@ -19,7 +19,7 @@ typedef struct {
     size_t matrices;
 } MatmulTiling;
 
-static double cost_of_tile(const MatmulProblem *product, Backend backend, size_t side) {
+static double cost_of_tile(const MatmulProblem *product, ComputeBackend backend, size_t side) {
     double rows = (double)MIN(side, product->m), columns = (double)MIN(side, product->n),
            k = (double)product->k;
     double speed = dtype_size(product->dtype) == 2        ? costs[backend].speed_of_16_bits
@@ -30,7 +30,7 @@ static double cost_of_tile(const MatmulProblem *product, Backend backend, size_t
 }
 
 // Makes a matrix product's tiles as large as a slice allows, since large ones run faster.
-static MatmulTiling tiling_of(const MatmulProblem *product, Backend backend) {
+static MatmulTiling tiling_of(const MatmulProblem *product, ComputeBackend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
     side = dtype_size(product->dtype) == 2 ? MIN(side, costs[backend].longest_side) : side;
     while (side > 1 && cost_of_tile(product, backend, side) > costs[backend].slice)
@@ -51,7 +51,7 @@ static size_t matrices_in(const MatmulProblem *product) {
     return count;
 }
 
-static size_t multiplying_slices(const MatmulProblem *product, Backend backend) {
+static size_t multiplying_slices(const MatmulProblem *product, ComputeBackend backend) {
     if (!product->k || !product->result_count)
         return 1;
     MatmulTiling tiling = tiling_of(product, backend);
@@ -64,18 +64,18 @@ static bool has_no_alpha(const MatmulProblem *product) {
     return (product->dtype == DTYPE_FLOAT64 ? product->alpha : (float)product->alpha) == 0;
 }
 
-static size_t values_filled_at_once(Backend backend) {
+static size_t values_filled_at_once(ComputeBackend backend) {
     return (size_t)(costs[backend].slice / costs[backend].value / 10);
 }
 
-static size_t filling_slices(const MatmulProblem *product, Backend backend) {
+static size_t filling_slices(const MatmulProblem *product, ComputeBackend backend) {
     bool fills = product->beta != 0 || !product->k || has_no_alpha(product);
     return fills ? divide_up(product->result_count, values_filled_at_once(backend)) : 0;
 }
 
 // The last slice that fills the result is also the first that multiplies, so a small product with
 // `c` is a single task.
-size_t product_slices(const MatmulProblem *product, Backend backend) {
+size_t product_slices(const MatmulProblem *product, ComputeBackend backend) {
     return multiplying_slices(product, backend) + MAX(filling_slices(product, backend), 1) - 1;
 }
 
@@ -88,8 +88,8 @@ void gemm_advance(GemmCall *gemm, Dtype dtype) {
 
 // Describes the BLAS call for one tile of one matrix in the batch. If `call` is NULL, so are the
 // addresses.
-static GemmCall gemm_at(const MatmulProblem *product, const OpCall *call, MatmulTiling tiling,
-                        size_t matrix, size_t tile) {
+static GemmCall gemm_at(const MatmulProblem *product, const GraphOpInvocation *call,
+                        MatmulTiling tiling, size_t matrix, size_t tile) {
     size_t size = dtype_size(product->dtype);
     size_t row = tile / tiling.across * tiling.side, column = tile % tiling.across * tiling.side;
     size_t a = row * (product->transpose_a ? 1 : product->a_pitch),
@@ -136,15 +136,15 @@ static GemmCall join_columns(GemmCall g) {
                       .result = g.result};
 }
 
-GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend) {
+GemmCall product_largest_gemm(const MatmulProblem *product, ComputeBackend backend) {
     MatmulTiling tiling = tiling_of(product, backend);
     GemmCall gemm = gemm_at(product, NULL, tiling, 0, 0);
     gemm.count = (int)MIN(tiling.matrices, product->stack[0].length);
     return join_columns(gemm);
 }
 
-static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slice, double alpha,
-                           double beta, Error *error) {
+static bool multiply_slice(const GraphOpInvocation *call, MatmulBackend runner, size_t slice,
+                           double alpha, double beta, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     MatmulTiling tiling = tiling_of(product, runner.backend);
     size_t first = slice / tiling.tiles * tiling.matrices, run = product->stack[0].length;
@@ -161,7 +161,7 @@ static bool multiply_slice(const OpCall *call, MatmulBackend runner, size_t slic
 }
 
 static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_t slice,
-                       MatmulElementwiseStep fill, Error *error) {
+                       MatmulScaleAndAddStep fill, Error *error) {
     size_t count = values_filled_at_once(runner.backend);
     fill.first = slice * count;
     fill.end = MIN(fill.first + count, product->result_count);
@@ -172,20 +172,20 @@ static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_
 // BLAS adds to the result in place, so the result is first filled with c. If alpha is 0, the
 // product is instead computed first, only to find its NaNs; with 16-bit floats it is scaled down so
 // that it cannot overflow.
-bool product_run(const OpCall *call, MatmulBackend runner, Error *error) {
+bool product_run(const GraphOpInvocation *call, MatmulBackend runner, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     size_t slice = call->slice, products = multiplying_slices(product, runner.backend);
     if (!product->result_count || !product->k)
-        return fill_slice(product, runner, slice, (MatmulElementwiseStep){product->beta}, error);
+        return fill_slice(product, runner, slice, (MatmulScaleAndAddStep){product->beta}, error);
     if (has_no_alpha(product))
         return (slice >= products ||
                 multiply_slice(call, runner, slice, dtype_size(product->dtype) == 2 ? 0x1p-100 : 1,
                                0, error)) &&
                (slice + 1 < products ||
                 fill_slice(product, runner, slice + 1 - products,
-                           (MatmulElementwiseStep){product->beta, true}, error));
+                           (MatmulScaleAndAddStep){product->beta, true}, error));
     size_t before = product_slices(product, runner.backend) - products;
-    return fill_slice(product, runner, slice, (MatmulElementwiseStep){1}, error) &&
+    return fill_slice(product, runner, slice, (MatmulScaleAndAddStep){1}, error) &&
            (slice < before ||
             multiply_slice(call, runner, slice - before, product->alpha, product->beta, error));
 }

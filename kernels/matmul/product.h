@@ -52,27 +52,27 @@ typedef struct {
     double c_scale;
     bool keeps_nan;
     size_t first, end;
-} MatmulElementwiseStep;
+} MatmulScaleAndAddStep;
 
 // The callbacks with which the CPU or the GPU runs a matrix product.
 typedef struct {
-    Backend backend;
+    ComputeBackend backend;
     bool (*multiply)(void *context, const MatmulProblem *product, GemmCall gemm, Error *error);
-    bool (*fill)(void *context, const MatmulProblem *product, MatmulElementwiseStep fill,
+    bool (*fill)(void *context, const MatmulProblem *product, MatmulScaleAndAddStep fill,
                  Error *error);
     void *context;
 } MatmulBackend;
 
 // Describes the largest BLAS call that the product will make, with NULL addresses.
-GemmCall product_largest_gemm(const MatmulProblem *product, Backend backend);
+GemmCall product_largest_gemm(const MatmulProblem *product, ComputeBackend backend);
 
 // Advances a batched BLAS call's addresses to its next matrix, and lowers its `count`.
 void gemm_advance(GemmCall *gemm, Dtype dtype);
 
-size_t product_slices(const MatmulProblem *product, Backend backend);
+size_t product_slices(const MatmulProblem *product, ComputeBackend backend);
 
 // Runs one slice of a matmul node.
-bool product_run(const OpCall *call, MatmulBackend runner, Error *error);
+bool product_run(const GraphOpInvocation *call, MatmulBackend runner, Error *error);
 
 #ifdef __cplusplus
 }

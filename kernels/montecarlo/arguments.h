@@ -10,7 +10,7 @@ typedef struct {
     MonteCarloSlice slice;
     uint64_t time_limit; // the kernel's time limit, in nanoseconds
     const double *table;
-    const OutputBaselineAndScale *proposal;
+    const SamplerOutputNormalization *proposal;
     const struct SobolLookupTable *sobol;
     SamplingResultsHeader *tally;
     Moments *blocks; // a row of Moments for each block of samples
@@ -18,4 +18,4 @@ typedef struct {
     // The formula's run-time constants, as doubles and as floats.
     double wide[ARGUMENT_ROOM];
     float narrow[ARGUMENT_ROOM];
-} Arguments;
+} MonteCarloKernelArguments;

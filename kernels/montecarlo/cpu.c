@@ -18,24 +18,24 @@ typedef struct {
     CpuFormulaEvaluator *evaluator;
     // The maxima of this thread's Monte Carlo samples, merged into the task's results at the end.
     SampleGroupMaxima *extremes;
-    char *records; // a SampleRecord for every sample of the task, not only this thread's
-} SamplingThread;
+    char *records; // a PilotSampleRecord for every sample of the task, not only this thread's
+} CpuSamplingThreadState;
 
-static uint64_t first_not_finite(const LaneValues *values, int count) {
+static uint64_t first_not_finite(const SimdBatchValues *values, int count) {
     for (int lane = 0; lane < count; lane++)
         if (!isfinite(values->lane[lane]))
             return FAILURE(lane, FAILURE_CAUSE(0, FAILED_NOT_FINITE));
     return NO_FAILURE;
 }
 
-VECTORIZED static void multiply(LaneValues *values, const LaneValues *factors) {
+VECTORIZED static void multiply(SimdBatchValues *values, const SimdBatchValues *factors) {
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
         values->lane[lane] *= factors->lane[lane];
 }
 
-VECTORIZED static void apply_weights(LaneValues *values, double baseline,
-                                     const LaneValues *weights) {
+VECTORIZED static void apply_weights(SimdBatchValues *values, double baseline,
+                                     const SimdBatchValues *weights) {
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
         values->lane[lane] = weigh(values->lane[lane], baseline, weights->lane[lane]);
@@ -43,10 +43,10 @@ VECTORIZED static void apply_weights(LaneValues *values, double baseline,
 
 // Applies the importance weights to the evaluator's outputs, in place, after writing any sample
 // records. `start` is the index of the batch's first point in the slice.
-static void weigh_batch(SamplingThread *thread, uint64_t start, int lanes) {
+static void weigh_batch(CpuSamplingThreadState *thread, uint64_t start, int lanes) {
     const CpuSamplerState *points = &thread->points;
     const MonteCarloSlice *slice = points->slice;
-    LaneValues *values = evaluator_outputs(thread->evaluator), weights;
+    SimdBatchValues *values = evaluator_outputs(thread->evaluator), weights;
     if (is_adaptive(slice->method))
         points_weights(points, evaluator_draws(thread->evaluator), &weights);
     if (slice->extra == EXTRA_RECORDS)
@@ -59,7 +59,8 @@ static void weigh_batch(SamplingThread *thread, uint64_t start, int lanes) {
     }
 }
 
-static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Moments *columns) {
+static uint64_t run_batch(CpuSamplingThreadState *thread, uint64_t start, int lanes,
+                          Moments *columns) {
     CpuFormulaEvaluator *evaluator = thread->evaluator;
     uint64_t failure =
         evaluator_run(evaluator, &thread->points.source, ALL_LANES >> (LANES - lanes));
@@ -67,7 +68,7 @@ static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Mom
     lanes = (int)MIN((uint64_t)lanes, FAILURE_SAMPLE(failure));
     weigh_batch(thread, start, lanes);
     for (uint32_t output = 0; lanes && output < thread->points.slice->outputs; output++) {
-        const LaneValues *values = &evaluator_outputs(evaluator)[output];
+        const SimdBatchValues *values = &evaluator_outputs(evaluator)[output];
         Moments moments = moments_of(values, lanes);
         if (!isfinite(moments.mean))
             failure = MIN(failure, first_not_finite(values, lanes));
@@ -76,14 +77,15 @@ static uint64_t run_batch(SamplingThread *thread, uint64_t start, int lanes, Mom
     return failure;
 }
 
-static void collect_margins(SamplingThread *thread, uint32_t stripe) {
+static void collect_margins(CpuSamplingThreadState *thread, uint32_t stripe) {
     const MonteCarloSlice *slice = thread->points.slice;
     reduce_margins(thread->evaluator, slice->comparisons, stripe,
                    thread->extremes + slice->outputs);
     evaluator_clear_margins(thread->evaluator);
 }
 
-static uint64_t run_block(SamplingThread *thread, uint64_t block, uint32_t replica, Moments *row) {
+static uint64_t run_block(CpuSamplingThreadState *thread, uint64_t block, uint32_t replica,
+                          Moments *row) {
     const MonteCarloSlice *slice = thread->points.slice;
     Moments *columns = row + (size_t)replica * slice->outputs;
     VegasHistogram histogram = histogram_start(slice, row + slice->outputs);
@@ -109,25 +111,25 @@ static uint64_t run_block(SamplingThread *thread, uint64_t block, uint32_t repli
     return NO_FAILURE;
 }
 
-static void release_thread(SamplingThread *thread) {
+static void release_thread(CpuSamplingThreadState *thread) {
     evaluator_destroy(thread->evaluator);
     free(thread->extremes);
 }
 
-static void destroy_layout(EvaluatorLayout **layout) {
+static void destroy_layout(CpuEvaluatorMemoryLayout **layout) {
     layout_destroy(*layout);
 }
 
 // Runs the slice's blocks on all cores, and returns false if memory is short. Only the first failed
 // sample is reported, so a thread skips the blocks after a failure that it has met.
-static bool run_blocks(const EvaluatorLayout *layout, const SamplingThread *common, double deadline,
-                       Moments *rows, SamplingResultsHeader *tally) {
+static bool run_blocks(const CpuEvaluatorMemoryLayout *layout, const CpuSamplingThreadState *common,
+                       double deadline, Moments *rows, SamplingResultsHeader *tally) {
     const MonteCarloSlice *slice = common->points.slice;
     uint64_t parts = block_count(slice) * slice->replicas, failure = NO_FAILURE;
     bool has_memory = true;
 #pragma omp parallel reduction(min : failure) reduction(&& : has_memory) if (parts > 1)
     {
-        CLEANUP(release_thread) SamplingThread thread = *common;
+        CLEANUP(release_thread) CpuSamplingThreadState thread = *common;
         thread.evaluator = evaluator_create(layout, deadline);
         thread.extremes = calloc(stripe_maxima_count(slice), sizeof(SampleGroupMaxima));
         has_memory = thread.evaluator && thread.extremes;
@@ -158,18 +160,18 @@ static void merge_rows(Moments *rows, size_t count, size_t columns) {
                     rows[left * columns + column], rows[(left + width) * columns + column]);
 }
 
-bool montecarlo_on_cpu(const OpCall *call, Error *error) {
+bool montecarlo_on_cpu(const GraphOpInvocation *call, Error *error) {
     const FormulaProgram *program = call_input(call, SAMPLING_PROGRAM);
     MonteCarloSlice slice = *(const MonteCarloSlice *)node_attributes(call->node);
     SamplingResultsHeader *tally =
         memset(call_output(call, SAMPLING_TOTALS), 0, totals_bytes(&slice));
-    SamplingThread common = {
+    CpuSamplingThreadState common = {
         .points = {.slice = &slice,
                    .single = program->single,
                    .proposal = call_input(call, SAMPLING_PROPOSAL),
                    .sobol = slice.method == METHOD_SOBOL ? sobol_table() : NULL},
         .records = call_output(call, SAMPLING_RECORDS)};
-    CLEANUP(destroy_layout) EvaluatorLayout *layout = layout_create(program);
+    CLEANUP(destroy_layout) CpuEvaluatorMemoryLayout *layout = layout_create(program);
     AUTO_FREE Moments *rows = calloc(block_count(&slice), column_count(&slice) * sizeof(Moments));
     if (!layout || !rows || (slice.method == METHOD_SOBOL && !common.points.sobol) ||
         !run_blocks(layout, &common, clock_seconds() + call_seconds_allowed(call), rows, tally))

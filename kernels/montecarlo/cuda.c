@@ -16,15 +16,16 @@ static char *generate_source(const void *program, int method) {
     return kernel_source(program, (SamplingMethod)method);
 }
 
-static CachedKernel *acquire_kernel(const LaunchContext *launch, SamplingMethod method,
+static CachedKernel *acquire_kernel(const KernelLaunchContext *launch, SamplingMethod method,
                                     Error *error) {
     const FormulaProgram *program = call_host_input(&launch->call, SAMPLING_PROGRAM);
     return kernel_acquire(
-        launch, (KernelRecipe){KERNEL_NAME, (int)method, program, generate_source}, error);
+        launch, (KernelSourceGenerator){KERNEL_NAME, (int)method, program, generate_source}, error);
 }
 
 // Starts to compile the kernels that the job's later runs will need.
-static bool compile_ahead(const LaunchContext *launch, const MonteCarloSlice *slice, Error *error) {
+static bool compile_ahead(const KernelLaunchContext *launch, const MonteCarloSlice *slice,
+                          Error *error) {
     for (SamplingMethod method = 0; method < METHOD_AUTO; method++) {
         if (!(slice->later_methods >> method & 1))
             continue;
@@ -36,7 +37,7 @@ static bool compile_ahead(const LaunchContext *launch, const MonteCarloSlice *sl
     return true;
 }
 
-static bool prepare(LaunchContext *launch, Error *error) {
+static bool prepare(KernelLaunchContext *launch, Error *error) {
     const MonteCarloSlice *slice = node_attributes(launch->call.node);
     cudaKernel_t function;
     launch->prepared = acquire_kernel(launch, slice->method, error);
@@ -74,7 +75,7 @@ static bool find_sobol_table(const Gpu *gpu, const SobolLookupTable **table, Err
     return true;
 }
 
-static void pass_arguments(const FormulaProgram *program, Arguments *arguments) {
+static void pass_arguments(const FormulaProgram *program, MonteCarloKernelArguments *arguments) {
     const double *values = program_table(program) + program->table_size - program->argument_count;
     for (int i = 0; i < MIN(program->argument_count, MAX_LAUNCH_ARGUMENTS); i++) {
         arguments->wide[i] = values[i];
@@ -82,18 +83,19 @@ static void pass_arguments(const FormulaProgram *program, Arguments *arguments) 
     }
 }
 
-static bool launch_slice(LaunchContext *launch, Error *error) {
-    const OpCall *call = &launch->call;
+static bool launch_slice(KernelLaunchContext *launch, Error *error) {
+    const GraphOpInvocation *call = &launch->call;
     const MonteCarloSlice *slice = node_attributes(call->node);
     cudaStream_t stream = launch->gpu->stream;
     SamplingResultsHeader *tally = call_output(call, SAMPLING_TOTALS);
-    Arguments arguments = {.slice = *slice,
-                           .time_limit = (uint64_t)(call_seconds_allowed(call) * 1e9),
-                           .table = call_input(call, SAMPLING_TABLE),
-                           .proposal = call_input(call, SAMPLING_PROPOSAL),
-                           .tally = tally,
-                           .blocks = call_output(call, SAMPLING_BLOCKS),
-                           .records = call_output(call, SAMPLING_RECORDS)};
+    MonteCarloKernelArguments arguments = {.slice = *slice,
+                                           .time_limit =
+                                               (uint64_t)(call_seconds_allowed(call) * 1e9),
+                                           .table = call_input(call, SAMPLING_TABLE),
+                                           .proposal = call_input(call, SAMPLING_PROPOSAL),
+                                           .tally = tally,
+                                           .blocks = call_output(call, SAMPLING_BLOCKS),
+                                           .records = call_output(call, SAMPLING_RECORDS)};
     pass_arguments(call_host_input(call, SAMPLING_PROGRAM), &arguments);
     if (slice->method == METHOD_SOBOL && !find_sobol_table(launch->gpu, &arguments.sobol, error))
         return false;
@@ -117,4 +119,5 @@ static bool launch_slice(LaunchContext *launch, Error *error) {
     return launched;
 }
 
-const CudaOp montecarlo_on_cuda = {.prepare = prepare, .launch = launch_slice, .release = release};
+const GraphOpCudaCallbacks montecarlo_on_cuda = {
+    .prepare = prepare, .launch = launch_slice, .release = release};

@@ -10,7 +10,7 @@
 // constants; and an adaptive sampler's proposal distribution.
 enum { SAMPLING_PROGRAM, SAMPLING_TABLE, SAMPLING_PROPOSAL, SAMPLING_INPUTS };
 
-// A Monte Carlo node's outputs: its SamplingResultsHeader; a pilot run's SampleRecord for each
+// A Monte Carlo node's outputs: its SamplingResultsHeader; a pilot run's PilotSampleRecord for each
 // sample; and, on a GPU, the Moments of each block of samples.
 enum { SAMPLING_TOTALS, SAMPLING_RECORDS, SAMPLING_BLOCKS, SAMPLING_OUTPUTS };
 
@@ -21,9 +21,9 @@ typedef struct {
     const void *proposal; // the VEGAS grid or the proposal mixture of an adaptive sampling method
     size_t proposal_bytes;
     void *records; // room for a record of each of this slice's samples, under EXTRA_RECORDS
-} SamplingMemory;
+} MonteCarloBuffers;
 
 // Adds a Monte Carlo node and its buffers to a graph. The caller has sized the slice, so the node
 // is never cut further.
 void montecarlo_add_node(GraphBuilder *builder, const MonteCarloSlice *slice,
-                         SamplingMemory memory);
+                         MonteCarloBuffers memory);

@@ -7,7 +7,7 @@ constexpr bool IS_ADAPTIVE = METHOD == METHOD_VEGAS || METHOD == METHOD_RARE;
 
 // A sample's importance for training the VEGAS grid: the largest scaled distance of any output from
 // its baseline. The thread must have made only this one sample.
-static __device__ __forceinline__ double importance_of(const OutputBaselineAndScale *scales,
+static __device__ __forceinline__ double importance_of(const SamplerOutputNormalization *scales,
                                                        const ThreadMomentSums *sums) {
     double importance = 0;
 #pragma unroll OUTPUT_UNROLLING
@@ -19,18 +19,19 @@ static __device__ __forceinline__ double importance_of(const OutputBaselineAndSc
 
 // Evaluates one sample and adds its weighted outputs to `sums`. `place` is the sample's index in
 // the slice. Returns 0 or a FAILURE_CAUSE.
-static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &margins,
+static __device__ __forceinline__ uint32_t add_sample(GpuRandomSource &draws,
+                                                      ComparisonMarginRanges &margins,
                                                       ThreadMomentSums *sums, uint64_t place,
                                                       bool is_first) {
-    const Arguments &arguments = draws.arguments;
+    const MonteCarloKernelArguments &arguments = draws.arguments;
     double values[OUTPUTS + 1];
     uint32_t cause = evaluate(arguments, draws, margins, values);
     if (cause)
         return cause;
     double weight = IS_ADAPTIVE ? draws.weight() : 1;
     if (IS_ADAPTIVE && arguments.slice.extra == EXTRA_RECORDS) {
-        SampleRecord *record =
-            (SampleRecord *)(arguments.records + place * record_bytes(&arguments.slice));
+        PilotSampleRecord *record =
+            (PilotSampleRecord *)(arguments.records + place * record_bytes(&arguments.slice));
         write_record(record, draws, margins, weight);
 #pragma unroll OUTPUT_UNROLLING
         for (int output = 0; output < OUTPUTS; output++)
@@ -49,9 +50,9 @@ static __device__ __forceinline__ uint32_t add_sample(Draws &draws, Margins &mar
     return cause;
 }
 
-static __device__ __forceinline__ void write_block(const Arguments &arguments, uint32_t block,
-                                                   uint32_t replica, const ThreadMomentSums *sums,
-                                                   const Margins &margins, uint32_t samples) {
+static __device__ __forceinline__ void
+write_block(const MonteCarloKernelArguments &arguments, uint32_t block, uint32_t replica,
+            const ThreadMomentSums *sums, const ComparisonMarginRanges &margins, uint32_t samples) {
     const MonteCarloSlice *slice = &arguments.slice;
     Moments *columns = arguments.blocks + (uint64_t)block * column_count(slice);
     SampleGroupMaxima *extremes = totals_maxima(arguments.tally, slice);
@@ -68,7 +69,7 @@ static __device__ __forceinline__ void write_block(const Arguments &arguments, u
 }
 
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
-    sample(const __grid_constant__ Arguments arguments) {
+    sample(const __grid_constant__ MonteCarloKernelArguments arguments) {
     const MonteCarloSlice &slice = arguments.slice;
     uint32_t replicas = METHOD == METHOD_SOBOL ? slice.replicas : 1;
     uint32_t block = blockIdx.x / replicas, replica = blockIdx.x % replicas;
@@ -78,13 +79,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     PhiloxBits key = METHOD == METHOD_SOBOL ? scramble_of(&slice, first, replica) : PhiloxBits{};
 
     ThreadMomentSums sums[OUTPUTS];
-    Margins margins;
-    MixtureSampler steering;
+    ComparisonMarginRanges margins;
+    MixtureSampleState steering;
     uint32_t samples = 0, drawn = 0;
 #pragma unroll 1
     for (uint32_t point = threadIdx.x; point < points; point += BLOCK_THREADS) {
-        Draws draws = {arguments, first_id + point * replicas, (uint32_t)first + point, key,
-                       METHOD == METHOD_RARE ? &steering : nullptr};
+        GpuRandomSource draws = {arguments, first_id + point * replicas, (uint32_t)first + point,
+                                 key, METHOD == METHOD_RARE ? &steering : nullptr};
         if (METHOD == METHOD_RARE)
             steering.start(arguments, draws.sample_id);
         uint32_t cause = add_sample(draws, margins, sums, start + point, samples++ == 0);

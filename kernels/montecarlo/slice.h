@@ -15,7 +15,7 @@ typedef enum { METHOD_PLAIN, METHOD_SOBOL, METHOD_VEGAS, METHOD_RARE, METHOD_AUT
 
 // What a task returns besides its Moments and SampleGroupMaxima: nothing, a histogram for training
 // VEGAS, or a record of each sample.
-typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } SamplingExtraOutput;
+typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } SamplingExtraOutputKind;
 
 // How many of a sample's draws each method handles. Later draws are ordinary pseudorandom numbers.
 #define SOBOL_DIMENSIONS 1024
@@ -52,14 +52,14 @@ typedef struct {
 } SamplingResultsHeader;
 
 // How an adaptive sampler centres and scales one output. The sampler's `proposal` buffer starts
-// with an OutputBaselineAndScale for each output, and its VEGAS grid or its mixture follows.
+// with a SamplerOutputNormalization for each output, and its VEGAS grid or its mixture follows.
 typedef struct __attribute__((aligned(16))) {
     // The value that is subtracted from the output before importance weighting (see `weigh`).
     double baseline;
     // A factor that makes a formula's outputs comparable. For training an adaptive sampler, a
     // sample's importance is the largest of its scaled outputs.
     double factor;
-} OutputBaselineAndScale;
+} SamplerOutputNormalization;
 
 PORTABLE bool is_adaptive(uint32_t method) {
     return method == METHOD_VEGAS || method == METHOD_RARE;
@@ -100,7 +100,7 @@ PORTABLE uint64_t totals_bytes(const MonteCarloSlice *slice) {
 
 PORTABLE uint64_t record_bytes(const MonteCarloSlice *slice) {
     uint64_t margins = slice->method == METHOD_RARE ? 2 * (uint64_t)slice->comparisons : 0;
-    return sizeof(SampleRecord) + (slice->outputs + margins) * sizeof(double);
+    return sizeof(PilotSampleRecord) + (slice->outputs + margins) * sizeof(double);
 }
 
 PORTABLE uint64_t block_count(const MonteCarloSlice *slice) {

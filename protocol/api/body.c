@@ -22,7 +22,7 @@ static bool read_parts(RequestFieldValues *fields, StringView content_type, Stri
 // tensor of any name sets the main field, if that field is an array and has no value yet.
 static bool read_tensors(RequestFieldValues *fields, StringView body, const char *main_field,
                          Error *error) {
-    const FieldValue *main = main_field ? fields_peek(fields, main_field) : NULL;
+    const RequestFieldValue *main = main_field ? fields_peek(fields, main_field) : NULL;
     SafetensorsFile tensors;
     if (!safetensors_read(body, &tensors, error))
         return false;
@@ -53,7 +53,7 @@ static bool read_members(RequestFieldValues *fields, JsonScanner object, const c
 
 static bool read_object(RequestFieldValues *fields, JsonScanner object, const char *main_field,
                         Error *error) {
-    const FieldValue *main = main_field ? fields_use(fields, main_field) : NULL;
+    const RequestFieldValue *main = main_field ? fields_use(fields, main_field) : NULL;
     bool is_array = main && main->field->type == FIELD_ARRAY;
     if (read_members(fields, object, is_array ? main_field : NULL, error))
         return true;

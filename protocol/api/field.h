@@ -13,11 +13,11 @@ typedef enum {
     FIELD_OBJECT,
     // The field takes a JSON list, which is left unparsed because its items may hold arrays.
     FIELD_LIST,
-} FieldType;
+} RequestFieldType;
 
 typedef struct {
     const char *name, *help;
-    FieldType type;
+    RequestFieldType type;
     bool required;
     const char *applies; // when the field has an effect, as in "with border=constant"
 
@@ -58,4 +58,4 @@ typedef struct {
         double per_axis[2];
         json_t *object;
     };
-} FieldValue;
+} RequestFieldValue;

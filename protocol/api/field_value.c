@@ -8,8 +8,8 @@
 #include "base/size.h"
 #include "protocol/json/json.h"
 
-FieldValue field_value_default(const RequestFieldSpec *field) {
-    FieldValue value;
+RequestFieldValue field_value_default(const RequestFieldSpec *field) {
+    RequestFieldValue value;
     memset(&value, 0, sizeof value);
     value.field = field;
     if (field->type == FIELD_NUMBER)
@@ -68,7 +68,7 @@ static bool take_number(const RequestFieldSpec *field, const json_t *json, doubl
             (field->above_min ? *number > field->min : *number >= field->min));
 }
 
-static bool take_numbers(FieldValue *value, const json_t *json) {
+static bool take_numbers(RequestFieldValue *value, const json_t *json) {
     size_t count = value->field->per_axis ? json_array_size(json) : 0;
     value->is_pair = count == 2;
     for (size_t axis = 0; axis < 2; axis++)
@@ -85,7 +85,7 @@ static bool take_choice(const RequestFieldSpec *field, StringView name, int *cho
     return false;
 }
 
-static bool take_names(FieldValue *value, StringView names) {
+static bool take_names(RequestFieldValue *value, StringView names) {
     if (value->field->type == FIELD_CHOICE)
         return take_choice(value->field, names, &value->choice);
     for (int choice; names.data; value->chosen |= 1U << choice)
@@ -99,7 +99,7 @@ static StringView string_of(const json_t *json) {
     return (StringView){json_string_value(json), json_string_length(json)};
 }
 
-static bool take_name_list(FieldValue *value, const json_t *json) {
+static bool take_name_list(RequestFieldValue *value, const json_t *json) {
     if (json_is_string(json))
         return take_names(value, string_of(json));
     bool valid = value->field->type == FIELD_CHOICES && json_array_size(json);
@@ -111,7 +111,7 @@ static bool take_name_list(FieldValue *value, const json_t *json) {
 
 // Copies a JSON string to `out`, or joins a list of strings there with newlines. `out` is as long
 // as the JSON text, which is always enough.
-static bool take_lines(FieldValue *value, const json_t *json, char *out) {
+static bool take_lines(RequestFieldValue *value, const json_t *json, char *out) {
     size_t count = json_is_array(json) ? json_array_size(json) : 1;
     value->text.data = out;
     for (size_t i = 0; i < count; i++) {
@@ -127,7 +127,7 @@ static bool take_lines(FieldValue *value, const json_t *json, char *out) {
     return true;
 }
 
-static bool take_value(FieldValue *value, json_t *json, char *text_buffer) {
+static bool take_value(RequestFieldValue *value, json_t *json, char *text_buffer) {
     switch (value->field->type) {
     case FIELD_TEXT: return take_lines(value, json, text_buffer);
     case FIELD_NUMBER: return take_numbers(value, json);
@@ -137,8 +137,8 @@ static bool take_value(FieldValue *value, json_t *json, char *text_buffer) {
     }
 }
 
-static bool copy_list_text(const FieldParseContext *context, FieldValue *value, StringView list,
-                           Error *error) {
+static bool copy_list_text(const RequestFieldParseContext *context, RequestFieldValue *value,
+                           StringView list, Error *error) {
     if (!text_starts_with(list, "["))
         return refuse(value->field, list, error);
     char *copy = lease_take(context->arrays.lease, list.size, error);
@@ -147,15 +147,15 @@ static bool copy_list_text(const FieldParseContext *context, FieldValue *value, 
     return copy != NULL;
 }
 
-static bool read_array(const FieldParseContext *context, FieldValue *value, JsonScanner text,
-                       Error *error) {
+static bool read_array(const RequestFieldParseContext *context, RequestFieldValue *value,
+                       JsonScanner text, Error *error) {
     bool is_read = json_array_read(text, context->arrays, &value->array, error);
     value->format = value->array.is_kept ? NULL : &json_format;
     return is_read;
 }
 
-bool field_value_from_json(const FieldParseContext *context, FieldValue *value, JsonScanner text,
-                           Error *error) {
+bool field_value_from_json(const RequestFieldParseContext *context, RequestFieldValue *value,
+                           JsonScanner text, Error *error) {
     if (value->field->type == FIELD_LIST)
         return copy_list_text(context, value, scanner_rest(&text), error);
     if (value->field->type == FIELD_ARRAY)
@@ -174,8 +174,8 @@ bool field_value_from_json(const FieldParseContext *context, FieldValue *value, 
 
 // Parses a JSON value from a query or a form, with two allowances. A flat list may omit its
 // brackets. A space in an exponent is read as +, because URL decoding changes 1e+09 to "1e 09".
-static bool read_query_json(const FieldParseContext *context, FieldValue *value, StringView text,
-                            Error *error) {
+static bool read_query_json(const RequestFieldParseContext *context, RequestFieldValue *value,
+                            StringView text, Error *error) {
     if (!check_json_size(text.size, error))
         return false;
     bool is_bare = !text_starts_with(text, "[") && !text_starts_with(text, "{");
@@ -207,8 +207,8 @@ static bool read_query_json(const FieldParseContext *context, FieldValue *value,
     return false;
 }
 
-bool field_value_from_query(const FieldParseContext *context, FieldValue *value, JsonScanner text,
-                            Error *error) {
+bool field_value_from_query(const RequestFieldParseContext *context, RequestFieldValue *value,
+                            JsonScanner text, Error *error) {
     StringView whole = scanner_rest(&text), trimmed = text_trim(whole);
     const RequestFieldSpec *field = value->field;
     if (field->type == FIELD_TEXT) {
@@ -225,8 +225,8 @@ bool field_value_from_query(const FieldParseContext *context, FieldValue *value,
     return read_query_json(context, value, trimmed, error);
 }
 
-bool field_value_from_file(const FieldParseContext *context, FieldValue *value, JsonScanner text,
-                           Error *error) {
+bool field_value_from_file(const RequestFieldParseContext *context, RequestFieldValue *value,
+                           JsonScanner text, Error *error) {
     if (value->field->type != FIELD_ARRAY)
         return field_value_from_query(context, value, text, error);
     StringView file = {text.document, (size_t)(text.end - text.document)};

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "protocol/api/field_value.h"
 
-static FieldValue *find(RequestFieldValues *fields, StringView name) {
+static RequestFieldValue *find(RequestFieldValues *fields, StringView name) {
     for (size_t i = 0; i < fields->count; i++)
         if (text_is(name, fields->values[i].field->name))
             return &fields->values[i];
@@ -14,7 +14,7 @@ static FieldValue *find(RequestFieldValues *fields, StringView name) {
 
 void fields_start(RequestFieldValues *fields, SharedMemoryLease *lease) {
     fields->lease = lease;
-    fields->finder = (KeptArrayFinder){0};
+    fields->finder = (KeptArrayLookupCallback){0};
     fields->count = fields->json_bytes = 0;
 }
 
@@ -36,7 +36,7 @@ void fields_release(RequestFieldValues *fields) {
 
 static void set_unknown_field_error(const RequestFieldValues *fields, StringView name,
                                     Error *error) {
-    NameSuggestion nearest = {.word = name};
+    DidYouMeanSearch nearest = {.word = name};
     for (size_t i = 0; i < fields->count; i++)
         nearest_offer(&nearest, text_of(fields->values[i].field->name));
     error_set(error, ERROR_UNKNOWN_FIELD, "This request has no field `%.*s`. ", SHOWN(name));
@@ -48,8 +48,8 @@ static void set_unknown_field_error(const RequestFieldValues *fields, StringView
     snprintf(error->field, sizeof error->field, "%.*s", SHOWN(name));
 }
 
-static FieldValue *find_unset(RequestFieldValues *fields, StringView name, Error *error) {
-    FieldValue *value = find(fields, name);
+static RequestFieldValue *find_unset(RequestFieldValues *fields, StringView name, Error *error) {
+    RequestFieldValue *value = find(fields, name);
     if (!value)
         set_unknown_field_error(fields, name, error);
     else if (value->given)
@@ -59,20 +59,20 @@ static FieldValue *find_unset(RequestFieldValues *fields, StringView name, Error
 
 // The type into which a JSON array without a `dtype` of its own is parsed.
 static Dtype default_dtype(RequestFieldValues *fields, const RequestFieldSpec *field) {
-    const FieldValue *type = field->typed_by ? fields_peek(fields, field->typed_by) : NULL;
+    const RequestFieldValue *type = field->typed_by ? fields_peek(fields, field->typed_by) : NULL;
     return type && type->given ? dtype_named(type->field->choices[type->choice]) : DTYPE_FLOAT64;
 }
 
 static bool read_field(RequestFieldValues *fields, StringView name, JsonScanner text,
                        FieldParser *parse, Error *error) {
-    FieldValue *value = find(fields, name);
+    RequestFieldValue *value = find(fields, name);
     bool takes_any_text =
         value && value->field->type == FIELD_TEXT && parse != field_value_from_json;
     if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
         return true;
     if (!(value = find_unset(fields, name, error)))
         return false;
-    FieldParseContext context = {
+    RequestFieldParseContext context = {
         {fields->lease, default_dtype(fields, value->field), fields->finder}, &fields->json_bytes};
     if (!parse(&context, value, text, error))
         return error_blame(error, value->field->name);
@@ -96,7 +96,7 @@ bool fields_read_file(RequestFieldValues *fields, StringView name, StringView va
 
 bool fields_take_array(RequestFieldValues *fields, StringView name, Array array,
                        const FileFormat *format, Error *error) {
-    FieldValue *value = find_unset(fields, name, error);
+    RequestFieldValue *value = find_unset(fields, name, error);
     if (!value)
         return false;
     if (value->field->type != FIELD_ARRAY)
@@ -113,7 +113,7 @@ bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members,
     for (int pass = 0; pass < 2; pass++) {
         for (const JsonMember *member = members->items; member < members->items + members->count;
              member++) {
-            const FieldValue *value = find(fields, text_of(member->name));
+            const RequestFieldValue *value = find(fields, text_of(member->name));
             if ((value && value->field->typed_by) == pass &&
                 !fields_read_json(fields, text_of(member->name), member->value, error))
                 return false;
@@ -122,7 +122,7 @@ bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members,
     return true;
 }
 
-static bool check_given(const FieldValue *value, Error *error) {
+static bool check_given(const RequestFieldValue *value, Error *error) {
     const RequestFieldSpec *field = value->field;
     if (value->given)
         return true;
@@ -139,24 +139,24 @@ bool fields_check_required(const RequestFieldValues *fields, Error *error) {
     return true;
 }
 
-FieldValue *fields_use(RequestFieldValues *fields, const char *name) {
-    FieldValue *value = find(fields, text_of(name));
+RequestFieldValue *fields_use(RequestFieldValues *fields, const char *name) {
+    RequestFieldValue *value = find(fields, text_of(name));
     assert(value);
     value->used = true;
     return value;
 }
 
-const FieldValue *fields_peek(RequestFieldValues *fields, const char *name) {
+const RequestFieldValue *fields_peek(RequestFieldValues *fields, const char *name) {
     return find(fields, text_of(name));
 }
 
-FieldValue *fields_require(RequestFieldValues *fields, const char *name, Error *error) {
-    FieldValue *value = fields_use(fields, name);
+RequestFieldValue *fields_require(RequestFieldValues *fields, const char *name, Error *error) {
+    RequestFieldValue *value = fields_use(fields, name);
     return check_given(value, error) ? value : NULL;
 }
 
 bool fields_check_used(const RequestFieldValues *fields, Error *error) {
-    for (const FieldValue *value = fields->values; value < fields->values + fields->count;
+    for (const RequestFieldValue *value = fields->values; value < fields->values + fields->count;
          value++) {
         const RequestFieldSpec *field = value->field;
         if (value->given && !value->used)

@@ -15,8 +15,8 @@ enum { MAX_FIELDS = 32 };
 typedef struct {
     SharedMemoryLease *lease; // the lease owns the memory of the fields' array and text values
     // Looks up the kept array that {"ref": NAME} names; the finder may be left empty.
-    KeptArrayFinder finder;
-    FieldValue values[MAX_FIELDS];
+    KeptArrayLookupCallback finder;
+    RequestFieldValue values[MAX_FIELDS];
     size_t count;
     size_t json_bytes; // bytes of the request's JSON parsed so far, not counting arrays
 } RequestFieldValues;
@@ -45,15 +45,15 @@ bool fields_check_required(const RequestFieldValues *fields, Error *error);
 
 // Returns a request field's value or default, and marks the field as used. Asserts that one of the
 // job's field tables has the name.
-FieldValue *fields_use(RequestFieldValues *fields, const char *name);
+RequestFieldValue *fields_use(RequestFieldValues *fields, const char *name);
 
 // Returns a field's value or default without marking the field as used, or NULL for an unknown
 // name.
-const FieldValue *fields_peek(RequestFieldValues *fields, const char *name);
+const RequestFieldValue *fields_peek(RequestFieldValues *fields, const char *name);
 
 // Like fields_use, but returns NULL with a `missing_field` error if the request did not give the
 // field.
-FieldValue *fields_require(RequestFieldValues *fields, const char *name, Error *error);
+RequestFieldValue *fields_require(RequestFieldValues *fields, const char *name, Error *error);
 
 // Fails if the request gave a field that the job never used, since the field would otherwise be
 // silently ignored.

@@ -1,9 +1,9 @@
 // The messages between the front and kiln-codec, the helper process that reads and writes image
 // files. An image decoder that crashes or runs away there costs only one request.
 //
-// The helper's argument is the format's name. To decode, its input is a CodecRequest followed by
-// the file, and its result is an ImageHeader followed by the pixel values. To encode, its input is
-// a CodecRequest followed by the pixel values, and its result is the file.
+// The helper's argument is the format's name. To decode, its input is an ImageCodecRequest followed
+// by the file, and its result is an ImageHeader followed by the pixel values. To encode, its input
+// is an ImageCodecRequest followed by the pixel values, and its result is the file.
 #pragma once
 
 #include "base/size.h"
@@ -21,13 +21,13 @@ typedef struct {
     uint32_t has_alpha; // 1 if the last channel is opacity, else 0
 } ImageHeader;
 
-typedef enum { CODEC_DECODE, CODEC_ENCODE } CodecOperation;
+typedef enum { CODEC_DECODE, CODEC_ENCODE } ImageCodecOperation;
 
 typedef struct {
-    CodecOperation operation;
+    ImageCodecOperation operation;
     size_t max_bytes;  // for decoding an image, the limit in bytes on its pixel values
     ImageHeader image; // for encoding an image, the size and type of the input's pixel values
-} CodecRequest;
+} ImageCodecRequest;
 
 // Reads a shape of two to four axes as [pages,] height, width [, channels].
 static inline ImageSize image_size_of(const Shape *shape) {

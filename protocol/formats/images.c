@@ -15,7 +15,7 @@ enum { CODEC_SECONDS = 120, MAX_JPEG_SIDE = 65500, MAX_SIDE = INT32_MAX };
 // Tells whether an image format can hold values of this type and size.
 typedef bool ImageFits(Dtype dtype, ImageSize size);
 
-static int run_codec(const FileFormat *format, const CodecRequest *request, StringView data,
+static int run_codec(const FileFormat *format, const ImageCodecRequest *request, StringView data,
                      size_t *size, Error *error) {
     return helper_run(CODEC_PROGRAM, format->name,
                       (StringView){(const char *)request, sizeof *request}, data, CODEC_SECONDS,
@@ -33,7 +33,7 @@ static bool check_header(const ImageHeader *header, ImageFits *fits, Error *erro
 
 static bool decode_image(const FileFormat *format, ImageFits *fits, StringView file,
                          SharedMemoryLease *lease, Array *array, Error *error) {
-    CodecRequest request = {CODEC_DECODE, lease_available_bytes(lease)};
+    ImageCodecRequest request = {CODEC_DECODE, lease_available_bytes(lease)};
     size_t size;
     ImageHeader header;
     AUTO_CLOSE int result = run_codec(format, &request, file, &size, error);
@@ -57,7 +57,8 @@ static bool decode_image(const FileFormat *format, ImageFits *fits, StringView f
 static bool encode_image(const FileFormat *format, const ResponseContents *contents, char *buffer,
                          EncodedFile *encoded, Error *error) {
     const Array *array = &contents->outputs->array;
-    CodecRequest request = {CODEC_ENCODE, .image = {image_size_of(&array->shape), array->dtype}};
+    ImageCodecRequest request = {CODEC_ENCODE,
+                                 .image = {image_size_of(&array->shape), array->dtype}};
     size_t size, capacity;
     if (!format->measure(contents, &capacity, error))
         return false;

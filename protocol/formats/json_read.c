@@ -53,7 +53,8 @@ static bool read_number(JsonArrayParser *reader) {
     if (!reader->rank_is_known)
         reader->array.shape.rank = reader->index.rank;
     reader->rank_is_known = true;
-    JsonValueStatus result = json_value_read(&reader->scanner, reader->array.dtype, reader->out);
+    JsonValueParseStatus result =
+        json_value_read(&reader->scanner, reader->array.dtype, reader->out);
     if (result != VALUE_READ)
         return result == VALUE_DOES_NOT_FIT ? refuse_out_of_range(reader)
                                             : refuse_non_number(reader);

@@ -11,13 +11,14 @@ typedef struct {
     bool (*find)(const void *context, StringView name, SharedMemoryLease *lease, Array *array,
                  Error *error);
     const void *context;
-} KeptArrayFinder;
+} KeptArrayLookupCallback;
 
 typedef struct {
     SharedMemoryLease *lease;
     // The type of an array that names no `dtype` of its own.
     Dtype default_dtype;
-    KeptArrayFinder finder; // looks up kept arrays; without a finder, {"ref": NAME} is an error
+    KeptArrayLookupCallback
+        finder; // looks up kept arrays; without a finder, {"ref": NAME} is an error
 } JsonArrayOptions;
 
 // Parses the JSON array that `scanner` holds, which may be a part of a larger document.

@@ -57,7 +57,7 @@ static size_t word_length(StringView text, double *value) {
     return length && text_starts_with(text_after(text, length + 1), "\"") ? length + 2 : 0;
 }
 
-JsonValueStatus json_value_read(JsonScanner *scanner, Dtype dtype, void *out) {
+JsonValueParseStatus json_value_read(JsonScanner *scanner, Dtype dtype, void *out) {
     bool is_negative = scanner_peek(scanner) == '-';
     const char *digit = scanner->at + is_negative, *end;
     if (digit < scanner->end && *digit >= '0' && *digit <= '9') {

@@ -4,11 +4,11 @@
 #include "protocol/arrays/dtype.h"
 #include "protocol/json/scanner.h"
 
-typedef enum { VALUE_READ, VALUE_DOES_NOT_FIT, VALUE_NOT_A_NUMBER } JsonValueStatus;
+typedef enum { VALUE_READ, VALUE_DOES_NOT_FIT, VALUE_NOT_A_NUMBER } JsonValueParseStatus;
 
 // Parses one array element into `out`, after skipping white space. The scanner moves past the
 // element only on success.
-JsonValueStatus json_value_read(JsonScanner *scanner, Dtype dtype, void *out);
+JsonValueParseStatus json_value_read(JsonScanner *scanner, Dtype dtype, void *out);
 
 // Returns an upper bound on the characters that json_value_write produces for one element.
 size_t json_value_max_chars(Dtype dtype);

@@ -19,26 +19,27 @@ enum {
     MIN_IDLE_BYTES = 1 << 20,
 };
 
-typedef struct ArenaSegment ArenaSegment;
-struct ArenaSegment {
+typedef struct SharedMemorySegment SharedMemorySegment;
+struct SharedMemorySegment {
     size_t offset, size;
     uint64_t serial;
     double idle_since;
     size_t ref_count;
     // For a kept array, a dummy segment that holds only the key under which workers cache the
     // array. It joins the arena's `dropped` list when the array is freed.
-    ArenaSegment *contents;
-    TAILQ_ENTRY(ArenaSegment) by_offset, by_age, by_size;
-    SLIST_ENTRY(ArenaSegment) next; // links the segment into the arena's list of dropped segments
+    SharedMemorySegment *contents;
+    TAILQ_ENTRY(SharedMemorySegment) by_offset, by_age, by_size;
+    SLIST_ENTRY(SharedMemorySegment)
+    next; // links the segment into the arena's list of dropped segments
 };
 
 // One lease's reference to one segment.
-typedef struct ArenaSegmentRef {
-    SLIST_ENTRY(ArenaSegmentRef) next;
-    ArenaSegment *segment;
-} ArenaSegmentRef;
+typedef struct SharedMemorySegmentRef {
+    SLIST_ENTRY(SharedMemorySegmentRef) next;
+    SharedMemorySegment *segment;
+} SharedMemorySegmentRef;
 
-TAILQ_HEAD(Segments, ArenaSegment);
+TAILQ_HEAD(Segments, SharedMemorySegment);
 
 struct SharedMemoryArena {
     int descriptor;
@@ -50,7 +51,7 @@ struct SharedMemoryArena {
     bool (*make_room)(void *context, size_t shortage);
     void *context;
     struct Segments all, idle_by_age, idle_by_size[SIZE_CLASSES];
-    SLIST_HEAD(, ArenaSegment) dropped;
+    SLIST_HEAD(, SharedMemorySegment) dropped;
 };
 
 static bool map_arena(SharedMemoryArena *arena) {
@@ -85,7 +86,7 @@ SharedMemoryArena *arena_create(size_t limit, Error *error) {
 void arena_destroy(SharedMemoryArena *arena) {
     if (!arena)
         return;
-    for (ArenaSegment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
+    for (SharedMemorySegment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
         next = TAILQ_NEXT(segment, by_offset);
         free(segment);
     }
@@ -128,14 +129,14 @@ static struct Segments *idle_of_size(SharedMemoryArena *arena, size_t size) {
     return &arena->idle_by_size[(size_t)__builtin_ctzll(power) * SIZES_PER_DOUBLING + step];
 }
 
-static void remove_from_idle(SharedMemoryArena *arena, ArenaSegment *segment) {
+static void remove_from_idle(SharedMemoryArena *arena, SharedMemorySegment *segment) {
     TAILQ_REMOVE(&arena->idle_by_age, segment, by_age);
     TAILQ_REMOVE(idle_of_size(arena, segment->size), segment, by_size);
     arena->idle -= segment->size;
 }
 
 static void drop_oldest(SharedMemoryArena *arena) {
-    ArenaSegment *segment = TAILQ_FIRST(&arena->idle_by_age);
+    SharedMemorySegment *segment = TAILQ_FIRST(&arena->idle_by_age);
     remove_from_idle(arena, segment);
     // If madvise fails, the pages stay resident until the arena drops another segment at this
     // offset.
@@ -145,12 +146,12 @@ static void drop_oldest(SharedMemoryArena *arena) {
 }
 
 // Gives the segment an offset by first fit. Returns false if no gap in the arena is large enough.
-static bool place(SharedMemoryArena *arena, ArenaSegment *segment) {
-    const ArenaSegment *last = TAILQ_LAST(&arena->all, Segments);
+static bool place(SharedMemoryArena *arena, SharedMemorySegment *segment) {
+    const SharedMemorySegment *last = TAILQ_LAST(&arena->all, Segments);
     size_t end = last ? last->offset + last->size : 0;
     bool may_fit = end - arena->used - arena->idle >= segment->size;
     segment->offset = may_fit ? 0 : end;
-    for (ArenaSegment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
+    for (SharedMemorySegment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
          other = TAILQ_NEXT(other, by_offset)) {
         if (other->offset - segment->offset >= segment->size) {
             TAILQ_INSERT_BEFORE(other, segment, by_offset);
@@ -164,8 +165,8 @@ static bool place(SharedMemoryArena *arena, ArenaSegment *segment) {
     return true;
 }
 
-static ArenaSegment *create_segment(SharedMemoryArena *arena, size_t size) {
-    AUTO_FREE ArenaSegment *segment = calloc(1, sizeof *segment);
+static SharedMemorySegment *create_segment(SharedMemoryArena *arena, size_t size) {
+    AUTO_FREE SharedMemorySegment *segment = calloc(1, sizeof *segment);
     if (!segment || size > arena->limit - arena->used)
         return NULL;
     segment->size = size;
@@ -179,10 +180,10 @@ static ArenaSegment *create_segment(SharedMemoryArena *arena, size_t size) {
     return take_pointer(&segment);
 }
 
-static ArenaSegment *take_segment(SharedMemoryArena *arena, size_t size, size_t *wanted) {
+static SharedMemorySegment *take_segment(SharedMemoryArena *arena, size_t size, size_t *wanted) {
     LOCK(&arena->mutex);
     *wanted = arena->used + size;
-    ArenaSegment *segment = TAILQ_FIRST(idle_of_size(arena, size));
+    SharedMemorySegment *segment = TAILQ_FIRST(idle_of_size(arena, size));
     arena->reused += segment != NULL;
     if (segment)
         remove_from_idle(arena, segment);
@@ -195,17 +196,17 @@ static ArenaSegment *take_segment(SharedMemoryArena *arena, size_t size, size_t 
     return segment;
 }
 
-static ArenaSegment *find_segment(SharedMemoryArena *arena, size_t size) {
+static SharedMemorySegment *find_segment(SharedMemoryArena *arena, size_t size) {
     for (;;) {
         size_t wanted;
-        ArenaSegment *segment = take_segment(arena, size, &wanted);
+        SharedMemorySegment *segment = take_segment(arena, size, &wanted);
         if (segment || wanted <= arena->limit || !arena->make_room ||
             !arena->make_room(arena->context, wanted - arena->limit))
             return segment;
     }
 }
 
-static void release_segment(SharedMemoryArena *arena, ArenaSegment *segment) {
+static void release_segment(SharedMemoryArena *arena, SharedMemorySegment *segment) {
     LOCK(&arena->mutex);
     if (--segment->ref_count)
         return;
@@ -233,14 +234,15 @@ size_t arena_take_dropped(SharedMemoryArena *arena, uint64_t *serials, size_t ca
     LOCK(&arena->mutex);
     size_t count = 0;
     while (count < capacity && !SLIST_EMPTY(&arena->dropped)) {
-        AUTO_FREE ArenaSegment *segment = SLIST_FIRST(&arena->dropped);
+        AUTO_FREE SharedMemorySegment *segment = SLIST_FIRST(&arena->dropped);
         SLIST_REMOVE_HEAD(&arena->dropped, next);
         serials[count++] = segment->serial;
     }
     return count;
 }
 
-static void add_ref(SharedMemoryLease *lease, ArenaSegmentRef *ref, ArenaSegment *segment) {
+static void add_ref(SharedMemoryLease *lease, SharedMemorySegmentRef *ref,
+                    SharedMemorySegment *segment) {
     ref->segment = segment;
     SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += segment->size;
@@ -250,7 +252,7 @@ static void set_shortage_error(const SharedMemoryLease *lease, size_t size, Erro
     SharedMemoryArena *arena = lease->arena;
     LOCK(&arena->mutex);
     size_t needed = size, capacity = arena->limit - arena->kept;
-    const ArenaSegmentRef *ref;
+    const SharedMemorySegmentRef *ref;
     SLIST_FOREACH (ref, &lease->segments, next)
         needed += ref->segment->contents ? 0 : ref->segment->size;
     if (needed <= capacity) {
@@ -279,17 +281,17 @@ void *lease_take(SharedMemoryLease *lease, size_t size, Error *error) {
                             total, arena->limit);
         return NULL;
     }
-    AUTO_FREE ArenaSegmentRef *ref = malloc(sizeof *ref);
-    ArenaSegment *segment = ref ? find_segment(arena, size) : NULL;
+    AUTO_FREE SharedMemorySegmentRef *ref = malloc(sizeof *ref);
+    SharedMemorySegment *segment = ref ? find_segment(arena, size) : NULL;
     if (!segment)
         return set_shortage_error(lease, size, error), NULL;
     add_ref(lease, take_pointer(&ref), segment);
     return arena->base + segment->offset;
 }
 
-static ArenaSegmentRef *find_ref(const SharedMemoryLease *lease, const void *data) {
+static SharedMemorySegmentRef *find_ref(const SharedMemoryLease *lease, const void *data) {
     uintptr_t offset = (uintptr_t)data - (uintptr_t)lease->arena->base;
-    ArenaSegmentRef *ref;
+    SharedMemorySegmentRef *ref;
     SLIST_FOREACH (ref, &lease->segments, next)
         if (offset - ref->segment->offset < ref->segment->size)
             break;
@@ -300,7 +302,7 @@ bool lease_share(SharedMemoryLease *lease, const SharedMemoryLease *other, const
                  Error *error) {
     if (find_ref(lease, data))
         return true;
-    ArenaSegmentRef *ref = malloc(sizeof *ref);
+    SharedMemorySegmentRef *ref = malloc(sizeof *ref);
     if (!ref)
         return fail_no_memory(error);
     add_ref(lease, ref, find_ref(other, data)->segment);
@@ -311,7 +313,7 @@ bool lease_share(SharedMemoryLease *lease, const SharedMemoryLease *other, const
 
 bool lease_mark_kept(const SharedMemoryLease *lease, const void *data, Error *error) {
     SharedMemoryArena *arena = lease->arena;
-    ArenaSegment *segment = find_ref(lease, data)->segment;
+    SharedMemorySegment *segment = find_ref(lease, data)->segment;
     LOCK(&arena->mutex);
     if (segment->contents)
         return true;
@@ -323,7 +325,7 @@ bool lease_mark_kept(const SharedMemoryLease *lease, const void *data, Error *er
 }
 
 size_t lease_segment_size(const SharedMemoryLease *lease, const void *data) {
-    const ArenaSegmentRef *ref = find_ref(lease, data);
+    const SharedMemorySegmentRef *ref = find_ref(lease, data);
     return ref ? ref->segment->size : 0;
 }
 
@@ -331,15 +333,15 @@ size_t lease_available_bytes(const SharedMemoryLease *lease) {
     return lease->arena->limit - lease->bytes;
 }
 
-static void drop_ref(SharedMemoryLease *lease, ArenaSegmentRef *ref) {
-    SLIST_REMOVE(&lease->segments, ref, ArenaSegmentRef, next);
+static void drop_ref(SharedMemoryLease *lease, SharedMemorySegmentRef *ref) {
+    SLIST_REMOVE(&lease->segments, ref, SharedMemorySegmentRef, next);
     lease->bytes -= ref->segment->size;
     release_segment(lease->arena, ref->segment);
     free(ref);
 }
 
 void lease_return(SharedMemoryLease *lease, const void *data) {
-    ArenaSegmentRef *ref = find_ref(lease, data);
+    SharedMemorySegmentRef *ref = find_ref(lease, data);
     if (ref)
         drop_ref(lease, ref);
 }
@@ -352,9 +354,9 @@ void lease_release(SharedMemoryLease *lease) {
 SharedMemoryRegion lease_region(const SharedMemoryLease *lease, const void *data, size_t size) {
     if (!size)
         return (SharedMemoryRegion){0};
-    const ArenaSegmentRef *ref = find_ref(lease, data);
+    const SharedMemorySegmentRef *ref = find_ref(lease, data);
     assert(ref);
-    const ArenaSegment *segment = ref->segment;
+    const SharedMemorySegment *segment = ref->segment;
     return (SharedMemoryRegion){.offset = (size_t)((const char *)data - lease->arena->base),
                                 .size = size,
                                 .segment_offset = segment->offset,

@@ -20,7 +20,7 @@ typedef struct SharedMemoryArena SharedMemoryArena;
 // together.
 typedef struct {
     SharedMemoryArena *arena;
-    SLIST_HEAD(, ArenaSegmentRef) segments;
+    SLIST_HEAD(, SharedMemorySegmentRef) segments;
     size_t bytes;
 } SharedMemoryLease;
 

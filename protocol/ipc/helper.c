@@ -28,9 +28,9 @@ typedef struct {
     const char *program;
     size_t max_result_bytes;
     unsigned error_codes; // a CODE_BIT for each ErrorCode that the helper may report
-} HelperReplyLimits;
+} SubprocessOutputLimits;
 
-static const HelperReplyLimits helper_limits[] = {
+static const SubprocessOutputLimits helper_limits[] = {
     // kiln-codec's results need no size limit here: protocol/formats/images.c compares each one's
     // size with the shape of the image.
     {"kiln-codec", SIZE_MAX,
@@ -39,7 +39,7 @@ static const HelperReplyLimits helper_limits[] = {
     {"kiln-nvrtc", 256 * MIB, CODE_BIT(ERROR_CUDA) | CODE_BIT(ERROR_OVERLOADED)},
 };
 
-static const HelperReplyLimits *limits_of(const char *program) {
+static const SubprocessOutputLimits *limits_of(const char *program) {
     size_t row = 0;
     while (row < LENGTH(helper_limits) && strcmp(helper_limits[row].program, program) != 0)
         row++;
@@ -121,7 +121,7 @@ static bool is_printable(const char *buffer, size_t capacity) {
     return length < capacity && !buffer[length];
 }
 
-static bool is_valid_error(const Error *sent, const HelperReplyLimits *limits) {
+static bool is_valid_error(const Error *sent, const SubprocessOutputLimits *limits) {
     const CudaErrorDetails *cuda = &sent->cuda;
     return (unsigned)sent->code < ERROR_CODE_COUNT && limits->error_codes & CODE_BIT(sent->code) &&
            *sent->detail && IS_TERMINATED(sent->detail) && IS_PRINTABLE(sent->field) &&
@@ -131,7 +131,7 @@ static bool is_valid_error(const Error *sent, const HelperReplyLimits *limits) {
 
 // Sets `error` from the Error that a failed helper wrote. Only the members that a helper has a use
 // for are copied, so a helper cannot claim, say, that the CUDA context is lost.
-static void read_helper_error(int result, const HelperReplyLimits *limits, Error *error) {
+static void read_helper_error(int result, const SubprocessOutputLimits *limits, Error *error) {
     Error sent;
     if (!helper_read(result, 0, sizeof sent, &sent, error))
         return;
@@ -141,7 +141,7 @@ static void read_helper_error(int result, const HelperReplyLimits *limits, Error
     }
     error_set(error, sent.code, "%s", sent.detail);
     error_set_field(error, sent.field);
-    for (ErrorNumberField figure = 0; figure < FIGURE_COUNT; figure++)
+    for (ErrorResponseNumberField figure = 0; figure < FIGURE_COUNT; figure++)
         if (sent.figures_set >> figure & 1)
             error_add(error, figure, sent.figures[figure]);
     if (sent.code == ERROR_CUDA)
@@ -149,7 +149,7 @@ static void read_helper_error(int result, const HelperReplyLimits *limits, Error
                        sent.cuda.message);
 }
 
-static bool check_result_size(int result, const HelperReplyLimits *limits, size_t *size,
+static bool check_result_size(int result, const SubprocessOutputLimits *limits, size_t *size,
                               Error *error) {
     off_t end = lseek(result, 0, SEEK_END);
     if (end <= 0)

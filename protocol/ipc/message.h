@@ -12,7 +12,7 @@ enum { WORKER_TASKS = 4 };   // the most tasks that a worker holds at once
 enum { MAX_FORGOTTEN = 64 }; // the most serial numbers that one COMMAND_FORGET message carries
 
 // Where a job runs. BACKEND_AUTO leaves the choice to the daemon.
-typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU, BACKEND_COUNT } Backend;
+typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU, BACKEND_COUNT } ComputeBackend;
 
 // The parts of a job's time that are measured and reported separately.
 typedef enum {
@@ -23,7 +23,7 @@ typedef enum {
     PHASE_COMPUTE,
     PHASE_DOWNLOAD,
     PHASE_COUNT
-} JobPhase;
+} JobTimingPhase;
 
 extern const char *const backend_names[BACKEND_COUNT + 1]; // every backend's name, then NULL
 extern const char *const phase_names[PHASE_COUNT];
@@ -32,14 +32,14 @@ extern const char *const phase_names[PHASE_COUNT];
 typedef struct {
     uint64_t id, job;
     SharedMemoryRegion
-        graph; // the region of shared memory that holds the job's Graph (graph/graph.h)
+        graph; // the region of shared memory that holds the job's ComputeGraph (graph/graph.h)
     size_t slice;
     // Whether this is the graph's first slice, and its last; its buffers stay on the device in
     // between.
     bool first, last;
     double deadline;   // the job's deadline, as a clock_seconds time
     double time_limit; // seconds after which a slice of unknown cost must give up
-} Task;
+} WorkerTask;
 
 typedef enum {
     COMMAND_RUN, // the worker must run `task`, and answer with a TaskReport
@@ -53,7 +53,7 @@ typedef enum {
 typedef struct {
     WorkerCommandType type;
     union {
-        Task task;
+        WorkerTask task;
         uint64_t job;
         // The serial numbers of freed segments or kept arrays; unused entries are 0.
         uint64_t serials[MAX_FORGOTTEN];

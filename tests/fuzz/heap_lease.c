@@ -7,15 +7,15 @@
 
 enum { LIMIT = 4 << 20 };
 
-typedef struct ArenaSegmentRef {
-    SLIST_ENTRY(ArenaSegmentRef) next;
+typedef struct SharedMemorySegmentRef {
+    SLIST_ENTRY(SharedMemorySegmentRef) next;
     void *block;
-} ArenaSegmentRef;
+} SharedMemorySegmentRef;
 
 void *lease_take(SharedMemoryLease *lease, size_t size, Error *error) {
     if (size > lease_available_bytes(lease))
         return (void)fail_too_large(error, LIMIT, "Too large."), NULL;
-    ArenaSegmentRef *ref = malloc(sizeof *ref);
+    SharedMemorySegmentRef *ref = malloc(sizeof *ref);
     ref->block = malloc(MAX(size, 1));
     SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += size;
@@ -31,7 +31,7 @@ void lease_return(SharedMemoryLease *lease, const void *data) {
 }
 
 void lease_release(SharedMemoryLease *lease) {
-    for (ArenaSegmentRef *ref = SLIST_FIRST(&lease->segments), *next; ref; ref = next) {
+    for (SharedMemorySegmentRef *ref = SLIST_FIRST(&lease->segments), *next; ref; ref = next) {
         next = SLIST_NEXT(ref, next);
         free(ref->block);
         free(ref);

@@ -18,7 +18,7 @@ typedef struct {
     void *(*allocate)(size_t size);
     void (*copy)(void *to, const void *from, size_t size);
     void (*release)(void *memory);
-    bool (*run)(const BoundGraph *bound, Error *error);
+    bool (*run)(const GraphWithBufferAddresses *bound, Error *error);
 } Device;
 
 static void copy_on_host(void *to, const void *from, size_t size) {
@@ -40,7 +40,7 @@ static void release_on_gpu(void *memory) {
     ck_assert(!cudaFree(memory));
 }
 
-static bool run_on_gpu(const BoundGraph *bound, Error *error) {
+static bool run_on_gpu(const GraphWithBufferAddresses *bound, Error *error) {
     static Gpu gpu;
     if (!gpu.cublas && graph_first_node(bound->graph)->op == OP_ID_matmul)
         ck_assert(!cublasCreate(&gpu.cublas));
@@ -58,11 +58,11 @@ static const Device devices[BACKEND_COUNT] = {
 
 // This looks for the device file and does not call CUDA, whose state would not survive the fork
 // that starts each test.
-bool rig_has(Backend backend) {
+bool rig_has(ComputeBackend backend) {
     return devices[backend].run && (backend == BACKEND_CPU || access("/dev/nvidiactl", R_OK) == 0);
 }
 
-void rig_open(Rig *rig, const JobKind *kind, Backend backend) {
+void rig_open(Rig *rig, const JobKind *kind, ComputeBackend backend) {
     Error error;
     *rig = (Rig){.arena = arena_create(16 * GIB, &error), .kind = kind};
     ck_assert(rig->arena);
@@ -92,7 +92,7 @@ void rig_set(Rig *rig, const char *name, const char *format, ...) {
 }
 
 Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape) {
-    FieldValue *value = fields_use(&rig->fields, name);
+    RequestFieldValue *value = fields_use(&rig->fields, name);
     value->given = true;
     value->array = (Array){.dtype = dtype, .shape = shape};
     ck_assert(array_allocate(&value->array, &rig->lease, &(Error){0}));
@@ -130,8 +130,8 @@ static void check_and_release(const Device *device, const void *buffer, size_t s
     device->release((char *)buffer - GUARD_BYTES);
 }
 
-static void run_slices(JobPlan *plan, const Device *device, BoundGraph bound) {
-    Task task = plan->task;
+static void run_slices(JobPlan *plan, const Device *device, GraphWithBufferAddresses bound) {
+    WorkerTask task = plan->task;
     Error error = {0};
     bound.task = &task;
     while (!sliced_driver.is_finished(plan) && sliced_driver.next(plan, &task))
@@ -148,7 +148,7 @@ void rig_run(Rig *rig) {
                       plan_reserve(plan, &error) && plan_make_copies(plan, &error),
                   "%s", error.detail);
     plan_publish(plan);
-    Graph *graph = (Graph *)plan->graph_room;
+    ComputeGraph *graph = (ComputeGraph *)plan->graph_room;
     if (rig->adjust)
         rig->adjust(plan, graph);
     const GraphBuffer *buffers = graph_buffers(graph);
@@ -159,7 +159,7 @@ void rig_run(Rig *rig) {
         guarded[i] =
             guarded_copy(device, buffers[i].role == ROLE_INPUT ? host[i] : NULL, buffers[i].size);
     }
-    run_slices(plan, device, (BoundGraph){NULL, graph, host, guarded});
+    run_slices(plan, device, (GraphWithBufferAddresses){NULL, graph, host, guarded});
     for (int i = 0; i < graph->buffer_count; i++) {
         if (buffers[i].role == ROLE_OUTPUT)
             device->copy(host[i], guarded[i], buffers[i].size);

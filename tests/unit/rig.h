@@ -10,14 +10,15 @@ typedef struct {
     RequestFieldValues fields;
     JobPlan plan;
     const JobKind *kind;
-    void (*adjust)(JobPlan *plan, Graph *graph); // optional; called between planning and running
+    void (*adjust)(JobPlan *plan,
+                   ComputeGraph *graph); // optional; called between planning and running
 } Rig;
 
 // Whether the back end was built and can run on this machine.
-bool rig_has(Backend backend);
+bool rig_has(ComputeBackend backend);
 
 // Sets up a rig for a job of this kind. If `kind` is NULL, the test builds the plan's graph itself.
-void rig_open(Rig *rig, const JobKind *kind, Backend backend);
+void rig_open(Rig *rig, const JobKind *kind, ComputeBackend backend);
 void rig_close(Rig *rig);
 
 // Sets a request field from formatted text, as a URL's query would.

@@ -150,17 +150,17 @@ static void check_output(const Trial *trial, size_t index) {
                      trial->stride[1], shape_text(&at).text, got, expected.value);
 }
 
-static void cut_into_many_slices(JobPlan *plan, Graph *graph) {
+static void cut_into_many_slices(JobPlan *plan, ComputeGraph *graph) {
     size_t *total = &plan->graph.slices[plan->backend];
     *total = 0;
     FOR_EACH_NODE (node, graph) {
         ((GraphNode *)node)->slices[plan->backend] =
-            (GraphSliceRange){*total, 2 + (size_t)lrand48() % 6};
+            (GraphNodeSliceRange){*total, 2 + (size_t)lrand48() % 6};
         *total += node->slices[plan->backend].count;
     }
 }
 
-static void run_trial(Case window, Backend backend) {
+static void run_trial(Case window, ComputeBackend backend) {
     Trial trial = {.filter = {window.op, .height = window.height, .width = window.width},
                    {ANY(strides), ANY(strides)}};
     Rig *rig = &trial.rig;
@@ -182,7 +182,7 @@ static void run_trial(Case window, Backend backend) {
     rig_close(rig);
 }
 
-static void run_case(int index, Backend backend) {
+static void run_case(int index, ComputeBackend backend) {
     srand48(index);
     for (int i = 0; i < TRIALS; i++)
         run_trial(cases[index], backend);

@@ -116,7 +116,7 @@ static size_t random_side(void) {
     return below(3) ? 1 + below(SIDE) : 1;
 }
 
-static void check_product_of_views(Backend backend) {
+static void check_product_of_views(ComputeBackend backend) {
     Rig rig;
     rig_open(&rig, NULL, backend);
     const double *values;
@@ -141,14 +141,14 @@ static void check_product_of_views(Backend backend) {
 
 // Doubles one image of a stack with a filter node, and multiplies the result by another image with
 // a matmul node.
-static void check_two_ops_in_one_graph(Backend backend) {
+static void check_two_ops_in_one_graph(ComputeBackend backend) {
     Rig rig;
     rig_open(&rig, NULL, backend);
     GraphBuilder *graph = &rig.plan.graph;
     const double *values;
     Tensor stack = add_stack(&rig, &values);
-    Filter filter = {identity_pass(1, SIDE, SIDE, 1, DTYPE_FLOAT64),
-                     tensor_slice(stack, 0, 2, 1, 1)};
+    ImageFilterSpec filter = {identity_pass(1, SIDE, SIDE, 1, DTYPE_FLOAT64),
+                              tensor_slice(stack, 0, 2, 1, 1)};
     filter.targets[0] = builder_add_temporary(graph, DTYPE_FLOAT64, filter.source.shape);
     filter_add_node(graph, &filter, (double[]){2}, 1);
     MatmulOperands matmul = {filter.targets[0], tensor_slice(stack, 0, 3, 1, 1), .alpha = 1};
@@ -169,8 +169,8 @@ static void check_two_ops_in_one_graph(Backend backend) {
 START_TEST(ops_run_on_views) {
     srand48(1);
     for (int trial = 0; trial < 400; trial++)
-        check_product_of_views((Backend)_i);
-    check_two_ops_in_one_graph((Backend)_i);
+        check_product_of_views((ComputeBackend)_i);
+    check_two_ops_in_one_graph((ComputeBackend)_i);
 }
 
 void add_graph_tests(TCase *tests) {

@@ -18,7 +18,7 @@ typedef struct {
     HttpListener *listener;
     Connection *connection;
     HttpReplyConnection target;
-    RouteContext context;
+    RouteHandlerContext context;
     Route route;
     bool is_preflight, is_async;
     bool is_unanswered; // the request is in the server's count of unanswered requests
@@ -59,7 +59,7 @@ static void resume(void *suspended) {
 }
 
 static bool begin_job(HttpExchange *exchange, Error *error) {
-    Service *service = exchange->context.service;
+    JobService *service = exchange->context.service;
     exchange->job = job_create(exchange->route.job, exchange->context.caller, &service->store,
                                &exchange->lease);
     if (!exchange->job)
@@ -67,7 +67,8 @@ static bool begin_job(HttpExchange *exchange, Error *error) {
     exchange->is_async = prefers_async(exchange->target.mhd);
     suspend(exchange);
     stages_begin(service, exchange->job, &exchange->request,
-                 (JobWaiter){exchange->is_async, exchange->connection->socket, resume, exchange});
+                 (ConnectionAwaitingJob){exchange->is_async, exchange->connection->socket, resume,
+                                         exchange});
     return true;
 }
 
@@ -124,7 +125,7 @@ static void drop_stalled_body(void *stalled) {
 // True if taking `wanted` more bytes would reach into the last sixteenth of --max-memory, which
 // large uploads leave to small requests.
 static bool would_be_short(const HttpExchange *exchange, size_t wanted) {
-    const Service *service = exchange->context.service;
+    const JobService *service = exchange->context.service;
     return size_add(arena_used(service->arena), wanted) > service->options->max_memory / 16 * 15;
 }
 
@@ -144,7 +145,7 @@ static bool leaves_room(const HttpExchange *exchange, Error *error) {
 }
 
 static bool reserve_body(HttpExchange *exchange, Error *error) {
-    const Service *service = exchange->context.service;
+    const JobService *service = exchange->context.service;
     if (!(exchange->route.job ? service_admits_job : service_admits_array_transfer)(service, error))
         return false;
     drop_stalled_if_short(exchange, exchange->upload.announced);
@@ -183,7 +184,8 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
     exchange->listener = listener;
     exchange->connection = connection;
     exchange->target.mhd = mhd;
-    exchange->context = (RouteContext){listener->server->service, .name = exchange->route.name};
+    exchange->context =
+        (RouteHandlerContext){listener->server->service, .name = exchange->route.name};
     exchange->lease = (SharedMemoryLease){listener->server->service->arena};
     connection_set_state(connection, CONNECTION_READING_BODY);
     if (open_exchange(exchange, method, path, &exchange->refusal) ||

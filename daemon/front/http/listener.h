@@ -10,8 +10,8 @@
 
 // What the listeners of one server, and all their requests, have in common.
 typedef struct {
-    Service *service;
-    TokenTable *tokens;
+    JobService *service;
+    BearerTokenTable *tokens;
     const TlsCredentials *tls;
     ConnectionTable connections;
     size_t suspended; // the number of connections that wait for a job or a transfer

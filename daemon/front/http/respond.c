@@ -92,7 +92,7 @@ enum MHD_Result respond_with_json(HttpReplyConnection target, json_t *json) {
 }
 
 enum MHD_Result respond_with_text(HttpReplyConnection target, const TextRouteHandler *handler,
-                                  const Service *service) {
+                                  const JobService *service) {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);

@@ -19,7 +19,7 @@ typedef struct {
 enum MHD_Result respond_with_json(HttpReplyConnection target, json_t *json);
 
 enum MHD_Result respond_with_text(HttpReplyConnection target, const TextRouteHandler *handler,
-                                  const Service *service);
+                                  const JobService *service);
 
 // Sends the error as application/problem+json. `methods` is the Allow header of a 405, or NULL.
 enum MHD_Result respond_with_problem(HttpReplyConnection target, const Error *error,

@@ -12,18 +12,18 @@ bool is_slow_to_encode(const Job *job) {
            job->kind->slow_to_plan;
 }
 
-static bool has_phase(const Job *job, JobPhase phase) {
+static bool has_phase(const Job *job, JobTimingPhase phase) {
     return phase != PHASE_COMPILE || job->statistics.seconds[phase] > 0;
 }
 
-static double milliseconds(const Job *job, JobPhase phase) {
+static double milliseconds(const Job *job, JobTimingPhase phase) {
     return round(job->statistics.seconds[phase] * 1e7) / 1e4;
 }
 
 ServerTimingHeader job_server_timing(const Job *job) {
     ServerTimingHeader timing;
     char *end = timing.text;
-    for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
+    for (JobTimingPhase phase = 0; phase < PHASE_COUNT; phase++)
         if (has_phase(job, phase))
             end += sprintf(end, "%s%s;dur=%.4f", phase ? ", " : "", phase_names[phase],
                            milliseconds(job, phase));
@@ -32,7 +32,7 @@ ServerTimingHeader job_server_timing(const Job *job) {
 
 static json_t *timing_of(const Job *job) {
     json_auto_t *timing = json_object();
-    for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
+    for (JobTimingPhase phase = 0; phase < PHASE_COUNT; phase++)
         if (has_phase(job, phase) &&
             !json_put(timing, phase_names[phase], json_real(milliseconds(job, phase))))
             return NULL;
@@ -50,7 +50,7 @@ static json_t *stored_outputs(const Job *job) {
 
 // Returns the answer's JSON without the values of any arrays, or NULL if memory is short.
 static json_t *facts_of(const Job *job) {
-    const JobDriver *driver = job->kind->driver;
+    const JobTaskDriverCallbacks *driver = job->kind->driver;
     json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
     bool is_complete = json_put(facts, "job", json_string(job->name)) &&
                        json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&

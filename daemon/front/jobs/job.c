@@ -18,7 +18,7 @@ Job *job_create(const JobKind *kind, ClientIdentity *caller, ArrayStore *store,
     job->state = JOB_PREPARING;
     job->kind = kind;
     job->caller = caller;
-    job->arrays = (CallerArrayNamespace){store, caller->name};
+    job->arrays = (PerCallerArrayNamespace){store, caller->name};
     job->lease = *body_lease;
     *body_lease = (SharedMemoryLease){job->lease.arena};
     job->plan = (JobPlan){.lease = &job->lease, .task = {.job = job->id}};

@@ -57,7 +57,7 @@ typedef struct {
     char name[17]; // the job's id in hexadecimal
     const JobKind *kind;
     ClientIdentity *caller;
-    CallerArrayNamespace arrays; // the arrays that the job's caller keeps on the server
+    PerCallerArrayNamespace arrays; // the arrays that the job's caller keeps on the server
     // The job's shared memory, which holds the request's body, the inputs, the outputs and the
     // encoded answer.
     SharedMemoryLease lease;

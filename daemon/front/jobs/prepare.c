@@ -62,8 +62,9 @@ static bool reserve_answer(Job *job, Error *error) {
 }
 
 static bool plan_job(Job *job, const Request *request, RequestFieldValues *fields, Error *error) {
-    Backend backend = (Backend)fields_use(fields, "backend")->choice;
-    const FieldValue *store = job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
+    ComputeBackend backend = (ComputeBackend)fields_use(fields, "backend")->choice;
+    const RequestFieldValue *store =
+        job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
     job->timeout = fields_use(fields, "timeout")->number;
     if (backend != BACKEND_AUTO)
         job->plan.backend = backend;

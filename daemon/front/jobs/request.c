@@ -2,13 +2,13 @@
 
 static bool find_kept(const void *arrays, StringView name, SharedMemoryLease *lease, Array *array,
                       Error *error) {
-    return store_find(*(const CallerArrayNamespace *)arrays, name, false, lease, array, error);
+    return store_find(*(const PerCallerArrayNamespace *)arrays, name, false, lease, array, error);
 }
 
 void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
-                  CallerArrayNamespace *arrays) {
+                  PerCallerArrayNamespace *arrays) {
     fields_start(fields, lease);
-    fields->finder = (KeptArrayFinder){find_kept, arrays};
+    fields->finder = (KeptArrayLookupCallback){find_kept, arrays};
 }
 
 bool read_query(const Request *request, RequestFieldValues *fields, Error *error) {
@@ -19,10 +19,10 @@ bool read_query(const Request *request, RequestFieldValues *fields, Error *error
 }
 
 const FileFormat *choose_format(const Request *request, RequestFieldValues *fields) {
-    const FieldValue *asked = fields_use(fields, "format");
+    const RequestFieldValue *asked = fields_use(fields, "format");
     const FileFormat *format =
         asked->given ? formats[asked->choice] : format_accepted(request->accept);
-    for (const FieldValue *value = fields->values;
+    for (const RequestFieldValue *value = fields->values;
          !format && value < fields->values + fields->count; value++)
         if (value->field->type == FIELD_ARRAY && !value->field->applies)
             format = value->format;

@@ -19,7 +19,7 @@ typedef struct {
 // Starts an empty set of request fields, in which {"ref": NAME} means a kept array in `arrays`. The
 // lease will hold the memory of all array fields. `arrays` must outlive the fields.
 void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
-                  CallerArrayNamespace *arrays);
+                  PerCallerArrayNamespace *arrays);
 
 bool read_query(const Request *request, RequestFieldValues *fields, Error *error);
 

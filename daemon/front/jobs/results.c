@@ -14,7 +14,7 @@ enum {
     LIMIT_BYTES_PER_RESULT = 48 << 10,
 };
 
-static void drop(ResultStore *results, StoredResult *entry) {
+static void drop(JobResultStore *results, StoredJobResult *entry) {
     TAILQ_REMOVE(&results->list, entry, link);
     results->count--;
     results->bytes -= entry->job->lease.bytes;
@@ -25,7 +25,7 @@ static void drop(ResultStore *results, StoredResult *entry) {
 // Drops the oldest result for a request that is short of shared memory, unless even dropping every
 // result would not cover the shortage.
 static bool make_room(void *context, size_t shortage) {
-    ResultStore *results = context;
+    JobResultStore *results = context;
     LOCK(&results->mutex);
     bool would_help = results->count && results->bytes >= shortage;
     if (would_help)
@@ -34,7 +34,7 @@ static bool make_room(void *context, size_t shortage) {
 }
 
 static void on_expiry(uv_timer_t *timer) {
-    ResultStore *results = timer->data;
+    JobResultStore *results = timer->data;
     LOCK(&results->mutex);
     double left = 0;
     while (results->count &&
@@ -44,9 +44,9 @@ static void on_expiry(uv_timer_t *timer) {
         uv_timer_start(timer, on_expiry, (uint64_t)(left * 1e3) + 1, 0);
 }
 
-void results_start(ResultStore *results, uv_loop_t *loop, SharedMemoryArena *arena,
+void results_start(JobResultStore *results, uv_loop_t *loop, SharedMemoryArena *arena,
                    ArrayStore *store) {
-    *results = (ResultStore){
+    *results = (JobResultStore){
         PTHREAD_MUTEX_INITIALIZER,
         .max_count = MIN(store->limit / LIMIT_BYTES_PER_RESULT + 1, MAX_RESULTS), .store = store};
     TAILQ_INIT(&results->list);
@@ -55,14 +55,14 @@ void results_start(ResultStore *results, uv_loop_t *loop, SharedMemoryArena *are
     arena_on_shortage(arena, make_room, results);
 }
 
-void results_stop(ResultStore *results) {
+void results_stop(JobResultStore *results) {
     uv_close((uv_handle_t *)&results->expiry, NULL);
     LOCK(&results->mutex);
     while (results->count)
         drop(results, TAILQ_FIRST(&results->list));
 }
 
-void results_add(ResultStore *results, StoredResult *entry, Job *job) {
+void results_add(JobResultStore *results, StoredJobResult *entry, Job *job) {
     entry->job = job_copy_outcome(job);
     entry->expires_at = clock_seconds() + RETENTION_SECONDS;
     if (!uv_is_active((uv_handle_t *)&results->expiry))
@@ -73,7 +73,7 @@ void results_add(ResultStore *results, StoredResult *entry, Job *job) {
     results->bytes += entry->job->lease.bytes;
 }
 
-void results_trim(ResultStore *results) {
+void results_trim(JobResultStore *results) {
     size_t room = store_room(results->store);
     LOCK(&results->mutex);
     while (results->count > 1 && (results->count > results->max_count || results->bytes > room))
@@ -81,30 +81,31 @@ void results_trim(ResultStore *results) {
 }
 
 // The caller of this function must hold the result store's mutex.
-static StoredResult *find(ResultStore *results, const ClientIdentity *caller, const char *name) {
-    StoredResult *entry;
+static StoredJobResult *find(JobResultStore *results, const ClientIdentity *caller,
+                             const char *name) {
+    StoredJobResult *entry;
     TAILQ_FOREACH_REVERSE (entry, &results->list, StoredResults, link)
         if (job_matches(entry->job, caller, name))
             break;
     return entry;
 }
 
-Job *results_find(ResultStore *results, const ClientIdentity *caller, const char *name) {
+Job *results_find(JobResultStore *results, const ClientIdentity *caller, const char *name) {
     LOCK(&results->mutex);
-    const StoredResult *entry = find(results, caller, name);
+    const StoredJobResult *entry = find(results, caller, name);
     return entry ? job_hold(entry->job) : NULL;
 }
 
-void results_remove(ResultStore *results, const Job *job) {
+void results_remove(JobResultStore *results, const Job *job) {
     LOCK(&results->mutex);
-    StoredResult *entry = find(results, job->caller, job->name);
+    StoredJobResult *entry = find(results, job->caller, job->name);
     if (entry)
         drop(results, entry);
 }
 
-bool results_visit(ResultStore *results, JobVisitor *visit, void *context) {
+bool results_visit(JobResultStore *results, JobVisitor *visit, void *context) {
     LOCK(&results->mutex);
-    const StoredResult *entry;
+    const StoredJobResult *entry;
     TAILQ_FOREACH (entry, &results->list, link)
         if (!visit(entry->job, context))
             return false;

@@ -54,19 +54,19 @@ bool store_check_name(StringView name, Error *error) {
                             SHOWN(name), name.size, MAX_ARRAY_NAME);
 }
 
-static ArrayStoreEntry key_of(CallerArrayNamespace arrays, StringView name) {
+static ArrayStoreEntry key_of(PerCallerArrayNamespace arrays, StringView name) {
     ArrayStoreEntry key = {arrays.owner};
     memcpy(key.name, name.data, name.size <= MAX_ARRAY_NAME ? name.size : 0);
     return key;
 }
 
-static ArrayStoreEntry *find(CallerArrayNamespace arrays, StringView name) {
+static ArrayStoreEntry *find(PerCallerArrayNamespace arrays, StringView name) {
     ArrayStoreEntry key = key_of(arrays, name),
                     **found = tfind(&key, &arrays.store->entries, compare);
     return found ? *found : NULL;
 }
 
-static ArrayStoreEntry *find_or_add(CallerArrayNamespace arrays, StringView name) {
+static ArrayStoreEntry *find_or_add(PerCallerArrayNamespace arrays, StringView name) {
     ArrayStoreEntry *found = find(arrays, name);
     AUTO_FREE ArrayStoreEntry *added = found ? NULL : malloc(sizeof *added);
     if (!added)
@@ -92,7 +92,7 @@ static bool fail_not_found(StringView name, Error *error) {
                 "No array is kept as `%.*s`. GET /v1/arrays lists those that are.", SHOWN(name));
 }
 
-bool store_find(CallerArrayNamespace arrays, StringView name, bool accepts_older,
+bool store_find(PerCallerArrayNamespace arrays, StringView name, bool accepts_older,
                 SharedMemoryLease *lease, Array *array, Error *error) {
     LOCK(&arrays.store->mutex);
     const ArrayStoreEntry *entry = find(arrays, name);
@@ -107,7 +107,8 @@ bool store_find(CallerArrayNamespace arrays, StringView name, bool accepts_older
 
 // Checks that an array fits within the store's limit. The memory of the older array with the same
 // name counts as free, since the new array will replace it.
-static bool check_room(CallerArrayNamespace arrays, StringView name, size_t needed, Error *error) {
+static bool check_room(PerCallerArrayNamespace arrays, StringView name, size_t needed,
+                       Error *error) {
     const ArrayStore *store = arrays.store;
     const ArrayStoreEntry *older = find(arrays, name);
     size_t taken = store->bytes - (older ? older->lease.bytes : 0);
@@ -127,7 +128,7 @@ static bool check_room(CallerArrayNamespace arrays, StringView name, size_t need
     return error_add(error, FIGURE_BYTES_FREE, room);
 }
 
-static bool add_reservation(CallerArrayNamespace arrays, StringView name, Array array,
+static bool add_reservation(PerCallerArrayNamespace arrays, StringView name, Array array,
                             const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                             Error *error) {
     *reservation = (ArrayStoreReservation){
@@ -161,7 +162,7 @@ static void settle_reservation(ArrayStore *store, ArrayStoreReservation *reserva
     remove_if_unused(store, entry);
 }
 
-bool store_reserve(CallerArrayNamespace arrays, StringView name, Array array,
+bool store_reserve(PerCallerArrayNamespace arrays, StringView name, Array array,
                    const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                    Error *error) {
     LOCK(&arrays.store->mutex);
@@ -175,7 +176,7 @@ void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t
         settle_reservation(store, &reservations[i], commits);
 }
 
-bool store_put(CallerArrayNamespace arrays, StringView name, Array array,
+bool store_put(PerCallerArrayNamespace arrays, StringView name, Array array,
                const SharedMemoryLease *lease, bool *has_replaced, Error *error) {
     LOCK(&arrays.store->mutex);
     ArrayStoreReservation reservation;
@@ -186,7 +187,7 @@ bool store_put(CallerArrayNamespace arrays, StringView name, Array array,
     return true;
 }
 
-bool store_delete(CallerArrayNamespace arrays, StringView name, Error *error) {
+bool store_delete(PerCallerArrayNamespace arrays, StringView name, Error *error) {
     LOCK(&arrays.store->mutex);
     ArrayStoreEntry *entry = find(arrays, name);
     if (!entry || !entry->lease.bytes)
@@ -205,11 +206,11 @@ typedef struct {
     const char *owner;
     json_t *list;
     bool is_complete;
-} ArrayListing;
+} KeptArrayListing;
 
 static void list_entry(const void *node, VISIT visit, void *context) {
     const ArrayStoreEntry *entry = *(ArrayStoreEntry *const *)node;
-    ArrayListing *listing = context;
+    KeptArrayListing *listing = context;
     // in twalk, `postorder` is the visit between a node's children
     bool is_in_order = visit == postorder || visit == leaf;
     if (!is_in_order || !entry->lease.bytes || strcmp(entry->owner, listing->owner) != 0)
@@ -220,9 +221,9 @@ static void list_entry(const void *node, VISIT visit, void *context) {
         json_push(listing->list, json_incref(item));
 }
 
-json_t *store_list(CallerArrayNamespace arrays) {
+json_t *store_list(PerCallerArrayNamespace arrays) {
     json_auto_t *list = json_array();
-    ArrayListing listing = {arrays.owner, list, true};
+    KeptArrayListing listing = {arrays.owner, list, true};
     LOCK(&arrays.store->mutex);
     twalk_r(arrays.store->entries, list_entry, &listing);
     return listing.is_complete ? json_incref(list) : NULL;

@@ -22,7 +22,7 @@ typedef struct {
     ArrayStore *store;
     // The name of the caller who owns the kept arrays; the string must outlive the array store.
     const char *owner;
-} CallerArrayNamespace;
+} PerCallerArrayNamespace;
 
 // A job's output that becomes a kept array if the job succeeds. The output's size already counts
 // against the store's limit.
@@ -46,14 +46,14 @@ bool store_check_name(StringView name, Error *error);
 // Finds a kept array, and adds its segment to the lease. If an unfinished job has reserved the
 // name, this fails with `not_finished`, unless `accepts_older` is set and the name has an array
 // already.
-bool store_find(CallerArrayNamespace arrays, StringView name, bool accepts_older,
+bool store_find(PerCallerArrayNamespace arrays, StringView name, bool accepts_older,
                 SharedMemoryLease *lease, Array *array, Error *error);
 
 // store_put adds an array to the kept arrays at once, and store_reserve once store_settle commits
 // it. For both, the array must be alone in one of the lease's shared memory segments.
-bool store_put(CallerArrayNamespace arrays, StringView name, Array array,
+bool store_put(PerCallerArrayNamespace arrays, StringView name, Array array,
                const SharedMemoryLease *lease, bool *has_replaced, Error *error);
-bool store_reserve(CallerArrayNamespace arrays, StringView name, Array array,
+bool store_reserve(PerCallerArrayNamespace arrays, StringView name, Array array,
                    const SharedMemoryLease *lease, ArrayStoreReservation *reservation,
                    Error *error);
 
@@ -62,9 +62,9 @@ bool store_reserve(CallerArrayNamespace arrays, StringView name, Array array,
 void store_settle(ArrayStore *store, ArrayStoreReservation *reservations, size_t count,
                   bool commits);
 
-bool store_delete(CallerArrayNamespace arrays, StringView name, Error *error);
+bool store_delete(PerCallerArrayNamespace arrays, StringView name, Error *error);
 
 // store_describe returns {"ref", "shape", "dtype"}. store_list returns such an object for each of
 // the caller's arrays, with "bytes" added. Both return NULL if memory is short.
 json_t *store_describe(const char *name, const Array *array);
-json_t *store_list(CallerArrayNamespace arrays);
+json_t *store_list(PerCallerArrayNamespace arrays);

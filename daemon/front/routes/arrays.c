@@ -60,7 +60,7 @@ bool put_array(KeptArrayRequest *transfer, Error *error) {
         !fields_check_required(&fields, error))
         return false;
     Array array = fields_use(&fields, "array")->array;
-    const FieldValue *dtype = fields_use(&fields, "dtype");
+    const RequestFieldValue *dtype = fields_use(&fields, "dtype");
     if (!convert_or_compact(&array, dtype->given ? (Dtype)dtype->choice : array.dtype,
                             transfer->lease, error))
         return false;
@@ -90,11 +90,11 @@ bool get_array(KeptArrayRequest *transfer, Error *error) {
            answer_encode(&transfer->answer, &contents, error);
 }
 
-json_t *list_arrays(const RouteContext *context, Error *error) {
+json_t *list_arrays(const RouteHandlerContext *context, Error *error) {
     return json_or_no_memory(json_pack("{so}", "arrays", store_list(caller_arrays(context))),
                              error);
 }
 
-json_t *delete_array(const RouteContext *context, Error *error) {
+json_t *delete_array(const RouteHandlerContext *context, Error *error) {
     return store_delete(caller_arrays(context), text_of(context->name), error) ? json_null() : NULL;
 }

@@ -9,12 +9,12 @@ static void write_embedded(const char *name, FILE *out) {
             fputs(document_texts[i], out);
 }
 
-static void write_console(const Service *service, FILE *out) {
+static void write_console(const JobService *service, FILE *out) {
     (void)service;
     write_embedded("console.html", out);
 }
 
-static void write_openapi(const Service *service, FILE *out) {
+static void write_openapi(const JobService *service, FILE *out) {
     (void)service;
     write_embedded("openapi.json", out);
 }

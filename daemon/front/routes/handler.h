@@ -4,21 +4,21 @@
 #include "daemon/front/service/service.h"
 
 typedef struct {
-    Service *service;
+    JobService *service;
     ClientIdentity *caller; // who sent the request; NULL on a route that needs no token
     const char *name;       // the array's name or the job's id, from the URL's path
-} RouteContext;
+} RouteHandlerContext;
 
 // Returns the response's body, or JSON's null for 204 No Content, or NULL with an error.
-typedef json_t *JsonHandler(const RouteContext *context, Error *error);
+typedef json_t *JsonHandler(const RouteHandlerContext *context, Error *error);
 
 typedef struct {
     const char *media_type;
-    void (*write)(const Service *service, FILE *out);
+    void (*write)(const JobService *service, FILE *out);
 } TextRouteHandler;
 
-static inline CallerArrayNamespace caller_arrays(const RouteContext *context) {
-    return (CallerArrayNamespace){&context->service->store, context->caller->name};
+static inline PerCallerArrayNamespace caller_arrays(const RouteHandlerContext *context) {
+    return (PerCallerArrayNamespace){&context->service->store, context->caller->name};
 }
 
 // Returns `json`, and sets an out-of-memory error if `json` is NULL.

@@ -16,7 +16,7 @@ static const char *const public_states[JOB_STATE_COUNT] = {
 // A job's progress, as a client sees it, never falls, even if a worker's death makes the job start
 // over.
 json_t *job_status(Job *job) {
-    const JobDriver *driver = job->kind->driver;
+    const JobTaskDriverCallbacks *driver = job->kind->driver;
     bool is_running = job->state == JOB_RUNNING;
     if (is_running)
         job->progress = fmax(job->progress, driver->progress(&job->plan));
@@ -31,7 +31,7 @@ json_t *job_status(Job *job) {
     return is_complete ? json_incref(status) : NULL;
 }
 
-static Job *find_job(const RouteContext *context, Error *error) {
+static Job *find_job(const RouteHandlerContext *context, Error *error) {
     Job *job = service_find_job(context->service, context->caller, context->name);
     if (!job)
         error_set(error, ERROR_NOT_FOUND,
@@ -45,12 +45,12 @@ static void release_job(Job **job) {
     job_release(*job);
 }
 
-json_t *show_job(const RouteContext *context, Error *error) {
+json_t *show_job(const RouteHandlerContext *context, Error *error) {
     CLEANUP(release_job) Job *job = find_job(context, error);
     return job ? json_or_no_memory(job_status(job), error) : NULL;
 }
 
-json_t *delete_job(const RouteContext *context, Error *error) {
+json_t *delete_job(const RouteHandlerContext *context, Error *error) {
     CLEANUP(release_job) Job *job = find_job(context, error);
     if (!job)
         return NULL;
@@ -58,7 +58,7 @@ json_t *delete_job(const RouteContext *context, Error *error) {
     return json_null();
 }
 
-Job *find_result(const RouteContext *context, Error *error) {
+Job *find_result(const RouteHandlerContext *context, Error *error) {
     CLEANUP(release_job) Job *job = find_job(context, error);
     if (!job || job_is_final(job))
         return take_pointer(&job);
@@ -77,7 +77,7 @@ static bool add_to_listing(Job *job, void *context) {
     return job->caller != listing->caller || json_push(listing->list, job_status(job));
 }
 
-json_t *list_jobs(const RouteContext *context, Error *error) {
+json_t *list_jobs(const RouteHandlerContext *context, Error *error) {
     json_auto_t *list = json_array();
     JobListing listing = {context->caller, list};
     bool is_complete = service_visit_jobs(context->service, add_to_listing, &listing);

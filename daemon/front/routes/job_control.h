@@ -10,4 +10,4 @@ json_t *job_status(Job *job);
 
 // Returns a new reference to the job that the URL's path names. Fails unless the job is in a final
 // state.
-Job *find_result(const RouteContext *context, Error *error);
+Job *find_result(const RouteHandlerContext *context, Error *error);

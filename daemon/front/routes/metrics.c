@@ -51,7 +51,7 @@ static void write_durations(MetricFamily durations, const char *kind,
 
 // Every outcome's counter is written even while it is 0, because Prometheus sees no increase in a
 // series that has just appeared.
-static void write_jobs(const Service *service, FILE *out) {
+static void write_jobs(const JobService *service, FILE *out) {
     const JobKindMetrics *telemetry = service->telemetry.kinds;
     MetricFamily jobs =
         family(out, "jobs_total", "counter", "Jobs that are over, or were refused.");
@@ -62,7 +62,7 @@ static void write_jobs(const Service *service, FILE *out) {
     MetricFamily phases =
         family(out, "job_phase_seconds_total", "counter", "Time that jobs took, by phase.");
     FOR_EACH_KIND (kind, service)
-        for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
+        for (JobTimingPhase phase = 0; phase < PHASE_COUNT; phase++)
             sample(phases, telemetry[kind].phase_seconds[phase], "{kind=\"%s\",phase=\"%s\"}",
                    job_kinds[kind]->name, phase_names[phase]);
     MetricFamily durations = family(out, "job_duration_seconds", "histogram",
@@ -71,7 +71,7 @@ static void write_jobs(const Service *service, FILE *out) {
         write_durations(durations, job_kinds[kind]->name, &telemetry[kind]);
 }
 
-static void write_queue(const Service *service, FILE *out) {
+static void write_queue(const JobService *service, FILE *out) {
     size_t running = scheduler_running_jobs(&service->scheduler);
     MetricFamily queue = family(out, "queue_jobs", "gauge", "Jobs accepted and not finished.");
     sample(queue, (double)(scheduler_active_jobs(&service->scheduler) - running),
@@ -80,7 +80,7 @@ static void write_queue(const Service *service, FILE *out) {
     gauge(out, "queue_limit_jobs", (double)service->options->max_queue, "--max-queue");
 }
 
-static void write_host_memory(const Service *service, ArenaStats arena, FILE *out) {
+static void write_host_memory(const JobService *service, ArenaStats arena, FILE *out) {
     gauge(out, "host_memory_used_bytes", (double)arena.used,
           "By requests, kept arrays and results.");
     gauge(out, "host_memory_idle_bytes", (double)arena.idle, "In the pool, for the next requests.");
@@ -138,7 +138,7 @@ static void write_cuda_errors(const DaemonMetrics *telemetry, FILE *out) {
         sample(errors, json_number_value(count), "{name=\"%s\"}", name);
 }
 
-static void write_metrics(const Service *service, FILE *out) {
+static void write_metrics(const JobService *service, FILE *out) {
     const WorkerFleet *fleet = &service->scheduler.fleet;
     ArenaStats arena = arena_stats(service->arena);
     sample(family(out, "info", "gauge", "The version, and the back end asked for and chosen."), 1,

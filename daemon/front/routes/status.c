@@ -3,12 +3,12 @@
 #include "config.h"
 #include "protocol/json/json.h"
 
-json_t *show_health(const RouteContext *context, Error *error) {
+json_t *show_health(const RouteHandlerContext *context, Error *error) {
     (void)context;
     return json_or_no_memory(json_pack("{ss}", "status", "alive"), error);
 }
 
-json_t *show_readiness(const RouteContext *context, Error *error) {
+json_t *show_readiness(const RouteHandlerContext *context, Error *error) {
     return service_is_ready(context->service, error)
                ? json_or_no_memory(json_pack("{ss}", "status", "ready"), error)
                : NULL;
@@ -43,14 +43,14 @@ static json_t *workers_status(const WorkerFleet *fleet) {
     return json_incref(workers);
 }
 
-static json_t *queue_status(const Service *service) {
+static json_t *queue_status(const JobService *service) {
     json_int_t running = (json_int_t)scheduler_running_jobs(&service->scheduler);
     return json_pack("{sI sI}", "queued",
                      (json_int_t)scheduler_active_jobs(&service->scheduler) - running, "running",
                      running);
 }
 
-static json_t *limits_status(const Service *service) {
+static json_t *limits_status(const JobService *service) {
     const DaemonOptions *options = service->options;
     return json_pack("{sI sI sI sI sf sf}", "max_body", (json_int_t)options->max_body, "max_memory",
                      (json_int_t)options->max_memory, "max_kept", (json_int_t)service->store.limit,
@@ -58,8 +58,8 @@ static json_t *limits_status(const Service *service) {
                      options->hang_timeout, "drain_timeout", options->drain_timeout);
 }
 
-json_t *show_status(const RouteContext *context, Error *error) {
-    const Service *service = context->service;
+json_t *show_status(const RouteHandlerContext *context, Error *error) {
+    const JobService *service = context->service;
     const WorkerFleet *fleet = &service->scheduler.fleet;
     Error no_gpu;
     return json_or_no_memory(

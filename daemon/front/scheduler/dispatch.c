@@ -7,9 +7,9 @@
 
 // Returns the job's next task for the worker, or NULL. A task that was postponed, lost with a
 // worker, or made but not sent goes out before the driver is asked for a new one.
-static PendingTask *next_task(ScheduledJob *scheduled, const WorkerProcess *worker) {
+static SchedulerTaskRecord *next_task(ScheduledJob *scheduled, const WorkerProcess *worker) {
     Job *job = scheduled->job;
-    PendingTask *pending, *unsent = NULL;
+    SchedulerTaskRecord *pending, *unsent = NULL;
     int on_this_worker = 0;
     TAILQ_FOREACH (pending, &scheduled->tasks, link) {
         on_this_worker += pending->worker == worker;
@@ -38,7 +38,7 @@ static uint64_t *last_task_id(const RunQueue *queue, const ScheduledJob *schedul
     return &scheduled->job->caller->last_task_ids[worker - queue->fleet->workers];
 }
 
-static void send_task(RunQueue *queue, ScheduledJob *scheduled, PendingTask *pending,
+static void send_task(RunQueue *queue, ScheduledJob *scheduled, SchedulerTaskRecord *pending,
                       WorkerProcess *worker) {
     Job *job = scheduled->job;
     double now = clock_seconds();
@@ -71,13 +71,13 @@ static bool can_run_on(const ScheduledJob *scheduled, const WorkerProcess *worke
 // worker is empty and then runs alone, so that a second death shows which job is at fault.
 static void dispatch_to(RunQueue *queue, WorkerProcess *worker) {
     ScheduledJob *scheduled, *chosen = NULL;
-    PendingTask *chosen_task = NULL;
+    SchedulerTaskRecord *chosen_task = NULL;
     TAILQ_FOREACH (scheduled, &queue->jobs, link) {
         if ((chosen &&
              *last_task_id(queue, scheduled, worker) >= *last_task_id(queue, chosen, worker)) ||
             !can_run_on(scheduled, worker))
             continue;
-        PendingTask *pending = next_task(scheduled, worker);
+        SchedulerTaskRecord *pending = next_task(scheduled, worker);
         if (pending) {
             chosen = scheduled;
             chosen_task = pending;
@@ -96,9 +96,9 @@ void dispatch_tasks(RunQueue *queue) {
                 dispatch_to(queue, worker);
 }
 
-static PendingTask *find_task(const RunQueue *queue, const WorkerProcess *worker, uint64_t id,
-                              ScheduledJob **owner) {
-    PendingTask *pending;
+static SchedulerTaskRecord *find_task(const RunQueue *queue, const WorkerProcess *worker,
+                                      uint64_t id, ScheduledJob **owner) {
+    SchedulerTaskRecord *pending;
     TAILQ_FOREACH_REVERSE (*owner, &queue->jobs, ScheduledJobs, link)
         TAILQ_FOREACH (pending, &(*owner)->tasks, link)
             if (pending->worker == worker && pending->task.id == id)
@@ -110,7 +110,7 @@ static PendingTask *find_task(const RunQueue *queue, const WorkerProcess *worker
 static void add_task_seconds(JobStatistics *statistics, const TaskReport *report) {
     statistics->seconds[PHASE_COMPILE] =
         MAX(statistics->seconds[PHASE_COMPILE], report->seconds[PHASE_COMPILE]);
-    for (JobPhase phase = PHASE_UPLOAD; phase < PHASE_COUNT; phase++)
+    for (JobTimingPhase phase = PHASE_UPLOAD; phase < PHASE_COUNT; phase++)
         statistics->seconds[phase] += report->seconds[phase];
 }
 
@@ -118,10 +118,10 @@ static void add_task_seconds(JobStatistics *statistics, const TaskReport *report
 // deadline is checked first, because a worker may have abandoned a task that ran past the deadline.
 static void absorb_in_order(RunQueue *queue, ScheduledJob *scheduled) {
     Job *job = scheduled->job;
-    const JobDriver *driver = job->kind->driver;
+    const JobTaskDriverCallbacks *driver = job->kind->driver;
     if (queue_end_if_overdue(queue, scheduled))
         return;
-    for (PendingTask *first; (first = TAILQ_FIRST(&scheduled->tasks)) && first->is_done;) {
+    for (SchedulerTaskRecord *first; (first = TAILQ_FIRST(&scheduled->tasks)) && first->is_done;) {
         Error error = first->report.error;
         add_task_seconds(&job->statistics, &first->report);
         bool has_succeeded = !error.code && driver->absorb(&job->plan, &first->report, &error);
@@ -148,7 +148,7 @@ static void handle_sticky_error(RunQueue *queue, WorkerProcess *worker, Schedule
 
 void dispatch_report(RunQueue *queue, WorkerProcess *worker, const TaskReport *report) {
     ScheduledJob *scheduled;
-    PendingTask *pending = find_task(queue, worker, report->task, &scheduled);
+    SchedulerTaskRecord *pending = find_task(queue, worker, report->task, &scheduled);
     if (!pending)
         return;
     record_cuda_error(queue->telemetry, &report->error);

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/size.h"
 
-static void add_worker(WorkerFleet *fleet, Backend backend, int ordinal) {
+static void add_worker(WorkerFleet *fleet, ComputeBackend backend, int ordinal) {
     WorkerProcess *worker = &fleet->workers[fleet->count++];
     *worker = fleet->template;
     worker->backend = backend;
@@ -58,14 +58,14 @@ void fleet_note_change(WorkerFleet *fleet, WorkerProcess *worker) {
         choose_backend(fleet);
 }
 
-bool fleet_has_ready(const WorkerFleet *fleet, Backend backend) {
+bool fleet_has_ready(const WorkerFleet *fleet, ComputeBackend backend) {
     FOR_EACH_WORKER (worker, fleet)
         if (worker->backend == backend && worker->state == WORKER_READY)
             return true;
     return false;
 }
 
-bool fleet_can_serve(const WorkerFleet *fleet, Backend backend, Error *error) {
+bool fleet_can_serve(const WorkerFleet *fleet, ComputeBackend backend, Error *error) {
     const WorkerProcess *down = NULL;
     FOR_EACH_WORKER (worker, fleet) {
         if (backend == BACKEND_AUTO || (worker->backend == backend && worker->state != WORKER_DOWN))

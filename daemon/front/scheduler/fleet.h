@@ -12,7 +12,7 @@ typedef struct {
     size_t count;
     // The back end that `backend=auto` stands for. It is BACKEND_AUTO until a GPU worker is ready
     // or all have failed to start.
-    Backend auto_backend;
+    ComputeBackend auto_backend;
 } WorkerFleet;
 
 // Starts the worker processes as copies of `template`, which must have `loop`, `arena`, `events`
@@ -24,10 +24,10 @@ void fleet_stop(WorkerFleet *fleet);
 // newly found GPUs, and decides `auto_backend` once that is possible.
 void fleet_note_change(WorkerFleet *fleet, WorkerProcess *worker);
 
-bool fleet_has_ready(const WorkerFleet *fleet, Backend backend);
+bool fleet_has_ready(const WorkerFleet *fleet, ComputeBackend backend);
 
 // Fails, with the reason, unless a worker of the back end is ready or starting.
-bool fleet_can_serve(const WorkerFleet *fleet, Backend backend, Error *error);
+bool fleet_can_serve(const WorkerFleet *fleet, ComputeBackend backend, Error *error);
 
 #define FOR_EACH_WORKER(worker, fleet)                                                             \
     for (__typeof__(&(fleet)->workers[0]) worker = (fleet)->workers;                               \

@@ -17,14 +17,15 @@ bool queue_add(RunQueue *queue, Job *job, JobSubmitterCallbacks submitter, Error
     return true;
 }
 
-void drop_pending_task(ScheduledJob *scheduled, PendingTask *pending) {
+void drop_pending_task(ScheduledJob *scheduled, SchedulerTaskRecord *pending) {
     TAILQ_REMOVE(&scheduled->tasks, pending, link);
     scheduled->task_count--;
     free(pending);
 }
 
 void queue_collect(RunQueue *queue, ScheduledJob *scheduled) {
-    for (PendingTask *pending = TAILQ_FIRST(&scheduled->tasks), *next; pending; pending = next) {
+    for (SchedulerTaskRecord *pending = TAILQ_FIRST(&scheduled->tasks), *next; pending;
+         pending = next) {
         next = TAILQ_NEXT(pending, link);
         if (!pending->worker)
             drop_pending_task(scheduled, pending);
@@ -57,7 +58,7 @@ void queue_end_job(RunQueue *queue, ScheduledJob *scheduled, const Error *error)
 
 bool queue_end_if_overdue(RunQueue *queue, ScheduledJob *scheduled) {
     const Job *job = scheduled->job;
-    const JobDriver *driver = job->kind->driver;
+    const JobTaskDriverCallbacks *driver = job->kind->driver;
     if (clock_seconds() < job->statistics.received_at + job->timeout)
         return false;
     bool has_started = job->state == JOB_RUNNING;

@@ -7,16 +7,16 @@
 #include "daemon/front/scheduler/trimmer.h"
 
 // A task that a job's driver has made, and whose report the driver has not yet absorbed.
-typedef struct PendingTask {
-    TAILQ_ENTRY(PendingTask) link;
-    Task task;
+typedef struct SchedulerTaskRecord {
+    TAILQ_ENTRY(SchedulerTaskRecord) link;
+    WorkerTask task;
     // The worker that holds the task. NULL before the task is sent, and after its report.
     WorkerProcess *worker;
     double sent_at;
     bool is_done;    // the task has finished, and `report` holds its result
     bool is_suspect; // a worker died while it held this task, so the task must now run alone
     TaskReport report;
-} PendingTask;
+} SchedulerTaskRecord;
 
 // How the scheduler reaches whoever submitted a job.
 typedef struct {
@@ -34,7 +34,7 @@ typedef struct ScheduledJob {
     JobSubmitterCallbacks submitter;
     double queued_at;
     // The job's pending tasks, in the order in which its driver made them.
-    TAILQ_HEAD(, PendingTask) tasks;
+    TAILQ_HEAD(, SchedulerTaskRecord) tasks;
     int task_count;
     // The worker that holds the job's buffers between its slices (the tasks that its work is cut
     // into), and so must run the other slices.
@@ -47,7 +47,7 @@ typedef struct ScheduledJob {
 typedef struct {
     const DaemonOptions *options;
     WorkerFleet *fleet;
-    MemoryTrimmer *trimmer;
+    IdleMemoryTrimmer *trimmer;
     DaemonMetrics *telemetry;
     TAILQ_HEAD(ScheduledJobs, ScheduledJob) jobs; // the scheduled jobs, in round-robin order
     size_t active_jobs;                           // the number of jobs that are QUEUED or RUNNING
@@ -70,7 +70,7 @@ bool queue_end_if_overdue(RunQueue *queue, ScheduledJob *scheduled);
 // so can still write to the job's memory.
 void queue_collect(RunQueue *queue, ScheduledJob *scheduled);
 
-void drop_pending_task(ScheduledJob *scheduled, PendingTask *pending);
+void drop_pending_task(ScheduledJob *scheduled, SchedulerTaskRecord *pending);
 
 // Loops over the scheduler's job records. The body may free the current record, but no other.
 #define FOR_EACH_JOB(scheduled, queue)                                                             \

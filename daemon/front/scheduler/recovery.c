@@ -15,9 +15,9 @@ static void start_over(ScheduledJob *scheduled) {
 // Takes the job's tasks back from a dead worker. Returns true if one of the tasks was a suspect
 // already, which means that two workers have now died while holding that task.
 static bool take_back_tasks(ScheduledJob *scheduled, WorkerProcess *worker) {
-    const JobDriver *driver = scheduled->job->kind->driver;
+    const JobTaskDriverCallbacks *driver = scheduled->job->kind->driver;
     bool is_at_fault = false, used_the_worker = scheduled->bound_worker == worker;
-    PendingTask *pending;
+    SchedulerTaskRecord *pending;
     TAILQ_FOREACH (pending, &scheduled->tasks, link) {
         if (pending->worker != worker)
             continue;
@@ -36,7 +36,7 @@ static bool take_back_tasks(ScheduledJob *scheduled, WorkerProcess *worker) {
 }
 
 static bool has_task_on(const ScheduledJob *scheduled, const WorkerProcess *worker) {
-    const PendingTask *pending;
+    const SchedulerTaskRecord *pending;
     TAILQ_FOREACH (pending, &scheduled->tasks, link)
         if (pending->worker == worker)
             return true;
@@ -102,7 +102,7 @@ void end_expired_jobs(RunQueue *queue) {
 static bool is_hung(const RunQueue *queue, const WorkerProcess *worker, double limit) {
     double now = clock_seconds();
     const ScheduledJob *scheduled;
-    const PendingTask *pending;
+    const SchedulerTaskRecord *pending;
     TAILQ_FOREACH (scheduled, &queue->jobs, link)
         TAILQ_FOREACH (pending, &scheduled->tasks, link)
             if (pending->worker == worker && (now > worker->silent_since + limit ||

@@ -14,7 +14,7 @@
 
 typedef struct {
     WorkerFleet fleet;
-    MemoryTrimmer trimmer;
+    IdleMemoryTrimmer trimmer;
     RunQueue queue;
     // The watchdog checks for deadlines, closed connections and hung workers while there are jobs.
     uv_timer_t watchdog;

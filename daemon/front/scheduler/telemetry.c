@@ -102,7 +102,7 @@ void record_job(DaemonMetrics *telemetry, const Job *job) {
     record->outcomes[job->error.code]++;
     record->durations[bucket]++;
     record->seconds += seconds;
-    for (JobPhase phase = 0; phase < PHASE_COUNT; phase++)
+    for (JobTimingPhase phase = 0; phase < PHASE_COUNT; phase++)
         record->phase_seconds[phase] += job->statistics.seconds[phase];
     for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
         telemetry->lookups[cache][job->statistics.lookups[cache]]++;

@@ -9,15 +9,15 @@ typedef struct {
     WorkerFleet *fleet;
     // The trimmer's timer runs only while there is idle memory to return to the system.
     uv_timer_t timer;
-} MemoryTrimmer;
+} IdleMemoryTrimmer;
 
-void trimmer_start(MemoryTrimmer *trimmer, uv_loop_t *loop, SharedMemoryArena *arena,
+void trimmer_start(IdleMemoryTrimmer *trimmer, uv_loop_t *loop, SharedMemoryArena *arena,
                    WorkerFleet *fleet);
-void trimmer_stop(MemoryTrimmer *trimmer);
+void trimmer_stop(IdleMemoryTrimmer *trimmer);
 
 // Call this after releasing shared memory. Segments that then stay idle for ten seconds go back to
 // the operating system.
-void trimmer_schedule(MemoryTrimmer *trimmer);
+void trimmer_schedule(IdleMemoryTrimmer *trimmer);
 
 // Tells the GPU workers of the segments and kept arrays that are gone since the last call.
-void trimmer_notify_workers(MemoryTrimmer *trimmer);
+void trimmer_notify_workers(IdleMemoryTrimmer *trimmer);

@@ -16,15 +16,15 @@ enum {
     EXIT_TIMEOUT_MS = 2000,
 };
 
-typedef struct QueuedMessage {
-    STAILQ_ENTRY(QueuedMessage) link;
+typedef struct QueuedWorkerCommand {
+    STAILQ_ENTRY(QueuedWorkerCommand) link;
     WorkerCommand command;
-} QueuedMessage;
+} QueuedWorkerCommand;
 
 static void spawn(WorkerProcess *worker);
 
 static void drop_first_message(WorkerProcess *worker) {
-    AUTO_FREE QueuedMessage *first = STAILQ_FIRST(&worker->backlog);
+    AUTO_FREE QueuedWorkerCommand *first = STAILQ_FIRST(&worker->backlog);
     STAILQ_REMOVE_HEAD(&worker->backlog, link);
 }
 
@@ -212,7 +212,7 @@ void worker_send(WorkerProcess *worker, const WorkerCommand *command) {
     if (worker->state != WORKER_READY ||
         (STAILQ_EMPTY(&worker->backlog) && message_send(worker->socket, command, sizeof *command)))
         return;
-    QueuedMessage *message = malloc(sizeof *message);
+    QueuedWorkerCommand *message = malloc(sizeof *message);
     if (!message) {
         kill_process(worker);
         return;

@@ -26,7 +26,7 @@ struct WorkerProcess {
     // The WorkerProcess's owner sets the fields below before calling worker_start.
     uv_loop_t *loop;
     int arena;
-    Backend backend;
+    ComputeBackend backend;
     int ordinal;
     size_t device_memory; // the limit in bytes on GPU memory; 0 for the default
     const WorkerEventCallbacks *events;
@@ -48,7 +48,7 @@ struct WorkerProcess {
 
     int socket;
     // Messages to the worker that did not fit in the socket's buffer.
-    STAILQ_HEAD(, QueuedMessage) backlog;
+    STAILQ_HEAD(, QueuedWorkerCommand) backlog;
     // How many times the worker's process has been started since the worker was last sent a task.
     unsigned failures;
     bool has_greeted, is_retired;

@@ -12,10 +12,10 @@ typedef bool ArrayHandler(KeptArrayRequest *transfer, Error *error);
 
 struct KeptArrayRequest {
     // The array transfer's owner sets the fields up to `context`, and zeroes the rest.
-    Service *service;
+    JobService *service;
     ArrayHandler *handler;
     const Request *request;
-    CallerArrayNamespace arrays;
+    PerCallerArrayNamespace arrays;
     const char *name; // the kept array's name
     SharedMemoryLease
         *lease; // The shared memory that holds the request's body, and will hold the response's.

@@ -3,9 +3,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options,
+void service_start(JobService *service, uv_loop_t *loop, const DaemonOptions *options,
                    SharedMemoryArena *arena) {
-    *service = (Service){loop, options, arena};
+    *service = (JobService){loop, options, arena};
     TAILQ_INIT(&service->open_jobs);
     telemetry_open(&service->telemetry);
     store_open(&service->store, options->max_memory / 4 * 3);
@@ -13,12 +13,12 @@ void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *optio
     scheduler_start(&service->scheduler, loop, options, arena, &service->telemetry);
 }
 
-void service_stop(Service *service) {
+void service_stop(JobService *service) {
     scheduler_stop(&service->scheduler);
     results_stop(&service->results);
 }
 
-void service_release(Service *service) {
+void service_release(JobService *service) {
     telemetry_close(&service->telemetry);
     store_close(&service->store);
 }
@@ -28,14 +28,14 @@ static bool refuse_as_stopping(Error *error) {
                 "The daemon is stopping. Send the job again later, or elsewhere.");
 }
 
-void service_abandon_jobs(Service *service) {
+void service_abandon_jobs(JobService *service) {
     Error error;
     refuse_as_stopping(&error);
     service->has_abandoned_jobs = true;
     scheduler_end_all_jobs(&service->scheduler, &error);
 }
 
-bool service_is_ready(const Service *service, Error *error) {
+bool service_is_ready(const JobService *service, Error *error) {
     const WorkerFleet *fleet = &service->scheduler.fleet;
     if (service->is_stopping)
         return fail(error, ERROR_SHUTTING_DOWN, "The daemon is stopping.");
@@ -44,7 +44,7 @@ bool service_is_ready(const Service *service, Error *error) {
             fail(error, ERROR_BACKEND_UNAVAILABLE, "A worker is starting."));
 }
 
-bool service_admits_job(const Service *service, Error *error) {
+bool service_admits_job(const JobService *service, Error *error) {
     size_t active = scheduler_active_jobs(&service->scheduler);
     if (service->is_stopping)
         return refuse_as_stopping(error);
@@ -52,11 +52,11 @@ bool service_admits_job(const Service *service, Error *error) {
            fail(error, ERROR_OVERLOADED, "The queue is full (--max-queue %zu). Try again.", active);
 }
 
-bool service_admits_array_transfer(const Service *service, Error *error) {
+bool service_admits_array_transfer(const JobService *service, Error *error) {
     return !service->has_abandoned_jobs || refuse_as_stopping(error);
 }
 
-bool service_accept_job(Service *service, UnfinishedJob *open, JobSubmitterCallbacks submitter) {
+bool service_accept_job(JobService *service, UnfinishedJob *open, JobSubmitterCallbacks submitter) {
     Job *job = open->job;
     if (!service_admits_job(service, &job->error) ||
         !scheduler_submit(&service->scheduler, job, submitter, &job->error))
@@ -65,9 +65,9 @@ bool service_accept_job(Service *service, UnfinishedJob *open, JobSubmitterCallb
     return true;
 }
 
-void service_close_job(Service *service, UnfinishedJob *open) {
+void service_close_job(JobService *service, UnfinishedJob *open) {
     Job *job = open->job;
-    AUTO_FREE StoredResult *result = take_pointer(&open->result);
+    AUTO_FREE StoredJobResult *result = take_pointer(&open->result);
     record_job(&service->telemetry, job);
     if (job->state != JOB_REFUSED)
         TAILQ_REMOVE(&service->open_jobs, open, link);
@@ -81,7 +81,7 @@ void service_close_job(Service *service, UnfinishedJob *open) {
 
 // An ENCODING job may be with a thread of libuv's pool, which owns `job->error`. So deleting the
 // job changes only its state, and job_finish sets the error when that thread is done.
-void service_delete_job(Service *service, Job *job) {
+void service_delete_job(JobService *service, Job *job) {
     if (job_is_final(job)) {
         results_remove(&service->results, job);
     } else if (job_is_active(job)) {
@@ -93,7 +93,7 @@ void service_delete_job(Service *service, Job *job) {
     }
 }
 
-Job *service_find_job(Service *service, const ClientIdentity *caller, const char *name) {
+Job *service_find_job(JobService *service, const ClientIdentity *caller, const char *name) {
     const UnfinishedJob *open;
     TAILQ_FOREACH (open, &service->open_jobs, link)
         if (job_matches(open->job, caller, name))
@@ -101,7 +101,7 @@ Job *service_find_job(Service *service, const ClientIdentity *caller, const char
     return results_find(&service->results, caller, name);
 }
 
-bool service_visit_jobs(Service *service, JobVisitor *visit, void *context) {
+bool service_visit_jobs(JobService *service, JobVisitor *visit, void *context) {
     if (!results_visit(&service->results, visit, context))
         return false;
     const UnfinishedJob *open;
@@ -111,7 +111,7 @@ bool service_visit_jobs(Service *service, JobVisitor *visit, void *context) {
     return true;
 }
 
-void service_trim_memory(Service *service) {
+void service_trim_memory(JobService *service) {
     results_trim(&service->results);
     trimmer_schedule(&service->scheduler.trimmer);
 }

@@ -17,7 +17,7 @@ typedef struct UnfinishedJob {
     TAILQ_ENTRY(UnfinishedJob) link;
     Job *job;
     // An asynchronous job's entry for the result store, allocated in advance. NULL for other jobs.
-    StoredResult *result;
+    StoredJobResult *result;
 } UnfinishedJob;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     const DaemonOptions *options;
     SharedMemoryArena *arena;
     ArrayStore store;
-    ResultStore results;
+    JobResultStore results;
     DaemonMetrics telemetry;
     Scheduler scheduler;
     // The jobs that have not reached a final state, the oldest first.
@@ -35,45 +35,45 @@ typedef struct {
     // The stopping daemon has given up its jobs, and also refuses uploads and downloads of kept
     // arrays.
     bool has_abandoned_jobs;
-} Service;
+} JobService;
 
 // The service must outlive the event loop. Call service_stop while the loop runs, and
 // service_release once the loop has ended.
-void service_start(Service *service, uv_loop_t *loop, const DaemonOptions *options,
+void service_start(JobService *service, uv_loop_t *loop, const DaemonOptions *options,
                    SharedMemoryArena *arena);
-void service_stop(Service *service);
-void service_release(Service *service);
+void service_stop(JobService *service);
+void service_release(JobService *service);
 
 // Fails every queued or running job with `shutting_down`.
-void service_abandon_jobs(Service *service);
+void service_abandon_jobs(JobService *service);
 
 // True if a worker is ready and the daemon is not stopping, however long the queue is.
-bool service_is_ready(const Service *service, Error *error);
+bool service_is_ready(const JobService *service, Error *error);
 
 // Fails if the queue is full or the daemon is stopping.
-bool service_admits_job(const Service *service, Error *error);
+bool service_admits_job(const JobService *service, Error *error);
 
 // Fails once a stopping daemon has abandoned its jobs. Until then clients may still fetch the
 // arrays that their jobs have stored.
-bool service_admits_array_transfer(const Service *service, Error *error);
+bool service_admits_array_transfer(const JobService *service, Error *error);
 
 // Queues a prepared job and lists it as open. On failure, sets the job's `error`.
-bool service_accept_job(Service *service, UnfinishedJob *open, JobSubmitterCallbacks submitter);
+bool service_accept_job(JobService *service, UnfinishedJob *open, JobSubmitterCallbacks submitter);
 
 // Logs and counts a job that has reached a final state, even a refused one, and keeps the result of
 // an asynchronous job. Takes over `open->result`.
-void service_close_job(Service *service, UnfinishedJob *open);
+void service_close_job(JobService *service, UnfinishedJob *open);
 
 // Cancels a job that is not in a final state yet, or drops the result of a job that is.
-void service_delete_job(Service *service, Job *job);
+void service_delete_job(JobService *service, Job *job);
 
 // Returns the caller's open or finished job of that name with a new reference, or NULL.
-Job *service_find_job(Service *service, const ClientIdentity *caller, const char *name);
+Job *service_find_job(JobService *service, const ClientIdentity *caller, const char *name);
 
 // Calls `visit` on the finished jobs and then on the open jobs, of all callers. Stops and returns
 // false if `visit` does.
-bool service_visit_jobs(Service *service, JobVisitor *visit, void *context);
+bool service_visit_jobs(JobService *service, JobVisitor *visit, void *context);
 
 // Call this after a request has changed what memory is in use. Drops the results that no longer fit
 // beside the kept arrays, and schedules the return of idle memory to the operating system.
-void service_trim_memory(Service *service);
+void service_trim_memory(JobService *service);

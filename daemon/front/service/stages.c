@@ -9,11 +9,11 @@ enum { MAX_VALUES_COPIED_ON_LOOP = 1 << 14 };
 
 // What a job's stages pass on to each other. It is freed when the job reaches a final state.
 typedef struct {
-    Service *service;
+    JobService *service;
     UnfinishedJob open;
     const Request *request;
     // The connection that waits for the job; its `on_ready` callback is set to NULL when called.
-    JobWaiter waiter;
+    ConnectionAwaitingJob waiter;
     uv_work_t work;
 } JobLifecycleContext;
 
@@ -72,7 +72,7 @@ static void copy_inputs(uv_work_t *work) {
 static void on_copied(uv_work_t *work, int status) {
     (void)status;
     JobLifecycleContext *stages = work->data;
-    const JobWaiter *waiter = &stages->waiter;
+    const ConnectionAwaitingJob *waiter = &stages->waiter;
     JobSubmitterCallbacks submitter = {on_run_ended, stages,
                                        waiter->is_async ? -1 : waiter->socket};
     if (stages->open.job->error.code ||
@@ -101,8 +101,9 @@ static void on_prepared(uv_work_t *work, int status) {
                   on_copied);
 }
 
-void stages_begin(Service *service, Job *job, const Request *request, JobWaiter waiter) {
-    AUTO_FREE StoredResult *result = waiter.is_async ? malloc(sizeof *result) : NULL;
+void stages_begin(JobService *service, Job *job, const Request *request,
+                  ConnectionAwaitingJob waiter) {
+    AUTO_FREE StoredJobResult *result = waiter.is_async ? malloc(sizeof *result) : NULL;
     JobLifecycleContext *stages = result || !waiter.is_async ? malloc(sizeof *stages) : NULL;
     if (!stages) {
         (void)fail_no_memory(&job->error);

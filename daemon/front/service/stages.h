@@ -15,7 +15,8 @@ typedef struct {
     // an asynchronous job has been queued.
     void (*on_ready)(void *context);
     void *context;
-} JobWaiter;
+} ConnectionAwaitingJob;
 
 // Starts a PREPARING job. The request must stay valid until the waiter's `on_ready` is called.
-void stages_begin(Service *service, Job *job, const Request *request, JobWaiter waiter);
+void stages_begin(JobService *service, Job *job, const Request *request,
+                  ConnectionAwaitingJob waiter);

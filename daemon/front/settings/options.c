@@ -51,8 +51,8 @@ static bool read_path(const char *text, void *value) {
 }
 
 static bool read_backend(const char *text, void *value) {
-    for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
-        *(Backend *)value = backend;
+    for (ComputeBackend backend = 0; backend < BACKEND_COUNT; backend++) {
+        *(ComputeBackend *)value = backend;
         if (!strcasecmp(text, backend_names[backend]))
             return true;
     }
@@ -187,7 +187,7 @@ static bool is_allowed_in_file(size_t row) {
 }
 
 static bool find_setting(const char *name, size_t *row, Error *error) {
-    NameSuggestion nearest = {.word = text_of(name)};
+    DidYouMeanSearch nearest = {.word = text_of(name)};
     for (*row = 0; *row < LENGTH(table); ++*row) {
         if (is_allowed_in_file(*row) && !strcmp(name, table[*row].name))
             return true;

@@ -23,7 +23,7 @@ typedef struct {
     StringList listen, allow_origin;
     // The paths of the configuration, tokens and TLS files; NULL where not given.
     const char *config, *tokens, *tls_cert, *tls_key;
-    Backend backend;
+    ComputeBackend backend;
     SelectedGpuList devices;
     bool no_auth, allow_faults;
     size_t max_body, max_memory, max_device_memory, max_queue;

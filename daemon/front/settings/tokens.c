@@ -28,7 +28,7 @@ static bool is_one_word(const char *text) {
     return end > text && !*end;
 }
 
-static ClientIdentity *caller_named(TokenTable *tokens, const char *name) {
+static ClientIdentity *caller_named(BearerTokenTable *tokens, const char *name) {
     ClientIdentity *caller;
     SLIST_FOREACH (caller, &tokens->callers, next)
         if (!strcmp(caller->name, name))
@@ -40,7 +40,7 @@ static ClientIdentity *caller_named(TokenTable *tokens, const char *name) {
     return caller;
 }
 
-static bool read_token(TokenTable *tokens, char *line, BearerToken *token, Error *error) {
+static bool read_token(BearerTokenTable *tokens, char *line, BearerToken *token, Error *error) {
     char *secret = line_split(line, ':');
     secret = secret ? unquote_value(secret) : NULL;
     if (!secret || !*line || strlen(line) >= sizeof token->caller->name || !is_one_word(secret))
@@ -60,7 +60,7 @@ static bool check_is_new(const BearerToken *items, size_t index, Error *error) {
     return true;
 }
 
-bool tokens_read(TokenTable *tokens, const DaemonOptions *options, Error *error) {
+bool tokens_read(BearerTokenTable *tokens, const DaemonOptions *options, Error *error) {
     CredentialPath path = credential_path(options->tokens, "tokens");
     if (!*path.text)
         return !tokens->count || fail(error, ERROR_NOT_FOUND, "their file has gone");
@@ -86,7 +86,7 @@ bool tokens_read(TokenTable *tokens, const DaemonOptions *options, Error *error)
     return true;
 }
 
-void tokens_release(TokenTable *tokens) {
+void tokens_release(BearerTokenTable *tokens) {
     free(tokens->items);
     while (!SLIST_EMPTY(&tokens->callers)) {
         AUTO_FREE ClientIdentity *first = SLIST_FIRST(&tokens->callers);
@@ -94,7 +94,7 @@ void tokens_release(TokenTable *tokens) {
     }
 }
 
-ClientIdentity *tokens_identify(TokenTable *tokens, StringView authorization, Error *error) {
+ClientIdentity *tokens_identify(BearerTokenTable *tokens, StringView authorization, Error *error) {
     if (!tokens->count)
         return &tokens->anyone;
     StringView secret = text_trim(authorization);

@@ -20,13 +20,13 @@ typedef struct {
     // Every caller that any version of the tokens file has named. A caller is never freed on a
     // reload, because its arrays and jobs may remain.
     SLIST_HEAD(, ClientIdentity) callers;
-} TokenTable;
+} BearerTokenTable;
 
 // Reads the tokens file, and replaces all tokens, or none on failure. The table must be zeroed
 // before the first call. No error message quotes a token.
-bool tokens_read(TokenTable *tokens, const DaemonOptions *options, Error *error);
-void tokens_release(TokenTable *tokens);
+bool tokens_read(BearerTokenTable *tokens, const DaemonOptions *options, Error *error);
+void tokens_release(BearerTokenTable *tokens);
 
 // Returns the caller whose token is in the Authorization header, or NULL with an error. Tokens are
 // compared in constant time.
-ClientIdentity *tokens_identify(TokenTable *tokens, StringView authorization, Error *error);
+ClientIdentity *tokens_identify(BearerTokenTable *tokens, StringView authorization, Error *error);

@@ -23,7 +23,7 @@ static bool handle_request(const char *name, StringView input, FILE *out, Error 
     size_t row = 0;
     while (row < LENGTH(codecs) && strcmp(codecs[row].name, name) != 0)
         row++;
-    CodecRequest request;
+    ImageCodecRequest request;
     if (row == LENGTH(codecs) || input.size < sizeof request)
         return fail(error, ERROR_WORKER_CRASHED, "kiln-codec is not of this daemon's version.");
     memcpy(&request, input.data, sizeof request);

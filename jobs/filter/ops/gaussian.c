@@ -12,8 +12,8 @@ static double weigh_by_bell(int distance, double sigma) {
 }
 
 bool plan_gaussian(FilterPlanner *planner) {
-    const FieldValue *given_sigma = fields_require(planner->fields, "sigma", planner->error);
-    const FieldValue *given_size = fields_use(planner->fields, "size");
+    const RequestFieldValue *given_sigma = fields_require(planner->fields, "sigma", planner->error);
+    const RequestFieldValue *given_size = fields_use(planner->fields, "size");
     double sigma[2], size[2];
     if (!given_sigma || !read_per_axis(planner, given_sigma, 0, sigma) ||
         !read_per_axis(planner, given_size, 1, size) ||

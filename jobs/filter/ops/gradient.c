@@ -18,7 +18,7 @@ const RequestFieldSpec gradient_fields[] = {
 };
 
 static bool choose_outputs(FilterPlanner *planner, unsigned *chosen) {
-    const FieldValue *outputs = step_setting(planner, "outputs", planner->is_last);
+    const RequestFieldValue *outputs = step_setting(planner, "outputs", planner->is_last);
     bool has_room_for_all = planner->is_last && planner->plan->format->holds_several;
     *chosen = outputs->given ? outputs->chosen : has_room_for_all ? 0xF : 1 << GRADIENT_MAGNITUDE;
     return planner->is_last || __builtin_popcount(*chosen) == 1 ||

@@ -15,7 +15,7 @@ static bool read_size(FilterPlanner *planner, FilterPassKind kind, double size[2
     if (kind != PASS_MEAN && planner->step.pass.border == BORDER_RENORMALIZE)
         return refuse_renormalize(planner);
     planner->step.pass.kind = kind;
-    const FieldValue *given = fields_require(planner->fields, "size", planner->error);
+    const RequestFieldValue *given = fields_require(planner->fields, "size", planner->error);
     return given && read_per_axis(planner, given, 1, size);
 }
 

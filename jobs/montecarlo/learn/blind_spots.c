@@ -20,7 +20,7 @@ static double offset_of(const RareEventSearch *search, size_t sample, uint32_t o
 static bool matters(const RareEventSearch *search, size_t sample) {
     double weight = pilot_record(&search->pilot, sample)->weight;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const PilotSummary *summary = &search->findings[output].summary;
+        const PilotRunStatistics *summary = &search->findings[output].summary;
         if (offset_of(search, sample, output) * weight > MIN_SHARE * summary->mass &&
             is_concentrated(summary))
             return true;
@@ -46,7 +46,7 @@ static void add_sample(VegasLearner *vegas, const RareEventSearch *search, size_
     double weight = weight_on_grid(vegas, search, sample);
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
         double offset = offset_of(search, sample, output);
-        GridBlindSpots *spots = &vegas->blind_spots[output];
+        VegasUndersampledRegions *spots = &vegas->blind_spots[output];
         if (offset * weight > 2 * vegas->summaries[output].largest_weighted) {
             spots->mass += offset * chance;
             spots->deviation = hypot(spots->deviation, offset * sqrt(weight * chance));
@@ -58,7 +58,7 @@ void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
     const PilotRun *pilot = &search->pilot;
     if (!pilot->count || !vegas->pilot.count)
         return;
-    memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(GridBlindSpots));
+    memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(VegasUndersampledRegions));
     // Only the pilot run's samples before `end` are used; they are a shorter pilot run, and just as
     // valid.
     size_t end = 0;
@@ -69,7 +69,7 @@ void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
             add_sample(vegas, search, i, pilot_record(pilot, i)->weight / (double)end);
 }
 
-double error_of_blind_spots(const GridBlindSpots *spots, double samples) {
+double error_of_blind_spots(const VegasUndersampledRegions *spots, double samples) {
     double error = spots->deviation / sqrt(samples);
     return spots->mass < sqrt(FEW_HITS) * error ? fmin(error, spots->mass) : 0;
 }

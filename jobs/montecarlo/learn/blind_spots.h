@@ -15,4 +15,4 @@ void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search);
 
 // The error that a VEGAS grid's blind spots (undersampled regions) add to the mean of `samples`
 // samples, or 0 if so many samples are likely to cover them.
-double error_of_blind_spots(const GridBlindSpots *spots, double samples);
+double error_of_blind_spots(const VegasUndersampledRegions *spots, double samples);

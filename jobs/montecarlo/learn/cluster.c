@@ -8,7 +8,7 @@
 
 enum { POWER_STEPS = 6, BORDER_STEPS = 4, MIN_EFFECTIVE = 6 };
 
-static void measure_means(EliteCluster *cluster) {
+static void measure_means(EliteSampleCluster *cluster) {
     double squared_weights = 0;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
          elite++) {
@@ -24,12 +24,13 @@ static void measure_means(EliteCluster *cluster) {
         squared_weights > 0 ? cluster->weight * cluster->weight / squared_weights : 0;
 }
 
-static EliteCluster measure(EliteSample *items, size_t count, DrawScoreStatistics *marginals,
-                            uint32_t dimensions) {
-    EliteCluster cluster = {
-        items, count, .marginals = memset(marginals, 0, dimensions * sizeof(DrawScoreStatistics))};
+static EliteSampleCluster measure(EliteSample *items, size_t count, DrawZScoreStatistics *marginals,
+                                  uint32_t dimensions) {
+    EliteSampleCluster cluster = {
+        items, count, .marginals = memset(marginals, 0, dimensions * sizeof(DrawZScoreStatistics))};
     measure_means(&cluster);
-    for (DrawScoreStatistics *marginal = marginals; marginal < marginals + dimensions; marginal++) {
+    for (DrawZScoreStatistics *marginal = marginals; marginal < marginals + dimensions;
+         marginal++) {
         bool is_drawn = marginal->effective > 0;
         marginal->mean = is_drawn ? marginal->mean / marginal->weight : 0;
         marginal->effective =
@@ -41,7 +42,7 @@ static EliteCluster measure(EliteSample *items, size_t count, DrawScoreStatistic
             marginals[draw].variance += elite->weight * step * step;
         }
     }
-    for (DrawScoreStatistics *marginal = marginals; marginal < marginals + dimensions; marginal++)
+    for (DrawZScoreStatistics *marginal = marginals; marginal < marginals + dimensions; marginal++)
         marginal->variance = marginal->effective < MIN_EFFECTIVE / 2.0
                                  ? 1
                                  : larger(marginal->variance / marginal->weight, MIN_VARIANCE);
@@ -70,7 +71,7 @@ INLINED double offset_along(const double *axis, const EliteSample *elite, const 
 
 // Gives each elite sample its position along its cluster's principal axis, found by power
 // iteration.
-VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions) {
+VECTORIZED static void project(const EliteSampleCluster *cluster, uint32_t dimensions) {
     double axis[RARE_DIMENSIONS] = {0}, means[RARE_DIMENSIONS] = {0};
     for (uint32_t draw = 0; draw < dimensions; draw++)
         means[draw] = cluster->marginals[draw].mean;
@@ -94,7 +95,7 @@ VECTORIZED static void project(const EliteCluster *cluster, uint32_t dimensions)
 
 // The point on the principal axis at which to split a cluster: midway between the means of the two
 // sides, as k-means would find it.
-static double find_border(const EliteCluster *cluster) {
+static double find_border(const EliteSampleCluster *cluster) {
     double border = 0;
     for (int step = 0; step < BORDER_STEPS; step++) {
         double sums[2] = {0}, weights[2] = {0};
@@ -110,7 +111,7 @@ static double find_border(const EliteCluster *cluster) {
 }
 
 // Moves the elites whose position is at most `border` to the front, and returns their count.
-static size_t partition(const EliteCluster *cluster, double border) {
+static size_t partition(const EliteSampleCluster *cluster, double border) {
     size_t front = 0;
     for (size_t i = 0; i < cluster->count; i++) {
         if (cluster->items[i].position > border)
@@ -124,7 +125,7 @@ static size_t partition(const EliteCluster *cluster, double border) {
 
 // A cluster's term in the mean log likelihood, up to a constant, of a mixture whose elites have the
 // summed weight `total`.
-static double log_likelihood(const EliteCluster *cluster, uint32_t dimensions, double total) {
+static double log_likelihood(const EliteSampleCluster *cluster, uint32_t dimensions, double total) {
     double sum = cluster->weight * log(cluster->weight / total);
     for (uint32_t draw = 0; draw < dimensions; draw++)
         sum -= cluster->marginals[draw].weight * log(cluster->marginals[draw].variance) / 2;
@@ -133,7 +134,7 @@ static double log_likelihood(const EliteCluster *cluster, uint32_t dimensions, d
 
 // Whether splitting a cluster gains more log likelihood than overfitting alone would, which grows
 // with the dimensions per effective elite.
-static bool is_worth_cutting(const EliteCluster *whole, const EliteCluster halves[2],
+static bool is_worth_cutting(const EliteSampleCluster *whole, const EliteSampleCluster halves[2],
                              uint32_t dimensions) {
     if (halves[0].effective < MIN_EFFECTIVE || halves[1].effective < MIN_EFFECTIVE)
         return false;
@@ -144,39 +145,40 @@ static bool is_worth_cutting(const EliteCluster *whole, const EliteCluster halve
 }
 
 // Splits a cluster in two if that is worthwhile. The unused rows of `marginals` are scratch space.
-static bool cut(EliteClusters *clusters, uint32_t index) {
-    EliteCluster *whole = &clusters->items[index];
+static bool cut(EliteSampleClusters *clusters, uint32_t index) {
+    EliteSampleCluster *whole = &clusters->items[index];
     uint32_t dimensions = clusters->dimensions;
     if (whole->effective < 2 * MIN_EFFECTIVE)
         return false;
     project(whole, dimensions);
     size_t front = partition(whole, find_border(whole));
-    DrawScoreStatistics *spare = clusters->marginals + (size_t)clusters->count * dimensions;
-    EliteCluster halves[2] = {
+    DrawZScoreStatistics *spare = clusters->marginals + (size_t)clusters->count * dimensions;
+    EliteSampleCluster halves[2] = {
         measure(whole->items, front, spare + dimensions, dimensions),
         measure(whole->items + front, whole->count - front, spare, dimensions)};
     if (!is_worth_cutting(whole, halves, dimensions))
         return false;
     halves[0].marginals =
-        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(DrawScoreStatistics));
+        memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(DrawZScoreStatistics));
     *whole = halves[0];
     clusters->items[clusters->count++] = halves[1];
     return true;
 }
 
-bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Error *error) {
+bool clusters_find(EliteSampleClusters *clusters, EliteSampleSet *elites, uint32_t most,
+                   Error *error) {
     uint32_t dimensions = elites->dimensions;
-    *clusters = (EliteClusters){
+    *clusters = (EliteSampleClusters){
         .count = 1,
         .dimensions = dimensions,
-        .marginals = calloc((size_t)most + 2, dimensions * sizeof(DrawScoreStatistics))};
+        .marginals = calloc((size_t)most + 2, dimensions * sizeof(DrawZScoreStatistics))};
     if (!clusters->marginals)
         return fail_no_memory(error);
     clusters->items[0] = measure(elites->items, elites->count, clusters->marginals, dimensions);
     clusters->whole = clusters->items[0];
     clusters->whole.marginals =
         memcpy(clusters->marginals + (size_t)(most + 1) * dimensions, clusters->marginals,
-               dimensions * sizeof(DrawScoreStatistics));
+               dimensions * sizeof(DrawZScoreStatistics));
     bool is_final[MAX_COMPONENTS] = {0};
     while (clusters->count < most) {
         int heaviest = -1;
@@ -191,6 +193,6 @@ bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Err
     return true;
 }
 
-void clusters_release(EliteClusters *clusters) {
+void clusters_release(EliteSampleClusters *clusters) {
     free(clusters->marginals);
 }

@@ -11,24 +11,25 @@ typedef struct {
     double mean, variance;
     double weight;    // the summed weight of the elite samples that made this draw
     double effective; // the effective sample size of the elite samples that made this draw
-} DrawScoreStatistics;
+} DrawZScoreStatistics;
 
-// A cluster of elite samples, which lie next to each other in their EliteSet.
+// A cluster of elite samples, which lie next to each other in their EliteSampleSet.
 typedef struct {
     EliteSample *items;
     size_t count;
-    double weight, effective;       // the cluster's summed weight and effective sample size
-    DrawScoreStatistics *marginals; // the cluster's statistics for each draw
-} EliteCluster;
+    double weight, effective;        // the cluster's summed weight and effective sample size
+    DrawZScoreStatistics *marginals; // the cluster's statistics for each draw
+} EliteSampleCluster;
 
 // A division of a set of elite samples into clusters.
 typedef struct {
-    EliteCluster whole; // all the elite samples as a single cluster
-    EliteCluster items[MAX_COMPONENTS];
+    EliteSampleCluster whole; // all the elite samples as a single cluster
+    EliteSampleCluster items[MAX_COMPONENTS];
     uint32_t count, dimensions;
-    DrawScoreStatistics *marginals;
-} EliteClusters;
+    DrawZScoreStatistics *marginals;
+} EliteSampleClusters;
 
 // Divides `elites`, which must not be empty, into 1 to `most` clusters, and reorders them.
-bool clusters_find(EliteClusters *clusters, EliteSet *elites, uint32_t most, Error *error);
-void clusters_release(EliteClusters *clusters);
+bool clusters_find(EliteSampleClusters *clusters, EliteSampleSet *elites, uint32_t most,
+                   Error *error);
+void clusters_release(EliteSampleClusters *clusters);

@@ -5,12 +5,13 @@
 // outcome's hits is this many times smaller than their share of the near misses.
 #define LARGE_DROP 5
 
-void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record) {
+void draw_counts_add(DrawsPerSampleHistogram *histogram, const PilotSampleRecord *record) {
     histogram->weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;
     histogram->total += record->weight;
 }
 
-bool draw_counts_have_gap(const DrawCountHistogram *near_misses, const DrawCountHistogram *hits) {
+bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,
+                          const DrawsPerSampleHistogram *hits) {
     for (int i = 0; near_misses->total > 0 && i < DRAW_COUNT_CLASSES; i++) {
         double share = near_misses->weights[i] / near_misses->total;
         if (share > GOOD_SHARE && hits->weights[i] * LARGE_DROP < share * hits->total)

@@ -16,10 +16,11 @@ typedef struct {
     // DRAW_COUNT_CLASSES.
     double weights[DRAW_COUNT_CLASSES];
     double total;
-} DrawCountHistogram;
+} DrawsPerSampleHistogram;
 
-void draw_counts_add(DrawCountHistogram *histogram, const SampleRecord *record);
+void draw_counts_add(DrawsPerSampleHistogram *histogram, const PilotSampleRecord *record);
 
 // Whether the samples with some number of draws make a good share of a rare outcome's near misses,
 // but hardly any of its hits.
-bool draw_counts_have_gap(const DrawCountHistogram *near_misses, const DrawCountHistogram *hits);
+bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,
+                          const DrawsPerSampleHistogram *hits);

@@ -77,9 +77,9 @@ VECTORIZED void draw_again(const PilotRun *pilot, const ProposalMixture *mixture
             steer(mixture, origin, draw, uniforms[draw], scores[draw], draw ? scores[draw - 1] : 0);
 }
 
-bool elites_pick(EliteSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
+bool elites_pick(EliteSampleSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
                  double *importances, size_t most, Error *error) {
-    *elites = (EliteSet){0};
+    *elites = (EliteSampleSet){0};
     AUTO_FREE double *scratch = malloc(pilot->count * sizeof *scratch);
     if (!scratch)
         return fail_no_memory(error);
@@ -106,7 +106,7 @@ bool elites_pick(EliteSet *elites, const PilotRun *pilot, const ProposalMixture 
     return true;
 }
 
-void elites_release(EliteSet *elites) {
+void elites_release(EliteSampleSet *elites) {
     free(elites->items);
     free(elites->scores);
 }

@@ -21,14 +21,14 @@ typedef struct {
     size_t count;
     uint32_t dimensions; // the most draws that any elite sample has
     double *scores;
-} EliteSet;
+} EliteSampleSet;
 
 // Picks at most `most` samples in proportion to `importances`, which it overwrites. `mixture` is
 // the proposal distribution that the pilot run was drawn from. If no importance is positive, there
 // are no elites.
-bool elites_pick(EliteSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
+bool elites_pick(EliteSampleSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
                  double *importances, size_t most, Error *error);
-void elites_release(EliteSet *elites);
+void elites_release(EliteSampleSet *elites);
 
 // Regenerates the uniform random number behind one draw of a sample, as it was before steering.
 double uniform_again(uint64_t seed, uint64_t sample, uint32_t draw);

@@ -18,10 +18,10 @@ typedef struct {
     size_t sample;
     uint32_t tail; // twice the index of the extreme draw, plus 1 for the upper tail
     float depth;   // the absolute standard normal score of the extreme draw
-} TailSample;
+} DistributionTailSample;
 
-static size_t list_probes(const RareEventDrawThresholds *faults, const PilotRun *pilot,
-                          const ProposalMixture *mixture, TailSample *probes) {
+static size_t list_probes(const RareEventZScoreThresholds *faults, const PilotRun *pilot,
+                          const ProposalMixture *mixture, DistributionTailSample *probes) {
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
@@ -32,23 +32,23 @@ static size_t list_probes(const RareEventDrawThresholds *faults, const PilotRun 
             faults->thresholds[draw] != 0)
             continue;
         double z = tail_score(mixture, uniform_again(seed, number, draw));
-        probes[count++] = (TailSample){i, 2 * draw + (z > 0), (float)fabs(z)};
+        probes[count++] = (DistributionTailSample){i, 2 * draw + (z > 0), (float)fabs(z)};
     }
     return count;
 }
 
 // Finds the single draws that cause one rare outcome. A draw does if all the TailSamples beyond
 // some depth in that draw's tail have the outcome, and they are too many to be chance.
-static void find_faults(RareEventDrawThresholds *faults, const RareOutcomes *targets, int index,
-                        const PilotRun *pilot, const TailSample *probes, size_t count) {
+static void find_faults(RareEventZScoreThresholds *faults, const RareOutcomes *targets, int index,
+                        const PilotRun *pilot, const DistributionTailSample *probes, size_t count) {
     const RareOutcome *target = &targets->items[index];
     float farthest_miss[2 * KEPT_SCORES] = {0};
     int hits_beyond[2 * KEPT_SCORES] = {0};
-    for (const TailSample *probe = probes; probe < probes + count; probe++)
+    for (const DistributionTailSample *probe = probes; probe < probes + count; probe++)
         if (probe->depth > farthest_miss[probe->tail] &&
             !target_is_hit(targets, target, pilot, probe->sample))
             farthest_miss[probe->tail] = probe->depth;
-    for (const TailSample *probe = probes; probe < probes + count; probe++)
+    for (const DistributionTailSample *probe = probes; probe < probes + count; probe++)
         hits_beyond[probe->tail] += probe->depth > farthest_miss[probe->tail];
     for (int tail = 0; tail < 2 * KEPT_SCORES; tail++) {
         float *threshold = &faults->thresholds[tail / 2];
@@ -65,7 +65,7 @@ static void find_faults(RareEventDrawThresholds *faults, const RareOutcomes *tar
 // Moves a fault's threshold outward wherever a draw's normal score beyond it did not cause the
 // fault. The mixture's faults component puts its scores just past the thresholds, so they show
 // closely where each fault begins.
-static void tighten(RareEventDrawThresholds *faults, const RareOutcomes *targets,
+static void tighten(RareEventZScoreThresholds *faults, const RareOutcomes *targets,
                     const PilotRun *pilot, const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
     for (size_t i = 0, drawn = 0; i < pilot->count && drawn < MAX_SCORES; i++) {
@@ -83,9 +83,9 @@ static void tighten(RareEventDrawThresholds *faults, const RareOutcomes *targets
     }
 }
 
-bool faults_update(RareEventDrawThresholds *faults, const RareOutcomes *targets,
+bool faults_update(RareEventZScoreThresholds *faults, const RareOutcomes *targets,
                    const PilotRun *pilot, const ProposalMixture *mixture, Error *error) {
-    AUTO_FREE TailSample *probes = calloc(pilot->count, sizeof *probes);
+    AUTO_FREE DistributionTailSample *probes = calloc(pilot->count, sizeof *probes);
     if (!probes)
         return fail_no_memory(error);
     tighten(faults, targets, pilot, mixture);
@@ -101,7 +101,7 @@ static bool has_own_cause(const RareOutcomes *targets, const RareOutcome *target
            !targets->program->comparisons[target->comparison].repeats;
 }
 
-bool faults_are_several(const RareEventDrawThresholds *faults, const RareOutcomes *targets) {
+bool faults_are_several(const RareEventZScoreThresholds *faults, const RareOutcomes *targets) {
     int reached = 0;
     for (const RareOutcome *target = targets->items; target < targets->items + targets->once_count;
          target++)
@@ -111,16 +111,17 @@ bool faults_are_several(const RareEventDrawThresholds *faults, const RareOutcome
 
 // If the mixture component fitted to a rare outcome shifts several draws, makes one fault of the
 // draws that no other fault has, and returns true. Until set_chances runs, a
-// RareEventDrawProposal's `chance` holds the fault's own probability.
-static bool write_from_component(const RareEventDrawThresholds *faults, const RareOutcomes *targets,
-                                 int index, ProposalMixture *mixture) {
+// RareEventDrawBias's `chance` holds the fault's own probability.
+static bool write_from_component(const RareEventZScoreThresholds *faults,
+                                 const RareOutcomes *targets, int index, ProposalMixture *mixture) {
     const RareOutcome *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
-    RareEventDrawProposal found[KEPT_SCORES];
+    RareEventDrawBias found[KEPT_SCORES];
     int count = 0, moved = 0;
     double mean = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
-        const DrawProposal *axis = draw_proposal(mixture, (uint32_t)target->first_component, draw);
+        const DrawProposalDistribution *axis =
+            draw_proposal(mixture, (uint32_t)target->first_component, draw);
         mean = axis->mean + axis->slope * mean;
         moved += fabs(mean) >= MOVED;
         bool is_free = mixture->pushes[draw].chance == 0 &&
@@ -128,9 +129,9 @@ static bool write_from_component(const RareEventDrawThresholds *faults, const Ra
         if (fabs(mean) < MOVED || !is_free)
             continue;
         draws[count] = draw;
-        found[count++] = (RareEventDrawProposal){
-            (float)larger(target->probability, FLT_MIN), (float)mean,
-            (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
+        found[count++] =
+            (RareEventDrawBias){(float)larger(target->probability, FLT_MIN), (float)mean,
+                                (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
     }
     for (int i = 0; moved > 1 && i < count; i++) {
         found[i].next = i + 1 < count ? draws[i + 1] : 0;
@@ -139,14 +140,14 @@ static bool write_from_component(const RareEventDrawThresholds *faults, const Ra
     return moved > 1;
 }
 
-static double chance_of(const RareEventDrawProposal *push, double power) {
+static double chance_of(const RareEventDrawBias *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
 // Sets the chance of forcing each fault (an unlikely outcome of a comparison) to the fault's
 // probability raised to a common power. So sets of faults that are equally likely are sampled about
 // equally often, whatever their sizes. Returns the number of faults.
-static int set_chances(RareEventDrawProposal *pushes) {
+static int set_chances(RareEventDrawBias *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
         power *= 0.9;
@@ -164,7 +165,7 @@ static int set_chances(RareEventDrawProposal *pushes) {
 
 // Comparisons early in the formula, whose outcomes are last in `targets`, claim draws for their
 // faults first, because a later comparison may only be counting the earlier ones' faults.
-int faults_write(const RareEventDrawThresholds *faults, const RareOutcomes *targets,
+int faults_write(const RareEventZScoreThresholds *faults, const RareOutcomes *targets,
                  ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
     for (int i = targets->once_count - 1; i >= 0; i--) {
@@ -177,7 +178,7 @@ int faults_write(const RareEventDrawThresholds *faults, const RareOutcomes *targ
         if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
             mixture->pushes[draw].chance == 0)
             mixture->pushes[draw] =
-                (RareEventDrawProposal){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
+                (RareEventDrawBias){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
     }
     return set_chances(mixture->pushes);
 }

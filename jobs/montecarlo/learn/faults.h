@@ -18,18 +18,18 @@ typedef struct {
     // For each draw, the index of the RareOutcome that is the draw's fault.
     int targets[KEPT_SCORES];
     int count; // the number of draws that have a fault threshold
-} RareEventDrawThresholds;
+} RareEventZScoreThresholds;
 
 // Finds new faults among the pilot run's samples of the tail component, and moves the thresholds of
 // known faults outward. `mixture` is the proposal distribution that the pilot run was drawn from.
-bool faults_update(RareEventDrawThresholds *faults, const RareOutcomes *targets,
+bool faults_update(RareEventZScoreThresholds *faults, const RareOutcomes *targets,
                    const PilotRun *pilot, const ProposalMixture *mixture, Error *error);
 
 // Whether at least two faults (unlikely outcomes of comparisons) may be known, so that there can be
 // combinations of faults to sample.
-bool faults_are_several(const RareEventDrawThresholds *faults, const RareOutcomes *targets);
+bool faults_are_several(const RareEventZScoreThresholds *faults, const RareOutcomes *targets);
 
 // Fills in `mixture->pushes`, which must be empty, and returns the number of faults. The mixture
 // must already have the components fitted to the rare outcomes.
-int faults_write(const RareEventDrawThresholds *faults, const RareOutcomes *targets,
+int faults_write(const RareEventZScoreThresholds *faults, const RareOutcomes *targets,
                  ProposalMixture *mixture);

@@ -25,7 +25,8 @@ void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint3
 // How far a sample's most extreme draw is from the farthest that a draw can go, in standard normal
 // scores. A sample that was steered to a very rare outcome may rightly lie beyond that limit, so
 // for it only the upper limit of uniform numbers, which cannot reach 1, is counted.
-static double steps_from_edge(const SampleRecord *record, NormalScoreLimits reach, double rarity) {
+static double steps_from_edge(const PilotSampleRecord *record, DrawZScoreLimits reach,
+                              double rarity) {
     bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
     double steps = reach.uniform - record->highest_uniform;
     return is_steered_there ? steps : fmin(steps, reach.any_draw - record->farthest_score);
@@ -49,12 +50,12 @@ static void note_jumps(OutputTailStatistics *findings, const PilotRun *pilot, ui
 }
 
 void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
-                     NormalScoreLimits reach, const double *rarities) {
+                     DrawZScoreLimits reach, const double *rarities) {
     if (findings->summary.largest >= findings->largest / 10)
         note_jumps(findings, pilot, output, rarities);
     findings->edge_pilots++;
     for (size_t i = 0; i < pilot->count; i++) {
-        const SampleRecord *record = pilot_record(pilot, i);
+        const PilotSampleRecord *record = pilot_record(pilot, i);
         double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
         double steps = offset > LARGE_OFFSET * findings->summary.mass
                            ? steps_from_edge(record, reach, rarities[i])

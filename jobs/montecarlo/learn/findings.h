@@ -13,9 +13,9 @@ enum {
 
 // What the rare-event search knows about one output's distribution and its tails.
 typedef struct {
-    double centre;         // the output's median
-    double typical_offset; // the median distance of the output's values from `centre`
-    PilotSummary summary;  // the output's statistics in the last pilot run
+    double centre;              // the output's median
+    double typical_offset;      // the median distance of the output's values from `centre`
+    PilotRunStatistics summary; // the output's statistics in the last pilot run
 
     // For each k, the standard deviation per sample that comes from outcomes with a probability of
     // about 2^-k. These are from the last pilot run, unless it lost the large values of an earlier
@@ -39,12 +39,12 @@ typedef struct {
     double any_draw;
     // The upper limit of a uniform draw's score, which is the score of the last value below 1.
     double uniform;
-} NormalScoreLimits;
+} DrawZScoreLimits;
 
 // Updates an output's tail statistics from a new pilot run. `rarities` has each sample's
 // probability of its rarest outcome, from targets_update.
 void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
-                     NormalScoreLimits reach, const double *rarities);
+                     DrawZScoreLimits reach, const double *rarities);
 
 // An output's standard deviation per sample from the rare outcomes which `samples` plain samples
 // would hit only a few times, or never.

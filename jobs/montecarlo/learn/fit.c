@@ -17,11 +17,11 @@ typedef struct {
     double values[RARE_DIMENSIONS];
     // The variance of each draw's estimate; infinite if the draw has no estimate.
     double noises[RARE_DIMENSIONS];
-} DrawParameterEstimates;
+} ProposalParameterEstimates;
 
 // The value to shrink the draws' fitted means or log variances towards: their median, if enough of
 // them are precise and the median differs significantly from 0, and otherwise 0.
-static double common_value(const DrawParameterEstimates *parameters, uint32_t dimensions) {
+static double common_value(const ProposalParameterEstimates *parameters, uint32_t dimensions) {
     double known[RARE_DIMENSIONS], precision = 0;
     size_t count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
@@ -38,7 +38,7 @@ static double common_value(const DrawParameterEstimates *parameters, uint32_t di
 // which over hundreds of draws would ruin them. So the estimates are shrunk towards their common
 // value by the James-Stein factor, except that an estimate far outside the noise keeps most of its
 // own value.
-static void shrink(DrawParameterEstimates *parameters, uint32_t dimensions) {
+static void shrink(ProposalParameterEstimates *parameters, uint32_t dimensions) {
     double common = common_value(parameters, dimensions), squares = 0, count = 0;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         double step = parameters->values[draw] - common,
@@ -58,8 +58,8 @@ static void shrink(DrawParameterEstimates *parameters, uint32_t dimensions) {
 }
 
 // Whether the elites' scores for a draw are skewed away from 0, as scores beyond a threshold are.
-static bool trails_outward(const EliteCluster *cluster, uint32_t draw) {
-    const DrawScoreStatistics *marginal = &cluster->marginals[draw];
+static bool trails_outward(const EliteSampleCluster *cluster, uint32_t draw) {
+    const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
     double cubes = 0, scale = copysign(sqrt(marginal->variance), marginal->mean);
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
          elite++) {
@@ -79,7 +79,8 @@ static double widening_of(int narrow_draws) {
 // Widens a fitted standard deviation, to at most 1. If the scores are skewed outward it is widened
 // more, since an unbounded tail needs a scale above sqrt(1/2) for the weights to have finite
 // variance.
-static double widen(const EliteCluster *cluster, uint32_t draw, double scale, int narrow_draws) {
+static double widen(const EliteSampleCluster *cluster, uint32_t draw, double scale,
+                    int narrow_draws) {
     if (scale >= 1)
         return scale;
     double wider = scale * widening_of(narrow_draws);
@@ -88,12 +89,12 @@ static double widen(const EliteCluster *cluster, uint32_t draw, double scale, in
     return fmin(wider, 1);
 }
 
-DrawProposal normal_proposal(double mean, double scale) {
-    return (DrawProposal){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
+DrawProposalDistribution normal_proposal(double mean, double scale) {
+    return (DrawProposalDistribution){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
 }
 
-DrawProposal *add_component(ProposalMixture *mixture, double share) {
-    DrawProposal *axes = draw_proposal(mixture, mixture->count, 0);
+DrawProposalDistribution *add_component(ProposalMixture *mixture, double share) {
+    DrawProposalDistribution *axes = draw_proposal(mixture, mixture->count, 0);
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
         axes[draw] = normal_proposal(0, 1);
     mixture->shares[mixture->count++] = share;
@@ -106,8 +107,8 @@ typedef struct {
     double mean, slope, variance;
 } RegressionLine;
 
-static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {
-    const DrawScoreStatistics *own = &cluster->marginals[draw];
+static RegressionLine fit_line(const EliteSampleCluster *cluster, uint32_t draw) {
+    const DrawZScoreStatistics *own = &cluster->marginals[draw];
     const EliteSample *end = cluster->items + cluster->count;
     double before = cluster->marginals[draw - 1].mean, sum = 0, squares = 0, products = 0;
     for (const EliteSample *elite = cluster->items; elite < end; elite++) {
@@ -131,11 +132,12 @@ static RegressionLine fit_line(const EliteCluster *cluster, uint32_t draw) {
 // may lie along a diagonal, as a < b < a + 0.001 does, and a component with independent draws could
 // narrow only by giving up most of that diagonal. Few draws need a slope, so only the first
 // SLOPED_DRAWS are tried.
-static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t dimensions) {
+static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster *cluster,
+                       uint32_t dimensions) {
     RegressionLine lines[SLOPED_DRAWS] = {0};
     int count = 0;
     for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
-        const DrawScoreStatistics *marginal = &cluster->marginals[draw];
+        const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
         if (marginal->effective < 2 * MIN_FOR_POOLING)
             continue;
         RegressionLine line = fit_line(cluster, draw);
@@ -155,11 +157,11 @@ static void fit_slopes(DrawProposal *axes, const EliteCluster *cluster, uint32_t
     }
 }
 
-static void fit_draw_proposals(DrawProposal *axes, const EliteCluster *cluster,
+static void fit_draw_proposals(DrawProposalDistribution *axes, const EliteSampleCluster *cluster,
                                uint32_t dimensions) {
-    DrawParameterEstimates means, log_variances;
+    ProposalParameterEstimates means, log_variances;
     for (uint32_t draw = 0; draw < dimensions; draw++) {
-        const DrawScoreStatistics *marginal = &cluster->marginals[draw];
+        const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
         means.values[draw] = marginal->mean;
         means.noises[draw] = marginal->variance / marginal->effective;
         log_variances.values[draw] = log(marginal->variance);
@@ -181,11 +183,11 @@ static void fit_draw_proposals(DrawProposal *axes, const EliteCluster *cluster,
 // The first mixture component is fitted to all the elite samples, and covers what falls between
 // their clusters. A cluster of little weight gets more than its proportional share, since the
 // weight is only an estimate.
-bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
+bool fit_components(ProposalMixture *mixture, EliteSampleSet *elites, uint32_t room, double share,
                     Error *error) {
     if (!elites->count)
         return true;
-    CLEANUP(clusters_release) EliteClusters clusters;
+    CLEANUP(clusters_release) EliteSampleClusters clusters;
     if (!clusters_find(&clusters, elites, room > 2 ? room - 1 : 1, error))
         return false;
     double for_clusters = clusters.count > 1 ? 0.6 * share : 0;

@@ -6,7 +6,7 @@
 
 // Adds at most `room` components to the mixture, whose shares sum to `share`. Adds none if there
 // are no elites.
-bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, double share,
+bool fit_components(ProposalMixture *mixture, EliteSampleSet *elites, uint32_t room, double share,
                     Error *error);
 
 #define NARROW 0.85 // a draw's fitted standard deviation below this is not sampling noise
@@ -17,8 +17,8 @@ bool fit_components(ProposalMixture *mixture, EliteSet *elites, uint32_t room, d
 #define MIN_COPIED_SCALE 0.3
 
 // A normal proposal for one draw, with no slope and no histogram.
-DrawProposal normal_proposal(double mean, double scale);
+DrawProposalDistribution normal_proposal(double mean, double scale);
 
 // Adds a mixture component that leaves every draw standard normal, and returns its array of
-// DrawProposal.
-DrawProposal *add_component(ProposalMixture *mixture, double share);
+// DrawProposalDistribution.
+DrawProposalDistribution *add_component(ProposalMixture *mixture, double share);

@@ -27,14 +27,14 @@ typedef struct {
     // The largest distance of a value from the median, and the largest such distance times its
     // importance weight.
     double offset, weighted;
-} PilotSumScaleFactors;
+} PilotRunScaleFactors;
 
-static PilotSumScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
-    PilotSumScaleFactors units = {0};
+static PilotRunScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
+    PilotRunScaleFactors units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = fabs(pilot_value(pilot, i, output) - centre);
         units =
-            (PilotSumScaleFactors){larger(units.offset, offset),
+            (PilotRunScaleFactors){larger(units.offset, offset),
                                    larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
     }
     return units;
@@ -52,7 +52,7 @@ typedef struct {
 } ControlVariateSums;
 
 static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
-                                  PilotSumScaleFactors units) {
+                                  PilotRunScaleFactors units) {
     ControlVariateSums sums = {0};
     double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -75,10 +75,10 @@ static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double
 // a regression on the importance weight, which serves as a control variate. It stays at the median
 // unless moving it removes 5% of the variance, so that the samples which miss a rare event all have
 // exactly the same weighted value.
-PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
-    PilotSumScaleFactors units = units_of(pilot, output, centre);
+PilotRunStatistics pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
+    PilotRunScaleFactors units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
-        return (PilotSummary){.baseline = centre};
+        return (PilotRunStatistics){.baseline = centre};
     ControlVariateSums sums = sums_of(pilot, output, centre, units);
     double count = (double)pilot->count, mean = sums.y / count, mass = sums.size_of_y / count;
     double squares = sums.y_y - sums.y * mean, slope = sums.c_c > 1 ? sums.y_c / sums.c_c : 0;
@@ -88,16 +88,16 @@ PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double cent
     double plain_unit = sqrt(units.weighted) * sqrt(units.offset);
     double plain_mean = mean * (units.weighted / plain_unit);
     double plain_variance = larger(sums.plain_squares / count - plain_mean * plain_mean, 0);
-    return (PilotSummary){.mass = units.weighted * mass,
-                          .mass_error = units.weighted *
-                                        sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
-                          .largest = units.offset,
-                          .largest_weighted = units.weighted,
-                          .plain_deviation = plain_unit * sqrt(plain_variance),
-                          .baseline = centre + units.weighted * slope,
-                          .deviation = units.weighted * sqrt(larger(residual, 0) / count),
-                          .rests_on_few = sums.y_y < 5,
-                          .is_capped = sums.within_a_tenth >= 5 || sums.within_a_half >= 12};
+    return (PilotRunStatistics){
+        .mass = units.weighted * mass,
+        .mass_error = units.weighted * sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
+        .largest = units.offset,
+        .largest_weighted = units.weighted,
+        .plain_deviation = plain_unit * sqrt(plain_variance),
+        .baseline = centre + units.weighted * slope,
+        .deviation = units.weighted * sqrt(larger(residual, 0) / count),
+        .rests_on_few = sums.y_y < 5,
+        .is_capped = sums.within_a_tenth >= 5 || sums.within_a_half >= 12};
 }
 
 double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, double level) {

@@ -1,6 +1,6 @@
-// A pilot run is a short run of an adaptive sampler that keeps a SampleRecord of every sample. With
-// their importance weights, its samples represent the formula's own distribution, and reach much
-// farther into the tails than as many plain samples would.
+// A pilot run is a short run of an adaptive sampler that keeps a PilotSampleRecord of every sample.
+// With their importance weights, its samples represent the formula's own distribution, and reach
+// much farther into the tails than as many plain samples would.
 //
 // Throughout this folder, an output's "centre" is its median, and a sample's "offset" is its
 // value's distance from the centre. For a rare event the offset is 0 wherever the event does not
@@ -30,8 +30,8 @@ bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t sampl
 // Marks the pilot's records as complete. Call this when the run that writes them has ended.
 void pilot_finish(PilotRun *pilot, const SamplingRun *run);
 
-static inline const SampleRecord *pilot_record(const PilotRun *pilot, size_t sample) {
-    return (const SampleRecord *)(pilot->records + sample * record_bytes(&pilot->slice));
+static inline const PilotSampleRecord *pilot_record(const PilotRun *pilot, size_t sample) {
+    return (const PilotSampleRecord *)(pilot->records + sample * record_bytes(&pilot->slice));
 }
 
 static inline double pilot_value(const PilotRun *pilot, size_t sample, uint32_t output) {
@@ -51,9 +51,9 @@ typedef struct {
     double deviation;       // the pilot run's standard deviation per sample, using `baseline`
     bool rests_on_few;      // a single sample makes much of the variance
     bool is_capped; // the output looks bounded: several samples come near the most extreme value
-} PilotSummary;
+} PilotRunStatistics;
 
-PilotSummary pilot_summarize(const PilotRun *pilot, uint32_t output, double centre);
+PilotRunStatistics pilot_summarize(const PilotRun *pilot, uint32_t output, double centre);
 
 // The root mean square of the amounts by which an output's offsets (distances from its median)
 // exceed `level`. This is the standard deviation that a plain run has yet to see, if its largest
@@ -65,14 +65,14 @@ double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre,
 
 // An output's concentration is about how many plain samples it takes to get one that contributes to
 // the mean. For an event of probability p it is about 1 / p.
-static inline double concentration_of(const PilotSummary *summary) {
+static inline double concentration_of(const PilotRunStatistics *summary) {
     double ratio = summary->mass > 0 ? summary->plain_deviation / summary->mass : 0;
     return ratio * ratio;
 }
 
 // Whether so few plain samples contribute to an output's mean that importance sampling can gain
 // much.
-static inline bool is_concentrated(const PilotSummary *summary) {
+static inline bool is_concentrated(const PilotRunStatistics *summary) {
     return concentration_of(summary) > 8;
 }
 

@@ -10,14 +10,14 @@ typedef struct {
     double counts[PROFILE_BINS];
     double by_axis; // the log likelihood of a draw's scores under its normal proposal
     bool takes_profile;
-} EliteScoreHistogram;
+} EliteZScoreHistogram;
 
 // The histograms of every draw's scores in one cluster of elite samples.
 typedef struct {
-    const EliteCluster *cluster;
-    EliteScoreHistogram *draws;
+    const EliteSampleCluster *cluster;
+    EliteZScoreHistogram *draws;
     uint32_t dimensions;
-} ClusterHistograms;
+} EliteClusterHistograms;
 
 // The draws `first`, `first + period` and so on, which may share one histogram of normal scores as
 // their proposal: typically the same formula line in each iteration of a loop.
@@ -25,17 +25,18 @@ typedef struct {
     uint32_t first, period;
     double chances[PROFILE_BINS];
     double count;
-} StridedDrawGroup;
+} DrawsSharingProposal;
 
 // Bins the elite samples' normal scores. A score beyond the bins counts in favour of the normal
 // proposal, since a ProposalHistogram's density is 0 there.
-static void count_scores(const ClusterHistograms *scores, const DrawProposal *axes) {
-    const EliteCluster *cluster = scores->cluster;
+static void count_scores(const EliteClusterHistograms *scores,
+                         const DrawProposalDistribution *axes) {
+    const EliteSampleCluster *cluster = scores->cluster;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
          elite++) {
         for (uint32_t draw = 0; draw < elite->draws; draw++) {
-            const DrawScoreStatistics *marginal = &cluster->marginals[draw];
-            EliteScoreHistogram *histogram = &scores->draws[draw];
+            const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
+            EliteZScoreHistogram *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
             double centre =
@@ -50,10 +51,10 @@ static void count_scores(const ClusterHistograms *scores, const DrawProposal *ax
     }
 }
 
-// Normalizes a StridedDrawGroup's score histogram and mixes in a little of a wide normal curve,
+// Normalizes a DrawsSharingProposal's score histogram and mixes in a little of a wide normal curve,
 // since bins that no elite sample fell into may still matter. The curve gets less where there are
 // many draws, because one stray draw can waste the whole sample.
-static void add_floor(StridedDrawGroup *group, uint32_t dimensions) {
+static void add_floor(DrawsSharingProposal *group, uint32_t dimensions) {
     double mean = 0, squares = 0, curve[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         mean += group->chances[bin] * profile_left(bin) / group->count;
@@ -68,9 +69,9 @@ static void add_floor(StridedDrawGroup *group, uint32_t dimensions) {
             (1 - share) * group->chances[bin] / group->count + share * curve[bin] / total;
 }
 
-// Sums and smooths the score histograms of those draws of a StridedDrawGroup that use its shared
-// histogram. Returns false if there are too few draws or counts.
-static bool pool(StridedDrawGroup *group, const ClusterHistograms *scores) {
+// Sums and smooths the score histograms of those draws of a DrawsSharingProposal that use its
+// shared histogram. Returns false if there are too few draws or counts.
+static bool pool(DrawsSharingProposal *group, const EliteClusterHistograms *scores) {
     double counts[PROFILE_BINS + 2] = {0};
     int members = 0;
     group->count = 0;
@@ -88,17 +89,18 @@ static bool pool(StridedDrawGroup *group, const ClusterHistograms *scores) {
     return true;
 }
 
-// Lets each draw of a StridedDrawGroup take the group's shared score histogram if that fits better
-// than its normal proposal, and returns the gain in log likelihood. A bin's probability leaves out
-// the score being judged (leave-one-out), or every histogram would look good.
-static double let_draws_choose(const StridedDrawGroup *group, const ClusterHistograms *scores) {
+// Lets each draw of a DrawsSharingProposal take the group's shared score histogram if that fits
+// better than its normal proposal, and returns the gain in log likelihood. A bin's probability
+// leaves out the score being judged (leave-one-out), or every histogram would look good.
+static double let_draws_choose(const DrawsSharingProposal *group,
+                               const EliteClusterHistograms *scores) {
     double log_densities[PROFILE_BINS], total = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         double chance = group->chances[bin];
         log_densities[bin] = log(larger(chance - 0.8 / group->count, chance / 8) / PROFILE_WIDTH);
     }
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period) {
-        EliteScoreHistogram *histogram = &scores->draws[draw];
+        EliteZScoreHistogram *histogram = &scores->draws[draw];
         // The 0.5 offsets the normal proposal's advantage: its mean and scale were fitted to the
         // same scores.
         double gain = 0.5 - histogram->by_axis;
@@ -110,10 +112,10 @@ static double let_draws_choose(const StridedDrawGroup *group, const ClusterHisto
     return total;
 }
 
-// Fits the score histogram that a StridedDrawGroup's draws share, and returns the gain in log
+// Fits the score histogram that a DrawsSharingProposal's draws share, and returns the gain in log
 // likelihood. The second pass pools only the draws that chose the histogram, so that draws unlike
 // the rest leave no trace in it.
-static double fit_group(StridedDrawGroup *group, const ClusterHistograms *scores) {
+static double fit_group(DrawsSharingProposal *group, const EliteClusterHistograms *scores) {
     for (uint32_t draw = group->first; draw < scores->dimensions; draw += group->period)
         scores->draws[draw].takes_profile = true;
     double gain = 0;
@@ -125,13 +127,13 @@ static double fit_group(StridedDrawGroup *group, const ClusterHistograms *scores
     return gain;
 }
 
-static uint32_t best_period(const ClusterHistograms *scores) {
+static uint32_t best_period(const EliteClusterHistograms *scores) {
     uint32_t best = 1;
     double best_gain = 0;
     for (uint32_t period = 1; period <= MAX_PROFILES; period++) {
         double gain = 0;
         for (uint32_t first = 0; first < period; first++)
-            gain += fit_group(&(StridedDrawGroup){first, period}, scores);
+            gain += fit_group(&(DrawsSharingProposal){first, period}, scores);
         if (gain > 1.1 * best_gain) {
             best = period;
             best_gain = gain;
@@ -140,7 +142,7 @@ static uint32_t best_period(const ClusterHistograms *scores) {
     return best;
 }
 
-static void write_profile(ProposalHistogram *profile, const StridedDrawGroup *group) {
+static void write_profile(ProposalHistogram *profile, const DrawsSharingProposal *group) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;
@@ -150,14 +152,14 @@ static void write_profile(ProposalHistogram *profile, const StridedDrawGroup *gr
     profile->below[PROFILE_BINS] = 1;
 }
 
-bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteCluster *cluster,
+bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteSampleCluster *cluster,
                   uint32_t dimensions, Error *error) {
-    AUTO_FREE EliteScoreHistogram *draws = calloc(dimensions, sizeof *draws);
+    AUTO_FREE EliteZScoreHistogram *draws = calloc(dimensions, sizeof *draws);
     if (!draws)
         return fail_no_memory(error);
-    ClusterHistograms scores = {cluster, draws, dimensions};
+    EliteClusterHistograms scores = {cluster, draws, dimensions};
     count_scores(&scores, draw_proposal(mixture, component, 0));
-    for (StridedDrawGroup group = {0, best_period(&scores)}; group.first < group.period;
+    for (DrawsSharingProposal group = {0, best_period(&scores)}; group.first < group.period;
          group.first++) {
         if (!(fit_group(&group, &scores) > 0))
             continue;

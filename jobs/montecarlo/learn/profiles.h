@@ -11,5 +11,5 @@
 
 // Switches each of the component's draws to a ProposalHistogram, if that fits the cluster better
 // than the draw's normal proposal, which must already be fitted.
-bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteCluster *cluster,
+bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteSampleCluster *cluster,
                   uint32_t dimensions, Error *error);

@@ -59,11 +59,11 @@ typedef struct {
     // The outputs that get mixture components fitted to their large values, in `groups` fits.
     // Unsteered samples serve the other outputs.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
-} MixtureRefit;
+} ProposalMixtureFitState;
 
-static bool add_components(const RareEventSearch *search, const MixtureRefit *refit,
+static bool add_components(const RareEventSearch *search, const ProposalMixtureFitState *refit,
                            size_t most_elites, uint32_t room, double share, Error *error) {
-    CLEANUP(elites_release) EliteSet elites;
+    CLEANUP(elites_release) EliteSampleSet elites;
     return elites_pick(&elites, &search->pilot, search_mixture(search), refit->importances,
                        most_elites, error) &&
            fit_components(refit->next, &elites, room, share, error);
@@ -74,12 +74,13 @@ static bool add_components(const RareEventSearch *search, const MixtureRefit *re
 // largest shift that any of the single outcomes' components gives it.
 static void join_components(const RareOutcomes *targets, ProposalMixture *next, uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
-        DrawProposal farthest = normal_proposal(0, 1);
+        DrawProposalDistribution farthest = normal_proposal(0, 1);
         for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
              part++) {
             if (!is_joined(part) || part->first_component == part->end_component)
                 continue;
-            const DrawProposal *axis = draw_proposal(next, (uint32_t)part->first_component, draw);
+            const DrawProposalDistribution *axis =
+                draw_proposal(next, (uint32_t)part->first_component, draw);
             if (fabs(axis->mean) > fabs(farthest.mean) && axis->slope == 0)
                 farthest = normal_proposal(axis->mean, axis->scale);
         }
@@ -91,7 +92,7 @@ static void join_components(const RareOutcomes *targets, ProposalMixture *next, 
 static bool is_nearly_plain(const ProposalMixture *mixture, uint32_t component) {
     double distance = 0;
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++) {
-        const DrawProposal *proposal = draw_proposal(mixture, component, draw);
+        const DrawProposalDistribution *proposal = draw_proposal(mixture, component, draw);
         distance += pow(proposal->mean, 2) + pow(2 * proposal->log_scale, 2);
     }
     return distance < 1;
@@ -99,7 +100,7 @@ static bool is_nearly_plain(const ProposalMixture *mixture, uint32_t component) 
 
 // Adds the mixture components for one rare outcome. Until share_out normalizes them, shares are
 // relative to the 1 that the components fitted to the outputs get together.
-static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
+static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitState *refit,
                        RareOutcome *target, bool is_settling, Error *error) {
     int first = (int)refit->next->count;
     if (target->is_followed) {
@@ -126,7 +127,7 @@ static bool fit_target(const RareEventSearch *search, const MixtureRefit *refit,
 
 // A component's relative share in the next mixture, which grows with how much its samples
 // contributed to the outputs' means in the last pilot run.
-static double earned_share(const RareEventSearch *search, const MixtureRefit *refit,
+static double earned_share(const RareEventSearch *search, const ProposalMixtureFitState *refit,
                            int component) {
     mass_importances(search, refit->outputs, refit->output_count, refit->importances);
     double own = 0, all = 0;
@@ -141,7 +142,7 @@ static double earned_share(const RareEventSearch *search, const MixtureRefit *re
 // Adds components fitted to the samples that contribute most to the outputs' means. If there are
 // too many outputs for a fit each, neighbours share a fit. The exploratory components (scouts.h)
 // are derived from the fit of the most concentrated output.
-static bool fit_mass(RareEventSearch *search, const MixtureRefit *refit, Error *error) {
+static bool fit_mass(RareEventSearch *search, const ProposalMixtureFitState *refit, Error *error) {
     uint32_t model = 0;
     double highest = 0;
     for (uint32_t group = 0; group < refit->groups; group++) {
@@ -168,7 +169,7 @@ static bool fit_mass(RareEventSearch *search, const MixtureRefit *refit, Error *
     return true;
 }
 
-static void plan_refit(RareEventSearch *search, MixtureRefit *refit) {
+static void plan_refit(RareEventSearch *search, ProposalMixtureFitState *refit) {
     for (uint32_t output = 0; search->fits_mass && output < search->slice.outputs; output++)
         if (is_concentrated(&search->findings[output].summary))
             refit->outputs[refit->output_count++] = output;
@@ -207,7 +208,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
         share_out(mixture, search->slice.outputs, true);
         return true;
     }
-    size_t head = search->slice.outputs * sizeof(OutputBaselineAndScale);
+    size_t head = search->slice.outputs * sizeof(SamplerOutputNormalization);
     AUTO_FREE ProposalMixture *next =
         malloc(search_proposal_bytes(&search->slice, MAX_COMPONENTS) - head);
     AUTO_FREE double *importances = malloc(search->pilot.count * sizeof *importances);
@@ -218,7 +219,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
                               .dimensions = mixture->dimensions};
     if (search->pilots == 1)
         search->usual_draws = next->tail_draws;
-    MixtureRefit refit = {next, importances};
+    ProposalMixtureFitState refit = {next, importances};
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))

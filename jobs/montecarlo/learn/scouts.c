@@ -13,20 +13,20 @@
 #define WIDE 1.3        // a fitted scale above this comes from a mix of moved and plain scores
 
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
-    const DrawProposal *axes = draw_proposal(mixture, model, 0);
-    DrawProposal *mirror = add_component(mixture, share / SCOUTS);
-    DrawProposal *ball = add_component(mixture, share / SCOUTS);
-    DrawProposal *wider = add_component(mixture, share / SCOUTS);
+    const DrawProposalDistribution *axes = draw_proposal(mixture, model, 0);
+    DrawProposalDistribution *mirror = add_component(mixture, share / SCOUTS);
+    DrawProposalDistribution *ball = add_component(mixture, share / SCOUTS);
+    DrawProposalDistribution *wider = add_component(mixture, share / SCOUTS);
     uint32_t draws = mixture->tail_draws;
     double squares = 0, narrow_draws = 0, mean = 0;
-    for (const DrawProposal *axis = axes; axis < axes + draws; axis++) {
+    for (const DrawProposalDistribution *axis = axes; axis < axes + draws; axis++) {
         mean = axis->mean + axis->slope * mean;
         squares += pow(mean, 2) + pow(larger(axis->scale, 1), 2);
         narrow_draws += axis->scale < NARROW;
     }
     double widening = 1 + 2 / sqrt(narrow_draws + 1);
     for (uint32_t draw = 0; draw < draws; draw++) {
-        DrawProposal axis = axes[draw];
+        DrawProposalDistribution axis = axes[draw];
         mirror[draw] = normal_proposal(-axis.mean, axis.scale);
         // A rare event that is a thin diagonal band of constant width in two draws' values grows
         // much wider towards its ends when measured in normal scores.
@@ -41,12 +41,13 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
 // log(probability).
 static double rarity_of(const SlidingDrawProposals *pattern) {
     double rarity = 0;
-    for (const DrawProposal *axis = pattern->axes; axis < pattern->axes + pattern->count; axis++)
+    for (const DrawProposalDistribution *axis = pattern->axes;
+         axis < pattern->axes + pattern->count; axis++)
         rarity += pow(axis->mean, 2) - (axis->scale < PINNED ? 2 * axis->log_scale : 0);
     return rarity;
 }
 
-static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
+static bool is_pinned(const DrawProposalDistribution *axes, uint32_t draw, uint32_t draws) {
     return draw < draws && axes[draw].scale < PINNED;
 }
 
@@ -54,14 +55,15 @@ static bool is_pinned(const DrawProposal *axes, uint32_t draw, uint32_t draws) {
 // mixture component shifts or pins (confines to a narrow window), or an empty pattern if they are
 // too many. If any draw is pinned, draws that are shifted only a little are left out: they mostly
 // decide how many draws come before the pinned ones, and would tie the pattern to one place.
-static SlidingDrawProposals pattern_of(const DrawProposal *axes, uint32_t draws, bool draws_vary) {
+static SlidingDrawProposals pattern_of(const DrawProposalDistribution *axes, uint32_t draws,
+                                       bool draws_vary) {
     SlidingDrawProposals pattern = {0};
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
         pins |= is_pinned(axes, draw, draws);
     double mean = 0;
     for (uint32_t draw = 0, first = 0; draw < draws; draw++) {
-        DrawProposal axis = axes[draw];
+        DrawProposalDistribution axis = axes[draw];
         mean = axis.mean + axis.slope * mean;
         bool leads_a_pin = is_pinned(axes, draw + 1, draws) && axes[draw + 1].slope != 0;
         if (!is_pinned(axes, draw, draws) && !leads_a_pin &&

@@ -20,7 +20,7 @@ enum {
 #define FLOAT_REACH 5.3 // the standard normal score of the last float below 1
 
 size_t search_proposal_bytes(const MonteCarloSlice *slice, uint32_t components) {
-    return slice->outputs * sizeof(OutputBaselineAndScale) + sizeof(ProposalMixture) +
+    return slice->outputs * sizeof(SamplerOutputNormalization) + sizeof(ProposalMixture) +
            components * component_bytes(slice->dimensions);
 }
 
@@ -88,7 +88,7 @@ static bool any_concentrated(const RareEventSearch *search) {
 
 static bool any_flat(const RareEventSearch *search) {
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const PilotSummary *summary = &search->findings[output].summary;
+        const PilotRunStatistics *summary = &search->findings[output].summary;
         if (summary->mass == 0 || concentration_of(summary) > 1e4)
             return true;
     }
@@ -112,7 +112,7 @@ static bool wants_probes(const RareEventSearch *search) {
     if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
         return false;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const PilotSummary *summary = &search->findings[output].summary;
+        const PilotRunStatistics *summary = &search->findings[output].summary;
         if (summary->largest > 100 * summary->mass && !summary->is_capped)
             return true;
     }
@@ -153,7 +153,7 @@ static void summarize_outputs(RareEventSearch *search) {
         OutputTailStatistics *findings = &search->findings[output];
         if (!search->pilots)
             findings_start(findings, &search->pilot, output);
-        PilotSummary before = findings->summary, *now = &findings->summary;
+        PilotRunStatistics before = findings->summary, *now = &findings->summary;
         *now = pilot_summarize(&search->pilot, output, findings->centre);
         search->proposal[output].baseline = now->baseline;
         if (is_concentrated(now) && before.deviation > 0 && now->deviation > 0) {
@@ -179,8 +179,8 @@ bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))
         return false;
-    NormalScoreLimits reach = {mixture->reach,
-                               search->targets.program->single ? FLOAT_REACH : FULL_REACH};
+    DrawZScoreLimits reach = {mixture->reach,
+                              search->targets.program->single ? FLOAT_REACH : FULL_REACH};
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);
     search->pilots++;

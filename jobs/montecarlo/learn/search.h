@@ -19,11 +19,11 @@ typedef struct {
     MonteCarloSlice slice; // the sampling settings that all runs of method=rare share
     // The rare-event sampler's proposal buffer, in shared memory with room for
     // search_proposal_bytes.
-    OutputBaselineAndScale *proposal;
+    SamplerOutputNormalization *proposal;
     PilotRun pilot;
     OutputTailStatistics *findings; // what the rare-event search has found about each output
     RareOutcomes targets;
-    RareEventDrawThresholds faults;
+    RareEventZScoreThresholds faults;
 
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw

@@ -19,7 +19,7 @@ enum { TWIN_SAMPLES = 256 };
 // How close a sample came to one comparison's outcome: positive if it had the outcome, and minus
 // infinity if the comparison did not run.
 static double comparison_closeness(const RareOutcome *target, const PilotRun *pilot,
-                                   const SampleRecord *record) {
+                                   const PilotSampleRecord *record) {
     const double *margins =
         record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
     if (margins[0] > margins[1])
@@ -34,7 +34,7 @@ bool is_joined(const RareOutcome *target) {
 }
 
 static double joint_closeness(const RareOutcomes *targets, const PilotRun *pilot,
-                              const SampleRecord *record) {
+                              const PilotSampleRecord *record) {
     double lack = 0;
     for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
          part++) {
@@ -47,12 +47,12 @@ static double joint_closeness(const RareOutcomes *targets, const PilotRun *pilot
 }
 
 // A comparison's greatest margin in one sample, or minus infinity if the comparison did not run.
-static double margin_of(const PilotRun *pilot, const SampleRecord *record, int comparison) {
+static double margin_of(const PilotRun *pilot, const PilotSampleRecord *record, int comparison) {
     return record_numbers(record)[pilot->slice.outputs + 2 * (size_t)comparison + 1];
 }
 
 static double apart_closeness(const RareOutcome *target, const PilotRun *pilot,
-                              const SampleRecord *record) {
+                              const PilotSampleRecord *record) {
     double own = margin_of(pilot, record, target->comparison);
     double twins = margin_of(pilot, record, target->twin);
     if (isinf(own) || isinf(twins))
@@ -62,7 +62,7 @@ static double apart_closeness(const RareOutcome *target, const PilotRun *pilot,
 
 static double closeness_of(const RareOutcomes *targets, const RareOutcome *target,
                            const PilotRun *pilot, size_t sample) {
-    const SampleRecord *record = pilot_record(pilot, sample);
+    const PilotSampleRecord *record = pilot_record(pilot, sample);
     switch (target->goal) {
     case GOAL_APART: return apart_closeness(target, pilot, record);
     case GOAL_JOINT: return joint_closeness(targets, pilot, record);
@@ -118,7 +118,7 @@ static bool are_twins(const RareOutcomes *targets, const RareOutcome *target,
                       const PilotRun *pilot) {
     double sizes = 0, differences = 0, sign = target->above ? 1 : -1;
     for (size_t i = 0; i < TWIN_SAMPLES; i++) {
-        const SampleRecord *record = pilot_record(pilot, i);
+        const PilotSampleRecord *record = pilot_record(pilot, i);
         double own = margin_of(pilot, record, target->comparison);
         double twins = margin_of(pilot, record, target->twin);
         if (record->component == COMPONENT_PLAIN && isfinite(own) && isfinite(twins)) {
@@ -159,7 +159,7 @@ static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_
         joined += is_joined(&targets->items[i]);
     }
     for (int i = 0; i < 2 * program->comparison_count; i++) {
-        const TrackedComparison *comparison = &program->comparisons[i / 2];
+        const RareEventComparison *comparison = &program->comparisons[i / 2];
         if (comparison->repeats && (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
             add_target(targets, (RareOutcome){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
     }
@@ -198,7 +198,7 @@ static bool is_hopeless(const RareOutcomes *targets, const RareOutcome *target, 
 // closest samples), from their importance weights. Returns 1 if the elites are too few to trust,
 // since all of them may happen to have tiny weights.
 static double weigh_elites(RareOutcome *target, const PilotRun *pilot, const double *closenesses) {
-    DrawCountHistogram histogram = {0};
+    DrawsPerSampleHistogram histogram = {0};
     size_t elites = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (may_be_elite(target, pilot, i) && closenesses[i] >= target->level) {
@@ -234,7 +234,7 @@ static void climb(const RareOutcomes *targets, RareOutcome *target, const PilotR
 
 static void note_hits(RareOutcome *target, const PilotRun *pilot, const double *closenesses,
                       double *rarities) {
-    target->last_hits = (DrawCountHistogram){0};
+    target->last_hits = (DrawsPerSampleHistogram){0};
     for (size_t i = 0; i < pilot->count; i++)
         if (closenesses[i] > 0)
             draw_counts_add(&target->last_hits, pilot_record(pilot, i));

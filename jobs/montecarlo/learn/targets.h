@@ -37,7 +37,7 @@ typedef enum {
     TARGET_CLIMBING,
     TARGET_REACHED,
     TARGET_ABANDONED
-} OutcomeSearchStatus;
+} RareOutcomeSearchStatus;
 
 // One outcome of the formula's comparisons that the search may steer samples towards, and its
 // progress.
@@ -48,7 +48,7 @@ typedef struct {
     // For GOAL_APART, the index of the second comparison; `above` then means that the two
     // comparisons' margins usually have the same sign.
     int twin;
-    OutcomeSearchStatus state;
+    RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
     // run's plain samples.
     double plain_rate, typical_gap;
@@ -72,7 +72,7 @@ typedef struct {
     EliteSampleEligibility source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
     // samples that had the outcome.
-    DrawCountHistogram first_elites, last_hits;
+    DrawsPerSampleHistogram first_elites, last_hits;
 } RareOutcome;
 
 // All the outcomes that the rare-event search considers for one formula.

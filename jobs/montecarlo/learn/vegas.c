@@ -26,7 +26,7 @@ static size_t bin_count(const MonteCarloSlice *slice) {
 }
 
 size_t vegas_proposal_bytes(const MonteCarloSlice *slice) {
-    return slice->outputs * sizeof(OutputBaselineAndScale) +
+    return slice->outputs * sizeof(SamplerOutputNormalization) +
            bin_count(slice) * sizeof(VegasGridBin);
 }
 
@@ -35,7 +35,7 @@ static void make_uniform(VegasLearner *vegas) {
     for (size_t i = 0; i < bin_count(&vegas->slice); i++)
         grid[i] = (VegasGridBin){(double)(i % VEGAS_BINS) / VEGAS_BINS, 1.0 / VEGAS_BINS};
     for (uint32_t output = 0; output < vegas->slice.outputs; output++)
-        vegas->proposal[output] = (OutputBaselineAndScale){.factor = 1};
+        vegas->proposal[output] = (SamplerOutputNormalization){.factor = 1};
 }
 
 // Several outputs pull the grid in different directions, so then half of the samples ignore the
@@ -109,7 +109,7 @@ static void move_edges(VegasGridBin *bins, const double masses[VEGAS_BINS]) {
         bins[i] = (VegasGridBin){edges[i], edges[i + 1] - edges[i]};
 }
 
-static void refine_grid(OutputBaselineAndScale *scales, const SamplingRun *run) {
+static void refine_grid(SamplerOutputNormalization *scales, const SamplingRun *run) {
     const MonteCarloSlice *slice = &run->slice;
     VegasGridBin *grid = grid_of(scales, slice);
     bool varied = false, is_noisy = false;
@@ -168,7 +168,7 @@ void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudge
 
 // The logarithm of the grid's standard deviation over plain sampling's. A grid that misses part of
 // the mean which the search found counts as worse than plain sampling.
-static double log_of_ratio(const PilotSummary *grid, const PilotSummary *search) {
+static double log_of_ratio(const PilotRunStatistics *grid, const PilotRunStatistics *search) {
     double plain = larger(grid->plain_deviation, search->plain_deviation);
     if (grid->mass + 4 * grid->mass_error < search->mass - 2 * search->mass_error)
         return 1;
@@ -183,7 +183,7 @@ bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailSta
     vegas->is_far_ahead = true;
     double log_ratios = 0;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
-        PilotSummary *summary = &vegas->summaries[output];
+        PilotRunStatistics *summary = &vegas->summaries[output];
         *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
         vegas->proposal[output].baseline = summary->baseline;
         // If a few samples dominate the grid's pilot run, they are chance outliers: the far longer

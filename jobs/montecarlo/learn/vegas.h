@@ -22,13 +22,13 @@ typedef struct {
     // What the undersampled regions add to the output's mean offset, and to its standard deviation
     // per sample.
     double mass, deviation;
-} GridBlindSpots;
+} VegasUndersampledRegions;
 
 // A job's VEGAS grid, with the state of its training and the results of its test.
 typedef struct {
     MonteCarloSlice slice; // the settings that all VEGAS runs share
     // The VEGAS proposal buffer, in shared memory with room for vegas_proposal_bytes.
-    OutputBaselineAndScale *proposal;
+    SamplerOutputNormalization *proposal;
     PilotRun pilot;
     int iterations, stalls;
     // Each output's standard deviation per sample in the last VEGAS training iteration.
@@ -40,8 +40,8 @@ typedef struct {
     bool is_erratic;   // a few samples are likely to dominate the estimate
     bool is_far_ahead; // the grid cuts every output's error to under 1/16 of plain sampling's
     // Each output's statistics in the pilot run that tests the grid.
-    PilotSummary summaries[MAX_FORMULA_OUTPUTS];
-    GridBlindSpots blind_spots[MAX_FORMULA_OUTPUTS];
+    PilotRunStatistics summaries[MAX_FORMULA_OUTPUTS];
+    VegasUndersampledRegions blind_spots[MAX_FORMULA_OUTPUTS];
 } VegasLearner;
 
 size_t vegas_proposal_bytes(const MonteCarloSlice *slice);

@@ -15,15 +15,15 @@ typedef struct {
     uint32_t word, numbers; // pixel ranks from `numbers` upward stand for NaN
     // How many of the window's ranks lie in the words before `word`, and how many stand for NaN.
     int below, nans;
-} WindowRankBitset;
+} MedianWindowRankBitset;
 
-size_t histogram_bytes(const FilterPass *pass, MedianKeys keys) {
+size_t histogram_bytes(const FilterPass *pass, MedianFilterSortKeys keys) {
     return meets_only_bytes(pass)
                ? (size_t)keys.pitch * sizeof(ByteHistogram)
                : ((size_t)(keys.rows * keys.pitch) / WORD_BITS + 2) * sizeof(uint64_t);
 }
 
-static void count_row(ByteHistogram *columns, MedianKeys keys, int64_t y, int change) {
+static void count_row(ByteHistogram *columns, MedianFilterSortKeys keys, int64_t y, int change) {
     for (int64_t x = 0; x < keys.pitch; x++) {
         uint32_t key = keys.keys[y * keys.pitch + x];
         columns[x].counts[key] += (uint16_t)change;
@@ -59,7 +59,7 @@ VECTORIZED static void row_of_bytes(const FilterPass *pass, const ByteHistogram 
 
 // Each image column keeps a histogram, and the window's histogram is the sum of its columns'
 // (Perreault and Hébert, 2007).
-void medians_of_bytes(const FilterPass *pass, MedianKeys keys) {
+void medians_of_bytes(const FilterPass *pass, MedianFilterSortKeys keys) {
     ByteHistogram *columns = memset(keys.scratch, 0, histogram_bytes(pass, keys));
     for (int64_t y = 0; y < keys.rows; y++) {
         int64_t top = y + 1 - pass->y.size;
@@ -72,8 +72,8 @@ void medians_of_bytes(const FilterPass *pass, MedianKeys keys) {
     }
 }
 
-INLINED void toggle_column(WindowRankBitset *set, const uint32_t *column, int64_t pitch, int height,
-                           int change) {
+INLINED void toggle_column(MedianWindowRankBitset *set, const uint32_t *column, int64_t pitch,
+                           int height, int change) {
     for (int y = 0; y < height; y++) {
         uint32_t rank = column[y * pitch];
         set->words[rank / WORD_BITS] ^= (uint64_t)1 << rank % WORD_BITS;
@@ -83,7 +83,7 @@ INLINED void toggle_column(WindowRankBitset *set, const uint32_t *column, int64_
 }
 
 // Returns the sliding window's rank that has exactly `wanted` smaller ranks in the window.
-INLINED uint32_t select_rank(WindowRankBitset *set, int wanted) {
+INLINED uint32_t select_rank(MedianWindowRankBitset *set, int wanted) {
     while (set->below > wanted)
         set->below -= __builtin_popcountll(set->words[--set->word]);
     while (set->below + __builtin_popcountll(set->words[set->word]) <= wanted)
@@ -94,11 +94,11 @@ INLINED uint32_t select_rank(WindowRankBitset *set, int wanted) {
     return set->word * WORD_BITS + (uint32_t)__builtin_ctzll(word);
 }
 
-VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianKeys keys, int64_t y,
+VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianFilterSortKeys keys, int64_t y,
                                     uint32_t numbers) {
     uint64_t *words = (uint64_t *)((char *)keys.scratch + (uintptr_t)keys.scratch % sizeof *words);
-    WindowRankBitset set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
-                            .numbers = numbers};
+    MedianWindowRankBitset set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
+                                  .numbers = numbers};
     const uint32_t *row = keys.keys + y * pass->y.stride * keys.pitch;
     uint32_t *medians = keys.medians + y * keys.size.width,
              last = (uint32_t)(keys.rows * keys.pitch - 1);
@@ -114,7 +114,7 @@ VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianKeys keys, int
 }
 
 // No two ranks are equal, so a histogram of ranks needs only one bit for each.
-void medians_of_ranks(const FilterPass *pass, MedianKeys keys, uint32_t numbers) {
+void medians_of_ranks(const FilterPass *pass, MedianFilterSortKeys keys, uint32_t numbers) {
     for (int64_t y = 0; y < keys.size.height; y++)
         row_of_ranks(pass, keys, y, numbers);
 }

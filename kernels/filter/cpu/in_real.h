@@ -5,5 +5,5 @@
 
 #include "kernels/filter/pass.h"
 
-bool run_in_float(const BoundFilterPass *stencil);
-bool run_in_double(const BoundFilterPass *stencil);
+bool run_in_float(const FilterPassWithBuffers *stencil);
+bool run_in_double(const FilterPassWithBuffers *stencil);

@@ -43,7 +43,7 @@ static uint32_t rank(const Real *values, int channels, uint32_t count, IndexedVa
 
 // Filters one channel of a tile. `values` and `medians` are interleaved by channel, and point at
 // this channel's first value.
-static void median_of_channel(const FilterPass *pass, MedianKeys keys, const Real *values,
+static void median_of_channel(const FilterPass *pass, MedianFilterSortKeys keys, const Real *values,
                               IndexedValue *sorted, Real *medians) {
     uint32_t count = (uint32_t)(keys.rows * keys.pitch);
     bool are_bytes = meets_only_bytes(pass);
@@ -61,7 +61,7 @@ static void median_of_channel(const FilterPass *pass, MedianKeys keys, const Rea
 
 static bool median_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
     const FilterPass *pass = &tile.stencil->pass;
-    MedianKeys keys = {
+    MedianFilterSortKeys keys = {
         {tile.height, tile.width}, span_of(&pass->y, tile.height), span_of(&pass->x, tile.width)};
     size_t inputs = (size_t)(keys.rows * keys.pitch), outputs = (size_t)(tile.height * tile.width);
     size_t channels = (size_t)pass->channels;

@@ -26,7 +26,7 @@ typedef struct {
     int *columns; // the offset in a row of each column of the window
     Real *spare[SPARE_ROWS];
     int64_t loaded; // the number of input rows loaded or skipped so far
-} RowRing;
+} ImageRowRingBuffer;
 
 static FilterTileSize ring_tile_size(const FilterPass *pass) {
     int64_t row_bytes = RING_BYTES / (pass->y.size + 1) / MIN(pass->x.stride, pass->x.size);
@@ -34,7 +34,7 @@ static FilterTileSize ring_tile_size(const FilterPass *pass) {
     return (FilterTileSize){MAX(MIN_RING_TILE_HEIGHT, 8 * pass->y.size), values / pass->channels};
 }
 
-static bool open_ring(RowRing *ring, FilterThreadScratch *scratch) {
+static bool open_ring(ImageRowRingBuffer *ring, FilterThreadScratch *scratch) {
     const FilterPass *pass = &ring->tile.stencil->pass;
     ring->slots = pass->y.size + 1;
     ring->phases = (int)MIN(pass->x.stride, pass->x.size);
@@ -60,7 +60,7 @@ static bool open_ring(RowRing *ring, FilterThreadScratch *scratch) {
 
 // Returns the window for output row `y` of the tile, after loading any input rows that the ring
 // lacks. With `is_pair` the window also covers output row y + 1.
-static WindowRows window_at(RowRing *ring, int64_t y, bool is_pair) {
+static FilterWindowRows window_at(ImageRowRingBuffer *ring, int64_t y, bool is_pair) {
     const FilterOutputTile *tile = &ring->tile;
     const FilterPass *pass = &tile->stencil->pass;
     int64_t top = y * pass->y.stride, left = window_start(&pass->x, tile->x);
@@ -72,15 +72,16 @@ static WindowRows window_at(RowRing *ring, int64_t y, bool is_pair) {
                         ring->rows[ring->loaded % ring->slots] +
                             phase * ring->phase_pixels * pass->channels);
     }
-    return (WindowRows){ring->rows + top % ring->slots, ring->columns, pass->y.size, pass->x.size,
-                        tile->width * pass->channels,   is_pair};
+    return (FilterWindowRows){
+        ring->rows + top % ring->slots, ring->columns, pass->y.size, pass->x.size,
+        tile->width * pass->channels,   is_pair};
 }
 
-static void separable_rows(const RowRing *ring, WindowRows window) {
-    const BoundFilterPass *stencil = ring->tile.stencil;
+static void separable_rows(const ImageRowRingBuffer *ring, FilterWindowRows window) {
+    const FilterPassWithBuffers *stencil = ring->tile.stencil;
     const Real *weights = stencil->weights;
     Real *const *between = ring->spare + 2;
-    WindowRows down = window, along = window;
+    FilterWindowRows down = window, along = window;
     down.width = along.height = 1;
     down.count = ring->pitch - RUN;
     along.is_pair = false;
@@ -91,8 +92,8 @@ static void separable_rows(const RowRing *ring, WindowRows window) {
     }
 }
 
-static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
-    const BoundFilterPass *stencil = ring->tile.stencil;
+static void gradient_row(const ImageRowRingBuffer *ring, FilterWindowRows window, int64_t y) {
+    const FilterPassWithBuffers *stencil = ring->tile.stencil;
     Real *const *out = ring->spare, *gx = out[GRADIENT_X], *gy = out[GRADIENT_Y];
     slope_rows(window, (const Real *)stencil->weights + stencil->pass.x.weights, gx, gy);
     for (int64_t i = 0; stencil->targets[GRADIENT_MAGNITUDE] && i < window.count; i++)
@@ -106,12 +107,12 @@ static void gradient_row(const RowRing *ring, WindowRows window, int64_t y) {
 
 static bool ring_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
     const FilterPass *pass = &tile.stencil->pass;
-    RowRing ring = {tile};
+    ImageRowRingBuffer ring = {tile};
     if (!open_ring(&ring, scratch))
         return false;
     bool takes_pairs = pass->y.stride == 1 && pass->kind != PASS_GRADIENT;
     for (int64_t y = 0; y < tile.height; y += 1 + takes_pairs) {
-        WindowRows window = window_at(&ring, y, takes_pairs && y + 1 < tile.height);
+        FilterWindowRows window = window_at(&ring, y, takes_pairs && y + 1 < tile.height);
         if (pass->kind == PASS_GRADIENT) {
             gradient_row(&ring, window, y);
             continue;

@@ -59,7 +59,7 @@ VECTORIZED static void load_pixels(const FilterOutputTile *tile, int64_t y, Stri
 
 // Loads the part of input row `y` that the tile's windows span, including the halo.
 static void load_row(const FilterOutputTile *tile, int64_t y, Real *out) {
-    const WindowAxis *x = &tile->stencil->pass.x;
+    const FilterWindowAxis *x = &tile->stencil->pass.x;
     load_pixels(tile, y, (StridedPixelSpan){window_start(x, tile->x), 1, span_of(x, tile->width)},
                 out);
 }
@@ -87,7 +87,7 @@ INLINED void divide_values(Real *values, int64_t count, double divisor) {
 // Divides the sums in output row `y` of the tile by their windows' divisors (for a mean, or for a
 // renormalized border), and stores the row.
 VECTORIZED static void store_sums(const FilterOutputTile *tile, int64_t y, Real *sums) {
-    const BoundFilterPass *stencil = tile->stencil;
+    const FilterPassWithBuffers *stencil = tile->stencil;
     const FilterPass *pass = &stencil->pass;
     double vertical = divisor_of(stencil, &pass->y, window_start(&pass->y, tile->y + y));
     int64_t alike = pass->border == BORDER_RENORMALIZE && pass->x.size > 1 ? 1 : tile->width;

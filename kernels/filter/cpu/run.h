@@ -5,14 +5,14 @@
 #include "kernels/filter/cpu/ring.h"
 #include "kernels/filter/cpu/sweep.h"
 
-static void run_alpha(const BoundFilterPass *stencil) {
+static void run_alpha(const FilterPassWithBuffers *stencil) {
     IndexRange share = range_of_slice(stencil, output_pixels(&stencil->pass));
 #pragma omp parallel for if (share.end - share.first > MIN_VALUES_PER_THREAD)
     for (size_t pixel = share.first; pixel < share.end; pixel++)
         copy_alpha(stencil, (int64_t)pixel, &(Real){0});
 }
 
-static bool run_pass(const BoundFilterPass *stencil) {
+static bool run_pass(const FilterPassWithBuffers *stencil) {
     const FilterPass *pass = &stencil->pass;
     if (pass->kind == PASS_ALPHA)
         return run_alpha(stencil), true;

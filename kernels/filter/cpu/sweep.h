@@ -12,10 +12,10 @@ enum { SWEEP_BYTES = 256 << 10, MIN_SWEEP_LINES = 96, ROWS_AT_ONCE = 8, MIN_SWEE
 typedef struct {
     Real *values, *running;
     int64_t lanes;
-} InterleavedLines;
+} SimdInterleavedImageLines;
 
 static FilterTileSize sweep_tile_size(const FilterPass *pass) {
-    const WindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
+    const FilterWindowAxis *axis = pass->direction == DOWN_COLUMNS ? &pass->y : &pass->x;
     int64_t values = SWEEP_BYTES / sizeof(Real), places = MAX(MIN_SWEEP_LENGTH, 2 * axis->size);
     int64_t lines = MAX(values / places, MIN_SWEEP_LINES) / pass->channels;
     if (pass->direction == DOWN_COLUMNS)
@@ -30,7 +30,8 @@ INLINED void combine_lanes(FilterPassKind kind, Real *restrict into, const Real 
         into[i] = combined(kind, into[i], other[i]);
 }
 
-INLINED void sweep_as(FilterPassKind kind, InterleavedLines lines, int64_t places, int64_t size) {
+INLINED void sweep_as(FilterPassKind kind, SimdInterleavedImageLines lines, int64_t places,
+                      int64_t size) {
     int64_t lanes = lines.lanes;
     for (int64_t start = 0; start < places; start += size) {
         Real *block = lines.values + start * lanes, *next = block + size * lanes;
@@ -47,7 +48,7 @@ INLINED void sweep_as(FilterPassKind kind, InterleavedLines lines, int64_t place
 
 // Replaces value i of each line, for i < `places`, by the sum, minimum or maximum of the window
 // that starts at i.
-VECTORIZED static void sweep(FilterPassKind kind, InterleavedLines lines, int64_t places,
+VECTORIZED static void sweep(FilterPassKind kind, SimdInterleavedImageLines lines, int64_t places,
                              int64_t size) {
     if (kind == PASS_MEAN)
         sweep_as(PASS_MEAN, lines, places, size);
@@ -57,7 +58,7 @@ VECTORIZED static void sweep(FilterPassKind kind, InterleavedLines lines, int64_
         sweep_as(PASS_MAXIMUM, lines, places, size);
 }
 
-static void sweep_down(const FilterOutputTile *tile, InterleavedLines lines) {
+static void sweep_down(const FilterOutputTile *tile, SimdInterleavedImageLines lines) {
     const FilterPass *pass = &tile->stencil->pass;
     for (int64_t y = 0; y < span_of(&pass->y, tile->height); y++)
         load_row(tile, window_start(&pass->y, tile->y) + y, lines.values + y * lines.lanes);
@@ -73,7 +74,7 @@ static void copy_pixels(Real *to, int64_t to_step, const Real *from, int64_t fro
             to[i * to_step + channel] = from[i * from_step + channel];
 }
 
-static void sweep_along(const FilterOutputTile *tile, InterleavedLines lines, Real *row) {
+static void sweep_along(const FilterOutputTile *tile, SimdInterleavedImageLines lines, Real *row) {
     const FilterPass *pass = &tile->stencil->pass;
     int channels = pass->channels;
     for (int64_t y = 0; y < tile->height; y++) {
@@ -98,7 +99,7 @@ static bool sweep_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
         scratch_reserve(scratch, (size_t)((span + 1) * (lanes + pass->channels)) * sizeof(Real));
     if (!values)
         return false;
-    InterleavedLines lines = {values, values + span * lanes, lanes};
+    SimdInterleavedImageLines lines = {values, values + span * lanes, lanes};
     if (is_down)
         sweep_down(&tile, lines);
     else

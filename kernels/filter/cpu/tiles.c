@@ -22,7 +22,7 @@ static void scratch_release(FilterThreadScratch *scratch) {
     free(scratch->memory);
 }
 
-static int64_t tiles_along(const WindowAxis *axis, int64_t length) {
+static int64_t tiles_along(const FilterWindowAxis *axis, int64_t length) {
     return (axis->outputs - 1) / length + 1;
 }
 
@@ -33,7 +33,7 @@ static size_t count_tiles(const FilterPass *pass, FilterTileSize size) {
 
 // Halves the tile size until every slice has tiles for each thread. Each step halves the side that
 // adds the least halo.
-static FilterTileSize fit_tiles(const BoundFilterPass *stencil, FilterTileSize size) {
+static FilterTileSize fit_tiles(const FilterPassWithBuffers *stencil, FilterTileSize size) {
     const FilterPass *pass = &stencil->pass;
     size = (FilterTileSize){MIN(size.height, pass->y.outputs), MIN(size.width, pass->x.outputs)};
     size_t threads = (size_t)omp_get_max_threads();
@@ -50,7 +50,7 @@ static FilterTileSize fit_tiles(const BoundFilterPass *stencil, FilterTileSize s
     return size;
 }
 
-static FilterOutputTile tile_at(const BoundFilterPass *stencil, FilterTileSize size,
+static FilterOutputTile tile_at(const FilterPassWithBuffers *stencil, FilterTileSize size,
                                 int64_t index) {
     const FilterPass *pass = &stencil->pass;
     int64_t across = tiles_along(&pass->x, size.width), down = tiles_along(&pass->y, size.height);
@@ -63,7 +63,7 @@ static FilterOutputTile tile_at(const BoundFilterPass *stencil, FilterTileSize s
                               MIN(size.width, pass->x.outputs - x)};
 }
 
-bool run_tiles(const BoundFilterPass *stencil, FilterTileSize size, TileFunction *run) {
+bool run_tiles(const FilterPassWithBuffers *stencil, FilterTileSize size, TileFunction *run) {
     size = fit_tiles(stencil, size);
     IndexRange share = range_of_slice(stencil, count_tiles(&stencil->pass, size));
     bool has_memory = true;

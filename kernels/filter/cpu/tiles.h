@@ -13,7 +13,7 @@ typedef struct {
 
 // A rectangle of one image's output, which one thread computes.
 typedef struct {
-    const BoundFilterPass *stencil;
+    const FilterPassWithBuffers *stencil;
     // The tile's image, and the tile's position and size in output pixels.
     int64_t image, y, x, height, width;
 } FilterOutputTile;
@@ -31,10 +31,10 @@ void *scratch_reserve(FilterThreadScratch *scratch, size_t size);
 // Runs `run` on this slice's image tiles, which have the given size, or are smaller if that keeps
 // more threads busy. `run` and run_tiles both return false if memory runs out.
 typedef bool TileFunction(FilterOutputTile tile, FilterThreadScratch *scratch);
-bool run_tiles(const BoundFilterPass *stencil, FilterTileSize size, TileFunction *run);
+bool run_tiles(const FilterPassWithBuffers *stencil, FilterTileSize size, TileFunction *run);
 
 // Returns how many inputs along an axis are spanned by the windows of `outputs` consecutive
 // outputs.
-static inline int64_t span_of(const WindowAxis *axis, int64_t outputs) {
+static inline int64_t span_of(const FilterWindowAxis *axis, int64_t outputs) {
     return places_of(axis, outputs) + axis->size - 1;
 }

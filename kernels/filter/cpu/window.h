@@ -21,11 +21,11 @@ typedef struct {
     int height, width;
     int64_t count;
     bool is_pair;
-} WindowRows;
+} FilterWindowRows;
 
 // Adds the terms from input row `y` to the sums of the upper and the lower output row. Either
 // `upper` or `lower` may be NULL.
-INLINED void add_row(const WindowRows *window, int y, int64_t at, const Real *weights,
+INLINED void add_row(const FilterWindowRows *window, int y, int64_t at, const Real *weights,
                      SimdVector *upper, SimdVector *lower) {
     const Real *row = window->rows[y] + at, *own = weights + (int64_t)y * window->width;
     for (int x = 0; x < window->width; x++) {
@@ -44,7 +44,7 @@ INLINED void add_row(const WindowRows *window, int y, int64_t at, const Real *we
     }
 }
 
-INLINED void correlate_runs(WindowRows window, const Real *weights, Real *const out[2]) {
+INLINED void correlate_runs(FilterWindowRows window, const Real *weights, Real *const out[2]) {
     for (int64_t at = 0; at < window.count; at += RUN) {
         SimdVector upper[VECTORS] = {0}, lower[VECTORS] = {0};
         add_row(&window, 0, at, weights, upper, NULL);
@@ -62,18 +62,19 @@ INLINED void correlate_runs(WindowRows window, const Real *weights, Real *const 
 }
 
 // Each branch passes constants, so that the compiler specialises the inlined loop for its case.
-VECTORIZED static void correlate_rows(WindowRows w, const Real *weights, Real *const out[2]) {
+VECTORIZED static void correlate_rows(FilterWindowRows w, const Real *weights, Real *const out[2]) {
     if (w.is_pair && w.width == 1)
-        correlate_runs((WindowRows){w.rows, w.columns, w.height, 1, w.count, true}, weights, out);
+        correlate_runs((FilterWindowRows){w.rows, w.columns, w.height, 1, w.count, true}, weights,
+                       out);
     else if (w.is_pair)
-        correlate_runs((WindowRows){w.rows, w.columns, w.height, w.width, w.count, true}, weights,
-                       out);
+        correlate_runs((FilterWindowRows){w.rows, w.columns, w.height, w.width, w.count, true},
+                       weights, out);
     else
-        correlate_runs((WindowRows){w.rows, w.columns, w.height, w.width, w.count, false}, weights,
-                       out);
+        correlate_runs((FilterWindowRows){w.rows, w.columns, w.height, w.width, w.count, false},
+                       weights, out);
 }
 
-INLINED void medians_of_size(const WindowRows *window, const int size, Real *restrict upper,
+INLINED void medians_of_size(const FilterWindowRows *window, const int size, Real *restrict upper,
                              Real *restrict lower) {
     const Real *under[(MAX_NETWORK_SIZE + 1) * MAX_NETWORK_SIZE];
     UNROLLED
@@ -91,14 +92,14 @@ INLINED void medians_of_size(const WindowRows *window, const int size, Real *res
 }
 
 // Always computes two rows of medians. Without the window's `is_pair`, the second row is garbage.
-VECTORIZED static void median_rows(WindowRows window, Real *const out[2]) {
+VECTORIZED static void median_rows(FilterWindowRows window, Real *const out[2]) {
     if (window.width == 3)
         medians_of_size(&window, 3, out[0], out[1]);
     else
         medians_of_size(&window, MAX_NETWORK_SIZE, out[0], out[1]);
 }
 
-VECTORIZED static void slope_rows(WindowRows window, const Real *weights, Real *restrict gx,
+VECTORIZED static void slope_rows(FilterWindowRows window, const Real *weights, Real *restrict gx,
                                   Real *restrict gy) {
     const Real *under[9], side = weights[0], middle = weights[1];
     UNROLLED

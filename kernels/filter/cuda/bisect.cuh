@@ -6,12 +6,12 @@
 
 // Maps unsigned integer keys to pixel values, preserving their order, so that keys can be bisected.
 template <typename Real>
-struct PixelKeyMapping {
+struct PixelSortKeyMapping {
     using Key = std::conditional_t<sizeof(Real) == sizeof(float), uint32_t, uint64_t>;
     static constexpr int ALL_BITS = 8 * sizeof(Real);
     int bits;
 
-    DEVICE explicit PixelKeyMapping(const FilterPass &pass) : bits(median_bits(&pass)) {
+    DEVICE explicit PixelSortKeyMapping(const FilterPass &pass) : bits(median_bits(&pass)) {
     }
 
     // Keys below the key of minus infinity map to minus infinity, and keys above the key of
@@ -44,8 +44,8 @@ DEVICE void visit_windows(const FilterPass &pass, const InputImages &source, int
 template <typename Real>
 DEVICE void bisect(const FilterPass &pass, const InputImages &source, int64_t image, int64_t left,
                    int channel, int64_t top, Strip<Real> &medians) {
-    using Key = typename PixelKeyMapping<Real>::Key;
-    PixelKeyMapping<Real> keys(pass);
+    using Key = typename PixelSortKeyMapping<Real>::Key;
+    PixelSortKeyMapping<Real> keys(pass);
     Key found[ROWS<Real>] = {};
     float counts[ROWS<Real>];
     for (int bit = keys.bits - 1; bit >= (keys.bits == keys.ALL_BITS ? -1 : 0); bit--) {

@@ -55,7 +55,7 @@ struct InputImages {
     int64_t height, pitch;
 };
 
-static inline InputImages source_of(const BoundFilterPass &stencil) {
+static inline InputImages source_of(const FilterPassWithBuffers &stencil) {
     const FilterPass &pass = stencil.pass;
     return {stencil.source, pass.from,     pass.border,
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
@@ -215,17 +215,17 @@ DEVICE void slide(const InputImages &source, Column column, int64_t top, int siz
 }
 
 // The rows of a thread's strip that are stored, given the vertical stride and the image's height.
-struct StripOutputRowMask {
+struct ThreadOutputRowMask {
     int64_t first; // the output row that the strip's first stored row goes to
     unsigned rows; // bit i is set if row i of the strip is stored
 };
 
 template <typename Real>
-DEVICE StripOutputRowMask stored_rows_from(const WindowAxis &y, int64_t place) {
+DEVICE ThreadOutputRowMask stored_rows_from(const FilterWindowAxis &y, int64_t place) {
     int64_t remaining = min(places_of(&y, y.outputs) - place, (int64_t)ROWS<Real>);
     if (y.stride == 1)
         return {place, remaining > 0 ? (1U << remaining) - 1 : 0};
-    StripOutputRowMask stored = {(place + y.stride - 1) / y.stride, 0};
+    ThreadOutputRowMask stored = {(place + y.stride - 1) / y.stride, 0};
 
 #pragma unroll 1
     for (int64_t row = stored.first * y.stride - place; row < remaining; row += y.stride)
@@ -234,7 +234,7 @@ DEVICE StripOutputRowMask stored_rows_from(const WindowAxis &y, int64_t place) {
 }
 
 template <typename Real, typename Visit>
-DEVICE void for_each_stored_row(StripOutputRowMask stored, Visit visit) {
+DEVICE void for_each_stored_row(ThreadOutputRowMask stored, Visit visit) {
     if (stored.rows == (1U << ROWS<Real>)-1) {
         UNROLLED
         for (int i = 0; i < ROWS<Real>; i++)
@@ -249,8 +249,8 @@ DEVICE void for_each_stored_row(StripOutputRowMask stored, Visit visit) {
 
 // Writes the stored rows of a strip to output number `target` of the pass.
 template <typename Real>
-DEVICE void store(const BoundFilterPass &stencil, int target, int64_t image,
-                  StripOutputRowMask stored, int64_t column, const Strip<Real> &strip) {
+DEVICE void store(const FilterPassWithBuffers &stencil, int target, int64_t image,
+                  ThreadOutputRowMask stored, int64_t column, const Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
     int64_t pitch = pass.x.outputs * pass.channels;
     with_type<Real>(pass.to, [&](auto typed) {
@@ -266,8 +266,8 @@ DEVICE void store(const BoundFilterPass &stencil, int target, int64_t image,
 // Divides each sum in a strip by its window's divisor (see divisor_of). The strip's first window
 // starts at input row `top`.
 template <typename Real>
-DEVICE void divide(const BoundFilterPass &stencil, int64_t top, Strip<Real> &sums) {
-    const WindowAxis &y = stencil.pass.y;
+DEVICE void divide(const FilterPassWithBuffers &stencil, int64_t top, Strip<Real> &sums) {
+    const FilterWindowAxis &y = stencil.pass.y;
     UNROLLED
     for (int i = 0; i < ROWS<Real>; i++)
         sums[i] /= (Real)divisor_of(&stencil, &y, min(top + i, y.inputs - 1));

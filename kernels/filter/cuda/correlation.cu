@@ -5,14 +5,14 @@
 #include "kernels/filter/cuda/weights.cuh"
 
 // A rectangle of a correlation's weights that is processed with one load of shared memory.
-struct WeightRectangle {
+struct FilterWeightsTile {
     int y, x, height, width;
 };
 
 template <int HEIGHT, typename Real, int SPAN>
 DEVICE void add_band(const TileThreadPosition<Real> &thread,
                      const SharedMemoryTile<Real, SPAN> &tile, const Weights<Real> &weights,
-                     WeightRectangle band, Strip<Real> &sums) {
+                     FilterWeightsTile band, Strip<Real> &sums) {
 #pragma unroll 1
     for (int x = 0; x < band.width; x++) {
         Real values[ROWS<Real> + HEIGHT - 1];
@@ -31,7 +31,7 @@ DEVICE void add_band(const TileThreadPosition<Real> &thread,
 // and MAX_BAND_WIDTH columns.
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    filter_correlate(const __grid_constant__ BoundFilterPass stencil,
+    filter_correlate(const __grid_constant__ FilterPassWithBuffers stencil,
                      const __grid_constant__ InputImages source,
                      const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
@@ -44,8 +44,8 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     if (!thread.stored.rows)
         return;
     for (int y = 0, x = 0;; __syncthreads()) {
-        WeightRectangle band = {y, x, min(pass.y.size - y, MAX_BAND_HEIGHT),
-                                min(pass.x.size - x, MAX_BAND_WIDTH)};
+        FilterWeightsTile band = {y, x, min(pass.y.size - y, MAX_BAND_HEIGHT),
+                                  min(pass.x.size - x, MAX_BAND_WIDTH)};
         if (thread.loads(band.width)) {
             Real values[SPAN];
             load(source, thread.column(x), thread.top + y, values);
@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    filter_separable(const __grid_constant__ BoundFilterPass stencil,
+    filter_separable(const __grid_constant__ FilterPassWithBuffers stencil,
                      const __grid_constant__ InputImages source,
                      const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
@@ -106,7 +106,8 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 }
 
 template <typename Real>
-static bool launch_in(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
+static bool launch_in(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                      Error *error) {
     const FilterPass &pass = stencil.pass;
     Weights<Real> weights(launch, stencil);
     bool is_separable = pass.kind == PASS_SEPARABLE;
@@ -120,6 +121,7 @@ static bool launch_in(LaunchContext *launch, const BoundFilterPass &stencil, Err
     });
 }
 
-bool launch_correlation(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
+bool launch_correlation(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                        Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

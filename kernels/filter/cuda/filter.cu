@@ -3,14 +3,15 @@
 #include "kernels/filter/cuda/kernels.cuh"
 
 __global__ void __launch_bounds__(THREADS)
-    filter_alpha(const __grid_constant__ BoundFilterPass stencil, IndexRange share) {
+    filter_alpha(const __grid_constant__ FilterPassWithBuffers stencil, IndexRange share) {
     size_t pixel = share.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
     double alpha;
     if (pixel < share.end)
         copy_alpha(&stencil, pixel, &alpha);
 }
 
-static bool launch_alpha(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
+static bool launch_alpha(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                         Error *error) {
     IndexRange share = range_of_slice(&stencil, output_pixels(&stencil.pass));
     if (share.first < share.end)
         filter_alpha<<<divide_up(share.end - share.first, THREADS), THREADS, 0,
@@ -18,8 +19,8 @@ static bool launch_alpha(LaunchContext *launch, const BoundFilterPass &stencil, 
     return check_launch(launch, "filter_alpha", error);
 }
 
-static bool launch_pass(LaunchContext *launch, Error *error) {
-    BoundFilterPass stencil = stencil_of(&launch->call);
+static bool launch_pass(KernelLaunchContext *launch, Error *error) {
+    FilterPassWithBuffers stencil = stencil_of(&launch->call);
     const FilterPass &pass = stencil.pass;
     if (pass.kind == PASS_ALPHA)
         return launch_alpha(launch, stencil, error);
@@ -30,4 +31,4 @@ static bool launch_pass(LaunchContext *launch, Error *error) {
     return launch_correlation(launch, stencil, error);
 }
 
-const CudaOp filter_on_cuda = {launch_pass};
+const GraphOpCudaCallbacks filter_on_cuda = {launch_pass};

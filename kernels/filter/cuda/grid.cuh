@@ -18,19 +18,19 @@ struct FastDivisor {
 
 // The thread blocks of a launch, which cover the images in row-major order. The launch starts at
 // block `first` of image `image`.
-struct BlockGrid {
+struct FilterLaunchGrid {
     FastDivisor across, down; // the number of thread blocks across and down one image
     size_t image;
     unsigned first;
 };
 
 // The position of a thread block: its image, and its row and column among that image's blocks.
-struct BlockPosition {
+struct ThreadBlockImagePosition {
     int64_t image;
     unsigned row, column;
 };
 
-DEVICE BlockPosition this_block(const BlockGrid &grid) {
+DEVICE ThreadBlockImagePosition this_block(const FilterLaunchGrid &grid) {
     unsigned index = grid.first + blockIdx.x, row = grid.across.divide(index),
              image = grid.down.divide(row);
     return {(int64_t)(grid.image + image), row - image * grid.down.value,
@@ -40,9 +40,9 @@ DEVICE BlockPosition this_block(const BlockGrid &grid) {
 // Launches the blocks that belong to the current slice. Block indexes fit 32 bits, because both a
 // slice and any image that fits a GPU have far fewer than 2^31 blocks.
 template <typename Kernel, typename Layout, typename... More>
-static void launch_slice(Kernel kernel, cudaStream_t stream, const BoundFilterPass &stencil,
+static void launch_slice(Kernel kernel, cudaStream_t stream, const FilterPassWithBuffers &stencil,
                          Layout layout, const More &...more) {
-    BlockGrid &grid = layout.grid;
+    FilterLaunchGrid &grid = layout.grid;
     size_t in_an_image = (size_t)grid.down.value * grid.across.value;
     IndexRange share = range_of_slice(&stencil, stencil.pass.images * in_an_image);
     grid.image = share.first / in_an_image;

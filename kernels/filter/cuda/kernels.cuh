@@ -5,6 +5,8 @@
 
 // Launchers of the filter kernels. Each launch_NAME is defined in NAME.cu, whose opening comment
 // says which passes it runs.
-bool launch_correlation(LaunchContext *launch, const BoundFilterPass &stencil, Error *error);
-bool launch_squares(LaunchContext *launch, const BoundFilterPass &stencil, Error *error);
-bool launch_lines(LaunchContext *launch, const BoundFilterPass &stencil, Error *error);
+bool launch_correlation(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                        Error *error);
+bool launch_squares(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                    Error *error);
+bool launch_lines(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil, Error *error);

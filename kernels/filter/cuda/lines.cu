@@ -16,21 +16,21 @@ constexpr int WARP = 32;
 
 // The shape of a thread block for one-dimensional windows: `width` pixel columns, each with
 // `strips` strips stacked vertically.
-struct LineFilterBlockShape {
-    BlockGrid grid;
+struct Filter1dThreadBlockShape {
+    FilterLaunchGrid grid;
     FastDivisor columns;
     int width, strips;
 };
 
 // The position of one thread's strip in the image. A thread with no work has no `stored` rows.
 template <typename Real>
-struct StripPosition {
-    BlockPosition block;
+struct ThreadPixelStripPosition {
+    ThreadBlockImagePosition block;
     int pixel, channel; // the thread's pixel and channel, counted within the thread block
     int64_t x, strip, top;
-    StripOutputRowMask stored;
+    ThreadOutputRowMask stored;
 
-    DEVICE StripPosition(const FilterPass &pass, const LineFilterBlockShape &layout)
+    DEVICE ThreadPixelStripPosition(const FilterPass &pass, const Filter1dThreadBlockShape &layout)
         : block(this_block(layout.grid)) {
         unsigned row = layout.columns.divide(threadIdx.x);
         unsigned column = threadIdx.x - row * layout.columns.value;
@@ -51,8 +51,9 @@ struct StripPosition {
 // Stores a thread block's strips transposed, through shared memory. Each pixel column of the block
 // becomes a contiguous run in one output row.
 template <typename Real>
-DEVICE void store_transposed(const BoundFilterPass &stencil, const LineFilterBlockShape &layout,
-                             const StripPosition<Real> &position, const Strip<Real> &strip) {
+DEVICE void
+store_transposed(const FilterPassWithBuffers &stencil, const Filter1dThreadBlockShape &layout,
+                 const ThreadPixelStripPosition<Real> &position, const Strip<Real> &strip) {
     __shared__ Real runs[THREADS * (ROWS<Real> + 1)];
     const FilterPass &pass = stencil.pass;
     int rows = layout.strips * ROWS<Real>, pitch = rows * pass.channels | 1;
@@ -89,9 +90,10 @@ DEVICE void store_transposed(const BoundFilterPass &stencil, const LineFilterBlo
 }
 
 template <FilterPassKind KIND, typename Real>
-DEVICE void sweep_strip(const BoundFilterPass &stencil, const InputImages &source,
-                        const PartialWindowReductions<Real> &summary,
-                        const StripPosition<Real> &position, Column column, Strip<Real> &strip) {
+DEVICE void sweep_strip(const FilterPassWithBuffers &stencil, const InputImages &source,
+                        const SlidingWindowPartialReductions<Real> &summary,
+                        const ThreadPixelStripPosition<Real> &position, Column column,
+                        Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
     int size = pass.y.size;
     int64_t core = (position.block.image * summary.height + position.strip) * source.pitch +
@@ -109,11 +111,11 @@ DEVICE void sweep_strip(const BoundFilterPass &stencil, const InputImages &sourc
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
-    filter_sweep(const __grid_constant__ BoundFilterPass stencil,
+    filter_sweep(const __grid_constant__ FilterPassWithBuffers stencil,
                  const __grid_constant__ InputImages source,
-                 const __grid_constant__ LineFilterBlockShape layout,
-                 PartialWindowReductions<Real> summary) {
-    StripPosition<Real> position(stencil.pass, layout);
+                 const __grid_constant__ Filter1dThreadBlockShape layout,
+                 SlidingWindowPartialReductions<Real> summary) {
+    ThreadPixelStripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
     if (position.stored.rows)
         sweep_strip<KIND>(stencil, source, summary, position, position.column(stencil.pass), strip);
@@ -122,11 +124,11 @@ __global__ void __launch_bounds__(THREADS, 3)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 4)
-    filter_line(const __grid_constant__ BoundFilterPass stencil,
+    filter_line(const __grid_constant__ FilterPassWithBuffers stencil,
                 const __grid_constant__ InputImages source,
-                const __grid_constant__ LineFilterBlockShape layout,
+                const __grid_constant__ Filter1dThreadBlockShape layout,
                 const __grid_constant__ Weights<Real> weights) {
-    StripPosition<Real> position(stencil.pass, layout);
+    ThreadPixelStripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
     if (in_warp(position.stored.rows))
         correlate_down<ANY_TAPS>(stencil, source, weights,
@@ -137,11 +139,11 @@ __global__ void __launch_bounds__(THREADS, 4)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 2)
-    filter_median(const __grid_constant__ BoundFilterPass stencil,
+    filter_median(const __grid_constant__ FilterPassWithBuffers stencil,
                   const __grid_constant__ InputImages source,
-                  const __grid_constant__ LineFilterBlockShape layout) {
+                  const __grid_constant__ Filter1dThreadBlockShape layout) {
     const FilterPass &pass = stencil.pass;
-    StripPosition<Real> position(pass, layout);
+    ThreadPixelStripPosition<Real> position(pass, layout);
     if (!position.stored.rows)
         return;
     Strip<Real> medians;
@@ -154,7 +156,7 @@ __global__ void __launch_bounds__(THREADS, 2)
 // Chooses the thread block's shape: one warp wide, unless the images are too narrow or too short to
 // fill such a block.
 template <typename Real>
-static LineFilterBlockShape line_layout_of(const FilterPass &pass) {
+static Filter1dThreadBlockShape line_layout_of(const FilterPass &pass) {
     size_t all_strips = divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>);
     size_t pixels = THREADS / pass.channels;
     size_t width =
@@ -167,11 +169,11 @@ static LineFilterBlockShape line_layout_of(const FilterPass &pass) {
 }
 
 template <typename Real, FilterPassKind KIND>
-static bool launch_sweep(LaunchContext *launch, const BoundFilterPass &stencil,
+static bool launch_sweep(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
                          int64_t summary_height, Error *error) {
     const FilterPass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
-    PartialWindowReductions<Real> summary = {};
+    SlidingWindowPartialReductions<Real> summary = {};
 
     if (summary_height)
         summary = {totals, totals + pass.images * summary_height * pass.x.inputs * pass.channels,
@@ -185,7 +187,7 @@ static bool launch_sweep(LaunchContext *launch, const BoundFilterPass &stencil,
 }
 
 template <typename Real>
-static bool launch_in(LaunchContext *launch, BoundFilterPass stencil, Error *error) {
+static bool launch_in(KernelLaunchContext *launch, FilterPassWithBuffers stencil, Error *error) {
     FilterPass &pass = stencil.pass;
     int64_t summary = summary_length(&pass);
     if (pass.direction == ALONG_ROWS)
@@ -204,6 +206,6 @@ static bool launch_in(LaunchContext *launch, BoundFilterPass stencil, Error *err
     }
 }
 
-bool launch_lines(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
+bool launch_lines(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil, Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

@@ -47,7 +47,7 @@ DEVICE void medians_down(const Value (&columns)[SIZE][HEIGHT], Value *medians) {
 
 template <typename Real, int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 2)
-    filter_small_median(const __grid_constant__ BoundFilterPass stencil,
+    filter_small_median(const __grid_constant__ FilterPassWithBuffers stencil,
                         const __grid_constant__ InputImages source,
                         const __grid_constant__ FilterTiling tiling) {
     TileThreadPosition<Real> thread(stencil, tiling);
@@ -72,7 +72,7 @@ DEVICE half2 greater(half2 a, half2 b) {
 // upper and the lower half of a strip.
 template <int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
-    filter_byte_median(const __grid_constant__ BoundFilterPass stencil,
+    filter_byte_median(const __grid_constant__ FilterPassWithBuffers stencil,
                        const __grid_constant__ InputImages source,
                        const __grid_constant__ FilterTiling tiling) {
     constexpr int HALF = ROWS<float> / 2;
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 3)
-    filter_gradient(const __grid_constant__ BoundFilterPass stencil,
+    filter_gradient(const __grid_constant__ FilterPassWithBuffers stencil,
                     const __grid_constant__ InputImages source,
                     const __grid_constant__ FilterTiling tiling) {
     TileThreadPosition<Real> thread(stencil, tiling);
@@ -124,7 +124,8 @@ __global__ void __launch_bounds__(THREADS, 3)
 }
 
 template <typename Real>
-static bool launch_in(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
+static bool launch_in(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                      Error *error) {
     const FilterPass &pass = stencil.pass;
     if (pass.kind == PASS_GRADIENT)
         return launch_tiles<Real>(launch, stencil, filter_gradient<Real>, "filter_gradient", error);
@@ -138,6 +139,7 @@ static bool launch_in(LaunchContext *launch, const BoundFilterPass &stencil, Err
                               "filter_small_median", error);
 }
 
-bool launch_squares(LaunchContext *launch, const BoundFilterPass &stencil, Error *error) {
+bool launch_squares(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                    Error *error) {
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

@@ -75,7 +75,7 @@ DEVICE void sweep(const InputImages &source, Column column, int64_t top, int siz
 // Precomputed partial reductions for long sliding windows: images with one row for each strip of
 // the input.
 template <typename Real>
-struct PartialWindowReductions {
+struct SlidingWindowPartialReductions {
     Real *totals; // the sum, minimum or maximum of each strip's first ROWS inputs
     Real *cores;  // for each strip, the reduction of the next `core_strips` entries of `totals`
     int64_t height;
@@ -84,8 +84,8 @@ struct PartialWindowReductions {
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    filter_totals(const __grid_constant__ InputImages source, PartialWindowReductions<Real> summary,
-                  int64_t before, size_t count) {
+    filter_totals(const __grid_constant__ InputImages source,
+                  SlidingWindowPartialReductions<Real> summary, int64_t before, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / source.pitch;
     size_t image = row / summary.height;
     if (index < count)
@@ -96,8 +96,8 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    filter_cores(const __grid_constant__ InputImages totals, PartialWindowReductions<Real> summary,
-                 size_t strips, size_t count) {
+    filter_cores(const __grid_constant__ InputImages totals,
+                 SlidingWindowPartialReductions<Real> summary, size_t strips, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / totals.pitch;
     int64_t top = row % strips * ROWS<Real>;
     Column column = row / strips * totals.height * totals.pitch + index % totals.pitch;
@@ -112,8 +112,8 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <FilterPassKind KIND, typename Real>
-static bool launch_summary(LaunchContext *launch, const BoundFilterPass &stencil,
-                           PartialWindowReductions<Real> summary, Error *error) {
+static bool launch_summary(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                           SlidingWindowPartialReductions<Real> summary, Error *error) {
     const FilterPass &pass = stencil.pass;
     InputImages source = source_of(stencil);
     InputImages totals = {summary.totals, pass.in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,

@@ -26,7 +26,7 @@ struct L2Prefetch {
 
 // How a launch cuts its output into tiles, one for each thread block.
 struct FilterTiling {
-    BlockGrid grid;
+    FilterLaunchGrid grid;
 
     int width; // a tile's width in output pixels
     L2Prefetch prefetch;
@@ -69,15 +69,16 @@ struct SharedMemoryTile {
 // stores.
 template <typename Real>
 struct TileThreadPosition {
-    const BoundFilterPass &stencil;
+    const FilterPassWithBuffers &stencil;
     int64_t image, left, top; // the tile's first output column (`left`) and first input row (`top`)
-    StripOutputRowMask stored;
+    ThreadOutputRowMask stored;
     int pixel, channel, width;
 
-    DEVICE TileThreadPosition(const BoundFilterPass &of, const FilterTiling &tiling) : stencil(of) {
+    DEVICE TileThreadPosition(const FilterPassWithBuffers &of, const FilterTiling &tiling)
+        : stencil(of) {
         const FilterPass &pass = stencil.pass;
         tiling.prefetch.issue();
-        BlockPosition block = this_block(tiling.grid);
+        ThreadBlockImagePosition block = this_block(tiling.grid);
         image = block.image;
         left = block.column * (int64_t)tiling.width;
         top = (int64_t)block.row * ROWS<Real> - pass.y.before;
@@ -113,7 +114,7 @@ struct TileThreadPosition {
 
 // Prefetching runs two rows of tiles plus one MiB ahead of the computation. Much further ahead, and
 // L2 would evict the lines before they are used.
-static L2Prefetch prefetch_for(const BoundFilterPass &stencil, const BlockGrid &grid) {
+static L2Prefetch prefetch_for(const FilterPassWithBuffers &stencil, const FilterLaunchGrid &grid) {
     InputImages source = source_of(stencil);
     size_t images = stencil.pass.images,
            bytes = source.height * source.pitch * dtype_size(source.dtype);
@@ -128,20 +129,20 @@ static L2Prefetch prefetch_for(const BoundFilterPass &stencil, const BlockGrid &
 // Chooses the tile width. A wide tile is rounded down to a multiple of 8 floats, so that its stores
 // fill whole 32-byte sectors.
 template <typename Real>
-static FilterTiling tiling_of(const BoundFilterPass &stencil) {
+static FilterTiling tiling_of(const FilterPassWithBuffers &stencil) {
     const FilterPass &pass = stencil.pass;
 
     int band = MIN(pass.x.size, (int)MAX_BAND_WIDTH);
     int width = (int)((THREADS / pass.channels - band) / pass.x.stride) + 1;
     width -= width > 48 && dtype_size(pass.to) >= sizeof(float) ? width % 8 : 0;
-    BlockGrid grid = {divide_up(pass.x.outputs, width),
-                      divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>)};
+    FilterLaunchGrid grid = {divide_up(pass.x.outputs, width),
+                             divide_up(places_of(&pass.y, pass.y.outputs), ROWS<Real>)};
     return {grid, width, prefetch_for(stencil, grid)};
 }
 
 template <typename Real, typename Kernel, typename... More>
-static bool launch_tiles(LaunchContext *launch, const BoundFilterPass &stencil, Kernel kernel,
-                         const char *name, Error *error, const More &...more) {
+static bool launch_tiles(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                         Kernel kernel, const char *name, Error *error, const More &...more) {
     launch_slice(kernel, launch->gpu->stream, stencil, tiling_of<Real>(stencil), more...);
     return check_launch(launch, name, error);
 }

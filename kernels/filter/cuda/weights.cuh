@@ -18,7 +18,7 @@ struct Weights<double> {
     const double *values;
     int across, down; // strides between weights, along x and along y
 
-    Weights(const BoundFilterPass &stencil, const double *values_of_all)
+    Weights(const FilterPassWithBuffers &stencil, const double *values_of_all)
         : values(values_of_all + stencil.pass.y.weights) {
         const FilterPass &pass = stencil.pass;
         bool is_kernel = pass.kind == PASS_CORRELATE && pass.direction == BOTH_WAYS;
@@ -26,7 +26,7 @@ struct Weights<double> {
         down = is_kernel ? pass.x.size : 1;
     }
 
-    Weights(const LaunchContext *, const BoundFilterPass &stencil)
+    Weights(const KernelLaunchContext *, const FilterPassWithBuffers &stencil)
         : Weights(stencil, stencil.exact_weights) {
     }
 
@@ -45,7 +45,7 @@ struct Weights<float> {
     float2 pairs[MAX_FLOAT_TERMS / 2 + MAX_KERNEL_SIZE];
     int pitch;
 
-    Weights(const LaunchContext *launch, const BoundFilterPass &stencil) {
+    Weights(const KernelLaunchContext *launch, const FilterPassWithBuffers &stencil) {
         const FilterPass &pass = stencil.pass;
         Weights<double> exact(stencil,
                               (const double *)call_host_input(&launch->call, PASS_EXACT_WEIGHTS));
@@ -76,7 +76,7 @@ DEVICE bool in_warp(bool holds) {
 // Correlates a column of the image with the vertical weights, and adds the results to the sums of
 // the thread's strip of outputs.
 template <int MAX_TAPS, typename Real>
-DEVICE void correlate_down(const BoundFilterPass &stencil, const InputImages &source,
+DEVICE void correlate_down(const FilterPassWithBuffers &stencil, const InputImages &source,
                            const Weights<Real> &weights, Column column, int64_t top,
                            Strip<Real> &sums) {
     slide<Real, MAX_TAPS>(source, column, top, stencil.pass.y.size,

@@ -12,11 +12,11 @@ constexpr int CHUNK = 8, CHUNKS_PER_LINE = DEPTH / CHUNK,
 
 // The position of one 8-value chunk in a matrix that is being split into float16 halves. Adjacent
 // threads read adjacent memory, whether the matrix's lines are rows or columns.
-struct OperandChunkPosition {
+struct MatrixChunkPosition {
     int line, place; // the chunk's position within its TILE by DEPTH block of the matrix
     int whole_line, depth;
 
-    __device__ OperandChunkPosition(const SplitOperand &operand, int number) {
+    __device__ MatrixChunkPosition(const Float16SplitMatrix &operand, int number) {
         int index = number * THREADS + threadIdx.x;
         line = operand.depth_pitch == 1 ? index / CHUNKS_PER_LINE : index % TILE;
         place = operand.depth_pitch == 1 ? index % CHUNKS_PER_LINE : index / TILE;
@@ -24,7 +24,7 @@ struct OperandChunkPosition {
         depth = blockIdx.x % operand.depths() * DEPTH + place * CHUNK;
     }
 
-    __device__ void load(const SplitOperand &operand, float (&values)[CHUNK]) const {
+    __device__ void load(const Float16SplitMatrix &operand, float (&values)[CHUNK]) const {
         const float *first =
             operand.values + whole_line * operand.line_pitch + depth * operand.depth_pitch;
         int count = whole_line < operand.lines ? operand.k - depth : 0;
@@ -39,16 +39,16 @@ struct OperandChunkPosition {
     }
 };
 
-__device__ void load_chunks(const SplitOperand &operand,
+__device__ void load_chunks(const Float16SplitMatrix &operand,
                             float (&values)[CHUNKS_PER_THREAD][CHUNK]) {
     UNROLLED
     for (int number = 0; number < CHUNKS_PER_THREAD; number++)
-        OperandChunkPosition(operand, number).load(operand, values[number]);
+        MatrixChunkPosition(operand, number).load(operand, values[number]);
 }
 
 // Finds the largest magnitude in each line (row or column) of a matrix. The bits of a float's
 // magnitude, compared as integers, sort as the magnitudes do, with NaN above infinity.
-__global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperand operand) {
+__global__ void __launch_bounds__(THREADS) matmul_find_largest(const Float16SplitMatrix operand) {
     __shared__ unsigned largest[TILE];
     float values[CHUNKS_PER_THREAD][CHUNK];
     load_chunks(operand, values);
@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperan
         UNROLLED
         for (float value : values[number])
             own = max(own, __float_as_uint(value) & 0x7FFFFFFF);
-        atomicMax(&largest[OperandChunkPosition(operand, number).line], own);
+        atomicMax(&largest[MatrixChunkPosition(operand, number).line], own);
     }
     __syncthreads();
     if (threadIdx.x >= TILE)
@@ -72,8 +72,9 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const SplitOperan
         operand.report->has_non_finite = true;
 }
 
-__device__ __noinline__ void note_small_value(Float16SplitOutliers *report, TinyValuePosition *list,
-                                              TinyValuePosition found) {
+__device__ __noinline__ void note_small_value(Float16SplitOutliers *report,
+                                              Float16UnderflowPosition *list,
+                                              Float16UnderflowPosition found) {
     if (__ldcg(&report->small_values) > MAX_SMALL_VALUES)
         return;
     unsigned place = atomicAdd(&report->small_values, 1);
@@ -84,13 +85,13 @@ __device__ __noinline__ void note_small_value(Float16SplitOutliers *report, Tiny
 // Splits one block of a float32 matrix into high and low float16 halves. The 16-byte chunks of a
 // line (row or column) are permuted by the line's number, which is the 128-byte swizzle that the
 // tensor cores expect.
-__global__ void __launch_bounds__(THREADS) matmul_split(const SplitOperand operand) {
+__global__ void __launch_bounds__(THREADS) matmul_split(const Float16SplitMatrix operand) {
     __shared__ uint4 block[2][TILE][CHUNKS_PER_LINE];
     float values[CHUNKS_PER_THREAD][CHUNK];
     load_chunks(operand, values);
     UNROLLED
     for (int number = 0; number < CHUNKS_PER_THREAD; number++) {
-        OperandChunkPosition chunk(operand, number);
+        MatrixChunkPosition chunk(operand, number);
         int exponent = operand.exponent_of(chunk.whole_line);
         __align__(16) half halves[2][CHUNK];
         UNROLLED
@@ -116,7 +117,7 @@ __global__ void __launch_bounds__(THREADS) matmul_split(const SplitOperand opera
             ((uint4 *)block)[i * THREADS + threadIdx.x];
 }
 
-bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *error) {
+bool launch_split(KernelLaunchContext *launch, const Float16SplitMatrix &operand, Error *error) {
     unsigned blocks = operand.tiles() * operand.depths();
     matmul_find_largest<<<blocks, THREADS, 0, launch->gpu->stream>>>(operand);
     if (!check_launch(launch, "matmul_find_largest", error))
@@ -129,9 +130,9 @@ bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *err
 // halves. The thread blocks of the first small value in a line (row or column) handle all of that
 // line's small values, so the order of the sums is fixed.
 __global__ void __launch_bounds__(THREADS)
-    matmul_small_terms(const SplitOperand own, const SplitOperand other, int count, bool takes_both,
-                       ResultMatrix target) {
-    const TinyValuePosition *small = own.small_values + blockIdx.y;
+    matmul_small_terms(const Float16SplitMatrix own, const Float16SplitMatrix other, int count,
+                       bool takes_both, MatmulResultMatrix target) {
+    const Float16UnderflowPosition *small = own.small_values + blockIdx.y;
     int line = small->line, column = blockIdx.x * THREADS + threadIdx.x;
     if (column >= other.lines || (blockIdx.y && small[-1].line == line))
         return;
@@ -145,8 +146,9 @@ __global__ void __launch_bounds__(THREADS)
     *result = (float)(*result + target.alpha * sum);
 }
 
-bool launch_small_terms(LaunchContext *launch, const SplitOperand &own, const SplitOperand &other,
-                        int count, bool takes_both, ResultMatrix target, Error *error) {
+bool launch_small_terms(KernelLaunchContext *launch, const Float16SplitMatrix &own,
+                        const Float16SplitMatrix &other, int count, bool takes_both,
+                        MatmulResultMatrix target, Error *error) {
     matmul_small_terms<<<dim3(divide_up(other.lines, THREADS), count), THREADS, 0,
                          launch->gpu->stream>>>(own, other, count, takes_both, target);
     return check_launch(launch, "matmul_small_terms", error);

@@ -20,7 +20,7 @@ struct MatmulPipelineStage {
 
 constexpr int SHARED_BYTES = STAGES * sizeof(MatmulPipelineStage) + SWIZZLE_ALIGNMENT;
 
-__host__ __device__ static int clusters_across(const SplitOperand &b) {
+__host__ __device__ static int clusters_across(const Float16SplitMatrix &b) {
     return (b.tiles() - 1) / CLUSTER + 1;
 }
 
@@ -48,7 +48,7 @@ struct MatmulPipelineCursor {
 // Calls `visit(row, column)` for each result tile of this thread block. With an odd number of tile
 // columns, `column` may be one past the last.
 template <typename Visit>
-DEVICE void for_each_tile(const SplitOperand &a, const SplitOperand &b, Visit visit) {
+DEVICE void for_each_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b, Visit visit) {
     int across = clusters_across(b);
     for (int index = blockIdx.x / CLUSTER; index < a.tiles() * across;
          index += gridDim.x / CLUSTER) {
@@ -58,8 +58,8 @@ DEVICE void for_each_tile(const SplitOperand &a, const SplitOperand &b, Visit vi
     }
 }
 
-DEVICE void fetch_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
-                       MatmulPipelineCursor &ring) {
+DEVICE void fetch_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b, int row,
+                       int column, MatmulPipelineCursor &ring) {
     int own = blockIdx.x % CLUSTER * (BLOCK_BYTES / CLUSTER);
     const char *of_a = a.blocks + (size_t)row * a.depths() * BLOCK_BYTES;
     const char *of_b = b.blocks + (size_t)min(column, b.tiles() - 1) * a.depths() * BLOCK_BYTES;
@@ -109,8 +109,8 @@ DEVICE float unscaled(float sum, int exponent) {
 
 // Scales a tile of a matrix product's sums and writes it to the result. All the loads come before
 // the first store, so that the loads can be in flight together.
-DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, int left,
-                       WgmmaAccumulator &sums, ResultMatrix target) {
+DEVICE void store_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b, int top, int left,
+                       WgmmaAccumulator &sums, MatmulResultMatrix target) {
     if (left >= b.lines)
         return;
     auto for_each_value = [&](auto visit) {
@@ -135,8 +135,8 @@ DEVICE void store_tile(const SplitOperand &a, const SplitOperand &b, int top, in
     });
 }
 
-DEVICE void make_tile(const SplitOperand &a, const SplitOperand &b, int row, int column,
-                      MatmulPipelineCursor &ring, ResultMatrix target) {
+DEVICE void make_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b, int row, int column,
+                      MatmulPipelineCursor &ring, MatmulResultMatrix target) {
     int group = threadIdx.x / WARPGROUP - 1;
     WgmmaAccumulator total = {}, high = {}, low = {};
     for (int depth = 0; depth < a.depths(); depth++, ring.advance()) {
@@ -153,8 +153,8 @@ DEVICE void make_tile(const SplitOperand &a, const SplitOperand &b, int row, int
 #endif
 
 __global__ void __launch_bounds__(THREADS, 1)
-    matmul_on_halves(const __grid_constant__ SplitOperand a, const __grid_constant__ SplitOperand b,
-                     ResultMatrix target) {
+    matmul_on_halves(const __grid_constant__ Float16SplitMatrix a,
+                     const __grid_constant__ Float16SplitMatrix b, MatmulResultMatrix target) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char memory[];
     __shared__ AsyncCopyBarrier filled[STAGES], emptied[STAGES];
@@ -185,8 +185,8 @@ bool has_hopper_kernel(const Gpu *gpu) {
     return BUILT_FOR_HOPPER && gpu->architecture == 90;
 }
 
-bool launch_hopper_kernel(LaunchContext *launch, const SplitOperand &a, const SplitOperand &b,
-                          ResultMatrix target, Error *error) {
+bool launch_hopper_kernel(KernelLaunchContext *launch, const Float16SplitMatrix &a,
+                          const Float16SplitMatrix &b, MatmulResultMatrix target, Error *error) {
     cudaLaunchAttribute in_clusters = {cudaLaunchAttributeClusterDimension};
     in_clusters.val.clusterDim = {CLUSTER, 1, 1};
     cudaLaunchConfig_t layout = {CLUSTER,      THREADS, SHARED_BYTES, launch->gpu->stream,

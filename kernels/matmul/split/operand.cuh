@@ -16,7 +16,7 @@ constexpr int MAX_SMALL_VALUES = 1024, FLOAT_BIAS = 127;
 
 // The position of a matrix value that is too small, next to the largest in its row or column, to be
 // split accurately into float16 halves.
-struct TinyValuePosition {
+struct Float16UnderflowPosition {
     int line, depth;
 };
 
@@ -29,7 +29,7 @@ struct Float16SplitOutliers {
 };
 
 // One float32 matrix of a product, and the device buffers that hold its float16 halves.
-struct SplitOperand {
+struct Float16SplitMatrix {
     const float *values;
     int lines, k;
     size_t line_pitch, depth_pitch; // the matrix's strides, in values; one of the two is 1
@@ -39,7 +39,7 @@ struct SplitOperand {
     unsigned *largest;
     char *blocks;
     Float16SplitOutliers *report; // must be zeroed before the matrix is split into halves
-    TinyValuePosition *small_values;
+    Float16UnderflowPosition *small_values;
 
     __device__ float at(int line, int depth) const {
         return __ldg(values + line * line_pitch + depth * depth_pitch);
@@ -79,7 +79,7 @@ __device__ inline bool is_too_small(float value, int exponent) {
 }
 
 // Where a product goes: values = alpha * product + beta * values.
-struct ResultMatrix {
+struct MatmulResultMatrix {
     float *values;
     size_t row_pitch, column_pitch;
     float alpha, beta;
@@ -87,16 +87,17 @@ struct ResultMatrix {
 
 // Finds the scale of each line (row or column) of a float32 matrix, and splits the matrix into
 // float16 halves (halves.cu).
-bool launch_split(LaunchContext *launch, const SplitOperand &operand, Error *error);
+bool launch_split(KernelLaunchContext *launch, const Float16SplitMatrix &operand, Error *error);
 
 // Adds to a matrix product the terms of the first `count` values of the operand `own` that were too
 // small to split; their list must be sorted. The result has a row for each line of `own`. A term
 // whose two factors are both small is added only if `takes_both`, so that two calls count that term
 // once.
-bool launch_small_terms(LaunchContext *launch, const SplitOperand &own, const SplitOperand &other,
-                        int count, bool takes_both, ResultMatrix target, Error *error);
+bool launch_small_terms(KernelLaunchContext *launch, const Float16SplitMatrix &own,
+                        const Float16SplitMatrix &other, int count, bool takes_both,
+                        MatmulResultMatrix target, Error *error);
 
 // The tensor-core kernel that multiplies two split operands (hopper.cu).
 bool has_hopper_kernel(const Gpu *gpu);
-bool launch_hopper_kernel(LaunchContext *launch, const SplitOperand &a, const SplitOperand &b,
-                          ResultMatrix target, Error *error);
+bool launch_hopper_kernel(KernelLaunchContext *launch, const Float16SplitMatrix &a,
+                          const Float16SplitMatrix &b, MatmulResultMatrix target, Error *error);

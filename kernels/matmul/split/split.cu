@@ -33,23 +33,23 @@ static bool is_split_preferred(const Gpu *gpu, const MatmulProblem *product, con
            seconds < 0.9 * seconds_for_cublas(gemm);
 }
 
-static SplitOperand operand_of(const char *values, int lines, int k, int pitch,
-                               bool lines_are_rows) {
+static Float16SplitMatrix operand_of(const char *values, int lines, int k, int pitch,
+                                     bool lines_are_rows) {
     return {(const float *)values, lines, k, lines_are_rows ? (size_t)pitch : 1,
             lines_are_rows ? 1 : (size_t)pitch};
 }
 
 // The layout of the split product's scratch memory on the device. Everything that must be zeroed
 // lies in the first `head_bytes`.
-struct SplitMatmulScratchLayout {
+struct Float16SplitScratchLayout {
     struct Head {
         Float16SplitOutliers report[2];
-        TinyValuePosition small_values[2][MAX_SMALL_VALUES];
+        Float16UnderflowPosition small_values[2][MAX_SMALL_VALUES];
     };
     size_t head_bytes = sizeof(Head), bytes = 0;
 
-    explicit SplitMatmulScratchLayout(const SplitOperand (&operands)[2]) {
-        for (const SplitOperand &operand : operands) {
+    explicit Float16SplitScratchLayout(const Float16SplitMatrix (&operands)[2]) {
+        for (const Float16SplitMatrix &operand : operands) {
             head_bytes += operand.tiles() * TILE * sizeof *operand.largest;
             bytes += operand.block_bytes();
         }
@@ -57,7 +57,7 @@ struct SplitMatmulScratchLayout {
         bytes += head_bytes;
     }
 
-    void assign(char *memory, SplitOperand (&operands)[2]) const {
+    void assign(char *memory, Float16SplitMatrix (&operands)[2]) const {
         Head *head = (Head *)memory;
         unsigned *largest = (unsigned *)(head + 1);
         char *blocks = memory + head_bytes;
@@ -74,13 +74,13 @@ struct SplitMatmulScratchLayout {
 
 // The GPU listed the matrix values that were too small to split in arbitrary order. Sorting them
 // makes the product reproducible bit for bit.
-static bool add_small_terms(LaunchContext *launch, const SplitOperand (&operands)[2],
-                            SplitMatmulScratchLayout::Head &found, ResultMatrix target,
+static bool add_small_terms(KernelLaunchContext *launch, const Float16SplitMatrix (&operands)[2],
+                            Float16SplitScratchLayout::Head &found, MatmulResultMatrix target,
                             Error *error) {
     for (int i = 0; i < 2; i++, std::swap(target.row_pitch, target.column_pitch)) {
-        TinyValuePosition *small = found.small_values[i];
+        Float16UnderflowPosition *small = found.small_values[i];
         int count = (int)found.report[i].small_values;
-        std::sort(small, small + count, [](TinyValuePosition x, TinyValuePosition y) {
+        std::sort(small, small + count, [](Float16UnderflowPosition x, Float16UnderflowPosition y) {
             return std::tie(x.line, x.depth) < std::tie(y.line, y.depth);
         });
         if (count &&
@@ -102,33 +102,33 @@ static bool can_split(const Float16SplitOutliers (&found)[2], const GemmCall &ge
            terms * SMALL_TERM_SECONDS < 0.1 * seconds_for_cublas(gemm);
 }
 
-static bool split_and_multiply(LaunchContext *launch, const SplitOperand (&operands)[2],
+static bool split_and_multiply(KernelLaunchContext *launch, const Float16SplitMatrix (&operands)[2],
                                const GemmCall &gemm, bool *suits, Error *error) {
     cudaStream_t stream = launch->gpu->stream;
-    SplitMatmulScratchLayout::Head found;
+    Float16SplitScratchLayout::Head found;
     if (!launch_split(launch, operands[0], error) || !launch_split(launch, operands[1], error) ||
         !CUDA_OK(cudaMemcpyAsync(&found, operands[0].report, sizeof found, cudaMemcpyDeviceToHost,
                                  stream),
                  error) ||
         !CUDA_OK(cudaStreamSynchronize(stream), error))
         return false;
-    ResultMatrix target = {(float *)gemm.result, (size_t)gemm.result_pitch, 1, (float)gemm.alpha,
-                           (float)gemm.beta};
+    MatmulResultMatrix target = {(float *)gemm.result, (size_t)gemm.result_pitch, 1,
+                                 (float)gemm.alpha, (float)gemm.beta};
     *suits = can_split(found.report, gemm);
     return !*suits || (launch_hopper_kernel(launch, operands[0], operands[1], target, error) &&
                        add_small_terms(launch, operands, found, target, error));
 }
 
 size_t split_workspace(const Gpu *gpu, const MatmulProblem *product, const GemmCall &gemm) {
-    SplitOperand operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
-    return is_split_preferred(gpu, product, gemm) ? SplitMatmulScratchLayout(operands).bytes : 0;
+    Float16SplitMatrix operands[] = {{nullptr, gemm.rows, gemm.k}, {nullptr, gemm.columns, gemm.k}};
+    return is_split_preferred(gpu, product, gemm) ? Float16SplitScratchLayout(operands).bytes : 0;
 }
 
-bool split_multiply(LaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error) {
-    SplitOperand operands[] = {
+bool split_multiply(KernelLaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error) {
+    Float16SplitMatrix operands[] = {
         operand_of(gemm.a, gemm.rows, gemm.k, gemm.a_pitch, !gemm.transpose_a),
         operand_of(gemm.b, gemm.columns, gemm.k, gemm.b_pitch, gemm.transpose_b)};
-    SplitMatmulScratchLayout layout(operands);
+    Float16SplitScratchLayout layout(operands);
     layout.assign((char *)launch->workspace, operands);
     return CUDA_OK(cudaMemsetAsync(launch->workspace, 0, layout.head_bytes, launch->gpu->stream),
                    error) &&

@@ -18,4 +18,4 @@ size_t split_workspace(const Gpu *gpu, const MatmulProblem *product, const GemmC
 
 // Computes the first product in the batch `gemm`. If the values cannot be split, sets `*suits` to
 // false and leaves the result untouched.
-bool split_multiply(LaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error);
+bool split_multiply(KernelLaunchContext *launch, const GemmCall &gemm, bool *suits, Error *error);

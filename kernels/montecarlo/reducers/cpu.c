@@ -2,7 +2,7 @@
 
 #include "base/size.h"
 
-VECTORIZED Moments moments_of(const LaneValues *batch, int lanes) {
+VECTORIZED Moments moments_of(const SimdBatchValues *batch, int lanes) {
     const double *values = batch->lane;
     double origin = values[0], sum = 0, range = 0, squares = 0;
 #pragma omp simd reduction(+ : sum) reduction(max : range)
@@ -19,7 +19,8 @@ VECTORIZED Moments moments_of(const LaneValues *batch, int lanes) {
     return (Moments){lanes, origin + mean, unit * sqrt(squares), range};
 }
 
-VECTORIZED static void raise_to_greatest(const LaneValues *values, double sign, uint32_t *key) {
+VECTORIZED static void raise_to_greatest(const SimdBatchValues *values, double sign,
+                                         uint32_t *key) {
     double greatest = -INFINITY;
 #pragma omp simd reduction(max : greatest)
     for (int lane = 0; lane < LANES; lane++)
@@ -30,7 +31,7 @@ VECTORIZED static void raise_to_greatest(const LaneValues *values, double sign, 
 
 void reduce_margins(const CpuFormulaEvaluator *evaluator, uint32_t comparisons, uint32_t stripe,
                     SampleGroupMaxima *extremes) {
-    const Margins *margins = evaluator_margins(evaluator);
+    const ComparisonMarginRanges *margins = evaluator_margins(evaluator);
     for (size_t i = 0; i < comparisons; i++) {
         raise_to_greatest(&margins->of[i].greatest, 1, &extremes[2 * i].keys[stripe]);
         raise_to_greatest(&margins->of[i].least, -1, &extremes[2 * i + 1].keys[stripe]);
@@ -38,9 +39,9 @@ void reduce_margins(const CpuFormulaEvaluator *evaluator, uint32_t comparisons, 
 }
 
 static void write_steering(const CpuFormulaEvaluator *evaluator, const CpuSamplerState *points,
-                           int lane, SampleRecord *record) {
-    const MixtureSampler *steering = &points->steering;
-    const Margins *margins = evaluator_margins(evaluator);
+                           int lane, PilotSampleRecord *record) {
+    const MixtureSampleState *steering = &points->steering;
+    const ComparisonMarginRanges *margins = evaluator_margins(evaluator);
     record->farthest_score = (float)steering->farthest_score.lane[lane];
     record->highest_uniform = (float)steering->highest_uniform.lane[lane];
     record->component = steering->origins[lane].component;
@@ -54,12 +55,14 @@ static void write_steering(const CpuFormulaEvaluator *evaluator, const CpuSample
 }
 
 void write_records(CpuFormulaEvaluator *evaluator, const CpuSamplerState *points,
-                   const LaneValues *weights, int lanes, char *records) {
+                   const SimdBatchValues *weights, int lanes, char *records) {
     const MonteCarloSlice *slice = points->slice;
-    const LaneValues *values = evaluator_outputs(evaluator), *from_over = &values[slice->outputs];
+    const SimdBatchValues *values = evaluator_outputs(evaluator),
+                          *from_over = &values[slice->outputs];
     for (int lane = 0; lane < lanes; lane++) {
-        SampleRecord *record = (SampleRecord *)(records + (size_t)lane * record_bytes(slice));
-        *record = (SampleRecord){.weight = weights->lane[lane]};
+        PilotSampleRecord *record =
+            (PilotSampleRecord *)(records + (size_t)lane * record_bytes(slice));
+        *record = (PilotSampleRecord){.weight = weights->lane[lane]};
         for (uint32_t output = 0; output < slice->outputs; output++)
             record_numbers(record)[output] = values[output].lane[lane] * from_over->lane[lane];
         if (slice->method == METHOD_RARE)
@@ -81,11 +84,11 @@ static void rescale(VegasHistogram *histogram, double unit) {
 void histogram_add(VegasHistogram *histogram, CpuFormulaEvaluator *evaluator,
                    const CpuSamplerState *points, int lanes) {
     const MonteCarloSlice *slice = points->slice;
-    const LaneValues *weighted = evaluator_outputs(evaluator);
+    const SimdBatchValues *weighted = evaluator_outputs(evaluator);
     for (int lane = 0; lane < lanes; lane++) {
         double importance = 0;
         for (uint32_t output = 0; output < slice->outputs; output++) {
-            OutputBaselineAndScale scale = points->proposal[output];
+            SamplerOutputNormalization scale = points->proposal[output];
             importance = larger(importance,
                                 fabs(weighted[output].lane[lane] - scale.baseline) * scale.factor);
         }

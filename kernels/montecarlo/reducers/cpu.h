@@ -4,7 +4,7 @@
 #include "kernels/montecarlo/samplers/cpu_points.h"
 
 // The Moments of the first `lanes` values of a batch. They are not finite if any value is not.
-Moments moments_of(const LaneValues *values, int lanes);
+Moments moments_of(const SimdBatchValues *values, int lanes);
 
 // Updates one stripe (group of samples) of each comparison's two SampleGroupMaxima with the
 // greatest margin (difference between the comparison's sides), and the greatest negated margin,
@@ -12,10 +12,10 @@ Moments moments_of(const LaneValues *values, int lanes);
 void reduce_margins(const CpuFormulaEvaluator *evaluator, uint32_t comparisons, uint32_t stripe,
                     SampleGroupMaxima *extremes);
 
-// Writes one SampleRecord for each lane. Call this before the outputs are weighted. The evaluator's
-// margins must have been cleared before this batch.
+// Writes one PilotSampleRecord for each lane. Call this before the outputs are weighted. The
+// evaluator's margins must have been cleared before this batch.
 void write_records(CpuFormulaEvaluator *evaluator, const CpuSamplerState *points,
-                   const LaneValues *weights, int lanes, char *records);
+                   const SimdBatchValues *weights, int lanes, char *records);
 
 // The VEGAS training histogram of one block of samples. Until histogram_finish, a bin's `spread`
 // holds its sum of squared importances, divided by the square of `unit`.

@@ -11,7 +11,7 @@ __global__ void merge_rows(const Moments *rows, size_t count, size_t stride, Mom
         out[first * stride + column] = all;
 }
 
-bool launch_merge(LaunchContext *launch, Moments *blocks, size_t rows, unsigned columns,
+bool launch_merge(KernelLaunchContext *launch, Moments *blocks, size_t rows, unsigned columns,
                   Moments *merged, Error *error) {
     for (size_t stride = columns;; stride *= BLOCK_THREADS) {
         unsigned groups = (unsigned)divide_up(rows, BLOCK_THREADS);

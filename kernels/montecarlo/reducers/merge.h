@@ -8,7 +8,7 @@ extern "C" {
 #endif
 
 // Merges `rows` rows of Moments into one row, `merged`. The rows are overwritten.
-bool launch_merge(LaunchContext *launch, Moments *blocks, size_t rows, unsigned columns,
+bool launch_merge(KernelLaunchContext *launch, Moments *blocks, size_t rows, unsigned columns,
                   Moments *merged, Error *error);
 
 #ifdef __cplusplus

@@ -52,16 +52,16 @@ static __device__ __forceinline__ void raise_extreme(SampleGroupMaxima *extremes
 
 // The least and the greatest margin (difference between the two sides) of each comparison, over one
 // thread's samples.
-struct Margins {
+struct ComparisonMarginRanges {
     // The greatest margin and greatest negated margin of each comparison in the formula. In a
     // float64 formula these floats hold the upper halves of doubles, which sort the same way and
     // take a third of the instructions.
     float rough[2 * COMPARISONS + 1];
-    // The comparisons' margins in full precision, which only `rare` needs, for a SampleRecord.
+    // The comparisons' margins in full precision, which only `rare` needs, for a PilotSampleRecord.
     double exact[2 * COMPARISONS + 1];
     uint32_t runs = 0;
 
-    __device__ __forceinline__ Margins() {
+    __device__ __forceinline__ ComparisonMarginRanges() {
         UNROLLED
         for (int i = 0; i < 2 * COMPARISONS; i++)
             exact[i] = rough[i] = -INFINITY;
@@ -88,13 +88,15 @@ struct Margins {
     }
 };
 
-// Writes a SampleRecord, except for the outputs' values. In a pilot run each thread makes only one
-// sample, so the thread's margins are that sample's.
-static __device__ __forceinline__ void write_record(SampleRecord *record, const Draws &draws,
-                                                    const Margins &margins, double weight) {
+// Writes a PilotSampleRecord, except for the outputs' values. In a pilot run each thread makes only
+// one sample, so the thread's margins are that sample's.
+static __device__ __forceinline__ void write_record(PilotSampleRecord *record,
+                                                    const GpuRandomSource &draws,
+                                                    const ComparisonMarginRanges &margins,
+                                                    double weight) {
     *record = {weight};
     if constexpr (METHOD == METHOD_RARE) {
-        const MixtureSampler &steering = *draws.steering;
+        const MixtureSampleState &steering = *draws.steering;
         *record = {weight,
                    steering.farthest_score,
                    steering.highest_uniform,
@@ -111,7 +113,7 @@ static __device__ __forceinline__ void write_record(SampleRecord *record, const 
 
 // Writes a block's VEGAS training histogram, when each thread has made one sample. One thread for
 // each bin adds up the squared importances of the samples in that bin, in a fixed order.
-static __device__ __noinline__ void write_histogram(Draws draws, double importance,
+static __device__ __noinline__ void write_histogram(GpuRandomSource draws, double importance,
                                                     Moments *columns) {
     __shared__ double squares[BLOCK_THREADS];
     __shared__ int bins[BLOCK_THREADS];

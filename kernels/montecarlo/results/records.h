@@ -15,8 +15,8 @@ typedef struct {
     int component;         // the mixture component that the sample was drawn from
     uint32_t draws;
     uint64_t comparisons_run;
-} SampleRecord;
+} PilotSampleRecord;
 
-PORTABLE double *record_numbers(const SampleRecord *record) {
+PORTABLE double *record_numbers(const PilotSampleRecord *record) {
     return (double *)(record + 1);
 }

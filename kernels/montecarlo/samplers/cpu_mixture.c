@@ -3,19 +3,19 @@
 #include "formula/cpu/vector_math.h"
 #include "kernels/montecarlo/samplers/cpu_points.h"
 
-void steering_start(MixtureSampler *steering, const ProposalMixture *mixture,
+void steering_start(MixtureSampleState *steering, const ProposalMixture *mixture,
                     const RandomSource *source) {
     steering->mixture = mixture;
     for (int lane = 0; lane < LANES; lane++)
         steering->origins[lane] =
             origin_of(mixture, source->seed, source->first_sample + (uint64_t)lane);
-    steering->farthest_score = steering->highest_uniform = (LaneValues){0};
-    steering->previous = steering->tail_ratios = (LaneValues){0};
-    memset(steering->log_ratios, 0, mixture->count * sizeof(LaneValues));
+    steering->farthest_score = steering->highest_uniform = (SimdBatchValues){0};
+    steering->previous = steering->tail_ratios = (SimdBatchValues){0};
+    memset(steering->log_ratios, 0, mixture->count * sizeof(SimdBatchValues));
 }
 
-VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t draw,
-                                          const LaneValues *z) {
+VECTORIZED static void add_ratios_in_step(MixtureSampleState *steering, uint32_t draw,
+                                          const SimdBatchValues *z) {
     const ProposalMixture *mixture = steering->mixture;
     double reach = mixture->reach;
     if (draw < mixture->tail_draws) {
@@ -24,7 +24,7 @@ VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t dra
             steering->tail_ratios.lane[lane] += tail_ratio(reach, z->lane[lane]);
     }
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++) {
-        const DrawProposal axis = *draw_proposal(mixture, i, draw);
+        const DrawProposalDistribution axis = *draw_proposal(mixture, i, draw);
         double *sums = steering->log_ratios[i].lane;
         if (axis.profile == NO_PROFILE) {
 #pragma omp simd
@@ -40,7 +40,7 @@ VECTORIZED static void add_ratios_in_step(MixtureSampler *steering, uint32_t dra
     steering->previous = *z;
 }
 
-static void add_ratios_of_lane(MixtureSampler *steering, int lane, uint32_t draw, double z) {
+static void add_ratios_of_lane(MixtureSampleState *steering, int lane, uint32_t draw, double z) {
     const ProposalMixture *mixture = steering->mixture;
     if (draw < mixture->tail_draws)
         steering->tail_ratios.lane[lane] += tail_ratio(mixture->reach, z);
@@ -50,9 +50,9 @@ static void add_ratios_of_lane(MixtureSampler *steering, int lane, uint32_t draw
     steering->previous.lane[lane] = z;
 }
 
-void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_step, LaneMask active,
-                     LaneValues *numbers) {
-    LaneValues plain = *numbers;
+void steering_scores(MixtureSampleState *steering, const uint32_t *draws, bool in_step,
+                     LaneMask active, SimdBatchValues *numbers) {
+    SimdBatchValues plain = *numbers;
     batch_normal_quantile(&plain);
     for (int lane = 0; lane < LANES; lane++) {
         if (!in_step && !(active >> lane & 1))
@@ -70,8 +70,8 @@ void steering_scores(MixtureSampler *steering, const uint32_t *draws, bool in_st
         add_ratios_in_step(steering, draws[0], numbers);
 }
 
-void steering_uniforms(MixtureSampler *steering, bool single, LaneMask active,
-                       LaneValues *numbers) {
+void steering_uniforms(MixtureSampleState *steering, bool single, LaneMask active,
+                       SimdBatchValues *numbers) {
     for (LaneMask rest = active; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         double z = numbers->lane[lane];

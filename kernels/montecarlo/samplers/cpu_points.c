@@ -3,7 +3,7 @@
 #include "kernels/montecarlo/samplers/grid.h"
 
 VECTORIZED static void to_unit(const uint64_t *high, const uint64_t *low, bool single,
-                               LaneValues *out) {
+                               SimdBatchValues *out) {
     if (single) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)
@@ -20,7 +20,7 @@ static uint32_t first_word(bool single, uint32_t draw) {
 }
 
 static void from_philox(CpuSamplerState *points, const uint32_t *draws, bool in_step,
-                        LaneValues *out) {
+                        SimdBatchValues *out) {
     bool single = points->single && !points->source.steered;
     int64_t group = in_step ? (int64_t)(draws[0] >> (single ? 2 : 1)) : -1;
     if (group < 0 || group != points->group)
@@ -47,7 +47,7 @@ INLINED uint32_t from_upper_bytes(const SobolLookupTable *dimension, uint32_t po
 // Sobol numbers for a batch whose lanes are all at the same draw. The batch's point indices differ
 // only in their lowest byte, so the other bytes are looked up once.
 VECTORIZED static void from_sobol_in_step(const CpuSamplerState *points, uint32_t draw,
-                                          LaneValues *out) {
+                                          SimdBatchValues *out) {
     const SobolLookupTable *dimension = &points->sobol[draw];
     const uint32_t *lowest = &dimension->by_byte[0][points->first_point & 255];
     const PhiloxBits key = points->scramble_key;
@@ -63,7 +63,7 @@ VECTORIZED static void from_sobol_in_step(const CpuSamplerState *points, uint32_
 }
 
 static void from_sobol(CpuSamplerState *points, const uint32_t *draws, LaneMask active,
-                       LaneValues *out) {
+                       SimdBatchValues *out) {
     LaneMask beyond = 0;
     for (int lane = 0; lane < LANES; lane++)
         beyond |= (LaneMask)(draws[lane] >= SOBOL_DIMENSIONS) << lane;
@@ -93,7 +93,8 @@ INLINED const VegasGridBin *bins_of(const CpuSamplerState *points, uint32_t draw
     return grid_of(points->proposal, points->slice) + (size_t)draw * VEGAS_BINS;
 }
 
-VECTORIZED static void through_grid_in_step(CpuSamplerState *points, uint32_t draw, LaneValues *u) {
+VECTORIZED static void through_grid_in_step(CpuSamplerState *points, uint32_t draw,
+                                            SimdBatchValues *u) {
     const VegasGridBin *bins = bins_of(points, draw);
     bool single = points->single;
     if (ignores_grid(points->slice, points->first_point)) {
@@ -110,7 +111,7 @@ VECTORIZED static void through_grid_in_step(CpuSamplerState *points, uint32_t dr
 }
 
 static void through_grid(CpuSamplerState *points, const uint32_t *draws, bool in_step,
-                         LaneMask active, LaneValues *u) {
+                         LaneMask active, SimdBatchValues *u) {
     if (in_step && active == ALL_LANES) {
         through_grid_in_step(points, draws[0], u);
         return;
@@ -130,7 +131,7 @@ static void through_grid(CpuSamplerState *points, const uint32_t *draws, bool in
 }
 
 static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
-                         LaneValues *out) {
+                         SimdBatchValues *out) {
     CpuSamplerState *points = (CpuSamplerState *)source;
     if (points->slice->method != METHOD_SOBOL || (in_step && draws[0] >= SOBOL_DIMENSIONS))
         from_philox(points, draws, in_step, out);
@@ -143,7 +144,7 @@ static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_st
 }
 
 static void draw_steered(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
-                         bool as_uniform, LaneValues *out) {
+                         bool as_uniform, SimdBatchValues *out) {
     CpuSamplerState *points = (CpuSamplerState *)source;
     from_philox(points, draws, in_step, out);
     steering_scores(&points->steering, draws, in_step && active == ALL_LANES, active, out);
@@ -169,8 +170,8 @@ void points_start_batch(CpuSamplerState *points, uint64_t first_point, uint32_t 
 }
 
 VECTORIZED void points_weights(const CpuSamplerState *points, const uint32_t *draws,
-                               LaneValues *weights) {
-    const MixtureSampler *steering = &points->steering;
+                               SimdBatchValues *weights) {
+    const MixtureSampleState *steering = &points->steering;
     if (points->slice->method == METHOD_VEGAS) {
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++)

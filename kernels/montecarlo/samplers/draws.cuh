@@ -23,7 +23,7 @@ static __device__ uint64_t nanoseconds() {
 
 // The state of one sample drawn from the proposal mixture of `rare`. Its draws are doubles whatever
 // the formula's type.
-struct MixtureSampler {
+struct MixtureSampleState {
     const ProposalMixture *mixture;
     uint64_t seed, sample_id;
     MixtureComponentChoice origin;
@@ -32,7 +32,7 @@ struct MixtureSampler {
     double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES];
 
-    __device__ void start(const Arguments &arguments, uint64_t sample) {
+    __device__ void start(const MonteCarloKernelArguments &arguments, uint64_t sample) {
         mixture = mixture_of(arguments.proposal, &arguments.slice);
         seed = arguments.slice.seed;
         sample_id = sample;
@@ -70,12 +70,12 @@ typedef double Sampler(RejectionSamplingStream *attempts, double first, double a
 
 // The source of one sample's random numbers on the GPU, which the generated formula calls for each
 // draw.
-struct Draws {
-    const Arguments &arguments;
+struct GpuRandomSource {
+    const MonteCarloKernelArguments &arguments;
     uint64_t sample_id;
     uint32_t point;
     PhiloxBits scramble_key;
-    MixtureSampler *steering;
+    MixtureSampleState *steering;
     uint32_t count = 0;
     double jacobian = 1; // the VEGAS grid's Jacobian so far (see grid_weight)
     PhiloxBits bits = {};
@@ -116,9 +116,9 @@ struct Draws {
         return is_plain ? u : placed;
     }
 
-    static __device__ __noinline__ double plain_stretch(const Arguments &arguments,
+    static __device__ __noinline__ double plain_stretch(const MonteCarloKernelArguments &arguments,
                                                         uint64_t sample_id, uint32_t count) {
-        Draws again = {arguments, sample_id};
+        GpuRandomSource again = {arguments, sample_id};
 #pragma unroll 1
         for (uint32_t draw = 0; draw < min(count, VEGAS_DIMENSIONS); draw++) {
             const VegasGridBin *bins = again.bins_of(draw);

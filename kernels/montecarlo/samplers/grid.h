@@ -18,7 +18,7 @@ typedef struct __attribute__((aligned(16))) {
     double left, width;
 } VegasGridBin;
 
-PORTABLE VegasGridBin *grid_of(const OutputBaselineAndScale *proposal,
+PORTABLE VegasGridBin *grid_of(const SamplerOutputNormalization *proposal,
                                const MonteCarloSlice *slice) {
     return (VegasGridBin *)(proposal + slice->outputs);
 }

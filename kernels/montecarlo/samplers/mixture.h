@@ -52,7 +52,7 @@ typedef struct {
     // Which of the mixture component's ScoreHistograms replaces this draw's normal distribution, or
     // NO_PROFILE.
     int profile;
-} DrawProposal;
+} DrawProposalDistribution;
 
 // A piecewise constant proposal density over standard normal scores, which several draws share.
 // Also called a profile.
@@ -69,7 +69,7 @@ typedef struct {
     uint32_t count, places;
     uint32_t offsets[MAX_PATTERN]; // each draw's distance from the sliding pattern's start
     // The proposal for each draw of the mixture's sliding pattern; none uses a ProposalHistogram.
-    DrawProposal axes[MAX_PATTERN];
+    DrawProposalDistribution axes[MAX_PATTERN];
 } SlidingDrawProposals;
 
 // How the `rare` mixture's faults component pushes (biases) one draw, to force the fault (unlikely
@@ -85,10 +85,11 @@ typedef struct {
     // Links the draws that are biased together to force one fault: the index of the first, and of
     // the next (0 if there is none).
     uint16_t first, next;
-} RareEventDrawProposal;
+} RareEventDrawBias;
 
 // The importance sampling distribution of `rare`. Its `count` learnt components follow it in
-// memory: each has MAX_PROFILES of ProposalHistogram, and then `dimensions` of DrawProposal.
+// memory: each has MAX_PROFILES of ProposalHistogram, and then `dimensions` of
+// DrawProposalDistribution.
 typedef struct {
     // The probability of each component of the `rare` mixture; they sum to 1.
     double plain_share, tail_share, faults_share, sliding_share, shares[MAX_COMPONENTS];
@@ -98,20 +99,20 @@ typedef struct {
     uint32_t tail_draws;
     uint32_t count, dimensions;
     SlidingDrawProposals pattern;
-    RareEventDrawProposal pushes[KEPT_SCORES];
+    RareEventDrawBias pushes[KEPT_SCORES];
 } ProposalMixture;
 
 PORTABLE bool needs_scores(const ProposalMixture *mixture) {
     return mixture->faults_share > 0 || mixture->sliding_share > 0;
 }
 
-PORTABLE ProposalMixture *mixture_of(const OutputBaselineAndScale *proposal,
+PORTABLE ProposalMixture *mixture_of(const SamplerOutputNormalization *proposal,
                                      const MonteCarloSlice *slice) {
     return (ProposalMixture *)(proposal + slice->outputs);
 }
 
 PORTABLE uint64_t component_bytes(uint32_t dimensions) {
-    return MAX_PROFILES * sizeof(ProposalHistogram) + dimensions * sizeof(DrawProposal);
+    return MAX_PROFILES * sizeof(ProposalHistogram) + dimensions * sizeof(DrawProposalDistribution);
 }
 
 PORTABLE ProposalHistogram *profiles_of(const ProposalMixture *mixture, uint32_t component) {
@@ -119,9 +120,9 @@ PORTABLE ProposalHistogram *profiles_of(const ProposalMixture *mixture, uint32_t
                                  component * component_bytes(mixture->dimensions));
 }
 
-PORTABLE DrawProposal *draw_proposal(const ProposalMixture *mixture, uint32_t component,
-                                     uint32_t draw) {
-    return (DrawProposal *)(profiles_of(mixture, component) + MAX_PROFILES) + draw;
+PORTABLE DrawProposalDistribution *draw_proposal(const ProposalMixture *mixture, uint32_t component,
+                                                 uint32_t draw) {
+    return (DrawProposalDistribution *)(profiles_of(mixture, component) + MAX_PROFILES) + draw;
 }
 
 PORTABLE double profile_left(int bin) {
@@ -171,7 +172,7 @@ PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64
     return origin;
 }
 
-PORTABLE double axis_score(const DrawProposal *axis, double z, double previous) {
+PORTABLE double axis_score(const DrawProposalDistribution *axis, double z, double previous) {
     return axis->mean + axis->slope * previous + axis->scale * z;
 }
 
@@ -187,7 +188,7 @@ PORTABLE double tail_score(const ProposalMixture *mixture, double u) {
     return mixture->reach * (2 * u - 1);
 }
 
-PORTABLE_OUTLINED double maybe_push(const RareEventDrawProposal *push, uint64_t coins, double u,
+PORTABLE_OUTLINED double maybe_push(const RareEventDrawBias *push, uint64_t coins, double u,
                                     double z) {
     if (push->chance == 0 || philox(coins, push->first, 0, 0).word[0] * 0x1p-32 >= push->chance)
         return z;
@@ -206,7 +207,7 @@ PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice ori
         return slide(&mixture->pattern, draw - origin.place, z, previous);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
-    const DrawProposal *axis = draw_proposal(mixture, (uint32_t)origin.component, draw);
+    const DrawProposalDistribution *axis = draw_proposal(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
         return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
                                 u);
@@ -215,7 +216,7 @@ PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice ori
 
 // The next three functions give, at a draw's normal score z, the logarithm of a learnt mixture
 // component's density over the standard normal density.
-PORTABLE double axis_log_ratio(const DrawProposal *axis, double z, double previous) {
+PORTABLE double axis_log_ratio(const DrawProposalDistribution *axis, double z, double previous) {
     double own = (z - (axis->mean + axis->slope * previous)) * axis->inverse_scale;
     return (z - own) * (z + own) / 2 - axis->log_scale;
 }
@@ -227,7 +228,7 @@ PORTABLE double profile_log_ratio(const ProposalHistogram *profile, double z) {
 
 PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, uint32_t draw,
                           double z, double previous) {
-    const DrawProposal *axis = draw_proposal(mixture, component, draw);
+    const DrawProposalDistribution *axis = draw_proposal(mixture, component, draw);
     return axis->profile == NO_PROFILE
                ? axis_log_ratio(axis, z, previous)
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
@@ -260,7 +261,7 @@ PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double 
 
 // The density of a draw that the mixture's faults component biases, over the standard normal
 // density, at the normal score z.
-PORTABLE double push_ratio(const RareEventDrawProposal *push, double z) {
+PORTABLE double push_ratio(const RareEventDrawBias *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
         return exp((z - own) * (z + own) / 2) / push->scale;
@@ -271,8 +272,8 @@ PORTABLE double push_ratio(const RareEventDrawProposal *push, double z) {
 
 // The density of the mixture's faults component over the standard normal density, for a whole
 // sample whose normal scores lie `stride` apart.
-PORTABLE double faults_ratio(const RareEventDrawProposal *pushes, const double *scores,
-                             uint64_t stride, uint32_t draws) {
+PORTABLE double faults_ratio(const RareEventDrawBias *pushes, const double *scores, uint64_t stride,
+                             uint32_t draws) {
     double ratio = 1;
     for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
         if (pushes[first].chance == 0 || pushes[first].first != first)
