@@ -65,7 +65,17 @@
 // clang-format on
 
 #define FUNCTION_ID(id, ...) FN_##id,
-typedef enum { FUNCTIONS(FUNCTION_ID) FN_COUNT } MathFunction;
+typedef enum {
+    FUNCTIONS(FUNCTION_ID) FN_COUNT,
+    // The operators that only array formulas have, which take no floats or are not item by item.
+    FN_BIT_AND = FN_COUNT,
+    FN_BIT_OR,
+    FN_BIT_XOR,
+    FN_INVERT,
+    FN_SHIFT_LEFT,
+    FN_SHIFT_RIGHT,
+    FN_MATMUL,
+} MathFunction;
 
 typedef struct {
     const char *id, *name;
