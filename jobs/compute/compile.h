@@ -14,9 +14,9 @@ typedef struct {
     const char *name;  // the name in the formula, without any `inputs.` before it
     const char *field; // the name that an error about this input gives as its `field`
     ComputeInputKind kind;
-    const FieldValue *value;      // for INPUT_ARRAY, the array in the type that the formula sees
-    __extension__ __int128 whole; // for INPUT_BOOL and INPUT_INT
-    double real;                  // for INPUT_FLOAT
+    const RequestFieldValue *value; // for INPUT_ARRAY, the array in the type that the formula sees
+    __extension__ __int128 whole;   // for INPUT_BOOL and INPUT_INT
+    double real;                    // for INPUT_FLOAT
 } ComputeInput;
 
 // An array formula with its inputs, and what compiling has found out about it.
