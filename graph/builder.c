@@ -91,15 +91,31 @@ Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape) {
     return tensor;
 }
 
+// Makes room for a dense tensor among the graph's constants. Returns the room, which is zeroed, or
+// NULL if the builder is out of memory.
+static void *add_constant(GraphBuilder *builder, Dtype dtype, Shape shape, Tensor *tensor) {
+    if (!builder->constants_buffer)
+        builder->constants_buffer = add_buffer(builder, (UnresolvedGraphBuffer){ROLE_INPUT});
+    *tensor = tensor_dense(builder->constants_buffer, dtype, shape);
+    tensor->offset = builder->constants.size;
+    size_t bytes = round_up(tensor_bytes(tensor), CONSTANT_ALIGNMENT);
+    void *room = extend(builder, &builder->constants, bytes);
+    return room ? memset(room, 0, bytes) : NULL;
+}
+
+Tensor builder_add_constant_array(GraphBuilder *builder, const Array *array) {
+    Tensor tensor;
+    void *room = add_constant(builder, array->dtype, array->shape, &tensor);
+    if (room && array_bytes(array))
+        memcpy(room, array->data, array_bytes(array));
+    return tensor;
+}
+
 Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *values,
                              size_t count) {
     assert(dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64);
-    if (!builder->constants_buffer)
-        builder->constants_buffer = add_buffer(builder, (UnresolvedGraphBuffer){ROLE_INPUT});
-    Tensor tensor = tensor_dense(builder->constants_buffer, dtype, (Shape){1, {count}});
-    tensor.offset = builder->constants.size;
-    void *room =
-        extend(builder, &builder->constants, round_up(tensor_bytes(&tensor), sizeof(double)));
+    Tensor tensor;
+    void *room = add_constant(builder, dtype, (Shape){1, {count}}, &tensor);
     for (size_t i = 0; room && i < count; i++) {
         if (dtype == DTYPE_FLOAT64)
             ((double *)room)[i] = values[i];
@@ -163,8 +179,8 @@ bool builder_place(GraphBuilder *builder, Error *error) {
 
 // The offset of the constants in the written graph, where they follow the nodes.
 static size_t constants_offset(const GraphBuilder *builder) {
-    return sizeof(ComputeGraph) + (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer) +
-           builder->nodes.size;
+    size_t table_bytes = (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer);
+    return round_up(sizeof(ComputeGraph) + table_bytes + builder->nodes.size, CONSTANT_ALIGNMENT);
 }
 
 size_t builder_graph_bytes(const GraphBuilder *builder) {

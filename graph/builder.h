@@ -6,6 +6,8 @@
 
 #include "graph/graph.h"
 
+enum { CONSTANT_ALIGNMENT = 16 }; // in bytes
+
 // A growable array of bytes.
 typedef struct {
     char *data;
@@ -41,8 +43,11 @@ Tensor builder_add_bytes(GraphBuilder *builder, GraphBufferRole role, const void
 
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
 
-// Copies a few numbers into the graph, as a vector of float32 or float64. All the constants of a
-// graph share one buffer.
+// Copies a small array into the graph, and returns a dense view of the copy. All the constants of a
+// graph share one input buffer, in which each array is aligned to CONSTANT_ALIGNMENT.
+Tensor builder_add_constant_array(GraphBuilder *builder, const Array *array);
+
+// Like builder_add_constant_array, for a few numbers that become a vector of float32 or float64.
 Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *values,
                              size_t count);
 

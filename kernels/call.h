@@ -24,6 +24,9 @@ typedef struct {
     const GraphWithBufferAddresses *bound;
     const GraphNode *node;
     size_t slice, slices; // the node is cut into `slices` slices, and this call runs number `slice`
+    // The iterations that the job's loops have finished so far, all together. On a GPU this is
+    // right only for a node that `needs_host`, since other nodes are captured and replayed.
+    uint64_t iteration;
 } GraphOpInvocation;
 
 // Moves a GraphOpInvocation on to the next graph node that has work in the task's slice. False if

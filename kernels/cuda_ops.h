@@ -26,6 +26,12 @@ typedef struct {
     // Whether the GPU may use the op's tiny buffers in place, in the host's memory, which is
     // quicker than copying them.
     bool allows_zero_copy;
+
+    // Whether `launch` must be called every time that the node runs, because it synchronises,
+    // copies from pageable memory or reads the call's `iteration`. In a loop, other nodes are
+    // captured as a CUDA graph and replayed, so their `launch` must only queue work on the compute
+    // stream, with the same arguments each time.
+    bool (*needs_host)(const Gpu *gpu, const GraphNode *node);
 } GraphOpCudaCallbacks;
 
 #define DECLARE_CUDA_OP(name) extern const GraphOpCudaCallbacks name##_on_cuda;

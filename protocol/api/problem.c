@@ -22,6 +22,7 @@ static const struct {
     [ERROR_SHAPE_MISMATCH] = {422, "shape_mismatch", "Shapes do not fit"},
     [ERROR_FORMULA] = {422, "formula_error", "Formula error"},
     [ERROR_SAMPLE] = {422, "sample_error", "A sample failed"},
+    [ERROR_VALUE] = {422, "value_error", "A computed value is not allowed"},
     [ERROR_CUDA] = {500, "cuda_error", "CUDA error"},
     [ERROR_WORKER_CRASHED] = {500, "worker_crashed", "Worker crashed"},
     [ERROR_WORKER_HUNG] = {500, "worker_hung", "Worker hung"},
