@@ -1,0 +1,142 @@
+// What the files of the IR share: its statements, and what ir_emit decides about each expression.
+#pragma once
+
+#include "jobs/compute/ir/ir.h"
+
+typedef enum {
+    STATEMENT_NOTHING,
+    STATEMENT_EXPR, // `expr` is computed here, if it gets memory of its own
+    STATEMENT_MOVES,
+    STATEMENT_LABEL,
+    STATEMENT_JUMP,
+    STATEMENT_JUMP_UNLESS,
+    STATEMENT_BEGIN_LOOP,
+    STATEMENT_END_LOOP,
+    STATEMENT_CHECK,
+} IrStatementKind;
+
+// An assignment to an EXPR_VARIABLE.
+typedef struct {
+    ArrayExpr *variable, *value;
+} IrVariableMove;
+
+// One step of an array program, in a doubly linked list.
+struct IrStatement {
+    IrStatementKind kind;
+    IrStatement *previous, *next;
+    const IrLoop *loop; // the innermost loop that holds the statement; a loop holds its own ends
+    int position;       // the statement's number in the finished program, from 1
+    int line;
+    ArrayExpr *expr; // the array that the statement computes or tests
+    IrLabel *label;
+    const char *message;
+    IrVariableMove *moves;
+    int move_count;
+};
+
+// A loop in an array program.
+struct IrLoop {
+    IrLoop *parent;
+    int depth; // 1 for a loop that no other holds
+    size_t count;
+    IrStatement *begin, *end;
+};
+
+// A dense buffer of the graph, in which one array after another may lie.
+typedef struct {
+    Tensor tensor;
+    int busy_until; // the position of the last statement that reads the array that lies there now
+} ReusableArrayBuffer;
+
+// The form in which a reader needs an array. Each form serves the readers of the earlier ones.
+typedef enum {
+    NEED_NOTHING,
+    NEED_VALUES, // a fused kernel reads the array, and may compute its values on the way
+    NEED_TENSOR, // the array's values must lie in memory, with any strides
+    NEED_DENSE_TENSOR,
+} NeededArrayForm;
+
+// What ir_emit finds out and decides about one ArrayExpr.
+struct ArrayExprSchedule {
+    bool is_live;
+    // What it takes to compute one value from arrays in memory: fused instructions, and additions.
+    int tree_size, tree_cost;
+    double bytes_read; // the bytes in memory that computing the whole array would read
+
+    NeededArrayForm need;
+    const void *reader; // stands for the kernel, and the view within it, that reads the array
+    bool is_shared;     // fusing the array into its readers would compute some values twice
+    int *kernel_size;   // the instructions so far of the fused kernel that reads the array
+    size_t first_needed, end_needed; // the part of the last axis that is read
+    // The positions of the last statements that read the array. The second is for a variable inside
+    // the loop that carries it.
+    int last_use, last_use_in_loop;
+    ArrayExpr *destination; // a variable that the array is moved to, and might be computed in
+    int moved_at;           // the position of the move to `destination`
+
+    bool is_stored; // the array's own statement puts its values in memory
+    Tensor tensor;  // where the array lies, once it has been stored
+    ReusableArrayBuffer *buffer;
+};
+
+// Copies an expression into the workspace, with its operands, and adds it to the program.
+ArrayExpr *ir_add(ArrayProgram *ir, ArrayExpr expr);
+
+// Sets an expression's `fold_cost`, and its `bounds`, from those of its operands.
+void set_fold_cost(ArrayExpr *expr);
+void set_bounds(ArrayExpr *expr);
+
+// Converts a number to an element of any type, as a cast does.
+ElementValue element_from_real(Dtype dtype, double value);
+ElementValue element_from_whole(Dtype dtype, Int128 value);
+
+// Gives the mapping of a source array's axes to an outer selection's, where `inner` selects from
+// the source, and `outer` maps the axes of `inner`.
+void compose_mappings(const SourceAxisMapping *inner, int source_rank,
+                      const SourceAxisMapping *outer, SourceAxisMapping *composed);
+
+// Whether a fused kernel can compute the expression's values one at a time.
+static inline bool is_fusable(const ArrayExpr *expr) {
+    return expr->kind == EXPR_NUMBER || expr->kind == EXPR_EMPTY || expr->kind == EXPR_ARANGE ||
+           (expr->kind >= EXPR_CAST && expr->kind <= EXPR_GATHER);
+}
+
+// Decides which expressions are stored, and finds the last use of each (uses.c).
+void decide_storage(ArrayProgram *ir);
+
+// Fusing (fuse.c)
+
+// A fused kernel under construction, with the arrays that it has computed so far.
+typedef struct {
+    ArrayProgram *ir;
+    FusedNodeSpec spec;
+    FusedInstruction instructions[MAX_FUSED_INSTRUCTIONS];
+    Tensor inputs[MAX_FUSED_INSTRUCTIONS];
+    struct {
+        const ArrayExpr *array; // the array whose value the instruction gives, or NULL
+        SourceAxisMapping map[MAX_RANK];
+    } origins[MAX_FUSED_INSTRUCTIONS];
+} FusedKernelBuilder;
+
+// Starts a kernel over the shape of `array`, whose result is the array's values. `update` is NULL,
+// or the selection of `target` that the values will be written to.
+void fuse(FusedKernelBuilder *kernel, ArrayExpr *array, const ArraySelection *update,
+          const Tensor *target);
+
+// Whether the kernel reads the target's buffer at other places than the one that it is writing.
+bool fuse_would_overwrite_input(const FusedKernelBuilder *kernel, const Tensor *target);
+bool fuse_reads_buffer(const FusedKernelBuilder *kernel, int buffer);
+
+// Adds the kernel to the graph.
+void fuse_finish(FusedKernelBuilder *kernel, Tensor target);
+
+// Tensors of arrays (tensors.c)
+
+// The tensor of an array that lies in memory, or that is a view of one.
+Tensor tensor_of(ArrayProgram *ir, ArrayExpr *array);
+
+// The view of a tensor that has `shape`, and whose axes map to the tensor's as `map` says.
+Tensor tensor_select(Tensor tensor, const SourceAxisMapping *map, Shape shape);
+
+// Gives a tensor another shape without moving its values, if strides can express that.
+bool tensor_try_reshape(Tensor *tensor, Shape shape);
