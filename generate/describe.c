@@ -42,11 +42,11 @@ static json_t *describe_field(const RequestFieldSpec *field) {
         [FIELD_CHOICES] = "choices", [FIELD_FLAG] = "flag", [FIELD_NUMBER] = "number",
         [FIELD_OBJECT] = "object",   [FIELD_LIST] = "list",
     };
-    return json_pack("{ss ss ss ss? sb sb sb so so so}", "name", field->name, "help", field->help,
-                     "type", types[field->type], "applies", field->applies, "required",
-                     field->required, "whole", field->whole, "per_axis", field->per_axis, "choices",
-                     list_of(field->choices), "bounds", bounds_of(field), "default",
-                     default_of(field));
+    return json_pack("{ss ss ss ss? sb sb sb sb so so so}", "name", field->name, "help",
+                     field->help, "type", types[field->type], "applies", field->applies, "required",
+                     field->required, "whole", field->whole, "per_axis", field->per_axis,
+                     "or_object", field->or_object, "choices", list_of(field->choices), "bounds",
+                     bounds_of(field), "default", default_of(field));
 }
 
 static json_t *describe_fields(const RequestFieldValues *fields) {
@@ -61,9 +61,10 @@ static json_t *describe_job(const JobKind *kind) {
     RequestFieldValues fields;
     fields_start(&fields, NULL);
     job_describe_fields(kind, &fields);
-    return json_pack("{ss ss ss? sb so}", "help", kind->help, "example", kind->example,
-                     "main_field", kind->main_field, "answers_with_arrays",
-                     kind->answers_with_arrays, "fields", describe_fields(&fields));
+    return json_pack("{ss ss ss? sb sb so}", "help", kind->help, "example", kind->example,
+                     "main_field", kind->main_field, "takes_inputs", kind->takes_inputs,
+                     "answers_with_arrays", kind->answers_with_arrays, "fields",
+                     describe_fields(&fields));
 }
 
 static json_t *describe_step(void) {

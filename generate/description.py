@@ -13,6 +13,7 @@ class Field(TypedDict):
     required: bool
     whole: bool
     per_axis: bool
+    or_object: bool
     choices: list[str]
     bounds: dict[str, float]
     default: Any
@@ -22,6 +23,7 @@ class Job(TypedDict):
     help: str
     example: str  # an example request, as JSON text
     main_field: str | None
+    takes_inputs: bool
     answers_with_arrays: bool
     fields: list[Field]
 

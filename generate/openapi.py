@@ -8,6 +8,7 @@ import sys
 
 from generate.description import Description, Field, Job, read
 from generate.schemas import (
+    COUNT,
     JOB_ID,
     NAME,
     TEXT,
@@ -26,6 +27,8 @@ FILE = {"type": "string", "format": "binary"}
 ABOUT = """A job is a set of named fields, from the query and the body together. A field that is \
 given twice, or that the job would not use, is an error. Later releases may add fields, members \
 and error codes."""
+INPUTS = """An input: a number or an array that the formula reads by this name. `inputs.NAME` is \
+the input NAME, even if the job has a field of that name."""
 
 
 def as_json(schema: Schema, **more: object) -> Schema:
@@ -76,23 +79,30 @@ def query_parameter(field: Field) -> Schema:
 
 def job_bodies(description: Description, job: Job) -> Schema:
     whole = fields_schema(job["fields"])
+    if job["takes_inputs"]:
+        whole["additionalProperties"] = {**ref("Array"), "description": INPUTS}
     arrays = {field["name"]: FILE for field in job["fields"] if field["type"] == "array"}
     bodies = as_json(whole, example=json.loads(job["example"]))
     bodies["multipart/form-data"] = {
         "schema": {**whole, "properties": {**whole["properties"], **arrays}}
     }
+    if job["takes_inputs"]:
+        bodies["multipart/form-data"]["schema"]["additionalProperties"] = {
+            **FILE,
+            "description": INPUTS,
+        }
     if job["main_field"] in arrays:
         return in_any_format(description, whole) | bodies
     if job["main_field"]:
         bodies["text/plain"] = {"schema": {**TEXT, "description": f"the {job['main_field']}"}}
-    elif arrays:
+    if job["takes_inputs"] or (arrays and not job["main_field"]):
         bodies[description["formats"]["safetensors"]] = {"schema": FILE}
     return bodies
 
 
 def job_operation(description: Description, name: str, job: Job) -> Schema:
     result = (
-        in_any_format(description, ref("ArrayAnswer"))
+        in_any_format(description, ref("FormulaAnswer" if job["takes_inputs"] else "ArrayAnswer"))
         if job["answers_with_arrays"]
         else as_json(ref("Estimate"))
     )
@@ -102,6 +112,8 @@ def job_operation(description: Description, name: str, job: Job) -> Schema:
         for target in ("show_job", "get_result", "delete_job")
     }
     done = answer("The result", result, "Kiln-Job", "Kiln-Backend", "Server-Timing")
+    if job["takes_inputs"]:
+        done["headers"]["Kiln-Seed"] = {"schema": COUNT}
     in_query = [query_parameter(field) for field in job["fields"] if not field["required"]]
     return operation(
         name,
@@ -153,7 +165,9 @@ def array_paths(description: Description) -> Schema:
 
 def control_paths(description: Description) -> Schema:
     job_id = [parameter("id", "path", JOB_ID, example="3f9c0a5e7b21d468")]
-    result = in_any_format(description, any_of(ref("ArrayAnswer"), ref("Estimate")))
+    result = in_any_format(
+        description, any_of(*map(ref, ["ArrayAnswer", "FormulaAnswer", "Estimate"]))
+    )
     listing = as_json(record(jobs=list_of(ref("Job"))))
     return {
         "/v1/jobs": {"get": page("list_jobs", "Your jobs", listing)},

@@ -55,6 +55,8 @@ def field_schema(field: Field) -> Schema:
         "object": map_of(ref("Numbers")),
         "list": list_of(ref("Step"), minItems=1, maxItems=32),
     }[field["type"]]
+    if field["or_object"]:
+        schema = any_of(schema, map_of(schema))
     # The schema omits `default`, which would make tools send fields that the job does not use.
     return {**schema, "description": explanation(field)}
 
@@ -94,6 +96,7 @@ def answer_schemas() -> dict[str, Schema]:
     return {
         "Backend": one_of("auto", "cuda", "cpu"),
         "ArrayAnswer": record(outputs, **facts),
+        "FormulaAnswer": record({"seed": any_of(COUNT, output)}, **facts) | map_of(output),
         "Gist": record(samples=COUNT, **estimate),
         "Estimate": record(
             **estimate,

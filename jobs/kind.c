@@ -1,6 +1,7 @@
 #include "jobs/kind.h"
 
 #include <math.h>
+#include <sys/random.h>
 
 #include "protocol/api/defaults.h"
 
@@ -41,4 +42,14 @@ void job_describe_fields(const JobKind *kind, RequestFieldValues *fields) {
         fields_describe(fields, store_fields);
     }
     fields_describe(fields, job_fields);
+    fields->takes_inputs = kind->takes_inputs;
+}
+
+bool job_choose_seed(RequestFieldValues *fields, uint64_t *seed, Error *error) {
+    const RequestFieldValue *asked = fields_use(fields, "seed");
+    uint64_t fresh = 0;
+    if (!asked->given && getrandom(&fresh, sizeof fresh, 0) != sizeof fresh)
+        return fail(error, ERROR_OVERLOADED, "The system has no random seed to give. Send one.");
+    *seed = asked->given ? (uint64_t)asked->number : fresh % RANDOM_SEED_LIMIT;
+    return true;
 }

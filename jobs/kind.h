@@ -9,7 +9,7 @@
 #include "jobs/plan.h"
 
 // The kinds of job. Each has a file or folder in jobs/ that defines the JobKind NAME_job.
-#define JOB_KINDS(X) X(matmul) X(filter) X(montecarlo) X(faults)
+#define JOB_KINDS(X) X(matmul) X(filter) X(compute) X(montecarlo) X(faults)
 
 #define JOB_KIND_ID(name) JOB_##name,
 enum { JOB_KINDS(JOB_KIND_ID) JOB_KIND_COUNT };
@@ -46,6 +46,8 @@ typedef struct {
         *fields; // the tables of the request's fields, in a NULL-terminated list
     // The field that gets the whole body, if the body is a file and not a set of fields.
     const char *main_field;
+    // The job has a formula, and any field that is not in `fields` is one of the formula's inputs.
+    bool takes_inputs;
     bool answers_with_arrays;
     // Jobs of this kind are planned on the thread pool, even if the request is small.
     bool slow_to_plan;
@@ -68,6 +70,9 @@ static inline bool job_is_offered(int kind, bool allow_faults) {
 // Declares in `fields` the kind's own request fields, and those that all kinds share.
 void job_describe_fields(const JobKind *kind, RequestFieldValues *fields);
 extern const RequestFieldSpec format_fields[];
+
+// Sets `seed` to the request's `seed` field, or else to a fresh random seed.
+bool job_choose_seed(RequestFieldValues *fields, uint64_t *seed, Error *error);
 
 // The driver for a job that is a single graph. It runs the graph's slices one after the other.
 extern const JobTaskDriverCallbacks sliced_driver;

@@ -1,5 +1,6 @@
 job_sources = files(
   'faults.c', 'kind.c', 'matmul.c', 'plan.c', 'sliced_driver.c',
+  'compute/compile.c', 'compute/compute.c',
   'filter/filter.c', 'filter/planner.c', 'filter/steps.c',
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
   'montecarlo/answer.c', 'montecarlo/choice.c', 'montecarlo/estimate.c', 'montecarlo/estimator.c',

@@ -1,10 +1,14 @@
 #include "jobs/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "protocol/arrays/convert.h"
 
-static bool add_copy(JobPlan *plan, PendingInputConversion copy, Error *error) {
+static bool add_copy(JobPlan *plan, const RequestFieldValue *value, Array to, int buffer,
+                     Error *error) {
+    PendingInputConversion copy = {.from = value->array, .to = to, .buffer = buffer};
+    COPY_STRING(copy.field, value->field->name);
     PendingInputConversion *copies =
         reallocarray(plan->copies, plan->copy_count + 1, sizeof *copies);
     if (!copies)
@@ -22,10 +26,7 @@ bool plan_input(JobPlan *plan, const RequestFieldValue *value, Dtype dtype, Tens
     if (needs_copy)
         array = (Array){.dtype = dtype, .shape = array.shape};
     *tensor = builder_add_array(&plan->graph, ROLE_INPUT, &array);
-    return !needs_copy || add_copy(plan,
-                                   (PendingInputConversion){value->field->name, value->array, array,
-                                                            tensor->buffer},
-                                   error);
+    return !needs_copy || add_copy(plan, value, array, tensor->buffer, error);
 }
 
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
@@ -38,7 +39,10 @@ bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tens
     if (!outputs)
         return fail_no_memory(error);
     plan->outputs = outputs;
-    outputs[plan->output_count++] = (NamedOutputArray){name, array};
+    char *own_name = strdup(name);
+    if (!own_name)
+        return fail_no_memory(error);
+    outputs[plan->output_count++] = (NamedOutputArray){own_name, array};
     *tensor = builder_add_array(&plan->graph, ROLE_OUTPUT, &array);
     return true;
 }
@@ -85,5 +89,7 @@ bool plan_make_copies(JobPlan *plan, Error *error) {
 void plan_release(JobPlan *plan) {
     builder_release(&plan->graph);
     free(plan->copies);
+    for (size_t i = 0; i < plan->output_count; i++)
+        free((char *)plan->outputs[i].name);
     free(plan->outputs);
 }

@@ -8,7 +8,7 @@
 
 // A pending copy of an input array that must be converted or aligned before the job can run.
 typedef struct {
-    const char *field;
+    char field[sizeof((Error *)0)->field];
     Array from, to;
     int buffer; // the index of the graph buffer that holds the array `to`
 } PendingInputConversion;
@@ -28,6 +28,10 @@ typedef struct {
     PendingInputConversion *copies;
     NamedOutputArray *outputs;
     size_t copy_count, output_count;
+    // The user has named the outputs, so `store=NAME` keeps each as NAME.OUTPUT, `result` too.
+    bool outputs_are_dict;
+    bool has_seed; // the answer gives `seed` back, in the header Kiln-Seed and in JSON
+    uint64_t seed;
     size_t slices_sent, slices_done; // the progress of a job that uses sliced_driver
     void *state;                     // the state of any job driver other than sliced_driver
 } JobPlan;
@@ -37,8 +41,9 @@ typedef struct {
 bool plan_input(JobPlan *plan, const RequestFieldValue *value, Dtype dtype, Tensor *tensor,
                 Error *error);
 
-// Adds an output to the graph, and reserves its memory. `name` must outlive the plan. Under
-// `store`, the output named `result` gets the bare name, and any other adds its own.
+// Adds an output to the graph, and reserves its memory. The plan copies `name`, which no other
+// output may have. Under `store`, the output named `result` gets the bare name, and any other adds
+// its own.
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error);
 

@@ -5,7 +5,7 @@ protocol_sources = files(
   'formats/csv.c', 'formats/format.c', 'formats/images.c',
   'formats/json.c', 'formats/json_chunks.c', 'formats/json_read.c', 'formats/json_value.c', 'formats/npy.c',
   'formats/safetensors.c',
-  'api/body.c', 'api/field_value.c', 'api/fields.c', 'api/multipart.c', 'api/problem.c',
+  'api/body.c', 'api/field_value.c', 'api/fields.c', 'api/inputs.c', 'api/multipart.c', 'api/problem.c',
 )
 
 protocol = declare_dependency(

@@ -71,7 +71,7 @@ char *encode_as_tensors(const NamedArrays *arrays, ScatterGatherList *file) {
             (NamedOutputArray){arrays->items[i].name, {(Dtype)array->dtype, array_shape(array)}};
         file->items[1 + i] = (StringView){array->data, array_size(array)};
     }
-    char *header = malloc(safetensors_header_room(arrays->count));
+    char *header = malloc(safetensors_header_room(outputs, arrays->count));
     if (header)
         file->items[0] = safetensors_write_header(outputs, arrays->count, header);
     return header;

@@ -65,12 +65,6 @@ const RequestFieldValue *step_setting(FilterPlanner *planner, const char *name, 
     return own->given || !inherits ? own : fields_use(planner->job_fields, name);
 }
 
-Shape shape_as_line(const RequestFieldValue *value) {
-    const Shape *shape = &value->array.shape;
-    bool is_line = value->format == &csv_format && (shape->axes[0] == 1 || shape->axes[1] == 1);
-    return is_line ? (Shape){1, {shape_count(shape)}} : *shape;
-}
-
 bool check_odd(FilterPlanner *planner, const double size[2]) {
     return (fmod(size[VERTICAL], 2) == 1 && fmod(size[HORIZONTAL], 2) == 1) ||
            fail_invalid(planner->error, "size",

@@ -61,9 +61,5 @@ bool add_separable(FilterPlanner *planner, WeightFunction *weigh, const double p
 // true, returns the job's field of that name.
 const RequestFieldValue *step_setting(FilterPlanner *planner, const char *name, bool inherits);
 
-// Returns an array field's shape. A CSV with a single row or column counts as one-dimensional,
-// since CSV has no other way to write a vector.
-Shape shape_as_line(const RequestFieldValue *value);
-
 bool check_odd(FilterPlanner *planner, const double size[2]);
 bool refuse_renormalize(FilterPlanner *planner);

@@ -3,7 +3,6 @@
 // dead worker loses only the slices that it held.
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 #include "base/size.h"
 #include "jobs/kind.h"
@@ -58,8 +57,7 @@ typedef struct {
 } MonteCarloJob;
 
 static bool read_settings(MonteCarloEstimator *estimator, RequestFieldValues *given, Error *error) {
-    const RequestFieldValue *samples = fields_use(given, "samples"),
-                            *seed = fields_use(given, "seed");
+    const RequestFieldValue *samples = fields_use(given, "samples");
     const RequestFieldValue *relative = fields_use(given, "rel_error"),
                             *absolute = fields_use(given, "abs_error");
     estimator->method = (SamplingMethod)fields_use(given, "method")->choice;
@@ -68,11 +66,7 @@ static bool read_settings(MonteCarloEstimator *estimator, RequestFieldValues *gi
     estimator->budget.abs_error = absolute->number;
     bool is_unbounded = estimator->budget.has_tolerance && !samples->given;
     estimator->budget.samples = (uint64_t)(is_unbounded ? 0x1p53 : fmin(samples->number, 0x1p53));
-    uint64_t fresh = 0;
-    if (!seed->given && getrandom(&fresh, sizeof fresh, 0) != sizeof fresh)
-        return fail(error, ERROR_OVERLOADED, "The system has no random seed to give. Send one.");
-    estimator->slice.seed = seed->given ? (uint64_t)seed->number : fresh % RANDOM_SEED_LIMIT;
-    return true;
+    return job_choose_seed(given, &estimator->slice.seed, error);
 }
 
 static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {

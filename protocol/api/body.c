@@ -55,10 +55,12 @@ static bool read_object(RequestFieldValues *fields, JsonScanner object, const ch
                         Error *error) {
     const RequestFieldValue *main = main_field ? fields_use(fields, main_field) : NULL;
     bool is_array = main && main->field->type == FIELD_ARRAY;
-    if (read_members(fields, object, is_array ? main_field : NULL, error))
+    if (read_members(fields, object, is_array ? main_field : NULL, error) &&
+        (!fields->inputs.count || fields_check_required(fields, error)))
         return true;
     if (main && !is_array && !main->given &&
-        (error->code == ERROR_MALFORMED_BODY || error->code == ERROR_UNKNOWN_FIELD))
+        (error->code == ERROR_MALFORMED_BODY || error->code == ERROR_UNKNOWN_FIELD ||
+         error->code == ERROR_MISSING_FIELD))
         error_append(error, " If this is the %s itself, put it in parentheses.", main_field);
     return false;
 }

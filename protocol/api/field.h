@@ -28,6 +28,10 @@ typedef struct {
     // For an array field: the name of the field that gives the dtype into which untyped JSON is
     // parsed.
     const char *typed_by;
+    // The array field is a formula's input, so a bare list takes the type that NumPy would give it.
+    bool is_input;
+    // The text field also takes a JSON object, whose text is left unparsed.
+    bool or_object;
 
     // The bounds of a number field. If both are 0 there are no bounds, and NaN and infinities are
     // accepted.
@@ -48,7 +52,9 @@ typedef struct {
     union {
         struct {
             Array array;
-            const FileFormat *format; // the format that the array arrived in; NULL for a kept array
+            // The format that the array arrived in; NULL for a kept array or a bare number.
+            const FileFormat *format;
+            bool is_bare_number; // an input's text was one JSON number or boolean
         };
         StringView text;
         int choice;
@@ -59,3 +65,11 @@ typedef struct {
         json_t *object;
     };
 } RequestFieldValue;
+
+// Returns an array field's shape. A CSV with a single row or column counts as one-dimensional,
+// since CSV has no other way to write a vector.
+static inline Shape shape_as_line(const RequestFieldValue *value) {
+    const Shape *shape = &value->array.shape;
+    bool is_line = value->format == &csv_format && (shape->axes[0] == 1 || shape->axes[1] == 1);
+    return is_line ? (Shape){1, {shape_count(shape)}} : *shape;
+}

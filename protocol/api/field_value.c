@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/size.h"
+#include "protocol/formats/json_value.h"
 #include "protocol/json/json.h"
 
 RequestFieldValue field_value_default(const RequestFieldSpec *field) {
@@ -137,30 +138,34 @@ static bool take_value(RequestFieldValue *value, json_t *json, char *text_buffer
     }
 }
 
-static bool copy_list_text(const RequestFieldParseContext *context, RequestFieldValue *value,
-                           StringView list, Error *error) {
-    if (!text_starts_with(list, "["))
-        return refuse(value->field, list, error);
-    char *copy = lease_take(context->arrays.lease, list.size, error);
+static bool copy_unparsed(const RequestFieldParseContext *context, RequestFieldValue *value,
+                          StringView json, Error *error) {
+    char *copy = lease_take(context->arrays.lease, json.size, error);
     if (copy)
-        value->text = (StringView){memcpy(copy, list.data, list.size), list.size};
+        value->text = (StringView){memcpy(copy, json.data, json.size), json.size};
     return copy != NULL;
 }
 
 static bool read_array(const RequestFieldParseContext *context, RequestFieldValue *value,
                        JsonScanner text, Error *error) {
-    bool is_read = json_array_read(text, context->arrays, &value->array, error);
-    value->format = value->array.is_kept ? NULL : &json_format;
+    JsonArrayOptions options = context->arrays;
+    options.infers_dtype = value->field->is_input;
+    bool is_read = json_array_read(text, options, &value->array, error);
+    value->is_bare_number = value->field->is_input && json_is_one_value(text);
+    value->format = value->array.is_kept || value->is_bare_number ? NULL : &json_format;
     return is_read;
 }
 
 bool field_value_from_json(const RequestFieldParseContext *context, RequestFieldValue *value,
                            JsonScanner text, Error *error) {
-    if (value->field->type == FIELD_LIST)
-        return copy_list_text(context, value, scanner_rest(&text), error);
+    StringView source = scanner_rest(&text);
+    if (value->field->type == FIELD_LIST && !text_starts_with(source, "["))
+        return refuse(value->field, source, error);
+    if (value->field->type == FIELD_LIST ||
+        (value->field->or_object && text_starts_with(source, "{")))
+        return copy_unparsed(context, value, source, error);
     if (value->field->type == FIELD_ARRAY)
         return read_array(context, value, text, error);
-    StringView source = scanner_rest(&text);
     *context->json_bytes = size_add(*context->json_bytes, source.size);
     if (!check_json_size(*context->json_bytes, error))
         return false;

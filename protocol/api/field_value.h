@@ -1,5 +1,5 @@
 // Parses the value of one field, and checks it against the field's type and bounds. Only fields.c
-// uses this header.
+// and inputs.c call these functions.
 #pragma once
 
 #include "protocol/api/field.h"

@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "base/cleanup.h"
-#include "protocol/api/field_value.h"
 
 static RequestFieldValue *find(RequestFieldValues *fields, StringView name) {
     for (size_t i = 0; i < fields->count; i++)
@@ -16,6 +15,8 @@ void fields_start(RequestFieldValues *fields, SharedMemoryLease *lease) {
     fields->lease = lease;
     fields->finder = (KeptArrayLookupCallback){0};
     fields->count = fields->json_bytes = 0;
+    fields->takes_inputs = false;
+    fields->inputs = (RequestInputs){0};
 }
 
 void fields_describe(RequestFieldValues *fields, const RequestFieldSpec *table) {
@@ -31,20 +32,36 @@ void fields_release(RequestFieldValues *fields) {
     for (size_t i = 0; i < fields->count; i++)
         if (fields->values[i].field->type == FIELD_OBJECT)
             json_decref(fields->values[i].object);
-    fields->count = 0;
+    free(take_pointer(&fields->inputs.items));
+    fields->count = fields->inputs.count = 0;
+}
+
+static DidYouMeanSearch nearest_field(const RequestFieldValues *fields, StringView name) {
+    DidYouMeanSearch nearest = {.word = name};
+    for (size_t i = 0; i < fields->count; i++)
+        nearest_offer(&nearest, text_of(fields->values[i].field->name));
+    return nearest;
+}
+
+static void append_field_names(const RequestFieldValues *fields, const DidYouMeanSearch *nearest,
+                               Error *error) {
+    if (nearest_is_close(nearest))
+        error_append(error, "Did you mean `%.*s`? ", SHOWN(nearest->best));
+    for (size_t i = 0; i < fields->count; i++)
+        error_append(error, "%s%s", i ? ", " : "Its fields are ", fields->values[i].field->name);
+    if (fields->takes_inputs)
+        error_append(error,
+                     ", and one for each input, under its name in the formula (a Python name of up "
+                     "to %d bytes)",
+                     MAX_INPUT_NAME);
+    error_append(error, ".");
 }
 
 static void set_unknown_field_error(const RequestFieldValues *fields, StringView name,
                                     Error *error) {
-    DidYouMeanSearch nearest = {.word = name};
-    for (size_t i = 0; i < fields->count; i++)
-        nearest_offer(&nearest, text_of(fields->values[i].field->name));
+    DidYouMeanSearch nearest = nearest_field(fields, name);
     error_set(error, ERROR_UNKNOWN_FIELD, "This request has no field `%.*s`. ", SHOWN(name));
-    if (nearest_is_close(&nearest))
-        error_append(error, "Did you mean `%.*s`? ", SHOWN(nearest.best));
-    for (size_t i = 0; i < fields->count; i++)
-        error_append(error, "%s%s", i ? ", " : "Its fields are ", fields->values[i].field->name);
-    error_append(error, ".");
+    append_field_names(fields, &nearest, error);
     snprintf(error->field, sizeof error->field, "%.*s", SHOWN(name));
 }
 
@@ -63,6 +80,20 @@ static Dtype default_dtype(RequestFieldValues *fields, const RequestFieldSpec *f
     return type && type->given ? dtype_named(type->field->choices[type->choice]) : DTYPE_FLOAT64;
 }
 
+static bool is_input(RequestFieldValues *fields, StringView name) {
+    return fields->takes_inputs && !find(fields, name) && is_input_name(name);
+}
+
+static bool add_unparsed_input(RequestFieldValues *fields, StringView name, JsonScanner text,
+                               FieldParser *parse, Error *error) {
+    RequestInput *input = inputs_add(&fields->inputs, name, error);
+    if (input) {
+        input->text = text;
+        input->parse = parse;
+    }
+    return input != NULL;
+}
+
 static bool read_field(RequestFieldValues *fields, StringView name, JsonScanner text,
                        FieldParser *parse, Error *error) {
     RequestFieldValue *value = find(fields, name);
@@ -70,6 +101,8 @@ static bool read_field(RequestFieldValues *fields, StringView name, JsonScanner 
         value && value->field->type == FIELD_TEXT && parse != field_value_from_json;
     if (!takes_any_text && text_is(text_trim(scanner_rest(&text)), "null"))
         return true;
+    if (is_input(fields, name))
+        return add_unparsed_input(fields, name, text, parse, error);
     if (!(value = find_unset(fields, name, error)))
         return false;
     RequestFieldParseContext context = {
@@ -94,9 +127,16 @@ bool fields_read_file(RequestFieldValues *fields, StringView name, StringView va
     return read_field(fields, name, scanner_of(value), field_value_from_file, error);
 }
 
+static RequestFieldValue *add_decoded_input(RequestFieldValues *fields, StringView name,
+                                            Error *error) {
+    RequestInput *input = inputs_add(&fields->inputs, name, error);
+    return input ? &input->value : NULL;
+}
+
 bool fields_take_array(RequestFieldValues *fields, StringView name, Array array,
                        const FileFormat *format, Error *error) {
-    RequestFieldValue *value = find_unset(fields, name, error);
+    RequestFieldValue *value = is_input(fields, name) ? add_decoded_input(fields, name, error)
+                                                      : find_unset(fields, name, error);
     if (!value)
         return false;
     if (value->field->type != FIELD_ARRAY)
@@ -119,6 +159,33 @@ bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members,
                 return false;
         }
     }
+    return true;
+}
+
+// A formula longer than MAX_JSON_BYTES is not searched, since every compiler refuses it.
+static bool check_mentioned(const RequestFieldValues *fields, const RequestInput *input,
+                            StringView formula, Error *error) {
+    if (formula.size > MAX_JSON_BYTES || formula_mentions(formula, input))
+        return true;
+    DidYouMeanSearch nearest = nearest_field(fields, text_of(input->name));
+    offer_formula_words(formula, &nearest);
+    error_set(error, ERROR_UNKNOWN_FIELD,
+              "This request has no field `%s`, and its formula does not read that name. ",
+              input->name);
+    append_field_names(fields, &nearest, error);
+    return error_blame(error, input->field_name);
+}
+
+bool fields_parse_inputs(RequestFieldValues *fields, StringView formula, Error *error) {
+    RequestInputs *inputs = &fields->inputs;
+    RequestFieldParseContext context = {{fields->lease, DTYPE_FLOAT64, fields->finder},
+                                        &fields->json_bytes};
+    for (size_t i = 0; i < inputs->count; i++)
+        if (!check_mentioned(fields, &inputs->items[i], formula, error))
+            return false;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (!input_parse(&inputs->items[i], &context, error))
+            return error_blame(error, inputs->items[i].field_name);
     return true;
 }
 

@@ -7,8 +7,7 @@
 // field that is given but never used is an error.
 #pragma once
 
-#include "protocol/api/field.h"
-#include "protocol/formats/json_read.h"
+#include "protocol/api/inputs.h"
 
 enum { MAX_FIELDS = 32 };
 
@@ -19,6 +18,9 @@ typedef struct {
     RequestFieldValue values[MAX_FIELDS];
     size_t count;
     size_t json_bytes; // bytes of the request's JSON parsed so far, not counting arrays
+    // A field that no table describes is a formula's input, and not an error (inputs.h).
+    bool takes_inputs;
+    RequestInputs inputs;
 } RequestFieldValues;
 
 void fields_start(RequestFieldValues *fields, SharedMemoryLease *lease);
@@ -40,6 +42,10 @@ bool fields_take_array(RequestFieldValues *fields, StringView name, Array array,
                        const FileFormat *format, Error *error);
 
 bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members, Error *error);
+
+// Decodes the request's inputs, whose text must still be in place. An input that the formula does
+// not mention is an `unknown_field`.
+bool fields_parse_inputs(RequestFieldValues *fields, StringView formula, Error *error);
 
 bool fields_check_required(const RequestFieldValues *fields, Error *error);
 

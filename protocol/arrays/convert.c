@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/parallel.h"
+#include "base/portable.h"
 #include "base/size.h"
 
 enum { BATCH = 512, VALUES_PER_CHUNK = 1 << 19 };
@@ -63,6 +64,31 @@ bool array_convert_into(const Array *from, const Array *to, Error *error) {
         error, ERROR_INVALID_FIELD, "The value %g at index %s does not fit %s.",
         dtype_load(from->dtype, (const char *)from->data + bad_index * dtype_size(from->dtype)),
         shape_text(&at).text, dtype_names[to->dtype]);
+}
+
+VECTORIZED static bool is_all_zeros_and_ones(const uint8_t *bytes, size_t count) {
+    uint8_t bits = 0;
+    size_t done = 0;
+    for (; count - done >= BATCH; done += BATCH)
+        for (size_t i = 0; i < BATCH; i++)
+            bits |= bytes[done + i];
+    for (; done < count; done++)
+        bits |= bytes[done];
+    return bits <= 1;
+}
+
+bool array_normalize_bools(Array *array, SharedMemoryLease *lease, Error *error) {
+    const uint8_t *bytes = array->data;
+    size_t count = shape_count(&array->shape);
+    if (array->dtype != DTYPE_BOOL || is_all_zeros_and_ones(bytes, count))
+        return true;
+    uint8_t *copy = lease_take(lease, count, error);
+    if (!copy)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        copy[i] = bytes[i] != 0;
+    array->data = copy;
+    return true;
 }
 
 bool array_convert(Array *array, Dtype dtype, SharedMemoryLease *lease, Error *error) {

@@ -8,8 +8,9 @@
 #include "protocol/formats/json_chunks.h"
 #include "protocol/formats/json_read.h"
 #include "protocol/formats/json_value.h"
+#include "protocol/json/json.h"
 
-// The most JSON text that surrounds one output array's values: its name, shape and dtype.
+// The most JSON text that surrounds one output array's values, apart from the output's name.
 enum { MAX_ENVELOPE_BYTES = sizeof(ShapeText) + 128 };
 enum { VALUES_PER_CHUNK = 1 << 14 };
 
@@ -34,9 +35,12 @@ static size_t max_data_bytes(const Array *array) {
 static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
     (void)error;
     *bytes = 0;
-    for (size_t i = 0; i < contents->count; i++)
-        *bytes = size_add(size_add(*bytes, MAX_ENVELOPE_BYTES),
-                          max_data_bytes(&contents->outputs[i].array));
+    for (size_t i = 0; i < contents->count; i++) {
+        const NamedOutputArray *output = &contents->outputs[i];
+        *bytes =
+            size_add(size_add(*bytes, MAX_ENVELOPE_BYTES + json_string_max_chars(output->name)),
+                     max_data_bytes(&output->array));
+    }
     return true;
 }
 
@@ -113,9 +117,10 @@ static char *write_array(char *out, const Array *array) {
 static char *write_answer(char *out, const ResponseContents *contents) {
     *out++ = '{';
     for (const NamedOutputArray *output = contents->outputs;
-         output < contents->outputs + contents->count; output++)
-        out =
-            stpcpy(write_array(out + sprintf(out, "\"%s\": ", output->name), &output->array), ", ");
+         output < contents->outputs + contents->count; output++) {
+        out = stpcpy(json_write_string(out, output->name), ": ");
+        out = stpcpy(write_array(out, &output->array), ", ");
+    }
     StringView members =
         text_after(contents->facts, 1); // the metadata's closing brace ends the response
     return mempcpy(out, members.data, members.size);

@@ -208,8 +208,19 @@ static bool read_object(JsonScanner scanner, JsonArrayOptions options, Array *ar
            (read_shape(*values[SHAPE], &shape, error) && reshape(array, &shape, error));
 }
 
+// As in NumPy, a lone whole number that is too large for int64 is a uint64.
+static Dtype infer_dtype(JsonScanner scanner) {
+    Dtype dtype = json_values_dtype(scanner_rest(&scanner));
+    bool is_unsigned = dtype == DTYPE_INT64 && scanner_peek(&scanner) != '-' &&
+                       json_value_read(&scanner, dtype, &(int64_t){0}) == VALUE_DOES_NOT_FIT;
+    return is_unsigned ? DTYPE_UINT64 : dtype;
+}
+
 bool json_array_read(JsonScanner scanner, JsonArrayOptions options, Array *array, Error *error) {
     *array = (Array){.dtype = options.default_dtype, .untyped = true};
-    return scanner_peek(&scanner) == '{' ? read_object(scanner, options, array, error)
-                                         : read_values(scanner, options.lease, array, error);
+    if (scanner_peek(&scanner) == '{')
+        return read_object(scanner, options, array, error);
+    if (options.infers_dtype)
+        array->dtype = infer_dtype(scanner);
+    return read_values(scanner, options.lease, array, error);
 }

@@ -19,6 +19,8 @@ typedef struct {
     Dtype default_dtype;
     KeptArrayLookupCallback
         finder; // looks up kept arrays; without a finder, {"ref": NAME} is an error
+    // A bare list or number takes the type that `np.array` would give it, and not `default_dtype`.
+    bool infers_dtype;
 } JsonArrayOptions;
 
 // Parses the JSON array that `scanner` holds, which may be a part of a larger document.

@@ -1,5 +1,6 @@
 #include "protocol/formats/json_value.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -71,6 +72,29 @@ JsonValueParseStatus json_value_read(JsonScanner *scanner, Dtype dtype, void *ou
     }
     scanner->at = end ? end : scanner->at;
     return end ? VALUE_READ : VALUE_DOES_NOT_FIT;
+}
+
+bool json_is_one_value(JsonScanner text) {
+    bool is_negative = scanner_peek(&text) == '-';
+    const char *digit = text.at + is_negative, *start = text.at;
+    double value;
+    text.at = digit < text.end && isdigit((unsigned char)*digit)
+                  ? number_read_double(start, text.end, &value)
+                  : start + word_length(scanner_rest(&text), &value);
+    return text.at > start && scanner_peek(&text) < 0;
+}
+
+Dtype json_values_dtype(StringView text) {
+    bool has_digit = false, has_boolean = false, follows_digit = false;
+    for (size_t i = 0; i < text.size; i++) {
+        char byte = text.data[i];
+        if (byte == '.' || byte == 'N' || byte == 'I' || (follows_digit && (byte | 0x20) == 'e'))
+            return DTYPE_FLOAT64;
+        follows_digit = byte >= '0' && byte <= '9';
+        has_digit |= follows_digit;
+        has_boolean |= byte == 'e';
+    }
+    return has_digit ? DTYPE_INT64 : has_boolean ? DTYPE_BOOL : DTYPE_FLOAT64;
 }
 
 size_t json_value_max_chars(Dtype dtype) {

@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "base/size.h"
+#include "protocol/json/json.h"
 
 #define METADATA "__metadata__"
 
-enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8, MAX_ENTRY_BYTES = sizeof(ShapeText) + 256 };
+enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8, MAX_ENTRY_BYTES = sizeof(ShapeText) + 128 };
 
 static const char *const codes[DTYPE_COUNT] = {
     [DTYPE_BOOL] = "BOOL",   [DTYPE_UINT8] = "U8",      [DTYPE_INT8] = "I8",
@@ -105,9 +106,10 @@ bool safetensors_read(StringView file, SafetensorsFile *tensors, Error *error) {
         return error_append(error, " That is in the safetensors header."), false;
     json_object_del(header, METADATA);
     if (json_object_size(header) > MAX_TENSORS)
-        return fail(error, ERROR_INVALID_FIELD,
-                    "The safetensors file has %zu tensors. Send only those that the job takes.",
-                    json_object_size(header));
+        return fail_too_large(
+            error, MAX_TENSORS,
+            "The safetensors file has %zu tensors. Send only those that the job takes.",
+            json_object_size(header));
     tensors->count = 0;
     json_t *entry;
     json_object_foreach (header, name, entry) {
@@ -131,15 +133,20 @@ static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Erro
     return true;
 }
 
-size_t safetensors_header_room(size_t count) {
-    return LENGTH_BYTES + HEADER_ALIGNMENT + count * MAX_ENTRY_BYTES;
+size_t safetensors_header_room(const NamedOutputArray *tensors, size_t count) {
+    size_t bytes = LENGTH_BYTES + HEADER_ALIGNMENT;
+    for (size_t i = 0; i < count; i++)
+        bytes += MAX_ENTRY_BYTES + json_string_max_chars(tensors[i].name);
+    return bytes;
 }
 
 static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
-    *bytes = safetensors_header_room(contents->count);
-    return strcmp(contents->outputs->name, METADATA) != 0 ||
-           fail(error, ERROR_INVALID_FIELD,
-                "safetensors has another use for the name " METADATA ".");
+    *bytes = safetensors_header_room(contents->outputs, contents->count);
+    for (size_t i = 0; i < contents->count; i++)
+        if (!strcmp(contents->outputs[i].name, METADATA))
+            return fail(error, ERROR_INVALID_FIELD,
+                        "safetensors has another use for the name " METADATA ".");
+    return true;
 }
 
 StringView safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer) {
@@ -147,9 +154,10 @@ StringView safetensors_write_header(const NamedOutputArray *tensors, size_t coun
     for (size_t i = 0, offset = 0; i < count; i++) {
         const Array *array = &tensors[i].array;
         size_t bytes = array_bytes(array);
-        out += sprintf(out, "%c\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
-                       i ? ',' : '{', tensors[i].name, codes[array->dtype],
-                       shape_text(&array->shape).text, offset, offset + bytes);
+        *out++ = i ? ',' : '{';
+        out = json_write_string(out, tensors[i].name);
+        out += sprintf(out, ":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
+                       codes[array->dtype], shape_text(&array->shape).text, offset, offset + bytes);
         offset += bytes;
     }
     for (*out++ = '}'; (out - buffer) % HEADER_ALIGNMENT;)

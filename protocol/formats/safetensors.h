@@ -5,13 +5,13 @@
 
 #define SAFETENSORS_TYPE "application/x-safetensors"
 
-// A safetensors file may hold more tensors than any job has array fields.
-enum { MAX_TENSORS = 8 };
+// The most tensors that a request's body may hold, which is as many as a formula has inputs.
+enum { MAX_TENSORS = 64 };
 
 typedef struct {
     struct {
-        char name[64];
-        Array array; // the tensor's data points into the safetensors file
+        char name[80]; // the tensor's name, cut short only if it is too long for any field
+        Array array;   // the tensor's data points into the safetensors file
     } items[MAX_TENSORS];
     size_t count;
 } SafetensorsFile;
@@ -26,6 +26,6 @@ bool safetensors_read_entry(const char *name, const json_t *entry, Array *array,
                             Error *error);
 
 // safetensors_write_header writes everything that precedes the values, in at most
-// safetensors_header_room bytes. The tensors' names must need no escaping in JSON.
-size_t safetensors_header_room(size_t count);
+// safetensors_header_room bytes.
+size_t safetensors_header_room(const NamedOutputArray *tensors, size_t count);
 StringView safetensors_write_header(const NamedOutputArray *tensors, size_t count, char *buffer);

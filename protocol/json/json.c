@@ -77,6 +77,22 @@ char *json_write_real(char *out, double value, bool single) {
     return single ? number_write_float(out, (float)value) : number_write_double(out, value);
 }
 
+size_t json_string_max_chars(const char *text) {
+    return size_add(size_multiply(strlen(text), strlen("\\u0000")), 2);
+}
+
+char *json_write_string(char *out, const char *text) {
+    *out++ = '"';
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
+            out += sprintf(out, "\\u%04x", (unsigned)*text);
+        else
+            *out++ = *text;
+    }
+    *out++ = '"';
+    return out;
+}
+
 static bool write_value(FILE *out, json_t *json);
 
 static bool write_object(FILE *out, json_t *object) {

@@ -36,6 +36,11 @@ bool json_push(json_t *array, json_t *value);
 // the end of the text.
 char *json_write_real(char *out, double value, bool single);
 
+// Writes UTF-8 text as a JSON string to `out`, which has space for json_string_max_chars
+// characters, and returns the end of the string.
+size_t json_string_max_chars(const char *text);
+char *json_write_string(char *out, const char *text);
+
 // Serializes a JSON value, followed by a newline. The caller frees the result, which is NULL if
 // memory is short.
 char *json_text(json_t *json);

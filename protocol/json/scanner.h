@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-enum { MAX_JSON_BYTES = 1 << 20, MAX_JSON_DEPTH = 32, MAX_MEMBERS = 64 };
+enum { MAX_JSON_BYTES = 1 << 20, MAX_JSON_DEPTH = 32, MAX_MEMBERS = 96 };
 
 typedef struct {
     const char *document; // the start of the whole JSON text, from which errors count positions
@@ -16,7 +16,7 @@ typedef struct {
 } JsonScanner;
 
 typedef struct {
-    char name[64];
+    char name[80]; // the member's name, cut short only if it is too long for any field
     JsonScanner value;
 } JsonMember;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/number.h"
 #include "daemon/front/jobs/encode.h"
 #include "daemon/front/routes/job_control.h"
 #include "protocol/api/problem.h"
@@ -25,8 +26,8 @@ static bool send_response(HttpReplyConnection target, unsigned status,
                           struct MHD_Response *response, const HttpHeader *headers) {
     const HttpHeader cors_headers[] = {
         {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, target.origin},
-        {"Access-Control-Expose-Headers",
-         "Kiln-Job, Kiln-Backend, Server-Timing, Location, Retry-After, Preference-Applied"},
+        {"Access-Control-Expose-Headers", "Kiln-Job, Kiln-Backend, Kiln-Seed, Server-Timing, "
+                                          "Location, Retry-After, Preference-Applied"},
         {MHD_HTTP_HEADER_VARY, "Origin"},
         {0},
     };
@@ -52,10 +53,18 @@ static struct MHD_Response *empty_response(void) {
     return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
 }
 
+// Returns the value of the header Kiln-Seed, which it writes into `digits`, or NULL if the job has
+// no seed to give back.
+static const char *seed_header(const Job *job, char digits[MAX_INTEGER_CHARS + 1]) {
+    *number_write_unsigned(digits, job->plan.seed) = '\0';
+    return job->plan.has_seed ? digits : NULL;
+}
+
 static bool send_problem(HttpReplyConnection target, const Error *error, const Job *job,
                          const char *methods) {
     const char *name = job && job->state != JOB_REFUSED ? job->name : NULL;
     json_auto_t *report = problem_report(error, name);
+    char seed[MAX_INTEGER_CHARS + 1];
     HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, "application/problem+json"},
         {MHD_HTTP_HEADER_RETRY_AFTER, problem_is_retryable(error) ? "1" : NULL},
@@ -63,6 +72,7 @@ static bool send_problem(HttpReplyConnection target, const Error *error, const J
         {MHD_HTTP_HEADER_WWW_AUTHENTICATE, error->code == ERROR_UNAUTHORIZED ? "Bearer" : NULL},
         {"Kiln-Job", name},
         {"Kiln-Backend", name ? backend_names[job->plan.backend] : NULL},
+        {"Kiln-Seed", name ? seed_header(job, seed) : NULL},
         {0},
     };
     return send_response(target, problem_status(error), response_of(report), headers);
@@ -122,10 +132,12 @@ enum MHD_Result respond_with_job(HttpReplyConnection target, const Job *job) {
     if (job->state != JOB_DONE)
         return or_no_memory(target, send_problem(target, &job->error, job, NULL));
     ServerTimingHeader timing = job_server_timing(job);
+    char seed[MAX_INTEGER_CHARS + 1];
     HttpHeader headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, job->answer.format->media_type},
         {"Kiln-Job", job->name},
         {"Kiln-Backend", backend_names[job->plan.backend]},
+        {"Kiln-Seed", seed_header(job, seed)},
         {"Server-Timing", timing.text},
         {0},
     };

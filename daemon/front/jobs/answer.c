@@ -9,7 +9,7 @@
 enum { MAX_FACTS_BYTES = 1024 };
 
 bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *contents,
-                    SharedMemoryLease *lease, Error *error) {
+                    size_t kept_bytes, SharedMemoryLease *lease, Error *error) {
     if (contents->count > 1 && !answer->format->holds_several)
         return fail_invalid(
             error, "format",
@@ -17,7 +17,8 @@ bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *content
             answer->format->name, contents->count);
     if (!answer->format->measure(contents, &answer->max_written, error))
         return error_blame(error, "format");
-    answer->room = lease_take(lease, size_add(answer->max_written, MAX_FACTS_BYTES), error);
+    answer->room =
+        lease_take(lease, size_add(answer->max_written, MAX_FACTS_BYTES + kept_bytes), error);
     return answer->room != NULL;
 }
 

@@ -3,13 +3,14 @@
 #include <math.h>
 
 #include "base/size.h"
+#include "daemon/front/jobs/outputs.h"
 #include "protocol/json/json.h"
 
 enum { MAX_BYTES_ENCODED_ON_LOOP = 32 << 10 };
 
 bool is_slow_to_encode(const Job *job) {
     return job->answer.max_written > MAX_BYTES_ENCODED_ON_LOOP || job->plan.format->uses_helper ||
-           job->kind->slow_to_plan;
+           job->kind->driver->answer;
 }
 
 static bool has_phase(const Job *job, JobTimingPhase phase) {
@@ -48,11 +49,14 @@ static json_t *stored_outputs(const Job *job) {
     return json_incref(outputs);
 }
 
-// Returns the answer's JSON without the values of any arrays, or NULL if memory is short.
+// Returns the answer's JSON without the values of any arrays, or NULL if memory is short. A new
+// member must also be listed in outputs.c, so that no output can take the member's name.
 static json_t *facts_of(const Job *job) {
     const JobTaskDriverCallbacks *driver = job->kind->driver;
     json_auto_t *facts = driver->answer ? driver->answer(&job->plan) : stored_outputs(job);
-    bool is_complete = json_put(facts, "job", json_string(job->name)) &&
+    bool is_complete = (!job->plan.has_seed ||
+                        json_put(facts, "seed", json_integer((json_int_t)job->plan.seed))) &&
+                       json_put(facts, "job", json_string(job->name)) &&
                        json_put(facts, "backend", json_string(backend_names[job->plan.backend])) &&
                        json_put(facts, "device", json_string(job->device)) &&
                        json_put(facts, "timing_ms", timing_of(job));
@@ -60,11 +64,12 @@ static json_t *facts_of(const Job *job) {
 }
 
 void job_encode(Job *job) {
-    const JobPlan *plan = &job->plan;
     EncodedResponseBody *answer = &job->answer;
     json_auto_t *facts = facts_of(job);
-    if (answer_set_json(answer, facts, &job->error) && plan->output_count && !job->reservations)
-        answer_encode(answer,
-                      &(ResponseContents){plan->outputs, plan->output_count, answer->written},
-                      &job->error);
+    if (!answer_set_json(answer, facts, &job->error) ||
+        job->plan.output_count == job->reservation_count)
+        return;
+    ResponseContents contents = job_answered_outputs(job);
+    contents.facts = answer->written;
+    answer_encode(answer, &contents, &job->error);
 }

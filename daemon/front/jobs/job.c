@@ -90,7 +90,9 @@ Job *job_copy_outcome(Job *job) {
                   .kind = job->kind,
                   .caller = job->caller,
                   .lease = {job->lease.arena},
-                  .plan = {.backend = job->plan.backend},
+                  .plan = {.backend = job->plan.backend,
+                           .has_seed = job->plan.has_seed,
+                           .seed = job->plan.seed},
                   .progress = job->progress,
                   .statistics = job->statistics,
                   .error = job->error};

@@ -64,7 +64,7 @@ typedef struct {
 
     JobPlan plan;
     double timeout; // the job's time limit, in seconds from the end of the upload
-    // A reservation in the array store for each output, or NULL unless the request has `store`.
+    // A reservation in the array store for each output that `store` keeps (outputs.h).
     ArrayStoreReservation *reservations;
     size_t reservation_count;
 

@@ -1,8 +1,7 @@
 #include "daemon/front/jobs/prepare.h"
 
-#include <string.h>
-
 #include "base/cleanup.h"
+#include "daemon/front/jobs/outputs.h"
 #include "protocol/api/body.h"
 #include "protocol/api/multipart.h"
 #include "protocol/formats/safetensors.h"
@@ -33,34 +32,6 @@ static bool read_fields(const JobKind *kind, const Request *request, RequestFiel
            fields_check_required(fields, error);
 }
 
-// Reserves a kept array for each output of a job with `store=STEM`. The output `result` is kept as
-// STEM, and any other as STEM.OUTPUT. The outputs' shared memory regions are then marked as kept,
-// which lets a GPU worker cache its copies.
-static bool reserve_stored_outputs(Job *job, StringView stem, Error *error) {
-    JobPlan *plan = &job->plan;
-    if (!store_check_name(stem, error))
-        return error_blame(error, "store");
-    if (!(job->reservations = calloc(plan->output_count, sizeof *job->reservations)))
-        return fail_no_memory(error);
-    job->reservation_count = plan->output_count;
-    for (size_t i = 0; i < plan->output_count; i++) {
-        const NamedOutputArray *output = &plan->outputs[i];
-        bool is_result = !strcmp(output->name, "result");
-        char name[2 * MAX_ARRAY_NAME];
-        snprintf(name, sizeof name, "%.*s%s%s", (int)stem.size, stem.data, is_result ? "" : ".",
-                 is_result ? "" : output->name);
-        if (!store_reserve(job->arrays, text_of(name), output->array, &job->lease,
-                           &job->reservations[i], error))
-            return error_blame(error, "store");
-    }
-    return true;
-}
-
-static bool reserve_answer(Job *job, Error *error) {
-    ResponseContents contents = {job->plan.outputs, job->plan.output_count};
-    return !contents.count || answer_reserve(&job->answer, &contents, &job->lease, error);
-}
-
 static bool plan_job(Job *job, const Request *request, RequestFieldValues *fields, Error *error) {
     ComputeBackend backend = (ComputeBackend)fields_use(fields, "backend")->choice;
     const RequestFieldValue *store =
@@ -68,12 +39,12 @@ static bool plan_job(Job *job, const Request *request, RequestFieldValues *field
     job->timeout = fields_use(fields, "timeout")->number;
     if (backend != BACKEND_AUTO)
         job->plan.backend = backend;
-    job->plan.format = store && !store->given ? choose_format(request, fields) : &json_format;
+    job->plan.format =
+        store && !stores_every_output(store) ? choose_format(request, fields) : &json_format;
     job->answer.format = job->plan.format;
     bool is_planned = job->kind->plan(&job->plan, fields, error) &&
                       fields_check_used(fields, error) && plan_reserve(&job->plan, error) &&
-                      (store && store->given ? reserve_stored_outputs(job, store->text, error)
-                                             : reserve_answer(job, error));
+                      (!store || job_place_outputs(job, request, fields, error));
     if (is_planned)
         plan_publish(&job->plan);
     return is_planned;

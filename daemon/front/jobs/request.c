@@ -18,13 +18,18 @@ bool read_query(const Request *request, RequestFieldValues *fields, Error *error
     return true;
 }
 
-const FileFormat *choose_format(const Request *request, RequestFieldValues *fields) {
+const FileFormat *requested_format(const Request *request, RequestFieldValues *fields) {
     const RequestFieldValue *asked = fields_use(fields, "format");
-    const FileFormat *format =
-        asked->given ? formats[asked->choice] : format_accepted(request->accept);
+    return asked->given ? formats[asked->choice] : format_accepted(request->accept);
+}
+
+const FileFormat *choose_format(const Request *request, RequestFieldValues *fields) {
+    const FileFormat *format = requested_format(request, fields);
     for (const RequestFieldValue *value = fields->values;
          !format && value < fields->values + fields->count; value++)
         if (value->field->type == FIELD_ARRAY && !value->field->applies)
             format = value->format;
+    for (size_t i = 0; !format && i < fields->inputs.count; i++)
+        format = fields->inputs.items[i].value.format;
     return format ? format : &json_format;
 }

@@ -4,7 +4,7 @@
 #include "daemon/front/jobs/store.h"
 #include "protocol/api/fields.h"
 
-enum { MAX_QUERY_FIELDS = 64 };
+enum { MAX_QUERY_FIELDS = 96 };
 
 // A request points into its connection's memory, so it is valid only until the response is sent.
 typedef struct {
@@ -23,6 +23,9 @@ void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
 
 bool read_query(const Request *request, RequestFieldValues *fields, Error *error);
 
-// Returns the answer's format: the `format` field, else what the Accept header names, else the
-// format in which the first input array was sent, else JSON.
+// Returns the format that the `format` field names, else what the Accept header names, else NULL.
+const FileFormat *requested_format(const Request *request, RequestFieldValues *fields);
+
+// Returns the answer's format: the requested format, else the format in which the first input array
+// was sent, else JSON.
 const FileFormat *choose_format(const Request *request, RequestFieldValues *fields);

@@ -32,9 +32,8 @@ static bool file_of(const Request *request, StringView *file, Error *error) {
 // An uploaded array file that is a single number is read as a JSON scalar, although it would also
 // be valid CSV.
 static bool read_file(RequestFieldValues *fields, StringView file, Error *error) {
-    JsonScanner text = scanner_of(file), rest = text;
-    if (json_value_read(&rest, DTYPE_FLOAT64, &(double){0}) == VALUE_READ &&
-        scanner_peek(&rest) < 0)
+    JsonScanner text = scanner_of(file);
+    if (json_is_one_value(text))
         return fields_read_json(fields, text_of("array"), text, error);
     return fields_read_file(fields, text_of("array"), file, error);
 }
@@ -61,7 +60,8 @@ bool put_array(KeptArrayRequest *transfer, Error *error) {
         return false;
     Array array = fields_use(&fields, "array")->array;
     const RequestFieldValue *dtype = fields_use(&fields, "dtype");
-    if (!convert_or_compact(&array, dtype->given ? (Dtype)dtype->choice : array.dtype,
+    if (!array_normalize_bools(&array, transfer->lease, error) ||
+        !convert_or_compact(&array, dtype->given ? (Dtype)dtype->choice : array.dtype,
                             transfer->lease, error))
         return false;
     json_auto_t *about = store_describe(transfer->name, &array);
@@ -86,7 +86,7 @@ bool get_array(KeptArrayRequest *transfer, Error *error) {
                     error))
         return false;
     transfer->answer.format = choose_format(request, &fields);
-    return answer_reserve(&transfer->answer, &contents, transfer->lease, error) &&
+    return answer_reserve(&transfer->answer, &contents, 0, transfer->lease, error) &&
            answer_encode(&transfer->answer, &contents, error);
 }
 
