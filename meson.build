@@ -31,7 +31,7 @@ configure_file(output: 'config.h', configuration: config)
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 has_cuda = nvcc.found()
 if has_cuda
-  cuda = dependency('cuda', version: '>=12.9', modules: ['cudart', 'cublas'], static: false)
+  cuda = dependency('cuda', version: '>=12.9', modules: ['cudart', 'cublas', 'curand'], static: false)
   nvrtc = dependency('cuda', version: '>=12.9', modules: ['nvrtc'], static: false)
   fs = import('fs')
   toolkit = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))

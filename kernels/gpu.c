@@ -74,6 +74,43 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
     return false;
 }
 
+// cuRAND has no function that names or describes a status.
+#define CURAND_STATUS(name, message)                                                               \
+    { CURAND_STATUS_##name, "CURAND_STATUS_" #name, message }
+static const struct {
+    curandStatus_t status;
+    const char *name, *message;
+} curand_statuses[] = {
+    CURAND_STATUS(VERSION_MISMATCH, "the header and the library have different versions"),
+    CURAND_STATUS(NOT_INITIALIZED, "the generator is not initialized"),
+    CURAND_STATUS(ALLOCATION_FAILED, "memory could not be allocated"),
+    CURAND_STATUS(TYPE_ERROR, "the generator is of the wrong type"),
+    CURAND_STATUS(OUT_OF_RANGE, "an argument is out of range"),
+    CURAND_STATUS(LENGTH_NOT_MULTIPLE, "the length is not a multiple of the dimension"),
+    CURAND_STATUS(DOUBLE_PRECISION_REQUIRED, "the GPU has no double precision"),
+    CURAND_STATUS(LAUNCH_FAILURE, "a kernel could not be launched"),
+    CURAND_STATUS(PREEXISTING_FAILURE, "an earlier kernel had failed"),
+    CURAND_STATUS(INITIALIZATION_FAILED, "CUDA could not be initialized"),
+    CURAND_STATUS(ARCH_MISMATCH, "the GPU lacks a feature that is needed"),
+    CURAND_STATUS(INTERNAL_ERROR, "an internal error occurred"),
+};
+
+bool check_curand(curandStatus_t status, const char *call, Error *error) {
+    if (status == CURAND_STATUS_SUCCESS)
+        return true;
+    const char *name = "unrecognized status", *message = name;
+    for (size_t i = 0; i < LENGTH(curand_statuses); i++) {
+        if (curand_statuses[i].status == status) {
+            name = curand_statuses[i].name;
+            message = curand_statuses[i].message;
+        }
+    }
+    error_set(error, status == CURAND_STATUS_ALLOCATION_FAILED ? ERROR_OUT_OF_MEMORY : ERROR_CUDA,
+              "cuRAND failed: %s.", message);
+    error_add_cuda(error, "curand", call, (int)status, name, message);
+    return false;
+}
+
 bool check_launch(KernelLaunchContext *launch, const char *kernel, Error *error) {
     launch->kernel = kernel;
     return check_cuda(cudaGetLastError(), "cudaLaunchKernel", error);

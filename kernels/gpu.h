@@ -4,6 +4,7 @@
 
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
+#include <curand.h>
 
 #include "kernels/call.h"
 
@@ -36,8 +37,10 @@ typedef struct {
 
 bool check_cuda(cudaError_t status, const char *call, Error *error);
 bool check_cublas(cublasStatus_t status, const char *call, Error *error);
+bool check_curand(curandStatus_t status, const char *call, Error *error);
 #define CUDA_OK(call, error) check_cuda(call, #call, error)
 #define CUBLAS_OK(call, error) check_cublas(call, #call, error)
+#define CURAND_OK(call, error) check_curand(call, #call, error)
 
 // Call this after <<<...>>>. It records the kernel's name for error reports, and checks that the
 // launch succeeded.

@@ -25,7 +25,7 @@ LAYERS = [
     ("", "base protocol clients"),
     ("protocol", "ipc json arrays formats api"),
     ("formula", "parse lower"),
-    ("kernels", "compiler *"),
+    ("kernels", "compiler montecarlo *"),
     ("kernels/montecarlo", "results samplers reducers"),
     ("daemon/front", "settings jobs scheduler service routes http"),
 ]

@@ -11,9 +11,10 @@ endif
 unit_sources = files(
   'unit/filter_reference.c', 'unit/main.c', 'unit/rig.c', 'unit/test_arena.c', 'unit/test_filters.c',
   'unit/test_graph.c', 'unit/test_numbers.c', 'unit/test_random.c', 'unit/test_readers.c', 'unit/test_run.c',
+  'unit/test_count.c', 'unit/test_random_arrays.c', 'unit/test_scan.c', 'unit/test_sort.c',
 )
 unit_sources += bmp_sources
-for_gpu = has_cuda ? [cuda_kernels, dependency('cuda', modules: ['curand'], static: false)] : []
+for_gpu = has_cuda ? [cuda_kernels] : []
 test('unit', executable('unit-tests', unit_sources, dependencies: [check, descriptions, cpu_kernels, for_gpu],
                         c_args: [exact_args, has_cuda ? '-DHAS_CUDA' : []], build_rpath: has_cuda ? cuda_rpath : ''),
      timeout: 600)

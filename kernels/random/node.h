@@ -6,21 +6,15 @@
 #pragma once
 
 #include "graph/builder.h"
-
-// The distribution of a random array's values.
-typedef enum {
-    RANDOM_UNIFORM, // in [0, 1), as float32 or float64
-    RANDOM_NORMAL,  // standard normal, as float32 or float64
-    RANDOM_POISSON, // as int64
-} RandomArrayKind;
+#include "kernels/random/kind.h"
 
 // The operands of a random array. Every tensor is dense.
 typedef struct {
     RandomArrayKind kind;
     uint64_t seed;
     uint32_t call; // a number that no other random node of the graph has
-    // For RANDOM_POISSON, a float64 mean from 0 to 1e15 for each value of `target`. Other kinds
-    // have NO_BUFFER here.
+    // For RANDOM_POISSON, a float64 mean from 0 to 1e15 for each value of `target`. Any other
+    // mean gives 0. Other kinds have NO_BUFFER here.
     Tensor means;
     Tensor target;
 } RandomNodeSpec;

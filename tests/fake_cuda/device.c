@@ -14,6 +14,12 @@ cudaError_t cudaSetDevice(int device) {
     return set_last_error(device ? cudaErrorInvalidDevice : cudaSuccess);
 }
 
+cudaError_t cudaGetDevice(int *device) {
+    BEGIN_CALL();
+    *device = 0;
+    return cudaSuccess;
+}
+
 // On compute capability 8.0 Kiln gives every product to cuBLAS, so products' results are real.
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
     BEGIN_CALL();
@@ -52,7 +58,23 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function) {
     BEGIN_CALL();
-    *attributes = (struct cudaFuncAttributes){.maxThreadsPerBlock = MAX_BLOCK_THREADS};
+    *attributes =
+        (struct cudaFuncAttributes){.maxThreadsPerBlock = MAX_BLOCK_THREADS, .ptxVersion = 80};
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device) {
+    BEGIN_CALL();
+    if (attribute != cudaDevAttrMultiProcessorCount)
+        misuse("that attribute of a device is not modelled");
+    *value = MULTIPROCESSORS;
+    return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    int *blocks, const void *function, int block_size, size_t shared_bytes, unsigned flags) {
+    BEGIN_CALL();
+    *blocks = 1;
     return cudaSuccess;
 }
 
@@ -110,6 +132,10 @@ void __cudaUnregisterFatBinary(void **handle) {
 void __cudaRegisterFunction(void **handle, const char *host_function, char *device_function,
                             const char *name, int thread_limit, uint3 *thread, uint3 *block,
                             dim3 *block_size, dim3 *grid_size, int *warp_size) {
+}
+
+void __cudaRegisterVar(void **handle, char *host_variable, char *device_address, const char *name,
+                       int is_external, size_t size, int is_constant, int is_global) {
 }
 
 cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *function) {

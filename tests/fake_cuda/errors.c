@@ -67,6 +67,11 @@ cudaError_t cudaGetLastError(void) {
     return error;
 }
 
+cudaError_t cudaPeekAtLastError(void) {
+    LOCK(&runtime_mutex);
+    return context_error ? context_error : last_error;
+}
+
 #define RETURN_NAME(error)                                                                         \
     case error: return #error
 

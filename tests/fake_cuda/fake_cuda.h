@@ -1,5 +1,6 @@
-// A fake CUDA runtime and cuBLAS, which lets the tests run kiln-cuda on a machine with no GPU. The
-// dynamic loader takes this library in place of NVIDIA's (see tests/gpu_worker/fake_gpu.py).
+// A fake CUDA runtime, cuBLAS and cuRAND, which lets the tests run kiln-cuda on a machine with no
+// GPU. The dynamic loader takes this library in place of NVIDIA's (see
+// tests/gpu_worker/fake_gpu.py).
 //
 // - Any call can be made to fail, with an error that is sticky or not.
 // - Copies, memsets and GEMMs really happen. Other kernels do nothing.

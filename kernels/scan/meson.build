@@ -1,0 +1,3 @@
+node_sources += files('node.c')
+cpu_sources += files('cpu.c')
+cuda_sources += {'scan/cuda.cu': []}
