@@ -33,7 +33,7 @@ def row(field: Field) -> str:
 def main(description: str) -> None:
     print('#include "clients/cli/cli.h"')
     jobs = read(description)["jobs"]
-    for name in ("matmul", "filter", "montecarlo"):
+    for name in ("compute", "matmul", "filter", "montecarlo"):
         rows = (row(field) for field in jobs[name]["fields"] if not field["required"])
         print(f"const CliOption {name}_options[] = {{", *rows, "    {0},", "};", sep="\n")
 

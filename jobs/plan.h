@@ -41,9 +41,9 @@ typedef struct {
 bool plan_input(JobPlan *plan, const RequestFieldValue *value, Dtype dtype, Tensor *tensor,
                 Error *error);
 
-// Adds an output to the graph, and reserves its memory. The plan copies `name`, which no other
-// output may have. Under `store`, the output named `result` gets the bare name, and any other adds
-// its own.
+// Adds an output to the graph, and reserves its memory. The plan copies `name`, which is UTF-8 and
+// which no other output may have. Under `store`, the output named `result` gets the bare name, and
+// any other adds its own.
 bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tensor *tensor,
                  Error *error);
 

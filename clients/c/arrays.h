@@ -5,7 +5,7 @@
 #include "clients/c/report.h"
 #include "protocol/arrays/array.h"
 
-enum { MAX_ARRAYS = 8 };
+enum { MAX_ARRAYS = 64 }; // a formula may have this many inputs, and this many outputs
 
 // An input or output array of a job, with its field name.
 typedef struct {

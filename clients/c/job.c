@@ -1,7 +1,10 @@
 #include "clients/c/job.h"
 
+#include <ctype.h>
+
 #include "base/cleanup.h"
 #include "base/number.h"
+#include "protocol/api/inputs.h"
 #include "protocol/json/json.h"
 
 static void note_no_memory(kiln_job *job, bool has_memory) {
@@ -14,13 +17,14 @@ static bool record_field_error(kiln_job *job, const char *name, const char *prob
     return false;
 }
 
-// Names of job kinds, fields and outputs go into URLs and headers unescaped, so their characters
-// are restricted.
+// Checks the name of a job kind or a field, which for a formula's input may have any letters.
 static bool check_name(kiln_job *job, const char *name) {
-    size_t length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") : 0;
+    bool is_valid = name && *name && *name != '.';
+    for (const char *at = name; is_valid && *at; at++)
+        is_valid = isalnum((unsigned char)*at) || *at == '_' || *at == '.' || (*at & 0x80);
     return job &&
-           ((length && !name[length]) ||
-            record_field_error(job, name, "is no name of Kiln's: they have a to z, digits and _"));
+           (is_valid ||
+            record_field_error(job, name, "is no name of Kiln's: they have letters, digits and _"));
 }
 
 kiln_job *kiln_job_new(kiln_client *client, const char *kind) {
@@ -69,7 +73,7 @@ static bool import_array(kiln_job *job, const char *name, const kiln_array *give
     if (job && !problem && response_owns(&job->response, array))
         problem =
             "lies in this job's last answer, which the next replaces. Copy it, or use another job";
-    return check_name(job, name) && (!problem || record_field_error(job, name, problem));
+    return job && (!problem || record_field_error(job, name, problem));
 }
 
 static void add(kiln_job *job, NamedArrays *arrays, const char *name, kiln_array array) {
@@ -80,7 +84,7 @@ static void add(kiln_job *job, NamedArrays *arrays, const char *name, kiln_array
 void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
     kiln_array own;
     kiln_set_text(job, field, NULL);
-    if (!array || !import_array(job, field, array, &own))
+    if (!array || !check_name(job, field) || !import_array(job, field, array, &own))
         return;
     AUTO_FREE char *reference = own.kept ? reference_to(own.kept) : NULL;
     note_no_memory(job, reference || !own.kept);
@@ -89,9 +93,40 @@ void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array) {
         add(job, &job->arrays, field, own);
 }
 
+// Returns the name of an input's field for the caller to free, or NULL after recording an error.
+static char *input_field(kiln_job *job, const char *name) {
+    if (!check_name(job, name))
+        return NULL;
+    char *field = text_format(INPUT_PREFIX "%s", name);
+    note_no_memory(job, field != NULL);
+    return field;
+}
+
+static void set_input_text(kiln_job *job, const char *name, const char *text) {
+    AUTO_FREE char *field = input_field(job, name);
+    if (field)
+        kiln_set_text(job, field, text);
+}
+
+void kiln_set_input(kiln_job *job, const char *name, const kiln_array *array) {
+    AUTO_FREE char *field = input_field(job, name);
+    if (field)
+        kiln_set_array(job, field, array);
+}
+
+void kiln_set_input_number(kiln_job *job, const char *name, double number) {
+    set_input_text(job, name, json_float_text(number).text);
+}
+
+void kiln_set_input_integer(kiln_job *job, const char *name, int64_t integer) {
+    char text[MAX_INTEGER_CHARS + 1];
+    *number_write_signed(text, integer) = '\0';
+    set_input_text(job, name, text);
+}
+
 void kiln_receive(kiln_job *job, const char *output, const kiln_array *array) {
     kiln_array own;
-    if (!check_name(job, output))
+    if (!job || (!output && !record_field_error(job, output, "cannot name an output")))
         return;
     arrays_remove(&job->destinations, output);
     json_object_del(job->field_errors, output);
@@ -144,6 +179,11 @@ bool kiln_run(kiln_job *job) {
 
 const kiln_array *kiln_output(const kiln_job *job, const char *name) {
     return job && name ? arrays_find(&job->response.arrays, name) : NULL;
+}
+
+const char *kiln_output_name(const kiln_job *job, size_t output) {
+    return job && output < job->response.arrays.count ? job->response.arrays.items[output].name
+                                                      : NULL;
 }
 
 const kiln_estimate *kiln_estimate_of(const kiln_job *job, size_t output) {

@@ -1,4 +1,4 @@
-/* libkiln: matrix products, filters and Monte Carlo estimates on a Kiln server.
+/* libkiln: NumPy formulas, matrix products, filters and Monte Carlo estimates on a Kiln server.
  *
  *     kiln_client *kiln = kiln_open(NULL, NULL);
  *     kiln_array a = kiln_matrix(KILN_FLOAT32, m, k, my_a), b = ..., c = ...;
@@ -167,7 +167,7 @@ bool kiln_matmul(kiln_client *client, const kiln_array *a, const kiln_array *b,
 
 typedef struct kiln_job kiln_job;
 
-/* Creates a job. `kind` is "matmul", "filter" or "montecarlo". */
+/* Creates a job. `kind` is "compute", "matmul", "filter" or "montecarlo". */
 kiln_job *kiln_job_new(kiln_client *client, const char *kind);
 
 /* Returns a handle for a job that was submitted earlier, perhaps by another program. */
@@ -182,13 +182,20 @@ void kiln_set_text(kiln_job *job, const char *field, const char *text);
 void kiln_set_number(kiln_job *job, const char *field, double number);
 void kiln_set_array(kiln_job *job, const char *field, const kiln_array *array);
 
+/* Each of these sets the input that a "compute" job's formula reads as `name`, even if the job has
+ * a field of that name. In the formula, a number is Python's float and an integer is Python's int.
+ * A NULL `array` removes the input. */
+void kiln_set_input(kiln_job *job, const char *name, const kiln_array *array);
+void kiln_set_input_number(kiln_job *job, const char *name, double number);
+void kiln_set_input_integer(kiln_job *job, const char *name, int64_t integer);
+
 /* Sets one constant of a Monte Carlo formula. */
 void kiln_set_constant(kiln_job *job, const char *name, double number);
 void kiln_set_constant_list(kiln_job *job, const char *name, const double *numbers, size_t count);
 
-/* Makes the job write an output ("result", or a gradient's "gx" and so on) straight into `array`,
- * whose type and shape must match the output's. If the connection is lost, the array may be partly
- * written. A NULL `array` undoes an earlier call. */
+/* Makes the job write an output ("result", a gradient's "gx", or a key of a formula's dict)
+ * straight into `array`, whose type and shape must match the output's. If the connection is lost,
+ * the array may be partly written. A NULL `array` undoes an earlier call. */
 void kiln_receive(kiln_job *job, const char *output, const kiln_array *array);
 
 /* Sends the job and waits for its answer. The job may then be changed and run again. */
@@ -215,6 +222,10 @@ const char *kiln_job_id(const kiln_job *job);
  * output, its memory belongs to the job. The output may be an input of any other job. */
 const kiln_array *kiln_output(const kiln_job *job, const char *name);
 
+/* Returns the name of an output of the job's last answer, counted from 0; or NULL past the last.
+ * The library reads names of up to 128 bytes. */
+const char *kiln_output_name(const kiln_job *job, size_t output);
+
 typedef struct {
     const char *name; /* the output's key, if the formula ends in a dict; else NULL */
     double mean, std_error;
@@ -227,7 +238,8 @@ typedef struct {
 const kiln_estimate *kiln_estimate_of(const kiln_job *job, size_t output);
 
 /* Returns the bytes of the job's answer: a file if the job has a `format`, or the JSON of an
- * estimate or of a job with `store`. A NUL follows the bytes, and `size` may be NULL. */
+ * estimate or of a job that stores every output. A NUL follows the bytes, and `size` may be NULL.
+ */
 const char *kiln_answer(const kiln_job *job, size_t *size);
 
 /* ---- Kept arrays, and the server ---- */

@@ -55,7 +55,9 @@ static bool check_fit(const NamedArray *destinations, const NamedArrays *outputs
 }
 
 static bool report_bad_tensors(ClientErrorStorage *report) {
-    return report_fail(report, "bad_answer", "The server's safetensors are malformed.");
+    return report_fail(
+        report, "bad_answer",
+        "The server's safetensors are malformed, or name an output in over 128 bytes.");
 }
 
 // Points each tensor of the response at the memory that will receive it. None of the caller's

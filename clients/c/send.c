@@ -54,9 +54,10 @@ static char *path_with_query(const char *kind, json_t *texts) {
     const char *field, *separator = "?";
     json_t *text;
     json_object_foreach (texts, field, text) {
-        AUTO_FREE char *start = take_pointer(&path),
+        AUTO_FREE char *start = take_pointer(&path), *name = percent_encode(field),
                        *value = percent_encode(json_string_value(text));
-        path = start && value ? text_format("%s%s%s=%s", start, separator, field, value) : NULL;
+        path =
+            start && name && value ? text_format("%s%s%s=%s", start, separator, name, value) : NULL;
         separator = "&";
     }
     return take_pointer(&path);

@@ -1,19 +1,17 @@
 // The commands `kiln matmul` and `kiln filter`.
+#include "clients/cli/array_jobs.h"
+
 #include "base/cleanup.h"
 #include "clients/cli/arguments.h"
-#include "clients/cli/inputs.h"
 #include "clients/cli/messages.h"
 #include "clients/cli/output.h"
 #include "clients/cli/progress.h"
 
-#define ARRAY_NOTE                                                                                 \
-    "An array is a file in any of the formats, - for standard input, JSON such as\n"               \
-    "'[[1, 2], [3, 4]]', or @NAME for one that the server keeps."
-
 static const CliOption options[] = {OUTPUT_OPTION, PROGRESS_OPTION, {0}};
 
-static bool run_array_job(CliState *cli, CliJobInputs *inputs) {
-    bool stores = argument(cli, "store") != NULL;
+bool run_array_job(CliState *cli, CliJobInputs *inputs) {
+    const char *store = argument(cli, "store");
+    bool stores = store && *store != '{'; // a JSON object keeps only the outputs that it names
     if (stores && argument(cli, "output"))
         return usage_error(cli, "--store keeps the output on the server, so leave out -o.");
     const char *format = stores ? NULL : output_format(cli);

@@ -73,11 +73,12 @@ static inline const char *argument(const CliState *cli, const char *name) {
     return NULL;
 }
 
-extern const CliSubcommand matmul_command, filter_command, montecarlo_command, status_command,
-    jobs_command, cancel_command, ls_command, put_command, get_command, rm_command, check_command;
+extern const CliSubcommand compute_command, matmul_command, filter_command, montecarlo_command,
+    status_command, jobs_command, cancel_command, ls_command, put_command, get_command, rm_command,
+    check_command;
 
 // The build generates these option tables from the daemon's descriptions of the jobs.
-extern const CliOption matmul_options[], filter_options[], montecarlo_options[];
+extern const CliOption compute_options[], matmul_options[], filter_options[], montecarlo_options[];
 
 // The signal that asked the program to stop, or 0 if none has.
 extern volatile sig_atomic_t stop_signal;

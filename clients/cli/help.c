@@ -43,7 +43,8 @@ void print_command_help(const CliSubcommand *command) {
 
 void print_overview(const CliSubcommand *const *commands, bool with_all_options) {
     puts("Usage: kiln COMMAND [OPTION]... [OPERAND]...\n"
-         "Runs matrix products, filters and Monte Carlo estimates on a Kiln server.\n\nCommands:");
+         "Runs NumPy formulas, products, filters and Monte Carlo estimates on a "
+         "server.\n\nCommands:");
     for (const CliSubcommand *const *each = commands; *each; each++)
         printf("  %-12s%s\n", (*each)->name, (*each)->summary);
     puts("\nOptions of every command:");

@@ -10,14 +10,20 @@
 #include "base/size.h"
 #include "clients/cli/messages.h"
 #include "clients/cli/numbers.h"
+#include "protocol/api/inputs.h"
+#include "protocol/formats/json_value.h"
+#include "protocol/json/json.h"
 
 #define MAX_STREAM_BYTES (4 * GIB)
 #define ANSWER_START "{\"result\": {"
 
 void inputs_release(CliJobInputs *inputs) {
-    for (struct JobField *input = inputs->items; input < inputs->items + inputs->count; input++)
+    for (struct JobField *input = inputs->items; input < inputs->items + inputs->count; input++) {
         if (input->mapping.size)
             munmap((void *)input->mapping.data, input->mapping.size);
+        free(input->owned_field);
+        free(input->owned_text);
+    }
 }
 
 static void add(CliJobInputs *inputs, struct JobField input) {
@@ -104,6 +110,43 @@ bool add_array(CliState *cli, CliJobInputs *inputs, const char *field, const cha
     struct JobField *input = &inputs->items[inputs->count - 1];
     StringView array = array_within(input->mapping);
     input->value = kiln_file(array.data, array.size);
+    return true;
+}
+
+// If an operand is a number or a boolean, returns its JSON text; otherwise NULL. A number that JSON
+// spells in another way, such as .5 or inf, is written into `respelt`.
+static const char *bare_number(const char *operand, JsonNumberText *respelt) {
+    double number;
+    if (access(operand, F_OK) == 0)
+        return NULL;
+    if (json_is_one_value(scanner_of(text_of(operand))) || !strcasecmp(operand, "true") ||
+        !strcasecmp(operand, "false"))
+        return operand;
+    if (!parse_number(text_of(operand), &number))
+        return NULL;
+    *respelt = json_float_text(number);
+    return respelt->text;
+}
+
+bool add_formula_input(CliState *cli, CliJobInputs *inputs, const char *operand) {
+    StringView value = text_of(operand), name = text_split(&value, text_of("="));
+    if (!value.size || !is_input_name(name) || text_starts_with(name, INPUT_PREFIX))
+        return usage_error(cli, "An input is NAME=ARRAY, as in x=a.npy or k=3, not `%s`.", operand);
+    JsonNumberText respelt;
+    const char *number = bare_number(value.data, &respelt);
+    AUTO_FREE char *field = text_format(INPUT_PREFIX "%.*s", (int)name.size, name.data);
+    AUTO_FREE char *text = number ? strdup(number) : NULL;
+    if (!field || (number && !text))
+        return report_out_of_memory(cli);
+    for (size_t i = 0; i < inputs->count; i++)
+        if (!strcmp(inputs->items[i].field, field))
+            return usage_error(cli, "The input %.*s is given twice.", SHOWN(name));
+    if (text)
+        add_text(inputs, field, text);
+    else if (!add_array(cli, inputs, field, value.data))
+        return false;
+    inputs->items[inputs->count - 1].owned_field = take_pointer(&field);
+    inputs->items[inputs->count - 1].owned_text = take_pointer(&text);
     return true;
 }
 

@@ -3,7 +3,7 @@
 
 #include "clients/cli/cli.h"
 
-enum { MAX_INPUT_FIELDS = 48 };
+enum { MAX_INPUT_FIELDS = 128 };
 
 // The fields to send with a job, and the mapped files that hold their bytes.
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
         kiln_array value;
         const char *text;
         StringView mapping;
+        char *owned_field, *owned_text; // the memory of `field` and `text`, if it must be freed
     } items[MAX_INPUT_FIELDS];
     size_t count;
     bool has_read_stdin;
@@ -27,6 +28,9 @@ bool add_file(CliState *cli, CliJobInputs *inputs, const char *field, const char
 
 // Adds an array field. `operand` is a path, JSON text, or @NAME for a kept array.
 bool add_array(CliState *cli, CliJobInputs *inputs, const char *field, const char *operand);
+
+// Adds a formula's input from an operand NAME=ARRAY, where ARRAY may also be a number or a boolean.
+bool add_formula_input(CliState *cli, CliJobInputs *inputs, const char *operand);
 
 // Adds a field for every given option that corresponds to a job field.
 bool add_options(CliState *cli, CliJobInputs *inputs);

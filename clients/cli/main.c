@@ -8,9 +8,19 @@
 #include "config.h"
 
 static const CliSubcommand *const commands[] = {
-    &matmul_command, &filter_command, &montecarlo_command, &status_command,
-    &jobs_command,   &cancel_command, &ls_command,         &put_command,
-    &get_command,    &rm_command,     &check_command,      NULL,
+    &compute_command,
+    &matmul_command,
+    &filter_command,
+    &montecarlo_command,
+    &status_command,
+    &jobs_command,
+    &cancel_command,
+    &ls_command,
+    &put_command,
+    &get_command,
+    &rm_command,
+    &check_command,
+    NULL,
 };
 
 volatile sig_atomic_t stop_signal;

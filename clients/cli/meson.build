@@ -2,9 +2,9 @@ job_options = custom_target(input: description, output: 'job_options.c',
   command: [python, '-Bm', 'generate.cli_options', '@INPUT@'], kwargs: by_generator)
 
 cli = executable('kiln',
-  'arguments.c', 'array_jobs.c', 'check.c', 'check_cases.c', 'constants.c', 'estimate.c', 'help.c',
-  'inputs.c', 'kept.c', 'listings.c', 'main.c', 'merge.c', 'messages.c', 'numbers.c', 'output.c', 'progress.c',
-  'shards.c', job_options,
+  'arguments.c', 'array_jobs.c', 'check.c', 'check_cases.c', 'compute.c', 'constants.c', 'estimate.c',
+  'help.c', 'inputs.c', 'kept.c', 'listings.c', 'main.c', 'merge.c', 'messages.c', 'numbers.c', 'output.c',
+  'progress.c', 'shards.c', job_options,
   dependencies: [kiln, protocol], install: true,
   install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..' / get_option('libdir'))
 

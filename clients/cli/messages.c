@@ -90,7 +90,8 @@ bool report_error(CliState *cli, const kiln_error *error) {
     else
         print_notice("%s", stop_signal ? "Interrupted." : error->detail);
     if (error->line && cli->formula.size &&
-        (!strcmp(error->code, "formula_error") || !strcmp(error->code, "sample_error")))
+        (!strcmp(error->code, "formula_error") || !strcmp(error->code, "sample_error") ||
+         !strcmp(error->code, "value_error")))
         quote_formula_line(cli->formula, error);
     if (cli->formula.size && error->line && strstr(error->detail, "`constants`"))
         print_notice("A constant is given by --set NAME=VALUE.");

@@ -3,7 +3,7 @@
 //
 // The formula may be the last field to arrive, so inputs are only collected while the request is
 // read. fields_parse_inputs then decodes them, and refuses a mistyped field before decoding its
-// value. Only fields.c uses this header's functions.
+// value.
 #pragma once
 
 #include "protocol/api/field_value.h"

@@ -77,6 +77,14 @@ char *json_write_real(char *out, double value, bool single) {
     return single ? number_write_float(out, (float)value) : number_write_double(out, value);
 }
 
+JsonNumberText json_float_text(double value) {
+    JsonNumberText number = {""};
+    char *end = json_write_real(number.text, value, false);
+    if (isfinite(value) && !strpbrk(number.text, ".e"))
+        memcpy(end, ".0", sizeof ".0");
+    return number;
+}
+
 size_t json_string_max_chars(const char *text) {
     return size_add(size_multiply(strlen(text), strlen("\\u0000")), 2);
 }

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "base/number.h"
 #include "base/text.h"
 
 // If `text` starts with NaN, Infinity or -Infinity, sets `value` and returns the word's length.
@@ -35,6 +36,14 @@ bool json_push(json_t *array, json_t *value);
 // Writes a number as JSON to `out`, which has space for MAX_DOUBLE_CHARS characters, and returns
 // the end of the text.
 char *json_write_real(char *out, double value, bool single);
+
+// A number's JSON text, returned by value.
+typedef struct {
+    char text[MAX_DOUBLE_CHARS + sizeof ".0"];
+} JsonNumberText;
+
+// Writes a number so that a formula takes it as a float, even if it is whole: 3 becomes 3.0.
+JsonNumberText json_float_text(double value);
 
 // Writes UTF-8 text as a JSON string to `out`, which has space for json_string_max_chars
 // characters, and returns the end of the string.

@@ -77,13 +77,16 @@ static void compare_json_readers(StringView file, SharedMemoryLease *lease) {
         abort();
 }
 
-// Treats the input's first line as a query and the rest as a body, then plans a matrix product or a
-// filter from them.
+// Treats the input's first line as a query and the rest as a body, then plans a job from them. A
+// query that starts with && is for a formula, one with & for a product, and any other for a filter.
 static bool read_fields(StringView input, SharedMemoryLease *lease, Error *error) {
     StringView query = text_split(&input, text_of("\n"));
-    const JobKind *kind = text_starts_with(query, "&") ? &matmul_job : &filter_job;
+    const JobKind *kind = text_starts_with(query, "&&")  ? &compute_job
+                          : text_starts_with(query, "&") ? &matmul_job
+                                                         : &filter_job;
     CLEANUP(fields_release) RequestFieldValues fields;
     fields_start(&fields, lease);
+    fields.takes_inputs = kind->takes_inputs;
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(&fields, kind->fields[i]);
     while (query.size) {

@@ -55,6 +55,8 @@ SEEDS = {
         b"op=median\n" + PART % (b"input", npy(GREY)) + PART % (b"size", b"3") + b"--b--",
         b"&alpha=1e+09&transpose_a=true\n"
         b'{"a": [[[1]], [[2]]], "b": [[2, 3]], "c": 1, "dtype": "float16"}',
+        b'&&inputs.k=True&w=1,2\n{"formula": "k * w + x + n", "x": [[1], [2.5]], "n": -3}',
+        b"&&formula=x + y\n" + PART % (b"x", npy(GREY > 0)) + PART % (b"y", b"1\n") + b"--b--",
     ],
     "formula": [path.read_bytes() for path in (ROOT / "examples/models").glob("*.kiln")],
     "configuration": [

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, overload
 from urllib.parse import quote, urlencode
 
 from numpy.typing import ArrayLike
 
 from kiln.connection import Connection, Request
+from kiln.function import ServerFunction
 from kiln.handles import Estimate, Job, Kept, Progress, result_of
 from kiln.request import encode_field, job_request, to_json_types
 from kiln.tensors import Array
@@ -108,6 +110,35 @@ class Client:
     def filter(self, input: Operand, op: str | None = None, **fields: Any) -> Any:
         """Returns an array, or a dict of a gradient's arrays. With `store`, they are Kept."""
         return self.run("filter", input=input, op=op, **fields)
+
+    def compute(self, formula: str | File, **fields: Any) -> Any:
+        """Runs a NumPy formula, and returns its array or its dict of arrays.
+
+        A keyword that is not one of the job's fields is an input: an operand or a number. An
+        output that `store` names is returned as a Kept array.
+        """
+        outputs = self.run("compute", formula=formula, **fields)
+        store = fields.get("store")
+        if not isinstance(store, Mapping) or isinstance(outputs, (bytes, Kept)):
+            return outputs
+        outputs = outputs if isinstance(outputs, dict) else {"result": outputs}
+        # A safetensors answer does not describe the outputs that were kept.
+        kept = self.arrays() if store.keys() - outputs.keys() else {}
+        return {output: kept[name] for output, name in store.items() if name in kept} | outputs
+
+    @overload
+    def function(self, function: Callable[..., Any], /, **fields: Any) -> ServerFunction: ...
+    @overload
+    def function(self, /, **fields: Any) -> Callable[[Callable[..., Any]], ServerFunction]: ...
+    def function(self, function: Callable[..., Any] | None = None, /, **fields: Any) -> Any:
+        """A decorator that makes a function of arrays and numbers run on the server.
+
+        The function's source is sent as a formula, with the numbers, arrays and functions that it
+        takes from its module or closure. The keywords are the job's fields, such as `seed`.
+        """
+        if function is None:
+            return functools.partial(self.function, **fields)
+        return ServerFunction(self, function, fields)
 
     def montecarlo(
         self, formula: str | File, constants: Mapping[str, ArrayLike] | None = None, **fields: Any

@@ -15,12 +15,14 @@ class KilnError(Exception):
         self.retryable: bool = report.get("retryable", False)
         self.field: str | None = report.get("field")
         self.job: str | None = report.get("job")
+        self.file: str | None = report.get("file")  # set for an error in a ServerFunction
         self.line: int | None = report.get("line")
         self.column: int | None = report.get("column")
         self.cuda: dict[str, Any] | None = report.get("cuda")
 
     def __str__(self) -> str:
         place = f", line {self.line}" if self.line else ""
+        place += f" of {self.file}: {self.report['source']}" if self.file else ""
         cuda = f", {self.cuda['name']}" if self.cuda else ""
         return f"{self.detail} ({self.code}{place}{cuda})"
 

@@ -42,6 +42,26 @@ class Kept:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
 
+    def __matmul__(self, other: Any) -> Array:
+        return self._multiply(self, other)
+
+    def __rmatmul__(self, other: Any) -> Array:
+        return self._multiply(other, self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        """Runs `array @ kept` on the server. NumPy's other operations download the kept array."""
+        if ufunc is np.matmul and method == "__call__" and not options:
+            return self._multiply(*operands)
+        if any(isinstance(each, Kept) for each in options.get("out", ())):
+            return NotImplemented
+        operands = tuple(each.numpy() if isinstance(each, Kept) else each for each in operands)
+        options = {k: v.numpy() if isinstance(v, Kept) else v for k, v in options.items()}
+        return getattr(ufunc, method)(*operands, **options)
+
+    def _multiply(self, a: Any, b: Any) -> Array:
+        product: Array = self.client.compute("a @ b", a=a, b=b)
+        return product
+
     def delete(self) -> None:
         self.client.delete(self.name)
 
@@ -70,15 +90,21 @@ def result_of(client: Client, answer: Any) -> Any:
     """Converts a response to an array, a Kept, a dict of either, an Estimate, or a file's bytes."""
     if isinstance(answer, bytes):
         return answer
-    if "mean" in answer:
+    if isinstance(answer.get("method"), str):  # a formula's output may have any name
         return Estimate(**{each.name: answer[each.name] for each in dataclasses.fields(Estimate)})
     stored = {
         name: Kept.described(client, about)
         for name, about in answer.items()
         if isinstance(about, dict) and "ref" in about
     }
-    outputs = stored or answer
-    return outputs.get("result", outputs)
+    outputs = {
+        name: stored.get(name, value)
+        for name, value in answer.items()
+        if isinstance(value, np.ndarray) or (isinstance(value, dict) and "shape" in value)
+    }
+    if outputs.keys() == {"result"}:
+        return outputs["result"]
+    return outputs if stored else answer
 
 
 @dataclass(frozen=True)

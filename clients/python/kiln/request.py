@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,7 +23,9 @@ from kiln.connection import Body, Request
 from kiln.handles import Kept
 
 ARRAY_FIELDS = {"a", "b", "c", "input", "kernel"}
+COMPUTE_FIELDS = {"formula", "seed", "format", "store", "backend", "timeout"}  # the rest are inputs
 MAX_QUERY_LENGTH = 2048  # characters of field values, before percent-encoding
+MAX_BARE_LIST_VALUES = 1024
 
 
 def to_json_types(value: Any) -> Any:
@@ -65,14 +68,41 @@ def encode_field(name: str, value: Any, is_array: bool = True) -> Body:
     return [text_of(value).encode()]
 
 
-def form_request(path: str, fields: Mapping[str, Any]) -> Request:
+def bare_input(name: str, value: Any) -> str | None:
+    """Returns the JSON of a Python number or short list, or None for any other input.
+
+    A formula can use such an input as a shape or a window's size. A bare number also takes on the
+    type of an array that it meets, whereas a NumPy scalar keeps its own.
+    """
+    if isinstance(value, (int, float)) and not isinstance(value, np.generic):
+        return json.dumps(value)
+    if not isinstance(value, (list, tuple, range)) or len(value) > MAX_BARE_LIST_VALUES:
+        return None
+    array = array_of(name, value)
+    is_bare = array.dtype in (bool, np.int64, np.float64) and 0 < array.size <= MAX_BARE_LIST_VALUES
+    return json.dumps(array.tolist()) if is_bare else None
+
+
+def encode_part(kind: str, name: str, value: Any) -> Body:
+    if kind != "compute" or name in COMPUTE_FIELDS:
+        return encode_field(name, value, name in ARRAY_FIELDS)
+    text = bare_input(name, value)
+    return [text.encode()] if text else encode_field(name, value)
+
+
+def form_request(kind: str, path: str, fields: Mapping[str, Any]) -> Request:
     boundary = secrets.token_hex(16)
     body: Body = []
     for name, value in fields.items():
-        head = f'--{boundary}\r\nContent-Disposition: form-data; name="{quote(name)}"\r\n\r\n'
-        body += [head.encode(), *encode_field(name, value, name in ARRAY_FIELDS), b"\r\n"]
+        quoted = re.sub('["\r\n]', lambda match: quote(match[0]), name)
+        head = f'--{boundary}\r\nContent-Disposition: form-data; name="{quoted}"'.encode()
+        # Spaces align each part's values, which the server can then use without a copy.
+        head += b" " * (-(sum(map(len, body)) + len(head) + 4) % 8) + b"\r\n\r\n"
+        body += [head, *encode_part(kind, name, value), b"\r\n"]
     body.append(f"--{boundary}--\r\n".encode())
     headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+    if kind == "compute":
+        headers["Accept"] = tensors.MEDIA_TYPE
     return Request("POST", path, body, headers)
 
 
@@ -82,7 +112,7 @@ def job_request(kind: str, given: Mapping[str, Any]) -> Request:
     if kind in ("matmul", "filter") and "store" not in fields:
         fields.setdefault("format", "safetensors")
     if "formula" in fields or any(map(is_file, fields.values())):
-        return form_request(path, fields)
+        return form_request(kind, path, fields)
     arrays = {
         name: array_of(name, value)
         for name, value in fields.items()
@@ -90,5 +120,5 @@ def job_request(kind: str, given: Mapping[str, Any]) -> Request:
     }
     texts = {name: text_of(value) for name, value in fields.items() if name not in arrays}
     if sum(map(len, texts.values())) > MAX_QUERY_LENGTH:
-        return form_request(path, fields)
+        return form_request(kind, path, fields)
     return Request("POST", f"{path}?{urlencode(texts)}", tensors.write(arrays) if arrays else [])

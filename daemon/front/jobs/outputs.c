@@ -147,13 +147,8 @@ static bool is_answer_member(const Job *job, const char *name) {
     return job->plan.has_seed && !strcmp(name, "seed");
 }
 
-// Refuses an output's name that is not UTF-8, or that a JSON answer needs for a member of its own.
+// Refuses an output's name that a JSON answer needs for a member of its own.
 static bool check_name(const Job *job, const char *name, Error *error) {
-    json_auto_t *checked = json_string(name);
-    json_auto_t *unchecked = checked ? NULL : json_string_nocheck(name);
-    if (!checked)
-        return unchecked ? fail_invalid(error, "formula", "An output's name is not UTF-8 text.")
-                         : fail_no_memory(error);
     return job->plan.format != &json_format || !is_answer_member(job, name) ||
            fail_invalid(error, "formula",
                         "An output is named `%s`, and a JSON answer has a member of that name. "
