@@ -56,10 +56,11 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
     return launch(config->gridDim, config->blockDim, config->stream);
 }
 
+// CUB refuses a PTX version that it was not compiled for, so the build defines PTX_VERSION.
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function) {
     BEGIN_CALL();
-    *attributes =
-        (struct cudaFuncAttributes){.maxThreadsPerBlock = MAX_BLOCK_THREADS, .ptxVersion = 80};
+    *attributes = (struct cudaFuncAttributes){.maxThreadsPerBlock = MAX_BLOCK_THREADS,
+                                              .ptxVersion = PTX_VERSION};
     return cudaSuccess;
 }
 
