@@ -1,5 +1,6 @@
 // With few bins, each thread takes some of the items into a table of its own. With many bins, each
 // thread reads all the items and takes those of its own bins. Neither way needs atomic operations.
+#include <assert.h>
 #include <omp.h>
 
 #include "kernels/count/pass.h"
@@ -65,6 +66,9 @@ static void fill_table(const CountOperands *count, const GraphOpInvocation *call
         memset(count->target, count_empty_byte(pass->kind), words * sizeof(int64_t));
     IndexRange share = range_of_slice(call, pass->item_count);
     size_t items = share.end - share.first;
+    if (!items)
+        return;
+    assert(count->bins);
     size_t parts = MIN(divide_up(items, MIN_ITEMS_PER_THREAD), (size_t)omp_get_max_threads());
 #pragma omp parallel for if (parts > 1)
     for (size_t part = 0; part < parts; part++) {
@@ -78,6 +82,7 @@ static void fill_table(const CountOperands *count, const GraphOpInvocation *call
 }
 
 static void round_sums(const CountOperands *count, IndexRange bins) {
+    assert(count->exponents && count->digits);
 #pragma omp parallel for if (bins.end - bins.first > MIN_ITEMS_PER_THREAD)
     for (size_t bin = bins.first; bin < bins.end; bin++)
         ((double *)count->target)[bin] = round_digits(count, bin);
@@ -86,9 +91,12 @@ static void round_sums(const CountOperands *count, IndexRange bins) {
 bool count_on_cpu(const GraphOpInvocation *call, Error *error) {
     (void)error;
     CountOperands count = count_operands(call);
+    if (!count.pass.bin_count)
+        return true;
+    assert(count.target);
     if (count.pass.kind == COUNT_PASS_ROUND)
         round_sums(&count, range_of_slice(call, count.pass.bin_count));
-    else if (count.pass.bin_count)
+    else
         fill_table(&count, call);
     return true;
 }

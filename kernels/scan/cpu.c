@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "kernels/cpu_ops.h"
 #include "kernels/scan/pass.h"
 
@@ -59,8 +61,11 @@ bool scan_on_cpu(const GraphOpInvocation *call, Error *error) {
                                                              : scan_integer_strip;
     IndexRange share = range_of_slice(call, scan_chunk_count(&scan.pass));
     size_t count = share.end - share.first, inner = scan.pass.inner;
+    if (!count)
+        return true;
+    assert(scan.source && scan.target);
     // A part has enough chunks side by side to use whole cache lines.
-    size_t part_size = MAX(VALUES_PER_PART / MAX(MIN(scan.pass.chunk_length, scan.pass.length), 1),
+    size_t part_size = MAX(VALUES_PER_PART / MIN(scan.pass.chunk_length, scan.pass.length),
                            MIN(inner, MAX_STRIP_WIDTH));
 #pragma omp parallel for if (count > part_size)
     for (size_t first = share.first; first < share.end; first += part_size) {

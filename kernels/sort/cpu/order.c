@@ -1,4 +1,6 @@
 // The ordering pass on the CPU: ranks by counting for short lines, and a radix sort for long lines.
+#include <assert.h>
+
 #include "kernels/sort/cpu/passes.h"
 
 enum { SIMD_LINES = 8, RADIX = 256 };
@@ -46,6 +48,7 @@ typedef struct {
 
 // The buffer that step number `step` of a radix sort writes, for a line at `slot` of the batch.
 static RadixSortBuffer buffer_of_step(const SortOperands *sort, size_t slot, size_t step) {
+    assert(sort->scratch);
     size_t array_words = radix_array_bytes(&sort->pass) / sizeof(uint64_t);
     uint64_t *words = (uint64_t *)sort->scratch + step % 2 * 2 * array_words;
     words += slot * sort->pass.length;
