@@ -20,7 +20,7 @@ INLINED void add_items_of_kind(const CountOperands *count, CountPassKind kind, I
     bins[i] = (uint64_t)((const Type *)count->bins)[start + i]
         WITH_BIN_TYPE(count->pass.bin_dtype, LOAD_BLOCK)
         // Listing the thread's own items first avoids a branch that cannot be predicted.
-        uint16_t own[BLOCK];
+        uint16_t own[BLOCK] = {0};
         for (size_t i = 0; i < length; i++) {
             own[taken] = (uint16_t)i;
             taken += bins[i] - own_bins.first < own_bins.end - own_bins.first;
