@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "graph/builder_internal.h"
 #include "graph/placement.h"
 
 enum { MIN_CAPACITY = 1000 }; // the smallest allocation of a ByteVector, in bytes
@@ -14,10 +15,13 @@ typedef struct {
     GraphBufferRole role;
     const void *data; // the buffer's host memory; NULL for a temporary and for the constants
     size_t size;
+    int next_in_bucket; // the next array's buffer in the builder's hash table, or NO_BUFFER
+    // When a temporary is live. The range's size stays 0 until a node uses the buffer.
+    BufferLiveRange live;
+    int first_loop, last_loop; // the innermost loops around a temporary's first and last use
 } UnresolvedGraphBuffer;
 
-// Grows a ByteVector by `bytes` and returns the new part, or NULL if the builder is out of memory.
-static void *extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
+void *builder_extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
     size_t size = size_add(vector->size, bytes);
     if (size > vector->capacity || !vector->data) {
         size_t capacity = MAX(size_multiply(size, 2), MIN_CAPACITY);
@@ -35,43 +39,48 @@ static UnresolvedGraphBuffer *pending_buffer(const GraphBuilder *builder, int bu
     return (UnresolvedGraphBuffer *)builder->buffers.data + buffer - 1;
 }
 
-static BufferLiveRange *live_range(const GraphBuilder *builder, int buffer) {
-    return (BufferLiveRange *)builder->live_ranges.data + buffer - 1;
-}
-
 void builder_clear(GraphBuilder *builder) {
-    *builder =
-        (GraphBuilder){builder->buffers, builder->live_ranges, builder->nodes, builder->constants};
-    builder->buffers.size = builder->live_ranges.size = 0;
-    builder->nodes.size = builder->constants.size = 0;
+    *builder = (GraphBuilder){builder->buffers, builder->nodes,     builder->loops,
+                              builder->labels,  builder->constants, builder->placed};
+    builder->buffers.size = builder->nodes.size = builder->loops.size = 0;
+    builder->labels.size = builder->constants.size = 0;
 }
 
 void builder_release(GraphBuilder *builder) {
     free(builder->buffers.data);
-    free(builder->live_ranges.data);
     free(builder->nodes.data);
+    free(builder->loops.data);
+    free(builder->labels.data);
     free(builder->constants.data);
+    free(builder->placed.data);
 }
 
 static int add_buffer(GraphBuilder *builder, UnresolvedGraphBuffer buffer) {
-    UnresolvedGraphBuffer *added = extend(builder, &builder->buffers, sizeof *added);
-    BufferLiveRange *range = extend(builder, &builder->live_ranges, sizeof *range);
-    if (!added || !range)
+    UnresolvedGraphBuffer *added = builder_extend(builder, &builder->buffers, sizeof *added);
+    if (!added)
         return NO_BUFFER;
     *added = buffer;
-    *range = (BufferLiveRange){.first_use = INT32_MAX};
     return ++builder->buffer_count;
+}
+
+static int find_or_add_buffer(GraphBuilder *builder, UnresolvedGraphBuffer wanted) {
+    uint64_t hash = (uintptr_t)wanted.data * UINT64_C(0x9E3779B97F4A7C15); // Fibonacci hashing
+    int *bucket = &builder->array_buckets[hash / (UINT64_MAX / ARRAY_BUCKETS + 1)];
+    for (int buffer = *bucket; buffer != NO_BUFFER;) {
+        const UnresolvedGraphBuffer *known = pending_buffer(builder, buffer);
+        if (known->data == wanted.data && known->size == wanted.size && known->role == wanted.role)
+            return buffer;
+        buffer = known->next_in_bucket;
+    }
+    wanted.next_in_bucket = *bucket;
+    return *bucket = add_buffer(builder, wanted);
 }
 
 Tensor builder_add_array(GraphBuilder *builder, GraphBufferRole role, const Array *array) {
     UnresolvedGraphBuffer wanted = {role, array->data, array_bytes(array)};
-    for (int buffer = 1; buffer <= builder->buffer_count; buffer++) {
-        const UnresolvedGraphBuffer *known = pending_buffer(builder, buffer);
-        if (wanted.size && wanted.data && known->data == wanted.data &&
-            known->size == wanted.size && known->role == role)
-            return tensor_dense(buffer, array->dtype, array->shape);
-    }
-    return tensor_dense(add_buffer(builder, wanted), array->dtype, array->shape);
+    int buffer = wanted.size && wanted.data ? find_or_add_buffer(builder, wanted)
+                                            : add_buffer(builder, wanted);
+    return tensor_dense(buffer, array->dtype, array->shape);
 }
 
 void builder_set_data(GraphBuilder *builder, int buffer, const void *data) {
@@ -99,7 +108,7 @@ static void *add_constant(GraphBuilder *builder, Dtype dtype, Shape shape, Tenso
     *tensor = tensor_dense(builder->constants_buffer, dtype, shape);
     tensor->offset = builder->constants.size;
     size_t bytes = round_up(tensor_bytes(tensor), CONSTANT_ALIGNMENT);
-    void *room = extend(builder, &builder->constants, bytes);
+    void *room = builder_extend(builder, &builder->constants, bytes);
     return room ? memset(room, 0, bytes) : NULL;
 }
 
@@ -125,62 +134,99 @@ Tensor builder_add_constants(GraphBuilder *builder, Dtype dtype, const double *v
     return tensor;
 }
 
-// Gives a new node its slices. The node shares the graph's last slice if its whole cost still fits
-// there.
-static GraphNodeSliceRange assign_slices(GraphBuilder *builder, ComputeBackend backend,
-                                         double cost) {
-    size_t *slices = &builder->slices[backend];
-    double *last_cost = &builder->last_slice_cost[backend];
-    if (*slices && *last_cost + cost <= 1) {
-        *last_cost += cost;
-        return (GraphNodeSliceRange){*slices - 1, 1};
-    }
-    GraphNodeSliceRange range = {*slices, (size_t)fmax(ceil(cost), 1)};
-    *slices += range.count;
-    *last_cost = cost;
-    return range;
-}
-
-static void note_use(GraphBuilder *builder, int buffer, int node) {
-    if (buffer == NO_BUFFER || pending_buffer(builder, buffer)->role != ROLE_TEMPORARY)
+static void note_use(GraphBuilder *builder, const Tensor *tensor, const GraphNode *node) {
+    if (tensor->buffer == NO_BUFFER)
         return;
-    BufferLiveRange *range = live_range(builder, buffer);
-    *range =
-        (BufferLiveRange){pending_buffer(builder, buffer)->size, MIN(range->first_use, node), node};
+    UnresolvedGraphBuffer *buffer = pending_buffer(builder, tensor->buffer);
+    if (buffer->role != ROLE_TEMPORARY)
+        return;
+    if (!buffer->live.size) {
+        buffer->live = (BufferLiveRange){buffer->size, node->index};
+        buffer->first_loop = node->loop;
+    }
+    buffer->live.last_use = node->index;
+    buffer->last_loop = node->loop;
 }
 
-void builder_add_node(GraphBuilder *builder, const GraphNodeSpec *spec) {
+static void set_price(GraphBuilder *builder, GraphNode *node, const GraphNodeSpec *spec) {
+    for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++) {
+        double cost = fmax(spec->cost[backend], node->kind == NODE_OP ? MIN_OP_COST : 0);
+        node->slices[backend] = (size_t)ceil(cost);
+        node->slice_cost[backend] = cost / ceil(cost);
+        node->work_before[backend] = builder->work[backend];
+        builder->work[backend] += cost;
+    }
+}
+
+void *builder_append_node(GraphBuilder *builder, GraphNodeKind kind, const GraphNodeSpec *spec) {
     int tensor_count = spec->input_count + spec->output_count;
     size_t bytes = sizeof(GraphNode) + (size_t)tensor_count * sizeof(Tensor) +
                    round_up(spec->attribute_bytes, _Alignof(GraphNode));
-    GraphNode *node = extend(builder, &builder->nodes, bytes);
+    GraphNode *node = builder_extend(builder, &builder->nodes, bytes);
     if (!node)
-        return;
-    *node =
-        (GraphNode){spec->op, builder->node_count++, spec->input_count, spec->output_count, bytes};
-    for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
-        node->slices[backend] = assign_slices(builder, backend, spec->cost[backend]);
+        return NULL;
+    *node = (GraphNode){kind,
+                        spec->op,
+                        builder->node_count++,
+                        spec->input_count,
+                        spec->output_count,
+                        builder->open_loop,
+                        bytes};
+    set_price(builder, node, spec);
     Tensor *tensors = (Tensor *)(node + 1);
     for (int i = 0; i < tensor_count; i++) {
         tensors[i] = i < spec->input_count ? spec->inputs[i] : spec->outputs[i - spec->input_count];
-        note_use(builder, tensors[i].buffer, node->index);
+        note_use(builder, &tensors[i], node);
     }
-    memcpy(tensors + tensor_count, spec->attributes, spec->attribute_bytes);
+    if (spec->attributes)
+        memcpy(tensors + tensor_count, spec->attributes, spec->attribute_bytes);
+    return tensors + tensor_count;
+}
+
+void builder_add_node(GraphBuilder *builder, const GraphNodeSpec *spec) {
+    builder_append_node(builder, NODE_OP, spec);
+}
+
+// Widens a temporary's live range to the whole of every loop that holds only one of its ends.
+static void widen_over_loops(const GraphBuilder *builder, UnresolvedGraphBuffer *buffer) {
+    BufferLiveRange used = buffer->live;
+    const GraphLoop *loop;
+    for (int number = buffer->first_loop;
+         number != NO_LOOP && (loop = builder_loop(builder, number))->last_node < used.last_use;
+         number = loop->parent)
+        buffer->live.first_use = loop->first_node;
+    for (int number = buffer->last_loop;
+         number != NO_LOOP && (loop = builder_loop(builder, number))->first_node > used.first_use;
+         number = loop->parent)
+        buffer->live.last_use = loop->last_node;
 }
 
 bool builder_place(GraphBuilder *builder, Error *error) {
+    builder->placed.size = 0;
+    for (int index = 1; index <= builder->buffer_count; index++) {
+        UnresolvedGraphBuffer *buffer = pending_buffer(builder, index);
+        BufferLiveRange **entry =
+            buffer->live.size ? builder_extend(builder, &builder->placed, sizeof *entry) : NULL;
+        if (!entry)
+            continue;
+        widen_over_loops(builder, buffer);
+        *entry = &buffer->live;
+    }
     if (builder->is_out_of_memory)
         return fail_no_memory(error);
-    assert(builder->node_count > 0);
-    builder->scratch_bytes = place_by_liveness((BufferLiveRange *)builder->live_ranges.data,
-                                               (size_t)builder->buffer_count);
-    return true;
+    assert(builder->open_loop == NO_LOOP && !builder->open_jumps);
+    return place_by_liveness((BufferLiveRange **)builder->placed.data,
+                             builder->placed.size / sizeof(BufferLiveRange *),
+                             &builder->scratch_bytes, error);
 }
 
-// The offset of the constants in the written graph, where they follow the nodes.
+// The offset of the constants in the written graph, where they come last.
 static size_t constants_offset(const GraphBuilder *builder) {
     size_t table_bytes = (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer);
-    return round_up(sizeof(ComputeGraph) + table_bytes + builder->nodes.size, CONSTANT_ALIGNMENT);
+    size_t cursor_bytes = sizeof(GraphCursor) + (size_t)builder->loop_count * sizeof(size_t);
+    return round_up(sizeof(ComputeGraph) + table_bytes + builder->nodes.size + builder->loops.size +
+                        cursor_bytes,
+                    CONSTANT_ALIGNMENT);
 }
 
 size_t builder_graph_bytes(const GraphBuilder *builder) {
@@ -190,29 +236,38 @@ size_t builder_graph_bytes(const GraphBuilder *builder) {
 static GraphBuffer resolve_buffer(const GraphBuilder *builder, int index,
                                   const SharedMemoryLease *lease, const char *constants,
                                   const char *scratch) {
-    UnresolvedGraphBuffer buffer = *pending_buffer(builder, index);
-    const BufferLiveRange *range = live_range(builder, index);
-    if (index == builder->constants_buffer)
-        buffer = (UnresolvedGraphBuffer){buffer.role, constants, builder->constants.size};
-    if (buffer.role == ROLE_TEMPORARY)
-        buffer = (UnresolvedGraphBuffer){buffer.role, scratch ? scratch + range->offset : NULL,
-                                         range->size};
-    return (GraphBuffer){buffer.role, buffer.size,
-                         lease_region(lease, buffer.data, buffer.data ? buffer.size : 0),
-                         range->offset};
+    const UnresolvedGraphBuffer *buffer = pending_buffer(builder, index);
+    const void *data = buffer->data;
+    size_t size = buffer->size;
+    if (index == builder->constants_buffer) {
+        data = constants;
+        size = builder->constants.size;
+    } else if (buffer->role == ROLE_TEMPORARY) {
+        data = scratch ? scratch + buffer->live.offset : NULL;
+        size = buffer->live.size;
+    }
+    return (GraphBuffer){buffer->role, size, lease_region(lease, data, data ? size : 0),
+                         buffer->live.offset};
+}
+
+static void write_vector(const void *room, const ByteVector *vector) {
+    if (vector->size)
+        memcpy((void *)room, vector->data, vector->size);
 }
 
 SharedMemoryRegion builder_write(const GraphBuilder *builder, const SharedMemoryLease *lease,
                                  void *room, char *scratch) {
     ComputeGraph *graph = room;
-    *graph = (ComputeGraph){builder->buffer_count + 1, builder->node_count, builder->scratch_bytes};
+    *graph = (ComputeGraph){builder->buffer_count + 1, builder->node_count, builder->loop_count,
+                            builder->nodes.size, builder->scratch_bytes};
+    memcpy(graph->work, builder->work, sizeof graph->work);
     GraphBuffer *buffers = (GraphBuffer *)(graph + 1);
     char *constants = (char *)room + constants_offset(builder);
     buffers[NO_BUFFER] = (GraphBuffer){ROLE_HOST_ONLY};
     for (int index = 1; index < graph->buffer_count; index++)
         buffers[index] = resolve_buffer(builder, index, lease, constants, scratch);
-    memcpy(buffers + graph->buffer_count, builder->nodes.data, builder->nodes.size);
-    if (builder->constants.size)
-        memcpy(constants, builder->constants.data, builder->constants.size);
+    write_vector(graph_nodes(graph), &builder->nodes);
+    write_vector(graph_loop(graph, 1), &builder->loops);
+    write_vector(constants, &builder->constants);
     return lease_region(lease, room, builder_graph_bytes(builder));
 }

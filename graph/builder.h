@@ -8,6 +8,11 @@
 
 enum { CONSTANT_ALIGNMENT = 16 }; // in bytes
 
+enum { ARRAY_BUCKETS = 256 };
+
+// The least that an op node costs, in slices, which pays for its launch.
+#define MIN_OP_COST 1e-3
+
 // A growable array of bytes.
 typedef struct {
     char *data;
@@ -16,13 +21,17 @@ typedef struct {
 
 // A graph under construction. A GraphBuilder of all zeros is empty and ready for use.
 typedef struct {
-    ByteVector buffers, live_ranges, nodes, constants;
+    ByteVector buffers, nodes, loops, labels, constants;
+    ByteVector placed; // builder_place's list of the temporaries that nodes use
     // `buffer_count` does not count the placeholder buffer at index NO_BUFFER.
-    int buffer_count, node_count;
+    int buffer_count, node_count, loop_count;
     int constants_buffer;
-    size_t slices[BACKEND_COUNT];          // how many slices the graph's nodes take so far
-    double last_slice_cost[BACKEND_COUNT]; // how full the graph's last slice is
-    size_t scratch_bytes; // the size of the graph's scratch memory, set by builder_place
+    // A hash table of the arrays' buffers, by address. Each bucket holds its newest buffer.
+    int array_buckets[ARRAY_BUCKETS];
+    int open_loop;              // the innermost loop that has begun and not ended, or NO_LOOP
+    int open_jumps;             // the number of jumps whose label is not placed yet
+    double work[BACKEND_COUNT]; // the work (progress.h) of the graph's nodes so far
+    size_t scratch_bytes;       // the size of the graph's scratch memory, set by builder_place
     bool is_out_of_memory;
 } GraphBuilder;
 
@@ -41,6 +50,7 @@ void builder_set_data(GraphBuilder *builder, int buffer, const void *data);
 Tensor builder_add_bytes(GraphBuilder *builder, GraphBufferRole role, const void *data,
                          size_t size);
 
+// Adds a buffer that lives only on the device. It takes no room unless a node uses it.
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
 
 // Copies a small array into the graph, and returns a dense view of the copy. All the constants of a
@@ -59,8 +69,7 @@ typedef struct {
     int input_count, output_count;
     const void *attributes;
     size_t attribute_bytes;
-    // The graph node's work on each back end, in slices (one task each); the op must be able to run
-    // in ceil(cost) parts.
+    // The node's cost on each back end, in slices. The op must be able to run in ceil(cost) parts.
     double cost[BACKEND_COUNT];
 } GraphNodeSpec;
 

@@ -6,12 +6,6 @@
 
 #include "graph/builder.h"
 
-// The most iterations that all the loops of one job may run together.
-enum { MAX_LOOP_ITERATIONS = 10000000 };
-
-// The count of a loop that only a jump can end.
-#define UNCOUNTED_LOOP SIZE_MAX
-
 // Returns a new label, which builder_place_label must later put before the next node.
 int builder_new_label(GraphBuilder *builder);
 void builder_place_label(GraphBuilder *builder, int label);

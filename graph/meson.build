@@ -1,3 +1,4 @@
 graph = declare_dependency(
-  link_with: static_library('graph', 'builder.c', 'placement.c', 'tensor.c', dependencies: protocol),
+  link_with: static_library('graph', 'builder.c', 'control.c', 'executor.c', 'placement.c', 'progress.c', 'tensor.c',
+                            dependencies: protocol),
   dependencies: protocol)

@@ -2,7 +2,7 @@
 // same time may share an address.
 #pragma once
 
-#include <stddef.h>
+#include "base/error.h"
 
 // The alignment in bytes that cudaMalloc promises, and that cuBLAS runs best with.
 enum { DEVICE_ALIGNMENT = 256 };
@@ -15,5 +15,6 @@ typedef struct {
 } BufferLiveRange;
 
 // Gives each temporary buffer an aligned offset, so that buffers that are live at one time do not
-// overlap. Returns the size of the whole block, or SIZE_MAX if that overflows.
-size_t place_by_liveness(BufferLiveRange *ranges, size_t count);
+// overlap, and reorders `ranges`. Sets `total` to the size of the whole block, or to SIZE_MAX if
+// that overflows. Fails only if memory is short, and never for a single buffer.
+bool place_by_liveness(BufferLiveRange **ranges, size_t count, size_t *total, Error *error);

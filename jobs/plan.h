@@ -13,6 +13,12 @@ typedef struct {
     int buffer; // the index of the graph buffer that holds the array `to`
 } PendingInputConversion;
 
+// How far a job that uses sliced_driver has come.
+typedef struct {
+    double cost_spent, progress;
+    bool has_task_in_flight, is_finished;
+} SlicedJobState;
+
 // A planned job: its graph, its outputs and its driver's state.
 typedef struct {
     // The daemon's front process sets the next four fields before it plans the job.
@@ -32,8 +38,8 @@ typedef struct {
     bool outputs_are_dict;
     bool has_seed; // the answer gives `seed` back, in the header Kiln-Seed and in JSON
     uint64_t seed;
-    size_t slices_sent, slices_done; // the progress of a job that uses sliced_driver
-    void *state;                     // the state of any job driver other than sliced_driver
+    SlicedJobState sliced;
+    void *state; // the state of any job driver other than sliced_driver
 } JobPlan;
 
 // Adds a field's array to the graph as an input. The array is copied only to change its type, or to

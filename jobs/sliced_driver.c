@@ -1,38 +1,41 @@
-// The driver of a job that is one graph, whose slices run one after the other.
+// The driver of a job that is one graph. It sends one task at a time, each of which goes on where
+// the last one stopped, until a worker reports that the graph has finished.
 #include "jobs/kind.h"
 
-static void start_slices_over(JobPlan *plan) {
-    plan->slices_sent = plan->slices_done = 0;
+static void start_over(JobPlan *plan) {
+    plan->sliced = (SlicedJobState){0};
 }
 
-static bool next_slice(JobPlan *plan, WorkerTask *task) {
-    if (plan->slices_sent > plan->slices_done)
+static bool next_task(JobPlan *plan, WorkerTask *task) {
+    if (plan->sliced.has_task_in_flight)
         return false;
-    task->slice = plan->slices_sent++;
-    task->first = task->slice == 0;
-    task->last = plan->slices_sent >= plan->graph.slices[plan->backend];
+    task->first = plan->sliced.cost_spent == 0;
+    task->is_sliced = true;
+    task->cost_before = plan->sliced.cost_spent;
+    plan->sliced.has_task_in_flight = true;
     return true;
 }
 
-static bool absorb_slice(JobPlan *plan, const TaskReport *report, Error *error) {
-    (void)report, (void)error;
-    plan->slices_done++;
+static bool absorb(JobPlan *plan, const TaskReport *report, Error *error) {
+    (void)error;
+    plan->sliced = (SlicedJobState){.cost_spent = plan->sliced.cost_spent + report->cost_spent,
+                                    .progress = report->progress,
+                                    .is_finished = report->is_finished};
     return true;
 }
 
-static bool has_run_all_slices(const JobPlan *plan) {
-    return plan->slices_done && plan->slices_done >= plan->graph.slices[plan->backend];
+static bool is_finished(const JobPlan *plan) {
+    return plan->sliced.is_finished;
 }
 
-static double share_of_slices(const JobPlan *plan) {
-    size_t slices = plan->graph.slices[plan->backend];
-    return slices ? (double)plan->slices_done / (double)slices : 0;
+static double progress(const JobPlan *plan) {
+    return plan->sliced.progress;
 }
 
 const JobTaskDriverCallbacks sliced_driver = {
-    .start_over = start_slices_over,
-    .next = next_slice,
-    .absorb = absorb_slice,
-    .is_finished = has_run_all_slices,
-    .progress = share_of_slices,
+    .start_over = start_over,
+    .next = next_task,
+    .absorb = absorb,
+    .is_finished = is_finished,
+    .progress = progress,
 };

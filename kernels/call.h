@@ -29,22 +29,6 @@ typedef struct {
     uint64_t iteration;
 } GraphOpInvocation;
 
-// Moves a GraphOpInvocation on to the next graph node that has work in the task's slice. False if
-// there is none. If the call's node is NULL, it starts from the first node.
-static inline bool call_next_node(GraphOpInvocation *call, ComputeBackend backend) {
-    const ComputeGraph *graph = call->bound->graph;
-    do {
-        call->node = call->node ? graph_next_node(graph, call->node) : graph_first_node(graph);
-        if (!call->node)
-            return false;
-        // For a node that starts after the task's slice, the subtraction wraps around, so the node
-        // is skipped.
-        call->slice = call->bound->task->slice - call->node->slices[backend].first;
-        call->slices = call->node->slices[backend].count;
-    } while (call->slice >= call->slices);
-    return true;
-}
-
 // A tensor's address, or NULL if the tensor is absent or its buffer is empty.
 static inline void *tensor_address(const Tensor *tensor, void *const *addresses) {
     char *buffer = (char *)addresses[tensor->buffer];

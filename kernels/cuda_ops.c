@@ -2,14 +2,44 @@
 
 #include <stdlib.h>
 
+#include "kernels/cuda_replay.h"
+
+// A task stops preparing nodes once this many are not ready. That keeps the compilers busy, and a
+// retry cheap however long the graph is.
+enum { MAX_UNREADY_NODES = 32 };
+
+// A node that costs more than this hides the time of its own launch, so it is not worth capturing.
+#define MAX_REPLAYED_NODE_COST 0.02
+#define MAX_SEQUENCE_COST (TASK_BUDGET / 4)
+
 #define CUDA_OP(name) &name##_on_cuda,
 
 static const GraphOpCudaCallbacks *const ops[] = {OPS(CUDA_OP)};
 
+// What a job keeps for one node of its graph.
+typedef struct {
+    const GraphOpCudaCallbacks *op; // set once the node's `prepare` has been called
+    void *prepared;
+    bool is_ready;
+    bool has_sought_sequence;
+    CudaReplay replay; // the sequence that starts at the node, if its `first` is set
+} CudaNodeState;
+
+struct CudaGraphState {
+    int node_count;
+    CudaNodeState nodes[];
+};
+
+// The callbacks of a node's op. A node that runs no op has none.
+static const GraphOpCudaCallbacks *op_of(const GraphNode *node) {
+    static const GraphOpCudaCallbacks none;
+    return node->kind == NODE_OP ? ops[node->op] : &none;
+}
+
 size_t cuda_workspace_bytes(const Gpu *gpu, const ComputeGraph *graph) {
     size_t most = 0;
     FOR_EACH_NODE (node, graph) {
-        size_t bytes = ops[node->op]->workspace ? ops[node->op]->workspace(gpu, node) : 0;
+        size_t bytes = op_of(node)->workspace ? op_of(node)->workspace(gpu, node) : 0;
         most = MAX(most, bytes);
     }
     return most;
@@ -17,44 +47,150 @@ size_t cuda_workspace_bytes(const Gpu *gpu, const ComputeGraph *graph) {
 
 bool cuda_allows_zero_copy(const ComputeGraph *graph) {
     FOR_EACH_NODE (node, graph)
-        if (!ops[node->op]->allows_zero_copy)
+        if (!op_of(node)->allows_zero_copy)
             return false;
     return true;
 }
 
-bool cuda_slice_prepare(GpuTaskSlice *slice, Error *error) {
-    KernelLaunchContext *launch = &slice->launch;
-    size_t node_count = (size_t)launch->call.bound->graph->node_count;
-    for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
-        const GraphOpCudaCallbacks *op = ops[launch->call.node->op];
-        if (!op->prepare)
+static bool needs_state(const ComputeGraph *graph) {
+    FOR_EACH_NODE (node, graph)
+        if (op_of(node)->prepare)
+            return true;
+    return graph->loop_count > 0;
+}
+
+static void point_at(KernelLaunchContext *launch, const GraphNode *node, size_t slice) {
+    launch->call.node = node;
+    launch->call.slice = slice;
+    launch->call.slices = node->slices[BACKEND_CUDA];
+}
+
+// What an earlier attempt made is released only after the new attempt, so that a kernel which is
+// waiting for a compiler cannot be evicted in between.
+static bool prepare_node(KernelLaunchContext *launch, const GraphNode *node, CudaNodeState *state,
+                         Error *error) {
+    state->op = op_of(node);
+    point_at(launch, node, 0);
+    launch->prepared = NULL;
+    launch->report->postponed = false;
+    bool has_succeeded = state->op->prepare(launch, error);
+    if (state->prepared)
+        state->op->release(state->prepared);
+    state->prepared = launch->prepared;
+    state->is_ready = !launch->report->postponed;
+    return has_succeeded;
+}
+
+bool cuda_prepare_graph(KernelLaunchContext *launch, CudaGraphState **state, Error *error) {
+    const ComputeGraph *graph = launch->call.bound->graph;
+    if (!*state && !needs_state(graph))
+        return true;
+    size_t bytes = sizeof **state + (size_t)graph->node_count * sizeof(CudaNodeState);
+    if (!*state && !(*state = calloc(1, bytes)))
+        return fail_no_memory(error);
+    (*state)->node_count = graph->node_count;
+    int unready = 0;
+    FOR_EACH_NODE (node, graph) {
+        CudaNodeState *kept = &(*state)->nodes[node->index];
+        if (!op_of(node)->prepare || kept->is_ready)
             continue;
-        if (!slice->prepared && !(slice->prepared = calloc(node_count, sizeof(void *))))
-            return fail_no_memory(error);
-        launch->prepared = NULL;
-        bool is_prepared = op->prepare(launch, error);
-        slice->prepared[launch->call.node->index] = launch->prepared;
-        if (!is_prepared)
+        if (!prepare_node(launch, node, kept, error))
             return false;
+        if (!kept->is_ready && ++unready == MAX_UNREADY_NODES)
+            break;
     }
+    launch->report->postponed = unready > 0;
     return true;
 }
 
-bool cuda_slice_launch(GpuTaskSlice *slice, Error *error) {
-    KernelLaunchContext *launch = &slice->launch;
-    for (launch->call.node = NULL; call_next_node(&launch->call, BACKEND_CUDA);) {
-        launch->prepared = slice->prepared ? slice->prepared[launch->call.node->index] : NULL;
-        if (!ops[launch->call.node->op]->launch(launch, error))
-            return false;
-    }
+// The context of the executor's callbacks.
+typedef struct {
+    KernelLaunchContext launch;
+    CudaGraphState *state;
+} CudaTask;
+
+static bool launch_slice(CudaTask *task, const GraphNode *node, size_t slice, Error *error) {
+    point_at(&task->launch, node, slice);
+    task->launch.prepared = task->state ? task->state->nodes[node->index].prepared : NULL;
+    return ops[node->op]->launch(&task->launch, error);
+}
+
+static bool run_op(void *context, const GraphNode *node, const GraphCursor *cursor, Error *error) {
+    CudaTask *task = context;
+    task->launch.call.iteration = cursor->iterations;
+    return launch_slice(task, node, cursor->slice, error);
+}
+
+// The copy goes to one pinned byte, which is allocated at the first call. No lock is needed, since
+// only one thread at a time launches kernels.
+static bool read_bool(void *context, const Tensor *tensor, bool *value, Error *error) {
+    static void *pinned;
+    const KernelLaunchContext *launch = &((CudaTask *)context)->launch;
+    const void *address = tensor_address(tensor, launch->call.bound->addresses);
+    cudaStream_t stream = launch->gpu->stream;
+    if ((!pinned && !CUDA_OK(cudaHostAlloc(&pinned, 1, cudaHostAllocDefault), error)) ||
+        !CUDA_OK(cudaMemcpyAsync(pinned, address, 1, cudaMemcpyDeviceToHost, stream), error) ||
+        !CUDA_OK(cudaStreamSynchronize(stream), error))
+        return false;
+    *value = *(const uint8_t *)pinned != 0;
     return true;
 }
 
-void cuda_slice_release(GpuTaskSlice *slice) {
-    if (!slice->prepared)
-        return;
-    FOR_EACH_NODE (node, slice->launch.call.bound->graph)
-        if (slice->prepared[node->index])
-            ops[node->op]->release(slice->prepared[node->index]);
-    free(slice->prepared);
+static bool suits_replay(const Gpu *gpu, const GraphNode *node) {
+    const GraphOpCudaCallbacks *op = op_of(node);
+    return node->kind == NODE_OP && node->slices[BACKEND_CUDA] == 1 &&
+           node->slice_cost[BACKEND_CUDA] <= MAX_REPLAYED_NODE_COST &&
+           !(op->needs_host && op->needs_host(gpu, node));
+}
+
+// The longest sequence that starts at a node in a loop. The loop's end bounds it.
+static GraphNodeSequence sequence_from(const KernelLaunchContext *launch, const GraphNode *first) {
+    GraphNodeSequence sequence = {0};
+    for (const GraphNode *node = first;
+         suits_replay(launch->gpu, node) && sequence.cost < MAX_SEQUENCE_COST;
+         node = graph_next_node(launch->call.bound->graph, node))
+        sequence = (GraphNodeSequence){first, node, sequence.cost + node->slice_cost[BACKEND_CUDA]};
+    return sequence;
+}
+
+static bool launch_whole_node(void *task, const GraphNode *node, Error *error) {
+    return launch_slice(task, node, 0, error);
+}
+
+static GraphNodeSequence *find_sequence(void *context, const GraphNode *node) {
+    CudaTask *task = context;
+    CudaNodeState *kept = &task->state->nodes[node->index];
+    if (!kept->has_sought_sequence)
+        kept->replay = (CudaReplay){sequence_from(&task->launch, node)};
+    kept->has_sought_sequence = true;
+    return kept->replay.sequence.first ? &kept->replay.sequence : NULL;
+}
+
+static bool run_sequence(void *context, GraphNodeSequence *sequence, size_t repeats, Error *error) {
+    CudaTask *task = context;
+    CudaNodeLauncher launcher = {&task->launch, launch_whole_node, task};
+    return replay_launch(&task->state->nodes[sequence->first->index].replay, &launcher, repeats,
+                         error);
+}
+
+bool cuda_launch_task(KernelLaunchContext *launch, CudaGraphState *state, Error *error) {
+    CudaTask task = {*launch, state};
+    GraphExecutorCallbacks callbacks = {BACKEND_CUDA, &task,         run_op,
+                                        read_bool,    find_sequence, run_sequence};
+    const GraphWithBufferAddresses *bound = launch->call.bound;
+    bool is_queued = graph_run_task(bound->graph, bound->task, &callbacks, launch->report, error);
+    launch->kernel = task.launch.kernel;
+    return is_queued;
+}
+
+bool cuda_release_graph(CudaGraphState *state, Error *error) {
+    bool is_released = true;
+    for (int i = 0; state && i < state->node_count; i++) {
+        CudaNodeState *kept = &state->nodes[i];
+        is_released &= replay_release(&kept->replay, error);
+        if (kept->prepared)
+            kept->op->release(kept->prepared);
+    }
+    free(state);
+    return is_released;
 }

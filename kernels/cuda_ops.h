@@ -12,11 +12,11 @@ typedef struct {
     // Queues the kernels of one slice of a node on the compute stream.
     bool (*launch)(KernelLaunchContext *launch, Error *error);
 
-    // Runs before the task gets any GPU memory or the compute stream, to compile the kernels that
-    // `launch` needs. It may set the KernelLaunchContext's `prepared`, and the TaskReport's
-    // `postponed`.
+    // Runs before the job gets any GPU memory or the compute stream, to compile the kernels that
+    // `launch` needs. It may set the KernelLaunchContext's `prepared`, which all of the node's
+    // launches then get. If it sets the TaskReport's `postponed`, it is called again later.
     bool (*prepare)(KernelLaunchContext *launch, Error *error);
-    // Frees what `prepare` made, once the GPU is done with the task.
+    // Frees what `prepare` made, once the GPU is done with it. The job's graph may be gone.
     void (*release)(void *prepared);
 
     // Bytes of GPU workspace that would make the node faster. The node gets none if the GPU could
@@ -43,21 +43,21 @@ size_t cuda_workspace_bytes(const Gpu *gpu, const ComputeGraph *graph);
 // Whether every node's op lets the GPU use tiny buffers in place, in the host's memory.
 bool cuda_allows_zero_copy(const ComputeGraph *graph);
 
-// The slice of a graph that one task runs.
-typedef struct {
-    // The caller sets the launch context's gpu, report, workspace and call.bound.
-    KernelLaunchContext launch;
-    // What each graph node's `prepare` callback made, or NULL if no op prepared anything.
-    void **prepared;
-} GpuTaskSlice;
+// What a job keeps between its tasks besides its buffers: what each node's `prepare` made, and the
+// CUDA graphs of its loops. It is NULL for a graph that needs neither.
+typedef struct CudaGraphState CudaGraphState;
 
-// Prepares each node that has work in the slice. The graph's `addresses` are not needed yet.
-bool cuda_slice_prepare(GpuTaskSlice *slice, Error *error);
+// Prepares the graph's nodes, and sets the report's `postponed` unless all are ready. `*state`
+// starts as NULL, and a later call with the same state takes up only the nodes that were not ready.
+// The launch context needs its gpu, report and call.bound, but no `addresses` yet.
+bool cuda_prepare_graph(KernelLaunchContext *launch, CudaGraphState **state, Error *error);
 
-// Queues the kernels of the slice's nodes. The caller must have the compute stream to itself.
-bool cuda_slice_launch(GpuTaskSlice *slice, Error *error);
+// Queues the kernels of the bound task (graph/executor.h), and waits for them only where it must
+// read a bool. The caller must have the compute stream to itself.
+bool cuda_launch_task(KernelLaunchContext *launch, CudaGraphState *state, Error *error);
 
-void cuda_slice_release(GpuTaskSlice *slice);
+// Frees a state, which may be NULL. The job's GPU work must have finished.
+bool cuda_release_graph(CudaGraphState *state, Error *error);
 
 #ifdef __cplusplus
 }

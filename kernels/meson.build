@@ -2,7 +2,7 @@
 node_sources = []
 cpu_sources = files('cpu_ops.c')
 cpu_exact_sources = []
-cuda_host_sources = files('cuda_ops.c', 'gpu.c', 'compiler/kernel_cache.c', 'compiler/nvrtc.c')
+cuda_host_sources = files('cuda_ops.c', 'cuda_replay.c', 'gpu.c', 'compiler/kernel_cache.c', 'compiler/nvrtc.c')
 cuda_sources = {} # from a path under kernels/ to its own arguments for nvcc
 worker_libraries = [] # for both workers
 kernel_headers = [] # all that a generated kernel includes

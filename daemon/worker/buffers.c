@@ -162,7 +162,7 @@ bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error) {
     AUTO_FREE JobGpuBuffers *gone = buffers;
     if (!gone)
         return true;
-    bool is_freed = true;
+    bool is_freed = cuda_release_graph(gone->graph_state, error);
     for (int i = 0; i < gone->count; i++)
         is_freed &= cache_release(gone->cached[i], stream, error);
     is_freed &= !gone->memory || CUDA_OK(cudaFreeAsync(gone->memory, stream), error);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/worker/array_cache.h"
+#include "kernels/cuda_ops.h"
 
 // One job's memory on the GPU, and the device address of each of its graph's buffers.
 typedef struct JobGpuBuffers {
@@ -15,8 +16,9 @@ typedef struct JobGpuBuffers {
     bool was_first; // no other job held GPU memory when this job's buffers were allocated
     // One allocation from the GPU's memory pool, for all of the job's buffers but the kept arrays.
     char *memory;
-    void *workspace; // the kernels' scratch space, which lies within `memory`, or NULL
-    int count;       // the number of buffers in the job's graph
+    void *workspace;             // the kernels' scratch space, which lies within `memory`, or NULL
+    CudaGraphState *graph_state; // the job's prepared kernels and CUDA graphs
+    int count;                   // the number of buffers in the job's graph
     // Each buffer's entry in the GPU's array cache, if the buffer is a kept array.
     GpuCachedArray **cached;
     void *addresses[]; // each buffer's address on the GPU
@@ -45,15 +47,16 @@ bool buffers_download(const JobGpuBuffers *buffers, const GraphWithBufferAddress
 // run to its end.
 void buffers_publish_outputs(const JobGpuBuffers *buffers, const ComputeGraph *graph);
 
-// Frees a job's GPU memory and `buffers`, which may be NULL. The job's GPU work must have finished.
+// Frees a job's GPU memory, its `graph_state`, and `buffers`, which may be NULL. The job's GPU work
+// must have finished.
 bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error);
 
 // Whether no other job has held GPU memory at any time since buffers_allocate was called on
 // `buffers`.
 bool buffers_were_alone(const JobGpuBuffers *buffers);
 
-// Between two slices, a job's buffers are parked in a shared list, since any lane may run the next
-// slice.
+// Between two tasks, a job's buffers are parked in a shared list, since any lane may run the next
+// task. A job whose kernels are still compiling is parked with no GPU memory.
 void buffers_park(JobGpuBuffers *buffers);
 // Returns the job's parked GPU buffers, or NULL if the job has none.
 JobGpuBuffers *buffers_unpark(uint64_t job);

@@ -21,7 +21,7 @@ static bool open_cpu(WorkerOptions options, WorkerStartupReport *greeting, Error
 static void run_on_cpu(int lane, const GraphWithBufferAddresses *bound, TaskReport *report) {
     (void)lane;
     double start = clock_seconds();
-    cpu_run_slice(bound, &report->error);
+    cpu_run_task(bound, report, &report->error);
     report->seconds[PHASE_COMPUTE] = clock_seconds() - start;
 }
 

@@ -37,6 +37,20 @@ static bool open_pool(size_t limit, Error *error) {
                    error);
 }
 
+// cuBLAS gets a workspace of the size that it would take by itself. Without that, it would put
+// allocations into each CUDA graph that captures a product.
+static bool open_cublas(Error *error) {
+    size_t bytes = gpu.architecture >= 90 ? 32 * MIB : 4 * MIB;
+    void *workspace;
+    return CUBLAS_OK(cublasCreate(&gpu.cublas), error) &&
+           CUBLAS_OK(cublasSetStream(gpu.cublas, gpu.stream), error) &&
+           CUDA_OK(cudaMalloc(&workspace, bytes), error) &&
+           CUBLAS_OK(cublasSetWorkspace(gpu.cublas, workspace, bytes), error) &&
+           CUBLAS_OK(
+               cublasSetMathMode(gpu.cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+               error);
+}
+
 static bool multiply_once(Error *error) {
     double values[] = {6, 7, 0}, *on_device;
     bool done =
@@ -58,13 +72,8 @@ static bool multiply_once(Error *error) {
 
 static bool open_gpu(WorkerOptions options, WorkerStartupReport *greeting, Error *error) {
     gpu.ordinal = options.ordinal;
-    bool is_open =
-        open_device(greeting, error) && open_pool(options.memory_limit, error) &&
-        CUBLAS_OK(cublasCreate(&gpu.cublas), error) &&
-        CUBLAS_OK(cublasSetStream(gpu.cublas, gpu.stream), error) &&
-        CUBLAS_OK(cublasSetMathMode(gpu.cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
-                  error) &&
-        multiply_once(error);
+    bool is_open = open_device(greeting, error) && open_pool(options.memory_limit, error) &&
+                   open_cublas(error) && multiply_once(error);
     for (int i = 0; i < WORKER_TASKS; i++)
         is_open = is_open && lane_open(&lanes[i], &gpu, error);
     error->cuda.device = options.ordinal;

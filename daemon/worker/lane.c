@@ -17,7 +17,7 @@ typedef struct {
     const WorkerThreadCudaResources *lane;
     GraphWithBufferAddresses
         bound; // the task's graph, whose `addresses` are GPU addresses from the upload on
-    GpuTaskSlice slice;
+    KernelLaunchContext launch;
     JobGpuBuffers *buffers;
     TaskReport *report;
 } RunningGpuTask;
@@ -77,18 +77,29 @@ static bool allocate(RunningGpuTask *task, Error *error) {
     return true;
 }
 
-// Allocates and uploads the GPU buffers for a graph's first slice. A later slice takes the buffers
-// that the previous one parked. Returns just before the upload ends, so that the kernels can be
-// queued by the time that it does.
+// Takes the buffers that the job's last task parked, or makes new ones. A graph's first task finds
+// parked buffers only if it was postponed before.
+static bool take_buffers(RunningGpuTask *task, Error *error) {
+    const WorkerTask *sent = task->bound.task;
+    if (sent->is_sliced && (task->buffers = buffers_unpark(sent->job)))
+        return true;
+    if (!sent->first)
+        return fail(error, ERROR_CANCELLED, "The job's buffers are no longer on the GPU.");
+    return (task->buffers = buffers_create(&task->bound, error)) != NULL;
+}
+
+static void park_buffers(RunningGpuTask *task) {
+    buffers_park(take_pointer(&task->buffers));
+    task->report->keeps_job = true;
+}
+
+// Allocates and uploads the GPU buffers for a graph's first task. Returns just before the upload
+// ends, so that the kernels can be queued by the time that it does.
 static bool upload(RunningGpuTask *task, Error *error) {
     const WorkerThreadCudaResources *lane = task->lane;
     const GraphWithBufferAddresses *bound = &task->bound;
-    if (!bound->task->first)
-        return (task->buffers = buffers_unpark(bound->task->job)) ||
-               fail(error, ERROR_CANCELLED, "The job's buffers are no longer on the GPU.");
-    bool is_zero_copy = bound->task->last && suits_zero_copy(bound);
-    if (!(task->buffers = buffers_create(bound, error)) ||
-        !pin_buffers(bound->graph, is_zero_copy, error))
+    bool is_zero_copy = suits_zero_copy(bound);
+    if (!pin_buffers(bound->graph, is_zero_copy, error))
         return false;
     if (is_zero_copy)
         return buffers_map(task->buffers, bound, error);
@@ -122,12 +133,12 @@ static bool compute(RunningGpuTask *task, Error *error) {
     cudaStream_t stream = lane->gpu->stream;
     bool is_uploading = task->bound.task->first && task->buffers->memory;
     task->bound.addresses = task->buffers->addresses;
-    task->slice.launch.workspace = task->buffers->workspace;
+    task->launch.workspace = task->buffers->workspace;
 
     compute_stream_acquire(task->bound.task->job);
     bool done = (!is_uploading || CUDA_OK(cudaStreamWaitEvent(stream, lane->uploaded, 0), error)) &&
                 CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
-                cuda_slice_launch(&task->slice, error) &&
+                cuda_launch_task(&task->launch, task->buffers->graph_state, error) &&
                 CUDA_OK(cudaEventRecord(lane->ended, stream), error);
     compute_stream_launched();
     double *seconds = task->report->seconds;
@@ -139,12 +150,12 @@ static bool compute(RunningGpuTask *task, Error *error) {
     return done;
 }
 
-// Downloads the outputs and frees the buffers after a graph's last slice. After any other slice,
+// Downloads the outputs and frees the buffers once the graph has finished. Until then,
 // parks the buffers.
 static bool download(RunningGpuTask *task, Error *error) {
     cudaStream_t stream = task->lane->copies;
-    if (!task->bound.task->last) {
-        buffers_park(take_pointer(&task->buffers));
+    if (!task->report->is_finished) {
+        park_buffers(task);
         return true;
     }
     if (task->buffers->memory && !(buffers_download(task->buffers, &task->bound, stream, error) &&
@@ -156,10 +167,12 @@ static bool download(RunningGpuTask *task, Error *error) {
 
 // Returns the phase in which the GPU task failed or was postponed, or else PHASE_COUNT.
 static JobTimingPhase run_phases(RunningGpuTask *task, Error *error) {
-    if (!CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
-        !cuda_slice_prepare(&task->slice, error) || task->report->postponed)
+    bool is_first = task->bound.task->first;
+    if (!take_buffers(task, error) || !CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
+        (is_first && !cuda_prepare_graph(&task->launch, &task->buffers->graph_state, error)) ||
+        task->report->postponed)
         return PHASE_COMPILE;
-    if (!upload(task, error))
+    if (is_first && !upload(task, error))
         return PHASE_UPLOAD;
     if (!compute(task, error))
         return PHASE_COMPUTE;
@@ -172,7 +185,7 @@ static JobTimingPhase run_phases(RunningGpuTask *task, Error *error) {
 
 static void describe_failure(const RunningGpuTask *task, JobTimingPhase phase, Error *error) {
     const WorkerThreadCudaResources *lane = task->lane;
-    const char *kernel = task->slice.launch.kernel;
+    const char *kernel = task->launch.kernel;
     size_t free, total;
     if (phase != PHASE_COMPUTE && has_lost_context(lane->copies, error))
         error->cuda.kernel_fault = false; // another thread's task launched the faulty kernel
@@ -195,25 +208,37 @@ static bool will_fit_later(const RunningGpuTask *task, const Error *error) {
            buffers_bytes_needed(task->bound.graph) <= task->lane->gpu->memory_limit;
 }
 
+// Frees the buffers of a task that failed, and postpones the task if a retry can succeed. A
+// postponed task gets empty buffers that keep its prepared kernels.
+static void handle_failure(RunningGpuTask *task, JobTimingPhase phase) {
+    TaskReport *report = task->report;
+    describe_failure(task, phase, &report->error);
+    report->postponed = phase == PHASE_UPLOAD && will_fit_later(task, &report->error);
+    JobGpuBuffers *failed = take_pointer(&task->buffers);
+    // Errors during cleanup are ignored, since the task's first error is the one to report.
+    Error ignored;
+    if (report->postponed) {
+        report->error = (Error){0};
+        if (failed->graph_state && (task->buffers = buffers_create(&task->bound, &ignored)))
+            task->buffers->graph_state = take_pointer(&failed->graph_state);
+    }
+    buffers_free(failed, task->lane->copies, &ignored);
+}
+
 void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddresses *bound,
               TaskReport *report) {
     RunningGpuTask task = {lane, *bound, .report = report};
-    task.slice.launch = (KernelLaunchContext){{&task.bound}, lane->gpu, .report = report};
+    task.launch = (KernelLaunchContext){{&task.bound}, lane->gpu, .report = report};
     JobTimingPhase phase = run_phases(&task, &report->error);
-    if (report->error.code) {
-        // Errors during cleanup are ignored, since the task's first error is the one to report.
-        Error ignored;
-        describe_failure(&task, phase, &report->error);
-        report->postponed = phase == PHASE_UPLOAD && will_fit_later(&task, &report->error);
-        if (!task.buffers) // if a later slice failed early, the job's buffers are still parked
-            task.buffers = buffers_unpark(bound->task->job);
-        buffers_free(task.buffers, lane->copies, &ignored);
-        if (report->postponed) {
-            report->error = (Error){0};
-            usleep(RETRY_MICROSECONDS);
-        }
-    }
-    cuda_slice_release(&task.slice);
+    if (report->error.code)
+        handle_failure(&task, phase);
+    if (!report->postponed)
+        return;
+    if (bound->task->is_sliced && task.buffers)
+        park_buffers(&task);
+    else
+        buffers_free(task.buffers, lane->copies, &(Error){0}); // they hold no GPU memory
+    usleep(RETRY_MICROSECONDS);
 }
 
 bool lane_release(const WorkerThreadCudaResources *lane, uint64_t job, Error *error) {

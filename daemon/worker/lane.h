@@ -20,5 +20,5 @@ bool lane_open(WorkerThreadCudaResources *lane, const Gpu *gpu, Error *error);
 void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddresses *bound,
               TaskReport *report);
 
-// Frees the buffers of a job that ended before its last slice.
+// Frees the buffers of a job that ended before its graph had finished.
 bool lane_release(const WorkerThreadCudaResources *lane, uint64_t job, Error *error);

@@ -52,8 +52,8 @@ static void run_task(const WorkerThreadArguments *lane, const WorkerTask *task,
     AUTO_FREE void **addresses = calloc((size_t)graph->buffer_count, sizeof *addresses);
     if (!addresses) {
         (void)fail_no_memory(&report->error);
-        // The job's buffers are freed here, since the front process sends no COMMAND_RELEASE after
-        // a last slice.
+        // The job's buffers are freed here, since the report does not say that the worker keeps
+        // them.
         if (lane->backend->release)
             lane->backend->release(lane->index, task->job, &(Error){0});
         return;

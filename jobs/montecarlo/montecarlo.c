@@ -169,7 +169,7 @@ static bool next_task(JobPlan *plan, WorkerTask *task) {
     // Placing the graph cannot fail, because reserve_slots has already grown the builder.
     builder_place(&job->builder, &(Error){0});
     task->graph = builder_write(&job->builder, plan->lease, slot->graph, NULL);
-    task->first = task->last = true;
+    task->first = true;
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "kernels/compiler/nvrtc.h"
 
-enum { MAX_KERNELS = 256, MAX_COMPILERS = 6, PATIENCE_NANOSECONDS = 5000000 };
+enum { MAX_KERNELS = 256, MAX_COMPILERS = 6 };
 
 typedef enum { WAITING, COMPILING, READY, FAILED } KernelCompileState;
 
@@ -32,11 +32,9 @@ struct CachedKernel {
 
 static struct {
     pthread_mutex_t mutex;
-    pthread_cond_t compiled;
     TAILQ_HEAD(Kernels, CachedKernel) kernels;
     int count, compilers;
-} cache = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-           TAILQ_HEAD_INITIALIZER(cache.kernels)};
+} cache = {PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(cache.kernels)};
 
 // Compiles and loads a kernel. If a step after loading the library fails, the kernel keeps the
 // library, and a retry reuses it.
@@ -60,7 +58,6 @@ static void *compile_in_background(void *data) {
     kernel->state = loaded ? READY : FAILED;
     kernel->unreported_seconds = clock_seconds() - start;
     cache.compilers--;
-    pthread_cond_broadcast(&cache.compiled);
     return NULL;
 }
 
@@ -166,15 +163,7 @@ static bool report_failure(CachedKernel *kernel, Error *error) {
 }
 
 bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += PATIENCE_NANOSECONDS;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
     LOCK(&cache.mutex);
-    while (kernel->state < READY &&
-           pthread_cond_clockwait(&cache.compiled, &cache.mutex, CLOCK_MONOTONIC, &until) == 0)
-        continue;
     if (kernel->state == FAILED)
         return report_failure(kernel, error);
     *function = kernel->state == READY ? kernel->function : NULL;

@@ -24,7 +24,6 @@ CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGene
                              Error *error);
 void kernel_release(CachedKernel *kernel);
 
-// Waits at most a few milliseconds for the kernel to be compiled. If it is still not ready, this
-// succeeds with `function` NULL. A compile's duration goes into the report of the first task to use
-// its result.
+// Gets the compiled kernel, without waiting. If it is not ready yet, this succeeds with `function`
+// NULL. A compile's duration goes into the report of the first task to use its result.
 bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error);

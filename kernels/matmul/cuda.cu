@@ -69,9 +69,23 @@ static bool call_cublas(KernelLaunchContext *launch, const MatmulProblem *p, con
                      error);
 }
 
+static size_t workspace_of(const Gpu *gpu, const GraphNode *node) {
+    const MatmulProblem *product = (const MatmulProblem *)node_attributes(node);
+    bool is_empty = !product->k || !product->result_count;
+    return is_empty ? 0
+                    : split_workspace(gpu, product, product_largest_gemm(product, BACKEND_CUDA));
+}
+
+// Whether the node may use the split product, which synchronises to read its outliers.
+static bool may_split(const Gpu *gpu, const GraphNode *node) {
+    return workspace_of(gpu, node) > 0;
+}
+
 static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm, Error *error) {
     KernelLaunchContext *launch = (KernelLaunchContext *)context;
-    for (; gemm.count && launch->workspace && split_workspace(launch->gpu, product, gemm);
+    // A job may have a workspace only because another node asked for one.
+    bool has_workspace = launch->workspace && may_split(launch->gpu, launch->call.node);
+    for (; gemm.count && has_workspace && split_workspace(launch->gpu, product, gemm);
          gemm_advance(&gemm, product->dtype)) {
         bool suits;
         if (!split_multiply(launch, gemm, &suits, error))
@@ -86,11 +100,5 @@ static bool launch_product(KernelLaunchContext *launch, Error *error) {
     return product_run(&launch->call, {BACKEND_CUDA, multiply, fill_result, launch}, error);
 }
 
-static size_t workspace_of(const Gpu *gpu, const GraphNode *node) {
-    const MatmulProblem *product = (const MatmulProblem *)node_attributes(node);
-    bool is_empty = !product->k || !product->result_count;
-    return is_empty ? 0
-                    : split_workspace(gpu, product, product_largest_gemm(product, BACKEND_CUDA));
-}
-
-const GraphOpCudaCallbacks matmul_on_cuda = {launch_product, nullptr, nullptr, workspace_of, true};
+const GraphOpCudaCallbacks matmul_on_cuda = {launch_product, nullptr, nullptr,
+                                             workspace_of,   true,    may_split};

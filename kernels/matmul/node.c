@@ -130,6 +130,6 @@ void matmul_add_node(GraphBuilder *builder, const MatmulOperands *matmul) {
     GraphNodeSpec spec = {OP_ID_matmul, inputs,        &matmul->result, MATMUL_INPUTS, 1,
                           &product,     sizeof product};
     for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
-        spec.cost[backend] = (double)product_slices(&product, backend);
+        spec.cost[backend] = product_cost(&product, backend);
     builder_add_node(builder, &spec);
 }

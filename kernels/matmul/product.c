@@ -29,6 +29,12 @@ static double cost_of_tile(const MatmulProblem *product, ComputeBackend backend,
            (rows * columns + (rows + columns) * k) * costs[backend].value;
 }
 
+// The cost of a tile of one matrix in the batch, with its share of the overheads.
+static double cost_of_matrix(const MatmulProblem *product, ComputeBackend backend, size_t side) {
+    return cost_of_tile(product, backend, side) + costs[backend].matrix +
+           costs[backend].call / (double)product->stack[0].length;
+}
+
 // Makes a matrix product's tiles as large as a slice allows, since large ones run faster.
 static MatmulTiling tiling_of(const MatmulProblem *product, ComputeBackend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
@@ -37,8 +43,7 @@ static MatmulTiling tiling_of(const MatmulProblem *product, ComputeBackend backe
         side /= 2;
     MatmulTiling tiling = {side, divide_up(product->n, side), .matrices = 1};
     tiling.tiles = divide_up(product->m, side) * tiling.across;
-    double matrix = cost_of_tile(product, backend, side) + costs[backend].matrix +
-                    costs[backend].call / (double)product->stack[0].length;
+    double matrix = cost_of_matrix(product, backend, side);
     if (tiling.tiles == 1)
         tiling.matrices = (size_t)fmax(costs[backend].slice / matrix, 1);
     return tiling;
@@ -75,8 +80,20 @@ static size_t filling_slices(const MatmulProblem *product, ComputeBackend backen
 
 // The last slice that fills the result is also the first that multiplies, so a small product with
 // `c` is a single task.
-size_t product_slices(const MatmulProblem *product, ComputeBackend backend) {
+static size_t product_slices(const MatmulProblem *product, ComputeBackend backend) {
     return multiplying_slices(product, backend) + MAX(filling_slices(product, backend), 1) - 1;
+}
+
+double product_cost(const MatmulProblem *product, ComputeBackend backend) {
+    size_t slices = product_slices(product, backend);
+    if (slices > 1)
+        return (double)slices;
+    double cost = (double)(filling_slices(product, backend) * product->result_count) /
+                  (double)values_filled_at_once(backend);
+    if (product->k && product->result_count)
+        cost += (double)matrices_in(product) * cost_of_matrix(product, backend, SIZE_MAX) /
+                costs[backend].slice;
+    return fmin(cost, 1);
 }
 
 void gemm_advance(GemmCall *gemm, Dtype dtype) {

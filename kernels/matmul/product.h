@@ -69,7 +69,8 @@ GemmCall product_largest_gemm(const MatmulProblem *product, ComputeBackend backe
 // Advances a batched BLAS call's addresses to its next matrix, and lowers its `count`.
 void gemm_advance(GemmCall *gemm, Dtype dtype);
 
-size_t product_slices(const MatmulProblem *product, ComputeBackend backend);
+// The product's price in slices. A price above 1 is a whole number: the slices that it is cut into.
+double product_cost(const MatmulProblem *product, ComputeBackend backend);
 
 // Runs one slice of a matmul node.
 bool product_run(const GraphOpInvocation *call, MatmulBackend runner, Error *error);

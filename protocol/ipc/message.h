@@ -28,22 +28,23 @@ typedef enum {
 extern const char *const backend_names[BACKEND_COUNT + 1]; // every backend's name, then NULL
 extern const char *const phase_names[PHASE_COUNT];
 
-// A command to run one slice of a graph: a few milliseconds of work, where that is possible.
+// A command to run a graph's next slice: a few milliseconds of work, where that is possible.
 typedef struct {
     uint64_t id, job;
     SharedMemoryRegion
-        graph; // the region of shared memory that holds the job's ComputeGraph (graph/graph.h)
-    size_t slice;
-    // Whether this is the graph's first slice, and its last; its buffers stay on the device in
-    // between.
-    bool first, last;
-    double deadline;   // the job's deadline, as a clock_seconds time
-    double time_limit; // seconds after which a slice of unknown cost must give up
+        graph;  // the region of shared memory that holds the job's ComputeGraph (graph/graph.h)
+    bool first; // the graph starts with this task; any other task goes on from the graph's cursor
+    // The job is this one graph, and has one task in flight at a time. So the worker may keep the
+    // job's state for its next task.
+    bool is_sliced;
+    double cost_before; // the sum of `cost_spent` over the graph's earlier tasks
+    double deadline;    // the job's deadline, as a clock_seconds time
+    double time_limit;  // seconds after which a slice of unknown cost must give up
 } WorkerTask;
 
 typedef enum {
     COMMAND_RUN, // the worker must run `task`, and answer with a TaskReport
-    // `job` ended before its last slice, so the worker must free the job's buffers.
+    // `job` ended while the worker kept its state, so the worker must free that state.
     COMMAND_RELEASE,
     // The worker must forget the freed arena segments or kept arrays that `serials` lists.
     COMMAND_FORGET,
@@ -84,6 +85,11 @@ typedef struct {
     // The task must be sent again: its kernel is still compiling, or other jobs hold the GPU
     // memory.
     bool postponed;
+    bool is_finished; // the graph has run to its end, and its outputs are in shared memory
+    // The worker keeps the job's state, so it must get the job's next task or a COMMAND_RELEASE.
+    bool keeps_job;
+    double progress;   // the share of the graph's work that is done, from 0 to 1
+    double cost_spent; // the cost of what the task ran, in slices; above 0 unless `is_finished`
     double seconds[PHASE_COUNT];
     Error error;
 } TaskReport;

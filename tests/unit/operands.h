@@ -34,10 +34,8 @@ static inline uint64_t random_bits(void) {
     return (uint64_t)mrand48() << 32 ^ (uint32_t)mrand48();
 }
 
-// A Rig's `adjust`, which gives every node three slices of its own, whatever its cost.
+// A Rig's `adjust`, which gives every node three slices, whatever its cost.
 static inline void cut_nodes_in_three(JobPlan *plan, ComputeGraph *graph) {
     FOR_EACH_NODE (node, graph)
-        ((GraphNode *)node)->slices[plan->backend] =
-            (GraphNodeSliceRange){3 * (size_t)node->index, 3};
-    plan->graph.slices[plan->backend] = 3 * (size_t)graph->node_count;
+        ((GraphNode *)node)->slices[plan->backend] = 3;
 }

@@ -18,7 +18,7 @@ typedef struct {
     void *(*allocate)(size_t size);
     void (*copy)(void *to, const void *from, size_t size);
     void (*release)(void *memory);
-    bool (*run)(const GraphWithBufferAddresses *bound, Error *error);
+    bool (*run)(const GraphWithBufferAddresses *bound, TaskReport *report, Error *error);
 } Device;
 
 static void copy_on_host(void *to, const void *from, size_t size) {
@@ -40,17 +40,44 @@ static void release_on_gpu(void *memory) {
     ck_assert(!cudaFree(memory));
 }
 
-static bool run_on_gpu(const GraphWithBufferAddresses *bound, Error *error) {
+// cuBLAS is slow to load, so it is opened only once a graph has a product.
+static const Gpu *open_gpu(const ComputeGraph *graph) {
     static Gpu gpu;
-    if (!gpu.cublas && graph_first_node(bound->graph)->op == OP_ID_matmul)
-        ck_assert(!cublasCreate(&gpu.cublas));
-    GpuTaskSlice slice = {{{bound}, &gpu}};
-    return cuda_slice_launch(&slice, error) && CUDA_OK(cudaDeviceSynchronize(), error);
+    if (!gpu.stream) {
+        struct cudaDeviceProp properties;
+        ck_assert(!cudaGetDeviceProperties(&properties, 0) && !cudaStreamCreate(&gpu.stream));
+        gpu.architecture = 10 * properties.major + properties.minor;
+        gpu.multiprocessors = properties.multiProcessorCount;
+    }
+    FOR_EACH_NODE (node, graph)
+        if (!gpu.cublas && node->kind == NODE_OP && node->op == OP_ID_matmul)
+            ck_assert(!cublasCreate(&gpu.cublas) && !cublasSetStream(gpu.cublas, gpu.stream));
+    return &gpu;
+}
+
+static bool prepare_on_gpu(KernelLaunchContext *launch, CudaGraphState **state, Error *error) {
+    while (cuda_prepare_graph(launch, state, error)) {
+        if (!launch->report->postponed)
+            return true;
+        usleep(1000);
+    }
+    return false;
+}
+
+static bool run_on_gpu(const GraphWithBufferAddresses *bound, TaskReport *report, Error *error) {
+    static CudaGraphState *state;
+    KernelLaunchContext launch = {{bound}, open_gpu(bound->graph), .report = report};
+    bool has_run = (!bound->task->first || prepare_on_gpu(&launch, &state, error)) &&
+                   cuda_launch_task(&launch, state, error) &&
+                   CUDA_OK(cudaDeviceSynchronize(), error);
+    if (!has_run || report->is_finished)
+        ck_assert(cuda_release_graph(take_pointer(&state), &(Error){0}));
+    return has_run;
 }
 #endif
 
 static const Device devices[BACKEND_COUNT] = {
-    [BACKEND_CPU] = {malloc, copy_on_host, free, cpu_run_slice},
+    [BACKEND_CPU] = {malloc, copy_on_host, free, cpu_run_task},
 #ifdef HAS_CUDA
     [BACKEND_CUDA] = {allocate_on_gpu, copy_on_gpu, release_on_gpu, run_on_gpu},
 #endif
@@ -100,8 +127,7 @@ Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape) {
 }
 
 static char *on_host(const Rig *rig, SharedMemoryRegion region) {
-    const Array *any = &rig->plan.outputs[0].array;
-    char *base = (char *)any->data - lease_region(&rig->lease, any->data, 1).offset;
+    char *room = rig->plan.graph_room, *base = room - lease_region(&rig->lease, room, 1).offset;
     return region.size ? base + region.offset : NULL;
 }
 
@@ -130,23 +156,32 @@ static void check_and_release(const Device *device, const void *buffer, size_t s
     device->release((char *)buffer - GUARD_BYTES);
 }
 
-static void run_slices(JobPlan *plan, const Device *device, GraphWithBufferAddresses bound) {
+static bool run_tasks(Rig *rig, const Device *device, GraphWithBufferAddresses bound,
+                      Error *error) {
+    JobPlan *plan = &rig->plan;
     WorkerTask task = plan->task;
-    Error error = {0};
     bound.task = &task;
-    while (!sliced_driver.is_finished(plan) && sliced_driver.next(plan, &task))
-        ck_assert_msg(device->run(&bound, &error) && sliced_driver.absorb(plan, NULL, &error), "%s",
-                      error.detail);
+    for (; !sliced_driver.is_finished(plan); rig->tasks++) {
+        TaskReport report = {0};
+        ck_assert(sliced_driver.next(plan, &task));
+        if (!device->run(&bound, &report, error))
+            return false;
+        double step = report.progress - sliced_driver.progress(plan);
+        // An `adjust` may add slices that the graph's prices do not know of.
+        ck_assert(report.progress <= 1 && (step > 0 || rig->adjust));
+        rig->largest_progress_step = MAX(rig->largest_progress_step, step);
+        ck_assert(sliced_driver.absorb(plan, &report, error));
+    }
+    return true;
 }
 
 // Each temporary gets a separate allocation, so that it has guard bytes too.
-void rig_run(Rig *rig) {
+bool rig_try(Rig *rig, Error *error) {
     JobPlan *plan = &rig->plan;
     const Device *device = &devices[plan->backend];
-    Error error = {0};
-    ck_assert_msg((!rig->kind || rig->kind->plan(plan, &rig->fields, &error)) &&
-                      plan_reserve(plan, &error) && plan_make_copies(plan, &error),
-                  "%s", error.detail);
+    ck_assert_msg((!rig->kind || rig->kind->plan(plan, &rig->fields, error)) &&
+                      plan_reserve(plan, error) && plan_make_copies(plan, error),
+                  "%s", error->detail);
     plan_publish(plan);
     ComputeGraph *graph = (ComputeGraph *)plan->graph_room;
     if (rig->adjust)
@@ -159,10 +194,17 @@ void rig_run(Rig *rig) {
         guarded[i] =
             guarded_copy(device, buffers[i].role == ROLE_INPUT ? host[i] : NULL, buffers[i].size);
     }
-    run_slices(plan, device, (GraphWithBufferAddresses){NULL, graph, host, guarded});
+    bool has_run =
+        run_tasks(rig, device, (GraphWithBufferAddresses){NULL, graph, host, guarded}, error);
     for (int i = 0; i < graph->buffer_count; i++) {
         if (buffers[i].role == ROLE_OUTPUT)
             device->copy(host[i], guarded[i], buffers[i].size);
         check_and_release(device, guarded[i], buffers[i].size);
     }
+    return has_run;
+}
+
+void rig_run(Rig *rig) {
+    Error error = {0};
+    ck_assert_msg(rig_try(rig, &error), "%s", error.detail);
 }

@@ -12,6 +12,8 @@ typedef struct {
     const JobKind *kind;
     void (*adjust)(JobPlan *plan,
                    ComputeGraph *graph); // optional; called between planning and running
+    size_t tasks;                        // how many tasks the job took
+    double largest_progress_step;        // the most that one task added to the job's progress
 } Rig;
 
 // Whether the back end was built and can run on this machine.
@@ -31,3 +33,6 @@ Array rig_array(Rig *rig, const char *name, Dtype dtype, Shape shape);
 // Plans and runs the job, which fills in the plan's outputs. The test fails if the job fails, or
 // writes to a guard byte.
 void rig_run(Rig *rig);
+
+// Like rig_run, but returns false if a task of the job fails.
+bool rig_try(Rig *rig, Error *error);

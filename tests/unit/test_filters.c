@@ -151,13 +151,8 @@ static void check_output(const Trial *trial, size_t index) {
 }
 
 static void cut_into_many_slices(JobPlan *plan, ComputeGraph *graph) {
-    size_t *total = &plan->graph.slices[plan->backend];
-    *total = 0;
-    FOR_EACH_NODE (node, graph) {
-        ((GraphNode *)node)->slices[plan->backend] =
-            (GraphNodeSliceRange){*total, 2 + (size_t)lrand48() % 6};
-        *total += node->slices[plan->backend].count;
-    }
+    FOR_EACH_NODE (node, graph)
+        ((GraphNode *)node)->slices[plan->backend] = 2 + (size_t)lrand48() % 6;
 }
 
 static void run_trial(Case window, ComputeBackend backend) {

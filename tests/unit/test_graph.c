@@ -1,8 +1,8 @@
-// Tests tensor views, the placement of temporaries, the cutting of graphs into slices, and ops that
-// run on views.
+// Tests tensor views, the placement of temporaries, the prices of nodes, and ops that run on views.
 #include <stdlib.h>
 
 #include "base/cleanup.h"
+#include "graph/control.h"
 #include "graph/placement.h"
 #include "kernels/filter/node.h"
 #include "kernels/matmul/node.h"
@@ -45,32 +45,61 @@ START_TEST(a_product_refuses_views_that_blas_would_misread) {
         ck_assert(!matmul_can_read(&misread[i]));
 }
 
-START_TEST(ranges_that_are_live_together_never_overlap) {
-    srand48(_i);
-    BufferLiveRange ranges[40];
-    for (BufferLiveRange *range = ranges; range < ranges + LENGTH(ranges); range++) {
-        *range = (BufferLiveRange){below(4) ? below(5000) : 0, (int)below(30)};
-        range->last_use = range->first_use + (int)below(8);
+static size_t place(BufferLiveRange *ranges, size_t count) {
+    AUTO_FREE BufferLiveRange **pointers = calloc(count, sizeof *pointers);
+    for (size_t i = 0; i < count; i++)
+        pointers[i] = &ranges[i];
+    size_t total;
+    ck_assert(place_by_liveness(pointers, count, &total, &(Error){0}));
+    return total;
+}
+
+static bool collide(const BufferLiveRange *a, const BufferLiveRange *b) {
+    return a->size && b->size && a->last_use >= b->first_use && b->last_use >= a->first_use &&
+           a->offset + a->size > b->offset && b->offset + b->size > a->offset;
+}
+
+// The most bytes that are live at one node, which no placement can beat.
+static size_t peak_bytes(const BufferLiveRange *ranges, size_t count) {
+    size_t peak = 0;
+    for (const BufferLiveRange *a = ranges; a < ranges + count; a++) {
+        size_t live = 0;
+        for (const BufferLiveRange *b = ranges; b < ranges + count; b++)
+            if (b->first_use <= a->first_use && a->first_use <= b->last_use)
+                live += round_up(b->size, DEVICE_ALIGNMENT);
+        peak = MAX(peak, live);
     }
-    size_t total = place_by_liveness(ranges, LENGTH(ranges));
-    for (const BufferLiveRange *a = ranges; a < ranges + LENGTH(ranges); a++) {
+    return peak;
+}
+
+// In the larger cases hundreds of buffers are live at once, and leave many gaps.
+START_TEST(ranges_are_packed_tightly_and_never_overlap) {
+    srand48(_i);
+    size_t count = _i % 4 ? 40 : 3000;
+    AUTO_FREE BufferLiveRange *ranges = calloc(count, sizeof *ranges);
+    for (BufferLiveRange *range = ranges; range < ranges + count; range++) {
+        *range = (BufferLiveRange){below(4) ? below(5000) : 0, (int)below(count)};
+        range->last_use = range->first_use + (int)below(count / 5);
+    }
+    size_t total = place(ranges, count), collisions = 0;
+    for (const BufferLiveRange *a = ranges; a < ranges + count; a++) {
         ck_assert(a->offset % DEVICE_ALIGNMENT == 0 && a->offset + a->size <= total);
         for (const BufferLiveRange *b = ranges; b < a; b++)
-            ck_assert(!a->size || !b->size || a->last_use < b->first_use ||
-                      b->last_use < a->first_use || a->offset + a->size <= b->offset ||
-                      b->offset + b->size <= a->offset);
+            collisions += collide(a, b);
     }
+    ck_assert_uint_eq(collisions, 0);
+    ck_assert_uint_le(total, peak_bytes(ranges, count) * 3 / 2);
 }
 
 START_TEST(a_block_too_large_to_count_saturates) {
     BufferLiveRange ranges[] = {{SIZE_MAX / 2}, {SIZE_MAX / 2}, {SIZE_MAX}, {1}};
-    ck_assert_uint_eq(place_by_liveness(ranges, LENGTH(ranges)), SIZE_MAX);
+    ck_assert_uint_eq(place(ranges, LENGTH(ranges)), SIZE_MAX);
 }
 
 START_TEST(a_chain_takes_the_memory_of_two_links) {
     CLEANUP(builder_release) GraphBuilder builder = {0};
     Tensor source = {0};
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 20000; i++) {
         Tensor target = builder_add_temporary(&builder, DTYPE_UINT8, (Shape){1, {MIB}});
         builder_add_node(&builder, &(GraphNodeSpec){0, &source, &target, 1, 1, ""});
         source = target;
@@ -79,16 +108,59 @@ START_TEST(a_chain_takes_the_memory_of_two_links) {
     ck_assert_uint_eq(builder.scratch_bytes, 2 * MIB);
 }
 
-START_TEST(cheap_nodes_share_a_slice_and_costly_ones_take_several) {
+// Returns the MiB of scratch memory that a program needs. In its text, brackets are a loop, and a
+// digit is a node that uses the temporary of that number.
+static size_t scratch_of(const char *program) {
     CLEANUP(builder_release) GraphBuilder builder = {0};
-    const double costs[] = {0.25, 0.5, 0.5, 2.5, 0, 1};
-    const size_t slices_so_far[] = {1, 1, 2, 5, 6, 6};
-    for (size_t i = 0; i < LENGTH(costs); i++) {
-        builder_add_node(&builder,
-                         &(GraphNodeSpec){.attributes = "", .cost[BACKEND_CPU] = costs[i]});
-        ck_assert_uint_eq(builder.slices[BACKEND_CPU], slices_so_far[i]);
+    Tensor temporaries[10];
+    for (size_t i = 0; i < LENGTH(temporaries); i++)
+        temporaries[i] = builder_add_temporary(&builder, DTYPE_UINT8, (Shape){1, {MIB}});
+    for (const char *at = program; *at; at++) {
+        if (*at == '[')
+            builder_begin_loop(&builder, 2, 1);
+        else if (*at == ']')
+            builder_end_loop(&builder);
+        else
+            builder_add_node(&builder, &(GraphNodeSpec){0, &temporaries[*at - '0'], NULL, 1});
     }
-    ck_assert_uint_eq(builder.slices[BACKEND_CUDA], 1);
+    ck_assert(builder_place(&builder, &(Error){0}));
+    return builder.scratch_bytes / MIB;
+}
+
+START_TEST(a_temporary_that_crosses_a_loops_edge_is_live_for_the_whole_loop) {
+    static const struct {
+        const char *program;
+        size_t mebibytes;
+    } cases[] = {{"", 0},        {"0011", 1},     {"[0011]", 1},  {"0[01]", 2},
+                 {"[10]0", 2},   {"0[[0]1]", 2},  {"[1[0]]0", 2}, {"[0[0]1]", 1},
+                 {"[1[0]0]", 1}, {"1[0][0]2", 1}, {"[10][02]", 2}};
+    for (size_t i = 0; i < LENGTH(cases); i++)
+        ck_assert_msg(scratch_of(cases[i].program) == cases[i].mebibytes, "%s", cases[i].program);
+}
+
+START_TEST(an_array_gets_one_buffer_among_many) {
+    CLEANUP(builder_release) GraphBuilder builder = {0};
+    static const char bytes[20000];
+    size_t wrong = 0;
+    for (size_t i = 0; i < 2 * sizeof bytes; i++)
+        wrong += builder_add_bytes(&builder, ROLE_INPUT, &bytes[i % sizeof bytes], 1).buffer !=
+                 (int)(i % sizeof bytes) + 1;
+    ck_assert_uint_eq(wrong, 0);
+}
+
+// The price on a GPU of a float32 product.
+static double price_of_product(size_t m, size_t k, size_t n) {
+    MatmulProblem product = {DTYPE_FLOAT32,         .m = m,     .n = n,          .k = k,
+                             .result_count = m * n, .alpha = 1, .stack_rank = 1, .stack = {{1}}};
+    return product_cost(&product, BACKEND_CUDA);
+}
+
+START_TEST(a_product_with_one_long_axis_is_a_single_call) {
+    ck_assert_double_lt(price_of_product(4, 4, 4), MIN_OP_COST);
+    ck_assert_double_lt(price_of_product(256, 1000000, 128), 1);
+    ck_assert_double_lt(price_of_product(256, 384, 1000000), 1);
+    ck_assert_double_lt(price_of_product(1, 384, 1000000), 1);
+    ck_assert_double_gt(price_of_product(16384, 16384, 16384), 1);
 }
 
 enum { STACK = 4, SIDE = 9, VALUES = STACK * SIDE * SIDE };
@@ -176,10 +248,12 @@ START_TEST(ops_run_on_views) {
 void add_graph_tests(TCase *tests) {
     tcase_add_test(tests, views_pick_the_values_that_numpy_would);
     tcase_add_test(tests, a_product_refuses_views_that_blas_would_misread);
-    tcase_add_loop_test(tests, ranges_that_are_live_together_never_overlap, 0, 20);
+    tcase_add_loop_test(tests, ranges_are_packed_tightly_and_never_overlap, 0, 20);
     tcase_add_test(tests, a_block_too_large_to_count_saturates);
     tcase_add_test(tests, a_chain_takes_the_memory_of_two_links);
-    tcase_add_test(tests, cheap_nodes_share_a_slice_and_costly_ones_take_several);
+    tcase_add_test(tests, a_temporary_that_crosses_a_loops_edge_is_live_for_the_whole_loop);
+    tcase_add_test(tests, an_array_gets_one_buffer_among_many);
+    tcase_add_test(tests, a_product_with_one_long_axis_is_a_single_call);
     tcase_add_loop_test(tests, ops_run_on_views, BACKEND_CPU, BACKEND_CPU + 1);
 }
 

@@ -25,7 +25,7 @@ static SchedulerTaskRecord *next_task(ScheduledJob *scheduled, const WorkerProce
         free(pending);
         return NULL;
     }
-    pending->is_suspect = pending->task.slice < scheduled->suspect_slices;
+    pending->is_suspect = pending->task.cost_before < scheduled->suspect_cost;
     TAILQ_INSERT_TAIL(&scheduled->tasks, pending, link);
     scheduled->task_count++;
     return pending;
@@ -47,7 +47,6 @@ static void send_task(RunQueue *queue, ScheduledJob *scheduled, SchedulerTaskRec
         job->statistics.seconds[PHASE_QUEUE] = now - scheduled->queued_at;
     }
     COPY_STRING(job->device, worker->greeting.device);
-    scheduled->bound_worker = pending->task.last ? NULL : worker;
     if (!worker->tasks++)
         worker->silent_since = now;
     worker->runs_suspect_task = pending->is_suspect;
@@ -162,6 +161,7 @@ void dispatch_report(RunQueue *queue, WorkerProcess *worker, const TaskReport *r
     worker->tasks--;
     worker->runs_suspect_task = false;
     worker->silent_since = clock_seconds();
+    scheduled->bound_worker = report->keeps_job ? worker : NULL;
     pending->worker = NULL;
     pending->is_done = !report->postponed;
     pending->report = *report;

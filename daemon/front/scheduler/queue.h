@@ -36,12 +36,11 @@ typedef struct ScheduledJob {
     // The job's pending tasks, in the order in which its driver made them.
     TAILQ_HEAD(, SchedulerTaskRecord) tasks;
     int task_count;
-    // The worker that holds the job's buffers between its slices (the tasks that its work is cut
-    // into), and so must run the other slices.
+    // The worker that keeps the job's state between its tasks, and so must run the next one.
     WorkerProcess *bound_worker;
-    // After a worker's death restarts the job, this many of its first slices (tasks) run alone on a
-    // worker: all up to the slice that the worker died in.
-    size_t suspect_slices;
+    // After a worker's death restarts the job, each task whose `cost_before` is below this runs
+    // alone on a worker. That covers all that the worker may have run when it died.
+    double suspect_cost;
 } ScheduledJob;
 
 typedef struct {

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/front/scheduler/dispatch.h"
+#include "graph/executor.h"
 
 static void start_over(ScheduledJob *scheduled) {
     while (scheduled->task_count)
@@ -26,7 +27,7 @@ static bool take_back_tasks(ScheduledJob *scheduled, WorkerProcess *worker) {
         pending->worker = NULL;
         pending->is_suspect |= !worker->has_blamed_a_job;
         if (pending->is_suspect && driver->start_over)
-            scheduled->suspect_slices = pending->task.slice + 1;
+            scheduled->suspect_cost = pending->task.cost_before + TASK_BUDGET;
     }
     if (used_the_worker)
         scheduled->bound_worker = NULL;
