@@ -6,6 +6,7 @@
 
 struct cublasContext {
     cudaStream_t stream;
+    bool has_workspace;
 };
 
 // One operand of a batched GEMM. `rows` and `columns` are those after any transposition.
@@ -87,6 +88,8 @@ static cublasStatus_t queue_gemm(const char *call, cublasHandle_t handle, Queued
     cublasStatus_t injected = injected_status(call);
     if (injected)
         return injected;
+    if (is_capturing(handle->stream) && !handle->has_workspace)
+        misuse("cuBLAS with no workspace of the caller's allocates inside a CUDA graph");
     if (!is_valid(&gemm.a) || !is_valid(&gemm.b) || !is_valid(&gemm.c) || gemm.batch_count < 0)
         return CUBLAS_STATUS_INVALID_VALUE;
     cudaDataType type = sums == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
@@ -149,7 +152,15 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
     LOCK(&runtime_mutex);
     cublasStatus_t injected = injected_status(__func__);
     if (!injected)
-        handle->stream = stream;
+        *handle = (struct cublasContext){stream}; // as in cuBLAS, this resets the workspace
+    return injected;
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t bytes) {
+    LOCK(&runtime_mutex);
+    cublasStatus_t injected = injected_status(__func__);
+    if (!injected)
+        handle->has_workspace = workspace && bytes;
     return injected;
 }
 

@@ -35,7 +35,7 @@ __attribute__((constructor)) static void map_state(void) {
     if (fake_gpu == MAP_FAILED)
         misuse("the file that KILN_FAKE_GPU names cannot be mapped");
     fake_gpu->allocated_bytes = fake_gpu->reserved_bytes = fake_gpu->pinned_bytes = 0;
-    fake_gpu->events = fake_gpu->libraries = fake_gpu->paused_threads = 0;
+    fake_gpu->events = fake_gpu->libraries = fake_gpu->graphs = fake_gpu->paused_threads = 0;
 }
 
 cudaError_t injected_error(const char *call) {

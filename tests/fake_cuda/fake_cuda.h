@@ -33,10 +33,10 @@ typedef struct {
     _Atomic int64_t paused_threads;  // threads that are waiting for a paused kernel
 
     // What the current process holds.
-    _Atomic int64_t allocated_bytes, reserved_bytes, pinned_bytes, events, libraries;
+    _Atomic int64_t allocated_bytes, reserved_bytes, pinned_bytes, events, libraries, graphs;
 
     // Totals over all processes.
-    _Atomic int64_t kernels_run, pool_growths, refused_allocations, pins;
+    _Atomic int64_t kernels_run, pool_growths, refused_allocations, pins, graph_launches;
     _Atomic int64_t uploaded_bytes, pageable_bytes; // the latter were copied without being pinned
 } FakeGpuState;
 
@@ -73,6 +73,9 @@ typedef enum {
 // Queues a call of `run`, which may be NULL, on a copy of the `size` bytes at `arguments`.
 void enqueue(cudaStream_t stream, OperationKind kind, void (*run)(void *arguments),
              const void *arguments, size_t size);
+
+// Whether `enqueue` now adds operations to a CUDA graph, in place of queueing them on the stream.
+bool is_capturing(cudaStream_t stream);
 
 // Runs every operation that is queued on the stream. Other threads may take the mutex meanwhile.
 cudaError_t synchronize(cudaStream_t stream);

@@ -139,6 +139,8 @@ static void run_allocation(void *arguments) {
 cudaError_t cudaMallocFromPoolAsync(void **address, size_t size, cudaMemPool_t pool,
                                     cudaStream_t stream) {
     BEGIN_CALL();
+    if (is_capturing(stream))
+        misuse("an allocation in a CUDA graph is not modelled");
     size_t limit = MIN(pool->max_size, (size_t)fake_gpu->device_bytes);
     if (size > limit - MIN(limit, (size_t)fake_gpu->allocated_bytes)) {
         fake_gpu->refused_allocations++;
@@ -155,6 +157,16 @@ cudaError_t cudaMallocFromPoolAsync(void **address, size_t size, cudaMemPool_t p
     fake_gpu->reserved_bytes = MAX(fake_gpu->reserved_bytes, fake_gpu->allocated_bytes);
     void *range = add_range(&allocations, (MemoryRange){.address = *address, .size = size});
     enqueue(stream, OPERATION_MEMORY, run_allocation, &range, sizeof range);
+    return cudaSuccess;
+}
+
+// Only cuBLAS's workspace comes from here. The fake cuBLAS never touches it, so it has no values
+// and is not counted.
+cudaError_t cudaMalloc(void **address, size_t size) {
+    BEGIN_CALL();
+    *address = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (*address == MAP_FAILED)
+        misuse("the host is out of addresses");
     return cudaSuccess;
 }
 
@@ -253,6 +265,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
     if (kind != cudaMemcpyDefault && kind != direction)
         misuse("the kind of a copy does not match its addresses");
     QueuedCopy copy = {to, from, bytes, .is_to_pageable = is_pageable(to)};
+    if (is_capturing(stream) && (is_pageable(from) || copy.is_to_pageable))
+        misuse("a copy of pageable memory was captured");
     if (is_pageable(from))
         copy.staged = memcpy(allocate_or_abort(bytes), from, bytes);
     if (copy.staged || copy.is_to_pageable)

@@ -36,8 +36,9 @@ class FakeGpuState(ctypes.Structure):
 
     NUMBERS = """successes_left failures_left error is_sticky
         device_bytes pause_at_kernel paused_threads
-        allocated_bytes reserved_bytes pinned_bytes events libraries
-        kernels_run pool_growths refused_allocations pins uploaded_bytes pageable_bytes"""
+        allocated_bytes reserved_bytes pinned_bytes events libraries graphs
+        kernels_run pool_growths refused_allocations pins graph_launches
+        uploaded_bytes pageable_bytes"""
     _fields_ = [
         ("failing_calls", ctypes.c_char * 64),
         ("last_failed_call", ctypes.c_char * 64),
