@@ -62,6 +62,46 @@
     X(ROUND,         "round",  1, true,  1,  rint(a)) \
     X(INT,           "int",    1, true,  1,  trunc(a)) \
     X(FLOAT,         "float",  1, true,  1,  a)
+
+// The rows that array formulas use in place of the rows of FUNCTIONS, because NumPy differs from
+// Python about NaN and infinity. The columns are the id, the cost and the expression.
+#define NUMPY_FLOAT_FUNCTIONS(X) \
+    X(FLOOR_DIVIDE, 60, numpy_floor_divide(a, b)) \
+    X(MODULO,       40, numpy_modulo(a, b)) \
+    X(POWER,        90, numpy_power(a, b)) \
+    X(MINIMUM,      1,  (a < b) | (a != a) ? a : b) \
+    X(MAXIMUM,      1,  (a > b) | (a != a) ? a : b)
+
+// The operations of array formulas on integers, and on bool as uint8, with the same three columns.
+// The result is converted to the operands' type. `Unsigned` is an unsigned type that is at least as
+// wide as that type and as int, so that its arithmetic wraps.
+#define INTEGER_FUNCTIONS(X) \
+    X(ADD,          1,  (Unsigned)a + (Unsigned)b) \
+    X(SUBTRACT,     1,  (Unsigned)a - (Unsigned)b) \
+    X(MULTIPLY,     2,  (Unsigned)a * (Unsigned)b) \
+    X(FLOOR_DIVIDE, 40, b == 0 ? 0 : b < 0 && b + 1 == 0 ? 0 - (Unsigned)a : \
+                        (Unsigned)(a / b - (a % b != 0 && (a < 0) != (b < 0)))) \
+    X(MODULO,       40, b == 0 || (b < 0 && b + 1 == 0) ? 0 : \
+                        a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0)) \
+    X(POWER,        60, wrapping_power((uint64_t)a, (uint64_t)b)) \
+    X(NEGATE,       1,  0 - (Unsigned)a) \
+    X(ABS,          1,  a < 0 ? 0 - (Unsigned)a : (Unsigned)a) \
+    X(MINIMUM,      1,  b < a ? b : a) \
+    X(MAXIMUM,      1,  b > a ? b : a) \
+    X(LESS,         1,  a < b) \
+    X(AT_MOST,      1,  a <= b) \
+    X(GREATER,      1,  a > b) \
+    X(AT_LEAST,     1,  a >= b) \
+    X(EQUAL,        1,  a == b) \
+    X(UNEQUAL,      1,  a != b) \
+    X(NOT,          1,  a == 0) \
+    X(SELECT,       1,  a != 0 ? b : c) \
+    X(BIT_AND,      1,  a & b) \
+    X(BIT_OR,       1,  a | b) \
+    X(BIT_XOR,      1,  a ^ b) \
+    X(INVERT,       1,  ~a) \
+    X(SHIFT_LEFT,   2,  (Unsigned)b < 8 * (Unsigned)sizeof a ? (Unsigned)a << b : 0) \
+    X(SHIFT_RIGHT,  2,  (Unsigned)b < 8 * (Unsigned)sizeof a ? a >> b : a < 0 ? ~(a ^ a) : 0)
 // clang-format on
 
 #define FUNCTION_ID(id, ...) FN_##id,

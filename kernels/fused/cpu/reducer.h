@@ -1,0 +1,34 @@
+// Reduces the blocks of one tile on the CPU. Values are combined pairwise, both within a block and
+// between blocks, so the error of a float sum grows only with the logarithm of its length.
+#pragma once
+
+#include "kernels/fused/cpu/block.h"
+
+enum { MAX_REDUCER_LEVELS = 64 };
+
+// One thread's running reduction for each kept position of a tile.
+typedef struct {
+    const FusedPlan *plan;
+    const CpuTiling *tiling;
+    Dtype dtype;  // the working_dtype of the values
+    size_t width; // the tile's kept positions
+    size_t added; // the blocks or partial results so far
+    // A stack of results, with one for each bit that is set in `added`. A search for a position
+    // uses only two rows: the best values' keys, and their positions.
+    int depth;
+    _Alignas(64) uint64_t levels[MAX_REDUCER_LEVELS + 1][MAX_BLOCK_ITEMS];
+    _Alignas(64) uint64_t work[MAX_BLOCK_ITEMS];
+} FusedReducer;
+
+void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuTiling *tiling,
+                   size_t width);
+
+// Blocks, and partial results, must be added in the order of their positions.
+void reducer_add_block(FusedReducer *reducer, const FusedBlock *block, const void *values);
+void reducer_add_partial(FusedReducer *reducer, const uint64_t *partial);
+
+// Writes the results so far as a partial result, which takes 16 bytes for each kept position.
+void reducer_save_partial(FusedReducer *reducer, uint64_t *partial);
+
+// Returns the tile's results: values of the reducer's type, or positions as int64.
+const void *reducer_finish(FusedReducer *reducer);
