@@ -2,6 +2,7 @@
 node_sources = []
 cpu_sources = files('cpu_ops.c')
 cpu_exact_sources = []
+cpu_libraries = []
 cuda_host_sources = files('cuda_ops.c', 'cuda_replay.c', 'gpu.c', 'compiler/kernel_cache.c', 'compiler/nvrtc.c')
 cuda_sources = {} # from a path under kernels/ to its own arguments for nvcc
 worker_libraries = [] # for both workers
@@ -20,6 +21,7 @@ cpu_kernels = declare_dependency(
   link_with: [
     static_library('cpu_exact', cpu_exact_sources, c_args: exact_args, dependencies: cpu_dependencies),
     static_library('cpu_kernels', cpu_sources, dependencies: cpu_dependencies),
+    cpu_libraries,
     worker_libraries,
   ],
   dependencies: cpu_dependencies)

@@ -11,7 +11,9 @@
 
 // kernels/meson.build also reads the rows of OPS, as plain text, so a row cannot be commented out.
 #define OPS(ROW)                                                                                   \
-    ROW(matmul) ROW(filter) ROW(montecarlo) ROW(fused) ROW(faults) ROW(sort) ROW(scan) ROW(count) ROW(random)
+    ROW(matmul)                                                                                    \
+    ROW(filter) ROW(montecarlo) ROW(fused) ROW(faults) ROW(sort) ROW(scan) ROW(count) ROW(random)  \
+        ROW(fft)
 
 #define OP_ID(name) OP_ID_##name,
 typedef enum { OPS(OP_ID) } GraphOpId;

@@ -57,6 +57,8 @@ static bool has_extreme_weight(const double *weights, size_t count) {
 }
 
 static Tensor add_summary(GraphBuilder *builder, const FilterPass *pass) {
+    if (pass->has_computed_weights && !pass->in_double)
+        return builder_add_temporary(builder, DTYPE_FLOAT32, (Shape){2, {MAX_WEIGHT_PAIRS, 2}});
     size_t strips = (size_t)summary_length(pass);
     if (!strips)
         return (Tensor){0};
@@ -66,29 +68,51 @@ static Tensor add_summary(GraphBuilder *builder, const FilterPass *pass) {
                                  (Shape){3, {lines, 2 * strips, (size_t)pass->channels}});
 }
 
-void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,
-                     size_t count) {
-    assert(tensor_is_dense(&filter->source));
+// Returns the filter's pass, with its direction and its arithmetic settled.
+static FilterPass settled_pass(const ImageFilterSpec *filter) {
     FilterPass pass = filter->pass;
     if (pass.direction == BOTH_WAYS && is_one_row(&pass))
         pass.direction = ALONG_ROWS;
     pass.in_double |=
-        has_extreme_weight(weights, count) ||
         needs_double(filter, pass.kind == PASS_CORRELATE ? pass.y.size * pass.x.size : 1);
-    Tensor inputs[PASS_INPUTS] = {filter->source}, outputs[PASS_OUTPUTS];
-    if (count) {
-        inputs[PASS_EXACT_WEIGHTS] = builder_add_constants(builder, DTYPE_FLOAT64, weights, count);
-        inputs[PASS_WEIGHTS] = pass.in_double
-                                   ? inputs[PASS_EXACT_WEIGHTS]
-                                   : builder_add_constants(builder, DTYPE_FLOAT32, weights, count);
-    }
+    return pass;
+}
+
+static void add_pass(GraphBuilder *builder, const ImageFilterSpec *filter, const FilterPass *pass,
+                     Tensor exact_weights, Tensor weights) {
+    assert(tensor_is_dense(&filter->source));
+    Tensor inputs[PASS_INPUTS] = {filter->source, exact_weights, weights}, outputs[PASS_OUTPUTS];
     memcpy(outputs, filter->targets, sizeof filter->targets);
-    outputs[PASS_SUMMARY] = filter->is_cpu_only ? (Tensor){0} : add_summary(builder, &pass);
-    GraphNodeSpec spec = {OP_ID_filter, inputs, outputs,    PASS_INPUTS,
-                          PASS_OUTPUTS, &pass,  sizeof pass};
+    outputs[PASS_SUMMARY] = filter->is_cpu_only ? (Tensor){0} : add_summary(builder, pass);
+    GraphNodeSpec spec = {OP_ID_filter, inputs, outputs,     PASS_INPUTS,
+                          PASS_OUTPUTS, pass,   sizeof *pass};
     for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
-        spec.cost[backend] = cost_of(&pass, backend);
+        spec.cost[backend] = cost_of(pass, backend);
     builder_add_node(builder, &spec);
+}
+
+void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,
+                     size_t count) {
+    FilterPass pass = settled_pass(filter);
+    pass.in_double |= has_extreme_weight(weights, count);
+    Tensor exact = {0}, rounded = {0};
+    if (count) {
+        exact = builder_add_constants(builder, DTYPE_FLOAT64, weights, count);
+        rounded =
+            pass.in_double ? exact : builder_add_constants(builder, DTYPE_FLOAT32, weights, count);
+    }
+    add_pass(builder, filter, &pass, exact, rounded);
+}
+
+Dtype filter_weights_dtype(const ImageFilterSpec *filter) {
+    return settled_pass(filter).in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+}
+
+void filter_add_correlation(GraphBuilder *builder, const ImageFilterSpec *filter, Tensor weights) {
+    assert(tensor_is_dense(&weights) && weights.dtype == filter_weights_dtype(filter));
+    FilterPass pass = settled_pass(filter);
+    pass.has_computed_weights = true;
+    add_pass(builder, filter, &pass, pass.in_double ? weights : (Tensor){0}, weights);
 }
 
 // A window axis's weights are followed by their running sums, which border=renormalize needs.
@@ -124,6 +148,34 @@ static void add_two_passes(GraphBuilder *builder, const ImageFilterSpec *whole,
     filter_add_node(builder, &along, weights.horizontal, weights.horizontal_count);
 }
 
+static void add_separable_passes(GraphBuilder *builder, ImageFilterSpec filter,
+                                 SeparableWeights weights) {
+    FilterPass *pass = &filter.pass;
+    pass->in_double = needs_double(&filter, weights.vertical ? pass->y.size + pass->x.size : 1);
+    if (is_one_row(pass)) {
+        filter_add_node(builder, &filter, weights.horizontal, weights.horizontal_count);
+    } else if (weights.vertical && MAX(pass->y.size, pass->x.size) <= MAX_BAND_WIDTH &&
+               pass->x.size % 2) {
+        pass->kind = PASS_SEPARABLE;
+        pass->x.weights = (int)weights.vertical_count;
+        filter_add_node(builder, &filter, weights.vertical,
+                        weights.vertical_count + weights.horizontal_count);
+    } else {
+        add_two_passes(builder, &filter, weights);
+    }
+}
+
+void filter_add_separable_weights(GraphBuilder *builder, ImageFilterSpec filter,
+                                  const double *weights) {
+    size_t vertical = (size_t)filter.pass.y.size, horizontal = (size_t)filter.pass.x.size;
+    // Images of one row get no vertical pass, which would lose a single weight other than 1.
+    assert(!weights || vertical > 1 || weights[0] == 1);
+    add_separable_passes(builder, filter,
+                         weights
+                             ? (SeparableWeights){weights, weights + vertical, vertical, horizontal}
+                             : (SeparableWeights){0});
+}
+
 bool filter_add_separable(GraphBuilder *builder, ImageFilterSpec filter, WeightFunction *weigh,
                           const double parameters[2], Error *error) {
     FilterPass *pass = &filter.pass;
@@ -137,15 +189,6 @@ bool filter_add_separable(GraphBuilder *builder, ImageFilterSpec filter, WeightF
         weigh_axis(values + vertical, pass->x.size, weigh, parameters[1]);
         weights = (SeparableWeights){values, values + vertical, vertical, horizontal};
     }
-    pass->in_double = needs_double(&filter, weigh ? pass->y.size + pass->x.size : 1);
-    if (is_one_row(pass)) {
-        filter_add_node(builder, &filter, weights.horizontal, weights.horizontal_count);
-    } else if (weigh && MAX(pass->y.size, pass->x.size) <= MAX_BAND_WIDTH) {
-        pass->kind = PASS_SEPARABLE;
-        pass->x.weights = (int)vertical;
-        filter_add_node(builder, &filter, values, vertical + horizontal);
-    } else {
-        add_two_passes(builder, &filter, weights);
-    }
+    add_separable_passes(builder, filter, weights);
     return true;
 }

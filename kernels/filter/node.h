@@ -30,6 +30,12 @@ Tensor filter_add_temporary(GraphBuilder *builder, const FilterPass *pass);
 void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,
                      size_t count);
 
+// The type in which a correlation computes: float32 or float64.
+Dtype filter_weights_dtype(const ImageFilterSpec *filter);
+
+// Adds a correlation whose weights are a dense tensor of the type that filter_weights_dtype gives.
+void filter_add_correlation(GraphBuilder *builder, const ImageFilterSpec *filter, Tensor weights);
+
 // A window's weight at a distance from its centre, before the weights are scaled to sum to 1.
 typedef double WeightFunction(int distance, double parameter);
 
@@ -38,3 +44,8 @@ typedef double WeightFunction(int distance, double parameter);
 // called with parameters[0] for the vertical weights, and parameters[1] for the horizontal weights.
 bool filter_add_separable(GraphBuilder *builder, ImageFilterSpec filter, WeightFunction *weigh,
                           const double parameters[2], Error *error);
+
+// Like filter_add_separable, for any border but BORDER_RENORMALIZE. `weights` are the vertical ones
+// and then the horizontal ones, and are used as they are; or NULL for a mean, minimum or maximum.
+void filter_add_separable_weights(GraphBuilder *builder, ImageFilterSpec filter,
+                                  const double *weights);

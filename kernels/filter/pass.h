@@ -63,7 +63,7 @@ enum { GRADIENT_X, GRADIENT_Y, GRADIENT_MAGNITUDE, GRADIENT_ORIENTATION, PASS_TA
 enum { PASS_SOURCE, PASS_EXACT_WEIGHTS, PASS_WEIGHTS, PASS_INPUTS };
 
 // A filter node's outputs: its targets, and then the GPU's scratch memory for a long window
-// (strips.h).
+// (strips.h) or for computed weights (cuda/weights.cuh).
 enum { PASS_SUMMARY = PASS_TARGETS, PASS_OUTPUTS };
 
 // One pass of a sliding window over a stack of images. These are a filter node's attributes.
@@ -73,6 +73,8 @@ typedef struct {
     Dtype from, to;
     bool in_double; // the pass computes in double, not float
     bool is_signed; // a gradient's orientation is not folded into [0, pi)
+    // An earlier node computes the weights, so the host cannot read them.
+    bool has_computed_weights;
     int channels;
     int64_t images;
     FilterWindowAxis y, x;

@@ -8,6 +8,9 @@
 // two values for each strip.
 enum { STRIP_BYTES = 64, MAX_DIRECT_SWEEP = 80 };
 
+// The most pairs of floats that a kernel's weights take, with each column padded to an even length.
+enum { MAX_WEIGHT_PAIRS = MAX_FLOAT_TERMS / 2 + MAX_KERNEL_SIZE };
+
 PORTABLE int strip_length(const FilterPass *pass) {
     return STRIP_BYTES / (int)(pass->in_double ? sizeof(double) : sizeof(float));
 }

@@ -163,3 +163,10 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void 
                                size_t shared_bytes, cudaStream_t stream) {
     return launch(grid, block, stream);
 }
+
+// Constant memory is read only by kernels, which do nothing here, so no bytes are copied.
+cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t bytes,
+                                    size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream) {
+    BEGIN_CALL();
+    return cudaSuccess;
+}

@@ -9,9 +9,9 @@ struct FilterWeightsTile {
     int y, x, height, width;
 };
 
-template <int HEIGHT, typename Real, int SPAN>
+template <int HEIGHT, typename Real, int SPAN, typename AnyWeights>
 DEVICE void add_band(const TileThreadPosition<Real> &thread,
-                     const SharedMemoryTile<Real, SPAN> &tile, const Weights<Real> &weights,
+                     const SharedMemoryTile<Real, SPAN> &tile, const AnyWeights &weights,
                      FilterWeightsTile band, Strip<Real> &sums) {
 #pragma unroll 1
     for (int x = 0; x < band.width; x++) {
@@ -29,12 +29,12 @@ DEVICE void add_band(const TileThreadPosition<Real> &thread,
 
 // Correlates with arbitrary weights. A large window is processed in bands of up to ROWS + 1 rows
 // and MAX_BAND_WIDTH columns.
-template <typename Real, int MAX_TAPS>
+template <typename Real, int MAX_TAPS, typename AnyWeights = Weights<Real>>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ FilterPassWithBuffers stencil,
                      const __grid_constant__ InputImages source,
                      const __grid_constant__ FilterTiling tiling,
-                     const __grid_constant__ Weights<Real> weights) {
+                     const __grid_constant__ AnyWeights weights) {
     constexpr int SPAN = FilterTapCounts<Real, MAX_TAPS>::LENGTH,
                   MAX_BAND_HEIGHT = FilterTapCounts<Real, MAX_TAPS>::TAPS;
     __shared__ SharedMemoryTile<Real, SPAN> tile;
@@ -105,15 +105,31 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     thread.store(sums);
 }
 
+// The number of taps that a kernel must be compiled for, to run the pass.
+static int taps_of(const FilterPass &pass) {
+    return pass.kind == PASS_SEPARABLE || pass.x.size > MAX_BAND_WIDTH
+               ? MAX(pass.y.size, pass.x.size)
+               : pass.y.size;
+}
+
+static bool launch_with_computed_weights(KernelLaunchContext *launch,
+                                         const FilterPassWithBuffers &stencil, Error *error) {
+    ComputedWeights weights;
+    return load_computed_weights(launch, stencil, &weights, error) &&
+           with_max_taps<float>(taps_of(stencil.pass), [&](auto max_taps) {
+               return launch_tiles<float>(launch, stencil,
+                                          filter_correlate<float, max_taps, ComputedWeights>,
+                                          "filter_correlate", error, weights);
+           });
+}
+
 template <typename Real>
 static bool launch_in(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
                       Error *error) {
     const FilterPass &pass = stencil.pass;
     Weights<Real> weights(launch, stencil);
     bool is_separable = pass.kind == PASS_SEPARABLE;
-    int taps =
-        is_separable || pass.x.size > MAX_BAND_WIDTH ? MAX(pass.y.size, pass.x.size) : pass.y.size;
-    return with_max_taps<Real>(taps, [&](auto max_taps) {
+    return with_max_taps<Real>(taps_of(pass), [&](auto max_taps) {
         return launch_tiles<Real>(
             launch, stencil,
             is_separable ? filter_separable<Real, max_taps> : filter_correlate<Real, max_taps>,
@@ -123,5 +139,7 @@ static bool launch_in(KernelLaunchContext *launch, const FilterPassWithBuffers &
 
 bool launch_correlation(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
                         Error *error) {
+    if (stencil.pass.has_computed_weights && !stencil.pass.in_double)
+        return launch_with_computed_weights(launch, stencil, error);
     return (stencil.pass.in_double ? launch_in<double> : launch_in<float>)(launch, stencil, error);
 }

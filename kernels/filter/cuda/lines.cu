@@ -122,12 +122,12 @@ __global__ void __launch_bounds__(THREADS, 3)
     store_transposed(stencil, layout, position, strip);
 }
 
-template <typename Real>
+template <typename Real, typename AnyWeights = Weights<Real>>
 __global__ void __launch_bounds__(THREADS, 4)
     filter_line(const __grid_constant__ FilterPassWithBuffers stencil,
                 const __grid_constant__ InputImages source,
                 const __grid_constant__ Filter1dThreadBlockShape layout,
-                const __grid_constant__ Weights<Real> weights) {
+                const __grid_constant__ AnyWeights weights) {
     ThreadPixelStripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
     if (in_warp(position.stored.rows))
@@ -186,6 +186,16 @@ static bool launch_sweep(KernelLaunchContext *launch, const FilterPassWithBuffer
     return check_launch(launch, "filter_sweep", error);
 }
 
+static bool launch_with_computed_weights(KernelLaunchContext *launch,
+                                         const FilterPassWithBuffers &stencil, Error *error) {
+    ComputedWeights weights;
+    if (!load_computed_weights(launch, stencil, &weights, error))
+        return false;
+    launch_slice(filter_line<float, ComputedWeights>, launch->gpu->stream, stencil,
+                 line_layout_of<float>(stencil.pass), weights);
+    return check_launch(launch, "filter_line", error);
+}
+
 template <typename Real>
 static bool launch_in(KernelLaunchContext *launch, FilterPassWithBuffers stencil, Error *error) {
     FilterPass &pass = stencil.pass;
@@ -194,6 +204,8 @@ static bool launch_in(KernelLaunchContext *launch, FilterPassWithBuffers stencil
         std::swap(pass.x, pass.y);
     switch (pass.kind) {
     case PASS_CORRELATE:
+        if (pass.has_computed_weights && !pass.in_double)
+            return launch_with_computed_weights(launch, stencil, error);
         launch_slice(filter_line<Real>, launch->gpu->stream, stencil, line_layout_of<Real>(pass),
                      Weights<Real>(launch, stencil));
         return check_launch(launch, "filter_line", error);

@@ -2,7 +2,8 @@
 //
 // Float weights are passed as kernel arguments. A multiply-add can read an operand straight from
 // there, without a third register, for which it would often have to wait. Double weights may be too
-// many for that, and stay in global memory.
+// many for that, and stay in global memory. Float weights that the GPU itself computes go through
+// constant memory, which is as quick to read as the arguments.
 #pragma once
 
 #include "kernels/filter/cuda/column.cuh"
@@ -42,7 +43,7 @@ struct Weights<double> {
 template <>
 struct Weights<float> {
     // Each column of weights is padded to an even length, so that weights can be read in pairs.
-    float2 pairs[MAX_FLOAT_TERMS / 2 + MAX_KERNEL_SIZE];
+    float2 pairs[MAX_WEIGHT_PAIRS];
     int pitch;
 
     Weights(const KernelLaunchContext *launch, const FilterPassWithBuffers &stencil) {
@@ -66,6 +67,43 @@ struct Weights<float> {
     }
 };
 
+// Every launch that reads these pairs follows a copy into them, on the worker's one compute stream.
+static __constant__ float2 computed_weight_pairs[MAX_WEIGHT_PAIRS];
+
+// A correlation's float weights in `computed_weight_pairs`, laid out as in Weights<float>.
+struct ComputedWeights {
+    int pitch;
+
+    DEVICE float at(int x, int y) const {
+        return ((const float *)&computed_weight_pairs[x * pitch])[y];
+    }
+};
+
+// Copies row-major weights into columns of `length` values, which end in zeros.
+static __global__ void filter_arrange_weights(const float *weights, int height, int width,
+                                              int length, float *columns) {
+    int index = blockIdx.x * THREADS + threadIdx.x, x = index / length, y = index % length;
+    if (x < width)
+        columns[index] = y < height ? weights[y * width + x] : 0;
+}
+
+// Queues the copy of a pass's computed weights into constant memory, by way of its scratch memory.
+static bool load_computed_weights(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
+                                  ComputedWeights *weights, Error *error) {
+    const FilterPass &pass = stencil.pass;
+    cudaStream_t stream = launch->gpu->stream;
+    weights->pitch = (pass.y.size + 1) / 2;
+    size_t count = (size_t)2 * weights->pitch * pass.x.size;
+    filter_arrange_weights<<<divide_up(count, THREADS), THREADS, 0, stream>>>(
+        (const float *)stencil.weights, pass.y.size, pass.x.size, 2 * weights->pitch,
+        (float *)stencil.summary);
+    return check_launch(launch, "filter_arrange_weights", error) &&
+           CUDA_OK(cudaMemcpyToSymbolAsync(computed_weight_pairs, stencil.summary,
+                                           count * sizeof(float), 0, cudaMemcpyDeviceToDevice,
+                                           stream),
+                   error);
+}
+
 // Whether `holds` is true for any thread of the warp. A multiply-add reads weights straight from
 // the kernel's arguments only where the compiler can see that the whole warp takes the same branch,
 // so threads with no output compute too.
@@ -75,9 +113,9 @@ DEVICE bool in_warp(bool holds) {
 
 // Correlates a column of the image with the vertical weights, and adds the results to the sums of
 // the thread's strip of outputs.
-template <int MAX_TAPS, typename Real>
+template <int MAX_TAPS, typename Real, typename AnyWeights>
 DEVICE void correlate_down(const FilterPassWithBuffers &stencil, const InputImages &source,
-                           const Weights<Real> &weights, Column column, int64_t top,
+                           const AnyWeights &weights, Column column, int64_t top,
                            Strip<Real> &sums) {
     slide<Real, MAX_TAPS>(source, column, top, stencil.pass.y.size,
                           [&](int tap, const Real *under) {

@@ -1,0 +1,66 @@
+#include "kernels/fft/cpu_transform.h"
+#include "kernels/fft/repair.h"
+
+extern "C" {
+#include "kernels/cpu_ops.h"
+}
+
+constexpr size_t SEGMENT_LENGTH = 4096, MIN_PARALLEL_VALUES = 1 << 16;
+
+// Calls `visit` for each of the `count` items that belongs to the call's slice.
+template <typename Visit>
+static void for_each_item(const GraphOpInvocation *call, size_t count, Visit visit) {
+    const FftStep *step = (const FftStep *)node_attributes(call->node);
+    FftItemRange share = fft_share(count, call->slice, call->slices);
+#pragma omp parallel for if (step->batch * fft_block_reals(step) >= MIN_PARALLEL_VALUES)
+    for (size_t item = share.first; item < share.end; item++)
+        visit(item);
+}
+
+template <typename Real>
+static void run_on_segments(const GraphOpInvocation *call, const FftStepWithBuffers<Real> &run) {
+    RowSegments segments = segments_of(run.step, SEGMENT_LENGTH);
+    if (run.step.kind == FFT_PAD && call->slice == 0)
+        memset(run.census, 0, run.census_bytes());
+    for_each_item(call, segments.count, [&](size_t segment) {
+        ThreadRowShare share = share_of_segment(segments, segment, 0, 1);
+        if (run.step.kind == FFT_MULTIPLY)
+            multiply_row(run, share);
+        else if (run.step.is_for_kernel)
+            pad_row<true>(run, share);
+        else
+            pad_row<false>(run, share);
+    });
+}
+
+template <typename Real>
+static void repair(const GraphOpInvocation *call, const FftStepWithBuffers<Real> &run) {
+    bool is_spread = spreads_infinities(run);
+    if (run.step.kind == FFT_MARK) {
+        MarkedRunLayout runs = marked_runs_of(run.step);
+        for_each_item(call, runs.count, [&](size_t item) { mark_run(run, runs, is_spread, item); });
+    } else if (is_spread) {
+        for_each_item(call, run.step.batch * spread_items_per_block(run.step), [&](size_t item) {
+            FftOperandValue<Real> found = spread_item(run, item);
+            if (class_of(found.value) & IS_INFINITE)
+                spread_infinity(run, found, 0, 1);
+        });
+    }
+}
+
+template <typename Real>
+static bool run_step(const GraphOpInvocation *call) {
+    FftStepWithBuffers<Real> run(call);
+    if (run.step.kind == FFT_FORWARD || run.step.kind == FFT_INVERSE)
+        return transform_on_cpu(run.step, run.padded, run.spectrum, call->slice, call->slices);
+    if (run.step.kind == FFT_PAD || run.step.kind == FFT_MULTIPLY)
+        run_on_segments(call, run);
+    else if (needs_repair(run))
+        repair(call, run);
+    return true;
+}
+
+bool fft_on_cpu(const GraphOpInvocation *call, Error *error) {
+    bool is_double = ((const FftStep *)node_attributes(call->node))->dtype == DTYPE_FLOAT64;
+    return (is_double ? run_step<double> : run_step<float>)(call) || fail_no_memory(error);
+}

@@ -1,0 +1,173 @@
+#include "kernels/cuda_ops.h"
+#include "kernels/fft/cufft_plans.h"
+#include "kernels/fft/repair.h"
+
+constexpr int THREADS = 256, WARP = 32;
+constexpr size_t SEGMENT_LENGTH = 2 * LOADED_AT_ONCE * WARP;
+
+// A repair kernel nearly always returns at once, so its grid is small and loops over the items.
+constexpr size_t MAX_REPAIR_BLOCKS = 512;
+
+// The segments that one launch works on, and how many threads (2^lane_bits) share each.
+struct SegmentLaunchLayout {
+    RowSegments segments;
+    FftItemRange range;
+    int lane_bits;
+};
+
+// Finds the calling thread's share of a row. Returns false if the thread has none.
+static __device__ bool find_share(const SegmentLaunchLayout &layout, ThreadRowShare *share) {
+    size_t thread = (size_t)blockIdx.x * THREADS + threadIdx.x;
+    size_t segment = layout.range.first + (thread >> layout.lane_bits);
+    int lanes = 1 << layout.lane_bits;
+    *share = share_of_segment(layout.segments, segment, threadIdx.x & (lanes - 1), lanes);
+    return segment < layout.range.end;
+}
+
+template <typename Real, bool IS_KERNEL>
+__global__ void __launch_bounds__(THREADS)
+    fft_pad(const __grid_constant__ FftStepWithBuffers<Real> run, SegmentLaunchLayout layout) {
+    ThreadRowShare share;
+    if (find_share(layout, &share))
+        pad_row<IS_KERNEL>(run, share);
+}
+
+template <typename Real>
+__global__ void __launch_bounds__(THREADS)
+    fft_multiply(const __grid_constant__ FftStepWithBuffers<Real> run, SegmentLaunchLayout layout) {
+    ThreadRowShare share;
+    if (find_share(layout, &share))
+        multiply_row(run, share);
+}
+
+template <typename Real>
+__global__ void __launch_bounds__(THREADS)
+    fft_mark(const __grid_constant__ FftStepWithBuffers<Real> run, FftItemRange range) {
+    if (!needs_repair(run))
+        return;
+    MarkedRunLayout runs = marked_runs_of(run.step);
+    bool is_spread = spreads_infinities(run);
+    for (size_t item = range.first + blockIdx.x * THREADS + threadIdx.x; item < range.end;
+         item += gridDim.x * THREADS)
+        mark_run(run, runs, is_spread, item);
+}
+
+// A warp looks at 32 values at a time, and shares the work of each infinity among them.
+template <typename Real>
+__global__ void __launch_bounds__(THREADS)
+    fft_spread(const __grid_constant__ FftStepWithBuffers<Real> run, FftItemRange range) {
+    if (!spreads_infinities(run))
+        return;
+    int lane = threadIdx.x % WARP;
+    for (size_t first = range.first + blockIdx.x * THREADS + threadIdx.x - lane; first < range.end;
+         first += gridDim.x * THREADS) {
+        bool is_infinite = first + lane < range.end &&
+                           class_of(spread_item(run, first + lane).value) & IS_INFINITE;
+        for (unsigned found = __ballot_sync(~0U, is_infinite); found; found &= found - 1)
+            spread_infinity(run, spread_item(run, first + __ffs(found) - 1), lane, WARP);
+    }
+}
+
+static FftItemRange share_of_slice(const KernelLaunchContext *launch, size_t count) {
+    return fft_share(count, launch->call.slice, launch->call.slices);
+}
+
+template <typename Real>
+static bool launch_on_segments(KernelLaunchContext *launch, const FftStepWithBuffers<Real> &run,
+                               Error *error) {
+    cudaStream_t stream = launch->gpu->stream;
+    bool is_pad = run.step.kind == FFT_PAD;
+    if (is_pad && launch->call.slice == 0 &&
+        !CUDA_OK(cudaMemsetAsync(run.census, 0, run.census_bytes(), stream), error))
+        return false;
+    RowSegments segments = segments_of(run.step, SEGMENT_LENGTH);
+    SegmentLaunchLayout layout = {segments, share_of_slice(launch, segments.count), 0};
+    while (1 << layout.lane_bits < WARP && (size_t)4 << layout.lane_bits < segments.length)
+        layout.lane_bits++;
+    size_t blocks = divide_up((layout.range.end - layout.range.first) << layout.lane_bits, THREADS);
+    auto kernel = !is_pad                  ? fft_multiply<Real>
+                  : run.step.is_for_kernel ? fft_pad<Real, true>
+                                           : fft_pad<Real, false>;
+    if (blocks)
+        kernel<<<blocks, THREADS, 0, stream>>>(run, layout);
+    return check_launch(launch, is_pad ? "fft_pad" : "fft_multiply", error);
+}
+
+template <typename Real>
+static bool launch_repair(KernelLaunchContext *launch, const FftStepWithBuffers<Real> &run,
+                          Error *error) {
+    const FftStep &step = run.step;
+    bool is_mark = step.kind == FFT_MARK;
+    FftItemRange range = share_of_slice(
+        launch, is_mark ? marked_runs_of(step).count : step.batch * spread_items_per_block(step));
+    size_t blocks = MIN(divide_up(range.end - range.first, THREADS), MAX_REPAIR_BLOCKS);
+    auto kernel = is_mark ? fft_mark<Real> : fft_spread<Real>;
+    if (blocks)
+        kernel<<<blocks, THREADS, 0, launch->gpu->stream>>>(run, range);
+    return check_launch(launch, is_mark ? "fft_mark" : "fft_spread", error);
+}
+
+// The plans of one transform node: for a slice with a full share of the blocks, and for the slice
+// that has the remainder, if there is one.
+struct TransformNodePlans {
+    size_t full_share;
+    CachedCufftPlan *full, *remainder;
+};
+
+template <typename Real>
+static bool launch_transform(KernelLaunchContext *launch, const FftStepWithBuffers<Real> &run,
+                             Error *error) {
+    FftItemRange blocks = share_of_slice(launch, run.step.batch);
+    const TransformNodePlans *plans = (const TransformNodePlans *)launch->prepared;
+    bool is_full = blocks.end - blocks.first == plans->full_share;
+    launch->kernel = "cufft";
+    return blocks.first == blocks.end ||
+           cufft_plan_launch(is_full ? plans->full : plans->remainder, launch->gpu->stream,
+                             run.padded + blocks.first * fft_block_reals(&run.step),
+                             run.spectrum + blocks.first * fft_block_frequencies(&run.step),
+                             call_output(&launch->call, FFT_WORK_AREA), error);
+}
+
+template <typename Real>
+static bool launch_in(KernelLaunchContext *launch, Error *error) {
+    FftStepWithBuffers<Real> run(&launch->call);
+    switch (run.step.kind) {
+    case FFT_PAD:
+    case FFT_MULTIPLY: return launch_on_segments(launch, run, error);
+    case FFT_FORWARD:
+    case FFT_INVERSE: return launch_transform(launch, run, error);
+    default: return launch_repair(launch, run, error);
+    }
+}
+
+static const FftStep *step_of(const KernelLaunchContext *launch) {
+    return (const FftStep *)node_attributes(launch->call.node);
+}
+
+static bool launch_step(KernelLaunchContext *launch, Error *error) {
+    return (step_of(launch)->dtype == DTYPE_FLOAT64 ? launch_in<double> : launch_in<float>)(launch,
+                                                                                            error);
+}
+
+static bool prepare_plans(KernelLaunchContext *launch, Error *error) {
+    const FftStep *step = step_of(launch);
+    if (step->kind != FFT_FORWARD && step->kind != FFT_INVERSE)
+        return true;
+    TransformNodePlans *plans = (TransformNodePlans *)calloc(1, sizeof *plans);
+    if (!(launch->prepared = plans))
+        return fail_no_memory(error);
+    size_t work_bytes = tensor_bytes(node_outputs(launch->call.node) + FFT_WORK_AREA);
+    plans->full_share = fft_share(step->batch, 0, launch->call.slices).end;
+    size_t rest = step->batch % plans->full_share;
+    return (plans->full = cufft_plan_acquire(step, plans->full_share, work_bytes, error)) &&
+           (!rest || (plans->remainder = cufft_plan_acquire(step, rest, work_bytes, error)));
+}
+
+static void release_plans(void *prepared) {
+    TransformNodePlans *plans = (TransformNodePlans *)prepared;
+    cufft_plan_release(plans->full);
+    cufft_plan_release(plans->remainder);
+    free(plans);
+}
+
+const GraphOpCudaCallbacks fft_on_cuda = {launch_step, prepare_plans, release_plans};

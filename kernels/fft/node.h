@@ -1,0 +1,42 @@
+// Adds convolutions by Fourier transforms to a graph.
+//
+// The input counts as zero outside its bounds. A NaN or an infinity gives the outputs what a direct
+// sum would, within the limit that repair.h states.
+#pragma once
+
+#include "graph/builder.h"
+#include "kernels/fft/step.h"
+
+// Which outputs of the full convolution are wanted, as in scipy.signal.
+typedef enum { CONVOLUTION_FULL, CONVOLUTION_SAME, CONVOLUTION_VALID } ConvolutionMode;
+
+// The shapes of a convolution. The input and the kernel have the same rank, and no empty axis.
+// Their last axes are convolved, and they broadcast along the others. With CONVOLUTION_VALID, the
+// input is at least as long as the kernel along every convolved axis.
+typedef struct {
+    Dtype dtype; // float32 or float64: the type of both operands and of the result
+    Shape input, kernel;
+    int axes; // how many axes are convolved: 1 to MAX_FFT_AXES
+    ConvolutionMode mode;
+} FftConvolution;
+
+// Returns the lengths along one convolved axis, apart from `padded`.
+FftAxis convolution_axis(ConvolutionMode mode, size_t inputs, size_t taps);
+
+Shape fft_result_shape(const FftConvolution *convolution);
+
+// The length of the vector, of the convolution's type, that holds the kernel's spectrum.
+size_t fft_spectrum_length(const FftConvolution *convolution);
+
+// Adds the transform of the kernel, which may be any view. It does not depend on the input's
+// values, so it can stand before a loop. `spectrum` is a whole buffer.
+void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolution *convolution,
+                             Tensor kernel, Tensor spectrum);
+
+// The shape of the padded result. The result itself is the start of every axis.
+Shape fft_padded_shape(const FftConvolution *convolution);
+
+// Adds the convolution of `input`, which may be any view, with the kernel whose spectrum is given.
+// It writes the padded result into `padded`, a whole buffer.
+void fft_add_convolution(GraphBuilder *builder, const FftConvolution *convolution, Tensor input,
+                         Tensor kernel, Tensor spectrum, Tensor padded);
