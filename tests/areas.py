@@ -44,7 +44,7 @@ AREAS = {
 
 # `scripts/test quick` runs these files, less these slow tests. It aims at 90 s on two cores.
 QUICK = """
-    unit/test_arena.c unit/test_graph.c unit/test_numbers.c
+    unit/test_arena.c unit/test_control.c unit/test_graph.c unit/test_numbers.c
     unit/test_random.c unit/test_readers.c unit/test_run.c
     service/test_http.py service/test_access.py
     service/test_formats.py service/test_images.py service/test_helper_replies.py

@@ -130,6 +130,13 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes_to_keep) {
     return cudaSuccess;
 }
 
+static void *reserve_addresses(size_t size) {
+    void *address = mmap(NULL, size + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address == MAP_FAILED)
+        misuse("the host is out of addresses");
+    return address;
+}
+
 static void run_allocation(void *arguments) {
     MemoryRange *range = *(void **)arguments;
     range->values = memset(allocate_or_abort(range->size), POISON, range->size);
@@ -149,9 +156,7 @@ cudaError_t cudaMallocFromPoolAsync(void **address, size_t size, cudaMemPool_t p
     *address = NULL;
     if (!size)
         return cudaSuccess;
-    *address = mmap(NULL, size + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (*address == MAP_FAILED)
-        misuse("the host is out of addresses");
+    *address = reserve_addresses(size);
     fake_gpu->allocated_bytes += (int64_t)size;
     fake_gpu->pool_growths += fake_gpu->allocated_bytes > fake_gpu->reserved_bytes;
     fake_gpu->reserved_bytes = MAX(fake_gpu->reserved_bytes, fake_gpu->allocated_bytes);
@@ -160,13 +165,12 @@ cudaError_t cudaMallocFromPoolAsync(void **address, size_t size, cudaMemPool_t p
     return cudaSuccess;
 }
 
-// Only cuBLAS's workspace comes from here. The fake cuBLAS never touches it, so it has no values
-// and is not counted.
+// Memory from outside the pool is not counted, and its values are not poisoned.
 cudaError_t cudaMalloc(void **address, size_t size) {
     BEGIN_CALL();
-    *address = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (*address == MAP_FAILED)
-        misuse("the host is out of addresses");
+    *address = reserve_addresses(size);
+    add_range(&allocations,
+              (MemoryRange){.address = *address, .size = size, .values = allocate_or_abort(size)});
     return cudaSuccess;
 }
 
@@ -178,14 +182,26 @@ static void run_free(void *arguments) {
     free(range->values);
 }
 
+static MemoryRange *allocation_to_free(const void *address) {
+    MemoryRange *range = find_overlap(&allocations, address, 1);
+    if (!range || range->address != address || range->is_freed)
+        misuse("memory was freed that is not allocated");
+    return range;
+}
+
+cudaError_t cudaFree(void *address) {
+    BEGIN_CALL();
+    if (address)
+        run_free(&(void *){allocation_to_free(address)});
+    return cudaSuccess;
+}
+
 // Freed bytes count as unused at once, since a pool may hand them out again in stream order.
 cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
     BEGIN_CALL();
     if (!address)
         return cudaSuccess;
-    MemoryRange *range = find_overlap(&allocations, address, 1);
-    if (!range || range->address != address || range->is_freed)
-        misuse("cudaFreeAsync was given memory that is not allocated");
+    MemoryRange *range = allocation_to_free(address);
     range->is_freed = true;
     fake_gpu->allocated_bytes -= (int64_t)range->size;
     enqueue(stream, OPERATION_FREE, run_free, &range, sizeof(void *));

@@ -52,7 +52,9 @@ class FakeGpu(FakeGpuState):
     @classmethod
     def create(cls, folder):
         """Links the fake into the folder under NVIDIA's names, for the dynamic loader to find."""
-        for name in set(re.findall(r"libcu(?:dart|blas|rand)\.so\.\d+", run("readelf", "-d", WORKER))):
+        for name in set(
+            re.findall(r"libcu(?:dart|blas|rand)\.so\.\d+", run("readelf", "-d", WORKER))
+        ):
             (folder / name).symlink_to(LIBRARY)
         with open(folder / "state", "w+b") as file:
             file.truncate(ctypes.sizeof(cls))

@@ -32,8 +32,21 @@ static void *allocate_on_gpu(size_t size) {
     return memory;
 }
 
+static Gpu *the_gpu(void) {
+    static Gpu gpu;
+    if (!gpu.stream) {
+        struct cudaDeviceProp properties;
+        ck_assert(!cudaGetDeviceProperties(&properties, 0) &&
+                  !cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));
+        gpu.architecture = 10 * properties.major + properties.minor;
+        gpu.multiprocessors = properties.multiProcessorCount;
+    }
+    return &gpu;
+}
+
 static void copy_on_gpu(void *to, const void *from, size_t size) {
-    ck_assert(!cudaMemcpy(to, from, size, cudaMemcpyDefault));
+    ck_assert(!cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, the_gpu()->stream) &&
+              !cudaStreamSynchronize(the_gpu()->stream));
 }
 
 static void release_on_gpu(void *memory) {
@@ -41,18 +54,13 @@ static void release_on_gpu(void *memory) {
 }
 
 // cuBLAS is slow to load, so it is opened only once a graph has a product.
-static const Gpu *open_gpu(const ComputeGraph *graph) {
-    static Gpu gpu;
-    if (!gpu.stream) {
-        struct cudaDeviceProp properties;
-        ck_assert(!cudaGetDeviceProperties(&properties, 0) && !cudaStreamCreate(&gpu.stream));
-        gpu.architecture = 10 * properties.major + properties.minor;
-        gpu.multiprocessors = properties.multiProcessorCount;
-    }
+static const Gpu *gpu_for(const ComputeGraph *graph) {
+    Gpu *gpu = the_gpu();
     FOR_EACH_NODE (node, graph)
-        if (!gpu.cublas && node->kind == NODE_OP && node->op == OP_ID_matmul)
-            ck_assert(!cublasCreate(&gpu.cublas) && !cublasSetStream(gpu.cublas, gpu.stream));
-    return &gpu;
+        if (!gpu->cublas && node->kind == NODE_OP && node->op == OP_ID_matmul)
+            ck_assert(!cublasCreate(&gpu->cublas) && !cublasSetStream(gpu->cublas, gpu->stream) &&
+                      !cublasSetWorkspace(gpu->cublas, allocate_on_gpu(4 * MIB), 4 * MIB));
+    return gpu;
 }
 
 static bool prepare_on_gpu(KernelLaunchContext *launch, CudaGraphState **state, Error *error) {
@@ -66,10 +74,10 @@ static bool prepare_on_gpu(KernelLaunchContext *launch, CudaGraphState **state, 
 
 static bool run_on_gpu(const GraphWithBufferAddresses *bound, TaskReport *report, Error *error) {
     static CudaGraphState *state;
-    KernelLaunchContext launch = {{bound}, open_gpu(bound->graph), .report = report};
+    KernelLaunchContext launch = {{bound}, gpu_for(bound->graph), .report = report};
     bool has_run = (!bound->task->first || prepare_on_gpu(&launch, &state, error)) &&
                    cuda_launch_task(&launch, state, error) &&
-                   CUDA_OK(cudaDeviceSynchronize(), error);
+                   CUDA_OK(cudaStreamSynchronize(launch.gpu->stream), error);
     if (!has_run || report->is_finished)
         ck_assert(cuda_release_graph(take_pointer(&state), &(Error){0}));
     return has_run;
@@ -86,7 +94,8 @@ static const Device devices[BACKEND_COUNT] = {
 // This looks for the device file and does not call CUDA, whose state would not survive the fork
 // that starts each test.
 bool rig_has(ComputeBackend backend) {
-    return devices[backend].run && (backend == BACKEND_CPU || access("/dev/nvidiactl", R_OK) == 0);
+    bool has_gpu = access("/dev/nvidiactl", R_OK) == 0 || getenv("KILN_FAKE_GPU");
+    return devices[backend].run && (backend == BACKEND_CPU || has_gpu);
 }
 
 void rig_open(Rig *rig, const JobKind *kind, ComputeBackend backend) {

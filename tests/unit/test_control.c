@@ -1,5 +1,8 @@
-// Tests jumps, loops and checks, and how the executor cuts a graph into tasks. Products do the
-// arithmetic. A bool is the low byte of a float64 in [2^52, 2^53), which counts in ones.
+// Tests jumps, loops and checks, and how the executor cuts a graph into tasks.
+//
+// Plain products do all the arithmetic, so that the GPU's tests also run on the fake CUDA runtime.
+// A number x is the row [x, 1]. A bool is the low byte of a float64 in [2^52, 2^53), which counts
+// in ones.
 #include "graph/control.h"
 #include "kernels/matmul/node.h"
 #include "tests/unit/operands.h"
@@ -7,11 +10,11 @@
 
 #define COUNTS_IN_LOW_BYTE 0x1p52
 
-static const Shape ONE_NUMBER = {2, {1, 1}};
+static const Shape ONE_NUMBER = {2, {1, 2}};
 
 static Tensor constant(Rig *rig, double value) {
     return builder_add_constant_array(&rig->plan.graph,
-                                      &(Array){DTYPE_FLOAT64, ONE_NUMBER, &value});
+                                      &(Array){DTYPE_FLOAT64, ONE_NUMBER, (double[]){value, 1}});
 }
 
 static Tensor constant_bool(Rig *rig, bool value) {
@@ -24,7 +27,9 @@ static Tensor temporary(Rig *rig) {
 
 // Adds the node target = source + addend.
 static void add_sum(Rig *rig, Tensor target, Tensor source, double addend) {
-    MatmulOperands sum = {source, constant(rig, 1), constant(rig, addend), target, 1, 1};
+    Array shift = {DTYPE_FLOAT64, {2, {2, 2}}, (double[]){1, 0, addend, 1}};
+    MatmulOperands sum = {source, builder_add_constant_array(&rig->plan.graph, &shift),
+                          .result = target, .alpha = 1};
     matmul_add_node(&rig->plan.graph, &sum);
 }
 
@@ -89,14 +94,13 @@ START_TEST(nested_loops_give_way_and_report_even_progress) {
 // The inner loop leaves at its 200th iteration, and must start afresh each time.
 START_TEST(a_jump_leaves_an_uncounted_loop) {
     Rig rig;
-    Tensor total = open_with_total(&rig, _i), left = temporary(&rig), is_left = temporary(&rig);
+    Tensor total = open_with_total(&rig, _i), left = temporary(&rig);
     GraphBuilder *graph = &rig.plan.graph;
     builder_begin_loop(graph, 9, 1);
     add_sum(&rig, left, constant(&rig, COUNTS_IN_LOW_BYTE), 200);
     int done = builder_new_label(graph);
     builder_begin_loop(graph, UNCOUNTED_LOOP, 2);
-    add_sum(&rig, is_left, left, 0);
-    builder_add_jump_unless(graph, tensor_dense(is_left.buffer, DTYPE_BOOL, (Shape){0}), done);
+    builder_add_jump_unless(graph, tensor_dense(left.buffer, DTYPE_BOOL, (Shape){0}), done);
     add_to(&rig, left, -1);
     add_to(&rig, total, 1);
     builder_end_loop(graph);
