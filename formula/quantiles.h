@@ -22,12 +22,6 @@ PORTABLE double uniform_of_score(double z, bool single) {
                 1 - (single ? 0x1p-24 : 0x1p-53));
 }
 
-// Converts a normal score to the first uniform number of a rejection sampler. Quantile functions
-// fall back on a rejection sampler for extreme parameters.
-PORTABLE double first_attempt(double z) {
-    return fmax(uniform_of_score(z, false), 0x1p-53);
-}
-
 // True where the Cornish-Fisher expansion replaces the exact sums, which grow long as a
 // distribution's shape or variance (`size`) grows. The expansion's probabilities are accurate to
 // about 1e-7 in the centre, and to a relative 1e-3 in the tails.
@@ -73,15 +67,24 @@ PORTABLE double log_gamma_tail(double shape, double x, double log_density, bool 
     return by_series != upper ? near_tail : log(-expm1(fmin(near_tail, -0x1p-60)));
 }
 
-// The gamma quantile, by Newton's method in t = log(x). The log of a tail probability is concave in
-// t, so steps that start beyond the answer do not overshoot. For the upper tail, a Chernoff bound
-// gives such a start.
-PORTABLE_OUTLINED double quantile_gamma(RejectionSamplingStream *attempts, double z, double shape,
-                                        double scale) {
+// The logarithm of a gamma variate of a shape too small for Newton's method. The variate is
+// u^(1 / shape) times one of shape + 1, and nearly all of its rare values come from u, which is
+// steered.
+PORTABLE double log_of_tiny_gamma(RejectionSamplingStream *attempts, double z, double shape) {
+    double tail = uniform_of_score(-fabs(z), false);
+    return log_of_gamma(attempts, attempt(attempts), shape + 1) +
+           (z > 0 ? log1p(-tail) : log(tail)) / shape;
+}
+
+// The logarithm t of the gamma quantile, by Newton's method. The log of a tail probability is
+// concave in t, so steps that start beyond the answer do not overshoot. For the upper tail, a
+// Chernoff bound gives such a start.
+PORTABLE_OUTLINED double log_quantile_gamma(RejectionSamplingStream *attempts, double z,
+                                            double shape) {
     if (is_nearly_normal(z, shape))
-        return scale * (shape + cornish_fisher(z, shape, 2, 6, 24));
+        return log(shape + cornish_fisher(z, shape, 2, 6, 24));
     if (shape < 1e-10)
-        return sample_gamma(attempts, first_attempt(z), shape, scale);
+        return log_of_tiny_gamma(attempts, z, shape);
     double depth = -log(uniform_of_score(-fabs(z), false)), normalizer = lgamma(shape);
     double t = log(z > 0 ? shape + sqrt(2 * shape * depth) + depth : shape), miss = 1;
     for (int step = 0; step < NEWTON_STEPS && fabs(miss) > 1e-7; step++) {
@@ -90,7 +93,13 @@ PORTABLE_OUTLINED double quantile_gamma(RejectionSamplingStream *attempts, doubl
         miss = log_tail + depth;
         t += (z > 0 ? miss : -miss) * exp(log_tail - log_density);
     }
-    return scale * exp(t);
+    return t;
+}
+
+PORTABLE_OUTLINED double quantile_gamma(RejectionSamplingStream *attempts, double z, double shape,
+                                        double scale) {
+    return scale * (is_nearly_normal(z, shape) ? shape + cornish_fisher(z, shape, 2, 6, 24)
+                                               : exp(log_quantile_gamma(attempts, z, shape)));
 }
 
 // The beta distribution's lower tail probability at x, divided by x (1 - x) times its density. DLMF
@@ -139,12 +148,21 @@ PORTABLE double logit_of_large_beta(double z, double a, double b) {
                           6 * (q * q * q * q - p * p * p * p) / variance);
 }
 
+// The logit of a beta variate whose shapes are too extreme for Newton's method, as the log ratio of
+// two gamma variates. The variate of the smaller shape makes nearly all the spread, and is steered.
+PORTABLE double logit_of_extreme_beta(RejectionSamplingStream *attempts, double z, double a,
+                                      double b) {
+    double steered = log_quantile_gamma(attempts, a <= b ? z : -z, fmin(a, b));
+    double sampled = log_of_gamma(attempts, attempt(attempts), fmax(a, b));
+    return a <= b ? steered - sampled : sampled - steered;
+}
+
 PORTABLE_OUTLINED double quantile_beta(RejectionSamplingStream *attempts, double z, double a,
                                        double b) {
     if (is_nearly_normal(z, fmin(a, b)))
         return exp(log_logistic(logit_of_large_beta(z, a, b)));
     if (fmax(a, b) > 1e8 || fmin(a, b) < 1e-6)
-        return sample_beta(attempts, first_attempt(z), a, b);
+        return exp(log_logistic(logit_of_extreme_beta(attempts, z, a, b)));
     double t = z > 0 ? -beta_logit(normal_cdf(-z), b, a) : beta_logit(normal_cdf(z), a, b);
     return exp(log_logistic(t));
 }
