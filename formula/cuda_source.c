@@ -128,10 +128,27 @@ static void write_margin(const CudaSourceWriter *writer, const FormulaInstructio
     fputs("));\n", writer->out);
 }
 
+static void write_sides(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+    const InstructionOperand *operands = instruction->operands;
+    bool has_product = instruction->subject == FN_MULTIPLY_ADD;
+    int first = margin_minuend(instruction);
+    fprintf(writer->out, "margins.add_sides(%d, ", instruction->sides - 1);
+    write_operand(writer, operands[first], instruction->wide);
+    if (has_product) {
+        fputs(" * (double)", writer->out);
+        write_operand(writer, operands[1], instruction->wide);
+    }
+    fputs(has_product || instruction->subject == FN_ADD ? ", -" : ", ", writer->out);
+    write_operand(writer, operands[has_product ? 2 : !first], instruction->wide);
+    fputs(");\n", writer->out);
+}
+
 static void write_value(const CudaSourceWriter *writer, int index) {
     const FormulaInstruction *instruction = &writer->code[index];
     if (instruction->comparison)
         write_margin(writer, instruction);
+    if (instruction->sides)
+        write_sides(writer, instruction);
     fprintf(writer->out, "t%d = ", index);
     if (instruction->op == OP_APPLY)
         write_apply(writer, instruction);

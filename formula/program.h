@@ -16,7 +16,8 @@ enum {
     MAX_STEPS = 1000000,
     MAX_FORMULA_OUTPUTS = 1024,
     MAX_LIST_ITEMS = 4096,
-    MAX_COMPARISONS = 32
+    MAX_COMPARISONS = 32,
+    MAX_COMPARISONS_WITH_SIDES = 8
 };
 
 // When a program ends, this local holds the sample's outputs, not yet weighted, followed by the
@@ -75,6 +76,9 @@ typedef struct {
     // For an OP_APPLY, 1 + the instruction's index in the program's `comparisons`; 0 if it is not a
     // comparison that the rare-event search tracks.
     int comparison;
+    // For an OP_APPLY whose operands are a comparison's two sides, 1 + their index in the program's
+    // `sides`; otherwise 0.
+    int sides;
     InstructionOperand operands[3];
 } FormulaInstruction;
 
@@ -87,7 +91,8 @@ typedef enum {
     COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
     COMPARISON_EQUALITY, // an equality comparison: == or !=
     COMPARISON_MIN_MAX,  // min() or max(), which has no jump where the other operand wins
-    // A comparison that the compiler adds, of whether a Poisson or binomial draw is above 0.
+    // A comparison that the compiler adds, of whether a Poisson or binomial draw is above 0, or a
+    // binomial draw below its number of trials.
     COMPARISON_COUNT,
 } RareEventComparisonKind;
 
@@ -100,6 +105,16 @@ typedef struct {
     int line;
     bool repeats; // the comparison may run more than once in a sample
 } RareEventComparison;
+
+// A tracked comparison whose margin is the difference of two sides that both vary, plus a constant.
+// In a pilot run an evaluator also reports each side's extremes (formula/sides.h), since the margin
+// hides what one side alone can do. The first and second side are the minuend and subtrahend of a
+// comparison or of a - b, the a and -b of a + b, or the a * b and -c of a * b + c.
+typedef struct {
+    int comparison;   // the comparison's index in the program's `comparisons`
+    bool is_reversed; // the margin is the second side less the first, not the first less the second
+    double offset;    // the constant that is added to the sides' difference to give the margin
+} ComparisonSides;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions
 // and the shapes of its locals. A value from the request's `constants` goes into the table unless
@@ -121,6 +136,8 @@ typedef struct {
     bool is_periodic;
     int comparison_count;
     RareEventComparison comparisons[MAX_COMPARISONS];
+    int sides_count;
+    ComparisonSides sides[MAX_COMPARISONS_WITH_SIDES];
 } FormulaProgram;
 
 // Returns a program's table of constants, which holds the constant lists and then the scalar

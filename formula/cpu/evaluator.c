@@ -31,6 +31,9 @@ typedef struct {
 struct CpuFormulaEvaluator {
     SimdBatchValues narrowed[3];
     ComparisonMarginRanges margins;
+    // Where the first lane's comparison sides are reported, or NULL; and the bytes between lanes.
+    char *sides;
+    size_t sides_stride;
     uint32_t draws[LANES], steps[LANES];
     const CpuEvaluatorMemoryLayout *layout;
     SimdBatchValues *batches;
@@ -58,7 +61,7 @@ static void bind_instructions(CpuFormulaEvaluator *evaluator) {
         const FormulaInstruction *instruction = &program_instructions(program)[at];
         const InstructionStorageSlots *placement = &evaluator->layout->placements[at];
         CpuEvaluatorInstruction *bound = &evaluator->bound[at];
-        if (instruction->op == OP_APPLY && !instruction->comparison &&
+        if (instruction->op == OP_APPLY && !instruction->comparison && !instruction->sides &&
             (!program->single || instruction->wide))
             bound->function = batch_functions[instruction->subject];
         for (int i = 0; i < 3; i++)
@@ -122,6 +125,12 @@ void evaluator_clear_margins(CpuFormulaEvaluator *evaluator) {
     }
 }
 
+void evaluator_report_sides(CpuFormulaEvaluator *evaluator, ComparisonSideExtremes *first,
+                            size_t stride) {
+    evaluator->sides = (char *)first;
+    evaluator->sides_stride = stride;
+}
+
 static void fail_lanes(CpuFormulaEvaluator *evaluator, LaneMask lanes,
                        const FormulaInstruction *instruction, SampleFailureReason reason) {
     lanes &= evaluator->active;
@@ -159,6 +168,22 @@ static void note_margins(CpuFormulaEvaluator *evaluator, const FormulaInstructio
         batch_count(margins->runs, evaluator->active);
 }
 
+static void note_sides(const CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
+                       const SimdLoopOperand *inputs) {
+    bool has_product = instruction->subject == FN_MULTIPLY_ADD;
+    double sign = has_product || instruction->subject == FN_ADD ? -1 : 1;
+    int first = margin_minuend(instruction), second = has_product ? 2 : !first;
+    for (LaneMask rest = evaluator->active; rest; rest &= rest - 1) {
+        int lane = first_lane(rest);
+        ComparisonSideExtremes *extremes =
+            (ComparisonSideExtremes *)(evaluator->sides + (size_t)lane * evaluator->sides_stride);
+        double factor = has_product ? input_lane(inputs[1], lane) : 1;
+        extend_side_extremes(&extremes[instruction->sides - 1],
+                             input_lane(inputs[first], lane) * factor,
+                             sign * input_lane(inputs[second], lane));
+    }
+}
+
 static void run_apply(CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
                       const SimdLoopOperand *inputs, SimdBatchValues *out) {
     bool is_narrow = evaluator->layout->program->single && !instruction->wide;
@@ -167,6 +192,8 @@ static void run_apply(CpuFormulaEvaluator *evaluator, const FormulaInstruction *
         operands[i] = is_narrow ? narrow_input(evaluator, instruction, inputs[i], i) : inputs[i];
     if (instruction->comparison)
         note_margins(evaluator, instruction, operands);
+    if (instruction->sides && evaluator->sides)
+        note_sides(evaluator, instruction, operands);
     batch_functions[instruction->subject](operands, out->lane);
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "formula/cpu/layout.h"
 #include "formula/samplers.h"
+#include "formula/sides.h"
 
 // The provider of random numbers for a batch of samples in the CPU evaluator.
 typedef struct RandomSource RandomSource;
@@ -51,3 +52,9 @@ typedef struct {
 
 const ComparisonMarginRanges *evaluator_margins(const CpuFormulaEvaluator *evaluator);
 void evaluator_clear_margins(CpuFormulaEvaluator *evaluator);
+
+// Makes later runs extend each lane's array of the program's `sides_count` extremes, which the
+// caller has cleared. The first lane's array is `first`, and the lanes' arrays are `stride` bytes
+// apart.
+void evaluator_report_sides(CpuFormulaEvaluator *evaluator, ComparisonSideExtremes *first,
+                            size_t stride);

@@ -7,7 +7,7 @@
 // MAX_SEPARATE_COPIES comparisons in all. Otherwise the copies share one entry, because each entry
 // takes registers on a GPU.
 enum { MAX_SEPARATE_COPIES = 16, TRACKING_COST = 3 };
-enum { COUNT_MARK = -1 };
+enum { COUNT_MARK = -1, FAILED_TRIALS_MARK = -2 };
 
 // Until number_comparisons runs, an instruction's `comparison` member holds its column in the
 // formula, which identifies the copies of one comparison.
@@ -31,6 +31,15 @@ ConstantOrRuntimeScalar track_count(FormulaCompiler *compiler, ConstantOrRuntime
         apply_wide(compiler, FN_GREATER, (ConstantOrRuntimeScalar[]){count, known(0.5)});
     compiler->instructions[is_positive.temporary].comparison = COUNT_MARK;
     return apply_wide(compiler, FN_MULTIPLY, (ConstantOrRuntimeScalar[]){count, is_positive});
+}
+
+ConstantOrRuntimeScalar track_failed_trials(FormulaCompiler *compiler,
+                                            ConstantOrRuntimeScalar count,
+                                            ConstantOrRuntimeScalar trials) {
+    ConstantOrRuntimeScalar any_failed =
+        WIDE(compiler, FN_GREATER, WIDE(compiler, FN_SUBTRACT, trials, count), known(0.5));
+    compiler->instructions[any_failed.temporary].comparison = FAILED_TRIALS_MARK;
+    return WIDE(compiler, FN_SELECT, any_failed, count, trials);
 }
 
 // Flags the temporaries and locals whose values may differ from one sample to the next.
@@ -112,7 +121,7 @@ static int unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program)
 }
 
 static RareEventComparisonKind kind_of(const FormulaInstruction *instruction) {
-    if (instruction->comparison == COUNT_MARK)
+    if (instruction->comparison == COUNT_MARK || instruction->comparison == FAILED_TRIALS_MARK)
         return COMPARISON_COUNT;
     switch (instruction->subject) {
     case FN_EQUAL:

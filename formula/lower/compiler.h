@@ -506,9 +506,18 @@ ConstantOrRuntimeScalar compare(FormulaCompiler *compiler, const AstNode *node,
 // 0 is often the rare event of interest, as in loss * binomial(1, 1e-6).
 ConstantOrRuntimeScalar track_count(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
 
+// Returns a binomial count unchanged, and adds a tracked comparison of the count with its number of
+// trials. A failed trial is the rare event of interest in loss * (4 - binomial(4, 0.99999)).
+ConstantOrRuntimeScalar track_failed_trials(FormulaCompiler *compiler,
+                                            ConstantOrRuntimeScalar count,
+                                            ConstantOrRuntimeScalar trials);
+
 // Fills the program's table of comparisons from the marked instructions. Runs after dead code has
 // been removed.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
+
+// sides.c. Fills the program's table of comparisons' sides. Runs after number_comparisons.
+void find_comparison_sides(FormulaCompiler *compiler, FormulaProgram *program);
 
 // finish.c
 

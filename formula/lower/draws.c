@@ -121,7 +121,13 @@ static ConstantOrRuntimeScalar lower_binomial(FormulaCompiler *compiler,
     require(compiler, FN_IS_WHOLE, arguments[0], arguments[0]);
     require(compiler, FN_AT_LEAST, arguments[1], known(0));
     require(compiler, FN_AT_MOST, arguments[1], known(1));
-    return track_count(compiler, draw(compiler, DRAW_BINOMIAL, arguments[0], arguments[1]));
+    ConstantOrRuntimeScalar trials = arguments[0], chance = arguments[1];
+    ConstantOrRuntimeScalar count =
+        track_count(compiler, draw(compiler, DRAW_BINOMIAL, trials, chance));
+    // A single trial fails exactly when the count is 0, which is already tracked.
+    bool is_single = is_static(compiler, trials) && trials.value == 1;
+    bool often_fails = is_static(compiler, chance) && chance.value <= 0.5;
+    return is_single || often_fails ? count : track_failed_trials(compiler, count, trials);
 }
 
 static ConstantOrRuntimeScalar lower_triangular(FormulaCompiler *compiler,

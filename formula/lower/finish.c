@@ -162,6 +162,7 @@ FormulaProgram *finish_program(FormulaCompiler *compiler) {
                                  fmin(compiler->cost, 1e12) + 10 * (shapes[OUTPUT_LOCAL].size - 1),
                              .cost_is_bounded = !compiler->has_unbounded_loop};
     number_comparisons(compiler, &header);
+    find_comparison_sides(compiler, &header);
     FormulaProgram *program = malloc(program_bytes(&header));
     if (!program) {
         (void)fail_no_memory(compiler->workspace->error);

@@ -123,6 +123,8 @@ static bool choose_and_start(MonteCarloEstimator *estimator, Error *error) {
         if (search_wants_pilot(search))
             return start_search(estimator, error);
     }
+    if (choice.method == METHOD_RARE)
+        search_hedge_lost_windows(search);
     return start_estimate(estimator, choice.method, error);
 }
 

@@ -165,31 +165,12 @@ static bool warn_of_branches(const MonteCarloEstimator *estimator, json_t *warni
     return true;
 }
 
-// Why the search may have found only some of a rare outcome's narrow windows; or NULL.
-static const char *cause_of_lost_windows(const RareEventSearch *search, const RareOutcome *target) {
-    bool is_narrow = search_found_narrow_window(search, target);
-    bool is_scattered =
-        target->is_scattered && target->probability > 0 && target->probability < 1e-4;
-    if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
-        return "It was found only in samples with certain numbers of draws. Make the draws that "
-               "decide it first, before any loop of random length.";
-    const FormulaProgram *program = search->targets.program;
-    if ((is_narrow || is_scattered) && program->is_periodic)
-        return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
-               "window. Estimate one period at a time.";
-    bool is_slid = search->draws_vary || program->comparisons[target->comparison].repeats;
-    return is_narrow && is_scattered && !is_slid
-               ? "Samples came near it in several places. Give each place a comparison of its own, "
-                 "and join them with `or`."
-               : NULL;
-}
-
 static bool warn_of_lost_windows(const MonteCarloEstimator *estimator, json_t *warnings) {
     const RareEventSearch *search = &estimator->search;
     bool is_steered = is_adaptive(estimator_best_run(estimator)->slice.method);
     for (int i = 0; is_steered && i < search->targets.once_count; i++) {
         const RareOutcome *target = &search->targets.items[i];
-        const char *cause = cause_of_lost_windows(search, target);
+        const char *cause = search_why_windows_lost(search, target);
         if (!cause)
             continue;
         int line = estimator->formula.program->comparisons[target->comparison].line;

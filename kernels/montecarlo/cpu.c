@@ -59,9 +59,23 @@ static void weigh_batch(CpuSamplingThreadState *thread, uint64_t start, int lane
     }
 }
 
+// Makes the evaluator report the comparisons' sides straight into the records of a batch's samples.
+static void report_sides(CpuSamplingThreadState *thread, uint64_t start, int lanes) {
+    const MonteCarloSlice *slice = thread->points.slice;
+    for (int lane = 0; lane < lanes; lane++) {
+        char *record = thread->records + (start + (uint64_t)lane) * record_bytes(slice);
+        clear_side_extremes(record_sides((PilotSampleRecord *)record, slice), slice->sides);
+    }
+    char *first = thread->records + start * record_bytes(slice);
+    evaluator_report_sides(thread->evaluator, record_sides((PilotSampleRecord *)first, slice),
+                           record_bytes(slice));
+}
+
 static uint64_t run_batch(CpuSamplingThreadState *thread, uint64_t start, int lanes,
                           Moments *columns) {
     CpuFormulaEvaluator *evaluator = thread->evaluator;
+    if (thread->points.slice->sides && thread->points.slice->extra == EXTRA_RECORDS)
+        report_sides(thread, start, lanes);
     uint64_t failure =
         evaluator_run(evaluator, &thread->points.source, ALL_LANES >> (LANES - lanes));
     // Only the batch's samples before the first failed one have outputs.

@@ -25,6 +25,11 @@ static __device__ __forceinline__ uint32_t add_sample(GpuRandomSource &draws,
                                                       bool is_first) {
     const MonteCarloKernelArguments &arguments = draws.arguments;
     double values[OUTPUTS + 1];
+    ComparisonSideExtremes sides[SIDES + 1];
+    if (SIDES > 0 && arguments.slice.extra == EXTRA_RECORDS) {
+        clear_side_extremes(sides, SIDES);
+        margins.sides = sides;
+    }
     uint32_t cause = evaluate(arguments, draws, margins, values);
     if (cause)
         return cause;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "formula/failure.h"
+#include "formula/sides.h"
 #include "kernels/montecarlo/results/extremes.h"
 #include "kernels/montecarlo/results/moments.h"
 #include "kernels/montecarlo/results/records.h"
@@ -32,6 +33,8 @@ typedef enum { EXTRA_NOTHING, EXTRA_HISTOGRAM, EXTRA_RECORDS } SamplingExtraOutp
 typedef struct {
     uint64_t seed, stream, first, points;
     uint32_t block_points, replicas, outputs, comparisons;
+    // How many comparisons have their sides in a sample's record; 0 unless the method is `rare`.
+    uint32_t sides;
     uint32_t method, extra;
     uint32_t dimensions; // how many of a sample's draws an adaptive sampler steers
     // One in 2^plain_shift VEGAS samples ignores the grid; 0 means that no sample does.
@@ -100,7 +103,14 @@ PORTABLE uint64_t totals_bytes(const MonteCarloSlice *slice) {
 
 PORTABLE uint64_t record_bytes(const MonteCarloSlice *slice) {
     uint64_t margins = slice->method == METHOD_RARE ? 2 * (uint64_t)slice->comparisons : 0;
-    return sizeof(PilotSampleRecord) + (slice->outputs + margins) * sizeof(double);
+    return sizeof(PilotSampleRecord) + (slice->outputs + margins) * sizeof(double) +
+           slice->sides * sizeof(ComparisonSideExtremes);
+}
+
+PORTABLE ComparisonSideExtremes *record_sides(const PilotSampleRecord *record,
+                                              const MonteCarloSlice *slice) {
+    return (ComparisonSideExtremes *)(record_numbers(record) + slice->outputs +
+                                      2 * (uint64_t)slice->comparisons);
 }
 
 PORTABLE uint64_t block_count(const MonteCarloSlice *slice) {

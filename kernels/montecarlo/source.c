@@ -13,6 +13,7 @@ char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
     fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d, COMPARISONS = %d;\n",
             program->single ? "float" : "double", method, program->outputs,
             program->comparison_count);
+    fprintf(out, "constexpr int SIDES = %d;\n", method == METHOD_RARE ? program->sides_count : 0);
     fputs("#include \"kernels/montecarlo/samplers/draws.cuh\"\n", out);
     fputs("#include \"kernels/montecarlo/reducers/reducers.cuh\"\n", out);
     write_cuda_source(out, program);

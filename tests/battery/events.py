@@ -109,6 +109,19 @@ UNITS = """a = sum(normal() for _ in range(9)) / 3
 b = sum(normal() for _ in range(9)) / 3
 min(1e6 * (4.5 - a), 5.5 - b) < 0"""
 
+NINE_DRAWS = "sum(normal() for _ in range(9)) / 3"  # a standard normal number
+
+CLASSES = """old = uniform() < 0.1; x = {}
+limit = 1 if old else 5.6; cost = 1 if old else 1e8
+cost if x > limit else 0"""
+MEAN_OF_CLASSES = 0.1 * tail(1) + 0.9e8 * tail(5.6)
+
+LOANS = """limits = [5.6 if i == 17 else 1.5 for i in range({0})]
+costs = [1e8 if i == 17 else 1 for i in range({0})]
+sum(costs[i] * ((normal() + normal() + normal() + normal()) / 2 > limits[i]) for i in range({0}))"""
+
+STEEP_LOAD_FAILS = over_normal(lambda y: tail((1 - 0.001 * math.exp(1.3 * y)) / 0.1))
+
 BRIDGE = [(0, 1), (2, 3), (0, 4, 3), (1, 4, 2)]
 
 PROBLEMS = [
@@ -290,4 +303,68 @@ PROBLEMS = [
         [stats.gamma.sf(20, 1.5), stats.beta.sf(0.98, 2, 5)],
     ),
     Problem("ten dice", "sum(integers(1, 7) for _ in range(10)) >= 59", 11 / 6**10),
+    Problem(
+        "a near blast on a random strength",
+        "d = hypot(normal(0, 1000), normal(0, 1000))\n0.2 / d**2 > normal(1, 0.1)",
+        integral(lambda s: stats.norm.pdf(s, 1, 0.1) * -math.expm1(-1e-7 / s), 0.1, 1, 2),
+    ),
+    Problem(
+        "a steep load on a random strength",
+        f"y = {NINE_DRAWS}\nexponential(1) + 1e8 * (0.001 * exp(1.3 * y) > normal(1, 0.1))",
+        1 + 1e8 * STEEP_LOAD_FAILS,
+    ),
+    Problem(
+        "a steep load in a limit state",
+        f"y = {NINE_DRAWS}; g = normal(1, 0.1) - 0.001 * exp(1.3 * y)\n"
+        "exponential(1) + 1e8 * (g < 0)",
+        1 + 1e8 * STEEP_LOAD_FAILS,
+    ),
+    Problem(
+        "a fragility curve",
+        "h = sum(normal(1, 0.2) for _ in range(6))\n"
+        "normal(100, 10) + 1e9 * (uniform() < 0.5 * erfc((8.5 - h) / 0.05 / sqrt(2)))",
+        100 + 1e9 * tail(2.5 / math.sqrt(6 * 0.2**2 + 0.05**2)),
+    ),
+    Problem(
+        "two parts that nearly always work",
+        "b = binomial(1, 0.9999); c = binomial(1, 0.9999)\n"
+        "exponential(1) + 1e8 * (1 - b) * (1 - c)",
+        2,
+    ),
+    Problem(
+        "two banks of parts that nearly always work",
+        "b = binomial(4, 0.99999); c = binomial(4, 0.99999)\n"
+        "exponential(1) + 1e9 * (4 - b) * (4 - c)",
+        2.6,
+    ),
+    Problem(
+        "two counts that are rarely 0",
+        "b = poisson(9); c = poisson(9)\nexponential(1) + 1e8 * (not b) * (not c)",
+        1 + 1e8 * math.exp(-18),
+    ),
+    Problem(
+        "a count that is very rarely 0",
+        "exponential(1) + 1e9 * (not poisson(20))",
+        1 + 1e9 * math.exp(-20),
+    ),
+    Problem("a costly class", CLASSES.format("normal()"), MEAN_OF_CLASSES),
+    Problem("a costly class, 9 draws", CLASSES.format(NINE_DRAWS), MEAN_OF_CLASSES),
+    Problem(
+        "a costly class with a lower mean",
+        f"old = uniform() < 0.1; x = {NINE_DRAWS} + (4.6 if old else 0)\n"
+        "(1 if old else 1e8) * (x > 5.6)",
+        MEAN_OF_CLASSES,
+    ),
+    Problem("one costly loan of 20", LOANS.format(20), 19 * tail(1.5) + 1e8 * tail(5.6)),
+    Problem("one costly loan of 40", LOANS.format(40), 39 * tail(1.5) + 1e8 * tail(5.6)),
+    Problem(
+        "a beta of a tiny shape",
+        "exponential(1) + 1e8 * (beta(1e-8, 1) > 0.5)",
+        1 - 1e8 * math.expm1(1e-8 * math.log(0.5)),
+    ),
+    Problem(
+        "a gamma of a tiny shape",
+        "exponential(1) + 1e12 * (gamma(1e-12, 1) > 0.5)",
+        1 + special.exp1(0.5),
+    ),
 ]

@@ -45,6 +45,18 @@ RIGHT = [
     "a fast decay",
     "two scales",
     "a spike on a slope",
+    "a near blast on a random strength",
+    "a steep load in a limit state",
+    "a fragility curve",
+    "two parts that nearly always work",
+    "two banks of parts that nearly always work",
+    "two counts that are rarely 0",
+    "a costly class, 9 draws",
+    "a costly class with a lower mean",
+    "one costly loan of 20",
+    "one costly loan of 40",
+    "a beta of a tiny shape",
+    "a gamma of a tiny shape",
 ]
 HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
 FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
@@ -97,6 +109,9 @@ def test_weights_do_not_collapse_or_blur_a_constant(kiln, method):
         ("gamma(0.3, 2) > 35", stats.gamma.sf(35, 0.3, scale=2)),
         ("gamma(400, 1) < 300", stats.gamma.cdf(300, 400)),
         ("beta(2, 5) < 1e-5", stats.beta.cdf(1e-5, 2, 5)),
+        ("beta(1, 1e-8) < 0.5", -math.expm1(1e-8 * math.log(0.5))),
+        ("beta(1e-7, 3) > 0.2", stats.beta.sf(0.2, 1e-7, 3)),
+        ("beta(2, 1e9) > 2e-8", stats.gamma.sf(20, 2)),
         ("standard_t(2.5) < -1e3", stats.t.cdf(-1e3, 2.5)),
         ("poisson(2) >= 17", stats.poisson.sf(16, 2)),
         ("binomial(400, 0.3) <= 70", stats.binom.cdf(70, 400, 0.3)),
@@ -143,6 +158,13 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
     for seed in range(4):
         (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
         assert verdict.warned or not verdict.wrong, seed
+
+
+def test_lost_windows_are_left_to_plain_samples(kiln):
+    """The search finds one window of ten, so the error comes from plain samples in the others."""
+    formula = "uniform(0, 10) % 1 < 3e-5"
+    answers = [auto(kiln, formula, seed=seed) for seed in range(4)]
+    assert all(answer["std_error"] < 2 * math.sqrt(3e-5 / 1e6) for answer in answers)
 
 
 def test_a_line_is_named_once(kiln):

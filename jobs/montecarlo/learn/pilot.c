@@ -9,7 +9,10 @@ bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t sampl
                    SharedMemoryLease *lease, Error *error) {
     if (!slice->dimensions || samples < 3 * least)
         return true;
-    size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / record_bytes(slice));
+    // The comparisons' sides add at most MAX_PILOT_BYTES again. They do not shorten the pilot run,
+    // since most formulas that have them never need them.
+    size_t bytes = record_bytes(slice) - slice->sides * sizeof(ComparisonSideExtremes);
+    size_t most = MIN(MAX_PILOT, MAX_PILOT_BYTES / bytes);
     pilot->capacity = MAX(floor_power_of_two(MIN(samples / PILOTS_IN_A_JOB, most)), least);
     pilot->records = lease_take(lease, pilot->capacity * record_bytes(slice), error);
     return pilot->records != NULL;

@@ -19,6 +19,11 @@ enum {
 #define SHORT_REACH 5.5
 #define FLOAT_REACH 5.3 // the standard normal score of the last float below 1
 
+// The share of plain samples in a final run whose mixture may lack part of an event. With the 55%
+// of the budget that learning leaves, the missing part's error is at most 1.5 times plain
+// sampling's.
+#define HEDGED_PLAIN_SHARE 0.875
+
 size_t search_proposal_bytes(const MonteCarloSlice *slice, uint32_t components) {
     return slice->outputs * sizeof(SamplerOutputNormalization) + sizeof(ProposalMixture) +
            components * component_bytes(slice->dimensions);
@@ -28,6 +33,7 @@ bool search_start(RareEventSearch *search, const FormulaProgram *program, MonteC
                   uint64_t samples, SharedMemoryLease *lease, Error *error) {
     uint32_t dimensions = slice.dimensions = (uint32_t)fmin(program->draws, RARE_DIMENSIONS);
     slice.method = METHOD_RARE;
+    slice.sides = (uint32_t)program->sides_count;
     search->slice = slice;
     search->proposal = lease_take(lease, search_proposal_bytes(&slice, MAX_COMPONENTS), error);
     if (!search->proposal ||
@@ -48,7 +54,9 @@ void search_release(RareEventSearch *search) {
     free(search->findings);
 }
 
-bool search_found_narrow_window(const RareEventSearch *search, const RareOutcome *target) {
+// Whether the search met this rare outcome, and in a narrow window of some draw. Nothing then leads
+// the search to other windows with the same outcome.
+static bool found_narrow_window(const RareEventSearch *search, const RareOutcome *target) {
     const ProposalMixture *mixture = search_mixture(search);
     int end = MIN(target->end_component, (int)mixture->count);
     for (int component = target->first_component; component < end; component++)
@@ -56,6 +64,40 @@ bool search_found_narrow_window(const RareEventSearch *search, const RareOutcome
             if (draw_proposal(mixture, (uint32_t)component, draw)->scale < PINNED / 10)
                 return target->probability > 0;
     return false;
+}
+
+const char *search_why_windows_lost(const RareEventSearch *search, const RareOutcome *target) {
+    bool is_narrow = found_narrow_window(search, target);
+    bool is_scattered =
+        target->is_scattered && target->probability > 0 && target->probability < 1e-4;
+    if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
+        return "It was found only in samples with certain numbers of draws. Make the draws that "
+               "decide it first, before any loop of random length.";
+    const FormulaProgram *program = search->targets.program;
+    if ((is_narrow || is_scattered) && program->is_periodic)
+        return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
+               "window. Estimate one period at a time.";
+    bool is_slid = search->draws_vary || program->comparisons[target->comparison].repeats;
+    return is_narrow && is_scattered && !is_slid
+               ? "Samples came near it in several places. Give each place a comparison of its own, "
+                 "and join them with `or`."
+               : NULL;
+}
+
+void search_hedge_lost_windows(RareEventSearch *search) {
+    bool has_lost = false;
+    for (int i = 0; i < search->targets.once_count; i++)
+        has_lost |= search_why_windows_lost(search, &search->targets.items[i]) != NULL;
+    ProposalMixture *mixture = search_mixture(search);
+    if (!has_lost || mixture->plain_share >= HEDGED_PLAIN_SHARE)
+        return;
+    double factor = (1 - HEDGED_PLAIN_SHARE) / (1 - mixture->plain_share);
+    mixture->plain_share = HEDGED_PLAIN_SHARE;
+    mixture->tail_share *= factor;
+    mixture->faults_share *= factor;
+    mixture->sliding_share *= factor;
+    for (uint32_t i = 0; i < mixture->count; i++)
+        mixture->shares[i] *= factor;
 }
 
 bool search_is_exploring(const RareEventSearch *search, int component) {

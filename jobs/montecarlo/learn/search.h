@@ -71,9 +71,13 @@ bool search_found_event(const RareEventSearch *search);
 // or few samples contribute to its mean.
 bool search_may_matter(const RareEventSearch *search);
 
-// Whether the search met this rare outcome, and in a narrow window of some draw. Nothing then leads
-// the search to other windows with the same outcome.
-bool search_found_narrow_window(const RareEventSearch *search, const RareOutcome *target);
+// Why the search may have found only some of a rare outcome's narrow windows, as text for a
+// warning; or NULL if there is no sign of that.
+const char *search_why_windows_lost(const RareEventSearch *search, const RareOutcome *target);
+
+// Makes most of the mixture's samples plain if the search may have lost some of an outcome's
+// windows, since only plain samples can hit those. Call this before the final run.
+void search_hedge_lost_windows(RareEventSearch *search);
 
 // Whether a mixture component only explores (the tail, faults, sliding and scout components), as
 // opposed to being plain or fitted to elite samples.

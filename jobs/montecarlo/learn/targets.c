@@ -65,6 +65,8 @@ static double closeness_of(const RareOutcomes *targets, const RareOutcome *targe
     const PilotSampleRecord *record = pilot_record(pilot, sample);
     switch (target->goal) {
     case GOAL_APART: return apart_closeness(target, pilot, record);
+    case GOAL_STEEP:
+    case GOAL_HARDEST: return side_goal_closeness(&target->side, pilot, record);
     case GOAL_JOINT: return joint_closeness(targets, pilot, record);
     case GOAL_LONGER: return (double)record->comparisons_run - targets->longest + 0.5;
     default: return comparison_closeness(target, pilot, record);
@@ -83,6 +85,24 @@ static bool may_be_elite(const RareOutcome *target, const PilotRun *pilot, size_
     return target->source == FROM_ALL || component != COMPONENT_TAIL;
 }
 
+// Whether an outcome is that a Poisson or binomial count is 0, and is not worth following. A count
+// that is usually 1 stands for a part that works, so its 0 is a fault like any other. The 0 of a
+// larger count is followed if it is rare, but not so rare that the tail component never met it.
+static bool is_idle_zero_count(const RareOutcomes *targets, const RareOutcome *target,
+                               const PilotRun *pilot) {
+    if (target->goal > GOAL_ALWAYS || target->above ||
+        targets->program->comparisons[target->comparison].kind != COMPARISON_COUNT)
+        return false;
+    if (target->goal == GOAL_ALWAYS)
+        return true;
+    if (target->state == TARGET_COMMON)
+        return target->typical_gap > 0.5;
+    for (size_t i = 0; i < pilot->count; i++)
+        if (target_is_hit(targets, target, pilot, i))
+            return false;
+    return true;
+}
+
 static void judge_by_plain_samples(const RareOutcomes *targets, RareOutcome *target,
                                    const PilotRun *pilot, double *scratch) {
     size_t plain = 0, hits = 0, misses = 0;
@@ -98,12 +118,11 @@ static void judge_by_plain_samples(const RareOutcomes *targets, RareOutcome *tar
     target->plain_rate = (double)hits / (double)MAX(plain, 1);
     target->typical_gap = misses ? select_largest(scratch, misses, misses / 2) : 0;
     target->level_probability = 1;
-    bool is_zero_count = target->goal <= GOAL_ALWAYS && !target->above &&
-                         targets->program->comparisons[target->comparison].kind == COMPARISON_COUNT;
-    target->state =
-        is_zero_count || hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
-    if (is_zero_count)
+    target->state = hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
+    if (is_idle_zero_count(targets, target, pilot)) {
+        target->state = TARGET_COMMON;
         target->plain_rate = 1;
+    }
 }
 
 static void add_target(RareOutcomes *targets, RareOutcome target, const PilotRun *pilot,
@@ -146,6 +165,24 @@ static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scra
     }
 }
 
+// Adds a goal for each side and outcome of a comparison where the margin would mislead the search.
+static void add_side_goals(RareOutcomes *targets, const PilotRun *pilot, double *scratch) {
+    const FormulaProgram *program = targets->program;
+    for (int i = 0; i < 4 * program->sides_count; i++) {
+        RareOutcome target = {GOAL_STEEP, program->sides[i / 4].comparison, i % 2 == 0};
+        ComparisonSideGoal start = side_goal_start(program, i / 4, i / 2 % 2, target.above);
+        target.side = start;
+        if (target_once(targets, target.comparison, target.above)->state == TARGET_COMMON ||
+            !side_goal_if_steep(&target.side, pilot)) {
+            target.goal = GOAL_HARDEST;
+            target.side = start;
+            if (!side_goal_if_limit_varies(&target.side, pilot))
+                continue;
+        }
+        add_target(targets, target, pilot, scratch);
+    }
+}
+
 // Lists the outcomes that the rare-event search considers, from the first pilot run. A min or max
 // is continuous, so its always going one way changes little, and its other outcome is sought only
 // if some output is flat (the same in all plain samples).
@@ -163,6 +200,7 @@ static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_
         if (comparison->repeats && (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
             add_target(targets, (RareOutcome){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
     }
+    add_side_goals(targets, pilot, scratch);
     add_twins(targets, pilot, scratch);
     if (joined > 1)
         add_target(targets, (RareOutcome){GOAL_JOINT}, pilot, scratch);
@@ -254,6 +292,31 @@ static size_t elites_wanted(const RareOutcomes *targets, const PilotRun *pilot) 
     return MAX(MIN(pilot->count / SAMPLES_PER_ELITE / MAX(climbers, 1), enough), MIN_ELITES);
 }
 
+// An outcome takes its elites from its own components, unless a steep side has found another way to
+// the outcome. The importance weights then decide between the two ways.
+static EliteSampleEligibility eligibility_of(const RareOutcomes *targets,
+                                             const RareOutcome *target) {
+    for (int i = targets->once_count; target->goal == GOAL_ONCE && i < targets->count; i++) {
+        const RareOutcome *steep = &targets->items[i];
+        if (steep->goal == GOAL_STEEP && steep->comparison == target->comparison &&
+            steep->above == target->above && steep->fits)
+            return FROM_ALL_BUT_TAIL;
+    }
+    bool has_own = target->first_component < target->end_component;
+    return has_own && target->goal < GOAL_JOINT ? FROM_OWN : FROM_ALL_BUT_TAIL;
+}
+
+// Whether to stop following an outcome, because it is too unlikely to matter. A steep side is only
+// one way to its comparison's outcome, and no longer matters once that outcome is far likelier.
+static bool is_negligible(const RareOutcomes *targets, const RareOutcome *target,
+                          bool has_flat_output) {
+    double least = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
+    if (target->goal == GOAL_STEEP)
+        least = larger(least,
+                       1e-3 * target_once(targets, target->comparison, target->above)->probability);
+    return larger(target->level_probability, target->probability) < least;
+}
+
 bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
                     double *rarities, Error *error) {
     AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
@@ -270,12 +333,10 @@ bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_
     if (!targets->count)
         list_targets(targets, pilot, has_flat_output, scratch);
     size_t wanted = elites_wanted(targets, pilot);
-    double negligible = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
     for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++) {
         if (target->state == TARGET_COMMON)
             continue;
-        bool has_own = target->first_component < target->end_component;
-        target->source = has_own && target->goal < GOAL_JOINT ? FROM_OWN : FROM_ALL_BUT_TAIL;
+        target->source = eligibility_of(targets, target);
         for (size_t i = 0; i < pilot->count; i++)
             closenesses[i] = closeness_of(targets, target, pilot, i);
         note_hits(target, pilot, closenesses, rarities);
@@ -285,8 +346,7 @@ bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_
             target->source = FROM_ALL;
             climb(targets, target, pilot, closenesses, wanted, scratch);
         }
-        if (target->state == TARGET_CLIMBING &&
-            larger(target->level_probability, target->probability) < negligible)
+        if (target->state == TARGET_CLIMBING && is_negligible(targets, target, has_flat_output))
             target->state = TARGET_ABANDONED;
     }
     return true;

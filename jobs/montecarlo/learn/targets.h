@@ -13,15 +13,18 @@
 #include "base/error.h"
 #include "formula/program.h"
 #include "jobs/montecarlo/learn/draw_counts.h"
+#include "jobs/montecarlo/learn/side_goals.h"
 
 enum { MAX_TWINS = 4 };
 
 // What must happen in a sample for it to have a RareOutcome.
 typedef enum {
-    GOAL_ONCE,   // a comparison has the outcome at least once in a sample
-    GOAL_ALWAYS, // a comparison in a loop has the outcome every time
-    GOAL_APART,  // two comparisons with nearly equal margins disagree, as when a price is bumped
-    GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
+    GOAL_ONCE,    // a comparison has the outcome at least once in a sample
+    GOAL_ALWAYS,  // a comparison in a loop has the outcome every time
+    GOAL_APART,   // two comparisons with nearly equal margins disagree, as when a price is bumped
+    GOAL_STEEP,   // a comparison's steep side passes the median of the other side (side_goals.h)
+    GOAL_HARDEST, // one side of a comparison passes the hardest of its limits (side_goals.h)
+    GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
 } RareOutcomeKind;
 
@@ -48,6 +51,7 @@ typedef struct {
     // For GOAL_APART, the index of the second comparison; `above` then means that the two
     // comparisons' margins usually have the same sign.
     int twin;
+    ComparisonSideGoal side; // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
     // run's plain samples.
@@ -78,7 +82,7 @@ typedef struct {
 // All the outcomes that the rare-event search considers for one formula.
 typedef struct {
     const FormulaProgram *program;
-    RareOutcome items[4 * MAX_COMPARISONS + MAX_TWINS + 2];
+    RareOutcome items[4 * MAX_COMPARISONS + 4 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
     double longest; // the most comparisons that any sample of the last pilot run executed

@@ -60,6 +60,8 @@ struct ComparisonMarginRanges {
     // The comparisons' margins in full precision, which only `rare` needs, for a PilotSampleRecord.
     double exact[2 * COMPARISONS + 1];
     uint32_t runs = 0;
+    // The extremes of the comparisons' sides in the present sample; null outside a pilot run.
+    ComparisonSideExtremes *sides = nullptr;
 
     __device__ __forceinline__ ComparisonMarginRanges() {
         UNROLLED
@@ -77,6 +79,11 @@ struct ComparisonMarginRanges {
         exact[2 * comparison] = fmax(exact[2 * comparison], (double)margin);
         exact[2 * comparison + 1] = fmax(exact[2 * comparison + 1], -(double)margin);
         runs++;
+    }
+
+    __device__ __forceinline__ void add_sides(int index, double first, double second) {
+        if (SIDES > 0 && sides)
+            extend_side_extremes(&sides[index], first, second);
     }
 
     __device__ __forceinline__ void write(SampleGroupMaxima *extremes, uint32_t stripe) const {
@@ -108,6 +115,8 @@ static __device__ __forceinline__ void write_record(PilotSampleRecord *record,
             record_numbers(record)[OUTPUTS + 2 * i] = -margins.exact[2 * i + 1];
             record_numbers(record)[OUTPUTS + 2 * i + 1] = margins.exact[2 * i];
         }
+        for (int i = 0; i < SIDES; i++)
+            record_sides(record, &draws.arguments.slice)[i] = margins.sides[i];
     }
 }
 

@@ -7,7 +7,8 @@
 
 // One sample of a pilot run. The outputs' values follow it in memory, multiplied by the weight of
 // the formula's `over` but not by the importance weight. Under `rare`, each comparison's least and
-// greatest margin come after those. Only `rare` fills in the fields after `weight`.
+// greatest margin come after those, and then the extremes of the comparisons' sides. Only `rare`
+// fills in the fields after `weight`.
 typedef struct {
     double weight;
     float farthest_score;  // the largest absolute normal score among the sample's draws

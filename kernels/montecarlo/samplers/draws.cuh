@@ -1,5 +1,5 @@
 // The samplers on the GPU: one sample's random numbers, and its importance weight. NVRTC compiles
-// this header first, after definitions of `real`, METHOD, OUTPUTS and COMPARISONS.
+// this header first, after definitions of `real`, METHOD, OUTPUTS, COMPARISONS and SIDES.
 #pragma once
 
 #include "formula/arithmetic.h"

@@ -1,0 +1,100 @@
+#include "jobs/montecarlo/learn/side_goals.h"
+
+#include "kernels/montecarlo/samplers/mixture.h"
+
+enum { MIN_PLAIN_SAMPLES = 64, MAX_PLAIN_SAMPLES = 2048 };
+
+// A side is steep if its rise from the median to the top 0.2% is over this many times its rise to
+// the top 16%. The ratio is 2.9 for a normal side, 4.8 for an exponential and 7 for exp(0.75 z).
+#define STEEP_RATIO 7
+
+// One number from each plain sample in which a comparison ran.
+typedef struct {
+    double values[MAX_PLAIN_SAMPLES];
+    size_t count;
+} PlainSideValues;
+
+static ComparisonSidePeak peak_of(const ComparisonSideGoal *goal, const PilotRun *pilot,
+                                  const PilotSampleRecord *record, bool is_negated, int side) {
+    return record_sides(record, &pilot->slice)[goal->sides].peaks[is_negated][side];
+}
+
+// The goal's own side and the side that it must pass, in one sample, signed so that the own side is
+// to rise.
+static ComparisonSidePeak sides_of(const ComparisonSideGoal *goal, const PilotRun *pilot,
+                                   const PilotSampleRecord *record) {
+    if (!goal->at_hardest_limit)
+        return peak_of(goal, pilot, record, goal->is_negated, goal->side);
+    ComparisonSidePeak hardest = peak_of(goal, pilot, record, goal->is_negated, !goal->side);
+    return (ComparisonSidePeak){hardest.other, hardest.own};
+}
+
+// Collects both sides of a comparison from the first plain samples, and returns whether there are
+// enough of those. `least_other` gets the least value that the other side had in any run.
+static bool collect(const ComparisonSideGoal *goal, const PilotRun *pilot, PlainSideValues *own,
+                    PlainSideValues *other, double *least_other) {
+    own->count = other->count = 0;
+    *least_other = INFINITY;
+    for (size_t i = 0; i < pilot->count && own->count < MAX_PLAIN_SAMPLES; i++) {
+        const PilotSampleRecord *record = pilot_record(pilot, i);
+        ComparisonSidePeak sides = sides_of(goal, pilot, record);
+        if (record->component != COMPONENT_PLAIN || !isfinite(sides.own) || !isfinite(sides.other))
+            continue;
+        own->values[own->count++] = sides.own;
+        other->values[other->count++] = sides.other;
+        *least_other =
+            fmin(*least_other, -peak_of(goal, pilot, record, !goal->is_negated, !goal->side).own);
+    }
+    return own->count >= MIN_PLAIN_SAMPLES;
+}
+
+// The value that a share of the plain samples exceed.
+static double top(PlainSideValues *side, double share) {
+    return select_largest(side->values, side->count, (size_t)(share * (double)side->count));
+}
+
+// Until the goal is complete, `bar` is how far its side must pass the other side.
+ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int side, bool above) {
+    const ComparisonSides *tracked = &program->sides[sides];
+    bool first_rises = above != tracked->is_reversed;
+    return (ComparisonSideGoal){.sides = sides,
+                                .side = side,
+                                .is_negated = first_rises == (side == 1),
+                                .bar = above ? -tracked->offset : tracked->offset};
+}
+
+bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot) {
+    PlainSideValues own, other;
+    double least_other;
+    if (!collect(goal, pilot, &own, &other, &least_other))
+        return false;
+    goal->median = top(&own, 0.5);
+    goal->bar += top(&other, 0.5);
+    double rise = top(&own, 0.16) - goal->median;
+    bool is_masked = rise < (top(&other, 0.5) - top(&other, 0.84)) / 2;
+    return is_masked && top(&own, 0.002) - goal->median > STEEP_RATIO * rise &&
+           goal->bar > goal->median;
+}
+
+// A limit that belongs to a class or an item has its hardest value in several samples, and a
+// continuous threshold has not. A side whose greatest value is frequent can rise no further.
+bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) {
+    PlainSideValues own, limits;
+    double easiest;
+    goal->at_hardest_limit = true;
+    if (!collect(goal, pilot, &own, &limits, &easiest))
+        return false;
+    double hardest = top(&limits, 0);
+    goal->median = top(&own, 0.5);
+    goal->bar += hardest;
+    return easiest < hardest && select_largest(limits.values, limits.count, 2) == hardest &&
+           top(&own, 0) > top(&own, 0.02) && goal->bar > goal->median;
+}
+
+// The closeness is the logarithm of a ratio, since a steep side may be hundreds of powers of ten
+// short of the bar, and a difference would then round to the same number in every sample.
+double side_goal_closeness(const ComparisonSideGoal *goal, const PilotRun *pilot,
+                           const PilotSampleRecord *record) {
+    double rise = sides_of(goal, pilot, record).own - goal->median;
+    return rise > 0 ? log(rise / (goal->bar - goal->median)) : -INFINITY;
+}

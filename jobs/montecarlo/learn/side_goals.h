@@ -1,0 +1,36 @@
+// Goals for one side of a comparison alone, in the two cases where the margin misleads the search.
+//
+// A steep load against a random threshold: nearly all of the margin's variation is the threshold's,
+// so the nearest misses have a low threshold, though the outcome is far likelier from a high load.
+// The load gets the goal of passing the threshold's median.
+//
+// A limit that depends on a class or a loop's item: the outcome is common under the easy limits, so
+// the margin shows nothing rare. The other side gets the goal of passing the hardest limit.
+#pragma once
+
+#include "formula/program.h"
+#include "jobs/montecarlo/learn/pilot.h"
+
+// The goal of raising one side of a comparison, or that side's negation, past a fixed value.
+typedef struct {
+    int sides;       // the comparison's index in the program's `sides`
+    int side;        // which of the comparison's two sides is raised
+    bool is_negated; // the side's negation is raised
+    // The side is read in the comparison's run with the hardest limit, not where it is greatest.
+    bool at_hardest_limit;
+    double median; // the raised side's median in plain samples
+    double bar;    // the value for the raised side to pass
+} ComparisonSideGoal;
+
+// The unfinished goal of moving one side towards the outcome `margin > 0` (if `above`) or the
+// opposite outcome. One of the next two functions completes it.
+ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int side, bool above);
+
+// Each returns whether its case applies to the plain samples of `pilot`, and if so completes
+// `goal`.
+bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot);
+bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot);
+
+// How close a sample came to a side's goal: positive if the side passed the bar.
+double side_goal_closeness(const ComparisonSideGoal *goal, const PilotRun *pilot,
+                           const PilotSampleRecord *record);
