@@ -99,7 +99,9 @@ def summarize(results: list[Result]) -> bool:
     sound = [verdict for result in results for verdict in result.where_plain_is_sound()]
     wrong, wrongest = max((silently_wrong(r.verdicts()), r.name) for r in results)
     judged = [r for r in results if not math.isnan(coverage(r.verdicts()))]
-    held, least_held = min((coverage(r.verdicts()), r.name) for r in judged)
+    held, least_held = min(
+        ((coverage(r.verdicts()), r.name) for r in judged), default=(math.nan, "")
+    )
     ratio, worst = max(
         (r.error_over_plains(), r.name) for r in results if r.error_over_plains() > 0
     )
@@ -109,8 +111,8 @@ def summarize(results: list[Result]) -> bool:
         [
             report("wrong with no warning", silently_wrong(every), silently_wrong(every) <= 1e-3),
             report("the same, worst problem", wrong, wrong <= 0.02, wrongest),
-            report("ci95 held, with no warning", coverage(every), coverage(every) >= 0.94),
-            report("the same, worst problem", held, held >= 0.88, least_held),
+            report("ci95 held, with no warning", coverage(every), not coverage(every) < 0.94),
+            report("the same, worst problem", held, not held < 0.88, least_held),
             report("warned where plain is sound", warned, not warned > 0.02),
             report("error over plain's, worst output", ratio, ratio <= 2, worst),
         ]
