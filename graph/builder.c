@@ -206,7 +206,8 @@ bool builder_place(GraphBuilder *builder, Error *error) {
     for (int index = 1; index <= builder->buffer_count; index++) {
         UnresolvedGraphBuffer *buffer = pending_buffer(builder, index);
         BufferLiveRange **entry =
-            buffer->live.size ? builder_extend(builder, &builder->placed, sizeof *entry) : NULL;
+            buffer->live.size ? builder_extend(builder, &builder->placed, sizeof(BufferLiveRange *))
+                              : NULL;
         if (!entry)
             continue;
         widen_over_loops(builder, buffer);

@@ -165,7 +165,7 @@ static bool place_several(BufferLiveRange **ranges, size_t count) {
     occupied.covering = calloc(occupied.leaves + 1, 2 * sizeof(size_t));
     if (!occupied.starting || !occupied.covering)
         return false;
-    qsort((void *)ranges, count, sizeof *ranges, compare_sizes);
+    qsort((void *)ranges, count, sizeof(BufferLiveRange *), compare_sizes);
     for (size_t i = 0; i < count && ranges[i]->size; i++) {
         if (!reserve_spans(&occupied))
             return false;

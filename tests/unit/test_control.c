@@ -187,8 +187,9 @@ static void add_tests(TCase *tests, int backend) {
                           a_check_fails_with_its_line_and_message,
                           loops_end_at_the_limit_on_iterations,
                           a_graph_that_runs_no_op_finishes,
-                          small_products_share_a_task_up_to_their_launch_price};
-    for (size_t i = 0; i < LENGTH(all); i++)
+                          small_products_share_a_task_up_to_their_launch_price,
+                          NULL};
+    for (size_t i = 0; all[i]; i++)
         tcase_add_loop_test(tests, all[i], backend, backend + 1);
 }
 

@@ -46,7 +46,7 @@ START_TEST(a_product_refuses_views_that_blas_would_misread) {
 }
 
 static size_t place(BufferLiveRange *ranges, size_t count) {
-    AUTO_FREE BufferLiveRange **pointers = calloc(count, sizeof *pointers);
+    AUTO_FREE BufferLiveRange **pointers = calloc(count, sizeof(BufferLiveRange *));
     for (size_t i = 0; i < count; i++)
         pointers[i] = &ranges[i];
     size_t total;
