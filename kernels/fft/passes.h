@@ -36,7 +36,7 @@ struct FftStepWithBuffers {
         size_t block = fft_block_frequencies(&step);
         census = (FftValueCensus *)(spectrum + step.batch * block);
         kernel_census = step.is_for_kernel
-                            ? nullptr
+                            ? census
                             : (const FftValueCensus *)(kernel_spectrum + step.kernel_batch * block);
         scale = (Real)(step.is_for_kernel ? 1 / (double)fft_block_reals(&step) : 1);
     }
@@ -65,8 +65,7 @@ static inline RowSegments segments_of(const FftStep &step, size_t max_length) {
 // The values that one thread takes from a row: first, first + lanes and so on, below `end`.
 struct ThreadRowShare {
     size_t row;
-    int64_t first, end;
-    int lanes;
+    int64_t first, end, lanes;
 };
 
 PORTABLE ThreadRowShare share_of_segment(const RowSegments &segments, size_t segment, int lane,

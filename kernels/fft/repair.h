@@ -50,11 +50,10 @@ PORTABLE bool spreads_infinities(const FftStepWithBuffers<Real> &run) {
 template <typename Real>
 PORTABLE void settle_output(const FftValueCensus *kernel, bool is_spread, unsigned classes,
                             Real *output) {
-    if ((classes | kernel->classes) & IS_NAN)
-        *output = (Real)NAN;
-    else if (is_spread || !(classes || kernel->infinities))
+    bool has_nan = (classes | kernel->classes) & IS_NAN;
+    if (!has_nan && (is_spread || !(classes || kernel->infinities)))
         return;
-    else if (!has_one_sign(kernel) || classes == IS_INFINITE)
+    if (has_nan || !has_one_sign(kernel) || classes == IS_INFINITE)
         *output = (Real)NAN;
     else
         *output = (classes == IS_PLUS_INFINITY) == (kernel->classes == IS_POSITIVE)
