@@ -22,6 +22,7 @@ test('unit', executable('unit-tests', unit_sources, dependencies: [check, descri
                         c_args: [exact_args, has_cuda ? '-DHAS_CUDA' : []], build_rpath: has_cuda ? cuda_rpath : ''),
      timeout: 600)
 
+executable('emit-fused-kernels', 'tools/emit_fused_kernels.c', 'unit/fused_cases.c', dependencies: nodes)
 executable('run-helper', 'tools/run_helper.c', dependencies: protocol)
 executable('emit-kernel', 'tools/emit_kernel.c', dependencies: descriptions)
 
@@ -34,5 +35,7 @@ executable('kilnd-failing', 'tools/failing_memory.c', objects: kilnd.extract_all
            dependencies: front_dependencies, link_args: failing_args)
 
 if has_cuda
+  # The unit tests compile generated kernels, with the helper that lies beside their executable.
+  custom_target(output: 'kiln-nvrtc', command: ['ln', '-sf', '../daemon/kiln-nvrtc', '@OUTPUT@'], build_by_default: true)
   subdir('fake_cuda')
 endif

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "kernel_headers.h"
+#include "kernels/compiler/nvrtc.h"
 #include "protocol/ipc/helper.h"
 
 #define NVRTC_OK(call, error) check_nvrtc(call, #call, error)
@@ -38,9 +39,11 @@ static bool add_log(nvrtcProgram program, Error *error) {
 static bool compile(const char *architecture, StringView source, FILE *out, Error *error) {
     char target[64];
     snprintf(target, sizeof target, "--gpu-architecture=%s", architecture);
+    const char *fmad =
+        text_starts_with(source, NO_CONTRACTION_LINE) ? "--fmad=false" : "--fmad=true";
     // --no-cache stops NVRTC from loading the CUDA driver and writing to disk.
-    const char *options[] = {target, "--std=c++17", "--no-cache", "--minimal",
-                             "--disable-warnings"};
+    const char *options[] = {target,       fmad,        "--std=c++17",
+                             "--no-cache", "--minimal", "--disable-warnings"};
     AUTO_FREE char *text = strndup(source.data, source.size);
     if (!text)
         return fail_no_memory(error);

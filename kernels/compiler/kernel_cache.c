@@ -4,7 +4,8 @@
 #include "base/lock.h"
 #include "kernels/compiler/nvrtc.h"
 
-enum { MAX_KERNELS = 256, MAX_COMPILERS = 6 };
+// The cache passes MAX_KERNELS only while jobs use more kernels than that.
+enum { MAX_KERNELS = 1024, MAX_COMPILERS = 6 };
 
 typedef enum { WAITING, COMPILING, READY, FAILED } KernelCompileState;
 
@@ -19,6 +20,7 @@ struct CachedKernel {
     // Links the cache's list of kernels, which has the most recently used first.
     TAILQ_ENTRY(CachedKernel) link;
     char *source;
+    uint64_t hash; // of the source, so that a search compares few texts
     const Gpu *gpu;
     const char *name;
     PerJobKernelCacheKey last_user;
@@ -86,10 +88,14 @@ static bool is_idle(const CachedKernel *kernel) {
 }
 
 static bool make_room(Error *error) {
-    CachedKernel *oldest = TAILQ_LAST(&cache.kernels, Kernels);
-    while (oldest && !is_idle(oldest))
-        oldest = TAILQ_PREV(oldest, Kernels, link);
-    return cache.count < MAX_KERNELS || !oldest || evict(oldest, error);
+    CachedKernel *kernel = TAILQ_LAST(&cache.kernels, Kernels);
+    while (kernel && cache.count >= MAX_KERNELS) {
+        CachedKernel *newer = TAILQ_PREV(kernel, Kernels, link);
+        if (is_idle(kernel) && !evict(kernel, error))
+            return false;
+        kernel = newer;
+    }
+    return true;
 }
 
 static CachedKernel *use(CachedKernel *kernel, PerJobKernelCacheKey user) {
@@ -111,17 +117,27 @@ static CachedKernel *find_by_user(PerJobKernelCacheKey user) {
     return NULL;
 }
 
+// FNV-1a.
+static uint64_t hash_of(const char *text) {
+    uint64_t hash = 0xCBF29CE484222325;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001B3;
+    return hash;
+}
+
 // Finds the kernel with this source in the cache, or adds it. A new entry takes ownership of
 // `*source`.
 static CachedKernel *find_by_source(const KernelLaunchContext *launch, char **source,
                                     const char *name, PerJobKernelCacheKey user, Error *error) {
+    uint64_t hash = hash_of(*source);
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
-        if (!strcmp(kernel->source, *source))
+        if (kernel->hash == hash && !strcmp(kernel->source, *source))
             break;
-    launch->report->lookups[CACHE_KERNELS] = kernel ? LOOKUP_HIT : LOOKUP_MISS;
-    if (kernel && kernel->state == READY)
+    CacheLookupResult *lookup = &launch->report->lookups[CACHE_KERNELS];
+    *lookup = kernel && *lookup != LOOKUP_MISS ? LOOKUP_HIT : LOOKUP_MISS;
+    if (kernel && kernel->state == READY && !kernel->users)
         kernel->unreported_seconds = 0;
     if (kernel)
         return use(kernel, user);
@@ -129,7 +145,8 @@ static CachedKernel *find_by_source(const KernelLaunchContext *launch, char **so
         return NULL;
     if (!(kernel = malloc(sizeof *kernel)))
         return (void)fail_no_memory(error), NULL;
-    *kernel = (CachedKernel){.source = take_pointer(source), .gpu = launch->gpu, .name = name};
+    *kernel = (CachedKernel){
+        .source = take_pointer(source), .hash = hash, .gpu = launch->gpu, .name = name};
     TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
     cache.count++;
     return use(kernel, user);
@@ -162,12 +179,22 @@ static bool report_failure(CachedKernel *kernel, Error *error) {
     return false;
 }
 
-bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
-    LOCK(&cache.mutex);
+static bool read_outcome(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function,
+                         Error *error) {
     if (kernel->state == FAILED)
         return report_failure(kernel, error);
     *function = kernel->state == READY ? kernel->function : NULL;
     report->seconds[PHASE_COMPILE] += kernel->unreported_seconds;
     kernel->unreported_seconds = 0;
     return true;
+}
+
+bool kernel_poll(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
+    LOCK(&cache.mutex);
+    return read_outcome(kernel, report, function, error);
+}
+
+bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
+    LOCK(&cache.mutex);
+    return read_outcome(kernel, report, function, error);
 }

@@ -5,6 +5,10 @@
 
 enum { COMPILE_SECONDS = 20 };
 
+// A source that begins with this line is compiled without fusing multiplications into additions.
+// NVRTC has no pragma for that, so kiln-nvrtc looks for the line and passes --fmad=false.
+#define NO_CONTRACTION_LINE "// --fmad=false\n"
+
 // Returns the GPU machine code of `source`, for the caller to free. Blocks for up to
 // COMPILE_SECONDS.
 void *compile_kernel(const char *source, int architecture, Error *error);

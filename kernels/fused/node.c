@@ -5,6 +5,7 @@
 #include "base/size.h"
 #include "kernels/fused/axes.h"
 #include "kernels/fused/cpu/tiling.h"
+#include "kernels/fused/cuda/layout.h"
 #include "kernels/fused/operations.h"
 #include "kernels/ops.h"
 
@@ -50,7 +51,8 @@ static void add_planned_node(GraphBuilder *builder, const FusedNodeSpec *spec) {
     plan_axes(spec, plan, (FusedStrides *)fused_strides(plan));
 
     CpuTiling on_cpu = cpu_tiling(plan);
-    size_t partial_bytes = cpu_partial_bytes(&on_cpu);
+    CudaLayout on_cuda = cuda_layout(&(FusedOperands){plan, spec->inputs, &spec->target});
+    size_t partial_bytes = MAX(cpu_partial_bytes(&on_cpu), cuda_partial_bytes(plan, &on_cuda));
     Tensor outputs[] = {[FUSED_TARGET] = spec->target, [FUSED_PARTIALS] = {0}};
     if (partial_bytes)
         outputs[FUSED_PARTIALS] =
@@ -58,6 +60,7 @@ static void add_planned_node(GraphBuilder *builder, const FusedNodeSpec *spec) {
     size_t bytes = (size_t)((const char *)(fused_target_strides(plan) + 1) - (const char *)plan);
     builder_add_node(builder, &(GraphNodeSpec){OP_ID_fused, spec->inputs, outputs,
                                                spec->input_count, LENGTH(outputs), plan, bytes,
+                                               .cost[BACKEND_CUDA] = cuda_slices(plan, &on_cuda),
                                                .cost[BACKEND_CPU] = cpu_slices(plan, &on_cpu)});
 }
 

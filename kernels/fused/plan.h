@@ -53,6 +53,13 @@ static inline Dtype fused_result_dtype(const FusedPlan *plan) {
     return fused_instructions(plan)[plan->instruction_count - 1].dtype;
 }
 
+static inline int count_numbers(const FusedPlan *plan) {
+    int count = 0;
+    for (int i = 0; i < plan->instruction_count; i++)
+        count += fused_instructions(plan)[i].opcode == FUSED_NUMBER;
+    return count;
+}
+
 static inline bool finds_position(ReductionKind reduction) {
     return reduction == REDUCE_ARGMIN || reduction == REDUCE_ARGMAX;
 }

@@ -37,6 +37,8 @@ const FusedTestCase fused_cases[] = {
     {PROGRAM_ARITHMETIC, F32, {2, {700, 901}}, VIEW_TRANSPOSED, VIEW_DENSE},
     {PROGRAM_ARITHMETIC, DTYPE_INT16, {3, {70, 5, 90}}, VIEW_FLIPPED, VIEW_STEPPED, VIEW_TRANSPOSED},
     {PROGRAM_ARITHMETIC, DTYPE_INT64, {8, {2, 3, 2, 3, 2, 3, 2, 3}}, VIEW_TRANSPOSED, VIEW_DENSE},
+    {PROGRAM_FAR_INDEX, DTYPE_INT64, {3, {7, 11, 301}}, VIEW_FLIPPED, VIEW_ROW},
+    {PROGRAM_FAR_INDEX, DTYPE_INT64, {3, {7, 11, 3001}}, .reduction = REDUCE_ARGMIN, 3},
     {PROGRAM_IN_PLACE, F32, {1, {700001}}},
     {PROGRAM_IN_PLACE, DTYPE_BFLOAT16, {2, {33, 65}}, VIEW_STEPPED, VIEW_ROW},
     {PROGRAM_COPY, DTYPE_UINT8, {2, {1024, 768}}, VIEW_TRANSPOSED},
@@ -62,6 +64,8 @@ const FusedTestCase fused_cases[] = {
     {PROGRAM_COPY, F32, {2, {256, 3001}}, VIEW_TRANSPOSED, SUM(1)},
     {PROGRAM_COPY, F32, {2, {3, 200001}}, VIEW_TRANSPOSED, SUM(1)},
     {PROGRAM_COPY, F32, {2, {50001, 16}}, VIEW_TRANSPOSED, SUM(1)},
+    {PROGRAM_COPY, F32, {2, {1200000, 3}}, VIEW_TRANSPOSED, SUM(1)},
+    {PROGRAM_ARITHMETIC, DTYPE_INT32, {3, {30, 40, 500}}, VIEW_TRANSPOSED, VIEW_COLUMN, SUM(1)},
     {PROGRAM_COPY, DTYPE_FLOAT16, {1, {9001}}, SUM(1)},
     {PROGRAM_COPY, DTYPE_UINT8, {2, {1008, 700}}, VIEW_TRANSPOSED, SUM(1)},
     {PROGRAM_COPY, DTYPE_BOOL, {2, {999, 4}}, .reduction = REDUCE_MIN, 1},
@@ -219,6 +223,9 @@ static void emit_program(const FusedTestCase *test, FusedTestNode *node) {
     } else if (test->program == PROGRAM_CANCEL) {
         int product = apply_two(node, FN_MULTIPLY, x, y);
         apply_two(node, FN_SUBTRACT, product, apply_two(node, FN_MULTIPLY, y, x));
+    } else if (test->program == PROGRAM_FAR_INDEX) {
+        apply_two(node, FN_ADD, x, position_along(node, 0));
+        node->inputs[node->spec.input_count - 1].strides[0] = -((ptrdiff_t)1 << 40);
     } else if (test->program == PROGRAM_LONG) {
         emit_long_program(node, x, y);
     } else if (test->program == PROGRAM_BRANCHES) {

@@ -27,6 +27,7 @@ typedef enum {
     PROGRAM_CANCEL,    // x * y - x * y on fractions, which a fused multiply-add would spoil
     PROGRAM_LONG,      // MAX_FUSED_INSTRUCTIONS instructions, with half of them alive at once
     PROGRAM_BRANCHES,  // where(x > y, sqrt(x*x + y*y), 0.5*exp(-x) + y)
+    PROGRAM_FAR_INDEX, // x + an index whose stride is past 32 bits, on int64
 } TestProgramKind;
 
 typedef struct {

@@ -1,0 +1,39 @@
+// How a GPU's threads share the positions of a fused node. The layout depends on the plan alone,
+// and so results do not depend on the device.
+//
+// A thread works on packs. A pack is `width` consecutive positions, in row-major order of the kept
+// axes, or of the reduced axes in a reduction along rows. A tensor whose packs are all dense and
+// aligned is read with one vector load for each pack.
+#pragma once
+
+#include "kernels/fused/cuda/grid.h"
+#include "kernels/fused/plan.h"
+
+// A fused node as the CUDA code sees it, without a graph around it.
+typedef struct {
+    const FusedPlan *plan;
+    const Tensor *inputs, *target;
+} FusedOperands;
+
+// The GPU's threads and blocks for one fused node.
+typedef struct {
+    // These fields shape the generated source.
+    int width;
+    int unroll;              // the packs that a thread loads before it computes any of them
+    int pack_axis;           // the last of the axes that a pack runs along
+    bool packs_cross_rows;   // whether a pack can pass the end of `pack_axis`
+    bool has_64_bit_indices; // whether a position or an offset can reach 2^31
+
+    // These fields shape only the launch.
+    int reduced_bits; // as in FusedGrid
+    size_t tiles, parts;
+} CudaLayout;
+
+CudaLayout cuda_layout(const FusedOperands *node);
+
+// Whether a tensor's packs are all dense and aligned. The target is the tensor after the inputs.
+bool has_vector_packs(const FusedOperands *node, const CudaLayout *layout, int tensor);
+
+// The node's work in slices, and the bytes that its partial results take.
+double cuda_slices(const FusedPlan *plan, const CudaLayout *layout);
+size_t cuda_partial_bytes(const FusedPlan *plan, const CudaLayout *layout);
