@@ -355,6 +355,12 @@ PROBLEMS = [
         "(1 if old else 1e8) * (x > 5.6)",
         MEAN_OF_CLASSES,
     ),
+    Problem(
+        "a costly class with a random limit",
+        f"old = uniform() < 0.1; x = {NINE_DRAWS}\n"
+        "(1 if old else 1e8) * (x > normal(1 if old else 5.6, 0.2))",
+        0.1 * tail(1 / math.sqrt(1.04)) + 0.9e8 * tail(5.6 / math.sqrt(1.04)),
+    ),
     Problem("one costly loan of 20", LOANS.format(20), 19 * tail(1.5) + 1e8 * tail(5.6)),
     Problem("one costly loan of 40", LOANS.format(40), 39 * tail(1.5) + 1e8 * tail(5.6)),
     Problem(

@@ -53,6 +53,7 @@ RIGHT = [
     "two counts that are rarely 0",
     "a costly class, 9 draws",
     "a costly class with a lower mean",
+    "a costly class with a random limit",
     "one costly loan of 20",
     "one costly loan of 40",
     "a beta of a tiny shape",

@@ -2,7 +2,7 @@
 
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { MIN_PLAIN_SAMPLES = 64, MAX_PLAIN_SAMPLES = 2048 };
+enum { MIN_PLAIN_SAMPLES = 64, MAX_PLAIN_SAMPLES = 2048, GAP_BINS = 32 };
 
 // A side is steep if its rise from the median to the top 0.2% is over this many times its rise to
 // the top 16%. The ratio is 2.9 for a normal side, 4.8 for an exponential and 7 for exp(0.75 z).
@@ -76,8 +76,26 @@ bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot) {
            goal->bar > goal->median;
 }
 
-// A limit that belongs to a class or an item has its hardest value in several samples, and a
-// continuous threshold has not. A side whose greatest value is frequent can rise no further.
+// Whether the values fall into separate groups: over a quarter of their central range is empty.
+static bool has_gap(PlainSideValues *side) {
+    double low = top(side, 0.99), high = top(side, 0.01);
+    bool is_filled[GAP_BINS + 1] = {0};
+    for (const double *value = side->values; value < side->values + side->count; value++) {
+        double position = (*value - low) / (high - low);
+        if (position >= 0 && position <= 1)
+            is_filled[(int)(position * GAP_BINS)] = true;
+    }
+    for (int bin = 0, empty = 0; is_filled[0] && bin < GAP_BINS; bin++) {
+        empty = is_filled[bin] ? 0 : empty + 1;
+        if (empty > GAP_BINS / 4)
+            return true;
+    }
+    return false;
+}
+
+// Unlike one continuous threshold, the limits of classes or items have their hardest value in
+// several samples, or lie in separate groups. A side whose greatest value is frequent can rise no
+// further.
 bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) {
     PlainSideValues own, limits;
     double easiest;
@@ -87,7 +105,8 @@ bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) 
     double hardest = top(&limits, 0);
     goal->median = top(&own, 0.5);
     goal->bar += hardest;
-    return easiest < hardest && select_largest(limits.values, limits.count, 2) == hardest &&
+    bool is_repeated = select_largest(limits.values, limits.count, 2) == hardest;
+    return easiest < hardest && (is_repeated || has_gap(&limits)) &&
            top(&own, 0) > top(&own, 0.02) && goal->bar > goal->median;
 }
 
