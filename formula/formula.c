@@ -1,43 +1,9 @@
 #include "formula/formula.h"
 
-#include <errno.h>
-
 #include <stdlib.h>
 
 #include "formula/lower/compiler.h"
 #include "protocol/json/json.h"
-
-static void check_source(CompilerMemory *workspace, StringView source) {
-    if (source.size > MAX_FORMULA_BYTES)
-        refuse_at(workspace, workspace->location,
-                  "The formula has %zu bytes, and may have %d. Send long lists in `constants`.",
-                  source.size, MAX_FORMULA_BYTES);
-    errno = 0;
-    json_t *text = json_stringn(source.size ? source.data : "", source.size);
-    bool is_utf8 = text != NULL;
-    json_decref(text);
-    if (!is_utf8 && errno == ENOMEM)
-        abort_out_of_memory(workspace);
-    if (!is_utf8)
-        refuse_at(workspace, workspace->location,
-                  "The formula is not UTF-8 text. Save it as UTF-8.");
-}
-
-static const AstNode *parse_formula(CompilerMemory *workspace, StringView source) {
-    check_source(workspace, source);
-    const AstNode *formula = parse(workspace, source);
-    if (!formula->count)
-        refuse_at(workspace, workspace->location,
-                  "The formula is empty, or all one comment. If curl joined your lines, send them "
-                  "with --data-binary, not -d.");
-    const AstNode *last = last_child(formula);
-    if (last->kind >= AST_BODY && last->kind != AST_RETURN)
-        refuse_at(
-            workspace, last->location,
-            "The formula must end in the value to estimate. Add a last line, not indented, with "
-            "just that expression. If curl -F cut the text at a `;`, use --form-string.");
-    return formula;
-}
 
 // Declares the formula's global variables. If the formula assigns to a name that is also a
 // constant, the constant becomes the variable's initial value.
@@ -136,7 +102,7 @@ static bool compile_once(FormulaCompileSettings *settings, StringView source, Fo
     if (setjmp(settings->workspace->abort_target))
         return false;
     check_constants(settings);
-    const AstNode *tree = parse_formula(settings->workspace, source);
+    const AstNode *tree = parse_formula(settings->workspace, source, DIALECT_SAMPLES);
     lower_formula(settings, tree, formula);
     return last_child(tree)->kind != AST_DICT ||
            name_outputs(last_child(tree), formula, settings->workspace->error);

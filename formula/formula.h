@@ -14,8 +14,6 @@
 #include "base/text.h"
 #include "formula/program.h"
 
-enum { MAX_FORMULA_BYTES = 64 << 10 };
-
 typedef struct {
     FormulaProgram *program;
     bool is_scalar; // the formula's result is one number, not a list or a dict

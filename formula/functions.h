@@ -115,6 +115,8 @@ typedef enum {
     FN_SHIFT_LEFT,
     FN_SHIFT_RIGHT,
     FN_MATMUL,
+    FN_IS,
+    FN_IS_NOT,
 } MathFunction;
 
 typedef struct {

@@ -32,6 +32,13 @@ typedef enum {
     AST_FOR_CLAUSE,    // the children are the clause's loop target and iterable
     AST_IF_CLAUSE,     // the child is the test of a comprehension's `if`
 
+    // Only array formulas have the next five kinds. They have no AST_CALL and no AST_SLICE.
+    AST_NONE,
+    AST_ELLIPSIS,
+    AST_ATTRIBUTE,    // the child is the object whose attribute `name` is read
+    AST_CALL_OF,      // the children are the function to call, then the arguments
+    AST_SLICE_BOUNDS, // the children are the start, stop and step of a slice within an index
+
     AST_BODY,   // the children are statements; any expression may be a statement
     AST_ASSIGN, // the children are an assignment's one or more targets, then the value
     // The children are the target and the operand of an update such as +=, whose operator is
@@ -44,6 +51,7 @@ typedef enum {
     AST_RETURN, // the child is the returned value
     AST_BREAK,
     AST_CONTINUE,
+    AST_IMPORT, // binds `name`; the children are an AST_NAME for each part of the dotted path
 } AstKind;
 
 typedef struct AstNode AstNode;
@@ -58,11 +66,19 @@ struct AstNode {
     int count;
     double tree_size;    // the number of nodes in this subtree and in the functions that it calls
     bool is_pure;        // evaluating this node can neither draw nor fail
+    bool is_tuple;       // an AST_LIST that is not written in square brackets
     bool has_comparison; // this node is a comparison or contains one
 };
 
-// Parses a whole formula, and returns the AST_BODY node of its statements.
-const AstNode *parse(CompilerMemory *workspace, StringView source);
+enum { MAX_FORMULA_BYTES = 64 << 10 };
+
+// The two subsets of Python that formulas are written in: for one Monte Carlo sample, or for whole
+// arrays, which has attributes, NumPy's indexes and more operators too.
+typedef enum { DIALECT_SAMPLES, DIALECT_ARRAYS } FormulaDialect;
+
+// Parses a whole formula, and returns the AST_BODY node of its statements. The last statement is an
+// expression or a `return`.
+const AstNode *parse_formula(CompilerMemory *workspace, StringView source, FormulaDialect dialect);
 
 static inline const AstNode *last_child(const AstNode *node) {
     return node->children[node->count - 1];

@@ -27,6 +27,7 @@ LAYERS = [
     ("formula", "parse lower"),
     ("kernels", "compiler montecarlo *"),
     ("kernels/montecarlo", "results samplers reducers"),
+    ("jobs/compute", "ir python numpy scipy interpreter"),
     ("daemon/front", "settings jobs scheduler service routes http"),
 ]
 

@@ -13,7 +13,7 @@ typedef AstNode *ParseFunction(Parser *parser);
 static AstNode *parse_disjunction(Parser *parser);
 static AstNode *parse_unary(Parser *parser);
 
-static void descend(Parser *parser) {
+void descend(Parser *parser) {
     if (++parser->depth > MAX_NESTING)
         refuse_at(parser->workspace, parser->token->location,
                   "The expression nests over %d deep. Give its parts names.", MAX_NESTING);
@@ -50,6 +50,7 @@ static AstNode *parse_clauses(Parser *parser, AstKind kind, AstNode *item) {
 static AstNode *parse_bracketed(Parser *parser, SourceLocation location, bool is_round) {
     const char *closer = is_round ? ")" : "]";
     AstNode *list = new_node(parser, AST_LIST, location);
+    list->is_tuple = is_round;
     while (!accept(parser, closer)) {
         AstNode *item = parse_expression(parser);
         if (!list->count && at_symbol(parser, "for")) {
@@ -92,12 +93,7 @@ static bool at_keyword_argument(const Parser *parser) {
            text_is(parser->token[1].text, "=");
 }
 
-static AstNode *parse_call(Parser *parser, const LexerToken *name) {
-    AstNode *call = new_node(parser, AST_CALL, name->location);
-    call->name = name->text;
-    for (int i = 0; i < parser->definition_count; i++)
-        if (same_name(parser->definitions[i]->name, call->name))
-            call->tree_size += parser->definitions[i]->tree_size;
+AstNode *parse_arguments(Parser *parser, AstNode *call) {
     while (!accept(parser, ")")) {
         AstNode *argument =
             at_keyword_argument(parser) ? parse_keyed(parser, "=") : parse_expression(parser);
@@ -113,17 +109,29 @@ static AstNode *parse_call(Parser *parser, const LexerToken *name) {
     return call;
 }
 
+static AstNode *parse_call(Parser *parser, const LexerToken *name) {
+    AstNode *call = new_node(parser, AST_CALL, name->location);
+    call->name = name->text;
+    for (int i = 0; i < parser->definition_count; i++)
+        if (same_name(parser->definitions[i]->name, call->name))
+            call->tree_size += parser->definitions[i]->tree_size;
+    return parse_arguments(parser, call);
+}
+
 static AstNode *parse_atom(Parser *parser) {
     const LexerToken *token = parser->token;
     if (accept(parser, "(") || accept(parser, "["))
         return parse_bracketed(parser, token->location, text_is(token->text, "("));
     if (accept(parser, "{"))
         return parse_dict(parser, token->location);
+    if (parser->for_arrays && (accept(parser, "None") || accept(parser, "...")))
+        return new_node(parser, text_is(token->text, "None") ? AST_NONE : AST_ELLIPSIS,
+                        token->location);
     bool is_true = at_symbol(parser, "True"), is_bool = is_true || at_symbol(parser, "False");
     if (token->kind > TOKEN_STRING && !is_bool)
         refuse_token(parser, "a value");
     parser->token++;
-    if (token->kind == TOKEN_NAME && accept(parser, "("))
+    if (token->kind == TOKEN_NAME && !parser->for_arrays && accept(parser, "("))
         return parse_call(parser, token);
     AstKind kind = token->kind == TOKEN_NAME     ? AST_NAME
                    : token->kind == TOKEN_STRING ? AST_STRING
@@ -170,19 +178,24 @@ static noreturn void refuse_attribute(Parser *parser, const AstNode *owner) {
               SHOWN(last));
 }
 
-static AstNode *parse_power(Parser *parser) {
-    AstNode *node = parse_atom(parser);
-    int depth = parser->depth;
+static AstNode *parse_sample_suffixes(Parser *parser, AstNode *node) {
     while (accept(parser, "[")) {
         descend(parser);
         node = parse_subscript(parser, node);
     }
-    parser->depth = depth;
     if (at_symbol(parser, "."))
         refuse_attribute(parser, node);
     if (at_symbol(parser, "("))
         refuse_at(parser->workspace, parser->token->location,
                   "Write * for a product: a * (b + c).");
+    return node;
+}
+
+static AstNode *parse_power(Parser *parser) {
+    int depth = parser->depth;
+    AstNode *node = (parser->for_arrays ? parse_array_suffixes
+                                        : parse_sample_suffixes)(parser, parse_atom(parser));
+    parser->depth = depth;
     if (!accept(parser, "**"))
         return node;
     AstNode *exponent = parse_nested(parser, parse_unary);
@@ -200,6 +213,8 @@ static AstNode *parse_prefixed(Parser *parser, MathFunction function,
 static AstNode *parse_unary(Parser *parser) {
     if (at_symbol(parser, "-") || at_symbol(parser, "+"))
         return parse_prefixed(parser, at_symbol(parser, "-") ? FN_NEGATE : FN_FLOAT, parse_unary);
+    if (parser->for_arrays && at_symbol(parser, "~"))
+        return parse_prefixed(parser, FN_INVERT, parse_unary);
     return parse_power(parser);
 }
 
@@ -210,19 +225,22 @@ static AstNode *parse_chain(Parser *parser, AstKind kind, const FormulaOperator 
     AstNode *first = parse_operand(parser), *chain = NULL;
     for (;;) {
         const FormulaOperator *found = operators;
-        while (found->symbol && !accept(parser, found->symbol))
+        while (found->symbol &&
+               !(has_function(parser, found->function) && accept(parser, found->symbol)))
             found++;
         if (!found->symbol)
             return chain ? chain : first;
+        bool is_not = found->function == FN_IS && accept(parser, "not");
         AstNode *operand = parse_operand(parser);
-        operand->operator_before = found->function;
+        operand->operator_before = is_not ? FN_IS_NOT : found->function;
         chain = add_child(parser, chain ? chain : start_node(parser, kind, first), operand);
     }
 }
 
 static AstNode *parse_product(Parser *parser) {
-    static const FormulaOperator operators[] = {
-        {"*", FN_MULTIPLY}, {"/", FN_DIVIDE}, {"//", FN_FLOOR_DIVIDE}, {"%", FN_MODULO}, {0}};
+    static const FormulaOperator operators[] = {{"*", FN_MULTIPLY},      {"/", FN_DIVIDE},
+                                                {"//", FN_FLOOR_DIVIDE}, {"%", FN_MODULO},
+                                                {"@", FN_MATMUL},        {0}};
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_unary);
 }
 
@@ -231,17 +249,33 @@ static AstNode *parse_sum(Parser *parser) {
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_product);
 }
 
+static AstNode *parse_shift(Parser *parser) {
+    static const FormulaOperator operators[] = {{"<<", FN_SHIFT_LEFT}, {">>", FN_SHIFT_RIGHT}, {0}};
+    return parse_chain(parser, AST_ARITHMETIC, operators, parse_sum);
+}
+
+static AstNode *parse_bit_and(Parser *parser) {
+    return parse_chain(parser, AST_ARITHMETIC, (FormulaOperator[]){{"&", FN_BIT_AND}, {0}},
+                       parse_shift);
+}
+
+static AstNode *parse_bit_xor(Parser *parser) {
+    return parse_chain(parser, AST_ARITHMETIC, (FormulaOperator[]){{"^", FN_BIT_XOR}, {0}},
+                       parse_bit_and);
+}
+
+static AstNode *parse_bit_or(Parser *parser) {
+    return parse_chain(parser, AST_ARITHMETIC, (FormulaOperator[]){{"|", FN_BIT_OR}, {0}},
+                       parse_bit_xor);
+}
+
 static AstNode *parse_negation(Parser *parser) {
-    static const FormulaOperator operators[] = {{"<", FN_LESS},
-                                                {"<=", FN_AT_MOST},
-                                                {">", FN_GREATER},
-                                                {">=", FN_AT_LEAST},
-                                                {"==", FN_EQUAL},
-                                                {"!=", FN_UNEQUAL},
-                                                {0}};
+    static const FormulaOperator operators[] = {
+        {"<", FN_LESS},   {"<=", FN_AT_MOST}, {">", FN_GREATER}, {">=", FN_AT_LEAST},
+        {"==", FN_EQUAL}, {"!=", FN_UNEQUAL}, {"is", FN_IS},     {0}};
     if (at_symbol(parser, "not"))
         return parse_prefixed(parser, FN_NOT, parse_negation);
-    return parse_chain(parser, AST_COMPARISON, operators, parse_sum);
+    return parse_chain(parser, AST_COMPARISON, operators, parse_bit_or);
 }
 
 static AstNode *parse_conjunction(Parser *parser) {
@@ -275,6 +309,7 @@ static AstNode *parse_tuple(Parser *parser, ParseFunction *parse_item) {
     if (!at_symbol(parser, ","))
         return first;
     AstNode *tuple = start_node(parser, AST_LIST, first);
+    tuple->is_tuple = true;
     while (accept(parser, ",") && !at_end_of_tuple(parser))
         add_child(parser, tuple, parse_item(parser));
     return tuple;

@@ -17,6 +17,7 @@ typedef struct {
     // The number of open brackets; inside brackets, line ends and indentation are ignored.
     int brackets;
     int indents[MAX_INDENTS], levels;
+    bool for_arrays;
 } Lexer;
 
 static const char *const keywords[] = {
@@ -27,9 +28,9 @@ static const char *const keywords[] = {
 };
 
 // The operators of more than one character, longest first so that the first match is the right one.
-static const char *const long_symbols[] = {"**=", "//=", "**", "//", "<=", ">=", "==",
-                                           "!=",  "+=",  "-=", "*=", "/=", "%=", "->",
-                                           ":=",  "<<",  ">>", "&&", "||"};
+static const char *const long_symbols[] = {
+    "**=", "//=", "<<=", ">>=", "...", "&=", "|=", "^=", "@=", "**", "//", "<=", ">=",
+    "==",  "!=",  "+=",  "-=",  "*=",  "/=", "%=", "->", ":=", "<<", ">>", "&&", "||"};
 
 static int peek(const Lexer *lexer, size_t ahead) {
     return ahead < lexer->rest.size ? (unsigned char)lexer->rest.data[ahead] : -1;
@@ -106,6 +107,8 @@ static void read_number(Lexer *lexer) {
             break;
     LexerToken *token = add_token(lexer, TOKEN_NUMBER, name_size(lexer, size));
     const char *text = token->text.data;
+    if (lexer->for_arrays && token->text.size > 2 && *text == '0' && strchr("xXoObB", text[1]))
+        return;
     char *digits = NEW(lexer->workspace, char, token->text.size);
     for (size_t i = 0; i < token->text.size; i++)
         if (text[i] != '_' || i + 1 == token->text.size || !isdigit((unsigned char)text[i - 1]) ||
@@ -195,8 +198,9 @@ static bool at_end_of_statement(const Lexer *lexer) {
     return !lexer->rest.size || (lexer->brackets <= 0 && is_line_end(peek(lexer, 0)));
 }
 
-const LexerToken *tokenize(CompilerMemory *workspace, StringView source) {
-    Lexer lexer = {.workspace = workspace, .rest = source, .location = {1, 1}};
+const LexerToken *tokenize(CompilerMemory *workspace, StringView source, bool for_arrays) {
+    Lexer lexer = {
+        .workspace = workspace, .for_arrays = for_arrays, .rest = source, .location = {1, 1}};
     for (; lexer.rest.size; advance(&lexer, MIN(lexer.rest.size, 1))) {
         int width = skip_blanks(&lexer);
         if (at_end_of_statement(&lexer))

@@ -22,5 +22,6 @@ typedef struct {
     double number;
 } LexerToken;
 
-// Returns the formula's tokens, of which the last is TOKEN_END.
-const LexerToken *tokenize(CompilerMemory *workspace, StringView source);
+// Returns the formula's tokens, of which the last is TOKEN_END. With `for_arrays`, an integer may
+// be written in base 16, 8 or 2, and its token then has no `number`.
+const LexerToken *tokenize(CompilerMemory *workspace, StringView source, bool for_arrays);

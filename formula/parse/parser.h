@@ -7,10 +7,16 @@
 typedef struct {
     CompilerMemory *workspace;
     const LexerToken *token; // the next token to read
+    bool for_arrays;         // the formula is in DIALECT_ARRAYS
     int depth, loops;
     AstNode **definitions; // the function definitions parsed so far
     int definition_count;
 } Parser;
+
+// Whether the formula's dialect has the operator.
+static inline bool has_function(const Parser *parser, MathFunction function) {
+    return parser->for_arrays || function < FN_COUNT;
+}
 
 bool at_symbol(const Parser *parser, const char *symbol);
 bool accept(Parser *parser, const char *symbol);
@@ -24,6 +30,18 @@ noreturn void refuse_token(Parser *parser, const char *expected);
 AstNode *new_node(Parser *parser, AstKind kind, SourceLocation location);
 // Appends `child` to the children of `node`, and returns `node`.
 AstNode *add_child(Parser *parser, AstNode *node, AstNode *child);
+
+// Counts one more level of nesting, and refuses the formula if there are too many.
+void descend(Parser *parser);
+
+void parse_statement(Parser *parser, AstNode *body);
+// Parses an `import` or `from` statement into a body with an AST_IMPORT for each name.
+AstNode *parse_imports(Parser *parser);
+
+// Parses the arguments of `call` up to its closing bracket, and adds them to its children.
+AstNode *parse_arguments(Parser *parser, AstNode *call);
+// Parses the attributes, calls and indexes that follow `node` in an array formula.
+AstNode *parse_array_suffixes(Parser *parser, AstNode *node);
 
 AstNode *parse_expression(Parser *parser);
 AstNode *parse_expression_list(Parser *parser); // expressions separated by commas form a tuple

@@ -2,17 +2,18 @@
 #include "base/size.h"
 #include "formula/parse/parser.h"
 
-static void parse_statement(Parser *parser, AstNode *body);
-
 static AstNode *parse_update(Parser *parser, AstNode *target) {
     static const struct {
         const char *symbol;
         MathFunction function;
-    } updates[] = {{"+=", FN_ADD},          {"-=", FN_SUBTRACT}, {"*=", FN_MULTIPLY},
-                   {"/=", FN_DIVIDE},       {"%=", FN_MODULO},   {"**=", FN_POWER},
-                   {"//=", FN_FLOOR_DIVIDE}};
+    } updates[] = {{"+=", FN_ADD},           {"-=", FN_SUBTRACT},    {"*=", FN_MULTIPLY},
+                   {"/=", FN_DIVIDE},        {"%=", FN_MODULO},      {"**=", FN_POWER},
+                   {"//=", FN_FLOOR_DIVIDE}, {"&=", FN_BIT_AND},     {"|=", FN_BIT_OR},
+                   {"^=", FN_BIT_XOR},       {"<<=", FN_SHIFT_LEFT}, {">>=", FN_SHIFT_RIGHT},
+                   {"@=", FN_MATMUL}};
     for (size_t i = 0; i < LENGTH(updates); i++) {
-        if (target->kind == AST_LIST || !accept(parser, updates[i].symbol))
+        if (target->kind == AST_LIST || !has_function(parser, updates[i].function) ||
+            !accept(parser, updates[i].symbol))
             continue;
         check_target(parser, target);
         AstNode *node = add_child(parser, new_node(parser, AST_UPDATE, target->location), target);
@@ -42,6 +43,8 @@ static AstNode *parse_simple_statement(Parser *parser) {
         return new_node(parser, AST_BREAK, location);
     if (accept(parser, "continue"))
         return new_node(parser, AST_CONTINUE, location);
+    if (parser->for_arrays && (at_symbol(parser, "import") || at_symbol(parser, "from")))
+        return parse_imports(parser);
     if (!accept(parser, "return"))
         return parse_assignment(parser);
     bool is_bare = parser->token->kind == TOKEN_NEWLINE || at_symbol(parser, ";");
@@ -107,6 +110,8 @@ static AstNode *parse_parameter(Parser *parser, const AstNode *definition) {
         if (same_name(definition->children[i]->name, parameter->name))
             refuse_at(parser->workspace, parameter->location, "Two parameters are named `%.*s`.",
                       SHOWN(parameter->name));
+    if (parser->for_arrays && accept(parser, ":"))
+        parse_expression(parser); // an annotation has no effect
     if (at_symbol(parser, ":"))
         refuse_at(parser->workspace, parser->token->location,
                   "Leave out the annotation: every number is a float.");
@@ -123,12 +128,14 @@ static AstNode *parse_def(Parser *parser, AstNode *node) {
         if (!accept(parser, ",") && !at_symbol(parser, ")"))
             expect(parser, ")");
     }
+    if (parser->for_arrays && accept(parser, "->"))
+        parse_expression(parser);
     add_child(parser, node, parse_block(parser));
     *APPEND(parser->workspace, parser->definitions, parser->definition_count) = node;
     return node;
 }
 
-static void parse_statement(Parser *parser, AstNode *body) {
+void parse_statement(Parser *parser, AstNode *body) {
     static const struct {
         const char *keyword;
         AstKind kind;
@@ -146,12 +153,4 @@ static void parse_statement(Parser *parser, AstNode *body) {
         }
     }
     parse_line(parser, body);
-}
-
-const AstNode *parse(CompilerMemory *workspace, StringView source) {
-    Parser parser = {.workspace = workspace, .token = tokenize(workspace, source)};
-    AstNode *body = new_node(&parser, AST_BODY, parser.token->location);
-    while (parser.token->kind != TOKEN_END)
-        parse_statement(&parser, body);
-    return body;
 }

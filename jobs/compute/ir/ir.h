@@ -118,6 +118,7 @@ struct ArrayProgram {
     size_t device_steps; // how many computations and computed branches the program has so far
 
     uint64_t seed;
+    bool has_own_seed; // the formula has set `seed` itself
     uint32_t random_calls;
     // These two tell the interpreter that unrolling a loop might help: a number had to be known
     // while compiling but was computed, or a computed Python int might not fit 64 bits.
@@ -129,6 +130,10 @@ struct ArrayProgram {
 
 static inline bool is_float(Dtype dtype) {
     return dtype_kind(dtype) == 'f';
+}
+
+static inline bool is_comparison(MathFunction function) {
+    return function >= FN_LESS && function <= FN_UNEQUAL;
 }
 
 static inline bool same_shape(const Shape *a, const Shape *b) {
@@ -217,6 +222,10 @@ int ir_append_axis(ArrayProgram *ir, Shape *shape, size_t length);
 
 // Gives the value at a row-major position, if it follows cheaply from the formula's text alone.
 bool ir_fold(ArrayProgram *ir, const ArrayExpr *array, size_t position, ElementValue *value);
+
+// Converts a number to an element of any type, as a cast does.
+ElementValue element_from_real(Dtype dtype, double value);
+ElementValue element_from_whole(Dtype dtype, Int128 value);
 
 // The exact value of an element of an integer type or of bool.
 Int128 element_to_whole(Dtype dtype, ElementValue value);

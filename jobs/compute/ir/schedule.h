@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jobs/compute/ir/ir.h"
+#include "kernels/fused/node.h"
 
 typedef enum {
     STATEMENT_NOTHING,
@@ -40,6 +41,7 @@ struct IrLoop {
     int depth; // 1 for a loop that no other holds
     size_t count;
     IrStatement *begin, *end;
+    const IrStatement *last_moves; // the moves that end an iteration
 };
 
 // A dense buffer of the graph, in which one array after another may lie.
@@ -82,13 +84,12 @@ struct ArrayExprSchedule {
 // Copies an expression into the workspace, with its operands, and adds it to the program.
 ArrayExpr *ir_add(ArrayProgram *ir, ArrayExpr expr);
 
+// The expression itself, or an EXPR_NUMBER if it has no axes and its value can be worked out now.
+ArrayExpr *ir_folded(ArrayProgram *ir, ArrayExpr *expr);
+
 // Sets an expression's `fold_cost`, and its `bounds`, from those of its operands.
 void set_fold_cost(ArrayExpr *expr);
 void set_bounds(ArrayExpr *expr);
-
-// Converts a number to an element of any type, as a cast does.
-ElementValue element_from_real(Dtype dtype, double value);
-ElementValue element_from_whole(Dtype dtype, Int128 value);
 
 // Gives the mapping of a source array's axes to an outer selection's, where `inner` selects from
 // the source, and `outer` maps the axes of `inner`.
@@ -109,6 +110,7 @@ void decide_storage(ArrayProgram *ir);
 // A fused kernel under construction, with the arrays that it has computed so far.
 typedef struct {
     ArrayProgram *ir;
+    const ArrayExpr *root; // the stored array that the kernel is to compute, or NULL
     FusedNodeSpec spec;
     FusedInstruction instructions[MAX_FUSED_INSTRUCTIONS];
     Tensor inputs[MAX_FUSED_INSTRUCTIONS];
@@ -118,10 +120,17 @@ typedef struct {
     } origins[MAX_FUSED_INSTRUCTIONS];
 } FusedKernelBuilder;
 
-// Starts a kernel over the shape of `array`, whose result is the array's values. `update` is NULL,
-// or the selection of `target` that the values will be written to.
-void fuse(FusedKernelBuilder *kernel, ArrayExpr *array, const ArraySelection *update,
-          const Tensor *target);
+// Each of these three starts a new kernel. The first computes a stored array, and the second gives
+// an array's values as any reader gets them.
+void fuse_computing(FusedKernelBuilder *kernel, const ArrayExpr *array);
+void fuse_reading(FusedKernelBuilder *kernel, const ArrayExpr *array);
+// The third gives the new values of an EXPR_UPDATE, or reads them from `stored_values` if that is
+// not NULL. It returns the part of `target` to write them to.
+Tensor fuse_update(FusedKernelBuilder *kernel, const ArrayExpr *update, Tensor target,
+                   const Tensor *stored_values);
+
+// Whether the kernel only reads this very view, so that writing its result there does nothing.
+bool fuse_is_copy_of(const FusedKernelBuilder *kernel, const Tensor *tensor);
 
 // Whether the kernel reads the target's buffer at other places than the one that it is writing.
 bool fuse_would_overwrite_input(const FusedKernelBuilder *kernel, const Tensor *target);
@@ -133,7 +142,7 @@ void fuse_finish(FusedKernelBuilder *kernel, Tensor target);
 // Tensors of arrays (tensors.c)
 
 // The tensor of an array that lies in memory, or that is a view of one.
-Tensor tensor_of(ArrayProgram *ir, ArrayExpr *array);
+Tensor tensor_of(const ArrayExpr *array);
 
 // The view of a tensor that has `shape`, and whose axes map to the tensor's as `map` says.
 Tensor tensor_select(Tensor tensor, const SourceAxisMapping *map, Shape shape);

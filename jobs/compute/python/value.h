@@ -46,7 +46,6 @@ typedef struct PyObjectIdentity {
 typedef struct PyValue PyValue;
 typedef struct PyBuiltin PyBuiltin;
 typedef struct PyModule PyModule;
-typedef struct PyClosure PyClosure;
 
 // A Python value in an array formula that is being compiled.
 struct PyValue {
@@ -64,7 +63,10 @@ struct PyValue {
         const PyModule *module;
         const PyBuiltin *builtin;
         const StringView *keys; // a dict's key for each item
-        const PyClosure *closure;
+        struct {
+            const struct AstNode *definition; // a function's `def` statement
+            struct PyScope *scope;            // the scope in which the function was defined
+        };
     };
 };
 
@@ -120,6 +122,10 @@ PRINTF_LIKE(2) PyValue py_unusable(ArrayProgram *ir, const char *format, ...);
 // Whether two values are certain to be the same, type and all.
 bool py_identical(ArrayProgram *ir, PyValue a, PyValue b);
 
+// The same, but of a container's items only the count is compared.
+bool py_same_but_for_items(PyValue a, PyValue b);
+bool py_same_text(StringView a, StringView b);
+
 bool py_may_be_same_object(PyObjectIdentity *a, PyObjectIdentity *b);
 void py_unite(PyObjectIdentity *a, PyObjectIdentity *b);
 
@@ -130,6 +136,9 @@ const char *py_describe(ArrayProgram *ir, PyValue value);
 PRINTF_LIKE(2) const char *py_format(ArrayProgram *ir, const char *format, ...);
 
 // Arithmetic on Python's numbers (numbers.c)
+
+#define INT_OVERFLOW_MESSAGE                                                                       \
+    "A computed Python int needs over 64 bits. Make it a float, as in `total = 1.0`."
 
 PyValue py_number_unary(ArrayProgram *ir, MathFunction function, PyValue a);
 PyValue py_number_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
@@ -157,7 +166,11 @@ typedef struct {
 
 SliceExtent py_slice_extent(ArrayProgram *ir, PyValue slice, size_t axis_length);
 
-// Converting values, or refusing the formula (convert.c). `what` names the value in the message.
+// Converts indexes along an axis to int64 positions in it. A negative index counts from the end.
+// One that is out of range is refused now, or else fails the job.
+ArrayExpr *py_to_index(ArrayProgram *ir, PyValue value, size_t length);
+
+// Converting values to arrays (arrays.c)
 
 // The type that np.array would give a number or an array.
 Dtype py_dtype_of(PyValue value);
@@ -171,10 +184,14 @@ ArrayExpr *py_to_array(ArrayProgram *ir, PyValue value);
 // The same with `dtype=`. A Python int that the type cannot hold is an error.
 ArrayExpr *py_to_array_of(ArrayProgram *ir, PyValue value, Dtype dtype);
 
-// The rest need a value that is known while compiling.
+// Converting values that must be known while compiling (convert.c). `what` names the value at the
+// start of a message.
+
 int64_t py_to_integer(ArrayProgram *ir, PyValue value, const char *what);
 double py_to_real(ArrayProgram *ir, PyValue value, const char *what);
 bool py_to_flag(ArrayProgram *ir, PyValue value, const char *what);
+// The int that a known whole float stands for; any other value is returned as it is.
+PyValue py_whole_float_to_int(PyValue value);
 // An integer that is not negative. A whole float will do.
 size_t py_to_length(ArrayProgram *ir, PyValue value, const char *what);
 // A length, or a sequence of lengths.
@@ -183,6 +200,8 @@ Shape py_to_shape(ArrayProgram *ir, PyValue value);
 int py_to_axis(ArrayProgram *ir, PyValue value, int rank);
 // One axis, a tuple of them or None for all, as a bit for each axis.
 unsigned py_to_axes(ArrayProgram *ir, PyValue value, int rank);
+// The type that a value such as np.uint8, "f4" or `float` names, or else DTYPE_COUNT.
+Dtype py_named_dtype(PyValue value);
 // Gives `fallback` if the value is None or was left out.
 Dtype py_to_dtype(ArrayProgram *ir, PyValue value, Dtype fallback);
 // The position of a string in `choices`, which ends with NULL; 0 if the value was left out.

@@ -1,0 +1,172 @@
+// Python's own built-in functions, and the methods of lists.
+#include "jobs/compute/interpreter/interpreter.h"
+#include "jobs/compute/numpy/numpy.h"
+
+static PyValue absolute(const PyBuiltinCall *call) {
+    return py_unary(call->ir, FN_ABS, call->arguments[0]);
+}
+
+static PyValue length(const PyBuiltinCall *call) {
+    PyValue object = call->arguments[0];
+    return object.kind == PY_DICT ? py_int(object.count) : py_length(call->ir, object);
+}
+
+// The Python number that a number, or an array of one value, holds.
+static PyValue one_number(const PyBuiltinCall *call, PyValue value) {
+    ArrayProgram *ir = call->ir;
+    if (py_is_number(value))
+        return value;
+    if (value.kind != PY_ARRAY || count_values(value.array) != 1)
+        ir_refuse(ir,
+                  "`%s` needs one number, but is given %s. For arrays there are .astype, np.round, "
+                  "np.minimum and np.maximum.",
+                  call->builtin->name, py_describe(ir, value));
+    return py_number(ir, ir_reshape(ir, value.array, (Shape){0}));
+}
+
+// The variant rounds a float: FN_INT towards zero, or FN_ROUND to the nearest.
+static PyValue to_int(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    PyValue number = one_number(call, call->arguments[0]);
+    MathFunction rounding = (MathFunction)call->builtin->variant;
+    if (py_dtype_of(number) != DTYPE_FLOAT64)
+        return py_number_unary(ir, FN_FLOAT, number);
+    if (number.kind == PY_FLOAT) {
+        number = py_whole_float_to_int(py_float(function_value(rounding, number.real, 0, 0)));
+        if (number.kind != PY_INT)
+            ir_refuse(ir, "%g cannot become an int.", number.real);
+        return number;
+    }
+    ArrayExpr *fits = ir_with_number(ir, FN_LESS, ir_unary(ir, FN_ABS, number.array), 0x1p63);
+    ir_check(ir, ir_unary(ir, FN_NOT, fits),
+             "A float that is NaN, infinite or past 2**63 cannot become an int.");
+    return py_number(ir, ir_cast(ir, ir_unary(ir, rounding, number.array), DTYPE_INT64));
+}
+
+static PyValue to_float(const PyBuiltinCall *call) {
+    static const double named[] = {INFINITY, -INFINITY, NAN};
+    ArrayProgram *ir = call->ir;
+    PyValue value = call->arguments[0];
+    if (value.kind == PY_STRING)
+        return py_float(named[py_to_choice(ir, value, "A string for `float`",
+                                           (const char *[]){"inf", "-inf", "nan", NULL})]);
+    if (value.kind == PY_ARRAY)
+        value.array = ir_cast(ir, value.array, DTYPE_FLOAT64);
+    return py_number(ir, py_to_array_of(ir, one_number(call, value), DTYPE_FLOAT64));
+}
+
+static PyValue to_bool(const PyBuiltinCall *call) {
+    return py_truth(call->ir, call->arguments[0]);
+}
+
+static PyValue bound_of_range(const PyBuiltinCall *call, PyValue given) {
+    PyValue bound = py_whole_float_to_int(one_number(call, given));
+    if (py_dtype_of(bound) == DTYPE_FLOAT64)
+        ir_refuse(call->ir,
+                  "`range` needs whole numbers. Write // for a whole quotient, or int(x).");
+    return bound.kind == PY_INT || py_dtype_of(bound) == DTYPE_INT64
+               ? bound
+               : py_number_unary(call->ir, FN_FLOAT, bound);
+}
+
+static PyValue range(const PyBuiltinCall *call) {
+    const PyValue *given = call->arguments;
+    bool has_start = given[1].kind != PY_UNBOUND;
+    PyValue bounds[] = {has_start ? bound_of_range(call, given[0]) : py_int(0),
+                        bound_of_range(call, given[has_start]),
+                        given[2].kind != PY_UNBOUND ? bound_of_range(call, given[2]) : py_int(1)};
+    if (bounds[2].kind == PY_INT && !bounds[2].whole)
+        ir_refuse(call->ir, "The step of a range cannot be 0.");
+    return py_container(call->ir, PY_RANGE, bounds, 3);
+}
+
+static PyValue zip(const PyBuiltinCall *call) {
+    return py_container(call->ir, PY_ZIP, call->arguments[0].items, call->arguments[0].count);
+}
+
+static PyValue enumerate(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    PyValue sequence = call->arguments[0], start = py_int(py_integer_argument(call, "start", 0));
+    PyValue bounds[] = {start, py_number_binary(ir, FN_ADD, start, py_length(ir, sequence)),
+                        py_int(1)};
+    return py_container(ir, PY_ZIP, (PyValue[]){py_container(ir, PY_RANGE, bounds, 3), sequence},
+                        2);
+}
+
+static PyValue reversed(const PyBuiltinCall *call) {
+    PyValue backwards =
+        py_container(call->ir, PY_SLICE, (PyValue[]){py_none(), py_none(), py_int(-1)}, 3);
+    return py_get_item(call->ir, call->arguments[0], backwards);
+}
+
+// The variant is PY_TUPLE or PY_LIST.
+static PyValue collect(const PyBuiltinCall *call) {
+    PyValue items =
+        py_is_given(call->arguments[0]) ? py_items(call->ir, call->arguments[0]) : py_none();
+    return py_container(call->ir, (PyValueKind)call->builtin->variant, items.items, items.count);
+}
+
+// The variant is the comparison by which a later number beats the best so far. If that is computed,
+// the result has the type in which NumPy would combine the two.
+static PyValue extreme(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    PyValue numbers = call->arguments[0].count == 1 ? py_items(ir, call->arguments[0].items[0])
+                                                    : call->arguments[0];
+    if (!numbers.count)
+        ir_refuse(ir, "`%s` needs at least one number.", call->builtin->name);
+    PyValue best = numbers.items[0];
+    for (int i = 0; i < numbers.count; i++) {
+        PyValue next = numbers.items[i];
+        if (!py_is_numeric(next) || py_is_sequence(next))
+            ir_refuse(ir,
+                      "`%s` compares numbers, but is given %s. For arrays write np.%simum(a, b), "
+                      "or x.%s().",
+                      call->builtin->name, py_describe(ir, next), call->builtin->name,
+                      call->builtin->name);
+        PyValue wins =
+            i ? py_truth(ir, py_binary(ir, (MathFunction)call->builtin->variant, next, best))
+              : py_bool(true);
+        PyValue chosen =
+            wins.kind == PY_BOOL ? (wins.whole ? next : best) : np_where(ir, wins, next, best);
+        bool are_python = py_is_number(next) && py_is_number(best);
+        best =
+            wins.kind == PY_BOOL ? chosen : (are_python ? py_number : py_array)(ir, chosen.array);
+    }
+    return best;
+}
+
+static PyValue sum(const PyBuiltinCall *call) {
+    PyValue terms = py_items(call->ir, call->arguments[0]);
+    PyValue total = call->arguments[1].kind == PY_UNBOUND ? py_int(0) : call->arguments[1];
+    for (int i = 0; i < terms.count; i++)
+        total = py_binary(call->ir, FN_ADD, total, terms.items[i]);
+    return total;
+}
+
+const PyBuiltin python_functions[] = {
+    {"abs", "x", absolute},
+    {"len", "obj", length},
+    {"int", "x", to_int, FN_INT},
+    {"round", "number", to_int, FN_ROUND},
+    {"float", "x", to_float},
+    {"bool", "x", to_bool},
+    {"range", "start stop? step?", range},
+    {"zip", "*iterables", zip},
+    {"enumerate", "iterable start?", enumerate},
+    {"reversed", "sequence", reversed},
+    {"tuple", "iterable?", collect, PY_TUPLE},
+    {"list", "iterable?", collect, PY_LIST},
+    {"min", "*numbers", extreme, FN_LESS},
+    {"max", "*numbers", extreme, FN_GREATER},
+    {"sum", "iterable start?", sum},
+    {0},
+};
+
+static PyValue append(const PyBuiltinCall *call) {
+    PyValue longer = py_binary(call->ir, FN_ADD, call->arguments[0],
+                               py_container(call->ir, PY_LIST, &call->arguments[1], 1));
+    longer.identity = call->arguments[0].identity;
+    return longer;
+}
+
+const PyBuiltin list_methods[] = {{"append", "list item", append, .mutates = true}, {0}};

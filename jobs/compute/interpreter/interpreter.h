@@ -1,0 +1,182 @@
+// The interpreter that runs an array formula while compiling it. It carries out at once whatever is
+// known, such as calls, tuples and arithmetic on shapes, and adds to the IR (ir/ir.h) whatever
+// depends on the values of arrays.
+//
+// These things always hold:
+// - The only mutable state is the variables' values, and every change to one is logged. So the
+//   interpreter can take back a branch or a loop's body, and can tell what it changed.
+// - Changing an array or a list binds a new value to the one variable that holds it. A change that
+//   a second variable could see is refused, and so values need no sharing to act as Python's do.
+// - Where paths that depend on computed values meet, a name keeps its shape and type, or else
+//   becomes PY_UNUSABLE.
+#pragma once
+
+#include "formula/syntax.h"
+#include "jobs/compute/python/value.h"
+
+typedef struct PyScope PyScope;
+typedef struct PyVariable PyVariable;
+
+// A name in one scope of an array formula.
+struct PyVariable {
+    StringView name;
+    PyValue value;
+    const PyScope *scope;
+    PyVariable *next_in_bucket, *next_in_scope;
+    // A walk over variables sets `visit` to a number of its own, and may then use `slot`.
+    size_t visit;
+    int slot;
+};
+
+enum { SCOPE_BUCKETS = 32 };
+
+// The variables of the formula's top level, of one call or of one comprehension.
+struct PyScope {
+    PyScope *outer; // where names that this scope lacks are looked up
+    size_t serial;  // scopes are numbered in the order in which they are made
+    PyVariable *variables, *buckets[SCOPE_BUCKETS];
+};
+
+// A list of the scopes whose variables can still be read.
+typedef struct LiveScopeList {
+    const PyScope *scope;
+    const struct LiveScopeList *next;
+} LiveScopeList;
+
+// A variable with a value that it has or had.
+typedef struct {
+    PyVariable *variable;
+    PyValue value;
+} PyVariableBinding;
+
+// The variables that have changed since some moment, with their values.
+typedef struct {
+    PyVariableBinding *bindings;
+    int count;
+} ChangedVariables;
+
+// A moment in the interpreter's log of changes to variables.
+typedef struct {
+    size_t log_length, scope_count;
+} ChangeLogMark;
+
+typedef struct IncomingControlPath IncomingControlPath;
+
+// A place where paths of control flow meet: the end of an `if`, of a loop, of a loop's body or of a
+// function.
+typedef struct {
+    ChangeLogMark start; // the moment before the paths parted
+    const IrLoop *loop;
+    IrLabel *label;
+    IncomingControlPath *paths; // the paths that have jumped here so far
+} ControlFlowJoin;
+
+// Where in an array formula the interpreter is.
+typedef struct {
+    PyScope *scope;
+    const LiveScopeList *active;   // the scopes of the calls in progress, and of held values
+    const LiveScopeList *captured; // the scopes of finished calls that returned a function
+    ControlFlowJoin *break_to, *continue_to, *return_to;
+    bool is_reachable;
+    int depth;         // how deeply expressions, statements and calls nest here
+    double iterations; // how many times the enclosing counted loops run this place
+} InterpreterPlace;
+
+// The state of interpreting one array formula.
+typedef struct {
+    ArrayProgram *ir;
+    InterpreterPlace at;
+    PyVariableBinding *log; // for each change to a variable, the value that it had before
+    size_t log_length, log_capacity, scope_count, visits;
+    size_t plain_iterations; // the loop iterations so far that computed nothing on the device
+    bool prefers_unrolling, has_rolled_loop;
+} PyInterpreter;
+
+// Variables (variables.c)
+
+// Makes a new scope the present one. The caller later restores `at.scope` and `at.active`.
+void py_enter_scope(PyInterpreter *py, PyScope *outer);
+const LiveScopeList *py_with_scope(PyInterpreter *py, const LiveScopeList *list,
+                                   const PyScope *scope);
+// Counts a value with no name as a holder of its objects, until the caller restores `at.active`.
+void py_hold(PyInterpreter *py, PyValue value);
+
+void py_bind(PyInterpreter *py, StringView name, PyValue value);
+void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value);
+// The value of a variable or of a built-in name.
+PyValue py_read(PyInterpreter *py, StringView name);
+// The variable of the present scope that a statement is about to change.
+PyVariable *py_variable_to_change(PyInterpreter *py, StringView name);
+
+ChangeLogMark py_mark(const PyInterpreter *py);
+// Only variables of the scopes that existed at the mark count.
+ChangedVariables py_changes_since(PyInterpreter *py, ChangeLogMark mark);
+void py_undo(PyInterpreter *py, ChangeLogMark mark);
+
+// If two places among the variables can reach the object, returns a variable that holds one of
+// them, and is not `known_holder` if possible. Otherwise returns NULL.
+const PyVariable *py_second_holder(PyInterpreter *py, PyObjectIdentity *identity,
+                                   const PyVariable *known_holder);
+
+// Modules and built-in names (library.c, builtins.c)
+
+// Returns PY_UNBOUND if there is no such name. Offers every built-in name to `nearest`.
+PyValue py_builtin_name(StringView name, DidYouMeanSearch *nearest);
+PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name);
+PyValue py_import(ArrayProgram *ir, const AstNode *import);
+extern const PyBuiltin python_functions[], list_methods[];
+
+// Operators on any values (operators.c)
+
+PyValue py_unary(ArrayProgram *ir, MathFunction function, PyValue a);
+PyValue py_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
+PyValue py_get_item(ArrayProgram *ir, PyValue object, PyValue key);
+// The object after `object[key] = value`.
+PyValue py_set_item(ArrayProgram *ir, PyValue object, PyValue key, PyValue value);
+
+// Expressions and calls (expressions.c, calls.c)
+
+// Makes `node` the place that errors point to, one level deeper. The caller lowers `at.depth`
+// again.
+void py_descend(PyInterpreter *py, const AstNode *node);
+PyValue py_evaluate(PyInterpreter *py, const AstNode *node);
+// `is_statement` allows a method that changes its object, such as list.append.
+PyValue py_evaluate_call(PyInterpreter *py, const AstNode *call, bool is_statement);
+void py_define(PyInterpreter *py, const AstNode *definition);
+
+// Statements (statements.c, assign.c, loops.c)
+
+void py_run(PyInterpreter *py, const AstNode *statement);
+// Refuses the formula if no path leads on from here, because a loop never ends.
+void py_check_reachable(PyInterpreter *py);
+void py_assign(PyInterpreter *py, const AstNode *target, PyValue value);
+// Runs `target += operand`, or the like with another function.
+void py_update(PyInterpreter *py, const AstNode *target, MathFunction function, PyValue operand);
+// Gives `target` the value that a method such as list.append has changed it to.
+void py_replace(PyInterpreter *py, const AstNode *target, PyValue changed);
+void py_run_loop(PyInterpreter *py, const AstNode *loop);
+
+// Branches and joins (branches.c, joins.c)
+
+// These jump to the label if the truth of a test, or of a value, is `when`.
+void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, IrLabel *label);
+void py_branch_on(PyInterpreter *py, PyValue value, bool when, IrLabel *label);
+void py_place_label(PyInterpreter *py, IrLabel *label);
+// Runs an `if` statement, or evaluates `a if test else b`.
+PyValue py_choose(PyInterpreter *py, const AstNode *node);
+// Evaluates `and`, `or` or a chain of comparisons.
+PyValue py_short_circuit(PyInterpreter *py, const AstNode *node);
+
+ControlFlowJoin join_open(PyInterpreter *py);
+// Takes the present path to the join, if the present place is reachable. `result` is the value
+// that the path gives to the expression or the call that the join ends.
+void join_jump(PyInterpreter *py, ControlFlowJoin *join, PyValue result);
+// Merges the variables of all the paths, the present one included, and returns their result.
+PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result);
+
+// Whether one variable of the IR could hold either of two numbers or arrays.
+bool py_have_same_type(PyValue a, PyValue b);
+// A variable of the IR that has the type and identity of a number or an array.
+PyValue py_variable_like(ArrayProgram *ir, PyValue value, bool is_carried);
+// The PY_UNUSABLE for a name, or with no name an expression, that is `a` or `b` by the path taken.
+PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b);

@@ -1,0 +1,176 @@
+// Merges the variables of paths that meet. A value that differs between the paths becomes a
+// variable of the IR, which each path sets just before it jumps.
+#include "jobs/compute/interpreter/interpreter.h"
+
+// One path of control flow that reaches a ControlFlowJoin.
+struct IncomingControlPath {
+    IncomingControlPath *next;
+    ChangedVariables changes; // what the path has changed since the join was opened
+    PyValue result;
+    IrStatement *moves;
+    const IrStatement *end; // the program's last statement once the path had jumped
+    bool leaves_loop;
+};
+
+ControlFlowJoin join_open(PyInterpreter *py) {
+    return (ControlFlowJoin){py_mark(py), py->ir->loop, ir_new_label(py->ir)};
+}
+
+void join_jump(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
+    if (!py->at.is_reachable)
+        return;
+    ArrayProgram *ir = py->ir;
+    IncomingControlPath *path = NEW(ir->workspace, IncomingControlPath, 1);
+    *path = (IncomingControlPath){join->paths, py_changes_since(py, join->start), result,
+                                  ir_add_moves(ir)};
+    ir_jump(ir, join->label);
+    path->end = ir->last;
+    path->leaves_loop = ir->loop != join->loop;
+    join->paths = path;
+    py->at.is_reachable = false;
+}
+
+static Shape shape_of(PyValue value) {
+    return value.kind == PY_ARRAY ? value.array->shape : (Shape){0};
+}
+
+bool py_have_same_type(PyValue a, PyValue b) {
+    if (!py_is_numeric(a) || !py_is_numeric(b))
+        return false;
+    Shape of_a = shape_of(a), of_b = shape_of(b);
+    return py_dtype_of(a) == py_dtype_of(b) && same_shape(&of_a, &of_b);
+}
+
+PyValue py_variable_like(ArrayProgram *ir, PyValue value, bool is_carried) {
+    ArrayExpr *variable = ir_variable(ir, py_dtype_of(value), shape_of(value), is_carried);
+    return (PyValue){.kind = py_is_number(value) ? PY_COMPUTED_NUMBER : PY_ARRAY,
+                     .identity = value.identity,
+                     .array = variable};
+}
+
+PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b) {
+    if (a.kind == PY_UNUSABLE || b.kind == PY_UNUSABLE)
+        return a.kind == PY_UNUSABLE ? a : b;
+    const char *subject = name.size ? py_format(ir, "`%.*s`", SHOWN(name)) : "This";
+    if (a.kind == PY_UNBOUND || b.kind == PY_UNBOUND)
+        return py_unusable(
+            ir,
+            "%s may have no value here. Give it one before the loop or branch that assigns to it.",
+            subject);
+    return py_unusable(ir,
+                       "%s is %s on one path and %s on another. Around a loop or branch that "
+                       "depends on computed numbers, a value "
+                       "must keep its shape and type: write 0.0 or np.float32(0) for 0, or use "
+                       "np.zeros_like or .astype.",
+                       subject, py_describe(ir, a), py_describe(ir, b));
+}
+
+// The merging of one name's values, or of the results, at a ControlFlowJoin.
+typedef struct {
+    ArrayProgram *ir;
+    IncomingControlPath **paths;
+    int count;
+    StringView name;
+} PathMerge;
+
+// A Python number and a NumPy scalar of the same type merge as the scalar.
+static PyValue merge_numeric(const PathMerge *merge, const PyValue *values) {
+    PyValue model = values[0];
+    for (int i = 1; i < merge->count; i++) {
+        if (!py_have_same_type(model, values[i]))
+            return py_conflict(merge->ir, merge->name, values[i], model);
+        py_unite(model.identity, values[i].identity);
+        model = values[i].kind == PY_ARRAY && !model.identity ? values[i] : model;
+    }
+    PyValue merged = py_variable_like(merge->ir, model, false);
+    for (int i = 0; i < merge->count; i++)
+        ir_move(merge->ir, merge->paths[i]->moves, merged.array, py_to_array(merge->ir, values[i]));
+    return merged;
+}
+
+static PyValue merge_values(const PathMerge *merge, const PyValue *values);
+
+static PyValue merge_items(const PathMerge *merge, const PyValue *values) {
+    PyValue merged = values[0];
+    for (int i = 1; i < merge->count; i++) {
+        if (!py_same_but_for_items(merged, values[i]))
+            return py_conflict(merge->ir, merge->name, values[i], merged);
+        py_unite(merged.identity, values[i].identity);
+    }
+    PyValue *items = NEW(merge->ir->workspace, PyValue, merged.count);
+    PyValue *column = NEW(merge->ir->workspace, PyValue, merge->count);
+    for (int item = 0; item < merged.count; item++) {
+        for (int i = 0; i < merge->count; i++)
+            column[i] = values[i].items[item];
+        if ((items[item] = merge_values(merge, column)).kind == PY_UNUSABLE)
+            return items[item];
+    }
+    merged.items = items;
+    return merged;
+}
+
+// An array made inside a loop may not be read outside it, so a path that leaves a loop must move
+// it.
+static PyValue merge_values(const PathMerge *merge, const PyValue *values) {
+    if (!py_is_numeric(values[0]))
+        return merge_items(merge, values);
+    bool is_settled = true;
+    for (int i = 0; i < merge->count && is_settled; i++)
+        is_settled = py_identical(merge->ir, values[0], values[i]) &&
+                     !(merge->paths[i]->leaves_loop && values[i].kind >= PY_COMPUTED_NUMBER &&
+                       values[i].array->kind != EXPR_NUMBER);
+    return is_settled ? values[0] : merge_numeric(merge, values);
+}
+
+// A variable that some path has changed, with its value on every path.
+typedef struct {
+    PyVariable *variable;
+    PyValue *values;
+} VariableOnEachPath;
+
+// The variables must be as they were when the join was opened.
+static void merge_variables(PyInterpreter *py, PathMerge merge) {
+    CompilerMemory *workspace = py->ir->workspace;
+    VariableOnEachPath *changed = NULL;
+    int count = 0;
+    size_t visit = ++py->visits;
+    for (int path = 0; path < merge.count; path++) {
+        ChangedVariables changes = merge.paths[path]->changes;
+        for (const PyVariableBinding *change = changes.bindings; changes.count--; change++) {
+            PyVariable *variable = change->variable;
+            if (variable->visit != visit) {
+                variable->visit = visit;
+                variable->slot = count;
+                *APPEND(workspace, changed, count) =
+                    (VariableOnEachPath){variable, NEW(workspace, PyValue, merge.count)};
+                for (int other = 0; other < merge.count; other++)
+                    changed[variable->slot].values[other] = variable->value;
+            }
+            changed[variable->slot].values[path] = change->value;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        merge.name = changed[i].variable->name;
+        py_set_variable(py, changed[i].variable, merge_values(&merge, changed[i].values));
+    }
+}
+
+PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
+    ArrayProgram *ir = py->ir;
+    if (!join->paths)
+        return result;
+    join_jump(py, join, result);
+    bool is_only_path = !join->paths->next && join->paths->end == ir->last;
+    py_place_label(py, join->label);
+    if (is_only_path)
+        return join->paths->result;
+    PathMerge merge = {ir};
+    for (IncomingControlPath *path = join->paths; path; path = path->next)
+        *APPEND(ir->workspace, merge.paths, merge.count) = path;
+    PyValue *results = NEW(ir->workspace, PyValue, merge.count);
+    for (int i = 0; i < merge.count; i++)
+        results[i] = merge.paths[i]->result;
+    py_undo(py, join->start);
+    merge_variables(py, merge);
+    return merge_values(&merge, results);
+}

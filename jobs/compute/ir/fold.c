@@ -1,0 +1,117 @@
+// Works out single values of arrays while compiling, so that a shape can follow from NumPy's
+// arithmetic on known numbers, as in int(np.ceil(3 * sigma)) or np.prod(x.shape).
+#include "base/size.h"
+#include "jobs/compute/ir/schedule.h"
+
+// The most steps to work out one value. The limit also bounds the depth of the recursion.
+enum { MAX_FOLD_COST = 1000 };
+
+void set_fold_cost(ArrayExpr *expr) {
+    bool is_known = expr->kind != EXPR_INPUT && expr->kind != EXPR_EMPTY &&
+                    expr->kind != EXPR_VARIABLE && expr->kind < EXPR_UPDATE;
+    double cost = is_known ? 1 : INFINITY;
+    for (int i = 0; i < expr->operand_count; i++)
+        cost += expr->operands[i]->fold_cost;
+    if (expr->kind == EXPR_REDUCE)
+        cost *= (double)count_values(expr->operands[0]) / (double)count_values(expr);
+    expr->fold_cost = cost <= MAX_FOLD_COST ? cost : INFINITY;
+}
+
+static bool fold(const ArrayExpr *expr, size_t position, ElementValue *value);
+
+// An operand has the shape of the expression that reads it, or no axes.
+static bool fold_operand(const ArrayExpr *operand, size_t position, ElementValue *value) {
+    return fold(operand, operand->shape.rank ? position : 0, value);
+}
+
+static bool apply_to_elements(MathFunction function, Dtype from, Dtype to, ElementValue a,
+                              ElementValue b, ElementValue *value) {
+    if (is_float(from)) {
+        // NumPy treats NaN and division by zero unlike Python, so those are left to the worker.
+        double real = function_value(function, a.real, b.real, 0);
+        *value = element_from_real(to, real);
+        return isfinite(a.real) && isfinite(b.real) && isfinite(real);
+    }
+    Int128 whole;
+    if (!apply_to_integers(function, element_to_whole(from, a), element_to_whole(from, b), &whole))
+        return false;
+    *value = element_from_whole(to, whole);
+    return true;
+}
+
+static bool fold_function(const ArrayExpr *expr, size_t position, ElementValue *value) {
+    ElementValue operands[3] = {0};
+    for (int i = 0; i < expr->operand_count; i++)
+        if (!fold_operand(expr->operands[i], position, &operands[i]))
+            return false;
+    Dtype from = expr->operands[0]->dtype;
+    if (expr->kind == EXPR_CAST)
+        *value = is_float(from)
+                     ? element_from_real(expr->dtype, operands[0].real)
+                     : element_from_whole(expr->dtype, element_to_whole(from, *operands));
+    else if (expr->function == FN_SELECT)
+        *value = operands[operands[0].whole ? 1 : 2];
+    else
+        return apply_to_elements(expr->function, from, expr->dtype, operands[0], operands[1],
+                                 value);
+    return true;
+}
+
+static bool fold_selection(const ArrayExpr *expr, size_t position, ElementValue *value) {
+    const ArrayExpr *source = expr->operands[0];
+    Shape at = shape_subscripts(&expr->shape, position);
+    size_t in_source = 0;
+    for (int axis = 0; axis < source->shape.rank; axis++) {
+        SourceAxisMapping mapping = expr->selection->map[axis];
+        const ArrayExpr *indexes = expr->selection->indexes[axis];
+        ElementValue index = {.whole = 0};
+        if (indexes && !fold_operand(indexes, position, &index))
+            return false;
+        int64_t steps = mapping.axis == NO_AXIS ? 0 : (int64_t)at.axes[mapping.axis];
+        in_source = in_source * source->shape.axes[axis] +
+                    (size_t)(mapping.start + steps * mapping.step + index.whole);
+    }
+    return fold(source, in_source, value);
+}
+
+static bool fold_reduction(const ArrayExpr *expr, size_t position, ElementValue *value) {
+    static const MathFunction combiners[] = {[REDUCE_SUM] = FN_ADD,
+                                             [REDUCE_PRODUCT] = FN_MULTIPLY,
+                                             [REDUCE_MIN] = FN_MINIMUM,
+                                             [REDUCE_MAX] = FN_MAXIMUM};
+    const ArrayExpr *source = expr->operands[0];
+    size_t count = count_values(source) / count_values(expr);
+    if (expr->reduction >= REDUCE_ARGMIN || !fold(source, position * count, value))
+        return false;
+    Dtype sums = is_float(expr->dtype) ? DTYPE_FLOAT64 : expr->dtype;
+    for (size_t i = 1; i < count; i++) {
+        ElementValue next;
+        if (!fold(source, position * count + i, &next) ||
+            !apply_to_elements(combiners[expr->reduction], sums, sums, *value, next, value))
+            return false;
+    }
+    *value = is_float(sums) ? element_from_real(expr->dtype, value->real) : *value;
+    return true;
+}
+
+static bool fold(const ArrayExpr *expr, size_t position, ElementValue *value) {
+    switch (expr->kind) {
+    case EXPR_NUMBER: *value = expr->number; return true;
+    case EXPR_CONSTANT: *value = expr->values[position]; return true;
+    case EXPR_ARANGE: value->whole = (int64_t)position; return true;
+    case EXPR_CAST:
+    case EXPR_APPLY: return fold_function(expr, position, value);
+    case EXPR_VIEW:
+    case EXPR_GATHER: return fold_selection(expr, position, value);
+    case EXPR_RESHAPE: return fold(expr->operands[0], position, value);
+    case EXPR_REDUCE: return fold_reduction(expr, position, value);
+    default: return false;
+    }
+}
+
+bool ir_fold(ArrayProgram *ir, const ArrayExpr *array, size_t position, ElementValue *value) {
+    if (!isfinite(array->fold_cost))
+        return false;
+    charge_work(ir->workspace, 10 * (size_t)array->fold_cost);
+    return fold(array, position, value);
+}

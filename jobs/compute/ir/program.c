@@ -1,0 +1,150 @@
+// The list of statements of an array program, and the lifting of expressions out of loops.
+#include "jobs/compute/ir/schedule.h"
+
+// The most values in one array. The limit keeps every position and stride far inside 64 bits.
+#define MAX_ARRAY_VALUES ((size_t)1 << 48)
+
+void ir_start(ArrayProgram *ir, CompilerMemory *workspace, GraphBuilder *graph) {
+    IrStatement *start = NEW(workspace, IrStatement, 1);
+    *ir = (ArrayProgram){.workspace = workspace, .graph = graph, .first = start, .last = start};
+}
+
+static IrStatement *insert_after(ArrayProgram *ir, IrStatement *previous, IrStatement statement) {
+    IrStatement *added = NEW(ir->workspace, IrStatement, 1);
+    *added = statement;
+    added->line = ir->workspace->location.line;
+    added->previous = previous;
+    added->next = previous->next;
+    *(added->next ? &added->next->previous : &ir->last) = added;
+    return previous->next = added;
+}
+
+static IrStatement *append(ArrayProgram *ir, IrStatement statement) {
+    statement.loop = ir->loop;
+    return insert_after(ir, ir->last, statement);
+}
+
+static int depth_of(const IrLoop *loop) {
+    return loop ? loop->depth : 0;
+}
+
+static const IrLoop *loop_of_changes(const ArrayProgram *ir, const ArrayExpr *expr) {
+    if (expr->kind == EXPR_VARIABLE || (expr->kind == EXPR_OP && expr->op->is_random))
+        return ir->loop;
+    const IrLoop *deepest = NULL;
+    for (int i = 0; i < expr->operand_count; i++)
+        if (depth_of(expr->operands[i]->loop) > depth_of(deepest))
+            deepest = expr->operands[i]->loop;
+    return deepest;
+}
+
+// Puts the expression before the outermost open loop in which it does not change.
+static void place(ArrayProgram *ir, ArrayExpr *expr) {
+    IrStatement *previous = ir->last;
+    expr->loop = loop_of_changes(ir, expr);
+    for (const IrLoop *loop = ir->loop; depth_of(loop) > depth_of(expr->loop); loop = loop->parent)
+        previous = loop->begin->previous;
+    insert_after(ir, previous, (IrStatement){STATEMENT_EXPR, .loop = expr->loop, .expr = expr});
+}
+
+static void check_size(ArrayProgram *ir, const Shape *shape) {
+    if (shape_extent(shape) <= MAX_ARRAY_VALUES)
+        return;
+    error_set_too_large(ir->workspace->error, MAX_ARRAY_VALUES,
+                        "Line %d of the formula makes an array of shape %s, which is too large.",
+                        ir->workspace->location.line, shape_text(shape).text);
+    abort_compilation(ir->workspace);
+}
+
+ArrayExpr *ir_add(ArrayProgram *ir, ArrayExpr expr) {
+    check_size(ir, &expr.shape);
+    ArrayExpr *added = NEW(ir->workspace, ArrayExpr, 1);
+    bool is_empty = !count_values(&expr) && expr.kind != EXPR_VARIABLE;
+    *added = is_empty ? (ArrayExpr){EXPR_EMPTY, expr.dtype, expr.shape} : expr;
+    added->operands = NEW(ir->workspace, ArrayExpr *, added->operand_count);
+    for (int i = 0; i < added->operand_count; i++)
+        added->operands[i] = expr.operands[i];
+    added->schedule = NEW(ir->workspace, ArrayExprSchedule, 1);
+    set_fold_cost(added);
+    set_bounds(added);
+    place(ir, added);
+    ir->device_steps += !isfinite(added->fold_cost) || added->shape.rank;
+    return added;
+}
+
+IrLabel *ir_new_label(ArrayProgram *ir) {
+    return NEW(ir->workspace, IrLabel, 1);
+}
+
+void ir_place_label(ArrayProgram *ir, IrLabel *label) {
+    if (ir->last->kind == STATEMENT_JUMP && ir->last->label == label) {
+        ir->last->kind = STATEMENT_NOTHING;
+        label->jumps--;
+    }
+    if (label->jumps)
+        append(ir, (IrStatement){STATEMENT_LABEL, .label = label});
+}
+
+void ir_jump(ArrayProgram *ir, IrLabel *label) {
+    label->jumps++;
+    append(ir, (IrStatement){STATEMENT_JUMP, .label = label});
+}
+
+void ir_jump_unless(ArrayProgram *ir, ArrayExpr *condition, IrLabel *label) {
+    label->jumps++;
+    ir->device_steps++;
+    append(ir, (IrStatement){STATEMENT_JUMP_UNLESS, .expr = condition, .label = label});
+}
+
+void ir_begin_loop(ArrayProgram *ir, size_t count) {
+    IrLoop *loop = NEW(ir->workspace, IrLoop, 1);
+    *loop = (IrLoop){ir->loop, depth_of(ir->loop) + 1, count};
+    ir->loop = loop;
+    ir->device_steps++;
+    loop->begin = append(ir, (IrStatement){STATEMENT_BEGIN_LOOP});
+}
+
+void ir_end_loop(ArrayProgram *ir, const IrStatement *moves) {
+    ir->loop->end = append(ir, (IrStatement){STATEMENT_END_LOOP});
+    ir->loop->last_moves = moves;
+    ir->loop = ir->loop->parent;
+    for (int i = 0; i < moves->move_count; i++)
+        moves->moves[i].variable->loop = ir->loop;
+}
+
+void ir_check(ArrayProgram *ir, ArrayExpr *has_failed, const char *message) {
+    ArrayExpr *any = ir_reduce(ir, REDUCE_MAX, has_failed, all_axes(has_failed->shape.rank));
+    if (any->kind != EXPR_NUMBER || any->number.whole)
+        append(ir, (IrStatement){STATEMENT_CHECK, .expr = any, .message = message});
+}
+
+ArrayExpr *ir_variable(ArrayProgram *ir, Dtype dtype, Shape shape, bool is_carried) {
+    return ir_add(
+        ir, (ArrayExpr){EXPR_VARIABLE, dtype, shape, .carried_by = is_carried ? ir->loop : NULL});
+}
+
+IrStatement *ir_add_moves(ArrayProgram *ir) {
+    return append(ir, (IrStatement){STATEMENT_MOVES});
+}
+
+void ir_move(ArrayProgram *ir, IrStatement *moves, ArrayExpr *variable, ArrayExpr *value) {
+    *APPEND(ir->workspace, moves->moves, moves->move_count) = (IrVariableMove){variable, value};
+}
+
+void ir_output(ArrayProgram *ir, IrStatement *moves, Tensor output, ArrayExpr *value) {
+    ArrayExpr *variable = ir_variable(ir, output.dtype, output.shape, false);
+    variable->schedule->is_live = true;
+    variable->schedule->buffer = NEW(ir->workspace, ReusableArrayBuffer, 1);
+    variable->schedule->buffer->tensor = output;
+    ir_move(ir, moves, variable, value);
+}
+
+// Expressions that were lifted to before the earlier program's end stay, but nothing reads them.
+void ir_roll_back(ArrayProgram *ir, const ArrayProgram *earlier) {
+    ir->last = earlier->last;
+    ir->last->next = NULL;
+    ir->loop = earlier->loop;
+    ir->device_steps = earlier->device_steps;
+    ir->has_own_seed = earlier->has_own_seed;
+    ir->risks_overflow = earlier->risks_overflow;
+}

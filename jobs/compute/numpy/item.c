@@ -1,0 +1,157 @@
+// NumPy's functions that work item by item.
+#include <float.h>
+
+#include "base/size.h"
+#include "jobs/compute/numpy/numpy.h"
+
+static PyValue unary(const PyBuiltinCall *call) {
+    return np_unary(call->ir, (MathFunction)call->builtin->variant, call->arguments[0]);
+}
+
+static PyValue binary(const PyBuiltinCall *call) {
+    return np_binary(call->ir, (MathFunction)call->builtin->variant, call->arguments[0],
+                     call->arguments[1]);
+}
+
+static PyValue logical(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *a = py_to_array_of(ir, call->arguments[0], DTYPE_BOOL);
+    return py_array(ir, ir_binary(ir, (MathFunction)call->builtin->variant, a,
+                                  py_to_array_of(ir, call->arguments[1], DTYPE_BOOL)));
+}
+
+static PyValue square(const PyBuiltinCall *call) {
+    ArrayExpr *x = py_array_argument(call, "x");
+    x = x->dtype == DTYPE_BOOL ? ir_cast(call->ir, x, DTYPE_INT8) : x;
+    return py_array(call->ir, ir_binary(call->ir, FN_MULTIPLY, x, x));
+}
+
+static PyValue sign(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *x = py_array_argument(call, "x");
+    if (x->dtype == DTYPE_BOOL)
+        ir_refuse(ir, "A bool array has no sign. Convert it with .astype(int).");
+    ArrayExpr *above = ir_cast(ir, ir_with_number(ir, FN_GREATER, x, 0), x->dtype);
+    ArrayExpr *below = ir_cast(ir, ir_with_number(ir, FN_LESS, x, 0), x->dtype);
+    ArrayExpr *signs = ir_binary(ir, FN_SUBTRACT, above, below);
+    return py_array(ir, is_float(x->dtype) ? ir_where(ir, np_is_nan(ir, x), x, signs) : signs);
+}
+
+static PyValue is_nan(const PyBuiltinCall *call) {
+    return py_array(call->ir, np_is_nan(call->ir, py_array_argument(call, "x")));
+}
+
+// The variant compares the value's magnitude with infinity.
+static PyValue compare_with_infinity(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *x = py_array_argument(call, "x");
+    x = is_float(x->dtype) ? ir_unary(ir, FN_ABS, x) : ir_zeros(ir, DTYPE_FLOAT32, x->shape);
+    return py_array(ir, ir_with_number(ir, (MathFunction)call->builtin->variant, x, INFINITY));
+}
+
+static PyValue where(const PyBuiltinCall *call) {
+    if (!py_is_given(call->arguments[1]) || !py_is_given(call->arguments[2]))
+        ir_refuse(call->ir, "Every shape must be known before the job runs, so np.where needs all "
+                            "three arguments: np.where(test, a, b).");
+    PyValue chosen = np_where(call->ir, call->arguments[0], call->arguments[1], call->arguments[2]);
+    return py_ndarray(call->ir, chosen.array);
+}
+
+static PyValue bound_of_clip(const PyBuiltinCall *call, const char *name, const char *other_name,
+                             Dtype dtype) {
+    PyValue bound = py_argument(call, py_is_given(py_argument(call, name)) ? name : other_name);
+    bool is_lower = !strcmp(other_name, "min");
+    // NumPy ignores a Python int that lies beyond every value of the array's integer type.
+    bool has_no_effect = bound.kind == PY_INT && dtype != DTYPE_BOOL &&
+                         !dtype_holds(dtype, bound.whole) && (bound.whole < 0) == is_lower;
+    return has_no_effect ? py_none() : bound;
+}
+
+static PyValue clip(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    PyValue array = py_array(ir, py_array_argument(call, "a"));
+    PyValue low = bound_of_clip(call, "a_min", "min", array.array->dtype);
+    PyValue high = bound_of_clip(call, "a_max", "max", array.array->dtype);
+    PyValue all[] = {array, py_is_given(low) ? low : array, py_is_given(high) ? high : array};
+    array.array = ir_cast(ir, array.array, np_result_type(ir, all, LENGTH(all)));
+    array = py_is_given(low) ? np_binary(ir, FN_MAXIMUM, array, low) : array;
+    return py_is_given(high) ? np_binary(ir, FN_MINIMUM, array, high) : array;
+}
+
+static PyValue round_to_decimals(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *a = py_array_argument(call, "a");
+    int64_t decimals = py_integer_argument(call, "decimals", 0);
+    if (a->dtype == DTYPE_BOOL && decimals)
+        ir_refuse(ir, "A bool array cannot be rounded to decimals. Convert it with .astype(int).");
+    a = a->dtype == DTYPE_BOOL ? ir_cast(ir, a, DTYPE_FLOAT16) : a;
+    if (!is_float(a->dtype) && decimals >= 0)
+        return py_array(ir, a);
+    if (!decimals)
+        return py_array(ir, ir_unary(ir, FN_ROUND, a));
+    double scale = pow(10, fabs((double)decimals));
+    ArrayExpr *scaled =
+        ir_with_number(ir, decimals > 0 ? FN_MULTIPLY : FN_DIVIDE,
+                       is_float(a->dtype) ? a : ir_cast(ir, a, DTYPE_FLOAT64), scale);
+    ArrayExpr *rounded = ir_with_number(ir, decimals > 0 ? FN_DIVIDE : FN_MULTIPLY,
+                                        ir_unary(ir, FN_ROUND, scaled), scale);
+    return py_array(ir, ir_cast(ir, rounded, a->dtype));
+}
+
+static PyValue nan_to_num(const PyBuiltinCall *call) {
+    static const double largest_from_float16_on[] = {65504, 0x1.fep127, FLT_MAX, DBL_MAX};
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *x = py_array_argument(call, "x"), *result = x;
+    if (!py_flag_argument(call, "copy", true))
+        ir_refuse(ir, "Leave out copy=False, and assign the result: x = np.nan_to_num(x).");
+    if (!is_float(x->dtype))
+        return py_array(ir, x);
+    double largest = largest_from_float16_on[x->dtype - DTYPE_FLOAT16];
+    const struct {
+        const char *name;
+        double fallback;
+        ArrayExpr *where;
+    } cases[] = {{"nan", 0, np_is_nan(ir, x)},
+                 {"posinf", largest, ir_with_number(ir, FN_EQUAL, x, INFINITY)},
+                 {"neginf", -largest, ir_with_number(ir, FN_EQUAL, x, -INFINITY)}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        PyValue given = py_argument(call, cases[i].name);
+        ArrayExpr *value =
+            py_to_array_of(ir, py_is_given(given) ? given : py_float(cases[i].fallback), x->dtype);
+        result = ir_where(ir, cases[i].where, ir_broadcast(ir, value, x->shape), result);
+    }
+    return py_array(ir, result);
+}
+
+#define UNARY(name, function)                                                                      \
+    { name, "x -out", unary, FN_##function }
+#define BINARY(name, function)                                                                     \
+    { name, "x1 x2 -out", binary, FN_##function }
+
+// clang-format off
+const PyBuiltin item_functions[] = {
+    UNARY("abs", ABS), UNARY("absolute", ABS), UNARY("negative", NEGATE),
+    UNARY("sqrt", SQRT), UNARY("cbrt", CBRT), UNARY("exp", EXP), UNARY("expm1", EXPM1),
+    UNARY("log", LOG), UNARY("log1p", LOG1P), UNARY("log2", LOG2), UNARY("log10", LOG10),
+    UNARY("sin", SIN), UNARY("cos", COS), UNARY("tan", TAN),
+    UNARY("arcsin", ASIN), UNARY("arccos", ACOS), UNARY("arctan", ATAN),
+    UNARY("sinh", SINH), UNARY("cosh", COSH), UNARY("tanh", TANH),
+    UNARY("floor", FLOOR), UNARY("ceil", CEIL), UNARY("trunc", INT), UNARY("logical_not", NOT),
+    BINARY("add", ADD), BINARY("subtract", SUBTRACT), BINARY("multiply", MULTIPLY),
+    BINARY("divide", DIVIDE), BINARY("mod", MODULO), BINARY("power", POWER),
+    BINARY("minimum", MINIMUM), BINARY("maximum", MAXIMUM),
+    BINARY("arctan2", ATAN2), BINARY("hypot", HYPOT),
+    {"logical_and", "x1 x2 -out", logical, FN_BIT_AND},
+    {"logical_or", "x1 x2 -out", logical, FN_BIT_OR},
+    {"square", "x -out", square},
+    {"sign", "x -out", sign},
+    {"isnan", "x -out", is_nan},
+    {"isfinite", "x -out", compare_with_infinity, FN_LESS},
+    {"isinf", "x -out", compare_with_infinity, FN_EQUAL},
+    {"where", "condition x? y?", where},
+    {"clip", "a a_min? a_max? -out * min? max?", clip, .is_method = true},
+    {"round", "a decimals? -out", round_to_decimals, .is_method = true},
+    {"nan_to_num", "x copy? nan? posinf? neginf?", nan_to_num},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,76 @@
+// NumPy 2 for array formulas: its operators, its indexing, and the tables of its functions.
+//
+// Each function checks shapes and chooses types as NumPy does, and describes its result in the IR
+// (ir/ir.h). What NumPy would raise an exception for is refused while compiling, or, if only the
+// data can show it, fails the job. What Kiln cannot do as NumPy does is refused too.
+#pragma once
+
+#include "jobs/compute/python/value.h"
+#include "kernels/count/node.h"
+
+// Operators and item-by-item functions (operators.c, matmul.c)
+
+// The type in which NumPy combines the values, where Python's numbers adapt to the arrays.
+Dtype np_result_type(ArrayProgram *ir, const PyValue *values, int count);
+
+// Applies a function as NumPy's ufunc does. FN_FLOAT stands for the unary +.
+PyValue np_unary(ArrayProgram *ir, MathFunction function, PyValue a);
+PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
+PyValue np_where(ArrayProgram *ir, PyValue condition, PyValue a, PyValue b);
+PyValue np_matmul(ArrayProgram *ir, PyValue a, PyValue b);
+
+// The array `target` after `target += operand`, or the like with another function.
+PyValue np_in_place(ArrayProgram *ir, MathFunction function, PyValue target, PyValue operand);
+
+ArrayExpr *np_is_nan(ArrayProgram *ir, ArrayExpr *array);
+
+// Indexing (indexing.c)
+
+PyValue np_get_item(ArrayProgram *ir, PyValue array, PyValue key);
+// The array after `array[key] = value`.
+PyValue np_set_item(ArrayProgram *ir, PyValue array, PyValue key, PyValue value);
+// The array after `array[key] += operand`, or the like with another function.
+PyValue np_update_item(ArrayProgram *ir, MathFunction function, PyValue array, PyValue key,
+                       PyValue operand);
+
+// Shared by the functions
+
+// An array and the axes that a function reduces, from the arguments `a` and `axis`.
+typedef struct {
+    ArrayExpr *array;
+    unsigned axes; // a bit for each reduced axis
+    size_t count;  // how many values each result is made from
+} ReductionOperand;
+
+ReductionOperand np_reduction_operand(const PyBuiltinCall *call, const char *array_name);
+// Gives a reduction's result an axis of length 1 for each of `axes`, behind its first `leading`.
+ArrayExpr *np_restore_axes(ArrayProgram *ir, ArrayExpr *result, unsigned axes, int leading);
+
+// Reads the arguments `a` and `axis`. If the axis is None, the array is flattened.
+ArrayExpr *np_array_and_axis(const PyBuiltinCall *call, PyValue default_axis, int *axis);
+
+#define SORT_PARAMETERS "a axis? kind? -order * stable?"
+PyValue np_sort(const PyBuiltinCall *call);
+
+// The array's .T.
+ArrayExpr *np_reverse_axes(ArrayProgram *ir, ArrayExpr *array);
+
+// Sorts along the last axis, and gives the values or their positions.
+ArrayExpr *np_sort_lines(ArrayProgram *ir, ArrayExpr *array, bool gives_positions);
+
+// The `count` evenly spaced values of np.linspace, in a float type.
+ArrayExpr *np_linspace(ArrayProgram *ir, ArrayExpr *start, ArrayExpr *stop, size_t count,
+                       bool has_endpoint);
+
+// Runs the count op (kernels/count/node.h) on a vector of bins. `weights` may be NULL.
+ArrayExpr *np_count_bins(ArrayProgram *ir, BinStatistic statistic, ArrayExpr *bins,
+                         ArrayExpr *weights, size_t length);
+
+// The tables, each in the file of that name
+extern const PyBuiltin counting_functions[], creation_functions[], item_functions[],
+    joining_functions[], matmul_functions[], quantile_functions[], reduction_functions[],
+    shape_functions[], sorting_functions[];
+extern const PyBuiltin linalg_functions[];    // in reduction.c
+extern const PyBuiltin array_methods[];       // in shape.c
+extern const PyBuiltin np_random_functions[]; // in random.c
+extern const PyModule rng_module;

@@ -1,0 +1,109 @@
+// `rng`, which has some of the methods of NumPy's Generator.
+#include "jobs/compute/numpy/numpy.h"
+#include "kernels/random/node.h"
+
+#define MAX_POISSON_MEAN 1e15
+
+static void add_random(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+                       Tensor target) {
+    RandomNodeSpec spec = *(const RandomNodeSpec *)expr->attributes;
+    spec.means = expr->operand_count ? operands[0] : spec.means;
+    spec.target = target;
+    random_add_node(ir->graph, &spec);
+}
+
+static ArrayExpr *draw(ArrayProgram *ir, RandomArrayKind kind, Dtype dtype, Shape shape,
+                       ArrayExpr *means) {
+    static const ArrayOpCallbacks random_op = {add_random, .is_random = true};
+    RandomNodeSpec spec = {kind, ir->seed, ir->random_calls++};
+    return ir_op(
+        ir, (ArrayOpCall){&random_op, dtype, shape, &means, means != NULL, &spec, sizeof spec});
+}
+
+// The argument `size`, or else the shape of the distribution's parameters.
+static Shape shape_to_draw(const PyBuiltinCall *call, Shape of_parameters) {
+    PyValue size = py_argument(call, "size");
+    return py_is_given(size) ? py_to_shape(call->ir, size) : of_parameters;
+}
+
+// Without `size`, NumPy gives a single draw as a Python number.
+static PyValue finish(const PyBuiltinCall *call, ArrayExpr *draws) {
+    bool is_number = !draws->shape.rank && !py_is_given(py_argument(call, "size"));
+    return (is_number ? py_number : py_ndarray)(call->ir, draws);
+}
+
+static ArrayExpr *parameter(const PyBuiltinCall *call, int index, double fallback) {
+    PyValue given = call->arguments[index];
+    return py_to_array_of(call->ir, given.kind == PY_UNBOUND ? py_float(fallback) : given,
+                          DTYPE_FLOAT64);
+}
+
+static PyValue standard(const PyBuiltinCall *call) {
+    Dtype dtype = py_to_dtype(call->ir, py_argument(call, "dtype"), DTYPE_FLOAT64);
+    if (dtype != DTYPE_FLOAT32 && dtype != DTYPE_FLOAT64)
+        ir_refuse(call->ir, "`%s` draws only float32 or float64. Convert its result with .astype.",
+                  call->builtin->name);
+    return finish(call, draw(call->ir, (RandomArrayKind)call->builtin->variant, dtype,
+                             shape_to_draw(call, (Shape){0}), NULL));
+}
+
+// The first two arguments are a normal's location and scale, or a uniform's bounds.
+static ArrayExpr *shifted_and_scaled(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    RandomArrayKind kind = (RandomArrayKind)call->builtin->variant;
+    ArrayExpr *shift = parameter(call, 0, 0), *scale = parameter(call, 1, 1);
+    scale = kind == RANDOM_UNIFORM ? ir_binary(ir, FN_SUBTRACT, scale, shift) : scale;
+    ir_check(ir, ir_with_number(ir, FN_LESS, scale, 0),
+             kind == RANDOM_UNIFORM ? "`high` cannot be below `low`."
+                                    : "A standard deviation cannot be negative.");
+    Shape shape = shape_to_draw(call, ir_common_shape(ir, shift->shape, scale->shape));
+    ArrayExpr *draws = draw(ir, kind, DTYPE_FLOAT64, shape, NULL);
+    return ir_binary(ir, FN_ADD, ir_broadcast(ir, shift, shape),
+                     ir_binary(ir, FN_MULTIPLY, ir_broadcast(ir, scale, shape), draws));
+}
+
+static PyValue location_scale(const PyBuiltinCall *call) {
+    return finish(call, shifted_and_scaled(call));
+}
+
+static PyValue lognormal(const PyBuiltinCall *call) {
+    return finish(call, ir_unary(call->ir, FN_EXP, shifted_and_scaled(call)));
+}
+
+static PyValue poisson(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *means = parameter(call, 0, 1);
+    ArrayExpr *fits = ir_binary(ir, FN_BIT_AND, ir_with_number(ir, FN_AT_LEAST, means, 0),
+                                ir_with_number(ir, FN_AT_MOST, means, MAX_POISSON_MEAN));
+    ir_check(ir, ir_unary(ir, FN_NOT, fits), "The `lam` of rng.poisson must be from 0 to 1e15.");
+    Shape shape = shape_to_draw(call, means->shape);
+    return finish(call,
+                  draw(ir, RANDOM_POISSON, DTYPE_INT64, shape, ir_broadcast(ir, means, shape)));
+}
+
+// A formula has only one generator, so it can be seeded only before it draws.
+static PyValue default_rng(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    if (py_is_given(call->arguments[0])) {
+        if (ir->random_calls || ir->has_own_seed)
+            ir_refuse(ir, "A formula has one generator, `rng`. Seed it once, before any draw, or "
+                          "send the field `seed`.");
+        ir->seed = py_to_length(ir, call->arguments[0], "A seed");
+        ir->has_own_seed = true;
+    }
+    return (PyValue){.kind = PY_MODULE, .module = &rng_module};
+}
+
+static const PyBuiltin rng_functions[] = {
+    {"random", "size? dtype? -out", standard, RANDOM_UNIFORM},
+    {"standard_normal", "size? dtype? -out", standard, RANDOM_NORMAL},
+    {"uniform", "low? high? size?", location_scale, RANDOM_UNIFORM},
+    {"normal", "loc? scale? size?", location_scale, RANDOM_NORMAL},
+    {"lognormal", "mean? sigma? size?", lognormal, RANDOM_NORMAL},
+    {"poisson", "lam? size?", poisson},
+    {0},
+};
+
+const PyModule rng_module = {"rng", (const PyBuiltin *const[]){rng_functions, NULL}};
+
+const PyBuiltin np_random_functions[] = {{"default_rng", "seed?", default_rng}, {0}};

@@ -1,0 +1,170 @@
+// NumPy's functions that give another view of an array, and the methods that only arrays have.
+#include "base/size.h"
+#include "jobs/compute/numpy/numpy.h"
+
+static PyValue view_of_first(const PyBuiltinCall *call, ArrayExpr *view) {
+    return py_view(call->ir, call->arguments[0], view);
+}
+
+// A method takes a shape or axes either as one sequence or as separate arguments.
+static PyValue sequence_argument(const PyBuiltinCall *call, const char *name) {
+    PyValue given = py_argument(call, name);
+    if (!call->builtin->variant)
+        return given;
+    return given.count == 1 ? given.items[0] : given.count ? given : py_none();
+}
+
+static void check_row_major(const PyBuiltinCall *call) {
+    py_to_choice(call->ir, py_argument(call, "order"), "`order`", (const char *[]){"C", NULL});
+}
+
+static PyValue reshape(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *array = py_array_argument(call, "a");
+    PyValue lengths = py_one_or_more(ir, sequence_argument(call, "shape"));
+    check_row_major(call);
+    Shape shape = {0};
+    int open_axis = NO_AXIS;
+    for (int i = 0; i < lengths.count; i++) {
+        bool is_open =
+            open_axis == NO_AXIS && py_to_real(ir, lengths.items[i], "The length of an axis") == -1;
+        ir_append_axis(ir, &shape,
+                       is_open ? 1 : py_to_length(ir, lengths.items[i], "The length of an axis"));
+        open_axis = is_open ? i : open_axis;
+    }
+    size_t known = shape_count(&shape), count = count_values(array);
+    if (open_axis != NO_AXIS && (!known || count % known))
+        ir_refuse(ir,
+                  "An array of shape %s has %zu values, which cannot be divided into parts of %zu.",
+                  shape_text(&array->shape).text, count, known);
+    if (open_axis != NO_AXIS)
+        shape.axes[open_axis] = count / known;
+    if (shape_count(&shape) != count)
+        ir_refuse(ir,
+                  "An array of shape %s has %zu values, and so cannot take the shape %s. Write -1 "
+                  "for one axis to have it worked out.",
+                  shape_text(&array->shape).text, count, shape_text(&shape).text);
+    return view_of_first(call, ir_reshape(ir, array, shape));
+}
+
+// The variant is true for `flatten`, which copies.
+static PyValue ravel(const PyBuiltinCall *call) {
+    check_row_major(call);
+    ArrayExpr *flat = ir_ravel(call->ir, py_array_argument(call, "a"));
+    return call->builtin->variant ? py_array(call->ir, flat) : view_of_first(call, flat);
+}
+
+ArrayExpr *np_reverse_axes(ArrayProgram *ir, ArrayExpr *array) {
+    int order[MAX_RANK] = {0};
+    for (int axis = 0; axis < array->shape.rank; axis++)
+        order[axis] = array->shape.rank - 1 - axis;
+    return ir_permute(ir, array, order);
+}
+
+static PyValue transpose(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *array = py_array_argument(call, "a");
+    PyValue axes = sequence_argument(call, "axes");
+    if (!py_is_given(axes))
+        return view_of_first(call, np_reverse_axes(ir, array));
+    axes = py_one_or_more(ir, axes);
+    if (py_to_axes(ir, axes, array->shape.rank) != all_axes(array->shape.rank))
+        ir_refuse(ir, "`transpose` needs each axis of the shape %s once.",
+                  shape_text(&array->shape).text);
+    int order[MAX_RANK] = {0};
+    for (int axis = 0; axis < axes.count; axis++)
+        order[axis] = py_to_axis(ir, axes.items[axis], axes.count);
+    return view_of_first(call, ir_permute(ir, array, order));
+}
+
+// The variant is true for np.swapaxes.
+static PyValue move_axis(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *array = py_array_argument(call, "a");
+    int from = py_to_axis(ir, call->arguments[1], array->shape.rank),
+        to = py_to_axis(ir, call->arguments[2], array->shape.rank);
+    array = ir_move_axis(ir, array, from, to);
+    return view_of_first(call, call->builtin->variant
+                                   ? ir_move_axis(ir, array, to + (to < from) - (to > from), from)
+                                   : array);
+}
+
+static PyValue flip(const PyBuiltinCall *call) {
+    ReductionOperand m = np_reduction_operand(call, "m");
+    for (int axis = 0; axis < m.array->shape.rank; axis++) {
+        size_t length = m.array->shape.axes[axis];
+        if (m.axes >> axis & 1)
+            m.array = ir_slice(call->ir, m.array, axis, (int64_t)length - 1, length, -1);
+    }
+    return view_of_first(call, m.array);
+}
+
+static PyValue expand_dims(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *array = py_array_argument(call, "a");
+    PyValue axes = py_one_or_more(ir, py_argument(call, "axis"));
+    Shape shape = array->shape;
+    for (int i = 0; i < axes.count; i++)
+        ir_append_axis(ir, &shape, 1);
+    return view_of_first(call, np_restore_axes(ir, array, py_to_axes(ir, axes, shape.rank), 0));
+}
+
+static PyValue squeeze(const PyBuiltinCall *call) {
+    ReductionOperand a = np_reduction_operand(call, "a");
+    if (a.count != 1 && py_is_given(py_argument(call, "axis")))
+        ir_refuse(call->ir, "Only an axis of length 1 can be squeezed out of the shape %s.",
+                  shape_text(&a.array->shape).text);
+    Shape shape = {0};
+    for (int axis = 0; axis < a.array->shape.rank; axis++)
+        if (a.array->shape.axes[axis] != 1 || !(a.axes >> axis & 1))
+            ir_append_axis(call->ir, &shape, a.array->shape.axes[axis]);
+    return view_of_first(call, ir_reshape(call->ir, a.array, shape));
+}
+
+// Serves `copy` too, which has no `dtype`.
+static PyValue astype(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *array = py_array_argument(call, "a");
+    PyValue type = py_argument(call, "dtype");
+    ArrayExpr *converted = ir_cast(
+        ir, array, type.kind == PY_UNBOUND ? array->dtype : py_to_dtype(ir, type, DTYPE_FLOAT64));
+    if (converted == array && !py_flag_argument(call, "copy", true))
+        return call->arguments[0];
+    return (call->arguments[0].identity ? py_ndarray : py_array)(ir, converted);
+}
+
+static PyValue item(const PyBuiltinCall *call) {
+    if (count_values(call->arguments[0].array) != 1)
+        ir_refuse(call->ir, "`item` needs one value, but is given %s.",
+                  py_describe(call->ir, call->arguments[0]));
+    return py_number(call->ir, ir_reshape(call->ir, call->arguments[0].array, (Shape){0}));
+}
+
+static PyValue sort_in_place(const PyBuiltinCall *call) {
+    py_to_integer(call->ir, call->arguments[1].kind == PY_UNBOUND ? py_int(-1) : call->arguments[1],
+                  "An axis");
+    return view_of_first(call, np_sort(call).array);
+}
+
+const PyBuiltin shape_functions[] = {
+    {"reshape", "a shape order?", reshape},
+    {"ravel", "a order?", ravel, .is_method = true},
+    {"transpose", "a axes?", transpose},
+    {"moveaxis", "a source destination", move_axis, false},
+    {"swapaxes", "a axis1 axis2", move_axis, true, .is_method = true},
+    {"flip", "m axis?", flip},
+    {"expand_dims", "a axis", expand_dims},
+    {"squeeze", "a axis?", squeeze, .is_method = true},
+    {"copy", "a", astype, .is_method = true},
+    {0},
+};
+
+const PyBuiltin array_methods[] = {
+    {"reshape", "a *shape order?", reshape, true},
+    {"transpose", "a *axes", transpose, true},
+    {"flatten", "a order?", ravel, true},
+    {"astype", "a dtype * copy?", astype},
+    {"item", "a", item},
+    {"sort", SORT_PARAMETERS, sort_in_place, .mutates = true},
+    {0},
+};
