@@ -14,6 +14,8 @@ import numpy as np
 
 from tests.harness import Daemon
 
+FUSED_SUM = "np.where(x > y, np.sqrt(x * x + y * y), 0.5 * np.exp(-x) + y).sum()"
+
 
 def median_of(count: int, measure: Callable[[], float]) -> float:
     """Returns the median of `count` measurements, after one more to warm up."""
