@@ -33,7 +33,7 @@ AREAS = {
         "formulas and estimates",
         "service/test_formula.py service/test_montecarlo.py service/test_trust.py",
     ),
-    "compute": ("array formulas", "service/test_fused_kernels.py"),
+    "compute": ("array formulas", "service/test_compute*.py service/test_fused_kernels.py"),
     "gpu-worker": ("the CUDA worker's host code, on a fake CUDA runtime", "gpu_worker/test_*.py"),
     "clients": (
         "libkiln, the command line, Python, the console and the examples",

@@ -2,6 +2,7 @@
 #include "base/size.h"
 #include "jobs/compute/interpreter/interpreter.h"
 #include "jobs/compute/numpy/numpy.h"
+#include "jobs/compute/scipy/scipy.h"
 
 #define TABLES(...) ((const PyBuiltin *const[]){__VA_ARGS__, NULL})
 
@@ -14,8 +15,8 @@ static const PyModule numpy = {"np",
 static const PyModule linalg = {"np.linalg", TABLES(linalg_functions)};
 static const PyModule np_random = {"np.random", TABLES(np_random_functions)};
 static const PyModule scipy = {"scipy", TABLES(no_functions)};
-static const PyModule ndimage = {"ndimage", TABLES(no_functions)};
-static const PyModule signal_module = {"signal", TABLES(no_functions)};
+static const PyModule ndimage = {"ndimage", TABLES(ndimage_functions)};
+static const PyModule signal_module = {"signal", TABLES(signal_functions)};
 static const PyModule builtins = {"builtins", TABLES(python_functions)};
 static const PyModule packages = {"import", TABLES(no_functions)}; // what `import` can find
 

@@ -1,0 +1,159 @@
+// Compiles scipy.signal.fftconvolve: to Fourier transforms, or to a direct filter where the kernel
+// is small enough for that to be quicker.
+#include "jobs/compute/scipy/passes.h"
+#include "jobs/compute/scipy/scipy.h"
+#include "kernels/fft/node.h"
+
+// The most values of a kernel that is summed directly: along one axis, and along two in float32 and
+// in float64.
+enum { MAX_DIRECT_LINE = 128, MAX_DIRECT_FLOAT32 = 25 * 25, MAX_DIRECT_FLOAT64 = 15 * 15 };
+
+// The operands of a convolution, which have the same rank.
+typedef struct {
+    ArrayExpr *input, *kernel;
+    unsigned axes; // a bit for each axis that is convolved; the operands broadcast along the others
+    ConvolutionMode mode;
+} ConvolutionOperands;
+
+static bool can_read_any_view(const Tensor *operand) {
+    (void)operand;
+    return true;
+}
+
+static void add_spectrum_nodes(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+                               Tensor target) {
+    fft_add_kernel_spectrum(ir->graph, expr->attributes, operands[0], target);
+}
+
+static void add_convolution_nodes(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+                                  Tensor target) {
+    fft_add_convolution(ir->graph, expr->attributes, operands[0], operands[1], operands[2], target);
+}
+
+static const ArrayOpCallbacks spectrum_op = {add_spectrum_nodes, can_read_any_view};
+static const ArrayOpCallbacks convolution_op = {add_convolution_nodes, can_read_any_view};
+
+// The kernel's spectrum is an expression of its own, so it leaves a loop that does not change the
+// kernel. The result is a view of the padded result.
+static ArrayExpr *convolve_by_transforms(ArrayProgram *ir, ConvolutionOperands given) {
+    ArrayExpr *input = ir_move_axes_last(ir, given.input, given.axes);
+    ArrayExpr *kernel = ir_move_axes_last(ir, given.kernel, given.axes);
+    FftConvolution convolution = {input->dtype, input->shape, kernel->shape,
+                                  __builtin_popcount(given.axes), given.mode};
+    Shape spectrum = {1, {fft_spectrum_length(&convolution)}};
+    ArrayExpr *operands[] = {input, kernel,
+                             ir_op(ir, (ArrayOpCall){&spectrum_op, input->dtype, spectrum, &kernel,
+                                                     1, &convolution, sizeof convolution})};
+    ArrayExpr *padded =
+        ir_op(ir, (ArrayOpCall){&convolution_op, input->dtype, fft_padded_shape(&convolution),
+                                operands, LENGTH(operands), &convolution, sizeof convolution});
+    ArraySelection corner = select_all(fft_result_shape(&convolution));
+    int order[MAX_RANK], next_batch = 0, next_convolved = input->shape.rank - convolution.axes;
+    for (int axis = 0; axis < input->shape.rank; axis++)
+        order[axis] = given.axes >> axis & 1 ? next_convolved++ : next_batch++;
+    return ir_permute(ir, ir_select(ir, padded, &corner), order);
+}
+
+static bool suits_direct_filter(ConvolutionOperands given) {
+    const Shape *kernel = &given.kernel->shape;
+    for (int axis = 0; axis < kernel->rank; axis++)
+        if (kernel->axes[axis] > (given.axes >> axis & 1 ? MAX_DIRECT_LINE : 1))
+            return false;
+    return __builtin_popcount(given.axes) <= 2 &&
+           shape_count(kernel) <=
+               (given.kernel->dtype == DTYPE_FLOAT32 ? MAX_DIRECT_FLOAT32 : MAX_DIRECT_FLOAT64);
+}
+
+static ArrayExpr *convolve_directly(ArrayProgram *ir, ConvolutionOperands given) {
+    ArrayFilter filter = {PASS_CORRELATE, .output = given.input->dtype};
+    ArrayExpr *weights = given.kernel;
+    for (int i = 0; i < weights->shape.rank; i++) {
+        if (!(given.axes >> i & 1))
+            continue;
+        size_t taps = weights->shape.axes[i];
+        FftAxis axis = convolution_axis(given.mode, given.input->shape.axes[i], taps);
+        filter.windows[filter.count++] = (ArrayAxisWindow){
+            i, (int)taps, (int)(axis.taps - 1 - axis.start), (size_t)axis.outputs, BORDER_CONSTANT};
+        weights = ir_slice(ir, weights, i, axis.taps - 1, taps, -1);
+    }
+    return filter_in_one_pass(ir, given.input, filter, weights);
+}
+
+// Returns the axes to convolve. As in SciPy, an axis along which either operand has one value is
+// broadcast instead.
+static unsigned read_axes(const PyBuiltinCall *call, const Shape *a, const Shape *b) {
+    ArrayProgram *ir = call->ir;
+    PyValue given = py_argument(call, "axes");
+    unsigned axes = all_axes(a->rank);
+    if (py_is_given(given) && !(axes = py_to_axes(ir, py_one_or_more(ir, given), a->rank)))
+        ir_refuse(ir, "`axes` cannot be empty.");
+    for (int i = 0; i < a->rank; i++) {
+        if (a->axes[i] == 1 || b->axes[i] == 1)
+            axes &= ~(1U << i);
+        else if (!(axes >> i & 1) && a->axes[i] != b->axes[i])
+            ir_refuse(ir,
+                      "The shapes %s and %s do not broadcast along axis %d, which is not in "
+                      "`axes`.",
+                      shape_text(a).text, shape_text(b).text, i);
+    }
+    if (__builtin_popcount(axes) > MAX_FFT_AXES)
+        ir_refuse(ir, "`fftconvolve` works along up to %d axes. Choose them with `axes`.",
+                  MAX_FFT_AXES);
+    return axes;
+}
+
+// Makes the smaller operand the kernel, where the mode allows that. With mode="same" it crops the
+// kernel instead, along the axes that would broadcast the input.
+static ConvolutionOperands choose_kernel(ArrayProgram *ir, ConvolutionOperands given) {
+    const Shape a = given.input->shape, b = given.kernel->shape;
+    bool has_longer_axis = false, has_shorter_axis = false;
+    for (int i = 0; i < a.rank; i++) {
+        has_longer_axis |= given.axes >> i & 1 && b.axes[i] > a.axes[i];
+        has_shorter_axis |= given.axes >> i & 1 && b.axes[i] < a.axes[i];
+        if (given.mode == CONVOLUTION_SAME && a.axes[i] == 1)
+            given.kernel = ir_slice(ir, given.kernel, i, (int64_t)(b.axes[i] - 1) / 2, 1, 1);
+    }
+    if (given.mode == CONVOLUTION_VALID && has_longer_axis && has_shorter_axis)
+        ir_refuse(ir,
+                  "With mode=\"valid\", one array must be at least as long as the other along "
+                  "every axis. They have shapes %s and %s.",
+                  shape_text(&a).text, shape_text(&b).text);
+    if (given.mode != CONVOLUTION_SAME && has_longer_axis && !has_shorter_axis)
+        return (ConvolutionOperands){given.kernel, given.input, given.axes, given.mode};
+    return given;
+}
+
+static bool is_transformed_in_float32(Dtype dtype) {
+    return is_float(dtype) && dtype != DTYPE_FLOAT64;
+}
+
+static PyValue call_fftconvolve(const PyBuiltinCall *call) {
+    static const char *const modes[] = {"full", "same", "valid", NULL};
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *a = py_array_argument(call, "in1"), *b = py_array_argument(call, "in2");
+    ConvolutionMode mode = py_to_choice(ir, py_argument(call, "mode"), "`mode`", modes);
+    if (a->shape.rank != b->shape.rank)
+        ir_refuse(ir,
+                  "`fftconvolve` needs arrays with as many axes, not shapes %s and %s. Add an "
+                  "axis with x[None].",
+                  shape_text(&a->shape).text, shape_text(&b->shape).text);
+    if (!count_values(a) || !count_values(b))
+        return py_array(ir, ir_zeros(ir, DTYPE_FLOAT64, (Shape){1, {0}}));
+    ConvolutionOperands given =
+        choose_kernel(ir, (ConvolutionOperands){a, b, read_axes(call, &a->shape, &b->shape), mode});
+    bool is_single = is_transformed_in_float32(a->dtype) && is_transformed_in_float32(b->dtype);
+    Dtype dtype = !given.axes ? promote_types(a->dtype, b->dtype)
+                  : is_single ? DTYPE_FLOAT32
+                              : DTYPE_FLOAT64;
+    given.input = ir_cast(ir, given.input, dtype);
+    given.kernel = ir_cast(ir, given.kernel, dtype);
+    if (!given.axes)
+        return py_array(ir, ir_binary(ir, FN_MULTIPLY, given.input, given.kernel));
+    return py_array(
+        ir, (suits_direct_filter(given) ? convolve_directly : convolve_by_transforms)(ir, given));
+}
+
+const PyBuiltin signal_functions[] = {
+    {"fftconvolve", "in1 in2 mode? axes?", call_fftconvolve},
+    {0},
+};

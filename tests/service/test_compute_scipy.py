@@ -1,0 +1,283 @@
+"""Tests `ndimage` and `signal` in array formulas against SciPy, with seeded random arguments."""
+
+import numpy as np
+import pytest
+from scipy import ndimage, signal
+
+TYPES = ["float32", "float64", "uint8", "int8", "uint16", "int16", "int32", "uint32", "int64"]
+MODES = ["reflect", "mirror", "nearest", "wrap", "constant", "grid-wrap", "grid-constant"]
+TRIALS = 60
+
+
+def compute(kiln, formula, **inputs):
+    return kiln.form("compute", formula=formula, format="npy", **inputs)
+
+
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def random_array(rng, shape, dtype):
+    if np.dtype(dtype).kind == "f":
+        return rng.standard_normal(shape).astype(dtype)
+    limits = np.iinfo(dtype)
+    return rng.integers(max(limits.min, -3000), min(limits.max, 3000), shape).astype(dtype)
+
+
+def random_shape(rng):
+    rank = rng.integers(1, 5)
+    longest = [5000, 300, 40, 14][rank - 1]
+    return [int(rng.integers(1, pick(rng, [5, longest, longest]))) for _ in range(rank)]
+
+
+def one_or_each(rng, count, draw):
+    return draw() if rng.random() < 0.5 else [draw() for _ in range(count)]
+
+
+def random_origins(rng, sizes):
+    return [int(rng.integers(-(size // 2), (size + 1) // 2)) for size in sizes]
+
+
+def random_axes(rng, rank):
+    """Returns the `axes` argument, if there is one, and the number of axes that are filtered."""
+    if rng.random() < 0.5:
+        return {}, rank
+    axes = rng.permutation(rank)[: rng.integers(1, rank + 1)]
+    return {"axes": tuple(int(axis) - pick(rng, [0, rank]) for axis in axes)}, len(axes)
+
+
+def joint_window(rng, rank, lengths):
+    """The arguments and the shape of a window that is longer than 1 along at most two axes."""
+    arguments, count = random_axes(rng, rank)
+    shape = [1] * count
+    for axis in rng.integers(count, size=3)[:2]:
+        shape[axis] = pick(rng, lengths)
+    if "axes" in arguments:
+        arguments["axes"] = tuple(sorted(axis % rank for axis in arguments["axes"]))
+    return {**arguments, "origin": random_origins(rng, shape)}, shape
+
+
+def correlation_arguments(rng, rank):
+    arguments, shape = joint_window(rng, rank, [1, 2, 3, 4, 5, 9, 20])
+    return {**arguments, "weights": random_array(rng, shape, pick(rng, TYPES[:2]))}
+
+
+def line_arguments(rng, rank):
+    size = pick(rng, [1, 2, 3, 8, 35, 300])
+    return {
+        "weights": rng.standard_normal(size),
+        "axis": int(rng.integers(-rank, rank)),
+        "origin": random_origins(rng, [size])[0],
+    }
+
+
+def gaussian_arguments(rng, rank):
+    arguments, count = random_axes(rng, rank)
+    optional = {
+        "order": one_or_each(rng, count, lambda: pick(rng, [0, 0, 1, 2, 3])),
+        "truncate": pick(rng, [2, 3.5]),
+        "radius": one_or_each(rng, count, lambda: pick(rng, [None, 0, 2, 20, 150])),
+        "mode": one_or_each(rng, count, lambda: pick(rng, MODES)),
+    }
+    arguments["sigma"] = one_or_each(rng, count, lambda: pick(rng, [0, 0.8, 1.5, 6]))
+    return arguments | {name: value for name, value in optional.items() if rng.random() < 0.4}
+
+
+def sweep_arguments(rng, rank):
+    arguments, count = random_axes(rng, rank)
+    size = one_or_each(rng, count, lambda: pick(rng, [1, 2, 3, 6, 19, 100, 300]))
+    sizes = size if isinstance(size, list) else [size] * count
+    mode = one_or_each(rng, count, lambda: pick(rng, MODES))
+    return {**arguments, "size": size, "origin": random_origins(rng, sizes), "mode": mode}
+
+
+def median_arguments(rng, rank):
+    arguments, shape = joint_window(rng, rank, [1, 3, 3, 5, 5, 7])
+    if rank == 1:  # SciPy's code for one axis takes only a number
+        arguments["origin"] = arguments["origin"][0]
+    return {**arguments, "size": shape}
+
+
+def sobel_arguments(rng, rank):
+    mode = one_or_each(rng, rank, lambda: pick(rng, MODES))
+    return {"axis": int(rng.integers(-rank, rank)), "mode": mode}
+
+
+ARGUMENTS = {
+    "correlate": correlation_arguments,
+    "convolve": correlation_arguments,
+    "correlate1d": line_arguments,
+    "convolve1d": line_arguments,
+    "gaussian_filter": gaussian_arguments,
+    "uniform_filter": sweep_arguments,
+    "minimum_filter": sweep_arguments,
+    "maximum_filter": sweep_arguments,
+    "median_filter": median_arguments,
+    "sobel": sobel_arguments,
+    "laplace": lambda rng, rank: random_axes(rng, rank)[0],
+}
+
+
+def check_filter(kiln, name, x, output, arguments):
+    """SciPy filters in float64. An integer result must be the nearest that its type holds."""
+    arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
+    written = [f"{key}={key if key in arrays else repr(value)}" for key, value in arguments.items()]
+    formula = f"ndimage.{name}(x, output={output and 'np.' + output}, {', '.join(written)})"
+    result = compute(kiln, formula, x=x, **arrays).array()
+    exact = getattr(ndimage, name)(x.astype("float64"), **arguments)
+    case = f"{formula} on {x.dtype} {x.shape}"
+    assert (result.shape, result.dtype) == (x.shape, np.dtype(output or x.dtype)), case
+    gain = np.abs(arrays["weights"]).sum() if arrays else 1
+    scale = max(np.abs(exact).max(), gain * max(np.abs(x.astype("float64")).max(), 7))
+    tolerance = scale * (1e-12 if result.dtype == "float64" else 1e-5)
+    if result.dtype.kind != "f":
+        exact = exact.clip(np.iinfo(result.dtype).min, np.iinfo(result.dtype).max)
+        tolerance += 0.5
+    np.testing.assert_allclose(result, exact, rtol=0, atol=tolerance, err_msg=case)
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_a_filter_agrees_with_scipy(kiln, name):
+    rng = np.random.default_rng(list(name.encode()))
+    for _ in range(TRIALS):
+        x = random_array(rng, random_shape(rng), pick(rng, TYPES + ["float32"] * 4))
+        arguments = {"mode": pick(rng, MODES), "cval": pick(rng, [0, 7])}
+        arguments |= ARGUMENTS[name](rng, x.ndim)
+        # SciPy's filters that are not separable reflect wrongly, four lengths before an axis.
+        is_at_risk = name in ("correlate", "convolve", "median_filter") and min(x.shape) < 5
+        if is_at_risk and arguments["mode"] == "reflect":
+            arguments["mode"] = "mirror"
+        check_filter(kiln, name, x, pick(rng, TYPES) if rng.random() < 0.3 else None, arguments)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "ndimage.uniform_filter(x)",
+        "ndimage.sobel(x.T[::-1])",
+        "ndimage.correlate(x, [[1, 2], [3, 4]])",
+        "ndimage.convolve(x, x[:3, :4] * 2 + 1, None, 'wrap')",
+        "ndimage.correlate(x[None], x[:2, :3], axes=(2, 1), origin=(1, 0))",
+        "ndimage.gaussian_filter(x, np.array([1, 2.5]), 1, np.float32)",
+        "ndimage.gaussian_filter(x[:0], 2)",
+        "ndimage.gaussian_filter(x, 2, axes=())",
+        "ndimage.maximum_filter(x > 1, footprint=np.ones((3, 2)))",
+        "ndimage.median_filter(x > 0, footprint=[[1, 1, 1]])",
+        "signal.fftconvolve(x[0, 0], x[1, 1])",
+        "signal.fftconvolve(x[:0], x)",
+        "signal.fftconvolve(x > 0, [[1, 2], [3, 4]])",
+        "signal.fftconvolve(x.T[::-1], x[::2, ::-1], 'same')",
+    ],
+)
+def test_other_ways_to_call(kiln, rng, formula):
+    x = rng.standard_normal((50, 60))
+    exact = np.asarray(eval(formula, {"np": np, "ndimage": ndimage, "signal": signal, "x": x}))
+    result = compute(kiln, formula, x=x).array()
+    assert (result.shape, result.dtype) == (exact.shape, exact.dtype)
+    np.testing.assert_allclose(result, exact, atol=1e-6 if exact.dtype == "float32" else 1e-11)
+
+
+def convolution_shapes(rng, mode):
+    """The shapes of two arrays, and the axes along which they are convolved."""
+    first = random_shape(rng)
+    axes = sorted(int(axis) for axis in rng.permutation(len(first))[: rng.integers(1, 4)])
+    second = []
+    for axis, length in enumerate(first):
+        longest = length if mode == "valid" else pick(rng, [6, length + 9])
+        batch = pick(rng, [1, length if length > 1 else 3])
+        second.append(int(rng.integers(longest)) + 1 if axis in axes else batch)
+    return *pick(rng, [(first, second), (first, second), (second, first)]), axes
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_fftconvolve_agrees_with_scipy(kiln, mode):
+    rng = np.random.default_rng(list(mode.encode()))
+    for _ in range(TRIALS):
+        *shapes, axes = convolution_shapes(rng, mode)
+        types = pick(rng, [["float32"] * 2, ["float32"] * 2, rng.choice(TYPES, 2)])
+        a, b = (random_array(rng, *pair) for pair in zip(shapes, types, strict=True))
+        axes = None if len(axes) == a.ndim else axes
+        formula = f"signal.fftconvolve(a, b, {mode!r}, {axes})"
+        result, exact = (
+            compute(kiln, formula, a=a, b=b).array(),
+            signal.fftconvolve(a, b, mode, axes),
+        )
+        case = f"{formula} on {a.dtype} {a.shape} and {b.dtype} {b.shape}"
+        assert (result.shape, result.dtype) == (exact.shape, exact.dtype), case
+        norms = np.linalg.norm(a.astype("float64")) * np.linalg.norm(b.astype("float64"))
+        precision = 1e-6 if "float32" in (a.dtype, b.dtype) else 1e-14
+        np.testing.assert_allclose(result, exact, rtol=0, atol=norms * precision, err_msg=case)
+
+
+@pytest.mark.parametrize("side", [5, 31], ids=["direct", "transformed"])
+@pytest.mark.parametrize("least", [-1, 0.1], ids=["signed", "positive"])
+def test_fftconvolve_keeps_what_is_not_finite_local(kiln, rng, side, least):
+    x, kernel = rng.random((120, 130)), rng.uniform(least, 1, (side, side))
+    x[3, 4], x[60, 60], x[62, 63], x[119, 100] = np.nan, np.inf, -np.inf, np.inf
+    result = compute(kiln, "signal.fftconvolve(x, k, 'same')", x=x, k=kernel).array()
+    exact = signal.convolve2d(x, kernel, "same")
+    np.testing.assert_allclose(result, exact, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("call", "window"),
+    [
+        ("uniform_filter(x, 5)", np.ones((5, 5))),
+        ("maximum_filter(x, (3, 7))", np.ones((3, 7))),
+        ("median_filter(x, 3)", np.ones((3, 3))),
+        ("gaussian_filter(x, 1)", np.ones((9, 9))),
+        ("laplace(x)", [[0, 1, 0], [1, 1, 1], [0, 1, 0]]),
+    ],
+)
+def test_a_nan_reaches_only_its_windows(kiln, rng, call, window):
+    x = rng.random((40, 50), "float32")
+    x[20, 20] = np.nan
+    result = compute(kiln, f"ndimage.{call}", x=x).array()
+    np.testing.assert_array_equal(np.isnan(result), ndimage.binary_dilation(np.isnan(x), window))
+
+
+@pytest.mark.parametrize("side", [7, 31], ids=["direct", "transformed"])
+def test_kernels_in_a_loop(kiln, rng, side):
+    """One kernel stays the same in all iterations, and the other changes."""
+    formula = """
+for _ in range(count):
+    x = signal.fftconvolve(signal.fftconvolve(x, fixed, "same"), changing[::-1], "same")
+    changing = changing * 0.5 + fixed * 0.5
+x"""
+    kernels = rng.random((2, side, side), "float32") * 2 / side**2
+    inputs = {"x": rng.random((90, 100), "float32"), "fixed": kernels[0], "changing": kernels[1]}
+    names = {"signal": signal, "count": 20, **inputs}
+    exec(formula, names)
+    result = compute(kiln, formula, count=20, **inputs).array()
+    np.testing.assert_allclose(result, names["x"], rtol=0, atol=1e-4 * names["x"].max())
+
+
+@pytest.mark.parametrize(
+    ("formula", "says"),
+    [
+        ("ndimage.median_filter(x, 3)", "`axes`"),
+        ("ndimage.median_filter(x[0], 4)", "odd"),
+        ("ndimage.correlate(x, np.ones((3, 3, 3)))", "signal.fftconvolve"),
+        ("ndimage.correlate(x[0], np.ones((2, 256)))", "signal.fftconvolve"),
+        ("ndimage.correlate(x, [1, 2])", "3 axes"),
+        ("ndimage.correlate1d(x, [])", "one axis"),
+        ("ndimage.minimum_filter(x[0], footprint=np.eye(3))", "`size`"),
+        ("ndimage.minimum_filter(x)", "needs `size`"),
+        ("ndimage.uniform_filter(x, 3, origin=2)", "from -1 to 1"),
+        ("ndimage.uniform_filter(x, (3, 3))", "3 axes are filtered"),
+        ("ndimage.uniform_filter(x, 2**70)", "may be 4095"),
+        ("ndimage.gaussian_filter(x, np.inf)", "may be 4095"),
+        ("ndimage.gaussian_filter(x, 1, radius=-1)", "negative"),
+        ("ndimage.laplace(x, axes=(0, -3))", "twice"),
+        ("ndimage.sobel(x, output=x)", "only be a type"),
+        ("ndimage.sobel(x, mode='edge')", '"nearest"'),
+        ("ndimage.sobel(x.astype(np.float16))", "astype"),
+        ("signal.fftconvolve(x, x[0])", "x[None]"),
+        ("signal.fftconvolve(x, x.T, 'valid')", "at least as long"),
+        ("signal.fftconvolve(x, x.T, axes=1)", "do not broadcast"),
+        ("signal.fftconvolve(x, x, axes=[])", "empty"),
+        ("y = np.stack([x, x])\nsignal.fftconvolve(y, y)", "up to 3 axes"),
+    ],
+)
+def test_a_refusal_says_what_to_write(front, formula, says):
+    compute(front, formula, x=np.ones((4, 5, 6))).problem(422, "formula_error", says)
