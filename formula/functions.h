@@ -69,8 +69,8 @@
     X(FLOOR_DIVIDE, 60, numpy_floor_divide(a, b)) \
     X(MODULO,       40, numpy_modulo(a, b)) \
     X(POWER,        90, numpy_power(a, b)) \
-    X(MINIMUM,      1,  (a < b) | (a != a) ? a : b) \
-    X(MAXIMUM,      1,  (a > b) | (a != a) ? a : b)
+    X(MINIMUM,      1,  ((a < b) | (a != a)) ? a : b) \
+    X(MAXIMUM,      1,  ((a > b) | (a != a)) ? a : b)
 
 // The operations of array formulas on integers, and on bool as uint8, with the same three columns.
 // The result is converted to the operands' type. `Unsigned` is an unsigned type that is at least as

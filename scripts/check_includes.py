@@ -29,6 +29,7 @@ LAYERS = [
     ("kernels/montecarlo", "results samplers reducers"),
     ("jobs/compute", "ir python numpy scipy interpreter"),
     ("daemon/front", "settings jobs scheduler service routes http"),
+    ("tests", "unit tools"),
 ]
 
 

@@ -16,7 +16,8 @@ long double load_exactly(Dtype dtype, const void *values, ptrdiff_t index) {
 }
 
 static long double wrap(Dtype dtype, Wide value) {
-    Wide range = (Wide)1 << 8 * dtype_size(dtype), low = value & (range - 1);
+    size_t bits = 8 * dtype_size(dtype);
+    Wide range = (Wide)1 << bits, low = value & (range - 1);
     return (long double)(dtype_kind(dtype) == 'i' && low >= range / 2 ? low - range : low);
 }
 

@@ -60,6 +60,7 @@ static void check_target(const FusedTestNode *node, void *const *buffers, char *
                          const char *before) {
     Dtype dtype = node->spec.target.dtype;
     size_t size = dtype_size(dtype);
+    ck_assert(before);
     for (size_t kept = 0; kept < shape_count(&node->spec.target.shape); kept++) {
         ExpectedValue expected = fused_reference(&node->spec, buffers, kept);
         long double value = load_exactly(dtype, result, expected.index);

@@ -5,7 +5,8 @@
 #include "kernels/fused/operations.h"
 #include "kernels/fused/values.h"
 
-// These are the functions whose exact results, such as log10(1000), nobody relies on.
+// glibc's vector functions may be off by 4 units in the last place. So the functions that people
+// expect exact results of, such as log10(1000), pow(2, 3) and hypot(3, 4), stay scalar.
 #ifdef HAS_VECTOR_FORM
 #define HAS_FLOAT_VECTOR_FORM(function) __attribute__((simd("notinbranch"))) float function(float);
 #define HAS_VECTOR_FORMS(function) HAS_VECTOR_FORM(function) HAS_FLOAT_VECTOR_FORM(function##f)
@@ -26,6 +27,13 @@ HAS_VECTOR_FORMS(tanh)
 
 // One expression serves signed and unsigned types.
 #pragma GCC diagnostic ignored "-Wtype-limits"
+#ifdef __clang__
+// A loop that calls a function with no vector form stays scalar.
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
+// clang-tidy takes any two OpenMP loops to be the same.
+// NOLINTBEGIN(bugprone-branch-clone)
 
 enum { MAX_SIMD_LANES = 16 };
 
@@ -147,15 +155,20 @@ void cast_loop(Dtype from, Dtype to, const void *values, void *out, size_t count
         _Pragma("omp simd") for (size_t i = 0; i < count; i++) out[i] = for_bfloat16;              \
     }
 
-VECTORIZED void unpack_loop(Dtype dtype, const uint16_t *bits, float *out, size_t count){
-    FOR_16_BIT_FLOAT(unpack_float16(bits[i]), unpack_bfloat16(bits[i]))}
+VECTORIZED void unpack_loop(Dtype dtype, const uint16_t *bits, float *out, size_t count) {
+    FOR_16_BIT_FLOAT(unpack_float16(bits[i]), unpack_bfloat16(bits[i]));
+}
 
-VECTORIZED void pack_loop(Dtype dtype, const float *values, uint16_t *out, size_t count){
-    FOR_16_BIT_FLOAT(pack_float16(values[i]), pack_bfloat16(values[i]))}
+VECTORIZED void pack_loop(Dtype dtype, const float *values, uint16_t *out, size_t count) {
+    FOR_16_BIT_FLOAT(pack_float16(values[i]), pack_bfloat16(values[i]));
+}
 
-VECTORIZED void round_loop(Dtype dtype, const float *values, float *out, size_t count){
+VECTORIZED void round_loop(Dtype dtype, const float *values, float *out, size_t count) {
     FOR_16_BIT_FLOAT(unpack_float16(pack_float16(values[i])),
-                     unpack_bfloat16(pack_bfloat16(values[i])))}
+                     unpack_bfloat16(pack_bfloat16(values[i])));
+}
+
+// NOLINTEND(bugprone-branch-clone)
 
 VECTORIZED void round_to_odd_loop(const double *values, float *out, size_t count) {
 #pragma omp simd

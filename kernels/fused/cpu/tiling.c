@@ -1,5 +1,6 @@
 #include "kernels/fused/cpu/tiling.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/size.h"
@@ -56,9 +57,10 @@ static double total_slices(const FusedPlan *plan) {
 }
 
 static size_t choose_parts(const FusedPlan *plan, const CpuTiling *tiling) {
+    assert(tiling->tiles > 0 && tiling->tile_items > 0);
     double wanted = MIN_PARALLEL_PARTS * ceil(total_slices(plan)) / (double)tiling->tiles;
-    size_t most = MIN(tiling->steps / MIN_PART_STEPS,
-                      MAX_PARTIALS / size_multiply(tiling->tiles, tiling->tile_items));
+    size_t most =
+        MIN(tiling->steps / MIN_PART_STEPS, MAX_PARTIALS / tiling->tile_items / tiling->tiles);
     return MAX((size_t)fmin(ceil(wanted), (double)most), 1);
 }
 
@@ -70,6 +72,7 @@ CpuTiling cpu_tiling(const FusedPlan *plan) {
     for (int axis = 0; axis < plan->rank; axis++) {
         tiling.order[axis] =
             tiling.has_kept_axes_inside ? (axis + plan->kept_rank) % plan->rank : axis;
+        assert(tiling.extents[axis] > 0);
         size_t *blocks = axis < plan->kept_rank ? &tiling.tiles : &tiling.steps;
         *blocks = size_multiply(*blocks, divide_up(plan->lengths[axis], tiling.extents[axis]));
         tiling.block_items *= tiling.extents[axis];

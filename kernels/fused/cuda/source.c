@@ -5,6 +5,8 @@
 #include "kernels/compiler/nvrtc.h"
 #include "kernels/fused/operations.h"
 
+enum { MIN_OUTLINED_COST = 20, MAX_INLINED_PROGRAM_COST = 640 }; // in additions
+
 // The state of generating one fused node's source.
 typedef struct {
     FILE *out;
@@ -140,15 +142,44 @@ static void write_cast(const SourceWriter *writer, int index) {
         fprintf(writer->out, "v%d = (%s)v%d;", index, working_type(to), operand);
 }
 
-static void write_apply(const SourceWriter *writer, int index) {
-    const FusedInstruction *instruction = &writer->program[index];
+// Defines the device function that a FUSED_APPLY calls. Inlining all the costly functions of a long
+// program would make compile time grow faster than the program.
+static void write_function(const SourceWriter *writer, const FusedInstruction *instruction) {
     Dtype dtype = operand_dtype(writer->program, instruction);
     FusedOperation operation = fused_operation(instruction->function, dtype);
-    fprintf(writer->out, "{ typedef %s Unsigned;", unsigned_type(dtype));
+    bool is_outlined =
+        operation.cost >= MIN_OUTLINED_COST && writer->plan->item_cost > MAX_INLINED_PROGRAM_COST;
+    const char *result = working_type(instruction->dtype);
+    fprintf(writer->out, "%s %s apply_%d_%s(", is_outlined ? "PORTABLE_OUTLINED" : "PORTABLE",
+            result, instruction->function, dtype_names[dtype]);
     for (int k = 0; k < operation.arity; k++)
-        fprintf(writer->out, " auto %c = v%d;", 'a' + k, instruction->operands[k]);
-    fprintf(writer->out, " v%d = (%s)(%s); }", index, working_type(instruction->dtype),
-            operation.expression);
+        fprintf(writer->out, "%s%s %c", k ? ", " : "",
+                working_type(writer->program[instruction->operands[k]].dtype), 'a' + k);
+    fprintf(writer->out, ") { typedef %s Unsigned; return (%s)(%s); }\n", unsigned_type(dtype),
+            result, operation.expression);
+}
+
+static void write_functions(const SourceWriter *writer) {
+    bool is_written[FN_MATMUL][DTYPE_COUNT] = {0};
+    for (int i = 0; i < writer->plan->instruction_count; i++) {
+        const FusedInstruction *instruction = &writer->program[i];
+        if (instruction->opcode != FUSED_APPLY)
+            continue;
+        bool *has_function =
+            &is_written[instruction->function][operand_dtype(writer->program, instruction)];
+        if (!*has_function)
+            write_function(writer, instruction);
+        *has_function = true;
+    }
+}
+
+static void write_apply(const SourceWriter *writer, int index) {
+    const FusedInstruction *instruction = &writer->program[index];
+    fprintf(writer->out, "v%d = apply_%d_%s(", index, instruction->function,
+            dtype_names[operand_dtype(writer->program, instruction)]);
+    for (int k = 0; k < 3 && instruction->operands[k] != NO_OPERAND; k++)
+        fprintf(writer->out, "%sv%d", k ? ", " : "", instruction->operands[k]);
+    fputs(");", writer->out);
 }
 
 static void write_instruction(SourceWriter *writer, int index) {
@@ -230,6 +261,7 @@ char *fused_cuda_source(const FusedOperands *node) {
     write_constants(&writer);
     write_inputs_type(&writer);
     write_load_inputs(&writer);
+    write_functions(&writer);
     write_evaluate(&writer);
     write_target(&writer);
     if (node->plan->reduction == REDUCE_NONE)
