@@ -50,7 +50,7 @@ static Wide on_integers(MathFunction function, Wide a, Wide b, int bits) {
     switch (function) {
     case FN_ADD: return a + b;
     case FN_SUBTRACT: return a - b;
-    case FN_MULTIPLY: return (uint64_t)a * (uint64_t)b;
+    case FN_MULTIPLY: return (Wide)((uint64_t)a * (uint64_t)b);
     case FN_FLOOR_DIVIDE: return floored;
     case FN_MODULO: return b ? a - floored * b : 0;
     case FN_NEGATE: return -a;
