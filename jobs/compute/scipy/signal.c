@@ -46,7 +46,7 @@ static ArrayExpr *convolve_by_transforms(ArrayProgram *ir, ConvolutionOperands g
                                                      1, &convolution, sizeof convolution})};
     ArrayExpr *padded =
         ir_op(ir, (ArrayOpCall){&convolution_op, input->dtype, fft_padded_shape(&convolution),
-                                operands, LENGTH(operands), &convolution, sizeof convolution});
+                                operands, FFT_INPUTS, &convolution, sizeof convolution});
     ArraySelection corner = select_all(fft_result_shape(&convolution));
     int order[MAX_RANK], next_batch = 0, next_convolved = input->shape.rank - convolution.axes;
     for (int axis = 0; axis < input->shape.rank; axis++)
