@@ -46,11 +46,11 @@ void store_converted(Dtype dtype, long double value, bool is_float, void *values
 
 static Wide on_integers(MathFunction function, Wide a, Wide b, int bits) {
     Wide floored = b ? a / b - (a / b * b != a && (a < 0) != (b < 0)) : 0;
-    uint64_t power = 1;
+    uint64_t product = (uint64_t)a * (uint64_t)b, power = 1;
     switch (function) {
     case FN_ADD: return a + b;
     case FN_SUBTRACT: return a - b;
-    case FN_MULTIPLY: return (Wide)((uint64_t)a * (uint64_t)b);
+    case FN_MULTIPLY: return product;
     case FN_FLOOR_DIVIDE: return floored;
     case FN_MODULO: return b ? a - floored * b : 0;
     case FN_NEGATE: return -a;

@@ -239,8 +239,9 @@ extern "C" __global__ void __launch_bounds__(FUSED_BLOCK_THREADS)
         return;
     if (!role.is_active || role.member != 0)
         return;
+    Stored *target = ADDRESS(Stored, TENSORS - 1);
     UNROLLED
     for (int item = 0; item < KEPT_WIDTH; item++)
-        ADDRESS(Stored, TENSORS - 1)
-        [target_offset(arguments, locate(arguments, role.kept, 0, item))] = result_of(totals[item]);
+        target[target_offset(arguments, locate(arguments, role.kept, 0, item))] =
+            result_of(totals[item]);
 }
