@@ -179,22 +179,12 @@ static bool report_failure(CachedKernel *kernel, Error *error) {
     return false;
 }
 
-static bool read_outcome(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function,
-                         Error *error) {
+bool kernel_poll(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
+    LOCK(&cache.mutex);
     if (kernel->state == FAILED)
         return report_failure(kernel, error);
     *function = kernel->state == READY ? kernel->function : NULL;
     report->seconds[PHASE_COMPILE] += kernel->unreported_seconds;
     kernel->unreported_seconds = 0;
     return true;
-}
-
-bool kernel_poll(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
-    LOCK(&cache.mutex);
-    return read_outcome(kernel, report, function, error);
-}
-
-bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error) {
-    LOCK(&cache.mutex);
-    return read_outcome(kernel, report, function, error);
 }

@@ -26,7 +26,4 @@ void kernel_release(CachedKernel *kernel);
 
 // Gets the compiled kernel, without waiting. If it is not ready yet, this succeeds with `function`
 // NULL. A compile's duration goes into the report of the first task to use its result.
-bool kernel_await(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error);
-
-// Like kernel_await, but does not wait at all.
 bool kernel_poll(CachedKernel *kernel, TaskReport *report, cudaKernel_t *function, Error *error);

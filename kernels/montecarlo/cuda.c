@@ -42,7 +42,7 @@ static bool prepare(KernelLaunchContext *launch, Error *error) {
     cudaKernel_t function;
     launch->prepared = acquire_kernel(launch, slice->method, error);
     if (!launch->prepared || !compile_ahead(launch, slice, error) ||
-        !kernel_await(launch->prepared, launch->report, &function, error))
+        !kernel_poll(launch->prepared, launch->report, &function, error))
         return false;
     launch->report->postponed |= !function;
     return true;
@@ -104,7 +104,7 @@ static bool launch_slice(KernelLaunchContext *launch, Error *error) {
     cudaKernel_t function;
     launch->kernel = KERNEL_NAME;
     bool launched =
-        kernel_await(launch->prepared, launch->report, &function, error) &&
+        kernel_poll(launch->prepared, launch->report, &function, error) &&
         CUDA_OK(cudaMemsetAsync(tally, 0xFF, sizeof *tally, stream), error) &&
         CUDA_OK(cudaMemsetAsync(totals_maxima(tally, slice), 0,
                                 stripe_maxima_count(slice) * sizeof(SampleGroupMaxima), stream),

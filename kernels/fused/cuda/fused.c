@@ -18,15 +18,11 @@ static char *generate_source(const void *node, int variant) {
     return fused_cuda_source(node);
 }
 
-// A task waits for at most one kernel, and for none once it has missed in the cache. So the
-// compiles of a graph's nodes all start at once, and a postponed task still does not spin.
 static bool find_function(PreparedFusedNode *prepared, TaskReport *report, Error *error) {
-    CacheLookupResult *lookup = &report->lookups[CACHE_KERNELS];
-    if (!(*lookup == LOOKUP_MISS ? kernel_poll : kernel_await)(prepared->kernel, report,
-                                                               &prepared->function, error))
+    if (!kernel_poll(prepared->kernel, report, &prepared->function, error))
         return false;
     if (!prepared->function) {
-        *lookup = LOOKUP_MISS;
+        report->lookups[CACHE_KERNELS] = LOOKUP_MISS;
         report->postponed = true;
     }
     return true;
