@@ -59,7 +59,7 @@ def test_a_loop_is_replayed_several_iterations_a_launch(gpu):
 @pytest.mark.parametrize("calls", ["cudaStream*Capture", "cudaGraph[IL]*", "cublasGemmEx"])
 @pytest.mark.parametrize("sticky", [False, True])
 def test_each_call_of_a_capture_or_replay_may_fail(gpu, calls, sticky):
-    """A failure inside a capture only makes the loop run directly. A lost context costs a restart."""
+    """A failure inside a capture makes the loop run directly. A lost context costs a restart."""
     error = CudaError.cudaErrorLaunchFailure if sticky else CudaError.cudaErrorInvalidValue
     with gpu.daemon() as daemon:
         loop(daemon, 20).ok()
