@@ -58,11 +58,15 @@ static double test_image(int row, int column) {
     return (column + 1) * (column + 1) + row / 4.0;
 }
 
-static bool run_filter(const SelfTestCase *check, kiln_job *job, Error *wrong) {
-    float image[HEIGHT][WIDTH];
+static kiln_array fill_test_image(float image[HEIGHT][WIDTH]) {
     for (int at = 0; at < HEIGHT * WIDTH; at++)
         image[at / WIDTH][at % WIDTH] = (float)test_image(at / WIDTH, at % WIDTH);
-    kiln_array input = kiln_matrix(KILN_FLOAT32, HEIGHT, WIDTH, image);
+    return kiln_matrix(KILN_FLOAT32, HEIGHT, WIDTH, image);
+}
+
+static bool run_filter(const SelfTestCase *check, kiln_job *job, Error *wrong) {
+    float image[HEIGHT][WIDTH];
+    kiln_array input = fill_test_image(image);
     kiln_set_array(job, "input", &input);
     kiln_set_text(job, "op", check->name);
     const char *name = check->scale != 0 ? "result" : "gy";
@@ -74,6 +78,23 @@ static bool run_filter(const SelfTestCase *check, kiln_job *job, Error *wrong) {
                                  check->offset,
                              2e-3, wrong))
                 return false;
+    return result != NULL;
+}
+
+// Checks a formula that has a fused kernel, a reduction and a loop. Each iteration adds 1 to the
+// test image, whose least value is at first 1.
+static bool run_formula(const SelfTestCase *check, kiln_job *job, Error *wrong) {
+    (void)check;
+    float image[HEIGHT][WIDTH];
+    kiln_array input = fill_test_image(image);
+    kiln_set_input(job, "x", &input);
+    kiln_set_text(job, "formula", "while x.min() < 4:\n    x = x + 1\n2 * x.T");
+    const kiln_array *result =
+        kiln_run(job) ? matrix_from(job, "result", WIDTH, HEIGHT, wrong) : NULL;
+    for (int at = 0; result && at < HEIGHT * WIDTH; at++)
+        if (!check_value(result, at % WIDTH, at / WIDTH,
+                         2 * (test_image(at / WIDTH, at % WIDTH) + 3), 0, wrong))
+            return false;
     return result != NULL;
 }
 
@@ -104,6 +125,7 @@ const SelfTestCase check_cases[] = {
     {"filter", "maximum", {{"size", "5"}}, run_filter, 2, 2, .scale = 1},
     {"filter", "median", {{"size", "3"}}, run_filter, .scale = 1},
     {"filter", "gradient", {{"operator", "sobel"}}, run_filter, .offset = 2},
+    {"compute", "loop", .run = run_formula},
     {"montecarlo", "plain", {{"method", "plain"}}, run_estimate},
     {"montecarlo", "sobol", {{"method", "sobol"}}, run_estimate},
     {"montecarlo", "vegas", {{"method", "vegas"}}, run_estimate},

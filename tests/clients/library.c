@@ -4,6 +4,7 @@
 #include <kiln.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -244,6 +245,47 @@ START_TEST(a_fault_is_reported_and_the_client_goes_on) {
 }
 END_TEST
 
+START_TEST(a_formula_takes_inputs_and_names_its_outputs) {
+    double out[2][3] = {{0}};
+    kiln_array received = kiln_matrix(KILN_FLOAT64, 2, 3, out), kept = kiln_kept("m");
+    OK(kiln_put(kiln, "m", &matrix, NULL));
+    job = kiln_job_new(kiln, "compute");
+    kiln_set_text(job, "formula", "{'The \"X\"': X, 'real': seed, 'whole': n}");
+    kiln_set_input(job, "X", _i ? &kept : &matrix);
+    kiln_set_input_number(job, "seed", 3);
+    kiln_set_input_integer(job, "n", INT64_MIN + 1);
+    kiln_set_input(job, "removed", &matrix);
+    kiln_set_input(job, "removed", NULL);
+    kiln_receive(job, "The \"X\"", &received);
+    OK(kiln_run(job));
+    ck_assert_mem_eq(out, values, sizeof values);
+    const kiln_array *real = kiln_output(job, kiln_output_name(job, 1)),
+                     *whole = kiln_output(job, "whole");
+    ck_assert(real->dtype == KILN_FLOAT64 && *(double *)real->data == 3);
+    ck_assert(whole->dtype == KILN_INT64 && *(int64_t *)whole->data == INT64_MIN + 1);
+    ck_assert_ptr_null(kiln_output_name(job, 3));
+    kiln_set_input_integer(job, "a b", 1);
+    FAILS(kiln_run(job), "invalid_argument", "a b");
+}
+END_TEST
+
+START_TEST(a_formula_may_have_64_inputs_and_outputs) {
+    char formula[1024], *end = formula, name[8];
+    job = kiln_job_new(kiln, "compute");
+    for (int i = 0; i < 64; i++) {
+        snprintf(name, sizeof name, "x%d", i);
+        end += sprintf(end, "%s'%s': %s", i ? ", " : "{", name, name);
+        kiln_set_input(job, name, &matrix);
+    }
+    sprintf(end, "}");
+    kiln_set_text(job, "formula", formula);
+    OK(kiln_run(job));
+    ck_assert_mem_eq(kiln_output(job, "x63")->data, values, sizeof values);
+    kiln_set_input(job, "x64", &matrix);
+    FAILS(kiln_run(job), "invalid_argument", "too many");
+}
+END_TEST
+
 START_TEST(mistakes_are_errors) {
     kiln_array wrong[] = {{0},
                           kiln_matrix(KILN_FLOAT32, 1, 1, NULL),
@@ -276,6 +318,9 @@ START_TEST(null_handles_fail_quietly) {
     ck_assert(!kiln_get(NULL, "a", NULL) && !kiln_status(NULL) && !kiln_job_find(NULL, "a"));
     ck_assert(!kiln_submit(NULL) && !kiln_wait(NULL, NULL, NULL) && !kiln_cancel(NULL));
     kiln_set_constant(NULL, "k", 1);
+    kiln_set_input(NULL, "x", &matrix);
+    kiln_set_input_number(NULL, "x", 1);
+    ck_assert(!kiln_output_name(NULL, 0));
     kiln_interrupt(NULL);
     ck_assert_str_eq(kiln_last_error(NULL)->code, "no_memory");
 }
@@ -288,6 +333,8 @@ static void add_array_cases(TCase *cases) {
     tcase_add_test(cases, a_result_can_be_stored_and_fetched_as_a_file);
     tcase_add_loop_test(cases, an_array_that_does_not_fit_is_left_alone, 0, 3);
     tcase_add_test(cases, an_output_can_feed_only_another_job);
+    tcase_add_loop_test(cases, a_formula_takes_inputs_and_names_its_outputs, 0, 2);
+    tcase_add_test(cases, a_formula_may_have_64_inputs_and_outputs);
     tcase_add_loop_test(cases, mistakes_are_errors, 0, 5);
     tcase_add_test(cases, a_newer_struct_passes_unless_it_says_more);
     tcase_add_test(cases, null_handles_fail_quietly);

@@ -46,6 +46,39 @@ def test_filters(cli, front, rng, tmp_path):
     assert json.loads(out)["orientation"]["data"] == [[0, 0]]
 
 
+def test_a_formula_with_inputs(cli, tmp_path):
+    np.save("x.npy", np.array([1, 2], "uint8"))
+    (tmp_path / "a=b.py").write_text("x * seed + w")
+    cli("put", "w", "[10, 20]", "--dtype", "uint8")
+    assert cli("compute", "a=b.py", "x=x.npy", "seed=3", "w=@w", "-o", "y.npy") == ("", "")
+    assert np.load("y.npy").tolist() == [13, 26] and np.load("y.npy").dtype == "uint8"
+    out = cli("compute", "-", "σ=[1, 2]", "--format", "csv", input="2 * σ".encode())[0]
+    assert out == "2\n4\n"
+
+
+def test_a_formulas_numbers_have_pythons_types(cli):
+    given = {"a": "3", "b": "3.0", "c": ".5", "d": "-inf", "e": "True", "f": str(2**63 - 1)}
+    formula = "{" + ", ".join(f"'{name}': {name}" for name in given) + "}"
+    answer = json.loads(cli("compute", "-e", formula, *map("=".join, given.items()))[0])
+    assert [(answer[name]["dtype"], answer[name]["data"]) for name in given] == [
+        *[("int64", 3), ("float64", 3), ("float64", 0.5), ("float64", "-Infinity")],
+        *[("bool", True), ("int64", 2**63 - 1)],
+    ]
+
+
+def test_a_formula_may_store_some_outputs(cli):
+    words = ["compute", "-e", "{'a': x, 'b': y}", "x=1", "y=[2]"]
+    assert cli(*words, "--store", "all") == ("", "")
+    assert cli(*words, "--store", '{"a": "some"}', "--format", "csv")[0] == "2\n"
+    assert [cli("get", name, "--format", "csv")[0] for name in ("all.b", "some")] == ["2\n", "1\n"]
+
+
+def test_an_error_in_the_data_quotes_its_line(cli):
+    np.save("at.npy", [5])
+    errors = cli("compute", "-e", "y = x + 1\ny[at]", "x=[1]", "at=at.npy", status=1)[1]
+    assert "2 | y[at]" in errors
+
+
 def test_kept_arrays(cli):
     cli("put", "w", "[[1, 2], [3, 4]]", "--dtype", "float32")
     assert cli("matmul", "@w", "@w", "--store", "w2") == ("", "")
@@ -88,6 +121,13 @@ def test_a_failure_leaves_the_file_as_it_was(cli, tmp_path):
         ("matmul [1] [1] --alpha x", 1, "`alpha` must be a number"),
         ("filter gaussian [1] --simga 1", 2, "Did you mean --sigma"),
         ("filter gaussian", 2, "one filter and an input"),
+        ("compute x=1", 2, "one formula"),
+        ("compute np.ones(3)", 2, "one formula"),
+        ("compute -e x x=1 y", 2, "NAME=ARRAY"),
+        ("compute -e x x=", 2, "NAME=ARRAY"),
+        ("compute -e x x=1 x=2", 2, "twice"),
+        ("compute -e x x=x.npy", 2, "Cannot read x.npy"),
+        ("compute -e x x=1 y=2", 1, "does not read"),
         ("montecarlo", 2, "one formula"),
         ("montecarlo -e K --set K", 2, "NAME=VALUE"),
         ("montecarlo -e K --set K=1;5", 2, "NAME=VALUE"),
@@ -197,7 +237,7 @@ def test_check_and_status(cli, kiln):
     assert report["passed"] and {(each["backend"], each["kind"]) for each in report["checks"]} == {
         (backend, kind)
         for backend in ("cpu", kiln.backend)
-        for kind in ("matmul", "filter", "montecarlo")
+        for kind in ("compute", "matmul", "filter", "montecarlo")
     }
     assert f"{kiln.worker()['device']} is ready" in cli("status", server=kiln)[0]
 
@@ -207,7 +247,7 @@ def test_check_fails_a_server_that_is_wrong(cli):
     estimate = (200, {}, b'{"mean": 3.2, "std_error": 0.001}')
     with mock(problem(500, "worker_hung"), status, *[tensors()] * 13, estimate) as server:
         out, errors = cli("check", server=server, status=1)
-    assert "0 of 17 are right" in out and "It made pi 3.2" in out and "None is here" in errors
+    assert "0 of 18 are right" in out and "It made pi 3.2" in out and "None is here" in errors
 
 
 def test_tokens_tls_and_unix_sockets(cli, tmp_path, certificate):

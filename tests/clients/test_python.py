@@ -12,23 +12,6 @@ from tests.clients.mock import BAD_ANSWERS, CUDA, mock, problem
 from tests.harness import ENDLESS, ROOT, Daemon, model, npy, run, until
 
 
-@pytest.fixture(scope="session")
-def package(tmp_path_factory):
-    """Installed from a wheel, and imported from there."""
-    folder = tmp_path_factory.mktemp("python")
-    pip = [sys.executable, "-m", "pip", "-q"]
-    run(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, ROOT)
-    run(*pip, "install", "--no-deps", "--target", folder, *folder.glob("*.whl"))
-    sys.path.insert(0, str(folder))
-    return __import__("kiln")
-
-
-@pytest.fixture
-def client(package, kiln):
-    with package.Client(kiln.url) as client:
-        yield client
-
-
 def test_pip_installs_it_from_git_and_it_is_typed(front, tmp_path):
     target = tmp_path / "site"
     options = ["--no-deps", "--no-build-isolation", "--target", target]

@@ -26,7 +26,8 @@ def steps(installed, language, text, folder):
         return
     shown = "\n".join(re.findall(r"print.*\s(?:#|//) (.*)", text))
     if language == "python":
-        yield [sys.executable, "-c", text], shown
+        (folder / "snippet.py").write_text(text)
+        yield [sys.executable, "snippet.py"], shown
     else:
         (folder / "snippet.c").write_text(text)
         yield [installed.compile(folder / "snippet.c", folder / "snippet")], shown

@@ -80,6 +80,8 @@ def test_stateless_jobs_spread_and_the_rest_stay_with_their_token(cluster):
         lambda: kiln.form("matmul", a=np.ones(9), b=np.ones(9)),
         lambda: kiln.post("matmul", save({"a": LARGE, "b": LARGE[0]})),
         lambda: kiln.post("filter", npy(LARGE), op="box", size=3, border="reflect"),
+        lambda: kiln.form("compute", formula="x", x=np.ones(9)),
+        lambda: kiln.post("compute", save({"x": LARGE}), formula="x"),
         lambda: kiln.post("montecarlo", "store = ref = 1\nstore", samples=9),
     ]
     stateful = [
@@ -94,6 +96,8 @@ def test_stateless_jobs_spread_and_the_rest_stay_with_their_token(cluster):
         lambda: kiln.post("matmul", save({"a": LARGE}), b=json.dumps(kept)),
         lambda: kiln.post("matmul", save({"a": LARGE}), b=r'{"\u0072ef": "w"}'),
         lambda: kiln.post("filter", npy(LARGE), op="box", size=3, store="x"),
+        lambda: kiln.form("compute", formula="x", x=kept),
+        lambda: kiln.post("compute", {"formula": "x", "x": 1, "store": {"result": "x"}}),
     ]
     assert [cluster.nodes_reached_by(each) for each in stateless] == [3] * len(stateless)
     assert [cluster.nodes_reached_by(each) for each in stateful] == [1] * len(stateful)

@@ -41,7 +41,7 @@ def test_it_is_valid_and_has_every_route(daemon, document):
     assert documented == {*routes, ("POST", "/v1/faults")}
 
 
-@pytest.mark.parametrize("job", ["matmul", "filter", "montecarlo"])
+@pytest.mark.parametrize("job", ["compute", "matmul", "filter", "montecarlo"])
 def test_the_examples_work(daemon, document, job):
     bodies = document["paths"][f"/v1/{job}"]["post"]["requestBody"]["content"]
     daemon.post(job, bodies["application/json"]["example"]).ok()
@@ -57,7 +57,7 @@ def test_generated_requests_get_no_500_and_answers_within_the_schema(daemon, tmp
         "no_proxy": "*",
     }
     print(run(*command, *options.split(), env=settings, cwd=tmp_path))
-    for kind in ("matmul", "filter", "montecarlo"):
+    for kind in ("compute", "matmul", "filter", "montecarlo"):
         assert re.search(f"kind={kind} .*outcome=ok", daemon.log())
 
 
@@ -78,6 +78,8 @@ def test_answers_that_chance_would_not_reach_are_within_the_schema(backend):
         post("matmul", a=["NaN"], b=[[1, 2]])
         post("filter", input=[[1]], op="gradient", store="g")
         post("filter", input=[[1]], op="box", size=1, format="png", dtype="uint8")
+        post("compute", formula="rng.random()")
+        post("compute", formula="{'seed': x, 'y': x}", x=[1], store={"y": "y"})
         for formula in ("[1, uniform()]", "{'y': 1}"):
             post("montecarlo", formula=formula)
         post("montecarlo", 422, formula="(")

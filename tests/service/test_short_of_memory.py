@@ -33,6 +33,13 @@ REQUESTS = [
         '"constants": {"K": [1]}, "samples": 9, "method": "plain"}',
         {},
     ),
+    (
+        "POST",
+        "/v1/compute?k=2",
+        '{"formula": "{\'a\': x, \'b\': w, \'c\': k}", "x": [1], "w": {"ref": "w"}, '
+        '"store": {"b": "b"}}',
+        {},
+    ),
     ("PUT", "/v1/arrays/p?dtype=int8", npy(IMAGE), {}),
     ("GET", "/v1/arrays/w", None, {}),
     ("GET", "/v1/arrays", None, {}),

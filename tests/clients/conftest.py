@@ -1,0 +1,22 @@
+import sys
+
+import pytest
+
+from tests.harness import ROOT, run
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    """Installed from a wheel, and imported from there."""
+    folder = tmp_path_factory.mktemp("python")
+    pip = [sys.executable, "-m", "pip", "-q"]
+    run(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, ROOT)
+    run(*pip, "install", "--no-deps", "--target", folder, *folder.glob("*.whl"))
+    sys.path.insert(0, str(folder))
+    return __import__("kiln")
+
+
+@pytest.fixture
+def client(package, kiln):
+    with package.Client(kiln.url) as client:
+        yield client
