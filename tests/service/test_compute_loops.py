@@ -45,5 +45,5 @@ def test_a_loop_starts_over_when_its_worker_dies(backend):
 
 
 def test_a_loop_that_never_ends_meets_the_limit_on_iterations(front):
-    request = {"formula": "y = x[0] > 0\nwhile y:\n    pass\nx", "x": [1.0]}
+    request = {"formula": "y = x[0]\nwhile y > 0:\n    y = y + 1\ny", "x": [1.0]}
     front.post("compute", request).problem(422, "value_error", line=2, limit=10**7)
