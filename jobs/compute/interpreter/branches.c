@@ -30,6 +30,19 @@ static void branch_on_operands(PyInterpreter *py, const AstNode *test, bool when
     py_place_label(py, other_outcome);
 }
 
+// The paths that leave a test are taken to have the same variables, so a test may change none.
+static PyValue evaluate_test(PyInterpreter *py, const AstNode *test) {
+    ChangeLogMark start = py_mark(py);
+    size_t held_count = py->at.held_count;
+    PyValue value = py_evaluate(py, test);
+    py->at.held_count = held_count;
+    ChangedVariables changes = py_changes_since(py, start);
+    if (changes.count)
+        ir_refuse(py->ir, "This test changes `%.*s` in place. Assign its value to a name first.",
+                  SHOWN(changes.bindings[0].variable->name));
+    return value;
+}
+
 void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, IrLabel *label) {
     py_descend(py, test);
     if (test->kind == AST_UNARY && test->function == FN_NOT)
@@ -37,33 +50,44 @@ void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, IrLabel *la
     else if (test->kind == AST_AND || test->kind == AST_OR)
         branch_on_operands(py, test, when, label);
     else
-        py_branch_on(py, py_evaluate(py, test), when, label);
+        py_branch_on(py, evaluate_test(py, test), when, label);
     py->at.depth--;
 }
 
-static PyValue run_branch(PyInterpreter *py, const AstNode *node, int index) {
+// `is_sure` says that the branch runs whenever its `if` does.
+static PyValue run_branch(PyInterpreter *py, const AstNode *node, int index, bool is_sure) {
+    ArrayProgram *ir = py->ir;
+    PyValue result = py_none();
     if (!py->at.is_reachable || index == node->count)
-        return py_none();
+        return result;
+    const IrLoop *outer = ir->branching_loop;
+    size_t held_count = py->at.held_count;
+    ir->branching_loop = is_sure ? outer : ir->loop;
     if (node->kind == AST_CONDITIONAL)
-        return py_evaluate(py, node->children[index]);
-    py_run(py, node->children[index]);
-    return py_none();
+        result = py_evaluate(py, node->children[index]);
+    else
+        py_run(py, node->children[index]);
+    ir->branching_loop = outer;
+    py->at.held_count = held_count;
+    return result;
 }
 
 PyValue py_choose(PyInterpreter *py, const AstNode *node) {
     ControlFlowJoin end = join_open(py);
+    bool is_sure = true;
     int next = 0;
     for (; next + 1 < node->count; next += 2) {
         IrLabel *otherwise = ir_new_label(py->ir);
         py_branch_if(py, node->children[next], false, otherwise);
-        PyValue result = run_branch(py, node, next + 1);
+        is_sure &= !py->at.is_reachable || !otherwise->jumps;
+        PyValue result = run_branch(py, node, next + 1, is_sure);
         if (!otherwise->jumps)
             return join_close(py, &end, result);
         join_jump(py, &end, result);
         py_undo(py, end.start);
         py_place_label(py, otherwise);
     }
-    return join_close(py, &end, run_branch(py, node, next));
+    return join_close(py, &end, run_branch(py, node, next, is_sure));
 }
 
 PyValue py_short_circuit(PyInterpreter *py, const AstNode *node) {

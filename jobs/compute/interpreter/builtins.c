@@ -1,4 +1,5 @@
 // Python's own built-in functions, and the methods of lists.
+#include "base/size.h"
 #include "jobs/compute/interpreter/interpreter.h"
 #include "jobs/compute/numpy/numpy.h"
 
@@ -8,6 +9,8 @@ static PyValue absolute(const PyBuiltinCall *call) {
 
 static PyValue length(const PyBuiltinCall *call) {
     PyValue object = call->arguments[0];
+    if (object.kind == PY_ZIP)
+        ir_refuse(call->ir, "An iterator has no length. Write list(...) around it.");
     return object.kind == PY_DICT ? py_int(object.count) : py_length(call->ir, object);
 }
 
@@ -96,7 +99,11 @@ static PyValue enumerate(const PyBuiltinCall *call) {
 static PyValue reversed(const PyBuiltinCall *call) {
     PyValue backwards =
         py_container(call->ir, PY_SLICE, (PyValue[]){py_none(), py_none(), py_int(-1)}, 3);
-    return py_get_item(call->ir, call->arguments[0], backwards);
+    // The iterator holds the sequence too, so that a loop cannot change what it goes through.
+    PyValue items[] = {py_get_item(call->ir, call->arguments[0], backwards), call->arguments[0]};
+    PyValue iterator = py_container(call->ir, PY_ZIP, items, 2);
+    iterator.whole = 1;
+    return iterator;
 }
 
 // The variant is PY_TUPLE or PY_LIST.
@@ -162,11 +169,33 @@ const PyBuiltin python_functions[] = {
     {0},
 };
 
+bool py_consumes_iterator(PyValue function) {
+    if (function.kind != PY_BUILTIN)
+        return false;
+    const PyBuiltin *builtin = function.builtin;
+    return builtin->call == sum || builtin->call == extreme || builtin->call == collect;
+}
+
+void py_refuse_kept_iterator(ArrayProgram *ir) {
+    ir_refuse(ir, "An iterator can be read only once, so it cannot have a name. Write list(...) "
+                  "around it.");
+}
+
+// The list's items are copied only if another value of the list has been appended to already.
 static PyValue append(const PyBuiltinCall *call) {
-    PyValue longer = py_binary(call->ir, FN_ADD, call->arguments[0],
-                               py_container(call->ir, PY_LIST, &call->arguments[1], 1));
-    longer.identity = call->arguments[0].identity;
-    return longer;
+    ArrayProgram *ir = call->ir;
+    PyValue list = call->arguments[0], added = py_container(ir, PY_LIST, &call->arguments[1], 1);
+    PyObjectIdentity *room = list.identity;
+    if (room->appended != list.items || room->appended_count != list.count) {
+        room->appended_count = 0;
+        for (int i = 0; i < list.count; i++)
+            *APPEND(ir->workspace, room->appended, room->appended_count) = list.items[i];
+    }
+    *APPEND(ir->workspace, room->appended, room->appended_count) = added.items[0];
+    list.items = room->appended;
+    list.count++;
+    list.depth = MAX(list.depth, added.depth);
+    return list;
 }
 
 const PyBuiltin list_methods[] = {{"append", "list item", append, .mutates = true}, {0}};

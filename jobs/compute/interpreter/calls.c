@@ -10,6 +10,7 @@ void py_define(PyInterpreter *py, const AstNode *definition) {
     PyValue function = py_container(py->ir, PY_FUNCTION, defaults, count);
     function.definition = definition;
     function.scope = py->at.scope;
+    py->at.scope->is_captured = true;
     py_bind(py, definition->name, function);
 }
 
@@ -46,28 +47,18 @@ static void bind_parameters(PyInterpreter *py, PyValue function, PyCallArguments
     }
 }
 
-static bool holds_function(ArrayProgram *ir, PyValue value) {
-    charge_work(ir->workspace, 1);
-    bool holds = value.kind == PY_FUNCTION;
-    for (int i = 0; i < value.count && !holds; i++)
-        holds = holds_function(ir, value.items[i]);
-    return holds;
-}
-
 static PyValue call_own_function(PyInterpreter *py, PyValue function, PyCallArguments arguments) {
     InterpreterPlace caller = py->at;
     ControlFlowJoin end = join_open(py);
     py_enter_scope(py, function.scope);
-    const PyScope *scope = py->at.scope;
+    py_declare_names(py, last_child(function.definition));
     bind_parameters(py, function, arguments);
     py->at.break_to = py->at.continue_to = NULL;
     py->at.return_to = &end;
     py_run(py, last_child(function.definition));
     PyValue result = join_close(py, &end, py_none());
     py_check_reachable(py);
-    caller.captured = holds_function(py->ir, result) ? py_with_scope(py, py->at.captured, scope)
-                                                     : py->at.captured;
-    py->at = caller;
+    py_leave_scope(py, caller);
     return result;
 }
 
@@ -92,7 +83,8 @@ static PyCallArguments evaluate_arguments(PyInterpreter *py, const AstNode *call
         values[0] = function.items[0];
     for (int i = first; i < count; i++) {
         const AstNode *argument = call->children[1 + i - first];
-        values[i] = py_evaluate(py, argument);
+        bool may_be_generator = !i && py_consumes_iterator(function);
+        values[i] = (may_be_generator ? py_evaluate_iterable : py_evaluate)(py, argument);
         names[i] = argument->kind == AST_KEYED ? argument->name : names[i];
     }
     return (PyCallArguments){values, names, count};
@@ -101,10 +93,14 @@ static PyCallArguments evaluate_arguments(PyInterpreter *py, const AstNode *call
 PyValue py_evaluate_call(PyInterpreter *py, const AstNode *call, bool is_statement) {
     ArrayProgram *ir = py->ir;
     const AstNode *callee = call->children[0];
+    size_t held_count = py->at.held_count;
     PyValue function = py_evaluate(py, callee);
     PyCallArguments arguments = evaluate_arguments(py, call, function);
-    if (function.kind == PY_FUNCTION)
+    py->at.held_count = held_count;
+    if (function.kind == PY_FUNCTION) {
+        py_hold(py, function); // its default values
         return call_own_function(py, function, arguments);
+    }
     if (function.kind == PY_DTYPE)
         return call_type(ir, function.dtype, arguments);
     if (function.kind != PY_BUILTIN)

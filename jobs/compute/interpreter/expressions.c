@@ -15,6 +15,7 @@ void py_descend(PyInterpreter *py, const AstNode *node) {
 
 static PyValue read_integer(ArrayProgram *ir, StringView digits, int base) {
     static const char all_digits[] = "0123456789abcdef";
+    charge_work(ir->workspace, WORK_OF_A_NODE * digits.size);
     PyValue value = py_int(0);
     for (size_t i = 0; i < digits.size; i++) {
         const char *digit =
@@ -32,6 +33,7 @@ static PyValue read_integer(ArrayProgram *ir, StringView digits, int base) {
 static PyValue read_number(ArrayProgram *ir, const AstNode *node) {
     StringView text = node->name;
     int prefix = text.size > 2 && *text.data == '0' ? tolower((unsigned char)text.data[1]) : 0;
+    charge_work(ir->workspace, text.size);
     if (isalpha((unsigned char)*text.data))
         return py_bool(node->number != 0);
     if (prefix == 'x' || prefix == 'o' || prefix == 'b')
@@ -80,36 +82,45 @@ typedef struct {
     int count;
 } ComprehensionItems;
 
-static void run_clauses(PyInterpreter *py, const AstNode *node, int next,
-                        ComprehensionItems *made) {
-    ArrayProgram *ir = py->ir;
-    if (next == node->count) {
-        PyValue item = py_evaluate(py, node->children[0]);
-        *APPEND(ir->workspace, made->items, made->count) = item;
-        return;
-    }
-    const AstNode *clause = node->children[next];
+static void run_clauses(PyInterpreter *py, const AstNode *node, int next, ComprehensionItems *made);
+
+// Runs a comprehension from its clause number `index`, whose sequence or test has this value.
+static void run_clause(PyInterpreter *py, const AstNode *node, int index, PyValue value,
+                       ComprehensionItems *made) {
+    const AstNode *clause = node->children[index];
     py_descend(py, clause);
-    PyValue value = py_evaluate(py, last_child(clause));
-    if (clause->kind == AST_IF_CLAUSE &&
-        py_to_flag(ir, py_truth(ir, value), "The test in a comprehension"))
-        run_clauses(py, node, next + 1, made);
-    PyValue items = clause->kind == AST_FOR_CLAUSE ? py_items(ir, value) : py_none();
-    for (int i = 0; i < items.count; i++) {
-        py_assign(py, clause->children[0], items.items[i]);
-        run_clauses(py, node, next + 1, made);
+    if (clause->kind == AST_FOR_CLAUSE) {
+        PyValue items = py_items(py->ir, value);
+        for (int i = 0; i < items.count; i++) {
+            py_assign(py, clause->children[0], items.items[i]);
+            run_clauses(py, node, index + 1, made);
+        }
+    } else if (py_to_flag(py->ir, py_truth(py->ir, value), "The test in a comprehension")) {
+        run_clauses(py, node, index + 1, made);
     }
     py->at.depth--;
 }
 
-// A generator expression gives a list too.
+static void run_clauses(PyInterpreter *py, const AstNode *node, int next,
+                        ComprehensionItems *made) {
+    if (next < node->count) {
+        run_clause(py, node, next, py_evaluate(py, last_child(node->children[next])), made);
+        return;
+    }
+    PyValue item = py_evaluate(py, node->children[0]);
+    *APPEND(py->ir->workspace, made->items, made->count) = item;
+}
+
+// As in Python, the first clause's sequence is evaluated outside the comprehension's scope.
 static PyValue evaluate_comprehension(PyInterpreter *py, const AstNode *node) {
+    PyValue first_sequence = py_evaluate(py, last_child(node->children[1]));
     InterpreterPlace outside = py->at;
     ComprehensionItems made = {0};
     py_enter_scope(py, outside.scope);
-    run_clauses(py, node, 1, &made);
-    py->at.scope = outside.scope;
-    py->at.active = outside.active;
+    for (int i = 1; i < node->count; i++)
+        py_declare_names(py, node->children[i]);
+    run_clause(py, node, 1, first_sequence, &made);
+    py_leave_scope(py, outside);
     return py_container(py->ir, PY_LIST, made.items, made.count);
 }
 
@@ -145,13 +156,24 @@ static PyValue evaluate_by_kind(PyInterpreter *py, const AstNode *node) {
 }
 
 // An error in what follows points to the place that it did before.
-PyValue py_evaluate(PyInterpreter *py, const AstNode *node) {
+PyValue py_evaluate_iterable(PyInterpreter *py, const AstNode *node) {
     SourceLocation outer = py->ir->workspace->location;
+    size_t held_count = py->at.held_count;
     py_descend(py, node);
     PyValue value = evaluate_by_kind(py, node);
     if (value.kind == PY_UNUSABLE)
         refuse_at(py->ir->workspace, node->location, "%s", value.text.data);
     py->at.depth--;
+    py->at.held_count = held_count;
+    py_hold(py, value);
     py->ir->workspace->location = outer;
     return value;
+}
+
+PyValue py_evaluate(PyInterpreter *py, const AstNode *node) {
+    if (node->kind == AST_GENERATOR)
+        refuse_at(py->ir->workspace, node->location,
+                  "A generator can only be unpacked, or given to sum, min, max, list or tuple. "
+                  "Write it in square brackets, as a list.");
+    return py_evaluate_iterable(py, node);
 }

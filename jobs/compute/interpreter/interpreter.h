@@ -5,8 +5,8 @@
 // These things always hold:
 // - The only mutable state is the variables' values, and every change to one is logged. So the
 //   interpreter can take back a branch or a loop's body, and can tell what it changed.
-// - Changing an array or a list binds a new value to the one variable that holds it. A change that
-//   a second variable could see is refused, and so values need no sharing to act as Python's do.
+// - Changing an array or a list binds a new value to one variable. Any other variable that could
+//   see the change becomes PY_UNUSABLE, and so values need no sharing to act as Python's do.
 // - Where paths that depend on computed values meet, a name keeps its shape and type, or else
 //   becomes PY_UNUSABLE.
 #pragma once
@@ -28,13 +28,14 @@ struct PyVariable {
     int slot;
 };
 
-enum { SCOPE_BUCKETS = 32 };
-
 // The variables of the formula's top level, of one call or of one comprehension.
 struct PyScope {
     PyScope *outer; // where names that this scope lacks are looked up
     size_t serial;  // scopes are numbered in the order in which they are made
-    PyVariable *variables, *buckets[SCOPE_BUCKETS];
+    PyVariable *variables;
+    PyVariable **buckets; // a hash table of the variables, which grows with their count
+    size_t variable_count, bucket_count;
+    bool is_captured; // a function was defined in the scope, and may outlive the scope's call
 };
 
 // A list of the scopes whose variables can still be read.
@@ -74,8 +75,9 @@ typedef struct {
 // Where in an array formula the interpreter is.
 typedef struct {
     PyScope *scope;
-    const LiveScopeList *active;   // the scopes of the calls in progress, and of held values
-    const LiveScopeList *captured; // the scopes of finished calls that returned a function
+    const LiveScopeList *active;   // the scopes of the calls in progress
+    const LiveScopeList *captured; // the scopes of finished calls that defined a function
+    size_t held_count;             // how many of the interpreter's `held` values are in use
     ControlFlowJoin *break_to, *continue_to, *return_to;
     bool is_reachable;
     int depth;         // how deeply expressions, statements and calls nest here
@@ -88,6 +90,8 @@ typedef struct {
     InterpreterPlace at;
     PyVariableBinding *log; // for each change to a variable, the value that it had before
     size_t log_length, log_capacity, scope_count, visits;
+    PyValue *held; // a stack of the values with no name that unfinished statements will still read
+    size_t held_capacity;
     size_t plain_iterations; // the loop iterations so far that computed nothing on the device
     bool prefers_unrolling, has_rolled_loop;
 } PyInterpreter;
@@ -96,16 +100,17 @@ typedef struct {
 
 // Makes a new scope the present one. The caller later restores `at.scope` and `at.active`.
 void py_enter_scope(PyInterpreter *py, PyScope *outer);
-const LiveScopeList *py_with_scope(PyInterpreter *py, const LiveScopeList *list,
-                                   const PyScope *scope);
-// Counts a value with no name as a holder of its objects, until the caller restores `at.active`.
-void py_hold(PyInterpreter *py, PyValue value);
+// Ends a call, whose scope is the present one.
+void py_leave_scope(PyInterpreter *py, InterpreterPlace caller);
+// Gives the present scope a variable with no value for each name that a statement or a clause
+// assigns to. As in Python, such a name hides any outer name throughout the scope.
+void py_declare_names(PyInterpreter *py, const AstNode *node);
 
 void py_bind(PyInterpreter *py, StringView name, PyValue value);
 void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value);
 // The value of a variable or of a built-in name.
 PyValue py_read(PyInterpreter *py, StringView name);
-// The variable of the present scope that a statement is about to change.
+// The variable whose object a statement is about to change.
 PyVariable *py_variable_to_change(PyInterpreter *py, StringView name);
 
 ChangeLogMark py_mark(const PyInterpreter *py);
@@ -113,10 +118,33 @@ ChangeLogMark py_mark(const PyInterpreter *py);
 ChangedVariables py_changes_since(PyInterpreter *py, ChangeLogMark mark);
 void py_undo(PyInterpreter *py, ChangeLogMark mark);
 
-// If two places among the variables can reach the object, returns a variable that holds one of
-// them, and is not `known_holder` if possible. Otherwise returns NULL.
-const PyVariable *py_second_holder(PyInterpreter *py, PyObjectIdentity *identity,
-                                   const PyVariable *known_holder);
+// Objects that several names may reach (aliases.c)
+
+// Counts a value with no name as a holder of its objects, until `at.held_count` is restored.
+void py_hold(PyInterpreter *py, PyValue value);
+// Must be called before a variable is given a value.
+void py_note_holder(PyInterpreter *py, const PyVariable *variable, PyValue value);
+// Must be called once an object within the variable has been changed. Makes the object's other
+// holders unusable, or refuses the formula.
+void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdentity *object);
+
+// An object on one path of control flow, and the new identity that it has where paths meet.
+typedef struct ObjectSuccession {
+    PyObjectIdentity *object, *successor;
+    const struct ObjectSuccession *next; // the next succession of the same object
+} ObjectSuccession;
+
+// The objects that one path of control flow passes on.
+typedef struct {
+    ObjectSuccession *pairs;
+    int count;
+} ObjectSuccessions;
+
+void py_add_successor(ArrayProgram *ir, ObjectSuccessions *path, PyObjectIdentity *object,
+                      PyObjectIdentity *successor);
+// Makes each successor an alias of all that may be its object on this path. The variables that the
+// successors go to must have no value meanwhile. Returns whether any alias is new.
+bool py_pass_on_aliases(PyInterpreter *py, ObjectSuccessions path);
 
 // Modules and built-in names (library.c, builtins.c)
 
@@ -125,6 +153,9 @@ PyValue py_builtin_name(StringView name, DidYouMeanSearch *nearest);
 PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name);
 PyValue py_import(ArrayProgram *ir, const AstNode *import);
 extern const PyBuiltin python_functions[], list_methods[];
+// Whether a function reads all of an iterator at once, so that a list can stand in for a generator.
+bool py_consumes_iterator(PyValue function);
+noreturn void py_refuse_kept_iterator(ArrayProgram *ir);
 
 // Operators on any values (operators.c)
 
@@ -139,7 +170,10 @@ PyValue py_set_item(ArrayProgram *ir, PyValue object, PyValue key, PyValue value
 // Makes `node` the place that errors point to, one level deeper. The caller lowers `at.depth`
 // again.
 void py_descend(PyInterpreter *py, const AstNode *node);
+// The value stays held (py_hold) until the expression or statement around the node is finished.
 PyValue py_evaluate(PyInterpreter *py, const AstNode *node);
+// The same for a value that is at once read to its end, and so may be a generator.
+PyValue py_evaluate_iterable(PyInterpreter *py, const AstNode *node);
 // `is_statement` allows a method that changes its object, such as list.append.
 PyValue py_evaluate_call(PyInterpreter *py, const AstNode *call, bool is_statement);
 void py_define(PyInterpreter *py, const AstNode *definition);
@@ -150,8 +184,8 @@ void py_run(PyInterpreter *py, const AstNode *statement);
 // Refuses the formula if no path leads on from here, because a loop never ends.
 void py_check_reachable(PyInterpreter *py);
 void py_assign(PyInterpreter *py, const AstNode *target, PyValue value);
-// Runs `target += operand`, or the like with another function.
-void py_update(PyInterpreter *py, const AstNode *target, MathFunction function, PyValue operand);
+// Runs `target += operand`, or the like with another operator.
+void py_update(PyInterpreter *py, const AstNode *statement);
 // Gives `target` the value that a method such as list.append has changed it to.
 void py_replace(PyInterpreter *py, const AstNode *target, PyValue changed);
 void py_run_loop(PyInterpreter *py, const AstNode *loop);
@@ -176,7 +210,7 @@ PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result);
 
 // Whether one variable of the IR could hold either of two numbers or arrays.
 bool py_have_same_type(PyValue a, PyValue b);
-// A variable of the IR that has the type and identity of a number or an array.
+// A variable of the IR that has the type of a number or an array, and as yet no identity.
 PyValue py_variable_like(ArrayProgram *ir, PyValue value, bool is_carried);
 // The PY_UNUSABLE for a name, or with no name an expression, that is `a` or `b` by the path taken.
 PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b);

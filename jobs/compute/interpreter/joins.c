@@ -10,6 +10,7 @@ struct IncomingControlPath {
     IrStatement *moves;
     const IrStatement *end; // the program's last statement once the path had jumped
     bool leaves_loop;
+    ObjectSuccessions objects;
 };
 
 ControlFlowJoin join_open(PyInterpreter *py) {
@@ -44,7 +45,6 @@ bool py_have_same_type(PyValue a, PyValue b) {
 PyValue py_variable_like(ArrayProgram *ir, PyValue value, bool is_carried) {
     ArrayExpr *variable = ir_variable(ir, py_dtype_of(value), shape_of(value), is_carried);
     return (PyValue){.kind = py_is_number(value) ? PY_COMPUTED_NUMBER : PY_ARRAY,
-                     .identity = value.identity,
                      .array = variable};
 }
 
@@ -79,8 +79,7 @@ static PyValue merge_numeric(const PathMerge *merge, const PyValue *values) {
     for (int i = 1; i < merge->count; i++) {
         if (!py_have_same_type(model, values[i]))
             return py_conflict(merge->ir, merge->name, values[i], model);
-        py_unite(model.identity, values[i].identity);
-        model = values[i].kind == PY_ARRAY && !model.identity ? values[i] : model;
+        model = values[i].kind == PY_ARRAY ? values[i] : model;
     }
     PyValue merged = py_variable_like(merge->ir, model, false);
     for (int i = 0; i < merge->count; i++)
@@ -95,7 +94,6 @@ static PyValue merge_items(const PathMerge *merge, const PyValue *values) {
     for (int i = 1; i < merge->count; i++) {
         if (!py_same_but_for_items(merged, values[i]))
             return py_conflict(merge->ir, merge->name, values[i], merged);
-        py_unite(merged.identity, values[i].identity);
     }
     PyValue *items = NEW(merge->ir->workspace, PyValue, merged.count);
     PyValue *column = NEW(merge->ir->workspace, PyValue, merge->count);
@@ -111,48 +109,90 @@ static PyValue merge_items(const PathMerge *merge, const PyValue *values) {
 
 // An array made inside a loop may not be read outside it, so a path that leaves a loop must move
 // it.
-static PyValue merge_values(const PathMerge *merge, const PyValue *values) {
-    if (!py_is_numeric(values[0]))
-        return merge_items(merge, values);
-    bool is_settled = true;
-    for (int i = 0; i < merge->count && is_settled; i++)
-        is_settled = py_identical(merge->ir, values[0], values[i]) &&
-                     !(merge->paths[i]->leaves_loop && values[i].kind >= PY_COMPUTED_NUMBER &&
-                       values[i].array->kind != EXPR_NUMBER);
-    return is_settled ? values[0] : merge_numeric(merge, values);
+static bool needs_variable(const PathMerge *merge, const PyValue *values) {
+    for (int i = 0; i < merge->count; i++) {
+        if (!py_same_but_for_items(values[0], values[i]))
+            return true;
+        bool is_computed =
+            values[i].kind >= PY_COMPUTED_NUMBER && values[i].array->kind != EXPR_NUMBER;
+        if (is_computed && merge->paths[i]->leaves_loop)
+            return true;
+    }
+    return false;
 }
 
-// A variable that some path has changed, with its value on every path.
+// A merged object gets a new identity, so that names that swap their objects do not seem to share.
+static PyValue merge_values(const PathMerge *merge, const PyValue *values) {
+    charge_work(merge->ir->workspace, 4 * (size_t)merge->count);
+    PyValue merged = values[0];
+    if (!py_is_numeric(merged))
+        merged = merge_items(merge, values);
+    else if (needs_variable(merge, values))
+        merged = merge_numeric(merge, values);
+    merged.identity = NULL;
+    for (int i = 0; i < merge->count && merged.kind != PY_UNUSABLE; i++) {
+        if (values[i].identity && !merged.identity)
+            merged.identity = NEW(merge->ir->workspace, PyObjectIdentity, 1);
+        py_add_successor(merge->ir, &merge->paths[i]->objects, values[i].identity, merged.identity);
+    }
+    return merged;
+}
+
+// A variable that some path has changed.
 typedef struct {
     PyVariable *variable;
-    PyValue *values;
+    PyValue *values; // the variable's value on each path
+    PyValue merged;
 } VariableOnEachPath;
 
+// The variables that any of the paths to a ControlFlowJoin have changed.
+typedef struct {
+    VariableOnEachPath *variables;
+    int count;
+} VariablesToMerge;
+
 // The variables must be as they were when the join was opened.
-static void merge_variables(PyInterpreter *py, PathMerge merge) {
+static VariablesToMerge find_changed_variables(PyInterpreter *py, const PathMerge *merge) {
     CompilerMemory *workspace = py->ir->workspace;
-    VariableOnEachPath *changed = NULL;
-    int count = 0;
+    VariablesToMerge changed = {0};
     size_t visit = ++py->visits;
-    for (int path = 0; path < merge.count; path++) {
-        ChangedVariables changes = merge.paths[path]->changes;
-        for (const PyVariableBinding *change = changes.bindings; changes.count--; change++) {
-            PyVariable *variable = change->variable;
+    for (int path = 0; path < merge->count; path++) {
+        ChangedVariables changes = merge->paths[path]->changes;
+        for (int i = 0; i < changes.count; i++) {
+            PyVariable *variable = changes.bindings[i].variable;
             if (variable->visit != visit) {
+                PyValue *values = NEW(workspace, PyValue, merge->count);
+                for (int other = 0; other < merge->count; other++)
+                    values[other] = variable->value;
                 variable->visit = visit;
-                variable->slot = count;
-                *APPEND(workspace, changed, count) =
-                    (VariableOnEachPath){variable, NEW(workspace, PyValue, merge.count)};
-                for (int other = 0; other < merge.count; other++)
-                    changed[variable->slot].values[other] = variable->value;
+                variable->slot = changed.count;
+                *APPEND(workspace, changed.variables, changed.count) =
+                    (VariableOnEachPath){variable, values};
             }
-            changed[variable->slot].values[path] = change->value;
+            changed.variables[variable->slot].values[path] = changes.bindings[i].value;
         }
     }
-    for (int i = 0; i < count; i++) {
-        merge.name = changed[i].variable->name;
-        py_set_variable(py, changed[i].variable, merge_values(&merge, changed[i].values));
+    return changed;
+}
+
+// Merges the paths' variables, and returns their merged result.
+static PyValue merge_paths(PyInterpreter *py, PathMerge merge) {
+    PyValue *results = NEW(py->ir->workspace, PyValue, merge.count);
+    for (int i = 0; i < merge.count; i++)
+        results[i] = merge.paths[i]->result;
+    PyValue result = merge_values(&merge, results);
+    VariablesToMerge changed = find_changed_variables(py, &merge);
+    for (int i = 0; i < changed.count; i++) {
+        VariableOnEachPath *name = &changed.variables[i];
+        merge.name = name->variable->name;
+        name->merged = merge_values(&merge, name->values);
+        py_set_variable(py, name->variable, (PyValue){PY_UNBOUND});
     }
+    for (int i = 0; i < merge.count; i++)
+        py_pass_on_aliases(py, merge.paths[i]->objects);
+    for (int i = 0; i < changed.count; i++)
+        py_set_variable(py, changed.variables[i].variable, changed.variables[i].merged);
+    return result;
 }
 
 PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
@@ -167,10 +207,6 @@ PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
     PathMerge merge = {ir};
     for (IncomingControlPath *path = join->paths; path; path = path->next)
         *APPEND(ir->workspace, merge.paths, merge.count) = path;
-    PyValue *results = NEW(ir->workspace, PyValue, merge.count);
-    for (int i = 0; i < merge.count; i++)
-        results[i] = merge.paths[i]->result;
     py_undo(py, join->start);
-    merge_variables(py, merge);
-    return merge_values(&merge, results);
+    return merge_paths(py, merge);
 }

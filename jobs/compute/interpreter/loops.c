@@ -112,16 +112,13 @@ static void run_iterations(PyInterpreter *py, InterpretedLoop *loop) {
 }
 
 void py_run_loop(PyInterpreter *py, const AstNode *node) {
-    const LiveScopeList *active = py->at.active;
     InterpretedLoop loop = {node};
     if (node->kind == AST_FOR) {
         loop.sequence = py_evaluate(py, node->children[1]);
         loop.length = py_length(py->ir, loop.sequence);
-        py_hold(py, loop.sequence);
     }
     loop.exit = join_open(py);
     run_iterations(py, &loop);
     join_close(py, &loop.exit, py_none());
-    py->at.active = active;
     py->ir->workspace->location = node->location;
 }

@@ -17,6 +17,10 @@ typedef struct {
     // iteration must then assign to the name before reading it.
     PyValue conflict;
     PyValue at_start; // the name's value at the start of every iteration
+    // The identities of the objects within `at_start`. They last from one attempt to the next, so
+    // an attempt knows which objects an earlier attempt has found to be shared.
+    PyObjectIdentity **identities;
+    int identity_count, identities_used;
 } LoopCarriedName;
 
 // The state of the attempts to roll one loop.
@@ -26,32 +30,51 @@ typedef struct {
     bool is_entered; // the loop is certain to run at least one iteration
     LoopCarriedName *names;
     int count;
-    int shared_objects; // how many carried objects had a second holder, in the last attempt
+    ObjectSuccessions objects; // those that the loop's entry, or an iteration's end, passes on
 } LoopRollingState;
 
 static void start_carrying(LoopRollingState *state, PyVariable *variable) {
     *APPEND(state->py->ir->workspace, state->names, state->count) = (LoopCarriedName){variable};
 }
 
-// Replaces the numbers and arrays within a value by variables of the IR, which `moves` set.
-static PyValue carry(LoopRollingState *state, PyValue value, IrStatement *moves,
-                     bool is_first_value) {
+static PyObjectIdentity *next_identity(ArrayProgram *ir, LoopCarriedName *name) {
+    if (name->identities_used == name->identity_count)
+        *APPEND(ir->workspace, name->identities, name->identity_count) =
+            NEW(ir->workspace, PyObjectIdentity, 1);
+    return name->identities[name->identities_used++];
+}
+
+// Replaces the numbers and arrays within a name's value by variables of the IR, which `moves` set.
+static PyValue carry(LoopRollingState *state, LoopCarriedName *name, PyValue value,
+                     IrStatement *moves) {
     ArrayProgram *ir = state->py->ir;
+    bool is_set_by_iteration = name->conflict.kind == PY_UNUSABLE;
     // What an iteration sets to a known number is that number after the loop too.
-    if (!is_first_value && value.kind < PY_COMPUTED_NUMBER)
+    if (is_set_by_iteration && value.kind < PY_COMPUTED_NUMBER)
         return value;
-    if (!is_first_value && value.identity && !py_second_holder(state->py, value.identity, NULL))
-        value.identity = NEW(ir->workspace, PyObjectIdentity, 1);
+    charge_work(ir->workspace, 4);
+    PyValue carried = value;
     if (py_is_numeric(value)) {
-        PyValue carried = py_variable_like(ir, value, true);
+        carried = py_variable_like(ir, value, true);
         ir_move(ir, moves, carried.array, py_to_array(ir, value));
-        return carried;
     }
+    if (value.identity)
+        carried.identity =
+            is_set_by_iteration ? NEW(ir->workspace, PyObjectIdentity, 1) : next_identity(ir, name);
+    py_add_successor(ir, &state->objects, value.identity, carried.identity);
     PyValue *items = NEW(ir->workspace, PyValue, value.count);
     for (int i = 0; i < value.count; i++)
-        items[i] = carry(state, value.items[i], moves, is_first_value);
-    value.items = items;
-    return value;
+        items[i] = carry(state, name, value.items[i], moves);
+    carried.items = items;
+    return carried;
+}
+
+// Whether what a name holds at the start of an iteration can take on the value at its end.
+static bool can_carry_back(PyValue at_start, PyValue at_end) {
+    if (!py_is_numeric(at_start))
+        return py_same_but_for_items(at_start, at_end);
+    return py_have_same_type(at_start, at_end) && py_is_number(at_start) == py_is_number(at_end) &&
+           (at_start.identity || !at_end.identity);
 }
 
 // Moves an iteration's last value of a name into the variables that the next iteration starts with.
@@ -59,32 +82,40 @@ static PyValue carry(LoopRollingState *state, PyValue value, IrStatement *moves,
 static PyValue carry_back(LoopRollingState *state, StringView name, PyValue at_start,
                           PyValue at_end, IrStatement *moves) {
     ArrayProgram *ir = state->py->ir;
-    bool is_numeric = py_is_numeric(at_start);
-    if (is_numeric
-            ? !py_have_same_type(at_start, at_end) || py_is_number(at_start) != py_is_number(at_end)
-            : !py_same_but_for_items(at_start, at_end))
+    if (!can_carry_back(at_start, at_end))
         return py_conflict(ir, name, at_start, at_end);
-    if (is_numeric)
+    if (py_is_numeric(at_start))
         ir_move(ir, moves, at_start.array, py_to_array(ir, at_end));
-    if (py_second_holder(state->py, at_end.identity, NULL)) {
-        py_unite(at_start.identity, at_end.identity);
-        state->shared_objects++;
-    }
+    py_add_successor(ir, &state->objects, at_end.identity, at_start.identity);
     PyValue outcome = py_none();
     for (int i = 0; i < at_start.count && outcome.kind != PY_UNUSABLE; i++)
         outcome = carry_back(state, name, at_start.items[i], at_end.items[i], moves);
     return outcome;
 }
 
-static void bind_starting_values(LoopRollingState *state, IrStatement *moves) {
+static void unbind_carried_names(LoopRollingState *state) {
+    for (int i = 0; i < state->count; i++)
+        py_set_variable(state->py, state->names[i].variable, (PyValue){PY_UNBOUND});
+}
+
+static void bind_carried_names(LoopRollingState *state) {
+    for (int i = 0; i < state->count; i++)
+        py_set_variable(state->py, state->names[i].variable, state->names[i].at_start);
+}
+
+static void move_starting_values(LoopRollingState *state, IrStatement *moves) {
+    state->objects = (ObjectSuccessions){0};
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++) {
         PyValue before = name->variable->value;
         if (before.kind == PY_UNBOUND || before.kind == PY_UNUSABLE)
             name->conflict = py_conflict(state->py->ir, name->variable->name, before, py_none());
+        name->identities_used = 0;
         name->at_start =
-            name->conflict.kind == PY_UNUSABLE ? name->conflict : carry(state, before, moves, true);
-        py_set_variable(state->py, name->variable, name->at_start);
+            name->conflict.kind == PY_UNUSABLE ? name->conflict : carry(state, name, before, moves);
     }
+    unbind_carried_names(state);
+    py_pass_on_aliases(state->py, state->objects);
+    bind_carried_names(state);
 }
 
 // Returns whether the body has changed only names that are already carried.
@@ -100,34 +131,63 @@ static bool carries_all_changes(LoopRollingState *state, ChangeLogMark start) {
     return state->count == known;
 }
 
-// Adds the moves that end an iteration. Returns false if the body must be interpreted again,
-// because a name does not keep its type, or because more objects share memory than it took for
-// granted.
-static bool move_ending_values(LoopRollingState *state, IrStatement *moves) {
-    int shared_before = state->shared_objects;
+// Adds the moves for the names that the next iteration may read. Returns whether they all keep
+// their types.
+static bool carry_names_back(LoopRollingState *state, IrStatement *moves) {
     bool keep_types = true;
-    state->shared_objects = 0;
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++) {
-        PyVariable *variable = name->variable;
-        if (name->conflict.kind == PY_UNUSABLE) {
-            name->at_start =
-                state->is_entered ? carry(state, variable->value, moves, false) : name->conflict;
+        const PyVariable *variable = name->variable;
+        if (name->conflict.kind == PY_UNUSABLE)
             continue;
-        }
         name->conflict = carry_back(state, variable->name, name->at_start, variable->value, moves);
         keep_types &= name->conflict.kind != PY_UNUSABLE;
         // Once an iteration is unrolled, the types may be found to agree at the loop's exit.
         if (!keep_types && !state->is_entered && !state->loop->failed_rolls)
             ir_refuse(state->py->ir, "%s", name->conflict.text.data);
     }
-    bool is_settled = keep_types && state->shared_objects <= shared_before;
-    state->shared_objects = MAX(state->shared_objects, shared_before);
-    return is_settled;
+    return keep_types;
 }
 
+// Adds the moves that end an iteration. Returns false if the body must be interpreted again,
+// because a name does not keep its type, or because more objects share memory than it took for
+// granted.
+static bool move_ending_values(LoopRollingState *state, IrStatement *moves) {
+    state->objects = (ObjectSuccessions){0};
+    if (!carry_names_back(state, moves))
+        return false;
+    ObjectSuccessions to_next_iteration = state->objects;
+    for (LoopCarriedName *name = state->names; name < state->names + state->count; name++)
+        if (name->conflict.kind == PY_UNUSABLE && state->is_entered)
+            name->at_start = carry(state, name, name->variable->value, moves);
+    unbind_carried_names(state);
+    if (py_pass_on_aliases(state->py, to_next_iteration))
+        return false;
+    py_pass_on_aliases(state->py, state->objects);
+    return true;
+}
+
+// Whether a statement in a loop's body holds a `break` from that loop, or a `return`.
+static bool may_leave_loop(PyInterpreter *py, const AstNode *node, bool is_in_inner_loop) {
+    charge_work(py->ir->workspace, 1);
+    if (node->kind == AST_RETURN || (node->kind == AST_BREAK && !is_in_inner_loop))
+        return true;
+    bool is_loop = node->kind == AST_FOR || node->kind == AST_WHILE;
+    bool holds_statements = is_loop || node->kind == AST_BODY || node->kind == AST_IF;
+    for (int i = 0; holds_statements && i < node->count; i++)
+        if (may_leave_loop(py, node->children[i], is_in_inner_loop || is_loop))
+            return true;
+    return false;
+}
+
+// A loop that is sure to pass the limit on iterations is refused now. Others are counted as they
+// run.
 static size_t count_iterations(PyInterpreter *py, const InterpretedLoop *loop) {
     if (loop->length.kind != PY_INT)
         return UNCOUNTED_LOOP;
+    if (may_leave_loop(py, last_child(loop->node), false))
+        return loop->length.whole > MAX_LOOP_ITERATIONS
+                   ? UNCOUNTED_LOOP
+                   : (size_t)loop->length.whole - loop->iteration;
     py->at.iterations *= (double)loop->length.whole;
     if (py->at.iterations > MAX_LOOP_ITERATIONS) {
         error_set_too_large(
@@ -157,7 +217,7 @@ static bool roll_once(LoopRollingState *state) {
     IrLabel *done = ir_new_label(ir);
     ir_begin_loop(ir, count);
     PyValue counter = make_counter(ir, state->loop->iteration, count, entry);
-    bind_starting_values(state, entry);
+    move_starting_values(state, entry);
     ChangeLogMark start = py_mark(py);
     if (count == UNCOUNTED_LOOP)
         loop_branch(py, state->loop, counter, false, done);
@@ -167,10 +227,9 @@ static bool roll_once(LoopRollingState *state) {
     ir_move(ir, back, counter.array, next);
     if (!carries_all_changes(state, start) || !move_ending_values(state, back))
         return false;
-    ir_end_loop(ir, back);
+    ir_end_loop(ir, back, done);
     py_undo(py, start);
-    for (int i = 0; i < state->count; i++)
-        py_set_variable(py, state->names[i].variable, state->names[i].at_start);
+    bind_carried_names(state);
     py->at.iterations = outer_iterations;
     py->at.is_reachable = count != UNCOUNTED_LOOP;
     py_place_label(py, done);

@@ -2,8 +2,10 @@
 #include "base/size.h"
 #include "jobs/compute/interpreter/interpreter.h"
 
-const LiveScopeList *py_with_scope(PyInterpreter *py, const LiveScopeList *list,
-                                   const PyScope *scope) {
+enum { MIN_BUCKETS = 8 };
+
+static const LiveScopeList *with_scope(PyInterpreter *py, const LiveScopeList *list,
+                                       const PyScope *scope) {
     LiveScopeList *longer = NEW(py->ir->workspace, LiveScopeList, 1);
     *longer = (LiveScopeList){scope, list};
     return longer;
@@ -13,31 +15,97 @@ void py_enter_scope(PyInterpreter *py, PyScope *outer) {
     py->at.scope = NEW(py->ir->workspace, PyScope, 1);
     py->at.scope->outer = outer;
     py->at.scope->serial = py->scope_count++;
-    py->at.active = py_with_scope(py, py->at.active, py->at.scope);
+    py->at.active = with_scope(py, py->at.active, py->at.scope);
 }
 
-void py_hold(PyInterpreter *py, PyValue value) {
-    PyScope *scope = py->at.scope;
-    py_enter_scope(py, NULL);
-    py_bind(py, text_of(""), value);
-    py->at.scope = scope;
+void py_leave_scope(PyInterpreter *py, InterpreterPlace caller) {
+    const PyScope *scope = py->at.scope;
+    caller.captured = scope->is_captured ? with_scope(py, py->at.captured, scope) : py->at.captured;
+    py->at = caller;
 }
 
-static PyVariable **bucket_of(PyScope *scope, StringView name) {
+static PyVariable **bucket_of(const PyScope *scope, StringView name) {
     unsigned hash = 0;
     for (size_t i = 0; i < name.size; i++)
-        hash = hash * 33 + (unsigned char)name.data[i];
-    return &scope->buckets[hash % SCOPE_BUCKETS];
+        hash = hash * 131 + (unsigned char)name.data[i];
+    return &scope->buckets[hash % scope->bucket_count];
 }
 
-static PyVariable *find_in(PyInterpreter *py, PyScope *scope, StringView name) {
-    PyVariable *variable = *bucket_of(scope, name);
+static PyVariable *find_in(PyInterpreter *py, const PyScope *scope, StringView name) {
+    size_t work = 1 + name.size / 4;
+    charge_work(py->ir->workspace, work);
+    PyVariable *variable = scope->buckets ? *bucket_of(scope, name) : NULL;
     for (; variable && !same_name(variable->name, name); variable = variable->next_in_bucket)
-        charge_work(py->ir->workspace, 1);
+        charge_work(py->ir->workspace, work);
     return variable;
 }
 
+static PyVariable *find_visible(PyInterpreter *py, StringView name) {
+    PyVariable *variable = NULL;
+    for (const PyScope *scope = py->at.scope; scope && !variable; scope = scope->outer)
+        variable = find_in(py, scope, name);
+    return variable;
+}
+
+static void add_to_bucket(PyVariable *variable) {
+    PyVariable **bucket = bucket_of(variable->scope, variable->name);
+    variable->next_in_bucket = *bucket;
+    *bucket = variable;
+}
+
+static PyVariable *declare(PyInterpreter *py, StringView name) {
+    PyScope *scope = py->at.scope;
+    PyVariable *variable = find_in(py, scope, name);
+    if (variable)
+        return variable;
+    if (scope->variable_count++ == scope->bucket_count) {
+        scope->bucket_count = MAX(2 * scope->bucket_count, MIN_BUCKETS);
+        scope->buckets = NEW(py->ir->workspace, PyVariable *, scope->bucket_count);
+        for (PyVariable *known = scope->variables; known; known = known->next_in_scope)
+            add_to_bucket(known);
+    }
+    variable = NEW(py->ir->workspace, PyVariable, 1);
+    *variable = (PyVariable){name, .scope = scope, .next_in_scope = scope->variables};
+    scope->variables = variable;
+    add_to_bucket(variable);
+    return variable;
+}
+
+static void declare_target(PyInterpreter *py, const AstNode *target) {
+    charge_work(py->ir->workspace, 1);
+    if (target->kind == AST_NAME)
+        declare(py, target->name);
+    for (int i = 0; target->kind == AST_LIST && i < target->count; i++)
+        declare_target(py, target->children[i]);
+}
+
+void py_declare_names(PyInterpreter *py, const AstNode *node) {
+    charge_work(py->ir->workspace, 2);
+    switch (node->kind) {
+    case AST_DEF:
+    case AST_IMPORT: declare(py, node->name); break;
+    case AST_ASSIGN:
+        for (int i = 0; i < node->count - 1; i++)
+            declare_target(py, node->children[i]);
+        break;
+    case AST_UPDATE:
+    case AST_FOR_CLAUSE: declare_target(py, node->children[0]); break;
+    case AST_FOR:
+        declare_target(py, node->children[0]);
+        py_declare_names(py, last_child(node));
+        break;
+    case AST_BODY:
+    case AST_IF:
+    case AST_WHILE:
+        for (int i = 0; i < node->count; i++)
+            py_declare_names(py, node->children[i]);
+        break;
+    default: break;
+    }
+}
+
 void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value) {
+    py_note_holder(py, variable, value);
     if (py->log_length == py->log_capacity)
         (void)APPEND(py->ir->workspace, py->log, py->log_capacity);
     py->log[py->log_length++] = (PyVariableBinding){variable, variable->value};
@@ -45,17 +113,7 @@ void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value) {
 }
 
 void py_bind(PyInterpreter *py, StringView name, PyValue value) {
-    if (value.kind == PY_ZIP && name.size)
-        ir_refuse(py->ir, "An iterator can be read only once, so it cannot have a name. Write "
-                          "list(...) around it.");
-    PyScope *scope = py->at.scope;
-    PyVariable *variable = find_in(py, scope, name), **bucket = bucket_of(scope, name);
-    if (!variable) {
-        variable = NEW(py->ir->workspace, PyVariable, 1);
-        *variable = (PyVariable){name, .scope = scope, *bucket, scope->variables};
-        *bucket = scope->variables = variable;
-    }
-    py_set_variable(py, variable, value);
+    py_set_variable(py, declare(py, name), value);
 }
 
 static noreturn void refuse_unknown_name(PyInterpreter *py, StringView name) {
@@ -76,13 +134,16 @@ static noreturn void refuse_unknown_name(PyInterpreter *py, StringView name) {
 }
 
 PyValue py_read(PyInterpreter *py, StringView name) {
-    for (PyScope *scope = py->at.scope; scope; scope = scope->outer) {
-        const PyVariable *variable = find_in(py, scope, name);
-        if (variable && variable->value.kind == PY_UNUSABLE)
-            ir_refuse(py->ir, "%s", variable->value.text.data);
-        if (variable && variable->value.kind != PY_UNBOUND)
-            return variable->value;
-    }
+    const PyVariable *variable = find_visible(py, name);
+    if (variable && variable->value.kind == PY_UNUSABLE)
+        ir_refuse(py->ir, "%s", variable->value.text.data);
+    if (variable && variable->value.kind != PY_UNBOUND)
+        return variable->value;
+    if (variable && variable->scope->outer)
+        ir_refuse(py->ir,
+                  "`%.*s` has no value here. A name that a function assigns to belongs to that "
+                  "function throughout, so pass the value in, and return the new one.",
+                  SHOWN(name));
     PyValue builtin = py_builtin_name(name, NULL);
     if (builtin.kind == PY_UNBOUND)
         refuse_unknown_name(py, name);
@@ -91,12 +152,9 @@ PyValue py_read(PyInterpreter *py, StringView name) {
 
 PyVariable *py_variable_to_change(PyInterpreter *py, StringView name) {
     py_read(py, name);
-    PyVariable *variable = find_in(py, py->at.scope, name);
+    PyVariable *variable = find_visible(py, name);
     if (!variable || variable->value.kind == PY_UNBOUND)
-        ir_refuse(py->ir,
-                  "`%.*s` belongs outside this block, and cannot be changed here. Return a new "
-                  "value from the function.",
-                  SHOWN(name));
+        ir_refuse(py->ir, "`%.*s` is built in, and cannot be changed.", SHOWN(name));
     return variable;
 }
 
@@ -123,30 +181,4 @@ ChangedVariables py_changes_since(PyInterpreter *py, ChangeLogMark mark) {
 void py_undo(PyInterpreter *py, ChangeLogMark mark) {
     for (; py->log_length > mark.log_length; py->log_length--)
         py->log[py->log_length - 1].variable->value = py->log[py->log_length - 1].value;
-}
-
-static int count_places(PyInterpreter *py, const PyValue *value, PyObjectIdentity *identity) {
-    charge_work(py->ir->workspace, 1);
-    int count = py_may_be_same_object(value->identity, identity);
-    for (int i = 0; i < value->count; i++)
-        count += count_places(py, &value->items[i], identity);
-    return count;
-}
-
-const PyVariable *py_second_holder(PyInterpreter *py, PyObjectIdentity *identity,
-                                   const PyVariable *known_holder) {
-    const LiveScopeList *lists[] = {py->at.active, py->at.captured};
-    const PyVariable *holder = known_holder;
-    int places = 0;
-    for (size_t i = 0; i < LENGTH(lists) && identity; i++) {
-        for (const LiveScopeList *live = lists[i]; live; live = live->next) {
-            for (const PyVariable *variable = live->scope->variables; variable;
-                 variable = variable->next_in_scope) {
-                int count = count_places(py, &variable->value, identity);
-                holder = count && variable != known_holder ? variable : holder;
-                places += count;
-            }
-        }
-    }
-    return places > 1 ? holder : NULL;
 }

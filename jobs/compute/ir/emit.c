@@ -7,39 +7,15 @@
 #include "graph/control.h"
 #include "jobs/compute/ir/schedule.h"
 
-static ReusableArrayBuffer *new_buffer(ArrayProgram *ir, Dtype dtype, Shape shape) {
-    ReusableArrayBuffer *buffer = NEW(ir->workspace, ReusableArrayBuffer, 1);
-    buffer->tensor = builder_add_temporary(ir->graph, dtype, shape);
-    return buffer;
-}
-
-static ReusableArrayBuffer *buffer_of_variable(ArrayProgram *ir, const ArrayExpr *variable) {
-    ArrayExprSchedule *own = variable->schedule;
-    return own->buffer ? own->buffer
-                       : (own->buffer = new_buffer(ir, variable->dtype, variable->shape));
-}
-
-static Tensor occupy(const ArrayExpr *expr, ReusableArrayBuffer *buffer) {
-    ArrayExprSchedule *own = expr->schedule;
-    buffer->busy_until = own->last_use;
-    own->buffer = buffer;
-    return own->tensor = buffer->tensor;
-}
-
-// The buffer of the variable that the expression is moved to, if the expression may be computed
-// there by a statement that begins to write after position `free_from`. Otherwise NULL.
-static ReusableArrayBuffer *free_destination(ArrayProgram *ir, const ArrayExpr *expr,
-                                             int free_from) {
-    const ArrayExprSchedule *own = expr->schedule;
+// The buffer of the variable that a statement's expression is moved to, if the expression may be
+// computed there. Otherwise NULL.
+static ReusableArrayBuffer *free_destination(ArrayProgram *ir, const IrStatement *statement,
+                                             bool may_read_buffer) {
+    const ArrayExprSchedule *own = statement->expr->schedule;
     if (!own->destination || own->last_use > own->moved_at)
         return NULL;
-    ReusableArrayBuffer *buffer = buffer_of_variable(ir, own->destination);
-    return buffer->busy_until <= free_from ? buffer : NULL;
-}
-
-static Tensor occupy_or_allocate(ArrayProgram *ir, const ArrayExpr *expr,
-                                 ReusableArrayBuffer *free) {
-    return occupy(expr, free ? free : new_buffer(ir, expr->dtype, expr->shape));
+    ReusableArrayBuffer *buffer = buffer_of_variable(ir, own->destination, statement);
+    return buffer_can_take(buffer, statement->expr, statement, may_read_buffer) ? buffer : NULL;
 }
 
 static Tensor dense_copy(ArrayProgram *ir, Tensor source) {
@@ -48,20 +24,13 @@ static Tensor dense_copy(ArrayProgram *ir, Tensor source) {
     return copy;
 }
 
-static Tensor compute_temporary(FusedKernelBuilder *kernel, const ArrayExpr *array) {
-    Tensor temporary = builder_add_temporary(kernel->ir->graph, array->dtype, array->shape);
-    fuse_reading(kernel, array);
-    fuse_finish(kernel, temporary);
-    return temporary;
-}
-
 static void emit_fused(FusedKernelBuilder *kernel, const IrStatement *statement) {
     const ArrayExpr *expr = statement->expr;
     fuse_computing(kernel, expr);
-    ReusableArrayBuffer *free = free_destination(kernel->ir, expr, statement->position);
+    ReusableArrayBuffer *free = free_destination(kernel->ir, statement, true);
     if (free && fuse_would_overwrite_input(kernel, &free->tensor))
         free = NULL;
-    fuse_finish(kernel, occupy_or_allocate(kernel->ir, expr, free));
+    fuse_finish(kernel, buffer_occupy(kernel->ir, free, expr));
 }
 
 static bool is_read_by_indexes(FusedKernelBuilder *kernel, const ArrayExpr *update, int buffer) {
@@ -76,18 +45,18 @@ static bool is_read_by_indexes(FusedKernelBuilder *kernel, const ArrayExpr *upda
 static void emit_update(FusedKernelBuilder *kernel, const IrStatement *statement) {
     const ArrayExpr *update = statement->expr, *old = update->operands[0];
     ReusableArrayBuffer *buffer = old->schedule->buffer;
-    bool is_in_place = buffer && buffer->busy_until <= statement->position &&
+    bool is_in_place = buffer && buffer_can_take(buffer, update, statement, true) &&
                        !is_read_by_indexes(kernel, update, buffer->tensor.buffer);
     if (!is_in_place)
-        buffer = free_destination(kernel->ir, update, statement->position - 1);
-    Tensor target = occupy_or_allocate(kernel->ir, update, buffer);
+        buffer = free_destination(kernel->ir, statement, false);
+    Tensor target = buffer_occupy(kernel->ir, buffer, update);
     if (!is_in_place && old->kind != EXPR_EMPTY) {
         fuse_reading(kernel, old);
         fuse_finish(kernel, target);
     }
     Tensor part = fuse_update(kernel, update, target, NULL);
     if (fuse_would_overwrite_input(kernel, &part)) {
-        Tensor values = compute_temporary(kernel, update->operands[1]);
+        Tensor values = fuse_into_temporary(kernel, update->operands[1]);
         part = fuse_update(kernel, update, target, &values);
     }
     fuse_finish(kernel, part);
@@ -121,10 +90,8 @@ static void emit_op(ArrayProgram *ir, const IrStatement *statement) {
     }
     bool is_narrowed = expr->op->can_narrow &&
                        own->end_needed - own->first_needed < expr->shape.axes[expr->shape.rank - 1];
-    Tensor target =
-        is_narrowed
-            ? allocate_needed_part(ir, expr)
-            : occupy_or_allocate(ir, expr, free_destination(ir, expr, statement->position - 1));
+    Tensor target = is_narrowed ? allocate_needed_part(ir, expr)
+                                : buffer_occupy(ir, free_destination(ir, statement, false), expr);
     expr->op->add_nodes(ir, expr, operands, target);
 }
 
@@ -146,12 +113,6 @@ static Tensor add_constants(ArrayProgram *ir, const ArrayExpr *expr, const Eleme
     return builder_add_constant_array(ir->graph, &(Array){expr->dtype, expr->shape, data});
 }
 
-static void emit_variable(ArrayProgram *ir, const ArrayExpr *variable) {
-    occupy(variable, buffer_of_variable(ir, variable));
-    if (variable->carried_by)
-        variable->schedule->buffer->busy_until = variable->schedule->last_use_in_loop;
-}
-
 static void emit_expression(FusedKernelBuilder *kernel, const IrStatement *statement) {
     ArrayProgram *ir = kernel->ir;
     const ArrayExpr *expr = statement->expr;
@@ -160,66 +121,12 @@ static void emit_expression(FusedKernelBuilder *kernel, const IrStatement *state
     case EXPR_INPUT: *tensor = *expr->input; break;
     case EXPR_CONSTANT: *tensor = add_constants(ir, expr, expr->values); break;
     case EXPR_NUMBER: *tensor = add_constants(ir, expr, &expr->number); break;
-    case EXPR_EMPTY: occupy_or_allocate(ir, expr, NULL); break;
-    case EXPR_VARIABLE: emit_variable(ir, expr); break;
+    case EXPR_EMPTY: buffer_occupy(ir, NULL, expr); break;
+    case EXPR_VARIABLE: buffer_of_variable(ir, expr, statement); break;
     case EXPR_RESHAPE: *tensor = reshaped(ir, tensor_of(expr->operands[0]), expr->shape); break;
     case EXPR_UPDATE: emit_update(kernel, statement); break;
     case EXPR_OP: emit_op(ir, statement); break;
     default: emit_fused(kernel, statement); break;
-    }
-}
-
-// Whether the kernel, which computes the value of one move, reads memory that the moves overwrite.
-static bool conflicts_with_moves(const FusedKernelBuilder *kernel, const IrStatement *statement,
-                                 const IrVariableMove *own) {
-    charge_work(kernel->ir->workspace, (size_t)statement->move_count);
-    for (int i = 0; i < statement->move_count; i++) {
-        const IrVariableMove *move = &statement->moves[i];
-        const ReusableArrayBuffer *buffer = move->variable->schedule->buffer;
-        if (buffer && (move == own ? fuse_would_overwrite_input(kernel, &buffer->tensor)
-                                   : fuse_reads_buffer(kernel, buffer->tensor.buffer)))
-            return true;
-    }
-    return false;
-}
-
-static bool has_effect(const IrVariableMove *move) {
-    return move->variable->schedule->is_live && count_values(move->value);
-}
-
-// The moves must act as if all at once, so a value that another move could overwrite is first put
-// aside.
-static void emit_moves(FusedKernelBuilder *kernel, const IrStatement *statement) {
-    ArrayProgram *ir = kernel->ir;
-    Tensor *put_aside = NEW(ir->workspace, Tensor, statement->move_count);
-    for (int i = 0; i < statement->move_count; i++) {
-        const IrVariableMove *move = &statement->moves[i];
-        if (!has_effect(move))
-            continue;
-        fuse_reading(kernel, move->value);
-        if (conflicts_with_moves(kernel, statement, move))
-            put_aside[i] = compute_temporary(kernel, move->value);
-    }
-    for (int i = 0; i < statement->move_count; i++) {
-        const IrVariableMove *move = &statement->moves[i];
-        if (!has_effect(move))
-            continue;
-        ReusableArrayBuffer *target = buffer_of_variable(ir, move->variable);
-        fuse_reading(kernel, move->value);
-        if (put_aside[i].buffer != NO_BUFFER)
-            fused_add_copy(ir->graph, put_aside[i], target->tensor);
-        else if (!fuse_is_copy_of(kernel, &target->tensor))
-            fuse_finish(kernel, target->tensor);
-    }
-}
-
-// After a loop, the buffers of its variables hold their last values again.
-static void end_loop(GraphBuilder *graph, const IrStatement *moves) {
-    builder_end_loop(graph);
-    for (int i = 0; i < moves->move_count; i++) {
-        const ArrayExprSchedule *variable = moves->moves[i].variable->schedule;
-        if (variable->buffer)
-            variable->buffer->busy_until = variable->last_use;
     }
 }
 
@@ -248,7 +155,7 @@ static void emit_statement(FusedKernelBuilder *kernel, const IrStatement *statem
     case STATEMENT_BEGIN_LOOP:
         builder_begin_loop(graph, statement->loop->count, statement->line);
         break;
-    case STATEMENT_END_LOOP: end_loop(graph, statement->loop->last_moves); break;
+    case STATEMENT_END_LOOP: builder_end_loop(graph); break;
     case STATEMENT_CHECK:
         builder_add_check(graph, tensor_of(expr), statement->line, statement->message);
         break;

@@ -115,3 +115,52 @@ bool ir_fold(ArrayProgram *ir, const ArrayExpr *array, size_t position, ElementV
     charge_work(ir->workspace, 10 * (size_t)array->fold_cost);
     return fold(array, position, value);
 }
+
+enum { MAX_LINEAR_TERMS = 8, MAX_LINEAR_DEPTH = 6 };
+
+// A constant plus multiples of computed numbers, in arithmetic that wraps as int64 does.
+typedef struct {
+    uint64_t constant, factors[MAX_LINEAR_TERMS];
+    const ArrayExpr *terms[MAX_LINEAR_TERMS];
+} LinearSum;
+
+static bool add_term(LinearSum *sum, const ArrayExpr *term, uint64_t factor) {
+    for (int i = 0; i < MAX_LINEAR_TERMS; i++) {
+        if (!sum->terms[i] || sum->terms[i] == term) {
+            sum->terms[i] = term;
+            sum->factors[i] += factor;
+            return true;
+        }
+    }
+    return false;
+}
+
+// Returns false if the sum has no room for the number's terms.
+static bool add_multiple(LinearSum *sum, const ArrayExpr *number, uint64_t factor, int depth) {
+    if (number->kind == EXPR_NUMBER) {
+        sum->constant += factor * (uint64_t)number->number.whole;
+        return true;
+    }
+    if (number->kind != EXPR_APPLY || number->operand_count != 2 || depth == MAX_LINEAR_DEPTH)
+        return add_term(sum, number, factor);
+    const ArrayExpr *a = number->operands[0], *b = number->operands[1];
+    if (number->function == FN_ADD || number->function == FN_SUBTRACT)
+        return add_multiple(sum, a, factor, depth + 1) &&
+               add_multiple(sum, b, number->function == FN_ADD ? factor : -factor, depth + 1);
+    if (number->function == FN_MULTIPLY && a->kind == EXPR_NUMBER)
+        return add_multiple(sum, b, factor * (uint64_t)a->number.whole, depth + 1);
+    if (number->function == FN_MULTIPLY && b->kind == EXPR_NUMBER)
+        return add_multiple(sum, a, factor * (uint64_t)b->number.whole, depth + 1);
+    return add_term(sum, number, factor);
+}
+
+bool ir_known_difference(const ArrayExpr *a, const ArrayExpr *b, int64_t *difference) {
+    LinearSum sum = {0};
+    if (!add_multiple(&sum, a, 1, 0) || !add_multiple(&sum, b, UINT64_MAX, 0))
+        return false;
+    for (int i = 0; i < MAX_LINEAR_TERMS; i++)
+        if (sum.factors[i])
+            return false;
+    *difference = (int64_t)sum.constant;
+    return true;
+}

@@ -186,3 +186,10 @@ void fuse_finish(FusedKernelBuilder *kernel, Tensor target) {
     kernel->spec.target = target;
     fused_add_node(kernel->ir->graph, &kernel->spec);
 }
+
+Tensor fuse_into_temporary(FusedKernelBuilder *kernel, const ArrayExpr *array) {
+    Tensor temporary = builder_add_temporary(kernel->ir->graph, array->dtype, array->shape);
+    fuse_reading(kernel, array);
+    fuse_finish(kernel, temporary);
+    return temporary;
+}

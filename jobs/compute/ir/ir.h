@@ -8,7 +8,8 @@
 //
 // These things always hold:
 // - The IR knows nothing of NumPy's promotion or broadcasting rules. Its callers cast and check.
-// - An expression stands outside every loop that none of its operands depends on.
+// - An expression stands outside every loop that none of its operands depends on, unless it is
+//   large and under a computed test in that loop.
 // - A function that fails does so by ir_refuse, which jumps out of the compiler.
 #pragma once
 
@@ -107,6 +108,8 @@ struct ArrayExpr {
 typedef struct {
     int jumps;       // how many jumps go to the label
     int graph_label; // 1 + the label's number in the graph, or 0 until it has one
+    // The start of the latest search along the program's paths that has reached the label.
+    const IrStatement *reached_from;
 } IrLabel;
 
 // The program of an array formula, under construction.
@@ -114,7 +117,9 @@ struct ArrayProgram {
     CompilerMemory *workspace; // its `location` is the part of the formula that is being compiled
     GraphBuilder *graph;
     IrStatement *first, *last;
-    IrLoop *loop;        // the innermost loop that is open, or NULL
+    IrLoop *loop; // the innermost loop that is open, or NULL
+    // The innermost open loop in which the present place lies under a computed test, or NULL.
+    const IrLoop *branching_loop;
     size_t device_steps; // how many computations and computed branches the program has so far
 
     uint64_t seed;
@@ -234,6 +239,9 @@ Int128 element_to_whole(Dtype dtype, ElementValue value);
 // exponent or shift, and for a function that does not give an integer.
 bool apply_to_integers(MathFunction function, Int128 a, Int128 b, Int128 *result);
 
+// Gives `a` - `b` for two int64 numbers, if it is the same whatever they are computed from.
+bool ir_known_difference(const ArrayExpr *a, const ArrayExpr *b, int64_t *difference);
+
 bool dtype_holds(Dtype dtype, Int128 value);
 
 // Control flow and outputs (program.c)
@@ -249,8 +257,9 @@ void ir_jump_unless(ArrayProgram *ir, ArrayExpr *condition, IrLabel *label);
 // `count` is at least 1, or UNCOUNTED_LOOP (graph/control.h). Of the arrays made inside the loop,
 // only the variables that it carries may be used after it.
 void ir_begin_loop(ArrayProgram *ir, size_t count);
-// `moves` are those that end an iteration.
-void ir_end_loop(ArrayProgram *ir, const IrStatement *moves);
+// `moves` are those that end an iteration. The loop's test jumps to `done`, where the variables
+// that the loop carries have the values with which the iteration began.
+void ir_end_loop(ArrayProgram *ir, const IrStatement *moves, const IrLabel *done);
 
 // Fails the job with a value_error at the present line if any value of `has_failed` is true.
 // `message` must last as long as the workspace.

@@ -4,6 +4,10 @@
 // The most values in one array. The limit keeps every position and stride far inside 64 bits.
 #define MAX_ARRAY_VALUES ((size_t)1 << 48)
 
+// An array with more values is not lifted out of a branch, which may never run. Lifted, it would
+// take time, and keep its memory for the whole loop.
+enum { MAX_SPECULATED_VALUES = 1 << 16 };
+
 void ir_start(ArrayProgram *ir, CompilerMemory *workspace, GraphBuilder *graph) {
     IrStatement *start = NEW(workspace, IrStatement, 1);
     *ir = (ArrayProgram){.workspace = workspace, .graph = graph, .first = start, .last = start};
@@ -31,7 +35,8 @@ static int depth_of(const IrLoop *loop) {
 static const IrLoop *loop_of_changes(const ArrayProgram *ir, const ArrayExpr *expr) {
     if (expr->kind == EXPR_VARIABLE || (expr->kind == EXPR_OP && expr->op->is_random))
         return ir->loop;
-    const IrLoop *deepest = NULL;
+    bool is_large = count_values(expr) > MAX_SPECULATED_VALUES;
+    const IrLoop *deepest = is_large ? ir->branching_loop : NULL;
     for (int i = 0; i < expr->operand_count; i++)
         if (depth_of(expr->operands[i]->loop) > depth_of(deepest))
             deepest = expr->operands[i]->loop;
@@ -104,7 +109,8 @@ void ir_begin_loop(ArrayProgram *ir, size_t count) {
     loop->begin = append(ir, (IrStatement){STATEMENT_BEGIN_LOOP});
 }
 
-void ir_end_loop(ArrayProgram *ir, const IrStatement *moves) {
+void ir_end_loop(ArrayProgram *ir, const IrStatement *moves, const IrLabel *done) {
+    ir->loop->done = done;
     ir->loop->end = append(ir, (IrStatement){STATEMENT_END_LOOP});
     ir->loop->last_moves = moves;
     ir->loop = ir->loop->parent;
@@ -134,8 +140,9 @@ void ir_move(ArrayProgram *ir, IrStatement *moves, ArrayExpr *variable, ArrayExp
 void ir_output(ArrayProgram *ir, IrStatement *moves, Tensor output, ArrayExpr *value) {
     ArrayExpr *variable = ir_variable(ir, output.dtype, output.shape, false);
     variable->schedule->is_live = true;
-    variable->schedule->buffer = NEW(ir->workspace, ReusableArrayBuffer, 1);
-    variable->schedule->buffer->tensor = output;
+    ReusableArrayBuffer *buffer = NEW(ir->workspace, ReusableArrayBuffer, 1);
+    buffer->tensor = output;
+    buffer_occupy(ir, buffer, variable);
     ir_move(ir, moves, variable, value);
 }
 
@@ -144,6 +151,7 @@ void ir_roll_back(ArrayProgram *ir, const ArrayProgram *earlier) {
     ir->last = earlier->last;
     ir->last->next = NULL;
     ir->loop = earlier->loop;
+    ir->branching_loop = earlier->branching_loop;
     ir->device_steps = earlier->device_steps;
     ir->has_own_seed = earlier->has_own_seed;
     ir->risks_overflow = earlier->risks_overflow;

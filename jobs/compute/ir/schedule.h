@@ -17,8 +17,9 @@ typedef enum {
 } IrStatementKind;
 
 // An assignment to an EXPR_VARIABLE.
-typedef struct {
+typedef struct IrVariableMove {
     ArrayExpr *variable, *value;
+    const struct IrVariableMove *next_source; // the next move to the same variable
 } IrVariableMove;
 
 // One step of an array program, in a doubly linked list.
@@ -42,13 +43,20 @@ struct IrLoop {
     size_t count;
     IrStatement *begin, *end;
     const IrStatement *last_moves; // the moves that end an iteration
+    const IrLabel *done;           // where the loop's test jumps to
 };
 
 // A dense buffer of the graph, in which one array after another may lie.
 typedef struct {
     Tensor tensor;
-    int busy_until; // the position of the last statement that reads the array that lies there now
+    const ArrayExpr *occupants; // a list of the arrays that lie there or have reserved the buffer
 } ReusableArrayBuffer;
+
+// A stretch of positions in an array program, somewhere in which an array is read.
+typedef struct ArrayReadSpan {
+    int from, to;
+    const struct ArrayReadSpan *next; // the array's next span, which starts no earlier
+} ArrayReadSpan;
 
 // The form in which a reader needs an array. Each form serves the readers of the earlier ones.
 typedef enum {
@@ -61,6 +69,10 @@ typedef enum {
 // What ir_emit finds out and decides about one ArrayExpr.
 struct ArrayExprSchedule {
     bool is_live;
+    // The position at which the array gets its values: that of its own statement, or of the moves
+    // that enter the loop that carries it.
+    int set_at;
+    const IrVariableMove *sources; // a list of the moves to a variable, in the program's order
     // What it takes to compute one value from arrays in memory: fused instructions, and additions.
     int tree_size, tree_cost;
     double bytes_read; // the bytes in memory that computing the whole array would read
@@ -73,12 +85,15 @@ struct ArrayExprSchedule {
     // The positions of the last statements that read the array. The second is for a variable inside
     // the loop that carries it.
     int last_use, last_use_in_loop;
+    const ArrayReadSpan *reads;
+    int updated_at;         // the position of the next EXPR_UPDATE of the array, or 0
     ArrayExpr *destination; // a variable that the array is moved to, and might be computed in
     int moved_at;           // the position of the move to `destination`
 
     bool is_stored; // the array's own statement puts its values in memory
     Tensor tensor;  // where the array lies, once it has been stored
     ReusableArrayBuffer *buffer;
+    const ArrayExpr *next_occupant; // the next array in the buffer's list
 };
 
 // Copies an expression into the workspace, with its operands, and adds it to the program.
@@ -102,8 +117,26 @@ static inline bool is_fusable(const ArrayExpr *expr) {
            (expr->kind >= EXPR_CAST && expr->kind <= EXPR_GATHER);
 }
 
+// Whether the array is a variable that a loop carries, and the position is inside that loop.
+static inline bool is_carried_at(const ArrayExpr *array, int position) {
+    const IrLoop *loop = array->kind == EXPR_VARIABLE ? array->carried_by : NULL;
+    return loop && position > loop->begin->position && position <= loop->end->position;
+}
+
 // Decides which expressions are stored, and finds the last use of each (uses.c).
 void decide_storage(ArrayProgram *ir);
+
+// Sharing buffers (buffers.c)
+
+// Whether `statement` may write `array` into the buffer. `may_read_buffer` says that the caller
+// deals with the statement's own reads of the buffer.
+bool buffer_can_take(ReusableArrayBuffer *buffer, const ArrayExpr *array,
+                     const IrStatement *statement, bool may_read_buffer);
+// Puts an array in the buffer, or in a new buffer if that is NULL, and returns its tensor.
+Tensor buffer_occupy(ArrayProgram *ir, ReusableArrayBuffer *buffer, const ArrayExpr *array);
+// Chooses a variable's buffer when the statement `now` is the first to need it.
+ReusableArrayBuffer *buffer_of_variable(ArrayProgram *ir, const ArrayExpr *variable,
+                                        const IrStatement *now);
 
 // Fusing (fuse.c)
 
@@ -138,6 +171,12 @@ bool fuse_reads_buffer(const FusedKernelBuilder *kernel, int buffer);
 
 // Adds the kernel to the graph.
 void fuse_finish(FusedKernelBuilder *kernel, Tensor target);
+
+// Adds a kernel that writes an array's values into a new temporary.
+Tensor fuse_into_temporary(FusedKernelBuilder *kernel, const ArrayExpr *array);
+
+// Adds the nodes for a STATEMENT_MOVES (moves.c).
+void emit_moves(FusedKernelBuilder *kernel, const IrStatement *statement);
 
 // Tensors of arrays (tensors.c)
 

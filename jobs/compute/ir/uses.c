@@ -20,7 +20,8 @@ enum {
 // One reading of an array by a statement, or by an expression that is fused into a statement.
 typedef struct {
     NeededArrayForm need;
-    int position; // the position of the statement that does the reading
+    // The reading happens somewhere from the position `from` up to `position`.
+    int from, position;
     const IrLoop *loop;
     const void *reader;
     int *kernel_size; // NULL if the kernel's size already includes the array's instructions
@@ -59,50 +60,62 @@ static bool is_cheap(const ArrayExpr *expr) {
            own->bytes_read <= bytes_of(expr) + NEGLIGIBLE_BYTES;
 }
 
-static bool mark_live(ArrayExpr *expr) {
-    bool is_news = !expr->schedule->is_live;
-    expr->schedule->is_live = true;
-    return is_news;
+// The live arrays whose operands and sources have not been marked as live yet.
+typedef struct {
+    CompilerMemory *workspace;
+    const ArrayExpr **arrays;
+    size_t count;
+} LiveArrayQueue;
+
+static void mark_live(LiveArrayQueue *queue, const ArrayExpr *array) {
+    if (!array->schedule->is_live)
+        *APPEND(queue->workspace, queue->arrays, queue->count) = array;
+    array->schedule->is_live = true;
 }
 
-// Marks what a live statement reads. Returns whether that was news for any array.
-static bool mark_operands_live(const IrStatement *statement) {
-    bool has_news = false;
-    const ArrayExpr *expr = statement->expr;
-    if (expr && statement->kind != STATEMENT_EXPR)
-        has_news = mark_live(statement->expr);
-    for (int i = 0; expr && expr->schedule->is_live && i < expr->operand_count; i++)
-        has_news |= mark_live(expr->operands[i]);
-    for (int i = 0; i < statement->move_count; i++)
-        if (statement->moves[i].variable->schedule->is_live)
-            has_news |= mark_live(statement->moves[i].value);
-    return has_news;
-}
-
-// A loop's last moves feed its first statements, so one walk backwards may not find all.
-static void find_live_expressions(ArrayProgram *ir) {
-    for (bool has_news = true; has_news;) {
-        has_news = false;
-        charge_work(ir->workspace, (size_t)ir->last->position);
-        for (const IrStatement *statement = ir->last; statement; statement = statement->previous)
-            has_news |= mark_operands_live(statement);
+static void link_sources(const IrStatement *statement) {
+    for (int i = 0; i < statement->move_count; i++) {
+        IrVariableMove *move = &statement->moves[i];
+        ArrayExprSchedule *variable = move->variable->schedule;
+        move->next_source = variable->sources;
+        variable->sources = move;
+        if (move->variable->carried_by && !is_carried_at(move->variable, statement->position))
+            variable->set_at = statement->position;
     }
 }
 
-static bool holds_position(const IrLoop *loop, int position) {
-    return loop && position > loop->begin->position && position <= loop->end->position;
+// The outputs' variables are live from the start, and so are the tests of jumps and checks.
+static void find_live_expressions(ArrayProgram *ir) {
+    LiveArrayQueue queue = {ir->workspace};
+    for (const IrStatement *statement = ir->last; statement; statement = statement->previous) {
+        link_sources(statement);
+        if (statement->kind == STATEMENT_EXPR && statement->expr->schedule->is_live)
+            *APPEND(ir->workspace, queue.arrays, queue.count) = statement->expr;
+    }
+    for (const IrStatement *statement = ir->first; statement; statement = statement->next)
+        if (statement->expr && statement->kind != STATEMENT_EXPR)
+            mark_live(&queue, statement->expr);
+    for (size_t next = 0; next < queue.count; next++) {
+        const ArrayExpr *array = queue.arrays[next];
+        for (int i = 0; i < array->operand_count; i++)
+            mark_live(&queue, array->operands[i]);
+        for (const IrVariableMove *move = array->schedule->sources; move; move = move->next_source)
+            mark_live(&queue, move->value);
+    }
 }
 
 // An array that is read in a deeper loop than its own is needed until that loop ends.
-static void note_last_use(const ArrayExpr *expr, ArrayUse use) {
+static void note_read(ArrayProgram *ir, const ArrayExpr *expr, ArrayUse use) {
     ArrayExprSchedule *own = expr->schedule;
-    bool is_in_own_loop =
-        expr->kind == EXPR_VARIABLE && holds_position(expr->carried_by, use.position);
+    bool is_in_own_loop = is_carried_at(expr, use.position);
     const IrLoop *home = is_in_own_loop ? expr->carried_by : expr->loop;
     for (const IrLoop *loop = use.loop; loop && loop != home; loop = loop->parent)
         use.position = loop->end->position;
     int *last = is_in_own_loop ? &own->last_use_in_loop : &own->last_use;
     *last = MAX(*last, use.position);
+    ArrayReadSpan *span = NEW(ir->workspace, ArrayReadSpan, 1);
+    *span = (ArrayReadSpan){use.from, use.position, own->reads};
+    own->reads = span;
 }
 
 static void note_needed_part(const ArrayExpr *expr, ArrayUse use) {
@@ -119,9 +132,9 @@ static void note_needed_part(const ArrayExpr *expr, ArrayUse use) {
     own->end_needed = MAX(own->end_needed, end);
 }
 
-static void note_use(const ArrayExpr *expr, ArrayUse use) {
+static void note_use(ArrayProgram *ir, const ArrayExpr *expr, ArrayUse use) {
     ArrayExprSchedule *own = expr->schedule;
-    note_last_use(expr, use);
+    note_read(ir, expr, use);
     note_needed_part(expr, use);
     own->is_shared |=
         use.repeats || use.loop != expr->loop || (own->need && own->reader != use.reader);
@@ -143,8 +156,21 @@ static bool should_store_view(const ArrayExpr *view) {
             (need == NEED_TENSOR && count_values(view) != count_values(source)));
 }
 
+// Whether fusing the expression into its readers would keep an operand from being updated in place.
+static bool outlives_operand(const ArrayExpr *expr) {
+    for (int i = 0; i < expr->operand_count; i++) {
+        int updated_at = expr->operands[i]->schedule->updated_at;
+        if (updated_at && updated_at < expr->schedule->last_use &&
+            count_values(expr) <= count_values(expr->operands[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool should_store(const ArrayExpr *expr) {
     const ArrayExprSchedule *own = expr->schedule;
+    if (outlives_operand(expr))
+        return true;
     if (expr->kind == EXPR_VIEW)
         return should_store_view(expr);
     if (!is_fusable(expr) || own->need > NEED_VALUES)
@@ -169,7 +195,7 @@ static NeededArrayForm need_of_operand(const ArrayExpr *expr, int operand) {
 static ArrayUse use_by(ArrayProgram *ir, const IrStatement *statement) {
     const ArrayExpr *expr = statement->expr;
     const ArrayExprSchedule *own = expr->schedule;
-    ArrayUse use = {.position = statement->position, .loop = statement->loop, .reader = expr};
+    ArrayUse use = {NEED_NOTHING, statement->position, statement->position, statement->loop, expr};
     if (own->is_stored) {
         use.kernel_size = NEW(ir->workspace, int, 1);
     } else {
@@ -177,8 +203,8 @@ static ArrayUse use_by(ArrayProgram *ir, const IrStatement *statement) {
         use.repeats = own->is_shared;
         use.kernel_size = expr->kind != EXPR_VIEW && is_cheap(expr) ? NULL : own->kernel_size;
     }
-    if (!own->is_stored ||
-        expr->kind == EXPR_RESHAPE) // a reshape often shares its operand's memory
+    // A reshape often shares its operand's memory.
+    if (!own->is_stored || expr->kind == EXPR_RESHAPE)
         use.position = own->last_use;
     if (expr->kind == EXPR_VIEW) {
         int rank = expr->operands[0]->shape.rank;
@@ -213,9 +239,11 @@ static void decide_expression(ArrayProgram *ir, const IrStatement *statement) {
         ArrayUse use = common;
         use.need = need_of_operand(expr, i);
         use.repeats |= count_values(operand) < count_values(pace);
-        use.reader =
-            is_updated_array ? (const void *)own : use.reader; // a kernel of its own copies it
-        note_use(operand, use);
+        if (is_updated_array) {
+            use.reader = own; // a kernel of its own copies the array
+            operand->schedule->updated_at = statement->position;
+        }
+        note_use(ir, operand, use);
     }
     // An update works in place, so its array had best be where the result is wanted.
     if (expr->kind == EXPR_UPDATE && own->destination && own->last_use <= own->moved_at)
@@ -223,17 +251,24 @@ static void decide_expression(ArrayProgram *ir, const IrStatement *statement) {
 }
 
 static void decide_statement(ArrayProgram *ir, const IrStatement *statement) {
-    ArrayUse use = {NEED_TENSOR, statement->position, statement->loop, statement};
+    ArrayUse use = {NEED_TENSOR, statement->position, statement->position, statement->loop,
+                    statement};
     if (statement->kind == STATEMENT_EXPR && statement->expr->schedule->is_live)
         decide_expression(ir, statement);
     if (statement->kind != STATEMENT_EXPR && statement->expr)
-        note_use(statement->expr, use);
+        note_use(ir, statement->expr, use);
+    // What follows a loop may read its variables as the loop's test leaves them.
+    if (statement->label && use.loop && statement->label == use.loop->done)
+        for (int i = 0; i < use.loop->last_moves->move_count; i++)
+            note_read(ir, use.loop->last_moves->moves[i].variable, use);
     for (int i = 0; i < statement->move_count; i++) {
         const IrVariableMove *move = &statement->moves[i];
         if (!move->variable->schedule->is_live)
             continue;
-        note_use(move->value,
-                 (ArrayUse){NEED_VALUES, use.position, use.loop, move, NEW(ir->workspace, int, 1)});
+        use.need = NEED_VALUES;
+        use.reader = move;
+        use.kernel_size = NEW(ir->workspace, int, 1);
+        note_use(ir, move->value, use);
         offer_destination(move->value, move->variable, use.loop, use.position);
     }
 }
@@ -242,8 +277,10 @@ void decide_storage(ArrayProgram *ir) {
     int position = 0;
     for (IrStatement *statement = ir->first; statement; statement = statement->next) {
         statement->position = ++position;
-        if (statement->kind == STATEMENT_EXPR)
-            measure_tree(statement->expr);
+        if (statement->kind != STATEMENT_EXPR)
+            continue;
+        statement->expr->schedule->set_at = position;
+        measure_tree(statement->expr);
     }
     find_live_expressions(ir);
     for (const IrStatement *statement = ir->last; statement; statement = statement->previous)

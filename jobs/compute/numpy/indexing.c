@@ -46,6 +46,29 @@ static void keep_axis(ArrayProgram *ir, ParsedArrayIndex *index, int axis, Slice
         ir_append_axis(ir, &index->basic.shape, extent.length), extent.start, extent.step};
 }
 
+static bool is_computed_bound(PyValue bound, size_t length) {
+    if (bound.kind != PY_COMPUTED_NUMBER && bound.kind != PY_ARRAY)
+        return false;
+    const ArrayExpr *number = bound.array;
+    return number->kind != EXPR_NUMBER && number->dtype == DTYPE_INT64 && !number->shape.rank &&
+           number->bounds.low >= 0 && number->bounds.high <= (double)length;
+}
+
+// A slice such as x[i:i + 8] has a known length if both its bounds are sure to lie within the axis.
+static void add_slice(ArrayProgram *ir, ParsedArrayIndex *index, int axis, size_t length,
+                      PyValue slice) {
+    PyValue start = slice.items[0], stop = slice.items[1], step = slice.items[2];
+    bool goes_forward = step.kind == PY_NONE || (step.kind == PY_INT && step.whole > 0);
+    int64_t distance;
+    if (goes_forward && is_computed_bound(start, length) && is_computed_bound(stop, length) &&
+        ir_known_difference(stop.array, start.array, &distance)) {
+        index->basic.indexes[axis] = start.array;
+        slice =
+            py_container(ir, PY_SLICE, (PyValue[]){py_int(0), py_int(MAX(distance, 0)), step}, 3);
+    }
+    keep_axis(ir, index, axis, py_slice_extent(ir, slice, length));
+}
+
 static void add_integers(ArrayProgram *ir, ParsedArrayIndex *index, int axis, size_t length,
                          PyValue part) {
     ArrayExpr *positions = py_to_index(ir, part, length);
@@ -74,7 +97,7 @@ static ParsedArrayIndex parse_index(ArrayProgram *ir, const Shape *shape, PyValu
             for (int end = axis + skipped; axis < end; axis++)
                 keep_axis(ir, &index, axis, (SliceExtent){0, 1, shape->axes[axis]});
         } else if (part.kind == PY_SLICE) {
-            keep_axis(ir, &index, axis, py_slice_extent(ir, part, shape->axes[axis]));
+            add_slice(ir, &index, axis, shape->axes[axis], part);
             axis++;
         } else {
             index.array_place = last_integers < 0        ? index.basic.shape.rank

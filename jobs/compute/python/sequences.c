@@ -50,6 +50,8 @@ PyValue py_item(ArrayProgram *ir, PyValue sequence, PyValue position) {
     }
     if (sequence.kind != PY_ZIP)
         return sequence.items[py_to_integer(ir, position, "A list's index")];
+    if (sequence.whole)
+        return py_item(ir, sequence.items[0], position);
     PyValue *items = NEW(ir->workspace, PyValue, sequence.count);
     for (int i = 0; i < sequence.count; i++)
         items[i] = py_item(ir, sequence.items[i], position);

@@ -108,22 +108,6 @@ bool py_identical(ArrayProgram *ir, PyValue a, PyValue b) {
     return true;
 }
 
-static PyObjectIdentity *representative(PyObjectIdentity *identity) {
-    for (; identity->united_with; identity = identity->united_with)
-        if (identity->united_with->united_with)
-            identity->united_with = identity->united_with->united_with;
-    return identity;
-}
-
-bool py_may_be_same_object(PyObjectIdentity *a, PyObjectIdentity *b) {
-    return a && b && representative(a) == representative(b);
-}
-
-void py_unite(PyObjectIdentity *a, PyObjectIdentity *b) {
-    if (a && b && !py_may_be_same_object(a, b))
-        representative(b)->united_with = representative(a);
-}
-
 const char *py_describe(ArrayProgram *ir, PyValue value) {
     static const char *const names[] = {
         [PY_UNBOUND] = "nothing",      [PY_UNUSABLE] = "nothing",   [PY_NONE] = "None",

@@ -31,16 +31,28 @@ typedef enum {
     PY_TUPLE,
     PY_LIST,
     PY_DICT,
-    PY_SLICE,    // the items are the slice's start, stop and step
-    PY_RANGE,    // the items are the range's start, stop and step
-    PY_ZIP,      // the items are the sequences that zip or enumerate goes through together
+    PY_SLICE, // the items are the slice's start, stop and step
+    PY_RANGE, // the items are the range's start, stop and step
+    // An iterator. The items are the sequences that zip or enumerate goes through together. If
+    // `whole` is 1, as for `reversed`, it gives the first sequence's items, and no tuples.
+    PY_ZIP,
     PY_FUNCTION, // the items are the default values of the function's parameters
 } PyValueKind;
 
-// The identity of a mutable Python object, which an array shares with its views. Identities that
-// may turn out to be the same object are united, as in a union-find structure.
+// The identity of a mutable Python object, which an array shares with its views.
 typedef struct PyObjectIdentity {
-    struct PyObjectIdentity *united_with;
+    // Other identities that stand for the same object on some path (interpreter/aliases.c).
+    struct PyObjectIdentity **aliases;
+    int alias_count;
+    // The one variable that has ever held this identity, unless `may_be_shared` is set.
+    const struct PyVariable *holder;
+    bool may_be_shared;
+    // While paths are being merged, a list of the identities that take over from this one.
+    const struct ObjectSuccession *successions;
+    // The items of the longest value that a list has had. APPEND may add to them, since each value
+    // of the list sees only its own count of items.
+    struct PyValue *appended;
+    int appended_count;
 } PyObjectIdentity;
 
 typedef struct PyValue PyValue;
@@ -125,9 +137,6 @@ bool py_identical(ArrayProgram *ir, PyValue a, PyValue b);
 // The same, but of a container's items only the count is compared.
 bool py_same_but_for_items(PyValue a, PyValue b);
 bool py_same_text(StringView a, StringView b);
-
-bool py_may_be_same_object(PyObjectIdentity *a, PyObjectIdentity *b);
-void py_unite(PyObjectIdentity *a, PyObjectIdentity *b);
 
 // Says what a value is, for a message: "an int", or "a float32 array of shape [2, 3]".
 const char *py_describe(ArrayProgram *ir, PyValue value);
