@@ -14,8 +14,12 @@ StringView text_of(const char *string) {
     return (StringView){string, strlen(string)};
 }
 
+// Most calls search a table of names, and so are settled by the first byte.
 bool text_is(StringView text, const char *string) {
-    return text.size == strlen(string) && text_starts_with(text, string);
+    if (!text.size)
+        return !*string;
+    return *text.data == *string && text.size == strlen(string) &&
+           !memcmp(text.data, string, text.size);
 }
 
 bool text_is_any_case(StringView text, const char *string) {

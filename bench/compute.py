@@ -1,10 +1,12 @@
 """Times whole requests to /v1/compute, on kept inputs and with only small outputs sent back.
 
-Usage: python3 -m bench.compute [TASK]...   It needs a GPU. The peers run the same text on data that
-is already on the card: CuPy always, and PyTorch where it has the functions.
+Usage: python3 -m bench.compute [TASK]...   It needs a GPU. The client is in C. The peers run the
+same text on data that is already on the card: CuPy always, and PyTorch where it has the functions.
 """
 
 import ast
+import io
+import json
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -15,8 +17,8 @@ import cupyx.scipy.signal
 import numpy as np
 import torch
 
-from bench.measure import FUSED_SUM, median_of, noise, report, seconds_of
-from tests.harness import ROOT, Daemon, Reply
+from bench.measure import FUSED_SUM, median_of, noise, report, request_of, round_trip, seconds_of
+from tests.harness import ROOT, Daemon
 
 CUPY = {"np": cupy, "ndimage": cupyx.scipy.ndimage, "signal": cupyx.scipy.signal}
 
@@ -55,18 +57,15 @@ def compare(
     kiln: Daemon, title: str, formula: str, inputs: dict[str, Any], rtol: float, **peers: float
 ) -> None:
     fields = {name: kiln.keep(name, x) if np.ndim(x) else x for name, x in inputs.items()}
-    caller, replies = kiln.on_one_connection(), list[Reply]()
-
-    def request() -> None:
-        replies.append(caller.post("compute", {"formula": formula, **fields}, format="npy").ok())
-
-    first = 1e3 * seconds_of(request)
-    repeats = 51 if seconds_of(request) < 0.005 else 3
-    ours = milliseconds(repeats, request)
+    request = json.dumps({"formula": formula, "format": "npy", **fields}).encode()
+    for name in inputs:  # the peers' data is on the card from the start
+        kiln.post("compute", {"formula": f"np.ravel({name})[0]", name: fields[name]}).ok()
+    first = 1e3 * seconds_of(lambda: kiln.post("compute", request).ok())
+    device = median_of(3, lambda: kiln.post("compute", request).timing()["compute"])
+    ours, body = round_trip(kiln.port, request_of(request, job="compute"), 201 if device < 5 else 5)
     task, arguments = as_function(formula, CUPY, inputs), on_card(inputs)
-    np.testing.assert_allclose(replies[-1].array(), task(*arguments).get(), rtol=rtol)
+    np.testing.assert_allclose(np.load(io.BytesIO(body)), task(*arguments).get(), rtol=rtol)
     report(title, "ms", ours, CuPy=milliseconds(3, lambda: task(*arguments).get()), **peers)
-    device = np.median([reply.timing()["compute"] for reply in replies])
     print(f"  on the device {device:.4g} ms; the first answer took {first:.0f} ms", flush=True)
 
 

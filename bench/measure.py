@@ -1,8 +1,10 @@
 """Timing, reporting and test data that the benchmarks share."""
 
 import contextlib
+import ctypes
 import functools
 import re
+import socket
 import statistics
 import tempfile
 import time
@@ -12,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from bench.peers.library import library
 from tests.harness import Daemon
 
 FUSED_SUM = "np.where(x > y, np.sqrt(x * x + y * y), 0.5 * np.exp(-x) + y).sum()"
@@ -43,9 +46,29 @@ def noise(shape: tuple[int, ...], dtype: str) -> Any:
     return (values * 256 if dtype == "uint8" else values).astype(dtype)
 
 
-def request_of(body: bytes, kind: str = "application/json", query: str = "") -> bytes:
-    head = f"POST /v1/matmul{query} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
+def request_of(
+    body: bytes, kind: str = "application/json", query: str = "", job: str = "matmul"
+) -> bytes:
+    head = f"POST /v1/{job}{query} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+def round_trip(port: int, request: bytes, count: int) -> tuple[float, bytes]:
+    """Returns the median round trip from the C client in ms, and the response's body."""
+    buffer = ctypes.create_string_buffer(max(len(request), 2**20))
+    sizes: list[int] = []
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        arguments = (
+            connection.fileno(),
+            request,
+            ctypes.c_size_t(len(request)),
+            buffer,
+            ctypes.c_size_t(len(buffer)),
+        )
+        exchange = library("wire.c").exchange
+        seconds = median_of(count, lambda: seconds_of(lambda: sizes.append(exchange(*arguments))))
+    assert min(sizes) > 0
+    return 1e3 * seconds, buffer[: sizes[-1]]  # type: ignore[return-value]
 
 
 def filtered(kiln: Daemon, image: Any, **fields: Any) -> tuple[Any, float]:

@@ -19,7 +19,15 @@ import cupy
 import numpy as np
 from safetensors.numpy import load, save
 
-from bench.measure import median_of, memory_of, noise, report, request_of, seconds_of, wrk
+from bench.measure import (
+    median_of,
+    memory_of,
+    noise,
+    report,
+    request_of,
+    round_trip,
+    wrk,
+)
 from bench.peers.library import library, milliseconds
 from tests.harness import Daemon, free_port, until
 
@@ -27,24 +35,6 @@ TENSORS = "application/x-safetensors"
 SMALL = json.dumps(
     {"a": (m := np.arange(16).reshape(4, 4) / 7).round(6).tolist(), "b": m.round(6).tolist()}
 )
-
-
-def round_trip(port: int, request: bytes, count: int) -> tuple[float, bytes]:
-    """Returns the median round trip from the C client in ms, and the response's body."""
-    buffer = ctypes.create_string_buffer(max(len(request), 2**20))
-    sizes: list[int] = []
-    with socket.create_connection(("127.0.0.1", port)) as connection:
-        arguments = (
-            connection.fileno(),
-            request,
-            ctypes.c_size_t(len(request)),
-            buffer,
-            ctypes.c_size_t(len(buffer)),
-        )
-        exchange = library("wire.c").exchange
-        seconds = median_of(count, lambda: seconds_of(lambda: sizes.append(exchange(*arguments))))
-    assert min(sizes) > 0
-    return 1e3 * seconds, buffer[: sizes[-1]]  # type: ignore[return-value]
 
 
 def bare_tcp(request: bytes, body: bytes) -> float:

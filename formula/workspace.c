@@ -7,19 +7,31 @@
 
 enum { BLOCK_BYTES = 32 << 10, MAX_BYTES = 128 << 20, MAX_WORK = 100000000, MIN_CAPACITY = 8 };
 
+enum { MAX_HURRIED_BYTES = 512 << 10, MAX_HURRIED_WORK = 30000 };
+
 struct CompilerMemoryBlock {
     CompilerMemoryBlock *next;
     size_t free;
     _Alignas(max_align_t) char memory[];
 };
 
+static void check_limits(CompilerMemory *workspace) {
+    if (workspace->is_hurried &&
+        (workspace->bytes > MAX_HURRIED_BYTES || workspace->work > MAX_HURRIED_WORK)) {
+        workspace->needs_more_time = true;
+        error_set(workspace->error, ERROR_OVERLOADED, "The formula needs more time to compile.");
+        abort_compilation(workspace);
+    }
+    if (workspace->bytes > MAX_BYTES || workspace->work > MAX_WORK)
+        refuse_as_too_large(workspace);
+}
+
 void *allocate(CompilerMemory *workspace, size_t count, size_t size) {
     size = round_up(size_multiply(count, size), _Alignof(max_align_t));
     if (!workspace->blocks || workspace->blocks->free < size) {
         size_t capacity = MAX(size, BLOCK_BYTES);
         workspace->bytes = size_add(workspace->bytes, capacity);
-        if (workspace->bytes > MAX_BYTES)
-            refuse_as_too_large(workspace);
+        check_limits(workspace);
         CompilerMemoryBlock *block = calloc(1, sizeof *block + capacity);
         if (!block)
             abort_out_of_memory(workspace);
@@ -41,8 +53,7 @@ void *grow_for_append(CompilerMemory *workspace, void *items, size_t count, size
 
 void charge_work(CompilerMemory *workspace, size_t work) {
     workspace->work += work;
-    if (workspace->work > MAX_WORK)
-        refuse_as_too_large(workspace);
+    check_limits(workspace);
 }
 
 void refuse_at(CompilerMemory *workspace, SourceLocation location, const char *format, ...) {

@@ -21,11 +21,16 @@ typedef struct {
 
 // A planned job: its graph, its outputs and its driver's state.
 typedef struct {
-    // The daemon's front process sets the next four fields before it plans the job.
+    // The daemon's front process sets the next five fields before it plans the job.
     SharedMemoryLease *lease;
     ComputeBackend backend;   // where the job runs; BACKEND_AUTO until the daemon has chosen
     const FileFormat *format; // the format of the job's answer
     int max_tasks;            // the most tasks that the job may have in flight at once
+    bool is_on_event_loop;
+
+    // Set by a plan function that has failed only because it would hold up the event loop. The job
+    // is then planned again on the thread pool.
+    bool needs_thread;
 
     GraphBuilder graph;
     WorkerTask task; // what all the job's tasks have in common

@@ -29,7 +29,6 @@ AREAS = {
     ),
     "matmul": ("matrix products", "service/test_matmul.py service/test_split_products.py"),
     "filter": ("filters", "service/test_filter*.py"),
-    "compute": ("formulas on whole arrays", "service/test_compute*.py"),
     "montecarlo": (
         "formulas and estimates",
         "service/test_formula.py service/test_montecarlo.py service/test_trust.py",

@@ -105,6 +105,7 @@ static ArrayExpr *output_array(ArrayProgram *ir, PyValue value) {
 }
 
 static void add_outputs(ArrayFormulaCompilation *job) {
+    job->workspace.is_hurried = false; // what is left takes time in proportion to what is done
     ArrayProgram *ir = &job->ir;
     PyValue result = job->result;
     bool is_dict = result.kind == PY_DICT;
@@ -159,9 +160,11 @@ bool compute_compile(JobPlan *plan, ComputeFormula *formula, Error *error) {
     // the end.
     Error latest;
     ArrayFormulaCompilation job = {plan, formula, {.error = &latest, .location = {1, 1}}};
+    job.workspace.is_hurried = plan->is_on_event_loop;
     bool is_compiled = try_step(parse_and_add_inputs, &job) &&
                        (try_step(interpret, &job) || try_unrolled(&job)) &&
                        try_step(add_outputs, &job);
+    plan->needs_thread = job.workspace.needs_more_time;
     workspace_release(&job.workspace);
     if (!is_compiled)
         *error = latest;

@@ -64,7 +64,6 @@ const JobKind compute_job = {
     .main_field = "formula",
     .takes_inputs = true,
     .answers_with_arrays = true,
-    .slow_to_plan = true,
     .plan = plan_formula,
     .driver = &sliced_driver,
 };

@@ -7,7 +7,7 @@
 static const struct {
     size_t prime;
     double slowdown;
-} factors[] = {{3, 1.015}, {5, 1.025}, {7, 1.04}};
+} factors[] = {{3, 1.015}, {5, 1.025}, {7, 1.04}, {11, 1.04}};
 
 // A padded length, with the estimated time of its transform.
 typedef struct {

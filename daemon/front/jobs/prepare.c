@@ -15,12 +15,17 @@ static bool may_need_a_helper(const Request *request) {
     return is_multipart(request->content_type);
 }
 
-static size_t bytes_to_parse(StringView body) {
-    return safetensors_format.recognizes(body) ? safetensors_header_length(body) : body.size;
+// The values of a safetensors body are used where they lie, but a formula's bool inputs are
+// checked.
+static size_t bytes_to_parse(const JobKind *kind, StringView body) {
+    return safetensors_format.recognizes(body) && !kind->takes_inputs
+               ? safetensors_header_length(body)
+               : body.size;
 }
 
 bool is_slow_to_prepare(const Job *job, const Request *request) {
-    return job->kind->slow_to_plan || bytes_to_parse(request->body) > MAX_BODY_PARSED_ON_LOOP ||
+    return job->kind->slow_to_plan ||
+           bytes_to_parse(job->kind, request->body) > MAX_BODY_PARSED_ON_LOOP ||
            may_need_a_helper(request);
 }
 
@@ -48,6 +53,14 @@ static bool plan_job(Job *job, const Request *request, RequestFieldValues *field
     if (is_planned)
         plan_publish(&job->plan);
     return is_planned;
+}
+
+void job_discard_plan(Job *job) {
+    JobPlan *plan = &job->plan;
+    plan_release(plan);
+    *plan =
+        (JobPlan){plan->lease, plan->backend, .max_tasks = plan->max_tasks, .task.job = job->id};
+    job->error = (Error){0};
 }
 
 bool job_prepare(Job *job, const Request *request, Error *error) {

@@ -11,3 +11,7 @@ bool is_slow_to_prepare(const Job *job, const Request *request);
 // Parses, checks and plans a job's request. Before the call, the job's plan must have the back end
 // that `backend=auto` stands for.
 bool job_prepare(Job *job, const Request *request, Error *error);
+
+// Takes back a job_prepare that has failed with the plan's `needs_thread`, so that it can be
+// repeated.
+void job_discard_plan(Job *job);

@@ -93,12 +93,16 @@ static void prepare(uv_work_t *work) {
 static void on_prepared(uv_work_t *work, int status) {
     (void)status;
     JobLifecycleContext *stages = work->data;
-    const Job *job = stages->open.job;
-    if (job->error.code)
+    Job *job = stages->open.job;
+    if (job->plan.needs_thread) {
+        job_discard_plan(job);
+        run_stage(stages, true, prepare, on_prepared);
+    } else if (job->error.code) {
         finish_job(stages);
-    else
+    } else {
         run_stage(stages, plan_values_to_copy(&job->plan) > MAX_VALUES_COPIED_ON_LOOP, copy_inputs,
                   on_copied);
+    }
 }
 
 void stages_begin(JobService *service, Job *job, const Request *request,
@@ -115,5 +119,6 @@ void stages_begin(JobService *service, Job *job, const Request *request,
         service, {.job = job_hold(job), .result = take_pointer(&result)}, request, waiter};
     job->plan.backend = service->scheduler.fleet.auto_backend;
     job->plan.max_tasks = scheduler_max_tasks(&service->scheduler);
-    run_stage(stages, is_slow_to_prepare(job, request), prepare, on_prepared);
+    job->plan.is_on_event_loop = !is_slow_to_prepare(job, request);
+    run_stage(stages, !job->plan.is_on_event_loop, prepare, on_prepared);
 }

@@ -164,11 +164,11 @@ static void emit_statement(FusedKernelBuilder *kernel, const IrStatement *statem
 
 void ir_emit(ArrayProgram *ir) {
     decide_storage(ir);
-    FusedKernelBuilder *kernel = NEW(ir->workspace, FusedKernelBuilder, 1);
-    kernel->ir = ir;
+    FusedKernelBuilder kernel; // too large to clear for every small request
+    kernel.ir = ir;
     for (const IrStatement *statement = ir->first; statement; statement = statement->next) {
         ir->workspace->location = (SourceLocation){MAX(statement->line, 1), 1};
-        emit_statement(kernel, statement);
+        emit_statement(&kernel, statement);
         if (ir->graph->is_out_of_memory)
             abort_out_of_memory(ir->workspace);
     }

@@ -7,6 +7,7 @@
 enum {
     VECTOR_BYTES = 16,
     WARP = 32,
+    BAND_ROWS = 8, // so many float32 values fill a sector, the least that a GPU reads from L2
     // A thread's unrolled work is bounded in additions, for the sake of compile time, and in loaded
     // bytes, for the sake of registers.
     MAX_UNROLLED_COST = 640,
@@ -94,6 +95,19 @@ static bool try_width(const FusedOperands *node, const MemoryAccess *accesses, i
     return has_vectors && (!plan->is_columnwise || plan->kept_count % (size_t)width == 0);
 }
 
+// Whether an item-by-item node touches a large tensor that lies in memory column by column.
+static bool has_transposed_access(const FusedPlan *plan, const MemoryAccess *accesses, int count) {
+    int last = plan->rank - 1;
+    if (plan->reduction != REDUCE_NONE || last < 1 || plan->lengths[last] < WARP)
+        return false;
+    for (int i = 0; i < count; i++) {
+        const ptrdiff_t *along = fused_strides(plan)[accesses[i].tensor].along;
+        if (labs(along[last - 1]) == 1 && labs(along[last]) >= BAND_ROWS)
+            return true;
+    }
+    return false;
+}
+
 static void choose_packs(const FusedOperands *node, CudaLayout *layout) {
     const FusedPlan *plan = node->plan;
     MemoryAccess accesses[MAX_FUSED_INSTRUCTIONS + 1];
@@ -112,6 +126,9 @@ static void choose_packs(const FusedOperands *node, CudaLayout *layout) {
         MIN(MIN(VECTOR_BYTES / (int)widest, items), plan->is_columnwise ? MAX_COLUMN_WIDTH : items);
     if (!try_width(node, accesses, count, width, layout) &&
         !try_width(node, accesses, count, MIN(width, 4), layout))
+        try_width(node, accesses, count, 1, layout);
+    layout->band_rows = has_transposed_access(plan, accesses, count) ? BAND_ROWS : 1;
+    if (layout->band_rows > 1 && layout->packs_cross_rows)
         try_width(node, accesses, count, 1, layout);
     int unroll = layout->width == 1 || plan->reduction != REDUCE_NONE ? 4 : 2;
     layout->unroll = MIN(unroll, MIN(items, MAX_UNROLLED_ITEMS) / layout->width);

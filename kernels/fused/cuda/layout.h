@@ -22,6 +22,7 @@ typedef struct {
     int unroll;              // the packs that a thread loads before it computes any of them
     int pack_axis;           // the last of the axes that a pack runs along
     bool packs_cross_rows;   // whether a pack can pass the end of `pack_axis`
+    int band_rows;           // how many rows neighbouring threads go down, or 1; see map.cuh
     bool has_64_bit_indices; // whether a position or an offset can reach 2^31
 
     // These fields shape only the launch.

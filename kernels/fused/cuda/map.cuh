@@ -1,6 +1,22 @@
 // The kernel of a fused node without a reduction. source.h lists what is defined before this file.
 #pragma once
 
+// Gives the row-major index of the pack that a thread takes in place of the one at `index`. Where a
+// tensor is transposed, neighbouring threads go down a band of rows before they go across. A warp
+// then covers a small rectangle, and reads whole sectors of tensors that lie either way.
+PORTABLE Index pack_in_band(const Arguments &arguments, Index index) {
+    if constexpr (BAND_ROWS > 1) {
+        Position position;
+        unravel<RANK - 2, RANK>(arguments, index, position);
+        Index length = (Index)arguments.divisors[RANK - 1].length;
+        Index start = (Index)position.along[RANK - 2] / BAND_ROWS * BAND_ROWS * length;
+        Index pack = (index - start) / WIDTH;
+        if (arguments.grid.kept_count - start >= (uint64_t)BAND_ROWS * length)
+            return start + pack % BAND_ROWS * length + pack / BAND_ROWS * WIDTH;
+    }
+    return index;
+}
+
 // Computes COUNT packs of N items, a block's threads apart, of those that begin before `end`. In
 // place of a pack past the end a thread computes its own first pack again, so that loads need no
 // branch, and no thread reads what another writes.
@@ -12,8 +28,10 @@ PORTABLE void map_packs(const Arguments &arguments, Index first, Index end) {
     int64_t shift = 0;
     UNROLLED
     for (int pack = 0; pack < COUNT; pack++)
-        load_inputs(arguments, first + pack * STEP < end ? first + pack * STEP : first, 0,
-                    inputs[pack]);
+        load_inputs(
+            arguments,
+            pack_in_band(arguments, first + pack * STEP < end ? first + pack * STEP : first), 0,
+            inputs[pack]);
     UNROLLED
     for (int pack = 0; pack < COUNT; pack++) {
         UNROLLED
@@ -23,9 +41,9 @@ PORTABLE void map_packs(const Arguments &arguments, Index first, Index end) {
     Stored *target = ADDRESS(Stored, TENSORS - 1) + shift;
     UNROLLED
     for (int pack = 0; pack < COUNT; pack++) {
-        Index kept = first + pack * STEP;
-        if (kept >= end)
+        if (first + pack * STEP >= end)
             break;
+        Index kept = pack_in_band(arguments, first + pack * STEP);
         if constexpr (STORES_VECTORS) {
             store_vector(target + target_offset(arguments, locate(arguments, kept, 0, 0)),
                          results[pack]);

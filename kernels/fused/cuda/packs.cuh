@@ -1,7 +1,8 @@
 // The arguments of a generated fused kernel, and how it finds and loads packs (layout.h).
 //
 // The generated source defines these before it includes this file: the types Index and Offset, and
-// the constants RANK, KEPT_RANK, TENSORS, NUMBERS, WIDTH, UNROLL, PACK_AXIS and PACKS_CROSS_ROWS.
+// the constants RANK, KEPT_RANK, TENSORS, NUMBERS, WIDTH, UNROLL, PACK_AXIS, PACKS_CROSS_ROWS and
+// BAND_ROWS.
 #pragma once
 
 #include "kernels/fused/cuda/grid.h"

@@ -51,6 +51,7 @@ static void write_constants(const SourceWriter *writer) {
     fprintf(writer->out,
             "constexpr int WIDTH = %d, UNROLL = %d, PACK_AXIS = %d, PACKS_CROSS_ROWS = %d;\n",
             layout->width, layout->unroll, layout->pack_axis, layout->packs_cross_rows);
+    fprintf(writer->out, "constexpr int BAND_ROWS = %d;\n", layout->band_rows);
     fputs("#include \"kernels/fused/cuda/packs.cuh\"\n", writer->out);
     fprintf(writer->out, "typedef %s Value;\ntypedef %s Stored;\n",
             working_type(fused_result_dtype(plan)), stored_types[writer->node->target->dtype]);
