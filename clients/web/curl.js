@@ -24,8 +24,9 @@ function curlField(name, value) {
  * @param {string} path
  * @param {Fields} fields
  * @param {string} [output] The file that curl should write the answer to.
+ * @param {string} [note]
  */
-function showCurl(path, fields, output) {
+function showCurl(path, fields, output, note) {
     const url = new URL(path, location.origin + location.pathname).href;
     const lines = [ `curl ${url.includes('[') ? '-g ' : ''}${shellQuote(url)}` ];
     const notes = [];
@@ -35,10 +36,10 @@ function showCurl(path, fields, output) {
     }
     for (const [name, value] of Object.entries(fields))
         lines.push(curlField(name, value));
-    if (output) {
+    if (output)
         lines.push('-o ' + shellQuote(output));
-        notes.push('Run it in the folder that holds the image; the link under Before saves it.');
-    }
+    if (note)
+        notes.push(note);
     fill('curl', lines.join(' \\\n  '));
     fill('curl-note', notes.join(' '));
     fill('copied');

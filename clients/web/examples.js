@@ -1,4 +1,4 @@
-// Example formulas for the editor, each small enough for a CPU.
+// Example formulas for the two editors, each small enough for a CPU.
 'use strict';
 
 /** @type {Object<string, Fields>} */
@@ -42,5 +42,55 @@ S = sum((x[t + 1] - x[t])**2 / dt + dt * x[t]**2 for t in range(n))
         constants : '{"n": 8, "T": 4}',
         rel_error : '2e-3',
         method : 'vegas',
+    },
+};
+
+/** @type {Object<string, {formula: string, inputs: Fields}>} */
+const COMPUTE_EXAMPLES = {
+    'Sharpen blurred stars' : {
+        formula : `# Blur a field of stars, and undo the blur by Richardson-Lucy.
+stars = (rng.random((96, 96)) < 0.01) * rng.uniform(0.5, 1, (96, 96))
+bell = np.exp(-(np.arange(-9, 10) / width)**2 / 2)
+psf = bell[:, None] * bell / bell.sum()**2
+image = signal.fftconvolve(stars, psf, mode="same") + 1e-6
+
+x, error = np.ones_like(image), np.zeros(iterations)
+for i in range(iterations):
+    ratio = image / signal.fftconvolve(x, psf, mode="same")
+    x *= signal.fftconvolve(ratio, np.flip(psf), mode="same")
+    error[i] = np.linalg.norm(x - stars)
+{"blurred": image, "sharp": x, "error": error, "peak": x.max()}`,
+        inputs : {width : '2', iterations : '200'},
+    },
+    'Edges of an image' : {
+        formula : `# Drop an image of your own on this panel.
+grey = image[..., :3].mean(axis=2) if image.ndim == 3 else image * 1.0
+smooth = ndimage.median_filter(grey, size)
+slope = np.hypot(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1))
+edges = slope > np.percentile(slope, 97)
+{"image": image, "edges": edges, "rows": grey.mean(axis=1), "count": edges.sum()}`,
+        inputs : {image : sampleImage(), size : '5'},
+    },
+    'Mandelbrot set' : {
+        formula : `# Points that never escape are NaN. The set's area is about 1.51.
+a, b = np.linspace(-2.2, 0.8, side), np.linspace(-1.5, 1.5, side)[:, None]
+x, y = np.zeros((side, side)), np.zeros((side, side))
+steps = np.zeros((side, side))
+for _ in range(iterations):
+    near = x * x + y * y < 4
+    x, y = np.where(near, x * x - y * y + a, x), np.where(near, 2 * x * y + b, y)
+    steps += near
+inside = steps == iterations
+{"escape": np.where(inside, np.nan, np.log(steps)), "area": 9 * inside.mean()}`,
+        inputs : {side : '400', iterations : '300'},
+    },
+    'Heat in a cube' : {
+        formula : `# Heat spreads from a block, and none leaves the cube. Its total stays 4096.
+heat = np.zeros((48, 48, 48))
+heat[16:32, 8:24, 16:32] = 1
+for _ in range(steps):
+    heat += rate * ndimage.laplace(heat)
+{"heat": heat, "profile": heat[24, :, 24], "total": heat.sum()}`,
+        inputs : {steps : '50', rate : '0.1'},
     },
 };

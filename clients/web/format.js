@@ -49,3 +49,27 @@ function formatToError(value, error) {
     const canRound = error > 0 && Number.isFinite(error) && Number.isFinite(value);
     return canRound ? formatToPlace(value, exponentOf(error) - 1) : String(value);
 }
+
+/** @param {{dtype: string, shape: number[]}} array */
+function formatType({dtype, shape}) {
+    return `${dtype} ${shape.join('\u00d7')}`.trim();
+}
+
+/**
+ * Formats a value of an array. An integer is exact, and a float has the fewest digits that identify
+ * it in its type, or as a float32 if its type is narrower.
+ * @param {number|bigint} value
+ * @param {string} dtype
+ * @param {number} maxDigits
+ */
+function formatValue(value, dtype, maxDigits = 17) {
+    if (dtype === 'bool')
+        return value ? 'True' : 'False';
+    if (!dtype.includes('float'))
+        return String(value);
+    const round = dtype === 'float64' ? Number : Math.fround;
+    let digits = 1;
+    while (digits < maxDigits && round(Number(value.toPrecision(digits))) !== value)
+        digits++;
+    return String(Number(value.toPrecision(digits)));
+}

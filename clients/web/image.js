@@ -1,6 +1,9 @@
 // Shows an image before and after a filter.
 'use strict';
 
+const IMAGE_CURL_NOTE =
+    'Run it in the folder that holds the image; the link under Before saves it.';
+
 const imageForm = byId('image-form');
 
 /** @type {File} */
@@ -58,13 +61,6 @@ async function requestFilter(fields, signal) {
     }
 }
 
-/** @param {Headers} headers */
-function filterSummary(headers) {
-    const time = headers.get('Server-Timing').match(/compute;dur=([^,]+)/)[1];
-    const device = deviceOf(headers.get('Kiln-Backend'));
-    return `Filtered in ${formatDuration(Number(time))} on ${device}`;
-}
-
 async function applyFilter() {
     filtering.abort();
     const {signal} = filtering = new AbortController();
@@ -76,15 +72,16 @@ async function applyFilter() {
         signal.throwIfAborted();
         const name = `kiln-${fields.op}.${body.type.match(/\/(?:x-)?(\w+)/)[1]}`;
         showPicture('after', new File([ body ], name));
-        fill('image-summary', filterSummary(headers));
-        showCurl('v1/filter', sent, name === inputImage.name ? `again-${name}` : name);
+        fill('image-summary', `Filtered in ${timeAndDevice(headers)}`);
+        showCurl('v1/filter', sent, name === inputImage.name ? `again-${name}` : name,
+                 IMAGE_CURL_NOTE);
     } catch (problem) {
         if (signal.aborted)
             return;
         showPicture('after', null);
         fill('image-summary');
         fill('image-problem', problem.message);
-        showCurl('v1/filter', fields, 'kiln-answer');
+        showCurl('v1/filter', fields, 'kiln-answer', IMAGE_CURL_NOTE);
     }
 }
 
@@ -94,27 +91,6 @@ function takeImage(file) {
     showPicture('before', file);
     showPicture('after', null);
     applyFilter();
-}
-
-/**
- * Takes a file that is dropped or pasted anywhere, and leaves text to the browser.
- * @param {DragEvent|ClipboardEvent} event
- */
-function takeTransfer(event) {
-    const [file] = (event.dataTransfer ?? event.clipboardData).files;
-    document.body.classList.remove('dragging');
-    if (file) {
-        event.preventDefault();
-        takeImage(file);
-    }
-}
-
-/** @param {DragEvent} event */
-function acceptDrag(event) {
-    if (event.dataTransfer.types.includes('Files')) {
-        event.preventDefault();
-        document.body.classList.add('dragging');
-    }
 }
 
 imageForm.addEventListener('change', () => {
@@ -130,9 +106,5 @@ byId('file').addEventListener('change', ({target}) => {
     Array.from(target.files).forEach(takeImage);
     target.value = ''; // so that the same file can be chosen again
 });
-addEventListener('dragover', acceptDrag);
-addEventListener('dragleave', () => document.body.classList.remove('dragging'));
-addEventListener('drop', takeTransfer);
-addEventListener('paste', takeTransfer);
 showOpFields();
 takeImage(sampleImage());

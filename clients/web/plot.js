@@ -1,4 +1,5 @@
-// Draws a mean inside its 95% band, against a logarithmic axis of samples.
+// Scales and axes, and the plot of a mean inside its 95% band against a logarithmic axis of
+// samples.
 'use strict';
 
 /** @typedef {{samples: number, mean: number, low: number, high: number}} Point */
@@ -52,6 +53,23 @@ function roundStep({from, to}) {
 }
 
 /**
+ * Returns the ticks of a vertical scale, with their labels.
+ * @param {Scale} y
+ */
+function levelsOf(y) {
+    const step = roundStep(y), place = exponentOf(step);
+    return new Map(ticksOf(y, step).map(tick => [tick, formatToPlace(tick, place)]));
+}
+
+/**
+ * Estimates the pixels that the longest label needs.
+ * @param {Map<number, string>} levels
+ */
+function labelWidth(levels) {
+    return 6.5 * Math.max(...Array.from(levels.values(), words => words.length));
+}
+
+/**
  * @param {Scale} x The scale of log10(samples).
  * @param {Scale} y
  */
@@ -72,7 +90,7 @@ function sampleAxis(x, y) {
  * @param {Scale} y
  * @param {Map<number, string>} levels
  */
-function meanAxis(x, y, levels) {
+function levelAxis(x, y, levels) {
     const x1 = x.at(x.from), x2 = x.at(x.to);
     return [...levels ].flatMap(([ level, words ]) => {
         const at = y.at(level);
@@ -108,11 +126,9 @@ function drawPlot(svg, points) {
     const {width, height} = svg.getBoundingClientRect();
     const bounds = points.flatMap(each => [each.low, each.high]);
     const y = scaleOf(bounds, Math.abs(bounds[0]) / 10 || 1, height - 38, 8);
-    const step = roundStep(y), place = exponentOf(step);
-    const levels = new Map(ticksOf(y, step).map(tick => [tick, formatToPlace(tick, place)]));
-    const left = 26 + 6.5 * Math.max(...Array.from(levels.values(), words => words.length));
+    const levels = levelsOf(y), left = 26 + labelWidth(levels);
     const x = scaleOf(points.map(each => Math.log10(each.samples)), 1, left, width - 12);
-    svg.append(...sampleAxis(x, y), ...meanAxis(x, y, levels), ...curves(x, y, points),
+    svg.append(...sampleAxis(x, y), ...levelAxis(x, y, levels), ...curves(x, y, points),
                shape('text', {x : (left + width) / 2, y : height - 7}, 'samples (log scale)'),
                shape('text', {transform : `translate(7 ${height / 2 - 15}) rotate(-90)`},
                      'mean and 95% band'));

@@ -19,6 +19,15 @@ function deviceOf(backend) {
     return new Set(names).size === 1 ? names[0] : backend;
 }
 
+/**
+ * Says how long a job computed and where, from the headers of its answer.
+ * @param {Headers} headers
+ */
+function timeAndDevice(headers) {
+    const time = headers.get('Server-Timing').match(/compute;dur=([^,]+)/)[1];
+    return `${formatDuration(Number(time))} on ${deviceOf(headers.get('Kiln-Backend'))}`;
+}
+
 /** @param {Memory} memory */
 function memoryBar({used, limit}) {
     const bar = Object.assign(element('progress', ''), {max : limit, value : used});
