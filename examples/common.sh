@@ -15,3 +15,7 @@ post() {
 files() {
     "${PYTHON:-/usr/bin/python3}" "$examples/files.py" "$@"
 }
+
+tasks() {
+    "${PYTHON:-/usr/bin/python3}" -B "$examples/tasks.py" "$@"
+}
