@@ -68,24 +68,28 @@ grey = image[..., :3].mean(axis=2) if image.ndim == 3 else image * 1.0
 smooth = ndimage.median_filter(grey, size)
 slope = np.hypot(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1))
 edges = slope > np.percentile(slope, 97)
-{"image": image, "edges": edges, "rows": grey.mean(axis=1), "count": edges.sum()}`,
+{"image": image, "edges": edges, "rows": grey.mean(axis=1),
+ "count": edges.sum()}`,
         inputs : {image : sampleImage(), size : '5'},
     },
     'Mandelbrot set' : {
         formula : `# Points that never escape are NaN. The set's area is about 1.51.
-a, b = np.linspace(-2.2, 0.8, side), np.linspace(-1.5, 1.5, side)[:, None]
+a = np.linspace(-2.2, 0.8, side)
+b = np.linspace(-1.5, 1.5, side)[:, None]
 x, y = np.zeros((side, side)), np.zeros((side, side))
 steps = np.zeros((side, side))
 for _ in range(iterations):
     near = x * x + y * y < 4
-    x, y = np.where(near, x * x - y * y + a, x), np.where(near, 2 * x * y + b, y)
+    u, v = x * x - y * y + a, 2 * x * y + b
+    x, y = np.where(near, u, x), np.where(near, v, y)
     steps += near
 inside = steps == iterations
-{"escape": np.where(inside, np.nan, np.log(steps)), "area": 9 * inside.mean()}`,
-        inputs : {side : '400', iterations : '300'},
+{"escape": np.where(inside, np.nan, np.log(steps)),
+ "area": 9 * inside.mean()}`,
+        inputs : {side : '300', iterations : '300'},
     },
     'Heat in a cube' : {
-        formula : `# Heat spreads from a block, and none leaves the cube. Its total stays 4096.
+        formula : `# Heat spreads from a block. Its total stays 4096.
 heat = np.zeros((48, 48, 48))
 heat[16:32, 8:24, 16:32] = 1
 for _ in range(steps):

@@ -60,7 +60,10 @@ function loopVariablesOf(texts) {
 function usesOf(tokens) {
     const texts = tokens.map(each => each.text), loopVariables = loopVariablesOf(texts);
     if ([ 'def', 'from', 'import' ].includes(texts[0]))
-        return {reads : [], assigns : texts.filter(isName)};
+        return {
+            reads : [],
+            assigns : texts.filter((text, i) => isName(text) && texts[i + 1] !== 'as')
+        };
     const reads = [], assigns = texts[0] === 'for' ? [...loopVariables ] : [];
     const equals = tokens.findLastIndex(each => each.text === '=' && !each.depth);
     const hasIndexedTarget = texts.slice(0, Math.max(equals, 0)).includes('[');

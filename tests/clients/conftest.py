@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from tests.browser import Browser
 from tests.harness import ROOT, run
 
 
@@ -20,3 +21,17 @@ def package(tmp_path_factory):
 def client(package, kiln):
     with package.Client(kiln.url) as client:
         yield client
+
+
+@pytest.fixture(scope="package")
+def chromium():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium):
+    """A blank tab. The test fails if its page throws, or breaches the content security policy."""
+    yield chromium
+    chromium.driver.get("about:blank")
+    assert chromium.errors() == []

@@ -12,7 +12,6 @@ import pytest
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 
-from tests.browser import Browser
 from tests.harness import ENDLESS, Daemon, until
 from tests.images import image_file
 
@@ -22,22 +21,9 @@ PIXELS = np.random.default_rng(7).integers(0, 256, (12, 16, 3), "uint8")
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    with Browser() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
 def daemon():
     with Daemon("--allow-faults") as daemon:
         yield daemon
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    chromium.driver.get("about:blank")
-    assert chromium.errors() == []
 
 
 @pytest.fixture
@@ -411,11 +397,13 @@ def test_a_token_is_asked_for_and_kept_by_the_tab(browser, guarded, tmp_path):
 
 def test_the_keyboard_reaches_every_control(page):
     names = []
-    while "Copy" not in names and len(names) < 30:
+    while "Copy" not in names and len(names) < 40:
         ActionChains(page.driver).send_keys(Keys.TAB).perform()
         names.append(page.driver.switch_to.active_element.accessible_name.strip())
     assert ", ".join(names).lower() == (
-        "recent faults, example, method, formula, constants, as json, samples, relative error, "
+        "recent faults, example, formula, with np, ndimage, signal and rng, width, file for width, "
+        "iterations, file for iterations, seed, run ctrl+enter, "
+        "example, method, formula, constants, as json, samples, relative error, "
         "seed, run ctrl+enter, filter, size, border, apply, sample.png, kiln-median.png, "
         "choose a file, copy"
     )
