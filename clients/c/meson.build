@@ -6,6 +6,6 @@ libkiln = shared_library('kiln',
   link_depends: 'exports.map', version: '1.0.0', install: true)
 install_headers('kiln.h')
 import('pkgconfig').generate(libraries: ['-L${libdir}', '-lkiln'], name: 'kiln', version: meson.project_version(),
-  description: 'Matrix products, filters and Monte Carlo estimates on a Kiln server')
+  description: 'NumPy formulas, matrix products, filters and Monte Carlo estimates on a Kiln server')
 
 kiln = declare_dependency(link_with: libkiln, include_directories: include_directories('.'))

@@ -269,8 +269,8 @@ bool options_parse(DaemonOptions *options, int argc, char **argv, Error *error) 
 }
 
 void options_print_help(void) {
-    puts("Usage: kilnd [OPTION]...\nRuns matrix products, filters and Monte Carlo estimates on a "
-         "GPU, over HTTP.\n\nOptions:");
+    puts("Usage: kilnd [OPTION]...\nRuns NumPy formulas, matrix products, filters and Monte "
+         "Carlo estimates\non a GPU, over HTTP.\n\nOptions:");
     for (size_t row = 0; row < LENGTH(table); row++) {
         int width = printf("  --%s %s", table[row].name, table[row].type->placeholder);
         printf("%*s%s", 28 - width, "", table[row].help);
