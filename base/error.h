@@ -107,7 +107,7 @@ static inline bool error_blame(Error *error, const char *field) {
 
 PRINTF_LIKE(2) void error_append(Error *error, const char *format, ...);
 
-// Attaches the details of a failed CUDA, cuBLAS or NVRTC call to an error. `call` is the source
-// text of the call, of which only the function's name is kept.
+// Attaches the details of a failed call of CUDA or one of its libraries to an error. `call` is the
+// source text of the call, of which only the function's name is kept.
 void error_add_cuda(Error *error, const char *library, const char *call, int code, const char *name,
                     const char *message);

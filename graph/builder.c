@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/size.h"
-#include "graph/builder_internal.h"
 #include "graph/placement.h"
 
 enum { MIN_CAPACITY = 1000 }; // the smallest allocation of a ByteVector, in bytes

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <string.h>
 
-#include "graph/builder_internal.h"
 #include "graph/progress.h"
 
 // The prices of nodes that run no op, in slices. A GPU must finish its queued work before a bool

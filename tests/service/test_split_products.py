@@ -26,15 +26,20 @@ def scaled(rng, shape, decades):
 DATA = {
     "normal": lambda rng, a, b: (a, b),
     "positive": lambda rng, a, b: (abs(a), abs(b)),
-    "scaled lines": lambda rng, a, b: (a * scaled(rng, (N, 1), 15), b * scaled(rng, N, 15)),
-    "scaled depths": lambda rng, a, b: (a * (s := scaled(rng, N, 9)), b / s[:, None]),
+    "scaled lines": lambda rng, a, b: (
+        a * scaled(rng, (len(a), 1), 15),
+        b * scaled(rng, len(a), 15),
+    ),
+    "scaled depths": lambda rng, a, b: (a * (s := scaled(rng, len(b), 9)), b / s[:, None]),
     "denormal": lambda rng, a, b: (a * np.float32(1e-40), b * np.float32(1e30)),
 }
 
 
 @pytest.mark.parametrize("kind", DATA)
-def test_as_accurate_as_the_plain_product(gpu, rng, kind):
-    a, b = DATA[kind](rng, *rng.standard_normal((2, N, N), "float32"))
+@pytest.mark.parametrize(("side", "depth"), [(N, N), (2 * N, 384)])
+def test_as_accurate_as_the_plain_product(gpu, rng, kind, side, depth):
+    a, b = (rng.standard_normal(shape, "float32") for shape in [(side, depth), (depth, side)])
+    a, b = DATA[kind](rng, a, b)
     full, strict = (gpu.form("matmul", a=a, b=b, precision=p).array() for p in ("full", "strict"))
     assert error_of(full, a, b) <= error_of(strict, a, b)
     is_split = "H100" in gpu.worker()["device"] and kind != "scaled depths"

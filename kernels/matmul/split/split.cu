@@ -7,7 +7,7 @@
 
 // With a shorter inner axis than this, a plain float32 product rounds so little that the split
 // product would be no more accurate.
-constexpr int MIN_DEPTH = 512;
+constexpr int MIN_DEPTH = 384;
 
 // The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
 constexpr double CUBLAS_SECONDS = 1 / 25e12; // the time for one multiply-add in cuBLAS
