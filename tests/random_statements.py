@@ -60,7 +60,15 @@ class Program:
 
     def index(self):
         counters = [f"{name} % {SIZE}" for name in self.counters] * 3
-        return self.expand("<small>", "-1", f"s % {SIZE}", f"p % {SIZE}", *counters)
+        return self.expand(
+            "<small>",
+            "-1",
+            f"a[0] % {SIZE}",
+            f"m[1, 2] % {SIZE}",
+            f"s % {SIZE}",
+            f"p % {SIZE}",
+            *counters,
+        )
 
     def window(self):
         start = self.expand("<small>", *[name for name in self.counters if name[0] == "i"])

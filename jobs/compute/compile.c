@@ -60,10 +60,10 @@ static void parse_and_add_inputs(ArrayFormulaCompilation *job) {
 
 static PyValue value_of_input(ArrayFormulaCompilation *job, size_t index) {
     const ComputeInput *input = &job->formula->inputs[index];
+    if (input->kind == INPUT_FLOAT)
+        return py_float(input->real);
     if (input->kind != INPUT_ARRAY)
-        return input->kind == INPUT_FLOAT ? py_float(input->real)
-               : input->kind == INPUT_INT ? py_int(input->whole)
-                                          : py_bool(input->whole);
+        return input->kind == INPUT_INT ? py_int(input->whole) : py_bool(input->whole);
     const Array *array = &input->value->array;
     if (!is_known_list(array))
         return py_ndarray(&job->ir, ir_input(&job->ir, job->tensors[index]));
@@ -84,7 +84,9 @@ static void interpret(ArrayFormulaCompilation *job) {
     for (size_t i = 0; i < job->formula->input_count; i++)
         py_bind(py, text_of(job->formula->inputs[i].name), value_of_input(job, i));
     const AstNode *last = last_child(job->tree);
-    for (int i = 0; i < job->tree->count - (last->kind != AST_RETURN); i++) {
+    // A last statement that is a `return` is run too, so that py_run refuses it.
+    int statement_count = last->kind == AST_RETURN ? job->tree->count : job->tree->count - 1;
+    for (int i = 0; i < statement_count; i++) {
         py_run(py, job->tree->children[i]);
         py_check_reachable(py);
     }

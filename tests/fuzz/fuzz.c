@@ -77,6 +77,21 @@ static void compare_json_readers(StringView file, SharedMemoryLease *lease) {
         abort();
 }
 
+static void start_fields(RequestFieldValues *fields, const JobKind *kind,
+                         SharedMemoryLease *lease) {
+    fields_start(fields, lease);
+    fields->takes_inputs = kind->takes_inputs;
+    for (size_t i = 0; kind->fields[i]; i++)
+        fields_describe(fields, kind->fields[i]);
+}
+
+static bool plan_job(RequestFieldValues *fields, const JobKind *kind, SharedMemoryLease *lease,
+                     Error *error) {
+    CLEANUP(plan_release) JobPlan plan = {lease, BACKEND_CPU, &json_format};
+    return fields_check_required(fields, error) && kind->plan(&plan, fields, error) &&
+           plan_reserve(&plan, error) && plan_make_copies(&plan, error);
+}
+
 // Treats the input's first line as a query and the rest as a body, then plans a job from them. A
 // query that starts with && is for a formula, one with & for a product, and any other for a filter.
 static bool read_fields(StringView input, SharedMemoryLease *lease, Error *error) {
@@ -85,10 +100,7 @@ static bool read_fields(StringView input, SharedMemoryLease *lease, Error *error
                           : text_starts_with(query, "&") ? &matmul_job
                                                          : &filter_job;
     CLEANUP(fields_release) RequestFieldValues fields;
-    fields_start(&fields, lease);
-    fields.takes_inputs = kind->takes_inputs;
-    for (size_t i = 0; kind->fields[i]; i++)
-        fields_describe(&fields, kind->fields[i]);
+    start_fields(&fields, kind, lease);
     while (query.size) {
         StringView value = text_split(&query, text_of("&")),
                    name = text_split(&value, text_of("="));
@@ -97,15 +109,28 @@ static bool read_fields(StringView input, SharedMemoryLease *lease, Error *error
     }
     StringView type =
         text_of(text_starts_with(input, "--b") ? "multipart/form-data; boundary=b" : "");
-    CLEANUP(plan_release) JobPlan plan = {lease, BACKEND_CPU, &json_format};
     return body_read(&fields, type, input, kind->main_field, error) &&
-           fields_check_required(&fields, error) && kind->plan(&plan, &fields, error) &&
-           plan_reserve(&plan, error) && plan_make_copies(&plan, error);
+           plan_job(&fields, kind, lease, error);
 }
 
 static bool read_formula(StringView source, Error *error) {
     CLEANUP(formula_release) Formula formula;
     return formula_compile(source, NULL, false, &formula, error);
+}
+
+// Plans a job from an array formula, and sends it those of a few inputs whose names it may read.
+static bool read_array_formula(StringView source, SharedMemoryLease *lease, Error *error) {
+    static const char *const inputs[][2] = {{"X", "[[1, 2, 3], [4, 5, 6.5]]"},
+                                            {"K", "{\"data\": [2, 0, 1], \"dtype\": \"int32\"}"},
+                                            {"N", "6"}};
+    CLEANUP(fields_release) RequestFieldValues fields;
+    start_fields(&fields, &compute_job, lease);
+    for (size_t i = 0; i < LENGTH(inputs); i++)
+        if (memchr(source.data, *inputs[i][0], source.size) &&
+            !fields_read_query(&fields, text_of(inputs[i][0]), text_of(inputs[i][1]), error))
+            abort();
+    return fields_read_query(&fields, text_of("formula"), source, error) &&
+           plan_job(&fields, &compute_job, lease, error);
 }
 
 static bool read_configuration(StringView file, Error *error) {
@@ -125,6 +150,8 @@ static bool parse(const char *parser, StringView input, SharedMemoryLease *lease
         return read_fields(input, lease, error);
     if (!strcmp(parser, "formula"))
         return read_formula(input, error);
+    if (!strcmp(parser, "compute"))
+        return read_array_formula(input, lease, error);
     return !strcmp(parser, "configuration") && read_configuration(input, error);
 }
 

@@ -59,6 +59,22 @@ SEEDS = {
         b"&&formula=x + y\n" + PART % (b"x", npy(GREY > 0)) + PART % (b"y", b"1\n") + b"--b--",
     ],
     "formula": [path.read_bytes() for path in (ROOT / "examples/models").glob("*.kiln")],
+    # The fuzzer sends a matrix X, a vector of integers K and a bare number N.
+    "compute": [
+        b"for i in range(N):\n if X[0, i % 3] > 2: X[1] += K\n elif i: continue\n else: break\nX",
+        b"a, b = X, X.T @ X\nwhile a.sum() < 9 and not K[0]:\n a, b = a @ b, -b\n{'a': a, 'b': b}",
+        b"def f(a, k=2):\n for j in range(5):\n  if a[0] > j: return a\n  a[1:] = a[:-1]\n"
+        b" return f(a, k - 1) if k else a\nf(K)",
+        b"l = [K]\nd = {'t': (X, 1)}\nfor i, r in enumerate(X * 2):\n l.append(r[K])\n"
+        b" d['t'][0][i] = r\nsum(v * w for v, w in zip(l, reversed(l)) if len(v))",
+        b"v = np.arange(99)\nfor i in range(0, 90, 3):\n v[i:i + 3] *= K << 1\nv[K] = 2**N\nv[::-2]",
+        b"X[X > 2] = 0\nnp.concatenate([np.sort(X, axis=0), np.roll(X, 1)]).reshape(-1, 2).std(0)",
+        b"np.where(K > 0, np.pad(K, 1, 'edge')[1:-1, None], np.cumsum(K)).astype('f4').argmax(-1)",
+        b"np.bincount(K, minlength=N) + np.histogram(X, N, (0, 9))[0] * np.quantile(X, 0.3)",
+        b"np.take_along_axis(X, np.argsort(X)[..., :2], 1) + rng.normal(size=2) * np.eye(2)",
+        b"from scipy import ndimage as n\nn.gaussian_filter(X, 1.5) + n.median_filter(X, 3)"
+        b" + signal.fftconvolve(X, X[:1], mode='same') + n.correlate1d(X, np.linspace(0, 1, 3))",
+    ],
     "configuration": [
         b'# all\nlisten = "[::1]:80" # here\r\nmax-body=1.5G\nno-auth\nallow-faults = off\n'
         b"devices = 0, 1\nbackend = cpu\nallow-origin = http://a\ntokens = t\nhang-timeout = 2"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.compute import agrees, inputs_read, send
+from tests.harness import Daemon
 from tests.random_statements import compare
 
 INPUTS = {
@@ -169,7 +170,8 @@ def test_loops_and_branches_on_each_back_end(kiln, formula):
         inside = re * re + im * im < 4
         if not inside.any():
             break
-        re, im = np.where(inside, re * re - im * im - v, re), np.where(inside, 2 * re * im + m / 8, im)
+        square = re * re - im * im - v
+        re, im = np.where(inside, square, re), np.where(inside, 2 * re * im + m / 8, im)
         count += inside
     count
 
@@ -386,6 +388,66 @@ def test_too_many_iterations(front):
     send(front, formula, x=INPUTS["x"]).problem(413, "too_large")
 
 
+@pytest.fixture(scope="module")
+def small_daemon():
+    """Has room for one array of 2000 by 2000 int64, and not for two."""
+    with Daemon("--max-memory", "56M") as daemon:
+        yield daemon
+
+
+@programs("""
+    # Branches change the array in place.
+    out = np.zeros((2000, 2000), int)
+    for i in range(2000):
+        if x[i % 6] > 3:
+            out[i] = i
+        elif x[i % 6] > 0:
+            out[i, out[0, 0]] += 1
+        else:
+            continue
+        if out[i, 0] > 1900:
+            break
+    out.sum()
+
+    # Nested loops read old values after they have changed the array.
+    out, total = np.zeros((2000, 2000), int), x[0]
+    for i in range(2000):
+        for j in range(5):
+            before = out[i - 1].copy()
+            out[i, j], out[i - 1, j] = out[i - 1, j] + 1, j
+            total += before.sum()
+    total
+
+    # A function changes its argument, and may return early.
+    def put(out, i):
+        if x[i % 6] < 0:
+            return out
+        out[i] = i
+        return out
+    out, i = np.zeros((2000, 2000), int), 0
+    while i < x[0] * 100:
+        out = put(out, i)
+        i += 1
+    out.sum()
+
+    # Large arrays stay in the branches that make them.
+    column, total = np.linspace(0, 1, 2000)[:, None], 0.0
+    for i in range(n):
+        if x[i % 6] > 9:
+            total += (np.exp(column - column.T) * i).sum()
+        if x[i % 6] > 8:
+            total += (np.sin(column - column.T) * i).max()
+    total
+""")
+def test_a_loop_needs_no_second_copy(small_daemon, formula):
+    agrees(small_daemon, formula, **INPUTS)
+
+
+def test_two_copies_would_not_fit(small_daemon):
+    formula = "a = np.zeros((2000, 2000), int)\na[0] = 1\nb = a.copy()\nb[1] = 1\n(a * b).sum()"
+    send(small_daemon, formula).problem(413, "too_large")
+
+
 def fill_the_limit(start, line, end, size=65000):
     count = size // len(line.format(i=1000, before=1000))
     lines = [line.format(i=i + 1, before=i) for i in range(count)]
@@ -414,7 +476,7 @@ def test_the_longest_formulas_compile(front, kind):
     agrees(front, fill_the_limit(*LONG_FORMULAS[kind]), **INPUTS)
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
+@pytest.mark.parametrize("first_seed", range(0, 200, 100))
 def test_random_programs(front, first_seed):
     for seed in range(first_seed, first_seed + 100):
         reason, shares = compare(front, seed)

@@ -17,28 +17,32 @@ void py_hold(PyInterpreter *py, PyValue value) {
     py->held[py->at.held_count++] = value;
 }
 
-static void note_items(PyInterpreter *py, const PyValue *container, int first) {
-    charge_work(py->ir->workspace, 2 * (size_t)(container->count - first));
-    for (int i = first; i < container->count; i++) {
-        const PyValue *item = &container->items[i];
-        if (item->kind == PY_ZIP)
-            py_refuse_kept_iterator(py->ir);
-        if (item->identity)
-            item->identity->may_be_shared = true;
-        note_items(py, item, 0);
+// A variable in the list of an object's holders.
+typedef struct PossibleHolder {
+    PyVariable *variable;
+    struct PossibleHolder *next;
+} PossibleHolder;
+
+// Adds the variable to the holders of a value, and of its items from `first_item` on.
+static void add_holder(ArrayProgram *ir, PyVariable *variable, const PyValue *value,
+                       int first_item) {
+    charge_work(ir->workspace, 2);
+    if (value->kind == PY_ZIP)
+        py_refuse_kept_iterator(ir);
+    PyObjectIdentity *object = value->identity;
+    if (object && !(object->holders && object->holders->variable == variable)) {
+        PossibleHolder *holder = NEW(ir->workspace, PossibleHolder, 1);
+        *holder = (PossibleHolder){variable, object->holders};
+        object->holders = holder;
     }
+    for (int i = first_item; i < value->count; i++)
+        add_holder(ir, variable, &value->items[i], 0);
 }
 
-void py_note_holder(PyInterpreter *py, const PyVariable *variable, PyValue value) {
-    if (value.kind == PY_ZIP)
-        py_refuse_kept_iterator(py->ir);
-    if (value.identity) {
-        PyObjectIdentity *object = value.identity;
-        object->may_be_shared |= object->holder && object->holder != variable;
-        object->holder = variable;
-    }
+void py_store(PyInterpreter *py, PyVariable *variable, PyValue value) {
     bool has_same_items = value.items == variable->value.items;
-    note_items(py, &value, has_same_items ? MIN(variable->value.count, value.count) : 0);
+    add_holder(py->ir, variable, &value, has_same_items ? variable->value.count : 0);
+    variable->value = value;
 }
 
 static bool are_aliases(PyInterpreter *py, const PyObjectIdentity *a, const PyObjectIdentity *b) {
@@ -51,44 +55,42 @@ static bool are_aliases(PyInterpreter *py, const PyObjectIdentity *a, const PyOb
     return a == b;
 }
 
-// A search for the holders of an object.
-typedef struct {
-    PyInterpreter *py;
-    const PyObjectIdentity *object;
-    bool counts_aliases;
-    PyVariable **holders; // the variables found so far
-    int holder_count;
-} HolderSearch;
-
-// How many times the object occurs in a value.
-static int count_places(const HolderSearch *search, const PyValue *value) {
-    charge_work(search->py->ir->workspace, 2);
-    int count = search->counts_aliases && value->identity
-                    ? are_aliases(search->py, value->identity, search->object)
-                    : value->identity == search->object;
+// How many times an identity occurs in a value, with or without its aliases.
+static int count_places(PyInterpreter *py, const PyValue *value, const PyObjectIdentity *object,
+                        bool counts_aliases) {
+    charge_work(py->ir->workspace, 2);
+    int count = counts_aliases && value->identity ? are_aliases(py, value->identity, object)
+                                                  : value->identity == object;
     for (int i = 0; i < value->count; i++)
-        count += count_places(search, &value->items[i]);
+        count += count_places(py, &value->items[i], object, counts_aliases);
     return count;
 }
 
-static bool is_held_without_name(const HolderSearch *search) {
-    for (size_t i = 0; i < search->py->at.held_count; i++)
-        if (count_places(search, &search->py->held[i]))
+static bool is_held_without_name(PyInterpreter *py, const PyObjectIdentity *object,
+                                 bool counts_aliases) {
+    for (size_t i = 0; i < py->at.held_count; i++)
+        if (count_places(py, &py->held[i], object, counts_aliases))
             return true;
     return false;
 }
 
-static void find_holders(HolderSearch *search) {
-    CompilerMemory *workspace = search->py->ir->workspace;
-    const LiveScopeList *lists[] = {search->py->at.active, search->py->at.captured};
-    for (size_t i = 0; i < LENGTH(lists); i++) {
-        for (const LiveScopeList *live = lists[i]; live; live = live->next) {
-            charge_work(workspace, 1);
-            for (PyVariable *other = live->scope->variables; other; other = other->next_in_scope)
-                if (count_places(search, &other->value))
-                    *APPEND(workspace, search->holders, search->holder_count) = other;
-        }
+// A variable other than `ignored` that holds this very identity, or NULL. Variables that do not
+// hold it are dropped from its list on the way.
+static PyVariable *find_holder(PyInterpreter *py, PyObjectIdentity *object,
+                               const PyVariable *ignored) {
+    bool has_met_ignored = false;
+    for (PossibleHolder **link = &object->holders; *link;) {
+        PyVariable *variable = (*link)->variable;
+        if (variable != ignored && !variable->scope->has_ended &&
+            count_places(py, &variable->value, object, false))
+            return variable;
+        if (variable == ignored && !has_met_ignored)
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
+        has_met_ignored |= variable == ignored;
     }
+    return NULL;
 }
 
 static noreturn void refuse_change(ArrayProgram *ir, StringView name, const char *sharer) {
@@ -98,38 +100,30 @@ static noreturn void refuse_change(ArrayProgram *ir, StringView name, const char
               SHOWN(name), sharer);
 }
 
-void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdentity *object) {
+static void make_others_unusable(PyInterpreter *py, const PyVariable *changed,
+                                 PyObjectIdentity *object) {
     ArrayProgram *ir = py->ir;
-    HolderSearch search = {py, object, .counts_aliases = true};
-    if (is_held_without_name(&search))
-        refuse_change(ir, variable->name, "a value that a statement or a loop is still reading");
-    if (!object->may_be_shared && !object->alias_count)
-        return;
-    if (count_places(&search, &variable->value) > 1)
-        refuse_change(ir, variable->name, "another of its own items");
-    find_holders(&search);
-    for (int i = 0; i < search.holder_count; i++) {
-        PyVariable *other = search.holders[i];
-        if (other == variable)
-            continue;
+    charge_work(ir->workspace, 2);
+    for (PyVariable *other; (other = find_holder(py, object, changed));) {
         PyValue stale = py_unusable(
             ir,
             "`%.*s` cannot be read here, since it shares memory with `%.*s`, which line %d changes "
             "in place. Make one of them a .copy(), or assign a new array, as in x = x + 1 or "
             "x = f(x).",
-            SHOWN(other->name), SHOWN(variable->name), ir->workspace->location.line);
+            SHOWN(other->name), SHOWN(changed->name), ir->workspace->location.line);
         py_set_variable(py, other, stale);
     }
 }
 
-static bool is_held(PyInterpreter *py, const PyObjectIdentity *object) {
-    HolderSearch search = {py, object};
-    if (is_held_without_name(&search))
-        return true;
-    if (!object->may_be_shared)
-        return object->holder && object->holder->value.identity == object;
-    find_holders(&search);
-    return search.holder_count > 0;
+void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdentity *object) {
+    if (is_held_without_name(py, object, true))
+        refuse_change(py->ir, variable->name,
+                      "a value that a statement or a loop is still reading");
+    if (count_places(py, &variable->value, object, true) > 1)
+        refuse_change(py->ir, variable->name, "another of its own items");
+    make_others_unusable(py, variable, object);
+    for (int i = 0; i < object->alias_count; i++)
+        make_others_unusable(py, variable, object->aliases[i]);
 }
 
 void py_add_successor(ArrayProgram *ir, ObjectSuccessions *path, PyObjectIdentity *object,
@@ -141,7 +135,7 @@ void py_add_successor(ArrayProgram *ir, ObjectSuccessions *path, PyObjectIdentit
 // Lists what `successor` is an alias of, given that it takes over an object that may be `object`.
 static void find_aliases(PyInterpreter *py, PyObjectIdentity *object, PyObjectIdentity *successor,
                          ObjectSuccessions *found) {
-    if (is_held(py, object))
+    if (is_held_without_name(py, object, false) || find_holder(py, object, NULL))
         py_add_successor(py->ir, found, object, successor);
     for (const ObjectSuccession *other = object->successions; other; other = other->next)
         if (other->successor != successor)

@@ -95,7 +95,8 @@ PyValue py_short_circuit(PyInterpreter *py, const AstNode *node) {
     bool compares = node->kind == AST_COMPARISON;
     PyValue left = py_evaluate(py, node->children[0]), result = left;
     for (int i = 1; i < node->count; i++) {
-        if (i > compares) {
+        bool has_result_to_test = !compares || i > 1;
+        if (has_result_to_test) {
             IrLabel *undecided = ir_new_label(py->ir);
             py_branch_on(py, result, node->kind != AST_OR, undecided);
             join_jump(py, &end, result);

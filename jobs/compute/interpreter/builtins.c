@@ -113,8 +113,17 @@ static PyValue collect(const PyBuiltinCall *call) {
     return py_container(call->ir, (PyValueKind)call->builtin->variant, items.items, items.count);
 }
 
-// The variant is the comparison by which a later number beats the best so far. If that is computed,
-// the result has the type in which NumPy would combine the two.
+// Gives `next` if it beats `best` by the comparison, and otherwise `best`. If the comparison is
+// computed, the result has the type in which NumPy would combine the two.
+static PyValue better_of(ArrayProgram *ir, MathFunction comparison, PyValue next, PyValue best) {
+    PyValue wins = py_truth(ir, py_binary(ir, comparison, next, best));
+    if (wins.kind == PY_BOOL)
+        return wins.whole ? next : best;
+    ArrayExpr *chosen = np_where(ir, wins, next, best).array;
+    return py_is_number(next) && py_is_number(best) ? py_number(ir, chosen) : py_array(ir, chosen);
+}
+
+// The variant is the comparison by which a later number beats the best so far.
 static PyValue extreme(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     PyValue numbers = call->arguments[0].count == 1 ? py_items(ir, call->arguments[0].items[0])
@@ -130,14 +139,7 @@ static PyValue extreme(const PyBuiltinCall *call) {
                       "or x.%s().",
                       call->builtin->name, py_describe(ir, next), call->builtin->name,
                       call->builtin->name);
-        PyValue wins =
-            i ? py_truth(ir, py_binary(ir, (MathFunction)call->builtin->variant, next, best))
-              : py_bool(true);
-        PyValue chosen =
-            wins.kind == PY_BOOL ? (wins.whole ? next : best) : np_where(ir, wins, next, best);
-        bool are_python = py_is_number(next) && py_is_number(best);
-        best =
-            wins.kind == PY_BOOL ? chosen : (are_python ? py_number : py_array)(ir, chosen.array);
+        best = i ? better_of(ir, (MathFunction)call->builtin->variant, next, best) : next;
     }
     return best;
 }

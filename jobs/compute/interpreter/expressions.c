@@ -22,10 +22,10 @@ static PyValue read_integer(ArrayProgram *ir, StringView digits, int base) {
             memchr(all_digits, tolower((unsigned char)digits.data[i]), (size_t)base);
         if (!digit && digits.data[i] != '_')
             ir_refuse(ir, "`%.*s` is not a number in base %d.", SHOWN(digits), base);
-        if (digit)
-            value =
-                py_number_binary(ir, FN_ADD, py_number_binary(ir, FN_MULTIPLY, value, py_int(base)),
-                                 py_int(digit - all_digits));
+        if (!digit)
+            continue;
+        PyValue shifted = py_number_binary(ir, FN_MULTIPLY, value, py_int(base));
+        value = py_number_binary(ir, FN_ADD, shifted, py_int(digit - all_digits));
     }
     return value;
 }

@@ -36,13 +36,8 @@ struct PyScope {
     PyVariable **buckets; // a hash table of the variables, which grows with their count
     size_t variable_count, bucket_count;
     bool is_captured; // a function was defined in the scope, and may outlive the scope's call
+    bool has_ended;   // nothing can read the scope's variables any more
 };
-
-// A list of the scopes whose variables can still be read.
-typedef struct LiveScopeList {
-    const PyScope *scope;
-    const struct LiveScopeList *next;
-} LiveScopeList;
 
 // A variable with a value that it has or had.
 typedef struct {
@@ -75,9 +70,7 @@ typedef struct {
 // Where in an array formula the interpreter is.
 typedef struct {
     PyScope *scope;
-    const LiveScopeList *active;   // the scopes of the calls in progress
-    const LiveScopeList *captured; // the scopes of finished calls that defined a function
-    size_t held_count;             // how many of the interpreter's `held` values are in use
+    size_t held_count; // how many of the interpreter's `held` values are in use
     ControlFlowJoin *break_to, *continue_to, *return_to;
     bool is_reachable;
     int depth;         // how deeply expressions, statements and calls nest here
@@ -98,9 +91,9 @@ typedef struct {
 
 // Variables (variables.c)
 
-// Makes a new scope the present one. The caller later restores `at.scope` and `at.active`.
+// Makes a new scope the present one.
 void py_enter_scope(PyInterpreter *py, PyScope *outer);
-// Ends a call, whose scope is the present one.
+// Ends the call or the comprehension that the present scope belongs to.
 void py_leave_scope(PyInterpreter *py, InterpreterPlace caller);
 // Gives the present scope a variable with no value for each name that a statement or a clause
 // assigns to. As in Python, such a name hides any outer name throughout the scope.
@@ -122,8 +115,8 @@ void py_undo(PyInterpreter *py, ChangeLogMark mark);
 
 // Counts a value with no name as a holder of its objects, until `at.held_count` is restored.
 void py_hold(PyInterpreter *py, PyValue value);
-// Must be called before a variable is given a value.
-void py_note_holder(PyInterpreter *py, const PyVariable *variable, PyValue value);
+// Gives a variable a value, without logging the change.
+void py_store(PyInterpreter *py, PyVariable *variable, PyValue value);
 // Must be called once an object within the variable has been changed. Makes the object's other
 // holders unusable, or refuses the formula.
 void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdentity *object);

@@ -79,21 +79,22 @@ static bool should_try_rolling(PyInterpreter *py, const InterpretedLoop *loop, b
                                bool is_entered) {
     bool is_nearly_over =
         loop->length.kind == PY_INT && loop->length.whole - loop->iteration < MIN_ROLLED_ITERATIONS;
-    if (!py->at.is_reachable || is_nearly_over || py_is_list_or_tuple(loop->sequence) ||
-        (is_plain && py->plain_iterations++ < MAX_PLAIN_ITERATIONS))
+    if (!py->at.is_reachable || is_nearly_over || py_is_list_or_tuple(loop->sequence))
         return false;
-    bool has_given_up = loop->failed_rolls >= MAX_ROLL_ATTEMPTS;
+    if (is_plain && py->plain_iterations++ < MAX_PLAIN_ITERATIONS)
+        return false;
+    if (!can_unroll_all(loop, is_entered))
+        return true;
     bool can_end = loop->length.kind == PY_INT || !loop->exit.paths;
-    return !can_unroll_all(loop, is_entered) ||
-           !(has_given_up || (py->prefers_unrolling && can_end));
+    return loop->failed_rolls < MAX_ROLL_ATTEMPTS && !(py->prefers_unrolling && can_end);
 }
 
 static void run_iterations(PyInterpreter *py, InterpretedLoop *loop) {
     for (; py->at.is_reachable; loop->iteration++) {
         InterpreterCheckpoint before = loop_checkpoint(py, loop);
         bool is_entered = unroll_iteration(py, loop);
-        if (!should_try_rolling(py, loop, py->ir->device_steps == before.ir.device_steps,
-                                is_entered))
+        bool is_plain = py->ir->device_steps == before.ir.device_steps;
+        if (!should_try_rolling(py, loop, is_plain, is_entered))
             continue;
         ChangedVariables changes = py_changes_since(py, before.mark);
         loop_roll_back(py, &before);

@@ -70,8 +70,9 @@ PyValue py_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b)
     // A list times a NumPy scalar is repeated, as it is by a Python int.
     bool repeats = function == FN_MULTIPLY && py_is_list_or_tuple(a) != py_is_list_or_tuple(b) &&
                    !(a.kind == PY_ARRAY ? a : b).identity;
-    return ((a.kind == PY_ARRAY || b.kind == PY_ARRAY) && !repeats ? np_binary : apply_to_others)(
-        ir, function, a, b);
+    if ((a.kind == PY_ARRAY || b.kind == PY_ARRAY) && !repeats)
+        return np_binary(ir, function, a, b);
+    return apply_to_others(ir, function, a, b);
 }
 
 // The position of a key in a dict, or the dict's length if it has no such key.
@@ -96,9 +97,9 @@ static int64_t position_in(ArrayProgram *ir, PyValue sequence, PyValue key) {
 }
 
 static PyValue slice_of(ArrayProgram *ir, PyValue sequence, PyValue slice) {
-    SliceExtent extent = py_slice_extent(
-        ir, slice,
-        py_to_length(ir, py_length(ir, sequence), "The length of a range that is sliced"));
+    size_t length =
+        py_to_length(ir, py_length(ir, sequence), "The length of a range that is sliced");
+    SliceExtent extent = py_slice_extent(ir, slice, length);
     if (sequence.kind == PY_RANGE) {
         PyValue bounds[] = {
             py_item(ir, sequence, py_int(extent.start)),

@@ -4,23 +4,14 @@
 
 enum { MIN_BUCKETS = 8 };
 
-static const LiveScopeList *with_scope(PyInterpreter *py, const LiveScopeList *list,
-                                       const PyScope *scope) {
-    LiveScopeList *longer = NEW(py->ir->workspace, LiveScopeList, 1);
-    *longer = (LiveScopeList){scope, list};
-    return longer;
-}
-
 void py_enter_scope(PyInterpreter *py, PyScope *outer) {
     py->at.scope = NEW(py->ir->workspace, PyScope, 1);
     py->at.scope->outer = outer;
     py->at.scope->serial = py->scope_count++;
-    py->at.active = with_scope(py, py->at.active, py->at.scope);
 }
 
 void py_leave_scope(PyInterpreter *py, InterpreterPlace caller) {
-    const PyScope *scope = py->at.scope;
-    caller.captured = scope->is_captured ? with_scope(py, py->at.captured, scope) : py->at.captured;
+    py->at.scope->has_ended = !py->at.scope->is_captured;
     py->at = caller;
 }
 
@@ -105,11 +96,10 @@ void py_declare_names(PyInterpreter *py, const AstNode *node) {
 }
 
 void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value) {
-    py_note_holder(py, variable, value);
     if (py->log_length == py->log_capacity)
         (void)APPEND(py->ir->workspace, py->log, py->log_capacity);
     py->log[py->log_length++] = (PyVariableBinding){variable, variable->value};
-    variable->value = value;
+    py_store(py, variable, value);
 }
 
 void py_bind(PyInterpreter *py, StringView name, PyValue value) {
@@ -179,6 +169,8 @@ ChangedVariables py_changes_since(PyInterpreter *py, ChangeLogMark mark) {
 }
 
 void py_undo(PyInterpreter *py, ChangeLogMark mark) {
-    for (; py->log_length > mark.log_length; py->log_length--)
-        py->log[py->log_length - 1].variable->value = py->log[py->log_length - 1].value;
+    while (py->log_length > mark.log_length) {
+        PyVariableBinding before = py->log[--py->log_length];
+        py_store(py, before.variable, before.value);
+    }
 }

@@ -87,7 +87,7 @@ static bool can_reserve(const ReusableArrayBuffer *buffer, const ArrayExpr *vari
 static ReusableArrayBuffer *likely_buffer(const ArrayExpr *array) {
     for (int steps = 0; !array->schedule->buffer && steps < MAX_SEARCH_STEPS; steps++) {
         if (array->kind == EXPR_UPDATE)
-            array = array->operands[0];
+            array = array->operands[UPDATED_ARRAY];
         else if (array->schedule->sources)
             array = array->schedule->sources->value;
         else

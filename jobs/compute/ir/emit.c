@@ -33,20 +33,27 @@ static void emit_fused(FusedKernelBuilder *kernel, const IrStatement *statement)
     fuse_finish(kernel, buffer_occupy(kernel->ir, free, expr));
 }
 
-static bool is_read_by_indexes(FusedKernelBuilder *kernel, const ArrayExpr *update, int buffer) {
-    for (int i = 2; i < update->operand_count; i++) {
+// Writes an update's new values into the target, which holds the old values. Any index or value
+// that is computed from the target is first put aside.
+static void write_update(FusedKernelBuilder *kernel, const ArrayExpr *update, Tensor target) {
+    Tensor put_aside[MAX_UPDATE_OPERANDS] = {0};
+    for (int i = FIRST_UPDATE_INDEX; i < update->operand_count; i++) {
         fuse_reading(kernel, update->operands[i]);
-        if (fuse_reads_buffer(kernel, buffer))
-            return true;
+        if (fuse_reads_buffer(kernel, target.buffer))
+            put_aside[i] = fuse_into_temporary(kernel, update->operands[i]);
     }
-    return false;
+    Tensor part = fuse_update(kernel, update, target, put_aside);
+    if (fuse_would_overwrite_input(kernel, &part)) {
+        put_aside[UPDATE_VALUES] = fuse_into_temporary(kernel, update->operands[UPDATE_VALUES]);
+        part = fuse_update(kernel, update, target, put_aside);
+    }
+    fuse_finish(kernel, part);
 }
 
 static void emit_update(FusedKernelBuilder *kernel, const IrStatement *statement) {
-    const ArrayExpr *update = statement->expr, *old = update->operands[0];
+    const ArrayExpr *update = statement->expr, *old = update->operands[UPDATED_ARRAY];
     ReusableArrayBuffer *buffer = old->schedule->buffer;
-    bool is_in_place = buffer && buffer_can_take(buffer, update, statement, true) &&
-                       !is_read_by_indexes(kernel, update, buffer->tensor.buffer);
+    bool is_in_place = buffer && buffer_can_take(buffer, update, statement, true);
     if (!is_in_place)
         buffer = free_destination(kernel->ir, statement, false);
     Tensor target = buffer_occupy(kernel->ir, buffer, update);
@@ -54,12 +61,7 @@ static void emit_update(FusedKernelBuilder *kernel, const IrStatement *statement
         fuse_reading(kernel, old);
         fuse_finish(kernel, target);
     }
-    Tensor part = fuse_update(kernel, update, target, NULL);
-    if (fuse_would_overwrite_input(kernel, &part)) {
-        Tensor values = fuse_into_temporary(kernel, update->operands[1]);
-        part = fuse_update(kernel, update, target, &values);
-    }
-    fuse_finish(kernel, part);
+    write_update(kernel, update, target);
 }
 
 size_t ir_first_needed(const ArrayExpr *expr) {
@@ -138,9 +140,7 @@ static int graph_label_of(ArrayProgram *ir, IrLabel *label) {
 
 static void emit_statement(FusedKernelBuilder *kernel, const IrStatement *statement) {
     GraphBuilder *graph = kernel->ir->graph;
-    int label = statement->label && statement->kind != STATEMENT_NOTHING
-                    ? graph_label_of(kernel->ir, statement->label)
-                    : 0;
+    int label = statement->label ? graph_label_of(kernel->ir, statement->label) : 0;
     const ArrayExpr *expr = statement->expr;
     switch (statement->kind) {
     case STATEMENT_NOTHING: break;

@@ -139,13 +139,21 @@ void fuse_reading(FusedKernelBuilder *kernel, const ArrayExpr *array) {
 }
 
 Tensor fuse_update(FusedKernelBuilder *kernel, const ArrayExpr *update, Tensor target,
-                   const Tensor *stored_values) {
+                   const Tensor *put_aside) {
     const ArraySelection *selection = update->selection;
     ArraySelection all = select_all(selection->shape);
     start(kernel, selection->shape, NULL);
+    for (int i = FIRST_UPDATE_INDEX; i < update->operand_count; i++) {
+        if (put_aside[i].buffer == NO_BUFFER)
+            continue;
+        Tensor index = tensor_select(put_aside[i], all.map, selection->shape);
+        kernel->origins[add_reading(kernel, FUSED_LOAD, index, NO_OPERAND)].array =
+            update->operands[i];
+    }
     kernel->spec.target_offset = fuse_offset(kernel, selection, &target, all.map);
-    int result = stored_values ? add_reading(kernel, FUSED_LOAD, *stored_values, NO_OPERAND)
-                               : fuse_value(kernel, update->operands[1], all.map);
+    int result = put_aside[UPDATE_VALUES].buffer == NO_BUFFER
+                     ? fuse_value(kernel, update->operands[UPDATE_VALUES], all.map)
+                     : add_reading(kernel, FUSED_LOAD, put_aside[UPDATE_VALUES], NO_OPERAND);
     if (result != kernel->spec.instruction_count - 1) // an index has computed the values already
         add_instruction(kernel, kernel->instructions[result]);
     return tensor_select(target, selection->map, selection->shape);

@@ -84,6 +84,7 @@ IrLabel *ir_new_label(ArrayProgram *ir) {
 void ir_place_label(ArrayProgram *ir, IrLabel *label) {
     if (ir->last->kind == STATEMENT_JUMP && ir->last->label == label) {
         ir->last->kind = STATEMENT_NOTHING;
+        ir->last->label = NULL;
         label->jumps--;
     }
     if (label->jumps)

@@ -16,6 +16,10 @@ typedef enum {
     STATEMENT_CHECK,
 } IrStatementKind;
 
+// The places of an EXPR_UPDATE's operands.
+enum { UPDATED_ARRAY, UPDATE_VALUES, FIRST_UPDATE_INDEX };
+enum { MAX_UPDATE_OPERANDS = FIRST_UPDATE_INDEX + MAX_RANK };
+
 // An assignment to an EXPR_VARIABLE.
 typedef struct IrVariableMove {
     ArrayExpr *variable, *value;
@@ -157,10 +161,10 @@ typedef struct {
 // an array's values as any reader gets them.
 void fuse_computing(FusedKernelBuilder *kernel, const ArrayExpr *array);
 void fuse_reading(FusedKernelBuilder *kernel, const ArrayExpr *array);
-// The third gives the new values of an EXPR_UPDATE, or reads them from `stored_values` if that is
-// not NULL. It returns the part of `target` to write them to.
+// The third gives the new values of an EXPR_UPDATE, and returns the part of `target` to write them
+// to. `put_aside` has for each operand a tensor to read in its place, or NO_BUFFER.
 Tensor fuse_update(FusedKernelBuilder *kernel, const ArrayExpr *update, Tensor target,
-                   const Tensor *stored_values);
+                   const Tensor *put_aside);
 
 // Whether the kernel only reads this very view, so that writing its result there does nothing.
 bool fuse_is_copy_of(const FusedKernelBuilder *kernel, const Tensor *tensor);

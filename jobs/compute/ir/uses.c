@@ -234,11 +234,13 @@ static void decide_expression(ArrayProgram *ir, const IrStatement *statement) {
     const ArrayUse common = use_by(ir, statement);
     for (int i = 0; i < expr->operand_count; i++) {
         const ArrayExpr *operand = expr->operands[i];
-        bool is_updated_array = expr->kind == EXPR_UPDATE && !i;
-        const ArrayExpr *pace = expr->kind == EXPR_UPDATE && i ? expr->operands[1] : expr;
+        bool is_updated_array = expr->kind == EXPR_UPDATE && i == UPDATED_ARRAY;
+        // The kernel reads the operand once for each value of this array.
+        const ArrayExpr *computed =
+            expr->kind == EXPR_UPDATE && !is_updated_array ? expr->operands[UPDATE_VALUES] : expr;
         ArrayUse use = common;
         use.need = need_of_operand(expr, i);
-        use.repeats |= count_values(operand) < count_values(pace);
+        use.repeats |= count_values(operand) < count_values(computed);
         if (is_updated_array) {
             use.reader = own; // a kernel of its own copies the array
             operand->schedule->updated_at = statement->position;
@@ -247,7 +249,8 @@ static void decide_expression(ArrayProgram *ir, const IrStatement *statement) {
     }
     // An update works in place, so its array had best be where the result is wanted.
     if (expr->kind == EXPR_UPDATE && own->destination && own->last_use <= own->moved_at)
-        offer_destination(expr->operands[0], own->destination, expr->loop, statement->position);
+        offer_destination(expr->operands[UPDATED_ARRAY], own->destination, expr->loop,
+                          statement->position);
 }
 
 static void decide_statement(ArrayProgram *ir, const IrStatement *statement) {

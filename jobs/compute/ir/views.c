@@ -33,7 +33,7 @@ static bool selects_all(const ArraySelection *selection, const Shape *shape) {
 
 // Adds an expression whose operands are `first_operands` and then the selection's indexes.
 static ArrayExpr *add_selecting(ArrayProgram *ir, ArrayExpr expr, const ArraySelection *selection) {
-    ArrayExpr *operands[2 + MAX_RANK];
+    ArrayExpr *operands[MAX_UPDATE_OPERANDS];
     memcpy(operands, expr.operands, (size_t)expr.operand_count * sizeof(void *));
     for (int axis = 0; axis < operands[0]->shape.rank; axis++)
         if (selection->indexes[axis])

@@ -44,9 +44,8 @@ typedef struct PyObjectIdentity {
     // Other identities that stand for the same object on some path (interpreter/aliases.c).
     struct PyObjectIdentity **aliases;
     int alias_count;
-    // The one variable that has ever held this identity, unless `may_be_shared` is set.
-    const struct PyVariable *holder;
-    bool may_be_shared;
+    // A list that has every variable that holds this identity, and some that no longer do.
+    struct PossibleHolder *holders;
     // While paths are being merged, a list of the identities that take over from this one.
     const struct ObjectSuccession *successions;
     // The items of the longest value that a list has had. APPEND may add to them, since each value
