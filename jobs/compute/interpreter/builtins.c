@@ -14,17 +14,17 @@ static PyValue length(const PyBuiltinCall *call) {
     return object.kind == PY_DICT ? py_int(object.count) : py_length(call->ir, object);
 }
 
-// The Python number that a number, or an array of one value, holds.
+// The Python number that a number, or an array with no axes, holds.
 static PyValue one_number(const PyBuiltinCall *call, PyValue value) {
     ArrayProgram *ir = call->ir;
     if (py_is_number(value))
         return value;
-    if (value.kind != PY_ARRAY || count_values(value.array) != 1)
+    if (value.kind != PY_ARRAY || value.array->shape.rank)
         ir_refuse(ir,
                   "`%s` needs one number, but is given %s. For arrays there are .astype, np.round, "
                   "np.minimum and np.maximum.",
                   call->builtin->name, py_describe(ir, value));
-    return py_number(ir, ir_reshape(ir, value.array, (Shape){0}));
+    return py_number(ir, value.array);
 }
 
 // The variant rounds a float: FN_INT towards zero, or FN_ROUND to the nearest.

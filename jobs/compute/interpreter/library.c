@@ -8,10 +8,10 @@
 
 static const PyBuiltin no_functions[] = {{0}};
 
-static const PyModule numpy = {"np",
-                               TABLES(item_functions, reduction_functions, shape_functions,
-                                      creation_functions, joining_functions, matmul_functions,
-                                      sorting_functions, quantile_functions, counting_functions)};
+static const PyModule numpy = {"np", TABLES(item_functions, reduction_functions, shape_functions,
+                                            creation_functions, joining_functions,
+                                            padding_functions, matmul_functions, sorting_functions,
+                                            quantile_functions, counting_functions)};
 static const PyModule linalg = {"np.linalg", TABLES(linalg_functions)};
 static const PyModule np_random = {"np.random", TABLES(np_random_functions)};
 static const PyModule scipy = {"scipy", TABLES(no_functions)};
@@ -49,6 +49,10 @@ static const struct {
     {&numpy, "newaxis", {PY_NONE}},
     {&numpy, "bool_", TYPE(BOOL)},
     {&numpy, "intp", TYPE(INT64)},
+    {&numpy, "int_", TYPE(INT64)},
+    {&numpy, "half", TYPE(FLOAT16)},
+    {&numpy, "single", TYPE(FLOAT32)},
+    {&numpy, "double", TYPE(FLOAT64)},
 };
 
 // Whether `name` is `candidate`. If not, and `nearest` is set, the candidate is offered to it.
@@ -82,13 +86,6 @@ PyValue py_builtin_name(StringView name, DidYouMeanSearch *nearest) {
     return find_in_module(&builtins, name, nearest);
 }
 
-static PyValue shape_as_tuple(ArrayProgram *ir, const Shape *shape) {
-    PyValue lengths[MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++)
-        lengths[axis] = py_int(shape->axes[axis]);
-    return py_container(ir, PY_TUPLE, lengths, shape->rank);
-}
-
 static PyValue method_of(ArrayProgram *ir, PyValue object, const PyBuiltin *method) {
     PyValue bound = py_container(ir, method ? PY_BUILTIN : PY_UNBOUND, &object, 1);
     bound.builtin = method;
@@ -99,7 +96,7 @@ static PyValue find_in_array(ArrayProgram *ir, PyValue object, StringView name,
                              DidYouMeanSearch *nearest) {
     ArrayExpr *array = object.array;
     if (matches(name, "shape", nearest))
-        return shape_as_tuple(ir, &array->shape);
+        return np_shape_as_tuple(ir, &array->shape);
     if (matches(name, "ndim", nearest))
         return py_int(array->shape.rank);
     if (matches(name, "size", nearest))

@@ -74,6 +74,15 @@ ArrayExpr *ir_with_number(ArrayProgram *ir, MathFunction function, ArrayExpr *a,
     return ir_binary(ir, function, a, ir_real(ir, a->dtype, b));
 }
 
+ArrayExpr *ir_clamp(ArrayProgram *ir, ArrayExpr *array, double low, double high) {
+    return ir_with_number(ir, FN_MINIMUM, ir_with_number(ir, FN_MAXIMUM, array, low), high);
+}
+
+ArrayExpr *ir_is_within(ArrayProgram *ir, ArrayExpr *array, double low, double high) {
+    ArrayExpr *reaches_low = ir_with_number(ir, FN_AT_LEAST, array, low);
+    return ir_binary(ir, FN_BIT_AND, reaches_low, ir_with_number(ir, FN_AT_MOST, array, high));
+}
+
 ArrayExpr *ir_reduce(ArrayProgram *ir, ReductionKind reduction, ArrayExpr *array, unsigned axes) {
     bool gives_position = reduction >= REDUCE_ARGMIN;
     if (!axes)

@@ -168,6 +168,9 @@ ArrayExpr *ir_binary(ArrayProgram *ir, MathFunction function, ArrayExpr *a, Arra
 ArrayExpr *ir_where(ArrayProgram *ir, ArrayExpr *condition, ArrayExpr *a, ArrayExpr *b);
 // Like ir_binary, with a number of the array's own type as the second operand.
 ArrayExpr *ir_with_number(ArrayProgram *ir, MathFunction function, ArrayExpr *a, double b);
+ArrayExpr *ir_clamp(ArrayProgram *ir, ArrayExpr *array, double low, double high);
+// Whether each value lies from `low` to `high`, ends included. A NaN does not.
+ArrayExpr *ir_is_within(ArrayProgram *ir, ArrayExpr *array, double low, double high);
 
 // Reduces along the axes whose bits are set in `axes`, which the result lacks.
 ArrayExpr *ir_reduce(ArrayProgram *ir, ReductionKind reduction, ArrayExpr *array, unsigned axes);

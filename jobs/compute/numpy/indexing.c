@@ -28,8 +28,8 @@ static int count_indexed_axes(ArrayProgram *ir, PyValue parts, const Shape *shap
             ir_refuse(
                 ir,
                 "Every shape must be known before the job runs, so a mask cannot select values. "
-                "Write np.where(mask, x, 0), or np.where(mask, x, 0).sum() / mask.sum() for "
-                "their mean. x[mask] = 0 is allowed.");
+                "Write np.where(mask, x, 0), or x.mean(where=mask) for their mean. x[mask] = 0 is "
+                "allowed.");
         ellipses += parts.items[i].kind == PY_ELLIPSIS;
         count += parts.items[i].kind != PY_ELLIPSIS && parts.items[i].kind != PY_NONE;
     }
@@ -84,8 +84,12 @@ static void add_integers(ArrayProgram *ir, ParsedArrayIndex *index, int axis, si
     index->basic.indexes[axis] = is_known ? NULL : positions;
 }
 
+static PyValue parts_of(ArrayProgram *ir, PyValue key) {
+    return key.kind == PY_TUPLE ? key : py_container(ir, PY_TUPLE, &key, 1);
+}
+
 static ParsedArrayIndex parse_index(ArrayProgram *ir, const Shape *shape, PyValue key) {
-    PyValue parts = key.kind == PY_TUPLE ? key : py_container(ir, PY_TUPLE, &key, 1);
+    PyValue parts = parts_of(ir, key);
     int skipped = shape->rank - count_indexed_axes(ir, parts, shape), axis = 0, last_integers = -1;
     ParsedArrayIndex index = {0};
     for (int i = 0; i < parts.count; i++) {
@@ -100,9 +104,10 @@ static ParsedArrayIndex parse_index(ArrayProgram *ir, const Shape *shape, PyValu
             add_slice(ir, &index, axis, shape->axes[axis], part);
             axis++;
         } else {
-            index.array_place = last_integers < 0        ? index.basic.shape.rank
-                                : last_integers == i - 1 ? index.array_place
-                                                         : 0;
+            if (last_integers < 0)
+                index.array_place = index.basic.shape.rank;
+            else if (last_integers != i - 1)
+                index.array_place = 0;
             last_integers = i;
             add_integers(ir, &index, axis, shape->axes[axis], part);
             axis++;
@@ -116,17 +121,19 @@ static ParsedArrayIndex parse_index(ArrayProgram *ir, const Shape *shape, PyValu
 // Applies the arrays of integers to what the basic part selects. Their axes come first.
 static ArrayExpr *gather(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *source) {
     ArraySelection selection = {index->array_shape};
-    for (int axis = 0; axis < source->shape.rank; axis++)
-        selection.map[axis] =
-            index->arrays[axis]
-                ? (SourceAxisMapping){NO_AXIS}
-                : (SourceAxisMapping){
-                      ir_append_axis(ir, &selection.shape, source->shape.axes[axis]), 0, 1};
     for (int axis = 0; axis < source->shape.rank; axis++) {
-        ArrayExpr *positions = index->arrays[axis];
-        for (int i = index->array_shape.rank; positions && i < selection.shape.rank; i++)
-            positions = ir_insert_axis(ir, positions, positions->shape.rank);
-        selection.indexes[axis] = positions ? ir_broadcast(ir, positions, selection.shape) : NULL;
+        selection.map[axis] = (SourceAxisMapping){NO_AXIS};
+        if (index->arrays[axis])
+            continue;
+        int kept = ir_append_axis(ir, &selection.shape, source->shape.axes[axis]);
+        selection.map[axis] = (SourceAxisMapping){kept, 0, 1};
+    }
+    for (int axis = 0; axis < source->shape.rank; axis++) {
+        if (!index->arrays[axis])
+            continue;
+        ArrayExpr *positions = ir_broadcast(ir, index->arrays[axis], index->array_shape);
+        positions = np_with_trailing_axes(ir, positions, selection.shape.rank);
+        selection.indexes[axis] = ir_broadcast(ir, positions, selection.shape);
     }
     return ir_select(ir, source, &selection);
 }
@@ -158,68 +165,136 @@ static ArrayExpr *values_to_assign(ArrayProgram *ir, PyValue value, Dtype dtype,
     return ir_broadcast(ir, values, place);
 }
 
-// Where an index repeats, NumPy keeps the last value. So this first finds, for each place of the
-// array, the last position that names it, and then gathers.
-static ArrayExpr *scatter(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *old,
-                          ArrayExpr *values) {
+// For each place along the axes that the arrays of integers index, the last row-major position in
+// those arrays that names the place, or -1.
+static ArrayExpr *last_positions(ArrayProgram *ir, const ParsedArrayIndex *index) {
     ArrayExpr *flat = ir_zeros(ir, DTYPE_INT64, index->array_shape);
     Shape places = {0};
-    unsigned kept = 0;
-    for (int axis = 0; axis < old->shape.rank; axis++) {
-        kept |= (unsigned)!index->arrays[axis] << axis;
+    for (int axis = 0; axis < index->basic.shape.rank; axis++) {
         if (!index->arrays[axis])
             continue;
-        ir_append_axis(ir, &places, old->shape.axes[axis]);
-        flat = ir_binary(ir, FN_ADD,
-                         ir_with_number(ir, FN_MULTIPLY, flat, (double)old->shape.axes[axis]),
-                         index->arrays[axis]);
+        size_t length = index->basic.shape.axes[axis];
+        ir_append_axis(ir, &places, length);
+        flat = ir_with_number(ir, FN_MULTIPLY, flat, (double)length);
+        flat = ir_binary(ir, FN_ADD, flat, index->arrays[axis]);
     }
-    ArrayExpr *last = ir_reshape(
-        ir, np_count_bins(ir, BIN_LAST_POSITION, ir_ravel(ir, flat), NULL, shape_count(&places)),
-        places);
-    values =
-        ir_move_axes_last(ir, values, ~(all_axes(index->array_shape.rank) << index->array_place));
-    Shape rows = {1, {count_values(flat)}};
+    ArrayExpr *last =
+        np_count_bins(ir, BIN_LAST_POSITION, ir_ravel(ir, flat), NULL, shape_count(&places));
+    return ir_reshape(ir, last, places);
+}
+
+// Rearranges assigned values to have one row for each position in the arrays of integers.
+static ArrayExpr *rows_of(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *values) {
+    unsigned array_axes = all_axes(index->array_shape.rank) << index->array_place;
+    values = ir_move_axes_last(ir, values, ~array_axes);
+    Shape shape = {1, {shape_count(&index->array_shape)}};
     for (int axis = index->array_shape.rank; axis < values->shape.rank; axis++)
-        ir_append_axis(ir, &rows, values->shape.axes[axis]);
-    ArrayExpr *gathered =
-        ir_take(ir, ir_reshape(ir, values, rows), 0, ir_with_number(ir, FN_MAXIMUM, last, 0));
-    ArrayExpr *is_named = ir_with_number(ir, FN_AT_LEAST, last, 0);
-    while (is_named->shape.rank < old->shape.rank)
-        is_named = ir_insert_axis(ir, is_named, is_named->shape.rank);
-    ArrayExpr *updated = ir_where(ir, is_named, gathered, ir_move_axes_last(ir, old, kept));
-    int order[MAX_RANK];
-    for (int axis = 0, of_indexed = 0, of_kept = places.rank; axis < old->shape.rank; axis++)
+        ir_append_axis(ir, &shape, values->shape.axes[axis]);
+    return ir_reshape(ir, values, shape);
+}
+
+// Where an index repeats, NumPy keeps the last value. So each place of `old` gathers the row of the
+// last position that names it.
+static ArrayExpr *scatter(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *old,
+                          ArrayExpr *values) {
+    int rank = old->shape.rank, order[MAX_RANK] = {0};
+    unsigned kept_axes = 0;
+    for (int axis = 0, of_indexed = 0, of_kept = index->array_count; axis < rank; axis++) {
+        kept_axes |= (unsigned)!index->arrays[axis] << axis;
         order[axis] = index->arrays[axis] ? of_indexed++ : of_kept++;
+    }
+    ArrayExpr *last = last_positions(ir, index), *rows = rows_of(ir, index, values);
+    ArrayExpr *gathered = ir_take(ir, rows, 0, ir_with_number(ir, FN_MAXIMUM, last, 0));
+    ArrayExpr *is_named = np_with_trailing_axes(ir, ir_with_number(ir, FN_AT_LEAST, last, 0), rank);
+    ArrayExpr *updated = ir_where(ir, is_named, gathered, ir_move_axes_last(ir, old, kept_axes));
     return ir_permute(ir, updated, order);
 }
 
-// Broadcasts a mask over the array's later axes. Returns NULL if the key is not a lone mask.
-static ArrayExpr *mask_of(ArrayProgram *ir, const ArrayExpr *array, PyValue key, PyValue value) {
-    if (!is_mask(ir, key))
-        return NULL;
-    ArrayExpr *mask = py_to_array(ir, key);
-    Shape leading = array->shape;
-    leading.rank = MIN(leading.rank, mask->shape.rank);
-    if (!same_shape(&mask->shape, &leading))
-        ir_refuse(ir, "The mask has shape %s, but the array has %s.", shape_text(&mask->shape).text,
-                  shape_text(&array->shape).text);
-    if (py_to_array(ir, value)->shape.rank > array->shape.rank - mask->shape.rank)
-        ir_refuse(ir, "Only one number, or one row, can be assigned through a mask. Write x = "
-                      "np.where(mask, y, x).");
-    while (mask->shape.rank < array->shape.rank)
-        mask = ir_insert_axis(ir, mask, mask->shape.rank);
-    return mask;
+// The target of an assignment whose index holds a mask.
+typedef struct {
+    ArraySelection region; // what the index selects if the mask is taken for a `:` on each axis
+    ArrayExpr *mask;       // broadcasts to the region; NULL if the index holds no mask
+    Shape row;             // the axes of the region behind the mask's
+} MaskedTarget;
+
+// Puts `count` full slices in the place of one part of an index.
+static PyValue with_full_slices(ArrayProgram *ir, PyValue parts, int replaced, int count) {
+    PyValue full = py_container(ir, PY_SLICE, (PyValue[]){py_none(), py_none(), py_none()}, 3);
+    int total = parts.count - 1 + count;
+    PyValue *items = NEW(ir->workspace, PyValue, total);
+    for (int i = 0; i < total; i++)
+        items[i] = i < replaced           ? parts.items[i]
+                   : i < replaced + count ? full
+                                          : parts.items[i - count + 1];
+    return py_container(ir, PY_TUPLE, items, total);
+}
+
+// How many axes the first `count` parts of a basic index give to the result.
+static int count_leading_axes(ArrayProgram *ir, const Shape *shape, PyValue parts, int count) {
+    int skipped = shape->rank - count_indexed_axes(ir, parts, shape), axes = 0;
+    for (int i = 0; i < count; i++) {
+        PyValueKind kind = parts.items[i].kind;
+        axes += kind == PY_ELLIPSIS ? skipped : kind == PY_NONE || kind == PY_SLICE;
+    }
+    return axes;
+}
+
+static MaskedTarget parse_masked_target(ArrayProgram *ir, const Shape *shape, PyValue key) {
+    PyValue parts = parts_of(ir, key);
+    int place = 0;
+    while (place < parts.count && !is_mask(ir, parts.items[place]))
+        place++;
+    if (place == parts.count)
+        return (MaskedTarget){0};
+    ArrayExpr *mask = py_to_array(ir, parts.items[place]);
+    parts = with_full_slices(ir, parts, place, mask->shape.rank);
+    ParsedArrayIndex index = parse_index(ir, shape, parts);
+    if (index.array_count)
+        ir_refuse(ir, "An index cannot hold both a mask and an array of integers. Use np.where.");
+    MaskedTarget target = {index.basic};
+    Shape covered = {0};
+    int first = count_leading_axes(ir, shape, parts, place);
+    for (int axis = first; axis < target.region.shape.rank; axis++)
+        ir_append_axis(ir, covered.rank < mask->shape.rank ? &covered : &target.row,
+                       target.region.shape.axes[axis]);
+    if (!same_shape(&mask->shape, &covered))
+        ir_refuse(ir, "The mask has shape %s, but the axes that it indexes have %s.",
+                  shape_text(&mask->shape).text, shape_text(&covered).text);
+    target.mask = np_with_trailing_axes(ir, mask, target.region.shape.rank - first);
+    return target;
+}
+
+// Values that differ along the mask's axes would have to match a count that only the data shows.
+static void check_one_row(ArrayProgram *ir, const MaskedTarget *target, PyValue value) {
+    Shape shape = py_to_array(ir, value)->shape;
+    if (shape.rank - (shape.rank && shape.axes[0] == 1) > target->row.rank)
+        ir_refuse(ir,
+                  "Only one number, or one row, can be assigned through a mask, but this has shape "
+                  "%s. Write x = np.where(mask, y, x).",
+                  shape_text(&shape).text);
+}
+
+static PyValue assign_through_mask(ArrayProgram *ir, PyValue array, const MaskedTarget *target,
+                                   ArrayExpr *values) {
+    ArrayExpr *old = ir_select(ir, array.array, &target->region);
+    array.array =
+        ir_update(ir, array.array, &target->region, ir_where(ir, target->mask, values, old));
+    return array;
 }
 
 PyValue np_set_item(ArrayProgram *ir, PyValue array, PyValue key, PyValue value) {
-    ArrayExpr *old = array.array, *mask = mask_of(ir, old, key, value);
-    if (mask) {
-        array.array = ir_where(ir, mask, values_to_assign(ir, value, old->dtype, old->shape), old);
-        return array;
+    ArrayExpr *old = array.array;
+    MaskedTarget target = parse_masked_target(ir, &old->shape, key);
+    if (target.mask) {
+        check_one_row(ir, &target, value);
+        ArrayExpr *row = values_to_assign(ir, value, old->dtype, target.row);
+        return assign_through_mask(ir, array, &target, row);
     }
     ParsedArrayIndex index = parse_index(ir, &old->shape, key);
-    ArrayExpr *values = values_to_assign(ir, value, old->dtype, select_by(ir, &index, old)->shape);
+    Shape place = select_by(ir, &index, old)->shape;
+    if (!place.rank && !index.has_ellipsis && py_is_sequence(value))
+        ir_refuse(ir, "One item takes one number, but this is %s.", py_describe(ir, value));
+    ArrayExpr *values = values_to_assign(ir, value, old->dtype, place);
     if (!count_values(values))
         return array;
     if (index.array_count)
@@ -230,13 +305,14 @@ PyValue np_set_item(ArrayProgram *ir, PyValue array, PyValue key, PyValue value)
 
 PyValue np_update_item(ArrayProgram *ir, MathFunction function, PyValue array, PyValue key,
                        PyValue operand) {
-    ArrayExpr *mask = mask_of(ir, array.array, key, operand);
-    if (mask) {
-        array.array =
-            ir_where(ir, mask, np_in_place(ir, function, array, operand).array, array.array);
-        return array;
+    MaskedTarget target = parse_masked_target(ir, &array.array->shape, key);
+    if (target.mask) {
+        check_one_row(ir, &target, operand);
+        PyValue region = py_ndarray(ir, ir_select(ir, array.array, &target.region));
+        ArrayExpr *updated = np_in_place(ir, function, region, operand).array;
+        return assign_through_mask(ir, array, &target, updated);
     }
     PyValue item = np_get_item(ir, array, key);
-    return np_set_item(ir, array, key,
-                       (item.identity ? np_in_place : np_binary)(ir, function, item, operand));
+    PyValue updated = (item.identity ? np_in_place : np_binary)(ir, function, item, operand);
+    return np_set_item(ir, array, key, updated);
 }

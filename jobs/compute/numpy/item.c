@@ -4,13 +4,31 @@
 #include "base/size.h"
 #include "jobs/compute/numpy/numpy.h"
 
+// An operand of a ufunc, converted to the argument `dtype` if there is one.
+static PyValue operand(const PyBuiltinCall *call, int index) {
+    PyValue given = call->arguments[index];
+    Dtype dtype = py_dtype_argument(call, DTYPE_COUNT);
+    return dtype == DTYPE_COUNT ? given
+                                : py_array(call->ir, np_cast_same_kind(call->ir, given, dtype));
+}
+
+static PyValue finish(const PyBuiltinCall *call, ArrayExpr *result) {
+    Dtype dtype = py_dtype_argument(call, result->dtype);
+    if (dtype != result->dtype)
+        ir_refuse(call->ir, "`%s` cannot compute in %s. Convert its result with .astype.",
+                  call->builtin->name, dtype_names[dtype]);
+    return py_array(call->ir, result);
+}
+
 static PyValue unary(const PyBuiltinCall *call) {
-    return np_unary(call->ir, (MathFunction)call->builtin->variant, call->arguments[0]);
+    MathFunction function = (MathFunction)call->builtin->variant;
+    return finish(call, np_unary(call->ir, function, operand(call, 0)).array);
 }
 
 static PyValue binary(const PyBuiltinCall *call) {
-    return np_binary(call->ir, (MathFunction)call->builtin->variant, call->arguments[0],
-                     call->arguments[1]);
+    MathFunction function = (MathFunction)call->builtin->variant;
+    PyValue left = operand(call, 0);
+    return finish(call, np_binary_ufunc(call->ir, function, left, operand(call, 1)).array);
 }
 
 static PyValue logical(const PyBuiltinCall *call) {
@@ -21,14 +39,14 @@ static PyValue logical(const PyBuiltinCall *call) {
 }
 
 static PyValue square(const PyBuiltinCall *call) {
-    ArrayExpr *x = py_array_argument(call, "x");
+    ArrayExpr *x = py_to_array(call->ir, operand(call, 0));
     x = x->dtype == DTYPE_BOOL ? ir_cast(call->ir, x, DTYPE_INT8) : x;
-    return py_array(call->ir, ir_binary(call->ir, FN_MULTIPLY, x, x));
+    return finish(call, ir_binary(call->ir, FN_MULTIPLY, x, x));
 }
 
 static PyValue sign(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
-    ArrayExpr *x = py_array_argument(call, "x");
+    ArrayExpr *x = py_to_array(ir, operand(call, 0));
     if (x->dtype == DTYPE_BOOL)
         ir_refuse(ir, "A bool array has no sign. Convert it with .astype(int).");
     ArrayExpr *above = ir_cast(ir, ir_with_number(ir, FN_GREATER, x, 0), x->dtype);
@@ -57,25 +75,40 @@ static PyValue where(const PyBuiltinCall *call) {
     return py_ndarray(call->ir, chosen.array);
 }
 
-static PyValue bound_of_clip(const PyBuiltinCall *call, const char *name, const char *other_name,
-                             Dtype dtype) {
-    PyValue bound = py_argument(call, py_is_given(py_argument(call, name)) ? name : other_name);
-    bool is_lower = !strcmp(other_name, "min");
-    // NumPy ignores a Python int that lies beyond every value of the array's integer type.
-    bool has_no_effect = bound.kind == PY_INT && dtype != DTYPE_BOOL &&
-                         !dtype_holds(dtype, bound.whole) && (bound.whole < 0) == is_lower;
-    return has_no_effect ? py_none() : bound;
+// NumPy ignores a Python int that lies beyond every value of the array's integer type.
+static bool can_clip(PyValue bound, bool is_lower, Dtype dtype) {
+    bool is_beyond = bound.kind == PY_INT && dtype != DTYPE_BOOL &&
+                     !dtype_holds(dtype, bound.whole) && (bound.whole < 0) == is_lower;
+    return py_is_given(bound) && !is_beyond;
+}
+
+static PyValue clip_between(const PyBuiltinCall *call, PyValue low, PyValue high) {
+    ArrayProgram *ir = call->ir;
+    PyValue array = py_array(ir, py_array_argument(call, "a"));
+    bool has_low = can_clip(low, true, array.array->dtype);
+    bool has_high = can_clip(high, false, array.array->dtype);
+    if (!has_low && !has_high)
+        return np_unary(ir, FN_FLOAT, array);
+    PyValue all[] = {array, has_low ? low : array, has_high ? high : array};
+    array.array = ir_cast(ir, array.array, np_result_type(ir, all, LENGTH(all)));
+    array = has_low ? np_binary(ir, FN_MAXIMUM, array, low) : array;
+    return has_high ? np_binary(ir, FN_MINIMUM, array, high) : array;
+}
+
+static PyValue clip_method(const PyBuiltinCall *call) {
+    return clip_between(call, py_argument(call, "min"), py_argument(call, "max"));
 }
 
 static PyValue clip(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
-    PyValue array = py_array(ir, py_array_argument(call, "a"));
-    PyValue low = bound_of_clip(call, "a_min", "min", array.array->dtype);
-    PyValue high = bound_of_clip(call, "a_max", "max", array.array->dtype);
-    PyValue all[] = {array, py_is_given(low) ? low : array, py_is_given(high) ? high : array};
-    array.array = ir_cast(ir, array.array, np_result_type(ir, all, LENGTH(all)));
-    array = py_is_given(low) ? np_binary(ir, FN_MAXIMUM, array, low) : array;
-    return py_is_given(high) ? np_binary(ir, FN_MINIMUM, array, high) : array;
+    PyValue low = py_argument(call, "a_min"), high = py_argument(call, "a_max");
+    if (low.kind == PY_UNBOUND && high.kind == PY_UNBOUND)
+        return clip_method(call);
+    if (low.kind == PY_UNBOUND || high.kind == PY_UNBOUND || py_has_argument(call, "min") ||
+        py_has_argument(call, "max"))
+        ir_refuse(
+            call->ir,
+            "np.clip takes two bounds. Write None for a missing one, as in np.clip(x, 0, None).");
+    return clip_between(call, low, high);
 }
 
 static PyValue round_to_decimals(const PyBuiltinCall *call) {
@@ -90,9 +123,8 @@ static PyValue round_to_decimals(const PyBuiltinCall *call) {
     if (!decimals)
         return py_array(ir, ir_unary(ir, FN_ROUND, a));
     double scale = pow(10, fabs((double)decimals));
-    ArrayExpr *scaled =
-        ir_with_number(ir, decimals > 0 ? FN_MULTIPLY : FN_DIVIDE,
-                       is_float(a->dtype) ? a : ir_cast(ir, a, DTYPE_FLOAT64), scale);
+    ArrayExpr *reals = is_float(a->dtype) ? a : ir_cast(ir, a, DTYPE_FLOAT64);
+    ArrayExpr *scaled = ir_with_number(ir, decimals > 0 ? FN_MULTIPLY : FN_DIVIDE, reals, scale);
     ArrayExpr *rounded = ir_with_number(ir, decimals > 0 ? FN_DIVIDE : FN_MULTIPLY,
                                         ir_unary(ir, FN_ROUND, scaled), scale);
     return py_array(ir, ir_cast(ir, rounded, a->dtype));
@@ -124,9 +156,9 @@ static PyValue nan_to_num(const PyBuiltinCall *call) {
 }
 
 #define UNARY(name, function)                                                                      \
-    { name, "x -out", unary, FN_##function }
+    { name, "x -out * dtype?", unary, FN_##function }
 #define BINARY(name, function)                                                                     \
-    { name, "x1 x2 -out", binary, FN_##function }
+    { name, "x1 x2 -out * dtype?", binary, FN_##function }
 
 // clang-format off
 const PyBuiltin item_functions[] = {
@@ -139,17 +171,18 @@ const PyBuiltin item_functions[] = {
     UNARY("floor", FLOOR), UNARY("ceil", CEIL), UNARY("trunc", INT), UNARY("logical_not", NOT),
     BINARY("add", ADD), BINARY("subtract", SUBTRACT), BINARY("multiply", MULTIPLY),
     BINARY("divide", DIVIDE), BINARY("mod", MODULO), BINARY("power", POWER),
-    BINARY("minimum", MINIMUM), BINARY("maximum", MAXIMUM),
+    BINARY("floor_divide", FLOOR_DIVIDE), BINARY("minimum", MINIMUM), BINARY("maximum", MAXIMUM),
     BINARY("arctan2", ATAN2), BINARY("hypot", HYPOT),
     {"logical_and", "x1 x2 -out", logical, FN_BIT_AND},
     {"logical_or", "x1 x2 -out", logical, FN_BIT_OR},
-    {"square", "x -out", square},
-    {"sign", "x -out", sign},
+    {"square", "x -out * dtype?", square},
+    {"sign", "x -out * dtype?", sign},
     {"isnan", "x -out", is_nan},
     {"isfinite", "x -out", compare_with_infinity, FN_LESS},
     {"isinf", "x -out", compare_with_infinity, FN_EQUAL},
     {"where", "condition x? y?", where},
-    {"clip", "a a_min? a_max? -out * min? max?", clip, .is_method = true},
+    {"clip", "a a_min? a_max? -out * min? max?", clip},
+    {"clip", "a min? max? -out", clip_method, .is_method = true},
     {"round", "a decimals? -out", round_to_decimals, .is_method = true},
     {"nan_to_num", "x copy? nan? posinf? neginf?", nan_to_num},
     {0},

@@ -29,18 +29,18 @@ static Shape shape_of_product(ArrayProgram *ir, const Shape *a, const Shape *b) 
 
 // Broadcasts the rows of `a` against the columns of `b`, and sums along the last axis.
 static ArrayExpr *sum_of_products(ArrayProgram *ir, ArrayExpr *a, ArrayExpr *b) {
-    Dtype dtype = a->dtype, sums = is_float(dtype) ? promote_types(dtype, DTYPE_FLOAT32) : dtype;
-    if (b->shape.rank > 1) {
+    Dtype dtype = a->dtype, wide = is_float(dtype) ? promote_types(dtype, DTYPE_FLOAT32) : dtype;
+    if (b->shape.rank > 1)
         b = ir_move_axis(ir, b, b->shape.rank - 1, b->shape.rank - 2);
-        b = a->shape.rank > 1 ? ir_insert_axis(ir, b, b->shape.rank - 2) : b;
-        a = a->shape.rank > 1 ? ir_insert_axis(ir, a, a->shape.rank - 1) : a;
+    if (a->shape.rank > 1 && b->shape.rank > 1) {
+        a = ir_insert_axis(ir, a, a->shape.rank - 1);
+        b = ir_insert_axis(ir, b, b->shape.rank - 2);
     }
     bool is_bool = dtype == DTYPE_BOOL;
-    ArrayExpr *terms = ir_binary(ir, is_bool ? FN_BIT_AND : FN_MULTIPLY, ir_cast(ir, a, sums),
-                                 ir_cast(ir, b, sums));
-    return ir_cast(
-        ir, ir_reduce(ir, is_bool ? REDUCE_MAX : REDUCE_SUM, terms, 1U << (terms->shape.rank - 1)),
-        dtype);
+    ArrayExpr *terms = ir_binary(ir, is_bool ? FN_BIT_AND : FN_MULTIPLY, ir_cast(ir, a, wide),
+                                 ir_cast(ir, b, wide));
+    unsigned last_axis = 1U << (terms->shape.rank - 1);
+    return ir_cast(ir, ir_reduce(ir, is_bool ? REDUCE_MAX : REDUCE_SUM, terms, last_axis), dtype);
 }
 
 PyValue np_matmul(ArrayProgram *ir, PyValue a, PyValue b) {
@@ -61,21 +61,20 @@ static PyValue matmul(const PyBuiltinCall *call) {
 
 static PyValue dot(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
-    PyValue a = py_array(ir, py_array_argument(call, "a")),
-            b = py_array(ir, py_array_argument(call, "b"));
+    PyValue a = py_array(ir, py_array_argument(call, "a"));
+    PyValue b = py_array(ir, py_array_argument(call, "b"));
     if (a.array->shape.rank > 1 && b.array->shape.rank > 2)
         ir_refuse(ir,
                   "np.dot of stacks is not supported. Write a @ b, which pairs their matrices.");
-    return np_binary(ir, a.array->shape.rank && b.array->shape.rank ? FN_MATMUL : FN_MULTIPLY, a,
-                     b);
+    bool have_axes = a.array->shape.rank && b.array->shape.rank;
+    return np_binary(ir, have_axes ? FN_MATMUL : FN_MULTIPLY, a, b);
 }
 
 static PyValue outer(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
-    PyValue column =
-        py_array(ir, ir_insert_axis(ir, ir_ravel(ir, py_array_argument(call, "a")), 1));
-    return np_binary(ir, FN_MULTIPLY, column,
-                     py_array(ir, ir_ravel(ir, py_array_argument(call, "b"))));
+    ArrayExpr *column = ir_insert_axis(ir, ir_ravel(ir, py_array_argument(call, "a")), 1);
+    ArrayExpr *row = ir_ravel(ir, py_array_argument(call, "b"));
+    return np_binary(ir, FN_MULTIPLY, py_array(ir, column), py_array(ir, row));
 }
 
 const PyBuiltin matmul_functions[] = {

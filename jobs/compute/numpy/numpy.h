@@ -15,12 +15,17 @@ Dtype np_result_type(ArrayProgram *ir, const PyValue *values, int count);
 
 // Applies a function as NumPy's ufunc does. FN_FLOAT stands for the unary +.
 PyValue np_unary(ArrayProgram *ir, MathFunction function, PyValue a);
+PyValue np_binary_ufunc(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
+// Applies an operator of arrays, which is nearly always the same as its ufunc.
 PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
 PyValue np_where(ArrayProgram *ir, PyValue condition, PyValue a, PyValue b);
 PyValue np_matmul(ArrayProgram *ir, PyValue a, PyValue b);
 
 // The array `target` after `target += operand`, or the like with another function.
 PyValue np_in_place(ArrayProgram *ir, MathFunction function, PyValue target, PyValue operand);
+
+// Converts an operand to the `dtype=` of a function, which may narrow it but not lower its kind.
+ArrayExpr *np_cast_same_kind(ArrayProgram *ir, PyValue value, Dtype dtype);
 
 ArrayExpr *np_is_nan(ArrayProgram *ir, ArrayExpr *array);
 
@@ -46,11 +51,25 @@ ReductionOperand np_reduction_operand(const PyBuiltinCall *call, const char *arr
 // Gives a reduction's result an axis of length 1 for each of `axes`, behind its first `leading`.
 ArrayExpr *np_restore_axes(ArrayProgram *ir, ArrayExpr *result, unsigned axes, int leading);
 
+ArrayExpr *np_median(ArrayProgram *ir, ReductionOperand a);
+
+// Reads along each axis at the positions in a vector, or straight through where that is NULL.
+ArrayExpr *np_take_along_each_axis(ArrayProgram *ir, ArrayExpr *array, ArrayExpr *const *positions);
+
+// Appends axes of length 1 until the array has `rank` axes.
+ArrayExpr *np_with_trailing_axes(ArrayProgram *ir, ArrayExpr *array, int rank);
+
+// Accepts any `order` of a new array in memory, since no formula can tell them apart.
+void np_check_memory_order(const PyBuiltinCall *call);
+
 // Reads the arguments `a` and `axis`. If the axis is None, the array is flattened.
 ArrayExpr *np_array_and_axis(const PyBuiltinCall *call, PyValue default_axis, int *axis);
 
 #define SORT_PARAMETERS "a axis? kind? -order * stable?"
 PyValue np_sort(const PyBuiltinCall *call);
+
+// The array's .shape.
+PyValue np_shape_as_tuple(ArrayProgram *ir, const Shape *shape);
 
 // The array's .T.
 ArrayExpr *np_reverse_axes(ArrayProgram *ir, ArrayExpr *array);
@@ -68,8 +87,8 @@ ArrayExpr *np_count_bins(ArrayProgram *ir, BinStatistic statistic, ArrayExpr *bi
 
 // The tables, each in the file of that name
 extern const PyBuiltin counting_functions[], creation_functions[], item_functions[],
-    joining_functions[], matmul_functions[], quantile_functions[], reduction_functions[],
-    shape_functions[], sorting_functions[];
+    joining_functions[], matmul_functions[], padding_functions[], quantile_functions[],
+    reduction_functions[], shape_functions[], sorting_functions[];
 extern const PyBuiltin linalg_functions[];    // in reduction.c
 extern const PyBuiltin array_methods[];       // in shape.c
 extern const PyBuiltin np_random_functions[]; // in random.c

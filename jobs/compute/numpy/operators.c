@@ -57,9 +57,9 @@ PyValue np_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
     if (function == FN_NOT || (function == FN_INVERT && dtype == DTYPE_BOOL))
         return py_array(ir, ir_unary(ir, FN_NOT, ir_cast(ir, array, DTYPE_BOOL)));
     bool takes_integers = is_signing || function == FN_ABS || function == FN_INVERT;
-    return py_array(
-        ir,
-        ir_unary(ir, function, takes_integers ? array : ir_cast(ir, array, float_type_for(dtype))));
+    if (!takes_integers)
+        array = ir_cast(ir, array, float_type_for(dtype));
+    return py_array(ir, ir_unary(ir, function, array));
 }
 
 // No type holds both, so negative values are dealt with apart.
@@ -82,9 +82,10 @@ static ArrayExpr *compare(ArrayProgram *ir, MathFunction function, PyValue a, Py
                           Dtype dtype) {
     if (is_float(py_dtype_of(a)) || is_float(py_dtype_of(b)))
         return ir_binary(ir, function, py_to_array_of(ir, a, dtype), py_to_array_of(ir, b, dtype));
-    if (is_outside(a, dtype) || is_outside(b, dtype)) {
-        double left = is_outside(a, dtype) ? (double)a.whole : 0,
-               right = is_outside(b, dtype) ? (double)b.whole : 0;
+    bool has_bool = py_dtype_of(a) == DTYPE_BOOL || py_dtype_of(b) == DTYPE_BOOL;
+    if (!has_bool && (is_outside(a, dtype) || is_outside(b, dtype))) {
+        double left = is_outside(a, dtype) ? (double)a.whole : 0;
+        double right = is_outside(b, dtype) ? (double)b.whole : 0;
         ArrayExpr *outcome = ir_real(ir, DTYPE_BOOL, function_value(function, left, right, 0));
         return ir_broadcast(ir, outcome, py_to_array(ir, is_outside(a, dtype) ? b : a)->shape);
     }
@@ -96,22 +97,19 @@ static ArrayExpr *compare(ArrayProgram *ir, MathFunction function, PyValue a, Py
                : ir_binary(ir, function, ir_cast(ir, left, dtype), ir_cast(ir, right, dtype));
 }
 
+static bool is_number(const ArrayExpr *array, double number) {
+    return array->kind == EXPR_NUMBER &&
+           number == (is_float(array->dtype) ? array->number.real : (double)array->number.whole);
+}
+
 static ArrayExpr *raise_to_power(ArrayProgram *ir, ArrayExpr *base, ArrayExpr *exponent) {
-    static const char negative[] =
-        "An integer cannot be raised to a negative power. Make the base a float.";
-    bool is_known = exponent->kind == EXPR_NUMBER;
-    if (!is_float(base->dtype)) {
-        if (exponent->bounds.low < 0 && is_known)
-            ir_refuse(ir, "%s", negative);
-        if (exponent->bounds.low < 0 && count_values(base))
-            ir_check(ir, ir_with_number(ir, FN_LESS, exponent, 0), negative);
-    }
-    double known = !is_known               ? NAN
-                   : is_float(base->dtype) ? exponent->number.real
-                                           : (double)exponent->number.whole;
-    if (known == 2)
+    if (!is_float(base->dtype) && exponent->bounds.low < 0 && count_values(base))
+        py_require(ir, ir_with_number(ir, FN_AT_LEAST, exponent, 0),
+                   "An integer cannot be raised to a negative power. Make the base a float.");
+    if (is_number(exponent, 2))
         return ir_binary(ir, FN_MULTIPLY, base, base);
-    return known == 0.5 ? ir_unary(ir, FN_SQRT, base) : ir_binary(ir, FN_POWER, base, exponent);
+    return is_number(exponent, 0.5) ? ir_unary(ir, FN_SQRT, base)
+                                    : ir_binary(ir, FN_POWER, base, exponent);
 }
 
 // On bools some functions are logical, and the others compute in int8.
@@ -135,7 +133,7 @@ static Dtype float_result_type(PyValue a, PyValue b, Dtype common) {
                : float_type_for(common);
 }
 
-PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+PyValue np_binary_ufunc(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
     if (function == FN_MATMUL)
         return np_matmul(ir, a, b);
     a = as_numeric(ir, a);
@@ -156,17 +154,41 @@ PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b)
                                              : ir_binary(ir, function, left, right));
 }
 
+// NumPy's ** computes a square with np.square, which gives int8 for bools.
+PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+    bool is_square = function == FN_POWER && b.kind == PY_INT && b.whole == 2;
+    if (is_square && a.kind == PY_ARRAY && a.identity && a.array->dtype == DTYPE_BOOL)
+        return py_array(ir, ir_cast(ir, a.array, DTYPE_INT8));
+    return np_binary_ufunc(ir, function, a, b);
+}
+
+// Unlike a ufunc, np.where wraps a Python int that the type cannot hold.
+static ArrayExpr *choice_of_where(ArrayProgram *ir, PyValue value, Dtype dtype) {
+    return is_float(dtype) ? py_to_array_of(ir, value, dtype)
+                           : ir_cast(ir, py_to_array(ir, value), dtype);
+}
+
 PyValue np_where(ArrayProgram *ir, PyValue condition, PyValue a, PyValue b) {
     Dtype dtype = np_result_type(ir, (PyValue[]){a, b}, 2);
-    ArrayExpr *test = py_to_array_of(ir, condition, DTYPE_BOOL),
-              *left = py_to_array_of(ir, a, dtype);
-    return py_array(ir, ir_where(ir, test, left, py_to_array_of(ir, b, dtype)));
+    ArrayExpr *test = py_to_array_of(ir, condition, DTYPE_BOOL);
+    ArrayExpr *if_true = choice_of_where(ir, a, dtype);
+    return py_array(ir, ir_where(ir, test, if_true, choice_of_where(ir, b, dtype)));
 }
 
 // NumPy's `same_kind` rule: a result may become narrower, but not a lower kind of type.
 static bool is_same_kind_cast(Dtype from, Dtype to) {
     static const char kinds[] = "buif";
     return strchr(kinds, dtype_kind(from)) <= strchr(kinds, dtype_kind(to));
+}
+
+ArrayExpr *np_cast_same_kind(ArrayProgram *ir, PyValue value, Dtype dtype) {
+    value = as_numeric(ir, value);
+    Dtype own = py_dtype_of(value);
+    if (py_is_number(value) ? category_of(own) > category_of(dtype)
+                            : !is_same_kind_cast(own, dtype))
+        ir_refuse(ir, "`dtype` cannot convert %s to %s. Convert it with .astype.",
+                  py_describe(ir, value), dtype_names[dtype]);
+    return py_to_array_of(ir, value, dtype);
 }
 
 PyValue np_in_place(ArrayProgram *ir, MathFunction function, PyValue target, PyValue operand) {

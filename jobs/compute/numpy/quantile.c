@@ -5,6 +5,14 @@
 // Up to so many known quantiles are each selected alone. More share one whole sort.
 enum { MAX_SELECTED_QUANTILES = 4 };
 
+typedef enum {
+    QUANTILE_LINEAR,
+    QUANTILE_MIDPOINT,
+    QUANTILE_LOWER,
+    QUANTILE_HIGHER,
+    QUANTILE_NEAREST
+} QuantileMethod;
+
 // Puts the values of each result into one line along the last axis.
 static ArrayExpr *lines_of(ArrayProgram *ir, ReductionOperand a) {
     ArrayExpr *moved = ir_move_axes_last(ir, a.array, a.axes);
@@ -14,108 +22,139 @@ static ArrayExpr *lines_of(ArrayProgram *ir, ReductionOperand a) {
     return ir_reshape(ir, moved, shape);
 }
 
-static ArrayExpr *at_rank(ArrayProgram *ir, ArrayExpr *sorted, size_t rank, Dtype dtype) {
-    return ir_cast(ir, ir_take(ir, sorted, sorted->shape.rank - 1, ir_whole(ir, DTYPE_INT64, rank)),
-                   dtype);
+// The values at whole ranks of sorted lines. The axes of `ranks` come first in the result.
+static ArrayExpr *at_ranks(ArrayProgram *ir, ArrayExpr *sorted, ArrayExpr *ranks) {
+    int last = sorted->shape.rank - 1;
+    ranks = ir_clamp(ir, ir_cast(ir, ranks, DTYPE_INT64), 0, (double)sorted->shape.axes[last] - 1);
+    return ir_take(ir, ir_move_axis(ir, sorted, last, 0), 0, ranks);
 }
 
 // A line that holds a NaN has NaN for every quantile.
-static PyValue finish(const PyBuiltinCall *call, ReductionOperand a, ArrayExpr *result,
-                      int leading) {
-    ArrayProgram *ir = call->ir;
-    if (is_float(a.array->dtype))
-        result = ir_where(ir, ir_reduce(ir, REDUCE_MAX, np_is_nan(ir, a.array), a.axes),
-                          ir_real(ir, result->dtype, NAN), result);
-    return py_array(ir, np_restore_axes(ir, result,
-                                        py_flag_argument(call, "keepdims", false) ? a.axes : 0,
-                                        leading));
+static ArrayExpr *with_nan(ArrayProgram *ir, ReductionOperand a, ArrayExpr *result) {
+    if (!is_float(a.array->dtype))
+        return result;
+    ArrayExpr *has_nan = ir_reduce(ir, REDUCE_MAX, np_is_nan(ir, a.array), a.axes);
+    return ir_where(ir, has_nan, ir_real(ir, result->dtype, NAN), result);
+}
+
+static PyValue finish(const PyBuiltinCall *call, ArrayExpr *result, unsigned axes, int leading) {
+    if (py_flag_argument(call, "keepdims", false))
+        result = np_restore_axes(call->ir, result, axes, leading);
+    return py_array(call->ir, result);
+}
+
+ArrayExpr *np_median(ArrayProgram *ir, ReductionOperand a) {
+    Dtype dtype = is_float(a.array->dtype) ? a.array->dtype : DTYPE_FLOAT64;
+    Dtype wide = promote_types(dtype, DTYPE_FLOAT32);
+    ArrayExpr *sorted = np_sort_lines(ir, lines_of(ir, a), false);
+    if (!a.count) {
+        Shape shape = sorted->shape;
+        shape.rank--;
+        return ir_broadcast(ir, ir_real(ir, dtype, NAN), shape);
+    }
+    ArrayExpr *middle = at_ranks(ir, sorted, ir_whole(ir, DTYPE_INT64, a.count / 2));
+    if (a.count % 2 == 0) {
+        ArrayExpr *below = at_ranks(ir, sorted, ir_whole(ir, DTYPE_INT64, a.count / 2 - 1));
+        ArrayExpr *sum = ir_binary(ir, FN_ADD, ir_cast(ir, below, wide), ir_cast(ir, middle, wide));
+        middle = ir_with_number(ir, FN_MULTIPLY, sum, 0.5);
+    }
+    return with_nan(ir, a, ir_cast(ir, middle, dtype));
 }
 
 static PyValue median(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
     ReductionOperand a = np_reduction_operand(call, "a");
-    Dtype dtype = is_float(a.array->dtype) ? a.array->dtype : DTYPE_FLOAT64,
-          wide = promote_types(dtype, DTYPE_FLOAT32);
-    ArrayExpr *sorted = np_sort_lines(ir, lines_of(ir, a), false);
-    Shape shape = sorted->shape;
-    shape.rank--;
-    ArrayExpr *middle = a.count ? at_rank(ir, sorted, a.count / 2, wide)
-                                : ir_broadcast(ir, ir_real(ir, wide, NAN), shape);
-    if (a.count && a.count % 2 == 0)
-        middle = ir_with_number(
-            ir, FN_MULTIPLY,
-            ir_binary(ir, FN_ADD, at_rank(ir, sorted, a.count / 2 - 1, wide), middle), 0.5);
-    return finish(call, a, ir_cast(ir, middle, dtype), 0);
+    return finish(call, np_median(call->ir, a), a.axes, 0);
 }
 
-// Interpolates from the nearer end, as NumPy does, so that the result is monotonic in `share`.
-static ArrayExpr *interpolate(ArrayProgram *ir, ArrayExpr *low, ArrayExpr *high, ArrayExpr *share) {
-    ArrayExpr *gap = ir_binary(ir, FN_SUBTRACT, high, low);
-    ArrayExpr *from_low = ir_binary(ir, FN_ADD, low, ir_binary(ir, FN_MULTIPLY, gap, share));
-    ArrayExpr *from_high =
-        ir_binary(ir, FN_ADD, high,
-                  ir_binary(ir, FN_MULTIPLY, gap, ir_with_number(ir, FN_SUBTRACT, share, 1)));
-    return ir_where(ir, ir_with_number(ir, FN_AT_LEAST, share, 0.5), from_high, from_low);
+// Interpolates as NumPy does: from the nearer end, so that the result is monotonic in `share`, and
+// with the gap in the type of the ends.
+static ArrayExpr *interpolate(ArrayProgram *ir, ArrayExpr *low, ArrayExpr *high, ArrayExpr *share,
+                              Dtype dtype) {
+    ArrayExpr *gap = ir_cast(ir, ir_binary(ir, FN_SUBTRACT, high, low), dtype);
+    ArrayExpr *is_nearer_high = ir_with_number(ir, FN_AT_LEAST, share, 0.5);
+    ArrayExpr *end = ir_cast(ir, ir_where(ir, is_nearer_high, high, low), dtype);
+    ArrayExpr *from_end =
+        ir_where(ir, is_nearer_high, ir_with_number(ir, FN_SUBTRACT, share, 1), share);
+    return ir_binary(ir, FN_ADD, end,
+                     ir_binary(ir, FN_MULTIPLY, gap, ir_cast(ir, from_end, dtype)));
 }
 
-// The values at fractional ranks, whose axes come first in the result.
-static ArrayExpr *at_fractional_ranks(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ranks) {
-    int last = lines->shape.rank - 1;
-    double highest = (double)lines->shape.axes[last] - 1;
-    ArrayExpr *sorted = ir_move_axis(ir, np_sort_lines(ir, lines, false), last, 0);
-    ArrayExpr *whole = ir_unary(ir, FN_FLOOR, ranks),
-              *share = ir_binary(ir, FN_SUBTRACT, ranks, whole);
-    ArrayExpr *ends[2];
-    for (int i = 0; i < 2; i++) {
-        ArrayExpr *rank = ir_with_number(
-            ir, FN_MAXIMUM, ir_cast(ir, ir_with_number(ir, FN_ADD, whole, i), DTYPE_INT64), 0);
-        ends[i] = ir_cast(ir, ir_take(ir, sorted, 0, ir_with_number(ir, FN_MINIMUM, rank, highest)),
-                          DTYPE_FLOAT64);
-    }
-    for (int axis = 0; axis < last; axis++)
-        share = ir_insert_axis(ir, share, share->shape.rank);
-    return interpolate(ir, ends[0], ends[1], share);
+// Sorts the lines and gives the values at `ranks`, whose axes come first in the result. If the
+// ranks are floats, the values are interpolated in `dtype`.
+static ArrayExpr *sort_and_pick(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ranks, Dtype dtype) {
+    ArrayExpr *sorted = np_sort_lines(ir, lines, false);
+    if (!is_float(ranks->dtype))
+        return at_ranks(ir, sorted, ranks);
+    ArrayExpr *whole = ir_unary(ir, FN_FLOOR, ranks), *below = ir_cast(ir, whole, DTYPE_INT64);
+    ArrayExpr *low = at_ranks(ir, sorted, below);
+    ArrayExpr *high = at_ranks(ir, sorted, ir_with_number(ir, FN_ADD, below, 1));
+    ArrayExpr *share = ir_binary(ir, FN_SUBTRACT, ranks, whole);
+    if (share->shape.rank)
+        share = np_with_trailing_axes(ir, share, low->shape.rank);
+    return interpolate(ir, low, high, share, dtype);
 }
 
-static ArrayExpr *select_each(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ranks) {
-    ArrayExpr *results[MAX_SELECTED_QUANTILES];
+// Like sort_and_pick, but each rank has a sort of its own, which narrows to a selection.
+static ArrayExpr *select_each(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ranks, Dtype dtype) {
+    ArrayExpr *results[MAX_SELECTED_QUANTILES] = {0};
     int count = (int)count_values(ranks);
     for (int i = 0; i < count; i++) {
         ArrayExpr *rank = ir_take(ir, ranks, 0, ir_whole(ir, DTYPE_INT64, i));
-        results[i] = ir_insert_axis(ir, at_fractional_ranks(ir, lines, rank), 0);
+        results[i] = ir_insert_axis(ir, sort_and_pick(ir, lines, rank, dtype), 0);
     }
     return ir_concatenate(ir, results, count, 0);
 }
 
-static void check_shares(const PyBuiltinCall *call, ArrayExpr *shares) {
+// The argument `q`, scaled to run from 0 to 1.
+static ArrayExpr *shares_of(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
-    const char *message = py_format(ir, "The `q` of `%s` must be from 0 to %d.",
-                                    call->builtin->name, call->builtin->variant);
-    ArrayExpr *fits = ir_binary(ir, FN_BIT_AND, ir_with_number(ir, FN_AT_LEAST, shares, 0),
-                                ir_with_number(ir, FN_AT_MOST, shares, 1));
-    ir_check(ir, ir_unary(ir, FN_NOT, fits), message);
+    PyValue q = py_argument(call, "q");
+    int greatest = call->builtin->variant;
+    ArrayExpr *shares =
+        greatest == 1 ? py_to_array(ir, q) : np_binary(ir, FN_DIVIDE, q, py_int(greatest)).array;
+    if (shares->shape.rank > 2)
+        ir_refuse(ir, "`q` must be a number or a list, but has shape %s.",
+                  shape_text(&shares->shape).text);
+    py_require(
+        ir, ir_is_within(ir, shares, 0, 1),
+        py_format(ir, "The `q` of `%s` must be from 0 to %d.", call->builtin->name, greatest));
+    return shares;
+}
+
+// The rank of each quantile among `count` sorted values: an integer, or a float to interpolate at.
+static ArrayExpr *ranks_of(const PyBuiltinCall *call, size_t count) {
+    static const char *const methods[] = {"linear", "midpoint", "lower", "higher", "nearest", NULL};
+    static const MathFunction roundings[] = {
+        [QUANTILE_LOWER] = FN_FLOOR, [QUANTILE_HIGHER] = FN_CEIL, [QUANTILE_NEAREST] = FN_ROUND};
+    ArrayProgram *ir = call->ir;
+    QuantileMethod method = (QuantileMethod)py_choice_argument(call, "method", methods);
+    ArrayExpr *shares = shares_of(call);
+    if (!is_float(shares->dtype))
+        shares = ir_cast(ir, shares, method == QUANTILE_LINEAR ? DTYPE_INT64 : DTYPE_FLOAT64);
+    ArrayExpr *ranks = ir_with_number(ir, FN_MULTIPLY, shares, (double)count - 1);
+    if (method == QUANTILE_LINEAR)
+        return ranks;
+    if (method != QUANTILE_MIDPOINT)
+        return ir_cast(ir, ir_unary(ir, roundings[method], ranks), DTYPE_INT64);
+    ArrayExpr *below = ir_unary(ir, FN_FLOOR, ranks), *above = ir_unary(ir, FN_CEIL, ranks);
+    return ir_with_number(ir, FN_MULTIPLY, ir_binary(ir, FN_ADD, below, above), 0.5);
 }
 
 // The variant is the `q` that stands for the greatest value.
 static PyValue quantile(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     ReductionOperand a = np_reduction_operand(call, "a");
-    PyValue q = py_argument(call, "q");
-    py_to_choice(ir, py_argument(call, "method"), "`method`", (const char *[]){"linear", NULL});
-    if (!a.count || a.array->dtype == DTYPE_BOOL)
+    PyValue values = py_array(ir, a.array);
+    ArrayExpr *ranks = ranks_of(call, a.count);
+    if (!a.count || (a.array->dtype == DTYPE_BOOL && is_float(ranks->dtype)))
         ir_refuse(ir, "`%s` needs at least one number, but is given %s.", call->builtin->name,
-                  py_describe(ir, py_array(ir, a.array)));
-    ArrayExpr *shares =
-        ir_with_number(ir, FN_DIVIDE, py_to_array_of(ir, q, DTYPE_FLOAT64), call->builtin->variant);
-    check_shares(call, shares);
-    ArrayExpr *ranks = ir_with_number(ir, FN_MULTIPLY, shares, (double)a.count - 1),
-              *lines = lines_of(ir, a);
+                  py_describe(ir, values));
+    PyValue share = py_is_number(py_argument(call, "q")) ? py_float(0) : py_array(ir, ranks);
+    Dtype dtype = np_result_type(ir, (PyValue[]){values, share}, 2);
     bool are_few = ranks->shape.rank == 1 && isfinite(ranks->fold_cost) &&
                    count_values(ranks) <= MAX_SELECTED_QUANTILES;
-    ArrayExpr *result = (are_few ? select_each : at_fractional_ranks)(ir, lines, ranks);
-    Dtype dtype = np_result_type(ir, (PyValue[]){py_array(ir, a.array), q}, 2);
-    return finish(call, a, ir_cast(ir, result, is_float(dtype) ? dtype : DTYPE_FLOAT64),
-                  ranks->shape.rank);
+    ArrayExpr *result = (are_few ? select_each : sort_and_pick)(ir, lines_of(ir, a), ranks, dtype);
+    return finish(call, with_nan(ir, a, result), a.axes, ranks->shape.rank);
 }
 
 const PyBuiltin quantile_functions[] = {

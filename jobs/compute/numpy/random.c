@@ -1,4 +1,6 @@
 // `rng`, which has some of the methods of NumPy's Generator.
+#include <float.h>
+
 #include "jobs/compute/numpy/numpy.h"
 #include "kernels/random/node.h"
 
@@ -16,8 +18,8 @@ static ArrayExpr *draw(ArrayProgram *ir, RandomArrayKind kind, Dtype dtype, Shap
                        ArrayExpr *means) {
     static const ArrayOpCallbacks random_op = {add_random, .is_random = true};
     RandomNodeSpec spec = {kind, ir->seed, ir->random_calls++};
-    return ir_op(
-        ir, (ArrayOpCall){&random_op, dtype, shape, &means, means != NULL, &spec, sizeof spec});
+    ArrayOpCall op = {&random_op, dtype, shape, &means, means != NULL, &spec, sizeof spec};
+    return ir_op(ir, op);
 }
 
 // The argument `size`, or else the shape of the distribution's parameters.
@@ -28,7 +30,7 @@ static Shape shape_to_draw(const PyBuiltinCall *call, Shape of_parameters) {
 
 // Without `size`, NumPy gives a single draw as a Python number.
 static PyValue finish(const PyBuiltinCall *call, ArrayExpr *draws) {
-    bool is_number = !draws->shape.rank && !py_is_given(py_argument(call, "size"));
+    bool is_number = !draws->shape.rank && !py_has_argument(call, "size");
     return (is_number ? py_number : py_ndarray)(call->ir, draws);
 }
 
@@ -39,7 +41,7 @@ static ArrayExpr *parameter(const PyBuiltinCall *call, int index, double fallbac
 }
 
 static PyValue standard(const PyBuiltinCall *call) {
-    Dtype dtype = py_to_dtype(call->ir, py_argument(call, "dtype"), DTYPE_FLOAT64);
+    Dtype dtype = py_dtype_argument(call, DTYPE_FLOAT64);
     if (dtype != DTYPE_FLOAT32 && dtype != DTYPE_FLOAT64)
         ir_refuse(call->ir, "`%s` draws only float32 or float64. Convert its result with .astype.",
                   call->builtin->name);
@@ -52,10 +54,14 @@ static ArrayExpr *shifted_and_scaled(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     RandomArrayKind kind = (RandomArrayKind)call->builtin->variant;
     ArrayExpr *shift = parameter(call, 0, 0), *scale = parameter(call, 1, 1);
-    scale = kind == RANDOM_UNIFORM ? ir_binary(ir, FN_SUBTRACT, scale, shift) : scale;
-    ir_check(ir, ir_with_number(ir, FN_LESS, scale, 0),
-             kind == RANDOM_UNIFORM ? "`high` cannot be below `low`."
-                                    : "A standard deviation cannot be negative.");
+    if (kind == RANDOM_UNIFORM) {
+        scale = ir_binary(ir, FN_SUBTRACT, scale, shift);
+        py_require(ir, ir_is_within(ir, scale, 0, DBL_MAX),
+                   "`low` and `high` must be finite, and `high` cannot be below `low`.");
+    } else {
+        py_require(ir, ir_unary(ir, FN_NOT, ir_with_number(ir, FN_LESS, scale, 0)),
+                   "A standard deviation cannot be negative.");
+    }
     Shape shape = shape_to_draw(call, ir_common_shape(ir, shift->shape, scale->shape));
     ArrayExpr *draws = draw(ir, kind, DTYPE_FLOAT64, shape, NULL);
     return ir_binary(ir, FN_ADD, ir_broadcast(ir, shift, shape),
@@ -73,9 +79,8 @@ static PyValue lognormal(const PyBuiltinCall *call) {
 static PyValue poisson(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     ArrayExpr *means = parameter(call, 0, 1);
-    ArrayExpr *fits = ir_binary(ir, FN_BIT_AND, ir_with_number(ir, FN_AT_LEAST, means, 0),
-                                ir_with_number(ir, FN_AT_MOST, means, MAX_POISSON_MEAN));
-    ir_check(ir, ir_unary(ir, FN_NOT, fits), "The `lam` of rng.poisson must be from 0 to 1e15.");
+    py_require(ir, ir_is_within(ir, means, 0, MAX_POISSON_MEAN),
+               "The `lam` of rng.poisson must be from 0 to 1e15.");
     Shape shape = shape_to_draw(call, means->shape);
     return finish(call,
                   draw(ir, RANDOM_POISSON, DTYPE_INT64, shape, ir_broadcast(ir, means, shape)));

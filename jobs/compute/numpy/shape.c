@@ -14,22 +14,40 @@ static PyValue sequence_argument(const PyBuiltinCall *call, const char *name) {
     return given.count == 1 ? given.items[0] : given.count ? given : py_none();
 }
 
-static void check_row_major(const PyBuiltinCall *call) {
-    py_to_choice(call->ir, py_argument(call, "order"), "`order`", (const char *[]){"C", NULL});
+ArrayExpr *np_with_trailing_axes(ArrayProgram *ir, ArrayExpr *array, int rank) {
+    Shape shape = array->shape;
+    while (shape.rank < rank)
+        ir_append_axis(ir, &shape, 1);
+    return ir_reshape(ir, array, shape);
+}
+
+void np_check_memory_order(const PyBuiltinCall *call) {
+    py_choice_argument(call, "order", (const char *[]){"C", "F", "A", "K", NULL});
+}
+
+// Reshapes in the argument `order`. The orders "A" and "K" would depend on how NumPy lays out
+// memory.
+static ArrayExpr *reshape_in_order(const PyBuiltinCall *call, ArrayExpr *array, Shape shape) {
+    ArrayProgram *ir = call->ir;
+    bool is_column_major = py_choice_argument(call, "order", (const char *[]){"C", "F", NULL});
+    if (!is_column_major)
+        return ir_reshape(ir, array, shape);
+    Shape reversed = {0};
+    for (int axis = shape.rank - 1; axis >= 0; axis--)
+        ir_append_axis(ir, &reversed, shape.axes[axis]);
+    return np_reverse_axes(ir, ir_reshape(ir, np_reverse_axes(ir, array), reversed));
 }
 
 static PyValue reshape(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     PyValue lengths = py_one_or_more(ir, sequence_argument(call, "shape"));
-    check_row_major(call);
     Shape shape = {0};
     int open_axis = NO_AXIS;
     for (int i = 0; i < lengths.count; i++) {
-        bool is_open =
-            open_axis == NO_AXIS && py_to_real(ir, lengths.items[i], "The length of an axis") == -1;
-        ir_append_axis(ir, &shape,
-                       is_open ? 1 : py_to_length(ir, lengths.items[i], "The length of an axis"));
+        const char *what = "The length of an axis";
+        bool is_open = open_axis == NO_AXIS && py_to_real(ir, lengths.items[i], what) == -1;
+        ir_append_axis(ir, &shape, is_open ? 1 : py_to_length(ir, lengths.items[i], what));
         open_axis = is_open ? i : open_axis;
     }
     size_t known = shape_count(&shape), count = count_values(array);
@@ -44,13 +62,13 @@ static PyValue reshape(const PyBuiltinCall *call) {
                   "An array of shape %s has %zu values, and so cannot take the shape %s. Write -1 "
                   "for one axis to have it worked out.",
                   shape_text(&array->shape).text, count, shape_text(&shape).text);
-    return view_of_first(call, ir_reshape(ir, array, shape));
+    return view_of_first(call, reshape_in_order(call, array, shape));
 }
 
 // The variant is true for `flatten`, which copies.
 static PyValue ravel(const PyBuiltinCall *call) {
-    check_row_major(call);
-    ArrayExpr *flat = ir_ravel(call->ir, py_array_argument(call, "a"));
+    ArrayExpr *array = py_array_argument(call, "a");
+    ArrayExpr *flat = reshape_in_order(call, array, (Shape){1, {count_values(array)}});
     return call->builtin->variant ? py_array(call->ir, flat) : view_of_first(call, flat);
 }
 
@@ -81,12 +99,12 @@ static PyValue transpose(const PyBuiltinCall *call) {
 static PyValue move_axis(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
-    int from = py_to_axis(ir, call->arguments[1], array->shape.rank),
-        to = py_to_axis(ir, call->arguments[2], array->shape.rank);
+    int from = py_to_axis(ir, call->arguments[1], array->shape.rank);
+    int to = py_to_axis(ir, call->arguments[2], array->shape.rank);
     array = ir_move_axis(ir, array, from, to);
-    return view_of_first(call, call->builtin->variant
-                                   ? ir_move_axis(ir, array, to + (to < from) - (to > from), from)
-                                   : array);
+    if (call->builtin->variant && to != from) // the axis that was at `to` has been pushed aside
+        array = ir_move_axis(ir, array, to < from ? to + 1 : to - 1, from);
+    return view_of_first(call, array);
 }
 
 static PyValue flip(const PyBuiltinCall *call) {
@@ -111,7 +129,7 @@ static PyValue expand_dims(const PyBuiltinCall *call) {
 
 static PyValue squeeze(const PyBuiltinCall *call) {
     ReductionOperand a = np_reduction_operand(call, "a");
-    if (a.count != 1 && py_is_given(py_argument(call, "axis")))
+    if (a.count != 1 && py_has_argument(call, "axis"))
         ir_refuse(call->ir, "Only an axis of length 1 can be squeezed out of the shape %s.",
                   shape_text(&a.array->shape).text);
     Shape shape = {0};
@@ -125,9 +143,11 @@ static PyValue squeeze(const PyBuiltinCall *call) {
 static PyValue astype(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
-    PyValue type = py_argument(call, "dtype");
-    ArrayExpr *converted = ir_cast(
-        ir, array, type.kind == PY_UNBOUND ? array->dtype : py_to_dtype(ir, type, DTYPE_FLOAT64));
+    np_check_memory_order(call);
+    py_choice_argument(call, "casting", (const char *[]){"unsafe", NULL});
+    bool is_none = py_argument(call, "dtype").kind == PY_NONE;
+    ArrayExpr *converted =
+        ir_cast(ir, array, py_dtype_argument(call, is_none ? DTYPE_FLOAT64 : array->dtype));
     if (converted == array && !py_flag_argument(call, "copy", true))
         return call->arguments[0];
     return (call->arguments[0].identity ? py_ndarray : py_array)(ir, converted);
@@ -141,9 +161,28 @@ static PyValue item(const PyBuiltinCall *call) {
 }
 
 static PyValue sort_in_place(const PyBuiltinCall *call) {
-    py_to_integer(call->ir, call->arguments[1].kind == PY_UNBOUND ? py_int(-1) : call->arguments[1],
-                  "An axis");
+    if (py_argument(call, "axis").kind == PY_NONE)
+        ir_refuse(call->ir, "The method `sort` needs one axis. Write np.sort(x, axis=None).");
     return view_of_first(call, np_sort(call).array);
+}
+
+PyValue np_shape_as_tuple(ArrayProgram *ir, const Shape *shape) {
+    PyValue lengths[MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++)
+        lengths[axis] = py_int(shape->axes[axis]);
+    return py_container(ir, PY_TUPLE, lengths, shape->rank);
+}
+
+static PyValue shape_of(const PyBuiltinCall *call) {
+    return np_shape_as_tuple(call->ir, &py_array_argument(call, "a")->shape);
+}
+
+static PyValue rank_of(const PyBuiltinCall *call) {
+    return py_int(py_array_argument(call, "a")->shape.rank);
+}
+
+static PyValue size_of(const PyBuiltinCall *call) {
+    return py_int(np_reduction_operand(call, "a").count);
 }
 
 const PyBuiltin shape_functions[] = {
@@ -155,7 +194,11 @@ const PyBuiltin shape_functions[] = {
     {"flip", "m axis?", flip},
     {"expand_dims", "a axis", expand_dims},
     {"squeeze", "a axis?", squeeze, .is_method = true},
-    {"copy", "a", astype, .is_method = true},
+    {"copy", "a order?", astype, .is_method = true},
+    {"astype", "a dtype * copy?", astype},
+    {"shape", "a", shape_of},
+    {"ndim", "a", rank_of},
+    {"size", "a axis?", size_of},
     {0},
 };
 
@@ -163,7 +206,7 @@ const PyBuiltin array_methods[] = {
     {"reshape", "a *shape order?", reshape, true},
     {"transpose", "a *axes", transpose, true},
     {"flatten", "a order?", ravel, true},
-    {"astype", "a dtype * copy?", astype},
+    {"astype", "a dtype order? casting? * copy?", astype},
     {"item", "a", item},
     {"sort", SORT_PARAMETERS, sort_in_place, .mutates = true},
     {0},

@@ -20,12 +20,13 @@ static void add_sort(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *oper
 // how NumPy's users ask for the greatest values, the op negates as it reads.
 ArrayExpr *np_sort_lines(ArrayProgram *ir, ArrayExpr *array, bool gives_positions) {
     static const ArrayOpCallbacks sort_op = {add_sort, .can_narrow = true};
-    SortAttributes sort = {gives_positions, array->kind == EXPR_APPLY &&
-                                                array->function == FN_NEGATE &&
-                                                is_float(array->dtype)};
-    ArrayExpr *sorted = ir_op(
-        ir, (ArrayOpCall){&sort_op, gives_positions ? DTYPE_INT64 : array->dtype, array->shape,
-                          sort.is_negated ? array->operands : &array, 1, &sort, sizeof sort});
+    bool is_negated =
+        array->kind == EXPR_APPLY && array->function == FN_NEGATE && is_float(array->dtype);
+    SortAttributes sort = {gives_positions, is_negated};
+    ArrayExpr *source = is_negated ? array->operands[0] : array;
+    Dtype dtype = gives_positions ? DTYPE_INT64 : array->dtype;
+    ArrayOpCall op = {&sort_op, dtype, array->shape, &source, 1, &sort, sizeof sort};
+    ArrayExpr *sorted = ir_op(ir, op);
     if (gives_positions)
         sorted->bounds = (IntegerBounds){0, (double)array->shape.axes[array->shape.rank - 1] - 1};
     return sorted;
@@ -35,8 +36,10 @@ ArrayExpr *np_sort_lines(ArrayProgram *ir, ArrayExpr *array, bool gives_position
 PyValue np_sort(const PyBuiltinCall *call) {
     static const char *const kinds[] = {"stable", "quicksort", "mergesort", "heapsort", NULL};
     ArrayProgram *ir = call->ir;
-    if (py_is_given(py_argument(call, "kind")))
-        py_to_choice(ir, py_argument(call, "kind"), "`kind`", kinds);
+    py_choice_argument(call, "kind", kinds);
+    if (!call->builtin->variant && py_argument(call, "axis").kind != PY_NONE &&
+        !py_array_argument(call, "a")->shape.rank)
+        ir_refuse(ir, "`sort` needs an array with at least one axis, but is given a number.");
     int axis;
     ArrayExpr *array = np_array_and_axis(call, py_int(-1), &axis);
     int last = array->shape.rank - 1;

@@ -29,35 +29,44 @@ Dtype promote_types(Dtype a, Dtype b) {
         return dtype_size(low) == 1 ? high : promote_types(low, DTYPE_FLOAT32);
     if (is_float(high))
         return MAX(float_type_for(low), high);
-    if (dtype_kind(high) == 'i')
-        return dtype_kind(low) == 'u' && dtype_size(low) == dtype_size(high)
-                   ? (high == DTYPE_INT64 ? DTYPE_FLOAT64 : high + 2)
-                   : high;
-    return dtype_kind(low) == 'u' ? high : promote_types(high, high + 1);
+    bool holds_low =
+        dtype_kind(high) == 'i' ? dtype_size(low) < dtype_size(high) : dtype_kind(low) == 'u';
+    if (holds_low)
+        return high;
+    size_t size = dtype_size(high); // the result is signed, and twice as wide
+    return size == 8   ? DTYPE_FLOAT64
+           : size == 4 ? DTYPE_INT64
+           : size == 2 ? DTYPE_INT32
+                       : DTYPE_INT16;
 }
 
 static ArrayExpr *convert_computed_number(ArrayProgram *ir, ArrayExpr *number, Dtype dtype) {
     ArrayExpr *converted = ir_cast(ir, number, dtype);
-    if (is_float(dtype) || dtype == DTYPE_BOOL || number->dtype != DTYPE_INT64 ||
-        dtype == DTYPE_INT64 ||
-        (dtype_holds(dtype, (Int128)number->bounds.low) &&
-         dtype_holds(dtype, (Int128)number->bounds.high)))
+    if (is_float(dtype) || dtype == DTYPE_BOOL || dtype == number->dtype)
         return converted;
-    ir_check(ir,
-             dtype == DTYPE_UINT64
-                 ? ir_with_number(ir, FN_LESS, number, 0)
-                 : ir_binary(ir, FN_UNEQUAL, ir_cast(ir, converted, DTYPE_INT64), number),
-             py_format(ir, "A Python int does not fit %s. Convert the array with .astype first.",
-                       dtype_names[dtype]));
+    ArrayExpr *fits;
+    if (is_float(number->dtype))
+        fits = ir_binary(ir, FN_EQUAL, ir_cast(ir, converted, DTYPE_FLOAT64),
+                         ir_unary(ir, FN_INT, number));
+    else if (dtype_holds(dtype, (Int128)number->bounds.low) &&
+             dtype_holds(dtype, (Int128)number->bounds.high))
+        return converted;
+    else if (dtype == DTYPE_UINT64)
+        fits = ir_with_number(ir, FN_AT_LEAST, number, 0);
+    else
+        fits = ir_binary(ir, FN_EQUAL, ir_cast(ir, converted, DTYPE_INT64), number);
+    py_require(ir, fits,
+               py_format(ir,
+                         "A Python number does not fit %s. Convert the array with .astype first.",
+                         dtype_names[dtype]));
     return converted;
 }
 
 static ElementValue convert_known_number(ArrayProgram *ir, PyValue value, Dtype dtype) {
     bool is_real = value.kind == PY_FLOAT;
-    bool fits = is_real ? is_float(dtype) ||
-                              (fabs(value.real) < 0x1p64 && dtype_holds(dtype, (Int128)value.real))
+    bool fits = is_real ? fabs(value.real) < 0x1p64 && dtype_holds(dtype, (Int128)value.real)
                         : dtype_holds(dtype, value.whole);
-    if (!fits && dtype != DTYPE_BOOL)
+    if (!fits && !is_float(dtype) && dtype != DTYPE_BOOL)
         ir_refuse(
             ir, "The number %.17g does not fit %s. Convert the array first, as in x.astype(np.%s).",
             is_real ? value.real : (double)value.whole, dtype_names[dtype],

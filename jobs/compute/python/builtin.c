@@ -14,8 +14,10 @@ static int read_parameters(const PyBuiltin *builtin, BuiltinParameter *parameter
     bool is_after_star = false;
     for (StringView rest = text_of(builtin->parameters); rest.size;) {
         StringView word = text_split(&rest, text_of(" "));
-        BuiltinParameter parameter = {word, word.data[word.size - 1] == '?', *word.data == '-',
-                                      *word.data == '*', is_after_star};
+        BuiltinParameter parameter = {.is_optional = word.data[word.size - 1] == '?',
+                                      .is_unsupported = *word.data == '-',
+                                      .takes_rest = *word.data == '*',
+                                      .must_be_named = is_after_star};
         is_after_star |= parameter.takes_rest;
         parameter.name = text_after(word, parameter.is_unsupported || parameter.takes_rest);
         parameter.name.size -= parameter.is_optional;
@@ -98,6 +100,10 @@ PyValue py_argument(const PyBuiltinCall *call, const char *name) {
     return index < count ? call->arguments[index] : (PyValue){PY_UNBOUND};
 }
 
+bool py_has_argument(const PyBuiltinCall *call, const char *name) {
+    return py_is_given(py_argument(call, name));
+}
+
 static const char *quoted(const PyBuiltinCall *call, const char *name) {
     return py_format(call->ir, "`%s`", name);
 }
@@ -118,4 +124,18 @@ double py_real_argument(const PyBuiltinCall *call, const char *name, double fall
 
 bool py_flag_argument(const PyBuiltinCall *call, const char *name, bool fallback) {
     return py_real_argument(call, name, fallback) != 0;
+}
+
+size_t py_length_argument(const PyBuiltinCall *call, const char *name, size_t fallback) {
+    PyValue value = py_argument(call, name);
+    return py_is_given(value) ? py_to_length(call->ir, value, quoted(call, name)) : fallback;
+}
+
+Dtype py_dtype_argument(const PyBuiltinCall *call, Dtype fallback) {
+    return py_to_dtype(call->ir, py_argument(call, "dtype"), fallback);
+}
+
+int py_choice_argument(const PyBuiltinCall *call, const char *name, const char *const *choices) {
+    PyValue value = py_argument(call, name);
+    return py_is_given(value) ? py_to_choice(call->ir, value, quoted(call, name), choices) : 0;
 }

@@ -78,16 +78,18 @@ unsigned py_to_axes(ArrayProgram *ir, PyValue value, int rank) {
     return axes;
 }
 
-// Knows NumPy's names such as "float32", its codes such as "f4", and "int", "float" and "bool".
+// Knows NumPy's names such as "float32", its codes such as "f4" and "<f4", and "int" and "float".
 static Dtype dtype_from_text(StringView text) {
+    if (text_is(text, "int"))
+        return DTYPE_INT64;
+    if (text_is(text, "float"))
+        return DTYPE_FLOAT64;
     for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-        char code[] = {dtype_kind(dtype), (char)('0' + dtype_size(dtype)), 0};
-        if (text_is(text, dtype_names[dtype]) || text_is(text, code))
+        char code[] = {'<', dtype_kind(dtype), (char)('0' + dtype_size(dtype)), 0};
+        if (text_is(text, dtype_names[dtype]) || text_is(text, code) || text_is(text, code + 1))
             return dtype;
     }
-    return text_is(text, "int")     ? DTYPE_INT64
-           : text_is(text, "float") ? DTYPE_FLOAT64
-                                    : DTYPE_COUNT;
+    return DTYPE_COUNT;
 }
 
 Dtype py_named_dtype(PyValue value) {
@@ -116,11 +118,17 @@ int py_to_choice(ArrayProgram *ir, PyValue value, const char *what, const char *
     for (int i = 0; choices[i]; i++)
         if (value.kind == PY_STRING && text_is(value.text, choices[i]))
             return i;
-    for (int i = 0; choices[i]; i++)
-        list = py_format(ir, "%s%s\"%s\"", list,
-                         !i               ? ""
-                         : choices[i + 1] ? ", "
-                                          : " or ",
-                         choices[i]);
+    for (int i = 0; choices[i]; i++) {
+        const char *separator = choices[i + 1] ? ", " : " or ";
+        list = py_format(ir, "%s%s\"%s\"", list, i ? separator : "", choices[i]);
+    }
     ir_refuse(ir, "%s must be %s.", what, list);
+}
+
+void py_require(ArrayProgram *ir, ArrayExpr *is_valid, const char *message) {
+    ArrayExpr *is_invalid = ir_unary(ir, FN_NOT, is_valid);
+    ArrayExpr *has_failed = ir_reduce(ir, REDUCE_MAX, is_invalid, all_axes(is_valid->shape.rank));
+    if (has_failed->kind == EXPR_NUMBER && has_failed->number.whole)
+        ir_refuse(ir, "%s", message);
+    ir_check(ir, has_failed, message);
 }

@@ -15,13 +15,16 @@ static bool is_bitwise(MathFunction function) {
     return function >= FN_BIT_AND && function <= FN_BIT_XOR;
 }
 
+static bool is_division(MathFunction function) {
+    return function >= FN_DIVIDE && function <= FN_MODULO;
+}
+
 static double real_of(PyValue value) {
     return value.kind == PY_FLOAT ? value.real : (double)value.whole;
 }
 
 static PyValue apply_to_known_floats(ArrayProgram *ir, MathFunction function, double a, double b) {
-    bool divides = function >= FN_DIVIDE && function <= FN_MODULO;
-    if ((divides && b == 0) || (function == FN_POWER && a == 0 && b < 0))
+    if ((is_division(function) && b == 0) || (function == FN_POWER && a == 0 && b < 0))
         ir_refuse(ir, "This divides a Python number by zero. Write np.inf for infinity.");
     double result = function == FN_POWER ? pow(a, b) : function_value(function, a, b, 0);
     if (function == FN_POWER && isfinite(a) && isfinite(b) && !isfinite(result))
@@ -30,6 +33,10 @@ static PyValue apply_to_known_floats(ArrayProgram *ir, MathFunction function, do
 }
 
 static PyValue apply_to_known(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+    if (is_comparison(function)) { // Python compares an int with a float without rounding the int
+        a = py_whole_float_to_int(a);
+        b = py_whole_float_to_int(b);
+    }
     bool divides_by_zero = (function == FN_FLOOR_DIVIDE || function == FN_MODULO) && !b.whole;
     if (is_python_float(a) || is_python_float(b) || function == FN_DIVIDE || divides_by_zero ||
         (function == FN_POWER && b.whole < 0))
@@ -70,8 +77,6 @@ static void check_overflow(ArrayProgram *ir, MathFunction function, ArrayExpr *a
 
 static void check_computed_integers(ArrayProgram *ir, MathFunction function, ArrayExpr *a,
                                     ArrayExpr *b) {
-    if ((function == FN_FLOOR_DIVIDE || function == FN_MODULO) && b->bounds.low <= 0)
-        ir_check(ir, ir_with_number(ir, FN_EQUAL, b, 0), "A Python int was divided by zero.");
     if ((function == FN_POWER || function >= FN_SHIFT_LEFT) && b->bounds.low < 0) {
         ir_check(ir, ir_with_number(ir, FN_LESS, b, 0),
                  "A computed exponent or shift of an int is negative. For a power, make the base a "
@@ -79,6 +84,23 @@ static void check_computed_integers(ArrayProgram *ir, MathFunction function, Arr
         ir->risks_overflow = true;
     }
     check_overflow(ir, function, a, b);
+}
+
+static void check_divisor(ArrayProgram *ir, PyValue divisor) {
+    if (divisor.kind == PY_COMPUTED_NUMBER ? divisor.array->bounds.low > 0 : real_of(divisor) != 0)
+        return;
+    ir_check(ir, ir_with_number(ir, FN_EQUAL, py_to_array(ir, divisor), 0),
+             "A Python number was divided by zero.");
+}
+
+// Python raises an exception, or gives a complex number, where C's pow gives infinity or NaN.
+static void check_float_power(ArrayProgram *ir, ArrayExpr *base, ArrayExpr *exponent,
+                              ArrayExpr *power) {
+    ArrayExpr *are_finite = ir_binary(ir, FN_BIT_AND, ir_unary(ir, FN_IS_FINITE, base),
+                                      ir_unary(ir, FN_IS_FINITE, exponent));
+    ArrayExpr *is_lost = ir_unary(ir, FN_NOT, ir_unary(ir, FN_IS_FINITE, power));
+    ir_check(ir, ir_binary(ir, FN_BIT_AND, are_finite, is_lost),
+             "A power of Python floats is complex or infinite. np.power gives NaN or infinity.");
 }
 
 static PyValue apply_to_computed(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
@@ -89,9 +111,14 @@ static PyValue apply_to_computed(ArrayProgram *ir, MathFunction function, PyValu
                   : are_bools && is_bitwise(function) ? DTYPE_BOOL
                                                       : DTYPE_INT64;
     ArrayExpr *left = py_to_array_of(ir, a, dtype), *right = py_to_array_of(ir, b, dtype);
+    if (is_division(function))
+        check_divisor(ir, b);
     if (dtype == DTYPE_INT64)
         check_computed_integers(ir, function, left, right);
-    return py_number(ir, ir_binary(ir, function, left, right));
+    ArrayExpr *result = ir_binary(ir, function, left, right);
+    if (gives_float && function == FN_POWER)
+        check_float_power(ir, left, right, result);
+    return py_number(ir, result);
 }
 
 PyValue py_number_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {

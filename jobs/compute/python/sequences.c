@@ -121,15 +121,17 @@ ArrayExpr *py_to_index(ArrayProgram *ir, PyValue value, size_t length) {
                   py_describe(ir, value));
     IntegerBounds bounds = given->bounds;
     bool fits = bounds.low >= -(double)length && bounds.high < (double)length;
-    if (!length || (!fits && index->kind == EXPR_NUMBER))
-        ir_refuse(ir, "The index %.0f is out of range for an axis of length %zu.", bounds.high,
-                  length);
+    bool is_written_out =
+        index->kind == EXPR_NUMBER || (value.kind != PY_ARRAY && given->kind == EXPR_CONSTANT);
+    if (!fits && is_written_out)
+        ir_refuse(ir, "The index %.0f is out of range for an axis of length %zu.",
+                  bounds.high >= (double)length ? bounds.high : bounds.low, length);
+    if (!length)
+        ir_refuse(ir, "Every index is out of range for an axis of length 0.");
     if (!fits)
         check_index_at_run_time(ir, index, dtype_kind(given->dtype) == 'i', length);
     if (bounds.low < 0)
         index = ir_where(ir, ir_with_number(ir, FN_LESS, index, 0),
                          ir_with_number(ir, FN_ADD, index, (double)length), index);
-    return fits ? index
-                : ir_with_number(ir, FN_MINIMUM, ir_with_number(ir, FN_MAXIMUM, index, 0),
-                                 (double)length - 1);
+    return fits ? index : ir_clamp(ir, index, 0, (double)length - 1);
 }

@@ -215,6 +215,10 @@ Dtype py_to_dtype(ArrayProgram *ir, PyValue value, Dtype fallback);
 // The position of a string in `choices`, which ends with NULL; 0 if the value was left out.
 int py_to_choice(ArrayProgram *ir, PyValue value, const char *what, const char *const *choices);
 
+// Refuses the formula if a value of `is_valid` is known to be false, and otherwise has the job
+// check them all. `message` must last as long as the workspace.
+void py_require(ArrayProgram *ir, ArrayExpr *is_valid, const char *message);
+
 // Built-in functions (builtin.c)
 
 enum { MAX_BUILTIN_PARAMETERS = 12 };
@@ -258,8 +262,15 @@ PyValue py_call_builtin(ArrayProgram *ir, const PyBuiltin *builtin, PyCallArgume
 // The argument for one of the function's parameters, or PY_UNBOUND if it was left out.
 PyValue py_argument(const PyBuiltinCall *call, const char *name);
 
+// Whether an argument was given, and is not None.
+bool py_has_argument(const PyBuiltinCall *call, const char *name);
+
 // These convert an argument, and give `fallback` if it is None or was left out.
 ArrayExpr *py_array_argument(const PyBuiltinCall *call, const char *name);
 int64_t py_integer_argument(const PyBuiltinCall *call, const char *name, int64_t fallback);
 double py_real_argument(const PyBuiltinCall *call, const char *name, double fallback);
 bool py_flag_argument(const PyBuiltinCall *call, const char *name, bool fallback);
+size_t py_length_argument(const PyBuiltinCall *call, const char *name, size_t fallback);
+Dtype py_dtype_argument(const PyBuiltinCall *call, Dtype fallback); // the argument `dtype`
+// The position of a string argument in `choices`, which ends with NULL; 0 if none was given.
+int py_choice_argument(const PyBuiltinCall *call, const char *name, const char *const *choices);
