@@ -156,7 +156,9 @@ class Program:
         head = self.expand(
             "for I in range(5):", "for I in range(6):", "for I in range(<small>):",
             "for I in range(9, 0, -2):", "for I in range(<scalar> % 5):", "for I in (3, 1):",
-            "for I, row in enumerate(m * 2):", "I = 0\nwhile I < 5:\n    I += 1",
+            "for I, row in enumerate(m * 2):",
+            *["for I, t in enumerate(d):", "for I, row in enumerate(w):"] * self.shares,
+            "I = 0\nwhile I < 5:\n    I += 1",
             "I = 0\nwhile I < 5 and <test>:\n    I += 1",
             "I = 0\nwhile (<fresh>)[0] % 5 and I < 5:\n    I += 1",
             "I = 0\nwhile True:\n    I += 1\n    if I > s % 6: break",

@@ -274,6 +274,14 @@ def test_loops_and_branches_on_each_back_end(kiln, formula):
         x[i % 2] += 3
     x - y
 
+    # A loop changes what it goes through.
+    layers = [x, y]
+    for i, layer in enumerate(layers):
+        layers[i - 1] = layer * 2
+    for i, (a, b) in enumerate(zip(v, y)):
+        v[(i + 1) % 6] = a + b
+    layers[0] + layers[1] + v
+
     # An array is read while it is written.
     x[1:] += x[:-1]
     m += m.T
@@ -373,6 +381,7 @@ def test_changing_a_shared_array_is_refused(front, formula):
         ("g = reversed([1, 2])\nsum(g) + sum(g)", 1, "only once"),
         ("def f():\n    x[0] = 0\nif f() or y[0]:\n    pass\nx", 3, "test changes"),
         ("t = (x, y)\nt[0] += 1\nt[0]", 2, "tuple"),
+        ("a = [1]\nfor k in a:\n    a.append(k)\nx", 2, "changes the length"),
         ("while True:\n    x += 1\nx", 1, "never ends"),
         ("def f(k):\n    return f(k + 1)\nf(x)", 2, "too deeply"),
         ("t = ()\nfor i in range(30):\n    t = (t, t)\nx", 3, "too large"),

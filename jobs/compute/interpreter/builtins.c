@@ -178,6 +178,11 @@ bool py_consumes_iterator(PyValue function) {
     return builtin->call == sum || builtin->call == extreme || builtin->call == collect;
 }
 
+bool py_zips(PyValue function) {
+    return function.kind == PY_BUILTIN &&
+           (function.builtin->call == zip || function.builtin->call == enumerate);
+}
+
 void py_refuse_kept_iterator(ArrayProgram *ir) {
     ir_refuse(ir, "An iterator can be read only once, so it cannot have a name. Write list(...) "
                   "around it.");

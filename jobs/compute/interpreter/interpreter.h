@@ -98,6 +98,8 @@ void py_leave_scope(PyInterpreter *py, InterpreterPlace caller);
 // Gives the present scope a variable with no value for each name that a statement or a clause
 // assigns to. As in Python, such a name hides any outer name throughout the scope.
 void py_declare_names(PyInterpreter *py, const AstNode *node);
+// Whether the present scope itself has a variable of that name.
+bool py_is_declared(PyInterpreter *py, StringView name);
 
 void py_bind(PyInterpreter *py, StringView name, PyValue value);
 void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value);
@@ -148,6 +150,8 @@ PyValue py_import(ArrayProgram *ir, const AstNode *import);
 extern const PyBuiltin python_functions[], list_methods[];
 // Whether a function reads all of an iterator at once, so that a list can stand in for a generator.
 bool py_consumes_iterator(PyValue function);
+// Whether a function is zip or enumerate.
+bool py_zips(PyValue function);
 noreturn void py_refuse_kept_iterator(ArrayProgram *ir);
 
 // Operators on any values (operators.c)

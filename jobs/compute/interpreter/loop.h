@@ -8,6 +8,8 @@
 typedef struct {
     const AstNode *node;
     PyValue sequence, length; // what a `for` loop goes through; PY_UNBOUND for a `while` loop
+    // Each iteration evaluates the sequence anew, so the body may change the sequence's items.
+    bool rereads_sequence;
     ControlFlowJoin exit;
     size_t iteration; // how many iterations have been unrolled
     int failed_rolls; // how many attempts to roll the loop have failed

@@ -44,11 +44,25 @@ void loop_branch(PyInterpreter *py, const InterpretedLoop *loop, PyValue positio
         py_branch_on(py, py_number_binary(py->ir, FN_LESS, position, loop->length), when, label);
 }
 
+// What a `for` loop goes through, as its body has left it.
+static PyValue present_sequence(PyInterpreter *py, const InterpretedLoop *loop) {
+    if (!loop->rereads_sequence)
+        return loop->sequence;
+    size_t held_count = py->at.held_count;
+    PyValue sequence = py_evaluate(py, loop->node->children[1]);
+    py->at.held_count = held_count;
+    if (!py_identical(py->ir, py_length(py->ir, sequence), loop->length))
+        ir_refuse(py->ir, "This loop changes the length of the list that it goes through. Go "
+                          "through a copy, made with list(...).");
+    return sequence;
+}
+
 void loop_run_body(PyInterpreter *py, InterpretedLoop *loop, PyValue position) {
     InterpreterPlace outside = py->at;
     ControlFlowJoin end = join_open(py);
     if (loop->node->kind == AST_FOR)
-        py_assign(py, loop->node->children[0], py_item(py->ir, loop->sequence, position));
+        py_assign(py, loop->node->children[0],
+                  py_item(py->ir, present_sequence(py, loop), position));
     py->at.break_to = &loop->exit;
     py->at.continue_to = &end;
     py_run(py, last_child(loop->node));
@@ -56,6 +70,8 @@ void loop_run_body(PyInterpreter *py, InterpretedLoop *loop, PyValue position) {
     py->at.break_to = outside.break_to;
     py->at.continue_to = outside.continue_to;
     py->ir->workspace->location = loop->node->location;
+    if (py->at.is_reachable)
+        present_sequence(py, loop); // checks the length after the last iteration too
 }
 
 // Interprets the loop's next test and iteration. Returns whether the test is known to be true.
@@ -112,11 +128,38 @@ static void run_iterations(PyInterpreter *py, InterpretedLoop *loop) {
     }
 }
 
+// Whether an expression only reads names that the present scope lacks, and perhaps zips them.
+static bool only_reads_outer_names(PyInterpreter *py, const AstNode *node) {
+    if (node->kind == AST_NAME)
+        return !py_is_declared(py, node->name);
+    if (node->kind != AST_CALL_OF || node->children[0]->kind != AST_NAME)
+        return false;
+    for (int i = 0; i < node->count; i++)
+        if (!only_reads_outer_names(py, node->children[i]))
+            return false;
+    return py_zips(py_read(py, node->children[0]->name));
+}
+
+// Whether a `for` loop's sequence is the same object whenever it is evaluated during the loop.
+static bool can_reread_sequence(PyInterpreter *py, const InterpretedLoop *loop) {
+    InterpreterPlace outside = py->at;
+    py_enter_scope(py, outside.scope);
+    py_declare_names(py, loop->node);
+    bool can_reread =
+        loop->length.kind == PY_INT && only_reads_outer_names(py, loop->node->children[1]);
+    py_leave_scope(py, outside);
+    return can_reread;
+}
+
 void py_run_loop(PyInterpreter *py, const AstNode *node) {
     InterpretedLoop loop = {node};
     if (node->kind == AST_FOR) {
+        size_t held_count = py->at.held_count;
         loop.sequence = py_evaluate(py, node->children[1]);
         loop.length = py_length(py->ir, loop.sequence);
+        loop.rereads_sequence = can_reread_sequence(py, &loop);
+        if (loop.rereads_sequence)
+            py->at.held_count = held_count;
     }
     loop.exit = join_open(py);
     run_iterations(py, &loop);

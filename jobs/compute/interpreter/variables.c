@@ -95,6 +95,10 @@ void py_declare_names(PyInterpreter *py, const AstNode *node) {
     }
 }
 
+bool py_is_declared(PyInterpreter *py, StringView name) {
+    return find_in(py, py->at.scope, name) != NULL;
+}
+
 void py_set_variable(PyInterpreter *py, PyVariable *variable, PyValue value) {
     if (py->log_length == py->log_capacity)
         (void)APPEND(py->ir->workspace, py->log, py->log_capacity);
