@@ -4,9 +4,9 @@
 #include "base/size.h"
 #include "graph/progress.h"
 
-// A task that has run this long ends after its loop's current iteration, in case the loop's nodes
-// cost more than their prices say.
-#define MAX_SECONDS_IN_LOOPS 0.01
+// A task that has run this long ends after its current step, in case its nodes cost more than their
+// prices say.
+#define MAX_TASK_SECONDS 0.01
 
 // Allows for the rounding of costs that add up to exactly TASK_BUDGET.
 #define BUDGET_TOLERANCE 1e-9
@@ -16,8 +16,7 @@ typedef struct {
     const ComputeGraph *graph;
     const GraphExecutorCallbacks *callbacks;
     GraphCursor *cursor;
-    double spent;    // the cost of the task's steps so far
-    double deadline; // when the task must leave its loops; 0 if the graph has no loops
+    double spent; // the cost of the task's steps so far
     bool must_yield;
 } RunningTask;
 
@@ -112,7 +111,6 @@ static bool end_iteration(RunningTask *task, const GraphNode *node, Error *error
         return true;
     }
     move_to(task, loop->body);
-    task->must_yield = clock_seconds() > task->deadline;
     return true;
 }
 
@@ -142,11 +140,12 @@ bool graph_run_task(const ComputeGraph *graph, const WorkerTask *task,
     RunningTask running = {graph, callbacks, graph_cursor(graph)};
     if (task->first)
         *running.cursor = (GraphCursor){0};
-    if (graph->loop_count)
-        running.deadline = clock_seconds() + MAX_SECONDS_IN_LOOPS;
-    while (running.cursor->node < graph->node_bytes && !running.must_yield)
+    double deadline = clock_seconds() + MAX_TASK_SECONDS;
+    while (running.cursor->node < graph->node_bytes && !running.must_yield) {
         if (!step(&running, error))
             return false;
+        running.must_yield |= running.spent > 0 && clock_seconds() > deadline;
+    }
     report->is_finished = running.cursor->node == graph->node_bytes;
     report->progress = report->is_finished ? 1 : graph_progress(graph, callbacks->backend);
     report->cost_spent = running.spent;

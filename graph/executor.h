@@ -2,7 +2,7 @@
 //
 // The executor moves the graph's cursor from node to node, follows jumps and loops, and has the
 // back end run each op. A task ends when the next step would take its cost past TASK_BUDGET, or
-// when a loop has kept it for some milliseconds. Where a task ends never changes a result, since
+// when it has run for some milliseconds. Where a task ends never changes a result, since
 // every op is called with the same slices in the same order.
 #pragma once
 

@@ -85,6 +85,14 @@ static size_t bytes_of_a_step(const FusedNodeSpec *spec, const FusedStrides *str
     return bytes;
 }
 
+// Whether a reduction has very many long rows, as only broadcasting can give. Taken side by side,
+// even a few of those rows would be too much work for one slice, and there is no room for the
+// partial results of all of them.
+static bool must_take_rows_singly(const FusedPlan *plan) {
+    return plan->kept_count > 1 << 12 && plan->reduced_count > 1 << 14 &&
+           size_multiply(plan->kept_count, plan->reduced_count) > (size_t)1 << 36;
+}
+
 void plan_axes(const FusedNodeSpec *spec, FusedPlan *plan, FusedStrides *strides) {
     int rank = spec->shape.rank, kept_rank = rank - spec->reduced_rank;
     memset(strides, 0, (size_t)(spec->input_count + 1) * sizeof *strides);
@@ -95,7 +103,7 @@ void plan_axes(const FusedNodeSpec *spec, FusedPlan *plan, FusedStrides *strides
         return;
     plan->reduced_count =
         append_axes(spec, kept_rank, rank, !finds_position(spec->reduction), plan, strides);
-    plan->is_columnwise =
-        plan->kept_count > 1 && bytes_of_a_step(spec, strides, plan->kept_rank - 1) <
-                                    bytes_of_a_step(spec, strides, plan->rank - 1);
+    plan->is_columnwise = plan->kept_count > 1 && !must_take_rows_singly(plan) &&
+                          bytes_of_a_step(spec, strides, plan->kept_rank - 1) <
+                              bytes_of_a_step(spec, strides, plan->rank - 1);
 }

@@ -151,6 +151,21 @@ def test_a_function_gives_what_it_gives_locally(client, function, args, kwargs):
     assert_same(client.function(function)(*args, **kwargs), function(*args, **kwargs))
 
 
+def halved(x, times=0):
+    if len(x) < 2:
+        return x, times
+    shorter, times = halved(x[::2], times + 1)
+    return shorter, times
+
+
+def test_a_function_may_call_itself(client):
+    def caller(x):
+        return halved(x)[1]
+
+    assert client.function(halved)(np.arange(100))[1] == 7
+    assert client.function(caller)(np.arange(100)) == 7
+
+
 def test_closures_are_read_at_each_call(client):
     def adder(amount):
         def add(x):

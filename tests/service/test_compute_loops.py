@@ -47,3 +47,8 @@ def test_a_loop_starts_over_when_its_worker_dies(backend):
 def test_a_loop_that_never_ends_meets_the_limit_on_iterations(front):
     request = {"formula": "y = x[0]\nwhile y > 0:\n    y = y + 1\ny", "x": [1.0]}
     front.post("compute", request).problem(422, "value_error", line=2, limit=10**7)
+
+
+def test_a_reduction_of_many_long_rows_gives_way(kiln):
+    formula = "a, b = np.arange(3e6), np.arange(2.0**20)\nnp.sin(a[:, None] * b).sum(axis=0)"
+    check_progress_and_cancel(kiln, kiln.submit("compute", {"formula": formula}))

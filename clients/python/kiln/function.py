@@ -86,7 +86,8 @@ class CallFormula:
         self.values: dict[str, Any] = {}  # what each of the formula's top-level names stands for
         position = read_source(function.__code__).position
         given = inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs).arguments
-        name = self.new_name(function.__code__.co_name, function)
+        # This definition returns tuples as dicts, so a recursive call gets a second, plain one.
+        name = self.new_name(function.__code__.co_name, object())
         self.define(name, function, gives_outputs=True)
         texts = [f"{key}={self.expression(key, value, position)}" for key, value in given.items()]
         self.statements.append(Statement(f"{name}({', '.join(texts)})", position))

@@ -168,7 +168,8 @@ class FunctionSource:
             ) from None
         self.position = Position(code.co_filename, first_line)
         self.tree = self.parse("".join(lines), code)
-        self.local_names = frozenset(names_bound_by(ast.walk(self.tree)))
+        inside = (node for node in ast.walk(self.tree) if node is not self.tree)
+        self.local_names = frozenset(names_bound_by(inside))
         self.free_names: dict[DottedName, Position] = {}  # each name, and where it is first used
         FreeNameReplacer(self.note_free_name).visit(self.tree)
         self.returns_tuple = any(True for _ in tuple_returns(self.tree))

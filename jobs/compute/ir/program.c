@@ -1,8 +1,9 @@
 // The list of statements of an array program, and the lifting of expressions out of loops.
 #include "jobs/compute/ir/schedule.h"
 
-// The most values in one array. The limit keeps every position and stride far inside 64 bits.
-#define MAX_ARRAY_VALUES ((size_t)1 << 48)
+// The most values in one array, even one that is never stored. The limit keeps every position far
+// inside 64 bits, and the work of a reduction's slice within seconds.
+#define MAX_ARRAY_VALUES ((size_t)1 << 44)
 
 // An array with more values is not lifted out of a branch, which may never run. Lifted, it would
 // take time, and keep its memory for the whole loop.
