@@ -220,6 +220,17 @@ def test_loops_and_branches_on_each_back_end(kiln, formula):
     shift = y
     double(x) + triple(x, more=n)
 
+    # A loop calls a function that defines another.
+    def advance(a):
+        def slope(b):
+            return b % 5
+        new = a + slope(a)
+        return new
+    for i in range(6000):
+        x = advance(x)
+        x[0] += i
+    x
+
     # Recursion
     def power(a, k):
         return a if k == 1 else a @ power(a, k - 1)

@@ -151,7 +151,7 @@ static bool carry_names_back(LoopRollingState *state, IrStatement *moves) {
 // Adds the moves that end an iteration. Returns false if the body must be interpreted again,
 // because a name does not keep its type, or because more objects share memory than it took for
 // granted.
-static bool move_ending_values(LoopRollingState *state, IrStatement *moves) {
+static bool move_ending_values(LoopRollingState *state, IrStatement *moves, ChangeLogMark start) {
     state->objects = (ObjectSuccessions){0};
     if (!carry_names_back(state, moves))
         return false;
@@ -159,6 +159,7 @@ static bool move_ending_values(LoopRollingState *state, IrStatement *moves) {
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++)
         if (name->conflict.kind == PY_UNUSABLE && state->is_entered)
             name->at_start = carry(state, name, name->variable->value, moves);
+    py_undo(state->py, start); // what the iteration's own calls hold ends with the iteration
     unbind_carried_names(state);
     if (py_pass_on_aliases(state->py, to_next_iteration))
         return false;
@@ -225,10 +226,9 @@ static bool roll_once(LoopRollingState *state) {
     ArrayExpr *next = ir_with_number(ir, FN_ADD, counter.array, 1);
     IrStatement *back = ir_add_moves(ir);
     ir_move(ir, back, counter.array, next);
-    if (!carries_all_changes(state, start) || !move_ending_values(state, back))
+    if (!carries_all_changes(state, start) || !move_ending_values(state, back, start))
         return false;
     ir_end_loop(ir, back, done);
-    py_undo(py, start);
     bind_carried_names(state);
     py->at.iterations = outer_iterations;
     py->at.is_reachable = count != UNCOUNTED_LOOP;
