@@ -117,11 +117,12 @@ class Program:
         return f"{', '.join(names)} = {', '.join(values)}"
 
     def simple_statement(self):
+        """No row is assigned a bare view, as NumPy may overwrite a column before reading it."""
         return self.expand(
             *["<name> = <vector>"] * 4, "<rotation>", "<rotation>", "<name> += <view>",
             "<name> -= <scalar>", "<name>[<index>] = <scalar>", "<name>[<index>] += <count>",
             "<name>[1:] = <view>[:-1]", "<name>[::2] += <view>[1::2]", "<name>[:] = <view>",
-            "<table>[<index>] = <view>", "<table>[:, <index>] += <fresh>", "m, w = w, m",
+            "<table>[<index>] = <view> + 0", "<table>[:, <index>] += <fresh>", "m, w = w, m",
             "<table>[<index>][<index>] = <scalar>", "w = m.T + w", "m += m.T", "<name>[a > b] = 3",
             "a[<index>], a[<index>] = a[<index>], b[<index>]", "s = <scalar>", "t += <scalar>",
             "s, t = t, <scalar>", "p += 1", "q = (q * 3 + <count>) % 7", "p, q = q, p",

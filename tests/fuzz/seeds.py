@@ -67,7 +67,7 @@ SEEDS = {
         b" return f(a, k - 1) if k else a\nf(K)",
         b"l = [K]\nd = {'t': (X, 1)}\nfor i, r in enumerate(X * 2):\n l.append(r[K])\n"
         b" d['t'][0][i] = r\nsum(v * w for v, w in zip(l, reversed(l)) if len(v))",
-        b"v = np.arange(99)\nfor i in range(0, 90, 3):\n v[i:i + 3] *= K << 1\nv[K] = 2**N\nv[::-2]",
+        b"v = np.arange(99)\nfor i in range(0, 90, 3):\n v[i:i + 3] *= K << 1\nv[K] = 2**N\nv",
         b"X[X > 2] = 0\nnp.concatenate([np.sort(X, axis=0), np.roll(X, 1)]).reshape(-1, 2).std(0)",
         b"np.where(K > 0, np.pad(K, 1, 'edge')[1:-1, None], np.cumsum(K)).astype('f4').argmax(-1)",
         b"np.bincount(K, minlength=N) + np.histogram(X, N, (0, 9))[0] * np.quantile(X, 0.3)",

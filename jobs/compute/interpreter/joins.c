@@ -160,7 +160,7 @@ static VariablesToMerge find_changed_variables(PyInterpreter *py, const PathMerg
         ChangedVariables changes = merge->paths[path]->changes;
         for (int i = 0; i < changes.count; i++) {
             PyVariable *variable = changes.bindings[i].variable;
-            if (variable->visit != visit) {
+            if (!changed.variables || variable->visit != visit) {
                 PyValue *values = NEW(workspace, PyValue, merge->count);
                 for (int other = 0; other < merge->count; other++)
                     values[other] = variable->value;
