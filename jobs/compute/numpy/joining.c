@@ -116,8 +116,8 @@ static PyValue roll(const PyBuiltinCall *call) {
         ArrayExpr *shifted = ir_binary(ir, FN_SUBTRACT, so_far, shift);
         positions[axis] = ir_with_number(ir, FN_MODULO, shifted, (double)length);
     }
-    return py_array(ir,
-                    ir_reshape(ir, np_take_along_each_axis(ir, array, positions), given->shape));
+    array = np_take_along_each_axis(ir, array, positions);
+    return py_ndarray(ir, ir_reshape(ir, array, given->shape));
 }
 
 const PyBuiltin joining_functions[] = {
