@@ -119,7 +119,7 @@ static PyValue meshgrid(const PyBuiltinCall *call) {
     PyValue vectors = call->arguments[0], grids[MAX_RANK];
     bool is_matrix_order = py_choice_argument(call, "indexing", (const char *[]){"xy", "ij", NULL});
     bool swaps = !is_matrix_order && vectors.count > 1;
-    ArrayExpr *flat[MAX_RANK];
+    ArrayExpr *flat[MAX_RANK] = {0};
     Shape shape = {0};
     for (int axis = 0; axis < vectors.count; axis++) {
         ArrayExpr *vector =

@@ -154,7 +154,9 @@ PyValue np_get_item(ArrayProgram *ir, PyValue array, PyValue key) {
     ParsedArrayIndex index = parse_index(ir, &array.array->shape, key);
     ArrayExpr *selected = select_by(ir, &index, array.array);
     bool is_view = !index.array_count && (selected->shape.rank || index.has_ellipsis);
-    return is_view ? py_view(ir, array, selected) : py_array(ir, selected);
+    if (!is_view)
+        return py_array(ir, selected);
+    return array.identity ? py_view(ir, array, selected) : py_ndarray(ir, selected);
 }
 
 // NumPy lets the values of an assignment have more axes than their place, if those have length 1.
