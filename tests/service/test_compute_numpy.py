@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from tests.compute import (
+    agrees,
     assert_no_differences,
     assert_same_items,
     differences,
@@ -272,6 +273,26 @@ def test_shapes_and_types_of_random_arrays(front):
     """
     formulas = [f"rng = np.random.default_rng()\nnp.zeros_like({line})" for line in expand(table)]
     assert_no_differences(differences(front, formulas, INPUTS))
+
+
+@pytest.mark.parametrize("code", ["u1", "i1", "u2", "i2", "u4", "i4"])
+def test_integer_division_is_exact(kiln, rng, code):
+    low, high = np.iinfo(code).min, np.iinfo(code).max
+    edges = np.add.outer([low, 0, high // 3, high // 2], np.arange(-64, 64)).ravel()
+    x = np.concatenate([edges, rng.integers(low, high, 200)]).astype(code)
+    agrees(kiln, '{"quotient": x[:, None] // x, "rest": x[:, None] % x}', x=x)
+
+
+def test_indexes_that_are_partly_consecutive(kiln, rng):
+    order = np.arange(1500)
+    order[[70, 71]] = 71, 70
+    formula = """{
+        "swapped": x[:, order], "rows": x[[3, 3, 0]], "columns": x.T[order],
+        "flipped": x[:, ::-1][[1, 2]],
+        "rolled": np.roll(x, (1, 100), (0, 1)), "padded": np.pad(x, 70, "reflect"),
+    }"""
+    for code in "u1", "f2", "f8":
+        agrees(kiln, formula, x=rng.integers(0, 256, (5, 1500)).astype(code), order=order)
 
 
 def test_distributions(kiln):

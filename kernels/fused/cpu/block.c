@@ -2,7 +2,10 @@
 
 #include "base/size.h"
 
-enum { MIN_LINE = 16 }; // a block whose last extent is shorter is copied along its longest axis
+enum {
+    MIN_LINE = 16,   // a block whose last extent is shorter is copied along its longest axis
+    GATHER_RUN = 64, // a gather looks for neighbouring values in runs of this length
+};
 
 FusedBlock block_at(const FusedPlan *plan, const CpuTiling *tiling, size_t tile, size_t step) {
     FusedBlock block = {.count = 1, .kept_count = 1};
@@ -53,14 +56,15 @@ bool block_is_dense(const FusedBlock *block, const FusedStrides *strides) {
 #define SIZE_CASE(Type, statement)                                                                 \
     case sizeof(Type): {                                                                           \
         typedef Type __attribute__((may_alias)) Bits;                                              \
-        Bits *restrict target = to;                                                                \
+        Bits *target = to;                                                                         \
         const Bits *restrict source = from;                                                        \
-        for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)                                           \
-            statement;                                                                             \
+        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) statement;        \
         break;                                                                                     \
     }
 
 VECTORIZED static void fill_line(void *to, const void *from, size_t size, size_t count) {
+    uint64_t value = 0; // a copy that the stores cannot change, so the loop loads it only once
+    from = memcpy(&value, from, size);
     FOR_SIZE(size, target[i] = *source)
 }
 
@@ -72,10 +76,6 @@ void copy_line(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_ste
         fill_line(to, from, size, count);
     else if (to != from || to_step != from_step)
         FOR_SIZE(size, target[i * to_step] = source[i * from_step])
-}
-
-void gather_values(void *to, const void *from, const int64_t *offsets, size_t size, size_t count) {
-    FOR_SIZE(size, target[i] = source[offsets[i]])
 }
 
 // A walk over the lines of a block, which follows them both in a tensor and in the dense layout.
@@ -140,14 +140,56 @@ void block_write(const FusedBlock *block, const FusedStrides *strides, void *fir
     while (next_line(&walk));
 }
 
-void block_offsets(const FusedBlock *block, const FusedStrides *strides, int64_t *offsets) {
-    offsets[0] = block_offset(block, strides);
-    size_t done = 1;
-    for (int i = block->rank - 1; i >= 0; done *= block->extents[i--]) {
-        uint64_t stride = (uint64_t)strides->along[block->axes[i]];
-        for (size_t position = 1; position < block->extents[i]; position++)
-            for (size_t inner = 0; inner < done; inner++)
-                offsets[position * done + inner] =
-                    (int64_t)((uint64_t)offsets[inner] + position * stride);
+// Whether `count` shifts are evenly spaced by `difference`. Most that are not cost one comparison.
+INLINED bool is_progression(const int64_t *shifts, int64_t difference, size_t count) {
+    uint64_t expected = (uint64_t)shifts[0], errors = 0;
+    if ((uint64_t)shifts[count - 1] != expected + (count - 1) * (uint64_t)difference)
+        return false;
+    for (size_t i = 0; i < count; i++, expected += (uint64_t)difference)
+        errors |= (uint64_t)shifts[i] ^ expected;
+    return !errors;
+}
+
+INLINED void gather_values(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step,
+                           const int64_t *shifts, size_t size, size_t count) {
+    FOR_SIZE(size, target[i * to_step] = source[i * from_step + shifts[i * to_step]]);
+}
+
+// Gathers a line that is dense in `to`. Runs of values that are neighbours in the tensor, as after
+// np.roll, np.pad or a choice of rows, are copied at once.
+VECTORIZED static void gather_dense_line(char *to, const char *from, ptrdiff_t from_step,
+                                         const int64_t *shifts, size_t size, size_t length) {
+    for (size_t done = 0; done < length; done += GATHER_RUN) {
+        size_t count = MIN(GATHER_RUN, length - done);
+        const char *run = from + (ptrdiff_t)done * from_step * (ptrdiff_t)size;
+        if (is_progression(shifts + done, 1 - from_step, count))
+            memcpy(to + done * size, run + shifts[done] * (ptrdiff_t)size, count * size);
+        else
+            gather_values(to + done * size, 1, run, from_step, shifts + done, size, count);
     }
+}
+
+void block_gather(const FusedBlock *block, const FusedStrides *strides, const void *first,
+                  const int64_t *shifts, size_t size, void *dense) {
+    BlockLineWalk walk = first_line(block, strides);
+    do {
+        char *to = (char *)dense + walk.dense_offset * (ptrdiff_t)size;
+        const char *from = (const char *)first + walk.tensor_offset * (ptrdiff_t)size;
+        const int64_t *own = shifts + walk.dense_offset;
+        if (walk.dense_step == 1)
+            gather_dense_line(to, from, walk.tensor_step, own, size, walk.length);
+        else
+            gather_values(to, walk.dense_step, from, walk.tensor_step, own, size, walk.length);
+    } while (next_line(&walk));
+}
+
+VECTORIZED void block_offsets(const FusedBlock *block, const FusedStrides *strides,
+                              int64_t *offsets) {
+    BlockLineWalk walk = first_line(block, strides);
+    uint64_t first = (uint64_t)block_offset(block, strides), step = (uint64_t)walk.tensor_step;
+    do {
+        uint64_t offset = first + (uint64_t)walk.tensor_offset;
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)walk.length; i++, offset += step)
+            offsets[walk.dense_offset + i * walk.dense_step] = (int64_t)offset;
+    } while (next_line(&walk));
 }

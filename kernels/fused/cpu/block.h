@@ -30,11 +30,14 @@ void block_read(const FusedBlock *block, const FusedStrides *strides, const void
 void block_write(const FusedBlock *block, const FusedStrides *strides, void *first, size_t size,
                  const void *dense);
 
+// Like block_read, but each value lies further on by its entry of `shifts`, which is dense and
+// counts values. `dense` may be the very same memory as `shifts`.
+void block_gather(const FusedBlock *block, const FusedStrides *strides, const void *first,
+                  const int64_t *shifts, size_t size, void *dense);
+
 // Writes the offset in a tensor of each of the block's positions.
 void block_offsets(const FusedBlock *block, const FusedStrides *strides, int64_t *offsets);
 
 // Copies `count` values of `size` bytes. The steps count values.
 void copy_line(void *to, ptrdiff_t to_step, const void *from, ptrdiff_t from_step, size_t size,
                size_t count);
-
-void gather_values(void *to, const void *from, const int64_t *offsets, size_t size, size_t count);

@@ -28,7 +28,8 @@ static void classify(FusedEvaluator *evaluator, int *last_uses) {
             states[operands[k]].needs_block |= !is_uniform && instruction->opcode != FUSED_LOAD;
             last_uses[operands[k]] = i;
         }
-        bool is_broadcast = instruction->opcode == FUSED_LOAD &&
+        bool is_gather = operands[0] != NO_OPERAND && !states[operands[0]].is_uniform;
+        bool is_broadcast = instruction->opcode == FUSED_LOAD && !is_gather &&
                             count_block_axes(evaluator, instruction->tensor, false);
         states[i] = (FusedInstructionState){.is_uniform = is_uniform,
                                             .keeps_slot = is_uniform || is_broadcast ||
@@ -51,7 +52,7 @@ void fused_evaluator_start(FusedEvaluator *evaluator, const GraphOpInvocation *c
         FusedInstructionState *state = &evaluator->states[i];
         bool reuses = free_count && !state->keeps_slot;
         state->slot = reuses ? free_slots[--free_count] : unused;
-        unused += reuses ? 0 : round_up(tiling->block_items * sizeof(double), 64);
+        unused += reuses ? 0 : round_up(tiling->block_items * tiling->item_bytes, 64);
         const int *operands = fused_instructions(evaluator->plan)[i].operands;
         for (int k = 0; k < 3 && operands[k] != NO_OPERAND; k++) {
             if (last_uses[operands[k]] == i && !evaluator->states[operands[k]].keeps_slot)
@@ -74,15 +75,11 @@ static const void *load(FusedEvaluator *evaluator, int index, const FusedBlock *
     bool is_packed = is_16_bit_float(instruction->dtype);
     void *copy = is_packed ? evaluator->packed : out;
     const void *stored = copy;
+    first += block_offset(block, strides) * (ptrdiff_t)size;
     if (shift && !shift->is_uniform) {
-        int64_t *offsets = evaluator->offsets;
-        block_offsets(block, strides, offsets);
-        apply_loop(FN_ADD, DTYPE_INT64, (const void *[]){offsets, shift->values, offsets}, offsets,
-                   block->count);
-        gather_values(copy, first, offsets, size, block->count);
+        block_gather(block, strides, first, shift->values, size, copy);
     } else {
-        first += (block_offset(block, strides) + (shift ? *(const int64_t *)shift->values : 0)) *
-                 (ptrdiff_t)size;
+        first += shift ? *(const int64_t *)shift->values * (ptrdiff_t)size : 0;
         if (block_is_dense(block, strides)) {
             stored = first;
         } else if (out == state->slot && state->is_filled &&
@@ -203,6 +200,19 @@ void fused_store(FusedEvaluator *evaluator, const FusedBlock *block, const void 
         memmove(target_address(evaluator, block), values, block->count * dtype_size(dtype));
     else
         block_write(block, strides, target_address(evaluator, block), dtype_size(dtype), values);
+}
+
+void fused_evaluate_scalar(const GraphOpInvocation *call) {
+    static const FusedBlock block = {.count = 1, .kept_count = 1};
+    FusedEvaluator evaluator;
+    evaluator.call = call;
+    evaluator.plan = node_attributes(call->node);
+    const void *values = NULL;
+    for (int i = 0; i < evaluator.plan->instruction_count; i++) {
+        values = compute(&evaluator, i, &block, evaluator.slots + i * sizeof(uint64_t));
+        evaluator.states[i] = (FusedInstructionState){values, .is_uniform = true};
+    }
+    fused_store(&evaluator, &block, values);
 }
 
 void fused_evaluate_to_target(FusedEvaluator *evaluator, const FusedBlock *block) {

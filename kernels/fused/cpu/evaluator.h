@@ -27,8 +27,7 @@ typedef struct {
     const CpuTiling *tiling;
     FusedBlock block; // the present block
     FusedInstructionState states[MAX_FUSED_INSTRUCTIONS];
-    _Alignas(64) int64_t offsets[MAX_BLOCK_ITEMS];
-    _Alignas(64) uint16_t packed[MAX_BLOCK_ITEMS]; // the stored bits of 16-bit floats
+    _Alignas(64) uint16_t packed[MAX_BLOCK_BYTES / sizeof(float)]; // the bits of 16-bit floats
     _Alignas(64) char slots[BLOCK_MEMORY_BYTES];
 } FusedEvaluator;
 
@@ -40,6 +39,9 @@ const void *fused_evaluate(FusedEvaluator *evaluator, const FusedBlock *block);
 
 // Runs a program that has no reduction on a block, and writes its results to the node's target.
 void fused_evaluate_to_target(FusedEvaluator *evaluator, const FusedBlock *block);
+
+// Runs a node that has one position and no reduction, as most nodes of a loop over scalars do.
+void fused_evaluate_scalar(const GraphOpInvocation *call);
 
 // Writes values of the target's working_dtype to a block of the node's target.
 void fused_store(FusedEvaluator *evaluator, const FusedBlock *block, const void *values);

@@ -76,6 +76,10 @@ bool fused_on_cpu(const GraphOpInvocation *call, Error *error) {
     const FusedPlan *plan = node_attributes(call->node);
     if (plan->kept_count == 0)
         return true;
+    if (plan->kept_count == 1 && plan->reduction == REDUCE_NONE) {
+        fused_evaluate_scalar(call);
+        return true;
+    }
     CpuTiling tiling = cpu_tiling(plan);
     size_t parts = size_multiply(tiling.tiles, tiling.parts);
     size_t first = start_of_part(parts, call->slices, call->slice);

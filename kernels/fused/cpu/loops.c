@@ -65,7 +65,11 @@ enum { MAX_SIMD_LANES = 16 };
     }
 #define SWITCH(cases)                                                                              \
     switch (function) { cases default : break; }
-#define INTEGER_CASES SWITCH(INTEGER_FUNCTIONS(CASE))
+#define INTEGER_CASES                                                                              \
+    if (sizeof(Value) <= 4) {                                                                      \
+        SWITCH(NARROW_DIVISION_CASES)                                                              \
+    }                                                                                              \
+    SWITCH(INTEGER_FUNCTIONS(CASE))
 #define FLOAT_CASES SWITCH(NUMPY_FLOAT_FUNCTIONS(CASE)) SWITCH(FUNCTIONS(FUNCTION_CASE))
 
 // The columns are the Dtype, its C type, and the `Unsigned` of formula/functions.h.
@@ -79,6 +83,15 @@ enum { MAX_SIMD_LANES = 16 };
     X(UINT64, uint64_t, uint64_t)                                                                  \
     X(INT64, int64_t, uint64_t)
 #define FLOAT_TYPES(X) X(FLOAT32, float, uint32_t) X(FLOAT64, double, uint64_t)
+
+// SIMD has no integer division. A float type with twice the integers' bits is precise enough for
+// the floor of its quotient to be exact. Adding 1.5 * 2^52 puts a whole double in the low bits.
+#define QUOTIENT(a, b)                                                                             \
+    (sizeof(Value) < 4 ? (uint32_t)(int32_t)floor((float)(a) / (float)(b))                         \
+                       : (uint32_t)double_bits(floor((double)(a) / (double)(b)) + 0x1.8p52))
+#define NARROW_DIVISION_CASES                                                                      \
+    CASE(FLOOR_DIVIDE, 0, QUOTIENT(a, b | !b) & -(uint32_t)(b != 0))                               \
+    CASE(MODULO, 0, (uint32_t)a - QUOTIENT(a, b | !b) * (uint32_t)(b | !b))
 
 #define INTEGER_APPLY(id, Type, UnsignedType)                                                      \
     DEFINE_APPLY(apply_##id, Type, UnsignedType, INTEGER_CASES)
@@ -109,6 +122,48 @@ void apply_loop(MathFunction function, Dtype dtype, const void *const operands[3
                (const char *)operands[0] + start + MIN(lane, rest - 1) * size, size);
     loops[dtype](function, (const void *[]){&padded, &padded, &padded}, &padded, MAX_SIMD_LANES);
     memcpy((char *)out + start, &padded, rest * size);
+}
+
+// The loop of fold_loop for one row of a table of functions. Rows that no reduction uses compile to
+// nothing.
+#define FOLD_CASE(id, cost, expression)                                                            \
+    if (FOLDS(FN_##id) && function == FN_##id) {                                                   \
+        for (size_t row = 0; row < rows; row++) {                                                  \
+            const Value *x = (const Value *)values + row * length;                                 \
+            for (size_t left = length; left > 1; left -= left / 2, x = work) {                     \
+                _Pragma("omp simd") for (size_t i = 0; i < left / 2; i++) {                        \
+                    __attribute__((unused)) Value a = x[i], b = x[left - left / 2 + i], c = b;     \
+                    ((Value *)work)[i] = (Value)(expression);                                      \
+                }                                                                                  \
+                if (left % 2)                                                                      \
+                    ((Value *)work)[left / 2] = x[left / 2];                                       \
+            }                                                                                      \
+            ((Value *)out)[row] = x[0];                                                            \
+        }                                                                                          \
+    }
+#define FOLDS(id)                                                                                  \
+    ((id) == FN_ADD || (id) == FN_MULTIPLY || (id) == FN_MINIMUM || (id) == FN_MAXIMUM)
+#define DEFINE_FOLD(id, Type, UnsignedType, cases)                                                 \
+    VECTORIZED static void fold_##id(MathFunction function, const void *values, size_t rows,       \
+                                     size_t length, void *work, void *out) {                       \
+        typedef Type Value;                                                                        \
+        __attribute__((unused)) typedef UnsignedType Unsigned;                                     \
+        cases                                                                                      \
+    }
+#define INTEGER_FOLD(...) DEFINE_FOLD(__VA_ARGS__, INTEGER_FUNCTIONS(FOLD_CASE))
+#define FLOAT_FOLD(...)                                                                            \
+    DEFINE_FOLD(__VA_ARGS__, FOLD_CASE(ADD, 1, a + b) FOLD_CASE(MULTIPLY, 1, (a) * (b))            \
+                                 NUMPY_FLOAT_FUNCTIONS(FOLD_CASE))
+#define FOLD_ROW(id, ...) [DTYPE_##id] = fold_##id,
+INTEGER_TYPES(INTEGER_FOLD)
+FLOAT_TYPES(FLOAT_FOLD)
+
+void fold_loop(MathFunction function, Dtype dtype, const void *values, size_t rows, size_t length,
+               void *work, void *out) {
+    static void (*const loops[DTYPE_COUNT])(MathFunction, const void *, size_t, size_t, void *,
+                                            void *) = {
+        [DTYPE_BOOL] = fold_UINT8, INTEGER_TYPES(FOLD_ROW) FLOAT_TYPES(FOLD_ROW)};
+    loops[dtype](function, values, rows, length, work, out);
 }
 
 #define CAST_LOOP(To, expression)                                                                  \

@@ -10,6 +10,11 @@
 void apply_loop(MathFunction function, Dtype dtype, const void *const operands[3], void *out,
                 size_t count);
 
+// Combines each row of a matrix into one value by halving the row. The function is FN_ADD,
+// FN_MULTIPLY, FN_MINIMUM or FN_MAXIMUM, and `work` has room for a row.
+void fold_loop(MathFunction function, Dtype dtype, const void *values, size_t rows, size_t length,
+               void *work, void *out);
+
 // Converts between two types, neither of which is a 16-bit float.
 void cast_loop(Dtype from, Dtype to, const void *values, void *out, size_t count);
 

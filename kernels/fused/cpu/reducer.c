@@ -3,7 +3,8 @@
 #include "kernels/fused/cpu/loops.h"
 #include "kernels/fused/values.h"
 
-enum { KEYS, POSITIONS }; // the rows of `levels` in a search for a position
+// The rows of `levels` in a search for a position. The last two hold the present block's winners.
+enum { KEYS, POSITIONS, EXTREMES, EXTREME_KEYS };
 
 void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuTiling *tiling,
                    size_t width) {
@@ -66,19 +67,35 @@ VECTORIZED static void make_keys(Dtype dtype, bool seeks_maximum, const void *va
         keys[i] ^= flip;
 }
 
-VECTORIZED static void search_row(const uint64_t *keys, size_t count, uint64_t first_position,
-                                  uint64_t *best, uint64_t *position) {
-    uint64_t lowest = *best;
-#pragma omp simd reduction(min : lowest)
-    for (size_t i = 0; i < count; i++)
-        lowest = keys[i] < lowest ? keys[i] : lowest;
-    if (lowest == *best)
-        return;
-    size_t found = 0;
-    while (keys[found] != lowest)
-        found++;
-    *best = lowest;
-    *position = first_position + found;
+// The first position of `wanted` in a row that holds that value. A NaN matches any NaN.
+static size_t find_value(FusedReducer *reducer, const void *row, size_t length, const void *wanted,
+                         bool is_nan) {
+    uint8_t matches[MAX_BLOCK_WORDS];
+    copy_line(reducer->work, 1, wanted, 0, dtype_size(reducer->dtype), length);
+    apply_loop(is_nan ? FN_UNEQUAL : FN_EQUAL, reducer->dtype,
+               (const void *[]){row, is_nan ? row : reducer->work, row}, matches, length);
+    return (size_t)((uint8_t *)memchr(matches, 1, length) - matches);
+}
+
+// Finds each row's extreme, and looks for its position only if it beats the earlier blocks.
+static void search_rows(FusedReducer *reducer, const char *values, size_t length,
+                        uint64_t first_position) {
+    bool seeks_maximum = reducer->plan->reduction == REDUCE_ARGMAX;
+    Dtype dtype = reducer->dtype;
+    size_t size = dtype_size(dtype);
+    char *extremes = (char *)reducer->levels[EXTREMES];
+    uint64_t *keys = reducer->levels[EXTREME_KEYS];
+    fold_loop(seeks_maximum ? FN_MAXIMUM : FN_MINIMUM, dtype, values, reducer->width, length,
+              reducer->work, extremes);
+    make_keys(dtype, seeks_maximum, extremes, keys, reducer->width);
+    for (size_t i = 0; i < reducer->width; i++) {
+        if (keys[i] >= reducer->levels[KEYS][i])
+            continue;
+        reducer->levels[KEYS][i] = keys[i];
+        reducer->levels[POSITIONS][i] =
+            first_position + find_value(reducer, values + i * length * size, length,
+                                        extremes + i * size, dtype_kind(dtype) == 'f' && !keys[i]);
+    }
 }
 
 VECTORIZED static void search_columns(const uint64_t *keys, size_t rows, size_t width,
@@ -102,13 +119,13 @@ static void search_block(FusedReducer *reducer, const FusedBlock *block, const v
     for (size_t i = 0; !reducer->added && i < width; i++)
         best[i] = UINT64_MAX, positions[i] = first;
     reducer->added++;
+    if (!reducer->tiling->has_kept_axes_inside || width == 1) {
+        search_rows(reducer, values, length, first);
+        return;
+    }
     make_keys(reducer->dtype, plan->reduction == REDUCE_ARGMAX, values, reducer->work,
               block->count);
-    if (reducer->tiling->has_kept_axes_inside && width > 1)
-        search_columns(reducer->work, length, width, first, best, positions);
-    else
-        for (size_t i = 0; i < width; i++)
-            search_row(reducer->work + i * length, length, first, &best[i], &positions[i]);
+    search_columns(reducer->work, length, width, first, best, positions);
 }
 
 void reducer_add_block(FusedReducer *reducer, const FusedBlock *block, const void *values) {
@@ -118,11 +135,9 @@ void reducer_add_block(FusedReducer *reducer, const FusedBlock *block, const voi
     } else if (reducer->tiling->has_kept_axes_inside) {
         push(reducer, fold_rows(reducer, values, length, width));
     } else {
-        size_t size = dtype_size(reducer->dtype);
-        char *results = (char *)reducer->levels[reducer->depth];
-        for (size_t i = 0; i < width; i++)
-            memcpy(results + i * size,
-                   fold_rows(reducer, (const char *)values + i * length * size, length, 1), size);
+        void *results = reducer->levels[reducer->depth];
+        fold_loop(combining_function(reducer->plan->reduction, reducer->dtype), reducer->dtype,
+                  values, width, length, reducer->work, results);
         push(reducer, results);
     }
 }

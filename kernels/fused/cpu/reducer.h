@@ -14,10 +14,10 @@ typedef struct {
     size_t width; // the tile's kept positions
     size_t added; // the blocks or partial results so far
     // A stack of results, with one for each bit that is set in `added`. A search for a position
-    // uses only two rows: the best values' keys, and their positions.
+    // keeps the best values' keys and their positions in the first two rows.
     int depth;
-    _Alignas(64) uint64_t levels[MAX_REDUCER_LEVELS + 1][MAX_BLOCK_ITEMS];
-    _Alignas(64) uint64_t work[MAX_BLOCK_ITEMS];
+    _Alignas(64) uint64_t levels[MAX_REDUCER_LEVELS + 1][MAX_BLOCK_WORDS];
+    _Alignas(64) uint64_t work[MAX_BLOCK_WORDS];
 } FusedReducer;
 
 void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuTiling *tiling,

@@ -64,10 +64,18 @@ static size_t choose_parts(const FusedPlan *plan, const CpuTiling *tiling) {
     return MAX((size_t)fmin(ceil(wanted), (double)most), 1);
 }
 
+static size_t widest_value(const FusedPlan *plan) {
+    size_t bytes = finds_position(plan->reduction) ? sizeof(int64_t) : 1;
+    for (int i = 0; i < plan->instruction_count; i++)
+        bytes = MAX(bytes, dtype_size(working_dtype(fused_instructions(plan)[i].dtype)));
+    return bytes;
+}
+
 CpuTiling cpu_tiling(const FusedPlan *plan) {
     CpuTiling tiling = {.block_items = 1, .tile_items = 1, .tiles = 1, .steps = 1};
-    size_t room = BLOCK_MEMORY_BYTES / sizeof(double) / (size_t)plan->instruction_count;
-    choose_extents(plan, MIN(floor_power_of_two(room), MAX_BLOCK_ITEMS), &tiling);
+    tiling.item_bytes = widest_value(plan);
+    size_t room = floor_power_of_two(BLOCK_MEMORY_BYTES / (size_t)plan->instruction_count);
+    choose_extents(plan, MIN(room, MAX_BLOCK_BYTES) / tiling.item_bytes, &tiling);
     tiling.has_kept_axes_inside = plan->is_columnwise || plan->reduced_count <= MAX_SHORT_ROW;
     for (int axis = 0; axis < plan->rank; axis++) {
         tiling.order[axis] =

@@ -7,7 +7,8 @@
 
 #include "kernels/fused/plan.h"
 
-enum { MAX_BLOCK_ITEMS = 1024 };
+// The most bytes that one instruction's values take in a block, so narrow types get longer blocks.
+enum { MAX_BLOCK_BYTES = 8 << 10, MAX_BLOCK_WORDS = MAX_BLOCK_BYTES / sizeof(uint64_t) };
 
 // The CPU's blocks for one fused node.
 typedef struct {
@@ -15,12 +16,13 @@ typedef struct {
     int order[MAX_FUSED_AXES];      // the axes as a block's values are laid out, outermost first
     bool has_kept_axes_inside;      // whether `order` has the reduced axes first
     size_t block_items, tile_items; // the positions in a whole block, and in a whole tile
+    size_t item_bytes;              // the size of the widest value that the node computes
     size_t tiles, steps, parts;
 } CpuTiling;
 
 CpuTiling cpu_tiling(const FusedPlan *plan);
 
-// The memory in which one thread holds a block of each instruction, at 8 bytes a value.
+// The memory in which one thread holds a block of each instruction.
 enum { BLOCK_MEMORY_BYTES = 512 << 10 };
 
 // The node's work in slices, and the bytes that its partial results take.
