@@ -1,4 +1,6 @@
 // Tests the sort op on both back ends, against qsort on the values as long doubles.
+#include <omp.h>
+
 #include "base/cleanup.h"
 #include "kernels/sort/node.h"
 #include "kernels/sort/pass.h"
@@ -21,9 +23,10 @@ static const SortCase cases[] = {
     {1, 1, 0, 1},
     {7001, 3, 1, 1},
     {333, 30, 14, 2},
+    {50, 33, 0, 33},
     {9, 257, 0, 257},
     {5, 512, 500, 12},
-    // radix sorts, of many lines together and of each line alone
+    // long lines, with sorts of many lines together and of each line alone
     {37, 513, 0, 513},
     {3, 5000, 1000, 3000},
     {1, 70001, 0, 70001},
@@ -150,6 +153,13 @@ START_TEST(ranks_match_a_stable_sort) {
     run_case(_i, BACKEND_CPU);
 }
 
+// The number of threads decides between a bucket sort and a radix sort.
+START_TEST(a_long_line_is_sorted_alike_by_few_threads_and_by_many) {
+    omp_set_num_threads(_i ? 4 : 1);
+    for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        run_trial((SortCase){1, 70001, 0, 70001}, BACKEND_CPU, dtype, ANY_BITS);
+}
+
 START_TEST(ranks_match_a_stable_sort_on_gpu) {
     run_case(_i, BACKEND_CUDA);
 }
@@ -167,6 +177,7 @@ START_TEST(a_few_ranks_need_little_memory) {
 
 void add_sort_tests(TCase *tests) {
     tcase_add_loop_test(tests, ranks_match_a_stable_sort, 0, LENGTH(cases));
+    tcase_add_loop_test(tests, a_long_line_is_sorted_alike_by_few_threads_and_by_many, 0, 2);
     tcase_add_loop_test(tests, a_few_ranks_need_little_memory, 0, 3);
 }
 
