@@ -6,6 +6,7 @@
 #include "protocol/arrays/convert.h"
 
 enum { DEPTH_AT_ONCE = 1024, VALUES_FOR_THREADS = 1 << 16 };
+enum { MAX_SMALL_RESULT = 256, MAX_SERIAL_MULTIPLICATIONS = 1 << 18 };
 
 static CBLAS_TRANSPOSE op(bool is_transposed) {
     return is_transposed ? CblasTrans : CblasNoTrans;
@@ -20,6 +21,22 @@ static void call_blas(Dtype dtype, const GemmCall *g) {
         cblas_sgemm(CblasRowMajor, op(g->transpose_a), op(g->transpose_b), g->rows, g->columns,
                     g->k, (float)g->alpha, (const float *)g->a, g->a_pitch, (const float *)g->b,
                     g->b_pitch, (float)g->beta, (float *)g->result, g->result_pitch);
+}
+
+// OpenBLAS shares out only the result, so over a small result its threads mostly wait for each
+// other. Such a product is therefore made of calls that are short enough to stay on one thread.
+static void multiply_floats(Dtype dtype, GemmCall gemm) {
+    size_t values = (size_t)gemm.rows * gemm.columns, size = dtype_size(dtype);
+    int depth = values <= MAX_SMALL_RESULT ? (int)(MAX_SERIAL_MULTIPLICATIONS / values) : gemm.k;
+    int left = gemm.k;
+    for (; left > depth; left -= depth, gemm.beta = 1) {
+        gemm.k = depth;
+        call_blas(dtype, &gemm);
+        gemm.a += size * depth * (gemm.transpose_a ? gemm.a_pitch : 1);
+        gemm.b += size * depth * (gemm.transpose_b ? 1 : gemm.b_pitch);
+    }
+    gemm.k = left;
+    call_blas(dtype, &gemm);
 }
 
 // Converts a block of 16-bit floats to float32 in `wide`, with no gaps between rows. Returns the
@@ -87,7 +104,7 @@ static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm,
         if (room)
             multiply_halves(product->dtype, &gemm, room);
         else
-            call_blas(product->dtype, &gemm);
+            multiply_floats(product->dtype, gemm);
     }
     return true;
 }

@@ -12,10 +12,14 @@ static const struct {
     [BACKEND_CPU] = {2e10, 0, 1e5, 100, 1, 1, 2048},
 };
 
-// How a matrix product is cut into slices. A slice has one square tile of a result matrix, or else
-// several whole matrices.
+// The CPU cuts k into parts rather than make a tile's side shorter than this.
+enum { MIN_CPU_SIDE = 512 };
+
+// How a matrix product is cut into slices. A slice has one square tile of a result matrix, over all
+// of k or a part of k, or else several whole matrices.
 typedef struct {
     size_t side, across, tiles; // a tile's side; the tiles across a matrix; the tiles in a matrix
+    size_t depth, parts;        // the length of a part of k, and the number of parts
     size_t matrices;
 } MatmulTiling;
 
@@ -39,9 +43,18 @@ static double cost_of_matrix(const MatmulProblem *product, ComputeBackend backen
 static MatmulTiling tiling_of(const MatmulProblem *product, ComputeBackend backend) {
     size_t side = floor_power_of_two(MAX(product->m, product->n)) * 2;
     side = dtype_size(product->dtype) == 2 ? MIN(side, costs[backend].longest_side) : side;
-    while (side > 1 && cost_of_tile(product, backend, side) > costs[backend].slice)
+    // A sum of 16-bit floats is rounded only once, so its k stays whole.
+    bool may_cut_k = backend == BACKEND_CPU && dtype_size(product->dtype) > 2;
+    while (side > (may_cut_k ? MIN_CPU_SIDE : 1) &&
+           cost_of_tile(product, backend, side) > costs[backend].slice)
         side /= 2;
-    MatmulTiling tiling = {side, divide_up(product->n, side), .matrices = 1};
+    MatmulTiling tiling = {side, divide_up(product->n, side), .depth = product->k, .parts = 1,
+                           .matrices = 1};
+    double slices = cost_of_tile(product, backend, side) / costs[backend].slice;
+    if (may_cut_k && slices > 1) {
+        tiling.depth = divide_up(product->k, (size_t)ceil(slices));
+        tiling.parts = divide_up(product->k, tiling.depth);
+    }
     tiling.tiles = divide_up(product->m, side) * tiling.across;
     double matrix = cost_of_matrix(product, backend, side);
     if (tiling.tiles == 1)
@@ -60,7 +73,7 @@ static size_t multiplying_slices(const MatmulProblem *product, ComputeBackend ba
     if (!product->k || !product->result_count)
         return 1;
     MatmulTiling tiling = tiling_of(product, backend);
-    return divide_up(matrices_in(product), tiling.matrices) * tiling.tiles;
+    return divide_up(matrices_in(product), tiling.matrices) * tiling.tiles * tiling.parts;
 }
 
 // Whether alpha is 0 in the type that BLAS gets. BLAS then does not read a and b, and so would miss
@@ -103,15 +116,17 @@ void gemm_advance(GemmCall *gemm, Dtype dtype) {
     gemm->count--;
 }
 
-// Describes the BLAS call for one tile of one matrix in the batch. If `call` is NULL, so are the
-// addresses.
+// Describes the BLAS call for one tile of one matrix in the batch, over one part of k. If `call` is
+// NULL, so are the addresses.
 static GemmCall gemm_at(const MatmulProblem *product, const GraphOpInvocation *call,
-                        MatmulTiling tiling, size_t matrix, size_t tile) {
+                        MatmulTiling tiling, size_t matrix, size_t tile, size_t part) {
     size_t size = dtype_size(product->dtype);
     size_t row = tile / tiling.across * tiling.side, column = tile % tiling.across * tiling.side;
     size_t a = row * (product->transpose_a ? 1 : product->a_pitch),
            b = column * (product->transpose_b ? product->b_pitch : 1);
-    size_t result = row * product->n + column;
+    size_t result = row * product->n + column, done = part * tiling.depth;
+    a += done * (product->transpose_a ? product->a_pitch : 1);
+    b += done * (product->transpose_b ? 1 : product->b_pitch);
     for (const MatmulBatchAxis *axis = product->stack; axis < product->stack + product->stack_rank;
          matrix /= axis++->length) {
         a += matrix % axis->length * axis->a;
@@ -120,7 +135,7 @@ static GemmCall gemm_at(const MatmulProblem *product, const GraphOpInvocation *c
     }
     return (GemmCall){.rows = (int)MIN(tiling.side, product->m - row),
                       .columns = (int)MIN(tiling.side, product->n - column),
-                      .k = (int)product->k,
+                      .k = (int)MIN(tiling.depth, product->k - done),
                       .a_pitch = (int)product->a_pitch,
                       .b_pitch = (int)product->b_pitch,
                       .result_pitch = (int)product->n,
@@ -155,7 +170,7 @@ static GemmCall join_columns(GemmCall g) {
 
 GemmCall product_largest_gemm(const MatmulProblem *product, ComputeBackend backend) {
     MatmulTiling tiling = tiling_of(product, backend);
-    GemmCall gemm = gemm_at(product, NULL, tiling, 0, 0);
+    GemmCall gemm = gemm_at(product, NULL, tiling, 0, 0, 0);
     gemm.count = (int)MIN(tiling.matrices, product->stack[0].length);
     return join_columns(gemm);
 }
@@ -164,11 +179,13 @@ static bool multiply_slice(const GraphOpInvocation *call, MatmulBackend runner, 
                            double alpha, double beta, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     MatmulTiling tiling = tiling_of(product, runner.backend);
+    size_t part = slice % tiling.parts;
+    slice /= tiling.parts;
     size_t first = slice / tiling.tiles * tiling.matrices, run = product->stack[0].length;
     for (size_t end = MIN(first + tiling.matrices, matrices_in(product)); first < end;) {
-        GemmCall gemm = gemm_at(product, call, tiling, first, slice % tiling.tiles);
+        GemmCall gemm = gemm_at(product, call, tiling, first, slice % tiling.tiles, part);
         gemm.alpha = alpha;
-        gemm.beta = beta;
+        gemm.beta = part ? 1 : beta;
         gemm.count = (int)MIN(end - first, run - first % run);
         if (!runner.multiply(runner.context, product, join_columns(gemm), error))
             return false;

@@ -55,6 +55,16 @@ def test_a_product_of_several_slices(kiln, rng):
     assert np.array_equal(kiln.form("matmul", a=a, b=b).array() @ probe, a @ (b @ probe))
 
 
+@pytest.mark.parametrize("m,k,n", [(3, 100_003, 5), (1, 600_001, 1), (500, 40_001, 400)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_long_inner_axis(kiln, rng, m, k, n, transposed):
+    a, b = (rng.integers(-3, 4, shape, "int8").astype("float32") for shape in ((m, k), (k, n)))
+    c, probe = np.arange(n, dtype="float32"), rng.integers(1, 4, n).astype("float32")
+    sent = {"a": a.T.copy(), "b": b.T.copy()} if transposed else {"a": a, "b": b}
+    result = kiln.form("matmul", **sent, c=c, transpose_a=transposed, transpose_b=transposed)
+    assert np.array_equal(result.array() @ probe, a @ (b @ probe) + c @ probe)
+
+
 @pytest.mark.parametrize(
     "a,b,result",
     [
