@@ -8,10 +8,20 @@
 
 enum { BLOCK = 256, MAX_PRIVATE_WORDS = 1 << 16, MIN_ITEMS_PER_THREAD = 1 << 15 };
 
+INLINED void add_item(const CountOperands *count, CountPassKind kind, size_t position, size_t bin,
+                      int64_t *restrict table) {
+    int word_count = count_words_per_bin(kind);
+    BinWords words = item_words(count, kind, position, bin,
+                                count_has_weights(kind) ? count->weights[position] : 0);
+    for (int word = 0; word < word_count; word++) {
+        int64_t *total = &table[bin * word_count + word];
+        *total = combine_words(kind, *total, words.word[word]);
+    }
+}
+
 // The body of add_items, which is inlined once for each `kind`.
 INLINED void add_items_of_kind(const CountOperands *count, CountPassKind kind, IndexRange items,
                                IndexRange own_bins, int64_t *restrict table) {
-    int word_count = count_words_per_bin(kind);
     for (size_t start = items.first; start < items.end; start += BLOCK) {
         size_t length = MIN(BLOCK, items.end - start), taken = 0;
         uint64_t bins[BLOCK];
@@ -19,21 +29,21 @@ INLINED void add_items_of_kind(const CountOperands *count, CountPassKind kind, I
     for (size_t i = 0; i < length; i++)                                                            \
     bins[i] = (uint64_t)((const Type *)count->bins)[start + i]
         WITH_BIN_TYPE(count->pass.bin_dtype, LOAD_BLOCK)
+        for (size_t i = 0; i < length; i++)
+            taken += bins[i] - own_bins.first < own_bins.end - own_bins.first;
+        if (taken == length) {
+            for (size_t i = 0; i < length; i++)
+                add_item(count, kind, start + i, bins[i], table);
+            continue;
+        }
         // Listing the thread's own items first avoids a branch that cannot be predicted.
         uint16_t own[BLOCK] = {0};
-        for (size_t i = 0; i < length; i++) {
-            own[taken] = (uint16_t)i;
-            taken += bins[i] - own_bins.first < own_bins.end - own_bins.first;
+        for (size_t i = 0, listed = 0; i < length; i++) {
+            own[listed] = (uint16_t)i;
+            listed += bins[i] - own_bins.first < own_bins.end - own_bins.first;
         }
-        for (size_t i = 0; i < taken; i++) {
-            size_t bin = bins[own[i]], position = start + own[i];
-            BinWords words = item_words(count, kind, position, bin,
-                                        count_has_weights(kind) ? count->weights[position] : 0);
-            for (int word = 0; word < word_count; word++) {
-                int64_t *total = &table[bin * word_count + word];
-                *total = combine_words(kind, *total, words.word[word]);
-            }
-        }
+        for (size_t i = 0; i < taken; i++)
+            add_item(count, kind, start + own[i], bins[own[i]], table);
     }
 }
 
