@@ -68,9 +68,11 @@ void refuse_at(CompilerMemory *workspace, SourceLocation location, const char *f
 }
 
 void refuse_as_too_large(CompilerMemory *workspace) {
-    refuse_at(workspace, workspace->location,
-              "The formula grows too large to compile. Each call is replaced by its function's "
-              "body, so call a function in a loop rather than many times over.");
+    refuse_at(workspace, workspace->location, "The formula grows too large to compile. %s",
+              workspace->size_advice
+                  ? workspace->size_advice
+                  : "Each call is replaced by its function's "
+                    "body, so call a function in a loop rather than many times over.");
 }
 
 void abort_compilation(CompilerMemory *workspace) {

@@ -22,6 +22,8 @@ typedef struct {
     SourceLocation location; // the part of the formula being compiled, for error messages
     CompilerMemoryBlock *blocks;
     size_t bytes, work;
+    const char
+        *size_advice; // what to do about a formula that is too large, or NULL for the default
     // While `is_hurried`, the limits on memory and work allow only a fraction of a millisecond.
     // Passing them then sets `needs_more_time`, and aborts with an error that is not the formula's.
     bool is_hurried, needs_more_time;

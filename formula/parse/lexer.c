@@ -114,7 +114,11 @@ static void read_number(Lexer *lexer) {
         if (text[i] != '_' || i + 1 == token->text.size || !isdigit((unsigned char)text[i - 1]) ||
             !isdigit((unsigned char)text[i + 1]))
             digits[count++] = text[i];
-    if (number_read_double(digits, digits + count, &token->number) != digits + count)
+    const char *end = number_read_double(digits, digits + count, &token->number);
+    if (end == digits + count - 1 && tolower((unsigned char)*end) == 'j')
+        refuse_at(lexer->workspace, token->location,
+                  "There are no complex numbers. Keep the real and imaginary parts apart.");
+    if (end != digits + count)
         refuse_at(lexer->workspace, token->location,
                   "`%.*s` is not a number. Write numbers in decimal, and * for a product: 2 * x.",
                   SHOWN(token->text));

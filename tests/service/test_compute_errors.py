@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage, signal
 
 from tests.compute import inputs_read, send
 
@@ -38,7 +39,23 @@ REFUSED = {
     "x[:0].min()": ["[0, 3]"],
     "x.reshape(4, 2)": ["[2, 3]", "[4, 2]", "-1"],
     "x.astype('complex64')": ["np.float32"],
-    "np.sqroot(x)": ["`sqrt`"],
+    "np.sqroot(x)": ["Did you mean `sqrt`"],
+    "ndimage.gausian_filter(x, 1)": ["Did you mean `gaussian_filter`"],
+    "np.zreos(2)": ["Did you mean `zeros`"],
+    "np.cumprod(x)": ["np.cumsum(np.log(x))"],
+    "np.linalg.solve(x, x)": ["no solvers"],
+    "ndimage.label(x)": ["nothing like it"],
+    "np.add.at(x, k, 1)": ["np.bincount"],
+    "np.maximum.accumulate(x)": ["np.cumsum", "for t in"],
+    "x.ptp()": ["np.ptp(x)"],
+    "x * 1j": ["no complex numbers"],
+    "x * 2.5e3J": ["no complex numbers"],
+    "x * gain": ["`gain` has no value. Send it as an input"],
+    "x * seed": ["`seed` has no value. Send it as an input", "`inputs.seed`"],
+    "x * timeout": ["`inputs.timeout`"],
+    "np.repeat(k, k)": ["one number"],
+    "np.finfo(float).resolution": ["`eps`"],
+    "rng.integers(2**32 + 1)": ["2**32"],
     "np.sqrt(x, out=x)": ["`out`", "="],
     "np.sqrt(u, dtype=int)": ["int64", ".astype"],
     "np.clip(x, 0)": ["np.clip(x, 0, None)"],
@@ -71,6 +88,7 @@ FAILED = {
     "np.quantile(x, k)": ["0 to 1"],
     "np.bincount(k, minlength=8)": ["negative", "`minlength` of 8"],
     "np.histogram(x, k)": ["must not decrease"],
+    "rng.integers(k)": ["above `low`"],
     "rng.poisson(k)": ["`lam`"],
 }
 
@@ -86,6 +104,29 @@ def check_report(kiln, line, code, words):
 def test_refused_before_it_runs(front, line):
     report = check_report(front, line, "formula_error", REFUSED[line])
     assert 1 <= report["column"] <= len(line)
+
+
+@pytest.mark.parametrize(
+    "name", ["print", "dict", "divmod", "isinstance", "any", "all", "sorted", "math"]
+)
+def test_a_name_of_pythons_is_not_taken_for_an_input(front, name):
+    report = check_report(front, name, "formula_error", [f"no `{name}` here"])
+    assert "input" not in report["detail"]
+
+
+def test_a_real_name_is_not_taken_for_a_mistyping(front):
+    owners = {
+        "np": np,
+        "np.ones(1)": np.ndarray,
+        "np.linalg": np.linalg,
+        "np.random": np.random,
+        "rng": np.random.Generator,
+        "ndimage": ndimage,
+        "signal": signal,
+    }
+    names = [f"{text}.{name}" for text, owner in owners.items() for name in dir(owner)]
+    public = [name for name in names if "._" not in name]
+    assert [name for name in public if b"Did you mean" in send(front, name).body] == []
 
 
 @pytest.mark.parametrize("line", FAILED)
@@ -109,6 +150,9 @@ def test_failed_by_its_data(kiln, line):
         "np.array(1, ndmin=2**62)",
         "np.array([[0] * 60000] * 60000)",
         "rng.random(2**62)",
+        "np.tile(x, (2**62, 2**62))",
+        "np.repeat(x[:0], 2**63 - 1, 1)",
+        "np.diag(k, -(2**63))",
     ],
 )
 def test_huge_sizes_are_refused(front, formula):

@@ -116,6 +116,15 @@ ITEMS = {
         np.round({{x|u|h|k * 55|m}}, {{1|-1|0}})
         np.nan_to_num(f4, {{nan=2|posinf=9, neginf=-9|copy=True}})
     """,
+    "more functions": f"""
+        np.{{rint|exp2|deg2rad|rad2deg|radians|degrees}}({EDGES})
+        np.{{rint|exp2|deg2rad}}({{2|-2.5|[1, 4]|s|e|u, dtype=np.float32|x, dtype=int}})
+        np.isclose({EDGES}[:, None], {{b1|u1|i8|f2|f4|f8|3|0.5|np.inf|[1]}})
+        np.{{isclose|allclose}}({{f4|1|e|x}}, {{f4|1.05|x + 0.05}}, {{0.1|0, v|equal_nan=1}})
+        np.{{finfo|iinfo}}({TYPE}).{{min|max|eps|tiny|bits}}
+        f2 + np.finfo({{float|x.dtype|"f2"}}).eps
+        u1 // np.iinfo({{u.dtype|int}}).max
+    """,
     "types": f"""
         {{b1|u1|i1|u4|i8|u8|(u / 3)|s}}.astype({TYPE})
         f8.astype({{bool|"f2"|"float32"|float|"<f4"|np.single|np.double|np.half}})
@@ -126,6 +135,18 @@ ITEMS = {
 }
 
 ARRAYS = {
+    "patterns": """
+        np.{hstack|vstack}({[x, u]|(v, k)|[v, x]|[1, 2.5]|[s, v]|[c, c]|x|[e, x]|[]|[u], dtype=int})
+        np.{fliplr|flipud}({x|c|v|s|e|[[1, 2]]})
+        np.tile({x|v|s|e|2|x.T}, {2|0|1|(2, 3)|(2, 1, 2)|()|-1})
+        np.repeat({x|v|s|e|2|c.T}, {2|0|1}{|, 0|, -1|, axis=1})
+        u.repeat({n|-1}, 1)
+        np.diag({x|x.T|m|v|k|m[0]|e|v[:0]|v[:1]|x[:1, :1]|x[::-1, 1:]|c|s}{|, 1|, -2|, 4|, -7})
+        z = v.copy(); t = np.{tile|repeat}(z, 1); t[0] = 5; z + t
+    """,
+    "ranges of values": """
+        np.{ptp|nanmin|nanmax}({holes|x|u|h|m|i1|f4|f8[6:8]|s|e}{|, 0|, -1, keepdims=True|, (0, 1)})
+    """,
     "clip": """
         np.clip({x|u|holes|m|s}, {0|None|-1|0.25|v}, {1|None|300|0.75|-5})
         x.clip({0|0, 1|min=0|max=v|})
@@ -268,6 +289,8 @@ def test_shapes_and_types_of_random_arrays(front):
         rng.{random|standard_normal}({|3|(2, 0)|()|-1|x.shape, np.float32|2, int|size=None})
         rng.{uniform|normal|lognormal}({|1, 2|v, 2|0, v[:, None], (5, 2)|v, 2, 3|1, -1|size=n})
         rng.uniform(0, np.inf)
+        rng.integers({5|0|2, 9, 3|3, 3|3, 3, endpoint=True|k, 9|k, 9, (2, 5)|k, 9, 2|n, size=()})
+        rng.integers({0, 2|0, 256|0, 257|-1, 2}, {4|None}, {np.uint8|np.uint64|bool|int|float})
         rng.poisson({|2.5|u|v, (2, 5)|v, 2|-1|np.nan|lam=3, size=()})
         x * rng.{random|normal|poisson}()
     """
@@ -293,6 +316,13 @@ def test_indexes_that_are_partly_consecutive(kiln, rng):
     }"""
     for code in "u1", "f2", "f8":
         agrees(kiln, formula, x=rng.integers(0, 256, (5, 1500)).astype(code), order=order)
+
+
+def test_random_integers_are_even(front):
+    formula = '{"open": rng.integers(-2, 4, n) + 2, "closed": rng.integers(5, size=n, endpoint=1)}'
+    for draws in outputs_of(send(front, formula, n=20000, seed=1)).values():
+        counts = np.bincount(draws)
+        assert len(counts) == 6 and stats.chisquare(counts).pvalue > 1e-4
 
 
 def test_distributions(kiln):

@@ -403,6 +403,36 @@ def test_other_refusals(front, formula, line, says):
     assert (report["line"], says in report["detail"]) == (line, True), report
 
 
+@pytest.mark.parametrize(
+    ("formula", "line", "column"),
+    [
+        ("a = x\nif n:\n    a[0] = 1\nb = 2\nx", 3, 5),
+        ("def f(a):\n  a += 1\nf(x)\nx", 2, 3),
+        ("a = x\nif y[0] > 0:\n    a += 1\nx", 3, 5),
+        ("a = x\nfor i in range(n):\n    y += x\n    a += 1\ny", 4, 5),
+    ],
+)
+def test_the_change_to_a_shared_array_is_blamed(front, formula, line, column):
+    report = refusal(front, formula)
+    assert (report["line"], report["column"]) == (line, column), report
+    assert "`a` cannot be changed in place, since it shares memory with `x`" in report["detail"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for t in range(6000):\n v = v * 0.5\n p.append(v[0])",
+        "for t in range(50):\n v = v * 0.5\n p.append(v[0])\n if v[0] < 0.1:\n  break",
+        "while v[0] > 0.1:\n v = v * 0.5\n p.append(v[0])",
+        "for t in range(5000):\n" + " v = np.sin(v) + np.roll(v, 1)\n" * 9 + " p.append(v[0])",
+    ],
+    ids=["long", "break", "while", "large"],
+)
+def test_a_history_in_a_list_is_pointed_to_an_array(front, loop):
+    detail = refusal(front, f"p = []\n{loop}\nnp.array(p)")["detail"]
+    assert "p = np.zeros(n)" in detail and "p[t] = " in detail, detail
+
+
 def test_too_many_iterations(front):
     formula = "for i in range(10**4):\n    for j in range(10**4):\n        x += j\nx"
     send(front, formula, x=INPUTS["x"]).problem(413, "too_large")

@@ -1,7 +1,8 @@
 // Keeps track of which names may reach the same array, list or dict.
 //
 // A change gives a new value to one variable only. Any other variable that may reach the object is
-// then out of date, and becomes PY_UNUSABLE, so the formula is refused if it reads that variable.
+// then out of date, and becomes PY_UNUSABLE, so the change is refused if the formula reads that
+// variable.
 //
 // Where paths meet, a name's object gets a new identity. That is an alias of whatever still holds
 // the object on any of the paths. The relation is not transitive: `x if c else y` is an alias of
@@ -107,10 +108,11 @@ static void make_others_unusable(PyInterpreter *py, const PyVariable *changed,
     for (PyVariable *other; (other = find_holder(py, object, changed));) {
         PyValue stale = py_unusable(
             ir,
-            "`%.*s` cannot be read here, since it shares memory with `%.*s`, which line %d changes "
-            "in place. Make one of them a .copy(), or assign a new array, as in x = x + 1 or "
-            "x = f(x).",
-            SHOWN(other->name), SHOWN(changed->name), ir->workspace->location.line);
+            "`%.*s` cannot be changed in place, since it shares memory with `%.*s`, which is read "
+            "later. Make one of them a .copy(), or assign a new array, as in x = x + 1 or x = "
+            "f(x).",
+            SHOWN(changed->name), SHOWN(other->name));
+        stale.blamed = ir->workspace->location;
         py_set_variable(py, other, stale);
     }
 }

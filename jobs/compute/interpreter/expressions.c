@@ -161,8 +161,8 @@ PyValue py_evaluate_iterable(PyInterpreter *py, const AstNode *node) {
     size_t held_count = py->at.held_count;
     py_descend(py, node);
     PyValue value = evaluate_by_kind(py, node);
-    if (value.kind == PY_UNUSABLE)
-        refuse_at(py->ir->workspace, node->location, "%s", value.text.data);
+    py->ir->workspace->location = node->location;
+    py_check_usable(py->ir, value);
     py->at.depth--;
     py->at.held_count = held_count;
     py_hold(py, value);

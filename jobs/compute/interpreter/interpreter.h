@@ -141,12 +141,15 @@ void py_add_successor(ArrayProgram *ir, ObjectSuccessions *path, PyObjectIdentit
 // successors go to must have no value meanwhile. Returns whether any alias is new.
 bool py_pass_on_aliases(PyInterpreter *py, ObjectSuccessions path);
 
-// Modules and built-in names (library.c, builtins.c)
+// Modules and built-in names (library.c, builtins.c, missing_names.c)
 
 // Returns PY_UNBOUND if there is no such name. Offers every built-in name to `nearest`.
 PyValue py_builtin_name(StringView name, DidYouMeanSearch *nearest);
 PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name);
 PyValue py_import(ArrayProgram *ir, const AstNode *import);
+// For these two, `nearest` has the missing name, and has been offered all the names that exist.
+const char *py_advice_for_attribute(ArrayProgram *ir, const DidYouMeanSearch *nearest);
+noreturn void py_refuse_unknown_name(ArrayProgram *ir, const DidYouMeanSearch *nearest);
 extern const PyBuiltin python_functions[], list_methods[];
 // Whether a function reads all of an iterator at once, so that a list can stand in for a generator.
 bool py_consumes_iterator(PyValue function);

@@ -57,6 +57,12 @@ PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b) {
             ir,
             "%s may have no value here. Give it one before the loop or branch that assigns to it.",
             subject);
+    if (a.kind == PY_LIST && b.kind == PY_LIST && a.count != b.count && name.size)
+        return py_unusable(ir,
+                           "The length of the list %s must be known before the job runs, but a "
+                           "loop or branch changes it. Fill an array instead: %.*s = np.zeros(n) "
+                           "before the loop, and %.*s[t] = ... in it.",
+                           subject, SHOWN(name), SHOWN(name));
     return py_unusable(ir,
                        "%s is %s on one path and %s on another. Around a loop or branch that "
                        "depends on computed numbers, a value "

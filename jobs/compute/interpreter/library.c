@@ -8,10 +8,10 @@
 
 static const PyBuiltin no_functions[] = {{0}};
 
-static const PyModule numpy = {"np", TABLES(item_functions, reduction_functions, shape_functions,
-                                            creation_functions, joining_functions,
-                                            padding_functions, matmul_functions, sorting_functions,
-                                            quantile_functions, counting_functions)};
+static const PyModule numpy = {
+    "np", TABLES(item_functions, reduction_functions, shape_functions, creation_functions,
+                 joining_functions, padding_functions, matmul_functions, sorting_functions,
+                 quantile_functions, counting_functions, tiling_functions, type_limits_functions)};
 static const PyModule linalg = {"np.linalg", TABLES(linalg_functions)};
 static const PyModule np_random = {"np.random", TABLES(np_random_functions)};
 static const PyModule scipy = {"scipy", TABLES(no_functions)};
@@ -114,6 +114,8 @@ static PyValue find_attribute(ArrayProgram *ir, PyValue object, StringView name,
                               DidYouMeanSearch *nearest) {
     if (object.kind == PY_MODULE)
         return find_in_module(object.module, name, nearest);
+    if (object.kind == PY_TYPE_LIMITS)
+        return np_type_limit(ir, object.dtype, name);
     if (object.kind == PY_ARRAY)
         return find_in_array(ir, object, name, nearest);
     return method_of(
@@ -121,43 +123,15 @@ static PyValue find_attribute(ArrayProgram *ir, PyValue object, StringView name,
         object.kind == PY_LIST ? find_function(TABLES(list_methods), name, false, nearest) : NULL);
 }
 
-// What to write in place of functions that people often try.
-static const struct {
-    const char *name, *advice;
-} replacements[] = {
-    {"vstack", "Write np.concatenate or np.stack."},
-    {"hstack", "Write np.concatenate with `axis`."},
-    {"dstack", "Write np.stack with axis=-1."},
-    {"column_stack", "Write np.stack with axis=1."},
-    {"einsum", "Write it with @, or with * and .sum(axis)."},
-    {"argpartition", "Write np.argsort(x)[:k], which costs only a selection."},
-    {"partition", "Write np.sort(x)[:k], which costs only a selection."},
-    {"nonzero", "Its result's shape would depend on the data. Keep the mask, and use np.where."},
-    {"unique", "Its result's shape would depend on the data. Count with np.bincount."},
-    {"take", "Write x[indexes], or np.take_along_axis."},
-    {"fft", "To convolve, write signal.fftconvolve."},
-    {"convolve2d", "Write signal.fftconvolve, or ndimage.convolve."},
-    {"rand", "Write rng.random(shape)."},
-    {"randn", "Write rng.standard_normal(shape)."},
-    {"seed", "Send the field `seed`."},
-    {"fill", "Write x[...] = value."},
-};
-
 static const char *advice_for(ArrayProgram *ir, PyValue object, StringView name) {
     if (object.kind == PY_MODULE && object.module == &np_random &&
         find_function(rng_module.tables, name, false, NULL))
         return py_format(ir, "Write rng.%.*s.", SHOWN(name));
-    for (size_t i = 0; i < LENGTH(replacements); i++)
-        if (text_is(name, replacements[i].name))
-            return replacements[i].advice;
+    if (object.kind == PY_ARRAY && find_function(numpy.tables, name, false, NULL))
+        return py_format(ir, "Write np.%.*s(x).", SHOWN(name));
     DidYouMeanSearch nearest = {.word = name};
     find_attribute(ir, object, name, &nearest);
-    if (!nearest.best.size)
-        return "Only arrays, `np`, `ndimage`, `signal` and `rng` have attributes.";
-    return py_format(ir,
-                     nearest_is_close(&nearest) ? "Did you mean `%.*s`?"
-                                                : "The nearest that Kiln has is `%.*s`.",
-                     SHOWN(nearest.best));
+    return py_advice_for_attribute(ir, &nearest);
 }
 
 PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name) {

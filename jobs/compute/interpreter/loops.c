@@ -120,8 +120,8 @@ static void run_iterations(PyInterpreter *py, InterpretedLoop *loop) {
             if (is_entered)
                 error_append(
                     py->ir->workspace->error,
-                    " That would be allowed if the loop in line %d had at most %d iterations.",
-                    loop->node->location.line, MAX_UNROLLED_ITERATIONS);
+                    " A loop of at most %d iterations would be unrolled, which allows this.",
+                    MAX_UNROLLED_ITERATIONS);
             abort_compilation(py->ir->workspace);
         }
         unroll_iteration(py, loop);

@@ -143,7 +143,7 @@ static bool carry_names_back(LoopRollingState *state, IrStatement *moves) {
         keep_types &= name->conflict.kind != PY_UNUSABLE;
         // Once an iteration is unrolled, the types may be found to agree at the loop's exit.
         if (!keep_types && !state->is_entered && !state->loop->failed_rolls)
-            ir_refuse(state->py->ir, "%s", name->conflict.text.data);
+            py_check_usable(state->py->ir, name->conflict);
     }
     return keep_types;
 }

@@ -117,20 +117,13 @@ static noreturn void refuse_unknown_name(PyInterpreter *py, StringView name) {
             if (known->value.kind != PY_UNBOUND)
                 nearest_offer(&nearest, known->name);
     py_builtin_name(name, &nearest);
-    ArrayProgram *ir = py->ir;
-    ir_refuse(ir,
-              "`%.*s` has no value. %sSend it as an input, or assign to it first. NumPy's "
-              "functions start with `np.`.",
-              SHOWN(name),
-              nearest_is_close(&nearest)
-                  ? py_format(ir, "Did you mean `%.*s`? ", SHOWN(nearest.best))
-                  : "");
+    py_refuse_unknown_name(py->ir, &nearest);
 }
 
 PyValue py_read(PyInterpreter *py, StringView name) {
     const PyVariable *variable = find_visible(py, name);
-    if (variable && variable->value.kind == PY_UNUSABLE)
-        ir_refuse(py->ir, "%s", variable->value.text.data);
+    if (variable)
+        py_check_usable(py->ir, variable->value);
     if (variable && variable->value.kind != PY_UNBOUND)
         return variable->value;
     if (variable && variable->scope->outer)

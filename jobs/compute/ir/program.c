@@ -10,6 +10,11 @@
 enum { MAX_SPECULATED_VALUES = 1 << 16 };
 
 void ir_start(ArrayProgram *ir, CompilerMemory *workspace, GraphBuilder *graph) {
+    workspace->size_advice =
+        "Every call and every iteration of an unrolled loop is compiled anew. A loop is unrolled "
+        "if "
+        "it appends to a list, picks from one or changes a shape. In place of p.append(...), write "
+        "p = np.zeros(n) before the loop, and p[t] = ... in it.";
     IrStatement *start = NEW(workspace, IrStatement, 1);
     *ir = (ArrayProgram){.workspace = workspace, .graph = graph, .first = start, .last = start};
 }

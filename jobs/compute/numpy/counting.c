@@ -43,7 +43,7 @@ static PyValue bincount(const PyBuiltinCall *call) {
                   py_describe(ir, py_array(ir, bins)));
     if (!py_has_argument(call, "minlength"))
         ir_refuse(ir, "Every shape must be known before the job runs, so np.bincount needs a "
-                      "`minlength` above all the values.");
+                      "`minlength` above all the values, such as 256 for uint8.");
     size_t length = py_length_argument(call, "minlength", 0);
     if (!count_values(bins)) // NumPy then gives integers, even with weights
         return py_array(ir, ir_zeros(ir, DTYPE_INT64, (Shape){1, {length}}));

@@ -1,6 +1,4 @@
 // NumPy's functions that work item by item.
-#include <float.h>
-
 #include "base/size.h"
 #include "jobs/compute/numpy/numpy.h"
 
@@ -55,6 +53,29 @@ static PyValue sign(const PyBuiltinCall *call) {
     return py_array(ir, is_float(x->dtype) ? ir_where(ir, np_is_nan(ir, x), x, signs) : signs);
 }
 
+static ArrayExpr *float_operand(const PyBuiltinCall *call) {
+    ArrayExpr *x = py_to_array(call->ir, operand(call, 0));
+    return ir_cast(call->ir, x, float_type_for(x->dtype));
+}
+
+static PyValue round_to_whole(const PyBuiltinCall *call) {
+    return finish(call, ir_unary(call->ir, FN_ROUND, float_operand(call)));
+}
+
+static PyValue power_of_two(const PyBuiltinCall *call) {
+    ArrayExpr *x = float_operand(call);
+    return finish(call, ir_binary(call->ir, FN_POWER, ir_whole(call->ir, x->dtype, 2), x));
+}
+
+// The variant is true for np.rad2deg.
+static PyValue convert_angle(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ArrayExpr *x = float_operand(call);
+    ArrayExpr *wide = ir_cast(ir, x, promote_types(x->dtype, DTYPE_FLOAT32));
+    double factor = call->builtin->variant ? 180 / M_PI : M_PI / 180;
+    return finish(call, ir_cast(ir, ir_with_number(ir, FN_MULTIPLY, wide, factor), x->dtype));
+}
+
 static PyValue is_nan(const PyBuiltinCall *call) {
     return py_array(call->ir, np_is_nan(call->ir, py_array_argument(call, "x")));
 }
@@ -65,6 +86,35 @@ static PyValue compare_with_infinity(const PyBuiltinCall *call) {
     ArrayExpr *x = py_array_argument(call, "x");
     x = is_float(x->dtype) ? ir_unary(ir, FN_ABS, x) : ir_zeros(ir, DTYPE_FLOAT32, x->shape);
     return py_array(ir, ir_with_number(ir, (MathFunction)call->builtin->variant, x, INFINITY));
+}
+
+// Applies an operator as Python does, so that two Python numbers give a Python number.
+static PyValue apply_operator(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+    return (py_is_number(a) && py_is_number(b) ? py_number_binary : np_binary)(ir, function, a, b);
+}
+
+static PyValue is_close(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    PyValue a = call->arguments[0], b = call->arguments[1];
+    PyValue rtol = py_has_argument(call, "rtol") ? py_argument(call, "rtol") : py_float(1e-5);
+    PyValue atol = py_has_argument(call, "atol") ? py_argument(call, "atol") : py_float(1e-8);
+    b = apply_operator(ir, FN_MULTIPLY, b, py_float(1));
+    PyValue size = (py_is_number(b) ? py_number_unary : np_unary)(ir, FN_ABS, b);
+    PyValue allowed = apply_operator(ir, FN_ADD, atol, apply_operator(ir, FN_MULTIPLY, rtol, size));
+    PyValue distance = np_unary(ir, FN_ABS, np_binary(ir, FN_SUBTRACT, a, b));
+    PyValue is_near = np_binary(ir, FN_BIT_AND, np_binary(ir, FN_AT_MOST, distance, allowed),
+                                np_binary(ir, FN_LESS, size, py_float(INFINITY)));
+    PyValue result = np_binary(ir, FN_BIT_OR, is_near, np_binary(ir, FN_EQUAL, a, b));
+    if (!py_flag_argument(call, "equal_nan", false))
+        return result;
+    ArrayExpr *a_is_nan = np_is_nan(ir, py_to_array(ir, a));
+    ArrayExpr *are_nan = ir_binary(ir, FN_BIT_AND, a_is_nan, np_is_nan(ir, py_to_array(ir, b)));
+    return py_array(ir, ir_binary(ir, FN_BIT_OR, result.array, are_nan));
+}
+
+static PyValue are_all_close(const PyBuiltinCall *call) {
+    ArrayExpr *each = is_close(call).array;
+    return py_number(call->ir, ir_reduce(call->ir, REDUCE_MIN, each, all_axes(each->shape.rank)));
 }
 
 static PyValue where(const PyBuiltinCall *call) {
@@ -131,14 +181,13 @@ static PyValue round_to_decimals(const PyBuiltinCall *call) {
 }
 
 static PyValue nan_to_num(const PyBuiltinCall *call) {
-    static const double largest_from_float16_on[] = {65504, 0x1.fep127, FLT_MAX, DBL_MAX};
     ArrayProgram *ir = call->ir;
     ArrayExpr *x = py_array_argument(call, "x"), *result = x;
     if (!py_flag_argument(call, "copy", true))
         ir_refuse(ir, "Leave out copy=False, and assign the result: x = np.nan_to_num(x).");
     if (!is_float(x->dtype))
         return py_array(ir, x);
-    double largest = largest_from_float16_on[x->dtype - DTYPE_FLOAT16];
+    double largest = np_max_float(x->dtype);
     const struct {
         const char *name;
         double fallback;
@@ -177,6 +226,14 @@ const PyBuiltin item_functions[] = {
     {"logical_or", "x1 x2 -out", logical, FN_BIT_OR},
     {"square", "x -out * dtype?", square},
     {"sign", "x -out * dtype?", sign},
+    {"rint", "x -out * dtype?", round_to_whole},
+    {"exp2", "x -out * dtype?", power_of_two},
+    {"deg2rad", "x -out * dtype?", convert_angle, false},
+    {"radians", "x -out * dtype?", convert_angle, false},
+    {"rad2deg", "x -out * dtype?", convert_angle, true},
+    {"degrees", "x -out * dtype?", convert_angle, true},
+    {"isclose", "a b rtol? atol? equal_nan?", is_close},
+    {"allclose", "a b rtol? atol? equal_nan?", are_all_close},
     {"isnan", "x -out", is_nan},
     {"isfinite", "x -out", compare_with_infinity, FN_LESS},
     {"isinf", "x -out", compare_with_infinity, FN_EQUAL},

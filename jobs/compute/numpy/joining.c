@@ -2,7 +2,7 @@
 #include "base/size.h"
 #include "jobs/compute/numpy/numpy.h"
 
-enum { CONCATENATE, STACK }; // the variants of `join`
+enum { CONCATENATE, STACK, HSTACK, VSTACK }; // the variants of `join`
 
 // The shapes may differ along `free_axis`, which may be NO_AXIS.
 static void check_joinable(ArrayProgram *ir, const Shape *first, const Shape *other,
@@ -20,18 +20,20 @@ static void check_joinable(ArrayProgram *ir, const Shape *first, const Shape *ot
 static PyValue join(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     PyValue given = py_items(ir, call->arguments[0]), axis_given = py_argument(call, "axis");
-    bool stacks = call->builtin->variant == STACK, flattens = axis_given.kind == PY_NONE && !stacks;
+    int variant = call->builtin->variant, min_rank = variant == VSTACK ? 2 : variant == HSTACK;
+    bool stacks = variant == STACK, flattens = axis_given.kind == PY_NONE && !stacks;
     if (!given.count)
         ir_refuse(ir, "`%s` needs at least one array.", call->builtin->name);
     PyValue *arrays = NEW(ir->workspace, PyValue, given.count);
     for (int i = 0; i < given.count; i++) {
-        ArrayExpr *array = py_to_array(ir, given.items[i]);
+        ArrayExpr *array = np_with_leading_axes(ir, py_to_array(ir, given.items[i]), min_rank);
         arrays[i] = py_array(ir, flattens ? ir_ravel(ir, array) : array);
     }
     Dtype dtype = py_dtype_argument(call, np_result_type(ir, arrays, given.count));
     const Shape *first = &arrays[0].array->shape;
     bool has_axis = !flattens && axis_given.kind != PY_UNBOUND;
-    int axis = py_to_axis(ir, has_axis ? axis_given : py_int(0), first->rank + stacks);
+    PyValue default_axis = py_int(variant == HSTACK && first->rank > 1);
+    int axis = py_to_axis(ir, has_axis ? axis_given : default_axis, first->rank + stacks);
     ArrayExpr **parts = NEW(ir->workspace, ArrayExpr *, given.count);
     for (int i = 0; i < given.count; i++) {
         check_joinable(ir, first, &arrays[i].array->shape, stacks ? NO_AXIS : axis);
@@ -123,6 +125,8 @@ static PyValue roll(const PyBuiltinCall *call) {
 const PyBuiltin joining_functions[] = {
     {"concatenate", "arrays axis? -out * dtype?", join, CONCATENATE},
     {"stack", "arrays axis? -out * dtype?", join, STACK},
+    {"hstack", "tup * dtype?", join, HSTACK},
+    {"vstack", "tup * dtype?", join, VSTACK},
     {"diff", "a n? axis? prepend? append?", diff},
     {"roll", "a shift axis?", roll},
     {0},

@@ -59,6 +59,14 @@ ArrayExpr *np_take_along_each_axis(ArrayProgram *ir, ArrayExpr *array, ArrayExpr
 // Appends axes of length 1 until the array has `rank` axes.
 ArrayExpr *np_with_trailing_axes(ArrayProgram *ir, ArrayExpr *array, int rank);
 
+// The same, but the new axes come first.
+ArrayExpr *np_with_leading_axes(ArrayProgram *ir, ArrayExpr *array, int rank);
+
+// The greatest finite value of a float type.
+double np_max_float(Dtype dtype);
+// An attribute of np.finfo(dtype) or np.iinfo(dtype). Refuses the formula if there is none.
+PyValue np_type_limit(ArrayProgram *ir, Dtype dtype, StringView name);
+
 // Accepts any `order` of a new array in memory, since no formula can tell them apart.
 void np_check_memory_order(const PyBuiltinCall *call);
 
@@ -88,7 +96,8 @@ ArrayExpr *np_count_bins(ArrayProgram *ir, BinStatistic statistic, ArrayExpr *bi
 // The tables, each in the file of that name
 extern const PyBuiltin counting_functions[], creation_functions[], item_functions[],
     joining_functions[], matmul_functions[], padding_functions[], quantile_functions[],
-    reduction_functions[], shape_functions[], sorting_functions[];
+    reduction_functions[], shape_functions[], sorting_functions[], tiling_functions[],
+    type_limits_functions[];
 extern const PyBuiltin linalg_functions[];    // in reduction.c
 extern const PyBuiltin array_methods[];       // in shape.c
 extern const PyBuiltin np_random_functions[]; // in random.c

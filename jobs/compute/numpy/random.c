@@ -5,6 +5,8 @@
 #include "kernels/random/node.h"
 
 #define MAX_POISSON_MEAN 1e15
+// rng.integers scales a uniform float64, whose bits favour no integer noticeably up to this many.
+#define MAX_INTEGER_CHOICES 0x1p32
 
 static void add_random(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
                        Tensor target) {
@@ -86,6 +88,39 @@ static PyValue poisson(const PyBuiltinCall *call) {
                   draw(ir, RANDOM_POISSON, DTYPE_INT64, shape, ir_broadcast(ir, means, shape)));
 }
 
+// Whether each int64 value is one that the type holds too.
+static ArrayExpr *fits_type(ArrayProgram *ir, ArrayExpr *values, Dtype dtype) {
+    if (dtype == DTYPE_UINT64)
+        return ir_with_number(ir, FN_AT_LEAST, values, 0);
+    return ir_binary(ir, FN_EQUAL, values, ir_cast(ir, ir_cast(ir, values, dtype), DTYPE_INT64));
+}
+
+static PyValue integers(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    Dtype dtype = py_dtype_argument(call, DTYPE_INT64);
+    if (is_float(dtype))
+        ir_refuse(ir, "rng.integers draws no floats. Convert its result with .astype.");
+    bool has_high = py_has_argument(call, "high");
+    ArrayExpr *first = py_to_array_of(ir, has_high ? call->arguments[0] : py_int(0), DTYPE_INT64);
+    ArrayExpr *last = py_to_array_of(ir, call->arguments[has_high], DTYPE_INT64);
+    last = ir_with_number(ir, FN_SUBTRACT, last, !py_flag_argument(call, "endpoint", false));
+    py_require(ir, ir_binary(ir, FN_AT_MOST, first, last), "`high` must be above `low`.");
+    ArrayExpr *first_fits = fits_type(ir, first, dtype);
+    py_require(ir, ir_binary(ir, FN_BIT_AND, first_fits, fits_type(ir, last, dtype)),
+               "`dtype` must hold every integer from `low` to `high`.");
+    ArrayExpr *span = ir_cast(ir, ir_binary(ir, FN_SUBTRACT, last, first), DTYPE_FLOAT64);
+    py_require(ir, ir_is_within(ir, span, 0, MAX_INTEGER_CHOICES - 1),
+               "rng.integers chooses among at most 2**32 integers here.");
+    Shape shape = shape_to_draw(call, span->shape);
+    ArrayExpr *choices = ir_broadcast(ir, ir_with_number(ir, FN_ADD, span, 1), shape);
+    ArrayExpr *draws = draw(ir, RANDOM_UNIFORM, DTYPE_FLOAT64, shape, NULL);
+    ArrayExpr *offsets = ir_cast(ir, ir_binary(ir, FN_MULTIPLY, draws, choices), DTYPE_INT64);
+    ArrayExpr *chosen = ir_cast(ir, ir_binary(ir, FN_ADD, offsets, first), dtype);
+    if (py_argument(call, "dtype").kind == PY_BUILTIN) // Python's int or bool
+        return finish(call, chosen);
+    return (py_has_argument(call, "size") ? py_ndarray : py_array)(ir, chosen);
+}
+
 // A formula has only one generator, so it can be seeded only before it draws.
 static PyValue default_rng(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
@@ -105,6 +140,7 @@ static const PyBuiltin rng_functions[] = {
     {"uniform", "low? high? size?", location_scale, RANDOM_UNIFORM},
     {"normal", "loc? scale? size?", location_scale, RANDOM_NORMAL},
     {"lognormal", "mean? sigma? size?", lognormal, RANDOM_NORMAL},
+    {"integers", "low high? size? dtype? endpoint?", integers},
     {"poisson", "lam? size?", poisson},
     {0},
 };

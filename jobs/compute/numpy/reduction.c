@@ -204,6 +204,30 @@ static PyValue extreme(const PyBuiltinCall *call) {
     return finish(call, result, a.axes);
 }
 
+// Where all the values are NaN, so is the result.
+static PyValue extreme_of_numbers(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ReductionKind reduction = (ReductionKind)call->builtin->variant;
+    ReductionOperand a = lenient_operand(call);
+    ArrayExpr *is_number = included_values(call, a.array, true);
+    if (!is_number)
+        return extreme(call);
+    Dtype dtype = a.array->dtype;
+    ArrayExpr *neutral = ir_real(ir, dtype, reduction == REDUCE_MIN ? INFINITY : -INFINITY);
+    a.array = ir_where(ir, is_number, a.array, neutral);
+    ArrayExpr *result = reduce_nonempty(call, reduction, a);
+    ArrayExpr *has_number = ir_reduce(ir, REDUCE_MAX, is_number, a.axes);
+    return finish(call, ir_where(ir, has_number, result, ir_real(ir, dtype, NAN)), a.axes);
+}
+
+static PyValue peak_to_peak(const PyBuiltinCall *call) {
+    ArrayProgram *ir = call->ir;
+    ReductionOperand a = lenient_operand(call);
+    PyValue greatest = py_array(ir, reduce_nonempty(call, REDUCE_MAX, a));
+    PyValue least = py_array(ir, reduce_nonempty(call, REDUCE_MIN, a));
+    return finish(call, np_binary(ir, FN_SUBTRACT, greatest, least).array, a.axes);
+}
+
 static PyValue position_of_extreme(const PyBuiltinCall *call) {
     if (py_is_sequence(py_argument(call, "axis")))
         ir_refuse(call->ir, "`%s` takes one axis, or None. Merge the axes with reshape first.",
@@ -319,6 +343,9 @@ const PyBuiltin reduction_functions[] = {
     {"std", SPREADING, spread, FN_SQRT, true},
     {"min", CHOOSING, extreme, REDUCE_MIN, true},
     {"max", CHOOSING, extreme, REDUCE_MAX, true},
+    {"nanmin", "a axis? -out keepdims?", extreme_of_numbers, REDUCE_MIN},
+    {"nanmax", "a axis? -out keepdims?", extreme_of_numbers, REDUCE_MAX},
+    {"ptp", "a axis? -out keepdims?", peak_to_peak},
     {"argmin", LOCATING, position_of_extreme, REDUCE_ARGMIN, true},
     {"argmax", LOCATING, position_of_extreme, REDUCE_ARGMAX, true},
     {"any", TESTING, any_or_all, REDUCE_MAX, true},

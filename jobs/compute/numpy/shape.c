@@ -21,6 +21,12 @@ ArrayExpr *np_with_trailing_axes(ArrayProgram *ir, ArrayExpr *array, int rank) {
     return ir_reshape(ir, array, shape);
 }
 
+ArrayExpr *np_with_leading_axes(ArrayProgram *ir, ArrayExpr *array, int rank) {
+    while (array->shape.rank < rank)
+        array = ir_insert_axis(ir, array, 0);
+    return array;
+}
+
 void np_check_memory_order(const PyBuiltinCall *call) {
     py_choice_argument(call, "order", (const char *[]){"C", "F", "A", "K", NULL});
 }
@@ -117,6 +123,14 @@ static PyValue flip(const PyBuiltinCall *call) {
     return view_of_first(call, m.array);
 }
 
+// The variant is the axis.
+static PyValue flip_one_axis(const PyBuiltinCall *call) {
+    ArrayExpr *m = py_array_argument(call, "m");
+    int axis = py_to_axis(call->ir, py_int(call->builtin->variant), m->shape.rank);
+    size_t length = m->shape.axes[axis];
+    return view_of_first(call, ir_slice(call->ir, m, axis, (int64_t)length - 1, length, -1));
+}
+
 static PyValue expand_dims(const PyBuiltinCall *call) {
     ArrayProgram *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
@@ -192,6 +206,8 @@ const PyBuiltin shape_functions[] = {
     {"moveaxis", "a source destination", move_axis, false},
     {"swapaxes", "a axis1 axis2", move_axis, true, .is_method = true},
     {"flip", "m axis?", flip},
+    {"flipud", "m", flip_one_axis, 0},
+    {"fliplr", "m", flip_one_axis, 1},
     {"expand_dims", "a axis", expand_dims},
     {"squeeze", "a axis?", squeeze, .is_method = true},
     {"copy", "a order?", astype, .is_method = true},

@@ -68,7 +68,13 @@ PyValue py_unusable(ArrayProgram *ir, const char *format, ...) {
     va_start(arguments, format);
     const char *text = format_list(ir, format, arguments);
     va_end(arguments);
-    return (PyValue){.kind = PY_UNUSABLE, .text = text_of(text)};
+    return (PyValue){.kind = PY_UNUSABLE, .reason = text};
+}
+
+void py_check_usable(ArrayProgram *ir, PyValue value) {
+    if (value.kind == PY_UNUSABLE)
+        refuse_at(ir->workspace, value.blamed.line ? value.blamed : ir->workspace->location, "%s",
+                  value.reason);
 }
 
 bool py_same_text(StringView a, StringView b) {
@@ -90,7 +96,8 @@ bool py_same_but_for_items(PyValue a, PyValue b) {
     case PY_COMPUTED_NUMBER:
     case PY_ARRAY: return a.array == b.array;
     case PY_STRING: return py_same_text(a.text, b.text);
-    case PY_DTYPE: return a.dtype == b.dtype;
+    case PY_DTYPE:
+    case PY_TYPE_LIMITS: return a.dtype == b.dtype;
     case PY_MODULE: return a.module == b.module;
     case PY_BUILTIN: return a.builtin == b.builtin;
     case PY_FUNCTION: return a.definition == b.definition && a.scope == b.scope;
@@ -109,13 +116,25 @@ bool py_identical(ArrayProgram *ir, PyValue a, PyValue b) {
 }
 
 const char *py_describe(ArrayProgram *ir, PyValue value) {
-    static const char *const names[] = {
-        [PY_UNBOUND] = "nothing",      [PY_UNUSABLE] = "nothing",   [PY_NONE] = "None",
-        [PY_ELLIPSIS] = "...",         [PY_BOOL] = "a Python bool", [PY_INT] = "a Python int",
-        [PY_FLOAT] = "a Python float", [PY_STRING] = "a string",    [PY_DTYPE] = "a type",
-        [PY_MODULE] = "a module",      [PY_BUILTIN] = "a function", [PY_TUPLE] = "a tuple",
-        [PY_LIST] = "a list",          [PY_DICT] = "a dict",        [PY_SLICE] = "a slice",
-        [PY_RANGE] = "a range",        [PY_ZIP] = "an iterator",    [PY_FUNCTION] = "a function"};
+    static const char *const names[] = {[PY_UNBOUND] = "nothing",
+                                        [PY_UNUSABLE] = "nothing",
+                                        [PY_NONE] = "None",
+                                        [PY_ELLIPSIS] = "...",
+                                        [PY_BOOL] = "a Python bool",
+                                        [PY_INT] = "a Python int",
+                                        [PY_FLOAT] = "a Python float",
+                                        [PY_STRING] = "a string",
+                                        [PY_DTYPE] = "a type",
+                                        [PY_MODULE] = "a module",
+                                        [PY_BUILTIN] = "a function",
+                                        [PY_TUPLE] = "a tuple",
+                                        [PY_LIST] = "a list",
+                                        [PY_DICT] = "a dict",
+                                        [PY_SLICE] = "a slice",
+                                        [PY_RANGE] = "a range",
+                                        [PY_ZIP] = "an iterator",
+                                        [PY_FUNCTION] = "a function",
+                                        [PY_TYPE_LIMITS] = "a type's limits"};
     if (py_is_list_or_tuple(value))
         return py_format(ir, "%s of %d", names[value.kind], value.count);
     if (value.kind != PY_ARRAY && value.kind != PY_COMPUTED_NUMBER)

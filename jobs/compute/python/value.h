@@ -12,8 +12,8 @@
 
 typedef enum {
     PY_UNBOUND, // a name that has no value, or an argument that was left out
-    // A name whose value depends on the path taken in a way that cannot be compiled; `text` says
-    // why.
+    // A name that cannot be read: its value depends on the path taken in a way that cannot be
+    // compiled, or its object was changed through another name.
     PY_UNUSABLE,
     PY_NONE,
     PY_ELLIPSIS,
@@ -26,6 +26,7 @@ typedef enum {
     PY_ARRAY, // a NumPy array; or a NumPy scalar if the value has no identity
     PY_STRING,
     PY_DTYPE,
+    PY_TYPE_LIMITS, // what np.finfo or np.iinfo gives for `dtype`
     PY_MODULE,
     PY_BUILTIN, // for a method, the one item is the object that it belongs to
     PY_TUPLE,
@@ -74,6 +75,10 @@ struct PyValue {
         const PyModule *module;
         const PyBuiltin *builtin;
         const StringView *keys; // a dict's key for each item
+        struct {
+            const char *reason;    // why a PY_UNUSABLE cannot be read
+            SourceLocation blamed; // where the fault lies; line 0 if it lies with the reader
+        };
         struct {
             const struct AstNode *definition; // a function's `def` statement
             struct PyScope *scope;            // the scope in which the function was defined
@@ -129,6 +134,8 @@ PyValue py_number(ArrayProgram *ir, ArrayExpr *array);
 // A value of a kind that holds items, which are copied.
 PyValue py_container(ArrayProgram *ir, PyValueKind kind, const PyValue *items, int count);
 PRINTF_LIKE(2) PyValue py_unusable(ArrayProgram *ir, const char *format, ...);
+// Refuses the formula if the value, which is being read at the present location, is PY_UNUSABLE.
+void py_check_usable(ArrayProgram *ir, PyValue value);
 
 // Whether two values are certain to be the same, type and all.
 bool py_identical(ArrayProgram *ir, PyValue a, PyValue b);
