@@ -23,6 +23,7 @@ job_sources = files(
   'montecarlo/learn/elites.c',
   'montecarlo/learn/faults.c', 'montecarlo/learn/findings.c', 'montecarlo/learn/fit.c',
   'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c', 'montecarlo/learn/refit.c',
+  'montecarlo/learn/near_misses.c', 'montecarlo/learn/regression.c',
   'montecarlo/learn/scouts.c', 'montecarlo/learn/search.c', 'montecarlo/learn/side_goals.c',
   'montecarlo/learn/targets.c',
   'montecarlo/learn/vegas.c',

@@ -124,6 +124,18 @@ STEEP_LOAD_FAILS = over_normal(lambda y: tail((1 - 0.001 * math.exp(1.3 * y)) / 
 
 BRIDGE = [(0, 1), (2, 3), (0, 4, 3), (1, 4, 2)]
 
+ARRIVAL = "uniform(0, 86400)"
+ARRIVALS = (
+    f"t = [{ARRIVAL} for _ in range({{1}})]\n"
+    "{0}(abs(t[i] - t[j]) < 0.001 for i in range({1}) for j in range(i))"
+)
+
+
+def any_coincide(arrivals: int, window: float) -> float:
+    """The chance that two of a day's arrivals come within `window` seconds of each other."""
+    return -math.expm1(arrivals * math.log1p(-(arrivals - 1) * window / 86400))
+
+
 PROBLEMS = [
     linear(2, 5),
     linear(50, 6),
@@ -372,5 +384,56 @@ PROBLEMS = [
         "a gamma of a tiny shape",
         "exponential(1) + 1e12 * (gamma(1e-12, 1) > 0.5)",
         1 + special.exp1(0.5),
+    ),
+    Problem("two of 4 arrivals coincide", ARRIVALS.format("any", 4), any_coincide(4, 1e-3)),
+    Problem("two of 5 arrivals coincide", ARRIVALS.format("any", 5), any_coincide(5, 1e-3)),
+    Problem("two of 8 arrivals coincide", ARRIVALS.format("any", 8), any_coincide(8, 1e-3)),
+    Problem("coinciding pairs of 4 arrivals", ARRIVALS.format("sum", 4), 6 * any_coincide(2, 1e-3)),
+    Problem(
+        "three named arrivals",
+        f"a = {ARRIVAL}; b = {ARRIVAL}; c = {ARRIVAL}\n"
+        "abs(a - b) < 0.005 or abs(a - c) < 0.005 or abs(b - c) < 0.005",
+        any_coincide(3, 0.005),
+    ),
+    Problem(
+        "either of two normals meets a third",
+        "a = normal(); b = normal(); c = normal()\nabs(a - c) < 1e-7 or abs(b - c) < 1e-7",
+        2e-7 / math.sqrt(math.pi),
+    ),
+    Problem(
+        "a coincidence or a fault",
+        f"a = {ARRIVAL}; b = {ARRIVAL}\nabs(a - b) < 0.005 or uniform() < 1e-7",
+        any_coincide(2, 0.005) + 1e-7,
+    ),
+    Problem(
+        "a coincidence or an overload",
+        "a = uniform(0, 3600); b = uniform(0, 3600)\nabs(a - b) < 1e-4 or normal(100, 10) > 158",
+        2e-4 / 3600 + tail(5.8),
+    ),
+    Problem(
+        "two waits coincide, or a fault",
+        "a = exponential(1); b = exponential(1)\nabs(a - b) < 1e-7 or uniform() < 1e-7",
+        2e-7,
+    ),
+    Problem(
+        "a curved window or a fault",
+        "a = uniform(); b = normal()\nabs(a - b) < 1e-7 or uniform() < 1e-7",
+        2e-7 * (0.5 - tail(1)) + 1e-7,
+    ),
+    Problem(
+        "a window in three draws, or a fault",
+        "a = normal(); b = normal(); c = normal()\nabs(a + b - c) < 1e-7 or uniform() < 1e-7",
+        2e-7 / math.sqrt(6 * math.pi) + 1e-7,
+    ),
+    Problem(
+        "a costly window in three draws",
+        "exponential(1) + 1e7 * (abs(normal() + normal() - normal()) < 1e-7)",
+        1 + 2 / math.sqrt(6 * math.pi),
+    ),
+    Problem(
+        "two points meet, or a fault",
+        "x = normal(); y = normal(); u = normal(); v = normal()\n"
+        "(x - u)**2 + (y - v)**2 < 4e-7 or uniform() < 1e-7",
+        -math.expm1(-1e-7) + 1e-7,
     ),
 ]

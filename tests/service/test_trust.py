@@ -58,6 +58,12 @@ RIGHT = [
     "one costly loan of 40",
     "a beta of a tiny shape",
     "a gamma of a tiny shape",
+    "two of 4 arrivals coincide",
+    "three named arrivals",
+    "either of two normals meets a third",
+    "a coincidence or a fault",
+    "a coincidence or an overload",
+    "two points meet, or a fault",
 ]
 HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
 FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
@@ -152,6 +158,10 @@ def test_a_count_that_was_always_0_is_named(kiln):
         "a population that seldom survives",
         "a window in every period",
         "the nearest of five lines",
+        "two of 8 arrivals coincide",
+        "a curved window or a fault",
+        "a window in three draws, or a fault",
+        "a costly window in three draws",
     ],
 )
 def test_what_the_search_loses_is_warned_of(kiln, name):

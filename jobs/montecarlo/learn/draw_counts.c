@@ -14,7 +14,8 @@ bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,
                           const DrawsPerSampleHistogram *hits) {
     for (int i = 0; near_misses->total > 0 && i < DRAW_COUNT_CLASSES; i++) {
         double share = near_misses->weights[i] / near_misses->total;
-        if (share > GOOD_SHARE && hits->weights[i] * LARGE_DROP < share * hits->total)
+        if (share > GOOD_SHARE && share < 1 - GOOD_SHARE &&
+            hits->weights[i] * LARGE_DROP < share * hits->total)
             return true;
     }
     return false;

@@ -21,6 +21,7 @@ typedef struct {
 void draw_counts_add(DrawsPerSampleHistogram *histogram, const PilotSampleRecord *record);
 
 // Whether the samples with some number of draws make a good share of a rare outcome's near misses,
-// but hardly any of its hits.
+// but hardly any of its hits. If nearly all near misses made the same number of draws, there was no
+// other index to lose: the outcome itself changes the count, as the first operand of `or` does.
 bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,
                           const DrawsPerSampleHistogram *hits);

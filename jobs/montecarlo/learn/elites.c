@@ -74,7 +74,7 @@ VECTORIZED void draw_again(const PilotRun *pilot, const ProposalMixture *mixture
     MixtureComponentChoice origin = origin_of(mixture, seed, number);
     for (uint32_t draw = 0; draw < draws; draw++)
         scores[draw] =
-            steer(mixture, origin, draw, uniforms[draw], scores[draw], draw ? scores[draw - 1] : 0);
+            steer(mixture, origin, (DrawInSample){draw, scores, 1}, uniforms[draw], scores[draw]);
 }
 
 bool elites_pick(EliteSampleSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,

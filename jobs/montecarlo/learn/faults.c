@@ -118,11 +118,10 @@ static bool write_from_component(const RareEventZScoreThresholds *faults,
     uint16_t draws[KEPT_SCORES];
     RareEventDrawBias found[KEPT_SCORES];
     int count = 0, moved = 0;
-    double mean = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
         const DrawProposalDistribution *axis =
             draw_proposal(mixture, (uint32_t)target->first_component, draw);
-        mean = axis->mean + axis->slope * mean;
+        double mean = proposal_centre(axis);
         moved += fabs(mean) >= MOVED;
         bool is_free = mixture->pushes[draw].chance == 0 &&
                        (faults->thresholds[draw] == 0 || faults->targets[draw] == index);

@@ -3,12 +3,12 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "jobs/montecarlo/learn/profiles.h"
+#include "jobs/montecarlo/learn/regression.h"
 
 enum {
     // Shrinking the draws' fitted parameters towards a common value takes at least this many draws,
     // with about as many effective elite samples in each.
     MIN_FOR_POOLING = 8,
-    SLOPED_DRAWS = 16,
 };
 
 // Estimates from the elite samples of one parameter (a mean or a log variance) for every draw, with
@@ -101,35 +101,8 @@ DrawProposalDistribution *add_component(ProposalMixture *mixture, double share) 
     return axes;
 }
 
-// The linear regression of a draw's score on the previous draw's score.
-typedef struct {
-    // The regression's intercept (`mean`) and slope, and the variance of the residuals.
-    double mean, slope, variance;
-} RegressionLine;
-
-static RegressionLine fit_line(const EliteSampleCluster *cluster, uint32_t draw) {
-    const DrawZScoreStatistics *own = &cluster->marginals[draw];
-    const EliteSample *end = cluster->items + cluster->count;
-    double before = cluster->marginals[draw - 1].mean, sum = 0, squares = 0, products = 0;
-    for (const EliteSample *elite = cluster->items; elite < end; elite++) {
-        double step = draw < elite->draws ? elite->scores[draw - 1] - before : 0;
-        sum += elite->weight * step;
-        squares += elite->weight * step * step;
-        products +=
-            draw < elite->draws ? elite->weight * step * (elite->scores[draw] - own->mean) : 0;
-    }
-    double slope = products / larger(squares - sum * sum / own->weight, MIN_VARIANCE);
-    RegressionLine line = {own->mean - slope * (before + sum / own->weight), slope, MIN_VARIANCE};
-    for (const EliteSample *elite = cluster->items; elite < end; elite++)
-        if (draw < elite->draws)
-            line.variance +=
-                elite->weight / own->weight *
-                pow(elite->scores[draw] - line.mean - slope * elite->scores[draw - 1], 2);
-    return line;
-}
-
-// Lets a draw's mean depend on the previous draw's score, where the two are correlated. An event
-// may lie along a diagonal, as a < b < a + 0.001 does, and a component with independent draws could
+// Lets a draw's mean depend on an earlier draw's score, where the two are correlated. An event may
+// lie along a diagonal, as a < b < a + 0.001 does, and a component with independent draws could
 // narrow only by giving up most of that diagonal. Few draws need a slope, so only the first
 // SLOPED_DRAWS are tried.
 static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster *cluster,
@@ -137,23 +110,19 @@ static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster 
     RegressionLine lines[SLOPED_DRAWS] = {0};
     int count = 0;
     for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
-        const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
-        if (marginal->effective < 2 * MIN_FOR_POOLING)
-            continue;
-        RegressionLine line = fit_line(cluster, draw);
-        double explained = 1 - line.variance / marginal->variance;
-        if (explained > 0.25 && explained * marginal->effective > 12 && fabs(line.slope) < 30) {
-            lines[draw] = line;
-            count++;
-        }
+        if (cluster->marginals[draw].effective >= 2 * MIN_FOR_POOLING)
+            lines[draw] = regress_on_earlier_draw(cluster, draw);
+        count += lines[draw].lag > 0;
     }
     for (uint32_t draw = 1; draw < SLOPED_DRAWS; draw++) {
-        if (lines[draw].slope == 0)
+        if (!lines[draw].lag)
             continue;
         double scale = sqrt(lines[draw].variance);
         axes[draw] = normal_proposal(lines[draw].mean,
                                      larger(scale, fmin(scale * widening_of(2 * count), 1)));
         axes[draw].slope = lines[draw].slope;
+        axes[draw].lag = lines[draw].lag;
+        memcpy(axes[draw].flares, lines[draw].flares, sizeof axes[draw].flares);
     }
 }
 

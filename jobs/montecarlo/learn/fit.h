@@ -19,6 +19,17 @@ bool fit_components(ProposalMixture *mixture, EliteSampleSet *elites, uint32_t r
 // A normal proposal for one draw, with no slope and no histogram.
 DrawProposalDistribution normal_proposal(double mean, double scale);
 
+// The mean score that a learnt mixture component gives a draw, with its leaders' share included.
+// `axis` must lie in the component's array of proposals.
+static inline double proposal_centre(const DrawProposalDistribution *axis) {
+    double centre = axis->mean;
+    for (double factor = 1; axis->lag; centre += factor * axis->mean) {
+        factor *= axis->slope;
+        axis -= axis->lag;
+    }
+    return centre;
+}
+
 // Adds a mixture component that leaves every draw standard normal, and returns its array of
 // DrawProposalDistribution.
 DrawProposalDistribution *add_component(ProposalMixture *mixture, double share);

@@ -39,14 +39,13 @@ static void count_scores(const EliteClusterHistograms *scores,
             EliteZScoreHistogram *histogram = &scores->draws[draw];
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
-            double centre =
-                axes[draw].mean + (draw ? axes[draw].slope * elite->scores[draw - 1] : 0);
-            double own = (z - centre) * axes[draw].inverse_scale;
+            double log_density =
+                axis_log_ratio(&axes[draw], z, (DrawInSample){draw, elite->scores, 1}) - z * z / 2;
             if (fabs(z) >= PROFILE_REACH)
                 histogram->by_axis += 10 * count;
             else
                 histogram->counts[profile_bin(z)] += count;
-            histogram->by_axis -= count * (own * own / 2 + axes[draw].log_scale + LOG_ROOT_TWO_PI);
+            histogram->by_axis += count * (log_density - LOG_ROOT_TWO_PI);
         }
     }
 }

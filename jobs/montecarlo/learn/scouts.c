@@ -3,7 +3,7 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-// A draw whose proposal depends on the previous draw (has a slope), and has a standard deviation
+// A draw whose proposal depends on an earlier draw (has a slope), and has a standard deviation
 // below this limit, follows a thin diagonal band.
 #define THIN 0.01
 // If a mixture component holds some draws to a narrow window, another draw joins its sliding
@@ -12,27 +12,35 @@
 #define WHOLE_EVENT 4.5 // a fitted mean beyond this makes one draw a rare event by itself
 #define WIDE 1.3        // a fitted scale above this comes from a mix of moved and plain scores
 
+// A draw's proposal with another mean and scale, and the same dependence on an earlier draw.
+static DrawProposalDistribution variant_of(DrawProposalDistribution axis, double mean,
+                                           double scale) {
+    DrawProposalDistribution variant = normal_proposal(mean, scale);
+    variant.slope = axis.slope;
+    variant.lag = axis.lag;
+    memcpy(variant.flares, axis.flares, sizeof axis.flares);
+    return variant;
+}
+
 void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     const DrawProposalDistribution *axes = draw_proposal(mixture, model, 0);
     DrawProposalDistribution *mirror = add_component(mixture, share / SCOUTS);
     DrawProposalDistribution *ball = add_component(mixture, share / SCOUTS);
     DrawProposalDistribution *wider = add_component(mixture, share / SCOUTS);
     uint32_t draws = mixture->tail_draws;
-    double squares = 0, narrow_draws = 0, mean = 0;
+    double squares = 0, narrow_draws = 0;
     for (const DrawProposalDistribution *axis = axes; axis < axes + draws; axis++) {
-        mean = axis->mean + axis->slope * mean;
-        squares += pow(mean, 2) + pow(larger(axis->scale, 1), 2);
+        squares += pow(proposal_centre(axis), 2) + pow(larger(axis->scale, 1), 2);
         narrow_draws += axis->scale < NARROW;
     }
     double widening = 1 + 2 / sqrt(narrow_draws + 1);
     for (uint32_t draw = 0; draw < draws; draw++) {
         DrawProposalDistribution axis = axes[draw];
-        mirror[draw] = normal_proposal(-axis.mean, axis.scale);
+        mirror[draw] = variant_of(axis, -axis.mean, axis.scale);
         // A rare event that is a thin diagonal band of constant width in two draws' values grows
         // much wider towards its ends when measured in normal scores.
         double factor = axis.slope != 0 && axis.scale < THIN ? pow(widening, 4) : widening;
-        wider[draw] = normal_proposal(axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
-        mirror[draw].slope = wider[draw].slope = axis.slope;
+        wider[draw] = variant_of(axis, axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
         ball[draw] = normal_proposal(0, sqrt(squares / draws));
     }
 }
@@ -51,6 +59,14 @@ static bool is_pinned(const DrawProposalDistribution *axes, uint32_t draw, uint3
     return draw < draws && axes[draw].scale < PINNED;
 }
 
+// Whether a later draw is confined to a narrow window whose place depends on this draw.
+static bool leads_a_pin(const DrawProposalDistribution *axes, uint32_t draw, uint32_t draws) {
+    for (uint32_t later = draw + 1; later < SLOPED_DRAWS; later++)
+        if (is_pinned(axes, later, draws) && axes[later].lag == later - draw)
+            return true;
+    return false;
+}
+
 // Makes a sliding pattern (proposals applied from a random starting draw) of the draws that a
 // mixture component shifts or pins (confines to a narrow window), or an empty pattern if they are
 // too many. If any draw is pinned, draws that are shifted only a little are left out: they mostly
@@ -61,12 +77,10 @@ static SlidingDrawProposals pattern_of(const DrawProposalDistribution *axes, uin
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
         pins |= is_pinned(axes, draw, draws);
-    double mean = 0;
     for (uint32_t draw = 0, first = 0; draw < draws; draw++) {
         DrawProposalDistribution axis = axes[draw];
-        mean = axis.mean + axis.slope * mean;
-        bool leads_a_pin = is_pinned(axes, draw + 1, draws) && axes[draw + 1].slope != 0;
-        if (!is_pinned(axes, draw, draws) && !leads_a_pin &&
+        double mean = proposal_centre(&axes[draw]);
+        if (!is_pinned(axes, draw, draws) && !leads_a_pin(axes, draw, draws) &&
             fabs(mean) < (pins ? FAR_MOVED : MOVED))
             continue;
         if (draws_vary && axis.scale > WIDE) // only some elite samples had the event at this draw

@@ -282,6 +282,28 @@ static void note_hits(RareOutcome *target, const PilotRun *pilot, const double *
             rarities[i] = target->probability;
 }
 
+// Checks the last pilot run's estimate of an outcome's probability against the plain samples' near
+// misses. `scratch` has room for a number for each sample.
+static void check_near_misses(RareOutcome *target, const PilotRun *pilot, const double *closenesses,
+                              double *scratch) {
+    if (target->near_misses.plain == 0) {
+        size_t count = 0;
+        for (size_t i = 0; i < pilot->count; i++)
+            if (pilot_record(pilot, i)->component == COMPONENT_PLAIN && closenesses[i] < 0 &&
+                isfinite(closenesses[i]))
+                scratch[count++] = -closenesses[i];
+        target->near_misses = near_misses_start(scratch, count);
+    }
+    double squares = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        const PilotSampleRecord *record = pilot_record(pilot, i);
+        near_misses_add(&target->near_misses, closenesses[i], record->component == COMPONENT_PLAIN);
+        squares += closenesses[i] > 0 ? record->weight * record->weight : 0;
+    }
+    target->lost_probability = near_misses_shortfall(&target->near_misses, target->probability,
+                                                     sqrt(squares) / (double)pilot->count);
+}
+
 // How many elite samples to take for each outcome. With fewer, the level rises faster but the fit
 // is noisier.
 static size_t elites_wanted(const RareOutcomes *targets, const PilotRun *pilot) {
@@ -340,6 +362,8 @@ bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_
         for (size_t i = 0; i < pilot->count; i++)
             closenesses[i] = closeness_of(targets, target, pilot, i);
         note_hits(target, pilot, closenesses, rarities);
+        if (target->goal == GOAL_ONCE)
+            check_near_misses(target, pilot, closenesses, scratch);
         if (target->state == TARGET_CLIMBING)
             climb(targets, target, pilot, closenesses, wanted, scratch);
         if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {

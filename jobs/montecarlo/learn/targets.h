@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "formula/program.h"
 #include "jobs/montecarlo/learn/draw_counts.h"
+#include "jobs/montecarlo/learn/near_misses.h"
 #include "jobs/montecarlo/learn/side_goals.h"
 
 enum { MAX_TWINS = 4 };
@@ -58,6 +59,10 @@ typedef struct {
     double plain_rate, typical_gap;
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
+    NearMissStatistics near_misses; // kept only for GOAL_ONCE
+    // The probability that the near misses predict for the outcome, less `probability`; 0 unless
+    // that difference is significant.
+    double lost_probability;
     double level; // the least closeness to the outcome that makes a sample an elite
     // The lowest estimate so far of the chance that a sample reaches `level`, which is an upper
     // bound on the outcome's probability.

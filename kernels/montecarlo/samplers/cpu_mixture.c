@@ -10,8 +10,12 @@ void steering_start(MixtureSampleState *steering, const ProposalMixture *mixture
         steering->origins[lane] =
             origin_of(mixture, source->seed, source->first_sample + (uint64_t)lane);
     steering->farthest_score = steering->highest_uniform = (SimdBatchValues){0};
-    steering->previous = steering->tail_ratios = (SimdBatchValues){0};
+    steering->tail_ratios = (SimdBatchValues){0};
     memset(steering->log_ratios, 0, mixture->count * sizeof(SimdBatchValues));
+}
+
+INLINED DrawInSample draw_of_lane(const MixtureSampleState *steering, int lane, uint32_t draw) {
+    return (DrawInSample){draw, (const double *)steering->scores + lane, LANES};
 }
 
 VECTORIZED static void add_ratios_in_step(MixtureSampleState *steering, uint32_t draw,
@@ -26,10 +30,14 @@ VECTORIZED static void add_ratios_in_step(MixtureSampleState *steering, uint32_t
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++) {
         const DrawProposalDistribution axis = *draw_proposal(mixture, i, draw);
         double *sums = steering->log_ratios[i].lane;
-        if (axis.profile == NO_PROFILE) {
+        if (axis.profile == NO_PROFILE && axis.lag) {
+            for (int lane = 0; lane < LANES; lane++)
+                sums[lane] +=
+                    axis_log_ratio(&axis, z->lane[lane], draw_of_lane(steering, lane, draw));
+        } else if (axis.profile == NO_PROFILE) {
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
-                sums[lane] += axis_log_ratio(&axis, z->lane[lane], steering->previous.lane[lane]);
+                sums[lane] += leaderless_log_ratio(&axis, z->lane[lane]);
         } else {
             const ProposalHistogram *profile = profiles_of(mixture, i) + axis.profile;
 #pragma omp simd
@@ -37,7 +45,6 @@ VECTORIZED static void add_ratios_in_step(MixtureSampleState *steering, uint32_t
                 sums[lane] += profile_log_ratio(profile, z->lane[lane]);
         }
     }
-    steering->previous = *z;
 }
 
 static void add_ratios_of_lane(MixtureSampleState *steering, int lane, uint32_t draw, double z) {
@@ -46,8 +53,7 @@ static void add_ratios_of_lane(MixtureSampleState *steering, int lane, uint32_t 
         steering->tail_ratios.lane[lane] += tail_ratio(mixture->reach, z);
     for (uint32_t i = 0; draw < mixture->dimensions && i < mixture->count; i++)
         steering->log_ratios[i].lane[lane] +=
-            log_ratio(mixture, i, draw, z, steering->previous.lane[lane]);
-    steering->previous.lane[lane] = z;
+            log_ratio(mixture, i, draw_of_lane(steering, lane, draw), z);
 }
 
 void steering_scores(MixtureSampleState *steering, const uint32_t *draws, bool in_step,
@@ -58,9 +64,9 @@ void steering_scores(MixtureSampleState *steering, const uint32_t *draws, bool i
         if (!in_step && !(active >> lane & 1))
             continue;
         double z = numbers->lane[lane] =
-            steer(steering->mixture, steering->origins[lane], draws[lane], numbers->lane[lane],
-                  plain.lane[lane], steering->previous.lane[lane]);
-        if (needs_scores(steering->mixture) && draws[lane] < KEPT_SCORES)
+            steer(steering->mixture, steering->origins[lane],
+                  draw_of_lane(steering, lane, draws[lane]), numbers->lane[lane], plain.lane[lane]);
+        if (draws[lane] < scores_to_keep(steering->mixture))
             steering->scores[draws[lane]][lane] = z;
         steering->farthest_score.lane[lane] = larger(steering->farthest_score.lane[lane], fabs(z));
         if (!in_step)

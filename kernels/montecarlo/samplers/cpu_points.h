@@ -13,7 +13,6 @@ typedef struct {
     MixtureComponentChoice origins[LANES];
     // Each sample's extreme normal scores, for the fields of the same names in PilotSampleRecord.
     SimdBatchValues farthest_score, highest_uniform;
-    SimdBatchValues previous; // the normal score of each lane's previous draw
     SimdBatchValues tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES][LANES];
 } MixtureSampleState;

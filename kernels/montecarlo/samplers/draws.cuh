@@ -29,7 +29,7 @@ struct MixtureSampleState {
     MixtureComponentChoice origin;
     PhiloxBits bits;
     float farthest_score, highest_uniform;
-    double previous, tail_ratios, log_ratios[MAX_COMPONENTS];
+    double tail_ratios, log_ratios[MAX_COMPONENTS];
     double scores[KEPT_SCORES];
 
     __device__ void start(const MonteCarloKernelArguments &arguments, uint64_t sample) {
@@ -37,7 +37,7 @@ struct MixtureSampleState {
         seed = arguments.slice.seed;
         sample_id = sample;
         origin = origin_of(mixture, seed, sample);
-        previous = tail_ratios = farthest_score = highest_uniform = 0;
+        tail_ratios = farthest_score = highest_uniform = 0;
         for (uint32_t component = 0; component < mixture->count; component++)
             log_ratios[component] = 0;
     }
@@ -46,17 +46,18 @@ struct MixtureSampleState {
         if (draw % 2 == 0)
             bits = philox(seed, sample_id, draw / 2, 0);
         double u = unit_double(bits.word[draw % 2 * 2], bits.word[draw % 2 * 2 + 1]);
-        double z = steer(mixture, origin, draw, u, normal_quantile(u), previous);
+        DrawInSample at = {draw, scores, 1};
+        double z = steer(mixture, origin, at, u, normal_quantile(u));
         farthest_score = fmaxf(farthest_score, fabs(z));
         if (draw < mixture->tail_draws)
             tail_ratios += tail_ratio(mixture->reach, z);
         uint32_t components = draw < mixture->dimensions ? mixture->count : 0;
 #pragma unroll 1
         for (uint32_t component = 0; component < components; component++)
-            log_ratios[component] += log_ratio(mixture, component, draw, z, previous);
-        if (needs_scores(mixture) && draw < KEPT_SCORES)
+            log_ratios[component] += log_ratio(mixture, component, at, z);
+        if (draw < scores_to_keep(mixture))
             scores[draw] = z;
-        return previous = z;
+        return z;
     }
 
     __device__ __noinline__ double uniform(uint32_t draw) {

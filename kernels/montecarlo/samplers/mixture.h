@@ -11,7 +11,7 @@
 //   faults   tosses a coin for each unlikely outcome, and if the coin wins, pushes the draws that
 //            cause the outcome. This failure biasing finds the faults that together fail a system.
 //   learnt   gives each draw a mean and a scale, or a histogram that similar draws share. The mean
-//            may depend on the previous draw. Each separate cause of an event has such a component.
+//            may depend on an earlier draw. Each separate cause of an event has such a component.
 //   sliding  moves a few draws as a learnt component does, but starting at a random draw. A loop's
 //            iterations are often alike, and too many causes for each to be learnt.
 //
@@ -30,6 +30,8 @@
 // The `rare` mixture's sliding and faults components work on only this many of a sample's first
 // draws.
 #define KEPT_SCORES 256
+// In a learnt mixture component, only this many of the first draws may depend on an earlier draw.
+#define SLOPED_DRAWS 16
 
 #define MAX_PROFILES 4 // the most ScoreHistograms in one mixture component
 #define PROFILE_BINS 128
@@ -45,13 +47,16 @@ enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING
 // The proposal distribution of one draw's normal score in a learnt component of the `rare` mixture:
 // a normal distribution, or a shared ProposalHistogram.
 typedef struct {
-    // The centre of a draw's proposal is `mean` plus `slope` times the previous draw's normal
-    // score.
+    // The centre of a draw's proposal is `mean` plus `slope` times the normal score of the draw's
+    // leader, which is the draw made `lag` draws earlier.
     double mean, slope;
     double scale, inverse_scale, log_scale;
     // Which of the mixture component's ScoreHistograms replaces this draw's normal distribution, or
     // NO_PROFILE.
     int profile;
+    uint16_t lag; // 0 if the draw has no leader
+    // Whether `scale` grows (see log_flare) as the leader's score goes below 0, and above 0.
+    bool flares[2];
 } DrawProposalDistribution;
 
 // A piecewise constant proposal density over standard normal scores, which several draws share.
@@ -102,8 +107,9 @@ typedef struct {
     RareEventDrawBias pushes[KEPT_SCORES];
 } ProposalMixture;
 
-PORTABLE bool needs_scores(const ProposalMixture *mixture) {
-    return mixture->faults_share > 0 || mixture->sliding_share > 0;
+// How many of a sample's first normal scores a sampler must keep.
+PORTABLE uint32_t scores_to_keep(const ProposalMixture *mixture) {
+    return mixture->faults_share > 0 || mixture->sliding_share > 0 ? KEPT_SCORES : SLOPED_DRAWS;
 }
 
 PORTABLE ProposalMixture *mixture_of(const SamplerOutputNormalization *proposal,
@@ -172,15 +178,37 @@ PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64
     return origin;
 }
 
-PORTABLE double axis_score(const DrawProposalDistribution *axis, double z, double previous) {
-    return axis->mean + axis->slope * previous + axis->scale * z;
+// One draw of a sample, and the normal scores of the sample's earlier draws, `stride` apart.
+typedef struct {
+    uint32_t draw;
+    const double *scores;
+    uint64_t stride;
+} DrawInSample;
+
+// The normal score of the draw that a proposal's slope refers to, or 0 if there is no such draw.
+PORTABLE double leader_score(const DrawProposalDistribution *axis, DrawInSample at) {
+    return axis->lag && axis->lag <= at.draw ? at.scores[(at.draw - axis->lag) * at.stride] : 0;
+}
+
+// The logarithm of the factor by which a proposal's scale grows, to at most 1, with its leader's
+// score. Measured in normal scores, a band of constant width between two uniform numbers widens as
+// the normal density falls.
+PORTABLE double log_flare(const DrawProposalDistribution *axis, double leader) {
+    return axis->flares[leader > 0] ? fmin(leader * leader / 2, fmax(-axis->log_scale, 0.0)) : 0;
+}
+
+PORTABLE double axis_score(const DrawProposalDistribution *axis, double z, DrawInSample at) {
+    if (!axis->lag)
+        return axis->mean + axis->scale * z;
+    double leader = leader_score(axis, at);
+    return axis->mean + axis->slope * leader + axis->scale * exp(log_flare(axis, leader)) * z;
 }
 
 PORTABLE double slide(const SlidingDrawProposals *pattern, uint32_t offset, double z,
-                      double previous) {
+                      DrawInSample at) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->offsets[i] == offset)
-            return axis_score(&pattern->axes[i], z, previous);
+            return axis_score(&pattern->axes[i], z, at);
     return z;
 }
 
@@ -195,30 +223,39 @@ PORTABLE_OUTLINED double maybe_push(const RareEventDrawBias *push, uint64_t coin
     return push->score + (push->scale > 0 ? push->scale * z : -log(u) / push->score);
 }
 
-// A draw's score under the sample's mixture component. u is the draw's uniform number, z is the
-// standard normal quantile of u, and `previous` is the previous draw's score, or 0.
-PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice origin, uint32_t draw,
-                      double u, double z, double previous) {
+// A draw's score under the sample's mixture component. u is the draw's uniform number, and z is the
+// standard normal quantile of u.
+PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice origin,
+                      DrawInSample at, double u, double z) {
+    uint32_t draw = at.draw;
     if (origin.component == COMPONENT_TAIL && draw == origin.place)
         return tail_score(mixture, u);
     if (origin.component == COMPONENT_FAULTS && draw < KEPT_SCORES)
         return maybe_push(&mixture->pushes[draw], origin.coins, u, z);
     if (origin.component == COMPONENT_SLIDING)
-        return slide(&mixture->pattern, draw - origin.place, z, previous);
+        return slide(&mixture->pattern, draw - origin.place, z, at);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
     const DrawProposalDistribution *axis = draw_proposal(mixture, (uint32_t)origin.component, draw);
     if (axis->profile != NO_PROFILE)
         return profile_quantile(profiles_of(mixture, (uint32_t)origin.component) + axis->profile,
                                 u);
-    return axis_score(axis, z, previous);
+    return axis_score(axis, z, at);
 }
 
-// The next three functions give, at a draw's normal score z, the logarithm of a learnt mixture
+// The next four functions give, at a draw's normal score z, the logarithm of a learnt mixture
 // component's density over the standard normal density.
-PORTABLE double axis_log_ratio(const DrawProposalDistribution *axis, double z, double previous) {
-    double own = (z - (axis->mean + axis->slope * previous)) * axis->inverse_scale;
+PORTABLE double leaderless_log_ratio(const DrawProposalDistribution *axis, double z) {
+    double own = (z - axis->mean) * axis->inverse_scale;
     return (z - own) * (z + own) / 2 - axis->log_scale;
+}
+
+PORTABLE double axis_log_ratio(const DrawProposalDistribution *axis, double z, DrawInSample at) {
+    if (!axis->lag)
+        return leaderless_log_ratio(axis, z);
+    double leader = leader_score(axis, at), flare = log_flare(axis, leader);
+    double own = (z - (axis->mean + axis->slope * leader)) * axis->inverse_scale * exp(-flare);
+    return (z - own) * (z + own) / 2 - axis->log_scale - flare;
 }
 
 PORTABLE double profile_log_ratio(const ProposalHistogram *profile, double z) {
@@ -226,11 +263,11 @@ PORTABLE double profile_log_ratio(const ProposalHistogram *profile, double z) {
     return fabs(z) < PROFILE_REACH ? z * z / 2 + log_density : -INFINITY;
 }
 
-PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, uint32_t draw,
-                          double z, double previous) {
-    const DrawProposalDistribution *axis = draw_proposal(mixture, component, draw);
+PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, DrawInSample at,
+                          double z) {
+    const DrawProposalDistribution *axis = draw_proposal(mixture, component, at.draw);
     return axis->profile == NO_PROFILE
-               ? axis_log_ratio(axis, z, previous)
+               ? axis_log_ratio(axis, z, at)
                : profile_log_ratio(profiles_of(mixture, component) + axis->profile, z);
 }
 
@@ -251,8 +288,8 @@ PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double 
         double sum = 0;
         for (uint32_t i = 0; i < pattern->count && place + pattern->offsets[i] < draws; i++) {
             uint32_t draw = place + pattern->offsets[i];
-            sum += axis_log_ratio(&pattern->axes[i], scores[draw * stride],
-                                  draw ? scores[(draw - 1) * stride] : 0);
+            DrawInSample at = {draw, scores, stride};
+            sum += axis_log_ratio(&pattern->axes[i], scores[draw * stride], at);
         }
         ratios += exp(sum);
     }
@@ -296,7 +333,7 @@ typedef struct {
     // Each learnt mixture component's log density ratio, summed over a sample's first `dimensions`
     // draws.
     const double *log_ratios;
-    // The normal scores of the first KEPT_SCORES draws, kept if needs_scores holds for the mixture.
+    // The normal scores of the sample's first draws, as many as scores_to_keep says.
     const double *scores;
     uint64_t stride;
 } ImportanceWeightTerms;
