@@ -109,11 +109,16 @@ typedef struct {
 // A tracked comparison whose margin is the difference of two sides that both vary, plus a constant.
 // In a pilot run an evaluator also reports each side's extremes (formula/sides.h), since the margin
 // hides what one side alone can do. The first and second side are the minuend and subtrahend of a
-// comparison or of a - b, the a and -b of a + b, or the a * b and -c of a * b + c.
+// comparison or of a - b, the a and -b of a + b, the a * b and -c of a * b + c, or the a and b of a
+// / b. The sides describe the margin only up to a positive factor.
 typedef struct {
     int comparison;   // the comparison's index in the program's `comparisons`
     bool is_reversed; // the margin is the second side less the first, not the first less the second
     double offset;    // the constant that is added to the sides' difference to give the margin
+    double second_factor; // multiplies the reported second side: c for a / b > c, and otherwise 1
+    // If the sides' difference is only one term of the margin, as load + noise is in
+    // load + noise > strength, the size of that term's coefficient; otherwise 0.
+    double term_gain;
 } ComparisonSides;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions

@@ -121,6 +121,11 @@ costs = [1e8 if i == 17 else 1 for i in range({0})]
 sum(costs[i] * ((normal() + normal() + normal() + normal()) / 2 > limits[i]) for i in range({0}))"""
 
 STEEP_LOAD_FAILS = over_normal(lambda y: tail((1 - 0.001 * math.exp(1.3 * y)) / 0.1))
+STEEP = (
+    f"strength = normal(1, 0.1); load = 0.001 * exp(1.3 * {NINE_DRAWS})\n"
+    "exponential(1) + 1e8 * ({})"
+)
+MEAN_OF_STEEP = 1 + 1e8 * STEEP_LOAD_FAILS
 
 BRIDGE = [(0, 1), (2, 3), (0, 4, 3), (1, 4, 2)]
 
@@ -331,6 +336,14 @@ PROBLEMS = [
         "exponential(1) + 1e8 * (g < 0)",
         1 + 1e8 * STEEP_LOAD_FAILS,
     ),
+    Problem("a steep load, scaled", STEEP.format("(strength - load) / 2 < 0"), MEAN_OF_STEEP),
+    Problem("a steep load in a ratio", STEEP.format("1 - load / strength < 0"), MEAN_OF_STEEP),
+    Problem("a steep load, safety factor", STEEP.format("2 * strength / load < 2"), MEAN_OF_STEEP),
+    Problem(
+        "a steep load with noise",
+        STEEP.format("load + normal(0, 0.05) > strength"),
+        1 + 1e8 * over_normal(lambda y: tail((1 - 0.001 * math.exp(1.3 * y)) / math.sqrt(0.0125))),
+    ),
     Problem(
         "a fragility curve",
         "h = sum(normal(1, 0.2) for _ in range(6))\n"
@@ -429,6 +442,18 @@ PROBLEMS = [
         "a costly window in three draws",
         "exponential(1) + 1e7 * (abs(normal() + normal() - normal()) < 1e-7)",
         1 + 2 / math.sqrt(6 * math.pi),
+    ),
+    Problem("a lognormal near 0", "exp(2 * normal()) < 1e-4", tail(math.log(1e4) / 2)),
+    Problem("a product near 0", "uniform() * uniform() < 1e-9", 1e-9 * (1 + math.log(1e9))),
+    Problem(
+        "two of 4 arrivals come close",
+        ARRIVALS.format("any", 4).replace("0.001", "10"),
+        any_coincide(4, 10),
+    ),
+    Problem(
+        "two of 8 arrivals come close",
+        ARRIVALS.format("any", 8).replace("0.001", "1"),
+        any_coincide(8, 1),
     ),
     Problem(
         "two points meet, or a fault",

@@ -98,6 +98,15 @@ static bool is_nearly_plain(const ProposalMixture *mixture, uint32_t component) 
     return distance < 1;
 }
 
+// Whether a mixture component, from `first` on, confines some draw to a narrow window.
+static bool pins_a_draw(const ProposalMixture *mixture, uint32_t first) {
+    for (uint32_t component = first; component < mixture->count; component++)
+        for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
+            if (draw_proposal(mixture, component, draw)->scale < PINNED)
+                return true;
+    return false;
+}
+
 // Adds the mixture components for one rare outcome. Until share_out normalizes them, shares are
 // relative to the 1 that the components fitted to the outputs get together.
 static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitState *refit,
@@ -113,6 +122,7 @@ static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitSt
             return false;
         if (first < (int)refit->next->count && !target->fits++)
             target->is_scattered = is_nearly_plain(refit->next, (uint32_t)first);
+        target->was_pinned |= pins_a_draw(refit->next, (uint32_t)first);
         if (target->goal == GOAL_JOINT && is_climbing && target->stalls == 1 &&
             first < (int)refit->next->count)
             join_components(&search->targets, refit->next, (uint32_t)first);

@@ -16,7 +16,10 @@ typedef struct {
 
 static ComparisonSidePeak peak_of(const ComparisonSideGoal *goal, const PilotRun *pilot,
                                   const PilotSampleRecord *record, bool is_negated, int side) {
-    return record_sides(record, &pilot->slice)[goal->sides].peaks[is_negated][side];
+    ComparisonSidePeak peak =
+        record_sides(record, &pilot->slice)[goal->sides].peaks[is_negated][side];
+    *(side ? &peak.own : &peak.other) *= goal->second_factor;
+    return peak;
 }
 
 // The goal's own side and the side that it must pass, in one sample, signed so that the own side is
@@ -59,17 +62,20 @@ ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int
     bool first_rises = above != tracked->is_reversed;
     return (ComparisonSideGoal){.sides = sides,
                                 .side = side,
+                                .second_factor = tracked->second_factor,
+                                .term_gain = tracked->term_gain,
                                 .is_negated = first_rises == (side == 1),
                                 .bar = above ? -tracked->offset : tracked->offset};
 }
 
-bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot) {
+bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot, double typical_gap) {
     PlainSideValues own, other;
     double least_other;
     if (!collect(goal, pilot, &own, &other, &least_other))
         return false;
     goal->median = top(&own, 0.5);
-    goal->bar += top(&other, 0.5);
+    goal->bar = goal->term_gain > 0 ? goal->median + typical_gap / goal->term_gain
+                                    : goal->bar + top(&other, 0.5);
     double rise = top(&own, 0.16) - goal->median;
     bool is_masked = rise < (top(&other, 0.5) - top(&other, 0.84)) / 2;
     return is_masked && top(&own, 0.002) - goal->median > STEEP_RATIO * rise &&
@@ -100,7 +106,7 @@ bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) 
     PlainSideValues own, limits;
     double easiest;
     goal->at_hardest_limit = true;
-    if (!collect(goal, pilot, &own, &limits, &easiest))
+    if (goal->term_gain > 0 || !collect(goal, pilot, &own, &limits, &easiest))
         return false;
     double hardest = top(&limits, 0);
     goal->median = top(&own, 0.5);

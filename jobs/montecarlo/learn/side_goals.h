@@ -18,8 +18,9 @@ typedef struct {
     bool is_negated; // the side's negation is raised
     // The side is read in the comparison's run with the hardest limit, not where it is greatest.
     bool at_hardest_limit;
-    double median; // the raised side's median in plain samples
-    double bar;    // the value for the raised side to pass
+    double median;                   // the raised side's median in plain samples
+    double bar;                      // the value for the raised side to pass
+    double second_factor, term_gain; // as in the comparison's ComparisonSides
 } ComparisonSideGoal;
 
 // The unfinished goal of moving one side towards the outcome `margin > 0` (if `above`) or the
@@ -27,8 +28,9 @@ typedef struct {
 ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int side, bool above);
 
 // Each returns whether its case applies to the plain samples of `pilot`, and if so completes
-// `goal`.
-bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot);
+// `goal`. `typical_gap` is the median by which plain samples fall short of the comparison's
+// outcome.
+bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot, double typical_gap);
 bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot);
 
 // How close a sample came to a side's goal: positive if the side passed the bar.

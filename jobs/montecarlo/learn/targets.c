@@ -172,8 +172,9 @@ static void add_side_goals(RareOutcomes *targets, const PilotRun *pilot, double 
         RareOutcome target = {GOAL_STEEP, program->sides[i / 4].comparison, i % 2 == 0};
         ComparisonSideGoal start = side_goal_start(program, i / 4, i / 2 % 2, target.above);
         target.side = start;
-        if (target_once(targets, target.comparison, target.above)->state == TARGET_COMMON ||
-            !side_goal_if_steep(&target.side, pilot)) {
+        const RareOutcome *once = target_once(targets, target.comparison, target.above);
+        if (once->state == TARGET_COMMON ||
+            !side_goal_if_steep(&target.side, pilot, once->typical_gap)) {
             target.goal = GOAL_HARDEST;
             target.side = start;
             if (!side_goal_if_limit_varies(&target.side, pilot))
@@ -300,8 +301,10 @@ static void check_near_misses(RareOutcome *target, const PilotRun *pilot, const 
         near_misses_add(&target->near_misses, closenesses[i], record->component == COMPONENT_PLAIN);
         squares += closenesses[i] > 0 ? record->weight * record->weight : 0;
     }
-    target->lost_probability = near_misses_shortfall(&target->near_misses, target->probability,
-                                                     sqrt(squares) / (double)pilot->count);
+    // An outcome in a tail, as of a lognormal number near 0, may grow rarer faster than any power.
+    if (target->was_pinned || target->is_scattered)
+        target->lost_probability = near_misses_shortfall(&target->near_misses, target->probability,
+                                                         sqrt(squares) / (double)pilot->count);
 }
 
 // How many elite samples to take for each outcome. With fewer, the level rises faster but the fit

@@ -61,7 +61,7 @@ typedef struct {
     double probability;
     NearMissStatistics near_misses; // kept only for GOAL_ONCE
     // The probability that the near misses predict for the outcome, less `probability`; 0 unless
-    // that difference is significant.
+    // that difference is significant and the outcome lies in a window.
     double lost_probability;
     double level; // the least closeness to the outcome that makes a sample an elite
     // The lowest estimate so far of the chance that a sample reaches `level`, which is an upper
@@ -78,6 +78,7 @@ typedef struct {
     // The first pilot run's near misses of this outcome lay in no particular direction in the space
     // of the random draws.
     bool is_scattered;
+    bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
     EliteSampleEligibility source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
     // samples that had the outcome.
