@@ -130,7 +130,7 @@ static void write_margin(const CudaSourceWriter *writer, const FormulaInstructio
 
 static void write_sides(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
     const InstructionOperand *operands = instruction->operands;
-    bool has_product = instruction->subject == FN_MULTIPLY_ADD;
+    bool has_product = has_product_side(instruction);
     int first = margin_minuend(instruction);
     fprintf(writer->out, "margins.add_sides(%d, ", instruction->sides - 1);
     write_operand(writer, operands[first], instruction->wide);

@@ -119,6 +119,10 @@ typedef struct {
     // If the sides' difference is only one term of the margin, as load + noise is in
     // load + noise > strength, the size of that term's coefficient; otherwise 0.
     double term_gain;
+    // The reported sides are the factors of a * b > `product_limit`. Either factor may be the
+    // positive scale of a class, which leaves the other with the limit `product_limit` / scale.
+    bool is_product;
+    double product_limit;
 } ComparisonSides;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions
@@ -178,6 +182,15 @@ static inline int margin_minuend(const FormulaInstruction *comparison) {
     case FN_MINIMUM: return second_is_constant;
     default: return 0;
     }
+}
+
+// Whether an instruction that holds a comparison's sides is a * b + c with the sides a * b and -c.
+// If only c is constant, the sides are the factors a and b instead.
+static inline bool has_product_side(const FormulaInstruction *instruction) {
+    const InstructionOperand *operands = instruction->operands;
+    return instruction->subject == FN_MULTIPLY_ADD &&
+           (operands[0].kind != OPERAND_TEMPORARY || operands[1].kind != OPERAND_TEMPORARY ||
+            operands[2].kind == OPERAND_TEMPORARY);
 }
 
 static inline bool gives_temporary(Opcode op) {

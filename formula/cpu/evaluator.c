@@ -170,7 +170,7 @@ static void note_margins(CpuFormulaEvaluator *evaluator, const FormulaInstructio
 
 static void note_sides(const CpuFormulaEvaluator *evaluator, const FormulaInstruction *instruction,
                        const SimdLoopOperand *inputs) {
-    bool has_product = instruction->subject == FN_MULTIPLY_ADD;
+    bool has_product = has_product_side(instruction);
     double sign = has_product || instruction->subject == FN_ADD ? -1 : 1;
     int first = margin_minuend(instruction), second = has_product ? 2 : !first;
     for (LaneMask rest = evaluator->active; rest; rest &= rest - 1) {

@@ -90,7 +90,8 @@ static MarginSource holder_of_sides(FormulaInstruction *code, FormulaInstruction
         source = step_to_term(code, source, location);
     const FormulaInstruction *holder = source.instruction;
     bool can_hold = holder && !holder->sides &&
-                    (holder == comparison || is_sum(holder) || is_applied(holder, FN_DIVIDE));
+                    (holder == comparison || is_sum(holder) || is_applied(holder, FN_DIVIDE) ||
+                     is_applied(holder, FN_MULTIPLY));
     return can_hold ? source : (MarginSource){0};
 }
 
@@ -117,16 +118,21 @@ static bool both_sides_vary(FormulaCompiler *compiler, FormulaInstruction *first
         for (int i = 0; i < 3; i++)
             varies[i] |= may_differ(holder->operands[i], model->operands[i]);
     }
-    return model && model->subject == FN_MULTIPLY_ADD ? (varies[0] || varies[1]) && varies[2]
-                                                      : varies[0] && varies[1];
+    return model && has_product_side(model) ? (varies[0] || varies[1]) && varies[2]
+                                            : varies[0] && varies[1];
 }
 
 // A ratio's divisor is taken to be positive. If it is not, some samples are steered in vain.
 static ComparisonSides describe_sides(MarginSource source, SidesLocation location) {
     ComparisonSides sides = {.is_reversed = source.gain < 0, .second_factor = 1};
+    const FormulaInstruction *holder = source.instruction;
+    sides.is_product = is_applied(holder, FN_MULTIPLY) ||
+                       (is_applied(holder, FN_MULTIPLY_ADD) && !has_product_side(holder));
     if (location.term != WHOLE_MARGIN)
         sides.term_gain = fabs(source.gain);
-    else if (is_applied(source.instruction, FN_DIVIDE))
+    else if (sides.is_product)
+        sides.product_limit = -source.offset / source.gain - holder->operands[2].value;
+    else if (is_applied(holder, FN_DIVIDE))
         sides.second_factor = fmax(-source.offset / source.gain, 0);
     else
         sides.offset = source.offset / fabs(source.gain);

@@ -115,6 +115,10 @@ CLASSES = """old = uniform() < 0.1; x = {}
 limit = 1 if old else 5.6; cost = 1 if old else 1e8
 cost if x > limit else 0"""
 MEAN_OF_CLASSES = 0.1 * tail(1) + 0.9e8 * tail(5.6)
+SCALED = (
+    f"old = uniform() < 0.1; x = {NINE_DRAWS}; scale = 5.6 if old else 1\n"
+    "(1 if old else 1e8) * ({})"
+)
 
 LOANS = """limits = [5.6 if i == 17 else 1.5 for i in range({0})]
 costs = [1e8 if i == 17 else 1 for i in range({0})]
@@ -385,6 +389,20 @@ PROBLEMS = [
         f"old = uniform() < 0.1; x = {NINE_DRAWS}\n"
         "(1 if old else 1e8) * (x > normal(1 if old else 5.6, 0.2))",
         0.1 * tail(1 / math.sqrt(1.04)) + 0.9e8 * tail(5.6 / math.sqrt(1.04)),
+    ),
+    Problem(
+        "a costly class with a smaller scale", SCALED.format("scale * x > 5.6"), MEAN_OF_CLASSES
+    ),
+    Problem(
+        "a costly class, scaled and low", SCALED.format("9 + x * scale / 2 < 6.2"), MEAN_OF_CLASSES
+    ),
+    Problem(
+        "a costly class, scaled and shifted", SCALED.format("9 + x * scale > 14.6"), MEAN_OF_CLASSES
+    ),
+    Problem(
+        "a costly class with a larger divisor",
+        SCALED.format("x / (1 / scale) > 5.6"),
+        MEAN_OF_CLASSES,
     ),
     Problem("one costly loan of 20", LOANS.format(20), 19 * tail(1.5) + 1e8 * tail(5.6)),
     Problem("one costly loan of 40", LOANS.format(40), 39 * tail(1.5) + 1e8 * tail(5.6)),

@@ -14,11 +14,30 @@ typedef struct {
     size_t count;
 } PlainSideValues;
 
+// The peak of one side, where the goal's side is one factor of a product, and the other side is the
+// limit over the other factor. A positive limit makes that side greatest where the factor is least.
+static ComparisonSidePeak peak_in_product(const ComparisonSideGoal *goal,
+                                          const ComparisonSideExtremes *extremes, bool is_negated,
+                                          int side) {
+    double limit = goal->tracked.product_limit;
+    bool is_flipped = side != goal->side && limit > 0;
+    ComparisonSidePeak peak = extremes->peaks[is_negated != is_flipped][side];
+    if (isinf(peak.own))
+        return peak;
+    if (is_flipped)
+        peak = (ComparisonSidePeak){-peak.own, -peak.other};
+    double *factor = side == goal->side ? &peak.other : &peak.own;
+    *factor = limit / *factor;
+    return peak;
+}
+
 static ComparisonSidePeak peak_of(const ComparisonSideGoal *goal, const PilotRun *pilot,
                                   const PilotSampleRecord *record, bool is_negated, int side) {
-    ComparisonSidePeak peak =
-        record_sides(record, &pilot->slice)[goal->sides].peaks[is_negated][side];
-    *(side ? &peak.own : &peak.other) *= goal->second_factor;
+    const ComparisonSideExtremes *extremes = &record_sides(record, &pilot->slice)[goal->sides];
+    if (goal->tracked.is_product)
+        return peak_in_product(goal, extremes, is_negated, side);
+    ComparisonSidePeak peak = extremes->peaks[is_negated][side];
+    *(side ? &peak.own : &peak.other) *= goal->tracked.second_factor;
     return peak;
 }
 
@@ -62,20 +81,19 @@ ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int
     bool first_rises = above != tracked->is_reversed;
     return (ComparisonSideGoal){.sides = sides,
                                 .side = side,
-                                .second_factor = tracked->second_factor,
-                                .term_gain = tracked->term_gain,
-                                .is_negated = first_rises == (side == 1),
+                                .tracked = *tracked,
+                                .is_negated = first_rises == (side == 1 && !tracked->is_product),
                                 .bar = above ? -tracked->offset : tracked->offset};
 }
 
 bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot, double typical_gap) {
     PlainSideValues own, other;
     double least_other;
-    if (!collect(goal, pilot, &own, &other, &least_other))
+    if (goal->tracked.is_product || !collect(goal, pilot, &own, &other, &least_other))
         return false;
     goal->median = top(&own, 0.5);
-    goal->bar = goal->term_gain > 0 ? goal->median + typical_gap / goal->term_gain
-                                    : goal->bar + top(&other, 0.5);
+    goal->bar = goal->tracked.term_gain > 0 ? goal->median + typical_gap / goal->tracked.term_gain
+                                            : goal->bar + top(&other, 0.5);
     double rise = top(&own, 0.16) - goal->median;
     bool is_masked = rise < (top(&other, 0.5) - top(&other, 0.84)) / 2;
     return is_masked && top(&own, 0.002) - goal->median > STEEP_RATIO * rise &&
@@ -106,7 +124,7 @@ bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) 
     PlainSideValues own, limits;
     double easiest;
     goal->at_hardest_limit = true;
-    if (goal->term_gain > 0 || !collect(goal, pilot, &own, &limits, &easiest))
+    if (goal->tracked.term_gain > 0 || !collect(goal, pilot, &own, &limits, &easiest))
         return false;
     double hardest = top(&limits, 0);
     goal->median = top(&own, 0.5);

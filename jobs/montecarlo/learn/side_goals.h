@@ -5,7 +5,8 @@
 // The load gets the goal of passing the threshold's median.
 //
 // A limit that depends on a class or a loop's item: the outcome is common under the easy limits, so
-// the margin shows nothing rare. The other side gets the goal of passing the hardest limit.
+// the margin shows nothing rare. The other side gets the goal of passing the hardest limit. Classes
+// that scale one side are treated as dividing the limit.
 #pragma once
 
 #include "formula/program.h"
@@ -18,9 +19,9 @@ typedef struct {
     bool is_negated; // the side's negation is raised
     // The side is read in the comparison's run with the hardest limit, not where it is greatest.
     bool at_hardest_limit;
-    double median;                   // the raised side's median in plain samples
-    double bar;                      // the value for the raised side to pass
-    double second_factor, term_gain; // as in the comparison's ComparisonSides
+    double median;           // the raised side's median in plain samples
+    double bar;              // the value for the raised side to pass
+    ComparisonSides tracked; // how the reported sides make up the comparison's margin
 } ComparisonSideGoal;
 
 // The unfinished goal of moving one side towards the outcome `margin > 0` (if `above`) or the
