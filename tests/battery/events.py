@@ -474,6 +474,11 @@ PROBLEMS = [
         any_coincide(8, 1),
     ),
     Problem(
+        "a one-sided window or a fault",
+        "a = uniform(); b = uniform()\n(a < b and b < a + 1e-7) or uniform() < 1e-7",
+        2e-7,
+    ),
+    Problem(
         "two points meet, or a fault",
         "x = normal(); y = normal(); u = normal(); v = normal()\n"
         "(x - u)**2 + (y - v)**2 < 4e-7 or uniform() < 1e-7",

@@ -114,7 +114,10 @@ static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitSt
     int first = (int)refit->next->count;
     if (target->is_followed) {
         bool is_climbing = target->state == TARGET_CLIMBING;
-        double share = is_climbing && !is_settling ? 2 : 0.25 / refit->targets;
+        // The fits to the outputs may drop a narrow window in favour of another cause, so the
+        // window's own components need enough samples to stay well fitted.
+        double settled_share = target->was_pinned && !is_climbing ? 1 : 0.25;
+        double share = is_climbing && !is_settling ? 2 : settled_share / refit->targets;
         size_t elites = refit->elites / (is_climbing && search_may_matter(search) ? 2 : 4);
         target_importances(&search->targets, target, &search->pilot, refit->importances);
         if (!add_components(search, refit, MAX(elites, MIN_ELITES_PICKED),

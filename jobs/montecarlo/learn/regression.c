@@ -5,6 +5,9 @@ enum { SCREENED_ELITES = 32 };
 
 // The share of a draw's variance that a line must explain for the elites to count as a thin band.
 #define THIN_BAND 0.9
+// The advantage in log variance that each flared end of a line is given. A needless flare wastes a
+// few samples, while a missing flare loses the band's end.
+#define FLARE_BONUS 0.15
 
 // The distance back to the draw that is most correlated with `draw`. So few elites show only a
 // strong correlation, and the previous draw is taken if there is none.
@@ -93,7 +96,8 @@ static RegressionLine with_flares(RegressionLine best, const EliteSampleCluster 
     for (int ends = 1; has_ends && ends < 4; ends++) {
         RegressionLine line = {.lag = best.lag, .flares = {ends & 1, ends & 2}};
         fit_line(&line, cluster, draw);
-        double log_variance = measure_residuals(&line, cluster, draw);
+        double log_variance = measure_residuals(&line, cluster, draw) -
+                              FLARE_BONUS * (line.flares[0] + line.flares[1]);
         if (log_variance < least) {
             least = log_variance;
             best = line;
