@@ -5,6 +5,9 @@ enum { SCREENED_ELITES = 32 };
 
 // The share of a draw's variance that a line must explain for the elites to count as a thin band.
 #define THIN_BAND 0.9
+// The share of variance that a draw farther back must explain to replace the previous draw as
+// leader.
+#define STRONG_CORRELATION 0.8
 // The advantage in log variance that each flared end of a line is given. A needless flare wastes a
 // few samples, while a missing flare loses the band's end.
 #define FLARE_BONUS 0.15
@@ -12,7 +15,7 @@ enum { SCREENED_ELITES = 32 };
 // The distance back to the draw that is most correlated with `draw`. So few elites show only a
 // strong correlation, and the previous draw is taken if there is none.
 static uint16_t likeliest_lag(const EliteSampleCluster *cluster, uint32_t draw) {
-    double products[SLOPED_DRAWS] = {0}, squares[SLOPED_DRAWS] = {0}, best = 0.5;
+    double products[SLOPED_DRAWS] = {0}, squares[SLOPED_DRAWS] = {0}, best = STRONG_CORRELATION;
     size_t step = cluster->count / SCREENED_ELITES + 1;
     for (size_t i = 0; i < cluster->count; i += step) {
         const EliteSample *elite = &cluster->items[i];
