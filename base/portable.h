@@ -25,11 +25,17 @@ typedef unsigned long long uint64_t;
 
 #ifdef __CUDACC__
 #define PORTABLE static __host__ __device__ __forceinline__
+#define PORTABLE_OUTLINED [[maybe_unused]] static __host__ __device__ inline
 #else
 #define PORTABLE INLINED
-#endif
 #define PORTABLE_OUTLINED static inline
+#endif
+
+#ifdef __CUDA_ARCH__
+#define CONSTANT static constexpr __device__
+#else
 #define CONSTANT static const
+#endif
 #endif
 
 #if defined(__CUDA_ARCH__)

@@ -74,13 +74,22 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
     return false;
 }
 
-// cuRAND has no function that names or describes a status.
+bool check_library(const CudaLibraryFailures *library, int status, const char *call, Error *error) {
+    if (!status)
+        return true;
+    CudaLibraryStatus found = {status, "unrecognized status", "unrecognized status"};
+    for (size_t i = 0; i < library->count; i++)
+        if (library->statuses[i].status == status)
+            found = library->statuses[i];
+    error_set(error, status == library->out_of_memory ? ERROR_OUT_OF_MEMORY : ERROR_CUDA,
+              "%s failed: %s.", library->title, found.message);
+    error_add_cuda(error, library->name, call, status, found.name, found.message);
+    return false;
+}
+
 #define CURAND_STATUS(name, message)                                                               \
     { CURAND_STATUS_##name, "CURAND_STATUS_" #name, message }
-static const struct {
-    curandStatus_t status;
-    const char *name, *message;
-} curand_statuses[] = {
+static const CudaLibraryStatus curand_statuses[] = {
     CURAND_STATUS(VERSION_MISMATCH, "the header and the library have different versions"),
     CURAND_STATUS(NOT_INITIALIZED, "the generator is not initialized"),
     CURAND_STATUS(ALLOCATION_FAILED, "memory could not be allocated"),
@@ -96,19 +105,10 @@ static const struct {
 };
 
 bool check_curand(curandStatus_t status, const char *call, Error *error) {
-    if (status == CURAND_STATUS_SUCCESS)
-        return true;
-    const char *name = "unrecognized status", *message = name;
-    for (size_t i = 0; i < LENGTH(curand_statuses); i++) {
-        if (curand_statuses[i].status == status) {
-            name = curand_statuses[i].name;
-            message = curand_statuses[i].message;
-        }
-    }
-    error_set(error, status == CURAND_STATUS_ALLOCATION_FAILED ? ERROR_OUT_OF_MEMORY : ERROR_CUDA,
-              "cuRAND failed: %s.", message);
-    error_add_cuda(error, "curand", call, (int)status, name, message);
-    return false;
+    static const CudaLibraryFailures failures = {"cuRAND", "curand",
+                                                 CURAND_STATUS_ALLOCATION_FAILED, curand_statuses,
+                                                 LENGTH(curand_statuses)};
+    return check_library(&failures, (int)status, call, error);
 }
 
 bool check_launch(KernelLaunchContext *launch, const char *kernel, Error *error) {

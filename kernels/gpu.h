@@ -33,6 +33,7 @@ typedef struct {
     void *prepared;     // what the op's `prepare` left for this node
     void *workspace;    // the GPU memory that the op's `workspace` asked for, or NULL
     TaskReport *report;
+    bool has_missed_cache; // an op's `prepare` has had to make what a later job will find cached
 } KernelLaunchContext;
 
 bool check_cuda(cudaError_t status, const char *call, Error *error);
@@ -41,6 +42,23 @@ bool check_curand(curandStatus_t status, const char *call, Error *error);
 #define CUDA_OK(call, error) check_cuda(call, #call, error)
 #define CUBLAS_OK(call, error) check_cublas(call, #call, error)
 #define CURAND_OK(call, error) check_curand(call, #call, error)
+
+// The name and the meaning of one status of a CUDA library.
+typedef struct {
+    int status;
+    const char *name, *message;
+} CudaLibraryStatus;
+
+// The failures of a CUDA library that has no function to name or describe a status.
+typedef struct {
+    const char *title, *name; // the library in a sentence, and in an error report's `library`
+    int out_of_memory;        // the status that says that an allocation failed
+    const CudaLibraryStatus *statuses;
+    size_t count;
+} CudaLibraryFailures;
+
+// Checks a status of such a library, for which 0 is success.
+bool check_library(const CudaLibraryFailures *library, int status, const char *call, Error *error);
 
 // Call this after <<<...>>>. It records the kernel's name for error reports, and checks that the
 // launch succeeded.

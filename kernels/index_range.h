@@ -16,6 +16,14 @@ PORTABLE IndexRange range_part(size_t count, size_t part, size_t parts) {
     return range;
 }
 
+// Like range_part, but the parts have one length until the indices run out. So at most one part is
+// shorter, and any parts after it are empty.
+PORTABLE IndexRange range_fixed_part(size_t count, size_t part, size_t parts) {
+    size_t size = count / parts + (count % parts != 0);
+    IndexRange range = {MIN(size * part, count), MIN(size * (part + 1), count)};
+    return range;
+}
+
 // Returns the units of work that a call's slice must do, out of the `count` units of its node.
 static inline IndexRange range_of_slice(const GraphOpInvocation *call, size_t count) {
     return range_part(count, call->slice, call->slices);

@@ -11,7 +11,7 @@ constexpr size_t SEGMENT_LENGTH = 4096, MIN_PARALLEL_VALUES = 1 << 16;
 template <typename Visit>
 static void for_each_item(const GraphOpInvocation *call, size_t count, Visit visit) {
     const FftStep *step = (const FftStep *)node_attributes(call->node);
-    FftItemRange share = fft_share(count, call->slice, call->slices);
+    IndexRange share = range_fixed_part(count, call->slice, call->slices);
 #pragma omp parallel for if (step->batch * fft_block_reals(step) >= MIN_PARALLEL_VALUES)
     for (size_t item = share.first; item < share.end; item++)
         visit(item);

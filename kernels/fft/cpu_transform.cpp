@@ -59,7 +59,7 @@ template <typename Real>
 static bool transform_axis(const FftStep &step, int axis, void *padded, void *spectrum, size_t part,
                            size_t parts) {
     AxisTransform<Real> transform(step, axis);
-    FftItemRange share = fft_share(transform.chunks(), part, parts);
+    IndexRange share = range_fixed_part(transform.chunks(), part, parts);
     bool has_memory = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : has_memory) if (share.end - share.first > 1)
     for (size_t chunk = share.first; chunk < share.end; chunk++) {

@@ -11,7 +11,7 @@ constexpr size_t MAX_REPAIR_BLOCKS = 512;
 // The segments that one launch works on, and how many threads (2^lane_bits) share each.
 struct SegmentLaunchLayout {
     RowSegments segments;
-    FftItemRange range;
+    IndexRange range;
     int lane_bits;
 };
 
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS)
-    fft_mark(const __grid_constant__ FftStepWithBuffers<Real> run, FftItemRange range) {
+    fft_mark(const __grid_constant__ FftStepWithBuffers<Real> run, IndexRange range) {
     if (!needs_repair(run))
         return;
     MarkedRunLayout runs = marked_runs_of(run.step);
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(THREADS)
 // A warp looks at 32 values at a time, and shares the work of each infinity among them.
 template <typename Real>
 __global__ void __launch_bounds__(THREADS)
-    fft_spread(const __grid_constant__ FftStepWithBuffers<Real> run, FftItemRange range) {
+    fft_spread(const __grid_constant__ FftStepWithBuffers<Real> run, IndexRange range) {
     if (!spreads_infinities(run))
         return;
     int lane = threadIdx.x % WARP;
@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
-static FftItemRange share_of_slice(const KernelLaunchContext *launch, size_t count) {
-    return fft_share(count, launch->call.slice, launch->call.slices);
+static IndexRange share_of_slice(const KernelLaunchContext *launch, size_t count) {
+    return range_fixed_part(count, launch->call.slice, launch->call.slices);
 }
 
 template <typename Real>
@@ -98,8 +98,8 @@ static bool launch_repair(KernelLaunchContext *launch, const FftStepWithBuffers<
                           Error *error) {
     const FftStep &step = run.step;
     bool is_mark = step.kind == FFT_MARK;
-    FftItemRange range = share_of_slice(
-        launch, is_mark ? marked_runs_of(step).count : step.batch * spread_items_per_block(step));
+    IndexRange range = share_of_slice(launch, is_mark ? marked_runs_of(step).count
+                                                      : step.batch * spread_items_per_block(step));
     size_t blocks = MIN(divide_up(range.end - range.first, THREADS), MAX_REPAIR_BLOCKS);
     auto kernel = is_mark ? fft_mark<Real> : fft_spread<Real>;
     if (blocks)
@@ -117,7 +117,7 @@ struct TransformNodePlans {
 template <typename Real>
 static bool launch_transform(KernelLaunchContext *launch, const FftStepWithBuffers<Real> &run,
                              Error *error) {
-    FftItemRange blocks = share_of_slice(launch, run.step.batch);
+    IndexRange blocks = share_of_slice(launch, run.step.batch);
     const TransformNodePlans *plans = (const TransformNodePlans *)launch->prepared;
     bool is_full = blocks.end - blocks.first == plans->full_share;
     launch->kernel = "cufft";
@@ -157,7 +157,7 @@ static bool prepare_plans(KernelLaunchContext *launch, Error *error) {
     if (!(launch->prepared = plans))
         return fail_no_memory(error);
     size_t work_bytes = tensor_bytes(node_outputs(launch->call.node) + FFT_WORK_AREA);
-    plans->full_share = fft_share(step->batch, 0, launch->call.slices).end;
+    plans->full_share = range_fixed_part(step->batch, 0, launch->call.slices).end;
     size_t rest = step->batch % plans->full_share;
     return (plans->full = cufft_plan_acquire(step, plans->full_share, work_bytes, error)) &&
            (!rest || (plans->remainder = cufft_plan_acquire(step, rest, work_bytes, error)));

@@ -43,14 +43,10 @@ static struct { CUFFT_FUNCTIONS(DECLARE_POINTER) } cufft;
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER, listing = PTHREAD_MUTEX_INITIALIZER;
 static CachedCufftPlan *plans;
 
-// cuFFT has no function that describes a status.
 static bool check_cufft(cufftResult status, const char *call, Error *error) {
 #define STATUS(name, message)                                                                      \
     { name, #name, message }
-    static const struct {
-        cufftResult status;
-        const char *name, *message;
-    } known[] = {
+    static const CudaLibraryStatus known[] = {
         STATUS(CUFFT_INVALID_PLAN, "the plan is not valid"),
         STATUS(CUFFT_ALLOC_FAILED, "the GPU's memory is full"),
         STATUS(CUFFT_INVALID_VALUE, "an argument is not valid"),
@@ -60,17 +56,9 @@ static bool check_cufft(cufftResult status, const char *call, Error *error) {
         STATUS(CUFFT_INVALID_SIZE, "the size is not supported"),
         STATUS(CUFFT_NOT_SUPPORTED, "the transform is not supported"),
     };
-    if (status == CUFFT_SUCCESS)
-        return true;
-    const char *name = "CUFFT_UNKNOWN", *message = "an unknown error";
-    for (size_t i = 0; i < LENGTH(known); i++) {
-        name = known[i].status == status ? known[i].name : name;
-        message = known[i].status == status ? known[i].message : message;
-    }
-    error_set(error, status == CUFFT_ALLOC_FAILED ? ERROR_OUT_OF_MEMORY : ERROR_CUDA,
-              "cuFFT failed: %s.", message);
-    error_add_cuda(error, "cufft", call, (int)status, name, message);
-    return false;
+    static const CudaLibraryFailures failures = {"cuFFT", "cufft", CUFFT_ALLOC_FAILED, known,
+                                                 LENGTH(known)};
+    return check_library(&failures, (int)status, call, error);
 }
 
 #define FIND_FUNCTION(name) &&(cufft.name = dlsym(library, #name))

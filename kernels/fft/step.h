@@ -9,7 +9,7 @@
 //   unless a census has such a note, so the host never has to read the device's memory.
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/index_range.h"
 
 enum { MAX_FFT_AXES = 3, LAST_FFT_AXIS = MAX_FFT_AXES - 1 };
 
@@ -82,16 +82,4 @@ PORTABLE size_t fft_block_reals(const FftStep *step) {
 // How many complex values one block of a spectrum has.
 PORTABLE size_t fft_block_frequencies(const FftStep *step) {
     return fft_block_rows(step) * (size_t)(step->axes[LAST_FFT_AXIS].padded / 2 + 1);
-}
-
-// The items from `first` up to, but not including, `end`.
-typedef struct {
-    size_t first, end;
-} FftItemRange;
-
-// Divides `count` items evenly into `parts`, and returns part number `part`, which may be empty.
-static inline FftItemRange fft_share(size_t count, size_t part, size_t parts) {
-    size_t each = divide_up(count, parts);
-    FftItemRange share = {MIN(each * part, count), MIN(each * (part + 1), count)};
-    return share;
 }

@@ -3,7 +3,7 @@
 // headers.
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/index_range.h"
 
 // What a filter sees outside the image: the request's `border` field.
 typedef enum {
@@ -110,16 +110,9 @@ static inline FilterPassWithBuffers stencil_of(const GraphOpInvocation *call) {
     return stencil;
 }
 
-// The indices from `first` up to, but not including, `end`.
-typedef struct {
-    size_t first, end;
-} IndexRange;
-
-// Divides `count` items evenly among the pass's slices, and returns the present slice's share.
-PORTABLE IndexRange range_of_slice(const FilterPassWithBuffers *stencil, size_t count) {
-    size_t each = (count + stencil->slices - 1) / stencil->slices, first = each * stencil->slice;
-    IndexRange share = {first < count ? first : count, first + each < count ? first + each : count};
-    return share;
+// Returns the units of work that the pass's present slice must do, out of `count`.
+PORTABLE IndexRange range_of_pass(const FilterPassWithBuffers *stencil, size_t count) {
+    return range_fixed_part(count, stencil->slice, stencil->slices);
 }
 
 PORTABLE size_t output_pixels(const FilterPass *pass) {

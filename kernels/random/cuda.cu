@@ -1,16 +1,6 @@
 // Uniform and normal values come from cuRAND's host API. It writes to a staging buffer, because it
 // makes normal values only in pairs, and its uniform values can be 1. Poisson counts come from
 // Kiln's own sampler, since cuRAND's is approximate for large means.
-#include "base/portable.h"
-
-// base/portable.h builds the samplers for a GPU only under NVRTC. This file needs them under nvcc.
-#undef PORTABLE_OUTLINED
-#define PORTABLE_OUTLINED [[maybe_unused]] static __host__ __device__ inline
-#ifdef __CUDA_ARCH__
-#undef CONSTANT
-#define CONSTANT static constexpr __device__
-#endif
-
 #include "kernels/cuda_ops.h"
 #include "kernels/random/streams.h"
 

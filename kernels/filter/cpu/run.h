@@ -6,7 +6,7 @@
 #include "kernels/filter/cpu/sweep.h"
 
 static void run_alpha(const FilterPassWithBuffers *stencil) {
-    IndexRange share = range_of_slice(stencil, output_pixels(&stencil->pass));
+    IndexRange share = range_of_pass(stencil, output_pixels(&stencil->pass));
 #pragma omp parallel for if (share.end - share.first > MIN_VALUES_PER_THREAD)
     for (size_t pixel = share.first; pixel < share.end; pixel++)
         copy_alpha(stencil, (int64_t)pixel, &(Real){0});

@@ -65,7 +65,7 @@ static FilterOutputTile tile_at(const FilterPassWithBuffers *stencil, FilterTile
 
 bool run_tiles(const FilterPassWithBuffers *stencil, FilterTileSize size, TileFunction *run) {
     size = fit_tiles(stencil, size);
-    IndexRange share = range_of_slice(stencil, count_tiles(&stencil->pass, size));
+    IndexRange share = range_of_pass(stencil, count_tiles(&stencil->pass, size));
     bool has_memory = true;
 #pragma omp parallel reduction(&& : has_memory) if (share.end - share.first > 1)
     {

@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(THREADS)
 
 static bool launch_alpha(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
                          Error *error) {
-    IndexRange share = range_of_slice(&stencil, output_pixels(&stencil.pass));
+    IndexRange share = range_of_pass(&stencil, output_pixels(&stencil.pass));
     if (share.first < share.end)
         filter_alpha<<<divide_up(share.end - share.first, THREADS), THREADS, 0,
                        launch->gpu->stream>>>(stencil, share);

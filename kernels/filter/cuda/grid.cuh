@@ -44,7 +44,7 @@ static void launch_slice(Kernel kernel, cudaStream_t stream, const FilterPassWit
                          Layout layout, const More &...more) {
     FilterLaunchGrid &grid = layout.grid;
     size_t in_an_image = (size_t)grid.down.value * grid.across.value;
-    IndexRange share = range_of_slice(&stencil, stencil.pass.images * in_an_image);
+    IndexRange share = range_of_pass(&stencil, stencil.pass.images * in_an_image);
     grid.image = share.first / in_an_image;
     grid.first = share.first % in_an_image;
     if (share.first < share.end)

@@ -120,7 +120,7 @@ static L2Prefetch prefetch_for(const FilterPassWithBuffers &stencil, const Filte
            bytes = source.height * source.pitch * dtype_size(source.dtype);
     size_t blocks = (size_t)grid.across.value * grid.down.value, piece = bytes / blocks;
     size_t start =
-        range_of_slice(&stencil, images * blocks).first * piece + 2 * bytes / grid.down.value + MIB;
+        range_of_pass(&stencil, images * blocks).first * piece + 2 * bytes / grid.down.value + MIB;
     return {(const char *)source.values + MIN(start, images * bytes),
             (const char *)source.values + images * bytes,
             piece <= THREADS * CACHE_LINE ? (unsigned)piece : 0};
