@@ -10,7 +10,7 @@ static bool next_task(JobPlan *plan, WorkerTask *task) {
     if (plan->sliced.has_task_in_flight)
         return false;
     task->first = plan->sliced.cost_spent == 0;
-    task->is_sliced = true;
+    task->may_keep_state = true;
     task->cost_before = plan->sliced.cost_spent;
     plan->sliced.has_task_in_flight = true;
     return true;

@@ -81,7 +81,7 @@ static bool allocate(RunningGpuTask *task, Error *error) {
 // parked buffers only if it was postponed before.
 static bool take_buffers(RunningGpuTask *task, Error *error) {
     const WorkerTask *sent = task->bound.task;
-    if (sent->is_sliced && (task->buffers = buffers_unpark(sent->job)))
+    if (sent->may_keep_state && (task->buffers = buffers_unpark(sent->job)))
         return true;
     if (!sent->first)
         return fail(error, ERROR_CANCELLED, "The job's buffers are no longer on the GPU.");
@@ -234,7 +234,7 @@ void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddres
         handle_failure(&task, phase);
     if (!report->postponed)
         return;
-    if (bound->task->is_sliced && task.buffers)
+    if (bound->task->may_keep_state && task.buffers)
         park_buffers(&task);
     else
         buffers_free(task.buffers, lane->copies, &(Error){0}); // they hold no GPU memory

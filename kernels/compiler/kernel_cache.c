@@ -10,7 +10,7 @@ enum { MAX_KERNELS = 1024, MAX_COMPILERS = 6 };
 typedef enum { WAITING, COMPILING, READY, FAILED } KernelCompileState;
 
 // A second key to a cached kernel, valid during one job, which saves generating the kernel's source
-// for each slice.
+// each time that the job asks for the kernel.
 typedef struct {
     uint64_t job;
     int node, variant;

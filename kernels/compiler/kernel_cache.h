@@ -8,8 +8,9 @@
 
 typedef struct CachedKernel CachedKernel;
 
-// How to generate a CUDA kernel's source. A job's later slices find the cached kernel without
-// generating it again, so within one job a node and a variant must always give the same source.
+// How to generate a CUDA kernel's source. A job asks for a kernel again after it was postponed, and
+// a Monte Carlo job asks in every task. The cache then finds the kernel without generating its
+// source, so within one job a node and a variant must always give the same source.
 typedef struct {
     const char *name; // the name of the __global__ function, as a string literal
     int variant;      // distinguishes the CUDA kernels of one graph node

@@ -11,8 +11,8 @@ void *compile_kernel(const char *source, int architecture, Error *error) {
                                        COMPILE_SECONDS, &size, error);
     if (result < 0 && error->code == ERROR_TIMEOUT) {
         error_set(error, ERROR_FORMULA,
-                  "The formula took over %d s to compile for the GPU. Each call is replaced by its "
-                  "function's body, so call a function in a loop rather than many times over.",
+                  "The formula took over %d s to compile for the GPU. Shorten it, for example "
+                  "with a loop in place of repeated calls or statements.",
                   COMPILE_SECONDS);
         error_add(error, FIGURE_LINE, 1);
         error_add(error, FIGURE_COLUMN, 1);

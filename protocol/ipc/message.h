@@ -28,7 +28,7 @@ typedef enum {
 extern const char *const backend_names[BACKEND_COUNT + 1]; // every backend's name, then NULL
 extern const char *const phase_names[PHASE_COUNT];
 
-// A command to run a graph's next slice: a few milliseconds of work, where that is possible.
+// A command to run a graph's next nodes or slices: a few milliseconds of work, where possible.
 typedef struct {
     uint64_t id, job;
     SharedMemoryRegion
@@ -36,7 +36,7 @@ typedef struct {
     bool first; // the graph starts with this task; any other task goes on from the graph's cursor
     // The job is this one graph, and has one task in flight at a time. So the worker may keep the
     // job's state for its next task.
-    bool is_sliced;
+    bool may_keep_state;
     double cost_before; // the sum of `cost_spent` over the graph's earlier tasks
     double deadline;    // the job's deadline, as a clock_seconds time
     double time_limit;  // seconds after which a slice of unknown cost must give up
