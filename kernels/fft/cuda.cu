@@ -8,6 +8,9 @@ constexpr size_t SEGMENT_LENGTH = 2 * LOADED_AT_ONCE * WARP;
 // A repair kernel nearly always returns at once, so its grid is small and loops over the items.
 constexpr size_t MAX_REPAIR_BLOCKS = 512;
 
+// How many warps share the products of one infinity. Each is in its own row of fft_spread's grid.
+constexpr unsigned SPREAD_WARPS = 16;
+
 // The segments that one launch works on, and how many threads (2^lane_bits) share each.
 struct SegmentLaunchLayout {
     RowSegments segments;
@@ -52,7 +55,8 @@ __global__ void __launch_bounds__(THREADS)
         mark_run(run, runs, is_spread, item);
 }
 
-// A warp looks at 32 values at a time, and shares the work of each infinity among them.
+// Every row of the grid looks at all the values, 32 to a warp. The warps that find an infinity
+// share its products among their threads.
 template <typename Real>
 __global__ void __launch_bounds__(THREADS)
     fft_spread(const __grid_constant__ FftStepWithBuffers<Real> run, IndexRange range) {
@@ -64,7 +68,8 @@ __global__ void __launch_bounds__(THREADS)
         bool is_infinite = first + lane < range.end &&
                            class_of(spread_item(run, first + lane).value) & IS_INFINITE;
         for (unsigned found = __ballot_sync(~0U, is_infinite); found; found &= found - 1)
-            spread_infinity(run, spread_item(run, first + __ffs(found) - 1), lane, WARP);
+            spread_infinity(run, spread_item(run, first + __ffs(found) - 1),
+                            blockIdx.y * WARP + lane, gridDim.y * WARP);
     }
 }
 
@@ -100,10 +105,11 @@ static bool launch_repair(KernelLaunchContext *launch, const FftStepWithBuffers<
     bool is_mark = step.kind == FFT_MARK;
     IndexRange range = share_of_slice(launch, is_mark ? marked_runs_of(step).count
                                                       : step.batch * spread_items_per_block(step));
-    size_t blocks = MIN(divide_up(range.end - range.first, THREADS), MAX_REPAIR_BLOCKS);
+    unsigned rows = is_mark ? 1 : SPREAD_WARPS;
+    unsigned blocks = MIN(divide_up(range.end - range.first, THREADS), MAX_REPAIR_BLOCKS / rows);
     auto kernel = is_mark ? fft_mark<Real> : fft_spread<Real>;
     if (blocks)
-        kernel<<<blocks, THREADS, 0, launch->gpu->stream>>>(run, range);
+        kernel<<<dim3(blocks, rows), THREADS, 0, launch->gpu->stream>>>(run, range);
     return check_launch(launch, is_mark ? "fft_mark" : "fft_spread", error);
 }
 

@@ -11,8 +11,11 @@
 
 #include "kernels/fft/passes.h"
 
-// FFT_SPREAD computes at most MAX_SPREAD_PRODUCTS, and MAX_SPREAD_PER_OUTPUT more for each output.
-constexpr double MAX_SPREAD_PRODUCTS = 1 << 28, MAX_SPREAD_PER_OUTPUT = 32;
+// FFT_SPREAD is priced for finite operands, so its work must stay in proportion to the transforms'.
+// It may compute BASE_SPREAD_PRODUCTS, and SPREAD_PRODUCTS_PER_VALUE more for each padded value.
+// All the products may fall into one slice, so MAX_SPREAD_PRODUCTS bounds them too.
+constexpr double BASE_SPREAD_PRODUCTS = 1 << 16, SPREAD_PRODUCTS_PER_VALUE = 4;
+constexpr double MAX_SPREAD_PRODUCTS = 1 << 24;
 
 constexpr int64_t MIN_MARKED_RUN = 32;
 
@@ -42,7 +45,9 @@ PORTABLE bool spreads_infinities(const FftStepWithBuffers<Real> &run) {
     double outputs = (double)(run.step.batch * BLOCK_SIZE(run.step, outputs));
     double products = (double)run.census->infinities * (double)BLOCK_SIZE(run.step, taps) +
                       (double)kernel->infinities * outputs / (double)run.step.kernel_batch;
-    return products <= MAX_SPREAD_PRODUCTS + MAX_SPREAD_PER_OUTPUT * outputs;
+    double values = (double)(run.step.batch * fft_block_reals(&run.step));
+    return products <= MAX_SPREAD_PRODUCTS &&
+           products <= BASE_SPREAD_PRODUCTS + SPREAD_PRODUCTS_PER_VALUE * values;
 }
 
 // Sets an output whose window holds input values of the given classes, unless it is finite or
