@@ -2,11 +2,17 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "kernels/cuda_replay.h"
 
 // A task stops preparing nodes once this many are not ready. That keeps the compilers busy, and a
 // retry cheap however long the graph is.
 enum { MAX_UNREADY_NODES = 32 };
+
+// A task also stops preparing nodes after this time, so that its worker does not seem to hang.
+// While no op misses its cache, it prepares MIN_PREPARED_NODES however slow the machine is.
+#define MAX_PREPARING_SECONDS 0.01
+enum { MIN_PREPARED_NODES = 256 };
 
 // A node that costs more than this hides the time of its own launch, so it is not worth capturing.
 #define MAX_REPLAYED_NODE_COST 0.02
@@ -52,6 +58,13 @@ bool cuda_allows_zero_copy(const ComputeGraph *graph) {
     return true;
 }
 
+bool cuda_trim_ops(Error *error) {
+    for (size_t i = 0; i < LENGTH(ops); i++)
+        if (ops[i]->trim && !ops[i]->trim(error))
+            return false;
+    return true;
+}
+
 static bool needs_state(const ComputeGraph *graph) {
     FOR_EACH_NODE (node, graph)
         if (op_of(node)->prepare)
@@ -89,11 +102,18 @@ bool cuda_prepare_graph(KernelLaunchContext *launch, CudaGraphState **state, Err
     if (!*state && !(*state = calloc(1, bytes)))
         return fail_no_memory(error);
     (*state)->node_count = graph->node_count;
-    int unready = 0;
+    int tried = 0, unready = 0;
+    double deadline = clock_seconds() + MAX_PREPARING_SECONDS;
+    launch->has_missed_cache = false;
     FOR_EACH_NODE (node, graph) {
         CudaNodeState *kept = &(*state)->nodes[node->index];
         if (!op_of(node)->prepare || kept->is_ready)
             continue;
+        if ((launch->has_missed_cache || tried++ >= MIN_PREPARED_NODES) &&
+            clock_seconds() > deadline) {
+            unready++;
+            break;
+        }
         if (!prepare_node(launch, node, kept, error))
             return false;
         if (!kept->is_ready && ++unready == MAX_UNREADY_NODES)

@@ -32,6 +32,9 @@ typedef struct {
     // captured as a CUDA graph and replayed, so their `launch` must only queue work on the compute
     // stream, with the same arguments each time.
     bool (*needs_host)(const Gpu *gpu, const GraphNode *node);
+
+    // Frees what the op has cached on the GPU outside the memory pool, unless a job holds it.
+    bool (*trim)(Error *error);
 } GraphOpCudaCallbacks;
 
 #define DECLARE_CUDA_OP(name) extern const GraphOpCudaCallbacks name##_on_cuda;
@@ -43,12 +46,16 @@ size_t cuda_workspace_bytes(const Gpu *gpu, const ComputeGraph *graph);
 // Whether every node's op lets the GPU use tiny buffers in place, in the host's memory.
 bool cuda_allows_zero_copy(const ComputeGraph *graph);
 
+// Has every op free the GPU memory that it has cached outside the pool.
+bool cuda_trim_ops(Error *error);
+
 // What a job keeps between its tasks besides its buffers: what each node's `prepare` made, and the
 // CUDA graphs of its loops. It is NULL for a graph that needs neither.
 typedef struct CudaGraphState CudaGraphState;
 
-// Prepares the graph's nodes, and sets the report's `postponed` unless all are ready. `*state`
-// starts as NULL, and a later call with the same state takes up only the nodes that were not ready.
+// Prepares the graph's nodes, and sets the report's `postponed` unless all are ready, as when
+// a kernel is compiling or preparing has taken some milliseconds. `*state` starts as NULL, and a
+// later call with the same state takes up only the nodes that were not ready.
 // The launch context needs its gpu, report and call.bound, but no `addresses` yet.
 bool cuda_prepare_graph(KernelLaunchContext *launch, CudaGraphState **state, Error *error);
 

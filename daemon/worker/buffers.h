@@ -56,7 +56,7 @@ bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error);
 bool buffers_were_alone(const JobGpuBuffers *buffers);
 
 // Between two tasks, a job's buffers are parked in a shared list, since any lane may run the next
-// task. A job whose kernels are still compiling is parked with no GPU memory.
+// task. A job whose nodes are still being prepared is parked with no GPU memory.
 void buffers_park(JobGpuBuffers *buffers);
 // Returns the job's parked GPU buffers, or NULL if the job has none.
 JobGpuBuffers *buffers_unpark(uint64_t job);

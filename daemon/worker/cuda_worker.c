@@ -5,6 +5,7 @@
 #include "daemon/worker/lane.h"
 #include "daemon/worker/pins.h"
 #include "daemon/worker/serve.h"
+#include "kernels/cuda_ops.h"
 
 static Gpu gpu = {.make_room = cache_evict};
 static WorkerThreadCudaResources lanes[WORKER_TASKS];
@@ -90,14 +91,15 @@ static bool release_job(int lane, uint64_t job, Error *error) {
 }
 
 // Handles COMMAND_FORGET. The front frees a segment of shared memory once jobs of that size have
-// stopped coming, so that is also the time to trim the GPU's pool.
+// stopped coming, so that is also the time to trim the GPU's pool and the ops' caches.
 static bool forget_segments(int lane, const uint64_t *serials, Error *error) {
     bool has_unpinned = false;
     return CUDA_OK(cudaSetDevice(gpu.ordinal), error) &&
            cache_forget(serials, lanes[lane].copies, error) &&
            unpin_segments(serials, &has_unpinned, error) &&
            CUDA_OK(cudaStreamSynchronize(lanes[lane].copies), error) &&
-           (!has_unpinned || CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error));
+           (!has_unpinned ||
+            (CUDA_OK(cudaMemPoolTrimTo(gpu.pool, 0), error) && cuda_trim_ops(error)));
 }
 
 static GpuMemoryUsage measure_pool(void) {

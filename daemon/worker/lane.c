@@ -66,6 +66,17 @@ static size_t workspace_that_fits(const Gpu *gpu, const ComputeGraph *graph) {
                                                                                          : 0;
 }
 
+// Asks the pool for the memory of a graph that is over the limit, so that the job is refused before
+// anything is compiled or planned for it. A pool may round its limit up, and then the job goes on.
+static bool check_fit(const RunningGpuTask *task, Error *error) {
+    const WorkerThreadCudaResources *lane = task->lane;
+    size_t bytes = buffers_bytes_needed(task->bound.graph);
+    void *memory;
+    return bytes <= lane->gpu->memory_limit || suits_zero_copy(&task->bound) ||
+           (gpu_allocate(lane->gpu, bytes, lane->copies, &memory, error) &&
+            CUDA_OK(cudaFreeAsync(memory, lane->copies), error));
+}
+
 static bool allocate(RunningGpuTask *task, Error *error) {
     const Gpu *gpu = task->lane->gpu;
     uint64_t before = gpu_memory(gpu).reserved;
@@ -168,8 +179,11 @@ static bool download(RunningGpuTask *task, Error *error) {
 // Returns the phase in which the GPU task failed or was postponed, or else PHASE_COUNT.
 static JobTimingPhase run_phases(RunningGpuTask *task, Error *error) {
     bool is_first = task->bound.task->first;
-    if (!take_buffers(task, error) || !CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error) ||
-        (is_first && !cuda_prepare_graph(&task->launch, &task->buffers->graph_state, error)) ||
+    if (!take_buffers(task, error) || !CUDA_OK(cudaSetDevice(task->lane->gpu->ordinal), error))
+        return PHASE_COMPILE;
+    if (is_first && !check_fit(task, error))
+        return PHASE_UPLOAD;
+    if ((is_first && !cuda_prepare_graph(&task->launch, &task->buffers->graph_state, error)) ||
         task->report->postponed)
         return PHASE_COMPILE;
     if (is_first && !upload(task, error))
@@ -208,21 +222,16 @@ static bool will_fit_later(const RunningGpuTask *task, const Error *error) {
            buffers_bytes_needed(task->bound.graph) <= task->lane->gpu->memory_limit;
 }
 
-// Frees the buffers of a task that failed, and postpones the task if a retry can succeed. A
-// postponed task gets empty buffers that keep its prepared kernels.
+// Frees the buffers of a task that failed, and postpones the task if a retry can succeed. The
+// worker then keeps nothing of the job, so any GPU may take the retry.
 static void handle_failure(RunningGpuTask *task, JobTimingPhase phase) {
     TaskReport *report = task->report;
     describe_failure(task, phase, &report->error);
     report->postponed = phase == PHASE_UPLOAD && will_fit_later(task, &report->error);
-    JobGpuBuffers *failed = take_pointer(&task->buffers);
-    // Errors during cleanup are ignored, since the task's first error is the one to report.
-    Error ignored;
-    if (report->postponed) {
+    if (report->postponed)
         report->error = (Error){0};
-        if (failed->graph_state && (task->buffers = buffers_create(&task->bound, &ignored)))
-            task->buffers->graph_state = take_pointer(&failed->graph_state);
-    }
-    buffers_free(failed, task->lane->copies, &ignored);
+    // Errors during cleanup are ignored, since the task's first error is the one to report.
+    buffers_free(take_pointer(&task->buffers), task->lane->copies, &(Error){0});
 }
 
 void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddresses *bound,

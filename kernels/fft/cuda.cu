@@ -165,8 +165,11 @@ static bool prepare_plans(KernelLaunchContext *launch, Error *error) {
     size_t work_bytes = tensor_bytes(node_outputs(launch->call.node) + FFT_WORK_AREA);
     plans->full_share = range_fixed_part(step->batch, 0, launch->call.slices).end;
     size_t rest = step->batch % plans->full_share;
-    return (plans->full = cufft_plan_acquire(step, plans->full_share, work_bytes, error)) &&
-           (!rest || (plans->remainder = cufft_plan_acquire(step, rest, work_bytes, error)));
+    bool *has_missed = &launch->has_missed_cache;
+    return (plans->full =
+                cufft_plan_acquire(step, plans->full_share, work_bytes, has_missed, error)) &&
+           (!rest ||
+            (plans->remainder = cufft_plan_acquire(step, rest, work_bytes, has_missed, error)));
 }
 
 static void release_plans(void *prepared) {
@@ -176,4 +179,7 @@ static void release_plans(void *prepared) {
     free(plans);
 }
 
-const GraphOpCudaCallbacks fft_on_cuda = {launch_step, prepare_plans, release_plans};
+const GraphOpCudaCallbacks fft_on_cuda = {.launch = launch_step,
+                                          .prepare = prepare_plans,
+                                          .release = release_plans,
+                                          .trim = cufft_drop_idle_plans};

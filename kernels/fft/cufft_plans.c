@@ -111,28 +111,47 @@ static CachedCufftPlan *hold_cached(const CufftPlanKey *key) {
     return plans = plan;
 }
 
-// Takes the least recently used plan that nobody holds out of a full cache, or returns NULL.
-static CachedCufftPlan *take_surplus(void) {
+// Takes the least recently used plan that nobody holds out of the cache. Returns NULL if there is
+// none, or if the cache has no more than `kept` plans.
+static CachedCufftPlan *take_surplus(int kept) {
     LOCK(&listing);
     CachedCufftPlan **oldest = NULL;
     int count = 0;
     for (CachedCufftPlan **link = &plans; *link; link = &(*link)->next, count++)
         oldest = (*link)->holders ? oldest : link;
-    if (count < MAX_CACHED_PLANS || !oldest)
+    if (count <= kept || !oldest)
         return NULL;
     CachedCufftPlan *plan = *oldest;
     *oldest = plan->next;
     return plan;
 }
 
-static bool evict_surplus(Error *error) {
+static bool evict_surplus(int kept, Error *error) {
     for (;;) {
-        AUTO_FREE CachedCufftPlan *plan = take_surplus();
+        AUTO_FREE CachedCufftPlan *plan = take_surplus(kept);
         if (!plan)
             return true;
         if (!CUFFT_OK(cufftDestroy(plan->handle), error))
             return false;
     }
+}
+
+bool cufft_drop_idle_plans(Error *error) {
+    return evict_surplus(0, error);
+}
+
+// Makes a plan, and tries once more without the idle plans if the GPU's memory is full.
+static bool make_plan_with_room(CachedCufftPlan *plan, Error *error) {
+    Error cause;
+    if (make_plan(plan, &cause))
+        return true;
+    if (cause.code != ERROR_OUT_OF_MEMORY) {
+        *error = cause;
+        return false;
+    }
+    (void)cudaGetLastError(); // or the next launch would be blamed for cuFFT's failed allocation
+    plan->has_own_work_area = false;
+    return cufft_drop_idle_plans(error) && make_plan(plan, error);
 }
 
 static CachedCufftPlan *add_to_cache(CachedCufftPlan *plan) {
@@ -152,11 +171,12 @@ static CufftPlanKey key_of(const FftStep *step, size_t blocks, size_t work_bytes
 }
 
 CachedCufftPlan *cufft_plan_acquire(const FftStep *step, size_t blocks, size_t work_bytes,
-                                    Error *error) {
+                                    bool *has_missed, Error *error) {
     CufftPlanKey key = key_of(step, blocks, work_bytes);
     CachedCufftPlan *found = hold_cached(&key);
     if (found)
         return found;
+    *has_missed = true;
     LOCK(&making);
     if ((found = hold_cached(&key))) // another thread may have made the plan meanwhile
         return found;
@@ -164,7 +184,8 @@ CachedCufftPlan *cufft_plan_acquire(const FftStep *step, size_t blocks, size_t w
     if (!plan)
         return (void)fail_no_memory(error), NULL;
     *plan = (CachedCufftPlan){key, .holders = 1};
-    bool is_made = load_library(error) && evict_surplus(error) && make_plan(plan, error);
+    bool is_made = load_library(error) && evict_surplus(MAX_CACHED_PLANS - 1, error) &&
+                   make_plan_with_room(plan, error);
     return is_made ? add_to_cache(take_pointer(&plan)) : NULL;
 }
 

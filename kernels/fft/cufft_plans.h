@@ -15,11 +15,14 @@ extern "C" {
 typedef struct CachedCufftPlan CachedCufftPlan;
 
 // Finds or makes the plan that runs a FFT_FORWARD or FFT_INVERSE step on `blocks` blocks, with a
-// work area of `work_bytes`. Returns NULL on failure.
+// work area of `work_bytes`. Sets `has_missed` if the plan was not cached. Returns NULL on failure.
 CachedCufftPlan *cufft_plan_acquire(const FftStep *step, size_t blocks, size_t work_bytes,
-                                    Error *error);
+                                    bool *has_missed, Error *error);
 // Lets go of a plan, which may be NULL.
 void cufft_plan_release(CachedCufftPlan *plan);
+
+// Destroys the plans that nobody holds, whose tables lie in GPU memory outside the pool.
+bool cufft_drop_idle_plans(Error *error);
 
 // Queues the transform on the stream. An inverse transform overwrites the spectrum.
 bool cufft_plan_launch(CachedCufftPlan *plan, cudaStream_t stream, void *reals, void *spectrum,

@@ -1,5 +1,5 @@
-// A fake CUDA runtime, cuBLAS and cuRAND, which lets the tests run kiln-cuda on a machine with no
-// GPU. The dynamic loader takes this library in place of NVIDIA's (see
+// A fake CUDA runtime, cuBLAS, cuFFT and cuRAND, which lets the tests run kiln-cuda on a machine
+// with no GPU. The dynamic loader takes this library in place of NVIDIA's (see
 // tests/gpu_worker/fake_gpu.py).
 //
 // - Any call can be made to fail, with an error that is sticky or not.
@@ -34,6 +34,7 @@ typedef struct {
 
     // What the current process holds.
     _Atomic int64_t allocated_bytes, reserved_bytes, pinned_bytes, events, libraries, graphs;
+    _Atomic int64_t fft_plans;
 
     // Totals over all processes.
     _Atomic int64_t kernels_run, pool_growths, refused_allocations, pins, graph_launches;

@@ -12,7 +12,7 @@ from enum import IntEnum
 import numpy as np
 from safetensors.numpy import save
 
-from tests.harness import BUILD, FAKE_DEVICE, Daemon, run, until
+from tests.harness import BUILD, FAKE_DEVICE, Daemon, until
 
 LIBRARY = BUILD / "tests/fake_cuda/libfake-cuda.so"
 WORKER = BUILD / "daemon/kiln-cuda"
@@ -36,7 +36,7 @@ class FakeGpuState(ctypes.Structure):
 
     NUMBERS = """successes_left failures_left error is_sticky
         device_bytes pause_at_kernel paused_threads
-        allocated_bytes reserved_bytes pinned_bytes events libraries graphs
+        allocated_bytes reserved_bytes pinned_bytes events libraries graphs fft_plans
         kernels_run pool_growths refused_allocations pins graph_launches
         uploaded_bytes pageable_bytes"""
     _fields_ = [
@@ -52,10 +52,8 @@ class FakeGpu(FakeGpuState):
     @classmethod
     def create(cls, folder):
         """Links the fake into the folder under NVIDIA's names, for the dynamic loader to find."""
-        for name in set(
-            re.findall(r"libcu(?:dart|blas|rand)\.so\.\d+", run("readelf", "-d", WORKER))
-        ):
-            (folder / name).symlink_to(LIBRARY)
+        for name in set(re.findall(rb"libcu(?:dart|blas|fft|rand)\.so\.\d+", WORKER.read_bytes())):
+            (folder / name.decode()).symlink_to(LIBRARY)
         with open(folder / "state", "w+b") as file:
             file.truncate(ctypes.sizeof(cls))
             gpu = cls.from_buffer(mmap.mmap(file.fileno(), 0))
