@@ -18,6 +18,7 @@ typedef struct {
     // When a temporary is live. The range's size stays 0 until a node uses the buffer.
     BufferLiveRange live;
     int first_loop, last_loop; // the innermost loops around a temporary's first and last use
+    bool is_gpu_only;
 } UnresolvedGraphBuffer;
 
 void *builder_extend(GraphBuilder *builder, ByteVector *vector, size_t bytes) {
@@ -52,6 +53,7 @@ void builder_release(GraphBuilder *builder) {
     free(builder->labels.data);
     free(builder->constants.data);
     free(builder->placed.data);
+    *builder = (GraphBuilder){0};
 }
 
 static int add_buffer(GraphBuilder *builder, UnresolvedGraphBuffer buffer) {
@@ -87,6 +89,10 @@ void builder_set_data(GraphBuilder *builder, int buffer, const void *data) {
         pending_buffer(builder, buffer)->data = data;
 }
 
+const void *builder_data(const GraphBuilder *builder, int buffer) {
+    return buffer == NO_BUFFER ? NULL : pending_buffer(builder, buffer)->data;
+}
+
 Tensor builder_add_bytes(GraphBuilder *builder, GraphBufferRole role, const void *data,
                          size_t size) {
     return builder_add_array(builder, role, &(Array){DTYPE_UINT8, {1, {size}}, (void *)data});
@@ -96,6 +102,13 @@ Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape) {
     Tensor tensor = tensor_dense(NO_BUFFER, dtype, shape);
     tensor.buffer =
         add_buffer(builder, (UnresolvedGraphBuffer){ROLE_TEMPORARY, NULL, tensor_bytes(&tensor)});
+    return tensor;
+}
+
+Tensor builder_add_gpu_temporary(GraphBuilder *builder, Dtype dtype, Shape shape) {
+    Tensor tensor = builder_add_temporary(builder, dtype, shape);
+    if (tensor.buffer != NO_BUFFER)
+        pending_buffer(builder, tensor.buffer)->is_gpu_only = true;
     return tensor;
 }
 
@@ -204,6 +217,8 @@ bool builder_place(GraphBuilder *builder, Error *error) {
     builder->placed.size = 0;
     for (int index = 1; index <= builder->buffer_count; index++) {
         UnresolvedGraphBuffer *buffer = pending_buffer(builder, index);
+        if (buffer->is_gpu_only && builder->backend == BACKEND_CPU)
+            buffer->live.size = 0;
         BufferLiveRange **entry =
             buffer->live.size ? builder_extend(builder, &builder->placed, sizeof(BufferLiveRange *))
                               : NULL;

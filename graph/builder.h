@@ -32,11 +32,13 @@ typedef struct {
     int open_jumps;             // the number of jumps whose label is not placed yet
     double work[BACKEND_COUNT]; // the work (progress.h) of the graph's nodes so far
     size_t scratch_bytes;       // the size of the graph's scratch memory, set by builder_place
+    ComputeBackend backend;     // where the graph will run, or BACKEND_AUTO if it may run on either
     bool is_out_of_memory;
 } GraphBuilder;
 
 // Empties the builder but keeps its memory, so a graph no larger than before needs no allocation.
 void builder_clear(GraphBuilder *builder);
+// Frees the builder's memory, and leaves it empty.
 void builder_release(GraphBuilder *builder);
 
 // Adds an array that lies in shared memory, and returns a dense view of it. An array that is added
@@ -46,12 +48,19 @@ Tensor builder_add_array(GraphBuilder *builder, GraphBufferRole role, const Arra
 // Sets the address of an array that was added to the graph while its `data` was still NULL.
 void builder_set_data(GraphBuilder *builder, int buffer, const void *data);
 
+// Returns the address, which may be misaligned, of an array that was added. It may be NULL.
+const void *builder_data(const GraphBuilder *builder, int buffer);
+
 // Like builder_add_array, for untyped bytes that only the op knows how to read.
 Tensor builder_add_bytes(GraphBuilder *builder, GraphBufferRole role, const void *data,
                          size_t size);
 
 // Adds a buffer that lives only on the device. It takes no room unless a node uses it.
 Tensor builder_add_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
+
+// Like builder_add_temporary, for scratch memory that only a GPU uses. It also takes no room if the
+// builder's `backend` is BACKEND_CPU when the graph is placed.
+Tensor builder_add_gpu_temporary(GraphBuilder *builder, Dtype dtype, Shape shape);
 
 // Copies a small array into the graph, and returns a dense view of the copy. All the constants of a
 // graph share one input buffer, in which each array is aligned to CONSTANT_ALIGNMENT.

@@ -26,6 +26,8 @@ bool plan_input(JobPlan *plan, const RequestFieldValue *value, Dtype dtype, Tens
     if (needs_copy)
         array = (Array){.dtype = dtype, .shape = array.shape};
     *tensor = builder_add_array(&plan->graph, ROLE_INPUT, &array);
+    if (needs_copy && value->array.dtype == dtype) // the planner can read the original meanwhile
+        builder_set_data(&plan->graph, tensor->buffer, value->array.data);
     return !needs_copy || add_copy(plan, value, array, tensor->buffer, error);
 }
 
@@ -51,6 +53,7 @@ bool plan_reserve(JobPlan *plan, Error *error) {
     GraphBuilder *graph = &plan->graph;
     if (!graph->node_count && !graph->buffer_count && !graph->is_out_of_memory)
         return true;
+    graph->backend = plan->backend;
     if (!builder_place(graph, error))
         return false;
     if (graph->scratch_bytes && plan->backend != BACKEND_CUDA &&
@@ -70,6 +73,7 @@ void plan_publish(JobPlan *plan) {
     if (plan->graph_room)
         plan->task.graph =
             builder_write(&plan->graph, plan->lease, plan->graph_room, plan->scratch);
+    builder_release(&plan->graph);
 }
 
 size_t plan_values_to_copy(const JobPlan *plan) {

@@ -63,8 +63,8 @@ bool plan_output(JobPlan *plan, const char *name, Dtype dtype, Shape shape, Tens
 // graph for each task.
 bool plan_reserve(JobPlan *plan, Error *error);
 
-// Writes the job's graph where workers can read it. Outputs that are to be kept must be marked so
-// before.
+// Writes the job's graph where workers can read it, and empties the builder. Outputs that are to be
+// kept must be marked so before.
 void plan_publish(JobPlan *plan);
 
 // Inputs are converted and aligned in a separate step, plan_make_copies, so that planning is quick

@@ -64,7 +64,6 @@ static bool plan_step(FilterPlanner *planner) {
     double stride[2];
     if (!op || !read_per_axis(planner, fields_use(planner->fields, "stride"), 1, stride))
         return false;
-    planner->step.is_cpu_only = planner->plan->backend == BACKEND_CPU;
     planner->step.ends_in_16_bits = dtype_size(planner->last_dtype) == 2;
     pass->to = dtype_of_step(planner);
     pass->border = (BorderMode)step_setting(planner, "border", true)->choice;

@@ -137,7 +137,7 @@ typedef struct {
 static Tensor add_work_area(GraphBuilder *builder, const FftStep *step) {
     size_t slices = (size_t)fmax(ceil(cost_of_step(step, BACKEND_CUDA)), 1);
     size_t reals = count_reals(step, divide_up(step->batch, slices), 2);
-    return builder_add_temporary(builder, step->dtype, (Shape){1, {size_multiply(reals, 2)}});
+    return builder_add_gpu_temporary(builder, step->dtype, (Shape){1, {size_multiply(reals, 2)}});
 }
 
 static void add_step(GraphBuilder *builder, FftStep step, FftStepKind kind,

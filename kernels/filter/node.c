@@ -47,25 +47,20 @@ static bool needs_double(const ImageFilterSpec *filter, int terms) {
            terms > (has_16_bits ? MAX_FLOAT_TERMS_FOR_16_BITS : MAX_FLOAT_TERMS);
 }
 
-// Whether any weight would overflow or underflow as a float. A weight that became 0 would make NaN
-// of an infinite input.
-static bool has_extreme_weight(const double *weights, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (fabs(weights[i]) > FLT_MAX || (weights[i] != 0 && fabs(weights[i]) < FLT_MIN))
-            return true;
-    return false;
+bool is_extreme_weight(double weight) {
+    return fabs(weight) > FLT_MAX || (weight != 0 && fabs(weight) < FLT_MIN);
 }
 
 static Tensor add_summary(GraphBuilder *builder, const FilterPass *pass) {
     if (pass->has_computed_weights && !pass->in_double)
-        return builder_add_temporary(builder, DTYPE_FLOAT32, (Shape){2, {MAX_WEIGHT_PAIRS, 2}});
+        return builder_add_gpu_temporary(builder, DTYPE_FLOAT32, (Shape){2, {MAX_WEIGHT_PAIRS, 2}});
     size_t strips = (size_t)summary_length(pass);
     if (!strips)
         return (Tensor){0};
     size_t lines = (size_t)(pass->images *
                             (pass->direction == DOWN_COLUMNS ? pass->x.inputs : pass->y.inputs));
-    return builder_add_temporary(builder, pass->in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
-                                 (Shape){3, {lines, 2 * strips, (size_t)pass->channels}});
+    return builder_add_gpu_temporary(builder, pass->in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
+                                     (Shape){3, {lines, 2 * strips, (size_t)pass->channels}});
 }
 
 // Returns the filter's pass, with its direction and its arithmetic settled.
@@ -83,7 +78,7 @@ static void add_pass(GraphBuilder *builder, const ImageFilterSpec *filter, const
     assert(tensor_is_dense(&filter->source));
     Tensor inputs[PASS_INPUTS] = {filter->source, exact_weights, weights}, outputs[PASS_OUTPUTS];
     memcpy(outputs, filter->targets, sizeof filter->targets);
-    outputs[PASS_SUMMARY] = filter->is_cpu_only ? (Tensor){0} : add_summary(builder, pass);
+    outputs[PASS_SUMMARY] = add_summary(builder, pass);
     GraphNodeSpec spec = {OP_ID_filter, inputs, outputs,     PASS_INPUTS,
                           PASS_OUTPUTS, pass,   sizeof *pass};
     for (ComputeBackend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
@@ -94,7 +89,8 @@ static void add_pass(GraphBuilder *builder, const ImageFilterSpec *filter, const
 void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,
                      size_t count) {
     FilterPass pass = settled_pass(filter);
-    pass.in_double |= has_extreme_weight(weights, count);
+    for (size_t i = 0; i < count; i++)
+        pass.in_double |= is_extreme_weight(weights[i]);
     Tensor exact = {0}, rounded = {0};
     if (count) {
         exact = builder_add_constants(builder, DTYPE_FLOAT64, weights, count);

@@ -12,7 +12,6 @@ typedef struct {
     Tensor source, targets[PASS_TARGETS];
     // Set if a later filter rounds the result to a 16-bit type, so that sums need more digits.
     bool ends_in_16_bits;
-    bool is_cpu_only; // if set, the scratch memory that a GPU would need is not reserved
 } ImageFilterSpec;
 
 // Returns a pass that copies images of this shape and type unchanged, as a starting point for other
@@ -25,6 +24,10 @@ Dtype float_for(Dtype from, Dtype to);
 
 // Adds a temporary tensor with the shape and type of one output of the pass.
 Tensor filter_add_temporary(GraphBuilder *builder, const FilterPass *pass);
+
+// Whether a weight would overflow or underflow as a float, so that its pass must be `in_double`. A
+// weight that became 0 would make NaN of an infinite input.
+bool is_extreme_weight(double weight);
 
 // Adds the filter as a single node. The weights, if any, are copied.
 void filter_add_node(GraphBuilder *builder, const ImageFilterSpec *filter, const double *weights,

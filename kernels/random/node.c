@@ -21,7 +21,7 @@ void random_add_node(GraphBuilder *builder, const RandomNodeSpec *spec) {
     } else {
         assert(dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64);
         Shape shape = {1, {round_up(MIN(array.count, RANDOM_BLOCK_LENGTH), 2)}};
-        outputs[RANDOM_STAGING] = builder_add_temporary(builder, dtype, shape);
+        outputs[RANDOM_STAGING] = builder_add_gpu_temporary(builder, dtype, shape);
     }
     GraphNodeSpec node = {OP_ID_random,   &spec->means, outputs,     1,
                           RANDOM_OUTPUTS, &array,       sizeof array};

@@ -21,7 +21,7 @@ typedef struct {
     size_t count;
 } RandomArray;
 
-// RANDOM_STAGING is where cuRAND writes a block. The CPU leaves it untouched.
+// RANDOM_STAGING is where cuRAND writes a block. The CPU does not use it.
 enum { RANDOM_TARGET, RANDOM_STAGING, RANDOM_OUTPUTS };
 
 // One block of a random array.
