@@ -194,6 +194,7 @@ bool rig_try(Rig *rig, Error *error) {
                       plan_reserve(plan, error) && plan_make_copies(plan, error),
                   "%s", error->detail);
     plan_publish(plan);
+    ck_assert_ptr_null(plan->graph.nodes.data);
     ComputeGraph *graph = (ComputeGraph *)plan->graph_room;
     if (rig->adjust)
         rig->adjust(plan, graph);

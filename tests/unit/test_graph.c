@@ -108,6 +108,16 @@ START_TEST(a_chain_takes_the_memory_of_two_links) {
     ck_assert_uint_eq(builder.scratch_bytes, 2 * MIB);
 }
 
+START_TEST(a_gpu_temporary_takes_room_unless_the_graph_is_for_the_cpu) {
+    for (ComputeBackend backend = BACKEND_AUTO; backend < BACKEND_COUNT; backend++) {
+        CLEANUP(builder_release) GraphBuilder builder = {.backend = backend};
+        Tensor scratch = builder_add_gpu_temporary(&builder, DTYPE_UINT8, (Shape){1, {MIB}});
+        builder_add_node(&builder, &(GraphNodeSpec){0, NULL, &scratch, 0, 1});
+        ck_assert(builder_place(&builder, &(Error){0}));
+        ck_assert_uint_eq(builder.scratch_bytes, backend == BACKEND_CPU ? 0 : MIB);
+    }
+}
+
 // Returns the MiB of scratch memory that a program needs. In its text, brackets are a loop, and a
 // digit is a node that uses the temporary of that number.
 static size_t scratch_of(const char *program) {
@@ -251,6 +261,7 @@ void add_graph_tests(TCase *tests) {
     tcase_add_loop_test(tests, ranges_are_packed_tightly_and_never_overlap, 0, 20);
     tcase_add_test(tests, a_block_too_large_to_count_saturates);
     tcase_add_test(tests, a_chain_takes_the_memory_of_two_links);
+    tcase_add_test(tests, a_gpu_temporary_takes_room_unless_the_graph_is_for_the_cpu);
     tcase_add_test(tests, a_temporary_that_crosses_a_loops_edge_is_live_for_the_whole_loop);
     tcase_add_test(tests, an_array_gets_one_buffer_among_many);
     tcase_add_test(tests, a_product_with_one_long_axis_is_a_single_call);
