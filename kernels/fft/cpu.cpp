@@ -3,6 +3,7 @@
 
 extern "C" {
 #include "kernels/cpu_ops.h"
+#include "kernels/fft/sizes.h"
 }
 
 constexpr size_t SEGMENT_LENGTH = 4096, MIN_PARALLEL_VALUES = 1 << 16;
@@ -60,7 +61,25 @@ static bool run_step(const GraphOpInvocation *call) {
     return true;
 }
 
+// The length is checked here and not while planning, when the job's back end may still be open.
+static bool check_lengths(const FftStep *step, Error *error) {
+    for (const FftAxis &axis : step->axes) {
+        if (axis.padded > MAX_CPU_TRANSFORM_LENGTH) {
+            error_set(
+                error, ERROR_TOO_LARGE,
+                "`fftconvolve` needs a transform of %lld values along one axis, and the CPU's may "
+                "have %d. Convolve with shorter parts of one array, and add the results.",
+                (long long)axis.padded, MAX_CPU_TRANSFORM_LENGTH);
+            return error_add(error, FIGURE_LIMIT, MAX_CPU_TRANSFORM_LENGTH);
+        }
+    }
+    return true;
+}
+
 bool fft_on_cpu(const GraphOpInvocation *call, Error *error) {
-    bool is_double = ((const FftStep *)node_attributes(call->node))->dtype == DTYPE_FLOAT64;
+    const FftStep *step = (const FftStep *)node_attributes(call->node);
+    if (!check_lengths(step, error))
+        return false;
+    bool is_double = step->dtype == DTYPE_FLOAT64;
     return (is_double ? run_step<double> : run_step<float>)(call) || fail_no_memory(error);
 }

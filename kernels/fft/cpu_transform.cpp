@@ -6,8 +6,9 @@
 #include "kernels/fft/cpu_transform.h"
 
 // A chunk is the lines that one call of pocketfft transforms. Each call computes its own table of
-// sines, which MIN_CHUNK_LINES makes a small part of the work.
-constexpr size_t CHUNK_VALUES = 1 << 16, MIN_CHUNK_LINES = 16;
+// sines, which MIN_CHUNK_LINES makes a small part of the work. A slice takes whole chunks, so a
+// chunk has fewer lines, down to one, where it would pass MAX_CHUNK_VALUES.
+constexpr size_t CHUNK_VALUES = 1 << 16, MIN_CHUNK_LINES = 16, MAX_CHUNK_VALUES = 1 << 21;
 
 // The transform along one axis, which sees the spectrum as (outer, length, inner). The chunks
 // follow from the shape alone, so the number of threads changes no bit.
@@ -25,6 +26,7 @@ class AxisTransform {
         for (int i = axis + 1; i < MAX_FFT_AXES; i++)
             inner *= i == LAST_FFT_AXIS ? step.axes[i].padded / 2 + 1 : step.axes[i].padded;
         size_t lines = round_up(divide_up(CHUNK_VALUES, length), MIN_CHUNK_LINES);
+        lines = std::min(lines, divide_up(MAX_CHUNK_VALUES, length));
         chunk_inner = std::min(inner, lines);
         chunk_outer = lines / chunk_inner;
     }

@@ -38,6 +38,19 @@ Shape fft_result_shape(const FftConvolution *convolution) {
     return shape;
 }
 
+size_t fft_choose_padding(FftConvolution *convolution) {
+    size_t tried = 0;
+    int first = convolution->input.rank - convolution->axes;
+    for (int i = 0; i < convolution->axes; i++) {
+        FftAxis axis = convolution_axis(convolution->mode, convolution->input.axes[first + i],
+                                        convolution->kernel.axes[first + i]);
+        // The transforms give a circular convolution, whose end may wrap onto unwanted outputs.
+        int64_t least = MAX(axis.inputs + axis.taps - 1 - axis.start, axis.taps);
+        convolution->padded[i] = fft_padded_size((size_t)least, i == convolution->axes - 1, &tried);
+    }
+    return tried;
+}
+
 // Returns the shape without its convolved axes.
 static Shape batch_shape(const FftConvolution *convolution, Shape shape) {
     shape.rank -= convolution->axes;
@@ -61,9 +74,7 @@ static FftStep step_of(const FftConvolution *convolution) {
     for (int i = batch.rank; i < convolution->input.rank; i++) {
         FftAxis axis = convolution_axis(convolution->mode, convolution->input.axes[i],
                                         convolution->kernel.axes[i]);
-        // The transforms give a circular convolution, whose end may wrap onto unwanted outputs.
-        int64_t least = MAX(axis.inputs + axis.taps - 1 - axis.start, axis.taps);
-        axis.padded = (int64_t)fft_padded_size((size_t)least, next == LAST_FFT_AXIS);
+        axis.padded = (int64_t)convolution->padded[i - batch.rank];
         step.axes[next++] = axis;
     }
     return step;

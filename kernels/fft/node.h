@@ -18,7 +18,12 @@ typedef struct {
     Shape input, kernel;
     int axes; // how many axes are convolved: 1 to MAX_FFT_AXES
     ConvolutionMode mode;
+    size_t padded[MAX_FFT_AXES]; // the transforms' length along each convolved axis
 } FftConvolution;
+
+// Sets `padded`, which the functions that give padded sizes or add nodes need. Returns how many
+// lengths the search tried, as a measure of its time.
+size_t fft_choose_padding(FftConvolution *convolution);
 
 // Returns the lengths along one convolved axis, apart from `padded`.
 FftAxis convolution_axis(ConvolutionMode mode, size_t inputs, size_t taps);

@@ -81,6 +81,7 @@ static void set_any_value(const TestOperand *operand, double value) {
 
 static ConvolutionTrial add_operands(Rig *rig, FftConvolution convolution, ValueMix mix,
                                      bool is_dense) {
+    fft_choose_padding(&convolution);
     ConvolutionTrial trial = {
         convolution, add_operand(rig, convolution.dtype, convolution.input, is_dense, -2, 9),
         add_operand(rig, convolution.dtype, convolution.kernel, is_dense,
@@ -238,8 +239,8 @@ START_TEST(many_infinities_stay_local) {
 
 START_TEST(padded_sizes_are_near_and_have_small_factors) {
     for (size_t least = 1; least < (size_t)1 << 40; least += 1 + least / 37) {
-        size_t size = fft_padded_size(least, true), rest = size;
-        for (size_t factor = 2; factor <= 7; factor++)
+        size_t size = fft_padded_size(least, true, &(size_t){0}), rest = size;
+        for (size_t factor = 2; factor <= 11; factor++)
             while (rest % factor == 0)
                 rest /= factor;
         ck_assert(size >= least && size <= least + least / 3 + 4 && size % 4 == 0 && rest == 1);

@@ -3,10 +3,15 @@
 #include "jobs/compute/scipy/passes.h"
 #include "jobs/compute/scipy/scipy.h"
 #include "kernels/fft/node.h"
+#include "kernels/fft/sizes.h"
 
 // The most values of a kernel that is summed directly: along one axis, and along two in float32 and
 // in float64.
 enum { MAX_DIRECT_LINE = 128, MAX_DIRECT_FLOAT32 = 25 * 25, MAX_DIRECT_FLOAT64 = 15 * 15 };
+
+// An axis longer than MAX_UNCUT_LENGTH is cut into blocks, of about BLOCK_LENGTH_PER_TAP times the
+// kernel's length or of MIN_BLOCK_LENGTH. Short transforms are quicker, and fit into slices.
+enum { MAX_UNCUT_LENGTH = 1 << 20, MIN_BLOCK_LENGTH = 1 << 14, BLOCK_LENGTH_PER_TAP = 4 };
 
 // The operands of a convolution, which have the same rank.
 typedef struct {
@@ -40,6 +45,7 @@ static ArrayExpr *convolve_by_transforms(ArrayProgram *ir, ConvolutionOperands g
     ArrayExpr *kernel = ir_move_axes_last(ir, given.kernel, given.axes);
     FftConvolution convolution = {input->dtype, input->shape, kernel->shape,
                                   __builtin_popcount(given.axes), given.mode};
+    charge_work(ir->workspace, 3 * fft_choose_padding(&convolution));
     Shape spectrum = {1, {fft_spectrum_length(&convolution)}};
     ArrayExpr *operands[] = {input, kernel,
                              ir_op(ir, (ArrayOpCall){&spectrum_op, input->dtype, spectrum, &kernel,
@@ -52,6 +58,67 @@ static ArrayExpr *convolve_by_transforms(ArrayProgram *ir, ConvolutionOperands g
     for (int axis = 0; axis < input->shape.rank; axis++)
         order[axis] = given.axes >> axis & 1 ? next_convolved++ : next_batch++;
     return ir_permute(ir, ir_select(ir, padded, &corner), order);
+}
+
+static FftAxis lengths_along(ConvolutionOperands given, int axis) {
+    return convolution_axis(given.mode, given.input->shape.axes[axis],
+                            given.kernel->shape.axes[axis]);
+}
+
+// Into how many blocks the outputs along a convolved axis are best cut.
+static size_t count_blocks(FftAxis axis) {
+    size_t taps = (size_t)axis.taps, outputs = (size_t)axis.outputs;
+    if (outputs <= MAX_UNCUT_LENGTH || taps > MAX_CPU_TRANSFORM_LENGTH / 2)
+        return 1;
+    size_t length = 2 * floor_power_of_two(BLOCK_LENGTH_PER_TAP * taps - 1);
+    length = MIN(MAX(length, MIN_BLOCK_LENGTH), MAX_CPU_TRANSFORM_LENGTH);
+    return divide_up(outputs, length - taps + 1);
+}
+
+// Surrounds the input with zeros, so that its valid convolution has the outputs that the mode asks
+// for, and `spare` more along the axis `cut`.
+static ArrayExpr *pad_for_valid(ArrayProgram *ir, ConvolutionOperands given, int cut,
+                                size_t spare) {
+    Shape shape = given.input->shape;
+    ArraySelection inside = select_all(shape);
+    for (int i = 0; i < shape.rank; i++) {
+        if (!(given.axes >> i & 1))
+            continue;
+        FftAxis axis = lengths_along(given, i);
+        shape.axes[i] = (size_t)axis.outputs + (size_t)axis.taps - 1 + (i == cut ? spare : 0);
+        inside.map[i].start = axis.taps - 1 - axis.start;
+    }
+    return ir_update(ir, ir_zeros(ir, given.input->dtype, shape), &inside, given.input);
+}
+
+// The overlap-save method: overlapping blocks along the axis `cut` become a batch, and their valid
+// convolutions are joined.
+static ArrayExpr *convolve_in_blocks(ArrayProgram *ir, ConvolutionOperands given, int cut) {
+    FftAxis axis = lengths_along(given, cut);
+    size_t outputs = (size_t)axis.outputs, count = count_blocks(axis);
+    size_t step = divide_up(outputs, count);
+    ArrayExpr *starts =
+        ir_binary(ir, FN_MULTIPLY, ir_arange(ir, count), ir_whole(ir, DTYPE_INT64, step));
+    ArrayExpr *positions = ir_binary(ir, FN_ADD, ir_insert_axis(ir, starts, 1),
+                                     ir_arange(ir, step + (size_t)axis.taps - 1));
+    unsigned before = given.axes & all_axes(cut);
+    ConvolutionOperands blocks = {
+        ir_take(ir, pad_for_valid(ir, given, cut, count * step - outputs), cut, positions),
+        ir_insert_axis(ir, given.kernel, cut), before | (given.axes ^ before) << 1,
+        CONVOLUTION_VALID};
+    ArrayExpr *result = convolve_by_transforms(ir, blocks);
+    Shape joined = given.input->shape;
+    for (int i = 0; i < joined.rank; i++)
+        joined.axes[i] = i == cut ? count * step : result->shape.axes[i + (i > cut)];
+    return ir_slice(ir, ir_reshape(ir, result, joined), cut, 0, outputs, 1);
+}
+
+static ArrayExpr *convolve_whole_or_in_blocks(ArrayProgram *ir, ConvolutionOperands given) {
+    int rank = given.input->shape.rank;
+    for (int axis = 0; axis < rank && rank < MAX_RANK; axis++)
+        if (given.axes >> axis & 1 && count_blocks(lengths_along(given, axis)) > 1)
+            return convolve_in_blocks(ir, given, axis);
+    return convolve_by_transforms(ir, given);
 }
 
 static bool suits_direct_filter(ConvolutionOperands given) {
@@ -71,7 +138,7 @@ static ArrayExpr *convolve_directly(ArrayProgram *ir, ConvolutionOperands given)
         if (!(given.axes >> i & 1))
             continue;
         size_t taps = weights->shape.axes[i];
-        FftAxis axis = convolution_axis(given.mode, given.input->shape.axes[i], taps);
+        FftAxis axis = lengths_along(given, i);
         filter.windows[filter.count++] = (ArrayAxisWindow){
             i, (int)taps, (int)(axis.taps - 1 - axis.start), (size_t)axis.outputs, BORDER_CONSTANT};
         weights = ir_slice(ir, weights, i, axis.taps - 1, taps, -1);
@@ -149,8 +216,8 @@ static PyValue call_fftconvolve(const PyBuiltinCall *call) {
     given.kernel = ir_cast(ir, given.kernel, dtype);
     if (!given.axes)
         return py_array(ir, ir_binary(ir, FN_MULTIPLY, given.input, given.kernel));
-    return py_array(
-        ir, (suits_direct_filter(given) ? convolve_directly : convolve_by_transforms)(ir, given));
+    return py_array(ir, (suits_direct_filter(given) ? convolve_directly
+                                                    : convolve_whole_or_in_blocks)(ir, given));
 }
 
 const PyBuiltin signal_functions[] = {
