@@ -219,6 +219,54 @@ def test_fftconvolve_keeps_what_is_not_finite_local(kiln, rng, side, least):
     np.testing.assert_allclose(result, exact, rtol=0, atol=1e-11)
 
 
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize(
+    ("first", "second", "axes"),
+    [
+        ((1_100_003,), (200,), None),
+        ((1_100_003, 3), (131, 2), None),
+        ((1, 1_060_000), (2, 5000), 1),
+    ],
+)
+def test_fftconvolve_cuts_a_long_axis_into_blocks(kiln, rng, mode, first, second, axes):
+    a, b = rng.standard_normal(first, "float32"), rng.standard_normal(second, "float32")
+    result = compute(kiln, f"signal.fftconvolve(a, b, {mode!r}, {axes})", a=a, b=b).array()
+    exact = signal.fftconvolve(a, b, mode, axes)
+    assert (result.shape, result.dtype) == (exact.shape, exact.dtype)
+    assert np.abs(result - exact).max() < 1e-5 * np.abs(exact).max()
+
+
+def test_the_cpu_refuses_only_a_transform_that_cannot_be_cut(front):
+    formula = "x = np.ones(2**24 + 9, np.float32)\nsignal.fftconvolve(x, x[:n])[-3:]"
+    compute(front, formula, n=2**23 + 1, backend="cpu").problem(413, "too_large", limit=2**24)
+    np.testing.assert_allclose(compute(front, formula, n=200).array(), [3, 2, 1], atol=1e-3)
+
+
+def test_too_many_infinities_for_a_signed_kernel_give_nan(kiln):
+    formula = "i = np.arange(16000)\nsignal.fftconvolve(np.where(i < n, np.inf, 0), i - 7.5)[0]"
+    assert compute(kiln, formula, n=8).array() == -np.inf
+    assert np.isnan(compute(kiln, formula, n=16000).array())
+
+
+@pytest.mark.parametrize("weights", ["np.array([1e40] * 3)", "np.ones(3) * 1e-50", "w[::-1]"])
+def test_weights_beyond_float32_are_kept(kiln, weights):
+    inputs = {"w": np.array([1e40, 2e40, 0])} if "w" in weights else {}
+    x = np.full(4, 1e30 if "-50" in weights else 1e-30, "float32")
+    result = compute(kiln, f"ndimage.correlate1d(x, {weights})", x=x, **inputs).array()
+    exact = ndimage.correlate1d(x, eval(weights, {"np": np, **inputs}))
+    np.testing.assert_allclose(result, exact, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["median", "minimum", "maximum"])
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_a_rank_filter_of_64_bit_integers_is_exact_or_fails(kiln, name, dtype):
+    formula = f"ndimage.{name}_filter(x, 3)"
+    for large in (2**53, 2**60, np.iinfo(dtype).max):
+        x = np.array([large] * 3, dtype)
+        assert compute(kiln, formula, x=x).array().tolist() == [large] * 3
+    compute(kiln, formula, x=x - 1).problem(422, "value_error", "2**53", line=1)
+
+
 @pytest.mark.parametrize(
     ("call", "window"),
     [

@@ -239,6 +239,25 @@ static Shape window_shape(const NdimageCall *own) {
     return shape;
 }
 
+static bool is_64_bit_integer(Dtype dtype) {
+    return dtype == DTYPE_INT64 || dtype == DTYPE_UINT64;
+}
+
+// A median, minimum or maximum must be one of the input's values, but the filter op takes 64-bit
+// integers as float64. So the job fails if that changes a value.
+static void check_exact(const NdimageCall *own) {
+    ArrayProgram *ir = own->ir;
+    ArrayExpr *input = own->input;
+    if (!is_64_bit_integer(input->dtype) || !is_64_bit_integer(own->filter.output) ||
+        !own->filter.count || !count_values(input) ||
+        fmax(-input->bounds.low, input->bounds.high) < 0x1p53)
+        return;
+    ArrayExpr *kept = round_and_clamp(ir, ir_cast(ir, input, DTYPE_FLOAT64), input->dtype);
+    ir_check(ir, ir_binary(ir, FN_UNEQUAL, kept, input),
+             "ndimage filters 64-bit integers as float64, which cannot hold a value of this array. "
+             "Keep the values within 2**53, or round them with .astype(np.float64).");
+}
+
 // The row's `variant` is PASS_MEAN, PASS_MINIMUM or PASS_MAXIMUM.
 static PyValue call_sweep(const PyBuiltinCall *call) {
     NdimageCall own = read_call(call, (FilterPassKind)call->builtin->variant);
@@ -247,6 +266,8 @@ static PyValue call_sweep(const PyBuiltinCall *call) {
         if (shape.axes[i] > 1)
             add_window(&own, own.axes[i], (int64_t)shape.axes[i],
                        integer_per_axis(&own, "origin", i, 0), per_axis(&own, "mode", i));
+    if (own.filter.kind != PASS_MEAN)
+        check_exact(&own);
     return apply_axis_by_axis(&own);
 }
 
@@ -260,6 +281,7 @@ static PyValue call_median_filter(const PyBuiltinCall *call) {
             ir_refuse(own.ir, "A median's `size` must be odd and at most %d, not %d.",
                       MAX_MEDIAN_SIZE, size);
     }
+    check_exact(&own);
     return py_ndarray(own.ir, filter_in_one_pass(own.ir, own.input, own.filter, NULL));
 }
 

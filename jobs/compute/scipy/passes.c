@@ -2,6 +2,9 @@
 
 #include "kernels/filter/node.h"
 
+// The largest input of a job that is searched for extreme weights.
+enum { MAX_SEARCHED_WEIGHTS = 1 << 16 };
+
 // The attributes of an EXPR_OP that is a filter.
 typedef struct {
     ImageFilterSpec spec;
@@ -125,6 +128,33 @@ static const double *join_weights(ArrayProgram *ir, ImageWindows windows) {
     return weights;
 }
 
+// Whether an input of the job, or the whole input that the weights are a view of, has a value that
+// is extreme as a weight.
+static bool input_has_extreme_weight(ArrayProgram *ir, const ArrayExpr *weights) {
+    while (weights->kind == EXPR_VIEW || weights->kind == EXPR_RESHAPE)
+        weights = weights->operands[0];
+    size_t count = count_values(weights);
+    if (weights->kind != EXPR_INPUT || count > MAX_SEARCHED_WEIGHTS)
+        return false;
+    const char *values = builder_data(ir->graph, weights->input->buffer);
+    charge_work(ir->workspace, count);
+    for (size_t i = 0; values && i < count; i++)
+        if (is_extreme_weight(dtype_load(DTYPE_FLOAT64, values + i * sizeof(double))))
+            return true;
+    return false;
+}
+
+// Whether float32 would lose a weight, as far as that can be known while compiling.
+static bool has_extreme_weight(ArrayProgram *ir, const ArrayExpr *weights) {
+    if (weights->dtype != DTYPE_FLOAT64)
+        return false;
+    ElementValue value;
+    for (size_t i = 0; i < count_values(weights); i++)
+        if (ir_fold(ir, weights, i, &value) && is_extreme_weight(value.real))
+            return true;
+    return input_has_extreme_weight(ir, weights);
+}
+
 // Filters an array of a type that the op can read, into the type `to`.
 static ArrayExpr *add_pass(ArrayProgram *ir, ArrayExpr *array, const ArrayFilter *filter,
                            ImageWindows windows, Dtype to, ArrayExpr *weights) {
@@ -137,6 +167,8 @@ static ArrayExpr *add_pass(ArrayProgram *ir, ArrayExpr *array, const ArrayFilter
     set_window(pass, &pass->y, windows.vertical, &shape);
     set_window(pass, &pass->x, windows.horizontal, &shape);
     attributes.spec.ends_in_16_bits = dtype_size(filter->output) == 2;
+    if (weights && filter_weights_dtype(&attributes.spec) == DTYPE_FLOAT32)
+        pass->in_double = has_extreme_weight(ir, weights);
     ArrayExpr *operands[] = {
         array, weights ? ir_cast(ir, weights, filter_weights_dtype(&attributes.spec)) : NULL};
     return ir_op(ir, (ArrayOpCall){&filter_op, to, shape, operands, weights ? 2 : 1, &attributes,
