@@ -28,6 +28,8 @@ bool text_is_any_case(StringView text, const char *string) {
 }
 
 bool text_starts_with(StringView text, const char *prefix) {
+    if (text.size && *prefix && *text.data != *prefix)
+        return false;
     size_t size = strlen(prefix);
     return text.size >= size && (!size || !memcmp(text.data, prefix, size));
 }

@@ -1,6 +1,7 @@
 #include "daemon/worker/array_cache.h"
 
 #include <search.h>
+#include <stdatomic.h>
 
 #include "base/lock.h"
 #include "daemon/worker/pins.h"
@@ -11,6 +12,7 @@ struct GpuCachedArray {
     uint64_t contents;
     void *values;
     cudaEvent_t uploaded;
+    atomic_bool is_complete; // the array's upload is known to have ended
     int users;
     bool is_published; // the array is in the `published` tree, where other jobs can find it
     // Links the cached array into the `unused` list while the array is published and has no users.
@@ -80,7 +82,7 @@ void cache_publish(GpuCachedArray *array) {
 bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, cudaStream_t stream,
                    GpuCachedArray **array, Error *error) {
     if ((*array = use_if_there(region.contents)))
-        return !(*array)->uploaded ||
+        return (*array)->is_complete || !(*array)->uploaded ||
                CUDA_OK(cudaStreamWaitEvent(stream, (*array)->uploaded, 0), error);
     if (!pin_region(region, error) || !cache_create(gpu, region, stream, array, error) ||
         !CUDA_OK(
@@ -91,6 +93,14 @@ bool cache_acquire(const Gpu *gpu, SharedMemoryRegion region, const void *host, 
         return false;
     cache_publish(*array);
     return true;
+}
+
+void cache_note_complete(GpuCachedArray *array) {
+    array->is_complete = true;
+}
+
+bool cache_is_complete(const GpuCachedArray *array) {
+    return array->is_complete;
 }
 
 void *cached_values(const GpuCachedArray *array) {

@@ -18,6 +18,11 @@ bool cache_create(const Gpu *gpu, SharedMemoryRegion region, cudaStream_t stream
                   GpuCachedArray **array, Error *error);
 void cache_publish(GpuCachedArray *array);
 
+// Once a job that used the array has finished, the array's values are all on the GPU, and later
+// jobs need not wait for them.
+void cache_note_complete(GpuCachedArray *array);
+bool cache_is_complete(const GpuCachedArray *array);
+
 // The array's address on the GPU.
 void *cached_values(const GpuCachedArray *array);
 

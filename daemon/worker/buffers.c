@@ -129,7 +129,8 @@ bool buffers_upload(const JobGpuBuffers *buffers, const GraphWithBufferAddresses
     bool may_take_long = false;
     for (int i = 0; i < buffers->count; i++) {
         size_t head = bytes_before_tail(&table[i]);
-        may_take_long |= head || (table[i].role == ROLE_INPUT && buffers->cached[i]);
+        may_take_long |= head || (table[i].role == ROLE_INPUT && buffers->cached[i] &&
+                                  !cache_is_complete(buffers->cached[i]));
         if (!copy(buffers->addresses[i], bound->host_addresses[i], 0, head, stream, error))
             return false;
     }
@@ -153,9 +154,13 @@ bool buffers_download(const JobGpuBuffers *buffers, const GraphWithBufferAddress
 }
 
 void buffers_publish_outputs(const JobGpuBuffers *buffers, const ComputeGraph *graph) {
-    for (int i = 0; i < buffers->count; i++)
-        if (graph_buffers(graph)[i].role == ROLE_OUTPUT && buffers->cached[i])
+    for (int i = 0; i < buffers->count; i++) {
+        if (!buffers->cached[i])
+            continue;
+        cache_note_complete(buffers->cached[i]);
+        if (graph_buffers(graph)[i].role == ROLE_OUTPUT)
             cache_publish(buffers->cached[i]);
+    }
 }
 
 bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error) {

@@ -11,6 +11,7 @@
 #include "kernels/cuda_ops.h"
 
 enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS = 2000 };
+enum { MAX_EARLY_DOWNLOAD_BYTES = 64 << 10 };
 
 // The state of one task while a lane uploads, computes and downloads it.
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     KernelLaunchContext launch;
     JobGpuBuffers *buffers;
     TaskReport *report;
+    bool has_downloaded;
 } RunningGpuTask;
 
 bool lane_open(WorkerThreadCudaResources *lane, const Gpu *gpu, Error *error) {
@@ -27,6 +29,7 @@ bool lane_open(WorkerThreadCudaResources *lane, const Gpu *gpu, Error *error) {
     return CUDA_OK(cudaStreamCreateWithFlags(&lane->copies, cudaStreamNonBlocking), error) &&
            CUDA_OK(cudaEventCreateWithFlags(&lane->nearly_uploaded, cudaEventDisableTiming),
                    error) &&
+           CUDA_OK(cudaEventCreateWithFlags(&lane->downloaded, cudaEventDisableTiming), error) &&
            CUDA_OK(cudaEventCreate(&lane->upload_started), error) &&
            CUDA_OK(cudaEventCreate(&lane->uploaded), error) &&
            CUDA_OK(cudaEventCreate(&lane->started), error) &&
@@ -139,6 +142,22 @@ static bool time_between(cudaEvent_t start, cudaEvent_t end, double *seconds, Er
     return timed;
 }
 
+// Queues the download of small outputs right behind a graph's last kernels, which saves a second
+// wait for the GPU. That is not done for a job whose next task may be queued behind this one.
+static bool queue_early_download(RunningGpuTask *task, cudaStream_t stream, Error *error) {
+    const ComputeGraph *graph = task->bound.graph;
+    if (!task->report->is_finished || !task->bound.task->may_keep_state || !task->buffers->memory)
+        return true;
+    size_t bytes = 0;
+    for (int i = 0; i < graph->buffer_count; i++)
+        if (graph_buffers(graph)[i].role == ROLE_OUTPUT)
+            bytes = size_add(bytes, graph_buffers(graph)[i].size);
+    task->has_downloaded = bytes <= MAX_EARLY_DOWNLOAD_BYTES;
+    return !task->has_downloaded ||
+           (buffers_download(task->buffers, &task->bound, stream, error) &&
+            CUDA_OK(cudaEventRecord(task->lane->downloaded, stream), error));
+}
+
 static bool compute(RunningGpuTask *task, Error *error) {
     const WorkerThreadCudaResources *lane = task->lane;
     cudaStream_t stream = lane->gpu->stream;
@@ -150,10 +169,12 @@ static bool compute(RunningGpuTask *task, Error *error) {
     bool done = (!is_uploading || CUDA_OK(cudaStreamWaitEvent(stream, lane->uploaded, 0), error)) &&
                 CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
                 cuda_launch_task(&task->launch, task->buffers->graph_state, error) &&
-                CUDA_OK(cudaEventRecord(lane->ended, stream), error);
+                CUDA_OK(cudaEventRecord(lane->ended, stream), error) &&
+                queue_early_download(task, stream, error);
     compute_stream_launched();
     double *seconds = task->report->seconds;
-    done = done && CUDA_OK(cudaEventSynchronize(lane->ended), error) &&
+    cudaEvent_t last = task->has_downloaded ? lane->downloaded : lane->ended;
+    done = done && CUDA_OK(cudaEventSynchronize(last), error) &&
            time_between(lane->started, lane->ended, &seconds[PHASE_COMPUTE], error) &&
            (!is_uploading ||
             time_between(lane->upload_started, lane->uploaded, &seconds[PHASE_UPLOAD], error));
@@ -169,8 +190,9 @@ static bool download(RunningGpuTask *task, Error *error) {
         park_buffers(task);
         return true;
     }
-    if (task->buffers->memory && !(buffers_download(task->buffers, &task->bound, stream, error) &&
-                                   CUDA_OK(cudaStreamSynchronize(stream), error)))
+    if (task->buffers->memory && !task->has_downloaded &&
+        !(buffers_download(task->buffers, &task->bound, stream, error) &&
+          CUDA_OK(cudaStreamSynchronize(stream), error)))
         return false;
     buffers_publish_outputs(task->buffers, task->bound.graph);
     return buffers_free(take_pointer(&task->buffers), stream, error);

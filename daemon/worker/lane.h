@@ -14,6 +14,7 @@ typedef struct {
     cudaEvent_t upload_started, nearly_uploaded, uploaded;
     // The CUDA events that are recorded before and after a task's kernels.
     cudaEvent_t started, ended;
+    cudaEvent_t downloaded; // recorded after a download that was queued on the compute stream
 } WorkerThreadCudaResources;
 
 bool lane_open(WorkerThreadCudaResources *lane, const Gpu *gpu, Error *error);

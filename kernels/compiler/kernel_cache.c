@@ -9,13 +9,6 @@ enum { MAX_KERNELS = 1024, MAX_COMPILERS = 6 };
 
 typedef enum { WAITING, COMPILING, READY, FAILED } KernelCompileState;
 
-// A second key to a cached kernel, valid during one job, which saves generating the kernel's source
-// each time that the job asks for the kernel.
-typedef struct {
-    uint64_t job;
-    int node, variant;
-} PerJobKernelCacheKey;
-
 struct CachedKernel {
     // Links the cache's list of kernels, which has the most recently used first.
     TAILQ_ENTRY(CachedKernel) link;
@@ -23,7 +16,10 @@ struct CachedKernel {
     uint64_t hash; // of the source, so that a search compares few texts
     const Gpu *gpu;
     const char *name;
-    PerJobKernelCacheKey last_user;
+    // The key and the variant with which the kernel was last asked for; the key may be NULL.
+    char *key;
+    size_t key_size;
+    int variant;
     int users;
     KernelCompileState state;
     cudaLibrary_t library;
@@ -80,6 +76,7 @@ static bool evict(CachedKernel *kernel, Error *error) {
     TAILQ_REMOVE(&cache.kernels, evicted, link);
     cache.count--;
     free(evicted->source);
+    free(evicted->key);
     return !evicted->library || CUDA_OK(cudaLibraryUnload(evicted->library), error);
 }
 
@@ -98,23 +95,36 @@ static bool make_room(Error *error) {
     return true;
 }
 
-static CachedKernel *use(CachedKernel *kernel, PerJobKernelCacheKey user) {
+static CachedKernel *use(CachedKernel *kernel, TaskReport *report) {
     TAILQ_REMOVE(&cache.kernels, kernel, link);
     TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
-    kernel->last_user = user;
+    CacheLookupResult *lookup = &report->lookups[CACHE_KERNELS];
+    *lookup = kernel->state == READY && *lookup != LOOKUP_MISS ? LOOKUP_HIT : LOOKUP_MISS;
     kernel->users++;
     start_compiling(kernel);
     return kernel;
 }
 
-static CachedKernel *find_by_user(PerJobKernelCacheKey user) {
+static CachedKernel *find_by_key(const KernelSourceGenerator *recipe, TaskReport *report) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
-        if (kernel->last_user.job == user.job && kernel->last_user.node == user.node &&
-            kernel->last_user.variant == user.variant)
-            return use(kernel, user);
+        if (kernel->key && kernel->key_size == recipe->key.size &&
+            kernel->variant == recipe->variant &&
+            !memcmp(kernel->key, recipe->key.data, kernel->key_size) &&
+            !strcmp(kernel->name, recipe->name))
+            return use(kernel, report);
     return NULL;
+}
+
+// The key only saves time, so a kernel goes without one if memory is short.
+static CachedKernel *remember_key(CachedKernel *kernel, const KernelSourceGenerator *recipe) {
+    free(kernel->key);
+    kernel->key_size = recipe->key.size;
+    kernel->variant = recipe->variant;
+    if ((kernel->key = malloc(kernel->key_size)))
+        memcpy(kernel->key, recipe->key.data, kernel->key_size);
+    return kernel;
 }
 
 // FNV-1a.
@@ -128,41 +138,37 @@ static uint64_t hash_of(const char *text) {
 // Finds the kernel with this source in the cache, or adds it. A new entry takes ownership of
 // `*source`.
 static CachedKernel *find_by_source(const KernelLaunchContext *launch, char **source,
-                                    const char *name, PerJobKernelCacheKey user, Error *error) {
+                                    const KernelSourceGenerator *recipe, Error *error) {
     uint64_t hash = hash_of(*source);
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
         if (kernel->hash == hash && !strcmp(kernel->source, *source))
             break;
-    CacheLookupResult *lookup = &launch->report->lookups[CACHE_KERNELS];
-    *lookup = kernel && *lookup != LOOKUP_MISS ? LOOKUP_HIT : LOOKUP_MISS;
     if (kernel && kernel->state == READY && !kernel->users)
         kernel->unreported_seconds = 0;
     if (kernel)
-        return use(kernel, user);
+        return use(remember_key(kernel, recipe), launch->report);
     if (!make_room(error))
         return NULL;
     if (!(kernel = malloc(sizeof *kernel)))
         return (void)fail_no_memory(error), NULL;
     *kernel = (CachedKernel){
-        .source = take_pointer(source), .hash = hash, .gpu = launch->gpu, .name = name};
+        .source = take_pointer(source), .hash = hash, .gpu = launch->gpu, .name = recipe->name};
     TAILQ_INSERT_HEAD(&cache.kernels, kernel, link);
     cache.count++;
-    return use(kernel, user);
+    return use(remember_key(kernel, recipe), launch->report);
 }
 
 CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGenerator recipe,
                              Error *error) {
-    PerJobKernelCacheKey user = {launch->call.bound->task->job, launch->call.node->index,
-                                 recipe.variant};
-    CachedKernel *kernel = find_by_user(user);
+    CachedKernel *kernel = find_by_key(&recipe, launch->report);
     if (kernel)
         return kernel;
     AUTO_FREE char *source = recipe.generate(recipe.context, recipe.variant);
     if (!source)
         return (void)fail_no_memory(error), NULL;
-    return find_by_source(launch, &source, recipe.name, user, error);
+    return find_by_source(launch, &source, &recipe, error);
 }
 
 void kernel_release(CachedKernel *kernel) {

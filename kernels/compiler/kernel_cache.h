@@ -4,16 +4,18 @@
 // on in the background, so a slow compile holds up no other job. Any thread may call any function.
 #pragma once
 
+#include "base/text.h"
 #include "kernels/gpu.h"
 
 typedef struct CachedKernel CachedKernel;
 
-// How to generate a CUDA kernel's source. A job asks for a kernel again after it was postponed, and
-// a Monte Carlo job asks in every task. The cache then finds the kernel without generating its
-// source, so within one job a node and a variant must always give the same source.
+// How to generate a CUDA kernel's source.
 typedef struct {
     const char *name; // the name of the __global__ function, as a string literal
     int variant;      // distinguishes the CUDA kernels of one graph node
+    // Bytes that decide the source, together with `name` and `variant`. If the cached kernel was
+    // last asked for with the same bytes, it is found without generating its source.
+    StringView key;
     const void *context;
     // Returns the kernel's source in memory from malloc, or NULL.
     char *(*generate)(const void *context, int variant);

@@ -19,8 +19,11 @@ static char *generate_source(const void *program, int method) {
 static CachedKernel *acquire_kernel(const KernelLaunchContext *launch, SamplingMethod method,
                                     Error *error) {
     const FormulaProgram *program = call_host_input(&launch->call, SAMPLING_PROGRAM);
+    const uint64_t *job = &launch->call.bound->task->job; // a job has only one program
+    StringView key = {(const char *)job, sizeof *job};
     return kernel_acquire(
-        launch, (KernelSourceGenerator){KERNEL_NAME, (int)method, program, generate_source}, error);
+        launch, (KernelSourceGenerator){KERNEL_NAME, (int)method, key, program, generate_source},
+        error);
 }
 
 // Starts to compile the kernels that the job's later runs will need.

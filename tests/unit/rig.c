@@ -99,13 +99,11 @@ bool rig_has(ComputeBackend backend) {
 }
 
 void rig_open(Rig *rig, const JobKind *kind, ComputeBackend backend) {
-    static uint64_t last_job; // the kernel cache tells jobs apart by their ids
     Error error;
     *rig = (Rig){.arena = arena_create(16 * GIB, &error), .kind = kind};
     ck_assert(rig->arena);
     rig->lease.arena = rig->arena;
     rig->plan = (JobPlan){.lease = &rig->lease, .backend = backend, .format = &json_format};
-    rig->plan.task.job = ++last_job;
     fields_start(&rig->fields, &rig->lease);
     for (size_t i = 0; kind && kind->fields[i]; i++)
         fields_describe(&rig->fields, kind->fields[i]);

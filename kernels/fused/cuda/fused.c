@@ -38,8 +38,9 @@ static bool prepare(KernelLaunchContext *launch, Error *error) {
     prepared->layout = cuda_layout(&node);
     if (!(prepared->arguments = fused_arguments(node.plan, &prepared->layout)))
         return fail_no_memory(error);
+    StringView key = {(const char *)node.inputs, launch->call.node->bytes - sizeof(GraphNode)};
     prepared->kernel = kernel_acquire(
-        launch, (KernelSourceGenerator){FUSED_KERNEL_NAME, 0, &node, generate_source}, error);
+        launch, (KernelSourceGenerator){FUSED_KERNEL_NAME, 0, key, &node, generate_source}, error);
     return prepared->kernel && find_function(prepared, launch->report, error);
 }
 
