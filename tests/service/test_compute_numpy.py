@@ -306,6 +306,14 @@ def test_integer_division_is_exact(kiln, rng, code):
     agrees(kiln, '{"quotient": x[:, None] // x, "rest": x[:, None] % x}', x=x)
 
 
+@pytest.mark.parametrize("bits", [3, 31, 50, 51, 54, 63])
+def test_int64_division_is_exact(kiln, rng, bits):
+    x = rng.integers(-(2**bits), 2**bits, 300)
+    x[:2] = -(2**bits), 2**bits - 1
+    y = np.concatenate([x[x != 0], [-7, -2, -1, 1, 2, 3]])[:, None]
+    agrees(kiln, '{"quotient": x // y, "rest": x % y, "by_zero": x // (y - y)}', x=x, y=y)
+
+
 def test_indexes_that_are_partly_consecutive(kiln, rng):
     order = np.arange(1500)
     order[[70, 71]] = 71, 70

@@ -207,7 +207,7 @@ void fused_evaluate_scalar(const GraphOpInvocation *call) {
     FusedEvaluator evaluator;
     evaluator.call = call;
     evaluator.plan = node_attributes(call->node);
-    const void *values = NULL;
+    const void *values = evaluator.slots;
     for (int i = 0; i < evaluator.plan->instruction_count; i++) {
         values = compute(&evaluator, i, &block, evaluator.slots + i * sizeof(uint64_t));
         evaluator.states[i] = (FusedInstructionState){values, .is_uniform = true};

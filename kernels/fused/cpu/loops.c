@@ -101,12 +101,36 @@ enum { MAX_SIMD_LANES = 16 };
 INTEGER_TYPES(INTEGER_APPLY)
 FLOAT_TYPES(FLOAT_APPLY)
 
+// Runs FN_FLOOR_DIVIDE or FN_MODULO on int64 values as SIMD doubles. Returns false, and writes
+// nothing, if a divisor is 0 or a value is too large for the quotient to be exact.
+VECTORIZED static bool divide_small_int64(MathFunction function, const uint64_t *a,
+                                          const uint64_t *b, uint64_t *out, size_t count) {
+    const double bias = 0x1.8p52;
+    const uint64_t bias_bits = double_bits(bias), bound = (uint64_t)1 << 50;
+    uint64_t misfits = 0;
+    for (size_t i = 0; i < count; i++)
+        misfits |= ((a[i] + bound) | (b[i] + bound)) / (2 * bound) | (b[i] == 0);
+    if (misfits)
+        return false;
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+        double x = double_from_bits(a[i] + bias_bits) - bias;
+        double y = double_from_bits(b[i] + bias_bits) - bias, quotient = floor(x / y);
+        double result = function == FN_MODULO ? x - quotient * y : quotient;
+        out[i] = double_bits(result + bias) - bias_bits;
+    }
+    return true;
+}
+
 // glibc's vector functions round differently from its scalar ones. So the values after the last
 // whole vector are padded to a vector, and equal operands give equal results wherever they lie.
 void apply_loop(MathFunction function, Dtype dtype, const void *const operands[3], void *out,
                 size_t count) {
     static void (*const loops[DTYPE_COUNT])(MathFunction, const void *const[3], void *, size_t) = {
         [DTYPE_BOOL] = apply_UINT8, INTEGER_TYPES(APPLY_ROW) FLOAT_TYPES(APPLY_ROW)};
+    if (dtype == DTYPE_INT64 && (function == FN_FLOOR_DIVIDE || function == FN_MODULO) &&
+        divide_small_int64(function, operands[0], operands[1], out, count))
+        return;
     bool may_call_glibc = function >= FN_EXP && function <= FN_TANH && function != FN_ATAN2;
     size_t rest = may_call_glibc ? count % MAX_SIMD_LANES : 0;
     loops[dtype](function, operands, out, count - rest);
