@@ -51,7 +51,7 @@ typedef enum {
     FIGURE_BYTES_NEEDED,
     FIGURE_BYTES_FREE,
     FIGURE_COUNT
-} ErrorResponseNumberField;
+} ErrorNumericFieldId;
 
 typedef struct {
     int code; // the failed CUDA call's status, or 0 if CUDA had no part in the error
@@ -91,7 +91,7 @@ PRINTF_LIKE(3) void error_set_too_large(Error *error, uint64_t limit, const char
 #define fail_no_memory(error) fail(error, ERROR_OVERLOADED, "The server is out of memory just now.")
 
 // Attaches a number to an error that is already set, and returns false.
-static inline bool error_add(Error *error, ErrorResponseNumberField figure, uint64_t value) {
+static inline bool error_add(Error *error, ErrorNumericFieldId figure, uint64_t value) {
     error->figures_set |= 1U << figure;
     error->figures[figure] = value;
     return false;

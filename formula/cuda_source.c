@@ -13,13 +13,14 @@ typedef struct {
     FILE *out;
     const FormulaProgram *program;
     const FormulaInstruction *code;
-} CudaSourceWriter;
+} MonteCarloCudaSourceWriter;
 
 static const char *type_name(bool wide) {
     return wide ? "double" : "real";
 }
 
-static void write_operand(const CudaSourceWriter *writer, InstructionOperand operand, bool wide) {
+static void write_operand(const MonteCarloCudaSourceWriter *writer, InstructionOperand operand,
+                          bool wide) {
     const FormulaProgram *program = writer->program;
     FILE *out = writer->out;
     fprintf(out, "(%s)", type_name(wide));
@@ -37,17 +38,19 @@ static void write_operand(const CudaSourceWriter *writer, InstructionOperand ope
         fputs(isnan(operand.value) ? "NAN" : operand.value > 0 ? "INFINITY" : "-INFINITY", out);
 }
 
-static bool is_wide(const CudaSourceWriter *writer, InstructionOperand operand) {
+static bool is_wide(const MonteCarloCudaSourceWriter *writer, InstructionOperand operand) {
     return operand.kind != OPERAND_TEMPORARY || writer->code[operand.index].wide;
 }
 
 // Writes an operand's CUDA source in its own precision, as a test or an index needs, without
 // rounding it to float32.
-static void write_in_own_type(const CudaSourceWriter *writer, InstructionOperand operand) {
+static void write_in_own_type(const MonteCarloCudaSourceWriter *writer,
+                              InstructionOperand operand) {
     write_operand(writer, operand, is_wide(writer, operand));
 }
 
-static void write_cell(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+static void write_cell(const MonteCarloCudaSourceWriter *writer,
+                       const FormulaInstruction *instruction) {
     InstructionOperand position = instruction->operands[0];
     if (instruction->op == OP_LOOKUP)
         fputs("arguments.table", writer->out);
@@ -63,7 +66,8 @@ static void write_cell(const CudaSourceWriter *writer, const FormulaInstruction 
     fputs("]", writer->out);
 }
 
-static void write_apply(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+static void write_apply(const MonteCarloCudaSourceWriter *writer,
+                        const FormulaInstruction *instruction) {
     const MathFunctionInfo *row = &functions[instruction->subject];
     fprintf(writer->out, "fn_%s(", row->id);
     for (int i = 0; i < row->arity; i++) {
@@ -82,7 +86,8 @@ static const char *sampler_names(RandomDistributionKind distribution) {
     }
 }
 
-static void write_draw(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+static void write_draw(const MonteCarloCudaSourceWriter *writer,
+                       const FormulaInstruction *instruction) {
     const char *names = sampler_names((RandomDistributionKind)instruction->subject);
     if (!names) {
         fputs(instruction->subject == DRAW_NORMAL ? "draws.normal()" : "draws.uniform()",
@@ -96,7 +101,7 @@ static void write_draw(const CudaSourceWriter *writer, const FormulaInstruction 
     fputs(")", writer->out);
 }
 
-static bool is_short_loop_of_draws(const CudaSourceWriter *writer, int loop) {
+static bool is_short_loop_of_draws(const MonteCarloCudaSourceWriter *writer, int loop) {
     bool draws = false;
     for (int i = loop + 1; i < loop + MAX_UNROLLED_BODY; i++) {
         const FormulaInstruction *instruction = &writer->code[i];
@@ -109,7 +114,7 @@ static bool is_short_loop_of_draws(const CudaSourceWriter *writer, int loop) {
     return false;
 }
 
-static void write_loop(const CudaSourceWriter *writer, int index) {
+static void write_loop(const MonteCarloCudaSourceWriter *writer, int index) {
     FILE *out = writer->out;
     fprintf(out, "#pragma unroll %s\n",
             is_short_loop_of_draws(writer, index) ? "DRAW_UNROLLING" : "1");
@@ -118,7 +123,8 @@ static void write_loop(const CudaSourceWriter *writer, int index) {
     fprintf(out, ", 1e9); i%d < trips; i%d++) {\nt%d = i%d", index, index, index, index);
 }
 
-static void write_margin(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+static void write_margin(const MonteCarloCudaSourceWriter *writer,
+                         const FormulaInstruction *instruction) {
     int index = instruction->comparison - 1, minuend = margin_minuend(instruction);
     bool is_equality = writer->program->comparisons[index].kind == COMPARISON_EQUALITY;
     fprintf(writer->out, "margins.add(%d, %s(", index, is_equality ? "fabs" : "");
@@ -128,7 +134,8 @@ static void write_margin(const CudaSourceWriter *writer, const FormulaInstructio
     fputs("));\n", writer->out);
 }
 
-static void write_sides(const CudaSourceWriter *writer, const FormulaInstruction *instruction) {
+static void write_sides(const MonteCarloCudaSourceWriter *writer,
+                        const FormulaInstruction *instruction) {
     const InstructionOperand *operands = instruction->operands;
     bool has_product = has_product_side(instruction);
     int first = margin_minuend(instruction);
@@ -143,7 +150,7 @@ static void write_sides(const CudaSourceWriter *writer, const FormulaInstruction
     fputs(");\n", writer->out);
 }
 
-static void write_value(const CudaSourceWriter *writer, int index) {
+static void write_value(const MonteCarloCudaSourceWriter *writer, int index) {
     const FormulaInstruction *instruction = &writer->code[index];
     if (instruction->comparison)
         write_margin(writer, instruction);
@@ -158,7 +165,7 @@ static void write_value(const CudaSourceWriter *writer, int index) {
         write_cell(writer, instruction);
 }
 
-static void write_instruction(const CudaSourceWriter *writer, int index) {
+static void write_instruction(const MonteCarloCudaSourceWriter *writer, int index) {
     const FormulaInstruction *instruction = &writer->code[index];
     FILE *out = writer->out;
     switch (instruction->op) {
@@ -199,7 +206,7 @@ static void write_instruction(const CudaSourceWriter *writer, int index) {
 
 // Defines each mathematical function that the program uses. A costly function with many uses is not
 // inlined, because the copies would cost NVRTC more time than the calls cost the GPU.
-static void write_functions(const CudaSourceWriter *writer) {
+static void write_functions(const MonteCarloCudaSourceWriter *writer) {
     static const char *const parameters[] = {"", "T a", "T a, T b", "T a, T b, T c"};
     int uses[FN_COUNT] = {0};
     for (int i = 0; i < writer->program->instruction_count; i++)
@@ -218,7 +225,7 @@ static void write_functions(const CudaSourceWriter *writer) {
 
 // Declares all variables at the top of the generated function, because C++ forbids a goto past a
 // declaration.
-static void write_declarations(const CudaSourceWriter *writer) {
+static void write_declarations(const MonteCarloCudaSourceWriter *writer) {
     const FormulaLocalArrayShape *locals = program_locals(writer->program);
     fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
     for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
@@ -230,7 +237,7 @@ static void write_declarations(const CudaSourceWriter *writer) {
 }
 
 void write_cuda_source(FILE *out, const FormulaProgram *program) {
-    CudaSourceWriter writer = {out, program, program_instructions(program)};
+    MonteCarloCudaSourceWriter writer = {out, program, program_instructions(program)};
     write_functions(&writer);
     fprintf(out,
             "PORTABLE uint32_t evaluate(const MonteCarloKernelArguments &arguments, "

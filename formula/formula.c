@@ -12,7 +12,8 @@ static void declare_globals(FormulaCompiler *compiler) {
     declare_assigned(compiler, compiler->formula);
     const LexicalScope *globals = compiler->context.scope;
     for (int i = 0; i < globals->count; i++) {
-        const FormulaVariable *constant = find_constant(compiler, globals->variables[i]->name);
+        const MonteCarloSourceVariable *constant =
+            find_constant(compiler, globals->variables[i]->name);
         if (!constant)
             continue;
         globals->variables[i]->bindings++;
@@ -73,7 +74,7 @@ static void lower_formula(FormulaCompileSettings *settings, const AstNode *tree,
                           .context = {.copies = 1, .max_iterations = 1, .typical_iterations = 1},
                           .flow.reachable = true,
                           .chained_targets.name = text_of("a = b = ..."),
-                          .region = NEW(settings->workspace, BranchOrLoopRegion, 1)};
+                          .region = NEW(settings->workspace, KnownFactsValidityScope, 1)};
     new_local(compiler, 0); // reserves OUTPUT_LOCAL, whose size is not yet known
     start_weight(compiler);
     declare_globals(compiler);

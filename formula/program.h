@@ -123,7 +123,7 @@ typedef struct {
     // positive scale of a class, which leaves the other with the limit `product_limit` / scale.
     bool is_product;
     double product_limit;
-} ComparisonSides;
+} ComparisonMarginDefinition;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions
 // and the shapes of its locals. A value from the request's `constants` goes into the table unless
@@ -146,7 +146,7 @@ typedef struct {
     int comparison_count;
     RareEventComparison comparisons[MAX_COMPARISONS];
     int sides_count;
-    ComparisonSides sides[MAX_COMPARISONS_WITH_SIDES];
+    ComparisonMarginDefinition sides[MAX_COMPARISONS_WITH_SIDES];
 } FormulaProgram;
 
 // Returns a program's table of constants, which holds the constant lists and then the scalar

@@ -1,5 +1,5 @@
-// What an evaluator reports about the two sides of a comparison (see ComparisonSides in program.h).
-// This header is compiled for both CPU and GPU.
+// What an evaluator reports about the two sides of a comparison (see ComparisonMarginDefinition in
+// program.h). This header is compiled for both CPU and GPU.
 #pragma once
 
 #include "base/portable.h"

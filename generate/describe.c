@@ -57,7 +57,7 @@ static json_t *describe_fields(const RequestFieldValues *fields) {
     return json_incref(list);
 }
 
-static json_t *describe_job(const JobKind *kind) {
+static json_t *describe_job(const JobKindDescriptor *kind) {
     RequestFieldValues fields;
     fields_start(&fields, NULL);
     job_describe_fields(kind, &fields);

@@ -238,7 +238,8 @@ bool builder_place(GraphBuilder *builder, Error *error) {
 // The offset of the constants in the written graph, where they come last.
 static size_t constants_offset(const GraphBuilder *builder) {
     size_t table_bytes = (size_t)(builder->buffer_count + 1) * sizeof(GraphBuffer);
-    size_t cursor_bytes = sizeof(GraphCursor) + (size_t)builder->loop_count * sizeof(size_t);
+    size_t cursor_bytes =
+        sizeof(GraphResumePosition) + (size_t)builder->loop_count * sizeof(size_t);
     return round_up(sizeof(ComputeGraph) + table_bytes + builder->nodes.size + builder->loops.size +
                         cursor_bytes,
                     CONSTANT_ALIGNMENT);

@@ -15,28 +15,28 @@
 typedef struct {
     const ComputeGraph *graph;
     const GraphExecutorCallbacks *callbacks;
-    GraphCursor *cursor;
+    GraphResumePosition *cursor;
     double spent; // the cost of the task's steps so far
     bool must_yield;
-} RunningTask;
+} GraphExecutorState;
 
-static void move_to(RunningTask *task, size_t offset) {
+static void move_to(GraphExecutorState *task, size_t offset) {
     task->cursor->node = offset;
     task->cursor->slice = 0;
 }
 
-static void move_past(RunningTask *task, const GraphNode *node) {
+static void move_past(GraphExecutorState *task, const GraphNode *node) {
     move_to(task, graph_offset_of(task->graph, node) + node->bytes);
 }
 
 // Charges the task for its next step, or else ends the task. A task's first step is always taken.
-static bool can_afford(RunningTask *task, double cost) {
+static bool can_afford(GraphExecutorState *task, double cost) {
     task->must_yield = task->spent > 0 && task->spent + cost > TASK_BUDGET + BUDGET_TOLERANCE;
     task->spent += task->must_yield ? 0 : cost;
     return !task->must_yield;
 }
 
-static bool run_op(RunningTask *task, const GraphNode *node, Error *error) {
+static bool run_op(GraphExecutorState *task, const GraphNode *node, Error *error) {
     const GraphExecutorCallbacks *callbacks = task->callbacks;
     if (!callbacks->run_op(callbacks->context, node, task->cursor, error))
         return false;
@@ -47,7 +47,7 @@ static bool run_op(RunningTask *task, const GraphNode *node, Error *error) {
 
 // If the sequence is its loop's whole body, charges the task for as many further iterations as can
 // follow the current one at once, and returns their number.
-static size_t take_further_iterations(RunningTask *task, const GraphNodeSequence *sequence) {
+static size_t take_further_iterations(GraphExecutorState *task, const GraphNodeSequence *sequence) {
     int number = sequence->first->loop;
     const GraphLoop *loop = graph_loop(task->graph, number);
     const GraphNode *after = graph_next_node(task->graph, sequence->last);
@@ -64,17 +64,18 @@ static size_t take_further_iterations(RunningTask *task, const GraphNodeSequence
     return further;
 }
 
-static bool run_sequence(RunningTask *task, GraphNodeSequence *sequence, Error *error) {
+static bool run_sequence(GraphExecutorState *task, GraphNodeSequence *sequence, Error *error) {
     size_t repeats = 1 + take_further_iterations(task, sequence);
     move_past(task, sequence->last);
     return task->callbacks->run_sequence(task->callbacks->context, sequence, repeats, error);
 }
 
-static bool read_condition(RunningTask *task, const GraphNode *node, bool *value, Error *error) {
+static bool read_condition(GraphExecutorState *task, const GraphNode *node, bool *value,
+                           Error *error) {
     return task->callbacks->read_bool(task->callbacks->context, node_inputs(node), value, error);
 }
 
-static bool run_jump(RunningTask *task, const GraphNode *node, Error *error) {
+static bool run_jump(GraphExecutorState *task, const GraphNode *node, Error *error) {
     bool stays = false;
     if (node->input_count && !read_condition(task, node, &stays, error))
         return false;
@@ -85,7 +86,7 @@ static bool run_jump(RunningTask *task, const GraphNode *node, Error *error) {
     return true;
 }
 
-static bool run_check(RunningTask *task, const GraphNode *node, Error *error) {
+static bool run_check(GraphExecutorState *task, const GraphNode *node, Error *error) {
     const GraphCheckAttributes *check = node_attributes(node);
     bool has_failed;
     if (!read_condition(task, node, &has_failed, error))
@@ -98,7 +99,7 @@ static bool run_check(RunningTask *task, const GraphNode *node, Error *error) {
     return true;
 }
 
-static bool end_iteration(RunningTask *task, const GraphNode *node, Error *error) {
+static bool end_iteration(GraphExecutorState *task, const GraphNode *node, Error *error) {
     const GraphLoop *loop = graph_loop(task->graph, node->loop);
     if (++task->cursor->iterations > MAX_LOOP_ITERATIONS) {
         error_set(error, ERROR_VALUE, "The formula's loops ran more than %d iterations in all.",
@@ -115,7 +116,7 @@ static bool end_iteration(RunningTask *task, const GraphNode *node, Error *error
 }
 
 // Takes the step that the cursor points to, unless the task cannot afford it.
-static bool step(RunningTask *task, Error *error) {
+static bool step(GraphExecutorState *task, Error *error) {
     const GraphExecutorCallbacks *callbacks = task->callbacks;
     const GraphNode *node = graph_node_at(task->graph, task->cursor->node);
     bool may_start_sequence =
@@ -137,9 +138,9 @@ static bool step(RunningTask *task, Error *error) {
 
 bool graph_run_task(const ComputeGraph *graph, const WorkerTask *task,
                     const GraphExecutorCallbacks *callbacks, TaskReport *report, Error *error) {
-    RunningTask running = {graph, callbacks, graph_cursor(graph)};
+    GraphExecutorState running = {graph, callbacks, graph_cursor(graph)};
     if (task->first)
-        *running.cursor = (GraphCursor){0};
+        *running.cursor = (GraphResumePosition){0};
     double deadline = clock_seconds() + MAX_TASK_SECONDS;
     while (running.cursor->node < graph->node_bytes && !running.must_yield) {
         if (!step(&running, error))

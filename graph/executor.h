@@ -23,7 +23,8 @@ typedef struct {
     void *context;
 
     // Runs the slice of an op node that the cursor points to.
-    bool (*run_op)(void *context, const GraphNode *node, const GraphCursor *cursor, Error *error);
+    bool (*run_op)(void *context, const GraphNode *node, const GraphResumePosition *cursor,
+                   Error *error);
 
     // Reads a single bool, as the nodes that have run so far leave it.
     bool (*read_bool)(void *context, const Tensor *tensor, bool *value, Error *error);

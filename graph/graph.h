@@ -98,7 +98,7 @@ typedef struct {
     size_t node;         // the offset of the next node, or `node_bytes` once the graph has finished
     size_t slice;        // the next slice of that node
     uint64_t iterations; // the iterations that all loops together have finished
-} GraphCursor;
+} GraphResumePosition;
 
 // The header of a graph in shared memory. After it come the table of buffers, the nodes, the table
 // of loops, the cursor and the constants. The buffer at index NO_BUFFER is empty.
@@ -137,12 +137,12 @@ static inline const GraphLoop *graph_loop(const ComputeGraph *graph, int number)
     return (const GraphLoop *)(graph_nodes(graph) + graph->node_bytes) + number - 1;
 }
 
-static inline GraphCursor *graph_cursor(const ComputeGraph *graph) {
-    return (GraphCursor *)graph_loop(graph, graph->loop_count + 1);
+static inline GraphResumePosition *graph_cursor(const ComputeGraph *graph) {
+    return (GraphResumePosition *)graph_loop(graph, graph->loop_count + 1);
 }
 
 // Points to the number of iterations that a loop has finished since it last began.
-static inline size_t *cursor_counter(GraphCursor *cursor, int loop) {
+static inline size_t *cursor_counter(GraphResumePosition *cursor, int loop) {
     return (size_t *)(cursor + 1) + loop - 1;
 }
 

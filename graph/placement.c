@@ -21,7 +21,7 @@ enum { END_OF_LIST = 0 };
 typedef struct {
     size_t start, end;
     size_t next;
-} AddressSpan;
+} OccupiedSpanListNode;
 
 // The memory that the placed buffers take, indexed by when they are live. In both trees, tree node
 // i has the children 2i and 2i + 1, and graph node n is the leaf `leaves` + n.
@@ -29,7 +29,7 @@ typedef struct {
     size_t leaves;
     size_t *starting; // lists the buffers whose first use is any of the tree node's leaves
     size_t *covering; // lists buffers that are live at all of the tree node's leaves
-    AddressSpan *spans;
+    OccupiedSpanListNode *spans;
     size_t span_count, span_capacity;
 } OccupiedMemory;
 
@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     size_t *heads[3 * MAX_TREE_DEPTH];
     size_t count;
-} SpanLists;
+} OccupiedSpanListHeads;
 
 static void release_occupied(OccupiedMemory *occupied) {
     free(occupied->starting);
@@ -50,14 +50,14 @@ static size_t end_of(const BufferLiveRange *range) {
 }
 
 // Selects the tree nodes from the leaf of the range's first use up to the root.
-static void select_path(SpanLists *lists, size_t *tree, size_t leaves,
+static void select_path(OccupiedSpanListHeads *lists, size_t *tree, size_t leaves,
                         const BufferLiveRange *range) {
     for (size_t at = leaves + range->first_use; at; at /= 2)
         lists->heads[lists->count++] = &tree[at];
 }
 
 // Selects the fewest tree nodes whose leaves are exactly the live range.
-static void select_range(SpanLists *lists, size_t *tree, size_t leaves,
+static void select_range(OccupiedSpanListHeads *lists, size_t *tree, size_t leaves,
                          const BufferLiveRange *range) {
     size_t low = leaves + range->first_use, high = leaves + range->last_use + 1;
     for (; low < high; low /= 2, high /= 2) {
@@ -69,10 +69,10 @@ static void select_range(SpanLists *lists, size_t *tree, size_t leaves,
 }
 
 static size_t lowest_free_offset(const OccupiedMemory *occupied, BufferLiveRange range) {
-    SpanLists lists = {0};
+    OccupiedSpanListHeads lists = {0};
     select_range(&lists, occupied->starting, occupied->leaves, &range);
     select_path(&lists, occupied->covering, occupied->leaves, &range);
-    const AddressSpan *spans = occupied->spans, *unread[LENGTH(lists.heads)];
+    const OccupiedSpanListNode *spans = occupied->spans, *unread[LENGTH(lists.heads)];
     for (size_t i = 0; i < lists.count; i++)
         unread[i] = &spans[*lists.heads[i]];
     range.offset = 0;
@@ -90,15 +90,16 @@ static size_t lowest_free_offset(const OccupiedMemory *occupied, BufferLiveRange
     return range.offset;
 }
 
-static void join_with_next(AddressSpan *spans, AddressSpan *span) {
+static void join_with_next(OccupiedSpanListNode *spans, OccupiedSpanListNode *span) {
     span->end = MAX(span->end, spans[span->next].end);
     span->next = spans[span->next].next;
 }
 
-static void limit_length(AddressSpan *spans, size_t head) {
-    AddressSpan *tightest = &spans[head];
+static void limit_length(OccupiedSpanListNode *spans, size_t head) {
+    OccupiedSpanListNode *tightest = &spans[head];
     size_t length = 1;
-    for (AddressSpan *span = tightest; span->next != END_OF_LIST; span = &spans[span->next]) {
+    for (OccupiedSpanListNode *span = tightest; span->next != END_OF_LIST;
+         span = &spans[span->next]) {
         if (spans[span->next].start - span->end < spans[tightest->next].start - tightest->end)
             tightest = span;
         length++;
@@ -110,18 +111,18 @@ static void limit_length(AddressSpan *spans, size_t head) {
 // Adds addresses to a list, and joins the spans that then touch. `spans` must have room for one
 // more.
 static void add_span(OccupiedMemory *occupied, size_t *head, size_t start, size_t end) {
-    AddressSpan *spans = occupied->spans;
+    OccupiedSpanListNode *spans = occupied->spans;
     size_t *link = head;
     while (spans[*link].end < start)
         link = &spans[*link].next;
-    AddressSpan *span = &spans[*link];
+    OccupiedSpanListNode *span = &spans[*link];
     if (*link == END_OF_LIST || span->start > end) {
-        spans[occupied->span_count] = (AddressSpan){start, end, *link};
+        spans[occupied->span_count] = (OccupiedSpanListNode){start, end, *link};
         *link = occupied->span_count++;
         limit_length(spans, *head);
         return;
     }
-    *span = (AddressSpan){MIN(span->start, start), MAX(span->end, end), span->next};
+    *span = (OccupiedSpanListNode){MIN(span->start, start), MAX(span->end, end), span->next};
     while (span->next != END_OF_LIST && spans[span->next].start <= span->end)
         join_with_next(spans, span);
 }
@@ -131,17 +132,17 @@ static bool reserve_spans(OccupiedMemory *occupied) {
     if (occupied->span_count + 3 * (size_t)MAX_TREE_DEPTH <= occupied->span_capacity)
         return true;
     size_t capacity = MAX(2 * occupied->span_capacity, MIN_SPAN_CAPACITY);
-    AddressSpan *spans = reallocarray(occupied->spans, capacity, sizeof *spans);
+    OccupiedSpanListNode *spans = reallocarray(occupied->spans, capacity, sizeof *spans);
     if (!spans)
         return false;
-    spans[END_OF_LIST] = (AddressSpan){SIZE_MAX, SIZE_MAX};
+    spans[END_OF_LIST] = (OccupiedSpanListNode){SIZE_MAX, SIZE_MAX};
     occupied->spans = spans;
     occupied->span_capacity = capacity;
     return true;
 }
 
 static void occupy(OccupiedMemory *occupied, const BufferLiveRange *range) {
-    SpanLists lists = {0};
+    OccupiedSpanListHeads lists = {0};
     select_path(&lists, occupied->starting, occupied->leaves, range);
     select_range(&lists, occupied->covering, occupied->leaves, range);
     for (size_t i = 0; i < lists.count; i++)

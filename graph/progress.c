@@ -23,7 +23,7 @@ static double credited_work(const GraphLoop *loop, ComputeBackend backend, doubl
 }
 
 double graph_progress(const ComputeGraph *graph, ComputeBackend backend) {
-    GraphCursor *cursor = graph_cursor(graph);
+    GraphResumePosition *cursor = graph_cursor(graph);
     const GraphNode *node = graph_node_at(graph, cursor->node);
     double done = node->work_before[backend] + (double)cursor->slice * node->slice_cost[backend];
     // A loop that is about to begin has no valid counter yet.

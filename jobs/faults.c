@@ -15,7 +15,7 @@ static bool plan_drill(JobPlan *plan, RequestFieldValues *given, Error *error) {
     return true;
 }
 
-const JobKind faults_job = {
+const JobKindDescriptor faults_job = {
     .name = "faults",
     .help = "Break a worker on purpose; offered only under --allow-faults",
     .example = "{\"kind\": \"out_of_memory\"}",

@@ -7,9 +7,9 @@
 
 #define JOB_ADDRESS(name) &name##_job,
 
-const JobKind *const job_kinds[JOB_KIND_COUNT] = {JOB_KINDS(JOB_ADDRESS)};
+const JobKindDescriptor *const job_kinds[JOB_KIND_COUNT] = {JOB_KINDS(JOB_ADDRESS)};
 
-int job_kind_index(const JobKind *kind) {
+int job_kind_index(const JobKindDescriptor *kind) {
     int index = 0;
     while (job_kinds[index] != kind)
         index++;
@@ -34,7 +34,7 @@ static const RequestFieldSpec store_fields[] = {
     {0},
 };
 
-void job_describe_fields(const JobKind *kind, RequestFieldValues *fields) {
+void job_describe_fields(const JobKindDescriptor *kind, RequestFieldValues *fields) {
     for (size_t i = 0; kind->fields[i]; i++)
         fields_describe(fields, kind->fields[i]);
     if (kind->answers_with_arrays) {

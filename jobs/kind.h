@@ -8,7 +8,7 @@
 
 #include "jobs/plan.h"
 
-// The kinds of job. Each has a file or folder in jobs/ that defines the JobKind NAME_job.
+// The kinds of job. Each has a file or folder in jobs/ that defines the JobKindDescriptor NAME_job.
 #define JOB_KINDS(X) X(matmul) X(filter) X(compute) X(montecarlo) X(faults)
 
 #define JOB_KIND_ID(name) JOB_##name,
@@ -54,21 +54,21 @@ typedef struct {
     bool is_drill; // this kind of job is a fault drill, offered only under --allow-faults
     bool (*plan)(JobPlan *plan, RequestFieldValues *fields, Error *error);
     const JobTaskDriverCallbacks *driver;
-} JobKind;
+} JobKindDescriptor;
 
-#define DECLARE_JOB(name) extern const JobKind name##_job;
+#define DECLARE_JOB(name) extern const JobKindDescriptor name##_job;
 JOB_KINDS(DECLARE_JOB)
 
-extern const JobKind *const job_kinds[JOB_KIND_COUNT];
+extern const JobKindDescriptor *const job_kinds[JOB_KIND_COUNT];
 
-int job_kind_index(const JobKind *kind);
+int job_kind_index(const JobKindDescriptor *kind);
 
 static inline bool job_is_offered(int kind, bool allow_faults) {
     return !job_kinds[kind]->is_drill || allow_faults;
 }
 
 // Declares in `fields` the kind's own request fields, and those that all kinds share.
-void job_describe_fields(const JobKind *kind, RequestFieldValues *fields);
+void job_describe_fields(const JobKindDescriptor *kind, RequestFieldValues *fields);
 extern const RequestFieldSpec format_fields[];
 
 // Sets `seed` to the request's `seed` field, or else to a fresh random seed.

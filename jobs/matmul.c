@@ -123,7 +123,7 @@ static bool plan_product(JobPlan *plan, RequestFieldValues *given, Error *error)
     return true;
 }
 
-const JobKind matmul_job = {
+const JobKindDescriptor matmul_job = {
     .name = "matmul",
     .help = "Multiply matrices, vectors or stacks of them",
     .example = "{\"a\": [[1, 2], [3, 4]], \"b\": [[5, 6], [7, 8]]}",

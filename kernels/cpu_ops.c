@@ -4,7 +4,8 @@
 
 #define CPU_OP(name) name##_on_cpu,
 
-static bool run_op(void *bound, const GraphNode *node, const GraphCursor *cursor, Error *error) {
+static bool run_op(void *bound, const GraphNode *node, const GraphResumePosition *cursor,
+                   Error *error) {
     static CpuOp *const ops[] = {OPS(CPU_OP)};
     GraphOpInvocation call = {bound, node, cursor->slice, node->slices[BACKEND_CPU],
                               cursor->iterations};

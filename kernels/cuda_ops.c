@@ -127,16 +127,18 @@ bool cuda_prepare_graph(KernelLaunchContext *launch, CudaGraphState **state, Err
 typedef struct {
     KernelLaunchContext launch;
     CudaGraphState *state;
-} CudaTask;
+} CudaGraphExecutorContext;
 
-static bool launch_slice(CudaTask *task, const GraphNode *node, size_t slice, Error *error) {
+static bool launch_slice(CudaGraphExecutorContext *task, const GraphNode *node, size_t slice,
+                         Error *error) {
     point_at(&task->launch, node, slice);
     task->launch.prepared = task->state ? task->state->nodes[node->index].prepared : NULL;
     return ops[node->op]->launch(&task->launch, error);
 }
 
-static bool run_op(void *context, const GraphNode *node, const GraphCursor *cursor, Error *error) {
-    CudaTask *task = context;
+static bool run_op(void *context, const GraphNode *node, const GraphResumePosition *cursor,
+                   Error *error) {
+    CudaGraphExecutorContext *task = context;
     task->launch.call.iteration = cursor->iterations;
     return launch_slice(task, node, cursor->slice, error);
 }
@@ -145,7 +147,7 @@ static bool run_op(void *context, const GraphNode *node, const GraphCursor *curs
 // only one thread at a time launches kernels.
 static bool read_bool(void *context, const Tensor *tensor, bool *value, Error *error) {
     static void *pinned;
-    const KernelLaunchContext *launch = &((CudaTask *)context)->launch;
+    const KernelLaunchContext *launch = &((CudaGraphExecutorContext *)context)->launch;
     const void *address = tensor_address(tensor, launch->call.bound->addresses);
     cudaStream_t stream = launch->gpu->stream;
     if ((!pinned && !CUDA_OK(cudaHostAlloc(&pinned, 1, cudaHostAllocDefault), error)) ||
@@ -178,7 +180,7 @@ static bool launch_whole_node(void *task, const GraphNode *node, Error *error) {
 }
 
 static GraphNodeSequence *find_sequence(void *context, const GraphNode *node) {
-    CudaTask *task = context;
+    CudaGraphExecutorContext *task = context;
     CudaNodeState *kept = &task->state->nodes[node->index];
     if (!kept->has_sought_sequence)
         kept->replay = (CudaReplay){sequence_from(&task->launch, node)};
@@ -187,14 +189,14 @@ static GraphNodeSequence *find_sequence(void *context, const GraphNode *node) {
 }
 
 static bool run_sequence(void *context, GraphNodeSequence *sequence, size_t repeats, Error *error) {
-    CudaTask *task = context;
-    CudaNodeLauncher launcher = {&task->launch, launch_whole_node, task};
+    CudaGraphExecutorContext *task = context;
+    CudaNodeLaunchCallback launcher = {&task->launch, launch_whole_node, task};
     return replay_launch(&task->state->nodes[sequence->first->index].replay, &launcher, repeats,
                          error);
 }
 
 bool cuda_launch_task(KernelLaunchContext *launch, CudaGraphState *state, Error *error) {
-    CudaTask task = {*launch, state};
+    CudaGraphExecutorContext task = {*launch, state};
     GraphExecutorCallbacks callbacks = {BACKEND_CUDA, &task,         run_op,
                                         read_bool,    find_sequence, run_sequence};
     const GraphWithBufferAddresses *bound = launch->call.bound;

@@ -7,7 +7,7 @@ enum {
     NODES_PER_LAUNCH = 32,
 };
 
-static bool launch_directly(const CudaReplay *replay, const CudaNodeLauncher *launcher,
+static bool launch_directly(const CudaReplay *replay, const CudaNodeLaunchCallback *launcher,
                             size_t repeats, Error *error) {
     const ComputeGraph *graph = launcher->launch->call.bound->graph;
     const GraphNode *end = graph_next_node(graph, replay->sequence.last);
@@ -21,7 +21,8 @@ static bool launch_directly(const CudaReplay *replay, const CudaNodeLauncher *la
 
 // The mode is thread-local because other lanes make CUDA calls meanwhile that the global mode would
 // forbid. The capture is ended whatever happens, or the stream would stay unusable.
-static void capture(CudaReplay *replay, const CudaNodeLauncher *launcher, size_t max_repeats) {
+static void capture(CudaReplay *replay, const CudaNodeLaunchCallback *launcher,
+                    size_t max_repeats) {
     cudaStream_t stream = launcher->launch->gpu->stream;
     size_t nodes = (size_t)replay->sequence.last->index - replay->sequence.first->index + 1;
     Error ignored;
@@ -40,7 +41,7 @@ static void capture(CudaReplay *replay, const CudaNodeLauncher *launcher, size_t
     CUDA_OK(cudaGraphDestroy(captured), &ignored);
 }
 
-bool replay_launch(CudaReplay *replay, const CudaNodeLauncher *launcher, size_t repeats,
+bool replay_launch(CudaReplay *replay, const CudaNodeLaunchCallback *launcher, size_t repeats,
                    Error *error) {
     for (; repeats && replay->direct_runs < RUNS_BEFORE_CAPTURE; repeats--, replay->direct_runs++)
         if (!launch_directly(replay, launcher, 1, error))

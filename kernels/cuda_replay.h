@@ -23,10 +23,10 @@ typedef struct {
     KernelLaunchContext *launch; // the launch context that `launch_node` gives to the node's op
     bool (*launch_node)(void *context, const GraphNode *node, Error *error);
     void *context;
-} CudaNodeLauncher;
+} CudaNodeLaunchCallback;
 
 // Queues the sequence `repeats` times. The caller must have the compute stream to itself.
-bool replay_launch(CudaReplay *replay, const CudaNodeLauncher *launcher, size_t repeats,
+bool replay_launch(CudaReplay *replay, const CudaNodeLaunchCallback *launcher, size_t repeats,
                    Error *error);
 
 // Frees the replay's CUDA graph. It does not read the job's graph, which may be gone.

@@ -14,16 +14,16 @@ typedef struct {
     CURL *curl;
     ScatterGatherList values[MAX_ARRAYS];
     char *heads[MAX_ARRAYS];
-} MultipartForm;
+} CurlMultipartUpload;
 
-static void form_release(MultipartForm *form) {
+static void form_release(CurlMultipartUpload *form) {
     (void)curl_easy_setopt(form->curl, CURLOPT_MIMEPOST, NULL);
     curl_mime_free(form->mime);
     for (size_t i = 0; i < MAX_ARRAYS; i++)
         free(form->heads[i]);
 }
 
-static bool fill_form(MultipartForm *form, const NamedArrays *arrays, json_t *texts) {
+static bool fill_form(CurlMultipartUpload *form, const NamedArrays *arrays, json_t *texts) {
     const char *field;
     json_t *text;
     if (!(form->mime = curl_mime_init(form->curl)))
@@ -42,7 +42,7 @@ static bool fill_form(MultipartForm *form, const NamedArrays *arrays, json_t *te
 }
 
 static bool send_as_form(kiln_job *job, json_t *texts, ClientHttpRequest request) {
-    CLEANUP(form_release) MultipartForm form = {.curl = job->client->curl};
+    CLEANUP(form_release) CurlMultipartUpload form = {.curl = job->client->curl};
     AUTO_FREE char *path = text_format("/v1/%s", job->kind);
     request.path = fill_form(&form, &job->arrays, texts) ? path : NULL;
     request.form = form.mime;

@@ -53,7 +53,7 @@ typedef struct {
     const kiln_job *const *jobs;
     size_t count;
     json_t *answers;
-} MonteCarloShardResults;
+} FinishedMonteCarloShards;
 
 static json_t *mean_of(kiln_estimate estimate) {
     return json_from_double(estimate.mean);
@@ -69,7 +69,7 @@ static json_t *interval_of(kiln_estimate estimate) {
 
 // Returns one statistic of each merged output, as a number, list or object shaped like the shards'
 // `mean`.
-static json_t *per_output(MonteCarloShardResults shards, json_t *(*statistic)(kiln_estimate)) {
+static json_t *per_output(FinishedMonteCarloShards shards, json_t *(*statistic)(kiln_estimate)) {
     json_auto_t *all = json_copy(json_object_get(json_array_get(shards.answers, 0), "mean"));
     for (size_t output = 0; kiln_estimate_of(*shards.jobs, output); output++) {
         kiln_estimate estimate = merged_estimate(shards.jobs, shards.count, output);
@@ -82,7 +82,7 @@ static json_t *per_output(MonteCarloShardResults shards, json_t *(*statistic)(ki
     return json_incref(all);
 }
 
-static bool has_met_tolerance(MonteCarloShardResults shards,
+static bool has_met_tolerance(FinishedMonteCarloShards shards,
                               const MonteCarloMergeSettings *settings) {
     double excess = excess_error(shards.jobs, shards.count, settings);
     return excess > 0 ? excess <= 1 : settings->pilot_met_tolerance;
@@ -95,7 +95,7 @@ static bool list_contains(const json_t *list, const json_t *item) {
     return false;
 }
 
-static bool all_shards_warn(MonteCarloShardResults shards, json_t *warning) {
+static bool all_shards_warn(FinishedMonteCarloShards shards, json_t *warning) {
     size_t i;
     json_t *answer;
     json_array_foreach (shards.answers, i, answer)
@@ -106,7 +106,7 @@ static bool all_shards_warn(MonteCarloShardResults shards, json_t *warning) {
 
 // Turns one shard's warning into a warning about the merged estimate. If only some shards saw no
 // variation, then the others saw a rare event just a few times, which is `few_effective_samples`.
-static json_t *warning_for_all(MonteCarloShardResults shards, json_t *warning) {
+static json_t *warning_for_all(FinishedMonteCarloShards shards, json_t *warning) {
     if (strcmp(json_string_at(warning, "code"), "no_variation") != 0 ||
         all_shards_warn(shards, warning))
         return json_incref(warning);
@@ -118,7 +118,7 @@ static json_t *warning_for_all(MonteCarloShardResults shards, json_t *warning) {
 
 // A chi-squared test of whether the shards' means differ by more than their errors allow. Shards
 // with correct errors fail it about once in 10^5 runs.
-static bool disagree_on(MonteCarloShardResults shards, size_t output) {
+static bool disagree_on(FinishedMonteCarloShards shards, size_t output) {
     kiln_estimate merged = merged_estimate(shards.jobs, shards.count, output);
     double squares = 0, freedom = (double)shards.count - 1;
     for (size_t i = 0; merged.std_error > 0 && i < shards.count; i++)
@@ -127,7 +127,7 @@ static bool disagree_on(MonteCarloShardResults shards, size_t output) {
     return squares / (double)shards.count > freedom + 6 * sqrt(2 * freedom) + 12;
 }
 
-static bool warn_of_disagreement(MonteCarloShardResults shards, json_t *warnings) {
+static bool warn_of_disagreement(FinishedMonteCarloShards shards, json_t *warnings) {
     bool is_scalar = json_is_number(json_object_get(json_array_get(shards.answers, 0), "mean"));
     for (size_t output = 0; kiln_estimate_of(*shards.jobs, output); output++) {
         if (!disagree_on(shards, output))
@@ -146,7 +146,8 @@ static bool warn_of_disagreement(MonteCarloShardResults shards, json_t *warnings
     return true;
 }
 
-static json_t *warnings_of(MonteCarloShardResults shards, const MonteCarloMergeSettings *settings) {
+static json_t *warnings_of(FinishedMonteCarloShards shards,
+                           const MonteCarloMergeSettings *settings) {
     json_auto_t *warnings = json_array();
     size_t i, j;
     json_t *answer, *own;
@@ -170,7 +171,7 @@ static json_t *warnings_of(MonteCarloShardResults shards, const MonteCarloMergeS
 
 // Returns the string `member` if every shard's answer has the same value for it, and otherwise
 // "mixed".
-static const char *common_value(MonteCarloShardResults shards, const char *member) {
+static const char *common_value(FinishedMonteCarloShards shards, const char *member) {
     const char *first = json_string_at(json_array_get(shards.answers, 0), member);
     for (size_t i = 1; i < shards.count; i++)
         if (strcmp(first, json_string_at(json_array_get(shards.answers, i), member)) != 0)
@@ -178,7 +179,7 @@ static const char *common_value(MonteCarloShardResults shards, const char *membe
     return first;
 }
 
-static const char *why_stopped(MonteCarloShardResults shards,
+static const char *why_stopped(FinishedMonteCarloShards shards,
                                const MonteCarloMergeSettings *settings) {
     if (has_any_stopped_on("timeout", shards.jobs, shards.count))
         return "timeout";
@@ -201,7 +202,7 @@ char *merged_answer(const kiln_job *const *jobs, size_t count,
     for (size_t i = 0; i < count; i++)
         if (!json_push(answers, summary_of(jobs[i])))
             return NULL;
-    MonteCarloShardResults shards = {jobs, count, answers};
+    FinishedMonteCarloShards shards = {jobs, count, answers};
     json_auto_t *merged = json_pack(
         "{so so so sI sI ss ss so ss ss sO}", "mean", per_output(shards, mean_of), "std_error",
         per_output(shards, error_of), "ci95", per_output(shards, interval_of), "samples",

@@ -26,14 +26,14 @@
 
 enum { MAX_SHARDS = 256, POLL_MICROSECONDS = 5000, POLLS_PER_REDRAW = 20 };
 
-typedef enum { RUNNING, DONE, FAILED } MonteCarloShardState;
+typedef enum { RUNNING, DONE, FAILED } MonteCarloShardStatus;
 
 // One job of a sharded estimate, with its own connection and thread.
 typedef struct {
     kiln_client *client;
     kiln_job *job;
     pthread_t thread;
-    _Atomic MonteCarloShardState state;
+    _Atomic MonteCarloShardStatus state;
 } MonteCarloShard;
 
 // All the shards of one estimate, and the samples that remain to be spent.

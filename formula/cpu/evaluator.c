@@ -18,7 +18,7 @@ typedef struct {
     // The inactive SIMD lanes that resume at the else or end of this branch, block or loop.
     LaneMask waiting;
     double iteration;
-} FormulaControlFlowFrame;
+} SimdBranchMaskFrame;
 
 // An instruction whose operands and result are resolved to addresses in one thread's evaluator.
 typedef struct {
@@ -38,11 +38,11 @@ struct CpuFormulaEvaluator {
     const CpuEvaluatorMemoryLayout *layout;
     SimdBatchValues *batches;
     CpuEvaluatorInstruction *bound;
-    FormulaControlFlowFrame *scopes;
+    SimdBranchMaskFrame *scopes;
     double deadline;
     uint64_t steps_taken; // how many OP_STEP instructions the current batch of samples has run
 
-    RandomSource *source;
+    CpuRandomDrawCallbacks *source;
     // The `active` lanes are in the current branch, and the `alive` lanes have not failed.
     LaneMask active, alive;
     // Every SIMD lane that has not failed has made as many random draws as the first lane.
@@ -82,7 +82,7 @@ CpuFormulaEvaluator *evaluator_create(const CpuEvaluatorMemoryLayout *layout, do
         .batches = aligned_alloc(_Alignof(SimdBatchValues), bytes),
         .bound =
             calloc((size_t)layout->program->instruction_count, sizeof(CpuEvaluatorInstruction)),
-        .scopes = calloc((size_t)layout->depth + 1, sizeof(FormulaControlFlowFrame))};
+        .scopes = calloc((size_t)layout->depth + 1, sizeof(SimdBranchMaskFrame))};
     if (!evaluator->batches || !evaluator->bound || !evaluator->scopes) {
         evaluator_destroy(evaluator);
         return NULL;
@@ -201,7 +201,7 @@ static void run_draw(CpuFormulaEvaluator *evaluator, const FormulaInstruction *i
                      const SimdLoopOperand *inputs, SimdBatchValues *out) {
     static DistributionSampler *const from_uniform[DRAW_COUNT] = {SAMPLERS(SAMPLER_ADDRESS)};
     static DistributionSampler *const from_score[DRAW_COUNT] = {SAMPLERS(QUANTILE_ADDRESS)};
-    RandomSource *source = evaluator->source;
+    CpuRandomDrawCallbacks *source = evaluator->source;
     DistributionSampler *const *samplers = source->steered ? from_score : from_uniform;
     if (source->steered)
         source->steered(source, evaluator->draws, evaluator->in_step, evaluator->active,
@@ -288,14 +288,14 @@ static void run_step(CpuFormulaEvaluator *evaluator, const FormulaInstruction *i
         fail_lanes(evaluator, ALL_LANES, instruction, FAILED_TOO_SLOW);
 }
 
-static void keep_active(CpuFormulaEvaluator *evaluator, FormulaControlFlowFrame *scope,
+static void keep_active(CpuFormulaEvaluator *evaluator, SimdBranchMaskFrame *scope,
                         LaneMask lanes) {
     scope->waiting |= evaluator->active & ~lanes;
     evaluator->active &= lanes;
 }
 
 static void start_iteration(CpuFormulaEvaluator *evaluator, int loop) {
-    FormulaControlFlowFrame *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
+    SimdBranchMaskFrame *scope = &evaluator->scopes[evaluator->layout->placements[loop].depth];
     keep_active(evaluator, scope, batch_above(evaluator->bound[loop].inputs[0], scope->iteration));
     batch_fill(scope->iteration++, evaluator->bound[loop].out);
 }
@@ -304,9 +304,9 @@ static void start_iteration(CpuFormulaEvaluator *evaluator, int loop) {
 // whose index is returned.
 static int run_control(CpuFormulaEvaluator *evaluator, const FormulaInstruction *code, int at,
                        SimdLoopOperand test) {
-    FormulaControlFlowFrame *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
+    SimdBranchMaskFrame *scope = &evaluator->scopes[evaluator->layout->placements[at].depth];
     if (opens_scope(code[at].op))
-        *scope = (FormulaControlFlowFrame){0};
+        *scope = (SimdBranchMaskFrame){0};
     LaneMask waiting = scope->waiting;
     switch (code[at].op) {
     case OP_IF: keep_active(evaluator, scope, batch_unequal(test, 0)); break;
@@ -350,7 +350,8 @@ static int run_instruction(CpuFormulaEvaluator *evaluator, const FormulaInstruct
     return at;
 }
 
-uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, LaneMask lanes) {
+uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, CpuRandomDrawCallbacks *source,
+                       LaneMask lanes) {
     const CpuEvaluatorMemoryLayout *layout = evaluator->layout;
     const FormulaInstruction *code = program_instructions(layout->program);
     evaluator->source = source;

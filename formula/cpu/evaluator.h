@@ -9,17 +9,17 @@
 #include "formula/sides.h"
 
 // The provider of random numbers for a batch of samples in the CPU evaluator.
-typedef struct RandomSource RandomSource;
-struct RandomSource {
+typedef struct CpuRandomDrawCallbacks CpuRandomDrawCallbacks;
+struct CpuRandomDrawCallbacks {
     // Gives each active lane the uniform number for its draw number `draw[lane]`. `in_step` is true
     // if every lane has the same draw number as the first.
-    void (*uniform)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
-                    SimdBatchValues *out);
+    void (*uniform)(CpuRandomDrawCallbacks *source, const uint32_t *draw, bool in_step,
+                    LaneMask active, SimdBatchValues *out);
     // Set only for importance sampling, and then called instead of `uniform`. Gives each lane a
     // standard normal score, which can reach far into both tails, or with `as_uniform` the uniform
     // number that corresponds to the score.
-    void (*steered)(RandomSource *source, const uint32_t *draw, bool in_step, LaneMask active,
-                    bool as_uniform, SimdBatchValues *out);
+    void (*steered)(CpuRandomDrawCallbacks *source, const uint32_t *draw, bool in_step,
+                    LaneMask active, bool as_uniform, SimdBatchValues *out);
     uint64_t seed, first_sample, stride; // SIMD lane i computes sample first_sample + i * stride
 };
 
@@ -31,7 +31,8 @@ void evaluator_destroy(CpuFormulaEvaluator *evaluator);
 
 // Runs the program for the samples in `lanes`. Returns NO_FAILURE, or the FAILURE of the lowest
 // lane that failed.
-uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, RandomSource *source, LaneMask lanes);
+uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, CpuRandomDrawCallbacks *source,
+                       LaneMask lanes);
 
 // After evaluator_run, evaluator_outputs gives the cells of OUTPUT_LOCAL, and evaluator_draws gives
 // how many draws each lane made.

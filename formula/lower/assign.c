@@ -18,9 +18,9 @@ static FormulaTypeNameText describe(FormulaValueKind kind, const FormulaListType
     return result;
 }
 
-static void note_binding(FormulaCompiler *compiler, FormulaVariable *variable,
+static void note_binding(FormulaCompiler *compiler, MonteCarloSourceVariable *variable,
                          const FormulaVariableSet *origins) {
-    DataflowFacts *flow = &compiler->flow;
+    AssignedAndAliasedVariables *flow = &compiler->flow;
 
     flow->assigned = set_with(compiler, flow->assigned, variable, NULL);
     flow->aliases = without_variable(compiler, flow->aliases, variable);
@@ -37,21 +37,21 @@ static void count_items(FormulaCompiler *compiler, const AstNode *node,
                compiler->list_items, MAX_LIST_ITEMS);
 }
 
-static void make_alias(FormulaVariable *variable, LoweredValue value) {
+static void make_alias(MonteCarloSourceVariable *variable, LoweredValue value) {
     variable->is_alias = true;
     variable->value = value;
 }
 
 // True if a variable can refer directly to a constant list instead of copying it: the variable is
 // assigned once, outside any loop, and its items never change.
-static bool can_stand_for(const FormulaCompiler *compiler, const FormulaVariable *variable,
+static bool can_stand_for(const FormulaCompiler *compiler, const MonteCarloSourceVariable *variable,
                           LoweredValue value) {
     return value.type && value.local->values && value.number.known && variable->bindings == 1 &&
            !variable->changes && !compiler->context.loops;
 }
 
-static void bind_first(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
-                       LoweredValue value) {
+static void bind_first(FormulaCompiler *compiler, const AstNode *node,
+                       MonteCarloSourceVariable *variable, LoweredValue value) {
     if (value.kind == VALUE_FUNCTION || can_stand_for(compiler, variable, value)) {
         make_alias(variable, value);
         return;
@@ -62,7 +62,7 @@ static void bind_first(FormulaCompiler *compiler, const AstNode *node, FormulaVa
         write_view(compiler, variable->value, value);
 }
 
-void bind_name(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
+void bind_name(FormulaCompiler *compiler, const AstNode *node, MonteCarloSourceVariable *variable,
                LoweredValue value) {
     LoweredValue old = variable->value;
     if (old.kind == VALUE_NOTHING)
@@ -79,8 +79,8 @@ void bind_name(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *
     note_binding(compiler, variable, value.origins);
 }
 
-void bind_parameter(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
-                    LoweredValue value) {
+void bind_parameter(FormulaCompiler *compiler, const AstNode *node,
+                    MonteCarloSourceVariable *variable, LoweredValue value) {
     if (variable->bindings > 1 || variable->changes) {
         bind_name(compiler, node, variable, value);
         return;
@@ -90,7 +90,8 @@ void bind_parameter(FormulaCompiler *compiler, const AstNode *node, FormulaVaria
 }
 
 static noreturn void refuse_shared(FormulaCompiler *compiler, const AstNode *node,
-                                   const FormulaVariable *variable, const FormulaVariable *other) {
+                                   const MonteCarloSourceVariable *variable,
+                                   const MonteCarloSourceVariable *other) {
     if (other == &compiler->repeated_row)
         refuse(compiler, node,
                "`%.*s` may hold one list twice, so this would change both. Make each row anew: "
@@ -105,7 +106,7 @@ static noreturn void refuse_shared(FormulaCompiler *compiler, const AstNode *nod
 // Rejects a write to a list that another name may refer to. Replacing a whole row is allowed even
 // if the list contains that row twice.
 static void check_unshared(FormulaCompiler *compiler, const AstNode *target,
-                           const FormulaVariable *variable) {
+                           const MonteCarloSourceVariable *variable) {
     bool is_deep = target->children[0]->kind == AST_INDEX;
     for (const FormulaVariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
         if (pair->variable == variable && (pair->other != &compiler->repeated_row || is_deep))
@@ -115,7 +116,7 @@ static void check_unshared(FormulaCompiler *compiler, const AstNode *target,
 // Returns the view that an assignment to `target` writes to, and sets `owner` to the variable that
 // contains the view.
 static LoweredValue locate(FormulaCompiler *compiler, const AstNode *target,
-                           FormulaVariable **owner) {
+                           MonteCarloSourceVariable **owner) {
     if (target->kind == AST_NAME) {
         *owner = shadowing_variable(compiler, target->name);
         if (!*owner)
@@ -130,8 +131,8 @@ static LoweredValue locate(FormulaCompiler *compiler, const AstNode *target,
     return item_view(compiler, target, list, position_of(compiler, list, index));
 }
 
-static void write_item(FormulaCompiler *compiler, const AstNode *target, FormulaVariable *owner,
-                       LoweredValue view, LoweredValue value) {
+static void write_item(FormulaCompiler *compiler, const AstNode *target,
+                       MonteCarloSourceVariable *owner, LoweredValue view, LoweredValue value) {
     if (!same_type(compiler, view.type, value.type))
         refuse(compiler, target,
                "A list's item keeps its type and length. This is %s, and cannot become %s.",
@@ -156,7 +157,7 @@ static void check_unpacking(FormulaCompiler *compiler, const AstNode *target, Lo
 static void assign_as(FormulaCompiler *compiler, const AstNode *target, LoweredValue value,
                       bool by_reference) {
     if (target->kind == AST_NAME) {
-        FormulaVariable *variable = find_variable(compiler, target->name);
+        MonteCarloSourceVariable *variable = find_variable(compiler, target->name);
         (by_reference ? bind_parameter : bind_name)(compiler, target, variable, value);
     } else if (target->kind == AST_LIST) {
         check_unpacking(compiler, target, value);
@@ -166,7 +167,7 @@ static void assign_as(FormulaCompiler *compiler, const AstNode *target, LoweredV
                       read_view(compiler, item_view(compiler, target, value, known(i))),
                       by_reference);
     } else {
-        FormulaVariable *owner;
+        MonteCarloSourceVariable *owner;
         LoweredValue view = locate(compiler, target, &owner);
         write_item(compiler, target, owner, view, value);
     }
@@ -184,7 +185,8 @@ void assign_parameters(FormulaCompiler *compiler, const AstNode *target, Lowered
 // variable, so that swapping two lists does not mark them as shared.
 static void assign_in_parallel(FormulaCompiler *compiler, const AstNode *targets,
                                const AstNode *right_side) {
-    FormulaVariable *saved = NEW(compiler->workspace, FormulaVariable, right_side->count);
+    MonteCarloSourceVariable *saved =
+        NEW(compiler->workspace, MonteCarloSourceVariable, right_side->count);
     for (int i = 0; i < right_side->count; i++) {
         saved[i].value = copy_of(compiler, lower_value(compiler, right_side->children[i]));
         saved[i].name = text_of("the right side");
@@ -219,7 +221,7 @@ void lower_assignment(FormulaCompiler *compiler, const AstNode *node) {
 
 void lower_update(FormulaCompiler *compiler, const AstNode *node) {
     const AstNode *target = node->children[0];
-    FormulaVariable *owner;
+    MonteCarloSourceVariable *owner;
     LoweredValue view = locate(compiler, target, &owner);
     LoweredValue old = view.kind == VALUE_LIST ? read_view(compiler, view) : view;
     if (old.kind != VALUE_NUMBER)

@@ -3,7 +3,7 @@
 #include "formula/lower/compiler.h"
 
 void lower_definition(FormulaCompiler *compiler, const AstNode *node) {
-    FormulaVariable *variable = find_variable(compiler, node->name);
+    MonteCarloSourceVariable *variable = find_variable(compiler, node->name);
     if (variable->bindings > 1 || compiler->context.loops)
         refuse(compiler, node,
                "Define `%.*s` once, outside any loop, and use its name for nothing else.",
@@ -115,7 +115,7 @@ static LoweredValue inline_call(FormulaCompiler *compiler, const AstNode *node,
     if (definition->running)
         refuse(compiler, node, "A function cannot call itself. Write a loop.");
     count_step(compiler);
-    LoweringContext outside = compiler->context;
+    EnclosingFunctionAndLoops outside = compiler->context;
     const FormulaVariableSet *assigned = compiler->flow.assigned;
     JumpTarget end = begin_block(compiler);
     InlinedCall call = {.end = &end};
@@ -132,7 +132,7 @@ static LoweredValue inline_call(FormulaCompiler *compiler, const AstNode *node,
 }
 
 LoweredValue lower_call(FormulaCompiler *compiler, const AstNode *node) {
-    FormulaVariable *variable = shadowing_variable(compiler, node->name);
+    MonteCarloSourceVariable *variable = shadowing_variable(compiler, node->name);
     if (variable) {
         LoweredValue callee = read_variable(compiler, node, variable);
         if (callee.kind != VALUE_FUNCTION)

@@ -37,12 +37,12 @@ typedef struct {
 
 // A stretch of code that may be skipped or repeated at run time. What the compiler learns about a
 // local inside the region is valid only inside it.
-typedef struct BranchOrLoopRegion BranchOrLoopRegion;
-struct BranchOrLoopRegion {
-    BranchOrLoopRegion *parent;
+typedef struct KnownFactsValidityScope KnownFactsValidityScope;
+struct KnownFactsValidityScope {
+    KnownFactsValidityScope *parent;
     bool closed;
-    // The BranchOrLoopRegion is a block with no early exit so far, so what the compiler learns in
-    // it stays valid in its parent.
+    // The KnownFactsValidityScope is a block with no early exit so far, so what the compiler learns
+    // in it stays valid in its parent.
     bool certain;
     Dependencies dependencies;
 };
@@ -50,7 +50,7 @@ struct BranchOrLoopRegion {
 // The number that one cell of a local is known to hold, and where and when that became known.
 typedef struct {
     ConstantOrRuntimeScalar number;
-    const BranchOrLoopRegion *region;
+    const KnownFactsValidityScope *region;
     size_t time;
 } CompileTimeArrayElement;
 
@@ -79,14 +79,14 @@ struct FormulaListType {
     int *offsets;                  // the offset of each list item, if the items' types differ
 };
 
-typedef struct FormulaVariable FormulaVariable;
+typedef struct MonteCarloSourceVariable MonteCarloSourceVariable;
 typedef struct FunctionDefinition FunctionDefinition;
 
 // An immutable set of variables, or of pairs of variables, as a linked list. Sets share their
 // tails.
 typedef struct FormulaVariableSet FormulaVariableSet;
 struct FormulaVariableSet {
-    FormulaVariable *variable, *other;
+    MonteCarloSourceVariable *variable, *other;
     const FormulaVariableSet *next;
     int count;
 };
@@ -108,7 +108,7 @@ typedef struct {
     FunctionDefinition *definition;
 } LoweredValue;
 
-struct FormulaVariable {
+struct MonteCarloSourceVariable {
     StringView name;
     int bindings; // the number of statements that assign to this name
     bool changes; // some statement assigns to an item of this variable
@@ -121,7 +121,7 @@ struct FormulaVariable {
 typedef struct LexicalScope LexicalScope;
 struct LexicalScope {
     LexicalScope *parent;
-    FormulaVariable **variables;
+    MonteCarloSourceVariable **variables;
     int count;
     int list_items; // the total number of list items in this scope's variables
 };
@@ -140,13 +140,14 @@ typedef struct {
     const FormulaVariableSet *assigned;
     // The pairs of a formula's variables that may refer to the same list on some control-flow path.
     const FormulaVariableSet *aliases;
-} DataflowFacts;
+} AssignedAndAliasedVariables;
 
 // A block of code whose end is the target of a break, continue or return.
 typedef struct {
     int instruction;
-    BranchOrLoopRegion *region;
-    DataflowFacts flow; // the merged dataflow facts of all paths that jump to the block's end
+    KnownFactsValidityScope *region;
+    AssignedAndAliasedVariables
+        flow; // the merged dataflow facts of all paths that jump to the block's end
 } JumpTarget;
 
 typedef struct {
@@ -181,15 +182,15 @@ typedef struct {
     int loops, runtime_loops;
     double copies; // how many copies of the code being lowered result from loop unrolling
     double max_iterations, typical_iterations;
-} LoweringContext;
+} EnclosingFunctionAndLoops;
 
 typedef struct {
     FormulaCompileSettings *settings;
     CompilerMemory *workspace;
     const AstNode *formula;
-    LoweringContext context;
-    DataflowFacts flow;
-    BranchOrLoopRegion *region;
+    EnclosingFunctionAndLoops context;
+    AssignedAndAliasedVariables flow;
+    KnownFactsValidityScope *region;
     size_t time;
     int depth, list_items;
 
@@ -200,9 +201,9 @@ typedef struct {
     LoopCarriedLocal *carried;
     const FormulaVariableSet *changed_by_calls;
     // A marker in a list's `origins`: the list may contain the same inner list twice.
-    FormulaVariable repeated_row;
+    MonteCarloSourceVariable repeated_row;
     // A marker in a list's `origins`: the list was assigned to several targets, as in a = b = [0].
-    FormulaVariable chained_targets;
+    MonteCarloSourceVariable chained_targets;
 
     FormulaInstruction *instructions;
     FormulaLocalArray **locals;
@@ -275,7 +276,7 @@ void forget(FormulaCompiler *compiler, FormulaLocalArray *local, Dependencies de
 typedef struct {
     int instruction;
     // The dataflow facts of the branch (then or else) that is not being lowered.
-    DataflowFacts other;
+    AssignedAndAliasedVariables other;
 } IfLoweringState;
 
 IfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test);
@@ -290,7 +291,7 @@ void end_block(FormulaCompiler *compiler, const JumpTarget *block);
 
 typedef struct {
     ConstantOrRuntimeScalar iteration;
-    LoweringContext outside;
+    EnclosingFunctionAndLoops outside;
 } LoopLoweringState;
 
 LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
@@ -300,17 +301,20 @@ void end_loop(FormulaCompiler *compiler, const LoopLoweringState *loop);
 // flow.c
 
 const FormulaVariableSet *set_with(FormulaCompiler *compiler, const FormulaVariableSet *set,
-                                   FormulaVariable *variable, FormulaVariable *other);
+                                   MonteCarloSourceVariable *variable,
+                                   MonteCarloSourceVariable *other);
 const FormulaVariableSet *set_union(FormulaCompiler *compiler, const FormulaVariableSet *a,
                                     const FormulaVariableSet *b);
 const FormulaVariableSet *without_variable(FormulaCompiler *compiler, const FormulaVariableSet *set,
-                                           const FormulaVariable *variable);
+                                           const MonteCarloSourceVariable *variable);
 bool set_contains(FormulaCompiler *compiler, const FormulaVariableSet *set,
-                  const FormulaVariable *variable, const FormulaVariable *other);
-DataflowFacts merge_flows(FormulaCompiler *compiler, DataflowFacts a, DataflowFacts b);
-void note_sharing(FormulaCompiler *compiler, FormulaVariable *variable,
+                  const MonteCarloSourceVariable *variable, const MonteCarloSourceVariable *other);
+AssignedAndAliasedVariables merge_flows(FormulaCompiler *compiler, AssignedAndAliasedVariables a,
+                                        AssignedAndAliasedVariables b);
+void note_sharing(FormulaCompiler *compiler, MonteCarloSourceVariable *variable,
                   const FormulaVariableSet *origins);
-const FormulaVariableSet *sharers_of(FormulaCompiler *compiler, const FormulaVariable *variable);
+const FormulaVariableSet *sharers_of(FormulaCompiler *compiler,
+                                     const MonteCarloSourceVariable *variable);
 
 // lists.c
 
@@ -357,21 +361,22 @@ void for_count(FormulaCompiler *compiler, int count, LoopBodyCallback *body, voi
 // names.c
 
 void enter_scope(FormulaCompiler *compiler, LexicalScope *parent);
-void leave_scope(FormulaCompiler *compiler, const LoweringContext *outside,
+void leave_scope(FormulaCompiler *compiler, const EnclosingFunctionAndLoops *outside,
                  const FormulaVariableSet *assigned, LoweredValue *result);
-FormulaVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *scope,
-                               StringView name);
-FormulaVariable *add_to_scope(FormulaCompiler *compiler, LexicalScope *scope, StringView name);
-FormulaVariable *declare(FormulaCompiler *compiler, StringView name);
-FormulaVariable *find_variable(FormulaCompiler *compiler, StringView name);
+MonteCarloSourceVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *scope,
+                                        StringView name);
+MonteCarloSourceVariable *add_to_scope(FormulaCompiler *compiler, LexicalScope *scope,
+                                       StringView name);
+MonteCarloSourceVariable *declare(FormulaCompiler *compiler, StringView name);
+MonteCarloSourceVariable *find_variable(FormulaCompiler *compiler, StringView name);
 LoweredValue read_variable(FormulaCompiler *compiler, const AstNode *node,
-                           FormulaVariable *variable);
+                           MonteCarloSourceVariable *variable);
 LoweredValue read_name(FormulaCompiler *compiler, const AstNode *node);
 noreturn void refuse_unknown(FormulaCompiler *compiler, const AstNode *node);
 
 // Returns the variable that shadows any built-in of this name, or NULL. A variable that cannot have
 // been assigned yet shadows nothing.
-FormulaVariable *shadowing_variable(FormulaCompiler *compiler, StringView name);
+MonteCarloSourceVariable *shadowing_variable(FormulaCompiler *compiler, StringView name);
 
 // targets.c
 
@@ -386,7 +391,7 @@ typedef struct {
 } VariableWriteEffects;
 
 VariableWriteEffects effects_on(FormulaCompiler *compiler, const AstNode *statement,
-                                const FormulaVariable *variable);
+                                const MonteCarloSourceVariable *variable);
 
 // Discards what the compiler knows about every local that a loop's body may change. Called before
 // the body is lowered.
@@ -396,16 +401,16 @@ void forget_assigned(FormulaCompiler *compiler, const AstNode *statement,
 // constants.c
 
 void check_constants(FormulaCompileSettings *settings);
-FormulaVariable *find_constant(FormulaCompiler *compiler, StringView name);
+MonteCarloSourceVariable *find_constant(FormulaCompiler *compiler, StringView name);
 bool find_builtin_number(StringView name, double *value);
 void offer_constants(const FormulaCompiler *compiler, DidYouMeanSearch *nearest);
 
 // assign.c
 
-void bind_name(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
+void bind_name(FormulaCompiler *compiler, const AstNode *node, MonteCarloSourceVariable *variable,
                LoweredValue value);
-void bind_parameter(FormulaCompiler *compiler, const AstNode *node, FormulaVariable *variable,
-                    LoweredValue value);
+void bind_parameter(FormulaCompiler *compiler, const AstNode *node,
+                    MonteCarloSourceVariable *variable, LoweredValue value);
 void assign(FormulaCompiler *compiler, const AstNode *target, LoweredValue value);
 void assign_parameters(FormulaCompiler *compiler, const AstNode *target, LoweredValue value);
 void lower_assignment(FormulaCompiler *compiler, const AstNode *node);

@@ -70,9 +70,9 @@ static Dependencies dependency_bit(json_t *constants, const json_t *wanted) {
     return (Dependencies)1 << index % CONSTANT_BITS;
 }
 
-FormulaVariable *find_constant(FormulaCompiler *compiler, StringView name) {
+MonteCarloSourceVariable *find_constant(FormulaCompiler *compiler, StringView name) {
     json_t *constants = compiler->settings->constants;
-    FormulaVariable *variable = find_in_scope(compiler, &compiler->constants, name);
+    MonteCarloSourceVariable *variable = find_in_scope(compiler, &compiler->constants, name);
     const json_t *json = json_object_getn(constants, name.data, name.size);
     if (variable || !json)
         return variable;

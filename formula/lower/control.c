@@ -7,15 +7,16 @@
 enum { GUESSED_ITERATIONS = 16 };
 
 static void open_region(FormulaCompiler *compiler, Dependencies dependencies, bool certain) {
-    BranchOrLoopRegion *region = NEW(compiler->workspace, BranchOrLoopRegion, 1);
-    *region = (BranchOrLoopRegion){.parent = compiler->region,
-                                   .certain = certain,
-                                   .dependencies = compiler->region->dependencies | dependencies};
+    KnownFactsValidityScope *region = NEW(compiler->workspace, KnownFactsValidityScope, 1);
+    *region =
+        (KnownFactsValidityScope){.parent = compiler->region,
+                                  .certain = certain,
+                                  .dependencies = compiler->region->dependencies | dependencies};
     compiler->region = region;
 }
 
 static Dependencies close_region(FormulaCompiler *compiler) {
-    BranchOrLoopRegion *region = compiler->region;
+    KnownFactsValidityScope *region = compiler->region;
     region->closed = true;
     compiler->region = region->parent;
     return region->dependencies;
@@ -35,7 +36,7 @@ IfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test
 void begin_else(FormulaCompiler *compiler, IfLoweringState *branch) {
     open_region(compiler, close_region(compiler), false);
     emit(compiler, OP_ELSE, branch->instruction, 0, NULL);
-    DataflowFacts before = branch->other;
+    AssignedAndAliasedVariables before = branch->other;
     branch->other = compiler->flow;
     compiler->flow = before;
 }
@@ -52,7 +53,7 @@ JumpTarget begin_block(FormulaCompiler *compiler) {
 }
 
 bool is_sure_to_leave(const FormulaCompiler *compiler, const JumpTarget *block) {
-    for (const BranchOrLoopRegion *region = compiler->region; region != block->region->parent;
+    for (const KnownFactsValidityScope *region = compiler->region; region != block->region->parent;
          region = region->parent)
         if (!region->certain)
             return false;
@@ -65,7 +66,7 @@ void leave_block(FormulaCompiler *compiler, JumpTarget *block) {
     if (!is_sure_to_leave(compiler, block)) {
         emit(compiler, OP_EXIT, block->instruction, 0, NULL);
         block->region->certain = false;
-        for (BranchOrLoopRegion *region = compiler->region; region != block->region;
+        for (KnownFactsValidityScope *region = compiler->region; region != block->region;
              region = region->parent)
             region->parent->dependencies |= region->dependencies;
     }
@@ -91,7 +92,7 @@ void end_block(FormulaCompiler *compiler, const JumpTarget *block) {
 
 LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
                              Dependencies dependencies) {
-    LoweringContext *context = &compiler->context;
+    EnclosingFunctionAndLoops *context = &compiler->context;
     LoopLoweringState loop = {.outside = *context};
     bool is_counted = count.known && isfinite(count.value);
     context->max_iterations *= is_counted ? fmax(count.value, 1) : INFINITY;

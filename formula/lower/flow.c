@@ -3,7 +3,7 @@
 #include "formula/lower/compiler.h"
 
 bool set_contains(FormulaCompiler *compiler, const FormulaVariableSet *set,
-                  const FormulaVariable *variable, const FormulaVariable *other) {
+                  const MonteCarloSourceVariable *variable, const MonteCarloSourceVariable *other) {
     size_t passed = 0;
     for (; set && (set->variable != variable || set->other != other); set = set->next)
         passed++;
@@ -16,7 +16,8 @@ static int count_of(const FormulaVariableSet *set) {
 }
 
 const FormulaVariableSet *set_with(FormulaCompiler *compiler, const FormulaVariableSet *set,
-                                   FormulaVariable *variable, FormulaVariable *other) {
+                                   MonteCarloSourceVariable *variable,
+                                   MonteCarloSourceVariable *other) {
     if (set_contains(compiler, set, variable, other))
         return set;
     FormulaVariableSet *added = NEW(compiler->workspace, FormulaVariableSet, 1);
@@ -55,7 +56,7 @@ static const FormulaVariableSet *set_intersection(FormulaCompiler *compiler,
 }
 
 const FormulaVariableSet *without_variable(FormulaCompiler *compiler, const FormulaVariableSet *set,
-                                           const FormulaVariable *variable) {
+                                           const MonteCarloSourceVariable *variable) {
     const FormulaVariableSet *last = NULL;
     charge_work(compiler->workspace, (size_t)count_of(set));
     for (const FormulaVariableSet *at = set; at; at = at->next)
@@ -70,16 +71,17 @@ const FormulaVariableSet *without_variable(FormulaCompiler *compiler, const Form
     return kept;
 }
 
-DataflowFacts merge_flows(FormulaCompiler *compiler, DataflowFacts a, DataflowFacts b) {
+AssignedAndAliasedVariables merge_flows(FormulaCompiler *compiler, AssignedAndAliasedVariables a,
+                                        AssignedAndAliasedVariables b) {
     if (!a.reachable || !b.reachable)
         return a.reachable ? a : b;
-    return (DataflowFacts){true, set_intersection(compiler, a.assigned, b.assigned),
-                           set_union(compiler, a.aliases, b.aliases)};
+    return (AssignedAndAliasedVariables){true, set_intersection(compiler, a.assigned, b.assigned),
+                                         set_union(compiler, a.aliases, b.aliases)};
 }
 
-void note_sharing(FormulaCompiler *compiler, FormulaVariable *variable,
+void note_sharing(FormulaCompiler *compiler, MonteCarloSourceVariable *variable,
                   const FormulaVariableSet *origins) {
-    DataflowFacts *flow = &compiler->flow;
+    AssignedAndAliasedVariables *flow = &compiler->flow;
     for (; origins; origins = origins->next) {
         if (origins->variable == variable)
             continue;
@@ -88,7 +90,8 @@ void note_sharing(FormulaCompiler *compiler, FormulaVariable *variable,
     }
 }
 
-const FormulaVariableSet *sharers_of(FormulaCompiler *compiler, const FormulaVariable *variable) {
+const FormulaVariableSet *sharers_of(FormulaCompiler *compiler,
+                                     const MonteCarloSourceVariable *variable) {
     const FormulaVariableSet *sharers = NULL;
     for (const FormulaVariableSet *pair = compiler->flow.aliases; pair; pair = pair->next)
         if (pair->variable == variable)

@@ -21,7 +21,7 @@ static void run_clause_iteration(FormulaCompiler *compiler, ConstantOrRuntimeSca
                                  void *data) {
     ComprehensionClauseState clauses = *(ComprehensionClauseState *)data;
     const AstNode *clause = clauses.node->children[clauses.clause++];
-    LoweringContext outside = compiler->context;
+    EnclosingFunctionAndLoops outside = compiler->context;
     const FormulaVariableSet *assigned = compiler->flow.assigned;
     count_iteration(compiler, clause);
     LoweredValue item = sequence_item(compiler, &clauses.sequence, iteration);

@@ -23,7 +23,7 @@ FormulaLocalArray *new_table(FormulaCompiler *compiler, const double *values, in
 
 static bool still_holds(FormulaCompiler *compiler, const FormulaLocalArray *local,
                         const CompileTimeArrayElement *cell) {
-    const BranchOrLoopRegion *region = cell->region;
+    const KnownFactsValidityScope *region = cell->region;
     for (; region && region->closed && region->certain; region = region->parent)
         charge_work(compiler->workspace, 1);
     return region && !region->closed && cell->time > local->forgotten_at;

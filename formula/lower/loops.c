@@ -42,7 +42,7 @@ void unroll(FormulaCompiler *compiler, double count, LoopBodyCallback *body, voi
 // emitted loop's count to 0 and returns true, so that the caller lowers the loop again.
 static bool try_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
                              ConstantOrRuntimeScalar count, LoopBodyCallback *body, void *data,
-                             DataflowFacts *entry) {
+                             AssignedAndAliasedVariables *entry) {
     forget_assigned(compiler, node, dependency_bit(node) | count.dependencies);
     LoopLoweringState loop = begin_loop(compiler, count, dependency_bit(node));
     body(compiler, loop.iteration, data);
@@ -62,7 +62,7 @@ static bool try_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
 // all its iterations.
 void emit_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
                        ConstantOrRuntimeScalar count, LoopBodyCallback *body, void *data) {
-    DataflowFacts entry = compiler->flow;
+    AssignedAndAliasedVariables entry = compiler->flow;
     while (try_runtime_loop(compiler, node, count, body, data, &entry))
         compiler->flow = entry;
     if (!count.known || count.value < 1)
@@ -83,7 +83,7 @@ void count_iteration(FormulaCompiler *compiler, const AstNode *loop) {
 }
 
 static void lower_body(FormulaCompiler *compiler, const AstNode *loop, JumpTarget *loop_end) {
-    LoweringContext outside = compiler->context;
+    EnclosingFunctionAndLoops outside = compiler->context;
     JumpTarget iteration_end = begin_block(compiler);
     compiler->context.loop_end = loop_end;
     compiler->context.iteration_end = &iteration_end;
@@ -97,18 +97,19 @@ typedef struct {
     JumpTarget end;
     LoweredIterable sequence; // what a `for` loop iterates over
     JumpTarget finished;      // the block that a `while` loop leaves when its test is false
-} LoopStatement;
+} ForOrWhileLoweringState;
 
 static void lower_for_iteration(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
                                 void *data) {
-    LoopStatement *loop = data;
+    ForOrWhileLoweringState *loop = data;
     count_iteration(compiler, loop->node);
     assign(compiler, loop->node->children[0], sequence_item(compiler, &loop->sequence, iteration));
     lower_body(compiler, loop->node, &loop->end);
 }
 
 void lower_for(FormulaCompiler *compiler, const AstNode *node) {
-    LoopStatement loop = {.node = node, .sequence = lower_sequence(compiler, node->children[1])};
+    ForOrWhileLoweringState loop = {.node = node,
+                                    .sequence = lower_sequence(compiler, node->children[1])};
     detach_sequence(compiler, &loop.sequence, node);
     compiler->context.loops++;
     loop.end = begin_block(compiler);
@@ -120,7 +121,7 @@ void lower_for(FormulaCompiler *compiler, const AstNode *node) {
 static void lower_while_iteration(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
                                   void *data) {
     (void)iteration;
-    LoopStatement *loop = data;
+    ForOrWhileLoweringState *loop = data;
     ConstantOrRuntimeScalar test = lower_number(compiler, loop->node->children[0]);
     leave_block_if(compiler, &loop->finished, APPLY(compiler, FN_NOT, test));
     if (!compiler->flow.reachable)
@@ -141,7 +142,7 @@ static bool surely_holds(FormulaCompiler *compiler, const AstNode *test, bool *i
 // Updates the dataflow facts after a while loop, whose test fails either after a whole iteration or
 // on entry. A loop with no exit at all ends at the step limit, but the code after it is still
 // checked.
-static void settle_flow_after_while(FormulaCompiler *compiler, LoopStatement *loop,
+static void settle_flow_after_while(FormulaCompiler *compiler, ForOrWhileLoweringState *loop,
                                     bool is_entered) {
     const InlinedCall *call = compiler->context.call;
     if (is_entered && compiler->flow.reachable)
@@ -152,7 +153,7 @@ static void settle_flow_after_while(FormulaCompiler *compiler, LoopStatement *lo
 }
 
 void lower_while(FormulaCompiler *compiler, const AstNode *node) {
-    LoopStatement loop = {.node = node, .end = begin_block(compiler)};
+    ForOrWhileLoweringState loop = {.node = node, .end = begin_block(compiler)};
     loop.finished = begin_block(compiler);
     compiler->context.loops++;
     bool is_known, is_entered = surely_holds(compiler, node->children[0], &is_known);

@@ -38,7 +38,7 @@ void enter_scope(FormulaCompiler *compiler, LexicalScope *parent) {
     compiler->context.scope->parent = parent;
 }
 
-void leave_scope(FormulaCompiler *compiler, const LoweringContext *outside,
+void leave_scope(FormulaCompiler *compiler, const EnclosingFunctionAndLoops *outside,
                  const FormulaVariableSet *assigned, LoweredValue *result) {
     const LexicalScope *scope = compiler->context.scope;
     for (int i = 0; i < scope->count; i++) {
@@ -52,8 +52,8 @@ void leave_scope(FormulaCompiler *compiler, const LoweringContext *outside,
     compiler->context = *outside;
 }
 
-FormulaVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *scope,
-                               StringView name) {
+MonteCarloSourceVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *scope,
+                                        StringView name) {
     charge_work(compiler->workspace, 1 + (size_t)scope->count / 4);
     for (int i = scope->count - 1; i >= 0; i--)
         if (same_name(scope->variables[i]->name, name))
@@ -61,32 +61,33 @@ FormulaVariable *find_in_scope(FormulaCompiler *compiler, const LexicalScope *sc
     return NULL;
 }
 
-FormulaVariable *add_to_scope(FormulaCompiler *compiler, LexicalScope *scope, StringView name) {
-    FormulaVariable *variable = NEW(compiler->workspace, FormulaVariable, 1);
+MonteCarloSourceVariable *add_to_scope(FormulaCompiler *compiler, LexicalScope *scope,
+                                       StringView name) {
+    MonteCarloSourceVariable *variable = NEW(compiler->workspace, MonteCarloSourceVariable, 1);
     variable->name = name;
     *APPEND(compiler->workspace, scope->variables, scope->count) = variable;
     return variable;
 }
 
-FormulaVariable *declare(FormulaCompiler *compiler, StringView name) {
-    FormulaVariable *variable = find_in_scope(compiler, compiler->context.scope, name);
+MonteCarloSourceVariable *declare(FormulaCompiler *compiler, StringView name) {
+    MonteCarloSourceVariable *variable = find_in_scope(compiler, compiler->context.scope, name);
     if (!variable)
         variable = add_to_scope(compiler, compiler->context.scope, name);
     variable->bindings++;
     return variable;
 }
 
-FormulaVariable *find_variable(FormulaCompiler *compiler, StringView name) {
+MonteCarloSourceVariable *find_variable(FormulaCompiler *compiler, StringView name) {
     for (const LexicalScope *scope = compiler->context.scope; scope; scope = scope->parent) {
-        FormulaVariable *variable = find_in_scope(compiler, scope, name);
+        MonteCarloSourceVariable *variable = find_in_scope(compiler, scope, name);
         if (variable)
             return variable;
     }
     return NULL;
 }
 
-FormulaVariable *shadowing_variable(FormulaCompiler *compiler, StringView name) {
-    FormulaVariable *variable = find_variable(compiler, name);
+MonteCarloSourceVariable *shadowing_variable(FormulaCompiler *compiler, StringView name) {
+    MonteCarloSourceVariable *variable = find_variable(compiler, name);
     bool is_unassigned =
         variable && variable->value.kind == VALUE_NOTHING && !compiler->context.runtime_loops;
     return is_unassigned ? NULL : variable;
@@ -124,7 +125,7 @@ void refuse_unknown(FormulaCompiler *compiler, const AstNode *node) {
 }
 
 LoweredValue read_variable(FormulaCompiler *compiler, const AstNode *node,
-                           FormulaVariable *variable) {
+                           MonteCarloSourceVariable *variable) {
     LoweredValue value = variable->value;
     if (!set_contains(compiler, compiler->flow.assigned, variable, NULL)) {
         if (value.local)
@@ -142,7 +143,7 @@ LoweredValue read_variable(FormulaCompiler *compiler, const AstNode *node,
 }
 
 LoweredValue read_name(FormulaCompiler *compiler, const AstNode *node) {
-    FormulaVariable *variable = shadowing_variable(compiler, node->name);
+    MonteCarloSourceVariable *variable = shadowing_variable(compiler, node->name);
     if (variable)
         return read_variable(compiler, node, variable);
     double number;

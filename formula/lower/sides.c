@@ -1,5 +1,6 @@
 // Finds the tracked comparisons whose margin is the difference of two varying sides, and marks the
-// instructions whose operands are those sides (see ComparisonSides in formula/program.h).
+// instructions whose operands are those sides (see ComparisonMarginDefinition in
+// formula/program.h).
 #include "formula/lower/compiler.h"
 
 // The most steps from a comparison to the instruction that holds its sides.
@@ -14,7 +15,7 @@ typedef struct {
     int depth;
     // WHOLE_MARGIN, or the index of the operand there whose own two terms are taken as the sides.
     int term;
-} SidesLocation;
+} ComparisonSidesFormKind;
 
 // An instruction whose value v gives a comparison the margin `gain` * v + `offset`. The value of
 // the comparison itself is taken to be its margin.
@@ -70,7 +71,7 @@ static MarginSource step_inward(FormulaInstruction *code, MarginSource outer, bo
 // Steps to one operand of a comparison or a difference, if that operand is a sum. The result's
 // `offset` is unknown, since the other operand varies.
 static MarginSource step_to_term(FormulaInstruction *code, MarginSource outer,
-                                 SidesLocation location) {
+                                 ComparisonSidesFormKind location) {
     const FormulaInstruction *instruction = outer.instruction;
     const InstructionOperand *operands = instruction->operands;
     if ((location.depth && !is_applied(instruction, FN_SUBTRACT)) || !is_temporary(operands[0]) ||
@@ -82,7 +83,7 @@ static MarginSource step_to_term(FormulaInstruction *code, MarginSource outer,
 
 // Finds the instruction whose operands would be a comparison's sides.
 static MarginSource holder_of_sides(FormulaInstruction *code, FormulaInstruction *comparison,
-                                    SidesLocation location) {
+                                    ComparisonSidesFormKind location) {
     MarginSource source = {comparison, 1};
     for (int depth = 0; source.instruction && depth < location.depth; depth++)
         source = step_inward(code, source, depth == 0);
@@ -105,7 +106,7 @@ static bool may_differ(InstructionOperand operand, InstructionOperand in_copy) {
 // Whether both sides vary, over the samples and over the unrolled copies that share the entry of
 // the comparison `first`.
 static bool both_sides_vary(FormulaCompiler *compiler, FormulaInstruction *first,
-                            SidesLocation location) {
+                            ComparisonSidesFormKind location) {
     FormulaInstruction *code = compiler->instructions, *end = code + compiler->instruction_count;
     const FormulaInstruction *model = holder_of_sides(code, first, location).instruction;
     bool varies[3] = {0};
@@ -123,8 +124,9 @@ static bool both_sides_vary(FormulaCompiler *compiler, FormulaInstruction *first
 }
 
 // A ratio's divisor is taken to be positive. If it is not, some samples are steered in vain.
-static ComparisonSides describe_sides(MarginSource source, SidesLocation location) {
-    ComparisonSides sides = {.is_reversed = source.gain < 0, .second_factor = 1};
+static ComparisonMarginDefinition describe_sides(MarginSource source,
+                                                 ComparisonSidesFormKind location) {
+    ComparisonMarginDefinition sides = {.is_reversed = source.gain < 0, .second_factor = 1};
     const FormulaInstruction *holder = source.instruction;
     sides.is_product = is_applied(holder, FN_MULTIPLY) ||
                        (is_applied(holder, FN_MULTIPLY_ADD) && !has_product_side(holder));
@@ -140,9 +142,10 @@ static ComparisonSides describe_sides(MarginSource source, SidesLocation locatio
 }
 
 static void mark_sides(FormulaCompiler *compiler, FormulaProgram *program,
-                       FormulaInstruction *first, SidesLocation location) {
+                       FormulaInstruction *first, ComparisonSidesFormKind location) {
     FormulaInstruction *code = compiler->instructions, *end = code + compiler->instruction_count;
-    ComparisonSides sides = describe_sides(holder_of_sides(code, first, location), location);
+    ComparisonMarginDefinition sides =
+        describe_sides(holder_of_sides(code, first, location), location);
     sides.comparison = first->comparison - 1;
     program->sides[program->sides_count++] = sides;
     for (FormulaInstruction *copy = first; copy < end; copy++) {
@@ -164,7 +167,7 @@ static void find_sides_of(FormulaCompiler *compiler, FormulaProgram *program, in
     while (first->comparison != entry + 1)
         first++;
     for (int depth = kind == COMPARISON_MIN_MAX; depth <= MAX_SIDES_DEPTH; depth++) {
-        SidesLocation location = {depth, term};
+        ComparisonSidesFormKind location = {depth, term};
         if (both_sides_vary(compiler, first, location)) {
             mark_sides(compiler, program, first, location);
             return;

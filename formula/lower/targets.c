@@ -48,7 +48,7 @@ static void declare_name(FormulaCompiler *compiler, StringView name, bool is_ite
 
 static void note_change(FormulaCompiler *compiler, StringView name, bool is_item, void *data) {
     (void)is_item, (void)data;
-    FormulaVariable *variable = find_in_scope(compiler, compiler->context.scope, name);
+    MonteCarloSourceVariable *variable = find_in_scope(compiler, compiler->context.scope, name);
     if (!variable && !compiler->context.scope->parent && find_constant(compiler, name))
         variable = declare(compiler, name);
     if (variable)
@@ -65,7 +65,7 @@ void declare_assigned(FormulaCompiler *compiler, const AstNode *statement) {
                   (AssignedNameVisitor){.visit = note_change, .items_only = true});
 }
 
-static void forget_variable(FormulaCompiler *compiler, const FormulaVariable *variable,
+static void forget_variable(FormulaCompiler *compiler, const MonteCarloSourceVariable *variable,
                             Dependencies dependencies) {
     if (variable && variable->value.kind == VALUE_LIST && !variable->is_alias)
         forget(compiler, variable->value.local, dependencies);
@@ -91,7 +91,7 @@ void forget_assigned(FormulaCompiler *compiler, const AstNode *statement,
 static void note_changed_by_call(FormulaCompiler *compiler, StringView name, bool is_item,
                                  void *data) {
     (void)is_item, (void)data;
-    FormulaVariable *variable = find_variable(compiler, name);
+    MonteCarloSourceVariable *variable = find_variable(compiler, name);
     if (variable)
         compiler->changed_by_calls = set_with(compiler, compiler->changed_by_calls, variable, NULL);
 }
@@ -114,7 +114,7 @@ static void match_name(FormulaCompiler *compiler, StringView name, bool is_item,
 }
 
 VariableWriteEffects effects_on(FormulaCompiler *compiler, const AstNode *statement,
-                                const FormulaVariable *variable) {
+                                const MonteCarloSourceVariable *variable) {
     VariableWriteSearch query = {
         variable->name,
         {.changes = set_contains(compiler, compiler->changed_by_calls, variable, NULL)}};

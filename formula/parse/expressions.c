@@ -6,7 +6,7 @@ enum { MAX_NESTING = 200 };
 typedef struct {
     const char *symbol;
     MathFunction function;
-} FormulaOperator;
+} OperatorSymbolEntry;
 
 typedef AstNode *ParseFunction(Parser *parser);
 
@@ -220,11 +220,11 @@ static AstNode *parse_unary(Parser *parser) {
 
 // Parses operands of one precedence level, separated by any of `operators`. The table of operators
 // ends with an empty row.
-static AstNode *parse_chain(Parser *parser, AstKind kind, const FormulaOperator *operators,
+static AstNode *parse_chain(Parser *parser, AstKind kind, const OperatorSymbolEntry *operators,
                             ParseFunction *parse_operand) {
     AstNode *first = parse_operand(parser), *chain = NULL;
     for (;;) {
-        const FormulaOperator *found = operators;
+        const OperatorSymbolEntry *found = operators;
         while (found->symbol &&
                !(has_function(parser, found->function) && accept(parser, found->symbol)))
             found++;
@@ -238,39 +238,40 @@ static AstNode *parse_chain(Parser *parser, AstKind kind, const FormulaOperator 
 }
 
 static AstNode *parse_product(Parser *parser) {
-    static const FormulaOperator operators[] = {{"*", FN_MULTIPLY},      {"/", FN_DIVIDE},
-                                                {"//", FN_FLOOR_DIVIDE}, {"%", FN_MODULO},
-                                                {"@", FN_MATMUL},        {0}};
+    static const OperatorSymbolEntry operators[] = {{"*", FN_MULTIPLY},      {"/", FN_DIVIDE},
+                                                    {"//", FN_FLOOR_DIVIDE}, {"%", FN_MODULO},
+                                                    {"@", FN_MATMUL},        {0}};
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_unary);
 }
 
 static AstNode *parse_sum(Parser *parser) {
-    static const FormulaOperator operators[] = {{"+", FN_ADD}, {"-", FN_SUBTRACT}, {0}};
+    static const OperatorSymbolEntry operators[] = {{"+", FN_ADD}, {"-", FN_SUBTRACT}, {0}};
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_product);
 }
 
 static AstNode *parse_shift(Parser *parser) {
-    static const FormulaOperator operators[] = {{"<<", FN_SHIFT_LEFT}, {">>", FN_SHIFT_RIGHT}, {0}};
+    static const OperatorSymbolEntry operators[] = {
+        {"<<", FN_SHIFT_LEFT}, {">>", FN_SHIFT_RIGHT}, {0}};
     return parse_chain(parser, AST_ARITHMETIC, operators, parse_sum);
 }
 
 static AstNode *parse_bit_and(Parser *parser) {
-    return parse_chain(parser, AST_ARITHMETIC, (FormulaOperator[]){{"&", FN_BIT_AND}, {0}},
+    return parse_chain(parser, AST_ARITHMETIC, (OperatorSymbolEntry[]){{"&", FN_BIT_AND}, {0}},
                        parse_shift);
 }
 
 static AstNode *parse_bit_xor(Parser *parser) {
-    return parse_chain(parser, AST_ARITHMETIC, (FormulaOperator[]){{"^", FN_BIT_XOR}, {0}},
+    return parse_chain(parser, AST_ARITHMETIC, (OperatorSymbolEntry[]){{"^", FN_BIT_XOR}, {0}},
                        parse_bit_and);
 }
 
 static AstNode *parse_bit_or(Parser *parser) {
-    return parse_chain(parser, AST_ARITHMETIC, (FormulaOperator[]){{"|", FN_BIT_OR}, {0}},
+    return parse_chain(parser, AST_ARITHMETIC, (OperatorSymbolEntry[]){{"|", FN_BIT_OR}, {0}},
                        parse_bit_xor);
 }
 
 static AstNode *parse_negation(Parser *parser) {
-    static const FormulaOperator operators[] = {
+    static const OperatorSymbolEntry operators[] = {
         {"<", FN_LESS},   {"<=", FN_AT_MOST}, {">", FN_GREATER}, {">=", FN_AT_LEAST},
         {"==", FN_EQUAL}, {"!=", FN_UNEQUAL}, {"is", FN_IS},     {0}};
     if (at_symbol(parser, "not"))
@@ -279,12 +280,12 @@ static AstNode *parse_negation(Parser *parser) {
 }
 
 static AstNode *parse_conjunction(Parser *parser) {
-    return parse_chain(parser, AST_AND, (FormulaOperator[]){{.symbol = "and"}, {0}},
+    return parse_chain(parser, AST_AND, (OperatorSymbolEntry[]){{.symbol = "and"}, {0}},
                        parse_negation);
 }
 
 static AstNode *parse_disjunction(Parser *parser) {
-    return parse_chain(parser, AST_OR, (FormulaOperator[]){{.symbol = "or"}, {0}},
+    return parse_chain(parser, AST_OR, (OperatorSymbolEntry[]){{.symbol = "or"}, {0}},
                        parse_conjunction);
 }
 

@@ -9,11 +9,11 @@ enum { MAX_KNOWN_LIST = 16 };
 // The state of compiling one array formula.
 typedef struct {
     JobPlan *plan;
-    ComputeFormula *formula;
+    ArrayFormulaWithInputs *formula;
     CompilerMemory workspace;
     const AstNode *tree;
     Tensor tensors[MAX_COMPUTE_INPUTS]; // the graph's tensor for each input that is an array
-    ArrayProgram ir;
+    ArrayIrBuilder ir;
     PyInterpreter py;
     PyValue result;
 } ArrayFormulaCompilation;
@@ -94,7 +94,7 @@ static void interpret(ArrayFormulaCompilation *job) {
 }
 
 // A list of numbers, such as a shape, becomes an array.
-static ArrayExpr *output_array(ArrayProgram *ir, PyValue value) {
+static ArrayExpr *output_array(ArrayIrBuilder *ir, PyValue value) {
     bool is_usable = py_is_numeric(value) || py_is_list_or_tuple(value);
     for (int i = 0; i < value.count; i++)
         is_usable &= value.items[i].kind != PY_ARRAY || !value.items[i].array->shape.rank;
@@ -108,7 +108,7 @@ static ArrayExpr *output_array(ArrayProgram *ir, PyValue value) {
 
 static void add_outputs(ArrayFormulaCompilation *job) {
     job->workspace.is_hurried = false; // what is left takes time in proportion to what is done
-    ArrayProgram *ir = &job->ir;
+    ArrayIrBuilder *ir = &job->ir;
     PyValue result = job->result;
     bool is_dict = result.kind == PY_DICT;
     int count = is_dict ? result.count : 1;
@@ -119,7 +119,7 @@ static void add_outputs(ArrayFormulaCompilation *job) {
     ArrayExpr *arrays[MAX_COMPUTE_OUTPUTS];
     for (int i = 0; i < count; i++)
         arrays[i] = output_array(ir, is_dict ? result.items[i] : result);
-    IrStatement *moves = ir_add_moves(ir);
+    ArrayIrStatement *moves = ir_add_moves(ir);
     for (int i = 0; i < count; i++) {
         StringView key = is_dict ? result.keys[i] : text_of("result");
         if (memchr(key.data, 0, key.size))
@@ -157,7 +157,7 @@ static bool try_unrolled(ArrayFormulaCompilation *job) {
     return false;
 }
 
-bool compute_compile(JobPlan *plan, ComputeFormula *formula, Error *error) {
+bool compute_compile(JobPlan *plan, ArrayFormulaWithInputs *formula, Error *error) {
     // Attempts that fail may be followed by one that works, so the caller's Error is set only at
     // the end.
     Error latest;

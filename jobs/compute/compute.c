@@ -21,7 +21,7 @@ static const RequestFieldSpec fields[] = {
 
 // Describes an input to the compiler. A bare number arrives as an array of no axes, whose type is
 // bool, int64, uint64 or float64.
-static ComputeInput describe_input(const RequestInput *given) {
+static ComputeInput describe_input(const FormulaInputField *given) {
     const Array *array = &given->value.array;
     ComputeInput input = {given->name, given->field_name, INPUT_ARRAY, &given->value};
     if (!given->value.is_bare_number)
@@ -42,7 +42,8 @@ static ComputeInput describe_input(const RequestInput *given) {
 
 static bool plan_formula(JobPlan *plan, RequestFieldValues *given, Error *error) {
     ComputeInput inputs[MAX_INPUTS];
-    ComputeFormula formula = {fields_use(given, "formula")->text, inputs, given->inputs.count};
+    ArrayFormulaWithInputs formula = {fields_use(given, "formula")->text, inputs,
+                                      given->inputs.count};
     if (!fields_parse_inputs(given, formula.source, error) ||
         !job_choose_seed(given, &formula.seed, error))
         return false;
@@ -56,7 +57,7 @@ static bool plan_formula(JobPlan *plan, RequestFieldValues *given, Error *error)
     return true;
 }
 
-const JobKind compute_job = {
+const JobKindDescriptor compute_job = {
     .name = "compute",
     .help = "Run a NumPy and SciPy formula on whole arrays",
     .example = "{\"formula\": \"(x - x.mean()) * k\", \"x\": [1.5, 2, 4], \"k\": 2}",

@@ -60,7 +60,7 @@ static bool plan_filter(JobPlan *plan, RequestFieldValues *given, Error *error) 
     return plan_steps(&planner) && plan_alpha(&planner, input->array.has_alpha);
 }
 
-const JobKind filter_job = {
+const JobKindDescriptor filter_job = {
     .name = "filter",
     .help = "Filter a signal, an image or a stack of images",
     .example = "{\"input\": [[1, 2, 3], [4, 9, 6]], \"op\": \"gaussian\", \"sigma\": 0.4}",

@@ -5,14 +5,14 @@
 
 const char *const method_names[] = {"plain", "sobol", "vegas", "rare", "auto", NULL};
 
-bool has_estimate(const MonteCarloEstimator *estimator) {
+bool has_estimate(const MonteCarloEstimationState *estimator) {
     return estimator_best_run(estimator)->done > 0;
 }
 
 // Progress is the larger of the share of the sample budget spent and the share of the samples that
 // the tolerance needs. The standard error falls as 1 / sqrt(samples), so the latter is (tolerance /
 // error)^2 for the worst output.
-double estimator_progress(const MonteCarloEstimator *estimator) {
+double estimator_progress(const MonteCarloEstimationState *estimator) {
     bool can_tell = estimator->budget.has_tolerance && estimator->stage == STAGE_ESTIMATE &&
                     estimator->run.done;
     double toward_tolerance = INFINITY;
@@ -42,7 +42,7 @@ static json_t *interval_of(Estimate estimate) {
 
 // Returns `figure` of each output's estimate as a JSON number, list or object, whichever the
 // formula's result is.
-static json_t *per_output(const MonteCarloEstimator *estimator, json_t *(*figure)(Estimate)) {
+static json_t *per_output(const MonteCarloEstimationState *estimator, json_t *(*figure)(Estimate)) {
     const json_t *names = estimator->formula.names;
     if (estimator->formula.is_scalar)
         return figure(estimator_output(estimator, 0));
@@ -56,19 +56,19 @@ static json_t *per_output(const MonteCarloEstimator *estimator, json_t *(*figure
     return json_incref(all);
 }
 
-json_t *history_entry(const MonteCarloEstimator *estimator) {
+json_t *history_entry(const MonteCarloEstimationState *estimator) {
     return json_pack("{sI so so}", "samples", (json_int_t)estimator_samples(estimator), "mean",
                      per_output(estimator, mean_of), "std_error", per_output(estimator, error_of));
 }
 
-static json_t *history_of(const MonteCarloEstimator *estimator) {
+static json_t *history_of(const MonteCarloEstimationState *estimator) {
     json_auto_t *history = json_copy(estimator->history);
     bool is_current = estimator->stage >= STAGE_ESTIMATE && estimator->run.done &&
                       estimator->points_in_history == estimator->run.done;
     return is_current || json_push(history, history_entry(estimator)) ? json_incref(history) : NULL;
 }
 
-json_t *estimator_answer(const MonteCarloEstimator *estimator) {
+json_t *estimator_answer(const MonteCarloEstimationState *estimator) {
     const char *stopped = estimator->met_tolerance         ? "tolerance"
                           : estimator->stage == STAGE_DONE ? "samples"
                                                            : "timeout";

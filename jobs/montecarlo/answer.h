@@ -9,9 +9,9 @@ extern const char *const method_names[];
 
 // Whether workers have returned any Monte Carlo samples to estimate from. Until the final run has
 // some, the answer comes from the Sobol trial or a pilot run.
-bool has_estimate(const MonteCarloEstimator *estimator);
-json_t *estimator_answer(const MonteCarloEstimator *estimator);
-json_t *history_entry(const MonteCarloEstimator *estimator);
+bool has_estimate(const MonteCarloEstimationState *estimator);
+json_t *estimator_answer(const MonteCarloEstimationState *estimator);
+json_t *history_entry(const MonteCarloEstimationState *estimator);
 
 // How far the job has come towards its sample budget or its tolerance, from 0 to 1.
-double estimator_progress(const MonteCarloEstimator *estimator);
+double estimator_progress(const MonteCarloEstimationState *estimator);

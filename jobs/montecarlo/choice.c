@@ -13,7 +13,7 @@ enum { FEW_FOR_BOTH = 1 << 22 };
 // (learn/pilot.h).
 #define LARGE_RELATIVE_DEVIATION 7
 
-void trial_absorb(SobolTrialRun *trial, const SamplingRun *run) {
+void trial_absorb(SobolTrialRun *trial, const SamplingRunProgress *run) {
     trial->samples = (double)run_samples(run);
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
@@ -27,7 +27,7 @@ void trial_absorb(SobolTrialRun *trial, const SamplingRun *run) {
 typedef struct {
     uint32_t output;
     double centre;
-    const PilotRun *pilots[2];
+    const PilotRunSampleRecords *pilots[2];
     PilotRunStatistics summaries[2];
 } RareEventAndVegasPilots;
 

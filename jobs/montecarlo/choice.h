@@ -23,7 +23,7 @@ typedef struct {
     SobolTrialStatistics outputs[MAX_FORMULA_OUTPUTS];
 } SobolTrialRun;
 
-void trial_absorb(SobolTrialRun *trial, const SamplingRun *run);
+void trial_absorb(SobolTrialRun *trial, const SamplingRunProgress *run);
 
 // The sampling method that `auto` prefers so far, and whether to search further before using it.
 typedef struct {

@@ -80,7 +80,7 @@ static bool has_power_tail(const double *maxima, int stripes) {
 // discontinuous, every replica may have put equally many points on each side of a jump, though one
 // more or fewer was nearly as likely. The samples' range is approximate and differs between back
 // ends, so it serves as the jump's size only if the jump is rare.
-static double error_of_replicas(const SamplingRun *run, uint32_t output, Moments all,
+static double error_of_replicas(const SamplingRunProgress *run, uint32_t output, Moments all,
                                 Moments means) {
     double farthest = 0;
     for (size_t replica = 0; replica < run->slice.replicas; replica++)
@@ -96,7 +96,7 @@ static double error_of_replicas(const SamplingRun *run, uint32_t output, Moments
                                                        : error;
 }
 
-Estimate estimate_output(const SamplingRun *run, uint32_t output) {
+Estimate estimate_output(const SamplingRunProgress *run, uint32_t output) {
     Moments all = {0}, means = {0};
     for (size_t replica = 0; replica < run->slice.replicas; replica++) {
         Moments own = run_column(run, replica * run->slice.outputs + output);
@@ -123,7 +123,7 @@ Estimate estimate_output(const SamplingRun *run, uint32_t output) {
     return estimate;
 }
 
-bool is_erratic(const SamplingRun *run) {
+bool is_erratic(const SamplingRunProgress *run) {
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
         Estimate estimate = estimate_output(run, output);
         if (estimate.has_outliers || estimate.has_power_tail)

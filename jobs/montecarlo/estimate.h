@@ -17,10 +17,10 @@ typedef struct {
 } Estimate;
 
 // Estimates one output from a sampling run, which must have at least two finished samples.
-Estimate estimate_output(const SamplingRun *run, uint32_t output);
+Estimate estimate_output(const SamplingRunProgress *run, uint32_t output);
 
 // Whether any output's variance is dominated by a few samples, or has a power-law tail.
-bool is_erratic(const SamplingRun *run);
+bool is_erratic(const SamplingRunProgress *run);
 
 // Writes the maxima of the stripes (independent groups of samples) that are not empty to `sorted`,
 // largest first, and returns their count.

@@ -4,8 +4,8 @@
 
 // A pilot run is too short to give a better estimate than the Sobol trial, unless an output needs
 // importance sampling.
-const SamplingRun *estimator_best_run(const MonteCarloEstimator *estimator) {
-    const SamplingRun *run = &estimator->run;
+const SamplingRunProgress *estimator_best_run(const MonteCarloEstimationState *estimator) {
+    const SamplingRunProgress *run = &estimator->run;
     if (!run->done || estimator->stage == STAGE_GRID)
         return &estimator->previous;
     bool is_better = estimator->stage >= STAGE_ESTIMATE || !estimator->previous.done ||
@@ -13,8 +13,8 @@ const SamplingRun *estimator_best_run(const MonteCarloEstimator *estimator) {
     return is_better ? run : &estimator->previous;
 }
 
-Estimate estimator_output(const MonteCarloEstimator *estimator, uint32_t output) {
-    const SamplingRun *run = estimator_best_run(estimator);
+Estimate estimator_output(const MonteCarloEstimationState *estimator, uint32_t output) {
+    const SamplingRunProgress *run = estimator_best_run(estimator);
     Estimate estimate = estimate_output(run, output);
     if (!estimator->search.pilots || !estimate.varied || run->slice.method == METHOD_RARE)
         return estimate;

@@ -36,8 +36,8 @@ typedef struct {
     uint32_t steering_failure; // a steered sample's FAILURE_CAUSE to warn of, or 0
 
     MonteCarloStage stage;
-    SamplingRun run;
-    SamplingRun previous; // the last earlier sampling run whose estimate can be trusted
+    SamplingRunProgress run;
+    SamplingRunProgress previous; // the last earlier sampling run whose estimate can be trusted
     // How many runs preceded the final run. The count also numbers the runs' random streams.
     uint64_t runs;
     uint64_t spent; // the number of samples taken by the runs before the present run
@@ -46,16 +46,16 @@ typedef struct {
     bool met_tolerance;
     json_t *history;
     uint64_t points_in_history;
-} MonteCarloEstimator;
+} MonteCarloEstimationState;
 
 // The run that the answer comes from. Until the final run has samples, it is the Sobol trial or a
 // pilot run.
-const SamplingRun *estimator_best_run(const MonteCarloEstimator *estimator);
+const SamplingRunProgress *estimator_best_run(const MonteCarloEstimationState *estimator);
 
 // One output's estimate from estimator_best_run. The standard error is widened for rare outcomes
 // that the rare-event search found and this run may have missed.
-Estimate estimator_output(const MonteCarloEstimator *estimator, uint32_t output);
+Estimate estimator_output(const MonteCarloEstimationState *estimator, uint32_t output);
 
-static inline uint64_t estimator_samples(const MonteCarloEstimator *estimator) {
+static inline uint64_t estimator_samples(const MonteCarloEstimationState *estimator) {
     return estimator->spent + run_samples(&estimator->run);
 }

@@ -43,20 +43,21 @@ typedef struct {
     MonteCarloSlice slice;
     SamplingResultsHeader *tally; // the task's results, in shared memory
     void *graph;                  // the task's graph, in shared memory
-} MonteCarloTaskSlot;
+} InFlightMonteCarloTask;
 
 // The job driver's state for a Monte Carlo job: the estimator, and the tasks in flight.
 typedef struct {
-    MonteCarloEstimator estimator;
+    MonteCarloEstimationState estimator;
     const FormulaProgram *program; // the copy of the compiled formula in shared memory
     GraphBuilder builder;          // builds a separate graph for each task
-    MonteCarloTaskSlot *slots;     // a ring buffer, with a slot for each task that may be in flight
+    InFlightMonteCarloTask *slots; // a ring buffer, with a slot for each task that may be in flight
     uint64_t tasks_made, tasks_absorbed;
     uint64_t stale_tasks; // tasks below this number belong to abandoned sampling runs
     double samples_per_second[METHOD_AUTO]; // each sampling method's speed; 0 until measured
 } MonteCarloJob;
 
-static bool read_settings(MonteCarloEstimator *estimator, RequestFieldValues *given, Error *error) {
+static bool read_settings(MonteCarloEstimationState *estimator, RequestFieldValues *given,
+                          Error *error) {
     const RequestFieldValue *samples = fields_use(given, "samples");
     const RequestFieldValue *relative = fields_use(given, "rel_error"),
                             *absolute = fields_use(given, "abs_error");
@@ -81,14 +82,14 @@ static bool share_program(JobPlan *plan, MonteCarloJob *job, Error *error) {
 // Building a graph here to measure it also grows the builder, so that building a later graph cannot
 // run out of memory.
 static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
-    const MonteCarloEstimator *estimator = &job->estimator;
+    const MonteCarloEstimationState *estimator = &job->estimator;
     MonteCarloSlice widest = estimator->slice;
     bool may_be_sobol = estimator->method == METHOD_SOBOL || estimator->method == METHOD_AUTO;
     widest.replicas = may_be_sobol ? 2 * REPLICAS : 1;
     widest.dimensions = estimator->vegas.slice.dimensions;
     widest.extra = EXTRA_HISTOGRAM;
     widest.block_points = 1;
-    montecarlo_add_node(&job->builder, &widest, (MonteCarloBuffers){job->program});
+    montecarlo_add_node(&job->builder, &widest, (MonteCarloHostBuffers){job->program});
     if (!builder_place(&job->builder, error))
         return false;
     size_t count = (size_t)plan->max_tasks, tally = round_up(totals_bytes(&widest), sizeof(double));
@@ -100,7 +101,7 @@ static bool reserve_slots(JobPlan *plan, MonteCarloJob *job, Error *error) {
         return fail_no_memory(error);
     for (size_t i = 0; i < count; i++, room += each)
         job->slots[i] =
-            (MonteCarloTaskSlot){.tally = (SamplingResultsHeader *)room, .graph = room + tally};
+            (InFlightMonteCarloTask){.tally = (SamplingResultsHeader *)room, .graph = room + tally};
     return true;
 }
 
@@ -108,7 +109,7 @@ static bool plan_estimate(JobPlan *plan, RequestFieldValues *given, Error *error
     MonteCarloJob *job = plan->state = calloc(1, sizeof *job);
     if (!job)
         return fail_no_memory(error);
-    MonteCarloEstimator *estimator = &job->estimator;
+    MonteCarloEstimationState *estimator = &job->estimator;
     return read_settings(estimator, given, error) &&
            formula_compile(fields_use(given, "formula")->text,
                            fields_use(given, "constants")->object,
@@ -117,7 +118,7 @@ static bool plan_estimate(JobPlan *plan, RequestFieldValues *given, Error *error
            reserve_slots(plan, job, error);
 }
 
-static MonteCarloTaskSlot *slot_of(const JobPlan *plan, uint64_t task) {
+static InFlightMonteCarloTask *slot_of(const JobPlan *plan, uint64_t task) {
     const MonteCarloJob *job = plan->state;
     return &job->slots[task % (uint64_t)plan->max_tasks];
 }
@@ -136,18 +137,19 @@ static double samples_for_a_slice(const MonteCarloJob *job, ComputeBackend backe
 
 // The shared memory that a task works on. An adaptive sampler also reads its proposal distribution,
 // and a pilot run also writes a record of each sample.
-static MonteCarloBuffers memory_of(const MonteCarloJob *job, const MonteCarloTaskSlot *slot) {
+static MonteCarloHostBuffers memory_of(const MonteCarloJob *job,
+                                       const InFlightMonteCarloTask *slot) {
     const MonteCarloSlice *slice = &slot->slice;
     const RareEventSearch *search = &job->estimator.search;
     const VegasLearner *vegas = &job->estimator.vegas;
-    MonteCarloBuffers memory = {job->program, slot->tally};
+    MonteCarloHostBuffers memory = {job->program, slot->tally};
     if (!is_adaptive(slice->method))
         return memory;
     bool is_rare = slice->method == METHOD_RARE;
     memory.proposal = is_rare ? search->proposal : vegas->proposal;
     memory.proposal_bytes = is_rare ? search_proposal_bytes(slice, search_mixture(search)->count)
                                     : vegas_proposal_bytes(slice);
-    const PilotRun *pilot = is_rare ? &search->pilot : &vegas->pilot;
+    const PilotRunSampleRecords *pilot = is_rare ? &search->pilot : &vegas->pilot;
     if (slice->extra == EXTRA_RECORDS)
         memory.records = pilot->records + slice->first * record_bytes(slice);
     return memory;
@@ -162,7 +164,7 @@ static bool next_task(JobPlan *plan, WorkerTask *task) {
         !run_next(&job->estimator.run, plan->backend, samples_for_a_slice(job, plan->backend),
                   &slice))
         return false;
-    MonteCarloTaskSlot *slot = slot_of(plan, job->tasks_made++);
+    InFlightMonteCarloTask *slot = slot_of(plan, job->tasks_made++);
     slot->slice = slice;
     builder_clear(&job->builder);
     montecarlo_add_node(&job->builder, &slice, memory_of(job, slot));
@@ -175,7 +177,7 @@ static bool next_task(JobPlan *plan, WorkerTask *task) {
 
 static bool take_failure(MonteCarloJob *job, const MonteCarloSlice *slice, uint64_t failure,
                          Error *error) {
-    MonteCarloEstimator *estimator = &job->estimator;
+    MonteCarloEstimationState *estimator = &job->estimator;
     uint64_t in_run = slice->first * slice->replicas + FAILURE_SAMPLE(failure);
     uint32_t cause = (uint32_t)(failure - FAILURE(FAILURE_SAMPLE(failure), 0));
     if (estimator_can_recover(estimator, in_run)) {
@@ -194,7 +196,7 @@ static bool take_failure(MonteCarloJob *job, const MonteCarloSlice *slice, uint6
 
 static bool absorb_task(JobPlan *plan, const TaskReport *report, Error *error) {
     MonteCarloJob *job = plan->state;
-    const MonteCarloTaskSlot *slot = slot_of(plan, job->tasks_absorbed++);
+    const InFlightMonteCarloTask *slot = slot_of(plan, job->tasks_absorbed++);
     MonteCarloSlice slice = slot->slice;
     SamplingResultsHeader *tally = slot->tally;
     if (job->tasks_absorbed <= job->stale_tasks)
@@ -208,7 +210,7 @@ static bool absorb_task(JobPlan *plan, const TaskReport *report, Error *error) {
            (!ended_round || estimator_advance(&job->estimator, error));
 }
 
-static const MonteCarloEstimator *estimator_of(const JobPlan *plan) {
+static const MonteCarloEstimationState *estimator_of(const JobPlan *plan) {
     return &((const MonteCarloJob *)plan->state)->estimator;
 }
 
@@ -253,7 +255,7 @@ static const JobTaskDriverCallbacks driver = {
     .release = release,
 };
 
-const JobKind montecarlo_job = {
+const JobKindDescriptor montecarlo_job = {
     .name = "montecarlo",
     .help = "Estimate the expected value of a formula that draws random numbers",
     .example = "{\"formula\": \"max(normal() - K, 0)\", \"constants\": {\"K\": 1}}",

@@ -31,35 +31,35 @@ typedef struct {
     uint64_t start, size;
 } SamplingRoundRange;
 
-bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice slice,
+bool run_start(SamplingRunProgress *run, const FormulaProgram *program, MonteCarloSlice slice,
                uint64_t points, Error *error) {
     run_release(run);
-    *run =
-        (SamplingRun){.program = program,
-                      .slice = slice,
-                      .points = points,
-                      .total = calloc(column_count(&slice), sizeof(Moments)),
-                      .extremes = calloc(stripe_maxima_count(&slice), sizeof(SampleGroupMaxima))};
+    *run = (SamplingRunProgress){
+        .program = program,
+        .slice = slice,
+        .points = points,
+        .total = calloc(column_count(&slice), sizeof(Moments)),
+        .extremes = calloc(stripe_maxima_count(&slice), sizeof(SampleGroupMaxima))};
     return (run->total && run->extremes) || fail_no_memory(error);
 }
 
-static void drop_branch(SamplingRun *run) {
+static void drop_branch(SamplingRunProgress *run) {
     PartiallyMergedMoments *last = run->branches;
     run->branches = last->earlier;
     free(last);
 }
 
-void run_release(SamplingRun *run) {
+void run_release(SamplingRunProgress *run) {
     while (run->branches)
         drop_branch(run);
     free(run->total);
     free(run->extremes);
-    *run = (SamplingRun){0};
+    *run = (SamplingRunProgress){0};
 }
 
 // The round that holds `point`. Rounds end at powers of two, where Sobol points are most uniform.
 // The end of the run may cut the last round short.
-static SamplingRoundRange round_at(const SamplingRun *run, uint64_t point) {
+static SamplingRoundRange round_at(const SamplingRunProgress *run, uint64_t point) {
     uint64_t first = floor_power_of_two(FIRST_ROUND / run->slice.replicas);
     if (run->slice.extra != EXTRA_NOTHING)
         return (SamplingRoundRange){0, floor_power_of_two(2 * run->points - 1)};
@@ -71,7 +71,7 @@ static SamplingRoundRange round_at(const SamplingRun *run, uint64_t point) {
 
 // The points in each block. Large blocks need less merging, and small blocks spread better over the
 // cores. If the slice returns a histogram or sample records, each GPU thread makes only one sample.
-static uint32_t block_points(const SamplingRun *run, ComputeBackend backend,
+static uint32_t block_points(const SamplingRunProgress *run, ComputeBackend backend,
                              SamplingRoundRange round) {
     if (run->slice.extra == EXTRA_HISTOGRAM && backend == BACKEND_CPU)
         return 8 * BLOCK_THREADS;
@@ -86,7 +86,8 @@ static size_t blocks_to_fill(ComputeBackend backend) {
     return backend == BACKEND_CUDA ? BLOCKS_TO_FILL_A_GPU : (size_t)process_cores();
 }
 
-bool run_next(SamplingRun *run, ComputeBackend backend, double samples, MonteCarloSlice *slice) {
+bool run_next(SamplingRunProgress *run, ComputeBackend backend, double samples,
+              MonteCarloSlice *slice) {
     if (run->sent == run->points)
         return false;
     SamplingRoundRange round = round_at(run, run->sent);
@@ -109,8 +110,8 @@ static void merge_into(Moments *earlier, const Moments *later, size_t columns) {
         earlier[column] = merge_moments(earlier[column], later[column]);
 }
 
-bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsHeader *tally,
-                bool *ended_round, Error *error) {
+bool run_absorb(SamplingRunProgress *run, const MonteCarloSlice *slice,
+                SamplingResultsHeader *tally, bool *ended_round, Error *error) {
     size_t count = column_count(slice);
     PartiallyMergedMoments *branch = malloc(sizeof *branch + count * sizeof(Moments));
     if (!branch)
@@ -137,7 +138,7 @@ bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsH
     return true;
 }
 
-Moments run_column(const SamplingRun *run, size_t column) {
+Moments run_column(const SamplingRunProgress *run, size_t column) {
     Moments all = run->total[column];
     for (const PartiallyMergedMoments *branch = run->branches; branch; branch = branch->earlier)
         all = merge_moments(all, branch->columns[column]);

@@ -24,24 +24,25 @@ typedef struct {
     Moments *total;      // the Moments of each result column, over the rounds that have ended
     PartiallyMergedMoments *branches; // the present round's partly merged results, the latest first
     SampleGroupMaxima *extremes;      // the extreme values over all slices that have come back
-} SamplingRun;
+} SamplingRunProgress;
 
-bool run_start(SamplingRun *run, const FormulaProgram *program, MonteCarloSlice slice,
+bool run_start(SamplingRunProgress *run, const FormulaProgram *program, MonteCarloSlice slice,
                uint64_t points, Error *error);
-void run_release(SamplingRun *run);
+void run_release(SamplingRunProgress *run);
 
 // Writes the run's next slice, of about `samples` samples. Returns false if all have been sent.
-bool run_next(SamplingRun *run, ComputeBackend backend, double samples, MonteCarloSlice *slice);
+bool run_next(SamplingRunProgress *run, ComputeBackend backend, double samples,
+              MonteCarloSlice *slice);
 
 // Merges a slice's results into the sampling run, and tells whether the slice ended a round. Slices
 // must be absorbed in the order in which they were made.
-bool run_absorb(SamplingRun *run, const MonteCarloSlice *slice, SamplingResultsHeader *tally,
-                bool *ended_round, Error *error);
+bool run_absorb(SamplingRunProgress *run, const MonteCarloSlice *slice,
+                SamplingResultsHeader *tally, bool *ended_round, Error *error);
 
 // The Moments of one column (an output of a replica, or a histogram bin), over all slices that have
 // come back.
-Moments run_column(const SamplingRun *run, size_t column);
+Moments run_column(const SamplingRunProgress *run, size_t column);
 
-static inline uint64_t run_samples(const SamplingRun *run) {
+static inline uint64_t run_samples(const SamplingRunProgress *run) {
     return run->done * run->slice.replicas;
 }

@@ -23,24 +23,24 @@ enum {
 #define GRID_SHARE 0.3
 #define LEARNING_SHARE 0.45
 
-static uint64_t samples_left(const MonteCarloEstimator *estimator) {
+static uint64_t samples_left(const MonteCarloEstimationState *estimator) {
     return estimator->budget.samples - estimator_samples(estimator);
 }
 
 // How many more runs of `size` samples fit before `share` of the sample budget is spent.
-static uint64_t runs_left(const MonteCarloEstimator *estimator, double share, uint64_t size) {
+static uint64_t runs_left(const MonteCarloEstimationState *estimator, double share, uint64_t size) {
     uint64_t limit = (uint64_t)(share * (double)estimator->budget.samples);
     return (limit - MIN(estimator_samples(estimator), limit)) / size;
 }
 
-static bool start_run(MonteCarloEstimator *estimator, MonteCarloStage stage, MonteCarloSlice slice,
-                      uint64_t points, Error *error) {
+static bool start_run(MonteCarloEstimationState *estimator, MonteCarloStage stage,
+                      MonteCarloSlice slice, uint64_t points, Error *error) {
     slice.stream = stage == STAGE_ESTIMATE ? 0 : ++estimator->runs;
     estimator->spent = estimator_samples(estimator);
     if (estimator_best_run(estimator) == &estimator->run) {
         run_release(&estimator->previous);
         estimator->previous = estimator->run;
-        estimator->run = (SamplingRun){0};
+        estimator->run = (SamplingRunProgress){0};
     }
     estimator->stage = stage;
     return run_start(&estimator->run, estimator->formula.program, slice, points, error);
@@ -48,7 +48,8 @@ static bool start_run(MonteCarloEstimator *estimator, MonteCarloStage stage, Mon
 
 // Starts the final run. A Sobol run takes a power of two of points, and as many replicas of them as
 // the remaining samples allow.
-static bool start_estimate(MonteCarloEstimator *estimator, SamplingMethod method, Error *error) {
+static bool start_estimate(MonteCarloEstimationState *estimator, SamplingMethod method,
+                           Error *error) {
     uint64_t points = samples_left(estimator);
     MonteCarloSlice slice = method == METHOD_RARE    ? estimator->search.slice
                             : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
@@ -63,15 +64,15 @@ static bool start_estimate(MonteCarloEstimator *estimator, SamplingMethod method
     return start_run(estimator, STAGE_ESTIMATE, slice, points, error);
 }
 
-static bool start_pilot(MonteCarloEstimator *estimator, MonteCarloStage stage, PilotRun *pilot,
-                        MonteCarloSlice slice, Error *error) {
+static bool start_pilot(MonteCarloEstimationState *estimator, MonteCarloStage stage,
+                        PilotRunSampleRecords *pilot, MonteCarloSlice slice, Error *error) {
     slice.extra = EXTRA_RECORDS;
     slice.later_methods = estimator->method == METHOD_VEGAS ? 1 << METHOD_VEGAS : 0;
     pilot->count = 0;
     return start_run(estimator, stage, slice, pilot->capacity, error);
 }
 
-static uint64_t search_pilots_left(const MonteCarloEstimator *estimator) {
+static uint64_t search_pilots_left(const MonteCarloEstimationState *estimator) {
     const RareEventSearch *search = &estimator->search;
     if (!search->pilot.capacity || estimator->has_dropped[METHOD_RARE] ||
         (estimator->method == METHOD_VEGAS && (search->pilots || !estimator->vegas.pilot.capacity)))
@@ -82,13 +83,13 @@ static uint64_t search_pilots_left(const MonteCarloEstimator *estimator) {
         (uint64_t)(MAX_SEARCH_PILOTS - search->pilots));
 }
 
-static bool start_search(MonteCarloEstimator *estimator, Error *error) {
+static bool start_search(MonteCarloEstimationState *estimator, Error *error) {
     RareEventSearch *search = &estimator->search;
     return search_prepare(search, search_pilots_left(estimator), error) &&
            start_pilot(estimator, STAGE_SEARCH, &search->pilot, search->slice, error);
 }
 
-static bool wants_grid(const MonteCarloEstimator *estimator) {
+static bool wants_grid(const MonteCarloEstimationState *estimator) {
     const VegasLearner *vegas = &estimator->vegas;
     return vegas->pilot.capacity && !vegas->pilot.count && !estimator->has_dropped[METHOD_VEGAS] &&
            estimator->search.pilots &&
@@ -97,7 +98,7 @@ static bool wants_grid(const MonteCarloEstimator *estimator) {
 
 // Starts a VEGAS training iteration. If an output is nearly constant in most samples, the grid
 // adapts to the output's distance from its median, and otherwise to its absolute value.
-static bool start_iteration(MonteCarloEstimator *estimator, uint64_t size, Error *error) {
+static bool start_iteration(MonteCarloEstimationState *estimator, uint64_t size, Error *error) {
     VegasLearner *vegas = &estimator->vegas;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
         const OutputTailStatistics *findings = &estimator->search.findings[output];
@@ -110,7 +111,7 @@ static bool start_iteration(MonteCarloEstimator *estimator, uint64_t size, Error
     return start_run(estimator, STAGE_GRID, slice, size, error);
 }
 
-static bool choose_and_start(MonteCarloEstimator *estimator, Error *error) {
+static bool choose_and_start(MonteCarloEstimationState *estimator, Error *error) {
     RareEventSearch *search = &estimator->search;
     find_blind_spots(&estimator->vegas, search);
     if (estimator->method != METHOD_AUTO)
@@ -128,7 +129,7 @@ static bool choose_and_start(MonteCarloEstimator *estimator, Error *error) {
     return start_estimate(estimator, choice.method, error);
 }
 
-static bool start_next_run(MonteCarloEstimator *estimator, Error *error) {
+static bool start_next_run(MonteCarloEstimationState *estimator, Error *error) {
     VegasLearner *vegas = &estimator->vegas;
     if (search_pilots_left(estimator) && search_wants_pilot(&estimator->search))
         return start_search(estimator, error);
@@ -142,7 +143,7 @@ static bool start_next_run(MonteCarloEstimator *estimator, Error *error) {
     return choose_and_start(estimator, error);
 }
 
-static bool start_trial(MonteCarloEstimator *estimator, Error *error) {
+static bool start_trial(MonteCarloEstimationState *estimator, Error *error) {
     MonteCarloSlice slice = estimator->slice;
     slice.method = METHOD_SOBOL;
     slice.replicas = REPLICAS;
@@ -151,7 +152,7 @@ static bool start_trial(MonteCarloEstimator *estimator, Error *error) {
     return start_run(estimator, STAGE_TRIAL, slice, samples / REPLICAS, error);
 }
 
-bool estimator_start(MonteCarloEstimator *estimator, SharedMemoryLease *lease, Error *error) {
+bool estimator_start(MonteCarloEstimationState *estimator, SharedMemoryLease *lease, Error *error) {
     const FormulaProgram *program = estimator->formula.program;
     SamplingMethod method = estimator->method;
     estimator->slice = (MonteCarloSlice){.seed = estimator->slice.seed,
@@ -175,7 +176,7 @@ bool estimator_start(MonteCarloEstimator *estimator, SharedMemoryLease *lease, E
            (method == METHOD_AUTO ? start_trial : start_next_run)(estimator, error);
 }
 
-void estimator_release(MonteCarloEstimator *estimator) {
+void estimator_release(MonteCarloEstimationState *estimator) {
     formula_release(&estimator->formula);
     search_release(&estimator->search);
     run_release(&estimator->run);
@@ -183,8 +184,8 @@ void estimator_release(MonteCarloEstimator *estimator) {
     json_decref(estimator->history);
 }
 
-static bool advance_estimate(MonteCarloEstimator *estimator, Error *error) {
-    const SamplingRun *run = &estimator->run;
+static bool advance_estimate(MonteCarloEstimationState *estimator, Error *error) {
+    const SamplingRunProgress *run = &estimator->run;
     estimator->met_tolerance = estimator->budget.has_tolerance && meets_tolerance(estimator);
     if (estimator->met_tolerance || run->done == run->points)
         estimator->stage = STAGE_DONE;
@@ -194,8 +195,8 @@ static bool advance_estimate(MonteCarloEstimator *estimator, Error *error) {
     return json_push(estimator->history, history_entry(estimator)) || fail_no_memory(error);
 }
 
-bool estimator_advance(MonteCarloEstimator *estimator, Error *error) {
-    const SamplingRun *run = &estimator->run;
+bool estimator_advance(MonteCarloEstimationState *estimator, Error *error) {
+    const SamplingRunProgress *run = &estimator->run;
     if (estimator->stage == STAGE_ESTIMATE)
         return advance_estimate(estimator, error);
     if (run->done < run->points)
@@ -222,14 +223,14 @@ bool estimator_advance(MonteCarloEstimator *estimator, Error *error) {
     return start_next_run(estimator, error);
 }
 
-static int component_of(const MonteCarloEstimator *estimator, uint64_t sample) {
+static int component_of(const MonteCarloEstimationState *estimator, uint64_t sample) {
     const MonteCarloSlice *slice = &estimator->run.slice;
     return origin_of(search_mixture(&estimator->search), slice->seed,
                      sample_number(slice, sample, 0))
         .component;
 }
 
-bool estimator_can_recover(const MonteCarloEstimator *estimator, uint64_t sample) {
+bool estimator_can_recover(const MonteCarloEstimationState *estimator, uint64_t sample) {
     SamplingMethod method = estimator->run.slice.method;
     uint64_t left = estimator->budget.samples - estimator->spent - sample - 1;
     if (!is_adaptive(method) || (left < 2 && !estimator->previous.done))
@@ -241,14 +242,15 @@ bool estimator_can_recover(const MonteCarloEstimator *estimator, uint64_t sample
            (component != COMPONENT_PLAIN && estimator->method == METHOD_AUTO);
 }
 
-static void drop_method(MonteCarloEstimator *estimator, SamplingMethod method, uint32_t cause) {
+static void drop_method(MonteCarloEstimationState *estimator, SamplingMethod method,
+                        uint32_t cause) {
     if (method == METHOD_RARE && search_may_matter(&estimator->search))
         estimator->steering_failure = cause;
     estimator->has_dropped[method] = true;
     (method == METHOD_RARE ? &estimator->search.pilot : &estimator->vegas.pilot)->count = 0;
 }
 
-bool estimator_recover(MonteCarloEstimator *estimator, uint64_t sample, uint32_t cause,
+bool estimator_recover(MonteCarloEstimationState *estimator, uint64_t sample, uint32_t cause,
                        Error *error) {
     RareEventSearch *search = &estimator->search;
     SamplingMethod method = estimator->run.slice.method;

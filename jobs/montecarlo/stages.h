@@ -13,20 +13,20 @@
 
 #include "jobs/montecarlo/estimator.h"
 
-// Starts the job's first run. The MonteCarloEstimator's fields from `formula` to `slice.seed` must
-// be set. The adaptive samplers' shared memory is taken from the lease.
-bool estimator_start(MonteCarloEstimator *estimator, SharedMemoryLease *lease, Error *error);
-void estimator_release(MonteCarloEstimator *estimator);
+// Starts the job's first run. The MonteCarloEstimationState's fields from `formula` to `slice.seed`
+// must be set. The adaptive samplers' shared memory is taken from the lease.
+bool estimator_start(MonteCarloEstimationState *estimator, SharedMemoryLease *lease, Error *error);
+void estimator_release(MonteCarloEstimationState *estimator);
 
 // Call this whenever the present run ends a round. It may finish the job or start the next run.
-bool estimator_advance(MonteCarloEstimator *estimator, Error *error);
+bool estimator_advance(MonteCarloEstimationState *estimator, Error *error);
 
 // Whether the job can go on although this sample of the present run failed. It may, if importance
 // sampling moved the sample to where plain samples hardly ever go.
-bool estimator_can_recover(const MonteCarloEstimator *estimator, uint64_t sample);
+bool estimator_can_recover(const MonteCarloEstimationState *estimator, uint64_t sample);
 
 // Abandons the present run after a recoverable failure of a sample, and starts a run that moves its
 // samples less far. If too few samples are left for that, the job ends with an earlier run's
 // estimate.
-bool estimator_recover(MonteCarloEstimator *estimator, uint64_t sample, uint32_t cause,
+bool estimator_recover(MonteCarloEstimationState *estimator, uint64_t sample, uint32_t cause,
                        Error *error);

@@ -7,7 +7,7 @@ enum { PATIENCE = 16 };
 // The fewest samples after which the final run may stop. After a search, the run needs as many
 // unsteered samples as a full Sobol trial has, so that it is likely to have met whatever the trial
 // met.
-static uint64_t min_samples(const MonteCarloEstimator *estimator) {
+static uint64_t min_samples(const MonteCarloEstimationState *estimator) {
     const MonteCarloSlice *slice = &estimator->run.slice;
     if (!estimator->search.pilots)
         return 0;
@@ -17,7 +17,7 @@ static uint64_t min_samples(const MonteCarloEstimator *estimator) {
 // An output that has not varied says nothing about its error, and is left out. If outliers put an
 // error in doubt, the run takes more samples, which either confirm the error or show that it was
 // too small.
-bool meets_tolerance(MonteCarloEstimator *estimator) {
+bool meets_tolerance(MonteCarloEstimationState *estimator) {
     bool any_varied = estimator->formula.program->draws == 0, is_in_doubt = false;
     for (uint32_t output = 0; output < estimator->slice.outputs; output++) {
         Estimate estimate = estimator_output(estimator, output);

@@ -4,4 +4,4 @@
 #include "jobs/montecarlo/estimator.h"
 
 // Whether the job may stop now. Call this at the end of each round of the final run.
-bool meets_tolerance(MonteCarloEstimator *estimator);
+bool meets_tolerance(MonteCarloEstimationState *estimator);

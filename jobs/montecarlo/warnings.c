@@ -31,14 +31,14 @@ static bool warn(json_t *warnings, const char *code, json_t *detail, const char 
 }
 
 // A warning suggests `method=auto` only if the request named a method other than `auto` or `rare`.
-static const char *advice_on_method(const MonteCarloEstimator *estimator) {
+static const char *advice_on_method(const MonteCarloEstimationState *estimator) {
     SamplingMethod method = estimator->method;
     return method == METHOD_AUTO || method == METHOD_RARE
                ? "Take more samples."
                : "Take more samples, or try method=auto, which steers towards rare events.";
 }
 
-static bool warn_of(const MonteCarloEstimator *estimator, uint32_t output, const char *code,
+static bool warn_of(const MonteCarloEstimationState *estimator, uint32_t output, const char *code,
                     const char *text, const char *advice, json_t *warnings) {
     json_t *names = estimator->formula.names;
     return warn(warnings, code, json_sprintf("%s %s", text, advice),
@@ -48,7 +48,7 @@ static bool warn_of(const MonteCarloEstimator *estimator, uint32_t output, const
 
 // Adds the warnings about one output. A bounded output cannot have a heavy tail, so a power-law
 // tail in its samples comes from the importance weights, and is reported as few effective samples.
-static bool warn_of_output(const MonteCarloEstimator *estimator, uint32_t output,
+static bool warn_of_output(const MonteCarloEstimationState *estimator, uint32_t output,
                            json_t *warnings) {
     static const OutputTailStatistics nothing;
     const RareEventSearch *search = &estimator->search;
@@ -126,10 +126,11 @@ static bool has_died_out(const FormulaProgram *program, const SampleGroupMaxima 
 // Whether to warn that no sample had this outcome of a comparison. There is no need if the search
 // met the outcome, since the standard error then allows for it, or showed it to be far too
 // unlikely.
-static bool is_unseen(const MonteCarloEstimator *estimator, int comparison, bool above) {
-    const SamplingRun *run = estimator_best_run(estimator);
+static bool is_unseen(const MonteCarloEstimationState *estimator, int comparison, bool above) {
+    const SamplingRunProgress *run = estimator_best_run(estimator);
     const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
-    const RareOutcome *target = target_once(&estimator->search.targets, comparison, above);
+    const RareEventSearchTarget *target =
+        target_once(&estimator->search.targets, comparison, above);
     if (target &&
         (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
         return false;
@@ -141,7 +142,7 @@ static bool is_unseen(const MonteCarloEstimator *estimator, int comparison, bool
 
 // The formula's first line after line `after` that has a comparison with an unseen outcome, or
 // INT_MAX.
-static int next_unseen_line(const MonteCarloEstimator *estimator, int after) {
+static int next_unseen_line(const MonteCarloEstimationState *estimator, int after) {
     const FormulaProgram *program = estimator->formula.program;
     int first = INT_MAX;
     for (int i = 0; i < program->comparison_count; i++) {
@@ -153,7 +154,7 @@ static int next_unseen_line(const MonteCarloEstimator *estimator, int after) {
     return first;
 }
 
-static bool warn_of_branches(const MonteCarloEstimator *estimator, json_t *warnings) {
+static bool warn_of_branches(const MonteCarloEstimationState *estimator, json_t *warnings) {
     for (int line = 0; (line = next_unseen_line(estimator, line)) < INT_MAX;) {
         json_t *detail =
             json_sprintf("A comparison or a count on line %d went the same way in every sample, "
@@ -167,7 +168,8 @@ static bool warn_of_branches(const MonteCarloEstimator *estimator, json_t *warni
 
 // Whether the part of a rare outcome that the search has lost could move some output by half of its
 // standard error, if the output took its most extreme value there.
-static bool loss_may_matter(const MonteCarloEstimator *estimator, const RareOutcome *target) {
+static bool loss_may_matter(const MonteCarloEstimationState *estimator,
+                            const RareEventSearchTarget *target) {
     for (uint32_t output = 0; target->lost_probability > 0 && output < estimator->slice.outputs;
          output++)
         if (target->lost_probability * estimator->search.findings[output].largest >
@@ -176,11 +178,11 @@ static bool loss_may_matter(const MonteCarloEstimator *estimator, const RareOutc
     return false;
 }
 
-static bool warn_of_lost_windows(const MonteCarloEstimator *estimator, json_t *warnings) {
+static bool warn_of_lost_windows(const MonteCarloEstimationState *estimator, json_t *warnings) {
     const RareEventSearch *search = &estimator->search;
     bool is_steered = is_adaptive(estimator_best_run(estimator)->slice.method);
     for (int i = 0; i < search->targets.once_count; i++) {
-        const RareOutcome *target = &search->targets.items[i];
+        const RareEventSearchTarget *target = &search->targets.items[i];
         const char *cause = is_steered ? search_why_windows_lost(search, target) : NULL;
         if (!cause && loss_may_matter(estimator, target))
             cause = "Plain samples come near it more often than the part that was found explains. "
@@ -206,7 +208,7 @@ static bool warn_of_steering(uint32_t cause, json_t *warnings) {
                 json_integer(FAILURE_LINE(cause)));
 }
 
-json_t *estimator_warnings(const MonteCarloEstimator *estimator) {
+json_t *estimator_warnings(const MonteCarloEstimationState *estimator) {
     json_auto_t *warnings = json_array();
     bool is_whole =
         warn_of_branches(estimator, warnings) && warn_of_lost_windows(estimator, warnings) &&

@@ -19,11 +19,11 @@ typedef struct {
     const void *context;
     // Returns the kernel's source in memory from malloc, or NULL.
     char *(*generate)(const void *context, int variant);
-} KernelSourceGenerator;
+} KernelSourceCallback;
 
 // Finds the recipe's kernel in the cache, or starts to compile it. The kernel cannot be evicted
 // until kernel_release.
-CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGenerator recipe,
+CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceCallback recipe,
                              Error *error);
 void kernel_release(CachedKernel *kernel);
 

@@ -11,8 +11,8 @@ enum { BLOCK = 256, MAX_PRIVATE_WORDS = 1 << 16, MIN_ITEMS_PER_THREAD = 1 << 15 
 INLINED void add_item(const CountOperands *count, CountPassKind kind, size_t position, size_t bin,
                       int64_t *restrict table) {
     int word_count = count_words_per_bin(kind);
-    BinWords words = item_words(count, kind, position, bin,
-                                count_has_weights(kind) ? count->weights[position] : 0);
+    BincountContribution words = item_words(count, kind, position, bin,
+                                            count_has_weights(kind) ? count->weights[position] : 0);
     for (int word = 0; word < word_count; word++) {
         int64_t *total = &table[bin * word_count + word];
         *total = combine_words(kind, *total, words.word[word]);
@@ -70,7 +70,7 @@ static void add_through_private_table(const CountOperands *count, IndexRange ite
 }
 
 static void fill_table(const CountOperands *count, const GraphOpInvocation *call) {
-    const CountPass *pass = &count->pass;
+    const BincountPassAttributes *pass = &count->pass;
     size_t words = pass->bin_count * count_words_per_bin(pass->kind);
     if (call->slice == 0)
         memset(count->target, count_empty_byte(pass->kind), words * sizeof(int64_t));

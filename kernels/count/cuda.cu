@@ -11,7 +11,7 @@ constexpr size_t MIN_BLOCK_ITEMS = 1 << 12, MAX_BLOCK_ITEMS = 1 << 16, BLOCKS_TO
 // A block's cache of bins. Shared memory has fast atomic operations only on 32 bits. So a digit is
 // held as two halves, and a position as its distance from the block's first item.
 template <CountPassKind KIND>
-struct BinCache {
+struct BincountThreadBlockCache {
     static constexpr int WORDS = KIND == COUNT_PASS_DIGITS ? 2 : 1;
     static constexpr unsigned SLOTS = 4096 / WORDS;
     unsigned tags[SLOTS]; // 0 for a free slot, or else 1 + bin / SLOTS
@@ -19,8 +19,9 @@ struct BinCache {
 };
 
 template <CountPassKind KIND>
-static __device__ void add_to_table(const CountOperands &count, size_t bin, BinWords words) {
-    constexpr int WORDS = BinCache<KIND>::WORDS;
+static __device__ void add_to_table(const CountOperands &count, size_t bin,
+                                    BincountContribution words) {
+    constexpr int WORDS = BincountThreadBlockCache<KIND>::WORDS;
     UNROLLED
     for (int word = 0; word < WORDS; word++) {
         long long *total = (long long *)count.target + bin * WORDS + word;
@@ -33,8 +34,9 @@ static __device__ void add_to_table(const CountOperands &count, size_t bin, BinW
 
 // The cache holds each word less `base`.
 template <CountPassKind KIND>
-static __device__ void add_to_cache(const CountOperands &count, BinCache<KIND> &cache, int64_t base,
-                                    size_t bin, BinWords words) {
+static __device__ void add_to_cache(const CountOperands &count,
+                                    BincountThreadBlockCache<KIND> &cache, int64_t base, size_t bin,
+                                    BincountContribution words) {
     unsigned slot = bin % cache.SLOTS, tag = bin / cache.SLOTS + 1;
     if (count.pass.bin_count > cache.SLOTS) {
         unsigned owner = atomicCAS(&cache.tags[slot], 0, tag);
@@ -57,10 +59,11 @@ static __device__ void add_to_cache(const CountOperands &count, BinCache<KIND> &
 }
 
 template <CountPassKind KIND>
-static __device__ void flush_cache(const CountOperands &count, const BinCache<KIND> &cache,
-                                   int64_t base, unsigned slots) {
+static __device__ void flush_cache(const CountOperands &count,
+                                   const BincountThreadBlockCache<KIND> &cache, int64_t base,
+                                   unsigned slots) {
     for (unsigned slot = threadIdx.x; slot < slots; slot += THREADS) {
-        BinWords words = {};
+        BincountContribution words = {};
         UNROLLED
         for (int word = 0; word < cache.WORDS; word++) {
             uint64_t high = KIND == COUNT_PASS_DIGITS ? cache.high[word][slot] : 0;
@@ -76,10 +79,10 @@ static __device__ void flush_cache(const CountOperands &count, const BinCache<KI
 
 // A thread's share of the block's items, which is every THREADS-th from `first` on.
 template <CountPassKind KIND>
-static __device__ void add_items(const CountOperands &count, BinCache<KIND> &cache, int64_t base,
-                                 size_t first, size_t end) {
+static __device__ void add_items(const CountOperands &count, BincountThreadBlockCache<KIND> &cache,
+                                 int64_t base, size_t first, size_t end) {
     size_t run_bin = SIZE_MAX;
-    BinWords run = {};
+    BincountContribution run = {};
     for (; first < end; first += ITEMS * THREADS) {
         uint64_t bins[ITEMS];
         double weights[ITEMS];
@@ -99,7 +102,8 @@ static __device__ void add_items(const CountOperands &count, BinCache<KIND> &cac
         for (int i = 0; i < ITEMS; i++) {
             if (bins[i] >= count.pass.bin_count)
                 continue;
-            BinWords words = item_words(&count, KIND, first + i * THREADS, bins[i], weights[i]);
+            BincountContribution words =
+                item_words(&count, KIND, first + i * THREADS, bins[i], weights[i]);
             if (bins[i] == run_bin)
                 words = {{combine_words(KIND, run.word[0], words.word[0]),
                           combine_words(KIND, run.word[1], words.word[1])}};
@@ -116,7 +120,7 @@ static __device__ void add_items(const CountOperands &count, BinCache<KIND> &cac
 template <CountPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
     count_items(const __grid_constant__ CountOperands count, IndexRange share, size_t block_items) {
-    __shared__ BinCache<KIND> cache;
+    __shared__ BincountThreadBlockCache<KIND> cache;
     unsigned slots = MIN(count.pass.bin_count, (size_t)cache.SLOTS);
     for (unsigned slot = threadIdx.x; slot < slots; slot += THREADS) {
         cache.tags[slot] = cache.low[0][slot] = 0;

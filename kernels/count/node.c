@@ -8,7 +8,7 @@
 static const double work_per_slice[BACKEND_COUNT] = {
     [BACKEND_CUDA] = 0x1p28, [BACKEND_CPU] = 0x1p23};
 
-static void add_pass(GraphBuilder *builder, CountPass pass, CountPassKind kind,
+static void add_pass(GraphBuilder *builder, BincountPassAttributes pass, CountPassKind kind,
                      const Tensor inputs[COUNT_INPUTS], Tensor target) {
     pass.kind = kind;
     GraphNodeSpec spec = {OP_ID_count, inputs, &target, COUNT_INPUTS, 1, &pass, sizeof pass};
@@ -21,9 +21,9 @@ static void add_pass(GraphBuilder *builder, CountPass pass, CountPassKind kind,
 void count_add_node(GraphBuilder *builder, BinStatistic statistic, Tensor bins, Tensor weights,
                     Tensor target) {
     assert(dtype_kind(bins.dtype) != 'f' && tensor_is_dense(&bins) && tensor_is_dense(&target));
-    CountPass pass = {.bin_dtype = bins.dtype,
-                      .item_count = shape_count(&bins.shape),
-                      .bin_count = shape_count(&target.shape)};
+    BincountPassAttributes pass = {.bin_dtype = bins.dtype,
+                                   .item_count = shape_count(&bins.shape),
+                                   .bin_count = shape_count(&target.shape)};
     if (statistic != BIN_SUM_OF_WEIGHTS) {
         assert(target.dtype == DTYPE_INT64);
         add_pass(builder, pass, statistic == BIN_COUNT ? COUNT_PASS_ITEMS : COUNT_PASS_POSITIONS,

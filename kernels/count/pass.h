@@ -24,7 +24,7 @@ typedef struct {
     Dtype bin_dtype;
     size_t item_count, bin_count;
     int digit_bits;
-} CountPass;
+} BincountPassAttributes;
 
 enum { COUNT_BINS, COUNT_WEIGHTS, COUNT_EXPONENTS, COUNT_DIGITS, COUNT_INPUTS };
 
@@ -34,7 +34,7 @@ enum { NON_FINITE_EXPONENT = 2047 };
 
 // A pass of the count op, with the addresses of its tensors. Those that are absent are NULL.
 typedef struct {
-    CountPass pass;
+    BincountPassAttributes pass;
     const void *bins;
     const double *weights;
     const int64_t *exponents, *digits;
@@ -42,7 +42,7 @@ typedef struct {
 } CountOperands;
 
 static inline CountOperands count_operands(const GraphOpInvocation *call) {
-    CountOperands operands = {*(const CountPass *)node_attributes(call->node),
+    CountOperands operands = {*(const BincountPassAttributes *)node_attributes(call->node),
                               call_input(call, COUNT_BINS),
                               (const double *)call_input(call, COUNT_WEIGHTS),
                               (const int64_t *)call_input(call, COUNT_EXPONENTS),
@@ -86,7 +86,7 @@ static inline int count_empty_byte(CountPassKind kind) {
 // What an item contributes to its bin, or what several items do together.
 typedef struct {
     int64_t word[2];
-} BinWords;
+} BincountContribution;
 
 PORTABLE int64_t combine_words(CountPassKind kind, int64_t a, int64_t b) {
     return count_takes_maxima(kind) ? MAX(a, b) : a + b;
@@ -106,14 +106,14 @@ PORTABLE double times_power_of_two(double value, int64_t exponent) {
 }
 
 // The base-2 logarithm of the unit of a bin's high digit, given the bin's greatest biased exponent.
-PORTABLE int64_t high_digit_scale(const CountPass *pass, int64_t exponent) {
+PORTABLE int64_t high_digit_scale(const BincountPassAttributes *pass, int64_t exponent) {
     return exponent - 1022 - pass->digit_bits;
 }
 
 // What the item at `position` contributes to its bin. `weight` is ignored by a pass that has none.
-PORTABLE BinWords item_words(const CountOperands *count, CountPassKind kind, size_t position,
-                             size_t bin, double weight) {
-    BinWords words = {{kind == COUNT_PASS_POSITIONS ? (int64_t)position : 1, 0}};
+PORTABLE BincountContribution item_words(const CountOperands *count, CountPassKind kind,
+                                         size_t position, size_t bin, double weight) {
+    BincountContribution words = {{kind == COUNT_PASS_POSITIONS ? (int64_t)position : 1, 0}};
     if (kind == COUNT_PASS_EXPONENTS) {
         uint64_t bits;
         memcpy(&bits, &weight, sizeof bits);

@@ -20,11 +20,11 @@ static void for_each_item(const GraphOpInvocation *call, size_t count, Visit vis
 
 template <typename Real>
 static void run_on_segments(const GraphOpInvocation *call, const FftStepWithBuffers<Real> &run) {
-    RowSegments segments = segments_of(run.step, SEGMENT_LENGTH);
+    FftRowSegmentation segments = segments_of(run.step, SEGMENT_LENGTH);
     if (run.step.kind == FFT_PAD && call->slice == 0)
         memset(run.census, 0, run.census_bytes());
     for_each_item(call, segments.count, [&](size_t segment) {
-        ThreadRowShare share = share_of_segment(segments, segment, 0, 1);
+        GpuThreadRangeInRow share = share_of_segment(segments, segment, 0, 1);
         if (run.step.kind == FFT_MULTIPLY)
             multiply_row(run, share);
         else if (run.step.is_for_kernel)
@@ -38,7 +38,7 @@ template <typename Real>
 static void repair(const GraphOpInvocation *call, const FftStepWithBuffers<Real> &run) {
     bool is_spread = spreads_infinities(run);
     if (run.step.kind == FFT_MARK) {
-        MarkedRunLayout runs = marked_runs_of(run.step);
+        FftNonFiniteMarkingLayout runs = marked_runs_of(run.step);
         for_each_item(call, runs.count, [&](size_t item) { mark_run(run, runs, is_spread, item); });
     } else if (is_spread) {
         for_each_item(call, run.step.batch * spread_items_per_block(run.step), [&](size_t item) {
@@ -63,7 +63,7 @@ static bool run_step(const GraphOpInvocation *call) {
 
 // The length is checked here and not while planning, when the job's back end may still be open.
 static bool check_lengths(const FftStep *step, Error *error) {
-    for (const FftAxis &axis : step->axes) {
+    for (const FftConvolutionAxisLengths &axis : step->axes) {
         if (axis.padded > MAX_CPU_TRANSFORM_LENGTH) {
             error_set(
                 error, ERROR_TOO_LARGE,

@@ -12,14 +12,15 @@ constexpr size_t MAX_REPAIR_BLOCKS = 512;
 constexpr unsigned SPREAD_WARPS = 16;
 
 // The segments that one launch works on, and how many threads (2^lane_bits) share each.
-struct SegmentLaunchLayout {
-    RowSegments segments;
+struct FftRowSegmentLaunchLayout {
+    FftRowSegmentation segments;
     IndexRange range;
     int lane_bits;
 };
 
 // Finds the calling thread's share of a row. Returns false if the thread has none.
-static __device__ bool find_share(const SegmentLaunchLayout &layout, ThreadRowShare *share) {
+static __device__ bool find_share(const FftRowSegmentLaunchLayout &layout,
+                                  GpuThreadRangeInRow *share) {
     size_t thread = (size_t)blockIdx.x * THREADS + threadIdx.x;
     size_t segment = layout.range.first + (thread >> layout.lane_bits);
     int lanes = 1 << layout.lane_bits;
@@ -29,16 +30,18 @@ static __device__ bool find_share(const SegmentLaunchLayout &layout, ThreadRowSh
 
 template <typename Real, bool IS_KERNEL>
 __global__ void __launch_bounds__(THREADS)
-    fft_pad(const __grid_constant__ FftStepWithBuffers<Real> run, SegmentLaunchLayout layout) {
-    ThreadRowShare share;
+    fft_pad(const __grid_constant__ FftStepWithBuffers<Real> run,
+            FftRowSegmentLaunchLayout layout) {
+    GpuThreadRangeInRow share;
     if (find_share(layout, &share))
         pad_row<IS_KERNEL>(run, share);
 }
 
 template <typename Real>
 __global__ void __launch_bounds__(THREADS)
-    fft_multiply(const __grid_constant__ FftStepWithBuffers<Real> run, SegmentLaunchLayout layout) {
-    ThreadRowShare share;
+    fft_multiply(const __grid_constant__ FftStepWithBuffers<Real> run,
+                 FftRowSegmentLaunchLayout layout) {
+    GpuThreadRangeInRow share;
     if (find_share(layout, &share))
         multiply_row(run, share);
 }
@@ -48,7 +51,7 @@ __global__ void __launch_bounds__(THREADS)
     fft_mark(const __grid_constant__ FftStepWithBuffers<Real> run, IndexRange range) {
     if (!needs_repair(run))
         return;
-    MarkedRunLayout runs = marked_runs_of(run.step);
+    FftNonFiniteMarkingLayout runs = marked_runs_of(run.step);
     bool is_spread = spreads_infinities(run);
     for (size_t item = range.first + blockIdx.x * THREADS + threadIdx.x; item < range.end;
          item += gridDim.x * THREADS)
@@ -85,8 +88,8 @@ static bool launch_on_segments(KernelLaunchContext *launch, const FftStepWithBuf
     if (is_pad && launch->call.slice == 0 &&
         !CUDA_OK(cudaMemsetAsync(run.census, 0, run.census_bytes(), stream), error))
         return false;
-    RowSegments segments = segments_of(run.step, SEGMENT_LENGTH);
-    SegmentLaunchLayout layout = {segments, share_of_slice(launch, segments.count), 0};
+    FftRowSegmentation segments = segments_of(run.step, SEGMENT_LENGTH);
+    FftRowSegmentLaunchLayout layout = {segments, share_of_slice(launch, segments.count), 0};
     while (1 << layout.lane_bits < WARP && (size_t)4 << layout.lane_bits < segments.length)
         layout.lane_bits++;
     size_t blocks = divide_up((layout.range.end - layout.range.first) << layout.lane_bits, THREADS);

@@ -14,20 +14,20 @@ static const struct {
     [BACKEND_CPU] = {2e9, 20, 150},
 };
 
-FftAxis convolution_axis(ConvolutionMode mode, size_t inputs, size_t taps) {
+FftConvolutionAxisLengths convolution_axis(ConvolutionMode mode, size_t inputs, size_t taps) {
     int64_t n = (int64_t)inputs, k = (int64_t)taps;
     switch (mode) {
-    case CONVOLUTION_FULL: return (FftAxis){n, k, n + k - 1, 0};
-    case CONVOLUTION_SAME: return (FftAxis){n, k, n, (k - 1) / 2};
-    default: return (FftAxis){n, k, n - k + 1, k - 1};
+    case CONVOLUTION_FULL: return (FftConvolutionAxisLengths){n, k, n + k - 1, 0};
+    case CONVOLUTION_SAME: return (FftConvolutionAxisLengths){n, k, n, (k - 1) / 2};
+    default: return (FftConvolutionAxisLengths){n, k, n - k + 1, k - 1};
     }
 }
 
-static bool is_convolved(const FftConvolution *convolution, int axis) {
+static bool is_convolved(const FftConvolutionShapes *convolution, int axis) {
     return axis >= convolution->input.rank - convolution->axes;
 }
 
-Shape fft_result_shape(const FftConvolution *convolution) {
+Shape fft_result_shape(const FftConvolutionShapes *convolution) {
     Shape shape = convolution->input;
     for (int i = 0; i < shape.rank; i++) {
         size_t inputs = shape.axes[i], taps = convolution->kernel.axes[i];
@@ -38,12 +38,13 @@ Shape fft_result_shape(const FftConvolution *convolution) {
     return shape;
 }
 
-size_t fft_choose_padding(FftConvolution *convolution) {
+size_t fft_choose_padding(FftConvolutionShapes *convolution) {
     size_t tried = 0;
     int first = convolution->input.rank - convolution->axes;
     for (int i = 0; i < convolution->axes; i++) {
-        FftAxis axis = convolution_axis(convolution->mode, convolution->input.axes[first + i],
-                                        convolution->kernel.axes[first + i]);
+        FftConvolutionAxisLengths axis =
+            convolution_axis(convolution->mode, convolution->input.axes[first + i],
+                             convolution->kernel.axes[first + i]);
         // The transforms give a circular convolution, whose end may wrap onto unwanted outputs.
         int64_t least = MAX(axis.inputs + axis.taps - 1 - axis.start, axis.taps);
         convolution->padded[i] = fft_padded_size((size_t)least, i == convolution->axes - 1, &tried);
@@ -52,13 +53,13 @@ size_t fft_choose_padding(FftConvolution *convolution) {
 }
 
 // Returns the shape without its convolved axes.
-static Shape batch_shape(const FftConvolution *convolution, Shape shape) {
+static Shape batch_shape(const FftConvolutionShapes *convolution, Shape shape) {
     shape.rank -= convolution->axes;
     return shape;
 }
 
 // Returns what all the steps of a convolution share, apart from the layouts of the operands.
-static FftStep step_of(const FftConvolution *convolution) {
+static FftStep step_of(const FftConvolutionShapes *convolution) {
     Shape batch = batch_shape(convolution, fft_result_shape(convolution));
     Shape kernel_batch = batch_shape(convolution, convolution->kernel);
     FftStep step = {.dtype = convolution->dtype,
@@ -70,10 +71,10 @@ static FftStep step_of(const FftConvolution *convolution) {
     assert(step.first_axis >= 0 && step.first_axis <= LAST_FFT_AXIS);
     int next = 0;
     while (next < step.first_axis)
-        step.axes[next++] = (FftAxis){1, 1, 1, 0, 1};
+        step.axes[next++] = (FftConvolutionAxisLengths){1, 1, 1, 0, 1};
     for (int i = batch.rank; i < convolution->input.rank; i++) {
-        FftAxis axis = convolution_axis(convolution->mode, convolution->input.axes[i],
-                                        convolution->kernel.axes[i]);
+        FftConvolutionAxisLengths axis = convolution_axis(
+            convolution->mode, convolution->input.axes[i], convolution->kernel.axes[i]);
         axis.padded = (int64_t)convolution->padded[i - batch.rank];
         step.axes[next++] = axis;
     }
@@ -81,7 +82,8 @@ static FftStep step_of(const FftConvolution *convolution) {
 }
 
 // Returns the layout of an operand, which is repeated to fill the shape `batch`.
-static FftOperandLayout layout_of(const FftConvolution *convolution, Tensor operand, Shape batch) {
+static FftOperandLayout layout_of(const FftConvolutionShapes *convolution, Tensor operand,
+                                  Shape batch) {
     assert(operand.dtype == convolution->dtype);
     FftOperandLayout layout = {0};
     int next = MAX_FFT_AXES - convolution->axes;
@@ -109,12 +111,12 @@ static size_t spectrum_length(const FftStep *step, size_t blocks, size_t censuse
                     size_multiply(censuses, sizeof(FftValueCensus) / dtype_size(step->dtype)));
 }
 
-size_t fft_spectrum_length(const FftConvolution *convolution) {
+size_t fft_spectrum_length(const FftConvolutionShapes *convolution) {
     FftStep step = step_of(convolution);
     return spectrum_length(&step, step.kernel_batch, size_add(step.kernel_batch, 1));
 }
 
-Shape fft_padded_shape(const FftConvolution *convolution) {
+Shape fft_padded_shape(const FftConvolutionShapes *convolution) {
     FftStep step = step_of(convolution);
     Shape shape = step.kernel_blocks.shape;
     for (int i = step.first_axis; i < MAX_FFT_AXES; i++)
@@ -163,7 +165,7 @@ static void add_step(GraphBuilder *builder, FftStep step, FftStepKind kind,
     builder_add_node(builder, &spec);
 }
 
-void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolution *convolution,
+void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolutionShapes *convolution,
                              Tensor kernel, Tensor spectrum) {
     FftStep step = step_of(convolution);
     step.is_for_kernel = true;
@@ -176,8 +178,8 @@ void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolution *convol
     add_step(builder, step, FFT_FORWARD, tensors);
 }
 
-void fft_add_convolution(GraphBuilder *builder, const FftConvolution *convolution, Tensor input,
-                         Tensor kernel, Tensor spectrum, Tensor padded) {
+void fft_add_convolution(GraphBuilder *builder, const FftConvolutionShapes *convolution,
+                         Tensor input, Tensor kernel, Tensor spectrum, Tensor padded) {
     FftStep step = step_of(convolution);
     step.input = layout_of(convolution, input, step.kernel_blocks.shape);
     step.kernel = layout_of(convolution, kernel, step.kernel_blocks.shape);

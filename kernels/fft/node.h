@@ -19,29 +19,29 @@ typedef struct {
     int axes; // how many axes are convolved: 1 to MAX_FFT_AXES
     ConvolutionMode mode;
     size_t padded[MAX_FFT_AXES]; // the transforms' length along each convolved axis
-} FftConvolution;
+} FftConvolutionShapes;
 
 // Sets `padded`, which the functions that give padded sizes or add nodes need. Returns how many
 // lengths the search tried, as a measure of its time.
-size_t fft_choose_padding(FftConvolution *convolution);
+size_t fft_choose_padding(FftConvolutionShapes *convolution);
 
 // Returns the lengths along one convolved axis, apart from `padded`.
-FftAxis convolution_axis(ConvolutionMode mode, size_t inputs, size_t taps);
+FftConvolutionAxisLengths convolution_axis(ConvolutionMode mode, size_t inputs, size_t taps);
 
-Shape fft_result_shape(const FftConvolution *convolution);
+Shape fft_result_shape(const FftConvolutionShapes *convolution);
 
 // The length of the vector, of the convolution's type, that holds the kernel's spectrum.
-size_t fft_spectrum_length(const FftConvolution *convolution);
+size_t fft_spectrum_length(const FftConvolutionShapes *convolution);
 
 // Adds the transform of the kernel, which may be any view. It does not depend on the input's
 // values, so it can stand before a loop. `spectrum` is a whole buffer.
-void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolution *convolution,
+void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolutionShapes *convolution,
                              Tensor kernel, Tensor spectrum);
 
 // The shape of the padded result. The result itself is the start of every axis.
-Shape fft_padded_shape(const FftConvolution *convolution);
+Shape fft_padded_shape(const FftConvolutionShapes *convolution);
 
 // Adds the convolution of `input`, which may be any view, with the kernel whose spectrum is given.
 // It writes the padded result into `padded`, a whole buffer.
-void fft_add_convolution(GraphBuilder *builder, const FftConvolution *convolution, Tensor input,
-                         Tensor kernel, Tensor spectrum, Tensor padded);
+void fft_add_convolution(GraphBuilder *builder, const FftConvolutionShapes *convolution,
+                         Tensor input, Tensor kernel, Tensor spectrum, Tensor padded);

@@ -48,13 +48,13 @@ struct FftStepWithBuffers {
 };
 
 // Rows of equal length, each cut into `per_row` segments.
-struct RowSegments {
+struct FftRowSegmentation {
     size_t length, per_row, segment_length, count;
 };
 
 // Cuts the rows of FFT_PAD or FFT_MULTIPLY into segments of at most `max_length` values, a multiple
 // of 32. For the product, a whole block is one row.
-static inline RowSegments segments_of(const FftStep &step, size_t max_length) {
+static inline FftRowSegmentation segments_of(const FftStep &step, size_t max_length) {
     bool is_pad = step.kind == FFT_PAD;
     size_t length = is_pad ? (size_t)step.axes[LAST_FFT_AXIS].padded : fft_block_frequencies(&step);
     size_t per_row = divide_up(length, max_length);
@@ -63,13 +63,13 @@ static inline RowSegments segments_of(const FftStep &step, size_t max_length) {
 }
 
 // The values that one thread takes from a row: first, first + lanes and so on, below `end`.
-struct ThreadRowShare {
+struct GpuThreadRangeInRow {
     size_t row;
     int64_t first, end, lanes;
 };
 
-PORTABLE ThreadRowShare share_of_segment(const RowSegments &segments, size_t segment, int lane,
-                                         int lanes) {
+PORTABLE GpuThreadRangeInRow share_of_segment(const FftRowSegmentation &segments, size_t segment,
+                                              int lane, int lanes) {
     size_t row = segment / segments.per_row;
     size_t first = (segment - row * segments.per_row) * segments.segment_length;
     return {row, (int64_t)first + lane,
@@ -87,7 +87,7 @@ PORTABLE unsigned class_of(Real value) {
 
 // Maps a position along an axis of the padded buffer to the operand's index there, or to -1.
 template <bool IS_KERNEL>
-PORTABLE int64_t unpadded(const FftAxis &axis, int64_t position) {
+PORTABLE int64_t unpadded(const FftConvolutionAxisLengths &axis, int64_t position) {
     if (!IS_KERNEL)
         return position < axis.inputs ? position : -1;
     position += axis.start - (position + axis.start >= axis.padded ? axis.padded : 0);
@@ -111,9 +111,9 @@ PORTABLE void add_to_census(FftValueCensus *total, FftValueCensus own) {
 
 // Writes a thread's share of a row of the padded buffer, and adds that share to the census.
 template <bool IS_KERNEL, typename Real>
-PORTABLE void pad_row(const FftStepWithBuffers<Real> &run, ThreadRowShare share) {
+PORTABLE void pad_row(const FftStepWithBuffers<Real> &run, GpuThreadRangeInRow share) {
     const FftStep &step = run.step;
-    const FftAxis axis = step.axes[LAST_FFT_AXIS];
+    const FftConvolutionAxisLengths axis = step.axes[LAST_FFT_AXIS];
     size_t plane = share.row / step.axes[1].padded, block = plane / step.axes[0].padded;
     int64_t z = unpadded<IS_KERNEL>(step.axes[0], plane - block * step.axes[0].padded);
     int64_t y = unpadded<IS_KERNEL>(step.axes[1], share.row - plane * step.axes[1].padded);
@@ -149,7 +149,7 @@ PORTABLE void pad_row(const FftStepWithBuffers<Real> &run, ThreadRowShare share)
 
 // Multiplies a thread's share of a block of the input's spectrum by the kernel's spectrum.
 template <typename Real>
-PORTABLE void multiply_row(const FftStepWithBuffers<Real> &run, ThreadRowShare share) {
+PORTABLE void multiply_row(const FftStepWithBuffers<Real> &run, GpuThreadRangeInRow share) {
     constexpr int AT_ONCE = LOADED_AT_ONCE / 2;
     size_t length = fft_block_frequencies(&run.step);
     ComplexValue<Real> *values = run.spectrum + share.row * length;

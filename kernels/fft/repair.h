@@ -19,8 +19,8 @@ constexpr double MAX_SPREAD_PRODUCTS = 1 << 24;
 
 constexpr int64_t MIN_MARKED_RUN = 32;
 
-// The product of one of FftAxis's lengths over the axes from `first` up to, but not including,
-// `end`.
+// The product of one of FftConvolutionAxisLengths's lengths over the axes from `first` up to, but
+// not including, `end`.
 #define AXES_PRODUCT(step, length, first, end)                                                     \
     ((size_t)((first) <= 0 && 0 < (end) ? (step).axes[0].length : 1) *                             \
      (size_t)((first) <= 1 && 1 < (end) ? (step).axes[1].length : 1) *                             \
@@ -68,13 +68,13 @@ PORTABLE void settle_output(const FftValueCensus *kernel, bool is_spread, unsign
 
 // FFT_MARK sees its source as (outer, axis, inner), and cuts each line along the axis into runs of
 // outputs. A run is at least as long as the kernel, so no value is read more than twice.
-struct MarkedRunLayout {
+struct FftNonFiniteMarkingLayout {
     size_t inner, per_line, count;
     int64_t length;
 };
 
-PORTABLE MarkedRunLayout marked_runs_of(const FftStep &step) {
-    const FftAxis &axis = step.axes[step.marked_axis];
+PORTABLE FftNonFiniteMarkingLayout marked_runs_of(const FftStep &step) {
+    const FftConvolutionAxisLengths &axis = step.axes[step.marked_axis];
     int64_t length = axis.taps > MIN_MARKED_RUN ? axis.taps : MIN_MARKED_RUN;
     size_t outer = step.batch * AXES_PRODUCT(step, inputs, 0, step.marked_axis);
     size_t inner = AXES_PRODUCT(step, outputs, step.marked_axis + 1, MAX_FFT_AXES);
@@ -90,26 +90,26 @@ PORTABLE uint8_t *marks_of(const FftStepWithBuffers<Real> &run, int axis) {
 }
 
 // A position within one block of an operand or of the result.
-struct BlockPosition {
+struct FftBlockCoordinates {
     int64_t at[MAX_FFT_AXES];
 };
 
-PORTABLE BlockPosition position_of(size_t index, int64_t height, int64_t width) {
+PORTABLE FftBlockCoordinates position_of(size_t index, int64_t height, int64_t width) {
     int64_t row = (int64_t)index / width;
     return {{row / height, row % height, (int64_t)index % width}};
 }
 
 template <typename Real>
 PORTABLE const Real *value_at(const Real *values, const FftOperandLayout &layout, size_t block,
-                              BlockPosition position) {
+                              FftBlockCoordinates position) {
     return values + tensor_position(&layout.batch, block) + position.at[0] * layout.strides[0] +
            position.at[1] * layout.strides[1] + position.at[2] * layout.strides[2];
 }
 
 template <typename Real>
 PORTABLE Real *output_at(const FftStepWithBuffers<Real> &run, size_t block,
-                         BlockPosition position) {
-    const FftAxis *axes = run.step.axes;
+                         FftBlockCoordinates position) {
+    const FftConvolutionAxisLengths *axes = run.step.axes;
     return run.padded + block * fft_block_reals(&run.step) +
            (position.at[0] * axes[1].padded + position.at[1]) * axes[2].padded + position.at[2];
 }
@@ -117,18 +117,18 @@ PORTABLE Real *output_at(const FftStepWithBuffers<Real> &run, size_t block,
 // Returns the first value of a row of the input. The rows of all blocks are counted together.
 template <typename Real>
 PORTABLE const Real *input_row(const FftStepWithBuffers<Real> &run, size_t row) {
-    BlockPosition found = position_of(row, run.step.axes[0].inputs, run.step.axes[1].inputs);
+    FftBlockCoordinates found = position_of(row, run.step.axes[0].inputs, run.step.axes[1].inputs);
     return value_at(run.input, run.step.input, found.at[0], {{found.at[1], found.at[2], 0}});
 }
 
 // Finds the classes that are not finite in the windows of one run. The step for the last axis reads
 // the input, and the step for the first axis writes the result.
 template <typename Real>
-PORTABLE void mark_run(const FftStepWithBuffers<Real> &run, const MarkedRunLayout &runs,
+PORTABLE void mark_run(const FftStepWithBuffers<Real> &run, const FftNonFiniteMarkingLayout &runs,
                        bool is_spread, size_t index) {
     const FftStep &step = run.step;
     const int marked = step.marked_axis;
-    const FftAxis axis = step.axes[marked];
+    const FftConvolutionAxisLengths axis = step.axes[marked];
     size_t inner = index % runs.inner, outer = index / runs.inner / runs.per_line;
     int64_t first = (int64_t)(index / runs.inner % runs.per_line) * runs.length;
     const Real *row = marked == LAST_FFT_AXIS ? input_row(run, outer) : nullptr;
@@ -193,7 +193,7 @@ template <typename Real>
 struct FftOperandValue {
     size_t block;
     bool is_of_kernel;
-    BlockPosition position;
+    FftBlockCoordinates position;
     Real value;
 };
 
@@ -202,10 +202,10 @@ PORTABLE FftOperandValue<Real> spread_item(const FftStepWithBuffers<Real> &run, 
     const FftStep &step = run.step;
     size_t block = item / spread_items_per_block(step), index = item % spread_items_per_block(step);
     if (index < BLOCK_SIZE(step, inputs)) {
-        BlockPosition position = position_of(index, step.axes[1].inputs, step.axes[2].inputs);
+        FftBlockCoordinates position = position_of(index, step.axes[1].inputs, step.axes[2].inputs);
         return {block, false, position, *value_at(run.input, step.input, block, position)};
     }
-    BlockPosition tap =
+    FftBlockCoordinates tap =
         position_of(index - BLOCK_SIZE(step, inputs), step.axes[1].taps, step.axes[2].taps);
     return {block, true, tap, *value_at(run.kernel, step.kernel, block, tap)};
 }
@@ -214,9 +214,9 @@ PORTABLE FftOperandValue<Real> spread_item(const FftStepWithBuffers<Real> &run, 
 template <typename Real>
 PORTABLE void spread_from_input(const FftStepWithBuffers<Real> &run,
                                 const FftOperandValue<Real> &infinity, int lane, int lanes) {
-    const FftAxis *axes = run.step.axes;
+    const FftConvolutionAxisLengths *axes = run.step.axes;
     for (size_t index = lane; index < BLOCK_SIZE(run.step, taps); index += lanes) {
-        BlockPosition tap = position_of(index, axes[1].taps, axes[2].taps), output;
+        FftBlockCoordinates tap = position_of(index, axes[1].taps, axes[2].taps), output;
         bool exists = true;
         UNROLLED
         for (int i = 0; i < MAX_FFT_AXES; i++) {
@@ -233,9 +233,9 @@ PORTABLE void spread_from_input(const FftStepWithBuffers<Real> &run,
 template <typename Real>
 PORTABLE void spread_from_kernel(const FftStepWithBuffers<Real> &run,
                                  const FftOperandValue<Real> &infinity, int lane, int lanes) {
-    const FftAxis *axes = run.step.axes;
+    const FftConvolutionAxisLengths *axes = run.step.axes;
     for (size_t index = lane; index < BLOCK_SIZE(run.step, outputs); index += lanes) {
-        BlockPosition output = position_of(index, axes[1].outputs, axes[2].outputs), input;
+        FftBlockCoordinates output = position_of(index, axes[1].outputs, axes[2].outputs), input;
         bool exists = true;
         UNROLLED
         for (int i = 0; i < MAX_FFT_AXES; i++) {

@@ -29,7 +29,7 @@ enum { FFT_PADDED, FFT_SPECTRUM, FFT_WORK_AREA, FFT_OUTPUTS };
 // The lengths along one convolved axis. Output i sums input[i + start - j] * kernel[j] over j.
 typedef struct {
     int64_t inputs, taps, outputs, start, padded;
-} FftAxis;
+} FftConvolutionAxisLengths;
 
 // Where the values of a convolution's operand lie, relative to its first value.
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
     bool is_for_kernel;
     int first_axis;  // the axes before this index are not used, and have length 1
     int marked_axis; // the axis along which FFT_MARK works
-    FftAxis axes[MAX_FFT_AXES];
+    FftConvolutionAxisLengths axes[MAX_FFT_AXES];
     size_t batch, kernel_batch; // how many blocks the padded buffer and the kernel's spectrum hold
     FftOperandLayout input, kernel;
     Tensor kernel_blocks; // maps a block of the batch to its block of the kernel's spectrum

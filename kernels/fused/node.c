@@ -25,7 +25,7 @@ static int copy_instruction(const FusedNodeSpec *spec, int index, FusedInstructi
     *copy = spec->instructions[index];
     int arity = copy->opcode == FUSED_LOAD || copy->opcode == FUSED_CAST, cost = 1;
     if (copy->opcode == FUSED_APPLY) {
-        FusedOperation operation =
+        ElementwiseOpSourceAndCost operation =
             fused_operation(copy->function, operand_dtype(spec->instructions, copy));
         assert(operation.expression);
         arity = operation.arity;
@@ -50,8 +50,9 @@ static void add_planned_node(GraphBuilder *builder, const FusedNodeSpec *spec) {
         plan->item_cost += copy_instruction(spec, i, &storage.instructions[i]);
     plan_axes(spec, plan, (FusedStrides *)fused_strides(plan));
 
-    CpuTiling on_cpu = cpu_tiling(plan);
-    CudaLayout on_cuda = cuda_layout(&(FusedOperands){plan, spec->inputs, &spec->target});
+    CpuFusedTiling on_cpu = cpu_tiling(plan);
+    FusedKernelThreadLayout on_cuda =
+        cuda_layout(&(FusedPlanWithTensors){plan, spec->inputs, &spec->target});
     size_t partial_bytes = MAX(cpu_partial_bytes(&on_cpu), cuda_partial_bytes(plan, &on_cuda));
     Tensor outputs[] = {[FUSED_TARGET] = spec->target, [FUSED_PARTIALS] = {0}};
     if (partial_bytes)

@@ -8,9 +8,9 @@ typedef struct {
     int arity;
     int cost;               // in additions
     const char *expression; // NULL if the function does not take the type
-} FusedOperation;
+} ElementwiseOpSourceAndCost;
 
-FusedOperation fused_operation(MathFunction function, Dtype operands);
+ElementwiseOpSourceAndCost fused_operation(MathFunction function, Dtype operands);
 
 // The type of the operands of a FUSED_APPLY instruction, apart from the condition of FN_SELECT.
 static inline Dtype operand_dtype(const FusedInstruction *program,

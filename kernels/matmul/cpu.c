@@ -109,7 +109,7 @@ static bool multiply(void *context, const MatmulProblem *product, GemmCall gemm,
     return true;
 }
 
-static bool fill_result(void *context, const MatmulProblem *product, MatmulScaleAndAddStep fill,
+static bool fill_result(void *context, const MatmulProblem *product, MatmulScaledAddendFill fill,
                         Error *error) {
     (void)error;
     const GraphOpInvocation *call = context;
@@ -131,6 +131,6 @@ static bool fill_result(void *context, const MatmulProblem *product, MatmulScale
 }
 
 bool matmul_on_cpu(const GraphOpInvocation *call, Error *error) {
-    return product_run(call, (MatmulBackend){BACKEND_CPU, multiply, fill_result, (void *)call},
-                       error);
+    return product_run(
+        call, (MatmulBackendCallbacks){BACKEND_CPU, multiply, fill_result, (void *)call}, error);
 }

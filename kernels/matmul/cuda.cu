@@ -10,7 +10,7 @@ constexpr int THREADS = 256;
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     matmul_blend(T *result, const T *c, const __grid_constant__ Tensor c_view,
-                 MatmulScaleAndAddStep fill) {
+                 MatmulScaledAddendFill fill) {
     using Real = std::conditional_t<sizeof(T) == 2, float, T>;
     size_t index = fill.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
     if (index >= fill.end)
@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename T>
-static void launch_fill(const KernelLaunchContext *launch, MatmulScaleAndAddStep fill) {
+static void launch_fill(const KernelLaunchContext *launch, MatmulScaledAddendFill fill) {
     const GraphOpInvocation *call = &launch->call;
     matmul_blend<<<divide_up(fill.end - fill.first, THREADS), THREADS, 0, launch->gpu->stream>>>(
         (T *)call_output(call, 0), (const T *)call_input(call, MATMUL_C),
@@ -30,13 +30,13 @@ static void launch_fill(const KernelLaunchContext *launch, MatmulScaleAndAddStep
 
 static const struct {
     cudaDataType type;
-    void (*fill)(const KernelLaunchContext *, MatmulScaleAndAddStep);
+    void (*fill)(const KernelLaunchContext *, MatmulScaledAddendFill);
 } from_float16_on[] = {{CUDA_R_16F, launch_fill<half>},
                        {CUDA_R_16BF, launch_fill<nv_bfloat16>},
                        {CUDA_R_32F, launch_fill<float>},
                        {CUDA_R_64F, launch_fill<double>}};
 
-static bool fill_result(void *launch, const MatmulProblem *product, MatmulScaleAndAddStep fill,
+static bool fill_result(void *launch, const MatmulProblem *product, MatmulScaledAddendFill fill,
                         Error *error) {
     from_float16_on[product->dtype - DTYPE_FLOAT16].fill((KernelLaunchContext *)launch, fill);
     return check_launch((KernelLaunchContext *)launch, "matmul_blend", error);

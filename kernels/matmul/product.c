@@ -175,8 +175,8 @@ GemmCall product_largest_gemm(const MatmulProblem *product, ComputeBackend backe
     return join_columns(gemm);
 }
 
-static bool multiply_slice(const GraphOpInvocation *call, MatmulBackend runner, size_t slice,
-                           double alpha, double beta, Error *error) {
+static bool multiply_slice(const GraphOpInvocation *call, MatmulBackendCallbacks runner,
+                           size_t slice, double alpha, double beta, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     MatmulTiling tiling = tiling_of(product, runner.backend);
     size_t part = slice % tiling.parts;
@@ -194,8 +194,8 @@ static bool multiply_slice(const GraphOpInvocation *call, MatmulBackend runner, 
     return true;
 }
 
-static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_t slice,
-                       MatmulScaleAndAddStep fill, Error *error) {
+static bool fill_slice(const MatmulProblem *product, MatmulBackendCallbacks runner, size_t slice,
+                       MatmulScaledAddendFill fill, Error *error) {
     size_t count = values_filled_at_once(runner.backend);
     fill.first = slice * count;
     fill.end = MIN(fill.first + count, product->result_count);
@@ -206,20 +206,20 @@ static bool fill_slice(const MatmulProblem *product, MatmulBackend runner, size_
 // BLAS adds to the result in place, so the result is first filled with c. If alpha is 0, the
 // product is instead computed first, only to find its NaNs; with 16-bit floats it is scaled down so
 // that it cannot overflow.
-bool product_run(const GraphOpInvocation *call, MatmulBackend runner, Error *error) {
+bool product_run(const GraphOpInvocation *call, MatmulBackendCallbacks runner, Error *error) {
     const MatmulProblem *product = node_attributes(call->node);
     size_t slice = call->slice, products = multiplying_slices(product, runner.backend);
     if (!product->result_count || !product->k)
-        return fill_slice(product, runner, slice, (MatmulScaleAndAddStep){product->beta}, error);
+        return fill_slice(product, runner, slice, (MatmulScaledAddendFill){product->beta}, error);
     if (has_no_alpha(product))
         return (slice >= products ||
                 multiply_slice(call, runner, slice, dtype_size(product->dtype) == 2 ? 0x1p-100 : 1,
                                0, error)) &&
                (slice + 1 < products ||
                 fill_slice(product, runner, slice + 1 - products,
-                           (MatmulScaleAndAddStep){product->beta, true}, error));
+                           (MatmulScaledAddendFill){product->beta, true}, error));
     size_t before = product_slices(product, runner.backend) - products;
-    return fill_slice(product, runner, slice, (MatmulScaleAndAddStep){1}, error) &&
+    return fill_slice(product, runner, slice, (MatmulScaledAddendFill){1}, error) &&
            (slice < before ||
             multiply_slice(call, runner, slice - before, product->alpha, product->beta, error));
 }

@@ -52,16 +52,16 @@ typedef struct {
     double c_scale;
     bool keeps_nan;
     size_t first, end;
-} MatmulScaleAndAddStep;
+} MatmulScaledAddendFill;
 
 // The callbacks with which the CPU or the GPU runs a matrix product.
 typedef struct {
     ComputeBackend backend;
     bool (*multiply)(void *context, const MatmulProblem *product, GemmCall gemm, Error *error);
-    bool (*fill)(void *context, const MatmulProblem *product, MatmulScaleAndAddStep fill,
+    bool (*fill)(void *context, const MatmulProblem *product, MatmulScaledAddendFill fill,
                  Error *error);
     void *context;
-} MatmulBackend;
+} MatmulBackendCallbacks;
 
 // Describes the largest BLAS call that the product will make, with NULL addresses.
 GemmCall product_largest_gemm(const MatmulProblem *product, ComputeBackend backend);
@@ -73,7 +73,7 @@ void gemm_advance(GemmCall *gemm, Dtype dtype);
 double product_cost(const MatmulProblem *product, ComputeBackend backend);
 
 // Runs one slice of a matmul node.
-bool product_run(const GraphOpInvocation *call, MatmulBackend runner, Error *error);
+bool product_run(const GraphOpInvocation *call, MatmulBackendCallbacks runner, Error *error);
 
 #ifdef __cplusplus
 }

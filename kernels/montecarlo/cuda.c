@@ -22,7 +22,7 @@ static CachedKernel *acquire_kernel(const KernelLaunchContext *launch, SamplingM
     const uint64_t *job = &launch->call.bound->task->job; // a job has only one program
     StringView key = {(const char *)job, sizeof *job};
     return kernel_acquire(
-        launch, (KernelSourceGenerator){KERNEL_NAME, (int)method, key, program, generate_source},
+        launch, (KernelSourceCallback){KERNEL_NAME, (int)method, key, program, generate_source},
         error);
 }
 

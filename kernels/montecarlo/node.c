@@ -4,7 +4,7 @@
 
 // Every buffer is added even if it is empty, so that all Monte Carlo graphs have the same size.
 void montecarlo_add_node(GraphBuilder *builder, const MonteCarloSlice *slice,
-                         MonteCarloBuffers memory) {
+                         MonteCarloHostBuffers memory) {
     const FormulaProgram *program = memory.program;
     size_t table_bytes = (size_t)program->table_size * sizeof(double);
     size_t records_bytes = memory.records ? slice->points * record_bytes(slice) : 0;

@@ -21,9 +21,9 @@ typedef struct {
     const void *proposal; // the VEGAS grid or the proposal mixture of an adaptive sampling method
     size_t proposal_bytes;
     void *records; // room for a record of each of this slice's samples, under EXTRA_RECORDS
-} MonteCarloBuffers;
+} MonteCarloHostBuffers;
 
 // Adds a Monte Carlo node and its buffers to a graph. The caller has sized the slice, so the node
 // is never cut further.
 void montecarlo_add_node(GraphBuilder *builder, const MonteCarloSlice *slice,
-                         MonteCarloBuffers memory);
+                         MonteCarloHostBuffers memory);

@@ -7,10 +7,10 @@
 enum { BATCH_LENGTH = 2 * LANES, MIN_VALUES_FOR_THREADS = 1 << 13, POISSON_CHUNK = 1024 };
 
 // Fills the BATCH_LENGTH values from `start` of a block on, or as many as the block still has.
-VECTORIZED static void fill_batch(RandomArrayKind kind, Dtype dtype, RandomBlock block,
+VECTORIZED static void fill_batch(RandomArrayKind kind, Dtype dtype, RandomArrayChunk block,
                                   size_t start, void *target) {
     static const uint32_t draws[LANES];
-    RandomSource source = {.seed = block.key, .first_sample = start / 2, .stride = 1};
+    CpuRandomDrawCallbacks source = {.seed = block.key, .first_sample = start / 2, .stride = 1};
     SimdPhiloxBits bits;
     philox_batch(&source, draws, 0, &bits);
     for (size_t word = 0; word < 4 && start < block.length; word += 2, start += LANES) {
@@ -32,13 +32,13 @@ VECTORIZED static void fill_batch(RandomArrayKind kind, Dtype dtype, RandomBlock
     }
 }
 
-static void fill_floats(RandomArrayKind kind, Dtype dtype, RandomBlock block, void *target) {
+static void fill_floats(RandomArrayKind kind, Dtype dtype, RandomArrayChunk block, void *target) {
 #pragma omp parallel for if (block.length > MIN_VALUES_FOR_THREADS)
     for (size_t start = 0; start < block.length; start += BATCH_LENGTH)
         fill_batch(kind, dtype, block, start, target);
 }
 
-static void fill_poisson(RandomBlock block, const double *means, int64_t *target) {
+static void fill_poisson(RandomArrayChunk block, const double *means, int64_t *target) {
 #pragma omp parallel for schedule(dynamic, POISSON_CHUNK) if (block.length > POISSON_CHUNK)
     for (size_t i = 0; i < block.length; i++)
         target[block.first + i] = random_poisson(block.key, i, means[block.first + i]);
@@ -46,11 +46,11 @@ static void fill_poisson(RandomBlock block, const double *means, int64_t *target
 
 bool random_on_cpu(const GraphOpInvocation *call, Error *error) {
     (void)error;
-    const RandomArray *array = node_attributes(call->node);
+    const RandomNodeAttributes *array = node_attributes(call->node);
     void *target = call_output(call, RANDOM_TARGET);
     IndexRange blocks = range_of_slice(call, divide_up(array->count, RANDOM_BLOCK_LENGTH));
     for (size_t number = blocks.first; number < blocks.end; number++) {
-        RandomBlock block = random_block(call, number);
+        RandomArrayChunk block = random_block(call, number);
         if (array->kind == RANDOM_POISSON)
             fill_poisson(block, call_input(call, 0), target);
         else

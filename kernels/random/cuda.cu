@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 __global__ void __launch_bounds__(THREADS)
-    random_draw_poisson(RandomBlock block, const double *means, int64_t *target) {
+    random_draw_poisson(RandomArrayChunk block, const double *means, int64_t *target) {
     size_t i = (size_t)blockIdx.x * THREADS + threadIdx.x;
     if (i < block.length)
         target[block.first + i] = random_poisson(block.key, i, means[block.first + i]);
@@ -49,9 +49,10 @@ static bool generate(bool is_uniform, double *values, size_t count, Error *error
 }
 
 template <typename Real>
-static bool fill_floats(KernelLaunchContext *launch, RandomBlock block, Error *error) {
+static bool fill_floats(KernelLaunchContext *launch, RandomArrayChunk block, Error *error) {
     const GraphOpInvocation *call = &launch->call;
-    bool is_uniform = ((const RandomArray *)node_attributes(call->node))->kind == RANDOM_UNIFORM;
+    bool is_uniform =
+        ((const RandomNodeAttributes *)node_attributes(call->node))->kind == RANDOM_UNIFORM;
     Real *staged = (Real *)call_output(call, RANDOM_STAGING);
     launch->kernel = "curand";
     if (!start_stream(launch->gpu, block.key, error) ||
@@ -62,7 +63,7 @@ static bool fill_floats(KernelLaunchContext *launch, RandomBlock block, Error *e
     return check_launch(launch, "random_copy_staged", error);
 }
 
-static bool fill_poisson(KernelLaunchContext *launch, RandomBlock block, Error *error) {
+static bool fill_poisson(KernelLaunchContext *launch, RandomArrayChunk block, Error *error) {
     random_draw_poisson<<<divide_up(block.length, THREADS), THREADS, 0, launch->gpu->stream>>>(
         block, (const double *)call_input(&launch->call, 0),
         (int64_t *)call_output(&launch->call, RANDOM_TARGET));
@@ -71,7 +72,7 @@ static bool fill_poisson(KernelLaunchContext *launch, RandomBlock block, Error *
 
 static bool launch_random(KernelLaunchContext *launch, Error *error) {
     const GraphOpInvocation *call = &launch->call;
-    const RandomArray *array = (const RandomArray *)node_attributes(call->node);
+    const RandomNodeAttributes *array = (const RandomNodeAttributes *)node_attributes(call->node);
     Dtype dtype = node_outputs(call->node)[RANDOM_TARGET].dtype;
     auto fill = array->kind == RANDOM_POISSON ? fill_poisson
                 : dtype == DTYPE_FLOAT32      ? fill_floats<float>

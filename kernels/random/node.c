@@ -11,7 +11,8 @@ static const double values_per_slice[BACKEND_COUNT] = {
 enum { POISSON_COST = 8 };
 
 void random_add_node(GraphBuilder *builder, const RandomNodeSpec *spec) {
-    RandomArray array = {spec->kind, spec->call, spec->seed, shape_count(&spec->target.shape)};
+    RandomNodeAttributes array = {spec->kind, spec->call, spec->seed,
+                                  shape_count(&spec->target.shape)};
     Tensor outputs[RANDOM_OUTPUTS] = {spec->target};
     Dtype dtype = spec->target.dtype;
     assert(tensor_is_dense(&spec->target));

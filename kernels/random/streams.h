@@ -19,7 +19,7 @@ typedef struct {
     uint32_t call;
     uint64_t seed;
     size_t count;
-} RandomArray;
+} RandomNodeAttributes;
 
 // RANDOM_STAGING is where cuRAND writes a block. The CPU does not use it.
 enum { RANDOM_TARGET, RANDOM_STAGING, RANDOM_OUTPUTS };
@@ -28,14 +28,14 @@ enum { RANDOM_TARGET, RANDOM_STAGING, RANDOM_OUTPUTS };
 typedef struct {
     uint64_t key;
     size_t first, length;
-} RandomBlock;
+} RandomArrayChunk;
 
-static inline RandomBlock random_block(const GraphOpInvocation *call, size_t number) {
-    const RandomArray *array = (const RandomArray *)node_attributes(call->node);
+static inline RandomArrayChunk random_block(const GraphOpInvocation *call, size_t number) {
+    const RandomNodeAttributes *array = (const RandomNodeAttributes *)node_attributes(call->node);
     PhiloxBits bits = philox(array->seed, call->iteration, array->call, (uint32_t)number);
     size_t first = number * RANDOM_BLOCK_LENGTH;
-    RandomBlock block = {(uint64_t)bits.word[0] << 32 | bits.word[1], first,
-                         MIN(array->count - first, (size_t)RANDOM_BLOCK_LENGTH)};
+    RandomArrayChunk block = {(uint64_t)bits.word[0] << 32 | bits.word[1], first,
+                              MIN(array->count - first, (size_t)RANDOM_BLOCK_LENGTH)};
     return block;
 }
 

@@ -35,7 +35,7 @@ static Dtype key_dtype(const SortKeyFormat *format) {
                                                                                            ->bytes];
 }
 
-static double pass_cost(const SortPass *pass, ComputeBackend backend) {
+static double pass_cost(const SortNodeAttributes *pass, ComputeBackend backend) {
     double lines = (double)pass->lines;
     double cost =
         lines * (double)values_read_per_line(pass) / values_per_slice[pass->kind][backend];
@@ -49,9 +49,9 @@ static double pass_cost(const SortPass *pass, ComputeBackend backend) {
     return fmin(cost, lines);
 }
 
-static size_t scratch_bytes(const SortPass *pass) {
+static size_t scratch_bytes(const SortNodeAttributes *pass) {
     if (pass->kind == SORT_PASS_SELECT && values_read_per_line(pass) >= MIN_SHARED_SELECTION_LENGTH)
-        return MIN(pass->lines, MAX_SHARED_SELECTION_LINES) * sizeof(SharedRadixSelection);
+        return MIN(pass->lines, MAX_SHARED_SELECTION_LINES) * sizeof(MultiBlockRadixSelection);
     if (pass->kind != SORT_PASS_ORDER || pass->length <= MAX_SHORT_LINE)
         return 0;
     // CUB's own storage follows the four arrays. Only a GPU can tell its size, which is 1 KiB for
@@ -60,7 +60,7 @@ static size_t scratch_bytes(const SortPass *pass) {
     return size_add(size_multiply(radix_array_bytes(pass), 4), for_cub);
 }
 
-static void add_pass(GraphBuilder *builder, SortPass pass, Tensor source, Tensor origins,
+static void add_pass(GraphBuilder *builder, SortNodeAttributes pass, Tensor source, Tensor origins,
                      Tensor values, Tensor indices) {
     Tensor inputs[SORT_INPUTS] = {source, origins}, outputs[SORT_OUTPUTS] = {values, indices};
     size_t bytes = scratch_bytes(&pass);
@@ -75,7 +75,8 @@ static void add_pass(GraphBuilder *builder, SortPass pass, Tensor source, Tensor
 
 // If the wanted ranks are near an end of the line, adds the passes that find the groups which hold
 // them, sets up `selection` to read only those groups, and returns the groups' numbers.
-static Tensor add_group_passes(GraphBuilder *builder, SortPass *selection, Tensor source) {
+static Tensor add_group_passes(GraphBuilder *builder, SortNodeAttributes *selection,
+                               Tensor source) {
     size_t from_start = selection->first + selection->count;
     size_t from_end = selection->length - selection->first, kept = MIN(from_start, from_end);
     // This length of a group gives the two selections about equal work.
@@ -87,15 +88,16 @@ static Tensor add_group_passes(GraphBuilder *builder, SortPass *selection, Tenso
     selection->group_shift = __builtin_ctzll(length);
     selection->is_from_end = from_end < from_start;
 
-    SortPass finding = *selection;
+    SortNodeAttributes finding = *selection;
     finding.kind = SORT_PASS_GROUP_EXTREMES;
     size_t lines = selection->lines, groups = groups_per_line(selection);
     Tensor extremes =
         builder_add_temporary(builder, key_dtype(&finding.format), (Shape){2, {lines, groups}});
     add_pass(builder, finding, source, (Tensor){0}, extremes, (Tensor){0});
 
-    SortPass keeping = {SORT_PASS_SELECT, key_format(extremes.dtype, false),          lines,
-                        groups,           selection->is_from_end ? groups - kept : 0, kept};
+    SortNodeAttributes keeping = {
+        SORT_PASS_SELECT, key_format(extremes.dtype, false),          lines,
+        groups,           selection->is_from_end ? groups - kept : 0, kept};
     Tensor numbers = builder_add_temporary(builder, DTYPE_INT64, (Shape){2, {lines, kept}});
     add_pass(builder, keeping, extremes, (Tensor){0}, (Tensor){0}, numbers);
     selection->kept_groups = kept;
@@ -109,11 +111,11 @@ void sort_add_node(GraphBuilder *builder, const SortNodeSpec *spec) {
     size_t length = source.shape.axes[source.shape.rank - 1], count = spec->count;
     assert(count <= length && spec->first <= length - count);
     size_t lines = count ? shape_count(&source.shape) / length : 0;
-    SortPass pass = {SORT_PASS_ORDER, key_format(source.dtype, spec->is_negated),
-                     lines,           lines ? length : 0,
-                     spec->first,     count};
+    SortNodeAttributes pass = {SORT_PASS_ORDER, key_format(source.dtype, spec->is_negated),
+                               lines,           lines ? length : 0,
+                               spec->first,     count};
     if (pass.length > MAX_SHORT_LINE && count <= length / MIN_LINE_PER_SELECTED) {
-        SortPass selection = pass;
+        SortNodeAttributes selection = pass;
         selection.kind = SORT_PASS_SELECT;
         Tensor groups = add_group_passes(builder, &selection, source);
         Shape shape = {2, {lines, count}};

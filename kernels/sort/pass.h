@@ -41,14 +41,14 @@ typedef struct {
     bool is_from_end;    // the groups' extremes are maxima, not minima
     size_t kept_groups;  // how many groups of a line a selection reads, or 0 for the whole line
     size_t batch_lines;  // how many lines the scratch memory of a radix sort holds
-} SortPass;
+} SortNodeAttributes;
 
 enum { SORT_SOURCE, SORT_ORIGINS, SORT_INPUTS };
 enum { SORT_VALUES, SORT_INDICES, SORT_SCRATCH, SORT_OUTPUTS };
 
 // A pass of a sort, with the addresses of its tensors. Those that are absent are NULL.
 typedef struct {
-    SortPass pass;
+    SortNodeAttributes pass;
     const void *source;
     // The `indices` of the selection before this pass. For a selection they are the numbers of the
     // groups to read, and for an ordering the position that each source value first had.
@@ -59,24 +59,26 @@ typedef struct {
 } SortOperands;
 
 static inline SortOperands sort_operands(const GraphOpInvocation *call) {
-    SortOperands operands = {
-        *(const SortPass *)node_attributes(call->node),  call_input(call, SORT_SOURCE),
-        (const int64_t *)call_input(call, SORT_ORIGINS), call_output(call, SORT_VALUES),
-        (int64_t *)call_output(call, SORT_INDICES),      call_output(call, SORT_SCRATCH)};
+    SortOperands operands = {*(const SortNodeAttributes *)node_attributes(call->node),
+                             call_input(call, SORT_SOURCE),
+                             (const int64_t *)call_input(call, SORT_ORIGINS),
+                             call_output(call, SORT_VALUES),
+                             (int64_t *)call_output(call, SORT_INDICES),
+                             call_output(call, SORT_SCRATCH)};
     return operands;
 }
 
-PORTABLE size_t groups_per_line(const SortPass *pass) {
+PORTABLE size_t groups_per_line(const SortNodeAttributes *pass) {
     return ((pass->length - 1) >> pass->group_shift) + 1;
 }
 
 // The length of a group, which is short if the group is the last of its line.
-PORTABLE size_t group_length(const SortPass *pass, size_t group) {
+PORTABLE size_t group_length(const SortNodeAttributes *pass, size_t group) {
     return MIN((size_t)1 << pass->group_shift, pass->length - (group << pass->group_shift));
 }
 
 // How many values of each line the pass reads, at most.
-static inline size_t values_read_per_line(const SortPass *pass) {
+static inline size_t values_read_per_line(const SortNodeAttributes *pass) {
     return pass->kept_groups ? pass->kept_groups << pass->group_shift : pass->length;
 }
 
@@ -89,7 +91,7 @@ typedef struct {
 } SelectionCandidates;
 
 PORTABLE SelectionCandidates selection_candidates(const SortOperands *sort, size_t line) {
-    const SortPass *pass = &sort->pass;
+    const SortNodeAttributes *pass = &sort->pass;
     SelectionCandidates candidates = {(const char *)sort->source +
                                           line * pass->length * pass->format.bytes,
                                       NULL, line, pass->length, pass->first};
@@ -104,8 +106,8 @@ PORTABLE SelectionCandidates selection_candidates(const SortOperands *sort, size
 }
 
 // The position in its line of candidate number `index`.
-PORTABLE size_t candidate_position(const SortPass *pass, const SelectionCandidates *candidates,
-                                   size_t index) {
+PORTABLE size_t candidate_position(const SortNodeAttributes *pass,
+                                   const SelectionCandidates *candidates, size_t index) {
     if (!candidates->groups)
         return index;
     size_t group = (size_t)candidates->groups[index >> pass->group_shift];
@@ -116,8 +118,8 @@ PORTABLE size_t candidate_position(const SortPass *pass, const SelectionCandidat
 // writes the candidate to the selection's outputs if it is wanted.
 PORTABLE void select_candidate(const SortOperands *sort, const SelectionCandidates *candidates,
                                const RadixSelection *search, size_t index, uint64_t key,
-                               BoundaryTally *tally) {
-    BoundaryTally own = search_tally(search, key);
+                               RadixSelectKeyCounts *tally) {
+    RadixSelectKeyCounts own = search_tally(search, key);
     if (!(own.low | own.between | own.high))
         return;
     size_t slot = search_selected(search, *tally);
@@ -136,7 +138,7 @@ PORTABLE void select_candidate(const SortOperands *sort, const SelectionCandidat
 // Writes the value at `position` of a line to an ordering pass's outputs, if its rank is wanted.
 PORTABLE void write_rank(const SortOperands *sort, size_t line, size_t rank, size_t position,
                          uint64_t key) {
-    const SortPass *pass = &sort->pass;
+    const SortNodeAttributes *pass = &sort->pass;
     if (rank - pass->first >= pass->count)
         return;
     size_t from = line * pass->length + position, to = line * pass->count + rank - pass->first;
@@ -151,18 +153,18 @@ PORTABLE void write_rank(const SortOperands *sort, size_t line, size_t rank, siz
 }
 
 // Whether a radix sort holds each key and each position in 64 bits, rather than 32.
-static inline bool radix_is_wide(const SortPass *pass) {
+static inline bool radix_is_wide(const SortNodeAttributes *pass) {
     return pass->format.bytes == 8 || pass->length > UINT32_MAX;
 }
 
 // The size of each of the four arrays at the start of a radix sort's scratch memory, which have a
 // key or a position for each value of a batch of lines.
-static inline size_t radix_array_bytes(const SortPass *pass) {
+static inline size_t radix_array_bytes(const SortNodeAttributes *pass) {
     return round_up(size_multiply(pass->batch_lines * pass->length, radix_is_wide(pass) ? 8 : 4),
                     256);
 }
 
 // The steps of the CPU's radix sort of a line: reading, one for each byte of a key, and writing.
-static inline size_t radix_cpu_steps(const SortPass *pass) {
+static inline size_t radix_cpu_steps(const SortNodeAttributes *pass) {
     return (size_t)pass->format.bytes + 2;
 }

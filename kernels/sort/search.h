@@ -31,14 +31,14 @@ typedef struct {
 // that have the high boundary's prefix. If the prefixes are equal, such keys count as `low`.
 typedef struct {
     uint64_t low, between, high;
-} BoundaryTally;
+} RadixSelectKeyCounts;
 
 // The GPU memory in which several blocks of threads share the radix selection of one line.
 typedef struct {
     RadixSelection search;
     unsigned long long histograms[2 * SEARCH_BINS];
-    BoundaryTally tallies[MAX_SEARCH_CHUNKS]; // one for each block's chunk of the line
-} SharedRadixSelection;
+    RadixSelectKeyCounts tallies[MAX_SEARCH_CHUNKS]; // one for each block's chunk of the line
+} MultiBlockRadixSelection;
 
 PORTABLE RadixSelection search_start(int key_bytes, int digit_bits, size_t first, size_t count) {
     RadixSelection search = {
@@ -80,20 +80,20 @@ PORTABLE void search_advance(RadixSelection *search, const BoundaryBin bins[2]) 
 }
 
 // The tally of a single key.
-PORTABLE BoundaryTally search_tally(const RadixSelection *search, uint64_t key) {
+PORTABLE RadixSelectKeyCounts search_tally(const RadixSelection *search, uint64_t key) {
     uint64_t prefix = key & search->known_mask, low = search->prefix[0], high = search->prefix[1];
-    BoundaryTally tally = {prefix == low, (uint64_t)((prefix > low) & (prefix < high)),
-                           (uint64_t)((prefix > low) & (prefix == high))};
+    RadixSelectKeyCounts tally = {prefix == low, (uint64_t)((prefix > low) & (prefix < high)),
+                                  (uint64_t)((prefix > low) & (prefix == high))};
     return tally;
 }
 
-PORTABLE BoundaryTally tally_add(BoundaryTally a, BoundaryTally b) {
-    BoundaryTally sum = {a.low + b.low, a.between + b.between, a.high + b.high};
+PORTABLE RadixSelectKeyCounts tally_add(RadixSelectKeyCounts a, RadixSelectKeyCounts b) {
+    RadixSelectKeyCounts sum = {a.low + b.low, a.between + b.between, a.high + b.high};
     return sum;
 }
 
 // How many keys a finished search selects from the start of a line, given the tally of that start.
-PORTABLE uint64_t search_selected(const RadixSelection *search, BoundaryTally tally) {
+PORTABLE uint64_t search_selected(const RadixSelection *search, RadixSelectKeyCounts tally) {
     uint64_t selected = tally.low - MIN(tally.low, search->rank[0]) + tally.between +
                         MIN(tally.high, search->rank[1] + 1);
     return MIN(selected, search->count);

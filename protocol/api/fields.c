@@ -86,7 +86,7 @@ static bool is_input(RequestFieldValues *fields, StringView name) {
 
 static bool add_unparsed_input(RequestFieldValues *fields, StringView name, JsonScanner text,
                                FieldParser *parse, Error *error) {
-    RequestInput *input = inputs_add(&fields->inputs, name, error);
+    FormulaInputField *input = inputs_add(&fields->inputs, name, error);
     if (input) {
         input->text = text;
         input->parse = parse;
@@ -129,7 +129,7 @@ bool fields_read_file(RequestFieldValues *fields, StringView name, StringView va
 
 static RequestFieldValue *add_decoded_input(RequestFieldValues *fields, StringView name,
                                             Error *error) {
-    RequestInput *input = inputs_add(&fields->inputs, name, error);
+    FormulaInputField *input = inputs_add(&fields->inputs, name, error);
     return input ? &input->value : NULL;
 }
 
@@ -163,7 +163,7 @@ bool fields_read_members(RequestFieldValues *fields, const JsonMembers *members,
 }
 
 // A formula longer than MAX_JSON_BYTES is not searched, since every compiler refuses it.
-static bool check_mentioned(const RequestFieldValues *fields, const RequestInput *input,
+static bool check_mentioned(const RequestFieldValues *fields, const FormulaInputField *input,
                             StringView formula, Error *error) {
     if (formula.size > MAX_JSON_BYTES || formula_mentions(formula, input))
         return true;

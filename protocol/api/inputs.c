@@ -34,7 +34,7 @@ bool is_input_name(StringView field_name) {
            next_word(&rest).size == name.size;
 }
 
-RequestInput *inputs_add(RequestInputs *inputs, StringView field_name, Error *error) {
+FormulaInputField *inputs_add(RequestInputs *inputs, StringView field_name, Error *error) {
     StringView name = without_prefix(field_name);
     for (size_t i = 0; i < inputs->count; i++)
         if (text_is(name, inputs->items[i].name))
@@ -46,8 +46,8 @@ RequestInput *inputs_add(RequestInputs *inputs, StringView field_name, Error *er
                NULL;
     if (!inputs->items && !(inputs->items = malloc(MAX_INPUTS * sizeof *inputs->items)))
         return (void)fail_no_memory(error), NULL;
-    RequestInput *input = &inputs->items[inputs->count++];
-    *input = (RequestInput){
+    FormulaInputField *input = &inputs->items[inputs->count++];
+    *input = (FormulaInputField){
         .name = input->field_name + (name.data - field_name.data),
         .field = {input->field_name, "an input", FIELD_ARRAY, .is_input = true},
     };
@@ -59,7 +59,8 @@ RequestInput *inputs_add(RequestInputs *inputs, StringView field_name, Error *er
 
 // In a query or a form, a bare number is read as in JSON, and not as a CSV of one cell. A boolean
 // may be in any letter case there, since Python's urlencode writes True.
-static bool parse_text(RequestInput *input, const RequestFieldParseContext *context, Error *error) {
+static bool parse_text(FormulaInputField *input, const RequestFieldParseContext *context,
+                       Error *error) {
     StringView text = text_trim(scanner_rest(&input->text));
     bool is_true = text_is_any_case(text, "true");
     if (input->parse != field_value_from_json && (is_true || text_is_any_case(text, "false")))
@@ -69,7 +70,7 @@ static bool parse_text(RequestInput *input, const RequestFieldParseContext *cont
     return parse(context, &input->value, input->text, error);
 }
 
-bool input_parse(RequestInput *input, const RequestFieldParseContext *context, Error *error) {
+bool input_parse(FormulaInputField *input, const RequestFieldParseContext *context, Error *error) {
     Array *array = &input->value.array;
     if (input->parse && !parse_text(input, context, error))
         return false;
@@ -77,7 +78,7 @@ bool input_parse(RequestInput *input, const RequestFieldParseContext *context, E
     return array->is_kept || array_normalize_bools(array, context->arrays.lease, error);
 }
 
-bool formula_mentions(StringView formula, const RequestInput *input) {
+bool formula_mentions(StringView formula, const FormulaInputField *input) {
     for (StringView word; (word = next_word(&formula)).size;)
         if (text_is(word, input->name))
             return true;

@@ -21,11 +21,11 @@ typedef struct {
     // The input's text in the request, and its parser; `parse` is NULL for a decoded array.
     JsonScanner text;
     FieldParser *parse;
-} RequestInput;
+} FormulaInputField;
 
 // The inputs of one request, in the order in which they were sent. All zeros is an empty list.
 typedef struct {
-    RequestInput *items;
+    FormulaInputField *items;
     size_t count;
 } RequestInputs;
 
@@ -35,15 +35,15 @@ bool is_input_name(StringView field_name);
 
 // Adds an input with no value yet, whose name is_input_name accepts. Returns NULL with an error if
 // the name is given twice, or there are too many inputs.
-RequestInput *inputs_add(RequestInputs *inputs, StringView field_name, Error *error);
+FormulaInputField *inputs_add(RequestInputs *inputs, StringView field_name, Error *error);
 
 // Decodes an input's value into the array that a formula sees. A bare JSON list or number takes the
 // type that NumPy would give it, a CSV of one row or column is a vector, and a bool is 0 or 1.
-bool input_parse(RequestInput *input, const RequestFieldParseContext *context, Error *error);
+bool input_parse(FormulaInputField *input, const RequestFieldParseContext *context, Error *error);
 
 // True if the input's name is one of the formula's words. The word may stand in a comment, so only
 // the formula's compiler can tell that the input is read.
-bool formula_mentions(StringView formula, const RequestInput *input);
+bool formula_mentions(StringView formula, const FormulaInputField *input);
 
 // Offers each of the formula's words to a "Did you mean" search.
 void offer_formula_words(StringView formula, DidYouMeanSearch *nearest);

@@ -72,7 +72,7 @@ json_t *problem_report(const Error *error, const char *job) {
         problem_is_retryable(error), "detail", json_from_any_text(error->detail), "job", job,
         "signal", unless_empty(error->signal));
     bool ok = !*error->field || json_put(report, "field", json_from_any_text(error->field));
-    for (ErrorResponseNumberField figure = 0; figure < FIGURE_COUNT; figure++)
+    for (ErrorNumericFieldId figure = 0; figure < FIGURE_COUNT; figure++)
         if (error->figures_set >> figure & 1)
             ok &= json_put(report, figure_names[figure],
                            json_integer((json_int_t)MIN(error->figures[figure], INT64_MAX)));

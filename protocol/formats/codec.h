@@ -2,8 +2,8 @@
 // files. An image decoder that crashes or runs away there costs only one request.
 //
 // The helper's argument is the format's name. To decode, its input is an ImageCodecRequest followed
-// by the file, and its result is an ImageHeader followed by the pixel values. To encode, its input
-// is an ImageCodecRequest followed by the pixel values, and its result is the file.
+// by the file, and its result is a RawPixelsHeader followed by the pixel values. To encode, its
+// input is an ImageCodecRequest followed by the pixel values, and its result is the file.
 #pragma once
 
 #include "base/size.h"
@@ -19,14 +19,14 @@ typedef struct {
     ImageSize size;
     uint32_t dtype;     // the pixel values' element type, as a Dtype
     uint32_t has_alpha; // 1 if the last channel is opacity, else 0
-} ImageHeader;
+} RawPixelsHeader;
 
 typedef enum { CODEC_DECODE, CODEC_ENCODE } ImageCodecOperation;
 
 typedef struct {
     ImageCodecOperation operation;
-    size_t max_bytes;  // for decoding an image, the limit in bytes on its pixel values
-    ImageHeader image; // for encoding an image, the size and type of the input's pixel values
+    size_t max_bytes;      // for decoding an image, the limit in bytes on its pixel values
+    RawPixelsHeader image; // for encoding an image, the size and type of the input's pixel values
 } ImageCodecRequest;
 
 // Reads a shape of two to four axes as [pages,] height, width [, channels].
@@ -38,7 +38,7 @@ static inline ImageSize image_size_of(const Shape *shape) {
 
 // Returns the array that a valid header describes, without its values. A single page gets no axis
 // for pages, and then a single channel gets no axis for channels.
-static inline Array image_header_to_array(const ImageHeader *header) {
+static inline Array image_header_to_array(const RawPixelsHeader *header) {
     ImageSize size = header->size;
     Shape shape = size.pages > 1 ? (Shape){4, {size.pages, size.height, size.width, size.channels}}
                                  : (Shape){size.channels > 1 ? 3 : 2,

@@ -22,7 +22,7 @@ static int run_codec(const FileFormat *format, const ImageCodecRequest *request,
                       size, error);
 }
 
-static bool check_header(const ImageHeader *header, ImageFits *fits, Error *error) {
+static bool check_header(const RawPixelsHeader *header, ImageFits *fits, Error *error) {
     ImageSize size = header->size;
     if (!size.pages || !size.height || !size.width || !size.channels)
         return fail_bad_reply(error, CODEC_PROGRAM, "an image with no pixels");
@@ -35,7 +35,7 @@ static bool decode_image(const FileFormat *format, ImageFits *fits, StringView f
                          SharedMemoryLease *lease, Array *array, Error *error) {
     ImageCodecRequest request = {CODEC_DECODE, lease_available_bytes(lease)};
     size_t size;
-    ImageHeader header;
+    RawPixelsHeader header;
     AUTO_CLOSE int result = run_codec(format, &request, file, &size, error);
     if (result < 0 || !helper_read(result, 0, sizeof header, &header, error) ||
         !check_header(&header, fits, error))

@@ -141,7 +141,7 @@ static void read_helper_error(int result, const SubprocessOutputLimits *limits, 
     }
     error_set(error, sent.code, "%s", sent.detail);
     error_set_field(error, sent.field);
-    for (ErrorResponseNumberField figure = 0; figure < FIGURE_COUNT; figure++)
+    for (ErrorNumericFieldId figure = 0; figure < FIGURE_COUNT; figure++)
         if (sent.figures_set >> figure & 1)
             error_add(error, figure, sent.figures[figure]);
     if (sent.code == ERROR_CUDA)

@@ -50,7 +50,7 @@ static bool read_bmp(StringView file, SharedMemoryLease *lease, Error *error) {
         return false;
     if (!image.values)
         return true;
-    Array array = image_header_to_array(&(ImageHeader){image.size, image.dtype});
+    Array array = image_header_to_array(&(RawPixelsHeader){image.size, image.dtype});
     array.data = image.values;
     AUTO_FREE char *written = NULL;
     size_t size, measured;
@@ -77,7 +77,7 @@ static void compare_json_readers(StringView file, SharedMemoryLease *lease) {
         abort();
 }
 
-static void start_fields(RequestFieldValues *fields, const JobKind *kind,
+static void start_fields(RequestFieldValues *fields, const JobKindDescriptor *kind,
                          SharedMemoryLease *lease) {
     fields_start(fields, lease);
     fields->takes_inputs = kind->takes_inputs;
@@ -85,8 +85,8 @@ static void start_fields(RequestFieldValues *fields, const JobKind *kind,
         fields_describe(fields, kind->fields[i]);
 }
 
-static bool plan_job(RequestFieldValues *fields, const JobKind *kind, SharedMemoryLease *lease,
-                     Error *error) {
+static bool plan_job(RequestFieldValues *fields, const JobKindDescriptor *kind,
+                     SharedMemoryLease *lease, Error *error) {
     CLEANUP(plan_release) JobPlan plan = {lease, BACKEND_CPU, &json_format};
     return fields_check_required(fields, error) && kind->plan(&plan, fields, error) &&
            plan_reserve(&plan, error) && plan_make_copies(&plan, error);
@@ -96,9 +96,9 @@ static bool plan_job(RequestFieldValues *fields, const JobKind *kind, SharedMemo
 // query that starts with && is for a formula, one with & for a product, and any other for a filter.
 static bool read_fields(StringView input, SharedMemoryLease *lease, Error *error) {
     StringView query = text_split(&input, text_of("\n"));
-    const JobKind *kind = text_starts_with(query, "&&")  ? &compute_job
-                          : text_starts_with(query, "&") ? &matmul_job
-                                                         : &filter_job;
+    const JobKindDescriptor *kind = text_starts_with(query, "&&")  ? &compute_job
+                                    : text_starts_with(query, "&") ? &matmul_job
+                                                                   : &filter_job;
     CLEANUP(fields_release) RequestFieldValues fields;
     start_fields(&fields, kind, lease);
     while (query.size) {

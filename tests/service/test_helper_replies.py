@@ -48,7 +48,7 @@ def error(**members):
 
 
 def header(pages=1, height=2, width=3, channels=1, dtype=UINT8, has_alpha=0):
-    """The ImageHeader of protocol/formats/codec.h."""
+    """The RawPixelsHeader of protocol/formats/codec.h."""
     return struct.pack("<4Q2I", pages, height, width, channels, dtype, has_alpha)
 
 

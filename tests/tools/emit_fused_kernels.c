@@ -14,7 +14,7 @@ static bool print_kernel(const FusedTestCase *test) {
     fused_add_node(&builder, &test_node.spec);
     if (builder.is_out_of_memory)
         return false;
-    FusedOperands node = fused_operands((const GraphNode *)builder.nodes.data);
+    FusedPlanWithTensors node = fused_operands((const GraphNode *)builder.nodes.data);
     if (node.plan->kept_count == 0)
         return true;
     AUTO_FREE char *source = fused_cuda_source(&node);

@@ -98,7 +98,7 @@ bool rig_has(ComputeBackend backend) {
     return devices[backend].run && (backend == BACKEND_CPU || has_gpu);
 }
 
-void rig_open(Rig *rig, const JobKind *kind, ComputeBackend backend) {
+void rig_open(Rig *rig, const JobKindDescriptor *kind, ComputeBackend backend) {
     Error error;
     *rig = (Rig){.arena = arena_create(16 * GIB, &error), .kind = kind};
     ck_assert(rig->arena);

@@ -9,7 +9,7 @@ typedef struct {
     SharedMemoryLease lease;
     RequestFieldValues fields;
     JobPlan plan;
-    const JobKind *kind;
+    const JobKindDescriptor *kind;
     void (*adjust)(JobPlan *plan,
                    ComputeGraph *graph); // optional; called between planning and running
     size_t tasks;                        // how many tasks the job took
@@ -20,7 +20,7 @@ typedef struct {
 bool rig_has(ComputeBackend backend);
 
 // Sets up a rig for a job of this kind. If `kind` is NULL, the test builds the plan's graph itself.
-void rig_open(Rig *rig, const JobKind *kind, ComputeBackend backend);
+void rig_open(Rig *rig, const JobKindDescriptor *kind, ComputeBackend backend);
 void rig_close(Rig *rig);
 
 // Sets a request field from formatted text, as a URL's query would.

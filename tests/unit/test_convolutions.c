@@ -44,7 +44,7 @@ typedef enum {
 
 // One convolution under test, with views of its operands.
 typedef struct {
-    FftConvolution convolution;
+    FftConvolutionShapes convolution;
     TestOperand input, kernel;
 } ConvolutionTrial;
 
@@ -79,7 +79,7 @@ static void set_any_value(const TestOperand *operand, double value) {
     set_value(operand, (size_t)lrand48() % shape_count(&operand->tensor.shape), value);
 }
 
-static ConvolutionTrial add_operands(Rig *rig, FftConvolution convolution, ValueMix mix,
+static ConvolutionTrial add_operands(Rig *rig, FftConvolutionShapes convolution, ValueMix mix,
                                      bool is_dense) {
     fft_choose_padding(&convolution);
     ConvolutionTrial trial = {
@@ -137,7 +137,7 @@ static void check_result(const ConvolutionTrial *trial, const Array *result, dou
 }
 
 static void run_by_transforms(Rig *rig, const ConvolutionTrial *trial) {
-    const FftConvolution *convolution = &trial->convolution;
+    const FftConvolutionShapes *convolution = &trial->convolution;
     GraphBuilder *graph = &rig->plan.graph;
     Tensor spectrum = builder_add_temporary(graph, convolution->dtype,
                                             (Shape){1, {fft_spectrum_length(convolution)}});
@@ -154,7 +154,8 @@ static void cut_nodes_in_six(JobPlan *plan, ComputeGraph *graph) {
         ((GraphNode *)node)->slices[plan->backend] = 6;
 }
 
-static void check_transforms(FftConvolution convolution, ValueMix mix, ComputeBackend backend) {
+static void check_transforms(FftConvolutionShapes convolution, ValueMix mix,
+                             ComputeBackend backend) {
     Rig rig;
     rig_open(&rig, NULL, backend);
     rig.adjust = lrand48() % 3 ? NULL : cut_nodes_in_six;
@@ -167,7 +168,7 @@ static void check_transforms(FftConvolution convolution, ValueMix mix, ComputeBa
 }
 
 // A correlation with the reversed kernel is the convolution, and its sums are exact.
-static void check_computed_weights(FftConvolution convolution, ComputeBackend backend) {
+static void check_computed_weights(FftConvolutionShapes convolution, ComputeBackend backend) {
     Rig rig;
     rig_open(&rig, NULL, backend);
     rig.adjust = lrand48() % 2 ? NULL : cut_nodes_in_three;
@@ -177,7 +178,8 @@ static void check_computed_weights(FftConvolution convolution, ComputeBackend ba
     Tensor weights = trial.kernel.tensor;
     for (int i = 0; i < convolution.axes; i++) {
         size_t taps = weights.shape.axes[i];
-        FftAxis axis = convolution_axis(convolution.mode, convolution.input.axes[i], taps);
+        FftConvolutionAxisLengths axis =
+            convolution_axis(convolution.mode, convolution.input.axes[i], taps);
         *(i + 1 == convolution.axes ? &filter.pass.x : &filter.pass.y) =
             (FilterWindowAxis){axis.inputs, axis.outputs, 1, axis.taps - 1 - axis.start, (int)taps};
         trial.kernel.tensor = tensor_slice(trial.kernel.tensor, i, taps - 1, taps, -1);
@@ -198,8 +200,8 @@ static void run_case(int index, ComputeBackend backend) {
     srand48(index);
     for (int mode = 0; mode <= (fits ? CONVOLUTION_VALID : CONVOLUTION_SAME); mode++) {
         for (int mix = 0; mix < VALUE_MIXES; mix++) {
-            FftConvolution convolution = {(mix + mode) % 2 ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
-                                          shapes->input, shapes->kernel, shapes->axes, mode};
+            FftConvolutionShapes convolution = {(mix + mode) % 2 ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
+                                                shapes->input, shapes->kernel, shapes->axes, mode};
             check_transforms(convolution, mix, backend);
             if (mix < 2 && shapes->axes == shapes->input.rank && shapes->axes <= 2)
                 check_computed_weights(convolution, backend);
@@ -213,7 +215,8 @@ static void check_many_infinities(ComputeBackend backend) {
     enum { INPUTS = 16000, TAPS = 2001 };
     Rig rig;
     rig_open(&rig, NULL, backend);
-    FftConvolution convolution = {DTYPE_FLOAT32, {1, {INPUTS}}, {1, {TAPS}}, 1, CONVOLUTION_FULL};
+    FftConvolutionShapes convolution = {
+        DTYPE_FLOAT32, {1, {INPUTS}}, {1, {TAPS}}, 1, CONVOLUTION_FULL};
     ConvolutionTrial trial = add_operands(&rig, convolution, ALL_FINITE, true);
     for (size_t i = 0; i < INPUTS / 2; i++)
         set_value(&trial.input, i, INFINITY);

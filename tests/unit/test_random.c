@@ -17,7 +17,8 @@ START_TEST(philox_gives_its_authors_answer) {
 END_TEST
 
 START_TEST(a_batch_of_philox_equals_one_at_a_time) {
-    RandomSource source = {.seed = 0x123456789ABCD, .first_sample = 0x1FFFFFF00, .stride = 33};
+    CpuRandomDrawCallbacks source = {
+        .seed = 0x123456789ABCD, .first_sample = 0x1FFFFFF00, .stride = 33};
     uint32_t draws[LANES];
     SimdPhiloxBits words;
     for (uint32_t lane = 0; lane < LANES; lane++)

@@ -120,7 +120,7 @@ START_TEST(values_have_their_distribution_and_repeat_on_gpu) {
 START_TEST(each_iteration_has_its_own_key) {
     struct {
         GraphNode node;
-        RandomArray array;
+        RandomNodeAttributes array;
     } drawn = {.array = {RANDOM_UNIFORM, .seed = 7, .count = 1}};
     GraphOpInvocation first = {.node = &drawn.node}, second = {.node = &drawn.node, .iteration = 1};
     ck_assert_uint_ne(random_block(&first, 0).key, random_block(&second, 0).key);

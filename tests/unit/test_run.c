@@ -21,7 +21,7 @@ static Moments merge_branch(const MonteCarloSlice *slice, uint64_t first, uint64
 
 static Moments run_in_slices(uint64_t points, long seed) {
     FormulaProgram program = {.cost = 100};
-    SamplingRun run = {0};
+    SamplingRunProgress run = {0};
     MonteCarloSlice slice;
     Error error;
     bool ended_round = false;

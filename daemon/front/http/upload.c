@@ -20,17 +20,18 @@ static enum MHD_Result count_length_headers(void *count, enum MHD_ValueKind kind
     return MHD_YES;
 }
 
-static bool check_size(const BodyUpload *upload, size_t size, Error *error) {
+static bool check_size(const IncomingHttpBodyBuffer *upload, size_t size, Error *error) {
     return size <= upload->limit ||
            fail_too_large(error, upload->limit,
                           "The body has at least %zu bytes, and may have %zu (--max-body).", size,
                           upload->limit);
 }
 
-bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, Error *error) {
+bool upload_start(IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd, size_t limit,
+                  Error *error) {
     int length_headers = 0;
     MHD_get_connection_values(mhd, MHD_HEADER_KIND, count_length_headers, &length_headers);
-    *upload = (BodyUpload){.limit = limit, .announced = SIZE_MAX};
+    *upload = (IncomingHttpBodyBuffer){.limit = limit, .announced = SIZE_MAX};
     // With several length headers, a proxy might see the body end elsewhere (request smuggling), so
     // nothing more is read.
     if (length_headers > 1)
@@ -41,7 +42,7 @@ bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, 
     return true;
 }
 
-bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *error) {
+bool upload_check(const IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd, Error *error) {
     StringView encoding = text_trim(request_header(mhd, MHD_HTTP_HEADER_CONTENT_ENCODING));
     if (encoding.size && !text_is_any_case(encoding, "identity"))
         return fail(error, ERROR_UNSUPPORTED_ENCODING,
@@ -50,7 +51,8 @@ bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *e
 }
 
 // Moves a chunked body, whose size is not known in advance, into a larger segment.
-static bool grow(BodyUpload *upload, SharedMemoryLease *lease, size_t size, Error *error) {
+static bool grow(IncomingHttpBodyBuffer *upload, SharedMemoryLease *lease, size_t size,
+                 Error *error) {
     size_t capacity = MIN(MAX(size + size / 2, MIN_CHUNKED_CAPACITY), upload->limit);
     if (!check_size(upload, size, error))
         return false;
@@ -68,17 +70,18 @@ static bool grow(BodyUpload *upload, SharedMemoryLease *lease, size_t size, Erro
     return true;
 }
 
-bool upload_reserve(BodyUpload *upload, SharedMemoryLease *lease, Error *error) {
+bool upload_reserve(IncomingHttpBodyBuffer *upload, SharedMemoryLease *lease, Error *error) {
     upload->capacity = upload->announced;
     return !upload->capacity || (upload->data = lease_take(lease, upload->capacity, error));
 }
 
-bool upload_discard(BodyUpload *upload, size_t size) {
+bool upload_discard(IncomingHttpBodyBuffer *upload, size_t size) {
     upload->discarded += size;
     return upload->discarded <= MAX_DISCARDED_BYTES;
 }
 
-bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, StringView part, Error *error) {
+bool upload_append(IncomingHttpBodyBuffer *upload, SharedMemoryLease *lease, StringView part,
+                   Error *error) {
     size_t size = upload->size + part.size;
     if (size > upload->capacity && !grow(upload, lease, size, error))
         return false;
@@ -87,7 +90,7 @@ bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, StringView part
     return true;
 }
 
-bool upload_is_worth_discarding(const BodyUpload *upload, struct MHD_Connection *mhd) {
+bool upload_is_worth_discarding(const IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd) {
     return upload->announced <= MAX_DISCARDED_BYTES &&
            !request_header(mhd, MHD_HTTP_HEADER_EXPECT).size;
 }
@@ -112,7 +115,7 @@ bool prefers_async(struct MHD_Connection *mhd) {
 static enum MHD_Result add_to_query(void *data, enum MHD_ValueKind kind, const char *name,
                                     size_t name_size, const char *value, size_t value_size) {
     (void)kind;
-    Request *request = data;
+    JobHttpRequestView *request = data;
     if (name_size || value_size) {
         request->query[request->query_count].name = (StringView){name, name_size};
         request->query[request->query_count++].value = (StringView){value ? value : "", value_size};
@@ -120,8 +123,8 @@ static enum MHD_Result add_to_query(void *data, enum MHD_ValueKind kind, const c
     return MHD_YES;
 }
 
-bool upload_finish(const BodyUpload *upload, struct MHD_Connection *mhd, Request *request,
-                   Error *error) {
+bool upload_finish(const IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd,
+                   JobHttpRequestView *request, Error *error) {
     if (MHD_get_connection_values_n(mhd, MHD_GET_ARGUMENT_KIND, NULL, NULL) > MAX_QUERY_FIELDS)
         return fail_too_large(error, MAX_QUERY_FIELDS, "The query has over %d fields.",
                               MAX_QUERY_FIELDS);

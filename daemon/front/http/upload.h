@@ -10,7 +10,7 @@ typedef struct {
     size_t limit;
     char *data;
     size_t size, capacity, discarded;
-} BodyUpload;
+} IncomingHttpBodyBuffer;
 
 // Returns the header's value, which is empty if the request has no such header.
 StringView request_header(struct MHD_Connection *mhd, const char *name);
@@ -18,26 +18,28 @@ bool prefers_async(struct MHD_Connection *mhd);
 
 // upload_start refuses a request whose body's length is ambiguous. upload_check refuses a body that
 // is compressed, or announced as larger than `limit`.
-bool upload_start(BodyUpload *upload, struct MHD_Connection *mhd, size_t limit, Error *error);
-bool upload_check(const BodyUpload *upload, struct MHD_Connection *mhd, Error *error);
+bool upload_start(IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd, size_t limit,
+                  Error *error);
+bool upload_check(const IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd, Error *error);
 
 // Takes the shared memory for a body with a Content-Length, so that a request that does not fit is
 // refused before the client sends the body.
-bool upload_reserve(BodyUpload *upload, SharedMemoryLease *lease, Error *error);
+bool upload_reserve(IncomingHttpBodyBuffer *upload, SharedMemoryLease *lease, Error *error);
 
 // Copies the next part of the body into shared memory. For arrays in a binary format this is the
 // only copy in user space on the way to the GPU.
-bool upload_append(BodyUpload *upload, SharedMemoryLease *lease, StringView part, Error *error);
+bool upload_append(IncomingHttpBodyBuffer *upload, SharedMemoryLease *lease, StringView part,
+                   Error *error);
 
 // True if the body of a refused request should be read and discarded before the response is sent.
 // Many clients read no response until they have sent their whole body.
-bool upload_is_worth_discarding(const BodyUpload *upload, struct MHD_Connection *mhd);
+bool upload_is_worth_discarding(const IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd);
 
 // Counts a discarded part of a refused request's body. Returns false once so much has been
 // discarded that the connection should be closed instead.
-bool upload_discard(BodyUpload *upload, size_t size);
+bool upload_discard(IncomingHttpBodyBuffer *upload, size_t size);
 
 // Fills in `request` once its body has arrived. It then points into the connection's memory and at
 // the uploaded body.
-bool upload_finish(const BodyUpload *upload, struct MHD_Connection *mhd, Request *request,
-                   Error *error);
+bool upload_finish(const IncomingHttpBodyBuffer *upload, struct MHD_Connection *mhd,
+                   JobHttpRequestView *request, Error *error);

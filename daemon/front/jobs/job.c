@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-Job *job_create(const JobKind *kind, ClientIdentity *caller, ArrayStore *store,
+Job *job_create(const JobKindDescriptor *kind, ClientIdentity *caller, ArrayStore *store,
                 SharedMemoryLease *body_lease) {
     AUTO_FREE Job *job = calloc(1, sizeof *job);
     if (!job || getrandom(&job->id, sizeof job->id, 0) != sizeof job->id)

@@ -55,7 +55,7 @@ typedef struct {
     JobState state;
     uint64_t id;
     char name[17]; // the job's id in hexadecimal
-    const JobKind *kind;
+    const JobKindDescriptor *kind;
     ClientIdentity *caller;
     PerCallerArrayNamespace arrays; // the arrays that the job's caller keeps on the server
     // The job's shared memory, which holds the request's body, the inputs, the outputs and the
@@ -78,7 +78,7 @@ typedef struct {
 
 // Returns a PREPARING job with one reference, which has taken over the segments of `body_lease`.
 // Returns NULL if memory is short.
-Job *job_create(const JobKind *kind, ClientIdentity *caller, ArrayStore *store,
+Job *job_create(const JobKindDescriptor *kind, ClientIdentity *caller, ArrayStore *store,
                 SharedMemoryLease *body_lease);
 
 Job *job_hold(Job *job);

@@ -123,7 +123,8 @@ static bool check_type(const FileFormat *format, NamedOutputArray output, Error 
 
 // A formula's inputs and outputs are known only once it is compiled. If the format only follows an
 // input, and cannot hold the outputs' number or axes, the answer is JSON instead.
-static bool fit_format(Job *job, const Request *request, RequestFieldValues *fields, Error *error) {
+static bool fit_format(Job *job, const JobHttpRequestView *request, RequestFieldValues *fields,
+                       Error *error) {
     ResponseContents contents = job_answered_outputs(job);
     const RequestFieldValue *asked = fields_use(fields, "format");
     const FileFormat **format = &job->plan.format;
@@ -166,7 +167,8 @@ static bool reserve_answer(Job *job, Error *error) {
            answer_reserve(&job->answer, &contents, kept_bytes, &job->lease, error);
 }
 
-bool job_place_outputs(Job *job, const Request *request, RequestFieldValues *fields, Error *error) {
+bool job_place_outputs(Job *job, const JobHttpRequestView *request, RequestFieldValues *fields,
+                       Error *error) {
     const RequestFieldValue *store = fields_use(fields, "store");
     if ((store->given && !keep_outputs(job, store, error)) ||
         (job->kind->takes_inputs && !fit_format(job, request, fields, error)))

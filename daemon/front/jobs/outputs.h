@@ -11,7 +11,8 @@ bool stores_every_output(const RequestFieldValue *store);
 
 // Reserves the kept arrays that `store` names, settles the answer's format, and reserves the
 // answer's memory. The job's kind must answer with arrays.
-bool job_place_outputs(Job *job, const Request *request, RequestFieldValues *fields, Error *error);
+bool job_place_outputs(Job *job, const JobHttpRequestView *request, RequestFieldValues *fields,
+                       Error *error);
 
 // Returns the outputs whose values the job's answer holds, without `facts`.
 ResponseContents job_answered_outputs(const Job *job);

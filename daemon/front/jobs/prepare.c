@@ -8,7 +8,7 @@
 
 enum { MAX_BODY_PARSED_ON_LOOP = 16 << 10 };
 
-static bool may_need_a_helper(const Request *request) {
+static bool may_need_a_helper(const JobHttpRequestView *request) {
     for (size_t i = 0; formats[i]; i++)
         if (formats[i]->uses_helper && formats[i]->recognizes(request->body))
             return true;
@@ -17,27 +17,28 @@ static bool may_need_a_helper(const Request *request) {
 
 // The values of a safetensors body are used where they lie, but a formula's bool inputs are
 // checked.
-static size_t bytes_to_parse(const JobKind *kind, StringView body) {
+static size_t bytes_to_parse(const JobKindDescriptor *kind, StringView body) {
     return safetensors_format.recognizes(body) && !kind->takes_inputs
                ? safetensors_header_length(body)
                : body.size;
 }
 
-bool is_slow_to_prepare(const Job *job, const Request *request) {
+bool is_slow_to_prepare(const Job *job, const JobHttpRequestView *request) {
     return job->kind->slow_to_plan ||
            bytes_to_parse(job->kind, request->body) > MAX_BODY_PARSED_ON_LOOP ||
            may_need_a_helper(request);
 }
 
-static bool read_fields(const JobKind *kind, const Request *request, RequestFieldValues *fields,
-                        Error *error) {
+static bool read_fields(const JobKindDescriptor *kind, const JobHttpRequestView *request,
+                        RequestFieldValues *fields, Error *error) {
     job_describe_fields(kind, fields);
     return read_query(request, fields, error) &&
            body_read(fields, request->content_type, request->body, kind->main_field, error) &&
            fields_check_required(fields, error);
 }
 
-static bool plan_job(Job *job, const Request *request, RequestFieldValues *fields, Error *error) {
+static bool plan_job(Job *job, const JobHttpRequestView *request, RequestFieldValues *fields,
+                     Error *error) {
     ComputeBackend backend = (ComputeBackend)fields_use(fields, "backend")->choice;
     const RequestFieldValue *store =
         job->kind->answers_with_arrays ? fields_use(fields, "store") : NULL;
@@ -63,7 +64,7 @@ void job_discard_plan(Job *job) {
     job->error = (Error){0};
 }
 
-bool job_prepare(Job *job, const Request *request, Error *error) {
+bool job_prepare(Job *job, const JobHttpRequestView *request, Error *error) {
     CLEANUP(fields_release) RequestFieldValues fields;
     start_fields(&fields, &job->lease, &job->arrays);
     return read_fields(job->kind, request, &fields, error) &&

@@ -11,19 +11,19 @@ void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
     fields->finder = (KeptArrayLookupCallback){find_kept, arrays};
 }
 
-bool read_query(const Request *request, RequestFieldValues *fields, Error *error) {
+bool read_query(const JobHttpRequestView *request, RequestFieldValues *fields, Error *error) {
     for (size_t i = 0; i < request->query_count; i++)
         if (!fields_read_query(fields, request->query[i].name, request->query[i].value, error))
             return false;
     return true;
 }
 
-const FileFormat *requested_format(const Request *request, RequestFieldValues *fields) {
+const FileFormat *requested_format(const JobHttpRequestView *request, RequestFieldValues *fields) {
     const RequestFieldValue *asked = fields_use(fields, "format");
     return asked->given ? formats[asked->choice] : format_accepted(request->accept);
 }
 
-const FileFormat *choose_format(const Request *request, RequestFieldValues *fields) {
+const FileFormat *choose_format(const JobHttpRequestView *request, RequestFieldValues *fields) {
     const FileFormat *format = requested_format(request, fields);
     for (const RequestFieldValue *value = fields->values;
          !format && value < fields->values + fields->count; value++)

@@ -14,18 +14,18 @@ typedef struct {
     size_t query_count;
     StringView content_type, accept;
     StringView body; // the request's body is in shared memory
-} Request;
+} JobHttpRequestView;
 
 // Starts an empty set of request fields, in which {"ref": NAME} means a kept array in `arrays`. The
 // lease will hold the memory of all array fields. `arrays` must outlive the fields.
 void start_fields(RequestFieldValues *fields, SharedMemoryLease *lease,
                   PerCallerArrayNamespace *arrays);
 
-bool read_query(const Request *request, RequestFieldValues *fields, Error *error);
+bool read_query(const JobHttpRequestView *request, RequestFieldValues *fields, Error *error);
 
 // Returns the format that the `format` field names, else what the Accept header names, else NULL.
-const FileFormat *requested_format(const Request *request, RequestFieldValues *fields);
+const FileFormat *requested_format(const JobHttpRequestView *request, RequestFieldValues *fields);
 
 // Returns the answer's format: the requested format, else the format in which the first input array
 // was sent, else JSON.
-const FileFormat *choose_format(const Request *request, RequestFieldValues *fields);
+const FileFormat *choose_format(const JobHttpRequestView *request, RequestFieldValues *fields);

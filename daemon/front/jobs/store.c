@@ -206,11 +206,11 @@ typedef struct {
     const char *owner;
     json_t *list;
     bool is_complete;
-} KeptArrayListing;
+} KeptArrayJsonListBuilder;
 
 static void list_entry(const void *node, VISIT visit, void *context) {
     const ArrayStoreEntry *entry = *(ArrayStoreEntry *const *)node;
-    KeptArrayListing *listing = context;
+    KeptArrayJsonListBuilder *listing = context;
     // in twalk, `postorder` is the visit between a node's children
     bool is_in_order = visit == postorder || visit == leaf;
     if (!is_in_order || !entry->lease.bytes || strcmp(entry->owner, listing->owner) != 0)
@@ -223,7 +223,7 @@ static void list_entry(const void *node, VISIT visit, void *context) {
 
 json_t *store_list(PerCallerArrayNamespace arrays) {
     json_auto_t *list = json_array();
-    KeptArrayListing listing = {arrays.owner, list, true};
+    KeptArrayJsonListBuilder listing = {arrays.owner, list, true};
     LOCK(&arrays.store->mutex);
     twalk_r(arrays.store->entries, list_entry, &listing);
     return listing.is_complete ? json_incref(list) : NULL;

@@ -15,7 +15,7 @@ static const RequestFieldSpec put_fields[] = {
 
 // Finds the array's file in the request. If the body is a multipart form, as curl's -F sends, the
 // file is the form's only part, whatever that part is named.
-static bool file_of(const Request *request, StringView *file, Error *error) {
+static bool file_of(const JobHttpRequestView *request, StringView *file, Error *error) {
     MultipartParser form;
     MultipartPart part = {.value = request->body};
     if (is_multipart(request->content_type)) {
@@ -48,8 +48,8 @@ static bool convert_or_compact(Array *array, Dtype dtype, SharedMemoryLease *lea
     return can_stay || array_convert(array, dtype, lease, error);
 }
 
-bool put_array(KeptArrayRequest *transfer, Error *error) {
-    const Request *request = transfer->request;
+bool put_array(KeptArrayTransferState *transfer, Error *error) {
+    const JobHttpRequestView *request = transfer->request;
     CLEANUP(fields_release) RequestFieldValues fields;
     StringView file, name = text_of(transfer->name);
     start_fields(&fields, transfer->lease, &transfer->arrays);
@@ -74,8 +74,8 @@ bool put_array(KeptArrayRequest *transfer, Error *error) {
     return true;
 }
 
-bool get_array(KeptArrayRequest *transfer, Error *error) {
-    const Request *request = transfer->request;
+bool get_array(KeptArrayTransferState *transfer, Error *error) {
+    const JobHttpRequestView *request = transfer->request;
     CLEANUP(fields_release) RequestFieldValues fields;
     NamedOutputArray output = {.name = transfer->name};
     ResponseContents contents = {&output, 1};

@@ -19,5 +19,5 @@ static void write_openapi(const JobService *service, FILE *out) {
     write_embedded("openapi.json", out);
 }
 
-const TextRouteHandler openapi_handler = {"application/json", write_openapi};
-const TextRouteHandler console_handler = {"text/html; charset=utf-8", write_console};
+const TextRouteDescriptor openapi_handler = {"application/json", write_openapi};
+const TextRouteDescriptor console_handler = {"text/html; charset=utf-8", write_console};

@@ -3,4 +3,4 @@
 
 #include "daemon/front/routes/handler.h"
 
-extern const TextRouteHandler console_handler, openapi_handler;
+extern const TextRouteDescriptor console_handler, openapi_handler;

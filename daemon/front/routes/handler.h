@@ -15,7 +15,7 @@ typedef json_t *JsonHandler(const RouteHandlerContext *context, Error *error);
 typedef struct {
     const char *media_type;
     void (*write)(const JobService *service, FILE *out);
-} TextRouteHandler;
+} TextRouteDescriptor;
 
 static inline PerCallerArrayNamespace caller_arrays(const RouteHandlerContext *context) {
     return (PerCallerArrayNamespace){&context->service->store, context->caller->name};

@@ -8,16 +8,17 @@
 typedef struct {
     FILE *out;
     const char *name;
-} MetricFamily;
+} MetricFamilyWriter;
 
-static MetricFamily family(FILE *out, const char *name, const char *type, const char *help) {
+static MetricFamilyWriter family(FILE *out, const char *name, const char *type, const char *help) {
     fprintf(out, "# HELP kiln_%s %s\n# TYPE kiln_%s %s\n", name, help, name, type);
-    return (MetricFamily){out, name};
+    return (MetricFamilyWriter){out, name};
 }
 
 // Writes one sample of a Prometheus metric. `labels` is a printf format for all that follows the
 // metric family's name: any suffix such as _sum, and the labels.
-PRINTF_LIKE(3) static void sample(MetricFamily family, double value, const char *labels, ...) {
+PRINTF_LIKE(3)
+static void sample(MetricFamilyWriter family, double value, const char *labels, ...) {
     va_list arguments;
     va_start(arguments, labels);
     fprintf(family.out, "kiln_%s", family.name);
@@ -34,7 +35,7 @@ static void gauge(FILE *out, const char *name, double value, const char *help) {
     for (int kind = 0; (kind) < JOB_KIND_COUNT; (kind)++)                                          \
         if (job_is_offered(kind, (service)->options->allow_faults))
 
-static void write_durations(MetricFamily durations, const char *kind,
+static void write_durations(MetricFamilyWriter durations, const char *kind,
                             const JobKindMetrics *record) {
     double count = 0;
     for (int bucket = 0; bucket < DURATION_BUCKETS; bucket++) {
@@ -53,27 +54,28 @@ static void write_durations(MetricFamily durations, const char *kind,
 // series that has just appeared.
 static void write_jobs(const JobService *service, FILE *out) {
     const JobKindMetrics *telemetry = service->telemetry.kinds;
-    MetricFamily jobs =
+    MetricFamilyWriter jobs =
         family(out, "jobs_total", "counter", "Jobs that are over, or were refused.");
     FOR_EACH_KIND (kind, service)
         for (ErrorCode code = 0; code < ERROR_CODE_COUNT; code++)
             sample(jobs, (double)telemetry[kind].outcomes[code], "{kind=\"%s\",outcome=\"%s\"}",
                    job_kinds[kind]->name, outcome_name(code));
-    MetricFamily phases =
+    MetricFamilyWriter phases =
         family(out, "job_phase_seconds_total", "counter", "Time that jobs took, by phase.");
     FOR_EACH_KIND (kind, service)
         for (JobTimingPhase phase = 0; phase < PHASE_COUNT; phase++)
             sample(phases, telemetry[kind].phase_seconds[phase], "{kind=\"%s\",phase=\"%s\"}",
                    job_kinds[kind]->name, phase_names[phase]);
-    MetricFamily durations = family(out, "job_duration_seconds", "histogram",
-                                    "From the end of the upload until the answer is ready.");
+    MetricFamilyWriter durations = family(out, "job_duration_seconds", "histogram",
+                                          "From the end of the upload until the answer is ready.");
     FOR_EACH_KIND (kind, service)
         write_durations(durations, job_kinds[kind]->name, &telemetry[kind]);
 }
 
 static void write_queue(const JobService *service, FILE *out) {
     size_t running = scheduler_running_jobs(&service->scheduler);
-    MetricFamily queue = family(out, "queue_jobs", "gauge", "Jobs accepted and not finished.");
+    MetricFamilyWriter queue =
+        family(out, "queue_jobs", "gauge", "Jobs accepted and not finished.");
     sample(queue, (double)(scheduler_active_jobs(&service->scheduler) - running),
            "{state=\"queued\"}");
     sample(queue, (double)running, "{state=\"running\"}");
@@ -93,12 +95,12 @@ static void write_host_memory(const JobService *service, ArenaStats arena, FILE 
 static void write_lookups(const DaemonMetrics *telemetry, ArenaStats arena, FILE *out) {
     static const char *const names[CACHE_COUNT] = {
         [CACHE_DEVICE_POOL] = "device_pool", [CACHE_KERNELS] = "kernels"};
-    MetricFamily hits =
+    MetricFamilyWriter hits =
         family(out, "cache_hits_total", "counter", "Memory or a compiled formula was ready.");
     sample(hits, (double)arena.reused, "{cache=\"host_pool\"}");
     for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
         sample(hits, (double)telemetry->lookups[cache][LOOKUP_HIT], "{cache=\"%s\"}", names[cache]);
-    MetricFamily misses =
+    MetricFamilyWriter misses =
         family(out, "cache_misses_total", "counter", "It had to be allocated, or compiled.");
     sample(misses, (double)arena.created, "{cache=\"host_pool\"}");
     for (WorkerCacheKind cache = 0; cache < CACHE_COUNT; cache++)
@@ -118,7 +120,7 @@ static void write_workers(const WorkerFleet *fleet, FILE *out) {
         {"device_memory_limit_bytes", "gauge", "--max-device-memory", true},
     };
     for (size_t row = 0; row < LENGTH(rows); row++) {
-        MetricFamily figure = family(out, rows[row].name, rows[row].type, rows[row].help);
+        MetricFamilyWriter figure = family(out, rows[row].name, rows[row].type, rows[row].help);
         FOR_EACH_WORKER (worker, fleet) {
             uint64_t values[LENGTH(rows)] = {worker->state == WORKER_READY, worker->restarts,
                                              worker->memory.used, worker->memory.reserved,
@@ -131,7 +133,7 @@ static void write_workers(const WorkerFleet *fleet, FILE *out) {
 }
 
 static void write_cuda_errors(const DaemonMetrics *telemetry, FILE *out) {
-    MetricFamily errors = family(out, "cuda_errors_total", "counter", "By CUDA's own names.");
+    MetricFamilyWriter errors = family(out, "cuda_errors_total", "counter", "By CUDA's own names.");
     const char *name;
     json_t *count;
     json_object_foreach (telemetry->cuda_errors, name, count)
@@ -153,5 +155,5 @@ static void write_metrics(const JobService *service, FILE *out) {
     write_cuda_errors(&service->telemetry, out);
 }
 
-const TextRouteHandler metrics_handler = {"text/plain; version=0.0.4; charset=utf-8",
-                                          write_metrics};
+const TextRouteDescriptor metrics_handler = {"text/plain; version=0.0.4; charset=utf-8",
+                                             write_metrics};

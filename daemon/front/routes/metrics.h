@@ -3,4 +3,4 @@
 
 #include "daemon/front/routes/handler.h"
 
-extern const TextRouteHandler metrics_handler;
+extern const TextRouteDescriptor metrics_handler;

@@ -19,9 +19,9 @@ typedef enum {
 typedef struct {
     // Exactly one of the next five fields is set, and says what answers the request.
     JsonHandler *json_handler;
-    const TextRouteHandler *text_handler;
+    const TextRouteDescriptor *text_handler;
     ArrayHandler *array_handler;
-    const JobKind *job;
+    const JobKindDescriptor *job;
     bool sends_job_result;
 
     RouteAccess access;

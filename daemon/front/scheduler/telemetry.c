@@ -67,8 +67,8 @@ void telemetry_close(DaemonMetrics *telemetry) {
     json_decref(telemetry->faults);
 }
 
-void record_refusal(DaemonMetrics *telemetry, const JobKind *kind, const ClientIdentity *caller,
-                    const Error *error) {
+void record_refusal(DaemonMetrics *telemetry, const JobKindDescriptor *kind,
+                    const ClientIdentity *caller, const Error *error) {
     telemetry->kinds[job_kind_index(kind)].outcomes[error->code]++;
     LogLine line = {"event=refusal"};
     add_word(&line, "kind", kind->name);

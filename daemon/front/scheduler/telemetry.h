@@ -35,8 +35,8 @@ void telemetry_close(DaemonMetrics *telemetry);
 void record_job(DaemonMetrics *telemetry, const Job *job);
 
 // Counts and logs a job request that was refused before it was queued. `caller` may be NULL.
-void record_refusal(DaemonMetrics *telemetry, const JobKind *kind, const ClientIdentity *caller,
-                    const Error *error);
+void record_refusal(DaemonMetrics *telemetry, const JobKindDescriptor *kind,
+                    const ClientIdentity *caller, const Error *error);
 
 // Counts the error under its CUDA name. Does nothing if the error did not come from CUDA.
 void record_cuda_error(DaemonMetrics *telemetry, const Error *error);

@@ -5,16 +5,16 @@
 #include "daemon/front/jobs/request.h"
 #include "daemon/front/service/service.h"
 
-typedef struct KeptArrayRequest KeptArrayRequest;
+typedef struct KeptArrayTransferState KeptArrayTransferState;
 
 // Does a kept array's upload or download on libuv's thread pool, and sets the transfer's `answer`.
-typedef bool ArrayHandler(KeptArrayRequest *transfer, Error *error);
+typedef bool ArrayHandler(KeptArrayTransferState *transfer, Error *error);
 
-struct KeptArrayRequest {
+struct KeptArrayTransferState {
     // The array transfer's owner sets the fields up to `context`, and zeroes the rest.
     JobService *service;
     ArrayHandler *handler;
-    const Request *request;
+    const JobHttpRequestView *request;
     PerCallerArrayNamespace arrays;
     const char *name; // the kept array's name
     SharedMemoryLease
@@ -31,4 +31,4 @@ struct KeptArrayRequest {
 
 // Until `on_ready` is called, the array transfer's owner must neither touch nor free the transfer
 // and its shared memory lease.
-void array_transfer_begin(KeptArrayRequest *transfer);
+void array_transfer_begin(KeptArrayTransferState *transfer);

@@ -18,5 +18,5 @@ typedef struct {
 } ConnectionAwaitingJob;
 
 // Starts a PREPARING job. The request must stay valid until the waiter's `on_ready` is called.
-void stages_begin(JobService *service, Job *job, const Request *request,
+void stages_begin(JobService *service, Job *job, const JobHttpRequestView *request,
                   ConnectionAwaitingJob waiter);

@@ -67,7 +67,8 @@ bool image_write(const DecodedImage *image, FILE *out, Error *error) {
         size.height = image->size.width;
         size.width = image->size.height;
     }
-    fwrite(&(ImageHeader){size, image->dtype, image->has_alpha}, sizeof(ImageHeader), 1, out);
+    fwrite(&(RawPixelsHeader){size, image->dtype, image->has_alpha}, sizeof(RawPixelsHeader), 1,
+           out);
     if (!image->values)
         return true;
     AUTO_FREE char *row = calloc(size.width, size.channels * dtype_size(image->dtype));

@@ -25,8 +25,8 @@ size_t image_bytes(const DecodedImage *image);
 bool image_allocate(DecodedImage *image, size_t max_bytes, Error *error);
 void image_release(DecodedImage *image);
 
-// Writes an ImageHeader and then the pixels, upright and with size.channels channels. If `values`
-// is NULL, only the header is written.
+// Writes a RawPixelsHeader and then the pixels, upright and with size.channels channels. If
+// `values` is NULL, only the header is written.
 bool image_write(const DecodedImage *image, FILE *out, Error *error);
 
 // Sets a `malformed_body` error that quotes a library's reason, and returns false.

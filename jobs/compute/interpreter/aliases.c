@@ -19,21 +19,21 @@ void py_hold(PyInterpreter *py, PyValue value) {
 }
 
 // A variable in the list of an object's holders.
-typedef struct PossibleHolder {
+typedef struct PyObjectHolderVariable {
     PyVariable *variable;
-    struct PossibleHolder *next;
-} PossibleHolder;
+    struct PyObjectHolderVariable *next;
+} PyObjectHolderVariable;
 
 // Adds the variable to the holders of a value, and of its items from `first_item` on.
-static void add_holder(ArrayProgram *ir, PyVariable *variable, const PyValue *value,
+static void add_holder(ArrayIrBuilder *ir, PyVariable *variable, const PyValue *value,
                        int first_item) {
     charge_work(ir->workspace, 2);
     if (value->kind == PY_ZIP)
         py_refuse_kept_iterator(ir);
     PyObjectIdentity *object = value->identity;
     if (object && !(object->holders && object->holders->variable == variable)) {
-        PossibleHolder *holder = NEW(ir->workspace, PossibleHolder, 1);
-        *holder = (PossibleHolder){variable, object->holders};
+        PyObjectHolderVariable *holder = NEW(ir->workspace, PyObjectHolderVariable, 1);
+        *holder = (PyObjectHolderVariable){variable, object->holders};
         object->holders = holder;
     }
     for (int i = first_item; i < value->count; i++)
@@ -80,7 +80,7 @@ static bool is_held_without_name(PyInterpreter *py, const PyObjectIdentity *obje
 static PyVariable *find_holder(PyInterpreter *py, PyObjectIdentity *object,
                                const PyVariable *ignored) {
     bool has_met_ignored = false;
-    for (PossibleHolder **link = &object->holders; *link;) {
+    for (PyObjectHolderVariable **link = &object->holders; *link;) {
         PyVariable *variable = (*link)->variable;
         if (variable != ignored && !variable->scope->has_ended &&
             count_places(py, &variable->value, object, false))
@@ -94,7 +94,7 @@ static PyVariable *find_holder(PyInterpreter *py, PyObjectIdentity *object,
     return NULL;
 }
 
-static noreturn void refuse_change(ArrayProgram *ir, StringView name, const char *sharer) {
+static noreturn void refuse_change(ArrayIrBuilder *ir, StringView name, const char *sharer) {
     ir_refuse(ir,
               "`%.*s` cannot be changed in place, since it shares memory with %s. Make one of them "
               "a .copy(), or assign a new array, as in x = x + 1.",
@@ -103,7 +103,7 @@ static noreturn void refuse_change(ArrayProgram *ir, StringView name, const char
 
 static void make_others_unusable(PyInterpreter *py, const PyVariable *changed,
                                  PyObjectIdentity *object) {
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     charge_work(ir->workspace, 2);
     for (PyVariable *other; (other = find_holder(py, object, changed));) {
         PyValue stale = py_unusable(
@@ -128,18 +128,19 @@ void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdent
         make_others_unusable(py, variable, object->aliases[i]);
 }
 
-void py_add_successor(ArrayProgram *ir, ObjectSuccessions *path, PyObjectIdentity *object,
+void py_add_successor(ArrayIrBuilder *ir, PyObjectSuccessorList *path, PyObjectIdentity *object,
                       PyObjectIdentity *successor) {
     if (object && successor)
-        *APPEND(ir->workspace, path->pairs, path->count) = (ObjectSuccession){object, successor};
+        *APPEND(ir->workspace, path->pairs, path->count) =
+            (PyObjectIdentityAtJoin){object, successor};
 }
 
 // Lists what `successor` is an alias of, given that it takes over an object that may be `object`.
 static void find_aliases(PyInterpreter *py, PyObjectIdentity *object, PyObjectIdentity *successor,
-                         ObjectSuccessions *found) {
+                         PyObjectSuccessorList *found) {
     if (is_held_without_name(py, object, false) || find_holder(py, object, NULL))
         py_add_successor(py->ir, found, object, successor);
-    for (const ObjectSuccession *other = object->successions; other; other = other->next)
+    for (const PyObjectIdentityAtJoin *other = object->successions; other; other = other->next)
         if (other->successor != successor)
             py_add_successor(py->ir, found, other->successor, successor);
     charge_work(py->ir->workspace, 2);
@@ -154,8 +155,8 @@ static bool make_aliases(PyInterpreter *py, PyObjectIdentity *a, PyObjectIdentit
     return true;
 }
 
-bool py_pass_on_aliases(PyInterpreter *py, ObjectSuccessions path) {
-    ObjectSuccessions found = {0};
+bool py_pass_on_aliases(PyInterpreter *py, PyObjectSuccessorList path) {
+    PyObjectSuccessorList found = {0};
     for (int i = 0; i < path.count; i++) {
         path.pairs[i].next = path.pairs[i].object->successions;
         path.pairs[i].object->successions = &path.pairs[i];

@@ -6,20 +6,20 @@ typedef enum {
     CHANGE_ASSIGN,  // the item at the last index becomes the operand
     CHANGE_UPDATE,  // the target is combined with the operand, as by +=
     CHANGE_REPLACE, // the object that the target names takes the operand as its new contents
-} ObjectChangeKind;
+} PyObjectMutationKind;
 
 // A statement's change to an object, which a variable holds directly or through indexes.
 typedef struct {
-    ObjectChangeKind kind;
+    PyObjectMutationKind kind;
     PyValue operand;
     MathFunction function;
     PyValue *keys; // the indexes, from the variable inwards
     int key_count;
     PyObjectIdentity **objects; // the objects that the statement has changed
     int object_count;
-} ObjectChange;
+} PyObjectMutation;
 
-static PyValue updated(ArrayProgram *ir, const ObjectChange *change, PyValue object) {
+static PyValue updated(ArrayIrBuilder *ir, const PyObjectMutation *change, PyValue object) {
     if (object.kind == PY_ARRAY && object.identity)
         return np_in_place(ir, change->function, object, change->operand);
     // NumPy takes over `list += array`, which gives a new array.
@@ -36,7 +36,7 @@ static PyValue updated(ArrayProgram *ir, const ObjectChange *change, PyValue obj
 }
 
 // A tuple cannot change, but the objects in it can.
-static PyValue with_changed_item(ArrayProgram *ir, PyValue object, PyValue key, PyValue item) {
+static PyValue with_changed_item(ArrayIrBuilder *ir, PyValue object, PyValue key, PyValue item) {
     if (object.kind != PY_TUPLE)
         return py_set_item(ir, object, key, item);
     PyValue list =
@@ -45,7 +45,8 @@ static PyValue with_changed_item(ArrayProgram *ir, PyValue object, PyValue key, 
 }
 
 // The new value of `object`, which the variable and the first `depth` indexes lead to.
-static PyValue after_change(ArrayProgram *ir, ObjectChange *change, PyValue object, int depth) {
+static PyValue after_change(ArrayIrBuilder *ir, PyObjectMutation *change, PyValue object,
+                            int depth) {
     if (object.identity)
         *APPEND(ir->workspace, change->objects, change->object_count) = object.identity;
     if (depth == change->key_count)
@@ -68,7 +69,7 @@ static PyValue after_change(ArrayProgram *ir, ObjectChange *change, PyValue obje
 
 // Evaluates the target's indexes from left to right, and returns the variable before them. The
 // variable's value is left held, so that a function that the statement calls cannot change it.
-static PyVariable *read_path(PyInterpreter *py, const AstNode *target, ObjectChange *change) {
+static PyVariable *read_path(PyInterpreter *py, const AstNode *target, PyObjectMutation *change) {
     if (target->kind == AST_NAME) {
         PyVariable *variable = py_variable_to_change(py, target->name);
         py_hold(py, variable->value);
@@ -83,7 +84,7 @@ static PyVariable *read_path(PyInterpreter *py, const AstNode *target, ObjectCha
 }
 
 // `operand` is the expression that gives the change's operand, or NULL if the change has it.
-static void change_target(PyInterpreter *py, const AstNode *target, ObjectChange change,
+static void change_target(PyInterpreter *py, const AstNode *target, PyObjectMutation change,
                           const AstNode *operand) {
     size_t held_count = py->at.held_count;
     py_hold(py, change.operand);
@@ -118,14 +119,14 @@ void py_assign(PyInterpreter *py, const AstNode *target, PyValue value) {
     else if (target->kind == AST_LIST)
         unpack(py, target, value);
     else
-        change_target(py, target, (ObjectChange){CHANGE_ASSIGN, value}, NULL);
+        change_target(py, target, (PyObjectMutation){CHANGE_ASSIGN, value}, NULL);
 }
 
 void py_update(PyInterpreter *py, const AstNode *statement) {
-    ObjectChange change = {CHANGE_UPDATE, .function = statement->function};
+    PyObjectMutation change = {CHANGE_UPDATE, .function = statement->function};
     change_target(py, statement->children[0], change, statement->children[1]);
 }
 
 void py_replace(PyInterpreter *py, const AstNode *target, PyValue changed) {
-    change_target(py, target, (ObjectChange){CHANGE_REPLACE, changed}, NULL);
+    change_target(py, target, (PyObjectMutation){CHANGE_REPLACE, changed}, NULL);
 }

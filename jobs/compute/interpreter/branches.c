@@ -2,13 +2,13 @@
 // trace in the IR, and only the branch that it takes is interpreted.
 #include "jobs/compute/interpreter/interpreter.h"
 
-void py_place_label(PyInterpreter *py, IrLabel *label) {
+void py_place_label(PyInterpreter *py, ArrayIrLabel *label) {
     py->at.is_reachable |= label->jumps > 0;
     ir_place_label(py->ir, label);
 }
 
-void py_branch_on(PyInterpreter *py, PyValue value, bool when, IrLabel *label) {
-    ArrayProgram *ir = py->ir;
+void py_branch_on(PyInterpreter *py, PyValue value, bool when, ArrayIrLabel *label) {
+    ArrayIrBuilder *ir = py->ir;
     PyValue truth = py_truth(ir, value);
     if (truth.kind == PY_COMPUTED_NUMBER) {
         ir_jump_unless(ir, when ? ir_unary(ir, FN_NOT, truth.array) : truth.array, label);
@@ -19,9 +19,10 @@ void py_branch_on(PyInterpreter *py, PyValue value, bool when, IrLabel *label) {
 }
 
 // An operand of `or` that is true decides the whole, and so does an operand of `and` that is false.
-static void branch_on_operands(PyInterpreter *py, const AstNode *test, bool when, IrLabel *label) {
+static void branch_on_operands(PyInterpreter *py, const AstNode *test, bool when,
+                               ArrayIrLabel *label) {
     bool deciding = test->kind == AST_OR;
-    IrLabel *other_outcome = ir_new_label(py->ir);
+    ArrayIrLabel *other_outcome = ir_new_label(py->ir);
     for (int i = 0; i < test->count && py->at.is_reachable; i++) {
         bool is_last = i + 1 == test->count;
         py_branch_if(py, test->children[i], is_last ? when : deciding,
@@ -43,7 +44,7 @@ static PyValue evaluate_test(PyInterpreter *py, const AstNode *test) {
     return value;
 }
 
-void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, IrLabel *label) {
+void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, ArrayIrLabel *label) {
     py_descend(py, test);
     if (test->kind == AST_UNARY && test->function == FN_NOT)
         py_branch_if(py, test->children[0], !when, label);
@@ -56,11 +57,11 @@ void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, IrLabel *la
 
 // `is_sure` says that the branch runs whenever its `if` does.
 static PyValue run_branch(PyInterpreter *py, const AstNode *node, int index, bool is_sure) {
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     PyValue result = py_none();
     if (!py->at.is_reachable || index == node->count)
         return result;
-    const IrLoop *outer = ir->branching_loop;
+    const ArrayIrLoop *outer = ir->branching_loop;
     size_t held_count = py->at.held_count;
     ir->branching_loop = is_sure ? outer : ir->loop;
     if (node->kind == AST_CONDITIONAL)
@@ -77,7 +78,7 @@ PyValue py_choose(PyInterpreter *py, const AstNode *node) {
     bool is_sure = true;
     int next = 0;
     for (; next + 1 < node->count; next += 2) {
-        IrLabel *otherwise = ir_new_label(py->ir);
+        ArrayIrLabel *otherwise = ir_new_label(py->ir);
         py_branch_if(py, node->children[next], false, otherwise);
         is_sure &= !py->at.is_reachable || !otherwise->jumps;
         PyValue result = run_branch(py, node, next + 1, is_sure);
@@ -97,7 +98,7 @@ PyValue py_short_circuit(PyInterpreter *py, const AstNode *node) {
     for (int i = 1; i < node->count; i++) {
         bool has_result_to_test = !compares || i > 1;
         if (has_result_to_test) {
-            IrLabel *undecided = ir_new_label(py->ir);
+            ArrayIrLabel *undecided = ir_new_label(py->ir);
             py_branch_on(py, result, node->kind != AST_OR, undecided);
             join_jump(py, &end, result);
             if (!undecided->jumps)

@@ -16,7 +16,7 @@ static PyValue length(const PyBuiltinCall *call) {
 
 // The Python number that a number, or an array with no axes, holds.
 static PyValue one_number(const PyBuiltinCall *call, PyValue value) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     if (py_is_number(value))
         return value;
     if (value.kind != PY_ARRAY || value.array->shape.rank)
@@ -29,7 +29,7 @@ static PyValue one_number(const PyBuiltinCall *call, PyValue value) {
 
 // The variant rounds a float: FN_INT towards zero, or FN_ROUND to the nearest.
 static PyValue to_int(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue number = one_number(call, call->arguments[0]);
     MathFunction rounding = (MathFunction)call->builtin->variant;
     if (py_dtype_of(number) != DTYPE_FLOAT64)
@@ -48,7 +48,7 @@ static PyValue to_int(const PyBuiltinCall *call) {
 
 static PyValue to_float(const PyBuiltinCall *call) {
     static const double named[] = {INFINITY, -INFINITY, NAN};
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue value = call->arguments[0];
     if (value.kind == PY_STRING)
         return py_float(named[py_to_choice(ir, value, "A string for `float`",
@@ -88,7 +88,7 @@ static PyValue zip(const PyBuiltinCall *call) {
 }
 
 static PyValue enumerate(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue sequence = call->arguments[0], start = py_int(py_integer_argument(call, "start", 0));
     PyValue bounds[] = {start, py_number_binary(ir, FN_ADD, start, py_length(ir, sequence)),
                         py_int(1)};
@@ -115,7 +115,7 @@ static PyValue collect(const PyBuiltinCall *call) {
 
 // Gives `next` if it beats `best` by the comparison, and otherwise `best`. If the comparison is
 // computed, the result has the type in which NumPy would combine the two.
-static PyValue better_of(ArrayProgram *ir, MathFunction comparison, PyValue next, PyValue best) {
+static PyValue better_of(ArrayIrBuilder *ir, MathFunction comparison, PyValue next, PyValue best) {
     PyValue wins = py_truth(ir, py_binary(ir, comparison, next, best));
     if (wins.kind == PY_BOOL)
         return wins.whole ? next : best;
@@ -125,7 +125,7 @@ static PyValue better_of(ArrayProgram *ir, MathFunction comparison, PyValue next
 
 // The variant is the comparison by which a later number beats the best so far.
 static PyValue extreme(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue numbers = call->arguments[0].count == 1 ? py_items(ir, call->arguments[0].items[0])
                                                     : call->arguments[0];
     if (!numbers.count)
@@ -152,7 +152,7 @@ static PyValue sum(const PyBuiltinCall *call) {
     return total;
 }
 
-const PyBuiltin python_functions[] = {
+const PyBuiltinFunctionEntry python_functions[] = {
     {"abs", "x", absolute},
     {"len", "obj", length},
     {"int", "x", to_int, FN_INT},
@@ -174,7 +174,7 @@ const PyBuiltin python_functions[] = {
 bool py_consumes_iterator(PyValue function) {
     if (function.kind != PY_BUILTIN)
         return false;
-    const PyBuiltin *builtin = function.builtin;
+    const PyBuiltinFunctionEntry *builtin = function.builtin;
     return builtin->call == sum || builtin->call == extreme || builtin->call == collect;
 }
 
@@ -183,14 +183,14 @@ bool py_zips(PyValue function) {
            (function.builtin->call == zip || function.builtin->call == enumerate);
 }
 
-void py_refuse_kept_iterator(ArrayProgram *ir) {
+void py_refuse_kept_iterator(ArrayIrBuilder *ir) {
     ir_refuse(ir, "An iterator can be read only once, so it cannot have a name. Write list(...) "
                   "around it.");
 }
 
 // The list's items are copied only if another value of the list has been appended to already.
 static PyValue append(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue list = call->arguments[0], added = py_container(ir, PY_LIST, &call->arguments[1], 1);
     PyObjectIdentity *room = list.identity;
     if (room->appended != list.items || room->appended_count != list.count) {
@@ -205,4 +205,5 @@ static PyValue append(const PyBuiltinCall *call) {
     return list;
 }
 
-const PyBuiltin list_methods[] = {{"append", "list item", append, .mutates = true}, {0}};
+const PyBuiltinFunctionEntry list_methods[] = {{"append", "list item", append, .mutates = true},
+                                               {0}};

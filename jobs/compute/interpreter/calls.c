@@ -48,7 +48,7 @@ static void bind_parameters(PyInterpreter *py, PyValue function, PyCallArguments
 }
 
 static PyValue call_own_function(PyInterpreter *py, PyValue function, PyCallArguments arguments) {
-    InterpreterPlace caller = py->at;
+    PyScopeAndJumpTargets caller = py->at;
     ControlFlowJoin end = join_open(py);
     py_enter_scope(py, function.scope);
     py_declare_names(py, last_child(function.definition));
@@ -63,7 +63,7 @@ static PyValue call_own_function(PyInterpreter *py, PyValue function, PyCallArgu
 }
 
 // Calling a type converts to it, as in np.float32(0).
-static PyValue call_type(ArrayProgram *ir, Dtype dtype, PyCallArguments arguments) {
+static PyValue call_type(ArrayIrBuilder *ir, Dtype dtype, PyCallArguments arguments) {
     if (arguments.count != 1 || arguments.names[0].size)
         ir_refuse(ir, "np.%s takes one argument.", dtype_names[dtype]);
     PyValue given = arguments.values[0];
@@ -91,7 +91,7 @@ static PyCallArguments evaluate_arguments(PyInterpreter *py, const AstNode *call
 }
 
 PyValue py_evaluate_call(PyInterpreter *py, const AstNode *call, bool is_statement) {
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     const AstNode *callee = call->children[0];
     size_t held_count = py->at.held_count;
     PyValue function = py_evaluate(py, callee);

@@ -13,7 +13,7 @@ void py_descend(PyInterpreter *py, const AstNode *node) {
                           "that follows from shapes and bare numbers.");
 }
 
-static PyValue read_integer(ArrayProgram *ir, StringView digits, int base) {
+static PyValue read_integer(ArrayIrBuilder *ir, StringView digits, int base) {
     static const char all_digits[] = "0123456789abcdef";
     charge_work(ir->workspace, WORK_OF_A_NODE * digits.size);
     PyValue value = py_int(0);
@@ -30,7 +30,7 @@ static PyValue read_integer(ArrayProgram *ir, StringView digits, int base) {
     return value;
 }
 
-static PyValue read_number(ArrayProgram *ir, const AstNode *node) {
+static PyValue read_number(ArrayIrBuilder *ir, const AstNode *node) {
     StringView text = node->name;
     int prefix = text.size > 2 && *text.data == '0' ? tolower((unsigned char)text.data[1]) : 0;
     charge_work(ir->workspace, text.size);
@@ -114,7 +114,7 @@ static void run_clauses(PyInterpreter *py, const AstNode *node, int next,
 // As in Python, the first clause's sequence is evaluated outside the comprehension's scope.
 static PyValue evaluate_comprehension(PyInterpreter *py, const AstNode *node) {
     PyValue first_sequence = py_evaluate(py, last_child(node->children[1]));
-    InterpreterPlace outside = py->at;
+    PyScopeAndJumpTargets outside = py->at;
     ComprehensionItems made = {0};
     py_enter_scope(py, outside.scope);
     for (int i = 1; i < node->count; i++)
@@ -130,7 +130,7 @@ static PyValue evaluate_index(PyInterpreter *py, const AstNode *node) {
 }
 
 static PyValue evaluate_by_kind(PyInterpreter *py, const AstNode *node) {
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     switch (node->kind) {
     case AST_NUMBER: return read_number(ir, node);
     case AST_NAME: return py_read(py, node->name);

@@ -62,8 +62,8 @@ typedef struct IncomingControlPath IncomingControlPath;
 // function.
 typedef struct {
     ChangeLogMark start; // the moment before the paths parted
-    const IrLoop *loop;
-    IrLabel *label;
+    const ArrayIrLoop *loop;
+    ArrayIrLabel *label;
     IncomingControlPath *paths; // the paths that have jumped here so far
 } ControlFlowJoin;
 
@@ -75,12 +75,12 @@ typedef struct {
     bool is_reachable;
     int depth;         // how deeply expressions, statements and calls nest here
     double iterations; // how many times the enclosing counted loops run this place
-} InterpreterPlace;
+} PyScopeAndJumpTargets;
 
 // The state of interpreting one array formula.
 typedef struct {
-    ArrayProgram *ir;
-    InterpreterPlace at;
+    ArrayIrBuilder *ir;
+    PyScopeAndJumpTargets at;
     PyVariableBinding *log; // for each change to a variable, the value that it had before
     size_t log_length, log_capacity, scope_count, visits;
     PyValue *held; // a stack of the values with no name that unfinished statements will still read
@@ -94,7 +94,7 @@ typedef struct {
 // Makes a new scope the present one.
 void py_enter_scope(PyInterpreter *py, PyScope *outer);
 // Ends the call or the comprehension that the present scope belongs to.
-void py_leave_scope(PyInterpreter *py, InterpreterPlace caller);
+void py_leave_scope(PyInterpreter *py, PyScopeAndJumpTargets caller);
 // Gives the present scope a variable with no value for each name that a statement or a clause
 // assigns to. As in Python, such a name hides any outer name throughout the scope.
 void py_declare_names(PyInterpreter *py, const AstNode *node);
@@ -124,46 +124,46 @@ void py_store(PyInterpreter *py, PyVariable *variable, PyValue value);
 void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdentity *object);
 
 // An object on one path of control flow, and the new identity that it has where paths meet.
-typedef struct ObjectSuccession {
+typedef struct PyObjectIdentityAtJoin {
     PyObjectIdentity *object, *successor;
-    const struct ObjectSuccession *next; // the next succession of the same object
-} ObjectSuccession;
+    const struct PyObjectIdentityAtJoin *next; // the next succession of the same object
+} PyObjectIdentityAtJoin;
 
 // The objects that one path of control flow passes on.
 typedef struct {
-    ObjectSuccession *pairs;
+    PyObjectIdentityAtJoin *pairs;
     int count;
-} ObjectSuccessions;
+} PyObjectSuccessorList;
 
-void py_add_successor(ArrayProgram *ir, ObjectSuccessions *path, PyObjectIdentity *object,
+void py_add_successor(ArrayIrBuilder *ir, PyObjectSuccessorList *path, PyObjectIdentity *object,
                       PyObjectIdentity *successor);
 // Makes each successor an alias of all that may be its object on this path. The variables that the
 // successors go to must have no value meanwhile. Returns whether any alias is new.
-bool py_pass_on_aliases(PyInterpreter *py, ObjectSuccessions path);
+bool py_pass_on_aliases(PyInterpreter *py, PyObjectSuccessorList path);
 
 // Modules and built-in names (library.c, builtins.c, missing_names.c)
 
 // Returns PY_UNBOUND if there is no such name. Offers every built-in name to `nearest`.
 PyValue py_builtin_name(StringView name, DidYouMeanSearch *nearest);
-PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name);
-PyValue py_import(ArrayProgram *ir, const AstNode *import);
+PyValue py_attribute(ArrayIrBuilder *ir, PyValue object, StringView name);
+PyValue py_import(ArrayIrBuilder *ir, const AstNode *import);
 // For these two, `nearest` has the missing name, and has been offered all the names that exist.
-const char *py_advice_for_attribute(ArrayProgram *ir, const DidYouMeanSearch *nearest);
-noreturn void py_refuse_unknown_name(ArrayProgram *ir, const DidYouMeanSearch *nearest);
-extern const PyBuiltin python_functions[], list_methods[];
+const char *py_advice_for_attribute(ArrayIrBuilder *ir, const DidYouMeanSearch *nearest);
+noreturn void py_refuse_unknown_name(ArrayIrBuilder *ir, const DidYouMeanSearch *nearest);
+extern const PyBuiltinFunctionEntry python_functions[], list_methods[];
 // Whether a function reads all of an iterator at once, so that a list can stand in for a generator.
 bool py_consumes_iterator(PyValue function);
 // Whether a function is zip or enumerate.
 bool py_zips(PyValue function);
-noreturn void py_refuse_kept_iterator(ArrayProgram *ir);
+noreturn void py_refuse_kept_iterator(ArrayIrBuilder *ir);
 
 // Operators on any values (operators.c)
 
-PyValue py_unary(ArrayProgram *ir, MathFunction function, PyValue a);
-PyValue py_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
-PyValue py_get_item(ArrayProgram *ir, PyValue object, PyValue key);
+PyValue py_unary(ArrayIrBuilder *ir, MathFunction function, PyValue a);
+PyValue py_binary(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b);
+PyValue py_get_item(ArrayIrBuilder *ir, PyValue object, PyValue key);
 // The object after `object[key] = value`.
-PyValue py_set_item(ArrayProgram *ir, PyValue object, PyValue key, PyValue value);
+PyValue py_set_item(ArrayIrBuilder *ir, PyValue object, PyValue key, PyValue value);
 
 // Expressions and calls (expressions.c, calls.c)
 
@@ -193,9 +193,9 @@ void py_run_loop(PyInterpreter *py, const AstNode *loop);
 // Branches and joins (branches.c, joins.c)
 
 // These jump to the label if the truth of a test, or of a value, is `when`.
-void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, IrLabel *label);
-void py_branch_on(PyInterpreter *py, PyValue value, bool when, IrLabel *label);
-void py_place_label(PyInterpreter *py, IrLabel *label);
+void py_branch_if(PyInterpreter *py, const AstNode *test, bool when, ArrayIrLabel *label);
+void py_branch_on(PyInterpreter *py, PyValue value, bool when, ArrayIrLabel *label);
+void py_place_label(PyInterpreter *py, ArrayIrLabel *label);
 // Runs an `if` statement, or evaluates `a if test else b`.
 PyValue py_choose(PyInterpreter *py, const AstNode *node);
 // Evaluates `and`, `or` or a chain of comparisons.
@@ -211,6 +211,6 @@ PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result);
 // Whether one variable of the IR could hold either of two numbers or arrays.
 bool py_have_same_type(PyValue a, PyValue b);
 // A variable of the IR that has the type of a number or an array, and as yet no identity.
-PyValue py_variable_like(ArrayProgram *ir, PyValue value, bool is_carried);
+PyValue py_variable_like(ArrayIrBuilder *ir, PyValue value, bool is_carried);
 // The PY_UNUSABLE for a name, or with no name an expression, that is `a` or `b` by the path taken.
-PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b);
+PyValue py_conflict(ArrayIrBuilder *ir, StringView name, PyValue a, PyValue b);

@@ -7,10 +7,10 @@ struct IncomingControlPath {
     IncomingControlPath *next;
     ChangedVariables changes; // what the path has changed since the join was opened
     PyValue result;
-    IrStatement *moves;
-    const IrStatement *end; // the program's last statement once the path had jumped
+    ArrayIrStatement *moves;
+    const ArrayIrStatement *end; // the program's last statement once the path had jumped
     bool leaves_loop;
-    ObjectSuccessions objects;
+    PyObjectSuccessorList objects;
 };
 
 ControlFlowJoin join_open(PyInterpreter *py) {
@@ -20,7 +20,7 @@ ControlFlowJoin join_open(PyInterpreter *py) {
 void join_jump(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
     if (!py->at.is_reachable)
         return;
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     IncomingControlPath *path = NEW(ir->workspace, IncomingControlPath, 1);
     *path = (IncomingControlPath){join->paths, py_changes_since(py, join->start), result,
                                   ir_add_moves(ir)};
@@ -42,13 +42,13 @@ bool py_have_same_type(PyValue a, PyValue b) {
     return py_dtype_of(a) == py_dtype_of(b) && same_shape(&of_a, &of_b);
 }
 
-PyValue py_variable_like(ArrayProgram *ir, PyValue value, bool is_carried) {
+PyValue py_variable_like(ArrayIrBuilder *ir, PyValue value, bool is_carried) {
     ArrayExpr *variable = ir_variable(ir, py_dtype_of(value), shape_of(value), is_carried);
     return (PyValue){.kind = py_is_number(value) ? PY_COMPUTED_NUMBER : PY_ARRAY,
                      .array = variable};
 }
 
-PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b) {
+PyValue py_conflict(ArrayIrBuilder *ir, StringView name, PyValue a, PyValue b) {
     if (a.kind == PY_UNUSABLE || b.kind == PY_UNUSABLE)
         return a.kind == PY_UNUSABLE ? a : b;
     const char *subject = name.size ? py_format(ir, "`%.*s`", SHOWN(name)) : "This";
@@ -73,14 +73,14 @@ PyValue py_conflict(ArrayProgram *ir, StringView name, PyValue a, PyValue b) {
 
 // The merging of one name's values, or of the results, at a ControlFlowJoin.
 typedef struct {
-    ArrayProgram *ir;
+    ArrayIrBuilder *ir;
     IncomingControlPath **paths;
     int count;
     StringView name;
-} PathMerge;
+} VariableMergeAtJoin;
 
 // A Python number and a NumPy scalar of the same type merge as the scalar.
-static PyValue merge_numeric(const PathMerge *merge, const PyValue *values) {
+static PyValue merge_numeric(const VariableMergeAtJoin *merge, const PyValue *values) {
     PyValue model = values[0];
     for (int i = 1; i < merge->count; i++) {
         if (!py_have_same_type(model, values[i]))
@@ -93,9 +93,9 @@ static PyValue merge_numeric(const PathMerge *merge, const PyValue *values) {
     return merged;
 }
 
-static PyValue merge_values(const PathMerge *merge, const PyValue *values);
+static PyValue merge_values(const VariableMergeAtJoin *merge, const PyValue *values);
 
-static PyValue merge_items(const PathMerge *merge, const PyValue *values) {
+static PyValue merge_items(const VariableMergeAtJoin *merge, const PyValue *values) {
     PyValue merged = values[0];
     for (int i = 1; i < merge->count; i++) {
         if (!py_same_but_for_items(merged, values[i]))
@@ -115,7 +115,7 @@ static PyValue merge_items(const PathMerge *merge, const PyValue *values) {
 
 // An array made inside a loop may not be read outside it, so a path that leaves a loop must move
 // it.
-static bool needs_variable(const PathMerge *merge, const PyValue *values) {
+static bool needs_variable(const VariableMergeAtJoin *merge, const PyValue *values) {
     for (int i = 0; i < merge->count; i++) {
         if (!py_same_but_for_items(values[0], values[i]))
             return true;
@@ -128,7 +128,7 @@ static bool needs_variable(const PathMerge *merge, const PyValue *values) {
 }
 
 // A merged object gets a new identity, so that names that swap their objects do not seem to share.
-static PyValue merge_values(const PathMerge *merge, const PyValue *values) {
+static PyValue merge_values(const VariableMergeAtJoin *merge, const PyValue *values) {
     charge_work(merge->ir->workspace, 4 * (size_t)merge->count);
     PyValue merged = values[0];
     if (!py_is_numeric(merged))
@@ -158,7 +158,8 @@ typedef struct {
 } VariablesToMerge;
 
 // The variables must be as they were when the join was opened.
-static VariablesToMerge find_changed_variables(PyInterpreter *py, const PathMerge *merge) {
+static VariablesToMerge find_changed_variables(PyInterpreter *py,
+                                               const VariableMergeAtJoin *merge) {
     CompilerMemory *workspace = py->ir->workspace;
     VariablesToMerge changed = {0};
     size_t visit = ++py->visits;
@@ -182,7 +183,7 @@ static VariablesToMerge find_changed_variables(PyInterpreter *py, const PathMerg
 }
 
 // Merges the paths' variables, and returns their merged result.
-static PyValue merge_paths(PyInterpreter *py, PathMerge merge) {
+static PyValue merge_paths(PyInterpreter *py, VariableMergeAtJoin merge) {
     PyValue *results = NEW(py->ir->workspace, PyValue, merge.count);
     for (int i = 0; i < merge.count; i++)
         results[i] = merge.paths[i]->result;
@@ -202,7 +203,7 @@ static PyValue merge_paths(PyInterpreter *py, PathMerge merge) {
 }
 
 PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     if (!join->paths)
         return result;
     join_jump(py, join, result);
@@ -210,7 +211,7 @@ PyValue join_close(PyInterpreter *py, ControlFlowJoin *join, PyValue result) {
     py_place_label(py, join->label);
     if (is_only_path)
         return join->paths->result;
-    PathMerge merge = {ir};
+    VariableMergeAtJoin merge = {ir};
     for (IncomingControlPath *path = join->paths; path; path = path->next)
         *APPEND(ir->workspace, merge.paths, merge.count) = path;
     py_undo(py, join->start);

@@ -4,21 +4,22 @@
 #include "jobs/compute/numpy/numpy.h"
 #include "jobs/compute/scipy/scipy.h"
 
-#define TABLES(...) ((const PyBuiltin *const[]){__VA_ARGS__, NULL})
+#define TABLES(...) ((const PyBuiltinFunctionEntry *const[]){__VA_ARGS__, NULL})
 
-static const PyBuiltin no_functions[] = {{0}};
+static const PyBuiltinFunctionEntry no_functions[] = {{0}};
 
-static const PyModule numpy = {
+static const PyModuleFunctionTables numpy = {
     "np", TABLES(item_functions, reduction_functions, shape_functions, creation_functions,
                  joining_functions, padding_functions, matmul_functions, sorting_functions,
                  quantile_functions, counting_functions, tiling_functions, type_limits_functions)};
-static const PyModule linalg = {"np.linalg", TABLES(linalg_functions)};
-static const PyModule np_random = {"np.random", TABLES(np_random_functions)};
-static const PyModule scipy = {"scipy", TABLES(no_functions)};
-static const PyModule ndimage = {"ndimage", TABLES(ndimage_functions)};
-static const PyModule signal_module = {"signal", TABLES(signal_functions)};
-static const PyModule builtins = {"builtins", TABLES(python_functions)};
-static const PyModule packages = {"import", TABLES(no_functions)}; // what `import` can find
+static const PyModuleFunctionTables linalg = {"np.linalg", TABLES(linalg_functions)};
+static const PyModuleFunctionTables np_random = {"np.random", TABLES(np_random_functions)};
+static const PyModuleFunctionTables scipy = {"scipy", TABLES(no_functions)};
+static const PyModuleFunctionTables ndimage = {"ndimage", TABLES(ndimage_functions)};
+static const PyModuleFunctionTables signal_module = {"signal", TABLES(signal_functions)};
+static const PyModuleFunctionTables builtins = {"builtins", TABLES(python_functions)};
+static const PyModuleFunctionTables packages = {"import",
+                                                TABLES(no_functions)}; // what `import` can find
 
 // clang-format off
 #define MODULE(name) {.kind = PY_MODULE, .module = &(name)}
@@ -28,7 +29,7 @@ static const PyModule packages = {"import", TABLES(no_functions)}; // what `impo
 
 // The attributes of modules, other than their functions and the types in dtype_names.
 static const struct {
-    const PyModule *module;
+    const PyModuleFunctionTables *module;
     const char *name;
     PyValue value;
 } module_values[] = {
@@ -62,23 +63,25 @@ static bool matches(StringView name, const char *candidate, DidYouMeanSearch *ne
     return text_is(name, candidate);
 }
 
-static const PyBuiltin *find_function(const PyBuiltin *const *tables, StringView name,
-                                      bool only_methods, DidYouMeanSearch *nearest) {
+static const PyBuiltinFunctionEntry *find_function(const PyBuiltinFunctionEntry *const *tables,
+                                                   StringView name, bool only_methods,
+                                                   DidYouMeanSearch *nearest) {
     for (; *tables; tables++)
-        for (const PyBuiltin *row = *tables; row->name; row++)
+        for (const PyBuiltinFunctionEntry *row = *tables; row->name; row++)
             if ((row->is_method || !only_methods) && matches(name, row->name, nearest))
                 return row;
     return NULL;
 }
 
-static PyValue find_in_module(const PyModule *module, StringView name, DidYouMeanSearch *nearest) {
+static PyValue find_in_module(const PyModuleFunctionTables *module, StringView name,
+                              DidYouMeanSearch *nearest) {
     for (size_t i = 0; i < LENGTH(module_values); i++)
         if (module_values[i].module == module && matches(name, module_values[i].name, nearest))
             return module_values[i].value;
     for (Dtype dtype = 0; module == &numpy && dtype < DTYPE_COUNT; dtype++)
         if (dtype != DTYPE_BFLOAT16 && matches(name, dtype_names[dtype], nearest))
             return (PyValue){.kind = PY_DTYPE, .dtype = dtype};
-    const PyBuiltin *function = find_function(module->tables, name, false, nearest);
+    const PyBuiltinFunctionEntry *function = find_function(module->tables, name, false, nearest);
     return (PyValue){.kind = function ? PY_BUILTIN : PY_UNBOUND, .builtin = function};
 }
 
@@ -86,13 +89,13 @@ PyValue py_builtin_name(StringView name, DidYouMeanSearch *nearest) {
     return find_in_module(&builtins, name, nearest);
 }
 
-static PyValue method_of(ArrayProgram *ir, PyValue object, const PyBuiltin *method) {
+static PyValue method_of(ArrayIrBuilder *ir, PyValue object, const PyBuiltinFunctionEntry *method) {
     PyValue bound = py_container(ir, method ? PY_BUILTIN : PY_UNBOUND, &object, 1);
     bound.builtin = method;
     return bound;
 }
 
-static PyValue find_in_array(ArrayProgram *ir, PyValue object, StringView name,
+static PyValue find_in_array(ArrayIrBuilder *ir, PyValue object, StringView name,
                              DidYouMeanSearch *nearest) {
     ArrayExpr *array = object.array;
     if (matches(name, "shape", nearest))
@@ -105,12 +108,13 @@ static PyValue find_in_array(ArrayProgram *ir, PyValue object, StringView name,
         return (PyValue){.kind = PY_DTYPE, .dtype = array->dtype};
     if (matches(name, "T", nearest))
         return py_view(ir, object, np_reverse_axes(ir, array));
-    const PyBuiltin *method = find_function(TABLES(array_methods), name, false, nearest);
+    const PyBuiltinFunctionEntry *method =
+        find_function(TABLES(array_methods), name, false, nearest);
     return method_of(ir, object,
                      method ? method : find_function(numpy.tables, name, true, nearest));
 }
 
-static PyValue find_attribute(ArrayProgram *ir, PyValue object, StringView name,
+static PyValue find_attribute(ArrayIrBuilder *ir, PyValue object, StringView name,
                               DidYouMeanSearch *nearest) {
     if (object.kind == PY_MODULE)
         return find_in_module(object.module, name, nearest);
@@ -123,7 +127,7 @@ static PyValue find_attribute(ArrayProgram *ir, PyValue object, StringView name,
         object.kind == PY_LIST ? find_function(TABLES(list_methods), name, false, nearest) : NULL);
 }
 
-static const char *advice_for(ArrayProgram *ir, PyValue object, StringView name) {
+static const char *advice_for(ArrayIrBuilder *ir, PyValue object, StringView name) {
     if (object.kind == PY_MODULE && object.module == &np_random &&
         find_function(rng_module.tables, name, false, NULL))
         return py_format(ir, "Write rng.%.*s.", SHOWN(name));
@@ -134,7 +138,7 @@ static const char *advice_for(ArrayProgram *ir, PyValue object, StringView name)
     return py_advice_for_attribute(ir, &nearest);
 }
 
-PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name) {
+PyValue py_attribute(ArrayIrBuilder *ir, PyValue object, StringView name) {
     PyValue found = find_attribute(ir, object, name, NULL);
     if (found.kind == PY_UNBOUND)
         ir_refuse(ir, "There is no `%.*s` in %s here. %s", SHOWN(name),
@@ -143,7 +147,7 @@ PyValue py_attribute(ArrayProgram *ir, PyValue object, StringView name) {
     return found;
 }
 
-PyValue py_import(ArrayProgram *ir, const AstNode *import) {
+PyValue py_import(ArrayIrBuilder *ir, const AstNode *import) {
     PyValue value = find_in_module(&packages, import->children[0]->name, NULL);
     if (value.kind == PY_UNBOUND)
         ir_refuse(ir,

@@ -13,12 +13,12 @@ typedef struct {
     ControlFlowJoin exit;
     size_t iteration; // how many iterations have been unrolled
     int failed_rolls; // how many attempts to roll the loop have failed
-} InterpretedLoop;
+} PyLoopTracingState;
 
 // All that is needed to take back part of the interpreting of a loop.
 typedef struct {
-    ArrayProgram ir;
-    InterpreterPlace at;
+    ArrayIrBuilder ir;
+    PyScopeAndJumpTargets at;
     ChangeLogMark mark;
     struct {
         ControlFlowJoin *join;
@@ -27,16 +27,16 @@ typedef struct {
     } exits[2]; // the state of the joins that `break` and `return` go to
 } InterpreterCheckpoint;
 
-InterpreterCheckpoint loop_checkpoint(PyInterpreter *py, InterpretedLoop *loop);
+InterpreterCheckpoint loop_checkpoint(PyInterpreter *py, PyLoopTracingState *loop);
 void loop_roll_back(PyInterpreter *py, const InterpreterCheckpoint *checkpoint);
 
 // Jumps to the label if whether the loop has an iteration at `position` is `when`.
-void loop_branch(PyInterpreter *py, const InterpretedLoop *loop, PyValue position, bool when,
-                 IrLabel *label);
-void loop_run_body(PyInterpreter *py, InterpretedLoop *loop, PyValue position);
+void loop_branch(PyInterpreter *py, const PyLoopTracingState *loop, PyValue position, bool when,
+                 ArrayIrLabel *label);
+void loop_run_body(PyInterpreter *py, PyLoopTracingState *loop, PyValue position);
 
 // Adds a loop to the IR for the remaining iterations, and returns true; or else changes nothing,
 // and leaves the reason in the workspace's Error. `changes` are those that the next iteration
 // makes, and `is_entered` says whether that iteration is certain to run.
-bool loop_try_rolling(PyInterpreter *py, InterpretedLoop *loop, ChangedVariables changes,
+bool loop_try_rolling(PyInterpreter *py, PyLoopTracingState *loop, ChangedVariables changes,
                       bool is_entered);

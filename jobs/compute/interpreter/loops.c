@@ -14,7 +14,7 @@ enum {
     MAX_PLAIN_ITERATIONS = 20000,   // for all the loops that do not
 };
 
-InterpreterCheckpoint loop_checkpoint(PyInterpreter *py, InterpretedLoop *loop) {
+InterpreterCheckpoint loop_checkpoint(PyInterpreter *py, PyLoopTracingState *loop) {
     InterpreterCheckpoint checkpoint = {*py->ir, py->at, py_mark(py)};
     for (int i = 0; i < 2; i++) {
         ControlFlowJoin *join = i && py->at.return_to ? py->at.return_to : &loop->exit;
@@ -35,8 +35,8 @@ void loop_roll_back(PyInterpreter *py, const InterpreterCheckpoint *checkpoint) 
     }
 }
 
-void loop_branch(PyInterpreter *py, const InterpretedLoop *loop, PyValue position, bool when,
-                 IrLabel *label) {
+void loop_branch(PyInterpreter *py, const PyLoopTracingState *loop, PyValue position, bool when,
+                 ArrayIrLabel *label) {
     py->ir->workspace->location = loop->node->location;
     if (loop->node->kind == AST_WHILE)
         py_branch_if(py, loop->node->children[0], when, label);
@@ -45,7 +45,7 @@ void loop_branch(PyInterpreter *py, const InterpretedLoop *loop, PyValue positio
 }
 
 // What a `for` loop goes through, as its body has left it.
-static PyValue present_sequence(PyInterpreter *py, const InterpretedLoop *loop) {
+static PyValue present_sequence(PyInterpreter *py, const PyLoopTracingState *loop) {
     if (!loop->rereads_sequence)
         return loop->sequence;
     size_t held_count = py->at.held_count;
@@ -57,8 +57,8 @@ static PyValue present_sequence(PyInterpreter *py, const InterpretedLoop *loop) 
     return sequence;
 }
 
-void loop_run_body(PyInterpreter *py, InterpretedLoop *loop, PyValue position) {
-    InterpreterPlace outside = py->at;
+void loop_run_body(PyInterpreter *py, PyLoopTracingState *loop, PyValue position) {
+    PyScopeAndJumpTargets outside = py->at;
     ControlFlowJoin end = join_open(py);
     if (loop->node->kind == AST_FOR)
         py_assign(py, loop->node->children[0],
@@ -75,8 +75,8 @@ void loop_run_body(PyInterpreter *py, InterpretedLoop *loop, PyValue position) {
 }
 
 // Interprets the loop's next test and iteration. Returns whether the test is known to be true.
-static bool unroll_iteration(PyInterpreter *py, InterpretedLoop *loop) {
-    IrLabel *body = ir_new_label(py->ir);
+static bool unroll_iteration(PyInterpreter *py, PyLoopTracingState *loop) {
+    ArrayIrLabel *body = ir_new_label(py->ir);
     loop_branch(py, loop, py_int(loop->iteration), true, body);
     bool is_entered = !py->at.is_reachable;
     join_jump(py, &loop->exit, py_none());
@@ -86,12 +86,12 @@ static bool unroll_iteration(PyInterpreter *py, InterpretedLoop *loop) {
     return is_entered;
 }
 
-static bool can_unroll_all(const InterpretedLoop *loop, bool is_entered) {
+static bool can_unroll_all(const PyLoopTracingState *loop, bool is_entered) {
     return loop->length.kind == PY_INT ? loop->length.whole <= MAX_UNROLLED_ITERATIONS
                                        : is_entered && loop->iteration < MAX_UNROLLED_ITERATIONS;
 }
 
-static bool should_try_rolling(PyInterpreter *py, const InterpretedLoop *loop, bool is_plain,
+static bool should_try_rolling(PyInterpreter *py, const PyLoopTracingState *loop, bool is_plain,
                                bool is_entered) {
     bool is_nearly_over =
         loop->length.kind == PY_INT && loop->length.whole - loop->iteration < MIN_ROLLED_ITERATIONS;
@@ -105,7 +105,7 @@ static bool should_try_rolling(PyInterpreter *py, const InterpretedLoop *loop, b
     return loop->failed_rolls < MAX_ROLL_ATTEMPTS && !(py->prefers_unrolling && can_end);
 }
 
-static void run_iterations(PyInterpreter *py, InterpretedLoop *loop) {
+static void run_iterations(PyInterpreter *py, PyLoopTracingState *loop) {
     for (; py->at.is_reachable; loop->iteration++) {
         InterpreterCheckpoint before = loop_checkpoint(py, loop);
         bool is_entered = unroll_iteration(py, loop);
@@ -141,8 +141,8 @@ static bool only_reads_outer_names(PyInterpreter *py, const AstNode *node) {
 }
 
 // Whether a `for` loop's sequence is the same object whenever it is evaluated during the loop.
-static bool can_reread_sequence(PyInterpreter *py, const InterpretedLoop *loop) {
-    InterpreterPlace outside = py->at;
+static bool can_reread_sequence(PyInterpreter *py, const PyLoopTracingState *loop) {
+    PyScopeAndJumpTargets outside = py->at;
     py_enter_scope(py, outside.scope);
     py_declare_names(py, loop->node);
     bool can_reread =
@@ -152,7 +152,7 @@ static bool can_reread_sequence(PyInterpreter *py, const InterpretedLoop *loop) 
 }
 
 void py_run_loop(PyInterpreter *py, const AstNode *node) {
-    InterpretedLoop loop = {node};
+    PyLoopTracingState loop = {node};
     if (node->kind == AST_FOR) {
         size_t held_count = py->at.held_count;
         loop.sequence = py_evaluate(py, node->children[1]);

@@ -110,7 +110,7 @@ static bool is_likely_typo(const DidYouMeanSearch *nearest) {
     return nearest->distance <= (swaps_letters ? 2 : MIN(word.size / 3, 2));
 }
 
-const char *py_advice_for_attribute(ArrayProgram *ir, const DidYouMeanSearch *nearest) {
+const char *py_advice_for_attribute(ArrayIrBuilder *ir, const DidYouMeanSearch *nearest) {
     const char *advice = find_advice(for_attributes, nearest->word);
     if (advice)
         return advice;
@@ -130,7 +130,7 @@ static bool is_field_of_job(const char *name) {
 }
 
 // The web console adds a row for the input when it reads "has no value. ... Send it as an input".
-void py_refuse_unknown_name(ArrayProgram *ir, const DidYouMeanSearch *nearest) {
+void py_refuse_unknown_name(ArrayIrBuilder *ir, const DidYouMeanSearch *nearest) {
     const char *name = py_format(ir, "%.*s", SHOWN(nearest->word));
     const char *advice = find_advice(for_python_names, nearest->word);
     if (advice)

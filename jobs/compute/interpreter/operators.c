@@ -4,7 +4,7 @@
 #include "jobs/compute/interpreter/interpreter.h"
 #include "jobs/compute/numpy/numpy.h"
 
-PyValue py_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
+PyValue py_unary(ArrayIrBuilder *ir, MathFunction function, PyValue a) {
     if (function == FN_NOT)
         return py_number_binary(ir, FN_BIT_XOR, py_truth(ir, a), py_bool(true));
     if (!py_is_numeric(a))
@@ -16,7 +16,7 @@ PyValue py_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
 }
 
 // `count` items that go round the items of `a` and then those of `b`.
-static PyValue join_or_repeat(ArrayProgram *ir, PyValue a, PyValue b, size_t count) {
+static PyValue join_or_repeat(ArrayIrBuilder *ir, PyValue a, PyValue b, size_t count) {
     PyValue *items = NEW(ir->workspace, PyValue, count);
     for (size_t i = 0; i < count; i++) {
         size_t place = i % (size_t)(a.count + b.count);
@@ -29,7 +29,7 @@ static PyValue join_or_repeat(ArrayProgram *ir, PyValue a, PyValue b, size_t cou
     return joined;
 }
 
-static bool are_equal(ArrayProgram *ir, PyValue a, PyValue b) {
+static bool are_equal(ArrayIrBuilder *ir, PyValue a, PyValue b) {
     charge_work(ir->workspace, 1);
     if (py_is_numeric(a) && py_is_numeric(b))
         return py_to_flag(ir, py_binary(ir, FN_EQUAL, a, b), "An item of a list that is compared");
@@ -43,7 +43,7 @@ static bool are_equal(ArrayProgram *ir, PyValue a, PyValue b) {
     return is_equal;
 }
 
-static PyValue apply_to_others(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+static PyValue apply_to_others(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     if (function == FN_EQUAL || function == FN_UNEQUAL)
         return py_bool(are_equal(ir, a, b) == (function == FN_EQUAL));
     if (function == FN_ADD && py_is_list_or_tuple(a) && a.kind == b.kind)
@@ -59,7 +59,7 @@ static PyValue apply_to_others(ArrayProgram *ir, MathFunction function, PyValue 
                           size_multiply((size_t)sequence.count, (size_t)MAX(times, 0)));
 }
 
-PyValue py_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+PyValue py_binary(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     if (function == FN_IS || function == FN_IS_NOT) {
         if (a.kind != PY_NONE && b.kind != PY_NONE)
             ir_refuse(ir, "`is` only compares with None. Write == for anything else.");
@@ -76,7 +76,7 @@ PyValue py_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b)
 }
 
 // The position of a key in a dict, or the dict's length if it has no such key.
-static int find_key(ArrayProgram *ir, PyValue dict, PyValue key) {
+static int find_key(ArrayIrBuilder *ir, PyValue dict, PyValue key) {
     if (key.kind != PY_STRING)
         ir_refuse(ir, "A dict's key must be a string, but this is %s.", py_describe(ir, key));
     charge_work(ir->workspace, (size_t)dict.count);
@@ -86,7 +86,7 @@ static int find_key(ArrayProgram *ir, PyValue dict, PyValue key) {
     return position;
 }
 
-static int64_t position_in(ArrayProgram *ir, PyValue sequence, PyValue key) {
+static int64_t position_in(ArrayIrBuilder *ir, PyValue sequence, PyValue key) {
     int64_t length =
         py_to_integer(ir, py_length(ir, sequence), "The length of a range that is indexed");
     int64_t index = py_to_integer(ir, key, "A list's index");
@@ -96,7 +96,7 @@ static int64_t position_in(ArrayProgram *ir, PyValue sequence, PyValue key) {
     return index < 0 ? index + length : index;
 }
 
-static PyValue slice_of(ArrayProgram *ir, PyValue sequence, PyValue slice) {
+static PyValue slice_of(ArrayIrBuilder *ir, PyValue sequence, PyValue slice) {
     size_t length =
         py_to_length(ir, py_length(ir, sequence), "The length of a range that is sliced");
     SliceExtent extent = py_slice_extent(ir, slice, length);
@@ -113,7 +113,7 @@ static PyValue slice_of(ArrayProgram *ir, PyValue sequence, PyValue slice) {
     return py_container(ir, sequence.kind, items, (int)extent.length);
 }
 
-PyValue py_get_item(ArrayProgram *ir, PyValue object, PyValue key) {
+PyValue py_get_item(ArrayIrBuilder *ir, PyValue object, PyValue key) {
     if (object.kind == PY_ARRAY)
         return np_get_item(ir, object, key);
     if (object.kind == PY_DICT) {
@@ -129,14 +129,14 @@ PyValue py_get_item(ArrayProgram *ir, PyValue object, PyValue key) {
                                 : py_item(ir, object, py_int(position_in(ir, object, key)));
 }
 
-static const StringView *keys_with(ArrayProgram *ir, PyValue dict, StringView key) {
+static const StringView *keys_with(ArrayIrBuilder *ir, PyValue dict, StringView key) {
     StringView *keys = NEW(ir->workspace, StringView, dict.count + 1);
     for (int i = 0; i <= dict.count; i++)
         keys[i] = i < dict.count ? dict.keys[i] : key;
     return keys;
 }
 
-PyValue py_set_item(ArrayProgram *ir, PyValue object, PyValue key, PyValue value) {
+PyValue py_set_item(ArrayIrBuilder *ir, PyValue object, PyValue key, PyValue value) {
     if (!object.identity)
         ir_refuse(ir, "Only an array, a list or a dict can be changed, but this is %s.",
                   py_describe(ir, object));

@@ -26,18 +26,18 @@ typedef struct {
 // The state of the attempts to roll one loop.
 typedef struct {
     PyInterpreter *py;
-    InterpretedLoop *loop;
+    PyLoopTracingState *loop;
     bool is_entered; // the loop is certain to run at least one iteration
     LoopCarriedName *names;
     int count;
-    ObjectSuccessions objects; // those that the loop's entry, or an iteration's end, passes on
+    PyObjectSuccessorList objects; // those that the loop's entry, or an iteration's end, passes on
 } LoopRollingState;
 
 static void start_carrying(LoopRollingState *state, PyVariable *variable) {
     *APPEND(state->py->ir->workspace, state->names, state->count) = (LoopCarriedName){variable};
 }
 
-static PyObjectIdentity *next_identity(ArrayProgram *ir, LoopCarriedName *name) {
+static PyObjectIdentity *next_identity(ArrayIrBuilder *ir, LoopCarriedName *name) {
     if (name->identities_used == name->identity_count)
         *APPEND(ir->workspace, name->identities, name->identity_count) =
             NEW(ir->workspace, PyObjectIdentity, 1);
@@ -46,8 +46,8 @@ static PyObjectIdentity *next_identity(ArrayProgram *ir, LoopCarriedName *name) 
 
 // Replaces the numbers and arrays within a name's value by variables of the IR, which `moves` set.
 static PyValue carry(LoopRollingState *state, LoopCarriedName *name, PyValue value,
-                     IrStatement *moves) {
-    ArrayProgram *ir = state->py->ir;
+                     ArrayIrStatement *moves) {
+    ArrayIrBuilder *ir = state->py->ir;
     bool is_set_by_iteration = name->conflict.kind == PY_UNUSABLE;
     // What an iteration sets to a known number is that number after the loop too.
     if (is_set_by_iteration && value.kind < PY_COMPUTED_NUMBER)
@@ -80,8 +80,8 @@ static bool can_carry_back(PyValue at_start, PyValue at_end) {
 // Moves an iteration's last value of a name into the variables that the next iteration starts with.
 // Returns a PY_UNUSABLE if the value does not fit them.
 static PyValue carry_back(LoopRollingState *state, StringView name, PyValue at_start,
-                          PyValue at_end, IrStatement *moves) {
-    ArrayProgram *ir = state->py->ir;
+                          PyValue at_end, ArrayIrStatement *moves) {
+    ArrayIrBuilder *ir = state->py->ir;
     if (!can_carry_back(at_start, at_end))
         return py_conflict(ir, name, at_start, at_end);
     if (py_is_numeric(at_start))
@@ -103,8 +103,8 @@ static void bind_carried_names(LoopRollingState *state) {
         py_set_variable(state->py, state->names[i].variable, state->names[i].at_start);
 }
 
-static void move_starting_values(LoopRollingState *state, IrStatement *moves) {
-    state->objects = (ObjectSuccessions){0};
+static void move_starting_values(LoopRollingState *state, ArrayIrStatement *moves) {
+    state->objects = (PyObjectSuccessorList){0};
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++) {
         PyValue before = name->variable->value;
         if (before.kind == PY_UNBOUND || before.kind == PY_UNUSABLE)
@@ -133,7 +133,7 @@ static bool carries_all_changes(LoopRollingState *state, ChangeLogMark start) {
 
 // Adds the moves for the names that the next iteration may read. Returns whether they all keep
 // their types.
-static bool carry_names_back(LoopRollingState *state, IrStatement *moves) {
+static bool carry_names_back(LoopRollingState *state, ArrayIrStatement *moves) {
     bool keep_types = true;
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++) {
         const PyVariable *variable = name->variable;
@@ -151,11 +151,12 @@ static bool carry_names_back(LoopRollingState *state, IrStatement *moves) {
 // Adds the moves that end an iteration. Returns false if the body must be interpreted again,
 // because a name does not keep its type, or because more objects share memory than it took for
 // granted.
-static bool move_ending_values(LoopRollingState *state, IrStatement *moves, ChangeLogMark start) {
-    state->objects = (ObjectSuccessions){0};
+static bool move_ending_values(LoopRollingState *state, ArrayIrStatement *moves,
+                               ChangeLogMark start) {
+    state->objects = (PyObjectSuccessorList){0};
     if (!carry_names_back(state, moves))
         return false;
-    ObjectSuccessions to_next_iteration = state->objects;
+    PyObjectSuccessorList to_next_iteration = state->objects;
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++)
         if (name->conflict.kind == PY_UNUSABLE && state->is_entered)
             name->at_start = carry(state, name, name->variable->value, moves);
@@ -182,7 +183,7 @@ static bool may_leave_loop(PyInterpreter *py, const AstNode *node, bool is_in_in
 
 // A loop that is sure to pass the limit on iterations is refused now. Others are counted as they
 // run.
-static size_t count_iterations(PyInterpreter *py, const InterpretedLoop *loop) {
+static size_t count_iterations(PyInterpreter *py, const PyLoopTracingState *loop) {
     if (loop->length.kind != PY_INT)
         return UNCOUNTED_LOOP;
     if (may_leave_loop(py, last_child(loop->node), false))
@@ -200,7 +201,8 @@ static size_t count_iterations(PyInterpreter *py, const InterpretedLoop *loop) {
     return (size_t)loop->length.whole - loop->iteration;
 }
 
-static PyValue make_counter(ArrayProgram *ir, size_t first, size_t count, IrStatement *moves) {
+static PyValue make_counter(ArrayIrBuilder *ir, size_t first, size_t count,
+                            ArrayIrStatement *moves) {
     PyValue counter = py_variable_like(ir, py_int(0), true);
     counter.array->bounds =
         (IntegerBounds){(double)first, (double)(first + MIN(count - 1, MAX_LOOP_ITERATIONS))};
@@ -211,11 +213,11 @@ static PyValue make_counter(ArrayProgram *ir, size_t first, size_t count, IrStat
 // Returns false if the attempt must be taken back and repeated.
 static bool roll_once(LoopRollingState *state) {
     PyInterpreter *py = state->py;
-    ArrayProgram *ir = py->ir;
+    ArrayIrBuilder *ir = py->ir;
     double outer_iterations = py->at.iterations;
     size_t count = count_iterations(py, state->loop);
-    IrStatement *entry = ir_add_moves(ir);
-    IrLabel *done = ir_new_label(ir);
+    ArrayIrStatement *entry = ir_add_moves(ir);
+    ArrayIrLabel *done = ir_new_label(ir);
     ir_begin_loop(ir, count);
     PyValue counter = make_counter(ir, state->loop->iteration, count, entry);
     move_starting_values(state, entry);
@@ -224,7 +226,7 @@ static bool roll_once(LoopRollingState *state) {
         loop_branch(py, state->loop, counter, false, done);
     loop_run_body(py, state->loop, counter);
     ArrayExpr *next = ir_with_number(ir, FN_ADD, counter.array, 1);
-    IrStatement *back = ir_add_moves(ir);
+    ArrayIrStatement *back = ir_add_moves(ir);
     ir_move(ir, back, counter.array, next);
     if (!carries_all_changes(state, start) || !move_ending_values(state, back, start))
         return false;
@@ -237,7 +239,7 @@ static bool roll_once(LoopRollingState *state) {
 }
 
 static void roll(LoopRollingState *state, const InterpreterCheckpoint *before) {
-    ArrayProgram *ir = state->py->ir;
+    ArrayIrBuilder *ir = state->py->ir;
     do {
         loop_roll_back(state->py, before);
         ir->risks_overflow = false;
@@ -266,7 +268,7 @@ static bool try_roll(LoopRollingState *state, const InterpreterCheckpoint *befor
     return true;
 }
 
-bool loop_try_rolling(PyInterpreter *py, InterpretedLoop *loop, ChangedVariables changes,
+bool loop_try_rolling(PyInterpreter *py, PyLoopTracingState *loop, ChangedVariables changes,
                       bool is_entered) {
     InterpreterCheckpoint before = loop_checkpoint(py, loop);
     LoopRollingState state = {py, loop, is_entered};

@@ -10,7 +10,7 @@ void py_enter_scope(PyInterpreter *py, PyScope *outer) {
     py->at.scope->serial = py->scope_count++;
 }
 
-void py_leave_scope(PyInterpreter *py, InterpreterPlace caller) {
+void py_leave_scope(PyInterpreter *py, PyScopeAndJumpTargets caller) {
     py->at.scope->has_ended = !py->at.scope->is_captured;
     py->at = caller;
 }

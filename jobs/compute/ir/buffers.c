@@ -11,17 +11,17 @@ enum { MAX_SEARCH_STEPS = 2000 };
 
 // The position of the last read of the value that an array has at `position`, or will have.
 static int last_read(const ArrayExpr *array, int position) {
-    const ArrayExprSchedule *own = array->schedule;
+    const ArrayNodeSchedulingInfo *own = array->schedule;
     return is_carried_at(array, position) ? own->last_use_in_loop
                                           : MAX(own->last_use, own->last_use_in_loop);
 }
 
 // Whether a path that begins with the statement `first` may read the array.
-static bool may_be_read_from(const IrStatement *first, const ArrayExpr *array) {
-    const ArrayReadSpan *span = array->schedule->reads;
+static bool may_be_read_from(const ArrayIrStatement *first, const ArrayExpr *array) {
+    const ArrayLiveRange *span = array->schedule->reads;
     int end = last_read(array, first->position), read_until = 0, steps = 0;
     bool is_reached = true;
-    for (const IrStatement *at = first; at && at->position <= end; at = at->next, steps++) {
+    for (const ArrayIrStatement *at = first; at && at->position <= end; at = at->next, steps++) {
         for (; span && span->from <= at->position; span = span->next, steps++)
             read_until = MAX(read_until, span->to);
         is_reached |= at->kind == STATEMENT_LABEL && at->label->reached_from == first;
@@ -34,9 +34,9 @@ static bool may_be_read_from(const IrStatement *first, const ArrayExpr *array) {
     return false;
 }
 
-static void drop_finished_occupants(ReusableArrayBuffer *buffer, int position) {
+static void drop_finished_occupants(PlannedBufferWithOccupants *buffer, int position) {
     for (const ArrayExpr **link = &buffer->occupants; *link;) {
-        ArrayExprSchedule *occupant = (*link)->schedule;
+        ArrayNodeSchedulingInfo *occupant = (*link)->schedule;
         if (MAX(occupant->set_at, last_read(*link, 0)) < position)
             *link = occupant->next_occupant;
         else
@@ -50,10 +50,10 @@ static bool ends_before(const ArrayExpr *first, const ArrayExpr *second) {
     return first->schedule->set_at <= set_at && last_read(first, set_at) <= set_at;
 }
 
-bool buffer_can_take(ReusableArrayBuffer *buffer, const ArrayExpr *array,
-                     const IrStatement *statement, bool may_read_buffer) {
+bool buffer_can_take(PlannedBufferWithOccupants *buffer, const ArrayExpr *array,
+                     const ArrayIrStatement *statement, bool may_read_buffer) {
     drop_finished_occupants(buffer, statement->position);
-    const IrStatement *first = may_read_buffer ? statement->next : statement;
+    const ArrayIrStatement *first = may_read_buffer ? statement->next : statement;
     for (const ArrayExpr *other = buffer->occupants; other;
          other = other->schedule->next_occupant) {
         bool is_reservation = other->schedule->set_at >= statement->position;
@@ -63,12 +63,13 @@ bool buffer_can_take(ReusableArrayBuffer *buffer, const ArrayExpr *array,
     return true;
 }
 
-Tensor buffer_occupy(ArrayProgram *ir, ReusableArrayBuffer *buffer, const ArrayExpr *array) {
+Tensor buffer_occupy(ArrayIrBuilder *ir, PlannedBufferWithOccupants *buffer,
+                     const ArrayExpr *array) {
     if (!buffer) {
-        buffer = NEW(ir->workspace, ReusableArrayBuffer, 1);
+        buffer = NEW(ir->workspace, PlannedBufferWithOccupants, 1);
         buffer->tensor = builder_add_temporary(ir->graph, array->dtype, array->shape);
     }
-    ArrayExprSchedule *own = array->schedule;
+    ArrayNodeSchedulingInfo *own = array->schedule;
     own->buffer = buffer;
     own->tensor = buffer->tensor;
     own->next_occupant = buffer->occupants;
@@ -76,7 +77,7 @@ Tensor buffer_occupy(ArrayProgram *ir, ReusableArrayBuffer *buffer, const ArrayE
     return own->tensor;
 }
 
-static bool can_reserve(const ReusableArrayBuffer *buffer, const ArrayExpr *variable) {
+static bool can_reserve(const PlannedBufferWithOccupants *buffer, const ArrayExpr *variable) {
     for (const ArrayExpr *other = buffer->occupants; other; other = other->schedule->next_occupant)
         if (!ends_before(other, variable) && !ends_before(variable, other))
             return false;
@@ -84,7 +85,7 @@ static bool can_reserve(const ReusableArrayBuffer *buffer, const ArrayExpr *vari
 }
 
 // The buffer that an array lies in, or that it will lie in if updates and moves need no copy.
-static ReusableArrayBuffer *likely_buffer(const ArrayExpr *array) {
+static PlannedBufferWithOccupants *likely_buffer(const ArrayExpr *array) {
     for (int steps = 0; !array->schedule->buffer && steps < MAX_SEARCH_STEPS; steps++) {
         if (array->kind == EXPR_UPDATE)
             array = array->operands[UPDATED_ARRAY];
@@ -97,23 +98,24 @@ static ReusableArrayBuffer *likely_buffer(const ArrayExpr *array) {
 }
 
 // A buffer that one of a variable's values lies in, and that the variable can keep; or NULL.
-static ReusableArrayBuffer *buffer_to_keep(const ArrayExpr *variable, const IrStatement *now) {
-    const IrVariableMove *source = variable->schedule->sources;
+static PlannedBufferWithOccupants *buffer_to_keep(const ArrayExpr *variable,
+                                                  const ArrayIrStatement *now) {
+    const ArrayIrAssignment *source = variable->schedule->sources;
     if (variable->carried_by) {
         bool is_entering = now->position == variable->schedule->set_at;
-        ReusableArrayBuffer *buffer = is_entering ? source->value->schedule->buffer : NULL;
+        PlannedBufferWithOccupants *buffer = is_entering ? source->value->schedule->buffer : NULL;
         return buffer && buffer_can_take(buffer, variable, now, true) ? buffer : NULL;
     }
     for (; source; source = source->next_source) {
-        ReusableArrayBuffer *buffer = likely_buffer(source->value);
+        PlannedBufferWithOccupants *buffer = likely_buffer(source->value);
         if (buffer && can_reserve(buffer, variable))
             return buffer;
     }
     return NULL;
 }
 
-ReusableArrayBuffer *buffer_of_variable(ArrayProgram *ir, const ArrayExpr *variable,
-                                        const IrStatement *now) {
+PlannedBufferWithOccupants *buffer_of_variable(ArrayIrBuilder *ir, const ArrayExpr *variable,
+                                               const ArrayIrStatement *now) {
     if (!variable->schedule->buffer)
         buffer_occupy(ir, buffer_to_keep(variable, now), variable);
     return variable->schedule->buffer;

@@ -9,25 +9,25 @@
 
 // The buffer of the variable that a statement's expression is moved to, if the expression may be
 // computed there. Otherwise NULL.
-static ReusableArrayBuffer *free_destination(ArrayProgram *ir, const IrStatement *statement,
-                                             bool may_read_buffer) {
-    const ArrayExprSchedule *own = statement->expr->schedule;
+static PlannedBufferWithOccupants *
+free_destination(ArrayIrBuilder *ir, const ArrayIrStatement *statement, bool may_read_buffer) {
+    const ArrayNodeSchedulingInfo *own = statement->expr->schedule;
     if (!own->destination || own->last_use > own->moved_at)
         return NULL;
-    ReusableArrayBuffer *buffer = buffer_of_variable(ir, own->destination, statement);
+    PlannedBufferWithOccupants *buffer = buffer_of_variable(ir, own->destination, statement);
     return buffer_can_take(buffer, statement->expr, statement, may_read_buffer) ? buffer : NULL;
 }
 
-static Tensor dense_copy(ArrayProgram *ir, Tensor source) {
+static Tensor dense_copy(ArrayIrBuilder *ir, Tensor source) {
     Tensor copy = builder_add_temporary(ir->graph, source.dtype, source.shape);
     fused_add_copy(ir->graph, source, copy);
     return copy;
 }
 
-static void emit_fused(FusedKernelBuilder *kernel, const IrStatement *statement) {
+static void emit_fused(FusedKernelBuilder *kernel, const ArrayIrStatement *statement) {
     const ArrayExpr *expr = statement->expr;
     fuse_computing(kernel, expr);
-    ReusableArrayBuffer *free = free_destination(kernel->ir, statement, true);
+    PlannedBufferWithOccupants *free = free_destination(kernel->ir, statement, true);
     if (free && fuse_would_overwrite_input(kernel, &free->tensor))
         free = NULL;
     fuse_finish(kernel, buffer_occupy(kernel->ir, free, expr));
@@ -50,9 +50,9 @@ static void write_update(FusedKernelBuilder *kernel, const ArrayExpr *update, Te
     fuse_finish(kernel, part);
 }
 
-static void emit_update(FusedKernelBuilder *kernel, const IrStatement *statement) {
+static void emit_update(FusedKernelBuilder *kernel, const ArrayIrStatement *statement) {
     const ArrayExpr *update = statement->expr, *old = update->operands[UPDATED_ARRAY];
-    ReusableArrayBuffer *buffer = old->schedule->buffer;
+    PlannedBufferWithOccupants *buffer = old->schedule->buffer;
     bool is_in_place = buffer && buffer_can_take(buffer, update, statement, true);
     if (!is_in_place)
         buffer = free_destination(kernel->ir, statement, false);
@@ -70,8 +70,8 @@ size_t ir_first_needed(const ArrayExpr *expr) {
 
 // Only the needed part of the last axis gets memory. The array's tensor is a view that would reach
 // beyond that memory, where nothing reads.
-static Tensor allocate_needed_part(ArrayProgram *ir, const ArrayExpr *expr) {
-    ArrayExprSchedule *own = expr->schedule;
+static Tensor allocate_needed_part(ArrayIrBuilder *ir, const ArrayExpr *expr) {
+    ArrayNodeSchedulingInfo *own = expr->schedule;
     Shape shape = expr->shape;
     shape.axes[shape.rank - 1] = own->end_needed - own->first_needed;
     Tensor part = builder_add_temporary(ir->graph, expr->dtype, shape);
@@ -81,9 +81,9 @@ static Tensor allocate_needed_part(ArrayProgram *ir, const ArrayExpr *expr) {
     return part;
 }
 
-static void emit_op(ArrayProgram *ir, const IrStatement *statement) {
+static void emit_op(ArrayIrBuilder *ir, const ArrayIrStatement *statement) {
     const ArrayExpr *expr = statement->expr;
-    const ArrayExprSchedule *own = expr->schedule;
+    const ArrayNodeSchedulingInfo *own = expr->schedule;
     Tensor *operands = NEW(ir->workspace, Tensor, expr->operand_count);
     for (int i = 0; i < expr->operand_count; i++) {
         operands[i] = tensor_of(expr->operands[i]);
@@ -97,13 +97,13 @@ static void emit_op(ArrayProgram *ir, const IrStatement *statement) {
     expr->op->add_nodes(ir, expr, operands, target);
 }
 
-static Tensor reshaped(ArrayProgram *ir, Tensor tensor, Shape shape) {
+static Tensor reshaped(ArrayIrBuilder *ir, Tensor tensor, Shape shape) {
     return tensor_try_reshape(&tensor, shape)
                ? tensor
                : tensor_dense(dense_copy(ir, tensor).buffer, tensor.dtype, shape);
 }
 
-static Tensor add_constants(ArrayProgram *ir, const ArrayExpr *expr, const ElementValue *values) {
+static Tensor add_constants(ArrayIrBuilder *ir, const ArrayExpr *expr, const ElementValue *values) {
     size_t size = dtype_size(expr->dtype), count = count_values(expr);
     char *data = allocate(ir->workspace, count, size);
     for (size_t i = 0; i < count; i++) {
@@ -115,8 +115,8 @@ static Tensor add_constants(ArrayProgram *ir, const ArrayExpr *expr, const Eleme
     return builder_add_constant_array(ir->graph, &(Array){expr->dtype, expr->shape, data});
 }
 
-static void emit_expression(FusedKernelBuilder *kernel, const IrStatement *statement) {
-    ArrayProgram *ir = kernel->ir;
+static void emit_expression(FusedKernelBuilder *kernel, const ArrayIrStatement *statement) {
+    ArrayIrBuilder *ir = kernel->ir;
     const ArrayExpr *expr = statement->expr;
     Tensor *tensor = &expr->schedule->tensor;
     switch (expr->kind) {
@@ -132,13 +132,13 @@ static void emit_expression(FusedKernelBuilder *kernel, const IrStatement *state
     }
 }
 
-static int graph_label_of(ArrayProgram *ir, IrLabel *label) {
+static int graph_label_of(ArrayIrBuilder *ir, ArrayIrLabel *label) {
     if (!label->graph_label)
         label->graph_label = 1 + builder_new_label(ir->graph);
     return label->graph_label - 1;
 }
 
-static void emit_statement(FusedKernelBuilder *kernel, const IrStatement *statement) {
+static void emit_statement(FusedKernelBuilder *kernel, const ArrayIrStatement *statement) {
     GraphBuilder *graph = kernel->ir->graph;
     int label = statement->label ? graph_label_of(kernel->ir, statement->label) : 0;
     const ArrayExpr *expr = statement->expr;
@@ -162,11 +162,11 @@ static void emit_statement(FusedKernelBuilder *kernel, const IrStatement *statem
     }
 }
 
-void ir_emit(ArrayProgram *ir) {
+void ir_emit(ArrayIrBuilder *ir) {
     decide_storage(ir);
     FusedKernelBuilder kernel; // too large to clear for every small request
     kernel.ir = ir;
-    for (const IrStatement *statement = ir->first; statement; statement = statement->next) {
+    for (const ArrayIrStatement *statement = ir->first; statement; statement = statement->next) {
         ir->workspace->location = (SourceLocation){MAX(statement->line, 1), 1};
         emit_statement(&kernel, statement);
         if (ir->graph->is_out_of_memory)

@@ -109,7 +109,7 @@ static bool fold(const ArrayExpr *expr, size_t position, ElementValue *value) {
     }
 }
 
-bool ir_fold(ArrayProgram *ir, const ArrayExpr *array, size_t position, ElementValue *value) {
+bool ir_fold(ArrayIrBuilder *ir, const ArrayExpr *array, size_t position, ElementValue *value) {
     if (!isfinite(array->fold_cost))
         return false;
     charge_work(ir->workspace, 10 * (size_t)array->fold_cost);

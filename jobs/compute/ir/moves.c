@@ -11,41 +11,45 @@ typedef struct {
     Tensor put_aside; // a temporary with the move's value, or NO_BUFFER
     int readers;      // how many other moves have yet to read the target
     bool has_read;    // the move no longer needs the buffers that its value is computed from
-} PendingMove;
+} PendingArrayVariableCopy;
 
 // The state of ordering the moves of one statement.
 typedef struct {
     FusedKernelBuilder *kernel;
-    PendingMove *moves; // in the order of their targets' buffers
+    PendingArrayVariableCopy *moves; // in the order of their targets' buffers
     size_t count;
-    PendingMove **ready; // a stack of the moves whose targets no other move has yet to read
+    PendingArrayVariableCopy *
+        *ready; // a stack of the moves whose targets no other move has yet to read
     size_t ready_count;
-} MoveOrdering;
+} ArrayCopyOrderingState;
 
 static int compare_targets(const void *a, const void *b) {
-    return ((const PendingMove *)a)->target.buffer - ((const PendingMove *)b)->target.buffer;
+    return ((const PendingArrayVariableCopy *)a)->target.buffer -
+           ((const PendingArrayVariableCopy *)b)->target.buffer;
 }
 
-static void find_pending_moves(MoveOrdering *order, const IrStatement *statement) {
+static void find_pending_moves(ArrayCopyOrderingState *order, const ArrayIrStatement *statement) {
     for (int i = 0; i < statement->move_count; i++) {
-        const IrVariableMove *move = &statement->moves[i];
+        const ArrayIrAssignment *move = &statement->moves[i];
         if (!move->variable->schedule->is_live || !count_values(move->value))
             continue;
         Tensor target = buffer_of_variable(order->kernel->ir, move->variable, statement)->tensor;
         fuse_reading(order->kernel, move->value);
         if (!fuse_is_copy_of(order->kernel, &target))
-            order->moves[order->count++] = (PendingMove){move->value, target};
+            order->moves[order->count++] = (PendingArrayVariableCopy){move->value, target};
     }
     qsort(order->moves, order->count, sizeof *order->moves, compare_targets);
 }
 
 // Adds `change` to the count of readers of each other move whose target this move reads.
-static void count_as_reader(MoveOrdering *order, const PendingMove *move, int change) {
+static void count_as_reader(ArrayCopyOrderingState *order, const PendingArrayVariableCopy *move,
+                            int change) {
     FusedKernelBuilder *kernel = order->kernel;
     fuse_reading(kernel, move->value);
     for (int i = 0; i < kernel->spec.input_count; i++) {
-        PendingMove *writer = bsearch(&(PendingMove){.target = kernel->inputs[i]}, order->moves,
-                                      order->count, sizeof *writer, compare_targets);
+        PendingArrayVariableCopy *writer =
+            bsearch(&(PendingArrayVariableCopy){.target = kernel->inputs[i]}, order->moves,
+                    order->count, sizeof *writer, compare_targets);
         if (!writer || writer == move)
             continue;
         writer->readers += change;
@@ -54,17 +58,17 @@ static void count_as_reader(MoveOrdering *order, const PendingMove *move, int ch
     }
 }
 
-static void finish_reading(MoveOrdering *order, PendingMove *move) {
+static void finish_reading(ArrayCopyOrderingState *order, PendingArrayVariableCopy *move) {
     count_as_reader(order, move, -1);
     move->has_read = true;
 }
 
-static void put_aside(MoveOrdering *order, PendingMove *move) {
+static void put_aside(ArrayCopyOrderingState *order, PendingArrayVariableCopy *move) {
     move->put_aside = fuse_into_temporary(order->kernel, move->value);
     finish_reading(order, move);
 }
 
-static void write_target(MoveOrdering *order, PendingMove *move) {
+static void write_target(ArrayCopyOrderingState *order, PendingArrayVariableCopy *move) {
     FusedKernelBuilder *kernel = order->kernel;
     fuse_reading(kernel, move->value);
     if (!move->has_read && fuse_would_overwrite_input(kernel, &move->target))
@@ -77,17 +81,19 @@ static void write_target(MoveOrdering *order, PendingMove *move) {
     finish_reading(order, move);
 }
 
-void emit_moves(FusedKernelBuilder *kernel, const IrStatement *statement) {
+void emit_moves(FusedKernelBuilder *kernel, const ArrayIrStatement *statement) {
     CompilerMemory *workspace = kernel->ir->workspace;
-    MoveOrdering order = {kernel, NEW(workspace, PendingMove, statement->move_count),
-                          .ready = NEW(workspace, PendingMove *, statement->move_count)};
+    ArrayCopyOrderingState order = {
+        kernel, NEW(workspace, PendingArrayVariableCopy, statement->move_count),
+        .ready = NEW(workspace, PendingArrayVariableCopy *, statement->move_count)};
     find_pending_moves(&order, statement);
     for (size_t i = 0; i < order.count; i++)
         count_as_reader(&order, &order.moves[i], 1);
     for (size_t i = order.count; i--;)
         if (!order.moves[i].readers)
             order.ready[order.ready_count++] = &order.moves[i];
-    for (PendingMove *next = order.moves; next < order.moves + order.count || order.ready_count;) {
+    for (PendingArrayVariableCopy *next = order.moves;
+         next < order.moves + order.count || order.ready_count;) {
         if (order.ready_count)
             write_target(&order, order.ready[--order.ready_count]);
         else if (next->has_read)

@@ -14,53 +14,54 @@ typedef enum {
     STATEMENT_BEGIN_LOOP,
     STATEMENT_END_LOOP,
     STATEMENT_CHECK,
-} IrStatementKind;
+} ArrayIrStatementKind;
 
 // The places of an EXPR_UPDATE's operands.
 enum { UPDATED_ARRAY, UPDATE_VALUES, FIRST_UPDATE_INDEX };
 enum { MAX_UPDATE_OPERANDS = FIRST_UPDATE_INDEX + MAX_RANK };
 
 // An assignment to an EXPR_VARIABLE.
-typedef struct IrVariableMove {
+typedef struct ArrayIrAssignment {
     ArrayExpr *variable, *value;
-    const struct IrVariableMove *next_source; // the next move to the same variable
-} IrVariableMove;
+    const struct ArrayIrAssignment *next_source; // the next move to the same variable
+} ArrayIrAssignment;
 
 // One step of an array program, in a doubly linked list.
-struct IrStatement {
-    IrStatementKind kind;
-    IrStatement *previous, *next;
-    const IrLoop *loop; // the innermost loop that holds the statement; a loop holds its own ends
-    int position;       // the statement's number in the finished program, from 1
+struct ArrayIrStatement {
+    ArrayIrStatementKind kind;
+    ArrayIrStatement *previous, *next;
+    const ArrayIrLoop
+        *loop;    // the innermost loop that holds the statement; a loop holds its own ends
+    int position; // the statement's number in the finished program, from 1
     int line;
     ArrayExpr *expr; // the array that the statement computes or tests
-    IrLabel *label;
+    ArrayIrLabel *label;
     const char *message;
-    IrVariableMove *moves;
+    ArrayIrAssignment *moves;
     int move_count;
 };
 
 // A loop in an array program.
-struct IrLoop {
-    IrLoop *parent;
+struct ArrayIrLoop {
+    ArrayIrLoop *parent;
     int depth; // 1 for a loop that no other holds
     size_t count;
-    IrStatement *begin, *end;
-    const IrStatement *last_moves; // the moves that end an iteration
-    const IrLabel *done;           // where the loop's test jumps to
+    ArrayIrStatement *begin, *end;
+    const ArrayIrStatement *last_moves; // the moves that end an iteration
+    const ArrayIrLabel *done;           // where the loop's test jumps to
 };
 
 // A dense buffer of the graph, in which one array after another may lie.
 typedef struct {
     Tensor tensor;
     const ArrayExpr *occupants; // a list of the arrays that lie there or have reserved the buffer
-} ReusableArrayBuffer;
+} PlannedBufferWithOccupants;
 
 // A stretch of positions in an array program, somewhere in which an array is read.
-typedef struct ArrayReadSpan {
+typedef struct ArrayLiveRange {
     int from, to;
-    const struct ArrayReadSpan *next; // the array's next span, which starts no earlier
-} ArrayReadSpan;
+    const struct ArrayLiveRange *next; // the array's next span, which starts no earlier
+} ArrayLiveRange;
 
 // The form in which a reader needs an array. Each form serves the readers of the earlier ones.
 typedef enum {
@@ -71,12 +72,12 @@ typedef enum {
 } NeededArrayForm;
 
 // What ir_emit finds out and decides about one ArrayExpr.
-struct ArrayExprSchedule {
+struct ArrayNodeSchedulingInfo {
     bool is_live;
     // The position at which the array gets its values: that of its own statement, or of the moves
     // that enter the loop that carries it.
     int set_at;
-    const IrVariableMove *sources; // a list of the moves to a variable, in the program's order
+    const ArrayIrAssignment *sources; // a list of the moves to a variable, in the program's order
     // What it takes to compute one value from arrays in memory: fused instructions, and additions.
     int tree_size, tree_cost;
     double bytes_read; // the bytes in memory that computing the whole array would read
@@ -89,22 +90,22 @@ struct ArrayExprSchedule {
     // The positions of the last statements that read the array. The second is for a variable inside
     // the loop that carries it.
     int last_use, last_use_in_loop;
-    const ArrayReadSpan *reads;
+    const ArrayLiveRange *reads;
     int updated_at;         // the position of the next EXPR_UPDATE of the array, or 0
     ArrayExpr *destination; // a variable that the array is moved to, and might be computed in
     int moved_at;           // the position of the move to `destination`
 
     bool is_stored; // the array's own statement puts its values in memory
     Tensor tensor;  // where the array lies, once it has been stored
-    ReusableArrayBuffer *buffer;
+    PlannedBufferWithOccupants *buffer;
     const ArrayExpr *next_occupant; // the next array in the buffer's list
 };
 
 // Copies an expression into the workspace, with its operands, and adds it to the program.
-ArrayExpr *ir_add(ArrayProgram *ir, ArrayExpr expr);
+ArrayExpr *ir_add(ArrayIrBuilder *ir, ArrayExpr expr);
 
 // The expression itself, or an EXPR_NUMBER if it has no axes and its value can be worked out now.
-ArrayExpr *ir_folded(ArrayProgram *ir, ArrayExpr *expr);
+ArrayExpr *ir_folded(ArrayIrBuilder *ir, ArrayExpr *expr);
 
 // Sets an expression's `fold_cost`, and its `bounds`, from those of its operands.
 void set_fold_cost(ArrayExpr *expr);
@@ -123,30 +124,31 @@ static inline bool is_fusable(const ArrayExpr *expr) {
 
 // Whether the array is a variable that a loop carries, and the position is inside that loop.
 static inline bool is_carried_at(const ArrayExpr *array, int position) {
-    const IrLoop *loop = array->kind == EXPR_VARIABLE ? array->carried_by : NULL;
+    const ArrayIrLoop *loop = array->kind == EXPR_VARIABLE ? array->carried_by : NULL;
     return loop && position > loop->begin->position && position <= loop->end->position;
 }
 
 // Decides which expressions are stored, and finds the last use of each (uses.c).
-void decide_storage(ArrayProgram *ir);
+void decide_storage(ArrayIrBuilder *ir);
 
 // Sharing buffers (buffers.c)
 
 // Whether `statement` may write `array` into the buffer. `may_read_buffer` says that the caller
 // deals with the statement's own reads of the buffer.
-bool buffer_can_take(ReusableArrayBuffer *buffer, const ArrayExpr *array,
-                     const IrStatement *statement, bool may_read_buffer);
+bool buffer_can_take(PlannedBufferWithOccupants *buffer, const ArrayExpr *array,
+                     const ArrayIrStatement *statement, bool may_read_buffer);
 // Puts an array in the buffer, or in a new buffer if that is NULL, and returns its tensor.
-Tensor buffer_occupy(ArrayProgram *ir, ReusableArrayBuffer *buffer, const ArrayExpr *array);
+Tensor buffer_occupy(ArrayIrBuilder *ir, PlannedBufferWithOccupants *buffer,
+                     const ArrayExpr *array);
 // Chooses a variable's buffer when the statement `now` is the first to need it.
-ReusableArrayBuffer *buffer_of_variable(ArrayProgram *ir, const ArrayExpr *variable,
-                                        const IrStatement *now);
+PlannedBufferWithOccupants *buffer_of_variable(ArrayIrBuilder *ir, const ArrayExpr *variable,
+                                               const ArrayIrStatement *now);
 
 // Fusing (fuse.c)
 
 // A fused kernel under construction, with the arrays that it has computed so far.
 typedef struct {
-    ArrayProgram *ir;
+    ArrayIrBuilder *ir;
     const ArrayExpr *root; // the stored array that the kernel is to compute, or NULL
     FusedNodeSpec spec;
     FusedInstruction instructions[MAX_FUSED_INSTRUCTIONS];
@@ -180,7 +182,7 @@ void fuse_finish(FusedKernelBuilder *kernel, Tensor target);
 Tensor fuse_into_temporary(FusedKernelBuilder *kernel, const ArrayExpr *array);
 
 // Adds the nodes for a STATEMENT_MOVES (moves.c).
-void emit_moves(FusedKernelBuilder *kernel, const IrStatement *statement);
+void emit_moves(FusedKernelBuilder *kernel, const ArrayIrStatement *statement);
 
 // Tensors of arrays (tensors.c)
 

@@ -22,20 +22,20 @@ typedef struct {
     NeededArrayForm need;
     // The reading happens somewhere from the position `from` up to `position`.
     int from, position;
-    const IrLoop *loop;
+    const ArrayIrLoop *loop;
     const void *reader;
     int *kernel_size; // NULL if the kernel's size already includes the array's instructions
     bool repeats;     // the reader computes some of the array's values more than once
     const SourceAxisMapping *last_axis; // set if the reader is a view, which may read only a part
     const Shape *view_shape;
-} ArrayUse;
+} IrArrayReadSite;
 
 static double bytes_of(const ArrayExpr *expr) {
     return (double)count_values(expr) * (double)dtype_size(expr->dtype);
 }
 
 static void measure_tree(const ArrayExpr *expr) {
-    ArrayExprSchedule *own = expr->schedule;
+    ArrayNodeSchedulingInfo *own = expr->schedule;
     own->tree_size = expr->kind == EXPR_ARANGE ? INSTRUCTIONS_PER_INDEX : expr->kind != EXPR_VIEW;
     own->bytes_read = is_fusable(expr) ? 0 : bytes_of(expr);
     if (!is_fusable(expr))
@@ -45,7 +45,7 @@ static void measure_tree(const ArrayExpr *expr) {
     if (expr->kind == EXPR_GATHER)
         own->tree_cost = MAX_CHEAP_COST + 1;
     for (int i = 0; i < expr->operand_count; i++) {
-        const ArrayExprSchedule *operand = expr->operands[i]->schedule;
+        const ArrayNodeSchedulingInfo *operand = expr->operands[i]->schedule;
         own->tree_size = MIN(own->tree_size + operand->tree_size, MAX_CHEAP_SIZE + 1);
         own->tree_cost = MIN(own->tree_cost + operand->tree_cost, MAX_CHEAP_COST + 1);
         own->bytes_read += operand->bytes_read;
@@ -55,7 +55,7 @@ static void measure_tree(const ArrayExpr *expr) {
 }
 
 static bool is_cheap(const ArrayExpr *expr) {
-    const ArrayExprSchedule *own = expr->schedule;
+    const ArrayNodeSchedulingInfo *own = expr->schedule;
     return own->tree_size <= MAX_CHEAP_SIZE && own->tree_cost <= MAX_CHEAP_COST &&
            own->bytes_read <= bytes_of(expr) + NEGLIGIBLE_BYTES;
 }
@@ -65,18 +65,18 @@ typedef struct {
     CompilerMemory *workspace;
     const ArrayExpr **arrays;
     size_t count;
-} LiveArrayQueue;
+} ArrayLivenessWorklist;
 
-static void mark_live(LiveArrayQueue *queue, const ArrayExpr *array) {
+static void mark_live(ArrayLivenessWorklist *queue, const ArrayExpr *array) {
     if (!array->schedule->is_live)
         *APPEND(queue->workspace, queue->arrays, queue->count) = array;
     array->schedule->is_live = true;
 }
 
-static void link_sources(const IrStatement *statement) {
+static void link_sources(const ArrayIrStatement *statement) {
     for (int i = 0; i < statement->move_count; i++) {
-        IrVariableMove *move = &statement->moves[i];
-        ArrayExprSchedule *variable = move->variable->schedule;
+        ArrayIrAssignment *move = &statement->moves[i];
+        ArrayNodeSchedulingInfo *variable = move->variable->schedule;
         move->next_source = variable->sources;
         variable->sources = move;
         if (move->variable->carried_by && !is_carried_at(move->variable, statement->position))
@@ -85,41 +85,42 @@ static void link_sources(const IrStatement *statement) {
 }
 
 // The outputs' variables are live from the start, and so are the tests of jumps and checks.
-static void find_live_expressions(ArrayProgram *ir) {
-    LiveArrayQueue queue = {ir->workspace};
-    for (const IrStatement *statement = ir->last; statement; statement = statement->previous) {
+static void find_live_expressions(ArrayIrBuilder *ir) {
+    ArrayLivenessWorklist queue = {ir->workspace};
+    for (const ArrayIrStatement *statement = ir->last; statement; statement = statement->previous) {
         link_sources(statement);
         if (statement->kind == STATEMENT_EXPR && statement->expr->schedule->is_live)
             *APPEND(ir->workspace, queue.arrays, queue.count) = statement->expr;
     }
-    for (const IrStatement *statement = ir->first; statement; statement = statement->next)
+    for (const ArrayIrStatement *statement = ir->first; statement; statement = statement->next)
         if (statement->expr && statement->kind != STATEMENT_EXPR)
             mark_live(&queue, statement->expr);
     for (size_t next = 0; next < queue.count; next++) {
         const ArrayExpr *array = queue.arrays[next];
         for (int i = 0; i < array->operand_count; i++)
             mark_live(&queue, array->operands[i]);
-        for (const IrVariableMove *move = array->schedule->sources; move; move = move->next_source)
+        for (const ArrayIrAssignment *move = array->schedule->sources; move;
+             move = move->next_source)
             mark_live(&queue, move->value);
     }
 }
 
 // An array that is read in a deeper loop than its own is needed until that loop ends.
-static void note_read(ArrayProgram *ir, const ArrayExpr *expr, ArrayUse use) {
-    ArrayExprSchedule *own = expr->schedule;
+static void note_read(ArrayIrBuilder *ir, const ArrayExpr *expr, IrArrayReadSite use) {
+    ArrayNodeSchedulingInfo *own = expr->schedule;
     bool is_in_own_loop = is_carried_at(expr, use.position);
-    const IrLoop *home = is_in_own_loop ? expr->carried_by : expr->loop;
-    for (const IrLoop *loop = use.loop; loop && loop != home; loop = loop->parent)
+    const ArrayIrLoop *home = is_in_own_loop ? expr->carried_by : expr->loop;
+    for (const ArrayIrLoop *loop = use.loop; loop && loop != home; loop = loop->parent)
         use.position = loop->end->position;
     int *last = is_in_own_loop ? &own->last_use_in_loop : &own->last_use;
     *last = MAX(*last, use.position);
-    ArrayReadSpan *span = NEW(ir->workspace, ArrayReadSpan, 1);
-    *span = (ArrayReadSpan){use.from, use.position, own->reads};
+    ArrayLiveRange *span = NEW(ir->workspace, ArrayLiveRange, 1);
+    *span = (ArrayLiveRange){use.from, use.position, own->reads};
     own->reads = span;
 }
 
-static void note_needed_part(const ArrayExpr *expr, ArrayUse use) {
-    ArrayExprSchedule *own = expr->schedule;
+static void note_needed_part(const ArrayExpr *expr, IrArrayReadSite use) {
+    ArrayNodeSchedulingInfo *own = expr->schedule;
     size_t first = 0, end = expr->shape.rank ? expr->shape.axes[expr->shape.rank - 1] : 1;
     if (use.last_axis) {
         SourceAxisMapping map = *use.last_axis;
@@ -132,8 +133,8 @@ static void note_needed_part(const ArrayExpr *expr, ArrayUse use) {
     own->end_needed = MAX(own->end_needed, end);
 }
 
-static void note_use(ArrayProgram *ir, const ArrayExpr *expr, ArrayUse use) {
-    ArrayExprSchedule *own = expr->schedule;
+static void note_use(ArrayIrBuilder *ir, const ArrayExpr *expr, IrArrayReadSite use) {
+    ArrayNodeSchedulingInfo *own = expr->schedule;
     note_read(ir, expr, use);
     note_needed_part(expr, use);
     own->is_shared |=
@@ -168,7 +169,7 @@ static bool outlives_operand(const ArrayExpr *expr) {
 }
 
 static bool should_store(const ArrayExpr *expr) {
-    const ArrayExprSchedule *own = expr->schedule;
+    const ArrayNodeSchedulingInfo *own = expr->schedule;
     if (outlives_operand(expr))
         return true;
     if (expr->kind == EXPR_VIEW)
@@ -192,10 +193,11 @@ static NeededArrayForm need_of_operand(const ArrayExpr *expr, int operand) {
 
 // How an expression reads its operands: at its own statement if it is stored, and otherwise where
 // its readers are.
-static ArrayUse use_by(ArrayProgram *ir, const IrStatement *statement) {
+static IrArrayReadSite use_by(ArrayIrBuilder *ir, const ArrayIrStatement *statement) {
     const ArrayExpr *expr = statement->expr;
-    const ArrayExprSchedule *own = expr->schedule;
-    ArrayUse use = {NEED_NOTHING, statement->position, statement->position, statement->loop, expr};
+    const ArrayNodeSchedulingInfo *own = expr->schedule;
+    IrArrayReadSite use = {NEED_NOTHING, statement->position, statement->position, statement->loop,
+                           expr};
     if (own->is_stored) {
         use.kernel_size = NEW(ir->workspace, int, 1);
     } else {
@@ -217,7 +219,7 @@ static ArrayUse use_by(ArrayProgram *ir, const IrStatement *statement) {
 }
 
 // Asks for a value to be computed right in the memory of the variable that it is moved to.
-static void offer_destination(const ArrayExpr *value, ArrayExpr *variable, const IrLoop *loop,
+static void offer_destination(const ArrayExpr *value, ArrayExpr *variable, const ArrayIrLoop *loop,
                               int moved_at) {
     bool is_computed =
         value->kind >= EXPR_CAST && value->kind != EXPR_VIEW && value->kind != EXPR_RESHAPE;
@@ -227,18 +229,18 @@ static void offer_destination(const ArrayExpr *value, ArrayExpr *variable, const
     value->schedule->moved_at = moved_at;
 }
 
-static void decide_expression(ArrayProgram *ir, const IrStatement *statement) {
+static void decide_expression(ArrayIrBuilder *ir, const ArrayIrStatement *statement) {
     const ArrayExpr *expr = statement->expr;
-    ArrayExprSchedule *own = expr->schedule;
+    ArrayNodeSchedulingInfo *own = expr->schedule;
     own->is_stored = should_store(expr);
-    const ArrayUse common = use_by(ir, statement);
+    const IrArrayReadSite common = use_by(ir, statement);
     for (int i = 0; i < expr->operand_count; i++) {
         const ArrayExpr *operand = expr->operands[i];
         bool is_updated_array = expr->kind == EXPR_UPDATE && i == UPDATED_ARRAY;
         // The kernel reads the operand once for each value of this array.
         const ArrayExpr *computed =
             expr->kind == EXPR_UPDATE && !is_updated_array ? expr->operands[UPDATE_VALUES] : expr;
-        ArrayUse use = common;
+        IrArrayReadSite use = common;
         use.need = need_of_operand(expr, i);
         use.repeats |= count_values(operand) < count_values(computed);
         if (is_updated_array) {
@@ -253,9 +255,9 @@ static void decide_expression(ArrayProgram *ir, const IrStatement *statement) {
                           statement->position);
 }
 
-static void decide_statement(ArrayProgram *ir, const IrStatement *statement) {
-    ArrayUse use = {NEED_TENSOR, statement->position, statement->position, statement->loop,
-                    statement};
+static void decide_statement(ArrayIrBuilder *ir, const ArrayIrStatement *statement) {
+    IrArrayReadSite use = {NEED_TENSOR, statement->position, statement->position, statement->loop,
+                           statement};
     if (statement->kind == STATEMENT_EXPR && statement->expr->schedule->is_live)
         decide_expression(ir, statement);
     if (statement->kind != STATEMENT_EXPR && statement->expr)
@@ -265,7 +267,7 @@ static void decide_statement(ArrayProgram *ir, const IrStatement *statement) {
         for (int i = 0; i < use.loop->last_moves->move_count; i++)
             note_read(ir, use.loop->last_moves->moves[i].variable, use);
     for (int i = 0; i < statement->move_count; i++) {
-        const IrVariableMove *move = &statement->moves[i];
+        const ArrayIrAssignment *move = &statement->moves[i];
         if (!move->variable->schedule->is_live)
             continue;
         use.need = NEED_VALUES;
@@ -276,9 +278,9 @@ static void decide_statement(ArrayProgram *ir, const IrStatement *statement) {
     }
 }
 
-void decide_storage(ArrayProgram *ir) {
+void decide_storage(ArrayIrBuilder *ir) {
     int position = 0;
-    for (IrStatement *statement = ir->first; statement; statement = statement->next) {
+    for (ArrayIrStatement *statement = ir->first; statement; statement = statement->next) {
         statement->position = ++position;
         if (statement->kind != STATEMENT_EXPR)
             continue;
@@ -286,6 +288,6 @@ void decide_storage(ArrayProgram *ir) {
         measure_tree(statement->expr);
     }
     find_live_expressions(ir);
-    for (const IrStatement *statement = ir->last; statement; statement = statement->previous)
+    for (const ArrayIrStatement *statement = ir->last; statement; statement = statement->previous)
         decide_statement(ir, statement);
 }

@@ -32,7 +32,8 @@ static bool selects_all(const ArraySelection *selection, const Shape *shape) {
 }
 
 // Adds an expression whose operands are `first_operands` and then the selection's indexes.
-static ArrayExpr *add_selecting(ArrayProgram *ir, ArrayExpr expr, const ArraySelection *selection) {
+static ArrayExpr *add_selecting(ArrayIrBuilder *ir, ArrayExpr expr,
+                                const ArraySelection *selection) {
     ArrayExpr *operands[MAX_UPDATE_OPERANDS];
     memcpy(operands, expr.operands, (size_t)expr.operand_count * sizeof(void *));
     for (int axis = 0; axis < operands[0]->shape.rank; axis++)
@@ -55,7 +56,7 @@ static bool has_indexes(const ArraySelection *selection) {
 }
 
 // A view of a view becomes one view, so that the source of an EXPR_VIEW is never another.
-ArrayExpr *ir_select(ArrayProgram *ir, ArrayExpr *source, const ArraySelection *selection) {
+ArrayExpr *ir_select(ArrayIrBuilder *ir, ArrayExpr *source, const ArraySelection *selection) {
     ArraySelection composed = {selection->shape};
     if (source->kind == EXPR_VIEW && !has_indexes(selection)) {
         compose_mappings(source->selection->map, source->operands[0]->shape.rank, selection->map,
@@ -69,7 +70,7 @@ ArrayExpr *ir_select(ArrayProgram *ir, ArrayExpr *source, const ArraySelection *
     return ir_folded(ir, add_selecting(ir, view, selection));
 }
 
-ArrayExpr *ir_update(ArrayProgram *ir, ArrayExpr *array, const ArraySelection *selection,
+ArrayExpr *ir_update(ArrayIrBuilder *ir, ArrayExpr *array, const ArraySelection *selection,
                      ArrayExpr *values) {
     values = ir_broadcast(ir, values, selection->shape);
     if (!count_values(values))
@@ -80,7 +81,7 @@ ArrayExpr *ir_update(ArrayProgram *ir, ArrayExpr *array, const ArraySelection *s
     return add_selecting(ir, update, selection);
 }
 
-Shape ir_common_shape(ArrayProgram *ir, Shape a, Shape b) {
+Shape ir_common_shape(ArrayIrBuilder *ir, Shape a, Shape b) {
     Shape common = a.rank >= b.rank ? a : b;
     const Shape *other = a.rank >= b.rank ? &b : &a;
     size_t *axes = common.axes + common.rank - other->rank;
@@ -95,7 +96,7 @@ Shape ir_common_shape(ArrayProgram *ir, Shape a, Shape b) {
     return common;
 }
 
-ArrayExpr *ir_broadcast(ArrayProgram *ir, ArrayExpr *array, Shape shape) {
+ArrayExpr *ir_broadcast(ArrayIrBuilder *ir, ArrayExpr *array, Shape shape) {
     if (!shape_broadcasts_to(&array->shape, &shape))
         ir_refuse(ir,
                   "An array of shape %s cannot fill the shape %s. Counted from the last, each of "
@@ -110,7 +111,7 @@ ArrayExpr *ir_broadcast(ArrayProgram *ir, ArrayExpr *array, Shape shape) {
     return ir_select(ir, array, &selection);
 }
 
-ArrayExpr *ir_permute(ArrayProgram *ir, ArrayExpr *array, const int *order) {
+ArrayExpr *ir_permute(ArrayIrBuilder *ir, ArrayExpr *array, const int *order) {
     ArraySelection selection = {array->shape};
     for (int axis = 0; axis < array->shape.rank; axis++) {
         selection.shape.axes[axis] = array->shape.axes[order[axis]];
@@ -119,7 +120,7 @@ ArrayExpr *ir_permute(ArrayProgram *ir, ArrayExpr *array, const int *order) {
     return ir_select(ir, array, &selection);
 }
 
-ArrayExpr *ir_move_axis(ArrayProgram *ir, ArrayExpr *array, int from, int to) {
+ArrayExpr *ir_move_axis(ArrayIrBuilder *ir, ArrayExpr *array, int from, int to) {
     int order[MAX_RANK] = {0};
     for (int axis = 0, other = 0; axis < array->shape.rank; axis++) {
         other += other == from;
@@ -128,7 +129,7 @@ ArrayExpr *ir_move_axis(ArrayProgram *ir, ArrayExpr *array, int from, int to) {
     return ir_permute(ir, array, order);
 }
 
-ArrayExpr *ir_move_axes_last(ArrayProgram *ir, ArrayExpr *array, unsigned axes) {
+ArrayExpr *ir_move_axes_last(ArrayIrBuilder *ir, ArrayExpr *array, unsigned axes) {
     int order[MAX_RANK] = {0}, count = 0;
     for (unsigned is_moved = 0; is_moved < 2; is_moved++)
         for (int axis = 0; axis < array->shape.rank; axis++)
@@ -137,7 +138,7 @@ ArrayExpr *ir_move_axes_last(ArrayProgram *ir, ArrayExpr *array, unsigned axes) 
     return ir_permute(ir, array, order);
 }
 
-ArrayExpr *ir_slice(ArrayProgram *ir, ArrayExpr *array, int axis, int64_t start, size_t length,
+ArrayExpr *ir_slice(ArrayIrBuilder *ir, ArrayExpr *array, int axis, int64_t start, size_t length,
                     int64_t step) {
     ArraySelection selection = select_all(array->shape);
     selection.shape.axes[axis] = length;
@@ -145,14 +146,14 @@ ArrayExpr *ir_slice(ArrayProgram *ir, ArrayExpr *array, int axis, int64_t start,
     return ir_select(ir, array, &selection);
 }
 
-int ir_append_axis(ArrayProgram *ir, Shape *shape, size_t length) {
+int ir_append_axis(ArrayIrBuilder *ir, Shape *shape, size_t length) {
     if (shape->rank == MAX_RANK)
         ir_refuse(ir, "An array may have at most %d axes.", MAX_RANK);
     shape->axes[shape->rank] = length;
     return shape->rank++;
 }
 
-ArrayExpr *ir_take(ArrayProgram *ir, ArrayExpr *array, int axis, ArrayExpr *indexes) {
+ArrayExpr *ir_take(ArrayIrBuilder *ir, ArrayExpr *array, int axis, ArrayExpr *indexes) {
     ArraySelection selection = {0};
     for (int own = 0; own < array->shape.rank; own++) {
         for (int i = 0; own == axis && i < indexes->shape.rank; i++)
@@ -189,7 +190,7 @@ static bool match_long_axes(const Shape *from, const Shape *to, SourceAxisMappin
     return true;
 }
 
-ArrayExpr *ir_reshape(ArrayProgram *ir, ArrayExpr *array, Shape shape) {
+ArrayExpr *ir_reshape(ArrayIrBuilder *ir, ArrayExpr *array, Shape shape) {
     ArraySelection selection = {shape};
     if (count_values(array) && match_long_axes(&array->shape, &shape, selection.map))
         return ir_select(ir, array, &selection);
@@ -198,18 +199,18 @@ ArrayExpr *ir_reshape(ArrayProgram *ir, ArrayExpr *array, Shape shape) {
     return ir_add(ir, (ArrayExpr){EXPR_RESHAPE, array->dtype, shape, &array, 1});
 }
 
-ArrayExpr *ir_ravel(ArrayProgram *ir, ArrayExpr *array) {
+ArrayExpr *ir_ravel(ArrayIrBuilder *ir, ArrayExpr *array) {
     return ir_reshape(ir, array, (Shape){1, {count_values(array)}});
 }
 
-ArrayExpr *ir_insert_axis(ArrayProgram *ir, ArrayExpr *array, int axis) {
+ArrayExpr *ir_insert_axis(ArrayIrBuilder *ir, ArrayExpr *array, int axis) {
     Shape shape = {0};
     for (int own = 0; own <= array->shape.rank; own++)
         ir_append_axis(ir, &shape, own == axis ? 1 : array->shape.axes[own - (own > axis)]);
     return ir_reshape(ir, array, shape);
 }
 
-ArrayExpr *ir_concatenate(ArrayProgram *ir, ArrayExpr *const *arrays, int count, int axis) {
+ArrayExpr *ir_concatenate(ArrayIrBuilder *ir, ArrayExpr *const *arrays, int count, int axis) {
     Shape shape = arrays[0]->shape;
     for (int i = 1; i < count; i++)
         shape.axes[axis] = size_add(shape.axes[axis], arrays[i]->shape.axes[axis]);

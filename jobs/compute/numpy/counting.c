@@ -2,28 +2,28 @@
 #include "base/size.h"
 #include "jobs/compute/numpy/numpy.h"
 
-static void add_count(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_count(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                       Tensor target) {
     count_add_node(ir->graph, *(const BinStatistic *)expr->attributes, operands[0],
                    expr->operand_count > 1 ? operands[1] : (Tensor){0}, target);
 }
 
-ArrayExpr *np_count_bins(ArrayProgram *ir, BinStatistic statistic, ArrayExpr *bins,
+ArrayExpr *np_count_bins(ArrayIrBuilder *ir, BinStatistic statistic, ArrayExpr *bins,
                          ArrayExpr *weights, size_t length) {
-    static const ArrayOpCallbacks count_op = {add_count};
+    static const ArrayOpLoweringCallbacks count_op = {add_count};
     Dtype dtype = weights ? DTYPE_FLOAT64 : DTYPE_INT64;
     Shape shape = {1, {length}};
     if (!count_values(bins))
         return ir_zeros(ir, dtype, shape);
     ArrayExpr *operands[] = {bins, weights};
     int count = weights ? 2 : 1;
-    ArrayOpCall op = {&count_op, dtype, shape, operands, count, &statistic, sizeof statistic};
+    ArrayIrOpSpec op = {&count_op, dtype, shape, operands, count, &statistic, sizeof statistic};
     return ir_op(ir, op);
 }
 
 // Counts the items in each bin, or sums the argument `weights`.
 static ArrayExpr *count_or_weigh(const PyBuiltinCall *call, ArrayExpr *bins, size_t length) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     if (!py_has_argument(call, "weights"))
         return np_count_bins(ir, BIN_COUNT, ir_ravel(ir, bins), NULL, length);
     ArrayExpr *weights = py_to_array_of(ir, py_argument(call, "weights"), DTYPE_FLOAT64);
@@ -34,7 +34,7 @@ static ArrayExpr *count_or_weigh(const PyBuiltinCall *call, ArrayExpr *bins, siz
 }
 
 static PyValue bincount(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *bins = py_array_argument(call, "x");
     if (is_float(bins->dtype) || bins->shape.rank != 1)
         ir_refuse(ir,
@@ -62,7 +62,7 @@ static PyValue bincount(const PyBuiltinCall *call) {
 
 // The edges of bins of equal width. As in NumPy, a range of no width is widened by 0.5 each way.
 static ArrayExpr *even_edges(const PyBuiltinCall *call, ArrayExpr *values) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     size_t bins = py_length_argument(call, "bins", 10);
     if (!bins)
         ir_refuse(ir, "np.histogram needs at least one bin.");
@@ -88,14 +88,14 @@ static ArrayExpr *even_edges(const PyBuiltinCall *call, ArrayExpr *values) {
 }
 
 // Applies a function to the upper and the lower edge of each bin.
-static ArrayExpr *across_bins(ArrayProgram *ir, MathFunction function, ArrayExpr *edges) {
+static ArrayExpr *across_bins(ArrayIrBuilder *ir, MathFunction function, ArrayExpr *edges) {
     size_t bins = count_values(edges) - 1;
     ArrayExpr *upper = ir_slice(ir, edges, 0, 1, bins, 1);
     return ir_binary(ir, function, upper, ir_slice(ir, edges, 0, 0, bins, 1));
 }
 
 static ArrayExpr *given_edges(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *edges = py_array_argument(call, "bins");
     if (edges->shape.rank != 1 || count_values(edges) < 2 || edges->dtype == DTYPE_BOOL)
         ir_refuse(ir, "`bins` must be a count, or a list of at least two edges, but is %s.",
@@ -104,13 +104,13 @@ static ArrayExpr *given_edges(const PyBuiltinCall *call) {
     return edges;
 }
 
-static ArrayExpr *edge_at(ArrayProgram *ir, ArrayExpr *edges, size_t position) {
+static ArrayExpr *edge_at(ArrayIrBuilder *ir, ArrayExpr *edges, size_t position) {
     return ir_take(ir, edges, 0, ir_whole(ir, DTYPE_INT64, position));
 }
 
 // Each value's bin among bins of equal width, or -1 below them. Division finds the bin to within
 // rounding, and comparing with the edges then settles it.
-static ArrayExpr *find_even_bins(ArrayProgram *ir, ArrayExpr *values, ArrayExpr *edges) {
+static ArrayExpr *find_even_bins(ArrayIrBuilder *ir, ArrayExpr *values, ArrayExpr *edges) {
     size_t bins = count_values(edges) - 1;
     Dtype wide = promote_types(edges->dtype, bins < MIB ? DTYPE_FLOAT32 : DTYPE_FLOAT64);
     ArrayExpr *low = ir_cast(ir, edge_at(ir, edges, 0), wide);
@@ -127,7 +127,7 @@ static ArrayExpr *find_even_bins(ArrayProgram *ir, ArrayExpr *values, ArrayExpr 
 }
 
 // Each value's bin among bins of any widths, or -1 below them, by binary search.
-static ArrayExpr *search_bins(ArrayProgram *ir, ArrayExpr *values, ArrayExpr *edges) {
+static ArrayExpr *search_bins(ArrayIrBuilder *ir, ArrayExpr *values, ArrayExpr *edges) {
     size_t bins = count_values(edges) - 1;
     ArrayExpr *bin = ir_whole(ir, DTYPE_INT64, -1);
     for (size_t step = floor_power_of_two(bins); step; step /= 2) {
@@ -140,7 +140,7 @@ static ArrayExpr *search_bins(ArrayProgram *ir, ArrayExpr *values, ArrayExpr *ed
 }
 
 // Each value's bin, or -1 if it is in none. The last bin includes its upper edge.
-static ArrayExpr *bins_of(ArrayProgram *ir, ArrayExpr *values, ArrayExpr *edges, bool are_even) {
+static ArrayExpr *bins_of(ArrayIrBuilder *ir, ArrayExpr *values, ArrayExpr *edges, bool are_even) {
     size_t bins = count_values(edges) - 1;
     Dtype dtype = are_even ? edges->dtype : promote_types(values->dtype, edges->dtype);
     values = ir_cast(ir, values, dtype);
@@ -151,7 +151,7 @@ static ArrayExpr *bins_of(ArrayProgram *ir, ArrayExpr *values, ArrayExpr *edges,
     return bins < INT32_MAX ? ir_cast(ir, bin, DTYPE_INT32) : bin;
 }
 
-static ArrayExpr *density_of(ArrayProgram *ir, ArrayExpr *counts, ArrayExpr *edges) {
+static ArrayExpr *density_of(ArrayIrBuilder *ir, ArrayExpr *counts, ArrayExpr *edges) {
     ArrayExpr *widths = ir_cast(ir, across_bins(ir, FN_SUBTRACT, edges), DTYPE_FLOAT64);
     ArrayExpr *wide = ir_cast(ir, counts, DTYPE_FLOAT64);
     ArrayExpr *total = ir_reduce(ir, REDUCE_SUM, wide, 1);
@@ -161,7 +161,7 @@ static ArrayExpr *density_of(ArrayProgram *ir, ArrayExpr *counts, ArrayExpr *edg
 }
 
 static PyValue histogram(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *values = py_array_argument(call, "a");
     bool are_even = !py_is_sequence(py_argument(call, "bins"));
     ArrayExpr *edges = are_even ? even_edges(call, values) : given_edges(call);
@@ -181,7 +181,7 @@ static PyValue histogram(const PyBuiltinCall *call) {
     return py_container(ir, PY_TUPLE, pair, 2);
 }
 
-const PyBuiltin counting_functions[] = {
+const PyBuiltinFunctionEntry counting_functions[] = {
     {"bincount", "x weights? minlength?", bincount},
     {"histogram", "a bins? range? density? weights?", histogram},
     {0},

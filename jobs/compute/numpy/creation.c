@@ -6,7 +6,7 @@ enum { FILL_ZEROS, FILL_ONES, FILL_GIVEN }; // the variants of the functions tha
 
 // The variant is true for np.asarray, which gives back an array that needs no converting.
 static PyValue array(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue object = call->arguments[0];
     np_check_memory_order(call);
     Dtype dtype = py_dtype_argument(call, DTYPE_COUNT);
@@ -21,7 +21,7 @@ static PyValue array(const PyBuiltinCall *call) {
 }
 
 static PyValue filled(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     bool is_given = call->builtin->variant == FILL_GIVEN;
     PyValue fill = is_given ? py_argument(call, "fill_value") : py_float(call->builtin->variant);
     bool has_model = py_argument(call, "a").kind != PY_UNBOUND;
@@ -33,7 +33,7 @@ static PyValue filled(const PyBuiltinCall *call) {
     return py_ndarray(ir, ir_broadcast(ir, value, shape));
 }
 
-static size_t count_steps(ArrayProgram *ir, PyValue start, PyValue stop, PyValue step) {
+static size_t count_steps(ArrayIrBuilder *ir, PyValue start, PyValue stop, PyValue step) {
     PyValue distance = py_number_binary(ir, FN_SUBTRACT, stop, start);
     PyValue quotient = py_number_binary(ir, FN_DIVIDE, distance, step);
     double steps = ceil(py_to_real(ir, quotient, "The length of np.arange"));
@@ -44,7 +44,7 @@ static size_t count_steps(ArrayProgram *ir, PyValue start, PyValue stop, PyValue
 
 // As in NumPy, the first two values are converted to the type, and their difference is the step.
 static PyValue arange(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue given[] = {call->arguments[0], call->arguments[1], call->arguments[2]};
     bool has_stop = py_is_given(given[1]);
     PyValue bounds[] = {has_stop && py_is_given(given[0]) ? given[0] : py_int(0), given[has_stop],
@@ -70,7 +70,7 @@ static PyValue arange(const PyBuiltinCall *call) {
     return py_array(ir, ir_cast(ir, values, dtype));
 }
 
-ArrayExpr *np_linspace(ArrayProgram *ir, ArrayExpr *start, ArrayExpr *stop, size_t count,
+ArrayExpr *np_linspace(ArrayIrBuilder *ir, ArrayExpr *start, ArrayExpr *stop, size_t count,
                        bool has_endpoint) {
     ArrayExpr *span = ir_binary(ir, FN_SUBTRACT, stop, start);
     ArrayExpr *positions = np_with_trailing_axes(ir, ir_arange(ir, count), 1 + span->shape.rank);
@@ -84,7 +84,7 @@ ArrayExpr *np_linspace(ArrayProgram *ir, ArrayExpr *start, ArrayExpr *stop, size
 }
 
 static PyValue linspace(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue ends[] = {call->arguments[0], call->arguments[1], py_float(0)};
     Dtype own = np_result_type(ir, ends, LENGTH(ends)), dtype = py_dtype_argument(call, own);
     ArrayExpr *start = py_to_array_of(ir, ends[0], own), *stop = py_to_array_of(ir, ends[1], own);
@@ -104,7 +104,7 @@ static PyValue linspace(const PyBuiltinCall *call) {
 }
 
 static PyValue eye(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     size_t rows = py_to_length(ir, py_argument(call, "N"), "`N`");
     size_t columns = py_length_argument(call, "M", rows);
     ArrayExpr *ones_at =
@@ -115,7 +115,7 @@ static PyValue eye(const PyBuiltinCall *call) {
 }
 
 static PyValue meshgrid(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue vectors = call->arguments[0], grids[MAX_RANK];
     bool is_matrix_order = py_choice_argument(call, "indexing", (const char *[]){"xy", "ij", NULL});
     bool swaps = !is_matrix_order && vectors.count > 1;
@@ -132,7 +132,7 @@ static PyValue meshgrid(const PyBuiltinCall *call) {
     return py_container(ir, PY_TUPLE, grids, vectors.count);
 }
 
-const PyBuiltin creation_functions[] = {
+const PyBuiltinFunctionEntry creation_functions[] = {
     {"array", "object dtype? * copy? order? ndmin?", array, false},
     {"asarray", "a dtype? order?", array, true},
     {"zeros", "shape dtype? order?", filled, FILL_ZEROS},

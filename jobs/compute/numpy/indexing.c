@@ -16,12 +16,12 @@ typedef struct {
     bool has_ellipsis;
 } ParsedArrayIndex;
 
-static bool is_mask(ArrayProgram *ir, PyValue key) {
+static bool is_mask(ArrayIrBuilder *ir, PyValue key) {
     bool may_be_array = py_is_numeric(key) || key.kind == PY_LIST;
     return may_be_array && py_to_array(ir, key)->dtype == DTYPE_BOOL;
 }
 
-static int count_indexed_axes(ArrayProgram *ir, PyValue parts, const Shape *shape) {
+static int count_indexed_axes(ArrayIrBuilder *ir, PyValue parts, const Shape *shape) {
     int count = 0, ellipses = 0;
     for (int i = 0; i < parts.count; i++) {
         if (is_mask(ir, parts.items[i]))
@@ -41,7 +41,7 @@ static int count_indexed_axes(ArrayProgram *ir, PyValue parts, const Shape *shap
     return count;
 }
 
-static void keep_axis(ArrayProgram *ir, ParsedArrayIndex *index, int axis, SliceExtent extent) {
+static void keep_axis(ArrayIrBuilder *ir, ParsedArrayIndex *index, int axis, SliceExtent extent) {
     index->basic.map[axis] = (SourceAxisMapping){
         ir_append_axis(ir, &index->basic.shape, extent.length), extent.start, extent.step};
 }
@@ -55,7 +55,7 @@ static bool is_computed_bound(PyValue bound, size_t length) {
 }
 
 // A slice such as x[i:i + 8] has a known length if both its bounds are sure to lie within the axis.
-static void add_slice(ArrayProgram *ir, ParsedArrayIndex *index, int axis, size_t length,
+static void add_slice(ArrayIrBuilder *ir, ParsedArrayIndex *index, int axis, size_t length,
                       PyValue slice) {
     PyValue start = slice.items[0], stop = slice.items[1], step = slice.items[2];
     bool goes_forward = step.kind == PY_NONE || (step.kind == PY_INT && step.whole > 0);
@@ -69,7 +69,7 @@ static void add_slice(ArrayProgram *ir, ParsedArrayIndex *index, int axis, size_
     keep_axis(ir, index, axis, py_slice_extent(ir, slice, length));
 }
 
-static void add_integers(ArrayProgram *ir, ParsedArrayIndex *index, int axis, size_t length,
+static void add_integers(ArrayIrBuilder *ir, ParsedArrayIndex *index, int axis, size_t length,
                          PyValue part) {
     ArrayExpr *positions = py_to_index(ir, part, length);
     if (positions->shape.rank) {
@@ -84,11 +84,11 @@ static void add_integers(ArrayProgram *ir, ParsedArrayIndex *index, int axis, si
     index->basic.indexes[axis] = is_known ? NULL : positions;
 }
 
-static PyValue parts_of(ArrayProgram *ir, PyValue key) {
+static PyValue parts_of(ArrayIrBuilder *ir, PyValue key) {
     return key.kind == PY_TUPLE ? key : py_container(ir, PY_TUPLE, &key, 1);
 }
 
-static ParsedArrayIndex parse_index(ArrayProgram *ir, const Shape *shape, PyValue key) {
+static ParsedArrayIndex parse_index(ArrayIrBuilder *ir, const Shape *shape, PyValue key) {
     PyValue parts = parts_of(ir, key);
     int skipped = shape->rank - count_indexed_axes(ir, parts, shape), axis = 0, last_integers = -1;
     ParsedArrayIndex index = {0};
@@ -119,7 +119,7 @@ static ParsedArrayIndex parse_index(ArrayProgram *ir, const Shape *shape, PyValu
 }
 
 // Applies the arrays of integers to what the basic part selects. Their axes come first.
-static ArrayExpr *gather(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *source) {
+static ArrayExpr *gather(ArrayIrBuilder *ir, const ParsedArrayIndex *index, ArrayExpr *source) {
     ArraySelection selection = {index->array_shape};
     for (int axis = 0; axis < source->shape.rank; axis++) {
         selection.map[axis] = (SourceAxisMapping){NO_AXIS};
@@ -143,14 +143,14 @@ static unsigned axes_before_arrays(const ParsedArrayIndex *index) {
     return all_axes(index->array_place) << index->array_shape.rank;
 }
 
-static ArrayExpr *select_by(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *array) {
+static ArrayExpr *select_by(ArrayIrBuilder *ir, const ParsedArrayIndex *index, ArrayExpr *array) {
     ArrayExpr *basic = ir_select(ir, array, &index->basic);
     return index->array_count
                ? ir_move_axes_last(ir, gather(ir, index, basic), ~axes_before_arrays(index))
                : basic;
 }
 
-PyValue np_get_item(ArrayProgram *ir, PyValue array, PyValue key) {
+PyValue np_get_item(ArrayIrBuilder *ir, PyValue array, PyValue key) {
     ParsedArrayIndex index = parse_index(ir, &array.array->shape, key);
     ArrayExpr *selected = select_by(ir, &index, array.array);
     bool is_view = !index.array_count && (selected->shape.rank || index.has_ellipsis);
@@ -160,7 +160,7 @@ PyValue np_get_item(ArrayProgram *ir, PyValue array, PyValue key) {
 }
 
 // NumPy lets the values of an assignment have more axes than their place, if those have length 1.
-static ArrayExpr *values_to_assign(ArrayProgram *ir, PyValue value, Dtype dtype, Shape place) {
+static ArrayExpr *values_to_assign(ArrayIrBuilder *ir, PyValue value, Dtype dtype, Shape place) {
     ArrayExpr *values = py_to_array_of(ir, value, dtype);
     while (values->shape.rank > place.rank && values->shape.axes[0] == 1)
         values = ir_take(ir, values, 0, ir_whole(ir, DTYPE_INT64, 0));
@@ -169,7 +169,7 @@ static ArrayExpr *values_to_assign(ArrayProgram *ir, PyValue value, Dtype dtype,
 
 // For each place along the axes that the arrays of integers index, the last row-major position in
 // those arrays that names the place, or -1.
-static ArrayExpr *last_positions(ArrayProgram *ir, const ParsedArrayIndex *index) {
+static ArrayExpr *last_positions(ArrayIrBuilder *ir, const ParsedArrayIndex *index) {
     ArrayExpr *flat = ir_zeros(ir, DTYPE_INT64, index->array_shape);
     Shape places = {0};
     for (int axis = 0; axis < index->basic.shape.rank; axis++) {
@@ -186,7 +186,7 @@ static ArrayExpr *last_positions(ArrayProgram *ir, const ParsedArrayIndex *index
 }
 
 // Rearranges assigned values to have one row for each position in the arrays of integers.
-static ArrayExpr *rows_of(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *values) {
+static ArrayExpr *rows_of(ArrayIrBuilder *ir, const ParsedArrayIndex *index, ArrayExpr *values) {
     unsigned array_axes = all_axes(index->array_shape.rank) << index->array_place;
     values = ir_move_axes_last(ir, values, ~array_axes);
     Shape shape = {1, {shape_count(&index->array_shape)}};
@@ -197,7 +197,7 @@ static ArrayExpr *rows_of(ArrayProgram *ir, const ParsedArrayIndex *index, Array
 
 // Where an index repeats, NumPy keeps the last value. So each place of `old` gathers the row of the
 // last position that names it.
-static ArrayExpr *scatter(ArrayProgram *ir, const ParsedArrayIndex *index, ArrayExpr *old,
+static ArrayExpr *scatter(ArrayIrBuilder *ir, const ParsedArrayIndex *index, ArrayExpr *old,
                           ArrayExpr *values) {
     int rank = old->shape.rank, order[MAX_RANK] = {0};
     unsigned kept_axes = 0;
@@ -220,7 +220,7 @@ typedef struct {
 } MaskedTarget;
 
 // Puts `count` full slices in the place of one part of an index.
-static PyValue with_full_slices(ArrayProgram *ir, PyValue parts, int replaced, int count) {
+static PyValue with_full_slices(ArrayIrBuilder *ir, PyValue parts, int replaced, int count) {
     PyValue full = py_container(ir, PY_SLICE, (PyValue[]){py_none(), py_none(), py_none()}, 3);
     int total = parts.count - 1 + count;
     PyValue *items = NEW(ir->workspace, PyValue, total);
@@ -232,7 +232,7 @@ static PyValue with_full_slices(ArrayProgram *ir, PyValue parts, int replaced, i
 }
 
 // How many axes the first `count` parts of a basic index give to the result.
-static int count_leading_axes(ArrayProgram *ir, const Shape *shape, PyValue parts, int count) {
+static int count_leading_axes(ArrayIrBuilder *ir, const Shape *shape, PyValue parts, int count) {
     int skipped = shape->rank - count_indexed_axes(ir, parts, shape), axes = 0;
     for (int i = 0; i < count; i++) {
         PyValueKind kind = parts.items[i].kind;
@@ -241,7 +241,7 @@ static int count_leading_axes(ArrayProgram *ir, const Shape *shape, PyValue part
     return axes;
 }
 
-static MaskedTarget parse_masked_target(ArrayProgram *ir, const Shape *shape, PyValue key) {
+static MaskedTarget parse_masked_target(ArrayIrBuilder *ir, const Shape *shape, PyValue key) {
     PyValue parts = parts_of(ir, key);
     int place = 0;
     while (place < parts.count && !is_mask(ir, parts.items[place]))
@@ -267,7 +267,7 @@ static MaskedTarget parse_masked_target(ArrayProgram *ir, const Shape *shape, Py
 }
 
 // Values that differ along the mask's axes would have to match a count that only the data shows.
-static void check_one_row(ArrayProgram *ir, const MaskedTarget *target, PyValue value) {
+static void check_one_row(ArrayIrBuilder *ir, const MaskedTarget *target, PyValue value) {
     Shape shape = py_to_array(ir, value)->shape;
     if (shape.rank - (shape.rank && shape.axes[0] == 1) > target->row.rank)
         ir_refuse(ir,
@@ -276,7 +276,7 @@ static void check_one_row(ArrayProgram *ir, const MaskedTarget *target, PyValue 
                   shape_text(&shape).text);
 }
 
-static PyValue assign_through_mask(ArrayProgram *ir, PyValue array, const MaskedTarget *target,
+static PyValue assign_through_mask(ArrayIrBuilder *ir, PyValue array, const MaskedTarget *target,
                                    ArrayExpr *values) {
     ArrayExpr *old = ir_select(ir, array.array, &target->region);
     array.array =
@@ -284,7 +284,7 @@ static PyValue assign_through_mask(ArrayProgram *ir, PyValue array, const Masked
     return array;
 }
 
-PyValue np_set_item(ArrayProgram *ir, PyValue array, PyValue key, PyValue value) {
+PyValue np_set_item(ArrayIrBuilder *ir, PyValue array, PyValue key, PyValue value) {
     ArrayExpr *old = array.array;
     MaskedTarget target = parse_masked_target(ir, &old->shape, key);
     if (target.mask) {
@@ -305,7 +305,7 @@ PyValue np_set_item(ArrayProgram *ir, PyValue array, PyValue key, PyValue value)
     return array;
 }
 
-PyValue np_update_item(ArrayProgram *ir, MathFunction function, PyValue array, PyValue key,
+PyValue np_update_item(ArrayIrBuilder *ir, MathFunction function, PyValue array, PyValue key,
                        PyValue operand) {
     MaskedTarget target = parse_masked_target(ir, &array.array->shape, key);
     if (target.mask) {

@@ -30,7 +30,7 @@ static PyValue binary(const PyBuiltinCall *call) {
 }
 
 static PyValue logical(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *a = py_to_array_of(ir, call->arguments[0], DTYPE_BOOL);
     return py_array(ir, ir_binary(ir, (MathFunction)call->builtin->variant, a,
                                   py_to_array_of(ir, call->arguments[1], DTYPE_BOOL)));
@@ -43,7 +43,7 @@ static PyValue square(const PyBuiltinCall *call) {
 }
 
 static PyValue sign(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *x = py_to_array(ir, operand(call, 0));
     if (x->dtype == DTYPE_BOOL)
         ir_refuse(ir, "A bool array has no sign. Convert it with .astype(int).");
@@ -69,7 +69,7 @@ static PyValue power_of_two(const PyBuiltinCall *call) {
 
 // The variant is true for np.rad2deg.
 static PyValue convert_angle(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *x = float_operand(call);
     ArrayExpr *wide = ir_cast(ir, x, promote_types(x->dtype, DTYPE_FLOAT32));
     double factor = call->builtin->variant ? 180 / M_PI : M_PI / 180;
@@ -82,19 +82,19 @@ static PyValue is_nan(const PyBuiltinCall *call) {
 
 // The variant compares the value's magnitude with infinity.
 static PyValue compare_with_infinity(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *x = py_array_argument(call, "x");
     x = is_float(x->dtype) ? ir_unary(ir, FN_ABS, x) : ir_zeros(ir, DTYPE_FLOAT32, x->shape);
     return py_array(ir, ir_with_number(ir, (MathFunction)call->builtin->variant, x, INFINITY));
 }
 
 // Applies an operator as Python does, so that two Python numbers give a Python number.
-static PyValue apply_operator(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+static PyValue apply_operator(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     return (py_is_number(a) && py_is_number(b) ? py_number_binary : np_binary)(ir, function, a, b);
 }
 
 static PyValue is_close(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue a = call->arguments[0], b = call->arguments[1];
     PyValue rtol = py_has_argument(call, "rtol") ? py_argument(call, "rtol") : py_float(1e-5);
     PyValue atol = py_has_argument(call, "atol") ? py_argument(call, "atol") : py_float(1e-8);
@@ -133,7 +133,7 @@ static bool can_clip(PyValue bound, bool is_lower, Dtype dtype) {
 }
 
 static PyValue clip_between(const PyBuiltinCall *call, PyValue low, PyValue high) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue array = py_array(ir, py_array_argument(call, "a"));
     bool has_low = can_clip(low, true, array.array->dtype);
     bool has_high = can_clip(high, false, array.array->dtype);
@@ -162,7 +162,7 @@ static PyValue clip(const PyBuiltinCall *call) {
 }
 
 static PyValue round_to_decimals(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *a = py_array_argument(call, "a");
     int64_t decimals = py_integer_argument(call, "decimals", 0);
     if (a->dtype == DTYPE_BOOL && decimals)
@@ -181,7 +181,7 @@ static PyValue round_to_decimals(const PyBuiltinCall *call) {
 }
 
 static PyValue nan_to_num(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *x = py_array_argument(call, "x"), *result = x;
     if (!py_flag_argument(call, "copy", true))
         ir_refuse(ir, "Leave out copy=False, and assign the result: x = np.nan_to_num(x).");
@@ -210,7 +210,7 @@ static PyValue nan_to_num(const PyBuiltinCall *call) {
     { name, "x1 x2 -out * dtype?", binary, FN_##function }
 
 // clang-format off
-const PyBuiltin item_functions[] = {
+const PyBuiltinFunctionEntry item_functions[] = {
     UNARY("abs", ABS), UNARY("absolute", ABS), UNARY("negative", NEGATE),
     UNARY("sqrt", SQRT), UNARY("cbrt", CBRT), UNARY("exp", EXP), UNARY("expm1", EXPM1),
     UNARY("log", LOG), UNARY("log1p", LOG1P), UNARY("log2", LOG2), UNARY("log10", LOG10),

@@ -5,7 +5,7 @@
 enum { CONCATENATE, STACK, HSTACK, VSTACK }; // the variants of `join`
 
 // The shapes may differ along `free_axis`, which may be NO_AXIS.
-static void check_joinable(ArrayProgram *ir, const Shape *first, const Shape *other,
+static void check_joinable(ArrayIrBuilder *ir, const Shape *first, const Shape *other,
                            int free_axis) {
     Shape needed = *first;
     if (free_axis != NO_AXIS)
@@ -18,7 +18,7 @@ static void check_joinable(ArrayProgram *ir, const Shape *first, const Shape *ot
 }
 
 static PyValue join(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue given = py_items(ir, call->arguments[0]), axis_given = py_argument(call, "axis");
     int variant = call->builtin->variant, min_rank = variant == VSTACK ? 2 : variant == HSTACK;
     bool stacks = variant == STACK, flattens = axis_given.kind == PY_NONE && !stacks;
@@ -45,7 +45,7 @@ static PyValue join(const PyBuiltinCall *call) {
 
 // Joins np.diff's `prepend` and `append` to the array. A number stands for one whole layer.
 static ArrayExpr *with_ends(const PyBuiltinCall *call, ArrayExpr *array, int axis) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue given[] = {py_argument(call, "prepend"), py_array(ir, array),
                        py_argument(call, "append")};
     Shape layer = array->shape;
@@ -68,7 +68,7 @@ static ArrayExpr *with_ends(const PyBuiltinCall *call, ArrayExpr *array, int axi
 }
 
 static PyValue diff(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     size_t order = py_length_argument(call, "n", 1);
     if (!order)
@@ -84,7 +84,7 @@ static PyValue diff(const PyBuiltinCall *call) {
     return py_array(ir, array);
 }
 
-ArrayExpr *np_take_along_each_axis(ArrayProgram *ir, ArrayExpr *array,
+ArrayExpr *np_take_along_each_axis(ArrayIrBuilder *ir, ArrayExpr *array,
                                    ArrayExpr *const *positions) {
     ArraySelection selection = select_all(array->shape);
     for (int axis = 0; axis < array->shape.rank; axis++)
@@ -101,7 +101,7 @@ ArrayExpr *np_take_along_each_axis(ArrayProgram *ir, ArrayExpr *array,
 }
 
 static PyValue roll(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *given = py_array_argument(call, "a"), *positions[MAX_RANK] = {0};
     bool has_axes = py_has_argument(call, "axis");
     ArrayExpr *array = has_axes ? given : ir_ravel(ir, given);
@@ -122,7 +122,7 @@ static PyValue roll(const PyBuiltinCall *call) {
     return py_ndarray(ir, ir_reshape(ir, array, given->shape));
 }
 
-const PyBuiltin joining_functions[] = {
+const PyBuiltinFunctionEntry joining_functions[] = {
     {"concatenate", "arrays axis? -out * dtype?", join, CONCATENATE},
     {"stack", "arrays axis? -out * dtype?", join, STACK},
     {"hstack", "tup * dtype?", join, HSTACK},

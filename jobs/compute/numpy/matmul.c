@@ -2,7 +2,7 @@
 #include "jobs/compute/numpy/numpy.h"
 #include "kernels/matmul/node.h"
 
-static void add_product(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_product(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                         Tensor target) {
     (void)expr;
     matmul_add_node(
@@ -10,9 +10,9 @@ static void add_product(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *o
         &(MatmulOperands){.a = operands[0], .b = operands[1], .result = target, .alpha = 1});
 }
 
-static const ArrayOpCallbacks product_op = {add_product, matmul_can_read};
+static const ArrayOpLoweringCallbacks product_op = {add_product, matmul_can_read};
 
-static Shape shape_of_product(ArrayProgram *ir, const Shape *a, const Shape *b) {
+static Shape shape_of_product(ArrayIrBuilder *ir, const Shape *a, const Shape *b) {
     static const char *const problems[] = {
         [MATMUL_HAS_NO_AXIS] = "Each needs at least one axis. Write * to scale by a number.",
         [MATMUL_DEPTHS_DIFFER] =
@@ -28,7 +28,7 @@ static Shape shape_of_product(ArrayProgram *ir, const Shape *a, const Shape *b) 
 }
 
 // Broadcasts the rows of `a` against the columns of `b`, and sums along the last axis.
-static ArrayExpr *sum_of_products(ArrayProgram *ir, ArrayExpr *a, ArrayExpr *b) {
+static ArrayExpr *sum_of_products(ArrayIrBuilder *ir, ArrayExpr *a, ArrayExpr *b) {
     Dtype dtype = a->dtype, wide = is_float(dtype) ? promote_types(dtype, DTYPE_FLOAT32) : dtype;
     if (b->shape.rank > 1)
         b = ir_move_axis(ir, b, b->shape.rank - 1, b->shape.rank - 2);
@@ -43,7 +43,7 @@ static ArrayExpr *sum_of_products(ArrayProgram *ir, ArrayExpr *a, ArrayExpr *b) 
     return ir_cast(ir, ir_reduce(ir, is_bool ? REDUCE_MAX : REDUCE_SUM, terms, last_axis), dtype);
 }
 
-PyValue np_matmul(ArrayProgram *ir, PyValue a, PyValue b) {
+PyValue np_matmul(ArrayIrBuilder *ir, PyValue a, PyValue b) {
     ArrayExpr *left = py_to_array(ir, a), *right = py_to_array(ir, b);
     Shape shape = shape_of_product(ir, &left->shape, &right->shape);
     Dtype dtype = promote_types(left->dtype, right->dtype);
@@ -51,7 +51,7 @@ PyValue np_matmul(ArrayProgram *ir, PyValue a, PyValue b) {
     if (!count_values(left) || !count_values(right))
         return py_array(ir, ir_zeros(ir, dtype, shape));
     return py_array(ir, is_float(dtype) && shape.rank
-                            ? ir_op(ir, (ArrayOpCall){&product_op, dtype, shape, operands, 2})
+                            ? ir_op(ir, (ArrayIrOpSpec){&product_op, dtype, shape, operands, 2})
                             : sum_of_products(ir, operands[0], operands[1]));
 }
 
@@ -60,7 +60,7 @@ static PyValue matmul(const PyBuiltinCall *call) {
 }
 
 static PyValue dot(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue a = py_array(ir, py_array_argument(call, "a"));
     PyValue b = py_array(ir, py_array_argument(call, "b"));
     if (a.array->shape.rank > 1 && b.array->shape.rank > 2)
@@ -71,13 +71,13 @@ static PyValue dot(const PyBuiltinCall *call) {
 }
 
 static PyValue outer(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *column = ir_insert_axis(ir, ir_ravel(ir, py_array_argument(call, "a")), 1);
     ArrayExpr *row = ir_ravel(ir, py_array_argument(call, "b"));
     return np_binary(ir, FN_MULTIPLY, py_array(ir, column), py_array(ir, row));
 }
 
-const PyBuiltin matmul_functions[] = {
+const PyBuiltinFunctionEntry matmul_functions[] = {
     {"matmul", "x1 x2 -out", matmul},
     {"dot", "a b -out", dot, .is_method = true},
     {"outer", "a b -out", outer},

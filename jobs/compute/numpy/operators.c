@@ -7,13 +7,13 @@ static int category_of(Dtype dtype) {
     return is_float(dtype) ? 2 : dtype != DTYPE_BOOL;
 }
 
-static PyValue as_numeric(ArrayProgram *ir, PyValue value) {
+static PyValue as_numeric(ArrayIrBuilder *ir, PyValue value) {
     return py_is_numeric(value) ? value : py_array(ir, py_to_array(ir, value));
 }
 
 // The floats are taken first, since two integer types can promote to a type wider than either needs
 // beside a float.
-Dtype np_result_type(ArrayProgram *ir, const PyValue *values, int count) {
+Dtype np_result_type(ArrayIrBuilder *ir, const PyValue *values, int count) {
     static const Dtype defaults[] = {DTYPE_BOOL, DTYPE_INT64, DTYPE_FLOAT64};
     Dtype of_arrays = DTYPE_BOOL;
     int of_numbers = 0;
@@ -29,19 +29,19 @@ Dtype np_result_type(ArrayProgram *ir, const PyValue *values, int count) {
     return of_numbers > category_of(of_arrays) ? defaults[of_numbers] : of_arrays;
 }
 
-ArrayExpr *np_is_nan(ArrayProgram *ir, ArrayExpr *array) {
+ArrayExpr *np_is_nan(ArrayIrBuilder *ir, ArrayExpr *array) {
     return is_float(array->dtype) ? ir_binary(ir, FN_UNEQUAL, array, array)
                                   : ir_zeros(ir, DTYPE_BOOL, array->shape);
 }
 
-static noreturn void refuse_bit_operator(ArrayProgram *ir, Dtype dtype) {
+static noreturn void refuse_bit_operator(ArrayIrBuilder *ir, Dtype dtype) {
     ir_refuse(ir,
               "Bit operators take integers and bools, but these operands make %s. Write ** for a "
               "power, and put each comparison beside & or | in brackets, as in (x > 0) & (y < 1).",
               dtype_names[dtype]);
 }
 
-PyValue np_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
+PyValue np_unary(ArrayIrBuilder *ir, MathFunction function, PyValue a) {
     ArrayExpr *array = py_to_array(ir, a);
     Dtype dtype = array->dtype;
     bool is_signing = function == FN_NEGATE || function == FN_FLOAT;
@@ -63,8 +63,8 @@ PyValue np_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
 }
 
 // No type holds both, so negative values are dealt with apart.
-static ArrayExpr *compare_signed_with_uint64(ArrayProgram *ir, MathFunction function, ArrayExpr *a,
-                                             ArrayExpr *b) {
+static ArrayExpr *compare_signed_with_uint64(ArrayIrBuilder *ir, MathFunction function,
+                                             ArrayExpr *a, ArrayExpr *b) {
     bool is_left_signed = a->dtype != DTYPE_UINT64;
     ArrayExpr *is_negative = ir_with_number(ir, FN_LESS, is_left_signed ? a : b, 0);
     double if_negative = function_value(function, !is_left_signed, is_left_signed, 0);
@@ -78,7 +78,7 @@ static bool is_outside(PyValue value, Dtype dtype) {
 }
 
 // Integers are compared by their exact values, even a Python int that the array's type cannot hold.
-static ArrayExpr *compare(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b,
+static ArrayExpr *compare(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b,
                           Dtype dtype) {
     if (is_float(py_dtype_of(a)) || is_float(py_dtype_of(b)))
         return ir_binary(ir, function, py_to_array_of(ir, a, dtype), py_to_array_of(ir, b, dtype));
@@ -102,7 +102,7 @@ static bool is_number(const ArrayExpr *array, double number) {
            number == (is_float(array->dtype) ? array->number.real : (double)array->number.whole);
 }
 
-static ArrayExpr *raise_to_power(ArrayProgram *ir, ArrayExpr *base, ArrayExpr *exponent) {
+static ArrayExpr *raise_to_power(ArrayIrBuilder *ir, ArrayExpr *base, ArrayExpr *exponent) {
     if (!is_float(base->dtype) && exponent->bounds.low < 0 && count_values(base))
         py_require(ir, ir_with_number(ir, FN_AT_LEAST, exponent, 0),
                    "An integer cannot be raised to a negative power. Make the base a float.");
@@ -113,7 +113,7 @@ static ArrayExpr *raise_to_power(ArrayProgram *ir, ArrayExpr *base, ArrayExpr *e
 }
 
 // On bools some functions are logical, and the others compute in int8.
-static MathFunction function_for_bools(ArrayProgram *ir, MathFunction function, Dtype *dtype) {
+static MathFunction function_for_bools(ArrayIrBuilder *ir, MathFunction function, Dtype *dtype) {
     if (function == FN_SUBTRACT)
         ir_refuse(ir,
                   "Bool arrays cannot be subtracted. Write a ^ b, a & ~b, or .astype(int) first.");
@@ -133,7 +133,7 @@ static Dtype float_result_type(PyValue a, PyValue b, Dtype common) {
                : float_type_for(common);
 }
 
-PyValue np_binary_ufunc(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+PyValue np_binary_ufunc(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     if (function == FN_MATMUL)
         return np_matmul(ir, a, b);
     a = as_numeric(ir, a);
@@ -155,7 +155,7 @@ PyValue np_binary_ufunc(ArrayProgram *ir, MathFunction function, PyValue a, PyVa
 }
 
 // NumPy's ** computes a square with np.square, which gives int8 for bools.
-PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+PyValue np_binary(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     bool is_square = function == FN_POWER && b.kind == PY_INT && b.whole == 2;
     if (is_square && a.kind == PY_ARRAY && a.identity && a.array->dtype == DTYPE_BOOL)
         return py_array(ir, ir_cast(ir, a.array, DTYPE_INT8));
@@ -163,12 +163,12 @@ PyValue np_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b)
 }
 
 // Unlike a ufunc, np.where wraps a Python int that the type cannot hold.
-static ArrayExpr *choice_of_where(ArrayProgram *ir, PyValue value, Dtype dtype) {
+static ArrayExpr *choice_of_where(ArrayIrBuilder *ir, PyValue value, Dtype dtype) {
     return is_float(dtype) ? py_to_array_of(ir, value, dtype)
                            : ir_cast(ir, py_to_array(ir, value), dtype);
 }
 
-PyValue np_where(ArrayProgram *ir, PyValue condition, PyValue a, PyValue b) {
+PyValue np_where(ArrayIrBuilder *ir, PyValue condition, PyValue a, PyValue b) {
     Dtype dtype = np_result_type(ir, (PyValue[]){a, b}, 2);
     ArrayExpr *test = py_to_array_of(ir, condition, DTYPE_BOOL);
     ArrayExpr *if_true = choice_of_where(ir, a, dtype);
@@ -181,7 +181,7 @@ static bool is_same_kind_cast(Dtype from, Dtype to) {
     return strchr(kinds, dtype_kind(from)) <= strchr(kinds, dtype_kind(to));
 }
 
-ArrayExpr *np_cast_same_kind(ArrayProgram *ir, PyValue value, Dtype dtype) {
+ArrayExpr *np_cast_same_kind(ArrayIrBuilder *ir, PyValue value, Dtype dtype) {
     value = as_numeric(ir, value);
     Dtype own = py_dtype_of(value);
     if (py_is_number(value) ? category_of(own) > category_of(dtype)
@@ -191,7 +191,7 @@ ArrayExpr *np_cast_same_kind(ArrayProgram *ir, PyValue value, Dtype dtype) {
     return py_to_array_of(ir, value, dtype);
 }
 
-PyValue np_in_place(ArrayProgram *ir, MathFunction function, PyValue target, PyValue operand) {
+PyValue np_in_place(ArrayIrBuilder *ir, MathFunction function, PyValue target, PyValue operand) {
     PyValue result = np_binary(ir, function, target, operand);
     if (!is_same_kind_cast(result.array->dtype, target.array->dtype) ||
         !same_shape(&result.array->shape, &target.array->shape))

@@ -34,21 +34,21 @@ typedef struct {
 
 // Broadcasts an argument of np.pad to a pair for each axis, and gives the value for one side.
 static ArrayExpr *for_side(const ArrayPadding *padding, ArrayExpr *pairs, int axis, int side) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     Shape shape = {2, {(size_t)padding->array->shape.rank, 2}};
     ArraySelection one = {.map = {{NO_AXIS, axis}, {NO_AXIS, side}}};
     return ir_select(ir, ir_broadcast(ir, pairs, shape), &one);
 }
 
 static size_t length_for_side(const ArrayPadding *padding, const char *name, int axis, int side) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     ArrayExpr *length = for_side(padding, py_array_argument(padding->call, name), axis, side);
     return py_to_length(ir, py_array(ir, length), py_format(ir, "`%s`", name));
 }
 
 // Where two borders meet, the constant of the later axis wins.
 static ArrayExpr *pad_with_constants(const ArrayPadding *padding) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     ArrayExpr *array = padding->array, *zero = ir_whole(ir, array->dtype, 0);
     PyValue given = py_argument(padding->call, "constant_values");
     ArrayExpr *constants = py_is_given(given) ? py_to_array_of(ir, given, array->dtype) : zero;
@@ -71,7 +71,7 @@ static ArrayExpr *pad_with_constants(const ArrayPadding *padding) {
 
 // The positions in an axis that its padded form reads.
 static ArrayExpr *padded_positions(const ArrayPadding *padding, int axis) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     NumpyPadMode mode = padding->mode;
     size_t length = padding->array->shape.axes[axis];
     ArrayExpr *place = ir_arange(ir, padding->padded.axes[axis]);
@@ -96,7 +96,7 @@ static ArrayExpr *pad_with_own_values(const ArrayPadding *padding) {
 
 // A border that runs evenly from `end_values` to the array's edge.
 static ArrayExpr *ramp(const ArrayPadding *padding, ArrayExpr *array, int axis, int side) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     PyValue given = py_argument(padding->call, "end_values");
     ArrayExpr *ends = py_to_array_of(ir, py_is_given(given) ? given : py_int(0), DTYPE_FLOAT64);
     size_t width = padding->widths[axis][side], last = array->shape.axes[axis] - 1;
@@ -112,7 +112,7 @@ static ArrayExpr *ramp(const ArrayPadding *padding, ArrayExpr *array, int axis, 
 
 // The statistic of the `stat_length` values nearest to one side, with an axis of length 1 there.
 static ArrayExpr *statistic(const ArrayPadding *padding, ArrayExpr *array, int axis, int side) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     size_t length = array->shape.axes[axis], count = length;
     if (py_has_argument(padding->call, "stat_length"))
         count = length_for_side(padding, "stat_length", axis, side);
@@ -123,7 +123,7 @@ static ArrayExpr *statistic(const ArrayPadding *padding, ArrayExpr *array, int a
         ir_slice(ir, array, axis, side == AFTER ? (int64_t)(length - count) : 0, count, 1);
     ArrayExpr *result;
     if (padding->mode == PAD_MEDIAN) {
-        result = np_median(ir, (ReductionOperand){near, 1U << axis, count});
+        result = np_median(ir, (NumpyReductionArguments){near, 1U << axis, count});
     } else if (padding->mode == PAD_MEAN) {
         result = ir_reduce(ir, REDUCE_SUM, ir_cast(ir, near, DTYPE_FLOAT64), 1U << axis);
         result = ir_with_number(ir, FN_DIVIDE, result, (double)count);
@@ -138,7 +138,7 @@ static ArrayExpr *statistic(const ArrayPadding *padding, ArrayExpr *array, int a
 
 // The axes are padded in order, so the corners are computed from the earlier axes' borders.
 static ArrayExpr *pad_with_computed_values(const ArrayPadding *padding) {
-    ArrayProgram *ir = padding->call->ir;
+    ArrayIrBuilder *ir = padding->call->ir;
     ArrayExpr *array = padding->array;
     for (int axis = 0; axis < array->shape.rank; axis++) {
         ArrayExpr *borders[2];
@@ -172,7 +172,7 @@ static void check_options(const PyBuiltinCall *call, NumpyPadMode mode) {
 }
 
 static PyValue pad(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "array");
     NumpyPadMode mode = (NumpyPadMode)py_choice_argument(call, "mode", mode_names);
     check_options(call, mode);
@@ -196,7 +196,7 @@ static PyValue pad(const PyBuiltinCall *call) {
                                                  : pad_with_computed_values(&padding));
 }
 
-const PyBuiltin padding_functions[] = {
+const PyBuiltinFunctionEntry padding_functions[] = {
     {"pad", "array pad_width mode? * constant_values? reflect_type? end_values? stat_length?", pad},
     {0},
 };

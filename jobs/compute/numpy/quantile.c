@@ -14,7 +14,7 @@ typedef enum {
 } QuantileMethod;
 
 // Puts the values of each result into one line along the last axis.
-static ArrayExpr *lines_of(ArrayProgram *ir, ReductionOperand a) {
+static ArrayExpr *lines_of(ArrayIrBuilder *ir, NumpyReductionArguments a) {
     ArrayExpr *moved = ir_move_axes_last(ir, a.array, a.axes);
     Shape shape = moved->shape;
     shape.rank -= __builtin_popcount(a.axes);
@@ -23,14 +23,14 @@ static ArrayExpr *lines_of(ArrayProgram *ir, ReductionOperand a) {
 }
 
 // The values at whole ranks of sorted lines. The axes of `ranks` come first in the result.
-static ArrayExpr *at_ranks(ArrayProgram *ir, ArrayExpr *sorted, ArrayExpr *ranks) {
+static ArrayExpr *at_ranks(ArrayIrBuilder *ir, ArrayExpr *sorted, ArrayExpr *ranks) {
     int last = sorted->shape.rank - 1;
     ranks = ir_clamp(ir, ir_cast(ir, ranks, DTYPE_INT64), 0, (double)sorted->shape.axes[last] - 1);
     return ir_take(ir, ir_move_axis(ir, sorted, last, 0), 0, ranks);
 }
 
 // A line that holds a NaN has NaN for every quantile.
-static ArrayExpr *with_nan(ArrayProgram *ir, ReductionOperand a, ArrayExpr *result) {
+static ArrayExpr *with_nan(ArrayIrBuilder *ir, NumpyReductionArguments a, ArrayExpr *result) {
     if (!is_float(a.array->dtype))
         return result;
     ArrayExpr *has_nan = ir_reduce(ir, REDUCE_MAX, np_is_nan(ir, a.array), a.axes);
@@ -43,7 +43,7 @@ static PyValue finish(const PyBuiltinCall *call, ArrayExpr *result, unsigned axe
     return py_array(call->ir, result);
 }
 
-ArrayExpr *np_median(ArrayProgram *ir, ReductionOperand a) {
+ArrayExpr *np_median(ArrayIrBuilder *ir, NumpyReductionArguments a) {
     Dtype dtype = is_float(a.array->dtype) ? a.array->dtype : DTYPE_FLOAT64;
     Dtype wide = promote_types(dtype, DTYPE_FLOAT32);
     ArrayExpr *sorted = np_sort_lines(ir, lines_of(ir, a), false);
@@ -62,13 +62,13 @@ ArrayExpr *np_median(ArrayProgram *ir, ReductionOperand a) {
 }
 
 static PyValue median(const PyBuiltinCall *call) {
-    ReductionOperand a = np_reduction_operand(call, "a");
+    NumpyReductionArguments a = np_reduction_operand(call, "a");
     return finish(call, np_median(call->ir, a), a.axes, 0);
 }
 
 // Interpolates as NumPy does: from the nearer end, so that the result is monotonic in `share`, and
 // with the gap in the type of the ends.
-static ArrayExpr *interpolate(ArrayProgram *ir, ArrayExpr *low, ArrayExpr *high, ArrayExpr *share,
+static ArrayExpr *interpolate(ArrayIrBuilder *ir, ArrayExpr *low, ArrayExpr *high, ArrayExpr *share,
                               Dtype dtype) {
     ArrayExpr *gap = ir_cast(ir, ir_binary(ir, FN_SUBTRACT, high, low), dtype);
     ArrayExpr *is_nearer_high = ir_with_number(ir, FN_AT_LEAST, share, 0.5);
@@ -81,7 +81,8 @@ static ArrayExpr *interpolate(ArrayProgram *ir, ArrayExpr *low, ArrayExpr *high,
 
 // Sorts the lines and gives the values at `ranks`, whose axes come first in the result. If the
 // ranks are floats, the values are interpolated in `dtype`.
-static ArrayExpr *sort_and_pick(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ranks, Dtype dtype) {
+static ArrayExpr *sort_and_pick(ArrayIrBuilder *ir, ArrayExpr *lines, ArrayExpr *ranks,
+                                Dtype dtype) {
     ArrayExpr *sorted = np_sort_lines(ir, lines, false);
     if (!is_float(ranks->dtype))
         return at_ranks(ir, sorted, ranks);
@@ -95,7 +96,7 @@ static ArrayExpr *sort_and_pick(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *r
 }
 
 // Like sort_and_pick, but each rank has a sort of its own, which narrows to a selection.
-static ArrayExpr *select_each(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ranks, Dtype dtype) {
+static ArrayExpr *select_each(ArrayIrBuilder *ir, ArrayExpr *lines, ArrayExpr *ranks, Dtype dtype) {
     ArrayExpr *results[MAX_SELECTED_QUANTILES] = {0};
     int count = (int)count_values(ranks);
     for (int i = 0; i < count; i++) {
@@ -107,7 +108,7 @@ static ArrayExpr *select_each(ArrayProgram *ir, ArrayExpr *lines, ArrayExpr *ran
 
 // The argument `q`, scaled to run from 0 to 1.
 static ArrayExpr *shares_of(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue q = py_argument(call, "q");
     int greatest = call->builtin->variant;
     ArrayExpr *shares =
@@ -126,7 +127,7 @@ static ArrayExpr *ranks_of(const PyBuiltinCall *call, size_t count) {
     static const char *const methods[] = {"linear", "midpoint", "lower", "higher", "nearest", NULL};
     static const MathFunction roundings[] = {
         [QUANTILE_LOWER] = FN_FLOOR, [QUANTILE_HIGHER] = FN_CEIL, [QUANTILE_NEAREST] = FN_ROUND};
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     QuantileMethod method = (QuantileMethod)py_choice_argument(call, "method", methods);
     ArrayExpr *shares = shares_of(call);
     if (!is_float(shares->dtype))
@@ -142,8 +143,8 @@ static ArrayExpr *ranks_of(const PyBuiltinCall *call, size_t count) {
 
 // The variant is the `q` that stands for the greatest value.
 static PyValue quantile(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
-    ReductionOperand a = np_reduction_operand(call, "a");
+    ArrayIrBuilder *ir = call->ir;
+    NumpyReductionArguments a = np_reduction_operand(call, "a");
     PyValue values = py_array(ir, a.array);
     ArrayExpr *ranks = ranks_of(call, a.count);
     if (!a.count || (a.array->dtype == DTYPE_BOOL && is_float(ranks->dtype)))
@@ -157,7 +158,7 @@ static PyValue quantile(const PyBuiltinCall *call) {
     return finish(call, with_nan(ir, a, result), a.axes, ranks->shape.rank);
 }
 
-const PyBuiltin quantile_functions[] = {
+const PyBuiltinFunctionEntry quantile_functions[] = {
     {"median", "a axis? -out overwrite_input? keepdims?", median},
     {"quantile", "a q axis? -out overwrite_input? method? keepdims?", quantile, 1},
     {"percentile", "a q axis? -out overwrite_input? method? keepdims?", quantile, 100},

@@ -8,7 +8,7 @@
 // rng.integers scales a uniform float64, whose bits favour no integer noticeably up to this many.
 #define MAX_INTEGER_CHOICES 0x1p32
 
-static void add_random(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_random(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                        Tensor target) {
     RandomNodeSpec spec = *(const RandomNodeSpec *)expr->attributes;
     spec.means = expr->operand_count ? operands[0] : spec.means;
@@ -16,11 +16,11 @@ static void add_random(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *op
     random_add_node(ir->graph, &spec);
 }
 
-static ArrayExpr *draw(ArrayProgram *ir, RandomArrayKind kind, Dtype dtype, Shape shape,
+static ArrayExpr *draw(ArrayIrBuilder *ir, RandomArrayKind kind, Dtype dtype, Shape shape,
                        ArrayExpr *means) {
-    static const ArrayOpCallbacks random_op = {add_random, .is_random = true};
+    static const ArrayOpLoweringCallbacks random_op = {add_random, .is_random = true};
     RandomNodeSpec spec = {kind, ir->seed, ir->random_calls++};
-    ArrayOpCall op = {&random_op, dtype, shape, &means, means != NULL, &spec, sizeof spec};
+    ArrayIrOpSpec op = {&random_op, dtype, shape, &means, means != NULL, &spec, sizeof spec};
     return ir_op(ir, op);
 }
 
@@ -53,7 +53,7 @@ static PyValue standard(const PyBuiltinCall *call) {
 
 // The first two arguments are a normal's location and scale, or a uniform's bounds.
 static ArrayExpr *shifted_and_scaled(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     RandomArrayKind kind = (RandomArrayKind)call->builtin->variant;
     ArrayExpr *shift = parameter(call, 0, 0), *scale = parameter(call, 1, 1);
     if (kind == RANDOM_UNIFORM) {
@@ -79,7 +79,7 @@ static PyValue lognormal(const PyBuiltinCall *call) {
 }
 
 static PyValue poisson(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *means = parameter(call, 0, 1);
     py_require(ir, ir_is_within(ir, means, 0, MAX_POISSON_MEAN),
                "The `lam` of rng.poisson must be from 0 to 1e15.");
@@ -89,14 +89,14 @@ static PyValue poisson(const PyBuiltinCall *call) {
 }
 
 // Whether each int64 value is one that the type holds too.
-static ArrayExpr *fits_type(ArrayProgram *ir, ArrayExpr *values, Dtype dtype) {
+static ArrayExpr *fits_type(ArrayIrBuilder *ir, ArrayExpr *values, Dtype dtype) {
     if (dtype == DTYPE_UINT64)
         return ir_with_number(ir, FN_AT_LEAST, values, 0);
     return ir_binary(ir, FN_EQUAL, values, ir_cast(ir, ir_cast(ir, values, dtype), DTYPE_INT64));
 }
 
 static PyValue integers(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     Dtype dtype = py_dtype_argument(call, DTYPE_INT64);
     if (is_float(dtype))
         ir_refuse(ir, "rng.integers draws no floats. Convert its result with .astype.");
@@ -123,7 +123,7 @@ static PyValue integers(const PyBuiltinCall *call) {
 
 // A formula has only one generator, so it can be seeded only before it draws.
 static PyValue default_rng(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     if (py_is_given(call->arguments[0])) {
         if (ir->random_calls || ir->has_own_seed)
             ir_refuse(ir, "A formula has one generator, `rng`. Seed it once, before any draw, or "
@@ -134,7 +134,7 @@ static PyValue default_rng(const PyBuiltinCall *call) {
     return (PyValue){.kind = PY_MODULE, .module = &rng_module};
 }
 
-static const PyBuiltin rng_functions[] = {
+static const PyBuiltinFunctionEntry rng_functions[] = {
     {"random", "size? dtype? -out", standard, RANDOM_UNIFORM},
     {"standard_normal", "size? dtype? -out", standard, RANDOM_NORMAL},
     {"uniform", "low? high? size?", location_scale, RANDOM_UNIFORM},
@@ -145,6 +145,7 @@ static const PyBuiltin rng_functions[] = {
     {0},
 };
 
-const PyModule rng_module = {"rng", (const PyBuiltin *const[]){rng_functions, NULL}};
+const PyModuleFunctionTables rng_module = {
+    "rng", (const PyBuiltinFunctionEntry *const[]){rng_functions, NULL}};
 
-const PyBuiltin np_random_functions[] = {{"default_rng", "seed?", default_rng}, {0}};
+const PyBuiltinFunctionEntry np_random_functions[] = {{"default_rng", "seed?", default_rng}, {0}};

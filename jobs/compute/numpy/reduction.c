@@ -5,19 +5,19 @@
 
 enum { KEEPS_NAN, SKIPS_NAN }; // the variants of sum and mean
 
-static ReductionOperand along_axes(ArrayProgram *ir, ArrayExpr *array, PyValue axes) {
-    ReductionOperand operand = {array, py_to_axes(ir, axes, array->shape.rank), 1};
+static NumpyReductionArguments along_axes(ArrayIrBuilder *ir, ArrayExpr *array, PyValue axes) {
+    NumpyReductionArguments operand = {array, py_to_axes(ir, axes, array->shape.rank), 1};
     for (int axis = 0; axis < array->shape.rank; axis++)
         operand.count *= operand.axes >> axis & 1 ? array->shape.axes[axis] : 1;
     return operand;
 }
 
-ReductionOperand np_reduction_operand(const PyBuiltinCall *call, const char *array_name) {
+NumpyReductionArguments np_reduction_operand(const PyBuiltinCall *call, const char *array_name) {
     return along_axes(call->ir, py_array_argument(call, array_name), py_argument(call, "axis"));
 }
 
 // The operand of a reduction that NumPy computes with a ufunc, which is strict about `axis`.
-static ReductionOperand strict_operand(const PyBuiltinCall *call) {
+static NumpyReductionArguments strict_operand(const PyBuiltinCall *call) {
     PyValue axes = py_argument(call, "axis");
     if (axes.kind == PY_BOOL || (py_is_sequence(axes) && axes.kind != PY_TUPLE))
         ir_refuse(call->ir, "`axis` must be an int, or a tuple such as (0, 1), but is %s.",
@@ -26,15 +26,15 @@ static ReductionOperand strict_operand(const PyBuiltinCall *call) {
 }
 
 // The same, but an array with no axes counts as having the axis 0 or -1, as it does for np.sum.
-static ReductionOperand lenient_operand(const PyBuiltinCall *call) {
+static NumpyReductionArguments lenient_operand(const PyBuiltinCall *call) {
     ArrayExpr *array = py_array_argument(call, "a");
     PyValue axis = py_argument(call, "axis");
     if (!array->shape.rank && axis.kind == PY_INT && (axis.whole == 0 || axis.whole == -1))
-        return (ReductionOperand){array, 0, 1};
+        return (NumpyReductionArguments){array, 0, 1};
     return strict_operand(call);
 }
 
-ArrayExpr *np_restore_axes(ArrayProgram *ir, ArrayExpr *result, unsigned axes, int leading) {
+ArrayExpr *np_restore_axes(ArrayIrBuilder *ir, ArrayExpr *result, unsigned axes, int leading) {
     for (int axis = 0; axis < MAX_RANK; axis++)
         result = axes >> axis & 1 ? ir_insert_axis(ir, result, leading + axis) : result;
     return result;
@@ -60,14 +60,14 @@ static Dtype type_of_mean(const PyBuiltinCall *call, Dtype own) {
 }
 
 // Converts to `dtype`, and then to float32 if that is a 16-bit float, which is too coarse for sums.
-static ArrayExpr *to_terms(ArrayProgram *ir, ArrayExpr *array, Dtype dtype) {
+static ArrayExpr *to_terms(ArrayIrBuilder *ir, ArrayExpr *array, Dtype dtype) {
     return ir_cast(ir, ir_cast(ir, array, dtype),
                    is_float(dtype) ? promote_types(dtype, DTYPE_FLOAT32) : dtype);
 }
 
 // Which values take part, by the argument `where` and by `skips_nan`; NULL if all do.
 static ArrayExpr *included_values(const PyBuiltinCall *call, ArrayExpr *array, bool skips_nan) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *included = NULL;
     if (py_has_argument(call, "where")) {
         included = ir_broadcast(ir, py_array_argument(call, "where"), array->shape);
@@ -82,23 +82,25 @@ static ArrayExpr *included_values(const PyBuiltinCall *call, ArrayExpr *array, b
 }
 
 // Reduces with `neutral` in the place of each value that is not included.
-static ArrayExpr *reduce_included(ArrayProgram *ir, ReductionKind reduction, ReductionOperand a,
-                                  ArrayExpr *included, ArrayExpr *neutral) {
+static ArrayExpr *reduce_included(ArrayIrBuilder *ir, ReductionKind reduction,
+                                  NumpyReductionArguments a, ArrayExpr *included,
+                                  ArrayExpr *neutral) {
     ArrayExpr *values = included ? ir_where(ir, included, a.array, neutral) : a.array;
     return ir_reduce(ir, reduction, values, a.axes);
 }
 
-static ArrayExpr *sum_included(ArrayProgram *ir, ReductionOperand a, ArrayExpr *included) {
+static ArrayExpr *sum_included(ArrayIrBuilder *ir, NumpyReductionArguments a, ArrayExpr *included) {
     return reduce_included(ir, REDUCE_SUM, a, included, ir_whole(ir, a.array->dtype, 0));
 }
 
-static ArrayExpr *count_true(ArrayProgram *ir, ArrayExpr *array, unsigned axes) {
+static ArrayExpr *count_true(ArrayIrBuilder *ir, ArrayExpr *array, unsigned axes) {
     ArrayExpr *ones = ir_cast(ir, ir_cast(ir, array, DTYPE_BOOL), DTYPE_INT64);
     return ir_reduce(ir, REDUCE_SUM, ones, axes);
 }
 
 // How many values each result is made from, in the operand's type.
-static ArrayExpr *count_included(ArrayProgram *ir, ReductionOperand a, ArrayExpr *included) {
+static ArrayExpr *count_included(ArrayIrBuilder *ir, NumpyReductionArguments a,
+                                 ArrayExpr *included) {
     Dtype dtype = a.array->dtype;
     return included ? ir_cast(ir, count_true(ir, included, a.axes), dtype)
                     : ir_whole(ir, dtype, a.count);
@@ -114,8 +116,8 @@ static ArrayExpr *initial_value(const PyBuiltinCall *call, Dtype dtype) {
 
 // `function` is FN_ADD or FN_MULTIPLY.
 static PyValue accumulate(const PyBuiltinCall *call, MathFunction function) {
-    ArrayProgram *ir = call->ir;
-    ReductionOperand a = lenient_operand(call);
+    ArrayIrBuilder *ir = call->ir;
+    NumpyReductionArguments a = lenient_operand(call);
     Dtype dtype = type_of_sum(call, a.array->dtype);
     ReductionKind reduction = function == FN_ADD ? REDUCE_SUM : REDUCE_PRODUCT;
     if (dtype == DTYPE_BOOL)
@@ -139,15 +141,15 @@ static PyValue product(const PyBuiltinCall *call) {
 }
 
 static PyValue count_nonzero(const PyBuiltinCall *call) {
-    ReductionOperand a = lenient_operand(call);
+    NumpyReductionArguments a = lenient_operand(call);
     return finish(call, count_true(call->ir, a.array, a.axes), a.axes);
 }
 
 static PyValue mean(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     bool skips_nan = call->builtin->variant == SKIPS_NAN;
     bool sums_floats = skips_nan && is_float(py_array_argument(call, "a")->dtype);
-    ReductionOperand a = sums_floats ? lenient_operand(call) : strict_operand(call);
+    NumpyReductionArguments a = sums_floats ? lenient_operand(call) : strict_operand(call);
     Dtype dtype = type_of_mean(call, a.array->dtype);
     ArrayExpr *included = included_values(call, a.array, skips_nan);
     a.array = to_terms(ir, a.array, dtype);
@@ -158,8 +160,8 @@ static PyValue mean(const PyBuiltinCall *call) {
 
 // The variant is FN_SQRT for the standard deviation, and FN_FLOAT for the variance.
 static PyValue spread(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
-    ReductionOperand a = strict_operand(call);
+    ArrayIrBuilder *ir = call->ir;
+    NumpyReductionArguments a = strict_operand(call);
     Dtype dtype = type_of_mean(call, a.array->dtype);
     ArrayExpr *included = included_values(call, a.array, false);
     a.array = to_terms(ir, a.array, dtype);
@@ -178,7 +180,7 @@ static PyValue spread(const PyBuiltinCall *call) {
 }
 
 static ArrayExpr *reduce_nonempty(const PyBuiltinCall *call, ReductionKind reduction,
-                                  ReductionOperand a) {
+                                  NumpyReductionArguments a) {
     if (!a.count)
         ir_refuse(call->ir,
                   "`%s` needs at least one value along its axes, but the array has shape %s.",
@@ -187,9 +189,9 @@ static ArrayExpr *reduce_nonempty(const PyBuiltinCall *call, ReductionKind reduc
 }
 
 static PyValue extreme(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ReductionKind reduction = (ReductionKind)call->builtin->variant;
-    ReductionOperand a = lenient_operand(call);
+    NumpyReductionArguments a = lenient_operand(call);
     ArrayExpr *included = included_values(call, a.array, false);
     ArrayExpr *initial = initial_value(call, a.array->dtype);
     if (included && !initial)
@@ -206,9 +208,9 @@ static PyValue extreme(const PyBuiltinCall *call) {
 
 // Where all the values are NaN, so is the result.
 static PyValue extreme_of_numbers(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ReductionKind reduction = (ReductionKind)call->builtin->variant;
-    ReductionOperand a = lenient_operand(call);
+    NumpyReductionArguments a = lenient_operand(call);
     ArrayExpr *is_number = included_values(call, a.array, true);
     if (!is_number)
         return extreme(call);
@@ -221,8 +223,8 @@ static PyValue extreme_of_numbers(const PyBuiltinCall *call) {
 }
 
 static PyValue peak_to_peak(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
-    ReductionOperand a = lenient_operand(call);
+    ArrayIrBuilder *ir = call->ir;
+    NumpyReductionArguments a = lenient_operand(call);
     PyValue greatest = py_array(ir, reduce_nonempty(call, REDUCE_MAX, a));
     PyValue least = py_array(ir, reduce_nonempty(call, REDUCE_MIN, a));
     return finish(call, np_binary(ir, FN_SUBTRACT, greatest, least).array, a.axes);
@@ -232,14 +234,14 @@ static PyValue position_of_extreme(const PyBuiltinCall *call) {
     if (py_is_sequence(py_argument(call, "axis")))
         ir_refuse(call->ir, "`%s` takes one axis, or None. Merge the axes with reshape first.",
                   call->builtin->name);
-    ReductionOperand a = lenient_operand(call);
+    NumpyReductionArguments a = lenient_operand(call);
     return finish(call, reduce_nonempty(call, (ReductionKind)call->builtin->variant, a), a.axes);
 }
 
 static PyValue any_or_all(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ReductionKind reduction = (ReductionKind)call->builtin->variant;
-    ReductionOperand a = lenient_operand(call);
+    NumpyReductionArguments a = lenient_operand(call);
     a.array = ir_cast(ir, a.array, DTYPE_BOOL);
     ArrayExpr *included = included_values(call, a.array, false);
     ArrayExpr *neutral = ir_whole(ir, DTYPE_BOOL, reduction == REDUCE_MIN);
@@ -247,8 +249,9 @@ static PyValue any_or_all(const PyBuiltinCall *call) {
 }
 
 // `sizes` holds the magnitudes of the values. The largest of no magnitudes is 0.
-static ArrayExpr *vector_norm(const PyBuiltinCall *call, ReductionOperand sizes, double order) {
-    ArrayProgram *ir = call->ir;
+static ArrayExpr *vector_norm(const PyBuiltinCall *call, NumpyReductionArguments sizes,
+                              double order) {
+    ArrayIrBuilder *ir = call->ir;
     if (order == -INFINITY)
         return reduce_nonempty(call, REDUCE_MIN, sizes);
     if (order == INFINITY || order == 1)
@@ -261,8 +264,8 @@ static ArrayExpr *vector_norm(const PyBuiltinCall *call, ReductionOperand sizes,
 }
 
 // The greatest or least sum of magnitudes down a column, for the orders 1 and -1, or along a row.
-static ArrayExpr *matrix_norm(const PyBuiltinCall *call, ReductionOperand sizes) {
-    ArrayProgram *ir = call->ir;
+static ArrayExpr *matrix_norm(const PyBuiltinCall *call, NumpyReductionArguments sizes) {
+    ArrayIrBuilder *ir = call->ir;
     PyValue given = py_argument(call, "ord"), axes = py_argument(call, "axis");
     if (given.kind == PY_STRING && text_is(given.text, "fro"))
         return vector_norm(call, sizes, 2);
@@ -275,13 +278,13 @@ static ArrayExpr *matrix_norm(const PyBuiltinCall *call, ReductionOperand sizes)
         pair[i] = py_to_axis(ir, py_items(ir, axes).items[i], sizes.array->shape.rank);
     int summed = pair[isinf(order) ? 1 : 0], other = pair[isinf(order) ? 0 : 1];
     ArrayExpr *sums = ir_reduce(ir, REDUCE_SUM, sizes.array, 1U << summed);
-    ReductionOperand lines = along_axes(ir, sums, py_int(other - (other > summed)));
+    NumpyReductionArguments lines = along_axes(ir, sums, py_int(other - (other > summed)));
     return vector_norm(call, lines, copysign(INFINITY, order));
 }
 
 static PyValue norm(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
-    ReductionOperand x = np_reduction_operand(call, "x");
+    ArrayIrBuilder *ir = call->ir;
+    NumpyReductionArguments x = np_reduction_operand(call, "x");
     Dtype dtype = type_of_mean(call, x.array->dtype);
     x.array = ir_unary(ir, FN_ABS, to_terms(ir, x.array, dtype));
     int axis_count = __builtin_popcount(x.axes);
@@ -307,20 +310,20 @@ ArrayExpr *np_array_and_axis(const PyBuiltinCall *call, PyValue default_axis, in
     return array;
 }
 
-static void add_scan(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_scan(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                      Tensor target) {
     scan_add_node(ir->graph, operands[0], *(const int *)expr->attributes, target);
 }
 
 static PyValue cumulative_sum(const PyBuiltinCall *call) {
-    static const ArrayOpCallbacks scan_op = {add_scan};
-    ArrayProgram *ir = call->ir;
+    static const ArrayOpLoweringCallbacks scan_op = {add_scan};
+    ArrayIrBuilder *ir = call->ir;
     int axis;
     ArrayExpr *array = np_array_and_axis(call, py_none(), &axis);
     Dtype dtype = type_of_sum(call, array->dtype);
     ArrayExpr *terms = to_terms(ir, array, dtype);
     terms = is_float(dtype) || dtype == DTYPE_UINT64 ? terms : ir_cast(ir, terms, DTYPE_INT64);
-    ArrayOpCall op = {&scan_op, terms->dtype, terms->shape, &terms, 1, &axis, sizeof axis};
+    ArrayIrOpSpec op = {&scan_op, terms->dtype, terms->shape, &terms, 1, &axis, sizeof axis};
     return py_array(ir, ir_cast(ir, ir_op(ir, op), dtype));
 }
 
@@ -331,7 +334,7 @@ static PyValue cumulative_sum(const PyBuiltinCall *call) {
 #define LOCATING "a axis? -out * keepdims?"
 #define TESTING "a axis? -out keepdims? * where?"
 
-const PyBuiltin reduction_functions[] = {
+const PyBuiltinFunctionEntry reduction_functions[] = {
     {"sum", SUMMING, sum, KEEPS_NAN, true},
     {"nansum", SUMMING, sum, SKIPS_NAN},
     {"prod", SUMMING, product, KEEPS_NAN, true},
@@ -355,4 +358,4 @@ const PyBuiltin reduction_functions[] = {
     {0},
 };
 
-const PyBuiltin linalg_functions[] = {{"norm", "x ord? axis? keepdims?", norm}, {0}};
+const PyBuiltinFunctionEntry linalg_functions[] = {{"norm", "x ord? axis? keepdims?", norm}, {0}};

@@ -14,14 +14,14 @@ static PyValue sequence_argument(const PyBuiltinCall *call, const char *name) {
     return given.count == 1 ? given.items[0] : given.count ? given : py_none();
 }
 
-ArrayExpr *np_with_trailing_axes(ArrayProgram *ir, ArrayExpr *array, int rank) {
+ArrayExpr *np_with_trailing_axes(ArrayIrBuilder *ir, ArrayExpr *array, int rank) {
     Shape shape = array->shape;
     while (shape.rank < rank)
         ir_append_axis(ir, &shape, 1);
     return ir_reshape(ir, array, shape);
 }
 
-ArrayExpr *np_with_leading_axes(ArrayProgram *ir, ArrayExpr *array, int rank) {
+ArrayExpr *np_with_leading_axes(ArrayIrBuilder *ir, ArrayExpr *array, int rank) {
     while (array->shape.rank < rank)
         array = ir_insert_axis(ir, array, 0);
     return array;
@@ -34,7 +34,7 @@ void np_check_memory_order(const PyBuiltinCall *call) {
 // Reshapes in the argument `order`. The orders "A" and "K" would depend on how NumPy lays out
 // memory.
 static ArrayExpr *reshape_in_order(const PyBuiltinCall *call, ArrayExpr *array, Shape shape) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     bool is_column_major = py_choice_argument(call, "order", (const char *[]){"C", "F", NULL});
     if (!is_column_major)
         return ir_reshape(ir, array, shape);
@@ -45,7 +45,7 @@ static ArrayExpr *reshape_in_order(const PyBuiltinCall *call, ArrayExpr *array, 
 }
 
 static PyValue reshape(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     PyValue lengths = py_one_or_more(ir, sequence_argument(call, "shape"));
     Shape shape = {0};
@@ -78,7 +78,7 @@ static PyValue ravel(const PyBuiltinCall *call) {
     return call->builtin->variant ? py_array(call->ir, flat) : view_of_first(call, flat);
 }
 
-ArrayExpr *np_reverse_axes(ArrayProgram *ir, ArrayExpr *array) {
+ArrayExpr *np_reverse_axes(ArrayIrBuilder *ir, ArrayExpr *array) {
     int order[MAX_RANK] = {0};
     for (int axis = 0; axis < array->shape.rank; axis++)
         order[axis] = array->shape.rank - 1 - axis;
@@ -86,7 +86,7 @@ ArrayExpr *np_reverse_axes(ArrayProgram *ir, ArrayExpr *array) {
 }
 
 static PyValue transpose(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     PyValue axes = sequence_argument(call, "axes");
     if (!py_is_given(axes))
@@ -103,7 +103,7 @@ static PyValue transpose(const PyBuiltinCall *call) {
 
 // The variant is true for np.swapaxes.
 static PyValue move_axis(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     int from = py_to_axis(ir, call->arguments[1], array->shape.rank);
     int to = py_to_axis(ir, call->arguments[2], array->shape.rank);
@@ -114,7 +114,7 @@ static PyValue move_axis(const PyBuiltinCall *call) {
 }
 
 static PyValue flip(const PyBuiltinCall *call) {
-    ReductionOperand m = np_reduction_operand(call, "m");
+    NumpyReductionArguments m = np_reduction_operand(call, "m");
     for (int axis = 0; axis < m.array->shape.rank; axis++) {
         size_t length = m.array->shape.axes[axis];
         if (m.axes >> axis & 1)
@@ -132,7 +132,7 @@ static PyValue flip_one_axis(const PyBuiltinCall *call) {
 }
 
 static PyValue expand_dims(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     PyValue axes = py_one_or_more(ir, py_argument(call, "axis"));
     Shape shape = array->shape;
@@ -142,7 +142,7 @@ static PyValue expand_dims(const PyBuiltinCall *call) {
 }
 
 static PyValue squeeze(const PyBuiltinCall *call) {
-    ReductionOperand a = np_reduction_operand(call, "a");
+    NumpyReductionArguments a = np_reduction_operand(call, "a");
     if (a.count != 1 && py_has_argument(call, "axis"))
         ir_refuse(call->ir, "Only an axis of length 1 can be squeezed out of the shape %s.",
                   shape_text(&a.array->shape).text);
@@ -155,7 +155,7 @@ static PyValue squeeze(const PyBuiltinCall *call) {
 
 // Serves `copy` too, which has no `dtype`.
 static PyValue astype(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "a");
     np_check_memory_order(call);
     py_choice_argument(call, "casting", (const char *[]){"unsafe", NULL});
@@ -180,7 +180,7 @@ static PyValue sort_in_place(const PyBuiltinCall *call) {
     return view_of_first(call, np_sort(call).array);
 }
 
-PyValue np_shape_as_tuple(ArrayProgram *ir, const Shape *shape) {
+PyValue np_shape_as_tuple(ArrayIrBuilder *ir, const Shape *shape) {
     PyValue lengths[MAX_RANK];
     for (int axis = 0; axis < shape->rank; axis++)
         lengths[axis] = py_int(shape->axes[axis]);
@@ -199,7 +199,7 @@ static PyValue size_of(const PyBuiltinCall *call) {
     return py_int(np_reduction_operand(call, "a").count);
 }
 
-const PyBuiltin shape_functions[] = {
+const PyBuiltinFunctionEntry shape_functions[] = {
     {"reshape", "a shape order?", reshape},
     {"ravel", "a order?", ravel, .is_method = true},
     {"transpose", "a axes?", transpose},
@@ -218,7 +218,7 @@ const PyBuiltin shape_functions[] = {
     {0},
 };
 
-const PyBuiltin array_methods[] = {
+const PyBuiltinFunctionEntry array_methods[] = {
     {"reshape", "a *shape order?", reshape, true},
     {"transpose", "a *axes", transpose, true},
     {"flatten", "a order?", ravel, true},

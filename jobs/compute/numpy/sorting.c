@@ -7,7 +7,7 @@ typedef struct {
     bool gives_positions, is_negated;
 } SortAttributes;
 
-static void add_sort(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_sort(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                      Tensor target) {
     const SortAttributes *sort = expr->attributes;
     SortNodeSpec spec = {operands[0], sort->is_negated, ir_first_needed(expr),
@@ -18,14 +18,14 @@ static void add_sort(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *oper
 
 // If only a few ranks of the result are read, only those are selected. And since np.argsort(-x) is
 // how NumPy's users ask for the greatest values, the op negates as it reads.
-ArrayExpr *np_sort_lines(ArrayProgram *ir, ArrayExpr *array, bool gives_positions) {
-    static const ArrayOpCallbacks sort_op = {add_sort, .can_narrow = true};
+ArrayExpr *np_sort_lines(ArrayIrBuilder *ir, ArrayExpr *array, bool gives_positions) {
+    static const ArrayOpLoweringCallbacks sort_op = {add_sort, .can_narrow = true};
     bool is_negated =
         array->kind == EXPR_APPLY && array->function == FN_NEGATE && is_float(array->dtype);
     SortAttributes sort = {gives_positions, is_negated};
     ArrayExpr *source = is_negated ? array->operands[0] : array;
     Dtype dtype = gives_positions ? DTYPE_INT64 : array->dtype;
-    ArrayOpCall op = {&sort_op, dtype, array->shape, &source, 1, &sort, sizeof sort};
+    ArrayIrOpSpec op = {&sort_op, dtype, array->shape, &source, 1, &sort, sizeof sort};
     ArrayExpr *sorted = ir_op(ir, op);
     if (gives_positions)
         sorted->bounds = (IntegerBounds){0, (double)array->shape.axes[array->shape.rank - 1] - 1};
@@ -35,7 +35,7 @@ ArrayExpr *np_sort_lines(ArrayProgram *ir, ArrayExpr *array, bool gives_position
 // The variant is true for np.argsort. Every kind of sort is served by the stable one.
 PyValue np_sort(const PyBuiltinCall *call) {
     static const char *const kinds[] = {"stable", "quicksort", "mergesort", "heapsort", NULL};
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     py_choice_argument(call, "kind", kinds);
     if (!call->builtin->variant && py_argument(call, "axis").kind != PY_NONE &&
         !py_array_argument(call, "a")->shape.rank)
@@ -49,7 +49,7 @@ PyValue np_sort(const PyBuiltinCall *call) {
 }
 
 static PyValue take_along_axis(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "arr");
     PyValue given = py_argument(call, "axis");
     array = given.kind == PY_NONE ? ir_ravel(ir, array) : array;
@@ -69,7 +69,7 @@ static PyValue take_along_axis(const PyBuiltinCall *call) {
     return py_array(ir, ir_select(ir, array, &selection));
 }
 
-const PyBuiltin sorting_functions[] = {
+const PyBuiltinFunctionEntry sorting_functions[] = {
     {"sort", SORT_PARAMETERS, np_sort, false},
     {"argsort", SORT_PARAMETERS, np_sort, true, .is_method = true},
     {"take_along_axis", "arr indices axis?", take_along_axis},

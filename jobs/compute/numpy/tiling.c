@@ -3,7 +3,7 @@
 #include "jobs/compute/numpy/numpy.h"
 
 // Makes an axis `count` times as long, by repeating either each value or the whole axis.
-static ArrayExpr *repeat_along(ArrayProgram *ir, ArrayExpr *array, int axis, size_t count,
+static ArrayExpr *repeat_along(ArrayIrBuilder *ir, ArrayExpr *array, int axis, size_t count,
                                bool repeats_each) {
     if (count == 1)
         return array;
@@ -16,7 +16,7 @@ static ArrayExpr *repeat_along(ArrayProgram *ir, ArrayExpr *array, int axis, siz
 }
 
 static PyValue tile(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     Shape counts = py_to_shape(ir, py_argument(call, "reps"));
     ArrayExpr *array = np_with_leading_axes(ir, py_array_argument(call, "A"), counts.rank);
     for (int i = 0; i < counts.rank; i++)
@@ -25,7 +25,7 @@ static PyValue tile(const PyBuiltinCall *call) {
 }
 
 static PyValue repeat(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     if (py_is_sequence(py_argument(call, "repeats")))
         ir_refuse(ir, "`repeats` must be one number here. To repeat values unevenly, index with "
                       "their positions, as in x[[0, 0, 1]].");
@@ -36,7 +36,8 @@ static PyValue repeat(const PyBuiltinCall *call) {
 }
 
 // The diagonal that starts `offset` columns to the right of the corner, or else rows below it.
-static ArrayExpr *read_diagonal(ArrayProgram *ir, ArrayExpr *matrix, size_t offset, bool is_below) {
+static ArrayExpr *read_diagonal(ArrayIrBuilder *ir, ArrayExpr *matrix, size_t offset,
+                                bool is_below) {
     matrix = is_below ? np_reverse_axes(ir, matrix) : matrix;
     size_t rows = matrix->shape.axes[0], columns = matrix->shape.axes[1];
     size_t length = MIN(rows, columns - MIN(offset, columns));
@@ -45,7 +46,8 @@ static ArrayExpr *read_diagonal(ArrayProgram *ir, ArrayExpr *matrix, size_t offs
     return ir_slice(ir, ir_ravel(ir, matrix), 0, (int64_t)offset, length, (int64_t)columns + 1);
 }
 
-static ArrayExpr *make_diagonal(ArrayProgram *ir, ArrayExpr *vector, size_t offset, bool is_below) {
+static ArrayExpr *make_diagonal(ArrayIrBuilder *ir, ArrayExpr *vector, size_t offset,
+                                bool is_below) {
     ArrayExpr *parts[] = {vector, ir_zeros(ir, vector->dtype, (Shape){1, {offset}})};
     ArrayExpr *of_rows = ir_insert_axis(ir, offset ? ir_concatenate(ir, parts, 2, 0) : vector, 1);
     ArrayExpr *positions = ir_arange(ir, count_values(of_rows));
@@ -56,7 +58,7 @@ static ArrayExpr *make_diagonal(ArrayProgram *ir, ArrayExpr *vector, size_t offs
 }
 
 static PyValue diag(const PyBuiltinCall *call) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *array = py_array_argument(call, "v");
     int64_t k = py_integer_argument(call, "k", 0);
     size_t offset = k < 0 ? -(size_t)k : (size_t)k;
@@ -68,7 +70,7 @@ static PyValue diag(const PyBuiltinCall *call) {
     return py_view(ir, call->arguments[0], read_diagonal(ir, array, offset, k < 0));
 }
 
-const PyBuiltin tiling_functions[] = {
+const PyBuiltinFunctionEntry tiling_functions[] = {
     {"tile", "A reps", tile},
     {"repeat", "a repeats axis?", repeat, .is_method = true},
     {"diag", "v k?", diag},

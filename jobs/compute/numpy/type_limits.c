@@ -15,7 +15,7 @@ double np_max_float(Dtype dtype) {
     return float_limits[dtype - DTYPE_FLOAT16].max;
 }
 
-static PyValue float_limit(ArrayProgram *ir, Dtype dtype, StringView name) {
+static PyValue float_limit(ArrayIrBuilder *ir, Dtype dtype, StringView name) {
     double limit;
     if (text_is(name, "eps"))
         limit = float_limits[dtype - DTYPE_FLOAT16].eps;
@@ -28,7 +28,7 @@ static PyValue float_limit(ArrayProgram *ir, Dtype dtype, StringView name) {
     return py_array(ir, ir_real(ir, dtype, limit));
 }
 
-PyValue np_type_limit(ArrayProgram *ir, Dtype dtype, StringView name) {
+PyValue np_type_limit(ArrayIrBuilder *ir, Dtype dtype, StringView name) {
     size_t bits = 8 * dtype_size(dtype);
     if (text_is(name, "bits"))
         return py_int(bits);
@@ -48,7 +48,7 @@ static PyValue limits_of_type(const PyBuiltinCall *call) {
     return (PyValue){.kind = PY_TYPE_LIMITS, .dtype = dtype};
 }
 
-const PyBuiltin type_limits_functions[] = {
+const PyBuiltinFunctionEntry type_limits_functions[] = {
     {"finfo", "dtype", limits_of_type, true},
     {"iinfo", "int_type", limits_of_type, false},
     {0},

@@ -40,7 +40,7 @@ Dtype promote_types(Dtype a, Dtype b) {
                        : DTYPE_INT16;
 }
 
-static ArrayExpr *convert_computed_number(ArrayProgram *ir, ArrayExpr *number, Dtype dtype) {
+static ArrayExpr *convert_computed_number(ArrayIrBuilder *ir, ArrayExpr *number, Dtype dtype) {
     ArrayExpr *converted = ir_cast(ir, number, dtype);
     if (is_float(dtype) || dtype == DTYPE_BOOL || dtype == number->dtype)
         return converted;
@@ -62,7 +62,7 @@ static ArrayExpr *convert_computed_number(ArrayProgram *ir, ArrayExpr *number, D
     return converted;
 }
 
-static ElementValue convert_known_number(ArrayProgram *ir, PyValue value, Dtype dtype) {
+static ElementValue convert_known_number(ArrayIrBuilder *ir, PyValue value, Dtype dtype) {
     bool is_real = value.kind == PY_FLOAT;
     bool fits = is_real ? fabs(value.real) < 0x1p64 && dtype_holds(dtype, (Int128)value.real)
                         : dtype_holds(dtype, value.whole);
@@ -84,7 +84,7 @@ typedef struct {
     Dtype dtype;    // the type that holds all the leaves so far
 } FlattenedSequence;
 
-static void check_not_ragged(ArrayProgram *ir, FlattenedSequence *flat, Shape shape) {
+static void check_not_ragged(ArrayIrBuilder *ir, FlattenedSequence *flat, Shape shape) {
     if (flat->has_shape && !same_shape(&flat->shape, &shape))
         ir_refuse(
             ir,
@@ -94,7 +94,7 @@ static void check_not_ragged(ArrayProgram *ir, FlattenedSequence *flat, Shape sh
     flat->has_shape = true;
 }
 
-static void flatten(ArrayProgram *ir, FlattenedSequence *flat, PyValue value, Shape shape) {
+static void flatten(ArrayIrBuilder *ir, FlattenedSequence *flat, PyValue value, Shape shape) {
     charge_work(ir->workspace, 10);
     if (py_is_list_or_tuple(value) || value.kind == PY_RANGE) {
         PyValue items = py_items(ir, value);
@@ -116,7 +116,7 @@ static void flatten(ArrayProgram *ir, FlattenedSequence *flat, PyValue value, Sh
 }
 
 // `dtype` is DTYPE_COUNT if the leaves are to decide.
-static ArrayExpr *array_of_nested(ArrayProgram *ir, PyValue value, Dtype dtype) {
+static ArrayExpr *array_of_nested(ArrayIrBuilder *ir, PyValue value, Dtype dtype) {
     FlattenedSequence flat = {.are_known = true, .dtype = DTYPE_FLOAT64};
     flatten(ir, &flat, value, (Shape){0});
     dtype = dtype == DTYPE_COUNT ? flat.dtype : dtype;
@@ -132,7 +132,7 @@ static ArrayExpr *array_of_nested(ArrayProgram *ir, PyValue value, Dtype dtype) 
     return ir_reshape(ir, ir_concatenate(ir, parts, (int)flat.count, 0), flat.shape);
 }
 
-ArrayExpr *py_to_array_of(ArrayProgram *ir, PyValue value, Dtype dtype) {
+ArrayExpr *py_to_array_of(ArrayIrBuilder *ir, PyValue value, Dtype dtype) {
     if (value.kind == PY_ARRAY)
         return ir_cast(ir, value.array, dtype);
     if (value.kind == PY_COMPUTED_NUMBER)
@@ -143,6 +143,6 @@ ArrayExpr *py_to_array_of(ArrayProgram *ir, PyValue value, Dtype dtype) {
                        (ElementValue[]){convert_known_number(ir, value, dtype)});
 }
 
-ArrayExpr *py_to_array(ArrayProgram *ir, PyValue value) {
+ArrayExpr *py_to_array(ArrayIrBuilder *ir, PyValue value) {
     return py_to_array_of(ir, value, py_is_numeric(value) ? py_dtype_of(value) : DTYPE_COUNT);
 }

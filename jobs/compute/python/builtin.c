@@ -9,7 +9,7 @@ typedef struct {
     bool is_optional, is_unsupported, takes_rest, must_be_named;
 } BuiltinParameter;
 
-static int read_parameters(const PyBuiltin *builtin, BuiltinParameter *parameters) {
+static int read_parameters(const PyBuiltinFunctionEntry *builtin, BuiltinParameter *parameters) {
     int count = 0;
     bool is_after_star = false;
     for (StringView rest = text_of(builtin->parameters); rest.size;) {
@@ -29,7 +29,7 @@ static int read_parameters(const PyBuiltin *builtin, BuiltinParameter *parameter
 }
 
 // The parameters that Kiln has, for a message.
-static const char *list_parameters(ArrayProgram *ir, const BuiltinParameter *parameters,
+static const char *list_parameters(ArrayIrBuilder *ir, const BuiltinParameter *parameters,
                                    int count) {
     const char *list = "";
     for (int i = 0; i < count; i++)
@@ -79,7 +79,8 @@ static int bind_positional(PyBuiltinCall *call, const BuiltinParameter *paramete
     return given;
 }
 
-PyValue py_call_builtin(ArrayProgram *ir, const PyBuiltin *builtin, PyCallArguments arguments) {
+PyValue py_call_builtin(ArrayIrBuilder *ir, const PyBuiltinFunctionEntry *builtin,
+                        PyCallArguments arguments) {
     BuiltinParameter parameters[MAX_BUILTIN_PARAMETERS];
     int count = read_parameters(builtin, parameters);
     PyBuiltinCall call = {ir, builtin};

@@ -2,7 +2,7 @@
 #include "base/size.h"
 #include "jobs/compute/python/value.h"
 
-static PyValue known_number(ArrayProgram *ir, PyValue value, const char *what) {
+static PyValue known_number(ArrayIrBuilder *ir, PyValue value, const char *what) {
     if (!py_is_numeric(value) || (value.kind == PY_ARRAY && value.array->shape.rank))
         ir_refuse(ir, "%s must be a number, but is %s.", what, py_describe(ir, value));
     if (value.kind < PY_COMPUTED_NUMBER)
@@ -17,7 +17,7 @@ static PyValue known_number(ArrayProgram *ir, PyValue value, const char *what) {
               what);
 }
 
-int64_t py_to_integer(ArrayProgram *ir, PyValue value, const char *what) {
+int64_t py_to_integer(ArrayIrBuilder *ir, PyValue value, const char *what) {
     PyValue number = known_number(ir, value, what);
     if (number.kind == PY_FLOAT)
         ir_refuse(
@@ -26,12 +26,12 @@ int64_t py_to_integer(ArrayProgram *ir, PyValue value, const char *what) {
     return (int64_t)MAX(MIN(number.whole, INT64_MAX), -INT64_MAX);
 }
 
-double py_to_real(ArrayProgram *ir, PyValue value, const char *what) {
+double py_to_real(ArrayIrBuilder *ir, PyValue value, const char *what) {
     PyValue number = known_number(ir, value, what);
     return number.kind == PY_FLOAT ? number.real : (double)number.whole;
 }
 
-bool py_to_flag(ArrayProgram *ir, PyValue value, const char *what) {
+bool py_to_flag(ArrayIrBuilder *ir, PyValue value, const char *what) {
     return py_to_real(ir, value, what) != 0;
 }
 
@@ -41,14 +41,14 @@ PyValue py_whole_float_to_int(PyValue value) {
     return is_whole ? py_int((Int128)value.real) : value;
 }
 
-size_t py_to_length(ArrayProgram *ir, PyValue value, const char *what) {
+size_t py_to_length(ArrayIrBuilder *ir, PyValue value, const char *what) {
     int64_t length = py_to_integer(ir, py_whole_float_to_int(known_number(ir, value, what)), what);
     if (length < 0)
         ir_refuse(ir, "%s cannot be negative, but is %lld.", what, (long long)length);
     return (size_t)length;
 }
 
-Shape py_to_shape(ArrayProgram *ir, PyValue value) {
+Shape py_to_shape(ArrayIrBuilder *ir, PyValue value) {
     PyValue lengths = py_one_or_more(ir, value);
     Shape shape = {0};
     for (int i = 0; i < lengths.count; i++)
@@ -56,7 +56,7 @@ Shape py_to_shape(ArrayProgram *ir, PyValue value) {
     return shape;
 }
 
-int py_to_axis(ArrayProgram *ir, PyValue value, int rank) {
+int py_to_axis(ArrayIrBuilder *ir, PyValue value, int rank) {
     int64_t axis = py_to_integer(ir, value, "An axis");
     if (axis < -rank || axis >= rank)
         ir_refuse(ir, "There is no axis %lld in an array of %d axes. Axes are counted from 0.",
@@ -64,7 +64,7 @@ int py_to_axis(ArrayProgram *ir, PyValue value, int rank) {
     return (int)(axis < 0 ? axis + rank : axis);
 }
 
-unsigned py_to_axes(ArrayProgram *ir, PyValue value, int rank) {
+unsigned py_to_axes(ArrayIrBuilder *ir, PyValue value, int rank) {
     if (!py_is_given(value))
         return all_axes(rank);
     PyValue listed = py_one_or_more(ir, value);
@@ -100,7 +100,7 @@ Dtype py_named_dtype(PyValue value) {
                                      : DTYPE_COUNT;
 }
 
-Dtype py_to_dtype(ArrayProgram *ir, PyValue value, Dtype fallback) {
+Dtype py_to_dtype(ArrayIrBuilder *ir, PyValue value, Dtype fallback) {
     if (!py_is_given(value))
         return fallback;
     if (py_named_dtype(value) == DTYPE_COUNT)
@@ -111,7 +111,7 @@ Dtype py_to_dtype(ArrayProgram *ir, PyValue value, Dtype fallback) {
     return py_named_dtype(value);
 }
 
-int py_to_choice(ArrayProgram *ir, PyValue value, const char *what, const char *const *choices) {
+int py_to_choice(ArrayIrBuilder *ir, PyValue value, const char *what, const char *const *choices) {
     if (value.kind == PY_UNBOUND)
         return 0;
     const char *list = "";
@@ -125,7 +125,7 @@ int py_to_choice(ArrayProgram *ir, PyValue value, const char *what, const char *
     ir_refuse(ir, "%s must be %s.", what, list);
 }
 
-void py_require(ArrayProgram *ir, ArrayExpr *is_valid, const char *message) {
+void py_require(ArrayIrBuilder *ir, ArrayExpr *is_valid, const char *message) {
     ArrayExpr *is_invalid = ir_unary(ir, FN_NOT, is_valid);
     ArrayExpr *has_failed = ir_reduce(ir, REDUCE_MAX, is_invalid, all_axes(is_valid->shape.rank));
     if (has_failed->kind == EXPR_NUMBER && has_failed->number.whole)

@@ -23,7 +23,8 @@ static double real_of(PyValue value) {
     return value.kind == PY_FLOAT ? value.real : (double)value.whole;
 }
 
-static PyValue apply_to_known_floats(ArrayProgram *ir, MathFunction function, double a, double b) {
+static PyValue apply_to_known_floats(ArrayIrBuilder *ir, MathFunction function, double a,
+                                     double b) {
     if ((is_division(function) && b == 0) || (function == FN_POWER && a == 0 && b < 0))
         ir_refuse(ir, "This divides a Python number by zero. Write np.inf for infinity.");
     double result = function == FN_POWER ? pow(a, b) : function_value(function, a, b, 0);
@@ -32,7 +33,7 @@ static PyValue apply_to_known_floats(ArrayProgram *ir, MathFunction function, do
     return is_comparison(function) ? py_bool(result != 0) : py_float(result);
 }
 
-static PyValue apply_to_known(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+static PyValue apply_to_known(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     if (is_comparison(function)) { // Python compares an int with a float without rounding the int
         a = py_whole_float_to_int(a);
         b = py_whole_float_to_int(b);
@@ -56,7 +57,7 @@ static double magnitude(const ArrayExpr *integers) {
 }
 
 // Repeats the operation in floating point, where a result past 64 bits shows.
-static void check_overflow(ArrayProgram *ir, MathFunction function, ArrayExpr *a, ArrayExpr *b) {
+static void check_overflow(ArrayIrBuilder *ir, MathFunction function, ArrayExpr *a, ArrayExpr *b) {
     bool is_sum = function == FN_ADD || function == FN_SUBTRACT,
          is_shift = function == FN_SHIFT_LEFT;
     if (!is_sum && !is_shift && function != FN_MULTIPLY && function != FN_POWER)
@@ -75,7 +76,7 @@ static void check_overflow(ArrayProgram *ir, MathFunction function, ArrayExpr *a
     ir->risks_overflow = true;
 }
 
-static void check_computed_integers(ArrayProgram *ir, MathFunction function, ArrayExpr *a,
+static void check_computed_integers(ArrayIrBuilder *ir, MathFunction function, ArrayExpr *a,
                                     ArrayExpr *b) {
     if ((function == FN_POWER || function >= FN_SHIFT_LEFT) && b->bounds.low < 0) {
         ir_check(ir, ir_with_number(ir, FN_LESS, b, 0),
@@ -86,7 +87,7 @@ static void check_computed_integers(ArrayProgram *ir, MathFunction function, Arr
     check_overflow(ir, function, a, b);
 }
 
-static void check_divisor(ArrayProgram *ir, PyValue divisor) {
+static void check_divisor(ArrayIrBuilder *ir, PyValue divisor) {
     if (divisor.kind == PY_COMPUTED_NUMBER ? divisor.array->bounds.low > 0 : real_of(divisor) != 0)
         return;
     ir_check(ir, ir_with_number(ir, FN_EQUAL, py_to_array(ir, divisor), 0),
@@ -94,7 +95,7 @@ static void check_divisor(ArrayProgram *ir, PyValue divisor) {
 }
 
 // Python raises an exception, or gives a complex number, where C's pow gives infinity or NaN.
-static void check_float_power(ArrayProgram *ir, ArrayExpr *base, ArrayExpr *exponent,
+static void check_float_power(ArrayIrBuilder *ir, ArrayExpr *base, ArrayExpr *exponent,
                               ArrayExpr *power) {
     ArrayExpr *are_finite = ir_binary(ir, FN_BIT_AND, ir_unary(ir, FN_IS_FINITE, base),
                                       ir_unary(ir, FN_IS_FINITE, exponent));
@@ -103,7 +104,7 @@ static void check_float_power(ArrayProgram *ir, ArrayExpr *base, ArrayExpr *expo
              "A power of Python floats is complex or infinite. np.power gives NaN or infinity.");
 }
 
-static PyValue apply_to_computed(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+static PyValue apply_to_computed(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     bool gives_float = is_python_float(a) || is_python_float(b) || function == FN_DIVIDE ||
                        (function == FN_POWER && py_to_array(ir, b)->bounds.high < 0);
     bool are_bools = py_dtype_of(a) == DTYPE_BOOL && py_dtype_of(b) == DTYPE_BOOL;
@@ -121,7 +122,7 @@ static PyValue apply_to_computed(ArrayProgram *ir, MathFunction function, PyValu
     return py_number(ir, result);
 }
 
-PyValue py_number_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b) {
+PyValue py_number_binary(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b) {
     if (function == FN_MATMUL)
         ir_refuse(ir, "@ multiplies arrays. Write * for numbers.");
     if (function >= FN_BIT_AND && (is_python_float(a) || is_python_float(b)))
@@ -132,7 +133,7 @@ PyValue py_number_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyV
 }
 
 // FN_FLOAT stands for the unary +.
-PyValue py_number_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
+PyValue py_number_unary(ArrayIrBuilder *ir, MathFunction function, PyValue a) {
     if (function == FN_INVERT)
         return py_number_binary(ir, FN_BIT_XOR, a, py_int(-1));
     if (function != FN_ABS)
@@ -143,7 +144,7 @@ PyValue py_number_unary(ArrayProgram *ir, MathFunction function, PyValue a) {
     return py_number(ir, ir_unary(ir, FN_ABS, ir_cast(ir, a.array, dtype)));
 }
 
-PyValue py_truth(ArrayProgram *ir, PyValue value) {
+PyValue py_truth(ArrayIrBuilder *ir, PyValue value) {
     switch (value.kind) {
     case PY_NONE: return py_bool(false);
     case PY_BOOL:

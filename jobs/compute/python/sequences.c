@@ -10,13 +10,13 @@ bool py_is_sequence(PyValue value) {
            (value.kind == PY_ARRAY && value.array->shape.rank);
 }
 
-static PyValue length_of_range(ArrayProgram *ir, const PyValue *range) {
+static PyValue length_of_range(ArrayIrBuilder *ir, const PyValue *range) {
     PyValue shortfall = py_number_binary(ir, FN_SUBTRACT, range[START], range[STOP]);
     PyValue steps = py_number_binary(ir, FN_FLOOR_DIVIDE, shortfall, range[STEP]);
     return py_number_binary(ir, FN_MAXIMUM, py_number_unary(ir, FN_NEGATE, steps), py_int(0));
 }
 
-PyValue py_length(ArrayProgram *ir, PyValue sequence) {
+PyValue py_length(ArrayIrBuilder *ir, PyValue sequence) {
     if (!py_is_sequence(sequence))
         ir_refuse(ir, "Expected an array, a list, a tuple or a range, but this is %s.",
                   py_describe(ir, sequence));
@@ -32,7 +32,7 @@ PyValue py_length(ArrayProgram *ir, PyValue sequence) {
     return shortest;
 }
 
-static PyValue item_of_range(ArrayProgram *ir, const PyValue *range, PyValue position) {
+static PyValue item_of_range(ArrayIrBuilder *ir, const PyValue *range, PyValue position) {
     if (!py_identical(ir, range[STEP], py_int(1)))
         position = py_number_binary(ir, FN_MULTIPLY, position, range[STEP]);
     return py_identical(ir, range[START], py_int(0))
@@ -40,7 +40,7 @@ static PyValue item_of_range(ArrayProgram *ir, const PyValue *range, PyValue pos
                : py_number_binary(ir, FN_ADD, range[START], position);
 }
 
-PyValue py_item(ArrayProgram *ir, PyValue sequence, PyValue position) {
+PyValue py_item(ArrayIrBuilder *ir, PyValue sequence, PyValue position) {
     if (sequence.kind == PY_RANGE)
         return item_of_range(ir, sequence.items, position);
     if (sequence.kind == PY_ARRAY) {
@@ -58,7 +58,7 @@ PyValue py_item(ArrayProgram *ir, PyValue sequence, PyValue position) {
     return py_container(ir, PY_TUPLE, items, sequence.count);
 }
 
-PyValue py_items(ArrayProgram *ir, PyValue sequence) {
+PyValue py_items(ArrayIrBuilder *ir, PyValue sequence) {
     if (py_is_list_or_tuple(sequence))
         return (PyValue){PY_TUPLE, sequence.count, sequence.depth, sequence.items};
     int64_t count = py_to_integer(ir, py_length(ir, sequence), "The length of a list");
@@ -73,11 +73,11 @@ PyValue py_items(ArrayProgram *ir, PyValue sequence) {
     return py_container(ir, PY_TUPLE, items, (int)count);
 }
 
-PyValue py_one_or_more(ArrayProgram *ir, PyValue value) {
+PyValue py_one_or_more(ArrayIrBuilder *ir, PyValue value) {
     return py_is_sequence(value) ? py_items(ir, value) : py_container(ir, PY_TUPLE, &value, 1);
 }
 
-static int64_t clamp_bound(ArrayProgram *ir, PyValue bound, int64_t length, int64_t step,
+static int64_t clamp_bound(ArrayIrBuilder *ir, PyValue bound, int64_t length, int64_t step,
                            bool is_start) {
     int64_t lowest = step < 0 ? -1 : 0, highest = length + lowest;
     if (!py_is_given(bound))
@@ -86,7 +86,7 @@ static int64_t clamp_bound(ArrayProgram *ir, PyValue bound, int64_t length, int6
     return index < 0 ? MAX(index + length, lowest) : MIN(index, highest);
 }
 
-SliceExtent py_slice_extent(ArrayProgram *ir, PyValue slice, size_t axis_length) {
+SliceExtent py_slice_extent(ArrayIrBuilder *ir, PyValue slice, size_t axis_length) {
     int64_t length = (int64_t)axis_length;
     int64_t step =
         py_is_given(slice.items[STEP]) ? py_to_integer(ir, slice.items[STEP], "A slice's step") : 1;
@@ -100,7 +100,7 @@ SliceExtent py_slice_extent(ArrayProgram *ir, PyValue slice, size_t axis_length)
     return (SliceExtent){start, count > 1 ? step : 1, count};
 }
 
-static void check_index_at_run_time(ArrayProgram *ir, ArrayExpr *index, bool is_signed,
+static void check_index_at_run_time(ArrayIrBuilder *ir, ArrayExpr *index, bool is_signed,
                                     size_t length) {
     ArrayExpr *is_low = ir_with_number(ir, FN_LESS, index, is_signed ? -(double)length : 0);
     ArrayExpr *is_high = ir_with_number(ir, FN_AT_LEAST, index, (double)length);
@@ -110,7 +110,7 @@ static void check_index_at_run_time(ArrayProgram *ir, ArrayExpr *index, bool is_
 
 // A checked index is clamped too, since a gather may be lifted out of a loop and so run before the
 // check.
-ArrayExpr *py_to_index(ArrayProgram *ir, PyValue value, size_t length) {
+ArrayExpr *py_to_index(ArrayIrBuilder *ir, PyValue value, size_t length) {
     ArrayExpr *given = py_to_array(ir, value), *index = ir_cast(ir, given, DTYPE_INT64);
     if (!count_values(index))
         return index;

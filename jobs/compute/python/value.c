@@ -6,25 +6,25 @@
 // Values are walked by recursion, so their nesting is bounded.
 enum { MAX_CONTAINER_DEPTH = 32 };
 
-static PyObjectIdentity *new_identity(ArrayProgram *ir) {
+static PyObjectIdentity *new_identity(ArrayIrBuilder *ir) {
     return NEW(ir->workspace, PyObjectIdentity, 1);
 }
 
-PyValue py_ndarray(ArrayProgram *ir, ArrayExpr *array) {
+PyValue py_ndarray(ArrayIrBuilder *ir, ArrayExpr *array) {
     return (PyValue){.kind = PY_ARRAY, .array = array, .identity = new_identity(ir)};
 }
 
-PyValue py_array(ArrayProgram *ir, ArrayExpr *array) {
+PyValue py_array(ArrayIrBuilder *ir, ArrayExpr *array) {
     return array->shape.rank ? py_ndarray(ir, array) : (PyValue){.kind = PY_ARRAY, .array = array};
 }
 
-PyValue py_view(ArrayProgram *ir, PyValue base, ArrayExpr *array) {
+PyValue py_view(ArrayIrBuilder *ir, PyValue base, ArrayExpr *array) {
     return base.kind == PY_ARRAY && base.identity
                ? (PyValue){.kind = PY_ARRAY, .array = array, .identity = base.identity}
                : py_array(ir, array);
 }
 
-PyValue py_number(ArrayProgram *ir, ArrayExpr *array) {
+PyValue py_number(ArrayIrBuilder *ir, ArrayExpr *array) {
     bool is_bool = array->dtype == DTYPE_BOOL;
     if (array->kind == EXPR_NUMBER)
         return is_float(array->dtype) ? py_float(array->number.real)
@@ -36,7 +36,7 @@ PyValue py_number(ArrayProgram *ir, ArrayExpr *array) {
     return (PyValue){.kind = PY_COMPUTED_NUMBER, .array = ir_cast(ir, array, dtype)};
 }
 
-PyValue py_container(ArrayProgram *ir, PyValueKind kind, const PyValue *items, int count) {
+PyValue py_container(ArrayIrBuilder *ir, PyValueKind kind, const PyValue *items, int count) {
     PyValue *copies = NEW(ir->workspace, PyValue, count);
     PyValue container = {kind, count, .items = copies};
     for (int i = 0; i < count; i++) {
@@ -49,13 +49,13 @@ PyValue py_container(ArrayProgram *ir, PyValueKind kind, const PyValue *items, i
     return container;
 }
 
-static const char *format_list(ArrayProgram *ir, const char *format, va_list arguments) {
+static const char *format_list(ArrayIrBuilder *ir, const char *format, va_list arguments) {
     char text[sizeof ir->workspace->error->detail];
     vsnprintf(text, sizeof text, format, arguments);
     return memcpy(allocate(ir->workspace, strlen(text) + 1, 1), text, strlen(text) + 1);
 }
 
-const char *py_format(ArrayProgram *ir, const char *format, ...) {
+const char *py_format(ArrayIrBuilder *ir, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *text = format_list(ir, format, arguments);
@@ -63,7 +63,7 @@ const char *py_format(ArrayProgram *ir, const char *format, ...) {
     return text;
 }
 
-PyValue py_unusable(ArrayProgram *ir, const char *format, ...) {
+PyValue py_unusable(ArrayIrBuilder *ir, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *text = format_list(ir, format, arguments);
@@ -71,7 +71,7 @@ PyValue py_unusable(ArrayProgram *ir, const char *format, ...) {
     return (PyValue){.kind = PY_UNUSABLE, .reason = text};
 }
 
-void py_check_usable(ArrayProgram *ir, PyValue value) {
+void py_check_usable(ArrayIrBuilder *ir, PyValue value) {
     if (value.kind == PY_UNUSABLE)
         refuse_at(ir->workspace, value.blamed.line ? value.blamed : ir->workspace->location, "%s",
                   value.reason);
@@ -105,7 +105,7 @@ bool py_same_but_for_items(PyValue a, PyValue b) {
     }
 }
 
-bool py_identical(ArrayProgram *ir, PyValue a, PyValue b) {
+bool py_identical(ArrayIrBuilder *ir, PyValue a, PyValue b) {
     charge_work(ir->workspace, 1);
     if (!py_same_but_for_items(a, b) || a.identity != b.identity)
         return false;
@@ -115,7 +115,7 @@ bool py_identical(ArrayProgram *ir, PyValue a, PyValue b) {
     return true;
 }
 
-const char *py_describe(ArrayProgram *ir, PyValue value) {
+const char *py_describe(ArrayIrBuilder *ir, PyValue value) {
     static const char *const names[] = {[PY_UNBOUND] = "nothing",
                                         [PY_UNUSABLE] = "nothing",
                                         [PY_NONE] = "None",

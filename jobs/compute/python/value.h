@@ -46,9 +46,9 @@ typedef struct PyObjectIdentity {
     struct PyObjectIdentity **aliases;
     int alias_count;
     // A list that has every variable that holds this identity, and some that no longer do.
-    struct PossibleHolder *holders;
+    struct PyObjectHolderVariable *holders;
     // While paths are being merged, a list of the identities that take over from this one.
-    const struct ObjectSuccession *successions;
+    const struct PyObjectIdentityAtJoin *successions;
     // The items of the longest value that a list has had. APPEND may add to them, since each value
     // of the list sees only its own count of items.
     struct PyValue *appended;
@@ -56,8 +56,8 @@ typedef struct PyObjectIdentity {
 } PyObjectIdentity;
 
 typedef struct PyValue PyValue;
-typedef struct PyBuiltin PyBuiltin;
-typedef struct PyModule PyModule;
+typedef struct PyBuiltinFunctionEntry PyBuiltinFunctionEntry;
+typedef struct PyModuleFunctionTables PyModuleFunctionTables;
 
 // A Python value in an array formula that is being compiled.
 struct PyValue {
@@ -72,8 +72,8 @@ struct PyValue {
         ArrayExpr *array;
         StringView text;
         Dtype dtype;
-        const PyModule *module;
-        const PyBuiltin *builtin;
+        const PyModuleFunctionTables *module;
+        const PyBuiltinFunctionEntry *builtin;
         const StringView *keys; // a dict's key for each item
         struct {
             const char *reason;    // why a PY_UNUSABLE cannot be read
@@ -124,54 +124,54 @@ static inline bool py_is_given(PyValue value) {
 }
 
 // A new array, or a NumPy scalar if it has no axes, as NumPy's functions give.
-PyValue py_array(ArrayProgram *ir, ArrayExpr *array);
+PyValue py_array(ArrayIrBuilder *ir, ArrayExpr *array);
 // A new array, even if it has no axes.
-PyValue py_ndarray(ArrayProgram *ir, ArrayExpr *array);
+PyValue py_ndarray(ArrayIrBuilder *ir, ArrayExpr *array);
 // An array that shares its memory with `base`, if that is an array too.
-PyValue py_view(ArrayProgram *ir, PyValue base, ArrayExpr *array);
+PyValue py_view(ArrayIrBuilder *ir, PyValue base, ArrayExpr *array);
 // The Python number that an array with no axes holds.
-PyValue py_number(ArrayProgram *ir, ArrayExpr *array);
+PyValue py_number(ArrayIrBuilder *ir, ArrayExpr *array);
 // A value of a kind that holds items, which are copied.
-PyValue py_container(ArrayProgram *ir, PyValueKind kind, const PyValue *items, int count);
-PRINTF_LIKE(2) PyValue py_unusable(ArrayProgram *ir, const char *format, ...);
+PyValue py_container(ArrayIrBuilder *ir, PyValueKind kind, const PyValue *items, int count);
+PRINTF_LIKE(2) PyValue py_unusable(ArrayIrBuilder *ir, const char *format, ...);
 // Refuses the formula if the value, which is being read at the present location, is PY_UNUSABLE.
-void py_check_usable(ArrayProgram *ir, PyValue value);
+void py_check_usable(ArrayIrBuilder *ir, PyValue value);
 
 // Whether two values are certain to be the same, type and all.
-bool py_identical(ArrayProgram *ir, PyValue a, PyValue b);
+bool py_identical(ArrayIrBuilder *ir, PyValue a, PyValue b);
 
 // The same, but of a container's items only the count is compared.
 bool py_same_but_for_items(PyValue a, PyValue b);
 bool py_same_text(StringView a, StringView b);
 
 // Says what a value is, for a message: "an int", or "a float32 array of shape [2, 3]".
-const char *py_describe(ArrayProgram *ir, PyValue value);
+const char *py_describe(ArrayIrBuilder *ir, PyValue value);
 
 // Formats a string that lasts as long as the workspace.
-PRINTF_LIKE(2) const char *py_format(ArrayProgram *ir, const char *format, ...);
+PRINTF_LIKE(2) const char *py_format(ArrayIrBuilder *ir, const char *format, ...);
 
 // Arithmetic on Python's numbers (numbers.c)
 
 #define INT_OVERFLOW_MESSAGE                                                                       \
     "A computed Python int needs over 64 bits. Make it a float, as in `total = 1.0`."
 
-PyValue py_number_unary(ArrayProgram *ir, MathFunction function, PyValue a);
-PyValue py_number_binary(ArrayProgram *ir, MathFunction function, PyValue a, PyValue b);
+PyValue py_number_unary(ArrayIrBuilder *ir, MathFunction function, PyValue a);
+PyValue py_number_binary(ArrayIrBuilder *ir, MathFunction function, PyValue a, PyValue b);
 
 // The value's truth, as `if` tests it: a Python bool, known or computed.
-PyValue py_truth(ArrayProgram *ir, PyValue value);
+PyValue py_truth(ArrayIrBuilder *ir, PyValue value);
 
 // Sequences: tuples, lists, ranges, zips and the first axis of arrays (sequences.c)
 
 bool py_is_sequence(PyValue value);
 // A Python int, which is computed if a range's bounds are.
-PyValue py_length(ArrayProgram *ir, PyValue sequence);
+PyValue py_length(ArrayIrBuilder *ir, PyValue sequence);
 // `position` is a Python int from 0 to the length, known or computed.
-PyValue py_item(ArrayProgram *ir, PyValue sequence, PyValue position);
+PyValue py_item(ArrayIrBuilder *ir, PyValue sequence, PyValue position);
 // All the items of a sequence, as a tuple.
-PyValue py_items(ArrayProgram *ir, PyValue sequence);
+PyValue py_items(ArrayIrBuilder *ir, PyValue sequence);
 // The same, but a value that is no sequence becomes a tuple of one.
-PyValue py_one_or_more(ArrayProgram *ir, PyValue value);
+PyValue py_one_or_more(ArrayIrBuilder *ir, PyValue value);
 
 // The positions that a slice selects along an axis.
 typedef struct {
@@ -179,11 +179,11 @@ typedef struct {
     size_t length;
 } SliceExtent;
 
-SliceExtent py_slice_extent(ArrayProgram *ir, PyValue slice, size_t axis_length);
+SliceExtent py_slice_extent(ArrayIrBuilder *ir, PyValue slice, size_t axis_length);
 
 // Converts indexes along an axis to int64 positions in it. A negative index counts from the end.
 // One that is out of range is refused now, or else fails the job.
-ArrayExpr *py_to_index(ArrayProgram *ir, PyValue value, size_t length);
+ArrayExpr *py_to_index(ArrayIrBuilder *ir, PyValue value, size_t length);
 
 // Converting values to arrays (arrays.c)
 
@@ -195,36 +195,36 @@ Dtype promote_types(Dtype a, Dtype b);
 Dtype float_type_for(Dtype dtype);
 
 // Converts a number, an array or nested sequences, as np.asarray does.
-ArrayExpr *py_to_array(ArrayProgram *ir, PyValue value);
+ArrayExpr *py_to_array(ArrayIrBuilder *ir, PyValue value);
 // The same with `dtype=`. A Python int that the type cannot hold is an error.
-ArrayExpr *py_to_array_of(ArrayProgram *ir, PyValue value, Dtype dtype);
+ArrayExpr *py_to_array_of(ArrayIrBuilder *ir, PyValue value, Dtype dtype);
 
 // Converting values that must be known while compiling (convert.c). `what` names the value at the
 // start of a message.
 
-int64_t py_to_integer(ArrayProgram *ir, PyValue value, const char *what);
-double py_to_real(ArrayProgram *ir, PyValue value, const char *what);
-bool py_to_flag(ArrayProgram *ir, PyValue value, const char *what);
+int64_t py_to_integer(ArrayIrBuilder *ir, PyValue value, const char *what);
+double py_to_real(ArrayIrBuilder *ir, PyValue value, const char *what);
+bool py_to_flag(ArrayIrBuilder *ir, PyValue value, const char *what);
 // The int that a known whole float stands for; any other value is returned as it is.
 PyValue py_whole_float_to_int(PyValue value);
 // An integer that is not negative. A whole float will do.
-size_t py_to_length(ArrayProgram *ir, PyValue value, const char *what);
+size_t py_to_length(ArrayIrBuilder *ir, PyValue value, const char *what);
 // A length, or a sequence of lengths.
-Shape py_to_shape(ArrayProgram *ir, PyValue value);
+Shape py_to_shape(ArrayIrBuilder *ir, PyValue value);
 // An axis of an array with `rank` axes, counted from the front.
-int py_to_axis(ArrayProgram *ir, PyValue value, int rank);
+int py_to_axis(ArrayIrBuilder *ir, PyValue value, int rank);
 // One axis, a tuple of them or None for all, as a bit for each axis.
-unsigned py_to_axes(ArrayProgram *ir, PyValue value, int rank);
+unsigned py_to_axes(ArrayIrBuilder *ir, PyValue value, int rank);
 // The type that a value such as np.uint8, "f4" or `float` names, or else DTYPE_COUNT.
 Dtype py_named_dtype(PyValue value);
 // Gives `fallback` if the value is None or was left out.
-Dtype py_to_dtype(ArrayProgram *ir, PyValue value, Dtype fallback);
+Dtype py_to_dtype(ArrayIrBuilder *ir, PyValue value, Dtype fallback);
 // The position of a string in `choices`, which ends with NULL; 0 if the value was left out.
-int py_to_choice(ArrayProgram *ir, PyValue value, const char *what, const char *const *choices);
+int py_to_choice(ArrayIrBuilder *ir, PyValue value, const char *what, const char *const *choices);
 
 // Refuses the formula if a value of `is_valid` is known to be false, and otherwise has the job
 // check them all. `message` must last as long as the workspace.
-void py_require(ArrayProgram *ir, ArrayExpr *is_valid, const char *message);
+void py_require(ArrayIrBuilder *ir, ArrayExpr *is_valid, const char *message);
 
 // Built-in functions (builtin.c)
 
@@ -239,13 +239,13 @@ typedef struct {
 
 // One call of a built-in function, with a value or PY_UNBOUND for each of its parameters.
 typedef struct {
-    ArrayProgram *ir;
-    const PyBuiltin *builtin;
+    ArrayIrBuilder *ir;
+    const PyBuiltinFunctionEntry *builtin;
     PyValue arguments[MAX_BUILTIN_PARAMETERS];
 } PyBuiltinCall;
 
 // One row in a table of built-in functions. The table ends with an empty row.
-struct PyBuiltin {
+struct PyBuiltinFunctionEntry {
     const char *name;
     // The parameters' names in Python's order, with spaces between. `name?` may be left out.
     // `-name` is one that Kiln lacks, and may only be None. `*name` takes the remaining positional
@@ -259,12 +259,13 @@ struct PyBuiltin {
 };
 
 // A module that formulas can use, such as `np`.
-struct PyModule {
+struct PyModuleFunctionTables {
     const char *name;
-    const PyBuiltin *const *tables; // the tables of the module's functions, then NULL
+    const PyBuiltinFunctionEntry *const *tables; // the tables of the module's functions, then NULL
 };
 
-PyValue py_call_builtin(ArrayProgram *ir, const PyBuiltin *builtin, PyCallArguments arguments);
+PyValue py_call_builtin(ArrayIrBuilder *ir, const PyBuiltinFunctionEntry *builtin,
+                        PyCallArguments arguments);
 
 // The argument for one of the function's parameters, or PY_UNBOUND if it was left out.
 PyValue py_argument(const PyBuiltinCall *call, const char *name);

@@ -7,20 +7,20 @@ enum { MAX_MEDIAN_SIZE = 127, MAX_GAUSSIAN_ORDER = 32, MAX_FOOTPRINT_VALUES = 1 
 // A call of an ndimage function, with the arguments that all of them share.
 typedef struct {
     const PyBuiltinCall *call;
-    ArrayProgram *ir;
+    ArrayIrBuilder *ir;
     ArrayExpr *input;
     int axes[MAX_RANK], axis_count; // the axes to filter, in the order given
     ArrayFilter filter;
 } NdimageCall;
 
-static void check_type(ArrayProgram *ir, Dtype dtype) {
+static void check_type(ArrayIrBuilder *ir, Dtype dtype) {
     if (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16)
         ir_refuse(ir, "ndimage does not filter %s. Use np.float32, as in x.astype(np.float32).",
                   dtype_names[dtype]);
 }
 
 static NdimageCall read_call(const PyBuiltinCall *call, FilterPassKind kind) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     NdimageCall own = {call, ir, py_array_argument(call, "input")};
     PyValue output = py_argument(call, "output"), axes = py_argument(call, "axes");
     if (output.kind == PY_ARRAY)
@@ -75,7 +75,7 @@ static int64_t integer_per_axis(const NdimageCall *own, const char *name, int in
                               : fallback;
 }
 
-static BorderMode to_border(ArrayProgram *ir, PyValue mode) {
+static BorderMode to_border(ArrayIrBuilder *ir, PyValue mode) {
     static const char *const names[] = {"reflect",       "mirror",    "nearest",
                                         "wrap",          "constant",  "grid-mirror",
                                         "grid-constant", "grid-wrap", NULL};
@@ -86,8 +86,8 @@ static BorderMode to_border(ArrayProgram *ir, PyValue mode) {
 }
 
 // Adds a window to the call's filter, shifted by `origin` as in SciPy.
-static ArrayAxisWindow *add_window(NdimageCall *own, int axis, int64_t size, int64_t origin,
-                                   PyValue mode) {
+static AxisSlidingWindow *add_window(NdimageCall *own, int axis, int64_t size, int64_t origin,
+                                     PyValue mode) {
     if (size > MAX_LINE_WINDOW)
         ir_refuse(own->ir,
                   "The window is %lld long, and may be %d. signal.fftconvolve takes any length.",
@@ -95,9 +95,9 @@ static ArrayAxisWindow *add_window(NdimageCall *own, int axis, int64_t size, int
     if (origin < -(size / 2) || origin > (size - 1) / 2)
         ir_refuse(own->ir, "For a window of %lld, `origin` must be from %lld to %lld.",
                   (long long)size, (long long)-(size / 2), (long long)(size - 1) / 2);
-    ArrayAxisWindow *window = &own->filter.windows[own->filter.count++];
-    *window = (ArrayAxisWindow){axis, (int)size, (int)(size / 2 + origin),
-                                own->input->shape.axes[axis], to_border(own->ir, mode)};
+    AxisSlidingWindow *window = &own->filter.windows[own->filter.count++];
+    *window = (AxisSlidingWindow){axis, (int)size, (int)(size / 2 + origin),
+                                  own->input->shape.axes[axis], to_border(own->ir, mode)};
     return window;
 }
 
@@ -171,7 +171,7 @@ static PyValue apply_axis_by_axis(const NdimageCall *own) {
 
 // Returns the weights that correlate with a Gaussian's derivative, which is the Gaussian times a
 // polynomial that a recurrence gives.
-static const double *gaussian_weights(ArrayProgram *ir, double sigma, int order, int radius) {
+static const double *gaussian_weights(ArrayIrBuilder *ir, double sigma, int order, int radius) {
     double *weights = NEW(ir->workspace, double, 2 * radius + 1), total = 0;
     double curvature = 1 / (sigma * sigma);
     charge_work(ir->workspace, (size_t)radius);
@@ -202,8 +202,8 @@ static PyValue call_gaussian_filter(const PyBuiltinCall *call) {
         if (radius < 0 || order < 0 || order > MAX_GAUSSIAN_ORDER)
             ir_refuse(own.ir, "`radius` and `truncate` cannot be negative, and `order` is 0 to %d.",
                       MAX_GAUSSIAN_ORDER);
-        ArrayAxisWindow *window = add_window(&own, own.axes[i], 2 * MIN(radius, INT32_MAX) + 1, 0,
-                                             per_axis(&own, "mode", i));
+        AxisSlidingWindow *window = add_window(&own, own.axes[i], 2 * MIN(radius, INT32_MAX) + 1, 0,
+                                               per_axis(&own, "mode", i));
         window->weights = gaussian_weights(own.ir, sigma, (int)order, (int)radius);
     }
     return apply_axis_by_axis(&own);
@@ -246,7 +246,7 @@ static bool is_64_bit_integer(Dtype dtype) {
 // A median, minimum or maximum must be one of the input's values, but the filter op takes 64-bit
 // integers as float64. So the job fails if that changes a value.
 static void check_exact(const NdimageCall *own) {
-    ArrayProgram *ir = own->ir;
+    ArrayIrBuilder *ir = own->ir;
     ArrayExpr *input = own->input;
     if (!is_64_bit_integer(input->dtype) || !is_64_bit_integer(own->filter.output) ||
         !own->filter.count || !count_values(input) ||
@@ -314,7 +314,7 @@ static PyValue call_laplace(const PyBuiltinCall *call) {
 
 #define WINDOW_PARAMETERS "output? mode? cval? origin? * axes?"
 
-const PyBuiltin ndimage_functions[] = {
+const PyBuiltinFunctionEntry ndimage_functions[] = {
     {"correlate", "input weights " WINDOW_PARAMETERS, call_correlate, false},
     {"convolve", "input weights " WINDOW_PARAMETERS, call_correlate, true},
     {"correlate1d", "input weights axis? output? mode? cval? origin?", call_correlate1d, false},

@@ -11,7 +11,7 @@ typedef struct {
     const double *weights; // a separable correlation's vertical and horizontal weights
 } FilterExprAttributes;
 
-static void add_filter_nodes(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_filter_nodes(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                              Tensor target) {
     const FilterExprAttributes *attributes = expr->attributes;
     ImageFilterSpec spec = attributes->spec;
@@ -25,7 +25,7 @@ static void add_filter_nodes(ArrayProgram *ir, const ArrayExpr *expr, const Tens
         filter_add_separable_weights(ir->graph, spec, attributes->weights);
 }
 
-static const ArrayOpCallbacks filter_op = {add_filter_nodes};
+static const ArrayOpLoweringCallbacks filter_op = {add_filter_nodes};
 
 // The nearest type that the filter op can read and write.
 static Dtype filtered_type(Dtype dtype) {
@@ -43,7 +43,7 @@ Dtype filter_float_type(Dtype input, Dtype output) {
     return float_for(filtered_type(input), filtered_type(output));
 }
 
-ArrayExpr *round_and_clamp(ArrayProgram *ir, ArrayExpr *array, Dtype dtype) {
+ArrayExpr *round_and_clamp(ArrayIrBuilder *ir, ArrayExpr *array, Dtype dtype) {
     if (array->dtype == dtype || is_float(dtype))
         return ir_cast(ir, array, dtype);
     int bits = dtype == DTYPE_BOOL ? 1 : 8 * (int)dtype_size(dtype) - (dtype_kind(dtype) == 'i');
@@ -71,12 +71,12 @@ static int64_t count_after(const Shape *shape, int axis) {
 
 // The windows of one pass over an array that is viewed as images. Either may be NULL.
 typedef struct {
-    const ArrayAxisWindow *vertical, *horizontal;
+    const AxisSlidingWindow *vertical, *horizontal;
 } ImageWindows;
 
 // A single window runs along the rows if what follows its axis can be channels. A window of one
 // value does so too, since it suits any view.
-static ImageWindows windows_along(const Shape *shape, const ArrayAxisWindow *window) {
+static ImageWindows windows_along(const Shape *shape, const AxisSlidingWindow *window) {
     bool is_horizontal = count_after(shape, window->axis) <= MAX_CHANNELS || window->size == 1;
     return is_horizontal ? (ImageWindows){NULL, window} : (ImageWindows){window, NULL};
 }
@@ -105,7 +105,7 @@ static FilterPass view_as_images(const ArrayExpr *array, ImageWindows windows) {
 }
 
 // Puts a window, if there is one, into a pass and into the shape of its result.
-static void set_window(FilterPass *pass, FilterWindowAxis *axis, const ArrayAxisWindow *window,
+static void set_window(FilterPass *pass, FilterWindowAxis *axis, const AxisSlidingWindow *window,
                        Shape *shape) {
     if (!window || window->size == 1)
         return;
@@ -116,10 +116,10 @@ static void set_window(FilterPass *pass, FilterWindowAxis *axis, const ArrayAxis
 }
 
 // Returns the vertical weights and then the horizontal ones, or NULL if the windows have none.
-static const double *join_weights(ArrayProgram *ir, ImageWindows windows) {
-    const ArrayAxisWindow identity = {.size = 1, .weights = (const double[]){1}};
-    const ArrayAxisWindow *y = windows.vertical ? windows.vertical : &identity;
-    const ArrayAxisWindow *x = windows.horizontal ? windows.horizontal : &identity;
+static const double *join_weights(ArrayIrBuilder *ir, ImageWindows windows) {
+    const AxisSlidingWindow identity = {.size = 1, .weights = (const double[]){1}};
+    const AxisSlidingWindow *y = windows.vertical ? windows.vertical : &identity;
+    const AxisSlidingWindow *x = windows.horizontal ? windows.horizontal : &identity;
     if (!y->weights || !x->weights)
         return NULL;
     double *weights = NEW(ir->workspace, double, y->size + x->size);
@@ -130,7 +130,7 @@ static const double *join_weights(ArrayProgram *ir, ImageWindows windows) {
 
 // Whether an input of the job, or the whole input that the weights are a view of, has a value that
 // is extreme as a weight.
-static bool input_has_extreme_weight(ArrayProgram *ir, const ArrayExpr *weights) {
+static bool input_has_extreme_weight(ArrayIrBuilder *ir, const ArrayExpr *weights) {
     while (weights->kind == EXPR_VIEW || weights->kind == EXPR_RESHAPE)
         weights = weights->operands[0];
     size_t count = count_values(weights);
@@ -145,7 +145,7 @@ static bool input_has_extreme_weight(ArrayProgram *ir, const ArrayExpr *weights)
 }
 
 // Whether float32 would lose a weight, as far as that can be known while compiling.
-static bool has_extreme_weight(ArrayProgram *ir, const ArrayExpr *weights) {
+static bool has_extreme_weight(ArrayIrBuilder *ir, const ArrayExpr *weights) {
     if (weights->dtype != DTYPE_FLOAT64)
         return false;
     ElementValue value;
@@ -156,7 +156,7 @@ static bool has_extreme_weight(ArrayProgram *ir, const ArrayExpr *weights) {
 }
 
 // Filters an array of a type that the op can read, into the type `to`.
-static ArrayExpr *add_pass(ArrayProgram *ir, ArrayExpr *array, const ArrayFilter *filter,
+static ArrayExpr *add_pass(ArrayIrBuilder *ir, ArrayExpr *array, const ArrayFilter *filter,
                            ImageWindows windows, Dtype to, ArrayExpr *weights) {
     FilterExprAttributes attributes = {{view_as_images(array, windows)}, join_weights(ir, windows)};
     FilterPass *pass = &attributes.spec.pass;
@@ -171,16 +171,16 @@ static ArrayExpr *add_pass(ArrayProgram *ir, ArrayExpr *array, const ArrayFilter
         pass->in_double = has_extreme_weight(ir, weights);
     ArrayExpr *operands[] = {
         array, weights ? ir_cast(ir, weights, filter_weights_dtype(&attributes.spec)) : NULL};
-    return ir_op(ir, (ArrayOpCall){&filter_op, to, shape, operands, weights ? 2 : 1, &attributes,
-                                   sizeof attributes});
+    return ir_op(ir, (ArrayIrOpSpec){&filter_op, to, shape, operands, weights ? 2 : 1, &attributes,
+                                     sizeof attributes});
 }
 
 // Whether the windows give the same result in any order. They do not if weights that do not sum to
 // 1 meet a border of a constant other than 0.
 static bool can_reorder(const ArrayFilter *filter) {
     bool has_fill = false, keeps_constants = true;
-    for (const ArrayAxisWindow *window = filter->windows; window < filter->windows + filter->count;
-         window++) {
+    for (const AxisSlidingWindow *window = filter->windows;
+         window < filter->windows + filter->count; window++) {
         double sum = 0;
         for (int i = 0; window->weights && i < window->size; i++)
             sum += window->weights[i];
@@ -192,16 +192,16 @@ static bool can_reorder(const ArrayFilter *filter) {
 
 // Finds two windows that one pass over images can take, or gives two NULLs.
 static ImageWindows find_pair(const Shape *shape, const ArrayFilter *filter) {
-    const ArrayAxisWindow *end = filter->windows + filter->count;
-    for (const ArrayAxisWindow *y = filter->windows; y < end; y++)
-        for (const ArrayAxisWindow *x = filter->windows; x < end; x++)
+    const AxisSlidingWindow *end = filter->windows + filter->count;
+    for (const AxisSlidingWindow *y = filter->windows; y < end; y++)
+        for (const AxisSlidingWindow *x = filter->windows; x < end; x++)
             if (lie_as_image(shape, y->axis, x->axis) && y->border == x->border && y->size > 1 &&
                 x->size > 1)
                 return (ImageWindows){y, x};
     return (ImageWindows){0};
 }
 
-ArrayExpr *filter_axis_by_axis(ArrayProgram *ir, ArrayExpr *array, ArrayFilter filter) {
+ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter) {
     if (!filter.count || !count_values(array))
         return round_and_clamp(ir, array, filter.output);
     Dtype between = filter_float_type(array->dtype, filter.output);
@@ -209,7 +209,7 @@ ArrayExpr *filter_axis_by_axis(ArrayProgram *ir, ArrayExpr *array, ArrayFilter f
         can_reorder(&filter) ? find_pair(&array->shape, &filter) : (ImageWindows){0};
     int remaining = filter.count - (pair.vertical != NULL);
     array = ir_cast(ir, array, filtered_type(array->dtype));
-    for (const ArrayAxisWindow *window = filter.windows; window < filter.windows + filter.count;
+    for (const AxisSlidingWindow *window = filter.windows; window < filter.windows + filter.count;
          window++) {
         if (window != pair.horizontal)
             array = add_pass(ir, array, &filter,
@@ -219,15 +219,15 @@ ArrayExpr *filter_axis_by_axis(ArrayProgram *ir, ArrayExpr *array, ArrayFilter f
     return round_and_clamp(ir, array, filter.output);
 }
 
-ArrayExpr *filter_in_one_pass(ArrayProgram *ir, ArrayExpr *array, ArrayFilter filter,
+ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter,
                               ArrayExpr *weights) {
     if (!count_values(array) || (!filter.count && !weights))
         return round_and_clamp(ir, array, filter.output);
-    ArrayAxisWindow *y = &filter.windows[0], *x = &filter.windows[1];
+    AxisSlidingWindow *y = &filter.windows[0], *x = &filter.windows[1];
     Dtype to = filtered_type(filter.output);
     array = ir_cast(ir, array, filtered_type(array->dtype));
     if (!filter.count)
-        *y = (ArrayAxisWindow){.size = 1};
+        *y = (AxisSlidingWindow){.size = 1};
     if (filter.count < 2) {
         array = add_pass(ir, array, &filter, windows_along(&array->shape, y), to, weights);
     } else if (lie_as_image(&array->shape, y->axis, x->axis)) {

@@ -17,7 +17,7 @@ typedef struct {
     size_t outputs;
     BorderMode border;
     const double *weights; // for a separable correlation; they must last as long as the workspace
-} ArrayAxisWindow;
+} AxisSlidingWindow;
 
 // A filter of an array, with a window for each of the axes that it works along.
 typedef struct {
@@ -25,21 +25,21 @@ typedef struct {
     double fill;
     Dtype output;
     int count;
-    ArrayAxisWindow windows[MAX_RANK];
+    AxisSlidingWindow windows[MAX_RANK];
 } ArrayFilter;
 
 // Applies a correlation with known weights, a mean, a minimum or a maximum along one axis after
 // another, in the order of the windows.
-ArrayExpr *filter_axis_by_axis(ArrayProgram *ir, ArrayExpr *array, ArrayFilter filter);
+ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter);
 
 // Applies a median, or a correlation with `weights` in row-major order, in a single pass. The
 // filter has at most two windows, in the order of their axes, with the same border. A median's
 // `weights` are NULL.
-ArrayExpr *filter_in_one_pass(ArrayProgram *ir, ArrayExpr *array, ArrayFilter filter,
+ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter,
                               ArrayExpr *weights);
 
 // The float type that holds a filter's values between passes.
 Dtype filter_float_type(Dtype input, Dtype output);
 
 // Converts as a filter does: an integer is rounded to the nearest and clamped, and NaN becomes 0.
-ArrayExpr *round_and_clamp(ArrayProgram *ir, ArrayExpr *array, Dtype dtype);
+ArrayExpr *round_and_clamp(ArrayIrBuilder *ir, ArrayExpr *array, Dtype dtype);

@@ -7,4 +7,4 @@
 
 #include "jobs/compute/python/value.h"
 
-extern const PyBuiltin ndimage_functions[], signal_functions[];
+extern const PyBuiltinFunctionEntry ndimage_functions[], signal_functions[];

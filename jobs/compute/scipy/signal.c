@@ -18,41 +18,42 @@ typedef struct {
     ArrayExpr *input, *kernel;
     unsigned axes; // a bit for each axis that is convolved; the operands broadcast along the others
     ConvolutionMode mode;
-} ConvolutionOperands;
+} ScipyConvolveArguments;
 
 static bool can_read_any_view(const Tensor *operand) {
     (void)operand;
     return true;
 }
 
-static void add_spectrum_nodes(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_spectrum_nodes(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                                Tensor target) {
     fft_add_kernel_spectrum(ir->graph, expr->attributes, operands[0], target);
 }
 
-static void add_convolution_nodes(ArrayProgram *ir, const ArrayExpr *expr, const Tensor *operands,
+static void add_convolution_nodes(ArrayIrBuilder *ir, const ArrayExpr *expr, const Tensor *operands,
                                   Tensor target) {
     fft_add_convolution(ir->graph, expr->attributes, operands[0], operands[1], operands[2], target);
 }
 
-static const ArrayOpCallbacks spectrum_op = {add_spectrum_nodes, can_read_any_view};
-static const ArrayOpCallbacks convolution_op = {add_convolution_nodes, can_read_any_view};
+static const ArrayOpLoweringCallbacks spectrum_op = {add_spectrum_nodes, can_read_any_view};
+static const ArrayOpLoweringCallbacks convolution_op = {add_convolution_nodes, can_read_any_view};
 
 // The kernel's spectrum is an expression of its own, so it leaves a loop that does not change the
 // kernel. The result is a view of the padded result.
-static ArrayExpr *convolve_by_transforms(ArrayProgram *ir, ConvolutionOperands given) {
+static ArrayExpr *convolve_by_transforms(ArrayIrBuilder *ir, ScipyConvolveArguments given) {
     ArrayExpr *input = ir_move_axes_last(ir, given.input, given.axes);
     ArrayExpr *kernel = ir_move_axes_last(ir, given.kernel, given.axes);
-    FftConvolution convolution = {input->dtype, input->shape, kernel->shape,
-                                  __builtin_popcount(given.axes), given.mode};
+    FftConvolutionShapes convolution = {input->dtype, input->shape, kernel->shape,
+                                        __builtin_popcount(given.axes), given.mode};
     charge_work(ir->workspace, 3 * fft_choose_padding(&convolution));
     Shape spectrum = {1, {fft_spectrum_length(&convolution)}};
-    ArrayExpr *operands[] = {input, kernel,
-                             ir_op(ir, (ArrayOpCall){&spectrum_op, input->dtype, spectrum, &kernel,
-                                                     1, &convolution, sizeof convolution})};
+    ArrayExpr *operands[] = {
+        input, kernel,
+        ir_op(ir, (ArrayIrOpSpec){&spectrum_op, input->dtype, spectrum, &kernel, 1, &convolution,
+                                  sizeof convolution})};
     ArrayExpr *padded =
-        ir_op(ir, (ArrayOpCall){&convolution_op, input->dtype, fft_padded_shape(&convolution),
-                                operands, FFT_INPUTS, &convolution, sizeof convolution});
+        ir_op(ir, (ArrayIrOpSpec){&convolution_op, input->dtype, fft_padded_shape(&convolution),
+                                  operands, FFT_INPUTS, &convolution, sizeof convolution});
     ArraySelection corner = select_all(fft_result_shape(&convolution));
     int order[MAX_RANK], next_batch = 0, next_convolved = input->shape.rank - convolution.axes;
     for (int axis = 0; axis < input->shape.rank; axis++)
@@ -60,13 +61,13 @@ static ArrayExpr *convolve_by_transforms(ArrayProgram *ir, ConvolutionOperands g
     return ir_permute(ir, ir_select(ir, padded, &corner), order);
 }
 
-static FftAxis lengths_along(ConvolutionOperands given, int axis) {
+static FftConvolutionAxisLengths lengths_along(ScipyConvolveArguments given, int axis) {
     return convolution_axis(given.mode, given.input->shape.axes[axis],
                             given.kernel->shape.axes[axis]);
 }
 
 // Into how many blocks the outputs along a convolved axis are best cut.
-static size_t count_blocks(FftAxis axis) {
+static size_t count_blocks(FftConvolutionAxisLengths axis) {
     size_t taps = (size_t)axis.taps, outputs = (size_t)axis.outputs;
     if (outputs <= MAX_UNCUT_LENGTH || taps > MAX_CPU_TRANSFORM_LENGTH / 2)
         return 1;
@@ -77,14 +78,14 @@ static size_t count_blocks(FftAxis axis) {
 
 // Surrounds the input with zeros, so that its valid convolution has the outputs that the mode asks
 // for, and `spare` more along the axis `cut`.
-static ArrayExpr *pad_for_valid(ArrayProgram *ir, ConvolutionOperands given, int cut,
+static ArrayExpr *pad_for_valid(ArrayIrBuilder *ir, ScipyConvolveArguments given, int cut,
                                 size_t spare) {
     Shape shape = given.input->shape;
     ArraySelection inside = select_all(shape);
     for (int i = 0; i < shape.rank; i++) {
         if (!(given.axes >> i & 1))
             continue;
-        FftAxis axis = lengths_along(given, i);
+        FftConvolutionAxisLengths axis = lengths_along(given, i);
         shape.axes[i] = (size_t)axis.outputs + (size_t)axis.taps - 1 + (i == cut ? spare : 0);
         inside.map[i].start = axis.taps - 1 - axis.start;
     }
@@ -93,8 +94,8 @@ static ArrayExpr *pad_for_valid(ArrayProgram *ir, ConvolutionOperands given, int
 
 // The overlap-save method: overlapping blocks along the axis `cut` become a batch, and their valid
 // convolutions are joined.
-static ArrayExpr *convolve_in_blocks(ArrayProgram *ir, ConvolutionOperands given, int cut) {
-    FftAxis axis = lengths_along(given, cut);
+static ArrayExpr *convolve_in_blocks(ArrayIrBuilder *ir, ScipyConvolveArguments given, int cut) {
+    FftConvolutionAxisLengths axis = lengths_along(given, cut);
     size_t outputs = (size_t)axis.outputs, count = count_blocks(axis);
     size_t step = divide_up(outputs, count);
     ArrayExpr *starts =
@@ -102,7 +103,7 @@ static ArrayExpr *convolve_in_blocks(ArrayProgram *ir, ConvolutionOperands given
     ArrayExpr *positions = ir_binary(ir, FN_ADD, ir_insert_axis(ir, starts, 1),
                                      ir_arange(ir, step + (size_t)axis.taps - 1));
     unsigned before = given.axes & all_axes(cut);
-    ConvolutionOperands blocks = {
+    ScipyConvolveArguments blocks = {
         ir_take(ir, pad_for_valid(ir, given, cut, count * step - outputs), cut, positions),
         ir_insert_axis(ir, given.kernel, cut), before | (given.axes ^ before) << 1,
         CONVOLUTION_VALID};
@@ -113,7 +114,7 @@ static ArrayExpr *convolve_in_blocks(ArrayProgram *ir, ConvolutionOperands given
     return ir_slice(ir, ir_reshape(ir, result, joined), cut, 0, outputs, 1);
 }
 
-static ArrayExpr *convolve_whole_or_in_blocks(ArrayProgram *ir, ConvolutionOperands given) {
+static ArrayExpr *convolve_whole_or_in_blocks(ArrayIrBuilder *ir, ScipyConvolveArguments given) {
     int rank = given.input->shape.rank;
     for (int axis = 0; axis < rank && rank < MAX_RANK; axis++)
         if (given.axes >> axis & 1 && count_blocks(lengths_along(given, axis)) > 1)
@@ -121,7 +122,7 @@ static ArrayExpr *convolve_whole_or_in_blocks(ArrayProgram *ir, ConvolutionOpera
     return convolve_by_transforms(ir, given);
 }
 
-static bool suits_direct_filter(ConvolutionOperands given) {
+static bool suits_direct_filter(ScipyConvolveArguments given) {
     const Shape *kernel = &given.kernel->shape;
     for (int axis = 0; axis < kernel->rank; axis++)
         if (kernel->axes[axis] > (given.axes >> axis & 1 ? MAX_DIRECT_LINE : 1))
@@ -131,15 +132,15 @@ static bool suits_direct_filter(ConvolutionOperands given) {
                (given.kernel->dtype == DTYPE_FLOAT32 ? MAX_DIRECT_FLOAT32 : MAX_DIRECT_FLOAT64);
 }
 
-static ArrayExpr *convolve_directly(ArrayProgram *ir, ConvolutionOperands given) {
+static ArrayExpr *convolve_directly(ArrayIrBuilder *ir, ScipyConvolveArguments given) {
     ArrayFilter filter = {PASS_CORRELATE, .output = given.input->dtype};
     ArrayExpr *weights = given.kernel;
     for (int i = 0; i < weights->shape.rank; i++) {
         if (!(given.axes >> i & 1))
             continue;
         size_t taps = weights->shape.axes[i];
-        FftAxis axis = lengths_along(given, i);
-        filter.windows[filter.count++] = (ArrayAxisWindow){
+        FftConvolutionAxisLengths axis = lengths_along(given, i);
+        filter.windows[filter.count++] = (AxisSlidingWindow){
             i, (int)taps, (int)(axis.taps - 1 - axis.start), (size_t)axis.outputs, BORDER_CONSTANT};
         weights = ir_slice(ir, weights, i, axis.taps - 1, taps, -1);
     }
@@ -149,7 +150,7 @@ static ArrayExpr *convolve_directly(ArrayProgram *ir, ConvolutionOperands given)
 // Returns the axes to convolve. As in SciPy, an axis along which either operand has one value is
 // broadcast instead.
 static unsigned read_axes(const PyBuiltinCall *call, const Shape *a, const Shape *b) {
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     PyValue given = py_argument(call, "axes");
     unsigned axes = all_axes(a->rank);
     if (py_is_given(given) && !(axes = py_to_axes(ir, py_one_or_more(ir, given), a->rank)))
@@ -171,7 +172,7 @@ static unsigned read_axes(const PyBuiltinCall *call, const Shape *a, const Shape
 
 // Makes the smaller operand the kernel, where the mode allows that. With mode="same" it crops the
 // kernel instead, along the axes that would broadcast the input.
-static ConvolutionOperands choose_kernel(ArrayProgram *ir, ConvolutionOperands given) {
+static ScipyConvolveArguments choose_kernel(ArrayIrBuilder *ir, ScipyConvolveArguments given) {
     const Shape a = given.input->shape, b = given.kernel->shape;
     bool has_longer_axis = false, has_shorter_axis = false;
     for (int i = 0; i < a.rank; i++) {
@@ -186,7 +187,7 @@ static ConvolutionOperands choose_kernel(ArrayProgram *ir, ConvolutionOperands g
                   "every axis. They have shapes %s and %s.",
                   shape_text(&a).text, shape_text(&b).text);
     if (given.mode != CONVOLUTION_SAME && has_longer_axis && !has_shorter_axis)
-        return (ConvolutionOperands){given.kernel, given.input, given.axes, given.mode};
+        return (ScipyConvolveArguments){given.kernel, given.input, given.axes, given.mode};
     return given;
 }
 
@@ -196,7 +197,7 @@ static bool is_transformed_in_float32(Dtype dtype) {
 
 static PyValue call_fftconvolve(const PyBuiltinCall *call) {
     static const char *const modes[] = {"full", "same", "valid", NULL};
-    ArrayProgram *ir = call->ir;
+    ArrayIrBuilder *ir = call->ir;
     ArrayExpr *a = py_array_argument(call, "in1"), *b = py_array_argument(call, "in2");
     ConvolutionMode mode = py_to_choice(ir, py_argument(call, "mode"), "`mode`", modes);
     if (a->shape.rank != b->shape.rank)
@@ -206,8 +207,8 @@ static PyValue call_fftconvolve(const PyBuiltinCall *call) {
                   shape_text(&a->shape).text, shape_text(&b->shape).text);
     if (!count_values(a) || !count_values(b))
         return py_array(ir, ir_zeros(ir, DTYPE_FLOAT64, (Shape){1, {0}}));
-    ConvolutionOperands given =
-        choose_kernel(ir, (ConvolutionOperands){a, b, read_axes(call, &a->shape, &b->shape), mode});
+    ScipyConvolveArguments given = choose_kernel(
+        ir, (ScipyConvolveArguments){a, b, read_axes(call, &a->shape, &b->shape), mode});
     bool is_single = is_transformed_in_float32(a->dtype) && is_transformed_in_float32(b->dtype);
     Dtype dtype = !given.axes ? promote_types(a->dtype, b->dtype)
                   : is_single ? DTYPE_FLOAT32
@@ -220,7 +221,7 @@ static PyValue call_fftconvolve(const PyBuiltinCall *call) {
                                                     : convolve_whole_or_in_blocks)(ir, given));
 }
 
-const PyBuiltin signal_functions[] = {
+const PyBuiltinFunctionEntry signal_functions[] = {
     {"fftconvolve", "in1 in2 mode? axes?", call_fftconvolve},
     {0},
 };

@@ -55,7 +55,7 @@ static void add_sample(VegasLearner *vegas, const RareEventSearch *search, size_
 }
 
 void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
-    const PilotRun *pilot = &search->pilot;
+    const PilotRunSampleRecords *pilot = &search->pilot;
     if (!pilot->count || !vegas->pilot.count)
         return;
     memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(VegasUndersampledRegions));

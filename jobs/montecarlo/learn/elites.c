@@ -63,8 +63,8 @@ VECTORIZED static void normal_quantiles(const double *uniforms, uint32_t count, 
             scores[i] = normal_tail(uniforms[i], depths[i]);
 }
 
-VECTORIZED void draw_again(const PilotRun *pilot, const ProposalMixture *mixture, size_t sample,
-                           uint32_t draws, double *scores) {
+VECTORIZED void draw_again(const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
+                           size_t sample, uint32_t draws, double *scores) {
     uint64_t seed = pilot->slice.seed, number = sample_number(&pilot->slice, sample, 0);
     double uniforms[RARE_DIMENSIONS];
 #pragma omp simd simdlen(8)
@@ -77,8 +77,8 @@ VECTORIZED void draw_again(const PilotRun *pilot, const ProposalMixture *mixture
             steer(mixture, origin, (DrawInSample){draw, scores, 1}, uniforms[draw], scores[draw]);
 }
 
-bool elites_pick(EliteSampleSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
-                 double *importances, size_t most, Error *error) {
+bool elites_pick(EliteSampleSet *elites, const PilotRunSampleRecords *pilot,
+                 const ProposalMixture *mixture, double *importances, size_t most, Error *error) {
     *elites = (EliteSampleSet){0};
     AUTO_FREE double *scratch = malloc(pilot->count * sizeof *scratch);
     if (!scratch)

@@ -26,13 +26,13 @@ typedef struct {
 // Picks at most `most` samples in proportion to `importances`, which it overwrites. `mixture` is
 // the proposal distribution that the pilot run was drawn from. If no importance is positive, there
 // are no elites.
-bool elites_pick(EliteSampleSet *elites, const PilotRun *pilot, const ProposalMixture *mixture,
-                 double *importances, size_t most, Error *error);
+bool elites_pick(EliteSampleSet *elites, const PilotRunSampleRecords *pilot,
+                 const ProposalMixture *mixture, double *importances, size_t most, Error *error);
 void elites_release(EliteSampleSet *elites);
 
 // Regenerates the uniform random number behind one draw of a sample, as it was before steering.
 double uniform_again(uint64_t seed, uint64_t sample, uint32_t draw);
 
 // Regenerates the steered normal scores of the first `draws` draws of a pilot run's sample.
-void draw_again(const PilotRun *pilot, const ProposalMixture *mixture, size_t sample,
+void draw_again(const PilotRunSampleRecords *pilot, const ProposalMixture *mixture, size_t sample,
                 uint32_t draws, double *scores);

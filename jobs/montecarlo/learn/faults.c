@@ -20,8 +20,9 @@ typedef struct {
     float depth;   // the absolute standard normal score of the extreme draw
 } DistributionTailSample;
 
-static size_t list_probes(const RareEventZScoreThresholds *faults, const PilotRun *pilot,
-                          const ProposalMixture *mixture, DistributionTailSample *probes) {
+static size_t list_probes(const PerDrawRareEventThresholds *faults,
+                          const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
+                          DistributionTailSample *probes) {
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
@@ -39,9 +40,10 @@ static size_t list_probes(const RareEventZScoreThresholds *faults, const PilotRu
 
 // Finds the single draws that cause one rare outcome. A draw does if all the TailSamples beyond
 // some depth in that draw's tail have the outcome, and they are too many to be chance.
-static void find_faults(RareEventZScoreThresholds *faults, const RareOutcomes *targets, int index,
-                        const PilotRun *pilot, const DistributionTailSample *probes, size_t count) {
-    const RareOutcome *target = &targets->items[index];
+static void find_faults(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+                        int index, const PilotRunSampleRecords *pilot,
+                        const DistributionTailSample *probes, size_t count) {
+    const RareEventSearchTarget *target = &targets->items[index];
     float farthest_miss[2 * KEPT_SCORES] = {0};
     int hits_beyond[2 * KEPT_SCORES] = {0};
     for (const DistributionTailSample *probe = probes; probe < probes + count; probe++)
@@ -65,8 +67,8 @@ static void find_faults(RareEventZScoreThresholds *faults, const RareOutcomes *t
 // Moves a fault's threshold outward wherever a draw's normal score beyond it did not cause the
 // fault. The mixture's faults component puts its scores just past the thresholds, so they show
 // closely where each fault begins.
-static void tighten(RareEventZScoreThresholds *faults, const RareOutcomes *targets,
-                    const PilotRun *pilot, const ProposalMixture *mixture) {
+static void tighten(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+                    const PilotRunSampleRecords *pilot, const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
     for (size_t i = 0, drawn = 0; i < pilot->count && drawn < MAX_SCORES; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_FAULTS)
@@ -83,8 +85,9 @@ static void tighten(RareEventZScoreThresholds *faults, const RareOutcomes *targe
     }
 }
 
-bool faults_update(RareEventZScoreThresholds *faults, const RareOutcomes *targets,
-                   const PilotRun *pilot, const ProposalMixture *mixture, Error *error) {
+bool faults_update(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+                   const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
+                   Error *error) {
     AUTO_FREE DistributionTailSample *probes = calloc(pilot->count, sizeof *probes);
     if (!probes)
         return fail_no_memory(error);
@@ -96,15 +99,17 @@ bool faults_update(RareEventZScoreThresholds *faults, const RareOutcomes *target
     return true;
 }
 
-static bool has_own_cause(const RareOutcomes *targets, const RareOutcome *target) {
+static bool has_own_cause(const RareEventSearchTargets *targets,
+                          const RareEventSearchTarget *target) {
     return target->state == TARGET_REACHED &&
            !targets->program->comparisons[target->comparison].repeats;
 }
 
-bool faults_are_several(const RareEventZScoreThresholds *faults, const RareOutcomes *targets) {
+bool faults_are_several(const PerDrawRareEventThresholds *faults,
+                        const RareEventSearchTargets *targets) {
     int reached = 0;
-    for (const RareOutcome *target = targets->items; target < targets->items + targets->once_count;
-         target++)
+    for (const RareEventSearchTarget *target = targets->items;
+         target < targets->items + targets->once_count; target++)
         reached += has_own_cause(targets, target);
     return faults->count > 1 || reached > 1;
 }
@@ -112,9 +117,10 @@ bool faults_are_several(const RareEventZScoreThresholds *faults, const RareOutco
 // If the mixture component fitted to a rare outcome shifts several draws, makes one fault of the
 // draws that no other fault has, and returns true. Until set_chances runs, a
 // RareEventDrawBias's `chance` holds the fault's own probability.
-static bool write_from_component(const RareEventZScoreThresholds *faults,
-                                 const RareOutcomes *targets, int index, ProposalMixture *mixture) {
-    const RareOutcome *target = &targets->items[index];
+static bool write_from_component(const PerDrawRareEventThresholds *faults,
+                                 const RareEventSearchTargets *targets, int index,
+                                 ProposalMixture *mixture) {
+    const RareEventSearchTarget *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
     RareEventDrawBias found[KEPT_SCORES];
     int count = 0, moved = 0;
@@ -164,11 +170,11 @@ static int set_chances(RareEventDrawBias *pushes) {
 
 // Comparisons early in the formula, whose outcomes are last in `targets`, claim draws for their
 // faults first, because a later comparison may only be counting the earlier ones' faults.
-int faults_write(const RareEventZScoreThresholds *faults, const RareOutcomes *targets,
+int faults_write(const PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
                  ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
     for (int i = targets->once_count - 1; i >= 0; i--) {
-        const RareOutcome *target = &targets->items[i];
+        const RareEventSearchTarget *target = &targets->items[i];
         if (has_own_cause(targets, target) && target->first_component < target->end_component)
             takes_several_draws[i] = write_from_component(faults, targets, i, mixture);
     }

@@ -4,7 +4,8 @@
 // A formula may keep many faults in variables and combine them with `and`, `or`, products or sums,
 // none of which says how near the system is to failing. A fault that a single draw causes is
 // described by a threshold on that draw's score, found from the tail component's samples. A fault
-// that takes several draws is described by the mixture component fitted to its RareOutcome.
+// that takes several draws is described by the mixture component fitted to its
+// RareEventSearchTarget.
 #pragma once
 
 #include "jobs/montecarlo/learn/targets.h"
@@ -15,21 +16,23 @@ typedef struct {
     // For each draw, the farthest normal score that did not cause the draw's fault, or 0 if it has
     // none.
     float thresholds[KEPT_SCORES];
-    // For each draw, the index of the RareOutcome that is the draw's fault.
+    // For each draw, the index of the RareEventSearchTarget that is the draw's fault.
     int targets[KEPT_SCORES];
     int count; // the number of draws that have a fault threshold
-} RareEventZScoreThresholds;
+} PerDrawRareEventThresholds;
 
 // Finds new faults among the pilot run's samples of the tail component, and moves the thresholds of
 // known faults outward. `mixture` is the proposal distribution that the pilot run was drawn from.
-bool faults_update(RareEventZScoreThresholds *faults, const RareOutcomes *targets,
-                   const PilotRun *pilot, const ProposalMixture *mixture, Error *error);
+bool faults_update(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+                   const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
+                   Error *error);
 
 // Whether at least two faults (unlikely outcomes of comparisons) may be known, so that there can be
 // combinations of faults to sample.
-bool faults_are_several(const RareEventZScoreThresholds *faults, const RareOutcomes *targets);
+bool faults_are_several(const PerDrawRareEventThresholds *faults,
+                        const RareEventSearchTargets *targets);
 
 // Fills in `mixture->pushes`, which must be empty, and returns the number of faults. The mixture
 // must already have the components fitted to the rare outcomes.
-int faults_write(const RareEventZScoreThresholds *faults, const RareOutcomes *targets,
+int faults_write(const PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
                  ProposalMixture *mixture);

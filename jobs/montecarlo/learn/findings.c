@@ -9,7 +9,8 @@ enum { MEDIAN_SAMPLES = 255 };
 // offset.
 #define LARGE_OFFSET 30
 
-void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output) {
+void findings_start(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
+                    uint32_t output) {
     double values[MEDIAN_SAMPLES];
     size_t count = 0;
     for (size_t i = 0; i < pilot->count && count < MEDIAN_SAMPLES; i++)
@@ -25,7 +26,7 @@ void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint3
 // How far a sample's most extreme draw is from the farthest that a draw can go, in standard normal
 // scores. A sample that was steered to a very rare outcome may rightly lie beyond that limit, so
 // for it only the upper limit of uniform numbers, which cannot reach 1, is counted.
-static double steps_from_edge(const PilotSampleRecord *record, DrawZScoreLimits reach,
+static double steps_from_edge(const PilotSampleRecord *record, MaxReachableZScores reach,
                               double rarity) {
     bool is_steered_there = rarity < 1e4 * normal_cdf(1 - reach.any_draw);
     double steps = reach.uniform - record->highest_uniform;
@@ -35,8 +36,8 @@ static double steps_from_edge(const PilotSampleRecord *record, DrawZScoreLimits 
 // Records the standard deviation that rare outcomes add to an output, by their probability. The
 // jump that an outcome causes is not known, only the value after it. Twice that value's distance
 // from a typical value is a generous guess.
-static void note_jumps(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
-                       const double *rarities) {
+static void note_jumps(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
+                       uint32_t output, const double *rarities) {
     memset(findings->jumps, 0, sizeof findings->jumps);
     findings->largest = findings->summary.largest;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -49,8 +50,8 @@ static void note_jumps(OutputTailStatistics *findings, const PilotRun *pilot, ui
     }
 }
 
-void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
-                     DrawZScoreLimits reach, const double *rarities) {
+void findings_update(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
+                     uint32_t output, MaxReachableZScores reach, const double *rarities) {
     if (findings->summary.largest >= findings->largest / 10)
         note_jumps(findings, pilot, output, rarities);
     findings->edge_pilots++;

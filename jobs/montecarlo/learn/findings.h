@@ -32,19 +32,20 @@ typedef struct {
 } OutputTailStatistics;
 
 // Sets an output's median and typical offset from the unsteered samples of the first pilot run.
-void findings_start(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output);
+void findings_start(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
+                    uint32_t output);
 
 // How far a pilot run's draws could go, as standard normal scores.
 typedef struct {
     double any_draw;
     // The upper limit of a uniform draw's score, which is the score of the last value below 1.
     double uniform;
-} DrawZScoreLimits;
+} MaxReachableZScores;
 
 // Updates an output's tail statistics from a new pilot run. `rarities` has each sample's
 // probability of its rarest outcome, from targets_update.
-void findings_update(OutputTailStatistics *findings, const PilotRun *pilot, uint32_t output,
-                     DrawZScoreLimits reach, const double *rarities);
+void findings_update(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
+                     uint32_t output, MaxReachableZScores reach, const double *rarities);
 
 // An output's standard deviation per sample from the rare outcomes which `samples` plain samples
 // would hit only a few times, or never.

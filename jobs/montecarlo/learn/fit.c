@@ -107,7 +107,7 @@ DrawProposalDistribution *add_component(ProposalMixture *mixture, double share) 
 // SLOPED_DRAWS are tried.
 static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster *cluster,
                        uint32_t dimensions) {
-    RegressionLine lines[SLOPED_DRAWS] = {0};
+    ConsecutiveDrawRegression lines[SLOPED_DRAWS] = {0};
     int count = 0;
     for (uint32_t draw = 1; draw < MIN(dimensions, SLOPED_DRAWS); draw++) {
         if (cluster->marginals[draw].effective >= 2 * MIN_FOR_POOLING)

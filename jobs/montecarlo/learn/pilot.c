@@ -5,8 +5,8 @@
 
 enum { PILOTS_IN_A_JOB = 24, MAX_PILOT = 1 << 14, MAX_PILOT_BYTES = 8 << 20 };
 
-bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t samples, size_t least,
-                   SharedMemoryLease *lease, Error *error) {
+bool pilot_reserve(PilotRunSampleRecords *pilot, const MonteCarloSlice *slice, uint64_t samples,
+                   size_t least, SharedMemoryLease *lease, Error *error) {
     if (!slice->dimensions || samples < 3 * least)
         return true;
     // The comparisons' sides add at most MAX_PILOT_BYTES again. They do not shorten the pilot run,
@@ -18,7 +18,7 @@ bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t sampl
     return pilot->records != NULL;
 }
 
-void pilot_finish(PilotRun *pilot, const SamplingRun *run) {
+void pilot_finish(PilotRunSampleRecords *pilot, const SamplingRunProgress *run) {
     pilot->slice = run->slice;
     pilot->count = run->points;
     pilot->is_erratic = is_erratic(run);
@@ -32,7 +32,8 @@ typedef struct {
     double offset, weighted;
 } PilotRunScaleFactors;
 
-static PilotRunScaleFactors units_of(const PilotRun *pilot, uint32_t output, double centre) {
+static PilotRunScaleFactors units_of(const PilotRunSampleRecords *pilot, uint32_t output,
+                                     double centre) {
     PilotRunScaleFactors units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
         double offset = fabs(pilot_value(pilot, i, output) - centre);
@@ -54,8 +55,8 @@ typedef struct {
     int within_a_tenth, within_a_half;
 } ControlVariateSums;
 
-static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double centre,
-                                  PilotRunScaleFactors units) {
+static ControlVariateSums sums_of(const PilotRunSampleRecords *pilot, uint32_t output,
+                                  double centre, PilotRunScaleFactors units) {
     ControlVariateSums sums = {0};
     double per_weighted = 1 / units.weighted, per_offset = 1 / units.offset;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -78,7 +79,8 @@ static ControlVariateSums sums_of(const PilotRun *pilot, uint32_t output, double
 // a regression on the importance weight, which serves as a control variate. It stays at the median
 // unless moving it removes 5% of the variance, so that the samples which miss a rare event all have
 // exactly the same weighted value.
-PilotRunStatistics pilot_summarize(const PilotRun *pilot, uint32_t output, double centre) {
+PilotRunStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t output,
+                                   double centre) {
     PilotRunScaleFactors units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
         return (PilotRunStatistics){.baseline = centre};
@@ -103,7 +105,8 @@ PilotRunStatistics pilot_summarize(const PilotRun *pilot, uint32_t output, doubl
         .is_capped = sums.within_a_tenth >= 5 || sums.within_a_half >= 12};
 }
 
-double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, double level) {
+double pilot_excess(const PilotRunSampleRecords *pilot, uint32_t output, double centre,
+                    double level) {
     double root = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         double excess = fabs(pilot_value(pilot, i, output) - centre) - level;
@@ -114,7 +117,8 @@ double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, doubl
     return root;
 }
 
-double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre, double level) {
+double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, double centre,
+                          double level) {
     double weights = 0;
     for (size_t i = 0; i < pilot->count; i++)
         if (fabs(pilot_value(pilot, i, output) - centre) > level)

@@ -20,21 +20,23 @@ typedef struct {
     size_t capacity;       // how many records fit in `records`
     size_t count;          // the number of records; 0 until a pilot run has finished
     bool is_erratic;       // a few samples dominated the variance of some output
-} PilotRun;
+} PilotRunSampleRecords;
 
 // Reserves shared memory for a pilot run's sample records: a power of two of them, and at least
 // `least`. Reserves none if the job has too few `samples`, or no draws to steer.
-bool pilot_reserve(PilotRun *pilot, const MonteCarloSlice *slice, uint64_t samples, size_t least,
-                   SharedMemoryLease *lease, Error *error);
+bool pilot_reserve(PilotRunSampleRecords *pilot, const MonteCarloSlice *slice, uint64_t samples,
+                   size_t least, SharedMemoryLease *lease, Error *error);
 
 // Marks the pilot's records as complete. Call this when the run that writes them has ended.
-void pilot_finish(PilotRun *pilot, const SamplingRun *run);
+void pilot_finish(PilotRunSampleRecords *pilot, const SamplingRunProgress *run);
 
-static inline const PilotSampleRecord *pilot_record(const PilotRun *pilot, size_t sample) {
+static inline const PilotSampleRecord *pilot_record(const PilotRunSampleRecords *pilot,
+                                                    size_t sample) {
     return (const PilotSampleRecord *)(pilot->records + sample * record_bytes(&pilot->slice));
 }
 
-static inline double pilot_value(const PilotRun *pilot, size_t sample, uint32_t output) {
+static inline double pilot_value(const PilotRunSampleRecords *pilot, size_t sample,
+                                 uint32_t output) {
     return record_numbers(pilot_record(pilot, sample))[output];
 }
 
@@ -53,15 +55,18 @@ typedef struct {
     bool is_capped; // the output looks bounded: several samples come near the most extreme value
 } PilotRunStatistics;
 
-PilotRunStatistics pilot_summarize(const PilotRun *pilot, uint32_t output, double centre);
+PilotRunStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t output,
+                                   double centre);
 
 // The root mean square of the amounts by which an output's offsets (distances from its median)
 // exceed `level`. This is the standard deviation that a plain run has yet to see, if its largest
 // offset so far is `level`.
-double pilot_excess(const PilotRun *pilot, uint32_t output, double centre, double level);
+double pilot_excess(const PilotRunSampleRecords *pilot, uint32_t output, double centre,
+                    double level);
 
 // The chance that a plain sample's value is more than `level` from the output's median.
-double pilot_chance_above(const PilotRun *pilot, uint32_t output, double centre, double level);
+double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, double centre,
+                          double level);
 
 // An output's concentration is about how many plain samples it takes to get one that contributes to
 // the mean. For an event of probability p it is about 1 / p.

@@ -20,12 +20,14 @@ enum {
 
 // Picks the rare outcomes that get components in the next mixture, first those not yet reached, and
 // returns their count.
-static uint32_t pick_targets(RareOutcomes *targets, uint32_t draws) {
+static uint32_t pick_targets(RareEventSearchTargets *targets, uint32_t draws) {
     uint32_t most = MIN(TARGET_COMPONENTS, 2 * MAX_SCORES / MIN_ELITES_PICKED / draws);
     uint32_t followed = 0;
-    for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++)
+    for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
+         target++)
         followed += target->is_followed = followed < most && target_can_climb(target);
-    for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++)
+    for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
+         target++)
         if (followed < most && target->state == TARGET_REACHED)
             followed += target->is_followed = true;
     return followed;
@@ -37,7 +39,7 @@ static uint32_t pick_targets(RareOutcomes *targets, uint32_t draws) {
 // something.
 static void mass_importances(const RareEventSearch *search, const uint32_t *outputs, uint32_t count,
                              double *importances) {
-    const PilotRun *pilot = &search->pilot;
+    const PilotRunSampleRecords *pilot = &search->pilot;
     memset(importances, 0, pilot->count * sizeof *importances);
     for (const uint32_t *output = outputs; output < outputs + count; output++) {
         const OutputTailStatistics *findings = &search->findings[*output];
@@ -72,11 +74,12 @@ static bool add_components(const RareEventSearch *search, const ProposalMixtureF
 // Builds the mixture component that aims at several rare outcomes at once. Outcomes that give no
 // direction, such as counts, cannot be reached together by small steps. So each draw takes the
 // largest shift that any of the single outcomes' components gives it.
-static void join_components(const RareOutcomes *targets, ProposalMixture *next, uint32_t joint) {
+static void join_components(const RareEventSearchTargets *targets, ProposalMixture *next,
+                            uint32_t joint) {
     for (uint32_t draw = 0; draw < next->dimensions; draw++) {
         DrawProposalDistribution farthest = normal_proposal(0, 1);
-        for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
-             part++) {
+        for (const RareEventSearchTarget *part = targets->items;
+             part < targets->items + targets->once_count; part++) {
             if (!is_joined(part) || part->first_component == part->end_component)
                 continue;
             const DrawProposalDistribution *axis =
@@ -110,7 +113,7 @@ static bool pins_a_draw(const ProposalMixture *mixture, uint32_t first) {
 // Adds the mixture components for one rare outcome. Until share_out normalizes them, shares are
 // relative to the 1 that the components fitted to the outputs get together.
 static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitState *refit,
-                       RareOutcome *target, bool is_settling, Error *error) {
+                       RareEventSearchTarget *target, bool is_settling, Error *error) {
     int first = (int)refit->next->count;
     if (target->is_followed) {
         bool is_climbing = target->state == TARGET_CLIMBING;
@@ -208,7 +211,7 @@ static void share_out(ProposalMixture *mixture, uint32_t outputs, bool has_tail)
         mixture->shares[i] *= factor;
 }
 
-static uint32_t max_draws(const PilotRun *pilot) {
+static uint32_t max_draws(const PilotRunSampleRecords *pilot) {
     uint32_t most = 1;
     for (size_t i = 0; i < pilot->count; i++)
         most = MAX(most, pilot_record(pilot, i)->draws);

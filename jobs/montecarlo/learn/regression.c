@@ -41,18 +41,20 @@ static uint16_t likeliest_lag(const EliteSampleCluster *cluster, uint32_t draw) 
 
 // The logarithm of the factor by which a line's residual variance grows at this score of the
 // leader.
-static double log_growth(const RegressionLine *line, double leader) {
+static double log_growth(const ConsecutiveDrawRegression *line, double leader) {
     return line->flares[leader > 0] ? leader * leader : 0;
 }
 
 // An elite sample's weight in a least-squares fit, which is less where the line flares.
-static double precision_of(const RegressionLine *line, const EliteSample *elite, double leader) {
+static double precision_of(const ConsecutiveDrawRegression *line, const EliteSample *elite,
+                           double leader) {
     return line->flares[leader > 0] ? elite->weight * exp(-log_growth(line, leader))
                                     : elite->weight;
 }
 
 // Fits the mean and the slope of a line whose `lag` and `flares` are set.
-static void fit_line(RegressionLine *line, const EliteSampleCluster *cluster, uint32_t draw) {
+static void fit_line(ConsecutiveDrawRegression *line, const EliteSampleCluster *cluster,
+                     uint32_t draw) {
     double x_mean = cluster->marginals[draw - line->lag].mean,
            y_mean = cluster->marginals[draw].mean;
     double total = 0, xs = 0, ys = 0, squares = 0, products = 0;
@@ -74,7 +76,7 @@ static void fit_line(RegressionLine *line, const EliteSampleCluster *cluster, ui
 
 // Sets a fitted line's `variance`, and returns the mean logarithm of its variance at the elites.
 // The line with the least such mean has the greatest likelihood.
-static double measure_residuals(RegressionLine *line, const EliteSampleCluster *cluster,
+static double measure_residuals(ConsecutiveDrawRegression *line, const EliteSampleCluster *cluster,
                                 uint32_t draw) {
     double squares = 0, growths = 0, total = cluster->marginals[draw].weight;
     for (const EliteSample *elite = cluster->items; elite < cluster->items + cluster->count;
@@ -92,12 +94,12 @@ static double measure_residuals(RegressionLine *line, const EliteSampleCluster *
 
 // Returns the likeliest of the lines that flare at neither end, at one end or at both. A band that
 // lies far out in the leader's tail has no ends, and a flare would only misstate its scale.
-static RegressionLine with_flares(RegressionLine best, const EliteSampleCluster *cluster,
-                                  uint32_t draw) {
+static ConsecutiveDrawRegression with_flares(ConsecutiveDrawRegression best,
+                                             const EliteSampleCluster *cluster, uint32_t draw) {
     double least = log(best.variance);
     bool has_ends = fabs(cluster->marginals[draw - best.lag].mean) < 1.5;
     for (int ends = 1; has_ends && ends < 4; ends++) {
-        RegressionLine line = {.lag = best.lag, .flares = {ends & 1, ends & 2}};
+        ConsecutiveDrawRegression line = {.lag = best.lag, .flares = {ends & 1, ends & 2}};
         fit_line(&line, cluster, draw);
         double log_variance = measure_residuals(&line, cluster, draw) -
                               FLARE_BONUS * (line.flares[0] + line.flares[1]);
@@ -109,17 +111,18 @@ static RegressionLine with_flares(RegressionLine best, const EliteSampleCluster 
     return best;
 }
 
-RegressionLine regress_on_earlier_draw(const EliteSampleCluster *cluster, uint32_t draw) {
+ConsecutiveDrawRegression regress_on_earlier_draw(const EliteSampleCluster *cluster,
+                                                  uint32_t draw) {
     const DrawZScoreStatistics *own = &cluster->marginals[draw];
-    RegressionLine line = {.lag = likeliest_lag(cluster, draw)};
+    ConsecutiveDrawRegression line = {.lag = likeliest_lag(cluster, draw)};
     fit_line(&line, cluster, draw);
     // A slope this slight cannot explain enough, so the residuals need not be measured.
     if (line.slope * line.slope * cluster->marginals[draw - line.lag].variance <
         0.1 * own->variance)
-        return (RegressionLine){0};
+        return (ConsecutiveDrawRegression){0};
     measure_residuals(&line, cluster, draw);
     double explained = 1 - line.variance / own->variance;
     if (!(explained > 0.25 && explained * own->effective > 12 && fabs(line.slope) < 30))
-        return (RegressionLine){0};
+        return (ConsecutiveDrawRegression){0};
     return explained > THIN_BAND ? with_flares(line, cluster, draw) : line;
 }

@@ -10,8 +10,8 @@ typedef struct {
     double mean, slope, variance;
     uint16_t lag;
     bool flares[2];
-} RegressionLine;
+} ConsecutiveDrawRegression;
 
 // Returns a line with a `lag` of 0 if no earlier draw explains much of this draw's variance. `draw`
 // must be from 1 to SLOPED_DRAWS - 1.
-RegressionLine regress_on_earlier_draw(const EliteSampleCluster *cluster, uint32_t draw);
+ConsecutiveDrawRegression regress_on_earlier_draw(const EliteSampleCluster *cluster, uint32_t draw);

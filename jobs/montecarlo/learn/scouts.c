@@ -7,7 +7,7 @@
 // below this limit, follows a thin diagonal band.
 #define THIN 0.01
 // If a mixture component holds some draws to a narrow window, another draw joins its sliding
-// pattern (SlidingDrawProposals) only if that draw's mean is beyond this limit.
+// pattern (RandomOffsetProposalPattern) only if that draw's mean is beyond this limit.
 #define FAR_MOVED 2.5
 #define WHOLE_EVENT 4.5 // a fitted mean beyond this makes one draw a rare event by itself
 #define WIDE 1.3        // a fitted scale above this comes from a mix of moved and plain scores
@@ -47,7 +47,7 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
 
 // How rare the event is that a sliding pattern of draw proposals aims at: about -2
 // log(probability).
-static double rarity_of(const SlidingDrawProposals *pattern) {
+static double rarity_of(const RandomOffsetProposalPattern *pattern) {
     double rarity = 0;
     for (const DrawProposalDistribution *axis = pattern->axes;
          axis < pattern->axes + pattern->count; axis++)
@@ -71,9 +71,9 @@ static bool leads_a_pin(const DrawProposalDistribution *axes, uint32_t draw, uin
 // mixture component shifts or pins (confines to a narrow window), or an empty pattern if they are
 // too many. If any draw is pinned, draws that are shifted only a little are left out: they mostly
 // decide how many draws come before the pinned ones, and would tie the pattern to one place.
-static SlidingDrawProposals pattern_of(const DrawProposalDistribution *axes, uint32_t draws,
-                                       bool draws_vary) {
-    SlidingDrawProposals pattern = {0};
+static RandomOffsetProposalPattern pattern_of(const DrawProposalDistribution *axes, uint32_t draws,
+                                              bool draws_vary) {
+    RandomOffsetProposalPattern pattern = {0};
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
         pins |= is_pinned(axes, draw, draws);
@@ -86,7 +86,7 @@ static SlidingDrawProposals pattern_of(const DrawProposalDistribution *axes, uin
         if (draws_vary && axis.scale > WIDE) // only some elite samples had the event at this draw
             continue;
         if (pattern.count == MAX_PATTERN)
-            return (SlidingDrawProposals){0};
+            return (RandomOffsetProposalPattern){0};
         first = pattern.count ? first : draw;
         pattern.offsets[pattern.count] = draw - first;
         axis.profile = NO_PROFILE;
@@ -100,7 +100,7 @@ static SlidingDrawProposals pattern_of(const DrawProposalDistribution *axes, uin
 
 // Whether two of the pattern's draws are each rare enough to be the whole event. Such a pattern was
 // fitted to samples that had the event in different iterations of a loop.
-static bool holds_two_events(const SlidingDrawProposals *pattern) {
+static bool holds_two_events(const RandomOffsetProposalPattern *pattern) {
     int events = 0;
     for (uint32_t i = 0; i < pattern->count; i++)
         events += fabs(pattern->axes[i].mean) > WHOLE_EVENT;
@@ -110,7 +110,8 @@ static bool holds_two_events(const SlidingDrawProposals *pattern) {
 void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary,
                    uint32_t usual_draws) {
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
-    SlidingDrawProposals pattern = pattern_of(draw_proposal(mixture, model, 0), draws, draws_vary);
+    RandomOffsetProposalPattern pattern =
+        pattern_of(draw_proposal(mixture, model, 0), draws, draws_vary);
     if (draws_vary)
         pattern.places = MIN(pattern.places, usual_draws);
     bool is_fit =

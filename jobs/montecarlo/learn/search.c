@@ -56,7 +56,8 @@ void search_release(RareEventSearch *search) {
 
 // Whether the search met this rare outcome, and in a narrow window of some draw. Nothing then leads
 // the search to other windows with the same outcome.
-static bool found_narrow_window(const RareEventSearch *search, const RareOutcome *target) {
+static bool found_narrow_window(const RareEventSearch *search,
+                                const RareEventSearchTarget *target) {
     const ProposalMixture *mixture = search_mixture(search);
     int end = MIN(target->end_component, (int)mixture->count);
     for (int component = target->first_component; component < end; component++)
@@ -66,7 +67,8 @@ static bool found_narrow_window(const RareEventSearch *search, const RareOutcome
     return false;
 }
 
-const char *search_why_windows_lost(const RareEventSearch *search, const RareOutcome *target) {
+const char *search_why_windows_lost(const RareEventSearch *search,
+                                    const RareEventSearchTarget *target) {
     bool is_narrow = found_narrow_window(search, target);
     bool is_scattered =
         target->is_scattered && target->probability > 0 && target->probability < 1e-4;
@@ -206,8 +208,8 @@ static void summarize_outputs(RareEventSearch *search) {
     search->last_gain = gains / larger(gainers, 1);
 }
 
-bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error) {
-    PilotRun *pilot = &search->pilot;
+bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error) {
+    PilotRunSampleRecords *pilot = &search->pilot;
     pilot_finish(pilot, run);
     AUTO_FREE double *rarities = malloc(pilot->count * sizeof *rarities);
     if (!rarities)
@@ -221,8 +223,8 @@ bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))
         return false;
-    DrawZScoreLimits reach = {mixture->reach,
-                              search->targets.program->single ? FLOAT_REACH : FULL_REACH};
+    MaxReachableZScores reach = {mixture->reach,
+                                 search->targets.program->single ? FLOAT_REACH : FULL_REACH};
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);
     search->pilots++;

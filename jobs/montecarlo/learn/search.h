@@ -20,10 +20,10 @@ typedef struct {
     // The rare-event sampler's proposal buffer, in shared memory with room for
     // search_proposal_bytes.
     SamplerOutputNormalization *proposal;
-    PilotRun pilot;
+    PilotRunSampleRecords pilot;
     OutputTailStatistics *findings; // what the rare-event search has found about each output
-    RareOutcomes targets;
-    RareEventZScoreThresholds faults;
+    RareEventSearchTargets targets;
+    PerDrawRareEventThresholds faults;
 
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw
@@ -55,7 +55,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
 
 // Updates the rare-event search's per-output statistics, rare outcomes and fault thresholds
 // (faults.h) from the pilot run that has just ended.
-bool search_absorb(RareEventSearch *search, const SamplingRun *run, Error *error);
+bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error);
 
 // Whether the proposal mixture should have its failure-biasing component (faults.h).
 bool search_wants_faults(const RareEventSearch *search);
@@ -73,7 +73,8 @@ bool search_may_matter(const RareEventSearch *search);
 
 // Why the search may have found only some of a rare outcome's narrow windows, as text for a
 // warning; or NULL if there is no sign of that.
-const char *search_why_windows_lost(const RareEventSearch *search, const RareOutcome *target);
+const char *search_why_windows_lost(const RareEventSearch *search,
+                                    const RareEventSearchTarget *target);
 
 // Makes most of the mixture's samples plain if the search may have lost some of an outcome's
 // windows, since only plain samples can hit those. Call this before the final run.

@@ -16,7 +16,7 @@ typedef struct {
 
 // The peak of one side, where the goal's side is one factor of a product, and the other side is the
 // limit over the other factor. A positive limit makes that side greatest where the factor is least.
-static ComparisonSidePeak peak_in_product(const ComparisonSideGoal *goal,
+static ComparisonSidePeak peak_in_product(const ComparisonSideThresholdTarget *goal,
                                           const ComparisonSideExtremes *extremes, bool is_negated,
                                           int side) {
     double limit = goal->tracked.product_limit;
@@ -31,7 +31,8 @@ static ComparisonSidePeak peak_in_product(const ComparisonSideGoal *goal,
     return peak;
 }
 
-static ComparisonSidePeak peak_of(const ComparisonSideGoal *goal, const PilotRun *pilot,
+static ComparisonSidePeak peak_of(const ComparisonSideThresholdTarget *goal,
+                                  const PilotRunSampleRecords *pilot,
                                   const PilotSampleRecord *record, bool is_negated, int side) {
     const ComparisonSideExtremes *extremes = &record_sides(record, &pilot->slice)[goal->sides];
     if (goal->tracked.is_product)
@@ -43,7 +44,8 @@ static ComparisonSidePeak peak_of(const ComparisonSideGoal *goal, const PilotRun
 
 // The goal's own side and the side that it must pass, in one sample, signed so that the own side is
 // to rise.
-static ComparisonSidePeak sides_of(const ComparisonSideGoal *goal, const PilotRun *pilot,
+static ComparisonSidePeak sides_of(const ComparisonSideThresholdTarget *goal,
+                                   const PilotRunSampleRecords *pilot,
                                    const PilotSampleRecord *record) {
     if (!goal->at_hardest_limit)
         return peak_of(goal, pilot, record, goal->is_negated, goal->side);
@@ -53,8 +55,8 @@ static ComparisonSidePeak sides_of(const ComparisonSideGoal *goal, const PilotRu
 
 // Collects both sides of a comparison from the first plain samples, and returns whether there are
 // enough of those. `least_other` gets the least value that the other side had in any run.
-static bool collect(const ComparisonSideGoal *goal, const PilotRun *pilot, PlainSideValues *own,
-                    PlainSideValues *other, double *least_other) {
+static bool collect(const ComparisonSideThresholdTarget *goal, const PilotRunSampleRecords *pilot,
+                    PlainSideValues *own, PlainSideValues *other, double *least_other) {
     own->count = other->count = 0;
     *least_other = INFINITY;
     for (size_t i = 0; i < pilot->count && own->count < MAX_PLAIN_SAMPLES; i++) {
@@ -76,17 +78,20 @@ static double top(PlainSideValues *side, double share) {
 }
 
 // Until the goal is complete, `bar` is how far its side must pass the other side.
-ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int side, bool above) {
-    const ComparisonSides *tracked = &program->sides[sides];
+ComparisonSideThresholdTarget side_goal_start(const FormulaProgram *program, int sides, int side,
+                                              bool above) {
+    const ComparisonMarginDefinition *tracked = &program->sides[sides];
     bool first_rises = above != tracked->is_reversed;
-    return (ComparisonSideGoal){.sides = sides,
-                                .side = side,
-                                .tracked = *tracked,
-                                .is_negated = first_rises == (side == 1 && !tracked->is_product),
-                                .bar = above ? -tracked->offset : tracked->offset};
+    return (ComparisonSideThresholdTarget){.sides = sides,
+                                           .side = side,
+                                           .tracked = *tracked,
+                                           .is_negated =
+                                               first_rises == (side == 1 && !tracked->is_product),
+                                           .bar = above ? -tracked->offset : tracked->offset};
 }
 
-bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot, double typical_gap) {
+bool side_goal_if_steep(ComparisonSideThresholdTarget *goal, const PilotRunSampleRecords *pilot,
+                        double typical_gap) {
     PlainSideValues own, other;
     double least_other;
     if (goal->tracked.is_product || !collect(goal, pilot, &own, &other, &least_other))
@@ -120,7 +125,8 @@ static bool has_gap(PlainSideValues *side) {
 // Unlike one continuous threshold, the limits of classes or items have their hardest value in
 // several samples, or lie in separate groups. A side whose greatest value is frequent can rise no
 // further.
-bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) {
+bool side_goal_if_limit_varies(ComparisonSideThresholdTarget *goal,
+                               const PilotRunSampleRecords *pilot) {
     PlainSideValues own, limits;
     double easiest;
     goal->at_hardest_limit = true;
@@ -136,8 +142,8 @@ bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot) 
 
 // The closeness is the logarithm of a ratio, since a steep side may be hundreds of powers of ten
 // short of the bar, and a difference would then round to the same number in every sample.
-double side_goal_closeness(const ComparisonSideGoal *goal, const PilotRun *pilot,
-                           const PilotSampleRecord *record) {
+double side_goal_closeness(const ComparisonSideThresholdTarget *goal,
+                           const PilotRunSampleRecords *pilot, const PilotSampleRecord *record) {
     double rise = sides_of(goal, pilot, record).own - goal->median;
     return rise > 0 ? log(rise / (goal->bar - goal->median)) : -INFINITY;
 }

@@ -19,21 +19,24 @@ typedef struct {
     bool is_negated; // the side's negation is raised
     // The side is read in the comparison's run with the hardest limit, not where it is greatest.
     bool at_hardest_limit;
-    double median;           // the raised side's median in plain samples
-    double bar;              // the value for the raised side to pass
-    ComparisonSides tracked; // how the reported sides make up the comparison's margin
-} ComparisonSideGoal;
+    double median;                      // the raised side's median in plain samples
+    double bar;                         // the value for the raised side to pass
+    ComparisonMarginDefinition tracked; // how the reported sides make up the comparison's margin
+} ComparisonSideThresholdTarget;
 
 // The unfinished goal of moving one side towards the outcome `margin > 0` (if `above`) or the
 // opposite outcome. One of the next two functions completes it.
-ComparisonSideGoal side_goal_start(const FormulaProgram *program, int sides, int side, bool above);
+ComparisonSideThresholdTarget side_goal_start(const FormulaProgram *program, int sides, int side,
+                                              bool above);
 
 // Each returns whether its case applies to the plain samples of `pilot`, and if so completes
 // `goal`. `typical_gap` is the median by which plain samples fall short of the comparison's
 // outcome.
-bool side_goal_if_steep(ComparisonSideGoal *goal, const PilotRun *pilot, double typical_gap);
-bool side_goal_if_limit_varies(ComparisonSideGoal *goal, const PilotRun *pilot);
+bool side_goal_if_steep(ComparisonSideThresholdTarget *goal, const PilotRunSampleRecords *pilot,
+                        double typical_gap);
+bool side_goal_if_limit_varies(ComparisonSideThresholdTarget *goal,
+                               const PilotRunSampleRecords *pilot);
 
 // How close a sample came to a side's goal: positive if the side passed the bar.
-double side_goal_closeness(const ComparisonSideGoal *goal, const PilotRun *pilot,
-                           const PilotSampleRecord *record);
+double side_goal_closeness(const ComparisonSideThresholdTarget *goal,
+                           const PilotRunSampleRecords *pilot, const PilotSampleRecord *record);

@@ -18,7 +18,8 @@ enum { TWIN_SAMPLES = 256 };
 
 // How close a sample came to one comparison's outcome: positive if it had the outcome, and minus
 // infinity if the comparison did not run.
-static double comparison_closeness(const RareOutcome *target, const PilotRun *pilot,
+static double comparison_closeness(const RareEventSearchTarget *target,
+                                   const PilotRunSampleRecords *pilot,
                                    const PilotSampleRecord *record) {
     const double *margins =
         record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
@@ -28,16 +29,16 @@ static double comparison_closeness(const RareOutcome *target, const PilotRun *pi
     return target->above ? margin : margin == 0 ? DBL_MIN : -margin;
 }
 
-bool is_joined(const RareOutcome *target) {
+bool is_joined(const RareEventSearchTarget *target) {
     return target->goal == GOAL_ONCE && target->plain_rate < UNLIKELY &&
            target->state != TARGET_ABANDONED && target->typical_gap > 0;
 }
 
-static double joint_closeness(const RareOutcomes *targets, const PilotRun *pilot,
-                              const PilotSampleRecord *record) {
+static double joint_closeness(const RareEventSearchTargets *targets,
+                              const PilotRunSampleRecords *pilot, const PilotSampleRecord *record) {
     double lack = 0;
-    for (const RareOutcome *part = targets->items; part < targets->items + targets->once_count;
-         part++) {
+    for (const RareEventSearchTarget *part = targets->items;
+         part < targets->items + targets->once_count; part++) {
         double closeness = is_joined(part) ? comparison_closeness(part, pilot, record) : 1;
         if (closeness <= 0)
             lack += isinf(closeness) ? GAPS_IF_NOT_RUN
@@ -47,12 +48,13 @@ static double joint_closeness(const RareOutcomes *targets, const PilotRun *pilot
 }
 
 // A comparison's greatest margin in one sample, or minus infinity if the comparison did not run.
-static double margin_of(const PilotRun *pilot, const PilotSampleRecord *record, int comparison) {
+static double margin_of(const PilotRunSampleRecords *pilot, const PilotSampleRecord *record,
+                        int comparison) {
     return record_numbers(record)[pilot->slice.outputs + 2 * (size_t)comparison + 1];
 }
 
-static double apart_closeness(const RareOutcome *target, const PilotRun *pilot,
-                              const PilotSampleRecord *record) {
+static double apart_closeness(const RareEventSearchTarget *target,
+                              const PilotRunSampleRecords *pilot, const PilotSampleRecord *record) {
     double own = margin_of(pilot, record, target->comparison);
     double twins = margin_of(pilot, record, target->twin);
     if (isinf(own) || isinf(twins))
@@ -60,8 +62,9 @@ static double apart_closeness(const RareOutcome *target, const PilotRun *pilot,
     return ((own > 0) == (twins > 0)) == target->above ? -fabs(own) : 1;
 }
 
-static double closeness_of(const RareOutcomes *targets, const RareOutcome *target,
-                           const PilotRun *pilot, size_t sample) {
+static double closeness_of(const RareEventSearchTargets *targets,
+                           const RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                           size_t sample) {
     const PilotSampleRecord *record = pilot_record(pilot, sample);
     switch (target->goal) {
     case GOAL_APART: return apart_closeness(target, pilot, record);
@@ -73,12 +76,13 @@ static double closeness_of(const RareOutcomes *targets, const RareOutcome *targe
     }
 }
 
-bool target_is_hit(const RareOutcomes *targets, const RareOutcome *target, const PilotRun *pilot,
-                   size_t sample) {
+bool target_is_hit(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                   const PilotRunSampleRecords *pilot, size_t sample) {
     return closeness_of(targets, target, pilot, sample) > 0;
 }
 
-static bool may_be_elite(const RareOutcome *target, const PilotRun *pilot, size_t sample) {
+static bool may_be_elite(const RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                         size_t sample) {
     int component = pilot_record(pilot, sample)->component;
     if (target->source == FROM_OWN)
         return component >= target->first_component && component < target->end_component;
@@ -88,8 +92,9 @@ static bool may_be_elite(const RareOutcome *target, const PilotRun *pilot, size_
 // Whether an outcome is that a Poisson or binomial count is 0, and is not worth following. A count
 // that is usually 1 stands for a part that works, so its 0 is a fault like any other. The 0 of a
 // larger count is followed if it is rare, but not so rare that the tail component never met it.
-static bool is_idle_zero_count(const RareOutcomes *targets, const RareOutcome *target,
-                               const PilotRun *pilot) {
+static bool is_idle_zero_count(const RareEventSearchTargets *targets,
+                               const RareEventSearchTarget *target,
+                               const PilotRunSampleRecords *pilot) {
     if (target->goal > GOAL_ALWAYS || target->above ||
         targets->program->comparisons[target->comparison].kind != COMPARISON_COUNT)
         return false;
@@ -103,8 +108,9 @@ static bool is_idle_zero_count(const RareOutcomes *targets, const RareOutcome *t
     return true;
 }
 
-static void judge_by_plain_samples(const RareOutcomes *targets, RareOutcome *target,
-                                   const PilotRun *pilot, double *scratch) {
+static void judge_by_plain_samples(const RareEventSearchTargets *targets,
+                                   RareEventSearchTarget *target,
+                                   const PilotRunSampleRecords *pilot, double *scratch) {
     size_t plain = 0, hits = 0, misses = 0;
     for (size_t i = 0; i < pilot->count && (hits < ENOUGH_HITS || plain < ENOUGH_PLAIN); i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_PLAIN)
@@ -125,16 +131,16 @@ static void judge_by_plain_samples(const RareOutcomes *targets, RareOutcome *tar
     }
 }
 
-static void add_target(RareOutcomes *targets, RareOutcome target, const PilotRun *pilot,
-                       double *scratch) {
+static void add_target(RareEventSearchTargets *targets, RareEventSearchTarget target,
+                       const PilotRunSampleRecords *pilot, double *scratch) {
     targets->items[targets->count] = target;
     judge_by_plain_samples(targets, &targets->items[targets->count++], pilot, scratch);
 }
 
 // Whether two comparisons are twins: their margins are nearly equal (or nearly opposite) in the
 // first plain samples, but differ by more than rounding.
-static bool are_twins(const RareOutcomes *targets, const RareOutcome *target,
-                      const PilotRun *pilot) {
+static bool are_twins(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                      const PilotRunSampleRecords *pilot) {
     double sizes = 0, differences = 0, sign = target->above ? 1 : -1;
     for (size_t i = 0; i < TWIN_SAMPLES; i++) {
         const PilotSampleRecord *record = pilot_record(pilot, i);
@@ -149,16 +155,17 @@ static bool are_twins(const RareOutcomes *targets, const RareOutcome *target,
     return differences < 3e-3 * sizes && differences > rounding * sizes;
 }
 
-static bool goes_both_ways(const RareOutcomes *targets, int comparison) {
+static bool goes_both_ways(const RareEventSearchTargets *targets, int comparison) {
     return target_once(targets, comparison, true)->state == TARGET_COMMON &&
            target_once(targets, comparison, false)->state == TARGET_COMMON;
 }
 
-static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scratch) {
+static void add_twins(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                      double *scratch) {
     int count = targets->program->comparison_count, end = targets->count + MAX_TWINS;
     for (int i = 0; i < 2 * count; i++) {
         for (int twin = 0; twin < i / 2 && targets->count < end; twin++) {
-            RareOutcome target = {GOAL_APART, i / 2, i % 2 == 0, twin};
+            RareEventSearchTarget target = {GOAL_APART, i / 2, i % 2 == 0, twin};
             if (goes_both_ways(targets, twin) && are_twins(targets, &target, pilot))
                 add_target(targets, target, pilot, scratch);
         }
@@ -166,13 +173,15 @@ static void add_twins(RareOutcomes *targets, const PilotRun *pilot, double *scra
 }
 
 // Adds a goal for each side and outcome of a comparison where the margin would mislead the search.
-static void add_side_goals(RareOutcomes *targets, const PilotRun *pilot, double *scratch) {
+static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                           double *scratch) {
     const FormulaProgram *program = targets->program;
     for (int i = 0; i < 4 * program->sides_count; i++) {
-        RareOutcome target = {GOAL_STEEP, program->sides[i / 4].comparison, i % 2 == 0};
-        ComparisonSideGoal start = side_goal_start(program, i / 4, i / 2 % 2, target.above);
+        RareEventSearchTarget target = {GOAL_STEEP, program->sides[i / 4].comparison, i % 2 == 0};
+        ComparisonSideThresholdTarget start =
+            side_goal_start(program, i / 4, i / 2 % 2, target.above);
         target.side = start;
-        const RareOutcome *once = target_once(targets, target.comparison, target.above);
+        const RareEventSearchTarget *once = target_once(targets, target.comparison, target.above);
         if (once->state == TARGET_COMMON ||
             !side_goal_if_steep(&target.side, pilot, once->typical_gap)) {
             target.goal = GOAL_HARDEST;
@@ -187,25 +196,26 @@ static void add_side_goals(RareOutcomes *targets, const PilotRun *pilot, double 
 // Lists the outcomes that the rare-event search considers, from the first pilot run. A min or max
 // is continuous, so its always going one way changes little, and its other outcome is sought only
 // if some output is flat (the same in all plain samples).
-static void list_targets(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
-                         double *scratch) {
+static void list_targets(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                         bool has_flat_output, double *scratch) {
     const FormulaProgram *program = targets->program;
     int joined = 0;
     targets->once_count = 2 * program->comparison_count;
     for (int i = 0; i < targets->once_count; i++) {
-        add_target(targets, (RareOutcome){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
+        add_target(targets, (RareEventSearchTarget){GOAL_ONCE, i / 2, i % 2 == 0}, pilot, scratch);
         joined += is_joined(&targets->items[i]);
     }
     for (int i = 0; i < 2 * program->comparison_count; i++) {
         const RareEventComparison *comparison = &program->comparisons[i / 2];
         if (comparison->repeats && (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
-            add_target(targets, (RareOutcome){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot, scratch);
+            add_target(targets, (RareEventSearchTarget){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot,
+                       scratch);
     }
     add_side_goals(targets, pilot, scratch);
     add_twins(targets, pilot, scratch);
     if (joined > 1)
-        add_target(targets, (RareOutcome){GOAL_JOINT}, pilot, scratch);
-    add_target(targets, (RareOutcome){GOAL_LONGER}, pilot, scratch);
+        add_target(targets, (RareEventSearchTarget){GOAL_JOINT}, pilot, scratch);
+    add_target(targets, (RareEventSearchTarget){GOAL_LONGER}, pilot, scratch);
 }
 
 // The next level of the cross-entropy method: the closeness of the worst of the `wanted` best
@@ -228,7 +238,8 @@ static double find_level(double *closenesses, size_t count, size_t wanted) {
 
 // Whether the outcome is the equality of two continuous numbers, which never happens and so is not
 // searched for.
-static bool is_hopeless(const RareOutcomes *targets, const RareOutcome *target, double level) {
+static bool is_hopeless(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                        double level) {
     return target->goal <= GOAL_ALWAYS && !target->above && level < 0 && level != floor(level) &&
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
@@ -236,7 +247,8 @@ static bool is_hopeless(const RareOutcomes *targets, const RareOutcome *target, 
 // Estimates the probability that a sample is as close to the rare outcome as the elites (the
 // closest samples), from their importance weights. Returns 1 if the elites are too few to trust,
 // since all of them may happen to have tiny weights.
-static double weigh_elites(RareOutcome *target, const PilotRun *pilot, const double *closenesses) {
+static double weigh_elites(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                           const double *closenesses) {
     DrawsPerSampleHistogram histogram = {0};
     size_t elites = 0;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -250,8 +262,9 @@ static double weigh_elites(RareOutcome *target, const PilotRun *pilot, const dou
     return elites < MIN_ELITES / 4 ? 1 : histogram.total / (double)pilot->count;
 }
 
-static void climb(const RareOutcomes *targets, RareOutcome *target, const PilotRun *pilot,
-                  const double *closenesses, size_t wanted, double *scratch) {
+static void climb(const RareEventSearchTargets *targets, RareEventSearchTarget *target,
+                  const PilotRunSampleRecords *pilot, const double *closenesses, size_t wanted,
+                  double *scratch) {
     size_t count = 0, hits = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (may_be_elite(target, pilot, i) && closenesses[i] > -INFINITY)
@@ -271,8 +284,8 @@ static void climb(const RareOutcomes *targets, RareOutcome *target, const PilotR
     target->state = is_reached ? TARGET_REACHED : TARGET_CLIMBING;
 }
 
-static void note_hits(RareOutcome *target, const PilotRun *pilot, const double *closenesses,
-                      double *rarities) {
+static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                      const double *closenesses, double *rarities) {
     target->last_hits = (DrawsPerSampleHistogram){0};
     for (size_t i = 0; i < pilot->count; i++)
         if (closenesses[i] > 0)
@@ -285,8 +298,8 @@ static void note_hits(RareOutcome *target, const PilotRun *pilot, const double *
 
 // Checks the last pilot run's estimate of an outcome's probability against the plain samples' near
 // misses. `scratch` has room for a number for each sample.
-static void check_near_misses(RareOutcome *target, const PilotRun *pilot, const double *closenesses,
-                              double *scratch) {
+static void check_near_misses(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                              const double *closenesses, double *scratch) {
     if (target->near_misses.plain == 0) {
         size_t count = 0;
         for (size_t i = 0; i < pilot->count; i++)
@@ -309,7 +322,8 @@ static void check_near_misses(RareOutcome *target, const PilotRun *pilot, const 
 
 // How many elite samples to take for each outcome. With fewer, the level rises faster but the fit
 // is noisier.
-static size_t elites_wanted(const RareOutcomes *targets, const PilotRun *pilot) {
+static size_t elites_wanted(const RareEventSearchTargets *targets,
+                            const PilotRunSampleRecords *pilot) {
     size_t climbers = 0;
     for (int i = 0; i < targets->count; i++)
         climbers += targets->items[i].is_followed && targets->items[i].state == TARGET_CLIMBING;
@@ -319,10 +333,10 @@ static size_t elites_wanted(const RareOutcomes *targets, const PilotRun *pilot) 
 
 // An outcome takes its elites from its own components, unless a steep side has found another way to
 // the outcome. The importance weights then decide between the two ways.
-static EliteSampleEligibility eligibility_of(const RareOutcomes *targets,
-                                             const RareOutcome *target) {
+static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *targets,
+                                            const RareEventSearchTarget *target) {
     for (int i = targets->once_count; target->goal == GOAL_ONCE && i < targets->count; i++) {
-        const RareOutcome *steep = &targets->items[i];
+        const RareEventSearchTarget *steep = &targets->items[i];
         if (steep->goal == GOAL_STEEP && steep->comparison == target->comparison &&
             steep->above == target->above && steep->fits)
             return FROM_ALL_BUT_TAIL;
@@ -333,8 +347,8 @@ static EliteSampleEligibility eligibility_of(const RareOutcomes *targets,
 
 // Whether to stop following an outcome, because it is too unlikely to matter. A steep side is only
 // one way to its comparison's outcome, and no longer matters once that outcome is far likelier.
-static bool is_negligible(const RareOutcomes *targets, const RareOutcome *target,
-                          bool has_flat_output) {
+static bool is_negligible(const RareEventSearchTargets *targets,
+                          const RareEventSearchTarget *target, bool has_flat_output) {
     double least = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
     if (target->goal == GOAL_STEEP)
         least = larger(least,
@@ -342,8 +356,8 @@ static bool is_negligible(const RareOutcomes *targets, const RareOutcome *target
     return larger(target->level_probability, target->probability) < least;
 }
 
-bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
-                    double *rarities, Error *error) {
+bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                    bool has_flat_output, double *rarities, Error *error) {
     AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
     if (!closenesses)
         return fail_no_memory(error);
@@ -358,7 +372,8 @@ bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_
     if (!targets->count)
         list_targets(targets, pilot, has_flat_output, scratch);
     size_t wanted = elites_wanted(targets, pilot);
-    for (RareOutcome *target = targets->items; target < targets->items + targets->count; target++) {
+    for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
+         target++) {
         if (target->state == TARGET_COMMON)
             continue;
         target->source = eligibility_of(targets, target);
@@ -379,19 +394,19 @@ bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_
     return true;
 }
 
-bool target_can_climb(const RareOutcome *target) {
+bool target_can_climb(const RareEventSearchTarget *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
 }
 
-bool targets_can_climb(const RareOutcomes *targets) {
+bool targets_can_climb(const RareEventSearchTargets *targets) {
     for (int i = 0; i < targets->count; i++)
         if (target_can_climb(&targets->items[i]))
             return true;
     return false;
 }
 
-void target_importances(const RareOutcomes *targets, const RareOutcome *target,
-                        const PilotRun *pilot, double *importances) {
+void target_importances(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                        const PilotRunSampleRecords *pilot, double *importances) {
     for (size_t i = 0; i < pilot->count; i++) {
         bool is_elite = may_be_elite(target, pilot, i) &&
                         closeness_of(targets, target, pilot, i) >= target->level;

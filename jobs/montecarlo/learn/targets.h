@@ -18,7 +18,7 @@
 
 enum { MAX_TWINS = 4 };
 
-// What must happen in a sample for it to have a RareOutcome.
+// What must happen in a sample for it to have a RareEventSearchTarget.
 typedef enum {
     GOAL_ONCE,    // a comparison has the outcome at least once in a sample
     GOAL_ALWAYS,  // a comparison in a loop has the outcome every time
@@ -32,7 +32,7 @@ typedef enum {
 // Which mixture components' samples may be the elites of a rare outcome. The tail component's
 // samples are extreme in one draw only, and would lead away from a likelier cause that combines
 // draws, so they are the last resort.
-typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSampleEligibility;
+typedef enum { FROM_OWN, FROM_ALL_BUT_TAIL, FROM_ALL } EliteSampleSourceKind;
 
 // How far the rare-event search has come with an outcome. It moves from CLIMBING to REACHED or
 // ABANDONED. An outcome that is COMMON in the first pilot run stays so.
@@ -52,7 +52,8 @@ typedef struct {
     // For GOAL_APART, the index of the second comparison; `above` then means that the two
     // comparisons' margins usually have the same sign.
     int twin;
-    ComparisonSideGoal side; // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
+    ComparisonSideThresholdTarget
+        side; // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
     // run's plain samples.
@@ -79,20 +80,21 @@ typedef struct {
     // of the random draws.
     bool is_scattered;
     bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
-    EliteSampleEligibility source;
+    EliteSampleSourceKind source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
     // samples that had the outcome.
     DrawsPerSampleHistogram first_elites, last_hits;
-} RareOutcome;
+} RareEventSearchTarget;
 
 // All the outcomes that the rare-event search considers for one formula.
 typedef struct {
     const FormulaProgram *program;
-    RareOutcome items[4 * MAX_COMPARISONS + 4 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
+    RareEventSearchTarget
+        items[4 * MAX_COMPARISONS + 4 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
     double longest; // the most comparisons that any sample of the last pilot run executed
-} RareOutcomes;
+} RareEventSearchTargets;
 
 // A comparison's outcome with a lower rate than this in plain samples may be one of several that a
 // rare event needs together.
@@ -106,29 +108,29 @@ typedef struct {
 // Updates every rare outcome's probability, level and state from a new pilot run. An output is flat
 // if plain samples would all give it the same value. `rarities` gets, for each sample, the
 // probability of its least likely uncommon outcome, or 1.
-bool targets_update(RareOutcomes *targets, const PilotRun *pilot, bool has_flat_output,
-                    double *rarities, Error *error);
+bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                    bool has_flat_output, double *rarities, Error *error);
 
 // Whether this is one of the unlikely outcomes that GOAL_JOINT tries to get in a single sample.
-bool is_joined(const RareOutcome *target);
+bool is_joined(const RareEventSearchTarget *target);
 
 // Whether a sample of the pilot run has this outcome.
-bool target_is_hit(const RareOutcomes *targets, const RareOutcome *target, const PilotRun *pilot,
-                   size_t sample);
+bool target_is_hit(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                   const PilotRunSampleRecords *pilot, size_t sample);
 
 // Whether another pilot run may bring samples closer to an outcome that is not yet reached.
-bool target_can_climb(const RareOutcome *target);
+bool target_can_climb(const RareEventSearchTarget *target);
 
 // Whether another pilot run may bring samples closer to any outcome that is not yet reached.
-bool targets_can_climb(const RareOutcomes *targets);
+bool targets_can_climb(const RareEventSearchTargets *targets);
 
 // Writes each sample's importance weight if the sample is an elite for this outcome, and otherwise
 // 0.
-void target_importances(const RareOutcomes *targets, const RareOutcome *target,
-                        const PilotRun *pilot, double *importances);
+void target_importances(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                        const PilotRunSampleRecords *pilot, double *importances);
 
 // The GOAL_ONCE entry for one outcome of a comparison, or NULL before the first targets_update.
-static inline const RareOutcome *target_once(const RareOutcomes *targets, int comparison,
-                                             bool above) {
+static inline const RareEventSearchTarget *target_once(const RareEventSearchTargets *targets,
+                                                       int comparison, bool above) {
     return targets->count ? &targets->items[2 * comparison + !above] : NULL;
 }

@@ -109,7 +109,7 @@ static void move_edges(VegasGridBin *bins, const double masses[VEGAS_BINS]) {
         bins[i] = (VegasGridBin){edges[i], edges[i + 1] - edges[i]};
 }
 
-static void refine_grid(SamplerOutputNormalization *scales, const SamplingRun *run) {
+static void refine_grid(SamplerOutputNormalization *scales, const SamplingRunProgress *run) {
     const MonteCarloSlice *slice = &run->slice;
     VegasGridBin *grid = grid_of(scales, slice);
     bool varied = false, is_noisy = false;
@@ -136,8 +136,8 @@ static void refine_grid(SamplerOutputNormalization *scales, const SamplingRun *r
 // Whether to stop training the VEGAS grid. Training goes on while a few samples still dominate the
 // mean. After that it ends when the grid has stopped improving and training is no longer cheap
 // beside the final run, or when it has cost a quarter of the samples that the tolerance needs.
-static bool is_learnt(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
-                      double spent) {
+static bool is_learnt(VegasLearner *vegas, const SamplingRunProgress *run,
+                      const SampleBudget *budget, double spent) {
     bool improved = false, varied = false, is_searching = false;
     double needed = 0;
     for (uint32_t output = 0; output < run->slice.outputs; output++) {
@@ -157,7 +157,7 @@ static bool is_learnt(VegasLearner *vegas, const SamplingRun *run, const SampleB
     return (vegas->stalls >= 4 && !is_cheap) || (vegas->iterations > 2 && 4 * spent > needed);
 }
 
-void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
+void vegas_absorb(VegasLearner *vegas, const SamplingRunProgress *run, const SampleBudget *budget,
                   uint64_t spent) {
     vegas->iterations++;
     vegas->is_learnt = is_learnt(vegas, run, budget, (double)spent);
@@ -175,7 +175,8 @@ static double log_of_ratio(const PilotRunStatistics *grid, const PilotRunStatist
     return plain > 0 ? log(larger(grid->deviation / plain, 1e-3)) : 0;
 }
 
-bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailStatistics *findings) {
+bool vegas_test(VegasLearner *vegas, const SamplingRunProgress *run,
+                const OutputTailStatistics *findings) {
     pilot_finish(&vegas->pilot, run);
     if (run->points >= vegas->last_size)
         vegas->is_erratic = vegas->pilot.is_erratic;

@@ -29,7 +29,7 @@ typedef struct {
     MonteCarloSlice slice; // the settings that all VEGAS runs share
     // The VEGAS proposal buffer, in shared memory with room for vegas_proposal_bytes.
     SamplerOutputNormalization *proposal;
-    PilotRun pilot;
+    PilotRunSampleRecords pilot;
     int iterations, stalls;
     // Each output's standard deviation per sample in the last VEGAS training iteration.
     double deviations[MAX_FORMULA_OUTPUTS];
@@ -57,7 +57,7 @@ uint64_t vegas_iteration_size(const VegasLearner *vegas, uint64_t samples);
 
 // Refines the grid from a finished training iteration. `spent` counts all of the job's samples so
 // far.
-void vegas_absorb(VegasLearner *vegas, const SamplingRun *run, const SampleBudget *budget,
+void vegas_absorb(VegasLearner *vegas, const SamplingRunProgress *run, const SampleBudget *budget,
                   uint64_t spent);
 
 // The settings for a final run with VEGAS. A grid that has not passed its test is reset to uniform.
@@ -65,4 +65,5 @@ MonteCarloSlice vegas_final_settings(VegasLearner *vegas);
 
 // Judges the grid by its finished pilot run, and by what the rare-event search found. If the grid
 // does worse than plain sampling, this empties the pilot and returns false.
-bool vegas_test(VegasLearner *vegas, const SamplingRun *run, const OutputTailStatistics *findings);
+bool vegas_test(VegasLearner *vegas, const SamplingRunProgress *run,
+                const OutputTailStatistics *findings);

@@ -28,7 +28,7 @@ struct PixelSortKeyMapping {
 // Calls `visit(i, value)` for every value in the window of output i, for each output of a thread's
 // strip.
 template <typename Real, typename Visit>
-DEVICE void visit_windows(const FilterPass &pass, const InputImages &source, int64_t image,
+DEVICE void visit_windows(const FilterPass &pass, const GpuFilterInputImages &source, int64_t image,
                           int64_t left, int channel, int64_t top, Visit visit) {
     for (int x = 0; x < pass.x.size; x++)
         slide<Real, ANY_TAPS>(source, column_at(pass, image, left + x, channel), top, pass.y.size,
@@ -42,8 +42,8 @@ DEVICE void visit_windows(const FilterPass &pass, const InputImages &source, int
 // Computes a strip of medians. NaN counts as less than every number, so one extra iteration, which
 // counts the values below minus infinity, finds the windows that hold a NaN.
 template <typename Real>
-DEVICE void bisect(const FilterPass &pass, const InputImages &source, int64_t image, int64_t left,
-                   int channel, int64_t top, Strip<Real> &medians) {
+DEVICE void bisect(const FilterPass &pass, const GpuFilterInputImages &source, int64_t image,
+                   int64_t left, int channel, int64_t top, Strip<Real> &medians) {
     using Key = typename PixelSortKeyMapping<Real>::Key;
     PixelSortKeyMapping<Real> keys(pass);
     Key found[ROWS<Real>] = {};

@@ -27,7 +27,7 @@ using Strip = Real[ROWS<Real>];
 // registers for them. Kernels for short windows are faster because they hold fewer inputs and need
 // no outer loop (REPEATS).
 template <typename Real, int MAX_TAPS>
-struct FilterTapCounts {
+struct FilterTapUnrollConstants {
     static constexpr bool REPEATS = MAX_TAPS > ROWS<Real> + 1;
     static constexpr int TAPS = REPEATS ? ROWS<Real> + 1 : MAX_TAPS, LENGTH = ROWS<Real> + TAPS - 1;
 };
@@ -47,7 +47,7 @@ static auto with_max_taps(int taps, Use use) {
 }
 
 // A stack of input images in device memory, with the rule for reading beyond their borders.
-struct InputImages {
+struct GpuFilterInputImages {
     const void *values;
     Dtype dtype;
     BorderMode border;
@@ -55,7 +55,7 @@ struct InputImages {
     int64_t height, pitch;
 };
 
-static inline InputImages source_of(const FilterPassWithBuffers &stencil) {
+static inline GpuFilterInputImages source_of(const FilterPassWithBuffers &stencil) {
     const FilterPass &pass = stencil.pass;
     return {stencil.source, pass.from,     pass.border,
             pass.fill,      pass.y.inputs, pass.x.inputs * pass.channels};
@@ -82,7 +82,7 @@ DEVICE Column column_at(const FilterPass &pass, int64_t image, int64_t x, int ch
 
 // Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
 template <Dtype ID, typename T>
-struct DtypeTag {
+struct CompileTimeDtype {
     static constexpr Dtype id = ID;
     using Type = T;
 };
@@ -92,18 +92,18 @@ struct DtypeTag {
 template <typename Real, typename Use>
 DEVICE void with_type(Dtype dtype, Use use) {
     if (dtype == DTYPE_FLOAT32)
-        return use(DtypeTag<DTYPE_FLOAT32, float>());
+        return use(CompileTimeDtype<DTYPE_FLOAT32, float>());
     if constexpr (sizeof(Real) == sizeof(double)) {
         if (dtype == DTYPE_FLOAT64)
-            return use(DtypeTag<DTYPE_FLOAT64, double>());
+            return use(CompileTimeDtype<DTYPE_FLOAT64, double>());
         if (dtype == DTYPE_INT32)
-            return use(DtypeTag<DTYPE_INT32, int32_t>());
+            return use(CompileTimeDtype<DTYPE_INT32, int32_t>());
     }
     if (dtype == DTYPE_UINT8)
-        return use(DtypeTag<DTYPE_UINT8, uint8_t>());
+        return use(CompileTimeDtype<DTYPE_UINT8, uint8_t>());
     if (dtype == DTYPE_UINT16)
-        return use(DtypeTag<DTYPE_UINT16, uint16_t>());
-    use(DtypeTag<DTYPE_INT16, int16_t>());
+        return use(CompileTimeDtype<DTYPE_UINT16, uint16_t>());
+    use(CompileTimeDtype<DTYPE_INT16, int16_t>());
 }
 
 // Calls `use` with `number`, which must lie from LOW to HIGH, as a compile-time constant.
@@ -120,8 +120,8 @@ DEVICE void with_constant(int number, Use use) {
 
 // Loads part of a column row by row. This is the slow path, for a range that crosses a border.
 template <typename Real>
-__device__ __noinline__ void gather(InputImages source, Column column, int64_t top, int count,
-                                    Real *values) {
+__device__ __noinline__ void gather(GpuFilterInputImages source, Column column, int64_t top,
+                                    int count, Real *values) {
     for (int done = 0; done < count; done += GATHERED_AT_ONCE) {
         int64_t rows[GATHERED_AT_ONCE];
         UNROLLED
@@ -167,7 +167,8 @@ static __device__ __noinline__ StridedRowRange rows_in_border(int64_t top, int c
 
 // Loads N consecutive values of a column, starting at row `top`, which may lie in the border.
 template <typename Real, int N>
-DEVICE void load(const InputImages &source, Column column, int64_t top, Real (&values)[N]) {
+DEVICE void load(const GpuFilterInputImages &source, Column column, int64_t top,
+                 Real (&values)[N]) {
     StridedRowRange rows = {top, 1};
     if (top < 0 || top + N > source.height)
         rows = rows_in_border(top, N, source.height, source.border);
@@ -193,11 +194,12 @@ DEVICE void load(const InputImages &source, Column column, int64_t top, Real (&v
 // Slides a window of `size` rows down a column, and calls `visit(tap, under)` for each window row.
 // `under[i]` is the input at that window row for output i of the strip.
 template <typename Real, int MAX_TAPS, typename Visit>
-DEVICE void slide(const InputImages &source, Column column, int64_t top, int size, Visit visit) {
-    constexpr int AT_ONCE = FilterTapCounts<Real, MAX_TAPS>::TAPS;
+DEVICE void slide(const GpuFilterInputImages &source, Column column, int64_t top, int size,
+                  Visit visit) {
+    constexpr int AT_ONCE = FilterTapUnrollConstants<Real, MAX_TAPS>::TAPS;
     int done = 0;
     do {
-        Real values[FilterTapCounts<Real, MAX_TAPS>::LENGTH];
+        Real values[FilterTapUnrollConstants<Real, MAX_TAPS>::LENGTH];
         load(source, column, top + done, values);
         if (size - done >= AT_ONCE) {
             UNROLLED
@@ -211,7 +213,7 @@ DEVICE void slide(const InputImages &source, Column column, int64_t top, int siz
             if (tap + 1 == size - done)
                 break;
         }
-    } while (FilterTapCounts<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
+    } while (FilterTapUnrollConstants<Real, MAX_TAPS>::REPEATS && (done += AT_ONCE) < size);
 }
 
 // The rows of a thread's strip that are stored, given the vertical stride and the image's height.

@@ -10,7 +10,7 @@ struct FilterWeightsTile {
 };
 
 template <int HEIGHT, typename Real, int SPAN, typename AnyWeights>
-DEVICE void add_band(const TileThreadPosition<Real> &thread,
+DEVICE void add_band(const FilterTileThreadPosition<Real> &thread,
                      const SharedMemoryTile<Real, SPAN> &tile, const AnyWeights &weights,
                      FilterWeightsTile band, Strip<Real> &sums) {
 #pragma unroll 1
@@ -32,14 +32,14 @@ DEVICE void add_band(const TileThreadPosition<Real> &thread,
 template <typename Real, int MAX_TAPS, typename AnyWeights = Weights<Real>>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ FilterPassWithBuffers stencil,
-                     const __grid_constant__ InputImages source,
+                     const __grid_constant__ GpuFilterInputImages source,
                      const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ AnyWeights weights) {
-    constexpr int SPAN = FilterTapCounts<Real, MAX_TAPS>::LENGTH,
-                  MAX_BAND_HEIGHT = FilterTapCounts<Real, MAX_TAPS>::TAPS;
+    constexpr int SPAN = FilterTapUnrollConstants<Real, MAX_TAPS>::LENGTH,
+                  MAX_BAND_HEIGHT = FilterTapUnrollConstants<Real, MAX_TAPS>::TAPS;
     __shared__ SharedMemoryTile<Real, SPAN> tile;
     const FilterPass &pass = stencil.pass;
-    TileThreadPosition<Real> thread(stencil, tiling);
+    FilterTileThreadPosition<Real> thread(stencil, tiling);
     Strip<Real> sums = {};
     if (!thread.stored.rows)
         return;
@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
             });
         x = x + MAX_BAND_WIDTH < pass.x.size ? x + MAX_BAND_WIDTH : 0;
         y += x ? 0 : MAX_BAND_HEIGHT;
-        if (!FilterTapCounts<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
+        if (!FilterTapUnrollConstants<Real, MAX_TAPS>::REPEATS || y >= pass.y.size)
             break;
     }
     if (thread.stores())
@@ -68,12 +68,12 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_separable(const __grid_constant__ FilterPassWithBuffers stencil,
-                     const __grid_constant__ InputImages source,
+                     const __grid_constant__ GpuFilterInputImages source,
                      const __grid_constant__ FilterTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
     __shared__ SharedMemoryTile<Real, ROWS<Real>> tile;
     const FilterPass &pass = stencil.pass;
-    TileThreadPosition<Real> thread(stencil, tiling);
+    FilterTileThreadPosition<Real> thread(stencil, tiling);
     if (!thread.stored.rows)
         return;
     if (in_warp(thread.loads(pass.x.size))) {
@@ -114,12 +114,12 @@ static int taps_of(const FilterPass &pass) {
 
 static bool launch_with_computed_weights(KernelLaunchContext *launch,
                                          const FilterPassWithBuffers &stencil, Error *error) {
-    ComputedWeights weights;
+    GpuComputedFilterWeights weights;
     return load_computed_weights(launch, stencil, &weights, error) &&
            with_max_taps<float>(taps_of(stencil.pass), [&](auto max_taps) {
-               return launch_tiles<float>(launch, stencil,
-                                          filter_correlate<float, max_taps, ComputedWeights>,
-                                          "filter_correlate", error, weights);
+               return launch_tiles<float>(
+                   launch, stencil, filter_correlate<float, max_taps, GpuComputedFilterWeights>,
+                   "filter_correlate", error, weights);
            });
 }
 

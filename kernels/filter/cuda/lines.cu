@@ -90,8 +90,8 @@ store_transposed(const FilterPassWithBuffers &stencil, const Filter1dThreadBlock
 }
 
 template <FilterPassKind KIND, typename Real>
-DEVICE void sweep_strip(const FilterPassWithBuffers &stencil, const InputImages &source,
-                        const SlidingWindowPartialReductions<Real> &summary,
+DEVICE void sweep_strip(const FilterPassWithBuffers &stencil, const GpuFilterInputImages &source,
+                        const GpuFilterStripTotals<Real> &summary,
                         const ThreadPixelStripPosition<Real> &position, Column column,
                         Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
@@ -112,9 +112,9 @@ DEVICE void sweep_strip(const FilterPassWithBuffers &stencil, const InputImages 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_sweep(const __grid_constant__ FilterPassWithBuffers stencil,
-                 const __grid_constant__ InputImages source,
+                 const __grid_constant__ GpuFilterInputImages source,
                  const __grid_constant__ Filter1dThreadBlockShape layout,
-                 SlidingWindowPartialReductions<Real> summary) {
+                 GpuFilterStripTotals<Real> summary) {
     ThreadPixelStripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
     if (position.stored.rows)
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(THREADS, 3)
 template <typename Real, typename AnyWeights = Weights<Real>>
 __global__ void __launch_bounds__(THREADS, 4)
     filter_line(const __grid_constant__ FilterPassWithBuffers stencil,
-                const __grid_constant__ InputImages source,
+                const __grid_constant__ GpuFilterInputImages source,
                 const __grid_constant__ Filter1dThreadBlockShape layout,
                 const __grid_constant__ AnyWeights weights) {
     ThreadPixelStripPosition<Real> position(stencil.pass, layout);
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(THREADS, 4)
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 2)
     filter_median(const __grid_constant__ FilterPassWithBuffers stencil,
-                  const __grid_constant__ InputImages source,
+                  const __grid_constant__ GpuFilterInputImages source,
                   const __grid_constant__ Filter1dThreadBlockShape layout) {
     const FilterPass &pass = stencil.pass;
     ThreadPixelStripPosition<Real> position(pass, layout);
@@ -173,7 +173,7 @@ static bool launch_sweep(KernelLaunchContext *launch, const FilterPassWithBuffer
                          int64_t summary_height, Error *error) {
     const FilterPass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
-    SlidingWindowPartialReductions<Real> summary = {};
+    GpuFilterStripTotals<Real> summary = {};
 
     if (summary_height)
         summary = {totals, totals + pass.images * summary_height * pass.x.inputs * pass.channels,
@@ -188,10 +188,10 @@ static bool launch_sweep(KernelLaunchContext *launch, const FilterPassWithBuffer
 
 static bool launch_with_computed_weights(KernelLaunchContext *launch,
                                          const FilterPassWithBuffers &stencil, Error *error) {
-    ComputedWeights weights;
+    GpuComputedFilterWeights weights;
     if (!load_computed_weights(launch, stencil, &weights, error))
         return false;
-    launch_slice(filter_line<float, ComputedWeights>, launch->gpu->stream, stencil,
+    launch_slice(filter_line<float, GpuComputedFilterWeights>, launch->gpu->stream, stencil,
                  line_layout_of<float>(stencil.pass), weights);
     return check_launch(launch, "filter_line", error);
 }

@@ -9,8 +9,9 @@
 // Loads all the inputs under a thread's strip of square windows, through shared memory. Each thread
 // first converts its own column with `pack`. Returns false if the thread has no outputs.
 template <typename Real, typename Value, int SIZE, int HEIGHT, typename Pack>
-DEVICE bool load_windows(const TileThreadPosition<Real> &thread, const InputImages &source,
-                         Pack pack, Value (&columns)[SIZE][HEIGHT]) {
+DEVICE bool load_windows(const FilterTileThreadPosition<Real> &thread,
+                         const GpuFilterInputImages &source, Pack pack,
+                         Value (&columns)[SIZE][HEIGHT]) {
     __shared__ SharedMemoryTile<Value, HEIGHT> tile;
     if (!thread.stored.rows)
         return false;
@@ -48,9 +49,9 @@ DEVICE void medians_down(const Value (&columns)[SIZE][HEIGHT], Value *medians) {
 template <typename Real, int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 2)
     filter_small_median(const __grid_constant__ FilterPassWithBuffers stencil,
-                        const __grid_constant__ InputImages source,
+                        const __grid_constant__ GpuFilterInputImages source,
                         const __grid_constant__ FilterTiling tiling) {
-    TileThreadPosition<Real> thread(stencil, tiling);
+    FilterTileThreadPosition<Real> thread(stencil, tiling);
     Real columns[SIZE][ROWS<Real> + SIZE - 1];
     Strip<Real> medians;
     if (!load_windows(
@@ -73,10 +74,10 @@ DEVICE half2 greater(half2 a, half2 b) {
 template <int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
     filter_byte_median(const __grid_constant__ FilterPassWithBuffers stencil,
-                       const __grid_constant__ InputImages source,
+                       const __grid_constant__ GpuFilterInputImages source,
                        const __grid_constant__ FilterTiling tiling) {
     constexpr int HALF = ROWS<float> / 2;
-    TileThreadPosition<float> thread(stencil, tiling);
+    FilterTileThreadPosition<float> thread(stencil, tiling);
     half2 columns[SIZE][HALF + SIZE - 1], pairs[HALF];
     auto pack = [](const float *value) { return __floats2half2_rn(value[0], value[HALF]); };
     if (!load_windows(thread, source, pack, columns))
@@ -92,9 +93,9 @@ __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
 template <typename Real>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_gradient(const __grid_constant__ FilterPassWithBuffers stencil,
-                    const __grid_constant__ InputImages source,
+                    const __grid_constant__ GpuFilterInputImages source,
                     const __grid_constant__ FilterTiling tiling) {
-    TileThreadPosition<Real> thread(stencil, tiling);
+    FilterTileThreadPosition<Real> thread(stencil, tiling);
     constexpr int HEIGHT = ROWS<Real> + 2;
     const Real *weights = (const Real *)stencil.weights + stencil.pass.x.weights;
     Real columns[3][HEIGHT], side = __ldg(weights), middle = __ldg(weights + 1);

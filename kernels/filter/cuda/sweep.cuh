@@ -12,7 +12,8 @@
 // Reduces `count` values down a column. Sums are pairwise within a strip and in double across
 // strips, which limits the rounding error of a long sum.
 template <FilterPassKind KIND, typename Real>
-DEVICE Real reduce_column(const InputImages &source, Column column, int64_t top, int count) {
+DEVICE Real reduce_column(const GpuFilterInputImages &source, Column column, int64_t top,
+                          int count) {
     std::conditional_t<KIND == PASS_MEAN, double, Real> total = neutral_of(KIND);
     for (int done = 0; done < count; done += ROWS<Real>) {
         Strip<Real> values;
@@ -31,8 +32,8 @@ DEVICE Real reduce_column(const InputImages &source, Column column, int64_t top,
 // Completes a strip of sliding sums, minima or maxima whose windows are taller than ROWS. `core` is
 // the reduction of the rows that all of the windows share, from top + ROWS to top + size - 1.
 template <FilterPassKind KIND, typename Real>
-DEVICE void add_ends(const InputImages &source, Column column, int64_t top, int size, Real core,
-                     Strip<Real> &strip) {
+DEVICE void add_ends(const GpuFilterInputImages &source, Column column, int64_t top, int size,
+                     Real core, Strip<Real> &strip) {
     Real after[ROWS<Real> - 1];
     load(source, column, top, strip);
     load(source, column, top + size, after);
@@ -48,7 +49,7 @@ DEVICE void add_ends(const InputImages &source, Column column, int64_t top, int 
 
 // Computes a strip of sums, minima or maxima term by term, for a window of at most ROWS rows.
 template <FilterPassKind KIND, typename Real>
-DEVICE void sweep_directly(const InputImages &source, Column column, int64_t top, int size,
+DEVICE void sweep_directly(const GpuFilterInputImages &source, Column column, int64_t top, int size,
                            Strip<Real> &strip) {
     UNROLLED
     for (Real &value : strip)
@@ -63,7 +64,7 @@ DEVICE void sweep_directly(const InputImages &source, Column column, int64_t top
 // Computes a strip of sliding sums, minima or maxima, whose first window starts at row `top`.
 // `known` is the precomputed reduction of the `known_rows` rows from top + ROWS on.
 template <FilterPassKind KIND, typename Real>
-DEVICE void sweep(const InputImages &source, Column column, int64_t top, int size,
+DEVICE void sweep(const GpuFilterInputImages &source, Column column, int64_t top, int size,
                   Strip<Real> &strip, int known_rows = 0, Real known = neutral_of(KIND)) {
     if (size <= ROWS<Real>)
         return sweep_directly<KIND>(source, column, top, size, strip);
@@ -75,7 +76,7 @@ DEVICE void sweep(const InputImages &source, Column column, int64_t top, int siz
 // Precomputed partial reductions for long sliding windows: images with one row for each strip of
 // the input.
 template <typename Real>
-struct SlidingWindowPartialReductions {
+struct GpuFilterStripTotals {
     Real *totals; // the sum, minimum or maximum of each strip's first ROWS inputs
     Real *cores;  // for each strip, the reduction of the next `core_strips` entries of `totals`
     int64_t height;
@@ -84,8 +85,8 @@ struct SlidingWindowPartialReductions {
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    filter_totals(const __grid_constant__ InputImages source,
-                  SlidingWindowPartialReductions<Real> summary, int64_t before, size_t count) {
+    filter_totals(const __grid_constant__ GpuFilterInputImages source,
+                  GpuFilterStripTotals<Real> summary, int64_t before, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / source.pitch;
     size_t image = row / summary.height;
     if (index < count)
@@ -96,8 +97,8 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    filter_cores(const __grid_constant__ InputImages totals,
-                 SlidingWindowPartialReductions<Real> summary, size_t strips, size_t count) {
+    filter_cores(const __grid_constant__ GpuFilterInputImages totals,
+                 GpuFilterStripTotals<Real> summary, size_t strips, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / totals.pitch;
     int64_t top = row % strips * ROWS<Real>;
     Column column = row / strips * totals.height * totals.pitch + index % totals.pitch;
@@ -113,12 +114,12 @@ __global__ void __launch_bounds__(THREADS)
 
 template <FilterPassKind KIND, typename Real>
 static bool launch_summary(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
-                           SlidingWindowPartialReductions<Real> summary, Error *error) {
+                           GpuFilterStripTotals<Real> summary, Error *error) {
     const FilterPass &pass = stencil.pass;
-    InputImages source = source_of(stencil);
-    InputImages totals = {summary.totals, pass.in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
-                          BORDER_NEAREST, 0,
-                          summary.height, source.pitch};
+    GpuFilterInputImages source = source_of(stencil);
+    GpuFilterInputImages totals = {summary.totals, pass.in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
+                                   BORDER_NEAREST, 0,
+                                   summary.height, source.pitch};
     size_t columns = pass.images * source.pitch, strips = divide_up(summary.height, ROWS<Real>);
     filter_totals<Real, KIND>
         <<<divide_up(columns * summary.height, THREADS), THREADS, 0, launch->gpu->stream>>>(

@@ -68,13 +68,13 @@ struct SharedMemoryTile {
 // One thread's position in its block's tile: which input column it loads, and which outputs it
 // stores.
 template <typename Real>
-struct TileThreadPosition {
+struct FilterTileThreadPosition {
     const FilterPassWithBuffers &stencil;
     int64_t image, left, top; // the tile's first output column (`left`) and first input row (`top`)
     ThreadOutputRowMask stored;
     int pixel, channel, width;
 
-    DEVICE TileThreadPosition(const FilterPassWithBuffers &of, const FilterTiling &tiling)
+    DEVICE FilterTileThreadPosition(const FilterPassWithBuffers &of, const FilterTiling &tiling)
         : stencil(of) {
         const FilterPass &pass = stencil.pass;
         tiling.prefetch.issue();
@@ -115,7 +115,7 @@ struct TileThreadPosition {
 // Prefetching runs two rows of tiles plus one MiB ahead of the computation. Much further ahead, and
 // L2 would evict the lines before they are used.
 static L2Prefetch prefetch_for(const FilterPassWithBuffers &stencil, const FilterLaunchGrid &grid) {
-    InputImages source = source_of(stencil);
+    GpuFilterInputImages source = source_of(stencil);
     size_t images = stencil.pass.images,
            bytes = source.height * source.pitch * dtype_size(source.dtype);
     size_t blocks = (size_t)grid.across.value * grid.down.value, piece = bytes / blocks;

@@ -71,7 +71,7 @@ struct Weights<float> {
 static __constant__ float2 computed_weight_pairs[MAX_WEIGHT_PAIRS];
 
 // A correlation's float weights in `computed_weight_pairs`, laid out as in Weights<float>.
-struct ComputedWeights {
+struct GpuComputedFilterWeights {
     int pitch;
 
     DEVICE float at(int x, int y) const {
@@ -89,7 +89,7 @@ static __global__ void filter_arrange_weights(const float *weights, int height, 
 
 // Queues the copy of a pass's computed weights into constant memory, by way of its scratch memory.
 static bool load_computed_weights(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
-                                  ComputedWeights *weights, Error *error) {
+                                  GpuComputedFilterWeights *weights, Error *error) {
     const FilterPass &pass = stencil.pass;
     cudaStream_t stream = launch->gpu->stream;
     weights->pitch = (pass.y.size + 1) / 2;
@@ -114,7 +114,7 @@ DEVICE bool in_warp(bool holds) {
 // Correlates a column of the image with the vertical weights, and adds the results to the sums of
 // the thread's strip of outputs.
 template <int MAX_TAPS, typename Real, typename AnyWeights>
-DEVICE void correlate_down(const FilterPassWithBuffers &stencil, const InputImages &source,
+DEVICE void correlate_down(const FilterPassWithBuffers &stencil, const GpuFilterInputImages &source,
                            const AnyWeights &weights, Column column, int64_t top,
                            Strip<Real> &sums) {
     slide<Real, MAX_TAPS>(source, column, top, stencil.pass.y.size,

@@ -7,8 +7,9 @@ enum {
     GATHER_RUN = 64, // a gather looks for neighbouring values in runs of this length
 };
 
-FusedBlock block_at(const FusedPlan *plan, const CpuTiling *tiling, size_t tile, size_t step) {
-    FusedBlock block = {.count = 1, .kept_count = 1};
+FusedCpuBlockBounds block_at(const FusedPlan *plan, const CpuFusedTiling *tiling, size_t tile,
+                             size_t step) {
+    FusedCpuBlockBounds block = {.count = 1, .kept_count = 1};
     int rank = step == NO_STEP ? plan->kept_rank : plan->rank;
     for (int axis = rank - 1; axis >= 0; axis--) {
         size_t *index = axis < plan->kept_rank ? &tile : &step;
@@ -31,14 +32,14 @@ FusedBlock block_at(const FusedPlan *plan, const CpuTiling *tiling, size_t tile,
     return block;
 }
 
-ptrdiff_t block_offset(const FusedBlock *block, const FusedStrides *strides) {
+ptrdiff_t block_offset(const FusedCpuBlockBounds *block, const FusedStrides *strides) {
     size_t offset = 0;
     for (int axis = 0; axis < MAX_FUSED_AXES; axis++)
         offset += block->starts[axis] * (size_t)strides->along[axis];
     return (ptrdiff_t)offset;
 }
 
-bool block_is_dense(const FusedBlock *block, const FusedStrides *strides) {
+bool block_is_dense(const FusedCpuBlockBounds *block, const FusedStrides *strides) {
     size_t dense_stride = 1;
     for (int i = block->rank - 1; i >= 0; dense_stride *= block->extents[i--])
         if ((size_t)strides->along[block->axes[i]] != dense_stride)
@@ -85,10 +86,11 @@ typedef struct {
     ptrdiff_t tensor_strides[MAX_FUSED_AXES], dense_strides[MAX_FUSED_AXES];
     size_t length;
     ptrdiff_t tensor_step, dense_step, tensor_offset, dense_offset;
-} BlockLineWalk;
+} CpuFusedBlockLineIterator;
 
-static BlockLineWalk first_line(const FusedBlock *block, const FusedStrides *strides) {
-    BlockLineWalk walk = {.length = 1, .tensor_step = 1, .dense_step = 1};
+static CpuFusedBlockLineIterator first_line(const FusedCpuBlockBounds *block,
+                                            const FusedStrides *strides) {
+    CpuFusedBlockLineIterator walk = {.length = 1, .tensor_step = 1, .dense_step = 1};
     int along = block->rank - 1;
     for (int i = 0; i < block->rank && block->extents[block->rank - 1] < MIN_LINE; i++)
         along = block->extents[i] > block->extents[along] ? i : along;
@@ -107,7 +109,7 @@ static BlockLineWalk first_line(const FusedBlock *block, const FusedStrides *str
     return walk;
 }
 
-static inline bool next_line(BlockLineWalk *walk) {
+static inline bool next_line(CpuFusedBlockLineIterator *walk) {
     for (int i = 0; i < walk->rank; i++) {
         bool wraps = ++walk->position[i] == walk->extents[i];
         ptrdiff_t steps = wraps ? 1 - (ptrdiff_t)walk->extents[i] : 1;
@@ -120,9 +122,9 @@ static inline bool next_line(BlockLineWalk *walk) {
     return false;
 }
 
-void block_read(const FusedBlock *block, const FusedStrides *strides, const void *first,
+void block_read(const FusedCpuBlockBounds *block, const FusedStrides *strides, const void *first,
                 size_t size, void *dense) {
-    BlockLineWalk walk = first_line(block, strides);
+    CpuFusedBlockLineIterator walk = first_line(block, strides);
     do
         copy_line((char *)dense + walk.dense_offset * (ptrdiff_t)size, walk.dense_step,
                   (const char *)first + walk.tensor_offset * (ptrdiff_t)size, walk.tensor_step,
@@ -130,9 +132,9 @@ void block_read(const FusedBlock *block, const FusedStrides *strides, const void
     while (next_line(&walk));
 }
 
-void block_write(const FusedBlock *block, const FusedStrides *strides, void *first, size_t size,
-                 const void *dense) {
-    BlockLineWalk walk = first_line(block, strides);
+void block_write(const FusedCpuBlockBounds *block, const FusedStrides *strides, void *first,
+                 size_t size, const void *dense) {
+    CpuFusedBlockLineIterator walk = first_line(block, strides);
     do
         copy_line((char *)first + walk.tensor_offset * (ptrdiff_t)size, walk.tensor_step,
                   (const char *)dense + walk.dense_offset * (ptrdiff_t)size, walk.dense_step, size,
@@ -169,9 +171,9 @@ VECTORIZED static void gather_dense_line(char *to, const char *from, ptrdiff_t f
     }
 }
 
-void block_gather(const FusedBlock *block, const FusedStrides *strides, const void *first,
+void block_gather(const FusedCpuBlockBounds *block, const FusedStrides *strides, const void *first,
                   const int64_t *shifts, size_t size, void *dense) {
-    BlockLineWalk walk = first_line(block, strides);
+    CpuFusedBlockLineIterator walk = first_line(block, strides);
     do {
         char *to = (char *)dense + walk.dense_offset * (ptrdiff_t)size;
         const char *from = (const char *)first + walk.tensor_offset * (ptrdiff_t)size;
@@ -183,9 +185,9 @@ void block_gather(const FusedBlock *block, const FusedStrides *strides, const vo
     } while (next_line(&walk));
 }
 
-VECTORIZED void block_offsets(const FusedBlock *block, const FusedStrides *strides,
+VECTORIZED void block_offsets(const FusedCpuBlockBounds *block, const FusedStrides *strides,
                               int64_t *offsets) {
-    BlockLineWalk walk = first_line(block, strides);
+    CpuFusedBlockLineIterator walk = first_line(block, strides);
     uint64_t first = (uint64_t)block_offset(block, strides), step = (uint64_t)walk.tensor_step;
     do {
         uint64_t offset = first + (uint64_t)walk.tensor_offset;

@@ -16,7 +16,7 @@ static int count_block_axes(const FusedEvaluator *evaluator, int tensor, bool va
 // Finds which instructions are uniform or keep their slots, and the last reader of each value.
 static void classify(FusedEvaluator *evaluator, int *last_uses) {
     const FusedPlan *plan = evaluator->plan;
-    FusedInstructionState *states = evaluator->states;
+    FusedCpuInstructionValues *states = evaluator->states;
     for (int i = 0; i < plan->instruction_count; i++) {
         const FusedInstruction *instruction = &fused_instructions(plan)[i];
         const int *operands = instruction->operands;
@@ -31,25 +31,25 @@ static void classify(FusedEvaluator *evaluator, int *last_uses) {
         bool is_gather = operands[0] != NO_OPERAND && !states[operands[0]].is_uniform;
         bool is_broadcast = instruction->opcode == FUSED_LOAD && !is_gather &&
                             count_block_axes(evaluator, instruction->tensor, false);
-        states[i] = (FusedInstructionState){.is_uniform = is_uniform,
-                                            .keeps_slot = is_uniform || is_broadcast ||
-                                                          i == plan->target_offset};
+        states[i] = (FusedCpuInstructionValues){.is_uniform = is_uniform,
+                                                .keeps_slot = is_uniform || is_broadcast ||
+                                                              i == plan->target_offset};
         last_uses[i] = i;
     }
     states[plan->instruction_count - 1].needs_block = true;
 }
 
 void fused_evaluator_start(FusedEvaluator *evaluator, const GraphOpInvocation *call,
-                           const CpuTiling *tiling) {
+                           const CpuFusedTiling *tiling) {
     evaluator->call = call;
     evaluator->plan = node_attributes(call->node);
     evaluator->tiling = tiling;
-    evaluator->block = (FusedBlock){0};
+    evaluator->block = (FusedCpuBlockBounds){0};
     int last_uses[MAX_FUSED_INSTRUCTIONS], free_count = 0;
     char *free_slots[MAX_FUSED_INSTRUCTIONS], *unused = evaluator->slots;
     classify(evaluator, last_uses);
     for (int i = 0; i < evaluator->plan->instruction_count; i++) {
-        FusedInstructionState *state = &evaluator->states[i];
+        FusedCpuInstructionValues *state = &evaluator->states[i];
         bool reuses = free_count && !state->keeps_slot;
         state->slot = reuses ? free_slots[--free_count] : unused;
         unused += reuses ? 0 : round_up(tiling->block_items * tiling->item_bytes, 64);
@@ -63,13 +63,14 @@ void fused_evaluator_start(FusedEvaluator *evaluator, const GraphOpInvocation *c
 }
 
 // Runs a FUSED_LOAD, and returns where its values lie: in `out`, or in the input itself.
-static const void *load(FusedEvaluator *evaluator, int index, const FusedBlock *block, void *out) {
+static const void *load(FusedEvaluator *evaluator, int index, const FusedCpuBlockBounds *block,
+                        void *out) {
     const FusedInstruction *instruction = &fused_instructions(evaluator->plan)[index];
     const FusedStrides *strides = &fused_strides(evaluator->plan)[instruction->tensor];
-    FusedInstructionState *state = &evaluator->states[index];
-    const FusedInstructionState *shift = instruction->operands[0] == NO_OPERAND
-                                             ? NULL
-                                             : &evaluator->states[instruction->operands[0]];
+    FusedCpuInstructionValues *state = &evaluator->states[index];
+    const FusedCpuInstructionValues *shift = instruction->operands[0] == NO_OPERAND
+                                                 ? NULL
+                                                 : &evaluator->states[instruction->operands[0]];
     const char *first = call_input(evaluator->call, instruction->tensor);
     size_t size = dtype_size(instruction->dtype);
     bool is_packed = is_16_bit_float(instruction->dtype);
@@ -106,7 +107,7 @@ static void cast(Dtype from, Dtype to, const void *values, void *out, size_t cou
 }
 
 // Runs one instruction on a block, and returns where its values lie.
-static const void *compute(FusedEvaluator *evaluator, int index, const FusedBlock *block,
+static const void *compute(FusedEvaluator *evaluator, int index, const FusedCpuBlockBounds *block,
                            void *out) {
     const FusedInstruction *program = fused_instructions(evaluator->plan);
     const FusedInstruction *instruction = &program[index];
@@ -141,10 +142,10 @@ static const void *compute(FusedEvaluator *evaluator, int index, const FusedBloc
 // Runs an instruction that has one value all over the block, for the block's first position alone.
 static void compute_uniform(FusedEvaluator *evaluator, int index) {
     const FusedInstruction *instruction = &fused_instructions(evaluator->plan)[index];
-    FusedInstructionState *state = &evaluator->states[index];
+    FusedCpuInstructionValues *state = &evaluator->states[index];
     if (state->is_filled && instruction->opcode == FUSED_NUMBER)
         return;
-    FusedBlock first = {.count = 1};
+    FusedCpuBlockBounds first = {.count = 1};
     memcpy(first.starts, evaluator->block.starts, sizeof first.starts);
     size_t size = dtype_size(working_dtype(instruction->dtype));
     uint64_t bits = 0;
@@ -158,13 +159,14 @@ static void compute_uniform(FusedEvaluator *evaluator, int index) {
 }
 
 // Runs the program's first `count` instructions on a block.
-static void run_instructions(FusedEvaluator *evaluator, const FusedBlock *block, int count) {
+static void run_instructions(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block,
+                             int count) {
     bool has_same_shape =
         !memcmp(block->extents, evaluator->block.extents, sizeof block->extents) &&
         !memcmp(block->axes, evaluator->block.axes, sizeof block->axes);
     evaluator->block = *block;
     for (int i = 0; i < count; i++) {
-        FusedInstructionState *state = &evaluator->states[i];
+        FusedCpuInstructionValues *state = &evaluator->states[i];
         if (state->is_uniform) {
             compute_uniform(evaluator, i);
         } else {
@@ -174,13 +176,13 @@ static void run_instructions(FusedEvaluator *evaluator, const FusedBlock *block,
     }
 }
 
-const void *fused_evaluate(FusedEvaluator *evaluator, const FusedBlock *block) {
+const void *fused_evaluate(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block) {
     int count = evaluator->plan->instruction_count;
     run_instructions(evaluator, block, count);
     return evaluator->states[count - 1].values;
 }
 
-static void *target_address(const FusedEvaluator *evaluator, const FusedBlock *block) {
+static void *target_address(const FusedEvaluator *evaluator, const FusedCpuBlockBounds *block) {
     const FusedPlan *plan = evaluator->plan;
     ptrdiff_t offset = block_offset(block, fused_target_strides(plan));
     if (plan->target_offset != NO_OPERAND)
@@ -189,7 +191,7 @@ static void *target_address(const FusedEvaluator *evaluator, const FusedBlock *b
     return (char *)call_output(evaluator->call, FUSED_TARGET) + offset * (ptrdiff_t)size;
 }
 
-void fused_store(FusedEvaluator *evaluator, const FusedBlock *block, const void *values) {
+void fused_store(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block, const void *values) {
     Dtype dtype = node_outputs(evaluator->call->node)[FUSED_TARGET].dtype;
     const FusedStrides *strides = fused_target_strides(evaluator->plan);
     if (is_16_bit_float(dtype)) {
@@ -203,19 +205,19 @@ void fused_store(FusedEvaluator *evaluator, const FusedBlock *block, const void 
 }
 
 void fused_evaluate_scalar(const GraphOpInvocation *call) {
-    static const FusedBlock block = {.count = 1, .kept_count = 1};
+    static const FusedCpuBlockBounds block = {.count = 1, .kept_count = 1};
     FusedEvaluator evaluator;
     evaluator.call = call;
     evaluator.plan = node_attributes(call->node);
     const void *values = evaluator.slots;
     for (int i = 0; i < evaluator.plan->instruction_count; i++) {
         values = compute(&evaluator, i, &block, evaluator.slots + i * sizeof(uint64_t));
-        evaluator.states[i] = (FusedInstructionState){values, .is_uniform = true};
+        evaluator.states[i] = (FusedCpuInstructionValues){values, .is_uniform = true};
     }
     fused_store(&evaluator, &block, values);
 }
 
-void fused_evaluate_to_target(FusedEvaluator *evaluator, const FusedBlock *block) {
+void fused_evaluate_to_target(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block) {
     const FusedPlan *plan = evaluator->plan;
     int last = plan->instruction_count - 1;
     if (evaluator->states[last].keeps_slot || is_16_bit_float(fused_result_dtype(plan)) ||

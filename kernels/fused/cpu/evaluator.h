@@ -18,30 +18,30 @@ typedef struct {
     bool keeps_slot;      // no other instruction uses the slot, so it lasts from block to block
     bool is_filled;       // a kept slot holds the values for `filled_with`
     uint64_t filled_with; // the bits of a uniform value, or the address that a load began at
-} FusedInstructionState;
+} FusedCpuInstructionValues;
 
 // One thread's memory for running a fused node.
 typedef struct {
     const GraphOpInvocation *call;
     const FusedPlan *plan;
-    const CpuTiling *tiling;
-    FusedBlock block; // the present block
-    FusedInstructionState states[MAX_FUSED_INSTRUCTIONS];
+    const CpuFusedTiling *tiling;
+    FusedCpuBlockBounds block; // the present block
+    FusedCpuInstructionValues states[MAX_FUSED_INSTRUCTIONS];
     _Alignas(64) uint16_t packed[MAX_BLOCK_BYTES / sizeof(float)]; // the bits of 16-bit floats
     _Alignas(64) char slots[BLOCK_MEMORY_BYTES];
 } FusedEvaluator;
 
 void fused_evaluator_start(FusedEvaluator *evaluator, const GraphOpInvocation *call,
-                           const CpuTiling *tiling);
+                           const CpuFusedTiling *tiling);
 
 // Runs the program on a block, and returns the result's values in its working_dtype.
-const void *fused_evaluate(FusedEvaluator *evaluator, const FusedBlock *block);
+const void *fused_evaluate(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block);
 
 // Runs a program that has no reduction on a block, and writes its results to the node's target.
-void fused_evaluate_to_target(FusedEvaluator *evaluator, const FusedBlock *block);
+void fused_evaluate_to_target(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block);
 
 // Runs a node that has one position and no reduction, as most nodes of a loop over scalars do.
 void fused_evaluate_scalar(const GraphOpInvocation *call);
 
 // Writes values of the target's working_dtype to a block of the node's target.
-void fused_store(FusedEvaluator *evaluator, const FusedBlock *block, const void *values);
+void fused_store(FusedEvaluator *evaluator, const FusedCpuBlockBounds *block, const void *values);

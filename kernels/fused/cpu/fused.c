@@ -15,7 +15,7 @@ typedef struct {
 } FusedThreadState;
 
 static uint64_t *partial_of(const FusedEvaluator *evaluator, size_t tile, size_t part) {
-    const CpuTiling *tiling = evaluator->tiling;
+    const CpuFusedTiling *tiling = evaluator->tiling;
     return (uint64_t *)call_output(evaluator->call, FUSED_PARTIALS) +
            (tile * tiling->parts + part) * tiling->tile_items * 2;
 }
@@ -23,8 +23,8 @@ static uint64_t *partial_of(const FusedEvaluator *evaluator, size_t tile, size_t
 static void run_part(FusedThreadState *thread, size_t tile, size_t part) {
     FusedEvaluator *evaluator = &thread->evaluator;
     const FusedPlan *plan = evaluator->plan;
-    const CpuTiling *tiling = evaluator->tiling;
-    FusedBlock kept = block_at(plan, tiling, tile, NO_STEP);
+    const CpuFusedTiling *tiling = evaluator->tiling;
+    FusedCpuBlockBounds kept = block_at(plan, tiling, tile, NO_STEP);
     if (plan->reduction == REDUCE_NONE) {
         fused_evaluate_to_target(evaluator, &kept);
         return;
@@ -32,7 +32,7 @@ static void run_part(FusedThreadState *thread, size_t tile, size_t part) {
     reducer_start(&thread->reducer, plan, tiling, kept.count);
     size_t end = start_of_part(tiling->steps, tiling->parts, part + 1);
     for (size_t step = start_of_part(tiling->steps, tiling->parts, part); step < end; step++) {
-        FusedBlock block = block_at(plan, tiling, tile, step);
+        FusedCpuBlockBounds block = block_at(plan, tiling, tile, step);
         reducer_add_block(&thread->reducer, &block, fused_evaluate(evaluator, &block));
     }
     if (tiling->parts == 1)
@@ -43,20 +43,20 @@ static void run_part(FusedThreadState *thread, size_t tile, size_t part) {
 
 static void merge_parts(FusedThreadState *thread, size_t tile) {
     FusedEvaluator *evaluator = &thread->evaluator;
-    FusedBlock kept = block_at(evaluator->plan, evaluator->tiling, tile, NO_STEP);
+    FusedCpuBlockBounds kept = block_at(evaluator->plan, evaluator->tiling, tile, NO_STEP);
     reducer_start(&thread->reducer, evaluator->plan, evaluator->tiling, kept.count);
     for (size_t part = 0; part < evaluator->tiling->parts; part++)
         reducer_add_partial(&thread->reducer, partial_of(evaluator, tile, part));
     fused_store(evaluator, &kept, reducer_finish(&thread->reducer));
 }
 
-static double work_of_a_part(const FusedPlan *plan, const CpuTiling *tiling) {
+static double work_of_a_part(const FusedPlan *plan, const CpuFusedTiling *tiling) {
     return plan->item_cost * (double)tiling->block_items * (double)tiling->steps /
            (double)tiling->parts;
 }
 
 // Does one thread's share of a slice, or the whole slice outside a parallel region.
-static void run_share(const GraphOpInvocation *call, const CpuTiling *tiling, size_t first,
+static void run_share(const GraphOpInvocation *call, const CpuFusedTiling *tiling, size_t first,
                       size_t end) {
     FusedThreadState thread;
     fused_evaluator_start(&thread.evaluator, call, tiling);
@@ -80,7 +80,7 @@ bool fused_on_cpu(const GraphOpInvocation *call, Error *error) {
         fused_evaluate_scalar(call);
         return true;
     }
-    CpuTiling tiling = cpu_tiling(plan);
+    CpuFusedTiling tiling = cpu_tiling(plan);
     size_t parts = size_multiply(tiling.tiles, tiling.parts);
     size_t first = start_of_part(parts, call->slices, call->slice);
     size_t end = start_of_part(parts, call->slices, call->slice + 1);

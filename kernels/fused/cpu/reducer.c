@@ -6,7 +6,7 @@
 // The rows of `levels` in a search for a position. The last two hold the present block's winners.
 enum { KEYS, POSITIONS, EXTREMES, EXTREME_KEYS };
 
-void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuTiling *tiling,
+void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuFusedTiling *tiling,
                    size_t width) {
     reducer->plan = plan;
     reducer->tiling = tiling;
@@ -110,7 +110,8 @@ VECTORIZED static void search_columns(const uint64_t *keys, size_t rows, size_t 
     }
 }
 
-static void search_block(FusedReducer *reducer, const FusedBlock *block, const void *values) {
+static void search_block(FusedReducer *reducer, const FusedCpuBlockBounds *block,
+                         const void *values) {
     const FusedPlan *plan = reducer->plan;
     uint64_t *best = reducer->levels[KEYS], *positions = reducer->levels[POSITIONS], first = 0;
     size_t width = reducer->width, length = block->count / width;
@@ -128,7 +129,8 @@ static void search_block(FusedReducer *reducer, const FusedBlock *block, const v
     search_columns(reducer->work, length, width, first, best, positions);
 }
 
-void reducer_add_block(FusedReducer *reducer, const FusedBlock *block, const void *values) {
+void reducer_add_block(FusedReducer *reducer, const FusedCpuBlockBounds *block,
+                       const void *values) {
     size_t width = reducer->width, length = block->count / width;
     if (finds_position(reducer->plan->reduction)) {
         search_block(reducer, block, values);

@@ -9,7 +9,7 @@ enum { MAX_REDUCER_LEVELS = 64 };
 // One thread's running reduction for each kept position of a tile.
 typedef struct {
     const FusedPlan *plan;
-    const CpuTiling *tiling;
+    const CpuFusedTiling *tiling;
     Dtype dtype;  // the working_dtype of the values
     size_t width; // the tile's kept positions
     size_t added; // the blocks or partial results so far
@@ -20,11 +20,11 @@ typedef struct {
     _Alignas(64) uint64_t work[MAX_BLOCK_WORDS];
 } FusedReducer;
 
-void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuTiling *tiling,
+void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuFusedTiling *tiling,
                    size_t width);
 
 // Blocks, and partial results, must be added in the order of their positions.
-void reducer_add_block(FusedReducer *reducer, const FusedBlock *block, const void *values);
+void reducer_add_block(FusedReducer *reducer, const FusedCpuBlockBounds *block, const void *values);
 void reducer_add_partial(FusedReducer *reducer, const uint64_t *partial);
 
 // Writes the results so far as a partial result, which takes 16 bytes for each kept position.

@@ -36,7 +36,7 @@ static int transposed_axis(const FusedPlan *plan) {
     return -1;
 }
 
-static void choose_extents(const FusedPlan *plan, size_t room, CpuTiling *tiling) {
+static void choose_extents(const FusedPlan *plan, size_t room, CpuFusedTiling *tiling) {
     int rank = plan->rank, kept_rank = plan->kept_rank;
     int across = plan->reduction == REDUCE_NONE ? transposed_axis(plan) : -1;
     size_t *extents = tiling->extents;
@@ -56,7 +56,7 @@ static double total_slices(const FusedPlan *plan) {
            SLICE_ADDITIONS;
 }
 
-static size_t choose_parts(const FusedPlan *plan, const CpuTiling *tiling) {
+static size_t choose_parts(const FusedPlan *plan, const CpuFusedTiling *tiling) {
     assert(tiling->tiles > 0 && tiling->tile_items > 0);
     double wanted = MIN_PARALLEL_PARTS * ceil(total_slices(plan)) / (double)tiling->tiles;
     size_t most =
@@ -71,8 +71,8 @@ static size_t widest_value(const FusedPlan *plan) {
     return bytes;
 }
 
-CpuTiling cpu_tiling(const FusedPlan *plan) {
-    CpuTiling tiling = {.block_items = 1, .tile_items = 1, .tiles = 1, .steps = 1};
+CpuFusedTiling cpu_tiling(const FusedPlan *plan) {
+    CpuFusedTiling tiling = {.block_items = 1, .tile_items = 1, .tiles = 1, .steps = 1};
     tiling.item_bytes = widest_value(plan);
     size_t room = floor_power_of_two(BLOCK_MEMORY_BYTES / (size_t)plan->instruction_count);
     choose_extents(plan, MIN(room, MAX_BLOCK_BYTES) / tiling.item_bytes, &tiling);
@@ -90,11 +90,11 @@ CpuTiling cpu_tiling(const FusedPlan *plan) {
     return tiling;
 }
 
-double cpu_slices(const FusedPlan *plan, const CpuTiling *tiling) {
+double cpu_slices(const FusedPlan *plan, const CpuFusedTiling *tiling) {
     return fmin(total_slices(plan), (double)tiling->tiles * (double)tiling->parts);
 }
 
-size_t cpu_partial_bytes(const CpuTiling *tiling) {
+size_t cpu_partial_bytes(const CpuFusedTiling *tiling) {
     size_t partials = tiling->parts > 1 ? tiling->tiles * tiling->parts * tiling->tile_items : 0;
     return partials * 2 * sizeof(uint64_t);
 }

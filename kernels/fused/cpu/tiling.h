@@ -18,13 +18,13 @@ typedef struct {
     size_t block_items, tile_items; // the positions in a whole block, and in a whole tile
     size_t item_bytes;              // the size of the widest value that the node computes
     size_t tiles, steps, parts;
-} CpuTiling;
+} CpuFusedTiling;
 
-CpuTiling cpu_tiling(const FusedPlan *plan);
+CpuFusedTiling cpu_tiling(const FusedPlan *plan);
 
 // The memory in which one thread holds a block of each instruction.
 enum { BLOCK_MEMORY_BYTES = 512 << 10 };
 
 // The node's work in slices, and the bytes that its partial results take.
-double cpu_slices(const FusedPlan *plan, const CpuTiling *tiling);
-size_t cpu_partial_bytes(const CpuTiling *tiling);
+double cpu_slices(const FusedPlan *plan, const CpuFusedTiling *tiling);
+size_t cpu_partial_bytes(const CpuFusedTiling *tiling);

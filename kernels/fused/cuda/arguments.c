@@ -35,17 +35,18 @@ static AxisDivisor make_divisor(uint64_t length, int index_bits) {
     return (AxisDivisor){length, (uint64_t)((excess << index_bits) / length) + 1, (uint64_t)shift};
 }
 
-FusedKernelArguments *fused_arguments(const FusedPlan *plan, const CudaLayout *layout) {
+FusedKernelArguments *fused_arguments(const FusedPlan *plan,
+                                      const FusedKernelThreadLayout *layout) {
     size_t tensors = (size_t)plan->input_count + 1, rank = (size_t)plan->rank;
     size_t words = tensors + 1 + tensors * rank + (size_t)count_numbers(plan) + 1;
     FusedKernelArguments *arguments =
         calloc(1, sizeof *arguments + words * sizeof(uint64_t) + rank * sizeof(AxisDivisor));
     if (!arguments)
         return NULL;
-    arguments->grid =
-        (FusedGrid){plan->kept_count, plan->reduced_count, .parts = layout->parts,
-                    .reduced_bits = (uint64_t)layout->reduced_bits,
-                    .identity = identity_bits(plan->reduction, fused_result_dtype(plan))};
+    arguments->grid = (FusedKernelWorkPartition){
+        plan->kept_count, plan->reduced_count, .parts = layout->parts,
+        .reduced_bits = (uint64_t)layout->reduced_bits,
+        .identity = identity_bits(plan->reduction, fused_result_dtype(plan))};
     uint64_t *word = arguments->words + tensors + 1;
     for (size_t tensor = 0; tensor < tensors; tensor++)
         word = mempcpy(word, fused_strides(plan)[tensor].along, rank * sizeof *word);
@@ -62,7 +63,8 @@ FusedKernelArguments *fused_arguments(const FusedPlan *plan, const CudaLayout *l
     return arguments;
 }
 
-FusedLaunchSize fused_bind_slice(const GraphOpInvocation *call, const CudaLayout *layout,
+FusedLaunchSize fused_bind_slice(const GraphOpInvocation *call,
+                                 const FusedKernelThreadLayout *layout,
                                  FusedKernelArguments *arguments) {
     int inputs = call->node->input_count;
     for (int i = 0; i < inputs; i++)

@@ -1,4 +1,5 @@
-// Makes the arguments of a generated fused kernel, as `Arguments` in packs.cuh declares them.
+// Makes the arguments of a generated fused kernel, as `FusedKernelDeviceArguments` in packs.cuh
+// declares them.
 #pragma once
 
 #include "kernels/call.h"
@@ -6,7 +7,7 @@
 
 // The kernel's one parameter. `words` begins with the addresses of the node's tensors.
 typedef struct {
-    FusedGrid grid;
+    FusedKernelWorkPartition grid;
     uint64_t words[];
 } FusedKernelArguments;
 
@@ -15,14 +16,15 @@ typedef struct {
     unsigned tiles, parts;
 } FusedLaunchSize;
 
-static inline FusedOperands fused_operands(const GraphNode *node) {
-    return (FusedOperands){node_attributes(node), node_inputs(node),
-                           node_outputs(node) + FUSED_TARGET};
+static inline FusedPlanWithTensors fused_operands(const GraphNode *node) {
+    return (FusedPlanWithTensors){node_attributes(node), node_inputs(node),
+                                  node_outputs(node) + FUSED_TARGET};
 }
 
 // Returns all the arguments that are known before a launch, in memory from malloc, or NULL.
-FusedKernelArguments *fused_arguments(const FusedPlan *plan, const CudaLayout *layout);
+FusedKernelArguments *fused_arguments(const FusedPlan *plan, const FusedKernelThreadLayout *layout);
 
 // Sets the arguments that change between launches: the addresses, and the slice's range of blocks.
-FusedLaunchSize fused_bind_slice(const GraphOpInvocation *call, const CudaLayout *layout,
+FusedLaunchSize fused_bind_slice(const GraphOpInvocation *call,
+                                 const FusedKernelThreadLayout *layout,
                                  FusedKernelArguments *arguments);

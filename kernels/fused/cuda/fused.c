@@ -9,7 +9,7 @@
 typedef struct {
     CachedKernel *kernel;
     cudaKernel_t function;
-    CudaLayout layout;
+    FusedKernelThreadLayout layout;
     FusedKernelArguments *arguments;
 } PreparedFusedNode;
 
@@ -29,7 +29,7 @@ static bool find_function(PreparedFusedNode *prepared, TaskReport *report, Error
 }
 
 static bool prepare(KernelLaunchContext *launch, Error *error) {
-    FusedOperands node = fused_operands(launch->call.node);
+    FusedPlanWithTensors node = fused_operands(launch->call.node);
     if (node.plan->kept_count == 0)
         return true;
     PreparedFusedNode *prepared = launch->prepared = calloc(1, sizeof *prepared);
@@ -40,7 +40,7 @@ static bool prepare(KernelLaunchContext *launch, Error *error) {
         return fail_no_memory(error);
     StringView key = {(const char *)node.inputs, launch->call.node->bytes - sizeof(GraphNode)};
     prepared->kernel = kernel_acquire(
-        launch, (KernelSourceGenerator){FUSED_KERNEL_NAME, 0, key, &node, generate_source}, error);
+        launch, (KernelSourceCallback){FUSED_KERNEL_NAME, 0, key, &node, generate_source}, error);
     return prepared->kernel && find_function(prepared, launch->report, error);
 }
 

@@ -25,4 +25,4 @@ typedef struct {
     uint64_t merges_parts; // whether this launch runs the last part, and so writes the results
     uint64_t reduced_bits; // the base 2 logarithm of how many threads share a kept position
     uint64_t identity;     // the bits of the value that changes no result of the reduction
-} FusedGrid;
+} FusedKernelWorkPartition;

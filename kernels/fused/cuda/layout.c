@@ -23,15 +23,16 @@ enum {
 
 static const double SLICE_ADDITIONS = 5e10;
 
-static const Tensor *tensor_of(const FusedOperands *node, int tensor) {
+static const Tensor *tensor_of(const FusedPlanWithTensors *node, int tensor) {
     return tensor < node->plan->input_count ? &node->inputs[tensor] : node->target;
 }
 
-static int first_pack_axis(const FusedPlan *plan, const CudaLayout *layout) {
+static int first_pack_axis(const FusedPlan *plan, const FusedKernelThreadLayout *layout) {
     return layout->pack_axis < plan->kept_rank ? 0 : plan->kept_rank;
 }
 
-bool has_vector_packs(const FusedOperands *node, const CudaLayout *layout, int tensor) {
+bool has_vector_packs(const FusedPlanWithTensors *node, const FusedKernelThreadLayout *layout,
+                      int tensor) {
     const FusedPlan *plan = node->plan;
     const ptrdiff_t *along = fused_strides(plan)[tensor].along;
     int last = layout->pack_axis, first = first_pack_axis(plan, layout);
@@ -54,18 +55,19 @@ bool has_vector_packs(const FusedOperands *node, const CudaLayout *layout, int t
 typedef struct {
     int tensor;
     bool has_computed_offset;
-} MemoryAccess;
+} FusedTensorAccess;
 
-static int list_accesses(const FusedPlan *plan, MemoryAccess *accesses) {
+static int list_accesses(const FusedPlan *plan, FusedTensorAccess *accesses) {
     int count = 0;
     for (int i = 0; i < plan->instruction_count; i++) {
         const FusedInstruction *instruction = &fused_instructions(plan)[i];
         if (instruction->opcode == FUSED_LOAD)
             accesses[count++] =
-                (MemoryAccess){instruction->tensor, instruction->operands[0] != NO_OPERAND};
+                (FusedTensorAccess){instruction->tensor, instruction->operands[0] != NO_OPERAND};
     }
     if (plan->reduction == REDUCE_NONE)
-        accesses[count++] = (MemoryAccess){plan->input_count, plan->target_offset != NO_OPERAND};
+        accesses[count++] =
+            (FusedTensorAccess){plan->input_count, plan->target_offset != NO_OPERAND};
     return count;
 }
 
@@ -78,14 +80,14 @@ static bool is_broadcast(const FusedPlan *plan, int tensor) {
 
 // Sets the layout's width, and returns whether packs of that width pay. They do not if a large
 // tensor has dense rows but no vector packs, since neighbouring threads would then not coalesce.
-static bool try_width(const FusedOperands *node, const MemoryAccess *accesses, int count, int width,
-                      CudaLayout *layout) {
+static bool try_width(const FusedPlanWithTensors *node, const FusedTensorAccess *accesses,
+                      int count, int width, FusedKernelThreadLayout *layout) {
     const FusedPlan *plan = node->plan;
     layout->width = width;
     layout->packs_cross_rows = layout->pack_axis > first_pack_axis(plan, layout) &&
                                plan->lengths[layout->pack_axis] % (size_t)width != 0;
     bool has_vectors = false;
-    for (const MemoryAccess *access = accesses; access < accesses + count; access++) {
+    for (const FusedTensorAccess *access = accesses; access < accesses + count; access++) {
         if (!access->has_computed_offset && has_vector_packs(node, layout, access->tensor))
             has_vectors = true;
         else if (fused_strides(plan)[access->tensor].along[layout->pack_axis] == 1 &&
@@ -96,7 +98,8 @@ static bool try_width(const FusedOperands *node, const MemoryAccess *accesses, i
 }
 
 // Whether an item-by-item node touches a large tensor that lies in memory column by column.
-static bool has_transposed_access(const FusedPlan *plan, const MemoryAccess *accesses, int count) {
+static bool has_transposed_access(const FusedPlan *plan, const FusedTensorAccess *accesses,
+                                  int count) {
     int last = plan->rank - 1;
     if (plan->reduction != REDUCE_NONE || last < 1 || plan->lengths[last] < WARP)
         return false;
@@ -108,9 +111,9 @@ static bool has_transposed_access(const FusedPlan *plan, const MemoryAccess *acc
     return false;
 }
 
-static void choose_packs(const FusedOperands *node, CudaLayout *layout) {
+static void choose_packs(const FusedPlanWithTensors *node, FusedKernelThreadLayout *layout) {
     const FusedPlan *plan = node->plan;
-    MemoryAccess accesses[MAX_FUSED_INSTRUCTIONS + 1];
+    FusedTensorAccess accesses[MAX_FUSED_INSTRUCTIONS + 1];
     int count = list_accesses(plan, accesses);
     size_t widest = 1, bytes = 1;
     for (int i = 0; i < count; i++) {
@@ -157,7 +160,7 @@ static size_t ceil_power_of_two(size_t size) {
 
 // How many threads share a kept position. Neighbouring threads read neighbouring memory, a thread
 // takes several steps if it can, and a node with few kept positions still fills the GPU.
-static size_t choose_reduced_threads(const FusedPlan *plan, const CudaLayout *layout,
+static size_t choose_reduced_threads(const FusedPlan *plan, const FusedKernelThreadLayout *layout,
                                      size_t kept_packs, size_t steps) {
     size_t to_fill = ceil_power_of_two(
         divide_up((size_t)BLOCKS_TO_FILL_A_GPU * FUSED_BLOCK_THREADS, kept_packs));
@@ -176,7 +179,7 @@ static double total_slices(const FusedPlan *plan) {
            SLICE_ADDITIONS;
 }
 
-static void choose_reduction_grid(const FusedPlan *plan, CudaLayout *layout) {
+static void choose_reduction_grid(const FusedPlan *plan, FusedKernelThreadLayout *layout) {
     size_t kept_width = plan->is_columnwise ? (size_t)layout->width : 1;
     size_t kept_packs = plan->kept_count / kept_width;
     size_t steps =
@@ -192,11 +195,12 @@ static void choose_reduction_grid(const FusedPlan *plan, CudaLayout *layout) {
         MAX((size_t)fmin((double)for_a_slice * ceil(total_slices(plan)), (double)most), 1);
 }
 
-CudaLayout cuda_layout(const FusedOperands *node) {
+FusedKernelThreadLayout cuda_layout(const FusedPlanWithTensors *node) {
     const FusedPlan *plan = node->plan;
-    CudaLayout layout = {.pack_axis = (plan->is_columnwise ? plan->kept_rank : plan->rank) - 1,
-                         .has_64_bit_indices = needs_64_bit_indices(plan),
-                         .parts = 1};
+    FusedKernelThreadLayout layout = {.pack_axis =
+                                          (plan->is_columnwise ? plan->kept_rank : plan->rank) - 1,
+                                      .has_64_bit_indices = needs_64_bit_indices(plan),
+                                      .parts = 1};
     choose_packs(node, &layout);
     layout.tiles =
         divide_up(plan->kept_count, (size_t)(layout.width * layout.unroll) * FUSED_BLOCK_THREADS);
@@ -206,11 +210,11 @@ CudaLayout cuda_layout(const FusedOperands *node) {
 }
 
 // A slice is a range of the parts if there are several, and else a range of the tiles.
-double cuda_slices(const FusedPlan *plan, const CudaLayout *layout) {
+double cuda_slices(const FusedPlan *plan, const FusedKernelThreadLayout *layout) {
     size_t most = divide_up(layout->tiles * layout->parts, MIN_SLICE_BLOCKS);
     return fmin(total_slices(plan), (double)(layout->parts > 1 ? MIN(most, layout->parts) : most));
 }
 
-size_t cuda_partial_bytes(const FusedPlan *plan, const CudaLayout *layout) {
+size_t cuda_partial_bytes(const FusedPlan *plan, const FusedKernelThreadLayout *layout) {
     return layout->parts > 1 ? layout->parts * plan->kept_count * PARTIAL_BYTES : 0;
 }

@@ -13,7 +13,7 @@
 typedef struct {
     const FusedPlan *plan;
     const Tensor *inputs, *target;
-} FusedOperands;
+} FusedPlanWithTensors;
 
 // The GPU's threads and blocks for one fused node.
 typedef struct {
@@ -26,15 +26,16 @@ typedef struct {
     bool has_64_bit_indices; // whether a position or an offset can reach 2^31
 
     // These fields shape only the launch.
-    int reduced_bits; // as in FusedGrid
+    int reduced_bits; // as in FusedKernelWorkPartition
     size_t tiles, parts;
-} CudaLayout;
+} FusedKernelThreadLayout;
 
-CudaLayout cuda_layout(const FusedOperands *node);
+FusedKernelThreadLayout cuda_layout(const FusedPlanWithTensors *node);
 
 // Whether a tensor's packs are all dense and aligned. The target is the tensor after the inputs.
-bool has_vector_packs(const FusedOperands *node, const CudaLayout *layout, int tensor);
+bool has_vector_packs(const FusedPlanWithTensors *node, const FusedKernelThreadLayout *layout,
+                      int tensor);
 
 // The node's work in slices, and the bytes that its partial results take.
-double cuda_slices(const FusedPlan *plan, const CudaLayout *layout);
-size_t cuda_partial_bytes(const FusedPlan *plan, const CudaLayout *layout);
+double cuda_slices(const FusedPlan *plan, const FusedKernelThreadLayout *layout);
+size_t cuda_partial_bytes(const FusedPlan *plan, const FusedKernelThreadLayout *layout);

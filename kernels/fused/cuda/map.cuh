@@ -4,9 +4,9 @@
 // Gives the row-major index of the pack that a thread takes in place of the one at `index`. Where a
 // tensor is transposed, neighbouring threads go down a band of rows before they go across. A warp
 // then covers a small rectangle, and reads whole sectors of tensors that lie either way.
-PORTABLE Index pack_in_band(const Arguments &arguments, Index index) {
+PORTABLE Index pack_in_band(const FusedKernelDeviceArguments &arguments, Index index) {
     if constexpr (BAND_ROWS > 1) {
-        Position position;
+        FusedElementCoordinates position;
         unravel<RANK - 2, RANK>(arguments, index, position);
         Index length = (Index)arguments.divisors[RANK - 1].length;
         Index start = (Index)position.along[RANK - 2] / BAND_ROWS * BAND_ROWS * length;
@@ -21,7 +21,7 @@ PORTABLE Index pack_in_band(const Arguments &arguments, Index index) {
 // place of a pack past the end a thread computes its own first pack again, so that loads need no
 // branch, and no thread reads what another writes.
 template <int N, int COUNT>
-PORTABLE void map_packs(const Arguments &arguments, Index first, Index end) {
+PORTABLE void map_packs(const FusedKernelDeviceArguments &arguments, Index first, Index end) {
     constexpr Index STEP = FUSED_BLOCK_THREADS * N;
     Inputs<N> inputs[COUNT];
     Stored results[COUNT][N];
@@ -57,7 +57,7 @@ PORTABLE void map_packs(const Arguments &arguments, Index first, Index end) {
 }
 
 extern "C" __global__ void __launch_bounds__(FUSED_BLOCK_THREADS)
-    fused(const __grid_constant__ Arguments arguments) {
+    fused(const __grid_constant__ FusedKernelDeviceArguments arguments) {
     Index count = (Index)arguments.grid.kept_count, in_packs = count / WIDTH * WIDTH;
     Index tile = (Index)arguments.grid.first_tile + blockIdx.x;
     Index first = (tile * (UNROLL * FUSED_BLOCK_THREADS) + threadIdx.x) * WIDTH;

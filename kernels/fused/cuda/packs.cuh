@@ -9,8 +9,8 @@
 #include "kernels/fused/values.h"
 
 // arguments.c writes the same fields in the same order.
-struct Arguments {
-    FusedGrid grid;
+struct FusedKernelDeviceArguments {
+    FusedKernelWorkPartition grid;
     uint64_t addresses[TENSORS + 1]; // of the inputs, the target and the partial results
     int64_t strides[TENSORS][RANK];
     AxisDivisor divisors[RANK];
@@ -34,7 +34,7 @@ __device__ __forceinline__ double from_bits<double>(uint64_t bits) {
 }
 
 // A position's index along each axis.
-struct Position {
+struct FusedElementCoordinates {
     Offset along[RANK];
 };
 
@@ -48,7 +48,8 @@ PORTABLE uint64_t multiply_high(uint64_t a, uint64_t b) {
 
 // Converts a row-major index over the axes from FIRST to before END into an index along each.
 template <int FIRST, int END>
-PORTABLE void unravel(const Arguments &arguments, Index index, Position &position) {
+PORTABLE void unravel(const FusedKernelDeviceArguments &arguments, Index index,
+                      FusedElementCoordinates &position) {
     UNROLLED
     for (int axis = END - 1; axis > FIRST; axis--) {
         const AxisDivisor &divisor = arguments.divisors[axis];
@@ -62,9 +63,10 @@ PORTABLE void unravel(const Arguments &arguments, Index index, Position &positio
 }
 
 // The position of item number `item` of the pack that begins at the given row-major indices.
-PORTABLE Position locate(const Arguments &arguments, Index kept, Index reduced, int item) {
+PORTABLE FusedElementCoordinates locate(const FusedKernelDeviceArguments &arguments, Index kept,
+                                        Index reduced, int item) {
     Index ahead = PACKS_CROSS_ROWS ? item : 0;
-    Position position;
+    FusedElementCoordinates position;
     unravel<0, KEPT_RANK>(arguments, kept + (PACK_AXIS < KEPT_RANK ? ahead : 0), position);
     unravel<KEPT_RANK, RANK>(arguments, reduced + (PACK_AXIS < KEPT_RANK ? 0 : ahead), position);
     position.along[PACK_AXIS] += PACKS_CROSS_ROWS ? 0 : item;

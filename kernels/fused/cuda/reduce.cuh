@@ -11,16 +11,16 @@ constexpr int KEPT_WIDTH = IS_COLUMNWISE ? WIDTH : 1, REDUCED_WIDTH = IS_COLUMNW
 
 // The result of reducing some of the values of one kept position.
 #if FINDS_POSITION
-struct Partial {
+struct PartialReductionResult {
     Value value;
     Index position;
 };
 
-PORTABLE Partial partial_of(Value value, Index position) {
+PORTABLE PartialReductionResult partial_of(Value value, Index position) {
     return {value, position};
 }
 
-PORTABLE Partial combine(Partial a, Partial b) {
+PORTABLE PartialReductionResult combine(PartialReductionResult a, PartialReductionResult b) {
     bool a_is_nan = a.value != a.value, b_is_nan = b.value != b.value;
     bool is_tie = (a.value == b.value) | (a_is_nan & b_is_nan);
     bool b_is_better = b_is_nan | (SEEKS_MINIMUM ? b.value < a.value : b.value > a.value);
@@ -28,40 +28,40 @@ PORTABLE Partial combine(Partial a, Partial b) {
     return {b_wins ? b.value : a.value, b_wins ? b.position : a.position};
 }
 
-PORTABLE Stored result_of(Partial partial) {
+PORTABLE Stored result_of(PartialReductionResult partial) {
     return (Stored)partial.position;
 }
 #else
-struct Partial {
+struct PartialReductionResult {
     Value value;
 };
 
-PORTABLE Partial partial_of(Value value, Index) {
+PORTABLE PartialReductionResult partial_of(Value value, Index) {
     return {value};
 }
 
-PORTABLE Partial combine(Partial a, Partial b) {
+PORTABLE PartialReductionResult combine(PartialReductionResult a, PartialReductionResult b) {
     return {combine_values(a.value, b.value)};
 }
 
-PORTABLE Stored result_of(Partial partial) {
+PORTABLE Stored result_of(PartialReductionResult partial) {
     return to_stored(partial.value);
 }
 #endif
 
-PORTABLE Partial identity(const Arguments &arguments) {
+PORTABLE PartialReductionResult identity(const FusedKernelDeviceArguments &arguments) {
     return partial_of(from_bits<Value>(arguments.grid.identity), ~(Index)0);
 }
 
 // One thread's running result. A float sum carries its rounding errors along (Knuth's TwoSum), so
 // its accuracy does not depend on its length.
 struct Accumulator {
-    Partial total;
+    PartialReductionResult total;
     Value error;
 };
 
-PORTABLE void accumulate(Accumulator &accumulator, Partial term) {
-    Partial before = accumulator.total;
+PORTABLE void accumulate(Accumulator &accumulator, PartialReductionResult term) {
+    PartialReductionResult before = accumulator.total;
     accumulator.total = combine(before, term);
 #if SUMS_FLOATS
     Value added = accumulator.total.value - before.value;
@@ -69,7 +69,7 @@ PORTABLE void accumulate(Accumulator &accumulator, Partial term) {
 #endif
 }
 
-PORTABLE Partial total_of(Accumulator accumulator) {
+PORTABLE PartialReductionResult total_of(Accumulator accumulator) {
 #if SUMS_FLOATS
     accumulator.total.value += accumulator.error - accumulator.error == 0 ? accumulator.error : 0;
 #endif
@@ -79,10 +79,10 @@ PORTABLE Partial total_of(Accumulator accumulator) {
 // Accumulates COUNT packs of N items, `step` positions apart, of those that begin before `end`. In
 // place of a pack past the end a thread loads its first pack again, so that loads need no branch.
 template <int N, int COUNT>
-PORTABLE void reduce_packs(const Arguments &arguments, Index kept, Index first, Index step,
-                           Index end, Accumulator (&accumulators)[KEPT_WIDTH]) {
+PORTABLE void reduce_packs(const FusedKernelDeviceArguments &arguments, Index kept, Index first,
+                           Index step, Index end, Accumulator (&accumulators)[KEPT_WIDTH]) {
     Inputs<N> inputs[COUNT];
-    Partial terms[COUNT * N];
+    PartialReductionResult terms[COUNT * N];
     int64_t no_shift;
     UNROLLED
     for (int pack = 0; pack < COUNT; pack++)
@@ -91,8 +91,9 @@ PORTABLE void reduce_packs(const Arguments &arguments, Index kept, Index first, 
     UNROLLED
     for (int i = 0; i < COUNT * N; i++) {
         Index start = first + i / N * step;
-        Partial term = partial_of(evaluate(arguments, inputs[i / N], i % N, no_shift),
-                                  start + (IS_COLUMNWISE ? 0 : i % N));
+        PartialReductionResult term =
+            partial_of(evaluate(arguments, inputs[i / N], i % N, no_shift),
+                       start + (IS_COLUMNWISE ? 0 : i % N));
         terms[i] = i < N || start < end ? term : identity(arguments);
     }
     UNROLLED
@@ -108,7 +109,7 @@ PORTABLE void reduce_packs(const Arguments &arguments, Index kept, Index first, 
 static_assert(MAX_UNROLLED_ITEMS <= 16, "reduce_packs knows the top bits of indices below 16");
 
 // Which kept positions a thread works on, and its place among the threads that share them.
-struct ThreadRole {
+struct ReductionThreadAssignment {
     Index tile, kept;
     bool is_active;  // false for a thread past the last kept position
     unsigned member; // the thread's number among the `team_size` threads that share its positions
@@ -116,7 +117,7 @@ struct ThreadRole {
     unsigned spacing; // the difference in threadIdx.x between two members
 };
 
-PORTABLE ThreadRole role_of_thread(const FusedGrid &grid) {
+PORTABLE ReductionThreadAssignment role_of_thread(const FusedKernelWorkPartition &grid) {
     int reduced_bits = (int)grid.reduced_bits, kept_bits = FUSED_BLOCK_BITS - reduced_bits;
     unsigned team_size = 1u << reduced_bits, teams = 1u << kept_bits;
     unsigned team = IS_COLUMNWISE ? threadIdx.x & (teams - 1) : threadIdx.x >> reduced_bits;
@@ -127,7 +128,8 @@ PORTABLE ThreadRole role_of_thread(const FusedGrid &grid) {
 }
 
 // The parts interleave, so that the blocks which run together read memory that lies together.
-PORTABLE void reduce_part(const Arguments &arguments, const ThreadRole &role, Index part,
+PORTABLE void reduce_part(const FusedKernelDeviceArguments &arguments,
+                          const ReductionThreadAssignment &role, Index part,
                           Accumulator (&accumulators)[KEPT_WIDTH]) {
     Index count = (Index)arguments.grid.reduced_count,
           in_packs = count / REDUCED_WIDTH * REDUCED_WIDTH;
@@ -144,11 +146,11 @@ PORTABLE void reduce_part(const Arguments &arguments, const ThreadRole &role, In
 #endif
 }
 
-// Returns the Partial of the thread whose index differs by the bit `distance`. All the threads of
-// the block must call this together.
-PORTABLE Partial exchange(Partial own, unsigned distance) {
-    constexpr int WORDS = (sizeof(Partial) + 3) / 4;
-    __shared__ Partial shared[FUSED_BLOCK_THREADS];
+// Returns the partial result of the thread whose index differs by the bit `distance`. All the
+// threads of the block must call this together.
+PORTABLE PartialReductionResult exchange(PartialReductionResult own, unsigned distance) {
+    constexpr int WORDS = (sizeof(PartialReductionResult) + 3) / 4;
+    __shared__ PartialReductionResult shared[FUSED_BLOCK_THREADS];
     if (distance >= 32) {
         __syncthreads();
         shared[threadIdx.x] = own;
@@ -157,7 +159,7 @@ PORTABLE Partial exchange(Partial own, unsigned distance) {
     }
     union {
         uint32_t words[WORDS];
-        Partial partial;
+        PartialReductionResult partial;
     } both = {};
     both.partial = own;
     UNROLLED
@@ -167,8 +169,10 @@ PORTABLE Partial exchange(Partial own, unsigned distance) {
 }
 
 // Combines the accumulators of a team's threads, and starts them afresh.
-PORTABLE void combine_team(const Arguments &arguments, const ThreadRole &role,
-                           Accumulator (&accumulators)[KEPT_WIDTH], Partial (&totals)[KEPT_WIDTH]) {
+PORTABLE void combine_team(const FusedKernelDeviceArguments &arguments,
+                           const ReductionThreadAssignment &role,
+                           Accumulator (&accumulators)[KEPT_WIDTH],
+                           PartialReductionResult (&totals)[KEPT_WIDTH]) {
     UNROLLED
     for (int item = 0; item < KEPT_WIDTH; item++) {
         totals[item] = total_of(accumulators[item]);
@@ -202,9 +206,11 @@ PORTABLE bool finishes_last(Index tile) {
 
 // Saves the block's totals as partial results. The tile's last block then gets the totals of all
 // parts, and true.
-PORTABLE bool merge_parts(const Arguments &arguments, const ThreadRole &role, Index own_part,
-                          Accumulator (&accumulators)[KEPT_WIDTH], Partial (&totals)[KEPT_WIDTH]) {
-    Partial *partials = ADDRESS(Partial, TENSORS);
+PORTABLE bool merge_parts(const FusedKernelDeviceArguments &arguments,
+                          const ReductionThreadAssignment &role, Index own_part,
+                          Accumulator (&accumulators)[KEPT_WIDTH],
+                          PartialReductionResult (&totals)[KEPT_WIDTH]) {
+    PartialReductionResult *partials = ADDRESS(PartialReductionResult, TENSORS);
     Index kept_count = (Index)arguments.grid.kept_count;
     UNROLLED
     for (int item = 0; item < KEPT_WIDTH; item++)
@@ -224,11 +230,11 @@ PORTABLE bool merge_parts(const Arguments &arguments, const ThreadRole &role, In
 }
 
 extern "C" __global__ void __launch_bounds__(FUSED_BLOCK_THREADS)
-    fused(const __grid_constant__ Arguments arguments) {
-    ThreadRole role = role_of_thread(arguments.grid);
+    fused(const __grid_constant__ FusedKernelDeviceArguments arguments) {
+    ReductionThreadAssignment role = role_of_thread(arguments.grid);
     Index part = (Index)arguments.grid.first_part + blockIdx.y;
     Accumulator accumulators[KEPT_WIDTH];
-    Partial totals[KEPT_WIDTH];
+    PartialReductionResult totals[KEPT_WIDTH];
     UNROLLED
     for (int item = 0; item < KEPT_WIDTH; item++)
         accumulators[item] = {identity(arguments), 0};

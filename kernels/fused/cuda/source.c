@@ -10,12 +10,12 @@ enum { MIN_OUTLINED_COST = 20, MAX_INLINED_PROGRAM_COST = 640 }; // in additions
 // The state of generating one fused node's source.
 typedef struct {
     FILE *out;
-    const FusedOperands *node;
+    const FusedPlanWithTensors *node;
     const FusedPlan *plan;
     const FusedInstruction *program;
-    CudaLayout layout;
+    FusedKernelThreadLayout layout;
     int numbers; // the FUSED_NUMBER instructions written so far
-} SourceWriter;
+} FusedCudaSourceWriter;
 
 static const char *const stored_types[DTYPE_COUNT] = {
     [DTYPE_BOOL] = "uint8_t",     [DTYPE_UINT8] = "uint8_t",     [DTYPE_INT8] = "int8_t",
@@ -41,9 +41,9 @@ static bool is_plain_load(const FusedInstruction *instruction) {
     return instruction->opcode == FUSED_LOAD && instruction->operands[0] == NO_OPERAND;
 }
 
-static void write_constants(const SourceWriter *writer) {
+static void write_constants(const FusedCudaSourceWriter *writer) {
     const FusedPlan *plan = writer->plan;
-    const CudaLayout *layout = &writer->layout;
+    const FusedKernelThreadLayout *layout = &writer->layout;
     fprintf(writer->out, "typedef unsigned %1$s Index;\ntypedef %1$s Offset;\n",
             layout->has_64_bit_indices ? "long long" : "int");
     fprintf(writer->out, "constexpr int RANK = %d, KEPT_RANK = %d, TENSORS = %d, NUMBERS = %d;\n",
@@ -59,7 +59,7 @@ static void write_constants(const SourceWriter *writer) {
 
 // Writes the offset of `position` in a tensor. Tensors with equal strides get the same text, so
 // that the compiler computes their offset once.
-static void write_offset(const SourceWriter *writer, int tensor) {
+static void write_offset(const FusedCudaSourceWriter *writer, int tensor) {
     const FusedStrides *strides = fused_strides(writer->plan);
     int first_alike = 0;
     while (memcmp(&strides[first_alike], &strides[tensor], sizeof *strides) != 0)
@@ -75,7 +75,7 @@ static void write_offset(const SourceWriter *writer, int tensor) {
     fputs(")", writer->out);
 }
 
-static void write_inputs_type(const SourceWriter *writer) {
+static void write_inputs_type(const FusedCudaSourceWriter *writer) {
     fputs("template <int N> struct Inputs {\n", writer->out);
     for (int i = 0; i < writer->plan->instruction_count; i++) {
         const FusedInstruction *instruction = &writer->program[i];
@@ -86,7 +86,7 @@ static void write_inputs_type(const SourceWriter *writer) {
     fputs("};\n", writer->out);
 }
 
-static void write_input_load(const SourceWriter *writer, int index) {
+static void write_input_load(const FusedCudaSourceWriter *writer, int index) {
     const FusedInstruction *instruction = &writer->program[index];
     const char *type = stored_types[instruction->dtype];
     int tensor = instruction->tensor;
@@ -105,11 +105,12 @@ static void write_input_load(const SourceWriter *writer, int index) {
     fputs(");\n", writer->out);
 }
 
-static void write_load_inputs(const SourceWriter *writer) {
-    fputs("template <int N> PORTABLE void load_inputs(const Arguments &arguments, Index kept, "
+static void write_load_inputs(const FusedCudaSourceWriter *writer) {
+    fputs("template <int N> PORTABLE void load_inputs(const FusedKernelDeviceArguments &arguments, "
+          "Index kept, "
           "Index reduced, Inputs<N> &inputs) {\n"
           "    UNROLLED for (int item = 0; item < N; item++) {\n"
-          "        Position position = locate(arguments, kept, reduced, item);\n",
+          "        FusedElementCoordinates position = locate(arguments, kept, reduced, item);\n",
           writer->out);
     for (int i = 0; i < writer->plan->instruction_count; i++)
         if (has_tensor(&writer->program[i]))
@@ -117,7 +118,7 @@ static void write_load_inputs(const SourceWriter *writer) {
     fputs("    }\n}\n", writer->out);
 }
 
-static void write_load(const SourceWriter *writer, int index) {
+static void write_load(const FusedCudaSourceWriter *writer, int index) {
     const FusedInstruction *instruction = &writer->program[index];
     fprintf(writer->out, "v%d = ", index);
     if (is_16_bit_float(instruction->dtype))
@@ -130,7 +131,7 @@ static void write_load(const SourceWriter *writer, int index) {
                 instruction->operands[0]);
 }
 
-static void write_cast(const SourceWriter *writer, int index) {
+static void write_cast(const FusedCudaSourceWriter *writer, int index) {
     int operand = writer->program[index].operands[0];
     Dtype from = writer->program[operand].dtype, to = writer->program[index].dtype;
     if (to == DTYPE_BOOL)
@@ -145,9 +146,10 @@ static void write_cast(const SourceWriter *writer, int index) {
 
 // Defines the device function that a FUSED_APPLY calls. Inlining all the costly functions of a long
 // program would make compile time grow faster than the program.
-static void write_function(const SourceWriter *writer, const FusedInstruction *instruction) {
+static void write_function(const FusedCudaSourceWriter *writer,
+                           const FusedInstruction *instruction) {
     Dtype dtype = operand_dtype(writer->program, instruction);
-    FusedOperation operation = fused_operation(instruction->function, dtype);
+    ElementwiseOpSourceAndCost operation = fused_operation(instruction->function, dtype);
     bool is_outlined =
         operation.cost >= MIN_OUTLINED_COST && writer->plan->item_cost > MAX_INLINED_PROGRAM_COST;
     const char *result = working_type(instruction->dtype);
@@ -160,7 +162,7 @@ static void write_function(const SourceWriter *writer, const FusedInstruction *i
             result, operation.expression);
 }
 
-static void write_functions(const SourceWriter *writer) {
+static void write_functions(const FusedCudaSourceWriter *writer) {
     bool is_written[FN_MATMUL][DTYPE_COUNT] = {0};
     for (int i = 0; i < writer->plan->instruction_count; i++) {
         const FusedInstruction *instruction = &writer->program[i];
@@ -174,7 +176,7 @@ static void write_functions(const SourceWriter *writer) {
     }
 }
 
-static void write_apply(const SourceWriter *writer, int index) {
+static void write_apply(const FusedCudaSourceWriter *writer, int index) {
     const FusedInstruction *instruction = &writer->program[index];
     fprintf(writer->out, "v%d = apply_%d_%s(", index, instruction->function,
             dtype_names[operand_dtype(writer->program, instruction)]);
@@ -183,7 +185,7 @@ static void write_apply(const SourceWriter *writer, int index) {
     fputs(");", writer->out);
 }
 
-static void write_instruction(SourceWriter *writer, int index) {
+static void write_instruction(FusedCudaSourceWriter *writer, int index) {
     const FusedInstruction *instruction = &writer->program[index];
     const char *type = working_type(instruction->dtype);
     fprintf(writer->out, "    %s v%d; ", type, index);
@@ -204,8 +206,8 @@ static void write_instruction(SourceWriter *writer, int index) {
     fputs("\n", writer->out);
 }
 
-static void write_evaluate(SourceWriter *writer) {
-    fputs("template <int N> PORTABLE Value evaluate(const Arguments &arguments, "
+static void write_evaluate(FusedCudaSourceWriter *writer) {
+    fputs("template <int N> PORTABLE Value evaluate(const FusedKernelDeviceArguments &arguments, "
           "const Inputs<N> &inputs, int item, int64_t &shift) {\n",
           writer->out);
     for (int i = 0; i < writer->plan->instruction_count; i++)
@@ -215,26 +217,27 @@ static void write_evaluate(SourceWriter *writer) {
     fprintf(writer->out, "    return v%d;\n}\n", writer->plan->instruction_count - 1);
 }
 
-static void write_target(const SourceWriter *writer) {
+static void write_target(const FusedCudaSourceWriter *writer) {
     Dtype dtype = writer->node->target->dtype;
     fputs("PORTABLE Stored to_stored(Value value) { return ", writer->out);
     if (is_16_bit_float(dtype))
         fprintf(writer->out, "pack_%s", dtype_names[dtype]);
-    fputs("(value); }\nPORTABLE Offset target_offset(const Arguments &arguments, Position "
+    fputs("(value); }\nPORTABLE Offset target_offset(const FusedKernelDeviceArguments &arguments, "
+          "FusedElementCoordinates "
           "position) { return ",
           writer->out);
     write_offset(writer, writer->plan->input_count);
     fputs("; }\n", writer->out);
 }
 
-static void write_map_kernel(const SourceWriter *writer) {
+static void write_map_kernel(const FusedCudaSourceWriter *writer) {
     fprintf(writer->out, "constexpr bool STORES_VECTORS = %d;\n",
             writer->plan->target_offset == NO_OPERAND &&
                 has_vector_packs(writer->node, &writer->layout, writer->plan->input_count));
     fputs("#include \"kernels/fused/cuda/map.cuh\"\n", writer->out);
 }
 
-static void write_reduction_kernel(const SourceWriter *writer) {
+static void write_reduction_kernel(const FusedCudaSourceWriter *writer) {
     ReductionKind reduction = writer->plan->reduction;
     Dtype dtype = fused_result_dtype(writer->plan);
     fprintf(writer->out, "#define FINDS_POSITION %d\n#define SEEKS_MINIMUM %d\n",
@@ -251,11 +254,11 @@ static void write_reduction_kernel(const SourceWriter *writer) {
     fputs("#include \"kernels/fused/cuda/reduce.cuh\"\n", writer->out);
 }
 
-char *fused_cuda_source(const FusedOperands *node) {
+char *fused_cuda_source(const FusedPlanWithTensors *node) {
     AUTO_FREE char *text = NULL;
     size_t size;
-    SourceWriter writer = {open_memstream(&text, &size), node, node->plan,
-                           fused_instructions(node->plan), cuda_layout(node)};
+    FusedCudaSourceWriter writer = {open_memstream(&text, &size), node, node->plan,
+                                    fused_instructions(node->plan), cuda_layout(node)};
     if (!writer.out)
         return NULL;
     fputs(NO_CONTRACTION_LINE, writer.out);

@@ -12,11 +12,11 @@ constexpr int CHUNK = 8, CHUNKS_PER_LINE = DEPTH / CHUNK,
 
 // The position of one 8-value chunk in a matrix that is being split into float16 halves. Adjacent
 // threads read adjacent memory, whether the matrix's lines are rows or columns.
-struct MatrixChunkPosition {
+struct Float16SplitChunkPosition {
     int line, place; // the chunk's position within its TILE by DEPTH block of the matrix
     int whole_line, depth;
 
-    __device__ MatrixChunkPosition(const Float16SplitMatrix &operand, int number) {
+    __device__ Float16SplitChunkPosition(const Float16SplitMatrix &operand, int number) {
         int index = number * THREADS + threadIdx.x;
         line = operand.depth_pitch == 1 ? index / CHUNKS_PER_LINE : index % TILE;
         place = operand.depth_pitch == 1 ? index % CHUNKS_PER_LINE : index / TILE;
@@ -43,7 +43,7 @@ __device__ void load_chunks(const Float16SplitMatrix &operand,
                             float (&values)[CHUNKS_PER_THREAD][CHUNK]) {
     UNROLLED
     for (int number = 0; number < CHUNKS_PER_THREAD; number++)
-        MatrixChunkPosition(operand, number).load(operand, values[number]);
+        Float16SplitChunkPosition(operand, number).load(operand, values[number]);
 }
 
 // Finds the largest magnitude in each line (row or column) of a matrix. The bits of a float's
@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const Float16Spli
         UNROLLED
         for (float value : values[number])
             own = max(own, __float_as_uint(value) & 0x7FFFFFFF);
-        atomicMax(&largest[MatrixChunkPosition(operand, number).line], own);
+        atomicMax(&largest[Float16SplitChunkPosition(operand, number).line], own);
     }
     __syncthreads();
     if (threadIdx.x >= TILE)
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(THREADS) matmul_find_largest(const Float16Spli
         operand.report->has_non_finite = true;
 }
 
-__device__ __noinline__ void note_small_value(Float16SplitOutliers *report,
+__device__ __noinline__ void note_small_value(Float16SplitOutlierSummary *report,
                                               Float16UnderflowPosition *list,
                                               Float16UnderflowPosition found) {
     if (__ldcg(&report->small_values) > MAX_SMALL_VALUES)
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(THREADS) matmul_split(const Float16SplitMatrix
     load_chunks(operand, values);
     UNROLLED
     for (int number = 0; number < CHUNKS_PER_THREAD; number++) {
-        MatrixChunkPosition chunk(operand, number);
+        Float16SplitChunkPosition chunk(operand, number);
         int exponent = operand.exponent_of(chunk.whole_line);
         __align__(16) half halves[2][CHUNK];
         UNROLLED

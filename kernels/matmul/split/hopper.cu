@@ -34,7 +34,7 @@ constexpr int BAND = 16;
 
 // A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
 // is full or empty.
-struct MatmulPipelineCursor {
+struct MatmulSharedMemoryRingCursor {
     MatmulPipelineStage *stages;
     AsyncCopyBarrier *filled, *emptied;
     unsigned at, parity;
@@ -59,7 +59,7 @@ DEVICE void for_each_tile(const Float16SplitMatrix &a, const Float16SplitMatrix 
 }
 
 DEVICE void fetch_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b, int row,
-                       int column, MatmulPipelineCursor &ring) {
+                       int column, MatmulSharedMemoryRingCursor &ring) {
     int own = blockIdx.x % CLUSTER * (BLOCK_BYTES / CLUSTER);
     const char *of_a = a.blocks + (size_t)row * a.depths() * BLOCK_BYTES;
     const char *of_b = b.blocks + (size_t)min(column, b.tiles() - 1) * a.depths() * BLOCK_BYTES;
@@ -136,7 +136,7 @@ DEVICE void store_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b,
 }
 
 DEVICE void make_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b, int row, int column,
-                      MatmulPipelineCursor &ring, MatmulResultMatrix target) {
+                      MatmulSharedMemoryRingCursor &ring, MatmulResultMatrix target) {
     int group = threadIdx.x / WARPGROUP - 1;
     WgmmaAccumulator total = {}, high = {}, low = {};
     for (int depth = 0; depth < a.depths(); depth++, ring.advance()) {
@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(THREADS, 1)
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char memory[];
     __shared__ AsyncCopyBarrier filled[STAGES], emptied[STAGES];
-    MatmulPipelineCursor ring = {
+    MatmulSharedMemoryRingCursor ring = {
         (MatmulPipelineStage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))),
         filled, emptied};
     if (threadIdx.x < STAGES) {

@@ -21,7 +21,7 @@ struct Float16UnderflowPosition {
 };
 
 // What splitting an operand found: values too small to split, and infinities or NaNs.
-struct Float16SplitOutliers {
+struct Float16SplitOutlierSummary {
     // The number of matrix values too small to split into float16 halves; not exact past
     // MAX_SMALL_VALUES.
     unsigned small_values;
@@ -38,7 +38,7 @@ struct Float16SplitMatrix {
     // and zeroed before use.
     unsigned *largest;
     char *blocks;
-    Float16SplitOutliers *report; // must be zeroed before the matrix is split into halves
+    Float16SplitOutlierSummary *report; // must be zeroed before the matrix is split into halves
     Float16UnderflowPosition *small_values;
 
     __device__ float at(int line, int depth) const {

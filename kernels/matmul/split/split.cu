@@ -11,7 +11,7 @@ constexpr int MIN_DEPTH = 384;
 
 // The cost model that chooses between cuBLAS and the split product, in seconds on an H100.
 constexpr double CUBLAS_SECONDS = 1 / 25e12; // the time for one multiply-add in cuBLAS
-// The time for the split product's kernel launches, and for reading its Float16SplitOutliers
+// The time for the split product's kernel launches, and for reading its Float16SplitOutlierSummary
 // back.
 constexpr double SETUP_SECONDS = 50e-6;
 constexpr double SPLIT_SECONDS = 5e-12; // the time to split one value into float16 halves
@@ -43,7 +43,7 @@ static Float16SplitMatrix operand_of(const char *values, int lines, int k, int p
 // lies in the first `head_bytes`.
 struct Float16SplitScratchLayout {
     struct Head {
-        Float16SplitOutliers report[2];
+        Float16SplitOutlierSummary report[2];
         Float16UnderflowPosition small_values[2][MAX_SMALL_VALUES];
     };
     size_t head_bytes = sizeof(Head), bytes = 0;
@@ -94,7 +94,7 @@ static bool add_small_terms(KernelLaunchContext *launch, const Float16SplitMatri
     return true;
 }
 
-static bool can_split(const Float16SplitOutliers (&found)[2], const GemmCall &gemm) {
+static bool can_split(const Float16SplitOutlierSummary (&found)[2], const GemmCall &gemm) {
     double terms =
         (double)found[0].small_values * gemm.columns + (double)found[1].small_values * gemm.rows;
     return !found[0].has_non_finite && !found[1].has_non_finite &&

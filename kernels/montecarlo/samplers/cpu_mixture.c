@@ -4,7 +4,7 @@
 #include "kernels/montecarlo/samplers/cpu_points.h"
 
 void steering_start(MixtureSampleState *steering, const ProposalMixture *mixture,
-                    const RandomSource *source) {
+                    const CpuRandomDrawCallbacks *source) {
     steering->mixture = mixture;
     for (int lane = 0; lane < LANES; lane++)
         steering->origins[lane] =

@@ -19,7 +19,7 @@
 // Defines a Philox function for one instruction set. It works on two vectors of lanes at a time, so
 // that each hides the other's latency.
 #define DEFINE_PHILOX(name, instructions, width, multiply)                                         \
-    __attribute__((target(instructions))) static void name(const RandomSource *source,             \
+    __attribute__((target(instructions))) static void name(const CpuRandomDrawCallbacks *source,   \
                                                            SimdPhiloxBits *words) {                \
         typedef uint64_t Vector __attribute__((vector_size(8 * (width)), may_alias));              \
         typedef long long Signed __attribute__((vector_size(8 * (width))));                        \
@@ -44,7 +44,7 @@ DEFINE_PHILOX(philox_by_eight, "avx512f", 8, _mm512_mul_epu32)
 DEFINE_PHILOX(philox_by_four, "avx2", 4, _mm256_mul_epu32)
 #endif
 
-static void philox_by_one(const RandomSource *source, SimdPhiloxBits *words) {
+static void philox_by_one(const CpuRandomDrawCallbacks *source, SimdPhiloxBits *words) {
     for (int lane = 0; lane < LANES; lane++) {
         PhiloxBits bits =
             philox(source->seed, words->word[0][lane], (uint32_t)words->word[2][lane], 0);
@@ -55,8 +55,8 @@ static void philox_by_one(const RandomSource *source, SimdPhiloxBits *words) {
 
 // Sets each lane's Philox counter: word 0 gets the whole 64-bit sample number, and word 2 the
 // shifted draw index.
-VECTORIZED static void set_counters(RandomSource source, const uint32_t *draws, uint32_t shift,
-                                    SimdPhiloxBits *words) {
+VECTORIZED static void set_counters(CpuRandomDrawCallbacks source, const uint32_t *draws,
+                                    uint32_t shift, SimdPhiloxBits *words) {
     uint64_t sample = source.first_sample;
 #pragma omp simd linear(sample : source.stride)
     for (int lane = 0; lane < LANES; lane++) {
@@ -66,9 +66,9 @@ VECTORIZED static void set_counters(RandomSource source, const uint32_t *draws, 
     }
 }
 
-void philox_batch(const RandomSource *source, const uint32_t *draws, uint32_t shift,
+void philox_batch(const CpuRandomDrawCallbacks *source, const uint32_t *draws, uint32_t shift,
                   SimdPhiloxBits *out) {
-    void (*run)(const RandomSource *, SimdPhiloxBits *) = philox_by_one;
+    void (*run)(const CpuRandomDrawCallbacks *, SimdPhiloxBits *) = philox_by_one;
 #ifdef __x86_64__
     run = __builtin_cpu_supports("avx512f") ? philox_by_eight
           : __builtin_cpu_supports("avx2")  ? philox_by_four

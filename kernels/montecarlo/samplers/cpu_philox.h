@@ -10,5 +10,5 @@ typedef struct {
 } SimdPhiloxBits;
 
 // Runs Philox for a batch of samples: lane i gets philox(seed, its sample, draws[i] >> shift, 0).
-void philox_batch(const RandomSource *source, const uint32_t *draws, uint32_t shift,
+void philox_batch(const CpuRandomDrawCallbacks *source, const uint32_t *draws, uint32_t shift,
                   SimdPhiloxBits *out);

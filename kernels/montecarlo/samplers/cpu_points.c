@@ -130,8 +130,8 @@ static void through_grid(CpuSamplerState *points, const uint32_t *draws, bool in
     }
 }
 
-static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
-                         SimdBatchValues *out) {
+static void draw_uniform(CpuRandomDrawCallbacks *source, const uint32_t *draws, bool in_step,
+                         LaneMask active, SimdBatchValues *out) {
     CpuSamplerState *points = (CpuSamplerState *)source;
     if (points->slice->method != METHOD_SOBOL || (in_step && draws[0] >= SOBOL_DIMENSIONS))
         from_philox(points, draws, in_step, out);
@@ -143,8 +143,8 @@ static void draw_uniform(RandomSource *source, const uint32_t *draws, bool in_st
         through_grid(points, draws, in_step, active, out);
 }
 
-static void draw_steered(RandomSource *source, const uint32_t *draws, bool in_step, LaneMask active,
-                         bool as_uniform, SimdBatchValues *out) {
+static void draw_steered(CpuRandomDrawCallbacks *source, const uint32_t *draws, bool in_step,
+                         LaneMask active, bool as_uniform, SimdBatchValues *out) {
     CpuSamplerState *points = (CpuSamplerState *)source;
     from_philox(points, draws, in_step, out);
     steering_scores(&points->steering, draws, in_step && active == ALL_LANES, active, out);
@@ -154,11 +154,12 @@ static void draw_steered(RandomSource *source, const uint32_t *draws, bool in_st
 
 void points_start_batch(CpuSamplerState *points, uint64_t first_point, uint32_t replica) {
     const MonteCarloSlice *slice = points->slice;
-    points->source = (RandomSource){.uniform = draw_uniform,
-                                    .steered = slice->method == METHOD_RARE ? draw_steered : NULL,
-                                    .seed = slice->seed,
-                                    .first_sample = sample_number(slice, first_point, replica),
-                                    .stride = slice->replicas};
+    points->source =
+        (CpuRandomDrawCallbacks){.uniform = draw_uniform,
+                                 .steered = slice->method == METHOD_RARE ? draw_steered : NULL,
+                                 .seed = slice->seed,
+                                 .first_sample = sample_number(slice, first_point, replica),
+                                 .stride = slice->replicas};
     points->first_point = (uint32_t)first_point;
     points->group = -1;
     if (slice->method == METHOD_SOBOL)
@@ -179,9 +180,9 @@ VECTORIZED void points_weights(const CpuSamplerState *points, const uint32_t *dr
         return;
     }
     for (int lane = 0; lane < LANES; lane++)
-        weights->lane[lane] =
-            mixture_weight(steering->mixture,
-                           (ImportanceWeightTerms){draws[lane], steering->tail_ratios.lane[lane],
-                                                   (const double *)steering->log_ratios + lane,
-                                                   (const double *)steering->scores + lane, LANES});
+        weights->lane[lane] = mixture_weight(
+            steering->mixture,
+            (SampleDensityRatioSums){draws[lane], steering->tail_ratios.lane[lane],
+                                     (const double *)steering->log_ratios + lane,
+                                     (const double *)steering->scores + lane, LANES});
 }

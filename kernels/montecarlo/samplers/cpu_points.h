@@ -7,7 +7,7 @@
 #include "kernels/montecarlo/samplers/scramble.h"
 
 // The state of a batch of samples drawn from the proposal mixture of `rare`. The ratios and
-// `scores` are as in an ImportanceWeightTerms.
+// `scores` are as in a SampleDensityRatioSums.
 typedef struct {
     const ProposalMixture *mixture;
     MixtureComponentChoice origins[LANES];
@@ -19,7 +19,7 @@ typedef struct {
 
 // The CPU sampler's state for one batch of LANES samples, under any sampling method.
 typedef struct {
-    RandomSource source; // the interface through which the evaluator gets random numbers
+    CpuRandomDrawCallbacks source; // the interface through which the evaluator gets random numbers
     const MonteCarloSlice *slice;
     bool single;
     const SamplerOutputNormalization *proposal;
@@ -45,7 +45,7 @@ void points_weights(const CpuSamplerState *points, const uint32_t *draws, SimdBa
 // The CPU sampler of `method=rare` follows. It is in cpu_mixture.c, and only cpu_points.c calls it.
 
 void steering_start(MixtureSampleState *steering, const ProposalMixture *mixture,
-                    const RandomSource *source);
+                    const CpuRandomDrawCallbacks *source);
 
 // Replaces the uniform numbers in `numbers` with normal scores drawn from each lane's mixture
 // component. `in_step` says that all lanes are active and at the same draw.

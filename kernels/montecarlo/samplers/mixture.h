@@ -33,7 +33,7 @@
 // In a learnt mixture component, only this many of the first draws may depend on an earlier draw.
 #define SLOPED_DRAWS 16
 
-#define MAX_PROFILES 4 // the most ScoreHistograms in one mixture component
+#define MAX_PROFILES 4 // the most ProposalHistograms in one mixture component
 #define PROFILE_BINS 128
 #define PROFILE_REACH                                                                              \
     8.0 // a ProposalHistogram's bins lie evenly between this score and its negative
@@ -51,8 +51,8 @@ typedef struct {
     // leader, which is the draw made `lag` draws earlier.
     double mean, slope;
     double scale, inverse_scale, log_scale;
-    // Which of the mixture component's ScoreHistograms replaces this draw's normal distribution, or
-    // NO_PROFILE.
+    // Which of the mixture component's ProposalHistograms replaces this draw's normal distribution,
+    // or NO_PROFILE.
     int profile;
     uint16_t lag; // 0 if the draw has no leader
     // Whether `scale` grows (see log_flare) as the leader's score goes below 0, and above 0.
@@ -75,7 +75,7 @@ typedef struct {
     uint32_t offsets[MAX_PATTERN]; // each draw's distance from the sliding pattern's start
     // The proposal for each draw of the mixture's sliding pattern; none uses a ProposalHistogram.
     DrawProposalDistribution axes[MAX_PATTERN];
-} SlidingDrawProposals;
+} RandomOffsetProposalPattern;
 
 // How the `rare` mixture's faults component pushes (biases) one draw, to force the fault (unlikely
 // outcome) that the draw is part of. All the draws of a fault are pushed together.
@@ -103,7 +103,7 @@ typedef struct {
     // The mixture's tail component spreads one of a sample's first `tail_draws` (at least 1) draws.
     uint32_t tail_draws;
     uint32_t count, dimensions;
-    SlidingDrawProposals pattern;
+    RandomOffsetProposalPattern pattern;
     RareEventDrawBias pushes[KEPT_SCORES];
 } ProposalMixture;
 
@@ -204,7 +204,7 @@ PORTABLE double axis_score(const DrawProposalDistribution *axis, double z, DrawI
     return axis->mean + axis->slope * leader + axis->scale * exp(log_flare(axis, leader)) * z;
 }
 
-PORTABLE double slide(const SlidingDrawProposals *pattern, uint32_t offset, double z,
+PORTABLE double slide(const RandomOffsetProposalPattern *pattern, uint32_t offset, double z,
                       DrawInSample at) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->offsets[i] == offset)
@@ -281,7 +281,7 @@ PORTABLE double tail_ratio(double reach, double z) {
 
 // The density of the mixture's sliding component over the standard normal density, for a whole
 // sample whose normal scores lie `stride` apart.
-PORTABLE double sliding_ratio(const SlidingDrawProposals *pattern, const double *scores,
+PORTABLE double sliding_ratio(const RandomOffsetProposalPattern *pattern, const double *scores,
                               uint64_t stride, uint32_t draws) {
     double ratios = 0;
     for (uint32_t place = 0; place < pattern->places; place++) {
@@ -336,11 +336,11 @@ typedef struct {
     // The normal scores of the sample's first draws, as many as scores_to_keep says.
     const double *scores;
     uint64_t stride;
-} ImportanceWeightTerms;
+} SampleDensityRatioSums;
 
 // A sample's importance weight: the standard normal density over the mixture's. A draw that the
 // sample never made has a density ratio of 1.
-PORTABLE double mixture_weight(const ProposalMixture *mixture, ImportanceWeightTerms trace) {
+PORTABLE double mixture_weight(const ProposalMixture *mixture, SampleDensityRatioSums trace) {
     uint32_t unmade = trace.draws < mixture->tail_draws ? mixture->tail_draws - trace.draws : 0;
     double density = mixture->plain_share +
                      mixture->tail_share * (trace.tail_ratios + unmade) / mixture->tail_draws;

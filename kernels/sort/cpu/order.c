@@ -195,7 +195,7 @@ static void sort_by_byte(SortLineBuffer from, SortLineBuffer to, size_t length, 
 }
 
 static void run_step(const SortOperands *sort, size_t line, size_t step, size_t parts) {
-    const SortPass *pass = &sort->pass;
+    const SortNodeAttributes *pass = &sort->pass;
     SortLineBuffer to = buffer_of_step(sort, 0, step);
     SortLineBuffer from = buffer_of_step(sort, 0, step + 1);
     if (step > 0 && step + 1 < radix_cpu_steps(pass)) {
@@ -212,7 +212,7 @@ static void run_step(const SortOperands *sort, size_t line, size_t step, size_t 
 }
 
 void sort_order_long_lines(const SortOperands *sort, const GraphOpInvocation *call) {
-    const SortPass *pass = &sort->pass;
+    const SortNodeAttributes *pass = &sort->pass;
     size_t steps = radix_cpu_steps(pass);
     if (pass->length > MAX_UNSLICED_CPU_LINE) {
         IndexRange share = range_of_slice(call, pass->lines * steps);

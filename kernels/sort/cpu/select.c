@@ -6,7 +6,7 @@
 enum { MIN_LENGTH_FOR_WIDE_DIGITS = 1 << 14 };
 
 VECTORIZED static uint64_t group_extreme(const SortOperands *sort, size_t line, size_t group) {
-    const SortPass *pass = &sort->pass;
+    const SortNodeAttributes *pass = &sort->pass;
     size_t first = line * pass->length + (group << pass->group_shift);
     size_t length = group_length(pass, group);
     uint64_t keys[KEY_BLOCK], flip = pass->is_from_end ? UINT64_MAX : 0, least = UINT64_MAX;
@@ -20,7 +20,7 @@ VECTORIZED static uint64_t group_extreme(const SortOperands *sort, size_t line, 
 }
 
 void sort_find_group_extremes(const SortOperands *sort, const GraphOpInvocation *call) {
-    const SortPass *pass = &sort->pass;
+    const SortNodeAttributes *pass = &sort->pass;
     size_t groups = groups_per_line(pass);
     IndexRange share = range_of_slice(call, pass->lines * groups);
 #pragma omp parallel for if ((share.end - share.first) << pass->group_shift > MIN_VALUES_PER_THREAD)
@@ -44,16 +44,16 @@ static IndexRange blocks_of_part(const LineSelection *line, size_t part) {
 
 // Makes the keys of a block of candidates, and returns their number.
 VECTORIZED static size_t load_block(const LineSelection *line, size_t block, uint64_t *keys) {
-    const SortPass *pass = &line->sort->pass;
+    const SortNodeAttributes *pass = &line->sort->pass;
     size_t count = MIN(KEY_BLOCK, line->candidates.length - block * KEY_BLOCK);
     load_sort_keys(pass->format, line->candidates.values,
                    candidate_position(pass, &line->candidates, block * KEY_BLOCK), count, keys);
     return count;
 }
 
-VECTORIZED static BoundaryTally tally_keys(RadixSelection search, const uint64_t *keys,
-                                           size_t count) {
-    BoundaryTally tally = {0};
+VECTORIZED static RadixSelectKeyCounts tally_keys(RadixSelection search, const uint64_t *keys,
+                                                  size_t count) {
+    RadixSelectKeyCounts tally = {0};
     for (size_t i = 0; i < count; i++)
         tally = tally_add(tally, search_tally(&search, keys[i]));
     return tally;
@@ -101,14 +101,14 @@ static void find_next_digits(LineSelection *line) {
 
 // Returns `tally` with the keys of a part added. If `writes`, then `tally` must cover the parts
 // before, and the part's wanted candidates are written.
-static BoundaryTally tally_part(const LineSelection *line, size_t part, BoundaryTally tally,
-                                bool writes) {
+static RadixSelectKeyCounts tally_part(const LineSelection *line, size_t part,
+                                       RadixSelectKeyCounts tally, bool writes) {
     const RadixSelection *search = &line->search;
     IndexRange blocks = blocks_of_part(line, part);
     for (size_t block = blocks.first; block < blocks.end; block++) {
         uint64_t keys[KEY_BLOCK];
         size_t count = load_block(line, block, keys);
-        BoundaryTally after = tally_add(tally, tally_keys(*search, keys, count));
+        RadixSelectKeyCounts after = tally_add(tally, tally_keys(*search, keys, count));
         if (writes && search_selected(search, after) > search_selected(search, tally))
             for (size_t i = 0; i < count; i++)
                 select_candidate(line->sort, &line->candidates, search, block * KEY_BLOCK + i,
@@ -126,13 +126,13 @@ static void select_from_line(const SortOperands *sort, size_t number, size_t par
     while (!line.search.is_done)
         find_next_digits(&line);
     if (parts == 1) {
-        tally_part(&line, 0, (BoundaryTally){0}, true);
+        tally_part(&line, 0, (RadixSelectKeyCounts){0}, true);
         return;
     }
-    BoundaryTally before[MAX_LINE_PARTS + 1] = {0};
+    RadixSelectKeyCounts before[MAX_LINE_PARTS + 1] = {0};
 #pragma omp parallel for
     for (size_t part = 0; part < parts; part++)
-        before[part + 1] = tally_part(&line, part, (BoundaryTally){0}, false);
+        before[part + 1] = tally_part(&line, part, (RadixSelectKeyCounts){0}, false);
     for (size_t part = 0; part < parts; part++)
         before[part + 1] = tally_add(before[part], before[part + 1]);
 #pragma omp parallel for

@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 // Maps a line's number in a batch to the index of the line's first value.
-struct LineStart {
+struct SortSegmentOffsetFunctor {
     int length;
     __host__ __device__ int operator()(int line) const {
         return line * length;
@@ -61,8 +61,8 @@ static bool sort_pairs(KernelLaunchContext *launch, const SortOperands &sort, si
         return CUDA_OK(cub::DeviceRadixSort::SortPairs(storage, bytes, keys, positions, length, 0,
                                                        key_bits, stream),
                        error);
-    auto starts =
-        thrust::make_transform_iterator(thrust::counting_iterator<int>(0), LineStart{(int)length});
+    auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>(0),
+                                                  SortSegmentOffsetFunctor{(int)length});
     return CUDA_OK(cub::DeviceSegmentedRadixSort::SortPairs(
                        storage, bytes, keys, positions, (int)(lines * length), (int)lines, starts,
                        starts + 1, 0, key_bits, stream),

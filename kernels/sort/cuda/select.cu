@@ -24,7 +24,7 @@ static __device__ auto key_of(const SortKeyFormat &format, Bits bits) {
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
     sort_group_extremes(const __grid_constant__ SortOperands sort, IndexRange share) {
-    const SortPass &pass = sort.pass;
+    const SortNodeAttributes &pass = sort.pass;
     size_t number = share.first + (size_t)blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP;
     if (number >= share.end)
         return;
@@ -55,8 +55,9 @@ __global__ void __launch_bounds__(THREADS)
 // Loads ITEMS candidates that are STEP apart, from number `first` on, and then calls
 // `visit(index, key)` for each of them that is before `end`.
 template <typename Bits, int STEP, typename Visit>
-static __device__ void visit_items(const SortPass &pass, const SelectionCandidates &candidates,
-                                   size_t first, size_t end, Visit visit) {
+static __device__ void visit_items(const SortNodeAttributes &pass,
+                                   const SelectionCandidates &candidates, size_t first, size_t end,
+                                   Visit visit) {
     const Bits *values = (const Bits *)candidates.values;
     int rest = first < end ? (int)MIN(end - first, (size_t)TILE) : 0;
     Bits bits[ITEMS];
@@ -78,9 +79,9 @@ static __device__ void visit_items(const SortPass &pass, const SelectionCandidat
 
 // The block fills `histograms`, in shared memory, from a chunk of the candidates.
 template <typename Bits>
-static __device__ void count_digits(const SortPass &pass, const SelectionCandidates &candidates,
-                                    IndexRange chunk, const RadixSelection &search,
-                                    unsigned *histograms) {
+static __device__ void count_digits(const SortNodeAttributes &pass,
+                                    const SelectionCandidates &candidates, IndexRange chunk,
+                                    const RadixSelection &search, unsigned *histograms) {
     for (int bin = threadIdx.x; bin < 2 * SEARCH_BINS; bin += THREADS)
         histograms[bin] = 0;
     __syncthreads();
@@ -124,11 +125,11 @@ static __device__ void find_next_digits(RadixSelection &search, const Count *his
 }
 
 // The tally of a tile fits in one word, so that one scan serves its three counts.
-static __device__ uint64_t pack(BoundaryTally tally) {
+static __device__ uint64_t pack(RadixSelectKeyCounts tally) {
     return tally.low | tally.between << 16 | tally.high << 32;
 }
 
-static __device__ BoundaryTally unpack(uint64_t word) {
+static __device__ RadixSelectKeyCounts unpack(uint64_t word) {
     return {word & 0xFFFF, word >> 16 & 0xFFFF, word >> 32};
 }
 
@@ -137,7 +138,7 @@ static __device__ BoundaryTally unpack(uint64_t word) {
 template <typename Bits>
 static __device__ void write_selected(const SortOperands &sort,
                                       const SelectionCandidates &candidates, IndexRange chunk,
-                                      const RadixSelection &search, BoundaryTally tally) {
+                                      const RadixSelection &search, RadixSelectKeyCounts tally) {
     __shared__ BlockScan::TempStorage storage;
     for (size_t tile = chunk.first; tile < chunk.end; tile += TILE) {
         size_t first = tile + threadIdx.x * ITEMS;
@@ -146,7 +147,7 @@ static __device__ void write_selected(const SortOperands &sort,
             own += pack(search_tally(&search, key));
         });
         BlockScan(storage).ExclusiveSum(own, before, total);
-        BoundaryTally running = tally_add(tally, unpack(before));
+        RadixSelectKeyCounts running = tally_add(tally, unpack(before));
         if (search_selected(&search, tally_add(running, unpack(own))) >
             search_selected(&search, running))
             visit_items<Bits, 1>(
@@ -158,7 +159,7 @@ static __device__ void write_selected(const SortOperands &sort,
     }
 }
 
-static __device__ RadixSelection start_search(const SortPass &pass,
+static __device__ RadixSelection start_search(const SortNodeAttributes &pass,
                                               const SelectionCandidates &candidates) {
     return search_start(pass.format.bytes, SEARCH_DIGIT_BITS, candidates.first, pass.count);
 }
@@ -179,8 +180,8 @@ __global__ void __launch_bounds__(THREADS)
 
 // In the kernels that share a line between blocks, blockIdx.y is the line's number in the slice,
 // and blockIdx.x the chunk's number in the line.
-static __device__ SharedRadixSelection &shared_selection(const SortOperands &sort) {
-    return ((SharedRadixSelection *)sort.scratch)[blockIdx.y];
+static __device__ MultiBlockRadixSelection &shared_selection(const SortOperands &sort) {
+    return ((MultiBlockRadixSelection *)sort.scratch)[blockIdx.y];
 }
 
 // Chunks begin at whole tiles, which keeps a warp's loads aligned if the line is.
@@ -192,7 +193,7 @@ static __device__ IndexRange chunk_of_block(const SelectionCandidates &candidate
 // One block for each line starts the search, or advances it by a digit, and clears the histograms.
 __global__ void __launch_bounds__(THREADS)
     sort_advance_search(const __grid_constant__ SortOperands sort, size_t first_line, bool starts) {
-    SharedRadixSelection &shared = shared_selection(sort);
+    MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search =
         starts ? start_search(sort.pass, selection_candidates(&sort, first_line + blockIdx.y))
                : shared.search;
@@ -210,7 +211,7 @@ template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
     sort_count_chunk_digits(const __grid_constant__ SortOperands sort, size_t first_line) {
     __shared__ unsigned histograms[2 * SEARCH_BINS];
-    SharedRadixSelection &shared = shared_selection(sort);
+    MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search = shared.search;
     if (search.is_done)
         return;
@@ -222,12 +223,12 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 // Returns the sum of the threads' tallies to every thread. A kernel may call this only once.
-static __device__ BoundaryTally sum_in_block(BoundaryTally own) {
-    using BlockReduce = cub::BlockReduce<BoundaryTally, THREADS>;
+static __device__ RadixSelectKeyCounts sum_in_block(RadixSelectKeyCounts own) {
+    using BlockReduce = cub::BlockReduce<RadixSelectKeyCounts, THREADS>;
     __shared__ BlockReduce::TempStorage storage;
-    __shared__ BoundaryTally total;
-    BoundaryTally sum = BlockReduce(storage).Reduce(
-        own, [](BoundaryTally a, BoundaryTally b) { return tally_add(a, b); });
+    __shared__ RadixSelectKeyCounts total;
+    RadixSelectKeyCounts sum = BlockReduce(storage).Reduce(
+        own, [](RadixSelectKeyCounts a, RadixSelectKeyCounts b) { return tally_add(a, b); });
     if (threadIdx.x == 0)
         total = sum;
     __syncthreads();
@@ -237,11 +238,11 @@ static __device__ BoundaryTally sum_in_block(BoundaryTally own) {
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
     sort_tally_chunks(const __grid_constant__ SortOperands sort, size_t first_line) {
-    SharedRadixSelection &shared = shared_selection(sort);
+    MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search = shared.search;
     SelectionCandidates candidates = selection_candidates(&sort, first_line + blockIdx.y);
     IndexRange chunk = chunk_of_block(candidates);
-    BoundaryTally tally = {};
+    RadixSelectKeyCounts tally = {};
     for (size_t tile = chunk.first; tile < chunk.end; tile += TILE)
         visit_items<Bits, THREADS>(
             sort.pass, candidates, tile + threadIdx.x, chunk.end,
@@ -255,9 +256,9 @@ __global__ void __launch_bounds__(THREADS)
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
     sort_select_chunks(const __grid_constant__ SortOperands sort, size_t first_line) {
-    const SharedRadixSelection &shared = shared_selection(sort);
+    const MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search = shared.search;
-    BoundaryTally before = {};
+    RadixSelectKeyCounts before = {};
     for (unsigned chunk = threadIdx.x; chunk < blockIdx.x; chunk += THREADS)
         before = tally_add(before, shared.tallies[chunk]);
     before = sum_in_block(before);
@@ -281,7 +282,7 @@ static SelectionKernels kernels_of() {
             sort_tally_chunks<Bits>, sort_select_chunks<Bits>};
 }
 
-static SelectionKernels kernels_for(const SortPass &pass) {
+static SelectionKernels kernels_for(const SortNodeAttributes &pass) {
     return pass.format.bytes == 8   ? kernels_of<uint64_t>()
            : pass.format.bytes == 4 ? kernels_of<uint32_t>()
            : pass.format.bytes == 2 ? kernels_of<uint16_t>()
