@@ -59,7 +59,7 @@ bool cuda_allows_zero_copy(const ComputeGraph *graph) {
 }
 
 bool cuda_trim_ops(Error *error) {
-    for (size_t i = 0; i < LENGTH(ops); i++)
+    for (size_t i = 0; i < sizeof ops / sizeof(void *); i++)
         if (ops[i]->trim && !ops[i]->trim(error))
             return false;
     return true;
