@@ -5,7 +5,7 @@
 #include "graph/progress.h"
 
 // A task that has run this long ends after its current step, in case its nodes cost more than their
-// prices say.
+// prices say. A task with no time limit at all is ended only by its budget.
 #define MAX_TASK_SECONDS 0.01
 
 // Allows for the rounding of costs that add up to exactly TASK_BUDGET.
@@ -141,7 +141,7 @@ bool graph_run_task(const ComputeGraph *graph, const WorkerTask *task,
     GraphExecutorState running = {graph, callbacks, graph_cursor(graph)};
     if (task->first)
         *running.cursor = (GraphResumePosition){0};
-    double deadline = clock_seconds() + MAX_TASK_SECONDS;
+    double deadline = task->time_limit > 0 ? clock_seconds() + MAX_TASK_SECONDS : INFINITY;
     while (running.cursor->node < graph->node_bytes && !running.must_yield) {
         if (!step(&running, error))
             return false;

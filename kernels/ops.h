@@ -10,10 +10,19 @@
 #pragma once
 
 // kernels/meson.build also reads the rows of OPS, as plain text, so a row cannot be commented out.
-#define OPS(ROW)                                                                                   \
-    ROW(matmul)                                                                                    \
-    ROW(filter) ROW(montecarlo) ROW(fused) ROW(faults) ROW(sort) ROW(scan) ROW(count) ROW(random)  \
-        ROW(fft)
+// clang-format off
+#define OPS(ROW) \
+    ROW(matmul) \
+    ROW(filter) \
+    ROW(montecarlo) \
+    ROW(fused) \
+    ROW(faults) \
+    ROW(sort) \
+    ROW(scan) \
+    ROW(count) \
+    ROW(random) \
+    ROW(fft)
+// clang-format on
 
 #define OP_ID(name) OP_ID_##name,
 typedef enum { OPS(OP_ID) } GraphOpId;

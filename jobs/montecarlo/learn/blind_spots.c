@@ -59,8 +59,8 @@ void find_blind_spots(VegasLearner *vegas, const RareEventSearch *search) {
     if (!pilot->count || !vegas->pilot.count)
         return;
     memset(vegas->blind_spots, 0, search->slice.outputs * sizeof(VegasUndersampledRegions));
-    // Only the pilot run's samples before `end` are used; they are a shorter pilot run, and just as
-    // valid.
+    // To bound the work, only the pilot run's first samples are used. They are a shorter pilot run,
+    // which is just as valid.
     size_t end = 0;
     for (size_t scores = 0; end < pilot->count && scores < MAX_SCORES; end++)
         scores += matters(search, end) ? vegas->slice.dimensions + 4 : 0;
