@@ -226,7 +226,7 @@ static void write_functions(const MonteCarloCudaSourceWriter *writer) {
 // Declares all variables at the top of the generated function, because C++ forbids a goto past a
 // declaration.
 static void write_declarations(const MonteCarloCudaSourceWriter *writer) {
-    const FormulaLocalArrayShape *locals = program_locals(writer->program);
+    const LocalArrayLengthAndPrecision *locals = program_locals(writer->program);
     fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
     for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
         if (locals[i].size)

@@ -48,11 +48,11 @@ static void write_outputs(FormulaCompiler *compiler, const AstNode *node, Lowere
         refuse(compiler, node,
                "The result must be a number, or a flat list or a dict of 1 to %d numbers.",
                MAX_FORMULA_OUTPUTS);
-    FormulaLocalArray *outputs = compiler->locals[OUTPUT_LOCAL];
+    CompileTimeLocalArray *outputs = compiler->locals[OUTPUT_LOCAL];
     *outputs =
-        (FormulaLocalArray){.size = count + 1,
-                            .wide = true,
-                            .cells = NEW(compiler->workspace, CompileTimeArrayElement, count + 1)};
+        (CompileTimeLocalArray){.size = count + 1,
+                                .wide = true,
+                                .cells = NEW(compiler->workspace, KnownLocalCellValue, count + 1)};
     for_count(compiler, count, write_output, &result);
     put(compiler, outputs, known(count), get(compiler, compiler->weight, known(0)));
 }

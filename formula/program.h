@@ -85,7 +85,7 @@ typedef struct {
 typedef struct {
     int size; // the local array's length; 0 if the program never reads the array
     bool wide;
-} FormulaLocalArrayShape;
+} LocalArrayLengthAndPrecision;
 
 typedef enum {
     COMPARISON_ORDER,    // an ordering comparison: <, <=, > or >=
@@ -159,15 +159,15 @@ static inline const FormulaInstruction *program_instructions(const FormulaProgra
     return (const FormulaInstruction *)(program_table(program) + program->table_size);
 }
 
-static inline const FormulaLocalArrayShape *program_locals(const FormulaProgram *program) {
-    return (const FormulaLocalArrayShape *)(program_instructions(program) +
-                                            program->instruction_count);
+static inline const LocalArrayLengthAndPrecision *program_locals(const FormulaProgram *program) {
+    return (const LocalArrayLengthAndPrecision *)(program_instructions(program) +
+                                                  program->instruction_count);
 }
 
 static inline size_t program_bytes(const FormulaProgram *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
            (size_t)program->instruction_count * sizeof(FormulaInstruction) +
-           (size_t)program->local_count * sizeof(FormulaLocalArrayShape);
+           (size_t)program->local_count * sizeof(LocalArrayLengthAndPrecision);
 }
 
 // Returns the index of the operand from which the other is subtracted to give a comparison's

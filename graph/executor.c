@@ -47,7 +47,8 @@ static bool run_op(GraphExecutorState *task, const GraphNode *node, Error *error
 
 // If the sequence is its loop's whole body, charges the task for as many further iterations as can
 // follow the current one at once, and returns their number.
-static size_t take_further_iterations(GraphExecutorState *task, const GraphNodeSequence *sequence) {
+static size_t take_further_iterations(GraphExecutorState *task,
+                                      const LoopNodesRunAsOneStep *sequence) {
     int number = sequence->first->loop;
     const GraphLoop *loop = graph_loop(task->graph, number);
     const GraphNode *after = graph_next_node(task->graph, sequence->last);
@@ -64,7 +65,7 @@ static size_t take_further_iterations(GraphExecutorState *task, const GraphNodeS
     return further;
 }
 
-static bool run_sequence(GraphExecutorState *task, GraphNodeSequence *sequence, Error *error) {
+static bool run_sequence(GraphExecutorState *task, LoopNodesRunAsOneStep *sequence, Error *error) {
     size_t repeats = 1 + take_further_iterations(task, sequence);
     move_past(task, sequence->last);
     return task->callbacks->run_sequence(task->callbacks->context, sequence, repeats, error);
@@ -121,7 +122,7 @@ static bool step(GraphExecutorState *task, Error *error) {
     const GraphNode *node = graph_node_at(task->graph, task->cursor->node);
     bool may_start_sequence =
         callbacks->find_sequence && node->kind == NODE_OP && node->loop != NO_LOOP;
-    GraphNodeSequence *sequence =
+    LoopNodesRunAsOneStep *sequence =
         may_start_sequence ? callbacks->find_sequence(callbacks->context, node) : NULL;
     if (!can_afford(task, sequence ? sequence->cost : node->slice_cost[callbacks->backend]))
         return true;

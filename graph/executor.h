@@ -15,7 +15,7 @@
 typedef struct {
     const GraphNode *first, *last;
     double cost; // the cost of running each of the nodes once, which is at most TASK_BUDGET
-} GraphNodeSequence;
+} LoopNodesRunAsOneStep;
 
 // How the executor runs nodes on one back end. Every callback is given `context`.
 typedef struct {
@@ -31,9 +31,10 @@ typedef struct {
 
     // Optional: returns the sequence that starts at an op node in a loop, or NULL to have the node
     // run by `run_op`.
-    GraphNodeSequence *(*find_sequence)(void *context, const GraphNode *node);
+    LoopNodesRunAsOneStep *(*find_sequence)(void *context, const GraphNode *node);
     // Runs a sequence `repeats` times over. Only a loop's whole body is ever repeated.
-    bool (*run_sequence)(void *context, GraphNodeSequence *sequence, size_t repeats, Error *error);
+    bool (*run_sequence)(void *context, LoopNodesRunAsOneStep *sequence, size_t repeats,
+                         Error *error);
 } GraphExecutorCallbacks;
 
 // Runs one task of the graph, from the graph's start if the task is its first. On success, sets the

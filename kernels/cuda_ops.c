@@ -28,7 +28,7 @@ typedef struct {
     void *prepared;
     bool is_ready;
     bool has_sought_sequence;
-    CudaReplay replay; // the sequence that starts at the node, if its `first` is set
+    CudaReplay replay; // the nodes from this one on that are replayed as a CUDA graph, if any
 } CudaNodeState;
 
 struct CudaGraphState {
@@ -166,12 +166,14 @@ static bool suits_replay(const Gpu *gpu, const GraphNode *node) {
 }
 
 // The longest sequence that starts at a node in a loop. The loop's end bounds it.
-static GraphNodeSequence sequence_from(const KernelLaunchContext *launch, const GraphNode *first) {
-    GraphNodeSequence sequence = {0};
+static LoopNodesRunAsOneStep sequence_from(const KernelLaunchContext *launch,
+                                           const GraphNode *first) {
+    LoopNodesRunAsOneStep sequence = {0};
     for (const GraphNode *node = first;
          suits_replay(launch->gpu, node) && sequence.cost < MAX_SEQUENCE_COST;
          node = graph_next_node(launch->call.bound->graph, node))
-        sequence = (GraphNodeSequence){first, node, sequence.cost + node->slice_cost[BACKEND_CUDA]};
+        sequence =
+            (LoopNodesRunAsOneStep){first, node, sequence.cost + node->slice_cost[BACKEND_CUDA]};
     return sequence;
 }
 
@@ -179,7 +181,7 @@ static bool launch_whole_node(void *task, const GraphNode *node, Error *error) {
     return launch_slice(task, node, 0, error);
 }
 
-static GraphNodeSequence *find_sequence(void *context, const GraphNode *node) {
+static LoopNodesRunAsOneStep *find_sequence(void *context, const GraphNode *node) {
     CudaGraphExecutorContext *task = context;
     CudaNodeState *kept = &task->state->nodes[node->index];
     if (!kept->has_sought_sequence)
@@ -188,7 +190,8 @@ static GraphNodeSequence *find_sequence(void *context, const GraphNode *node) {
     return kept->replay.sequence.first ? &kept->replay.sequence : NULL;
 }
 
-static bool run_sequence(void *context, GraphNodeSequence *sequence, size_t repeats, Error *error) {
+static bool run_sequence(void *context, LoopNodesRunAsOneStep *sequence, size_t repeats,
+                         Error *error) {
     CudaGraphExecutorContext *task = context;
     CudaNodeLaunchCallback launcher = {&task->launch, launch_whole_node, task};
     return replay_launch(&task->state->nodes[sequence->first->index].replay, &launcher, repeats,

@@ -10,7 +10,7 @@
 
 // A sequence of nodes, with its CUDA graph once it has been captured.
 typedef struct {
-    GraphNodeSequence sequence;
+    LoopNodesRunAsOneStep sequence;
     size_t direct_runs;
     bool has_tried_capture;
     cudaGraphExec_t executable;

@@ -74,10 +74,11 @@ bool check_cublas(cublasStatus_t status, const char *call, Error *error) {
     return false;
 }
 
-bool check_library(const CudaLibraryFailures *library, int status, const char *call, Error *error) {
+bool check_library(const CudaLibraryErrorTable *library, int status, const char *call,
+                   Error *error) {
     if (!status)
         return true;
-    CudaLibraryStatus found = {status, "unrecognized status", "unrecognized status"};
+    CudaStatusDescription found = {status, "unrecognized status", "unrecognized status"};
     for (size_t i = 0; i < library->count; i++)
         if (library->statuses[i].status == status)
             found = library->statuses[i];
@@ -89,7 +90,7 @@ bool check_library(const CudaLibraryFailures *library, int status, const char *c
 
 #define CURAND_STATUS(name, message)                                                               \
     { CURAND_STATUS_##name, "CURAND_STATUS_" #name, message }
-static const CudaLibraryStatus curand_statuses[] = {
+static const CudaStatusDescription curand_statuses[] = {
     CURAND_STATUS(VERSION_MISMATCH, "the header and the library have different versions"),
     CURAND_STATUS(NOT_INITIALIZED, "the generator is not initialized"),
     CURAND_STATUS(ALLOCATION_FAILED, "memory could not be allocated"),
@@ -105,9 +106,9 @@ static const CudaLibraryStatus curand_statuses[] = {
 };
 
 bool check_curand(curandStatus_t status, const char *call, Error *error) {
-    static const CudaLibraryFailures failures = {"cuRAND", "curand",
-                                                 CURAND_STATUS_ALLOCATION_FAILED, curand_statuses,
-                                                 LENGTH(curand_statuses)};
+    static const CudaLibraryErrorTable failures = {"cuRAND", "curand",
+                                                   CURAND_STATUS_ALLOCATION_FAILED, curand_statuses,
+                                                   LENGTH(curand_statuses)};
     return check_library(&failures, (int)status, call, error);
 }
 

@@ -47,18 +47,19 @@ bool check_curand(curandStatus_t status, const char *call, Error *error);
 typedef struct {
     int status;
     const char *name, *message;
-} CudaLibraryStatus;
+} CudaStatusDescription;
 
 // The failures of a CUDA library that has no function to name or describe a status.
 typedef struct {
     const char *title, *name; // the library in a sentence, and in an error report's `library`
     int out_of_memory;        // the status that says that an allocation failed
-    const CudaLibraryStatus *statuses;
+    const CudaStatusDescription *statuses;
     size_t count;
-} CudaLibraryFailures;
+} CudaLibraryErrorTable;
 
 // Checks a status of such a library, for which 0 is success.
-bool check_library(const CudaLibraryFailures *library, int status, const char *call, Error *error);
+bool check_library(const CudaLibraryErrorTable *library, int status, const char *call,
+                   Error *error);
 
 // Call this after <<<...>>>. It records the kernel's name for error reports, and checks that the
 // launch succeeded.

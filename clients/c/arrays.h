@@ -11,11 +11,11 @@ enum { MAX_ARRAYS = 64 }; // a formula may have this many inputs, and this many 
 typedef struct {
     char name[129];
     kiln_array array;
-} NamedArray;
+} ClientJobNamedArray;
 
 // A small set of arrays that are looked up by name.
 typedef struct {
-    NamedArray items[MAX_ARRAYS];
+    ClientJobNamedArray items[MAX_ARRAYS];
     size_t count;
 } NamedArrays;
 

@@ -38,7 +38,7 @@ bool response_append_text(ReceivedResponseBody *response, StringView part,
     return true;
 }
 
-static bool check_fit(const NamedArray *destinations, const NamedArrays *outputs,
+static bool check_fit(const ClientJobNamedArray *destinations, const NamedArrays *outputs,
                       ClientErrorStorage *report) {
     const kiln_array *output = arrays_find(outputs, destinations->name);
     if (!output)
@@ -70,7 +70,7 @@ static bool place_values(ReceivedResponseBody *response, const NamedArrays *dest
         if (!check_fit(&destinations->items[i], &response->arrays, report))
             return false;
     for (size_t i = 0; i < response->arrays.count; i++) {
-        NamedArray *output = &response->arrays.items[i];
+        ClientJobNamedArray *output = &response->arrays.items[i];
         const kiln_array *callers = arrays_find(destinations, output->name);
         size_t size = array_size(&output->array);
         if (!callers && !(response->owned[i] = malloc(MAX(size, 1))))

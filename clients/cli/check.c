@@ -12,10 +12,10 @@ typedef struct {
     CliState *cli;
     json_t *results;
     size_t failures;
-} SelfTestResults;
+} CliCheckCommandResults;
 
-static bool record(SelfTestResults *checker, const char *backend, const SelfTestCase *check,
-                   const char *fault) {
+static bool record(CliCheckCommandResults *checker, const char *backend,
+                   const CliCheckTestCase *check, const char *fault) {
     checker->failures += fault != NULL;
     if (!argument(checker->cli, "json")) {
         printf("%-7s%-5s %s %s%s", fault ? "FAILED" : "ok", backend, check->kind, check->name,
@@ -31,7 +31,8 @@ static bool record(SelfTestResults *checker, const char *backend, const SelfTest
 
 // Runs one test case of `kiln check` and records its result. Returns false if the remaining cases
 // cannot run either, as when the server is unreachable.
-static bool run_case(SelfTestResults *checker, const char *backend, const SelfTestCase *check) {
+static bool run_case(CliCheckCommandResults *checker, const char *backend,
+                     const CliCheckTestCase *check) {
     CliState *cli = checker->cli;
     CLEANUP(release_job) kiln_job *job = kiln_job_new(cli->client, check->kind);
     kiln_set_text(job, "backend", backend);
@@ -46,8 +47,8 @@ static bool run_case(SelfTestResults *checker, const char *backend, const SelfTe
     return record(checker, backend, check, wrong.code ? wrong.detail : error->detail);
 }
 
-static bool run_cases(SelfTestResults *checker, const char *backend) {
-    for (const SelfTestCase *check = check_cases; check->name; check++)
+static bool run_cases(CliCheckCommandResults *checker, const char *backend) {
+    for (const CliCheckTestCase *check = check_cases; check->name; check++)
         if (!run_case(checker, backend, check))
             return false;
     return true;
@@ -69,7 +70,7 @@ static json_t *settled_status(CliState *cli) {
 
 static bool run_check(CliState *cli) {
     json_auto_t *status = settled_status(cli), *results = json_array();
-    SelfTestResults checker = {cli, results};
+    CliCheckCommandResults checker = {cli, results};
     bool has_gpu = !strcmp(json_string_at(status, "backend"), "cuda");
     if (!status || !run_cases(&checker, "cpu") || (has_gpu && !run_cases(&checker, "cuda")))
         return false;

@@ -29,7 +29,7 @@ static bool check_value(const kiln_array *matrix, int row, int column, double ex
 
 // Checks a product of matrices whose values are -1, 0 and 1, so that every type holds the result
 // exactly.
-static bool run_product(const SelfTestCase *check, kiln_job *job, Error *wrong) {
+static bool run_product(const CliCheckTestCase *check, kiln_job *job, Error *wrong) {
     (void)check;
     int8_t a[M][K], b[K][N];
     for (int k = 0; k < K; k++) {
@@ -64,7 +64,7 @@ static kiln_array fill_test_image(float image[HEIGHT][WIDTH]) {
     return kiln_matrix(KILN_FLOAT32, HEIGHT, WIDTH, image);
 }
 
-static bool run_filter(const SelfTestCase *check, kiln_job *job, Error *wrong) {
+static bool run_filter(const CliCheckTestCase *check, kiln_job *job, Error *wrong) {
     float image[HEIGHT][WIDTH];
     kiln_array input = fill_test_image(image);
     kiln_set_array(job, "input", &input);
@@ -83,7 +83,7 @@ static bool run_filter(const SelfTestCase *check, kiln_job *job, Error *wrong) {
 
 // Checks a formula that has a fused kernel, a reduction and a loop. Each iteration adds 1 to the
 // test image, whose least value is at first 1.
-static bool run_formula(const SelfTestCase *check, kiln_job *job, Error *wrong) {
+static bool run_formula(const CliCheckTestCase *check, kiln_job *job, Error *wrong) {
     (void)check;
     float image[HEIGHT][WIDTH];
     kiln_array input = fill_test_image(image);
@@ -98,7 +98,7 @@ static bool run_formula(const SelfTestCase *check, kiln_job *job, Error *wrong) 
     return result != NULL;
 }
 
-static bool run_estimate(const SelfTestCase *check, kiln_job *job, Error *wrong) {
+static bool run_estimate(const CliCheckTestCase *check, kiln_job *job, Error *wrong) {
     (void)check;
     kiln_set_text(job, "formula", "4 * sqrt(1 - uniform()**2) + normal() / 10");
     kiln_set_number(job, "samples", 2e5);
@@ -111,7 +111,7 @@ static bool run_estimate(const SelfTestCase *check, kiln_job *job, Error *wrong)
 
 #define CORNER "[[2, 0, 0], [0, 0, 0], [0, 0, 0]]"
 
-const SelfTestCase check_cases[] = {
+const CliCheckTestCase check_cases[] = {
     {"matmul", "float64", {{"dtype", "float64"}}, run_product},
     {"matmul", "float32", {{"dtype", "float32"}}, run_product},
     {"matmul", "tf32", {{"dtype", "float32"}, {"precision", "tf32"}}, run_product},

@@ -5,15 +5,15 @@
 
 #include "base/error.h"
 
-typedef struct SelfTestCase SelfTestCase;
+typedef struct CliCheckTestCase CliCheckTestCase;
 // A test case of `kiln check`: one job with a known answer.
-struct SelfTestCase {
+struct CliCheckTestCase {
     const char *kind, *name;
     const char *fields[2][2];
 
     // Adds the inputs of a `kiln check` job, runs it and checks the answer. On failure, `wrong` is
     // set if the answer was wrong; otherwise the client holds the error.
-    bool (*run)(const SelfTestCase *check, kiln_job *job, Error *wrong);
+    bool (*run)(const CliCheckTestCase *check, kiln_job *job, Error *wrong);
 
     // A filter's expected output: its input shifted by `rows` and `columns`, times `scale`, plus
     // `offset`.
@@ -22,4 +22,4 @@ struct SelfTestCase {
 };
 
 // Every job that `kiln check` runs, then an entry whose name is NULL.
-extern const SelfTestCase check_cases[];
+extern const CliCheckTestCase check_cases[];

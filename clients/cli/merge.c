@@ -27,7 +27,7 @@ kiln_estimate merged_estimate(const kiln_job *const *jobs, size_t count, size_t 
 
 // As on the server, a Monte Carlo output with no variation is left out of the tolerance test.
 double excess_error(const kiln_job *const *jobs, size_t count,
-                    const MonteCarloMergeSettings *settings) {
+                    const ShardMergeSeedAndTolerance *settings) {
     double excess = 0;
     for (size_t output = 0; kiln_estimate_of(*jobs, output); output++) {
         kiln_estimate estimate = merged_estimate(jobs, count, output);
@@ -83,7 +83,7 @@ static json_t *per_output(FinishedMonteCarloShards shards, json_t *(*statistic)(
 }
 
 static bool has_met_tolerance(FinishedMonteCarloShards shards,
-                              const MonteCarloMergeSettings *settings) {
+                              const ShardMergeSeedAndTolerance *settings) {
     double excess = excess_error(shards.jobs, shards.count, settings);
     return excess > 0 ? excess <= 1 : settings->pilot_met_tolerance;
 }
@@ -147,7 +147,7 @@ static bool warn_of_disagreement(FinishedMonteCarloShards shards, json_t *warnin
 }
 
 static json_t *warnings_of(FinishedMonteCarloShards shards,
-                           const MonteCarloMergeSettings *settings) {
+                           const ShardMergeSeedAndTolerance *settings) {
     json_auto_t *warnings = json_array();
     size_t i, j;
     json_t *answer, *own;
@@ -180,7 +180,7 @@ static const char *common_value(FinishedMonteCarloShards shards, const char *mem
 }
 
 static const char *why_stopped(FinishedMonteCarloShards shards,
-                               const MonteCarloMergeSettings *settings) {
+                               const ShardMergeSeedAndTolerance *settings) {
     if (has_any_stopped_on("timeout", shards.jobs, shards.count))
         return "timeout";
     return settings->has_tolerance && has_met_tolerance(shards, settings) ? "tolerance" : "samples";
@@ -197,7 +197,7 @@ static json_t *summary_of(const kiln_job *job) {
 }
 
 char *merged_answer(const kiln_job *const *jobs, size_t count,
-                    const MonteCarloMergeSettings *settings) {
+                    const ShardMergeSeedAndTolerance *settings) {
     json_auto_t *answers = json_array();
     for (size_t i = 0; i < count; i++)
         if (!json_push(answers, summary_of(jobs[i])))

@@ -26,26 +26,26 @@
 
 enum { MAX_SHARDS = 256, POLL_MICROSECONDS = 5000, POLLS_PER_REDRAW = 20 };
 
-typedef enum { RUNNING, DONE, FAILED } MonteCarloShardStatus;
+typedef enum { RUNNING, DONE, FAILED } CliShardState;
 
 // One job of a sharded estimate, with its own connection and thread.
 typedef struct {
     kiln_client *client;
     kiln_job *job;
     pthread_t thread;
-    _Atomic MonteCarloShardStatus state;
-} MonteCarloShard;
+    _Atomic CliShardState state;
+} CliShardJobThread;
 
 // All the shards of one estimate, and the samples that remain to be spent.
 typedef struct {
-    MonteCarloShard items[MAX_SHARDS];
+    CliShardJobThread items[MAX_SHARDS];
     const kiln_job *done[MAX_SHARDS];
     uint64_t count, jobs_sent;
     uint64_t samples_left;
-    MonteCarloMergeSettings settings;
-} MonteCarloShardSet;
+    ShardMergeSeedAndTolerance settings;
+} CliShardedEstimateState;
 
-static void shards_release(MonteCarloShardSet *shards) {
+static void shards_release(CliShardedEstimateState *shards) {
     for (size_t i = 0; i < shards->count; i++) {
         kiln_job_free(shards->items[i].job);
         kiln_close(shards->items[i].client);
@@ -57,8 +57,8 @@ static bool read_tolerance(CliState *cli, const char *name, double *tolerance) {
            usage_error(cli, "--%s takes a number from 0 up, not `%s`.", name, argument(cli, name));
 }
 
-static bool read_settings(CliState *cli, MonteCarloShardSet *shards) {
-    MonteCarloMergeSettings *settings = &shards->settings;
+static bool read_settings(CliState *cli, CliShardedEstimateState *shards) {
+    ShardMergeSeedAndTolerance *settings = &shards->settings;
     if (getrandom(&settings->seed, sizeof settings->seed, 0) != sizeof settings->seed)
         return usage_error(cli, "The system has no random seed to give.");
     settings->seed %= RANDOM_SEED_LIMIT;
@@ -82,20 +82,21 @@ static uint64_t derived_seed(uint64_t seed, uint64_t index) {
 }
 
 static void *run_shard(void *data) {
-    MonteCarloShard *shard = data;
+    CliShardJobThread *shard = data;
     shard->state = kiln_run(shard->job) ? DONE : FAILED;
     return NULL;
 }
 
 // Waits for the shards. Returns the first shard that fails, or NULL once all are done. One failure
 // fails the estimate, because merging only the successful shards would bias it.
-static const MonteCarloShard *await_shards(const CliState *cli, MonteCarloShardSet *shards,
-                                           size_t count) {
+static const CliShardJobThread *await_shards(const CliState *cli, CliShardedEstimateState *shards,
+                                             size_t count) {
     CLEANUP(bar_remove) ProgressBar bar = bar_start(cli);
     for (size_t polls = 1, done = 0; done < count; polls++) {
         usleep(POLL_MICROSECONDS);
         done = 0;
-        for (const MonteCarloShard *shard = shards->items; shard < shards->items + count; shard++) {
+        for (const CliShardJobThread *shard = shards->items; shard < shards->items + count;
+             shard++) {
             if (stop_signal)
                 kiln_interrupt(shard->client);
             if (shard->state == FAILED)
@@ -111,7 +112,8 @@ static const MonteCarloShard *await_shards(const CliState *cli, MonteCarloShardS
     return NULL;
 }
 
-static bool start_shard(MonteCarloShardSet *shards, MonteCarloShard *shard, uint64_t samples) {
+static bool start_shard(CliShardedEstimateState *shards, CliShardJobThread *shard,
+                        uint64_t samples) {
     kiln_set_number(shard->job, "seed",
                     (double)derived_seed(shards->settings.seed, shards->jobs_sent++));
     kiln_set_number(shard->job, "samples", (double)samples);
@@ -121,12 +123,13 @@ static bool start_shard(MonteCarloShardSet *shards, MonteCarloShard *shard, uint
 
 // Runs one round of a sharded estimate: divides `samples` among the first `count` shards, each with
 // a fresh seed, and waits for them.
-static bool run_round(CliState *cli, MonteCarloShardSet *shards, size_t count, uint64_t samples) {
+static bool run_round(CliState *cli, CliShardedEstimateState *shards, size_t count,
+                      uint64_t samples) {
     size_t started = 0;
     while (started < count &&
            start_shard(shards, &shards->items[started], (samples + started) / count))
         started++;
-    const MonteCarloShard *failed = started == count ? await_shards(cli, shards, count) : NULL;
+    const CliShardJobThread *failed = started == count ? await_shards(cli, shards, count) : NULL;
     for (size_t i = 0; i < started && (failed || started < count); i++)
         kiln_interrupt(shards->items[i].client);
     for (size_t i = 0; i < started; i++)
@@ -140,7 +143,7 @@ static bool run_round(CliState *cli, MonteCarloShardSet *shards, size_t count, u
 
 // Runs the pilot job, with a tolerance loose enough that it costs about a quarter of one shard's
 // work.
-static bool run_pilot(CliState *cli, MonteCarloShardSet *shards) {
+static bool run_pilot(CliState *cli, CliShardedEstimateState *shards) {
     kiln_job *pilot = shards->items->job;
     double looser = 2 * sqrt((double)shards->count);
     kiln_set_number(pilot, "rel_error",
@@ -156,7 +159,7 @@ static bool run_pilot(CliState *cli, MonteCarloShardSet *shards) {
 
 // Estimates the samples that the tolerance needs, from the last round of `count` jobs. No shard
 // gets fewer samples than a job of that round had.
-static uint64_t samples_for_tolerance(const MonteCarloShardSet *shards, size_t count) {
+static uint64_t samples_for_tolerance(const CliShardedEstimateState *shards, size_t count) {
     double had = (double)merged_estimate(shards->done, count, 0).samples;
     double excess = excess_error(shards->done, count, &shards->settings);
     double needed =
@@ -164,7 +167,7 @@ static uint64_t samples_for_tolerance(const MonteCarloShardSet *shards, size_t c
     return MIN((uint64_t)fmin(needed, 0x1p62), shards->samples_left);
 }
 
-static bool run_to_tolerance(CliState *cli, MonteCarloShardSet *shards) {
+static bool run_to_tolerance(CliState *cli, CliShardedEstimateState *shards) {
     size_t count = shards->count;
     if (!run_pilot(cli, shards))
         return false;
@@ -181,11 +184,11 @@ static bool run_to_tolerance(CliState *cli, MonteCarloShardSet *shards) {
 }
 
 char *run_shards(CliState *cli, const CliJobInputs *inputs) {
-    CLEANUP(shards_release) MonteCarloShardSet shards = {0};
+    CLEANUP(shards_release) CliShardedEstimateState shards = {0};
     if (!read_settings(cli, &shards))
         return NULL;
     process_allow_many_files();
-    for (MonteCarloShard *shard = shards.items; shard < shards.items + shards.count; shard++) {
+    for (CliShardJobThread *shard = shards.items; shard < shards.items + shards.count; shard++) {
         shard->client = open_client(cli);
         shard->job = job_from(shard->client, "montecarlo", inputs);
         kiln_set_text(shard->job, "rel_error", NULL);

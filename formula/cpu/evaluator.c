@@ -35,7 +35,7 @@ struct CpuFormulaEvaluator {
     char *sides;
     size_t sides_stride;
     uint32_t draws[LANES], steps[LANES];
-    const CpuEvaluatorMemoryLayout *layout;
+    const MonteCarloCpuMemoryLayout *layout;
     SimdBatchValues *batches;
     CpuEvaluatorInstruction *bound;
     SimdBranchMaskFrame *scopes;
@@ -59,7 +59,7 @@ static void bind_instructions(CpuFormulaEvaluator *evaluator) {
     const FormulaProgram *program = evaluator->layout->program;
     for (int at = 0; at < program->instruction_count; at++) {
         const FormulaInstruction *instruction = &program_instructions(program)[at];
-        const InstructionStorageSlots *placement = &evaluator->layout->placements[at];
+        const FormulaCpuOperandSlots *placement = &evaluator->layout->placements[at];
         CpuEvaluatorInstruction *bound = &evaluator->bound[at];
         if (instruction->op == OP_APPLY && !instruction->comparison && !instruction->sides &&
             (!program->single || instruction->wide))
@@ -70,7 +70,7 @@ static void bind_instructions(CpuFormulaEvaluator *evaluator) {
     }
 }
 
-CpuFormulaEvaluator *evaluator_create(const CpuEvaluatorMemoryLayout *layout, double deadline) {
+CpuFormulaEvaluator *evaluator_create(const MonteCarloCpuMemoryLayout *layout, double deadline) {
     CpuFormulaEvaluator *evaluator =
         aligned_alloc(_Alignof(CpuFormulaEvaluator), sizeof *evaluator);
     if (!evaluator)
@@ -352,7 +352,7 @@ static int run_instruction(CpuFormulaEvaluator *evaluator, const FormulaInstruct
 
 uint64_t evaluator_run(CpuFormulaEvaluator *evaluator, CpuRandomDrawCallbacks *source,
                        LaneMask lanes) {
-    const CpuEvaluatorMemoryLayout *layout = evaluator->layout;
+    const MonteCarloCpuMemoryLayout *layout = evaluator->layout;
     const FormulaInstruction *code = program_instructions(layout->program);
     evaluator->source = source;
     evaluator->active = evaluator->alive = lanes;

@@ -26,7 +26,7 @@ struct CpuRandomDrawCallbacks {
 typedef struct CpuFormulaEvaluator
     CpuFormulaEvaluator; // one thread's working memory for evaluating a formula
 
-CpuFormulaEvaluator *evaluator_create(const CpuEvaluatorMemoryLayout *layout, double deadline);
+CpuFormulaEvaluator *evaluator_create(const MonteCarloCpuMemoryLayout *layout, double deadline);
 void evaluator_destroy(CpuFormulaEvaluator *evaluator);
 
 // Runs the program for the samples in `lanes`. Returns NO_FAILURE, or the FAILURE of the lowest

@@ -20,7 +20,7 @@ typedef struct {
     int next_free; // the next in the list of dead temporaries, whose memory is free for reuse
 } InstructionLiveness;
 
-static void find_scopes(CpuEvaluatorMemoryLayout *layout, InstructionLiveness *lives) {
+static void find_scopes(MonteCarloCpuMemoryLayout *layout, InstructionLiveness *lives) {
     const FormulaInstruction *code = program_instructions(layout->program);
     int count = layout->program->instruction_count, scope = -1, depth = 0;
     for (int i = 0; i < count; i++) {
@@ -69,7 +69,7 @@ static void find_last_uses(const FormulaProgram *program, InstructionLiveness *l
     }
 }
 
-static void place_temporaries(CpuEvaluatorMemoryLayout *layout, InstructionLiveness *lives) {
+static void place_temporaries(MonteCarloCpuMemoryLayout *layout, InstructionLiveness *lives) {
     const FormulaInstruction *code = program_instructions(layout->program);
     int first_free = -1;
     for (int i = 0; i < layout->program->instruction_count; i++) {
@@ -96,7 +96,7 @@ static bool takes_narrow(const FormulaProgram *program, const FormulaInstruction
 }
 
 // Assigns each operand a slot. An absent operand uses constant number 0.
-static void place_operands(CpuEvaluatorMemoryLayout *layout) {
+static void place_operands(MonteCarloCpuMemoryLayout *layout) {
     const FormulaInstruction *code = program_instructions(layout->program);
     int constants = 1;
     layout->constants[0] = (SimdVectorOfDoubles){0};
@@ -117,15 +117,15 @@ static void place_operands(CpuEvaluatorMemoryLayout *layout) {
     }
 }
 
-CpuEvaluatorMemoryLayout *layout_create(const FormulaProgram *program) {
+MonteCarloCpuMemoryLayout *layout_create(const FormulaProgram *program) {
     size_t count = (size_t)program->instruction_count;
     AUTO_FREE InstructionLiveness *lives = calloc(count, sizeof *lives);
-    CpuEvaluatorMemoryLayout *layout = malloc(sizeof *layout);
+    MonteCarloCpuMemoryLayout *layout = malloc(sizeof *layout);
     if (!layout)
         return NULL;
-    *layout = (CpuEvaluatorMemoryLayout){
+    *layout = (MonteCarloCpuMemoryLayout){
         .program = program,
-        .placements = calloc(count, sizeof(InstructionStorageSlots)),
+        .placements = calloc(count, sizeof(FormulaCpuOperandSlots)),
         .local_slots = calloc((size_t)program->local_count, sizeof(int)),
         .constants = aligned_alloc(sizeof(SimdVectorOfDoubles),
                                    (3 * count + 1) * sizeof(SimdVectorOfDoubles))};
@@ -144,7 +144,7 @@ CpuEvaluatorMemoryLayout *layout_create(const FormulaProgram *program) {
     return layout;
 }
 
-void layout_destroy(CpuEvaluatorMemoryLayout *layout) {
+void layout_destroy(MonteCarloCpuMemoryLayout *layout) {
     if (!layout)
         return;
     free(layout->placements);

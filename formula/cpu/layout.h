@@ -24,15 +24,15 @@ typedef struct {
     // The nesting depth of the branch, block or loop that this instruction opens, continues or
     // closes.
     int depth;
-} InstructionStorageSlots;
+} FormulaCpuOperandSlots;
 
 typedef struct {
     const FormulaProgram *program;
-    InstructionStorageSlots *placements;
+    FormulaCpuOperandSlots *placements;
     int *local_slots; // the index of each local array's first batch in the CPU evaluator's memory
     SimdVectorOfDoubles *constants;
     int batches, depth;
-} CpuEvaluatorMemoryLayout;
+} MonteCarloCpuMemoryLayout;
 
-CpuEvaluatorMemoryLayout *layout_create(const FormulaProgram *program);
-void layout_destroy(CpuEvaluatorMemoryLayout *layout);
+MonteCarloCpuMemoryLayout *layout_create(const FormulaProgram *program);
+void layout_destroy(MonteCarloCpuMemoryLayout *layout);

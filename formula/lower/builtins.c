@@ -3,11 +3,11 @@
 #include "base/size.h"
 #include "formula/lower/compiler.h"
 
-typedef struct BuiltinFunction BuiltinFunction;
-struct BuiltinFunction {
+typedef struct BuiltinLoweringTableEntry BuiltinLoweringTableEntry;
+struct BuiltinLoweringTableEntry {
     const char *name;
     ConstantOrRuntimeScalar (*lower)(FormulaCompiler *compiler, const AstNode *call,
-                                     const BuiltinFunction *builtin);
+                                     const BuiltinLoweringTableEntry *builtin);
     MathFunction function; // the operation with which a reduction combines its items
     double start;          // the result of a reduction, such as sum(), over no items
 };
@@ -54,13 +54,13 @@ static ConstantOrRuntimeScalar lower_operands(FormulaCompiler *compiler, const A
 
 typedef struct {
     const AstNode *call;
-    const BuiltinFunction *builtin;
-    FormulaLocalArray *result, *has_items;
-    JumpTarget end;
-} ReductionLoweringState;
+    const BuiltinLoweringTableEntry *builtin;
+    CompileTimeLocalArray *result, *has_items;
+    MonteCarloJumpTargetBlock end;
+} MonteCarloReduceLoweringState;
 
 static void accumulate(FormulaCompiler *compiler, LoweredValue item, void *data) {
-    const ReductionLoweringState *reduction = data;
+    const MonteCarloReduceLoweringState *reduction = data;
     ConstantOrRuntimeScalar number = as_number(compiler, reduction->call, item);
     ConstantOrRuntimeScalar result =
         apply_to_pair(compiler, reduction->call, reduction->builtin->function,
@@ -76,7 +76,7 @@ static void accumulate(FormulaCompiler *compiler, LoweredValue item, void *data)
 // Lowers one item of any() or all(). As in Python, they stop at the first item that decides the
 // result, so later items make no draws.
 static void test_item(FormulaCompiler *compiler, LoweredValue item, void *data) {
-    ReductionLoweringState *reduction = data;
+    MonteCarloReduceLoweringState *reduction = data;
     ConstantOrRuntimeScalar truth =
         APPLY(compiler, FN_UNEQUAL, as_number(compiler, reduction->call, item), known(0));
     put(compiler, reduction->result, known(0), truth);
@@ -84,7 +84,8 @@ static void test_item(FormulaCompiler *compiler, LoweredValue item, void *data) 
                    APPLY(compiler, FN_UNEQUAL, truth, known(reduction->builtin->start)));
 }
 
-static ConstantOrRuntimeScalar reduce(FormulaCompiler *compiler, ReductionLoweringState *reduction,
+static ConstantOrRuntimeScalar reduce(FormulaCompiler *compiler,
+                                      MonteCarloReduceLoweringState *reduction,
                                       ConstantOrRuntimeScalar start, ItemVisitor *visit) {
     LoopCarriedLocal *outside = compiler->carried;
     reduction->result = new_local(compiler, 1);
@@ -100,31 +101,31 @@ static ConstantOrRuntimeScalar reduce(FormulaCompiler *compiler, ReductionLoweri
 }
 
 static ConstantOrRuntimeScalar lower_total(FormulaCompiler *compiler, const AstNode *call,
-                                           const BuiltinFunction *builtin) {
+                                           const BuiltinLoweringTableEntry *builtin) {
     AstNode rest = *call;
     const AstNode *given = take_keyword(&rest, "start");
     expect_arguments(compiler, &rest, 1, builtin->function == FN_ADD && !given ? 2 : 1);
     given = rest.count == 2 ? rest.children[1] : given;
     ConstantOrRuntimeScalar start = given ? lower_number(compiler, given) : known(builtin->start);
-    return reduce(compiler, &(ReductionLoweringState){.call = call, .builtin = builtin}, start,
-                  accumulate);
+    return reduce(compiler, &(MonteCarloReduceLoweringState){.call = call, .builtin = builtin},
+                  start, accumulate);
 }
 
 static ConstantOrRuntimeScalar lower_quantifier(FormulaCompiler *compiler, const AstNode *call,
-                                                const BuiltinFunction *builtin) {
+                                                const BuiltinLoweringTableEntry *builtin) {
     expect_arguments(compiler, call, 1, 1);
-    return reduce(compiler, &(ReductionLoweringState){.call = call, .builtin = builtin},
+    return reduce(compiler, &(MonteCarloReduceLoweringState){.call = call, .builtin = builtin},
                   known(builtin->start), test_item);
 }
 
 static ConstantOrRuntimeScalar lower_extreme(FormulaCompiler *compiler, const AstNode *call,
-                                             const BuiltinFunction *builtin) {
+                                             const BuiltinLoweringTableEntry *builtin) {
     AstNode rest = *call;
     const AstNode *fallback = take_keyword(&rest, "default");
     expect_arguments(compiler, &rest, 1, fallback ? 1 : MAX_LIST_ITEMS);
     if (rest.count > 1)
         return lower_operands(compiler, call, builtin->function);
-    ReductionLoweringState reduction = {
+    MonteCarloReduceLoweringState reduction = {
         .call = call, .builtin = builtin, .has_items = new_local(compiler, 1)};
     put(compiler, reduction.has_items, known(0), known(0));
     ConstantOrRuntimeScalar result = reduce(
@@ -136,14 +137,14 @@ static ConstantOrRuntimeScalar lower_extreme(FormulaCompiler *compiler, const As
 }
 
 static ConstantOrRuntimeScalar lower_len(FormulaCompiler *compiler, const AstNode *call,
-                                         const BuiltinFunction *builtin) {
+                                         const BuiltinLoweringTableEntry *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 1);
     return lower_sequence(compiler, call->children[0]).count;
 }
 
 static ConstantOrRuntimeScalar lower_pow(FormulaCompiler *compiler, const AstNode *call,
-                                         const BuiltinFunction *builtin) {
+                                         const BuiltinLoweringTableEntry *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 2, 2);
     ConstantOrRuntimeScalar base = lower_number(compiler, call->children[0]);
@@ -151,7 +152,7 @@ static ConstantOrRuntimeScalar lower_pow(FormulaCompiler *compiler, const AstNod
 }
 
 static ConstantOrRuntimeScalar lower_log(FormulaCompiler *compiler, const AstNode *call,
-                                         const BuiltinFunction *builtin) {
+                                         const BuiltinLoweringTableEntry *builtin) {
     (void)builtin;
     expect_arguments(compiler, call, 1, 2);
     ConstantOrRuntimeScalar natural =
@@ -163,18 +164,18 @@ static ConstantOrRuntimeScalar lower_log(FormulaCompiler *compiler, const AstNod
 }
 
 static ConstantOrRuntimeScalar lower_hypot(FormulaCompiler *compiler, const AstNode *call,
-                                           const BuiltinFunction *builtin) {
+                                           const BuiltinLoweringTableEntry *builtin) {
     expect_arguments(compiler, call, 2, MAX_LIST_ITEMS);
     return lower_operands(compiler, call, builtin->function);
 }
 
 static ConstantOrRuntimeScalar refuse_outside_loop(FormulaCompiler *compiler, const AstNode *call,
-                                                   const BuiltinFunction *builtin) {
+                                                   const BuiltinLoweringTableEntry *builtin) {
     refuse(compiler, call, "`%s` can only be looped over. For a list, write [x for x in %s(...)].",
            builtin->name, builtin->name);
 }
 
-static const BuiltinFunction builtins[] = {
+static const BuiltinLoweringTableEntry builtins[] = {
     {"sum", lower_total, FN_ADD, 0},
     {"prod", lower_total, FN_MULTIPLY, 1},
     {"any", lower_quantifier, .start = 0},
@@ -191,7 +192,7 @@ static const BuiltinFunction builtins[] = {
 };
 
 bool lower_builtin(FormulaCompiler *compiler, const AstNode *call, LoweredValue *result) {
-    for (const BuiltinFunction *builtin = builtins; builtin < builtins + LENGTH(builtins);
+    for (const BuiltinLoweringTableEntry *builtin = builtins; builtin < builtins + LENGTH(builtins);
          builtin++) {
         if (text_is(call->name, builtin->name)) {
             *result = number_value(builtin->lower(compiler, call, builtin));

@@ -117,7 +117,7 @@ static LoweredValue inline_call(FormulaCompiler *compiler, const AstNode *node,
     count_step(compiler);
     EnclosingFunctionAndLoops outside = compiler->context;
     const FormulaVariableSet *assigned = compiler->flow.assigned;
-    JumpTarget end = begin_block(compiler);
+    MonteCarloJumpTargetBlock end = begin_block(compiler);
     InlinedCall call = {.end = &end};
     compiler->context.call = &call;
     definition->running = true;

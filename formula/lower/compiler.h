@@ -52,22 +52,22 @@ typedef struct {
     ConstantOrRuntimeScalar number;
     const KnownFactsValidityScope *region;
     size_t time;
-} CompileTimeArrayElement;
+} KnownLocalCellValue;
 
 // The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
 // temporary list. A constant list has the same record, with `values` set.
 typedef struct {
     int index, size;
     bool wide;
-    CompileTimeArrayElement *cells; // what the compiler knows each cell of the local array to hold
-    // A CompileTimeArrayElement is stale unless its `time` is later than `forgotten_at`.
+    KnownLocalCellValue *cells; // what the compiler knows each cell of the local array to hold
+    // A KnownLocalCellValue is stale unless its `time` is later than `forgotten_at`.
     size_t forgotten_at;
     Dependencies dependencies; // the dependencies of every number written to this local array
     // The values of a constant list, which lives in the program's table; otherwise NULL.
     const double *values;
     // A constant list's offset in the table; -1 until the list is indexed at run time.
     int table_offset;
-} FormulaLocalArray;
+} CompileTimeLocalArray;
 
 // The type of a list. The type of a number is NULL. A nested list is stored flat, so `size` counts
 // all of its numbers.
@@ -100,7 +100,7 @@ typedef struct {
     // The lowered value if it is a scalar, or a list's starting offset in `local`.
     ConstantOrRuntimeScalar number;
     const FormulaListType *type;
-    FormulaLocalArray *local;
+    CompileTimeLocalArray *local;
     // The lowered list fills a local array that nothing else refers to, so it need not be copied.
     bool fresh;
     // The formula's variables through which this list, or a list inside it, can be reached.
@@ -148,17 +148,17 @@ typedef struct {
     KnownFactsValidityScope *region;
     AssignedAndAliasedVariables
         flow; // the merged dataflow facts of all paths that jump to the block's end
-} JumpTarget;
+} MonteCarloJumpTargetBlock;
 
 typedef struct {
-    JumpTarget *end;
+    MonteCarloJumpTargetBlock *end;
     LoweredValue result;
     int returns;
 } InlinedCall;
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;
 struct LoopCarriedLocal {
-    FormulaLocalArray *local;
+    CompileTimeLocalArray *local;
     LoopCarriedLocal *next;
 };
 
@@ -176,7 +176,7 @@ typedef struct {
 typedef struct {
     LexicalScope *scope;
     InlinedCall *call;
-    JumpTarget *loop_end, *iteration_end;
+    MonteCarloJumpTargetBlock *loop_end, *iteration_end;
     // `loops` counts the enclosing loops in the formula's current function; `runtime_loops` counts
     // all enclosing loops that were not unrolled.
     int loops, runtime_loops;
@@ -196,7 +196,7 @@ typedef struct {
 
     LexicalScope constants; // the request's constants that the formula has used so far
     // Holds the Monte Carlo sample's weight, which each over() in the formula multiplies.
-    FormulaLocalArray *weight;
+    CompileTimeLocalArray *weight;
     // The unnamed local arrays, such as the accumulator of sum(), that a formula's loop may change.
     LoopCarriedLocal *carried;
     const FormulaVariableSet *changed_by_calls;
@@ -206,7 +206,7 @@ typedef struct {
     MonteCarloSourceVariable chained_targets;
 
     FormulaInstruction *instructions;
-    FormulaLocalArray **locals;
+    CompileTimeLocalArray **locals;
     double *table;
     int instruction_count, local_count, table_size;
     double steps, draws, cost, quantile_cost;
@@ -227,7 +227,7 @@ static inline int size_of(const FormulaListType *type) {
     return type ? type->size : 1;
 }
 
-// numbers.c
+// Arithmetic on a sample's numbers (numbers.c)
 
 int emit(FormulaCompiler *compiler, Opcode op, int subject, int count,
          const ConstantOrRuntimeScalar *operands);
@@ -260,45 +260,46 @@ void try_specializing(FormulaCompiler *compiler, Dependencies dependencies);
 double require_static(FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
                       const AstNode *node, const char *message);
 
-// locals.c
+// The local arrays that hold a sample's mutable state (locals.c)
 
-FormulaLocalArray *new_local(FormulaCompiler *compiler, int size);
-FormulaLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
-                             Dependencies dependencies);
-ConstantOrRuntimeScalar get(FormulaCompiler *compiler, FormulaLocalArray *local,
+CompileTimeLocalArray *new_local(FormulaCompiler *compiler, int size);
+CompileTimeLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
+                                 Dependencies dependencies);
+ConstantOrRuntimeScalar get(FormulaCompiler *compiler, CompileTimeLocalArray *local,
                             ConstantOrRuntimeScalar at);
-void put(FormulaCompiler *compiler, FormulaLocalArray *local, ConstantOrRuntimeScalar at,
+void put(FormulaCompiler *compiler, CompileTimeLocalArray *local, ConstantOrRuntimeScalar at,
          ConstantOrRuntimeScalar number);
-void forget(FormulaCompiler *compiler, FormulaLocalArray *local, Dependencies dependencies);
+void forget(FormulaCompiler *compiler, CompileTimeLocalArray *local, Dependencies dependencies);
 
-// control.c
+// Emitting branches, loops and blocks (control.c)
 
 typedef struct {
     int instruction;
     // The dataflow facts of the branch (then or else) that is not being lowered.
     AssignedAndAliasedVariables other;
-} IfLoweringState;
+} MonteCarloIfLoweringState;
 
-IfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test);
-void begin_else(FormulaCompiler *compiler, IfLoweringState *branch);
-void end_if(FormulaCompiler *compiler, const IfLoweringState *branch);
+MonteCarloIfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test);
+void begin_else(FormulaCompiler *compiler, MonteCarloIfLoweringState *branch);
+void end_if(FormulaCompiler *compiler, const MonteCarloIfLoweringState *branch);
 
-JumpTarget begin_block(FormulaCompiler *compiler);
-void leave_block(FormulaCompiler *compiler, JumpTarget *block);
-void leave_block_if(FormulaCompiler *compiler, JumpTarget *block, ConstantOrRuntimeScalar test);
-bool is_sure_to_leave(const FormulaCompiler *compiler, const JumpTarget *block);
-void end_block(FormulaCompiler *compiler, const JumpTarget *block);
+MonteCarloJumpTargetBlock begin_block(FormulaCompiler *compiler);
+void leave_block(FormulaCompiler *compiler, MonteCarloJumpTargetBlock *block);
+void leave_block_if(FormulaCompiler *compiler, MonteCarloJumpTargetBlock *block,
+                    ConstantOrRuntimeScalar test);
+bool is_sure_to_leave(const FormulaCompiler *compiler, const MonteCarloJumpTargetBlock *block);
+void end_block(FormulaCompiler *compiler, const MonteCarloJumpTargetBlock *block);
 
 typedef struct {
     ConstantOrRuntimeScalar iteration;
     EnclosingFunctionAndLoops outside;
-} LoopLoweringState;
+} MonteCarloLoopLoweringState;
 
-LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
-                             Dependencies dependencies);
-void end_loop(FormulaCompiler *compiler, const LoopLoweringState *loop);
+MonteCarloLoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
+                                       Dependencies dependencies);
+void end_loop(FormulaCompiler *compiler, const MonteCarloLoopLoweringState *loop);
 
-// flow.c
+// Tracking which names have values on each path (flow.c)
 
 const FormulaVariableSet *set_with(FormulaCompiler *compiler, const FormulaVariableSet *set,
                                    MonteCarloSourceVariable *variable,
@@ -316,7 +317,7 @@ void note_sharing(FormulaCompiler *compiler, MonteCarloSourceVariable *variable,
 const FormulaVariableSet *sharers_of(FormulaCompiler *compiler,
                                      const MonteCarloSourceVariable *variable);
 
-// lists.c
+// Lists and their items (lists.c)
 
 #define RANDOM_LENGTH_MESSAGE                                                                      \
     "A list's length must follow from the text and the constants, and this one depends on a "      \
@@ -358,7 +359,7 @@ typedef void LoopBodyCallback(FormulaCompiler *compiler, ConstantOrRuntimeScalar
                               void *data);
 void for_count(FormulaCompiler *compiler, int count, LoopBodyCallback *body, void *data);
 
-// names.c
+// Scopes and variables (names.c)
 
 void enter_scope(FormulaCompiler *compiler, LexicalScope *parent);
 void leave_scope(FormulaCompiler *compiler, const EnclosingFunctionAndLoops *outside,
@@ -378,7 +379,7 @@ noreturn void refuse_unknown(FormulaCompiler *compiler, const AstNode *node);
 // been assigned yet shadows nothing.
 MonteCarloSourceVariable *shadowing_variable(FormulaCompiler *compiler, StringView name);
 
-// targets.c
+// Finding the names that statements assign to (targets.c)
 
 void declare_target(FormulaCompiler *compiler, const AstNode *target);
 void declare_assigned(FormulaCompiler *compiler, const AstNode *statement);
@@ -388,24 +389,24 @@ typedef struct {
     // Whether a formula's statement assigns to a given variable, and whether to one of the
     // variable's items.
     bool rebinds, changes;
-} VariableWriteEffects;
+} VariableRebindOrMutateFlags;
 
-VariableWriteEffects effects_on(FormulaCompiler *compiler, const AstNode *statement,
-                                const MonteCarloSourceVariable *variable);
+VariableRebindOrMutateFlags effects_on(FormulaCompiler *compiler, const AstNode *statement,
+                                       const MonteCarloSourceVariable *variable);
 
 // Discards what the compiler knows about every local that a loop's body may change. Called before
 // the body is lowered.
 void forget_assigned(FormulaCompiler *compiler, const AstNode *statement,
                      Dependencies dependencies);
 
-// constants.c
+// The request's `constants` (constants.c)
 
 void check_constants(FormulaCompileSettings *settings);
 MonteCarloSourceVariable *find_constant(FormulaCompiler *compiler, StringView name);
 bool find_builtin_number(StringView name, double *value);
 void offer_constants(const FormulaCompiler *compiler, DidYouMeanSearch *nearest);
 
-// assign.c
+// Assignments (assign.c)
 
 void bind_name(FormulaCompiler *compiler, const AstNode *node, MonteCarloSourceVariable *variable,
                LoweredValue value);
@@ -416,7 +417,7 @@ void assign_parameters(FormulaCompiler *compiler, const AstNode *target, Lowered
 void lower_assignment(FormulaCompiler *compiler, const AstNode *node);
 void lower_update(FormulaCompiler *compiler, const AstNode *node);
 
-// expressions.c
+// Expressions (expressions.c)
 
 void descend_into(FormulaCompiler *compiler, const AstNode *node);
 LoweredValue lower_anything(FormulaCompiler *compiler, const AstNode *node);
@@ -429,7 +430,7 @@ LoweredValue lower_list(FormulaCompiler *compiler, const AstNode *node);
 LoweredValue combine(FormulaCompiler *compiler, const AstNode *node, MathFunction function,
                      LoweredValue a, LoweredValue b);
 
-// sequences.c
+// What a formula can loop over (sequences.c)
 
 typedef struct LoweredIterable LoweredIterable;
 struct LoweredIterable {
@@ -450,7 +451,7 @@ LoweredValue lower_slice(FormulaCompiler *compiler, const AstNode *node);
 // Python a loop keeps the old list when the list's name is reassigned, and a slice is a copy.
 void detach_sequence(FormulaCompiler *compiler, LoweredIterable *sequence, const AstNode *loop);
 
-// loops.c
+// `for` and `while` statements (loops.c)
 
 bool should_unroll(const FormulaCompiler *compiler, const AstNode *loop,
                    ConstantOrRuntimeScalar count, double body_nodes);
@@ -463,18 +464,18 @@ void count_iteration(FormulaCompiler *compiler, const AstNode *loop);
 void lower_for(FormulaCompiler *compiler, const AstNode *node);
 void lower_while(FormulaCompiler *compiler, const AstNode *node);
 
-// generators.c
+// Comprehensions and generator expressions (generators.c)
 
 typedef void ItemVisitor(FormulaCompiler *compiler, LoweredValue item, void *data);
 
 LoweredValue lower_comprehension(FormulaCompiler *compiler, const AstNode *node);
 void visit_items(FormulaCompiler *compiler, const AstNode *node, ItemVisitor *visit, void *data);
 
-// statements.c
+// Statements (statements.c)
 
 void lower_statement(FormulaCompiler *compiler, const AstNode *node);
 
-// calls.c
+// Calls of functions (calls.c)
 
 void lower_definition(FormulaCompiler *compiler, const AstNode *node);
 void lower_return(FormulaCompiler *compiler, const AstNode *node);
@@ -499,7 +500,7 @@ const AstNode *take_keyword(AstNode *call, const char *name);
 bool lower_draw(FormulaCompiler *compiler, const AstNode *call, LoweredValue *result);
 void offer_draws(DidYouMeanSearch *nearest);
 
-// comparisons.c
+// The comparisons that the rare-event search tracks (comparisons.c)
 
 // Lowers a comparison, min or max that the user wrote at `node`, and marks the instruction so that
 // its margin is tracked.
@@ -524,7 +525,7 @@ void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
 // sides.c. Fills the program's table of comparisons' sides. Runs after number_comparisons.
 void find_comparison_sides(FormulaCompiler *compiler, FormulaProgram *program);
 
-// finish.c
+// Making the finished FormulaProgram (finish.c)
 
 // Removes dead code, and packs the rest into a FormulaProgram that the caller frees.
 FormulaProgram *finish_program(FormulaCompiler *compiler);

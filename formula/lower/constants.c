@@ -79,7 +79,7 @@ MonteCarloSourceVariable *find_constant(FormulaCompiler *compiler, StringView na
     charge_work(compiler->workspace, json_object_size(constants));
     FlattenedConstantList flat = {0};
     const FormulaListType *type = flatten(compiler, json, &flat);
-    FormulaLocalArray *table =
+    CompileTimeLocalArray *table =
         new_table(compiler, flat.values, flat.count, dependency_bit(constants, json));
     variable = add_to_scope(compiler, &compiler->constants, name);
     variable->value = read_view(

@@ -27,13 +27,13 @@ static void end_construct(FormulaCompiler *compiler, int instruction) {
     emit(compiler, OP_END, instruction, 0, NULL);
 }
 
-IfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test) {
-    IfLoweringState branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
+MonteCarloIfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test) {
+    MonteCarloIfLoweringState branch = {emit(compiler, OP_IF, 0, 1, &test), compiler->flow};
     open_region(compiler, test.dependencies, false);
     return branch;
 }
 
-void begin_else(FormulaCompiler *compiler, IfLoweringState *branch) {
+void begin_else(FormulaCompiler *compiler, MonteCarloIfLoweringState *branch) {
     open_region(compiler, close_region(compiler), false);
     emit(compiler, OP_ELSE, branch->instruction, 0, NULL);
     AssignedAndAliasedVariables before = branch->other;
@@ -41,18 +41,18 @@ void begin_else(FormulaCompiler *compiler, IfLoweringState *branch) {
     compiler->flow = before;
 }
 
-void end_if(FormulaCompiler *compiler, const IfLoweringState *branch) {
+void end_if(FormulaCompiler *compiler, const MonteCarloIfLoweringState *branch) {
     end_construct(compiler, branch->instruction);
     compiler->flow = merge_flows(compiler, compiler->flow, branch->other);
 }
 
-JumpTarget begin_block(FormulaCompiler *compiler) {
+MonteCarloJumpTargetBlock begin_block(FormulaCompiler *compiler) {
     open_region(compiler, 0, true);
-    return (JumpTarget){.instruction = emit(compiler, OP_BLOCK, 0, 0, NULL),
-                        .region = compiler->region};
+    return (MonteCarloJumpTargetBlock){.instruction = emit(compiler, OP_BLOCK, 0, 0, NULL),
+                                       .region = compiler->region};
 }
 
-bool is_sure_to_leave(const FormulaCompiler *compiler, const JumpTarget *block) {
+bool is_sure_to_leave(const FormulaCompiler *compiler, const MonteCarloJumpTargetBlock *block) {
     for (const KnownFactsValidityScope *region = compiler->region; region != block->region->parent;
          region = region->parent)
         if (!region->certain)
@@ -62,7 +62,7 @@ bool is_sure_to_leave(const FormulaCompiler *compiler, const JumpTarget *block) 
 
 // Lowers a jump to the end of a block. A jump that is always taken needs no instruction, because
 // the code after it is simply not lowered.
-void leave_block(FormulaCompiler *compiler, JumpTarget *block) {
+void leave_block(FormulaCompiler *compiler, MonteCarloJumpTargetBlock *block) {
     if (!is_sure_to_leave(compiler, block)) {
         emit(compiler, OP_EXIT, block->instruction, 0, NULL);
         block->region->certain = false;
@@ -74,26 +74,27 @@ void leave_block(FormulaCompiler *compiler, JumpTarget *block) {
     compiler->flow.reachable = false;
 }
 
-void leave_block_if(FormulaCompiler *compiler, JumpTarget *block, ConstantOrRuntimeScalar test) {
+void leave_block_if(FormulaCompiler *compiler, MonteCarloJumpTargetBlock *block,
+                    ConstantOrRuntimeScalar test) {
     if (is_static(compiler, test)) {
         if (test.value != 0)
             leave_block(compiler, block);
         return;
     }
-    IfLoweringState branch = begin_if(compiler, test);
+    MonteCarloIfLoweringState branch = begin_if(compiler, test);
     leave_block(compiler, block);
     end_if(compiler, &branch);
 }
 
-void end_block(FormulaCompiler *compiler, const JumpTarget *block) {
+void end_block(FormulaCompiler *compiler, const MonteCarloJumpTargetBlock *block) {
     end_construct(compiler, block->instruction);
     compiler->flow = merge_flows(compiler, compiler->flow, block->flow);
 }
 
-LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
-                             Dependencies dependencies) {
+MonteCarloLoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
+                                       Dependencies dependencies) {
     EnclosingFunctionAndLoops *context = &compiler->context;
-    LoopLoweringState loop = {.outside = *context};
+    MonteCarloLoopLoweringState loop = {.outside = *context};
     bool is_counted = count.known && isfinite(count.value);
     context->max_iterations *= is_counted ? fmax(count.value, 1) : INFINITY;
     context->typical_iterations *=
@@ -108,7 +109,7 @@ LoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar 
     return loop;
 }
 
-void end_loop(FormulaCompiler *compiler, const LoopLoweringState *loop) {
+void end_loop(FormulaCompiler *compiler, const MonteCarloLoopLoweringState *loop) {
     end_construct(compiler, loop->iteration.temporary);
     compiler->context = loop->outside;
 }

@@ -81,8 +81,8 @@ static ConstantOrRuntimeScalar is_settled(FormulaCompiler *compiler,
 
 static ConstantOrRuntimeScalar finish_chain_lazily(FormulaCompiler *compiler,
                                                    ShortCircuitChain *chain, int next) {
-    FormulaLocalArray *result = new_local(compiler, 1);
-    JumpTarget end = begin_block(compiler);
+    CompileTimeLocalArray *result = new_local(compiler, 1);
+    MonteCarloJumpTargetBlock end = begin_block(compiler);
     put(compiler, result, known(0), chain->result);
     for (; next < chain->node->count; next++) {
         leave_block_if(compiler, &end, is_settled(compiler, chain));
@@ -131,7 +131,7 @@ static LoweredValue lower_conditional(FormulaCompiler *compiler, const AstNode *
         if (!a.type && !b.type)
             return number_value(APPLY(compiler, FN_SELECT, test, a.number, b.number));
     }
-    IfLoweringState branch = begin_if(compiler, test);
+    MonteCarloIfLoweringState branch = begin_if(compiler, test);
     LoweredValue a = lower_value(compiler, if_true), result = new_value(compiler, a.type);
     write_view(compiler, result, a);
     begin_else(compiler, &branch);

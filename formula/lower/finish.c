@@ -121,13 +121,14 @@ static int compact(FormulaCompiler *compiler, const LiveCodeFlags *live) {
     return arguments;
 }
 
-static FormulaLocalArrayShape *shape_locals(FormulaCompiler *compiler, const LiveCodeFlags *live) {
-    FormulaLocalArrayShape *shapes =
-        NEW(compiler->workspace, FormulaLocalArrayShape, compiler->local_count);
+static LocalArrayLengthAndPrecision *shape_locals(FormulaCompiler *compiler,
+                                                  const LiveCodeFlags *live) {
+    LocalArrayLengthAndPrecision *shapes =
+        NEW(compiler->workspace, LocalArrayLengthAndPrecision, compiler->local_count);
     int cells = 0;
     for (int i = 0; i < compiler->local_count; i++) {
-        shapes[i] = (FormulaLocalArrayShape){live->locals[i] ? compiler->locals[i]->size : 0,
-                                             compiler->locals[i]->wide};
+        shapes[i] = (LocalArrayLengthAndPrecision){live->locals[i] ? compiler->locals[i]->size : 0,
+                                                   compiler->locals[i]->wide};
         // The sample's weight in OUTPUT_LOCAL does not count toward the limit on list items.
         int items = shapes[i].size - (i == OUTPUT_LOCAL);
         cells += items > 1 ? items : 0;
@@ -147,7 +148,7 @@ static char *append(char *out, const void *items, int count, size_t size) {
 
 FormulaProgram *finish_program(FormulaCompiler *compiler) {
     LiveCodeFlags live = find_live_code(compiler);
-    const FormulaLocalArrayShape *shapes = shape_locals(compiler, &live);
+    const LocalArrayLengthAndPrecision *shapes = shape_locals(compiler, &live);
     fuse_multiply_adds(compiler, &live);
     int arguments = compact(compiler, &live);
     FormulaProgram header = {.single = compiler->settings->single,
@@ -171,6 +172,6 @@ FormulaProgram *finish_program(FormulaCompiler *compiler) {
     *program = header;
     char *out = append((char *)(program + 1), compiler->table, header.table_size, sizeof(double));
     out = append(out, compiler->instructions, header.instruction_count, sizeof(FormulaInstruction));
-    append(out, shapes, header.local_count, sizeof(FormulaLocalArrayShape));
+    append(out, shapes, header.local_count, sizeof(LocalArrayLengthAndPrecision));
     return program;
 }

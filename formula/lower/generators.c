@@ -41,7 +41,7 @@ static void run_if_clause(FormulaCompiler *compiler, ComprehensionClauseState cl
             run_clauses(compiler, clauses);
         return;
     }
-    IfLoweringState branch = begin_if(compiler, test);
+    MonteCarloIfLoweringState branch = begin_if(compiler, test);
     run_clauses(compiler, clauses);
     end_if(compiler, &branch);
 }

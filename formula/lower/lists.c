@@ -73,7 +73,7 @@ const FormulaListType *list_type(FormulaCompiler *compiler, const AstNode *node,
     return type;
 }
 
-static LoweredValue view_of(const FormulaListType *type, FormulaLocalArray *local) {
+static LoweredValue view_of(const FormulaListType *type, CompileTimeLocalArray *local) {
     return (LoweredValue){.kind = VALUE_LIST, .type = type, .local = local, .number = known(0)};
 }
 
@@ -102,7 +102,7 @@ void for_count(FormulaCompiler *compiler, int count, LoopBodyCallback *body, voi
             body(compiler, known(iteration), data);
         return;
     }
-    LoopLoweringState loop = begin_loop(compiler, known(count), DEPENDS_ON_COPY);
+    MonteCarloLoopLoweringState loop = begin_loop(compiler, known(count), DEPENDS_ON_COPY);
     body(compiler, loop.iteration, data);
     end_loop(compiler, &loop);
 }

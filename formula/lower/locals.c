@@ -4,43 +4,43 @@
 
 #include "formula/lower/compiler.h"
 
-FormulaLocalArray *new_local(FormulaCompiler *compiler, int size) {
-    FormulaLocalArray *local = NEW(compiler->workspace, FormulaLocalArray, 1);
-    *local = (FormulaLocalArray){.index = compiler->local_count,
-                                 .size = size,
-                                 .cells = NEW(compiler->workspace, CompileTimeArrayElement, size)};
+CompileTimeLocalArray *new_local(FormulaCompiler *compiler, int size) {
+    CompileTimeLocalArray *local = NEW(compiler->workspace, CompileTimeLocalArray, 1);
+    *local = (CompileTimeLocalArray){.index = compiler->local_count,
+                                     .size = size,
+                                     .cells = NEW(compiler->workspace, KnownLocalCellValue, size)};
     *APPEND(compiler->workspace, compiler->locals, compiler->local_count) = local;
     return local;
 }
 
-FormulaLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
-                             Dependencies dependencies) {
-    FormulaLocalArray *local = NEW(compiler->workspace, FormulaLocalArray, 1);
-    *local = (FormulaLocalArray){
+CompileTimeLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
+                                 Dependencies dependencies) {
+    CompileTimeLocalArray *local = NEW(compiler->workspace, CompileTimeLocalArray, 1);
+    *local = (CompileTimeLocalArray){
         .size = size, .values = values, .dependencies = dependencies, .table_offset = -1};
     return local;
 }
 
-static bool still_holds(FormulaCompiler *compiler, const FormulaLocalArray *local,
-                        const CompileTimeArrayElement *cell) {
+static bool still_holds(FormulaCompiler *compiler, const CompileTimeLocalArray *local,
+                        const KnownLocalCellValue *cell) {
     const KnownFactsValidityScope *region = cell->region;
     for (; region && region->closed && region->certain; region = region->parent)
         charge_work(compiler->workspace, 1);
     return region && !region->closed && cell->time > local->forgotten_at;
 }
 
-static void learn(FormulaCompiler *compiler, FormulaLocalArray *local, int cell,
+static void learn(FormulaCompiler *compiler, CompileTimeLocalArray *local, int cell,
                   ConstantOrRuntimeScalar number) {
-    local->cells[cell] = (CompileTimeArrayElement){number, compiler->region, ++compiler->time};
+    local->cells[cell] = (KnownLocalCellValue){number, compiler->region, ++compiler->time};
 }
 
 // A known index outside a local is reached only after a bounds check that fails the sample, so such
 // an access is left out.
-static bool is_inside(const FormulaLocalArray *local, ConstantOrRuntimeScalar at) {
+static bool is_inside(const CompileTimeLocalArray *local, ConstantOrRuntimeScalar at) {
     return at.value >= 0 && at.value < local->size;
 }
 
-static int emit_access(FormulaCompiler *compiler, Opcode op, const FormulaLocalArray *local,
+static int emit_access(FormulaCompiler *compiler, Opcode op, const CompileTimeLocalArray *local,
                        ConstantOrRuntimeScalar at, ConstantOrRuntimeScalar number) {
     int index = emit(compiler, op, local->index, op == OP_PUT ? 2 : 1,
                      (ConstantOrRuntimeScalar[]){at, number});
@@ -54,7 +54,7 @@ static int emit_access(FormulaCompiler *compiler, Opcode op, const FormulaLocalA
     return index;
 }
 
-static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, FormulaLocalArray *local,
+static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, CompileTimeLocalArray *local,
                                        ConstantOrRuntimeScalar at) {
     Dependencies dependencies = local->dependencies | at.dependencies;
     if (at.known)
@@ -70,7 +70,7 @@ static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, FormulaLocalAr
     return temporary_of(compiler, instruction, false, dependencies);
 }
 
-ConstantOrRuntimeScalar get(FormulaCompiler *compiler, FormulaLocalArray *local,
+ConstantOrRuntimeScalar get(FormulaCompiler *compiler, CompileTimeLocalArray *local,
                             ConstantOrRuntimeScalar at) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return known(0);
@@ -87,7 +87,7 @@ ConstantOrRuntimeScalar get(FormulaCompiler *compiler, FormulaLocalArray *local,
     return number;
 }
 
-void put(FormulaCompiler *compiler, FormulaLocalArray *local, ConstantOrRuntimeScalar at,
+void put(FormulaCompiler *compiler, CompileTimeLocalArray *local, ConstantOrRuntimeScalar at,
          ConstantOrRuntimeScalar number) {
     if (!local->size || (at.known && !is_inside(local, at)))
         return;
@@ -99,7 +99,7 @@ void put(FormulaCompiler *compiler, FormulaLocalArray *local, ConstantOrRuntimeS
         forget(compiler, local, 0);
 }
 
-void forget(FormulaCompiler *compiler, FormulaLocalArray *local, Dependencies dependencies) {
+void forget(FormulaCompiler *compiler, CompileTimeLocalArray *local, Dependencies dependencies) {
     if (local->values)
         return;
     local->forgotten_at = ++compiler->time;

@@ -44,7 +44,7 @@ static bool try_runtime_loop(FormulaCompiler *compiler, const AstNode *node,
                              ConstantOrRuntimeScalar count, LoopBodyCallback *body, void *data,
                              AssignedAndAliasedVariables *entry) {
     forget_assigned(compiler, node, dependency_bit(node) | count.dependencies);
-    LoopLoweringState loop = begin_loop(compiler, count, dependency_bit(node));
+    MonteCarloLoopLoweringState loop = begin_loop(compiler, count, dependency_bit(node));
     body(compiler, loop.iteration, data);
     end_loop(compiler, &loop);
     const FormulaVariableSet *aliases = entry->aliases;
@@ -82,9 +82,10 @@ void count_iteration(FormulaCompiler *compiler, const AstNode *loop) {
     count_step(compiler);
 }
 
-static void lower_body(FormulaCompiler *compiler, const AstNode *loop, JumpTarget *loop_end) {
+static void lower_body(FormulaCompiler *compiler, const AstNode *loop,
+                       MonteCarloJumpTargetBlock *loop_end) {
     EnclosingFunctionAndLoops outside = compiler->context;
-    JumpTarget iteration_end = begin_block(compiler);
+    MonteCarloJumpTargetBlock iteration_end = begin_block(compiler);
     compiler->context.loop_end = loop_end;
     compiler->context.iteration_end = &iteration_end;
     lower_statement(compiler, last_child(loop));
@@ -94,9 +95,10 @@ static void lower_body(FormulaCompiler *compiler, const AstNode *loop, JumpTarge
 
 typedef struct {
     const AstNode *node;
-    JumpTarget end;
+    MonteCarloJumpTargetBlock end;
     LoweredIterable sequence; // what a `for` loop iterates over
-    JumpTarget finished;      // the block that a `while` loop leaves when its test is false
+    MonteCarloJumpTargetBlock
+        finished; // the block that a `while` loop leaves when its test is false
 } ForOrWhileLoweringState;
 
 static void lower_for_iteration(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,

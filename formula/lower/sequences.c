@@ -136,7 +136,7 @@ void detach_sequence(FormulaCompiler *compiler, LoweredIterable *sequence, const
         detach_sequence(compiler, &sequence->parts[i], loop);
     bool is_slice = sequence->node->kind == AST_SLICE;
     for (const FormulaVariableSet *origin = sequence->list.origins; origin; origin = origin->next) {
-        VariableWriteEffects effects = effects_on(compiler, loop, origin->variable);
+        VariableRebindOrMutateFlags effects = effects_on(compiler, loop, origin->variable);
         if (effects.rebinds && effects.changes && !is_slice)
             refuse(compiler, sequence->node,
                    "The loop both changes `%.*s` and assigns it anew. Loop over a copy: `%.*s[:]`.",

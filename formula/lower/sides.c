@@ -15,14 +15,14 @@ typedef struct {
     int depth;
     // WHOLE_MARGIN, or the index of the operand there whose own two terms are taken as the sides.
     int term;
-} ComparisonSidesFormKind;
+} ComparisonSidesNestingLevel;
 
 // An instruction whose value v gives a comparison the margin `gain` * v + `offset`. The value of
 // the comparison itself is taken to be its margin.
 typedef struct {
     FormulaInstruction *instruction; // NULL if there is no such instruction
     double gain, offset;
-} MarginSource;
+} ComparisonMarginInstruction;
 
 static bool is_temporary(InstructionOperand operand) {
     return operand.kind == OPERAND_TEMPORARY;
@@ -38,12 +38,13 @@ static bool is_sum(const FormulaInstruction *instruction) {
 }
 
 // Steps to an instruction's only varying operand, if the instruction just shifts or scales that.
-static MarginSource step_inward(FormulaInstruction *code, MarginSource outer, bool is_comparison) {
+static ComparisonMarginInstruction
+step_inward(FormulaInstruction *code, ComparisonMarginInstruction outer, bool is_comparison) {
     const FormulaInstruction *instruction = outer.instruction;
     const InstructionOperand *operands = instruction->operands;
     int at = is_temporary(operands[1]);
     if (instruction->op != OP_APPLY || is_temporary(operands[0]) == at || is_temporary(operands[2]))
-        return (MarginSource){0};
+        return (ComparisonMarginInstruction){0};
     double constant = operands[!at].value, gain = 1, offset = 0;
     switch (is_comparison ? FN_SUBTRACT : instruction->subject) {
     case FN_SUBTRACT:
@@ -59,32 +60,35 @@ static MarginSource step_inward(FormulaInstruction *code, MarginSource outer, bo
         break;
     case FN_DIVIDE:
         if (at == 1)
-            return (MarginSource){0};
+            return (ComparisonMarginInstruction){0};
         gain = 1 / constant;
         break;
-    default: return (MarginSource){0};
+    default: return (ComparisonMarginInstruction){0};
     }
-    return (MarginSource){&code[operands[at].index], outer.gain * gain,
-                          outer.gain * offset + outer.offset};
+    return (ComparisonMarginInstruction){&code[operands[at].index], outer.gain * gain,
+                                         outer.gain * offset + outer.offset};
 }
 
 // Steps to one operand of a comparison or a difference, if that operand is a sum. The result's
 // `offset` is unknown, since the other operand varies.
-static MarginSource step_to_term(FormulaInstruction *code, MarginSource outer,
-                                 ComparisonSidesFormKind location) {
+static ComparisonMarginInstruction step_to_term(FormulaInstruction *code,
+                                                ComparisonMarginInstruction outer,
+                                                ComparisonSidesNestingLevel location) {
     const FormulaInstruction *instruction = outer.instruction;
     const InstructionOperand *operands = instruction->operands;
     if ((location.depth && !is_applied(instruction, FN_SUBTRACT)) || !is_temporary(operands[0]) ||
         !is_temporary(operands[1]) || !is_sum(&code[operands[location.term].index]))
-        return (MarginSource){0};
-    return (MarginSource){&code[operands[location.term].index],
-                          location.term == margin_minuend(instruction) ? outer.gain : -outer.gain};
+        return (ComparisonMarginInstruction){0};
+    return (ComparisonMarginInstruction){
+        &code[operands[location.term].index],
+        location.term == margin_minuend(instruction) ? outer.gain : -outer.gain};
 }
 
 // Finds the instruction whose operands would be a comparison's sides.
-static MarginSource holder_of_sides(FormulaInstruction *code, FormulaInstruction *comparison,
-                                    ComparisonSidesFormKind location) {
-    MarginSource source = {comparison, 1};
+static ComparisonMarginInstruction holder_of_sides(FormulaInstruction *code,
+                                                   FormulaInstruction *comparison,
+                                                   ComparisonSidesNestingLevel location) {
+    ComparisonMarginInstruction source = {comparison, 1};
     for (int depth = 0; source.instruction && depth < location.depth; depth++)
         source = step_inward(code, source, depth == 0);
     if (source.instruction && location.term != WHOLE_MARGIN)
@@ -93,7 +97,7 @@ static MarginSource holder_of_sides(FormulaInstruction *code, FormulaInstruction
     bool can_hold = holder && !holder->sides &&
                     (holder == comparison || is_sum(holder) || is_applied(holder, FN_DIVIDE) ||
                      is_applied(holder, FN_MULTIPLY));
-    return can_hold ? source : (MarginSource){0};
+    return can_hold ? source : (ComparisonMarginInstruction){0};
 }
 
 // Whether an operand may differ between runs, given the same operand of another unrolled copy.
@@ -106,7 +110,7 @@ static bool may_differ(InstructionOperand operand, InstructionOperand in_copy) {
 // Whether both sides vary, over the samples and over the unrolled copies that share the entry of
 // the comparison `first`.
 static bool both_sides_vary(FormulaCompiler *compiler, FormulaInstruction *first,
-                            ComparisonSidesFormKind location) {
+                            ComparisonSidesNestingLevel location) {
     FormulaInstruction *code = compiler->instructions, *end = code + compiler->instruction_count;
     const FormulaInstruction *model = holder_of_sides(code, first, location).instruction;
     bool varies[3] = {0};
@@ -124,8 +128,8 @@ static bool both_sides_vary(FormulaCompiler *compiler, FormulaInstruction *first
 }
 
 // A ratio's divisor is taken to be positive. If it is not, some samples are steered in vain.
-static ComparisonMarginDefinition describe_sides(MarginSource source,
-                                                 ComparisonSidesFormKind location) {
+static ComparisonMarginDefinition describe_sides(ComparisonMarginInstruction source,
+                                                 ComparisonSidesNestingLevel location) {
     ComparisonMarginDefinition sides = {.is_reversed = source.gain < 0, .second_factor = 1};
     const FormulaInstruction *holder = source.instruction;
     sides.is_product = is_applied(holder, FN_MULTIPLY) ||
@@ -142,7 +146,7 @@ static ComparisonMarginDefinition describe_sides(MarginSource source,
 }
 
 static void mark_sides(FormulaCompiler *compiler, FormulaProgram *program,
-                       FormulaInstruction *first, ComparisonSidesFormKind location) {
+                       FormulaInstruction *first, ComparisonSidesNestingLevel location) {
     FormulaInstruction *code = compiler->instructions, *end = code + compiler->instruction_count;
     ComparisonMarginDefinition sides =
         describe_sides(holder_of_sides(code, first, location), location);
@@ -167,7 +171,7 @@ static void find_sides_of(FormulaCompiler *compiler, FormulaProgram *program, in
     while (first->comparison != entry + 1)
         first++;
     for (int depth = kind == COMPARISON_MIN_MAX; depth <= MAX_SIDES_DEPTH; depth++) {
-        ComparisonSidesFormKind location = {depth, term};
+        ComparisonSidesNestingLevel location = {depth, term};
         if (both_sides_vary(compiler, first, location)) {
             mark_sides(compiler, program, first, location);
             return;

@@ -6,7 +6,7 @@
 // branch.
 static void lower_if(FormulaCompiler *compiler, const AstNode *node) {
     const AstNode *otherwise = node->count % 2 ? last_child(node) : NULL;
-    JumpTarget end = begin_block(compiler);
+    MonteCarloJumpTargetBlock end = begin_block(compiler);
     for (int next = 0; next + 1 < node->count && compiler->flow.reachable; next += 2) {
         const AstNode *body = node->children[next + 1];
         ConstantOrRuntimeScalar test = lower_number(compiler, node->children[next]);
@@ -17,7 +17,7 @@ static void lower_if(FormulaCompiler *compiler, const AstNode *node) {
         if (is_static(compiler, test))
             continue;
         bool is_last_test = next + 3 >= node->count;
-        IfLoweringState branch = begin_if(compiler, test);
+        MonteCarloIfLoweringState branch = begin_if(compiler, test);
         lower_statement(compiler, body);
         if (!is_last_test && compiler->flow.reachable)
             leave_block(compiler, &end);
@@ -34,7 +34,7 @@ static void lower_if(FormulaCompiler *compiler, const AstNode *node) {
 }
 
 static void lower_jump(FormulaCompiler *compiler, const AstNode *node) {
-    JumpTarget *block =
+    MonteCarloJumpTargetBlock *block =
         node->kind == AST_BREAK ? compiler->context.loop_end : compiler->context.iteration_end;
     if (!block)
         refuse(compiler, node, "`break` and `continue` belong inside a loop.");

@@ -103,7 +103,7 @@ void note_changes_of(FormulaCompiler *compiler, const AstNode *definition) {
 
 typedef struct {
     StringView name;
-    VariableWriteEffects effects;
+    VariableRebindOrMutateFlags effects;
 } VariableWriteSearch;
 
 static void match_name(FormulaCompiler *compiler, StringView name, bool is_item, void *data) {
@@ -113,8 +113,8 @@ static void match_name(FormulaCompiler *compiler, StringView name, bool is_item,
         *(is_item ? &query->effects.changes : &query->effects.rebinds) = true;
 }
 
-VariableWriteEffects effects_on(FormulaCompiler *compiler, const AstNode *statement,
-                                const MonteCarloSourceVariable *variable) {
+VariableRebindOrMutateFlags effects_on(FormulaCompiler *compiler, const AstNode *statement,
+                                       const MonteCarloSourceVariable *variable) {
     VariableWriteSearch query = {
         variable->name,
         {.changes = set_contains(compiler, compiler->changed_by_calls, variable, NULL)}};

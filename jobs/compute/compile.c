@@ -27,7 +27,7 @@ static bool mentions(const AstNode *node, StringView name, DidYouMeanSearch *nea
     return is_found;
 }
 
-static bool check_read(const AstNode *tree, const ComputeInput *input, Error *error) {
+static bool check_read(const AstNode *tree, const ArrayFormulaNamedInput *input, Error *error) {
     DidYouMeanSearch nearest = {.word = text_of(input->name)};
     if (mentions(tree, nearest.word, NULL))
         return true;
@@ -49,7 +49,7 @@ static void parse_and_add_inputs(ArrayFormulaCompilation *job) {
     Error *error = job->workspace.error;
     job->tree = parse_formula(&job->workspace, job->formula->source, DIALECT_ARRAYS);
     for (size_t i = 0; i < job->formula->input_count; i++) {
-        const ComputeInput *input = &job->formula->inputs[i];
+        const ArrayFormulaNamedInput *input = &job->formula->inputs[i];
         bool needs_buffer = input->kind == INPUT_ARRAY && !is_known_list(&input->value->array);
         if (!check_read(job->tree, input, error) ||
             (needs_buffer && !plan_input(job->plan, input->value, input->value->array.dtype,
@@ -59,7 +59,7 @@ static void parse_and_add_inputs(ArrayFormulaCompilation *job) {
 }
 
 static PyValue value_of_input(ArrayFormulaCompilation *job, size_t index) {
-    const ComputeInput *input = &job->formula->inputs[index];
+    const ArrayFormulaNamedInput *input = &job->formula->inputs[index];
     if (input->kind == INPUT_FLOAT)
         return py_float(input->real);
     if (input->kind != INPUT_ARRAY)

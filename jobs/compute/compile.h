@@ -17,12 +17,12 @@ typedef struct {
     const RequestFieldValue *value; // for INPUT_ARRAY, the array in the type that the formula sees
     __extension__ __int128 whole;   // for INPUT_BOOL and INPUT_INT
     double real;                    // for INPUT_FLOAT
-} ComputeInput;
+} ArrayFormulaNamedInput;
 
 // An array formula with its inputs, and what compiling has found out about it.
 typedef struct {
     StringView source;
-    const ComputeInput *inputs;
+    const ArrayFormulaNamedInput *inputs;
     size_t input_count;
     uint64_t seed;
 

@@ -21,9 +21,9 @@ static const RequestFieldSpec fields[] = {
 
 // Describes an input to the compiler. A bare number arrives as an array of no axes, whose type is
 // bool, int64, uint64 or float64.
-static ComputeInput describe_input(const FormulaInputField *given) {
+static ArrayFormulaNamedInput describe_input(const FormulaInputField *given) {
     const Array *array = &given->value.array;
-    ComputeInput input = {given->name, given->field_name, INPUT_ARRAY, &given->value};
+    ArrayFormulaNamedInput input = {given->name, given->field_name, INPUT_ARRAY, &given->value};
     if (!given->value.is_bare_number)
         return input;
     input.real = dtype_load(array->dtype, array->data);
@@ -41,7 +41,7 @@ static ComputeInput describe_input(const FormulaInputField *given) {
 }
 
 static bool plan_formula(JobPlan *plan, RequestFieldValues *given, Error *error) {
-    ComputeInput inputs[MAX_INPUTS];
+    ArrayFormulaNamedInput inputs[MAX_INPUTS];
     ArrayFormulaWithInputs formula = {fields_use(given, "formula")->text, inputs,
                                       given->inputs.count};
     if (!fields_parse_inputs(given, formula.source, error) ||

@@ -28,21 +28,22 @@ typedef struct {
     uint32_t output;
     double centre;
     const PilotRunSampleRecords *pilots[2];
-    PilotRunStatistics summaries[2];
-} RareEventAndVegasPilots;
+    PilotRunOutputStatistics summaries[2];
+} RareVsVegasPilotComparison;
 
 enum { BY_RARE, BY_VEGAS };
 
-static double excess_in(const RareEventAndVegasPilots *pair, int which, double level) {
+static double excess_in(const RareVsVegasPilotComparison *pair, int which, double level) {
     return pilot_excess(pair->pilots[which], pair->output, pair->centre, level);
 }
 
 // An adaptive sampler's standard deviation per sample, with penalties for what only the other
 // sampler's pilot run found: values farther from the median than any of its own, which only its
 // unsteered samples would meet, and any part of the mean that it clearly lacks.
-static double charged_deviation(const RareEventAndVegasPilots *pair, int which,
+static double charged_deviation(const RareVsVegasPilotComparison *pair, int which,
                                 double plain_share) {
-    const PilotRunStatistics *own = &pair->summaries[which], *other = &pair->summaries[!which];
+    const PilotRunOutputStatistics *own = &pair->summaries[which],
+                                   *other = &pair->summaries[!which];
     if (!pair->pilots[which]->count)
         return INFINITY;
     double lack = other->mass - 2 * other->mass_error - own->mass - 3 * own->mass_error;
@@ -62,8 +63,8 @@ typedef struct {
 
 // Whether a plain run has over a 1% chance of meeting a single sample that makes a tenth of its
 // variance.
-static bool meets_outliers(const RareEventAndVegasPilots *pair, double deviation, double tolerance,
-                           double samples) {
+static bool meets_outliers(const RareVsVegasPilotComparison *pair, double deviation,
+                           double tolerance, double samples) {
     double length = larger(fmin(pow(deviation / tolerance, 2), samples), fmin(samples, 1 << 15));
     double chance = pilot_chance_above(pair->pilots[BY_RARE], pair->output, pair->centre,
                                        deviation * sqrt(length / 10));
@@ -73,7 +74,7 @@ static bool meets_outliers(const RareEventAndVegasPilots *pair, double deviation
 // Whether the rare-event search found values over twice as far from the median as VEGAS did. A
 // VEGAS grid cannot follow a tail past its last bin. It removes the variance everywhere else, so
 // the error then depends on the few samples in that tail.
-static bool outruns_grid(const RareEventAndVegasPilots *pair) {
+static bool outruns_grid(const RareVsVegasPilotComparison *pair) {
     return pair->summaries[BY_RARE].largest > 2 * pair->summaries[BY_VEGAS].largest;
 }
 
@@ -90,11 +91,11 @@ static SamplingMethodRatings rate_output(const SobolTrialRun *trial, const RareE
                                          uint32_t output) {
     const OutputTailStatistics *findings = &search->findings[output];
     const SobolTrialStatistics *tried = &trial->outputs[output];
-    RareEventAndVegasPilots pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
+    RareVsVegasPilotComparison pair = {output, findings->centre, {&search->pilot, &vegas->pilot}};
     SamplingMethodRatings rating = {{[METHOD_PLAIN] = tried->plain_deviation}};
     double unseen = 0, jumps = deviation_of_rare_jumps(findings, trial->samples);
     for (int which = BY_RARE; which <= BY_VEGAS; which++) {
-        PilotRunStatistics *summary = &pair.summaries[which];
+        PilotRunOutputStatistics *summary = &pair.summaries[which];
         if (pair.pilots[which]->count)
             *summary = which == BY_RARE ? findings->summary : vegas->summaries[output];
         rating.deviations[METHOD_PLAIN] =

@@ -105,7 +105,7 @@ static CachedKernel *use(CachedKernel *kernel, TaskReport *report) {
     return kernel;
 }
 
-static CachedKernel *find_by_key(const KernelSourceCallback *recipe, TaskReport *report) {
+static CachedKernel *find_by_key(const KernelSourceGeneratorSpec *recipe, TaskReport *report) {
     LOCK(&cache.mutex);
     CachedKernel *kernel;
     TAILQ_FOREACH (kernel, &cache.kernels, link)
@@ -118,7 +118,7 @@ static CachedKernel *find_by_key(const KernelSourceCallback *recipe, TaskReport 
 }
 
 // The key only saves time, so a kernel goes without one if memory is short.
-static CachedKernel *remember_key(CachedKernel *kernel, const KernelSourceCallback *recipe) {
+static CachedKernel *remember_key(CachedKernel *kernel, const KernelSourceGeneratorSpec *recipe) {
     free(kernel->key);
     kernel->key_size = recipe->key.size;
     kernel->variant = recipe->variant;
@@ -138,7 +138,7 @@ static uint64_t hash_of(const char *text) {
 // Finds the kernel with this source in the cache, or adds it. A new entry takes ownership of
 // `*source`.
 static CachedKernel *find_by_source(const KernelLaunchContext *launch, char **source,
-                                    const KernelSourceCallback *recipe, Error *error) {
+                                    const KernelSourceGeneratorSpec *recipe, Error *error) {
     uint64_t hash = hash_of(*source);
     LOCK(&cache.mutex);
     CachedKernel *kernel;
@@ -160,7 +160,7 @@ static CachedKernel *find_by_source(const KernelLaunchContext *launch, char **so
     return use(remember_key(kernel, recipe), launch->report);
 }
 
-CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceCallback recipe,
+CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGeneratorSpec recipe,
                              Error *error) {
     CachedKernel *kernel = find_by_key(&recipe, launch->report);
     if (kernel)

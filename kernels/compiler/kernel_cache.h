@@ -19,11 +19,11 @@ typedef struct {
     const void *context;
     // Returns the kernel's source in memory from malloc, or NULL.
     char *(*generate)(const void *context, int variant);
-} KernelSourceCallback;
+} KernelSourceGeneratorSpec;
 
 // Finds the recipe's kernel in the cache, or starts to compile it. The kernel cannot be evicted
 // until kernel_release.
-CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceCallback recipe,
+CachedKernel *kernel_acquire(const KernelLaunchContext *launch, KernelSourceGeneratorSpec recipe,
                              Error *error);
 void kernel_release(CachedKernel *kernel);
 

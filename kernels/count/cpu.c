@@ -8,8 +8,8 @@
 
 enum { BLOCK = 256, MAX_PRIVATE_WORDS = 1 << 16, MIN_ITEMS_PER_THREAD = 1 << 15 };
 
-INLINED void add_item(const CountOperands *count, CountPassKind kind, size_t position, size_t bin,
-                      int64_t *restrict table) {
+INLINED void add_item(const BincountPassWithBuffers *count, CountPassKind kind, size_t position,
+                      size_t bin, int64_t *restrict table) {
     int word_count = count_words_per_bin(kind);
     BincountContribution words = item_words(count, kind, position, bin,
                                             count_has_weights(kind) ? count->weights[position] : 0);
@@ -20,8 +20,8 @@ INLINED void add_item(const CountOperands *count, CountPassKind kind, size_t pos
 }
 
 // The body of add_items, which is inlined once for each `kind`.
-INLINED void add_items_of_kind(const CountOperands *count, CountPassKind kind, IndexRange items,
-                               IndexRange own_bins, int64_t *restrict table) {
+INLINED void add_items_of_kind(const BincountPassWithBuffers *count, CountPassKind kind,
+                               IndexRange items, IndexRange own_bins, int64_t *restrict table) {
     for (size_t start = items.first; start < items.end; start += BLOCK) {
         size_t length = MIN(BLOCK, items.end - start), taken = 0;
         uint64_t bins[BLOCK];
@@ -48,8 +48,8 @@ INLINED void add_items_of_kind(const CountOperands *count, CountPassKind kind, I
 }
 
 // Combines into `table` those of the items whose bins are in `own_bins`.
-VECTORIZED static void add_items(const CountOperands *count, IndexRange items, IndexRange own_bins,
-                                 int64_t *table) {
+VECTORIZED static void add_items(const BincountPassWithBuffers *count, IndexRange items,
+                                 IndexRange own_bins, int64_t *table) {
     if (count->pass.kind == COUNT_PASS_ITEMS)
         add_items_of_kind(count, COUNT_PASS_ITEMS, items, own_bins, table);
     else if (count->pass.kind == COUNT_PASS_POSITIONS)
@@ -60,7 +60,8 @@ VECTORIZED static void add_items(const CountOperands *count, IndexRange items, I
         add_items_of_kind(count, COUNT_PASS_DIGITS, items, own_bins, table);
 }
 
-static void add_through_private_table(const CountOperands *count, IndexRange items, size_t words) {
+static void add_through_private_table(const BincountPassWithBuffers *count, IndexRange items,
+                                      size_t words) {
     int64_t own[MAX_PRIVATE_WORDS], *table = count->target;
     memset(own, count_empty_byte(count->pass.kind), words * sizeof *own);
     add_items(count, items, (IndexRange){0, count->pass.bin_count}, own);
@@ -69,7 +70,7 @@ static void add_through_private_table(const CountOperands *count, IndexRange ite
         table[i] = combine_words(count->pass.kind, table[i], own[i]);
 }
 
-static void fill_table(const CountOperands *count, const GraphOpInvocation *call) {
+static void fill_table(const BincountPassWithBuffers *count, const GraphOpInvocation *call) {
     const BincountPassAttributes *pass = &count->pass;
     size_t words = pass->bin_count * count_words_per_bin(pass->kind);
     if (call->slice == 0)
@@ -91,7 +92,7 @@ static void fill_table(const CountOperands *count, const GraphOpInvocation *call
     }
 }
 
-static void round_sums(const CountOperands *count, IndexRange bins) {
+static void round_sums(const BincountPassWithBuffers *count, IndexRange bins) {
     assert(count->exponents && count->digits);
 #pragma omp parallel for if (bins.end - bins.first > MIN_ITEMS_PER_THREAD)
     for (size_t bin = bins.first; bin < bins.end; bin++)
@@ -100,7 +101,7 @@ static void round_sums(const CountOperands *count, IndexRange bins) {
 
 bool count_on_cpu(const GraphOpInvocation *call, Error *error) {
     (void)error;
-    CountOperands count = count_operands(call);
+    BincountPassWithBuffers count = count_operands(call);
     if (!count.pass.bin_count)
         return true;
     assert(count.target);

@@ -19,7 +19,7 @@ struct BincountThreadBlockCache {
 };
 
 template <CountPassKind KIND>
-static __device__ void add_to_table(const CountOperands &count, size_t bin,
+static __device__ void add_to_table(const BincountPassWithBuffers &count, size_t bin,
                                     BincountContribution words) {
     constexpr int WORDS = BincountThreadBlockCache<KIND>::WORDS;
     UNROLLED
@@ -34,7 +34,7 @@ static __device__ void add_to_table(const CountOperands &count, size_t bin,
 
 // The cache holds each word less `base`.
 template <CountPassKind KIND>
-static __device__ void add_to_cache(const CountOperands &count,
+static __device__ void add_to_cache(const BincountPassWithBuffers &count,
                                     BincountThreadBlockCache<KIND> &cache, int64_t base, size_t bin,
                                     BincountContribution words) {
     unsigned slot = bin % cache.SLOTS, tag = bin / cache.SLOTS + 1;
@@ -59,7 +59,7 @@ static __device__ void add_to_cache(const CountOperands &count,
 }
 
 template <CountPassKind KIND>
-static __device__ void flush_cache(const CountOperands &count,
+static __device__ void flush_cache(const BincountPassWithBuffers &count,
                                    const BincountThreadBlockCache<KIND> &cache, int64_t base,
                                    unsigned slots) {
     for (unsigned slot = threadIdx.x; slot < slots; slot += THREADS) {
@@ -79,8 +79,9 @@ static __device__ void flush_cache(const CountOperands &count,
 
 // A thread's share of the block's items, which is every THREADS-th from `first` on.
 template <CountPassKind KIND>
-static __device__ void add_items(const CountOperands &count, BincountThreadBlockCache<KIND> &cache,
-                                 int64_t base, size_t first, size_t end) {
+static __device__ void add_items(const BincountPassWithBuffers &count,
+                                 BincountThreadBlockCache<KIND> &cache, int64_t base, size_t first,
+                                 size_t end) {
     size_t run_bin = SIZE_MAX;
     BincountContribution run = {};
     for (; first < end; first += ITEMS * THREADS) {
@@ -119,7 +120,8 @@ static __device__ void add_items(const CountOperands &count, BincountThreadBlock
 
 template <CountPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
-    count_items(const __grid_constant__ CountOperands count, IndexRange share, size_t block_items) {
+    count_items(const __grid_constant__ BincountPassWithBuffers count, IndexRange share,
+                size_t block_items) {
     __shared__ BincountThreadBlockCache<KIND> cache;
     unsigned slots = MIN(count.pass.bin_count, (size_t)cache.SLOTS);
     for (unsigned slot = threadIdx.x; slot < slots; slot += THREADS) {
@@ -139,13 +141,14 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 __global__ void __launch_bounds__(THREADS)
-    count_round_sums(const __grid_constant__ CountOperands count, IndexRange bins) {
+    count_round_sums(const __grid_constant__ BincountPassWithBuffers count, IndexRange bins) {
     size_t bin = bins.first + (size_t)blockIdx.x * THREADS + threadIdx.x;
     if (bin < bins.end)
         ((double *)count.target)[bin] = round_digits(&count, bin);
 }
 
-static bool fill_table(KernelLaunchContext *launch, const CountOperands &count, Error *error) {
+static bool fill_table(KernelLaunchContext *launch, const BincountPassWithBuffers &count,
+                       Error *error) {
     CountPassKind kind = count.pass.kind;
     cudaStream_t stream = launch->gpu->stream;
     size_t bytes = tensor_bytes(node_outputs(launch->call.node));
@@ -167,7 +170,7 @@ static bool fill_table(KernelLaunchContext *launch, const CountOperands &count, 
 }
 
 static bool launch_count(KernelLaunchContext *launch, Error *error) {
-    CountOperands count = count_operands(&launch->call);
+    BincountPassWithBuffers count = count_operands(&launch->call);
     if (count.pass.kind != COUNT_PASS_ROUND)
         return !count.pass.bin_count || fill_table(launch, count, error);
     IndexRange bins = range_of_slice(&launch->call, count.pass.bin_count);

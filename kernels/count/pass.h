@@ -39,15 +39,16 @@ typedef struct {
     const double *weights;
     const int64_t *exponents, *digits;
     void *target;
-} CountOperands;
+} BincountPassWithBuffers;
 
-static inline CountOperands count_operands(const GraphOpInvocation *call) {
-    CountOperands operands = {*(const BincountPassAttributes *)node_attributes(call->node),
-                              call_input(call, COUNT_BINS),
-                              (const double *)call_input(call, COUNT_WEIGHTS),
-                              (const int64_t *)call_input(call, COUNT_EXPONENTS),
-                              (const int64_t *)call_input(call, COUNT_DIGITS),
-                              call_output(call, 0)};
+static inline BincountPassWithBuffers count_operands(const GraphOpInvocation *call) {
+    BincountPassWithBuffers operands = {
+        *(const BincountPassAttributes *)node_attributes(call->node),
+        call_input(call, COUNT_BINS),
+        (const double *)call_input(call, COUNT_WEIGHTS),
+        (const int64_t *)call_input(call, COUNT_EXPONENTS),
+        (const int64_t *)call_input(call, COUNT_DIGITS),
+        call_output(call, 0)};
     return operands;
 }
 
@@ -111,7 +112,7 @@ PORTABLE int64_t high_digit_scale(const BincountPassAttributes *pass, int64_t ex
 }
 
 // What the item at `position` contributes to its bin. `weight` is ignored by a pass that has none.
-PORTABLE BincountContribution item_words(const CountOperands *count, CountPassKind kind,
+PORTABLE BincountContribution item_words(const BincountPassWithBuffers *count, CountPassKind kind,
                                          size_t position, size_t bin, double weight) {
     BincountContribution words = {{kind == COUNT_PASS_POSITIONS ? (int64_t)position : 1, 0}};
     if (kind == COUNT_PASS_EXPONENTS) {
@@ -132,7 +133,7 @@ PORTABLE BincountContribution item_words(const CountOperands *count, CountPassKi
 }
 
 // Converts a bin's summed digits to the sum of its weights.
-PORTABLE double round_digits(const CountOperands *count, size_t bin) {
+PORTABLE double round_digits(const BincountPassWithBuffers *count, size_t bin) {
     int64_t high = count->digits[2 * bin], low = count->digits[2 * bin + 1];
     if (count->exponents[bin] == NON_FINITE_EXPONENT)
         return high && low ? NAN : high ? INFINITY : -INFINITY;

@@ -11,7 +11,7 @@ constexpr size_t SEGMENT_LENGTH = 4096, MIN_PARALLEL_VALUES = 1 << 16;
 // Calls `visit` for each of the `count` items that belongs to the call's slice.
 template <typename Visit>
 static void for_each_item(const GraphOpInvocation *call, size_t count, Visit visit) {
-    const FftStep *step = (const FftStep *)node_attributes(call->node);
+    const FftConvolutionStep *step = (const FftConvolutionStep *)node_attributes(call->node);
     IndexRange share = range_fixed_part(count, call->slice, call->slices);
 #pragma omp parallel for if (step->batch * fft_block_reals(step) >= MIN_PARALLEL_VALUES)
     for (size_t item = share.first; item < share.end; item++)
@@ -62,7 +62,7 @@ static bool run_step(const GraphOpInvocation *call) {
 }
 
 // The length is checked here and not while planning, when the job's back end may still be open.
-static bool check_lengths(const FftStep *step, Error *error) {
+static bool check_lengths(const FftConvolutionStep *step, Error *error) {
     for (const FftConvolutionAxisLengths &axis : step->axes) {
         if (axis.padded > MAX_CPU_TRANSFORM_LENGTH) {
             error_set(
@@ -77,7 +77,7 @@ static bool check_lengths(const FftStep *step, Error *error) {
 }
 
 bool fft_on_cpu(const GraphOpInvocation *call, Error *error) {
-    const FftStep *step = (const FftStep *)node_attributes(call->node);
+    const FftConvolutionStep *step = (const FftConvolutionStep *)node_attributes(call->node);
     if (!check_lengths(step, error))
         return false;
     bool is_double = step->dtype == DTYPE_FLOAT64;

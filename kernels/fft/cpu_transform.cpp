@@ -18,7 +18,7 @@ class AxisTransform {
     size_t outer, length, inner = 1, chunk_outer, chunk_inner;
 
   public:
-    AxisTransform(const FftStep &step, int axis)
+    AxisTransform(const FftConvolutionStep &step, int axis)
         : is_real(axis == LAST_FFT_AXIS), is_forward(step.kind == FFT_FORWARD), outer(step.batch),
           length(step.axes[axis].padded) {
         for (int i = 0; i < axis; i++)
@@ -58,8 +58,8 @@ class AxisTransform {
 };
 
 template <typename Real>
-static bool transform_axis(const FftStep &step, int axis, void *padded, void *spectrum, size_t part,
-                           size_t parts) {
+static bool transform_axis(const FftConvolutionStep &step, int axis, void *padded, void *spectrum,
+                           size_t part, size_t parts) {
     AxisTransform<Real> transform(step, axis);
     IndexRange share = range_fixed_part(transform.chunks(), part, parts);
     bool has_memory = true;
@@ -74,7 +74,7 @@ static bool transform_axis(const FftStep &step, int axis, void *padded, void *sp
     return has_memory;
 }
 
-bool transform_on_cpu(const FftStep &step, void *padded, void *spectrum, size_t slice,
+bool transform_on_cpu(const FftConvolutionStep &step, void *padded, void *spectrum, size_t slice,
                       size_t slices) {
     auto run = step.dtype == DTYPE_FLOAT64 ? transform_axis<double> : transform_axis<float>;
     // One slice takes every axis. Several are divided equally among the axes.

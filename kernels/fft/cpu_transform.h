@@ -5,5 +5,5 @@
 
 // Runs slice number `slice` of a FFT_FORWARD or FFT_INVERSE step, on all cores. The inverse
 // overwrites the spectrum. Returns false if memory ran out.
-bool transform_on_cpu(const FftStep &step, void *padded, void *spectrum, size_t slice,
+bool transform_on_cpu(const FftConvolutionStep &step, void *padded, void *spectrum, size_t slice,
                       size_t slices);

@@ -104,7 +104,7 @@ static bool launch_on_segments(KernelLaunchContext *launch, const FftStepWithBuf
 template <typename Real>
 static bool launch_repair(KernelLaunchContext *launch, const FftStepWithBuffers<Real> &run,
                           Error *error) {
-    const FftStep &step = run.step;
+    const FftConvolutionStep &step = run.step;
     bool is_mark = step.kind == FFT_MARK;
     IndexRange range = share_of_slice(launch, is_mark ? marked_runs_of(step).count
                                                       : step.batch * spread_items_per_block(step));
@@ -118,7 +118,7 @@ static bool launch_repair(KernelLaunchContext *launch, const FftStepWithBuffers<
 
 // The plans of one transform node: for a slice with a full share of the blocks, and for the slice
 // that has the remainder, if there is one.
-struct TransformNodePlans {
+struct FftNodeCufftPlans {
     size_t full_share;
     CachedCufftPlan *full, *remainder;
 };
@@ -127,7 +127,7 @@ template <typename Real>
 static bool launch_transform(KernelLaunchContext *launch, const FftStepWithBuffers<Real> &run,
                              Error *error) {
     IndexRange blocks = share_of_slice(launch, run.step.batch);
-    const TransformNodePlans *plans = (const TransformNodePlans *)launch->prepared;
+    const FftNodeCufftPlans *plans = (const FftNodeCufftPlans *)launch->prepared;
     bool is_full = blocks.end - blocks.first == plans->full_share;
     launch->kernel = "cufft";
     return blocks.first == blocks.end ||
@@ -149,8 +149,8 @@ static bool launch_in(KernelLaunchContext *launch, Error *error) {
     }
 }
 
-static const FftStep *step_of(const KernelLaunchContext *launch) {
-    return (const FftStep *)node_attributes(launch->call.node);
+static const FftConvolutionStep *step_of(const KernelLaunchContext *launch) {
+    return (const FftConvolutionStep *)node_attributes(launch->call.node);
 }
 
 static bool launch_step(KernelLaunchContext *launch, Error *error) {
@@ -159,10 +159,10 @@ static bool launch_step(KernelLaunchContext *launch, Error *error) {
 }
 
 static bool prepare_plans(KernelLaunchContext *launch, Error *error) {
-    const FftStep *step = step_of(launch);
+    const FftConvolutionStep *step = step_of(launch);
     if (step->kind != FFT_FORWARD && step->kind != FFT_INVERSE)
         return true;
-    TransformNodePlans *plans = (TransformNodePlans *)calloc(1, sizeof *plans);
+    FftNodeCufftPlans *plans = (FftNodeCufftPlans *)calloc(1, sizeof *plans);
     if (!(launch->prepared = plans))
         return fail_no_memory(error);
     size_t work_bytes = tensor_bytes(node_outputs(launch->call.node) + FFT_WORK_AREA);
@@ -176,7 +176,7 @@ static bool prepare_plans(KernelLaunchContext *launch, Error *error) {
 }
 
 static void release_plans(void *prepared) {
-    TransformNodePlans *plans = (TransformNodePlans *)prepared;
+    FftNodeCufftPlans *plans = (FftNodeCufftPlans *)prepared;
     cufft_plan_release(plans->full);
     cufft_plan_release(plans->remainder);
     free(plans);

@@ -46,7 +46,7 @@ static CachedCufftPlan *plans;
 static bool check_cufft(cufftResult status, const char *call, Error *error) {
 #define STATUS(name, message)                                                                      \
     { name, #name, message }
-    static const CudaLibraryStatus known[] = {
+    static const CudaStatusDescription known[] = {
         STATUS(CUFFT_INVALID_PLAN, "the plan is not valid"),
         STATUS(CUFFT_ALLOC_FAILED, "the GPU's memory is full"),
         STATUS(CUFFT_INVALID_VALUE, "an argument is not valid"),
@@ -56,8 +56,8 @@ static bool check_cufft(cufftResult status, const char *call, Error *error) {
         STATUS(CUFFT_INVALID_SIZE, "the size is not supported"),
         STATUS(CUFFT_NOT_SUPPORTED, "the transform is not supported"),
     };
-    static const CudaLibraryFailures failures = {"cuFFT", "cufft", CUFFT_ALLOC_FAILED, known,
-                                                 LENGTH(known)};
+    static const CudaLibraryErrorTable failures = {"cuFFT", "cufft", CUFFT_ALLOC_FAILED, known,
+                                                   LENGTH(known)};
     return check_library(&failures, (int)status, call, error);
 }
 
@@ -160,7 +160,7 @@ static CachedCufftPlan *add_to_cache(CachedCufftPlan *plan) {
     return plans = plan;
 }
 
-static CufftPlanKey key_of(const FftStep *step, size_t blocks, size_t work_bytes) {
+static CufftPlanKey key_of(const FftConvolutionStep *step, size_t blocks, size_t work_bytes) {
     static const cufftType types[2][2] = {{CUFFT_R2C, CUFFT_C2R}, {CUFFT_D2Z, CUFFT_Z2D}};
     CufftPlanKey key = {.blocks = (long long)blocks,
                         .work_bytes = (long long)work_bytes,
@@ -170,8 +170,8 @@ static CufftPlanKey key_of(const FftStep *step, size_t blocks, size_t work_bytes
     return key;
 }
 
-CachedCufftPlan *cufft_plan_acquire(const FftStep *step, size_t blocks, size_t work_bytes,
-                                    bool *has_missed, Error *error) {
+CachedCufftPlan *cufft_plan_acquire(const FftConvolutionStep *step, size_t blocks,
+                                    size_t work_bytes, bool *has_missed, Error *error) {
     CufftPlanKey key = key_of(step, blocks, work_bytes);
     CachedCufftPlan *found = hold_cached(&key);
     if (found)

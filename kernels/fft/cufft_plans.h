@@ -16,8 +16,8 @@ typedef struct CachedCufftPlan CachedCufftPlan;
 
 // Finds or makes the plan that runs a FFT_FORWARD or FFT_INVERSE step on `blocks` blocks, with a
 // work area of `work_bytes`. Sets `has_missed` if the plan was not cached. Returns NULL on failure.
-CachedCufftPlan *cufft_plan_acquire(const FftStep *step, size_t blocks, size_t work_bytes,
-                                    bool *has_missed, Error *error);
+CachedCufftPlan *cufft_plan_acquire(const FftConvolutionStep *step, size_t blocks,
+                                    size_t work_bytes, bool *has_missed, Error *error);
 // Lets go of a plan, which may be NULL.
 void cufft_plan_release(CachedCufftPlan *plan);
 

@@ -59,15 +59,16 @@ static Shape batch_shape(const FftConvolutionShapes *convolution, Shape shape) {
 }
 
 // Returns what all the steps of a convolution share, apart from the layouts of the operands.
-static FftStep step_of(const FftConvolutionShapes *convolution) {
+static FftConvolutionStep step_of(const FftConvolutionShapes *convolution) {
     Shape batch = batch_shape(convolution, fft_result_shape(convolution));
     Shape kernel_batch = batch_shape(convolution, convolution->kernel);
-    FftStep step = {.dtype = convolution->dtype,
-                    .first_axis = MAX_FFT_AXES - convolution->axes,
-                    .batch = shape_count(&batch),
-                    .kernel_batch = shape_count(&kernel_batch),
-                    .kernel_blocks = tensor_broadcast(
-                        tensor_dense(NO_BUFFER, convolution->dtype, kernel_batch), batch)};
+    FftConvolutionStep step = {
+        .dtype = convolution->dtype,
+        .first_axis = MAX_FFT_AXES - convolution->axes,
+        .batch = shape_count(&batch),
+        .kernel_batch = shape_count(&kernel_batch),
+        .kernel_blocks =
+            tensor_broadcast(tensor_dense(NO_BUFFER, convolution->dtype, kernel_batch), batch)};
     assert(step.first_axis >= 0 && step.first_axis <= LAST_FFT_AXIS);
     int next = 0;
     while (next < step.first_axis)
@@ -99,32 +100,32 @@ static FftOperandLayout layout_of(const FftConvolutionShapes *convolution, Tenso
 
 // Counts, with saturation, the real numbers in `blocks` blocks whose rows have `extra` more numbers
 // than the padded length.
-static size_t count_reals(const FftStep *step, size_t blocks, size_t extra) {
+static size_t count_reals(const FftConvolutionStep *step, size_t blocks, size_t extra) {
     for (int i = 0; i < MAX_FFT_AXES; i++)
         blocks =
             size_multiply(blocks, (size_t)step->axes[i].padded + (i == LAST_FFT_AXIS ? extra : 0));
     return blocks;
 }
 
-static size_t spectrum_length(const FftStep *step, size_t blocks, size_t censuses) {
+static size_t spectrum_length(const FftConvolutionStep *step, size_t blocks, size_t censuses) {
     return size_add(count_reals(step, blocks, 2),
-                    size_multiply(censuses, sizeof(FftValueCensus) / dtype_size(step->dtype)));
+                    size_multiply(censuses, sizeof(FftValueClassesSeen) / dtype_size(step->dtype)));
 }
 
 size_t fft_spectrum_length(const FftConvolutionShapes *convolution) {
-    FftStep step = step_of(convolution);
+    FftConvolutionStep step = step_of(convolution);
     return spectrum_length(&step, step.kernel_batch, size_add(step.kernel_batch, 1));
 }
 
 Shape fft_padded_shape(const FftConvolutionShapes *convolution) {
-    FftStep step = step_of(convolution);
+    FftConvolutionStep step = step_of(convolution);
     Shape shape = step.kernel_blocks.shape;
     for (int i = step.first_axis; i < MAX_FFT_AXES; i++)
         shape.axes[shape.rank++] = (size_t)step.axes[i].padded;
     return shape;
 }
 
-static double cost_of_step(const FftStep *step, ComputeBackend backend) {
+static double cost_of_step(const FftConvolutionStep *step, ComputeBackend backend) {
     double floats = (double)count_reals(step, step->batch, 0) * (double)dtype_size(step->dtype) / 4;
     double pass = floats * prices[backend].pass / prices[backend].slice;
     if (step->kind == FFT_MARK || step->kind == FFT_SPREAD)
@@ -147,13 +148,13 @@ typedef struct {
 
 // Adds the work area for cuFFT, whose size the front cannot ask for. It is twice the size of the
 // spectra that one slice transforms, and a plan that needs still more allocates its own.
-static Tensor add_work_area(GraphBuilder *builder, const FftStep *step) {
+static Tensor add_work_area(GraphBuilder *builder, const FftConvolutionStep *step) {
     size_t slices = (size_t)fmax(ceil(cost_of_step(step, BACKEND_CUDA)), 1);
     size_t reals = count_reals(step, divide_up(step->batch, slices), 2);
     return builder_add_gpu_temporary(builder, step->dtype, (Shape){1, {size_multiply(reals, 2)}});
 }
 
-static void add_step(GraphBuilder *builder, FftStep step, FftStepKind kind,
+static void add_step(GraphBuilder *builder, FftConvolutionStep step, FftStepKind kind,
                      FftNodeTensors tensors) {
     step.kind = kind;
     if (kind == FFT_FORWARD || kind == FFT_INVERSE)
@@ -167,7 +168,7 @@ static void add_step(GraphBuilder *builder, FftStep step, FftStepKind kind,
 
 void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolutionShapes *convolution,
                              Tensor kernel, Tensor spectrum) {
-    FftStep step = step_of(convolution);
+    FftConvolutionStep step = step_of(convolution);
     step.is_for_kernel = true;
     step.batch = step.kernel_batch;
     step.input = layout_of(convolution, kernel, batch_shape(convolution, kernel.shape));
@@ -180,7 +181,7 @@ void fft_add_kernel_spectrum(GraphBuilder *builder, const FftConvolutionShapes *
 
 void fft_add_convolution(GraphBuilder *builder, const FftConvolutionShapes *convolution,
                          Tensor input, Tensor kernel, Tensor spectrum, Tensor padded) {
-    FftStep step = step_of(convolution);
+    FftConvolutionStep step = step_of(convolution);
     step.input = layout_of(convolution, input, step.kernel_blocks.shape);
     step.kernel = layout_of(convolution, kernel, step.kernel_blocks.shape);
     Shape product = {1, {spectrum_length(&step, step.batch, 1)}};

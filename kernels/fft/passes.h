@@ -17,27 +17,28 @@ struct alignas(2 * sizeof(Real)) ComplexValue {
 // A convolution's step with the addresses of its buffers.
 template <typename Real>
 struct FftStepWithBuffers {
-    FftStep step;
+    FftConvolutionStep step;
     const Real *input, *kernel;
     const ComplexValue<Real> *kernel_spectrum;
     Real *padded;
     ComplexValue<Real> *spectrum;
-    FftValueCensus *census;
-    const FftValueCensus *kernel_census;
+    FftValueClassesSeen *census;
+    const FftValueClassesSeen *kernel_census;
     Real scale; // the factor of the padded values; a kernel's undoes the gain of the transforms
 
     explicit FftStepWithBuffers(const GraphOpInvocation *call)
-        : step(*(const FftStep *)node_attributes(call->node)),
+        : step(*(const FftConvolutionStep *)node_attributes(call->node)),
           input((const Real *)call_input(call, FFT_INPUT)),
           kernel((const Real *)call_input(call, FFT_KERNEL)),
           kernel_spectrum((const ComplexValue<Real> *)call_input(call, FFT_KERNEL_SPECTRUM)),
           padded((Real *)call_output(call, FFT_PADDED)),
           spectrum((ComplexValue<Real> *)call_output(call, FFT_SPECTRUM)) {
         size_t block = fft_block_frequencies(&step);
-        census = (FftValueCensus *)(spectrum + step.batch * block);
-        kernel_census = step.is_for_kernel
-                            ? census
-                            : (const FftValueCensus *)(kernel_spectrum + step.kernel_batch * block);
+        census = (FftValueClassesSeen *)(spectrum + step.batch * block);
+        kernel_census =
+            step.is_for_kernel
+                ? census
+                : (const FftValueClassesSeen *)(kernel_spectrum + step.kernel_batch * block);
         scale = (Real)(step.is_for_kernel ? 1 / (double)fft_block_reals(&step) : 1);
     }
 
@@ -54,7 +55,7 @@ struct FftRowSegmentation {
 
 // Cuts the rows of FFT_PAD or FFT_MULTIPLY into segments of at most `max_length` values, a multiple
 // of 32. For the product, a whole block is one row.
-static inline FftRowSegmentation segments_of(const FftStep &step, size_t max_length) {
+static inline FftRowSegmentation segments_of(const FftConvolutionStep &step, size_t max_length) {
     bool is_pad = step.kind == FFT_PAD;
     size_t length = is_pad ? (size_t)step.axes[LAST_FFT_AXIS].padded : fft_block_frequencies(&step);
     size_t per_row = divide_up(length, max_length);
@@ -95,7 +96,7 @@ PORTABLE int64_t unpadded(const FftConvolutionAxisLengths &axis, int64_t positio
 }
 
 // Adds one thread's census to its operand's. Integer atomics give the same total in any order.
-PORTABLE void add_to_census(FftValueCensus *total, FftValueCensus own) {
+PORTABLE void add_to_census(FftValueClassesSeen *total, FftValueClassesSeen own) {
 #ifdef __CUDA_ARCH__
     if (own.classes && own.classes & ~*(volatile unsigned long long *)&total->classes)
         atomicOr(&total->classes, own.classes);
@@ -112,7 +113,7 @@ PORTABLE void add_to_census(FftValueCensus *total, FftValueCensus own) {
 // Writes a thread's share of a row of the padded buffer, and adds that share to the census.
 template <bool IS_KERNEL, typename Real>
 PORTABLE void pad_row(const FftStepWithBuffers<Real> &run, GpuThreadRangeInRow share) {
-    const FftStep &step = run.step;
+    const FftConvolutionStep &step = run.step;
     const FftConvolutionAxisLengths axis = step.axes[LAST_FFT_AXIS];
     size_t plane = share.row / step.axes[1].padded, block = plane / step.axes[0].padded;
     int64_t z = unpadded<IS_KERNEL>(step.axes[0], plane - block * step.axes[0].padded);
@@ -121,7 +122,7 @@ PORTABLE void pad_row(const FftStepWithBuffers<Real> &run, GpuThreadRangeInRow s
                       y * step.input.strides[1];
     ptrdiff_t stride = step.input.strides[LAST_FFT_AXIS];
     Real *target = run.padded + share.row * axis.padded;
-    FftValueCensus census = {};
+    FftValueClassesSeen census = {};
     for (int64_t first = share.first; first < share.end; first += LOADED_AT_ONCE * share.lanes) {
         Real values[LOADED_AT_ONCE];
         bool exists[LOADED_AT_ONCE];

@@ -32,14 +32,14 @@ PORTABLE bool needs_repair(const FftStepWithBuffers<Real> &run) {
     return (run.census->classes | run.kernel_census->classes) & IS_NOT_FINITE;
 }
 
-PORTABLE bool has_one_sign(const FftValueCensus *kernel) {
+PORTABLE bool has_one_sign(const FftValueClassesSeen *kernel) {
     return kernel->classes == IS_POSITIVE || kernel->classes == IS_NEGATIVE;
 }
 
 // Whether FFT_SPREAD has work to do, which the censuses decide.
 template <typename Real>
 PORTABLE bool spreads_infinities(const FftStepWithBuffers<Real> &run) {
-    const FftValueCensus *kernel = run.kernel_census;
+    const FftValueClassesSeen *kernel = run.kernel_census;
     if (!(run.census->infinities | kernel->infinities) || has_one_sign(kernel))
         return false;
     double outputs = (double)(run.step.batch * BLOCK_SIZE(run.step, outputs));
@@ -53,7 +53,7 @@ PORTABLE bool spreads_infinities(const FftStepWithBuffers<Real> &run) {
 // Sets an output whose window holds input values of the given classes, unless it is finite or
 // FFT_SPREAD will set it. `kernel` is the census of the output's own block of the kernel.
 template <typename Real>
-PORTABLE void settle_output(const FftValueCensus *kernel, bool is_spread, unsigned classes,
+PORTABLE void settle_output(const FftValueClassesSeen *kernel, bool is_spread, unsigned classes,
                             Real *output) {
     bool has_nan = (classes | kernel->classes) & IS_NAN;
     if (!has_nan && (is_spread || !(classes || kernel->infinities)))
@@ -73,7 +73,7 @@ struct FftNonFiniteMarkingLayout {
     int64_t length;
 };
 
-PORTABLE FftNonFiniteMarkingLayout marked_runs_of(const FftStep &step) {
+PORTABLE FftNonFiniteMarkingLayout marked_runs_of(const FftConvolutionStep &step) {
     const FftConvolutionAxisLengths &axis = step.axes[step.marked_axis];
     int64_t length = axis.taps > MIN_MARKED_RUN ? axis.taps : MIN_MARKED_RUN;
     size_t outer = step.batch * AXES_PRODUCT(step, inputs, 0, step.marked_axis);
@@ -90,25 +90,25 @@ PORTABLE uint8_t *marks_of(const FftStepWithBuffers<Real> &run, int axis) {
 }
 
 // A position within one block of an operand or of the result.
-struct FftBlockCoordinates {
+struct PositionWithinFftBlock {
     int64_t at[MAX_FFT_AXES];
 };
 
-PORTABLE FftBlockCoordinates position_of(size_t index, int64_t height, int64_t width) {
+PORTABLE PositionWithinFftBlock position_of(size_t index, int64_t height, int64_t width) {
     int64_t row = (int64_t)index / width;
     return {{row / height, row % height, (int64_t)index % width}};
 }
 
 template <typename Real>
 PORTABLE const Real *value_at(const Real *values, const FftOperandLayout &layout, size_t block,
-                              FftBlockCoordinates position) {
+                              PositionWithinFftBlock position) {
     return values + tensor_position(&layout.batch, block) + position.at[0] * layout.strides[0] +
            position.at[1] * layout.strides[1] + position.at[2] * layout.strides[2];
 }
 
 template <typename Real>
 PORTABLE Real *output_at(const FftStepWithBuffers<Real> &run, size_t block,
-                         FftBlockCoordinates position) {
+                         PositionWithinFftBlock position) {
     const FftConvolutionAxisLengths *axes = run.step.axes;
     return run.padded + block * fft_block_reals(&run.step) +
            (position.at[0] * axes[1].padded + position.at[1]) * axes[2].padded + position.at[2];
@@ -117,7 +117,8 @@ PORTABLE Real *output_at(const FftStepWithBuffers<Real> &run, size_t block,
 // Returns the first value of a row of the input. The rows of all blocks are counted together.
 template <typename Real>
 PORTABLE const Real *input_row(const FftStepWithBuffers<Real> &run, size_t row) {
-    FftBlockCoordinates found = position_of(row, run.step.axes[0].inputs, run.step.axes[1].inputs);
+    PositionWithinFftBlock found =
+        position_of(row, run.step.axes[0].inputs, run.step.axes[1].inputs);
     return value_at(run.input, run.step.input, found.at[0], {{found.at[1], found.at[2], 0}});
 }
 
@@ -126,7 +127,7 @@ PORTABLE const Real *input_row(const FftStepWithBuffers<Real> &run, size_t row) 
 template <typename Real>
 PORTABLE void mark_run(const FftStepWithBuffers<Real> &run, const FftNonFiniteMarkingLayout &runs,
                        bool is_spread, size_t index) {
-    const FftStep &step = run.step;
+    const FftConvolutionStep &step = run.step;
     const int marked = step.marked_axis;
     const FftConvolutionAxisLengths axis = step.axes[marked];
     size_t inner = index % runs.inner, outer = index / runs.inner / runs.per_line;
@@ -184,7 +185,7 @@ PORTABLE void add_term(Real *output, Real term) {
 }
 
 // FFT_SPREAD's items are, for each block, the input's values and then the kernel's.
-PORTABLE size_t spread_items_per_block(const FftStep &step) {
+PORTABLE size_t spread_items_per_block(const FftConvolutionStep &step) {
     return BLOCK_SIZE(step, inputs) + BLOCK_SIZE(step, taps);
 }
 
@@ -193,19 +194,20 @@ template <typename Real>
 struct FftOperandValue {
     size_t block;
     bool is_of_kernel;
-    FftBlockCoordinates position;
+    PositionWithinFftBlock position;
     Real value;
 };
 
 template <typename Real>
 PORTABLE FftOperandValue<Real> spread_item(const FftStepWithBuffers<Real> &run, size_t item) {
-    const FftStep &step = run.step;
+    const FftConvolutionStep &step = run.step;
     size_t block = item / spread_items_per_block(step), index = item % spread_items_per_block(step);
     if (index < BLOCK_SIZE(step, inputs)) {
-        FftBlockCoordinates position = position_of(index, step.axes[1].inputs, step.axes[2].inputs);
+        PositionWithinFftBlock position =
+            position_of(index, step.axes[1].inputs, step.axes[2].inputs);
         return {block, false, position, *value_at(run.input, step.input, block, position)};
     }
-    FftBlockCoordinates tap =
+    PositionWithinFftBlock tap =
         position_of(index - BLOCK_SIZE(step, inputs), step.axes[1].taps, step.axes[2].taps);
     return {block, true, tap, *value_at(run.kernel, step.kernel, block, tap)};
 }
@@ -216,7 +218,7 @@ PORTABLE void spread_from_input(const FftStepWithBuffers<Real> &run,
                                 const FftOperandValue<Real> &infinity, int lane, int lanes) {
     const FftConvolutionAxisLengths *axes = run.step.axes;
     for (size_t index = lane; index < BLOCK_SIZE(run.step, taps); index += lanes) {
-        FftBlockCoordinates tap = position_of(index, axes[1].taps, axes[2].taps), output;
+        PositionWithinFftBlock tap = position_of(index, axes[1].taps, axes[2].taps), output;
         bool exists = true;
         UNROLLED
         for (int i = 0; i < MAX_FFT_AXES; i++) {
@@ -235,7 +237,7 @@ PORTABLE void spread_from_kernel(const FftStepWithBuffers<Real> &run,
                                  const FftOperandValue<Real> &infinity, int lane, int lanes) {
     const FftConvolutionAxisLengths *axes = run.step.axes;
     for (size_t index = lane; index < BLOCK_SIZE(run.step, outputs); index += lanes) {
-        FftBlockCoordinates output = position_of(index, axes[1].outputs, axes[2].outputs), input;
+        PositionWithinFftBlock output = position_of(index, axes[1].outputs, axes[2].outputs), input;
         bool exists = true;
         UNROLLED
         for (int i = 0; i < MAX_FFT_AXES; i++) {

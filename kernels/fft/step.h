@@ -49,7 +49,7 @@ typedef struct {
     size_t batch, kernel_batch; // how many blocks the padded buffer and the kernel's spectrum hold
     FftOperandLayout input, kernel;
     Tensor kernel_blocks; // maps a block of the batch to its block of the kernel's spectrum
-} FftStep;
+} FftConvolutionStep;
 
 // The bits that classify a floating-point value.
 enum {
@@ -67,19 +67,19 @@ enum {
 // that census is followed by one for each of the kernel's blocks.
 typedef struct {
     unsigned long long classes, infinities;
-} FftValueCensus;
+} FftValueClassesSeen;
 
 // How many rows, along the last axis, one block has in the padded buffer and in a spectrum.
-PORTABLE size_t fft_block_rows(const FftStep *step) {
+PORTABLE size_t fft_block_rows(const FftConvolutionStep *step) {
     return (size_t)step->axes[0].padded * (size_t)step->axes[1].padded;
 }
 
 // How many real values one block of the padded buffer has.
-PORTABLE size_t fft_block_reals(const FftStep *step) {
+PORTABLE size_t fft_block_reals(const FftConvolutionStep *step) {
     return fft_block_rows(step) * (size_t)step->axes[LAST_FFT_AXIS].padded;
 }
 
 // How many complex values one block of a spectrum has.
-PORTABLE size_t fft_block_frequencies(const FftStep *step) {
+PORTABLE size_t fft_block_frequencies(const FftConvolutionStep *step) {
     return fft_block_rows(step) * (size_t)(step->axes[LAST_FFT_AXIS].padded / 2 + 1);
 }

@@ -130,14 +130,15 @@ static void release_thread(CpuSamplingThreadState *thread) {
     free(thread->extremes);
 }
 
-static void destroy_layout(CpuEvaluatorMemoryLayout **layout) {
+static void destroy_layout(MonteCarloCpuMemoryLayout **layout) {
     layout_destroy(*layout);
 }
 
 // Runs the slice's blocks on all cores, and returns false if memory is short. Only the first failed
 // sample is reported, so a thread skips the blocks after a failure that it has met.
-static bool run_blocks(const CpuEvaluatorMemoryLayout *layout, const CpuSamplingThreadState *common,
-                       double deadline, Moments *rows, SamplingResultsHeader *tally) {
+static bool run_blocks(const MonteCarloCpuMemoryLayout *layout,
+                       const CpuSamplingThreadState *common, double deadline, Moments *rows,
+                       SamplingResultsHeader *tally) {
     const MonteCarloSlice *slice = common->points.slice;
     uint64_t parts = block_count(slice) * slice->replicas, failure = NO_FAILURE;
     bool has_memory = true;
@@ -185,7 +186,7 @@ bool montecarlo_on_cpu(const GraphOpInvocation *call, Error *error) {
                    .proposal = call_input(call, SAMPLING_PROPOSAL),
                    .sobol = slice.method == METHOD_SOBOL ? sobol_table() : NULL},
         .records = call_output(call, SAMPLING_RECORDS)};
-    CLEANUP(destroy_layout) CpuEvaluatorMemoryLayout *layout = layout_create(program);
+    CLEANUP(destroy_layout) MonteCarloCpuMemoryLayout *layout = layout_create(program);
     AUTO_FREE Moments *rows = calloc(block_count(&slice), column_count(&slice) * sizeof(Moments));
     if (!layout || !rows || (slice.method == METHOD_SOBOL && !common.points.sobol) ||
         !run_blocks(layout, &common, clock_seconds() + call_seconds_allowed(call), rows, tally))

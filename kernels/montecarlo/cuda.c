@@ -22,7 +22,8 @@ static CachedKernel *acquire_kernel(const KernelLaunchContext *launch, SamplingM
     const uint64_t *job = &launch->call.bound->task->job; // a job has only one program
     StringView key = {(const char *)job, sizeof *job};
     return kernel_acquire(
-        launch, (KernelSourceCallback){KERNEL_NAME, (int)method, key, program, generate_source},
+        launch,
+        (KernelSourceGeneratorSpec){KERNEL_NAME, (int)method, key, program, generate_source},
         error);
 }
 

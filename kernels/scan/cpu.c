@@ -10,14 +10,14 @@ typedef struct {
     ScanPass pass;
     const void *source, *carries;
     void *target;
-} ScanOperands;
+} ScanPassWithBuffers;
 
 // Runs a pass on `width` chunks that lie side by side, from number `index` on.
-typedef void ScanStripFunction(const ScanOperands *scan, size_t index, size_t width);
+typedef void ScanStripFunction(const ScanPassWithBuffers *scan, size_t index, size_t width);
 
 // A lone chunk has a loop of its own, which keeps its sum in a register.
 #define DEFINE_SCAN_STRIP(name, Value, Sum)                                                        \
-    VECTORIZED static void name(const ScanOperands *scan, size_t index, size_t width) {            \
+    VECTORIZED static void name(const ScanPassWithBuffers *scan, size_t index, size_t width) {     \
         const ScanPass pass = scan->pass;                                                          \
         const ScanChunk chunk = scan_chunk(&pass, index);                                          \
         const Value *source = scan->source;                                                        \
@@ -52,9 +52,9 @@ DEFINE_SCAN_STRIP(scan_integer_strip, uint64_t, uint64_t)
 
 bool scan_on_cpu(const GraphOpInvocation *call, Error *error) {
     (void)error;
-    ScanOperands scan = {*(const ScanPass *)node_attributes(call->node),
-                         call_input(call, SCAN_SOURCE), call_input(call, SCAN_CARRIES),
-                         call_output(call, 0)};
+    ScanPassWithBuffers scan = {*(const ScanPass *)node_attributes(call->node),
+                                call_input(call, SCAN_SOURCE), call_input(call, SCAN_CARRIES),
+                                call_output(call, 0)};
     Dtype dtype = node_inputs(call->node)[SCAN_SOURCE].dtype;
     ScanStripFunction *scan_strip = dtype == DTYPE_FLOAT32   ? scan_float32_strip
                                     : dtype == DTYPE_FLOAT64 ? scan_float64_strip

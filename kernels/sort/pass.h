@@ -56,15 +56,15 @@ typedef struct {
     void *values;
     int64_t *indices;
     void *scratch;
-} SortOperands;
+} SortPassWithBuffers;
 
-static inline SortOperands sort_operands(const GraphOpInvocation *call) {
-    SortOperands operands = {*(const SortNodeAttributes *)node_attributes(call->node),
-                             call_input(call, SORT_SOURCE),
-                             (const int64_t *)call_input(call, SORT_ORIGINS),
-                             call_output(call, SORT_VALUES),
-                             (int64_t *)call_output(call, SORT_INDICES),
-                             call_output(call, SORT_SCRATCH)};
+static inline SortPassWithBuffers sort_operands(const GraphOpInvocation *call) {
+    SortPassWithBuffers operands = {*(const SortNodeAttributes *)node_attributes(call->node),
+                                    call_input(call, SORT_SOURCE),
+                                    (const int64_t *)call_input(call, SORT_ORIGINS),
+                                    call_output(call, SORT_VALUES),
+                                    (int64_t *)call_output(call, SORT_INDICES),
+                                    call_output(call, SORT_SCRATCH)};
     return operands;
 }
 
@@ -90,7 +90,7 @@ typedef struct {
     size_t first;          // the first wanted rank among the candidates
 } SelectionCandidates;
 
-PORTABLE SelectionCandidates selection_candidates(const SortOperands *sort, size_t line) {
+PORTABLE SelectionCandidates selection_candidates(const SortPassWithBuffers *sort, size_t line) {
     const SortNodeAttributes *pass = &sort->pass;
     SelectionCandidates candidates = {(const char *)sort->source +
                                           line * pass->length * pass->format.bytes,
@@ -116,9 +116,9 @@ PORTABLE size_t candidate_position(const SortNodeAttributes *pass,
 
 // Adds candidate number `index` to `tally`, which must cover all the candidates before it, and
 // writes the candidate to the selection's outputs if it is wanted.
-PORTABLE void select_candidate(const SortOperands *sort, const SelectionCandidates *candidates,
-                               const RadixSelection *search, size_t index, uint64_t key,
-                               RadixSelectKeyCounts *tally) {
+PORTABLE void select_candidate(const SortPassWithBuffers *sort,
+                               const SelectionCandidates *candidates, const RadixSelection *search,
+                               size_t index, uint64_t key, RadixSelectKeyCounts *tally) {
     RadixSelectKeyCounts own = search_tally(search, key);
     if (!(own.low | own.between | own.high))
         return;
@@ -136,7 +136,7 @@ PORTABLE void select_candidate(const SortOperands *sort, const SelectionCandidat
 }
 
 // Writes the value at `position` of a line to an ordering pass's outputs, if its rank is wanted.
-PORTABLE void write_rank(const SortOperands *sort, size_t line, size_t rank, size_t position,
+PORTABLE void write_rank(const SortPassWithBuffers *sort, size_t line, size_t rank, size_t position,
                          uint64_t key) {
     const SortNodeAttributes *pass = &sort->pass;
     if (rank - pass->first >= pass->count)

@@ -11,12 +11,12 @@
 
 typedef struct {
     size_t pages, height, width, channels;
-} ImageSize;
+} ImageStackShape;
 
 // Describes the pixel values that follow it. Every member is a plain integer, so that the front can
 // safely read whatever bytes a helper wrote, and then check them.
 typedef struct {
-    ImageSize size;
+    ImageStackShape size;
     uint32_t dtype;     // the pixel values' element type, as a Dtype
     uint32_t has_alpha; // 1 if the last channel is opacity, else 0
 } RawPixelsHeader;
@@ -30,16 +30,16 @@ typedef struct {
 } ImageCodecRequest;
 
 // Reads a shape of two to four axes as [pages,] height, width [, channels].
-static inline ImageSize image_size_of(const Shape *shape) {
+static inline ImageStackShape image_size_of(const Shape *shape) {
     const size_t *image = shape->axes + (shape->rank == 4);
-    return (ImageSize){shape->rank == 4 ? shape->axes[0] : 1, image[0], image[1],
-                       shape->rank > 2 ? image[2] : 1};
+    return (ImageStackShape){shape->rank == 4 ? shape->axes[0] : 1, image[0], image[1],
+                             shape->rank > 2 ? image[2] : 1};
 }
 
 // Returns the array that a valid header describes, without its values. A single page gets no axis
 // for pages, and then a single channel gets no axis for channels.
 static inline Array image_header_to_array(const RawPixelsHeader *header) {
-    ImageSize size = header->size;
+    ImageStackShape size = header->size;
     Shape shape = size.pages > 1 ? (Shape){4, {size.pages, size.height, size.width, size.channels}}
                                  : (Shape){size.channels > 1 ? 3 : 2,
                                            {size.height, size.width, size.channels}};

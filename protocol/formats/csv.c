@@ -166,7 +166,7 @@ static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Erro
     return false;
 }
 
-static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     *bytes = size_multiply(shape_extent(&array->shape), MAX_DOUBLE_CHARS + 1);
     return (array->shape.rank <= 2 && shape_count(&array->shape)) ||
@@ -175,8 +175,8 @@ static bool measure(const ResponseContents *contents, size_t *bytes, Error *erro
                 shape_text(&array->shape).text);
 }
 
-static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
-                   Error *error) {
+static bool encode(const ResponseArraysAndMetadata *contents, char *buffer,
+                   SerializedOutputFile *encoded, Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
     size_t count = shape_count(&array->shape),
@@ -190,7 +190,7 @@ static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *
                                            : json_value_write(out, array->dtype, at);
         *out++ = (i + 1) % width ? ',' : '\n';
     }
-    *encoded = (EncodedFile){.written = {buffer, (size_t)(out - buffer)}};
+    *encoded = (SerializedOutputFile){.written = {buffer, (size_t)(out - buffer)}};
     return true;
 }
 

@@ -27,14 +27,14 @@ typedef struct {
     // A JSON object of metadata about the job, which only the JSON format writes; empty when a kept
     // array is downloaded.
     StringView facts;
-} ResponseContents;
+} ResponseArraysAndMetadata;
 
 // A file as a format encodes it. The file is `written` alone, unless `values_follow`: then the
 // memory of each output follows in order, and can be sent without a copy.
 typedef struct {
     StringView written;
     bool values_follow;
-} EncodedFile;
+} SerializedOutputFile;
 
 typedef struct {
     const char *name, *media_type;
@@ -50,9 +50,9 @@ typedef struct {
 
     // Computes an upper bound on the bytes that `encode` writes, not counting `facts`, from shapes
     // and types alone. Fails if the format cannot hold the outputs.
-    bool (*measure)(const ResponseContents *contents, size_t *bytes, Error *error);
-    bool (*encode)(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
-                   Error *error);
+    bool (*measure)(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error);
+    bool (*encode)(const ResponseArraysAndMetadata *contents, char *buffer,
+                   SerializedOutputFile *encoded, Error *error);
 } FileFormat;
 
 #define DECLARE_FORMAT(name) extern const FileFormat name##_format;

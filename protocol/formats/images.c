@@ -13,7 +13,7 @@
 enum { CODEC_SECONDS = 120, MAX_JPEG_SIDE = 65500, MAX_SIDE = INT32_MAX };
 
 // Tells whether an image format can hold values of this type and size.
-typedef bool ImageFits(Dtype dtype, ImageSize size);
+typedef bool ImageFits(Dtype dtype, ImageStackShape size);
 
 static int run_codec(const FileFormat *format, const ImageCodecRequest *request, StringView data,
                      size_t *size, Error *error) {
@@ -23,7 +23,7 @@ static int run_codec(const FileFormat *format, const ImageCodecRequest *request,
 }
 
 static bool check_header(const RawPixelsHeader *header, ImageFits *fits, Error *error) {
-    ImageSize size = header->size;
+    ImageStackShape size = header->size;
     if (!size.pages || !size.height || !size.width || !size.channels)
         return fail_bad_reply(error, CODEC_PROGRAM, "an image with no pixels");
     return (header->dtype < DTYPE_COUNT && header->has_alpha <= 1 &&
@@ -54,8 +54,8 @@ static bool decode_image(const FileFormat *format, ImageFits *fits, StringView f
 }
 
 // Encodes an image with kiln-codec. `buffer` has as many bytes as the format's `measure` asked for.
-static bool encode_image(const FileFormat *format, const ResponseContents *contents, char *buffer,
-                         EncodedFile *encoded, Error *error) {
+static bool encode_image(const FileFormat *format, const ResponseArraysAndMetadata *contents,
+                         char *buffer, SerializedOutputFile *encoded, Error *error) {
     const Array *array = &contents->outputs->array;
     ImageCodecRequest request = {CODEC_ENCODE,
                                  .image = {image_size_of(&array->shape), array->dtype}};
@@ -72,13 +72,13 @@ static bool encode_image(const FileFormat *format, const ResponseContents *conte
         return false;
     if (!format->recognizes((StringView){buffer, size}))
         return fail_bad_reply(error, CODEC_PROGRAM, "a file of another format");
-    *encoded = (EncodedFile){.written = {buffer, size}};
+    *encoded = (SerializedOutputFile){.written = {buffer, size}};
     return true;
 }
 
 // An upper bound on the size of a PNG, JPEG or TIFF file. JPEG is the worst case: it pads an image
 // to blocks of 16 by 16 pixels, and may need two bytes for each value.
-static size_t max_file_bytes(Dtype dtype, ImageSize size) {
+static size_t max_file_bytes(Dtype dtype, ImageStackShape size) {
     size_t pixels = size_multiply(round_up(size.height, 16), round_up(size.width, 16));
     size_t page =
         size_add(size_multiply(pixels, size.channels * MAX(dtype_size(dtype) + 1, 2)), 4 * KIB);
@@ -87,11 +87,11 @@ static size_t max_file_bytes(Dtype dtype, ImageSize size) {
 
 // Bounds the size of an image file. If the image format cannot hold the output, the error starts
 // with `limits`, a sentence on what the format can hold.
-static bool measure_image(ImageFits *fits, const char *limits, const ResponseContents *contents,
-                          size_t *bytes, Error *error) {
+static bool measure_image(ImageFits *fits, const char *limits,
+                          const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     const Shape *shape = &array->shape;
-    ImageSize size = image_size_of(shape);
+    ImageStackShape size = image_size_of(shape);
     if (shape->rank < 2 || shape->rank > 4 || !shape_count(shape) || size.channels > 4 ||
         MAX(size.height, size.width) > MAX_SIDE || !fits(array->dtype, size))
         return fail(error, ERROR_INVALID_FIELD,
@@ -111,14 +111,14 @@ static bool is_bmp(StringView file) {
            (file.size <= 6 || memchr(file.data, 0, MIN(file.size, BMP_FILE_HEADER_BYTES + 4)));
 }
 
-static bool fits_bmp(Dtype dtype, ImageSize size) {
+static bool fits_bmp(Dtype dtype, ImageStackShape size) {
     return size.pages == 1 && dtype == DTYPE_UINT8 && size.channels != 2 && size.channels <= 4;
 }
 
-static bool measure_bmp(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure_bmp(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     const Array *array = &contents->outputs->array;
     const Shape *shape = &array->shape;
-    ImageSize size = image_size_of(shape);
+    ImageStackShape size = image_size_of(shape);
     if (shape->rank < 2 || shape->rank > 3 || !shape_count(shape) || !fits_bmp(DTYPE_UINT8, size))
         return fail(error, ERROR_INVALID_FIELD,
                     "BMP holds one image of 1, 3 or 4 channels, not shape %s. Ask for format=npy.",
@@ -138,11 +138,11 @@ static bool is_png(StringView file) {
     return text_starts_with(file, "\x89PNG");
 }
 
-static bool fits_png(Dtype dtype, ImageSize size) {
+static bool fits_png(Dtype dtype, ImageStackShape size) {
     return size.pages == 1 && (dtype == DTYPE_UINT8 || dtype == DTYPE_UINT16);
 }
 
-static bool measure_png(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure_png(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     return measure_image(fits_png, "PNG holds one image of uint8 or uint16", contents, bytes,
                          error);
 }
@@ -151,12 +151,12 @@ static bool is_jpeg(StringView file) {
     return text_starts_with(file, "\xFF\xD8\xFF");
 }
 
-static bool fits_jpeg(Dtype dtype, ImageSize size) {
+static bool fits_jpeg(Dtype dtype, ImageStackShape size) {
     return size.pages == 1 && dtype == DTYPE_UINT8 && size.channels % 2 == 1 &&
            MAX(size.height, size.width) <= MAX_JPEG_SIDE;
 }
 
-static bool measure_jpeg(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure_jpeg(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     return measure_image(fits_jpeg,
                          "JPEG holds one image of uint8, grey or RGB, up to 65500 a side", contents,
                          bytes, error);
@@ -171,12 +171,12 @@ static bool is_tiff(StringView file) {
     return false;
 }
 
-static bool fits_tiff(Dtype dtype, ImageSize size) {
+static bool fits_tiff(Dtype dtype, ImageStackShape size) {
     (void)size;
     return dtype != DTYPE_BOOL && dtype != DTYPE_BFLOAT16;
 }
 
-static bool measure_tiff(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure_tiff(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     return measure_image(fits_tiff, "TIFF holds images of up to 4 channels", contents, bytes,
                          error);
 }
@@ -187,8 +187,8 @@ static bool measure_tiff(const ResponseContents *contents, size_t *bytes, Error 
                             Error *error) {                                                        \
         return decode_image(&id##_format, fits_##id, file, lease, array, error);                   \
     }                                                                                              \
-    static bool encode_##id(const ResponseContents *contents, char *buffer, EncodedFile *encoded,  \
-                            Error *error) {                                                        \
+    static bool encode_##id(const ResponseArraysAndMetadata *contents, char *buffer,               \
+                            SerializedOutputFile *encoded, Error *error) {                         \
         return encode_image(&id##_format, contents, buffer, encoded, error);                       \
     }                                                                                              \
     const FileFormat id##_format = {.name = #id,                                                   \

@@ -32,7 +32,7 @@ static size_t max_data_bytes(const Array *array) {
     return bytes;
 }
 
-static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     (void)error;
     *bytes = 0;
     for (size_t i = 0; i < contents->count; i++) {
@@ -114,7 +114,7 @@ static char *write_array(char *out, const Array *array) {
     return stpcpy(out, "}");
 }
 
-static char *write_answer(char *out, const ResponseContents *contents) {
+static char *write_answer(char *out, const ResponseArraysAndMetadata *contents) {
     *out++ = '{';
     for (const NamedOutputArray *output = contents->outputs;
          output < contents->outputs + contents->count; output++) {
@@ -126,12 +126,12 @@ static char *write_answer(char *out, const ResponseContents *contents) {
     return mempcpy(out, members.data, members.size);
 }
 
-static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
-                   Error *error) {
+static bool encode(const ResponseArraysAndMetadata *contents, char *buffer,
+                   SerializedOutputFile *encoded, Error *error) {
     (void)error;
     char *end = contents->facts.size ? write_answer(buffer, contents)
                                      : stpcpy(write_array(buffer, &contents->outputs->array), "\n");
-    *encoded = (EncodedFile){.written = {buffer, (size_t)(end - buffer)}};
+    *encoded = (SerializedOutputFile){.written = {buffer, (size_t)(end - buffer)}};
     return true;
 }
 

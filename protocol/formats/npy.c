@@ -141,7 +141,7 @@ static bool decode(StringView file, SharedMemoryLease *lease, Array *array, Erro
     return true;
 }
 
-static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     Dtype dtype = contents->outputs->array.dtype;
     *bytes = MAX_HEADER_BYTES;
     return has_descr(dtype) ||
@@ -149,8 +149,8 @@ static bool measure(const ResponseContents *contents, size_t *bytes, Error *erro
                 dtype_names[dtype]);
 }
 
-static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
-                   Error *error) {
+static bool encode(const ResponseArraysAndMetadata *contents, char *buffer,
+                   SerializedOutputFile *encoded, Error *error) {
     (void)error;
     const Array *array = &contents->outputs->array;
     size_t size = dtype_size(array->dtype), start = MAGIC_SIZE + 4;
@@ -165,7 +165,7 @@ static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *
     *out++ = '\n';
     uint16_t length = (uint16_t)((size_t)(out - buffer) - start);
     memcpy(mempcpy(buffer, MAGIC "\x01", MAGIC_SIZE + 2), &length, sizeof length);
-    *encoded = (EncodedFile){{buffer, start + length}, .values_follow = true};
+    *encoded = (SerializedOutputFile){{buffer, start + length}, .values_follow = true};
     return true;
 }
 

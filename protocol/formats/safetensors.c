@@ -140,7 +140,7 @@ size_t safetensors_header_room(const NamedOutputArray *tensors, size_t count) {
     return bytes;
 }
 
-static bool measure(const ResponseContents *contents, size_t *bytes, Error *error) {
+static bool measure(const ResponseArraysAndMetadata *contents, size_t *bytes, Error *error) {
     *bytes = safetensors_header_room(contents->outputs, contents->count);
     for (size_t i = 0; i < contents->count; i++)
         if (!strcmp(contents->outputs[i].name, METADATA))
@@ -167,11 +167,12 @@ StringView safetensors_write_header(const NamedOutputArray *tensors, size_t coun
     return header;
 }
 
-static bool encode(const ResponseContents *contents, char *buffer, EncodedFile *encoded,
-                   Error *error) {
+static bool encode(const ResponseArraysAndMetadata *contents, char *buffer,
+                   SerializedOutputFile *encoded, Error *error) {
     (void)error;
-    *encoded = (EncodedFile){safetensors_write_header(contents->outputs, contents->count, buffer),
-                             .values_follow = true};
+    *encoded =
+        (SerializedOutputFile){safetensors_write_header(contents->outputs, contents->count, buffer),
+                               .values_follow = true};
     return true;
 }
 

@@ -19,27 +19,27 @@ enum {
     MIN_IDLE_BYTES = 1 << 20,
 };
 
-typedef struct SharedMemorySegment SharedMemorySegment;
-struct SharedMemorySegment {
+typedef struct SharedArenaSegment SharedArenaSegment;
+struct SharedArenaSegment {
     size_t offset, size;
     uint64_t serial;
     double idle_since;
     size_t ref_count;
     // For a kept array, a dummy segment that holds only the key under which workers cache the
     // array. It joins the arena's `dropped` list when the array is freed.
-    SharedMemorySegment *contents;
-    TAILQ_ENTRY(SharedMemorySegment) by_offset, by_age, by_size;
-    SLIST_ENTRY(SharedMemorySegment)
+    SharedArenaSegment *contents;
+    TAILQ_ENTRY(SharedArenaSegment) by_offset, by_age, by_size;
+    SLIST_ENTRY(SharedArenaSegment)
     next; // links the segment into the arena's list of dropped segments
 };
 
 // One lease's reference to one segment.
 typedef struct SharedMemorySegmentRef {
     SLIST_ENTRY(SharedMemorySegmentRef) next;
-    SharedMemorySegment *segment;
+    SharedArenaSegment *segment;
 } SharedMemorySegmentRef;
 
-TAILQ_HEAD(Segments, SharedMemorySegment);
+TAILQ_HEAD(Segments, SharedArenaSegment);
 
 struct SharedMemoryArena {
     int descriptor;
@@ -51,7 +51,7 @@ struct SharedMemoryArena {
     bool (*make_room)(void *context, size_t shortage);
     void *context;
     struct Segments all, idle_by_age, idle_by_size[SIZE_CLASSES];
-    SLIST_HEAD(, SharedMemorySegment) dropped;
+    SLIST_HEAD(, SharedArenaSegment) dropped;
 };
 
 static bool map_arena(SharedMemoryArena *arena) {
@@ -86,7 +86,7 @@ SharedMemoryArena *arena_create(size_t limit, Error *error) {
 void arena_destroy(SharedMemoryArena *arena) {
     if (!arena)
         return;
-    for (SharedMemorySegment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
+    for (SharedArenaSegment *segment = TAILQ_FIRST(&arena->all), *next; segment; segment = next) {
         next = TAILQ_NEXT(segment, by_offset);
         free(segment);
     }
@@ -129,14 +129,14 @@ static struct Segments *idle_of_size(SharedMemoryArena *arena, size_t size) {
     return &arena->idle_by_size[(size_t)__builtin_ctzll(power) * SIZES_PER_DOUBLING + step];
 }
 
-static void remove_from_idle(SharedMemoryArena *arena, SharedMemorySegment *segment) {
+static void remove_from_idle(SharedMemoryArena *arena, SharedArenaSegment *segment) {
     TAILQ_REMOVE(&arena->idle_by_age, segment, by_age);
     TAILQ_REMOVE(idle_of_size(arena, segment->size), segment, by_size);
     arena->idle -= segment->size;
 }
 
 static void drop_oldest(SharedMemoryArena *arena) {
-    SharedMemorySegment *segment = TAILQ_FIRST(&arena->idle_by_age);
+    SharedArenaSegment *segment = TAILQ_FIRST(&arena->idle_by_age);
     remove_from_idle(arena, segment);
     // If madvise fails, the pages stay resident until the arena drops another segment at this
     // offset.
@@ -146,12 +146,12 @@ static void drop_oldest(SharedMemoryArena *arena) {
 }
 
 // Gives the segment an offset by first fit. Returns false if no gap in the arena is large enough.
-static bool place(SharedMemoryArena *arena, SharedMemorySegment *segment) {
-    const SharedMemorySegment *last = TAILQ_LAST(&arena->all, Segments);
+static bool place(SharedMemoryArena *arena, SharedArenaSegment *segment) {
+    const SharedArenaSegment *last = TAILQ_LAST(&arena->all, Segments);
     size_t end = last ? last->offset + last->size : 0;
     bool may_fit = end - arena->used - arena->idle >= segment->size;
     segment->offset = may_fit ? 0 : end;
-    for (SharedMemorySegment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
+    for (SharedArenaSegment *other = may_fit ? TAILQ_FIRST(&arena->all) : NULL; other;
          other = TAILQ_NEXT(other, by_offset)) {
         if (other->offset - segment->offset >= segment->size) {
             TAILQ_INSERT_BEFORE(other, segment, by_offset);
@@ -165,8 +165,8 @@ static bool place(SharedMemoryArena *arena, SharedMemorySegment *segment) {
     return true;
 }
 
-static SharedMemorySegment *create_segment(SharedMemoryArena *arena, size_t size) {
-    AUTO_FREE SharedMemorySegment *segment = calloc(1, sizeof *segment);
+static SharedArenaSegment *create_segment(SharedMemoryArena *arena, size_t size) {
+    AUTO_FREE SharedArenaSegment *segment = calloc(1, sizeof *segment);
     if (!segment || size > arena->limit - arena->used)
         return NULL;
     segment->size = size;
@@ -180,10 +180,10 @@ static SharedMemorySegment *create_segment(SharedMemoryArena *arena, size_t size
     return take_pointer(&segment);
 }
 
-static SharedMemorySegment *take_segment(SharedMemoryArena *arena, size_t size, size_t *wanted) {
+static SharedArenaSegment *take_segment(SharedMemoryArena *arena, size_t size, size_t *wanted) {
     LOCK(&arena->mutex);
     *wanted = arena->used + size;
-    SharedMemorySegment *segment = TAILQ_FIRST(idle_of_size(arena, size));
+    SharedArenaSegment *segment = TAILQ_FIRST(idle_of_size(arena, size));
     arena->reused += segment != NULL;
     if (segment)
         remove_from_idle(arena, segment);
@@ -196,17 +196,17 @@ static SharedMemorySegment *take_segment(SharedMemoryArena *arena, size_t size, 
     return segment;
 }
 
-static SharedMemorySegment *find_segment(SharedMemoryArena *arena, size_t size) {
+static SharedArenaSegment *find_segment(SharedMemoryArena *arena, size_t size) {
     for (;;) {
         size_t wanted;
-        SharedMemorySegment *segment = take_segment(arena, size, &wanted);
+        SharedArenaSegment *segment = take_segment(arena, size, &wanted);
         if (segment || wanted <= arena->limit || !arena->make_room ||
             !arena->make_room(arena->context, wanted - arena->limit))
             return segment;
     }
 }
 
-static void release_segment(SharedMemoryArena *arena, SharedMemorySegment *segment) {
+static void release_segment(SharedMemoryArena *arena, SharedArenaSegment *segment) {
     LOCK(&arena->mutex);
     if (--segment->ref_count)
         return;
@@ -234,7 +234,7 @@ size_t arena_take_dropped(SharedMemoryArena *arena, uint64_t *serials, size_t ca
     LOCK(&arena->mutex);
     size_t count = 0;
     while (count < capacity && !SLIST_EMPTY(&arena->dropped)) {
-        AUTO_FREE SharedMemorySegment *segment = SLIST_FIRST(&arena->dropped);
+        AUTO_FREE SharedArenaSegment *segment = SLIST_FIRST(&arena->dropped);
         SLIST_REMOVE_HEAD(&arena->dropped, next);
         serials[count++] = segment->serial;
     }
@@ -242,7 +242,7 @@ size_t arena_take_dropped(SharedMemoryArena *arena, uint64_t *serials, size_t ca
 }
 
 static void add_ref(SharedMemoryLease *lease, SharedMemorySegmentRef *ref,
-                    SharedMemorySegment *segment) {
+                    SharedArenaSegment *segment) {
     ref->segment = segment;
     SLIST_INSERT_HEAD(&lease->segments, ref, next);
     lease->bytes += segment->size;
@@ -282,7 +282,7 @@ void *lease_take(SharedMemoryLease *lease, size_t size, Error *error) {
         return NULL;
     }
     AUTO_FREE SharedMemorySegmentRef *ref = malloc(sizeof *ref);
-    SharedMemorySegment *segment = ref ? find_segment(arena, size) : NULL;
+    SharedArenaSegment *segment = ref ? find_segment(arena, size) : NULL;
     if (!segment)
         return set_shortage_error(lease, size, error), NULL;
     add_ref(lease, take_pointer(&ref), segment);
@@ -313,7 +313,7 @@ bool lease_share(SharedMemoryLease *lease, const SharedMemoryLease *other, const
 
 bool lease_mark_kept(const SharedMemoryLease *lease, const void *data, Error *error) {
     SharedMemoryArena *arena = lease->arena;
-    SharedMemorySegment *segment = find_ref(lease, data)->segment;
+    SharedArenaSegment *segment = find_ref(lease, data)->segment;
     LOCK(&arena->mutex);
     if (segment->contents)
         return true;
@@ -356,7 +356,7 @@ SharedMemoryRegion lease_region(const SharedMemoryLease *lease, const void *data
         return (SharedMemoryRegion){0};
     const SharedMemorySegmentRef *ref = find_ref(lease, data);
     assert(ref);
-    const SharedMemorySegment *segment = ref->segment;
+    const SharedArenaSegment *segment = ref->segment;
     return (SharedMemoryRegion){.offset = (size_t)((const char *)data - lease->arena->base),
                                 .size = size,
                                 .segment_offset = segment->offset,

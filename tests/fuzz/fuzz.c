@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 // Encodes a decoded array in every format that can hold it, so that AddressSanitizer checks a read
 // of each value.
 static void encode_in_every_format(const Array *array, SharedMemoryLease *lease) {
-    ResponseContents contents = {&(NamedOutputArray){"x", *array}, 1};
+    ResponseArraysAndMetadata contents = {&(NamedOutputArray){"x", *array}, 1};
     for (const FileFormat *const *format = formats; *format; format++) {
         size_t bytes;
         Error error;
@@ -24,7 +24,7 @@ static void encode_in_every_format(const Array *array, SharedMemoryLease *lease)
                                bytes < 64 * KIB
                            ? lease_take(lease, bytes, &error)
                            : NULL;
-        if (buffer && !(*format)->encode(&contents, buffer, &(EncodedFile){0}, &error))
+        if (buffer && !(*format)->encode(&contents, buffer, &(SerializedOutputFile){0}, &error))
             abort();
     }
 }
@@ -56,8 +56,8 @@ static bool read_bmp(StringView file, SharedMemoryLease *lease, Error *error) {
     size_t size, measured;
     FILE *out = open_memstream(&written, &size);
     if (!out || !encode_bmp(&array, out, error) || !stream_finish(out) ||
-        !bmp_format.measure(&(ResponseContents){&(NamedOutputArray){"x", array}, 1}, &measured,
-                            error) ||
+        !bmp_format.measure(&(ResponseArraysAndMetadata){&(NamedOutputArray){"x", array}, 1},
+                            &measured, error) ||
         size != measured)
         abort();
     return true;

@@ -30,7 +30,7 @@ static bool bytes_moved(const Connection *connection, uint64_t *bytes) {
 
 // If the speed-measuring window that began at `start` has lasted `seconds`, sets whether the upload
 // or download was too slow in that window, begins the next window, and returns true.
-static bool measure_window(TransferProgressSample *start, TransferProgressSample now,
+static bool measure_window(HttpBytesTransferredAtTime *start, HttpBytesTransferredAtTime now,
                            double seconds, bool *is_slow) {
     if (now.time - start->time < seconds)
         return false;
@@ -40,7 +40,7 @@ static bool measure_window(TransferProgressSample *start, TransferProgressSample
 }
 
 static void check_speed(Connection *connection, double time) {
-    TransferProgressSample now = {time};
+    HttpBytesTransferredAtTime now = {time};
     bool is_slow;
     if (connection->state == CONNECTION_WAITING || !bytes_moved(connection, &now.bytes))
         return;
@@ -112,7 +112,8 @@ void connection_set_state(Connection *connection, ConnectionState state) {
     connection->state = state;
     connection->received = 0;
     connection->is_stalled = false;
-    connection->long_window = connection->short_window = (TransferProgressSample){clock_seconds()};
+    connection->long_window = connection->short_window =
+        (HttpBytesTransferredAtTime){clock_seconds()};
     TAILQ_REMOVE(&connection->table->list, connection, link);
     TAILQ_INSERT_TAIL(&connection->table->list, connection, link);
 }

@@ -23,7 +23,7 @@ typedef enum {
 typedef struct {
     double time;
     uint64_t bytes;
-} TransferProgressSample;
+} HttpBytesTransferredAtTime;
 
 typedef struct Connection {
     TAILQ_ENTRY(Connection) link;
@@ -33,7 +33,7 @@ typedef struct Connection {
     uint64_t received;
     // The starts of the two time windows over which an upload's or download's speed is measured. A
     // slow long window closes the connection; a slow short window only sets `is_stalled`.
-    TransferProgressSample long_window, short_window;
+    HttpBytesTransferredAtTime long_window, short_window;
     bool is_stalled;
 
     // Releases the shared memory of a partly received request body, and refuses the request. NULL

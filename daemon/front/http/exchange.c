@@ -17,7 +17,7 @@ enum { MAX_SMALL_BODY = 16 << 10 };
 typedef struct {
     HttpListener *listener;
     Connection *connection;
-    ServerResponseDestination target;
+    HttpConnectionToRespondOn target;
     RouteHandlerContext context;
     Route route;
     bool is_preflight, is_async;
@@ -30,7 +30,7 @@ typedef struct {
     JobHttpRequestView request;
     Job *job; // The job that the request started or whose result it fetches, or NULL.
     // A kept array's upload or download; all zeros unless the route has an `array_handler`.
-    KeptArrayTransferState transfer;
+    KeptArrayHttpRequestState transfer;
 } HttpExchange;
 
 // True for the routes that get their body in shared memory, and whose connection is suspended while
@@ -73,14 +73,14 @@ static bool begin_job(HttpExchange *exchange, Error *error) {
 }
 
 static void begin_array_transfer(HttpExchange *exchange) {
-    exchange->transfer = (KeptArrayTransferState){.service = exchange->context.service,
-                                                  .handler = exchange->route.array_handler,
-                                                  .request = &exchange->request,
-                                                  .arrays = caller_arrays(&exchange->context),
-                                                  .name = exchange->route.name,
-                                                  .lease = &exchange->lease,
-                                                  .on_ready = resume,
-                                                  .context = exchange};
+    exchange->transfer = (KeptArrayHttpRequestState){.service = exchange->context.service,
+                                                     .handler = exchange->route.array_handler,
+                                                     .request = &exchange->request,
+                                                     .arrays = caller_arrays(&exchange->context),
+                                                     .name = exchange->route.name,
+                                                     .lease = &exchange->lease,
+                                                     .on_ready = resume,
+                                                     .context = exchange};
     suspend(exchange);
     array_transfer_begin(&exchange->transfer);
 }
@@ -180,7 +180,7 @@ static enum MHD_Result on_headers(HttpListener *listener, struct MHD_Connection 
     Connection *connection = connection_of(mhd);
     HttpExchange *exchange = *state = connection ? calloc(1, sizeof *exchange) : NULL;
     if (!exchange)
-        return respond_with_json((ServerResponseDestination){mhd}, NULL);
+        return respond_with_json((HttpConnectionToRespondOn){mhd}, NULL);
     exchange->listener = listener;
     exchange->connection = connection;
     exchange->target.mhd = mhd;

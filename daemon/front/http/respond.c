@@ -22,7 +22,7 @@ static bool add_headers(struct MHD_Response *response, const HttpHeader *headers
     return is_complete;
 }
 
-static bool send_response(ServerResponseDestination target, unsigned status,
+static bool send_response(HttpConnectionToRespondOn target, unsigned status,
                           struct MHD_Response *response, const HttpHeader *headers) {
     const HttpHeader cors_headers[] = {
         {MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, target.origin},
@@ -60,7 +60,7 @@ static const char *seed_header(const Job *job, char digits[MAX_INTEGER_CHARS + 1
     return job->plan.has_seed ? digits : NULL;
 }
 
-static bool send_problem(ServerResponseDestination target, const Error *error, const Job *job,
+static bool send_problem(HttpConnectionToRespondOn target, const Error *error, const Job *job,
                          const char *methods) {
     const char *name = job && job->state != JOB_REFUSED ? job->name : NULL;
     json_auto_t *report = problem_report(error, name);
@@ -78,7 +78,7 @@ static bool send_problem(ServerResponseDestination target, const Error *error, c
     return send_response(target, problem_status(error), response_of(report), headers);
 }
 
-static enum MHD_Result or_no_memory(ServerResponseDestination target, bool is_sent) {
+static enum MHD_Result or_no_memory(HttpConnectionToRespondOn target, bool is_sent) {
     Error error;
     if (is_sent)
         return MHD_YES;
@@ -86,12 +86,12 @@ static enum MHD_Result or_no_memory(ServerResponseDestination target, bool is_se
     return send_problem(target, &error, NULL, NULL) ? MHD_YES : MHD_NO;
 }
 
-enum MHD_Result respond_with_problem(ServerResponseDestination target, const Error *error,
+enum MHD_Result respond_with_problem(HttpConnectionToRespondOn target, const Error *error,
                                      const char *methods) {
     return or_no_memory(target, send_problem(target, error, NULL, methods));
 }
 
-enum MHD_Result respond_with_json(ServerResponseDestination target, json_t *json) {
+enum MHD_Result respond_with_json(HttpConnectionToRespondOn target, json_t *json) {
     if (json_is_null(json))
         return or_no_memory(target, send_response(target, MHD_HTTP_NO_CONTENT, empty_response(),
                                                   (HttpHeader[]){{0}}));
@@ -101,7 +101,7 @@ enum MHD_Result respond_with_json(ServerResponseDestination target, json_t *json
                       (HttpHeader[]){{MHD_HTTP_HEADER_CONTENT_TYPE, "application/json"}, {0}}));
 }
 
-enum MHD_Result respond_with_text(ServerResponseDestination target,
+enum MHD_Result respond_with_text(HttpConnectionToRespondOn target,
                                   const TextRouteDescriptor *handler, const JobService *service) {
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -128,7 +128,7 @@ static struct MHD_Response *response_from_answer(const EncodedResponseBody *answ
     return MHD_create_response_from_iovec(parts, (unsigned)(1 + answer->value_count), NULL, NULL);
 }
 
-enum MHD_Result respond_with_job(ServerResponseDestination target, const Job *job) {
+enum MHD_Result respond_with_job(HttpConnectionToRespondOn target, const Job *job) {
     if (job->state != JOB_DONE)
         return or_no_memory(target, send_problem(target, &job->error, job, NULL));
     ServerTimingHeader timing = job_server_timing(job);
@@ -145,8 +145,8 @@ enum MHD_Result respond_with_job(ServerResponseDestination target, const Job *jo
         target, send_response(target, MHD_HTTP_OK, response_from_answer(&job->answer), headers));
 }
 
-enum MHD_Result respond_with_transfer(ServerResponseDestination target,
-                                      const KeptArrayTransferState *transfer) {
+enum MHD_Result respond_with_transfer(HttpConnectionToRespondOn target,
+                                      const KeptArrayHttpRequestState *transfer) {
     if (transfer->error.code)
         return respond_with_problem(target, &transfer->error, NULL);
     HttpHeader headers[] = {{MHD_HTTP_HEADER_CONTENT_TYPE, transfer->answer.format->media_type},
@@ -156,7 +156,7 @@ enum MHD_Result respond_with_transfer(ServerResponseDestination target,
         target, send_response(target, status, response_from_answer(&transfer->answer), headers));
 }
 
-enum MHD_Result respond_as_accepted(ServerResponseDestination target, Job *job) {
+enum MHD_Result respond_as_accepted(HttpConnectionToRespondOn target, Job *job) {
     json_auto_t *status = job_status(job);
     char location[sizeof "/v1/jobs/" + sizeof job->name];
     snprintf(location, sizeof location, "/v1/jobs/%s", job->name);
@@ -171,7 +171,7 @@ enum MHD_Result respond_as_accepted(ServerResponseDestination target, Job *job) 
                         send_response(target, MHD_HTTP_ACCEPTED, response_of(status), headers));
 }
 
-enum MHD_Result respond_to_preflight(ServerResponseDestination target) {
+enum MHD_Result respond_to_preflight(HttpConnectionToRespondOn target) {
     HttpHeader headers[] = {
         {"Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"},
         {"Access-Control-Allow-Headers", "Accept, Authorization, Content-Type, Prefer"},

@@ -13,29 +13,29 @@ typedef struct {
     struct MHD_Connection *mhd;
     // The origin of the web page that CORS headers allow to read the response, or NULL.
     const char *origin;
-} ServerResponseDestination;
+} HttpConnectionToRespondOn;
 
 // Sends 200 with the JSON value, or 204 for JSON's null. A NULL pointer means out of memory.
-enum MHD_Result respond_with_json(ServerResponseDestination target, json_t *json);
+enum MHD_Result respond_with_json(HttpConnectionToRespondOn target, json_t *json);
 
-enum MHD_Result respond_with_text(ServerResponseDestination target,
+enum MHD_Result respond_with_text(HttpConnectionToRespondOn target,
                                   const TextRouteDescriptor *handler, const JobService *service);
 
 // Sends the error as application/problem+json. `methods` is the Allow header of a 405, or NULL.
-enum MHD_Result respond_with_problem(ServerResponseDestination target, const Error *error,
+enum MHD_Result respond_with_problem(HttpConnectionToRespondOn target, const Error *error,
                                      const char *methods);
 
 // Sends the error or the answer of a job in a final state. The answer is not copied, so the caller
 // must hold the job until the request has ended.
-enum MHD_Result respond_with_job(ServerResponseDestination target, const Job *job);
+enum MHD_Result respond_with_job(HttpConnectionToRespondOn target, const Job *job);
 
 // Sends the error or the answer of a kept array's upload or download. The answer is not copied, so
 // the caller must keep the transfer and its lease until the request has ended.
-enum MHD_Result respond_with_transfer(ServerResponseDestination target,
-                                      const KeptArrayTransferState *transfer);
+enum MHD_Result respond_with_transfer(HttpConnectionToRespondOn target,
+                                      const KeptArrayHttpRequestState *transfer);
 
 // Sends 202 with the status of an asynchronous job.
-enum MHD_Result respond_as_accepted(ServerResponseDestination target, Job *job);
+enum MHD_Result respond_as_accepted(HttpConnectionToRespondOn target, Job *job);
 
 // Answers a browser's CORS preflight request.
-enum MHD_Result respond_to_preflight(ServerResponseDestination target);
+enum MHD_Result respond_to_preflight(HttpConnectionToRespondOn target);

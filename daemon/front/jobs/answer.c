@@ -8,7 +8,7 @@
 
 enum { MAX_FACTS_BYTES = 1024 };
 
-bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *contents,
+bool answer_reserve(EncodedResponseBody *answer, const ResponseArraysAndMetadata *contents,
                     size_t kept_bytes, SharedMemoryLease *lease, Error *error) {
     if (contents->count > 1 && !answer->format->holds_several)
         return fail_invalid(
@@ -22,8 +22,9 @@ bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *content
     return answer->room != NULL;
 }
 
-bool answer_encode(EncodedResponseBody *answer, const ResponseContents *contents, Error *error) {
-    EncodedFile encoded;
+bool answer_encode(EncodedResponseBody *answer, const ResponseArraysAndMetadata *contents,
+                   Error *error) {
+    SerializedOutputFile encoded;
     if (!answer->format->encode(contents, answer->room, &encoded, error))
         return false;
     answer->written = encoded.written;

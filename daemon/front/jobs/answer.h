@@ -20,12 +20,13 @@ typedef struct {
 // Checks that `answer->format` can hold the arrays, and takes the memory that encoding will need.
 // Only the arrays' names, shapes and types are read, so a job can call this before it runs.
 // `kept_bytes` bounds the text with which the `facts` will describe outputs that are kept.
-bool answer_reserve(EncodedResponseBody *answer, const ResponseContents *contents,
+bool answer_reserve(EncodedResponseBody *answer, const ResponseArraysAndMetadata *contents,
                     size_t kept_bytes, SharedMemoryLease *lease, Error *error);
 
 // Encodes the arrays of a response body, after answer_reserve. The body keeps no pointer to
 // `contents` or to its list of outputs.
-bool answer_encode(EncodedResponseBody *answer, const ResponseContents *contents, Error *error);
+bool answer_encode(EncodedResponseBody *answer, const ResponseArraysAndMetadata *contents,
+                   Error *error);
 
 // Makes the JSON value's text the whole answer. `json` may be NULL, which means out of memory.
 bool answer_set_json(EncodedResponseBody *answer, json_t *json, Error *error);

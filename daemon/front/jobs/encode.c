@@ -69,7 +69,7 @@ void job_encode(Job *job) {
     if (!answer_set_json(answer, facts, &job->error) ||
         job->plan.output_count == job->reservation_count)
         return;
-    ResponseContents contents = job_answered_outputs(job);
+    ResponseArraysAndMetadata contents = job_answered_outputs(job);
     contents.facts = answer->written;
     answer_encode(answer, &contents, &job->error);
 }

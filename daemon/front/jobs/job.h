@@ -48,7 +48,7 @@ typedef struct {
     double seconds[PHASE_COUNT]; // the time that the job spent in each phase
     // For each of a worker's caches: a miss if any of the job's tasks missed that cache.
     CacheLookupResult lookups[CACHE_COUNT];
-} JobStatistics;
+} PerJobMeasurements;
 
 typedef struct {
     atomic_int references;
@@ -71,7 +71,7 @@ typedef struct {
     // The name of the device that got the job's latest task.
     char device[sizeof((WorkerStartupReport *)0)->device];
     double progress; // the job's highest progress that a client has been shown
-    JobStatistics statistics;
+    PerJobMeasurements statistics;
     EncodedResponseBody answer;
     Error error;
 } Job;

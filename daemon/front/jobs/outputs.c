@@ -13,9 +13,9 @@ bool stores_every_output(const RequestFieldValue *store) {
            !(store->field->or_object && text_starts_with(text_trim(store->text), "{"));
 }
 
-ResponseContents job_answered_outputs(const Job *job) {
-    return (ResponseContents){job->plan.outputs + job->reservation_count,
-                              job->plan.output_count - job->reservation_count};
+ResponseArraysAndMetadata job_answered_outputs(const Job *job) {
+    return (ResponseArraysAndMetadata){job->plan.outputs + job->reservation_count,
+                                       job->plan.output_count - job->reservation_count};
 }
 
 // Reserves a kept array for an output that is not yet kept. The output's shared memory is then
@@ -93,11 +93,11 @@ static bool keep_outputs(Job *job, const RequestFieldValue *store, Error *error)
 static bool holds_as(const FileFormat *format, NamedOutputArray output, Dtype dtype) {
     output.name = "result";
     output.array.dtype = dtype;
-    return format->measure(&(ResponseContents){&output, 1}, &(size_t){0}, &(Error){0});
+    return format->measure(&(ResponseArraysAndMetadata){&output, 1}, &(size_t){0}, &(Error){0});
 }
 
 // True if the format can hold the outputs' number and axes. Every format has the type uint8.
-static bool holds_shapes(const FileFormat *format, const ResponseContents *contents) {
+static bool holds_shapes(const FileFormat *format, const ResponseArraysAndMetadata *contents) {
     return format->holds_several ||
            (contents->count == 1 && holds_as(format, *contents->outputs, DTYPE_UINT8));
 }
@@ -125,7 +125,7 @@ static bool check_type(const FileFormat *format, NamedOutputArray output, Error 
 // input, and cannot hold the outputs' number or axes, the answer is JSON instead.
 static bool fit_format(Job *job, const JobHttpRequestView *request, RequestFieldValues *fields,
                        Error *error) {
-    ResponseContents contents = job_answered_outputs(job);
+    ResponseArraysAndMetadata contents = job_answered_outputs(job);
     const RequestFieldValue *asked = fields_use(fields, "format");
     const FileFormat **format = &job->plan.format;
     *format = choose_format(request, fields);
@@ -158,7 +158,7 @@ static bool check_name(const Job *job, const char *name, Error *error) {
 }
 
 static bool reserve_answer(Job *job, Error *error) {
-    ResponseContents contents = job_answered_outputs(job);
+    ResponseArraysAndMetadata contents = job_answered_outputs(job);
     size_t kept_bytes = 0;
     for (size_t i = 0; i < job->reservation_count; i++)
         kept_bytes += json_string_max_chars(job->plan.outputs[i].name) + MAX_KEPT_OUTPUT_BYTES;

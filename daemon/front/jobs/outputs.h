@@ -15,4 +15,4 @@ bool job_place_outputs(Job *job, const JobHttpRequestView *request, RequestField
                        Error *error);
 
 // Returns the outputs whose values the job's answer holds, without `facts`.
-ResponseContents job_answered_outputs(const Job *job);
+ResponseArraysAndMetadata job_answered_outputs(const Job *job);

@@ -48,7 +48,7 @@ static bool convert_or_compact(Array *array, Dtype dtype, SharedMemoryLease *lea
     return can_stay || array_convert(array, dtype, lease, error);
 }
 
-bool put_array(KeptArrayTransferState *transfer, Error *error) {
+bool put_array(KeptArrayHttpRequestState *transfer, Error *error) {
     const JobHttpRequestView *request = transfer->request;
     CLEANUP(fields_release) RequestFieldValues fields;
     StringView file, name = text_of(transfer->name);
@@ -74,11 +74,11 @@ bool put_array(KeptArrayTransferState *transfer, Error *error) {
     return true;
 }
 
-bool get_array(KeptArrayTransferState *transfer, Error *error) {
+bool get_array(KeptArrayHttpRequestState *transfer, Error *error) {
     const JobHttpRequestView *request = transfer->request;
     CLEANUP(fields_release) RequestFieldValues fields;
     NamedOutputArray output = {.name = transfer->name};
-    ResponseContents contents = {&output, 1};
+    ResponseArraysAndMetadata contents = {&output, 1};
     start_fields(&fields, transfer->lease, &transfer->arrays);
     fields_describe(&fields, format_fields);
     if (!read_query(request, &fields, error) ||

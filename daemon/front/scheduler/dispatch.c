@@ -106,7 +106,7 @@ static SchedulerTaskRecord *find_task(const RunQueue *queue, const WorkerProcess
 }
 
 // A job's tasks all wait for the same compilation, so compile times are not added up.
-static void add_task_seconds(JobStatistics *statistics, const TaskReport *report) {
+static void add_task_seconds(PerJobMeasurements *statistics, const TaskReport *report) {
     statistics->seconds[PHASE_COMPILE] =
         MAX(statistics->seconds[PHASE_COMPILE], report->seconds[PHASE_COMPILE]);
     for (JobTimingPhase phase = PHASE_UPLOAD; phase < PHASE_COUNT; phase++)

@@ -5,12 +5,12 @@
 #include "daemon/front/jobs/request.h"
 #include "daemon/front/service/service.h"
 
-typedef struct KeptArrayTransferState KeptArrayTransferState;
+typedef struct KeptArrayHttpRequestState KeptArrayHttpRequestState;
 
 // Does a kept array's upload or download on libuv's thread pool, and sets the transfer's `answer`.
-typedef bool ArrayHandler(KeptArrayTransferState *transfer, Error *error);
+typedef bool ArrayHandler(KeptArrayHttpRequestState *transfer, Error *error);
 
-struct KeptArrayTransferState {
+struct KeptArrayHttpRequestState {
     // The array transfer's owner sets the fields up to `context`, and zeroes the rest.
     JobService *service;
     ArrayHandler *handler;
@@ -31,4 +31,4 @@ struct KeptArrayTransferState {
 
 // Until `on_ready` is called, the array transfer's owner must neither touch nor free the transfer
 // and its shared memory lease.
-void array_transfer_begin(KeptArrayTransferState *transfer);
+void array_transfer_begin(KeptArrayHttpRequestState *transfer);

@@ -15,10 +15,10 @@ typedef struct {
     // The connection that waits for the job; its `on_ready` callback is set to NULL when called.
     ConnectionAwaitingJob waiter;
     uv_work_t work;
-} PerJobStageState;
+} JobStateSharedByStages;
 
 // Runs `stage`, on the thread pool if it is slow, and then `next` on the event loop's thread.
-static void run_stage(PerJobStageState *stages, bool is_slow, uv_work_cb stage,
+static void run_stage(JobStateSharedByStages *stages, bool is_slow, uv_work_cb stage,
                       uv_after_work_cb next) {
     stages->work.data = stages;
     if (is_slow && uv_queue_work(stages->service->loop, &stages->work, stage, next) == 0)
@@ -27,27 +27,27 @@ static void run_stage(PerJobStageState *stages, bool is_slow, uv_work_cb stage,
     next(&stages->work, 0);
 }
 
-static void wake_waiter(PerJobStageState *stages) {
+static void wake_waiter(JobStateSharedByStages *stages) {
     void (*on_ready)(void *) = stages->waiter.on_ready;
     stages->waiter.on_ready = NULL;
     if (on_ready)
         on_ready(stages->waiter.context);
 }
 
-static void close_job(PerJobStageState *stages) {
+static void close_job(JobStateSharedByStages *stages) {
     service_close_job(stages->service, &stages->open);
     wake_waiter(stages);
     job_release(stages->open.job);
     free(stages);
 }
 
-static void finish_job(PerJobStageState *stages) {
+static void finish_job(JobStateSharedByStages *stages) {
     job_finish(stages->open.job);
     close_job(stages);
 }
 
 static void encode(uv_work_t *work) {
-    job_encode(((PerJobStageState *)work->data)->open.job);
+    job_encode(((JobStateSharedByStages *)work->data)->open.job);
 }
 
 static void on_encoded(uv_work_t *work, int status) {
@@ -56,7 +56,7 @@ static void on_encoded(uv_work_t *work, int status) {
 }
 
 static void on_run_ended(void *context) {
-    PerJobStageState *stages = context;
+    JobStateSharedByStages *stages = context;
     if (job_is_final(stages->open.job))
         close_job(stages);
     else
@@ -64,14 +64,14 @@ static void on_run_ended(void *context) {
 }
 
 static void copy_inputs(uv_work_t *work) {
-    Job *job = ((PerJobStageState *)work->data)->open.job;
+    Job *job = ((JobStateSharedByStages *)work->data)->open.job;
     plan_make_copies(&job->plan, &job->error);
     job->statistics.seconds[PHASE_DECODE] = clock_seconds() - job->statistics.received_at;
 }
 
 static void on_copied(uv_work_t *work, int status) {
     (void)status;
-    PerJobStageState *stages = work->data;
+    JobStateSharedByStages *stages = work->data;
     const ConnectionAwaitingJob *waiter = &stages->waiter;
     JobSubmitterCallbacks submitter = {on_run_ended, stages,
                                        waiter->is_async ? -1 : waiter->socket};
@@ -86,13 +86,13 @@ static void on_copied(uv_work_t *work, int status) {
 }
 
 static void prepare(uv_work_t *work) {
-    PerJobStageState *stages = work->data;
+    JobStateSharedByStages *stages = work->data;
     job_prepare(stages->open.job, stages->request, &stages->open.job->error);
 }
 
 static void on_prepared(uv_work_t *work, int status) {
     (void)status;
-    PerJobStageState *stages = work->data;
+    JobStateSharedByStages *stages = work->data;
     Job *job = stages->open.job;
     if (job->plan.needs_thread) {
         job_discard_plan(job);
@@ -108,14 +108,14 @@ static void on_prepared(uv_work_t *work, int status) {
 void stages_begin(JobService *service, Job *job, const JobHttpRequestView *request,
                   ConnectionAwaitingJob waiter) {
     AUTO_FREE StoredJobResult *result = waiter.is_async ? malloc(sizeof *result) : NULL;
-    PerJobStageState *stages = result || !waiter.is_async ? malloc(sizeof *stages) : NULL;
+    JobStateSharedByStages *stages = result || !waiter.is_async ? malloc(sizeof *stages) : NULL;
     if (!stages) {
         (void)fail_no_memory(&job->error);
         job_finish(job);
         waiter.on_ready(waiter.context);
         return;
     }
-    *stages = (PerJobStageState){
+    *stages = (JobStateSharedByStages){
         service, {.job = job_hold(job), .result = take_pointer(&result)}, request, waiter};
     job->plan.backend = service->scheduler.fleet.auto_backend;
     job->plan.max_tasks = scheduler_max_tasks(&service->scheduler);

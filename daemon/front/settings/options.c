@@ -16,7 +16,7 @@ typedef struct {
     const char *placeholder, *rule;
     bool (*read)(const char *text, void *value);
     bool repeats;
-} DaemonOptionValueParser;
+} DaemonOptionTypeDescriptor;
 
 static bool read_flag(const char *text, void *value) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
@@ -119,30 +119,30 @@ static bool read_positive_seconds(const char *text, void *value) {
     return read_seconds(text, value) && *(double *)value > 0;
 }
 
-static const DaemonOptionValueParser flag = {"", "true or false", read_flag};
-static const DaemonOptionValueParser address = {
+static const DaemonOptionTypeDescriptor flag = {"", "true or false", read_flag};
+static const DaemonOptionTypeDescriptor address = {
     "ADDRESS", "HOST:PORT or unix:PATH, at most 16 times", append_string, true};
-static const DaemonOptionValueParser origin = {
+static const DaemonOptionTypeDescriptor origin = {
     "ORIGIN",
     "at most 16 origins such as https://example.org, with no slash at the end and no default port",
     read_origin, true};
-static const DaemonOptionValueParser path = {"FILE", "a file's path", read_path};
-static const DaemonOptionValueParser backend = {"NAME", "auto, cuda or cpu", read_backend};
-static const DaemonOptionValueParser level = {"LEVEL", "error, warning, notice or info",
-                                              read_level};
-static const DaemonOptionValueParser devices = {"LIST", "`all`, or up to 32 numbers such as 0,1",
-                                                read_devices};
-static const DaemonOptionValueParser size = {"SIZE", "a size such as 512M or 4G", read_size};
-static const DaemonOptionValueParser count = {"COUNT", "a whole number from 1 up", read_count};
-static const DaemonOptionValueParser seconds = {"SECONDS", "a number of seconds", read_seconds};
-static const DaemonOptionValueParser positive_seconds = {"SECONDS", "a number of seconds above 0",
-                                                         read_positive_seconds};
+static const DaemonOptionTypeDescriptor path = {"FILE", "a file's path", read_path};
+static const DaemonOptionTypeDescriptor backend = {"NAME", "auto, cuda or cpu", read_backend};
+static const DaemonOptionTypeDescriptor level = {"LEVEL", "error, warning, notice or info",
+                                                 read_level};
+static const DaemonOptionTypeDescriptor devices = {"LIST", "`all`, or up to 32 numbers such as 0,1",
+                                                   read_devices};
+static const DaemonOptionTypeDescriptor size = {"SIZE", "a size such as 512M or 4G", read_size};
+static const DaemonOptionTypeDescriptor count = {"COUNT", "a whole number from 1 up", read_count};
+static const DaemonOptionTypeDescriptor seconds = {"SECONDS", "a number of seconds", read_seconds};
+static const DaemonOptionTypeDescriptor positive_seconds = {
+    "SECONDS", "a number of seconds above 0", read_positive_seconds};
 
 #define AT(member) offsetof(DaemonOptions, member)
 
 static const struct {
     const char *name;
-    const DaemonOptionValueParser *type;
+    const DaemonOptionTypeDescriptor *type;
     size_t offset;
     const char *fallback, *help;
 } table[] = {

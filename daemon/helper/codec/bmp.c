@@ -208,7 +208,7 @@ static void copy_row_as_bgr(uint8_t *out, const uint8_t *row, size_t size, size_
 }
 
 bool encode_bmp(const Array *array, FILE *out, Error *error) {
-    ImageSize size = image_size_of(&array->shape);
+    ImageStackShape size = image_size_of(&array->shape);
     size_t height = size.height, width = size.width, channels = size.channels;
     size_t start = bmp_pixel_offset(channels), stride = bmp_row_bytes(width, 8 * channels);
     AUTO_FREE uint8_t *padded_row = calloc(MAX(stride, 1), 1);

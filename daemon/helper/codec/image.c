@@ -6,7 +6,7 @@
 #include "base/size.h"
 
 static size_t bytes_with_channels(const DecodedImage *image, size_t channels) {
-    const ImageSize *size = &image->size;
+    const ImageStackShape *size = &image->size;
     return size_multiply(size_multiply(size->pages, size->height),
                          size_multiply(size->width, channels * dtype_size(image->dtype)));
 }
@@ -37,7 +37,7 @@ void image_release(DecodedImage *image) {
 // Returns the stored pixel that appears at (y, x) in the upright image. EXIF orientations 5 to 8
 // transpose the image, and all but 1 and 5 also flip one axis or both.
 static const char *pixel_at(const DecodedImage *image, size_t page, size_t y, size_t x) {
-    const ImageSize *stored = &image->size;
+    const ImageStackShape *stored = &image->size;
     int orientation = image->orientation;
     size_t row = orientation >= 5 ? x : y, column = orientation >= 5 ? y : x;
     if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7)
@@ -62,7 +62,7 @@ static void write_row(const DecodedImage *image, size_t page, size_t y, size_t w
 }
 
 bool image_write(const DecodedImage *image, FILE *out, Error *error) {
-    ImageSize size = image->size;
+    ImageStackShape size = image->size;
     if (image->orientation >= 5) {
         size.height = image->size.width;
         size.width = image->size.height;

@@ -10,7 +10,7 @@
 
 typedef struct {
     Dtype dtype;
-    ImageSize size; // the image's size as stored in the file, before `orientation` is applied
+    ImageStackShape size; // the image's size as stored in the file, before `orientation` is applied
     // The channels per pixel in `values`: size.channels, or 4 if a decoding library gave RGBA.
     size_t stored_channels;
     bool has_alpha;

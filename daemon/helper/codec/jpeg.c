@@ -70,7 +70,7 @@ bool encode_jpeg(const Array *array, FILE *out, Error *error) {
     CLEANUP(destroy_codec) tjhandle codec = tjInitCompress();
     CLEANUP(free_file) unsigned char *file = NULL;
     unsigned long file_bytes = 0;
-    ImageSize size = image_size_of(&array->shape);
+    ImageStackShape size = image_size_of(&array->shape);
     bool is_grey = size.channels == 1;
     if (!codec || tjCompress2(codec, array->data, (int)size.width, 0, (int)size.height,
                               is_grey ? TJPF_GRAY : TJPF_RGB, &file, &file_bytes,

@@ -73,7 +73,7 @@ bool encode_png(const Array *array, FILE *out, Error *error) {
         SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA, SPNG_COLOR_TYPE_TRUECOLOR,
         SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     CLEANUP(free_context) spng_ctx *context = spng_ctx_new(SPNG_CTX_ENCODER);
-    ImageSize size = image_size_of(&array->shape);
+    ImageStackShape size = image_size_of(&array->shape);
     struct spng_ihdr header = {(uint32_t)size.width, (uint32_t)size.height,
                                (uint8_t)(8 * dtype_size(array->dtype)),
                                colour_types[size.channels - 1]};

@@ -111,7 +111,7 @@ typedef struct {
 
 static void copy_tile(const DecodedImage *image, TiffTileLayout tiles, const char *tile, size_t y,
                       size_t x, char *plane) {
-    const ImageSize *page = &image->size;
+    const ImageStackShape *page = &image->size;
     size_t pixel = tiles.sample_bytes * tiles.planes;
     for (size_t row = 0; row < MIN(tiles.height, page->height - y); row++)
         for (size_t column = 0; column < MIN(tiles.width, page->width - x); column++)
@@ -120,7 +120,7 @@ static void copy_tile(const DecodedImage *image, TiffTileLayout tiles, const cha
 }
 
 static bool read_samples(TIFF *tiff, const DecodedImage *image, char *out, Error *error) {
-    const ImageSize *page = &image->size;
+    const ImageStackShape *page = &image->size;
     bool tiled = TIFFIsTiled(tiff);
     TiffTileLayout tiles = {
         tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page->width,
@@ -175,7 +175,7 @@ static bool read_page(TIFF *tiff, const DecodedImage *image, size_t number, Erro
     DecodedImage page;
     if (!describe_page(tiff, &page, error))
         return false;
-    const ImageSize *own = &page.size, *first = &image->size;
+    const ImageStackShape *own = &page.size, *first = &image->size;
     if (page.dtype != image->dtype || page.stored_channels != image->stored_channels ||
         page.orientation != image->orientation || own->height != first->height ||
         own->width != first->width || own->channels != first->channels)
@@ -245,7 +245,7 @@ bool decode_tiff(StringView file, size_t max_bytes, DecodedImage *image, Error *
     return true;
 }
 
-static bool write_page(TIFF *tiff, Dtype dtype, ImageSize size, char *values, size_t bytes) {
+static bool write_page(TIFF *tiff, Dtype dtype, ImageStackShape size, char *values, size_t bytes) {
     char kind = dtype_kind(dtype);
     return TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)size.width) &&
            TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)size.height) &&
@@ -266,7 +266,7 @@ static bool write_page(TIFF *tiff, Dtype dtype, ImageSize size, char *values, si
 
 // Writes an uncompressed TIFF, or a BigTIFF if the file might be too large for 32-bit offsets.
 bool encode_tiff(const Array *array, FILE *out, Error *error) {
-    ImageSize size = image_size_of(&array->shape);
+    ImageStackShape size = image_size_of(&array->shape);
     size_t bytes = array_bytes(array) / size.pages;
     CLEANUP(close_tiff)
     TIFF *tiff = open_tiff(dup(fileno(out)), (bytes + KIB) * size.pages > UINT32_MAX ? "w8" : "w");

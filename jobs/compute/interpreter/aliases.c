@@ -128,7 +128,7 @@ void py_note_change(PyInterpreter *py, const PyVariable *variable, PyObjectIdent
         make_others_unusable(py, variable, object->aliases[i]);
 }
 
-void py_add_successor(ArrayIrBuilder *ir, PyObjectSuccessorList *path, PyObjectIdentity *object,
+void py_add_successor(ArrayIrBuilder *ir, PyJoinIdentityMappingList *path, PyObjectIdentity *object,
                       PyObjectIdentity *successor) {
     if (object && successor)
         *APPEND(ir->workspace, path->pairs, path->count) =
@@ -137,7 +137,7 @@ void py_add_successor(ArrayIrBuilder *ir, PyObjectSuccessorList *path, PyObjectI
 
 // Lists what `successor` is an alias of, given that it takes over an object that may be `object`.
 static void find_aliases(PyInterpreter *py, PyObjectIdentity *object, PyObjectIdentity *successor,
-                         PyObjectSuccessorList *found) {
+                         PyJoinIdentityMappingList *found) {
     if (is_held_without_name(py, object, false) || find_holder(py, object, NULL))
         py_add_successor(py->ir, found, object, successor);
     for (const PyObjectIdentityAtJoin *other = object->successions; other; other = other->next)
@@ -155,8 +155,8 @@ static bool make_aliases(PyInterpreter *py, PyObjectIdentity *a, PyObjectIdentit
     return true;
 }
 
-bool py_pass_on_aliases(PyInterpreter *py, PyObjectSuccessorList path) {
-    PyObjectSuccessorList found = {0};
+bool py_pass_on_aliases(PyInterpreter *py, PyJoinIdentityMappingList path) {
+    PyJoinIdentityMappingList found = {0};
     for (int i = 0; i < path.count; i++) {
         path.pairs[i].next = path.pairs[i].object->successions;
         path.pairs[i].object->successions = &path.pairs[i];

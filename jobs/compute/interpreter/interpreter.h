@@ -85,7 +85,8 @@ typedef struct {
     size_t log_length, log_capacity, scope_count, visits;
     PyValue *held; // a stack of the values with no name that unfinished statements will still read
     size_t held_capacity;
-    size_t plain_iterations; // the loop iterations so far that computed nothing on the device
+    // How many loop iterations the compiler has unrolled that added no work to the IR.
+    size_t plain_iterations;
     bool prefers_unrolling, has_rolled_loop;
 } PyInterpreter;
 
@@ -133,13 +134,13 @@ typedef struct PyObjectIdentityAtJoin {
 typedef struct {
     PyObjectIdentityAtJoin *pairs;
     int count;
-} PyObjectSuccessorList;
+} PyJoinIdentityMappingList;
 
-void py_add_successor(ArrayIrBuilder *ir, PyObjectSuccessorList *path, PyObjectIdentity *object,
+void py_add_successor(ArrayIrBuilder *ir, PyJoinIdentityMappingList *path, PyObjectIdentity *object,
                       PyObjectIdentity *successor);
 // Makes each successor an alias of all that may be its object on this path. The variables that the
 // successors go to must have no value meanwhile. Returns whether any alias is new.
-bool py_pass_on_aliases(PyInterpreter *py, PyObjectSuccessorList path);
+bool py_pass_on_aliases(PyInterpreter *py, PyJoinIdentityMappingList path);
 
 // Modules and built-in names (library.c, builtins.c, missing_names.c)
 

@@ -10,7 +10,7 @@ struct IncomingControlPath {
     ArrayIrStatement *moves;
     const ArrayIrStatement *end; // the program's last statement once the path had jumped
     bool leaves_loop;
-    PyObjectSuccessorList objects;
+    PyJoinIdentityMappingList objects;
 };
 
 ControlFlowJoin join_open(PyInterpreter *py) {

@@ -30,7 +30,8 @@ typedef struct {
     bool is_entered; // the loop is certain to run at least one iteration
     LoopCarriedName *names;
     int count;
-    PyObjectSuccessorList objects; // those that the loop's entry, or an iteration's end, passes on
+    PyJoinIdentityMappingList
+        objects; // those that the loop's entry, or an iteration's end, passes on
 } LoopRollingState;
 
 static void start_carrying(LoopRollingState *state, PyVariable *variable) {
@@ -104,7 +105,7 @@ static void bind_carried_names(LoopRollingState *state) {
 }
 
 static void move_starting_values(LoopRollingState *state, ArrayIrStatement *moves) {
-    state->objects = (PyObjectSuccessorList){0};
+    state->objects = (PyJoinIdentityMappingList){0};
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++) {
         PyValue before = name->variable->value;
         if (before.kind == PY_UNBOUND || before.kind == PY_UNUSABLE)
@@ -153,10 +154,10 @@ static bool carry_names_back(LoopRollingState *state, ArrayIrStatement *moves) {
 // granted.
 static bool move_ending_values(LoopRollingState *state, ArrayIrStatement *moves,
                                ChangeLogMark start) {
-    state->objects = (PyObjectSuccessorList){0};
+    state->objects = (PyJoinIdentityMappingList){0};
     if (!carry_names_back(state, moves))
         return false;
-    PyObjectSuccessorList to_next_iteration = state->objects;
+    PyJoinIdentityMappingList to_next_iteration = state->objects;
     for (LoopCarriedName *name = state->names; name < state->names + state->count; name++)
         if (name->conflict.kind == PY_UNUSABLE && state->is_entered)
             name->at_start = carry(state, name, name->variable->value, moves);

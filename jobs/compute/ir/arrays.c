@@ -99,7 +99,7 @@ ArrayExpr *ir_reduce(ArrayIrBuilder *ir, ReductionKind reduction, ArrayExpr *arr
         ir, ir_add(ir, (ArrayExpr){EXPR_REDUCE, dtype, shape, &array, 1, .reduction = reduction}));
 }
 
-ArrayExpr *ir_op(ArrayIrBuilder *ir, ArrayIrOpSpec call) {
+ArrayExpr *ir_op(ArrayIrBuilder *ir, ArrayIrOpCallArguments call) {
     void *attributes = allocate(ir->workspace, 1, call.attribute_bytes);
     if (call.attribute_bytes)
         memcpy(attributes, call.attributes, call.attribute_bytes);

@@ -188,11 +188,11 @@ typedef struct {
     int operand_count;
     const void *attributes;
     size_t attribute_bytes;
-} ArrayIrOpSpec;
+} ArrayIrOpCallArguments;
 
 // Copies all that the call points to, except its callbacks. An op whose result has no values is
 // never run.
-ArrayExpr *ir_op(ArrayIrBuilder *ir, ArrayIrOpSpec call);
+ArrayExpr *ir_op(ArrayIrBuilder *ir, ArrayIrOpCallArguments call);
 
 // Selecting and rearranging (views.c)
 

@@ -17,7 +17,8 @@ ArrayExpr *np_count_bins(ArrayIrBuilder *ir, BinStatistic statistic, ArrayExpr *
         return ir_zeros(ir, dtype, shape);
     ArrayExpr *operands[] = {bins, weights};
     int count = weights ? 2 : 1;
-    ArrayIrOpSpec op = {&count_op, dtype, shape, operands, count, &statistic, sizeof statistic};
+    ArrayIrOpCallArguments op = {&count_op, dtype,      shape,           operands,
+                                 count,     &statistic, sizeof statistic};
     return ir_op(ir, op);
 }
 

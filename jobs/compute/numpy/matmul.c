@@ -50,9 +50,10 @@ PyValue np_matmul(ArrayIrBuilder *ir, PyValue a, PyValue b) {
     ArrayExpr *operands[] = {ir_cast(ir, left, dtype), ir_cast(ir, right, dtype)};
     if (!count_values(left) || !count_values(right))
         return py_array(ir, ir_zeros(ir, dtype, shape));
-    return py_array(ir, is_float(dtype) && shape.rank
-                            ? ir_op(ir, (ArrayIrOpSpec){&product_op, dtype, shape, operands, 2})
-                            : sum_of_products(ir, operands[0], operands[1]));
+    return py_array(
+        ir, is_float(dtype) && shape.rank
+                ? ir_op(ir, (ArrayIrOpCallArguments){&product_op, dtype, shape, operands, 2})
+                : sum_of_products(ir, operands[0], operands[1]));
 }
 
 static PyValue matmul(const PyBuiltinCall *call) {

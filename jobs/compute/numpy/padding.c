@@ -30,24 +30,24 @@ typedef struct {
     NumpyPadMode mode;
     size_t widths[MAX_RANK][2]; // for each axis and side
     Shape padded;
-} ArrayPadding;
+} NumpyPadCall;
 
 // Broadcasts an argument of np.pad to a pair for each axis, and gives the value for one side.
-static ArrayExpr *for_side(const ArrayPadding *padding, ArrayExpr *pairs, int axis, int side) {
+static ArrayExpr *for_side(const NumpyPadCall *padding, ArrayExpr *pairs, int axis, int side) {
     ArrayIrBuilder *ir = padding->call->ir;
     Shape shape = {2, {(size_t)padding->array->shape.rank, 2}};
     ArraySelection one = {.map = {{NO_AXIS, axis}, {NO_AXIS, side}}};
     return ir_select(ir, ir_broadcast(ir, pairs, shape), &one);
 }
 
-static size_t length_for_side(const ArrayPadding *padding, const char *name, int axis, int side) {
+static size_t length_for_side(const NumpyPadCall *padding, const char *name, int axis, int side) {
     ArrayIrBuilder *ir = padding->call->ir;
     ArrayExpr *length = for_side(padding, py_array_argument(padding->call, name), axis, side);
     return py_to_length(ir, py_array(ir, length), py_format(ir, "`%s`", name));
 }
 
 // Where two borders meet, the constant of the later axis wins.
-static ArrayExpr *pad_with_constants(const ArrayPadding *padding) {
+static ArrayExpr *pad_with_constants(const NumpyPadCall *padding) {
     ArrayIrBuilder *ir = padding->call->ir;
     ArrayExpr *array = padding->array, *zero = ir_whole(ir, array->dtype, 0);
     PyValue given = py_argument(padding->call, "constant_values");
@@ -70,7 +70,7 @@ static ArrayExpr *pad_with_constants(const ArrayPadding *padding) {
 }
 
 // The positions in an axis that its padded form reads.
-static ArrayExpr *padded_positions(const ArrayPadding *padding, int axis) {
+static ArrayExpr *padded_positions(const NumpyPadCall *padding, int axis) {
     ArrayIrBuilder *ir = padding->call->ir;
     NumpyPadMode mode = padding->mode;
     size_t length = padding->array->shape.axes[axis];
@@ -86,7 +86,7 @@ static ArrayExpr *padded_positions(const ArrayPadding *padding, int axis) {
     return ir_binary(ir, FN_MINIMUM, place, ir_binary(ir, FN_SUBTRACT, mirror, place));
 }
 
-static ArrayExpr *pad_with_own_values(const ArrayPadding *padding) {
+static ArrayExpr *pad_with_own_values(const NumpyPadCall *padding) {
     ArrayExpr *positions[MAX_RANK] = {0};
     for (int axis = 0; axis < padding->padded.rank; axis++)
         if (padding->padded.axes[axis] != padding->array->shape.axes[axis])
@@ -95,7 +95,7 @@ static ArrayExpr *pad_with_own_values(const ArrayPadding *padding) {
 }
 
 // A border that runs evenly from `end_values` to the array's edge.
-static ArrayExpr *ramp(const ArrayPadding *padding, ArrayExpr *array, int axis, int side) {
+static ArrayExpr *ramp(const NumpyPadCall *padding, ArrayExpr *array, int axis, int side) {
     ArrayIrBuilder *ir = padding->call->ir;
     PyValue given = py_argument(padding->call, "end_values");
     ArrayExpr *ends = py_to_array_of(ir, py_is_given(given) ? given : py_int(0), DTYPE_FLOAT64);
@@ -111,7 +111,7 @@ static ArrayExpr *ramp(const ArrayPadding *padding, ArrayExpr *array, int axis, 
 }
 
 // The statistic of the `stat_length` values nearest to one side, with an axis of length 1 there.
-static ArrayExpr *statistic(const ArrayPadding *padding, ArrayExpr *array, int axis, int side) {
+static ArrayExpr *statistic(const NumpyPadCall *padding, ArrayExpr *array, int axis, int side) {
     ArrayIrBuilder *ir = padding->call->ir;
     size_t length = array->shape.axes[axis], count = length;
     if (py_has_argument(padding->call, "stat_length"))
@@ -137,7 +137,7 @@ static ArrayExpr *statistic(const ArrayPadding *padding, ArrayExpr *array, int a
 }
 
 // The axes are padded in order, so the corners are computed from the earlier axes' borders.
-static ArrayExpr *pad_with_computed_values(const ArrayPadding *padding) {
+static ArrayExpr *pad_with_computed_values(const NumpyPadCall *padding) {
     ArrayIrBuilder *ir = padding->call->ir;
     ArrayExpr *array = padding->array;
     for (int axis = 0; axis < array->shape.rank; axis++) {
@@ -176,7 +176,7 @@ static PyValue pad(const PyBuiltinCall *call) {
     ArrayExpr *array = py_array_argument(call, "array");
     NumpyPadMode mode = (NumpyPadMode)py_choice_argument(call, "mode", mode_names);
     check_options(call, mode);
-    ArrayPadding padding = {call, array, mode, .padded = array->shape};
+    NumpyPadCall padding = {call, array, mode, .padded = array->shape};
     for (int axis = 0; axis < array->shape.rank; axis++) {
         for (int side = BEFORE; side <= AFTER; side++) {
             size_t width = length_for_side(&padding, "pad_width", axis, side);

@@ -20,7 +20,8 @@ static ArrayExpr *draw(ArrayIrBuilder *ir, RandomArrayKind kind, Dtype dtype, Sh
                        ArrayExpr *means) {
     static const ArrayOpLoweringCallbacks random_op = {add_random, .is_random = true};
     RandomNodeSpec spec = {kind, ir->seed, ir->random_calls++};
-    ArrayIrOpSpec op = {&random_op, dtype, shape, &means, means != NULL, &spec, sizeof spec};
+    ArrayIrOpCallArguments op = {&random_op,    dtype, shape,      &means,
+                                 means != NULL, &spec, sizeof spec};
     return ir_op(ir, op);
 }
 

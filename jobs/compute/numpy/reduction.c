@@ -323,7 +323,8 @@ static PyValue cumulative_sum(const PyBuiltinCall *call) {
     Dtype dtype = type_of_sum(call, array->dtype);
     ArrayExpr *terms = to_terms(ir, array, dtype);
     terms = is_float(dtype) || dtype == DTYPE_UINT64 ? terms : ir_cast(ir, terms, DTYPE_INT64);
-    ArrayIrOpSpec op = {&scan_op, terms->dtype, terms->shape, &terms, 1, &axis, sizeof axis};
+    ArrayIrOpCallArguments op = {&scan_op, terms->dtype, terms->shape, &terms,
+                                 1,        &axis,        sizeof axis};
     return py_array(ir, ir_cast(ir, ir_op(ir, op), dtype));
 }
 

@@ -25,7 +25,7 @@ ArrayExpr *np_sort_lines(ArrayIrBuilder *ir, ArrayExpr *array, bool gives_positi
     SortAttributes sort = {gives_positions, is_negated};
     ArrayExpr *source = is_negated ? array->operands[0] : array;
     Dtype dtype = gives_positions ? DTYPE_INT64 : array->dtype;
-    ArrayIrOpSpec op = {&sort_op, dtype, array->shape, &source, 1, &sort, sizeof sort};
+    ArrayIrOpCallArguments op = {&sort_op, dtype, array->shape, &source, 1, &sort, sizeof sort};
     ArrayExpr *sorted = ir_op(ir, op);
     if (gives_positions)
         sorted->bounds = (IntegerBounds){0, (double)array->shape.axes[array->shape.rank - 1] - 1};

@@ -10,7 +10,7 @@ typedef struct {
     ArrayIrBuilder *ir;
     ArrayExpr *input;
     int axes[MAX_RANK], axis_count; // the axes to filter, in the order given
-    ArrayFilter filter;
+    ScipyNdimageFilterSpec filter;
 } NdimageCall;
 
 static void check_type(ArrayIrBuilder *ir, Dtype dtype) {
@@ -25,8 +25,8 @@ static NdimageCall read_call(const PyBuiltinCall *call, FilterPassKind kind) {
     PyValue output = py_argument(call, "output"), axes = py_argument(call, "axes");
     if (output.kind == PY_ARRAY)
         ir_refuse(ir, "`output` can only be a type here. Assign the result with =.");
-    own.filter = (ArrayFilter){kind, py_real_argument(call, "cval", 0),
-                               py_to_dtype(ir, output, own.input->dtype)};
+    own.filter = (ScipyNdimageFilterSpec){kind, py_real_argument(call, "cval", 0),
+                                          py_to_dtype(ir, output, own.input->dtype)};
     check_type(ir, own.input->dtype);
     check_type(ir, own.filter.output);
     int rank = own.input->shape.rank;
@@ -127,7 +127,7 @@ static void add_joint_windows(NdimageCall *own, Shape shape, const char *instead
 
 // Finishes a correlation or, in the rows whose `variant` is true, a convolution.
 static PyValue apply_weights(NdimageCall *own, ArrayExpr *weights) {
-    ArrayFilter *filter = &own->filter;
+    ScipyNdimageFilterSpec *filter = &own->filter;
     if (filter->count == 2 &&
         MAX(filter->windows[0].size, filter->windows[1].size) > MAX_KERNEL_SIZE)
         ir_refuse(own->ir,

@@ -72,13 +72,15 @@ static int64_t count_after(const Shape *shape, int axis) {
 // The windows of one pass over an array that is viewed as images. Either may be NULL.
 typedef struct {
     const AxisSlidingWindow *vertical, *horizontal;
-} ImageWindows;
+} VerticalAndHorizontalWindows;
 
 // A single window runs along the rows if what follows its axis can be channels. A window of one
 // value does so too, since it suits any view.
-static ImageWindows windows_along(const Shape *shape, const AxisSlidingWindow *window) {
+static VerticalAndHorizontalWindows windows_along(const Shape *shape,
+                                                  const AxisSlidingWindow *window) {
     bool is_horizontal = count_after(shape, window->axis) <= MAX_CHANNELS || window->size == 1;
-    return is_horizontal ? (ImageWindows){NULL, window} : (ImageWindows){window, NULL};
+    return is_horizontal ? (VerticalAndHorizontalWindows){NULL, window}
+                         : (VerticalAndHorizontalWindows){window, NULL};
 }
 
 static bool lie_as_image(const Shape *shape, int vertical_axis, int horizontal_axis) {
@@ -88,7 +90,7 @@ static bool lie_as_image(const Shape *shape, int vertical_axis, int horizontal_a
 }
 
 // Returns a pass that copies the array, viewed as the images that the windows slide over.
-static FilterPass view_as_images(const ArrayExpr *array, ImageWindows windows) {
+static FilterPass view_as_images(const ArrayExpr *array, VerticalAndHorizontalWindows windows) {
     const Shape *shape = &array->shape;
     int axis = (windows.vertical ? windows.vertical : windows.horizontal)->axis;
     int64_t outer = count_between(shape, 0, axis), length = (int64_t)shape->axes[axis];
@@ -116,7 +118,7 @@ static void set_window(FilterPass *pass, FilterWindowAxis *axis, const AxisSlidi
 }
 
 // Returns the vertical weights and then the horizontal ones, or NULL if the windows have none.
-static const double *join_weights(ArrayIrBuilder *ir, ImageWindows windows) {
+static const double *join_weights(ArrayIrBuilder *ir, VerticalAndHorizontalWindows windows) {
     const AxisSlidingWindow identity = {.size = 1, .weights = (const double[]){1}};
     const AxisSlidingWindow *y = windows.vertical ? windows.vertical : &identity;
     const AxisSlidingWindow *x = windows.horizontal ? windows.horizontal : &identity;
@@ -156,8 +158,9 @@ static bool has_extreme_weight(ArrayIrBuilder *ir, const ArrayExpr *weights) {
 }
 
 // Filters an array of a type that the op can read, into the type `to`.
-static ArrayExpr *add_pass(ArrayIrBuilder *ir, ArrayExpr *array, const ArrayFilter *filter,
-                           ImageWindows windows, Dtype to, ArrayExpr *weights) {
+static ArrayExpr *add_pass(ArrayIrBuilder *ir, ArrayExpr *array,
+                           const ScipyNdimageFilterSpec *filter,
+                           VerticalAndHorizontalWindows windows, Dtype to, ArrayExpr *weights) {
     FilterExprAttributes attributes = {{view_as_images(array, windows)}, join_weights(ir, windows)};
     FilterPass *pass = &attributes.spec.pass;
     Shape shape = array->shape;
@@ -171,13 +174,13 @@ static ArrayExpr *add_pass(ArrayIrBuilder *ir, ArrayExpr *array, const ArrayFilt
         pass->in_double = has_extreme_weight(ir, weights);
     ArrayExpr *operands[] = {
         array, weights ? ir_cast(ir, weights, filter_weights_dtype(&attributes.spec)) : NULL};
-    return ir_op(ir, (ArrayIrOpSpec){&filter_op, to, shape, operands, weights ? 2 : 1, &attributes,
-                                     sizeof attributes});
+    return ir_op(ir, (ArrayIrOpCallArguments){&filter_op, to, shape, operands, weights ? 2 : 1,
+                                              &attributes, sizeof attributes});
 }
 
 // Whether the windows give the same result in any order. They do not if weights that do not sum to
 // 1 meet a border of a constant other than 0.
-static bool can_reorder(const ArrayFilter *filter) {
+static bool can_reorder(const ScipyNdimageFilterSpec *filter) {
     bool has_fill = false, keeps_constants = true;
     for (const AxisSlidingWindow *window = filter->windows;
          window < filter->windows + filter->count; window++) {
@@ -191,22 +194,24 @@ static bool can_reorder(const ArrayFilter *filter) {
 }
 
 // Finds two windows that one pass over images can take, or gives two NULLs.
-static ImageWindows find_pair(const Shape *shape, const ArrayFilter *filter) {
+static VerticalAndHorizontalWindows find_pair(const Shape *shape,
+                                              const ScipyNdimageFilterSpec *filter) {
     const AxisSlidingWindow *end = filter->windows + filter->count;
     for (const AxisSlidingWindow *y = filter->windows; y < end; y++)
         for (const AxisSlidingWindow *x = filter->windows; x < end; x++)
             if (lie_as_image(shape, y->axis, x->axis) && y->border == x->border && y->size > 1 &&
                 x->size > 1)
-                return (ImageWindows){y, x};
-    return (ImageWindows){0};
+                return (VerticalAndHorizontalWindows){y, x};
+    return (VerticalAndHorizontalWindows){0};
 }
 
-ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter) {
+ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array,
+                               ScipyNdimageFilterSpec filter) {
     if (!filter.count || !count_values(array))
         return round_and_clamp(ir, array, filter.output);
     Dtype between = filter_float_type(array->dtype, filter.output);
-    ImageWindows pair =
-        can_reorder(&filter) ? find_pair(&array->shape, &filter) : (ImageWindows){0};
+    VerticalAndHorizontalWindows pair = can_reorder(&filter) ? find_pair(&array->shape, &filter)
+                                                             : (VerticalAndHorizontalWindows){0};
     int remaining = filter.count - (pair.vertical != NULL);
     array = ir_cast(ir, array, filtered_type(array->dtype));
     for (const AxisSlidingWindow *window = filter.windows; window < filter.windows + filter.count;
@@ -219,7 +224,7 @@ ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter
     return round_and_clamp(ir, array, filter.output);
 }
 
-ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter,
+ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ScipyNdimageFilterSpec filter,
                               ArrayExpr *weights) {
     if (!count_values(array) || (!filter.count && !weights))
         return round_and_clamp(ir, array, filter.output);
@@ -231,13 +236,13 @@ ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter 
     if (filter.count < 2) {
         array = add_pass(ir, array, &filter, windows_along(&array->shape, y), to, weights);
     } else if (lie_as_image(&array->shape, y->axis, x->axis)) {
-        array = add_pass(ir, array, &filter, (ImageWindows){y, x}, to, weights);
+        array = add_pass(ir, array, &filter, (VerticalAndHorizontalWindows){y, x}, to, weights);
     } else {
         int vertical = y->axis, horizontal = x->axis;
         array = ir_move_axes_last(ir, array, 1U << vertical | 1U << horizontal);
         y->axis = array->shape.rank - 2;
         x->axis = array->shape.rank - 1;
-        array = add_pass(ir, array, &filter, (ImageWindows){y, x}, to, weights);
+        array = add_pass(ir, array, &filter, (VerticalAndHorizontalWindows){y, x}, to, weights);
         array = ir_move_axis(ir, ir_move_axis(ir, array, y->axis, vertical), x->axis, horizontal);
     }
     return round_and_clamp(ir, array, filter.output);

@@ -26,16 +26,16 @@ typedef struct {
     Dtype output;
     int count;
     AxisSlidingWindow windows[MAX_RANK];
-} ArrayFilter;
+} ScipyNdimageFilterSpec;
 
 // Applies a correlation with known weights, a mean, a minimum or a maximum along one axis after
 // another, in the order of the windows.
-ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter);
+ArrayExpr *filter_axis_by_axis(ArrayIrBuilder *ir, ArrayExpr *array, ScipyNdimageFilterSpec filter);
 
 // Applies a median, or a correlation with `weights` in row-major order, in a single pass. The
 // filter has at most two windows, in the order of their axes, with the same border. A median's
 // `weights` are NULL.
-ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ArrayFilter filter,
+ArrayExpr *filter_in_one_pass(ArrayIrBuilder *ir, ArrayExpr *array, ScipyNdimageFilterSpec filter,
                               ArrayExpr *weights);
 
 // The float type that holds a filter's values between passes.

@@ -49,11 +49,11 @@ static ArrayExpr *convolve_by_transforms(ArrayIrBuilder *ir, ScipyConvolveArgume
     Shape spectrum = {1, {fft_spectrum_length(&convolution)}};
     ArrayExpr *operands[] = {
         input, kernel,
-        ir_op(ir, (ArrayIrOpSpec){&spectrum_op, input->dtype, spectrum, &kernel, 1, &convolution,
-                                  sizeof convolution})};
-    ArrayExpr *padded =
-        ir_op(ir, (ArrayIrOpSpec){&convolution_op, input->dtype, fft_padded_shape(&convolution),
-                                  operands, FFT_INPUTS, &convolution, sizeof convolution});
+        ir_op(ir, (ArrayIrOpCallArguments){&spectrum_op, input->dtype, spectrum, &kernel, 1,
+                                           &convolution, sizeof convolution})};
+    ArrayExpr *padded = ir_op(
+        ir, (ArrayIrOpCallArguments){&convolution_op, input->dtype, fft_padded_shape(&convolution),
+                                     operands, FFT_INPUTS, &convolution, sizeof convolution});
     ArraySelection corner = select_all(fft_result_shape(&convolution));
     int order[MAX_RANK], next_batch = 0, next_convolved = input->shape.rank - convolution.axes;
     for (int axis = 0; axis < input->shape.rank; axis++)
@@ -133,7 +133,7 @@ static bool suits_direct_filter(ScipyConvolveArguments given) {
 }
 
 static ArrayExpr *convolve_directly(ArrayIrBuilder *ir, ScipyConvolveArguments given) {
-    ArrayFilter filter = {PASS_CORRELATE, .output = given.input->dtype};
+    ScipyNdimageFilterSpec filter = {PASS_CORRELATE, .output = given.input->dtype};
     ArrayExpr *weights = given.kernel;
     for (int i = 0; i < weights->shape.rank; i++) {
         if (!(given.axes >> i & 1))

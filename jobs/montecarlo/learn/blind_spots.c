@@ -20,7 +20,7 @@ static double offset_of(const RareEventSearch *search, size_t sample, uint32_t o
 static bool matters(const RareEventSearch *search, size_t sample) {
     double weight = pilot_record(&search->pilot, sample)->weight;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const PilotRunStatistics *summary = &search->findings[output].summary;
+        const PilotRunOutputStatistics *summary = &search->findings[output].summary;
         if (offset_of(search, sample, output) * weight > MIN_SHARE * summary->mass &&
             is_concentrated(summary))
             return true;

@@ -73,8 +73,8 @@ VECTORIZED void draw_again(const PilotRunSampleRecords *pilot, const ProposalMix
     normal_quantiles(uniforms, draws, scores);
     MixtureComponentChoice origin = origin_of(mixture, seed, number);
     for (uint32_t draw = 0; draw < draws; draw++)
-        scores[draw] =
-            steer(mixture, origin, (DrawInSample){draw, scores, 1}, uniforms[draw], scores[draw]);
+        scores[draw] = steer(mixture, origin, (DrawWithEarlierZScores){draw, scores, 1},
+                             uniforms[draw], scores[draw]);
 }
 
 bool elites_pick(EliteSampleSet *elites, const PilotRunSampleRecords *pilot,

@@ -18,11 +18,11 @@ typedef struct {
     size_t sample;
     uint32_t tail; // twice the index of the extreme draw, plus 1 for the upper tail
     float depth;   // the absolute standard normal score of the extreme draw
-} DistributionTailSample;
+} OneTailComponentSample;
 
-static size_t list_probes(const PerDrawRareEventThresholds *faults,
+static size_t list_probes(const SingleDrawFaultThresholds *faults,
                           const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
-                          DistributionTailSample *probes) {
+                          OneTailComponentSample *probes) {
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         if (pilot_record(pilot, i)->component != COMPONENT_TAIL)
@@ -33,24 +33,24 @@ static size_t list_probes(const PerDrawRareEventThresholds *faults,
             faults->thresholds[draw] != 0)
             continue;
         double z = tail_score(mixture, uniform_again(seed, number, draw));
-        probes[count++] = (DistributionTailSample){i, 2 * draw + (z > 0), (float)fabs(z)};
+        probes[count++] = (OneTailComponentSample){i, 2 * draw + (z > 0), (float)fabs(z)};
     }
     return count;
 }
 
 // Finds the single draws that cause one rare outcome. A draw does if all the TailSamples beyond
 // some depth in that draw's tail have the outcome, and they are too many to be chance.
-static void find_faults(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+static void find_faults(SingleDrawFaultThresholds *faults, const RareEventSearchTargets *targets,
                         int index, const PilotRunSampleRecords *pilot,
-                        const DistributionTailSample *probes, size_t count) {
+                        const OneTailComponentSample *probes, size_t count) {
     const RareEventSearchTarget *target = &targets->items[index];
     float farthest_miss[2 * KEPT_SCORES] = {0};
     int hits_beyond[2 * KEPT_SCORES] = {0};
-    for (const DistributionTailSample *probe = probes; probe < probes + count; probe++)
+    for (const OneTailComponentSample *probe = probes; probe < probes + count; probe++)
         if (probe->depth > farthest_miss[probe->tail] &&
             !target_is_hit(targets, target, pilot, probe->sample))
             farthest_miss[probe->tail] = probe->depth;
-    for (const DistributionTailSample *probe = probes; probe < probes + count; probe++)
+    for (const OneTailComponentSample *probe = probes; probe < probes + count; probe++)
         hits_beyond[probe->tail] += probe->depth > farthest_miss[probe->tail];
     for (int tail = 0; tail < 2 * KEPT_SCORES; tail++) {
         float *threshold = &faults->thresholds[tail / 2];
@@ -67,7 +67,7 @@ static void find_faults(PerDrawRareEventThresholds *faults, const RareEventSearc
 // Moves a fault's threshold outward wherever a draw's normal score beyond it did not cause the
 // fault. The mixture's faults component puts its scores just past the thresholds, so they show
 // closely where each fault begins.
-static void tighten(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+static void tighten(SingleDrawFaultThresholds *faults, const RareEventSearchTargets *targets,
                     const PilotRunSampleRecords *pilot, const ProposalMixture *mixture) {
     double scores[KEPT_SCORES];
     for (size_t i = 0, drawn = 0; i < pilot->count && drawn < MAX_SCORES; i++) {
@@ -85,10 +85,10 @@ static void tighten(PerDrawRareEventThresholds *faults, const RareEventSearchTar
     }
 }
 
-bool faults_update(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+bool faults_update(SingleDrawFaultThresholds *faults, const RareEventSearchTargets *targets,
                    const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
                    Error *error) {
-    AUTO_FREE DistributionTailSample *probes = calloc(pilot->count, sizeof *probes);
+    AUTO_FREE OneTailComponentSample *probes = calloc(pilot->count, sizeof *probes);
     if (!probes)
         return fail_no_memory(error);
     tighten(faults, targets, pilot, mixture);
@@ -105,7 +105,7 @@ static bool has_own_cause(const RareEventSearchTargets *targets,
            !targets->program->comparisons[target->comparison].repeats;
 }
 
-bool faults_are_several(const PerDrawRareEventThresholds *faults,
+bool faults_are_several(const SingleDrawFaultThresholds *faults,
                         const RareEventSearchTargets *targets) {
     int reached = 0;
     for (const RareEventSearchTarget *target = targets->items;
@@ -116,13 +116,13 @@ bool faults_are_several(const PerDrawRareEventThresholds *faults,
 
 // If the mixture component fitted to a rare outcome shifts several draws, makes one fault of the
 // draws that no other fault has, and returns true. Until set_chances runs, a
-// RareEventDrawBias's `chance` holds the fault's own probability.
-static bool write_from_component(const PerDrawRareEventThresholds *faults,
+// FaultForcingDrawBias's `chance` holds the fault's own probability.
+static bool write_from_component(const SingleDrawFaultThresholds *faults,
                                  const RareEventSearchTargets *targets, int index,
                                  ProposalMixture *mixture) {
     const RareEventSearchTarget *target = &targets->items[index];
     uint16_t draws[KEPT_SCORES];
-    RareEventDrawBias found[KEPT_SCORES];
+    FaultForcingDrawBias found[KEPT_SCORES];
     int count = 0, moved = 0;
     for (uint16_t draw = 0; draw < KEPT_SCORES && draw < mixture->tail_draws; draw++) {
         const DrawProposalDistribution *axis =
@@ -135,8 +135,8 @@ static bool write_from_component(const PerDrawRareEventThresholds *faults,
             continue;
         draws[count] = draw;
         found[count++] =
-            (RareEventDrawBias){(float)larger(target->probability, FLT_MIN), (float)mean,
-                                (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
+            (FaultForcingDrawBias){(float)larger(target->probability, FLT_MIN), (float)mean,
+                                   (float)fmin(larger(axis->scale, MIN_COPIED_SCALE), 1), draws[0]};
     }
     for (int i = 0; moved > 1 && i < count; i++) {
         found[i].next = i + 1 < count ? draws[i + 1] : 0;
@@ -145,14 +145,14 @@ static bool write_from_component(const PerDrawRareEventThresholds *faults,
     return moved > 1;
 }
 
-static double chance_of(const RareEventDrawBias *push, double power) {
+static double chance_of(const FaultForcingDrawBias *push, double power) {
     return push->chance > 0 ? fmin(pow(push->chance, power), 0.5) : 0;
 }
 
 // Sets the chance of forcing each fault (an unlikely outcome of a comparison) to the fault's
 // probability raised to a common power. So sets of faults that are equally likely are sampled about
 // equally often, whatever their sizes. Returns the number of faults.
-static int set_chances(RareEventDrawBias *pushes) {
+static int set_chances(FaultForcingDrawBias *pushes) {
     double power = 1, sum = 0;
     while (sum < FAULTS_AT_ONCE && power > 0.02) {
         power *= 0.9;
@@ -170,7 +170,7 @@ static int set_chances(RareEventDrawBias *pushes) {
 
 // Comparisons early in the formula, whose outcomes are last in `targets`, claim draws for their
 // faults first, because a later comparison may only be counting the earlier ones' faults.
-int faults_write(const PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+int faults_write(const SingleDrawFaultThresholds *faults, const RareEventSearchTargets *targets,
                  ProposalMixture *mixture) {
     bool takes_several_draws[2 * MAX_COMPARISONS] = {0};
     for (int i = targets->once_count - 1; i >= 0; i--) {
@@ -183,7 +183,7 @@ int faults_write(const PerDrawRareEventThresholds *faults, const RareEventSearch
         if (threshold != 0 && !takes_several_draws[faults->targets[draw]] &&
             mixture->pushes[draw].chance == 0)
             mixture->pushes[draw] =
-                (RareEventDrawBias){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
+                (FaultForcingDrawBias){(float)normal_cdf(-fabsf(threshold)), threshold, 0, draw};
     }
     return set_chances(mixture->pushes);
 }

@@ -19,20 +19,20 @@ typedef struct {
     // For each draw, the index of the RareEventSearchTarget that is the draw's fault.
     int targets[KEPT_SCORES];
     int count; // the number of draws that have a fault threshold
-} PerDrawRareEventThresholds;
+} SingleDrawFaultThresholds;
 
 // Finds new faults among the pilot run's samples of the tail component, and moves the thresholds of
 // known faults outward. `mixture` is the proposal distribution that the pilot run was drawn from.
-bool faults_update(PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+bool faults_update(SingleDrawFaultThresholds *faults, const RareEventSearchTargets *targets,
                    const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
                    Error *error);
 
 // Whether at least two faults (unlikely outcomes of comparisons) may be known, so that there can be
 // combinations of faults to sample.
-bool faults_are_several(const PerDrawRareEventThresholds *faults,
+bool faults_are_several(const SingleDrawFaultThresholds *faults,
                         const RareEventSearchTargets *targets);
 
 // Fills in `mixture->pushes`, which must be empty, and returns the number of faults. The mixture
 // must already have the components fitted to the rare outcomes.
-int faults_write(const PerDrawRareEventThresholds *faults, const RareEventSearchTargets *targets,
+int faults_write(const SingleDrawFaultThresholds *faults, const RareEventSearchTargets *targets,
                  ProposalMixture *mixture);

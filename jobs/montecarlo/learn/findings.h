@@ -13,9 +13,9 @@ enum {
 
 // What the rare-event search knows about one output's distribution and its tails.
 typedef struct {
-    double centre;              // the output's median
-    double typical_offset;      // the median distance of the output's values from `centre`
-    PilotRunStatistics summary; // the output's statistics in the last pilot run
+    double centre;                    // the output's median
+    double typical_offset;            // the median distance of the output's values from `centre`
+    PilotRunOutputStatistics summary; // the output's statistics in the last pilot run
 
     // For each k, the standard deviation per sample that comes from outcomes with a probability of
     // about 2^-k. These are from the last pilot run, unless it lost the large values of an earlier

@@ -79,11 +79,11 @@ static ControlVariateSums sums_of(const PilotRunSampleRecords *pilot, uint32_t o
 // a regression on the importance weight, which serves as a control variate. It stays at the median
 // unless moving it removes 5% of the variance, so that the samples which miss a rare event all have
 // exactly the same weighted value.
-PilotRunStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t output,
-                                   double centre) {
+PilotRunOutputStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t output,
+                                         double centre) {
     PilotRunScaleFactors units = units_of(pilot, output, centre);
     if (!isnormal(units.weighted) || !isnormal(units.offset))
-        return (PilotRunStatistics){.baseline = centre};
+        return (PilotRunOutputStatistics){.baseline = centre};
     ControlVariateSums sums = sums_of(pilot, output, centre, units);
     double count = (double)pilot->count, mean = sums.y / count, mass = sums.size_of_y / count;
     double squares = sums.y_y - sums.y * mean, slope = sums.c_c > 1 ? sums.y_c / sums.c_c : 0;
@@ -93,7 +93,7 @@ PilotRunStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t 
     double plain_unit = sqrt(units.weighted) * sqrt(units.offset);
     double plain_mean = mean * (units.weighted / plain_unit);
     double plain_variance = larger(sums.plain_squares / count - plain_mean * plain_mean, 0);
-    return (PilotRunStatistics){
+    return (PilotRunOutputStatistics){
         .mass = units.weighted * mass,
         .mass_error = units.weighted * sqrt(larger(sums.y_y / count - mass * mass, 0) / count),
         .largest = units.offset,

@@ -53,10 +53,10 @@ typedef struct {
     double deviation;       // the pilot run's standard deviation per sample, using `baseline`
     bool rests_on_few;      // a single sample makes much of the variance
     bool is_capped; // the output looks bounded: several samples come near the most extreme value
-} PilotRunStatistics;
+} PilotRunOutputStatistics;
 
-PilotRunStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t output,
-                                   double centre);
+PilotRunOutputStatistics pilot_summarize(const PilotRunSampleRecords *pilot, uint32_t output,
+                                         double centre);
 
 // The root mean square of the amounts by which an output's offsets (distances from its median)
 // exceed `level`. This is the standard deviation that a plain run has yet to see, if its largest
@@ -70,14 +70,14 @@ double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, d
 
 // An output's concentration is about how many plain samples it takes to get one that contributes to
 // the mean. For an event of probability p it is about 1 / p.
-static inline double concentration_of(const PilotRunStatistics *summary) {
+static inline double concentration_of(const PilotRunOutputStatistics *summary) {
     double ratio = summary->mass > 0 ? summary->plain_deviation / summary->mass : 0;
     return ratio * ratio;
 }
 
 // Whether so few plain samples contribute to an output's mean that importance sampling can gain
 // much.
-static inline bool is_concentrated(const PilotRunStatistics *summary) {
+static inline bool is_concentrated(const PilotRunOutputStatistics *summary) {
     return concentration_of(summary) > 8;
 }
 

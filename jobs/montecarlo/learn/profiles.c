@@ -28,7 +28,7 @@ typedef struct {
 } DrawsSharingProposal;
 
 // Bins the elite samples' normal scores. A score beyond the bins counts in favour of the normal
-// proposal, since a ProposalHistogram's density is 0 there.
+// proposal, since a MixtureZScoreDensityHistogram's density is 0 there.
 static void count_scores(const EliteClusterHistograms *scores,
                          const DrawProposalDistribution *axes) {
     const EliteSampleCluster *cluster = scores->cluster;
@@ -40,7 +40,8 @@ static void count_scores(const EliteClusterHistograms *scores,
             double z = elite->scores[draw],
                    count = elite->weight * marginal->effective / marginal->weight;
             double log_density =
-                axis_log_ratio(&axes[draw], z, (DrawInSample){draw, elite->scores, 1}) - z * z / 2;
+                axis_log_ratio(&axes[draw], z, (DrawWithEarlierZScores){draw, elite->scores, 1}) -
+                z * z / 2;
             if (fabs(z) >= PROFILE_REACH)
                 histogram->by_axis += 10 * count;
             else
@@ -141,7 +142,8 @@ static uint32_t best_period(const EliteClusterHistograms *scores) {
     return best;
 }
 
-static void write_profile(ProposalHistogram *profile, const DrawsSharingProposal *group) {
+static void write_profile(MixtureZScoreDensityHistogram *profile,
+                          const DrawsSharingProposal *group) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;

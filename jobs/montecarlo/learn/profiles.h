@@ -9,7 +9,7 @@
 
 #include "jobs/montecarlo/learn/cluster.h"
 
-// Switches each of the component's draws to a ProposalHistogram, if that fits the cluster better
-// than the draw's normal proposal, which must already be fitted.
+// Switches each of the component's draws to a MixtureZScoreDensityHistogram, if that fits the
+// cluster better than the draw's normal proposal, which must already be fitted.
 bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteSampleCluster *cluster,
                   uint32_t dimensions, Error *error);

@@ -132,7 +132,7 @@ static bool any_concentrated(const RareEventSearch *search) {
 
 static bool any_flat(const RareEventSearch *search) {
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const PilotRunStatistics *summary = &search->findings[output].summary;
+        const PilotRunOutputStatistics *summary = &search->findings[output].summary;
         if (summary->mass == 0 || concentration_of(summary) > 1e4)
             return true;
     }
@@ -156,7 +156,7 @@ static bool wants_probes(const RareEventSearch *search) {
     if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
         return false;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        const PilotRunStatistics *summary = &search->findings[output].summary;
+        const PilotRunOutputStatistics *summary = &search->findings[output].summary;
         if (summary->largest > 100 * summary->mass && !summary->is_capped)
             return true;
     }
@@ -197,7 +197,7 @@ static void summarize_outputs(RareEventSearch *search) {
         OutputTailStatistics *findings = &search->findings[output];
         if (!search->pilots)
             findings_start(findings, &search->pilot, output);
-        PilotRunStatistics before = findings->summary, *now = &findings->summary;
+        PilotRunOutputStatistics before = findings->summary, *now = &findings->summary;
         *now = pilot_summarize(&search->pilot, output, findings->centre);
         search->proposal[output].baseline = now->baseline;
         if (is_concentrated(now) && before.deviation > 0 && now->deviation > 0) {

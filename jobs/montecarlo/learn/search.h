@@ -23,7 +23,7 @@ typedef struct {
     PilotRunSampleRecords pilot;
     OutputTailStatistics *findings; // what the rare-event search has found about each output
     RareEventSearchTargets targets;
-    PerDrawRareEventThresholds faults;
+    SingleDrawFaultThresholds faults;
 
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw

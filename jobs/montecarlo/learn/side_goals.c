@@ -12,7 +12,7 @@ enum { MIN_PLAIN_SAMPLES = 64, MAX_PLAIN_SAMPLES = 2048, GAP_BINS = 32 };
 typedef struct {
     double values[MAX_PLAIN_SAMPLES];
     size_t count;
-} PlainSideValues;
+} UnbiasedComparisonSamples;
 
 // The peak of one side, where the goal's side is one factor of a product, and the other side is the
 // limit over the other factor. A positive limit makes that side greatest where the factor is least.
@@ -56,7 +56,8 @@ static ComparisonSidePeak sides_of(const ComparisonSideThresholdTarget *goal,
 // Collects both sides of a comparison from the first plain samples, and returns whether there are
 // enough of those. `least_other` gets the least value that the other side had in any run.
 static bool collect(const ComparisonSideThresholdTarget *goal, const PilotRunSampleRecords *pilot,
-                    PlainSideValues *own, PlainSideValues *other, double *least_other) {
+                    UnbiasedComparisonSamples *own, UnbiasedComparisonSamples *other,
+                    double *least_other) {
     own->count = other->count = 0;
     *least_other = INFINITY;
     for (size_t i = 0; i < pilot->count && own->count < MAX_PLAIN_SAMPLES; i++) {
@@ -73,7 +74,7 @@ static bool collect(const ComparisonSideThresholdTarget *goal, const PilotRunSam
 }
 
 // The value that a share of the plain samples exceed.
-static double top(PlainSideValues *side, double share) {
+static double top(UnbiasedComparisonSamples *side, double share) {
     return select_largest(side->values, side->count, (size_t)(share * (double)side->count));
 }
 
@@ -92,7 +93,7 @@ ComparisonSideThresholdTarget side_goal_start(const FormulaProgram *program, int
 
 bool side_goal_if_steep(ComparisonSideThresholdTarget *goal, const PilotRunSampleRecords *pilot,
                         double typical_gap) {
-    PlainSideValues own, other;
+    UnbiasedComparisonSamples own, other;
     double least_other;
     if (goal->tracked.is_product || !collect(goal, pilot, &own, &other, &least_other))
         return false;
@@ -106,7 +107,7 @@ bool side_goal_if_steep(ComparisonSideThresholdTarget *goal, const PilotRunSampl
 }
 
 // Whether the values fall into separate groups: over a quarter of their central range is empty.
-static bool has_gap(PlainSideValues *side) {
+static bool has_gap(UnbiasedComparisonSamples *side) {
     double low = top(side, 0.99), high = top(side, 0.01);
     bool is_filled[GAP_BINS + 1] = {0};
     for (const double *value = side->values; value < side->values + side->count; value++) {
@@ -127,7 +128,7 @@ static bool has_gap(PlainSideValues *side) {
 // further.
 bool side_goal_if_limit_varies(ComparisonSideThresholdTarget *goal,
                                const PilotRunSampleRecords *pilot) {
-    PlainSideValues own, limits;
+    UnbiasedComparisonSamples own, limits;
     double easiest;
     goal->at_hardest_limit = true;
     if (goal->tracked.term_gain > 0 || !collect(goal, pilot, &own, &limits, &easiest))

@@ -27,7 +27,7 @@ typedef enum {
     GOAL_HARDEST, // one side of a comparison passes the hardest of its limits (side_goals.h)
     GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
-} RareOutcomeKind;
+} RareEventGoalKind;
 
 // Which mixture components' samples may be the elites of a rare outcome. The tail component's
 // samples are extreme in one draw only, and would lead away from a likelier cause that combines
@@ -46,7 +46,7 @@ typedef enum {
 // One outcome of the formula's comparisons that the search may steer samples towards, and its
 // progress.
 typedef struct {
-    RareOutcomeKind goal;
+    RareEventGoalKind goal;
     int comparison;
     bool above; // the rare outcome is that the comparison's margin is positive
     // For GOAL_APART, the index of the second comparison; `above` then means that the two

@@ -168,7 +168,8 @@ void vegas_absorb(VegasLearner *vegas, const SamplingRunProgress *run, const Sam
 
 // The logarithm of the grid's standard deviation over plain sampling's. A grid that misses part of
 // the mean which the search found counts as worse than plain sampling.
-static double log_of_ratio(const PilotRunStatistics *grid, const PilotRunStatistics *search) {
+static double log_of_ratio(const PilotRunOutputStatistics *grid,
+                           const PilotRunOutputStatistics *search) {
     double plain = larger(grid->plain_deviation, search->plain_deviation);
     if (grid->mass + 4 * grid->mass_error < search->mass - 2 * search->mass_error)
         return 1;
@@ -184,7 +185,7 @@ bool vegas_test(VegasLearner *vegas, const SamplingRunProgress *run,
     vegas->is_far_ahead = true;
     double log_ratios = 0;
     for (uint32_t output = 0; output < vegas->slice.outputs; output++) {
-        PilotRunStatistics *summary = &vegas->summaries[output];
+        PilotRunOutputStatistics *summary = &vegas->summaries[output];
         *summary = pilot_summarize(&vegas->pilot, output, findings[output].centre);
         vegas->proposal[output].baseline = summary->baseline;
         // If a few samples dominate the grid's pilot run, they are chance outliers: the far longer

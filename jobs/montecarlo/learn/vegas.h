@@ -40,7 +40,7 @@ typedef struct {
     bool is_erratic;   // a few samples are likely to dominate the estimate
     bool is_far_ahead; // the grid cuts every output's error to under 1/16 of plain sampling's
     // Each output's statistics in the pilot run that tests the grid.
-    PilotRunStatistics summaries[MAX_FORMULA_OUTPUTS];
+    PilotRunOutputStatistics summaries[MAX_FORMULA_OUTPUTS];
     VegasUndersampledRegions blind_spots[MAX_FORMULA_OUTPUTS];
 } VegasLearner;
 

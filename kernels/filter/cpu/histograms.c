@@ -17,13 +17,13 @@ typedef struct {
     int below, nans;
 } MedianWindowRankBitset;
 
-size_t histogram_bytes(const FilterPass *pass, MedianFilterSortKeys keys) {
+size_t histogram_bytes(const FilterPass *pass, MedianTileKeyBuffers keys) {
     return meets_only_bytes(pass)
                ? (size_t)keys.pitch * sizeof(ByteHistogram)
                : ((size_t)(keys.rows * keys.pitch) / WORD_BITS + 2) * sizeof(uint64_t);
 }
 
-static void count_row(ByteHistogram *columns, MedianFilterSortKeys keys, int64_t y, int change) {
+static void count_row(ByteHistogram *columns, MedianTileKeyBuffers keys, int64_t y, int change) {
     for (int64_t x = 0; x < keys.pitch; x++) {
         uint32_t key = keys.keys[y * keys.pitch + x];
         columns[x].counts[key] += (uint16_t)change;
@@ -59,7 +59,7 @@ VECTORIZED static void row_of_bytes(const FilterPass *pass, const ByteHistogram 
 
 // Each image column keeps a histogram, and the window's histogram is the sum of its columns'
 // (Perreault and Hébert, 2007).
-void medians_of_bytes(const FilterPass *pass, MedianFilterSortKeys keys) {
+void medians_of_bytes(const FilterPass *pass, MedianTileKeyBuffers keys) {
     ByteHistogram *columns = memset(keys.scratch, 0, histogram_bytes(pass, keys));
     for (int64_t y = 0; y < keys.rows; y++) {
         int64_t top = y + 1 - pass->y.size;
@@ -94,7 +94,7 @@ INLINED uint32_t select_rank(MedianWindowRankBitset *set, int wanted) {
     return set->word * WORD_BITS + (uint32_t)__builtin_ctzll(word);
 }
 
-VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianFilterSortKeys keys, int64_t y,
+VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianTileKeyBuffers keys, int64_t y,
                                     uint32_t numbers) {
     uint64_t *words = (uint64_t *)((char *)keys.scratch + (uintptr_t)keys.scratch % sizeof *words);
     MedianWindowRankBitset set = {memset(words, 0, histogram_bytes(pass, keys) - sizeof *words),
@@ -114,7 +114,7 @@ VECTORIZED static void row_of_ranks(const FilterPass *pass, MedianFilterSortKeys
 }
 
 // No two ranks are equal, so a histogram of ranks needs only one bit for each.
-void medians_of_ranks(const FilterPass *pass, MedianFilterSortKeys keys, uint32_t numbers) {
+void medians_of_ranks(const FilterPass *pass, MedianTileKeyBuffers keys, uint32_t numbers) {
     for (int64_t y = 0; y < keys.size.height; y++)
         row_of_ranks(pass, keys, y, numbers);
 }

@@ -9,13 +9,13 @@ typedef struct {
     int64_t rows, pitch; // the dimensions of the `keys` array, which includes the tile's halo
     uint32_t *keys, *medians;
     void *scratch; // scratch memory of at least histogram_bytes() bytes
-} MedianFilterSortKeys;
+} MedianTileKeyBuffers;
 
-size_t histogram_bytes(const FilterPass *pass, MedianFilterSortKeys keys);
+size_t histogram_bytes(const FilterPass *pass, MedianTileKeyBuffers keys);
 
 // Computes the medians of keys below 256. The cost per output does not grow with the window.
-void medians_of_bytes(const FilterPass *pass, MedianFilterSortKeys keys);
+void medians_of_bytes(const FilterPass *pass, MedianTileKeyBuffers keys);
 
 // Computes the medians of distinct keys numbered from 0. Keys from `numbers` upward stand for NaN,
 // and a window that holds such a key gets the highest key as its median.
-void medians_of_ranks(const FilterPass *pass, MedianFilterSortKeys keys, uint32_t numbers);
+void medians_of_ranks(const FilterPass *pass, MedianTileKeyBuffers keys, uint32_t numbers);

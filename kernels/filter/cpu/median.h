@@ -14,7 +14,7 @@ enum { MEDIAN_TILE_SIDE = 128 };
 typedef struct {
     Real value;
     uint32_t place;
-} IndexedValue;
+} MedianPixelWithTileIndex;
 
 // Chooses the tile size for a median. Small tiles are faster to rank, but spend more on their halo.
 static FilterTileSize median_tile_size(const FilterPass *pass) {
@@ -25,16 +25,17 @@ static FilterTileSize median_tile_size(const FilterPass *pass) {
 }
 
 static int compare_ranked(const void *left, const void *right) {
-    Real a = ((const IndexedValue *)left)->value, b = ((const IndexedValue *)right)->value;
+    Real a = ((const MedianPixelWithTileIndex *)left)->value,
+         b = ((const MedianPixelWithTileIndex *)right)->value;
     return (a > b) - (a < b);
 }
 
 // Ranks `count` values, with every NaN last, and returns how many of the values are not NaN.
-static uint32_t rank(const Real *values, int channels, uint32_t count, IndexedValue *sorted,
-                     uint32_t *ranks) {
+static uint32_t rank(const Real *values, int channels, uint32_t count,
+                     MedianPixelWithTileIndex *sorted, uint32_t *ranks) {
     uint32_t numbers = 0, last = count;
     for (uint32_t i = 0; i < count; i++, values += channels)
-        sorted[*values == *values ? numbers++ : --last] = (IndexedValue){*values, i};
+        sorted[*values == *values ? numbers++ : --last] = (MedianPixelWithTileIndex){*values, i};
     qsort(sorted, numbers, sizeof *sorted, compare_ranked);
     for (uint32_t i = 0; i < count; i++)
         ranks[sorted[i].place] = i;
@@ -43,8 +44,8 @@ static uint32_t rank(const Real *values, int channels, uint32_t count, IndexedVa
 
 // Filters one channel of a tile. `values` and `medians` are interleaved by channel, and point at
 // this channel's first value.
-static void median_of_channel(const FilterPass *pass, MedianFilterSortKeys keys, const Real *values,
-                              IndexedValue *sorted, Real *medians) {
+static void median_of_channel(const FilterPass *pass, MedianTileKeyBuffers keys, const Real *values,
+                              MedianPixelWithTileIndex *sorted, Real *medians) {
     uint32_t count = (uint32_t)(keys.rows * keys.pitch);
     bool are_bytes = meets_only_bytes(pass);
     if (are_bytes) {
@@ -61,12 +62,12 @@ static void median_of_channel(const FilterPass *pass, MedianFilterSortKeys keys,
 
 static bool median_tile(FilterOutputTile tile, FilterThreadScratch *scratch) {
     const FilterPass *pass = &tile.stencil->pass;
-    MedianFilterSortKeys keys = {
+    MedianTileKeyBuffers keys = {
         {tile.height, tile.width}, span_of(&pass->y, tile.height), span_of(&pass->x, tile.width)};
     size_t inputs = (size_t)(keys.rows * keys.pitch), outputs = (size_t)(tile.height * tile.width);
     size_t channels = (size_t)pass->channels;
-    IndexedValue *sorted = scratch_reserve(
-        scratch, inputs * sizeof(IndexedValue) + histogram_bytes(pass, keys) +
+    MedianPixelWithTileIndex *sorted = scratch_reserve(
+        scratch, inputs * sizeof(MedianPixelWithTileIndex) + histogram_bytes(pass, keys) +
                      (inputs + outputs) * (channels * sizeof(Real) + sizeof(uint32_t)));
     if (!sorted)
         return false;

@@ -82,7 +82,7 @@ DEVICE Column column_at(const FilterPass &pass, int64_t image, int64_t x, int ch
 
 // Carries an element type, as both a Dtype and a C++ type, into a generic lambda.
 template <Dtype ID, typename T>
-struct CompileTimeDtype {
+struct DtypeTemplateTag {
     static constexpr Dtype id = ID;
     using Type = T;
 };
@@ -92,18 +92,18 @@ struct CompileTimeDtype {
 template <typename Real, typename Use>
 DEVICE void with_type(Dtype dtype, Use use) {
     if (dtype == DTYPE_FLOAT32)
-        return use(CompileTimeDtype<DTYPE_FLOAT32, float>());
+        return use(DtypeTemplateTag<DTYPE_FLOAT32, float>());
     if constexpr (sizeof(Real) == sizeof(double)) {
         if (dtype == DTYPE_FLOAT64)
-            return use(CompileTimeDtype<DTYPE_FLOAT64, double>());
+            return use(DtypeTemplateTag<DTYPE_FLOAT64, double>());
         if (dtype == DTYPE_INT32)
-            return use(CompileTimeDtype<DTYPE_INT32, int32_t>());
+            return use(DtypeTemplateTag<DTYPE_INT32, int32_t>());
     }
     if (dtype == DTYPE_UINT8)
-        return use(CompileTimeDtype<DTYPE_UINT8, uint8_t>());
+        return use(DtypeTemplateTag<DTYPE_UINT8, uint8_t>());
     if (dtype == DTYPE_UINT16)
-        return use(CompileTimeDtype<DTYPE_UINT16, uint16_t>());
-    use(CompileTimeDtype<DTYPE_INT16, int16_t>());
+        return use(DtypeTemplateTag<DTYPE_UINT16, uint16_t>());
+    use(DtypeTemplateTag<DTYPE_INT16, int16_t>());
 }
 
 // Calls `use` with `number`, which must lie from LOW to HIGH, as a compile-time constant.

@@ -33,7 +33,7 @@ template <typename Real, int MAX_TAPS, typename AnyWeights = Weights<Real>>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_correlate(const __grid_constant__ FilterPassWithBuffers stencil,
                      const __grid_constant__ GpuFilterInputImages source,
-                     const __grid_constant__ FilterTiling tiling,
+                     const __grid_constant__ FilterThreadBlockTiling tiling,
                      const __grid_constant__ AnyWeights weights) {
     constexpr int SPAN = FilterTapUnrollConstants<Real, MAX_TAPS>::LENGTH,
                   MAX_BAND_HEIGHT = FilterTapUnrollConstants<Real, MAX_TAPS>::TAPS;
@@ -69,7 +69,7 @@ template <typename Real, int MAX_TAPS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     filter_separable(const __grid_constant__ FilterPassWithBuffers stencil,
                      const __grid_constant__ GpuFilterInputImages source,
-                     const __grid_constant__ FilterTiling tiling,
+                     const __grid_constant__ FilterThreadBlockTiling tiling,
                      const __grid_constant__ Weights<Real> weights) {
     __shared__ SharedMemoryTile<Real, ROWS<Real>> tile;
     const FilterPass &pass = stencil.pass;

@@ -91,7 +91,7 @@ store_transposed(const FilterPassWithBuffers &stencil, const Filter1dThreadBlock
 
 template <FilterPassKind KIND, typename Real>
 DEVICE void sweep_strip(const FilterPassWithBuffers &stencil, const GpuFilterInputImages &source,
-                        const GpuFilterStripTotals<Real> &summary,
+                        const PrecomputedStripReductions<Real> &summary,
                         const ThreadPixelStripPosition<Real> &position, Column column,
                         Strip<Real> &strip) {
     const FilterPass &pass = stencil.pass;
@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(THREADS, 3)
     filter_sweep(const __grid_constant__ FilterPassWithBuffers stencil,
                  const __grid_constant__ GpuFilterInputImages source,
                  const __grid_constant__ Filter1dThreadBlockShape layout,
-                 GpuFilterStripTotals<Real> summary) {
+                 PrecomputedStripReductions<Real> summary) {
     ThreadPixelStripPosition<Real> position(stencil.pass, layout);
     Strip<Real> strip = {};
     if (position.stored.rows)
@@ -173,7 +173,7 @@ static bool launch_sweep(KernelLaunchContext *launch, const FilterPassWithBuffer
                          int64_t summary_height, Error *error) {
     const FilterPass &pass = stencil.pass;
     Real *totals = (Real *)stencil.summary;
-    GpuFilterStripTotals<Real> summary = {};
+    PrecomputedStripReductions<Real> summary = {};
 
     if (summary_height)
         summary = {totals, totals + pass.images * summary_height * pass.x.inputs * pass.channels,

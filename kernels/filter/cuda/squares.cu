@@ -50,7 +50,7 @@ template <typename Real, int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 2)
     filter_small_median(const __grid_constant__ FilterPassWithBuffers stencil,
                         const __grid_constant__ GpuFilterInputImages source,
-                        const __grid_constant__ FilterTiling tiling) {
+                        const __grid_constant__ FilterThreadBlockTiling tiling) {
     FilterTileThreadPosition<Real> thread(stencil, tiling);
     Real columns[SIZE][ROWS<Real> + SIZE - 1];
     Strip<Real> medians;
@@ -75,7 +75,7 @@ template <int SIZE>
 __global__ void __launch_bounds__(THREADS, SIZE == 3 ? RESIDENT_BLOCKS : 3)
     filter_byte_median(const __grid_constant__ FilterPassWithBuffers stencil,
                        const __grid_constant__ GpuFilterInputImages source,
-                       const __grid_constant__ FilterTiling tiling) {
+                       const __grid_constant__ FilterThreadBlockTiling tiling) {
     constexpr int HALF = ROWS<float> / 2;
     FilterTileThreadPosition<float> thread(stencil, tiling);
     half2 columns[SIZE][HALF + SIZE - 1], pairs[HALF];
@@ -94,7 +94,7 @@ template <typename Real>
 __global__ void __launch_bounds__(THREADS, 3)
     filter_gradient(const __grid_constant__ FilterPassWithBuffers stencil,
                     const __grid_constant__ GpuFilterInputImages source,
-                    const __grid_constant__ FilterTiling tiling) {
+                    const __grid_constant__ FilterThreadBlockTiling tiling) {
     FilterTileThreadPosition<Real> thread(stencil, tiling);
     constexpr int HEIGHT = ROWS<Real> + 2;
     const Real *weights = (const Real *)stencil.weights + stencil.pass.x.weights;

@@ -76,7 +76,7 @@ DEVICE void sweep(const GpuFilterInputImages &source, Column column, int64_t top
 // Precomputed partial reductions for long sliding windows: images with one row for each strip of
 // the input.
 template <typename Real>
-struct GpuFilterStripTotals {
+struct PrecomputedStripReductions {
     Real *totals; // the sum, minimum or maximum of each strip's first ROWS inputs
     Real *cores;  // for each strip, the reduction of the next `core_strips` entries of `totals`
     int64_t height;
@@ -86,7 +86,7 @@ struct GpuFilterStripTotals {
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
     filter_totals(const __grid_constant__ GpuFilterInputImages source,
-                  GpuFilterStripTotals<Real> summary, int64_t before, size_t count) {
+                  PrecomputedStripReductions<Real> summary, int64_t before, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / source.pitch;
     size_t image = row / summary.height;
     if (index < count)
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(THREADS)
 template <typename Real, FilterPassKind KIND>
 __global__ void __launch_bounds__(THREADS)
     filter_cores(const __grid_constant__ GpuFilterInputImages totals,
-                 GpuFilterStripTotals<Real> summary, size_t strips, size_t count) {
+                 PrecomputedStripReductions<Real> summary, size_t strips, size_t count) {
     size_t index = (size_t)blockIdx.x * THREADS + threadIdx.x, row = index / totals.pitch;
     int64_t top = row % strips * ROWS<Real>;
     Column column = row / strips * totals.height * totals.pitch + index % totals.pitch;
@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(THREADS)
 
 template <FilterPassKind KIND, typename Real>
 static bool launch_summary(KernelLaunchContext *launch, const FilterPassWithBuffers &stencil,
-                           GpuFilterStripTotals<Real> summary, Error *error) {
+                           PrecomputedStripReductions<Real> summary, Error *error) {
     const FilterPass &pass = stencil.pass;
     GpuFilterInputImages source = source_of(stencil);
     GpuFilterInputImages totals = {summary.totals, pass.in_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32,

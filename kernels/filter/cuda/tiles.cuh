@@ -25,7 +25,7 @@ struct L2Prefetch {
 };
 
 // How a launch cuts its output into tiles, one for each thread block.
-struct FilterTiling {
+struct FilterThreadBlockTiling {
     FilterLaunchGrid grid;
 
     int width; // a tile's width in output pixels
@@ -74,7 +74,8 @@ struct FilterTileThreadPosition {
     ThreadOutputRowMask stored;
     int pixel, channel, width;
 
-    DEVICE FilterTileThreadPosition(const FilterPassWithBuffers &of, const FilterTiling &tiling)
+    DEVICE FilterTileThreadPosition(const FilterPassWithBuffers &of,
+                                    const FilterThreadBlockTiling &tiling)
         : stencil(of) {
         const FilterPass &pass = stencil.pass;
         tiling.prefetch.issue();
@@ -129,7 +130,7 @@ static L2Prefetch prefetch_for(const FilterPassWithBuffers &stencil, const Filte
 // Chooses the tile width. A wide tile is rounded down to a multiple of 8 floats, so that its stores
 // fill whole 32-byte sectors.
 template <typename Real>
-static FilterTiling tiling_of(const FilterPassWithBuffers &stencil) {
+static FilterThreadBlockTiling tiling_of(const FilterPassWithBuffers &stencil) {
     const FilterPass &pass = stencil.pass;
 
     int band = MIN(pass.x.size, (int)MAX_BAND_WIDTH);

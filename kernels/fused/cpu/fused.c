@@ -11,8 +11,8 @@ enum { MIN_PARALLEL_WORK = 1 << 20, CHUNK_WORK = 1 << 18 };
 // a small node touches little.
 typedef struct {
     FusedEvaluator evaluator;
-    FusedReducer reducer;
-} FusedThreadState;
+    CpuTileReductionState reducer;
+} CpuFusedThreadState;
 
 static uint64_t *partial_of(const FusedEvaluator *evaluator, size_t tile, size_t part) {
     const CpuFusedTiling *tiling = evaluator->tiling;
@@ -20,7 +20,7 @@ static uint64_t *partial_of(const FusedEvaluator *evaluator, size_t tile, size_t
            (tile * tiling->parts + part) * tiling->tile_items * 2;
 }
 
-static void run_part(FusedThreadState *thread, size_t tile, size_t part) {
+static void run_part(CpuFusedThreadState *thread, size_t tile, size_t part) {
     FusedEvaluator *evaluator = &thread->evaluator;
     const FusedPlan *plan = evaluator->plan;
     const CpuFusedTiling *tiling = evaluator->tiling;
@@ -41,7 +41,7 @@ static void run_part(FusedThreadState *thread, size_t tile, size_t part) {
         reducer_save_partial(&thread->reducer, partial_of(evaluator, tile, part));
 }
 
-static void merge_parts(FusedThreadState *thread, size_t tile) {
+static void merge_parts(CpuFusedThreadState *thread, size_t tile) {
     FusedEvaluator *evaluator = &thread->evaluator;
     FusedCpuBlockBounds kept = block_at(evaluator->plan, evaluator->tiling, tile, NO_STEP);
     reducer_start(&thread->reducer, evaluator->plan, evaluator->tiling, kept.count);
@@ -58,7 +58,7 @@ static double work_of_a_part(const FusedPlan *plan, const CpuFusedTiling *tiling
 // Does one thread's share of a slice, or the whole slice outside a parallel region.
 static void run_share(const GraphOpInvocation *call, const CpuFusedTiling *tiling, size_t first,
                       size_t end) {
-    FusedThreadState thread;
+    CpuFusedThreadState thread;
     fused_evaluator_start(&thread.evaluator, call, tiling);
     size_t chunk = (size_t)ceil(CHUNK_WORK / work_of_a_part(thread.evaluator.plan, tiling));
 #pragma omp for schedule(dynamic, chunk)

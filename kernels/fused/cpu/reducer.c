@@ -6,8 +6,8 @@
 // The rows of `levels` in a search for a position. The last two hold the present block's winners.
 enum { KEYS, POSITIONS, EXTREMES, EXTREME_KEYS };
 
-void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuFusedTiling *tiling,
-                   size_t width) {
+void reducer_start(CpuTileReductionState *reducer, const FusedPlan *plan,
+                   const CpuFusedTiling *tiling, size_t width) {
     reducer->plan = plan;
     reducer->tiling = tiling;
     reducer->dtype = working_dtype(fused_result_dtype(plan));
@@ -16,14 +16,15 @@ void reducer_start(FusedReducer *reducer, const FusedPlan *plan, const CpuFusedT
     reducer->depth = 0;
 }
 
-static void combine(const FusedReducer *reducer, const void *a, const void *b, void *out,
+static void combine(const CpuTileReductionState *reducer, const void *a, const void *b, void *out,
                     size_t count) {
     apply_loop(combining_function(reducer->plan->reduction, reducer->dtype), reducer->dtype,
                (const void *[]){a, b, b}, out, count);
 }
 
 // Combines the rows of a matrix by halving it, and returns where the one row that is left lies.
-static const void *fold_rows(FusedReducer *reducer, const char *values, size_t rows, size_t width) {
+static const void *fold_rows(CpuTileReductionState *reducer, const char *values, size_t rows,
+                             size_t width) {
     size_t row_bytes = width * dtype_size(reducer->dtype);
     char *work = (char *)reducer->work;
     for (; rows > 1; rows -= rows / 2, values = work) {
@@ -36,7 +37,7 @@ static const void *fold_rows(FusedReducer *reducer, const char *values, size_t r
 }
 
 // Pushes a result for each kept position, and combines the results that cover equally many blocks.
-static void push(FusedReducer *reducer, const void *results) {
+static void push(CpuTileReductionState *reducer, const void *results) {
     for (size_t carries = reducer->added++; carries & 1; carries >>= 1) {
         void *top = reducer->levels[--reducer->depth];
         combine(reducer, top, results, top, reducer->width);
@@ -68,8 +69,8 @@ VECTORIZED static void make_keys(Dtype dtype, bool seeks_maximum, const void *va
 }
 
 // The first position of `wanted` in a row that holds that value. A NaN matches any NaN.
-static size_t find_value(FusedReducer *reducer, const void *row, size_t length, const void *wanted,
-                         bool is_nan) {
+static size_t find_value(CpuTileReductionState *reducer, const void *row, size_t length,
+                         const void *wanted, bool is_nan) {
     uint8_t matches[MAX_BLOCK_WORDS];
     copy_line(reducer->work, 1, wanted, 0, dtype_size(reducer->dtype), length);
     apply_loop(is_nan ? FN_UNEQUAL : FN_EQUAL, reducer->dtype,
@@ -78,7 +79,7 @@ static size_t find_value(FusedReducer *reducer, const void *row, size_t length, 
 }
 
 // Finds each row's extreme, and looks for its position only if it beats the earlier blocks.
-static void search_rows(FusedReducer *reducer, const char *values, size_t length,
+static void search_rows(CpuTileReductionState *reducer, const char *values, size_t length,
                         uint64_t first_position) {
     bool seeks_maximum = reducer->plan->reduction == REDUCE_ARGMAX;
     Dtype dtype = reducer->dtype;
@@ -110,7 +111,7 @@ VECTORIZED static void search_columns(const uint64_t *keys, size_t rows, size_t 
     }
 }
 
-static void search_block(FusedReducer *reducer, const FusedCpuBlockBounds *block,
+static void search_block(CpuTileReductionState *reducer, const FusedCpuBlockBounds *block,
                          const void *values) {
     const FusedPlan *plan = reducer->plan;
     uint64_t *best = reducer->levels[KEYS], *positions = reducer->levels[POSITIONS], first = 0;
@@ -129,7 +130,7 @@ static void search_block(FusedReducer *reducer, const FusedCpuBlockBounds *block
     search_columns(reducer->work, length, width, first, best, positions);
 }
 
-void reducer_add_block(FusedReducer *reducer, const FusedCpuBlockBounds *block,
+void reducer_add_block(CpuTileReductionState *reducer, const FusedCpuBlockBounds *block,
                        const void *values) {
     size_t width = reducer->width, length = block->count / width;
     if (finds_position(reducer->plan->reduction)) {
@@ -144,7 +145,7 @@ void reducer_add_block(FusedReducer *reducer, const FusedCpuBlockBounds *block,
     }
 }
 
-void reducer_add_partial(FusedReducer *reducer, const uint64_t *partial) {
+void reducer_add_partial(CpuTileReductionState *reducer, const uint64_t *partial) {
     if (!finds_position(reducer->plan->reduction)) {
         push(reducer, partial);
         return;
@@ -158,7 +159,7 @@ void reducer_add_partial(FusedReducer *reducer, const uint64_t *partial) {
     reducer->added++;
 }
 
-void reducer_save_partial(FusedReducer *reducer, uint64_t *partial) {
+void reducer_save_partial(CpuTileReductionState *reducer, uint64_t *partial) {
     size_t width = reducer->width;
     if (finds_position(reducer->plan->reduction)) {
         memcpy(partial, reducer->levels[KEYS], width * sizeof *partial);
@@ -168,7 +169,7 @@ void reducer_save_partial(FusedReducer *reducer, uint64_t *partial) {
     }
 }
 
-const void *reducer_finish(FusedReducer *reducer) {
+const void *reducer_finish(CpuTileReductionState *reducer) {
     if (finds_position(reducer->plan->reduction))
         return reducer->levels[POSITIONS];
     for (; reducer->depth > 1; reducer->depth--) {

@@ -40,7 +40,8 @@ static bool prepare(KernelLaunchContext *launch, Error *error) {
         return fail_no_memory(error);
     StringView key = {(const char *)node.inputs, launch->call.node->bytes - sizeof(GraphNode)};
     prepared->kernel = kernel_acquire(
-        launch, (KernelSourceCallback){FUSED_KERNEL_NAME, 0, key, &node, generate_source}, error);
+        launch, (KernelSourceGeneratorSpec){FUSED_KERNEL_NAME, 0, key, &node, generate_source},
+        error);
     return prepared->kernel && find_function(prepared, launch->report, error);
 }
 

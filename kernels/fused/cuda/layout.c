@@ -55,19 +55,19 @@ bool has_vector_packs(const FusedPlanWithTensors *node, const FusedKernelThreadL
 typedef struct {
     int tensor;
     bool has_computed_offset;
-} FusedTensorAccess;
+} FusedKernelLoadOrStore;
 
-static int list_accesses(const FusedPlan *plan, FusedTensorAccess *accesses) {
+static int list_accesses(const FusedPlan *plan, FusedKernelLoadOrStore *accesses) {
     int count = 0;
     for (int i = 0; i < plan->instruction_count; i++) {
         const FusedInstruction *instruction = &fused_instructions(plan)[i];
         if (instruction->opcode == FUSED_LOAD)
-            accesses[count++] =
-                (FusedTensorAccess){instruction->tensor, instruction->operands[0] != NO_OPERAND};
+            accesses[count++] = (FusedKernelLoadOrStore){instruction->tensor,
+                                                         instruction->operands[0] != NO_OPERAND};
     }
     if (plan->reduction == REDUCE_NONE)
         accesses[count++] =
-            (FusedTensorAccess){plan->input_count, plan->target_offset != NO_OPERAND};
+            (FusedKernelLoadOrStore){plan->input_count, plan->target_offset != NO_OPERAND};
     return count;
 }
 
@@ -80,14 +80,14 @@ static bool is_broadcast(const FusedPlan *plan, int tensor) {
 
 // Sets the layout's width, and returns whether packs of that width pay. They do not if a large
 // tensor has dense rows but no vector packs, since neighbouring threads would then not coalesce.
-static bool try_width(const FusedPlanWithTensors *node, const FusedTensorAccess *accesses,
+static bool try_width(const FusedPlanWithTensors *node, const FusedKernelLoadOrStore *accesses,
                       int count, int width, FusedKernelThreadLayout *layout) {
     const FusedPlan *plan = node->plan;
     layout->width = width;
     layout->packs_cross_rows = layout->pack_axis > first_pack_axis(plan, layout) &&
                                plan->lengths[layout->pack_axis] % (size_t)width != 0;
     bool has_vectors = false;
-    for (const FusedTensorAccess *access = accesses; access < accesses + count; access++) {
+    for (const FusedKernelLoadOrStore *access = accesses; access < accesses + count; access++) {
         if (!access->has_computed_offset && has_vector_packs(node, layout, access->tensor))
             has_vectors = true;
         else if (fused_strides(plan)[access->tensor].along[layout->pack_axis] == 1 &&
@@ -98,7 +98,7 @@ static bool try_width(const FusedPlanWithTensors *node, const FusedTensorAccess 
 }
 
 // Whether an item-by-item node touches a large tensor that lies in memory column by column.
-static bool has_transposed_access(const FusedPlan *plan, const FusedTensorAccess *accesses,
+static bool has_transposed_access(const FusedPlan *plan, const FusedKernelLoadOrStore *accesses,
                                   int count) {
     int last = plan->rank - 1;
     if (plan->reduction != REDUCE_NONE || last < 1 || plan->lengths[last] < WARP)
@@ -113,7 +113,7 @@ static bool has_transposed_access(const FusedPlan *plan, const FusedTensorAccess
 
 static void choose_packs(const FusedPlanWithTensors *node, FusedKernelThreadLayout *layout) {
     const FusedPlan *plan = node->plan;
-    FusedTensorAccess accesses[MAX_FUSED_INSTRUCTIONS + 1];
+    FusedKernelLoadOrStore accesses[MAX_FUSED_INSTRUCTIONS + 1];
     int count = list_accesses(plan, accesses);
     size_t widest = 1, bytes = 1;
     for (int i = 0; i < count; i++) {

@@ -55,12 +55,12 @@ PORTABLE PartialReductionResult identity(const FusedKernelDeviceArguments &argum
 
 // One thread's running result. A float sum carries its rounding errors along (Knuth's TwoSum), so
 // its accuracy does not depend on its length.
-struct Accumulator {
+struct GpuReductionAccumulator {
     PartialReductionResult total;
     Value error;
 };
 
-PORTABLE void accumulate(Accumulator &accumulator, PartialReductionResult term) {
+PORTABLE void accumulate(GpuReductionAccumulator &accumulator, PartialReductionResult term) {
     PartialReductionResult before = accumulator.total;
     accumulator.total = combine(before, term);
 #if SUMS_FLOATS
@@ -69,7 +69,7 @@ PORTABLE void accumulate(Accumulator &accumulator, PartialReductionResult term) 
 #endif
 }
 
-PORTABLE PartialReductionResult total_of(Accumulator accumulator) {
+PORTABLE PartialReductionResult total_of(GpuReductionAccumulator accumulator) {
 #if SUMS_FLOATS
     accumulator.total.value += accumulator.error - accumulator.error == 0 ? accumulator.error : 0;
 #endif
@@ -80,7 +80,8 @@ PORTABLE PartialReductionResult total_of(Accumulator accumulator) {
 // place of a pack past the end a thread loads its first pack again, so that loads need no branch.
 template <int N, int COUNT>
 PORTABLE void reduce_packs(const FusedKernelDeviceArguments &arguments, Index kept, Index first,
-                           Index step, Index end, Accumulator (&accumulators)[KEPT_WIDTH]) {
+                           Index step, Index end,
+                           GpuReductionAccumulator (&accumulators)[KEPT_WIDTH]) {
     Inputs<N> inputs[COUNT];
     PartialReductionResult terms[COUNT * N];
     int64_t no_shift;
@@ -130,7 +131,7 @@ PORTABLE ReductionThreadAssignment role_of_thread(const FusedKernelWorkPartition
 // The parts interleave, so that the blocks which run together read memory that lies together.
 PORTABLE void reduce_part(const FusedKernelDeviceArguments &arguments,
                           const ReductionThreadAssignment &role, Index part,
-                          Accumulator (&accumulators)[KEPT_WIDTH]) {
+                          GpuReductionAccumulator (&accumulators)[KEPT_WIDTH]) {
     Index count = (Index)arguments.grid.reduced_count,
           in_packs = count / REDUCED_WIDTH * REDUCED_WIDTH;
     Index step = role.team_size * REDUCED_WIDTH,
@@ -171,7 +172,7 @@ PORTABLE PartialReductionResult exchange(PartialReductionResult own, unsigned di
 // Combines the accumulators of a team's threads, and starts them afresh.
 PORTABLE void combine_team(const FusedKernelDeviceArguments &arguments,
                            const ReductionThreadAssignment &role,
-                           Accumulator (&accumulators)[KEPT_WIDTH],
+                           GpuReductionAccumulator (&accumulators)[KEPT_WIDTH],
                            PartialReductionResult (&totals)[KEPT_WIDTH]) {
     UNROLLED
     for (int item = 0; item < KEPT_WIDTH; item++) {
@@ -208,7 +209,7 @@ PORTABLE bool finishes_last(Index tile) {
 // parts, and true.
 PORTABLE bool merge_parts(const FusedKernelDeviceArguments &arguments,
                           const ReductionThreadAssignment &role, Index own_part,
-                          Accumulator (&accumulators)[KEPT_WIDTH],
+                          GpuReductionAccumulator (&accumulators)[KEPT_WIDTH],
                           PartialReductionResult (&totals)[KEPT_WIDTH]) {
     PartialReductionResult *partials = ADDRESS(PartialReductionResult, TENSORS);
     Index kept_count = (Index)arguments.grid.kept_count;
@@ -233,7 +234,7 @@ extern "C" __global__ void __launch_bounds__(FUSED_BLOCK_THREADS)
     fused(const __grid_constant__ FusedKernelDeviceArguments arguments) {
     ReductionThreadAssignment role = role_of_thread(arguments.grid);
     Index part = (Index)arguments.grid.first_part + blockIdx.y;
-    Accumulator accumulators[KEPT_WIDTH];
+    GpuReductionAccumulator accumulators[KEPT_WIDTH];
     PartialReductionResult totals[KEPT_WIDTH];
     UNROLLED
     for (int item = 0; item < KEPT_WIDTH; item++)

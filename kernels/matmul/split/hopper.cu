@@ -14,11 +14,11 @@ constexpr int WARPGROUP = 128, THREADS = 3 * WARPGROUP, STAGES = 3, CLUSTER = 2;
 constexpr int SWIZZLE_ALIGNMENT = 1024;
 
 // One stage of the matrix product's shared-memory pipeline: a block of each operand.
-struct MatmulPipelineStage {
+struct SharedMemoryOperandBlocks {
     char a[BLOCK_BYTES], b[BLOCK_BYTES];
 };
 
-constexpr int SHARED_BYTES = STAGES * sizeof(MatmulPipelineStage) + SWIZZLE_ALIGNMENT;
+constexpr int SHARED_BYTES = STAGES * sizeof(SharedMemoryOperandBlocks) + SWIZZLE_ALIGNMENT;
 
 __host__ __device__ static int clusters_across(const Float16SplitMatrix &b) {
     return (b.tiles() - 1) / CLUSTER + 1;
@@ -35,7 +35,7 @@ constexpr int BAND = 16;
 // A thread's position in the ring of shared-memory stages, with the barriers that say when a stage
 // is full or empty.
 struct MatmulSharedMemoryRingCursor {
-    MatmulPipelineStage *stages;
+    SharedMemoryOperandBlocks *stages;
     AsyncCopyBarrier *filled, *emptied;
     unsigned at, parity;
 
@@ -65,7 +65,7 @@ DEVICE void fetch_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b,
     const char *of_b = b.blocks + (size_t)min(column, b.tiles() - 1) * a.depths() * BLOCK_BYTES;
     for (int depth = 0; depth < a.depths();
          depth++, of_a += BLOCK_BYTES, of_b += BLOCK_BYTES, ring.advance()) {
-        MatmulPipelineStage &stage = ring.stages[ring.at];
+        SharedMemoryOperandBlocks &stage = ring.stages[ring.at];
         AsyncCopyBarrier *filled = &ring.filled[ring.at];
         ring.emptied[ring.at].wait(ring.parity ^ 1);
         filled->arrive_and_expect(sizeof stage);
@@ -75,7 +75,7 @@ DEVICE void fetch_tile(const Float16SplitMatrix &a, const Float16SplitMatrix &b,
     }
 }
 
-DEVICE void multiply_stage(const MatmulPipelineStage &stage, int group, bool is_first,
+DEVICE void multiply_stage(const SharedMemoryOperandBlocks &stage, int group, bool is_first,
                            WgmmaAccumulator &total, WgmmaAccumulator &high, WgmmaAccumulator &low) {
     const char *rows = stage.a + group * HALVES_BYTES / 2;
     uint64_t a_high = matrix_descriptor(rows), a_low = matrix_descriptor(rows + HALVES_BYTES);
@@ -159,7 +159,7 @@ __global__ void __launch_bounds__(THREADS, 1)
     extern __shared__ char memory[];
     __shared__ AsyncCopyBarrier filled[STAGES], emptied[STAGES];
     MatmulSharedMemoryRingCursor ring = {
-        (MatmulPipelineStage *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))),
+        (SharedMemoryOperandBlocks *)(memory + (-shared_address(memory) & (SWIZZLE_ALIGNMENT - 1))),
         filled, emptied};
     if (threadIdx.x < STAGES) {
         filled[threadIdx.x].init(1);

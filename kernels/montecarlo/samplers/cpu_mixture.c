@@ -14,8 +14,9 @@ void steering_start(MixtureSampleState *steering, const ProposalMixture *mixture
     memset(steering->log_ratios, 0, mixture->count * sizeof(SimdBatchValues));
 }
 
-INLINED DrawInSample draw_of_lane(const MixtureSampleState *steering, int lane, uint32_t draw) {
-    return (DrawInSample){draw, (const double *)steering->scores + lane, LANES};
+INLINED DrawWithEarlierZScores draw_of_lane(const MixtureSampleState *steering, int lane,
+                                            uint32_t draw) {
+    return (DrawWithEarlierZScores){draw, (const double *)steering->scores + lane, LANES};
 }
 
 VECTORIZED static void add_ratios_in_step(MixtureSampleState *steering, uint32_t draw,
@@ -39,7 +40,7 @@ VECTORIZED static void add_ratios_in_step(MixtureSampleState *steering, uint32_t
             for (int lane = 0; lane < LANES; lane++)
                 sums[lane] += leaderless_log_ratio(&axis, z->lane[lane]);
         } else {
-            const ProposalHistogram *profile = profiles_of(mixture, i) + axis.profile;
+            const MixtureZScoreDensityHistogram *profile = profiles_of(mixture, i) + axis.profile;
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++)
                 sums[lane] += profile_log_ratio(profile, z->lane[lane]);

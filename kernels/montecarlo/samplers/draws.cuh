@@ -46,7 +46,7 @@ struct MixtureSampleState {
         if (draw % 2 == 0)
             bits = philox(seed, sample_id, draw / 2, 0);
         double u = unit_double(bits.word[draw % 2 * 2], bits.word[draw % 2 * 2 + 1]);
-        DrawInSample at = {draw, scores, 1};
+        DrawWithEarlierZScores at = {draw, scores, 1};
         double z = steer(mixture, origin, at, u, normal_quantile(u));
         farthest_score = fmaxf(farthest_score, fabs(z));
         if (draw < mixture->tail_draws)

@@ -36,7 +36,7 @@
 #define MAX_PROFILES 4 // the most ProposalHistograms in one mixture component
 #define PROFILE_BINS 128
 #define PROFILE_REACH                                                                              \
-    8.0 // a ProposalHistogram's bins lie evenly between this score and its negative
+    8.0 // a MixtureZScoreDensityHistogram's bins lie evenly between this score and its negative
 #define PROFILE_WIDTH (2 * PROFILE_REACH / PROFILE_BINS)
 #define LOG_ROOT_TWO_PI 0.9189385332046728
 
@@ -45,7 +45,7 @@ enum { NO_PROFILE = -1 };
 enum { COMPONENT_PLAIN = -4, COMPONENT_TAIL, COMPONENT_FAULTS, COMPONENT_SLIDING };
 
 // The proposal distribution of one draw's normal score in a learnt component of the `rare` mixture:
-// a normal distribution, or a shared ProposalHistogram.
+// a normal distribution, or a shared MixtureZScoreDensityHistogram.
 typedef struct {
     // The centre of a draw's proposal is `mean` plus `slope` times the normal score of the draw's
     // leader, which is the draw made `lag` draws earlier.
@@ -64,7 +64,7 @@ typedef struct {
 typedef struct {
     double below[PROFILE_BINS + 1];     // for each bin, the total probability of all earlier bins
     double log_densities[PROFILE_BINS]; // each histogram bin's log density, plus LOG_ROOT_TWO_PI
-} ProposalHistogram;
+} MixtureZScoreDensityHistogram;
 
 // The pattern of the `rare` mixture's sliding component: proposals for a few draws, which are
 // applied from a random starting draw.
@@ -73,7 +73,8 @@ typedef struct {
     // which that pattern may start.
     uint32_t count, places;
     uint32_t offsets[MAX_PATTERN]; // each draw's distance from the sliding pattern's start
-    // The proposal for each draw of the mixture's sliding pattern; none uses a ProposalHistogram.
+    // The proposal for each draw of the mixture's sliding pattern; none uses a
+    // MixtureZScoreDensityHistogram.
     DrawProposalDistribution axes[MAX_PATTERN];
 } RandomOffsetProposalPattern;
 
@@ -90,10 +91,10 @@ typedef struct {
     // Links the draws that are biased together to force one fault: the index of the first, and of
     // the next (0 if there is none).
     uint16_t first, next;
-} RareEventDrawBias;
+} FaultForcingDrawBias;
 
 // The importance sampling distribution of `rare`. Its `count` learnt components follow it in
-// memory: each has MAX_PROFILES of ProposalHistogram, and then `dimensions` of
+// memory: each has MAX_PROFILES of MixtureZScoreDensityHistogram, and then `dimensions` of
 // DrawProposalDistribution.
 typedef struct {
     // The probability of each component of the `rare` mixture; they sum to 1.
@@ -104,7 +105,7 @@ typedef struct {
     uint32_t tail_draws;
     uint32_t count, dimensions;
     RandomOffsetProposalPattern pattern;
-    RareEventDrawBias pushes[KEPT_SCORES];
+    FaultForcingDrawBias pushes[KEPT_SCORES];
 } ProposalMixture;
 
 // How many of a sample's first normal scores a sampler must keep.
@@ -118,12 +119,14 @@ PORTABLE ProposalMixture *mixture_of(const SamplerOutputNormalization *proposal,
 }
 
 PORTABLE uint64_t component_bytes(uint32_t dimensions) {
-    return MAX_PROFILES * sizeof(ProposalHistogram) + dimensions * sizeof(DrawProposalDistribution);
+    return MAX_PROFILES * sizeof(MixtureZScoreDensityHistogram) +
+           dimensions * sizeof(DrawProposalDistribution);
 }
 
-PORTABLE ProposalHistogram *profiles_of(const ProposalMixture *mixture, uint32_t component) {
-    return (ProposalHistogram *)((char *)(mixture + 1) +
-                                 component * component_bytes(mixture->dimensions));
+PORTABLE MixtureZScoreDensityHistogram *profiles_of(const ProposalMixture *mixture,
+                                                    uint32_t component) {
+    return (MixtureZScoreDensityHistogram *)((char *)(mixture + 1) +
+                                             component * component_bytes(mixture->dimensions));
 }
 
 PORTABLE DrawProposalDistribution *draw_proposal(const ProposalMixture *mixture, uint32_t component,
@@ -135,13 +138,14 @@ PORTABLE double profile_left(int bin) {
     return bin * PROFILE_WIDTH - PROFILE_REACH;
 }
 
-// The ProposalHistogram bin of a normal score, which must lie within PROFILE_REACH of 0.
+// The MixtureZScoreDensityHistogram bin of a normal score, which must lie within PROFILE_REACH of
+// 0.
 PORTABLE int profile_bin(double z) {
     int bin = (int)((z + PROFILE_REACH) / PROFILE_WIDTH);
     return bin < PROFILE_BINS ? bin : PROFILE_BINS - 1;
 }
 
-PORTABLE double profile_quantile(const ProposalHistogram *profile, double u) {
+PORTABLE double profile_quantile(const MixtureZScoreDensityHistogram *profile, double u) {
     int bin = 0;
     for (int step = PROFILE_BINS / 2; step; step /= 2)
         bin += profile->below[bin + step] <= u ? step : 0;
@@ -183,10 +187,10 @@ typedef struct {
     uint32_t draw;
     const double *scores;
     uint64_t stride;
-} DrawInSample;
+} DrawWithEarlierZScores;
 
 // The normal score of the draw that a proposal's slope refers to, or 0 if there is no such draw.
-PORTABLE double leader_score(const DrawProposalDistribution *axis, DrawInSample at) {
+PORTABLE double leader_score(const DrawProposalDistribution *axis, DrawWithEarlierZScores at) {
     return axis->lag && axis->lag <= at.draw ? at.scores[(at.draw - axis->lag) * at.stride] : 0;
 }
 
@@ -197,7 +201,8 @@ PORTABLE double log_flare(const DrawProposalDistribution *axis, double leader) {
     return axis->flares[leader > 0] ? fmin(leader * leader / 2, fmax(-axis->log_scale, 0.0)) : 0;
 }
 
-PORTABLE double axis_score(const DrawProposalDistribution *axis, double z, DrawInSample at) {
+PORTABLE double axis_score(const DrawProposalDistribution *axis, double z,
+                           DrawWithEarlierZScores at) {
     if (!axis->lag)
         return axis->mean + axis->scale * z;
     double leader = leader_score(axis, at);
@@ -205,7 +210,7 @@ PORTABLE double axis_score(const DrawProposalDistribution *axis, double z, DrawI
 }
 
 PORTABLE double slide(const RandomOffsetProposalPattern *pattern, uint32_t offset, double z,
-                      DrawInSample at) {
+                      DrawWithEarlierZScores at) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->offsets[i] == offset)
             return axis_score(&pattern->axes[i], z, at);
@@ -216,7 +221,7 @@ PORTABLE double tail_score(const ProposalMixture *mixture, double u) {
     return mixture->reach * (2 * u - 1);
 }
 
-PORTABLE_OUTLINED double maybe_push(const RareEventDrawBias *push, uint64_t coins, double u,
+PORTABLE_OUTLINED double maybe_push(const FaultForcingDrawBias *push, uint64_t coins, double u,
                                     double z) {
     if (push->chance == 0 || philox(coins, push->first, 0, 0).word[0] * 0x1p-32 >= push->chance)
         return z;
@@ -226,7 +231,7 @@ PORTABLE_OUTLINED double maybe_push(const RareEventDrawBias *push, uint64_t coin
 // A draw's score under the sample's mixture component. u is the draw's uniform number, and z is the
 // standard normal quantile of u.
 PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice origin,
-                      DrawInSample at, double u, double z) {
+                      DrawWithEarlierZScores at, double u, double z) {
     uint32_t draw = at.draw;
     if (origin.component == COMPONENT_TAIL && draw == origin.place)
         return tail_score(mixture, u);
@@ -250,7 +255,8 @@ PORTABLE double leaderless_log_ratio(const DrawProposalDistribution *axis, doubl
     return (z - own) * (z + own) / 2 - axis->log_scale;
 }
 
-PORTABLE double axis_log_ratio(const DrawProposalDistribution *axis, double z, DrawInSample at) {
+PORTABLE double axis_log_ratio(const DrawProposalDistribution *axis, double z,
+                               DrawWithEarlierZScores at) {
     if (!axis->lag)
         return leaderless_log_ratio(axis, z);
     double leader = leader_score(axis, at), flare = log_flare(axis, leader);
@@ -258,13 +264,13 @@ PORTABLE double axis_log_ratio(const DrawProposalDistribution *axis, double z, D
     return (z - own) * (z + own) / 2 - axis->log_scale - flare;
 }
 
-PORTABLE double profile_log_ratio(const ProposalHistogram *profile, double z) {
+PORTABLE double profile_log_ratio(const MixtureZScoreDensityHistogram *profile, double z) {
     double log_density = profile->log_densities[profile_bin(fabs(z) < PROFILE_REACH ? z : 0)];
     return fabs(z) < PROFILE_REACH ? z * z / 2 + log_density : -INFINITY;
 }
 
-PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component, DrawInSample at,
-                          double z) {
+PORTABLE double log_ratio(const ProposalMixture *mixture, uint32_t component,
+                          DrawWithEarlierZScores at, double z) {
     const DrawProposalDistribution *axis = draw_proposal(mixture, component, at.draw);
     return axis->profile == NO_PROFILE
                ? axis_log_ratio(axis, z, at)
@@ -288,7 +294,7 @@ PORTABLE double sliding_ratio(const RandomOffsetProposalPattern *pattern, const 
         double sum = 0;
         for (uint32_t i = 0; i < pattern->count && place + pattern->offsets[i] < draws; i++) {
             uint32_t draw = place + pattern->offsets[i];
-            DrawInSample at = {draw, scores, stride};
+            DrawWithEarlierZScores at = {draw, scores, stride};
             sum += axis_log_ratio(&pattern->axes[i], scores[draw * stride], at);
         }
         ratios += exp(sum);
@@ -298,7 +304,7 @@ PORTABLE double sliding_ratio(const RandomOffsetProposalPattern *pattern, const 
 
 // The density of a draw that the mixture's faults component biases, over the standard normal
 // density, at the normal score z.
-PORTABLE double push_ratio(const RareEventDrawBias *push, double z) {
+PORTABLE double push_ratio(const FaultForcingDrawBias *push, double z) {
     if (push->scale > 0) {
         double own = (z - push->score) / push->scale;
         return exp((z - own) * (z + own) / 2) / push->scale;
@@ -309,8 +315,8 @@ PORTABLE double push_ratio(const RareEventDrawBias *push, double z) {
 
 // The density of the mixture's faults component over the standard normal density, for a whole
 // sample whose normal scores lie `stride` apart.
-PORTABLE double faults_ratio(const RareEventDrawBias *pushes, const double *scores, uint64_t stride,
-                             uint32_t draws) {
+PORTABLE double faults_ratio(const FaultForcingDrawBias *pushes, const double *scores,
+                             uint64_t stride, uint32_t draws) {
     double ratio = 1;
     for (uint32_t first = 0; first < draws && first < KEPT_SCORES; first++) {
         if (pushes[first].chance == 0 || pushes[first].first != first)

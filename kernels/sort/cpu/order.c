@@ -15,9 +15,9 @@ enum {
 };
 
 // Orders up to SIMD_LINES short lines at once, with a line in each lane of a vector.
-VECTORIZED static void order_by_counting(const SortOperands *operands, size_t first_line,
+VECTORIZED static void order_by_counting(const SortPassWithBuffers *operands, size_t first_line,
                                          size_t lines) {
-    const SortOperands sort = *operands;
+    const SortPassWithBuffers sort = *operands;
     size_t length = sort.pass.length;
     // The keys' top bits are flipped, since AVX2 compares only signed integers.
     const uint64_t top_bit = (uint64_t)1 << 63;
@@ -49,7 +49,7 @@ typedef struct {
 } SortLineBuffer;
 
 // The buffer that step number `step` of a radix sort writes, for a line at `slot` of the batch.
-static SortLineBuffer buffer_of_step(const SortOperands *sort, size_t slot, size_t step) {
+static SortLineBuffer buffer_of_step(const SortPassWithBuffers *sort, size_t slot, size_t step) {
     assert(sort->scratch);
     size_t array_words = radix_array_bytes(&sort->pass) / sizeof(uint64_t);
     uint64_t *words = (uint64_t *)sort->scratch + step % 2 * 2 * array_words;
@@ -57,7 +57,7 @@ static SortLineBuffer buffer_of_step(const SortOperands *sort, size_t slot, size
     return (SortLineBuffer){words, radix_is_wide(&sort->pass) ? words + array_words : NULL};
 }
 
-VECTORIZED static void read_part(const SortOperands *sort, size_t line, IndexRange part,
+VECTORIZED static void read_part(const SortPassWithBuffers *sort, size_t line, IndexRange part,
                                  SortLineBuffer to) {
     for (size_t start = part.first; start < part.end; start += KEY_BLOCK) {
         size_t end = MIN(start + KEY_BLOCK, part.end);
@@ -72,7 +72,8 @@ VECTORIZED static void read_part(const SortOperands *sort, size_t line, IndexRan
     }
 }
 
-static void write_part(SortOperands sort, size_t line, IndexRange part, SortLineBuffer from) {
+static void write_part(SortPassWithBuffers sort, size_t line, IndexRange part,
+                       SortLineBuffer from) {
     for (size_t rank = sort.pass.first + part.first; rank < sort.pass.first + part.end; rank++) {
         uint64_t word = from.words[rank];
         write_rank(&sort, line, rank, from.positions ? from.positions[rank] : (uint32_t)word,
@@ -136,21 +137,21 @@ VECTORIZED static void bucket_sort(SortLineBuffer line, SortLineBuffer spare, si
     insert_all(spare, line, length);
 }
 
-static void order_by_buckets(const SortOperands *sort, size_t line, SortLineBuffer buffer,
+static void order_by_buckets(const SortPassWithBuffers *sort, size_t line, SortLineBuffer buffer,
                              SortLineBuffer spare) {
     read_part(sort, line, (IndexRange){0, sort->pass.length}, buffer);
     bucket_sort(buffer, spare, sort->pass.length);
     write_part(*sort, line, (IndexRange){0, sort->pass.count}, buffer);
 }
 
-static void order_short_line(const SortOperands *sort, size_t line) {
+static void order_short_line(const SortPassWithBuffers *sort, size_t line) {
     uint64_t words[2][MAX_SHORT_LINE], positions[2][MAX_SHORT_LINE];
     bool is_wide = radix_is_wide(&sort->pass);
     order_by_buckets(sort, line, (SortLineBuffer){words[0], is_wide ? positions[0] : NULL},
                      (SortLineBuffer){words[1], is_wide ? positions[1] : NULL});
 }
 
-void sort_order_short_lines(const SortOperands *sort, const GraphOpInvocation *call) {
+void sort_order_short_lines(const SortPassWithBuffers *sort, const GraphOpInvocation *call) {
     IndexRange share = range_of_slice(call, sort->pass.lines);
     bool is_counted = sort->pass.length <= MAX_COUNTED_LINE;
     size_t at_once = is_counted ? SIMD_LINES : 1;
@@ -194,7 +195,7 @@ static void sort_by_byte(SortLineBuffer from, SortLineBuffer to, size_t length, 
     }
 }
 
-static void run_step(const SortOperands *sort, size_t line, size_t step, size_t parts) {
+static void run_step(const SortPassWithBuffers *sort, size_t line, size_t step, size_t parts) {
     const SortNodeAttributes *pass = &sort->pass;
     SortLineBuffer to = buffer_of_step(sort, 0, step);
     SortLineBuffer from = buffer_of_step(sort, 0, step + 1);
@@ -211,7 +212,7 @@ static void run_step(const SortOperands *sort, size_t line, size_t step, size_t 
     }
 }
 
-void sort_order_long_lines(const SortOperands *sort, const GraphOpInvocation *call) {
+void sort_order_long_lines(const SortPassWithBuffers *sort, const GraphOpInvocation *call) {
     const SortNodeAttributes *pass = &sort->pass;
     size_t steps = radix_cpu_steps(pass);
     if (pass->length > MAX_UNSLICED_CPU_LINE) {

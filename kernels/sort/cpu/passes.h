@@ -11,10 +11,10 @@ enum {
     MIN_VALUES_PER_THREAD = 1 << 14,
 };
 
-void sort_find_group_extremes(const SortOperands *sort, const GraphOpInvocation *call);
-void sort_select(const SortOperands *sort, const GraphOpInvocation *call);
-void sort_order_short_lines(const SortOperands *sort, const GraphOpInvocation *call);
-void sort_order_long_lines(const SortOperands *sort, const GraphOpInvocation *call);
+void sort_find_group_extremes(const SortPassWithBuffers *sort, const GraphOpInvocation *call);
+void sort_select(const SortPassWithBuffers *sort, const GraphOpInvocation *call);
+void sort_order_short_lines(const SortPassWithBuffers *sort, const GraphOpInvocation *call);
+void sort_order_long_lines(const SortPassWithBuffers *sort, const GraphOpInvocation *call);
 
 // Makes the keys of `count` values, from number `first` on.
 INLINED void load_sort_keys(SortKeyFormat format, const void *values, size_t first, size_t count,

@@ -5,7 +5,8 @@
 // longer than reading the line.
 enum { MIN_LENGTH_FOR_WIDE_DIGITS = 1 << 14 };
 
-VECTORIZED static uint64_t group_extreme(const SortOperands *sort, size_t line, size_t group) {
+VECTORIZED static uint64_t group_extreme(const SortPassWithBuffers *sort, size_t line,
+                                         size_t group) {
     const SortNodeAttributes *pass = &sort->pass;
     size_t first = line * pass->length + (group << pass->group_shift);
     size_t length = group_length(pass, group);
@@ -19,7 +20,7 @@ VECTORIZED static uint64_t group_extreme(const SortOperands *sort, size_t line, 
     return least ^ flip;
 }
 
-void sort_find_group_extremes(const SortOperands *sort, const GraphOpInvocation *call) {
+void sort_find_group_extremes(const SortPassWithBuffers *sort, const GraphOpInvocation *call) {
     const SortNodeAttributes *pass = &sort->pass;
     size_t groups = groups_per_line(pass);
     IndexRange share = range_of_slice(call, pass->lines * groups);
@@ -31,19 +32,20 @@ void sort_find_group_extremes(const SortOperands *sort, const GraphOpInvocation 
 
 // The radix selection of one line, which is cut into parts for threads.
 typedef struct {
-    const SortOperands *sort;
+    const SortPassWithBuffers *sort;
     SelectionCandidates candidates;
     RadixSelection search;
     size_t parts;
-} LineSelection;
+} CpuLineRadixSelectState;
 
 // The blocks of KEY_BLOCK candidates that make up a part of the line.
-static IndexRange blocks_of_part(const LineSelection *line, size_t part) {
+static IndexRange blocks_of_part(const CpuLineRadixSelectState *line, size_t part) {
     return range_part(divide_up(line->candidates.length, KEY_BLOCK), part, line->parts);
 }
 
 // Makes the keys of a block of candidates, and returns their number.
-VECTORIZED static size_t load_block(const LineSelection *line, size_t block, uint64_t *keys) {
+VECTORIZED static size_t load_block(const CpuLineRadixSelectState *line, size_t block,
+                                    uint64_t *keys) {
     const SortNodeAttributes *pass = &line->sort->pass;
     size_t count = MIN(KEY_BLOCK, line->candidates.length - block * KEY_BLOCK);
     load_sort_keys(pass->format, line->candidates.values,
@@ -59,7 +61,7 @@ VECTORIZED static RadixSelectKeyCounts tally_keys(RadixSelection search, const u
     return tally;
 }
 
-static void count_digits(const LineSelection *line, size_t part, uint64_t *histograms) {
+static void count_digits(const CpuLineRadixSelectState *line, size_t part, uint64_t *histograms) {
     const RadixSelection search = line->search;
     IndexRange blocks = blocks_of_part(line, part);
     for (size_t block = blocks.first; block < blocks.end; block++) {
@@ -76,7 +78,7 @@ static void count_digits(const LineSelection *line, size_t part, uint64_t *histo
     }
 }
 
-static void find_next_digits(LineSelection *line) {
+static void find_next_digits(CpuLineRadixSelectState *line) {
     RadixSelection *search = &line->search;
     uint64_t histograms[2 * SEARCH_BINS];
     size_t bin_count = (size_t)2 << search->digit_bits;
@@ -101,7 +103,7 @@ static void find_next_digits(LineSelection *line) {
 
 // Returns `tally` with the keys of a part added. If `writes`, then `tally` must cover the parts
 // before, and the part's wanted candidates are written.
-static RadixSelectKeyCounts tally_part(const LineSelection *line, size_t part,
+static RadixSelectKeyCounts tally_part(const CpuLineRadixSelectState *line, size_t part,
                                        RadixSelectKeyCounts tally, bool writes) {
     const RadixSelection *search = &line->search;
     IndexRange blocks = blocks_of_part(line, part);
@@ -118,8 +120,8 @@ static RadixSelectKeyCounts tally_part(const LineSelection *line, size_t part,
     return tally;
 }
 
-static void select_from_line(const SortOperands *sort, size_t number, size_t parts) {
-    LineSelection line = {sort, selection_candidates(sort, number), .parts = parts};
+static void select_from_line(const SortPassWithBuffers *sort, size_t number, size_t parts) {
+    CpuLineRadixSelectState line = {sort, selection_candidates(sort, number), .parts = parts};
     int digit_bits = line.candidates.length < MIN_LENGTH_FOR_WIDE_DIGITS ? 8 : SEARCH_DIGIT_BITS;
     line.search =
         search_start(sort->pass.format.bytes, digit_bits, line.candidates.first, sort->pass.count);
@@ -142,7 +144,7 @@ static void select_from_line(const SortOperands *sort, size_t number, size_t par
             tally_part(&line, part, before[part], true);
 }
 
-void sort_select(const SortOperands *sort, const GraphOpInvocation *call) {
+void sort_select(const SortPassWithBuffers *sort, const GraphOpInvocation *call) {
     IndexRange share = range_of_slice(call, sort->pass.lines);
     size_t lines = share.end - share.first, length = values_read_per_line(&sort->pass);
     size_t parts = parts_per_line(lines, length);

@@ -3,7 +3,7 @@
 
 bool sort_on_cpu(const GraphOpInvocation *call, Error *error) {
     (void)error;
-    SortOperands sort = sort_operands(call);
+    SortPassWithBuffers sort = sort_operands(call);
     if (!sort.pass.lines)
         return true;
     if (sort.pass.kind == SORT_PASS_GROUP_EXTREMES)

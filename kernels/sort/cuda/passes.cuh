@@ -4,7 +4,9 @@
 #include "kernels/cuda_ops.h"
 #include "kernels/sort/pass.h"
 
-bool sort_launch_group_extremes(KernelLaunchContext *launch, const SortOperands &sort,
+bool sort_launch_group_extremes(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
                                 Error *error);
-bool sort_launch_selection(KernelLaunchContext *launch, const SortOperands &sort, Error *error);
-bool sort_launch_radix_sort(KernelLaunchContext *launch, const SortOperands &sort, Error *error);
+bool sort_launch_selection(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
+                           Error *error);
+bool sort_launch_radix_sort(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
+                            Error *error);

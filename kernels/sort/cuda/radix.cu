@@ -16,8 +16,8 @@ constexpr size_t MIN_LENGTH_PER_LINE_TO_SORT_ALONE = 8192;
 // Makes the keys and positions of `lines` lines, from number `first_line` on.
 template <typename Word>
 __global__ void __launch_bounds__(THREADS)
-    sort_read_keys(const __grid_constant__ SortOperands sort, size_t first_line, size_t lines,
-                   Word *keys, Word *positions) {
+    sort_read_keys(const __grid_constant__ SortPassWithBuffers sort, size_t first_line,
+                   size_t lines, Word *keys, Word *positions) {
     size_t i = (size_t)blockIdx.x * THREADS + threadIdx.x, length = sort.pass.length;
     if (i >= lines * length)
         return;
@@ -27,8 +27,8 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename Word>
 __global__ void __launch_bounds__(THREADS)
-    sort_write_ranks(const __grid_constant__ SortOperands sort, size_t first_line, size_t lines,
-                     const Word *keys, const Word *positions) {
+    sort_write_ranks(const __grid_constant__ SortPassWithBuffers sort, size_t first_line,
+                     size_t lines, const Word *keys, const Word *positions) {
     size_t i = (size_t)blockIdx.x * THREADS + threadIdx.x;
     if (i >= lines * sort.pass.count)
         return;
@@ -48,7 +48,7 @@ struct SortSegmentOffsetFunctor {
 // Sorts the keys and positions of a batch. CUB fails if its storage, which is the rest of the
 // scratch memory, is too small.
 template <typename Word>
-static bool sort_pairs(KernelLaunchContext *launch, const SortOperands &sort, size_t lines,
+static bool sort_pairs(KernelLaunchContext *launch, const SortPassWithBuffers &sort, size_t lines,
                        cub::DoubleBuffer<Word> &keys, cub::DoubleBuffer<Word> &positions,
                        Error *error) {
     size_t length = sort.pass.length, arrays_bytes = 4 * radix_array_bytes(&sort.pass);
@@ -70,8 +70,8 @@ static bool sort_pairs(KernelLaunchContext *launch, const SortOperands &sort, si
 }
 
 template <typename Word>
-static bool sort_batch(KernelLaunchContext *launch, const SortOperands &sort, size_t first_line,
-                       size_t lines, Error *error) {
+static bool sort_batch(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
+                       size_t first_line, size_t lines, Error *error) {
     Word *arrays = (Word *)sort.scratch;
     size_t words = radix_array_bytes(&sort.pass) / sizeof(Word);
     cub::DoubleBuffer<Word> keys(arrays, arrays + words);
@@ -87,7 +87,8 @@ static bool sort_batch(KernelLaunchContext *launch, const SortOperands &sort, si
     return check_launch(launch, "sort_write_ranks", error);
 }
 
-bool sort_launch_radix_sort(KernelLaunchContext *launch, const SortOperands &sort, Error *error) {
+bool sort_launch_radix_sort(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
+                            Error *error) {
     IndexRange share = range_of_slice(&launch->call, sort.pass.lines);
     auto run_batch = radix_is_wide(&sort.pass) ? sort_batch<uint64_t> : sort_batch<uint32_t>;
     for (size_t line = share.first, lines; line < share.end; line += lines) {

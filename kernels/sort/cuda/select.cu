@@ -23,7 +23,7 @@ static __device__ auto key_of(const SortKeyFormat &format, Bits bits) {
 // A warp finds the extreme key of one group. `share` counts the groups of all lines.
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
-    sort_group_extremes(const __grid_constant__ SortOperands sort, IndexRange share) {
+    sort_group_extremes(const __grid_constant__ SortPassWithBuffers sort, IndexRange share) {
     const SortNodeAttributes &pass = sort.pass;
     size_t number = share.first + (size_t)blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP;
     if (number >= share.end)
@@ -136,7 +136,7 @@ static __device__ RadixSelectKeyCounts unpack(uint64_t word) {
 // The block writes the wanted candidates of a chunk. `tally` covers the candidates before the
 // chunk. Each thread takes neighbouring candidates, so that the threads are in order of position.
 template <typename Bits>
-static __device__ void write_selected(const SortOperands &sort,
+static __device__ void write_selected(const SortPassWithBuffers &sort,
                                       const SelectionCandidates &candidates, IndexRange chunk,
                                       const RadixSelection &search, RadixSelectKeyCounts tally) {
     __shared__ BlockScan::TempStorage storage;
@@ -166,7 +166,7 @@ static __device__ RadixSelection start_search(const SortNodeAttributes &pass,
 
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
-    sort_select_lines(const __grid_constant__ SortOperands sort, size_t first_line) {
+    sort_select_lines(const __grid_constant__ SortPassWithBuffers sort, size_t first_line) {
     __shared__ unsigned histograms[2 * SEARCH_BINS];
     SelectionCandidates candidates = selection_candidates(&sort, first_line + blockIdx.x);
     IndexRange whole = {0, candidates.length};
@@ -180,7 +180,7 @@ __global__ void __launch_bounds__(THREADS)
 
 // In the kernels that share a line between blocks, blockIdx.y is the line's number in the slice,
 // and blockIdx.x the chunk's number in the line.
-static __device__ MultiBlockRadixSelection &shared_selection(const SortOperands &sort) {
+static __device__ MultiBlockRadixSelection &shared_selection(const SortPassWithBuffers &sort) {
     return ((MultiBlockRadixSelection *)sort.scratch)[blockIdx.y];
 }
 
@@ -192,7 +192,8 @@ static __device__ IndexRange chunk_of_block(const SelectionCandidates &candidate
 
 // One block for each line starts the search, or advances it by a digit, and clears the histograms.
 __global__ void __launch_bounds__(THREADS)
-    sort_advance_search(const __grid_constant__ SortOperands sort, size_t first_line, bool starts) {
+    sort_advance_search(const __grid_constant__ SortPassWithBuffers sort, size_t first_line,
+                        bool starts) {
     MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search =
         starts ? start_search(sort.pass, selection_candidates(&sort, first_line + blockIdx.y))
@@ -209,7 +210,7 @@ __global__ void __launch_bounds__(THREADS)
 
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
-    sort_count_chunk_digits(const __grid_constant__ SortOperands sort, size_t first_line) {
+    sort_count_chunk_digits(const __grid_constant__ SortPassWithBuffers sort, size_t first_line) {
     __shared__ unsigned histograms[2 * SEARCH_BINS];
     MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search = shared.search;
@@ -237,7 +238,7 @@ static __device__ RadixSelectKeyCounts sum_in_block(RadixSelectKeyCounts own) {
 
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
-    sort_tally_chunks(const __grid_constant__ SortOperands sort, size_t first_line) {
+    sort_tally_chunks(const __grid_constant__ SortPassWithBuffers sort, size_t first_line) {
     MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search = shared.search;
     SelectionCandidates candidates = selection_candidates(&sort, first_line + blockIdx.y);
@@ -255,7 +256,7 @@ __global__ void __launch_bounds__(THREADS)
 // A chunk that holds no wanted candidate is not read again.
 template <typename Bits>
 __global__ void __launch_bounds__(THREADS)
-    sort_select_chunks(const __grid_constant__ SortOperands sort, size_t first_line) {
+    sort_select_chunks(const __grid_constant__ SortPassWithBuffers sort, size_t first_line) {
     const MultiBlockRadixSelection &shared = shared_selection(sort);
     RadixSelection search = shared.search;
     RadixSelectKeyCounts before = {};
@@ -271,9 +272,11 @@ __global__ void __launch_bounds__(THREADS)
 
 // The kernels for values of one width.
 struct SelectionKernels {
-    void (*group_extremes)(SortOperands, IndexRange);
-    void (*select_lines)(SortOperands, size_t), (*count_chunk_digits)(SortOperands, size_t);
-    void (*tally_chunks)(SortOperands, size_t), (*select_chunks)(SortOperands, size_t);
+    void (*group_extremes)(SortPassWithBuffers, IndexRange);
+    void (*select_lines)(SortPassWithBuffers, size_t),
+        (*count_chunk_digits)(SortPassWithBuffers, size_t);
+    void (*tally_chunks)(SortPassWithBuffers, size_t),
+        (*select_chunks)(SortPassWithBuffers, size_t);
 };
 
 template <typename Bits>
@@ -289,7 +292,7 @@ static SelectionKernels kernels_for(const SortNodeAttributes &pass) {
                                     : kernels_of<uint8_t>();
 }
 
-bool sort_launch_group_extremes(KernelLaunchContext *launch, const SortOperands &sort,
+bool sort_launch_group_extremes(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
                                 Error *error) {
     IndexRange share = range_of_slice(&launch->call, sort.pass.lines * groups_per_line(&sort.pass));
     size_t blocks = divide_up(share.end - share.first, THREADS / WARP);
@@ -300,7 +303,7 @@ bool sort_launch_group_extremes(KernelLaunchContext *launch, const SortOperands 
 }
 
 // Queues the kernels for every digit. Those after a search has ended return at once.
-static bool launch_in_chunks(KernelLaunchContext *launch, const SortOperands &sort,
+static bool launch_in_chunks(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
                              size_t first_line, dim3 grid, Error *error) {
     SelectionKernels kernels = kernels_for(sort.pass);
     cudaStream_t stream = launch->gpu->stream;
@@ -319,7 +322,8 @@ static bool launch_in_chunks(KernelLaunchContext *launch, const SortOperands &so
     return check_launch(launch, "sort_select_chunks", error);
 }
 
-bool sort_launch_selection(KernelLaunchContext *launch, const SortOperands &sort, Error *error) {
+bool sort_launch_selection(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
+                           Error *error) {
     IndexRange share = range_of_slice(&launch->call, sort.pass.lines);
     size_t lines = share.end - share.first, length = values_read_per_line(&sort.pass);
     if (!lines)

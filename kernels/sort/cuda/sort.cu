@@ -5,7 +5,7 @@
 // by counting the values of its line that come before it.
 template <typename Key>
 __global__ void __launch_bounds__(MAX_SHORT_LINE)
-    sort_short_lines(const __grid_constant__ SortOperands sort, IndexRange lines) {
+    sort_short_lines(const __grid_constant__ SortPassWithBuffers sort, IndexRange lines) {
     __shared__ Key keys[MAX_SHORT_LINE];
     unsigned length = sort.pass.length, block_lines = MAX_SHORT_LINE / length;
     unsigned line_in_block = threadIdx.x / length, position = threadIdx.x % length;
@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(MAX_SHORT_LINE)
     write_rank(&sort, line, rank, position, key);
 }
 
-static bool launch_short_lines(KernelLaunchContext *launch, const SortOperands &sort,
+static bool launch_short_lines(KernelLaunchContext *launch, const SortPassWithBuffers &sort,
                                Error *error) {
     IndexRange lines = range_of_slice(&launch->call, sort.pass.lines);
     size_t blocks = divide_up(lines.end - lines.first, MAX_SHORT_LINE / sort.pass.length);
@@ -37,7 +37,7 @@ static bool launch_short_lines(KernelLaunchContext *launch, const SortOperands &
 }
 
 static bool launch_sort(KernelLaunchContext *launch, Error *error) {
-    SortOperands sort = sort_operands(&launch->call);
+    SortPassWithBuffers sort = sort_operands(&launch->call);
     if (!sort.pass.lines)
         return true;
     if (sort.pass.kind == SORT_PASS_GROUP_EXTREMES)
