@@ -156,7 +156,8 @@ void ir_output(ArrayIrBuilder *ir, ArrayIrStatement *moves, Tensor output, Array
     ir_move(ir, moves, variable, value);
 }
 
-// Expressions that were lifted to before the earlier program's end stay, but nothing reads them.
+// An expression that was lifted out of a loop may lie before the point that the program is rolled
+// back to. It stays there as dead code.
 void ir_roll_back(ArrayIrBuilder *ir, const ArrayIrBuilder *earlier) {
     ir->last = earlier->last;
     ir->last->next = NULL;
