@@ -19,7 +19,7 @@ typedef struct {
 PORTABLE void clear_side_extremes(ComparisonSideExtremes *extremes, uint32_t count) {
     for (uint32_t i = 0; i < 4 * count; i++) {
         ComparisonSidePeak *peak = &extremes[i / 4].peaks[i / 2 % 2][i % 2];
-        peak->own = peak->other = -INFINITY;
+        peak->own = peak->other = -(double)INFINITY;
     }
 }
 

@@ -16,7 +16,7 @@ from tests.harness import BUILD, Daemon, npy, run, until
 UNCHANGED = {"op": "box", "size": 1}
 SIGNATURES = {"bmp": b"BM\0", "png": b"\x89PNG", "jpeg": b"\xff\xd8\xff", "tiff": b"II*\0"}
 BOOL, UINT8, FLOAT32, DTYPE_COUNT = 0, 1, 11, 13  # as in protocol/arrays/dtype.h
-MALFORMED_BODY, UNAUTHORIZED, CUDA_ERROR = 1, 5, 16  # as in base/error.h
+MALFORMED_BODY, UNAUTHORIZED, CUDA_ERROR = 1, 5, 17  # as in base/error.h
 HELPER_FAILED = 3
 
 

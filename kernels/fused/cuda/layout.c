@@ -1,5 +1,6 @@
 #include "kernels/fused/cuda/layout.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/size.h"
@@ -182,11 +183,14 @@ static double total_slices(const FusedPlan *plan) {
 static void choose_reduction_grid(const FusedPlan *plan, FusedKernelThreadLayout *layout) {
     size_t kept_width = plan->is_columnwise ? (size_t)layout->width : 1;
     size_t kept_packs = plan->kept_count / kept_width;
-    size_t steps =
-        divide_up(plan->reduced_count, (size_t)(layout->width * layout->unroll) / kept_width);
+    size_t per_step = (size_t)(layout->width * layout->unroll) / kept_width;
+    assert(per_step > 0 && kept_packs > 0);
+    size_t steps = divide_up(plan->reduced_count, per_step);
     size_t threads = choose_reduced_threads(plan, layout, kept_packs, steps);
     layout->reduced_bits = __builtin_ctzll(threads);
-    layout->tiles = divide_up(kept_packs, FUSED_BLOCK_THREADS / threads);
+    size_t teams = FUSED_BLOCK_THREADS / threads;
+    assert(teams > 0);
+    layout->tiles = divide_up(kept_packs, teams);
     if (layout->tiles > MAX_SPLIT_TILES)
         return;
     size_t for_a_slice = MIN(MAX_SPLIT_TILES / layout->tiles, threads * MAX_MERGED_PARTS);
@@ -202,8 +206,9 @@ FusedKernelThreadLayout cuda_layout(const FusedPlanWithTensors *node) {
                                       .has_64_bit_indices = needs_64_bit_indices(plan),
                                       .parts = 1};
     choose_packs(node, &layout);
-    layout.tiles =
-        divide_up(plan->kept_count, (size_t)(layout.width * layout.unroll) * FUSED_BLOCK_THREADS);
+    size_t items = (size_t)layout.width * (size_t)layout.unroll;
+    assert(layout.width > 0 && items > 0);
+    layout.tiles = divide_up(divide_up(plan->kept_count, items), FUSED_BLOCK_THREADS);
     if (plan->reduction != REDUCE_NONE)
         choose_reduction_grid(plan, &layout);
     return layout;
