@@ -22,7 +22,8 @@ typedef struct {
 } Device;
 
 static void copy_on_host(void *to, const void *from, size_t size) {
-    memcpy(to, from, size);
+    if (size) // an empty buffer has no address
+        memcpy(to, from, size);
 }
 
 #ifdef HAS_CUDA
