@@ -3,6 +3,7 @@ import os
 import pty
 import re
 import resource
+import select
 import signal
 
 import numpy as np
@@ -219,6 +220,8 @@ def test_a_long_job_is_ended(installed, cli, more, victim):
     try:
         process = installed.start(daemon, "kiln", *ENDLESS, *more)
         until(lambda: daemon.status()["queue"]["running"])
+        if "--progress" in more:  # only once it shows progress does the client know the job's id
+            assert select.select([process.stderr], [], [], 60)[0]
         if victim == "job":
             cli("cancel", cli("jobs", server=daemon)[0].split()[0], server=daemon)
         else:
