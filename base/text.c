@@ -14,12 +14,8 @@ StringView text_of(const char *string) {
     return (StringView){string, strlen(string)};
 }
 
-// Most calls search a table of names, and so are settled by the first byte.
 bool text_is(StringView text, const char *string) {
-    if (!text.size)
-        return !*string;
-    return *text.data == *string && text.size == strlen(string) &&
-           !memcmp(text.data, string, text.size);
+    return text_starts_with(text, string) && text.size == strlen(string);
 }
 
 bool text_is_any_case(StringView text, const char *string) {
@@ -27,6 +23,7 @@ bool text_is_any_case(StringView text, const char *string) {
            (!text.size || !strncasecmp(text.data, string, text.size));
 }
 
+// Most calls search a table of names, and so are settled by the first byte.
 bool text_starts_with(StringView text, const char *prefix) {
     if (text.size && *prefix && *text.data != *prefix)
         return false;

@@ -89,7 +89,7 @@ static const MissingNameAdvice for_python_names[] = {
 
 static bool is_among(StringView name, const char *names) {
     for (StringView rest = text_of(names); rest.size;)
-        if (py_same_text(text_split(&rest, text_of(" ")), name))
+        if (same_name(text_split(&rest, text_of(" ")), name))
             return true;
     return false;
 }

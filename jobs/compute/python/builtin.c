@@ -40,7 +40,7 @@ static const char *list_parameters(ArrayIrBuilder *ir, const BuiltinParameter *p
 
 static int find_parameter(const BuiltinParameter *parameters, int count, StringView name) {
     int index = 0;
-    while (index < count && !py_same_text(parameters[index].name, name))
+    while (index < count && !same_name(parameters[index].name, name))
         index++;
     return index;
 }

@@ -77,15 +77,11 @@ void py_check_usable(ArrayIrBuilder *ir, PyValue value) {
                   value.reason);
 }
 
-bool py_same_text(StringView a, StringView b) {
-    return a.size == b.size && !memcmp(a.data, b.data, a.size);
-}
-
 bool py_same_but_for_items(PyValue a, PyValue b) {
     if (a.kind != b.kind || a.count != b.count)
         return false;
     for (int i = 0; a.kind == PY_DICT && i < a.count; i++)
-        if (!py_same_text(a.keys[i], b.keys[i]))
+        if (!same_name(a.keys[i], b.keys[i]))
             return false;
     switch (a.kind) {
     case PY_BOOL:
@@ -95,7 +91,7 @@ bool py_same_but_for_items(PyValue a, PyValue b) {
                (a.real == b.real || (isnan(a.real) && isnan(b.real)));
     case PY_COMPUTED_NUMBER:
     case PY_ARRAY: return a.array == b.array;
-    case PY_STRING: return py_same_text(a.text, b.text);
+    case PY_STRING: return same_name(a.text, b.text);
     case PY_DTYPE:
     case PY_TYPE_LIMITS: return a.dtype == b.dtype;
     case PY_MODULE: return a.module == b.module;

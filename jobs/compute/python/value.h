@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "formula/syntax.h"
 #include "jobs/compute/ir/ir.h"
 
 typedef enum {
@@ -142,7 +143,6 @@ bool py_identical(ArrayIrBuilder *ir, PyValue a, PyValue b);
 
 // The same, but of a container's items only the count is compared.
 bool py_same_but_for_items(PyValue a, PyValue b);
-bool py_same_text(StringView a, StringView b);
 
 // Says what a value is, for a message: "an int", or "a float32 array of shape [2, 3]".
 const char *py_describe(ArrayIrBuilder *ir, PyValue value);
