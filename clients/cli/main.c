@@ -72,6 +72,8 @@ static void run_command(CliState *cli, int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    // Whole lines do not get mixed with those of other programs that share the terminal or log.
+    setlinebuf(stderr);
     CliState cli = {.status = argc < 2 ? STATUS_USAGE : EXIT_SUCCESS};
     StringView first = text_of(argc < 2 ? "--help" : argv[1]);
     bool wants_all = text_is(first, "--help-all");

@@ -38,12 +38,15 @@ void bar_show(ProgressBar *bar, double done, const kiln_estimate *estimate) {
     snprintf(line, sizeof line, "[%-*s] %3.0f%% %4.0f s  %s", BAR_WIDTH, filled, floor(100 * done),
              seconds, estimate ? format_estimate(estimate->mean, estimate->std_error).text : "");
     fprintf(stderr, "\r%.*s" ERASE_REST, columns() - 1, line);
+    fflush(stderr);
     bar->is_shown = true;
 }
 
 void bar_remove(ProgressBar *bar) {
-    if (bar->is_shown)
-        fputs("\r" ERASE_REST, stderr);
+    if (!bar->is_shown)
+        return;
+    fputs("\r" ERASE_REST, stderr);
+    fflush(stderr);
 }
 
 static bool on_progress(const kiln_job *job, double done, void *bar) {

@@ -5,6 +5,7 @@ import re
 import resource
 import select
 import signal
+import socket
 
 import numpy as np
 import pytest
@@ -202,13 +203,32 @@ def test_a_form_is_sent_whole_again(cli):
     assert server.calls[0][2] == server.calls[1][2] and len(server.calls[1][2]) > 8 * 9999
 
 
+def test_each_line_of_an_error_is_one_write(installed, front):
+    """Otherwise the messages of programs that share a terminal or a log get mixed."""
+    reader, writer = socket.socketpair(type=socket.SOCK_SEQPACKET)  # keeps the writes apart
+    with reader:
+        with writer:
+            process = installed.start(front, "kiln", "montecarlo", "-e", "sqr(2)", stderr=writer)
+        writes = list(iter(lambda: reader.recv(4096), b""))
+    process.communicate(timeout=30)
+    assert len(writes) == 3 and all(write.endswith(b"\n") for write in writes), writes
+
+
+def read_until(terminal, pattern):
+    """A terminal passes on its text in pieces of any size, even after the writer has ended."""
+    shown = b""
+    while not re.search(pattern, shown.decode(errors="replace")):
+        assert select.select([terminal], [], [], 60)[0], shown
+        shown += os.read(terminal, 4096)
+
+
 def test_a_terminal_gets_a_bar_and_ctrl_c_cancels(installed, front):
     terminal, its_end = pty.openpty()
-    process, shown = installed.start(front, "kiln", *ENDLESS, stderr=its_end), b""
-    while not re.search(r"\[ +\] +0% .* 0\.[45]\d+ ± 0\.0", shown.decode(errors="replace")):
-        shown += os.read(terminal, 4096)
+    process = installed.start(front, "kiln", *ENDLESS, stderr=its_end)
+    read_until(terminal, r"\[ +\] +0% .* 0\.[45]\d+ ± 0\.0")
     process.send_signal(signal.SIGINT)
-    assert process.wait(30) == -signal.SIGINT and b"Interrupted" in os.read(terminal, 4096)
+    read_until(terminal, "kiln: Interrupted")
+    assert process.wait(30) == -signal.SIGINT
     assert front.status()["queue"] == {"queued": 0, "running": 0}
     os.close(terminal), os.close(its_end)
 
