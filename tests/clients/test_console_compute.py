@@ -1,6 +1,7 @@
 """The console's panel for array formulas, in headless Chromium against the real daemon."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -93,6 +94,7 @@ def saved(page, folder, name):
     page.find(f"#compute-outputs [download='{name}.npy']").click()
     path = folder / f"{name}.npy"
     until(lambda: path.exists() and path.stat().st_size)
+    time.sleep(0.11)  # Chromium silently drops an eleventh download within one second
     return np.load(path)
 
 
