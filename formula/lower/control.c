@@ -1,7 +1,7 @@
 // Emits the branches, blocks and loops that remain in the program at run time.
 #include <math.h>
 
-#include "formula/lower/compiler.h"
+#include "formula/lower/emit.h"
 
 // The iteration count assumed, for estimating cost, when a loop's count depends on draws.
 enum { GUESSED_ITERATIONS = 16 };

@@ -1,6 +1,6 @@
 // Dataflow facts about variables: which are assigned on every path, and which may share a list on
 // some path. The facts are merged where paths meet.
-#include "formula/lower/compiler.h"
+#include "formula/lower/emit.h"
 
 bool set_contains(FormulaCompiler *compiler, const FormulaVariableSet *set,
                   const MonteCarloSourceVariable *variable, const MonteCarloSourceVariable *other) {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/size.h"
-#include "formula/lower/compiler.h"
+#include "formula/lower/emit.h"
 
 enum { MAX_UNROLLED_COPY = 64, MAX_LIST_DEPTH = 32 };
 

@@ -2,7 +2,7 @@
 // cell emits no instruction, so most locals are never read and are removed as dead code.
 #include <math.h>
 
-#include "formula/lower/compiler.h"
+#include "formula/lower/emit.h"
 
 CompileTimeLocalArray *new_local(FormulaCompiler *compiler, int size) {
     CompileTimeLocalArray *local = NEW(compiler->workspace, CompileTimeLocalArray, 1);

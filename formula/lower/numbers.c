@@ -2,7 +2,7 @@
 // float32 formula, so that an expression such as int(T / dt) gives the same count as in Python.
 #include <math.h>
 
-#include "formula/lower/compiler.h"
+#include "formula/lower/emit.h"
 
 enum { MAX_INSTRUCTIONS = 1 << 18, MAX_MULTIPLIED_POWER = 16 };
 

@@ -1,0 +1,137 @@
+// Emits the instructions of a Monte Carlo formula, for numbers, locals, control flow and lists.
+// Whatever is known at compile time is folded instead.
+#pragma once
+
+#include "formula/lower/state.h"
+
+// Arithmetic on a sample's numbers (numbers.c)
+
+int emit(FormulaCompiler *compiler, Opcode op, int subject, int count,
+         const ConstantOrRuntimeScalar *operands);
+ConstantOrRuntimeScalar temporary_of(FormulaCompiler *compiler, int instruction, bool wide,
+                                     Dependencies dependencies);
+ConstantOrRuntimeScalar apply(FormulaCompiler *compiler, MathFunction function,
+                              const ConstantOrRuntimeScalar *operands);
+ConstantOrRuntimeScalar apply_wide(FormulaCompiler *compiler, MathFunction function,
+                                   const ConstantOrRuntimeScalar *operands);
+#define APPLY(compiler, function, ...)                                                             \
+    apply(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
+#define WIDE(compiler, function, ...)                                                              \
+    apply_wide(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
+ConstantOrRuntimeScalar raise_to(FormulaCompiler *compiler, ConstantOrRuntimeScalar base,
+                                 ConstantOrRuntimeScalar exponent);
+void check(FormulaCompiler *compiler, ConstantOrRuntimeScalar condition,
+           SampleFailureReason reason);
+void count_step(FormulaCompiler *compiler);
+
+// True if a number is known and stays the same for any values of the run-time arguments, so that
+// the generated code may depend on it.
+bool is_static(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number);
+
+// Restarts lowering with these dependencies specialized (constants built in, loops unrolled), if
+// that could make a number known at compile time. Otherwise returns.
+void try_specializing(FormulaCompiler *compiler, Dependencies dependencies);
+
+// Returns the compile-time value of a number, and specializes the number's dependencies. Fails with
+// the message `message` if the number cannot be known.
+double require_static(FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
+                      const AstNode *node, const char *message);
+
+// The local arrays that hold a sample's mutable state (locals.c)
+
+CompileTimeLocalArray *new_local(FormulaCompiler *compiler, int size);
+CompileTimeLocalArray *new_table(FormulaCompiler *compiler, const double *values, int size,
+                                 Dependencies dependencies);
+ConstantOrRuntimeScalar get(FormulaCompiler *compiler, CompileTimeLocalArray *local,
+                            ConstantOrRuntimeScalar at);
+void put(FormulaCompiler *compiler, CompileTimeLocalArray *local, ConstantOrRuntimeScalar at,
+         ConstantOrRuntimeScalar number);
+void forget(FormulaCompiler *compiler, CompileTimeLocalArray *local, Dependencies dependencies);
+
+// Emitting branches, loops and blocks (control.c)
+
+typedef struct {
+    int instruction;
+    // The dataflow facts of the branch (then or else) that is not being lowered.
+    AssignedAndAliasedVariables other;
+} MonteCarloIfLoweringState;
+
+MonteCarloIfLoweringState begin_if(FormulaCompiler *compiler, ConstantOrRuntimeScalar test);
+void begin_else(FormulaCompiler *compiler, MonteCarloIfLoweringState *branch);
+void end_if(FormulaCompiler *compiler, const MonteCarloIfLoweringState *branch);
+
+MonteCarloJumpTargetBlock begin_block(FormulaCompiler *compiler);
+void leave_block(FormulaCompiler *compiler, MonteCarloJumpTargetBlock *block);
+void leave_block_if(FormulaCompiler *compiler, MonteCarloJumpTargetBlock *block,
+                    ConstantOrRuntimeScalar test);
+bool is_sure_to_leave(const FormulaCompiler *compiler, const MonteCarloJumpTargetBlock *block);
+void end_block(FormulaCompiler *compiler, const MonteCarloJumpTargetBlock *block);
+
+typedef struct {
+    ConstantOrRuntimeScalar iteration;
+    EnclosingFunctionAndLoops outside;
+} MonteCarloLoopLoweringState;
+
+MonteCarloLoopLoweringState begin_loop(FormulaCompiler *compiler, ConstantOrRuntimeScalar count,
+                                       Dependencies dependencies);
+void end_loop(FormulaCompiler *compiler, const MonteCarloLoopLoweringState *loop);
+
+// Tracking which names have values on each path (flow.c)
+
+const FormulaVariableSet *set_with(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                                   MonteCarloSourceVariable *variable,
+                                   MonteCarloSourceVariable *other);
+const FormulaVariableSet *set_union(FormulaCompiler *compiler, const FormulaVariableSet *a,
+                                    const FormulaVariableSet *b);
+const FormulaVariableSet *without_variable(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                                           const MonteCarloSourceVariable *variable);
+bool set_contains(FormulaCompiler *compiler, const FormulaVariableSet *set,
+                  const MonteCarloSourceVariable *variable, const MonteCarloSourceVariable *other);
+AssignedAndAliasedVariables merge_flows(FormulaCompiler *compiler, AssignedAndAliasedVariables a,
+                                        AssignedAndAliasedVariables b);
+void note_sharing(FormulaCompiler *compiler, MonteCarloSourceVariable *variable,
+                  const FormulaVariableSet *origins);
+const FormulaVariableSet *sharers_of(FormulaCompiler *compiler,
+                                     const MonteCarloSourceVariable *variable);
+
+// Lists and their items (lists.c)
+
+#define RANDOM_LENGTH_MESSAGE                                                                      \
+    "A list's length must follow from the text and the constants, and this one depends on a "      \
+    "draw. "                                                                                       \
+    "A generator's may: write sum(x for ...) without the square brackets."
+
+const FormulaListType *list_type(FormulaCompiler *compiler, const AstNode *node,
+                                 const FormulaListType *const *items, int length);
+void check_list_size(FormulaCompiler *compiler, const AstNode *node, double size);
+bool same_type(FormulaCompiler *compiler, const FormulaListType *a, const FormulaListType *b);
+// Allocates a local for a value of this type, and returns a view of the local even for a number.
+LoweredValue new_value(FormulaCompiler *compiler, const FormulaListType *type);
+LoweredValue new_list(FormulaCompiler *compiler, const AstNode *node, const FormulaListType *item,
+                      double length);
+LoweredValue read_view(FormulaCompiler *compiler, LoweredValue view);
+void write_view(FormulaCompiler *compiler, LoweredValue view, LoweredValue value);
+LoweredValue item_view(FormulaCompiler *compiler, const AstNode *node, LoweredValue list,
+                       ConstantOrRuntimeScalar position);
+ConstantOrRuntimeScalar position_of(FormulaCompiler *compiler, LoweredValue list,
+                                    ConstantOrRuntimeScalar index);
+LoweredValue list_of(FormulaCompiler *compiler, const AstNode *node, const LoweredValue *items,
+                     int length);
+// share_item and share_items return `origins` plus the variables that a new list shares inner lists
+// with. share_item is for a list that becomes an item of the new list, and share_items for a list
+// whose items are copied into the new list.
+const FormulaVariableSet *share_item(FormulaCompiler *compiler, const FormulaVariableSet *origins,
+                                     LoweredValue item);
+const FormulaVariableSet *share_items(FormulaCompiler *compiler, const FormulaVariableSet *origins,
+                                      LoweredValue list);
+LoweredValue copy_of(FormulaCompiler *compiler, LoweredValue value);
+LoweredValue concatenate(FormulaCompiler *compiler, const AstNode *node, LoweredValue a,
+                         LoweredValue b);
+LoweredValue repeat(FormulaCompiler *compiler, const AstNode *node, LoweredValue list,
+                    ConstantOrRuntimeScalar times);
+
+// for_count lowers `body` for the iterations 0 to count - 1, and unrolls a short loop. It is for
+// loops that the compiler adds, which do not count toward MAX_STEPS.
+typedef void LoopBodyCallback(FormulaCompiler *compiler, ConstantOrRuntimeScalar iteration,
+                              void *data);
+void for_count(FormulaCompiler *compiler, int count, LoopBodyCallback *body, void *data);

@@ -1,0 +1,221 @@
+// What the compiler of a Monte Carlo formula knows while it lowers the formula: its numbers, lists,
+// variables and scopes. compiler.h explains the method.
+#pragma once
+
+#include <jansson.h>
+
+#include "formula/failure.h"
+#include "formula/program.h"
+#include "formula/syntax.h"
+
+// A bit set of what a number in a formula derives from. The request's constants share the low 32
+// bits, and the formula's loops share the next 30.
+typedef uint64_t Dependencies;
+// Marks a formula's number as random, so that no specialization can make it known at compile time.
+#define DEPENDS_ON_DRAW ((Dependencies)1 << 63)
+// Marks a formula's number as having passed through a run-time loop that copies a long list.
+#define DEPENDS_ON_COPY ((Dependencies)1 << 62)
+
+// A scalar during lowering: either a `value` that is known at compile time, or the `temporary` that
+// will hold it at run time.
+typedef struct {
+    bool known;
+    // The scalar's run-time value stays float64 in a float32 program, as counters, indices and
+    // weights do.
+    bool wide;
+    int temporary;
+    double value;
+    Dependencies dependencies;
+} ConstantOrRuntimeScalar;
+
+// A stretch of code that may be skipped or repeated at run time. What the compiler learns about a
+// local inside the region is valid only inside it.
+typedef struct KnownFactsValidityScope KnownFactsValidityScope;
+struct KnownFactsValidityScope {
+    KnownFactsValidityScope *parent;
+    bool closed;
+    // The KnownFactsValidityScope is a block with no early exit so far, so what the compiler learns
+    // in it stays valid in its parent.
+    bool certain;
+    Dependencies dependencies;
+};
+
+// The number that one cell of a local is known to hold, and where and when that became known.
+typedef struct {
+    ConstantOrRuntimeScalar number;
+    const KnownFactsValidityScope *region;
+    size_t time;
+} KnownLocalCellValue;
+
+// The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
+// temporary list. A constant list has the same record, with `values` set.
+typedef struct {
+    int index, size;
+    bool wide;
+    KnownLocalCellValue *cells; // what the compiler knows each cell of the local array to hold
+    // A KnownLocalCellValue is stale unless its `time` is later than `forgotten_at`.
+    size_t forgotten_at;
+    Dependencies dependencies; // the dependencies of every number written to this local array
+    // The values of a constant list, which lives in the program's table; otherwise NULL.
+    const double *values;
+    // A constant list's offset in the table; -1 until the list is indexed at run time.
+    int table_offset;
+} CompileTimeLocalArray;
+
+// The type of a list. The type of a number is NULL. A nested list is stored flat, so `size` counts
+// all of its numbers.
+typedef struct FormulaListType FormulaListType;
+struct FormulaListType {
+    int length, size, depth;
+    const FormulaListType *item;   // the type of every list item, if all items have the same type
+    const FormulaListType **items; // the type of each list item if the types differ; otherwise NULL
+    int *offsets;                  // the offset of each list item, if the items' types differ
+};
+
+typedef struct MonteCarloSourceVariable MonteCarloSourceVariable;
+typedef struct FunctionDefinition FunctionDefinition;
+
+// An immutable set of variables, or of pairs of variables, as a linked list. Sets share their
+// tails.
+typedef struct FormulaVariableSet FormulaVariableSet;
+struct FormulaVariableSet {
+    MonteCarloSourceVariable *variable, *other;
+    const FormulaVariableSet *next;
+    int count;
+};
+
+typedef enum { VALUE_NOTHING, VALUE_NUMBER, VALUE_LIST, VALUE_FUNCTION } FormulaValueKind;
+
+// The result of lowering a formula's expression. A list is a view of a local array, and no
+// instruction reads the array until an item is needed.
+typedef struct {
+    FormulaValueKind kind;
+    // The lowered value if it is a scalar, or a list's starting offset in `local`.
+    ConstantOrRuntimeScalar number;
+    const FormulaListType *type;
+    CompileTimeLocalArray *local;
+    // The lowered list fills a local array that nothing else refers to, so it need not be copied.
+    bool fresh;
+    // The formula's variables through which this list, or a list inside it, can be reached.
+    const FormulaVariableSet *origins;
+    FunctionDefinition *definition;
+} LoweredValue;
+
+struct MonteCarloSourceVariable {
+    StringView name;
+    int bindings; // the number of statements that assign to this name
+    bool changes; // some statement assigns to an item of this variable
+    // The formula's variable refers to `value` directly, and has no local array of its own.
+    bool is_alias;
+    // A view of the variable's local array; VALUE_NOTHING until the first assignment.
+    LoweredValue value;
+};
+
+typedef struct LexicalScope LexicalScope;
+struct LexicalScope {
+    LexicalScope *parent;
+    MonteCarloSourceVariable **variables;
+    int count;
+    int list_items; // the total number of list items in this scope's variables
+};
+
+struct FunctionDefinition {
+    const AstNode *node;
+    LexicalScope *scope;
+    LoweredValue *defaults;
+    bool running;
+};
+
+// The dataflow facts at one point of the formula. `assigned` holds the variables that have a value
+// on every path to that point.
+typedef struct {
+    bool reachable;
+    const FormulaVariableSet *assigned;
+    // The pairs of a formula's variables that may refer to the same list on some control-flow path.
+    const FormulaVariableSet *aliases;
+} AssignedAndAliasedVariables;
+
+// A block of code whose end is the target of a break, continue or return.
+typedef struct {
+    int instruction;
+    KnownFactsValidityScope *region;
+    AssignedAndAliasedVariables
+        flow; // the merged dataflow facts of all paths that jump to the block's end
+} MonteCarloJumpTargetBlock;
+
+typedef struct {
+    MonteCarloJumpTargetBlock *end;
+    LoweredValue result;
+    int returns;
+} InlinedCall;
+
+typedef struct LoopCarriedLocal LoopCarriedLocal;
+struct LoopCarriedLocal {
+    CompileTimeLocalArray *local;
+    LoopCarriedLocal *next;
+};
+
+// The inputs of a compilation, and the choices that survive when lowering restarts.
+typedef struct {
+    CompilerMemory *workspace;
+    json_t *constants;
+    bool single;
+    Dependencies specialized;
+    bool must_restart;
+} FormulaCompileSettings;
+
+// The function and the loops that enclose the code being lowered. Lowering a call or a loop changes
+// the context, and restores it afterwards.
+typedef struct {
+    LexicalScope *scope;
+    InlinedCall *call;
+    MonteCarloJumpTargetBlock *loop_end, *iteration_end;
+    // `loops` counts the enclosing loops in the formula's current function; `runtime_loops` counts
+    // all enclosing loops that were not unrolled.
+    int loops, runtime_loops;
+    double copies; // how many copies of the code being lowered result from loop unrolling
+    double max_iterations, typical_iterations;
+} EnclosingFunctionAndLoops;
+
+typedef struct {
+    FormulaCompileSettings *settings;
+    CompilerMemory *workspace;
+    const AstNode *formula;
+    EnclosingFunctionAndLoops context;
+    AssignedAndAliasedVariables flow;
+    KnownFactsValidityScope *region;
+    size_t time;
+    int depth, list_items;
+
+    LexicalScope constants; // the request's constants that the formula has used so far
+    // Holds the Monte Carlo sample's weight, which each over() in the formula multiplies.
+    CompileTimeLocalArray *weight;
+    // The unnamed local arrays, such as the accumulator of sum(), that a formula's loop may change.
+    LoopCarriedLocal *carried;
+    const FormulaVariableSet *changed_by_calls;
+    // A marker in a list's `origins`: the list may contain the same inner list twice.
+    MonteCarloSourceVariable repeated_row;
+    // A marker in a list's `origins`: the list was assigned to several targets, as in a = b = [0].
+    MonteCarloSourceVariable chained_targets;
+
+    FormulaInstruction *instructions;
+    CompileTimeLocalArray **locals;
+    double *table;
+    int instruction_count, local_count, table_size;
+    double steps, draws, cost, quantile_cost;
+    bool has_unbounded_loop; // some loop's iteration count is not known at compile time
+} FormulaCompiler;
+
+#define refuse(compiler, node, ...) refuse_at((compiler)->workspace, (node)->location, __VA_ARGS__)
+
+static inline ConstantOrRuntimeScalar known(double value) {
+    return (ConstantOrRuntimeScalar){.known = true, .value = value};
+}
+
+static inline LoweredValue number_value(ConstantOrRuntimeScalar number) {
+    return (LoweredValue){.kind = VALUE_NUMBER, .number = number};
+}
+
+static inline int size_of(const FormulaListType *type) {
+    return type ? type->size : 1;
+}
