@@ -51,16 +51,16 @@ bool apply_to_integers(MathFunction function, Int128 a, Int128 b, Int128 *result
     }
 }
 
-static Int128 least_of(Dtype dtype) {
+Int128 dtype_least(Dtype dtype) {
     return dtype_kind(dtype) == 'i' ? -((Int128)1 << (8 * dtype_size(dtype) - 1)) : 0;
 }
 
-static Int128 greatest_of(Dtype dtype) {
-    return dtype == DTYPE_BOOL ? 1 : ((Int128)1 << 8 * dtype_size(dtype)) - 1 + least_of(dtype);
+Int128 dtype_greatest(Dtype dtype) {
+    return dtype == DTYPE_BOOL ? 1 : ((Int128)1 << 8 * dtype_size(dtype)) - 1 + dtype_least(dtype);
 }
 
 bool dtype_holds(Dtype dtype, Int128 value) {
-    return is_float(dtype) || (value >= least_of(dtype) && value <= greatest_of(dtype));
+    return is_float(dtype) || (value >= dtype_least(dtype) && value <= dtype_greatest(dtype));
 }
 
 Int128 element_to_whole(Dtype dtype, ElementValue value) {
@@ -159,7 +159,7 @@ void set_bounds(ArrayExpr *expr) {
     bool holds = fabs(found.low) < MAX_EXACT_DOUBLE && fabs(found.high) < MAX_EXACT_DOUBLE &&
                  dtype_holds(expr->dtype, (Int128)found.low) &&
                  dtype_holds(expr->dtype, (Int128)found.high);
-    IntegerBounds widest = {(double)least_of(expr->dtype), (double)greatest_of(expr->dtype)};
+    IntegerBounds widest = {(double)dtype_least(expr->dtype), (double)dtype_greatest(expr->dtype)};
     if (expr->kind == EXPR_APPLY && expr->function >= FN_MINIMUM && expr->function <= FN_MAXIMUM)
         holds = true; // neither can wrap, so one tight bound is kept beside a rough one
     expr->bounds = holds ? found : widest;

@@ -215,6 +215,8 @@ ArrayExpr *ir_move_axis(ArrayIrBuilder *ir, ArrayExpr *array, int from, int to);
 ArrayExpr *ir_move_axes_last(ArrayIrBuilder *ir, ArrayExpr *array, unsigned axes);
 ArrayExpr *ir_slice(ArrayIrBuilder *ir, ArrayExpr *array, int axis, int64_t start, size_t length,
                     int64_t step);
+// Reverses the axes whose bits are set in `axes`.
+ArrayExpr *ir_flip(ArrayIrBuilder *ir, ArrayExpr *array, unsigned axes);
 // Replaces one axis by all the axes of `indexes`, which are int64 and in bounds, as np.take does.
 ArrayExpr *ir_take(ArrayIrBuilder *ir, ArrayExpr *array, int axis, ArrayExpr *indexes);
 ArrayExpr *ir_reshape(ArrayIrBuilder *ir, ArrayExpr *array, Shape shape);
@@ -245,6 +247,9 @@ bool apply_to_integers(MathFunction function, Int128 a, Int128 b, Int128 *result
 // Gives `a` - `b` for two int64 numbers, if it is the same whatever they are computed from.
 bool ir_known_difference(const ArrayExpr *a, const ArrayExpr *b, int64_t *difference);
 
+// The least and the greatest value of an integer type, or of bool.
+Int128 dtype_least(Dtype dtype);
+Int128 dtype_greatest(Dtype dtype);
 bool dtype_holds(Dtype dtype, Int128 value);
 
 // Control flow and outputs (program.c)

@@ -146,6 +146,15 @@ ArrayExpr *ir_slice(ArrayIrBuilder *ir, ArrayExpr *array, int axis, int64_t star
     return ir_select(ir, array, &selection);
 }
 
+ArrayExpr *ir_flip(ArrayIrBuilder *ir, ArrayExpr *array, unsigned axes) {
+    for (int axis = 0; axis < array->shape.rank; axis++) {
+        size_t length = array->shape.axes[axis];
+        if (axes >> axis & 1)
+            array = ir_slice(ir, array, axis, (int64_t)length - 1, length, -1);
+    }
+    return array;
+}
+
 int ir_append_axis(ArrayIrBuilder *ir, Shape *shape, size_t length) {
     if (shape->rank == MAX_RANK)
         ir_refuse(ir, "An array may have at most %d axes.", MAX_RANK);

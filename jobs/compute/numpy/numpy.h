@@ -50,6 +50,9 @@ typedef struct {
 NumpyReductionArguments np_reduction_operand(const PyBuiltinCall *call, const char *array_name);
 // Gives a reduction's result an axis of length 1 for each of `axes`, behind its first `leading`.
 ArrayExpr *np_restore_axes(ArrayIrBuilder *ir, ArrayExpr *result, unsigned axes, int leading);
+// Gives a reduction's result to the formula, with its axes restored if `keepdims` is true.
+PyValue np_reduction_result(const PyBuiltinCall *call, ArrayExpr *result, unsigned axes,
+                            int leading);
 
 ArrayExpr *np_median(ArrayIrBuilder *ir, NumpyReductionArguments a);
 

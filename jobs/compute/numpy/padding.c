@@ -104,7 +104,7 @@ static ArrayExpr *ramp(const NumpyPadCall *padding, ArrayExpr *array, int axis, 
     edge = ir_cast(ir, edge, DTYPE_FLOAT64);
     ArrayExpr *values = np_linspace(ir, for_side(padding, ends, axis, side), edge, width, false);
     if (side == AFTER)
-        values = ir_slice(ir, values, 0, (int64_t)width - 1, width, -1);
+        values = ir_flip(ir, values, 1);
     if (!is_float(array->dtype) && array->dtype != DTYPE_BOOL)
         values = ir_unary(ir, FN_FLOOR, values);
     return ir_move_axis(ir, values, 0, axis);

@@ -37,12 +37,6 @@ static ArrayExpr *with_nan(ArrayIrBuilder *ir, NumpyReductionArguments a, ArrayE
     return ir_where(ir, has_nan, ir_real(ir, result->dtype, NAN), result);
 }
 
-static PyValue finish(const PyBuiltinCall *call, ArrayExpr *result, unsigned axes, int leading) {
-    if (py_flag_argument(call, "keepdims", false))
-        result = np_restore_axes(call->ir, result, axes, leading);
-    return py_array(call->ir, result);
-}
-
 ArrayExpr *np_median(ArrayIrBuilder *ir, NumpyReductionArguments a) {
     Dtype dtype = is_float(a.array->dtype) ? a.array->dtype : DTYPE_FLOAT64;
     Dtype wide = promote_types(dtype, DTYPE_FLOAT32);
@@ -63,7 +57,7 @@ ArrayExpr *np_median(ArrayIrBuilder *ir, NumpyReductionArguments a) {
 
 static PyValue median(const PyBuiltinCall *call) {
     NumpyReductionArguments a = np_reduction_operand(call, "a");
-    return finish(call, np_median(call->ir, a), a.axes, 0);
+    return np_reduction_result(call, np_median(call->ir, a), a.axes, 0);
 }
 
 // Interpolates as NumPy does: from the nearer end, so that the result is monotonic in `share`, and
@@ -155,7 +149,7 @@ static PyValue quantile(const PyBuiltinCall *call) {
     bool are_few = ranks->shape.rank == 1 && isfinite(ranks->fold_cost) &&
                    count_values(ranks) <= MAX_SELECTED_QUANTILES;
     ArrayExpr *result = (are_few ? select_each : sort_and_pick)(ir, lines_of(ir, a), ranks, dtype);
-    return finish(call, with_nan(ir, a, result), a.axes, ranks->shape.rank);
+    return np_reduction_result(call, with_nan(ir, a, result), a.axes, ranks->shape.rank);
 }
 
 const PyBuiltinFunctionEntry quantile_functions[] = {

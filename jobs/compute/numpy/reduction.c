@@ -40,10 +40,15 @@ ArrayExpr *np_restore_axes(ArrayIrBuilder *ir, ArrayExpr *result, unsigned axes,
     return result;
 }
 
-static PyValue finish(const PyBuiltinCall *call, ArrayExpr *result, unsigned axes) {
+PyValue np_reduction_result(const PyBuiltinCall *call, ArrayExpr *result, unsigned axes,
+                            int leading) {
     if (py_flag_argument(call, "keepdims", false))
-        result = np_restore_axes(call->ir, result, axes, 0);
+        result = np_restore_axes(call->ir, result, axes, leading);
     return py_array(call->ir, result);
+}
+
+static PyValue finish(const PyBuiltinCall *call, ArrayExpr *result, unsigned axes) {
+    return np_reduction_result(call, result, axes, 0);
 }
 
 static Dtype type_of_sum(const PyBuiltinCall *call, Dtype own) {

@@ -115,20 +115,14 @@ static PyValue move_axis(const PyBuiltinCall *call) {
 
 static PyValue flip(const PyBuiltinCall *call) {
     NumpyReductionArguments m = np_reduction_operand(call, "m");
-    for (int axis = 0; axis < m.array->shape.rank; axis++) {
-        size_t length = m.array->shape.axes[axis];
-        if (m.axes >> axis & 1)
-            m.array = ir_slice(call->ir, m.array, axis, (int64_t)length - 1, length, -1);
-    }
-    return view_of_first(call, m.array);
+    return view_of_first(call, ir_flip(call->ir, m.array, m.axes));
 }
 
 // The variant is the axis.
 static PyValue flip_one_axis(const PyBuiltinCall *call) {
     ArrayExpr *m = py_array_argument(call, "m");
     int axis = py_to_axis(call->ir, py_int(call->builtin->variant), m->shape.rank);
-    size_t length = m->shape.axes[axis];
-    return view_of_first(call, ir_slice(call->ir, m, axis, (int64_t)length - 1, length, -1));
+    return view_of_first(call, ir_flip(call->ir, m, 1U << axis));
 }
 
 static PyValue expand_dims(const PyBuiltinCall *call) {

@@ -29,15 +29,13 @@ static PyValue float_limit(ArrayIrBuilder *ir, Dtype dtype, StringView name) {
 }
 
 PyValue np_type_limit(ArrayIrBuilder *ir, Dtype dtype, StringView name) {
-    size_t bits = 8 * dtype_size(dtype);
     if (text_is(name, "bits"))
-        return py_int(bits);
+        return py_int(8 * (Int128)dtype_size(dtype));
     if (is_float(dtype))
         return float_limit(ir, dtype, name);
     if (!text_is(name, "min") && !text_is(name, "max"))
         ir_refuse(ir, "np.iinfo has only `min`, `max` and `bits` here.");
-    Int128 count = (Int128)1 << bits, least = dtype_kind(dtype) == 'i' ? -count / 2 : 0;
-    return py_int(text_is(name, "min") ? least : least + count - 1);
+    return py_int(text_is(name, "min") ? dtype_least(dtype) : dtype_greatest(dtype));
 }
 
 // The variant is true for np.finfo.

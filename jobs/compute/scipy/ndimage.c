@@ -134,10 +134,7 @@ static PyValue apply_weights(NdimageCall *own, ArrayExpr *weights) {
                   "`weights` may have %d along an axis. signal.fftconvolve takes any size.",
                   MAX_KERNEL_SIZE);
     if (own->call->builtin->variant) {
-        for (int axis = 0; axis < weights->shape.rank; axis++) {
-            size_t length = weights->shape.axes[axis];
-            weights = ir_slice(own->ir, weights, axis, (int64_t)length - 1, length, -1);
-        }
+        weights = ir_flip(own->ir, weights, all_axes(weights->shape.rank));
         for (int i = 0; i < filter->count; i++)
             filter->windows[i].before = filter->windows[i].size - 1 - filter->windows[i].before;
     }
@@ -227,9 +224,9 @@ static Shape footprint_shape(const NdimageCall *own) {
 
 // Returns a window's length along each filtered axis, from `footprint` or `size`.
 static Shape window_shape(const NdimageCall *own) {
-    if (py_is_given(py_argument(own->call, "footprint")))
+    if (py_has_argument(own->call, "footprint"))
         return footprint_shape(own);
-    if (own->filter.kind != PASS_MEAN && !py_is_given(py_argument(own->call, "size")))
+    if (own->filter.kind != PASS_MEAN && !py_has_argument(own->call, "size"))
         ir_refuse(own->ir, "`%s` needs `size`.", own->call->builtin->name);
     Shape shape = {own->axis_count};
     for (int i = 0; i < shape.rank; i++) {

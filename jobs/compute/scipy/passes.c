@@ -46,8 +46,7 @@ Dtype filter_float_type(Dtype input, Dtype output) {
 ArrayExpr *round_and_clamp(ArrayIrBuilder *ir, ArrayExpr *array, Dtype dtype) {
     if (array->dtype == dtype || is_float(dtype))
         return ir_cast(ir, array, dtype);
-    int bits = dtype == DTYPE_BOOL ? 1 : 8 * (int)dtype_size(dtype) - (dtype_kind(dtype) == 'i');
-    Int128 high = ((Int128)1 << bits) - 1, low = dtype_kind(dtype) == 'i' ? -high - 1 : 0;
+    Int128 low = dtype_least(dtype), high = dtype_greatest(dtype);
     ArrayExpr *real = ir_cast(ir, array, filter_float_type(array->dtype, dtype));
     real = ir_unary(ir, FN_ROUND, real);
     real = ir_where(ir, ir_binary(ir, FN_EQUAL, real, real), real, ir_real(ir, real->dtype, 0));

@@ -134,17 +134,15 @@ static bool suits_direct_filter(ScipyConvolveArguments given) {
 
 static ArrayExpr *convolve_directly(ArrayIrBuilder *ir, ScipyConvolveArguments given) {
     ScipyNdimageFilterSpec filter = {PASS_CORRELATE, .output = given.input->dtype};
-    ArrayExpr *weights = given.kernel;
-    for (int i = 0; i < weights->shape.rank; i++) {
+    for (int i = 0; i < given.kernel->shape.rank; i++) {
         if (!(given.axes >> i & 1))
             continue;
-        size_t taps = weights->shape.axes[i];
         FftConvolutionAxisLengths axis = lengths_along(given, i);
-        filter.windows[filter.count++] = (AxisSlidingWindow){
-            i, (int)taps, (int)(axis.taps - 1 - axis.start), (size_t)axis.outputs, BORDER_CONSTANT};
-        weights = ir_slice(ir, weights, i, axis.taps - 1, taps, -1);
+        filter.windows[filter.count++] =
+            (AxisSlidingWindow){i, (int)axis.taps, (int)(axis.taps - 1 - axis.start),
+                                (size_t)axis.outputs, BORDER_CONSTANT};
     }
-    return filter_in_one_pass(ir, given.input, filter, weights);
+    return filter_in_one_pass(ir, given.input, filter, ir_flip(ir, given.kernel, given.axes));
 }
 
 // Returns the axes to convolve. As in SciPy, an axis along which either operand has one value is
@@ -152,8 +150,8 @@ static ArrayExpr *convolve_directly(ArrayIrBuilder *ir, ScipyConvolveArguments g
 static unsigned read_axes(const PyBuiltinCall *call, const Shape *a, const Shape *b) {
     ArrayIrBuilder *ir = call->ir;
     PyValue given = py_argument(call, "axes");
-    unsigned axes = all_axes(a->rank);
-    if (py_is_given(given) && !(axes = py_to_axes(ir, py_one_or_more(ir, given), a->rank)))
+    unsigned axes = py_to_axes(ir, given, a->rank);
+    if (py_is_given(given) && !axes)
         ir_refuse(ir, "`axes` cannot be empty.");
     for (int i = 0; i < a->rank; i++) {
         if (a->axes[i] == 1 || b->axes[i] == 1)
