@@ -22,6 +22,8 @@ from tests.session import Session
 MIB = 1 << 20
 SECONDS_BESIDE_EACH = 8
 NEIGHBOURS = 8
+# The product is one task. The estimate is some twenty, each of which needs the report on the last.
+SMALL_JOBS = {"matmul": {"a": [[1, 2]], "b": [[3], [4]]}, "montecarlo": "uniform()"}
 
 
 @contextlib.contextmanager
@@ -109,16 +111,20 @@ def listing_jobs(backend: str) -> None:
 
 
 def small_job_beside(light: Daemon, title: str, seconds: float = SECONDS_BESIDE_EACH) -> None:
-    times: list[float] = []
+    times: dict[str, list[float]] = {kind: [] for kind in SMALL_JOBS}
     rng, end = np.random.default_rng(1), time.monotonic() + seconds
     with watching(light, title):
         while time.monotonic() < end:
-            time.sleep(rng.uniform(0, 0.02))
-            times.append(1e3 * seconds_of(lambda: light.post("montecarlo", "uniform()").ok()))
-    print(
-        f"  {len(times)} small estimates: median {np.median(times):.1f} ms,",
-        f"p99 {np.percentile(times, 99):.1f}",
-    )
+            for kind, request in SMALL_JOBS.items():
+                time.sleep(rng.uniform(0, 0.02))
+                start = time.perf_counter()
+                light.post(kind, request).ok()
+                times[kind].append(1e3 * (time.perf_counter() - start))
+    for kind, taken in times.items():
+        print(
+            f"  {len(taken)} small {kind} jobs: median {np.median(taken):.1f} ms,",
+            f"p99 {np.percentile(taken, 99):.1f}",
+        )
 
 
 def heavy_jobs(heavy: Daemon, side: int) -> dict[str, tuple[str, dict[str, Any]]]:

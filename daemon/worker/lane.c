@@ -13,6 +13,8 @@
 
 enum { MAX_ZERO_COPY_BYTES = 4096, ZERO_COPY_ALIGNMENT = 16, RETRY_MICROSECONDS = 2000 };
 enum { MAX_EARLY_DOWNLOAD_BYTES = 64 << 10 };
+// The GPU is not kept idle for the task that follows a longer one than this.
+#define MAX_SHORT_STEP_SECONDS 1e-3
 
 // A client's buffer could change under a kernel. The front copies small arrays out of such buffers.
 _Static_assert((int)MAX_ZERO_COPY_BYTES < MIN_SHARED_BYTES,
@@ -27,7 +29,7 @@ typedef struct {
     JobGpuBuffers *buffers;
     TaskReport *report;
     uint64_t releases_before; // buffers_releases at the task's start
-    bool has_downloaded;
+    bool has_downloaded, has_reserved;
     GpuPipeline *pipeline; // NULL unless the job's copies overlap its kernels
 } RunningGpuTask;
 
@@ -130,6 +132,18 @@ static void park_buffers(RunningGpuTask *task) {
     task->report->keeps_job = true;
 }
 
+// An urgent job of many steps keeps the GPU from one step to the next.
+static void reserve_if_urgent(RunningGpuTask *task) {
+    task->has_reserved = task->bound.task->is_urgent;
+    if (task->has_reserved)
+        compute_stream_reserve();
+}
+
+static void give_way_before_copying(const RunningGpuTask *task) {
+    if (!task->bound.task->is_urgent)
+        compute_stream_let_urgent_pass();
+}
+
 // Allocates and uploads the GPU buffers for a graph's first task. Returns just before the upload
 // ends, so that the kernels can be queued by the time that it does.
 static bool upload(RunningGpuTask *task, Error *error) {
@@ -140,6 +154,7 @@ static bool upload(RunningGpuTask *task, Error *error) {
         return false;
     if (is_zero_copy && is_all_pinned(bound->graph))
         return buffers_map(task->buffers, bound, error);
+    give_way_before_copying(task);
     return CUDA_OK(cudaEventRecord(lane->upload_started, lane->copies), error) &&
            allocate(task, error) &&
            buffers_upload(task->buffers, bound, lane->copies, lane->nearly_uploaded, error) &&
@@ -185,11 +200,12 @@ static bool queue_early_download(RunningGpuTask *task, cudaStream_t stream, Erro
 static bool compute(RunningGpuTask *task, Error *error) {
     const WorkerThreadCudaResources *lane = task->lane;
     cudaStream_t stream = lane->gpu->stream;
-    bool is_uploading = task->bound.task->first && task->buffers->memory && !task->pipeline;
+    const WorkerTask *sent = task->bound.task;
+    bool is_uploading = sent->first && task->buffers->memory && !task->pipeline;
     task->bound.addresses = task->buffers->addresses;
     task->launch.workspace = task->buffers->workspace;
 
-    compute_stream_acquire(task->bound.task->job);
+    compute_stream_acquire(sent->job, sent->is_urgent);
     bool done =
         (!is_uploading || CUDA_OK(cudaStreamWaitEvent(stream, lane->uploaded, 0), error)) &&
         CUDA_OK(cudaEventRecord(lane->started, stream), error) &&
@@ -276,12 +292,17 @@ static JobTimingPhase run_phases(RunningGpuTask *task, Error *error) {
     if ((is_first && !cuda_prepare_graph(&task->launch, &task->buffers->graph_state, error)) ||
         task->report->postponed)
         return PHASE_COMPILE;
-    if (is_first && (task->pipeline = pipeline_plan(task->lane->gpu, task->bound.graph)))
+    task->pipeline = is_first ? pipeline_plan(task->lane->gpu, task->bound.graph) : NULL;
+    if (task->pipeline || !task->bound.task->may_keep_state)
+        reserve_if_urgent(task);
+    if (task->pipeline)
         return run_pipeline(task, error);
     if (is_first && !upload(task, error))
         return PHASE_UPLOAD;
     if (!compute(task, error))
         return PHASE_COMPUTE;
+    if (task->report->is_finished && !task->has_downloaded)
+        give_way_before_copying(task);
     double start = clock_seconds();
     if (!download(task, error))
         return PHASE_DOWNLOAD;
@@ -338,6 +359,9 @@ void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddres
     RunningGpuTask task = {lane, *bound, .report = report, .releases_before = buffers_releases()};
     task.launch = (KernelLaunchContext){{&task.bound}, lane->gpu, .report = report};
     JobTimingPhase phase = run_phases(&task, &report->error);
+    if (task.has_reserved)
+        compute_stream_unreserve(phase == PHASE_COUNT && !task.pipeline &&
+                                 report->seconds[PHASE_COMPUTE] < MAX_SHORT_STEP_SECONDS);
     if (report->error.code)
         handle_failure(&task, phase);
     free(task.pipeline);

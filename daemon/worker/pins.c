@@ -1,7 +1,10 @@
 #include "daemon/worker/pins.h"
 
+#include <sys/mman.h>
+
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/size.h"
 #include "daemon/worker/mappings.h"
 
 // A segment of the arena (shared memory) that CUDA has been asked to pin.
@@ -77,20 +80,29 @@ static bool register_with_cuda(const PinnedHostSegment *pin) {
     return false;
 }
 
+// The driver would touch a fresh segment's pages under a lock that every other CUDA call needs, for
+// ten times as long as the pinning takes. Small steps let other threads map memory meanwhile. Linux
+// before 5.14 refuses the advice, and leaves the pages to the driver.
+static void populate(char *start, size_t size) {
+    const size_t step = 4 * MIB;
+    for (size_t done = 0; done < size; done += step)
+        (void)madvise(start + done, MIN(step, size - done), MADV_POPULATE_WRITE);
+}
+
 // Pins a region's segment, which takes 40 ms per GiB. This uses a separate lock, so that jobs whose
 // segments are already pinned need not wait.
 static bool pin_afresh(SharedMemoryRegion region, Error *error) {
     static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
+    char *start = region_address(region) - (region.offset - region.segment_offset);
+    populate(start, region.segment_size);
     LOCK(&pinning);
     if (was_tried(region.serial))
         return true;
     AUTO_FREE PinnedHostSegment *pin = malloc(sizeof *pin);
     if (!pin)
         return fail_no_memory(error);
-    *pin = (PinnedHostSegment){.start =
-                                   region_address(region) - (region.offset - region.segment_offset),
-                               .size = region.segment_size,
-                               .serial = region.serial};
+    *pin =
+        (PinnedHostSegment){.start = start, .size = region.segment_size, .serial = region.serial};
     if (!unpin_overlapping(pin, error))
         return false;
     pin->is_refused = !register_with_cuda(pin);

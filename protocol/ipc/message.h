@@ -37,6 +37,7 @@ typedef struct {
     // The job is this one graph, and has one task in flight at a time. So the worker may keep the
     // job's state for its next task.
     bool may_keep_state;
+    bool is_urgent;     // the task goes ahead of the others that wait in a GPU's worker
     double cost_before; // the sum of `cost_spent` over the graph's earlier tasks
     double deadline;    // the job's deadline, as a clock_seconds time
     double time_limit;  // seconds after which a slice of unknown cost must give up

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 // In seconds, for each back end: about as long as one slice takes.
-static const double head_starts[BACKEND_COUNT] = {[BACKEND_CUDA] = 0.01, [BACKEND_CPU] = 0.1};
+static const double head_starts[BACKEND_COUNT] = {[BACKEND_CUDA] = 0.025, [BACKEND_CPU] = 0.1};
 
 static CallerShare *find_or_add_caller(FairShare *shares, const ClientIdentity *caller) {
     CallerShare *share;
@@ -40,6 +40,10 @@ bool share_comes_before(const JobShare *one, const JobShare *other, SharedWorker
     return one->caller->virtual_times[worker.index] < other->caller->virtual_times[worker.index];
 }
 
+bool share_is_past_head_start(const JobShare *share, ComputeBackend backend) {
+    return share->seconds >= head_starts[backend];
+}
+
 void share_begin_turn(FairShare *shares, const JobShare *share, SharedWorker worker) {
     double *caller_clock = &shares->caller_clocks[worker.index];
     double *job_clock = &share->caller->job_clocks[worker.backend];
@@ -55,7 +59,7 @@ void share_end_turn(const FairShare *shares, JobShare *share, SharedWorker worke
     double *job_clock = &share->caller->job_clocks[worker.backend];
     *caller_time = fmax(*caller_time, shares->caller_clocks[worker.index] - head_start) + seconds;
     share->virtual_time = fmax(share->virtual_time, *job_clock - head_start) + seconds;
-    if (share->seconds < head_start)
+    if (!share_is_past_head_start(share, worker.backend))
         *job_clock += seconds / (double)share->caller->jobs;
     share->seconds += seconds;
 }

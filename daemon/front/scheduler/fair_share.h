@@ -45,6 +45,9 @@ void share_leave(JobShare *share);
 // True if it is one job's turn on the worker before it is the other's.
 bool share_comes_before(const JobShare *one, const JobShare *other, SharedWorker worker);
 
+// True if the job's tasks have taken longer than the head start.
+bool share_is_past_head_start(const JobShare *share, ComputeBackend backend);
+
 // Call the first when the worker is sent a task of the job, and the second when the task is over.
 void share_begin_turn(FairShare *shares, const JobShare *share, SharedWorker worker);
 void share_end_turn(const FairShare *shares, JobShare *share, SharedWorker worker, double seconds);

@@ -40,6 +40,7 @@ typedef struct ScheduledJob {
     JobShare share;
     double price;             // the cost of the job's graph in slices, or NaN if that is not known
     double last_task_seconds; // 0 until a task has come back
+    double driver_seconds;    // the time that the driver has taken since the job was last charged
     // The job's pending tasks, in the order in which its driver made them.
     TAILQ_HEAD(, SchedulerTaskRecord) tasks;
     int task_count;

@@ -143,13 +143,19 @@ static bool receive_message(WorkerProcess *worker) {
 
 // A worker that has closed its socket is about to exit. The process gets a moment to do so before
 // it is killed, because its exit status says what went wrong.
-void worker_receive(WorkerProcess *worker) {
-    while (worker->socket >= 0 && receive_message(worker))
-        continue;
-    if (worker->socket >= 0 && errno != EAGAIN) {
+static void receive_at_most(WorkerProcess *worker, int count) {
+    while (count && worker->socket >= 0 && receive_message(worker))
+        count--;
+    if (count && worker->socket >= 0 && errno != EAGAIN) {
         close_socket(worker);
         set_timeout(worker, EXIT_TIMEOUT_MS, kill_process);
     }
+}
+
+// Each report leads to a new task, whose own report may come before the front has read the others.
+// So reading until the socket is empty could hold the event loop for as long as there are jobs.
+void worker_receive(WorkerProcess *worker) {
+    receive_at_most(worker, WORKER_TASKS);
 }
 
 static void on_socket(uv_poll_t *poll, int status, int events) {
@@ -175,7 +181,7 @@ static bool has_been_ready(const WorkerProcess *worker) {
 static void forget_process(WorkerProcess *worker) {
     worker->process = NULL;
     worker->pid = 0;
-    worker_receive(worker);
+    receive_at_most(worker, INT_MAX);
     close_socket(worker);
     worker->memory = (GpuMemoryUsage){0};
 }
