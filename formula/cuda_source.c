@@ -241,9 +241,10 @@ void write_cuda_source(FILE *out, const FormulaProgram *program) {
     MonteCarloCudaSourceWriter writer = {out, program, program_instructions(program)};
     write_functions(&writer);
     fprintf(out,
-            "PORTABLE uint32_t evaluate(const MonteCarloKernelArguments &arguments, "
-            "GpuRandomSource &draws, ComparisonMarginRanges &margins, double *s%d) {\n",
-            OUTPUT_LOCAL);
+            "typedef %s OutputCell;\nPORTABLE uint32_t evaluate(const MonteCarloKernelArguments "
+            "&arguments, "
+            "GpuRandomSource &draws, ComparisonMarginRanges &margins, OutputCell *s%d) {\n",
+            program->has_many_flags ? "unsigned char" : "double", OUTPUT_LOCAL);
     write_declarations(&writer);
     for (int i = 0; i < program->instruction_count; i++)
         write_instruction(&writer, i);

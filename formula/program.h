@@ -167,6 +167,9 @@ typedef struct {
     // -1.
     int histograms, histogram_bins;
     bool has_over; // samples have weights of the formula's own
+    // There are over MAX_NARROW_OUTPUTS outputs, and OUTPUT_LOCAL only ever holds 0 or 1. A GPU
+    // then keeps it in bytes, since its time would go on moving doubles through memory.
+    bool has_many_flags;
     // Some result is more than one output's mean, so under every method the final run is divided
     // into replicas, whose scatter gives that result's error.
     bool is_replicated;

@@ -58,7 +58,7 @@ static bool choose_target(int card, CompileTarget *target, Error *error) {
     return true;
 }
 
-static bool run_compiler(nvrtcProgram program, CompileTarget target, bool may_contract,
+static bool run_compiler(nvrtcProgram program, CompileTarget target, StringView source,
                          Error *error) {
     int major, minor;
     if (!NVRTC_OK(nvrtcVersion(&major, &minor), error))
@@ -66,12 +66,14 @@ static bool run_compiler(nvrtcProgram program, CompileTarget target, bool may_co
     char architecture[64];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=%s_%d",
              target.is_ptx ? "compute" : "sm", target.architecture);
-    const char *options[] = {architecture,         may_contract ? "--fmad=true" : "--fmad=false",
-                             "--std=c++17",        "--minimal",
-                             "--disable-warnings", "--no-cache"};
-    // From 12.9 on NVRTC has a cache, for which it would load the CUDA driver and write to disk.
-    bool has_cache = major > 12 || minor >= 9;
-    int count = (int)LENGTH(options) - !has_cache;
+    const char *options[] = {
+        architecture,
+        text_starts_with(source, NO_CONTRACTION_LINE) ? "--fmad=false" : "--fmad=true",
+        "--std=c++17", "--minimal", "--disable-warnings",
+        // The last two came with 12.9. For its cache NVRTC would load the driver and write to disk.
+        "--no-cache",
+        text_starts_with(source, QUICK_COMPILE_LINE) ? "--Ofast-compile=min" : "--Ofast-compile=0"};
+    int count = (int)LENGTH(options) - (major > 12 || minor >= 9 ? 0 : 2);
     return NVRTC_OK(nvrtcCompileProgram(program, count, options), error) || add_log(program, error);
 }
 
@@ -102,7 +104,7 @@ static bool compile(const char *architecture, StringView source, FILE *out, Erro
            NVRTC_OK(nvrtcCreateProgram(&program, text, "formula.cu", LENGTH(header_names),
                                        header_texts, header_names),
                     error) &&
-           run_compiler(program, target, !text_starts_with(source, NO_CONTRACTION_LINE), error) &&
+           run_compiler(program, target, source, error) &&
            write_code(program, target.is_ptx, out, error);
 }
 

@@ -207,6 +207,9 @@ RandomnessDependenceFlags find_randomness(FormulaCompiler *compiler);
 // sides.c. Fills the program's table of comparisons' sides. Runs after number_comparisons.
 void find_comparison_sides(FormulaCompiler *compiler, FormulaProgram *program);
 
+// flags.c. Whether every cell of OUTPUT_LOCAL can only be 0 or 1, whatever the constants are.
+bool outputs_are_flags(FormulaCompiler *compiler);
+
 // stakes.c. Fills in the program's `largest_jump`, and each comparison's `gain` and `output`. Runs
 // after number_comparisons.
 void find_stakes(FormulaCompiler *compiler, FormulaProgram *program);

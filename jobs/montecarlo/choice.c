@@ -6,6 +6,8 @@
 enum { METHODS = METHOD_AUTO };
 // A smaller sample budget cannot train both a VEGAS grid and a mixture in full.
 enum { FEW_FOR_BOTH = 1 << 22 };
+// So many Sobol samples take about as long as the training of a VEGAS grid.
+enum { QUICK_SOBOL_RUN = 1 << 21 };
 
 // An output is "starved" if fewer than this many plain samples would contribute to its mean. If any
 // output is starved, the well-sampled outputs have no say in the choice of method.
@@ -212,4 +214,19 @@ SamplingMethodChoice choose_method(const SobolTrialRun *trial, const RareEventSe
     }
     SamplingMethod best = best_of(starved.outputs ? &starved : &all, search);
     return (SamplingMethodChoice){best, needs_more_search[best]};
+}
+
+bool sobol_suffices(const SobolTrialRun *trial, const RareEventSearch *search,
+                    const VegasLearner *vegas, SampleBudget budget) {
+    if (!budget.has_tolerance)
+        return false;
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        SamplingMethodRatings rating = rate_output(trial, search, vegas, &budget, output);
+        double deviation = rating.deviations[METHOD_SOBOL];
+        double needed = pow(deviation / tolerance_for(&budget, trial->outputs[output].mean), 2);
+        if (!(deviation < rating.deviations[METHOD_PLAIN] / 4 && needed <= QUICK_SOBOL_RUN))
+            return false;
+    }
+    SamplingMethodChoice choice = choose_method(trial, search, vegas, budget);
+    return choice.method == METHOD_SOBOL && !choice.needs_more_search;
 }

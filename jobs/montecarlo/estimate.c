@@ -1,6 +1,10 @@
 #include "jobs/montecarlo/estimate.h"
 
+#include "base/size.h"
+
 #define NORMAL_975 1.959963984540054
+// A power tail has at least this Hill estimate over the larger half of the maxima.
+#define MIN_WIDE_HILL 0.4
 
 enum { MIN_EFFECTIVE_SAMPLES = 30 };
 
@@ -88,7 +92,8 @@ static bool has_power_tail(double *maxima, int stripes) {
             return false;
     sort_falling(maxima, stripes);
     return stripes >= STRIPES / 4 && hill_estimate(maxima, stripes / 8) > 0.15 &&
-           hill_estimate(maxima, stripes / 2) > 0.4 && gumbel_estimate(maxima, stripes) > 0.48;
+           hill_estimate(maxima, stripes / 2) > MIN_WIDE_HILL &&
+           gumbel_estimate(maxima, stripes) > 0.48;
 }
 
 bool has_power_tail_beyond(const SamplingRunProgress *run, uint32_t output, double offset) {
@@ -127,6 +132,21 @@ static void set_error_of_replicas(Estimate *estimate, const SamplingRunProgress 
     estimate->critical_value = student_975(means.count - 1);
 }
 
+// Whether the sample groups' maxima lie too close together for a power tail, and no sample has a
+// share of the variance that could count as an outlier. That spares most outputs the full tests.
+static bool is_tame(Moments all, const SampleGroupMaxima *extremes) {
+    uint32_t least = UINT32_MAX, greatest = 0;
+    for (int stripe = 0; stripe < STRIPES; stripe++) {
+        least = MIN(least, extremes->keys[stripe] ? extremes->keys[stripe] : UINT32_MAX);
+        greatest = MAX(greatest, extremes->keys[stripe]);
+    }
+    double share = all.range / all.spread * (all.range / all.spread);
+    return all.count >= MIN_EFFECTIVE_SAMPLES &&
+           STRIPES * share * share < 1.0 / MIN_EFFECTIVE_SAMPLES &&
+           (value_of_key(least) <= 0 ||
+            value_of_key(greatest) < exp(MIN_WIDE_HILL) * value_of_key(least));
+}
+
 Estimate estimate_output(const SamplingRunProgress *run, uint32_t output) {
     Moments all = {0}, means = {0};
     for (size_t replica = 0; replica < run->slice.replicas; replica++) {
@@ -143,7 +163,7 @@ Estimate estimate_output(const SamplingRunProgress *run, uint32_t output) {
     if (run->slice.method == METHOD_SOBOL)
         set_error_of_replicas(&estimate, run, output, all, means);
     // A smaller standard deviation means that the samples differ only by rounding.
-    if (estimate.deviation > 1e-14 * fabs(all.mean)) {
+    if (estimate.deviation > 1e-14 * fabs(all.mean) && !is_tame(all, &run->extremes[output])) {
         double maxima[STRIPES];
         int stripes = list_extremes(&run->extremes[output], maxima);
         estimate.has_outliers = has_outliers(all, maxima, stripes);

@@ -12,9 +12,14 @@ enum {
     // From this many samples on, a run has four rounds each time its length doubles, so that
     // it does not go on long after meeting its tolerance.
     FINER_ROUNDS_FROM = 1 << 22,
+    // Without a tolerance they start later, and only keep the statistics up to date for a timeout.
+    FINER_ROUNDS_WITHOUT_TOLERANCE_FROM = 1 << 26,
     BLOCKS_TO_FILL_A_GPU = 2048,
     BLOCKS_OF_A_MULTIPROCESSOR = 16, // the share of those that each of an H100's gets
-    MIN_BLOCKS_OF_A_WIDE_ROUND = 512,
+    // Blocks are made larger to save merging only while a round keeps this many of them.
+    MIN_BLOCKS_OF_A_ROUND = 512,
+    // What merging one output across a block costs each GPU thread, in additions.
+    COST_OF_A_MERGE = 1000,
     // The most work that a GPU thread does for one block of samples, in additions.
     COST_OF_A_THREAD = 1 << 15,
     MAX_SAMPLES_OF_A_THREAD = 128,
@@ -77,7 +82,9 @@ static SamplingRoundRange round_at(const SamplingRunProgress *run, uint64_t poin
     if (run->slice.extra != EXTRA_NOTHING)
         return (SamplingRoundRange){0, floor_power_of_two(2 * run->points - 1)};
     uint64_t size = MAX(floor_power_of_two(point), first);
-    if (point * run->slice.replicas >= FINER_ROUNDS_FROM && run->slice.method != METHOD_SOBOL)
+    uint64_t finer_from =
+        run->slice.has_tolerance ? FINER_ROUNDS_FROM : FINER_ROUNDS_WITHOUT_TOLERANCE_FROM;
+    if (point * run->slice.replicas >= finer_from && run->slice.method != METHOD_SOBOL)
         size /= 4;
     return (SamplingRoundRange){point - point % size, size};
 }
@@ -92,14 +99,16 @@ static uint32_t block_points(const SamplingRunProgress *run, ComputeBackend back
         return BLOCK_THREADS;
     double cost = sample_cost(run->program, run->slice.method);
     size_t threads = round.size * run->slice.replicas / BLOCK_THREADS;
-    size_t by_round = threads / BLOCKS_TO_FILL_A_GPU / 2;
-    // A block of many outputs costs as much to merge as several samples in each thread, so it is
-    // made larger, even if that leaves a GPU with fewer blocks.
+    // A block of cheap samples or of many outputs costs as much to merge as several samples in each
+    // thread, so it is made larger, even if that leaves a GPU with fewer blocks.
+    double by_merging = backend == BACKEND_CUDA ? COST_OF_A_MERGE * run->slice.outputs / cost : 0;
     if (run->slice.outputs > MAX_NARROW_OUTPUTS &&
         (backend == BACKEND_CUDA || run->program->histograms)) {
         cost /= 8;
-        by_round = MAX(by_round, MIN(threads / MIN_BLOCKS_OF_A_WIDE_ROUND, 32));
+        by_merging = INFINITY;
     }
+    size_t by_round = MAX(threads / BLOCKS_TO_FILL_A_GPU / 2,
+                          MIN(threads / MIN_BLOCKS_OF_A_ROUND, (size_t)fmin(by_merging, 32)));
     size_t by_cost = MIN((size_t)(COST_OF_A_THREAD / cost), MAX_SAMPLES_OF_A_THREAD);
     return BLOCK_THREADS * (uint32_t)floor_power_of_two(MIN(by_cost, by_round));
 }

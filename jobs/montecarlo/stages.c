@@ -8,6 +8,7 @@
 #include "jobs/montecarlo/replay.h"
 #include "jobs/montecarlo/stopping.h"
 #include "kernels/montecarlo/samplers/grid.h"
+#include "kernels/montecarlo/workload.h"
 #include "protocol/json/json.h"
 
 enum {
@@ -119,9 +120,15 @@ static bool start_search(MonteCarloEstimationState *estimator, Error *error) {
 
 static bool wants_grid(const MonteCarloEstimationState *estimator) {
     const VegasLearner *vegas = &estimator->vegas;
-    return vegas->pilot.capacity && !vegas->pilot.count && !estimator->has_dropped[METHOD_VEGAS] &&
-           estimator->search.pilots &&
-           (estimator->method == METHOD_VEGAS || !search_found_event(&estimator->search));
+    const RareEventSearch *search = &estimator->search;
+    if (!vegas->pilot.capacity || vegas->pilot.count || estimator->has_dropped[METHOD_VEGAS] ||
+        !search->pilots)
+        return false;
+    if (estimator->method == METHOD_VEGAS)
+        return true;
+    return !search_found_event(search) &&
+           (vegas->iterations ||
+            !sobol_suffices(&estimator->trial, search, vegas, estimator->budget));
 }
 
 // Starts a VEGAS training iteration. If an output is nearly constant in most samples, the grid
@@ -180,6 +187,17 @@ static bool start_trial(MonteCarloEstimationState *estimator, Error *error) {
     return start_run(estimator, STAGE_TRIAL, slice, samples / REPLICAS, error);
 }
 
+// Whether `auto` tests the other methods before it samples. Plain samples are only counted into a
+// histogram's bins. Weighted ones are summed into every bin, at a cost that no steering makes up
+// for unless a tolerance asks for the sparse bins.
+static bool is_worth_trials(const FormulaProgram *program, const SampleBudget *budget) {
+    bool is_only_counted = program->outputs > MAX_NARROW_OUTPUTS &&
+                           counted_bins(program, METHOD_PLAIN) == program->outputs;
+    return budget->samples >= MIN_FOR_LEARNING && program->draws > 0 &&
+           program->cost + program->quantile_cost / 4 <= MAX_COST_FOR_TRIALS &&
+           (!is_only_counted || budget->has_tolerance);
+}
+
 bool estimator_start(MonteCarloEstimationState *estimator, SharedMemoryLease *lease, Error *error) {
     const FormulaProgram *program = estimator->formula.program;
     SamplingMethod method = estimator->method;
@@ -188,14 +206,13 @@ bool estimator_start(MonteCarloEstimationState *estimator, SharedMemoryLease *le
                                          .outputs = (uint32_t)program->outputs,
                                          .comparisons = (uint32_t)program->comparison_count,
                                          .binned_values = (uint32_t)program->binned_values,
-                                         .method = METHOD_PLAIN};
+                                         .method = METHOD_PLAIN,
+                                         .has_tolerance = estimator->budget.has_tolerance};
     if (!(estimator->history = json_array()))
         return fail_no_memory(error);
     if (!statistics_start(estimator, error))
         return false;
-    if (method == METHOD_AUTO &&
-        (estimator->budget.samples < MIN_FOR_LEARNING ||
-         program->cost + program->quantile_cost / 4 > MAX_COST_FOR_TRIALS || program->draws == 0))
+    if (method == METHOD_AUTO && !is_worth_trials(program, &estimator->budget))
         method = METHOD_PLAIN;
     if (method == METHOD_PLAIN || method == METHOD_SOBOL)
         return start_estimate(estimator, method, error);

@@ -3,8 +3,9 @@
 #pragma once
 
 constexpr bool IS_ADAPTIVE = METHOD == METHOD_VEGAS || METHOD == METHOD_RARE;
-// The outputs whose values are summed. Any others are histogram bins, which are only counted.
-constexpr int SUMMED = OUTPUTS - COUNTED_BINS;
+// The first outputs have their values summed. The rest, which are histogram bins or flags, are only
+// counted.
+constexpr int COUNTED = COUNTS_FLAGS ? OUTPUTS : COUNTED_BINS, SUMMED = OUTPUTS - COUNTED;
 constexpr bool IS_WIDE = SUMMED > MAX_NARROW_OUTPUTS;
 // Where the binned values and the histograms' bins lie among the cells that `evaluate` writes.
 constexpr int FIRST_BINNED = OUTPUTS + 1, FIRST_HISTOGRAM = FIRST_BINNED + BINNED_VALUES,
@@ -93,27 +94,34 @@ static __device__ __forceinline__ void bin_value(const MonteCarloKernelArguments
 }
 
 // Counts a sample in each histogram, or else writes the outputs that are the histograms' bins.
-static __device__ __forceinline__ void add_to_histograms(double *values) {
+static __device__ __forceinline__ void add_to_histograms(OutputCell *values) {
     if constexpr (HISTOGRAMS > 0) {
-        double *bins = values + OUTPUTS - HISTOGRAM_BINS;
+        OutputCell *bins = values + OUTPUTS - HISTOGRAM_BINS;
         for (int bin = 0; bin < HISTOGRAM_BINS - COUNTED_BINS; bin++)
             bins[bin] = 0;
 #pragma unroll HISTOGRAM_UNROLLING
         for (int i = 0; i < HISTOGRAMS; i++) {
             double bin = values[FIRST_HISTOGRAM + i];
             if constexpr (COUNTED_BINS > 0)
-                BlockBinCounts<COUNTED_BINS>::add(bin);
+                BlockBinCounts<COUNTED>::add(bin);
             else if (bin >= 0)
                 bins[(int)bin] = 1;
         }
     }
 }
 
+static __device__ __forceinline__ void count_flags(const OutputCell *values) {
+#pragma unroll 16
+    for (int output = 0; output < OUTPUTS; output++)
+        if (values[output])
+            atomicAdd(&BlockBinCounts<COUNTED>::counts()[output], 1);
+}
+
 // Evaluates one sample into `values` and `weight`, and does all with it but sum its outputs.
 // `place` is the sample's index in the slice. Returns 0 or a FAILURE_CAUSE.
 static __device__ __forceinline__ uint32_t make_sample(GpuRandomSource &draws,
                                                        ComparisonMarginRanges &margins,
-                                                       uint64_t place, double *values,
+                                                       uint64_t place, OutputCell *values,
                                                        double &weight) {
     const MonteCarloKernelArguments &arguments = draws.arguments;
     ComparisonSideExtremes sides[SIDES + 1];
@@ -129,6 +137,8 @@ static __device__ __forceinline__ uint32_t make_sample(GpuRandomSource &draws,
     for (int i = 0; i < BINNED_VALUES; i++)
         bin_value(arguments, i, values[FIRST_BINNED + i], weight);
     add_to_histograms(values);
+    if constexpr (COUNTS_FLAGS)
+        count_flags(values);
     if (IS_ADAPTIVE && arguments.slice.extra == EXTRA_RECORDS) {
         PilotSampleRecord *record =
             (PilotSampleRecord *)(arguments.records + place * record_bytes(&arguments.slice));
@@ -160,7 +170,8 @@ static __device__ __forceinline__ void sum_narrow(const SampleBlock &block,
 #pragma unroll 1
     for (uint32_t point = threadIdx.x; point < block.points; point += BLOCK_THREADS) {
         GpuRandomSource draws = block.draws_of(point, steering);
-        double values[CELLS], weight;
+        alignas(16) OutputCell values[CELLS];
+        double weight;
         bool is_first = samples++ == 0;
         uint32_t cause = make_sample(draws, thread.margins, block.start + point, values, weight);
         thread.drawn = draws.count;
@@ -196,7 +207,8 @@ static __device__ __forceinline__ void sum_wide(const SampleBlock &block, Sampli
 #pragma unroll 1
     for (uint32_t first = threadIdx.x - lane; first < block.points; first += BLOCK_THREADS) {
         uint32_t point = first + lane;
-        double values[CELLS], weight = 0;
+        alignas(16) OutputCell values[CELLS];
+        double weight = 0;
         if (point < block.points) {
             GpuRandomSource draws = block.draws_of(point, steering);
             cause = make_sample(draws, thread.margins, block.start + point, values, weight);
@@ -225,14 +237,14 @@ extern "C" __global__ void __launch_bounds__(LAUNCH_BOUNDS)
     sample(const __grid_constant__ MonteCarloKernelArguments arguments) {
     SampleBlock block(arguments);
     SamplingThread thread;
-    if constexpr (COUNTED_BINS > 0)
-        BlockBinCounts<COUNTED_BINS>::clear();
+    if constexpr (COUNTED > 0)
+        BlockBinCounts<COUNTED>::clear();
     if constexpr (IS_WIDE)
         sum_wide(block, thread);
     else
         sum_narrow(block, thread);
-    if constexpr (COUNTED_BINS > 0)
-        BlockBinCounts<COUNTED_BINS>::merge(
+    if constexpr (COUNTED > 0)
+        BlockBinCounts<COUNTED>::merge(
             block.points, [&](int bin, Moments moments) { block.write(SUMMED + bin, moments); });
     if (METHOD == METHOD_VEGAS && arguments.slice.extra == EXTRA_HISTOGRAM)
         write_histogram(

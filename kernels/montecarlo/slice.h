@@ -45,6 +45,7 @@ typedef struct {
     uint32_t plain_shift;
     // A bit for each sampling method whose kernel should be compiled ahead of time.
     uint32_t later_methods;
+    uint32_t has_tolerance; // the run may stop at the end of any round
 } MonteCarloSlice;
 
 // The header of a Monte Carlo task's results (its "tally"). Columns of Moments follow it in memory,

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "formula/cuda_source.h"
+#include "kernels/compiler/nvrtc.h"
 #include "kernels/montecarlo/workload.h"
 
 // A vector of this many doubles takes so many registers that only one block of threads would fit on
@@ -15,6 +16,8 @@ char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
+    // The first answer by `auto` waits for this, the largest of its kernels.
+    fputs(method == METHOD_RARE ? QUICK_COMPILE_LINE : "", out);
     fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d, COMPARISONS = %d;\n",
             program->single ? "float" : "double", method, program->outputs,
             program->comparison_count);
@@ -23,6 +26,8 @@ char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
             program->binnings);
     fprintf(out, "constexpr int HISTOGRAMS = %d, HISTOGRAM_BINS = %d, COUNTED_BINS = %d;\n",
             program->histograms, program->histogram_bins, counted_bins(program, method));
+    fprintf(out, "constexpr bool COUNTS_FLAGS = %d;\n",
+            program->has_many_flags && !is_adaptive(method));
     fprintf(out, "constexpr int MAX_NARROW_OUTPUTS = %d;\n", MAX_NARROW_OUTPUTS);
     fprintf(out, "constexpr bool IS_REPLICATED = %d;\n", program->is_replicated);
     bool is_crowded =

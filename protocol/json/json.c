@@ -124,7 +124,8 @@ static bool write_list(FILE *out, const json_t *list) {
     bool ok = true;
     fputc('[', out);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        fputs(i ? ", " : "", out);
+        if (i)
+            fwrite_unlocked(", ", 1, 2, out);
         ok &= write_value(out, json_array_get(list, i));
     }
     fputc(']', out);
@@ -140,8 +141,8 @@ static bool write_value(FILE *out, json_t *json) {
     if (!json_is_real(json))
         return json_dumpf(json, out, JSON_ENCODE_ANY) == 0;
     char digits[MAX_DOUBLE_CHARS + 1];
-    *json_write_real(digits, json_real_value(json), false) = '\0';
-    return fputs(digits, out) >= 0;
+    size_t size = (size_t)(json_write_real(digits, json_real_value(json), false) - digits);
+    return fwrite_unlocked(digits, 1, size, out) == size;
 }
 
 char *json_text(json_t *json) {

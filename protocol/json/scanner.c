@@ -164,7 +164,8 @@ static char *quote_non_finite(JsonScanner scanner, char *out) {
     double value;
     while (scanner.at < scanner.end) {
         const char *start = scanner.at;
-        size_t word = json_read_non_finite(scanner_rest(&scanner), &value);
+        bool may_be_word = *start == 'N' || *start == 'I' || *start == '-';
+        size_t word = may_be_word ? json_read_non_finite(scanner_rest(&scanner), &value) : 0;
         if (word)
             out = json_write_real(out, value, false);
         if (*start != '"' || !skip_string(&scanner, &unused))

@@ -183,6 +183,14 @@ def test_tolerances(kiln, method):
     assert kiln.estimate("2", method=method, samples=None, rel_error=0.1)["stopped"] == "tolerance"
 
 
+def test_auto_trains_no_grid_if_sobol_points_soon_meet_the_tolerance(kiln):
+    fields, exact = model("asian")
+    answer = kiln.estimate(**fields, method="auto", samples=None, rel_error=1e-4)
+    assert (answer["method"], answer["warnings"]) == ("sobol", [])
+    assert abs(answer["mean"] - exact) < 5 * answer["std_error"]
+    assert answer["history"][0]["samples"] < 70_000  # the trial, one pilot and the first round
+
+
 def test_scrambles_that_agree_do_not_claim_no_error(kiln):
     answer = kiln.estimate("uniform() < 0.5 + 1e-5", method="sobol", rel_error=1e-6, samples=1e8)
     assert answer["std_error"] > 0

@@ -139,6 +139,38 @@ def test_many_outputs_agree_with_a_histogram(kiln, method):
     assert np.all(np.abs(answer["mean"]["bins"] - exact) < 6 * np.sqrt(exact / 1e4))
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_many_flags_agree_with_their_halves(kiln, method, dtype):
+    """A GPU keeps flags in bytes, and counts them unless they have weights."""
+    fields = {"method": method, "samples": 40_001, "dtype": dtype}
+    formula = "x = normal()\n[(k / 64 - 2 <= x < k / 32 - 1) * {} for k in range(200)]"
+    flags, halves = (kiln.estimate(formula.format(factor), **fields) for factor in (1, 0.5))
+    for member in "mean", "std_error":
+        assert flags[member] == pytest.approx(2 * np.array(halves[member]), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("lines", "last_mean"),
+    [
+        ("[x < 2 if k < 99 else 0.5 for k in range(100)]", 0.5),
+        ("[(x < 2) * c for k in range(100)]", 300),
+        ("[(x < 2) + (x < 3) for k in range(100)]", 2),
+        ("y = over(0, 3)\n[x < y + 2 for k in range(100)]", 3),
+        ("r = [x < 2] * 100; a = b = 0\nfor k in range(100): r[k] = a; a = b; b = 0.25\nr", 0.25),
+    ],
+)
+def test_outputs_that_only_look_like_flags_keep_their_values(kiln, lines, last_mean):
+    answer = kiln.estimate(f"x = uniform()\n{lines}", constants={"c": 300})
+    assert answer["mean"][-1] == pytest.approx(last_mean)
+
+
+def test_auto_only_counts_a_long_histogram_unless_a_tolerance_asks_for_more(kiln):
+    formula = "Histogram(uniform(), 0, 1, 100)"
+    assert kiln.estimate(formula, method="auto")["mean"] == kiln.estimate(formula)["mean"]
+    assert kiln.estimate(formula, method="auto", abs_error=1e-4)["method"] == "sobol"
+
+
 def test_statistics_pass_through_names_lists_and_functions(kiln):
     formula = """def skewness(x):
     return (E(x**3) - 3 * E(x) * Var(x) - E(x)**3) / Std(x)**3

@@ -95,9 +95,10 @@ static bool single_out_quantile(TailDistribution *distribution, const double *ne
         return fail_no_memory(error);
     double least = fmin(cell->outer, cell->inner), greatest = fmax(cell->outer, cell->inner);
     size_t found = 0;
-    for (size_t i = 0; i < count; i++)
-        if (near[i] >= least && near[i] <= greatest)
-            values[found++] = near[i] + 0.0;
+    for (size_t i = 0; i < count; i++) { // with no branch, which would mostly be mispredicted
+        values[found] = near[i] + 0.0;
+        found += (near[i] >= least) & (near[i] <= greatest);
+    }
     if ((double)found != cell->samples)
         return true;
     qsort(values, found, sizeof *values,
@@ -220,8 +221,8 @@ static double sum_of_near_distances(const TailDistribution *distribution, double
     uint64_t sum = 0;
     for (size_t i = 0; i < distribution->near_count; i++) {
         double value = distribution->near_values[i];
-        if ((value > binning->threshold) != (value > level))
-            sum += (uint64_t)(fabs(value - level) / binning->near_reach * 0x1p45);
+        bool is_between = (value > binning->threshold) != (value > level);
+        sum += is_between * (uint64_t)(int64_t)(fabs(value - level) / binning->near_reach * 0x1p45);
     }
     return (double)sum * 0x1p-45 * binning->near_reach;
 }

@@ -69,8 +69,8 @@ struct TransposedMomentSums {
     }
 };
 
-// How many of a block's samples fell into each bin of the formula's histograms. All of the block's
-// threads must call `clear` and `merge`.
+// How many of a block's samples fell into each bin of the formula's histograms, or set each of its
+// flags. All of the block's threads must call `clear` and `merge`.
 template <int COUNT>
 struct BlockBinCounts {
     static __device__ __forceinline__ uint32_t *counts() {
