@@ -1,14 +1,18 @@
 // Lowers choice(items, size, p), which picks items with replacement.
 #include <math.h>
+#include <stdlib.h>
 
 #include "formula/lower/vectors.h"
 
 // Up to this many weights are searched one by one, with comparisons that the search for rare events
 // can follow.
 enum { MAX_COMPARED_WEIGHTS = 16 };
+// Reordering more weights or items than these would take longer than most estimates.
+enum { MAX_SORTED_WEIGHTS = 1 << 16, MAX_REORDERED_ITEMS = 1 << 22 };
 
 #define SUM_TOLERANCE 1e-6
-// An item less likely than this is placed near the uniform number 0, where steering reaches it.
+// An item less likely than this is placed near the uniform number 0, where steering reaches it. The
+// rarest come first, or they would lie in narrow windows between the others.
 #define RARE_WEIGHT 1e-3
 
 typedef struct {
@@ -21,6 +25,24 @@ typedef struct {
     CompileTimeLocalArray *passed; // how many of the bounds so far it has passed
 } ChoiceLoweringState;
 
+static int rarer_first(const void *left, const void *right, void *context) {
+    const double *weights = context;
+    size_t a = (size_t) * (const double *)left, b = (size_t) * (const double *)right;
+    return weights[a] != weights[b] ? (weights[a] > weights[b] ? 1 : -1) : (a > b) - (a < b);
+}
+
+static void list_rare_first(const double *weights, int count, double *order) {
+    size_t placed = 0;
+    for (int i = 0; i < count; i++)
+        if (weights[i] < RARE_WEIGHT)
+            order[placed++] = i;
+    if (placed <= MAX_SORTED_WEIGHTS)
+        qsort_r(order, placed, sizeof *order, rarer_first, (void *)weights);
+    for (int i = 0; i < count; i++)
+        if (!(weights[i] < RARE_WEIGHT))
+            order[placed++] = i;
+}
+
 static void order_constant_weights(FormulaCompiler *compiler, ChoiceLoweringState *choice,
                                    LoweredValue p) {
     const double *weights = constant_values(p);
@@ -28,15 +50,12 @@ static void order_constant_weights(FormulaCompiler *compiler, ChoiceLoweringStat
     double *bounds =
         new_constant_array(compiler, p.type, constant_dependencies(p), &choice->bounds);
     choice->order.local->wide = choice->bounds.local->wide = true;
+    list_rare_first(weights, p.type->length, order);
     double sum = 0;
-    for (int pass = 0, placed = 0; pass < 2; pass++) {
-        for (int i = 0; i < p.type->length; i++) {
-            if ((weights[i] < RARE_WEIGHT) == pass)
-                continue;
-            order[placed] = i;
-            bounds[placed++] = sum;
-            sum += weights[i] < 0 ? NAN : weights[i];
-        }
+    for (int i = 0; i < p.type->length; i++) {
+        double weight = weights[(size_t)order[i]];
+        bounds[i] = sum;
+        sum += weight < 0 ? NAN : weight;
     }
     if (!(fabs(sum - 1) <= SUM_TOLERANCE))
         refuse(compiler, choice->call,
@@ -123,6 +142,22 @@ static ConstantOrRuntimeScalar choose_number(FormulaCompiler *compiler,
     return item.number;
 }
 
+// Puts the extremes of the user's data at the ends of the draw's range, where steering reaches
+// them. Anywhere else, a single outlier would be a narrow window that nothing leads to.
+static void move_extremes_to_ends(FormulaCompiler *compiler, LoweredIterable *items) {
+    LoweredValue *list = &items->list;
+    bool is_whole_table = list->type && !list->type->item && list->local->values &&
+                          list->number.known && list->type->size == list->local->size &&
+                          items->node->kind != AST_SLICE;
+    if (!is_whole_table || compiler->settings->is_plain || holds_statistic(*list) ||
+        list->type->size > MAX_REORDERED_ITEMS)
+        return;
+    CompileTimeLocalArray *table = list->local;
+    if (!table->with_sorted_ends)
+        table->with_sorted_ends = with_sorted_ends(compiler, *list).local;
+    list->local = table->with_sorted_ends;
+}
+
 // The items are lowered apart from the other arguments, since they may be a range or a slice.
 LoweredValue lower_choice(FormulaCompiler *compiler, const AstNode *call) {
     if (!call->count || call->children[0]->kind == AST_KEYED)
@@ -137,6 +172,8 @@ LoweredValue lower_choice(FormulaCompiler *compiler, const AstNode *call) {
     lower_arguments(compiler, &rest, (StringView[]){text_of("size"), text_of("p")}, 2, given);
     if (given[1].kind != VALUE_NOTHING)
         take_weights(compiler, &choice, given[1]);
+    else
+        move_extremes_to_ends(compiler, &choice.items);
     const FormulaListType *type = type_of_size(compiler, call, given[0]);
     return type ? generate_array(compiler, type, false, choose_number, &choice)
                 : sequence_item(compiler, &choice.items, draw_position(compiler, &choice));

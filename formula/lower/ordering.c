@@ -8,6 +8,8 @@
 #include "formula/lower/vectors.h"
 
 enum { MAX_UNROLLED_PAIRS = 200, MAX_SORTED_ITEMS = 4 * MAX_LIST_ITEMS };
+// Where a vector's ends begin is judged from this many of its items.
+enum { PROBED_ITEMS = 4096, PROBES_IN_AN_END = 40 };
 
 // Orders two numbers as NumPy's sort does, with NaN last.
 static int compare_numbers(const void *left, const void *right) {
@@ -26,6 +28,29 @@ static LoweredValue sorted_constants(FormulaCompiler *compiler, LoweredValue vec
     qsort(memcpy(values, constant_values(vector), count * sizeof(double)), count, sizeof(double),
           compare_numbers);
     return sorted;
+}
+
+LoweredValue with_sorted_ends(FormulaCompiler *compiler, LoweredValue vector) {
+    size_t count = (size_t)vector.type->size;
+    if (count <= PROBED_ITEMS)
+        return sorted_constants(compiler, vector);
+    const double *items = constant_values(vector);
+    double *probes = NEW(compiler->workspace, double, PROBED_ITEMS);
+    for (size_t i = 0; i < PROBED_ITEMS; i++)
+        probes[i] = items[i * count / PROBED_ITEMS];
+    qsort(probes, PROBED_ITEMS, sizeof *probes, compare_numbers);
+    double low = probes[PROBES_IN_AN_END], high = probes[PROBED_ITEMS - 1 - PROBES_IN_AN_END];
+    size_t lows = 0;
+    for (size_t i = 0; i < count; i++)
+        lows += items[i] < low;
+    LoweredValue copy;
+    double *start = new_constant_array(compiler, vector.type, constant_dependencies(vector), &copy);
+    double *next_low = start, *next_middle = start + lows, *highs = start + count;
+    for (size_t i = 0; i < count; i++)
+        *(items[i] < low ? next_low++ : items[i] > high ? --highs : next_middle++) = items[i];
+    qsort(start, lows, sizeof *start, compare_numbers);
+    qsort(highs, (size_t)(start + count - highs), sizeof *start, compare_numbers);
+    return copy;
 }
 
 // Lists the pairs of positions that Batcher's merge exchange puts in order (Knuth, The Art of

@@ -52,7 +52,7 @@ typedef struct {
 
 // The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
 // temporary list. A constant list has the same record, with `values` set.
-typedef struct {
+typedef struct CompileTimeLocalArray {
     int index, size;
     bool wide;
     // What the compiler knows each cell of the local array to hold; NULL for a very long vector.
@@ -65,6 +65,7 @@ typedef struct {
     // A constant list's offset in the table; -1 until the list is indexed at run time.
     int table_offset;
     FormulaTableKind table_kind;
+    struct CompileTimeLocalArray *with_sorted_ends; // a constant list's copy for `choice`, or NULL
 } CompileTimeLocalArray;
 
 // The type of a list. The type of a number is NULL. A nested list is stored flat, so `size` counts

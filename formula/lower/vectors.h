@@ -119,6 +119,11 @@ bool fold_sequence(FormulaCompiler *compiler, const LoweredIterable *sequence,
 
 LoweredValue sorted_vector(FormulaCompiler *compiler, const AstNode *node, LoweredValue vector);
 
+// Returns a copy of a constant vector that starts with its least items and ends with its greatest,
+// both in rising order. A short vector is sorted whole; of a long one, about a hundredth at each
+// end.
+LoweredValue with_sorted_ends(FormulaCompiler *compiler, LoweredValue vector);
+
 // Returns the last of the first `count` positions whose item in a rising vector is at most `x`, or
 // 0 if there is none.
 ConstantOrRuntimeScalar search_sorted(FormulaCompiler *compiler, LoweredValue vector, int count,

@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import stats
 
-from tests.battery import PROBLEMS, series
+from tests.battery import PROBLEMS, causes, series
 from tests.battery.problem import tail
 
 RIGHT = [
@@ -89,6 +89,13 @@ def auto(kiln, formula, **fields):
 def test_auto_is_right_and_does_not_warn(kiln, name):
     answer = auto(kiln, PROBLEMS[name].formula)
     assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
+
+
+@pytest.mark.parametrize("problem", causes.PROBLEMS, ids=lambda problem: problem.name)
+def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
+    for seed in range(3):
+        answer = auto(kiln, problem.formula, rel_error=0.02, samples=None, seed=seed)
+        assert not any(v.wrong or v.warned for v in problem.judge(answer)), answer
 
 
 @pytest.mark.parametrize("name", HEAVY)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "base/size.h"
 
 enum { POWER_STEPS = 6, BORDER_STEPS = 4, MIN_EFFECTIVE = 6 };
@@ -144,13 +145,10 @@ static bool is_worth_cutting(const EliteSampleCluster *whole, const EliteSampleC
     return gain > 0.2 + 3 * (dimensions + 2) / whole->effective;
 }
 
-// Splits a cluster in two if that is worthwhile. The unused rows of `marginals` are scratch space.
-static bool cut(EliteSampleClusters *clusters, uint32_t index) {
-    EliteSampleCluster *whole = &clusters->items[index];
+// Splits a cluster in two by its elites' positions, if that is worthwhile. The unused rows of
+// `marginals` are scratch space.
+static bool cut_by_position(EliteSampleClusters *clusters, EliteSampleCluster *whole) {
     uint32_t dimensions = clusters->dimensions;
-    if (whole->effective < 2 * MIN_EFFECTIVE)
-        return false;
-    project(whole, dimensions);
     size_t front = partition(whole, find_border(whole));
     DrawZScoreStatistics *spare = clusters->marginals + (size_t)clusters->count * dimensions;
     EliteSampleCluster halves[2] = {
@@ -162,6 +160,51 @@ static bool cut(EliteSampleClusters *clusters, uint32_t index) {
         memcpy(whole->marginals, halves[0].marginals, dimensions * sizeof(DrawZScoreStatistics));
     *whole = halves[0];
     clusters->items[clusters->count++] = halves[1];
+    return true;
+}
+
+// Whether a cluster's mean lies within one standard deviation of the origin.
+static bool is_centred(const EliteSampleCluster *cluster, uint32_t dimensions) {
+    double squares = 0;
+    for (uint32_t draw = 0; draw < dimensions; draw++)
+        squares += pow(cluster->marginals[draw].mean, 2) -
+                   1 / larger(cluster->marginals[draw].effective, 1);
+    return squares < 1;
+}
+
+// Gives each elite its position along the principal axis of its scores' absolute values. Causes may
+// differ only in which draws are large and which are small, as for a ratio of two variances.
+static bool project_sizes(const EliteSampleClusters *clusters, const EliteSampleCluster *cluster) {
+    uint32_t dimensions = clusters->dimensions;
+    AUTO_FREE EliteSample *items = calloc(cluster->count, sizeof *items);
+    AUTO_FREE double *sizes = calloc(cluster->count, dimensions * sizeof *sizes);
+    if (!items || !sizes)
+        return false;
+    for (size_t i = 0; i < cluster->count; i++) {
+        items[i] = cluster->items[i];
+        items[i].scores = sizes + i * dimensions;
+        for (uint32_t draw = 0; draw < items[i].draws; draw++)
+            sizes[i * dimensions + draw] = fabs(cluster->items[i].scores[draw]);
+    }
+    DrawZScoreStatistics *spare = clusters->marginals + (size_t)clusters->count * dimensions;
+    EliteSampleCluster of_sizes = measure(items, cluster->count, spare, dimensions);
+    project(&of_sizes, dimensions);
+    for (size_t i = 0; i < cluster->count; i++)
+        cluster->items[i].position = items[i].position;
+    return true;
+}
+
+static bool cut(EliteSampleClusters *clusters, EliteSampleCluster *whole, bool *is_cut,
+                Error *error) {
+    *is_cut = false;
+    if (whole->effective < 2 * MIN_EFFECTIVE)
+        return true;
+    project(whole, clusters->dimensions);
+    if ((*is_cut = cut_by_position(clusters, whole)) || !is_centred(whole, clusters->dimensions))
+        return true;
+    if (!project_sizes(clusters, whole))
+        return fail_no_memory(error);
+    *is_cut = cut_by_position(clusters, whole);
     return true;
 }
 
@@ -188,7 +231,10 @@ bool clusters_find(EliteSampleClusters *clusters, EliteSampleSet *elites, uint32
                 heaviest = i;
         if (heaviest < 0)
             break;
-        is_final[heaviest] = !cut(clusters, (uint32_t)heaviest);
+        bool is_cut;
+        if (!cut(clusters, &clusters->items[heaviest], &is_cut, error))
+            return false;
+        is_final[heaviest] = !is_cut;
     }
     return true;
 }

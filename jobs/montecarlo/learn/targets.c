@@ -25,7 +25,7 @@ static double comparison_closeness(const RareEventSearchTarget *target,
         record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
     if (margins[0] > margins[1])
         return -INFINITY;
-    double margin = margins[target->above == (target->goal == GOAL_ONCE)];
+    double margin = margins[target->above == (target->goal != GOAL_ALWAYS)];
     return target->above ? margin : margin == 0 ? DBL_MIN : -margin;
 }
 
@@ -213,6 +213,10 @@ static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSample
                 continue;
         }
         add_target(targets, target, pilot, scratch);
+        if (target.goal == GOAL_STEEP)
+            add_target(targets,
+                       (RareEventSearchTarget){GOAL_GRADUAL, target.comparison, target.above},
+                       pilot, scratch);
     }
 }
 
@@ -382,12 +386,12 @@ static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *target
     return has_own && target->goal < GOAL_JOINT ? FROM_OWN : FROM_ALL_BUT_TAIL;
 }
 
-// Whether to stop following an outcome, because it is too unlikely to matter. A steep side is only
-// one way to its comparison's outcome, and no longer matters once that outcome is far likelier.
+// Whether to stop following an outcome, because it is too unlikely to matter. A steep side or the
+// gradual way is only one way to its outcome, and no longer matters once that is far likelier.
 static bool is_negligible(const RareEventSearchTargets *targets,
                           const RareEventSearchTarget *target, bool has_flat_output) {
     double least = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
-    if (target->goal == GOAL_STEEP)
+    if (target->goal == GOAL_STEEP || target->goal == GOAL_GRADUAL)
         least = larger(least,
                        1e-3 * target_once(targets, target->comparison, target->above)->probability);
     return larger(target->level_probability, target->probability) < least;

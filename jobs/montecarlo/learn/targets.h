@@ -25,7 +25,10 @@ typedef enum {
     GOAL_APART,   // two comparisons with nearly equal margins disagree, as when a price is bumped
     GOAL_STEEP,   // a comparison's steep side passes the median of the other side (side_goals.h)
     GOAL_HARDEST, // one side of a comparison passes the hardest of its limits (side_goals.h)
-    GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
+    // GOAL_ONCE by the margin alone. Beside a GOAL_STEEP, GOAL_ONCE takes elites from both ways,
+    // and would lose the way that comes near more slowly, such as a long sum beside one heavy term.
+    GOAL_GRADUAL,
+    GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
 } RareEventGoalKind;
 
@@ -101,7 +104,7 @@ typedef struct {
 typedef struct {
     const FormulaProgram *program;
     RareEventSearchTarget
-        items[4 * MAX_COMPARISONS + 4 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
+        items[4 * MAX_COMPARISONS + 8 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
     double longest; // the most comparisons that any sample of the last pilot run executed

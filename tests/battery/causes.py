@@ -1,0 +1,59 @@
+"""Rare events with several causes that no comparison tells apart."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+from tests.battery.problem import Problem, integral, tail
+
+# A daily return of -0.22 among 2,499 ordinary ones.
+CRASH = "k = arange(2500); r = where(k == 777, -0.22, 0.001 * (k % 21 - 10))"
+
+
+def sum_and_heavy_term(terms: int, heavy: stats.rv_continuous, limit: float) -> float:
+    """The chance that a sum of standard normal numbers and one positive term passes the limit."""
+    spread = math.sqrt(terms)
+    edges = np.linspace(-8 * spread, limit, 40)
+    below = integral(lambda a: stats.norm.pdf(a, 0, spread) * heavy.sf(limit - a), *edges)
+    return float(below + tail(limit / spread))
+
+
+PROBLEMS = [
+    Problem(
+        "a ratio of powers, either way",
+        "a = normal(size=8); b = normal(size=8)\nabs(10 * log10(mean(a * a) / mean(b * b))) > 18",
+        2 * stats.f.sf(10**1.8, 8, 8),
+    ),
+    Problem(
+        "the greater variance over the less",
+        "a = normal(size=10); b = normal(size=10)\n"
+        "max(sum(a * a), sum(b * b)) / min(sum(a * a), sum(b * b)) > 50",
+        2 * stats.f.sf(50, 10, 10),
+    ),
+    Problem(
+        "a long sum and a lognormal",
+        "a = sum(normal() for _ in range(40)); b = lognormal(-4, 1.5)\na + b > 33",
+        sum_and_heavy_term(40, stats.lognorm(1.5, scale=math.exp(-4)), 33),
+    ),
+    Problem(
+        "a long sum and a Pareto",
+        "a = sum(normal() for _ in range(20)); b = 0.1 * pareto(3)\na + b > 23",
+        sum_and_heavy_term(20, stats.lomax(3, scale=0.1), 23),
+    ),
+    Problem(
+        "two crashes in a resampled week",
+        f"{CRASH}\nsum(choice(r, size=5)) < -0.35",
+        stats.binom.sf(1, 5, 1 / 2500),
+    ),
+    Problem(
+        "one outlier among 200,000 claims",
+        "k = arange(200_000)\nchoice(where(k == 12345, 1e5, k % 2))",
+        0.5 + (1e5 - 1) / 200_000,
+    ),
+    Problem(
+        "a lottery",
+        "choice([0, 5, 100, 1e4, 3e8], p=[0.9489899967, 0.05, 0.001, 1e-5, 3.3e-9])",
+        1.44,
+    ),
+]
