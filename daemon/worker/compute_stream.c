@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/process.h"
+#include "base/size.h"
 
 // Long enough for the front to read a short job's report and send the job's next task.
 #define RESERVED_SECONDS 0.002
+// A task lets urgent ones pass for at most this long at a time, however many of them come.
+#define MAX_PASSED_SECONDS 0.03
 
 // A line of waiting threads: how many tickets have been taken, and how many have been served.
 typedef struct {
@@ -28,18 +31,22 @@ static bool is_next(const TicketLine *line, uint64_t ticket, uint64_t job) {
            (!stream.holders || job == stream.job);
 }
 
-// If urgent tasks have a claim on the stream, waits for something to change and returns true. The
-// caller must hold the mutex.
-static bool wait_for_urgent_tasks(void) {
-    double until = stream.reserved_until;
-    struct timespec end = {(time_t)until, (long)((until - (double)(time_t)until) * 1e9)};
-    if (stream.reservations || stream.urgent.served < stream.urgent.asked)
-        pthread_cond_wait(&stream.changed, &stream.mutex);
-    else if (clock_seconds() < until)
-        (void)pthread_cond_clockwait(&stream.changed, &stream.mutex, CLOCK_MONOTONIC, &end);
-    else
+// If urgent tasks have a claim on the stream and the caller's patience has not ended, waits for
+// something to change and returns true. The caller must hold the mutex.
+static bool wait_for_urgent_tasks(double patient_until) {
+    bool is_claimed = stream.reservations || stream.urgent.served < stream.urgent.asked;
+    double until = is_claimed ? patient_until : MIN(stream.reserved_until, patient_until);
+    if (clock_seconds() >= until)
         return false;
+    struct timespec end = {(time_t)until, (long)((until - (double)(time_t)until) * 1e9)};
+    (void)pthread_cond_clockwait(&stream.changed, &stream.mutex, CLOCK_MONOTONIC, &end);
     return true;
+}
+
+// The caller must hold the mutex.
+static void wait_until_next(const TicketLine *line, uint64_t ticket, uint64_t job) {
+    while (!is_next(line, ticket, job))
+        pthread_cond_wait(&stream.changed, &stream.mutex);
 }
 
 // Spins for a moment before sleeping, since the thread ahead in line for the compute stream often
@@ -51,10 +58,10 @@ void compute_stream_acquire(uint64_t job, bool is_urgent) {
          !is_next(line, ticket, job) && clock_seconds() < until;)
         continue;
     LOCK(&stream.mutex);
-    do {
-        while (!is_next(line, ticket, job))
-            pthread_cond_wait(&stream.changed, &stream.mutex);
-    } while (!is_urgent && wait_for_urgent_tasks());
+    wait_until_next(line, ticket, job);
+    double patient_until = clock_seconds() + MAX_PASSED_SECONDS;
+    while (!is_urgent && wait_for_urgent_tasks(patient_until))
+        wait_until_next(line, ticket, job);
     stream.is_launching = true;
     stream.holders++;
     stream.job = job;
@@ -82,13 +89,13 @@ void compute_stream_reserve(void) {
 void compute_stream_unreserve(bool expects_next_task) {
     LOCK(&stream.mutex);
     stream.reservations--;
-    if (expects_next_task)
-        stream.reserved_until = clock_seconds() + RESERVED_SECONDS;
+    stream.reserved_until = expects_next_task ? clock_seconds() + RESERVED_SECONDS : 0;
     pthread_cond_broadcast(&stream.changed);
 }
 
 void compute_stream_let_urgent_pass(void) {
     LOCK(&stream.mutex);
-    while (wait_for_urgent_tasks())
+    double patient_until = clock_seconds() + MAX_PASSED_SECONDS;
+    while (wait_for_urgent_tasks(patient_until))
         continue;
 }

@@ -1,5 +1,5 @@
 // A ticket lock on the GPU's compute stream. Lanes get it in the order in which they asked, which a
-// plain mutex does not promise, except that urgent tasks go ahead of all others.
+// plain mutex does not promise, except that urgent tasks go ahead of the others for a while.
 //
 // Only one job's kernels are ever queued, so a fault is always that job's. But the job's next slice
 // may be queued behind its running one, so that the GPU does not wait for a thread to wake.

@@ -132,16 +132,13 @@ static void park_buffers(RunningGpuTask *task) {
     task->report->keeps_job = true;
 }
 
-// An urgent job of many steps keeps the GPU from one step to the next.
-static void reserve_if_urgent(RunningGpuTask *task) {
-    task->has_reserved = task->bound.task->is_urgent;
-    if (task->has_reserved)
-        compute_stream_reserve();
-}
-
-static void give_way_before_copying(const RunningGpuTask *task) {
+// An urgent task keeps the GPU and its copy engines until it ends. Any other lets such tasks pass.
+static void take_turn_to_copy(RunningGpuTask *task) {
     if (!task->bound.task->is_urgent)
         compute_stream_let_urgent_pass();
+    else if (!task->has_reserved)
+        compute_stream_reserve();
+    task->has_reserved = task->bound.task->is_urgent;
 }
 
 // Allocates and uploads the GPU buffers for a graph's first task. Returns just before the upload
@@ -154,7 +151,7 @@ static bool upload(RunningGpuTask *task, Error *error) {
         return false;
     if (is_zero_copy && is_all_pinned(bound->graph))
         return buffers_map(task->buffers, bound, error);
-    give_way_before_copying(task);
+    take_turn_to_copy(task);
     return CUDA_OK(cudaEventRecord(lane->upload_started, lane->copies), error) &&
            allocate(task, error) &&
            buffers_upload(task->buffers, bound, lane->copies, lane->nearly_uploaded, error) &&
@@ -244,8 +241,10 @@ static bool download(RunningGpuTask *task, Error *error) {
 // failed, or else PHASE_COUNT.
 static JobTimingPhase run_pieces(RunningGpuTask *task, Error *error) {
     const WorkerThreadCudaResources *lane = task->lane;
-    if (!pin_buffers(task->bound.graph, false, error) ||
-        !CUDA_OK(cudaEventRecord(lane->upload_started, lane->copies), error) ||
+    if (!pin_buffers(task->bound.graph, false, error))
+        return PHASE_UPLOAD;
+    take_turn_to_copy(task);
+    if (!CUDA_OK(cudaEventRecord(lane->upload_started, lane->copies), error) ||
         !allocate(task, error) ||
         !pipeline_upload(task->pipeline, task->buffers, &task->bound, lane->copies,
                          lane->piece_uploaded, error) ||
@@ -292,17 +291,14 @@ static JobTimingPhase run_phases(RunningGpuTask *task, Error *error) {
     if ((is_first && !cuda_prepare_graph(&task->launch, &task->buffers->graph_state, error)) ||
         task->report->postponed)
         return PHASE_COMPILE;
-    task->pipeline = is_first ? pipeline_plan(task->lane->gpu, task->bound.graph) : NULL;
-    if (task->pipeline || !task->bound.task->may_keep_state)
-        reserve_if_urgent(task);
-    if (task->pipeline)
+    if (is_first && (task->pipeline = pipeline_plan(task->lane->gpu, task->bound.graph)))
         return run_pipeline(task, error);
     if (is_first && !upload(task, error))
         return PHASE_UPLOAD;
     if (!compute(task, error))
         return PHASE_COMPUTE;
     if (task->report->is_finished && !task->has_downloaded)
-        give_way_before_copying(task);
+        take_turn_to_copy(task);
     double start = clock_seconds();
     if (!download(task, error))
         return PHASE_DOWNLOAD;
@@ -360,7 +356,7 @@ void lane_run(const WorkerThreadCudaResources *lane, const GraphWithBufferAddres
     task.launch = (KernelLaunchContext){{&task.bound}, lane->gpu, .report = report};
     JobTimingPhase phase = run_phases(&task, &report->error);
     if (task.has_reserved)
-        compute_stream_unreserve(phase == PHASE_COUNT && !task.pipeline &&
+        compute_stream_unreserve(bound->task->has_sequel &&
                                  report->seconds[PHASE_COMPUTE] < MAX_SHORT_STEP_SECONDS);
     if (report->error.code)
         handle_failure(&task, phase);

@@ -8,7 +8,7 @@
 // can follow.
 enum { MAX_COMPARED_WEIGHTS = 16 };
 // Reordering more weights or items than these would take longer than most estimates.
-enum { MAX_SORTED_WEIGHTS = 1 << 16, MAX_REORDERED_ITEMS = 1 << 22 };
+enum { MAX_SORTED_WEIGHTS = 1 << 16, MAX_REORDERED_ITEMS = 1 << 20 };
 
 #define SUM_TOLERANCE 1e-6
 // An item less likely than this is placed near the uniform number 0, where steering reaches it. The
@@ -147,8 +147,8 @@ static ConstantOrRuntimeScalar choose_number(FormulaCompiler *compiler,
 static void move_extremes_to_ends(FormulaCompiler *compiler, LoweredIterable *items) {
     LoweredValue *list = &items->list;
     bool is_whole_table = list->type && !list->type->item && list->local->values &&
-                          list->number.known && list->type->size == list->local->size &&
-                          items->node->kind != AST_SLICE;
+                          list->number.known && list->number.value == 0 &&
+                          list->type->size == list->local->size && items->node->kind != AST_SLICE;
     if (!is_whole_table || compiler->settings->is_plain || holds_statistic(*list) ||
         list->type->size > MAX_REORDERED_ITEMS)
         return;

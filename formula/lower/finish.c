@@ -167,8 +167,8 @@ FormulaProgram *finish_program(FormulaCompiler *compiler) {
                                      COST_OF_AN_OUTPUT * (shapes[OUTPUT_LOCAL].size - 1),
                              .cost_is_bounded = !compiler->has_unbounded_loop,
                              .held_items = compiler->held_items};
-    header.has_many_flags =
-        header.outputs > MAX_NARROW_OUTPUTS && !compiler->statistics && outputs_are_flags(compiler);
+    header.has_many_flags = header.outputs > MAX_NARROW_OUTPUTS && !compiler->statistics &&
+                            !compiler->has_over && outputs_are_flags(compiler);
     number_comparisons(compiler, &header);
     find_comparison_sides(compiler, &header);
     find_stakes(compiler, &header);

@@ -20,6 +20,7 @@ static const struct {
     {"nan", "A sample that ends in NaN fails, so none is needed."},
     {"sorted", "Write sort(x), which gives a vector."},
     {"dict", "Write {\"name\": value}."},
+    {"set", "To count distinct items, compare the neighbours in sort(x)."},
     {"zeros", "Write array([0] * n)."},
     {"ones", "Write array([1] * n)."},
     {"cumprod", "For positive items, write exp(cumsum(log(x)))."},

@@ -181,6 +181,8 @@ static bool next_task(JobPlan *plan, WorkerTask *task) {
     builder_place(&job->builder, &(Error){0});
     task->graph = builder_write(&job->builder, plan->lease, slot->graph, NULL);
     task->first = true;
+    const SamplingRunProgress *run = &job->estimator.run;
+    task->has_sequel = job->estimator.stage != STAGE_ESTIMATE || run->sent < run->points;
     return true;
 }
 

@@ -37,7 +37,9 @@ typedef struct {
     // The job is this one graph, and has one task in flight at a time. So the worker may keep the
     // job's state for its next task.
     bool may_keep_state;
-    bool is_urgent;     // the task goes ahead of the others that wait in a GPU's worker
+    bool is_urgent; // the task goes ahead of the others that wait in a GPU's worker
+    bool
+        has_sequel; // the driver expects to make another graph as soon as it has this one's results
     double cost_before; // the sum of `cost_spent` over the graph's earlier tasks
     double deadline;    // the job's deadline, as a clock_seconds time
     double time_limit;  // seconds after which a slice of unknown cost must give up

@@ -278,6 +278,7 @@ def test_a_name_is_an_input_or_a_constant(front):
         ("choice(x, p=x)", "sum to 1"),
         ("choice(x, p=[1])", "3 items and 1"),
         ("cumprod(x)", "cumsum(log"),
+        ("len(set(x))", "sort(x)"),
         ("np.zeros(x)", "[0] * n"),
         ("mean(arange(1e9)) + x", "beforehand"),
         ("for v in x: x = x + v\n1", "array("),
@@ -289,3 +290,17 @@ def test_refusals_advise(front, formula, says):
     front.post("montecarlo", {"formula": formula, "x": [1, 2, 3]}).problem(
         422, "formula_error", says, line=1
     )
+
+
+@pytest.mark.parametrize("count", [7, 4097, 50_000])
+def test_a_choice_that_can_be_steered_has_all_the_items(kiln, rng, count):
+    data = rng.lognormal(size=count)
+    formula = "x = choice(data)\n[x, x * x, data[0]]"
+    answer = kiln.estimate(formula, data=data.tolist(), method="sobol", samples=2**22)
+    assert answer["mean"] == pytest.approx([data.mean(), np.mean(data**2), data[0]], rel=0.02)
+
+
+def test_a_choice_from_a_row_that_does_not_exist_fails(kiln):
+    request = {"formula": "choice(m[1000000000])", "constants": {"m": [[1, 2, 3]]}}
+    assert kiln.post("montecarlo", request).status in (400, 422)
+    assert kiln.works()

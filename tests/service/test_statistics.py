@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from tests.battery import statistics
-from tests.service.test_formula import assert_compiles
+from tests.service.test_formula import assert_compiles, kernel_text
 
 PROBLEMS = {problem.name: problem for problem in statistics.PROBLEMS}
 NEED_STEERING = [name for name in PROBLEMS if "a far " in name or "rare event" in name]
@@ -157,12 +157,20 @@ def test_many_flags_agree_with_their_halves(kiln, method, dtype):
         ("[(x < 2) * c for k in range(100)]", 300),
         ("[(x < 2) + (x < 3) for k in range(100)]", 2),
         ("y = over(0, 3)\n[x < y + 2 for k in range(100)]", 3),
+        ("y = over(0, 1) if x < 0.5 else over(1, 1)\n[x < 2 for k in range(100)]", 0.5),
         ("r = [x < 2] * 100; a = b = 0\nfor k in range(100): r[k] = a; a = b; b = 0.25\nr", 0.25),
     ],
 )
 def test_outputs_that_only_look_like_flags_keep_their_values(kiln, lines, last_mean):
     answer = kiln.estimate(f"x = uniform()\n{lines}", constants={"c": 300})
-    assert answer["mean"][-1] == pytest.approx(last_mean)
+    assert answer["mean"][-1] == pytest.approx(last_mean, rel=0.02)
+
+
+@pytest.mark.parametrize("method", ["plain", "rare"])
+def test_nvrtc_compiles_many_flags(method):
+    request = {"formula": "x = normal()\n[x > k for k in range(100)]", "method": method}
+    assert b"unsigned char OutputCell" in kernel_text(**request)
+    assert_compiles("sm_90", **request)
 
 
 def test_auto_only_counts_a_long_histogram_unless_a_tolerance_asks_for_more(kiln):

@@ -4,27 +4,16 @@
 
 #include "base/clock.h"
 #include "base/size.h"
+#include "daemon/front/scheduler/long_jobs.h"
 
 // A job of this price, in slices, takes the CPU a millisecond or two.
 #define MAX_TINY_PRICE 0.02
-// A job of more than this price, in slices, may take a GPU some milliseconds.
-#define MAX_SHORT_PRICE 0.25
 // After a longer task than this, the wait for the next one is too short to matter.
 #define MAX_PIPELINED_SECONDS 0.05
 // The least time that a task is charged, which pays for its messages.
 #define MIN_TASK_SECONDS 2e-5
 // Memory can also come free without a release, as when another process gives some up.
 #define MAX_MEMORY_WAIT_SECONDS 0.1
-
-// Long jobs can fill a GPU with this many tasks: one uploading, one computing and one downloading.
-// That leaves its worker a lane for short jobs.
-enum { MAX_LONG_TASKS = WORKER_TASKS - 1 };
-
-// The long jobs whose tasks a GPU's worker holds.
-typedef struct {
-    int tasks;
-    const JobShare *first_in_turn; // NULL if there is no such job
-} LongJobsInWorker;
 
 // True if the worker had no GPU memory for the task, and no job there has given any back since.
 static bool waits_for_memory(const SchedulerTaskRecord *pending, const WorkerProcess *worker) {
@@ -55,31 +44,6 @@ static SchedulerTaskRecord *next_task(ScheduledJob *scheduled, const WorkerProce
     TAILQ_INSERT_TAIL(&scheduled->tasks, pending, link);
     scheduled->task_count++;
     return pending;
-}
-
-static SharedWorker as_shared(const RunQueue *queue, const WorkerProcess *worker) {
-    return (SharedWorker){(size_t)(worker - queue->fleet->workers), worker->backend};
-}
-
-static bool is_long(const ScheduledJob *scheduled) {
-    return scheduled->price > MAX_SHORT_PRICE ||
-           share_is_past_head_start(&scheduled->share, scheduled->job->plan.backend);
-}
-
-static LongJobsInWorker long_jobs_in(const RunQueue *queue, const WorkerProcess *worker) {
-    LongJobsInWorker found = {0};
-    if (worker->backend == BACKEND_CPU || !worker->tasks)
-        return found;
-    const ScheduledJob *scheduled;
-    TAILQ_FOREACH (scheduled, &queue->jobs, link) {
-        int tasks = is_long(scheduled) ? tasks_on(scheduled, worker) : 0;
-        found.tasks += tasks;
-        if (tasks &&
-            (!found.first_in_turn ||
-             share_comes_before(&scheduled->share, found.first_in_turn, as_shared(queue, worker))))
-            found.first_in_turn = &scheduled->share;
-    }
-    return found;
 }
 
 static void send_task(RunQueue *queue, ScheduledJob *scheduled, SchedulerTaskRecord *pending,
@@ -129,17 +93,15 @@ static bool may_wait_in_worker(const ScheduledJob *scheduled, const SchedulerTas
 }
 
 // Of the jobs that have a task ready, serves the one whose turn it is. If that task has to wait for
-// the worker to empty, no other passes it. In a GPU's worker, it passes the long jobs whose turn
-// comes later, unless it is known to be costly itself.
+// the worker to empty, no other passes it.
 static void dispatch_to(RunQueue *queue, WorkerProcess *worker) {
     SharedWorker shared = as_shared(queue, worker);
-    LongJobsInWorker long_jobs = long_jobs_in(queue, worker);
+    LongTasksInWorker long_tasks = long_tasks_in(queue, worker);
     ScheduledJob *scheduled, *chosen = NULL;
     SchedulerTaskRecord *chosen_task = NULL;
     TAILQ_FOREACH (scheduled, &queue->jobs, link) {
         if ((chosen && !share_comes_before(&scheduled->share, &chosen->share, shared)) ||
-            !can_run_on(scheduled, worker) ||
-            (long_jobs.tasks >= MAX_LONG_TASKS && is_long(scheduled)))
+            !can_run_on(scheduled, worker) || !has_lane_for(&long_tasks, scheduled))
             continue;
         SchedulerTaskRecord *pending = next_task(scheduled, worker);
         if (pending) {
@@ -151,9 +113,7 @@ static void dispatch_to(RunQueue *queue, WorkerProcess *worker) {
         chosen && worker->tasks && !may_wait_in_worker(chosen, chosen_task, worker);
     if (!chosen || worker->is_awaited)
         return;
-    chosen_task->task.is_urgent =
-        long_jobs.tasks && !(chosen->price > MAX_SHORT_PRICE) &&
-        share_comes_before(&chosen->share, long_jobs.first_in_turn, shared);
+    chosen_task->task.is_urgent = may_pass(&long_tasks, chosen);
     send_task(queue, chosen, chosen_task, worker);
 }
 

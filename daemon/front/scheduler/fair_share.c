@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-// In seconds, for each back end: about as long as one slice takes.
+// In seconds, for each back end: about as long as its longest slices take, which are a product's.
 static const double head_starts[BACKEND_COUNT] = {[BACKEND_CUDA] = 0.025, [BACKEND_CPU] = 0.1};
 
 static CallerShare *find_or_add_caller(FairShare *shares, const ClientIdentity *caller) {

@@ -84,6 +84,10 @@ void drop_pending_task(ScheduledJob *scheduled, SchedulerTaskRecord *pending);
 // The number of the job's tasks that the worker holds.
 int tasks_on(const ScheduledJob *scheduled, const WorkerProcess *worker);
 
+static inline SharedWorker as_shared(const RunQueue *queue, const WorkerProcess *worker) {
+    return (SharedWorker){(size_t)(worker - queue->fleet->workers), worker->backend};
+}
+
 // Loops over the scheduler's job records. The body may free the current record, but no other.
 #define FOR_EACH_JOB(scheduled, queue)                                                             \
     for (ScheduledJob *scheduled = TAILQ_FIRST(&(queue)->jobs), *next_job;                         \

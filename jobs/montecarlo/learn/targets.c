@@ -195,6 +195,17 @@ static void add_twins(RareEventSearchTargets *targets, const PilotRunSampleRecor
     }
 }
 
+// Whether some target has this goal for the same outcome of the same comparison as `like`.
+static bool has_goal(const RareEventSearchTargets *targets, RareEventGoalKind goal,
+                     const RareEventSearchTarget *like) {
+    for (const RareEventSearchTarget *each = targets->items; each < targets->items + targets->count;
+         each++)
+        if (each->goal == goal && each->comparison == like->comparison &&
+            each->above == like->above)
+            return true;
+    return false;
+}
+
 // Adds a goal for each side and outcome of a comparison where the margin would mislead the search.
 static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                            double *scratch) {
@@ -213,7 +224,7 @@ static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSample
                 continue;
         }
         add_target(targets, target, pilot, scratch);
-        if (target.goal == GOAL_STEEP)
+        if (target.goal == GOAL_STEEP && !has_goal(targets, GOAL_GRADUAL, &target))
             add_target(targets,
                        (RareEventSearchTarget){GOAL_GRADUAL, target.comparison, target.above},
                        pilot, scratch);

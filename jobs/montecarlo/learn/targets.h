@@ -104,7 +104,7 @@ typedef struct {
 typedef struct {
     const FormulaProgram *program;
     RareEventSearchTarget
-        items[4 * MAX_COMPARISONS + 8 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
+        items[4 * MAX_COMPARISONS + 6 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
     double longest; // the most comparisons that any sample of the last pilot run executed
