@@ -4,6 +4,7 @@ Usage: python3 -m bench.strain [cpu|cuda]. It takes under two minutes, and 5 GiB
 """
 
 import contextlib
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -20,7 +21,7 @@ from tests.harness import ENDLESS, Daemon, npy, until
 from tests.session import Session
 
 MIB = 1 << 20
-SECONDS_BESIDE_EACH = 8
+SECONDS_TO_START, SECONDS_BESIDE_EACH = 2, 8
 NEIGHBOURS = 8
 # The product is one task. The estimate is some twenty, each of which needs the report on the last.
 SMALL_JOBS = {"matmul": {"a": [[1, 2]], "b": [[3], [4]]}, "montecarlo": "uniform()"}
@@ -151,6 +152,12 @@ def keeping_busy(heavy: Daemon, kind: str, request: dict[str, Any]) -> Iterator[
         heavy.call("DELETE", f"/v1/jobs/{job['job']}").ok(204)
 
 
+def send_images(heavy: Daemon, png: bytes) -> None:
+    """Runs in a process of its own, so that the timed calls do not wait for Python's lock."""
+    with repeating(lambda: heavy.post("filter", png, op="box", size=3).ok(), 2 * NEIGHBOURS):
+        time.sleep(SECONDS_BESIDE_EACH)
+
+
 def taking_turns(backend: str, tokens: Path) -> None:
     tokens.write_text("heavy:h\nlight:l\n")
     with Daemon("--tokens", tokens, "--max-memory", "8G", backend=backend) as kiln:
@@ -159,11 +166,15 @@ def taking_turns(backend: str, tokens: Path) -> None:
         small_job_beside(light, "alone", 1)
         for title, job in heavy_jobs(heavy, 4000 if backend == "cpu" else 8000).items():
             with keeping_busy(heavy, *job):
+                small_job_beside(light, f"as another name's {title} start", SECONDS_TO_START)
                 small_job_beside(light, f"beside another name's {title}")
         heavy.keep("picture", noise((3000, 3000), "uint8"))
         png = heavy.call("GET", "/v1/arrays/picture?format=png").ok().body
-        with repeating(lambda: heavy.post("filter", png, op="box", size=3).ok(), 2 * NEIGHBOURS):
-            small_job_beside(light, "beside another name's flood of images")
+        flood = multiprocessing.get_context("fork").Process(target=send_images, args=(heavy, png))
+        flood.start()
+        small_job_beside(light, "beside another name's flood of images")
+        flood.join()
+        assert flood.exitcode == 0
 
 
 def main(backend: str = "cpu") -> None:

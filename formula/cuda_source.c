@@ -49,17 +49,35 @@ static void write_in_own_type(const MonteCarloCudaSourceWriter *writer,
     write_operand(writer, operand, is_wide(writer, operand));
 }
 
+static bool is_loop_index(const MonteCarloCudaSourceWriter *writer, InstructionOperand operand) {
+    return operand.kind == OPERAND_TEMPORARY && writer->code[operand.index].op == OP_LOOP;
+}
+
+// Whether a position is a loop's index times a whole literal, as the start of a matrix's row is.
+// Written in integers, that lets NVRTC load two neighbouring items at once.
+static bool is_row_start(const MonteCarloCudaSourceWriter *writer, InstructionOperand position) {
+    if (position.kind != OPERAND_TEMPORARY)
+        return false;
+    const FormulaInstruction *product = &writer->code[position.index];
+    InstructionOperand stride = product->operands[1];
+    return product->op == OP_APPLY && product->subject == FN_MULTIPLY && product->wide &&
+           is_loop_index(writer, product->operands[0]) && stride.kind == OPERAND_LITERAL &&
+           fabs(stride.value) <= MAX_LIST_ITEMS && stride.value == floor(stride.value);
+}
+
 static void write_cell(const MonteCarloCudaSourceWriter *writer,
                        const FormulaInstruction *instruction) {
     InstructionOperand position = instruction->operands[0];
     if (instruction->op == OP_LOOKUP)
-        fputs(instruction->subject == TABLE_OF_DATA ? "arguments.data" : "arguments.table",
-              writer->out);
+        fputs(instruction->subject == TABLE_OF_DATA ? "arguments.data" : "table", writer->out);
     else
         fprintf(writer->out, "s%d", instruction->subject);
     fprintf(writer->out, "[%d", instruction->offset);
-    if (position.kind == OPERAND_TEMPORARY && writer->code[position.index].op == OP_LOOP) {
+    if (is_loop_index(writer, position)) {
         fprintf(writer->out, " + i%d", position.index);
+    } else if (is_row_start(writer, position)) {
+        const InstructionOperand *factors = writer->code[position.index].operands;
+        fprintf(writer->out, " + i%d * %d", factors[0].index, (int)factors[1].value);
     } else if (position.kind != OPERAND_NONE) {
         fputs(" + (int)", writer->out);
         write_in_own_type(writer, position);
@@ -225,10 +243,12 @@ static void write_functions(const MonteCarloCudaSourceWriter *writer) {
 }
 
 // Declares all variables at the top of the generated function, because C++ forbids a goto past a
-// declaration.
+// declaration. The table is a buffer of its own, and so is aligned.
 static void write_declarations(const MonteCarloCudaSourceWriter *writer) {
     const LocalArrayLengthAndPrecision *locals = program_locals(writer->program);
-    fputs("uint32_t steps = 0, ticks = 0;\n", writer->out);
+    fputs("uint32_t steps = 0, ticks = 0;\n"
+          "auto table = (const double *)__builtin_assume_aligned(arguments.table, 16);\n",
+          writer->out);
     for (int i = OUTPUT_LOCAL + 1; i < writer->program->local_count; i++)
         if (locals[i].size)
             fprintf(writer->out, "%s s%d[%d];\n", type_name(locals[i].wide), i, locals[i].size);

@@ -82,7 +82,8 @@ typedef struct {
 
 typedef struct {
     Opcode op;
-    bool wide; // the instruction computes in float64 even in a float32 program
+    bool wide;           // the instruction computes in float64 even in a float32 program
+    bool indexes_sorted; // it rounds a draw to a position in a table whose ends are sorted
     int subject, offset, line;
     // For an OP_APPLY, 1 + the instruction's index in the program's `comparisons`; 0 if it is not a
     // comparison that the rare-event search tracks.

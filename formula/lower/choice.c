@@ -18,6 +18,7 @@ enum { MAX_SORTED_WEIGHTS = 1 << 16, MAX_REORDERED_ITEMS = 1 << 20 };
 typedef struct {
     const AstNode *call;
     LoweredIterable items;
+    bool has_sorted_ends;
     // For constant weights, the items' positions in the order searched, and the sum of the weights
     // before each. Otherwise `order` is VALUE_NOTHING, and `bounds` has the running sums.
     LoweredValue order, bounds;
@@ -108,10 +109,18 @@ static void pass_bound(FormulaCompiler *compiler, ConstantOrRuntimeScalar positi
         WIDE(compiler, FN_ADD, get(compiler, choice->passed, known(0)), is_past));
 }
 
+static ConstantOrRuntimeScalar draw_unweighted(FormulaCompiler *compiler,
+                                               const ChoiceLoweringState *choice) {
+    ConstantOrRuntimeScalar position = draw_below(compiler, choice->items.count);
+    if (!position.known)
+        compiler->instructions[position.temporary].indexes_sorted = choice->has_sorted_ends;
+    return position;
+}
+
 static ConstantOrRuntimeScalar draw_position(FormulaCompiler *compiler,
                                              ChoiceLoweringState *choice) {
     if (choice->bounds.kind == VALUE_NOTHING)
-        return draw_below(compiler, choice->items.count);
+        return draw_unweighted(compiler, choice);
     int count = choice->bounds.type->length;
     bool is_constant = choice->order.kind != VALUE_NOTHING;
     if (is_constant && count > MAX_COMPARED_WEIGHTS) {
@@ -143,19 +152,21 @@ static ConstantOrRuntimeScalar choose_number(FormulaCompiler *compiler,
 }
 
 // Puts the extremes of the user's data at the ends of the draw's range, where steering reaches
-// them. Anywhere else, a single outlier would be a narrow window that nothing leads to.
-static void move_extremes_to_ends(FormulaCompiler *compiler, LoweredIterable *items) {
+// them. Anywhere else, a single outlier would be a narrow window that nothing leads to. Returns
+// false if the items stay as they are.
+static bool move_extremes_to_ends(FormulaCompiler *compiler, LoweredIterable *items) {
     LoweredValue *list = &items->list;
     bool is_whole_table = list->type && !list->type->item && list->local->values &&
                           list->number.known && list->number.value == 0 &&
                           list->type->size == list->local->size && items->node->kind != AST_SLICE;
     if (!is_whole_table || compiler->settings->is_plain || holds_statistic(*list) ||
         list->type->size > MAX_REORDERED_ITEMS)
-        return;
+        return false;
     CompileTimeLocalArray *table = list->local;
     if (!table->with_sorted_ends)
         table->with_sorted_ends = with_sorted_ends(compiler, *list).local;
     list->local = table->with_sorted_ends;
+    return true;
 }
 
 // The items are lowered apart from the other arguments, since they may be a range or a slice.
@@ -173,7 +184,7 @@ LoweredValue lower_choice(FormulaCompiler *compiler, const AstNode *call) {
     if (given[1].kind != VALUE_NOTHING)
         take_weights(compiler, &choice, given[1]);
     else
-        move_extremes_to_ends(compiler, &choice.items);
+        choice.has_sorted_ends = move_extremes_to_ends(compiler, &choice.items);
     const FormulaListType *type = type_of_size(compiler, call, given[0]);
     return type ? generate_array(compiler, type, false, choose_number, &choice)
                 : sequence_item(compiler, &choice.items, draw_position(compiler, &choice));

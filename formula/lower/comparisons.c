@@ -59,7 +59,7 @@ static bool is_step_function(const FormulaInstruction *instruction) {
 // A rounding function counts as periodic, since x - floor(x) repeats just as x % 1 does.
 static bool is_periodic(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
-    return instruction->op == OP_APPLY &&
+    return instruction->op == OP_APPLY && !instruction->indexes_sorted &&
            (rounds(subject) || subject == FN_SIN || subject == FN_COS || subject == FN_TAN);
 }
 

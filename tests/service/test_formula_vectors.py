@@ -304,3 +304,11 @@ def test_a_choice_from_a_row_that_does_not_exist_fails(kiln):
     request = {"formula": "choice(m[1000000000])", "constants": {"m": [[1, 2, 3]]}}
     assert kiln.post("montecarlo", request).status in (400, 422)
     assert kiln.works()
+
+
+def test_far_statistics_of_resampled_data_are_not_called_periodic(kiln):
+    data = np.random.default_rng(2).standard_t(3, 10**6)
+    formula = "x = choice(d)\n[Quantile(x, 0.999), TailMean(x, 0.999), TailMean(x, 0.99999)]"
+    answer = kiln.estimate(formula, d=kiln.keep("heavy", data), method="auto", seed=0)
+    assert "periodic" not in str(answer["warnings"])
+    assert abs(answer["mean"][1] - np.sort(data)[-1000:].mean()) < 5 * answer["std_error"][1]
