@@ -8,7 +8,13 @@ LONG_LOOP = "x = np.ones((1000, 1000))\nfor _ in range(n):\n    x = np.cos(x)\nx
 ENDLESS_LOOP = "x = np.ones((1000, 1000))\nwhile x.sum() > 0:\n    x = np.cos(x)\nx[0, :1]"
 
 
-def check_progress_and_cancel(daemon, job):
+def device_memory(daemon):
+    return daemon.worker().get("memory", {}).get("used", 0)
+
+
+def check_progress_and_cancel(daemon, formula, **fields):
+    kept_by_other_tests = device_memory(daemon)
+    job = daemon.submit("compute", {"formula": formula, **fields})
     first = until(lambda: daemon.get(job)["progress"])
     assert daemon.works()
     until(lambda: daemon.get(job)["progress"] > first)
@@ -16,15 +22,15 @@ def check_progress_and_cancel(daemon, job):
     assert status["state"] == "running" and status["progress"] < 1
     daemon.call("DELETE", job).ok(204)
     assert daemon.get(job)["state"] == "cancelled"
-    until(lambda: not daemon.worker().get("memory", {}).get("used"))
+    until(lambda: device_memory(daemon) <= kept_by_other_tests)
 
 
 def test_a_counted_loop_gives_way_and_can_be_cancelled(kiln):
-    check_progress_and_cancel(kiln, kiln.submit("compute", LONG_LOOP, n=10**7))
+    check_progress_and_cancel(kiln, LONG_LOOP, n=10**7)
 
 
 def test_a_while_loop_gives_way_and_can_be_cancelled(kiln):
-    check_progress_and_cancel(kiln, kiln.submit("compute", ENDLESS_LOOP))
+    check_progress_and_cancel(kiln, ENDLESS_LOOP)
 
 
 def test_a_loop_runs_out_of_time(kiln):
@@ -51,4 +57,4 @@ def test_a_loop_that_never_ends_meets_the_limit_on_iterations(front):
 
 def test_a_reduction_of_many_long_rows_gives_way(kiln):
     formula = "a, b = np.arange(3e6), np.arange(2.0**20)\nnp.sin(a[:, None] * b).sum(axis=0)"
-    check_progress_and_cancel(kiln, kiln.submit("compute", {"formula": formula}))
+    check_progress_and_cancel(kiln, formula)
