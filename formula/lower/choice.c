@@ -1,6 +1,7 @@
 // Lowers choice(items, size, p), which picks items with replacement.
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "formula/lower/vectors.h"
 
@@ -14,6 +15,9 @@ enum { MAX_SORTED_WEIGHTS = 1 << 16, MAX_REORDERED_ITEMS = 1 << 20 };
 // An item less likely than this is placed near the uniform number 0, where steering reaches it. The
 // rarest come first, or they would lie in narrow windows between the others.
 #define RARE_WEIGHT 1e-3
+// A rare item this many mean deviations from the mean is an outlier. The outliers are placed near
+// the uniform number 1, the farthest last, where no rarer item can hide them.
+#define OUTLYING_DEVIATIONS 30
 
 typedef struct {
     const AstNode *call;
@@ -26,10 +30,11 @@ typedef struct {
     CompileTimeLocalArray *passed; // how many of the bounds so far it has passed
 } ChoiceLoweringState;
 
-static int rarer_first(const void *left, const void *right, void *context) {
-    const double *weights = context;
+// Compares two positions by their keys, which `context` points to.
+static int by_rising_key(const void *left, const void *right, void *context) {
+    const double *keys = context;
     size_t a = (size_t) * (const double *)left, b = (size_t) * (const double *)right;
-    return weights[a] != weights[b] ? (weights[a] > weights[b] ? 1 : -1) : (a > b) - (a < b);
+    return keys[a] != keys[b] ? (keys[a] > keys[b] ? 1 : -1) : (a > b) - (a < b);
 }
 
 static void list_rare_first(const double *weights, int count, double *order) {
@@ -38,20 +43,67 @@ static void list_rare_first(const double *weights, int count, double *order) {
         if (weights[i] < RARE_WEIGHT)
             order[placed++] = i;
     if (placed <= MAX_SORTED_WEIGHTS)
-        qsort_r(order, placed, sizeof *order, rarer_first, (void *)weights);
+        qsort_r(order, placed, sizeof *order, by_rising_key, (void *)weights);
     for (int i = 0; i < count; i++)
         if (!(weights[i] < RARE_WEIGHT))
             order[placed++] = i;
 }
 
+// Whether the items are all the numbers of a constant vector, and the method may steer towards
+// them.
+static bool may_reorder(const FormulaCompiler *compiler, const LoweredIterable *items) {
+    const LoweredValue *list = &items->list;
+    bool is_whole_table = list->type && !list->type->item && list->local->values &&
+                          list->number.known && list->number.value == 0 &&
+                          list->type->size == list->local->size && items->node->kind != AST_SLICE;
+    return is_whole_table && !compiler->settings->is_plain && !holds_statistic(*list) &&
+           list->type->size <= MAX_REORDERED_ITEMS;
+}
+
+// Each item's distance from the weighted mean, in mean deviations.
+static double *deviations_of(FormulaCompiler *compiler, const double *items, const double *weights,
+                             int count) {
+    double *deviations = NEW(compiler->workspace, double, count), mean = 0, mean_deviation = 0;
+    for (int i = 0; i < count; i++)
+        mean += weights[i] * items[i];
+    for (int i = 0; i < count; i++)
+        mean_deviation += weights[i] * fabs(items[i] - mean);
+    for (int i = 0; i < count; i++)
+        deviations[i] = fabs(items[i] - mean) / mean_deviation;
+    return deviations;
+}
+
+static void move_outliers_last(FormulaCompiler *compiler, const double *items,
+                               const double *weights, int count, double *order) {
+    double *deviations = deviations_of(compiler, items, weights, count);
+    double *outliers = NEW(compiler->workspace, double, count);
+    size_t kept = 0, moved = 0;
+    for (int i = 0; i < count; i++) {
+        size_t item = (size_t)order[i];
+        if (weights[item] < RARE_WEIGHT && deviations[item] > OUTLYING_DEVIATIONS)
+            outliers[moved++] = order[i];
+        else
+            order[kept++] = order[i];
+    }
+    if (moved <= MAX_SORTED_WEIGHTS)
+        qsort_r(outliers, moved, sizeof *outliers, by_rising_key, deviations);
+    memcpy(order + kept, outliers, moved * sizeof *order);
+}
+
 static void order_constant_weights(FormulaCompiler *compiler, ChoiceLoweringState *choice,
                                    LoweredValue p) {
     const double *weights = constant_values(p);
-    double *order = new_constant_array(compiler, p.type, constant_dependencies(p), &choice->order);
-    double *bounds =
-        new_constant_array(compiler, p.type, constant_dependencies(p), &choice->bounds);
+    LoweredValue items = choice->items.list;
+    bool reads_items =
+        p.type->length > MAX_COMPARED_WEIGHTS && may_reorder(compiler, &choice->items);
+    Dependencies dependencies =
+        constant_dependencies(p) | (reads_items ? constant_dependencies(items) : 0);
+    double *order = new_constant_array(compiler, p.type, dependencies, &choice->order);
+    double *bounds = new_constant_array(compiler, p.type, dependencies, &choice->bounds);
     choice->order.local->wide = choice->bounds.local->wide = true;
     list_rare_first(weights, p.type->length, order);
+    if (reads_items)
+        move_outliers_last(compiler, constant_values(items), weights, p.type->length, order);
     double sum = 0;
     for (int i = 0; i < p.type->length; i++) {
         double weight = weights[(size_t)order[i]];
@@ -155,13 +207,9 @@ static ConstantOrRuntimeScalar choose_number(FormulaCompiler *compiler,
 // them. Anywhere else, a single outlier would be a narrow window that nothing leads to. Returns
 // false if the items stay as they are.
 static bool move_extremes_to_ends(FormulaCompiler *compiler, LoweredIterable *items) {
-    LoweredValue *list = &items->list;
-    bool is_whole_table = list->type && !list->type->item && list->local->values &&
-                          list->number.known && list->number.value == 0 &&
-                          list->type->size == list->local->size && items->node->kind != AST_SLICE;
-    if (!is_whole_table || compiler->settings->is_plain || holds_statistic(*list) ||
-        list->type->size > MAX_REORDERED_ITEMS)
+    if (!may_reorder(compiler, items))
         return false;
+    LoweredValue *list = &items->list;
     CompileTimeLocalArray *table = list->local;
     if (!table->with_sorted_ends)
         table->with_sorted_ends = with_sorted_ends(compiler, *list).local;

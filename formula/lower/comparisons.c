@@ -1,6 +1,8 @@
 // Finds the comparisons whose margins an evaluator must report (see RareEventComparison in
 // formula/program.h). These are the comparisons in the formula whose operands depend on draws, plus
 // one for each Poisson or binomial draw, and one for each series that may end early (progress.c).
+#include <math.h>
+
 #include "formula/lower/compiler.h"
 
 // The unrolled copies of a comparison are tracked separately if the program has at most
@@ -9,6 +11,9 @@
 enum { MAX_SEPARATE_COPIES = 16, TRACKING_COST = 3 };
 // Likewise, the copies of a series (progress.c) share one entry if there are more series than this.
 enum { MAX_SEPARATE_SERIES = 6 };
+// When all the entries are taken, a comparison displaces one whose gain (stakes.c) is less by this
+// factor.
+#define DISPLACING_GAIN 100
 
 // A comparison's line and column identify its copies.
 ConstantOrRuntimeScalar compare(FormulaCompiler *compiler, const AstNode *node,
@@ -100,6 +105,8 @@ static RareEventComparisonKind kind_of(const FormulaInstruction *instruction) {
 typedef struct {
     FormulaProgram *program;
     FormulaInstruction firsts[MAX_COMPARISONS]; // the marked instruction that created each entry
+    double gains[MAX_COMPARISONS];              // the greatest of each entry's instructions
+    const double *instruction_gains;
     bool copies_share;
 } ComparisonNumberingState;
 
@@ -117,19 +124,45 @@ static int find_copy(const ComparisonNumberingState *state, const FormulaInstruc
     return i;
 }
 
-static void give_entry(ComparisonNumberingState *state, FormulaInstruction *instruction,
+// Returns an entry for the instruction at `index`, or MAX_COMPARISONS if there is none for it. The
+// instructions after it have their entries already.
+static int claim_entry(FormulaCompiler *compiler, ComparisonNumberingState *state, int index) {
+    if (state->program->comparison_count < MAX_COMPARISONS)
+        return state->program->comparison_count++;
+    FormulaInstruction *code = compiler->instructions;
+    int least = 0;
+    for (int entry = 1; entry < MAX_COMPARISONS; entry++)
+        least = state->gains[entry] <= state->gains[least] ? entry : least;
+    if (is_progress_report(&code[index]) ||
+        !(state->instruction_gains[index] > DISPLACING_GAIN * state->gains[least]))
+        return MAX_COMPARISONS;
+    charge_work(compiler->workspace, (size_t)compiler->instruction_count);
+    for (int i = index + 1; i < compiler->instruction_count; i++)
+        if (code[i].comparison == least + 1)
+            code[i].comparison = 0;
+    return least;
+}
+
+static void give_entry(FormulaCompiler *compiler, ComparisonNumberingState *state, int index,
                        bool is_in_loop) {
+    FormulaInstruction *instruction = &compiler->instructions[index];
     FormulaProgram *program = state->program;
     int entry = find_copy(state, instruction);
     if (entry < program->comparison_count) {
         program->comparisons[entry].repeats |=
             !is_progress_report(instruction) || state->firsts[entry].offset != instruction->offset;
-    } else if (entry < MAX_COMPARISONS) {
-        state->firsts[program->comparison_count++] = *instruction;
+    } else {
+        entry = claim_entry(compiler, state, index);
+        if (entry == MAX_COMPARISONS) {
+            instruction->comparison = 0;
+            return;
+        }
+        state->firsts[entry] = *instruction;
         program->comparisons[entry] =
             (RareEventComparison){kind_of(instruction), instruction->line, is_in_loop};
     }
-    instruction->comparison = entry < MAX_COMPARISONS ? entry + 1 : 0;
+    state->gains[entry] = fmax(state->gains[entry], state->instruction_gains[index]);
+    instruction->comparison = entry + 1;
 }
 
 // Numbers either the reports of progress or all the other comparisons.
@@ -140,7 +173,7 @@ static void number_backwards(FormulaCompiler *compiler, ComparisonNumberingState
         loops +=
             (code[i].op == OP_END && code[code[i].subject].op == OP_LOOP) - (code[i].op == OP_LOOP);
         if (code[i].comparison && is_progress_report(&code[i]) == takes_reports)
-            give_entry(state, &code[i], loops > 0);
+            give_entry(compiler, state, i, loops > 0);
     }
 }
 
@@ -158,11 +191,13 @@ static int count_series(const FormulaCompiler *compiler) {
 }
 
 // Comparisons are numbered from the end of the formula backwards. If there are more than
-// MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs. The
-// reports of progress get only the entries that the others leave free.
+// MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs, unless
+// large constants magnify them. The reports of progress get only the entries that the others leave
+// free.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program) {
     ComparisonNumberingState state = {
         program, .copies_share = unmark_non_random(compiler, program) > MAX_SEPARATE_COPIES};
+    state.instruction_gains = gains_of_instructions(compiler, program->outputs);
     number_backwards(compiler, &state, false);
     state.copies_share = count_series(compiler) > MAX_SEPARATE_SERIES;
     number_backwards(compiler, &state, true);

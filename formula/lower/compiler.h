@@ -210,6 +210,10 @@ void find_comparison_sides(FormulaCompiler *compiler, FormulaProgram *program);
 // flags.c. Whether every cell of OUTPUT_LOCAL can only be 0 or 1, whatever the constants are.
 bool outputs_are_flags(FormulaCompiler *compiler);
 
+// stakes.c. By how much the formula's constants magnify each instruction's result on its way to an
+// output.
+const double *gains_of_instructions(FormulaCompiler *compiler, int outputs);
+
 // stakes.c. Fills in the program's `largest_jump`, and each comparison's `gain` and `output`. Runs
 // after number_comparisons.
 void find_stakes(FormulaCompiler *compiler, FormulaProgram *program);

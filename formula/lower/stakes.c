@@ -3,7 +3,7 @@
 // formula/program.h), and the largest constant that an output may jump by (FormulaLargestJump).
 //
 // A factor that varies counts as 1, and so does a function's slope. The results are therefore only
-// guides, which decide whether a warning is worth giving and never change an estimate.
+// guides, which decide whether a warning is worth giving and which comparisons are worth tracking.
 #include <math.h>
 
 #include "formula/lower/compiler.h"
@@ -84,6 +84,14 @@ static GainTowardsOutput *find_gains(FormulaCompiler *compiler, int outputs) {
                 raise_gain(&gains[instruction->operands[j].index],
                            gain_of_operand(instruction, j, gains[i]));
     }
+    return gains;
+}
+
+const double *gains_of_instructions(FormulaCompiler *compiler, int outputs) {
+    const GainTowardsOutput *paths = find_gains(compiler, outputs);
+    double *gains = NEW(compiler->workspace, double, compiler->instruction_count);
+    for (int i = 0; i < compiler->instruction_count; i++)
+        gains[i] = paths[i].gain;
     return gains;
 }
 

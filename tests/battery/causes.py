@@ -56,4 +56,15 @@ PROBLEMS = [
         "choice([0, 5, 100, 1e4, 3e8], p=[0.9489899967, 0.05, 0.001, 1e-5, 3.3e-9])",
         1.44,
     ),
+    Problem(
+        "a costly row among rarer ones",
+        "k = arange(1000); w = where(k < 500, 1e-9, where(k == 700, 1e-8, (1 - 51e-8) / 499))\n"
+        "choice(where(k == 700, 1e8, 1 + (k == 900)), p=w)",
+        2 - 1e-8 + (1 - 51e-8) / 499,
+    ),
+    Problem(
+        "a large loss before forty coins",
+        "c = 1e8 * max(normal() - 5.5, 0)\n" + "c += uniform() < 0.5\n" * 40 + "c",
+        20 + 1e8 * (stats.norm.pdf(5.5) - 5.5 * tail(5.5)),
+    ),
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.battery import statistics
+from tests.battery import gaps, statistics
 from tests.service.test_formula import assert_compiles, kernel_text
 
 PROBLEMS = {problem.name: problem for problem in statistics.PROBLEMS}
@@ -102,6 +102,14 @@ def test_a_far_quantile_of_rare_values(kiln):
 def test_a_quantile_beside_a_huge_gap(kiln):
     formula = "u = uniform()\nQuantile(u if u < 0.5 else u + 1e12, 0.495)"
     assert kiln.estimate(formula)["mean"] == kiln.estimate("Quantile(uniform(), 0.495)")["mean"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("problem", gaps.PROBLEMS, ids=lambda problem: problem.name)
+def test_a_quantiles_error_reaches_across_a_gap(kiln, problem, method):
+    for seed in range(4):
+        answer = kiln.estimate(problem.formula, method=method, samples=5e4, seed=seed)
+        assert not any(verdict.wrong for verdict in problem.judge(answer)), answer
 
 
 def test_a_quantile_beyond_the_samples_has_no_error_bar(kiln):

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/cleanup.h"
+#include "jobs/montecarlo/statistics/quantile_error.h"
 
 // The number of shifts that are tried for a run that has no replicas.
 enum { SHIFTS_WITHOUT_REPLICAS = 32 };
@@ -39,53 +40,31 @@ static void shift_means(const StatisticEvidence *evidence, uint32_t replica, Sta
     }
 }
 
-// What a quantile's bins leave open, which is next to nothing once its run has ended.
-static double roughness_of(const TailDistribution *tail) {
-    if (!covers_quantile(tail))
-        return INFINITY;
-    const DistributionCell *cell = cell_at(tail, tail->depth);
-    double band = value_at(tail, depth_off_by(tail, 1)) - value_at(tail, depth_off_by(tail, -1));
-    double hidden =
-        has_near_threshold(tail) ? hidden_depth_error(tail) / (2 * tail->depth_error) : 1;
-    return fabs(cell->inner - cell->outer) / 2 + hidden * fabs(band);
-}
-
-// A quantile and its tail mean at the run's own means, and how far off coarse bins may put each.
+// A quantile and its tail mean at the run's own means, and how far off coarse bins, or a gap
+// in the values, may put each.
 typedef struct {
     double quantile, quantile_roughness, tail_mean, tail_mean_roughness;
 } TailFigures;
 
 static TailFigures figures_of(const StatisticEvidence *evidence, const TailDistribution *tail) {
-    TailFigures figures = {value_at(tail, tail->depth), roughness_of(tail)};
+    double roughness = roughness_of(tail);
+    TailFigures figures = {value_at(tail, tail->depth), hypot(roughness, error_for_gaps(tail))};
     if (tail->quantile->excess == NO_OUTPUT)
         return figures;
     double correction = excess_correction(tail, figures.quantile),
            share = 1 - tail->quantile->share;
     double excess = evidence->outputs[tail->quantile->excess].mean + correction;
     figures.tail_mean = figures.quantile + fmax(excess, 0) / share;
-    if (figures.quantile_roughness > 0)
+    if (roughness > 0)
         figures.tail_mean_roughness =
-            figures.quantile_roughness +
-            (tail->count && has_near_threshold(tail) ? 0 : fabs(correction) / share);
+            roughness + (tail->count && has_near_threshold(tail) ? 0 : fabs(correction) / share);
     return figures;
 }
 
-// The gaps between a few samples would give a noisy density, so a quantile's shift is measured over
-// at least twice its length, and scaled back. A jump from one value to the next is not scaled back,
-// since a count cannot move by less.
 static double shifted_quantile(const TailDistribution *tail, const TailFigures *figures,
                                StatisticShift shift) {
-    double step = -shift.means[tail->quantile->in_tail] * tail->samples;
-    if (step == 0 || !tail->count)
-        return figures->quantile;
-    const DistributionCell *cell = cell_at(tail, tail->depth);
-    double stretch = is_atom(cell) ? 2 : fmin(2 * tail->depth_error / tail->threshold_error, 16);
-    stretch = fmax(stretch, 2);
-    double moved = value_at(tail, tail->depth + stretch * step) - figures->quantile;
-    const DistributionCell *next = neighbour_of(tail, cell, step > 0 ? 1 : -1);
-    double gap =
-        is_atom(cell) ? fabs((step > 0 ? next->outer : next->inner) - figures->quantile) : 0;
-    return figures->quantile + copysign(fmax(fabs(moved) / stretch, fmin(gap, fabs(moved))), moved);
+    return figures->quantile +
+           move_of_quantile(tail, -shift.means[tail->quantile->in_tail] * tail->samples);
 }
 
 // A sample above the threshold exceeds the quantile by its excess over the threshold, plus the gap

@@ -1,0 +1,14 @@
+// Turns the uncertainty of a quantile's depth (distribution.h) into that of its value.
+#pragma once
+
+#include "jobs/montecarlo/statistics/distribution.h"
+
+// How far the quantile's value moves if its depth changes by `step`, which is about one error.
+double move_of_quantile(const TailDistribution *tail, double step);
+
+// What the quantile's bins leave open, which is next to nothing once its run has ended.
+double roughness_of(const TailDistribution *tail);
+
+// The further error of a quantile that may truly lie across a gap or a step in the values. It is 0
+// if the values nearby are evenly spaced.
+double error_for_gaps(const TailDistribution *tail);
