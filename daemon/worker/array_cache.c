@@ -25,6 +25,7 @@ static void *published; // the root of a tsearch tree of the cached arrays that 
 // The cached arrays that no job is using, the oldest first.
 static TAILQ_HEAD(, GpuCachedArray) unused = TAILQ_HEAD_INITIALIZER(unused);
 static size_t unused_bytes;
+static uint64_t forgotten;
 
 static int compare(const void *a, const void *b) {
     return (*(const uint64_t *)a > *(const uint64_t *)b) -
@@ -131,10 +132,16 @@ bool cache_forget(const uint64_t serials[MAX_FORGOTTEN], cudaStream_t stream, Er
     LOCK(&mutex);
     for (int i = 0; i < MAX_FORGOTTEN; i++) {
         GpuCachedArray *array = find(serials[i]);
+        forgotten += array != NULL;
         if (array && !unpublish(array, stream, error))
             return false;
     }
     return true;
+}
+
+uint64_t cache_forgotten_count(void) {
+    LOCK(&mutex);
+    return forgotten;
 }
 
 bool cache_is_in_use(SharedMemoryRegion region) {

@@ -33,6 +33,8 @@ bool cache_release(GpuCachedArray *array, cudaStream_t stream, Error *error);
 // Drops from the GPU's cache the kept arrays with these serial numbers, which the front has deleted
 // or replaced.
 bool cache_forget(const uint64_t serials[MAX_FORGOTTEN], cudaStream_t stream, Error *error);
+// How many cached arrays cache_forget has dropped so far.
+uint64_t cache_forgotten_count(void);
 
 // Whether a job is using the GPU's copy of the region's array.
 bool cache_is_in_use(SharedMemoryRegion region);

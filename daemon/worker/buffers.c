@@ -107,6 +107,7 @@ bool buffers_allocate(JobGpuBuffers *buffers, const Gpu *gpu, const GraphWithBuf
     const ComputeGraph *graph = bound->graph;
     buffers->serial = ++last_serial;
     buffers->was_first = holders++ == 0;
+    buffers->forgotten_before = cache_forgotten_count();
     if (!acquire_kept(buffers, gpu, bound, ROLE_INPUT, stream, error) ||
         !acquire_kept(buffers, gpu, bound, ROLE_OUTPUT, stream, error) ||
         !gpu_allocate(gpu, allocation_bytes(graph, workspace_bytes), stream,
@@ -201,7 +202,8 @@ bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error) {
 }
 
 bool buffers_were_alone(const JobGpuBuffers *buffers) {
-    return buffers->was_first && buffers->serial == last_serial;
+    return buffers->was_first && buffers->serial == last_serial &&
+           buffers->forgotten_before == cache_forgotten_count();
 }
 
 void buffers_park(JobGpuBuffers *buffers) {

@@ -14,6 +14,7 @@ typedef struct JobGpuBuffers {
     // job uses zero copy.
     size_t serial;
     bool was_first; // no other job held GPU memory when this job's buffers were allocated
+    uint64_t forgotten_before; // cache_forgotten_count() at that time
     // One allocation from the GPU's memory pool, for all of the job's buffers but the kept arrays.
     char *memory;
     void *workspace;             // the kernels' scratch space, which lies within `memory`, or NULL
@@ -66,7 +67,7 @@ void buffers_publish_outputs(const JobGpuBuffers *buffers, const ComputeGraph *g
 bool buffers_free(JobGpuBuffers *buffers, cudaStream_t stream, Error *error);
 
 // Whether no other job has held GPU memory at any time since buffers_allocate was called on
-// `buffers`.
+// `buffers`, and no deleted array has given any back, perhaps just after the pool refused.
 bool buffers_were_alone(const JobGpuBuffers *buffers);
 
 // Between two tasks, a job's buffers are parked in a shared list, since any lane may run the next

@@ -75,12 +75,24 @@ static double unevenness_by_chance(const TailDistribution *tail, const Distribut
     return 1.25 + 3 / sqrt(fmax(tail->threshold_error * cell->samples / cell->weight, 1));
 }
 
-double error_for_gaps(const TailDistribution *tail) {
+static double error_by_density(const TailDistribution *tail, double depth_error) {
+    return fabs(move_of_quantile(tail, depth_error) - move_of_quantile(tail, -depth_error)) / 2;
+}
+
+// A sampler that has learnt the threshold may measure its depth almost exactly, while the few
+// samples between it and the quantile make most of the error.
+static double error_past_threshold(const TailDistribution *tail, const DistributionCell *cell) {
+    double variance = tail->is_weighted ? fmax(variance_up_to(tail, cell), 0) : 0;
+    return error_by_density(tail, tail->depth * sqrt(variance));
+}
+
+double further_error_of(const TailDistribution *tail) {
     if (!covers_quantile(tail))
         return 0;
     const DistributionCell *cell = cell_at(tail, tail->depth);
     double least = fmax(least_error_towards(tail, -1), least_error_towards(tail, 1));
-    double step = tail->threshold_error;
-    double by_density = fabs(move_of_quantile(tail, step) - move_of_quantile(tail, -step)) / 2;
-    return is_atom(cell) || least > unevenness_by_chance(tail, cell) * by_density ? least : 0;
+    double past = error_past_threshold(tail, cell);
+    double if_even = hypot(error_by_density(tail, tail->threshold_error), past);
+    bool is_repeated = is_single_value(cell) && cell->samples > 1;
+    return is_repeated || least > unevenness_by_chance(tail, cell) * if_even ? least : past;
 }

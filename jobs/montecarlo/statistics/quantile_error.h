@@ -9,6 +9,6 @@ double move_of_quantile(const TailDistribution *tail, double step);
 // What the quantile's bins leave open, which is next to nothing once its run has ended.
 double roughness_of(const TailDistribution *tail);
 
-// The further error of a quantile that may truly lie across a gap or a step in the values. It is 0
-// if the values nearby are evenly spaced.
-double error_for_gaps(const TailDistribution *tail);
+// The error that the scatter of the threshold's depth does not show: the quantile may truly lie
+// across a gap or a step in the values, or some way past the threshold.
+double further_error_of(const TailDistribution *tail);

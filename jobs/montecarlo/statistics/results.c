@@ -48,7 +48,7 @@ typedef struct {
 
 static TailFigures figures_of(const StatisticEvidence *evidence, const TailDistribution *tail) {
     double roughness = roughness_of(tail);
-    TailFigures figures = {value_at(tail, tail->depth), hypot(roughness, error_for_gaps(tail))};
+    TailFigures figures = {value_at(tail, tail->depth), hypot(roughness, further_error_of(tail))};
     if (tail->quantile->excess == NO_OUTPUT)
         return figures;
     double correction = excess_correction(tail, figures.quantile),
