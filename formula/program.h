@@ -208,6 +208,13 @@ static inline const LocalArrayLengthAndPrecision *program_locals(const FormulaPr
                                                   program->instruction_count);
 }
 
+static inline bool has_count_in_a_loop(const FormulaProgram *program) {
+    for (int i = 0; i < program->comparison_count; i++)
+        if (program->comparisons[i].kind == COMPARISON_COUNT && program->comparisons[i].repeats)
+            return true;
+    return false;
+}
+
 static inline size_t program_bytes(const FormulaProgram *program) {
     return sizeof *program + (size_t)program->table_size * sizeof(double) +
            (size_t)program->instruction_count * sizeof(FormulaInstruction) +

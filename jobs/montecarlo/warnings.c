@@ -122,13 +122,6 @@ static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxi
     return gap < 8 * step;
 }
 
-static bool has_count_in_a_loop(const FormulaProgram *program) {
-    for (int i = 0; i < program->comparison_count; i++)
-        if (program->comparisons[i].kind == COMPARISON_COUNT && program->comparisons[i].repeats)
-            return true;
-    return false;
-}
-
 // Whether a comparison's margin was the same in every sample, in a formula that makes Poisson or
 // binomial draws in a loop. A population that has died out by the last generation in every sample
 // shows no near miss at all.

@@ -63,6 +63,17 @@ PROBLEMS = [
         2 - 1e-8 + (1 - 51e-8) / 499,
     ),
     Problem(
+        "two catastrophes in a table of claims",
+        "k = arange(100); rate = where(k == 5, 1e-9, where(k == 70, 1e-6, 0.01))\n"
+        "sum(where(k == 5, 1e9, where(k == 70, 1e6, 1)) * poisson(rate))",
+        2.98,
+    ),
+    Problem(
+        "a rare jump by rounding",
+        "uniform() + 1e8 * floor(normal() / 11 + 0.5)**2",
+        0.5 + 2e8 * tail(5.5),
+    ),
+    Problem(
         "a large loss before forty coins",
         "c = 1e8 * max(normal() - 5.5, 0)\n" + "c += uniform() < 0.5\n" * 40 + "c",
         20 + 1e8 * (stats.norm.pdf(5.5) - 5.5 * tail(5.5)),

@@ -91,6 +91,11 @@ def test_auto_is_right_and_does_not_warn(kiln, name):
     assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
 
 
+def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
+    answer = auto(kiln, "max(normal(size=1500)) > 6", samples=1.5e5)
+    assert abs(answer["mean"] - 1500 * tail(6)) < 4.5 * answer["std_error"] < 400 * tail(6), answer
+
+
 @pytest.mark.parametrize("problem", causes.PROBLEMS, ids=lambda problem: problem.name)
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
     for seed in range(3):

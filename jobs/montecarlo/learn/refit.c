@@ -190,8 +190,9 @@ static void plan_refit(RareEventSearch *search, ProposalMixtureFitState *refit) 
         if (is_concentrated(&search->findings[output].summary))
             refit->outputs[refit->output_count++] = output;
     refit->groups = MIN(refit->output_count, MAX_MASS_FITS);
-    refit->targets = pick_targets(&search->targets, refit->next->tail_draws);
-    size_t elites = MAX_SCORES / refit->next->tail_draws / MAX(refit->targets + refit->groups, 1);
+    uint32_t draws = MIN(refit->next->tail_draws, RARE_DIMENSIONS);
+    refit->targets = pick_targets(&search->targets, draws);
+    size_t elites = MAX_SCORES / draws / MAX(refit->targets + refit->groups, 1);
     refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);
 }
 
@@ -215,7 +216,7 @@ static uint32_t max_draws(const PilotRunSampleRecords *pilot) {
     uint32_t most = 1;
     for (size_t i = 0; i < pilot->count; i++)
         most = MAX(most, pilot_record(pilot, i)->draws);
-    return MIN(most, RARE_DIMENSIONS);
+    return MIN(most, MAX_TAIL_DRAWS);
 }
 
 bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error) {

@@ -9,6 +9,8 @@ enum {
     // Tail-component samples of each draw that it takes to see how an output ends in that draw's
     // tails.
     PROBES_OF_A_DRAW = 150,
+    // Those that it takes to meet, 199 times in 200, a count that is above 0 once in 10^8 samples.
+    PROBES_OF_A_COUNT = 32,
     // How many draws the tail component starts with, if the formula has no bound on its draws.
     FIRST_TAIL_DRAWS = 16,
     // The most pilot runs that refine the mixture once no outcome is left to approach.
@@ -43,7 +45,9 @@ bool search_start(RareEventSearch *search, const FormulaProgram *program, MonteC
     *search_mixture(search) = (ProposalMixture){
         .plain_share = 1,
         .reach = FULL_REACH,
-        .tail_draws = isinf(program->draws) ? FIRST_TAIL_DRAWS : MAX(dimensions, 1),
+        .tail_draws = isinf(program->draws)
+                          ? FIRST_TAIL_DRAWS
+                          : (uint32_t)fmax(fmin(program->draws, MAX_TAIL_DRAWS), 1),
         .dimensions = dimensions};
     search->targets.program = program;
     search->findings = calloc(search->slice.outputs, sizeof(OutputTailStatistics));
@@ -154,10 +158,12 @@ bool search_may_matter(const RareEventSearch *search) {
 }
 
 // Whether the tail component should get more samples, because an output seems to grow without bound
-// in some draw's tail.
+// in some draw's tail, or because a rare count may hide among common ones (outliers.h).
 static bool wants_probes(const RareEventSearch *search) {
     if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
         return false;
+    if (search->probes < PROBES_OF_A_COUNT && has_count_in_a_loop(search->targets.program))
+        return true;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
         const PilotRunOutputStatistics *summary = &search->findings[output].summary;
         if (summary->largest > 100 * summary->mass && !summary->is_capped)
@@ -222,6 +228,11 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
         search->draws_vary |= pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws;
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        OutlierGoal goal = {output, search->findings[output].centre};
+        if (!targets_add_outliers(&search->targets, pilot, goal, rarities, error))
+            return false;
+    }
     const ProposalMixture *mixture = search_mixture(search);
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))

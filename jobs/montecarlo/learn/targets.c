@@ -70,6 +70,8 @@ static double closeness_of(const RareEventSearchTargets *targets,
     case GOAL_APART: return apart_closeness(target, pilot, record);
     case GOAL_STEEP:
     case GOAL_HARDEST: return side_goal_closeness(&target->side, pilot, record);
+    case GOAL_OUTLIER:
+        return outlier_offset(&target->outlier, pilot, sample) > target->outlier.bar ? 1 : -1;
     case GOAL_JOINT: return joint_closeness(targets, pilot, record);
     case GOAL_LONGER: return (double)record->comparisons_run - targets->longest + 0.5;
     default: return comparison_closeness(target, pilot, record);
@@ -408,6 +410,25 @@ static bool is_negligible(const RareEventSearchTargets *targets,
     return larger(target->level_probability, target->probability) < least;
 }
 
+// `closenesses` is scratch space, with room for two numbers for each sample.
+static void update_target(const RareEventSearchTargets *targets, RareEventSearchTarget *target,
+                          const PilotRunSampleRecords *pilot, size_t wanted, double *closenesses,
+                          double *rarities) {
+    double *scratch = closenesses + pilot->count;
+    target->source = eligibility_of(targets, target);
+    for (size_t i = 0; i < pilot->count; i++)
+        closenesses[i] = closeness_of(targets, target, pilot, i);
+    note_hits(target, pilot, closenesses, rarities);
+    if (target->goal == GOAL_ONCE && !target->is_progress)
+        check_near_misses(target, pilot, closenesses, scratch);
+    if (target->state == TARGET_CLIMBING)
+        climb(targets, target, pilot, closenesses, wanted, scratch);
+    if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
+        target->source = FROM_ALL;
+        climb(targets, target, pilot, closenesses, wanted, scratch);
+    }
+}
+
 bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                     bool has_flat_output, double *rarities, Error *error) {
     AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
@@ -428,20 +449,25 @@ bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords
          target++) {
         if (target->state == TARGET_COMMON)
             continue;
-        target->source = eligibility_of(targets, target);
-        for (size_t i = 0; i < pilot->count; i++)
-            closenesses[i] = closeness_of(targets, target, pilot, i);
-        note_hits(target, pilot, closenesses, rarities);
-        if (target->goal == GOAL_ONCE && !target->is_progress)
-            check_near_misses(target, pilot, closenesses, scratch);
-        if (target->state == TARGET_CLIMBING)
-            climb(targets, target, pilot, closenesses, wanted, scratch);
-        if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
-            target->source = FROM_ALL;
-            climb(targets, target, pilot, closenesses, wanted, scratch);
-        }
+        update_target(targets, target, pilot, wanted, closenesses, rarities);
         if (target->state == TARGET_CLIMBING && is_negligible(targets, target, has_flat_output))
             target->state = TARGET_ABANDONED;
+    }
+    return true;
+}
+
+bool targets_add_outliers(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                          OutlierGoal goal, double *rarities, Error *error) {
+    while (targets->program->has_jumps && targets->outlier_count < MAX_OUTLIER_GOALS &&
+           outlier_goal_if_apart(&goal, pilot, rarities)) {
+        AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
+        if (!closenesses)
+            return fail_no_memory(error);
+        targets->outlier_count++;
+        RareEventSearchTarget *target = &targets->items[targets->count++];
+        *target = (RareEventSearchTarget){GOAL_OUTLIER, .outlier = goal, .state = TARGET_CLIMBING,
+                                          .level_probability = 1};
+        update_target(targets, target, pilot, elites_wanted(targets, pilot), closenesses, rarities);
     }
     return true;
 }

@@ -14,9 +14,10 @@
 #include "formula/program.h"
 #include "jobs/montecarlo/learn/draw_counts.h"
 #include "jobs/montecarlo/learn/near_misses.h"
+#include "jobs/montecarlo/learn/outliers.h"
 #include "jobs/montecarlo/learn/side_goals.h"
 
-enum { MAX_TWINS = 4 };
+enum { MAX_TWINS = 4, MAX_OUTLIER_GOALS = 4 };
 
 // What must happen in a sample for it to have a RareEventSearchTarget.
 typedef enum {
@@ -28,7 +29,8 @@ typedef enum {
     // GOAL_ONCE by the margin alone. Beside a GOAL_STEEP, GOAL_ONCE takes elites from both ways,
     // and would lose the way that comes near more slowly, such as a long sum beside one heavy term.
     GOAL_GRADUAL,
-    GOAL_JOINT,  // all the comparisons with an unlikely outcome have it together
+    GOAL_OUTLIER, // an output jumps far, and no other target tells why (outliers.h)
+    GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
 } RareEventGoalKind;
 
@@ -64,7 +66,8 @@ typedef struct {
     TwinDisagreementWindow window; // for GOAL_APART
     bool is_progress;              // the comparison's kind is COMPARISON_PROGRESS
     ComparisonSideThresholdTarget
-        side; // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
+        side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
+    OutlierGoal outlier; // for GOAL_OUTLIER
     RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
     // run's plain samples.
@@ -103,11 +106,12 @@ typedef struct {
 // All the outcomes that the rare-event search considers for one formula.
 typedef struct {
     const FormulaProgram *program;
-    RareEventSearchTarget
-        items[4 * MAX_COMPARISONS + 6 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS + 2];
+    RareEventSearchTarget items[4 * MAX_COMPARISONS + 6 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS +
+                                MAX_OUTLIER_GOALS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
-    double longest; // the most comparisons that any sample of the last pilot run executed
+    int outlier_count; // how many outcomes have GOAL_OUTLIER
+    double longest;    // the most comparisons that any sample of the last pilot run executed
 } RareEventSearchTargets;
 
 // A comparison's outcome with a lower rate than this in plain samples may be one of several that a
@@ -124,6 +128,11 @@ typedef struct {
 // probability of its least likely uncommon outcome, or 1.
 bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                     bool has_flat_output, double *rarities, Error *error);
+
+// Adds a target for each group of an output's outliers that `rarities` leaves unexplained, and
+// updates `rarities`. Call this after targets_update.
+bool targets_add_outliers(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                          OutlierGoal goal, double *rarities, Error *error);
 
 // Whether this is one of the unlikely outcomes that GOAL_JOINT tries to get in a single sample.
 bool is_joined(const RareEventSearchTarget *target);

@@ -26,6 +26,9 @@
 // The standard normal score of the probability 2^-53, which is as far as a plain draw can go.
 #define FULL_REACH 8.2
 
+// The tail component learns nothing, and so covers more draws than the learnt components do.
+#define MAX_TAIL_DRAWS 16384
+
 #define MAX_PATTERN 16 // the most draws that the mixture's sliding component moves
 // The `rare` mixture's sliding and faults components work on only this many of a sample's first
 // draws.

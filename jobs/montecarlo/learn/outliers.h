@@ -1,0 +1,25 @@
+// Finds rare jumps in an output that no tracked comparison explains.
+//
+// A comparison in a loop reports only its extreme margins, so one rare and costly row of a table
+// hides behind the common rows. Rounding and indexing report nothing at all. The mixture's tail
+// component still meets such a jump now and then, and a target of its own keeps the search there.
+#pragma once
+
+#include "jobs/montecarlo/learn/pilot.h"
+
+// The outcome that an output lies farther than `bar` from its median, `centre`.
+typedef struct {
+    uint32_t output;
+    double centre, bar;
+} OutlierGoal;
+
+// Whether some samples of the tail component lie far beyond all the others, with nothing between.
+// If so, sets the goal's `bar` below the farthest such group. Samples with a rarity below 1 are
+// left out, since some target explains them (see targets_update).
+bool outlier_goal_if_apart(OutlierGoal *goal, const PilotRunSampleRecords *pilot,
+                           const double *rarities);
+
+static inline double outlier_offset(const OutlierGoal *goal, const PilotRunSampleRecords *pilot,
+                                    size_t sample) {
+    return fabs(pilot_value(pilot, sample, goal->output) - goal->centre);
+}
