@@ -28,7 +28,7 @@ job_sources = files(
   'montecarlo/statistics/calibration.c', 'montecarlo/statistics/distribution.c', 'montecarlo/statistics/quantile_error.c',
   'montecarlo/statistics/results.c',
   'montecarlo/learn/blind_spots.c', 'montecarlo/learn/cluster.c', 'montecarlo/learn/draw_counts.c',
-  'montecarlo/learn/elites.c', 'montecarlo/learn/outliers.c',
+  'montecarlo/learn/elites.c', 'montecarlo/learn/outliers.c', 'montecarlo/learn/stretches.c',
   'montecarlo/learn/faults.c', 'montecarlo/learn/findings.c', 'montecarlo/learn/fit.c',
   'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c', 'montecarlo/learn/refit.c',
   'montecarlo/learn/near_misses.c', 'montecarlo/learn/regression.c',

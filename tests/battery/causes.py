@@ -69,6 +69,9 @@ PROBLEMS = [
         2.98,
     ),
     Problem(
+        "the greatest of 4 sums", "max(sum(normal(size=25)) for _ in range(4)) > 30", 4 * tail(6)
+    ),
+    Problem(
         "a rare jump by rounding",
         "uniform() + 1e8 * floor(normal() / 11 + 0.5)**2",
         0.5 + 2e8 * tail(5.5),

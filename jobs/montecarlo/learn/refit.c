@@ -4,6 +4,7 @@
 #include "jobs/montecarlo/learn/fit.h"
 #include "jobs/montecarlo/learn/scouts.h"
 #include "jobs/montecarlo/learn/search.h"
+#include "jobs/montecarlo/learn/stretches.h"
 
 enum {
     TARGET_COMPONENTS = 13,
@@ -181,7 +182,11 @@ static bool fit_mass(RareEventSearch *search, const ProposalMixtureFitState *ref
         offer_pattern(refit->next, i, search->draws_vary, search->usual_draws);
     refit->next->sliding_share =
         refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
+    ShiftedStretch stretch = {0};
+    for (uint32_t i = 0; i < refit->next->count; i++)
+        offer_stretch(&stretch, refit->next, i);
     add_scouts(refit->next, model, 0.3);
+    search->scouts += add_stretch_copies(refit->next, stretch, 0.6);
     return true;
 }
 
