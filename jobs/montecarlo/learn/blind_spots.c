@@ -12,7 +12,7 @@ enum { MAX_SCORES = 1 << 15 };
 #define MIN_SHARE 1e-3
 
 static double offset_of(const RareEventSearch *search, size_t sample, uint32_t output) {
-    return fabs(pilot_value(&search->pilot, sample, output) - search->findings[output].centre);
+    return pilot_offset(&search->pilot, sample, output, search->findings[output].centre);
 }
 
 // Whether a sample of the rare-event search contributes noticeably to a concentrated output

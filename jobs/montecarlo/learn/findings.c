@@ -43,7 +43,7 @@ static void note_jumps(OutputTailStatistics *findings, const PilotRunSampleRecor
     for (size_t i = 0; i < pilot->count; i++) {
         if (!(rarities[i] < 1 && rarities[i] > 0))
             continue;
-        double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
+        double offset = pilot_offset(pilot, i, output, findings->centre);
         double share = pilot_record(pilot, i)->weight / (double)pilot->count;
         double *jumps = &findings->jumps[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1];
         *jumps = hypot(*jumps, 2 * (offset + findings->summary.mass) * sqrt(share));
@@ -57,7 +57,7 @@ void findings_update(OutputTailStatistics *findings, const PilotRunSampleRecords
     findings->edge_pilots++;
     for (size_t i = 0; i < pilot->count; i++) {
         const PilotSampleRecord *record = pilot_record(pilot, i);
-        double offset = fabs(pilot_value(pilot, i, output) - findings->centre);
+        double offset = pilot_offset(pilot, i, output, findings->centre);
         double steps = offset > LARGE_OFFSET * findings->summary.mass
                            ? steps_from_edge(record, reach, rarities[i])
                            : INFINITY;

@@ -89,6 +89,10 @@ static double widen(const EliteSampleCluster *cluster, uint32_t draw, double sca
     return fmin(wider, 1);
 }
 
+uint32_t steered_draws(const ProposalMixture *mixture) {
+    return MIN(mixture->tail_draws, mixture->dimensions);
+}
+
 DrawProposalDistribution normal_proposal(double mean, double scale) {
     return (DrawProposalDistribution){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
 }

@@ -33,3 +33,6 @@ static inline double proposal_centre(const DrawProposalDistribution *axis) {
 // Adds a mixture component that leaves every draw standard normal, and returns its array of
 // DrawProposalDistribution.
 DrawProposalDistribution *add_component(ProposalMixture *mixture, double share);
+
+// How many of a sample's draws the learnt components steer.
+uint32_t steered_draws(const ProposalMixture *mixture);

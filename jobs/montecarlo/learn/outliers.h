@@ -21,5 +21,5 @@ bool outlier_goal_if_apart(OutlierGoal *goal, const PilotRunSampleRecords *pilot
 
 static inline double outlier_offset(const OutlierGoal *goal, const PilotRunSampleRecords *pilot,
                                     size_t sample) {
-    return fabs(pilot_value(pilot, sample, goal->output) - goal->centre);
+    return pilot_offset(pilot, sample, goal->output, goal->centre);
 }

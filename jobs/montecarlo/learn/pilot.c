@@ -36,7 +36,7 @@ static PilotRunScaleFactors units_of(const PilotRunSampleRecords *pilot, uint32_
                                      double centre) {
     PilotRunScaleFactors units = {0};
     for (size_t i = 0; i < pilot->count; i++) {
-        double offset = fabs(pilot_value(pilot, i, output) - centre);
+        double offset = pilot_offset(pilot, i, output, centre);
         units =
             (PilotRunScaleFactors){larger(units.offset, offset),
                                    larger(units.weighted, offset * pilot_record(pilot, i)->weight)};
@@ -109,7 +109,7 @@ double pilot_excess(const PilotRunSampleRecords *pilot, uint32_t output, double 
                     double level) {
     double root = 0;
     for (size_t i = 0; i < pilot->count; i++) {
-        double excess = fabs(pilot_value(pilot, i, output) - centre) - level;
+        double excess = pilot_offset(pilot, i, output, centre) - level;
         if (excess > 0)
             root =
                 hypot(root, excess * sqrt(pilot_record(pilot, i)->weight / (double)pilot->count));
@@ -121,7 +121,7 @@ double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, d
                           double level) {
     double weights = 0;
     for (size_t i = 0; i < pilot->count; i++)
-        if (fabs(pilot_value(pilot, i, output) - centre) > level)
+        if (pilot_offset(pilot, i, output, centre) > level)
             weights += pilot_record(pilot, i)->weight;
     return weights / (double)MAX(pilot->count, 1);
 }

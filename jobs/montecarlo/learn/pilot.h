@@ -83,3 +83,9 @@ static inline bool is_concentrated(const PilotRunOutputStatistics *summary) {
 
 // Returns the number at `rank`, counting from 0, in descending order. Reorders `numbers`.
 double select_largest(double *numbers, size_t count, size_t rank);
+
+// A sample's offset: how far its value of an output lies from that output's median, `centre`.
+static inline double pilot_offset(const PilotRunSampleRecords *pilot, size_t sample,
+                                  uint32_t output, double centre) {
+    return fabs(pilot_value(pilot, sample, output) - centre);
+}

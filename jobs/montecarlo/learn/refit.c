@@ -46,7 +46,7 @@ static void mass_importances(const RareEventSearch *search, const uint32_t *outp
         const OutputTailStatistics *findings = &search->findings[*output];
         double mass = findings->summary.mass, ordinary = fmin(6 * findings->typical_offset, mass);
         for (size_t i = 0; i < pilot->count; i++) {
-            double offset = fabs(pilot_value(pilot, i, *output) - findings->centre);
+            double offset = pilot_offset(pilot, i, *output, findings->centre);
             if (offset > ordinary)
                 importances[i] += offset * pilot_record(pilot, i)->weight / mass;
         }
@@ -195,7 +195,7 @@ static void plan_refit(RareEventSearch *search, ProposalMixtureFitState *refit) 
         if (is_concentrated(&search->findings[output].summary))
             refit->outputs[refit->output_count++] = output;
     refit->groups = MIN(refit->output_count, MAX_MASS_FITS);
-    uint32_t draws = MIN(refit->next->tail_draws, RARE_DIMENSIONS);
+    uint32_t draws = steered_draws(refit->next);
     refit->targets = pick_targets(&search->targets, draws);
     size_t elites = MAX_SCORES / draws / MAX(refit->targets + refit->groups, 1);
     refit->elites = MIN(MAX(elites, MIN_ELITES_PICKED), MAX_ELITES_PICKED);

@@ -27,7 +27,7 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
     DrawProposalDistribution *mirror = add_component(mixture, share / SCOUTS);
     DrawProposalDistribution *ball = add_component(mixture, share / SCOUTS);
     DrawProposalDistribution *wider = add_component(mixture, share / SCOUTS);
-    uint32_t draws = MIN(mixture->tail_draws, mixture->dimensions);
+    uint32_t draws = steered_draws(mixture);
     double squares = 0, narrow_draws = 0;
     for (const DrawProposalDistribution *axis = axes; axis < axes + draws; axis++) {
         squares += pow(proposal_centre(axis), 2) + pow(larger(axis->scale, 1), 2);

@@ -28,8 +28,8 @@ typedef struct {
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw
     uint32_t usual_draws; // the most draws that a sample of the first pilot run made
-    uint32_t
-        scouts; // how many of the mixture's last components are exploratory (scouts.h, stretches.h)
+    // How many of the mixture's last components are exploratory (scouts.h, stretches.h).
+    uint32_t scouts;
     int fault_pilots; // the number of pilot runs prepared while search_wants_faults was true
     // Set once the formula fails on an exploratory sample. The mixture's scout, faults and sliding
     // components are then no longer used.

@@ -9,10 +9,6 @@
 // The least share of a component's squared shift that its stretch must hold.
 #define MIN_HELD_SHARE 0.8
 
-static uint32_t steered_draws(const ProposalMixture *mixture) {
-    return MIN(mixture->tail_draws, mixture->dimensions);
-}
-
 // Among the draws that `run` starts and steps through, finds the stretch whose shifts exceed
 // `level` by the most in all (Kadane's algorithm). A few noisy draws do not change that.
 static ShiftedStretch stretch_above(const ProposalMixture *mixture, ShiftedStretch run,
