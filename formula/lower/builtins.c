@@ -44,9 +44,12 @@ static ConstantOrRuntimeScalar apply_to_pair(FormulaCompiler *compiler, const As
 static ConstantOrRuntimeScalar lower_operands(FormulaCompiler *compiler, const AstNode *call,
                                               MathFunction function) {
     ConstantOrRuntimeScalar result = lower_number(compiler, call->children[0]);
-    for (int i = 1; i < call->count; i++)
-        result = apply_to_pair(compiler, call->children[i], function, result,
-                               lower_number(compiler, call->children[i]));
+    for (int i = 1; i < call->count; i++) {
+        result = compare(compiler, call->children[i], function, result,
+                         lower_number(compiler, call->children[i]));
+        if (!result.known)
+            compiler->instructions[result.temporary].comparison |= ARGUMENT_MARK;
+    }
     return result;
 }
 

@@ -176,6 +176,9 @@ struct EarlyExitSeries {
 // in the formula, or one of these marks if the compiler added the comparison. A report of a series'
 // progress holds PROGRESS_MARK less the series' column, and its `offset` identifies the series.
 enum { COUNT_MARK = -1, FAILED_TRIALS_MARK = -2, PROGRESS_MARK = -3 };
+// Added to the column of an argument of min(a, b), since a min that is that argument has the same
+// column.
+enum { ARGUMENT_MARK = 1 << 30 };
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;
 struct LoopCarriedLocal {

@@ -30,6 +30,20 @@ static double unseen_probability(const MonteCarloEstimationState *estimator) {
     return 1 / (double)run_samples(estimator_best_run(estimator));
 }
 
+// Whether an outcome that the search left open could move some output by half of its standard
+// error, if the output took its most extreme value there.
+static bool may_move_an_output(const MonteCarloEstimationState *estimator,
+                               const RareEventSearchTarget *target) {
+    double probability = fmin(target->level_probability, unseen_probability(estimator));
+    if (target->hits >= ROUGH_ESTIMATE_HITS)
+        probability = fmin(probability, ROUGH_ESTIMATE_FACTOR * target->probability);
+    for (uint32_t output = 0; output < estimator->slice.outputs; output++)
+        if (probability * estimator->search.findings[output].largest >
+            estimator_output(estimator, output).std_error / 2)
+            return true;
+    return false;
+}
+
 // Whether the search left open how often a series of tests is passed to its end, and that could
 // matter if an output took its most extreme value there. Steered samples may reach the end with
 // weights that say nothing of its probability, so only an unsteered run's hits count.
@@ -47,14 +61,28 @@ static bool misses_end_of_series(const MonteCarloEstimationState *estimator,
     // a table of cumulative chances does. That test's own margin tells whether it can be passed.
     if (margins[0] < 0 && margins[0] == margins[stripes - 1])
         return false;
-    double probability = fmin(target->level_probability, unseen_probability(estimator));
-    if (target->hits >= ROUGH_ESTIMATE_HITS)
-        probability = fmin(probability, ROUGH_ESTIMATE_FACTOR * target->probability);
-    for (uint32_t output = 0; output < run->slice.outputs; output++)
-        if (probability * estimator->search.findings[output].largest >
-            estimator_output(estimator, output).std_error / 2)
+    return may_move_an_output(estimator, target);
+}
+
+static bool some_output_rests_on_few(const MonteCarloEstimationState *estimator) {
+    for (uint32_t output = 0; output < estimator->slice.outputs; output++)
+        if (estimator_output(estimator, output).rests_on_few)
             return true;
     return false;
+}
+
+// Whether the search gave up on a comparison's outcome, or on one operand's way to it, that could
+// matter. An outcome that steered samples met with wild weights may show in an output's own warning
+// instead.
+static bool misses_cause(const MonteCarloEstimationState *estimator,
+                         const RareEventSearchTarget *target) {
+    RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
+    bool is_cause =
+        target->goal == GOAL_OPERAND || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
+    if (!is_cause || !target_is_open(target) || !target->has_elites || target_has_ceiling(target))
+        return false;
+    return may_move_an_output(estimator, target) &&
+           !(target->state == TARGET_REACHED && some_output_rests_on_few(estimator));
 }
 
 // Whether the search showed an outcome to be less likely than `negligible`. A search that has
@@ -116,6 +144,12 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
                 line, "too few samples got through every step of a loop, `all`, `any`, `and` or "
                       "`or` to tell how often that happens, and it may move the answer. Take more "
                       "samples, or estimate that case alone."};
+        if (misses_cause(estimator, &targets->items[i]))
+            return (BlindBranch){
+                line,
+                "the search could not tell how often a comparison has its rare outcome, or one "
+                "of the ways to it, and that may move the answer. If it has many causes, as "
+                "the greatest of several sums has, estimate one of them alone."};
     }
     if (targets->count && misses_largest_jump(estimator))
         return (BlindBranch){

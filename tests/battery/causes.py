@@ -19,7 +19,7 @@ def sum_and_heavy_term(terms: int, heavy: stats.rv_continuous, limit: float) -> 
     return float(below + tail(limit / spread))
 
 
-PROBLEMS = [
+REACHED = [
     Problem(
         "a ratio of powers, either way",
         "a = normal(size=8); b = normal(size=8)\nabs(10 * log10(mean(a * a) / mean(b * b))) > 18",
@@ -81,4 +81,38 @@ PROBLEMS = [
         "c = 1e8 * max(normal() - 5.5, 0)\n" + "c += uniform() < 0.5\n" * 40 + "c",
         20 + 1e8 * (stats.norm.pdf(5.5) - 5.5 * tail(5.5)),
     ),
+    Problem(
+        "the greatest of three in unlike units",
+        "max(normal(), 5 + sum(normal(size=25)) / 30, normal(-6, 2)) > 6",
+        3 * tail(6),
+    ),
+    Problem("guards that never fail", "n = poisson(3); (n < 0) + (normal() > 5)", tail(5)),
+    Problem("a die that never leads", "max(integers(0, 3), normal()) > 5", tail(5)),
 ]
+
+# The search finds one of the causes and not the other.
+HALF_REACHED = [
+    Problem(
+        "a fault or the greatest of 5 sums",
+        "normal() > 6 or max(sum(normal(size=36)) for _ in range(5)) > 36",
+        6 * tail(6),
+    ),
+    Problem(
+        "a part in series with redundant groups",
+        "life = min(lognormal(2.5, 1), min(max(lognormal(size=3)) for _ in range(10)))\n"
+        "life < 0.05",
+        tail(2.5 - math.log(0.05)) + 10 * tail(-math.log(0.05)) ** 3,
+    ),
+    Problem(
+        "a load or a walk of coins",
+        "max(normal(31.5, 1), abs(sum(choice([-1, 1], size=50)))) > 37",
+        tail(5.5) + 2 * stats.binom.sf(43, 50, 0.5),
+    ),
+    Problem(
+        "a load or eight right digits",
+        "max(normal(2, 1), sum(integers(0, 10) == k for k in range(8))) > 7.5",
+        tail(5.5) + 1e-8,
+    ),
+]
+
+PROBLEMS = REACHED + HALF_REACHED

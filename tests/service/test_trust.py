@@ -96,7 +96,7 @@ def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
     assert abs(answer["mean"] - 1500 * tail(6)) < 4.5 * answer["std_error"] < 400 * tail(6), answer
 
 
-@pytest.mark.parametrize("problem", causes.PROBLEMS, ids=lambda problem: problem.name)
+@pytest.mark.parametrize("problem", causes.REACHED, ids=lambda problem: problem.name)
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
     for seed in range(3):
         answer = auto(kiln, problem.formula, rel_error=0.02, samples=None, seed=seed)
@@ -182,6 +182,7 @@ def test_a_count_that_was_always_0_is_named(kiln):
         "a curved window or a fault",
         "a window in three draws, or a fault",
         "a costly window in three draws",
+        *(problem.name for problem in causes.HALF_REACHED),
     ],
 )
 def test_what_the_search_loses_is_warned_of(kiln, name):

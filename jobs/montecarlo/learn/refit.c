@@ -136,7 +136,8 @@ static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitSt
     }
     target->first_component = first;
     target->end_component = (int)refit->next->count;
-    bool has_causes = target->goal == GOAL_ONCE && target->state == TARGET_REACHED;
+    bool has_causes = (target->goal == GOAL_ONCE || target->goal == GOAL_OPERAND) &&
+                      target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
         offer_pattern(refit->next, (uint32_t)i, search->draws_vary, search->usual_draws);
     return true;

@@ -14,6 +14,7 @@
 #include "formula/program.h"
 #include "jobs/montecarlo/learn/draw_counts.h"
 #include "jobs/montecarlo/learn/near_misses.h"
+#include "jobs/montecarlo/learn/operand_goals.h"
 #include "jobs/montecarlo/learn/outliers.h"
 #include "jobs/montecarlo/learn/side_goals.h"
 
@@ -29,6 +30,7 @@ typedef enum {
     // GOAL_ONCE by the margin alone. Beside a GOAL_STEEP, GOAL_ONCE takes elites from both ways,
     // and would lose the way that comes near more slowly, such as a long sum beside one heavy term.
     GOAL_GRADUAL,
+    GOAL_OPERAND, // one operand of a min or max brings about the outcome alone (operand_goals.h)
     GOAL_OUTLIER, // an output jumps far, and no other target tells why (outliers.h)
     GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
@@ -67,6 +69,7 @@ typedef struct {
     bool is_progress;              // the comparison's kind is COMPARISON_PROGRESS
     ComparisonSideThresholdTarget
         side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
+    OperandGoal operand; // for GOAL_OPERAND
     OutlierGoal outlier; // for GOAL_OUTLIER
     RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
@@ -85,6 +88,9 @@ typedef struct {
     // The lowest estimate so far of the chance that a sample reaches `level`, which is an upper
     // bound on the outcome's probability.
     double level_probability;
+    // The closest that any sample of any pilot run came, and how many came as close.
+    double closest;
+    size_t closest_count;
     int stalls; // the number of pilot runs since `level_probability` last halved
     // The pilot run's samples differ enough in their closeness to the outcome for the closest (the
     // elites) to be picked.
@@ -107,7 +113,7 @@ typedef struct {
 typedef struct {
     const FormulaProgram *program;
     RareEventSearchTarget items[4 * MAX_COMPARISONS + 6 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS +
-                                MAX_OUTLIER_GOALS + 2];
+                                MAX_OPERAND_GOALS + MAX_OUTLIER_GOALS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
     int outlier_count; // how many outcomes have GOAL_OUTLIER
@@ -123,6 +129,10 @@ typedef struct {
 #define NEGLIGIBLE 1e-15
 #define NEGLIGIBLE_ALONE 1e-60
 
+// Lists the outcomes from the first pilot run. `scratch` has room for a number for each sample.
+void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                  bool has_flat_output, double *scratch);
+
 // Updates every rare outcome's probability, level and state from a new pilot run. An output is flat
 // if plain samples would all give it the same value. `rarities` gets, for each sample, the
 // probability of its least likely uncommon outcome, or 1.
@@ -137,6 +147,10 @@ bool targets_add_outliers(RareEventSearchTargets *targets, const PilotRunSampleR
 // Whether this is one of the unlikely outcomes that GOAL_JOINT tries to get in a single sample.
 bool is_joined(const RareEventSearchTarget *target);
 
+// How close a sample of the pilot run came to this outcome: positive if it has the outcome.
+double target_closeness(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                        const PilotRunSampleRecords *pilot, size_t sample);
+
 // Whether a sample of the pilot run has this outcome.
 bool target_is_hit(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                    const PilotRunSampleRecords *pilot, size_t sample);
@@ -146,6 +160,10 @@ bool target_can_climb(const RareEventSearchTarget *target);
 
 // Whether the search has neither measured an outcome's probability nor shown it to be negligible.
 bool target_is_open(const RareEventSearchTarget *target);
+
+// Whether so many samples came as close as the closest that it seems impossible to come
+// closer, as for a die above 6.
+bool target_has_ceiling(const RareEventSearchTarget *target);
 
 // Whether another pilot run may bring samples closer to any outcome that is not yet reached.
 bool targets_can_climb(const RareEventSearchTargets *targets);
