@@ -28,6 +28,7 @@ job_sources = files(
   'montecarlo/statistics/calibration.c', 'montecarlo/statistics/distribution.c', 'montecarlo/statistics/quantile_error.c',
   'montecarlo/statistics/results.c',
   'montecarlo/learn/blind_spots.c', 'montecarlo/learn/cluster.c', 'montecarlo/learn/draw_counts.c',
+  'montecarlo/learn/case_goals.c', 'montecarlo/learn/leap_goals.c',
   'montecarlo/learn/closeness.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/operand_goals.c',
   'montecarlo/learn/outliers.c', 'montecarlo/learn/stretches.c', 'montecarlo/learn/target_list.c',
   'montecarlo/learn/faults.c', 'montecarlo/learn/findings.c', 'montecarlo/learn/fit.c',

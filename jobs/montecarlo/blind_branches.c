@@ -71,14 +71,14 @@ static bool some_output_rests_on_few(const MonteCarloEstimationState *estimator)
     return false;
 }
 
-// Whether the search gave up on a comparison's outcome, or on one operand's way to it, that could
+// Whether the search gave up on a comparison's outcome, or on one cause of it, that could
 // matter. An outcome that steered samples met with wild weights may show in an output's own warning
 // instead.
 static bool misses_cause(const MonteCarloEstimationState *estimator,
                          const RareEventSearchTarget *target) {
     RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
     bool is_cause =
-        target->goal == GOAL_OPERAND || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
+        target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
     if (!is_cause || !target_is_open(target) || !target->has_elites || target_has_ceiling(target))
         return false;
     return may_move_an_output(estimator, target) &&
@@ -149,7 +149,7 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
                 line,
                 "the search could not tell how often a comparison has its rare outcome, or one "
                 "of the ways to it, and that may move the answer. If it has many causes, as "
-                "the greatest of several sums has, estimate one of them alone."};
+                "the greatest of several sums has, estimate each of them alone."};
     }
     if (targets->count && misses_largest_jump(estimator))
         return (BlindBranch){

@@ -9,6 +9,8 @@ from tests.battery.problem import Problem, integral, tail
 
 # A daily return of -0.22 among 2,499 ordinary ones.
 CRASH = "k = arange(2500); r = where(k == 777, -0.22, 0.001 * (k % 21 - 10))"
+# Each loan's size, and its chance of default.
+LOANS = [(1, 0.02)] * 40 + [(5, 0.005)] * 8 + [(60, 1e-6), (100, 2e-7)]
 
 
 def sum_and_heavy_term(terms: int, heavy: stats.rv_continuous, limit: float) -> float:
@@ -17,6 +19,13 @@ def sum_and_heavy_term(terms: int, heavy: stats.rv_continuous, limit: float) -> 
     edges = np.linspace(-8 * spread, limit, 40)
     below = integral(lambda a: stats.norm.pdf(a, 0, spread) * heavy.sf(limit - a), *edges)
     return float(below + tail(limit / spread))
+
+
+def chance_of_loss_above(limit: int) -> float:
+    chances = np.ones(1)
+    for size, chance in LOANS:
+        chances = np.convolve(chances, [1 - chance, *[0] * (size - 1), chance])
+    return float(chances[limit + 1 :].sum())
 
 
 REACHED = [
@@ -86,11 +95,19 @@ REACHED = [
         "max(normal(), 5 + sum(normal(size=25)) / 30, normal(-6, 2)) > 6",
         3 * tail(6),
     ),
+    *(
+        Problem(
+            f"a class of {share} that catches up",
+            f"(5 + normal() / 6 if uniform() > {share} else {scale} * sum(normal(size=25))) > 6",
+            (1 - share) * tail(6) + share * tail(1.2 / scale),
+        )
+        for share, scale in [(0.5, 0.2), (0.01, 0.23), (0.0001, 0.28)]
+    ),
     Problem("guards that never fail", "n = poisson(3); (n < 0) + (normal() > 5)", tail(5)),
     Problem("a die that never leads", "max(integers(0, 3), normal()) > 5", tail(5)),
 ]
 
-# The search finds one of the causes and not the other.
+# The search often finds only some of the causes.
 HALF_REACHED = [
     Problem(
         "a fault or the greatest of 5 sums",
@@ -112,6 +129,28 @@ HALF_REACHED = [
         "a load or eight right digits",
         "max(normal(2, 1), sum(integers(0, 10) == k for k in range(8))) > 7.5",
         tail(5.5) + 1e-8,
+    ),
+    Problem(
+        "a control chart's false alarm",
+        "any(abs(mean(normal(size=5))) * sqrt(5) > 6 for _ in range(25))",
+        -math.expm1(25 * math.log1p(-2 * tail(6))),
+    ),
+    Problem(
+        "the greatest of 4 sums, either way",
+        "max(abs(sum(normal(size=25))) for _ in range(4)) > 30",
+        8 * tail(6),
+    ),
+    Problem(
+        "many small loans and two large ones",
+        f"loans = {[list(loan) for loan in LOANS]}\n"
+        "sum(size * (uniform() < chance) for size, chance in loans) > 18",
+        chance_of_loss_above(18),
+    ),
+    Problem("a carry", "a = integers(0, 2**24); a // 2**21 != (a + 3) // 2**21", 3 / 2**21),
+    Problem(
+        "Buffon's short needle",
+        "x = uniform(0, 10); floor(x) != floor(x + 1e-6 * sin(uniform(0, pi)))",
+        2e-6 / math.pi,
     ),
 ]
 

@@ -64,6 +64,14 @@ double target_closeness(const RareEventSearchTargets *targets, const RareEventSe
     case GOAL_STEEP:
     case GOAL_HARDEST: return side_goal_closeness(&target->side, pilot, record);
     case GOAL_OPERAND: return operand_closeness(target, pilot, record);
+    case GOAL_CASE:
+        return comparison_closeness(&targets->items[target->condition], pilot, record) > 0
+                   ? comparison_closeness(target, pilot, record)
+                   : -INFINITY;
+    case GOAL_NO_LEAP: {
+        double closeness = comparison_closeness(target, pilot, record);
+        return closeness > target->leap ? -INFINITY : closeness;
+    }
     case GOAL_OUTLIER:
         return outlier_offset(&target->outlier, pilot, sample) > target->outlier.bar ? 1 : -1;
     case GOAL_JOINT: return joint_closeness(targets, pilot, record);

@@ -57,8 +57,9 @@ static void mass_importances(const RareEventSearch *search, const uint32_t *outp
 typedef struct {
     ProposalMixture *next;
     double *importances;
-    size_t elites;    // the most elite samples for each fit
-    uint32_t targets; // how many rare outcomes get mixture components
+    size_t elites;          // the most elite samples for each fit
+    uint32_t pattern_start; // the draw at which the sliding pattern was learnt
+    uint32_t targets;       // how many rare outcomes get mixture components
     // The outputs that get mixture components fitted to their large values, in `groups` fits.
     // Unsteered samples serve the other outputs.
     uint32_t outputs[MAX_FORMULA_OUTPUTS], output_count, groups;
@@ -113,7 +114,7 @@ static bool pins_a_draw(const ProposalMixture *mixture, uint32_t first) {
 
 // Adds the mixture components for one rare outcome. Until share_out normalizes them, shares are
 // relative to the 1 that the components fitted to the outputs get together.
-static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitState *refit,
+static bool fit_target(const RareEventSearch *search, ProposalMixtureFitState *refit,
                        RareEventSearchTarget *target, bool is_settling, Error *error) {
     int first = (int)refit->next->count;
     if (target->is_followed) {
@@ -136,10 +137,11 @@ static bool fit_target(const RareEventSearch *search, const ProposalMixtureFitSt
     }
     target->first_component = first;
     target->end_component = (int)refit->next->count;
-    bool has_causes = (target->goal == GOAL_ONCE || target->goal == GOAL_OPERAND) &&
+    bool has_causes = (target->goal == GOAL_ONCE || target_is_one_cause(target)) &&
                       target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
-        offer_pattern(refit->next, (uint32_t)i, search->draws_vary, search->usual_draws);
+        offer_pattern(refit->next, (uint32_t)i, search->draws_vary, search->usual_draws,
+                      &refit->pattern_start);
     return true;
 }
 
@@ -157,10 +159,28 @@ static double earned_share(const RareEventSearch *search, const ProposalMixtureF
     return 0.3 + 3 * own / larger(all, 1);
 }
 
+// Tries what was learnt of one iteration of a loop on the others, and in its mirror image. Once
+// the mirror image has had a rare outcome, every iteration gets both.
+static void cover_iterations(RareEventSearch *search, const ProposalMixtureFitState *refit,
+                             ShiftedStretch stretch) {
+    ProposalMixture *next = refit->next;
+    bool slides = pattern_has_mirror(&next->pattern);
+    if (next->count < MAX_COMPONENTS && (stretch.length || (slides && !search->is_two_sided))) {
+        search->mirror = next->count;
+        if (stretch.length)
+            add_mirrored_stretch(next, stretch, search->is_two_sided ? 0.2 : 0.05);
+        else
+            add_mirrored_pattern(next, refit->pattern_start, 0.05);
+    }
+    add_stretch_copies(next, stretch, 0.6, search->is_two_sided);
+    if (slides && search->is_two_sided)
+        make_two_sided(&next->pattern);
+}
+
 // Adds components fitted to the samples that contribute most to the outputs' means. If there are
 // too many outputs for a fit each, neighbours share a fit. The exploratory components (scouts.h)
 // are derived from the fit of the most concentrated output.
-static bool fit_mass(RareEventSearch *search, const ProposalMixtureFitState *refit, Error *error) {
+static bool fit_mass(RareEventSearch *search, ProposalMixtureFitState *refit, Error *error) {
     uint32_t model = 0;
     double highest = 0;
     for (uint32_t group = 0; group < refit->groups; group++) {
@@ -176,18 +196,20 @@ static bool fit_mass(RareEventSearch *search, const ProposalMixtureFitState *ref
             highest = concentration;
         }
     }
-    search->scouts = highest > 0 && !search->exploration_disabled ? SCOUTS : 0;
-    if (!search->scouts)
+    if (!(highest > 0) || search->exploration_disabled)
         return true;
     for (uint32_t i = model; i < refit->next->count; i++)
-        offer_pattern(refit->next, i, search->draws_vary, search->usual_draws);
+        offer_pattern(refit->next, i, search->draws_vary, search->usual_draws,
+                      &refit->pattern_start);
     refit->next->sliding_share =
         refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
     ShiftedStretch stretch = {0};
     for (uint32_t i = 0; i < refit->next->count; i++)
         offer_stretch(&stretch, refit->next, i);
+    uint32_t fitted = refit->next->count;
     add_scouts(refit->next, model, 0.3);
-    search->scouts += add_stretch_copies(refit->next, stretch, 0.6);
+    cover_iterations(search, refit, stretch);
+    search->scouts = refit->next->count - fitted;
     return true;
 }
 
@@ -243,6 +265,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     if (search->pilots == 1)
         search->usual_draws = next->tail_draws;
     ProposalMixtureFitState refit = {next, importances};
+    search->mirror = search->scouts = 0;
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))

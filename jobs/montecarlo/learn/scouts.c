@@ -72,12 +72,12 @@ static bool leads_a_pin(const DrawProposalDistribution *axes, uint32_t draw, uin
 // too many. If any draw is pinned, draws that are shifted only a little are left out: they mostly
 // decide how many draws come before the pinned ones, and would tie the pattern to one place.
 static RandomOffsetProposalPattern pattern_of(const DrawProposalDistribution *axes, uint32_t draws,
-                                              bool draws_vary) {
+                                              bool draws_vary, uint32_t *first) {
     RandomOffsetProposalPattern pattern = {0};
     bool pins = false;
     for (uint32_t draw = 0; draw < draws; draw++)
         pins |= is_pinned(axes, draw, draws);
-    for (uint32_t draw = 0, first = 0; draw < draws; draw++) {
+    for (uint32_t draw = 0; draw < draws; draw++) {
         DrawProposalDistribution axis = axes[draw];
         double mean = proposal_centre(&axes[draw]);
         if (!is_pinned(axes, draw, draws) && !leads_a_pin(axes, draw, draws) &&
@@ -87,13 +87,13 @@ static RandomOffsetProposalPattern pattern_of(const DrawProposalDistribution *ax
             continue;
         if (pattern.count == MAX_PATTERN)
             return (RandomOffsetProposalPattern){0};
-        first = pattern.count ? first : draw;
-        pattern.offsets[pattern.count] = draw - first;
+        *first = pattern.count ? *first : draw;
+        pattern.offsets[pattern.count] = draw - *first;
         axis.profile = NO_PROFILE;
         pattern.axes[pattern.count++] =
             axis.scale < PINNED ? axis
                                 : normal_proposal(mean, larger(axis.scale, MIN_COPIED_SCALE));
-        pattern.places = draws - (draw - first);
+        pattern.places = draws - (draw - *first);
     }
     return pattern;
 }
@@ -107,15 +107,44 @@ static bool holds_two_events(const RandomOffsetProposalPattern *pattern) {
     return events > 1;
 }
 
-void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary,
-                   uint32_t usual_draws) {
-    uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
+void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary, uint32_t usual_draws,
+                   uint32_t *start) {
+    uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES), first = 0;
     RandomOffsetProposalPattern pattern =
-        pattern_of(draw_proposal(mixture, model, 0), draws, draws_vary);
+        pattern_of(draw_proposal(mixture, model, 0), draws, draws_vary, &first);
     if (draws_vary)
         pattern.places = MIN(pattern.places, usual_draws);
     bool is_fit =
         draws_vary ? pattern.places > 1 && !holds_two_events(&pattern) : 3 * pattern.count <= draws;
-    if (is_fit && rarity_of(&pattern) > rarity_of(&mixture->pattern))
+    if (is_fit && rarity_of(&pattern) > rarity_of(&mixture->pattern)) {
         mixture->pattern = pattern;
+        *start = first;
+    }
+}
+
+bool pattern_has_mirror(const RandomOffsetProposalPattern *pattern) {
+    for (uint32_t i = 0; i < pattern->count; i++)
+        if (pattern->axes[i].scale < PINNED)
+            return false;
+    return pattern->count > 1;
+}
+
+void add_mirrored_pattern(ProposalMixture *mixture, uint32_t start, double share) {
+    const RandomOffsetProposalPattern *pattern = &mixture->pattern;
+    DrawProposalDistribution *axes = add_component(mixture, share) + start;
+    for (uint32_t i = 0; i < pattern->count; i++)
+        axes[pattern->offsets[i]] = normal_proposal(-pattern->axes[i].mean, pattern->axes[i].scale);
+}
+
+// Each draw gets its regression on the one before, in an even mixture of the pattern and its mirror
+// image.
+void make_two_sided(RandomOffsetProposalPattern *pattern) {
+    for (uint32_t i = pattern->count - 1; i > 0; i--) {
+        DrawProposalDistribution *axis = &pattern->axes[i], *leader = axis - 1;
+        double shift = axis->mean, spread = hypot(leader->mean, leader->scale);
+        *axis = normal_proposal(0, hypot(axis->scale, shift * leader->scale / spread));
+        axis->slope = shift * leader->mean / (spread * spread);
+        axis->lag = (uint16_t)(pattern->offsets[i] - pattern->offsets[i - 1]);
+    }
+    pattern->axes[0] = normal_proposal(0, hypot(pattern->axes[0].mean, pattern->axes[0].scale));
 }

@@ -80,7 +80,8 @@ const char *search_why_windows_lost(const RareEventSearch *search,
         return "It was found only in samples with certain numbers of draws. Make the draws that "
                "decide it first, before any loop of random length.";
     const FormulaProgram *program = search->targets.program;
-    if ((is_narrow || is_scattered) && program->is_periodic)
+    bool is_blind = target->is_blind && target->probability < 1e-4 && target->typical_gap == 0;
+    if ((is_narrow || is_scattered || is_blind) && program->is_periodic)
         return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
                "window. Estimate one period at a time.";
     bool is_slid = search->draws_vary || program->comparisons[target->comparison].repeats;
@@ -217,6 +218,17 @@ static void summarize_outputs(RareEventSearch *search) {
     search->last_gain = gains / larger(gainers, 1);
 }
 
+// Whether a tenth of the samples of the `mirror` component had a rare outcome.
+static bool mirror_has_event(const RareEventSearch *search, const double *rarities) {
+    size_t samples = 0, hits = 0;
+    for (size_t i = 0; i < search->pilot.count; i++) {
+        bool is_mirrored = pilot_record(&search->pilot, i)->component == (int)search->mirror;
+        samples += is_mirrored;
+        hits += is_mirrored && rarities[i] < 1e-4;
+    }
+    return 10 * hits > samples;
+}
+
 bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error) {
     PilotRunSampleRecords *pilot = &search->pilot;
     pilot_finish(pilot, run);
@@ -233,6 +245,7 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
         if (!targets_add_outliers(&search->targets, pilot, goal, rarities, error))
             return false;
     }
+    search->is_two_sided |= search->mirror && mirror_has_event(search, rarities);
     const ProposalMixture *mixture = search_mixture(search);
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))

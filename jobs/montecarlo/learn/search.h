@@ -30,6 +30,10 @@ typedef struct {
     uint32_t usual_draws; // the most draws that a sample of the first pilot run made
     // How many of the mixture's last components are exploratory (scouts.h, stretches.h).
     uint32_t scouts;
+    // The component that tries the mirror image of a sliding pattern or a stretch, or 0 if none
+    // does; and whether that has had a rare outcome too.
+    uint32_t mirror;
+    bool is_two_sided;
     int fault_pilots; // the number of pilot runs prepared while search_wants_faults was true
     // Set once the formula fails on an exploratory sample. The mixture's scout, faults and sliding
     // components are then no longer used.

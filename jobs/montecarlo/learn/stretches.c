@@ -71,15 +71,25 @@ static uint32_t list_places(const ProposalMixture *mixture, ShiftedStretch stret
     return count;
 }
 
-uint32_t add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share) {
-    uint32_t firsts[MAX_COMPONENTS],
-        copies = stretch.length ? list_places(mixture, stretch, firsts) : 0;
+static void add_copy(ProposalMixture *mixture, ShiftedStretch stretch, uint32_t first, double share,
+                     double sign) {
     const DrawProposalDistribution *model =
         draw_proposal(mixture, stretch.component, stretch.first);
-    for (uint32_t i = 0; i < copies; i++) {
-        DrawProposalDistribution *copy = add_component(mixture, share / copies) + firsts[i];
-        for (uint32_t at = 0; at < stretch.length * stretch.stride; at += stretch.stride)
-            copy[at] = normal_proposal(model[at].mean, 1);
-    }
-    return copies;
+    DrawProposalDistribution *copy = add_component(mixture, share) + first;
+    for (uint32_t at = 0; at < stretch.length * stretch.stride; at += stretch.stride)
+        copy[at] = normal_proposal(sign * model[at].mean, 1);
+}
+
+void add_mirrored_stretch(ProposalMixture *mixture, ShiftedStretch stretch, double share) {
+    add_copy(mixture, stretch, stretch.first, share, -1);
+}
+
+void add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
+                        bool is_two_sided) {
+    uint32_t firsts[MAX_COMPONENTS],
+        copies = stretch.length ? list_places(mixture, stretch, firsts) : 0;
+    for (uint32_t i = 0; i < copies; i++)
+        add_copy(mixture, stretch, firsts[i], share / copies, 1);
+    for (uint32_t i = 0; is_two_sided && i < copies && mixture->count < MAX_COMPONENTS; i++)
+        add_copy(mixture, stretch, firsts[i], share / copies, -1);
 }

@@ -18,6 +18,10 @@ typedef struct {
 // slide, and fits into the sample at least twice.
 void offer_stretch(ShiftedStretch *best, const ProposalMixture *mixture, uint32_t component);
 
-// Adds a component for each other stretch of that length, as far as there is room. They get `share`
-// together. Returns their count.
-uint32_t add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share);
+// Adds a component with the stretch's mirror image, in the stretch's own place.
+void add_mirrored_stretch(ProposalMixture *mixture, ShiftedStretch stretch, double share);
+
+// Adds a copy of the stretch at each other place, and its mirror image there if `is_two_sided`, as
+// far as the mixture has room.
+void add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
+                        bool is_two_sided);

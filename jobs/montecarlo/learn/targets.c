@@ -13,7 +13,7 @@ static bool may_be_elite(const RareEventSearchTarget *target, const PilotRunSamp
                          size_t sample) {
     int component = pilot_record(pilot, sample)->component;
     if (target->source == FROM_OWN)
-        return component >= target->first_component && component < target->end_component;
+        return target_owns(target, component);
     return target->source == FROM_ALL || component != COMPONENT_TAIL;
 }
 
@@ -169,12 +169,12 @@ static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *target
 }
 
 // Whether to stop following an outcome, because it is too unlikely to matter. A steep side, the
-// gradual way or an operand is only one way to its outcome, and no longer matters once that is far
-// likelier.
+// gradual way or another single cause is only one way to its outcome, and no longer matters once
+// that is far likelier.
 static bool is_negligible(const RareEventSearchTargets *targets,
                           const RareEventSearchTarget *target, bool has_flat_output) {
     double least = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
-    if (target->goal == GOAL_STEEP || target->goal == GOAL_GRADUAL || target->goal == GOAL_OPERAND)
+    if (target->goal == GOAL_STEEP || target->goal == GOAL_GRADUAL || target_is_one_cause(target))
         least = larger(least,
                        1e-3 * target_once(targets, target->comparison, target->above)->probability);
     return larger(target->level_probability, target->probability) < least;
@@ -196,6 +196,7 @@ static void update_target(const RareEventSearchTargets *targets, RareEventSearch
         climb(targets, target, pilot, closenesses, wanted, scratch);
     if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
         target->source = FROM_ALL;
+        target->is_blind |= !target->fits;
         climb(targets, target, pilot, closenesses, wanted, scratch);
     }
 }
@@ -215,12 +216,14 @@ bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords
     }
     if (!targets->count)
         targets_list(targets, pilot, has_flat_output, scratch);
+    targets_add_cases(targets, pilot, scratch);
     size_t wanted = elites_wanted(targets, pilot);
     for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
          target++) {
         if (target->state == TARGET_COMMON)
             continue;
         update_target(targets, target, pilot, wanted, closenesses, rarities);
+        targets_add_no_leap(targets, target, pilot, closenesses);
         if (target->state == TARGET_CLIMBING && is_negligible(targets, target, has_flat_output))
             target->state = TARGET_ABANDONED;
     }

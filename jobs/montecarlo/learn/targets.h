@@ -18,7 +18,7 @@
 #include "jobs/montecarlo/learn/outliers.h"
 #include "jobs/montecarlo/learn/side_goals.h"
 
-enum { MAX_TWINS = 4, MAX_OUTLIER_GOALS = 4 };
+enum { MAX_TWINS = 4, MAX_LEAP_GOALS = 2, MAX_CASE_GOALS = 4, MAX_OUTLIER_GOALS = 4 };
 
 // What must happen in a sample for it to have a RareEventSearchTarget.
 typedef enum {
@@ -31,6 +31,8 @@ typedef enum {
     // and would lose the way that comes near more slowly, such as a long sum beside one heavy term.
     GOAL_GRADUAL,
     GOAL_OPERAND, // one operand of a min or max brings about the outcome alone (operand_goals.h)
+    GOAL_CASE,    // the outcome comes about within one case of a condition (case_goals.c)
+    GOAL_NO_LEAP, // the outcome comes about with no leap far past it (leap_goals.c)
     GOAL_OUTLIER, // an output jumps far, and no other target tells why (outliers.h)
     GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
     GOAL_LONGER, // a sample gets as far as it can through `all`, `and` or a loop that may end early
@@ -70,6 +72,8 @@ typedef struct {
     ComparisonSideThresholdTarget
         side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     OperandGoal operand; // for GOAL_OPERAND
+    int condition;       // for GOAL_CASE, the index of the GOAL_ONCE target that is the case
+    double leap;         // for GOAL_NO_LEAP and its GOAL_ONCE, the least closeness of a leap
     OutlierGoal outlier; // for GOAL_OUTLIER
     RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
@@ -102,6 +106,8 @@ typedef struct {
     // The first pilot run's near misses of this outcome lay in no particular direction in the space
     // of the random draws.
     bool is_scattered;
+    bool was_judged_as_a_case; // see targets_add_cases
+    bool is_blind;             // only the tail component's samples showed the way to the outcome
     bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
     EliteSampleSourceKind source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
@@ -113,11 +119,13 @@ typedef struct {
 typedef struct {
     const FormulaProgram *program;
     RareEventSearchTarget items[4 * MAX_COMPARISONS + 6 * MAX_COMPARISONS_WITH_SIDES + MAX_TWINS +
-                                MAX_OPERAND_GOALS + MAX_OUTLIER_GOALS + 2];
+                                MAX_OPERAND_GOALS + MAX_CASE_GOALS + MAX_LEAP_GOALS +
+                                MAX_OUTLIER_GOALS + 2];
     // The number of outcomes, and how many of the first outcomes have GOAL_ONCE (see target_once).
     int count, once_count;
-    int outlier_count; // how many outcomes have GOAL_OUTLIER
-    double longest;    // the most comparisons that any sample of the last pilot run executed
+    // How many outcomes have GOAL_CASE, GOAL_NO_LEAP and GOAL_OUTLIER.
+    int case_count, leap_count, outlier_count;
+    double longest; // the most comparisons that any sample of the last pilot run executed
 } RareEventSearchTargets;
 
 // A comparison's outcome with a lower rate than this in plain samples may be one of several that a
@@ -132,6 +140,16 @@ typedef struct {
 // Lists the outcomes from the first pilot run. `scratch` has room for a number for each sample.
 void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                   bool has_flat_output, double *scratch);
+
+// Adds a GOAL_CASE wherever one case of a condition could be crowded out of a rare outcome's
+// elites. Each case is judged once, by the first pilot run with enough samples of it.
+void targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                       double *scratch);
+
+// Adds a GOAL_NO_LEAP for an outcome whose search has lost its way, if other samples leap to it.
+// `closenesses` holds each sample's, and has room for as many more.
+void targets_add_no_leap(RareEventSearchTargets *targets, RareEventSearchTarget *once,
+                         const PilotRunSampleRecords *pilot, double *closenesses);
 
 // Updates every rare outcome's probability, level and state from a new pilot run. An output is flat
 // if plain samples would all give it the same value. `rarities` gets, for each sample, the
@@ -172,6 +190,18 @@ bool targets_can_climb(const RareEventSearchTargets *targets);
 // 0.
 void target_importances(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                         const PilotRunSampleRecords *pilot, double *importances);
+
+// Whether a component of the present mixture was fitted to this outcome.
+static inline bool target_owns(const RareEventSearchTarget *target, int component) {
+    return component >= target->first_component && component < target->end_component;
+}
+
+// Whether a target is only one of the ways to a comparison's outcome, of which each may be the
+// likeliest.
+static inline bool target_is_one_cause(const RareEventSearchTarget *target) {
+    return target->goal == GOAL_OPERAND || target->goal == GOAL_CASE ||
+           target->goal == GOAL_NO_LEAP;
+}
 
 // The GOAL_ONCE entry for one outcome of a comparison, or NULL before the first targets_update.
 static inline const RareEventSearchTarget *target_once(const RareEventSearchTargets *targets,

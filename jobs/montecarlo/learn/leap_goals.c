@@ -1,0 +1,47 @@
+// Goals for the gradual way to an outcome that a single leap also brings about.
+//
+// A portfolio may lose much by many small defaults, or by one large default. The search climbs the
+// first way. If it loses that way, it takes its elites from any sample, finds the large default,
+// and calls the outcome reached. So the gradual way then gets a goal that no leap satisfies.
+#include "jobs/montecarlo/learn/targets.h"
+
+enum { MIN_LEAPS = 32 };
+
+// Whether the outcome's own components have stalled, or have reached it and no longer do.
+static bool has_lost_its_way(const RareEventSearchTarget *once, const PilotRunSampleRecords *pilot,
+                             const double *closenesses) {
+    if (once->state == TARGET_CLIMBING)
+        return !target_can_climb(once);
+    for (size_t i = 0; i < pilot->count; i++)
+        if (closenesses[i] > 0 && target_owns(once, pilot_record(pilot, i)->component))
+            return false;
+    return true;
+}
+
+// The closeness beyond which a sample leapt to the outcome, or 0 if the samples that have it did
+// not leap. They did if few samples of other components lie near the threshold, on either side.
+static double find_leap(const RareEventSearchTarget *once, const PilotRunSampleRecords *pilot,
+                        const double *closenesses, double *scratch) {
+    memcpy(scratch, closenesses, pilot->count * sizeof *scratch);
+    double leap = select_largest(scratch, pilot->count, (size_t)(0.9 * once->hits)) / 2, near = 0;
+    for (size_t i = 0; i < pilot->count; i++)
+        near += closenesses[i] > -once->typical_gap / 4 && closenesses[i] <= leap &&
+                !target_owns(once, pilot_record(pilot, i)->component);
+    return near > once->hits / 10 ? 0 : leap;
+}
+
+void targets_add_no_leap(RareEventSearchTargets *targets, RareEventSearchTarget *once,
+                         const PilotRunSampleRecords *pilot, double *closenesses) {
+    if (once->goal != GOAL_ONCE || once->source != FROM_OWN || once->leap > 0 ||
+        once->hits < MIN_LEAPS || targets->leap_count == MAX_LEAP_GOALS ||
+        !has_lost_its_way(once, pilot, closenesses))
+        return;
+    once->leap = find_leap(once, pilot, closenesses, closenesses + pilot->count);
+    if (!(once->leap > 0))
+        return;
+    targets->leap_count++;
+    targets->items[targets->count++] = (RareEventSearchTarget){
+        GOAL_NO_LEAP,          once->comparison,         once->above,
+        .leap = once->leap,    .state = TARGET_CLIMBING, .typical_gap = once->typical_gap,
+        .level_probability = 1};
+}
