@@ -176,8 +176,8 @@ struct EarlyExitSeries {
 // in the formula, or one of these marks if the compiler added the comparison. A report of a series'
 // progress holds PROGRESS_MARK less the series' column, and its `offset` identifies the series.
 enum { COUNT_MARK = -1, FAILED_TRIALS_MARK = -2, PROGRESS_MARK = -3 };
-// Added to the column of an argument of min(a, b), since a min that is that argument has the same
-// column.
+// min(a, b) is identified by the column of b. If b is itself min(items), the two would count as
+// copies of one comparison, so this bit tells them apart.
 enum { ARGUMENT_MARK = 1 << 30 };
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;

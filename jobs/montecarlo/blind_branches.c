@@ -30,13 +30,18 @@ static double unseen_probability(const MonteCarloEstimationState *estimator) {
     return 1 / (double)run_samples(estimator_best_run(estimator));
 }
 
-// Whether an outcome that the search left open could move some output by half of its standard
-// error, if the output took its most extreme value there.
-static bool may_move_an_output(const MonteCarloEstimationState *estimator,
-                               const RareEventSearchTarget *target) {
+// The most probability that an outcome is taken to have, by what the search saw of it.
+static double bound_on_probability(const MonteCarloEstimationState *estimator,
+                                   const RareEventSearchTarget *target) {
     double probability = fmin(target->level_probability, unseen_probability(estimator));
-    if (target->hits >= ROUGH_ESTIMATE_HITS)
-        probability = fmin(probability, ROUGH_ESTIMATE_FACTOR * target->probability);
+    return target->hits < ROUGH_ESTIMATE_HITS
+               ? probability
+               : fmin(probability, ROUGH_ESTIMATE_FACTOR * target->probability);
+}
+
+// Whether an outcome of this probability could move some output by half of its standard error, if
+// the output took its most extreme value there.
+static bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability) {
     for (uint32_t output = 0; output < estimator->slice.outputs; output++)
         if (probability * estimator->search.findings[output].largest >
             estimator_output(estimator, output).std_error / 2)
@@ -61,7 +66,7 @@ static bool misses_end_of_series(const MonteCarloEstimationState *estimator,
     // a table of cumulative chances does. That test's own margin tells whether it can be passed.
     if (margins[0] < 0 && margins[0] == margins[stripes - 1])
         return false;
-    return may_move_an_output(estimator, target);
+    return may_move_an_output(estimator, bound_on_probability(estimator, target));
 }
 
 static bool some_output_rests_on_few(const MonteCarloEstimationState *estimator) {
@@ -81,7 +86,11 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
         target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
     if (!is_cause || !target_is_open(target) || !target->has_elites || target_has_ceiling(target))
         return false;
-    return may_move_an_output(estimator, target) &&
+    // A search that stalls less than half way has lost its way, and its weights bound nothing.
+    bool is_lost = target->stalls && target->level < -target->typical_gap / 2;
+    double probability =
+        is_lost ? unseen_probability(estimator) : bound_on_probability(estimator, target);
+    return may_move_an_output(estimator, probability) &&
            !(target->state == TARGET_REACHED && some_output_rests_on_few(estimator));
 }
 

@@ -61,6 +61,7 @@ static size_t list_closenesses(const RareEventSearchTargets *targets,
     return count;
 }
 
+// Whether a case's tail differs from that of all samples, and may reach the outcome about as often.
 static bool may_catch_up(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                          const PilotRunSampleRecords *pilot, double *scratch) {
     const RareEventSearchTarget *condition = &targets->items[target->condition];
@@ -74,7 +75,7 @@ static bool may_catch_up(const RareEventSearchTargets *targets, const RareEventS
     ExponentialTailFit all = fit_tail(scratch, count, share);
     double chance = larger(condition->plain_rate, condition->probability);
     bool differs = own.width > WIDER * all.width || own.level < all.level - FARTHER * all.width;
-    return differs && own.rarity - log(chance) < RARER * all.rarity;
+    return differs && all.width > 0 && own.rarity - log(chance) < RARER * all.rarity;
 }
 
 // Whether an outcome is one case of a condition, and this pilot run has enough samples of it.
@@ -85,7 +86,9 @@ static bool is_case_to_judge(const RareEventSearchTargets *targets,
     if (condition->was_judged_as_a_case || comparison->repeats || condition->is_progress)
         return false;
     if (condition->state == TARGET_COMMON) // the first pilot run has the most plain samples
-        return true;
+        return condition->plain_rate < 1;
+    if (condition->probability == 0)
+        return false;
     size_t hits = 0;
     for (size_t i = 0; i < pilot->count && hits < MIN_SAMPLES_OF_A_CASE; i++)
         hits += is_fair(condition, pilot_record(pilot, i)) &&
@@ -100,8 +103,8 @@ static bool may_have_cases(const RareEventSearchTargets *targets,
            (kind == COMPARISON_ORDER || kind == COMPARISON_MIN_MAX);
 }
 
-// Comparisons are numbered backwards, so those before the condition's number come after it in the
-// formula.
+// Comparisons are numbered backwards, so those with a lower number than the condition mostly
+// come after it in the formula.
 static void add_goals_within(RareEventSearchTargets *targets, int condition,
                              const PilotRunSampleRecords *pilot, double *scratch) {
     int tried = 0, end = 2 * targets->items[condition].comparison;

@@ -5,7 +5,11 @@
 // and calls the outcome reached. So the gradual way then gets a goal that no leap satisfies.
 #include "jobs/montecarlo/learn/targets.h"
 
-enum { MIN_LEAPS = 32 };
+enum { MIN_LEAPS = 32, LEAPS_PER_NEAR_SAMPLE = 10 };
+
+// A sample is near the threshold within this share of `typical_gap`, and a leap lands farther past
+// it.
+#define NEAR 0.25
 
 // Whether the outcome's own components have stalled, or have reached it and no longer do.
 static bool has_lost_its_way(const RareEventSearchTarget *once, const PilotRunSampleRecords *pilot,
@@ -23,11 +27,13 @@ static bool has_lost_its_way(const RareEventSearchTarget *once, const PilotRunSa
 static double find_leap(const RareEventSearchTarget *once, const PilotRunSampleRecords *pilot,
                         const double *closenesses, double *scratch) {
     memcpy(scratch, closenesses, pilot->count * sizeof *scratch);
+    // Half as far as nine in ten of the hits go.
     double leap = select_largest(scratch, pilot->count, (size_t)(0.9 * once->hits)) / 2, near = 0;
     for (size_t i = 0; i < pilot->count; i++)
-        near += closenesses[i] > -once->typical_gap / 4 && closenesses[i] <= leap &&
+        near += closenesses[i] > -NEAR * once->typical_gap && closenesses[i] <= leap &&
                 !target_owns(once, pilot_record(pilot, i)->component);
-    return near > once->hits / 10 ? 0 : leap;
+    bool is_far = isfinite(leap) && 2 * leap > NEAR * once->typical_gap;
+    return is_far && LEAPS_PER_NEAR_SAMPLE * near <= once->hits ? leap : 0;
 }
 
 void targets_add_no_leap(RareEventSearchTargets *targets, RareEventSearchTarget *once,

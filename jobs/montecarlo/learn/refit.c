@@ -160,7 +160,7 @@ static double earned_share(const RareEventSearch *search, const ProposalMixtureF
 }
 
 // Tries what was learnt of one iteration of a loop on the others, and in its mirror image. Once
-// the mirror image has had a rare outcome, every iteration gets both.
+// the mirror image has had a rare outcome, the iterations get both, as far as there is room.
 static void cover_iterations(RareEventSearch *search, const ProposalMixtureFitState *refit,
                              ShiftedStretch stretch) {
     ProposalMixture *next = refit->next;

@@ -117,6 +117,9 @@ void offer_pattern(ProposalMixture *mixture, uint32_t model, bool draws_vary, ui
     bool is_fit =
         draws_vary ? pattern.places > 1 && !holds_two_events(&pattern) : 3 * pattern.count <= draws;
     if (is_fit && rarity_of(&pattern) > rarity_of(&mixture->pattern)) {
+        // Where samples differ in length, a pattern's end may be noise from the longer ones. It may
+        // run past the last draw, or it would miss a loop's last iterations.
+        pattern.places = draws_vary ? MIN(draws, usual_draws) : pattern.places;
         mixture->pattern = pattern;
         *start = first;
     }

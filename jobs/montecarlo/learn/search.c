@@ -17,6 +17,9 @@ enum {
     MAX_SETTLING = 12,
 };
 
+// Plain samples meet a likelier outcome often enough to find any part of it that the search lost.
+#define RARE_OUTCOME 1e-4
+
 // One plain draw in fifty million has a standard normal score beyond this limit.
 #define SHORT_REACH 5.5
 #define FLOAT_REACH 5.3 // the standard normal score of the last float below 1
@@ -74,14 +77,14 @@ static bool found_narrow_window(const RareEventSearch *search,
 const char *search_why_windows_lost(const RareEventSearch *search,
                                     const RareEventSearchTarget *target) {
     bool is_narrow = found_narrow_window(search, target);
-    bool is_scattered =
-        target->is_scattered && target->probability > 0 && target->probability < 1e-4;
+    bool is_rare = target->probability > 0 && target->probability < RARE_OUTCOME;
+    bool is_scattered = target->is_scattered && is_rare;
     if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
         return "It was found only in samples with certain numbers of draws. Make the draws that "
                "decide it first, before any loop of random length.";
     const FormulaProgram *program = search->targets.program;
-    bool is_blind = target->is_blind && target->probability < 1e-4 && target->typical_gap == 0;
-    if ((is_narrow || is_scattered || is_blind) && program->is_periodic)
+    if ((is_narrow || is_scattered || (is_rare && target->has_no_direction)) &&
+        program->is_periodic)
         return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
                "window. Estimate one period at a time.";
     bool is_slid = search->draws_vary || program->comparisons[target->comparison].repeats;
@@ -224,7 +227,7 @@ static bool mirror_has_event(const RareEventSearch *search, const double *rariti
     for (size_t i = 0; i < search->pilot.count; i++) {
         bool is_mirrored = pilot_record(&search->pilot, i)->component == (int)search->mirror;
         samples += is_mirrored;
-        hits += is_mirrored && rarities[i] < 1e-4;
+        hits += is_mirrored && rarities[i] < RARE_OUTCOME;
     }
     return 10 * hits > samples;
 }

@@ -22,6 +22,6 @@ void offer_stretch(ShiftedStretch *best, const ProposalMixture *mixture, uint32_
 void add_mirrored_stretch(ProposalMixture *mixture, ShiftedStretch stretch, double share);
 
 // Adds a copy of the stretch at each other place, and its mirror image there if `is_two_sided`, as
-// far as the mixture has room.
+// far as the mixture has room. The copies of each side get `share` together.
 void add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
                         bool is_two_sided);

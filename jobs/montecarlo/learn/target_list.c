@@ -42,6 +42,7 @@ static void judge_by_plain_samples(const RareEventSearchTargets *targets,
     }
     target->plain_rate = (double)hits / (double)MAX(plain, 1);
     target->typical_gap = misses ? select_largest(scratch, misses, misses / 2) : 0;
+    target->plain_misses = misses;
     target->level_probability = 1;
     target->state = hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
     bool is_early_exit = target->is_progress && !target->above;
@@ -169,8 +170,6 @@ static void add_operand_goals(RareEventSearchTargets *targets, const PilotRunSam
     }
 }
 
-// A min or max is continuous, so its always going one way changes little, and its other outcome is
-// sought only if some output is flat.
 void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                   bool has_flat_output, double *scratch) {
     const FormulaProgram *program = targets->program;
@@ -182,6 +181,7 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
         add_target(targets, target, pilot, scratch);
         joined += is_joined(&targets->items[i]);
     }
+    // A min or max is continuous, so its always going one way matters only to a flat output.
     for (int i = 0; i < 2 * program->comparison_count; i++) {
         const RareEventComparison *comparison = &program->comparisons[i / 2];
         if (comparison->repeats && comparison->kind != COMPARISON_PROGRESS &&

@@ -110,7 +110,7 @@ static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords
 // an operand's closeness has rounding errors.
 static void note_closest(RareEventSearchTarget *target, const double *closenesses, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        double rounding = 1e-6 * larger(closenesses[i] + target->typical_gap, 0);
+        double rounding = 1e-6 * larger(fmin(closenesses[i], 0) + target->typical_gap, 0);
         if (!target->closest_count || closenesses[i] > target->closest + rounding) {
             target->closest = closenesses[i];
             target->closest_count = 0;
@@ -196,7 +196,8 @@ static void update_target(const RareEventSearchTargets *targets, RareEventSearch
         climb(targets, target, pilot, closenesses, wanted, scratch);
     if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
         target->source = FROM_ALL;
-        target->is_blind |= !target->fits;
+        target->has_no_direction |=
+            !target->fits && target->plain_misses > 0 && target->typical_gap == 0;
         climb(targets, target, pilot, closenesses, wanted, scratch);
     }
 }

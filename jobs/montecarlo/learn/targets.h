@@ -79,6 +79,7 @@ typedef struct {
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
     // run's plain samples.
     double plain_rate, typical_gap;
+    size_t plain_misses; // how many of those samples ran the comparison and fell short
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
     // How many samples of that run had the outcome, and how many hits of equal weight would
@@ -107,7 +108,7 @@ typedef struct {
     // of the random draws.
     bool is_scattered;
     bool was_judged_as_a_case; // see targets_add_cases
-    bool is_blind;             // only the tail component's samples showed the way to the outcome
+    bool has_no_direction;     // the plain samples that ran the comparison all came equally close
     bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
     EliteSampleSourceKind source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
