@@ -39,9 +39,7 @@ static double bound_on_probability(const MonteCarloEstimationState *estimator,
                : fmin(probability, ROUGH_ESTIMATE_FACTOR * target->probability);
 }
 
-// Whether an outcome of this probability could move some output by half of its standard error, if
-// the output took its most extreme value there.
-static bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability) {
+bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability) {
     for (uint32_t output = 0; output < estimator->slice.outputs; output++)
         if (probability * estimator->search.findings[output].largest >
             estimator_output(estimator, output).std_error / 2)

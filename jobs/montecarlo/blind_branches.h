@@ -12,3 +12,7 @@ typedef struct {
 } BlindBranch;
 
 BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator);
+
+// Whether an outcome of this probability could move some output by half of its standard error, if
+// the output took its most extreme value there.
+bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability);

@@ -178,25 +178,14 @@ static bool warn_of_branches(const MonteCarloEstimationState *estimator, json_t 
     return true;
 }
 
-// Whether the part of a rare outcome that the search has lost could move some output by half of its
-// standard error, if the output took its most extreme value there.
-static bool loss_may_matter(const MonteCarloEstimationState *estimator,
-                            const RareEventSearchTarget *target) {
-    for (uint32_t output = 0; target->lost_probability > 0 && output < estimator->slice.outputs;
-         output++)
-        if (target->lost_probability * estimator->search.findings[output].largest >
-            estimator_output(estimator, output).std_error / 2)
-            return true;
-    return false;
-}
-
 static bool warn_of_lost_windows(const MonteCarloEstimationState *estimator, json_t *warnings) {
     const RareEventSearch *search = &estimator->search;
     bool is_steered = is_adaptive(estimator_best_run(estimator)->slice.method);
     for (int i = 0; i < search->targets.once_count; i++) {
         const RareEventSearchTarget *target = &search->targets.items[i];
         const char *cause = is_steered ? search_why_windows_lost(search, target) : NULL;
-        if (!cause && loss_may_matter(estimator, target))
+        if (!cause && target->lost_probability > 0 &&
+            may_move_an_output(estimator, target->lost_probability))
             cause = "Plain samples come near it more often than the part that was found explains. "
                     "Widen the window and scale the answer down, or draw the compared difference "
                     "itself.";

@@ -36,18 +36,18 @@ static double find_leap(const RareEventSearchTarget *once, const PilotRunSampleR
     return is_far && LEAPS_PER_NEAR_SAMPLE * near <= once->hits ? leap : 0;
 }
 
-void targets_add_no_leap(RareEventSearchTargets *targets, RareEventSearchTarget *once,
+void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchTarget *once,
                          const PilotRunSampleRecords *pilot, double *closenesses) {
-    if (once->goal != GOAL_ONCE || once->source != FROM_OWN || once->leap > 0 ||
-        once->hits < MIN_LEAPS || targets->leap_count == MAX_LEAP_GOALS ||
-        !has_lost_its_way(once, pilot, closenesses))
+    if (once->goal != GOAL_ONCE || once->source != FROM_OWN ||
+        targets_have_goal(targets, GOAL_NO_LEAP, once) || once->hits < MIN_LEAPS ||
+        targets->leap_count == MAX_LEAP_GOALS || !has_lost_its_way(once, pilot, closenesses))
         return;
-    once->leap = find_leap(once, pilot, closenesses, closenesses + pilot->count);
-    if (!(once->leap > 0))
+    double leap = find_leap(once, pilot, closenesses, closenesses + pilot->count);
+    if (!(leap > 0))
         return;
     targets->leap_count++;
     targets->items[targets->count++] = (RareEventSearchTarget){
         GOAL_NO_LEAP,          once->comparison,         once->above,
-        .leap = once->leap,    .state = TARGET_CLIMBING, .typical_gap = once->typical_gap,
+        .leap = leap,          .state = TARGET_CLIMBING, .typical_gap = once->typical_gap,
         .level_probability = 1};
 }

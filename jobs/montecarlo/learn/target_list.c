@@ -115,9 +115,8 @@ static void add_twins(RareEventSearchTargets *targets, const PilotRunSampleRecor
     }
 }
 
-// Whether some target has this goal for the same outcome of the same comparison as `like`.
-static bool has_goal(const RareEventSearchTargets *targets, RareEventGoalKind goal,
-                     const RareEventSearchTarget *like) {
+bool targets_have_goal(const RareEventSearchTargets *targets, RareEventGoalKind goal,
+                       const RareEventSearchTarget *like) {
     for (const RareEventSearchTarget *each = targets->items; each < targets->items + targets->count;
          each++)
         if (each->goal == goal && each->comparison == like->comparison &&
@@ -144,7 +143,7 @@ static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSample
                 continue;
         }
         add_target(targets, target, pilot, scratch);
-        if (target.goal == GOAL_STEEP && !has_goal(targets, GOAL_GRADUAL, &target))
+        if (target.goal == GOAL_STEEP && !targets_have_goal(targets, GOAL_GRADUAL, &target))
             add_target(targets,
                        (RareEventSearchTarget){GOAL_GRADUAL, target.comparison, target.above},
                        pilot, scratch);

@@ -73,7 +73,7 @@ typedef struct {
         side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     OperandGoal operand; // for GOAL_OPERAND
     int condition;       // for GOAL_CASE, the index of the GOAL_ONCE target that is the case
-    double leap;         // for GOAL_NO_LEAP and its GOAL_ONCE, the least closeness of a leap
+    double leap;         // for GOAL_NO_LEAP, the least closeness of a leap
     OutlierGoal outlier; // for GOAL_OUTLIER
     RareOutcomeSearchStatus state;
     // The outcome's hit rate, and the median by which samples fell short of it, in the first pilot
@@ -142,6 +142,10 @@ typedef struct {
 void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                   bool has_flat_output, double *scratch);
 
+// Whether some target has this goal for the same outcome of the same comparison as `like`.
+bool targets_have_goal(const RareEventSearchTargets *targets, RareEventGoalKind goal,
+                       const RareEventSearchTarget *like);
+
 // Adds a GOAL_CASE wherever one case of a condition could be crowded out of a rare outcome's
 // elites. Each case is judged once, by the first pilot run with enough samples of it.
 void targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
@@ -149,7 +153,7 @@ void targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleReco
 
 // Adds a GOAL_NO_LEAP for an outcome whose search has lost its way, if other samples leap to it.
 // `closenesses` holds each sample's, and has room for as many more.
-void targets_add_no_leap(RareEventSearchTargets *targets, RareEventSearchTarget *once,
+void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchTarget *once,
                          const PilotRunSampleRecords *pilot, double *closenesses);
 
 // Updates every rare outcome's probability, level and state from a new pilot run. An output is flat
