@@ -71,6 +71,14 @@ static bool watch_signals(Daemon *daemon, Error *error) {
            fail(error, ERROR_OVERLOADED, "cannot watch signals: %s", uv_strerror(failure));
 }
 
+// The rare-event search allocates and frees a few megabytes between any two pilot runs, and glibc
+// would return them to the kernel each time. Freeing one block of this size raises its thresholds
+// for that (see M_MMAP_THRESHOLD in mallopt(3)). Setting them would stop them from rising further.
+static void keep_scratch_memory(void) {
+    void *volatile block = malloc(4 << 20);
+    free(block);
+}
+
 static void destroy_arena(SharedMemoryArena **arena) {
     arena_destroy(*arena);
 }
@@ -88,6 +96,7 @@ static bool serve(const DaemonOptions *options, BearerTokenTable *tokens, const 
     if (!watch_signals(&daemon, error))
         return false;
     process_allow_many_files();
+    keep_scratch_memory();
     if (!service_start(&daemon.service, &daemon.loop, options, arena, error))
         return false;
     daemon.server = (HttpServer){{&daemon.service, tokens, tls}};

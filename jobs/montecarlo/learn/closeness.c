@@ -9,9 +9,9 @@
 
 // How close a sample came to one comparison's outcome: positive if it had the outcome, and minus
 // infinity if the comparison did not run.
-static double comparison_closeness(const RareEventSearchTarget *target,
-                                   const PilotRunSampleRecords *pilot,
-                                   const PilotSampleRecord *record) {
+INLINED double comparison_closeness(const RareEventSearchTarget *target,
+                                    const PilotRunSampleRecords *pilot,
+                                    const PilotSampleRecord *record) {
     const double *margins =
         record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
     if (margins[0] > margins[1])
@@ -25,12 +25,25 @@ bool is_joined(const RareEventSearchTarget *target) {
            target->state != TARGET_ABANDONED && target->typical_gap > 0;
 }
 
-static double joint_closeness(const RareEventSearchTargets *targets,
-                              const PilotRunSampleRecords *pilot, const PilotSampleRecord *record) {
+// The outcomes that GOAL_JOINT tries to get in a single sample.
+typedef struct {
+    const RareEventSearchTarget *items[2 * MAX_COMPARISONS];
+    int count;
+} JoinedOutcomes;
+
+static void list_joined(JoinedOutcomes *parts, const RareEventSearchTargets *targets) {
+    parts->count = 0;
+    for (int i = 0; i < targets->once_count; i++)
+        if (is_joined(&targets->items[i]))
+            parts->items[parts->count++] = &targets->items[i];
+}
+
+static double joint_closeness(const JoinedOutcomes *parts, const PilotRunSampleRecords *pilot,
+                              const PilotSampleRecord *record) {
     double lack = 0;
-    for (const RareEventSearchTarget *part = targets->items;
-         part < targets->items + targets->once_count; part++) {
-        double closeness = is_joined(part) ? comparison_closeness(part, pilot, record) : 1;
+    for (int i = 0; i < parts->count; i++) {
+        const RareEventSearchTarget *part = parts->items[i];
+        double closeness = comparison_closeness(part, pilot, record);
         if (closeness <= 0)
             lack += isinf(closeness) ? GAPS_IF_NOT_RUN
                                      : larger(-closeness / part->typical_gap, DBL_MIN);
@@ -74,9 +87,30 @@ double target_closeness(const RareEventSearchTargets *targets, const RareEventSe
     }
     case GOAL_OUTLIER:
         return outlier_offset(&target->outlier, pilot, sample) > target->outlier.bar ? 1 : -1;
-    case GOAL_JOINT: return joint_closeness(targets, pilot, record);
+    case GOAL_JOINT: {
+        JoinedOutcomes parts;
+        list_joined(&parts, targets);
+        return joint_closeness(&parts, pilot, record);
+    }
     case GOAL_LONGER: return (double)record->comparisons_run - targets->longest + 0.5;
     default: return comparison_closeness(target, pilot, record);
+    }
+}
+
+// The commonest goals have loops of their own, since the search spends much of its time here.
+void target_closenesses(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                        const PilotRunSampleRecords *pilot, double *restrict closenesses) {
+    if (target->goal <= GOAL_ALWAYS) {
+        for (size_t i = 0; i < pilot->count; i++)
+            closenesses[i] = comparison_closeness(target, pilot, pilot_record(pilot, i));
+    } else if (target->goal == GOAL_JOINT) {
+        JoinedOutcomes parts;
+        list_joined(&parts, targets);
+        for (size_t i = 0; i < pilot->count; i++)
+            closenesses[i] = joint_closeness(&parts, pilot, pilot_record(pilot, i));
+    } else {
+        for (size_t i = 0; i < pilot->count; i++)
+            closenesses[i] = target_closeness(targets, target, pilot, i);
     }
 }
 

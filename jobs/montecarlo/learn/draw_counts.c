@@ -5,9 +5,15 @@
 // outcome's hits is this many times smaller than their share of the near misses.
 #define LARGE_DROP 5
 
-void draw_counts_add(DrawsPerSampleHistogram *histogram, const PilotSampleRecord *record) {
-    histogram->weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;
-    histogram->total += record->weight;
+DrawsPerSampleHistogram draw_counts_of(const PilotRunSampleRecords *pilot,
+                                       const PilotSampleList *samples) {
+    DrawsPerSampleHistogram histogram = {0};
+    for (size_t i = 0; i < samples->count; i++) {
+        const PilotSampleRecord *record = pilot_record(pilot, samples->items[i]);
+        histogram.weights[record->draws % DRAW_COUNT_CLASSES] += record->weight;
+        histogram.total += record->weight;
+    }
+    return histogram;
 }
 
 bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,

@@ -18,7 +18,8 @@ typedef struct {
     double total;
 } DrawsPerSampleHistogram;
 
-void draw_counts_add(DrawsPerSampleHistogram *histogram, const PilotSampleRecord *record);
+DrawsPerSampleHistogram draw_counts_of(const PilotRunSampleRecords *pilot,
+                                       const PilotSampleList *samples);
 
 // Whether the samples with some number of draws make a good share of a rare outcome's near misses,
 // but hardly any of its hits. If nearly all near misses made the same number of draws, there was no

@@ -37,12 +37,13 @@ static double find_leap(const RareEventSearchTarget *once, const PilotRunSampleR
 }
 
 void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchTarget *once,
-                         const PilotRunSampleRecords *pilot, double *closenesses) {
+                         const PilotRunSampleRecords *pilot, const double *closenesses,
+                         double *scratch) {
     if (once->goal != GOAL_ONCE || once->source != FROM_OWN ||
         targets_have_goal(targets, GOAL_NO_LEAP, once) || once->hits < MIN_LEAPS ||
         targets->leap_count == MAX_LEAP_GOALS || !has_lost_its_way(once, pilot, closenesses))
         return;
-    double leap = find_leap(once, pilot, closenesses, closenesses + pilot->count);
+    double leap = find_leap(once, pilot, closenesses, scratch);
     if (!(leap > 0))
         return;
     targets->leap_count++;

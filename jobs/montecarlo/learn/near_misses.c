@@ -1,7 +1,5 @@
 #include "jobs/montecarlo/learn/near_misses.h"
 
-#include "jobs/montecarlo/learn/pilot.h"
-
 enum {
     SAMPLES_PER_NEAR_MISS = 12,
     MIN_NEAR_MISSES = 100,
@@ -19,12 +17,17 @@ NearMissStatistics near_misses_start(double *gaps, size_t count) {
         .near_gap = select_largest(gaps, count, count - count / SAMPLES_PER_NEAR_MISS)};
 }
 
-void near_misses_add(NearMissStatistics *misses, double closeness, bool is_plain) {
-    misses->peak = larger(misses->peak, closeness);
-    misses->plain += is_plain;
-    if (is_plain && closeness < 0 && -closeness < misses->near_gap) {
-        misses->near++;
-        misses->log_ratios += log(misses->near_gap / -closeness);
+void near_misses_add(NearMissStatistics *misses, const PilotRunSampleRecords *pilot,
+                     const PilotSampleList *plain, const double *closenesses) {
+    for (size_t i = 0; i < pilot->count; i++)
+        misses->peak = larger(closenesses[i], misses->peak);
+    misses->plain += (double)plain->count;
+    for (size_t i = 0; i < plain->count; i++) {
+        double gap = -closenesses[plain->items[i]];
+        if (gap < misses->near_gap && gap > 0) {
+            misses->near++;
+            misses->log_ratios += log(misses->near_gap / gap);
+        }
     }
 }
 

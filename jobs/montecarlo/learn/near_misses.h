@@ -8,9 +8,7 @@
 // w. A search that has narrowed to a part of the window finds less probability than these predict.
 #pragma once
 
-#include <stddef.h>
-
-#include "base/portable.h"
+#include "jobs/montecarlo/learn/pilot.h"
 
 // What all the pilot runs so far have shown of one rare outcome's margin near its peak. A sample's
 // gap is how far it fell short of the outcome.
@@ -24,8 +22,10 @@ typedef struct {
 // Chooses what counts as a near miss from the gaps of plain samples, and reorders `gaps`.
 NearMissStatistics near_misses_start(double *gaps, size_t count);
 
-// Adds a sample by its closeness to the outcome (targets.h).
-void near_misses_add(NearMissStatistics *misses, double closeness, bool is_plain);
+// Adds a pilot run's samples, by each one's closeness to the outcome (targets.h). `plain` lists
+// the plain ones.
+void near_misses_add(NearMissStatistics *misses, const PilotRunSampleRecords *pilot,
+                     const PilotSampleList *plain, const double *closenesses);
 
 // How much probability an estimate of the outcome lacks, or 0 if the estimate agrees with the near
 // misses or these predict nothing. `error` is the estimate's standard error.

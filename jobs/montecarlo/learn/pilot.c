@@ -3,7 +3,7 @@
 #include "base/size.h"
 #include "jobs/montecarlo/estimate.h"
 
-enum { PILOTS_IN_A_JOB = 24, MAX_PILOT = 1 << 14, MAX_PILOT_BYTES = 8 << 20 };
+enum { PILOTS_IN_A_JOB = 24, MAX_PILOT_BYTES = 8 << 20 };
 
 bool pilot_reserve(PilotRunSampleRecords *pilot, const MonteCarloSlice *slice, uint64_t samples,
                    size_t least, SharedMemoryLease *lease, Error *error) {
@@ -20,6 +20,7 @@ bool pilot_reserve(PilotRunSampleRecords *pilot, const MonteCarloSlice *slice, u
 
 void pilot_finish(PilotRunSampleRecords *pilot, const SamplingRunProgress *run) {
     pilot->slice = run->slice;
+    pilot->record_size = record_bytes(&run->slice);
     pilot->count = run->points;
     pilot->is_erratic = is_erratic(run);
 }
@@ -124,6 +125,17 @@ double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, d
         if (pilot_offset(pilot, i, output, centre) > level)
             weights += pilot_record(pilot, i)->weight;
     return weights / (double)MAX(pilot->count, 1);
+}
+
+// The loop has no branch, since the processor could not predict one.
+void pilot_list_at_least(const PilotRunSampleRecords *pilot, const double *numbers, double least,
+                         PilotSampleList *list) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < pilot->count; i++) {
+        list->items[count] = i;
+        count += numbers[i] >= least;
+    }
+    list->count = count;
 }
 
 // Hoare's quickselect, since a full sort would take most of the time spent on a pilot run.

@@ -13,10 +13,13 @@
 #include "jobs/montecarlo/run.h"
 #include "protocol/ipc/arena.h"
 
+enum { MAX_PILOT = 1 << 14 }; // the most samples of a pilot run
+
 // The per-sample records of an adaptive sampler's latest pilot run.
 typedef struct {
     MonteCarloSlice slice; // the settings of the pilot run that wrote the records
     char *records;         // the per-sample records, in shared memory where workers write them
+    size_t record_size;    // in bytes
     size_t capacity;       // how many records fit in `records`
     size_t count;          // the number of records; 0 until a pilot run has finished
     bool is_erratic;       // a few samples dominated the variance of some output
@@ -32,7 +35,7 @@ void pilot_finish(PilotRunSampleRecords *pilot, const SamplingRunProgress *run);
 
 static inline const PilotSampleRecord *pilot_record(const PilotRunSampleRecords *pilot,
                                                     size_t sample) {
-    return (const PilotSampleRecord *)(pilot->records + sample * record_bytes(&pilot->slice));
+    return (const PilotSampleRecord *)(pilot->records + sample * pilot->record_size);
 }
 
 static inline double pilot_value(const PilotRunSampleRecords *pilot, size_t sample,
@@ -86,6 +89,16 @@ static inline double concentration_of(const PilotRunOutputStatistics *summary) {
 static inline bool is_concentrated(const PilotRunOutputStatistics *summary) {
     return concentration_of(summary) > 8;
 }
+
+// Some of a pilot run's samples, by their rising indices.
+typedef struct {
+    uint32_t items[MAX_PILOT];
+    size_t count;
+} PilotSampleList;
+
+// Lists the samples whose number is at least `least`. `numbers` has one for each sample.
+void pilot_list_at_least(const PilotRunSampleRecords *pilot, const double *numbers, double least,
+                         PilotSampleList *list);
 
 // Returns the number at `rank`, counting from 0, in descending order. Reorders `numbers`.
 double select_largest(double *numbers, size_t count, size_t rank);

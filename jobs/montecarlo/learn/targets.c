@@ -9,12 +9,35 @@
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
 enum { MIN_EFFECTIVE_HITS = 8, SAMPLES_AT_A_CEILING = 256 };
 
-static bool may_be_elite(const RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
-                         size_t sample) {
-    int component = pilot_record(pilot, sample)->component;
-    if (target->source == FROM_OWN)
-        return target_owns(target, component);
-    return target->source == FROM_ALL || component != COMPONENT_TAIL;
+// The working memory for updating targets from one pilot run.
+typedef struct {
+    PilotSampleList plain, picked; // the plain samples, and a target's hits or elites
+    // For each sample: its closeness to the target at hand; the same, but minus infinity if the
+    // sample may not be an elite; and a spare number.
+    double closenesses[MAX_PILOT], eligible[MAX_PILOT], scratch[MAX_PILOT];
+} TargetWorkspace;
+
+static TargetWorkspace *workspace_create(const PilotRunSampleRecords *pilot) {
+    TargetWorkspace *work = malloc(sizeof *work);
+    if (!work)
+        return NULL;
+    for (size_t i = 0; i < pilot->count; i++)
+        work->scratch[i] = pilot_record(pilot, i)->component == COMPONENT_PLAIN;
+    pilot_list_at_least(pilot, work->scratch, 1, &work->plain);
+    return work;
+}
+
+// Copies the closenesses, with minus infinity for the samples that may not be elites.
+static void mask_ineligible(const RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                            const double *closenesses, double *eligible) {
+    for (size_t i = 0; i < pilot->count; i++) {
+        int component = pilot_record(pilot, i)->component;
+        bool may_be_elite = target->source == FROM_OWN
+                                ? target_owns(target, component)
+                                : target->source == FROM_ALL || component != COMPONENT_TAIL;
+        // A branch here would be mispredicted.
+        eligible[i] = (double[]){-INFINITY, closenesses[i]}[may_be_elite];
+    }
 }
 
 // The next level of the cross-entropy method: the closeness of the worst of the `wanted` best
@@ -47,40 +70,34 @@ static bool is_hopeless(const RareEventSearchTargets *targets, const RareEventSe
 // closest samples), from their importance weights. Returns 1 if the elites are too few to trust,
 // since all of them may happen to have tiny weights.
 static double weigh_elites(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
-                           const double *closenesses) {
-    DrawsPerSampleHistogram histogram = {0};
-    size_t elites = 0;
-    for (size_t i = 0; i < pilot->count; i++) {
-        if (may_be_elite(target, pilot, i) && closenesses[i] >= target->level) {
-            draw_counts_add(&histogram, pilot_record(pilot, i));
-            elites++;
-        }
-    }
+                           TargetWorkspace *work) {
+    pilot_list_at_least(pilot, work->eligible, target->level, &work->picked);
+    DrawsPerSampleHistogram histogram = draw_counts_of(pilot, &work->picked);
     if (target->first_elites.total == 0)
         target->first_elites = histogram;
-    return elites < MIN_ELITES / 4 ? 1 : histogram.total / (double)pilot->count;
+    return work->picked.count < MIN_ELITES / 4 ? 1 : histogram.total / (double)pilot->count;
 }
 
 static void climb(const RareEventSearchTargets *targets, RareEventSearchTarget *target,
-                  const PilotRunSampleRecords *pilot, const double *closenesses, size_t wanted,
-                  double *scratch) {
+                  const PilotRunSampleRecords *pilot, size_t wanted, TargetWorkspace *work) {
+    mask_ineligible(target, pilot, work->closenesses, work->eligible);
     size_t count = 0, hits = 0;
     for (size_t i = 0; i < pilot->count; i++) {
-        if (may_be_elite(target, pilot, i) && closenesses[i] > -INFINITY)
-            scratch[count++] = closenesses[i];
-        hits += may_be_elite(target, pilot, i) && closenesses[i] > 0;
+        work->scratch[count] = work->eligible[i];
+        count += work->eligible[i] > -INFINITY;
+        hits += work->eligible[i] > 0;
     }
     bool is_reached = hits >= wanted / 2;
     // A fit lets some samples fail at every step of a series, so the level stops rising unless ever
     // fewer samples set it.
     if (target->is_progress)
         wanted = MAX(wanted >> (target->fits / 2), MIN_ELITES);
-    double level = is_reached ? DBL_MIN : find_level(scratch, count, wanted);
+    double level = is_reached ? DBL_MIN : find_level(work->scratch, count, wanted);
     if (!(target->has_elites = !isnan(level)))
         return;
     target->level = fmin(level, DBL_MIN);
     double probability =
-        is_hopeless(targets, target, level) ? 0 : weigh_elites(target, pilot, closenesses);
+        is_hopeless(targets, target, level) ? 0 : weigh_elites(target, pilot, work);
     bool has_risen = probability < target->level_probability / 2;
     target->stalls = has_risen ? 0 : target->stalls + target->is_followed;
     target->level_probability = fmin(target->level_probability, probability);
@@ -88,29 +105,27 @@ static void climb(const RareEventSearchTargets *targets, RareEventSearchTarget *
 }
 
 static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
-                      const double *closenesses, double *rarities) {
-    target->last_hits = (DrawsPerSampleHistogram){0};
-    for (size_t i = 0; i < pilot->count; i++)
-        if (closenesses[i] > 0)
-            draw_counts_add(&target->last_hits, pilot_record(pilot, i));
-    target->probability = target->last_hits.total / (double)pilot->count;
+                      TargetWorkspace *work, double *rarities) {
+    const PilotSampleList *hits = &work->picked;
+    pilot_list_at_least(pilot, work->closenesses, DBL_TRUE_MIN, &work->picked);
+    target->last_hits = draw_counts_of(pilot, hits);
+    double total = target->last_hits.total, probability = total / (double)pilot->count;
     double squared_shares = 0;
-    target->hits = 0;
-    for (size_t i = 0; i < pilot->count; i++) {
-        if (!(closenesses[i] > 0))
-            continue;
-        rarities[i] = fmin(rarities[i], target->probability);
-        target->hits++;
-        squared_shares += pow(pilot_record(pilot, i)->weight / target->last_hits.total, 2);
+    for (const uint32_t *hit = hits->items; hit < hits->items + hits->count; hit++) {
+        rarities[*hit] = probability < rarities[*hit] ? probability : rarities[*hit];
+        squared_shares += pow(pilot_record(pilot, *hit)->weight / total, 2);
     }
+    target->probability = probability;
+    target->hits = (double)hits->count;
     target->effective_hits = squared_shares > 0 ? 1 / squared_shares : 0;
 }
 
 // Two closenesses are equal if they differ by far less than they exceed a typical sample's, since
-// an operand's closeness has rounding errors.
+// an operand's closeness has rounding errors. Once a sample has had the outcome, no ceiling is left
+// to look for.
 static void note_closest(RareEventSearchTarget *target, const double *closenesses, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        double rounding = 1e-6 * larger(fmin(closenesses[i], 0) + target->typical_gap, 0);
+    for (size_t i = 0; i < count && !(target->closest > 0); i++) {
+        double rounding = 1e-6 * larger(target->typical_gap - larger(-closenesses[i], 0), 0);
         if (!target->closest_count || closenesses[i] > target->closest + rounding) {
             target->closest = closenesses[i];
             target->closest_count = 0;
@@ -120,27 +135,24 @@ static void note_closest(RareEventSearchTarget *target, const double *closenesse
 }
 
 // Checks the last pilot run's estimate of an outcome's probability against the plain samples' near
-// misses. `scratch` has room for a number for each sample.
+// misses.
 static void check_near_misses(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
-                              const double *closenesses, double *scratch) {
+                              TargetWorkspace *work) {
     if (target->near_misses.plain == 0) {
         size_t count = 0;
-        for (size_t i = 0; i < pilot->count; i++)
-            if (pilot_record(pilot, i)->component == COMPONENT_PLAIN && closenesses[i] < 0 &&
-                isfinite(closenesses[i]))
-                scratch[count++] = -closenesses[i];
-        target->near_misses = near_misses_start(scratch, count);
+        for (size_t i = 0; i < work->plain.count; i++) {
+            double gap = -work->closenesses[work->plain.items[i]];
+            if (gap > 0 && isfinite(gap))
+                work->scratch[count++] = gap;
+        }
+        target->near_misses = near_misses_start(work->scratch, count);
     }
-    double squares = 0;
-    for (size_t i = 0; i < pilot->count; i++) {
-        const PilotSampleRecord *record = pilot_record(pilot, i);
-        near_misses_add(&target->near_misses, closenesses[i], record->component == COMPONENT_PLAIN);
-        squares += closenesses[i] > 0 ? record->weight * record->weight : 0;
-    }
+    near_misses_add(&target->near_misses, pilot, &work->plain, work->closenesses);
+    double error = target->probability / sqrt(larger(target->effective_hits, 1));
     // An outcome in a tail, as of a lognormal number near 0, may grow rarer faster than any power.
     if (target->was_pinned || target->is_scattered)
-        target->lost_probability = near_misses_shortfall(&target->near_misses, target->probability,
-                                                         sqrt(squares) / (double)pilot->count);
+        target->lost_probability =
+            near_misses_shortfall(&target->near_misses, target->probability, error);
 }
 
 // How many elite samples to take for each outcome. With fewer, the level rises faster but the fit
@@ -180,34 +192,30 @@ static bool is_negligible(const RareEventSearchTargets *targets,
     return larger(target->level_probability, target->probability) < least;
 }
 
-// `closenesses` is scratch space, with room for two numbers for each sample.
 static void update_target(const RareEventSearchTargets *targets, RareEventSearchTarget *target,
-                          const PilotRunSampleRecords *pilot, size_t wanted, double *closenesses,
+                          const PilotRunSampleRecords *pilot, size_t wanted, TargetWorkspace *work,
                           double *rarities) {
-    double *scratch = closenesses + pilot->count;
     target->source = eligibility_of(targets, target);
-    for (size_t i = 0; i < pilot->count; i++)
-        closenesses[i] = target_closeness(targets, target, pilot, i);
-    note_hits(target, pilot, closenesses, rarities);
-    note_closest(target, closenesses, pilot->count);
+    target_closenesses(targets, target, pilot, work->closenesses);
+    note_hits(target, pilot, work, rarities);
+    note_closest(target, work->closenesses, pilot->count);
     if (target->goal == GOAL_ONCE && !target->is_progress)
-        check_near_misses(target, pilot, closenesses, scratch);
+        check_near_misses(target, pilot, work);
     if (target->state == TARGET_CLIMBING)
-        climb(targets, target, pilot, closenesses, wanted, scratch);
+        climb(targets, target, pilot, wanted, work);
     if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
         target->source = FROM_ALL;
         target->has_no_direction |=
             !target->fits && target->plain_misses > 0 && target->typical_gap == 0;
-        climb(targets, target, pilot, closenesses, wanted, scratch);
+        climb(targets, target, pilot, wanted, work);
     }
 }
 
 bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                     bool has_flat_output, double *rarities, Error *error) {
-    AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
-    if (!closenesses)
+    AUTO_FREE TargetWorkspace *work = workspace_create(pilot);
+    if (!work)
         return fail_no_memory(error);
-    double *scratch = closenesses + pilot->count;
     targets->longest = 0;
     for (size_t i = 0; i < pilot->count; i++) {
         rarities[i] = 1;
@@ -216,15 +224,15 @@ bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords
                 larger(targets->longest, (double)pilot_record(pilot, i)->comparisons_run);
     }
     if (!targets->count)
-        targets_list(targets, pilot, has_flat_output, scratch);
-    targets_add_cases(targets, pilot, scratch);
+        targets_list(targets, pilot, has_flat_output, work->scratch);
+    targets_add_cases(targets, pilot, work->scratch);
     size_t wanted = elites_wanted(targets, pilot);
     for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
          target++) {
         if (target->state == TARGET_COMMON)
             continue;
-        update_target(targets, target, pilot, wanted, closenesses, rarities);
-        targets_add_no_leap(targets, target, pilot, closenesses);
+        update_target(targets, target, pilot, wanted, work, rarities);
+        targets_add_no_leap(targets, target, pilot, work->closenesses, work->scratch);
         if (target->state == TARGET_CLIMBING && is_negligible(targets, target, has_flat_output))
             target->state = TARGET_ABANDONED;
     }
@@ -235,14 +243,14 @@ bool targets_add_outliers(RareEventSearchTargets *targets, const PilotRunSampleR
                           OutlierGoal goal, double *rarities, Error *error) {
     while (targets->program->has_jumps && targets->outlier_count < MAX_OUTLIER_GOALS &&
            outlier_goal_if_apart(&goal, pilot, rarities)) {
-        AUTO_FREE double *closenesses = calloc(2 * pilot->count, sizeof *closenesses);
-        if (!closenesses)
+        AUTO_FREE TargetWorkspace *work = workspace_create(pilot);
+        if (!work)
             return fail_no_memory(error);
         targets->outlier_count++;
         RareEventSearchTarget *target = &targets->items[targets->count++];
         *target = (RareEventSearchTarget){GOAL_OUTLIER, .outlier = goal, .state = TARGET_CLIMBING,
                                           .level_probability = 1};
-        update_target(targets, target, pilot, elites_wanted(targets, pilot), closenesses, rarities);
+        update_target(targets, target, pilot, elites_wanted(targets, pilot), work, rarities);
     }
     return true;
 }
@@ -269,9 +277,8 @@ bool targets_can_climb(const RareEventSearchTargets *targets) {
 
 void target_importances(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                         const PilotRunSampleRecords *pilot, double *importances) {
-    for (size_t i = 0; i < pilot->count; i++) {
-        bool is_elite = may_be_elite(target, pilot, i) &&
-                        target_closeness(targets, target, pilot, i) >= target->level;
-        importances[i] = is_elite ? pilot_record(pilot, i)->weight : 0;
-    }
+    target_closenesses(targets, target, pilot, importances);
+    mask_ineligible(target, pilot, importances, importances);
+    for (size_t i = 0; i < pilot->count; i++)
+        importances[i] = (importances[i] >= target->level) * pilot_record(pilot, i)->weight;
 }

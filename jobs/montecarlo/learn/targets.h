@@ -152,9 +152,10 @@ void targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleReco
                        double *scratch);
 
 // Adds a GOAL_NO_LEAP for an outcome whose search has lost its way, if other samples leap to it.
-// `closenesses` holds each sample's, and has room for as many more.
+// `closenesses` holds each sample's, and `scratch` has room for as many numbers.
 void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchTarget *once,
-                         const PilotRunSampleRecords *pilot, double *closenesses);
+                         const PilotRunSampleRecords *pilot, const double *closenesses,
+                         double *scratch);
 
 // Updates every rare outcome's probability, level and state from a new pilot run. An output is flat
 // if plain samples would all give it the same value. `rarities` gets, for each sample, the
@@ -173,6 +174,10 @@ bool is_joined(const RareEventSearchTarget *target);
 // How close a sample of the pilot run came to this outcome: positive if it has the outcome.
 double target_closeness(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                         const PilotRunSampleRecords *pilot, size_t sample);
+
+// Writes target_closeness for every sample of the pilot run.
+void target_closenesses(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
+                        const PilotRunSampleRecords *pilot, double *restrict closenesses);
 
 // Whether a sample of the pilot run has this outcome.
 bool target_is_hit(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
@@ -198,7 +203,7 @@ void target_importances(const RareEventSearchTargets *targets, const RareEventSe
 
 // Whether a component of the present mixture was fitted to this outcome.
 static inline bool target_owns(const RareEventSearchTarget *target, int component) {
-    return component >= target->first_component && component < target->end_component;
+    return (component >= target->first_component) & (component < target->end_component);
 }
 
 // Whether a target is only one of the ways to a comparison's outcome, of which each may be the
