@@ -10,6 +10,16 @@
 // a multiprocessor. Asking for two spills some of the vector, but hides more latency.
 enum { MIN_CROWDING_ITEMS = 32, MAX_CROWDING_ITEMS = 50 };
 
+// NVRTC's time grows faster than the number of inlined draws, and takes seconds beyond this many.
+enum { MAX_INLINED_DRAWS = 48 };
+
+static int count_draw_instructions(const FormulaProgram *program) {
+    int count = 0;
+    for (int i = 0; i < program->instruction_count; i++)
+        count += program_instructions(program)[i].op == OP_DRAW;
+    return count;
+}
+
 char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -33,6 +43,9 @@ char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
     bool is_crowded =
         program->held_items >= MIN_CROWDING_ITEMS && program->held_items <= MAX_CROWDING_ITEMS;
     fprintf(out, "#define LAUNCH_BOUNDS BLOCK_THREADS%s\n", is_crowded ? ", 2" : "");
+    fprintf(out, "#define DRAW_INLINING %s\n",
+            count_draw_instructions(program) > MAX_INLINED_DRAWS ? "__noinline__"
+                                                                 : "__forceinline__");
     fputs("#include \"kernels/montecarlo/samplers/draws.cuh\"\n", out);
     fputs("#include \"kernels/montecarlo/reducers/reducers.cuh\"\n", out);
     fputs("#include \"kernels/montecarlo/reducers/wide.cuh\"\n", out);

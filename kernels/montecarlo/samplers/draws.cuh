@@ -1,5 +1,6 @@
 // The samplers on the GPU: one sample's random numbers, and its importance weight. NVRTC compiles
-// this header first, after definitions of `real`, METHOD, OUTPUTS, COMPARISONS and SIDES.
+// this header first, after definitions of `real`, METHOD, OUTPUTS, COMPARISONS, SIDES and
+// DRAW_INLINING.
 #pragma once
 
 #include "formula/arithmetic.h"
@@ -67,6 +68,27 @@ struct MixtureSampleState {
     }
 };
 
+// The next three functions are most of a draw's code. They are not inlined into a formula that
+// draws in very many places.
+static __device__ DRAW_INLINING PhiloxBits philox_bits(uint64_t seed, uint64_t sample,
+                                                       uint32_t counter) {
+    return philox(seed, sample, counter, 0);
+}
+
+static __device__ DRAW_INLINING real sobol_uniform(const MonteCarloKernelArguments &arguments,
+                                                   uint32_t point, PhiloxBits key, uint32_t draw) {
+    uint32_t reversed = 0;
+    UNROLLED
+    for (int byte = 0; byte < 4; byte++)
+        reversed ^= __ldg(&arguments.sobol[draw].by_byte[byte][point >> 8 * byte & 255]);
+    uint32_t high = scramble(reversed, &key, draw);
+    return SINGLE ? (real)unit_float(high) : (real)unit_double(high, low_bits(high, &key, draw));
+}
+
+static __device__ DRAW_INLINING real normal_of(real u) {
+    return normal_quantile(u);
+}
+
 typedef double Sampler(RejectionSamplingStream *attempts, double first, double a, double b);
 
 // The source of one sample's random numbers on the GPU, which the generated formula calls for each
@@ -85,22 +107,12 @@ struct GpuRandomSource {
     // A sample must request its draws in order, since one call of Philox serves several.
     __device__ __forceinline__ real from_philox(uint32_t draw) {
         if (draw % DRAWS_PER_PHILOX == 0)
-            bits = philox(arguments.slice.seed, sample_id, draw / DRAWS_PER_PHILOX, 0);
+            bits = philox_bits(arguments.slice.seed, sample_id, draw / DRAWS_PER_PHILOX);
         bool later_half = draw & DRAWS_PER_PHILOX / 2;
         uint32_t first = later_half ? bits.word[2] : bits.word[0];
         uint32_t second = later_half ? bits.word[3] : bits.word[1];
         return SINGLE ? (real)unit_float(draw & 1 ? second : first)
                       : (real)unit_double(first, second);
-    }
-
-    __device__ __forceinline__ real from_sobol(uint32_t draw) const {
-        uint32_t reversed = 0;
-        UNROLLED
-        for (int byte = 0; byte < 4; byte++)
-            reversed ^= __ldg(&arguments.sobol[draw].by_byte[byte][point >> 8 * byte & 255]);
-        uint32_t high = scramble(reversed, &scramble_key, draw);
-        return SINGLE ? (real)unit_float(high)
-                      : (real)unit_double(high, low_bits(high, &scramble_key, draw));
     }
 
     __device__ __forceinline__ const VegasGridBin *bins_of(uint32_t draw) const {
@@ -133,7 +145,7 @@ struct GpuRandomSource {
         if constexpr (METHOD == METHOD_RARE)
             return (real)steering->uniform(draw);
         if (METHOD == METHOD_SOBOL && draw < SOBOL_DIMENSIONS)
-            return from_sobol(draw);
+            return sobol_uniform(arguments, point, scramble_key, draw);
         real u = from_philox(draw);
         return METHOD == METHOD_VEGAS && draw < VEGAS_DIMENSIONS ? through_grid(draw, u) : u;
     }
@@ -141,7 +153,7 @@ struct GpuRandomSource {
     __device__ __forceinline__ real normal() {
         if constexpr (METHOD == METHOD_RARE)
             return (real)steering->score(count++);
-        return normal_quantile(uniform());
+        return normal_of(uniform());
     }
 
     template <Sampler from_uniform, Sampler from_score>
