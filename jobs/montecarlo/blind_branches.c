@@ -84,8 +84,10 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
         target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
     if (!is_cause || !target_is_open(target) || !target->has_elites || target_has_ceiling(target))
         return false;
-    // A search that stalls less than half way has lost its way, and its weights bound nothing.
-    bool is_lost = target->stalls && target->level < -target->typical_gap / 2;
+    // A search has lost its way if it stalls less than half way, or short of an outcome that other
+    // samples have had. Its weights then bound nothing.
+    bool is_lost = (target->stalls && target->level < -target->typical_gap / 2) ||
+                   (target_has_stalled(target) && target->closest > 0);
     double probability =
         is_lost ? unseen_probability(estimator) : bound_on_probability(estimator, target);
     return may_move_an_output(estimator, probability) &&

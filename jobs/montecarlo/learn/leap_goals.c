@@ -5,7 +5,12 @@
 // and calls the outcome reached. So the gradual way then gets a goal that no leap satisfies.
 #include "jobs/montecarlo/learn/targets.h"
 
-enum { MIN_LEAPS = 32, LEAPS_PER_NEAR_SAMPLE = 10 };
+enum {
+    MIN_LEAPS = 32,
+    MIN_NEAR_HITS = 8,
+    LEAPS_PER_NEAR_SAMPLE = 10,
+    MIN_PLAIN_MISSES = 32, // fewer do not tell an outcome's `typical_gap`
+};
 
 // A sample is near the threshold within this share of `typical_gap`, and a leap lands farther past
 // it.
@@ -36,14 +41,33 @@ static double find_leap(const RareEventSearchTarget *once, const PilotRunSampleR
     return is_far && LEAPS_PER_NEAR_SAMPLE * near <= once->hits ? leap : 0;
 }
 
+// Whether some samples have the outcome with no leap, but add little to its probability and are too
+// few, for their unequal weights, to tell what they should add.
+static bool has_stray_near_hits(const RareEventSearchTarget *once,
+                                const PilotRunSampleRecords *pilot, const double *closenesses) {
+    double shares = 0, squares = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (closenesses[i] > 0 && closenesses[i] <= NEAR * once->typical_gap) {
+            double share = pilot_record(pilot, i)->weight / once->last_hits.total;
+            shares += share;
+            squares += share * share;
+        }
+    }
+    return LEAPS_PER_NEAR_SAMPLE * shares <= 1 && shares * shares < MIN_NEAR_HITS * squares;
+}
+
 void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchTarget *once,
                          const PilotRunSampleRecords *pilot, const double *closenesses,
                          double *scratch) {
-    if (once->goal != GOAL_ONCE || once->source != FROM_OWN ||
-        targets_have_goal(targets, GOAL_NO_LEAP, once) || once->hits < MIN_LEAPS ||
-        targets->leap_count == MAX_LEAP_GOALS || !has_lost_its_way(once, pilot, closenesses))
+    if (once->goal != GOAL_ONCE || once->source != FROM_OWN || once->hits < MIN_LEAPS ||
+        once->plain_misses < MIN_PLAIN_MISSES || !(once->typical_gap > 0) ||
+        targets->leap_count == MAX_LEAP_GOALS || targets_have_goal(targets, GOAL_NO_LEAP, once))
         return;
-    double leap = find_leap(once, pilot, closenesses, scratch);
+    double leap = has_lost_its_way(once, pilot, closenesses)
+                      ? find_leap(once, pilot, closenesses, scratch)
+                      : 0;
+    if (leap == 0 && !target_can_climb(once) && has_stray_near_hits(once, pilot, closenesses))
+        leap = NEAR * once->typical_gap;
     if (!(leap > 0))
         return;
     targets->leap_count++;

@@ -98,6 +98,12 @@ static void climb(const RareEventSearchTargets *targets, RareEventSearchTarget *
     target->level = fmin(level, DBL_MIN);
     double probability =
         is_hopeless(targets, target, level) ? 0 : weigh_elites(target, pilot, work);
+    // A lower probability for a level that was reached before shows only that the weights have
+    // collapsed. The last two goals measure closeness anew in each pilot run.
+    if (!target->fits || target->goal >= GOAL_JOINT || target->level > target->highest_level)
+        target->highest_level = target->level;
+    else
+        probability = target->level_probability;
     bool has_risen = probability < target->level_probability / 2;
     target->stalls = has_risen ? 0 : target->stalls + target->is_followed;
     target->level_probability = fmin(target->level_probability, probability);
@@ -260,8 +266,13 @@ bool target_can_climb(const RareEventSearchTarget *target) {
 }
 
 bool target_is_open(const RareEventSearchTarget *target) {
+    double enough = target_has_stalled(target) ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS;
     return (target->state == TARGET_CLIMBING || target->state == TARGET_REACHED) &&
-           target->effective_hits < MIN_EFFECTIVE_HITS;
+           target->effective_hits < enough;
+}
+
+bool target_has_stalled(const RareEventSearchTarget *target) {
+    return target->state == TARGET_CLIMBING && target->stalls >= MAX_STALLS;
 }
 
 bool target_has_ceiling(const RareEventSearchTarget *target) {

@@ -89,7 +89,8 @@ typedef struct {
     // The probability that the near misses predict for the outcome, less `probability`; 0 unless
     // that difference is significant and the outcome lies in a window.
     double lost_probability;
-    double level; // the least closeness to the outcome that makes a sample an elite
+    double level;         // the least closeness to the outcome that makes a sample an elite
+    double highest_level; // of any pilot run
     // The lowest estimate so far of the chance that a sample reaches `level`, which is an upper
     // bound on the outcome's probability.
     double level_probability;
@@ -188,6 +189,9 @@ bool target_can_climb(const RareEventSearchTarget *target);
 
 // Whether the search has neither measured an outcome's probability nor shown it to be negligible.
 bool target_is_open(const RareEventSearchTarget *target);
+
+// Whether the search has given up on an outcome, because samples came no closer.
+bool target_has_stalled(const RareEventSearchTarget *target);
 
 // Whether so many samples came as close as the closest that it seems impossible to come
 // closer, as for a die above 6.
