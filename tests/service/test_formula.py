@@ -267,6 +267,15 @@ def assert_compiles(architecture, **request):
     compiled(kernel_text(**request), architecture)
 
 
+@pytest.mark.parametrize("method", ["plain", "sobol", "vegas"])
+def test_many_unrolled_draws_share_their_code(method):
+    def size(groups):
+        formula = f"any(abs(mean(normal(size=5))) > 2 for _ in range({groups}))"
+        return len(compiled(kernel_text(formula=formula, method=method), "sm_90"))
+
+    assert size(25) < 2 * size(9)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_nvrtc_compiles_the_examples(name):
     inputs = model(name)[0]

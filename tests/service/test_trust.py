@@ -26,6 +26,7 @@ RIGHT = [
     "two causes in unlike units",
     "either side of a sum",
     "parallel of 4 parts, and a mean",
+    "parallel of 12 parts",
     "3 out of 10",
     "2 out of 30",
     "two rare counts at once",
@@ -190,6 +191,24 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
     for seed in range(4):
         (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
         assert verdict.warned or not verdict.wrong, seed
+
+
+@pytest.mark.parametrize(
+    "name,seed",
+    [
+        ("a fault or the greatest of 5 sums", 1013),
+        ("a fault or the greatest of 5 sums", 1041),
+        ("many small loans and two large ones", 1021),
+        ("many small loans and two large ones", 1037),
+        ("four pumps in any month, by and", 1008),
+        ("four pumps in any month, by and", 1055),
+        ("the tail of a truncated normal", 1043),
+    ],
+)
+def test_a_search_with_collapsed_weights_rules_nothing_out(kiln, name, seed):
+    problem = PROBLEMS[name]
+    (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
+    assert verdict.warned or verdict.covered
 
 
 @pytest.mark.parametrize("problem", series.COSTLY, ids=lambda problem: problem.name)

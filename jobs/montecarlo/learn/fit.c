@@ -130,6 +130,13 @@ static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster 
     }
 }
 
+// A draw that only a few of the longest elites made stays plain. Its fit would blend one elite's
+// event with another's ordinary draw, and could pass for a sliding pattern (scouts.h).
+static bool is_worth_steering(const EliteSampleCluster *cluster, uint32_t draw) {
+    const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
+    return marginal->effective >= MIN_FOR_POOLING || 2 * marginal->weight > cluster->weight;
+}
+
 static void fit_draw_proposals(DrawProposalDistribution *axes, const EliteSampleCluster *cluster,
                                uint32_t dimensions) {
     ProposalParameterEstimates means, log_variances;
@@ -147,7 +154,7 @@ static void fit_draw_proposals(DrawProposalDistribution *axes, const EliteSample
         narrow_draws += log_variances.values[draw] < 2 * log(NARROW);
     for (uint32_t draw = 0; draw < dimensions; draw++) {
         double scale = widen(cluster, draw, exp(log_variances.values[draw] / 2), narrow_draws);
-        if (cluster->marginals[draw].effective > 0)
+        if (is_worth_steering(cluster, draw))
             axes[draw] = normal_proposal(means.values[draw], scale);
     }
     fit_slopes(axes, cluster, dimensions);
