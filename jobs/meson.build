@@ -32,7 +32,7 @@ job_sources = files(
   'montecarlo/learn/closeness.c', 'montecarlo/learn/elites.c', 'montecarlo/learn/operand_goals.c',
   'montecarlo/learn/outliers.c', 'montecarlo/learn/stretches.c', 'montecarlo/learn/target_list.c',
   'montecarlo/learn/faults.c', 'montecarlo/learn/findings.c', 'montecarlo/learn/fit.c',
-  'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c', 'montecarlo/learn/refit.c',
+  'montecarlo/learn/patterns.c', 'montecarlo/learn/pilot.c', 'montecarlo/learn/profiles.c', 'montecarlo/learn/refit.c',
   'montecarlo/learn/near_misses.c', 'montecarlo/learn/regression.c',
   'montecarlo/learn/scouts.c', 'montecarlo/learn/search.c', 'montecarlo/learn/side_goals.c',
   'montecarlo/learn/targets.c',

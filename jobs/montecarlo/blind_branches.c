@@ -6,6 +6,8 @@
 // From this many hits of very unequal weights, a probability is trusted to within the factor.
 enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
+enum { MIN_HITS_AT_THE_EDGE = 3 }; // fewer may be chance
+
 // Whether the samples in which two comparisons with nearly equal margins disagree are too rare for
 // the run, were not found by the search, and could move an output by half of its standard error. A
 // min or max changes by the distance between the margins. The size of any other comparison's jump
@@ -94,6 +96,19 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
            !(target->state == TARGET_REACHED && some_output_rests_on_few(estimator));
 }
 
+// Whether an outcome seems to recur in iterations of a loop that no steering reaches, and that too
+// few plain samples measure. Those are taken to hold a quarter of its probability.
+static bool misses_late_iterations(const MonteCarloEstimationState *estimator,
+                                   const RareEventSearchTarget *target) {
+    const SamplingRunProgress *run = estimator_best_run(estimator);
+    if (target->hits_at_the_edge < MIN_HITS_AT_THE_EDGE || run->slice.method != METHOD_RARE)
+        return false;
+    double lost = target->probability / 4;
+    double plain_samples =
+        (double)run_samples(run) * search_mixture(&estimator->search)->plain_share;
+    return lost * plain_samples < FEW_HITS && may_move_an_output(estimator, lost);
+}
+
 // Whether the search showed an outcome to be less likely than `negligible`. A search that has
 // stalled may have lost its way, so its bound on a probability is void.
 static bool is_ruled_out(const RareEventSearchTarget *target, double negligible) {
@@ -153,6 +168,12 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
                 line, "too few samples got through every step of a loop, `all`, `any`, `and` or "
                       "`or` to tell how often that happens, and it may move the answer. Take more "
                       "samples, or estimate that case alone."};
+        if (misses_late_iterations(estimator, &targets->items[i]))
+            return (BlindBranch){
+                line,
+                "a rare outcome that takes several draws recurs in more iterations of a loop "
+                "than the search can cover, so the mean may lack the later ones. Estimate one "
+                "iteration, or a shorter loop, and scale the answer."};
         if (misses_cause(estimator, &targets->items[i]))
             return (BlindBranch){
                 line,

@@ -86,7 +86,7 @@ static bool outruns_grid(const RareVsVegasPilotComparison *pair) {
 // that in its standard error.
 static bool could_lose_positions(const RareEventSearch *search,
                                  const SamplingMethodRatings *rating) {
-    return search->draws_vary && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
+    return search->draws.varies && rating->deviations[METHOD_PLAIN] > 30 * rating->mass;
 }
 
 static SamplingMethodRatings rate_output(const SobolTrialRun *trial, const RareEventSearch *search,

@@ -103,6 +103,11 @@ REACHED = [
         )
         for share, scale in [(0.5, 0.2), (0.01, 0.23), (0.0001, 0.28)]
     ),
+    Problem(
+        "a stack-up or a crack in 10 units",
+        "any(sum(normal(0, 0.03, size=12)) > 0.55 or uniform() < 5e-8 for _ in range(10))",
+        10 * (tail(0.55 / 0.03 / math.sqrt(12)) + 5e-8),
+    ),
     Problem("guards that never fail", "n = poisson(3); (n < 0) + (normal() > 5)", tail(5)),
     Problem("a die that never leads", "max(integers(0, 3), normal()) > 5", tail(5)),
 ]
@@ -145,6 +150,17 @@ HALF_REACHED = [
         f"loans = {[list(loan) for loan in LOANS]}\n"
         "sum(size * (uniform() < chance) for size, chance in loans) > 18",
         chance_of_loss_above(18),
+    ),
+    Problem(
+        "a sum or a fault at 36 sites",
+        "any(sum(normal(size=8)) > 15 or uniform() < 3e-8 for _ in range(36))",
+        36 * (tail(15 / math.sqrt(8)) + 3e-8),
+    ),
+    Problem(
+        "a fall or a crash in any month",
+        "n = 0\nfor _ in range(12):\n"
+        "    n += sum(normal(size=10)) - 40 * (uniform() < 1e-8) < -17.5\nn",
+        12 * (tail(17.5 / math.sqrt(10)) + 1e-8),
     ),
     Problem("a carry", "a = integers(0, 2**24); a // 2**21 != (a + 3) // 2**21", 3 / 2**21),
     Problem(

@@ -211,6 +211,11 @@ def test_a_search_with_collapsed_weights_rules_nothing_out(kiln, name, seed):
     assert verdict.warned or verdict.covered
 
 
+def test_iterations_beyond_the_steered_draws_are_warned_of(kiln):
+    formula = "any(sum(normal(size=8)) > 15 or uniform() < 3e-8 for _ in range(50))"
+    assert "more iterations" in warnings(auto(kiln, formula))["unseen_branch"]["detail"]
+
+
 @pytest.mark.parametrize("problem", series.COSTLY, ids=lambda problem: problem.name)
 def test_a_rare_series_or_a_tiny_bump_is_right_or_warned_of(kiln, problem):
     answer = auto(kiln, problem.formula, samples=3e5)

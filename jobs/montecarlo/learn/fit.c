@@ -131,7 +131,7 @@ static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster 
 }
 
 // A draw that only a few of the longest elites made stays plain. Its fit would blend one elite's
-// event with another's ordinary draw, and could pass for a sliding pattern (scouts.h).
+// event with another's ordinary draw, and could pass for a sliding pattern (patterns.h).
 static bool is_worth_steering(const EliteSampleCluster *cluster, uint32_t draw) {
     const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
     return marginal->effective >= MIN_FOR_POOLING || 2 * marginal->weight > cluster->weight;

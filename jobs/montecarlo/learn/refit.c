@@ -18,6 +18,8 @@ enum {
 };
 
 #define TAIL_SHARE 0.125
+#define SHARE_OF_A_PATTERN                                                                         \
+    0.2 // what each further pattern adds to the sliding component's relative share
 
 // Picks the rare outcomes that get components in the next mixture, first those not yet reached, and
 // returns their count.
@@ -140,8 +142,7 @@ static bool fit_target(const RareEventSearch *search, ProposalMixtureFitState *r
     bool has_causes = (target->goal == GOAL_ONCE || target_is_one_cause(target)) &&
                       target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
-        offer_pattern(refit->next, (uint32_t)i, search->draws_vary, search->usual_draws,
-                      &refit->pattern_start);
+        offer_pattern(refit->next, (uint32_t)i, search->draws, &refit->pattern_start);
     return true;
 }
 
@@ -159,12 +160,27 @@ static double earned_share(const RareEventSearch *search, const ProposalMixtureF
     return 0.3 + 3 * own / larger(all, 1);
 }
 
+// Gives each comparison in a loop a pattern, where the first pattern serves another. A loop that
+// ends at its first hit has that hit "every time" if it has it in the first iteration, so
+// GOAL_ALWAYS may have learnt a pattern too.
+static void add_patterns_of_causes(const RareEventSearch *search, ProposalMixture *next) {
+    const RareEventSearchTargets *targets = &search->targets;
+    for (const RareEventSearchTarget *target = targets->items;
+         target < targets->items + targets->count; target++) {
+        bool is_cause = target->goal <= GOAL_ALWAYS || target_is_one_cause(target);
+        if (is_cause && target->state == TARGET_REACHED &&
+            targets->program->comparisons[target->comparison].repeats)
+            add_pattern_of_cause(next, (uint32_t)target->first_component,
+                                 (uint32_t)target->end_component, search->draws);
+    }
+}
+
 // Tries what was learnt of one iteration of a loop on the others, and in its mirror image. Once
 // the mirror image has had a rare outcome, the iterations get both, as far as there is room.
 static void cover_iterations(RareEventSearch *search, const ProposalMixtureFitState *refit,
                              ShiftedStretch stretch) {
     ProposalMixture *next = refit->next;
-    bool slides = pattern_has_mirror(&next->pattern);
+    bool slides = pattern_has_mirror(&next->patterns[0]);
     if (next->count < MAX_COMPONENTS && (stretch.length || (slides && !search->is_two_sided))) {
         search->mirror = next->count;
         if (stretch.length)
@@ -172,9 +188,11 @@ static void cover_iterations(RareEventSearch *search, const ProposalMixtureFitSt
         else
             add_mirrored_pattern(next, refit->pattern_start, 0.05);
     }
-    add_stretch_copies(next, stretch, 0.6, search->is_two_sided);
+    uint32_t first_copy = next->count;
+    if (!add_stretch_copies(next, stretch, 0.6, search->is_two_sided) && next->count > first_copy)
+        search->last_copy = next->count - 1;
     if (slides && search->is_two_sided)
-        make_two_sided(&next->pattern);
+        make_two_sided(&next->patterns[0]);
 }
 
 // Adds components fitted to the samples that contribute most to the outputs' means. If there are
@@ -199,10 +217,11 @@ static bool fit_mass(RareEventSearch *search, ProposalMixtureFitState *refit, Er
     if (!(highest > 0) || search->exploration_disabled)
         return true;
     for (uint32_t i = model; i < refit->next->count; i++)
-        offer_pattern(refit->next, i, search->draws_vary, search->usual_draws,
-                      &refit->pattern_start);
-    refit->next->sliding_share =
-        refit->next->pattern.count ? earned_share(search, refit, COMPONENT_SLIDING) : 0;
+        offer_pattern(refit->next, i, search->draws, &refit->pattern_start);
+    add_patterns_of_causes(search, refit->next);
+    if (refit->next->pattern_count)
+        refit->next->sliding_share = earned_share(search, refit, COMPONENT_SLIDING) +
+                                     SHARE_OF_A_PATTERN * (refit->next->pattern_count - 1);
     ShiftedStretch stretch = {0};
     for (uint32_t i = 0; i < refit->next->count; i++)
         offer_stretch(&stretch, refit->next, i);
@@ -263,9 +282,9 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
                               .tail_draws = max_draws(&search->pilot),
                               .dimensions = mixture->dimensions};
     if (search->pilots == 1)
-        search->usual_draws = next->tail_draws;
+        search->draws.usual = next->tail_draws;
     ProposalMixtureFitState refit = {next, importances};
-    search->mirror = search->scouts = 0;
+    search->mirror = search->last_copy = search->scouts = 0;
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))

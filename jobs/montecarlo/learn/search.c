@@ -87,7 +87,7 @@ const char *search_why_windows_lost(const RareEventSearch *search,
         program->is_periodic)
         return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
                "window. Estimate one period at a time.";
-    bool is_slid = search->draws_vary || program->comparisons[target->comparison].repeats;
+    bool is_slid = search->draws.varies || program->comparisons[target->comparison].repeats;
     return is_narrow && is_scattered && !is_slid
                ? "Samples came near it in several places. Give each place a comparison of its own, "
                  "and join them with `or`."
@@ -232,6 +232,33 @@ static bool mirror_has_event(const RareEventSearch *search, const double *rariti
     return 10 * hits > samples;
 }
 
+// Whether a sample tried a cause in one of the last places that the mixture covers, though the
+// formula has more.
+static bool is_at_the_edge(const RareEventSearch *search, size_t sample) {
+    const PilotRunSampleRecords *pilot = &search->pilot;
+    int component = pilot_record(pilot, sample)->component;
+    if (component != COMPONENT_SLIDING)
+        return search->last_copy && component == (int)search->last_copy;
+    const ProposalMixture *mixture = search_mixture(search);
+    MixtureComponentChoice origin =
+        origin_of(mixture, pilot->slice.seed, sample_number(&pilot->slice, sample, 0));
+    return search->draws.usual > KEPT_SCORES && origin.place > KEPT_SCORES * 3 / 4 &&
+           pattern_needs_several_draws(&mixture->patterns[origin.pattern]);
+}
+
+static void count_hits_at_the_edge(RareEventSearch *search, const double *rarities) {
+    RareEventSearchTargets *targets = &search->targets;
+    for (size_t i = 0;
+         (search->last_copy || search->draws.usual > KEPT_SCORES) && i < search->pilot.count; i++) {
+        if (!(rarities[i] < RARE_OUTCOME) || !is_at_the_edge(search, i))
+            continue;
+        for (RareEventSearchTarget *once = targets->items;
+             once < targets->items + targets->once_count; once++)
+            once->hits_at_the_edge +=
+                once->state != TARGET_COMMON && target_is_hit(targets, once, &search->pilot, i);
+    }
+}
+
 bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error) {
     PilotRunSampleRecords *pilot = &search->pilot;
     pilot_finish(pilot, run);
@@ -240,7 +267,7 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
         return fail_no_memory(error);
     summarize_outputs(search);
     for (size_t i = 1; i < pilot->count; i++)
-        search->draws_vary |= pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws;
+        search->draws.varies |= pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws;
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
@@ -249,6 +276,7 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
             return false;
     }
     search->is_two_sided |= search->mirror && mirror_has_event(search, rarities);
+    count_hits_at_the_edge(search, rarities);
     const ProposalMixture *mixture = search_mixture(search);
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))

@@ -10,6 +10,7 @@
 
 #include "jobs/montecarlo/learn/faults.h"
 #include "jobs/montecarlo/learn/findings.h"
+#include "jobs/montecarlo/learn/patterns.h"
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
@@ -27,19 +28,19 @@ typedef struct {
 
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw
-    uint32_t usual_draws; // the most draws that a sample of the first pilot run made
+    DrawsPerSample draws;
     // How many of the mixture's last components are exploratory (scouts.h, stretches.h).
     uint32_t scouts;
     // The component that tries the mirror image of a sliding pattern or a stretch, or 0 if none
     // does; and whether that has had a rare outcome too.
     uint32_t mirror;
     bool is_two_sided;
-    int fault_pilots; // the number of pilot runs prepared while search_wants_faults was true
+    uint32_t last_copy; // a stretch's last copy, if there was no room for all its copies, or else 0
+    int fault_pilots;   // the number of pilot runs prepared while search_wants_faults was true
     // Set once the formula fails on an exploratory sample. The mixture's scout, faults and sliding
     // components are then no longer used.
     bool exploration_disabled;
-    bool draws_vary; // samples have made different numbers of draws
-    bool fits_mass;  // the search also fits mixture components to the outputs' large values
+    bool fits_mass; // the search also fits mixture components to the outputs' large values
     // How many proposal mixtures have been fitted since the rare-event search last had an outcome
     // to approach.
     int settled;

@@ -65,7 +65,7 @@ static uint32_t list_places(const ProposalMixture *mixture, ShiftedStretch stret
     uint32_t end = steered_draws(mixture) - (stretch.length - 1) * stretch.stride;
     if (is_interleaved)
         end = MIN(end, stretch.first + stretch.stride);
-    for (; first < end && mixture->count + count < MAX_COMPONENTS; first += step)
+    for (; first < end && count < MAX_COMPONENTS; first += step)
         if (first != stretch.first)
             firsts[count++] = first;
     return count;
@@ -84,12 +84,16 @@ void add_mirrored_stretch(ProposalMixture *mixture, ShiftedStretch stretch, doub
     add_copy(mixture, stretch, stretch.first, share, -1);
 }
 
-void add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
+bool add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
                         bool is_two_sided) {
     uint32_t firsts[MAX_COMPONENTS],
         copies = stretch.length ? list_places(mixture, stretch, firsts) : 0;
+    uint32_t room = MAX_COMPONENTS - mixture->count;
+    bool is_whole = copies * (is_two_sided ? 2 : 1) <= room;
+    copies = MIN(copies, room);
     for (uint32_t i = 0; i < copies; i++)
         add_copy(mixture, stretch, firsts[i], share / copies, 1);
     for (uint32_t i = 0; is_two_sided && i < copies && mixture->count < MAX_COMPONENTS; i++)
         add_copy(mixture, stretch, firsts[i], share / copies, -1);
+    return is_whole;
 }

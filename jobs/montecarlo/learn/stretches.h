@@ -22,6 +22,7 @@ void offer_stretch(ShiftedStretch *best, const ProposalMixture *mixture, uint32_
 void add_mirrored_stretch(ProposalMixture *mixture, ShiftedStretch stretch, double share);
 
 // Adds a copy of the stretch at each other place, and its mirror image there if `is_two_sided`, as
-// far as the mixture has room. The copies of each side get `share` together.
-void add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
+// far as the mixture has room. The copies of each side get `share` together. Returns whether
+// every place got its copies.
+bool add_stretch_copies(ProposalMixture *mixture, ShiftedStretch stretch, double share,
                         bool is_two_sided);

@@ -110,6 +110,9 @@ typedef struct {
     bool is_scattered;
     bool was_judged_as_a_case; // see targets_add_cases
     bool has_no_direction;     // the plain samples that ran the comparison all came equally close
+    // How many samples had the outcome in the last iterations of its loop that the mixture's
+    // patterns or copies cover, where the samples go on beyond those.
+    int hits_at_the_edge;
     bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
     EliteSampleSourceKind source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's

@@ -13,7 +13,8 @@
 //   learnt   gives each draw a mean and a scale, or a histogram that similar draws share. The mean
 //            may depend on an earlier draw. Each separate cause of an event has such a component.
 //   sliding  moves a few draws as a learnt component does, but starting at a random draw. A loop's
-//            iterations are often alike, and too many causes for each to be learnt.
+//            iterations are often alike, and too many causes for each to be learnt. Each cause
+//            within an iteration has a pattern of its own, and a sample picks one at random.
 //
 // A sample's weight is the likelihood ratio: the standard normal density over the whole mixture's
 // density, for the draws that the sample made.
@@ -29,7 +30,8 @@
 // The tail component learns nothing, and so covers more draws than the learnt components do.
 #define MAX_TAIL_DRAWS 16384
 
-#define MAX_PATTERN 16 // the most draws that the mixture's sliding component moves
+#define MAX_PATTERN 16 // the most draws that one pattern of the sliding component moves
+#define MAX_PATTERNS 5
 // The `rare` mixture's sliding and faults components work on only this many of a sample's first
 // draws.
 #define KEPT_SCORES 256
@@ -69,7 +71,7 @@ typedef struct {
     double log_densities[PROFILE_BINS]; // each histogram bin's log density, plus LOG_ROOT_TWO_PI
 } MixtureZScoreDensityHistogram;
 
-// The pattern of the `rare` mixture's sliding component: proposals for a few draws, which are
+// A pattern of the `rare` mixture's sliding component: proposals for a few draws, which are
 // applied from a random starting draw.
 typedef struct {
     // The number of draws in the sliding component's pattern, and the number of a sample's draws at
@@ -106,8 +108,8 @@ typedef struct {
     double reach;
     // The mixture's tail component spreads one of a sample's first `tail_draws` (at least 1) draws.
     uint32_t tail_draws;
-    uint32_t count, dimensions;
-    RandomOffsetProposalPattern pattern;
+    uint32_t count, dimensions, pattern_count;
+    RandomOffsetProposalPattern patterns[MAX_PATTERNS];
     FaultForcingDrawBias pushes[KEPT_SCORES];
 } ProposalMixture;
 
@@ -161,8 +163,9 @@ PORTABLE double profile_quantile(const MixtureZScoreDensityHistogram *profile, d
 typedef struct {
     int component;
     // The draw that the mixture's tail component spreads, or at which its sliding pattern starts.
-    uint32_t place;
-    uint64_t coins; // seeds the coin tosses by which the mixture's faults component picks faults
+    uint16_t place;
+    uint16_t pattern; // which of the sliding component's patterns
+    uint64_t coins;   // seeds the coin tosses by which the mixture's faults component picks faults
 } MixtureComponentChoice;
 
 PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64_t seed,
@@ -172,6 +175,7 @@ PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64
     PhiloxBits bits = philox(seed, sample, 0xFFFFFFFF, 0);
     double rest = unit_double(bits.word[0], bits.word[1]) - mixture->tail_share;
     MixtureComponentChoice origin = {COMPONENT_TAIL, 0,
+                                     (uint16_t)multiply_high(bits.word[3], mixture->pattern_count),
                                      (uint64_t)bits.word[2] << 32 | bits.word[3]};
     while (rest >= 0 && ++origin.component < (int)mixture->count)
         rest -= origin.component == COMPONENT_FAULTS    ? mixture->faults_share
@@ -180,8 +184,9 @@ PORTABLE MixtureComponentChoice origin_of(const ProposalMixture *mixture, uint64
     if (rest >= 0)
         origin.component = COMPONENT_PLAIN;
     origin.place =
-        multiply_high(bits.word[2], origin.component == COMPONENT_TAIL ? mixture->tail_draws
-                                                                       : mixture->pattern.places);
+        (uint16_t)multiply_high(bits.word[2], origin.component == COMPONENT_TAIL
+                                                  ? mixture->tail_draws
+                                                  : mixture->patterns[origin.pattern].places);
     return origin;
 }
 
@@ -241,7 +246,7 @@ PORTABLE double steer(const ProposalMixture *mixture, MixtureComponentChoice ori
     if (origin.component == COMPONENT_FAULTS && draw < KEPT_SCORES)
         return maybe_push(&mixture->pushes[draw], origin.coins, u, z);
     if (origin.component == COMPONENT_SLIDING)
-        return slide(&mixture->pattern, draw - origin.place, z, at);
+        return slide(&mixture->patterns[origin.pattern], draw - origin.place, z, at);
     if (origin.component < 0 || draw >= mixture->dimensions)
         return z;
     const DrawProposalDistribution *axis = draw_proposal(mixture, (uint32_t)origin.component, draw);
@@ -288,7 +293,7 @@ PORTABLE double tail_ratio(double reach, double z) {
     return z * z < reach * reach ? ratio : 0;
 }
 
-// The density of the mixture's sliding component over the standard normal density, for a whole
+// The density of one sliding pattern over the standard normal density, for a whole
 // sample whose normal scores lie `stride` apart.
 PORTABLE double sliding_ratio(const RandomOffsetProposalPattern *pattern, const double *scores,
                               uint64_t stride, uint32_t draws) {
@@ -356,9 +361,9 @@ PORTABLE double mixture_weight(const ProposalMixture *mixture, SampleDensityRati
     if (mixture->faults_share > 0)
         density += mixture->faults_share *
                    faults_ratio(mixture->pushes, trace.scores, trace.stride, trace.draws);
-    if (mixture->sliding_share > 0)
-        density += mixture->sliding_share *
-                   sliding_ratio(&mixture->pattern, trace.scores, trace.stride, trace.draws);
+    for (uint32_t i = 0; mixture->sliding_share > 0 && i < mixture->pattern_count; i++)
+        density += mixture->sliding_share / mixture->pattern_count *
+                   sliding_ratio(&mixture->patterns[i], trace.scores, trace.stride, trace.draws);
     for (uint32_t component = 0; component < mixture->count; component++)
         density += mixture->shares[component] * exp(trace.log_ratios[component * trace.stride]);
     return 1 / density;
