@@ -73,7 +73,8 @@ static bool watch_signals(Daemon *daemon, Error *error) {
 
 // The rare-event search allocates and frees a few megabytes between any two pilot runs, and glibc
 // would return them to the kernel each time. Freeing one block of this size raises its thresholds
-// for that (see M_MMAP_THRESHOLD in mallopt(3)). Setting them would stop them from rising further.
+// for that (see M_MMAP_THRESHOLD in mallopt(3)). Calling mallopt instead would turn off glibc's
+// own adjustment.
 static void keep_scratch_memory(void) {
     void *volatile block = malloc(4 << 20);
     free(block);

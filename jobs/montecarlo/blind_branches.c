@@ -1,12 +1,15 @@
 #include "jobs/montecarlo/blind_branches.h"
 
+#include "jobs/montecarlo/learn/loop_coverage.h"
+
 // A constant has shown in an output if some value was at least this share of the constant's size.
 #define SHOWN_SHARE 0.01
 
 // From this many hits of very unequal weights, a probability is trusted to within the factor.
 enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
-enum { MIN_HITS_AT_THE_EDGE = 3 }; // fewer may be chance
+// The iterations that no steering reaches are taken to add this share to an outcome's probability.
+#define UNCOVERED_SHARE 0.25
 
 // Whether the samples in which two comparisons with nearly equal margins disagree are too rare for
 // the run, were not found by the search, and could move an output by half of its standard error. A
@@ -86,8 +89,8 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
         target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
     if (!is_cause || !target_is_open(target) || !target->has_elites || target_has_ceiling(target))
         return false;
-    // A search has lost its way if it stalls less than half way, or short of an outcome that other
-    // samples have had. Its weights then bound nothing.
+    // A search has lost its way if it stalls less than half way, or short of an outcome that some
+    // sample has had. Its weights then bound nothing.
     bool is_lost = (target->stalls && target->level < -target->typical_gap / 2) ||
                    (target_has_stalled(target) && target->closest > 0);
     double probability =
@@ -97,13 +100,13 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
 }
 
 // Whether an outcome seems to recur in iterations of a loop that no steering reaches, and that too
-// few plain samples measure. Those are taken to hold a quarter of its probability.
+// few plain samples measure.
 static bool misses_late_iterations(const MonteCarloEstimationState *estimator,
                                    const RareEventSearchTarget *target) {
     const SamplingRunProgress *run = estimator_best_run(estimator);
-    if (target->hits_at_the_edge < MIN_HITS_AT_THE_EDGE || run->slice.method != METHOD_RARE)
+    if (!recurs_beyond_coverage(&estimator->search, target) || run->slice.method != METHOD_RARE)
         return false;
-    double lost = target->probability / 4;
+    double lost = UNCOVERED_SHARE * target->probability;
     double plain_samples =
         (double)run_samples(run) * search_mixture(&estimator->search)->plain_share;
     return lost * plain_samples < FEW_HITS && may_move_an_output(estimator, lost);

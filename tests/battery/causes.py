@@ -152,11 +152,6 @@ HALF_REACHED = [
         chance_of_loss_above(18),
     ),
     Problem(
-        "a sum or a fault at 36 sites",
-        "any(sum(normal(size=8)) > 15 or uniform() < 3e-8 for _ in range(36))",
-        36 * (tail(15 / math.sqrt(8)) + 3e-8),
-    ),
-    Problem(
         "a fall or a crash in any month",
         "n = 0\nfor _ in range(12):\n"
         "    n += sum(normal(size=10)) - 40 * (uniform() < 1e-8) < -17.5\nn",
@@ -170,4 +165,11 @@ HALF_REACHED = [
     ),
 ]
 
-PROBLEMS = REACHED + HALF_REACHED
+# The loop has more draws than the sliding patterns reach.
+TOO_LONG = Problem(
+    "a sum or a fault at 36 sites",
+    "any(sum(normal(size=8)) > 15 or uniform() < 3e-8 for _ in range(36))",
+    36 * (tail(15 / math.sqrt(8)) + 3e-8),
+)
+
+PROBLEMS = [*REACHED, *HALF_REACHED, TOO_LONG]

@@ -212,8 +212,14 @@ def test_a_search_with_collapsed_weights_rules_nothing_out(kiln, name, seed):
 
 
 def test_iterations_beyond_the_steered_draws_are_warned_of(kiln):
-    formula = "any(sum(normal(size=8)) > 15 or uniform() < 3e-8 for _ in range(50))"
-    assert "more iterations" in warnings(auto(kiln, formula))["unseen_branch"]["detail"]
+    answer = auto(kiln, causes.TOO_LONG.formula, seed=2)
+    assert "more iterations" in warnings(answer)["unseen_branch"]["detail"]
+
+
+def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
+    formula = "a = sum(uniform(size=200)); b = sum(normal(size=4)); c = sum(uniform(size=60))\n"
+    answer = auto(kiln, formula + "b + 1e-9 * (a + c) > 11", samples=5e5)
+    assert abs(answer["mean"] - tail(5.5)) < 4.5 * answer["std_error"] and not answer["warnings"]
 
 
 @pytest.mark.parametrize("problem", series.COSTLY, ids=lambda problem: problem.name)

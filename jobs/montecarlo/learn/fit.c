@@ -9,6 +9,7 @@ enum {
     // Shrinking the draws' fitted parameters towards a common value takes at least this many draws,
     // with about as many effective elite samples in each.
     MIN_FOR_POOLING = 8,
+    MIN_ELITES_OF_A_LATE_DRAW = 8,
 };
 
 // Estimates from the elite samples of one parameter (a mean or a log variance) for every draw, with
@@ -134,7 +135,8 @@ static void fit_slopes(DrawProposalDistribution *axes, const EliteSampleCluster 
 // event with another's ordinary draw, and could pass for a sliding pattern (patterns.h).
 static bool is_worth_steering(const EliteSampleCluster *cluster, uint32_t draw) {
     const DrawZScoreStatistics *marginal = &cluster->marginals[draw];
-    return marginal->effective >= MIN_FOR_POOLING || 2 * marginal->weight > cluster->weight;
+    return marginal->effective >= MIN_ELITES_OF_A_LATE_DRAW ||
+           2 * marginal->weight > cluster->weight;
 }
 
 static void fit_draw_proposals(DrawProposalDistribution *axes, const EliteSampleCluster *cluster,

@@ -2,7 +2,8 @@
 //
 // A portfolio may lose much by many small defaults, or by one large default. The search climbs the
 // first way. If it loses that way, it takes its elites from any sample, finds the large default,
-// and calls the outcome reached. So the gradual way then gets a goal that no leap satisfies.
+// and calls the outcome reached. Or its fit to the first way decays once the outcome is reached.
+// In either case the gradual way gets a goal that no leap satisfies.
 #include "jobs/montecarlo/learn/targets.h"
 
 enum {

@@ -80,6 +80,13 @@ static bool holds_two_events(const RandomOffsetProposalPattern *pattern) {
     return events > 1;
 }
 
+static bool needs_several_draws(const RandomOffsetProposalPattern *pattern) {
+    double greatest = 0;
+    for (uint32_t i = 0; i < pattern->count; i++)
+        greatest = larger(greatest, rarity_of_draw(&pattern->axes[i]));
+    return rarity_of(pattern) - greatest > MIN_RARITY / 2.0;
+}
+
 // The pattern of a component, or an empty one if it is not fit to slide.
 static RandomOffsetProposalPattern sliding_pattern_of(const ProposalMixture *mixture,
                                                       uint32_t model, DrawsPerSample per_sample,
@@ -87,16 +94,17 @@ static RandomOffsetProposalPattern sliding_pattern_of(const ProposalMixture *mix
     uint32_t draws = MIN(mixture->tail_draws, KEPT_SCORES);
     RandomOffsetProposalPattern pattern =
         pattern_of(draw_proposal(mixture, model, 0), draws, per_sample.varies, first);
-    bool is_fit = per_sample.varies
-                      ? MIN(pattern.places, per_sample.usual) > 1 && !holds_two_events(&pattern)
-                      : 3 * pattern.count <= draws;
+    bool is_fit = per_sample.varies ? MIN(pattern.places, per_sample.most_at_first) > 1 &&
+                                          !holds_two_events(&pattern)
+                                    : 3 * pattern.count <= draws;
     if (!is_fit || !pattern.count)
         return (RandomOffsetProposalPattern){0};
+    pattern.needs_several_draws = needs_several_draws(&pattern);
     // Where samples differ in length, a pattern's end may be noise from the longer ones. It may run
     // past the last draw, or it would miss a loop's last iterations; but not past the kept scores.
     if (per_sample.varies)
-        pattern.places =
-            MIN(MIN(draws, per_sample.usual), KEPT_SCORES - pattern.offsets[pattern.count - 1]);
+        pattern.places = MIN(MIN(draws, per_sample.most_at_first),
+                             KEPT_SCORES - pattern.offsets[pattern.count - 1]);
     return pattern;
 }
 
@@ -132,16 +140,21 @@ static bool is_blend(const RandomOffsetProposalPattern *pattern) {
 }
 
 void add_pattern_of_cause(ProposalMixture *mixture, uint32_t first, uint32_t end,
-                          DrawsPerSample draws) {
+                          DrawsPerSample draws, uint32_t *start) {
     RandomOffsetProposalPattern best = {0};
-    for (uint32_t model = first, start = 0; model < end; model++) {
-        RandomOffsetProposalPattern pattern = sliding_pattern_of(mixture, model, draws, &start);
-        if (pattern_has_mirror(&pattern) && !is_blend(&pattern) &&
-            rarity_of(&pattern) > rarity_of(&best))
+    uint32_t best_model = 0;
+    for (uint32_t model = first, own_start = 0; model < end; model++) {
+        RandomOffsetProposalPattern pattern = sliding_pattern_of(mixture, model, draws, &own_start);
+        if (pattern_shifts_several_draws(&pattern) && !is_blend(&pattern) &&
+            rarity_of(&pattern) > rarity_of(&best)) {
             best = pattern;
+            best_model = model;
+        }
     }
     if (rarity_of(&best) < MIN_RARITY || mixture->pattern_count + 2 > MAX_PATTERNS)
         return;
+    if (!mixture->pattern_count)
+        offer_pattern(mixture, best_model, draws, start);
     for (uint32_t i = 0; i < mixture->pattern_count; i++)
         if (are_alike(&mixture->patterns[i], &best))
             return;
@@ -151,14 +164,7 @@ void add_pattern_of_cause(ProposalMixture *mixture, uint32_t first, uint32_t end
     mixture->patterns[mixture->pattern_count++] = best;
 }
 
-bool pattern_needs_several_draws(const RandomOffsetProposalPattern *pattern) {
-    double greatest = 0;
-    for (uint32_t i = 0; i < pattern->count; i++)
-        greatest = larger(greatest, rarity_of_draw(&pattern->axes[i]));
-    return rarity_of(pattern) - greatest > MIN_RARITY / 2.0;
-}
-
-bool pattern_has_mirror(const RandomOffsetProposalPattern *pattern) {
+bool pattern_shifts_several_draws(const RandomOffsetProposalPattern *pattern) {
     for (uint32_t i = 0; i < pattern->count; i++)
         if (pattern->axes[i].scale < PINNED)
             return false;

@@ -7,7 +7,7 @@
 // How many draws the formula's samples make.
 typedef struct {
     bool varies;
-    uint32_t usual; // the most that a sample of the first pilot run made
+    uint32_t most_at_first; // the most that a sample of the first pilot run made
 } DrawsPerSample;
 
 // Makes the component `model` the mixture's first pattern, if it steers only a few of the draws,
@@ -18,17 +18,13 @@ void offer_pattern(ProposalMixture *mixture, uint32_t model, DrawsPerSample draw
 
 // Adds a further pattern and its mirror image, for a cause that takes several draws and is unlike
 // the patterns so far. The components from `first` to before `end` were fitted to that cause. Call
-// this after every offer_pattern.
+// this after every offer_pattern. If there is no first pattern yet, this is an offer_pattern.
 void add_pattern_of_cause(ProposalMixture *mixture, uint32_t first, uint32_t end,
-                          DrawsPerSample draws);
-
-// Whether a pattern's event is rare even with its farthest draw given. The mixture's tail component
-// cannot find such an event.
-bool pattern_needs_several_draws(const RandomOffsetProposalPattern *pattern);
+                          DrawsPerSample draws, uint32_t *start);
 
 // Whether a pattern shifts several draws, and pins none. A single draw's other side is
 // the tail component's job.
-bool pattern_has_mirror(const RandomOffsetProposalPattern *pattern);
+bool pattern_shifts_several_draws(const RandomOffsetProposalPattern *pattern);
 
 // Adds a component with the first pattern's mirror image from draw `start` on, for a limit on
 // both sides in a loop.

@@ -18,8 +18,8 @@ enum {
 };
 
 #define TAIL_SHARE 0.125
-#define SHARE_OF_A_PATTERN                                                                         \
-    0.2 // what each further pattern adds to the sliding component's relative share
+// What each further pattern adds to the sliding component's relative share.
+#define SHARE_OF_A_PATTERN 0.2
 
 // Picks the rare outcomes that get components in the next mixture, first those not yet reached, and
 // returns their count.
@@ -160,18 +160,19 @@ static double earned_share(const RareEventSearch *search, const ProposalMixtureF
     return 0.3 + 3 * own / larger(all, 1);
 }
 
-// Gives each comparison in a loop a pattern, where the first pattern serves another. A loop that
+// Adds a sliding pattern for each rare outcome in a loop that no pattern covers yet. A loop that
 // ends at its first hit has that hit "every time" if it has it in the first iteration, so
 // GOAL_ALWAYS may have learnt a pattern too.
-static void add_patterns_of_causes(const RareEventSearch *search, ProposalMixture *next) {
+static void add_patterns_of_causes(const RareEventSearch *search, ProposalMixtureFitState *refit) {
     const RareEventSearchTargets *targets = &search->targets;
     for (const RareEventSearchTarget *target = targets->items;
          target < targets->items + targets->count; target++) {
         bool is_cause = target->goal <= GOAL_ALWAYS || target_is_one_cause(target);
         if (is_cause && target->state == TARGET_REACHED &&
             targets->program->comparisons[target->comparison].repeats)
-            add_pattern_of_cause(next, (uint32_t)target->first_component,
-                                 (uint32_t)target->end_component, search->draws);
+            add_pattern_of_cause(refit->next, (uint32_t)target->first_component,
+                                 (uint32_t)target->end_component, search->draws,
+                                 &refit->pattern_start);
     }
 }
 
@@ -180,7 +181,7 @@ static void add_patterns_of_causes(const RareEventSearch *search, ProposalMixtur
 static void cover_iterations(RareEventSearch *search, const ProposalMixtureFitState *refit,
                              ShiftedStretch stretch) {
     ProposalMixture *next = refit->next;
-    bool slides = pattern_has_mirror(&next->patterns[0]);
+    bool slides = pattern_shifts_several_draws(&next->patterns[0]);
     if (next->count < MAX_COMPONENTS && (stretch.length || (slides && !search->is_two_sided))) {
         search->mirror = next->count;
         if (stretch.length)
@@ -193,6 +194,25 @@ static void cover_iterations(RareEventSearch *search, const ProposalMixtureFitSt
         search->last_copy = next->count - 1;
     if (slides && search->is_two_sided)
         make_two_sided(&next->patterns[0]);
+}
+
+// Derives the sliding patterns, scouts and copies from the fitted components. The components from
+// `model` on were fitted to the outputs.
+static void add_exploring_components(RareEventSearch *search, ProposalMixtureFitState *refit,
+                                     uint32_t model) {
+    for (uint32_t i = model; i < refit->next->count; i++)
+        offer_pattern(refit->next, i, search->draws, &refit->pattern_start);
+    add_patterns_of_causes(search, refit);
+    if (refit->next->pattern_count)
+        refit->next->sliding_share = earned_share(search, refit, COMPONENT_SLIDING) +
+                                     SHARE_OF_A_PATTERN * (refit->next->pattern_count - 1);
+    ShiftedStretch stretch = {0};
+    for (uint32_t i = 0; i < refit->next->count; i++)
+        offer_stretch(&stretch, refit->next, i);
+    uint32_t fitted = refit->next->count;
+    add_scouts(refit->next, model, 0.3);
+    cover_iterations(search, refit, stretch);
+    search->scouts = refit->next->count - fitted;
 }
 
 // Adds components fitted to the samples that contribute most to the outputs' means. If there are
@@ -214,21 +234,8 @@ static bool fit_mass(RareEventSearch *search, ProposalMixtureFitState *refit, Er
             highest = concentration;
         }
     }
-    if (!(highest > 0) || search->exploration_disabled)
-        return true;
-    for (uint32_t i = model; i < refit->next->count; i++)
-        offer_pattern(refit->next, i, search->draws, &refit->pattern_start);
-    add_patterns_of_causes(search, refit->next);
-    if (refit->next->pattern_count)
-        refit->next->sliding_share = earned_share(search, refit, COMPONENT_SLIDING) +
-                                     SHARE_OF_A_PATTERN * (refit->next->pattern_count - 1);
-    ShiftedStretch stretch = {0};
-    for (uint32_t i = 0; i < refit->next->count; i++)
-        offer_stretch(&stretch, refit->next, i);
-    uint32_t fitted = refit->next->count;
-    add_scouts(refit->next, model, 0.3);
-    cover_iterations(search, refit, stretch);
-    search->scouts = refit->next->count - fitted;
+    if (highest > 0 && !search->exploration_disabled)
+        add_exploring_components(search, refit, model);
     return true;
 }
 
@@ -282,7 +289,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
                               .tail_draws = max_draws(&search->pilot),
                               .dimensions = mixture->dimensions};
     if (search->pilots == 1)
-        search->draws.usual = next->tail_draws;
+        search->draws.most_at_first = next->tail_draws;
     ProposalMixtureFitState refit = {next, importances};
     search->mirror = search->last_copy = search->scouts = 0;
     plan_refit(search, &refit);

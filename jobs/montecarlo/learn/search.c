@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
+#include "jobs/montecarlo/learn/loop_coverage.h"
 
 enum {
     MIN_PILOT = 512,
@@ -16,9 +17,6 @@ enum {
     // The most pilot runs that refine the mixture once no outcome is left to approach.
     MAX_SETTLING = 12,
 };
-
-// Plain samples meet a likelier outcome often enough to find any part of it that the search lost.
-#define RARE_OUTCOME 1e-4
 
 // One plain draw in fifty million has a standard normal score beyond this limit.
 #define SHORT_REACH 5.5
@@ -232,33 +230,6 @@ static bool mirror_has_event(const RareEventSearch *search, const double *rariti
     return 10 * hits > samples;
 }
 
-// Whether a sample tried a cause in one of the last places that the mixture covers, though the
-// formula has more.
-static bool is_at_the_edge(const RareEventSearch *search, size_t sample) {
-    const PilotRunSampleRecords *pilot = &search->pilot;
-    int component = pilot_record(pilot, sample)->component;
-    if (component != COMPONENT_SLIDING)
-        return search->last_copy && component == (int)search->last_copy;
-    const ProposalMixture *mixture = search_mixture(search);
-    MixtureComponentChoice origin =
-        origin_of(mixture, pilot->slice.seed, sample_number(&pilot->slice, sample, 0));
-    return search->draws.usual > KEPT_SCORES && origin.place > KEPT_SCORES * 3 / 4 &&
-           pattern_needs_several_draws(&mixture->patterns[origin.pattern]);
-}
-
-static void count_hits_at_the_edge(RareEventSearch *search, const double *rarities) {
-    RareEventSearchTargets *targets = &search->targets;
-    for (size_t i = 0;
-         (search->last_copy || search->draws.usual > KEPT_SCORES) && i < search->pilot.count; i++) {
-        if (!(rarities[i] < RARE_OUTCOME) || !is_at_the_edge(search, i))
-            continue;
-        for (RareEventSearchTarget *once = targets->items;
-             once < targets->items + targets->once_count; once++)
-            once->hits_at_the_edge +=
-                once->state != TARGET_COMMON && target_is_hit(targets, once, &search->pilot, i);
-    }
-}
-
 bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error) {
     PilotRunSampleRecords *pilot = &search->pilot;
     pilot_finish(pilot, run);
@@ -276,7 +247,7 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
             return false;
     }
     search->is_two_sided |= search->mirror && mirror_has_event(search, rarities);
-    count_hits_at_the_edge(search, rarities);
+    loop_coverage_update(search, rarities);
     const ProposalMixture *mixture = search_mixture(search);
     if (faults_may_matter(search) &&
         !faults_update(&search->faults, &search->targets, pilot, mixture, error))

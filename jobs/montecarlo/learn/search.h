@@ -14,6 +14,9 @@
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
+// Plain samples meet a likelier outcome often enough to find any part of it that the search lost.
+#define RARE_OUTCOME 1e-4
+
 // The state of a job's search for rare events: its proposal mixture, and what its pilot runs have
 // found.
 typedef struct {

@@ -21,9 +21,12 @@ static TargetWorkspace *workspace_create(const PilotRunSampleRecords *pilot) {
     TargetWorkspace *work = malloc(sizeof *work);
     if (!work)
         return NULL;
-    for (size_t i = 0; i < pilot->count; i++)
-        work->scratch[i] = pilot_record(pilot, i)->component == COMPONENT_PLAIN;
-    pilot_list_at_least(pilot, work->scratch, 1, &work->plain);
+    size_t count = 0;
+    for (uint32_t i = 0; i < pilot->count; i++) {
+        work->plain.items[count] = i;
+        count += pilot_record(pilot, i)->component == COMPONENT_PLAIN;
+    }
+    work->plain.count = count;
     return work;
 }
 
@@ -78,6 +81,20 @@ static double weigh_elites(RareEventSearchTarget *target, const PilotRunSampleRe
     return work->picked.count < MIN_ELITES / 4 ? 1 : histogram.total / (double)pilot->count;
 }
 
+// Returns the estimate of weigh_elites, unless the level was reached before. A lower probability
+// would then show only that the weights have collapsed.
+static double weigh_new_level(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
+                              TargetWorkspace *work) {
+    double probability = weigh_elites(target, pilot, work);
+    // These goals measure closeness anew in each pilot run, so their levels cannot be compared.
+    if (target->goal == GOAL_JOINT || target->goal == GOAL_LONGER || probability == 1)
+        return probability;
+    if (target->level_probability < 1 && target->level <= target->highest_level)
+        return target->level_probability;
+    target->highest_level = target->level;
+    return probability;
+}
+
 static void climb(const RareEventSearchTargets *targets, RareEventSearchTarget *target,
                   const PilotRunSampleRecords *pilot, size_t wanted, TargetWorkspace *work) {
     mask_ineligible(target, pilot, work->closenesses, work->eligible);
@@ -97,13 +114,7 @@ static void climb(const RareEventSearchTargets *targets, RareEventSearchTarget *
         return;
     target->level = fmin(level, DBL_MIN);
     double probability =
-        is_hopeless(targets, target, level) ? 0 : weigh_elites(target, pilot, work);
-    // A lower probability for a level that was reached before shows only that the weights have
-    // collapsed. The last two goals measure closeness anew in each pilot run.
-    if (!target->fits || target->goal >= GOAL_JOINT || target->level > target->highest_level)
-        target->highest_level = target->level;
-    else
-        probability = target->level_probability;
+        is_hopeless(targets, target, level) ? 0 : weigh_new_level(target, pilot, work);
     bool has_risen = probability < target->level_probability / 2;
     target->stalls = has_risen ? 0 : target->stalls + target->is_followed;
     target->level_probability = fmin(target->level_probability, probability);
@@ -265,6 +276,7 @@ bool target_can_climb(const RareEventSearchTarget *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
 }
 
+// After a stall, a few hits of like weights may be a fluke of a failed fit, so more are needed.
 bool target_is_open(const RareEventSearchTarget *target) {
     double enough = target_has_stalled(target) ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS;
     return (target->state == TARGET_CLIMBING || target->state == TARGET_REACHED) &&

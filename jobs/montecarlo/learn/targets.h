@@ -58,6 +58,12 @@ typedef struct {
     double probability;
 } TwinDisagreementWindow;
 
+// How many samples had an outcome under a sliding pattern at an early place, and at a late place;
+// and under the last copy of a stretch (loop_coverage.h).
+typedef struct {
+    int early, late, in_last_copy;
+} LoopHitCounts;
+
 // One outcome of the formula's comparisons that the search may steer samples towards, and its
 // progress.
 typedef struct {
@@ -90,11 +96,12 @@ typedef struct {
     // that difference is significant and the outcome lies in a window.
     double lost_probability;
     double level;         // the least closeness to the outcome that makes a sample an elite
-    double highest_level; // of any pilot run
+    double highest_level; // the highest `level` whose probability was estimated
     // The lowest estimate so far of the chance that a sample reaches `level`, which is an upper
     // bound on the outcome's probability.
     double level_probability;
-    // The closest that any sample of any pilot run came, and how many came as close.
+    // The closest that any sample of any pilot run came, and how many came as close. Both stay as
+    // they are once a sample has had the outcome.
     double closest;
     size_t closest_count;
     int stalls; // the number of pilot runs since `level_probability` last halved
@@ -110,9 +117,7 @@ typedef struct {
     bool is_scattered;
     bool was_judged_as_a_case; // see targets_add_cases
     bool has_no_direction;     // the plain samples that ran the comparison all came equally close
-    // How many samples had the outcome in the last iterations of its loop that the mixture's
-    // patterns or copies cover, where the samples go on beyond those.
-    int hits_at_the_edge;
+    LoopHitCounts loop_hits;   // kept only for GOAL_ONCE
     bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
     EliteSampleSourceKind source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
@@ -155,8 +160,9 @@ bool targets_have_goal(const RareEventSearchTargets *targets, RareEventGoalKind 
 void targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                        double *scratch);
 
-// Adds a GOAL_NO_LEAP for an outcome whose search has lost its way, if other samples leap to it.
-// `closenesses` holds each sample's, and `scratch` has room for as many numbers.
+// Adds a GOAL_NO_LEAP for an outcome that samples leap to, if the search has lost the gradual way
+// or measures it poorly. `closenesses` holds each sample's, and `scratch` has room for as many
+// numbers.
 void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchTarget *once,
                          const PilotRunSampleRecords *pilot, const double *closenesses,
                          double *scratch);

@@ -28,7 +28,7 @@
 #define FULL_REACH 8.2
 
 // The tail component learns nothing, and so covers more draws than the learnt components do.
-#define MAX_TAIL_DRAWS 16384
+#define MAX_TAIL_DRAWS 16384 // MixtureComponentChoice's `place` must hold it
 
 #define MAX_PATTERN 16 // the most draws that one pattern of the sliding component moves
 #define MAX_PATTERNS 5
@@ -75,8 +75,12 @@ typedef struct {
 // applied from a random starting draw.
 typedef struct {
     // The number of draws in the sliding component's pattern, and the number of a sample's draws at
-    // which that pattern may start.
+    // which that pattern may start. `places` plus the last offset is at most KEPT_SCORES, or the
+    // weight would lack a score.
     uint32_t count, places;
+    // The pattern's event is rare even if its farthest draw is given, so the tail component cannot
+    // find it.
+    bool needs_several_draws;
     uint32_t offsets[MAX_PATTERN]; // each draw's distance from the sliding pattern's start
     // The proposal for each draw of the mixture's sliding pattern; none uses a
     // MixtureZScoreDensityHistogram.
