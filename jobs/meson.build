@@ -38,7 +38,8 @@ job_sources = files(
   'montecarlo/learn/profiles.c', 'montecarlo/learn/refit.c',
   'montecarlo/learn/regression.c', 'montecarlo/learn/scouts.c',
   'montecarlo/learn/search.c', 'montecarlo/learn/side_goals.c',
-  'montecarlo/learn/stretches.c', 'montecarlo/learn/target_list.c',
+  'montecarlo/learn/stretches.c', 'montecarlo/learn/tail_fit.c',
+  'montecarlo/learn/target_list.c',
   'montecarlo/learn/targets.c', 'montecarlo/learn/vegas.c',
 )
 descriptions = declare_dependency(

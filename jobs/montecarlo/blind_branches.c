@@ -5,6 +5,9 @@
 // A constant has shown in an output if some value was at least this share of the constant's size.
 #define SHOWN_SHARE 0.01
 
+// A margin that passes 0 is taken to go this share of its `typical_gap` farther.
+#define TYPICAL_OVERSHOOT 0.05
+
 // From this many hits of very unequal weights, a probability is trusted to within the factor.
 enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
@@ -79,24 +82,55 @@ static bool some_output_rests_on_few(const MonteCarloEstimationState *estimator)
     return false;
 }
 
+// The most probability that an outcome is taken to have, if the search has left it open. A search
+// has lost its way if it stalls less than half way, or short of an outcome that some sample has
+// had. Its weights then bound nothing. They may also be far too small if it met the outcome in an
+// unlikely way.
+static double bound_on_open_probability(const MonteCarloEstimationState *estimator,
+                                        const RareEventSearchTarget *target) {
+    bool was_met = target->closest > 0;
+    if ((target->stalls && target->level < -target->typical_gap / 2) ||
+        (target_has_stalled(target) && was_met))
+        return unseen_probability(estimator);
+    double extrapolated = was_met ? target->extrapolated_probability : 0;
+    return larger(bound_on_probability(estimator, target),
+                  fmin(extrapolated, unseen_probability(estimator)));
+}
+
+// Whether the rare side of a min or max, with this probability, could move an output. It makes no
+// jump, so it must lead to values far beyond those of the estimate, as a steep penalty does. The
+// search has seen such values, or the formula's constants predict them.
+static bool is_steep_hinge(const MonteCarloEstimationState *estimator,
+                           const RareEventSearchTarget *target, double probability) {
+    const RareEventComparison *comparison =
+        &estimator->formula.program->comparisons[target->comparison];
+    for (uint32_t output = 0; output < estimator->slice.outputs; output++) {
+        double seen = target->closest > 0 ? estimator->search.findings[output].largest : 0;
+        double predicted = (int)output == comparison->output
+                               ? comparison->gain * TYPICAL_OVERSHOOT * target->typical_gap
+                               : 0;
+        double stake = larger(seen, predicted);
+        Estimate estimate = estimator_output(estimator, output);
+        if (SHOWN_SHARE * stake > estimate.range && probability * stake > estimate.std_error / 2)
+            return true;
+    }
+    return false;
+}
+
 // Whether the search gave up on a comparison's outcome, or on one cause of it, that could
 // matter. An outcome that steered samples met with wild weights may show in an output's own warning
 // instead.
 static bool misses_cause(const MonteCarloEstimationState *estimator,
                          const RareEventSearchTarget *target) {
-    RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
-    bool is_cause =
-        target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX);
-    if (!is_cause || !target_is_open(target) || !target->has_elites || target_has_ceiling(target))
+    if (!target_is_open(target) || !target->has_elites || target_has_ceiling(target) ||
+        (target->state == TARGET_REACHED && some_output_rests_on_few(estimator)))
         return false;
-    // A search has lost its way if it stalls less than half way, or short of an outcome that some
-    // sample has had. Its weights then bound nothing.
-    bool is_lost = (target->stalls && target->level < -target->typical_gap / 2) ||
-                   (target_has_stalled(target) && target->closest > 0);
-    double probability =
-        is_lost ? unseen_probability(estimator) : bound_on_probability(estimator, target);
-    return may_move_an_output(estimator, probability) &&
-           !(target->state == TARGET_REACHED && some_output_rests_on_few(estimator));
+    RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
+    double probability = bound_on_open_probability(estimator, target);
+    if (target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX))
+        return may_move_an_output(estimator, probability);
+    return target->goal == GOAL_ONCE && kind == COMPARISON_MIN_MAX &&
+           is_steep_hinge(estimator, target, probability);
 }
 
 // Whether an outcome seems to recur in iterations of a loop that no steering reaches, and that too

@@ -10,6 +10,7 @@ from tests.battery.problem import Problem, integral, tail
 # A daily return of -0.22 among 2,499 ordinary ones.
 CRASH = "k = arange(2500); r = where(k == 777, -0.22, 0.001 * (k % 21 - 10))"
 # Each loan's size, and its chance of default.
+CLAIMS = "claims = sum(exponential(1000) for _ in range(poisson(20)))\n"
 LOANS = [(1, 0.02)] * 40 + [(5, 0.005)] * 8 + [(60, 1e-6), (100, 2e-7)]
 
 
@@ -19,6 +20,11 @@ def sum_and_heavy_term(terms: int, heavy: stats.rv_continuous, limit: float) -> 
     edges = np.linspace(-8 * spread, limit, 40)
     below = integral(lambda a: stats.norm.pdf(a, 0, spread) * heavy.sf(limit - a), *edges)
     return float(below + tail(limit / spread))
+
+
+def mean_excess(z):
+    """The mean of max(normal() - z, 0)."""
+    return stats.norm.pdf(z) - z * tail(z)
 
 
 def chance_of_loss_above(limit: int) -> float:
@@ -88,7 +94,7 @@ REACHED = [
     Problem(
         "a large loss before forty coins",
         "c = 1e8 * max(normal() - 5.5, 0)\n" + "c += uniform() < 0.5\n" * 40 + "c",
-        20 + 1e8 * (stats.norm.pdf(5.5) - 5.5 * tail(5.5)),
+        20 + 1e8 * mean_excess(5.5),
     ),
     Problem(
         "the greatest of three in unlike units",
@@ -156,6 +162,22 @@ HALF_REACHED = [
         "n = 0\nfor _ in range(12):\n"
         "    n += sum(normal(size=10)) - 40 * (uniform() < 1e-8) < -17.5\nn",
         12 * (tail(17.5 / math.sqrt(10)) + 1e-8),
+    ),
+    Problem(
+        "a penalty on five days' rain",
+        "r = normal(10, 2, size=30)\n"
+        "sum(r) + 1e7 * sum(max(sum(r[i:i + 5]) - 76, 0) for i in range(26))",
+        300 + 26e7 * math.sqrt(20) * mean_excess(26 / math.sqrt(20)),
+    ),
+    Problem(
+        "a flood after the year's claims",
+        CLAIMS + "claims + 1e11 * max(normal(3, 0.3) + normal(1, 0.4) - 6.8, 0)",
+        2e4 + 5e10 * mean_excess(5.6),
+    ),
+    Problem(
+        "a default after the year's claims",
+        CLAIMS + "claims + 1e10 * (0.6 * normal() + 0.8 * normal() < ndtri(1e-8))",
+        20100,
     ),
     Problem("a carry", "a = integers(0, 2**24); a // 2**21 != (a + 3) // 2**21", 3 / 2**21),
     Problem(

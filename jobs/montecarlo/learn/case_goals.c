@@ -4,6 +4,7 @@
 // farther away but spreads more widely, and gets there as often. The search would then never see
 // `b`. So a case that differs from the whole, and may catch up with it, gets a goal of its own.
 #include "base/size.h"
+#include "jobs/montecarlo/learn/tail_fit.h"
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
@@ -20,25 +21,6 @@ enum {
 #define WIDER 1.5
 #define FARTHER 2
 #define RARER 3
-
-// An exponential distribution fitted to the closest samples.
-typedef struct {
-    double level;  // the closeness that they exceed
-    double width;  // their mean excess
-    double rarity; // -log of the outcome's probability, if the tail went on so
-} ExponentialTailFit;
-
-// Fits the closest `share` of `closenesses`, and reorders them.
-static ExponentialTailFit fit_tail(double *closenesses, size_t count, double share) {
-    size_t closest = (size_t)(share * (double)count);
-    if (closest < MIN_TAIL_SAMPLES / 2)
-        return (ExponentialTailFit){NAN, NAN, NAN};
-    double level = select_largest(closenesses, count, closest), excess = 0;
-    for (size_t i = 0; i < count; i++)
-        excess += larger(closenesses[i] - level, 0);
-    double width = excess / (double)closest;
-    return (ExponentialTailFit){level, width, larger(-level, 0) / width - log(share)};
-}
 
 // Whether a sample is plain, or was steered only towards the case `condition`, which may be NULL.
 static bool is_fair(const RareEventSearchTarget *condition, const PilotSampleRecord *record) {

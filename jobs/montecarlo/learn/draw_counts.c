@@ -26,3 +26,10 @@ bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,
     }
     return false;
 }
+
+double draw_counts_distance(const DrawsPerSampleHistogram *a, const DrawsPerSampleHistogram *b) {
+    double sum = 0;
+    for (int i = 0; i < DRAW_COUNT_CLASSES; i++)
+        sum += fabs(a->weights[i] / a->total - b->weights[i] / b->total);
+    return sum / 2;
+}

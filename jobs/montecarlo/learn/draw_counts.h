@@ -26,3 +26,7 @@ DrawsPerSampleHistogram draw_counts_of(const PilotRunSampleRecords *pilot,
 // other index to lose: the outcome itself changes the count, as the first operand of `or` does.
 bool draw_counts_have_gap(const DrawsPerSampleHistogram *near_misses,
                           const DrawsPerSampleHistogram *hits);
+
+// The total variation distance of two histograms: 0 if they have the same shares, and 1 if they
+// have no class in common. It is NaN if one is empty.
+double draw_counts_distance(const DrawsPerSampleHistogram *a, const DrawsPerSampleHistogram *b);

@@ -1,5 +1,6 @@
 // Lists the rare outcomes that the search considers (targets.h), and judges each by plain samples.
 #include "base/size.h"
+#include "jobs/montecarlo/learn/tail_fit.h"
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
@@ -7,6 +8,8 @@
 // to measure its rate.
 enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 };
 enum { TWIN_SAMPLES = 256 };
+
+#define TAIL_SHARE 0.02 // the share of the plain samples from which a probability is extrapolated
 
 // Whether an outcome is that a Poisson or binomial count is 0, and is not worth following. A count
 // that is usually 1 stands for a part that works, so its 0 is a fault like any other. The 0 of a
@@ -38,11 +41,14 @@ static void judge_by_plain_samples(const RareEventSearchTargets *targets,
         plain++;
         hits += closeness > 0;
         if (closeness <= 0 && isfinite(closeness))
-            scratch[misses++] = -closeness;
+            scratch[misses++] = closeness;
     }
     target->plain_rate = (double)hits / (double)MAX(plain, 1);
-    target->typical_gap = misses ? select_largest(scratch, misses, misses / 2) : 0;
+    target->typical_gap = misses ? -select_largest(scratch, misses, misses - 1 - misses / 2) : 0;
     target->plain_misses = misses;
+    double rarity = fit_tail(scratch, misses, TAIL_SHARE).rarity;
+    target->extrapolated_probability =
+        rarity > 0 ? exp(-rarity) * (double)misses / (double)plain : 0;
     target->level_probability = 1;
     target->state = hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
     bool is_early_exit = target->is_progress && !target->above;

@@ -9,6 +9,10 @@
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
 enum { MIN_EFFECTIVE_HITS = 8, SAMPLES_AT_A_CEILING = 256 };
 
+// Limits on draw_counts_distance.
+#define LIKE_LENGTHS 0.25
+#define UNLIKE_LENGTHS 0.6
+
 // The working memory for updating targets from one pilot run.
 typedef struct {
     PilotSampleList plain, picked; // the plain samples, and a target's hits or elites
@@ -172,6 +176,25 @@ static void check_near_misses(RareEventSearchTarget *target, const PilotRunSampl
             near_misses_shortfall(&target->near_misses, target->probability, error);
 }
 
+// Draws are steered by their position. So to reach a cause that follows a loop of random length,
+// the search may fix that length, and lose every other. The outcome itself may change a sample's
+// length too, as the first operand of `or` does, but not that of the steered samples that miss it.
+static bool is_tied_to_a_length(const RareEventSearchTarget *target,
+                                const PilotRunSampleRecords *pilot, TargetWorkspace *work) {
+    const DrawsPerSampleHistogram *first = &target->first_elites;
+    if (!(draw_counts_distance(first, &target->last_hits) > UNLIKE_LENGTHS))
+        return false;
+    PilotSampleList *misses = &work->picked;
+    misses->count = 0;
+    for (uint32_t i = 0; i < pilot->count; i++)
+        if (target_owns(target, pilot_record(pilot, i)->component) && work->closenesses[i] <= 0)
+            misses->items[misses->count++] = i;
+    DrawsPerSampleHistogram of_misses = draw_counts_of(pilot, misses),
+                            of_plain = draw_counts_of(pilot, &work->plain);
+    return draw_counts_distance(first, &of_misses) > UNLIKE_LENGTHS &&
+           draw_counts_distance(first, &of_plain) < LIKE_LENGTHS;
+}
+
 // How many elite samples to take for each outcome. With fewer, the level rises faster but the fit
 // is noisier.
 static size_t elites_wanted(const RareEventSearchTargets *targets,
@@ -216,8 +239,10 @@ static void update_target(const RareEventSearchTargets *targets, RareEventSearch
     target_closenesses(targets, target, pilot, work->closenesses);
     note_hits(target, pilot, work, rarities);
     note_closest(target, work->closenesses, pilot->count);
-    if (target->goal == GOAL_ONCE && !target->is_progress)
+    if (target->goal == GOAL_ONCE && !target->is_progress) {
         check_near_misses(target, pilot, work);
+        target->is_tied_to_a_length = is_tied_to_a_length(target, pilot, work);
+    }
     if (target->state == TARGET_CLIMBING)
         climb(targets, target, pilot, wanted, work);
     if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
@@ -280,7 +305,7 @@ bool target_can_climb(const RareEventSearchTarget *target) {
 bool target_is_open(const RareEventSearchTarget *target) {
     double enough = target_has_stalled(target) ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS;
     return (target->state == TARGET_CLIMBING || target->state == TARGET_REACHED) &&
-           target->effective_hits < enough;
+           (target->effective_hits < enough || target->is_tied_to_a_length);
 }
 
 bool target_has_stalled(const RareEventSearchTarget *target) {

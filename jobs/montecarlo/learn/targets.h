@@ -86,6 +86,9 @@ typedef struct {
     // run's plain samples.
     double plain_rate, typical_gap;
     size_t plain_misses; // how many of those samples ran the comparison and fell short
+    // The outcome's probability if the tail of those samples' closenesses went on exponentially, or
+    // 0. That owes nothing to steering, and is too high for a tail as light as the normal one.
+    double extrapolated_probability;
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
     // How many samples of that run had the outcome, and how many hits of equal weight would
@@ -118,6 +121,9 @@ typedef struct {
     bool was_judged_as_a_case; // see targets_add_cases
     bool has_no_direction;     // the plain samples that ran the comparison all came equally close
     LoopHitCounts loop_hits;   // kept only for GOAL_ONCE
+    // The outcome seems not to depend on how many draws a sample makes, but the search has found it
+    // only with certain numbers of them.
+    bool is_tied_to_a_length;
     bool was_pinned; // some fit to the outcome's elites confined a draw to a narrow window
     EliteSampleSourceKind source;
     // How many random draws the outcome's first elite samples made, and the last pilot run's
