@@ -9,8 +9,8 @@ from tests.battery.problem import Problem, integral, tail
 
 # A daily return of -0.22 among 2,499 ordinary ones.
 CRASH = "k = arange(2500); r = where(k == 777, -0.22, 0.001 * (k % 21 - 10))"
-# Each loan's size, and its chance of default.
 CLAIMS = "claims = sum(exponential(1000) for _ in range(poisson(20)))\n"
+# Each loan's size, and its chance of default.
 LOANS = [(1, 0.02)] * 40 + [(5, 0.005)] * 8 + [(60, 1e-6), (100, 2e-7)]
 
 
@@ -22,9 +22,9 @@ def sum_and_heavy_term(terms: int, heavy: stats.rv_continuous, limit: float) -> 
     return float(below + tail(limit / spread))
 
 
-def mean_excess(z):
+def mean_excess(z: float) -> float:
     """The mean of max(normal() - z, 0)."""
-    return stats.norm.pdf(z) - z * tail(z)
+    return float(stats.norm.pdf(z) - z * tail(z))
 
 
 def chance_of_loss_above(limit: int) -> float:
