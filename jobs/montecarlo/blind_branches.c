@@ -38,13 +38,17 @@ static double unseen_probability(const MonteCarloEstimationState *estimator) {
     return 1 / (double)run_samples(estimator_best_run(estimator));
 }
 
-// The most probability that an outcome is taken to have, by what the search saw of it.
+// The most probability that an outcome is taken to have, if the search has left it open. A search
+// that stalls short of an outcome that some sample has had has lost its way, and its weights bound
+// nothing. They may also be far too small if it met the outcome in an unlikely way.
 static double bound_on_probability(const MonteCarloEstimationState *estimator,
                                    const RareEventSearchTarget *target) {
-    double probability = fmin(target->level_probability, unseen_probability(estimator));
-    return target->hits < ROUGH_ESTIMATE_HITS
-               ? probability
-               : fmin(probability, ROUGH_ESTIMATE_FACTOR * target->probability);
+    double bound = target->level_probability;
+    if (target->hits >= ROUGH_ESTIMATE_HITS)
+        bound = fmin(bound, ROUGH_ESTIMATE_FACTOR * target->probability);
+    if (target->closest > 0)
+        bound = target_has_stalled(target) ? 1 : larger(bound, target->extrapolated_probability);
+    return fmin(bound, unseen_probability(estimator));
 }
 
 bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability) {
@@ -82,21 +86,6 @@ static bool some_output_rests_on_few(const MonteCarloEstimationState *estimator)
     return false;
 }
 
-// The most probability that an outcome is taken to have, if the search has left it open. A search
-// has lost its way if it stalls less than half way, or short of an outcome that some sample has
-// had. Its weights then bound nothing. They may also be far too small if it met the outcome in an
-// unlikely way.
-static double bound_on_open_probability(const MonteCarloEstimationState *estimator,
-                                        const RareEventSearchTarget *target) {
-    bool was_met = target->closest > 0;
-    if ((target->stalls && target->level < -target->typical_gap / 2) ||
-        (target_has_stalled(target) && was_met))
-        return unseen_probability(estimator);
-    double extrapolated = was_met ? target->extrapolated_probability : 0;
-    return larger(bound_on_probability(estimator, target),
-                  fmin(extrapolated, unseen_probability(estimator)));
-}
-
 // Whether the rare side of a min or max, with this probability, could move an output. It makes no
 // jump, so it must lead to values far beyond those of the estimate, as a steep penalty does. The
 // search has seen such values, or the formula's constants predict them.
@@ -126,7 +115,10 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
         (target->state == TARGET_REACHED && some_output_rests_on_few(estimator)))
         return false;
     RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
-    double probability = bound_on_open_probability(estimator, target);
+    // A search that stalls less than half way has lost its way too.
+    bool is_lost = target->stalls && target->level < -target->typical_gap / 2;
+    double probability =
+        is_lost ? unseen_probability(estimator) : bound_on_probability(estimator, target);
     if (target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX))
         return may_move_an_output(estimator, probability);
     return target->goal == GOAL_ONCE && kind == COMPARISON_MIN_MAX &&

@@ -203,6 +203,7 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("four pumps in any month, by and", 1008),
         ("four pumps in any month, by and", 1055),
         ("the tail of a truncated normal", 1043),
+        ("a walk that never breaks", 1051),
         ("a default after the year's claims", 4),
     ],
 )

@@ -10,15 +10,16 @@ enum { MIN_EQUAL_LEADERS = 16 };
 // Scales the importances to at most 1, and returns how many are positive.
 static size_t truncate_importances(double *importances, size_t count, double *scratch) {
     size_t positive = 0;
-    for (size_t i = 0; i < count; i++)
-        if (importances[i] > 0)
-            scratch[positive++] = importances[i];
+    for (size_t i = 0; i < count; i++) {
+        scratch[positive] = importances[i];
+        positive += importances[i] > 0;
+    }
     if (!positive)
         return 0;
     size_t leaders = MIN(MAX((size_t)sqrt((double)positive), MIN_EQUAL_LEADERS), positive / 2 + 1);
     double cap = select_largest(scratch, positive, leaders - 1);
     for (size_t i = 0; i < count; i++)
-        importances[i] = importances[i] >= cap ? 1 : importances[i] / cap;
+        importances[i] = (importances[i] < cap ? importances[i] : cap) / cap;
     return positive;
 }
 

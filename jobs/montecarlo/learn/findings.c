@@ -38,16 +38,19 @@ static double steps_from_edge(const PilotSampleRecord *record, MaxReachableZScor
 // from a typical value is a generous guess.
 static void note_jumps(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
                        uint32_t output, const double *rarities) {
-    memset(findings->jumps, 0, sizeof findings->jumps);
+    double squares[RARITY_CLASSES] = {0}; // in units of `largest`, so that they cannot overflow
     findings->largest = findings->summary.largest;
+    double unit = findings->largest > 0 ? findings->largest : 1;
     for (size_t i = 0; i < pilot->count; i++) {
         if (!(rarities[i] < 1 && rarities[i] > 0))
             continue;
         double offset = pilot_offset(pilot, i, output, findings->centre);
         double share = pilot_record(pilot, i)->weight / (double)pilot->count;
-        double *jumps = &findings->jumps[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1];
-        *jumps = hypot(*jumps, 2 * (offset + findings->summary.mass) * sqrt(share));
+        double jump = 2 * (offset + findings->summary.mass) / unit;
+        squares[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1] += jump * jump * share;
     }
+    for (int k = 0; k < RARITY_CLASSES; k++)
+        findings->jumps[k] = unit * sqrt(squares[k]);
 }
 
 void findings_update(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,

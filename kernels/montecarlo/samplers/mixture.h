@@ -157,7 +157,7 @@ PORTABLE int profile_bin(double z) {
 PORTABLE double profile_quantile(const MixtureZScoreDensityHistogram *profile, double u) {
     int bin = 0;
     for (int step = PROFILE_BINS / 2; step; step /= 2)
-        bin += profile->below[bin + step] <= u ? step : 0;
+        bin += step & -(int)(profile->below[bin + step] <= u); // with no branch to mispredict
     double into_bin = (u - profile->below[bin]) / (profile->below[bin + 1] - profile->below[bin]);
     return profile_left(bin) + PROFILE_WIDTH * into_bin;
 }
