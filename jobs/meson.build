@@ -32,6 +32,7 @@ job_sources = files(
   'montecarlo/learn/draw_counts.c', 'montecarlo/learn/elites.c',
   'montecarlo/learn/faults.c', 'montecarlo/learn/findings.c',
   'montecarlo/learn/fit.c', 'montecarlo/learn/leap_goals.c',
+  'montecarlo/learn/lone_peak.c',
   'montecarlo/learn/loop_coverage.c', 'montecarlo/learn/near_misses.c',
   'montecarlo/learn/operand_goals.c', 'montecarlo/learn/outliers.c',
   'montecarlo/learn/patterns.c', 'montecarlo/learn/pilot.c',

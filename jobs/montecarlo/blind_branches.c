@@ -1,5 +1,6 @@
 #include "jobs/montecarlo/blind_branches.h"
 
+#include "jobs/montecarlo/learn/lone_peak.h"
 #include "jobs/montecarlo/learn/loop_coverage.h"
 
 // A constant has shown in an output if some value was at least this share of the constant's size.
@@ -215,5 +216,11 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
             program->largest_jump.line,
             "a large amount depends on a condition that no sample of the estimate met, and that "
             "the search could not rule out. Take more samples, or estimate that case alone."};
+    int comparison = comparison_with_lone_peak(&estimator->search);
+    if (comparison >= 0)
+        return (BlindBranch){program->comparisons[comparison].line,
+                             "a condition has two common cases, and the search found a narrow peak "
+                             "in only one. The other may hide a peak too, as a second model's "
+                             "likelihood does. Estimate each case alone."};
     return (BlindBranch){0};
 }

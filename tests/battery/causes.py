@@ -10,6 +10,7 @@ from tests.battery.problem import Problem, integral, tail
 # A daily return of -0.22 among 2,499 ordinary ones.
 CRASH = "k = arange(2500); r = where(k == 777, -0.22, 0.001 * (k % 21 - 10))"
 CLAIMS = "claims = sum(exponential(1000) for _ in range(poisson(20)))\n"
+EVIDENCES = stats.norm.pdf(0.8, [0, 1, 2], math.hypot(1, 0.03)) ** 5
 # Each loan's size, and its chance of default.
 LOANS = [(1, 0.02)] * 40 + [(5, 0.005)] * 8 + [(60, 1e-6), (100, 2e-7)]
 
@@ -178,6 +179,17 @@ HALF_REACHED = [
         "a default after the year's claims",
         CLAIMS + "claims + 1e10 * (0.6 * normal() + 0.8 * normal() < ndtri(1e-8))",
         20100,
+    ),
+    Problem(
+        "a sum of five poles",
+        "sum(1 / normal()**2 for _ in range(5)) > 1e16",
+        5e-8 * math.sqrt(2 / math.pi),
+    ),
+    Problem(
+        "a choice of three models",
+        "m = integers(0, 3); t = normal(m, 1, size=5)\n"
+        "w = exp(-0.5 * sum((t - 0.8)**2) / 0.03**2)\nE(w * (m == 1)) / E(w)",
+        EVIDENCES[1] / sum(EVIDENCES),
     ),
     Problem("a carry", "a = integers(0, 2**24); a // 2**21 != (a + 3) // 2**21", 3 / 2**21),
     Problem(

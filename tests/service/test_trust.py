@@ -224,6 +224,13 @@ def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
     assert abs(answer["mean"] - tail(5.5)) < 4.5 * answer["std_error"] and not answer["warnings"]
 
 
+@pytest.mark.parametrize("event,chance", [("t[0] > 0", 1), ("uniform() < 0.3", 0.3)])
+def test_a_single_peak_beside_a_common_condition_gets_no_warning(kiln, event, chance):
+    weight = "t = normal(size=5); w = exp(-0.5 * sum((t - 0.8)**2) / 0.05**2)\n"
+    answer = auto(kiln, weight + f"E(w * ({event})) / E(w)")
+    assert abs(answer["mean"] - chance) < 0.02 and not answer["warnings"]
+
+
 @pytest.mark.parametrize("problem", series.COSTLY, ids=lambda problem: problem.name)
 def test_a_rare_series_or_a_tiny_bump_is_right_or_warned_of(kiln, problem):
     answer = auto(kiln, problem.formula, samples=3e5)

@@ -139,8 +139,8 @@ static bool fit_target(const RareEventSearch *search, ProposalMixtureFitState *r
     }
     target->first_component = first;
     target->end_component = (int)refit->next->count;
-    bool has_causes = (target->goal == GOAL_ONCE || target_is_one_cause(target)) &&
-                      target->state == TARGET_REACHED;
+    bool has_causes =
+        (target->goal == GOAL_ONCE || target_is_one_way(target)) && target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
         offer_pattern(refit->next, (uint32_t)i, search->draws, &refit->pattern_start);
     return true;

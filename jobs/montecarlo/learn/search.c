@@ -59,10 +59,7 @@ void search_release(RareEventSearch *search) {
     free(search->findings);
 }
 
-// Whether the search met this rare outcome, and in a narrow window of some draw. Nothing then leads
-// the search to other windows with the same outcome.
-static bool found_narrow_window(const RareEventSearch *search,
-                                const RareEventSearchTarget *target) {
+static bool pins_very_narrowly(const RareEventSearch *search, const RareEventSearchTarget *target) {
     const ProposalMixture *mixture = search_mixture(search);
     int end = MIN(target->end_component, (int)mixture->count);
     for (int component = target->first_component; component < end; component++)
@@ -70,6 +67,18 @@ static bool found_narrow_window(const RareEventSearch *search,
             if (draw_proposal(mixture, (uint32_t)component, draw)->scale < PINNED / 10)
                 return target->probability > 0;
     return false;
+}
+
+// Whether the search met this rare outcome, by any way, in a narrow window of some draw. Nothing
+// then leads the search to other windows with the same outcome.
+static bool found_narrow_window(const RareEventSearch *search, const RareEventSearchTarget *once) {
+    const RareEventSearchTargets *targets = &search->targets;
+    for (const RareEventSearchTarget *way = targets->items + targets->once_count;
+         way < targets->items + targets->count; way++)
+        if (target_is_one_way(way) && way->comparison == once->comparison &&
+            way->above == once->above && pins_very_narrowly(search, way))
+            return true;
+    return pins_very_narrowly(search, once);
 }
 
 const char *search_why_windows_lost(const RareEventSearch *search,
@@ -83,8 +92,8 @@ const char *search_why_windows_lost(const RareEventSearch *search,
     const FormulaProgram *program = search->targets.program;
     if ((is_narrow || is_scattered || (is_rare && target->has_no_direction)) &&
         program->is_periodic)
-        return "The formula has a periodic function, such as sin, % or floor, which may repeat the "
-               "window. Estimate one period at a time.";
+        return "The formula has steps or periods, as from sin, %, floor, integers or choice, which "
+               "may repeat the window. If they do, estimate one period at a time.";
     bool is_slid = search->draws.varies || program->comparisons[target->comparison].repeats;
     return is_narrow && is_scattered && !is_slid
                ? "Samples came near it in several places. Give each place a comparison of its own, "

@@ -226,7 +226,7 @@ static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *target
 static bool is_negligible(const RareEventSearchTargets *targets,
                           const RareEventSearchTarget *target, bool has_flat_output) {
     double least = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
-    if (target->goal == GOAL_STEEP || target->goal == GOAL_GRADUAL || target_is_one_cause(target))
+    if (target_is_one_way(target))
         least = larger(least,
                        1e-3 * target_once(targets, target->comparison, target->above)->probability);
     return larger(target->level_probability, target->probability) < least;

@@ -232,6 +232,13 @@ static inline bool target_is_one_cause(const RareEventSearchTarget *target) {
            target->goal == GOAL_NO_LEAP;
 }
 
+// Whether a target is one cause of a comparison's outcome, or the way to it by a steep side or by
+// the margin alone.
+static inline bool target_is_one_way(const RareEventSearchTarget *target) {
+    return target->goal == GOAL_STEEP || target->goal == GOAL_GRADUAL ||
+           target_is_one_cause(target);
+}
+
 // The GOAL_ONCE entry for one outcome of a comparison, or NULL before the first targets_update.
 static inline const RareEventSearchTarget *target_once(const RareEventSearchTargets *targets,
                                                        int comparison, bool above) {

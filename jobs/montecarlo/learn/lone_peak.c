@@ -1,0 +1,89 @@
+#include "jobs/montecarlo/learn/lone_peak.h"
+
+#include "jobs/montecarlo/learn/fit.h"
+
+// Plain samples find a peak with a lower concentration (pilot.h) by themselves.
+#define MIN_CONCENTRATION 1e4
+// A peak's component confines at least two draws to this scale.
+#define PEAK_SCALE 0.3
+// A case with less than this share of an output's mass has none of its peaks.
+#define EMPTY_SHARE 1e-3
+// A margin is held in place if it spreads by less than this share of its `typical_gap`.
+#define HELD_SPREAD 0.2
+
+static bool has_narrow_component(const ProposalMixture *mixture) {
+    for (uint32_t component = 0; component < mixture->count; component++) {
+        int narrow_draws = 0;
+        for (uint32_t draw = 0; draw < steered_draws(mixture); draw++)
+            narrow_draws += draw_proposal(mixture, component, draw)->scale < PEAK_SCALE;
+        if (narrow_draws >= 2)
+            return true;
+    }
+    return false;
+}
+
+static bool has_met_rare_outcome(const RareEventSearchTargets *targets) {
+    for (int i = 0; i < targets->once_count; i++)
+        if (targets->items[i].state != TARGET_COMMON && targets->items[i].probability > 0)
+            return true;
+    return false;
+}
+
+// How an output's mass is divided between the samples that have an outcome and those that lack it.
+typedef struct {
+    double with, without;
+    double margin_spread; // the standard deviation of the comparison's margin, weighted by mass
+} MassByCase;
+
+static MassByCase mass_by_case(const RareEventSearch *search, const RareEventSearchTarget *outcome,
+                               uint32_t output) {
+    const PilotRunSampleRecords *pilot = &search->pilot;
+    MassByCase mass = {0};
+    Moments margins = {0};
+    for (size_t i = 0; i < pilot->count; i++) {
+        double own = pilot_offset(pilot, i, output, search->findings[output].centre) *
+                     pilot_record(pilot, i)->weight;
+        double closeness = target_closeness(&search->targets, outcome, pilot, i);
+        *(closeness > 0 ? &mass.with : &mass.without) += own;
+        if (own > 0 && isfinite(closeness))
+            margins = merge_moments(
+                margins,
+                (Moments){.count = own / search->findings[output].summary.mass, .mean = closeness});
+    }
+    mass.margin_spread = margins.spread / sqrt(margins.count);
+    return mass;
+}
+
+// Whether some output has a peak, and none has one without the outcome. A peak that holds the
+// comparison's margin in place just lies on one side of it, and has no counterpart on the other. A
+// margin that does not spread at all is that of a discrete choice.
+static bool has_all_peaks(const RareEventSearch *search, const RareEventSearchTarget *outcome) {
+    bool has_peak = false;
+    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+        if (!(concentration_of(&search->findings[output].summary) > MIN_CONCENTRATION))
+            continue;
+        MassByCase mass = mass_by_case(search, outcome, output);
+        double spread = mass.margin_spread / larger(outcome->typical_gap, 1e-300);
+        if (mass.without > EMPTY_SHARE * mass.with ||
+            (spread > EMPTY_SHARE && spread < HELD_SPREAD))
+            return false;
+        has_peak = true;
+    }
+    return has_peak;
+}
+
+int comparison_with_lone_peak(const RareEventSearch *search) {
+    const RareEventSearchTargets *targets = &search->targets;
+    if (!search->pilot.count || has_met_rare_outcome(targets) ||
+        !has_narrow_component(search_mixture(search)))
+        return -1;
+    for (const RareEventSearchTarget *outcome = targets->items;
+         outcome < targets->items + targets->once_count; outcome++) {
+        const RareEventComparison *comparison = &targets->program->comparisons[outcome->comparison];
+        if (outcome->state == TARGET_COMMON && outcome->plain_misses > 0 &&
+            comparison->kind < COMPARISON_MIN_MAX && !comparison->repeats &&
+            has_all_peaks(search, outcome))
+            return outcome->comparison;
+    }
+    return -1;
+}
