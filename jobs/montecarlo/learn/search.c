@@ -69,14 +69,15 @@ static bool pins_very_narrowly(const RareEventSearch *search, const RareEventSea
     return false;
 }
 
-// Whether the search met this rare outcome, by any way, in a narrow window of some draw. Nothing
-// then leads the search to other windows with the same outcome.
+// Whether the search met this rare outcome in a narrow window of some draw, by itself or by a steep
+// side. Nothing then leads the search to other windows with the same outcome.
 static bool found_narrow_window(const RareEventSearch *search, const RareEventSearchTarget *once) {
     const RareEventSearchTargets *targets = &search->targets;
     for (const RareEventSearchTarget *way = targets->items + targets->once_count;
          way < targets->items + targets->count; way++)
-        if (target_is_one_way(way) && way->comparison == once->comparison &&
-            way->above == once->above && pins_very_narrowly(search, way))
+        if ((way->goal == GOAL_STEEP || way->goal == GOAL_GRADUAL) &&
+            way->comparison == once->comparison && way->above == once->above &&
+            pins_very_narrowly(search, way))
             return true;
     return pins_very_narrowly(search, once);
 }
