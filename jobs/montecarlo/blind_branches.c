@@ -45,7 +45,7 @@ static double unseen_probability(const MonteCarloEstimationState *estimator) {
 static double bound_on_probability(const MonteCarloEstimationState *estimator,
                                    const RareEventSearchTarget *target) {
     double bound = target->level_probability;
-    if (target->hits >= ROUGH_ESTIMATE_HITS)
+    if (target->state == TARGET_CLIMBING && target->hits >= ROUGH_ESTIMATE_HITS)
         bound = fmin(bound, ROUGH_ESTIMATE_FACTOR * target->probability);
     if (target->closest > 0)
         bound = target_has_stalled(target) ? 1 : larger(bound, target->extrapolated_probability);

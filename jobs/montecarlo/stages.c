@@ -78,6 +78,8 @@ static bool start_estimate(MonteCarloEstimationState *estimator, SamplingMethod 
     if (is_replicated && method == METHOD_VEGAS &&
         points < (uint64_t)MIN_REPLICAS * 2 * VEGAS_GROUP)
         method = METHOD_PLAIN;
+    if (method == METHOD_RARE)
+        search_cover_other_side(&estimator->search);
     MonteCarloSlice slice = method == METHOD_RARE    ? estimator->search.slice
                             : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
                                                      : estimator->slice;

@@ -203,14 +203,19 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("four pumps in any month, by and", 1008),
         ("four pumps in any month, by and", 1055),
         ("the tail of a truncated normal", 1043),
+        ("many small loans and two large ones", 138),
+        ("a flood after the year's claims", 108),
+        ("a default after the year's claims", 118),
+        ("a carry", 42),
+        ("a control chart's false alarm", 191),
         ("a walk that never breaks", 1051),
         ("a default after the year's claims", 4),
     ],
 )
-def test_a_search_with_collapsed_weights_rules_nothing_out(kiln, name, seed):
+def test_an_unlucky_search_is_right_or_warned_of(kiln, name, seed):
     problem = PROBLEMS[name]
     (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
-    assert verdict.warned or verdict.covered
+    assert verdict.warned or not verdict.wrong
 
 
 def test_iterations_beyond_the_steered_draws_are_warned_of(kiln):

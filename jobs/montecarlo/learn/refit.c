@@ -291,6 +291,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     if (search->pilots == 1)
         search->draws.most_at_first = next->tail_draws;
     ProposalMixtureFitState refit = {next, importances};
+    search->covers_both_sides = search->is_two_sided;
     search->mirror = search->last_copy = search->scouts = 0;
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)

@@ -121,6 +121,13 @@ void search_hedge_lost_windows(RareEventSearch *search) {
         mixture->shares[i] *= factor;
 }
 
+void search_cover_other_side(RareEventSearch *search) {
+    RandomOffsetProposalPattern *pattern = &search_mixture(search)->patterns[0];
+    if (search->is_two_sided && !search->covers_both_sides && pattern_shifts_several_draws(pattern))
+        make_two_sided(pattern);
+    search->covers_both_sides = search->is_two_sided;
+}
+
 bool search_is_exploring(const RareEventSearch *search, int component) {
     return (component < 0 && component != COMPONENT_PLAIN) ||
            component >= (int)(search_mixture(search)->count - search->scouts);
@@ -202,7 +209,8 @@ bool search_wants_faults(const RareEventSearch *search) {
 bool search_wants_pilot(const RareEventSearch *search) {
     if (search_wants_faults(search) && search->fault_pilots < 2)
         return true;
-    if (!search->pilots || targets_can_climb(&search->targets) || wants_probes(search))
+    if (!search->pilots || targets_can_climb(&search->targets) || wants_probes(search) ||
+        search->is_two_sided != search->covers_both_sides)
         return true;
     if (!search->fits_mass || !any_concentrated(search) || search->settled >= MAX_SETTLING)
         return false;

@@ -38,6 +38,7 @@ typedef struct {
     // does; and whether that has had a rare outcome too.
     uint32_t mirror;
     bool is_two_sided;
+    bool covers_both_sides; // the mixture was fitted after `is_two_sided` was set
     uint32_t last_copy; // a stretch's last copy, if there was no room for all its copies, or else 0
     int fault_pilots;   // the number of pilot runs prepared while search_wants_faults was true
     // Set once the formula fails on an exploratory sample. The mixture's scout, faults and sliding
@@ -88,6 +89,10 @@ const char *search_why_windows_lost(const RareEventSearch *search,
 // Makes most of the mixture's samples plain if the search may have lost some of an outcome's
 // windows, since only plain samples can hit those. Call this before the final run.
 void search_hedge_lost_windows(RareEventSearch *search);
+
+// Makes the first sliding pattern two-sided, if only the last pilot run showed the need. Call this
+// before the final run.
+void search_cover_other_side(RareEventSearch *search);
 
 // Whether a mixture component only explores (the tail, faults, sliding and scout components), as
 // opposed to being plain or fitted to elite samples.

@@ -46,6 +46,7 @@ static void judge_by_plain_samples(const RareEventSearchTargets *targets,
     target->plain_rate = (double)hits / (double)MAX(plain, 1);
     target->typical_gap = misses ? -select_largest(scratch, misses, misses - 1 - misses / 2) : 0;
     target->plain_misses = misses;
+    target->has_no_direction = misses >= ENOUGH_HITS && target->typical_gap == 0;
     double rarity = fit_tail(scratch, misses, TAIL_SHARE).rarity;
     target->extrapolated_probability =
         rarity > 0 ? exp(-rarity) * (double)misses / (double)plain : 0;

@@ -247,8 +247,6 @@ static void update_target(const RareEventSearchTargets *targets, RareEventSearch
         climb(targets, target, pilot, wanted, work);
     if (target->state == TARGET_CLIMBING && !target->has_elites && target->probability > 0) {
         target->source = FROM_ALL;
-        target->has_no_direction |=
-            !target->fits && target->plain_misses > 0 && target->typical_gap == 0;
         climb(targets, target, pilot, wanted, work);
     }
 }
@@ -301,11 +299,17 @@ bool target_can_climb(const RareEventSearchTarget *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
 }
 
-// After a stall, a few hits of like weights may be a fluke of a failed fit, so more are needed.
+// Hits of like weights may still be a fluke of a failed fit. So more are needed after a stall, or
+// if they differ in length from the first elites; and after a stall, they must not be negligible.
 bool target_is_open(const RareEventSearchTarget *target) {
-    double enough = target_has_stalled(target) ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS;
-    return (target->state == TARGET_CLIMBING || target->state == TARGET_REACHED) &&
-           (target->effective_hits < enough || target->is_tied_to_a_length);
+    if (target->state != TARGET_CLIMBING && target->state != TARGET_REACHED)
+        return false;
+    bool is_suspect =
+        target_has_stalled(target) ||
+        draw_counts_distance(&target->first_elites, &target->last_hits) > LIKE_LENGTHS;
+    return target->effective_hits < (is_suspect ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS) ||
+           target->is_tied_to_a_length ||
+           (target_has_stalled(target) && target->probability < NEGLIGIBLE);
 }
 
 bool target_has_stalled(const RareEventSearchTarget *target) {

@@ -119,7 +119,7 @@ typedef struct {
     // of the random draws.
     bool is_scattered;
     bool was_judged_as_a_case; // see targets_add_cases
-    bool has_no_direction;     // the plain samples that ran the comparison all came equally close
+    bool has_no_direction;     // most plain samples that missed the outcome had a margin of 0
     LoopHitCounts loop_hits;   // kept only for GOAL_ONCE
     // The outcome seems not to depend on how many draws a sample makes, but the search has found it
     // only with certain numbers of them.
