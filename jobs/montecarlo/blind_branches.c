@@ -1,7 +1,6 @@
 #include "jobs/montecarlo/blind_branches.h"
 
 #include "jobs/montecarlo/learn/lone_peak.h"
-#include "jobs/montecarlo/learn/loop_coverage.h"
 
 // A constant has shown in an output if some value was at least this share of the constant's size.
 #define SHOWN_SHARE 0.01

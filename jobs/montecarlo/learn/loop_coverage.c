@@ -1,4 +1,9 @@
-#include "jobs/montecarlo/learn/loop_coverage.h"
+// Evidence that a rare outcome recurs in more iterations of a loop than the mixture covers.
+//
+// Sliding patterns (patterns.h) reach only a sample's first KEPT_SCORES draws, and a stretch's
+// copies (stretches.h) need room in the mixture. If the outcome still happens in the last
+// iterations that they cover, it probably happens in those that follow too.
+#include "jobs/montecarlo/learn/search.h"
 
 enum { MIN_HITS = 3 }; // fewer may be chance
 

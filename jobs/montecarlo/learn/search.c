@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
-#include "jobs/montecarlo/learn/loop_coverage.h"
 
 enum {
     MIN_PILOT = 512,

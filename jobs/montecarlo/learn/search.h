@@ -67,6 +67,13 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
 // (faults.h) from the pilot run that has just ended.
 bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error);
 
+// Adds the last pilot run's evidence to each target's `loop_hits` (in loop_coverage.c). `rarities`
+// is as targets_update leaves it.
+void loop_coverage_update(RareEventSearch *search, const double *rarities);
+
+// Whether an outcome seems to recur beyond the iterations that the present mixture covers.
+bool recurs_beyond_coverage(const RareEventSearch *search, const RareEventSearchTarget *target);
+
 // Whether the proposal mixture should have its failure-biasing component (faults.h).
 bool search_wants_faults(const RareEventSearch *search);
 

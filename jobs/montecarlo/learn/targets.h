@@ -59,7 +59,7 @@ typedef struct {
 } TwinDisagreementWindow;
 
 // How many samples had an outcome under a sliding pattern at an early place, and at a late place;
-// and under the last copy of a stretch (loop_coverage.h).
+// and under the last copy of a stretch (loop_coverage.c).
 typedef struct {
     int early, late, in_last_copy;
 } LoopHitCounts;
