@@ -236,6 +236,14 @@ def test_the_first_failure_among_many_outputs_is_named(kiln):
     many.problem(422, "sample_error", sample=one.json()["sample"])
 
 
+@pytest.mark.parametrize(
+    "result", ["E(z > 7, given=c)", "E(z < 7, given=c)", "E(c * (z > 7)) / E(c)", "Cov(c, z > 7)"]
+)
+def test_a_statistic_of_an_event_that_no_sample_had_says_so(kiln, result):
+    answer = kiln.estimate(f"c = uniform() < 0.5; z = normal()\n{result}")
+    assert ("no_variation", None) in codes(answer)
+
+
 def test_lists_in_a_dict_and_their_warnings(kiln):
     answer = kiln.estimate('u = uniform()\n{"u": u, "pair": [u, 2], "flat": [1, 2]}')
     assert answer["mean"]["pair"] == [answer["mean"]["u"], 2]

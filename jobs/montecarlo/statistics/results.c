@@ -8,6 +8,8 @@
 // The number of shifts that are tried for a run that has no replicas.
 enum { SHIFTS_WITHOUT_REPLICAS = 32 };
 
+#define ROUNDING 1e-15 // a relative change that rounding alone may make
+
 // The outputs' means, or the quantiles, moved by about one standard error. `seed` picks the signs
 // of the errors that the replicas do not show, and is 0 if nothing is moved.
 typedef struct {
@@ -154,8 +156,32 @@ static Estimate doubts_of_excess(const StatisticEvidence *evidence, const TailDi
     return excess;
 }
 
+// How far the shifts have moved one node: the root of the summed squares, and the most.
+typedef struct {
+    double count, spread, farthest;
+} NodeScatter;
+
+static void add_step(NodeScatter *scatter, double step) {
+    if (isfinite(step))
+        *scatter = (NodeScatter){scatter->count + 1, hypot(scatter->spread, step),
+                                 larger(scatter->farthest, fabs(step))};
+}
+
+// Whether a product, a ratio or a difference stayed the same while an operand moved. It then rests
+// on a value that never varied, as the chance of an event that no sample had, `given` a condition
+// that some samples met.
+static bool cancels_variation(const StatisticNode *node, double value, NodeScatter own,
+                              const NodeScatter *scatters) {
+    int function = node->subject;
+    return node->kind == STATISTIC_APPLY &&
+           (function == FN_MULTIPLY || function == FN_DIVIDE || function == FN_SUBTRACT) &&
+           own.farthest <= ROUNDING * fabs(value) &&
+           scatters[node->operands[0]].farthest + scatters[node->operands[1]].farthest > 0;
+}
+
 // Gives each node the reasons for distrust of all that it is computed from.
-static void find_doubts(const StatisticEvidence *evidence, Estimate *doubts) {
+static void find_doubts(const StatisticEvidence *evidence, const double *values,
+                        const NodeScatter *scatters, Estimate *doubts) {
     for (int i = 0; i < evidence->statistics->node_count; i++) {
         const StatisticNode *node = &evidence->statistics->nodes[i];
         if (node->kind == STATISTIC_QUANTILE || node->kind == STATISTIC_TAIL_MEAN)
@@ -168,22 +194,12 @@ static void find_doubts(const StatisticEvidence *evidence, Estimate *doubts) {
             inherit_doubts(&doubts[i], &evidence->outputs[node->subject]);
         for (int j = 0; node->kind == STATISTIC_APPLY && j < functions[node->subject].arity; j++)
             inherit_doubts(&doubts[i], &doubts[node->operands[j]]);
+        doubts[i].varied &= !cancels_variation(node, values[i], scatters[i], scatters);
     }
 }
 
-// How far the shifts have moved one result: the root of the summed squares, and the most.
-typedef struct {
-    double count, spread, farthest;
-} ResultScatter;
-
-static void add_step(ResultScatter *scatter, double step) {
-    if (isfinite(step))
-        *scatter = (ResultScatter){scatter->count + 1, hypot(scatter->spread, step),
-                                   larger(scatter->farthest, fabs(step))};
-}
-
 // A shift that leaves a result undefined shows that its error is too large for this method.
-static Estimate finish_result(Estimate result, ResultScatter scatter, uint32_t shifts,
+static Estimate finish_result(Estimate result, NodeScatter scatter, uint32_t shifts,
                               const MonteCarloSlice *slice) {
     double error = scatter.count ? scatter.spread / sqrt(scatter.count) : INFINITY;
     if (slice->method == METHOD_SOBOL)
@@ -200,33 +216,32 @@ bool estimate_results(const StatisticEvidence *evidence, int count, Estimate *re
     const FormulaStatistics *statistics = evidence->statistics;
     const MonteCarloSlice *slice = &evidence->run->slice;
     size_t nodes = (size_t)statistics->node_count;
-    AUTO_FREE double *values = calloc(nodes + slice->outputs, sizeof *values);
+    AUTO_FREE double *values = calloc(2 * nodes + slice->outputs, sizeof *values);
     AUTO_FREE Estimate *doubts = calloc(nodes, sizeof *doubts);
-    AUTO_FREE ResultScatter *scatters = calloc((size_t)count, sizeof *scatters);
+    AUTO_FREE NodeScatter *scatters = calloc(nodes, sizeof *scatters);
     if (!values || !doubts || !scatters)
         return fail_no_memory(error);
     TailFigures figures[MAX_QUANTILES];
     for (int i = 0; i < evidence->run->program->binned_values; i++)
         figures[i] = figures_of(evidence, &evidence->tails[i]);
-    StatisticShift shift = {values + nodes};
+    double *shifted = values + nodes;
+    StatisticShift shift = {shifted + nodes};
     evaluate(evidence, figures, shift, values);
-    find_doubts(evidence, doubts);
-    for (int i = 0; i < count; i++) {
-        results[i] = doubts[statistics->results[i]];
-        results[i].mean = values[statistics->results[i]];
-    }
     uint32_t shifts = slice->replicas > 1 ? slice->replicas : SHIFTS_WITHOUT_REPLICAS;
     while (evidence->run->program->is_replicated && shift.seed++ < shifts) {
         shift_means(evidence, (uint32_t)shift.seed - 1, shift);
-        evaluate(evidence, figures, shift, values);
-        for (int i = 0; i < count; i++)
-            add_step(&scatters[i], values[statistics->results[i]] - results[i].mean);
+        evaluate(evidence, figures, shift, shifted);
+        for (size_t i = 0; i < nodes; i++)
+            add_step(&scatters[i], shifted[i] - values[i]);
     }
+    find_doubts(evidence, values, scatters, doubts);
     for (int i = 0; i < count; i++) {
-        const StatisticNode *node = &statistics->nodes[statistics->results[i]];
+        int index = statistics->results[i];
+        const StatisticNode *node = &statistics->nodes[index];
+        doubts[index].mean = values[index];
         results[i] = node->kind == STATISTIC_MEAN
                          ? evidence->outputs[node->subject]
-                         : finish_result(results[i], scatters[i], shifts, slice);
+                         : finish_result(doubts[index], scatters[index], shifts, slice);
     }
     return true;
 }
