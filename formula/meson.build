@@ -2,7 +2,7 @@ formula_sources = files(
   'cuda_source.c', 'formula.c', 'functions.c', 'workspace.c',
   'parse/arrays.c', 'parse/expressions.c', 'parse/lexer.c', 'parse/mistakes.c', 'parse/parser.c', 'parse/source.c',
   'parse/statements.c',
-  'lower/assign.c', 'lower/builtins.c', 'lower/calls.c', 'lower/comparisons.c', 'lower/constants.c',
+  'lower/assign.c', 'lower/builtins.c', 'lower/calls.c', 'lower/classifiers.c', 'lower/comparisons.c', 'lower/constants.c',
   'lower/control.c', 'lower/draws.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flags.c', 'lower/flow.c',
   'lower/generators.c', 'lower/lists.c', 'lower/locals.c', 'lower/loops.c', 'lower/names.c', 'lower/numbers.c',
   'lower/progress.c', 'lower/randomness.c', 'lower/sequences.c', 'lower/sides.c', 'lower/stakes.c',

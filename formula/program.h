@@ -23,7 +23,8 @@ enum {
     MAX_NARROW_OUTPUTS = 64,
     COST_OF_AN_OUTPUT = 10, // in additions
     MAX_COMPARISONS = 32,
-    MAX_COMPARISONS_WITH_SIDES = 8
+    MAX_COMPARISONS_WITH_SIDES = 8,
+    MAX_CLASSES = 6 // the most values of a rounding that the rare-event search follows separately
 };
 
 // When a program ends, this local holds the sample's outputs, not yet weighted, followed by the
@@ -109,6 +110,7 @@ typedef enum {
     // A comparison that the compiler adds, of whether a sample passed every test of a series that
     // may end early (lower/progress.c). Its margin is a half, less the steps that were left.
     COMPARISON_PROGRESS,
+    COMPARISON_ROUNDING, // a classifier whose margin is the number that it rounds
 } RareEventComparisonKind;
 
 // A comparison in the formula whose outcome depends on draws. The search for rare events tracks
@@ -186,7 +188,9 @@ typedef struct {
     // Whether a random value in the formula goes through sin, %, floor or the like, which may make
     // an event recur along a draw's range.
     bool is_periodic;
-    int comparison_count;
+    // The comparisons are followed by the classifiers (lower/classifiers.c), which report a margin
+    // too. It only tells which case a sample is in, and has no outcome to search for.
+    int comparison_count, classifier_count;
     RareEventComparison comparisons[MAX_COMPARISONS];
     FormulaLargestJump largest_jump;
     int sides_count;
@@ -208,6 +212,11 @@ static inline const LocalArrayLengthAndPrecision *program_locals(const FormulaPr
                                                   program->instruction_count);
 }
 
+// How many margins an evaluator reports.
+static inline int margin_count(const FormulaProgram *program) {
+    return program->comparison_count + program->classifier_count;
+}
+
 static inline bool has_count_in_a_loop(const FormulaProgram *program) {
     for (int i = 0; i < program->comparison_count; i++)
         if (program->comparisons[i].kind == COMPARISON_COUNT && program->comparisons[i].repeats)
@@ -223,7 +232,8 @@ static inline size_t program_bytes(const FormulaProgram *program) {
 
 // Returns the index of the operand from which the other is subtracted to give a comparison's
 // margin. The choice makes equal operands give the outcome of `margin <= 0`, and gives max(x, 0) a
-// positive margin exactly where x is positive. The margin of == or != is the absolute difference.
+// positive margin exactly where x is positive. The margin of == or != is the absolute difference,
+// and that of a classifier with one operand is the operand.
 static inline int margin_minuend(const FormulaInstruction *comparison) {
     bool second_is_constant = comparison->operands[1].kind != OPERAND_TEMPORARY;
     switch (comparison->subject) {

@@ -119,7 +119,7 @@ const ComparisonMarginRanges *evaluator_margins(const CpuFormulaEvaluator *evalu
 void evaluator_clear_margins(CpuFormulaEvaluator *evaluator) {
     ComparisonMarginRanges *margins = &evaluator->margins;
     memset(margins->runs, 0, sizeof margins->runs);
-    for (int i = 0; i < evaluator->layout->program->comparison_count; i++) {
+    for (int i = 0; i < margin_count(evaluator->layout->program); i++) {
         batch_fill(INFINITY, &margins->of[i].least);
         batch_fill(-INFINITY, &margins->of[i].greatest);
     }

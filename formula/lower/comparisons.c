@@ -47,11 +47,6 @@ ConstantOrRuntimeScalar track_failed_trials(FormulaCompiler *compiler,
     return WIDE(compiler, FN_SELECT, any_failed, count, trials);
 }
 
-static bool rounds(int function) {
-    return function == FN_FLOOR || function == FN_CEIL || function == FN_ROUND ||
-           function == FN_INT || function == FN_FLOOR_DIVIDE || function == FN_MODULO;
-}
-
 static bool is_step_function(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
     if (instruction->op == OP_DRAW)
@@ -59,13 +54,6 @@ static bool is_step_function(const FormulaInstruction *instruction) {
     if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM)
         return false;
     return instruction->comparison || rounds(subject);
-}
-
-// A rounding function counts as periodic, since x - floor(x) repeats just as x % 1 does.
-static bool is_periodic(const FormulaInstruction *instruction) {
-    int subject = instruction->subject;
-    return instruction->op == OP_APPLY && !instruction->indexes_sorted &&
-           (rounds(subject) || subject == FN_SIN || subject == FN_COS || subject == FN_TAN);
 }
 
 // Stops tracking the comparisons whose outcome is the same in every sample, and returns how many
@@ -76,12 +64,10 @@ static int unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program)
     for (int i = 0; i < compiler->instruction_count; i++) {
         if (is_progress_report(&compiler->instructions[i]) && random.control)
             continue;
-        if (random.temporaries[i]) {
+        if (random.temporaries[i])
             program->has_jumps |= is_step_function(&compiler->instructions[i]);
-            program->is_periodic |= is_periodic(&compiler->instructions[i]);
-        } else {
+        else
             compiler->instructions[i].comparison = 0;
-        }
         count += compiler->instructions[i].comparison != 0;
     }
     return count;
@@ -170,8 +156,7 @@ static void number_backwards(FormulaCompiler *compiler, ComparisonNumberingState
                              bool takes_reports) {
     FormulaInstruction *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
-        loops +=
-            (code[i].op == OP_END && code[code[i].subject].op == OP_LOOP) - (code[i].op == OP_LOOP);
+        loops += loops_entered_backwards(code, i);
         if (code[i].comparison && is_progress_report(&code[i]) == takes_reports)
             give_entry(compiler, state, i, loops > 0);
     }

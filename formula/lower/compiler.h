@@ -195,6 +195,21 @@ static inline bool is_progress_report(const FormulaInstruction *instruction) {
 // been removed.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
 
+// Adds the classifiers to the program's table of comparisons, and sets `is_periodic`
+// (classifiers.c). Runs last, so that no other pass takes a classifier for a comparison.
+void find_classifiers(FormulaCompiler *compiler, FormulaProgram *program);
+
+static inline bool rounds(int function) {
+    return function == FN_FLOOR || function == FN_CEIL || function == FN_ROUND ||
+           function == FN_INT || function == FN_FLOOR_DIVIDE || function == FN_MODULO;
+}
+
+// For a pass from the last instruction to the first: 1 at a loop's end, -1 at its start, or else 0.
+static inline int loops_entered_backwards(const FormulaInstruction *code, int index) {
+    return (code[index].op == OP_END && code[code[index].subject].op == OP_LOOP) -
+           (code[index].op == OP_LOOP);
+}
+
 // Flags the temporaries and locals whose values may differ from one sample to the next.
 typedef struct {
     bool *temporaries, *locals;

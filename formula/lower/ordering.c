@@ -7,6 +7,8 @@
 #include "base/size.h"
 #include "formula/lower/vectors.h"
 
+// Up to this many items are sorted by min and max, which the search for rare events can follow.
+enum { MAX_COMPARED_ITEMS = 4 };
 enum { MAX_UNROLLED_PAIRS = 200, MAX_SORTED_ITEMS = 4 * MAX_LIST_ITEMS };
 // Where a vector's ends begin is judged from this many of its items.
 enum { PROBED_ITEMS = 4096, PROBES_IN_AN_END = 40 };
@@ -74,7 +76,25 @@ static int list_exchanges(int length, double *pairs) {
 typedef struct {
     LoweredValue pairs;
     CompileTimeLocalArray *items;
+    const AstNode *call; // NULL unless the exchanges are tracked as comparisons
 } SortingNetwork;
+
+// Each of these puts two numbers in rising order, with NaN last.
+static void order_by_extremes(FormulaCompiler *compiler, const AstNode *call,
+                              ConstantOrRuntimeScalar pair[2]) {
+    ConstantOrRuntimeScalar a = pair[0], b = pair[1];
+    ConstantOrRuntimeScalar least = compare(compiler, call, FN_MINIMUM, a, b);
+    pair[0] = APPLY(compiler, FN_SELECT, APPLY(compiler, FN_EQUAL, a, a), least, b);
+    pair[1] = extreme_of(compiler, call, FN_MAXIMUM, a, b);
+}
+
+static void order_by_swapping(FormulaCompiler *compiler, ConstantOrRuntimeScalar pair[2]) {
+    ConstantOrRuntimeScalar a = pair[0], b = pair[1];
+    ConstantOrRuntimeScalar is_nan = APPLY(compiler, FN_UNEQUAL, a, a);
+    ConstantOrRuntimeScalar swaps = APPLY(compiler, FN_ADD, is_nan, APPLY(compiler, FN_LESS, b, a));
+    pair[0] = APPLY(compiler, FN_SELECT, swaps, b, a);
+    pair[1] = APPLY(compiler, FN_SELECT, swaps, a, b);
+}
 
 static void exchange(FormulaCompiler *compiler, ConstantOrRuntimeScalar pair, void *data) {
     const SortingNetwork *network = data;
@@ -82,12 +102,15 @@ static void exchange(FormulaCompiler *compiler, ConstantOrRuntimeScalar pair, vo
     ConstantOrRuntimeScalar low = cell_of(compiler, network->pairs, at);
     ConstantOrRuntimeScalar high =
         cell_of(compiler, network->pairs, WIDE(compiler, FN_ADD, at, known(1)));
-    ConstantOrRuntimeScalar a = get(compiler, network->items, low),
-                            b = get(compiler, network->items, high);
-    ConstantOrRuntimeScalar is_nan = APPLY(compiler, FN_UNEQUAL, a, a);
-    ConstantOrRuntimeScalar swaps = APPLY(compiler, FN_ADD, is_nan, APPLY(compiler, FN_LESS, b, a));
-    put(compiler, network->items, low, APPLY(compiler, FN_SELECT, swaps, b, a));
-    put(compiler, network->items, high, APPLY(compiler, FN_SELECT, swaps, a, b));
+    ConstantOrRuntimeScalar numbers[2];
+    numbers[0] = get(compiler, network->items, low);
+    numbers[1] = get(compiler, network->items, high);
+    if (network->call)
+        order_by_extremes(compiler, network->call, numbers);
+    else
+        order_by_swapping(compiler, numbers);
+    put(compiler, network->items, low, numbers[0]);
+    put(compiler, network->items, high, numbers[1]);
 }
 
 LoweredValue sorted_vector(FormulaCompiler *compiler, const AstNode *node, LoweredValue vector) {
@@ -99,7 +122,9 @@ LoweredValue sorted_vector(FormulaCompiler *compiler, const AstNode *node, Lower
                MAX_SORTED_ITEMS, length);
     LoweredValue sorted = new_value(compiler, vector.type);
     write_view(compiler, sorted, vector);
-    SortingNetwork network = {.items = sorted.local};
+    bool is_tracked = length <= MAX_COMPARED_ITEMS &&
+                      compiler->context.max_iterations * compiler->context.copies == 1;
+    SortingNetwork network = {.items = sorted.local, .call = is_tracked ? node : NULL};
     int count = list_exchanges(length, NULL);
     list_exchanges(length,
                    new_constant_array(compiler, vector_type(compiler, node, NULL, 2 * count), 0,

@@ -217,9 +217,10 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
             "the search could not rule out. Take more samples, or estimate that case alone."};
     int comparison = comparison_with_lone_peak(&estimator->search);
     if (comparison >= 0)
-        return (BlindBranch){program->comparisons[comparison].line,
-                             "a condition has two common cases, and the search found a narrow peak "
-                             "in only one. The other may hide a peak too, as a second model's "
-                             "likelihood does. Estimate each case alone."};
+        return (BlindBranch){
+            program->comparisons[comparison].line,
+            "a condition or a choice has several common cases, and the search found a narrow peak "
+            "in only some. The others may hide a peak too, as a second model's "
+            "likelihood does. Estimate each case alone."};
     return (BlindBranch){0};
 }

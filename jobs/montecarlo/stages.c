@@ -206,7 +206,7 @@ bool estimator_start(MonteCarloEstimationState *estimator, SharedMemoryLease *le
     estimator->slice = (MonteCarloSlice){.seed = estimator->slice.seed,
                                          .replicas = 1,
                                          .outputs = (uint32_t)program->outputs,
-                                         .comparisons = (uint32_t)program->comparison_count,
+                                         .comparisons = (uint32_t)margin_count(program),
                                          .binned_values = (uint32_t)program->binned_values,
                                          .method = METHOD_PLAIN,
                                          .has_tolerance = estimator->budget.has_tolerance};

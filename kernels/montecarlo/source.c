@@ -29,8 +29,7 @@ char *kernel_source(const FormulaProgram *program, SamplingMethod method) {
     // The first answer by `auto` waits for this, the largest of its kernels.
     fputs(method == METHOD_RARE ? QUICK_COMPILE_LINE : "", out);
     fprintf(out, "typedef %s real;\nconstexpr int METHOD = %d, OUTPUTS = %d, COMPARISONS = %d;\n",
-            program->single ? "float" : "double", method, program->outputs,
-            program->comparison_count);
+            program->single ? "float" : "double", method, program->outputs, margin_count(program));
     fprintf(out, "constexpr int SIDES = %d;\n", method == METHOD_RARE ? program->sides_count : 0);
     fprintf(out, "constexpr int BINNED_VALUES = %d, BINNINGS = %d;\n", program->binned_values,
             program->binnings);

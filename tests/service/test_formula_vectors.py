@@ -312,3 +312,12 @@ def test_far_statistics_of_resampled_data_are_not_called_periodic(kiln):
     answer = kiln.estimate(formula, d=kiln.keep("heavy", data), method="auto", seed=0)
     assert "periodic" not in str(answer["warnings"])
     assert abs(answer["mean"][1] - np.sort(data)[-1000:].mean()) < 5 * answer["std_error"][1]
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_a_short_sort_puts_nan_last(kiln, count):
+    for place in range(count):
+        items = [f"u + {-i}" if i != place else "sqrt(-u)" for i in range(count)]
+        formula = f"u = uniform(); x = sort([{', '.join(items)}]) - u\n"
+        answer = kiln.estimate(formula + f"[x[i] for i in range({count - 1})]", samples=100)
+        assert answer["mean"] == pytest.approx(sorted(-i for i in range(count) if i != place))

@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import stats
 
-from tests.battery import PROBLEMS, causes, series
+from tests.battery import PROBLEMS, cases, causes, series
 from tests.battery.problem import tail
 
 RIGHT = [
@@ -97,7 +97,9 @@ def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
     assert abs(answer["mean"] - 1500 * tail(6)) < 4.5 * answer["std_error"] < 400 * tail(6), answer
 
 
-@pytest.mark.parametrize("problem", causes.REACHED, ids=lambda problem: problem.name)
+@pytest.mark.parametrize(
+    "problem", causes.REACHED + cases.REACHED, ids=lambda problem: problem.name
+)
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
     for seed in range(3):
         answer = auto(kiln, problem.formula, rel_error=0.02, samples=None, seed=seed)
@@ -183,7 +185,7 @@ def test_a_count_that_was_always_0_is_named(kiln):
         "a curved window or a fault",
         "a window in three draws, or a fault",
         "a costly window in three draws",
-        *(problem.name for problem in causes.HALF_REACHED),
+        *(problem.name for problem in causes.HALF_REACHED + cases.HALF_REACHED),
     ],
 )
 def test_what_the_search_loses_is_warned_of(kiln, name):

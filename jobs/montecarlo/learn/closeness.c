@@ -78,7 +78,7 @@ double target_closeness(const RareEventSearchTargets *targets, const RareEventSe
     case GOAL_HARDEST: return side_goal_closeness(&target->side, pilot, record);
     case GOAL_OPERAND: return operand_closeness(target, pilot, record);
     case GOAL_CASE:
-        return comparison_closeness(&targets->items[target->condition], pilot, record) > 0
+        return is_in_case(&target->within, pilot, record)
                    ? comparison_closeness(target, pilot, record)
                    : -INFINITY;
     case GOAL_NO_LEAP: {

@@ -1,5 +1,7 @@
 #include "jobs/montecarlo/learn/lone_peak.h"
 
+#include <float.h>
+
 #include "jobs/montecarlo/learn/fit.h"
 
 // Plain samples find a peak with a lower concentration (pilot.h) by themselves.
@@ -8,7 +10,7 @@
 #define PEAK_SCALE 0.3
 // A case with less than this share of an output's mass has none of its peaks.
 #define EMPTY_SHARE 1e-3
-// A margin is held in place if it spreads by less than this share of its `typical_gap`.
+// A margin is held in place if it spreads by less than this share of its usual size.
 #define HELD_SPREAD 0.2
 
 static bool has_narrow_component(const ProposalMixture *mixture) {
@@ -29,13 +31,13 @@ static bool has_met_rare_outcome(const RareEventSearchTargets *targets) {
     return false;
 }
 
-// How an output's mass is divided between the samples that have an outcome and those that lack it.
+// How an output's mass is divided between the samples that meet a condition and the others.
 typedef struct {
     double with, without;
     double margin_spread; // the standard deviation of the comparison's margin, weighted by mass
 } MassByCase;
 
-static MassByCase mass_by_case(const RareEventSearch *search, const RareEventSearchTarget *outcome,
+static MassByCase mass_by_case(const RareEventSearch *search, CaseCondition condition,
                                uint32_t output) {
     const PilotRunSampleRecords *pilot = &search->pilot;
     MassByCase mass = {0};
@@ -43,28 +45,41 @@ static MassByCase mass_by_case(const RareEventSearch *search, const RareEventSea
     for (size_t i = 0; i < pilot->count; i++) {
         double own = pilot_offset(pilot, i, output, search->findings[output].centre) *
                      pilot_record(pilot, i)->weight;
-        double closeness = target_closeness(&search->targets, outcome, pilot, i);
-        *(closeness > 0 ? &mass.with : &mass.without) += own;
-        if (own > 0 && isfinite(closeness))
+        double margin = greatest_margin(pilot, pilot_record(pilot, i), condition.comparison);
+        *(meets_condition(condition, pilot, pilot_record(pilot, i)) ? &mass.with : &mass.without) +=
+            own;
+        if (own > 0 && isfinite(margin))
             margins = merge_moments(
                 margins,
-                (Moments){.count = own / search->findings[output].summary.mass, .mean = closeness});
+                (Moments){.count = own / search->findings[output].summary.mass, .mean = margin});
     }
     mass.margin_spread = margins.spread / sqrt(margins.count);
     return mass;
 }
 
-// Whether some output has a peak, and none has one without the outcome. A peak that holds the
+// How far a condition's margin usually lies from the end of its range, or 0 if nothing jumps there.
+static double usual_depth(const RareEventSearchTargets *targets, CaseCondition condition) {
+    RareEventComparisonKind kind = targets->program->comparisons[condition.comparison].kind;
+    if (kind == COMPARISON_ROUNDING)
+        return 0.25;
+    if (kind >= COMPARISON_MIN_MAX || condition.comparison >= targets->program->comparison_count)
+        return 0;
+    return larger(target_once(targets, condition.comparison, condition.low < 0)->typical_gap,
+                  DBL_MIN);
+}
+
+// Whether some output has a peak, and none has one within a condition. A peak that holds the
 // comparison's margin in place just lies on one side of it, and has no counterpart on the other. A
 // margin that does not spread at all is that of a discrete choice.
-static bool has_all_peaks(const RareEventSearch *search, const RareEventSearchTarget *outcome) {
+static bool lacks_a_peak(const RareEventSearch *search, CaseCondition condition) {
+    double depth = usual_depth(&search->targets, condition);
     bool has_peak = false;
-    for (uint32_t output = 0; output < search->slice.outputs; output++) {
+    for (uint32_t output = 0; depth > 0 && output < search->slice.outputs; output++) {
         if (!(concentration_of(&search->findings[output].summary) > MIN_CONCENTRATION))
             continue;
-        MassByCase mass = mass_by_case(search, outcome, output);
-        double spread = mass.margin_spread / larger(outcome->typical_gap, 1e-300);
-        if (mass.without > EMPTY_SHARE * mass.with ||
+        MassByCase mass = mass_by_case(search, condition, output);
+        double spread = mass.margin_spread / depth;
+        if (mass.with > EMPTY_SHARE * mass.without ||
             (spread > EMPTY_SHARE && spread < HELD_SPREAD))
             return false;
         has_peak = true;
@@ -77,13 +92,8 @@ int comparison_with_lone_peak(const RareEventSearch *search) {
     if (!search->pilot.count || has_met_rare_outcome(targets) ||
         !has_narrow_component(search_mixture(search)))
         return -1;
-    for (const RareEventSearchTarget *outcome = targets->items;
-         outcome < targets->items + targets->once_count; outcome++) {
-        const RareEventComparison *comparison = &targets->program->comparisons[outcome->comparison];
-        if (outcome->state == TARGET_COMMON && outcome->plain_misses > 0 &&
-            comparison->kind < COMPARISON_MIN_MAX && !comparison->repeats &&
-            has_all_peaks(search, outcome))
-            return outcome->comparison;
-    }
+    for (int i = 0; i < targets->conditions.count; i++)
+        if (lacks_a_peak(search, targets->conditions.items[i]))
+            return targets->conditions.items[i].comparison;
     return -1;
 }

@@ -10,5 +10,6 @@ typedef struct {
     double rarity; // -log of the outcome's probability, if the tail went on so
 } ExponentialTailFit;
 
-// Fits the closest `share` of `closenesses`, and reorders them. All is NaN if those are too few.
+// Fits the closest `share` of `closenesses`, and reorders them. All is NaN if those are too few,
+// or are all of them.
 ExponentialTailFit fit_tail(double *closenesses, size_t count, double share);

@@ -195,6 +195,7 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
             add_target(targets, (RareEventSearchTarget){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot,
                        scratch);
     }
+    list_common_conditions(&targets->conditions, program, pilot);
     add_side_goals(targets, pilot, scratch);
     add_operand_goals(targets, pilot, scratch);
     add_twins(targets, pilot, scratch);

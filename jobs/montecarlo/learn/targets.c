@@ -263,9 +263,11 @@ bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords
             targets->longest =
                 larger(targets->longest, (double)pilot_record(pilot, i)->comparisons_run);
     }
-    if (!targets->count)
+    bool is_first_pilot = !targets->count;
+    if (is_first_pilot)
         targets_list(targets, pilot, has_flat_output, work->scratch);
-    targets_add_cases(targets, pilot, work->scratch);
+    if (!targets_add_cases(targets, pilot, is_first_pilot, error))
+        return false;
     size_t wanted = elites_wanted(targets, pilot);
     for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
          target++) {

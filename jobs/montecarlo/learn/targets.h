@@ -12,13 +12,14 @@
 
 #include "base/error.h"
 #include "formula/program.h"
+#include "jobs/montecarlo/learn/cases.h"
 #include "jobs/montecarlo/learn/draw_counts.h"
 #include "jobs/montecarlo/learn/near_misses.h"
 #include "jobs/montecarlo/learn/operand_goals.h"
 #include "jobs/montecarlo/learn/outliers.h"
 #include "jobs/montecarlo/learn/side_goals.h"
 
-enum { MAX_TWINS = 4, MAX_LEAP_GOALS = 2, MAX_CASE_GOALS = 4, MAX_OUTLIER_GOALS = 4 };
+enum { MAX_TWINS = 4, MAX_LEAP_GOALS = 2, MAX_CASE_GOALS = 8, MAX_OUTLIER_GOALS = 4 };
 
 // What must happen in a sample for it to have a RareEventSearchTarget.
 typedef enum {
@@ -31,7 +32,7 @@ typedef enum {
     // and would lose the way that comes near more slowly, such as a long sum beside one heavy term.
     GOAL_GRADUAL,
     GOAL_OPERAND, // one operand of a min or max brings about the outcome alone (operand_goals.h)
-    GOAL_CASE,    // the outcome comes about within one case of a condition (case_goals.c)
+    GOAL_CASE,    // the outcome comes about within one case of the formula (case_goals.c)
     GOAL_NO_LEAP, // the outcome comes about with no leap far past it (leap_goals.c)
     GOAL_OUTLIER, // an output jumps far, and no other target tells why (outliers.h)
     GOAL_JOINT,   // all the comparisons with an unlikely outcome have it together
@@ -78,7 +79,7 @@ typedef struct {
     ComparisonSideThresholdTarget
         side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     OperandGoal operand; // for GOAL_OPERAND
-    int condition;       // for GOAL_CASE, the index of the GOAL_ONCE target that is the case
+    SampleCase within;   // for GOAL_CASE
     double leap;         // for GOAL_NO_LEAP, the least closeness of a leap
     OutlierGoal outlier; // for GOAL_OUTLIER
     RareOutcomeSearchStatus state;
@@ -118,7 +119,7 @@ typedef struct {
     // The first pilot run's near misses of this outcome lay in no particular direction in the space
     // of the random draws.
     bool is_scattered;
-    bool was_judged_as_a_case; // see targets_add_cases
+    bool was_judged_as_a_case; // for a rare outcome: see case_goals.c
     bool has_no_direction;     // most plain samples that missed the outcome had a margin of 0
     LoopHitCounts loop_hits;   // kept only for GOAL_ONCE
     // The outcome seems not to depend on how many draws a sample makes, but the search has found it
@@ -141,6 +142,7 @@ typedef struct {
     int count, once_count;
     // How many outcomes have GOAL_CASE, GOAL_NO_LEAP and GOAL_OUTLIER.
     int case_count, leap_count, outlier_count;
+    CommonConditions conditions; // as the first pilot run found them
     double longest; // the most comparisons that any sample of the last pilot run executed
 } RareEventSearchTargets;
 
@@ -161,10 +163,10 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
 bool targets_have_goal(const RareEventSearchTargets *targets, RareEventGoalKind goal,
                        const RareEventSearchTarget *like);
 
-// Adds a GOAL_CASE wherever one case of a condition could be crowded out of a rare outcome's
-// elites. Each case is judged once, by the first pilot run with enough samples of it.
-void targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
-                       double *scratch);
+// Adds a GOAL_CASE wherever the search may overlook an outcome within one case, or has lost it
+// there. Call this before the targets are updated from the pilot run.
+bool targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                       bool is_first_pilot, Error *error);
 
 // Adds a GOAL_NO_LEAP for an outcome that samples leap to, if the search has lost the gradual way
 // or measures it poorly. `closenesses` holds each sample's, and `scratch` has room for as many

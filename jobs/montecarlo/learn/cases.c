@@ -1,0 +1,49 @@
+#include "jobs/montecarlo/learn/cases.h"
+
+#include "base/size.h"
+#include "kernels/montecarlo/samplers/mixture.h"
+
+static void add_if_common(CommonConditions *list, CaseCondition condition,
+                          const PilotRunSampleRecords *pilot) {
+    size_t plain = 0, met = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        const PilotSampleRecord *record = pilot_record(pilot, i);
+        bool is_plain = record->component == COMPONENT_PLAIN;
+        plain += is_plain;
+        met += is_plain & meets_condition(condition, pilot, record);
+    }
+    if (met < MIN(MIN_SAMPLES_OF_A_CONDITION, plain / 20) || met == plain ||
+        list->count == LENGTH(list->items))
+        return;
+    list->rates[list->count] = (double)met / (double)plain;
+    list->items[list->count++] = condition;
+}
+
+// Adds a condition for each whole number that a rounding gives, unless it gives too many.
+static void add_classes(CommonConditions *list, int rounding, const PilotRunSampleRecords *pilot) {
+    double least = INFINITY, greatest = -INFINITY;
+    for (size_t i = 0; i < pilot->count; i++) {
+        double margin = greatest_margin(pilot, pilot_record(pilot, i), rounding);
+        if (pilot_record(pilot, i)->component == COMPONENT_PLAIN && isfinite(margin)) {
+            least = fmin(least, margin);
+            greatest = larger(greatest, margin);
+        }
+    }
+    double first = ceil(least) - 1, classes = ceil(greatest) - first;
+    for (int i = 0; classes <= MAX_CLASSES && i < classes; i++)
+        add_if_common(list, (CaseCondition){rounding, first + i, first + i + 1}, pilot);
+}
+
+void list_common_conditions(CommonConditions *list, const FormulaProgram *program,
+                            const PilotRunSampleRecords *pilot) {
+    list->count = 0;
+    for (int i = 0; i < margin_count(program); i++) {
+        const RareEventComparison *comparison = &program->comparisons[i];
+        if (comparison->kind == COMPARISON_ROUNDING) {
+            add_classes(list, i, pilot);
+        } else if (!comparison->repeats && comparison->kind != COMPARISON_PROGRESS) {
+            add_if_common(list, condition_of(i, true), pilot);
+            add_if_common(list, condition_of(i, false), pilot);
+        }
+    }
+}
