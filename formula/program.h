@@ -110,7 +110,8 @@ typedef enum {
     // A comparison that the compiler adds, of whether a sample passed every test of a series that
     // may end early (lower/progress.c). Its margin is a half, less the steps that were left.
     COMPARISON_PROGRESS,
-    COMPARISON_ROUNDING, // a classifier whose margin is the number that it rounds
+    COMPARISON_SIGN,     // a case split whose margin is the operand of abs
+    COMPARISON_ROUNDING, // a case split whose margin is the number that it rounds
 } RareEventComparisonKind;
 
 // A comparison in the formula whose outcome depends on draws. The search for rare events tracks
@@ -121,6 +122,7 @@ typedef struct {
     RareEventComparisonKind kind;
     int line;
     bool repeats; // the comparison may run more than once in a sample
+    int position; // the index of its last instruction
     // The most by which constant factors and divisors magnify the comparison's result on its way to
     // an output, as the 1 / h of a bumped difference does; and that output's index.
     double gain;
@@ -188,9 +190,9 @@ typedef struct {
     // Whether a random value in the formula goes through sin, %, floor or the like, which may make
     // an event recur along a draw's range.
     bool is_periodic;
-    // The comparisons are followed by the classifiers (lower/classifiers.c), which report a margin
+    // The comparisons are followed by the case splits (lower/case_splits.c), which report a margin
     // too. It only tells which case a sample is in, and has no outcome to search for.
-    int comparison_count, classifier_count;
+    int comparison_count, split_count;
     RareEventComparison comparisons[MAX_COMPARISONS];
     FormulaLargestJump largest_jump;
     int sides_count;
@@ -212,9 +214,14 @@ static inline const LocalArrayLengthAndPrecision *program_locals(const FormulaPr
                                                   program->instruction_count);
 }
 
+// Whether a formula's value may jump where a margin of this kind passes from one case to another.
+static inline bool may_jump(RareEventComparisonKind kind) {
+    return kind != COMPARISON_MIN_MAX && kind != COMPARISON_SIGN;
+}
+
 // How many margins an evaluator reports.
 static inline int margin_count(const FormulaProgram *program) {
-    return program->comparison_count + program->classifier_count;
+    return program->comparison_count + program->split_count;
 }
 
 static inline bool has_count_in_a_loop(const FormulaProgram *program) {
@@ -233,7 +240,7 @@ static inline size_t program_bytes(const FormulaProgram *program) {
 // Returns the index of the operand from which the other is subtracted to give a comparison's
 // margin. The choice makes equal operands give the outcome of `margin <= 0`, and gives max(x, 0) a
 // positive margin exactly where x is positive. The margin of == or != is the absolute difference,
-// and that of a classifier with one operand is the operand.
+// and that of a case split with one operand is the operand.
 static inline int margin_minuend(const FormulaInstruction *comparison) {
     bool second_is_constant = comparison->operands[1].kind != OPERAND_TEMPORARY;
     switch (comparison->subject) {

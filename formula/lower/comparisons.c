@@ -145,7 +145,7 @@ static void give_entry(FormulaCompiler *compiler, ComparisonNumberingState *stat
         }
         state->firsts[entry] = *instruction;
         program->comparisons[entry] =
-            (RareEventComparison){kind_of(instruction), instruction->line, is_in_loop};
+            (RareEventComparison){kind_of(instruction), instruction->line, is_in_loop, index};
     }
     state->gains[entry] = fmax(state->gains[entry], state->instruction_gains[index]);
     instruction->comparison = entry + 1;

@@ -195,9 +195,9 @@ static inline bool is_progress_report(const FormulaInstruction *instruction) {
 // been removed.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
 
-// Adds the classifiers to the program's table of comparisons, and sets `is_periodic`
-// (classifiers.c). Runs last, so that no other pass takes a classifier for a comparison.
-void find_classifiers(FormulaCompiler *compiler, FormulaProgram *program);
+// Adds the case splits to the program's table of comparisons, and sets `is_periodic`
+// (case_splits.c). Runs last, so that no other pass takes a case split for a comparison.
+void find_case_splits(FormulaCompiler *compiler, FormulaProgram *program);
 
 static inline bool rounds(int function) {
     return function == FN_FLOOR || function == FN_CEIL || function == FN_ROUND ||

@@ -172,7 +172,7 @@ FormulaProgram *finish_program(FormulaCompiler *compiler) {
     number_comparisons(compiler, &header);
     find_comparison_sides(compiler, &header);
     find_stakes(compiler, &header);
-    find_classifiers(compiler, &header);
+    find_case_splits(compiler, &header);
     FormulaProgram *program = malloc(program_bytes(&header));
     if (!program) {
         (void)fail_no_memory(compiler->workspace->error);

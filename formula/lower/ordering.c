@@ -8,7 +8,7 @@
 #include "formula/lower/vectors.h"
 
 // Up to this many items are sorted by min and max, which the search for rare events can follow.
-enum { MAX_COMPARED_ITEMS = 4 };
+enum { MAX_COMPARED_ITEMS = 3 };
 enum { MAX_UNROLLED_PAIRS = 200, MAX_SORTED_ITEMS = 4 * MAX_LIST_ITEMS };
 // Where a vector's ends begin is judged from this many of its items.
 enum { PROBED_ITEMS = 4096, PROBES_IN_AN_END = 40 };

@@ -12,11 +12,8 @@ static void add_if_common(CommonConditions *list, CaseCondition condition,
         plain += is_plain;
         met += is_plain & meets_condition(condition, pilot, record);
     }
-    if (met < MIN(MIN_SAMPLES_OF_A_CONDITION, plain / 20) || met == plain ||
-        list->count == LENGTH(list->items))
-        return;
-    list->rates[list->count] = (double)met / (double)plain;
-    list->items[list->count++] = condition;
+    if (is_common(met, plain) && met < plain && list->count < (int)LENGTH(list->items))
+        list->items[list->count++] = condition;
 }
 
 // Adds a condition for each whole number that a rounding gives, unless it gives too many.
@@ -29,9 +26,12 @@ static void add_classes(CommonConditions *list, int rounding, const PilotRunSamp
             greatest = larger(greatest, margin);
         }
     }
-    double first = ceil(least) - 1, classes = ceil(greatest) - first;
-    for (int i = 0; classes <= MAX_CLASSES && i < classes; i++)
-        add_if_common(list, (CaseCondition){rounding, first + i, first + i + 1}, pilot);
+    double first = floor(least), classes = floor(greatest) - first + 1;
+    for (int i = 0; classes <= MAX_CLASSES && i < classes; i++) {
+        // A class holds its lower end and not its upper one.
+        double low = nextafter(first + i, -INFINITY), high = nextafter(first + i + 1, -INFINITY);
+        add_if_common(list, (CaseCondition){rounding, low, high}, pilot);
+    }
 }
 
 void list_common_conditions(CommonConditions *list, const FormulaProgram *program,

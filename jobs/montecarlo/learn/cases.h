@@ -6,10 +6,7 @@
 #include "formula/program.h"
 #include "jobs/montecarlo/learn/pilot.h"
 
-// With fewer plain samples, a condition is not common.
-enum { MIN_SAMPLES_OF_A_CONDITION = 50 };
-
-// That the margin of a comparison or a classifier is above `low` and at most `high`.
+// That the margin of a comparison or a case split is above `low` and at most `high`.
 typedef struct {
     int comparison;
     double low, high;
@@ -21,10 +18,9 @@ typedef struct {
 } SampleCase;
 
 // The conditions that many plain samples meet, and not all. Those of the formula's last comparisons
-// come first, and those of its classifiers last.
+// come first, and those of its case splits last.
 typedef struct {
     CaseCondition items[2 * MAX_COMPARISONS];
-    double rates[2 * MAX_COMPARISONS]; // the share of plain samples that meet each
     int count;
 } CommonConditions;
 

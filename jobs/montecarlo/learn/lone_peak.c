@@ -12,6 +12,10 @@
 #define EMPTY_SHARE 1e-3
 // A margin is held in place if it spreads by less than this share of its usual size.
 #define HELD_SPREAD 0.2
+// A comparison's margin that spreads by less than this share is that of a discrete choice.
+#define DISCRETE_SPREAD 1e-3
+// How far a number that is spread evenly lies, on average, from the nearest whole number.
+#define DEPTH_IN_A_CLASS 0.25
 
 static bool has_narrow_component(const ProposalMixture *mixture) {
     for (uint32_t component = 0; component < mixture->count; component++) {
@@ -21,13 +25,6 @@ static bool has_narrow_component(const ProposalMixture *mixture) {
         if (narrow_draws >= 2)
             return true;
     }
-    return false;
-}
-
-static bool has_met_rare_outcome(const RareEventSearchTargets *targets) {
-    for (int i = 0; i < targets->once_count; i++)
-        if (targets->items[i].state != TARGET_COMMON && targets->items[i].probability > 0)
-            return true;
     return false;
 }
 
@@ -61,26 +58,27 @@ static MassByCase mass_by_case(const RareEventSearch *search, CaseCondition cond
 static double usual_depth(const RareEventSearchTargets *targets, CaseCondition condition) {
     RareEventComparisonKind kind = targets->program->comparisons[condition.comparison].kind;
     if (kind == COMPARISON_ROUNDING)
-        return 0.25;
-    if (kind >= COMPARISON_MIN_MAX || condition.comparison >= targets->program->comparison_count)
+        return DEPTH_IN_A_CLASS;
+    if (kind >= COMPARISON_MIN_MAX)
         return 0;
+    // The samples that meet the condition are those that miss the opposite outcome.
     return larger(target_once(targets, condition.comparison, condition.low < 0)->typical_gap,
                   DBL_MIN);
 }
 
 // Whether some output has a peak, and none has one within a condition. A peak that holds the
-// comparison's margin in place just lies on one side of it, and has no counterpart on the other. A
-// margin that does not spread at all is that of a discrete choice.
+// comparison's margin in place just lies on one side of it, and has no counterpart on the other.
 static bool lacks_a_peak(const RareEventSearch *search, CaseCondition condition) {
     double depth = usual_depth(&search->targets, condition);
-    bool has_peak = false;
+    bool is_class = isfinite(condition.high - condition.low), has_peak = false;
+    double least_spread = is_class ? 0 : DISCRETE_SPREAD;
     for (uint32_t output = 0; depth > 0 && output < search->slice.outputs; output++) {
         if (!(concentration_of(&search->findings[output].summary) > MIN_CONCENTRATION))
             continue;
         MassByCase mass = mass_by_case(search, condition, output);
         double spread = mass.margin_spread / depth;
         if (mass.with > EMPTY_SHARE * mass.without ||
-            (spread > EMPTY_SHARE && spread < HELD_SPREAD))
+            (spread > least_spread && spread < HELD_SPREAD))
             return false;
         has_peak = true;
     }
@@ -89,7 +87,7 @@ static bool lacks_a_peak(const RareEventSearch *search, CaseCondition condition)
 
 int comparison_with_lone_peak(const RareEventSearch *search) {
     const RareEventSearchTargets *targets = &search->targets;
-    if (!search->pilot.count || has_met_rare_outcome(targets) ||
+    if (!search->pilot.count || targets_met_rare_outcome(targets) ||
         !has_narrow_component(search_mixture(search)))
         return -1;
     for (int i = 0; i < targets->conditions.count; i++)

@@ -8,6 +8,6 @@
 
 #include "jobs/montecarlo/learn/search.h"
 
-// The comparison or classifier, one of whose cases may hide another peak, by the last pilot run; or
+// The comparison or case split, one of whose cases may hide another peak, by the last pilot run; or
 // -1 if there is none.
 int comparison_with_lone_peak(const RareEventSearch *search);

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "jobs/montecarlo/estimate.h"
+#include "kernels/montecarlo/samplers/mixture.h"
 
 enum { PILOTS_IN_A_JOB = 24, MAX_PILOT_BYTES = 8 << 20 };
 
@@ -125,6 +126,19 @@ double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, d
         if (pilot_offset(pilot, i, output, centre) > level)
             weights += pilot_record(pilot, i)->weight;
     return weights / (double)MAX(pilot->count, 1);
+}
+
+void list_plain_samples(const PilotRunSampleRecords *pilot, PilotSampleList *list) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < pilot->count; i++) {
+        list->items[count] = i;
+        count += pilot_record(pilot, i)->component == COMPONENT_PLAIN;
+    }
+    list->count = count;
+}
+
+bool is_common(size_t hits, size_t plain) {
+    return hits >= MIN(ENOUGH_HITS, plain / 20);
 }
 
 // The loop has no branch, since the processor could not predict one.

@@ -14,6 +14,7 @@
 #include "protocol/ipc/arena.h"
 
 enum { MAX_PILOT = 1 << 14 }; // the most samples of a pilot run
+enum { ENOUGH_HITS = 50 };    // see is_common
 
 // The per-sample records of an adaptive sampler's latest pilot run.
 typedef struct {
@@ -95,6 +96,11 @@ typedef struct {
     uint32_t items[MAX_PILOT];
     size_t count;
 } PilotSampleList;
+
+void list_plain_samples(const PilotRunSampleRecords *pilot, PilotSampleList *list);
+
+// Whether an outcome that `hits` of `plain` samples had is common, and so needs no steering.
+bool is_common(size_t hits, size_t plain);
 
 // Lists the samples whose number is at least `least`. `numbers` has one for each sample.
 void pilot_list_at_least(const PilotRunSampleRecords *pilot, const double *numbers, double least,

@@ -193,11 +193,7 @@ static bool wants_probes(const RareEventSearch *search) {
 // Whether failure biasing (faults.h) may change the estimate. A combination of faults may add to an
 // output that looks ordinary, so any rare outcome is reason enough.
 static bool faults_may_matter(const RareEventSearch *search) {
-    for (int i = 0; i < search->targets.once_count; i++)
-        if (search->targets.items[i].state != TARGET_COMMON &&
-            search->targets.items[i].probability > 0)
-            return true;
-    return search_may_matter(search);
+    return targets_met_rare_outcome(&search->targets) || search_may_matter(search);
 }
 
 bool search_wants_faults(const RareEventSearch *search) {

@@ -4,9 +4,7 @@
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
-// A comparison's outcome with ENOUGH_HITS hits is common, and ENOUGH_PLAIN plain samples are enough
-// to measure its rate.
-enum { ENOUGH_HITS = 50, ENOUGH_PLAIN = 512 };
+enum { ENOUGH_PLAIN = 512 }; // to measure a common outcome's rate
 enum { TWIN_SAMPLES = 256 };
 
 #define TAIL_SHARE 0.02 // the share of the plain samples from which a probability is extrapolated
@@ -51,7 +49,7 @@ static void judge_by_plain_samples(const RareEventSearchTargets *targets,
     target->extrapolated_probability =
         rarity > 0 ? exp(-rarity) * (double)misses / (double)plain : 0;
     target->level_probability = 1;
-    target->state = hits >= MIN(ENOUGH_HITS, plain / 20) ? TARGET_COMMON : TARGET_CLIMBING;
+    target->state = is_common(hits, plain) ? TARGET_COMMON : TARGET_CLIMBING;
     bool is_early_exit = target->is_progress && !target->above;
     if (is_early_exit || is_idle_zero_count(targets, target, pilot)) {
         target->state = TARGET_COMMON;

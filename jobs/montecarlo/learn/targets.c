@@ -23,14 +23,8 @@ typedef struct {
 
 static TargetWorkspace *workspace_create(const PilotRunSampleRecords *pilot) {
     TargetWorkspace *work = malloc(sizeof *work);
-    if (!work)
-        return NULL;
-    size_t count = 0;
-    for (uint32_t i = 0; i < pilot->count; i++) {
-        work->plain.items[count] = i;
-        count += pilot_record(pilot, i)->component == COMPONENT_PLAIN;
-    }
-    work->plain.count = count;
+    if (work)
+        list_plain_samples(pilot, &work->plain);
     return work;
 }
 
@@ -320,6 +314,13 @@ bool target_has_stalled(const RareEventSearchTarget *target) {
 
 bool target_has_ceiling(const RareEventSearchTarget *target) {
     return target->closest <= 0 && target->closest_count >= SAMPLES_AT_A_CEILING;
+}
+
+bool targets_met_rare_outcome(const RareEventSearchTargets *targets) {
+    for (int i = 0; i < targets->once_count; i++)
+        if (targets->items[i].state != TARGET_COMMON && targets->items[i].probability > 0)
+            return true;
+    return false;
 }
 
 bool targets_can_climb(const RareEventSearchTargets *targets) {
