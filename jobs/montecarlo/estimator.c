@@ -35,7 +35,8 @@ static void judge_tail(const MonteCarloEstimationState *estimator, uint32_t outp
         (estimate->has_power_tail && !is_capped) ||
         (estimate->varied && mass_beyond_reach(findings) > 0.3 * estimate->std_error);
     estimate->rests_on_few =
-        estimate->has_outliers || (estimate->has_power_tail && !estimate->has_heavy_tail);
+        estimate->has_outliers || (estimate->has_power_tail && !estimate->has_heavy_tail) ||
+        mass_of_open_outliers(&search->targets, output) > estimate->std_error / 2;
 }
 
 Estimate estimator_output_of(const MonteCarloEstimationState *estimator,

@@ -1,4 +1,4 @@
-"""Rare events that come about in another way in each case of a condition, a choice or a sign."""
+"""Rare events within one case of a condition, a choice or a sign, and skewed losses within one."""
 
 import math
 
@@ -11,7 +11,25 @@ NEAR = "5 + normal() / 6"  # passes 6 as often as 0.2 * SUM does, but comes near
 THREE_SUMS = f"a = {SUM}; b = {SUM}; c = {SUM}\n"
 SIGNAL = "bit = integers(0, 2); y = mean(normal(bit, 0.75, size=64))\n"
 
+NOISE = "normal(100, 10) + "
+DAMAGE = "1e9 * ndtr(log(lognormal() / 100) / 0.3)"
+MEAN_DAMAGE = 1e9 * tail(math.log(100) / math.sqrt(1.09))
+
 REACHED = [
+    Problem("a rare and skewed loss", NOISE + "(gamma(1e-4, 1e8) if uniform() < 1e-4 else 0)", 101),
+    Problem(
+        "a skewed loss times a flag", NOISE + "1e8 * beta(1e-4, 0.9999) * (uniform() < 1e-4)", 101
+    ),
+    Problem(
+        "earthquakes on a fragility curve",
+        NOISE + f"sum({DAMAGE} for _ in range(poisson(1e-3)))",
+        100 + 1e-3 * MEAN_DAMAGE,
+    ),
+    Problem(
+        "a rare loss that fails far out",
+        NOISE + "(1e4 * sqrt(1 + 0.15 * normal())**2 if uniform() < 1e-4 else 0)",
+        101,
+    ),
     Problem("a choice that catches up", f"choice([{NEAR}, 0.2 * {SUM}]) > 6", tail(6)),
     Problem(
         "an index that catches up",
@@ -51,6 +69,17 @@ REACHED = [
 
 # The search may measure a case poorly, or stall.
 HALF_REACHED = [
+    Problem(
+        "a rare loss of index 1.1", NOISE + "(pareto(1.1) if uniform() < 1e-4 else 0)", 100.001
+    ),
+    Problem(
+        "a rare loss with no mean", NOISE + "(pareto(0.9) if uniform() < 1e-4 else 0)", math.inf
+    ),
+    Problem(
+        "an earthquake in any of ten years",
+        NOISE + f"sum({DAMAGE} if uniform() < 1e-4 else 0 for _ in range(10))",
+        100 + 1e-3 * MEAN_DAMAGE,
+    ),
     Problem(
         "a middle class that catches up",
         f"choice([{NEAR}, 0.21 * {SUM}, 4 + normal() / 3], p=[0.45, 0.1, 0.45]) > 6",

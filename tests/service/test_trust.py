@@ -232,10 +232,11 @@ def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
 
 
 @pytest.mark.parametrize("event,chance", [("t[0] > 0", 1), ("uniform() < 0.3", 0.3)])
-def test_a_single_peak_beside_a_common_condition_gets_no_warning(kiln, event, chance):
+def test_a_single_peak_beside_a_common_condition_is_not_called_lone(kiln, event, chance):
     weight = "t = normal(size=5); w = exp(-0.5 * sum((t - 0.8)**2) / 0.05**2)\n"
     answer = auto(kiln, weight + f"E(w * ({event})) / E(w)")
-    assert abs(answer["mean"] - chance) < 0.02 and not answer["warnings"]
+    assert abs(answer["mean"] - chance) < 0.02
+    assert list(warnings(answer)) == (["no_variation"] if chance == 1 else [])
 
 
 @pytest.mark.parametrize("problem", series.COSTLY, ids=lambda problem: problem.name)

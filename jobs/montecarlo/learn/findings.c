@@ -1,5 +1,7 @@
 #include "jobs/montecarlo/learn/findings.h"
 
+#include <string.h>
+
 #include "base/size.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
@@ -39,6 +41,7 @@ static double steps_from_edge(const PilotSampleRecord *record, MaxReachableZScor
 static void note_jumps(OutputTailStatistics *findings, const PilotRunSampleRecords *pilot,
                        uint32_t output, const double *rarities) {
     double squares[RARITY_CLASSES] = {0}; // in units of `largest`, so that they cannot overflow
+    memset(findings->jump_masses, 0, sizeof findings->jump_masses);
     findings->largest = findings->summary.largest;
     double unit = findings->largest > 0 ? findings->largest : 1;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -47,7 +50,9 @@ static void note_jumps(OutputTailStatistics *findings, const PilotRunSampleRecor
         double offset = pilot_offset(pilot, i, output, findings->centre);
         double share = pilot_record(pilot, i)->weight / (double)pilot->count;
         double jump = 2 * (offset + findings->summary.mass) / unit;
-        squares[MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1] += jump * jump * share;
+        int k = MIN(-ilogb(rarities[i]), RARITY_CLASSES) - 1;
+        squares[k] += jump * jump * share;
+        findings->jump_masses[k] += unit * jump * share;
     }
     for (int k = 0; k < RARITY_CLASSES; k++)
         findings->jumps[k] = unit * sqrt(squares[k]);
@@ -79,12 +84,13 @@ double deviation_of_rare_jumps(const OutputTailStatistics *findings, double samp
 }
 
 // A rare outcome that is expected less than once in a run leaves the estimated mean short by the
-// outcome's whole contribution.
+// outcome's whole contribution, and by no more, however heavy its tail.
 double error_of_rare_jumps(const OutputTailStatistics *findings, double samples) {
     double error = 0;
     for (int k = 0; k < RARITY_CLASSES; k++)
         if (findings->jumps[k] > 0 && ldexp(samples, -k) < FEW_HITS)
-            error = hypot(error, findings->jumps[k] * sqrt(fmin(ldexp(1, -k), 1 / samples)));
+            error =
+                hypot(error, fmin(findings->jumps[k] / sqrt(samples), findings->jump_masses[k]));
     return error;
 }
 

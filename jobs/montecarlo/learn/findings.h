@@ -21,6 +21,7 @@ typedef struct {
     // about 2^-k. These are from the last pilot run, unless it lost the large values of an earlier
     // run.
     double jumps[RARITY_CLASSES];
+    double jump_masses[RARITY_CLASSES]; // what the same outcomes add to the mean, likewise
     // The output's largest distance from its median, in the pilot run that `jumps` is from.
     double largest;
 

@@ -142,13 +142,12 @@ static uint32_t best_period(const EliteClusterHistograms *scores) {
     return best;
 }
 
-static void write_profile(MixtureZScoreDensityHistogram *profile,
-                          const DrawsSharingProposal *group) {
+void write_profile(MixtureZScoreDensityHistogram *profile, const double chances[PROFILE_BINS]) {
     double below = 0;
     for (int bin = 0; bin < PROFILE_BINS; bin++) {
         profile->below[bin] = below;
-        profile->log_densities[bin] = log(group->chances[bin] / PROFILE_WIDTH) + LOG_ROOT_TWO_PI;
-        below += group->chances[bin];
+        profile->log_densities[bin] = log(chances[bin] / PROFILE_WIDTH) + LOG_ROOT_TWO_PI;
+        below += chances[bin];
     }
     profile->below[PROFILE_BINS] = 1;
 }
@@ -164,7 +163,7 @@ bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteSampl
          group.first++) {
         if (!(fit_group(&group, &scores) > 0))
             continue;
-        write_profile(&profiles_of(mixture, component)[group.first], &group);
+        write_profile(&profiles_of(mixture, component)[group.first], group.chances);
         for (uint32_t draw = group.first; draw < dimensions; draw += group.period)
             if (draws[draw].takes_profile)
                 draw_proposal(mixture, component, draw)->profile = (int)group.first;

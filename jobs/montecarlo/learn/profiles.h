@@ -13,3 +13,6 @@
 // cluster better than the draw's normal proposal, which must already be fitted.
 bool fit_profiles(ProposalMixture *mixture, uint32_t component, const EliteSampleCluster *cluster,
                   uint32_t dimensions, Error *error);
+
+// Makes a profile from the probability of each of its bins.
+void write_profile(MixtureZScoreDensityHistogram *profile, const double chances[PROFILE_BINS]);

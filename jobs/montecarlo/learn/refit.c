@@ -4,6 +4,7 @@
 #include "jobs/montecarlo/learn/fit.h"
 #include "jobs/montecarlo/learn/scouts.h"
 #include "jobs/montecarlo/learn/search.h"
+#include "jobs/montecarlo/learn/severity.h"
 #include "jobs/montecarlo/learn/stretches.h"
 
 enum {
@@ -15,11 +16,15 @@ enum {
     MAX_SCORES = 1 << 18,
     MIN_ELITES_PICKED = 96,
     MAX_ELITES_PICKED = 1024,
+    // The most severity scouts in one mixture, and the pilot runs in which an outcome gets one.
+    MAX_SEVERITY_SCOUTS = 4,
+    SEVERITY_PILOTS = 2,
 };
 
 #define TAIL_SHARE 0.125
 // What each further pattern adds to the sliding component's relative share.
 #define SHARE_OF_A_PATTERN 0.2
+#define SHARE_OF_A_SEVERITY_SCOUT 0.3
 
 // Picks the rare outcomes that get components in the next mixture, first those not yet reached, and
 // returns their count.
@@ -140,7 +145,8 @@ static bool fit_target(const RareEventSearch *search, ProposalMixtureFitState *r
     target->first_component = first;
     target->end_component = (int)refit->next->count;
     bool has_causes =
-        (target->goal == GOAL_ONCE || target_is_one_way(target)) && target->state == TARGET_REACHED;
+        (target->goal == GOAL_ONCE || target->goal == GOAL_OUTLIER || target_is_one_way(target)) &&
+        target->state == TARGET_REACHED;
     for (int i = first; has_causes && i < target->end_component; i++)
         offer_pattern(refit->next, (uint32_t)i, search->draws, &refit->pattern_start);
     return true;
@@ -239,6 +245,22 @@ static bool fit_mass(RareEventSearch *search, ProposalMixtureFitState *refit, Er
     return true;
 }
 
+// An outcome's last component is that of a single cluster, if it has several.
+static void add_severity_scouts(RareEventSearch *search, ProposalMixture *next) {
+    RareEventSearchTargets *targets = &search->targets;
+    for (RareEventSearchTarget *target = targets->items; target < targets->items + targets->count;
+         target++) {
+        if (!search_wants_severity(search, target, SEVERITY_PILOTS) ||
+            search->severity_scouts == MAX_SEVERITY_SCOUTS)
+            continue;
+        target->severity_pilots++;
+        search->severity_scouts += target->first_component < target->end_component &&
+                                   add_severity_scout(next, (uint32_t)target->end_component - 1,
+                                                      SHARE_OF_A_SEVERITY_SCOUT);
+    }
+    search->scouts += search->severity_scouts;
+}
+
 static void plan_refit(RareEventSearch *search, ProposalMixtureFitState *refit) {
     for (uint32_t output = 0; search->fits_mass && output < search->slice.outputs; output++)
         if (is_concentrated(&search->findings[output].summary))
@@ -292,13 +314,14 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
         search->draws.most_at_first = next->tail_draws;
     ProposalMixtureFitState refit = {next, importances};
     search->covers_both_sides = search->is_two_sided;
-    search->mirror = search->last_copy = search->scouts = 0;
+    search->mirror = search->last_copy = search->scouts = search->severity_scouts = 0;
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))
             return false;
     if (!fit_mass(search, &refit, error))
         return false;
+    add_severity_scouts(search, next);
     search->fault_pilots += search_wants_faults(search);
     if (search_wants_faults(search) && faults_write(&search->faults, &search->targets, next) > 1)
         next->faults_share = 0.7 + earned_share(search, &refit, COMPONENT_FAULTS);

@@ -132,14 +132,24 @@ bool search_is_exploring(const RareEventSearch *search, int component) {
            component >= (int)(search_mixture(search)->count - search->scouts);
 }
 
+static void drop_last_scouts(RareEventSearch *search, uint32_t count) {
+    ProposalMixture *mixture = search_mixture(search);
+    search->scouts -= count;
+    search->severity_scouts = 0;
+    search->has_dropped_severity = true;
+    while (count--)
+        mixture->plain_share += mixture->shares[--mixture->count];
+}
+
 void search_explore_less(RareEventSearch *search, int component) {
     ProposalMixture *mixture = search_mixture(search);
-    if (component != COMPONENT_TAIL) {
+    if (component >= (int)(mixture->count - search->severity_scouts)) {
+        drop_last_scouts(search, search->severity_scouts);
+    } else if (component != COMPONENT_TAIL) {
         search->exploration_disabled = true;
         mixture->plain_share += mixture->faults_share + mixture->sliding_share;
         mixture->faults_share = mixture->sliding_share = 0;
-        for (; search->scouts; search->scouts--)
-            mixture->plain_share += mixture->shares[--mixture->count];
+        drop_last_scouts(search, search->scouts);
     } else if (mixture->reach > SHORT_REACH) {
         mixture->reach = SHORT_REACH;
     } else {
@@ -201,7 +211,17 @@ bool search_wants_faults(const RareEventSearch *search) {
            faults_may_matter(search);
 }
 
+bool search_wants_severity(const RareEventSearch *search, const RareEventSearchTarget *target,
+                           int pilots) {
+    return target->state == TARGET_REACHED && target->is_followed && target->goal != GOAL_OUTLIER &&
+           target->severity_pilots < pilots && search->has_amounts &&
+           !search->has_dropped_severity && search_mixture(search)->tail_share > 0;
+}
+
 bool search_wants_pilot(const RareEventSearch *search) {
+    for (int i = 0; i < search->targets.count; i++)
+        if (search_wants_severity(search, &search->targets.items[i], 1))
+            return true;
     if (search_wants_faults(search) && search->fault_pilots < 2)
         return true;
     if (!search->pilots || targets_can_climb(&search->targets) || wants_probes(search) ||
@@ -232,6 +252,14 @@ static void summarize_outputs(RareEventSearch *search) {
     search->last_gain = gains / larger(gainers, 1);
 }
 
+static bool has_other_values_than_flags(const PilotRunSampleRecords *pilot) {
+    for (size_t i = 0; i < pilot->count; i++)
+        for (uint32_t output = 0; output < pilot->slice.outputs; output++)
+            if (pilot_value(pilot, i, output) != 0 && pilot_value(pilot, i, output) != 1)
+                return true;
+    return false;
+}
+
 // Whether a tenth of the samples of the `mirror` component had a rare outcome.
 static bool mirror_has_event(const RareEventSearch *search, const double *rarities) {
     size_t samples = 0, hits = 0;
@@ -243,6 +271,24 @@ static bool mirror_has_event(const RareEventSearch *search, const double *rariti
     return 10 * hits > samples;
 }
 
+// Adds a target for each group of an output's outliers that `rarities` leaves unexplained, and for
+// the far values that severity scouts found.
+static bool follow_outliers(RareEventSearch *search, uint32_t output, double *rarities,
+                            Error *error) {
+    RareEventSearchTargets *targets = &search->targets;
+    const PilotRunSampleRecords *pilot = &search->pilot;
+    OutlierGoal goal = {output, search->findings[output].centre};
+    while (targets->program->has_jumps && targets->outlier_count < MAX_OUTLIER_GOALS &&
+           outlier_goal_if_apart(&goal, pilot, rarities))
+        if (!targets_add_outlier(targets, pilot, goal, rarities, error))
+            return false;
+    int first_scout = (int)(search_mixture(search)->count - search->scouts);
+    bool is_severe =
+        search->severity_scouts && targets->outlier_count < MAX_OUTLIER_GOALS &&
+        outlier_goal_if_severe(&goal, pilot, first_scout, search->findings[output].summary.mass);
+    return !is_severe || targets_add_outlier(targets, pilot, goal, rarities, error);
+}
+
 bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Error *error) {
     PilotRunSampleRecords *pilot = &search->pilot;
     pilot_finish(pilot, run);
@@ -250,15 +296,14 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
     if (!rarities)
         return fail_no_memory(error);
     summarize_outputs(search);
+    search->has_amounts = search->has_amounts || has_other_values_than_flags(pilot);
     for (size_t i = 1; i < pilot->count; i++)
         search->draws.varies |= pilot_record(pilot, i)->draws != pilot_record(pilot, 0)->draws;
     if (!targets_update(&search->targets, pilot, any_flat(search), rarities, error))
         return false;
-    for (uint32_t output = 0; output < search->slice.outputs; output++) {
-        OutlierGoal goal = {output, search->findings[output].centre};
-        if (!targets_add_outliers(&search->targets, pilot, goal, rarities, error))
+    for (uint32_t output = 0; output < search->slice.outputs; output++)
+        if (!follow_outliers(search, output, rarities, error))
             return false;
-    }
     search->is_two_sided |= search->mirror && mirror_has_event(search, rarities);
     loop_coverage_update(search, rarities);
     const ProposalMixture *mixture = search_mixture(search);

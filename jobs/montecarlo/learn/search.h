@@ -32,8 +32,11 @@ typedef struct {
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw
     DrawsPerSample draws;
-    // How many of the mixture's last components are exploratory (scouts.h, stretches.h).
-    uint32_t scouts;
+    // How many of the mixture's last components are exploratory (scouts.h, stretches.h), and how
+    // many of the last of those are severity scouts (severity.h).
+    uint32_t scouts, severity_scouts;
+    // Severity scouts are used unless every output is 0 or 1, or the formula has failed on one.
+    bool has_amounts, has_dropped_severity;
     // The component that tries the mirror image of a sliding pattern or a stretch, or 0 if none
     // does; and whether that has had a rare outcome too.
     uint32_t mirror;
@@ -77,6 +80,10 @@ bool recurs_beyond_coverage(const RareEventSearch *search, const RareEventSearch
 // Whether the proposal mixture should have its failure-biasing component (faults.h).
 bool search_wants_faults(const RareEventSearch *search);
 
+// Whether a rare outcome should get a severity scout, having had one in fewer than `pilots` runs.
+bool search_wants_severity(const RareEventSearch *search, const RareEventSearchTarget *target,
+                           int pilots);
+
 // Whether another pilot run is likely to find a rare outcome or to lower the variance.
 bool search_wants_pilot(const RareEventSearch *search);
 
@@ -106,7 +113,8 @@ void search_cover_other_side(RareEventSearch *search);
 bool search_is_exploring(const RareEventSearch *search, int component);
 
 // Call this when a sample of an exploring component has failed. It shortens the tail component's
-// reach or drops that component, or else drops the other exploring components.
+// reach or drops that component, or drops the severity scouts, or else drops the other exploring
+// components.
 void search_explore_less(RareEventSearch *search, int component);
 
 static inline ProposalMixture *search_mixture(const RareEventSearch *search) {

@@ -275,19 +275,16 @@ bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords
     return true;
 }
 
-bool targets_add_outliers(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
-                          OutlierGoal goal, double *rarities, Error *error) {
-    while (targets->program->has_jumps && targets->outlier_count < MAX_OUTLIER_GOALS &&
-           outlier_goal_if_apart(&goal, pilot, rarities)) {
-        AUTO_FREE TargetWorkspace *work = workspace_create(pilot);
-        if (!work)
-            return fail_no_memory(error);
-        targets->outlier_count++;
-        RareEventSearchTarget *target = &targets->items[targets->count++];
-        *target = (RareEventSearchTarget){GOAL_OUTLIER, .outlier = goal, .state = TARGET_CLIMBING,
-                                          .level_probability = 1};
-        update_target(targets, target, pilot, elites_wanted(targets, pilot), work, rarities);
-    }
+bool targets_add_outlier(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                         OutlierGoal goal, double *rarities, Error *error) {
+    AUTO_FREE TargetWorkspace *work = workspace_create(pilot);
+    if (!work)
+        return fail_no_memory(error);
+    targets->outlier_count++;
+    RareEventSearchTarget *target = &targets->items[targets->count++];
+    *target = (RareEventSearchTarget){GOAL_OUTLIER, .outlier = goal, .state = TARGET_CLIMBING,
+                                      .level_probability = 1};
+    update_target(targets, target, pilot, elites_wanted(targets, pilot), work, rarities);
     return true;
 }
 
@@ -306,6 +303,14 @@ bool target_is_open(const RareEventSearchTarget *target) {
     return target->effective_hits < (is_suspect ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS) ||
            target->is_tied_to_a_length ||
            (target_has_stalled(target) && target->probability < NEGLIGIBLE);
+}
+
+double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output) {
+    double mass = 0;
+    for (int i = targets->once_count; targets->outlier_count && i < targets->count; i++)
+        if (targets->items[i].outlier.output == output && target_is_open(&targets->items[i]))
+            mass = larger(mass, targets->items[i].outlier.mass);
+    return mass;
 }
 
 bool target_has_stalled(const RareEventSearchTarget *target) {

@@ -115,7 +115,8 @@ typedef struct {
     bool is_followed; // the present proposal mixture has components for this outcome
     // The range of this outcome's components in the proposal mixture.
     int first_component, end_component;
-    int fits; // how many times components were fitted to the outcome's elite samples
+    int fits;            // how many times components were fitted to the outcome's elite samples
+    int severity_pilots; // how many mixtures were to have a severity scout (severity.h) for it
     // The first pilot run's near misses of this outcome lay in no particular direction in the space
     // of the random draws.
     bool is_scattered;
@@ -181,10 +182,10 @@ void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchT
 bool targets_update(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                     bool has_flat_output, double *rarities, Error *error);
 
-// Adds a target for each group of an output's outliers that `rarities` leaves unexplained, and
-// updates `rarities`. Call this after targets_update.
-bool targets_add_outliers(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
-                          OutlierGoal goal, double *rarities, Error *error);
+// Adds a GOAL_OUTLIER, for which there must be room, and updates `rarities`. Call this after
+// targets_update.
+bool targets_add_outlier(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
+                         OutlierGoal goal, double *rarities, Error *error);
 
 // Whether this is one of the unlikely outcomes that GOAL_JOINT tries to get in a single sample.
 bool is_joined(const RareEventSearchTarget *target);
@@ -206,6 +207,10 @@ bool target_can_climb(const RareEventSearchTarget *target);
 
 // Whether the search has neither measured an outcome's probability nor shown it to be negligible.
 bool target_is_open(const RareEventSearchTarget *target);
+
+// What an output's far values seemed to add to its mean, if the search could not measure them
+// since.
+double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output);
 
 // Whether the search has given up on an outcome, because samples came no closer.
 bool target_has_stalled(const RareEventSearchTarget *target);
