@@ -10,6 +10,7 @@ enum { MIN_TAIL_SAMPLES = 16, NEAREST_MISSES = 12 };
 // The nearest misses are at the edge of a condition if they lie less than this share as deep in it
 // as all of the case's samples do.
 #define EDGE_DEPTH 0.25
+#define STRONG_CORRELATION 0.9
 
 // Adds a sample to `members`, and its closeness to `scratch`, if it is in the case and ran the
 // comparison. If `within` is NULL, every sample is in it.
@@ -77,9 +78,29 @@ static bool lie_at_edge(const CaseSamples *samples, CaseCondition condition, dou
     return depths_of_nearest / nearest < EDGE_DEPTH * depths / (double)samples->members.count;
 }
 
+// Whether the members come closer to the outcome just as they come nearer to a condition's edge.
+static bool gain_towards_edge(const CaseSamples *samples, CaseCondition condition) {
+    Moments depths = {0}, closenesses = {0};
+    double products = 0;
+    for (size_t i = 0; i < samples->members.count; i++) {
+        uint32_t sample = samples->members.items[i];
+        double depth =
+            condition_depth(condition, samples->pilot, pilot_record(samples->pilot, sample));
+        double step = depth - depths.mean; // Welford's update of a covariance
+        depths = merge_moments(depths, (Moments){.count = 1, .mean = depth});
+        closenesses =
+            merge_moments(closenesses, (Moments){.count = 1, .mean = samples->closenesses[sample]});
+        products += step * (samples->closenesses[sample] - closenesses.mean);
+    }
+    return products < -STRONG_CORRELATION * depths.spread * closenesses.spread;
+}
+
 bool is_held_back(CaseSamples *samples, const SampleCase *within) {
     size_t count = list_members(samples, within);
     double level = select_largest(samples->scratch, count, MIN(NEAREST_MISSES, count) - 1);
-    return lie_at_edge(samples, within->conditions[0], level) ||
-           lie_at_edge(samples, within->conditions[1], level);
+    for (int i = 0; i <= is_pair(within); i++)
+        if (lie_at_edge(samples, within->conditions[i], level) ||
+            gain_towards_edge(samples, within->conditions[i]))
+            return true;
+    return false;
 }
