@@ -28,7 +28,7 @@ job_sources = files(
   'montecarlo/statistics/calibration.c', 'montecarlo/statistics/distribution.c', 'montecarlo/statistics/quantile_error.c',
   'montecarlo/statistics/results.c',
   'montecarlo/learn/blind_spots.c', 'montecarlo/learn/case_goals.c', 'montecarlo/learn/case_tails.c',
-  'montecarlo/learn/cases.c', 'montecarlo/learn/severity.c',
+  'montecarlo/learn/cases.c', 'montecarlo/learn/lost_windows.c', 'montecarlo/learn/severity.c',
   'montecarlo/learn/closeness.c', 'montecarlo/learn/cluster.c',
   'montecarlo/learn/draw_counts.c', 'montecarlo/learn/elites.c',
   'montecarlo/learn/faults.c', 'montecarlo/learn/findings.c',

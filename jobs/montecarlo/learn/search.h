@@ -96,7 +96,7 @@ bool search_found_event(const RareEventSearch *search);
 bool search_may_matter(const RareEventSearch *search);
 
 // Why the search may have found only some of a rare outcome's narrow windows, as text for a
-// warning; or NULL if there is no sign of that.
+// warning; or NULL if there is no sign of that. This and the next are in lost_windows.c.
 const char *search_why_windows_lost(const RareEventSearch *search,
                                     const RareEventSearchTarget *target);
 
