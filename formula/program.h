@@ -190,6 +190,9 @@ typedef struct {
     // Whether a random value in the formula goes through sin, %, floor or the like, which may make
     // an event recur along a draw's range.
     bool is_periodic;
+    // Many random values are rounded, as by `integers` or `choice`, so an event may need them all
+    // to go one way.
+    bool has_many_choices;
     // The comparisons are followed by the case splits (lower/case_splits.c), which report a margin
     // too. It only tells which case a sample is in, and has no outcome to search for.
     int comparison_count, split_count;

@@ -163,7 +163,7 @@ static void pass_bound(FormulaCompiler *compiler, ConstantOrRuntimeScalar positi
 
 static ConstantOrRuntimeScalar draw_unweighted(FormulaCompiler *compiler,
                                                const ChoiceLoweringState *choice) {
-    ConstantOrRuntimeScalar position = draw_below(compiler, choice->items.count);
+    ConstantOrRuntimeScalar position = draw_integer(compiler, choice->items.count);
     if (!position.known)
         compiler->instructions[position.temporary].indexes_sorted = choice->has_sorted_ends;
     return position;

@@ -53,7 +53,7 @@ static bool is_step_function(const FormulaInstruction *instruction) {
         return subject == DRAW_POISSON || subject == DRAW_BINOMIAL || subject == DRAW_BELOW;
     if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM)
         return false;
-    return instruction->comparison || rounds(subject);
+    return instruction->comparison || rounds(subject) || subject == FN_ATAN2;
 }
 
 // Stops tracking the comparisons whose outcome is the same in every sample, and returns how many

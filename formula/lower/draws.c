@@ -1,6 +1,6 @@
 // Lowers the random draws, and over(), which integrates. Each draw takes a fixed count of numbers
-// from the sample's random stream, whatever its arguments, so the k-th draw gets the same bits when
-// a constant changes.
+// from the sample's random stream, whatever its arguments (but see draw_integer), so the k-th draw
+// gets the same bits when a constant changes.
 #include <math.h>
 
 #include "base/size.h"
@@ -14,6 +14,11 @@ enum {
 };
 enum { QUANTILE_COST = 3000 };
 enum { MAX_CHOICES_OF_A_FLOAT = 4096 };
+
+// A uniform number has 52 bits, too few to make more integers than this equally likely. A second
+// draw then picks within a block of integers.
+#define MAX_CHOICES_OF_A_DOUBLE 0x1p32
+#define BLOCK_OF_CHOICES 0x1p26
 
 #define REQUIRED NAN // marks a distribution's parameter that has no default value
 
@@ -253,12 +258,23 @@ ConstantOrRuntimeScalar draw_below(FormulaCompiler *compiler, ConstantOrRuntimeS
     return WIDE(compiler, FN_FLOOR, WIDE(compiler, FN_MULTIPLY, draw_unit(compiler), count));
 }
 
+ConstantOrRuntimeScalar draw_integer(FormulaCompiler *compiler, ConstantOrRuntimeScalar count) {
+    ConstantOrRuntimeScalar rough = draw_below(compiler, count), block = known(BLOCK_OF_CHOICES);
+    if (!count.known || count.value <= MAX_CHOICES_OF_A_DOUBLE)
+        return rough;
+    ConstantOrRuntimeScalar start =
+        WIDE(compiler, FN_SUBTRACT, rough, WIDE(compiler, FN_MODULO, rough, block));
+    ConstantOrRuntimeScalar length =
+        WIDE(compiler, FN_MINIMUM, WIDE(compiler, FN_SUBTRACT, count, start), block);
+    return WIDE(compiler, FN_ADD, start, draw_below(compiler, length));
+}
+
 static ConstantOrRuntimeScalar lower_integers(FormulaCompiler *compiler,
                                               const ConstantOrRuntimeScalar *bounds) {
     require(compiler, FN_IS_WHOLE, bounds[0], bounds[0]);
     require(compiler, FN_IS_WHOLE, bounds[1], bounds[1]);
     return WIDE(compiler, FN_ADD, bounds[0],
-                draw_below(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
+                draw_integer(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
 }
 
 static ConstantOrRuntimeScalar lower_over(FormulaCompiler *compiler,

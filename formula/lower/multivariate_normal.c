@@ -1,13 +1,14 @@
 // Lowers multivariate_normal(mean, cov) to mean + L @ z, where z is standard normal and L is a
 // Cholesky factor of cov. Unlike eigenvectors, that factor changes smoothly with cov, so two runs
 // with a bumped constant give a derivative.
+#include <float.h>
 #include <math.h>
 
 #include "formula/lower/vectors.h"
 
-// These bounds apply to the matrix scaled to correlations. A smaller pivot counts as 0. The
-// tolerance admits a covariance that was rounded to float32.
-#define LEAST_PIVOT 1e-12
+// These bounds apply to the matrix scaled to correlations. A pivot counts as 0 if rounding alone
+// could make it. The tolerance admits a covariance that was rounded to float32.
+#define ROUNDING_PER_ROW (4 * DBL_EPSILON)
 #define TOLERANCE 1e-5
 // A pivot is taken out of order only if it is this many times the one whose turn it is.
 #define PIVOT_RATIO 100
@@ -68,7 +69,7 @@ static bool factorize(CholeskyFactoring *state, const double *cov) {
         state->factor[i] = 0;
     for (size_t column = 0; column < n; column++) {
         size_t pivot = choose_pivot(state, column);
-        if (state->rest[pivot * n + pivot] > LEAST_PIVOT)
+        if (state->rest[pivot * n + pivot] > (double)n * ROUNDING_PER_ROW)
             eliminate(state, column, pivot);
     }
     for (size_t i = 0; i < n * n; i++)

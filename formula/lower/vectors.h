@@ -147,6 +147,8 @@ ConstantOrRuntimeScalar draw_unit(FormulaCompiler *compiler);
 ConstantOrRuntimeScalar draw_score(FormulaCompiler *compiler);
 // Draws a whole number from 0 to count - 1.
 ConstantOrRuntimeScalar draw_below(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
+// Like draw_below, but takes a second draw if a known count is too large for one.
+ConstantOrRuntimeScalar draw_integer(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
 // Returns the type of the vector that a draw's `size` asks for, or NULL if `size` is not given.
 const FormulaListType *type_of_size(FormulaCompiler *compiler, const AstNode *call,
                                     LoweredValue size);

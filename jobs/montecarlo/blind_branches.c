@@ -51,10 +51,22 @@ static double bound_on_probability(const MonteCarloEstimationState *estimator,
     return fmin(bound, unseen_probability(estimator));
 }
 
+bool has_one_margin(const SamplingRunProgress *run, int comparison) {
+    const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
+    double greatest[STRIPES], negated_least[STRIPES];
+    return sort_extremes(&pair[0], greatest) && sort_extremes(&pair[1], negated_least) &&
+           greatest[0] == -negated_least[0];
+}
+
+static bool may_move(const MonteCarloEstimationState *estimator, uint32_t output,
+                     double probability) {
+    return probability * estimator->search.findings[output].largest >
+           estimator_output(estimator, output).std_error / 2;
+}
+
 bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability) {
     for (uint32_t output = 0; output < estimator->slice.outputs; output++)
-        if (probability * estimator->search.findings[output].largest >
-            estimator_output(estimator, output).std_error / 2)
+        if (may_move(estimator, output, probability))
             return true;
     return false;
 }
@@ -79,11 +91,13 @@ static bool misses_end_of_series(const MonteCarloEstimationState *estimator,
     return may_move_an_output(estimator, bound_on_probability(estimator, target));
 }
 
-static bool some_output_rests_on_few(const MonteCarloEstimationState *estimator) {
+// Whether every output that an outcome of this probability could move has a warning of its own.
+static bool is_warned_of_already(const MonteCarloEstimationState *estimator, double probability) {
     for (uint32_t output = 0; output < estimator->slice.outputs; output++)
-        if (estimator_output(estimator, output).rests_on_few)
-            return true;
-    return false;
+        if (may_move(estimator, output, probability) &&
+            !estimator_output(estimator, output).rests_on_few)
+            return false;
+    return true;
 }
 
 // Whether the rare side of a min or max, with this probability, could move an output. It makes no
@@ -107,12 +121,11 @@ static bool is_steep_hinge(const MonteCarloEstimationState *estimator,
 }
 
 // Whether the search gave up on a comparison's outcome, or on one cause of it, that could
-// matter. An outcome that steered samples met with wild weights may show in an output's own warning
-// instead.
+// matter. An outcome that steered samples met with wild weights may show in the outputs' own
+// warnings instead.
 static bool misses_cause(const MonteCarloEstimationState *estimator,
                          const RareEventSearchTarget *target) {
-    if (!target_is_open(target) || !target->has_elites || target_has_ceiling(target) ||
-        (target->state == TARGET_REACHED && some_output_rests_on_few(estimator)))
+    if (!target_is_open(target) || !target->has_elites || target_has_ceiling(target))
         return false;
     RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
     // A search that stalls less than half way has lost its way too.
@@ -120,9 +133,26 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
     double probability =
         is_lost ? unseen_probability(estimator) : bound_on_probability(estimator, target);
     if (target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX))
-        return may_move_an_output(estimator, probability);
+        return target->state == TARGET_REACHED ? !is_warned_of_already(estimator, probability)
+                                               : may_move_an_output(estimator, probability);
     return target->goal == GOAL_ONCE && kind == COMPARISON_MIN_MAX &&
            is_steep_hinge(estimator, target, probability);
+}
+
+// Whether many choices decide a comparison's margin, or one of its sides, and yet that never
+// varied, as the greatest of forty dice does not. Nothing then tells how often they bring about its
+// outcome.
+static bool is_stuck(const MonteCarloEstimationState *estimator,
+                     const RareEventSearchTarget *target) {
+    const FormulaProgram *program = estimator->formula.program;
+    if (!program->has_many_choices || target->goal != GOAL_ONCE || target->state == TARGET_COMMON ||
+        !target->plain_misses ||
+        program->comparisons[target->comparison].kind >= COMPARISON_MIN_MAX)
+        return false;
+    bool is_flat =
+        target->closest <= 0 && has_one_margin(estimator_best_run(estimator), target->comparison);
+    return (is_flat || target->has_constant_side) &&
+           may_move_an_output(estimator, unseen_probability(estimator));
 }
 
 // Whether an outcome seems to recur in iterations of a loop that no steering reaches, and that too
@@ -203,6 +233,11 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
                 "a rare outcome that takes several draws recurs in more iterations of a loop "
                 "than the search can cover, so the mean may lack the later ones. Estimate one "
                 "iteration, or a shorter loop, and scale the answer."};
+        if (is_stuck(estimator, &targets->items[i]))
+            return (BlindBranch){
+                line, "many choices decide a number that is compared, yet it was the same in every "
+                      "sample, so nothing shows how often it differs. If that takes all the "
+                      "choices to go one way, write it with `all` and a comparison for each."};
         if (misses_cause(estimator, &targets->items[i]))
             return (BlindBranch){
                 line,

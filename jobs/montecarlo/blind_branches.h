@@ -16,3 +16,6 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator);
 // Whether an outcome of this probability could move some output by half of its standard error, if
 // the output took its most extreme value there.
 bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability);
+
+// Whether a comparison ran, and had the same margin in every sample of a run.
+bool has_one_margin(const SamplingRunProgress *run, int comparison);

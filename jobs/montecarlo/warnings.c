@@ -125,11 +125,11 @@ static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxi
 // Whether a comparison's margin was the same in every sample, in a formula that makes Poisson or
 // binomial draws in a loop. A population that has died out by the last generation in every sample
 // shows no near miss at all.
-static bool has_died_out(const FormulaProgram *program, const SampleGroupMaxima pair[2],
-                         bool above) {
-    double greatest[STRIPES], negated_least[STRIPES];
-    return has_count_in_a_loop(program) && sort_extremes(&pair[0], greatest) &&
-           sort_extremes(&pair[1], negated_least) && greatest[0] == -negated_least[0] &&
+static bool has_died_out(const FormulaProgram *program, const SamplingRunProgress *run,
+                         int comparison, bool above) {
+    double greatest[STRIPES];
+    return has_count_in_a_loop(program) && has_one_margin(run, comparison) &&
+           sort_extremes(&run->extremes[run->slice.outputs + 2 * (size_t)comparison], greatest) &&
            above != (greatest[0] > 0);
 }
 
@@ -149,7 +149,7 @@ static bool is_unseen(const MonteCarloEstimationState *estimator, int comparison
     if (kind == COMPARISON_PROGRESS) // see blind_branches.h
         return false;
     return is_near_miss(&pair[!above], &pair[above], kind, above) ||
-           (kind < COMPARISON_MIN_MAX && has_died_out(program, pair, above));
+           (kind < COMPARISON_MIN_MAX && has_died_out(program, run, comparison, above));
 }
 
 // The formula's first line after line `after` that has a comparison with an unseen outcome, or

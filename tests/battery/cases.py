@@ -70,6 +70,16 @@ REACHED = [
 # The search may measure a case poorly, or stall.
 HALF_REACHED = [
     Problem(
+        "forty low rolls or a fault",
+        "max(integers(1, 4, size=40)) < 3 or uniform() < 1e-8",
+        (2 / 3) ** 40 + 1e-8,
+    ),
+    Problem(
+        "the weakest of 20 picks, with noise",
+        "min(choice([10, 30], size=20)) + normal() > 15",
+        tail(5) + 2**-20,
+    ),
+    Problem(
         "a rare loss of index 1.1", NOISE + "(pareto(1.1) if uniform() < 1e-4 else 0)", 100.001
     ),
     Problem(
@@ -95,4 +105,10 @@ HALF_REACHED = [
     ),
 ]
 
-PROBLEMS = [*REACHED, *HALF_REACHED]
+MANY_OUTPUTS = Problem(
+    "a shared fault, or a sum in each of 20 outputs",
+    "a = uniform() < 1e-6\n[a or sum(normal(size=4)) > 9.5 for _ in range(20)]",
+    [1e-6 + tail(4.75)] * 20,
+)
+
+PROBLEMS = [*REACHED, *HALF_REACHED, MANY_OUTPUTS]

@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import stats
 
-from tests.battery import PROBLEMS, cases, causes, series
+from tests.battery import PROBLEMS, cases, causes, rounding, series
 from tests.battery.problem import tail
 
 RIGHT = [
@@ -72,7 +72,7 @@ RIGHT = [
     "a coincidence or a fault",
     "a coincidence or an overload",
     "two points meet, or a fault",
-    *(problem.name for problem in series.HARMLESS),
+    *(problem.name for problem in series.HARMLESS + rounding.PROBLEMS),
 ]
 HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
 FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
@@ -185,14 +185,15 @@ def test_a_count_that_was_always_0_is_named(kiln):
         "a curved window or a fault",
         "a window in three draws, or a fault",
         "a costly window in three draws",
+        cases.MANY_OUTPUTS.name,
         *(problem.name for problem in causes.HALF_REACHED + cases.HALF_REACHED),
     ],
 )
 def test_what_the_search_loses_is_warned_of(kiln, name):
     problem = PROBLEMS[name]
     for seed in range(4):
-        (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
-        assert verdict.warned or not verdict.wrong, seed
+        verdicts = problem.judge(auto(kiln, problem.formula, seed=seed))
+        assert all(verdict.warned or not verdict.wrong for verdict in verdicts), seed
 
 
 @pytest.mark.parametrize(

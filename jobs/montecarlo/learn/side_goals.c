@@ -148,3 +148,18 @@ double side_goal_closeness(const ComparisonSideThresholdTarget *goal,
     double rise = sides_of(goal, pilot, record).own - goal->median;
     return rise > 0 ? log(rise / (goal->bar - goal->median)) : -INFINITY;
 }
+
+bool has_constant_side(const PilotRunSampleRecords *pilot, int sides) {
+    for (int side = 0; side < 2; side++) {
+        double greatest = -INFINITY, negated_least = -INFINITY;
+        for (size_t i = 0; i < pilot->count && greatest <= -negated_least; i++) {
+            const ComparisonSideExtremes *own =
+                &record_sides(pilot_record(pilot, i), &pilot->slice)[sides];
+            greatest = larger(greatest, own->peaks[false][side].own);
+            negated_least = larger(negated_least, own->peaks[true][side].own);
+        }
+        if (greatest == -negated_least)
+            return true;
+    }
+    return false;
+}

@@ -140,6 +140,7 @@ static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSample
             side_goal_start(program, i / 4, i / 2 % 2, target.above);
         target.side = start;
         const RareEventSearchTarget *once = target_once(targets, target.comparison, target.above);
+        targets->items[once - targets->items].has_constant_side |= has_constant_side(pilot, i / 4);
         if (once->state == TARGET_COMMON ||
             !side_goal_if_steep(&target.side, pilot, once->typical_gap)) {
             target.goal = GOAL_HARDEST;
