@@ -11,6 +11,8 @@
 // From this many hits of very unequal weights, a probability is trusted to within the factor.
 enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
+enum { HITS_PER_OUTPUT = 4 }; // the fewest effective hits that measure an outcome for an output
+
 // The iterations that no steering reaches are taken to add this share to an outcome's probability.
 #define UNCOVERED_SHARE 0.25
 
@@ -120,12 +122,27 @@ static bool is_steep_hinge(const MonteCarloEstimationState *estimator,
     return false;
 }
 
+// Whether an outcome in a loop may lead to each output in a way of its own, and the search has
+// measured too few of those ways. Some output shows the strain, and others may lack their way.
+static bool is_spread_thin(const MonteCarloEstimationState *estimator,
+                           const RareEventSearchTarget *target) {
+    uint32_t outputs = estimator->slice.outputs;
+    if (target->state != TARGET_REACHED || target->effective_hits >= HITS_PER_OUTPUT * outputs ||
+        !estimator->formula.program->comparisons[target->comparison].repeats)
+        return false;
+    for (uint32_t output = 0; output < outputs; output++)
+        if (estimator_output(estimator, output).rests_on_few)
+            return true;
+    return false;
+}
+
 // Whether the search gave up on a comparison's outcome, or on one cause of it, that could
 // matter. An outcome that steered samples met with wild weights may show in the outputs' own
 // warnings instead.
 static bool misses_cause(const MonteCarloEstimationState *estimator,
                          const RareEventSearchTarget *target) {
-    if (!target_is_open(target) || !target->has_elites || target_has_ceiling(target))
+    if (!(target_is_open(target) || is_spread_thin(estimator, target)) || !target->has_elites ||
+        target_has_ceiling(target))
         return false;
     RareEventComparisonKind kind = estimator->formula.program->comparisons[target->comparison].kind;
     // A search that stalls less than half way has lost its way too.

@@ -9,13 +9,14 @@
 const char *failure_text(SampleFailureReason reason) {
     static const char *const texts[] = {
         [FAILED_NOT_FINITE] = "ended in NaN or infinity. Look for a division by 0, a log or sqrt "
-                              "of a negative number, or an overflow. An infinite `over` reaches "
+                              "of a negative number or of a draw that was rounded to 0, or an "
+                              "overflow, as of a very heavy tail. An infinite `over` reaches "
                               "huge values, so write exp(-x) rather than dividing by exp(x)",
         [FAILED_INDEX] = "indexed outside a list, or by a fraction",
         [FAILED_RANGE] = "gave range a fraction, or a step of 0",
         [FAILED_EMPTY] = "took the min or max of nothing. Give it a default=0",
-        [FAILED_DRAW] =
-            "gave a draw impossible arguments, such as a negative scale or low above high",
+        [FAILED_DRAW] = "gave a draw impossible arguments, such as a negative scale, low above "
+                        "high, or a count over 2**53",
         [FAILED_STEPS] = "took over a million steps (loop iterations and calls)",
         [FAILED_TOO_SLOW] =
             "ran for over half of the daemon's --hang-timeout. Give a sample less to do",

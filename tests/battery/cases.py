@@ -58,6 +58,7 @@ REACHED = [
         "abs(normal() - integers(0, 3)) < 1e-7",
         2e-7 * stats.norm.pdf([0, 1, 2]).mean(),
     ),
+    Problem("a shared birthday", "integers(0, 365) == integers(0, 365)", 1 / 365),
     Problem("a class that is bounded", "choice([3 * uniform(), normal()]) > 6", tail(6) / 2),
     Problem("a kink on the way", "x = normal(); x + 0.5 * abs(x - 2) > 8", tail(6)),
     Problem(

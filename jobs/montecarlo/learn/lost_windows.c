@@ -8,6 +8,9 @@
 // sampling's.
 #define HEDGED_PLAIN_SHARE 0.875
 
+// Plain samples meet likelier windows so often that they measure them alone.
+#define LIKELY_WINDOWS 1e-3
+
 static bool pins_very_narrowly(const RareEventSearch *search, const RareEventSearchTarget *target) {
     const ProposalMixture *mixture = search_mixture(search);
     int end = MIN(target->end_component, (int)mixture->count);
@@ -33,7 +36,7 @@ static bool found_narrow_window(const RareEventSearch *search, const RareEventSe
 
 const char *search_why_windows_lost(const RareEventSearch *search,
                                     const RareEventSearchTarget *target) {
-    bool is_narrow = found_narrow_window(search, target);
+    bool is_narrow = target->probability < LIKELY_WINDOWS && found_narrow_window(search, target);
     bool is_rare = target->probability > 0 && target->probability < RARE_OUTCOME;
     bool is_scattered = target->is_scattered && is_rare;
     if (is_narrow && draw_counts_have_gap(&target->first_elites, &target->last_hits))
