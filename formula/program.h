@@ -153,7 +153,9 @@ typedef struct {
 typedef struct {
     double size; // the constant's size in the output's units; 0 if the formula has no such constant
     int output, line;
-    bool may_be_off; // it lies under a condition that no draw affects, which may never be true
+    // It may never reach the output: it lies under a condition that no draw affects, or must win a
+    // min or a max.
+    bool may_be_off;
 } FormulaLargestJump;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions
@@ -253,6 +255,14 @@ static inline int margin_minuend(const FormulaInstruction *comparison) {
     case FN_MINIMUM: return second_is_constant;
     default: return 0;
     }
+}
+
+// Whether an instruction is a min or a max whose operands both vary.
+static inline bool picks_between_two(const FormulaInstruction *instruction) {
+    return instruction->op == OP_APPLY &&
+           (instruction->subject == FN_MINIMUM || instruction->subject == FN_MAXIMUM) &&
+           instruction->operands[0].kind == OPERAND_TEMPORARY &&
+           instruction->operands[1].kind == OPERAND_TEMPORARY;
 }
 
 // Whether an instruction that holds a comparison's sides is a * b + c with the sides a * b and -c.

@@ -14,13 +14,17 @@ typedef struct {
     int output;
     bool is_bent; // the path leads through a function or a comparison, not only sums and products
     bool is_compared; // some comparison reads the value itself
+    // The value reaches the output only if it beats another in a min or a max.
+    bool competes;
 } GainTowardsOutput;
 
 static void raise_gain(GainTowardsOutput *kept, GainTowardsOutput path) {
     bool is_compared = kept->is_compared || path.is_compared;
+    bool competes = kept->competes || path.competes;
     if (path.gain > kept->gain || (path.gain == kept->gain && !path.is_bent))
         *kept = path;
     kept->is_compared = is_compared;
+    kept->competes = competes;
 }
 
 static double constant_size(InstructionOperand operand) {
@@ -30,6 +34,10 @@ static double constant_size(InstructionOperand operand) {
 // The gain of an instruction's operand, given the gain of the instruction's result.
 static GainTowardsOutput gain_of_operand(const FormulaInstruction *instruction, int operand,
                                          GainTowardsOutput path) {
+    if (picks_between_two(instruction)) {
+        path.competes = true;
+        return path;
+    }
     path.is_compared = instruction->comparison != 0;
     if (instruction->op != OP_APPLY) {
         path.is_bent |= instruction->op != OP_PUT || operand == 0;
@@ -142,13 +150,14 @@ static bool is_factor(const FormulaInstruction *instruction, int operand) {
 
 // Whether a constant operand reaches the instruction's result in some samples and not in others. A
 // constant that is written to a variable which a comparison reads is a starting bound, not a jump.
+// So is one that a min or a max reads, unless a condition decides what the variable holds.
 static bool is_switched(const FormulaInstruction *instruction, int operand, GainTowardsOutput path,
-                        const bool *fractions, bool is_in_scope) {
+                        const bool *fractions, bool is_conditional) {
     if (instruction->op == OP_PUT)
-        return !path.is_compared;
+        return !path.is_compared && (!path.competes || is_conditional);
     if (is_factor(instruction, operand))
         return !may_be_fraction(fractions, instruction->operands[!operand]);
-    return instruction->subject == FN_SELECT || is_in_scope;
+    return instruction->subject == FN_SELECT || is_conditional;
 }
 
 // Whether a condition that no draw affects chooses the instruction's operand, or multiplies it.
@@ -161,11 +170,24 @@ static bool has_fixed_switch(const FormulaInstruction *instruction, int operand,
     return condition.kind != OPERAND_TEMPORARY || !is_random[condition.index];
 }
 
+// Flags each local that is written under an `if`.
+static bool *find_conditional_locals(FormulaCompiler *compiler) {
+    bool *locals = NEW(compiler->workspace, bool, compiler->local_count);
+    const FormulaInstruction *code = compiler->instructions;
+    for (int i = 0, ifs = 0; i < compiler->instruction_count; i++) {
+        ifs += (code[i].op == OP_IF) - (code[i].op == OP_END && code[code[i].subject].op == OP_IF);
+        if (ifs && code[i].op == OP_PUT)
+            locals[code[i].subject] = true;
+    }
+    return locals;
+}
+
 static FormulaLargestJump find_largest_jump(FormulaCompiler *compiler,
                                             const GainTowardsOutput *gains) {
     const bool *fractions = find_fractions(compiler);
     const FormulaInstruction *code = compiler->instructions;
     const bool *is_random = find_randomness(compiler).temporaries;
+    const bool *conditional_locals = find_conditional_locals(compiler);
     FormulaLargestJump largest = {0};
     for (int i = 0, scopes = 0, fixed_ifs = 0; i < compiler->instruction_count; i++) {
         scopes += (code[i].op == OP_IF || code[i].op == OP_BLOCK) -
@@ -173,14 +195,16 @@ static FormulaLargestJump find_largest_jump(FormulaCompiler *compiler,
         int opener = code[i].op == OP_END ? code[i].subject : i;
         if (code[opener].op == OP_IF && !is_random[opener])
             fixed_ifs += opener == i ? 1 : -1;
+        bool is_conditional =
+            code[i].op == OP_PUT ? conditional_locals[code[i].subject] : scopes > 0;
         for (int j = 0; j < 3; j++) {
             GainTowardsOutput path = gain_of_operand(&code[i], j, gains[i]);
             double size = fabs(code[i].operands[j].value) * path.gain;
             if (size > 0 && size >= largest.size && isfinite(size) && !path.is_bent &&
-                is_switched(&code[i], j, gains[i], fractions, scopes > 0))
-                largest =
-                    (FormulaLargestJump){size, path.output, code[i].line,
-                                         fixed_ifs || has_fixed_switch(&code[i], j, is_random)};
+                is_switched(&code[i], j, gains[i], fractions, is_conditional))
+                largest = (FormulaLargestJump){size, path.output, code[i].line,
+                                               fixed_ifs || path.competes ||
+                                                   has_fixed_switch(&code[i], j, is_random)};
         }
     }
     return largest;

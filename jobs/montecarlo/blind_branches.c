@@ -13,6 +13,8 @@ enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
 enum { HITS_PER_OUTPUT = 4 }; // the fewest effective hits that measure an outcome for an output
 
+#define LOST_FACTOR 10 // a product of rough rates may be off by less
+
 // The iterations that no steering reaches are taken to add this share to an outcome's probability.
 #define UNCOVERED_SHARE 0.25
 
@@ -206,6 +208,20 @@ static bool has_explaining_branch(const RareEventSearchTargets *targets, double 
     return false;
 }
 
+// The chance that all the unlikely conditions hold together, if they are independent; or 0 if the
+// search found about as much. It may not where a condition changes which draws follow.
+static double chance_of_lost_combination(const RareEventSearchTargets *targets) {
+    double chance = 1, found = INFINITY;
+    for (const RareEventSearchTarget *target = targets->items;
+         target < targets->items + targets->count; target++) {
+        found = target->goal == GOAL_JOINT && target->state != TARGET_COMMON ? target->probability
+                                                                             : found;
+        if (is_joined(target) && may_jump(targets->program->comparisons[target->comparison].kind))
+            chance *= target->state == TARGET_COMMON ? target->plain_rate : target->probability;
+    }
+    return chance < 1 && LOST_FACTOR * found < chance ? chance : 0;
+}
+
 // Whether the formula's largest jump never showed in its output, and the search did not rule it
 // out. If the search met the jump, its weights tell what the jump adds, unless they are in doubt
 // for an outcome of a single comparison or series.
@@ -217,10 +233,12 @@ static bool misses_largest_jump(const MonteCarloEstimationState *estimator) {
     if (!estimate.varied || larger(estimate.range, fabs(estimate.mean)) >= shown ||
         jump.size * unseen_probability(estimator) <= estimate.std_error / 2)
         return false;
+    double negligible = estimate.std_error / 2 / jump.size;
+    if (chance_of_lost_combination(&search->targets) > negligible)
+        return true;
     bool was_met = search->findings[jump.output].largest >= shown;
     if (was_met && estimator_best_run(estimator)->slice.method == METHOD_RARE)
         return false;
-    double negligible = estimate.std_error / 2 / jump.size;
     for (int i = 0; i < (was_met ? search->targets.once_count : search->targets.count); i++) {
         const RareEventSearchTarget *target = &search->targets.items[i];
         if (target_is_open(target) && !is_ruled_out(target, negligible))

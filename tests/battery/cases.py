@@ -15,6 +15,14 @@ NOISE = "normal(100, 10) + "
 DAMAGE = "1e9 * ndtr(log(lognormal() / 100) / 0.3)"
 MEAN_DAMAGE = 1e9 * tail(math.log(100) / math.sqrt(1.09))
 
+
+def mean_of_fastest(count: int, down: float, penalty: float) -> float:
+    """Of replicas that take 1 to 2 seconds unless they are down."""
+    working = range(1, count + 1)
+    times = sum(stats.binom.pmf(k, count, 1 - down) * (1 + 1 / (k + 1)) for k in working)
+    return float(times + penalty * down**count)
+
+
 REACHED = [
     Problem("a rare and skewed loss", NOISE + "(gamma(1e-4, 1e8) if uniform() < 1e-4 else 0)", 101),
     Problem(
@@ -70,6 +78,16 @@ REACHED = [
 
 # The search may measure a case poorly, or stall.
 HALF_REACHED = [
+    Problem(
+        "the fastest of 4 replicas",
+        "min(1e7 if uniform() < 0.01 else 1 + uniform() for _ in range(4))",
+        mean_of_fastest(4, 0.01, 1e7),
+    ),
+    Problem(
+        "the fastest of 7 replicas, or a default",
+        "min((1 + uniform() for _ in range(7) if uniform() > 0.1), default=86400)",
+        mean_of_fastest(7, 0.1, 86400),
+    ),
     Problem(
         "forty low rolls or a fault",
         "max(integers(1, 4, size=40)) < 3 or uniform() < 1e-8",

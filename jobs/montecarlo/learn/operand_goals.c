@@ -15,11 +15,6 @@ static bool varies(InstructionOperand operand) {
     return operand.kind == OPERAND_TEMPORARY;
 }
 
-static bool picks_between_two(const FormulaInstruction *instruction) {
-    return (instruction->subject == FN_MINIMUM || instruction->subject == FN_MAXIMUM) &&
-           varies(instruction->operands[0]) && varies(instruction->operands[1]);
-}
-
 // Whether a condition is `x == x`, by which NumPy's minimum and maximum look for NaN.
 static bool tests_for_nan(const FormulaProgram *program, InstructionOperand condition) {
     const FormulaInstruction *test = &program_instructions(program)[condition.index];
