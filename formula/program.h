@@ -24,6 +24,7 @@ enum {
     COST_OF_AN_OUTPUT = 10, // in additions
     MAX_COMPARISONS = 32,
     MAX_COMPARISONS_WITH_SIDES = 8,
+    MANY_CHOICES = 5,
     MAX_CLASSES = 6 // the most values of a rounding that the rare-event search follows separately
 };
 
@@ -192,9 +193,9 @@ typedef struct {
     // Whether a random value in the formula goes through sin, %, floor or the like, which may make
     // an event recur along a draw's range.
     bool is_periodic;
-    // Many random values are rounded, as by `integers` or `choice`, so an event may need them all
-    // to go one way.
-    bool has_many_choices;
+    // How many random values are rounded, as by `integers` or `choice`; one in a loop counts as
+    // MANY_CHOICES. An event may need them all to go one way, with no comparison to show it.
+    int choice_count;
     // The comparisons are followed by the case splits (lower/case_splits.c), which report a margin
     // too. It only tells which case a sample is in, and has no outcome to search for.
     int comparison_count, split_count;

@@ -23,7 +23,7 @@ job_sources = files(
   'filter/ops/correlate.c', 'filter/ops/gaussian.c', 'filter/ops/gradient.c', 'filter/ops/windows.c',
   'montecarlo/answer.c', 'montecarlo/blind_branches.c', 'montecarlo/choice.c', 'montecarlo/estimate.c', 'montecarlo/estimator.c',
   'montecarlo/montecarlo.c', 'montecarlo/run.c', 'montecarlo/stages.c', 'montecarlo/stopping.c', 'montecarlo/warnings.c',
-  'montecarlo/inputs.c',
+  'montecarlo/inputs.c', 'montecarlo/largest_jump.c',
   'montecarlo/replay.c',
   'montecarlo/statistics/calibration.c', 'montecarlo/statistics/distribution.c', 'montecarlo/statistics/quantile_error.c',
   'montecarlo/statistics/results.c',

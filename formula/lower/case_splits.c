@@ -5,7 +5,6 @@
 #include "formula/lower/compiler.h"
 
 enum { MAX_SPLITS = 6 }; // each takes registers on a GPU
-enum { MANY_CHOICES = 5 };
 
 // How many classes an instruction picks from if it is the rounding of draw_below, with a literal
 // count; otherwise 0.
@@ -64,7 +63,7 @@ static bool is_periodic(const FormulaCompiler *compiler, const bool *is_random) 
     return combinations == 0 || combinations > MAX_CLASSES;
 }
 
-static bool has_many_choices(const FormulaCompiler *compiler, const bool *is_random) {
+static int count_choices(const FormulaCompiler *compiler, const bool *is_random) {
     const FormulaInstruction *code = compiler->instructions;
     int count = 0;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
@@ -72,7 +71,7 @@ static bool has_many_choices(const FormulaCompiler *compiler, const bool *is_ran
         if (is_random[i] && code[i].op == OP_APPLY && rounds(code[i].subject))
             count += loops ? MANY_CHOICES : 1;
     }
-    return count >= MANY_CHOICES;
+    return count;
 }
 
 void find_case_splits(FormulaCompiler *compiler, FormulaProgram *program) {
@@ -82,5 +81,5 @@ void find_case_splits(FormulaCompiler *compiler, FormulaProgram *program) {
     number_splits(compiler, program, is_random, COMPARISON_ROUNDING);
     number_splits(compiler, program, is_random, COMPARISON_SIGN);
     program->is_periodic = is_periodic(compiler, is_random);
-    program->has_many_choices = has_many_choices(compiler, is_random);
+    program->choice_count = count_choices(compiler, is_random);
 }

@@ -196,7 +196,7 @@ static inline bool is_progress_report(const FormulaInstruction *instruction) {
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
 
 // Adds the case splits to the program's table of comparisons, and sets `is_periodic` and
-// `has_many_choices` (case_splits.c). Runs last, so that no other pass takes a case split for a
+// `choice_count` (case_splits.c). Runs last, so that no other pass takes a case split for a
 // comparison.
 void find_case_splits(FormulaCompiler *compiler, FormulaProgram *program);
 

@@ -1,9 +1,7 @@
 #include "jobs/montecarlo/blind_branches.h"
 
+#include "base/size.h"
 #include "jobs/montecarlo/learn/lone_peak.h"
-
-// A constant has shown in an output if some value was at least this share of the constant's size.
-#define SHOWN_SHARE 0.01
 
 // A margin that passes 0 is taken to go this share of its `typical_gap` farther.
 #define TYPICAL_OVERSHOOT 0.05
@@ -12,8 +10,6 @@
 enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
 enum { HITS_PER_OUTPUT = 4 }; // the fewest effective hits that measure an outcome for an output
-
-#define LOST_FACTOR 10 // a product of rough rates may be off by less
 
 // The iterations that no steering reaches are taken to add this share to an outcome's probability.
 #define UNCOVERED_SHARE 0.25
@@ -35,11 +31,6 @@ static bool misses_bump(const MonteCarloEstimationState *estimator,
                                                          : larger(target->typical_gap, 1);
     return probability * jump * comparison->gain >
            estimator_output(estimator, (uint32_t)comparison->output).std_error / 2;
-}
-
-// The most probability that an outcome is taken to have, if the final run has not measured it.
-static double unseen_probability(const MonteCarloEstimationState *estimator) {
-    return 1 / (double)run_samples(estimator_best_run(estimator));
 }
 
 // The most probability that an outcome is taken to have, if the search has left it open. A search
@@ -164,8 +155,8 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
 static bool is_stuck(const MonteCarloEstimationState *estimator,
                      const RareEventSearchTarget *target) {
     const FormulaProgram *program = estimator->formula.program;
-    if (!program->has_many_choices || target->goal != GOAL_ONCE || target->state == TARGET_COMMON ||
-        !target->plain_misses ||
+    if (program->choice_count < MANY_CHOICES || target->goal != GOAL_ONCE ||
+        target->state == TARGET_COMMON || !target->plain_misses ||
         program->comparisons[target->comparison].kind >= COMPARISON_MIN_MAX)
         return false;
     bool is_flat =
@@ -187,99 +178,39 @@ static bool misses_late_iterations(const MonteCarloEstimationState *estimator,
     return lost * plain_samples < FEW_HITS && may_move_an_output(estimator, lost);
 }
 
-// Whether the search showed an outcome to be less likely than `negligible`. A search that has
-// stalled may have lost its way, so its bound on a probability is void.
-static bool is_ruled_out(const RareEventSearchTarget *target, double negligible) {
-    return target->state == TARGET_ABANDONED ||
-           (target_can_climb(target) && target->level_probability <= negligible);
-}
-
-// Whether one outcome of some comparison or series would explain a jump that the estimate lacks: an
-// outcome that is ruled out, or, if the search met the jump, one that is rare. Otherwise the jump
-// needs a combination of outcomes, whose probability the search does not measure.
-static bool has_explaining_branch(const RareEventSearchTargets *targets, double negligible,
-                                  bool was_met) {
-    for (int i = 0; i < targets->once_count; i++) {
-        const RareEventSearchTarget *target = &targets->items[i];
-        if (targets->program->comparisons[target->comparison].kind != COMPARISON_MIN_MAX &&
-            (was_met ? target->state != TARGET_COMMON : is_ruled_out(target, negligible)))
-            return true;
-    }
-    return false;
-}
-
-// The chance that all the unlikely conditions hold together, if they are independent; or 0 if the
-// search found about as much. It may not where a condition changes which draws follow.
-static double chance_of_lost_combination(const RareEventSearchTargets *targets) {
-    double chance = 1, found = INFINITY;
-    for (const RareEventSearchTarget *target = targets->items;
-         target < targets->items + targets->count; target++) {
-        found = target->goal == GOAL_JOINT && target->state != TARGET_COMMON ? target->probability
-                                                                             : found;
-        if (is_joined(target) && may_jump(targets->program->comparisons[target->comparison].kind))
-            chance *= target->state == TARGET_COMMON ? target->plain_rate : target->probability;
-    }
-    return chance < 1 && LOST_FACTOR * found < chance ? chance : 0;
-}
-
-// Whether the formula's largest jump never showed in its output, and the search did not rule it
-// out. If the search met the jump, its weights tell what the jump adds, unless they are in doubt
-// for an outcome of a single comparison or series.
-static bool misses_largest_jump(const MonteCarloEstimationState *estimator) {
-    const RareEventSearch *search = &estimator->search;
-    FormulaLargestJump jump = estimator->formula.program->largest_jump;
-    Estimate estimate = estimator_output(estimator, (uint32_t)jump.output);
-    double shown = SHOWN_SHARE * jump.size;
-    if (!estimate.varied || larger(estimate.range, fabs(estimate.mean)) >= shown ||
-        jump.size * unseen_probability(estimator) <= estimate.std_error / 2)
-        return false;
-    double negligible = estimate.std_error / 2 / jump.size;
-    if (chance_of_lost_combination(&search->targets) > negligible)
-        return true;
-    bool was_met = search->findings[jump.output].largest >= shown;
-    if (was_met && estimator_best_run(estimator)->slice.method == METHOD_RARE)
-        return false;
-    for (int i = 0; i < (was_met ? search->targets.once_count : search->targets.count); i++) {
-        const RareEventSearchTarget *target = &search->targets.items[i];
-        if (target_is_open(target) && !is_ruled_out(target, negligible))
-            return true;
-    }
-    return !jump.may_be_off && !has_explaining_branch(&search->targets, negligible, was_met);
-}
+// The ways in which the estimate may lack one of the search's outcomes.
+static const struct {
+    bool (*applies)(const MonteCarloEstimationState *estimator,
+                    const RareEventSearchTarget *target);
+    const char *reason;
+} doubts[] = {
+    {misses_bump, "a comparison is made twice with nearly the same numbers, as in a bumped "
+                  "difference. The two disagree too seldom to be measured, so the mean may lack a "
+                  "jump or a kink there. Take a larger bump."},
+    {misses_end_of_series, "too few samples got through every step of a loop, `all`, `any`, `and` "
+                           "or `or` to tell how often that happens, and it may move the answer. "
+                           "Take more samples, or estimate that case alone."},
+    {misses_late_iterations,
+     "a rare outcome that takes several draws recurs in more iterations of a loop than the search "
+     "can cover, so the mean may lack the later ones. Estimate one iteration, or a shorter loop, "
+     "and scale the answer."},
+    {is_stuck, "many choices decide a number that is compared, yet it was the same in every "
+               "sample, so nothing shows how often it differs. If that takes all the choices to go "
+               "one way, write it with `all` and a comparison for each."},
+    {misses_cause, "the search could not tell how often a comparison has its rare outcome, or one "
+                   "of the ways to it, and that may move the answer. If it has many causes, as the "
+                   "greatest of several sums has, estimate each of them alone."},
+};
 
 BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
     const FormulaProgram *program = estimator->formula.program;
     const RareEventSearchTargets *targets = &estimator->search.targets;
-    for (int i = 0; i < targets->count; i++) {
-        int line = program->comparisons[targets->items[i].comparison].line;
-        if (misses_bump(estimator, &targets->items[i]))
-            return (BlindBranch){
-                line, "a comparison is made twice with nearly the same numbers, as in a bumped "
-                      "difference. The two disagree too seldom to be measured, so the mean may "
-                      "lack a jump or a kink there. Take a larger bump."};
-        if (misses_end_of_series(estimator, &targets->items[i]))
-            return (BlindBranch){
-                line, "too few samples got through every step of a loop, `all`, `any`, `and` or "
-                      "`or` to tell how often that happens, and it may move the answer. Take more "
-                      "samples, or estimate that case alone."};
-        if (misses_late_iterations(estimator, &targets->items[i]))
-            return (BlindBranch){
-                line,
-                "a rare outcome that takes several draws recurs in more iterations of a loop "
-                "than the search can cover, so the mean may lack the later ones. Estimate one "
-                "iteration, or a shorter loop, and scale the answer."};
-        if (is_stuck(estimator, &targets->items[i]))
-            return (BlindBranch){
-                line, "many choices decide a number that is compared, yet it was the same in every "
-                      "sample, so nothing shows how often it differs. If that takes all the "
-                      "choices to go one way, write it with `all` and a comparison for each."};
-        if (misses_cause(estimator, &targets->items[i]))
-            return (BlindBranch){
-                line,
-                "the search could not tell how often a comparison has its rare outcome, or one "
-                "of the ways to it, and that may move the answer. If it has many causes, as "
-                "the greatest of several sums has, estimate each of them alone."};
-    }
+    for (const RareEventSearchTarget *target = targets->items;
+         target < targets->items + targets->count; target++)
+        for (size_t i = 0; i < LENGTH(doubts); i++)
+            if (doubts[i].applies(estimator, target))
+                return (BlindBranch){program->comparisons[target->comparison].line,
+                                     doubts[i].reason};
     if (targets->count && misses_largest_jump(estimator))
         return (BlindBranch){
             program->largest_jump.line,

@@ -6,12 +6,23 @@
 
 #include "jobs/montecarlo/estimator.h"
 
+// A constant has shown in an output if some value was at least this share of the constant's size.
+#define SHOWN_SHARE 0.01
+
 typedef struct {
     int line;           // the formula's line that has the branch; 0 if there is no such branch
     const char *reason; // text for a warning, which goes on from "On line N, "
 } BlindBranch;
 
 BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator);
+
+// Whether the formula's largest jump is such a branch (in largest_jump.c).
+bool misses_largest_jump(const MonteCarloEstimationState *estimator);
+
+// The most probability that an outcome is taken to have, if the final run has not measured it.
+static inline double unseen_probability(const MonteCarloEstimationState *estimator) {
+    return 1 / (double)run_samples(estimator_best_run(estimator));
+}
 
 // Whether an outcome of this probability could move some output by half of its standard error, if
 // the output took its most extreme value there.

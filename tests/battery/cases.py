@@ -24,6 +24,16 @@ def mean_of_fastest(count: int, down: float, penalty: float) -> float:
 
 
 REACHED = [
+    Problem(
+        "the least of three picks, with an outlier",
+        "data = array([1] * 500 + [1e7])\nmin(choice(data, size=3)) + uniform()",
+        1.5 + (1e7 - 1) / 501**3,
+    ),
+    Problem(
+        "the median of five picks, with an outlier",
+        "data = array([1] * 500 + [1e7])\nsort(choice(data, size=5))[2] + uniform()",
+        1.5 + (1e7 - 1) * stats.binom.sf(2, 5, 1 / 501),
+    ),
     Problem("a rare and skewed loss", NOISE + "(gamma(1e-4, 1e8) if uniform() < 1e-4 else 0)", 101),
     Problem(
         "a skewed loss times a flag", NOISE + "1e8 * beta(1e-4, 0.9999) * (uniform() < 1e-4)", 101

@@ -258,6 +258,10 @@ static void add_severity_scouts(RareEventSearch *search, ProposalMixture *next) 
                                    add_severity_scout(next, (uint32_t)target->end_component - 1,
                                                       SHARE_OF_A_SEVERITY_SCOUT);
     }
+    if (search_wants_corners(search)) {
+        search->severity_scouts += add_corner_scouts(next, SHARE_OF_A_SEVERITY_SCOUT);
+        search->has_tried_corners = true;
+    }
     search->scouts += search->severity_scouts;
 }
 

@@ -14,6 +14,8 @@ enum {
     FIRST_TAIL_DRAWS = 16,
     // The most pilot runs that refine the mixture once no outcome is left to approach.
     MAX_SETTLING = 12,
+    // With more draws, the weights of corner scouts would say nothing.
+    MAX_DRAWS_OF_A_CORNER = 10,
 };
 
 // One plain draw in fifty million has a standard normal score beyond this limit.
@@ -150,7 +152,16 @@ bool search_wants_severity(const RareEventSearch *search, const RareEventSearchT
            !search->has_dropped_severity && search_mixture(search)->tail_share > 0;
 }
 
+bool search_wants_corners(const RareEventSearch *search) {
+    const ProposalMixture *mixture = search_mixture(search);
+    return search->targets.program->choice_count > 1 &&
+           mixture->tail_draws <= MAX_DRAWS_OF_A_CORNER && search->has_amounts &&
+           !search->has_tried_corners && mixture->reach == FULL_REACH;
+}
+
 bool search_wants_pilot(const RareEventSearch *search) {
+    if (search_wants_corners(search))
+        return true;
     for (int i = 0; i < search->targets.count; i++)
         if (search_wants_severity(search, &search->targets.items[i], 1))
             return true;

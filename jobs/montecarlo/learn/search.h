@@ -37,6 +37,7 @@ typedef struct {
     uint32_t scouts, severity_scouts;
     // Severity scouts are used unless every output is 0 or 1, or the formula has failed on one.
     bool has_amounts, has_dropped_severity;
+    bool has_tried_corners;
     // The component that tries the mirror image of a sliding pattern or a stretch, or 0 if none
     // does; and whether that has had a rare outcome too.
     uint32_t mirror;
@@ -83,6 +84,9 @@ bool search_wants_faults(const RareEventSearch *search);
 // Whether a rare outcome should get a severity scout, having had one in fewer than `pilots` runs.
 bool search_wants_severity(const RareEventSearch *search, const RareEventSearchTarget *target,
                            int pilots);
+
+// Whether the next mixture should have corner scouts (severity.h).
+bool search_wants_corners(const RareEventSearch *search);
 
 // Whether another pilot run is likely to find a rare outcome or to lower the variance.
 bool search_wants_pilot(const RareEventSearch *search);
