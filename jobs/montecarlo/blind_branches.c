@@ -161,7 +161,9 @@ static bool is_stuck(const MonteCarloEstimationState *estimator,
         return false;
     bool is_flat =
         target->closest <= 0 && has_one_margin(estimator_best_run(estimator), target->comparison);
-    return (is_flat || target->has_constant_side) &&
+    // A stray hit leads nowhere either, if all other samples are equally far off.
+    bool is_stray = target->closest > 0 && target->fits <= 1 && target_is_open(target);
+    return (is_flat || is_stray || target->has_constant_side) &&
            may_move_an_output(estimator, unseen_probability(estimator));
 }
 

@@ -26,8 +26,8 @@ def mean_of_fastest(count: int, down: float, penalty: float) -> float:
 REACHED = [
     Problem(
         "the least of three picks, with an outlier",
-        "data = array([1] * 500 + [1e7])\nmin(choice(data, size=3)) + uniform()",
-        1.5 + (1e7 - 1) / 501**3,
+        "data = array([1, 2] * 250 + [1e7])\nmin(choice(data, size=3))",
+        1 + (251**3 + 1e7 - 2) / 501**3,
     ),
     Problem(
         "the median of five picks, with an outlier",

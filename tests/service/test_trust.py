@@ -213,6 +213,9 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("a control chart's false alarm", 191),
         ("a walk that never breaks", 1051),
         ("a default after the year's claims", 4),
+        ("a missed diagnosis or a fault", 8),
+        ("forty low rolls or a fault", 23),
+        ("the weakest of 20 picks, with noise", 61),
     ],
 )
 def test_an_unlucky_search_is_right_or_warned_of(kiln, name, seed):

@@ -200,7 +200,7 @@ static bool may_have_cases(const RareEventSearchTargets *targets,
                            const RareEventSearchTarget *once) {
     RareEventComparisonKind kind = targets->program->comparisons[once->comparison].kind;
     if (once->state == TARGET_COMMON)
-        return kind == COMPARISON_ORDER && once->plain_rate < 1;
+        return kind == COMPARISON_ORDER;
     return once->state != TARGET_ABANDONED &&
            (kind == COMPARISON_ORDER || kind == COMPARISON_MIN_MAX);
 }

@@ -3,6 +3,7 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 
 enum { MIN_PLAIN_SAMPLES = 64, MAX_PLAIN_SAMPLES = 2048, GAP_BINS = 32 };
+enum { STRAY_SAMPLES = 2 }; // so few samples cannot lead the search anywhere
 
 // A side is steep if its rise from the median to the top 0.2% is over this many times its rise to
 // the top 16%. The ratio is 2.9 for a normal side, 4.8 for an exponential and 7 for exp(0.75 z).
@@ -150,15 +151,17 @@ double side_goal_closeness(const ComparisonSideThresholdTarget *goal,
 }
 
 bool has_constant_side(const PilotRunSampleRecords *pilot, int sides) {
+    const ComparisonSideExtremes *first =
+        &record_sides(pilot_record(pilot, 0), &pilot->slice)[sides];
     for (int side = 0; side < 2; side++) {
-        double greatest = -INFINITY, negated_least = -INFINITY;
-        for (size_t i = 0; i < pilot->count && greatest <= -negated_least; i++) {
+        double value = first->peaks[false][side].own;
+        int others = 0;
+        for (size_t i = 0; i < pilot->count && others <= STRAY_SAMPLES; i++) {
             const ComparisonSideExtremes *own =
                 &record_sides(pilot_record(pilot, i), &pilot->slice)[sides];
-            greatest = larger(greatest, own->peaks[false][side].own);
-            negated_least = larger(negated_least, own->peaks[true][side].own);
+            others += own->peaks[false][side].own != value || own->peaks[true][side].own != -value;
         }
-        if (greatest == -negated_least)
+        if (others <= STRAY_SAMPLES)
             return true;
     }
     return false;

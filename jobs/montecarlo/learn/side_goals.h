@@ -41,6 +41,6 @@ bool side_goal_if_limit_varies(ComparisonSideThresholdTarget *goal,
 double side_goal_closeness(const ComparisonSideThresholdTarget *goal,
                            const PilotRunSampleRecords *pilot, const PilotSampleRecord *record);
 
-// Whether one of a comparison's sides had the same value in all samples of a pilot run. `sides` is
-// the comparison's index in the program's `sides`.
+// Whether one of a comparison's sides had the same value in nearly all samples of a pilot run.
+// `sides` is the comparison's index in the program's `sides`.
 bool has_constant_side(const PilotRunSampleRecords *pilot, int sides);

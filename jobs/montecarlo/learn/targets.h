@@ -122,7 +122,8 @@ typedef struct {
     bool is_scattered;
     bool was_judged_as_a_case; // for a rare outcome: see case_goals.c
     bool has_no_direction;     // most plain samples that missed the outcome had a margin of 0
-    bool has_constant_side; // one of the comparison's two sides never varied in the first pilot run
+    bool
+        has_constant_side; // one of the comparison's two sides hardly varied in the first pilot run
     LoopHitCounts loop_hits; // kept only for GOAL_ONCE
     // The outcome seems not to depend on how many draws a sample makes, but the search has found it
     // only with certain numbers of them.
