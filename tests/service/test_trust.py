@@ -87,6 +87,7 @@ def auto(kiln, formula, **fields):
 
 
 @pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.sweep
 def test_auto_is_right_and_does_not_warn(kiln, name):
     answer = auto(kiln, PROBLEMS[name].formula)
     assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
@@ -100,6 +101,7 @@ def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
 @pytest.mark.parametrize(
     "problem", causes.REACHED + cases.REACHED, ids=lambda problem: problem.name
 )
+@pytest.mark.sweep
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
     for seed in range(3):
         answer = auto(kiln, problem.formula, rel_error=0.02, samples=None, seed=seed)
@@ -189,6 +191,7 @@ def test_a_count_that_was_always_0_is_named(kiln):
         *(problem.name for problem in causes.HALF_REACHED + cases.HALF_REACHED),
     ],
 )
+@pytest.mark.sweep
 def test_what_the_search_loses_is_warned_of(kiln, name):
     problem = PROBLEMS[name]
     for seed in range(4):
@@ -218,9 +221,37 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("the weakest of 20 picks, with noise", 61),
     ],
 )
+@pytest.mark.sweep
 def test_an_unlucky_search_is_right_or_warned_of(kiln, name, seed):
     problem = PROBLEMS[name]
     (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
+    assert verdict.warned or not verdict.wrong
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a choice that catches up",
+        "a case of two conditions that catches up",
+        "a window at three marks",
+        "a test's chance of a miss",
+        "the greater of two, sorted",
+        "a rare and skewed loss",
+        "a rare loss that fails far out",
+        "the least of three picks, with an outlier",
+        "the fastest of 4 replicas",
+        "the weakest of 20 picks, with noise",
+        "a rare jump by rounding",
+        "many small loans and two large ones",
+        "a fall or a crash in any month",
+        "a sum of five poles",
+        "a choice of three models",
+        "a coincidence or a fault",
+        "a window in every period",
+    ],
+)
+def test_each_part_of_the_search_works_on_a_smaller_budget(kiln, name):
+    (verdict,) = PROBLEMS[name].judge(auto(kiln, PROBLEMS[name].formula, samples=3e5))
     assert verdict.warned or not verdict.wrong
 
 
