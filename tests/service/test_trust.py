@@ -87,7 +87,7 @@ def auto(kiln, formula, **fields):
 
 
 @pytest.mark.parametrize("name", RIGHT)
-@pytest.mark.sweep
+@pytest.mark.heavy
 def test_auto_is_right_and_does_not_warn(kiln, name):
     answer = auto(kiln, PROBLEMS[name].formula)
     assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
@@ -101,7 +101,7 @@ def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
 @pytest.mark.parametrize(
     "problem", causes.REACHED + cases.REACHED, ids=lambda problem: problem.name
 )
-@pytest.mark.sweep
+@pytest.mark.heavy
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
     for seed in range(3):
         answer = auto(kiln, problem.formula, rel_error=0.02, samples=None, seed=seed)
@@ -191,7 +191,7 @@ def test_a_count_that_was_always_0_is_named(kiln):
         *(problem.name for problem in causes.HALF_REACHED + cases.HALF_REACHED),
     ],
 )
-@pytest.mark.sweep
+@pytest.mark.heavy
 def test_what_the_search_loses_is_warned_of(kiln, name):
     problem = PROBLEMS[name]
     for seed in range(4):
@@ -221,7 +221,7 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("the weakest of 20 picks, with noise", 61),
     ],
 )
-@pytest.mark.sweep
+@pytest.mark.heavy
 def test_an_unlucky_search_is_right_or_warned_of(kiln, name, seed):
     problem = PROBLEMS[name]
     (verdict,) = problem.judge(auto(kiln, problem.formula, seed=seed))
@@ -255,6 +255,7 @@ def test_each_part_of_the_search_works_on_a_smaller_budget(kiln, name):
     assert verdict.warned or not verdict.wrong
 
 
+@pytest.mark.heavy
 def test_iterations_beyond_the_steered_draws_are_warned_of(kiln):
     answer = auto(kiln, causes.TOO_LONG.formula, seed=2)
     assert "more iterations" in warnings(answer)["unseen_branch"]["detail"]
