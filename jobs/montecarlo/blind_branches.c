@@ -46,11 +46,11 @@ static double bound_on_probability(const MonteCarloEstimationState *estimator,
     return fmin(bound, unseen_probability(estimator));
 }
 
-bool has_one_margin(const SamplingRunProgress *run, int comparison) {
+double constant_margin(const SamplingRunProgress *run, int comparison) {
     const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
     double greatest[STRIPES], negated_least[STRIPES];
-    return sort_extremes(&pair[0], greatest) && sort_extremes(&pair[1], negated_least) &&
-           greatest[0] == -negated_least[0];
+    bool has_run = sort_extremes(&pair[0], greatest) && sort_extremes(&pair[1], negated_least);
+    return has_run && greatest[0] == -negated_least[0] ? greatest[0] : NAN;
 }
 
 static bool may_move(const MonteCarloEstimationState *estimator, uint32_t output,
@@ -159,9 +159,9 @@ static bool is_stuck(const MonteCarloEstimationState *estimator,
         target->state == TARGET_COMMON || !target->plain_misses ||
         program->comparisons[target->comparison].kind >= COMPARISON_MIN_MAX)
         return false;
-    bool is_flat =
-        target->closest <= 0 && has_one_margin(estimator_best_run(estimator), target->comparison);
-    // A stray hit leads nowhere either, if all other samples are equally far off.
+    bool is_flat = target->closest <= 0 &&
+                   !isnan(constant_margin(estimator_best_run(estimator), target->comparison));
+    // A hit that led to no further fit tells nothing either.
     bool is_stray = target->closest > 0 && target->fits <= 1 && target_is_open(target);
     return (is_flat || is_stray || target->has_constant_side) &&
            may_move_an_output(estimator, unseen_probability(estimator));

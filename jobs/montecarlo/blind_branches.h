@@ -28,5 +28,5 @@ static inline double unseen_probability(const MonteCarloEstimationState *estimat
 // the output took its most extreme value there.
 bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability);
 
-// Whether a comparison ran, and had the same margin in every sample of a run.
-bool has_one_margin(const SamplingRunProgress *run, int comparison);
+// The margin that a comparison had in every sample of a run; NaN if it varied, or never ran.
+double constant_margin(const SamplingRunProgress *run, int comparison);

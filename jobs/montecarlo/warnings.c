@@ -128,10 +128,8 @@ static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxi
 // shows no near miss at all.
 static bool has_died_out(const FormulaProgram *program, const SamplingRunProgress *run,
                          int comparison, bool above) {
-    double greatest[STRIPES];
-    return has_count_in_a_loop(program) && has_one_margin(run, comparison) &&
-           sort_extremes(&run->extremes[run->slice.outputs + 2 * (size_t)comparison], greatest) &&
-           above != (greatest[0] > 0);
+    double margin = has_count_in_a_loop(program) ? constant_margin(run, comparison) : NAN;
+    return above ? margin <= 0 : margin > 0;
 }
 
 // Whether to warn that no sample had this outcome of a comparison. There is no need if the search

@@ -140,7 +140,6 @@ static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSample
             side_goal_start(program, i / 4, i / 2 % 2, target.above);
         target.side = start;
         const RareEventSearchTarget *once = target_once(targets, target.comparison, target.above);
-        targets->items[once - targets->items].has_constant_side |= has_constant_side(pilot, i / 4);
         if (once->state == TARGET_COMMON ||
             !side_goal_if_steep(&target.side, pilot, once->typical_gap)) {
             target.goal = GOAL_HARDEST;
@@ -153,6 +152,16 @@ static void add_side_goals(RareEventSearchTargets *targets, const PilotRunSample
             add_target(targets,
                        (RareEventSearchTarget){GOAL_GRADUAL, target.comparison, target.above},
                        pilot, scratch);
+    }
+}
+
+static void note_constant_sides(RareEventSearchTargets *targets,
+                                const PilotRunSampleRecords *pilot) {
+    for (int i = 0; i < targets->program->sides_count; i++) {
+        RareEventSearchTarget *outcomes =
+            &targets->items[2 * (size_t)targets->program->sides[i].comparison];
+        if (has_constant_side(pilot, i))
+            outcomes[0].has_constant_side = outcomes[1].has_constant_side = true;
     }
 }
 
@@ -195,6 +204,7 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
                        scratch);
     }
     list_common_conditions(&targets->conditions, program, pilot);
+    note_constant_sides(targets, pilot);
     add_side_goals(targets, pilot, scratch);
     add_operand_goals(targets, pilot, scratch);
     add_twins(targets, pilot, scratch);
