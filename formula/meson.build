@@ -1,18 +1,16 @@
 formula_sources = files(
   'cuda_source.c', 'formula.c', 'functions.c', 'workspace.c',
+  'cpu/evaluator.c', 'cpu/functions.c', 'cpu/layout.c',
+  'lower/assign.c', 'lower/brownian.c', 'lower/builtins.c', 'lower/calls.c', 'lower/case_splits.c', 'lower/choice.c',
+  'lower/comparisons.c', 'lower/constants.c', 'lower/control.c', 'lower/data.c', 'lower/draws.c',
+  'lower/elementwise.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flags.c', 'lower/flow.c', 'lower/fusion.c',
+  'lower/generators.c', 'lower/inputs.c', 'lower/lists.c', 'lower/locals.c', 'lower/loops.c', 'lower/matrices.c',
+  'lower/multivariate_normal.c', 'lower/names.c', 'lower/numbers.c', 'lower/numpy_names.c', 'lower/ordering.c',
+  'lower/periods.c', 'lower/progress.c', 'lower/randomness.c', 'lower/results.c', 'lower/sequences.c',
+  'lower/sides.c', 'lower/stakes.c', 'lower/statements.c', 'lower/statistic_values.c', 'lower/statistics.c',
+  'lower/targets.c', 'lower/totals.c', 'lower/vector_functions.c', 'lower/vectors.c',
   'parse/arrays.c', 'parse/expressions.c', 'parse/lexer.c', 'parse/mistakes.c', 'parse/parser.c', 'parse/source.c',
   'parse/statements.c',
-  'lower/assign.c', 'lower/builtins.c', 'lower/calls.c', 'lower/case_splits.c',
-  'lower/comparisons.c', 'lower/constants.c',
-  'lower/control.c', 'lower/draws.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flags.c', 'lower/flow.c',
-  'lower/generators.c', 'lower/lists.c', 'lower/locals.c', 'lower/loops.c', 'lower/names.c', 'lower/numbers.c',
-  'lower/progress.c', 'lower/randomness.c', 'lower/sequences.c', 'lower/sides.c', 'lower/stakes.c',
-  'lower/statements.c', 'lower/targets.c',
-  'lower/brownian.c', 'lower/choice.c', 'lower/data.c', 'lower/elementwise.c', 'lower/fusion.c', 'lower/inputs.c',
-  'lower/matrices.c', 'lower/multivariate_normal.c', 'lower/numpy_names.c', 'lower/ordering.c', 'lower/totals.c',
-  'lower/vector_functions.c', 'lower/vectors.c',
-  'lower/results.c', 'lower/statistic_values.c', 'lower/statistics.c',
-  'cpu/evaluator.c', 'cpu/functions.c', 'cpu/layout.c',
 )
 
 formula = declare_dependency(

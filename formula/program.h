@@ -220,6 +220,11 @@ static inline const LocalArrayLengthAndPrecision *program_locals(const FormulaPr
                                                   program->instruction_count);
 }
 
+// Whether a comparison is one that the formula itself writes with <, == or the like.
+static inline bool is_relation(RareEventComparisonKind kind) {
+    return kind == COMPARISON_ORDER || kind == COMPARISON_EQUALITY;
+}
+
 // Whether a formula's value may jump where a margin of this kind passes from one case to another.
 static inline bool may_jump(RareEventComparisonKind kind) {
     return kind != COMPARISON_MIN_MAX && kind != COMPARISON_SIGN;

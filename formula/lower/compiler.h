@@ -195,10 +195,18 @@ static inline bool is_progress_report(const FormulaInstruction *instruction) {
 // been removed.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);
 
-// Adds the case splits to the program's table of comparisons, and sets `is_periodic` and
-// `choice_count` (case_splits.c). Runs last, so that no other pass takes a case split for a
-// comparison.
+// Adds the case splits to the program's table of comparisons (case_splits.c). Runs last, so that no
+// other pass takes a case split for a comparison.
 void find_case_splits(FormulaCompiler *compiler, FormulaProgram *program);
+
+// Sets the program's `is_periodic` and `choice_count`, once the case splits are numbered. This and
+// the next are in periods.c.
+void describe_choices(const FormulaCompiler *compiler, FormulaProgram *program,
+                      const bool *is_random);
+
+// How many classes an instruction picks from if it is the rounding of draw_below, with a literal
+// count; otherwise 0.
+double count_of_classes(const FormulaInstruction *code, int index);
 
 static inline bool rounds(int function) {
     return function == FN_FLOOR || function == FN_CEIL || function == FN_ROUND ||

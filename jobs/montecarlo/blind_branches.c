@@ -47,7 +47,7 @@ static double bound_on_probability(const MonteCarloEstimationState *estimator,
 }
 
 double constant_margin(const SamplingRunProgress *run, int comparison) {
-    const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
+    const SampleGroupMaxima *pair = run_margins(run, comparison);
     double greatest[STRIPES], negated_least[STRIPES];
     bool has_run = sort_extremes(&pair[0], greatest) && sort_extremes(&pair[1], negated_least);
     return has_run && greatest[0] == -negated_least[0] ? greatest[0] : NAN;
@@ -75,8 +75,7 @@ static bool misses_end_of_series(const MonteCarloEstimationState *estimator,
         return false;
     const SamplingRunProgress *run = estimator_best_run(estimator);
     double margins[STRIPES];
-    int stripes =
-        sort_extremes(&run->extremes[run->slice.outputs + 2 * (size_t)target->comparison], margins);
+    int stripes = sort_extremes(run_margins(run, target->comparison), margins);
     if (!stripes || (margins[0] > 0 && run->slice.method != METHOD_RARE))
         return false;
     // If every group of samples ends at the same step, one test stops them all, as the last row of
@@ -142,7 +141,7 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
     bool is_lost = target->stalls && target->level < -target->typical_gap / 2;
     double probability =
         is_lost ? unseen_probability(estimator) : bound_on_probability(estimator, target);
-    if (target_is_one_cause(target) || (target->goal == GOAL_ONCE && kind < COMPARISON_MIN_MAX))
+    if (target_is_one_cause(target) || (target->goal == GOAL_ONCE && is_relation(kind)))
         return target->state == TARGET_REACHED ? !is_warned_of_already(estimator, probability)
                                                : may_move_an_output(estimator, probability);
     return target->goal == GOAL_ONCE && kind == COMPARISON_MIN_MAX &&
@@ -157,7 +156,7 @@ static bool is_stuck(const MonteCarloEstimationState *estimator,
     const FormulaProgram *program = estimator->formula.program;
     if (program->choice_count < MANY_CHOICES || target->goal != GOAL_ONCE ||
         target->state == TARGET_COMMON || !target->plain_misses ||
-        program->comparisons[target->comparison].kind >= COMPARISON_MIN_MAX)
+        !is_relation(program->comparisons[target->comparison].kind))
         return false;
     bool is_flat = target->closest <= 0 &&
                    !isnan(constant_margin(estimator_best_run(estimator), target->comparison));

@@ -1,7 +1,9 @@
 // Finds a branch of a formula that the final run did not measure and that no near miss of a single
-// comparison points to: the end of a series of tests, a large constant behind a condition, or the
-// window of a bumped difference. A branch counts only if the rare-event search has not settled it,
-// and if what is at stake there could move an output by half of its standard error.
+// comparison points to: one cause of an event, the end of a series of tests, a loop's late
+// iterations, a number that many choices decide, a large constant behind a condition, a peak in
+// another case, or the window of a bumped difference. A branch counts only if the rare-event search
+// has not settled it, and if what is at stake there could move an output by half of its standard
+// error.
 #pragma once
 
 #include "jobs/montecarlo/estimator.h"

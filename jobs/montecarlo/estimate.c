@@ -64,6 +64,16 @@ static bool has_outliers(Moments all, const double *maxima, int stripes) {
            (few > 1.0 / MIN_EFFECTIVE_SAMPLES && largest_share * all.count > 50);
 }
 
+// How much farther the 95% interval must reach on the side of a long tail, in standard errors, by
+// the first term of the Cornish-Fisher expansion (Hall 1992). The maxima stand in for the samples
+// that make the skewness. Their signs are not known, so both sides get this.
+static double reach_for_skewness(Moments all, const double *maxima, int stripes) {
+    double skewness = 0;
+    for (int i = 0; i < stripes; i++)
+        skewness += pow(larger(maxima[i], 0) / all.spread, 3);
+    return fmin(skewness, 1) * (2 * NORMAL_975 * NORMAL_975 + 1) / 6;
+}
+
 // Hill's estimator of 1 / a, for a tail that falls as x^-a, from the `top` largest of the sample
 // groups' maxima.
 static double hill_estimate(const double *maxima, int top) {
@@ -167,6 +177,7 @@ Estimate estimate_output(const SamplingRunProgress *run, uint32_t output) {
         double maxima[STRIPES];
         int stripes = list_extremes(&run->extremes[output], maxima);
         estimate.has_outliers = has_outliers(all, maxima, stripes);
+        estimate.critical_value += reach_for_skewness(all, maxima, stripes);
         estimate.has_power_tail =
             all.count >= MIN_SAMPLES_PER_STRIPE * stripes && has_power_tail(maxima, stripes);
     }

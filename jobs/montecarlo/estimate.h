@@ -8,9 +8,8 @@ enum { MIN_REPLICAS = 16 };
 // The estimate of one output's expected value, with its error and the reasons to distrust it.
 typedef struct {
     double mean, std_error;
-    double
-        unmeasured_error;  // the part of `std_error` that the scatter of the samples does not show
-    double critical_value; // half the width of the 95% confidence interval, in standard errors
+    double unmeasured_error; // the part of `std_error` that the samples' scatter does not show
+    double critical_value;   // half the width of the 95% confidence interval, in standard errors
     double deviation; // the standard deviation of one sample, as if the samples were independent
     double range;     // about the largest difference between two samples
     bool varied;

@@ -46,7 +46,8 @@ bool misses_largest_jump(const MonteCarloEstimationState *estimator) {
     FormulaLargestJump jump = estimator->formula.program->largest_jump;
     Estimate estimate = estimator_output(estimator, (uint32_t)jump.output);
     double shown = SHOWN_SHARE * jump.size;
-    if (!estimate.varied || larger(estimate.range, fabs(estimate.mean)) >= shown ||
+    bool is_mostly_on = fabs(estimate.mean) >= jump.size / 2;
+    if (!estimate.varied || estimate.range >= shown || is_mostly_on ||
         jump.size * unseen_probability(estimator) <= estimate.std_error / 2)
         return false;
     double negligible = estimate.std_error / 2 / jump.size;

@@ -48,6 +48,11 @@ bool run_absorb(SamplingRunProgress *run, const MonteCarloSlice *slice,
 // come back.
 Moments run_column(const SamplingRunProgress *run, size_t column);
 
+// The extremes of a comparison's margin, and after them those of its negative.
+static inline const SampleGroupMaxima *run_margins(const SamplingRunProgress *run, int comparison) {
+    return &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
+}
+
 static inline uint64_t run_samples(const SamplingRunProgress *run) {
     uint64_t samples = run->done * run->slice.replicas, limit = run->slice.sample_limit;
     return limit && limit < samples ? limit : samples;

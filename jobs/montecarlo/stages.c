@@ -79,7 +79,7 @@ static bool start_estimate(MonteCarloEstimationState *estimator, SamplingMethod 
         points < (uint64_t)MIN_REPLICAS * 2 * VEGAS_GROUP)
         method = METHOD_PLAIN;
     if (method == METHOD_RARE)
-        search_cover_other_side(&estimator->search);
+        search_finish(&estimator->search);
     MonteCarloSlice slice = method == METHOD_RARE    ? estimator->search.slice
                             : method == METHOD_VEGAS ? vegas_final_settings(&estimator->vegas)
                                                      : estimator->slice;
@@ -161,8 +161,6 @@ static bool choose_and_start(MonteCarloEstimationState *estimator, Error *error)
         if (search_wants_pilot(search))
             return start_search(estimator, error);
     }
-    if (choice.method == METHOD_RARE)
-        search_hedge_lost_windows(search);
     return start_estimate(estimator, choice.method, error);
 }
 

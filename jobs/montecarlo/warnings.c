@@ -1,9 +1,8 @@
 #include "jobs/montecarlo/warnings.h"
 
-#include <limits.h>
-
 #include "base/size.h"
 #include "jobs/montecarlo/blind_branches.h"
+#include "jobs/montecarlo/unseen_outcomes.h"
 #include "protocol/json/json.h"
 
 const char *failure_text(SampleFailureReason reason) {
@@ -95,76 +94,6 @@ static bool warn_of_outputs(const MonteCarloEstimationState *estimator, json_t *
     return true;
 }
 
-// Whether no sample had this outcome of a comparison, though more samples well might. A margin is
-// the difference between the comparison's sides. The samples fall into STRIPES groups, and the
-// standard deviation of the groups' closest margins is about how much closer the closest of all
-// would come with four times the samples.
-static bool is_near_miss(const SampleGroupMaxima *margins, const SampleGroupMaxima *negated,
-                         RareEventComparisonKind kind, bool above) {
-    double nearest[STRIPES], farthest[STRIPES];
-    int stripes = sort_extremes(margins, nearest);
-    if (!stripes || !sort_extremes(negated, farthest) || nearest[0] > 0 ||
-        (!above && nearest[0] == 0))
-        return false;
-    if (kind == COMPARISON_COUNT)
-        return above;
-    Moments scatter = {0};
-    for (int i = 0; i < stripes; i++)
-        scatter = merge_moments(scatter, (Moments){.count = 1, .mean = nearest[i]});
-    double gap = -nearest[0], range = nearest[0] + farthest[0];
-    double step = stripes < 8 ? range / 16 : scatter.spread / sqrt(stripes);
-    if (kind == COMPARISON_EQUALITY && gap != floor(gap))
-        // An equality is no near miss if its sides vary smoothly, as they are never equal.
-        return false;
-    if (kind == COMPARISON_MIN_MAX && step < range / 100)
-        // The comparison's margins end near their observed extreme, and a min or max changes little
-        // just past that point.
-        return false;
-    return gap < 8 * step;
-}
-
-// Whether a comparison's margin was the same in every sample, in a formula that makes Poisson or
-// binomial draws in a loop. A population that has died out by the last generation in every sample
-// shows no near miss at all.
-static bool has_died_out(const FormulaProgram *program, const SamplingRunProgress *run,
-                         int comparison, bool above) {
-    double margin = has_count_in_a_loop(program) ? constant_margin(run, comparison) : NAN;
-    return above ? margin <= 0 : margin > 0;
-}
-
-// Whether to warn that no sample had this outcome of a comparison. There is no need if the search
-// met the outcome, since the standard error then allows for it, or showed it to be far too
-// unlikely.
-static bool is_unseen(const MonteCarloEstimationState *estimator, int comparison, bool above) {
-    const SamplingRunProgress *run = estimator_best_run(estimator);
-    const SampleGroupMaxima *pair = &run->extremes[run->slice.outputs + 2 * (size_t)comparison];
-    const RareEventSearchTarget *target =
-        target_once(&estimator->search.targets, comparison, above);
-    if (target &&
-        (target->probability > 0 || target->level_probability * (double)run_samples(run) < 1e-5))
-        return false;
-    const FormulaProgram *program = estimator->formula.program;
-    RareEventComparisonKind kind = program->comparisons[comparison].kind;
-    if (kind == COMPARISON_PROGRESS) // see blind_branches.h
-        return false;
-    return is_near_miss(&pair[!above], &pair[above], kind, above) ||
-           (kind < COMPARISON_MIN_MAX && has_died_out(program, run, comparison, above));
-}
-
-// The formula's first line after line `after` that has a comparison with an unseen outcome, or
-// INT_MAX.
-static int next_unseen_line(const MonteCarloEstimationState *estimator, int after) {
-    const FormulaProgram *program = estimator->formula.program;
-    int first = INT_MAX;
-    for (int i = 0; i < program->comparison_count; i++) {
-        int line = program->comparisons[i].line;
-        if (line > after && line < first &&
-            (is_unseen(estimator, i, true) || is_unseen(estimator, i, false)))
-            first = line;
-    }
-    return first;
-}
-
 static bool warn_of_branches(const MonteCarloEstimationState *estimator, json_t *warnings) {
     for (int line = 0; (line = next_unseen_line(estimator, line)) < INT_MAX;) {
         json_t *detail =
@@ -199,9 +128,16 @@ static bool warn_of_lost_windows(const MonteCarloEstimationState *estimator, jso
     return true;
 }
 
+static bool names_line(const json_t *warnings, int line) {
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (json_integer_value(json_object_get(json_array_get(warnings, i), "line")) == line)
+            return true;
+    return false;
+}
+
 static bool warn_of_blind_branch(const MonteCarloEstimationState *estimator, json_t *warnings) {
     BlindBranch branch = find_blind_branch(estimator);
-    if (!branch.line)
+    if (!branch.line || names_line(warnings, branch.line))
         return true;
     json_t *detail = json_sprintf("On line %d, %s", branch.line, branch.reason);
     return warn(warnings, "unseen_branch", detail, "line", json_integer(branch.line));
@@ -220,7 +156,7 @@ json_t *estimator_warnings(const MonteCarloEstimationState *estimator) {
     json_auto_t *warnings = json_array();
     bool is_whole =
         warn_of_branches(estimator, warnings) && warn_of_lost_windows(estimator, warnings) &&
-        (json_array_size(warnings) || warn_of_blind_branch(estimator, warnings)) &&
+        warn_of_blind_branch(estimator, warnings) &&
         (!estimator->steering_failure || warn_of_steering(estimator->steering_failure, warnings)) &&
         warn_of_outputs(estimator, warnings);
     if (is_whole && estimator->budget.has_tolerance && !estimator->met_tolerance)

@@ -15,9 +15,9 @@
 enum {
     MIN_SAMPLES_OF_A_RARE_CASE = 128,
     MIN_HITS = 3, // with fewer samples, an outcome or a level is rare in a case
-    // How many of the formula's last rare outcomes, and last common outcomes, are judged.
-    MAX_RARE_OUTCOMES = 4,
-    MAX_COMMON_OUTCOMES = 8,
+    // How many of the formula's last comparisons are judged: so many that have a rare outcome, and
+    // as many that do not.
+    MAX_JUDGED_COMPARISONS = 4,
     MAX_PAIRED_CONDITIONS = 16,
 };
 
@@ -130,13 +130,9 @@ static void judge_case(CaseJudgement *judgement, SampleCase within, CaseTest *wa
         !wants_goal(judgement, &within) || is_held_back(&judgement->samples, &within))
         return;
     targets->case_count++;
-    targets->items[targets->count++] = (RareEventSearchTarget){GOAL_CASE,
-                                                               once->comparison,
-                                                               once->above,
-                                                               .within = within,
-                                                               .state = TARGET_CLIMBING,
-                                                               .typical_gap = once->typical_gap,
-                                                               .level_probability = 1};
+    targets_append(targets,
+                   (RareEventSearchTarget){GOAL_CASE, once->comparison, once->above,
+                                           .within = within, .typical_gap = once->typical_gap});
 }
 
 static void judge_common_cases(CaseJudgement *judgement, CaseTest *wants_goal) {
@@ -216,11 +212,15 @@ bool targets_add_cases(RareEventSearchTargets *targets, const PilotRunSampleReco
     judgement->targets = targets;
     judgement->samples.pilot = pilot;
     int rare = 0, common = 0;
-    for (const RareEventSearchTarget *once = targets->items;
-         once < targets->items + targets->once_count; once++)
-        if (may_have_cases(targets, once) &&
-            (once->state == TARGET_COMMON ? common++ < MAX_COMMON_OUTCOMES
-                                          : rare++ < MAX_RARE_OUTCOMES))
-            judge_outcome(judgement, once, ready, is_first_pilot);
+    for (int i = 0; i < targets->program->comparison_count; i++) {
+        const RareEventSearchTarget *outcomes = target_once(targets, i, true);
+        if (!may_have_cases(targets, &outcomes[0]) && !may_have_cases(targets, &outcomes[1]))
+            continue;
+        if ((goes_both_ways(targets, i) ? common++ : rare++) >= MAX_JUDGED_COMPARISONS)
+            continue;
+        for (const RareEventSearchTarget *once = outcomes; once < outcomes + 2; once++)
+            if (may_have_cases(targets, once))
+                judge_outcome(judgement, once, ready, is_first_pilot);
+    }
     return true;
 }

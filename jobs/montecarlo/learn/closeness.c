@@ -100,7 +100,7 @@ double target_closeness(const RareEventSearchTargets *targets, const RareEventSe
 // The commonest goals have loops of their own, since the search spends much of its time here.
 void target_closenesses(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                         const PilotRunSampleRecords *pilot, double *restrict closenesses) {
-    if (target->goal <= GOAL_ALWAYS) {
+    if (target_is_an_outcome(target)) {
         for (size_t i = 0; i < pilot->count; i++)
             closenesses[i] = comparison_closeness(target, pilot, pilot_record(pilot, i));
     } else if (target->goal == GOAL_JOINT) {

@@ -1,5 +1,7 @@
 #include "jobs/montecarlo/learn/fit.h"
 
+#include <assert.h>
+
 #include "base/cleanup.h"
 #include "base/size.h"
 #include "jobs/montecarlo/learn/profiles.h"
@@ -99,6 +101,7 @@ DrawProposalDistribution normal_proposal(double mean, double scale) {
 }
 
 DrawProposalDistribution *add_component(ProposalMixture *mixture, double share) {
+    assert(mixture->count < MAX_COMPONENTS);
     DrawProposalDistribution *axes = draw_proposal(mixture, mixture->count, 0);
     for (uint32_t draw = 0; draw < mixture->dimensions; draw++)
         axes[draw] = normal_proposal(0, 1);

@@ -72,8 +72,7 @@ void targets_add_no_leap(RareEventSearchTargets *targets, const RareEventSearchT
     if (!(leap > 0))
         return;
     targets->leap_count++;
-    targets->items[targets->count++] = (RareEventSearchTarget){
-        GOAL_NO_LEAP,          once->comparison,         once->above,
-        .leap = leap,          .state = TARGET_CLIMBING, .typical_gap = once->typical_gap,
-        .level_probability = 1};
+    targets_append(targets,
+                   (RareEventSearchTarget){GOAL_NO_LEAP, once->comparison, once->above,
+                                           .leap = leap, .typical_gap = once->typical_gap});
 }

@@ -59,7 +59,7 @@ static double usual_depth(const RareEventSearchTargets *targets, CaseCondition c
     RareEventComparisonKind kind = targets->program->comparisons[condition.comparison].kind;
     if (kind == COMPARISON_ROUNDING)
         return DEPTH_IN_A_CLASS;
-    if (kind >= COMPARISON_MIN_MAX)
+    if (!is_relation(kind))
         return 0;
     // The samples that meet the condition are those that miss the opposite outcome.
     return larger(target_once(targets, condition.comparison, condition.low < 0)->typical_gap,

@@ -173,7 +173,7 @@ static void add_patterns_of_causes(const RareEventSearch *search, ProposalMixtur
     const RareEventSearchTargets *targets = &search->targets;
     for (const RareEventSearchTarget *target = targets->items;
          target < targets->items + targets->count; target++) {
-        bool is_cause = target->goal <= GOAL_ALWAYS || target_is_one_cause(target);
+        bool is_cause = target_is_an_outcome(target) || target_is_one_cause(target);
         if (is_cause && target->state == TARGET_REACHED &&
             targets->program->comparisons[target->comparison].repeats)
             add_pattern_of_cause(refit->next, (uint32_t)target->first_component,
@@ -258,11 +258,13 @@ static void add_severity_scouts(RareEventSearch *search, ProposalMixture *next) 
                                    add_severity_scout(next, (uint32_t)target->end_component - 1,
                                                       SHARE_OF_A_SEVERITY_SCOUT);
     }
-    if (search_wants_corners(search)) {
-        search->severity_scouts += add_corner_scouts(next, SHARE_OF_A_SEVERITY_SCOUT);
-        search->has_tried_corners = true;
-    }
     search->scouts += search->severity_scouts;
+}
+
+static void try_corners(RareEventSearch *search, ProposalMixture *next) {
+    search->corner_scouts = add_corner_scouts(next, SHARE_OF_A_SEVERITY_SCOUT);
+    search->scouts += search->corner_scouts;
+    search->has_tried_corners = true;
 }
 
 static void plan_refit(RareEventSearch *search, ProposalMixtureFitState *refit) {
@@ -318,7 +320,8 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
         search->draws.most_at_first = next->tail_draws;
     ProposalMixtureFitState refit = {next, importances};
     search->covers_both_sides = search->is_two_sided;
-    search->mirror = search->last_copy = search->scouts = search->severity_scouts = 0;
+    search->mirror = search->last_copy = 0;
+    search->scouts = search->severity_scouts = search->corner_scouts = 0;
     plan_refit(search, &refit);
     for (int i = 0; i < search->targets.count; i++)
         if (!fit_target(search, &refit, &search->targets.items[i], pilots_left <= 2, error))
@@ -326,6 +329,8 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     if (!fit_mass(search, &refit, error))
         return false;
     add_severity_scouts(search, next);
+    if (search_wants_corners(search))
+        try_corners(search, next);
     search->fault_pilots += search_wants_faults(search);
     if (search_wants_faults(search) && faults_write(&search->faults, &search->targets, next) > 1)
         next->faults_share = 0.7 + earned_share(search, &refit, COMPONENT_FAULTS);

@@ -6,6 +6,9 @@
 // A draw whose proposal depends on an earlier draw (has a slope), and has a standard deviation
 // below this limit, follows a thin diagonal band.
 #define THIN 0.01
+// The mean and the scale of each score under a corner scout.
+#define CORNER_SHIFT 2.5
+#define CORNER_SCALE 1.3
 
 // A draw's proposal with another mean and scale, and the same dependence on an earlier draw.
 static DrawProposalDistribution variant_of(DrawProposalDistribution axis, double mean,
@@ -38,4 +41,14 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
         wider[draw] = variant_of(axis, axis.mean, larger(fmin(axis.scale * factor, 1), axis.scale));
         ball[draw] = normal_proposal(0, sqrt(squares / draws));
     }
+}
+
+uint32_t add_corner_scouts(ProposalMixture *mixture, double share) {
+    uint32_t count = 0;
+    for (; count < 2 && mixture->count < MAX_COMPONENTS; count++) {
+        DrawProposalDistribution *axes = add_component(mixture, share);
+        for (uint32_t draw = 0; draw < steered_draws(mixture); draw++)
+            axes[draw] = normal_proposal(count ? -CORNER_SHIFT : CORNER_SHIFT, CORNER_SCALE);
+    }
+    return count;
 }

@@ -54,11 +54,12 @@ void search_release(RareEventSearch *search) {
     free(search->findings);
 }
 
-void search_cover_other_side(RareEventSearch *search) {
+void search_finish(RareEventSearch *search) {
     RandomOffsetProposalPattern *pattern = &search_mixture(search)->patterns[0];
     if (search->is_two_sided && !search->covers_both_sides && pattern_shifts_several_draws(pattern))
         make_two_sided(pattern);
     search->covers_both_sides = search->is_two_sided;
+    search_hedge_lost_windows(search);
 }
 
 bool search_is_exploring(const RareEventSearch *search, int component) {
@@ -69,20 +70,29 @@ bool search_is_exploring(const RareEventSearch *search, int component) {
 static void drop_last_scouts(RareEventSearch *search, uint32_t count) {
     ProposalMixture *mixture = search_mixture(search);
     search->scouts -= count;
-    search->severity_scouts = 0;
-    search->has_dropped_severity = true;
+    search->corner_scouts = 0;
     while (count--)
         mixture->plain_share += mixture->shares[--mixture->count];
 }
 
+static void drop_severity_scouts(RareEventSearch *search) {
+    drop_last_scouts(search, search->severity_scouts + search->corner_scouts);
+    search->severity_scouts = 0;
+    search->has_dropped_severity = true;
+}
+
 void search_explore_less(RareEventSearch *search, int component) {
     ProposalMixture *mixture = search_mixture(search);
-    if (component >= (int)(mixture->count - search->severity_scouts)) {
-        drop_last_scouts(search, search->severity_scouts);
+    int first_corner = (int)(mixture->count - search->corner_scouts);
+    if (component >= first_corner) {
+        drop_last_scouts(search, search->corner_scouts);
+    } else if (component >= first_corner - (int)search->severity_scouts) {
+        drop_severity_scouts(search);
     } else if (component != COMPONENT_TAIL) {
         search->exploration_disabled = true;
         mixture->plain_share += mixture->faults_share + mixture->sliding_share;
         mixture->faults_share = mixture->sliding_share = 0;
+        drop_severity_scouts(search);
         drop_last_scouts(search, search->scouts);
     } else if (mixture->reach > SHORT_REACH) {
         mixture->reach = SHORT_REACH;
@@ -227,7 +237,8 @@ static bool follow_outliers(RareEventSearch *search, uint32_t output, double *ra
             return false;
     int first_scout = (int)(search_mixture(search)->count - search->scouts);
     bool is_severe =
-        search->severity_scouts && targets->outlier_count < MAX_OUTLIER_GOALS &&
+        (search->severity_scouts || search->corner_scouts) &&
+        targets->outlier_count < MAX_OUTLIER_GOALS &&
         outlier_goal_if_severe(&goal, pilot, first_scout, search->findings[output].summary.mass);
     return !is_severe || targets_add_outlier(targets, pilot, goal, rarities, error);
 }

@@ -4,8 +4,8 @@
 // The first pilot run is a survey, with only the plain and the tail component. Each later run adds
 // components for the rare outcomes that are being approached or were reached (targets.h), and
 // components fitted to the samples that contribute most to the outputs' means. The mixture changes
-// only when another pilot run is to follow. So the last pilot run is an independent test of exactly
-// the mixture that the final run would use.
+// only when another pilot run is to follow. So the last pilot run is an independent test of the
+// final run's mixture, which search_finish then only makes more cautious.
 #pragma once
 
 #include "jobs/montecarlo/learn/faults.h"
@@ -32,9 +32,9 @@ typedef struct {
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw
     DrawsPerSample draws;
-    // How many of the mixture's last components are exploratory (scouts.h, stretches.h), and how
-    // many of the last of those are severity scouts (severity.h).
-    uint32_t scouts, severity_scouts;
+    // How many of the mixture's last components are exploratory (scouts.h, stretches.h). Those end
+    // with the severity scouts (severity.h) and then the corner scouts.
+    uint32_t scouts, severity_scouts, corner_scouts;
     // Severity scouts are used unless every output is 0 or 1, or the formula has failed on one.
     bool has_amounts, has_dropped_severity;
     bool has_tried_corners;
@@ -85,7 +85,7 @@ bool search_wants_faults(const RareEventSearch *search);
 bool search_wants_severity(const RareEventSearch *search, const RareEventSearchTarget *target,
                            int pilots);
 
-// Whether the next mixture should have corner scouts (severity.h).
+// Whether the next mixture should have corner scouts (scouts.h).
 bool search_wants_corners(const RareEventSearch *search);
 
 // Whether another pilot run is likely to find a rare outcome or to lower the variance.
@@ -105,20 +105,20 @@ const char *search_why_windows_lost(const RareEventSearch *search,
                                     const RareEventSearchTarget *target);
 
 // Makes most of the mixture's samples plain if the search may have lost some of an outcome's
-// windows, since only plain samples can hit those. Call this before the final run.
+// windows, since only plain samples can hit those.
 void search_hedge_lost_windows(RareEventSearch *search);
 
-// Makes the first sliding pattern two-sided, if only the last pilot run showed the need. Call this
-// before the final run.
-void search_cover_other_side(RareEventSearch *search);
+// Readies the mixture for the final run. That hedges lost windows, and makes the first sliding
+// pattern two-sided if only the last pilot run showed the need.
+void search_finish(RareEventSearch *search);
 
 // Whether a mixture component only explores (the tail, faults, sliding and scout components), as
 // opposed to being plain or fitted to elite samples.
 bool search_is_exploring(const RareEventSearch *search, int component);
 
 // Call this when a sample of an exploring component has failed. It shortens the tail component's
-// reach or drops that component, or drops the severity scouts, or else drops the other exploring
-// components.
+// reach or drops that component, or drops the corner or the severity scouts, or else drops the
+// other exploring components.
 void search_explore_less(RareEventSearch *search, int component);
 
 static inline ProposalMixture *search_mixture(const RareEventSearch *search) {

@@ -9,9 +9,6 @@
 // MOVED and below this share of the component's farthest mean.
 #define PLAIN_SHARE_OF_SHIFT 0.25
 #define PLAIN_SCALE 0.5
-// The mean and the scale of each score under a corner scout.
-#define CORNER_SHIFT 2.5
-#define CORNER_SCALE 1.3
 
 // Lists the draws that a component leaves plain, and returns their count.
 static uint32_t list_plain_draws(const ProposalMixture *mixture, uint32_t component,
@@ -67,14 +64,4 @@ bool add_severity_scout(ProposalMixture *mixture, uint32_t model, double share) 
     for (uint32_t i = 0; i < count; i++)
         draw_proposal(mixture, scout, draws[i])->profile = profile;
     return true;
-}
-
-uint32_t add_corner_scouts(ProposalMixture *mixture, double share) {
-    uint32_t count = 0;
-    for (; count < 2 && mixture->count < MAX_COMPONENTS; count++) {
-        DrawProposalDistribution *axes = add_component(mixture, share);
-        for (uint32_t draw = 0; draw < steered_draws(mixture); draw++)
-            axes[draw] = normal_proposal(count ? -CORNER_SHIFT : CORNER_SHIFT, CORNER_SCALE);
-    }
-    return count;
 }

@@ -11,8 +11,3 @@
 // Adds a severity scout for the component `model`. Returns false if the mixture is full, or the
 // model steers every draw.
 bool add_severity_scout(ProposalMixture *mixture, uint32_t model, double share);
-
-// Adds two scouts that send all draws high, and all low, if there is room. Returns their count.
-// They find an outlier in the data that shows only if several choices pick it, as in a min or a
-// median.
-uint32_t add_corner_scouts(ProposalMixture *mixture, double share);

@@ -1,4 +1,6 @@
 // Lists the rare outcomes that the search considers (targets.h), and judges each by plain samples.
+#include <assert.h>
+
 #include "base/size.h"
 #include "jobs/montecarlo/learn/tail_fit.h"
 #include "jobs/montecarlo/learn/targets.h"
@@ -7,7 +9,8 @@
 enum { ENOUGH_PLAIN = 512 }; // to measure a common outcome's rate
 enum { TWIN_SAMPLES = 256 };
 
-#define TAIL_SHARE 0.02 // the share of the plain samples from which a probability is extrapolated
+#define NEAREST_SHARE                                                                              \
+    0.02 // the share of the plain samples from which a probability is extrapolated
 
 // Whether an outcome is that a Poisson or binomial count is 0, and is not worth following. A count
 // that is usually 1 stands for a part that works, so its 0 is a fault like any other. The 0 of a
@@ -15,7 +18,7 @@ enum { TWIN_SAMPLES = 256 };
 static bool is_idle_zero_count(const RareEventSearchTargets *targets,
                                const RareEventSearchTarget *target,
                                const PilotRunSampleRecords *pilot) {
-    if (target->goal > GOAL_ALWAYS || target->above ||
+    if (!target_is_an_outcome(target) || target->above ||
         targets->program->comparisons[target->comparison].kind != COMPARISON_COUNT)
         return false;
     if (target->goal == GOAL_ALWAYS)
@@ -45,10 +48,9 @@ static void judge_by_plain_samples(const RareEventSearchTargets *targets,
     target->typical_gap = misses ? -select_largest(scratch, misses, misses - 1 - misses / 2) : 0;
     target->plain_misses = misses;
     target->has_no_direction = misses >= ENOUGH_HITS && target->typical_gap == 0;
-    double rarity = fit_tail(scratch, misses, TAIL_SHARE).rarity;
+    double rarity = fit_tail(scratch, misses, NEAREST_SHARE).rarity;
     target->extrapolated_probability =
         rarity > 0 ? exp(-rarity) * (double)misses / (double)plain : 0;
-    target->level_probability = 1;
     target->state = is_common(hits, plain) ? TARGET_COMMON : TARGET_CLIMBING;
     bool is_early_exit = target->is_progress && !target->above;
     if (is_early_exit || is_idle_zero_count(targets, target, pilot)) {
@@ -57,10 +59,18 @@ static void judge_by_plain_samples(const RareEventSearchTargets *targets,
     }
 }
 
+RareEventSearchTarget *targets_append(RareEventSearchTargets *targets,
+                                      RareEventSearchTarget target) {
+    assert(targets->count < (int)LENGTH(targets->items));
+    target.state = TARGET_CLIMBING;
+    target.level_probability = 1;
+    targets->items[targets->count] = target;
+    return &targets->items[targets->count++];
+}
+
 static void add_target(RareEventSearchTargets *targets, RareEventSearchTarget target,
                        const PilotRunSampleRecords *pilot, double *scratch) {
-    targets->items[targets->count] = target;
-    judge_by_plain_samples(targets, &targets->items[targets->count++], pilot, scratch);
+    judge_by_plain_samples(targets, targets_append(targets, target), pilot, scratch);
 }
 
 // Whether two comparisons are twins: their margins are nearly equal (or nearly opposite) in the
@@ -99,11 +109,6 @@ static void measure_twins(RareEventSearchTarget *target, const PilotRunSampleRec
     }
     if (near > 0)
         target->window = (TwinDisagreementWindow){distances / near, distances / (2 * band * plain)};
-}
-
-static bool goes_both_ways(const RareEventSearchTargets *targets, int comparison) {
-    return target_once(targets, comparison, true)->state == TARGET_COMMON &&
-           target_once(targets, comparison, false)->state == TARGET_COMMON;
 }
 
 static void add_twins(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
@@ -199,7 +204,7 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
     for (int i = 0; i < 2 * program->comparison_count; i++) {
         const RareEventComparison *comparison = &program->comparisons[i / 2];
         if (comparison->repeats && comparison->kind != COMPARISON_PROGRESS &&
-            (comparison->kind < COMPARISON_MIN_MAX || has_flat_output))
+            (is_relation(comparison->kind) || has_flat_output))
             add_target(targets, (RareEventSearchTarget){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot,
                        scratch);
     }

@@ -9,6 +9,8 @@
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
 enum { MIN_EFFECTIVE_HITS = 8, SAMPLES_AT_A_CEILING = 256 };
 
+#define HUGE_JUMP 1e9 // a larger jump may matter even at a NEGLIGIBLE probability
+
 // Limits on draw_counts_distance.
 #define LIKE_LENGTHS 0.25
 #define UNLIKE_LENGTHS 0.6
@@ -63,7 +65,7 @@ static double find_level(double *closenesses, size_t count, size_t wanted) {
 // searched for.
 static bool is_hopeless(const RareEventSearchTargets *targets, const RareEventSearchTarget *target,
                         double level) {
-    return target->goal <= GOAL_ALWAYS && !target->above && level < 0 && level != floor(level) &&
+    return target_is_an_outcome(target) && !target->above && level < 0 && level != floor(level) &&
            targets->program->comparisons[target->comparison].kind == COMPARISON_EQUALITY;
 }
 
@@ -84,8 +86,8 @@ static double weigh_elites(RareEventSearchTarget *target, const PilotRunSampleRe
 static double weigh_new_level(RareEventSearchTarget *target, const PilotRunSampleRecords *pilot,
                               TargetWorkspace *work) {
     double probability = weigh_elites(target, pilot, work);
-    // These goals measure closeness anew in each pilot run, so their levels cannot be compared.
-    if (target->goal == GOAL_JOINT || target->goal == GOAL_LONGER || probability == 1)
+    // A compound target's levels cannot be compared.
+    if (target_is_compound(target) || probability == 1)
         return probability;
     if (target->level_probability < 1 && target->level <= target->highest_level)
         return target->level_probability;
@@ -211,7 +213,7 @@ static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *target
             return FROM_ALL_BUT_TAIL;
     }
     bool has_own = target->first_component < target->end_component;
-    return has_own && target->goal < GOAL_JOINT ? FROM_OWN : FROM_ALL_BUT_TAIL;
+    return has_own && !target_is_compound(target) ? FROM_OWN : FROM_ALL_BUT_TAIL;
 }
 
 // Whether to stop following an outcome, because it is too unlikely to matter. A steep side, the
@@ -219,7 +221,8 @@ static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *target
 // that is far likelier.
 static bool is_negligible(const RareEventSearchTargets *targets,
                           const RareEventSearchTarget *target, bool has_flat_output) {
-    double least = has_flat_output ? NEGLIGIBLE_ALONE : NEGLIGIBLE;
+    double stake = larger(targets->program->largest_jump.size / HUGE_JUMP, 1);
+    double least = larger(has_flat_output ? 0 : NEGLIGIBLE / stake, NEGLIGIBLE_ALONE);
     if (target_is_one_way(target))
         least = larger(least,
                        1e-3 * target_once(targets, target->comparison, target->above)->probability);
@@ -281,9 +284,8 @@ bool targets_add_outlier(RareEventSearchTargets *targets, const PilotRunSampleRe
     if (!work)
         return fail_no_memory(error);
     targets->outlier_count++;
-    RareEventSearchTarget *target = &targets->items[targets->count++];
-    *target = (RareEventSearchTarget){GOAL_OUTLIER, .outlier = goal, .state = TARGET_CLIMBING,
-                                      .level_probability = 1};
+    RareEventSearchTarget *target =
+        targets_append(targets, (RareEventSearchTarget){GOAL_OUTLIER, .outlier = goal});
     update_target(targets, target, pilot, elites_wanted(targets, pilot), work, rarities);
     return true;
 }

@@ -153,10 +153,15 @@ typedef struct {
 // rare event needs together.
 #define UNLIKELY 0.3
 
-// The search abandons an outcome less likely than NEGLIGIBLE. If some output is flat, and so may
-// consist of that outcome alone, it goes on down to NEGLIGIBLE_ALONE.
+// The search abandons an outcome less likely than NEGLIGIBLE, or still less if the formula has a
+// huge jump. If some output is flat, and so may consist of that outcome alone, it goes on down to
+// NEGLIGIBLE_ALONE.
 #define NEGLIGIBLE 1e-15
 #define NEGLIGIBLE_ALONE 1e-60
+
+// Adds a target that is yet to be climbed, and returns its place in the list.
+RareEventSearchTarget *targets_append(RareEventSearchTargets *targets,
+                                      RareEventSearchTarget target);
 
 // Lists the outcomes from the first pilot run. `scratch` has room for a number for each sample.
 void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
@@ -237,6 +242,17 @@ static inline bool target_owns(const RareEventSearchTarget *target, int componen
     return (component >= target->first_component) & (component < target->end_component);
 }
 
+// Whether a target is a comparison's outcome as such, so that its margin alone gives the closeness.
+static inline bool target_is_an_outcome(const RareEventSearchTarget *target) {
+    return target->goal == GOAL_ONCE || target->goal == GOAL_ALWAYS;
+}
+
+// Whether a target joins the outcomes of several comparisons, and so measures closeness anew in
+// each pilot run.
+static inline bool target_is_compound(const RareEventSearchTarget *target) {
+    return target->goal == GOAL_JOINT || target->goal == GOAL_LONGER;
+}
+
 // Whether a target is only one of the ways to a comparison's outcome, of which each may be the
 // likeliest.
 static inline bool target_is_one_cause(const RareEventSearchTarget *target) {
@@ -255,4 +271,10 @@ static inline bool target_is_one_way(const RareEventSearchTarget *target) {
 static inline const RareEventSearchTarget *target_once(const RareEventSearchTargets *targets,
                                                        int comparison, bool above) {
     return targets->count ? &targets->items[2 * comparison + !above] : NULL;
+}
+
+// Whether both of a comparison's outcomes are common.
+static inline bool goes_both_ways(const RareEventSearchTargets *targets, int comparison) {
+    return target_once(targets, comparison, true)->state == TARGET_COMMON &&
+           target_once(targets, comparison, false)->state == TARGET_COMMON;
 }

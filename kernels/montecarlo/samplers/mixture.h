@@ -38,10 +38,9 @@
 // In a learnt mixture component, only this many of the first draws may depend on an earlier draw.
 #define SLOPED_DRAWS 16
 
-#define MAX_PROFILES 4 // the most ProposalHistograms in one mixture component
+#define MAX_PROFILES 4 // the most profiles (histograms of a score) in one mixture component
 #define PROFILE_BINS 128
-#define PROFILE_REACH                                                                              \
-    8.0 // a MixtureZScoreDensityHistogram's bins lie evenly between this score and its negative
+#define PROFILE_REACH 8.0 // a profile's bins lie evenly between this score and its negative
 #define PROFILE_WIDTH (2 * PROFILE_REACH / PROFILE_BINS)
 #define LOG_ROOT_TWO_PI 0.9189385332046728
 
@@ -56,7 +55,7 @@ typedef struct {
     // leader, which is the draw made `lag` draws earlier.
     double mean, slope;
     double scale, inverse_scale, log_scale;
-    // Which of the mixture component's ProposalHistograms replaces this draw's normal distribution,
+    // Which of the mixture component's profiles replaces this draw's normal distribution,
     // or NO_PROFILE.
     int profile;
     uint16_t lag; // 0 if the draw has no leader
