@@ -111,6 +111,9 @@ typedef enum {
     // A comparison that the compiler adds, of whether a sample passed every test of a series that
     // may end early (lower/progress.c). Its margin is a half, less the steps that were left.
     COMPARISON_PROGRESS,
+    // A comparison that the compiler adds where a function such as ndtr or interp turns from one
+    // level to another (lower/bends.c).
+    COMPARISON_BEND,
     COMPARISON_SIGN,     // a case split whose margin is the operand of abs
     COMPARISON_ROUNDING, // a case split whose margin is the number that it rounds
 } RareEventComparisonKind;
@@ -227,7 +230,7 @@ static inline bool is_relation(RareEventComparisonKind kind) {
 
 // Whether a formula's value may jump where a margin of this kind passes from one case to another.
 static inline bool may_jump(RareEventComparisonKind kind) {
-    return kind != COMPARISON_MIN_MAX && kind != COMPARISON_SIGN;
+    return kind != COMPARISON_MIN_MAX && kind != COMPARISON_BEND && kind != COMPARISON_SIGN;
 }
 
 // How many margins an evaluator reports.

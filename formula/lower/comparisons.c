@@ -1,6 +1,7 @@
 // Finds the comparisons whose margins an evaluator must report (see RareEventComparison in
 // formula/program.h). These are the comparisons in the formula whose operands depend on draws, plus
-// one for each Poisson or binomial draw, and one for each series that may end early (progress.c).
+// one for each Poisson or binomial draw, each series that may end early (progress.c) and each bend
+// (bends.c).
 #include <math.h>
 
 #include "formula/lower/compiler.h"
@@ -9,8 +10,9 @@
 // MAX_SEPARATE_COPIES comparisons in all. Otherwise the copies share one entry, because each entry
 // takes registers on a GPU.
 enum { MAX_SEPARATE_COPIES = 16, TRACKING_COST = 3 };
-// Likewise, the copies of a series (progress.c) share one entry if there are more series than this.
-enum { MAX_SEPARATE_SERIES = 6 };
+// Likewise, the copies of a series share one entry if there are more series than this. So do the
+// bends of one line.
+enum { MAX_SEPARATE_SERIES = 6, MAX_SEPARATE_BENDS = 4 };
 // When all the entries are taken, a comparison displaces one whose gain (stakes.c) is less by this
 // factor.
 #define DISPLACING_GAIN 100
@@ -47,20 +49,38 @@ ConstantOrRuntimeScalar track_failed_trials(FormulaCompiler *compiler,
     return WIDE(compiler, FN_SELECT, any_failed, count, trials);
 }
 
+// The groups in which marked instructions get their entries, the earlier first.
+typedef enum { GROUP_COMPARISONS, GROUP_PROGRESS, GROUP_BENDS, GROUP_NONE } MarkGroup;
+
+// Valid until the instruction has its entry, after which it counts among the comparisons.
+static MarkGroup group_of(const FormulaInstruction *instruction) {
+    int mark = instruction->comparison;
+    return is_progress_report(instruction)             ? GROUP_PROGRESS
+           : mark >= BEND_MARK && mark < ARGUMENT_MARK ? GROUP_BENDS
+           : mark                                      ? GROUP_COMPARISONS
+                                                       : GROUP_NONE;
+}
+
+static int count_marks(const FormulaCompiler *compiler, MarkGroup group) {
+    int count = 0;
+    for (int i = 0; i < compiler->instruction_count; i++)
+        count += group_of(&compiler->instructions[i]) == group;
+    return count;
+}
+
 static bool is_step_function(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
     if (instruction->op == OP_DRAW)
         return subject == DRAW_POISSON || subject == DRAW_BINOMIAL || subject == DRAW_BELOW;
     if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM)
         return false;
-    return instruction->comparison || rounds(subject) || subject == FN_ATAN2;
+    return (instruction->comparison && group_of(instruction) != GROUP_BENDS) || rounds(subject) ||
+           subject == FN_ATAN2;
 }
 
-// Stops tracking the comparisons whose outcome is the same in every sample, and returns how many
-// comparisons remain, apart from the reports of progress.
-static int unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program) {
+// Stops tracking the comparisons whose outcome is the same in every sample.
+static void unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program) {
     RandomnessDependenceFlags random = find_randomness(compiler);
-    int count = 0;
     for (int i = 0; i < compiler->instruction_count; i++) {
         if (is_progress_report(&compiler->instructions[i]) && random.control)
             continue;
@@ -68,14 +88,14 @@ static int unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program)
             program->has_jumps |= is_step_function(&compiler->instructions[i]);
         else
             compiler->instructions[i].comparison = 0;
-        count += compiler->instructions[i].comparison != 0;
     }
-    return count;
 }
 
 static RareEventComparisonKind kind_of(const FormulaInstruction *instruction) {
     if (is_progress_report(instruction))
         return COMPARISON_PROGRESS;
+    if (group_of(instruction) == GROUP_BENDS)
+        return COMPARISON_BEND;
     if (instruction->comparison == COUNT_MARK || instruction->comparison == FAILED_TRIALS_MARK)
         return COMPARISON_COUNT;
     switch (instruction->subject) {
@@ -119,7 +139,7 @@ static int claim_entry(FormulaCompiler *compiler, ComparisonNumberingState *stat
     int least = 0;
     for (int entry = 1; entry < MAX_COMPARISONS; entry++)
         least = state->gains[entry] <= state->gains[least] ? entry : least;
-    if (is_progress_report(&code[index]) ||
+    if (group_of(&code[index]) != GROUP_COMPARISONS ||
         !(state->instruction_gains[index] > DISPLACING_GAIN * state->gains[least]))
         return MAX_COMPARISONS;
     charge_work(compiler->workspace, (size_t)compiler->instruction_count);
@@ -151,13 +171,12 @@ static void give_entry(FormulaCompiler *compiler, ComparisonNumberingState *stat
     instruction->comparison = entry + 1;
 }
 
-// Numbers either the reports of progress or all the other comparisons.
 static void number_backwards(FormulaCompiler *compiler, ComparisonNumberingState *state,
-                             bool takes_reports) {
+                             MarkGroup group) {
     FormulaInstruction *code = compiler->instructions;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops += loops_entered_backwards(code, i);
-        if (code[i].comparison && is_progress_report(&code[i]) == takes_reports)
+        if (group_of(&code[i]) == group)
             give_entry(compiler, state, i, loops > 0);
     }
 }
@@ -177,13 +196,16 @@ static int count_series(const FormulaCompiler *compiler) {
 
 // Comparisons are numbered from the end of the formula backwards. If there are more than
 // MAX_COMPARISONS, the untracked comparisons are therefore the farthest from the outputs, unless
-// large constants magnify them. The reports of progress get only the entries that the others leave
-// free.
+// large constants magnify them. The reports of progress and the bends get only the entries that the
+// others leave free.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program) {
+    unmark_non_random(compiler, program);
     ComparisonNumberingState state = {
-        program, .copies_share = unmark_non_random(compiler, program) > MAX_SEPARATE_COPIES};
+        program, .copies_share = count_marks(compiler, GROUP_COMPARISONS) > MAX_SEPARATE_COPIES};
     state.instruction_gains = gains_of_instructions(compiler, program->outputs);
-    number_backwards(compiler, &state, false);
+    number_backwards(compiler, &state, GROUP_COMPARISONS);
     state.copies_share = count_series(compiler) > MAX_SEPARATE_SERIES;
-    number_backwards(compiler, &state, true);
+    number_backwards(compiler, &state, GROUP_PROGRESS);
+    state.copies_share = count_marks(compiler, GROUP_BENDS) > MAX_SEPARATE_BENDS;
+    number_backwards(compiler, &state, GROUP_BENDS);
 }

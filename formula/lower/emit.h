@@ -27,6 +27,7 @@ void count_step(FormulaCompiler *compiler);
 // True if a number is known and stays the same for any values of the run-time arguments, so that
 // the generated code may depend on it.
 bool is_static(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number);
+bool is_literally(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number, double value);
 
 // Restarts lowering with these dependencies specialized (constants built in, loops unrolled), if
 // that could make a number known at compile time. Otherwise returns.
@@ -36,6 +37,19 @@ void try_specializing(FormulaCompiler *compiler, Dependencies dependencies);
 // the message `message` if the number cannot be known.
 double require_static(FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
                       const AstNode *node, const char *message);
+
+// Bends, which the rare-event search tracks (bends.c)
+
+// Returns `result` unchanged, and adds a tracked comparison of `x` with `place`. `number` tells
+// apart the bends of one call.
+ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeScalar result,
+                                   ConstantOrRuntimeScalar x, ConstantOrRuntimeScalar place,
+                                   int number);
+
+// Returns a function's `result` unchanged, and tracks the function's bend if it has one.
+ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFunction function,
+                                               const ConstantOrRuntimeScalar *operands,
+                                               ConstantOrRuntimeScalar result);
 
 // Statistics, which pass for known numbers (statistic_values.c)
 

@@ -70,8 +70,7 @@ double require_static(FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
     return number.value;
 }
 
-static bool is_literally(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
-                         double value) {
+bool is_literally(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number, double value) {
     return is_static(compiler, number) && number.value == value;
 }
 
@@ -114,7 +113,9 @@ static ConstantOrRuntimeScalar apply_as(FormulaCompiler *compiler, MathFunction 
     }
     compiler->cost += row->cost * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_APPLY, (int)function, row->arity, operands);
-    return temporary_of(compiler, instruction, wide || (row->exact && !any_narrow), dependencies);
+    return track_bend_of_function(
+        compiler, function, operands,
+        temporary_of(compiler, instruction, wide || (row->exact && !any_narrow), dependencies));
 }
 
 ConstantOrRuntimeScalar apply(FormulaCompiler *compiler, MathFunction function,

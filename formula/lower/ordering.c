@@ -167,7 +167,13 @@ static ConstantOrRuntimeScalar interpolate_item(FormulaCompiler *compiler,
         APPLY(compiler, FN_MULTIPLY, slope, APPLY(compiler, FN_SUBTRACT, *x, x0));
     y = APPLY(compiler, FN_ADD, y, y0);
     y = APPLY(compiler, FN_SELECT, APPLY(compiler, FN_AT_MOST, *x, x0), y0, y);
-    return APPLY(compiler, FN_SELECT, APPLY(compiler, FN_AT_LEAST, *x, x1), y1, y);
+    y = APPLY(compiler, FN_SELECT, APPLY(compiler, FN_AT_LEAST, *x, x1), y1, y);
+    // A far piece of the curve begins at the second point from either end.
+    if (length > 1)
+        y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(1)), 1);
+    if (length > 1 && length != 3)
+        y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(length - 2)), 2);
+    return y;
 }
 
 LoweredValue interpolate(FormulaCompiler *compiler, const AstNode *call,

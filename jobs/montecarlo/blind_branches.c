@@ -94,9 +94,9 @@ static bool is_warned_of_already(const MonteCarloEstimationState *estimator, dou
     return true;
 }
 
-// Whether the rare side of a min or max, with this probability, could move an output. It makes no
-// jump, so it must lead to values far beyond those of the estimate, as a steep penalty does. The
-// search has seen such values, or the formula's constants predict them.
+// Whether the rare side of a min, a max or a bend, with this probability, could move an output. It
+// makes no jump, so it must lead to values far beyond those of the estimate, as a steep penalty
+// does. The search has seen such values, or the formula's constants predict them.
 static bool is_steep_hinge(const MonteCarloEstimationState *estimator,
                            const RareEventSearchTarget *target, double probability) {
     const RareEventComparison *comparison =
@@ -144,7 +144,7 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
     if (target_is_one_cause(target) || (target->goal == GOAL_ONCE && is_relation(kind)))
         return target->state == TARGET_REACHED ? !is_warned_of_already(estimator, probability)
                                                : may_move_an_output(estimator, probability);
-    return target->goal == GOAL_ONCE && kind == COMPARISON_MIN_MAX &&
+    return target->goal == GOAL_ONCE && !may_jump(kind) &&
            is_steep_hinge(estimator, target, probability);
 }
 
@@ -203,22 +203,25 @@ static const struct {
                    "greatest of several sums has, estimate each of them alone."},
 };
 
-BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator) {
+BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator, LineTest *is_named,
+                              const void *context) {
     const FormulaProgram *program = estimator->formula.program;
     const RareEventSearchTargets *targets = &estimator->search.targets;
     for (const RareEventSearchTarget *target = targets->items;
          target < targets->items + targets->count; target++)
         for (size_t i = 0; i < LENGTH(doubts); i++)
-            if (doubts[i].applies(estimator, target))
+            if (doubts[i].applies(estimator, target) &&
+                !is_named(context, program->comparisons[target->comparison].line))
                 return (BlindBranch){program->comparisons[target->comparison].line,
                                      doubts[i].reason};
-    if (targets->count && misses_largest_jump(estimator))
+    if (targets->count && misses_largest_jump(estimator) &&
+        !is_named(context, program->largest_jump.line))
         return (BlindBranch){
             program->largest_jump.line,
             "a large amount depends on a condition that no sample of the estimate met, and that "
             "the search could not rule out. Take more samples, or estimate that case alone."};
     int comparison = comparison_with_lone_peak(&estimator->search);
-    if (comparison >= 0)
+    if (comparison >= 0 && !is_named(context, program->comparisons[comparison].line))
         return (BlindBranch){
             program->comparisons[comparison].line,
             "a condition or a choice has several common cases, and the search found a narrow peak "

@@ -16,7 +16,11 @@ typedef struct {
     const char *reason; // text for a warning, which goes on from "On line N, "
 } BlindBranch;
 
-BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator);
+typedef bool LineTest(const void *context, int line);
+
+// The first such branch on a line that no other warning names.
+BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator, LineTest *is_named,
+                              const void *context);
 
 // Whether the formula's largest jump is such a branch (in largest_jump.c).
 bool misses_largest_jump(const MonteCarloEstimationState *estimator);

@@ -6,8 +6,10 @@
 enum { METHODS = METHOD_AUTO };
 // A smaller sample budget cannot train both a VEGAS grid and a mixture in full.
 enum { FEW_FOR_BOTH = 1 << 22 };
-// So many Sobol samples take about as long as the training of a VEGAS grid.
-enum { QUICK_SOBOL_RUN = 1 << 21 };
+// So many Sobol samples, or steered ones, take about as long as the training of a VEGAS grid.
+enum { QUICK_SOBOL_RUN = 1 << 21, QUICK_RARE_RUN = 1 << 19 };
+
+#define LOOSE_TOLERANCE 1e-3 // of rel_error
 
 // An output is "starved" if fewer than this many plain samples would contribute to its mean. If any
 // output is starved, the well-sampled outputs have no say in the choice of method.
@@ -181,11 +183,11 @@ static bool could_miss_a_peak(double concentration, double samples) {
     return samples / 32 < 100 * concentration;
 }
 
-// With a small budget and a very rare event, training a VEGAS grid would use up the samples that
-// the rare-event search needs.
+// For a very rare event, training a VEGAS grid would use up the samples of a small budget, or take
+// far more than a loose tolerance needs.
 bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget) {
-    for (uint32_t output = 0; budget->samples < FEW_FOR_BOTH && output < search->slice.outputs;
-         output++)
+    bool is_short = budget->samples < FEW_FOR_BOTH || budget->rel_error >= LOOSE_TOLERANCE;
+    for (uint32_t output = 0; is_short && output < search->slice.outputs; output++)
         if (concentration_of(&search->findings[output].summary) > 1000)
             return true;
     return false;
@@ -216,17 +218,28 @@ SamplingMethodChoice choose_method(const SobolTrialRun *trial, const RareEventSe
     return (SamplingMethodChoice){best, needs_more_search[best]};
 }
 
-bool sobol_suffices(const SobolTrialRun *trial, const RareEventSearch *search,
-                    const VegasLearner *vegas, SampleBudget budget) {
+// Sobol points must also be far ahead of plain samples, which cost less.
+static bool is_quick(SamplingMethod method, const SamplingMethodRatings *rating, double tolerance) {
+    double deviation = rating->deviations[method], needed = pow(deviation / tolerance, 2);
+    return method == METHOD_RARE ? needed <= QUICK_RARE_RUN
+                                 : method == METHOD_SOBOL && needed <= QUICK_SOBOL_RUN &&
+                                       deviation < rating->deviations[METHOD_PLAIN] / 4;
+}
+
+bool tolerance_is_near(const SobolTrialRun *trial, const RareEventSearch *search,
+                       const VegasLearner *vegas, SampleBudget budget) {
     if (!budget.has_tolerance)
+        return false;
+    SamplingMethodChoice choice = choose_method(trial, search, vegas, budget);
+    if (choice.method == METHOD_RARE ? !search->fits_mass : choice.needs_more_search)
         return false;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
         SamplingMethodRatings rating = rate_output(trial, search, vegas, &budget, output);
-        double deviation = rating.deviations[METHOD_SOBOL];
-        double needed = pow(deviation / tolerance_for(&budget, trial->outputs[output].mean), 2);
-        if (!(deviation < rating.deviations[METHOD_PLAIN] / 4 && needed <= QUICK_SOBOL_RUN))
+        // The trial may have missed nearly all of a mean that needs steering.
+        double mean = larger(fabs(trial->outputs[output].mean),
+                             choice.method == METHOD_RARE ? rating.mass : 0);
+        if (!is_quick(choice.method, &rating, tolerance_for(&budget, mean)))
             return false;
     }
-    SamplingMethodChoice choice = choose_method(trial, search, vegas, budget);
-    return choice.method == METHOD_SOBOL && !choice.needs_more_search;
+    return true;
 }

@@ -35,10 +35,10 @@ typedef struct {
 // VEGAS grid is trained.
 bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget);
 
-// Whether Sobol points are so far ahead of plain samples, and so near to the tolerance, that
-// training a VEGAS grid would take longer than it could save.
-bool sobol_suffices(const SobolTrialRun *trial, const RareEventSearch *search,
-                    const VegasLearner *vegas, SampleBudget budget);
+// Whether Sobol points or the mixture would meet the tolerance so soon that training a VEGAS grid
+// would take longer than it could save.
+bool tolerance_is_near(const SobolTrialRun *trial, const RareEventSearch *search,
+                       const VegasLearner *vegas, SampleBudget budget);
 
 // Chooses the final run's sampling method. An adaptive sampler whose pilot run has no samples is
 // never chosen. `budget` is the samples left for that run.

@@ -36,7 +36,9 @@ static void judge_tail(const MonteCarloEstimationState *estimator, uint32_t outp
         (estimate->varied && mass_beyond_reach(findings) > 0.3 * estimate->std_error);
     estimate->rests_on_few =
         estimate->has_outliers || (estimate->has_power_tail && !estimate->has_heavy_tail) ||
-        mass_of_open_outliers(&search->targets, output) > estimate->std_error / 2;
+        mass_of_open_outliers(&search->targets, output) > estimate->std_error / 2 ||
+        (rival_peaks_lack_leads(&search->rivals) && may_have_peaks(findings) &&
+         !targets_met_rare_outcome(&search->targets));
 }
 
 Estimate estimator_output_of(const MonteCarloEstimationState *estimator,

@@ -17,7 +17,7 @@ static bool has_explaining_branch(const RareEventSearchTargets *targets, double 
                                   bool was_met) {
     for (int i = 0; i < targets->once_count; i++) {
         const RareEventSearchTarget *target = &targets->items[i];
-        if (targets->program->comparisons[target->comparison].kind != COMPARISON_MIN_MAX &&
+        if (may_jump(targets->program->comparisons[target->comparison].kind) &&
             (was_met ? target->state != TARGET_COMMON : is_ruled_out(target, negligible)))
             return true;
     }
@@ -28,14 +28,17 @@ static bool has_explaining_branch(const RareEventSearchTargets *targets, double 
 // search found about as much. It may not where a condition changes which draws follow.
 static double chance_of_lost_combination(const RareEventSearchTargets *targets) {
     double chance = 1, found = INFINITY;
+    int conditions = 0;
     for (const RareEventSearchTarget *target = targets->items;
          target < targets->items + targets->count; target++) {
         found = target->goal == GOAL_JOINT && target->state != TARGET_COMMON ? target->probability
                                                                              : found;
-        if (is_joined(target) && may_jump(targets->program->comparisons[target->comparison].kind))
+        if (is_joined(target) && may_jump(targets->program->comparisons[target->comparison].kind)) {
             chance *= target->state == TARGET_COMMON ? target->plain_rate : target->probability;
+            conditions++;
+        }
     }
-    return chance < 1 && LOST_FACTOR * found < chance ? chance : 0;
+    return conditions > 1 && LOST_FACTOR * found < chance ? chance : 0;
 }
 
 // Whether the formula's largest jump never showed in its output, and the search did not rule it

@@ -130,7 +130,7 @@ static bool wants_grid(const MonteCarloEstimationState *estimator) {
         return true;
     return !search_found_event(search) &&
            (vegas->iterations ||
-            !sobol_suffices(&estimator->trial, search, vegas, estimator->budget));
+            !tolerance_is_near(&estimator->trial, search, vegas, estimator->budget));
 }
 
 // Starts a VEGAS training iteration. If an output is nearly constant in most samples, the grid

@@ -24,7 +24,7 @@ static bool is_within_reach(const SampleGroupMaxima *margins, const SampleGroupM
     if (kind == COMPARISON_EQUALITY && gap != floor(gap))
         // An equality is out of reach if its sides vary smoothly, as they are never equal.
         return false;
-    if (kind == COMPARISON_MIN_MAX && step < range / 100)
+    if (!may_jump(kind) && step < range / 100)
         // The comparison's margins end near their observed extreme, and a min or max changes little
         // just past that point.
         return false;

@@ -128,7 +128,7 @@ static bool warn_of_lost_windows(const MonteCarloEstimationState *estimator, jso
     return true;
 }
 
-static bool names_line(const json_t *warnings, int line) {
+static bool names_line(const void *warnings, int line) {
     for (size_t i = 0; i < json_array_size(warnings); i++)
         if (json_integer_value(json_object_get(json_array_get(warnings, i), "line")) == line)
             return true;
@@ -136,8 +136,8 @@ static bool names_line(const json_t *warnings, int line) {
 }
 
 static bool warn_of_blind_branch(const MonteCarloEstimationState *estimator, json_t *warnings) {
-    BlindBranch branch = find_blind_branch(estimator);
-    if (!branch.line || names_line(warnings, branch.line))
+    BlindBranch branch = find_blind_branch(estimator, names_line, warnings);
+    if (!branch.line)
         return true;
     json_t *detail = json_sprintf("On line %d, %s", branch.line, branch.reason);
     return warn(warnings, "unseen_branch", detail, "line", json_integer(branch.line));

@@ -1,12 +1,14 @@
 """Monte Carlo problems with exact answers, for tests/service/test_trust.py and bench/trust.py."""
 
 from tests.battery import (
+    bends,
     cases,
     causes,
     events,
     finance,
     gaps,
     integrals,
+    peaks,
     rounding,
     series,
     statistics,
@@ -26,6 +28,8 @@ PROBLEMS = {
         gaps,
         tails,
         rounding,
+        bends,
+        peaks,
     )
     for problem in family.PROBLEMS
 }

@@ -25,6 +25,18 @@ def mean_of_fastest(count: int, down: float, penalty: float) -> float:
 
 REACHED = [
     Problem(
+        "twenty bets that must all win",
+        "w = 1\nfor _ in range(20): w *= 1.9 * binomial(1, 0.5)\nnormal() + w",
+        0.95**20,
+    ),
+    Problem("a product of 25 choices", "normal() + prod(choice([0, 2]) for _ in range(25))", 1),
+    Problem(
+        "a huge stake on a remote sum",
+        "normal() + (1e35 if sum(normal(size=16)) > 48 else 0)",
+        1e35 * tail(12),
+    ),
+    Problem("six lucky draws", NOISE + "1e8 * (min(uniform(size=6)) > 0.9)", 200),
+    Problem(
         "the least of three picks, with an outlier",
         "data = array([1, 2] * 250 + [1e7])\nmin(choice(data, size=3))",
         1 + (251**3 + 1e7 - 2) / 501**3,
@@ -88,6 +100,18 @@ REACHED = [
 
 # The search may measure a case poorly, or stall.
 HALF_REACHED = [
+    Problem(
+        "a prize for survival, beside a large constant",
+        "alive = True\nfor year in range(50):\n"
+        "    alive = alive and uniform() > 0.012 * (year + 1)\n"
+        "1e6 + normal() + (1e8 if alive else 0)",
+        1e6 + 1e8 * math.prod(1 - 0.012 * (year + 1) for year in range(50)),
+    ),
+    Problem(
+        "a Galton board with a prize at each end",
+        "pay = [1e8] + [1] * 29 + [1e8]\nnormal() + pay[sum(integers(0, 2) for _ in range(30))]",
+        1 + 2 * (1e8 - 1) / 2**30,
+    ),
     Problem(
         "the fastest of 4 replicas",
         "min(1e7 if uniform() < 0.01 else 1 + uniform() for _ in range(4))",

@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import stats
 
-from tests.battery import PROBLEMS, cases, causes, rounding, series
+from tests.battery import PROBLEMS, bends, cases, causes, peaks, rounding, series
 from tests.battery.problem import tail
 
 RIGHT = [
@@ -72,7 +72,7 @@ RIGHT = [
     "a coincidence or a fault",
     "a coincidence or an overload",
     "two points meet, or a fault",
-    *(problem.name for problem in series.HARMLESS + rounding.PROBLEMS),
+    *(problem.name for problem in series.HARMLESS + rounding.PROBLEMS + bends.FAR + bends.HARMLESS),
 ]
 HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
 FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
@@ -93,13 +93,47 @@ def test_auto_is_right_and_does_not_warn(kiln, name):
     assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
 
 
+@pytest.mark.parametrize("problem", bends.SLIGHT, ids=lambda problem: problem.name)
+def test_sobols_error_allows_for_a_bend_that_few_points_pass(kiln, problem):
+    for seed in range(8):
+        answer = auto(kiln, problem.formula, seed=seed)
+        assert not any(v.wrong or v.warned for v in problem.judge(answer)), answer
+
+
+def test_a_loose_tolerance_trains_no_grid_that_steering_makes_needless(kiln):
+    answer = auto(kiln, "prod(uniform() for _ in range(100))", rel_error=0.05, samples=5e7)
+    assert answer["stopped"] == "tolerance" and answer["samples"] < 1e6
+    assert abs(answer["mean"] - 0.5**100) < 4.5 * answer["std_error"]
+
+
+def test_the_interval_of_a_few_hits_allows_for_their_skewness(kiln):
+    def width(formula):
+        answer = kiln.estimate(formula, samples=1e6)
+        return (answer["ci95"][1] - answer["mean"]) / answer["std_error"]
+
+    assert width("uniform() < 0.3") == pytest.approx(1.96, abs=1e-3)
+    assert 2.05 < width("uniform() < 4e-5") < 2.3
+
+
+def test_a_blind_branch_is_named_beside_a_near_miss_on_another_line(kiln):
+    formula = "near = uniform(0, 10) % 1 < 1e-7\n" + PROBLEMS["a walk that keeps its flag"].formula
+    answer = auto(kiln, formula + " + near", samples=1e5)
+    assert {1, 7} <= {warning.get("line") for warning in answer["warnings"]}
+
+
+def test_a_large_choice_in_float32_is_searched_too(kiln):
+    data = [1] * 4999 + [1e12]
+    answer = auto(kiln, "min(choice(data, size=3)) + uniform()", data=data, dtype="float32")
+    assert abs(answer["mean"] - 9.5) < 4.5 * answer["std_error"] < 1
+
+
 def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
     answer = auto(kiln, "max(normal(size=1500)) > 6", samples=1.5e5)
     assert abs(answer["mean"] - 1500 * tail(6)) < 4.5 * answer["std_error"] < 400 * tail(6), answer
 
 
 @pytest.mark.parametrize(
-    "problem", causes.REACHED + cases.REACHED, ids=lambda problem: problem.name
+    "problem", causes.REACHED + cases.REACHED + peaks.PROBLEMS, ids=lambda problem: problem.name
 )
 @pytest.mark.heavy
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
@@ -248,6 +282,9 @@ def test_an_unlucky_search_is_right_or_warned_of(kiln, name, seed):
         "a choice of three models",
         "a coincidence or a fault",
         "a window in every period",
+        "two sharp modes in 5 draws",
+        "a fragility curve far out",
+        "twenty bets that must all win",
     ],
 )
 def test_each_part_of_the_search_works_on_a_smaller_budget(kiln, name):

@@ -40,7 +40,8 @@ void list_common_conditions(CommonConditions *list, const FormulaProgram *progra
         const RareEventComparison *comparison = &program->comparisons[i];
         if (comparison->kind == COMPARISON_ROUNDING) {
             add_classes(list, i, pilot, &plain);
-        } else if (!comparison->repeats && comparison->kind != COMPARISON_PROGRESS) {
+        } else if (!comparison->repeats && comparison->kind != COMPARISON_PROGRESS &&
+                   comparison->kind != COMPARISON_BEND) {
             add_if_common(list, condition_of(i, true), pilot, &plain);
             add_if_common(list, condition_of(i, false), pilot, &plain);
         }

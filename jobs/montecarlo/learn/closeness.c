@@ -21,8 +21,9 @@ INLINED double comparison_closeness(const RareEventSearchTarget *target,
 }
 
 bool is_joined(const RareEventSearchTarget *target) {
-    return target->goal == GOAL_ONCE && !target->is_progress && target->plain_rate < UNLIKELY &&
-           target->state != TARGET_ABANDONED && target->typical_gap > 0;
+    return target->goal == GOAL_ONCE && !target->is_progress && !target->is_bend &&
+           target->plain_rate < UNLIKELY && target->state != TARGET_ABANDONED &&
+           target->typical_gap > 0;
 }
 
 // The outcomes that GOAL_JOINT tries to get in a single sample.

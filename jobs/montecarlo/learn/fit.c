@@ -96,6 +96,17 @@ uint32_t steered_draws(const ProposalMixture *mixture) {
     return MIN(mixture->tail_draws, mixture->dimensions);
 }
 
+bool has_narrow_component(const ProposalMixture *mixture, int draws) {
+    for (uint32_t component = 0; component < mixture->count; component++) {
+        int narrow_draws = 0;
+        for (uint32_t draw = 0; draw < steered_draws(mixture); draw++)
+            narrow_draws += draw_proposal(mixture, component, draw)->scale < PEAK_SCALE;
+        if (narrow_draws >= draws)
+            return true;
+    }
+    return false;
+}
+
 DrawProposalDistribution normal_proposal(double mean, double scale) {
     return (DrawProposalDistribution){mean, 0, scale, 1 / scale, log(scale), NO_PROFILE};
 }

@@ -6,8 +6,6 @@
 
 // Plain samples find a peak with a lower concentration (pilot.h) by themselves.
 #define MIN_CONCENTRATION 1e4
-// A peak's component confines at least two draws to this scale.
-#define PEAK_SCALE 0.3
 // A case with less than this share of an output's mass has none of its peaks.
 #define EMPTY_SHARE 1e-3
 // A margin is held in place if it spreads by less than this share of its usual size.
@@ -16,17 +14,6 @@
 #define DISCRETE_SPREAD 1e-3
 // How far a number that is spread evenly lies, on average, from the nearest whole number.
 #define DEPTH_IN_A_CLASS 0.25
-
-static bool has_narrow_component(const ProposalMixture *mixture) {
-    for (uint32_t component = 0; component < mixture->count; component++) {
-        int narrow_draws = 0;
-        for (uint32_t draw = 0; draw < steered_draws(mixture); draw++)
-            narrow_draws += draw_proposal(mixture, component, draw)->scale < PEAK_SCALE;
-        if (narrow_draws >= 2)
-            return true;
-    }
-    return false;
-}
 
 // How an output's mass is divided between the samples that meet a condition and the others.
 typedef struct {
@@ -88,7 +75,7 @@ static bool lacks_a_peak(const RareEventSearch *search, CaseCondition condition)
 int comparison_with_lone_peak(const RareEventSearch *search) {
     const RareEventSearchTargets *targets = &search->targets;
     if (!search->pilot.count || targets_met_rare_outcome(targets) ||
-        !has_narrow_component(search_mixture(search)))
+        !has_narrow_component(search_mixture(search), 2))
         return -1;
     for (int i = 0; i < targets->conditions.count; i++)
         if (lacks_a_peak(search, targets->conditions.items[i]))

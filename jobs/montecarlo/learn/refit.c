@@ -19,6 +19,10 @@ enum {
     // The most severity scouts in one mixture, and the pilot runs in which an outcome gets one.
     MAX_SEVERITY_SCOUTS = 4,
     SEVERITY_PILOTS = 2,
+    // The fewest pilot runs that gather leads to other peaks, and those that are kept for climbing
+    // them.
+    PILOTS_FOR_LEADS = 4,
+    PILOTS_FOR_CLIMBERS = 8,
 };
 
 #define TAIL_SHARE 0.125
@@ -245,6 +249,17 @@ static bool fit_mass(RareEventSearch *search, ProposalMixtureFitState *refit, Er
     return true;
 }
 
+static void climb_rival_peaks(RareEventSearch *search, ProposalMixture *next,
+                              uint64_t pilots_left) {
+    bool needs_leads =
+        search->pilots < PILOTS_FOR_LEADS ||
+        (rival_peaks_lack_leads(&search->rivals) && pilots_left > PILOTS_FOR_CLIMBERS);
+    if (search_wants_rivals(search) && !needs_leads) {
+        search->scouts += add_climbers(&search->rivals, next);
+        search->settled = 0;
+    }
+}
+
 // An outcome's last component is that of a single cluster, if it has several.
 static void add_severity_scouts(RareEventSearch *search, ProposalMixture *next) {
     RareEventSearchTargets *targets = &search->targets;
@@ -328,8 +343,9 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
             return false;
     if (!fit_mass(search, &refit, error))
         return false;
+    climb_rival_peaks(search, next, pilots_left);
     add_severity_scouts(search, next);
-    if (search_wants_corners(search))
+    if (search_wants_corners(search) || search->keeps_corners)
         try_corners(search, next);
     search->fault_pilots += search_wants_faults(search);
     if (search_wants_faults(search) && faults_write(&search->faults, &search->targets, next) > 1)

@@ -6,9 +6,9 @@
 // A draw whose proposal depends on an earlier draw (has a slope), and has a standard deviation
 // below this limit, follows a thin diagonal band.
 #define THIN 0.01
-// The mean and the scale of each score under a corner scout.
-#define CORNER_SHIFT 2.5
-#define CORNER_SCALE 1.3
+// Corner scouts send up to so many draws far out. More are sent only past their medians, or the
+// weights would say nothing.
+enum { MAX_DRAWS_OF_A_FAR_CORNER = 10 };
 
 // A draw's proposal with another mean and scale, and the same dependence on an earlier draw.
 static DrawProposalDistribution variant_of(DrawProposalDistribution axis, double mean,
@@ -44,11 +44,13 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
 }
 
 uint32_t add_corner_scouts(ProposalMixture *mixture, double share) {
+    bool is_far = mixture->tail_draws <= MAX_DRAWS_OF_A_FAR_CORNER;
+    double shift = is_far ? 2.5 : 1.1, scale = is_far ? 1.3 : 0.72;
     uint32_t count = 0;
     for (; count < 2 && mixture->count < MAX_COMPONENTS; count++) {
         DrawProposalDistribution *axes = add_component(mixture, share);
         for (uint32_t draw = 0; draw < steered_draws(mixture); draw++)
-            axes[draw] = normal_proposal(count ? -CORNER_SHIFT : CORNER_SHIFT, CORNER_SCALE);
+            axes[draw] = normal_proposal(count ? -shift : shift, scale);
     }
     return count;
 }

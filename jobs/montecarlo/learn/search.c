@@ -15,7 +15,7 @@ enum {
     // The most pilot runs that refine the mixture once no outcome is left to approach.
     MAX_SETTLING = 12,
     // With more draws, the weights of corner scouts would say nothing.
-    MAX_DRAWS_OF_A_CORNER = 10,
+    MAX_DRAWS_OF_A_CORNER = 48,
 };
 
 // One plain draw in fifty million has a standard normal score beyond this limit.
@@ -71,6 +71,7 @@ static void drop_last_scouts(RareEventSearch *search, uint32_t count) {
     ProposalMixture *mixture = search_mixture(search);
     search->scouts -= count;
     search->corner_scouts = 0;
+    search->keeps_corners = false;
     while (count--)
         mixture->plain_share += mixture->shares[--mixture->count];
 }
@@ -164,13 +165,28 @@ bool search_wants_severity(const RareEventSearch *search, const RareEventSearchT
 
 bool search_wants_corners(const RareEventSearch *search) {
     const ProposalMixture *mixture = search_mixture(search);
-    return search->targets.program->choice_count > 1 &&
+    const FormulaProgram *program = search->targets.program;
+    return (program->choice_count > 1 || has_count_in_a_loop(program)) &&
            mixture->tail_draws <= MAX_DRAWS_OF_A_CORNER && search->has_amounts &&
            !search->has_tried_corners && mixture->reach == FULL_REACH;
 }
 
+// Whether the mixture is to be fitted to outputs that have not varied yet. A few more pilot runs
+// may meet the flank of a needle-like peak.
+static bool awaits_a_first_hit(const RareEventSearch *search) {
+    for (uint32_t output = 0; output < search->slice.outputs; output++)
+        if (search->findings[output].summary.mass > 0)
+            return false;
+    return search->fits_mass && search->pilots < MAX_SETTLING;
+}
+
+bool search_wants_rivals(const RareEventSearch *search) {
+    return search->fits_mass && !search->exploration_disabled &&
+           rival_peaks_are_open(&search->rivals);
+}
+
 bool search_wants_pilot(const RareEventSearch *search) {
-    if (search_wants_corners(search))
+    if (search_wants_corners(search) || search_wants_rivals(search) || awaits_a_first_hit(search))
         return true;
     for (int i = 0; i < search->targets.count; i++)
         if (search_wants_severity(search, &search->targets.items[i], 1))
@@ -240,6 +256,7 @@ static bool follow_outliers(RareEventSearch *search, uint32_t output, double *ra
         (search->severity_scouts || search->corner_scouts) &&
         targets->outlier_count < MAX_OUTLIER_GOALS &&
         outlier_goal_if_severe(&goal, pilot, first_scout, search->findings[output].summary.mass);
+    search->keeps_corners |= is_severe && search->corner_scouts;
     return !is_severe || targets_add_outlier(targets, pilot, goal, rarities, error);
 }
 
@@ -271,5 +288,5 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
     search->pilots++;
     search->probes += (double)pilot->count * mixture->tail_share / mixture->tail_draws;
     search->fits_mass |= search_found_event(search);
-    return true;
+    return rival_peaks_update(&search->rivals, pilot, mixture, search->findings, error);
 }

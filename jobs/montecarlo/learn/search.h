@@ -11,6 +11,7 @@
 #include "jobs/montecarlo/learn/faults.h"
 #include "jobs/montecarlo/learn/findings.h"
 #include "jobs/montecarlo/learn/patterns.h"
+#include "jobs/montecarlo/learn/rival_peaks.h"
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
@@ -28,16 +29,17 @@ typedef struct {
     OutputTailStatistics *findings; // what the rare-event search has found about each output
     RareEventSearchTargets targets;
     SingleDrawFaultThresholds faults;
+    RivalPeakSearch rivals;
 
     int pilots;    // the number of pilot runs absorbed so far
     double probes; // the number of samples from the mixture's tail component so far, per draw
     DrawsPerSample draws;
-    // How many of the mixture's last components are exploratory (scouts.h, stretches.h). Those end
-    // with the severity scouts (severity.h) and then the corner scouts.
+    // How many of the mixture's last components are exploratory (scouts.h, stretches.h,
+    // rival_peaks.h). Those end with the severity scouts (severity.h) and then the corner scouts.
     uint32_t scouts, severity_scouts, corner_scouts;
     // Severity scouts are used unless every output is 0 or 1, or the formula has failed on one.
     bool has_amounts, has_dropped_severity;
-    bool has_tried_corners;
+    bool has_tried_corners, keeps_corners; // corner scouts stay once they have found an outlier
     // The component that tries the mirror image of a sliding pattern or a stretch, or 0 if none
     // does; and whether that has had a rare outcome too.
     uint32_t mirror;
@@ -87,6 +89,9 @@ bool search_wants_severity(const RareEventSearch *search, const RareEventSearchT
 
 // Whether the next mixture should have corner scouts (scouts.h).
 bool search_wants_corners(const RareEventSearch *search);
+
+// Whether the search has yet to look for further peaks beside one that it has found.
+bool search_wants_rivals(const RareEventSearch *search);
 
 // Whether another pilot run is likely to find a rare outcome or to lower the variance.
 bool search_wants_pilot(const RareEventSearch *search);

@@ -114,7 +114,7 @@ static void measure_twins(RareEventSearchTarget *target, const PilotRunSampleRec
 static void add_twins(RareEventSearchTargets *targets, const PilotRunSampleRecords *pilot,
                       double *scratch) {
     int count = targets->program->comparison_count, end = targets->count + MAX_TWINS;
-    for (int i = 0; i < 2 * count; i++) {
+    for (int i = 0; i < 2 * count && !targets->items[i].is_bend; i++) { // the bends come last
         for (int twin = 0; twin < i / 2 && targets->count < end; twin++) {
             RareEventSearchTarget target = {GOAL_APART, i / 2, i % 2 == 0, twin};
             if (!goes_both_ways(targets, twin) || !are_twins(targets, &target, pilot))
@@ -197,14 +197,16 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
     for (int i = 0; i < targets->once_count; i++) {
         RareEventSearchTarget target = {GOAL_ONCE, i / 2, i % 2 == 0};
         target.is_progress = program->comparisons[i / 2].kind == COMPARISON_PROGRESS;
+        target.is_bend = program->comparisons[i / 2].kind == COMPARISON_BEND;
         add_target(targets, target, pilot, scratch);
         joined += is_joined(&targets->items[i]);
     }
     // A min or max is continuous, so its always going one way matters only to a flat output.
     for (int i = 0; i < 2 * program->comparison_count; i++) {
         const RareEventComparison *comparison = &program->comparisons[i / 2];
-        if (comparison->repeats && comparison->kind != COMPARISON_PROGRESS &&
-            (is_relation(comparison->kind) || has_flat_output))
+        if (comparison->repeats && (is_relation(comparison->kind) ||
+                                    (has_flat_output && (comparison->kind == COMPARISON_MIN_MAX ||
+                                                         comparison->kind == COMPARISON_COUNT))))
             add_target(targets, (RareEventSearchTarget){GOAL_ALWAYS, i / 2, i % 2 == 0}, pilot,
                        scratch);
     }

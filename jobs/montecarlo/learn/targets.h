@@ -75,7 +75,7 @@ typedef struct {
     // comparisons' margins usually have the same sign.
     int twin;
     TwinDisagreementWindow window; // for GOAL_APART
-    bool is_progress;              // the comparison's kind is COMPARISON_PROGRESS
+    bool is_progress, is_bend; // the comparison's kind is COMPARISON_PROGRESS, or COMPARISON_BEND
     ComparisonSideThresholdTarget
         side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     OperandGoal operand; // for GOAL_OPERAND

@@ -1,0 +1,194 @@
+#include "jobs/montecarlo/learn/rival_peaks.h"
+
+#include "base/cleanup.h"
+#include "base/size.h"
+#include "jobs/montecarlo/learn/fit.h"
+
+enum { ELITES_OF_A_CLIMBER = 32, MIN_ELITES_OF_A_CLIMBER = 4, MAX_STEPS_OF_A_CLIMBER = 8 };
+enum { NEAR_LEADS = 3 }; // the nearest lead alone may be the summit itself
+
+#define UNSTEERED_WEIGHT 0.5 // a sample with a lower weight was steered to where it is
+#define SHARE_OF_A_CLIMBER 0.5
+#define MAX_FIRST_SCALE 0.5
+// A peak is TALL times as high as its lowest lead. Until a fit has narrowed on it, only TOWERING
+// tells it from a heavy tail.
+#define TALL 1e3
+#define TOWERING 1e30
+
+// Returns each sample's height, or NULL if there is no memory.
+static double *find_heights(const PilotRunSampleRecords *pilot,
+                            const OutputTailStatistics *findings) {
+    double *heights = calloc(pilot->count, sizeof *heights);
+    for (uint32_t output = 0; heights && output < pilot->slice.outputs; output++) {
+        const OutputTailStatistics *own = &findings[output];
+        if (may_have_peaks(own))
+            for (size_t i = 0; i < pilot->count; i++)
+                heights[i] += pilot_offset(pilot, i, output, own->centre);
+    }
+    return heights;
+}
+
+static PeakSample peak_sample(const PilotRunSampleRecords *pilot, const ProposalMixture *mixture,
+                              size_t sample, double height) {
+    PeakSample result = {height};
+    uint32_t draws = MIN(pilot_record(pilot, sample)->draws, mixture->dimensions);
+    draw_again(pilot, mixture, sample, MIN(draws, MAX_DRAWS_OF_A_PEAK), result.scores);
+    return result;
+}
+
+// If the list is full, the new lead takes the place of the lowest.
+static void add_lead(RivalPeakSearch *rivals, PeakSample lead) {
+    rivals->leads[rivals->lead_count < MAX_LEADS ? rivals->lead_count++ : rivals->lowest] = lead;
+    for (int i = 0; i < rivals->lead_count; i++)
+        if (rivals->leads[i].height < rivals->leads[rivals->lowest].height)
+            rivals->lowest = i;
+}
+
+static void gather_leads(RivalPeakSearch *rivals, const PilotRunSampleRecords *pilot,
+                         const ProposalMixture *mixture, const double *heights) {
+    for (size_t i = 0; i < pilot->count; i++) {
+        if (heights[i] > rivals->summit.height)
+            rivals->summit = peak_sample(pilot, mixture, i, heights[i]);
+        double least = rivals->lead_count < MAX_LEADS ? 0 : rivals->leads[rivals->lowest].height;
+        if (heights[i] > least && pilot_record(pilot, i)->weight > UNSTEERED_WEIGHT)
+            add_lead(rivals, peak_sample(pilot, mixture, i, heights[i]));
+    }
+}
+
+// Lists a climber's highest samples. Returns false if there are too few, or if they are about
+// equally high, as on a top.
+static bool pick_elites(const PeakClimber *climber, const PilotRunSampleRecords *pilot,
+                        const double *heights, PilotSampleList *elites) {
+    double own[MAX_PILOT], ranked[MAX_PILOT];
+    size_t count = 0;
+    for (size_t i = 0; i < pilot->count; i++) {
+        own[i] = pilot_record(pilot, i)->component == climber->component ? heights[i] : 0;
+        if (own[i] > 0)
+            ranked[count++] = own[i];
+    }
+    if (count < MIN_ELITES_OF_A_CLIMBER)
+        return false;
+    double level = select_largest(ranked, count, MIN(count, ELITES_OF_A_CLIMBER) - 1);
+    if (!(select_largest(ranked, count, 0) > 2 * level))
+        return false;
+    pilot_list_at_least(pilot, own, level, elites);
+    return true;
+}
+
+// Moves a climber to the mean of its elites. Its scales are measured from the old mean, as in
+// CMA-ES (Hansen 2016), so they grow on a slope, where a plain fit would shrink them and crawl.
+static void take_step(PeakClimber *climber, const PilotRunSampleRecords *pilot,
+                      const ProposalMixture *mixture, const PilotSampleList *elites) {
+    double steps[MAX_DRAWS_OF_A_PEAK] = {0}, squares[MAX_DRAWS_OF_A_PEAK] = {0};
+    for (size_t i = 0; i < elites->count; i++) {
+        PeakSample elite = peak_sample(pilot, mixture, elites->items[i], 0);
+        for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
+            double step = elite.scores[draw] - climber->means[draw];
+            steps[draw] += step / (double)elites->count;
+            squares[draw] += step * step / (double)elites->count;
+        }
+    }
+    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
+        climber->means[draw] += steps[draw];
+        climber->scales[draw] = squares[draw] > 0 ? fmin(sqrt(squares[draw]), 1) : 1;
+    }
+}
+
+static void advance_climbers(RivalPeakSearch *rivals, const PilotRunSampleRecords *pilot,
+                             const ProposalMixture *mixture, const double *heights) {
+    PilotSampleList elites;
+    int kept = 0;
+    for (int i = 0; i < rivals->climber_count && rivals->steps < MAX_STEPS_OF_A_CLIMBER; i++) {
+        if (!pick_elites(&rivals->climbers[i], pilot, heights, &elites))
+            continue;
+        take_step(&rivals->climbers[i], pilot, mixture, &elites);
+        rivals->climbers[kept++] = rivals->climbers[i];
+    }
+    rivals->climber_count = kept;
+}
+
+static bool shows_a_peak(const RivalPeakSearch *rivals, const ProposalMixture *mixture) {
+    if (!rivals->lead_count)
+        return false;
+    double rise = rivals->summit.height / rivals->leads[rivals->lowest].height;
+    return has_narrow_component(mixture, 1) ? rise > TALL
+                                            : rivals->lead_count < MAX_LEADS && rise > TOWERING;
+}
+
+bool rival_peaks_update(RivalPeakSearch *rivals, const PilotRunSampleRecords *pilot,
+                        const ProposalMixture *mixture, const OutputTailStatistics *findings,
+                        Error *error) {
+    if (rivals->steps ? !rivals->climber_count : steered_draws(mixture) > MAX_DRAWS_OF_A_PEAK)
+        return true;
+    AUTO_FREE double *heights = find_heights(pilot, findings);
+    if (!heights)
+        return fail_no_memory(error);
+    if (rivals->steps) {
+        advance_climbers(rivals, pilot, mixture, heights);
+    } else {
+        gather_leads(rivals, pilot, mixture, heights);
+        rivals->has_peak = shows_a_peak(rivals, mixture);
+    }
+    return true;
+}
+
+static double distance(const PeakSample *a, const PeakSample *b) {
+    double squares = 0;
+    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++)
+        squares += pow(a->scores[draw] - b->scores[draw], 2);
+    return sqrt(squares);
+}
+
+// How far a lead lies from the nearest higher sample that is known.
+static double isolation_of(const RivalPeakSearch *rivals, int lead) {
+    bool is_summit = rivals->leads[lead].height == rivals->summit.height;
+    double least = is_summit ? INFINITY : distance(&rivals->leads[lead], &rivals->summit);
+    for (const PeakSample *other = rivals->leads; other < rivals->leads + rivals->lead_count;
+         other++)
+        if (other->height > rivals->leads[lead].height)
+            least = fmin(least, distance(&rivals->leads[lead], other));
+    return least;
+}
+
+// The scale at which a climber starts. Its top is taken to be about as far away as the summit is
+// from the leads that are nearest to it.
+static double first_scale(const RivalPeakSearch *rivals, uint32_t draws) {
+    double distances[MAX_LEADS];
+    size_t count = (size_t)rivals->lead_count;
+    for (size_t i = 0; i < count; i++)
+        distances[i] = distance(&rivals->leads[i], &rivals->summit);
+    double near = select_largest(distances, count, count - MIN(count, NEAR_LEADS));
+    return near > 0 ? fmin(near / sqrt(draws), MAX_FIRST_SCALE) : MAX_FIRST_SCALE;
+}
+
+static void start_climbers(RivalPeakSearch *rivals, uint32_t draws) {
+    double isolations[MAX_LEADS], ranked[MAX_LEADS], scale = first_scale(rivals, draws);
+    for (int i = 0; i < rivals->lead_count; i++)
+        ranked[i] = isolations[i] = isolation_of(rivals, i);
+    int wanted = MIN(rivals->lead_count, MAX_CLIMBERS);
+    double least = select_largest(ranked, (size_t)rivals->lead_count, (size_t)wanted - 1);
+    for (int i = 0; i < rivals->lead_count && rivals->climber_count < wanted; i++) {
+        if (isolations[i] < least)
+            continue;
+        PeakClimber *climber = &rivals->climbers[rivals->climber_count++];
+        for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
+            climber->means[draw] = rivals->leads[i].scores[draw];
+            climber->scales[draw] = scale;
+        }
+    }
+}
+
+uint32_t add_climbers(RivalPeakSearch *rivals, ProposalMixture *mixture) {
+    uint32_t draws = MIN(steered_draws(mixture), MAX_DRAWS_OF_A_PEAK);
+    if (!rivals->steps++)
+        start_climbers(rivals, draws);
+    rivals->climber_count = MIN(rivals->climber_count, MAX_COMPONENTS - (int)mixture->count);
+    for (PeakClimber *climber = rivals->climbers;
+         climber < rivals->climbers + rivals->climber_count; climber++) {
+        climber->component = (int)mixture->count;
+        DrawProposalDistribution *axes = add_component(mixture, SHARE_OF_A_CLIMBER);
+        for (uint32_t draw = 0; draw < draws; draw++)
+            axes[draw] = normal_proposal(climber->means[draw], climber->scales[draw]);
+    }
+    return (uint32_t)rivals->climber_count;
+}
