@@ -1,7 +1,9 @@
 // Marks the bends of a formula: the places where a function turns from one level to another with no
-// comparison, as ndtr and the logistic function do at 0, and `interp` does at its outer points. The
-// rare-event search follows a bend that lies far out as it would a comparison.
+// comparison, as ndtr and the logistic function do at 0, and `interp` does at the second point from
+// either end. The rare-event search follows a bend that lies far out as it would a comparison.
 #include "formula/lower/emit.h"
+
+enum { BENDS_OF_A_CALL = 2 };
 
 // The result passes through a choice between itself and itself, or the comparison would be removed
 // as dead code.
@@ -11,7 +13,8 @@ ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeS
     if (compiler->settings->is_plain || x.known || result.known)
         return result;
     ConstantOrRuntimeScalar is_past = APPLY(compiler, FN_GREATER, x, place);
-    compiler->instructions[is_past.temporary].comparison = BEND_MARK + number;
+    compiler->instructions[is_past.temporary].comparison =
+        BEND_MARK + BENDS_OF_A_CALL * compiler->workspace->location.column + number;
     return APPLY(compiler, FN_SELECT, is_past, result, result);
 }
 

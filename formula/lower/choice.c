@@ -223,6 +223,12 @@ LoweredValue lower_choice(FormulaCompiler *compiler, const AstNode *call) {
         refuse(compiler, call, "The first argument of `choice` is its items, with no name.");
     if (call->count > 2 && call->children[2]->kind != AST_KEYED)
         refuse(compiler, call, "Give the weights of `choice` by name: p=weights.");
+    for (int i = 1; i < call->count; i++)
+        if (call->children[i]->kind == AST_KEYED && text_is(call->children[i]->name, "replace"))
+            refuse(compiler, call->children[i],
+                   "`choice` always draws with replacement. To draw without, use a loop in which "
+                   "each chance depends on what is left: `hits += uniform() < (good - hits) / "
+                   "(total - i)`.");
     ChoiceLoweringState choice = {call, lower_sequence(compiler, call->children[0])};
     AstNode rest = *call;
     rest.children++;

@@ -29,9 +29,13 @@ static const NumpyName *find_name(const NumpyName *table, size_t count, StringVi
 
 static LoweredValue lower_total(FormulaCompiler *compiler, const AstNode *call,
                                 MathFunction function) {
+    bool is_extreme = function == FN_MINIMUM || function == FN_MAXIMUM;
+    if (is_extreme && call->count == 2 && last_child(call)->kind != AST_KEYED)
+        refuse(compiler, call, "`%.*s` takes one vector. To compare two values, write `%.*simum`.",
+               SHOWN(call->name), SHOWN(call->name));
     expect_arguments(compiler, call, 1, 1);
     LoweredValue array = as_array(compiler, call, lower_value(compiler, call->children[0]));
-    if (!size_of(array.type) && function != FN_ADD && function != FN_MULTIPLY)
+    if (!size_of(array.type) && is_extreme)
         refuse(compiler, call, "`%.*s` needs at least one item.", SHOWN(call->name));
     return number_value(total_of(compiler, call, function, array));
 }

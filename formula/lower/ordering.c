@@ -170,9 +170,9 @@ static ConstantOrRuntimeScalar interpolate_item(FormulaCompiler *compiler,
     y = APPLY(compiler, FN_SELECT, APPLY(compiler, FN_AT_LEAST, *x, x1), y1, y);
     // A far piece of the curve begins at the second point from either end.
     if (length > 1)
-        y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(1)), 1);
+        y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(1)), 0);
     if (length > 1 && length != 3)
-        y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(length - 2)), 2);
+        y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(length - 2)), 1);
     return y;
 }
 

@@ -179,7 +179,7 @@ enum { COUNT_MARK = -1, FAILED_TRIALS_MARK = -2, PROGRESS_MARK = -3 };
 // min(a, b) is identified by the column of b. If b is itself min(items), the two would count as
 // copies of one comparison, so this bit tells them apart.
 enum { ARGUMENT_MARK = 1 << 30 };
-// A bend (bends.c) holds this, plus a number that tells apart the bends of one call.
+// A bend (bends.c) holds this, plus a number that identifies it within its line.
 enum { BEND_MARK = 1 << 29 };
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;

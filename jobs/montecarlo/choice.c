@@ -188,7 +188,7 @@ static bool could_miss_a_peak(double concentration, double samples) {
 bool needs_search_first(const RareEventSearch *search, const SampleBudget *budget) {
     bool is_short = budget->samples < FEW_FOR_BOTH || budget->rel_error >= LOOSE_TOLERANCE;
     for (uint32_t output = 0; is_short && output < search->slice.outputs; output++)
-        if (concentration_of(&search->findings[output].summary) > 1000)
+        if (is_very_concentrated(&search->findings[output].summary))
             return true;
     return false;
 }
@@ -220,6 +220,8 @@ SamplingMethodChoice choose_method(const SobolTrialRun *trial, const RareEventSe
 
 // Sobol points must also be far ahead of plain samples, which cost less.
 static bool is_quick(SamplingMethod method, const SamplingMethodRatings *rating, double tolerance) {
+    if (rating->is_doubtful[method])
+        return false;
     double deviation = rating->deviations[method], needed = pow(deviation / tolerance, 2);
     return method == METHOD_RARE ? needed <= QUICK_RARE_RUN
                                  : method == METHOD_SOBOL && needed <= QUICK_SOBOL_RUN &&

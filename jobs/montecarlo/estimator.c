@@ -37,8 +37,7 @@ static void judge_tail(const MonteCarloEstimationState *estimator, uint32_t outp
     estimate->rests_on_few =
         estimate->has_outliers || (estimate->has_power_tail && !estimate->has_heavy_tail) ||
         mass_of_open_outliers(&search->targets, output) > estimate->std_error / 2 ||
-        (rival_peaks_lack_leads(&search->rivals) && may_have_peaks(findings) &&
-         !targets_met_rare_outcome(&search->targets));
+        (is_very_concentrated(&findings->summary) && search_may_lack_a_peak(search));
 }
 
 Estimate estimator_output_of(const MonteCarloEstimationState *estimator,

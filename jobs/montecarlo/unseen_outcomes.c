@@ -40,6 +40,12 @@ static bool has_died_out(const FormulaProgram *program, const SamplingRunProgres
     return above ? margin <= 0 : margin > 0;
 }
 
+// Whether constants magnify a bend so much that a single sample past it would stand out.
+static bool has_large_gain(const MonteCarloEstimationState *estimator,
+                           const RareEventComparison *bend) {
+    return SHOWN_SHARE * bend->gain > estimator_output(estimator, (uint32_t)bend->output).range;
+}
+
 // Whether to warn that no sample had this outcome of a comparison. There is no need if the search
 // met the outcome, since the standard error then allows for it, or showed it to be far too
 // unlikely.
@@ -54,6 +60,8 @@ static bool is_unseen(const MonteCarloEstimationState *estimator, int comparison
     const FormulaProgram *program = estimator->formula.program;
     RareEventComparisonKind kind = program->comparisons[comparison].kind;
     if (kind == COMPARISON_PROGRESS) // see blind_branches.h
+        return false;
+    if (kind == COMPARISON_BEND && !has_large_gain(estimator, &program->comparisons[comparison]))
         return false;
     return is_within_reach(&pair[!above], &pair[above], kind, above) ||
            (is_relation(kind) && has_died_out(program, run, comparison, above));

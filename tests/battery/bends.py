@@ -55,6 +55,12 @@ FAR = [
         1000 + 1e10 * tail(6 / math.hypot(1, 0.2)),
     ),
     Problem(
+        "a far bend among common ones",
+        SCORE + "tanh(normal()) + tanh(normal()) + tanh(normal()) + tanh(normal())"
+        " + 1e10 * ndtr((s - 6) / 0.2)",
+        1e10 * tail(6 / math.hypot(1, 0.2)),
+    ),
+    Problem(
         "a hinge made by interp",
         SCORE + "s + interp(s, [5.5, 15.5], [0, 1e10])",
         1e9 * (stats.norm.pdf(5.5) - 5.5 * tail(5.5)),

@@ -116,7 +116,7 @@ def test_the_interval_of_a_few_hits_allows_for_their_skewness(kiln):
 
 
 def test_a_blind_branch_is_named_beside_a_near_miss_on_another_line(kiln):
-    formula = "near = uniform(0, 10) % 1 < 1e-7\n" + PROBLEMS["a walk that keeps its flag"].formula
+    formula = "near = poisson(1e-30)\n" + PROBLEMS["a walk that keeps its flag"].formula
     answer = auto(kiln, formula + " + near", samples=1e5)
     assert {1, 7} <= {warning.get("line") for warning in answer["warnings"]}
 

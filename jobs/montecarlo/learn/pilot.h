@@ -91,6 +91,11 @@ static inline bool is_concentrated(const PilotRunOutputStatistics *summary) {
     return concentration_of(summary) > 8;
 }
 
+// Whether a pilot run's plain samples would hardly find what makes an output's mean.
+static inline bool is_very_concentrated(const PilotRunOutputStatistics *summary) {
+    return concentration_of(summary) > 1000;
+}
+
 // Some of a pilot run's samples, by their rising indices.
 typedef struct {
     uint32_t items[MAX_PILOT];

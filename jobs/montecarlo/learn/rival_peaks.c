@@ -10,8 +10,8 @@ enum { NEAR_LEADS = 3 }; // the nearest lead alone may be the summit itself
 #define UNSTEERED_WEIGHT 0.5 // a sample with a lower weight was steered to where it is
 #define SHARE_OF_A_CLIMBER 0.5
 #define MAX_FIRST_SCALE 0.5
-// A peak is TALL times as high as its lowest lead. Until a fit has narrowed on it, only TOWERING
-// tells it from a heavy tail.
+// A peak is TALL times as high as its lowest lead. No fit can narrow on a peak that is 0 in all but
+// a few samples, so then it must be TOWERING, as no heavy tail is.
 #define TALL 1e3
 #define TOWERING 1e30
 
@@ -21,7 +21,7 @@ static double *find_heights(const PilotRunSampleRecords *pilot,
     double *heights = calloc(pilot->count, sizeof *heights);
     for (uint32_t output = 0; heights && output < pilot->slice.outputs; output++) {
         const OutputTailStatistics *own = &findings[output];
-        if (may_have_peaks(own))
+        if (is_very_concentrated(&own->summary))
             for (size_t i = 0; i < pilot->count; i++)
                 heights[i] += pilot_offset(pilot, i, output, own->centre);
     }
@@ -105,6 +105,7 @@ static void advance_climbers(RivalPeakSearch *rivals, const PilotRunSampleRecord
         rivals->climbers[kept++] = rivals->climbers[i];
     }
     rivals->climber_count = kept;
+    rivals->stage = kept ? RIVALS_CLIMBING : RIVALS_DONE;
 }
 
 static bool shows_a_peak(const RivalPeakSearch *rivals, const ProposalMixture *mixture) {
@@ -118,16 +119,20 @@ static bool shows_a_peak(const RivalPeakSearch *rivals, const ProposalMixture *m
 bool rival_peaks_update(RivalPeakSearch *rivals, const PilotRunSampleRecords *pilot,
                         const ProposalMixture *mixture, const OutputTailStatistics *findings,
                         Error *error) {
-    if (rivals->steps ? !rivals->climber_count : steered_draws(mixture) > MAX_DRAWS_OF_A_PEAK)
+    if (rivals->stage == RIVALS_DONE)
         return true;
+    if (rivals->stage != RIVALS_CLIMBING && steered_draws(mixture) > MAX_DRAWS_OF_A_PEAK) {
+        rivals->stage = RIVALS_NO_PEAK;
+        return true;
+    }
     AUTO_FREE double *heights = find_heights(pilot, findings);
     if (!heights)
         return fail_no_memory(error);
-    if (rivals->steps) {
+    if (rivals->stage == RIVALS_CLIMBING) {
         advance_climbers(rivals, pilot, mixture, heights);
     } else {
         gather_leads(rivals, pilot, mixture, heights);
-        rivals->has_peak = shows_a_peak(rivals, mixture);
+        rivals->stage = shows_a_peak(rivals, mixture) ? RIVALS_WAITING : RIVALS_NO_PEAK;
     }
     return true;
 }
@@ -165,6 +170,7 @@ static void start_climbers(RivalPeakSearch *rivals, uint32_t draws) {
     double isolations[MAX_LEADS], ranked[MAX_LEADS], scale = first_scale(rivals, draws);
     for (int i = 0; i < rivals->lead_count; i++)
         ranked[i] = isolations[i] = isolation_of(rivals, i);
+    rivals->stage = RIVALS_CLIMBING;
     int wanted = MIN(rivals->lead_count, MAX_CLIMBERS);
     double least = select_largest(ranked, (size_t)rivals->lead_count, (size_t)wanted - 1);
     for (int i = 0; i < rivals->lead_count && rivals->climber_count < wanted; i++) {
@@ -180,8 +186,9 @@ static void start_climbers(RivalPeakSearch *rivals, uint32_t draws) {
 
 uint32_t add_climbers(RivalPeakSearch *rivals, ProposalMixture *mixture) {
     uint32_t draws = MIN(steered_draws(mixture), MAX_DRAWS_OF_A_PEAK);
-    if (!rivals->steps++)
+    if (rivals->stage == RIVALS_WAITING)
         start_climbers(rivals, draws);
+    rivals->steps++;
     rivals->climber_count = MIN(rivals->climber_count, MAX_COMPONENTS - (int)mixture->count);
     for (PeakClimber *climber = rivals->climbers;
          climber < rivals->climbers + rivals->climber_count; climber++) {

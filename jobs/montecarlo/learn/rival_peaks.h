@@ -17,12 +17,7 @@ enum { MAX_LEADS = 256, MAX_CLIMBERS = 4, MAX_DRAWS_OF_A_PEAK = 16 };
 // So many leads all belong to the same of two equal peaks once in 2,000 searches.
 enum { ENOUGH_LEADS = 12 };
 
-// Plain samples find the peaks of a less concentrated output by themselves.
-static inline bool may_have_peaks(const OutputTailStatistics *findings) {
-    return concentration_of(&findings->summary) > 1e3;
-}
-
-// A sample's height is its summed offset in the outputs that may have peaks.
+// A sample's height is its summed offset in the outputs that are very concentrated (pilot.h).
 typedef struct {
     double height;
     double scores[MAX_DRAWS_OF_A_PEAK];
@@ -33,14 +28,21 @@ typedef struct {
     double means[MAX_DRAWS_OF_A_PEAK], scales[MAX_DRAWS_OF_A_PEAK]; // of each draw's score
 } PeakClimber;
 
+typedef enum {
+    RIVALS_NO_PEAK, // leads are gathered, but the search has found no narrow peak
+    RIVALS_WAITING, // it has found one, and the climbers have yet to start
+    RIVALS_CLIMBING,
+    RIVALS_DONE,
+} RivalPeakStage;
+
 typedef struct {
     PeakSample summit; // the highest sample so far
     PeakSample leads[MAX_LEADS];
     PeakClimber climbers[MAX_CLIMBERS];
     int lead_count, climber_count;
-    int lowest;    // the index of the lowest lead
-    bool has_peak; // the search has found a narrow peak
-    int steps;     // how many mixtures were to have climbers
+    int lowest; // the index of the lowest lead
+    RivalPeakStage stage;
+    int steps; // how many mixtures have had climbers
 } RivalPeakSearch;
 
 // Takes the leads and the climbers' progress from a pilot run that was drawn from `mixture`.
@@ -51,12 +53,12 @@ bool rival_peaks_update(RivalPeakSearch *rivals, const PilotRunSampleRecords *pi
 
 // Whether there are leads yet to be tried, or climbers on their way.
 static inline bool rival_peaks_are_open(const RivalPeakSearch *rivals) {
-    return rivals->steps ? rivals->climber_count > 0 : rivals->has_peak;
+    return rivals->stage == RIVALS_WAITING || rivals->stage == RIVALS_CLIMBING;
 }
 
 // Whether so few unsteered samples met the peak's flanks that another peak may have had none.
 static inline bool rival_peaks_lack_leads(const RivalPeakSearch *rivals) {
-    return rivals->has_peak && rivals->lead_count < ENOUGH_LEADS;
+    return rivals->stage != RIVALS_NO_PEAK && rivals->lead_count < ENOUGH_LEADS;
 }
 
 // Adds the climbers to a mixture as far as there is room, and returns their count. The first call

@@ -9,6 +9,10 @@
 // Corner scouts send up to so many draws far out. More are sent only past their medians, or the
 // weights would say nothing.
 enum { MAX_DRAWS_OF_A_FAR_CORNER = 10 };
+#define FAR_SHIFT 2.5
+#define FAR_SCALE 1.3
+#define NEAR_SHIFT 1.1
+#define NEAR_SCALE 0.72 // just over sqrt(1/2), below which the weights have no variance
 
 // A draw's proposal with another mean and scale, and the same dependence on an earlier draw.
 static DrawProposalDistribution variant_of(DrawProposalDistribution axis, double mean,
@@ -45,7 +49,7 @@ void add_scouts(ProposalMixture *mixture, uint32_t model, double share) {
 
 uint32_t add_corner_scouts(ProposalMixture *mixture, double share) {
     bool is_far = mixture->tail_draws <= MAX_DRAWS_OF_A_FAR_CORNER;
-    double shift = is_far ? 2.5 : 1.1, scale = is_far ? 1.3 : 0.72;
+    double shift = is_far ? FAR_SHIFT : NEAR_SHIFT, scale = is_far ? FAR_SCALE : NEAR_SCALE;
     uint32_t count = 0;
     for (; count < 2 && mixture->count < MAX_COMPONENTS; count++) {
         DrawProposalDistribution *axes = add_component(mixture, share);

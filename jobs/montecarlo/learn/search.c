@@ -121,7 +121,7 @@ static bool any_flat(const RareEventSearch *search) {
 
 bool search_found_event(const RareEventSearch *search) {
     for (int i = 0; search->pilot.count && i < search->targets.count; i++)
-        if (search->targets.items[i].probability > 0)
+        if (search->targets.items[i].probability > 0 && !search->targets.items[i].is_bend)
             return any_concentrated(search);
     return false;
 }
@@ -183,6 +183,12 @@ static bool awaits_a_first_hit(const RareEventSearch *search) {
 bool search_wants_rivals(const RareEventSearch *search) {
     return search->fits_mass && !search->exploration_disabled &&
            rival_peaks_are_open(&search->rivals);
+}
+
+bool search_may_lack_a_peak(const RareEventSearch *search) {
+    bool is_untried = search->fits_mass && search->rivals.stage == RIVALS_WAITING;
+    return (is_untried || rival_peaks_lack_leads(&search->rivals)) &&
+           !targets_met_rare_outcome(&search->targets);
 }
 
 bool search_wants_pilot(const RareEventSearch *search) {

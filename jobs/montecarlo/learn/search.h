@@ -39,7 +39,7 @@ typedef struct {
     uint32_t scouts, severity_scouts, corner_scouts;
     // Severity scouts are used unless every output is 0 or 1, or the formula has failed on one.
     bool has_amounts, has_dropped_severity;
-    bool has_tried_corners, keeps_corners; // corner scouts stay once they have found an outlier
+    bool has_tried_corners, keeps_corners; // they stay if their run found an outlier
     // The component that tries the mirror image of a sliding pattern or a stretch, or 0 if none
     // does; and whether that has had a rare outcome too.
     uint32_t mirror;
@@ -92,6 +92,10 @@ bool search_wants_corners(const RareEventSearch *search);
 
 // Whether the search has yet to look for further peaks beside one that it has found.
 bool search_wants_rivals(const RareEventSearch *search);
+
+// Whether the search found a peak that no comparison leads to, but had too few leads to others, or
+// could not try them.
+bool search_may_lack_a_peak(const RareEventSearch *search);
 
 // Whether another pilot run is likely to find a rare outcome or to lower the variance.
 bool search_wants_pilot(const RareEventSearch *search);

@@ -325,7 +325,8 @@ bool target_has_ceiling(const RareEventSearchTarget *target) {
 
 bool targets_met_rare_outcome(const RareEventSearchTargets *targets) {
     for (int i = 0; i < targets->once_count; i++)
-        if (targets->items[i].state != TARGET_COMMON && targets->items[i].probability > 0)
+        if (targets->items[i].state != TARGET_COMMON && !targets->items[i].is_bend &&
+            targets->items[i].probability > 0)
             return true;
     return false;
 }

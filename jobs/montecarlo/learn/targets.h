@@ -226,7 +226,7 @@ bool target_has_stalled(const RareEventSearchTarget *target);
 // closer, as for a die above 6.
 bool target_has_ceiling(const RareEventSearchTarget *target);
 
-// Whether the last pilot run had a rare outcome of some comparison.
+// Whether the last pilot run had a rare outcome of some comparison, other than a bend.
 bool targets_met_rare_outcome(const RareEventSearchTargets *targets);
 
 // Whether another pilot run may bring samples closer to any outcome that is not yet reached.
