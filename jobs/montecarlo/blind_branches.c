@@ -9,7 +9,8 @@
 // From this many hits of very unequal weights, a probability is trusted to within the factor.
 enum { ROUGH_ESTIMATE_HITS = 8, ROUGH_ESTIMATE_FACTOR = 100 };
 
-enum { HITS_PER_OUTPUT = 4 }; // the fewest effective hits that measure an outcome for an output
+enum { STRIPES_PER_STRAY = 16 }; // see constant_margin
+enum { HITS_PER_OUTPUT = 4 };    // the fewest effective hits that measure an outcome for an output
 
 // The iterations that no steering reaches are taken to add this share to an outcome's probability.
 #define UNCOVERED_SHARE 0.25
@@ -49,8 +50,9 @@ static double bound_on_probability(const MonteCarloEstimationState *estimator,
 double constant_margin(const SamplingRunProgress *run, int comparison) {
     const SampleGroupMaxima *pair = run_margins(run, comparison);
     double greatest[STRIPES], negated_least[STRIPES];
-    bool has_run = sort_extremes(&pair[0], greatest) && sort_extremes(&pair[1], negated_least);
-    return has_run && greatest[0] == -negated_least[0] ? greatest[0] : NAN;
+    int stripes = MIN(sort_extremes(&pair[0], greatest), sort_extremes(&pair[1], negated_least));
+    int strays = stripes / STRIPES_PER_STRAY;
+    return stripes && greatest[strays] == -negated_least[strays] ? greatest[strays] : NAN;
 }
 
 static bool may_move(const MonteCarloEstimationState *estimator, uint32_t output,

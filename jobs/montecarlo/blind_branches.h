@@ -34,5 +34,6 @@ static inline double unseen_probability(const MonteCarloEstimationState *estimat
 // the output took its most extreme value there.
 bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability);
 
-// The margin that a comparison had in every sample of a run; NaN if it varied, or never ran.
+// The margin that a comparison had in all of a run's samples but a few strays; NaN if it varied
+// more, or never ran.
 double constant_margin(const SamplingRunProgress *run, int comparison);

@@ -108,6 +108,12 @@ HALF_REACHED = [
         1e6 + 1e8 * math.prod(1 - 0.012 * (year + 1) for year in range(50)),
     ),
     Problem(
+        "14 single bets and their accumulator",
+        "odds = array([1.9, 2.1, 3, 2.5, 4, 1.8, 3.5, 5, 2.2, 6, 3, 4.5, 2, 3.2])\n"
+        "paid = odds * binomial(1, 0.95 / odds)\nsum(paid) + prod(paid)",
+        14 * 0.95 + 0.95**14,
+    ),
+    Problem(
         "a Galton board with a prize at each end",
         "pay = [1e8] + [1] * 29 + [1e8]\nnormal() + pay[sum(integers(0, 2) for _ in range(30))]",
         1 + 2 * (1e8 - 1) / 2**30,

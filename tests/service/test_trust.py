@@ -252,6 +252,8 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("a default after the year's claims", 4),
         ("a missed diagnosis or a fault", 8),
         ("forty low rolls or a fault", 23),
+        ("forty low rolls or a fault", 1010),
+        ("two sharp modes in 5 draws", 1050),
         ("the weakest of 20 picks, with noise", 61),
     ],
 )

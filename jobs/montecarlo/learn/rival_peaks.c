@@ -7,7 +7,6 @@
 enum { ELITES_OF_A_CLIMBER = 32, MIN_ELITES_OF_A_CLIMBER = 4, MAX_STEPS_OF_A_CLIMBER = 8 };
 enum { NEAR_LEADS = 3 }; // the nearest lead alone may be the summit itself
 
-#define UNSTEERED_WEIGHT 0.5 // a sample with a lower weight was steered to where it is
 #define SHARE_OF_A_CLIMBER 0.5
 #define MAX_FIRST_SCALE 0.5
 // A peak is TALL times as high as its lowest lead. No fit can narrow on a peak that is 0 in all but
@@ -49,8 +48,9 @@ static void gather_leads(RivalPeakSearch *rivals, const PilotRunSampleRecords *p
     for (size_t i = 0; i < pilot->count; i++) {
         if (heights[i] > rivals->summit.height)
             rivals->summit = peak_sample(pilot, mixture, i, heights[i]);
+        int component = pilot_record(pilot, i)->component;
         double least = rivals->lead_count < MAX_LEADS ? 0 : rivals->leads[rivals->lowest].height;
-        if (heights[i] > least && pilot_record(pilot, i)->weight > UNSTEERED_WEIGHT)
+        if (heights[i] > least && (component == COMPONENT_PLAIN || component == COMPONENT_TAIL))
             add_lead(rivals, peak_sample(pilot, mixture, i, heights[i]));
     }
 }
@@ -146,8 +146,7 @@ static double distance(const PeakSample *a, const PeakSample *b) {
 
 // How far a lead lies from the nearest higher sample that is known.
 static double isolation_of(const RivalPeakSearch *rivals, int lead) {
-    bool is_summit = rivals->leads[lead].height == rivals->summit.height;
-    double least = is_summit ? INFINITY : distance(&rivals->leads[lead], &rivals->summit);
+    double least = distance(&rivals->leads[lead], &rivals->summit);
     for (const PeakSample *other = rivals->leads; other < rivals->leads + rivals->lead_count;
          other++)
         if (other->height > rivals->leads[lead].height)
@@ -166,22 +165,27 @@ static double first_scale(const RivalPeakSearch *rivals, uint32_t draws) {
     return near > 0 ? fmin(near / sqrt(draws), MAX_FIRST_SCALE) : MAX_FIRST_SCALE;
 }
 
+static void start_climber(RivalPeakSearch *rivals, const PeakSample *start, double scale) {
+    PeakClimber *climber = &rivals->climbers[rivals->climber_count++];
+    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
+        climber->means[draw] = start->scores[draw];
+        climber->scales[draw] = scale;
+    }
+}
+
+// The summit gets a climber too. If it is still far from its top, the fits to the outputs would
+// give it up for the first peak that is climbed.
 static void start_climbers(RivalPeakSearch *rivals, uint32_t draws) {
     double isolations[MAX_LEADS], ranked[MAX_LEADS], scale = first_scale(rivals, draws);
     for (int i = 0; i < rivals->lead_count; i++)
         ranked[i] = isolations[i] = isolation_of(rivals, i);
-    rivals->stage = RIVALS_CLIMBING;
-    int wanted = MIN(rivals->lead_count, MAX_CLIMBERS);
+    int wanted = MIN(rivals->lead_count, MAX_CLIMBERS - 1);
     double least = select_largest(ranked, (size_t)rivals->lead_count, (size_t)wanted - 1);
-    for (int i = 0; i < rivals->lead_count && rivals->climber_count < wanted; i++) {
-        if (isolations[i] < least)
-            continue;
-        PeakClimber *climber = &rivals->climbers[rivals->climber_count++];
-        for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
-            climber->means[draw] = rivals->leads[i].scores[draw];
-            climber->scales[draw] = scale;
-        }
-    }
+    start_climber(rivals, &rivals->summit, scale);
+    for (int i = 0; i < rivals->lead_count && rivals->climber_count < MAX_CLIMBERS; i++)
+        if (isolations[i] >= least)
+            start_climber(rivals, &rivals->leads[i], scale);
+    rivals->stage = RIVALS_CLIMBING;
 }
 
 uint32_t add_climbers(RivalPeakSearch *rivals, ProposalMixture *mixture) {

@@ -13,7 +13,7 @@
 #include "jobs/montecarlo/learn/findings.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { MAX_LEADS = 256, MAX_CLIMBERS = 4, MAX_DRAWS_OF_A_PEAK = 16 };
+enum { MAX_LEADS = 256, MAX_CLIMBERS = 5, MAX_DRAWS_OF_A_PEAK = 16 };
 // So many leads all belong to the same of two equal peaks once in 2,000 searches.
 enum { ENOUGH_LEADS = 12 };
 

@@ -16,6 +16,7 @@ enum {
     MAX_SETTLING = 12,
     // With more draws, the weights of corner scouts would say nothing.
     MAX_DRAWS_OF_A_CORNER = 48,
+    MANY_CONDITIONS = 6,
 };
 
 // One plain draw in fifty million has a standard normal score beyond this limit.
@@ -163,10 +164,20 @@ bool search_wants_severity(const RareEventSearch *search, const RareEventSearchT
            !search->has_dropped_severity && search_mixture(search)->tail_share > 0;
 }
 
+// Whether a formula has so many separate conditions that they may never all hold, though each is
+// common.
+static bool has_many_conditions(const RareEventSearchTargets *targets) {
+    int count = 0;
+    for (int i = 0; i < targets->once_count / 2; i++)
+        count += may_jump(targets->program->comparisons[i].kind) && goes_both_ways(targets, i);
+    return count >= MANY_CONDITIONS;
+}
+
 bool search_wants_corners(const RareEventSearch *search) {
     const ProposalMixture *mixture = search_mixture(search);
     const FormulaProgram *program = search->targets.program;
-    return (program->choice_count > 1 || has_count_in_a_loop(program)) &&
+    return (program->choice_count > 1 || has_count_in_a_loop(program) ||
+            has_many_conditions(&search->targets)) &&
            mixture->tail_draws <= MAX_DRAWS_OF_A_CORNER && search->has_amounts &&
            !search->has_tried_corners && mixture->reach == FULL_REACH;
 }
