@@ -23,6 +23,16 @@ def mean_of_fastest(count: int, down: float, penalty: float) -> float:
     return float(times + penalty * down**count)
 
 
+def risk_table(rows: int, last_chance: float, last_cost: float) -> tuple[str, float]:
+    """A formula's first line, with everyday risks and one remote one; and the mean cost."""
+    chances = ([0.03, 0.1, 0.02, 0.05, 0.15] * rows)[: rows - 1] + [last_chance]
+    costs = ([2e4, 5e4, 3e4, 1e5] * rows)[: rows - 1] + [last_cost]
+    mean = sum(chance * cost for chance, cost in zip(chances, costs, strict=True))
+    return f"chances = array({chances}); costs = array({costs})\n", mean
+
+
+RISKS, MEAN_COST = risk_table(60, 1e-7, 2e10)
+
 REACHED = [
     Problem(
         "twenty bets that must all win",
@@ -112,6 +122,14 @@ HALF_REACHED = [
         "odds = array([1.9, 2.1, 3, 2.5, 4, 1.8, 3.5, 5, 2.2, 6, 3, 4.5, 2, 3.2])\n"
         "paid = odds * binomial(1, 0.95 / odds)\nsum(paid) + prod(paid)",
         14 * 0.95 + 0.95**14,
+    ),
+    Problem(
+        "a risk register with one remote row",
+        RISKS + "sum(c * lognormal(0, 0.5) for p, c in zip(chances, costs) if uniform() < p)",
+        MEAN_COST * math.exp(0.125),
+    ),
+    Problem(
+        "an event loss table with one remote row", RISKS + "poisson(chances) @ costs", MEAN_COST
     ),
     Problem(
         "a Galton board with a prize at each end",

@@ -300,6 +300,16 @@ def test_iterations_beyond_the_steered_draws_are_warned_of(kiln):
     assert "more iterations" in warnings(answer)["unseen_branch"]["detail"]
 
 
+@pytest.mark.heavy
+def test_a_huge_loan_beyond_the_steered_draws_is_warned_of(kiln):
+    formula = "sum(exposures * (uniform(size=1100) < chances))"
+    book = {"exposures": [1e4] * 1099 + [1e10], "chances": [0.01] * 1099 + [1e-6]}
+    assert auto(kiln, formula, seed=2, samples=2e5, **book)["warnings"]
+    assert not auto(kiln, formula, seed=2, samples=2e5, **{**book, "exposures": [1e4] * 1100})[
+        "warnings"
+    ]
+
+
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
     formula = "a = sum(uniform(size=200)); b = sum(normal(size=4)); c = sum(uniform(size=60))\n"
     answer = auto(kiln, formula + "b + 1e-9 * (a + c) > 11", samples=5e5)

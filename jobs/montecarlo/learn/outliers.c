@@ -37,6 +37,12 @@ bool outlier_goal_if_apart(OutlierGoal *goal, const PilotRunSampleRecords *pilot
             goal->bar = ldexp(ordinary, octave - EMPTY_OCTAVES / 2);
         empty = is_filled[octave] ? 0 : empty + 1;
     }
+    goal->mass = 0;
+    for (size_t i = 0; goal->bar > 0 && i < pilot->count; i++) {
+        double offset = outlier_offset(goal, pilot, i);
+        if (offset > goal->bar)
+            goal->mass += offset * pilot_record(pilot, i)->weight / (double)pilot->count;
+    }
     return goal->bar > 0;
 }
 

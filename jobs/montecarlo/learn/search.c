@@ -17,6 +17,7 @@ enum {
     // With more draws, the weights of corner scouts would say nothing.
     MAX_DRAWS_OF_A_CORNER = 48,
     MANY_CONDITIONS = 6,
+    FITS_OF_AN_OUTLIER = 4,
 };
 
 // One plain draw in fifty million has a standard normal score beyond this limit.
@@ -131,12 +132,25 @@ bool search_may_matter(const RareEventSearch *search) {
     return any_flat(search) || any_concentrated(search);
 }
 
+// Whether a loop has an item whose limit no sample has passed, which may lie where only the tail
+// component steers.
+static bool has_unmet_late_limit(const RareEventSearch *search) {
+    const ProposalMixture *mixture = search_mixture(search);
+    bool may_be_late = mixture->tail_draws > mixture->dimensions || search->draws.varies;
+    for (int i = 0; may_be_late && i < search->targets.count; i++)
+        if (search->targets.items[i].goal == GOAL_HARDEST &&
+            target_is_open(&search->targets.items[i]) && search->targets.items[i].closest <= 0)
+            return true;
+    return false;
+}
+
 // Whether the tail component should get more samples, because an output seems to grow without bound
-// in some draw's tail, or because a rare count may hide among common ones (outliers.h).
+// in some draw's tail, or because a rare count or limit may hide among common ones (outliers.h).
 static bool wants_probes(const RareEventSearch *search) {
     if (search->probes >= PROBES_OF_A_DRAW || search_mixture(search)->tail_share == 0)
         return false;
-    if (search->probes < PROBES_OF_A_COUNT && has_count_in_a_loop(search->targets.program))
+    if (search->probes < PROBES_OF_A_COUNT &&
+        (has_count_in_a_loop(search->targets.program) || has_unmet_late_limit(search)))
         return true;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
         const PilotRunOutputStatistics *summary = &search->findings[output].summary;
@@ -202,11 +216,18 @@ bool search_may_lack_a_peak(const RareEventSearch *search) {
            !targets_met_rare_outcome(&search->targets);
 }
 
+// The first fit to an outlier has only a few samples, and its weights may be far too small.
+static bool is_unsettled_outlier(const RareEventSearchTarget *target) {
+    return target->goal == GOAL_OUTLIER && target->is_followed && target->hits > 0 &&
+           target->fits < FITS_OF_AN_OUTLIER;
+}
+
 bool search_wants_pilot(const RareEventSearch *search) {
     if (search_wants_corners(search) || search_wants_rivals(search) || awaits_a_first_hit(search))
         return true;
     for (int i = 0; i < search->targets.count; i++)
-        if (search_wants_severity(search, &search->targets.items[i], 1))
+        if (search_wants_severity(search, &search->targets.items[i], 1) ||
+            is_unsettled_outlier(&search->targets.items[i]))
             return true;
     if (search_wants_faults(search) && search->fault_pilots < 2)
         return true;
