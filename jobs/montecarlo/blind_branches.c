@@ -181,12 +181,17 @@ static bool misses_late_iterations(const MonteCarloEstimationState *estimator,
     return lost * plain_samples < FEW_HITS && may_move_an_output(estimator, lost);
 }
 
-// Whether some sample passed the hardest of a comparison's limits and showed a large value, but no
-// fit could follow it there. So it is with a draw that comes too late, or at no fixed position.
-static bool misses_hardest_limit(const MonteCarloEstimationState *estimator,
-                                 const RareEventSearchTarget *target) {
+// Whether some sample had a rare count, or passed the hardest of a comparison's limits, and showed
+// a large value, but no fit could follow it there. So it is with a draw that comes too late, or at
+// no fixed position.
+static bool misses_late_item(const MonteCarloEstimationState *estimator,
+                             const RareEventSearchTarget *target) {
     double probability = unseen_probability(estimator);
-    return target->goal == GOAL_HARDEST && target->closest > 0 && target_is_open(target) &&
+    bool is_a_count =
+        target->goal == GOAL_ONCE &&
+        estimator->formula.program->comparisons[target->comparison].kind == COMPARISON_COUNT;
+    return (is_a_count || target->goal == GOAL_HARDEST) && target->plain_rate == 0 &&
+           target->closest > 0 && target_is_open(target) &&
            !is_warned_of_already(estimator, probability);
 }
 
@@ -206,8 +211,9 @@ static const struct {
      "a rare outcome that takes several draws recurs in more iterations of a loop than the search "
      "can cover, so the mean may lack the later ones. Estimate one iteration, or a shorter loop, "
      "and scale the answer."},
-    {misses_hardest_limit, "one item or class passes its limit far more rarely than the others, "
-                           "and may move the answer. Make its draws first, or estimate it alone."},
+    {misses_late_item,
+     "a rare count, or one item or class that seldom passes its limit, could not be steered, and "
+     "may move the answer. Make its draws first, or estimate it alone."},
     {is_stuck, "many choices decide a number that is compared, yet it was the same in every "
                "sample, so nothing shows how often it differs. If that takes all the choices to go "
                "one way, write it with `all` and a comparison for each."},

@@ -25,7 +25,7 @@ static double unseen_error(const MonteCarloEstimationState *estimator,
 
 // A bounded output cannot have a heavy tail, so a power-law tail in its samples comes from the
 // importance weights, and counts as few effective samples.
-static void judge_tail(const MonteCarloEstimationState *estimator, uint32_t output,
+static void judge_tail(const MonteCarloEstimationState *estimator, uint32_t output, double samples,
                        Estimate *estimate) {
     static const OutputTailStatistics nothing;
     const RareEventSearch *search = &estimator->search;
@@ -36,7 +36,7 @@ static void judge_tail(const MonteCarloEstimationState *estimator, uint32_t outp
         (estimate->varied && mass_beyond_reach(findings) > 0.3 * estimate->std_error);
     estimate->rests_on_few =
         estimate->has_outliers || (estimate->has_power_tail && !estimate->has_heavy_tail) ||
-        mass_of_open_outliers(&search->targets, output) > estimate->std_error / 2 ||
+        mass_of_open_outliers(&search->targets, output, 1 / samples) > estimate->std_error / 2 ||
         (is_very_concentrated(&findings->summary) && search_may_lack_a_peak(search));
 }
 
@@ -48,7 +48,7 @@ Estimate estimator_output_of(const MonteCarloEstimationState *estimator,
         estimate.std_error = hypot(estimate.std_error, unseen);
         estimate.unmeasured_error = hypot(estimate.unmeasured_error, unseen);
     }
-    judge_tail(estimator, output, &estimate);
+    judge_tail(estimator, output, (double)run_samples(run), &estimate);
     return estimate;
 }
 

@@ -132,6 +132,19 @@ HALF_REACHED = [
         "an event loss table with one remote row", RISKS + "poisson(chances) @ costs", MEAN_COST
     ),
     Problem(
+        "a remote class of operational losses",
+        "total = 0\nfor rate, size in zip([40, 12, 3, 1e-6], [8, 9, 9.5, 23]):\n"
+        "    total += sum(lognormal(size, 0.6) for _ in range(poisson(rate)))\ntotal",
+        math.exp(0.18)
+        * (40 * math.exp(8) + 12 * math.exp(9) + 3 * math.exp(9.5) + 1e-6 * math.exp(23)),
+    ),
+    Problem(
+        "a remote class of losses, last of 22",
+        "total = 0\nfor rate, size in zip([4] * 21 + [1e-6], [9] * 21 + [23]):\n"
+        "    total += sum(lognormal(size, 0.6) for _ in range(poisson(rate)))\ntotal",
+        math.exp(0.18) * (84 * math.exp(9) + 1e-6 * math.exp(23)),
+    ),
+    Problem(
         "a Galton board with a prize at each end",
         "pay = [1e8] + [1] * 29 + [1e8]\nnormal() + pay[sum(integers(0, 2) for _ in range(30))]",
         1 + 2 * (1e8 - 1) / 2**30,

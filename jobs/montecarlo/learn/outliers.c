@@ -37,12 +37,7 @@ bool outlier_goal_if_apart(OutlierGoal *goal, const PilotRunSampleRecords *pilot
             goal->bar = ldexp(ordinary, octave - EMPTY_OCTAVES / 2);
         empty = is_filled[octave] ? 0 : empty + 1;
     }
-    goal->mass = 0;
-    for (size_t i = 0; goal->bar > 0 && i < pilot->count; i++) {
-        double offset = outlier_offset(goal, pilot, i);
-        if (offset > goal->bar)
-            goal->mass += offset * pilot_record(pilot, i)->weight / (double)pilot->count;
-    }
+    goal->jump = ldexp(goal->bar, EMPTY_OCTAVES / 2);
     return goal->bar > 0;
 }
 
@@ -85,5 +80,6 @@ bool outlier_goal_if_severe(OutlierGoal *goal, const PilotRunSampleRecords *pilo
         below += histogram.masses[++octave];
     goal->bar = ldexp(histogram.unit, octave);
     goal->mass = far_mass;
+    goal->jump = 0;
     return true;
 }

@@ -12,11 +12,12 @@
 typedef struct {
     uint32_t output;
     double centre, bar;
-    double mass; // what the values beyond `bar` added to the mean when they were found
+    double mass; // what the far values of a severity scout added to the mean when they were found
+    double jump; // or else about how far a group of outliers lies from the median
 } OutlierGoal;
 
 // Whether some samples of the tail component lie far beyond all the others, with nothing between.
-// If so, sets the goal's `bar` below the farthest such group, and its `mass`. Samples with a rarity
+// If so, sets the goal's `bar` below the farthest such group, and its `jump`. Samples with a rarity
 // below 1 are left out, since some target explains them (see targets_update).
 bool outlier_goal_if_apart(OutlierGoal *goal, const PilotRunSampleRecords *pilot,
                            const double *rarities);

@@ -221,6 +221,8 @@ static EliteSampleSourceKind eligibility_of(const RareEventSearchTargets *target
 // that is far likelier.
 static bool is_negligible(const RareEventSearchTargets *targets,
                           const RareEventSearchTarget *target, bool has_flat_output) {
+    if (target->goal == GOAL_OUTLIER && target->stalls) // its weights may have collapsed
+        return false;
     double stake = larger(targets->program->largest_jump.size / HUGE_JUMP, 1);
     double least = larger(has_flat_output ? 0 : NEGLIGIBLE / stake, NEGLIGIBLE_ALONE);
     if (target_is_one_way(target))
@@ -307,11 +309,14 @@ bool target_is_open(const RareEventSearchTarget *target) {
            (target_has_stalled(target) && target->probability < NEGLIGIBLE);
 }
 
-double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output) {
+double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output,
+                             double probability) {
     double mass = 0;
-    for (int i = targets->once_count; targets->outlier_count && i < targets->count; i++)
-        if (targets->items[i].outlier.output == output && target_is_open(&targets->items[i]))
-            mass = larger(mass, targets->items[i].outlier.mass);
+    for (int i = targets->once_count; targets->outlier_count && i < targets->count; i++) {
+        const OutlierGoal *goal = &targets->items[i].outlier;
+        if (goal->output == output && target_is_open(&targets->items[i]))
+            mass = larger(mass, larger(goal->mass, goal->jump * probability));
+    }
     return mass;
 }
 

@@ -216,8 +216,9 @@ bool target_can_climb(const RareEventSearchTarget *target);
 bool target_is_open(const RareEventSearchTarget *target);
 
 // What an output's far values seemed to add to its mean, if the search could not measure them
-// since.
-double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output);
+// since. A jump is taken to have this `probability`.
+double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output,
+                             double probability);
 
 // Whether the search has given up on an outcome, because samples came no closer.
 bool target_has_stalled(const RareEventSearchTarget *target);
