@@ -128,6 +128,13 @@ double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, d
     return weights / (double)MAX(pilot->count, 1);
 }
 
+uint32_t pilot_most_draws(const PilotRunSampleRecords *pilot) {
+    uint32_t most = 1;
+    for (size_t i = 0; i < pilot->count; i++)
+        most = MAX(most, pilot_record(pilot, i)->draws);
+    return most;
+}
+
 void list_plain_samples(const PilotRunSampleRecords *pilot, PilotSampleList *list) {
     size_t count = 0;
     for (uint32_t i = 0; i < pilot->count; i++) {

@@ -78,6 +78,9 @@ double pilot_excess(const PilotRunSampleRecords *pilot, uint32_t output, double 
 double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, double centre,
                           double level);
 
+// The most draws that any sample made, or 1.
+uint32_t pilot_most_draws(const PilotRunSampleRecords *pilot);
+
 // An output's concentration is about how many plain samples it takes to get one that contributes to
 // the mean. For an event of probability p it is about 1 / p.
 static inline double concentration_of(const PilotRunOutputStatistics *summary) {

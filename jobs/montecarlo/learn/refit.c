@@ -309,13 +309,6 @@ static void share_out(ProposalMixture *mixture, uint32_t outputs, bool has_tail)
         mixture->shares[i] *= factor;
 }
 
-static uint32_t max_draws(const PilotRunSampleRecords *pilot) {
-    uint32_t most = 1;
-    for (size_t i = 0; i < pilot->count; i++)
-        most = MAX(most, pilot_record(pilot, i)->draws);
-    return MIN(most, MAX_TAIL_DRAWS);
-}
-
 bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error) {
     ProposalMixture *mixture = search_mixture(search);
     if (!search->pilots) {
@@ -329,7 +322,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     if (!next || !importances)
         return fail_no_memory(error);
     *next = (ProposalMixture){.reach = mixture->reach,
-                              .tail_draws = max_draws(&search->pilot),
+                              .tail_draws = MIN(pilot_most_draws(&search->pilot), MAX_TAIL_DRAWS),
                               .dimensions = mixture->dimensions};
     if (search->pilots == 1)
         search->draws.most_at_first = next->tail_draws;
