@@ -1,9 +1,8 @@
 formula_sources = files(
   'cuda_source.c', 'formula.c', 'functions.c', 'workspace.c',
   'cpu/evaluator.c', 'cpu/functions.c', 'cpu/layout.c',
-  'lower/assign.c', 'lower/bends.c',
-  'lower/brownian.c', 'lower/builtins.c', 'lower/calls.c', 'lower/case_splits.c', 'lower/choice.c',
-  'lower/comparisons.c', 'lower/constants.c', 'lower/control.c', 'lower/data.c', 'lower/draws.c',
+  'lower/assign.c', 'lower/bends.c', 'lower/brownian.c', 'lower/builtins.c', 'lower/calls.c', 'lower/case_splits.c',
+  'lower/choice.c', 'lower/comparisons.c', 'lower/constants.c', 'lower/control.c', 'lower/data.c', 'lower/draws.c',
   'lower/elementwise.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flags.c', 'lower/flow.c', 'lower/fusion.c',
   'lower/generators.c', 'lower/inputs.c', 'lower/lists.c', 'lower/locals.c', 'lower/loops.c', 'lower/matrices.c',
   'lower/multivariate_normal.c', 'lower/names.c', 'lower/numbers.c', 'lower/numpy_names.c', 'lower/ordering.c',

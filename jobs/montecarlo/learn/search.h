@@ -80,7 +80,15 @@ void loop_coverage_update(RareEventSearch *search, const double *rarities);
 // Whether an outcome seems to recur beyond the iterations that the present mixture covers.
 bool recurs_beyond_coverage(const RareEventSearch *search, const RareEventSearchTarget *target);
 
-// Whether the proposal mixture should have its failure-biasing component (faults.h).
+// Whether few plain samples contribute to some output's mean (pilot.h).
+bool search_has_concentrated_output(const RareEventSearch *search);
+
+// Whether failure biasing (faults.h) may change the estimate. A combination of faults may add to an
+// output that looks ordinary, so any rare outcome is reason enough.
+bool search_faults_may_matter(const RareEventSearch *search);
+
+// Whether the proposal mixture should have its failure-biasing component. This and the next five
+// are in agenda.c.
 bool search_wants_faults(const RareEventSearch *search);
 
 // Whether a rare outcome should get a severity scout, having had one in fewer than `pilots` runs.
