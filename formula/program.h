@@ -93,6 +93,8 @@ typedef struct {
     // For an OP_APPLY whose operands are a comparison's two sides, 1 + their index in the program's
     // `sides`; otherwise 0.
     int sides;
+    // For an OP_LOOKUP by a random index, the size of an item that dwarfs the others; otherwise 0.
+    float stake;
     InstructionOperand operands[3];
 } FormulaInstruction;
 
@@ -153,12 +155,12 @@ typedef struct {
 } ComparisonMarginDefinition;
 
 // The largest constant that reaches an output in some samples and not in others, as in
-// `1e8 if failed else 0`, `1e8 * failed`, or `cost += 1e8` under an `if`.
+// `1e8 if failed else 0`, `1e8 * failed`, `cost += 1e8` under an `if`, or `costs[state]`.
 typedef struct {
     double size; // the constant's size in the output's units; 0 if the formula has no such constant
     int output, line;
-    // It may never reach the output: it lies under a condition that no draw affects, or must win a
-    // min or a max.
+    // It may never reach the output: it lies under a condition that no draw affects, must win a min
+    // or a max, or lies in a table.
     bool may_be_off;
 } FormulaLargestJump;
 

@@ -31,7 +31,7 @@ static LoweredValue lower_total(FormulaCompiler *compiler, const AstNode *call,
                                 MathFunction function) {
     bool is_extreme = function == FN_MINIMUM || function == FN_MAXIMUM;
     if (is_extreme && call->count == 2 && last_child(call)->kind != AST_KEYED)
-        refuse(compiler, call, "`%.*s` takes one vector. To compare two values, write `%.*simum`.",
+        refuse(compiler, call, "`%.*s` takes 1 argument. To compare two values, write `%.*simum`.",
                SHOWN(call->name), SHOWN(call->name));
     expect_arguments(compiler, call, 1, 1);
     LoweredValue array = as_array(compiler, call, lower_value(compiler, call->children[0]));

@@ -4,9 +4,14 @@
 //
 // A factor that varies counts as 1, and so does a function's slope. The results are therefore only
 // guides, which decide whether a warning is worth giving and which comparisons are worth tracking.
+#include <float.h>
 #include <math.h>
 
 #include "formula/lower/compiler.h"
+
+// A table of up to so many items has a stake if one is DWARFING times as large as half of them.
+enum { MAX_ITEMS_OF_A_TABLE = 1024, DWARFING = 100 };
+enum { MAX_SINGLE_LOOKUPS = 3 }; // more are taken for an unrolled loop
 
 // How strongly a value reaches the output that it reaches most strongly.
 typedef struct {
@@ -182,6 +187,21 @@ static bool *find_conditional_locals(FormulaCompiler *compiler) {
     return locals;
 }
 
+void note_stake_of_table(FormulaCompiler *compiler, const CompileTimeLocalArray *table,
+                         ConstantOrRuntimeScalar item) {
+    FormulaInstruction *lookup = &compiler->instructions[item.temporary];
+    if (lookup->op != OP_LOOKUP || !table->values || table->size > MAX_ITEMS_OF_A_TABLE)
+        return;
+    charge_work(compiler->workspace, (size_t)table->size / 16);
+    double largest = 0;
+    int dwarfed = 0;
+    for (int i = 0; i < table->size; i++)
+        largest = isfinite(table->values[i]) ? fmax(largest, fabs(table->values[i])) : largest;
+    for (int i = 0; i < table->size; i++)
+        dwarfed += DWARFING * fabs(table->values[i]) < largest;
+    lookup->stake = 2 * dwarfed >= table->size ? (float)fmin(largest, FLT_MAX) : 0;
+}
+
 static FormulaLargestJump find_largest_jump(FormulaCompiler *compiler,
                                             const GainTowardsOutput *gains) {
     const bool *fractions = find_fractions(compiler);
@@ -210,6 +230,23 @@ static FormulaLargestJump find_largest_jump(FormulaCompiler *compiler,
     return largest;
 }
 
+// A table's item may be out of the index's range. Only in a loop, as of a Markov chain, is it
+// likely to be reached in a way that the search cannot follow.
+static void add_stakes_of_tables(const FormulaCompiler *compiler, const GainTowardsOutput *gains,
+                                 FormulaLargestJump *largest) {
+    const FormulaInstruction *code = compiler->instructions;
+    int lookups = 0;
+    for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
+        loops += loops_entered_backwards(code, i);
+        double size = code[i].stake * gains[i].gain;
+        if (!(size > 0 && size >= largest->size && isfinite(size)) || gains[i].is_bent)
+            continue;
+        bool repeats = loops || ++lookups > MAX_SINGLE_LOOKUPS;
+        *largest = (FormulaLargestJump){size, gains[i].output, code[i].line,
+                                        !repeats || gains[i].competes};
+    }
+}
+
 void find_stakes(FormulaCompiler *compiler, FormulaProgram *program) {
     if (!program->comparison_count)
         return;
@@ -222,4 +259,5 @@ void find_stakes(FormulaCompiler *compiler, FormulaProgram *program) {
         }
     }
     program->largest_jump = find_largest_jump(compiler, gains);
+    add_stakes_of_tables(compiler, gains, &program->largest_jump);
 }

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from scipy import stats
 
 from tests.battery.problem import Problem, tail
@@ -31,6 +32,16 @@ def risk_table(rows: int, last_chance: float, last_cost: float) -> tuple[str, fl
     return f"chances = array({chances}); costs = array({costs})\n", mean
 
 
+DECAY = np.array(
+    [
+        [0.995, 0.005, 0, 0, 0],
+        [0.8, 0.195, 0.005, 0, 0],
+        [0, 0.8, 0.195, 0.005, 0],
+        [0, 0, 0.8, 0.195, 0.005],
+        [0, 0, 0, 0.1, 0.9],
+    ]
+)
+STATE_COSTS = [100, 200, 500, 2000, 1e9]
 RISKS, MEAN_COST = risk_table(60, 1e-7, 2e10)
 
 REACHED = [
@@ -143,6 +154,13 @@ HALF_REACHED = [
         "total = 0\nfor rate, size in zip([4] * 21 + [1e-6], [9] * 21 + [23]):\n"
         "    total += sum(lognormal(size, 0.6) for _ in range(poisson(rate)))\ntotal",
         math.exp(0.18) * (84 * math.exp(9) + 1e-6 * math.exp(23)),
+    ),
+    Problem(
+        "a plant that decays through four states",
+        f"steps = array({DECAY.tolist()}); costs = array({STATE_COSTS})\nstate = 0; total = 0\n"
+        "for _ in range(24):\n    state = choice([0, 1, 2, 3, 4], p=steps[state])\n"
+        "    total += costs[state]\ntotal",
+        sum(np.linalg.matrix_power(DECAY, month)[0] @ STATE_COSTS for month in range(1, 25)),
     ),
     Problem(
         "a Galton board with a prize at each end",

@@ -277,7 +277,7 @@ def test_a_name_is_an_input_or_a_constant(front):
         ("interp(1, -x, x)", "rise"),
         ("choice(x, p=x)", "sum to 1"),
         ("sum(choice(x, size=2, replace=False))", "use a loop"),
-        ("np.max(normal(), 0)", "np.maximum"),
+        ("np.max(x[0] * normal(), 0)", "np.maximum"),
         ("choice(x, p=[1])", "3 items and 1"),
         ("cumprod(x)", "cumsum(log"),
         ("len(set(x))", "sort(x)"),
