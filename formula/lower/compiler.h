@@ -191,6 +191,9 @@ static inline bool is_progress_report(const FormulaInstruction *instruction) {
     return instruction->comparison <= PROGRESS_MARK;
 }
 
+// A rough value for each instruction's result, or NaN (typical_values.c).
+const double *find_typical_values(FormulaCompiler *compiler);
+
 // Notes a constant table's item that dwarfs the others, if `item` was looked up there (stakes.c).
 void note_stake_of_table(FormulaCompiler *compiler, const CompileTimeLocalArray *table,
                          ConstantOrRuntimeScalar item);

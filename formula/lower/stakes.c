@@ -162,7 +162,11 @@ static bool is_switched(const FormulaInstruction *instruction, int operand, Gain
         return !path.is_compared && (!path.competes || is_conditional);
     if (is_factor(instruction, operand))
         return !may_be_fraction(fractions, instruction->operands[!operand]);
-    return instruction->subject == FN_SELECT || is_conditional;
+    if (instruction->subject == FN_SELECT) // a bend (bends.c) chooses between a value and itself
+        return instruction->operands[1].kind != OPERAND_TEMPORARY ||
+               instruction->operands[2].kind != OPERAND_TEMPORARY ||
+               instruction->operands[1].index != instruction->operands[2].index;
+    return is_conditional;
 }
 
 // Whether a condition that no draw affects chooses the instruction's operand, or multiplies it.
@@ -202,12 +206,27 @@ void note_stake_of_table(FormulaCompiler *compiler, const CompileTimeLocalArray 
     lookup->stake = 2 * dwarfed >= table->size ? (float)fmin(largest, FLT_MAX) : 0;
 }
 
+// The size of a constant operand. A drawn amount counts too where it is added, chosen or
+// multiplied.
+static double size_of_operand(const FormulaInstruction *instruction, int operand,
+                              const double *typical_values) {
+    InstructionOperand own = instruction->operands[operand];
+    if (own.kind != OPERAND_TEMPORARY)
+        return fabs(own.value);
+    bool is_an_amount = (is_factor(instruction, operand) &&
+                         instruction->operands[!operand].kind == OPERAND_TEMPORARY) ||
+                        (instruction->op == OP_APPLY &&
+                         (instruction->subject == FN_ADD || instruction->subject == FN_SELECT));
+    return is_an_amount ? fabs(typical_values[own.index]) : 0;
+}
+
 static FormulaLargestJump find_largest_jump(FormulaCompiler *compiler,
                                             const GainTowardsOutput *gains) {
     const bool *fractions = find_fractions(compiler);
     const FormulaInstruction *code = compiler->instructions;
     const bool *is_random = find_randomness(compiler).temporaries;
     const bool *conditional_locals = find_conditional_locals(compiler);
+    const double *typical_values = find_typical_values(compiler);
     FormulaLargestJump largest = {0};
     for (int i = 0, scopes = 0, fixed_ifs = 0; i < compiler->instruction_count; i++) {
         scopes += (code[i].op == OP_IF || code[i].op == OP_BLOCK) -
@@ -219,7 +238,7 @@ static FormulaLargestJump find_largest_jump(FormulaCompiler *compiler,
             code[i].op == OP_PUT ? conditional_locals[code[i].subject] : scopes > 0;
         for (int j = 0; j < 3; j++) {
             GainTowardsOutput path = gain_of_operand(&code[i], j, gains[i]);
-            double size = fabs(code[i].operands[j].value) * path.gain;
+            double size = size_of_operand(&code[i], j, typical_values) * path.gain;
             if (size > 0 && size >= largest.size && isfinite(size) && !path.is_bent &&
                 is_switched(&code[i], j, gains[i], fractions, is_conditional))
                 largest = (FormulaLargestJump){size, path.output, code[i].line,

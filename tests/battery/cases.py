@@ -163,6 +163,13 @@ HALF_REACHED = [
         sum(np.linalg.matrix_power(DECAY, month)[0] @ STATE_COSTS for month in range(1, 25)),
     ),
     Problem(
+        "five layers of protection at 20 sites",
+        "cost = 0\nfor _ in range(20):\n"
+        "    failed = binomial(1, array([0.1, 0.05, 0.02, 0.02, 0.01]))\n"
+        "    cost += 1000 * failed[0] + prod(failed) * lognormal(20, 1)\ncost",
+        20 * (100 + 2e-8 * math.exp(20.5)),
+    ),
+    Problem(
         "a Galton board with a prize at each end",
         "pay = [1e8] + [1] * 29 + [1e8]\nnormal() + pay[sum(integers(0, 2) for _ in range(30))]",
         1 + 2 * (1e8 - 1) / 2**30,
