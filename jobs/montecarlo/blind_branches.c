@@ -187,10 +187,7 @@ static bool misses_late_iterations(const MonteCarloEstimationState *estimator,
 static bool misses_late_item(const MonteCarloEstimationState *estimator,
                              const RareEventSearchTarget *target) {
     double probability = unseen_probability(estimator);
-    bool is_a_count =
-        target->goal == GOAL_ONCE &&
-        estimator->formula.program->comparisons[target->comparison].kind == COMPARISON_COUNT;
-    return (is_a_count || target->goal == GOAL_HARDEST) && target->plain_rate == 0 &&
+    return target_is_an_item(&estimator->search.targets, target) && target->plain_rate == 0 &&
            target->closest > 0 && target_is_open(target) &&
            !is_warned_of_already(estimator, probability);
 }

@@ -255,6 +255,8 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("forty low rolls or a fault", 1010),
         ("two sharp modes in 5 draws", 1050),
         ("a remote class of losses, last of 22", 2007),
+        ("a remote class of operational losses", 182),
+        ("a risk register with one remote row", 12),
         ("the weakest of 20 picks, with noise", 61),
     ],
 )

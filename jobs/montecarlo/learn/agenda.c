@@ -15,13 +15,13 @@ enum {
     FITS_OF_AN_OUTLIER = 4, // see is_unsettled_outlier
 };
 
-// Whether a loop has an item whose limit no sample has passed, which may lie where only the tail
+// Whether no sample has had some count, or passed some limit, which may lie where only the tail
 // component steers.
 static bool has_unmet_late_limit(const RareEventSearch *search) {
     const ProposalMixture *mixture = search_mixture(search);
     bool may_be_late = mixture->tail_draws > mixture->dimensions || search->draws.varies;
     for (int i = 0; may_be_late && i < search->targets.count; i++)
-        if (search->targets.items[i].goal == GOAL_HARDEST &&
+        if (target_is_an_item(&search->targets, &search->targets.items[i]) &&
             target_is_open(&search->targets.items[i]) && search->targets.items[i].closest <= 0)
             return true;
     return false;

@@ -143,7 +143,7 @@ static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords
 static void note_closest(RareEventSearchTarget *target, const double *closenesses, size_t count) {
     for (size_t i = 0; i < count && !(target->closest > 0); i++) {
         double rounding = 1e-6 * larger(target->typical_gap - larger(-closenesses[i], 0), 0);
-        if (!target->closest_count || closenesses[i] > target->closest + rounding) {
+        if (!target->closest_count || closenesses[i] > fmin(target->closest + rounding, 0)) {
             target->closest = closenesses[i];
             target->closest_count = 0;
         }

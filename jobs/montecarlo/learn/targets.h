@@ -248,6 +248,15 @@ static inline bool target_is_an_outcome(const RareEventSearchTarget *target) {
     return target->goal == GOAL_ONCE || target->goal == GOAL_ALWAYS;
 }
 
+// Whether a target is a count's outcome, or the hardest of a comparison's limits. One draw mostly
+// decides those.
+static inline bool target_is_an_item(const RareEventSearchTargets *targets,
+                                     const RareEventSearchTarget *target) {
+    return target->goal == GOAL_HARDEST ||
+           (target->goal == GOAL_ONCE &&
+            targets->program->comparisons[target->comparison].kind == COMPARISON_COUNT);
+}
+
 // Whether a target joins the outcomes of several comparisons, and so measures closeness anew in
 // each pilot run.
 static inline bool target_is_compound(const RareEventSearchTarget *target) {
