@@ -5,6 +5,8 @@
 #define NORMAL_975 1.959963984540054
 // A power tail has at least this Hill estimate over the larger half of the maxima.
 #define MIN_WIDE_HILL 0.4
+// The maxima of a short run show this much skewness even if its samples are symmetric.
+#define MIN_SKEWNESS 0.02
 
 enum { MIN_EFFECTIVE_SAMPLES = 30 };
 
@@ -71,6 +73,8 @@ static double reach_for_skewness(Moments all, const double *maxima, int stripes)
     double skewness = 0;
     for (int i = 0; i < stripes; i++)
         skewness += pow(larger(maxima[i], 0) / all.spread, 3);
+    if (skewness < MIN_SKEWNESS)
+        return 0;
     return fmin(skewness, 1) * (2 * NORMAL_975 * NORMAL_975 + 1) / 6;
 }
 
