@@ -1,8 +1,6 @@
 """Functions that turn from one level to another with no comparison, far out in a tail."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -22,11 +20,6 @@ def wind_power(scale: float, cut_out: float) -> Problem:
     )
 
 
-def near_the_tail(function: Callable[[float], Any], *edges: float) -> float:
-    """The mean of a function of a standard normal number, which bends at `edges`."""
-    return integral(lambda z: function(z) * stats.norm.pdf(z), -12, 0, *edges, 12)
-
-
 # The bend moves the mean by a few millionths, which is many of Sobol's errors.
 SLIGHT = [
     wind_power(6.8, 26),
@@ -34,17 +27,17 @@ SLIGHT = [
     Problem(
         "a logistic cut-off",
         "z = normal(); 1 / (1 + exp(-z)) / (1 + exp(15 * (z - 5)))",
-        near_the_tail(lambda z: special.expit(z) * special.expit(15 * (5 - z)), 4, 6),
+        over_normal(lambda z: special.expit(z) * special.expit(15 * (5 - z)), 4, 6),
     ),
     Problem(
         "a sign that rarely flips, by tanh",
         "z = normal(); tanh(20 * (4.9 - z)) + ndtr(z)",
-        0.5 + near_the_tail(lambda z: math.tanh(20 * (4.9 - z)), 4.4, 5.4),
+        0.5 + over_normal(lambda z: math.tanh(20 * (4.9 - z)), 4.4, 5.4),
     ),
     Problem(
         "a bearing that rarely wraps around",
         "atan2(1 - 0.21 * normal(), -1)",
-        near_the_tail(lambda z: math.atan2(1 - 0.21 * z, -1), 1 / 0.21),
+        over_normal(lambda z: math.atan2(1 - 0.21 * z, -1), 1 / 0.21),
     ),
 ]
 
@@ -68,7 +61,7 @@ FAR = [
     Problem(
         "a hinge made by softplus",
         SCORE + "normal() + 1e8 * log1p(exp(10 * (s - 5.5)))",
-        1e8 * near_the_tail(lambda z: np.logaddexp(0, 10 * (z - 5.5)), 4, 7),
+        1e8 * over_normal(lambda z: np.logaddexp(0, 10 * (z - 5.5)), 4, 7),
     ),
 ]
 

@@ -61,8 +61,7 @@ def integral(function: Callable[[float], Any], *edges: float) -> float:
     )
 
 
-def over_normal(function: Callable[[float], Any]) -> float:
-    """The mean of a function of a standard normal number."""
-    return integral(lambda z: function(z) * math.exp(-z * z / 2), *range(-12, 13, 2)) / math.sqrt(
-        2 * math.pi
-    )
+def over_normal(function: Callable[[float], Any], *bends: float) -> float:
+    """The mean of a function of a standard normal number, which may turn sharply at `bends`."""
+    edges = sorted({*range(-12, 13, 2), *bends})
+    return integral(lambda z: function(z) * math.exp(-z * z / 2), *edges) / math.sqrt(2 * math.pi)

@@ -128,11 +128,11 @@ double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, d
     return weights / (double)MAX(pilot->count, 1);
 }
 
-uint32_t pilot_most_draws(const PilotRunSampleRecords *pilot) {
+uint32_t pilot_tail_draws(const PilotRunSampleRecords *pilot) {
     uint32_t most = 1;
     for (size_t i = 0; i < pilot->count; i++)
         most = MAX(most, pilot_record(pilot, i)->draws);
-    return most;
+    return MIN(most, MAX_TAIL_DRAWS);
 }
 
 void list_plain_samples(const PilotRunSampleRecords *pilot, PilotSampleList *list) {

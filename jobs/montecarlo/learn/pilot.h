@@ -78,8 +78,8 @@ double pilot_excess(const PilotRunSampleRecords *pilot, uint32_t output, double 
 double pilot_chance_above(const PilotRunSampleRecords *pilot, uint32_t output, double centre,
                           double level);
 
-// The most draws that any sample made, or 1.
-uint32_t pilot_most_draws(const PilotRunSampleRecords *pilot);
+// How many draws the tail component needs to cover the longest sample, from 1 to MAX_TAIL_DRAWS.
+uint32_t pilot_tail_draws(const PilotRunSampleRecords *pilot);
 
 // An output's concentration is about how many plain samples it takes to get one that contributes to
 // the mean. For an event of probability p it is about 1 / p.

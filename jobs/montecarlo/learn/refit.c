@@ -322,7 +322,7 @@ bool search_prepare(RareEventSearch *search, uint64_t pilots_left, Error *error)
     if (!next || !importances)
         return fail_no_memory(error);
     *next = (ProposalMixture){.reach = mixture->reach,
-                              .tail_draws = MIN(pilot_most_draws(&search->pilot), MAX_TAIL_DRAWS),
+                              .tail_draws = pilot_tail_draws(&search->pilot),
                               .dimensions = mixture->dimensions};
     if (search->pilots == 1)
         search->draws.most_at_first = next->tail_draws;

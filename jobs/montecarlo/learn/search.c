@@ -207,7 +207,7 @@ bool search_absorb(RareEventSearch *search, const SamplingRunProgress *run, Erro
     for (uint32_t output = 0; output < search->slice.outputs; output++)
         findings_update(&search->findings[output], pilot, output, reach, rarities);
     // With no bound on the draws, the first run may have probed only the earliest.
-    if (search->pilots++ || MIN(pilot_most_draws(pilot), MAX_TAIL_DRAWS) <= mixture->tail_draws)
+    if (search->pilots++ || pilot_tail_draws(pilot) <= mixture->tail_draws)
         search->probes += (double)pilot->count * mixture->tail_share / mixture->tail_draws;
     search->fits_mass |= search_found_event(search);
     return rival_peaks_update(&search->rivals, pilot, mixture, search->findings, error);
