@@ -84,8 +84,9 @@ typedef struct {
 
 typedef struct {
     Opcode op;
-    bool wide;           // the instruction computes in float64 even in a float32 program
-    bool indexes_sorted; // it rounds a draw to a position in a table whose ends are sorted
+    bool wide;            // the instruction computes in float64 even in a float32 program
+    bool indexes_sorted;  // it rounds a draw to a position in a table whose ends are sorted
+    bool has_drawn_index; // it is an OP_LOOKUP whose index depends on draws
     int subject, offset, line;
     // For an OP_APPLY, 1 + the instruction's index in the program's `comparisons`; 0 if it is not a
     // comparison that the rare-event search tracks.
@@ -93,7 +94,7 @@ typedef struct {
     // For an OP_APPLY whose operands are a comparison's two sides, 1 + their index in the program's
     // `sides`; otherwise 0.
     int sides;
-    // For an OP_LOOKUP by a random index, the size of an item that dwarfs the others; otherwise 0.
+    // For an OP_LOOKUP, the size of an item of its list that dwarfs the others; otherwise 0.
     float stake;
     InstructionOperand operands[3];
 } FormulaInstruction;

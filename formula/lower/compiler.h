@@ -191,13 +191,6 @@ static inline bool is_progress_report(const FormulaInstruction *instruction) {
     return instruction->comparison <= PROGRESS_MARK;
 }
 
-// A rough value for each instruction's result, or NaN (typical_values.c).
-const double *find_typical_values(FormulaCompiler *compiler);
-
-// Notes a constant table's item that dwarfs the others, if `item` was looked up there (stakes.c).
-void note_stake_of_table(FormulaCompiler *compiler, const CompileTimeLocalArray *table,
-                         ConstantOrRuntimeScalar item);
-
 // Fills the program's table of comparisons from the marked instructions. Runs after dead code has
 // been removed.
 void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program);

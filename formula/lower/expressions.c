@@ -209,11 +209,7 @@ static LoweredValue lower_index(FormulaCompiler *compiler, const AstNode *node) 
                "array([x[i] for i in indexes]) for several items.");
     ConstantOrRuntimeScalar index = given.number;
     compiler->workspace->location = node->location;
-    LoweredValue item =
-        read_view(compiler, item_view(compiler, node, list, position_of(compiler, list, index)));
-    if (!item.type && !item.number.known && index.dependencies & DEPENDS_ON_DRAW)
-        note_stake_of_table(compiler, list.local, item.number);
-    return item;
+    return read_view(compiler, item_view(compiler, node, list, position_of(compiler, list, index)));
 }
 
 static LoweredValue lower_by_kind(FormulaCompiler *compiler, const AstNode *node) {

@@ -65,6 +65,7 @@ typedef struct CompileTimeLocalArray {
     // A constant list's offset in the table; -1 until the list is indexed at run time.
     int table_offset;
     FormulaTableKind table_kind;
+    float stake; // see stake_of_table; set along with `table_offset`
     struct CompileTimeLocalArray *with_sorted_ends; // a constant list's copy for `choice`, or NULL
 } CompileTimeLocalArray;
 

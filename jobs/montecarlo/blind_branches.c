@@ -150,22 +150,34 @@ static bool misses_cause(const MonteCarloEstimationState *estimator,
            is_steep_hinge(estimator, target, probability);
 }
 
+static bool has_common_condition_in_a_loop(const RareEventSearchTargets *targets) {
+    for (int i = 0; i < targets->once_count / 2; i++) {
+        const RareEventComparison *comparison = &targets->program->comparisons[i];
+        if (comparison->repeats && may_jump(comparison->kind) && goes_both_ways(targets, i))
+            return true;
+    }
+    return false;
+}
+
 // Whether many choices decide a comparison's margin, or one of its sides, and yet that never
 // varied, as the greatest of forty dice does not. Nothing then tells how often they bring about its
-// outcome.
+// outcome. So it is with a margin that never varied beside a loop's common conditions.
 static bool is_stuck(const MonteCarloEstimationState *estimator,
                      const RareEventSearchTarget *target) {
     const FormulaProgram *program = estimator->formula.program;
-    if (program->choice_count < MANY_CHOICES || target->goal != GOAL_ONCE ||
-        target->state == TARGET_COMMON || !target->plain_misses ||
+    if (target->goal != GOAL_ONCE || target->state == TARGET_COMMON || !target->plain_misses ||
         !is_relation(program->comparisons[target->comparison].kind))
         return false;
     bool is_flat = target->closest <= 0 &&
                    !isnan(constant_margin(estimator_best_run(estimator), target->comparison));
     // A hit that led to no further fit tells nothing either.
     bool is_stray = target->closest > 0 && target->fits <= 1 && target_is_open(target);
-    return (is_flat || is_stray || target->has_constant_side) &&
-           may_move_an_output(estimator, unseen_probability(estimator));
+    bool has_choices = program->choice_count >= MANY_CHOICES;
+    bool lacks_a_lead =
+        is_flat || is_stray
+            ? has_choices || has_common_condition_in_a_loop(&estimator->search.targets)
+            : has_choices && target->has_constant_side;
+    return lacks_a_lead && may_move_an_output(estimator, unseen_probability(estimator));
 }
 
 // Whether an outcome seems to recur in iterations of a loop that no steering reaches, and that too
@@ -211,9 +223,10 @@ static const struct {
     {misses_late_item,
      "a rare count, or one item or class that seldom passes its limit, could not be steered, and "
      "may move the answer. Make its draws first, or estimate it alone."},
-    {is_stuck, "many choices decide a number that is compared, yet it was the same in every "
-               "sample, so nothing shows how often it differs. If that takes all the choices to go "
-               "one way, write it with `all` and a comparison for each."},
+    {is_stuck,
+     "many choices or conditions decide a number that is compared, yet it was the same in every "
+     "sample, so nothing shows how often it differs. If that takes them all to go "
+     "one way, write it with `all` and a comparison for each."},
     {misses_cause, "the search could not tell how often a comparison has its rare outcome, or one "
                    "of the ways to it, and that may move the answer. If it has many causes, as the "
                    "greatest of several sums has, estimate each of them alone."},
@@ -230,12 +243,18 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator, LineTe
                 !is_named(context, program->comparisons[target->comparison].line))
                 return (BlindBranch){program->comparisons[target->comparison].line,
                                      doubts[i].reason};
-    if (targets->count && misses_largest_jump(estimator) &&
+    if ((targets->count || estimator->method == METHOD_AUTO) && misses_largest_jump(estimator) &&
         !is_named(context, program->largest_jump.line))
         return (BlindBranch){
             program->largest_jump.line,
-            "a large amount depends on a condition that no sample of the estimate met, and that "
-            "the search could not rule out. Take more samples, or estimate that case alone."};
+            targets->count
+                ? "a large amount depends on a condition that no sample of the estimate met, and "
+                  "that "
+                  "the search could not rule out. Take more samples, or estimate that case alone."
+                : "a large amount depends on a condition or a count that no sample met. The "
+                  "samples were "
+                  "too few or too costly for `auto` to search for it. Take more, or set "
+                  "method=rare."};
     int comparison = comparison_with_lone_peak(&estimator->search);
     if (comparison >= 0 && !is_named(context, program->comparisons[comparison].line))
         return (BlindBranch){

@@ -53,6 +53,8 @@ bool misses_largest_jump(const MonteCarloEstimationState *estimator) {
     if (!estimate.varied || estimate.range >= shown || is_mostly_on ||
         jump.size * unseen_probability(estimator) <= estimate.std_error / 2)
         return false;
+    if (!search->targets.count) // `auto` made no search
+        return true;
     double negligible = estimate.std_error / 2 / jump.size;
     if (chance_of_lost_combination(&search->targets) > negligible)
         return true;

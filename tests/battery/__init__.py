@@ -11,6 +11,7 @@ from tests.battery import (
     peaks,
     rounding,
     series,
+    stakes,
     statistics,
     tails,
 )
@@ -22,6 +23,7 @@ PROBLEMS = {
         events,
         causes,
         cases,
+        stakes,
         finance,
         series,
         statistics,

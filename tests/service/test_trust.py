@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import stats
 
-from tests.battery import PROBLEMS, bends, cases, causes, peaks, rounding, series
+from tests.battery import PROBLEMS, bends, cases, causes, peaks, rounding, series, stakes
 from tests.battery.problem import tail
 
 RIGHT = [
@@ -133,7 +133,9 @@ def test_a_cause_is_found_among_draws_that_no_component_learns(kiln):
 
 
 @pytest.mark.parametrize(
-    "problem", causes.REACHED + cases.REACHED + peaks.PROBLEMS, ids=lambda problem: problem.name
+    "problem",
+    causes.REACHED + cases.REACHED + stakes.REACHED + peaks.PROBLEMS,
+    ids=lambda problem: problem.name,
 )
 @pytest.mark.heavy
 def test_a_cause_with_no_comparison_of_its_own_is_kept(kiln, problem):
@@ -222,7 +224,10 @@ def test_a_count_that_was_always_0_is_named(kiln):
         "a window in three draws, or a fault",
         "a costly window in three draws",
         cases.MANY_OUTPUTS.name,
-        *(problem.name for problem in causes.HALF_REACHED + cases.HALF_REACHED),
+        *(
+            problem.name
+            for problem in causes.HALF_REACHED + cases.HALF_REACHED + stakes.HALF_REACHED
+        ),
     ],
 )
 @pytest.mark.heavy
@@ -311,6 +316,24 @@ def test_a_huge_loan_beyond_the_steered_draws_is_warned_of(kiln):
     assert not auto(kiln, formula, seed=2, samples=2e5, **{**book, "exposures": [1e4] * 1100})[
         "warnings"
     ]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(poisson(rates) * losses)",
+        "binomial(1, rates) @ losses",
+        "sum(loss * lognormal(0, 0.3) for rate, loss in zip(rates, losses) if poisson(rate))",
+    ],
+)
+def test_a_remote_row_of_a_table_too_long_to_search_is_warned_of(kiln, formula):
+    def answer(last_rate, last_loss):
+        table = {"rates": [0.01] * 1999 + [last_rate], "losses": [1e5] * 1999 + [last_loss]}
+        return auto(kiln, formula, samples=2e4, **table)
+
+    assert "method=rare" in warnings(answer(1e-9, 1e14))["unseen_branch"]["detail"]
+    assert not answer(1e-9, 1e6)["warnings"]
+    assert not answer(0.02, 1e8)["warnings"]
 
 
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
