@@ -8,7 +8,7 @@ formula_sources = files(
   'lower/matrices.c', 'lower/multivariate_normal.c', 'lower/names.c', 'lower/numbers.c', 'lower/numpy_names.c', 'lower/ordering.c',
   'lower/periods.c', 'lower/progress.c', 'lower/randomness.c', 'lower/results.c', 'lower/sequences.c',
   'lower/sides.c', 'lower/stakes.c', 'lower/statements.c', 'lower/statistic_values.c', 'lower/statistics.c',
-  'lower/targets.c', 'lower/totals.c', 'lower/typical_values.c',
+  'lower/table_stakes.c', 'lower/targets.c', 'lower/totals.c', 'lower/typical_values.c',
   'lower/vector_functions.c', 'lower/vectors.c',
   'parse/arrays.c', 'parse/expressions.c', 'parse/lexer.c', 'parse/mistakes.c', 'parse/parser.c', 'parse/source.c',
   'parse/statements.c',

@@ -94,7 +94,8 @@ typedef struct {
     // For an OP_APPLY whose operands are a comparison's two sides, 1 + their index in the program's
     // `sides`; otherwise 0.
     int sides;
-    // For an OP_LOOKUP, the size of an item of its list that dwarfs the others; otherwise 0.
+    // For an OP_LOOKUP, the size of the largest item that it may read. If the index is drawn, that
+    // counts only if it is far larger than most items. Otherwise 0.
     float stake;
     InstructionOperand operands[3];
 } FormulaInstruction;
@@ -121,6 +122,8 @@ typedef enum {
     COMPARISON_ROUNDING, // a case split whose margin is the number that it rounds
 } RareEventComparisonKind;
 
+enum { ANY_OUTPUT = -1 }; // stands for an output whose index is known only at run time
+
 // A comparison in the formula whose outcome depends on draws. The search for rare events tracks
 // such comparisons. Each run of a comparison has a margin: the difference of its operands, signed
 // so that one outcome is `margin > 0` and the other is `margin <= 0`. An evaluator reports the
@@ -131,7 +134,7 @@ typedef struct {
     bool repeats; // the comparison may run more than once in a sample
     int position; // the index of its last instruction
     // The most by which constant factors and divisors magnify the comparison's result on its way to
-    // an output, as the 1 / h of a bumped difference does; and that output's index.
+    // an output, as the 1 / h of a bumped difference does; and that output's index, or ANY_OUTPUT.
     double gain;
     int output;
 } RareEventComparison;
@@ -155,14 +158,15 @@ typedef struct {
     double product_limit;
 } ComparisonMarginDefinition;
 
-// The largest constant that reaches an output in some samples and not in others, as in
+// The largest amount that reaches an output in some samples and not in others, as in
 // `1e8 if failed else 0`, `1e8 * failed`, `cost += 1e8` under an `if`, or `costs[state]`.
 typedef struct {
-    double size; // the constant's size in the output's units; 0 if the formula has no such constant
-    int output, line;
-    // It may never reach the output: it lies under a condition that no draw affects, must win a min
-    // or a max, or lies in a table.
-    bool may_be_off;
+    double size;           // in the output's units; 0 if the formula has no such amount
+    int output, line;      // the output may be ANY_OUTPUT
+    bool has_fixed_switch; // it lies under a condition that no draw affects
+    // It may never reach the output: it has a fixed switch, must win a min or a max, or lies in a
+    // table.
+    bool may_never_apply;
 } FormulaLargestJump;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions

@@ -185,3 +185,7 @@ LoweredValue constant_array(FormulaCompiler *compiler, const FormulaListType *ty
 int place_in_data(FormulaCompiler *compiler, CompileTimeLocalArray *table);
 // Returns TABLE_OF_DATA as one block in the job's shared memory, or NULL if it is empty.
 const double *gather_data(FormulaCompiler *compiler);
+
+// table_stakes.c. The `stake` of an OP_LOOKUP in a constant list, at an index that is not known.
+float stake_of_lookup(FormulaCompiler *compiler, CompileTimeLocalArray *list,
+                      ConstantOrRuntimeScalar at);

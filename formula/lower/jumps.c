@@ -23,13 +23,14 @@ static bool gives_fraction(const FormulaInstruction *instruction, const bool *fr
     int subject = instruction->subject;
     const InstructionOperand *operands = instruction->operands;
     switch (instruction->op) {
-    case OP_DRAW: return subject != DRAW_POISSON && subject != DRAW_BINOMIAL;
+    case OP_DRAW:
+        return subject != DRAW_POISSON && subject != DRAW_BINOMIAL && subject != DRAW_BELOW;
     case OP_GET: return locals[subject];
     case OP_PUT: return may_be_fraction(fractions, operands[1]);
     case OP_APPLY: break;
     default: return true;
     }
-    if (subject >= FN_LESS && subject <= FN_NOT)
+    if ((subject >= FN_LESS && subject <= FN_NOT) || rounds(subject))
         return false;
     return !functions[subject].exact ||
            (subject != FN_SELECT && may_be_fraction(fractions, operands[0])) ||
@@ -144,10 +145,11 @@ static FormulaLargestJump largest_switched_amount(FormulaCompiler *compiler,
             TypicalValue amount =
                 switched_amount(&code[i], j, facts->gains[i], facts, is_conditional);
             double size = fabs(amount.value) * path.gain;
-            if (size > 0 && size >= largest.size && isfinite(size) && !path.is_bent)
-                largest = (FormulaLargestJump){size, path.output, code[i].line,
-                                               fixed_ifs || path.competes || amount.is_of_a_row ||
-                                                   has_fixed_switch(&code[i], j, facts->is_random)};
+            if (!(size > 0 && size >= largest.size && isfinite(size)) || path.is_nonlinear)
+                continue;
+            bool is_fixed = fixed_ifs || has_fixed_switch(&code[i], j, facts->is_random);
+            largest = (FormulaLargestJump){size, path.output, code[i].line, is_fixed,
+                                           is_fixed || path.competes || amount.is_of_a_row};
         }
     }
     return largest;
@@ -162,11 +164,11 @@ static void add_stakes_of_tables(const FormulaCompiler *compiler, const GainTowa
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops += loops_entered_backwards(code, i);
         double size = code[i].has_drawn_index ? code[i].stake * gains[i].gain : 0;
-        if (!(size > 0 && size >= largest->size && isfinite(size)) || gains[i].is_bent)
+        if (!(size > 0 && size >= largest->size && isfinite(size)) || gains[i].is_nonlinear)
             continue;
         bool repeats = loops || ++lookups > MAX_SINGLE_LOOKUPS;
         *largest = (FormulaLargestJump){size, gains[i].output, code[i].line,
-                                        !repeats || gains[i].competes};
+                                        .may_never_apply = !repeats || gains[i].competes};
     }
 }
 

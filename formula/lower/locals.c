@@ -1,12 +1,8 @@
 // Reads and writes of locals, with tracking of what each cell is known to hold. A read of a known
 // cell emits no instruction, so most locals are never read and are removed as dead code.
-#include <float.h>
 #include <math.h>
 
 #include "formula/lower/emit.h"
-
-// A table of up to so many items has a stake if one is DWARFING times as large as half of them.
-enum { MAX_ITEMS_OF_A_TABLE = 1 << 17, DWARFING = 100 };
 
 CompileTimeLocalArray *new_local(FormulaCompiler *compiler, int size) {
     CompileTimeLocalArray *local = NEW(compiler->workspace, CompileTimeLocalArray, 1);
@@ -58,28 +54,12 @@ static int emit_access(FormulaCompiler *compiler, Opcode op, const CompileTimeLo
     return index;
 }
 
-// The size of a constant list's item that dwarfs the others, or 0 if it has none.
-static float stake_of_table(FormulaCompiler *compiler, const CompileTimeLocalArray *table) {
-    if (table->size > MAX_ITEMS_OF_A_TABLE)
-        return 0;
-    charge_work(compiler->workspace, (size_t)table->size / 16);
-    double largest = 0;
-    int dwarfed = 0;
-    for (int i = 0; i < table->size; i++)
-        largest = isfinite(table->values[i]) ? fmax(largest, fabs(table->values[i])) : largest;
-    for (int i = 0; i < table->size; i++)
-        dwarfed += DWARFING * fabs(table->values[i]) < largest;
-    return 2 * dwarfed >= table->size ? (float)fmin(largest, FLT_MAX) : 0;
-}
-
 static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, CompileTimeLocalArray *local,
                                        ConstantOrRuntimeScalar at) {
     Dependencies dependencies = local->dependencies | at.dependencies;
     if (at.known)
         return (ConstantOrRuntimeScalar){
             .known = true, .value = local->values[(int)at.value], .dependencies = dependencies};
-    if (local->table_offset < 0)
-        local->stake = stake_of_table(compiler, local);
     if (local->table_offset < 0 && local->table_kind == TABLE_OF_DATA)
         local->table_offset = place_in_data(compiler, local);
     if (local->table_offset < 0) {
@@ -90,7 +70,7 @@ static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, CompileTimeLoc
     int instruction = emit_access(compiler, OP_LOOKUP, local, at, at);
     compiler->instructions[instruction].offset = local->table_offset;
     compiler->instructions[instruction].subject = (int)local->table_kind;
-    compiler->instructions[instruction].stake = local->stake;
+    compiler->instructions[instruction].stake = stake_of_lookup(compiler, local, at);
     compiler->instructions[instruction].has_drawn_index = at.dependencies & DEPENDS_ON_DRAW;
     return temporary_of(compiler, instruction, local->wide, dependencies);
 }

@@ -7,9 +7,10 @@
 typedef struct {
     double gain;
     int output;
-    bool is_bent; // the path leads through a function or a comparison, not only sums and products
-    bool is_compared; // some comparison reads the value itself
-    // The value reaches the output only if it beats another in a min or a max.
+    bool is_nonlinear; // the path leads through a function or a comparison, not only sums and
+                       // products
+    bool is_compared;  // some comparison reads the value itself
+    // On some path to an output, the value must beat another in a min or a max.
     bool competes;
 } GainTowardsOutput;
 
@@ -19,11 +20,11 @@ GainTowardsOutput gain_of_operand(const FormulaInstruction *instruction, int ope
 
 typedef struct {
     double value;     // NaN if it is unknown
-    bool is_of_a_row; // it is the value at the row of a table that has the table's `stake`
+    bool is_of_a_row; // it comes from the largest item of a table that a loop reads
 } TypicalValue;
 
 // typical_values.c. A rough value for each instruction's result.
 const TypicalValue *find_typical_values(FormulaCompiler *compiler);
 
-// jumps.c. `gains` are those of the instructions' results.
+// jumps.c. `gains` are those of the instructions' results, along linear paths alone.
 FormulaLargestJump find_largest_jump(FormulaCompiler *compiler, const GainTowardsOutput *gains);

@@ -50,6 +50,13 @@ typedef struct {
     size_t time;
 } KnownLocalCellValue;
 
+// The sizes of a constant list's largest items (table_stakes.c).
+typedef struct {
+    double outlier; // an item that is far larger than most, or 0
+    int columns;
+    const double *largest; // of each column
+} ConstantListSizes;
+
 // The compile-time record of a local: a fixed-length array of numbers that holds a variable or a
 // temporary list. A constant list has the same record, with `values` set.
 typedef struct CompileTimeLocalArray {
@@ -65,7 +72,7 @@ typedef struct CompileTimeLocalArray {
     // A constant list's offset in the table; -1 until the list is indexed at run time.
     int table_offset;
     FormulaTableKind table_kind;
-    float stake; // see stake_of_table; set along with `table_offset`
+    const ConstantListSizes *sizes; // NULL until a constant list is indexed at run time
     struct CompileTimeLocalArray *with_sorted_ends; // a constant list's copy for `choice`, or NULL
 } CompileTimeLocalArray;
 

@@ -1,6 +1,6 @@
 // Evaluates a formula roughly, with each draw at about its median. That tells the size of a drawn
 // amount, such as lognormal(18, 1), which no constant of the formula shows. A loop over a table is
-// evaluated at the row whose item dwarfs the others, if there is one.
+// evaluated at the largest item of each column.
 #include <math.h>
 
 #include "formula/lower/stakes.h"

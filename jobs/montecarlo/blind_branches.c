@@ -15,6 +15,19 @@ enum { HITS_PER_OUTPUT = 4 };    // the fewest effective hits that measure an ou
 // The iterations that no steering reaches are taken to add this share to an outcome's probability.
 #define UNCOVERED_SHARE 0.25
 
+uint32_t output_at_stake(const MonteCarloEstimationState *estimator, int named) {
+    if (named != ANY_OUTPUT)
+        return (uint32_t)named;
+    uint32_t widest = 0;
+    double widest_range = 0;
+    for (uint32_t output = 0; output < estimator->slice.outputs; output++) {
+        double range = estimator_output(estimator, output).range;
+        widest = range > widest_range ? output : widest;
+        widest_range = larger(widest_range, range);
+    }
+    return widest;
+}
+
 // Whether the samples in which two comparisons with nearly equal margins disagree are too rare for
 // the run, were not found by the search, and could move an output by half of its standard error. A
 // min or max changes by the distance between the margins. The size of any other comparison's jump
@@ -31,7 +44,8 @@ static bool misses_bump(const MonteCarloEstimationState *estimator,
     double jump = comparison->kind == COMPARISON_MIN_MAX ? target->window.width / 2
                                                          : larger(target->typical_gap, 1);
     return probability * jump * comparison->gain >
-           estimator_output(estimator, (uint32_t)comparison->output).std_error / 2;
+           negligible_shift(
+               estimator_output(estimator, output_at_stake(estimator, comparison->output)));
 }
 
 // The most probability that an outcome is taken to have, if the search has left it open. A search
@@ -58,7 +72,7 @@ double constant_margin(const SamplingRunProgress *run, int comparison) {
 static bool may_move(const MonteCarloEstimationState *estimator, uint32_t output,
                      double probability) {
     return probability * estimator->search.findings[output].largest >
-           estimator_output(estimator, output).std_error / 2;
+           negligible_shift(estimator_output(estimator, output));
 }
 
 bool may_move_an_output(const MonteCarloEstimationState *estimator, double probability) {
@@ -103,14 +117,15 @@ static bool is_steep_hinge(const MonteCarloEstimationState *estimator,
                            const RareEventSearchTarget *target, double probability) {
     const RareEventComparison *comparison =
         &estimator->formula.program->comparisons[target->comparison];
+    uint32_t magnified = output_at_stake(estimator, comparison->output);
     for (uint32_t output = 0; output < estimator->slice.outputs; output++) {
         double seen = target->closest > 0 ? estimator->search.findings[output].largest : 0;
-        double predicted = (int)output == comparison->output
-                               ? comparison->gain * TYPICAL_OVERSHOOT * target->typical_gap
-                               : 0;
+        double predicted =
+            output == magnified ? comparison->gain * TYPICAL_OVERSHOOT * target->typical_gap : 0;
         double stake = larger(seen, predicted);
         Estimate estimate = estimator_output(estimator, output);
-        if (SHOWN_SHARE * stake > estimate.range && probability * stake > estimate.std_error / 2)
+        if (SHOWN_SHARE * stake > estimate.range &&
+            probability * stake > negligible_shift(estimate))
             return true;
     }
     return false;
@@ -223,10 +238,9 @@ static const struct {
     {misses_late_item,
      "a rare count, or one item or class that seldom passes its limit, could not be steered, and "
      "may move the answer. Make its draws first, or estimate it alone."},
-    {is_stuck,
-     "many choices or conditions decide a number that is compared, yet it was the same in every "
-     "sample, so nothing shows how often it differs. If that takes them all to go "
-     "one way, write it with `all` and a comparison for each."},
+    {is_stuck, "a number that is compared was the same in every sample, so nothing shows how often "
+               "it differs. If that takes many choices or conditions to go one way, write it with "
+               "`all` and a comparison for each."},
     {misses_cause, "the search could not tell how often a comparison has its rare outcome, or one "
                    "of the ways to it, and that may move the answer. If it has many causes, as the "
                    "greatest of several sums has, estimate each of them alone."},
@@ -243,18 +257,9 @@ BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator, LineTe
                 !is_named(context, program->comparisons[target->comparison].line))
                 return (BlindBranch){program->comparisons[target->comparison].line,
                                      doubts[i].reason};
-    if ((targets->count || estimator->method == METHOD_AUTO) && misses_largest_jump(estimator) &&
-        !is_named(context, program->largest_jump.line))
-        return (BlindBranch){
-            program->largest_jump.line,
-            targets->count
-                ? "a large amount depends on a condition that no sample of the estimate met, and "
-                  "that "
-                  "the search could not rule out. Take more samples, or estimate that case alone."
-                : "a large amount depends on a condition or a count that no sample met. The "
-                  "samples were "
-                  "too few or too costly for `auto` to search for it. Take more, or set "
-                  "method=rare."};
+    const char *reason = doubt_of_largest_jump(estimator);
+    if (reason && !is_named(context, program->largest_jump.line))
+        return (BlindBranch){program->largest_jump.line, reason};
     int comparison = comparison_with_lone_peak(&estimator->search);
     if (comparison >= 0 && !is_named(context, program->comparisons[comparison].line))
         return (BlindBranch){

@@ -1,6 +1,6 @@
 // Finds a branch of a formula that the final run did not measure and that no near miss of a single
 // comparison points to: one cause of an event, the end of a series of tests, a loop's late
-// iterations, a number that many choices decide, a large constant behind a condition, a peak in
+// iterations, a number that many choices decide, a large amount behind a condition, a peak in
 // another case, or the window of a bumped difference. A branch counts only if the rare-event search
 // has not settled it, and if what is at stake there could move an output by half of its standard
 // error.
@@ -22,8 +22,17 @@ typedef bool LineTest(const void *context, int line);
 BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator, LineTest *is_named,
                               const void *context);
 
-// Whether the formula's largest jump is such a branch (in largest_jump.c).
-bool misses_largest_jump(const MonteCarloEstimationState *estimator);
+// Why the formula's largest jump is such a branch, or NULL if it is none (in largest_jump.c).
+const char *doubt_of_largest_jump(const MonteCarloEstimationState *estimator);
+
+// The output that the compiler named for a stake. For ANY_OUTPUT that is the one with the widest
+// range, since a stake that has not shown there has shown nowhere.
+uint32_t output_at_stake(const MonteCarloEstimationState *estimator, int named);
+
+// A branch that moves a mean by less than this is not worth a warning.
+static inline double negligible_shift(Estimate estimate) {
+    return estimate.std_error / 2;
+}
 
 // The most probability that an outcome is taken to have, if the final run has not measured it.
 static inline double unseen_probability(const MonteCarloEstimationState *estimator) {

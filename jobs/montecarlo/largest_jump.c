@@ -1,4 +1,4 @@
-// Judges whether the estimate lacks the largest constant that a condition switches on.
+// Judges whether the estimate lacks the largest amount that a condition switches on.
 #include "jobs/montecarlo/blind_branches.h"
 
 #define LOST_FACTOR 10 // a product of rough rates may be off by less
@@ -41,24 +41,22 @@ static double chance_of_lost_combination(const RareEventSearchTargets *targets) 
     return conditions > 1 && LOST_FACTOR * found < chance ? chance : 0;
 }
 
-// Whether the formula's largest jump never showed in its output, and the search did not rule it
-// out. If the search met the jump, its weights tell what the jump adds, unless they are in doubt
-// for an outcome of a single comparison or series.
-bool misses_largest_jump(const MonteCarloEstimationState *estimator) {
+// Whether a jump never showed in an estimate, and could move it.
+static bool is_unshown(const MonteCarloEstimationState *estimator, double jump, Estimate estimate) {
+    bool is_mostly_on = fabs(estimate.mean) >= jump / 2;
+    return estimate.varied && estimate.range < SHOWN_SHARE * jump && !is_mostly_on &&
+           jump * unseen_probability(estimator) > negligible_shift(estimate);
+}
+
+// Whether the search failed to rule out the largest jump. If it met the jump, its weights tell what
+// the jump adds, unless they are in doubt for an outcome of a single comparison or series.
+static bool is_left_open(const MonteCarloEstimationState *estimator, uint32_t output) {
     const RareEventSearch *search = &estimator->search;
     FormulaLargestJump jump = estimator->formula.program->largest_jump;
-    Estimate estimate = estimator_output(estimator, (uint32_t)jump.output);
-    double shown = SHOWN_SHARE * jump.size;
-    bool is_mostly_on = fabs(estimate.mean) >= jump.size / 2;
-    if (!estimate.varied || estimate.range >= shown || is_mostly_on ||
-        jump.size * unseen_probability(estimator) <= estimate.std_error / 2)
-        return false;
-    if (!search->targets.count) // `auto` made no search
-        return true;
-    double negligible = estimate.std_error / 2 / jump.size;
+    double negligible = negligible_shift(estimator_output(estimator, output)) / jump.size;
     if (chance_of_lost_combination(&search->targets) > negligible)
         return true;
-    bool was_met = search->findings[jump.output].largest >= shown;
+    bool was_met = search->findings[output].largest >= SHOWN_SHARE * jump.size;
     if (was_met && estimator_best_run(estimator)->slice.method == METHOD_RARE)
         return false;
     for (int i = 0; i < (was_met ? search->targets.once_count : search->targets.count); i++) {
@@ -66,5 +64,20 @@ bool misses_largest_jump(const MonteCarloEstimationState *estimator) {
         if (target_is_open(target) && !is_ruled_out(target, negligible))
             return true;
     }
-    return !jump.may_be_off && !has_explaining_branch(&search->targets, negligible, was_met);
+    return !jump.may_never_apply && !has_explaining_branch(&search->targets, negligible, was_met);
+}
+
+const char *doubt_of_largest_jump(const MonteCarloEstimationState *estimator) {
+    FormulaLargestJump jump = estimator->formula.program->largest_jump;
+    uint32_t output = output_at_stake(estimator, jump.output);
+    if (!is_unshown(estimator, jump.size, estimator_output(estimator, output)))
+        return NULL;
+    if (estimator->search.targets.count && is_left_open(estimator, output))
+        return "a large amount depends on a condition that no sample of the estimate met, and that "
+               "the search could not rule out. Take more samples, or estimate that case alone.";
+    if (estimator->method == METHOD_AUTO && !estimator->search.pilots && !jump.has_fixed_switch)
+        return "a large amount depends on a condition or a count that no sample met, and `auto` "
+               "made "
+               "no search for it. Set method=rare, with 100,000 samples or more.";
+    return NULL;
 }

@@ -43,7 +43,8 @@ static bool has_died_out(const FormulaProgram *program, const SamplingRunProgres
 // Whether constants magnify a bend so much that a single sample past it would stand out.
 static bool has_large_gain(const MonteCarloEstimationState *estimator,
                            const RareEventComparison *bend) {
-    return SHOWN_SHARE * bend->gain > estimator_output(estimator, (uint32_t)bend->output).range;
+    return SHOWN_SHARE * bend->gain >
+           estimator_output(estimator, output_at_stake(estimator, bend->output)).range;
 }
 
 // Whether to warn that no sample had this outcome of a comparison. There is no need if the search

@@ -56,8 +56,7 @@ static bool warn_of_results(const MonteCarloEstimationState *estimator, int firs
          estimator->formula.program->single
              ? "Use dtype=float64, whose draws reach much farther."
              : "Look for a division by nearly 0, or a distribution with a very long tail. Scale "
-               "the "
-               "variable of an infinite `over` so that what matters lies near 1."},
+               "the variable of an infinite `over` so that what matters lies near 1."},
         {"few_effective_samples",
          "A handful of samples carry the sum, so the mean may be off by far more than its error.",
          advice_on_method(estimator)}};

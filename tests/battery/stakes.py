@@ -78,6 +78,7 @@ REACHED = [
     ),
 ]
 
+# The search may not reach the stake, or may measure it poorly.
 HALF_REACHED = [
     Problem(
         "a prize for survival, beside a large constant",

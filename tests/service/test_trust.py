@@ -260,6 +260,7 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("forty low rolls or a fault", 1010),
         ("two sharp modes in 5 draws", 1050),
         ("a remote class of losses, last of 22", 2007),
+        ("a remote class of operational losses", 32),
         ("a remote class of operational losses", 182),
         ("a risk register with one remote row", 12),
         ("the weakest of 20 picks, with noise", 61),
@@ -334,6 +335,36 @@ def test_a_remote_row_of_a_table_too_long_to_search_is_warned_of(kiln, formula):
     assert "method=rare" in warnings(answer(1e-9, 1e14))["unseen_branch"]["detail"]
     assert not answer(1e-9, 1e6)["warnings"]
     assert not answer(0.02, 1e8)["warnings"]
+
+
+BOOK = "sum(lgd * ead * (uniform() < p) for p, lgd, ead in book)"
+PRIZE = "loss = 1e12 if all(uniform(size=30) < 0.5) else 0\n"
+
+
+@pytest.mark.parametrize(
+    "formula,inputs",
+    [
+        (BOOK, {"book": [[0.01, 0.4, 1e6]] * 199 + [[1e-9, 0.4, 1e12]]}),
+        (BOOK, {"book": [[0.01, 0.4, 1e6]] * 80 + [[1e-9, 0.4, 1e12]] * 120}),
+        (PRIZE + "normal() + loss + 2 * max(loss - 1e6, 0)", {}),
+        ("max(normal(), 0) + 1e20 * prod(integers(0, 2, size=60))", {}),
+    ],
+)
+def test_with_no_search_a_stake_that_never_showed_is_warned_of(kiln, formula, inputs):
+    answer = auto(kiln, formula, samples=5000, **inputs)
+    assert any("large amount" in each["detail"] for each in answer["warnings"]), answer
+
+
+@pytest.mark.parametrize(
+    "formula,inputs",
+    [
+        (BOOK, {"book": [[0.01, 0.4, 1e6]] * 200}),
+        ("poisson(rates) * losses", {"rates": [0.1] * 100, "losses": [1e5] * 99 + [1e8]}),
+        ("max(normal(), 0) + (lognormal(20, 1) if stress else 0)", {"stress": 0}),
+    ],
+)
+def test_a_stake_that_showed_or_is_switched_off_gets_no_warning(kiln, formula, inputs):
+    assert not auto(kiln, formula, samples=5000, **inputs)["warnings"]
 
 
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):

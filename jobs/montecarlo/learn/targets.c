@@ -9,7 +9,8 @@
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
 enum { MIN_EFFECTIVE_HITS = 8, SAMPLES_AT_A_CEILING = 256 };
 
-#define HUGE_JUMP 1e9 // a larger jump may matter even at a NEGLIGIBLE probability
+#define LOST_FACTOR 30 // see target_is_open
+#define HUGE_JUMP 1e9  // a larger jump may matter even at a NEGLIGIBLE probability
 
 // Limits on draw_counts_distance.
 #define LIKE_LENGTHS 0.25
@@ -135,6 +136,8 @@ static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords
     target->probability = probability;
     target->hits = (double)hits->count;
     target->effective_hits = squared_shares > 0 ? 1 / squared_shares : 0;
+    if (target->effective_hits >= MIN_EFFECTIVE_HITS / 2.0)
+        target->greatest_probability = larger(target->greatest_probability, probability);
 }
 
 // Two closenesses are equal if they differ by far less than they exceed a typical sample's, since
@@ -298,6 +301,7 @@ bool target_can_climb(const RareEventSearchTarget *target) {
 
 // Hits of like weights may still be a fluke of a failed fit. So more are needed after a stall, or
 // if they differ in length from the first elites; and after a stall, they must not be negligible.
+// A fit has failed too if it finds far less than an earlier one, since weights seldom overestimate.
 bool target_is_open(const RareEventSearchTarget *target) {
     if (target->state != TARGET_CLIMBING && target->state != TARGET_REACHED)
         return false;
@@ -306,6 +310,7 @@ bool target_is_open(const RareEventSearchTarget *target) {
         draw_counts_distance(&target->first_elites, &target->last_hits) > LIKE_LENGTHS;
     return target->effective_hits < (is_suspect ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS) ||
            target->is_tied_to_a_length ||
+           LOST_FACTOR * target->probability < target->greatest_probability ||
            (target_has_stalled(target) && target->probability < NEGLIGIBLE);
 }
 

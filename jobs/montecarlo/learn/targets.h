@@ -92,6 +92,7 @@ typedef struct {
     double extrapolated_probability;
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
+    double greatest_probability; // of those that any pilot run has measured with several hits
     // How many samples of that run had the outcome, and how many hits of equal weight would
     // estimate `probability` as well.
     double hits, effective_hits;
