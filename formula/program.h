@@ -203,6 +203,7 @@ typedef struct {
     // Whether a random value in the formula goes through sin, %, floor or the like, which may make
     // an event recur along a draw's range.
     bool is_periodic;
+    bool has_remainder; // some random value goes through %
     // How many random values are rounded, as by `integers` or `choice`; one in a loop counts as
     // MANY_CHOICES. An event may need them all to go one way, with no comparison to show it.
     int choice_count;

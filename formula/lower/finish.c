@@ -161,6 +161,7 @@ FormulaProgram *finish_program(FormulaCompiler *compiler) {
                              .argument_count = arguments,
                              .outputs = compiler->output_count,
                              .has_over = compiler->has_over,
+                             .has_remainder = compiler->has_remainder,
                              .draws = compiler->draws,
                              .quantile_cost = fmin(compiler->quantile_cost, 1e12),
                              .cost = fmin(compiler->cost, 1e12) +

@@ -237,7 +237,7 @@ typedef struct {
     LexicalScope constants; // the request's constants that the formula has used so far
     // Holds the Monte Carlo sample's weight, which each over() in the formula multiplies.
     CompileTimeLocalArray *weight;
-    bool has_over;
+    bool has_over, has_remainder;
     // The unnamed local arrays, such as the accumulator of sum(), that a formula's loop may change.
     LoopCarriedLocal *carried;
     const FormulaVariableSet *changed_by_calls;

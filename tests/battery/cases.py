@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from scipy import stats
 
 from tests.battery.problem import Problem, tail
@@ -9,6 +10,7 @@ from tests.battery.problem import Problem, tail
 SUM = "sum(normal(size=25))"
 NEAR = "5 + normal() / 6"  # passes 6 as often as 0.2 * SUM does, but comes near it far more often
 THREE_SUMS = f"a = {SUM}; b = {SUM}; c = {SUM}\n"
+TARGETS = np.random.default_rng(9).integers(100, 4900, (9, 2)).tolist()
 SIGNAL = "bit = integers(0, 2); y = mean(normal(bit, 0.75, size=64))\n"
 
 REACHED = [
@@ -62,6 +64,19 @@ HALF_REACHED = [
         "lost = 0\nfor _ in range(30): lost += prod(uniform(size=4) < 0.01)\n"
         "lost > 0 or uniform() < 3e-7",
         1 - (1 - 1e-8) ** 30 * (1 - 3e-7),
+    ),
+    Problem(
+        "the nearest of 9 small targets",
+        "x = uniform(0, 5000); y = uniform(0, 5000)\n"
+        f"min(hypot(x - a, y - b) for a, b in {TARGETS}) < 1.5",
+        9 * math.pi * (1.5 / 5000) ** 2,
+    ),
+    Problem(
+        "a royal flush",
+        "cards = integers(0, 52, size=5)\n"
+        "E(all(c // 13 == cards[0] // 13 for c in cards) and all(c % 13 >= 8 for c in cards),\n"
+        "  given=all(cards[i] != cards[j] for i in range(5) for j in range(i)))",
+        4 / math.comb(52, 5),
     ),
     Problem(
         "the weakest of 20 picks, with noise",

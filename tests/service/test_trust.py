@@ -367,6 +367,13 @@ def test_a_stake_that_showed_or_is_switched_off_gets_no_warning(kiln, formula, i
     assert not auto(kiln, formula, samples=5000, **inputs)["warnings"]
 
 
+@pytest.mark.parametrize("seed", [68, 78])
+def test_vegas_keeps_the_edges_of_a_narrow_step(kiln, seed):
+    claims = [2e9 if i == 7777 else 1000 + i % 97 * 100 for i in range(20000)]
+    answer = auto(kiln, "claims[integers(0, 20000)] * uniform()", seed=seed, claims=claims)
+    assert abs(answer["mean"] - sum(claims) / 40000) < 4.5 * answer["std_error"]
+
+
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
     formula = "a = sum(uniform(size=200)); b = sum(normal(size=4)); c = sum(uniform(size=60))\n"
     answer = auto(kiln, formula + "b + 1e-9 * (a + c) > 11", samples=5e5)

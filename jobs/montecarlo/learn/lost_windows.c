@@ -34,6 +34,23 @@ static bool found_narrow_window(const RareEventSearch *search, const RareEventSe
     return pins_very_narrowly(search, once);
 }
 
+// Whether the outcome comes from a min or max whose operands have narrow windows, and some operands
+// share one goal. That goal keeps only one of their windows.
+static bool has_more_windows_than_goals(const RareEventSearch *search,
+                                        const RareEventSearchTarget *once) {
+    const RareEventSearchTargets *targets = &search->targets;
+    bool is_narrow = false, is_shared = false;
+    for (const RareEventSearchTarget *way = targets->items + targets->once_count;
+         way < targets->items + targets->count; way++) {
+        if (way->goal != GOAL_OPERAND || way->comparison != once->comparison ||
+            way->above != once->above)
+            continue;
+        is_narrow |= pins_very_narrowly(search, way);
+        is_shared |= way->operand.is_several;
+    }
+    return is_narrow && is_shared && once->probability < LIKELY_WINDOWS;
+}
+
 const char *search_why_windows_lost(const RareEventSearch *search,
                                     const RareEventSearchTarget *target) {
     bool is_narrow = target->probability < LIKELY_WINDOWS && found_narrow_window(search, target);
@@ -43,8 +60,14 @@ const char *search_why_windows_lost(const RareEventSearch *search,
         return "It was found only in samples with certain numbers of draws. Make the draws that "
                "decide it first, before any loop of random length.";
     const FormulaProgram *program = search->targets.program;
-    if ((is_narrow || is_scattered || (is_rare && target->has_no_direction)) &&
-        program->is_periodic)
+    if (has_more_windows_than_goals(search, target))
+        return "A min or max has more operands than the search follows. Estimate up to 8 at a "
+               "time, and "
+               "add the answers.";
+    // A remainder can repeat even a window that lies in a draw's tail.
+    if (((is_narrow || is_scattered || (is_rare && target->has_no_direction)) &&
+         program->is_periodic) ||
+        (is_rare && program->has_remainder))
         return "The formula has steps or periods, as from sin, %, floor, integers or choice, which "
                "may repeat the window. If they do, estimate one period at a time.";
     bool is_slid = search->draws.varies || program->comparisons[target->comparison].repeats;

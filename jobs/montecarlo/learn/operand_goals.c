@@ -98,6 +98,7 @@ int operand_goals_list(const FormulaProgram *program, int comparison, bool above
             unsplit[count] = pick_operand(program, unsplit[i], 0, &goals[count]);
             unsplit[i] = pick_operand(program, unsplit[i], 1, &goals[i]);
         }
+        goals[i].is_several = unsplit[i].gain != 0;
     }
     return count > 1 ? count : 0;
 }

@@ -19,6 +19,7 @@ typedef struct {
 } OperandStep;
 
 typedef struct {
+    bool is_several; // it stands for several operands, since there was no room to split them
     int step_count;
     OperandStep steps[MAX_OPERAND_GOALS - 1];
 } OperandGoal;

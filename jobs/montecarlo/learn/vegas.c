@@ -21,6 +21,9 @@ enum {
 #define BOLD 1.5
 #define CAUTIOUS 1.0
 
+#define GRADING 4.0 // see grade_bins
+enum { MAX_GRADING_STEPS = 8 };
+
 static size_t bin_count(const MonteCarloSlice *slice) {
     return (size_t)slice->dimensions * VEGAS_BINS;
 }
@@ -97,16 +100,50 @@ static void weigh_bins(const VegasGridBin *bins, double alpha, double uniform_sh
         masses[i] = (1 - uniform_share) * masses[i] / total + uniform_share * bins[i].width;
 }
 
-static void move_edges(VegasGridBin *bins, const double masses[VEGAS_BINS]) {
+// Cuts `count` pieces, which have these probabilities, into the bins of a grid.
+static void cut_into_bins(const VegasGridBin *pieces, const double *masses, int count,
+                          VegasGridBin *bins) {
     double edges[VEGAS_BINS + 1] = {[VEGAS_BINS] = 1}, passed = 0;
     for (int edge = 1, old = 0; edge < VEGAS_BINS; edge++) {
         double wanted = (double)edge / VEGAS_BINS;
-        while (old < VEGAS_BINS - 1 && passed + masses[old] < wanted)
+        while (old < count - 1 && passed + masses[old] < wanted)
             passed += masses[old++];
-        edges[edge] = bins[old].left + bins[old].width * (wanted - passed) / masses[old];
+        edges[edge] = pieces[old].left + pieces[old].width * (wanted - passed) / masses[old];
     }
     for (int i = 0; i < VEGAS_BINS; i++)
         bins[i] = (VegasGridBin){edges[i], edges[i + 1] - edges[i]};
+}
+
+// How many pieces, each GRADING times as wide as the last, lead from a neighbour's width to a
+// quarter of a bin's.
+static int grading_steps(double width, double neighbour) {
+    double steps = floor(log(width / 4 / neighbour) / log(GRADING));
+    return (int)fmin(larger(steps, 0), MAX_GRADING_STEPS);
+}
+
+// Splits each wide bin that lies beside a narrow one. A step in the output mostly lies just inside
+// the wide bin, and the sliver before the step would get too few samples to show in the error.
+static void grade_bins(VegasGridBin *bins) {
+    enum { MAX_PIECES = VEGAS_BINS * (2 * MAX_GRADING_STEPS + 1) };
+    VegasGridBin pieces[MAX_PIECES];
+    double masses[MAX_PIECES];
+    int count = 0;
+    for (int i = 0; i < VEGAS_BINS; i++) {
+        double left = bins[i].left, width = bins[i].width, quarter = width / 4;
+        int rising = i > 0 ? grading_steps(width, bins[i - 1].width) : 0;
+        int falling = i < VEGAS_BINS - 1 ? grading_steps(width, bins[i + 1].width) : 0;
+        for (int step = rising; step > 0; step--)
+            pieces[count++].left = step == rising ? left : left + quarter / pow(GRADING, step);
+        pieces[count++].left = rising ? left + quarter : left;
+        for (int step = 0; step < falling; step++)
+            pieces[count++].left = left + width - quarter / pow(GRADING, step);
+    }
+    for (int i = 0; i < count; i++) {
+        pieces[i].width = (i + 1 < count ? pieces[i + 1].left : 1) - pieces[i].left;
+        masses[i] = 1.0 / count;
+    }
+    if (count > VEGAS_BINS)
+        cut_into_bins(pieces, masses, count, bins);
 }
 
 static void refine_grid(SamplerOutputNormalization *scales, const SamplingRunProgress *run) {
@@ -129,7 +166,9 @@ static void refine_grid(SamplerOutputNormalization *scales, const SamplingRunPro
         if (!measure_bins(run->total + slice->outputs + first, masses))
             continue;
         weigh_bins(grid + first, is_noisy ? CAUTIOUS : BOLD, uniform_share, masses);
-        move_edges(grid + first, masses);
+        cut_into_bins(grid + first, masses, VEGAS_BINS, grid + first);
+        if (run->program->has_jumps)
+            grade_bins(grid + first);
     }
 }
 
