@@ -71,9 +71,7 @@ static ConstantOrRuntimeScalar apply_function(FormulaCompiler *compiler,
         return compare(compiler, operation->node, function, items[0], items[1]);
     if (function == FN_MINIMUM || function == FN_MAXIMUM)
         return extreme_of(compiler, operation->node, function, items[0], items[1]);
-    compiler->has_remainder |= function == FN_MODULO && items[0].dependencies & DEPENDS_ON_DRAW;
-    return function == FN_POWER ? raise_to(compiler, items[0], items[1])
-                                : apply(compiler, function, items);
+    return apply_as_written(compiler, function, items);
 }
 
 // Applies a row of formula/functions.h to constant operands, several times as fast as folding each

@@ -20,6 +20,10 @@ ConstantOrRuntimeScalar apply_wide(FormulaCompiler *compiler, MathFunction funct
     apply_wide(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
 ConstantOrRuntimeScalar raise_to(FormulaCompiler *compiler, ConstantOrRuntimeScalar base,
                                  ConstantOrRuntimeScalar exponent);
+
+// Applies an operator or function that the formula itself names, and not one that lowering adds.
+ConstantOrRuntimeScalar apply_as_written(FormulaCompiler *compiler, MathFunction function,
+                                         const ConstantOrRuntimeScalar *operands);
 void check(FormulaCompiler *compiler, ConstantOrRuntimeScalar condition,
            SampleFailureReason reason);
 void count_step(FormulaCompiler *compiler);

@@ -53,8 +53,8 @@ LoweredValue combine(FormulaCompiler *compiler, const AstNode *node, MathFunctio
         return a.type ? repeat(compiler, node, a, b.number) : repeat(compiler, node, b, a.number);
     ConstantOrRuntimeScalar left = as_number(compiler, node, a),
                             right = as_number(compiler, node, b);
-    return number_value(function == FN_POWER ? raise_to(compiler, left, right)
-                                             : APPLY(compiler, function, left, right));
+    return number_value(
+        apply_as_written(compiler, function, (ConstantOrRuntimeScalar[3]){left, right}));
 }
 
 static LoweredValue lower_arithmetic(FormulaCompiler *compiler, const AstNode *node) {

@@ -155,3 +155,10 @@ void count_step(FormulaCompiler *compiler) {
     compiler->steps += compiler->context.max_iterations;
     emit(compiler, OP_STEP, 1, 0, NULL);
 }
+
+ConstantOrRuntimeScalar apply_as_written(FormulaCompiler *compiler, MathFunction function,
+                                         const ConstantOrRuntimeScalar *operands) {
+    compiler->has_remainder |= function == FN_MODULO && operands[0].dependencies & DEPENDS_ON_DRAW;
+    return function == FN_POWER ? raise_to(compiler, operands[0], operands[1])
+                                : apply(compiler, function, operands);
+}

@@ -252,6 +252,7 @@ def test_what_the_search_loses_is_warned_of(kiln, name):
         ("a flood after the year's claims", 108),
         ("a default after the year's claims", 118),
         ("a carry", 42),
+        ("a royal flush", 65),
         ("a control chart's false alarm", 191),
         ("a walk that never breaks", 1051),
         ("a default after the year's claims", 4),
@@ -372,6 +373,19 @@ def test_vegas_keeps_the_edges_of_a_narrow_step(kiln, seed):
     claims = [2e9 if i == 7777 else 1000 + i % 97 * 100 for i in range(20000)]
     answer = auto(kiln, "claims[integers(0, 20000)] * uniform()", seed=seed, claims=claims)
     assert abs(answer["mean"] - sum(claims) / 40000) < 4.5 * answer["std_error"]
+
+
+def test_a_remainder_of_a_loops_counter_is_no_period(kiln):
+    formula = """
+x = 0
+for month in range(100):
+    if month % 25 == 0:
+        x += normal()
+    if x > 40:
+        break
+x > 10"""
+    answer = auto(kiln, formula, samples=3e5)
+    assert abs(answer["mean"] - tail(5)) < 4.5 * answer["std_error"] and not answer["warnings"]
 
 
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
