@@ -12,7 +12,7 @@
 enum { MAX_SEPARATE_COPIES = 16, TRACKING_COST = 3 };
 // Likewise, the copies of a series share one entry if there are more series than this. So do those
 // of a bend.
-enum { MAX_SEPARATE_SERIES = 6, MAX_SEPARATE_BENDS = 4 };
+enum { MAX_SEPARATE_SERIES = 6, MAX_SEPARATE_BENDS = 12 };
 // When all the entries are taken, a comparison displaces one whose gain (stakes.c) is less by this
 // factor.
 #define DISPLACING_GAIN 100

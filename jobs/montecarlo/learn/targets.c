@@ -7,9 +7,10 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
-enum { MIN_EFFECTIVE_HITS = 8, SAMPLES_AT_A_CEILING = 256 };
+enum { MIN_EFFECTIVE_HITS = 8, WELL_MEASURED_HITS = 64, SAMPLES_AT_A_CEILING = 256 };
 
-#define LOST_FACTOR 30 // see target_is_open
+#define LOST_FACTOR 30 // see has_lost_a_cause
+#define STRAY_FACTOR 4 // a hit is a stray if it multiplies a well measured probability by this
 #define HUGE_JUMP 1e9  // a larger jump may matter even at a NEGLIGIBLE probability
 
 // Limits on draw_counts_distance.
@@ -133,6 +134,9 @@ static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords
         rarities[*hit] = probability < rarities[*hit] ? probability : rarities[*hit];
         squared_shares += pow(pilot_record(pilot, *hit)->weight / total, 2);
     }
+    if (target->effective_hits >= WELL_MEASURED_HITS &&
+        probability > STRAY_FACTOR * target->probability)
+        target->probability_before_stray = target->probability;
     target->probability = probability;
     target->hits = (double)hits->count;
     target->effective_hits = squared_shares > 0 ? 1 / squared_shares : 0;
@@ -299,9 +303,15 @@ bool target_can_climb(const RareEventSearchTarget *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
 }
 
+// Whether the last pilot run found far less than an earlier one, or no more than was known before a
+// stray hit. Importance weights seldom overestimate, so the larger figure is the one to believe.
+static bool has_lost_a_cause(const RareEventSearchTarget *target) {
+    return LOST_FACTOR * target->probability < target->greatest_probability ||
+           target->probability < 1.5 * target->probability_before_stray;
+}
+
 // Hits of like weights may still be a fluke of a failed fit. So more are needed after a stall, or
 // if they differ in length from the first elites; and after a stall, they must not be negligible.
-// A fit has failed too if it finds far less than an earlier one, since weights seldom overestimate.
 bool target_is_open(const RareEventSearchTarget *target) {
     if (target->state != TARGET_CLIMBING && target->state != TARGET_REACHED)
         return false;
@@ -309,8 +319,7 @@ bool target_is_open(const RareEventSearchTarget *target) {
         target_has_stalled(target) ||
         draw_counts_distance(&target->first_elites, &target->last_hits) > LIKE_LENGTHS;
     return target->effective_hits < (is_suspect ? 4 * MIN_EFFECTIVE_HITS : MIN_EFFECTIVE_HITS) ||
-           target->is_tied_to_a_length ||
-           LOST_FACTOR * target->probability < target->greatest_probability ||
+           target->is_tied_to_a_length || has_lost_a_cause(target) ||
            (target_has_stalled(target) && target->probability < NEGLIGIBLE);
 }
 

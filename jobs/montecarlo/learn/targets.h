@@ -93,8 +93,11 @@ typedef struct {
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
     double greatest_probability; // of those that any pilot run has measured with several hits
-    // How many samples of that run had the outcome, and how many hits of equal weight would
-    // estimate `probability` as well.
+    // What was well measured before a stray hit, of a far greater weight, showed a further cause;
+    // or 0.
+    double probability_before_stray;
+    // How many samples of the last pilot run had the outcome, and how many hits of equal weight
+    // would estimate `probability` as well.
     double hits, effective_hits;
     NearMissStatistics near_misses; // kept only for GOAL_ONCE
     // The probability that the near misses predict for the outcome, less `probability`; 0 unless
