@@ -6,7 +6,7 @@ formula_sources = files(
   'lower/elementwise.c', 'lower/expressions.c', 'lower/finish.c', 'lower/flags.c', 'lower/flow.c', 'lower/fusion.c',
   'lower/generators.c', 'lower/inputs.c', 'lower/jumps.c', 'lower/lists.c', 'lower/locals.c', 'lower/loops.c',
   'lower/matrices.c', 'lower/multivariate_normal.c', 'lower/names.c', 'lower/numbers.c', 'lower/numpy_names.c', 'lower/ordering.c',
-  'lower/periods.c', 'lower/progress.c', 'lower/randomness.c', 'lower/results.c', 'lower/sequences.c',
+  'lower/peak_shapes.c', 'lower/periods.c', 'lower/progress.c', 'lower/randomness.c', 'lower/results.c', 'lower/sequences.c',
   'lower/sides.c', 'lower/stakes.c', 'lower/statements.c', 'lower/statistic_values.c', 'lower/statistics.c',
   'lower/table_stakes.c', 'lower/targets.c', 'lower/totals.c', 'lower/typical_values.c',
   'lower/vector_functions.c', 'lower/vectors.c',

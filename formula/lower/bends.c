@@ -1,14 +1,15 @@
-// Marks the bends of a formula: the places where a function turns from one level to another with no
-// comparison, as ndtr and the logistic function do at 0, and `interp` does at the second point from
-// either end. So does the flank of a bell curve that is added to something else. The rare-event
-// search follows a bend that lies far out as it would a comparison.
+// Marks the bends of a formula: the places where it turns from one level to another with no
+// comparison. Such are 0 for ndtr and the logistic function, the second point from either end for
+// `interp`, the steps of a rounding, and the flank of a peak (peak_shapes.c). The rare-event search
+// follows a bend that lies far out as it would a comparison.
+#include <math.h>
+
 #include "formula/lower/emit.h"
 
 enum { BENDS_OF_A_CALL = 2 };
-// How far back a bell curve is looked for: in steps of arithmetic, and in factors that vary.
-enum { MAX_DEPTH = 8, MAX_VARYING_FACTORS = 2 };
 
 #define FLANK_OF_A_BELL (-2.0) // the exponent at two standard deviations from the centre
+#define NEAR_A_STEP 0.02       // the distance from a rounding's step at which it counts as reached
 
 // The result passes through a choice between itself and itself, or the comparison would be removed
 // as dead code.
@@ -58,87 +59,54 @@ static ConstantOrRuntimeScalar bending_operand(const FormulaCompiler *compiler,
     }
 }
 
-// The instruction that computes an operand by a function, or NULL.
-static const FormulaInstruction *source_of(const FormulaCompiler *compiler,
-                                           InstructionOperand operand) {
-    bool is_applied =
-        operand.kind == OPERAND_TEMPORARY && compiler->instructions[operand.index].op == OP_APPLY;
-    return is_applied ? &compiler->instructions[operand.index] : NULL;
-}
-
-// The operand that an instruction only scales: by a sign, a divisor or a constant factor. NULL if
-// there is none.
-static const InstructionOperand *scaled_operand(const FormulaInstruction *instruction) {
-    const InstructionOperand *operands = instruction->operands;
-    if (instruction->subject == FN_NEGATE || instruction->subject == FN_DIVIDE)
-        return operands;
-    for (int i = 0; i < 2 && instruction->subject == FN_MULTIPLY; i++)
-        if (operands[!i].kind != OPERAND_TEMPORARY)
-            return &operands[i];
-    return NULL;
-}
-
-static InstructionOperand without_scale(const FormulaCompiler *compiler,
-                                        InstructionOperand operand) {
-    for (int depth = 0; depth < MAX_DEPTH; depth++) {
-        const FormulaInstruction *source = source_of(compiler, operand);
-        if (!source || !scaled_operand(source))
-            break;
-        operand = *scaled_operand(source);
-    }
-    return operand;
-}
-
-// Whether a result is a multiple of a distance or its square, or a sum of those.
-static bool is_a_distance(FormulaCompiler *compiler, InstructionOperand operand, int depth) {
-    const FormulaInstruction *source = source_of(compiler, without_scale(compiler, operand));
-    if (!source || depth > MAX_DEPTH)
+// Whether `size` is abs(x).
+static bool is_size_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar size,
+                       ConstantOrRuntimeScalar x) {
+    if (size.known || x.known)
         return false;
-    charge_work(compiler->workspace, 1);
-    const InstructionOperand *operands = source->operands;
-    switch (source->subject) {
-    case FN_ABS:
-    case FN_HYPOT: return true;
-    case FN_SQRT: return is_a_distance(compiler, operands[0], depth + 1);
-    case FN_MULTIPLY:
-        return without_scale(compiler, operands[0]).index ==
-               without_scale(compiler, operands[1]).index;
-    case FN_ADD:
-    case FN_SUBTRACT:
-        return is_a_distance(compiler, operands[0], depth + 1) &&
-               is_a_distance(compiler, operands[1], depth + 1);
-    default: return false;
-    }
+    const FormulaInstruction *source = &compiler->instructions[size.temporary];
+    return source->op == OP_APPLY && source->subject == FN_ABS &&
+           source->operands[0].index == x.temporary;
 }
 
-// The sum of the exponents of the bell curves that are factors of `term`; a known 0 if there is
-// none.
-static ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, InstructionOperand term,
-                                                int depth) {
-    term = without_scale(compiler, term);
-    if (!source_of(compiler, term))
-        return known(0);
-    FormulaInstruction source = *source_of(compiler, term); // a copy, since more are emitted
-    if (source.subject == FN_EXP && is_a_distance(compiler, source.operands[0], 0))
-        return exponent_of(compiler, (ConstantOrRuntimeScalar){.temporary = term.index});
-    if (source.subject != FN_MULTIPLY || depth == MAX_VARYING_FACTORS)
-        return known(0);
-    ConstantOrRuntimeScalar first = exponent_of_bell(compiler, source.operands[0], depth + 1);
-    return APPLY(compiler, FN_ADD, first,
-                 exponent_of_bell(compiler, source.operands[1], depth + 1));
+// A sum bends where a bell curve in it rises, and `abs(x) + x` is a hinge.
+static ConstantOrRuntimeScalar track_bends_of_sum(FormulaCompiler *compiler,
+                                                  const ConstantOrRuntimeScalar *terms,
+                                                  ConstantOrRuntimeScalar sum) {
+    for (int i = 0; i < 2; i++) {
+        if (is_size_of(compiler, terms[!i], terms[i]))
+            sum = track_bend(compiler, sum, terms[i], known(0), i);
+        else
+            sum = track_bend(compiler, sum, exponent_of_bell(compiler, terms[i]),
+                             known(FLANK_OF_A_BELL), i);
+    }
+    return sum;
 }
 
 ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFunction function,
                                                const ConstantOrRuntimeScalar *operands,
                                                ConstantOrRuntimeScalar result) {
-    ConstantOrRuntimeScalar x = bending_operand(compiler, function, operands);
-    if (!x.known || (function != FN_ADD && function != FN_SUBTRACT))
-        return track_bend(compiler, result, x, known(0), 0);
-    for (int i = 0; i < 2; i++) {
-        InstructionOperand term = {operands[i].known ? OPERAND_LITERAL : OPERAND_TEMPORARY,
-                                   operands[i].temporary};
-        result = track_bend(compiler, result, exponent_of_bell(compiler, term, 0),
-                            known(FLANK_OF_A_BELL), i);
-    }
-    return result;
+    if (compiler->settings->is_plain)
+        return result;
+    ConstantOrRuntimeScalar x = function == FN_DIVIDE
+                                    ? nearness_to_resonance(compiler, operands[1])
+                                    : bending_operand(compiler, function, operands);
+    if (x.known && (function == FN_ADD || function == FN_SUBTRACT))
+        return track_bends_of_sum(compiler, operands, result);
+    return track_bend(compiler, result, x, known(0), 0);
+}
+
+ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction function,
+                                    ConstantOrRuntimeScalar x, ConstantOrRuntimeScalar result) {
+    bool has_steps =
+        function == FN_FLOOR || function == FN_CEIL || function == FN_INT || function == FN_ROUND;
+    if (!has_steps || compiler->settings->is_plain || x.known ||
+        !(x.dependencies & DEPENDS_ON_DRAW))
+        return result;
+    // The steps lie half a unit to each side of the middle of the numbers that give this result.
+    double shift = function == FN_ROUND ? 0 : function == FN_CEIL ? -0.5 : 0.5;
+    ConstantOrRuntimeScalar offset =
+        APPLY(compiler, FN_SUBTRACT, APPLY(compiler, FN_SUBTRACT, x, result), known(shift));
+    return track_bend(compiler, result, APPLY(compiler, FN_MULTIPLY, offset, offset),
+                      known(pow(0.5 - NEAR_A_STEP, 2)), 0);
 }

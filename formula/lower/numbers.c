@@ -159,6 +159,7 @@ void count_step(FormulaCompiler *compiler) {
 ConstantOrRuntimeScalar apply_as_written(FormulaCompiler *compiler, MathFunction function,
                                          const ConstantOrRuntimeScalar *operands) {
     compiler->has_remainder |= function == FN_MODULO && operands[0].dependencies & DEPENDS_ON_DRAW;
-    return function == FN_POWER ? raise_to(compiler, operands[0], operands[1])
-                                : apply(compiler, function, operands);
+    if (function == FN_POWER)
+        return raise_to(compiler, operands[0], operands[1]);
+    return track_steps(compiler, function, operands[0], apply(compiler, function, operands));
 }

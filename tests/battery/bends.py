@@ -1,4 +1,4 @@
-"""Functions that turn from one level to another with no comparison, far out in a tail."""
+"""Functions that turn from one level to another with no comparison, far out or narrowly."""
 
 import math
 
@@ -8,6 +8,11 @@ from scipy import special, stats
 from tests.battery.problem import Problem, integral, over_normal, tail
 
 SCORE = "s = sum(normal(size=25)) / 5\n"
+
+
+def resonant_failure(stiffness: float) -> float:
+    amplitude = 0.1 / math.hypot(1 - 0.88 / stiffness, 1e-3)
+    return float(stats.norm.pdf(stiffness, 1, 0.025) * tail((52 - amplitude) / 10))
 
 
 def wind_power(scale: float, cut_out: float) -> Problem:
@@ -42,6 +47,11 @@ SLIGHT = [
 ]
 
 FAR = [
+    Problem(
+        "a hinge made by abs",
+        SCORE + "y = s + 4.5; (abs(y) - y) * 1e5 + y",
+        4.5 + 2e5 * (stats.norm.pdf(4.5) - 4.5 * tail(4.5)),
+    ),
     Problem(
         "a fragility curve far out",
         SCORE + "normal(1000, 200) + 1e10 * ndtr((s - 6) / 0.2)",
@@ -81,4 +91,39 @@ HARMLESS = [
     ),
 ]
 
-PROBLEMS = SLIGHT + FAR + HARMLESS
+PEAKS = [
+    Problem(
+        "three plumes of unlike widths",
+        "x = over(0, 10000); y = over(0, 10000)\n"
+        "plumes = [[5, 3000, 4000, 500], [2, 7000, 1500, 50], [1, 8200, 8800, 5]]\n"
+        "sum(q * exp(-((x - a)**2 + (y - b)**2) / (2 * s * s)) / (2 * pi * s * s)\n"
+        "    for q, a, b, s in plumes)",
+        8,
+    ),
+    Problem(
+        "a needle on a slope",
+        "u = uniform(); u + 1e9 * exp(-1e18 * (u - 0.3)**2)",
+        0.5 + math.sqrt(math.pi),
+    ),
+    Problem(
+        "a product of two needles on a slope",
+        "x = uniform(); y = uniform()\n"
+        "x + 1e7 * exp(-((x - 0.3) / 1e-4)**2) * exp(-abs(y - 0.7) / 1e-4)",
+        0.5 + 0.2 * math.sqrt(math.pi),
+    ),
+    Problem(
+        "a static load and a far resonance",
+        "k = mean(normal(1, 0.1, size=16))\n"
+        "normal(100, 10) + 0.1 / sqrt((1 - 0.88 / k)**2 + 1e-6) > 152",
+        integral(resonant_failure, 0.8, 0.87, 0.878, 0.88, 0.882, 0.89, 1, 1.2),
+    ),
+]
+
+# The search finds the step, and warns that there may be others like it.
+STEP = Problem(
+    "a sum that rarely rounds away from 0",
+    "normal() + 1e6 * round(sum(normal(0, 0.025, size=16)))**2",
+    2e6 * tail(5),
+)
+
+PROBLEMS = [*SLIGHT, *FAR, *HARMLESS, *PEAKS, STEP]

@@ -73,6 +73,7 @@ RIGHT = [
     "a coincidence or an overload",
     "two points meet, or a fault",
     *(problem.name for problem in series.HARMLESS + rounding.PROBLEMS + bends.FAR + bends.HARMLESS),
+    *(problem.name for problem in bends.PEAKS),
 ]
 HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
 FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
@@ -386,6 +387,12 @@ for month in range(100):
 x > 10"""
     answer = auto(kiln, formula, samples=3e5)
     assert abs(answer["mean"] - tail(5)) < 4.5 * answer["std_error"] and not answer["warnings"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_far_step_of_a_rounding_is_found(kiln, seed):
+    (verdict,) = bends.STEP.judge(auto(kiln, bends.STEP.formula, seed=seed))
+    assert not verdict.wrong
 
 
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
