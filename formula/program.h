@@ -94,8 +94,8 @@ typedef struct {
     // For an OP_APPLY whose operands are a comparison's two sides, 1 + their index in the program's
     // `sides`; otherwise 0.
     int sides;
-    // For an OP_LOOKUP, the size of the largest item that it may read. If the index is drawn, that
-    // counts only if it is far larger than most items. Otherwise 0.
+    // For an OP_LOOKUP, the size of the largest item that it may read, if that is known. If the
+    // index is drawn, that counts only if it is far larger than most items. Otherwise 0.
     float stake;
     InstructionOperand operands[3];
 } FormulaInstruction;

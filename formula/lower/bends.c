@@ -18,10 +18,11 @@ ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeS
                                    int number) {
     if (compiler->settings->is_plain || x.known || result.known)
         return result;
-    ConstantOrRuntimeScalar is_past = APPLY(compiler, FN_GREATER, x, place);
+    ConstantOrRuntimeScalar is_past = UNTRACKED(compiler, FN_GREATER, x, place);
     compiler->instructions[is_past.temporary].comparison =
         BEND_MARK + BENDS_OF_A_CALL * compiler->workspace->location.column + number;
-    return APPLY(compiler, FN_SELECT, is_past, result, result);
+    return apply_untracked(compiler, FN_SELECT,
+                           (ConstantOrRuntimeScalar[]){is_past, result, result}, result.wide);
 }
 
 static bool is_an_exponential(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number) {
@@ -59,9 +60,8 @@ static ConstantOrRuntimeScalar bending_operand(const FormulaCompiler *compiler,
     }
 }
 
-// Whether `size` is abs(x).
-static bool is_size_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar size,
-                       ConstantOrRuntimeScalar x) {
+static bool is_abs_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar size,
+                      ConstantOrRuntimeScalar x) {
     if (size.known || x.known)
         return false;
     const FormulaInstruction *source = &compiler->instructions[size.temporary];
@@ -74,7 +74,7 @@ static ConstantOrRuntimeScalar track_bends_of_sum(FormulaCompiler *compiler,
                                                   const ConstantOrRuntimeScalar *terms,
                                                   ConstantOrRuntimeScalar sum) {
     for (int i = 0; i < 2; i++) {
-        if (is_size_of(compiler, terms[!i], terms[i]))
+        if (is_abs_of(compiler, terms[!i], terms[i]))
             sum = track_bend(compiler, sum, terms[i], known(0), i);
         else
             sum = track_bend(compiler, sum, exponent_of_bell(compiler, terms[i]),
@@ -104,9 +104,13 @@ ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction func
         !(x.dependencies & DEPENDS_ON_DRAW))
         return result;
     // The steps lie half a unit to each side of the middle of the numbers that give this result.
-    double shift = function == FN_ROUND ? 0 : function == FN_CEIL ? -0.5 : 0.5;
+    ConstantOrRuntimeScalar shift = known(function == FN_ROUND  ? 0
+                                          : function == FN_CEIL ? -0.5
+                                                                : 0.5);
+    if (function == FN_INT) // it rounds a negative number up
+        shift = UNTRACKED(compiler, FN_SUBTRACT, shift, UNTRACKED(compiler, FN_LESS, x, known(0)));
     ConstantOrRuntimeScalar offset =
-        APPLY(compiler, FN_SUBTRACT, APPLY(compiler, FN_SUBTRACT, x, result), known(shift));
-    return track_bend(compiler, result, APPLY(compiler, FN_MULTIPLY, offset, offset),
+        UNTRACKED(compiler, FN_SUBTRACT, UNTRACKED(compiler, FN_SUBTRACT, x, result), shift);
+    return track_bend(compiler, result, UNTRACKED(compiler, FN_MULTIPLY, offset, offset),
                       known(pow(0.5 - NEAR_A_STEP, 2)), 0);
 }

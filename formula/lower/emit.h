@@ -18,6 +18,11 @@ ConstantOrRuntimeScalar apply_wide(FormulaCompiler *compiler, MathFunction funct
     apply(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
 #define WIDE(compiler, function, ...)                                                              \
     apply_wide(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
+// As `apply`, but it adds no bend (bends.c). The arithmetic that measures a bend needs that.
+ConstantOrRuntimeScalar apply_untracked(FormulaCompiler *compiler, MathFunction function,
+                                        const ConstantOrRuntimeScalar *operands, bool wide);
+#define UNTRACKED(compiler, function, ...)                                                         \
+    apply_untracked(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__}, false)
 ConstantOrRuntimeScalar raise_to(FormulaCompiler *compiler, ConstantOrRuntimeScalar base,
                                  ConstantOrRuntimeScalar exponent);
 

@@ -89,7 +89,7 @@ static const ConstantOrRuntimeScalar *shortcut(const FormulaCompiler *compiler,
     return NULL;
 }
 
-static ConstantOrRuntimeScalar apply_as(FormulaCompiler *compiler, MathFunction function,
+ConstantOrRuntimeScalar apply_untracked(FormulaCompiler *compiler, MathFunction function,
                                         const ConstantOrRuntimeScalar *operands, bool wide) {
     const MathFunctionInfo *row = &functions[function];
     const ConstantOrRuntimeScalar *same = shortcut(compiler, function, operands);
@@ -113,19 +113,20 @@ static ConstantOrRuntimeScalar apply_as(FormulaCompiler *compiler, MathFunction 
     }
     compiler->cost += row->cost * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_APPLY, (int)function, row->arity, operands);
-    return track_bend_of_function(
-        compiler, function, operands,
-        temporary_of(compiler, instruction, wide || (row->exact && !any_narrow), dependencies));
+    return temporary_of(compiler, instruction, wide || (row->exact && !any_narrow), dependencies);
 }
 
 ConstantOrRuntimeScalar apply(FormulaCompiler *compiler, MathFunction function,
                               const ConstantOrRuntimeScalar *operands) {
-    return apply_as(compiler, function, operands, false);
+    int next = compiler->instruction_count;
+    ConstantOrRuntimeScalar result = apply_untracked(compiler, function, operands, false);
+    bool is_emitted = !result.known && !is_statistic(result) && result.temporary >= next;
+    return is_emitted ? track_bend_of_function(compiler, function, operands, result) : result;
 }
 
 ConstantOrRuntimeScalar apply_wide(FormulaCompiler *compiler, MathFunction function,
                                    const ConstantOrRuntimeScalar *operands) {
-    return apply_as(compiler, function, operands, true);
+    return apply_untracked(compiler, function, operands, true);
 }
 
 ConstantOrRuntimeScalar raise_to(FormulaCompiler *compiler, ConstantOrRuntimeScalar base,

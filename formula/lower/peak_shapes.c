@@ -83,7 +83,8 @@ static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, Instruct
     if (source.subject != FN_MULTIPLY || depth == MAX_VARYING_FACTORS)
         return known(0);
     ConstantOrRuntimeScalar first = sum_exponents(compiler, source.operands[0], depth + 1);
-    return APPLY(compiler, FN_ADD, first, sum_exponents(compiler, source.operands[1], depth + 1));
+    return UNTRACKED(compiler, FN_ADD, first,
+                     sum_exponents(compiler, source.operands[1], depth + 1));
 }
 
 ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, ConstantOrRuntimeScalar term) {
@@ -103,8 +104,8 @@ ConstantOrRuntimeScalar nearness_to_resonance(FormulaCompiler *compiler,
     if (!is_a_distance(compiler, distance, 0) ||
         (width.kind == OPERAND_TEMPORARY && !is_a_distance(compiler, width, 0)))
         return known(0);
-    // The width less the distance, from their sum.
+    // width - distance = sum - 2 * distance
     ConstantOrRuntimeScalar twice =
-        APPLY(compiler, FN_MULTIPLY, scalar_for(compiler, distance), known(2));
-    return APPLY(compiler, FN_SUBTRACT, scalar_for(compiler, sum), twice);
+        UNTRACKED(compiler, FN_MULTIPLY, scalar_for(compiler, distance), known(2));
+    return UNTRACKED(compiler, FN_SUBTRACT, scalar_for(compiler, sum), twice);
 }

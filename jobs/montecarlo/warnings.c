@@ -95,10 +95,10 @@ static bool warn_of_outputs(const MonteCarloEstimationState *estimator, json_t *
 
 static bool warn_of_branches(const MonteCarloEstimationState *estimator, json_t *warnings) {
     for (int line = 0; (line = next_unseen_line(estimator, line)) < INT_MAX;) {
-        json_t *detail =
-            json_sprintf("A comparison or a count on line %d went the same way in every sample, "
-                         "but came so near the other way that it may move the answer. %s",
-                         line, advice_on_method(estimator));
+        json_t *detail = json_sprintf(
+            "A comparison, a count or a bend on line %d went the same way in every sample, "
+            "but came so near the other way that it may move the answer. %s",
+            line, advice_on_method(estimator));
         if (!warn(warnings, "unseen_branch", detail, "line", json_integer(line)))
             return false;
     }

@@ -395,6 +395,23 @@ def test_a_far_step_of_a_rounding_is_found(kiln, seed):
     assert not verdict.wrong
 
 
+def test_a_far_step_of_a_negative_int_is_found(kiln):
+    answer = auto(kiln, "normal() - 1e7 * int(-exp(sum(normal(size=16)) / 40 - 0.5))")
+    assert abs(answer["mean"] - 1e7 * tail(5)) < 4.5 * answer["std_error"] < 0.5
+
+
+def test_nested_bell_curves_compile(kiln):
+    formula = "x = normal()\n" + "x = exp(-x * x)\n" * 60 + "x * x + uniform()"
+    assert auto(kiln, formula, samples=1e4)["mean"] == pytest.approx(0.9263, abs=0.02)
+
+
+def test_a_bend_leaves_float64_steps_of_a_float32_formula_alone(kiln):
+    formula = "x = 3.9 + 0.1 * uniform(); geometric(exp(-x * x))"
+    fields = {"dtype": "float32", "seed": 1, "samples": 1000}
+    tracked, plain = auto(kiln, formula, **fields), auto(kiln, formula, method="plain", **fields)
+    assert tracked["mean"] == pytest.approx(plain["mean"], rel=1e-12)
+
+
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
     formula = "a = sum(uniform(size=200)); b = sum(normal(size=4)); c = sum(uniform(size=60))\n"
     answer = auto(kiln, formula + "b + 1e-9 * (a + c) > 11", samples=5e5)

@@ -61,9 +61,8 @@ const char *search_why_windows_lost(const RareEventSearch *search,
                "decide it first, before any loop of random length.";
     const FormulaProgram *program = search->targets.program;
     if (has_more_windows_than_goals(search, target))
-        return "A min or max has more operands than the search follows. Estimate up to 8 at a "
-               "time, and "
-               "add the answers.";
+        return "A min or max has more operands than the search follows. Estimate a few at a time, "
+               "and add the answers if their windows do not overlap.";
     // A remainder can repeat even a window that lies in a draw's tail.
     if (((is_narrow || is_scattered || (is_rare && target->has_no_direction)) &&
          program->is_periodic) ||

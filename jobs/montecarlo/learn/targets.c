@@ -7,11 +7,17 @@
 #include "kernels/montecarlo/samplers/mixture.h"
 
 enum { SAMPLES_PER_ELITE = 24, ELITES_PER_DRAW = 12, MIN_ELITES = 32, MAX_STALLS = 3 };
-enum { MIN_EFFECTIVE_HITS = 8, WELL_MEASURED_HITS = 64, SAMPLES_AT_A_CEILING = 256 };
+enum {
+    SEVERAL_HITS = 4,
+    MIN_EFFECTIVE_HITS = 8,
+    WELL_MEASURED_HITS = 64,
+    SAMPLES_AT_A_CEILING = 256
+};
 
-#define LOST_FACTOR 30 // see has_lost_a_cause
-#define STRAY_FACTOR 4 // a hit is a stray if it multiplies a well measured probability by this
-#define HUGE_JUMP 1e9  // a larger jump may matter even at a NEGLIGIBLE probability
+#define LOST_FACTOR 30  // see has_lost_a_cause
+#define SLIGHT_RISE 1.5 // likewise
+#define STRAY_FACTOR 4  // a hit is a stray if it multiplies a well measured probability by this
+#define HUGE_JUMP 1e9   // a larger jump may matter even at a NEGLIGIBLE probability
 
 // Limits on draw_counts_distance.
 #define LIKE_LENGTHS 0.25
@@ -140,7 +146,7 @@ static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords
     target->probability = probability;
     target->hits = (double)hits->count;
     target->effective_hits = squared_shares > 0 ? 1 / squared_shares : 0;
-    if (target->effective_hits >= MIN_EFFECTIVE_HITS / 2.0)
+    if (target->effective_hits >= SEVERAL_HITS)
         target->greatest_probability = larger(target->greatest_probability, probability);
 }
 
@@ -303,11 +309,12 @@ bool target_can_climb(const RareEventSearchTarget *target) {
     return target->state == TARGET_CLIMBING && target->has_elites && target->stalls < MAX_STALLS;
 }
 
-// Whether the last pilot run found far less than an earlier one, or no more than was known before a
-// stray hit. Importance weights seldom overestimate, so the larger figure is the one to believe.
+// Whether the last pilot run found far less than an earlier one, or little more than was known
+// before a stray hit. Importance weights seldom overestimate, so the larger figure is the one to
+// believe.
 static bool has_lost_a_cause(const RareEventSearchTarget *target) {
     return LOST_FACTOR * target->probability < target->greatest_probability ||
-           target->probability < 1.5 * target->probability_before_stray;
+           target->probability < SLIGHT_RISE * target->probability_before_stray;
 }
 
 // Hits of like weights may still be a fluke of a failed fit. So more are needed after a stall, or

@@ -21,7 +21,7 @@ enum {
 #define BOLD 1.5
 #define CAUTIOUS 1.0
 
-#define GRADING 4.0 // see grade_bins
+#define GRADING 4.0 // see grading_steps
 enum { MAX_GRADING_STEPS = 8 };
 
 static size_t bin_count(const MonteCarloSlice *slice) {
