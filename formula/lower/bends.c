@@ -1,12 +1,12 @@
 // Marks the bends of a formula: the places where it turns from one level to another with no
-// comparison. Such are 0 for ndtr and the logistic function, the second point from either end for
+// comparison. Such are 0 for ndtr and the logistic function, the ends and the steepest piece of
 // `interp`, the steps of a rounding, and the flank of a peak (peak_shapes.c). The rare-event search
 // follows a bend that lies far out as it would a comparison.
 #include <math.h>
 
 #include "formula/lower/emit.h"
 
-enum { BENDS_OF_A_CALL = 2 };
+enum { BENDS_OF_A_CALL = 3 };
 
 #define FLANK_OF_A_BELL (-2.0) // the exponent at two standard deviations from the centre
 #define NEAR_A_STEP 0.02       // the distance from a rounding's step at which it counts as reached
@@ -25,19 +25,6 @@ ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeS
                            (ConstantOrRuntimeScalar[]){is_past, result, result}, result.wide);
 }
 
-static bool is_an_exponential(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number) {
-    return !number.known && compiler->instructions[number.temporary].op == OP_APPLY &&
-           compiler->instructions[number.temporary].subject == FN_EXP;
-}
-
-// The x of exp(x), which must be the result of an instruction.
-static ConstantOrRuntimeScalar exponent_of(const FormulaCompiler *compiler,
-                                           ConstantOrRuntimeScalar power) {
-    power.temporary = compiler->instructions[power.temporary].operands[0].index;
-    power.wide = compiler->instructions[power.temporary].wide;
-    return power;
-}
-
 // The number that bends a function's result where it passes 0, or a known number if there is none.
 static ConstantOrRuntimeScalar bending_operand(const FormulaCompiler *compiler,
                                                MathFunction function,
@@ -48,12 +35,12 @@ static ConstantOrRuntimeScalar bending_operand(const FormulaCompiler *compiler,
     case FN_ERFC:
     case FN_TANH:
     case FN_ATAN2: return operands[0];
-    case FN_LOG1P:
-        return is_an_exponential(compiler, operands[0]) ? exponent_of(compiler, operands[0])
-                                                        : known(0);
+    case FN_STDTR: return operands[1];
+    case FN_LOG1P: return exponent_of(compiler, operands[0]);
     case FN_ADD:
         for (int i = 0; i < 2; i++)
-            if (is_an_exponential(compiler, operands[i]) && is_literally(compiler, operands[!i], 1))
+            if (!exponent_of(compiler, operands[i]).known &&
+                is_literally(compiler, operands[!i], 1))
                 return exponent_of(compiler, operands[i]);
         return known(0);
     default: return known(0);

@@ -65,6 +65,9 @@ ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFu
 ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction function,
                                     ConstantOrRuntimeScalar x, ConstantOrRuntimeScalar result);
 
+// peak_shapes.c. The x of a result that is exp(x) or constant**x; a known 0 for any other.
+ConstantOrRuntimeScalar exponent_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar power);
+
 // peak_shapes.c. The exponent of a bell curve that is a factor of `term`; a known 0 if there is
 // none.
 ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, ConstantOrRuntimeScalar term);

@@ -151,6 +151,23 @@ ConstantOrRuntimeScalar search_sorted(FormulaCompiler *compiler, LoweredValue ve
     return position;
 }
 
+enum { MAX_POINTS_SEARCHED = 4096 }; // for a curve's steepest piece
+
+// The middle of the steepest piece of a curve whose points are constants.
+static ConstantOrRuntimeScalar middle_of_steepest_piece(FormulaCompiler *compiler, LoweredValue xs,
+                                                        LoweredValue ys) {
+    const double *x = constant_values(xs), *y = constant_values(ys);
+    int steepest = 0;
+    charge_work(compiler->workspace, (size_t)xs.type->length / 16);
+    for (int i = 1; i < xs.type->length - 1; i++)
+        if (fabs(y[i + 1] - y[i]) * (x[steepest + 1] - x[steepest]) >
+            fabs(y[steepest + 1] - y[steepest]) * (x[i + 1] - x[i]))
+            steepest = i;
+    ConstantOrRuntimeScalar middle = known((x[steepest] + x[steepest + 1]) / 2);
+    middle.dependencies = constant_dependencies(xs) | constant_dependencies(ys);
+    return middle;
+}
+
 static ConstantOrRuntimeScalar interpolate_item(FormulaCompiler *compiler,
                                                 const ElementwiseOperation *operation,
                                                 const ConstantOrRuntimeScalar *x) {
@@ -173,6 +190,10 @@ static ConstantOrRuntimeScalar interpolate_item(FormulaCompiler *compiler,
         y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(1)), 0);
     if (length > 1 && length != 3)
         y = track_bend(compiler, y, *x, cell_of(compiler, *xs, known(length - 2)), 1);
+    bool is_constant =
+        xs->local->values && xs->number.known && ys->local->values && ys->number.known;
+    if (length > 3 && length <= MAX_POINTS_SEARCHED && is_constant && !x->known)
+        y = track_bend(compiler, y, *x, middle_of_steepest_piece(compiler, *xs, *ys), 2);
     return y;
 }
 

@@ -59,15 +59,48 @@ static bool is_a_distance(FormulaCompiler *compiler, InstructionOperand operand,
     case FN_ABS:
     case FN_HYPOT: return true;
     case FN_SQRT: return is_a_distance(compiler, operands[0], depth + 1);
-    case FN_MULTIPLY:
-        return without_scale(compiler, operands[0]).index ==
-               without_scale(compiler, operands[1]).index;
+    case FN_MULTIPLY: // within a sum, any product may be a term of a quadratic form
+        return depth > 0 ||
+               without_scale(compiler, operands[0]).index ==
+                   without_scale(compiler, operands[1]).index ||
+               (is_a_distance(compiler, operands[0], depth + 1) &&
+                is_a_distance(compiler, operands[1], depth + 1));
     case FN_ADD:
     case FN_SUBTRACT:
         return is_a_distance(compiler, operands[0], depth + 1) &&
                is_a_distance(compiler, operands[1], depth + 1);
     default: return false;
     }
+}
+
+ConstantOrRuntimeScalar exponent_of(const FormulaCompiler *compiler,
+                                    ConstantOrRuntimeScalar power) {
+    const FormulaInstruction *source = source_of(compiler, operand_for(power));
+    if (source && source->subject == FN_EXP)
+        return scalar_for(compiler, source->operands[0]);
+    bool has_constant_base =
+        source && source->subject == FN_POWER && source->operands[0].kind != OPERAND_TEMPORARY;
+    return has_constant_base ? scalar_for(compiler, source->operands[1]) : known(0);
+}
+
+// An exponent without its constant terms, which only set a bell curve's height. A known 0 unless
+// what is left is a multiple of a distance.
+static ConstantOrRuntimeScalar distance_in_exponent(FormulaCompiler *compiler,
+                                                    InstructionOperand exponent) {
+    bool is_negated = false;
+    for (int depth = 0; depth < MAX_DEPTH && source_of(compiler, exponent); depth++) {
+        const FormulaInstruction *source = source_of(compiler, exponent);
+        int varying = source->operands[0].kind != OPERAND_TEMPORARY;
+        if ((source->subject != FN_ADD && source->subject != FN_SUBTRACT) ||
+            source->operands[!varying].kind == OPERAND_TEMPORARY)
+            break;
+        is_negated ^= source->subject == FN_SUBTRACT && varying == 1;
+        exponent = source->operands[varying];
+    }
+    if (!is_a_distance(compiler, exponent, 0))
+        return known(0);
+    ConstantOrRuntimeScalar rest = scalar_for(compiler, exponent);
+    return is_negated ? UNTRACKED(compiler, FN_NEGATE, rest) : rest;
 }
 
 // The sum of the exponents of the bell curves that are factors of `term`; a known 0 if there is
@@ -78,8 +111,9 @@ static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, Instruct
     if (!source_of(compiler, term))
         return known(0);
     FormulaInstruction source = *source_of(compiler, term); // a copy, since more are emitted
-    if (source.subject == FN_EXP && is_a_distance(compiler, source.operands[0], 0))
-        return scalar_for(compiler, source.operands[0]);
+    ConstantOrRuntimeScalar exponent = exponent_of(compiler, scalar_for(compiler, term));
+    if (!exponent.known)
+        return distance_in_exponent(compiler, operand_for(exponent));
     if (source.subject != FN_MULTIPLY || depth == MAX_VARYING_FACTORS)
         return known(0);
     ConstantOrRuntimeScalar first = sum_exponents(compiler, source.operands[0], depth + 1);

@@ -15,6 +15,11 @@ def resonant_failure(stiffness: float) -> float:
     return float(stats.norm.pdf(stiffness, 1, 0.025) * tail((52 - amplitude) / 10))
 
 
+def flood_damage(depth: float) -> float:
+    damage = np.interp(depth, [1, 4.9, 5, 7, 10], [0, 2e4, 1e9, 3e9, 4e9])
+    return float(stats.norm.pdf(depth, 2, 0.6) * damage)
+
+
 def wind_power(scale: float, cut_out: float) -> Problem:
     speeds, powers = [3, 12, 25, cut_out], [0, 2000, 2000, 0]
     wind = stats.weibull_min(2, scale=scale)
@@ -47,6 +52,11 @@ SLIGHT = [
 ]
 
 FAR = [
+    Problem(
+        "a steep piece inside a damage curve",
+        "interp(normal(2, 0.6), [0, 1, 4.9, 5, 7, 10], [0, 0, 2e4, 1e9, 3e9, 4e9])",
+        integral(flood_damage, 1, 4.9, 5, 7, 10),
+    ),
     Problem(
         "a hinge made by abs",
         SCORE + "y = s + 4.5; (abs(y) - y) * 1e5 + y",
@@ -92,6 +102,18 @@ HARMLESS = [
 ]
 
 PEAKS = [
+    Problem(
+        "a hot spot with its height in the exponent",
+        "x = uniform(-1, 1); y = uniform(-1, 1)\n"
+        "1 + 0.2 * x + exp(15 - 0.5 * ((x - 0.3)**2 + (y + 0.2)**2) / 2e-4**2)",
+        1 + math.exp(15) * 2 * math.pi * 2e-4**2 / 4,
+    ),
+    Problem(
+        "a tilted hot spot, as a power of e",
+        "a = uniform(-1, 1) / 2e-4 - 1500; b = uniform(-1, 1) / 2e-4 + 1000\n"
+        "uniform() + 1e6 * e**(-(a**2 - 1.2 * a * b + b**2) / (2 * 0.64))",
+        0.5 + 1e6 * 2 * math.pi * 0.8 * 2e-4**2 / 4,
+    ),
     Problem(
         "three plumes of unlike widths",
         "x = over(0, 10000); y = over(0, 10000)\n"

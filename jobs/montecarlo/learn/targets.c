@@ -252,7 +252,8 @@ static void update_target(const RareEventSearchTargets *targets, RareEventSearch
     note_hits(target, pilot, work, rarities);
     note_closest(target, work->closenesses, pilot->count);
     if (target->goal == GOAL_ONCE && !target->is_progress) {
-        check_near_misses(target, pilot, work);
+        if (!target->is_bend) // a peak's flank has no sharp edge for the check to go by
+            check_near_misses(target, pilot, work);
         target->is_tied_to_a_length = is_tied_to_a_length(target, pilot, work);
     }
     if (target->state == TARGET_CLIMBING)
