@@ -329,6 +329,7 @@ def test_a_huge_loan_beyond_the_steered_draws_is_warned_of(kiln):
         "sum(loss * lognormal(0, 0.3) for rate, loss in zip(rates, losses) if poisson(rate))",
     ],
 )
+@pytest.mark.heavy
 def test_a_remote_row_of_a_table_too_long_to_search_is_warned_of(kiln, formula):
     def answer(last_rate, last_loss):
         table = {"rates": [0.01] * 1999 + [last_rate], "losses": [1e5] * 1999 + [last_loss]}
@@ -390,6 +391,7 @@ x > 10"""
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.heavy
 def test_a_far_step_of_a_rounding_is_found(kiln, seed):
     (verdict,) = bends.STEP.judge(auto(kiln, bends.STEP.formula, seed=seed))
     assert not verdict.wrong
