@@ -57,7 +57,9 @@ static double bound_on_probability(const MonteCarloEstimationState *estimator,
     if (target->state == TARGET_CLIMBING && target->hits >= ROUGH_ESTIMATE_HITS)
         bound = fmin(bound, ROUGH_ESTIMATE_FACTOR * target->probability);
     if (target->closest > 0)
-        bound = target_has_stalled(target) ? 1 : larger(bound, target->extrapolated_probability);
+        bound = target_has_stalled(target) || target_has_void_bound(target)
+                    ? 1
+                    : larger(bound, target->extrapolated_probability);
     return fmin(bound, unseen_probability(estimator));
 }
 

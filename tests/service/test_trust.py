@@ -414,6 +414,21 @@ def test_a_bend_leaves_float64_steps_of_a_float32_formula_alone(kiln):
     assert tracked["mean"] == pytest.approx(plain["mean"], rel=1e-12)
 
 
+@pytest.mark.parametrize("seed", [11, 24])
+@pytest.mark.heavy
+def test_a_run_that_the_search_reached_in_an_unlikely_way_is_warned_of(kiln, seed):
+    formula = """
+missed = 0
+down = uniform() < 1e-6
+for _ in range(30):
+    missed = missed + 1 if uniform() < 0.05 else 0
+    if missed >= 6:
+        down = True
+down"""
+    answer = auto(kiln, formula, seed=seed, rel_error=0.05, samples=3e7)
+    assert "unseen_branch" in warnings(answer)
+
+
 def test_a_cause_in_one_late_place_is_not_taken_for_a_loop(kiln):
     formula = "a = sum(uniform(size=200)); b = sum(normal(size=4)); c = sum(uniform(size=60))\n"
     answer = auto(kiln, formula + "b + 1e-9 * (a + c) > 11", samples=5e5)

@@ -14,10 +14,11 @@ enum {
     SAMPLES_AT_A_CEILING = 256
 };
 
-#define LOST_FACTOR 30  // see has_lost_a_cause
-#define SLIGHT_RISE 1.5 // likewise
-#define STRAY_FACTOR 4  // a hit is a stray if it multiplies a well measured probability by this
-#define HUGE_JUMP 1e9   // a larger jump may matter even at a NEGLIGIBLE probability
+#define LOST_FACTOR 30   // see has_lost_a_cause
+#define SLIGHT_RISE 1.5  // likewise
+#define VOID_FACTOR 1000 // see target_has_void_bound
+#define STRAY_FACTOR 4   // a hit is a stray if it multiplies a well measured probability by this
+#define HUGE_JUMP 1e9    // a larger jump may matter even at a NEGLIGIBLE probability
 
 // Limits on draw_counts_distance.
 #define LIKE_LENGTHS 0.25
@@ -144,6 +145,7 @@ static void note_hits(RareEventSearchTarget *target, const PilotRunSampleRecords
         probability > STRAY_FACTOR * target->probability)
         target->probability_before_stray = target->probability;
     target->probability = probability;
+    target->greatest_estimate = larger(target->greatest_estimate, probability);
     target->hits = (double)hits->count;
     target->effective_hits = squared_shares > 0 ? 1 / squared_shares : 0;
     if (target->effective_hits >= SEVERAL_HITS)
@@ -340,6 +342,10 @@ double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t out
             mass = larger(mass, larger(goal->mass, goal->jump * probability));
     }
     return mass;
+}
+
+bool target_has_void_bound(const RareEventSearchTarget *target) {
+    return target->greatest_estimate > VOID_FACTOR * target->level_probability;
 }
 
 bool target_has_stalled(const RareEventSearchTarget *target) {

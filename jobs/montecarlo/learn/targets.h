@@ -93,6 +93,7 @@ typedef struct {
     // The outcome's probability as the last pilot run estimated it; 0 if no sample had the outcome.
     double probability;
     double greatest_probability; // of those that any pilot run has measured with several hits
+    double greatest_estimate;    // of all the pilot runs, however few their hits
     // What was well measured before a stray hit, of a far greater weight, showed a further cause;
     // or 0.
     double probability_before_stray;
@@ -223,6 +224,10 @@ bool target_is_open(const RareEventSearchTarget *target);
 // since. A jump is taken to have this `probability`.
 double mass_of_open_outliers(const RareEventSearchTargets *targets, uint32_t output,
                              double probability);
+
+// Whether some pilot run found an outcome far likelier than `level_probability` allows. The search
+// has then reached its levels in an unlikely way, and their probabilities bound nothing.
+bool target_has_void_bound(const RareEventSearchTarget *target);
 
 // Whether the search has given up on an outcome, because samples came no closer.
 bool target_has_stalled(const RareEventSearchTarget *target);
