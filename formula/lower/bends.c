@@ -52,8 +52,7 @@ static bool is_abs_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar s
     if (size.known || x.known)
         return false;
     const FormulaInstruction *source = &compiler->instructions[size.temporary];
-    return source->op == OP_APPLY && source->subject == FN_ABS &&
-           source->operands[0].index == x.temporary;
+    return is_applied(source, FN_ABS) && source->operands[0].index == x.temporary;
 }
 
 // A sum bends where a bell curve in it rises, and `abs(x) + x` is a hinge.

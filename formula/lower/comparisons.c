@@ -71,7 +71,7 @@ static int count_marks(const FormulaCompiler *compiler, MarkGroup group) {
 static bool is_step_function(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
     if (instruction->op == OP_DRAW)
-        return subject == DRAW_POISSON || subject == DRAW_BINOMIAL || subject == DRAW_BELOW;
+        return draws_a_count(subject);
     if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM)
         return false;
     return (instruction->comparison && group_of(instruction) != GROUP_BENDS) || rounds(subject) ||

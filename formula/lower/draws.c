@@ -43,9 +43,7 @@ static ConstantOrRuntimeScalar draw(FormulaCompiler *compiler, RandomDistributio
         compiler->quantile_cost += QUANTILE_COST * compiler->context.typical_iterations;
     int instruction = emit(compiler, OP_DRAW, (int)distribution, distribution > DRAW_NORMAL ? 2 : 0,
                            (ConstantOrRuntimeScalar[]){a, b});
-    bool is_a_count =
-        distribution == DRAW_POISSON || distribution == DRAW_BINOMIAL || distribution == DRAW_BELOW;
-    return temporary_of(compiler, instruction, is_a_count, DEPENDS_ON_DRAW);
+    return temporary_of(compiler, instruction, draws_a_count((int)distribution), DEPENDS_ON_DRAW);
 }
 
 ConstantOrRuntimeScalar draw_score(FormulaCompiler *compiler) {

@@ -65,10 +65,6 @@ static LiveCodeFlags find_live_code(FormulaCompiler *compiler) {
     return live;
 }
 
-static bool is_apply(const FormulaInstruction *instruction, MathFunction function) {
-    return instruction->op == OP_APPLY && instruction->subject == (int)function;
-}
-
 // Fuses a product into the addition that is its only use, which saves the CPU evaluator one pass
 // over a batch.
 static void fuse_multiply_adds(FormulaCompiler *compiler, const LiveCodeFlags *live) {
@@ -79,11 +75,11 @@ static void fuse_multiply_adds(FormulaCompiler *compiler, const LiveCodeFlags *l
             if (code[i].operands[j].kind == OPERAND_TEMPORARY)
                 uses[code[i].operands[j].index]++;
     for (int i = 0; i < compiler->instruction_count; i++) {
-        for (int j = 1; j >= 0 && live->instructions[i] && is_apply(&code[i], FN_ADD); j--) {
+        for (int j = 1; j >= 0 && live->instructions[i] && is_applied(&code[i], FN_ADD); j--) {
             InstructionOperand term = code[i].operands[j];
             const FormulaInstruction *product = &code[term.index];
             if (term.kind != OPERAND_TEMPORARY || uses[term.index] > 1 ||
-                !is_apply(product, FN_MULTIPLY) || product->wide != code[i].wide)
+                !is_applied(product, FN_MULTIPLY) || product->wide != code[i].wide)
                 continue;
             code[i].subject = FN_MULTIPLY_ADD;
             code[i].operands[2] = code[i].operands[1 - j];

@@ -23,8 +23,7 @@ static bool gives_fraction(const FormulaInstruction *instruction, const bool *fr
     int subject = instruction->subject;
     const InstructionOperand *operands = instruction->operands;
     switch (instruction->op) {
-    case OP_DRAW:
-        return subject != DRAW_POISSON && subject != DRAW_BINOMIAL && subject != DRAW_BELOW;
+    case OP_DRAW: return !draws_a_count(subject);
     case OP_GET: return locals[subject];
     case OP_PUT: return may_be_fraction(fractions, operands[1]);
     case OP_APPLY: break;
@@ -78,7 +77,7 @@ static bool is_switched(const FormulaInstruction *instruction, int operand, Gain
 // Whether a condition that no draw affects chooses the instruction's operand, or multiplies it.
 static bool has_fixed_switch(const FormulaInstruction *instruction, int operand,
                              const bool *is_random) {
-    bool selects = instruction->op == OP_APPLY && instruction->subject == FN_SELECT;
+    bool selects = is_applied(instruction, FN_SELECT);
     if (!selects && !is_factor(instruction, operand))
         return false;
     InstructionOperand condition = instruction->operands[selects ? 0 : !operand];
@@ -164,7 +163,7 @@ static void add_stakes_of_tables(const FormulaCompiler *compiler, const GainTowa
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops += loops_entered_backwards(code, i);
         double size = code[i].has_drawn_index ? code[i].stake * gains[i].gain : 0;
-        if (!(size > 0 && size >= largest->size && isfinite(size)) || gains[i].is_nonlinear)
+        if (!(size > 0 && size >= largest->size && isfinite(size)))
             continue;
         bool repeats = loops || ++lookups > MAX_SINGLE_LOOKUPS;
         *largest = (FormulaLargestJump){size, gains[i].output, code[i].line,

@@ -28,10 +28,6 @@ static bool is_temporary(InstructionOperand operand) {
     return operand.kind == OPERAND_TEMPORARY;
 }
 
-static bool is_applied(const FormulaInstruction *instruction, MathFunction function) {
-    return instruction->op == OP_APPLY && instruction->subject == (int)function;
-}
-
 static bool is_sum(const FormulaInstruction *instruction) {
     return is_applied(instruction, FN_ADD) || is_applied(instruction, FN_SUBTRACT) ||
            is_applied(instruction, FN_MULTIPLY_ADD);

@@ -279,3 +279,12 @@ static inline bool is_vector(LoweredValue value) {
 static inline int size_of(const FormulaListType *type) {
     return type ? type->size : 1;
 }
+
+static inline bool is_applied(const FormulaInstruction *instruction, MathFunction function) {
+    return instruction->op == OP_APPLY && instruction->subject == (int)function;
+}
+
+static inline bool draws_a_count(int distribution) {
+    return distribution == DRAW_POISSON || distribution == DRAW_BINOMIAL ||
+           distribution == DRAW_BELOW;
+}

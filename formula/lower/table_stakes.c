@@ -28,7 +28,7 @@ static double size_of_outlier(const CompileTimeLocalArray *list) {
 static double peel(const FormulaInstruction **index, const FormulaInstruction *code,
                    MathFunction function, double neutral) {
     const InstructionOperand *operands = (*index)->operands;
-    if ((*index)->op != OP_APPLY || (*index)->subject != (int)function)
+    if (!is_applied(*index, function))
         return neutral;
     int varying = operands[1].kind == OPERAND_TEMPORARY;
     if (operands[varying].kind != OPERAND_TEMPORARY || operands[!varying].kind != OPERAND_LITERAL)

@@ -190,10 +190,9 @@ static bool is_stuck(const MonteCarloEstimationState *estimator,
     // A hit that led to no further fit tells nothing either.
     bool is_stray = target->closest > 0 && target->fits <= 1 && target_is_open(target);
     bool has_choices = program->choice_count >= MANY_CHOICES;
+    bool has_many_ways = has_choices || has_common_condition_in_a_loop(&estimator->search.targets);
     bool lacks_a_lead =
-        is_flat || is_stray
-            ? has_choices || has_common_condition_in_a_loop(&estimator->search.targets)
-            : has_choices && target->has_constant_side;
+        (has_many_ways && (is_flat || is_stray)) || (has_choices && target->has_constant_side);
     return lacks_a_lead && may_move_an_output(estimator, unseen_probability(estimator));
 }
 

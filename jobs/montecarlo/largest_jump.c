@@ -77,7 +77,6 @@ const char *doubt_of_largest_jump(const MonteCarloEstimationState *estimator) {
                "the search could not rule out. Take more samples, or estimate that case alone.";
     if (estimator->method == METHOD_AUTO && !estimator->search.pilots && !jump.has_fixed_switch)
         return "a large amount depends on a condition or a count that no sample met, and `auto` "
-               "made "
-               "no search for it. Set method=rare, with 100,000 samples or more.";
+               "made no search for it. Set method=rare, with 100,000 samples or more.";
     return NULL;
 }
