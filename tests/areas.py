@@ -36,7 +36,7 @@ AREAS = {
     "montecarlo": (
         "formulas and estimates",
         "service/test_formula*.py service/test_montecarlo.py service/test_statistics.py "
-        "service/test_trust.py",
+        "service/test_trust*.py",
     ),
     "compute": ("array formulas", "service/test_compute*.py service/test_fused_kernels.py"),
     "gpu-worker": ("the CUDA worker's host code, on a fake CUDA runtime", "gpu_worker/test_*.py"),

@@ -1,4 +1,4 @@
-"""Monte Carlo problems with exact answers, for tests/service/test_trust.py and bench/trust.py."""
+"""Monte Carlo problems with exact answers, for tests/service/test_trust*.py and bench/trust.py."""
 
 from tests.battery import (
     bends,

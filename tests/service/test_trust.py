@@ -7,6 +7,7 @@ from scipy import stats
 
 from tests.battery import PROBLEMS, bends, cases, causes, peaks, rounding, series, stakes
 from tests.battery.problem import tail
+from tests.service.estimates import auto, warnings
 
 RIGHT = [
     "Genz Gaussian, 8 draws",
@@ -76,15 +77,6 @@ RIGHT = [
     *(problem.name for problem in bends.PEAKS),
 ]
 HEAVY = ["a far bound", "1 / u", "1 / u among 20 draws", "a whole half line", "a ratio of normals"]
-FAILS_FAR_OUT = "z = normal()\nif z > 6:\n    z = [1, 2][z]\nz > 6"
-
-
-def warnings(answer):
-    return {warning["code"]: warning for warning in answer["warnings"]}
-
-
-def auto(kiln, formula, **fields):
-    return kiln.estimate(formula, **{"method": "auto", "samples": 1e6, **fields})
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -92,13 +84,6 @@ def auto(kiln, formula, **fields):
 def test_auto_is_right_and_does_not_warn(kiln, name):
     answer = auto(kiln, PROBLEMS[name].formula)
     assert not any(v.wrong or v.warned for v in PROBLEMS[name].judge(answer)), answer
-
-
-@pytest.mark.parametrize("problem", bends.SLIGHT, ids=lambda problem: problem.name)
-def test_sobols_error_allows_for_a_bend_that_few_points_pass(kiln, problem):
-    for seed in range(8):
-        answer = auto(kiln, problem.formula, seed=seed)
-        assert not any(v.wrong or v.warned for v in problem.judge(answer)), answer
 
 
 def test_a_loose_tolerance_trains_no_grid_that_steering_makes_needless(kiln):
@@ -311,65 +296,6 @@ def test_iterations_beyond_the_steered_draws_are_warned_of(kiln):
     assert "more iterations" in warnings(answer)["unseen_branch"]["detail"]
 
 
-@pytest.mark.heavy
-def test_a_huge_loan_beyond_the_steered_draws_is_warned_of(kiln):
-    formula = "sum(exposures * (uniform(size=1100) < chances))"
-    book = {"exposures": [1e4] * 1099 + [1e10], "chances": [0.01] * 1099 + [1e-6]}
-    assert auto(kiln, formula, seed=2, samples=2e5, **book)["warnings"]
-    assert not auto(kiln, formula, seed=2, samples=2e5, **{**book, "exposures": [1e4] * 1100})[
-        "warnings"
-    ]
-
-
-@pytest.mark.parametrize(
-    "formula",
-    [
-        "sum(poisson(rates) * losses)",
-        "binomial(1, rates) @ losses",
-        "sum(loss * lognormal(0, 0.3) for rate, loss in zip(rates, losses) if poisson(rate))",
-    ],
-)
-@pytest.mark.heavy
-def test_a_remote_row_of_a_table_too_long_to_search_is_warned_of(kiln, formula):
-    def answer(last_rate, last_loss):
-        table = {"rates": [0.01] * 1999 + [last_rate], "losses": [1e5] * 1999 + [last_loss]}
-        return auto(kiln, formula, samples=2e4, **table)
-
-    assert "method=rare" in warnings(answer(1e-9, 1e14))["unseen_branch"]["detail"]
-    assert not answer(1e-9, 1e6)["warnings"]
-    assert not answer(0.02, 1e8)["warnings"]
-
-
-BOOK = "sum(lgd * ead * (uniform() < p) for p, lgd, ead in book)"
-PRIZE = "loss = 1e12 if all(uniform(size=30) < 0.5) else 0\n"
-
-
-@pytest.mark.parametrize(
-    "formula,inputs",
-    [
-        (BOOK, {"book": [[0.01, 0.4, 1e6]] * 199 + [[1e-9, 0.4, 1e12]]}),
-        (BOOK, {"book": [[0.01, 0.4, 1e6]] * 80 + [[1e-9, 0.4, 1e12]] * 120}),
-        (PRIZE + "normal() + loss + 2 * max(loss - 1e6, 0)", {}),
-        ("max(normal(), 0) + 1e20 * prod(integers(0, 2, size=60))", {}),
-    ],
-)
-def test_with_no_search_a_stake_that_never_showed_is_warned_of(kiln, formula, inputs):
-    answer = auto(kiln, formula, samples=5000, **inputs)
-    assert any("large amount" in each["detail"] for each in answer["warnings"]), answer
-
-
-@pytest.mark.parametrize(
-    "formula,inputs",
-    [
-        (BOOK, {"book": [[0.01, 0.4, 1e6]] * 200}),
-        ("poisson(rates) * losses", {"rates": [0.1] * 100, "losses": [1e5] * 99 + [1e8]}),
-        ("max(normal(), 0) + (lognormal(20, 1) if stress else 0)", {"stress": 0}),
-    ],
-)
-def test_a_stake_that_showed_or_is_switched_off_gets_no_warning(kiln, formula, inputs):
-    assert not auto(kiln, formula, samples=5000, **inputs)["warnings"]
-
-
 @pytest.mark.parametrize("seed", [68, 78])
 def test_vegas_keeps_the_edges_of_a_narrow_step(kiln, seed):
     claims = [2e9 if i == 7777 else 1000 + i % 97 * 100 for i in range(20000)]
@@ -388,30 +314,6 @@ for month in range(100):
 x > 10"""
     answer = auto(kiln, formula, samples=3e5)
     assert abs(answer["mean"] - tail(5)) < 4.5 * answer["std_error"] and not answer["warnings"]
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.heavy
-def test_a_far_step_of_a_rounding_is_found(kiln, seed):
-    (verdict,) = bends.STEP.judge(auto(kiln, bends.STEP.formula, seed=seed))
-    assert not verdict.wrong
-
-
-def test_a_far_step_of_a_negative_int_is_found(kiln):
-    answer = auto(kiln, "normal() - 1e7 * int(-exp(sum(normal(size=16)) / 40 - 0.5))")
-    assert abs(answer["mean"] - 1e7 * tail(5)) < 4.5 * answer["std_error"] < 0.5
-
-
-def test_nested_bell_curves_compile(kiln):
-    formula = "x = normal()\n" + "x = exp(-x * x)\n" * 60 + "x * x + uniform()"
-    assert auto(kiln, formula, samples=1e4)["mean"] == pytest.approx(0.9263, abs=0.02)
-
-
-def test_a_bend_leaves_float64_steps_of_a_float32_formula_alone(kiln):
-    formula = "x = 3.9 + 0.1 * uniform(); geometric(exp(-x * x))"
-    fields = {"dtype": "float32", "seed": 1, "samples": 1000}
-    tracked, plain = auto(kiln, formula, **fields), auto(kiln, formula, method="plain", **fields)
-    assert tracked["mean"] == pytest.approx(plain["mean"], rel=1e-12)
 
 
 @pytest.mark.parametrize("seed", [11, 24])
@@ -450,11 +352,6 @@ def test_a_rare_series_or_a_tiny_bump_is_right_or_warned_of(kiln, problem):
     assert verdict.warned or not verdict.wrong, answer
 
 
-def test_a_jump_that_the_search_met_only_by_chance_is_warned_of(kiln):
-    answer = auto(kiln, PROBLEMS["four pumps in any month, by a product"].formula, seed=5)
-    assert "unseen_branch" in warnings(answer)
-
-
 @pytest.mark.parametrize(
     "name,line", [("a walk that keeps its flag", 6), ("a penalty's slope by a tiny bump", 3)]
 )
@@ -488,35 +385,10 @@ def test_a_steered_pair_of_unlike_faults_has_the_right_weight(kiln, dtype):
     assert not answer["warnings"]
 
 
-def test_a_steered_failure_near_the_end_leaves_an_answer(kiln):
-    formula = "x = sum(normal() for _ in range(4)) / 2\n[x > 4.5, sqrt(abs(x - 4.8) - 1e-4)]"
-    for seed in range(150):
-        assert auto(kiln, formula, samples=2e4, seed=seed)["samples"] <= 2e4
-
-
-@pytest.mark.parametrize("samples", [1536, 2000, 3000, 8192])
-@pytest.mark.parametrize("method", ["vegas", "rare", "auto"])
-def test_few_samples_survive_a_failure_in_a_tail(kiln, method, samples):
-    answer = auto(kiln, "sqrt(1 + 0.15 * normal())**2", method=method, samples=samples)
-    assert abs(answer["mean"] - 1) < 5 * answer["std_error"]
-
-
 def test_a_near_miss_is_named_by_its_line(kiln):
     formula = "z = normal()\nloss = 1e9 if z > 5 else 0\nz + loss"
     assert warnings(kiln.estimate(formula))["unseen_branch"]["line"] == 2
     assert not kiln.estimate(formula.replace("z > 5", "z > 50"))["warnings"]
-
-
-def test_a_steered_sample_that_fails_stops_only_rare(kiln):
-    assert warnings(auto(kiln, FAILS_FAR_OUT))["steering_failed"]["line"] == 3
-    problem = kiln.post("montecarlo", {"formula": FAILS_FAR_OUT, "method": "rare"}).json()
-    assert (problem["code"], problem["line"]) == ("sample_error", 3)
-
-
-@pytest.mark.parametrize("method", ["vegas", "rare", "auto"])
-def test_a_failure_in_a_tail_that_nothing_asks_for_costs_nothing(kiln, method):
-    answer = auto(kiln, "sqrt(1 + 0.14 * normal())**2", method=method)
-    assert abs(answer["mean"] - 1) < 5 * answer["std_error"] and not answer["warnings"]
 
 
 @pytest.mark.parametrize("method", ["plain", "sobol", "vegas", "rare", "auto"])

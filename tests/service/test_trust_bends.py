@@ -1,0 +1,38 @@
+"""The bends that the compiler adds lead the search, and leave the formula as it is."""
+
+import pytest
+
+from tests.battery import bends
+from tests.battery.problem import tail
+from tests.service.estimates import auto
+
+
+@pytest.mark.parametrize("problem", bends.SLIGHT, ids=lambda problem: problem.name)
+def test_sobols_error_allows_for_a_bend_that_few_points_pass(kiln, problem):
+    for seed in range(8):
+        answer = auto(kiln, problem.formula, seed=seed)
+        assert not any(v.wrong or v.warned for v in problem.judge(answer)), answer
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.heavy
+def test_a_far_step_of_a_rounding_is_found(kiln, seed):
+    (verdict,) = bends.STEP.judge(auto(kiln, bends.STEP.formula, seed=seed))
+    assert not verdict.wrong
+
+
+def test_a_far_step_of_a_negative_int_is_found(kiln):
+    answer = auto(kiln, "normal() - 1e7 * int(-exp(sum(normal(size=16)) / 40 - 0.5))")
+    assert abs(answer["mean"] - 1e7 * tail(5)) < 4.5 * answer["std_error"] < 0.5
+
+
+def test_nested_bell_curves_compile(kiln):
+    formula = "x = normal()\n" + "x = exp(-x * x)\n" * 60 + "x * x + uniform()"
+    assert auto(kiln, formula, samples=1e4)["mean"] == pytest.approx(0.9263, abs=0.02)
+
+
+def test_a_bend_leaves_float64_steps_of_a_float32_formula_alone(kiln):
+    formula = "x = 3.9 + 0.1 * uniform(); geometric(exp(-x * x))"
+    fields = {"dtype": "float32", "seed": 1, "samples": 1000}
+    tracked, plain = auto(kiln, formula, **fields), auto(kiln, formula, method="plain", **fields)
+    assert tracked["mean"] == pytest.approx(plain["mean"], rel=1e-12)
