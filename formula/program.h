@@ -137,6 +137,7 @@ typedef struct {
     // an output, as the 1 / h of a bumped difference does; and that output's index, or ANY_OUTPUT.
     double gain;
     int output;
+    bool has_steps; // a bend whose margin is a rounded number, and that turns at each whole number
 } RareEventComparison;
 
 // A tracked comparison whose margin is the difference of two sides that both vary, plus a constant.

@@ -1,10 +1,10 @@
 // Marks the bends of a formula: the places where it turns from one level to another with no
 // comparison. Such are 0 for ndtr and the logistic function, the ends and the steepest piece of
-// `interp`, the steps of a rounding, and the flank of a peak (peak_shapes.c). The rare-event search
-// follows a bend that lies far out as it would a comparison.
+// `interp`, the steps of a rounding, the middle of an S-curve and the flank of a peak (shapes.h).
+// The rare-event search follows a bend that lies far out as it would a comparison.
 #include <math.h>
 
-#include "formula/lower/emit.h"
+#include "formula/lower/shapes.h"
 
 enum { BENDS_OF_A_CALL = 3 };
 
@@ -21,13 +21,21 @@ ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeS
     ConstantOrRuntimeScalar is_past = UNTRACKED(compiler, FN_GREATER, x, place);
     compiler->instructions[is_past.temporary].comparison =
         BEND_MARK + BENDS_OF_A_CALL * compiler->workspace->location.column + number;
+    is_past.dependencies = 0; // the result is the same either way
     return apply_untracked(compiler, FN_SELECT,
                            (ConstantOrRuntimeScalar[]){is_past, result, result}, result.wide);
 }
 
+// log1p(exp(x)) is a hinge, and log1p(x**2) the logarithm of a resonance.
+static ConstantOrRuntimeScalar bend_of_log1p(FormulaCompiler *compiler, ConstantOrRuntimeScalar x) {
+    ConstantOrRuntimeScalar exponent = exponent_of(compiler, x);
+    return exponent.known
+               ? nearness_to_resonance(compiler, UNTRACKED(compiler, FN_ADD, known(1), x))
+               : exponent;
+}
+
 // The number that bends a function's result where it passes 0, or a known number if there is none.
-static ConstantOrRuntimeScalar bending_operand(const FormulaCompiler *compiler,
-                                               MathFunction function,
+static ConstantOrRuntimeScalar bending_operand(FormulaCompiler *compiler, MathFunction function,
                                                const ConstantOrRuntimeScalar *operands) {
     switch (function) {
     case FN_NDTR:
@@ -36,7 +44,12 @@ static ConstantOrRuntimeScalar bending_operand(const FormulaCompiler *compiler,
     case FN_TANH:
     case FN_ATAN2: return operands[0];
     case FN_STDTR: return operands[1];
-    case FN_LOG1P: return exponent_of(compiler, operands[0]);
+    case FN_LOG1P: return bend_of_log1p(compiler, operands[0]);
+    case FN_LOG:
+    case FN_POWER: return nearness_to_resonance(compiler, operands[0]);
+    case FN_EXP: return log_of_power(compiler, operands[0]);
+    case FN_COSH:
+        return UNTRACKED(compiler, FN_SUBTRACT, known(1), UNTRACKED(compiler, FN_ABS, operands[0]));
     case FN_ADD:
         for (int i = 0; i < 2; i++)
             if (!exponent_of(compiler, operands[i]).known &&
@@ -69,34 +82,61 @@ static ConstantOrRuntimeScalar track_bends_of_sum(FormulaCompiler *compiler,
     return sum;
 }
 
+// A quotient bends at a resonance, in the middle of an S-curve, and where a potential such as
+// sigma / r passes 1.
+static ConstantOrRuntimeScalar track_bends_of_quotient(FormulaCompiler *compiler,
+                                                       ConstantOrRuntimeScalar dividend,
+                                                       ConstantOrRuntimeScalar divisor,
+                                                       ConstantOrRuntimeScalar quotient) {
+    quotient =
+        track_bend(compiler, quotient, nearness_to_resonance(compiler, divisor), known(0), 0);
+    quotient = track_bend(compiler, quotient, log_odds_of_sum(compiler, divisor), known(0), 1);
+    if (!dividend.known || !is_power_of_a_radius(compiler, divisor))
+        return quotient;
+    return track_bend(compiler, quotient, divisor, UNTRACKED(compiler, FN_ABS, dividend), 2);
+}
+
 ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFunction function,
                                                const ConstantOrRuntimeScalar *operands,
                                                ConstantOrRuntimeScalar result) {
     if (compiler->settings->is_plain)
         return result;
-    ConstantOrRuntimeScalar x = function == FN_DIVIDE
-                                    ? nearness_to_resonance(compiler, operands[1])
-                                    : bending_operand(compiler, function, operands);
+    if (function == FN_DIVIDE)
+        return track_bends_of_quotient(compiler, operands[0], operands[1], result);
+    ConstantOrRuntimeScalar x = bending_operand(compiler, function, operands);
     if (x.known && (function == FN_ADD || function == FN_SUBTRACT))
         return track_bends_of_sum(compiler, operands, result);
     return track_bend(compiler, result, x, known(0), 0);
 }
 
+// The number whose whole part decides a function's result, or a known 0 if there is none.
+static ConstantOrRuntimeScalar stepping_operand(FormulaCompiler *compiler, MathFunction function,
+                                                const ConstantOrRuntimeScalar *operands) {
+    switch (function) {
+    case FN_FLOOR:
+    case FN_CEIL: return operands[0];
+    case FN_INT: return UNTRACKED(compiler, FN_ABS, operands[0]);
+    case FN_ROUND: return UNTRACKED(compiler, FN_ADD, operands[0], known(0.5));
+    case FN_FLOOR_DIVIDE:
+    case FN_MODULO: return UNTRACKED(compiler, FN_DIVIDE, operands[0], operands[1]);
+    default: return known(0);
+    }
+}
+
+// There are two bends. The number itself leads to the steps beside its usual value. Its nearness to
+// any step serves where it has several usual values, as a noisy digit has.
 ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction function,
-                                    ConstantOrRuntimeScalar x, ConstantOrRuntimeScalar result) {
-    bool has_steps =
-        function == FN_FLOOR || function == FN_CEIL || function == FN_INT || function == FN_ROUND;
-    if (!has_steps || compiler->settings->is_plain || x.known ||
-        !(x.dependencies & DEPENDS_ON_DRAW))
+                                    const ConstantOrRuntimeScalar *operands,
+                                    ConstantOrRuntimeScalar result) {
+    if (compiler->settings->is_plain || result.known || !(result.dependencies & DEPENDS_ON_DRAW))
         return result;
-    // The steps lie half a unit to each side of the middle of the numbers that give this result.
-    ConstantOrRuntimeScalar shift = known(function == FN_ROUND  ? 0
-                                          : function == FN_CEIL ? -0.5
-                                                                : 0.5);
-    if (function == FN_INT) // it rounds a negative number up
-        shift = UNTRACKED(compiler, FN_SUBTRACT, shift, UNTRACKED(compiler, FN_LESS, x, known(0)));
-    ConstantOrRuntimeScalar offset =
-        UNTRACKED(compiler, FN_SUBTRACT, UNTRACKED(compiler, FN_SUBTRACT, x, result), shift);
+    ConstantOrRuntimeScalar x = stepping_operand(compiler, function, operands);
+    if (x.known)
+        return result;
+    result = track_bend(compiler, result, x, known(0), STEPS_MARK);
+    ConstantOrRuntimeScalar middle =
+        UNTRACKED(compiler, FN_ADD, UNTRACKED(compiler, FN_FLOOR, x), known(0.5));
+    ConstantOrRuntimeScalar offset = UNTRACKED(compiler, FN_SUBTRACT, x, middle);
     return track_bend(compiler, result, UNTRACKED(compiler, FN_MULTIPLY, offset, offset),
                       known(pow(0.5 - NEAR_A_STEP, 2)), 0);
 }

@@ -165,7 +165,9 @@ static void give_entry(FormulaCompiler *compiler, ComparisonNumberingState *stat
         }
         state->firsts[entry] = *instruction;
         program->comparisons[entry] =
-            (RareEventComparison){kind_of(instruction), instruction->line, is_in_loop, index};
+            (RareEventComparison){kind_of(instruction), instruction->line, is_in_loop, index,
+                                  .has_steps = group_of(instruction) == GROUP_BENDS &&
+                                               instruction->comparison & STEPS_MARK};
     }
     state->gains[entry] = fmax(state->gains[entry], state->instruction_gains[index]);
     instruction->comparison = entry + 1;

@@ -63,19 +63,8 @@ ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFu
 // Returns the `result` of a function of x unchanged, and tracks how near x is to a step if the
 // function rounds.
 ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction function,
-                                    ConstantOrRuntimeScalar x, ConstantOrRuntimeScalar result);
-
-// peak_shapes.c. The x of a result that is exp(x) or constant**x; a known 0 for any other.
-ConstantOrRuntimeScalar exponent_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar power);
-
-// peak_shapes.c. The exponent of a bell curve that is a factor of `term`; a known 0 if there is
-// none.
-ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, ConstantOrRuntimeScalar term);
-
-// peak_shapes.c. A number that is above 0 within the peak that dividing by `divisor` makes; a known
-// 0 if it makes none.
-ConstantOrRuntimeScalar nearness_to_resonance(FormulaCompiler *compiler,
-                                              ConstantOrRuntimeScalar divisor);
+                                    const ConstantOrRuntimeScalar *operands,
+                                    ConstantOrRuntimeScalar result);
 
 // Statistics, which pass for known numbers (statistic_values.c)
 

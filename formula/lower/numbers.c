@@ -74,27 +74,26 @@ bool is_literally(const FormulaCompiler *compiler, ConstantOrRuntimeScalar numbe
     return is_static(compiler, number) && number.value == value;
 }
 
-// Returns the operand that an operation would return unchanged, such as x in 0 + x or 1 * x, or
-// NULL if there is none.
-static const ConstantOrRuntimeScalar *shortcut(const FormulaCompiler *compiler,
-                                               MathFunction function,
-                                               const ConstantOrRuntimeScalar *operands) {
+// Returns the index of the operand that an operation would return unchanged, such as x in 0 + x or
+// 1 * x, or -1 if there is none.
+static int shortcut(const FormulaCompiler *compiler, MathFunction function,
+                    const ConstantOrRuntimeScalar *operands) {
     if (function == FN_FLOAT)
-        return operands;
+        return 0;
     if (function == FN_SELECT && is_static(compiler, operands[0]))
-        return &operands[operands[0].value != 0 ? 1 : 2];
+        return operands[0].value != 0 ? 1 : 2;
     for (int i = 0; i < 2 && (function == FN_ADD || function == FN_MULTIPLY); i++)
         if (is_literally(compiler, operands[i], function == FN_MULTIPLY))
-            return &operands[1 - i];
-    return NULL;
+            return 1 - i;
+    return -1;
 }
 
 ConstantOrRuntimeScalar apply_untracked(FormulaCompiler *compiler, MathFunction function,
                                         const ConstantOrRuntimeScalar *operands, bool wide) {
     const MathFunctionInfo *row = &functions[function];
-    const ConstantOrRuntimeScalar *same = shortcut(compiler, function, operands);
-    if (same)
-        return *same;
+    int same = shortcut(compiler, function, operands);
+    if (same >= 0)
+        return operands[same];
     Dependencies dependencies = 0;
     double values[3] = {0};
     bool any_wide = false, any_narrow = false;
@@ -162,5 +161,5 @@ ConstantOrRuntimeScalar apply_as_written(FormulaCompiler *compiler, MathFunction
     compiler->has_remainder |= function == FN_MODULO && operands[0].dependencies & DEPENDS_ON_DRAW;
     if (function == FN_POWER)
         return raise_to(compiler, operands[0], operands[1]);
-    return track_steps(compiler, function, operands[0], apply(compiler, function, operands));
+    return track_steps(compiler, function, operands, apply(compiler, function, operands));
 }

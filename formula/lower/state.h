@@ -187,8 +187,9 @@ enum { COUNT_MARK = -1, FAILED_TRIALS_MARK = -2, PROGRESS_MARK = -3 };
 // min(a, b) is identified by the column of b. If b is itself min(items), the two would count as
 // copies of one comparison, so this bit tells them apart.
 enum { ARGUMENT_MARK = 1 << 30 };
-// A bend (bends.c) holds this, plus a number that identifies it within its line.
-enum { BEND_MARK = 1 << 29 };
+// A bend (bends.c) holds this, plus a number that identifies it within its line. A number that is
+// rounded holds STEPS_MARK as well.
+enum { BEND_MARK = 1 << 29, STEPS_MARK = 1 << 28 };
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;
 struct LoopCarriedLocal {

@@ -62,7 +62,8 @@ static bool is_unseen(const MonteCarloEstimationState *estimator, int comparison
     RareEventComparisonKind kind = program->comparisons[comparison].kind;
     if (kind == COMPARISON_PROGRESS) // see blind_branches.h
         return false;
-    if (kind == COMPARISON_BEND && !has_large_gain(estimator, &program->comparisons[comparison]))
+    const RareEventComparison *bend = &program->comparisons[comparison];
+    if (kind == COMPARISON_BEND && (bend->has_steps || !has_large_gain(estimator, bend)))
         return false;
     return is_within_reach(&pair[!above], &pair[above], kind, above) ||
            (is_relation(kind) && has_died_out(program, run, comparison, above));

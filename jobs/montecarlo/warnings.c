@@ -15,7 +15,7 @@ const char *failure_text(SampleFailureReason reason) {
         [FAILED_RANGE] = "gave range a fraction, or a step of 0",
         [FAILED_EMPTY] = "took the min or max of nothing. Give it a default=0",
         [FAILED_DRAW] = "gave a draw impossible arguments, such as a negative scale, low above "
-                        "high, or a count over 2**53",
+                        "high, a probability above 1, or a count over 2**53",
         [FAILED_STEPS] = "took over a million steps (loop iterations and calls)",
         [FAILED_TOO_SLOW] =
             "ran for over half of the daemon's --hang-timeout. Give a sample less to do",

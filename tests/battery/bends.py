@@ -8,6 +8,9 @@ from scipy import special, stats
 from tests.battery.problem import Problem, integral, over_normal, tail
 
 SCORE = "s = sum(normal(size=25)) / 5\n"
+ARRIVAL = "t = normal(22, 0.4) + normal(0, 0.15)\n"
+LATE = tail(2 / math.hypot(0.4, 0.15))
+FAR_DATA = [13.0, 13.1, 12.9, 13.05, 12.95, 13.02]
 
 
 def resonant_failure(stiffness: float) -> float:
@@ -18,6 +21,21 @@ def resonant_failure(stiffness: float) -> float:
 def flood_damage(depth: float) -> float:
     damage = np.interp(depth, [1, 4.9, 5, 7, 10], [0, 2e4, 1e9, 3e9, 4e9])
     return float(stats.norm.pdf(depth, 2, 0.6) * damage)
+
+
+def students_posterior(data: list[float], likelihood: str, name: str) -> Problem:
+    """A standard normal prior, and data with Student's errors of 3 degrees and scale 0.1."""
+    grid = np.linspace(-10, 20, 300_001)
+    logs = stats.norm.logpdf(grid) + sum(stats.t.logpdf(y, 3, grid, 0.1) for y in data)
+    return Problem(
+        name,
+        f"m = normal(); z = (array({data}) - m) / 0.1\nw = {likelihood}\nE(w * m) / E(w)",
+        float(special.softmax(logs) @ grid),
+    )
+
+
+def lennard_jones_excess(r: float) -> float:
+    return 4 * math.pi * r * r * math.expm1(-56 * ((0.3 / r) ** 12 - (0.3 / r) ** 6))
 
 
 def wind_power(scale: float, cut_out: float) -> Problem:
@@ -49,6 +67,9 @@ SLIGHT = [
         "atan2(1 - 0.21 * normal(), -1)",
         over_normal(lambda z: math.atan2(1 - 0.21 * z, -1), 1 / 0.21),
     ),
+    Problem("a clock that rarely wraps around", ARRIVAL + "t % 24", 22 - 24 * LATE),
+    Problem("a fee for each full day", ARRIVAL + "10 * t + 150 * (t // 24)", 220 + 150 * LATE),
+    Problem("a fee for each day begun", ARRIVAL + "10 * t + 150 * ceil(t / 24)", 370 + 150 * LATE),
 ]
 
 FAR = [
@@ -82,6 +103,21 @@ FAR = [
         "a hinge made by softplus",
         SCORE + "normal() + 1e8 * log1p(exp(10 * (s - 5.5)))",
         1e8 * over_normal(lambda z: np.logaddexp(0, 10 * (z - 5.5)), 4, 7),
+    ),
+    Problem(
+        "a far softmax",
+        SCORE + "a = exp(20 * s); normal() + 1e8 * a / (a + exp(110))",
+        1e8 * over_normal(lambda z: special.expit(20 * z - 110), 4, 7),
+    ),
+    Problem(
+        "a far Gompertz curve",
+        SCORE + "normal() + 1e8 * (1 - exp(-exp(20 * (s - 5.5))))",
+        1e8 * over_normal(lambda z: -math.expm1(-math.exp(min(20 * (z - 5.5), 9))), 4, 7),
+    ),
+    Problem(
+        "a far Hill curve",
+        SCORE + "normal() + 1e8 / (1 + (16 / exp(s / 2))**40.5)",
+        1e8 * over_normal(lambda z: special.expit(40.5 * (z / 2 - math.log(16))), 4, 7),
     ),
 ]
 
@@ -139,6 +175,26 @@ PEAKS = [
         "normal(100, 10) + 0.1 / sqrt((1 - 0.88 / k)**2 + 1e-6) > 152",
         integral(resonant_failure, 0.8, 0.87, 0.878, 0.88, 0.882, 0.89, 1, 1.2),
     ),
+    Problem(
+        "a beam in decibels",
+        "az = uniform(-180, 180); el = uniform(-90, 90)\n"
+        "gain = 60 - 12 * ((az - 40)**2 + (el - 20)**2) / 0.06**2\n"
+        "1 + el / 500 + 10**(gain / 10)",
+        1 + 1e6 * math.pi * 0.06**2 / (1.2 * math.log(10)) / (360 * 180),
+    ),
+    Problem(
+        "a soliton on a slope",
+        "u = uniform(); u + 1e8 / cosh((u - 0.3) * 1e8)**2",
+        2.5,
+    ),
+    Problem(
+        "a Lennard-Jones well in a large box",
+        "r = sqrt(sum(uniform(-40, 40, size=3)**2))\n"
+        "uniform() + exp(-56 * ((0.3 / r)**12 - (0.3 / r)**6))",
+        1.5 + integral(lennard_jones_excess, 1e-3, 0.3, 0.34, 0.4, 0.6, 1.5, 40) / 80**3,
+    ),
+    students_posterior(FAR_DATA, "prod((1 + z**2 / 3)**-2)", "robust data far from the prior"),
+    students_posterior(FAR_DATA, "exp(-2 * sum(log1p(z**2 / 3)))", "the same data, by logarithms"),
 ]
 
 # The search finds the step, and warns that there may be others like it.
@@ -148,4 +204,12 @@ STEP = Problem(
     2e6 * tail(5),
 )
 
-PROBLEMS = [*SLIGHT, *FAR, *HARMLESS, *PEAKS, STEP]
+# Likewise for the lobe, since its angle is periodic.
+LOBE = Problem(
+    "a glossy lobe beside a diffuse term",
+    "z = uniform(); c = max(0.6 * sqrt(1 - z * z) * cos(uniform(0, 2 * pi)) + 0.8 * z, 0)\n"
+    "z * (1 + 0.5 * (1e6 + 2) * c**1e6)",
+    0.9,
+)
+
+PROBLEMS = [*SLIGHT, *FAR, *HARMLESS, *PEAKS, STEP, LOBE]

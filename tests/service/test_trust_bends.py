@@ -21,6 +21,34 @@ def test_a_far_step_of_a_rounding_is_found(kiln, seed):
     assert not verdict.wrong
 
 
+def test_a_steep_power_is_found_within_a_loose_tolerance(kiln):
+    for seed in range(8):
+        answer = auto(kiln, bends.LOBE.formula, rel_error=0.01, samples=None, seed=seed)
+        assert not bends.LOBE.judge(answer)[0].wrong, answer
+
+
+@pytest.mark.parametrize(
+    ("formula", "exact"),
+    [
+        ("uniform(0, 360) % 360", 180),
+        ("t = uniform(3, 20); t + 100 * ceil(t / 24)", 111.5),
+        ("k = integers(0, 13); k // 13 + k % 13", 6),
+        ("sum(floor(6 * uniform()) for _ in range(10))", 25),
+    ],
+)
+def test_a_step_that_no_sample_can_pass_gets_no_warning(kiln, formula, exact):
+    answer = auto(kiln, formula)
+    assert abs(answer["mean"] - exact) < 4.5 * answer["std_error"] and not answer["warnings"]
+
+
+def test_the_constants_of_a_bend_need_no_new_compile(kiln):
+    formula = "x = lognormal(0, 1); x**n / (k + x**n) + exp(-k * exp(x)) + 10**((k - x * x) / n)"
+    auto(kiln, formula, constants={"k": 2, "n": 2.3}, samples=1e5)
+    assert (
+        "compile" not in auto(kiln, formula, constants={"k": 3, "n": 2.4}, samples=1e5)["timing_ms"]
+    )
+
+
 def test_a_far_step_of_a_negative_int_is_found(kiln):
     answer = auto(kiln, "normal() - 1e7 * int(-exp(sum(normal(size=16)) / 40 - 0.5))")
     assert abs(answer["mean"] - 1e7 * tail(5)) < 4.5 * answer["std_error"] < 0.5

@@ -12,11 +12,10 @@
 INLINED double comparison_closeness(const RareEventSearchTarget *target,
                                     const PilotRunSampleRecords *pilot,
                                     const PilotSampleRecord *record) {
-    const double *margins =
-        record_numbers(record) + pilot->slice.outputs + 2 * (size_t)target->comparison;
+    const double *margins = record_margins(pilot, record, target->comparison);
     if (margins[0] > margins[1])
         return -INFINITY;
-    double margin = margins[target->above == (target->goal != GOAL_ALWAYS)];
+    double margin = margins[target->above == (target->goal != GOAL_ALWAYS)] - target->step;
     return target->above ? margin : margin == 0 ? DBL_MIN : -margin;
 }
 

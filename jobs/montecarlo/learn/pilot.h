@@ -44,10 +44,16 @@ static inline double pilot_value(const PilotRunSampleRecords *pilot, size_t samp
     return record_numbers(pilot_record(pilot, sample))[output];
 }
 
+// A comparison's least and greatest margin in one sample.
+static inline const double *record_margins(const PilotRunSampleRecords *pilot,
+                                           const PilotSampleRecord *record, int comparison) {
+    return record_numbers(record) + pilot->slice.outputs + 2 * (size_t)comparison;
+}
+
 // A comparison's greatest margin in one sample, or minus infinity if the comparison did not run.
 static inline double greatest_margin(const PilotRunSampleRecords *pilot,
                                      const PilotSampleRecord *record, int comparison) {
-    return record_numbers(record)[pilot->slice.outputs + 2 * (size_t)comparison + 1];
+    return record_margins(pilot, record, comparison)[1];
 }
 
 // A pilot run's statistics for one output. An offset is a value's distance from the output's

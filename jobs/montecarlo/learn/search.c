@@ -134,6 +134,7 @@ static void summarize_outputs(RareEventSearch *search) {
         PilotRunOutputStatistics before = findings->summary, *now = &findings->summary;
         *now = pilot_summarize(&search->pilot, output, findings->centre);
         search->proposal[output].baseline = now->baseline;
+        search->targets.has_tiny_output |= now->mass < NEGLIGIBLE;
         if (is_concentrated(now) && before.deviation > 0 && now->deviation > 0) {
             gains += log(before.deviation / before.mass) - log(now->deviation / now->mass);
             gainers++;

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "base/size.h"
+#include "jobs/montecarlo/learn/steps.h"
 #include "jobs/montecarlo/learn/tail_fit.h"
 #include "jobs/montecarlo/learn/targets.h"
 #include "kernels/montecarlo/samplers/mixture.h"
@@ -64,6 +65,8 @@ RareEventSearchTarget *targets_append(RareEventSearchTargets *targets,
     assert(targets->count < (int)LENGTH(targets->items));
     target.state = TARGET_CLIMBING;
     target.level_probability = 1;
+    if (targets->count >= targets->once_count && targets->once_count)
+        target.step = target_once(targets, target.comparison, target.above)->step;
     targets->items[targets->count] = target;
     return &targets->items[targets->count++];
 }
@@ -71,6 +74,22 @@ RareEventSearchTarget *targets_append(RareEventSearchTargets *targets,
 static void add_target(RareEventSearchTargets *targets, RareEventSearchTarget target,
                        const PilotRunSampleRecords *pilot, double *scratch) {
     judge_by_plain_samples(targets, targets_append(targets, target), pilot, scratch);
+}
+
+// Adds a GOAL_ONCE. A rounded number's steps count as common unless it seldom takes any.
+static void add_outcome(RareEventSearchTargets *targets, int index, bool above,
+                        const PilotRunSampleRecords *pilot, double *scratch) {
+    const RareEventComparison *comparison = &targets->program->comparisons[index];
+    RareEventSearchTarget target = {GOAL_ONCE, index, above,
+                                    .is_progress = comparison->kind == COMPARISON_PROGRESS,
+                                    .is_bend = comparison->kind == COMPARISON_BEND};
+    double step = comparison->has_steps ? usual_whole_part(pilot, index, scratch) + above : 0;
+    if (isnan(step)) {
+        targets_append(targets, target)->state = TARGET_COMMON;
+        return;
+    }
+    target.step = step;
+    add_target(targets, target, pilot, scratch);
 }
 
 // Whether two comparisons are twins: their margins are nearly equal (or nearly opposite) in the
@@ -195,10 +214,7 @@ void targets_list(RareEventSearchTargets *targets, const PilotRunSampleRecords *
     int joined = 0;
     targets->once_count = 2 * program->comparison_count;
     for (int i = 0; i < targets->once_count; i++) {
-        RareEventSearchTarget target = {GOAL_ONCE, i / 2, i % 2 == 0};
-        target.is_progress = program->comparisons[i / 2].kind == COMPARISON_PROGRESS;
-        target.is_bend = program->comparisons[i / 2].kind == COMPARISON_BEND;
-        add_target(targets, target, pilot, scratch);
+        add_outcome(targets, i / 2, i % 2 == 0, pilot, scratch);
         joined += is_joined(&targets->items[i]);
     }
     // A min or max is continuous, so its always going one way matters only to a flat output.

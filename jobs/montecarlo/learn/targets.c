@@ -239,7 +239,8 @@ static bool is_negligible(const RareEventSearchTargets *targets,
     if (target->goal == GOAL_OUTLIER && target->stalls) // its weights may have collapsed
         return false;
     double stake = larger(targets->program->largest_jump.size / HUGE_JUMP, 1);
-    double least = larger(has_flat_output ? 0 : NEGLIGIBLE / stake, NEGLIGIBLE_ALONE);
+    bool may_be_alone = has_flat_output || (target->is_bend && targets->has_tiny_output);
+    double least = larger(may_be_alone ? 0 : NEGLIGIBLE / stake, NEGLIGIBLE_ALONE);
     if (target_is_one_way(target))
         least = larger(least,
                        1e-3 * target_once(targets, target->comparison, target->above)->probability);

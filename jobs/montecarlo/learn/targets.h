@@ -76,6 +76,7 @@ typedef struct {
     int twin;
     TwinDisagreementWindow window; // for GOAL_APART
     bool is_progress, is_bend; // the comparison's kind is COMPARISON_PROGRESS, or COMPARISON_BEND
+    double step; // for a rounded number, the margin at which the outcome begins (steps.h); else 0
     ComparisonSideThresholdTarget
         side;            // for GOAL_STEEP and GOAL_HARDEST, what the comparison's side must do
     OperandGoal operand; // for GOAL_OPERAND
@@ -151,7 +152,8 @@ typedef struct {
     // How many outcomes have GOAL_CASE, GOAL_NO_LEAP and GOAL_OUTLIER.
     int case_count, leap_count, outlier_count;
     CommonConditions conditions; // as the first pilot run found them
-    double longest; // the most comparisons that any sample of the last pilot run executed
+    double longest;       // the most comparisons that any sample of the last pilot run executed
+    bool has_tiny_output; // some output's mass is below NEGLIGIBLE
 } RareEventSearchTargets;
 
 // A comparison's outcome with a lower rate than this in plain samples may be one of several that a
@@ -160,7 +162,8 @@ typedef struct {
 
 // The search abandons an outcome less likely than NEGLIGIBLE, or still less if the formula has a
 // huge jump. If some output is flat, and so may consist of that outcome alone, it goes on down to
-// NEGLIGIBLE_ALONE.
+// NEGLIGIBLE_ALONE. So it does for a bend if some output is tiny, as a likelihood is far from its
+// peak.
 #define NEGLIGIBLE 1e-15
 #define NEGLIGIBLE_ALONE 1e-60
 
