@@ -87,6 +87,7 @@ typedef struct {
     bool wide;            // the instruction computes in float64 even in a float32 program
     bool indexes_sorted;  // it rounds a draw to a position in a table whose ends are sorted
     bool has_drawn_index; // it is an OP_LOOKUP whose index depends on draws
+    bool measures_bend;   // the compiler added it to track a bend, and it changes no output
     int subject, offset, line;
     // For an OP_APPLY, 1 + the instruction's index in the program's `comparisons`; 0 if it is not a
     // comparison that the rare-event search tracks.

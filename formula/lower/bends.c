@@ -11,6 +11,15 @@ enum { BENDS_OF_A_CALL = 3 };
 #define FLANK_OF_A_BELL (-2.0) // the exponent at two standard deviations from the centre
 #define NEAR_A_STEP 0.02       // the distance from a rounding's step at which it counts as reached
 
+ConstantOrRuntimeScalar apply_to_measure(FormulaCompiler *compiler, MathFunction function,
+                                         const ConstantOrRuntimeScalar *operands) {
+    int next = compiler->instruction_count;
+    ConstantOrRuntimeScalar result = apply_untracked(compiler, function, operands, false);
+    if (compiler->instruction_count > next)
+        compiler->instructions[next].measures_bend = true;
+    return result;
+}
+
 // The result passes through a choice between itself and itself, or the comparison would be removed
 // as dead code.
 ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeScalar result,
@@ -18,20 +27,21 @@ ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeS
                                    int number) {
     if (compiler->settings->is_plain || x.known || result.known)
         return result;
-    ConstantOrRuntimeScalar is_past = UNTRACKED(compiler, FN_GREATER, x, place);
+    ConstantOrRuntimeScalar is_past = MEASURE(compiler, FN_GREATER, x, place);
     compiler->instructions[is_past.temporary].comparison =
         BEND_MARK + BENDS_OF_A_CALL * compiler->workspace->location.column + number;
     is_past.dependencies = 0; // the result is the same either way
-    return apply_untracked(compiler, FN_SELECT,
-                           (ConstantOrRuntimeScalar[]){is_past, result, result}, result.wide);
+    result = apply_untracked(compiler, FN_SELECT,
+                             (ConstantOrRuntimeScalar[]){is_past, result, result}, result.wide);
+    compiler->instructions[result.temporary].measures_bend = true;
+    return result;
 }
 
 // log1p(exp(x)) is a hinge, and log1p(x**2) the logarithm of a resonance.
 static ConstantOrRuntimeScalar bend_of_log1p(FormulaCompiler *compiler, ConstantOrRuntimeScalar x) {
     ConstantOrRuntimeScalar exponent = exponent_of(compiler, x);
-    return exponent.known
-               ? nearness_to_resonance(compiler, UNTRACKED(compiler, FN_ADD, known(1), x))
-               : exponent;
+    return exponent.known ? nearness_to_resonance(compiler, MEASURE(compiler, FN_ADD, known(1), x))
+                          : exponent;
 }
 
 // The number that bends a function's result where it passes 0, or a known number if there is none.
@@ -49,7 +59,7 @@ static ConstantOrRuntimeScalar bending_operand(FormulaCompiler *compiler, MathFu
     case FN_POWER: return nearness_to_resonance(compiler, operands[0]);
     case FN_EXP: return log_of_power(compiler, operands[0]);
     case FN_COSH:
-        return UNTRACKED(compiler, FN_SUBTRACT, known(1), UNTRACKED(compiler, FN_ABS, operands[0]));
+        return MEASURE(compiler, FN_SUBTRACT, known(1), MEASURE(compiler, FN_ABS, operands[0]));
     case FN_ADD:
         for (int i = 0; i < 2; i++)
             if (!exponent_of(compiler, operands[i]).known &&
@@ -93,7 +103,7 @@ static ConstantOrRuntimeScalar track_bends_of_quotient(FormulaCompiler *compiler
     quotient = track_bend(compiler, quotient, log_odds_of_sum(compiler, divisor), known(0), 1);
     if (!dividend.known || !is_power_of_a_radius(compiler, divisor))
         return quotient;
-    return track_bend(compiler, quotient, divisor, UNTRACKED(compiler, FN_ABS, dividend), 2);
+    return track_bend(compiler, quotient, divisor, MEASURE(compiler, FN_ABS, dividend), 2);
 }
 
 ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFunction function,
@@ -115,10 +125,10 @@ static ConstantOrRuntimeScalar stepping_operand(FormulaCompiler *compiler, MathF
     switch (function) {
     case FN_FLOOR:
     case FN_CEIL: return operands[0];
-    case FN_INT: return UNTRACKED(compiler, FN_ABS, operands[0]);
-    case FN_ROUND: return UNTRACKED(compiler, FN_ADD, operands[0], known(0.5));
+    case FN_INT: return MEASURE(compiler, FN_ABS, operands[0]);
+    case FN_ROUND: return MEASURE(compiler, FN_ADD, operands[0], known(0.5));
     case FN_FLOOR_DIVIDE:
-    case FN_MODULO: return UNTRACKED(compiler, FN_DIVIDE, operands[0], operands[1]);
+    case FN_MODULO: return MEASURE(compiler, FN_DIVIDE, operands[0], operands[1]);
     default: return known(0);
     }
 }
@@ -133,10 +143,10 @@ ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction func
     ConstantOrRuntimeScalar x = stepping_operand(compiler, function, operands);
     if (x.known)
         return result;
-    result = track_bend(compiler, result, x, known(0), STEPS_MARK);
+    result = track_bend(compiler, result, x, known(0), ROUNDING_MARK + STEPS_MARK);
     ConstantOrRuntimeScalar middle =
-        UNTRACKED(compiler, FN_ADD, UNTRACKED(compiler, FN_FLOOR, x), known(0.5));
-    ConstantOrRuntimeScalar offset = UNTRACKED(compiler, FN_SUBTRACT, x, middle);
-    return track_bend(compiler, result, UNTRACKED(compiler, FN_MULTIPLY, offset, offset),
-                      known(pow(0.5 - NEAR_A_STEP, 2)), 0);
+        MEASURE(compiler, FN_ADD, MEASURE(compiler, FN_FLOOR, x), known(0.5));
+    ConstantOrRuntimeScalar offset = MEASURE(compiler, FN_SUBTRACT, x, middle);
+    return track_bend(compiler, result, MEASURE(compiler, FN_MULTIPLY, offset, offset),
+                      known(pow(0.5 - NEAR_A_STEP, 2)), ROUNDING_MARK);
 }

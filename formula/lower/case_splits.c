@@ -7,7 +7,7 @@ enum { MAX_SPLITS = 6 }; // each takes registers on a GPU
 
 static bool is_split(const FormulaInstruction *code, int index, RareEventComparisonKind kind) {
     int function = code[index].subject;
-    if (code[index].op != OP_APPLY)
+    if (code[index].op != OP_APPLY || code[index].measures_bend)
         return false;
     if (kind == COMPARISON_SIGN)
         return function == FN_ABS;

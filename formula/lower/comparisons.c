@@ -50,15 +50,20 @@ ConstantOrRuntimeScalar track_failed_trials(FormulaCompiler *compiler,
 }
 
 // The groups in which marked instructions get their entries, the earlier first.
-typedef enum { GROUP_COMPARISONS, GROUP_PROGRESS, GROUP_BENDS, GROUP_NONE } MarkGroup;
+typedef enum {
+    GROUP_COMPARISONS,
+    GROUP_PROGRESS,
+    GROUP_BENDS,
+    GROUP_ROUNDINGS,
+    GROUP_NONE
+} MarkGroup;
 
 // Valid until the instruction has its entry, after which it counts among the comparisons.
 static MarkGroup group_of(const FormulaInstruction *instruction) {
     int mark = instruction->comparison;
-    return is_progress_report(instruction)             ? GROUP_PROGRESS
-           : mark >= BEND_MARK && mark < ARGUMENT_MARK ? GROUP_BENDS
-           : mark                                      ? GROUP_COMPARISONS
-                                                       : GROUP_NONE;
+    if (mark >= BEND_MARK && mark < ARGUMENT_MARK)
+        return mark & ROUNDING_MARK ? GROUP_ROUNDINGS : GROUP_BENDS;
+    return is_progress_report(instruction) ? GROUP_PROGRESS : mark ? GROUP_COMPARISONS : GROUP_NONE;
 }
 
 static int count_marks(const FormulaCompiler *compiler, MarkGroup group) {
@@ -72,10 +77,10 @@ static bool is_step_function(const FormulaInstruction *instruction) {
     int subject = instruction->subject;
     if (instruction->op == OP_DRAW)
         return draws_a_count(subject);
-    if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM)
+    if (instruction->op != OP_APPLY || subject == FN_MINIMUM || subject == FN_MAXIMUM ||
+        instruction->measures_bend)
         return false;
-    return (instruction->comparison && group_of(instruction) != GROUP_BENDS) || rounds(subject) ||
-           subject == FN_ATAN2;
+    return instruction->comparison || rounds(subject) || subject == FN_ATAN2;
 }
 
 // Stops tracking the comparisons whose outcome is the same in every sample.
@@ -94,7 +99,7 @@ static void unmark_non_random(FormulaCompiler *compiler, FormulaProgram *program
 static RareEventComparisonKind kind_of(const FormulaInstruction *instruction) {
     if (is_progress_report(instruction))
         return COMPARISON_PROGRESS;
-    if (group_of(instruction) == GROUP_BENDS)
+    if (instruction->measures_bend)
         return COMPARISON_BEND;
     if (instruction->comparison == COUNT_MARK || instruction->comparison == FAILED_TRIALS_MARK)
         return COMPARISON_COUNT;
@@ -166,7 +171,7 @@ static void give_entry(FormulaCompiler *compiler, ComparisonNumberingState *stat
         state->firsts[entry] = *instruction;
         program->comparisons[entry] =
             (RareEventComparison){kind_of(instruction), instruction->line, is_in_loop, index,
-                                  .has_steps = group_of(instruction) == GROUP_BENDS &&
+                                  .has_steps = group_of(instruction) == GROUP_ROUNDINGS &&
                                                instruction->comparison & STEPS_MARK};
     }
     state->gains[entry] = fmax(state->gains[entry], state->instruction_gains[index]);
@@ -208,6 +213,8 @@ void number_comparisons(FormulaCompiler *compiler, FormulaProgram *program) {
     number_backwards(compiler, &state, GROUP_COMPARISONS);
     state.copies_share = count_series(compiler) > MAX_SEPARATE_SERIES;
     number_backwards(compiler, &state, GROUP_PROGRESS);
-    state.copies_share = count_marks(compiler, GROUP_BENDS) > MAX_SEPARATE_BENDS;
-    number_backwards(compiler, &state, GROUP_BENDS);
+    for (MarkGroup group = GROUP_BENDS; group <= GROUP_ROUNDINGS; group++) {
+        state.copies_share = count_marks(compiler, group) > MAX_SEPARATE_BENDS;
+        number_backwards(compiler, &state, group);
+    }
 }

@@ -18,11 +18,9 @@ ConstantOrRuntimeScalar apply_wide(FormulaCompiler *compiler, MathFunction funct
     apply(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
 #define WIDE(compiler, function, ...)                                                              \
     apply_wide(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
-// As `apply`, but it adds no bend (bends.c). The arithmetic that measures a bend needs that.
+// As `apply`, but it adds no bend (bends.c).
 ConstantOrRuntimeScalar apply_untracked(FormulaCompiler *compiler, MathFunction function,
                                         const ConstantOrRuntimeScalar *operands, bool wide);
-#define UNTRACKED(compiler, function, ...)                                                         \
-    apply_untracked(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__}, false)
 ConstantOrRuntimeScalar raise_to(FormulaCompiler *compiler, ConstantOrRuntimeScalar base,
                                  ConstantOrRuntimeScalar exponent);
 
@@ -49,8 +47,14 @@ double require_static(FormulaCompiler *compiler, ConstantOrRuntimeScalar number,
 
 // Bends, which the rare-event search tracks (bends.c)
 
+// As `apply`, for the arithmetic that measures a bend. That has no bends or case splits of its own.
+ConstantOrRuntimeScalar apply_to_measure(FormulaCompiler *compiler, MathFunction function,
+                                         const ConstantOrRuntimeScalar *operands);
+#define MEASURE(compiler, function, ...)                                                           \
+    apply_to_measure(compiler, function, (ConstantOrRuntimeScalar[3]){__VA_ARGS__})
+
 // Returns `result` unchanged, and adds a tracked comparison of `x` with `place`. `number` tells
-// apart the bends of one call.
+// apart the bends of one call: it is 0, 1 or 2, plus any marks of a rounding (state.h).
 ConstantOrRuntimeScalar track_bend(FormulaCompiler *compiler, ConstantOrRuntimeScalar result,
                                    ConstantOrRuntimeScalar x, ConstantOrRuntimeScalar place,
                                    int number);
@@ -60,8 +64,7 @@ ConstantOrRuntimeScalar track_bend_of_function(FormulaCompiler *compiler, MathFu
                                                const ConstantOrRuntimeScalar *operands,
                                                ConstantOrRuntimeScalar result);
 
-// Returns the `result` of a function of x unchanged, and tracks how near x is to a step if the
-// function rounds.
+// Returns a function's `result` unchanged, and tracks its steps if it rounds.
 ConstantOrRuntimeScalar track_steps(FormulaCompiler *compiler, MathFunction function,
                                     const ConstantOrRuntimeScalar *operands,
                                     ConstantOrRuntimeScalar result);

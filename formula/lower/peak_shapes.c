@@ -50,7 +50,7 @@ static ConstantOrRuntimeScalar distance_in_exponent(FormulaCompiler *compiler,
     operands[!varying] = is_shift ? known(0) : scalar_for(compiler, source.operands[!varying]);
     return operands[varying].known
                ? known(0)
-               : apply_untracked(compiler, (MathFunction)source.subject, operands, false);
+               : apply_to_measure(compiler, (MathFunction)source.subject, operands);
 }
 
 // The sum of the exponents of the bell curves that are factors of `term`; a known 0 if there is
@@ -69,15 +69,15 @@ static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, Instruct
     if (source.subject != FN_MULTIPLY || depth == MAX_VARYING_FACTORS)
         return known(0);
     ConstantOrRuntimeScalar first = sum_exponents(compiler, source.operands[0], depth + 1);
-    return UNTRACKED(compiler, FN_ADD, first,
-                     sum_exponents(compiler, source.operands[1], depth + 1));
+    return MEASURE(compiler, FN_ADD, first, sum_exponents(compiler, source.operands[1], depth + 1));
 }
 
 ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, ConstantOrRuntimeScalar term) {
     return sum_exponents(compiler, operand_for(term), 0);
 }
 
-// The x of a multiple of x**n. A small power has become a product of x and its root.
+// The x of a multiple of x**n, for a small n. Such a power has become a product of x and its root,
+// so this is the first factor of any product.
 static InstructionOperand base_of(const FormulaCompiler *compiler, InstructionOperand power) {
     power = without_scale(compiler, power);
     for (int depth = 0; depth < MAX_SHAPE_DEPTH && source_of(compiler, power); depth++) {
@@ -109,6 +109,6 @@ ConstantOrRuntimeScalar nearness_to_resonance(FormulaCompiler *compiler,
         return known(0);
     // width - distance = sum - 2 * distance
     ConstantOrRuntimeScalar twice =
-        UNTRACKED(compiler, FN_MULTIPLY, scalar_for(compiler, distance), known(2));
-    return UNTRACKED(compiler, FN_SUBTRACT, scalar_for(compiler, sum), twice);
+        MEASURE(compiler, FN_MULTIPLY, scalar_for(compiler, distance), known(2));
+    return MEASURE(compiler, FN_SUBTRACT, scalar_for(compiler, sum), twice);
 }

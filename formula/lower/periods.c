@@ -4,8 +4,10 @@
 
 // A choice is a rounding, or the draw that draw_below makes in its place.
 static bool is_choice(const FormulaInstruction *instruction) {
-    return instruction->op == OP_DRAW ? instruction->subject == DRAW_BELOW
-                                      : instruction->op == OP_APPLY && rounds(instruction->subject);
+    return instruction->op == OP_DRAW
+               ? instruction->subject == DRAW_BELOW
+               : instruction->op == OP_APPLY && rounds(instruction->subject) &&
+                     !instruction->measures_bend;
 }
 
 double count_of_classes(const FormulaInstruction *code, int index) {

@@ -4,7 +4,7 @@
 #include "formula/lower/shapes.h"
 
 static ConstantOrRuntimeScalar log_of_size(FormulaCompiler *compiler, InstructionOperand operand) {
-    return UNTRACKED(compiler, FN_LOG, UNTRACKED(compiler, FN_ABS, scalar_for(compiler, operand)));
+    return MEASURE(compiler, FN_LOG, MEASURE(compiler, FN_ABS, scalar_for(compiler, operand)));
 }
 
 static ConstantOrRuntimeScalar log_of_multiple(FormulaCompiler *compiler, InstructionOperand power,
@@ -16,8 +16,8 @@ static ConstantOrRuntimeScalar log_of_multiple(FormulaCompiler *compiler, Instru
     switch (source.subject) {
     case FN_EXP: return scalar_for(compiler, operands[0]);
     case FN_POWER:
-        return UNTRACKED(compiler, FN_MULTIPLY, scalar_for(compiler, operands[1]),
-                         log_of_size(compiler, operands[0]));
+        return MEASURE(compiler, FN_MULTIPLY, scalar_for(compiler, operands[1]),
+                       log_of_size(compiler, operands[0]));
     case FN_NEGATE: return log_of_multiple(compiler, operands[0], depth + 1);
     case FN_MULTIPLY: break;
     default: return known(0);
@@ -26,9 +26,8 @@ static ConstantOrRuntimeScalar log_of_multiple(FormulaCompiler *compiler, Instru
     if (operands[!varying].kind == OPERAND_TEMPORARY)
         return known(0);
     ConstantOrRuntimeScalar rest = log_of_multiple(compiler, operands[varying], depth + 1);
-    return rest.known
-               ? rest
-               : UNTRACKED(compiler, FN_ADD, rest, log_of_size(compiler, operands[!varying]));
+    return rest.known ? rest
+                      : MEASURE(compiler, FN_ADD, rest, log_of_size(compiler, operands[!varying]));
 }
 
 ConstantOrRuntimeScalar log_of_power(FormulaCompiler *compiler, ConstantOrRuntimeScalar power) {
@@ -47,5 +46,5 @@ ConstantOrRuntimeScalar log_odds_of_sum(FormulaCompiler *compiler, ConstantOrRun
         if (varies && logs[i].known)
             return known(0);
     }
-    return UNTRACKED(compiler, FN_SUBTRACT, logs[0], logs[1]);
+    return MEASURE(compiler, FN_SUBTRACT, logs[0], logs[1]);
 }

@@ -23,11 +23,13 @@ const FormulaInstruction *source_of(const FormulaCompiler *compiler, Instruction
     return is_applied ? &compiler->instructions[operand.index] : NULL;
 }
 
-// The operand that an instruction only scales, or NULL.
+// The operand that an instruction only scales or passes on, or NULL.
 static const InstructionOperand *scaled_operand(const FormulaInstruction *instruction) {
     const InstructionOperand *operands = instruction->operands;
     if (instruction->subject == FN_NEGATE || instruction->subject == FN_DIVIDE)
         return operands;
+    if (instruction->subject == FN_SELECT && instruction->measures_bend)
+        return &operands[1];
     for (int i = 0; i < 2 && instruction->subject == FN_MULTIPLY; i++)
         if (operands[!i].kind != OPERAND_TEMPORARY)
             return &operands[i];

@@ -14,7 +14,7 @@ ConstantOrRuntimeScalar scalar_for(const FormulaCompiler *compiler, InstructionO
 // The instruction that computes an operand by a function, or NULL. Emitting more may move it.
 const FormulaInstruction *source_of(const FormulaCompiler *compiler, InstructionOperand operand);
 
-// An operand without its signs, divisors and constant factors.
+// An operand without its signs, divisors, constant factors and bends.
 InstructionOperand without_scale(const FormulaCompiler *compiler, InstructionOperand operand);
 
 // The x of a result that is exp(x) or constant**x.
@@ -25,7 +25,7 @@ ConstantOrRuntimeScalar exponent_of(const FormulaCompiler *compiler, ConstantOrR
 // The exponent of a bell curve that is a factor of `term`, less the exponent at its centre.
 ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, ConstantOrRuntimeScalar term);
 
-// Whether a number is a multiple of a power of a distance in two or more dimensions.
+// Whether a number is a multiple of a power of a `hypot`, or of a sum of squares or products.
 bool is_power_of_a_radius(FormulaCompiler *compiler, ConstantOrRuntimeScalar number);
 
 // A number that is above 0 within the peak that dividing by `divisor` makes.

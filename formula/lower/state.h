@@ -187,9 +187,9 @@ enum { COUNT_MARK = -1, FAILED_TRIALS_MARK = -2, PROGRESS_MARK = -3 };
 // min(a, b) is identified by the column of b. If b is itself min(items), the two would count as
 // copies of one comparison, so this bit tells them apart.
 enum { ARGUMENT_MARK = 1 << 30 };
-// A bend (bends.c) holds this, plus a number that identifies it within its line. A number that is
-// rounded holds STEPS_MARK as well.
-enum { BEND_MARK = 1 << 29, STEPS_MARK = 1 << 28 };
+// A bend (bends.c) holds BEND_MARK, plus a number that identifies it within its line. Both bends of
+// a rounding add ROUNDING_MARK, and the one whose margin is the rounded number adds STEPS_MARK too.
+enum { BEND_MARK = 1 << 29, ROUNDING_MARK = 1 << 28, STEPS_MARK = 1 << 27 };
 
 typedef struct LoopCarriedLocal LoopCarriedLocal;
 struct LoopCarriedLocal {

@@ -164,6 +164,11 @@ PEAKS = [
         0.5 + math.sqrt(math.pi),
     ),
     Problem(
+        "a needle over a resonance",
+        "u = uniform(); u + 1e8 * exp(-((u - 0.3) * 1e8)**2) / (1 + uniform()**2)",
+        0.5 + math.sqrt(math.pi) * math.pi / 4,
+    ),
+    Problem(
         "a product of two needles on a slope",
         "x = uniform(); y = uniform()\n"
         "x + 1e7 * exp(-((x - 0.3) / 1e-4)**2) * exp(-abs(y - 0.7) / 1e-4)",

@@ -41,6 +41,23 @@ def test_a_step_that_no_sample_can_pass_gets_no_warning(kiln, formula, exact):
     assert abs(answer["mean"] - exact) < 4.5 * answer["std_error"] and not answer["warnings"]
 
 
+def test_the_step_of_a_remainder_is_not_taken_for_a_lost_window(kiln):
+    answer = auto(kiln, "t = normal(14, 2) % 24; 100 + 50 * (t > 18)")
+    assert abs(answer["mean"] - 100 - 50 * (tail(2) - tail(5))) < 4.5 * answer["std_error"]
+    assert not answer["warnings"]
+
+
+def test_roundings_leave_a_choice_its_cases(kiln):
+    answer = auto(
+        kiln,
+        "x = normal()\n"
+        "z = [x, 0.2 * x, 0.1 * x, 0.75 * sum(normal(size=16)) - 9.5][integers(0, 4)]\n"
+        "(z > 5.3) * (1 + 0 * sum(round(normal(50, 20)) for _ in range(6)))",
+    )
+    exact = (tail(5.3) + tail(14.8 / 3)) / 4
+    assert abs(answer["mean"] - exact) < 4.5 * answer["std_error"] < exact / 10
+
+
 def test_the_constants_of_a_bend_need_no_new_compile(kiln):
     formula = "x = lognormal(0, 1); x**n / (k + x**n) + exp(-k * exp(x)) + 10**((k - x * x) / n)"
     auto(kiln, formula, constants={"k": 2, "n": 2.3}, samples=1e5)

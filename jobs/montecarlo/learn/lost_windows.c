@@ -66,7 +66,7 @@ const char *search_why_windows_lost(const RareEventSearch *search,
     // A remainder can repeat even a window that lies in a draw's tail.
     if (((is_narrow || is_scattered || (is_rare && target->has_no_direction)) &&
          program->is_periodic) ||
-        (is_rare && program->has_remainder))
+        (is_rare && program->has_remainder && !target->is_bend))
         return "The formula has steps or periods, as from sin, %, floor, integers or choice, which "
                "may repeat the window. If they do, estimate one period at a time.";
     bool is_slid = search->draws.varies || program->comparisons[target->comparison].repeats;

@@ -127,6 +127,7 @@ bool search_faults_may_matter(const RareEventSearch *search) {
 
 static void summarize_outputs(RareEventSearch *search) {
     double gains = 0, gainers = 0;
+    search->targets.has_tiny_output = false;
     for (uint32_t output = 0; output < search->slice.outputs; output++) {
         OutputTailStatistics *findings = &search->findings[output];
         if (!search->pilots)
@@ -134,7 +135,7 @@ static void summarize_outputs(RareEventSearch *search) {
         PilotRunOutputStatistics before = findings->summary, *now = &findings->summary;
         *now = pilot_summarize(&search->pilot, output, findings->centre);
         search->proposal[output].baseline = now->baseline;
-        search->targets.has_tiny_output |= now->mass < NEGLIGIBLE;
+        search->targets.has_tiny_output |= now->mass > 0 && now->mass < NEGLIGIBLE;
         if (is_concentrated(now) && before.deviation > 0 && now->deviation > 0) {
             gains += log(before.deviation / before.mass) - log(now->deviation / now->mass);
             gainers++;

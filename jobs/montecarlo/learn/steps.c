@@ -2,7 +2,7 @@
 
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { SAMPLES_PER_STRAY = 100 }; // so many plain samples may have one beyond each step
+enum { SAMPLES_PER_STRAY = 100 }; // one plain sample in this many may lie beyond each step
 
 // The greatest of the plain samples' margins times `sign`, strays aside. NaN if there are none.
 static double extreme_margin(const PilotRunSampleRecords *pilot, int comparison, double sign,

@@ -65,6 +65,7 @@ RareEventSearchTarget *targets_append(RareEventSearchTargets *targets,
     assert(targets->count < (int)LENGTH(targets->items));
     target.state = TARGET_CLIMBING;
     target.level_probability = 1;
+    // A further goal for the same outcome begins at the same step.
     if (targets->count >= targets->once_count && targets->once_count)
         target.step = target_once(targets, target.comparison, target.above)->step;
     targets->items[targets->count] = target;
@@ -76,7 +77,8 @@ static void add_target(RareEventSearchTargets *targets, RareEventSearchTarget ta
     judge_by_plain_samples(targets, targets_append(targets, target), pilot, scratch);
 }
 
-// Adds a GOAL_ONCE. A rounded number's steps count as common unless it seldom takes any.
+// Adds a GOAL_ONCE. A rounding's steps are followed only if nearly all plain samples lie between
+// the same two.
 static void add_outcome(RareEventSearchTargets *targets, int index, bool above,
                         const PilotRunSampleRecords *pilot, double *scratch) {
     const RareEventComparison *comparison = &targets->program->comparisons[index];
@@ -85,6 +87,7 @@ static void add_outcome(RareEventSearchTargets *targets, int index, bool above,
                                     .is_bend = comparison->kind == COMPARISON_BEND};
     double step = comparison->has_steps ? usual_whole_part(pilot, index, scratch) + above : 0;
     if (isnan(step)) {
+        target.plain_rate = 1;
         targets_append(targets, target)->state = TARGET_COMMON;
         return;
     }
