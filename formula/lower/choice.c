@@ -163,9 +163,11 @@ static void pass_bound(FormulaCompiler *compiler, ConstantOrRuntimeScalar positi
 
 static ConstantOrRuntimeScalar draw_unweighted(FormulaCompiler *compiler,
                                                const ChoiceLoweringState *choice) {
+    if (!choice->has_sorted_ends)
+        return draw_row(compiler, choice->items.count);
     ConstantOrRuntimeScalar position = draw_integer(compiler, choice->items.count);
     if (!position.known)
-        compiler->instructions[position.temporary].indexes_sorted = choice->has_sorted_ends;
+        compiler->instructions[position.temporary].indexes_sorted = true;
     return position;
 }
 

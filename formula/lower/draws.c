@@ -272,7 +272,7 @@ static ConstantOrRuntimeScalar lower_integers(FormulaCompiler *compiler,
     require(compiler, FN_IS_WHOLE, bounds[0], bounds[0]);
     require(compiler, FN_IS_WHOLE, bounds[1], bounds[1]);
     return WIDE(compiler, FN_ADD, bounds[0],
-                draw_integer(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
+                draw_row(compiler, WIDE(compiler, FN_SUBTRACT, bounds[1], bounds[0])));
 }
 
 static ConstantOrRuntimeScalar lower_over(FormulaCompiler *compiler,

@@ -223,6 +223,7 @@ typedef struct {
 } EnclosingFunctionAndLoops;
 
 typedef struct StatisticsBuilder StatisticsBuilder;
+typedef struct ExtremeRows ExtremeRows;
 
 typedef struct {
     FormulaCompileSettings *settings;
@@ -257,8 +258,10 @@ typedef struct {
     int instruction_count, local_count, table_size;
     CompileTimeLocalArray **data_tables; // the tables that make up TABLE_OF_DATA, in order
     int data_table_count, data_size;
+    ExtremeRows *extreme_rows; // the orders in which rows have been drawn so far
     bool has_vector_loops;
-    int held_items; // as in FormulaProgram
+    int held_items;    // as in FormulaProgram
+    double drawn_rows; // likewise
     double steps, draws, cost, quantile_cost;
     bool has_unbounded_loop; // some loop's iteration count is not known at compile time
 } FormulaCompiler;

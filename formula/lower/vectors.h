@@ -149,6 +149,9 @@ ConstantOrRuntimeScalar draw_score(FormulaCompiler *compiler);
 ConstantOrRuntimeScalar draw_below(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
 // Like draw_below, but takes a second draw if a known count is too large for one.
 ConstantOrRuntimeScalar draw_integer(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
+
+// extreme_rows.c. As draw_integer, for a number that may pick a row of the request's data.
+ConstantOrRuntimeScalar draw_row(FormulaCompiler *compiler, ConstantOrRuntimeScalar count);
 // Returns the type of the vector that a draw's `size` asks for, or NULL if `size` is not given.
 const FormulaListType *type_of_size(FormulaCompiler *compiler, const AstNode *call,
                                     LoweredValue size);

@@ -1,17 +1,25 @@
 #include "jobs/montecarlo/stopping.h"
 
+#include "base/size.h"
+
 // If outliers put the error in doubt, a run goes on to this many times the samples that first met
 // the tolerance.
 enum { PATIENCE = 16 };
 
+// A run that reads each row so many times on average misses a given one once in 3000 runs.
+enum { VISITS_PER_ROW = 8, MAX_VISITED_ROWS = 1 << 21 };
+
 // The fewest samples after which the final run may stop. After a search, the run needs as many
 // unsteered samples as a full Sobol trial has, so that it is likely to have met whatever the trial
-// met.
+// met. It must also have read the rows of the user's data, any of which may be an outlier.
 static uint64_t min_samples(const MonteCarloEstimationState *estimator) {
     const MonteCarloSlice *slice = &estimator->run.slice;
     if (!estimator->search.pilots)
         return 0;
-    return (uint64_t)TRIAL_SAMPLES << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);
+    uint64_t trial = (uint64_t)TRIAL_SAMPLES
+                     << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);
+    double rows = fmin(estimator->formula.program->drawn_rows, MAX_VISITED_ROWS);
+    return MAX(trial, VISITS_PER_ROW * (uint64_t)rows);
 }
 
 // An output that has not varied says nothing about its error, and is left out. If outliers put an
