@@ -194,9 +194,9 @@ typedef struct {
     // into replicas, whose scatter gives that result's error.
     bool is_replicated;
     double draws; // an upper bound on the draws in one sample; may be infinite
-    // The samples that it takes to read each row of a constant list once on average, for the
-    // longest list whose index is drawn outside of loops. A list with sorted ends does not count.
-    double drawn_rows;
+    // A given row of the user's data is drawn once in this many samples. It is 0 if that is few, or
+    // if no row is drawn (lower/extreme_rows.c).
+    double samples_per_visit;
     // The cost of a typical sample, in additions, without its histograms' bins; only a guess if
     // loop counts depend on draws.
     double cost;

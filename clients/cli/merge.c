@@ -164,10 +164,9 @@ static json_t *warnings_of(FinishedMonteCarloShards shards,
     if (!warn_of_disagreement(shards, warnings))
         return NULL;
     if (settings->has_tolerance && !has_met_tolerance(shards, settings) &&
-        !json_push(
-            warnings,
-            json_pack("{ss ss}", "code", "tolerance_not_met", "detail",
-                      "The samples or the time ran out before the error was as small as asked.")))
+        !json_push(warnings, json_pack("{ss ss}", "code", "tolerance_not_met", "detail",
+                                       "The samples or the time ran out before the error was known "
+                                       "to be as small as asked.")))
         return NULL;
     return json_incref(warnings);
 }

@@ -207,7 +207,3 @@ const double *gather_data(FormulaCompiler *compiler);
 // table_stakes.c. The `stake` of an OP_LOOKUP in a constant list, at an index that is not known.
 float stake_of_lookup(FormulaCompiler *compiler, CompileTimeLocalArray *list,
                       ConstantOrRuntimeScalar at);
-
-// table_stakes.c. Notes a lookup in the compiler's `drawn_rows`.
-void count_drawn_rows(FormulaCompiler *compiler, const CompileTimeLocalArray *list,
-                      ConstantOrRuntimeScalar at);

@@ -159,7 +159,7 @@ FormulaProgram *finish_program(FormulaCompiler *compiler) {
                              .has_over = compiler->has_over,
                              .has_remainder = compiler->has_remainder,
                              .draws = compiler->draws,
-                             .drawn_rows = compiler->drawn_rows,
+                             .samples_per_visit = compiler->samples_per_visit,
                              .quantile_cost = fmin(compiler->quantile_cost, 1e12),
                              .cost = fmin(compiler->cost, 1e12) +
                                      COST_OF_AN_OUTPUT * (shapes[OUTPUT_LOCAL].size - 1),

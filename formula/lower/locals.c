@@ -72,7 +72,6 @@ static ConstantOrRuntimeScalar look_up(FormulaCompiler *compiler, CompileTimeLoc
     compiler->instructions[instruction].subject = (int)local->table_kind;
     compiler->instructions[instruction].stake = stake_of_lookup(compiler, local, at);
     compiler->instructions[instruction].has_drawn_index = at.dependencies & DEPENDS_ON_DRAW;
-    count_drawn_rows(compiler, local, at);
     return temporary_of(compiler, instruction, local->wide, dependencies);
 }
 

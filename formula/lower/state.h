@@ -260,8 +260,8 @@ typedef struct {
     int data_table_count, data_size;
     ExtremeRows *extreme_rows; // the orders in which rows have been drawn so far
     bool has_vector_loops;
-    int held_items;    // as in FormulaProgram
-    double drawn_rows; // likewise
+    int held_items;           // as in FormulaProgram
+    double samples_per_visit; // likewise
     double steps, draws, cost, quantile_cost;
     bool has_unbounded_loop; // some loop's iteration count is not known at compile time
 } FormulaCompiler;

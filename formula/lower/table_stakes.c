@@ -1,5 +1,4 @@
-// Finds the large item that a lookup in a constant list may read, for jumps.c, and how many rows it
-// may read.
+// Finds the large item that a lookup in a constant list may read, for jumps.c.
 #include <float.h>
 #include <math.h>
 
@@ -63,15 +62,6 @@ static const ConstantListSizes *measure(FormulaCompiler *compiler,
         largest[i % columns] = fmax(largest[i % columns], finite_size(list->values[i]));
     *sizes = (ConstantListSizes){size_of_outlier(list), columns, largest};
     return sizes;
-}
-
-void count_drawn_rows(FormulaCompiler *compiler, const CompileTimeLocalArray *list,
-                      ConstantOrRuntimeScalar at) {
-    if (!(at.dependencies & DEPENDS_ON_DRAW) || compiler->context.runtime_loops ||
-        compiler->instructions[at.temporary].indexes_sorted)
-        return;
-    double rows = (double)list->size / column_of(compiler, list, at).count;
-    compiler->drawn_rows = fmax(compiler->drawn_rows, rows / compiler->context.copies);
 }
 
 // A list is measured once, by the columns that its first lookup shows.

@@ -7,7 +7,7 @@
 enum { PATIENCE = 16 };
 
 // A run that reads each row so many times on average misses a given one once in 3000 runs.
-enum { VISITS_PER_ROW = 8, MAX_VISITED_ROWS = 1 << 21 };
+enum { VISITS_PER_ROW = 8, MAX_SAMPLES_PER_VISIT = 1 << 21 };
 
 // The fewest samples after which the final run may stop. After a search, the run needs as many
 // unsteered samples as a full Sobol trial has, so that it is likely to have met whatever the trial
@@ -18,8 +18,8 @@ static uint64_t min_samples(const MonteCarloEstimationState *estimator) {
         return 0;
     uint64_t trial = (uint64_t)TRIAL_SAMPLES
                      << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);
-    double rows = fmin(estimator->formula.program->drawn_rows, MAX_VISITED_ROWS);
-    return MAX(trial, VISITS_PER_ROW * (uint64_t)rows);
+    double per_visit = fmin(estimator->formula.program->samples_per_visit, MAX_SAMPLES_PER_VISIT);
+    return MAX(trial, VISITS_PER_ROW * (uint64_t)per_visit);
 }
 
 // An output that has not varied says nothing about its error, and is left out. If outliers put an

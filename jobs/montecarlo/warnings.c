@@ -159,9 +159,9 @@ json_t *estimator_warnings(const MonteCarloEstimationState *estimator) {
         (!estimator->steering_failure || warn_of_steering(estimator->steering_failure, warnings)) &&
         warn_of_outputs(estimator, warnings);
     if (is_whole && estimator->budget.has_tolerance && !estimator->met_tolerance)
-        is_whole = warn(
-            warnings, "tolerance_not_met",
-            json_string("The samples or the time ran out before the error was as small as asked."),
-            NULL, NULL);
+        is_whole = warn(warnings, "tolerance_not_met",
+                        json_string("The samples or the time ran out before the error was known to "
+                                    "be as small as asked."),
+                        NULL, NULL);
     return is_whole ? json_incref(warnings) : NULL;
 }
