@@ -138,7 +138,9 @@ typedef struct {
     // an output, as the 1 / h of a bumped difference does; and that output's index, or ANY_OUTPUT.
     double gain;
     int output;
-    bool has_steps; // a bend whose margin is a rounded number, and that turns at each whole number
+    // It is a bend whose margin is a rounded number, and that turns at each whole number. The
+    // comparison before it measures that number's nearness to any step.
+    bool has_steps;
 } RareEventComparison;
 
 // A tracked comparison whose margin is the difference of two sides that both vary, plus a constant.

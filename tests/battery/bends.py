@@ -202,14 +202,13 @@ PEAKS = [
     students_posterior(FAR_DATA, "exp(-2 * sum(log1p(z**2 / 3)))", "the same data, by logarithms"),
 ]
 
-# The search finds the step, and warns that there may be others like it.
 STEP = Problem(
     "a sum that rarely rounds away from 0",
     "normal() + 1e6 * round(sum(normal(0, 0.025, size=16)))**2",
     2e6 * tail(5),
 )
 
-# Likewise for the lobe, since its angle is periodic.
+# The search finds the lobe, and warns that its periodic angle may repeat it.
 LOBE = Problem(
     "a glossy lobe beside a diffuse term",
     "z = uniform(); c = max(0.6 * sqrt(1 - z * z) * cos(uniform(0, 2 * pi)) + 0.8 * z, 0)\n"

@@ -18,7 +18,7 @@ def test_sobols_error_allows_for_a_bend_that_few_points_pass(kiln, problem):
 @pytest.mark.heavy
 def test_a_far_step_of_a_rounding_is_found(kiln, seed):
     (verdict,) = bends.STEP.judge(auto(kiln, bends.STEP.formula, seed=seed))
-    assert not verdict.wrong
+    assert not verdict.wrong and not verdict.warned
 
 
 def test_a_steep_power_is_found_within_a_loose_tolerance(kiln):

@@ -17,7 +17,19 @@ static double extreme_margin(const PilotRunSampleRecords *pilot, int comparison,
     return count ? select_largest(scratch, count, count / SAMPLES_PER_STRAY) : NAN;
 }
 
-double usual_whole_part(const PilotRunSampleRecords *pilot, int comparison, double *scratch) {
+// The whole number below nearly all of a comparison's margins, if the next one is above them;
+// otherwise NaN.
+static double usual_whole_part(const PilotRunSampleRecords *pilot, int comparison,
+                               double *scratch) {
     double whole = floor(-extreme_margin(pilot, comparison, -1, scratch));
     return extreme_margin(pilot, comparison, 1, scratch) <= whole + 1 ? whole : NAN;
+}
+
+double step_of_outcome(const FormulaProgram *program, const PilotRunSampleRecords *pilot,
+                       int comparison, bool above, double *scratch) {
+    if (program->comparisons[comparison].has_steps)
+        return usual_whole_part(pilot, comparison, scratch) + above;
+    int next = comparison + 1;
+    bool is_nearness = next < program->comparison_count && program->comparisons[next].has_steps;
+    return is_nearness && !isnan(usual_whole_part(pilot, next, scratch)) ? NAN : 0;
 }

@@ -5,6 +5,8 @@
 
 #include "jobs/montecarlo/learn/pilot.h"
 
-// The whole number below nearly all of a comparison's margins in plain samples, if the next one is
-// above them; otherwise NaN. `scratch` has room for a number for each sample.
-double usual_whole_part(const PilotRunSampleRecords *pilot, int comparison, double *scratch);
+// The margin at which a comparison's outcome begins, which is 0 unless it is such a step. NaN if
+// the outcome is not to be followed: of a rounding's two bends (formula/lower/bends.c), only one
+// is. `scratch` has room for a number for each sample.
+double step_of_outcome(const FormulaProgram *program, const PilotRunSampleRecords *pilot,
+                       int comparison, bool above, double *scratch);

@@ -77,22 +77,23 @@ static void add_target(RareEventSearchTargets *targets, RareEventSearchTarget ta
     judge_by_plain_samples(targets, targets_append(targets, target), pilot, scratch);
 }
 
-// Adds a GOAL_ONCE. A rounding's steps are followed only if nearly all plain samples lie between
-// the same two.
-static void add_outcome(RareEventSearchTargets *targets, int index, bool above,
+static void add_outcome(RareEventSearchTargets *targets, int comparison, bool above,
                         const PilotRunSampleRecords *pilot, double *scratch) {
-    const RareEventComparison *comparison = &targets->program->comparisons[index];
-    RareEventSearchTarget target = {GOAL_ONCE, index, above,
-                                    .is_progress = comparison->kind == COMPARISON_PROGRESS,
-                                    .is_bend = comparison->kind == COMPARISON_BEND};
-    double step = comparison->has_steps ? usual_whole_part(pilot, index, scratch) + above : 0;
-    if (isnan(step)) {
+    RareEventComparisonKind kind = targets->program->comparisons[comparison].kind;
+    RareEventSearchTarget target = {
+        GOAL_ONCE,
+        comparison,
+        above,
+        .is_progress = kind == COMPARISON_PROGRESS,
+        .is_bend = kind == COMPARISON_BEND,
+        .step = step_of_outcome(targets->program, pilot, comparison, above, scratch)};
+    if (isnan(target.step)) {
         target.plain_rate = 1;
+        target.step = 0;
         targets_append(targets, target)->state = TARGET_COMMON;
-        return;
+    } else {
+        add_target(targets, target, pilot, scratch);
     }
-    target.step = step;
-    add_target(targets, target, pilot, scratch);
 }
 
 // Whether two comparisons are twins: their margins are nearly equal (or nearly opposite) in the
