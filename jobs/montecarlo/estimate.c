@@ -7,6 +7,8 @@
 #define MIN_WIDE_HILL 0.4
 // The maxima of a short run show this much skewness even if its samples are symmetric.
 #define MIN_SKEWNESS 0.02
+// Summing the samples leaves a mean with about this relative error.
+#define ROUNDING_OF_A_MEAN 5e-16
 
 enum { MIN_EFFECTIVE_SAMPLES = 30 };
 
@@ -176,6 +178,8 @@ Estimate estimate_output(const SamplingRunProgress *run, uint32_t output) {
                          .varied = all.range > 0};
     if (run->slice.method == METHOD_SOBOL)
         set_error_of_replicas(&estimate, run, output, all, means);
+    if (estimate.varied)
+        estimate.std_error = larger(estimate.std_error, ROUNDING_OF_A_MEAN * fabs(all.mean));
     // A smaller standard deviation means that the samples differ only by rounding.
     if (estimate.deviation > 1e-14 * fabs(all.mean) && !is_tame(all, &run->extremes[output])) {
         double maxima[STRIPES];

@@ -107,6 +107,12 @@ def test_a_blind_branch_is_named_beside_a_near_miss_on_another_line(kiln):
     assert {1, 7} <= {warning.get("line") for warning in answer["warnings"]}
 
 
+def test_the_error_is_no_smaller_than_the_rounding_of_the_mean(kiln):
+    for seed in range(10):
+        answer = auto(kiln, "normal(9192631770, 0.01)", rel_error=0.01, samples=None, seed=seed)
+        assert abs(answer["mean"] - 9192631770) < 4.5 * answer["std_error"] < 1e-3
+
+
 def test_a_large_choice_in_float32_is_searched_too(kiln):
     data = [1] * 4999 + [1e12]
     answer = auto(kiln, "min(choice(data, size=3)) + uniform()", data=data, dtype="float32")

@@ -89,7 +89,8 @@ bool search_wants_rivals(const RareEventSearch *search) {
 
 bool search_may_lack_a_peak(const RareEventSearch *search) {
     bool is_untried = search->fits_mass && search->rivals.stage == RIVALS_WAITING;
-    return (is_untried || rival_peaks_lack_leads(&search->rivals)) &&
+    return (is_untried || rival_peaks_lack_leads(&search->rivals) ||
+            rival_peaks_are_many(&search->rivals)) &&
            !targets_met_rare_outcome(&search->targets);
 }
 

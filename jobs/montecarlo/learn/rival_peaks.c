@@ -4,15 +4,20 @@
 #include "base/size.h"
 #include "jobs/montecarlo/learn/fit.h"
 
-enum { ELITES_OF_A_CLIMBER = 32, MIN_ELITES_OF_A_CLIMBER = 4, MAX_STEPS_OF_A_CLIMBER = 8 };
+enum { ELITES_OF_A_CLIMBER = 32, MIN_ELITES_OF_A_CLIMBER = 4, MAX_STEPS_OF_A_CLIMBER = 12 };
+enum { MANY_LOW_TOPS = 3 };
 enum { NEAR_LEADS = 3 }; // the nearest lead alone may be the summit itself
 
 #define SHARE_OF_A_CLIMBER 0.5
 #define MAX_FIRST_SCALE 0.5
-// A peak is TALL times as high as its lowest lead. No fit can narrow on a peak that is 0 in all but
-// a few samples, so then it must be TOWERING, as no heavy tail is.
+#define LOW_TOP 0.01    // of the highest; climbers on one ridge end nearer to each other's heights
+#define SHORTER_STEPS 4 // see step_back
+// A peak is TALL times as high as its lowest lead. No fit can narrow on a peak that only a few
+// samples meet. It must then be far taller, and if it lies in a draw's tail, TOWERING, as no heavy
+// tail is.
 #define TALL 1e3
 #define TOWERING 1e30
+#define START_OF_A_TAIL 3.5 // a standard normal score
 
 // Returns each sample's height, or NULL if there is no memory.
 static double *find_heights(const PilotRunSampleRecords *pilot,
@@ -55,10 +60,16 @@ static void gather_leads(RivalPeakSearch *rivals, const PilotRunSampleRecords *p
     }
 }
 
-// Lists a climber's highest samples. Returns false if there are too few, or if they are about
-// equally high, as on a top.
-static bool pick_elites(const PeakClimber *climber, const PilotRunSampleRecords *pilot,
-                        const double *heights, PilotSampleList *elites) {
+static double distance(const PeakSample *a, const PeakSample *b) {
+    double squares = 0;
+    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++)
+        squares += pow(a->scores[draw] - b->scores[draw], 2);
+    return sqrt(squares);
+}
+
+// Lists a climber's highest samples, and returns the height of the lowest of those.
+static double pick_elites(const PeakClimber *climber, const PilotRunSampleRecords *pilot,
+                          const double *heights, PilotSampleList *elites) {
     double own[MAX_PILOT], ranked[MAX_PILOT];
     size_t count = 0;
     for (size_t i = 0; i < pilot->count; i++) {
@@ -66,13 +77,10 @@ static bool pick_elites(const PeakClimber *climber, const PilotRunSampleRecords 
         if (own[i] > 0)
             ranked[count++] = own[i];
     }
-    if (count < MIN_ELITES_OF_A_CLIMBER)
-        return false;
-    double level = select_largest(ranked, count, MIN(count, ELITES_OF_A_CLIMBER) - 1);
-    if (!(select_largest(ranked, count, 0) > 2 * level))
-        return false;
+    double level =
+        count ? select_largest(ranked, count, MIN(count, ELITES_OF_A_CLIMBER) - 1) : INFINITY;
     pilot_list_at_least(pilot, own, level, elites);
-    return true;
+    return level;
 }
 
 // Moves a climber to the mean of its elites. Its scales are measured from the old mean, as in
@@ -94,26 +102,70 @@ static void take_step(PeakClimber *climber, const PilotRunSampleRecords *pilot,
     }
 }
 
+// Returns a climber to the highest sample that it has met, with shorter steps. Its elites lead
+// astray if the peak is far narrower than its steps, and has lower ones all around.
+static void step_back(PeakClimber *climber) {
+    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
+        climber->means[draw] = climber->best.scores[draw];
+        climber->scales[draw] /= SHORTER_STEPS;
+    }
+}
+
+// Returns false once the climber's elites are about as high as its best sample, as on a top.
+static bool climb(PeakClimber *climber, const PilotRunSampleRecords *pilot,
+                  const ProposalMixture *mixture, const double *heights) {
+    PilotSampleList elites;
+    double level = pick_elites(climber, pilot, heights, &elites), before = climber->best.height;
+    for (const uint32_t *elite = elites.items; elite < elites.items + elites.count; elite++)
+        if (heights[*elite] > climber->best.height)
+            climber->best = peak_sample(pilot, mixture, *elite, heights[*elite]);
+    bool has_elites = elites.count >= MIN_ELITES_OF_A_CLIMBER;
+    if (has_elites && climber->best.height <= 2 * level)
+        return false;
+    if (has_elites)
+        take_step(climber, pilot, mixture, &elites);
+    if (!has_elites || climber->best.height == before)
+        step_back(climber);
+    return true;
+}
+
+static void add_top(RivalPeakSearch *rivals, const PeakSample *top) {
+    for (const PeakSample *other = rivals->tops; other < rivals->tops + rivals->top_count; other++)
+        if (distance(top, other) < rivals->first_scale)
+            return;
+    rivals->tops[rivals->top_count++] = *top;
+}
+
+// A climber that ends after its first step was on level ground, and not on a peak.
 static void advance_climbers(RivalPeakSearch *rivals, const PilotRunSampleRecords *pilot,
                              const ProposalMixture *mixture, const double *heights) {
-    PilotSampleList elites;
     int kept = 0;
-    for (int i = 0; i < rivals->climber_count && rivals->steps < MAX_STEPS_OF_A_CLIMBER; i++) {
-        if (!pick_elites(&rivals->climbers[i], pilot, heights, &elites))
-            continue;
-        take_step(&rivals->climbers[i], pilot, mixture, &elites);
-        rivals->climbers[kept++] = rivals->climbers[i];
+    for (int i = 0; i < rivals->climber_count; i++) {
+        PeakClimber *climber = &rivals->climbers[i];
+        if (climb(climber, pilot, mixture, heights) && rivals->steps < MAX_STEPS_OF_A_CLIMBER)
+            rivals->climbers[kept++] = *climber;
+        else if (rivals->steps > 1)
+            add_top(rivals, &climber->best);
     }
     rivals->climber_count = kept;
     rivals->stage = kept ? RIVALS_CLIMBING : RIVALS_DONE;
+}
+
+static bool is_in_no_tail(const PeakSample *sample) {
+    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++)
+        if (fabs(sample->scores[draw]) > START_OF_A_TAIL)
+            return false;
+    return true;
 }
 
 static bool shows_a_peak(const RivalPeakSearch *rivals, const ProposalMixture *mixture) {
     if (!rivals->lead_count)
         return false;
     double rise = rivals->summit.height / rivals->leads[rivals->lowest].height;
-    return has_narrow_component(mixture, 1) ? rise > TALL
-                                            : rivals->lead_count < MAX_LEADS && rise > TOWERING;
+    if (has_narrow_component(mixture, 1))
+        return rise > TALL;
+    return is_in_no_tail(&rivals->summit) ? rise > TALL * TALL
+                                          : rivals->lead_count < MAX_LEADS && rise > TOWERING;
 }
 
 bool rival_peaks_update(RivalPeakSearch *rivals, const PilotRunSampleRecords *pilot,
@@ -137,13 +189,6 @@ bool rival_peaks_update(RivalPeakSearch *rivals, const PilotRunSampleRecords *pi
     return true;
 }
 
-static double distance(const PeakSample *a, const PeakSample *b) {
-    double squares = 0;
-    for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++)
-        squares += pow(a->scores[draw] - b->scores[draw], 2);
-    return sqrt(squares);
-}
-
 // How far a lead lies from the nearest higher sample that is known.
 static double isolation_of(const RivalPeakSearch *rivals, int lead) {
     double least = distance(&rivals->leads[lead], &rivals->summit);
@@ -165,27 +210,54 @@ static double first_scale(const RivalPeakSearch *rivals, uint32_t draws) {
     return near > 0 ? fmin(near / sqrt(draws), MAX_FIRST_SCALE) : MAX_FIRST_SCALE;
 }
 
-static void start_climber(RivalPeakSearch *rivals, const PeakSample *start, double scale) {
+static void start_climber(RivalPeakSearch *rivals, const PeakSample *start) {
     PeakClimber *climber = &rivals->climbers[rivals->climber_count++];
+    climber->best = *start;
     for (int draw = 0; draw < MAX_DRAWS_OF_A_PEAK; draw++) {
         climber->means[draw] = start->scores[draw];
-        climber->scales[draw] = scale;
+        climber->scales[draw] = rivals->first_scale;
     }
 }
 
+// Starts a climber at the lead with the greatest merit, unless none has any. That lead's isolation
+// is cleared, so that it gets no second one.
+static void start_at_best(RivalPeakSearch *rivals, double *isolations, bool counts_height) {
+    double most = 0, lowest = log(rivals->leads[rivals->lowest].height);
+    int best = -1;
+    for (int i = 0; i < rivals->lead_count; i++) {
+        double rise = log(rivals->leads[i].height) - lowest;
+        double merit = counts_height ? fmin(isolations[i], 1) * rise : isolations[i];
+        best = merit > most ? i : best;
+        most = larger(most, merit);
+    }
+    if (best < 0)
+        return;
+    start_climber(rivals, &rivals->leads[best]);
+    isolations[best] = 0;
+}
+
 // The summit gets a climber too. If it is still far from its top, the fits to the outputs would
-// give it up for the first peak that is climbed.
+// give it up for the first peak that is climbed. The most isolated leads may all lie on a low plain
+// in the draws' tails, so some climbers start at leads that are high as well.
 static void start_climbers(RivalPeakSearch *rivals, uint32_t draws) {
-    double isolations[MAX_LEADS], ranked[MAX_LEADS], scale = first_scale(rivals, draws);
+    double isolations[MAX_LEADS];
+    rivals->first_scale = first_scale(rivals, draws);
     for (int i = 0; i < rivals->lead_count; i++)
-        ranked[i] = isolations[i] = isolation_of(rivals, i);
-    int wanted = MIN(rivals->lead_count, MAX_CLIMBERS - 1);
-    double least = select_largest(ranked, (size_t)rivals->lead_count, (size_t)wanted - 1);
-    start_climber(rivals, &rivals->summit, scale);
-    for (int i = 0; i < rivals->lead_count && rivals->climber_count < MAX_CLIMBERS; i++)
-        if (isolations[i] >= least)
-            start_climber(rivals, &rivals->leads[i], scale);
+        isolations[i] = isolation_of(rivals, i);
+    start_climber(rivals, &rivals->summit);
+    for (int i = 1; i < MAX_CLIMBERS; i++)
+        start_at_best(rivals, isolations, i % 2);
     rivals->stage = RIVALS_CLIMBING;
+}
+
+bool rival_peaks_are_many(const RivalPeakSearch *rivals) {
+    double highest = 0;
+    int low_tops = 0;
+    for (int i = 0; i < rivals->top_count; i++)
+        highest = larger(highest, rivals->tops[i].height);
+    for (int i = 0; i < rivals->top_count; i++)
+        low_tops += rivals->tops[i].height < LOW_TOP * highest;
+    return low_tops >= MANY_LOW_TOPS;
 }
 
 uint32_t add_climbers(RivalPeakSearch *rivals, ProposalMixture *mixture) {

@@ -13,7 +13,7 @@
 #include "jobs/montecarlo/learn/findings.h"
 #include "kernels/montecarlo/samplers/mixture.h"
 
-enum { MAX_LEADS = 256, MAX_CLIMBERS = 5, MAX_DRAWS_OF_A_PEAK = 16 };
+enum { MAX_LEADS = 256, MAX_CLIMBERS = 9, MAX_DRAWS_OF_A_PEAK = 16 };
 // So many leads all belong to the same of two equal peaks once in 2,000 searches.
 enum { ENOUGH_LEADS = 12 };
 
@@ -24,7 +24,8 @@ typedef struct {
 } PeakSample;
 
 typedef struct {
-    int component; // its place in the present mixture
+    int component;   // its place in the present mixture
+    PeakSample best; // the highest sample that it has met
     double means[MAX_DRAWS_OF_A_PEAK], scales[MAX_DRAWS_OF_A_PEAK]; // of each draw's score
 } PeakClimber;
 
@@ -39,8 +40,10 @@ typedef struct {
     PeakSample summit; // the highest sample so far
     PeakSample leads[MAX_LEADS];
     PeakClimber climbers[MAX_CLIMBERS];
-    int lead_count, climber_count;
-    int lowest; // the index of the lowest lead
+    PeakSample tops[MAX_CLIMBERS]; // the distinct ones that climbers have ended on
+    int lead_count, climber_count, top_count;
+    double first_scale; // of the climbers
+    int lowest;         // the index of the lowest lead
     RivalPeakStage stage;
     int steps; // how many mixtures have had climbers
 } RivalPeakSearch;
@@ -60,6 +63,9 @@ static inline bool rival_peaks_are_open(const RivalPeakSearch *rivals) {
 static inline bool rival_peaks_lack_leads(const RivalPeakSearch *rivals) {
     return rivals->stage != RIVALS_NO_PEAK && rivals->lead_count < ENOUGH_LEADS;
 }
+
+// Whether the climbers ended on so many low tops that they have probably missed a high one.
+bool rival_peaks_are_many(const RivalPeakSearch *rivals);
 
 // Adds the climbers to a mixture as far as there is room, and returns their count. The first call
 // starts them.
