@@ -171,6 +171,7 @@ typedef struct {
     // It may never reach the output: it has a fixed switch, must win a min or a max, or lies in a
     // table.
     bool may_never_apply;
+    int items; // of the long table in which it lies, or 0
 } FormulaLargestJump;
 
 // The header of a compiled formula, followed in memory by its table of constants, its instructions

@@ -4,6 +4,7 @@
 
 #include "formula/lower/stakes.h"
 
+enum { LONG_TABLE = 8192 };      // items
 enum { MAX_SINGLE_LOOKUPS = 3 }; // more are taken for an unrolled loop
 
 // What is known of each instruction's result.
@@ -154,12 +155,13 @@ static FormulaLargestJump largest_switched_amount(FormulaCompiler *compiler,
     return largest;
 }
 
-// A table's item may be out of the index's range. Only in a loop, as of a Markov chain, is it
-// likely to be reached in a way that the search cannot follow.
+// A table's item may be out of the index's range. Only in a loop, as of a Markov chain, or in a
+// long table, is it likely to be reached in a way that the search cannot follow.
 static void add_stakes_of_tables(const FormulaCompiler *compiler, const GainTowardsOutput *gains,
                                  FormulaLargestJump *largest) {
     const FormulaInstruction *code = compiler->instructions;
-    int lookups = 0;
+    int lookups = 0,
+        items = compiler->items_around_outlier < LONG_TABLE ? 0 : compiler->items_around_outlier;
     for (int i = compiler->instruction_count - 1, loops = 0; i >= 0; i--) {
         loops += loops_entered_backwards(code, i);
         double size = code[i].has_drawn_index ? code[i].stake * gains[i].gain : 0;
@@ -167,7 +169,8 @@ static void add_stakes_of_tables(const FormulaCompiler *compiler, const GainTowa
             continue;
         bool repeats = loops || ++lookups > MAX_SINGLE_LOOKUPS;
         *largest = (FormulaLargestJump){size, gains[i].output, code[i].line,
-                                        .may_never_apply = !repeats || gains[i].competes};
+                                        .may_never_apply = !(repeats || items) || gains[i].competes,
+                                        .items = items};
     }
 }
 

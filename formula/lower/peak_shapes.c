@@ -53,6 +53,12 @@ static ConstantOrRuntimeScalar distance_in_exponent(FormulaCompiler *compiler,
                : apply_to_measure(compiler, (MathFunction)source.subject, operands);
 }
 
+// In an integral, a term such as exp(-x / w) may be a thin layer at an end of the range.
+static bool may_be_a_layer(const FormulaCompiler *compiler, ConstantOrRuntimeScalar exponent) {
+    return compiler->has_over &&
+           without_scale(compiler, operand_for(exponent)).index != exponent.temporary;
+}
+
 // The sum of the exponents of the bell curves that are factors of `term`; a known 0 if there is
 // none.
 static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, InstructionOperand term,
@@ -64,8 +70,10 @@ static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, Instruct
     ConstantOrRuntimeScalar exponent = exponent_of(compiler, scalar_for(compiler, term));
     if (source.subject == FN_POWER && source.operands[1].value > STEEP_POWER)
         return log_of_power(compiler, scalar_for(compiler, term));
-    if (!exponent.known)
-        return distance_in_exponent(compiler, operand_for(exponent), 0);
+    if (!exponent.known) {
+        ConstantOrRuntimeScalar distance = distance_in_exponent(compiler, operand_for(exponent), 0);
+        return distance.known && may_be_a_layer(compiler, exponent) ? exponent : distance;
+    }
     if (source.subject != FN_MULTIPLY || depth == MAX_VARYING_FACTORS)
         return known(0);
     ConstantOrRuntimeScalar first = sum_exponents(compiler, source.operands[0], depth + 1);

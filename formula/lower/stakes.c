@@ -104,7 +104,7 @@ const double *gains_of_instructions(FormulaCompiler *compiler, int outputs) {
 }
 
 void find_stakes(FormulaCompiler *compiler, FormulaProgram *program) {
-    if (!program->comparison_count)
+    if (!program->comparison_count && !compiler->items_around_outlier)
         return;
     const GainTowardsOutput *gains = find_gains(compiler, program->outputs, ALL_PATHS);
     for (int i = 0; i < compiler->instruction_count; i++) {

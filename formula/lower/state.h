@@ -52,7 +52,7 @@ typedef struct {
 
 // The sizes of a constant list's largest items (table_stakes.c).
 typedef struct {
-    double outlier; // an item that is far larger than most, or 0
+    double outlier; // the size of an item that is far larger than most or far from them, or 0
     int columns;
     const double *largest; // of each column
 } ConstantListSizes;
@@ -259,6 +259,7 @@ typedef struct {
     CompileTimeLocalArray **data_tables; // the tables that make up TABLE_OF_DATA, in order
     int data_table_count, data_size;
     ExtremeRows *extreme_rows; // the orders in which rows have been drawn so far
+    int items_around_outlier;  // of the longest list that has an outlier and a drawn index
     bool has_vector_loops;
     int held_items;           // as in FormulaProgram
     double samples_per_visit; // likewise

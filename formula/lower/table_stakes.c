@@ -4,7 +4,8 @@
 
 #include "formula/lower/emit.h"
 
-enum { MAX_ITEMS = 1 << 17 }; // a longer list is not examined
+// A longer list is not examined. The higher limit is for an index that a draw may put anywhere.
+enum { MAX_ITEMS = 1 << 17, MAX_DRAWN_ITEMS = 1 << 23 };
 enum { OUTLIER_FACTOR = 100 };
 
 static double finite_size(double item) {
@@ -21,6 +22,20 @@ static double size_of_outlier(const CompileTimeLocalArray *list) {
     for (int i = 0; i < list->size; i++)
         small += OUTLIER_FACTOR * fabs(list->values[i]) < largest;
     return 2 * small >= list->size ? largest : 0;
+}
+
+// How far a list's farthest item lies from the mean if that is OUTLIER_FACTOR mean deviations, and
+// otherwise 0. That finds a spike on a high level, which only a long list can have.
+static double size_of_spike(const CompileTimeLocalArray *list) {
+    double mean = 0, deviation = 0, farthest = 0, share = 1.0 / list->size;
+    for (int i = 0; i < list->size; i++)
+        mean += isfinite(list->values[i]) ? share * list->values[i] : 0;
+    for (int i = 0; i < list->size; i++) {
+        double offset = finite_size(list->values[i] - mean);
+        deviation += share * offset;
+        farthest = fmax(farthest, offset);
+    }
+    return farthest > OUTLIER_FACTOR * deviation ? farthest : 0;
 }
 
 // If `*index` is the result of `function` on a temporary and a number that is known at compile
@@ -60,19 +75,24 @@ static const ConstantListSizes *measure(FormulaCompiler *compiler,
     double *largest = NEW(compiler->workspace, double, columns);
     for (int i = 0; i < list->size; i++)
         largest[i % columns] = fmax(largest[i % columns], finite_size(list->values[i]));
-    *sizes = (ConstantListSizes){size_of_outlier(list), columns, largest};
+    *sizes =
+        (ConstantListSizes){fmax(size_of_outlier(list), size_of_spike(list)), columns, largest};
     return sizes;
 }
 
 // A list is measured once, by the columns that its first lookup shows.
 float stake_of_lookup(FormulaCompiler *compiler, CompileTimeLocalArray *list,
                       ConstantOrRuntimeScalar at) {
-    if (list->size > MAX_ITEMS)
+    bool is_drawn = at.dependencies & DEPENDS_ON_DRAW;
+    bool may_hide = is_drawn && !compiler->instructions[at.temporary].indexes_sorted;
+    if (compiler->settings->is_plain || list->size > (may_hide ? MAX_DRAWN_ITEMS : MAX_ITEMS))
         return 0;
     Column column = column_of(compiler, list, at);
     if (!list->sizes)
         list->sizes = measure(compiler, list, column.count);
-    if (at.dependencies & DEPENDS_ON_DRAW)
+    if (may_hide && list->sizes->outlier > 0 && list->size > compiler->items_around_outlier)
+        compiler->items_around_outlier = list->size;
+    if (is_drawn)
         return (float)list->sizes->outlier;
     return column.count == list->sizes->columns ? (float)list->sizes->largest[column.index] : 0;
 }

@@ -22,6 +22,9 @@ typedef bool LineTest(const void *context, int line);
 BlindBranch find_blind_branch(const MonteCarloEstimationState *estimator, LineTest *is_named,
                               const void *context);
 
+// Whether the formula's largest jump never showed in the estimate, and could move it.
+bool largest_jump_is_unshown(const MonteCarloEstimationState *estimator);
+
 // Why the formula's largest jump is such a branch, or NULL if it is none (in largest_jump.c).
 const char *doubt_of_largest_jump(const MonteCarloEstimationState *estimator);
 

@@ -67,13 +67,20 @@ static bool is_left_open(const MonteCarloEstimationState *estimator, uint32_t ou
     return !jump.may_never_apply && !has_explaining_branch(&search->targets, negligible, was_met);
 }
 
+bool largest_jump_is_unshown(const MonteCarloEstimationState *estimator) {
+    FormulaLargestJump jump = estimator->formula.program->largest_jump;
+    return is_unshown(estimator, jump.size,
+                      estimator_output(estimator, output_at_stake(estimator, jump.output)));
+}
+
 const char *doubt_of_largest_jump(const MonteCarloEstimationState *estimator) {
     FormulaLargestJump jump = estimator->formula.program->largest_jump;
     uint32_t output = output_at_stake(estimator, jump.output);
-    if (!is_unshown(estimator, jump.size, estimator_output(estimator, output)))
+    if (!largest_jump_is_unshown(estimator))
         return NULL;
     if (estimator->search.targets.count && is_left_open(estimator, output))
-        return "a large amount depends on a condition that no sample of the estimate met, and that "
+        return "a large amount depends on a condition or an index that no sample of the estimate "
+               "met, and that "
                "the search could not rule out. Take more samples, or estimate that case alone.";
     if (estimator->method == METHOD_AUTO && !estimator->search.pilots && !jump.has_fixed_switch)
         return "a large amount depends on a condition or a count that no sample met, and `auto` "

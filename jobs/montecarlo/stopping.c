@@ -1,6 +1,7 @@
 #include "jobs/montecarlo/stopping.h"
 
 #include "base/size.h"
+#include "jobs/montecarlo/blind_branches.h"
 
 // If outliers put the error in doubt, a run goes on to this many times the samples that first met
 // the tolerance.
@@ -18,8 +19,11 @@ static uint64_t min_samples(const MonteCarloEstimationState *estimator) {
         return 0;
     uint64_t trial = (uint64_t)TRIAL_SAMPLES
                      << (slice->method == METHOD_RARE ? 2 : slice->plain_shift);
-    double per_visit = fmin(estimator->formula.program->samples_per_visit, MAX_SAMPLES_PER_VISIT);
-    return MAX(trial, VISITS_PER_ROW * (uint64_t)per_visit);
+    const FormulaProgram *program = estimator->formula.program;
+    double per_visit = program->samples_per_visit;
+    if (program->largest_jump.items && largest_jump_is_unshown(estimator))
+        per_visit = fmax(per_visit, program->largest_jump.items);
+    return MAX(trial, VISITS_PER_ROW * (uint64_t)fmin(per_visit, MAX_SAMPLES_PER_VISIT));
 }
 
 // An output that has not varied says nothing about its error, and is left out. If outliers put an

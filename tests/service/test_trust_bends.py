@@ -1,5 +1,7 @@
 """The bends that the compiler adds lead the search, and leave the formula as it is."""
 
+import math
+
 import pytest
 
 from tests.battery import bends
@@ -39,6 +41,19 @@ def test_a_steep_power_is_found_within_a_loose_tolerance(kiln):
 def test_a_step_that_no_sample_can_pass_gets_no_warning(kiln, formula, exact):
     answer = auto(kiln, formula)
     assert abs(answer["mean"] - exact) < 4.5 * answer["std_error"] and not answer["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "exact"),
+    [
+        ("t = over(0, 1000); 100 * exp(-t / 1e-5) + exp(-t / 100)", 1e-3 - 100 * math.expm1(-10)),
+        ("x = over(0, 1); x - exp((x - 1) / 1e-6)", 0.5 - 1e-6),
+    ],
+)
+def test_a_thin_layer_of_an_integral_is_allowed_for(kiln, formula, exact):
+    for seed in range(4):
+        answer = auto(kiln, formula, seed=seed)
+        assert abs(answer["mean"] - exact) < 4.5 * answer["std_error"] and not answer["warnings"]
 
 
 def test_the_step_of_a_remainder_is_not_taken_for_a_lost_window(kiln):

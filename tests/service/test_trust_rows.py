@@ -55,3 +55,20 @@ def test_each_row_keeps_its_chance(kiln, column):
     )
     exact = [rows.mean(), 0.5, (rows % 97).mean(), (column[rows] > 2).mean()]
     assert answer["mean"] == pytest.approx(exact, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "table[integers(0, 250), integers(0, 400)]",
+        "choice(table[integers(0, 250)])",
+        "table[int(250 * uniform()), int(400 * uniform())]",
+    ],
+)
+@pytest.mark.parametrize(("samples", "level"), [(5e4, 0), (4e6, 0), (5e4, 1e5)])
+def test_an_outlier_that_no_order_brings_forward_is_met_or_warned_of(kiln, formula, samples, level):
+    table = (level + PRICES).reshape(250, 400).tolist()
+    for seed in range(4):
+        answer = auto(kiln, formula, table=table, rel_error=0.1, samples=samples, seed=seed)
+        is_right = abs(answer["mean"] - level - PRICES.mean()) < 4.5 * answer["std_error"]
+        assert is_right or answer["warnings"], answer
