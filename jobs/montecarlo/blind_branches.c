@@ -220,6 +220,17 @@ static bool misses_late_item(const MonteCarloEstimationState *estimator,
            !is_warned_of_already(estimator, probability);
 }
 
+// Whether an outcome that is too rare for plain samples has combinations of causes, of which the
+// search may have kept only the likeliest.
+static bool misses_combinations(const MonteCarloEstimationState *estimator,
+                                const RareEventSearchTarget *target) {
+    return target->goal == GOAL_ONCE && target->state != TARGET_COMMON && target->probability > 0 &&
+           target->probability < FEW_HITS * unseen_probability(estimator) &&
+           has_combinations_of_operands(estimator->formula.program, target->comparison,
+                                        target->above) &&
+           may_move_an_output(estimator, target->probability);
+}
+
 // The ways in which the estimate may lack one of the search's outcomes.
 static const struct {
     bool (*applies)(const MonteCarloEstimationState *estimator,
@@ -242,6 +253,9 @@ static const struct {
     {is_stuck, "a number that is compared was the same in every sample, so nothing shows how often "
                "it differs. If that takes many choices or conditions to go one way, write it with "
                "`all` and a comparison for each."},
+    {misses_combinations, "a rare outcome takes one operand from each of several `min` or `max`, "
+                          "and the search may have lost the less likely combinations. Compare each "
+                          "operand, and join them with `or` and `and`."},
     {misses_cause, "the search could not tell how often a comparison has its rare outcome, or one "
                    "of the ways to it, and that may move the answer. If it has many causes, as the "
                    "greatest of several sums has, estimate each of them alone."},

@@ -113,6 +113,13 @@ def test_the_error_is_no_smaller_than_the_rounding_of_the_mean(kiln):
         assert abs(answer["mean"] - 9192631770) < 4.5 * answer["std_error"] < 1e-3
 
 
+@pytest.mark.parametrize("event", ["max(chain(), chain()) < 10", "min(-chain(), -chain()) > -10"])
+def test_redundant_chains_of_parts_are_warned_of(kiln, event):
+    chain = "def chain(): return min(exponential(1e5), exponential(1e6), exponential(1e7))\n"
+    assert "unseen_branch" in warnings(auto(kiln, chain + event))
+    assert not auto(kiln, chain + "max(chain(), chain()) < 1e4")["warnings"]
+
+
 def test_a_large_choice_in_float32_is_searched_too(kiln):
     data = [1] * 4999 + [1e12]
     answer = auto(kiln, "min(choice(data, size=3)) + uniform()", data=data, dtype="float32")

@@ -60,12 +60,47 @@ static MarginTerm find_alternatives(const FormulaProgram *program, MarginTerm te
     return found;
 }
 
-static MarginTerm alternatives_in_margin(const FormulaProgram *program, int comparison,
-                                         bool above) {
-    const RareEventComparison *tracked = &program->comparisons[comparison];
+static const FormulaInstruction *instruction_of(const FormulaProgram *program, int comparison) {
     const FormulaInstruction *instruction = program_instructions(program);
     while (instruction->comparison != comparison + 1)
         instruction++;
+    return instruction;
+}
+
+// How many parts of a term must all go far, each by any of several operands.
+static int count_parts(const FormulaProgram *program, MarginTerm term, int depth) {
+    if (!varies(term.value) || !isnormal(term.gain) || depth > 2 * MAX_DEPTH)
+        return 0;
+    const FormulaInstruction *instruction = &program_instructions(program)[term.value.index];
+    if (instruction->op != OP_APPLY)
+        return 0;
+    bool picks = picks_between_two(instruction);
+    int most = 0, sum = 0;
+    for (int i = 0; i < (picks ? 2 : 3); i++) {
+        double slope = picks ? 1 : slope_of(program, instruction, i);
+        int parts = count_parts(program, (MarginTerm){instruction->operands[i], term.gain * slope},
+                                depth + 1);
+        most = MAX(most, parts);
+        sum += parts;
+    }
+    bool either_will_do = (instruction->subject == FN_MAXIMUM) == (term.gain > 0);
+    return !picks ? most : either_will_do ? MAX(most, 1) : sum;
+}
+
+bool has_combinations_of_operands(const FormulaProgram *program, int comparison, bool above) {
+    const FormulaInstruction *instruction = instruction_of(program, comparison);
+    for (int i = 0; i < 2 && program->comparisons[comparison].kind == COMPARISON_ORDER; i++) {
+        double gain = (i == margin_minuend(instruction)) == above ? 1 : -1;
+        if (count_parts(program, (MarginTerm){instruction->operands[i], gain}, 0) > 1)
+            return true;
+    }
+    return false;
+}
+
+static MarginTerm alternatives_in_margin(const FormulaProgram *program, int comparison,
+                                         bool above) {
+    const RareEventComparison *tracked = &program->comparisons[comparison];
+    const FormulaInstruction *instruction = instruction_of(program, comparison);
     bool is_threshold = tracked->kind == COMPARISON_ORDER ||
                         (tracked->kind == COMPARISON_MIN_MAX && !picks_between_two(instruction));
     MarginTerm found = {0};

@@ -30,6 +30,10 @@ typedef struct {
 int operand_goals_list(const FormulaProgram *program, int comparison, bool above, int room,
                        OperandGoal goals[MAX_OPERAND_GOALS]);
 
+// Whether an outcome takes one operand from each of several groups, as max(min(a, b), min(c, d)) <
+// t does. No goal follows such a combination.
+bool has_combinations_of_operands(const FormulaProgram *program, int comparison, bool above);
+
 // How much farther a sample would be from the outcome if every min and max had picked this operand.
 double operand_goal_lag(const OperandGoal *goal, const PilotRunSampleRecords *pilot,
                         const PilotSampleRecord *record);
