@@ -250,13 +250,14 @@ static void start_climbers(RivalPeakSearch *rivals, uint32_t draws) {
     rivals->stage = RIVALS_CLIMBING;
 }
 
+// A top in a tail does not count, since a bounded draw's value levels off there.
 bool rival_peaks_are_many(const RivalPeakSearch *rivals) {
     double highest = 0;
     int low_tops = 0;
     for (int i = 0; i < rivals->top_count; i++)
         highest = larger(highest, rivals->tops[i].height);
     for (int i = 0; i < rivals->top_count; i++)
-        low_tops += rivals->tops[i].height < LOW_TOP * highest;
+        low_tops += rivals->tops[i].height < LOW_TOP * highest && is_in_no_tail(&rivals->tops[i]);
     return low_tops >= MANY_LOW_TOPS;
 }
 
