@@ -31,6 +31,8 @@ void check(FormulaCompiler *compiler, ConstantOrRuntimeScalar condition,
            SampleFailureReason reason);
 void count_step(FormulaCompiler *compiler);
 
+InstructionOperand operand_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number);
+
 // True if a number is known and stays the same for any values of the run-time arguments, so that
 // the generated code may depend on it.
 bool is_static(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number);

@@ -6,7 +6,7 @@
 
 enum { MAX_INSTRUCTIONS = 1 << 18, MAX_MULTIPLIED_POWER = 16 };
 
-static InstructionOperand operand_of(FormulaCompiler *compiler, ConstantOrRuntimeScalar number) {
+InstructionOperand operand_of(const FormulaCompiler *compiler, ConstantOrRuntimeScalar number) {
     if (!number.known)
         return (InstructionOperand){.kind = OPERAND_TEMPORARY, .index = number.temporary};
     return (InstructionOperand){.kind = is_static(compiler, number) ? OPERAND_LITERAL

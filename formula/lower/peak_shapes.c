@@ -56,7 +56,7 @@ static ConstantOrRuntimeScalar distance_in_exponent(FormulaCompiler *compiler,
 // In an integral, a term such as exp(-x / w) may be a thin layer at an end of the range.
 static bool may_be_a_layer(const FormulaCompiler *compiler, ConstantOrRuntimeScalar exponent) {
     return compiler->has_over &&
-           without_scale(compiler, operand_for(exponent)).index != exponent.temporary;
+           without_scale(compiler, operand_of(compiler, exponent)).index != exponent.temporary;
 }
 
 // The sum of the exponents of the bell curves that are factors of `term`; a known 0 if there is
@@ -71,7 +71,8 @@ static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, Instruct
     if (source.subject == FN_POWER && source.operands[1].value > STEEP_POWER)
         return log_of_power(compiler, scalar_for(compiler, term));
     if (!exponent.known) {
-        ConstantOrRuntimeScalar distance = distance_in_exponent(compiler, operand_for(exponent), 0);
+        ConstantOrRuntimeScalar distance =
+            distance_in_exponent(compiler, operand_of(compiler, exponent), 0);
         return distance.known && may_be_a_layer(compiler, exponent) ? exponent : distance;
     }
     if (source.subject != FN_MULTIPLY || depth == MAX_VARYING_FACTORS)
@@ -81,7 +82,7 @@ static ConstantOrRuntimeScalar sum_exponents(FormulaCompiler *compiler, Instruct
 }
 
 ConstantOrRuntimeScalar exponent_of_bell(FormulaCompiler *compiler, ConstantOrRuntimeScalar term) {
-    return sum_exponents(compiler, operand_for(term), 0);
+    return sum_exponents(compiler, operand_of(compiler, term), 0);
 }
 
 // The x of a multiple of x**n, for a small n. Such a power has become a product of x and its root,
@@ -98,7 +99,7 @@ static InstructionOperand base_of(const FormulaCompiler *compiler, InstructionOp
 }
 
 bool is_power_of_a_radius(FormulaCompiler *compiler, ConstantOrRuntimeScalar number) {
-    InstructionOperand base = base_of(compiler, operand_for(number));
+    InstructionOperand base = base_of(compiler, operand_of(compiler, number));
     const FormulaInstruction *source = source_of(compiler, base);
     return source && (source->subject == FN_ADD || source->subject == FN_HYPOT) &&
            is_a_distance(compiler, base, 0);
@@ -106,7 +107,7 @@ bool is_power_of_a_radius(FormulaCompiler *compiler, ConstantOrRuntimeScalar num
 
 ConstantOrRuntimeScalar nearness_to_resonance(FormulaCompiler *compiler,
                                               ConstantOrRuntimeScalar divisor) {
-    InstructionOperand sum = base_of(compiler, operand_for(divisor));
+    InstructionOperand sum = base_of(compiler, operand_of(compiler, divisor));
     const FormulaInstruction *source = source_of(compiler, sum);
     if (!source || source->subject != FN_ADD)
         return known(0);

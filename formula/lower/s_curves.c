@@ -31,11 +31,11 @@ static ConstantOrRuntimeScalar log_of_multiple(FormulaCompiler *compiler, Instru
 }
 
 ConstantOrRuntimeScalar log_of_power(FormulaCompiler *compiler, ConstantOrRuntimeScalar power) {
-    return log_of_multiple(compiler, operand_for(power), 0);
+    return log_of_multiple(compiler, operand_of(compiler, power), 0);
 }
 
 ConstantOrRuntimeScalar log_odds_of_sum(FormulaCompiler *compiler, ConstantOrRuntimeScalar sum) {
-    const FormulaInstruction *source = source_of(compiler, operand_for(sum));
+    const FormulaInstruction *source = source_of(compiler, operand_of(compiler, sum));
     if (!source || source->subject != FN_ADD)
         return known(0);
     InstructionOperand terms[] = {source->operands[0], source->operands[1]};

@@ -1,10 +1,5 @@
 #include "formula/lower/shapes.h"
 
-InstructionOperand operand_for(ConstantOrRuntimeScalar number) {
-    return (InstructionOperand){number.known ? OPERAND_LITERAL : OPERAND_TEMPORARY,
-                                number.temporary};
-}
-
 // An argument no longer tells which constants it came from. It is taken to depend on all of them,
 // so that its value stays out of the generated code.
 ConstantOrRuntimeScalar scalar_for(const FormulaCompiler *compiler, InstructionOperand operand) {
@@ -48,7 +43,7 @@ InstructionOperand without_scale(const FormulaCompiler *compiler, InstructionOpe
 
 ConstantOrRuntimeScalar exponent_of(const FormulaCompiler *compiler,
                                     ConstantOrRuntimeScalar power) {
-    const FormulaInstruction *source = source_of(compiler, operand_for(power));
+    const FormulaInstruction *source = source_of(compiler, operand_of(compiler, power));
     if (source && source->subject == FN_EXP)
         return scalar_for(compiler, source->operands[0]);
     bool has_constant_base =

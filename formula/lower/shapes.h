@@ -8,7 +8,7 @@ enum { MAX_SHAPE_DEPTH = 8 }; // the steps of arithmetic through which a shape i
 
 // Operands (shapes.c)
 
-InstructionOperand operand_for(ConstantOrRuntimeScalar number);
+// The reverse of operand_of.
 ConstantOrRuntimeScalar scalar_for(const FormulaCompiler *compiler, InstructionOperand operand);
 
 // The instruction that computes an operand by a function, or NULL. Emitting more may move it.

@@ -41,18 +41,20 @@ static double chance_of_lost_combination(const RareEventSearchTargets *targets) 
     return conditions > 1 && LOST_FACTOR * found < chance ? chance : 0;
 }
 
-// Whether a jump never showed in an estimate, and could move it.
-static bool is_unshown(const MonteCarloEstimationState *estimator, double jump, Estimate estimate) {
-    bool is_mostly_on = fabs(estimate.mean) >= jump / 2;
-    return estimate.varied && estimate.range < SHOWN_SHARE * jump && !is_mostly_on &&
-           jump * unseen_probability(estimator) > negligible_shift(estimate);
+bool largest_jump_is_unshown(const MonteCarloEstimationState *estimator) {
+    FormulaLargestJump jump = estimator->formula.program->largest_jump;
+    Estimate estimate = estimator_output(estimator, output_at_stake(estimator, jump.output));
+    bool is_mostly_on = fabs(estimate.mean) >= jump.size / 2;
+    return estimate.varied && estimate.range < SHOWN_SHARE * jump.size && !is_mostly_on &&
+           jump.size * unseen_probability(estimator) > negligible_shift(estimate);
 }
 
 // Whether the search failed to rule out the largest jump. If it met the jump, its weights tell what
 // the jump adds, unless they are in doubt for an outcome of a single comparison or series.
-static bool is_left_open(const MonteCarloEstimationState *estimator, uint32_t output) {
+static bool is_left_open(const MonteCarloEstimationState *estimator) {
     const RareEventSearch *search = &estimator->search;
     FormulaLargestJump jump = estimator->formula.program->largest_jump;
+    uint32_t output = output_at_stake(estimator, jump.output);
     double negligible = negligible_shift(estimator_output(estimator, output)) / jump.size;
     if (chance_of_lost_combination(&search->targets) > negligible)
         return true;
@@ -67,21 +69,14 @@ static bool is_left_open(const MonteCarloEstimationState *estimator, uint32_t ou
     return !jump.may_never_apply && !has_explaining_branch(&search->targets, negligible, was_met);
 }
 
-bool largest_jump_is_unshown(const MonteCarloEstimationState *estimator) {
-    FormulaLargestJump jump = estimator->formula.program->largest_jump;
-    return is_unshown(estimator, jump.size,
-                      estimator_output(estimator, output_at_stake(estimator, jump.output)));
-}
-
 const char *doubt_of_largest_jump(const MonteCarloEstimationState *estimator) {
     FormulaLargestJump jump = estimator->formula.program->largest_jump;
-    uint32_t output = output_at_stake(estimator, jump.output);
     if (!largest_jump_is_unshown(estimator))
         return NULL;
-    if (estimator->search.targets.count && is_left_open(estimator, output))
+    if (estimator->search.targets.count && is_left_open(estimator))
         return "a large amount depends on a condition or an index that no sample of the estimate "
-               "met, and that "
-               "the search could not rule out. Take more samples, or estimate that case alone.";
+               "met, and that the search could not rule out. Take more samples, or estimate that "
+               "case alone.";
     if (estimator->method == METHOD_AUTO && !estimator->search.pilots && !jump.has_fixed_switch)
         return "a large amount depends on a condition or a count that no sample met, and `auto` "
                "made no search for it. Set method=rare, with 100,000 samples or more.";
